@@ -1,0 +1,2 @@
+// The work is nothing, so that the figures are the scheduler's alone.
+module.exports = { bench: async () => {} }

@@ -1,0 +1,31 @@
+import pino from 'pino'
+import type { Logger } from '../runtime/logger'
+
+/** The user typed something that cannot work. The exit code is 2. */
+export class UsageError extends Error {
+  override readonly name = 'UsageError'
+}
+
+/** JSON lines on stderr. */
+export function jsonLogger(): Logger {
+  return pino(
+    { base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
+    pino.destination({ fd: 2, sync: true }),
+  )
+}
+
+/** npm and shells pass on a signal that the terminal has already sent to us all. */
+const ECHO_MS = 1000
+
+/** Resolves on SIGINT or SIGTERM. A second one, from someone who cannot wait, exits at once. */
+export function stopRequested(): Promise<void> {
+  return new Promise((resolve) => {
+    let firstAtMs: number | null = null
+    const onSignal = (): void => {
+      firstAtMs ??= performance.now()
+      if (performance.now() - firstAtMs > ECHO_MS) process.exit(1)
+      resolve()
+    }
+    process.on('SIGINT', onSignal).on('SIGTERM', onSignal)
+  })
+}

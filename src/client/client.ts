@@ -1,0 +1,198 @@
+import { randomUUID } from 'node:crypto'
+import type { KafkaOptions } from '../kafka/options'
+import { Producer } from '../kafka/producer'
+import type { CommandDocument } from '../model/command'
+import type { StatusEvent } from '../model/events'
+import { readDuration, readJobId } from '../model/fields'
+import { Rejection, type RejectionCode } from '../model/rejection'
+import { encodeCommand } from '../protocol/commands'
+import { Names } from '../protocol/names'
+import { type Logger, stderrLogger } from '../runtime/logger'
+import type { JobTypes } from '../worker/handler'
+import { JobFailedError, UnavailableError } from './errors'
+import { documentOf, type NewJob } from './job-input'
+import { JobReader } from './job-reader'
+import { JobWatcher } from './job-watcher'
+import { Link } from './link'
+import { tailStatus } from './status-tail'
+import { type Job, type JobEvent, readEvent } from './views'
+
+export interface ClientOptions extends KafkaOptions {
+  /** Defaults to `duewheel`. */
+  namespace?: string
+  /** A server's address, for `get` and `result`. By default the servers are found through Kafka. */
+  url?: string
+  /** How long to wait for Kafka or a server. Defaults to `30s`. */
+  timeout?: string
+  /** Defaults to printing warnings and errors on stderr. */
+  logger?: Logger
+}
+
+export interface SendOptions {
+  /** Resolve only once a server has applied the command, and throw its Rejection if it refuses. */
+  wait?: boolean
+}
+
+export interface EventsOptions {
+  jobId?: string
+  type?: string
+  /** Defaults to the moment of the call. */
+  from?: Date | 'start'
+  /** Ends the iteration. So does closing the client. */
+  signal?: AbortSignal
+}
+
+/** Sent and awaited together by `scheduleMany`, so that each part gets the whole deadline. */
+const CHUNK_LENGTH_MAX = 8 * 1024 * 1024
+
+interface CommandRecord {
+  key: string
+  value: string
+}
+
+/** Schedules jobs and follows them. It connects on first use, and keeps the process alive until it is closed. */
+export class Client<Jobs = JobTypes> {
+  private readonly link: Link
+  private readonly producer: Producer
+  private readonly reader: JobReader
+  private readonly watcher: JobWatcher
+  private readonly sending = new Set<Promise<void>>()
+
+  constructor(options: ClientOptions) {
+    const timeoutMs = readDuration('timeout', options.timeout ?? '30s')
+    this.link = new Link(options, new Names(options.namespace), timeoutMs, options.logger ?? stderrLogger)
+    this.producer = new Producer(this.link.cluster, { timeoutMs: timeoutMs * 0.9 })
+    this.reader = new JobReader(this.link, options.url)
+    this.watcher = new JobWatcher(this.link)
+  }
+
+  /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
+  async schedule(job: NewJob<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
+    const { jobId, document } = documentOf(job)
+    await this.command(jobId, document, options)
+    return { jobId }
+  }
+
+  /** Checks every job, then sends them all. It is not atomic: after an UnavailableError, some may have been sent. */
+  async scheduleMany(jobs: Iterable<NewJob<Jobs>>): Promise<{ jobId: string }[]> {
+    const records = Array.from(jobs, (job, index) => {
+      try {
+        const { jobId, document } = documentOf(job)
+        return { key: jobId, value: encodeCommand(jobId, document) }
+      } catch (error) {
+        throw error instanceof Rejection
+          ? new Rejection(error.code, `the job at index ${index}: ${error.message}`, error.field)
+          : error
+      }
+    })
+    await this.send(records)
+    return records.map(({ key }) => ({ jobId: key }))
+  }
+
+  /** A pending run never fires; one that has been dispatched is aborted, as a best effort. */
+  async cancel(jobId: string, options: SendOptions = {}): Promise<void> {
+    await this.command(jobId, { values: { op: 'cancel' }, payload: undefined }, options)
+  }
+
+  /** The job, after every command sent before this call, or null if there is none. It needs a running server. */
+  async get(jobId: string): Promise<Job | null> {
+    return this.reader.read(readJobId(jobId))
+  }
+
+  /**
+   * Waits, with no deadline but the signal's, for a job to end, or for a recurring job's next run to. Resolves to what
+   * its handler returned, or null. Throws a JobFailedError if it failed or was cancelled.
+   */
+  async result(jobId: string, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
+    return this.watcher.watch(readJobId(jobId), signal, async (events) => {
+      let job = await this.get(jobId)
+      for (const iterator = events[Symbol.asyncIterator](); job && !isOver(job.status);) {
+        const [{ event, status, result = 'null', error }] = (await iterator.next()).value as [StatusEvent]
+        if (job.cron !== null && event === 'run.succeeded') return JSON.parse(result) as unknown
+        if (job.cron !== null && event === 'run.failed') throw new JobFailedError(jobId, 'FAILED', error)
+        // Read again rather than trusted: the event may be about an earlier job of the same id.
+        if (isOver(status)) job = await this.get(jobId)
+      }
+      if (!job) throw new Rejection('not_found', `there is no job ${JSON.stringify(jobId)}`)
+      const last = job.history.at(-1)
+      if (job.status === 'FAILED' || job.status === 'CANCELLED')
+        throw new JobFailedError(jobId, job.status, last?.error)
+      return last?.result ?? null
+    })
+  }
+
+  /** Status events as they happen, in order for each job. It keeps no place: for that, use a consumer group. */
+  events({ jobId, type, from = new Date(), signal }: EventsOptions = {}): AsyncGenerator<JobEvent> {
+    const { link } = this
+    const startOf = async (target: { topic: string; partition: number }): Promise<number> => {
+      if (from === 'start') return link.admin.offset(target, 'start')
+      const end = await link.admin.offset(target, 'end')
+      const first = await link.admin.offset(target, from.getTime())
+      return first < 0 ? end : Math.min(first, end)
+    }
+    return (async function* () {
+      const targets = await link.partitions(link.names.status, jobId)
+      const starts = await link.within(
+        Promise.all(targets.map(async (target) => ({ ...target, offset: await startOf(target) }))),
+        false,
+      )
+      for await (const event of tailStatus(link, starts, signal)) {
+        if ((jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type) yield readEvent(event)
+      }
+    })()
+  }
+
+  /** Waits for commands that are on their way, then disconnects. */
+  async close(): Promise<void> {
+    await Promise.allSettled(this.sending)
+    this.link.close()
+  }
+
+  private async command(
+    jobId: string,
+    { values, payload }: CommandDocument,
+    { wait = false }: SendOptions,
+  ): Promise<void> {
+    const commandId = values.command_id ?? (wait ? randomUUID() : undefined)
+    const record = {
+      key: jobId,
+      value: encodeCommand(jobId, { values: { ...values, command_id: commandId }, payload }),
+    }
+    if (!wait) return this.send([record])
+    const answer = await this.watcher.watch(jobId, undefined, async (events) => {
+      await this.send([record])
+      return this.link.within(firstAnswer(events, commandId), true, 'Kafka has the command, but no server applied it')
+    })
+    if (answer.event === 'command.rejected') throw new Rejection(answer.code as RejectionCode, answer.error ?? '')
+  }
+
+  private send(records: readonly CommandRecord[]): Promise<void> {
+    const sent = this.sendInChunks(records).finally(() => this.sending.delete(sent))
+    this.sending.add(sent)
+    return sent
+  }
+
+  private async sendInChunks(records: readonly CommandRecord[]): Promise<void> {
+    const { link } = this
+    link.closed.throwIfAborted()
+    const partitionOf = await link.partitioner(link.names.jobs)
+    for (let next = 0; next < records.length;) {
+      const deliveries = new Set<Promise<void>>()
+      for (let length = 0; next < records.length && length < CHUNK_LENGTH_MAX; next++) {
+        const record = records[next]!
+        deliveries.add(this.producer.send(partitionOf(record.key), [record]))
+        length += record.value.length
+      }
+      await link.within(Promise.all(deliveries), true)
+    }
+  }
+}
+
+function isOver(status: string | undefined): boolean {
+  return status === 'SUCCEEDED' || status === 'FAILED' || status === 'CANCELLED'
+}
+
+async function firstAnswer(events: AsyncIterable<[StatusEvent]>, commandId: unknown): Promise<StatusEvent> {
+  for await (const [event] of events) if (event.command_id === commandId) return event
+  throw new UnavailableError('the client is closed', true)
+}

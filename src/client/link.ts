@@ -1,0 +1,79 @@
+import { setMaxListeners } from 'node:events'
+import { Admin } from '../kafka/admin'
+import { Cluster } from '../kafka/cluster'
+import type { KafkaOptions } from '../kafka/options'
+import { readSettings } from '../namespace/settings'
+import type { TopicPartition } from '../protocol/log-records'
+import type { Names } from '../protocol/names'
+import { shardOf } from '../protocol/partition'
+import { systemClock } from '../runtime/clock'
+import { type Logger, messageOf } from '../runtime/logger'
+import { UnavailableError } from './errors'
+
+/** What a client's parts share: the cluster, the namespace, and how long a call may take. Connects on first use. */
+export class Link {
+  readonly cluster: Cluster
+  readonly admin: Admin
+  private readonly closing = new AbortController()
+  private shardCount: Promise<number> | null = null
+
+  constructor(
+    options: KafkaOptions,
+    readonly names: Names,
+    readonly timeoutMs: number,
+    logger: Logger,
+  ) {
+    this.cluster = new Cluster(options, logger)
+    // A little under the deadline, so that the error has Kafka's cause and not only "no answer".
+    this.admin = new Admin(this.cluster, timeoutMs * 0.9)
+    setMaxListeners(0, this.closed)
+  }
+
+  /** Aborts when the client is closed. */
+  get closed(): AbortSignal {
+    return this.closing.signal
+  }
+
+  /** Returns a function that finds a job's partition in the jobs topic or the status topic. */
+  async partitioner(topic: string): Promise<(jobId: string) => TopicPartition> {
+    const shardCount = await this.countShards()
+    return (jobId) => ({ topic, partition: shardOf(jobId, shardCount) })
+  }
+
+  /** One job's partition of a topic, or else every shard's. */
+  async partitions(topic: string, jobId?: string): Promise<TopicPartition[]> {
+    if (jobId !== undefined) return [(await this.partitioner(topic))(jobId)]
+    return Array.from({ length: await this.countShards() }, (_, partition) => ({ topic, partition }))
+  }
+
+  /** Holds work to the deadline, and turns its failure into the library's error. */
+  within<Result>(work: Promise<Result>, isOutcomeUnknown: boolean, silence = 'Kafka did not answer'): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const fail = (message: string, cause?: unknown): void =>
+        reject(new UnavailableError(message, isOutcomeUnknown, { cause }))
+      const cancel = systemClock.after(this.timeoutMs, () => fail(`${silence} within ${this.timeoutMs} ms`))
+      void work
+        .then(resolve, (error: unknown) => fail(this.closed.aborted ? 'the client is closed' : messageOf(error), error))
+        .finally(cancel)
+    })
+  }
+
+  close(): void {
+    this.closing.abort(new UnavailableError('the client is closed', false))
+    this.cluster.close()
+  }
+
+  private countShards(): Promise<number> {
+    return (this.shardCount ??= this.within(this.findShardCount(), false).catch((error: unknown) => {
+      this.shardCount = null
+      throw error
+    }))
+  }
+
+  private async findShardCount(): Promise<number> {
+    const settings = await readSettings(this.cluster, this.admin, this.names)
+    if (!settings)
+      throw new Error(`the namespace ${this.names.namespace} does not exist yet: start a server for it first`)
+    return settings.shardCount
+  }
+}

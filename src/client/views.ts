@@ -1,0 +1,86 @@
+import type { JobStatus, StatusEvent } from '../model/events'
+import type { AttemptOutcome, JobView } from '../model/job-view'
+import { rawPayloadOf } from '../protocol/job-json'
+
+// Jobs and events in the library's spelling: camelCase, with Dates.
+
+/** One attempt in a job's history. */
+export interface JobHistoryEntry {
+  scheduledTime: Date
+  attempt: number
+  owner: string | null
+  startedAt: Date | null
+  finishedAt: Date | null
+  /** Null while it runs. */
+  outcome: AttemptOutcome | null
+  error: string | null
+  result: unknown
+}
+
+/** A job as a server has it. */
+export interface Job extends Pick<
+  JobView,
+  | 'type'
+  | 'delay'
+  | 'cron'
+  | 'timezone'
+  | 'backoff'
+  | 'timeout'
+  | 'headers'
+  | 'attempts'
+  | 'owner'
+  | 'progress'
+  | 'version'
+> {
+  jobId: string
+  status: JobStatus
+  payload: unknown
+  /** The payload's JSON text, exactly as it was sent. */
+  rawPayload: string
+  runAt: Date | null
+  maxAttempts: number
+  nextRunAt: Date | null
+  lockUntil: Date | null
+  createdAt: Date
+  /** The attempts of the latest runs, oldest first. */
+  history: JobHistoryEntry[]
+}
+
+/** A server's event or a worker's report. Each has only the fields that apply to it. */
+export interface JobEvent extends Pick<
+  StatusEvent,
+  'event' | 'type' | 'status' | 'attempt' | 'owner' | 'error' | 'code' | 'progress'
+> {
+  jobId: string
+  at?: Date
+  scheduledTime?: Date
+  /** Unique; on every event from a server. */
+  eventId?: string
+  nextRunAt?: Date
+  startedAt?: Date
+  durationMs?: number
+  result?: unknown
+  commandId?: string
+}
+
+const TIME_FIELD = /^(at|scheduled_time|lock_until|.*_at)$/
+
+function respell(wire: object): Record<string, unknown> {
+  return Object.fromEntries(
+    Object.entries(wire).map(([name, value]: [string, unknown]) => [
+      name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase()),
+      value !== null && TIME_FIELD.test(name) ? new Date(value as string | number) : value,
+    ]),
+  )
+}
+
+export function readJob(json: string): Job {
+  const wire = JSON.parse(json) as JobView
+  return { ...respell(wire), rawPayload: rawPayloadOf(json), history: wire.history.map(respell) } as unknown as Job
+}
+
+export function readEvent(wire: StatusEvent): JobEvent {
+  const event = respell(wire) as unknown as JobEvent
+  if (typeof wire.result === 'string') event.result = JSON.parse(wire.result)
+  return event
+}

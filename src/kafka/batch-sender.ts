@@ -1,0 +1,62 @@
+import type { TopicPartition } from '../protocol/log-records'
+import { PRODUCE } from './apis'
+import { type Channel, REQUEST_TIMEOUT_MS } from './channel'
+import type { Cluster } from './cluster'
+import { succeeded } from './errors'
+import type { Address } from './options'
+
+const ALL_REPLICAS = -1
+/** Well under what a broker accepts in one request. */
+const BATCHES_PER_REQUEST_MAX = 16
+
+type Outcomes = ReturnType<typeof PRODUCE.response.read>['partitions']
+
+interface Request {
+  partitions: (TopicPartition & { batch: Buffer })[]
+  outcomes: Promise<Outcomes>
+  isSent: boolean
+}
+
+/** Sends batches to their leaders. Those that wait for the same broker share one request. */
+export class BatchSender {
+  private readonly latestRequests = new Map<string, Request>()
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly channel: Channel,
+    private readonly transactionalId: string | null,
+  ) {}
+
+  /** One try, which returns the batch's first offset. A partition may have only one batch under way. */
+  send({ topic, partition }: TopicPartition, batch: Buffer): Promise<number> {
+    return this.cluster.onLeader({ topic, partition }, async (leader) => {
+      const request = this.unsentRequest(leader)
+      request.partitions.push({ topic, partition, batch })
+      const outcome = (await request.outcomes).find(
+        (outcome) => outcome.topic === topic && outcome.partition === partition,
+      )
+      return succeeded(outcome, 'write to').baseOffset
+    })
+  }
+
+  private unsentRequest(leader: Address): Request {
+    const key = `${leader.host}:${leader.port}`
+    const latest = this.latestRequests.get(key)
+    if (latest && !latest.isSent && latest.partitions.length < BATCHES_PER_REQUEST_MAX) return latest
+
+    const sendAfterLatest = async (): Promise<Outcomes> => {
+      await Promise.allSettled([latest?.outcomes, new Promise((resolve) => process.nextTick(resolve))])
+      request.isSent = true
+      const response = await this.channel.send(leader, PRODUCE, {
+        transactionalId: this.transactionalId,
+        acks: ALL_REPLICAS,
+        timeoutMs: REQUEST_TIMEOUT_MS / 2,
+        partitions: request.partitions.splice(0),
+      })
+      return response.partitions
+    }
+    const request: Request = { partitions: [], outcomes: sendAfterLatest(), isSent: false }
+    this.latestRequests.set(key, request)
+    return request
+  }
+}

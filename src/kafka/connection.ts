@@ -1,0 +1,155 @@
+import { connect, isIP, type Socket } from 'node:net'
+import { connect as connectTls } from 'node:tls'
+import { type ISocketFactory, Kafka, logLevel, type PartitionAssigner, type SASLOptions } from 'kafkajs'
+import { messageOf } from '../runtime/logger'
+import type { Api } from './apis'
+import { KafkaError } from './errors'
+import type { Address, KafkaOptions } from './options'
+import { decode, encode } from './wire'
+
+// kafkajs gives us sockets, TLS, SASL, request framing and quotas. Its producer and consumer can lose, repeat and
+// leak records (docs/architecture.md), so we use neither. This is the only file that touches its internals.
+
+interface InternalCluster {
+  rootLogger: unknown
+  connectionPoolBuilder: { build(address: Address): Promise<{ pool: [InternalConnection] }> }
+  brokerPool: { createBroker(options: { connectionPool: unknown; logger: unknown }): { connect(): Promise<void> } }
+}
+
+interface InternalConnection {
+  socket?: Socket
+  requestQueue: { pending: unknown[]; scheduleCheckPendingRequests(): void }
+  rejectRequests(error: Error): void
+  send(exchange: { request: object; response: object }): Promise<{ value: unknown }>
+}
+
+const CONNECT_TIMEOUT_MS = 5000
+
+const socketFactory: ISocketFactory = ({ host, port, ssl, onConnect }) => {
+  const socket = ssl
+    ? connectTls({ host, port, servername: isIP(host) ? undefined : host, ...ssl }, onConnect)
+    : connect({ host, port }, onConnect)
+  return socket.setNoDelay(true).setKeepAlive(true, 60_000)
+}
+
+/** Makes connections that share TLS and SASL settings. */
+export class Dialer {
+  private cluster!: InternalCluster
+
+  constructor({ ssl, sasl, clientId = 'duewheel' }: KafkaOptions) {
+    const kafka = new Kafka({
+      brokers: ['unused:0'],
+      ssl,
+      sasl: sasl as SASLOptions | undefined,
+      clientId,
+      socketFactory,
+      connectionTimeout: CONNECT_TIMEOUT_MS,
+      // It would poll each connection ten times a second; `Connection` keeps its own deadlines.
+      enforceRequestTimeout: false,
+      logLevel: logLevel.NOTHING,
+    })
+    // kafkajs hands its cluster to assigner factories. This consumer is never connected.
+    const capture: PartitionAssigner = ({ cluster }) => {
+      this.cluster = cluster as unknown as InternalCluster
+      return { name: 'unused', version: 0 } as ReturnType<PartitionAssigner>
+    }
+    kafka.consumer({ groupId: 'unused', partitionAssigners: [capture] })
+  }
+
+  dial(address: Address): Connection {
+    return new Connection(this.cluster, address)
+  }
+}
+
+/** One socket to one broker, which answers its requests one at a time. After any failure it is closed for good. */
+export class Connection {
+  private internal: InternalConnection | null = null
+  private failure: KafkaError | null = null
+  private readonly opened: Promise<InternalConnection>
+  private readonly waiting = new Set<(error: KafkaError) => void>()
+
+  constructor(
+    cluster: InternalCluster,
+    private readonly address: Address,
+  ) {
+    this.opened = this.open(cluster)
+    this.opened.catch((error: unknown) => this.fail(error))
+  }
+
+  get isClosed(): boolean {
+    return this.failure !== null
+  }
+
+  send<Request, Response>(api: Api<Request, Response>, request: Request, timeoutMs: number): Promise<Response> {
+    if (this.failure) return Promise.reject(this.failure)
+    const body = encode(api.request, request)
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => this.fail(`no answer to ${api.name} in ${timeoutMs} ms`), timeoutMs)
+      const abandon = (error: KafkaError): void => {
+        clearTimeout(timer)
+        reject(error)
+      }
+      this.waiting.add(abandon)
+      this.exchange(api, body).then(
+        (response) => {
+          clearTimeout(timer)
+          this.waiting.delete(abandon)
+          resolve(response)
+        },
+        (error: unknown) => this.fail(error),
+      )
+    })
+  }
+
+  close(failure = new KafkaError('CLOSED', 'the connection to Kafka was closed')): void {
+    this.failure ??= failure
+    for (const abandon of this.waiting) abandon(this.failure)
+    this.waiting.clear()
+    // kafkajs' own disconnect waits for every answer, which a long poll or a frozen broker never gives.
+    this.internal?.rejectRequests(this.failure)
+    this.internal?.socket?.destroy(this.failure)
+  }
+
+  private async open(cluster: InternalCluster): Promise<InternalConnection> {
+    const connectionPool = await cluster.connectionPoolBuilder.build(this.address)
+    const [internal] = connectionPool.pool
+    // Unless held back, an idle connection re-arms this timer for ever.
+    const queue = internal.requestQueue
+    const schedule = queue.scheduleCheckPendingRequests.bind(queue)
+    queue.scheduleCheckPendingRequests = () => void (queue.pending.length > 0 && schedule())
+
+    this.internal = internal
+    if (this.failure) throw this.failure
+    await cluster.brokerPool.createBroker({ connectionPool, logger: cluster.rootLogger }).connect()
+    if (this.isClosed) this.close()
+    internal.socket?.once('close', () => this.fail('the broker closed the connection'))
+    return internal
+  }
+
+  private async exchange<Response>(api: Omit<Api<unknown, Response>, 'request'>, body: Buffer): Promise<Response> {
+    const internal = await this.opened
+    const { value } = await internal.send({
+      request: {
+        apiName: api.name,
+        apiKey: api.key,
+        apiVersion: api.version,
+        encode: () => ({ buf: body, buffer: body }),
+      },
+      response: {
+        decode(bytes: Buffer) {
+          const value = decode(api.response, bytes)
+          return { value, clientSideThrottleTime: (value as { throttleMs?: number }).throttleMs }
+        },
+        parse: (decoded: unknown) => decoded,
+      },
+    })
+    return value as Response
+  }
+
+  private fail(cause: unknown): void {
+    const { host, port } = this.address
+    const isRefused = cause instanceof Error && cause.name === 'KafkaJSSASLAuthenticationError'
+    const code = isRefused ? 'AUTHENTICATION_FAILED' : 'CONNECTION_FAILED'
+    this.close(new KafkaError(code, `Kafka at ${host}:${port} cannot be reached: ${messageOf(cause)}`))
+  }
+}

@@ -1,0 +1,104 @@
+import type { Feed, Gap } from '../protocol/log'
+import type { LogRecord } from '../protocol/log-records'
+import { type Batch, decodeRecords } from './batch-decoder'
+
+/** A feed is topped up while it holds less than this. */
+const LOW_WATER_BYTES = 512 * 1024
+
+export interface FeedHooks {
+  onGap(gap: Gap): void
+  /** It has room again, or has closed. */
+  onChange(): void
+}
+
+/** A partition's fetched batches. Each is decoded only when its records are taken. */
+export class BufferedFeed implements Feed {
+  end: number | null = null
+  isClosed = false
+  private batches: Batch[] = []
+  private bufferedBytes = 0
+  /** The rest of the batch that is being taken, last record first. */
+  private records: LogRecord[] = []
+  private takenTo: number
+
+  constructor(
+    readonly topic: string,
+    readonly partition: number,
+    /** Where the next fetch starts. */
+    public fetchOffset: number,
+    private readonly hooks: FeedHooks,
+  ) {
+    this.takenTo = fetchOffset
+  }
+
+  get position(): number {
+    return this.records.at(-1)?.offset ?? Math.max(this.takenTo, this.batches[0]?.baseOffset ?? this.fetchOffset)
+  }
+
+  get hasRecords(): boolean {
+    return this.records.length > 0 || this.batches.length > 0
+  }
+
+  get hasRoom(): boolean {
+    return this.bufferedBytes < LOW_WATER_BYTES
+  }
+
+  take(countMax: number, bytesMax = Infinity): LogRecord[] {
+    const hadRoom = this.hasRoom
+    const taken: LogRecord[] = []
+    for (let bytes = 0; taken.length < countMax && bytes < bytesMax && this.hasRecords;) {
+      const record = this.records.pop()
+      if (record) {
+        taken.push(record)
+        bytes += record.value?.length ?? 0
+      } else {
+        this.openBatch(this.batches.shift()!)
+      }
+    }
+    if (!hadRoom && this.hasRoom) this.hooks.onChange()
+    return taken
+  }
+
+  close(): void {
+    this.isClosed = true
+    this.batches = []
+    this.records = []
+    this.hooks.onChange()
+  }
+
+  append(batches: readonly Batch[], fetchOffset: number): void {
+    for (const batch of batches) {
+      this.batches.push(batch)
+      this.bufferedBytes += batch.bytes.length
+    }
+    this.fetchOffset = fetchOffset
+  }
+
+  /** The log no longer has `fetchOffset`, and now starts at `offset`. */
+  restartAt(offset: number): void {
+    const { topic, partition, fetchOffset } = this
+    this.hooks.onGap({
+      topic,
+      partition,
+      from: fetchOffset,
+      to: offset,
+      cause: offset > fetchOffset ? 'expired' : 'truncated',
+    })
+    this.fetchOffset = offset
+    this.takenTo = Math.min(this.takenTo, offset)
+  }
+
+  private openBatch(batch: Batch): void {
+    this.bufferedBytes -= batch.bytes.length
+    try {
+      // The first batch can begin before the offset that was asked for.
+      this.records = decodeRecords(batch)
+        .filter(({ offset }) => offset >= this.takenTo)
+        .reverse()
+    } catch {
+      const { topic, partition } = this
+      this.hooks.onGap({ topic, partition, from: batch.baseOffset, to: batch.nextOffset, cause: 'unreadable' })
+    }
+    this.takenTo = Math.min(batch.nextOffset, this.fetchOffset)
+  }
+}

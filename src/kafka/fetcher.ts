@@ -1,0 +1,168 @@
+import { setImmediate } from 'node:timers/promises'
+import type { Feed, Reader, ReaderOptions } from '../protocol/log'
+import type { TopicPartition } from '../protocol/log-records'
+import { sleep } from '../runtime/clock'
+import { Trouble } from '../runtime/logger'
+import { FETCH } from './apis'
+import { committedBatches, splitBatches } from './batch-decoder'
+import { type Channel, REQUEST_TIMEOUT_MS, retryDelayMs } from './channel'
+import type { Cluster } from './cluster'
+import { hasCode, isRetriable, succeeded } from './errors'
+import { BufferedFeed } from './feed'
+import { findOffset } from './offsets'
+import type { Address } from './options'
+
+const PARTITION_BYTES_MAX = 1024 * 1024
+const RESPONSE_BYTES_MAX = 8 * PARTITION_BYTES_MAX
+const LONG_WAIT_MS = 2000
+/** A poll cannot be called back, so it is kept short while another feed may want to join it. */
+const SHORT_WAIT_MS = 100
+/** This many failures in a row take about three seconds: longer than a leader's move. */
+const QUIET_FAILURES = 18
+
+type Outcome = ReturnType<typeof FETCH.response.read>['partitions'][number]
+
+/** The feeds that one leader is being asked for. */
+interface Poll {
+  leader: Address
+  feeds: Set<BufferedFeed>
+  isRunning: boolean
+}
+
+/** Fills feeds with `read_committed` long polls, one for each leader. */
+export class Fetcher implements Reader {
+  private readonly channel: Channel
+  private readonly trouble: Trouble
+  private readonly polls = new Map<string, Poll>()
+  /** Feeds that are in no poll just now, because their leader is being looked for. */
+  private strayCount = 0
+  private readonly failures = new Map<BufferedFeed, number>()
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly options: ReaderOptions,
+  ) {
+    this.channel = cluster.channel()
+    this.trouble = new Trouble(cluster.logger, 'reading from Kafka')
+  }
+
+  follow({ topic, partition }: TopicPartition, offset: number): Feed {
+    const feed = new BufferedFeed(topic, partition, offset, {
+      onGap: this.options.onGap,
+      onChange: () => this.resume(),
+    })
+    void this.route(feed, 0)
+    return feed
+  }
+
+  close(): void {
+    this.channel.close()
+  }
+
+  private async route(feed: BufferedFeed, delayMs: number): Promise<void> {
+    this.strayCount++
+    try {
+      if (delayMs > 0) await sleep(delayMs, this.channel.signal)
+      if (feed.isClosed || this.channel.signal.aborted) return void this.failures.delete(feed)
+      const leader = await this.cluster.onLeader(feed, (leader) => Promise.resolve(leader))
+      const key = `${leader.host}:${leader.port}`
+      if (!this.polls.has(key)) this.polls.set(key, { leader, feeds: new Set(), isRunning: false })
+      this.polls.get(key)?.feeds.add(feed)
+    } catch (error) {
+      this.reroute(feed, error)
+    } finally {
+      this.strayCount--
+    }
+    this.resume()
+  }
+
+  private reroute(feed: BufferedFeed, error: unknown): void {
+    for (const { feeds } of this.polls.values()) feeds.delete(feed)
+    if (this.channel.signal.aborted) return
+    const failures = (this.failures.get(feed) ?? 0) + 1
+    this.failures.set(feed, failures)
+    if (failures > QUIET_FAILURES || !isRetriable(error)) this.trouble.report(error)
+    this.cluster.forgetLeaders(feed.topic)
+    void this.route(feed, retryDelayMs(failures))
+  }
+
+  private resume(): void {
+    for (const poll of this.polls.values()) if (!poll.isRunning) void this.run(poll)
+  }
+
+  private async run(poll: Poll): Promise<void> {
+    poll.isRunning = true
+    // Feeds that are followed together should share their first fetch.
+    await setImmediate()
+    while (!this.channel.signal.aborted) {
+      for (const feed of poll.feeds) if (feed.isClosed) poll.feeds.delete(feed)
+      const hungry = [...poll.feeds].filter((feed) => feed.hasRoom)
+      if (hungry.length === 0) break
+      await this.fetch(poll, hungry)
+    }
+    poll.isRunning = false
+  }
+
+  private async fetch({ leader, feeds }: Poll, hungry: BufferedFeed[]): Promise<void> {
+    const isFirst = hungry.some(({ end }) => end === null)
+    const waitMs = isFirst ? 0 : hungry.length < feeds.size || this.strayCount > 0 ? SHORT_WAIT_MS : LONG_WAIT_MS
+    try {
+      const response = await this.channel.send(leader, FETCH, fetchRequest(hungry, waitMs), waitMs + REQUEST_TIMEOUT_MS)
+      const { partitions } = succeeded(response, 'serve a fetch')
+      let hasProgress = false
+      for (const feed of hungry) {
+        const outcome = partitions.find(({ topic, partition }) => topic === feed.topic && partition === feed.partition)
+        if (await this.receive(feed, outcome, feeds)) hasProgress = true
+      }
+      if (hasProgress) this.options.onProgress()
+    } catch (error) {
+      for (const feed of hungry) if (feeds.has(feed)) this.reroute(feed, error)
+    }
+  }
+
+  /** Returns whether the feed has moved. */
+  private async receive(feed: BufferedFeed, outcome: Outcome | undefined, feeds: Set<BufferedFeed>): Promise<boolean> {
+    if (feed.isClosed) return false
+    try {
+      const { batches: bytes, aborted, stableOffset } = succeeded(outcome, 'read')
+      const batches = splitBatches(bytes)
+      const wanted = committedBatches(batches, aborted).filter(
+        ({ producerId }) => producerId !== this.options.skipProducerId,
+      )
+      feed.append(wanted, Math.max(feed.fetchOffset, batches.at(-1)?.nextOffset ?? 0))
+      const hasMoved = batches.length > 0 || feed.end !== stableOffset
+      feed.end = stableOffset
+      if (this.failures.delete(feed) && this.failures.size === 0) this.trouble.clear()
+      // The broker fills a response in the order asked, so a feed that was served goes to the back.
+      if (batches.length > 0 && feeds.delete(feed)) feeds.add(feed)
+      return hasMoved
+    } catch (error) {
+      const isOutOfRange = hasCode(error, 'OFFSET_OUT_OF_RANGE')
+      if (isOutOfRange) feed.restartAt(await findOffset(this.cluster, this.channel, feed, 'start'))
+      else this.reroute(feed, error)
+      return isOutOfRange
+    }
+  }
+}
+
+function fetchRequest(feeds: BufferedFeed[], waitMs: number): Parameters<typeof FETCH.request.write>[0] {
+  return {
+    replicaId: -1,
+    waitMs,
+    bytesMin: 1,
+    bytesMax: RESPONSE_BYTES_MAX,
+    readCommitted: true,
+    sessionId: 0,
+    sessionEpoch: -1,
+    partitions: feeds.map(({ topic, partition, fetchOffset }) => ({
+      topic,
+      partition,
+      leaderEpoch: -1,
+      offset: fetchOffset,
+      startOffset: -1,
+      bytesMax: PARTITION_BYTES_MAX,
+    })),
+    forgotten: [],
+    rack: '',
+  }
+}

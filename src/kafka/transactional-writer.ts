@@ -1,0 +1,116 @@
+import type { Writer } from '../protocol/log'
+import { partitionName, type PartitionWrite } from '../protocol/log-records'
+import { ADD_PARTITIONS_TO_TXN, END_TXN, INIT_PRODUCER_ID } from './apis'
+import { encodeBatch, nextSequence, type ProducerIdentity } from './batch-encoder'
+import { BatchSender } from './batch-sender'
+import type { Channel } from './channel'
+import { type Cluster, Coordinator } from './cluster'
+import type { Codec } from './compression'
+import { failureOf, KafkaError, succeeded } from './errors'
+
+/** The coordinator aborts a transaction that stays open for longer, which lets its readers go on. */
+const TRANSACTION_TIMEOUT_MS = 30_000
+const RETRY_TIMEOUT_MS = 10_000
+/** Short, because every other partition of the transaction waits too. */
+const WRITE_RETRY_TIMEOUT_MS = 2000
+/** A topic that was just made may be unknown for a moment. One that was deleted must not hold the others up. */
+const UNKNOWN_TOPIC_TRIES_MAX = 10
+
+export class TransactionalWriter implements Writer {
+  private readonly channel: Channel
+  private readonly coordinator: Coordinator
+  private readonly sender: BatchSender
+  private readonly sequences = new Map<string, number>()
+  private identity: ProducerIdentity = { producerId: -1, producerEpoch: -1 }
+
+  constructor(
+    cluster: Cluster,
+    private readonly transactionalId: string,
+    private readonly codec: Codec = 'none',
+  ) {
+    this.channel = cluster.channel()
+    this.coordinator = new Coordinator(cluster, transactionalId, 'transaction')
+    this.sender = new BatchSender(cluster, this.channel, transactionalId)
+  }
+
+  get producerId(): number {
+    return this.identity.producerId
+  }
+
+  /** Ends whatever transaction the id's last writer left open, and shuts that writer out for good. */
+  async fence(): Promise<void> {
+    const request = { transactionalId: this.transactionalId, transactionTimeoutMs: TRANSACTION_TIMEOUT_MS }
+    const { producerId, producerEpoch } = await this.channel.retrying(RETRY_TIMEOUT_MS, () =>
+      this.coordinator.ask(async (broker) =>
+        succeeded(await this.channel.send(broker, INIT_PRODUCER_ID, request), `fence ${this.transactionalId}`),
+      ),
+    )
+    this.identity = { producerId, producerEpoch }
+  }
+
+  async commit(writes: readonly PartitionWrite[]): Promise<number[]> {
+    try {
+      await this.begin(writes)
+      const endOffsets = await Promise.all(writes.map((write) => this.write(write)))
+      // Never retried: a copy that arrived late could end the next transaction.
+      const request = { transactionalId: this.transactionalId, ...this.identity, commit: true }
+      await this.coordinator.ask(async (broker) =>
+        succeeded(await this.channel.send(broker, END_TXN, request), 'commit a transaction'),
+      )
+      return endOffsets
+    } catch (error) {
+      this.close()
+      throw error
+    }
+  }
+
+  close(): void {
+    this.channel.close()
+  }
+
+  private async begin(writes: readonly PartitionWrite[]): Promise<void> {
+    const request = { transactionalId: this.transactionalId, ...this.identity, partitions: [...writes] }
+    let unknownTopicTries = 0
+    await this.channel.retrying(RETRY_TIMEOUT_MS, () =>
+      this.coordinator.ask(async (broker) => {
+        const { partitions } = await this.channel.send(broker, ADD_PARTITIONS_TO_TXN, request)
+        const failures = partitions.flatMap((outcome) => failureOf(outcome, 'begin a transaction on') ?? [])
+        const cause = failures.find(({ code }) => code !== 'OPERATION_NOT_ATTEMPTED') ?? failures[0]
+        if (cause?.code === 'UNKNOWN_TOPIC_OR_PARTITION' && ++unknownTopicTries > UNKNOWN_TOPIC_TRIES_MAX) {
+          throw new KafkaError('INVALID_TOPIC_EXCEPTION', cause.message, cause.topic)
+        }
+        if (cause) throw blamed(cause)
+      }),
+    )
+  }
+
+  private async write(write: PartitionWrite): Promise<number> {
+    const name = partitionName(write)
+    const { identity, codec } = this
+    let endOffset = -1
+    for (let start = 0; start < write.records.length;) {
+      const sequence = this.sequences.get(name) ?? 0
+      const { batch, count } = encodeBatch(write.records, start, {
+        ...identity,
+        sequence,
+        isTransactional: true,
+        codec,
+        now: Date.now(),
+      })
+      // A retry sends the same bytes, so the broker can tell that it has them already.
+      const baseOffset = await this.channel
+        .retrying(WRITE_RETRY_TIMEOUT_MS, () => this.sender.send(write, batch))
+        .catch((error: unknown) => Promise.reject(error instanceof KafkaError ? blamed(error) : (error as Error)))
+      this.sequences.set(name, nextSequence(sequence, count))
+      endOffset = baseOffset + count
+      start += count
+    }
+    return endOffset
+  }
+}
+
+/** Kafka reports trouble with the transaction under each of its topics. That is not those topics' fault. */
+function blamed(error: KafkaError): KafkaError {
+  const isAboutTransaction = /PRODUCER|TXN|TRANSACTION|COORDINATOR|SEQUENCE/.test(error.code)
+  return isAboutTransaction ? new KafkaError(error.code, error.message) : error
+}

@@ -1,0 +1,90 @@
+// The records that users read and write. Their fields are spelled as on the wire; schemas/ defines them.
+
+export type JobStatus = 'PENDING' | 'QUEUED' | 'RUNNING' | 'SUCCEEDED' | 'FAILED' | 'CANCELLED'
+
+export const REPORT_NAMES = [
+  'attempt.started',
+  'attempt.heartbeat',
+  'attempt.succeeded',
+  'attempt.failed',
+  'attempt.snoozed',
+] as const
+export type ReportName = (typeof REPORT_NAMES)[number]
+
+export type ServerEventName =
+  | 'job.scheduled'
+  | 'job.updated'
+  | 'job.unchanged'
+  | 'job.cancelled'
+  | 'run.queued'
+  | 'run.retrying'
+  | 'run.succeeded'
+  | 'run.failed'
+  | 'run.cancelled'
+  | 'run.skipped'
+  | 'run.reopened'
+  | 'command.rejected'
+
+/** A record on the status topic. Times are epoch milliseconds. */
+export interface StatusEvent {
+  event: ServerEventName | ReportName
+  job_id: string
+  type?: string
+  /** The job's status after the event. */
+  status?: JobStatus
+  at?: number
+  scheduled_time?: number
+  attempt?: number
+  event_id?: string
+  next_run_at?: number
+  owner?: string
+  started_at?: number
+  duration_ms?: number
+  error?: string
+  code?: string
+  /** JSON text. */
+  result?: string
+  progress?: number
+  command_id?: string
+  token?: string
+  lease_ms?: number
+  retry?: boolean
+  delay_ms?: number
+}
+
+/** What a worker says about an attempt. */
+export interface Report extends StatusEvent {
+  event: ReportName
+  scheduled_time: number
+  token: string
+}
+
+/** A request for one attempt. */
+export interface Execution {
+  job_id: string
+  type: string
+  scheduled_time: number
+  attempt: number
+  max_attempts: number
+  timeout_ms: number
+  token: string
+  /** JSON text. */
+  payload: string
+}
+
+export interface DeadLetter extends Execution {
+  error: string
+  code: string
+}
+
+/** Tells workers that an execution is no longer wanted. */
+export interface Abort {
+  op: 'abort'
+  job_id: string
+  scheduled_time: number
+  token: string
+}
+
+export function runKey(jobId: string, scheduledTime: number): string {
+  return `${jobId}@${scheduledTime}`
+}

@@ -1,0 +1,104 @@
+import { closest, distance } from 'fastest-levenshtein'
+import { type Backoff, DEFAULT_BACKOFF } from '../schedule/backoff'
+import { parseDuration } from '../schedule/duration'
+import { quote } from '../schedule/invalid-value'
+import { LIMITS } from './limits'
+import { inField, invalidField, Rejection } from './rejection'
+
+// Each function here checks one kind of field in a command, and returns its value or throws a Rejection.
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/** "did you mean …?" if a known name is near, else the list of them. */
+export function suggest(name: string, known: readonly string[]): string {
+  const written = name.slice(0, 40).toLowerCase()
+  const nearest = closest(written, known)
+  return distance(written, nearest) <= Math.max(2, written.length / 2)
+    ? `did you mean "${nearest}"?`
+    : `expected one of ${known.join(', ')}`
+}
+
+export function refuseUnknown(object: object, known: readonly string[], prefix = ''): void {
+  for (const name of Object.keys(object)) {
+    if (known.includes(name)) continue
+    const field = prefix + name.slice(0, 100).toWellFormed()
+    throw new Rejection('unknown_field', `unknown field ${quote(field)}: ${suggest(name, known)}`, field)
+  }
+}
+
+export function readString(field: string, value: unknown): string {
+  if (typeof value !== 'string') throw invalidField(field, `expected a string, got ${quote(value)}`)
+  return value
+}
+
+export function readId(field: string, value: unknown, bytesMax: number): string {
+  const id = readString(field, value)
+  if (id === '') throw invalidField(field, 'is empty')
+  if (Buffer.byteLength(id) > bytesMax) throw invalidField(field, `is longer than ${bytesMax} bytes`)
+  if (/\p{Cc}/u.test(id)) throw invalidField(field, `${quote(id)} has a control character`)
+  if (!id.isWellFormed()) throw invalidField(field, `${quote(id)} is not valid Unicode`)
+  return id
+}
+
+export function readJobId(value: unknown): string {
+  return readId('job_id', value, LIMITS.jobIdBytes)
+}
+
+export function readType(value: unknown): string {
+  const type = readString('type', value)
+  if (type.length > LIMITS.typeLength || !/^[\w.-]+$/.test(type)) {
+    throw invalidField('type', `${quote(type)} must be 1 to ${LIMITS.typeLength} of A-Z a-z 0-9 . _ -`)
+  }
+  return type
+}
+
+function readNumber(field: string, value: unknown, min: number, max: number): number {
+  if (typeof value === 'number' && value >= min && value <= max) return value
+  throw invalidField(field, `expected a number from ${min} to ${max}, got ${quote(value)}`)
+}
+
+export function readInteger(field: string, value: unknown, min: number, max: number): number {
+  if (Number.isInteger(value)) return readNumber(field, value, min, max)
+  throw invalidField(field, `expected a whole number, got ${quote(value)}`)
+}
+
+export function readDuration(field: string, value: unknown): number {
+  return inField(field, () => parseDuration(value))
+}
+
+export function readTimeout(value: unknown): number {
+  const timeoutMs = readDuration('timeout', value)
+  if (timeoutMs === 0) throw invalidField('timeout', 'must be longer than zero')
+  return timeoutMs
+}
+
+export function readBackoff(value: unknown): Backoff {
+  if (!isObject(value)) throw invalidField('backoff', `expected an object like {"initial":"5s"}, got ${quote(value)}`)
+  refuseUnknown(value, ['initial', 'factor', 'max', 'jitter'], 'backoff.')
+  const { initial, factor, max, jitter } = value
+  return {
+    initialMs: initial == null ? DEFAULT_BACKOFF.initialMs : readDuration('backoff.initial', initial),
+    factor: readNumber('backoff.factor', factor ?? DEFAULT_BACKOFF.factor, 1, 1000),
+    maxMs: max == null ? DEFAULT_BACKOFF.maxMs : readDuration('backoff.max', max),
+    jitter: readNumber('backoff.jitter', jitter ?? DEFAULT_BACKOFF.jitter, 0, 1),
+  }
+}
+
+/** A name and a value. A list of them, unlike an object, is safe with a name such as `__proto__`. */
+export interface Header {
+  name: string
+  value: string
+}
+
+/** Sorted by name, so that the order in which they were written makes no difference. */
+export function readHeaders(value: unknown): Header[] {
+  if (!isObject(value)) throw invalidField('headers', `expected an object of strings, got ${quote(value)}`)
+  if (Buffer.byteLength(JSON.stringify(value)) > LIMITS.headersBytes) {
+    throw invalidField('headers', `are larger than ${LIMITS.headersBytes} bytes`, 'too_large')
+  }
+  return Object.keys(value)
+    .sort()
+    .map((name) => ({ name: name.toWellFormed(), value: readString('headers', value[name]).toWellFormed() }))
+}

@@ -1,0 +1,42 @@
+import type { JobStatus } from './events'
+
+export type AttemptOutcome = 'succeeded' | 'failed' | 'timed_out' | 'lost' | 'snoozed' | 'cancelled'
+
+export interface AttemptView {
+  scheduled_time: string
+  attempt: number
+  owner: string | null
+  started_at: string | null
+  finished_at: string | null
+  /** Null while it runs. */
+  outcome: AttemptOutcome | null
+  error: string | null
+  /** JSON text. */
+  result: string | null
+}
+
+/** A job as it is read back. Times are ISO 8601 in UTC; durations are spelled as commands spell them. */
+export interface JobView {
+  job_id: string
+  type: string
+  status: JobStatus
+  run_at: string | null
+  delay: string | null
+  cron: string | null
+  timezone: string | null
+  max_attempts: number
+  backoff: { initial: string; factor: number; max: string; jitter: number }
+  timeout: string
+  headers: Record<string, string>
+  next_run_at: string | null
+  /** How many attempts the latest run has been given. */
+  attempts: number
+  lock_until: string | null
+  owner: string | null
+  progress: number | null
+  version: number
+  created_at: string
+  history: AttemptView[]
+  /** JSON text. */
+  payload: string
+}

@@ -1,0 +1,26 @@
+const KIB = 1024
+
+/** Every limit that a user can meet. docs/protocol.md lists them. */
+export const LIMITS = {
+  jobIdBytes: 255,
+  typeLength: 100,
+  commandIdBytes: 255,
+  payloadBytes: 512 * KIB,
+  payloadDepth: 100,
+  headersBytes: 16 * KIB,
+  /** A payload, its headers and room for the other fields. */
+  commandBytes: 600 * KIB,
+  maxAttempts: 1_000_000,
+  resultBytes: 16 * KIB,
+  errorLength: 2000,
+  ownerLength: 200,
+  /** Types with stored jobs, in one shard. */
+  types: 1000,
+  openRuns: 100,
+  /** Attempts of one run that may be lost with their worker; the last of them fails the run. */
+  losses: 5,
+  historyAttempts: 20,
+  historyLength: 32 * KIB,
+  /** How many of a job's latest command ids, ended runs, and tokens of an open run are recognised. */
+  remembered: 16,
+} as const

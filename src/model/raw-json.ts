@@ -1,0 +1,86 @@
+// JSON.parse rewrites numbers (9007199254740993, 1.10), so payloads are cut out of the text instead. Everything here
+// expects text that JSON.parse accepts. On anything else the answer is meaningless, but it still comes.
+
+const QUOTE = 0x22
+const BACKSLASH = 0x5c
+const COMMA = 0x2c
+
+const isOpening = (code: number): boolean => code === 0x7b || code === 0x5b
+const isClosing = (code: number): boolean => code === 0x7d || code === 0x5d
+
+/** A value inside an object or an array, as it was written. */
+export interface RawMember {
+  /** Empty in an array. */
+  name: string
+  text: string
+  /** How many objects and arrays deep it goes: 0 for a string or a number. */
+  depth: number
+}
+
+/** The members of the object, or the elements of the array, that `json` is. */
+export function rawMembers(json: string): RawMember[] {
+  const members: RawMember[] = []
+  let at = json.length - json.trimStart().length
+  const isObject = json[at] === '{'
+  while (at < json.length && !isClosing(json.charCodeAt(at))) {
+    let name = ''
+    if (isObject) {
+      const nameStart = json.indexOf('"', at)
+      if (nameStart < 0) break
+      const nameEnd = endOfString(json, nameStart)
+      name = unquote(json.slice(nameStart, nameEnd))
+      at = Math.max(nameEnd, json.indexOf(':', nameEnd))
+    }
+    const { end, depth } = endOfValue(json, at + 1)
+    const text = json.slice(at + 1, end).trim()
+    if (text !== '') members.push({ name, text, depth })
+    at = end
+  }
+  return members
+}
+
+/** Whether two texts differ at most in white space, escapes and the order of object members. */
+export function isSameJson(left: string, right: string): boolean {
+  return left === right || canonical(left) === canonical(right)
+}
+
+function canonical(json: string): string {
+  if (json.startsWith('"')) return JSON.stringify(unquote(json))
+  if (!isOpening(json.charCodeAt(0))) return json
+  const members = rawMembers(json)
+  if (json.startsWith('{')) members.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
+  return `${json[0]}${members.map(({ name, text }) => JSON.stringify(name) + canonical(text)).join()})`
+}
+
+function unquote(quoted: string): string {
+  return quoted.includes('\\') ? (JSON.parse(quoted) as string) : quoted.slice(1, -1)
+}
+
+/** Finds the comma or bracket that ends the value at `start`. */
+function endOfValue(json: string, start: number): { end: number; depth: number } {
+  let open = 0
+  let depth = 0
+  let at = start
+  while (at < json.length) {
+    const code = json.charCodeAt(at)
+    if (open === 0 && (code === COMMA || isClosing(code))) break
+    if (isOpening(code)) depth = Math.max(depth, ++open)
+    else if (isClosing(code)) open--
+    at = code === QUOTE ? endOfString(json, at) : at + 1
+  }
+  return { end: at, depth }
+}
+
+function endOfString(json: string, start: number): number {
+  for (let at = json.indexOf('"', start + 1); at >= 0; at = json.indexOf('"', at + 1)) {
+    let backslashes = 0
+    while (json.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++
+    if (backslashes % 2 === 0) return at + 1
+  }
+  return json.length
+}
+
+/** Adds a member, whose value is JSON text already, to the text of an object that has other members. */
+export function withRawMember(objectJson: string, name: string, valueJson: string): string {
+  return `${objectJson.slice(0, -1)},"${name}":${valueJson}}`
+}

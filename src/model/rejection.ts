@@ -1,0 +1,32 @@
+import { InvalidValue } from '../schedule/invalid-value'
+
+export type RejectionCode =
+  'invalid_json' | 'invalid_field' | 'unknown_field' | 'too_large' | 'too_many_types' | 'not_found' | 'conflict'
+
+/** Why a command was refused. A refused command has changed nothing. */
+export class Rejection extends Error {
+  override readonly name = 'Rejection'
+
+  constructor(
+    /** Stable across releases, unlike the message. */
+    readonly code: RejectionCode,
+    message: string,
+    /** The field at fault, where there is one. */
+    readonly field?: string,
+  ) {
+    super(message)
+  }
+}
+
+export function invalidField(field: string, cause: string, code: RejectionCode = 'invalid_field'): Rejection {
+  return new Rejection(code, `${field}: ${cause}`, field)
+}
+
+/** Runs a parser that knows nothing of fields, and names the field in its complaint. */
+export function inField<Value>(field: string, parse: () => Value): Value {
+  try {
+    return parse()
+  } catch (error) {
+    throw error instanceof InvalidValue ? invalidField(field, error.message) : error
+  }
+}

@@ -1,0 +1,58 @@
+import { isUtf8 } from 'node:buffer'
+import {
+  CANCEL,
+  type Command,
+  type CommandDocument,
+  parseCommandDocument,
+  readCommand,
+  refuseOversizedCommand,
+} from '../model/command'
+import { define } from '../model/definition'
+import { readJobId } from '../model/fields'
+import { LIMITS } from '../model/limits'
+import { withRawMember } from '../model/raw-json'
+import { invalidField, Rejection } from '../model/rejection'
+import type { LogRecord } from './log-records'
+
+/** Marks a command whose outcome an HTTP request is waiting for. */
+export const REQUEST_HEADER = 'duewheel-request'
+
+/** A record from the jobs topic: a command, or the reason why it is none. */
+export interface DecodedCommand {
+  jobId: string
+  command: Command | Rejection
+  /** Known even for most rejected commands, so that the sender can recognise the answer. */
+  commandId: string | null
+}
+
+export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>): DecodedCommand {
+  // One byte past the limit is enough for an overlong key to be refused.
+  const jobId = key?.toString('utf8', 0, LIMITS.jobIdBytes + 1) ?? ''
+  let commandId: string | null = null
+  try {
+    readJobId(jobId)
+    if (key && !isUtf8(key)) throw invalidField('job_id', 'the record key is not UTF-8')
+    if (value === null) return { jobId, command: CANCEL, commandId }
+    const document = decodeCommandDocument(value)
+    const claimedId = document.values.command_id
+    if (typeof claimedId === 'string' && claimedId.length <= LIMITS.commandIdBytes) commandId = claimedId
+    return { jobId, command: readCommand(jobId, document), commandId }
+  } catch (error) {
+    if (error instanceof Rejection) return { jobId, command: error, commandId }
+    throw error
+  }
+}
+
+export function decodeCommandDocument(bytes: Buffer): CommandDocument {
+  refuseOversizedCommand(bytes.length)
+  if (!isUtf8(bytes)) throw new Rejection('invalid_json', 'the command is not UTF-8 text')
+  return parseCommandDocument(bytes.toString())
+}
+
+/** The value of a command's record. Throws the Rejection that any shard would answer it with, whatever it holds. */
+export function encodeCommand(jobId: string, document: CommandDocument): string {
+  const { op, changes } = readCommand(jobId, document)
+  if (op === 'upsert' || op === 'create') define(changes)
+  const json = JSON.stringify({ ...document.values, op, job_id: undefined, payload: undefined })
+  return document.payload === undefined ? json : withRawMember(json, 'payload', document.payload)
+}

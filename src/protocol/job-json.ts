@@ -1,0 +1,15 @@
+import type { JobView } from '../model/job-view'
+import { rawMembers, withRawMember } from '../model/raw-json'
+
+// A job over HTTP, with its payload and results embedded as they were sent.
+
+export function encodeJob({ payload, history, ...job }: JobView): string {
+  const attempts = history.map(({ result, ...attempt }) =>
+    withRawMember(JSON.stringify(attempt), 'result', result ?? 'null'),
+  )
+  return withRawMember(withRawMember(JSON.stringify(job), 'payload', payload), 'history', `[${attempts.join()}]`)
+}
+
+export function rawPayloadOf(jobJson: string): string {
+  return rawMembers(jobJson).find(({ name }) => name === 'payload')?.text ?? 'null'
+}

@@ -1,0 +1,35 @@
+// Kafka's records, as the rest of the code sees them.
+
+export interface TopicPartition {
+  topic: string
+  partition: number
+}
+
+export interface OutgoingRecord {
+  key: string | Buffer | null
+  value: string | Buffer | null
+  headers?: readonly { name: string; value: string | Buffer | null }[]
+  /** The time of sending, unless given. */
+  timestamp?: number
+}
+
+/** Its buffers point into a whole fetch response, so whatever is kept for long should be copied. */
+export interface LogRecord {
+  offset: number
+  timestamp: number
+  key: Buffer | null
+  value: Buffer | null
+  headers: readonly { name: string; value: Buffer | null }[]
+}
+
+export interface PartitionWrite extends TopicPartition {
+  records: readonly OutgoingRecord[]
+}
+
+export function partitionName({ topic, partition }: TopicPartition): string {
+  return `${topic}:${partition}`
+}
+
+export function headerOf(record: LogRecord, name: string): string | undefined {
+  return record.headers.findLast((header) => header.name === name)?.value?.toString()
+}

@@ -1,0 +1,56 @@
+import type { LogRecord, PartitionWrite, TopicPartition } from './log-records'
+
+// How partitions are read and written. Kafka implements these, and so can a simulation.
+
+/** The committed records of one partition, in order, fetched ahead up to a bound. */
+export interface Feed extends TopicPartition {
+  /** Everything before this offset has been taken, or is not a committed record. */
+  readonly position: number
+  /** Where the committed log ended at the last fetch; null before the first. */
+  readonly end: number | null
+  readonly hasRecords: boolean
+  /** Takes records until either limit is reached, and at least one if there is any. */
+  take(countMax: number, bytesMax?: number): LogRecord[]
+  close(): void
+}
+
+/** Offsets that a feed had to pass over. */
+export interface Gap extends TopicPartition {
+  from: number
+  to: number
+  cause: 'expired' | 'truncated' | 'unreadable'
+}
+
+export interface ReaderOptions {
+  /** A feed has new records, or has moved. */
+  onProgress: () => void
+  onGap: (gap: Gap) => void
+  /** This producer's batches are passed over without being decoded. */
+  skipProducerId?: number
+}
+
+/** Keeps feeds filled. It waits out any outage by itself. */
+export interface Reader {
+  follow(source: TopicPartition, offset: number): Feed
+  close(): void
+}
+
+/** The one writer of a transactional id, until another fences it. */
+export interface Writer {
+  readonly producerId: number
+  /**
+   * Writes all or nothing, and returns the offset after each write's last record. After a failure the outcome is
+   * unknown and this writer is spent: fence again, and read the log.
+   */
+  commit(writes: readonly PartitionWrite[]): Promise<number[]>
+  close(): void
+}
+
+/** A failure that is about one topic, so that others may well be fine. */
+export interface TopicFailure extends Error {
+  topic: string
+}
+
+export function isTopicFailure(error: unknown): error is TopicFailure {
+  return error instanceof Error && typeof (error as Partial<TopicFailure>).topic === 'string'
+}

@@ -1,0 +1,41 @@
+import { InvalidValue, quote } from '../schedule/invalid-value'
+
+export const DEFAULT_NAMESPACE = 'duewheel'
+
+/** The topics, groups and transactional ids of one namespace. */
+export class Names {
+  readonly jobs: string
+  readonly status: string
+  readonly dead: string
+  readonly control: string
+  readonly state: string
+  readonly config: string
+  readonly serverGroup: string
+
+  constructor(readonly namespace: string = DEFAULT_NAMESPACE) {
+    if (!/^[a-z\d][\w.-]{0,99}$/i.test(namespace)) {
+      throw new InvalidValue(
+        `the namespace ${quote(namespace)} must be 1 to 100 of A-Z a-z 0-9 . _ -, starting with a letter or digit`,
+      )
+    }
+    this.jobs = `${namespace}.jobs`
+    this.status = `${namespace}.status`
+    this.dead = `${namespace}.dead`
+    this.control = `${namespace}.control`
+    this.state = `${namespace}.state`
+    this.config = `${namespace}.config`
+    this.serverGroup = `${namespace}.servers`
+  }
+
+  run(type: string): string {
+    return `${this.namespace}.run.${type}`
+  }
+
+  workerGroup(type: string): string {
+    return `${this.namespace}.workers.${type}`
+  }
+
+  transactionalId(shard: number): string {
+    return `${this.namespace}.shard.${shard}`
+  }
+}

@@ -1,0 +1,135 @@
+import {
+  type Abort,
+  type DeadLetter,
+  type Execution,
+  type Report,
+  REPORT_NAMES,
+  runKey,
+  type StatusEvent,
+} from '../model/events'
+import { type Header, isObject } from '../model/fields'
+import { LIMITS } from '../model/limits'
+import { rawMembers, withRawMember } from '../model/raw-json'
+import type { OutgoingRecord } from './log-records'
+
+// The JSON form of executions, dead letters, aborts and status events. A decoder returns null for garbage.
+
+export function encodeExecution(execution: Execution, headers: Header[]): OutgoingRecord {
+  const { job_id, type, scheduled_time, attempt, max_attempts, timeout_ms, token, payload } = execution
+  // Spelled out, as it runs once for every job in a burst. Types and tokens need no escaping.
+  const value =
+    `{"job_id":${JSON.stringify(job_id)},"type":"${type}","scheduled_time":${scheduled_time},"attempt":${attempt},` +
+    `"max_attempts":${max_attempts},"timeout_ms":${timeout_ms},"token":"${token}","payload":${payload}}`
+  return { key: runKey(job_id, scheduled_time), value, headers }
+}
+
+export function encodeDeadLetter({ payload, ...rest }: DeadLetter, headers: Header[]): OutgoingRecord {
+  const value = withRawMember(JSON.stringify(rest), 'payload', payload)
+  return { key: runKey(rest.job_id, rest.scheduled_time), value, headers }
+}
+
+export function encodeAbort(abort: Abort): OutgoingRecord {
+  return { key: runKey(abort.job_id, abort.scheduled_time), value: JSON.stringify(abort) }
+}
+
+export function encodeEvent(event: StatusEvent): OutgoingRecord {
+  return { key: event.job_id, value: JSON.stringify(event) }
+}
+
+export function decodeExecution(value: Buffer | null): Execution | null {
+  const json = value?.toString() ?? ''
+  const fields = parseObject(json)
+  if (!fields || !namesAnExecution(fields) || typeof fields.type !== 'string') return null
+  if (![fields.attempt, fields.max_attempts, fields.timeout_ms].every(isCount)) return null
+  fields.payload = rawMembers(json).findLast(({ name }) => name === 'payload')?.text ?? 'null'
+  return fields as unknown as Execution
+}
+
+export function decodeAbort(value: Buffer | null): Abort | null {
+  const fields = parseObject(value?.toString() ?? '')
+  return fields?.op === 'abort' && namesAnExecution(fields) ? (fields as unknown as Abort) : null
+}
+
+export function decodeEvent(value: Buffer | null): StatusEvent | null {
+  const json = value?.toString() ?? ''
+  const fields = parseObject(json)
+  if (typeof fields?.event !== 'string' || typeof fields.job_id !== 'string') return null
+  if (fields.result != null && !isJsonText(fields.result)) {
+    // A worker that sends the result itself, rather than a string of JSON, is understood too.
+    fields.result = rawMembers(json).findLast(({ name }) => name === 'result')?.text
+  }
+  return fields as unknown as StatusEvent
+}
+
+export function isReport(event: StatusEvent): boolean {
+  return (REPORT_NAMES as readonly string[]).includes(event.event)
+}
+
+/** Keeps what is usable in a worker's report: a malformed detail must not cost a job its result. */
+export function readReport(event: StatusEvent): Report | null {
+  if (!namesAnExecution(event)) return null
+  const { at, started_at, duration_ms, lease_ms, delay_ms, progress, retry, result } = event
+  return {
+    event: event.event as Report['event'],
+    job_id: event.job_id,
+    scheduled_time: event.scheduled_time as number,
+    token: event.token as string,
+    attempt: countOrNothing(event.attempt),
+    at: countOrNothing(at),
+    started_at: countOrNothing(started_at),
+    duration_ms: countOrNothing(duration_ms),
+    lease_ms: countOrNothing(lease_ms),
+    delay_ms: countOrNothing(delay_ms),
+    progress: Number.isFinite(progress) ? progress : undefined,
+    retry: retry !== false,
+    owner: shortText(event.owner, LIMITS.ownerLength),
+    error: shortText(event.error, LIMITS.errorLength),
+    code: shortText(event.code, LIMITS.typeLength),
+    result: result != null && Buffer.byteLength(result) <= LIMITS.resultBytes ? result : undefined,
+  }
+}
+
+function parseObject(json: string): Record<string, unknown> | null {
+  try {
+    const value: unknown = JSON.parse(json)
+    return isObject(value) ? value : null
+  } catch {
+    return null
+  }
+}
+
+function isJsonText(value: unknown): boolean {
+  try {
+    return typeof value === 'string' && JSON.parse(value) !== undefined
+  } catch {
+    return false
+  }
+}
+
+function namesAnExecution({
+  job_id,
+  scheduled_time,
+  token,
+}: {
+  job_id?: unknown
+  scheduled_time?: unknown
+  token?: unknown
+}): boolean {
+  const isName = (name: unknown): boolean => typeof name === 'string' && name.length <= LIMITS.jobIdBytes
+  return isName(job_id) && isName(token) && isCount(scheduled_time)
+}
+
+/** Small enough that a time plus a duration is still a valid time. */
+const COUNT_MAX = 2 ** 48
+
+function isCount(value: unknown): value is number {
+  return typeof value === 'number' && value >= 0 && value < COUNT_MAX
+}
+
+function countOrNothing(value: unknown): number | undefined {
+  return isCount(value) ? Math.round(value) : undefined
+}
+
+function shortText(value: unknown, lengthMax: number): string | undefined {
+  return typeof value === 'string' ? value.slice(0, lengthMax).toWellFormed() : undefined
+}

@@ -1,0 +1,42 @@
+/** Time, as something that a simulation can replace. */
+export interface Clock {
+  /** Epoch milliseconds. It can jump either way. */
+  now(): number
+  /** Whole milliseconds from an arbitrary start. It never jumps. */
+  uptimeMs(): number
+  /** Calls back once, and returns a function that cancels. */
+  after(delayMs: number, callback: () => void): () => void
+}
+
+/** setTimeout fires at once for anything longer. */
+const TIMEOUT_MAX_MS = 2 ** 31 - 1
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  uptimeMs: () => Math.floor(performance.now()),
+  after(delayMs, callback) {
+    let timer: NodeJS.Timeout
+    const arm = (restMs: number): void => {
+      timer =
+        restMs > TIMEOUT_MAX_MS
+          ? setTimeout(arm, TIMEOUT_MAX_MS, restMs - TIMEOUT_MAX_MS)
+          : setTimeout(callback, Math.max(restMs, 0))
+    }
+    arm(delayMs)
+    return () => clearTimeout(timer)
+  },
+}
+
+/** Resolves after the delay, or as soon as the signal aborts. */
+export function sleep(delayMs: number, signal?: AbortSignal, clock: Clock = systemClock): Promise<void> {
+  if (signal?.aborted) return Promise.resolve()
+  return new Promise((resolve) => {
+    const finish = (): void => {
+      cancel()
+      signal?.removeEventListener('abort', finish)
+      resolve()
+    }
+    const cancel = clock.after(delayMs, finish)
+    signal?.addEventListener('abort', finish)
+  })
+}

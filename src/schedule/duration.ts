@@ -1,0 +1,73 @@
+import { InvalidValue, quote } from './invalid-value'
+
+export const SECOND_MS = 1000
+export const MINUTE_MS = 60 * SECOND_MS
+export const HOUR_MS = 60 * MINUTE_MS
+export const DAY_MS = 24 * HOUR_MS
+
+const DURATION_MAX_MS = 100 * 365 * DAY_MS
+const TEXT_LENGTH_MAX = 100
+
+const UNITS: [names: string, unitMs: number][] = [
+  ['ms msec msecs milli millis millisecond milliseconds', 1],
+  ['s sec secs second seconds', SECOND_MS],
+  ['m min mins minute minutes', MINUTE_MS],
+  ['h hr hrs hour hours', HOUR_MS],
+  ['d day days', DAY_MS],
+  ['w wk wks week weeks', 7 * DAY_MS],
+]
+const UNIT_MS = new Map(UNITS.flatMap(([names, unitMs]) => names.split(' ').map((name) => [name, unitMs] as const)))
+
+const AMOUNT = String.raw`(\d+(?:\.\d+)?)`
+const ISO_DURATION = new RegExp(
+  `^p(?=.)(?:${AMOUNT}w)?(?:${AMOUNT}d)?(?:t(?=.)(?:${AMOUNT}h)?(?:${AMOUNT}m)?(?:${AMOUNT}s)?)?$`,
+)
+const ISO_UNITS_MS = [7 * DAY_MS, DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS]
+const TERM = new RegExp(String.raw`${AMOUNT}\s*([a-z]+)[\s,]*`, 'gy')
+const CALENDAR_UNIT = /^p[^t]*[ym]|\d\s*(y|yrs?|years?|mo|mons?|months?)(?![a-z])/
+
+/** Reads `250ms`, `1h30m`, `2 days` or `PT5M` as milliseconds. A day is always 24 hours. */
+export function parseDuration(value: unknown): number {
+  const text = typeof value === 'string' && value.length <= TEXT_LENGTH_MAX ? value.trim().toLowerCase() : ''
+  if (typeof value === 'number' || /^\d+(\.\d+)?$/.test(text)) {
+    throw new InvalidValue(`${quote(value)} has no unit: write it like "${Number(value)}s" or "${Number(value)}ms"`)
+  }
+  if (text.startsWith('-')) throw new InvalidValue(`${quote(value)} is negative`)
+  if (CALENDAR_UNIT.test(text)) {
+    throw new InvalidValue(`${quote(value)} counts months or years, which vary in length: use days`)
+  }
+  const durationMs = sumIso(text) ?? sumTerms(text)
+  if (durationMs === null) {
+    throw new InvalidValue(`${quote(value)} is not a duration: write it like "250ms", "1h30m", "2 days" or "PT5M"`)
+  }
+  if (durationMs > DURATION_MAX_MS) throw new InvalidValue(`${quote(value)} is longer than 100 years`)
+  return Math.round(durationMs)
+}
+
+function sumIso(text: string): number | null {
+  const amounts = ISO_DURATION.exec(text)
+  return amounts && ISO_UNITS_MS.reduce((sum, unitMs, index) => sum + unitMs * Number(amounts[index + 1] ?? 0), 0)
+}
+
+function sumTerms(text: string): number | null {
+  let totalMs = 0
+  let consumed = 0
+  for (const [term, amount, unit = ''] of text.matchAll(TERM)) {
+    const unitMs = UNIT_MS.get(unit)
+    if (unitMs === undefined) return null
+    totalMs += Number(amount) * unitMs
+    consumed += term.length
+  }
+  return consumed > 0 && consumed === text.length ? totalMs : null
+}
+
+/** The short spelling that `parseDuration` reads back: 5400000 is `1h30m`. */
+export function formatDuration(durationMs: number): string {
+  let text = ''
+  let restMs = durationMs
+  for (const [unit, unitMs] of Object.entries({ d: DAY_MS, h: HOUR_MS, m: MINUTE_MS, s: SECOND_MS, ms: 1 })) {
+    if (restMs >= unitMs) text += `${Math.floor(restMs / unitMs)}${unit}`
+    restMs %= unitMs
+  }
+  return text || '0s'
+}

@@ -1,0 +1,15 @@
+/** Remembers results by key. When full it starts afresh, which costs less than tracking use. */
+export class Memo<Value> {
+  private readonly values = new Map<string, Value>()
+
+  constructor(private readonly capacity: number) {}
+
+  get(key: string, compute: () => Value): Value {
+    const known = this.values.get(key)
+    if (known !== undefined) return known
+    const value = compute()
+    if (this.values.size >= this.capacity) this.values.clear()
+    this.values.set(key, value)
+    return value
+  }
+}

@@ -1,0 +1,106 @@
+/** What a server tells the group's leader about itself. */
+export interface Candidate {
+  url: string
+  /** The generation in which it was given `owned`. A server that was frozen can make a claim that is out of date. */
+  generation: number
+  owned: number[]
+  /** Shards that it could take over at once. */
+  warm: number[]
+  /** Shards of which it has a store, however far behind. */
+  stored: number[]
+  standbyCount: number
+}
+
+export interface Assignment {
+  /** The URL of every shard's owner. */
+  owners: string[]
+  owned: number[]
+  standby: number[]
+  /** Standby shards that will move here once they are warm. */
+  awaited: number[]
+}
+
+/**
+ * Shares shards evenly and moves as few as it can. A shard with a live owner moves only to a server that is warm for
+ * it, so rebalancing never makes a shard wait for a restore. Returns an assignment for each candidate, in order.
+ */
+export function assignShards(candidates: readonly Candidate[], shardCount: number): Assignment[] {
+  const shards = Array.from({ length: shardCount }, (_, shard) => shard)
+  const servers = candidates.map((candidate): Server => ({ candidate, owned: [], standby: [], awaited: [], bound: [] }))
+  const give = (server: Server, shard: number): void => void (server.owned.push(shard), server.bound.push(shard))
+
+  const orphans = shards.filter((shard) => {
+    const claimant = best(
+      servers.filter(({ candidate }) => candidate.owned.includes(shard)),
+      ({ candidate }) => [candidate.generation],
+    )
+    if (claimant) give(claimant, shard)
+    return !claimant
+  })
+  for (const shard of orphans)
+    give(
+      best(servers, (server) => [readiness(server, shard), -server.bound.length])!,
+      shard,
+    )
+  while (moveOne(servers));
+  for (const shard of shards) addStandbys(servers, shard)
+
+  const owners = shards.map((shard) => servers.find(({ owned }) => owned.includes(shard))!.candidate.url)
+  return servers.map(({ owned, standby, awaited }) => ({ owners, owned, standby, awaited }))
+}
+
+interface Server extends Omit<Assignment, 'owners'> {
+  candidate: Candidate
+  /** What it will own once every awaited shard has moved. */
+  bound: number[]
+}
+
+function readiness({ candidate }: Server, shard: number): number {
+  return candidate.warm.includes(shard) ? 2 : Number(candidate.stored.includes(shard))
+}
+
+/** Moves a shard from the busiest server towards the idlest. Returns false once they are even. */
+function moveOne(servers: Server[]): boolean {
+  const from = best(servers, ({ bound }) => [bound.length])!
+  const takers = servers.filter(({ bound }) => bound.length + 1 < from.bound.length)
+  const moves = takers.flatMap((to) => from.bound.map((shard) => ({ to, shard })))
+  const move = best(moves, ({ to, shard }) => [-to.bound.length, readiness(to, shard)])
+  if (!move) return false
+
+  const { to, shard } = move
+  const without = (shards: number[]): number[] => shards.filter((other) => other !== shard)
+  from.bound = without(from.bound)
+  to.bound.push(shard)
+  if (
+    to.candidate.warm.includes(shard) ||
+    (!from.candidate.owned.includes(shard) && readiness(to, shard) >= readiness(from, shard))
+  ) {
+    from.owned = without(from.owned)
+    to.owned.push(shard)
+  } else {
+    to.standby.push(shard)
+    to.awaited.push(shard)
+  }
+  return true
+}
+
+function addStandbys(servers: Server[], shard: number): void {
+  const wanted = Math.max(...servers.map(({ candidate }) => candidate.standbyCount))
+  for (let count = 0; count < wanted; count++) {
+    const free = servers.filter(({ owned, standby }) => !owned.includes(shard) && !standby.includes(shard))
+    best(free, (server) => [readiness(server, shard), -server.standby.length])?.standby.push(shard)
+  }
+}
+
+/** The first item with the highest scores, compared in order. */
+function best<Item>(items: readonly Item[], scoresOf: (item: Item) => number[]): Item | undefined {
+  let leader: { item: Item; scores: number[] } | undefined
+  for (const item of items) {
+    const scores = scoresOf(item)
+    const margin = scores
+      .map((score, index) => score - (leader?.scores[index] ?? -Infinity))
+      .find((difference) => difference !== 0)
+    if ((margin ?? 0) > 0) leader = { item, scores }
+  }
+  return leader?.item
+}

@@ -1,0 +1,73 @@
+import { Admin } from '../kafka/admin'
+import type { Cluster } from '../kafka/cluster'
+import { Fetcher } from '../kafka/fetcher'
+import { Producer } from '../kafka/producer'
+import { TransactionalWriter } from '../kafka/transactional-writer'
+import { ensureTopic } from '../namespace/topics'
+import type { Reader, ReaderOptions, Writer } from '../protocol/log'
+import type { PartitionWrite, TopicPartition } from '../protocol/log-records'
+import type { Names } from '../protocol/names'
+import type { Log, RunTopic } from '../shard/environment'
+
+const TIMEOUT_MS = 5000
+
+/** The log of all of a server's shards, on a real Kafka cluster. */
+export class KafkaLog implements Log {
+  private readonly producer: Producer
+  private readonly offsets: Admin
+  /** Apart from `offsets`, since creating a topic is slow and a read should not queue behind it. */
+  private readonly topics: Admin
+  private readonly opening = new Map<string, Promise<RunTopic>>()
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly names: Names,
+    private readonly shardCount: number,
+  ) {
+    this.producer = new Producer(cluster, { timeoutMs: TIMEOUT_MS })
+    this.offsets = new Admin(cluster, TIMEOUT_MS)
+    this.topics = new Admin(cluster, TIMEOUT_MS)
+  }
+
+  async fence(transactionalId: string): Promise<Writer> {
+    const writer = new TransactionalWriter(this.cluster, transactionalId)
+    try {
+      await writer.fence()
+      return writer
+    } catch (error) {
+      writer.close()
+      throw error
+    }
+  }
+
+  read(options: ReaderOptions): Reader {
+    return new Fetcher(this.cluster, options)
+  }
+
+  append(write: PartitionWrite): Promise<void> {
+    return this.producer.send(write, write.records)
+  }
+
+  end(partition: TopicPartition): Promise<number> {
+    return this.offsets.offset(partition, 'end')
+  }
+
+  async partitionCount(topic: string): Promise<number> {
+    return (await this.topics.partitionCount(topic)) ?? 0
+  }
+
+  /** Shards that ask at the same time share one answer. */
+  openRunTopic(type: string): Promise<RunTopic> {
+    const opening =
+      this.opening.get(type) ?? this.ensureRunTopic(this.names.run(type)).finally(() => this.opening.delete(type))
+    this.opening.set(type, opening)
+    return opening
+  }
+
+  private async ensureRunTopic(topic: string): Promise<RunTopic> {
+    const { topics, shardCount } = this
+    const partitionCount = await ensureTopic(topics, 'run', topic, shardCount, await topics.brokerCount())
+    const retentionMs = Number(await topics.topicConfig(topic, 'retention.ms'))
+    return { partitionCount, retentionMs: retentionMs > 0 ? retentionMs : Infinity }
+  }
+}

@@ -1,0 +1,137 @@
+import type { Cluster } from '../kafka/cluster'
+import { GroupMember } from '../kafka/group'
+import type { Environment } from '../shard/environment'
+import { type Role, Shard } from '../shard/shard'
+import type { DataDirectory } from '../store/data-directory'
+import { type Assignment, assignShards, type Candidate } from './assignment'
+
+/** The session is the shortest that brokers allow by default. Heartbeats are how a server hears of a rebalance. */
+const GROUP_TIMING = { sessionTimeoutMs: 6000, rebalanceTimeoutMs: 10_000, heartbeatIntervalMs: 250 }
+
+export interface OwnershipOptions {
+  cluster: Cluster
+  directory: DataDirectory
+  environment: Omit<Environment, 'shard' | 'home' | 'confirmOwnership'>
+  url: string
+  standbyCount: number
+  onFatal: (error: Error) => void
+}
+
+/** This server's place in the group, and the shards that come with it. Shards work on through a rebalance. */
+export class Ownership {
+  readonly shards: Shard[]
+  private readonly member: GroupMember
+  private assignment: Assignment | null = null
+  private generation = -1
+  private joinCount = 0
+
+  constructor(private readonly options: OwnershipOptions) {
+    const { cluster, directory, environment, onFatal } = options
+    this.shards = Array.from({ length: environment.shardCount }, (_, shard) => {
+      const confirmOwnership = async (): Promise<boolean> =>
+        (await this.member.confirm()) && this.roleOf(shard) === 'owner'
+      return new Shard(
+        { ...environment, shard, home: directory.homeOf(shard), confirmOwnership },
+        { onWarm: () => this.claimIfWarm(), onFatal },
+      )
+    })
+    this.member = new GroupMember(
+      cluster,
+      {
+        groupId: environment.names.serverGroup,
+        instanceId: directory.instanceId,
+        protocolType: 'duewheel',
+        protocolName: 'shards-1',
+        ...GROUP_TIMING,
+      },
+      {
+        // The count makes every join differ from the last, which is what makes the broker rebalance.
+        prepare: () => toJson({ ...this.candidate(), joinCount: ++this.joinCount }),
+        assign: (members) =>
+          assignShards(
+            members.map(({ metadata }) => JSON.parse(String(metadata)) as Candidate),
+            environment.shardCount,
+          ).map(toJson),
+        onAssigned: (assignment, generation) => this.adopt(JSON.parse(String(assignment)) as Assignment, generation),
+        onEvicted: () => this.standDown(),
+        onReplaced: () =>
+          onFatal(
+            new Error(
+              `another server is running from a copy of ${directory.path}: give each server its own --data-dir`,
+            ),
+          ),
+      },
+    )
+  }
+
+  /** It is in the group, and every shard that it owns has been restored. */
+  get isReady(): boolean {
+    return this.assignment?.owned.every((shard) => this.shards[shard]?.isServing) ?? false
+  }
+
+  ownerUrl(shard: number): string | undefined {
+    return this.assignment?.owners[shard]
+  }
+
+  start(): void {
+    this.member.start()
+  }
+
+  async stop(): Promise<void> {
+    // Leaving first lets the others start their rebalance while these shards still work.
+    await this.member.leave()
+    this.assignment = null
+    await Promise.all(this.shards.map((shard) => shard.setRole('none')))
+  }
+
+  private candidate(): Candidate {
+    const { url, standbyCount, directory } = this.options
+    const where = (holds: (shard: Shard, index: number) => boolean): number[] =>
+      this.shards.flatMap((shard, index) => (holds(shard, index) ? index : []))
+    return {
+      url,
+      generation: this.generation,
+      owned: this.assignment?.owned ?? [],
+      warm: where(({ isWarm }) => isWarm),
+      stored: where((_, index) => directory.hasStore(index)),
+      standbyCount,
+    }
+  }
+
+  private adopt(assignment: Assignment, generation: number): void {
+    const { url, environment } = this.options
+    const { owned, standby, owners } = assignment
+    const hasChanged = String([owned, '/', standby]) !== String([this.assignment?.owned, '/', this.assignment?.standby])
+    if (hasChanged)
+      environment.logger.info({ owned, standby }, `this server owns ${owned.length} of ${owners.length} shards`)
+    this.assignment = assignment
+    this.generation = generation
+    this.shards.forEach((shard, index) => void shard.setRole(this.roleOf(index)))
+    // A restart gets its old assignment back with no rebalance, so the others may not know of a new address.
+    if (owned.some((shard) => owners[shard] !== url)) this.member.rejoin()
+    else this.claimIfWarm()
+  }
+
+  private claimIfWarm(): void {
+    const awaited = this.assignment?.awaited ?? []
+    if (awaited.length > 0 && awaited.every((shard) => this.shards[shard]?.isWarm)) this.member.rejoin()
+  }
+
+  /** Keeps the stores open, since the shards may well come back. */
+  private standDown(): void {
+    this.assignment = null
+    for (const shard of this.shards) if (shard.role === 'owner') void shard.setRole('standby')
+  }
+
+  private roleOf(shard: number): Role {
+    return this.assignment?.owned.includes(shard)
+      ? 'owner'
+      : this.assignment?.standby.includes(shard)
+        ? 'standby'
+        : 'none'
+  }
+}
+
+function toJson(value: object): Buffer {
+  return Buffer.from(JSON.stringify(value))
+}

@@ -1,0 +1,196 @@
+import type { Command } from '../../model/command'
+import {
+  changesSchedule,
+  type Content,
+  define,
+  type Definition,
+  fill,
+  isSameContent,
+  isSameDefinition,
+  isSameSchedule,
+} from '../../model/definition'
+import { runKey, type ServerEventName } from '../../model/events'
+import { LIMITS } from '../../model/limits'
+import { invalidField, Rejection } from '../../model/rejection'
+import { Cron } from '../../schedule/cron'
+import { TIME_MAX } from '../../schedule/time'
+import { contentBytes } from './ledger'
+import { openRun, plan } from './occurrences'
+import { cancelRun, finishIfIdle, remember } from './runs'
+import type { Job } from './state'
+import type { Step } from './step'
+import type { CommandTask, Outcome } from './tasks'
+import { viewOf } from './view'
+
+// What commands do. Each function checks all that can refuse a command before it changes anything.
+
+type Answer = Extract<ServerEventName, `job.${string}`>
+
+const OUTCOMES: Record<Answer, Exclude<Outcome['kind'], 'rejected'>> = {
+  'job.scheduled': 'created',
+  'job.updated': 'changed',
+  'job.cancelled': 'changed',
+  'job.unchanged': 'unchanged',
+}
+
+export function applyCommand(step: Step, known: Job | null, task: CommandTask): void {
+  const { command, commandId, requestId } = task
+  try {
+    if (command instanceof Rejection) throw command
+    const isRepeat = known !== null && commandId !== null && known.commandIds.includes(commandId)
+    const [answer, job] = isRepeat ? (['job.unchanged', known] as const) : perform(step, known, command, task)
+    if (commandId !== null && !isRepeat) {
+      remember(job.commandIds, commandId)
+      step.ledger.save(job)
+    }
+    // A deploy that upserts a million unchanged jobs hears nothing back, unless it asks to.
+    if (answer !== 'job.unchanged' || commandId !== null) {
+      step.emit(answer, job, { scheduled_time: job.next?.scheduledTime, command_id: commandId ?? undefined })
+    }
+    if (requestId !== null) step.output.answers.set(requestId, { kind: OUTCOMES[answer], job: viewOf(step, job) })
+  } catch (error) {
+    if (!(error instanceof Rejection)) throw error
+    reject(step, known, task, error)
+  }
+}
+
+export function notFound(jobId: string): Rejection {
+  return new Rejection('not_found', `there is no job ${JSON.stringify(jobId)}`)
+}
+
+function reject(step: Step, job: Job | null, { jobId, commandId, requestId }: CommandTask, rejection: Rejection): void {
+  const details = { code: rejection.code, error: rejection.message, command_id: commandId ?? undefined }
+  if (job) step.emit('command.rejected', job, details)
+  else
+    step.output.events.push({
+      event: 'command.rejected',
+      job_id: jobId,
+      at: step.now,
+      event_id: step.newEventId(),
+      ...details,
+    })
+  if (requestId !== null) step.output.answers.set(requestId, { kind: 'rejected', rejection })
+}
+
+function perform(
+  step: Step,
+  job: Job | null,
+  { op, changes, ifVersion }: Command,
+  { jobId, sentAt }: CommandTask,
+): [Answer, Job] {
+  if (!job && (op === 'update' || op === 'cancel')) throw notFound(jobId)
+  if (ifVersion !== null && ifVersion !== (job?.version ?? 0)) {
+    throw invalidField(
+      'if_version',
+      `is ${ifVersion}, but the job ${job ? `has version ${job.version}` : 'does not exist'}`,
+      'conflict',
+    )
+  }
+  if (!job) return ['job.scheduled', create(step, jobId, define(changes), fill(changes), sentAt)]
+  if (job.ending && (op === 'update' || op === 'cancel'))
+    throw new Rejection('conflict', `the job has finished already: it is ${job.ending.status}`)
+  if (op === 'cancel') return ['job.cancelled', cancel(step, job)]
+
+  const current = step.ledger.content(job)
+  const definition = define(changes, op === 'update' ? job.definition : undefined)
+  const content = fill(changes, op === 'update' ? current : undefined)
+  const isSame = isSameDefinition(definition, job.definition) && isSameContent(content, current)
+  if (op === 'create' && !isSame) throw new Rejection('conflict', 'a different job with this id exists already')
+
+  const revives = op === 'upsert' && job.ending?.status === 'CANCELLED'
+  // An update that names a delay means "from now", even if it is the same delay as before.
+  const restarts = op === 'update' && definition.delayMs !== null && changesSchedule(changes, job.definition)
+  if (isSame && !revives && !restarts) return ['job.unchanged', job]
+  const answer = job.ending ? 'job.scheduled' : 'job.updated'
+  const keepsTime = !job.ending && !restarts && isSameSchedule(definition, job.definition)
+  redefine(step, job, definition, content, nextTime(step, job, definition, keepsTime, sentAt))
+  return [answer, job]
+}
+
+function create(step: Step, id: string, definition: Definition, content: Content, sentAt: number): Job {
+  const scheduledTime = firstTime(definition, sentAt)
+  refuseExtraType(step, definition.type)
+  const job: Job = {
+    id,
+    definition,
+    version: 1,
+    createdAt: sentAt,
+    next: null,
+    runs: [],
+    contentAt: null,
+    ending: null,
+    contentBytes: contentBytes(content),
+    endedRuns: [],
+    history: [],
+    commandIds: [],
+  }
+  plan(step, job, scheduledTime, content)
+  return job
+}
+
+function redefine(step: Step, job: Job, definition: Definition, content: Content, scheduledTime: number): void {
+  refuseExtraType(step, definition.type)
+  const keepsRuns = job.definition.cron !== null
+  const ended = job.endedRuns.findLast((run) => run.scheduledTime === scheduledTime)
+  const isOpen = job.runs.some((run) => run.scheduledTime === scheduledTime) || dueTime(step, job) === scheduledTime
+  if (isOpen || ended?.wasCancelled === false) {
+    throw new Rejection(
+      'conflict',
+      `the run ${runKey(job.id, scheduledTime)} has been dispatched already: give the job a new time or a new id`,
+    )
+  }
+
+  if (job.next?.position && dueTime(step, job) !== null) openRun(step, job, job.next.scheduledTime, job.next.position)
+  const replaced = keepsRuns ? [] : job.runs.splice(0)
+  Object.assign(job, {
+    definition,
+    ending: null,
+    version: job.version + 1,
+    contentBytes: Math.max(job.contentBytes, contentBytes(content)),
+  })
+  plan(step, job, scheduledTime, content)
+  for (const run of replaced) cancelRun(step, job, run)
+  if (ended && job.next?.scheduledTime === scheduledTime) {
+    job.endedRuns = job.endedRuns.filter((run) => run !== ended)
+    step.emit('run.reopened', job, { scheduled_time: scheduledTime })
+  }
+}
+
+function cancel(step: Step, job: Job): Job {
+  const { next } = job
+  job.version++
+  job.next = null
+  if (next) remember(job.endedRuns, { scheduledTime: next.scheduledTime, attempts: 0, wasCancelled: true })
+  if (job.runs.length === 0) finishIfIdle(step, job, 'CANCELLED')
+  for (const run of job.runs) cancelRun(step, job, run)
+  if (next) step.emit('run.cancelled', job, { scheduled_time: next.scheduledTime })
+  return job
+}
+
+/** A recurring job's occurrence that is due, and waits only for its turn. An edit leaves it alone. */
+function dueTime(step: Step, { next, definition }: Job): number | null {
+  return definition.cron !== null && next?.position && next.scheduledTime <= step.now ? next.scheduledTime : null
+}
+
+function nextTime(step: Step, job: Job, definition: Definition, keepsTime: boolean, sentAt: number): number {
+  const due = dueTime(step, job)
+  if (definition.cron === null)
+    return keepsTime ? (job.next ?? job.runs[0]!).scheduledTime : firstTime(definition, sentAt)
+  if (keepsTime && job.next && due === null) return job.next.scheduledTime
+  if (keepsTime && due !== null) return firstTime(definition, due)
+  // A sender whose clock is behind must not bring back occurrences that have run.
+  const dispatched = [...job.runs, ...job.endedRuns.filter(({ wasCancelled }) => !wasCancelled)]
+  return firstTime(definition, Math.max(sentAt, due ?? 0, ...dispatched.map(({ scheduledTime }) => scheduledTime)))
+}
+
+function firstTime({ runAt, delayMs, cron, timezone }: Definition, from: number): number {
+  const time = cron === null ? (runAt ?? from + (delayMs ?? 0)) : Cron.parse(cron, timezone).next(from)
+  if (time === null || time > TIME_MAX)
+    throw invalidField(cron === null ? 'delay' : 'cron', 'does not come due before the year 10000')
+  return time
+}
+
+function refuseExtraType({ memory: { due } }: Step, type: string): void {
+  if (due.names.has(type) || due.names.size < LIMITS.types) return
+  throw invalidField('type', `would be one more than the limit of ${LIMITS.types} types`, 'too_many_types')
+}

@@ -1,0 +1,176 @@
+import { addChores, applyChore, takeChores } from './chores'
+import { applyCommand, notFound } from './commands'
+import { type Destination, dispatch } from './dispatch'
+import { Leases } from './leases'
+import { addNeeds, type Needs } from './needs'
+import { catchUp, isMissed, MISFIRE_AFTER_MS, replaceMissed } from './occurrences'
+import { applyLapse, applyReport } from './reports'
+import type { Checkpoint, Chore, DueRow, LaneRecord, LeaseRow } from './state'
+import { type Instant, type Memory, type Settings, Step } from './step'
+import type { Effects, Input, Origin, Task } from './tasks'
+import { type Budget, Timetable } from './timetable'
+import { viewOf } from './view'
+
+const DISPATCH_BUDGET: Budget = { rows: 4000, bytes: 2 * 1024 * 1024 }
+const READ_BYTES_MAX = 4 * 1024 * 1024
+const LAPSES_MAX = 1000
+const MISSED_PER_LANE_MAX = 500
+/** Dispatch goes first, but chores are never starved. */
+const CHORES_MAX = { inBacklog: 1, otherwise: 16 }
+
+/** What a shard needs in memory to start from its store. */
+export interface Snapshot {
+  checkpoint: Checkpoint
+  dueLanes: LaneRecord[]
+  choreLanes: LaneRecord[]
+  leases: LeaseRow[]
+}
+
+/** A step between `begin` and `finish`. */
+export interface OpenStep {
+  step: Step
+  tasks: Task[]
+}
+
+/**
+ * A shard's rules, with no I/O, clock or randomness. One step goes:
+ *
+ * 1. `begin`, then read the head of each task's job into the step's ledger;
+ * 2. `select`, then read the rows that it names into the ledger;
+ * 3. `finish`, then carry out its effects;
+ * 4. read the pages that the timetables want.
+ *
+ * Steps never overlap each other or a page's reading, so no row can change while it is being read.
+ */
+export class Core implements Memory {
+  readonly due: Timetable<DueRow>
+  readonly chores: Timetable<Chore>
+  readonly leases: Leases
+  readonly checkpoint: Checkpoint
+  resumedAt: number
+  private previous: Instant
+  private hasBacklog = false
+
+  constructor(
+    readonly settings: Settings,
+    /** The types that can be dispatched just now. The driver keeps it up to date. */
+    private readonly destinations: ReadonlyMap<string, Destination>,
+    snapshot: Snapshot,
+    instant: Instant,
+  ) {
+    this.checkpoint = snapshot.checkpoint
+    this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence)
+    this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence)
+    this.leases = new Leases(snapshot.leases, instant.now, instant.uptimeMs)
+    this.resumedAt = instant.now
+    this.previous = instant
+  }
+
+  readonly nextSequence = (): number => ++this.checkpoint.sequence
+
+  readonly canDispatch = (type: string): boolean => this.destinations.has(type)
+
+  /** Whether the last step left due rows behind. */
+  get isBusy(): boolean {
+    return this.hasBacklog
+  }
+
+  /** No step has anything to do before this, unless an input comes. */
+  get nextDueAt(): number {
+    return this.leases.hasLapsed
+      ? 0
+      : Math.min(
+          this.due.nextDueAt(this.canDispatch),
+          this.chores.nextDueAt(() => true),
+        )
+  }
+
+  begin(instant: Instant, inputs: readonly Input[]): OpenStep {
+    this.advance(instant)
+    const tasks: Task[] = []
+    // Lapses come first, so that they are judged before a heartbeat that was sent too late.
+    for (const lease of this.leases.lapsedRows(LAPSES_MAX)) tasks.push({ kind: 'lapse', jobId: lease.jobId, lease })
+    const isOld = ({ position }: { position: { fireAt: number } }): boolean =>
+      position.fireAt < this.resumedAt - MISFIRE_AFTER_MS
+    for (const { position, row } of this.due.peek(MISSED_PER_LANE_MAX, isOld)) {
+      if (isMissed(this, position, row)) tasks.push({ kind: 'missed', jobId: row.jobId, position })
+    }
+    const chores = takeChores(this.chores, this.hasBacklog ? CHORES_MAX.inBacklog : CHORES_MAX.otherwise)
+    return { step: new Step(this, instant), tasks: [...tasks, ...inputs, ...chores] }
+  }
+
+  /** Keeps the tasks whose rows fit in one step's memory. Inputs that do not must be offered again, in order. */
+  select({ step, tasks }: OpenStep): { needs: Needs; deferred: Set<Task> } {
+    const needs: Needs = { rows: new Map(), parked: new Set() }
+    let count = 0
+    for (let bytes = 0; count < tasks.length && bytes < READ_BYTES_MAX; count++) {
+      const task = tasks[count]!
+      const job = step.ledger.job(task.jobId)
+      if (job) bytes += addNeeds(needs, step, job, task)
+    }
+    const deferred = new Set(tasks.splice(count))
+    for (const task of deferred)
+      if ('through' in task) step.reminder(task.kind, step.now, task.through).push(task.jobId)
+    return { needs, deferred }
+  }
+
+  finish({ step, tasks }: OpenStep): Effects {
+    for (const task of tasks) this.apply(step, task)
+    const { jobs, parked } = step.ledger.settle()
+
+    const taken = this.due.take(DISPATCH_BUDGET, this.canDispatch, ({ position, row }) => isMissed(this, position, row))
+    for (const [{ name }, entries] of taken) dispatch(step, name, entries, this.destinations.get(name)!)
+    this.hasBacklog = this.due.nextDueAt(this.canDispatch) <= step.now
+    addChores(this.chores, step)
+
+    const changes = {
+      jobs,
+      parked,
+      due: this.due.drainChanges(),
+      chores: this.chores.drainChanges(),
+      leases: this.leases.drainChanges(),
+    }
+    return { changes, ...step.output }
+  }
+
+  /** Moves the timetables to this instant, so that they know what is due and which pages they want. */
+  advance(instant: Instant): void {
+    const leapMs = instant.now - this.previous.now - (instant.uptimeMs - this.previous.uptimeMs)
+    this.resumedAt = leapMs > MISFIRE_AFTER_MS ? instant.now : Math.min(this.resumedAt, instant.now)
+    this.previous = instant
+    this.due.advance(instant.now)
+    this.chores.advance(instant.now)
+  }
+
+  private apply(step: Step, task: Task): void {
+    if ('origin' in task && task.origin && !this.isFirstArrival(task.origin)) return
+    const job = step.ledger.job(task.jobId)
+    if (job) catchUp(step, job)
+    switch (task.kind) {
+      case 'command':
+        return applyCommand(step, job, task)
+      case 'report':
+        return applyReport(step, job, task.report)
+      case 'lapse':
+        return applyLapse(step, job, task.lease)
+      case 'read':
+        step.output.answers.set(
+          task.requestId,
+          job ? { kind: 'unchanged', job: viewOf(step, job) } : { kind: 'rejected', rejection: notFound(task.jobId) },
+        )
+        return
+      case 'missed':
+        return void (job && replaceMissed(step, job, task.position))
+      default:
+        return void (job && applyChore(step, job, task))
+    }
+  }
+
+  /** Forwarding keeps order but can repeat, so anything not past the last offset seen has been applied. */
+  private isFirstArrival({ source, offset }: Origin): boolean {
+    const { forwarded } = this.checkpoint
+    if (offset <= (forwarded[source] ?? -1)) return false
+    forwarded[source] = offset
+    return true
+  }
+}

@@ -1,0 +1,138 @@
+import type { Content } from '../../model/definition'
+import { invariant } from '../../runtime/invariant'
+import type { Entry } from './lane'
+import type { DueRow, Job, Position } from './state'
+import type { Timetable } from './timetable'
+
+const ROW_OVERHEAD_BYTES = 100
+
+export function contentBytes({ payload, headers }: Content): number {
+  return headers.reduce((sum, { name, value }) => sum + name.length + value.length, payload.length + ROW_OVERHEAD_BYTES)
+}
+
+/** A job as this step found it, and as it is now. */
+interface Draft {
+  job: Job | null
+  isChanged: boolean
+  storedRows: Position[]
+  wasParked: boolean
+}
+
+export interface LedgerChanges {
+  /** Null deletes. */
+  jobs: Map<string, Job | null>
+  parked: Map<string, Content | null>
+}
+
+/**
+ * The jobs and rows that one step works on. The rules only say which rows a job points to; when the step ends, the
+ * ledger works out which rows to write and delete, so none is ever leaked or left live by mistake.
+ */
+export class Ledger {
+  private readonly drafts = new Map<string, Draft>()
+  private readonly rows = new Map<number, DueRow>()
+  private readonly newRows: Entry<DueRow>[] = []
+  private readonly parked = new Map<string, Content>()
+  private readonly newlyParked = new Set<string>()
+
+  constructor(private readonly timetable: Timetable<DueRow>) {}
+
+  loadJob(id: string, job: Job | null): void {
+    this.drafts.set(id, {
+      job,
+      isChanged: false,
+      storedRows: job ? rowsOf(job) : [],
+      wasParked: job?.contentAt === null,
+    })
+  }
+
+  loadRow(position: Position, row: DueRow): void {
+    this.rows.set(position.sequence, row)
+  }
+
+  loadParked(jobId: string, content: Content): void {
+    this.parked.set(jobId, content)
+  }
+
+  job(id: string): Job | null {
+    return this.draft(id).job
+  }
+
+  row(position: Position): DueRow {
+    const row = this.rows.get(position.sequence)
+    invariant(row, 'a row that a step needs has been read')
+    return row
+  }
+
+  content(job: Job): Content {
+    const content = job.contentAt ? this.row(job.contentAt).content : this.parked.get(job.id)
+    invariant(content, 'parked content that a step needs has been read')
+    return content
+  }
+
+  save(job: Job): void {
+    const draft = this.draft(job.id)
+    draft.job = job
+    draft.isChanged = true
+  }
+
+  delete(job: Job): void {
+    this.save(job)
+    this.draft(job.id).job = null
+  }
+
+  /** The row is kept only if its job points to it when the step ends. */
+  addRow(type: string, fireAt: number, row: DueRow): Position {
+    const position = this.timetable.reserve(type, fireAt)
+    this.rows.set(position.sequence, row)
+    this.newRows.push({ position, row, bytes: contentBytes(row.content) })
+    return position
+  }
+
+  /** Keeps a job's content outside the lanes, for as long as it has no row to hold it. */
+  park(job: Job, content: Content): void {
+    if (this.parked.get(job.id) !== content) this.newlyParked.add(job.id)
+    this.parked.set(job.id, content)
+    job.contentAt = null
+  }
+
+  /** Brings the timetable into line with the jobs, and returns the rest of what must be stored. */
+  settle(): LedgerChanges {
+    const changes: LedgerChanges = { jobs: new Map(), parked: new Map() }
+    const kept = new Set<number>()
+    for (const [id, { job, isChanged, storedRows, wasParked }] of this.drafts) {
+      if (!isChanged) continue
+      changes.jobs.set(id, job)
+      if (job) this.parkIfStranded(job)
+      if (job?.contentAt === null && this.newlyParked.has(id)) changes.parked.set(id, this.content(job))
+      if (job?.contentAt !== null && wasParked) changes.parked.set(id, null)
+
+      for (const { sequence } of job ? rowsOf(job) : []) kept.add(sequence)
+      for (const position of storedRows) if (!kept.has(position.sequence)) this.timetable.remove(position)
+    }
+    for (const entry of this.newRows) if (kept.has(entry.position.sequence)) this.timetable.add(entry)
+    return changes
+  }
+
+  /** A row ahead of the cursor will fire, so it cannot stay just to hold the content. */
+  private parkIfStranded(job: Job): void {
+    const { contentAt } = job
+    if (!contentAt || this.timetable.hasTaken(contentAt)) return
+    const isLive = [job.next, ...job.runs].some((run) => run?.position?.sequence === contentAt.sequence)
+    if (!isLive) this.park(job, this.content(job))
+  }
+
+  private draft(id: string): Draft {
+    const draft = this.drafts.get(id)
+    invariant(draft, 'a job that a step needs has been read')
+    return draft
+  }
+}
+
+/** Every row that a job points to, once. */
+function rowsOf({ runs, next, contentAt }: Job): Position[] {
+  const positions = runs.map(({ position }) => position)
+  if (next?.position) positions.push(next.position)
+  if (contentAt && !positions.some(({ sequence }) => sequence === contentAt.sequence)) positions.push(contentAt)
+  return positions
+}

@@ -1,0 +1,123 @@
+import type { Content, Definition } from '../../model/definition'
+import type { AttemptOutcome } from '../../model/job-view'
+
+// What a shard stores. schemas/state/ has the same shapes in Avro. Times are epoch milliseconds.
+
+/** A place in a lane. No two rows of a shard share a sequence number, and later rows have higher ones. */
+export interface Mark {
+  fireAt: number
+  sequence: number
+}
+
+export interface Position extends Mark {
+  lane: number
+}
+
+export function compareMarks(left: Mark, right: Mark): number {
+  return left.fireAt - right.fireAt || left.sequence - right.sequence
+}
+
+export interface LaneRecord {
+  id: number
+  /** A job type, or a kind of chore. */
+  name: string
+  /** The last row taken. It never goes back, and every row ahead of it is live. */
+  cursor: Mark
+  rowCount: number
+}
+
+/** All that one execution needs, so that dispatching is a sequential read. */
+export interface DueRow {
+  jobId: string
+  scheduledTime: number
+  attempt: number
+  maxAttempts: number
+  timeoutMs: number
+  /** Once this row is dispatched, its job needs a next occurrence. */
+  recurs: boolean
+  content: Content
+}
+
+/** `plan` finds a recurring job's next occurrence; `audit` looks for lost executions; `expire` ends retention. */
+export type ChoreKind = 'plan' | 'audit' | 'expire'
+
+/** Jobs to look at later. One row covers many, so a burst pays next to nothing for it. */
+export interface Chore {
+  jobIds: string[]
+  /** For an audit: how far their lane had been dispatched. */
+  through: Position | null
+}
+
+/** A job's head: everything about it but its content. */
+export interface Job {
+  id: string
+  definition: Definition
+  version: number
+  createdAt: number
+  /** The coming run. Dispatch does not touch the head, so its row may be behind the cursor by now. */
+  next: Occurrence | null
+  /** Runs that have come due and not ended, oldest first. */
+  runs: Run[]
+  /** The due row that has the job's current content, or null if that is parked under the job's id. */
+  contentAt: Position | null
+  /** Set once there is nothing more to run. */
+  ending: { status: 'SUCCEEDED' | 'FAILED' | 'CANCELLED'; expiresAt: number } | null
+  /** The size of the largest content that the job has had, so that a step can tell what it will have to read. */
+  contentBytes: number
+  endedRuns: EndedRun[]
+  history: Attempt[]
+  commandIds: string[]
+}
+
+export interface Occurrence {
+  scheduledTime: number
+  /** Null if it cannot be dispatched without a look at the job, which a chore takes when it is due. */
+  position: Position | null
+}
+
+export interface Run {
+  scheduledTime: number
+  attempt: number
+  timeoutMs: number
+  /** The row of the current attempt: QUEUED at or behind its lane's cursor, PENDING ahead of it. */
+  position: Position
+  /** The rows of earlier attempts, whose success would still count. */
+  formerSequences: number[]
+  losses: number
+  start: { at: number; owner: string | null; progress: number | null } | null
+}
+
+export interface EndedRun {
+  scheduledTime: number
+  attempts: number
+  wasCancelled: boolean
+}
+
+export interface Attempt {
+  scheduledTime: number
+  attempt: number
+  owner: string | null
+  startedAt: number | null
+  finishedAt: number
+  outcome: AttemptOutcome
+  error: string | null
+  result: string | null
+}
+
+/** A running attempt, stored so that the next owner of the shard can watch it too. */
+export interface LeaseRow {
+  sequence: number
+  jobId: string
+  scheduledTime: number
+  leaseMs: number
+  timeoutAt: number
+}
+
+export interface Checkpoint {
+  /** The last number given to a row, a lane or an event. */
+  sequence: number
+  /** The next offset to read, by input partition. */
+  positions: Record<string, number>
+  /** The last offset that has arrived by forwarding, by source partition. */
+  forwarded: Record<string, number>
+}

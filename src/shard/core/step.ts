@@ -1,0 +1,128 @@
+import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
+import type { Leases } from './leases'
+import { Ledger } from './ledger'
+import type { ChoreKind, DueRow, Job, Position, Run } from './state'
+import type { Effects } from './tasks'
+import type { Timetable } from './timetable'
+
+export interface Settings {
+  /** Starts every token and event id, and is unique to this shard of this namespace. */
+  idPrefix: string
+  /** How long a job is kept after it has succeeded or been cancelled. */
+  retentionMs: number
+  failedRetentionMs: number
+}
+
+/** What lasts from one step to the next. */
+export interface Memory {
+  readonly settings: Settings
+  readonly due: Timetable<DueRow>
+  readonly leases: Leases
+  readonly nextSequence: () => number
+  /** When the shard last came back from being down, or its clock leapt forward. */
+  resumedAt: number
+}
+
+export interface Instant {
+  now: number
+  uptimeMs: number
+}
+
+export interface Reminder {
+  kind: ChoreKind
+  at: number
+  through: Position | null
+  jobIds: string[]
+}
+
+export type EventDetails = Omit<StatusEvent, 'event' | 'job_id'>
+
+/** The world as the rules see it during one step, and a record of all that they decide. */
+export class Step {
+  readonly now: number
+  readonly uptimeMs: number
+  readonly ledger: Ledger
+  readonly output: Omit<Effects, 'changes'> = {
+    executions: new Map(),
+    events: [],
+    deadLetters: [],
+    aborts: [],
+    answers: new Map(),
+  }
+  readonly reminders = new Map<string, Reminder>()
+
+  constructor(
+    readonly memory: Memory,
+    { now, uptimeMs }: Instant,
+  ) {
+    this.now = now
+    this.uptimeMs = uptimeMs
+    this.ledger = new Ledger(memory.due)
+  }
+
+  isDispatched(position: Position): boolean {
+    return this.memory.due.hasTaken(position)
+  }
+
+  tokenOf({ sequence }: Position): string {
+    return this.memory.settings.idPrefix + sequence
+  }
+
+  newEventId(): string {
+    return this.memory.settings.idPrefix + this.memory.nextSequence()
+  }
+
+  /** Spread evenly over [0, 1), and the same whenever the same history is replayed. */
+  chance(): number {
+    const goldenRatio = 0x9e3779b1
+    return (Math.imul(this.memory.nextSequence(), goldenRatio) >>> 0) / 2 ** 32
+  }
+
+  statusOf({ ending, runs }: Job): JobStatus {
+    const run = runs.at(-1)
+    if (!run) return ending?.status ?? 'PENDING'
+    return run.start ? 'RUNNING' : this.isDispatched(run.position) ? 'QUEUED' : 'PENDING'
+  }
+
+  /** When the job's next attempt is due, be it a retry or a new run. */
+  nextRunAt({ next, runs }: Job): number | undefined {
+    let earliest = next?.scheduledTime
+    for (const { position } of runs) {
+      if (!this.isDispatched(position)) earliest = Math.min(earliest ?? Infinity, position.fireAt)
+    }
+    return earliest
+  }
+
+  /** Call it once the job has changed: the event carries its status afterwards. */
+  emit(event: ServerEventName, job: Job, details: EventDetails): void {
+    this.output.events.push({
+      event,
+      job_id: job.id,
+      type: job.definition.type,
+      status: this.statusOf(job),
+      at: this.now,
+      event_id: this.newEventId(),
+      next_run_at: this.nextRunAt(job),
+      ...details,
+    })
+  }
+
+  /** Tells workers to drop a run's current attempt, if any can have it. */
+  abort(job: Job, { scheduledTime, position }: Run): void {
+    if (!this.isDispatched(position)) return
+    this.output.aborts.push({
+      op: 'abort',
+      job_id: job.id,
+      scheduled_time: scheduledTime,
+      token: this.tokenOf(position),
+    })
+  }
+
+  /** The list to add job ids to, for a chore that will look at them at that time. */
+  reminder(kind: ChoreKind, at: number, through: Position | null = null): string[] {
+    const key = `${kind} ${at} ${through?.sequence}`
+    let reminder = this.reminders.get(key)
+    if (!reminder) this.reminders.set(key, (reminder = { kind, at, through, jobIds: [] }))
+    return reminder.jobIds
+  }
+}

@@ -1,0 +1,80 @@
+import type { Command } from '../../model/command'
+import type { Abort, DeadLetter, Execution, Report, StatusEvent } from '../../model/events'
+import type { Header } from '../../model/fields'
+import type { JobView } from '../../model/job-view'
+import type { Rejection } from '../../model/rejection'
+import type { LedgerChanges } from './ledger'
+import type { Chore, ChoreKind, DueRow, LeaseRow, Position } from './state'
+import type { TimetableChanges } from './timetable'
+
+// What goes into a step, and what comes out. Every task is about one job.
+
+/** Where a forwarded record was first written. */
+export interface Origin {
+  source: string
+  offset: number
+}
+
+export interface CommandTask {
+  kind: 'command'
+  jobId: string
+  command: Command | Rejection
+  commandId: string | null
+  /** The record's own timestamp, from which `delay` counts. */
+  sentAt: number
+  /** Set if a request is waiting for the outcome. */
+  requestId: string | null
+  origin: Origin | null
+}
+
+export interface ReportTask {
+  kind: 'report'
+  jobId: string
+  report: Report
+  origin: Origin | null
+}
+
+export interface ReadTask {
+  kind: 'read'
+  jobId: string
+  requestId: string
+}
+
+export interface ChoreTask {
+  kind: ChoreKind
+  jobId: string
+  through: Position | null
+}
+
+export type Input = CommandTask | ReportTask | ReadTask
+
+export type Task =
+  | Input
+  | ChoreTask
+  | { kind: 'lapse'; jobId: string; lease: LeaseRow }
+  /** An occurrence that came due while the shard was down. */
+  | { kind: 'missed'; jobId: string; position: Position }
+
+export type Outcome =
+  { kind: 'created' | 'changed' | 'unchanged'; job: JobView } | { kind: 'rejected'; rejection: Rejection }
+
+export interface StateChanges extends LedgerChanges {
+  due: TimetableChanges<DueRow>
+  chores: TimetableChanges<Chore>
+  leases: Map<number, LeaseRow | null>
+}
+
+/**
+ * What a step has decided. The driver must commit the changes and all the records in one transaction, then write the
+ * changes to the store, and only then give the answers. If any of that fails, it must drop the core and restore.
+ */
+export interface Effects {
+  changes: StateChanges
+  /** By type. */
+  executions: Map<string, { execution: Execution; headers: Header[] }[]>
+  events: StatusEvent[]
+  deadLetters: { letter: DeadLetter; headers: Header[] }[]
+  aborts: Abort[]
+  /** By request id. */
+  answers: Map<string, Outcome>
+}

@@ -1,0 +1,77 @@
+import type { AttemptView, JobView } from '../../model/job-view'
+import { DEFAULT_BACKOFF } from '../../schedule/backoff'
+import { formatDuration } from '../../schedule/duration'
+import { attemptsGiven } from './runs'
+import type { Attempt, Job, Run } from './state'
+import type { Step } from './step'
+
+function iso(time: number | null | undefined): string | null {
+  return time == null ? null : new Date(time).toISOString()
+}
+
+export function viewOf(step: Step, job: Job): JobView {
+  const { type, runAt, delayMs, cron, timezone, maxAttempts, backoff, timeoutMs } = job.definition
+  const { initialMs, factor, maxMs, jitter } = backoff ?? DEFAULT_BACKOFF
+  const { payload, headers } = step.ledger.content(job)
+  const run = job.runs.at(-1)
+  const lease = run && step.memory.leases.get(run.position.sequence)
+  const hasNotRun = cron === null && job.next !== null
+  return {
+    job_id: job.id,
+    type,
+    status: step.statusOf(job),
+    run_at: iso(runAt),
+    delay: delayMs === null ? null : formatDuration(delayMs),
+    cron,
+    timezone: timezone ?? (cron && 'UTC'),
+    max_attempts: maxAttempts,
+    backoff: { initial: formatDuration(initialMs), factor, max: formatDuration(maxMs), jitter },
+    timeout: formatDuration(timeoutMs),
+    headers: Object.fromEntries(headers.map(({ name, value }) => [name, value])),
+    next_run_at: iso(step.nextRunAt(job)),
+    attempts: run ? attemptsGiven(step, run) : hasNotRun ? 0 : (job.endedRuns.at(-1)?.attempts ?? 0),
+    lock_until: iso(lease && step.now + lease.timer.at - step.uptimeMs),
+    owner: run?.start?.owner ?? null,
+    progress: run?.start?.progress ?? null,
+    version: job.version,
+    created_at: new Date(job.createdAt).toISOString(),
+    history: [...job.history.map(endedAttempt), ...job.runs.flatMap(runningAttempt)],
+    payload,
+  }
+}
+
+function endedAttempt({
+  scheduledTime,
+  attempt,
+  owner,
+  startedAt,
+  finishedAt,
+  outcome,
+  error,
+  result,
+}: Attempt): AttemptView {
+  return {
+    scheduled_time: new Date(scheduledTime).toISOString(),
+    attempt,
+    owner,
+    started_at: iso(startedAt),
+    finished_at: iso(finishedAt),
+    outcome,
+    error,
+    result,
+  }
+}
+
+function runningAttempt({ scheduledTime, attempt, start }: Run): AttemptView[] {
+  if (!start) return []
+  const unknownYet = { finished_at: null, outcome: null, error: null, result: null }
+  return [
+    {
+      scheduled_time: new Date(scheduledTime).toISOString(),
+      attempt,
+      owner: start.owner,
+      started_at: iso(start.at),
+      ...unknownYet,
+    },
+  ]
+}

@@ -1,0 +1,197 @@
+import { isTopicFailure, type Writer } from '../protocol/log'
+import type { Doorbell } from '../runtime/doorbell'
+import { DAY_MS, HOUR_MS } from '../schedule/duration'
+import { Core, type Snapshot } from './core/core'
+import type { Instant } from './core/step'
+import type { Effects } from './core/tasks'
+import type { Timetable } from './core/timetable'
+import type { Destinations } from './destinations'
+import type { Environment } from './environment'
+import { Intake } from './intake'
+import { CHECKPOINT_KEY } from './keys'
+import { LeaseWatch } from './lease-watch'
+import { publicWrites } from './outputs'
+import type { Replica } from './replica'
+import type { Requests } from './requests'
+import { CHORE_LAYOUT, DUE_LAYOUT, readJobs, readNeeds, readPage, rowsOf, type TimetableLayout } from './tables'
+import { CHECKPOINT } from './values'
+
+const FAILED_RETENTION_MS = 30 * DAY_MS
+/** Dispatch goes first, but commands and reports are never starved. */
+const INPUTS_MAX = { inBacklog: 200, otherwise: 4000 }
+const PAGES_PER_STEP_MAX = 16
+/** Reports wait this long for company, so that a short job's start and result cost one write. */
+const REPORT_LINGER_MS = 20
+/** Bounds how late a jump of the clock is noticed. */
+const SLEEP_MAX_MS = 1000
+const DISCOVERY_INTERVAL_MS = 30_000
+/** Even an idle shard commits, which keeps its stores and its transactional id from growing stale. */
+const CHECKPOINT_INTERVAL_MS = { whenMoved: 10_000, otherwise: HOUR_MS }
+
+/** What a driver inherits from the takeover, and from the shard that outlives it. */
+export interface Term {
+  writer: Writer
+  replica: Replica
+  snapshot: Snapshot
+  /** The changelog offset after the takeover's marker. */
+  markerEnd: number
+  requests: Requests
+  destinations: Destinations
+  doorbell: Doorbell
+}
+
+/** Does the core's I/O for one term of ownership. Any error ends the term, and all that it had in memory. */
+export class Driver {
+  private readonly core: Core
+  private readonly intake: Intake
+  private readonly leaseWatch: LeaseWatch
+  private changelogEnd: number
+  private committedAtMs: number
+  private discoveredAtMs = -Infinity
+  private reportsDueAtMs: number | null = null
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly term: Term,
+  ) {
+    const { namespaceId, shard, retentionMs, clock } = environment
+    const settings = {
+      idPrefix: `${namespaceId}.${shard}.`,
+      retentionMs,
+      failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS),
+    }
+    this.core = new Core(settings, term.destinations.open, term.snapshot, this.instant())
+    this.intake = new Intake(
+      environment,
+      term.snapshot.checkpoint.positions,
+      term.writer.producerId,
+      term.doorbell.ring,
+    )
+    this.leaseWatch = new LeaseWatch(environment, this.core.leases, term.doorbell.ring)
+    this.changelogEnd = term.markerEnd
+    this.committedAtMs = clock.uptimeMs()
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    try {
+      while (!signal.aborted) {
+        await this.prepare()
+        const idleMs = this.idleMs()
+        if (idleMs > 0) await this.term.doorbell.wait(idleMs)
+        else await this.step()
+      }
+    } finally {
+      this.intake.close()
+    }
+  }
+
+  private async prepare(): Promise<void> {
+    const { core, intake } = this
+    const instant = this.instant()
+    core.advance(instant)
+    this.term.destinations.keepUp(core.due.names)
+    this.leaseWatch.keepUp(intake.position('status'))
+    if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
+      this.discoveredAtMs = instant.uptimeMs
+      // If Kafka is away, the next try will do.
+      intake.discoverPartitions().catch(() => undefined)
+    }
+    await this.readPages(core.due, DUE_LAYOUT, core.canDispatch)
+    await this.readPages(core.chores, CHORE_LAYOUT, () => true)
+  }
+
+  private async readPages<Row>(
+    timetable: Timetable<Row>,
+    layout: TimetableLayout<Row>,
+    isOpen: (name: string) => boolean,
+  ): Promise<void> {
+    for (let count = 0, request; count < PAGES_PER_STEP_MAX && (request = timetable.wantedPage(isOpen)); count++) {
+      timetable.load(request, await readPage(this.term.replica.store, layout, request))
+    }
+  }
+
+  /** How long until a step is called for, unless the doorbell rings first. */
+  private idleMs(): number {
+    const { intake } = this
+    const { now, uptimeMs } = this.instant()
+    if (
+      intake.has('jobs') ||
+      this.term.requests.readsUpTo(intake.position('jobs')).length > 0 ||
+      this.isCheckpointDue()
+    )
+      return 0
+    if (intake.has('status')) this.reportsDueAtMs ??= uptimeMs + REPORT_LINGER_MS
+    return Math.min(this.core.nextDueAt - now, (this.reportsDueAtMs ?? Infinity) - uptimeMs, SLEEP_MAX_MS)
+  }
+
+  private async step(): Promise<void> {
+    const { core, intake } = this
+    const { replica, requests } = this.term
+    const instant = this.instant()
+    const reads = requests.readsUpTo(intake.position('jobs'))
+    const inputs = intake.offer(core.isBusy ? INPUTS_MAX.inBacklog : INPUTS_MAX.otherwise, instant.now)
+
+    const open = core.begin(instant, [...reads, ...inputs])
+    await readJobs(replica.store, new Set(open.tasks.map(({ jobId }) => jobId)), open.step.ledger)
+    const { needs, deferred } = core.select(open)
+    await readNeeds(replica.store, needs, open.step.ledger)
+    const effects = core.finish(open)
+    intake.settle(deferred)
+    if (!intake.has('status')) this.reportsDueAtMs = null
+
+    await intake.forward()
+    const hasCommitted = await this.commit(effects)
+    if (!hasCommitted && effects.answers.size > 0) await this.refuseIfSuperseded()
+    for (const [requestId, outcome] of effects.answers) requests.answer(requestId, outcome)
+  }
+
+  /** Kafka first and the disk second, so that the disk never leads. Returns false if there was nothing to commit. */
+  private async commit(effects: Effects): Promise<boolean> {
+    const { writer, replica, destinations } = this.term
+    const rows = rowsOf(effects.changes)
+    const writes = publicWrites(this.environment, destinations, effects)
+    // A command that changed nothing might change something if it were read again after a crash.
+    const hasRead =
+      this.intake.position('jobs') !== (this.core.checkpoint.positions[`jobs:${this.environment.shard}`] ?? 0)
+    if (rows.length === 0 && writes.length === 0 && !hasRead && !this.isCheckpointDue()) return false
+
+    this.core.checkpoint.positions = this.intake.positions()
+    rows.push(CHECKPOINT.row(CHECKPOINT_KEY, this.core.checkpoint))
+    const [changelogEnd = -1] = await writer
+      .commit([{ ...replica.changelog, records: rows }, ...writes])
+      .catch((error: unknown) => {
+        const type =
+          isTopicFailure(error) &&
+          [...effects.executions.keys()].find((type) => this.environment.names.run(type) === error.topic)
+        if (type) destinations.block(type, error)
+        throw error
+      })
+    await replica.record(rows, changelogEnd)
+
+    for (const type of effects.executions.keys()) destinations.confirm(type)
+    this.changelogEnd = changelogEnd
+    this.committedAtMs = this.environment.clock.uptimeMs()
+    return true
+  }
+
+  /** A new owner starts by writing to the changelog. If only our commit's own marker follows our records, none has. */
+  private async refuseIfSuperseded(): Promise<void> {
+    const end = await this.environment.log.end(this.term.replica.changelog)
+    if (end > this.changelogEnd + 1) throw new Error('another server has taken the shard over')
+  }
+
+  private isCheckpointDue(): boolean {
+    const sinceMs = this.environment.clock.uptimeMs() - this.committedAtMs
+    if (sinceMs < CHECKPOINT_INTERVAL_MS.whenMoved) return false
+    const committed = this.core.checkpoint.positions
+    const hasMoved = Object.entries(this.intake.positions()).some(
+      ([name, position]) => position !== (committed[name] ?? 0),
+    )
+    return hasMoved || sinceMs >= CHECKPOINT_INTERVAL_MS.otherwise
+  }
+
+  private instant(): Instant {
+    const { clock } = this.environment
+    return { now: clock.now(), uptimeMs: clock.uptimeMs() }
+  }
+}

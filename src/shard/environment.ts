@@ -1,0 +1,43 @@
+import type { Reader, ReaderOptions, Writer } from '../protocol/log'
+import type { PartitionWrite, TopicPartition } from '../protocol/log-records'
+import type { Names } from '../protocol/names'
+import type { Clock } from '../runtime/clock'
+import type { Logger } from '../runtime/logger'
+import type { StoreHome } from '../store/store'
+import type { Destination } from './core/dispatch'
+
+export interface RunTopic extends Destination {
+  partitionCount: number
+}
+
+/** All that a shard asks of Kafka. Every call but a reader's gives up after a while, and may then be tried again. */
+export interface Log {
+  /** Shuts out every earlier writer of the id, and ends the transaction that one may have left open. */
+  fence(transactionalId: string): Promise<Writer>
+  read(options: ReaderOptions): Reader
+  /** Outside any transaction. */
+  append(write: PartitionWrite): Promise<void>
+  /** The offset after the last record, be it committed or not. */
+  end(partition: TopicPartition): Promise<number>
+  partitionCount(topic: string): Promise<number>
+  /** Creates the type's execution topic if need be. */
+  openRunTopic(type: string): Promise<RunTopic>
+}
+
+/** Everything outside a shard. A simulation can supply all of it. */
+export interface Environment {
+  shard: number
+  shardCount: number
+  names: Names
+  /** Tells this namespace from an earlier one of the same name. */
+  namespaceId: string
+  retentionMs: number
+  /** How long the changelog keeps a tombstone. */
+  tombstoneRetentionMs: number
+  log: Log
+  home: StoreHome
+  clock: Clock
+  logger: Logger
+  /** Whether this server has the shard by the group's word just now. */
+  confirmOwnership(): Promise<boolean>
+}

@@ -1,0 +1,141 @@
+import type { Feed, Gap, Reader } from '../protocol/log'
+import type { LogRecord, OutgoingRecord } from '../protocol/log-records'
+import { partitionsOf, shardOf } from '../protocol/partition'
+import { Tally } from '../runtime/logger'
+import type { CommandTask, ReportTask, Task } from './core/tasks'
+import type { Environment } from './environment'
+import { commandInput, forwardedCopy, reportInput } from './inputs'
+
+const TAKE_BYTES_MAX = 2 * 1024 * 1024
+
+export type InputTopic = 'jobs' | 'status'
+
+interface Source {
+  kind: InputTopic
+  feed: Feed
+  /** Taken from the feed, and not yet applied. */
+  pending: { input: CommandTask | ReportTask; offset: number }[]
+}
+
+/** The commands and reports that a shard reads, and how far it has come with them. */
+export class Intake {
+  /** By name, such as `jobs:3`. */
+  private readonly sources = new Map<string, Source>()
+  private readonly reader: Reader
+  private readonly garbage: Tally
+  private misplaced = new Map<InputTopic, Map<number, OutgoingRecord[]>>()
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly startPositions: Readonly<Record<string, number>>,
+    ownProducerId: number,
+    onProgress: () => void,
+  ) {
+    this.garbage = new Tally(environment.logger, 'skipped a record on the status topic that is not a usable report')
+    this.reader = environment.log.read({
+      onProgress,
+      onGap: (gap) => this.reportGap(gap),
+      skipProducerId: ownProducerId,
+    })
+    this.follow('jobs', environment.shard)
+    this.follow('status', environment.shard)
+  }
+
+  /** Takes on this shard's share of any partitions that were added after the namespace was made. */
+  async discoverPartitions(): Promise<void> {
+    const { log, names, shard, shardCount } = this.environment
+    for (const kind of ['jobs', 'status'] as const) {
+      for (const partition of partitionsOf(shard, shardCount, await log.partitionCount(names[kind])))
+        this.follow(kind, partition)
+    }
+  }
+
+  has(kind: InputTopic): boolean {
+    for (const source of this.sources.values()) {
+      if (source.kind === kind && (source.pending.length > 0 || source.feed.hasRecords)) return true
+    }
+    return false
+  }
+
+  /** Up to `countMax` inputs from each partition. They are offered again until `settle` says that they were applied. */
+  offer(countMax: number, now: number): (CommandTask | ReportTask)[] {
+    const inputs: (CommandTask | ReportTask)[] = []
+    for (const [name, source] of this.sources) {
+      if (source.pending.length === 0)
+        for (const record of source.feed.take(countMax, TAKE_BYTES_MAX)) this.sort(name, source, record, now)
+      for (const { input } of source.pending) inputs.push(input)
+    }
+    // Whoever is last can be put off by a step that runs out of room, so they take turns.
+    const [name, first] = this.sources.entries().next().value!
+    this.sources.delete(name)
+    this.sources.set(name, first)
+    return inputs
+  }
+
+  /** Everything offered was applied, except for these. */
+  settle(deferred: ReadonlySet<Task>): void {
+    for (const source of this.sources.values())
+      source.pending = source.pending.filter(({ input }) => deferred.has(input))
+  }
+
+  /** Sends misplaced records to their home shards. This must succeed before positions past them are committed. */
+  async forward(): Promise<void> {
+    const { log, names } = this.environment
+    const writes = [...this.misplaced].flatMap(([kind, byShard]) =>
+      [...byShard].map(([partition, records]) => ({ topic: names[kind], partition, records })),
+    )
+    this.misplaced = new Map()
+    await Promise.all(writes.map((write) => log.append(write)))
+  }
+
+  /** How far the shard's own partition has been applied. */
+  position(kind: InputTopic): number {
+    return positionOf(this.sources.get(`${kind}:${this.environment.shard}`)!)
+  }
+
+  positions(): Record<string, number> {
+    const positions = { ...this.startPositions }
+    for (const [name, source] of this.sources) positions[name] = positionOf(source)
+    return positions
+  }
+
+  close(): void {
+    this.reader.close()
+  }
+
+  private follow(kind: InputTopic, partition: number): void {
+    const name = `${kind}:${partition}`
+    if (this.sources.has(name)) return
+    const feed = this.reader.follow({ topic: this.environment.names[kind], partition }, this.startPositions[name] ?? 0)
+    this.sources.set(name, { kind, feed, pending: [] })
+  }
+
+  private sort(name: string, { kind, feed, pending }: Source, record: LogRecord, now: number): void {
+    const { offset } = record
+    const input = kind === 'jobs' ? commandInput(record, now) : reportInput(record)
+    if (input === 'garbage') this.garbage.add({ source: name, offset })
+    if (typeof input === 'string') return
+
+    const home = shardOf(input.jobId, this.environment.shardCount)
+    const copy = home === feed.partition ? null : forwardedCopy(input, record, { source: name, offset })
+    if (!copy) return void pending.push({ input, offset })
+    const byShard = this.misplaced.get(kind) ?? new Map<number, OutgoingRecord[]>()
+    const records = byShard.get(home) ?? []
+    records.push(copy)
+    this.misplaced.set(kind, byShard.set(home, records))
+  }
+
+  private reportGap(gap: Gap): void {
+    const what = gap.topic === this.environment.names.jobs ? 'COMMANDS' : 'reports'
+    const why = {
+      expired: 'aged out before they were read',
+      truncated: 'are gone from the log, which is now read from its start',
+      unreadable: 'are in a batch that cannot be decoded',
+    }
+    this.environment.logger.error(gap, `${what} may have been lost: they ${why[gap.cause]}`)
+  }
+}
+
+function positionOf({ pending, feed }: Source): number {
+  return pending[0]?.offset ?? feed.position
+}

@@ -1,0 +1,52 @@
+import type { Leases } from './core/leases'
+import type { Environment } from './environment'
+
+const PROBE_INTERVAL_MS = 1000
+/** Kafka, or this server, was away for long enough that workers' heartbeats may have been held up. */
+const OUTAGE_MS = 3500
+
+/**
+ * Lets leases lapse only on evidence. It asks where the status partition ends; once the shard has applied that much,
+ * it has heard all that was said before the question. So a server that lags never times out a healthy worker.
+ */
+export class LeaseWatch {
+  private barrier: { askedAtMs: number; end: number } | null = null
+  private isProbing = false
+  private probedAtMs: number
+  private inTouchAtMs: number
+  private wasOutOfTouch = false
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly leases: Leases,
+    private readonly onAnswer: () => void,
+  ) {
+    this.probedAtMs = this.inTouchAtMs = environment.clock.uptimeMs()
+  }
+
+  /** Call it between steps, at least once a second, with how far the status partition has been applied. */
+  keepUp(position: number): void {
+    const uptimeMs = this.environment.clock.uptimeMs()
+    if (this.leases.count === 0) this.inTouchAtMs = this.probedAtMs = uptimeMs
+    if (this.wasOutOfTouch) this.leases.renewAll(uptimeMs)
+    this.wasOutOfTouch = false
+    if (this.barrier && position >= this.barrier.end) {
+      this.leases.advance(this.barrier.askedAtMs)
+      this.barrier = null
+    }
+    if (!this.isProbing && uptimeMs - this.probedAtMs >= PROBE_INTERVAL_MS) void this.probe(uptimeMs)
+  }
+
+  private async probe(askedAtMs: number): Promise<void> {
+    const { log, names, shard, clock } = this.environment
+    this.isProbing = true
+    this.probedAtMs = askedAtMs
+    const end = await log.end({ topic: names.status, partition: shard }).catch(() => null)
+    this.isProbing = false
+    if (end === null) return
+    this.wasOutOfTouch ||= clock.uptimeMs() - this.inTouchAtMs > OUTAGE_MS
+    this.inTouchAtMs = clock.uptimeMs()
+    this.barrier ??= { askedAtMs, end }
+    this.onAnswer()
+  }
+}

@@ -1,0 +1,106 @@
+import type { Gap } from '../protocol/log'
+import type { TopicPartition } from '../protocol/log-records'
+import { Doorbell } from '../runtime/doorbell'
+import { DamagedStore, type RowWrite, type Store } from '../store/store'
+import type { Environment } from './environment'
+import { STAMP_KEY } from './keys'
+import { refuseNewerFormat, STAMP, type Stamp } from './values'
+
+const APPLY_RECORDS_MAX = 10_000
+const APPLY_BYTES_MAX = 4 * 1024 * 1024
+
+/** A store that mirrors a shard's changelog up to a known offset, and never leads it. */
+export class Replica {
+  readonly changelog: TopicPartition
+
+  private constructor(
+    private readonly environment: Environment,
+    readonly store: Store,
+    private stamp: Stamp,
+  ) {
+    this.changelog = { topic: environment.names.state, partition: environment.shard }
+  }
+
+  /** Throws DamagedStore if what is on disk is not a true beginning of the changelog. */
+  static async open(environment: Environment): Promise<Replica> {
+    const { home, namespaceId, shard, clock, log } = environment
+    const store = await home.open()
+    try {
+      const identity = `${namespaceId}/${shard}`
+      const replica = new Replica(
+        environment,
+        store,
+        (await readStamp(store)) ?? { identity, offset: 0, syncedAt: clock.now() },
+      )
+      if (replica.stamp.identity !== identity) throw new DamagedStore('it belongs to another namespace or shard')
+      if (replica.stamp.offset > (await log.end(replica.changelog)))
+        throw new DamagedStore('it is ahead of the changelog')
+      return replica
+    } catch (error) {
+      await store.close()
+      throw error
+    }
+  }
+
+  /** Stores what this shard has itself committed, which takes the changelog up to `offset`. */
+  async record(rows: RowWrite[], offset: number): Promise<void> {
+    await this.write(rows, { ...this.stamp, offset, syncedAt: this.environment.clock.now() })
+  }
+
+  /** Applies the changelog up to `target`, or until the signal aborts. A standby's target is Infinity. */
+  async follow(target: number, signal: AbortSignal, onCaughtUp?: () => void): Promise<void> {
+    const { log, clock } = this.environment
+    const doorbell = new Doorbell(clock)
+    const gaps: Gap[] = []
+    const reader = log.read({ onProgress: doorbell.ring, onGap: (gap) => gaps.push(gap) })
+    const feed = reader.follow(this.changelog, this.stamp.offset)
+    signal.addEventListener('abort', doorbell.ring)
+    try {
+      while (this.stamp.offset < target && !signal.aborted) {
+        const records = feed.take(APPLY_RECORDS_MAX, APPLY_BYTES_MAX)
+        const { position: offset, end } = feed
+        const isCaughtUp = end !== null && offset >= end
+        this.refuseIfIncomplete(gaps)
+        if (offset !== this.stamp.offset) {
+          for (const { value } of records) if (value) refuseNewerFormat(value, `the topic ${this.changelog.topic}`)
+          const rows = records.flatMap(({ key, value }) => (key ? { key, value } : []))
+          await this.write(rows, { ...this.stamp, offset, syncedAt: isCaughtUp ? clock.now() : this.stamp.syncedAt })
+        }
+        if (isCaughtUp) onCaughtUp?.()
+        if (!feed.hasRecords && offset < target) await doorbell.wait()
+      }
+    } finally {
+      signal.removeEventListener('abort', doorbell.ring)
+      reader.close()
+    }
+  }
+
+  private refuseIfIncomplete(gaps: readonly Gap[]): void {
+    const { clock, tombstoneRetentionMs } = this.environment
+    for (const { cause, from } of gaps) {
+      if (cause === 'unreadable')
+        throw new Error(`the topic ${this.changelog.topic} has an unreadable batch at offset ${from}`)
+      // Compaction can move a log's start, which matters only to a store that has part of what came before.
+      if (from > 0) throw new DamagedStore(`the changelog no longer has offset ${from}`)
+    }
+    if (this.stamp.offset === 0) this.stamp.syncedAt = clock.now()
+    if (clock.now() - this.stamp.syncedAt > tombstoneRetentionMs / 2)
+      throw new DamagedStore('it is so old that it may have missed deletions')
+  }
+
+  private async write(rows: RowWrite[], stamp: Stamp): Promise<void> {
+    await this.store.write([...rows, STAMP.row(STAMP_KEY, stamp)])
+    this.stamp = stamp
+  }
+}
+
+async function readStamp(store: Store): Promise<Stamp | null> {
+  const [value] = await store.getMany([STAMP_KEY])
+  if (value) {
+    refuseNewerFormat(value, 'the data directory')
+    return STAMP.decode(STAMP_KEY, value)
+  }
+  const { rows } = await store.scan(STAMP_KEY, Buffer.from([0xff]), 1)
+  if (rows.length > 0) throw new DamagedStore('it does not say which changelog it mirrors')
+  return null
+}

@@ -1,0 +1,174 @@
+import { sleep } from '../runtime/clock'
+import { Doorbell } from '../runtime/doorbell'
+import { BrokenInvariant } from '../runtime/invariant'
+import { messageOf, Trouble } from '../runtime/logger'
+import { DamagedStore } from '../store/store'
+import type { Outcome } from './core/tasks'
+import { Destinations } from './destinations'
+import { Driver } from './driver'
+import type { Environment } from './environment'
+import { MARKER_KEY } from './keys'
+import { Replica } from './replica'
+import { Requests } from './requests'
+import { readSnapshot } from './tables'
+import { NewerFormat, NO_VALUE } from './values'
+
+export type Role = 'owner' | 'standby' | 'none'
+
+const CONFIRM_RETRY_MS = 50
+const RETRY_FIRST_MS = 20
+const RETRY_MAX_MS = 2000
+/** A fence or a moved coordinator costs one term, and is not worth a warning. */
+const QUIET_FAILURES = 2
+/** After this long, a term has shown that whatever ended the last one is over. */
+const HEALTHY_TERM_MS = 5000
+/** How long a step under way may take to finish once the shard has been taken away. */
+const STOP_GRACE_MS = 2000
+
+export interface ShardHooks {
+  /** As a standby, it has caught up. */
+  onWarm(): void
+  /** It has stopped for good, and the server should too. */
+  onFatal(error: Error): void
+}
+
+/** One shard on one server. It keeps trying to play the role that it was given, whatever fails. */
+export class Shard {
+  role: Role = 'none'
+  /** It is the owner, and has restored its state. */
+  isServing = false
+  /** It could take over without a long restore. */
+  isWarm = false
+  private readonly doorbell: Doorbell
+  private readonly requests: Requests
+  private readonly destinations: Destinations
+  private readonly trouble: Trouble
+  private replica: Replica | null = null
+  private roleChange = new AbortController()
+  private running: Promise<void> = Promise.resolve()
+  private failures = 0
+  private hasRebuiltForInvariant = false
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly hooks: ShardHooks,
+  ) {
+    const { clock, logger, shard } = environment
+    this.doorbell = new Doorbell(clock)
+    this.requests = new Requests(clock)
+    this.destinations = new Destinations(environment, this.doorbell.ring)
+    this.trouble = new Trouble(logger, `shard ${shard}`, { shard })
+  }
+
+  /** Resolves once it has given up its last role. */
+  setRole(role: Role): Promise<void> {
+    if (role === this.role) return role === 'none' ? this.running : Promise.resolve()
+    this.role = role
+    this.roleChange.abort()
+    this.roleChange = new AbortController()
+    this.doorbell.ring()
+    const { signal } = this.roleChange
+    const previous = this.running
+    this.running = previous.then(() => this.play(role, signal))
+    return role === 'none' ? this.running : previous
+  }
+
+  /** The outcome of the command that carries this request id, or null if it is not applied in time. */
+  outcomeOf(requestId: string, timeoutMs: number): Promise<Outcome | null> {
+    return this.requests.expect(requestId, timeoutMs)
+  }
+
+  /** The job after every command that is in its partition now, or null if that cannot be made sure of in time. */
+  read(jobId: string, requestId: string, timeoutMs: number): Promise<Outcome | null> {
+    const { log, names, shard } = this.environment
+    log.end({ topic: names.jobs, partition: shard }).then(
+      (end) => {
+        this.requests.addRead({ kind: 'read', jobId, requestId }, end)
+        this.doorbell.ring()
+      },
+      () => this.requests.answer(requestId, null),
+    )
+    return this.requests.expect(requestId, timeoutMs)
+  }
+
+  private async play(role: Role, signal: AbortSignal): Promise<void> {
+    if (role !== 'owner') this.requests.abandonAll()
+    if (role === 'none') return this.closeReplica()
+    while (!signal.aborted) {
+      const startedAtMs = this.environment.clock.uptimeMs()
+      try {
+        this.replica ??= await Replica.open(this.environment)
+        if (role === 'owner') await this.own(this.replica, signal)
+        else await this.replica.follow(Infinity, signal, () => this.markWarm())
+      } catch (error) {
+        if (error instanceof NewerFormat) return this.hooks.onFatal(error)
+        if (this.environment.clock.uptimeMs() - startedAtMs > HEALTHY_TERM_MS && this.isWarm) this.failures = 0
+        await this.recover(error, signal)
+      }
+    }
+  }
+
+  /** Takes over: fence, commit a marker, restore up to it. Whatever any earlier owner committed lies before it. */
+  private async own(replica: Replica, signal: AbortSignal): Promise<void> {
+    const { environment, requests, destinations, doorbell } = this
+    const { log, names, shard, clock } = environment
+    if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
+    const writer = await log.fence(names.transactionalId(shard))
+    let cancelGrace = (): void => undefined
+    const closeSoon = (): void => void (cancelGrace = clock.after(STOP_GRACE_MS, () => writer.close()))
+    signal.addEventListener('abort', closeSoon)
+    try {
+      // Asked again, in case this process was frozen since.
+      if (signal.aborted || !(await environment.confirmOwnership())) return
+      const [markerEnd = -1] = await writer.commit([
+        { ...replica.changelog, records: [{ key: MARKER_KEY, value: NO_VALUE }] },
+      ])
+      await replica.follow(markerEnd, signal)
+      if (this.roleChange.signal !== signal) return
+
+      const snapshot = await readSnapshot(replica.store)
+      this.isServing = this.isWarm = true
+      const cancelClear = clock.after(HEALTHY_TERM_MS, () => this.trouble.clear())
+      await new Driver(environment, { writer, replica, snapshot, markerEnd, requests, destinations, doorbell })
+        .run(signal)
+        .finally(cancelClear)
+    } finally {
+      this.isServing = false
+      signal.removeEventListener('abort', closeSoon)
+      cancelGrace()
+      writer.close()
+    }
+  }
+
+  private async recover(error: unknown, signal: AbortSignal): Promise<void> {
+    const { logger, shard, home, clock } = this.environment
+    const isBroken = error instanceof BrokenInvariant
+    if (isBroken) logger.error({ shard, stack: error.stack }, `shard ${shard} has stopped: ${error.message}`)
+    // Damage can look like a bug, so a bug gets one rebuild too.
+    if (error instanceof DamagedStore || (isBroken && !this.hasRebuiltForInvariant)) {
+      this.hasRebuiltForInvariant ||= isBroken
+      logger.warn({ shard }, `rebuilding the store of shard ${shard} from Kafka: ${messageOf(error)}`)
+      await this.closeReplica()
+      await home.wipe().catch((error: unknown) => this.trouble.report(error))
+    } else if (!signal.aborted && this.failures >= QUIET_FAILURES) {
+      this.trouble.report(error)
+      // After a failed write, as to a full disk, RocksDB takes no more until it is opened again.
+      await this.closeReplica()
+    }
+    await sleep(Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** this.failures++), signal, clock)
+  }
+
+  private markWarm(): void {
+    this.trouble.clear()
+    if (this.isWarm) return
+    this.isWarm = true
+    this.hooks.onWarm()
+  }
+
+  private async closeReplica(): Promise<void> {
+    const { replica } = this
+    this.replica = null
+    this.isWarm = false
+    await replica?.store.close().catch((error: unknown) => this.trouble.report(error))
+  }
+}

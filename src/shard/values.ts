@@ -1,0 +1,86 @@
+import { crc32c } from '@node-rs/crc32'
+import { type Schema, Type } from 'avsc'
+import type { Content } from '../model/definition'
+import { readPackageJson } from '../runtime/package-files'
+import { DamagedStore, type RowWrite } from '../store/store'
+import type { Checkpoint, Chore, DueRow, Job, LaneRecord, LeaseRow } from './core/state'
+
+// A stored value is a format byte, an Avro record (schemas/state/), and a CRC-32C of the key and both of those.
+// The checksum is ours because this RocksDB does not verify its own in a scan, and a scan is how jobs are dispatched.
+
+export const FORMAT = 1
+const CHECKSUM_BYTES = 4
+
+/** Written by a later release. It must be left alone: this one can neither read it nor make it again. */
+export class NewerFormat extends Error {
+  override readonly name = 'NewerFormat'
+}
+
+export function refuseNewerFormat(value: Buffer, place: string): void {
+  const format = value[0] ?? 0
+  if (format > FORMAT)
+    throw new NewerFormat(`${place} has format ${format}, and this release reads up to ${FORMAT}: upgrade duewheel`)
+}
+
+/** For a row whose key says it all. */
+export const NO_VALUE = Buffer.from([FORMAT])
+
+const namedTypes: Record<string, Type> = {}
+
+function loadType(name: string): Type {
+  return Type.forSchema(readPackageJson(`schemas/state/${name}.avsc`) as Schema, { registry: namedTypes })
+}
+
+const SLAB_BYTES = 256 * 1024
+/** Values are encoded one after another into a shared buffer, which spares each an allocation and a copy. */
+let slab = Buffer.allocUnsafe(SLAB_BYTES)
+let slabUsed = 0
+
+export class ValueCodec<Value> {
+  private readonly type: Type
+
+  constructor(name: string) {
+    this.type = loadType(name)
+  }
+
+  /** Null deletes the row. */
+  row(key: Buffer, value: Value | null): RowWrite {
+    if (value === null) return { key, value: null }
+    let end = this.type.encode(value, slab, slabUsed + 1)
+    if (end < 0 || end + CHECKSUM_BYTES > slab.length) {
+      // A negative end is how many bytes were lacking.
+      slab = Buffer.allocUnsafe(SLAB_BYTES + (end < 0 ? slab.length - slabUsed - end : end - slabUsed))
+      slabUsed = 0
+      end = this.type.encode(value, slab, 1)
+    }
+    slab[slabUsed] = FORMAT
+    slab.writeUInt32BE(crc32c(slab.subarray(slabUsed, end), crc32c(key)), end)
+    return { key, value: slab.subarray(slabUsed, (slabUsed = end + CHECKSUM_BYTES)) }
+  }
+
+  decode(key: Buffer, value: Buffer): Value {
+    const end = value.length - CHECKSUM_BYTES
+    if (end < 1 || value.readUInt32BE(end) !== crc32c(value.subarray(0, end), crc32c(key)))
+      throw new DamagedStore('a row fails its checksum')
+    refuseNewerFormat(value, 'the data directory')
+    return this.type.decode(value, 1).value as Value
+  }
+}
+
+/** Which changelog a store mirrors, how far, and when it was last known to be up to date. */
+export interface Stamp {
+  identity: string
+  offset: number
+  syncedAt: number
+}
+
+// A schema comes after those that it refers to.
+loadType('position')
+export const CONTENT = new ValueCodec<Content>('content')
+export const DUE_ROW = new ValueCodec<DueRow>('due-row')
+export const CHORE = new ValueCodec<Chore>('chore')
+export const JOB = new ValueCodec<Job>('job')
+export const LANE = new ValueCodec<LaneRecord>('lane')
+export const LEASE = new ValueCodec<LeaseRow>('lease')
+export const CHECKPOINT = new ValueCodec<Checkpoint>('checkpoint')
+export const STAMP = new ValueCodec<Stamp>('stamp')

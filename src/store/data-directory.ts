@@ -1,0 +1,59 @@
+import { randomUUID } from 'node:crypto'
+import { existsSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { rocksHome } from './rocks-store'
+import { DamagedStore, LockedStore, type Store, type StoreHome } from './store'
+
+const INSTANCE_ID_KEY = Buffer.from('instance-id')
+
+/** A server's directory: a store for each shard, and one more whose lock keeps other servers out. */
+export class DataDirectory {
+  private constructor(
+    readonly path: string,
+    /** Stays the same across restarts, which is how a server keeps its place in the group. */
+    readonly instanceId: string,
+    private readonly lock: Store,
+  ) {}
+
+  static async open(directory: string): Promise<DataDirectory> {
+    const path = resolve(directory)
+    const home = rocksHome(join(path, 'server'))
+    const claim = async (): Promise<DataDirectory> => {
+      const store = await home.open()
+      try {
+        const [stored] = await store.getMany([INSTANCE_ID_KEY])
+        const instanceId = stored?.toString() ?? randomUUID()
+        await store.write([{ key: INSTANCE_ID_KEY, value: Buffer.from(instanceId) }])
+        return new DataDirectory(path, instanceId, store)
+      } catch (error) {
+        await store.close()
+        throw error
+      }
+    }
+    try {
+      return await claim()
+    } catch (error) {
+      if (error instanceof LockedStore)
+        throw new LockedStore(`another server is using ${path}: give each server its own --data-dir`)
+      if (!(error instanceof DamagedStore)) throw error
+      await home.wipe()
+      return claim()
+    }
+  }
+
+  homeOf(shard: number): StoreHome {
+    return rocksHome(this.pathOf(shard))
+  }
+
+  hasStore(shard: number): boolean {
+    return existsSync(this.pathOf(shard))
+  }
+
+  close(): Promise<void> {
+    return this.lock.close()
+  }
+
+  private pathOf(shard: number): string {
+    return join(this.path, `shard-${shard}`)
+  }
+}

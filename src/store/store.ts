@@ -1,0 +1,37 @@
+/** A row to put, or with a null value to delete. */
+export interface RowWrite {
+  key: Buffer
+  value: Buffer | null
+}
+
+export interface StoredRow {
+  key: Buffer
+  value: Buffer
+}
+
+/** An ordered key-value store. */
+export interface Store {
+  getMany(keys: readonly Buffer[]): Promise<(Buffer | undefined)[]>
+  /** The rows in `[from, to)`, in order, up to and including the one that takes their size to `bytesMax`. */
+  scan(from: Buffer, to: Buffer, bytesMax: number): Promise<{ rows: StoredRow[]; isComplete: boolean }>
+  /** All or nothing, and in order. A crash of the machine can lose the latest writes, but only whole ones. */
+  write(rows: readonly RowWrite[]): Promise<void>
+  close(): Promise<void>
+}
+
+/** The place where one store lives. */
+export interface StoreHome {
+  open(): Promise<Store>
+  /** Deletes the store, which must be closed. */
+  wipe(): Promise<void>
+}
+
+/** The store cannot be trusted, and is best rebuilt. */
+export class DamagedStore extends Error {
+  override readonly name = 'DamagedStore'
+}
+
+/** Another process has the store open. */
+export class LockedStore extends Error {
+  override readonly name = 'LockedStore'
+}

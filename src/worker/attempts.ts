@@ -1,0 +1,237 @@
+import type { Report } from '../model/events'
+import { shardOf } from '../protocol/partition'
+import { systemClock } from '../runtime/clock'
+import type { Logger } from '../runtime/logger'
+import { formatDuration } from '../schedule/duration'
+import { type Timer, TimeWheel } from '../wheel/time-wheel'
+import type { AbortCause, Assignment, Ending, FromEngine } from './messages'
+import type { AddressedReport, Reporter } from './reporter'
+
+const LEASE_MS = 15_000
+const HEARTBEAT_INTERVAL_MS = 4000
+const PROGRESS_INTERVAL_MS = 1000
+const TICK_MS = 50
+/** A handler that is still going this long after its abort is given up on, and its slot is used again. */
+const ABANDON_AFTER_MS = 30_000
+
+export interface Attempt {
+  assignment: Assignment
+  shard: number
+  startedAt: number
+  startedAtMs: number
+  /** Claimed until its handler starts. Once aborted, it only holds a slot. */
+  state: 'claimed' | 'running' | 'aborted'
+  progress: number | undefined
+  reportedProgress: number | undefined
+  reportedAtMs: number
+  /** Its last heartbeat is not in Kafka yet. In an outage, no more pile up behind it. */
+  isBeating: boolean
+  timer: Timer<Attempt> | null
+  release: () => void
+}
+
+export interface AttemptsOptions {
+  owner: string
+  shardCount: number
+  reporter: Reporter
+  logger: Logger
+  post: (message: FromEngine) => void
+}
+
+/** Every attempt that holds a slot: its heartbeats, its timeout, and its one last report. */
+export class Attempts {
+  private readonly byId = new Map<number, Attempt>()
+  private readonly byToken = new Map<string, Attempt>()
+  private readonly wheel = new TimeWheel<Attempt>(systemClock.uptimeMs())
+  private ticker: NodeJS.Timeout | null = null
+
+  constructor(private readonly options: AttemptsOptions) {}
+
+  get count(): number {
+    return this.byId.size
+  }
+
+  /** A rebalance can deliver an execution again while it runs. */
+  has(token: string): boolean {
+    return this.byToken.has(token)
+  }
+
+  /** Takes slots, which `release` gives back one by one. Resolves once the starts are safe in Kafka. */
+  claim(assignments: readonly Assignment[], release: () => void): { attempts: Attempt[]; reported: Promise<boolean> } {
+    const { shardCount, reporter } = this.options
+    const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
+    const attempts = assignments.map((assignment): Attempt => {
+      const shard = shardOf(assignment.job_id, shardCount)
+      return {
+        assignment,
+        shard,
+        startedAt,
+        startedAtMs,
+        state: 'claimed',
+        progress: undefined,
+        reportedProgress: undefined,
+        reportedAtMs: startedAtMs,
+        isBeating: false,
+        timer: null,
+        release,
+      }
+    })
+    for (const attempt of attempts) {
+      this.byId.set(attempt.assignment.id, attempt)
+      this.byToken.set(attempt.assignment.token, attempt)
+    }
+    return {
+      attempts,
+      reported: reporter.send(
+        attempts.map((attempt) => this.report(attempt, 'attempt.started', startedAt, { lease_ms: LEASE_MS })),
+      ),
+    }
+  }
+
+  /** Hands claimed attempts to their handlers, but for those that were aborted meanwhile. */
+  start(attempts: readonly Attempt[]): void {
+    const wanted = attempts.filter(({ assignment }) => this.byId.has(assignment.id))
+    const uptimeMs = systemClock.uptimeMs()
+    for (const attempt of wanted) {
+      attempt.state = 'running'
+      attempt.startedAtMs = uptimeMs
+      this.schedule(attempt)
+    }
+    if (wanted.length > 0) this.options.post({ kind: 'run', assignments: wanted.map(({ assignment }) => assignment) })
+    this.ticker ??= setInterval(() => this.tick(), TICK_MS)
+  }
+
+  drop(attempt: Attempt): void {
+    if (!this.byId.delete(attempt.assignment.id)) return
+    this.byToken.delete(attempt.assignment.token)
+    if (attempt.timer) this.wheel.cancel(attempt.timer)
+    attempt.release()
+  }
+
+  end(endings: readonly Ending[]): void {
+    const reports: AddressedReport[] = []
+    for (const { id, event, ...details } of endings) {
+      const attempt = this.byId.get(id)
+      // A handler may well return early because it was aborted, and that is no success.
+      if (attempt?.state === 'running') reports.push(this.lastReport(attempt, event, details))
+      if (attempt) this.drop(attempt)
+    }
+    void this.options.reporter.send(reports)
+  }
+
+  setProgress(id: number, progress: number): void {
+    const attempt = this.byId.get(id)
+    if (attempt?.state !== 'running') return
+    attempt.progress = progress
+    this.schedule(attempt)
+  }
+
+  cancel(token: string): void {
+    const attempt = this.byToken.get(token)
+    if (attempt) this.abort(attempt, 'cancel')
+  }
+
+  /** Gives back whatever has not ended, to be run again at once and at no cost to its attempts. */
+  handBack(): void {
+    const unfinished = [...this.byId.values()].filter(({ state }) => state !== 'aborted')
+    void this.options.reporter.send(
+      unfinished.map((attempt) => this.lastReport(attempt, 'attempt.snoozed', { delay_ms: 0 })),
+    )
+    for (const attempt of unfinished) this.abort(attempt, 'drain')
+    for (const attempt of this.byId.values()) this.drop(attempt)
+  }
+
+  private abort(attempt: Attempt, cause: AbortCause): void {
+    if (attempt.state === 'claimed') return this.drop(attempt)
+    if (attempt.state === 'aborted') return
+    attempt.state = 'aborted'
+    this.setTimer(attempt, systemClock.uptimeMs() + ABANDON_AFTER_MS)
+    this.options.post({ kind: 'abort', id: attempt.assignment.id, cause })
+  }
+
+  private schedule(attempt: Attempt): void {
+    const intervalMs = attempt.progress === attempt.reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS
+    this.setTimer(attempt, Math.min(attempt.reportedAtMs + intervalMs, timeoutAtMs(attempt)))
+  }
+
+  private setTimer(attempt: Attempt, atMs: number): void {
+    if (attempt.timer) this.wheel.cancel(attempt.timer)
+    attempt.timer = this.wheel.add(atMs, attempt)
+  }
+
+  private tick(): void {
+    const uptimeMs = systemClock.uptimeMs()
+    const due: Attempt[] = []
+    this.wheel.advance(uptimeMs, (attempt) => due.push(attempt))
+    const alive: Attempt[] = []
+    for (const attempt of due) {
+      if (attempt.state === 'aborted') this.abandon(attempt)
+      else if (uptimeMs >= timeoutAtMs(attempt)) this.timeOut(attempt)
+      else alive.push(attempt)
+    }
+    if (alive.length > 0) void this.beat(alive, uptimeMs)
+    if (this.byId.size === 0 && this.ticker) {
+      clearInterval(this.ticker)
+      this.ticker = null
+    }
+  }
+
+  private async beat(alive: readonly Attempt[], uptimeMs: number): Promise<void> {
+    const beating = alive.filter(({ isBeating }) => !isBeating)
+    for (const attempt of beating) Object.assign(attempt, { isBeating: true, reportedProgress: attempt.progress })
+    for (const attempt of alive) {
+      attempt.reportedAtMs = uptimeMs
+      this.schedule(attempt)
+    }
+    // Shard by shard, so that one partition's outage silences no other's attempts.
+    const sends = [...new Set(beating.map(({ shard }) => shard))].map(async (shard) => {
+      const attempts = beating.filter((attempt) => attempt.shard === shard)
+      await this.options.reporter.send(
+        attempts.map((attempt) =>
+          this.report(attempt, 'attempt.heartbeat', Date.now(), { lease_ms: LEASE_MS, progress: attempt.progress }),
+        ),
+      )
+      for (const attempt of attempts) attempt.isBeating = false
+    })
+    await Promise.all(sends)
+  }
+
+  private timeOut(attempt: Attempt): void {
+    const error = `the attempt took longer than ${formatDuration(attempt.assignment.timeout_ms)}`
+    void this.options.reporter.send([this.lastReport(attempt, 'attempt.failed', { code: 'timeout', error })])
+    this.abort(attempt, 'timeout')
+  }
+
+  private abandon(attempt: Attempt): void {
+    const { job_id: jobId, type } = attempt.assignment
+    const message = `a ${type} handler is still running ${formatDuration(ABANDON_AFTER_MS)} after it was aborted, and its slot is now free: make it honour job.signal`
+    this.options.logger.error({ jobId, type }, message)
+    this.drop(attempt)
+  }
+
+  private lastReport(attempt: Attempt, event: Report['event'], details: Partial<Report>): AddressedReport {
+    const durationMs = systemClock.uptimeMs() - attempt.startedAtMs
+    return this.report(attempt, event, Date.now(), {
+      started_at: attempt.startedAt,
+      duration_ms: durationMs,
+      ...details,
+    })
+  }
+
+  private report(
+    { assignment, shard }: Attempt,
+    event: Report['event'],
+    at: number,
+    details: Partial<Report>,
+  ): AddressedReport {
+    const { job_id, type, scheduled_time, attempt, token } = assignment
+    return {
+      shard,
+      report: { event, job_id, type, at, scheduled_time, attempt, token, owner: this.options.owner, ...details },
+    }
+  }
+}
+
+function timeoutAtMs({ startedAtMs, assignment }: Attempt): number {
+  return startedAtMs + Math.ceil(assignment.timeout_ms)
+}

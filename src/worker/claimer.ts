@@ -1,0 +1,141 @@
+import type { Cluster } from '../kafka/cluster'
+import { hasCode } from '../kafka/errors'
+import { TopicConsumer } from '../kafka/topic-consumer'
+import type { LogRecord } from '../protocol/log-records'
+import type { Names } from '../protocol/names'
+import { decodeExecution } from '../protocol/records'
+import { Tally } from '../runtime/logger'
+import type { Aborts } from './aborts'
+import type { Attempts } from './attempts'
+import type { Assignment } from './messages'
+
+const CLAIM_COUNT_MAX = 1000
+const CLAIM_BYTES_MAX = 2 * 1024 * 1024
+/** One claim's starts can be on their way while the last one's offsets are. */
+const CLAIMS_UNDER_WAY_MAX = 2
+
+let lastId = 0
+
+export interface ClaimerOptions {
+  cluster: Cluster
+  names: Names
+  type: string
+  concurrency: number
+  attempts: Attempts
+  aborts: Aborts
+}
+
+/**
+ * Takes one type's executions, as many as there are free slots. It publishes their starts, commits their offsets,
+ * and only then runs them. From there the shard's lease covers a crash, so a slow job never pins a partition, and a
+ * job that kills its worker is counted.
+ */
+export class Claimer {
+  private readonly consumer: TopicConsumer
+  private readonly garbage: Tally
+  private freeSlots: number
+  private claimsUnderWay = 0
+  /** Claims finish in order, since an offset vouches for all before it. */
+  private latestClaim: Promise<void> = Promise.resolve()
+  private turn = 0
+  private isWoken = false
+  private isStopped = false
+
+  constructor(private readonly options: ClaimerOptions) {
+    const { cluster, names, type, concurrency } = options
+    const { logger } = cluster
+    this.freeSlots = concurrency
+    this.garbage = new Tally(logger, `skipped a record on ${names.run(type)} that is not an execution`)
+    this.consumer = new TopicConsumer(cluster, {
+      topic: names.run(type),
+      groupId: names.workerGroup(type),
+      onProgress: this.wake,
+      onGap: (gap) =>
+        logger.warn(gap, 'passed over executions that are gone from their topic; their shard will dispatch them again'),
+      onRevoke: () => this.latestClaim,
+    })
+  }
+
+  /** Claims no more, and lets the group give its partitions to others. */
+  async stop(): Promise<void> {
+    this.isStopped = true
+    await this.latestClaim
+    await this.consumer.close()
+  }
+
+  private readonly wake = (): void => {
+    if (this.isWoken) return
+    this.isWoken = true
+    queueMicrotask(() => {
+      this.isWoken = false
+      while (
+        !this.isStopped &&
+        this.freeSlots > 0 &&
+        this.claimsUnderWay < CLAIMS_UNDER_WAY_MAX &&
+        this.consumer.feeds.some((feed) => feed.hasRecords)
+      )
+        this.claim()
+    })
+  }
+
+  private readonly release = (): void => {
+    this.freeSlots++
+    this.wake()
+  }
+
+  private claim(): void {
+    const { assignments, positions } = this.take()
+    this.freeSlots -= assignments.length
+    this.claimsUnderWay++
+    const { attempts, reported } = this.options.attempts.claim(assignments, this.release)
+    this.latestClaim = Promise.all([reported, this.latestClaim]).then(async ([isReported]) => {
+      if (isReported && (await this.commit(positions))) this.options.attempts.start(attempts)
+      else for (const attempt of attempts) this.options.attempts.drop(attempt)
+      this.claimsUnderWay--
+      this.wake()
+    })
+  }
+
+  /** Starts from another partition each time, and stays with it: one partition's jobs report to one partition. */
+  private take(): { assignments: Assignment[]; positions: { partition: number; offset: number }[] } {
+    const { feeds } = this.consumer
+    const assignments: Assignment[] = []
+    const positions = []
+    const countMax = Math.min(this.freeSlots, CLAIM_COUNT_MAX)
+    for (let tried = 0; tried < feeds.length && assignments.length < countMax; tried++) {
+      const feed = feeds[this.turn++ % feeds.length]!
+      if (!feed.hasRecords) continue
+      for (const record of feed.take(countMax - assignments.length, CLAIM_BYTES_MAX)) {
+        const assignment = this.read(record, feed.partition)
+        if (assignment) assignments.push(assignment)
+      }
+      positions.push({ partition: feed.partition, offset: feed.position })
+    }
+    return { assignments, positions }
+  }
+
+  private read({ value, headers, offset }: LogRecord, partition: number): Assignment | null {
+    const { type, aborts, attempts } = this.options
+    const execution = decodeExecution(value)
+    if (execution?.type !== type) {
+      this.garbage.add({ partition, offset })
+      return null
+    }
+    if (aborts.has(execution.token) || attempts.has(execution.token)) return null
+    const named =
+      headers.length === 0
+        ? null
+        : Object.fromEntries(headers.map(({ name, value }) => [name, value?.toString() ?? '']))
+    return Object.assign(execution, { id: ++lastId, headers: named })
+  }
+
+  /** Returns whether the claim is ours to run. In doubt it is: running twice is allowed, and waiting is worse. */
+  private async commit(positions: { partition: number; offset: number }[]): Promise<boolean> {
+    try {
+      await this.consumer.commit(positions)
+      return true
+    } catch (error) {
+      return !hasCode(error, 'ILLEGAL_GENERATION', 'UNKNOWN_MEMBER_ID', 'REBALANCE_IN_PROGRESS', 'CLOSED')
+    }
+  }
+}

@@ -1,0 +1,84 @@
+import { Admin } from '../kafka/admin'
+import { Cluster } from '../kafka/cluster'
+import { hasCode, isRetriable } from '../kafka/errors'
+import { readSettings } from '../namespace/settings'
+import { Names } from '../protocol/names'
+import { sleep, systemClock } from '../runtime/clock'
+import { type Logger, Trouble } from '../runtime/logger'
+import { Aborts } from './aborts'
+import { Attempts } from './attempts'
+import { Claimer } from './claimer'
+import type { EngineOptions, FromEngine } from './messages'
+import { Reporter } from './reporter'
+
+const CONNECT_RETRY_MS = 250
+/** A worker that starts beside the first server need not warn that the server is not there yet. */
+const QUIET_WAIT_MS = 2500
+const DRAIN_CHECK_MS = 20
+/** How long a stopping worker waits for Kafka to take its last words. */
+const FAREWELL_MS = 4000
+
+/** The half of a worker that talks to Kafka. */
+export class Engine {
+  attempts: Attempts | null = null
+  private readonly names: Names
+  private readonly cluster: Cluster
+  private readonly reporter: Reporter
+  private readonly stopping = new AbortController()
+  private claimers: Claimer[] = []
+
+  constructor(
+    private readonly options: EngineOptions,
+    private readonly logger: Logger,
+    private readonly post: (message: FromEngine) => void,
+  ) {
+    this.names = new Names(options.namespace)
+    this.cluster = new Cluster(options.kafka, logger)
+    this.reporter = new Reporter(this.cluster, this.names.status)
+  }
+
+  /** Waits for Kafka and for the namespace, however long they take, unless it is stopped. */
+  async start(): Promise<void> {
+    const { signal } = this.stopping
+    const admin = new Admin(this.cluster, QUIET_WAIT_MS)
+    const trouble = new Trouble(this.logger, 'starting the worker')
+    for (const startedAtMs = systemClock.uptimeMs(); !signal.aborted; await sleep(CONNECT_RETRY_MS, signal)) {
+      let obstacle: unknown = `no server has set up the namespace ${this.names.namespace} yet`
+      try {
+        const settings = await readSettings(this.cluster, admin, this.names)
+        if (settings) {
+          await this.begin(admin, settings.shardCount)
+          trouble.clear()
+          return admin.close()
+        }
+      } catch (error) {
+        if (!isRetriable(error) && !hasCode(error, 'CLOSED')) throw error
+        obstacle = error
+      }
+      if (systemClock.uptimeMs() - startedAtMs >= QUIET_WAIT_MS && !this.stopping.signal.aborted)
+        trouble.report(obstacle)
+    }
+  }
+
+  /** Claims no more, lets running handlers finish for a while, and hands back the rest. */
+  async stop(drainTimeoutMs: number): Promise<void> {
+    this.stopping.abort()
+    const left = Promise.all(this.claimers.map((claimer) => claimer.stop()))
+    const deadlineMs = systemClock.uptimeMs() + drainTimeoutMs
+    while (this.attempts?.count && systemClock.uptimeMs() < deadlineMs) await sleep(DRAIN_CHECK_MS)
+    this.attempts?.handBack()
+    await Promise.race([Promise.all([left, this.reporter.flush()]), sleep(FAREWELL_MS)])
+    this.cluster.close()
+  }
+
+  private async begin(admin: Admin, shardCount: number): Promise<void> {
+    const { cluster, names, reporter, logger, post } = this
+    const { types, concurrency, owner } = this.options
+    const attempts = new Attempts({ owner, shardCount, reporter, logger, post })
+    const aborts = new Aborts(cluster, (token) => attempts.cancel(token))
+    await aborts.follow(admin, names.control, shardCount)
+    if (this.stopping.signal.aborted) return
+    this.attempts = attempts
+    this.claimers = types.map((type) => new Claimer({ cluster, names, type, concurrency, attempts, aborts }))
+  }
+}

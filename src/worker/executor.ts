@@ -1,0 +1,111 @@
+import { runKey } from '../model/events'
+import { LIMITS } from '../model/limits'
+import { type Logger, messageOf, Tally } from '../runtime/logger'
+import { type Handler, isPermanent, type JobAttempt, snoozeMsOf } from './handler'
+import type { AbortCause, Assignment, Ending, ToEngine } from './messages'
+
+const ABORT_REASONS: Record<AbortCause, [message: string, name: string]> = {
+  timeout: ['the attempt has timed out', 'TimeoutError'],
+  cancel: ['the attempt is no longer wanted', 'AbortError'],
+  drain: ['the worker is stopping', 'AbortError'],
+}
+
+class RunningAttempt implements JobAttempt {
+  readonly jobId: string
+  readonly type: string
+  readonly payload: unknown
+  readonly rawPayload: string
+  readonly scheduledTime: Date
+  readonly attempt: number
+  readonly maxAttempts: number
+  readonly runKey: string
+  readonly headers: Record<string, string>
+  /** Made on first use: it costs more than all the rest, and most handlers never ask. */
+  #controller: AbortController | undefined
+
+  constructor(
+    assignment: Assignment,
+    readonly progress: (value: number) => void,
+  ) {
+    this.jobId = assignment.job_id
+    this.type = assignment.type
+    this.payload = JSON.parse(assignment.payload)
+    this.rawPayload = assignment.payload
+    this.scheduledTime = new Date(assignment.scheduled_time)
+    this.attempt = assignment.attempt
+    this.maxAttempts = assignment.max_attempts
+    this.runKey = runKey(assignment.job_id, assignment.scheduled_time)
+    this.headers = assignment.headers ?? {}
+  }
+
+  get signal(): AbortSignal {
+    return (this.#controller ??= new AbortController()).signal
+  }
+
+  static abort(attempt: RunningAttempt, cause: AbortCause): void {
+    attempt.#controller ??= new AbortController()
+    attempt.#controller.abort(new DOMException(...ABORT_REASONS[cause]))
+  }
+}
+
+/** Runs handlers on the user's thread, and says how they ended. */
+export class Executor {
+  private readonly running = new Map<number, RunningAttempt>()
+  private readonly droppedResults: Tally
+  private endings: Ending[] = []
+
+  constructor(
+    private readonly handlers: ReadonlyMap<string, Handler>,
+    private readonly post: (message: ToEngine) => void,
+    logger: Logger,
+  ) {
+    this.droppedResults = new Tally(
+      logger,
+      `a job succeeded, but its result was dropped: it must be JSON of up to ${LIMITS.resultBytes} bytes`,
+    )
+  }
+
+  async run(assignment: Assignment): Promise<void> {
+    const { id, type } = assignment
+    let ending: Ending
+    try {
+      const attempt = new RunningAttempt(assignment, (value) => this.reportProgress(id, value))
+      this.running.set(id, attempt)
+      const result = await this.handlers.get(type)!(attempt)
+      const delayMs = snoozeMsOf(result)
+      ending =
+        delayMs === undefined
+          ? { id, event: 'attempt.succeeded', result: this.encode(assignment, result) }
+          : { id, event: 'attempt.snoozed', delay_ms: delayMs }
+    } catch (error) {
+      const verdict = isPermanent(error) ? { code: 'permanent_error', retry: false } : { code: 'handler_error' }
+      ending = { id, event: 'attempt.failed', error: messageOf(error).slice(0, LIMITS.errorLength), ...verdict }
+    }
+    this.running.delete(id)
+    // Handlers that end in the same turn share one message.
+    if (this.endings.push(ending) === 1)
+      process.nextTick(() => this.post({ kind: 'ended', endings: this.endings.splice(0) }))
+  }
+
+  abort(id: number, cause: AbortCause): void {
+    const attempt = this.running.get(id)
+    if (attempt) RunningAttempt.abort(attempt, cause)
+  }
+
+  private reportProgress(id: number, value: number): void {
+    if (!Number.isFinite(value)) throw new TypeError('progress() takes a finite number')
+    this.post({ kind: 'progress', id, value })
+  }
+
+  private encode({ job_id }: Assignment, result: unknown): string | undefined {
+    if (result === undefined) return undefined
+    try {
+      const json = JSON.stringify(result)
+      if (Buffer.byteLength(json) <= LIMITS.resultBytes) return json
+    } catch {
+      // The work is done, so this must not fail the attempt.
+    }
+    this.droppedResults.add({ jobId: job_id })
+    return undefined
+  }
+}

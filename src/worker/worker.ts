@@ -1,0 +1,115 @@
+import { hostname } from 'node:os'
+import { Worker as Thread } from 'node:worker_threads'
+import { type KafkaOptions, parseBrokers } from '../kafka/options'
+import { readDuration, readInteger, readType } from '../model/fields'
+import { invalidField } from '../model/rejection'
+import { Names } from '../protocol/names'
+import { type Logger, stderrLogger } from '../runtime/logger'
+import { packagePath } from '../runtime/package-files'
+import { Executor } from './executor'
+import type { Handler, Handlers, JobTypes } from './handler'
+import type { EngineOptions, FromEngine, ToEngine } from './messages'
+
+export const WORKER_DEFAULTS = { concurrency: 100, drainTimeout: '25s' }
+const CONCURRENCY_MAX = 100_000
+
+export interface WorkerOptions<Jobs = JobTypes> extends KafkaOptions {
+  /** Defaults to `duewheel`. */
+  namespace?: string
+  /** A function for each job type that this worker runs. */
+  handlers: Handlers<Jobs>
+  /** How many attempts of each type may run at once. Defaults to 100. */
+  concurrency?: number
+  /** How long `stop` lets running handlers finish. Defaults to `25s`. */
+  drainTimeout?: string
+  /** Shown as `owner` in events and history. Defaults to the host name and process id. */
+  name?: string
+  /** Defaults to printing warnings and errors on stderr. */
+  logger?: Logger
+}
+
+/** Runs the jobs of some types, sharing them with every other worker of those types. A handler can run twice. */
+export class Worker<Jobs = JobTypes> {
+  private readonly engineOptions: EngineOptions
+  private readonly drainTimeoutMs: number
+  private readonly logger: Logger
+  private readonly executor: Executor
+  private thread: Thread | null = null
+  private started: Promise<void> | null = null
+  private exited: Promise<void> = Promise.resolve()
+  private isStopping = false
+
+  constructor(options: WorkerOptions<Jobs>) {
+    const {
+      brokers,
+      ssl,
+      sasl,
+      clientId,
+      concurrency = WORKER_DEFAULTS.concurrency,
+      drainTimeout = WORKER_DEFAULTS.drainTimeout,
+    } = options
+    const handlers = readHandlers(options.handlers)
+    parseBrokers(brokers)
+    this.engineOptions = {
+      kafka: { brokers, ssl, sasl, clientId },
+      namespace: new Names(options.namespace).namespace,
+      types: [...handlers.keys()],
+      concurrency: readInteger('concurrency', concurrency, 1, CONCURRENCY_MAX),
+      owner: options.name ?? `${hostname()}:${process.pid}`,
+    }
+    this.drainTimeoutMs = readDuration('drainTimeout', drainTimeout)
+    this.logger = options.logger ?? stderrLogger
+    this.executor = new Executor(handlers, (message) => this.post(message), this.logger)
+  }
+
+  /** Resolves once the worker has found the namespace. Until then it waits, and says what for. */
+  start(): Promise<void> {
+    if (this.isStopping)
+      return Promise.reject(new Error('a worker that has been stopped cannot start again: make a new one'))
+    return (this.started ??= new Promise((resolve, reject) => {
+      // No inherited flags: those meant for the user's program, such as --input-type, can break a thread.
+      const thread = (this.thread = new Thread(packagePath('dist/worker/thread.js'), {
+        workerData: this.engineOptions,
+        execArgv: [],
+      }))
+      this.exited = new Promise((onExit) => thread.once('exit', () => onExit()))
+      void this.exited.then(resolve)
+      thread.on('message', (message: FromEngine) => {
+        if (message.kind === 'ready') resolve()
+        else if (message.kind === 'failed') reject(new Error(message.message))
+        this.receive(message)
+      })
+    }))
+  }
+
+  /** Takes no more jobs, and waits for those that run. Any left after the drain timeout are aborted and handed back. */
+  async stop(): Promise<void> {
+    if (!this.isStopping) this.post({ kind: 'stop', drainTimeoutMs: this.drainTimeoutMs })
+    this.isStopping = true
+    await this.exited
+  }
+
+  private receive(message: FromEngine): void {
+    if (message.kind === 'run') for (const assignment of message.assignments) void this.executor.run(assignment)
+    else if (message.kind === 'abort') this.executor.abort(message.id, message.cause)
+    else if (message.kind === 'log') this.logger[message.level](message.details, message.message)
+    else if (message.kind !== 'ready') void this.thread?.terminate()
+  }
+
+  private post(message: ToEngine): void {
+    this.thread?.postMessage(message)
+  }
+}
+
+function readHandlers(handlers: unknown): Map<string, Handler> {
+  const entries = typeof handlers === 'object' && handlers !== null ? Object.entries(handlers) : []
+  if (entries.length === 0)
+    throw invalidField('handlers', 'must map at least one job type to a function, like { email: async (job) => {} }')
+  return new Map(
+    entries.map(([type, handler]) => {
+      if (typeof handler !== 'function')
+        throw invalidField('handlers', `the handler of ${JSON.stringify(type)} is not a function`)
+      return [readType(type), (handler as Handler).bind(handlers)]
+    }),
+  )
+}
