@@ -6,7 +6,7 @@ const { Rig, usageOf } = require('./rig')
 
 const CHUNK = 10_000
 /** Jobs are made due late enough for a load that is this slow. */
-const LOAD_RATE_MIN = 12_000
+const LOAD_RATE_MIN = 13_000
 const IDLE_MS = 10_000
 
 const count = (number) => Math.round(number).toLocaleString('en-US')

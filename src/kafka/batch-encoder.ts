@@ -1,5 +1,5 @@
 import { crc32c } from '@node-rs/crc32'
-import type { OutgoingRecord } from '../protocol/log-records'
+import type { Bytes, OutgoingRecord } from '../protocol/log-records'
 import { ATTRIBUTE, HEADER, MAGIC } from './batch-layout'
 import { type Codec, CODECS, COMPRESSORS } from './compression'
 import { writeInt64 } from './wire'
@@ -70,8 +70,6 @@ export function encodeBatch(
   return { batch, count: sizes.length }
 }
 
-type Field = string | Buffer | null
-
 /** Kept from measuring to writing, since measuring a string costs as much as writing it. */
 interface RecordSize {
   body: number
@@ -80,7 +78,12 @@ interface RecordSize {
   timestampDelta: number
 }
 
-const lengthOf = (field: Field): number => (field === null ? -1 : Buffer.byteLength(field))
+function lengthOf(field: Bytes): number {
+  if (field === null) return -1
+  if (typeof field === 'string') return Buffer.byteLength(field)
+  return Buffer.isBuffer(field) ? field.length : field.reduce((sum, part) => sum + lengthOf(part), 0)
+}
+
 const fieldBytes = (length: number): number => varintBytes(length) + Math.max(length, 0)
 
 function measure(record: OutgoingRecord, offsetDelta: number, timestampDelta: number): RecordSize {
@@ -118,12 +121,16 @@ function writeRecord(
   return at
 }
 
-function writeField(batch: Buffer, start: number, field: Field, length: number): number {
+function writeField(batch: Buffer, start: number, field: Bytes, length: number): number {
   const at = writeVarint(batch, start, length)
-  if (field === null) return at
-  if (typeof field === 'string') batch.write(field, at, length)
-  else batch.set(field, at)
-  return at + length
+  return field === null ? at : writeBytes(batch, at, field)
+}
+
+function writeBytes(batch: Buffer, at: number, bytes: NonNullable<Bytes>): number {
+  if (typeof bytes === 'string') return at + batch.write(bytes, at)
+  if (!Buffer.isBuffer(bytes)) return bytes.reduce((at, part) => writeBytes(batch, at, part), at)
+  batch.set(bytes, at)
+  return at + bytes.length
 }
 
 // Arithmetic rather than shifts, because a difference of timestamps can pass 32 bits.

@@ -5,7 +5,7 @@ import { messageOf } from '../runtime/logger'
 import type { Api } from './apis'
 import { KafkaError } from './errors'
 import type { Address, KafkaOptions } from './options'
-import { decode, encode } from './wire'
+import { decode, encode, encodeParts, int16, int32, string, struct } from './wire'
 
 // kafkajs gives us sockets, TLS, SASL, request framing and quotas. Its producer and consumer can lose, repeat and
 // leak records (docs/architecture.md), so we use neither. This is the only file that touches its internals.
@@ -18,10 +18,20 @@ interface InternalCluster {
 
 interface InternalConnection {
   socket?: Socket
-  requestQueue: { pending: unknown[]; scheduleCheckPendingRequests(): void }
+  clientId: string
+  requestQueue: {
+    pending: unknown[]
+    push(request: { entry: object; expectResponse: true; sendRequest: () => void }): void
+    maybeThrottle(throttleMs: number | undefined): void
+    scheduleCheckPendingRequests(): void
+  }
+  /** Does nothing while the SASL session lasts. */
+  authenticate(): Promise<void>
+  nextCorrelationId(): number
   rejectRequests(error: Error): void
-  send(exchange: { request: object; response: object }): Promise<{ value: unknown }>
 }
+
+const REQUEST_HEADER = struct({ key: int16, version: int16, correlationId: int32, clientId: string })
 
 const CONNECT_TIMEOUT_MS = 5000
 
@@ -82,7 +92,7 @@ export class Connection {
 
   send<Request, Response>(api: Api<Request, Response>, request: Request, timeoutMs: number): Promise<Response> {
     if (this.failure) return Promise.reject(this.failure)
-    const body = encode(api.request, request)
+    const body = encodeParts(api.request, request)
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => this.fail(`no answer to ${api.name} in ${timeoutMs} ms`), timeoutMs)
       const abandon = (error: KafkaError): void => {
@@ -126,24 +136,35 @@ export class Connection {
     return internal
   }
 
-  private async exchange<Response>(api: Omit<Api<unknown, Response>, 'request'>, body: Buffer): Promise<Response> {
+  /** Joins kafkajs' queue directly, because its `send` copies a request twice on the way there. */
+  private async exchange<Response>(api: Omit<Api<unknown, Response>, 'request'>, body: Buffer[]): Promise<Response> {
     const internal = await this.opened
-    const { value } = await internal.send({
-      request: {
-        apiName: api.name,
-        apiKey: api.key,
-        apiVersion: api.version,
-        encode: () => ({ buf: body, buffer: body }),
-      },
-      response: {
-        decode(bytes: Buffer) {
-          const value = decode(api.response, bytes)
-          return { value, clientSideThrottleTime: (value as { throttleMs?: number }).throttleMs }
-        },
-        parse: (decoded: unknown) => decoded,
-      },
+    await internal.authenticate()
+    const { socket, clientId, requestQueue } = internal
+    if (this.failure || !socket) throw this.failure ?? new Error('the socket is gone')
+    const correlationId = internal.nextCorrelationId()
+    const parts = [encode(REQUEST_HEADER, { ...api, correlationId, clientId }), ...body]
+    parts.unshift(
+      encode(
+        int32,
+        parts.reduce((sum, { length }) => sum + length, 0),
+      ),
+    )
+    const sendRequest = (): void => {
+      socket.cork()
+      for (const part of parts) socket.write(part)
+      socket.uncork()
+    }
+    const { payload } = await new Promise<{ payload: Buffer }>((resolve, reject) => {
+      requestQueue.push({
+        entry: { apiName: api.name, correlationId, resolve, reject },
+        expectResponse: true,
+        sendRequest,
+      })
     })
-    return value as Response
+    const response = decode(api.response, payload)
+    requestQueue.maybeThrottle((response as { throttleMs?: number }).throttleMs)
+    return response
   }
 
   private fail(cause: unknown): void {

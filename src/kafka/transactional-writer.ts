@@ -1,5 +1,5 @@
 import type { Writer } from '../protocol/log'
-import { partitionName, type PartitionWrite } from '../protocol/log-records'
+import { partitionName, type PartitionWrite, type TopicPartition } from '../protocol/log-records'
 import { ADD_PARTITIONS_TO_TXN, END_TXN, INIT_PRODUCER_ID } from './apis'
 import { encodeBatch, nextSequence, type ProducerIdentity } from './batch-encoder'
 import { BatchSender } from './batch-sender'
@@ -15,6 +15,10 @@ const RETRY_TIMEOUT_MS = 10_000
 const WRITE_RETRY_TIMEOUT_MS = 2000
 /** A topic that was just made may be unknown for a moment. One that was deleted must not hold the others up. */
 const UNKNOWN_TOPIC_TRIES_MAX = 10
+
+interface EncodedWrite extends TopicPartition {
+  batches: { batch: Buffer; count: number }[]
+}
 
 export class TransactionalWriter implements Writer {
   private readonly channel: Channel
@@ -48,7 +52,16 @@ export class TransactionalWriter implements Writer {
     this.identity = { producerId, producerEpoch }
   }
 
-  async commit(writes: readonly PartitionWrite[]): Promise<number[]> {
+  /** Encodes at once, so that the records are garbage before the first wait, and never leave the young heap. */
+  commit(writes: readonly PartitionWrite[]): Promise<number[]> {
+    return this.transact(writes.map((write) => this.encode(write)))
+  }
+
+  close(): void {
+    this.channel.close()
+  }
+
+  private async transact(writes: readonly EncodedWrite[]): Promise<number[]> {
     try {
       await this.begin(writes)
       const endOffsets = await Promise.all(writes.map((write) => this.write(write)))
@@ -64,11 +77,7 @@ export class TransactionalWriter implements Writer {
     }
   }
 
-  close(): void {
-    this.channel.close()
-  }
-
-  private async begin(writes: readonly PartitionWrite[]): Promise<void> {
+  private async begin(writes: readonly TopicPartition[]): Promise<void> {
     const request = { transactionalId: this.transactionalId, ...this.identity, partitions: [...writes] }
     let unknownTopicTries = 0
     await this.channel.retrying(RETRY_TIMEOUT_MS, () =>
@@ -84,26 +93,34 @@ export class TransactionalWriter implements Writer {
     )
   }
 
-  private async write(write: PartitionWrite): Promise<number> {
-    const name = partitionName(write)
-    const { identity, codec } = this
+  private encode({ topic, partition, records }: PartitionWrite): EncodedWrite {
+    const name = partitionName({ topic, partition })
+    const options = {
+      ...this.identity,
+      sequence: this.sequences.get(name) ?? 0,
+      isTransactional: true,
+      codec: this.codec,
+      now: Date.now(),
+    }
+    const batches: EncodedWrite['batches'] = []
+    for (let start = 0; start < records.length;) {
+      const encoded = encodeBatch(records, start, options)
+      batches.push(encoded)
+      options.sequence = nextSequence(options.sequence, encoded.count)
+      start += encoded.count
+    }
+    this.sequences.set(name, options.sequence)
+    return { topic, partition, batches }
+  }
+
+  private async write(write: EncodedWrite): Promise<number> {
     let endOffset = -1
-    for (let start = 0; start < write.records.length;) {
-      const sequence = this.sequences.get(name) ?? 0
-      const { batch, count } = encodeBatch(write.records, start, {
-        ...identity,
-        sequence,
-        isTransactional: true,
-        codec,
-        now: Date.now(),
-      })
+    for (const { batch, count } of write.batches) {
       // A retry sends the same bytes, so the broker can tell that it has them already.
       const baseOffset = await this.channel
         .retrying(WRITE_RETRY_TIMEOUT_MS, () => this.sender.send(write, batch))
         .catch((error: unknown) => Promise.reject(error instanceof KafkaError ? blamed(error) : (error as Error)))
-      this.sequences.set(name, nextSequence(sequence, count))
       endOffset = baseOffset + count
-      start += count
     }
     return endOffset
   }

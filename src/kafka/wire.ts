@@ -138,6 +138,25 @@ export function encode<Value>(type: Wire<Value>, value: Value): Buffer {
   return Buffer.concat(parts)
 }
 
+const LARGE_PART_BYTES = 4096
+
+/** As `encode`, but it leaves large parts, which are record batches, uncopied. */
+export function encodeParts<Value>(type: Wire<Value>, value: Value): Buffer[] {
+  const parts: Buffer[] = []
+  type.write(value, parts)
+  const joined: Buffer[] = []
+  let small: Buffer[] = []
+  for (const part of parts) {
+    if (part.length < LARGE_PART_BYTES) {
+      small.push(part)
+    } else {
+      joined.push(Buffer.concat(small), part)
+      small = []
+    }
+  }
+  return [...joined, Buffer.concat(small)]
+}
+
 export function decode<Value>(type: Wire<Value>, encoded: Buffer): Value {
   return type.read(new Input(encoded))
 }

@@ -22,15 +22,18 @@ export interface Definition {
 
 /** The bulky part of a job, which only its executions need. */
 export interface Content {
-  /** JSON text, exactly as it was sent. */
-  payload: string
+  /** JSON, exactly as it was sent. As bytes, it passes from the store to Kafka without entering the heap. */
+  payload: Buffer
   headers: Header[]
 }
 
 /** The fields of a command, each checked on its own. Undefined was not mentioned; null resets. */
-export type Changes = { [Name in keyof Omit<Definition & Content, 'runAt'>]?: (Definition & Content)[Name] | null } & {
+export type Changes = {
+  [Name in keyof Omit<Definition & Content, 'runAt' | 'payload'>]?: (Definition & Content)[Name] | null
+} & {
   /** Still as it was written, since its meaning can depend on the job's time zone. */
   runAt?: unknown
+  payload?: string
 }
 
 const DEFAULT_MAX_ATTEMPTS = 10
@@ -65,7 +68,7 @@ export function define(changes: Changes, base?: Definition): Definition {
 
 export function fill(changes: Changes, base?: Content): Content {
   return {
-    payload: pick(changes.payload, base?.payload) ?? 'null',
+    payload: changes.payload === undefined && base ? base.payload : Buffer.from(changes.payload ?? 'null'),
     headers: pick(changes.headers, base?.headers) ?? [],
   }
 }
@@ -101,5 +104,8 @@ export function isSameDefinition(left: Definition, right: Definition): boolean {
 }
 
 export function isSameContent(left: Content, right: Content): boolean {
-  return JSON.stringify(left.headers) === JSON.stringify(right.headers) && isSameJson(left.payload, right.payload)
+  return (
+    JSON.stringify(left.headers) === JSON.stringify(right.headers) &&
+    isSameJson(left.payload.toString(), right.payload.toString())
+  )
 }

@@ -60,7 +60,7 @@ export interface Report extends StatusEvent {
 }
 
 /** A request for one attempt. */
-export interface Execution {
+export interface Execution<Json = Buffer> {
   job_id: string
   type: string
   scheduled_time: number
@@ -68,8 +68,7 @@ export interface Execution {
   max_attempts: number
   timeout_ms: number
   token: string
-  /** JSON text. */
-  payload: string
+  payload: Json
 }
 
 export interface DeadLetter extends Execution {

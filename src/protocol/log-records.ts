@@ -5,9 +5,12 @@ export interface TopicPartition {
   partition: number
 }
 
+/** Text is UTF-8. A list stands for its parts joined, which saves joining them. */
+export type Bytes = string | Buffer | readonly (string | Buffer)[] | null
+
 export interface OutgoingRecord {
-  key: string | Buffer | null
-  value: string | Buffer | null
+  key: Bytes
+  value: Bytes
   headers?: readonly { name: string; value: string | Buffer | null }[]
   /** The time of sending, unless given. */
   timestamp?: number

@@ -14,17 +14,19 @@ import type { OutgoingRecord } from './log-records'
 
 // The JSON form of executions, dead letters, aborts and status events. A decoder returns null for garbage.
 
+const CLOSING_BRACE = Buffer.from('}')
+
 export function encodeExecution(execution: Execution, headers: Header[]): OutgoingRecord {
   const { job_id, type, scheduled_time, attempt, max_attempts, timeout_ms, token, payload } = execution
   // Spelled out, as it runs once for every job in a burst. Types and tokens need no escaping.
-  const value =
+  const head =
     `{"job_id":${JSON.stringify(job_id)},"type":"${type}","scheduled_time":${scheduled_time},"attempt":${attempt},` +
-    `"max_attempts":${max_attempts},"timeout_ms":${timeout_ms},"token":"${token}","payload":${payload}}`
-  return { key: runKey(job_id, scheduled_time), value, headers }
+    `"max_attempts":${max_attempts},"timeout_ms":${timeout_ms},"token":"${token}","payload":`
+  return { key: runKey(job_id, scheduled_time), value: [head, payload, CLOSING_BRACE], headers }
 }
 
 export function encodeDeadLetter({ payload, ...rest }: DeadLetter, headers: Header[]): OutgoingRecord {
-  const value = withRawMember(JSON.stringify(rest), 'payload', payload)
+  const value = withRawMember(JSON.stringify(rest), 'payload', payload.toString())
   return { key: runKey(rest.job_id, rest.scheduled_time), value, headers }
 }
 
@@ -36,13 +38,13 @@ export function encodeEvent(event: StatusEvent): OutgoingRecord {
   return { key: event.job_id, value: JSON.stringify(event) }
 }
 
-export function decodeExecution(value: Buffer | null): Execution | null {
+export function decodeExecution(value: Buffer | null): Execution<string> | null {
   const json = value?.toString() ?? ''
   const fields = parseObject(json)
   if (!fields || !namesAnExecution(fields) || typeof fields.type !== 'string') return null
   if (![fields.attempt, fields.max_attempts, fields.timeout_ms].every(isCount)) return null
   fields.payload = rawMembers(json).findLast(({ name }) => name === 'payload')?.text ?? 'null'
-  return fields as unknown as Execution
+  return fields as unknown as Execution<string>
 }
 
 export function decodeAbort(value: Buffer | null): Abort | null {

@@ -1,6 +1,7 @@
 import { isTopicFailure, type Writer } from '../protocol/log'
 import type { Doorbell } from '../runtime/doorbell'
 import { DAY_MS, HOUR_MS } from '../schedule/duration'
+import type { RowWrite } from '../store/store'
 import { Core, type Snapshot } from './core/core'
 import type { Instant } from './core/step'
 import type { Effects } from './core/tasks'
@@ -38,6 +39,13 @@ export interface Term {
   requests: Requests
   destinations: Destinations
   doorbell: Doorbell
+}
+
+interface Commit {
+  rows: RowWrite[]
+  /** The types that it dispatches. */
+  types: string[]
+  endOffsets: Promise<number[]>
 }
 
 /** Does the core's I/O for one term of ownership. Any error ends the term, and all that it had in memory. */
@@ -125,11 +133,20 @@ export class Driver {
   }
 
   private async step(): Promise<void> {
+    const { commit, answers } = await this.decide()
+    if (commit) await this.complete(commit)
+    else if (answers.size > 0) await this.refuseIfSuperseded()
+    for (const [requestId, outcome] of answers) this.term.requests.answer(requestId, outcome)
+  }
+
+  /** Returns with the commit under way. All else that the step made is garbage by then, which keeps the heap small. */
+  private async decide(): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
     const { core, intake } = this
     const { replica, requests } = this.term
     const instant = this.instant()
     const reads = requests.readsUpTo(intake.position('jobs'))
     const inputs = intake.offer(core.isBusy ? INPUTS_MAX.inBacklog : INPUTS_MAX.otherwise, instant.now)
+    await intake.forward()
 
     const open = core.begin(instant, [...reads, ...inputs])
     await readJobs(replica.store, new Set(open.tasks.map(({ jobId }) => jobId)), open.step.ledger)
@@ -138,40 +155,37 @@ export class Driver {
     const effects = core.finish(open)
     intake.settle(deferred)
     if (!intake.has('status')) this.reportsDueAtMs = null
-
-    await intake.forward()
-    const hasCommitted = await this.commit(effects)
-    if (!hasCommitted && effects.answers.size > 0) await this.refuseIfSuperseded()
-    for (const [requestId, outcome] of effects.answers) requests.answer(requestId, outcome)
+    return { commit: this.beginCommit(effects), answers: effects.answers }
   }
 
-  /** Kafka first and the disk second, so that the disk never leads. Returns false if there was nothing to commit. */
-  private async commit(effects: Effects): Promise<boolean> {
+  private beginCommit(effects: Effects): Commit | null {
     const { writer, replica, destinations } = this.term
+    const { checkpoint } = this.core
     const rows = rowsOf(effects.changes)
     const writes = publicWrites(this.environment, destinations, effects)
     // A command that changed nothing might change something if it were read again after a crash.
-    const hasRead =
-      this.intake.position('jobs') !== (this.core.checkpoint.positions[`jobs:${this.environment.shard}`] ?? 0)
-    if (rows.length === 0 && writes.length === 0 && !hasRead && !this.isCheckpointDue()) return false
+    const hasRead = this.intake.position('jobs') !== (checkpoint.positions[`jobs:${this.environment.shard}`] ?? 0)
+    if (rows.length === 0 && writes.length === 0 && !hasRead && !this.isCheckpointDue()) return null
 
-    this.core.checkpoint.positions = this.intake.positions()
-    rows.push(CHECKPOINT.row(CHECKPOINT_KEY, this.core.checkpoint))
-    const [changelogEnd = -1] = await writer
-      .commit([{ ...replica.changelog, records: rows }, ...writes])
-      .catch((error: unknown) => {
-        const type =
-          isTopicFailure(error) &&
-          [...effects.executions.keys()].find((type) => this.environment.names.run(type) === error.topic)
-        if (type) destinations.block(type, error)
-        throw error
-      })
+    checkpoint.positions = this.intake.positions()
+    rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
+    const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes])
+    return { rows, types: [...effects.executions.keys()], endOffsets }
+  }
+
+  /** Kafka first and the disk second, so that the disk never leads. */
+  private async complete({ rows, types, endOffsets }: Commit): Promise<void> {
+    const { names, clock } = this.environment
+    const { replica, destinations } = this.term
+    const [changelogEnd = -1] = await endOffsets.catch((error: unknown) => {
+      for (const type of types)
+        if (isTopicFailure(error) && error.topic === names.run(type)) destinations.block(type, error)
+      throw error
+    })
     await replica.record(rows, changelogEnd)
-
-    for (const type of effects.executions.keys()) destinations.confirm(type)
+    for (const type of types) destinations.confirm(type)
     this.changelogEnd = changelogEnd
-    this.committedAtMs = this.environment.clock.uptimeMs()
-    return true
+    this.committedAtMs = clock.uptimeMs()
   }
 
   /** A new owner starts by writing to the changelog. If only our commit's own marker follows our records, none has. */

@@ -1,79 +1,86 @@
 import type { Position } from './core/state'
 
-// The keys of a shard's store, which are those of its changelog too. Numbers are 48 bits, big-endian, so keys sort.
+// The keys of a shard's store, which are those of its changelog too: a letter for the table, then numbers or a job id.
+// They are text because RocksDB hands back a string for a fraction of what a buffer costs.
 //
 // This RocksDB cannot be told where a scan ends: it walks over deleted rows until it meets a live one. So each range
 // that is scanned is followed by a row that is always there.
 
 const TABLE = {
-  stamp: 0x00,
-  dueLane: 0x01,
-  choreLane: 0x02,
-  lease: 0x03,
-  marker: 0x04,
-  checkpoint: 0x05,
-  due: 0x10,
-  chore: 0x11,
-  job: 0x20,
-  parked: 0x21,
+  stamp: 'A',
+  dueLane: 'B',
+  choreLane: 'C',
+  lease: 'D',
+  marker: 'E',
+  checkpoint: 'F',
+  due: 'd',
+  chore: 'e',
+  job: 'j',
+  parked: 'p',
 } as const
 
-const NUMBER_BYTES = 6
-const NUMBER_MAX = 2 ** 48 - 1
+/** Sorts after every digit, so it ends any range of numbers. */
+const END = '~'
+const DIGITS = 8
+const ZERO = 0x30
 
-function numbered(table: number, ...numbers: number[]): Buffer {
-  const key = Buffer.allocUnsafe(1 + NUMBER_BYTES * numbers.length)
-  key[0] = table
-  numbers.forEach((number, index) => key.writeUIntBE(number, 1 + NUMBER_BYTES * index, NUMBER_BYTES))
-  return key
+/** A number below 2^48 as eight digits in base 64, from `0` up through ASCII, so that keys sort as numbers do. */
+function digits(number: number): string {
+  const [high, low] = [Math.floor(number / 2 ** 24), number % 2 ** 24]
+  const digit = (half: number, shift: number): number => ZERO + ((half >> shift) & 63)
+  // prettier-ignore
+  return String.fromCharCode(
+    digit(high, 18), digit(high, 12), digit(high, 6), digit(high, 0),
+    digit(low, 18), digit(low, 12), digit(low, 6), digit(low, 0),
+  )
 }
 
-const named = (table: number, name: string): Buffer => Buffer.from(String.fromCharCode(table) + name)
+function numberAt(key: string, start: number): number {
+  let number = 0
+  for (let at = start; at < start + DIGITS; at++) number = number * 64 + key.charCodeAt(at) - ZERO
+  return number
+}
 
-export type Range = [from: Buffer, to: Buffer]
-const rangeOf = (table: number): Range => [numbered(table), numbered(table + 1)]
+export type Range = [from: string, to: string]
 
-export const STAMP_KEY = numbered(TABLE.stamp)
-export const MARKER_KEY = numbered(TABLE.marker)
-export const CHECKPOINT_KEY = numbered(TABLE.checkpoint)
-export const LEASE_RANGE = rangeOf(TABLE.lease)
+export const STAMP_KEY = TABLE.stamp
+export const MARKER_KEY = TABLE.marker
+export const CHECKPOINT_KEY = TABLE.checkpoint
+export const WHOLE_RANGE: Range = [STAMP_KEY, END]
+export const LEASE_RANGE: Range = [TABLE.lease, TABLE.lease + END]
 
-export const leaseKey = (sequence: number): Buffer => numbered(TABLE.lease, sequence)
-export const jobKey = (jobId: string): Buffer => named(TABLE.job, jobId)
-export const parkedKey = (jobId: string): Buffer => named(TABLE.parked, jobId)
+export const leaseKey = (sequence: number): string => TABLE.lease + digits(sequence)
+export const jobKey = (jobId: string): string => TABLE.job + jobId
+export const parkedKey = (jobId: string): string => TABLE.parked + jobId
 
 /** The keys of one timetable. */
 export class TimetableKeys {
   readonly laneRange: Range
 
   constructor(
-    private readonly laneTable: number,
-    private readonly rowTable: number,
+    private readonly laneTable: string,
+    private readonly rowTable: string,
   ) {
-    this.laneRange = rangeOf(laneTable)
+    this.laneRange = [laneTable, laneTable + END]
   }
 
-  lane(id: number): Buffer {
-    return numbered(this.laneTable, id)
+  lane(id: number): string {
+    return this.laneTable + digits(id)
   }
 
-  row({ lane, fireAt, sequence }: Position): Buffer {
-    return numbered(this.rowTable, lane, fireAt, sequence)
+  row({ lane, fireAt, sequence }: Position): string {
+    return this.rowTable + digits(lane) + digits(fireAt) + digits(sequence)
   }
 
   /** The row that is always there at the end of a lane. */
-  laneEnd(lane: number): Buffer {
-    return numbered(this.rowTable, lane, NUMBER_MAX)
+  laneEnd(lane: number): string {
+    return this.rowTable + digits(lane) + END
   }
 }
 
 export const DUE_KEYS = new TimetableKeys(TABLE.dueLane, TABLE.due)
 export const CHORE_KEYS = new TimetableKeys(TABLE.choreLane, TABLE.chore)
 
-export function positionOf(lane: number, rowKey: Buffer): Position {
-  return {
-    lane,
-    fireAt: rowKey.readUIntBE(1 + NUMBER_BYTES, NUMBER_BYTES),
-    sequence: rowKey.readUIntBE(1 + 2 * NUMBER_BYTES, NUMBER_BYTES),
-  }
+export function positionOf(lane: number, rowKey: string): Position {
+  return { lane, fireAt: numberAt(rowKey, 1 + DIGITS), sequence: numberAt(rowKey, 1 + 2 * DIGITS) }
 }

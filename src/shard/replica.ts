@@ -3,7 +3,7 @@ import type { TopicPartition } from '../protocol/log-records'
 import { Doorbell } from '../runtime/doorbell'
 import { DamagedStore, type RowWrite, type Store } from '../store/store'
 import type { Environment } from './environment'
-import { STAMP_KEY } from './keys'
+import { STAMP_KEY, WHOLE_RANGE } from './keys'
 import { refuseNewerFormat, STAMP, type Stamp } from './values'
 
 const APPLY_RECORDS_MAX = 10_000
@@ -63,7 +63,7 @@ export class Replica {
         this.refuseIfIncomplete(gaps)
         if (offset !== this.stamp.offset) {
           for (const { value } of records) if (value) refuseNewerFormat(value, `the topic ${this.changelog.topic}`)
-          const rows = records.flatMap(({ key, value }) => (key ? { key, value } : []))
+          const rows = records.flatMap(({ key, value }) => (key ? { key: key.toString(), value } : []))
           await this.write(rows, { ...this.stamp, offset, syncedAt: isCaughtUp ? clock.now() : this.stamp.syncedAt })
         }
         if (isCaughtUp) onCaughtUp?.()
@@ -100,7 +100,7 @@ async function readStamp(store: Store): Promise<Stamp | null> {
     refuseNewerFormat(value, 'the data directory')
     return STAMP.decode(STAMP_KEY, value)
   }
-  const { rows } = await store.scan(STAMP_KEY, Buffer.from([0xff]), 1)
+  const { rows } = await store.scan(...WHOLE_RANGE, 1)
   if (rows.length > 0) throw new DamagedStore('it does not say which changelog it mirrors')
   return null
 }

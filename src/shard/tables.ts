@@ -60,7 +60,7 @@ export async function readJobs(store: Store, jobIds: ReadonlySet<string>, ledger
 export async function readNeeds(store: Store, needs: Needs, ledger: Ledger): Promise<void> {
   const read = async <Item, Value>(
     items: Item[],
-    keyOf: (item: Item) => Buffer,
+    keyOf: (item: Item) => string,
     codec: ValueCodec<Value>,
     load: (item: Item, value: Value) => void,
   ): Promise<void> => {

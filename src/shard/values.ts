@@ -5,7 +5,7 @@ import { readPackageJson } from '../runtime/package-files'
 import { DamagedStore, type RowWrite } from '../store/store'
 import type { Checkpoint, Chore, DueRow, Job, LaneRecord, LeaseRow } from './core/state'
 
-// A stored value is a format byte, an Avro record (schemas/state/), and a CRC-32C of the key and both of those.
+// A stored value is a format byte, an Avro record (schemas/state/), and a CRC-32C of both, seeded by the key.
 // The checksum is ours because this RocksDB does not verify its own in a scan, and a scan is how jobs are dispatched.
 
 export const FORMAT = 1
@@ -36,6 +36,12 @@ const SLAB_BYTES = 256 * 1024
 let slab = Buffer.allocUnsafe(SLAB_BYTES)
 let slabUsed = 0
 
+function seedOf(key: string): number {
+  let seed = 0
+  for (let at = 0; at < key.length; at++) seed = (Math.imul(seed, 31) + key.charCodeAt(at)) | 0
+  return seed >>> 1
+}
+
 export class ValueCodec<Value> {
   private readonly type: Type
 
@@ -44,7 +50,7 @@ export class ValueCodec<Value> {
   }
 
   /** Null deletes the row. */
-  row(key: Buffer, value: Value | null): RowWrite {
+  row(key: string, value: Value | null): RowWrite {
     if (value === null) return { key, value: null }
     let end = this.type.encode(value, slab, slabUsed + 1)
     if (end < 0 || end + CHECKSUM_BYTES > slab.length) {
@@ -54,13 +60,13 @@ export class ValueCodec<Value> {
       end = this.type.encode(value, slab, 1)
     }
     slab[slabUsed] = FORMAT
-    slab.writeUInt32BE(crc32c(slab.subarray(slabUsed, end), crc32c(key)), end)
+    slab.writeUInt32BE(crc32c(slab.subarray(slabUsed, end), seedOf(key)), end)
     return { key, value: slab.subarray(slabUsed, (slabUsed = end + CHECKSUM_BYTES)) }
   }
 
-  decode(key: Buffer, value: Buffer): Value {
+  decode(key: string, value: Buffer): Value {
     const end = value.length - CHECKSUM_BYTES
-    if (end < 1 || value.readUInt32BE(end) !== crc32c(value.subarray(0, end), crc32c(key)))
+    if (end < 1 || value.readUInt32BE(end) !== crc32c(value.subarray(0, end), seedOf(key)))
       throw new DamagedStore('a row fails its checksum')
     refuseNewerFormat(value, 'the data directory')
     return this.type.decode(value, 1).value as Value

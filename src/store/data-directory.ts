@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path'
 import { rocksHome } from './rocks-store'
 import { DamagedStore, LockedStore, type Store, type StoreHome } from './store'
 
-const INSTANCE_ID_KEY = Buffer.from('instance-id')
+const INSTANCE_ID_KEY = 'instance-id'
 
 /** A server's directory: a store for each shard, and one more whose lock keeps other servers out. */
 export class DataDirectory {

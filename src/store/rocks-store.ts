@@ -36,7 +36,7 @@ export function rocksHome(directory: string): StoreHome {
 class RocksStore implements Store {
   constructor(private readonly database: ReturnType<typeof rocksdb>) {}
 
-  async getMany(keys: readonly Buffer[]): Promise<(Buffer | undefined)[]> {
+  async getMany(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
     if (keys.length === 0) return []
     const [values] = await call<[(Buffer | undefined)[]]>((done) =>
       binding.db_get_many(this.database.context, keys, { asBuffer: true }, done),
@@ -44,7 +44,7 @@ class RocksStore implements Store {
     return values
   }
 
-  async scan(from: Buffer, to: Buffer, bytesMax: number): Promise<{ rows: StoredRow[]; isComplete: boolean }> {
+  async scan(from: string, to: string, bytesMax: number): Promise<{ rows: StoredRow[]; isComplete: boolean }> {
     const highWaterMark = Math.min(bytesMax, SCAN_CHUNK_BYTES)
     const options = {
       gte: from,
@@ -52,7 +52,7 @@ class RocksStore implements Store {
       limit: -1,
       keys: true,
       values: true,
-      keyAsBuffer: true,
+      keyAsBuffer: false,
       valueAsBuffer: true,
       fillCache: false,
       highWaterMark,
@@ -61,9 +61,11 @@ class RocksStore implements Store {
     try {
       const rows: StoredRow[] = []
       for (let bytes = 0; ;) {
-        const [flat, isComplete] = await call<[Buffer[], boolean]>((done) => binding.iterator_next(iterator, done))
+        const [flat, isComplete] = await call<[(string | Buffer)[], boolean]>((done) =>
+          binding.iterator_next(iterator, done),
+        )
         while (flat.length > 0) {
-          const row = { key: flat.pop()!, value: flat.pop()! }
+          const row = { key: flat.pop() as string, value: flat.pop() as Buffer }
           rows.push(row)
           bytes += row.key.length + row.value.length
           if (bytes >= bytesMax) return { rows, isComplete: false }

@@ -18,13 +18,13 @@ declare module 'rocksdb/binding' {
 
   export function db_get_many(
     db: unknown,
-    keys: readonly Buffer[],
+    keys: readonly string[],
     options: object,
     callback: Callback<[(Buffer | undefined)[]]>,
   ): void
   export function batch_do(db: unknown, operations: object[], options: object, callback: Callback): void
   export function iterator_init(db: unknown, options: object): unknown
   /** The rows come as values and keys in turn, last row first. */
-  export function iterator_next(iterator: unknown, callback: Callback<[Buffer[], boolean]>): void
+  export function iterator_next(iterator: unknown, callback: Callback<[(string | Buffer)[], boolean]>): void
   export function iterator_end(iterator: unknown, callback: Callback): void
 }

@@ -1,19 +1,19 @@
 /** A row to put, or with a null value to delete. */
 export interface RowWrite {
-  key: Buffer
+  key: string
   value: Buffer | null
 }
 
 export interface StoredRow {
-  key: Buffer
+  key: string
   value: Buffer
 }
 
-/** An ordered key-value store. */
+/** A key-value store, ordered by the UTF-8 of its keys. */
 export interface Store {
-  getMany(keys: readonly Buffer[]): Promise<(Buffer | undefined)[]>
+  getMany(keys: readonly string[]): Promise<(Buffer | undefined)[]>
   /** The rows in `[from, to)`, in order, up to and including the one that takes their size to `bytesMax`. */
-  scan(from: Buffer, to: Buffer, bytesMax: number): Promise<{ rows: StoredRow[]; isComplete: boolean }>
+  scan(from: string, to: string, bytesMax: number): Promise<{ rows: StoredRow[]; isComplete: boolean }>
   /** All or nothing, and in order. A crash of the machine can lose the latest writes, but only whole ones. */
   write(rows: readonly RowWrite[]): Promise<void>
   close(): Promise<void>

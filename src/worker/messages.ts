@@ -13,7 +13,7 @@ export interface EngineOptions {
   owner: string
 }
 
-export interface Assignment extends Execution {
+export interface Assignment extends Execution<string> {
   /** Names the attempt within this worker, which can meet one token twice. */
   id: number
   headers: Record<string, string> | null

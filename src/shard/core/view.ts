@@ -36,7 +36,7 @@ export function viewOf(step: Step, job: Job): JobView {
     version: job.version,
     created_at: new Date(job.createdAt).toISOString(),
     history: [...job.history.map(endedAttempt), ...job.runs.flatMap(runningAttempt)],
-    payload,
+    payload: payload.toString(),
   }
 }
 
