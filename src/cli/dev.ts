@@ -66,11 +66,10 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
   const lock = await DataDirectory.open(join(flags.dataDir, 'kafka'))
   stops.push(() => lock.close())
 
-  say('Starting Kafka…')
   const kafka = await LocalKafka.start({
     directory: join(flags.dataDir, 'kafka'),
     ports,
-    onFetch: () => say('Fetching Apache Kafka with Maven (44 MB, once)…'),
+    onStep: say,
   })
   stops.push(() => kafka.stop())
   const { brokers } = kafka

@@ -14,7 +14,8 @@ export interface LocalKafkaOptions {
   advertisedPorts?: number[]
   properties?: Record<string, string | number>
   jvmOptions?: string[]
-  onFetch?: () => void
+  /** Told of each slow step as it begins. */
+  onStep?: (description: string) => void
 }
 
 /** Any id will do, and a fixed one lets a second start use the first one's directory. */
@@ -31,7 +32,8 @@ export class LocalKafka {
 
   static async start(options: LocalKafkaOptions): Promise<LocalKafka> {
     const java = await findJava()
-    const classPath = await findClassPath(options.onFetch)
+    const classPath = await findClassPath(() => options.onStep?.('Fetching Apache Kafka with Maven (44 MB, once)…'))
+    options.onStep?.('Starting Kafka…')
     const count = options.ports?.length ?? 1
     const spare = await freePorts(4 * count)
     const taken = [...(options.ports ?? []), ...(options.advertisedPorts ?? [])]

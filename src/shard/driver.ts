@@ -41,6 +41,11 @@ export interface Term {
   doorbell: Doorbell
 }
 
+/** A commit failed because of one type's topic. That type now waits, and the next term can start at once. */
+export class BlockedLane extends Error {
+  override readonly name = 'BlockedLane'
+}
+
 interface Commit {
   rows: RowWrite[]
   /** The types that it dispatches. */
@@ -178,9 +183,10 @@ export class Driver {
     const { names, clock } = this.environment
     const { replica, destinations } = this.term
     const [changelogEnd = -1] = await endOffsets.catch((error: unknown) => {
-      for (const type of types)
-        if (isTopicFailure(error) && error.topic === names.run(type)) destinations.block(type, error)
-      throw error
+      const blocked = types.find((type) => isTopicFailure(error) && error.topic === names.run(type))
+      if (blocked === undefined) throw error
+      destinations.block(blocked, error)
+      throw new BlockedLane()
     })
     await replica.record(rows, changelogEnd)
     for (const type of types) destinations.confirm(type)

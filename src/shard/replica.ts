@@ -96,10 +96,7 @@ export class Replica {
 
 async function readStamp(store: Store): Promise<Stamp | null> {
   const [value] = await store.getMany([STAMP_KEY])
-  if (value) {
-    refuseNewerFormat(value, 'the data directory')
-    return STAMP.decode(STAMP_KEY, value)
-  }
+  if (value) return STAMP.decode(STAMP_KEY, value)
   const { rows } = await store.scan(...WHOLE_RANGE, 1)
   if (rows.length > 0) throw new DamagedStore('it does not say which changelog it mirrors')
   return null

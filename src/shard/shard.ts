@@ -5,7 +5,7 @@ import { messageOf, Trouble } from '../runtime/logger'
 import { DamagedStore } from '../store/store'
 import type { Outcome } from './core/tasks'
 import { Destinations } from './destinations'
-import { Driver } from './driver'
+import { BlockedLane, Driver } from './driver'
 import type { Environment } from './environment'
 import { MARKER_KEY } from './keys'
 import { Replica } from './replica'
@@ -101,6 +101,7 @@ export class Shard {
         if (role === 'owner') await this.own(this.replica, signal)
         else await this.replica.follow(Infinity, signal, () => this.markWarm())
       } catch (error) {
+        if (error instanceof BlockedLane) continue
         if (error instanceof NewerFormat) return this.hooks.onFatal(error)
         if (this.environment.clock.uptimeMs() - startedAtMs > HEALTHY_TERM_MS && this.isWarm) this.failures = 0
         await this.recover(error, signal)

@@ -6,6 +6,7 @@ import { DamagedStore, type RowWrite } from '../store/store'
 import type { Checkpoint, Chore, DueRow, Job, LaneRecord, LeaseRow } from './core/state'
 
 // A stored value is a format byte, an Avro record (schemas/state/), and a CRC-32C of both, seeded by the key.
+// Later formats must keep that frame for the stamp: it is how this release tells a newer store from a damaged one.
 // The checksum is ours because this RocksDB does not verify its own in a scan, and a scan is how jobs are dispatched.
 
 export const FORMAT = 1

@@ -102,7 +102,9 @@ function perform(
   const restarts = op === 'update' && definition.delayMs !== null && changesSchedule(changes, job.definition)
   if (isSame && !revives && !restarts) return ['job.unchanged', job]
   const answer = job.ending ? 'job.scheduled' : 'job.updated'
-  const keepsTime = !job.ending && !restarts && isSameSchedule(definition, job.definition)
+  // A changed upsert is a new job under the old id, so its delay, or its "now", counts afresh.
+  const countsAfresh = restarts || (op === 'upsert' && definition.cron === null)
+  const keepsTime = !job.ending && !countsAfresh && isSameSchedule(definition, job.definition)
   redefine(step, job, definition, content, nextTime(step, job, definition, keepsTime, sentAt))
   return [answer, job]
 }

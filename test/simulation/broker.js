@@ -1,0 +1,121 @@
+const toBuffer = (bytes) =>
+  bytes === null ? null : Array.isArray(bytes) ? Buffer.concat(bytes.map(toBuffer)) : Buffer.from(bytes)
+
+class Partition {
+  /** Records, and the markers that end transactions. */
+  entries = []
+  start = 0
+  end = 0
+  watchers = new Set()
+  openTransactions = new Map()
+
+  /** A `read_committed` reader stops at the first transaction that is still open. */
+  get stableEnd() {
+    return Math.min(this.end, ...this.openTransactions.values())
+  }
+
+  append(records, now, transaction = null) {
+    if (transaction && !this.openTransactions.has(transaction)) this.openTransactions.set(transaction, this.end)
+    for (const { key, value, headers = [], timestamp = now } of records) {
+      const copied = headers.map(({ name, value }) => ({ name, value: toBuffer(value) }))
+      this.entries.push({
+        offset: this.end++,
+        timestamp,
+        key: toBuffer(key),
+        value: toBuffer(value),
+        headers: copied,
+        transaction,
+      })
+    }
+    if (!transaction) this.#notify()
+    return this.end
+  }
+
+  mark(transaction) {
+    this.end++
+    this.openTransactions.delete(transaction)
+    this.#notify()
+  }
+
+  committed(from = 0, to = this.stableEnd) {
+    let first = this.entries.length
+    while (first > 0 && this.entries[first - 1].offset >= from) first--
+    return this.entries
+      .slice(first)
+      .filter(({ offset, transaction }) => offset < to && transaction?.outcome !== 'abort')
+  }
+
+  /** Keeps each key's last record, unless that is a tombstone from before the given time. */
+  compact(tombstonesBefore) {
+    const { stableEnd } = this
+    const latest = new Set(new Map(this.committed().map((entry) => [String(entry.key), entry])).values())
+    this.entries = this.entries.filter(
+      (entry) =>
+        entry.offset >= stableEnd ||
+        (latest.has(entry) && (entry.value !== null || entry.timestamp >= tombstonesBefore)),
+    )
+  }
+
+  #notify() {
+    for (const watcher of this.watchers) watcher()
+  }
+}
+
+/** Kafka's logs and transactions, in memory and with no delay. */
+class Broker {
+  topics = new Map()
+  /** Topics that refuse transactions. */
+  forbidden = new Set()
+  isAway = false
+  #producers = new Map()
+
+  createTopic(topic, partitionCount) {
+    const partitions = this.topics.get(topic) ?? []
+    while (partitions.length < partitionCount) partitions.push(new Partition())
+    this.topics.set(topic, partitions)
+  }
+
+  partition({ topic, partition }) {
+    return this.topics.get(topic)[partition]
+  }
+
+  fence(transactionalId) {
+    const previous = this.#producers.get(transactionalId)
+    if (previous) this.abortIfOpen(previous)
+    const producer = { transactionalId, producerId: previous?.producerId ?? this.#producers.size, transaction: null }
+    this.#producers.set(transactionalId, producer)
+    return producer
+  }
+
+  refuseIfFenced(producer) {
+    if (this.#producers.get(producer.transactionalId) !== producer || producer.hasTimedOut)
+      throw new Error('PRODUCER_FENCED')
+  }
+
+  write(producer, write, now) {
+    this.refuseIfFenced(producer)
+    if (this.forbidden.has(write.topic))
+      throw Object.assign(new Error('TOPIC_AUTHORIZATION_FAILED'), { topic: write.topic })
+    producer.transaction ??= { producerId: producer.producerId, partitions: new Set(), outcome: null }
+    producer.transaction.partitions.add(this.partition(write))
+    return this.partition(write).append(write.records, now, producer.transaction)
+  }
+
+  commit(producer) {
+    this.refuseIfFenced(producer)
+    this.#end(producer, 'commit')
+  }
+
+  abortIfOpen(producer) {
+    if (producer.transaction) this.#end(producer, 'abort')
+  }
+
+  #end(producer, outcome) {
+    const { transaction } = producer
+    producer.transaction = null
+    transaction.outcome = outcome
+    for (const partition of transaction.partitions) partition.mark(transaction)
+  }
+}
+
+module.exports = { Broker }

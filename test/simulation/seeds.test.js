@@ -1,0 +1,65 @@
+const { Lane } = require('../../dist/shard/core/lane')
+const { Driver } = require('../../dist/shard/driver')
+const { Replica } = require('../../dist/shard/replica')
+const { Broker } = require('./broker')
+const { simulate } = require('./simulate')
+
+const BATCH = 50
+
+async function firstFindings(from, count) {
+  for (let seed = from; seed < from + count; seed++) {
+    const { findings } = await simulate(seed)
+    if (findings.length > 0) return { seed, findings }
+  }
+  return null
+}
+
+afterEach(() => jest.restoreAllMocks())
+
+test.each([0, 1, 2, 3, 4, 5].map((batch) => batch * BATCH))('every promise holds in 50 seeds from %d', async (from) => {
+  expect(await firstFindings(from, BATCH)).toBeNull()
+})
+
+test('a seed replays exactly, and another differs', async () => {
+  const [first, again, other] = [await simulate(7), await simulate(7), await simulate(8)].map(({ history }) =>
+    JSON.stringify(history),
+  )
+  expect(again).toBe(first)
+  expect(other).not.toBe(first)
+})
+
+describe('it catches a planted bug:', () => {
+  // These seeds pass without the bug, as the tests above show.
+  const caught = () => firstFindings(0, 300)
+
+  test('no fencing', async () => {
+    jest.spyOn(Broker.prototype, 'refuseIfFenced').mockImplementation(() => {})
+    expect(await caught()).not.toBeNull()
+  })
+
+  test('the disk is written before the commit', async () => {
+    const { complete } = Driver.prototype
+    jest.spyOn(Driver.prototype, 'complete').mockImplementation(async function (commit) {
+      await Promise.allSettled([this.term.replica.record(commit.rows, this.changelogEnd), commit.endOffsets])
+      return complete.call(this, commit)
+    })
+    expect(await caught()).not.toBeNull()
+  })
+
+  test('a cursor that skips', async () => {
+    const { take } = Lane.prototype
+    jest.spyOn(Lane.prototype, 'take').mockImplementation(function (entry) {
+      take.call(this, entry)
+      this.record.cursor = { ...entry.position, fireAt: entry.position.fireAt + 200 }
+    })
+    expect(await caught()).not.toBeNull()
+  })
+
+  test('a takeover that does not restore to its marker', async () => {
+    const { follow } = Replica.prototype
+    jest.spyOn(Replica.prototype, 'follow').mockImplementation(async function (target, ...rest) {
+      if (target === Infinity) await follow.call(this, target, ...rest)
+    })
+    expect(await caught()).not.toBeNull()
+  })
+})

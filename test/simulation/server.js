@@ -1,0 +1,121 @@
+const { Shard } = require('../../dist/shard/shard')
+const { Disk } = require('./disk')
+const { SimulatedLog } = require('./log')
+
+const RETRY_WHILE_AWAY_MS = 500
+
+/** A machine that runs the real shards. It can be crashed, frozen, and given a wrong clock. */
+class SimulatedServer {
+  clockSkewMs = 0
+  frozenUntilMs = 0
+  #latestNow = 0
+  /** Null while it is down. */
+  shards = null
+
+  constructor(world) {
+    this.world = world
+    this.disks = Array.from({ length: world.shardCount }, () => new Disk())
+  }
+
+  start() {
+    const { world } = this
+    const shards = (this.shards = [])
+    // Everything that happens to a process comes through here, so a dead one stops and a frozen one waits.
+    const after = (delayMs, callback) => {
+      const fire = () => {
+        if (this.shards !== shards) return
+        if (world.time.elapsedMs < this.frozenUntilMs)
+          cancel = world.time.after(this.frozenUntilMs - world.time.elapsedMs, fire)
+        else callback()
+      }
+      let cancel = world.time.after(delayMs, fire)
+      return () => cancel()
+    }
+    const clock = { now: () => this.#readClock(), uptimeMs: () => world.time.elapsedMs, after }
+    const poll = (callback) =>
+      after(world.latencyMs(), () =>
+        world.broker.isAway ? after(RETRY_WHILE_AWAY_MS, () => poll(callback)) : callback(),
+      )
+    // Records are stamped with the latest time that the clock has shown, since it may go back during a step.
+    const link = { now: () => this.#latestNow, poll, request: (action) => this.#request(shards, after, action) }
+    const access = (action) =>
+      new Promise((resolve, reject) => after(1, () => this.#mayCrash(shards) || attempt(action, resolve, reject)))
+
+    const { names, shardCount, retentionMs, tombstoneRetentionMs, logger } = world
+    const environment = {
+      names,
+      shardCount,
+      namespaceId: 'sim',
+      retentionMs,
+      tombstoneRetentionMs,
+      logger,
+      clock,
+      log: new SimulatedLog(world.broker, link, world),
+    }
+    for (const [shard, disk] of this.disks.entries()) {
+      const confirmOwnership = () => link.request(() => world.owners[shard] === this).catch(() => false)
+      shards.push(
+        new Shard(
+          { ...environment, shard, home: disk.home(access), confirmOwnership },
+          { onWarm() {}, onFatal: (error) => logger.error({}, error.message) },
+        ),
+      )
+    }
+    this.hearOfRoles = () =>
+      after(world.latencyMs() * 20, () =>
+        shards.forEach((shard, index) => shard.setRole(world.owners[index] === this ? 'owner' : 'standby')),
+      )
+    this.hearOfRoles()
+  }
+
+  #readClock() {
+    const now = this.world.now() + this.clockSkewMs
+    this.#latestNow = Math.max(this.#latestNow, now)
+    return now
+  }
+
+  crash() {
+    this.shards = null
+    this.frozenUntilMs = 0
+  }
+
+  #mayCrash(shards) {
+    if (this.shards === shards && this.world.random.chance(this.world.odds.crash)) this.world.crashAndRestart(this)
+    return this.shards !== shards
+  }
+
+  /** A request that is on its way arrives even if its sender has died or given up on it. */
+  #request(shards, after, action) {
+    const { world } = this
+    const { random, odds, time, broker } = world
+    return new Promise((resolve, reject) => {
+      if (this.#mayCrash(shards)) return
+      const timeOut = () => after(random.between(50, 3000), () => reject(new Error('REQUEST_TIMED_OUT')))
+      const answer = (settle) => (value) => after(world.latencyMs(), () => this.#mayCrash(shards) || settle(value))
+      if (broker.isAway) return void timeOut()
+      if (!random.chance(odds.timeout))
+        return void time.after(world.latencyMs(), () => attempt(action, answer(resolve), answer(reject)))
+      timeOut()
+      if (random.chance(0.7))
+        time.after(random.pick([1, 1, 1000, 5000]), () =>
+          attempt(
+            action,
+            () => {},
+            () => {},
+          ),
+        )
+    })
+  }
+}
+
+function attempt(action, resolve, reject) {
+  let value
+  try {
+    value = action()
+  } catch (error) {
+    return reject(error)
+  }
+  resolve(value)
+}
+
+module.exports = { SimulatedServer }

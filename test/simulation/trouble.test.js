@@ -1,0 +1,152 @@
+const { crc32c } = require('@node-rs/crc32')
+const { at, Scenario } = require('./scenario')
+const { DAY_MS } = require('./world')
+
+let story
+beforeEach(() => void (story = new Scenario()))
+
+const dispatchedIds = () => story.executions().map(({ job_id }) => job_id)
+const logged = (level) => story.world.logged.filter((entry) => entry.level === level).map(({ message }) => message)
+
+test('a backlog larger than memory goes out in due order, and does not hold another type up', async () => {
+  const payload = 'x'.repeat(100_000)
+  const ids = Array.from({ length: 300 }, (_, index) => `job-${index}`)
+  // Latest first, so that each lands ahead of all that are in memory.
+  for (const [index, id] of [...ids.entries()].reverse())
+    story.world.produce('jobs', id, { type: 'bulk', payload, run_at: at('10s') + Math.floor(index / 100) })
+  await story.send({ type: 'urgent', run_at: at('10s') + 30 }, 'urgent')
+  await story.until('12s')
+  const executions = story.executions()
+  const bulk = executions.filter(({ type }) => type === 'bulk')
+  expect(bulk.map(({ job_id }) => job_id).sort()).toEqual(ids.sort())
+  expect(bulk.map(({ scheduled_time }) => scheduled_time - at('10s'))).toEqual(
+    bulk.map((_, index) => Math.floor(index / 100)),
+  )
+  expect(
+    bulk.filter(({ timestamp }) => timestamp > executions.find(({ type }) => type === 'urgent').timestamp).length,
+  ).toBeGreaterThan(150)
+})
+
+test('a type whose topic cannot be written waits alone, is reported once, and recovers', async () => {
+  story.world.broker.forbidden.add('sim.run.blocked')
+  await story.send({ type: 'blocked' }, 'waits')
+  await story.wait('1m')
+  await story.send({ type: 'fine' }, 'runs')
+  await story.wait('1s')
+  expect(dispatchedIds()).toEqual(['runs'])
+  story.world.broker.forbidden.clear()
+  await story.wait('32s')
+  expect(dispatchedIds().sort()).toEqual(['runs', 'waits'])
+  expect(logged('warn')).toEqual([expect.stringContaining('dispatch of the type blocked is held up')])
+})
+
+test('when a clock that jumped a day is put right, nothing fires twice and new jobs do not wait', async () => {
+  await story.send({ type: 'email', delay: '1h' }, 'fired-by-the-jump')
+  await story.send({ type: 'email' }, 'running')
+  await story.report('started', { lease_ms: 15_000 })
+  story.server.clockSkewMs = DAY_MS
+  await story.wait('2s')
+  story.server.clockSkewMs = 0
+  await story.send({ type: 'email', delay: '1s' }, 'new')
+  await story.wait('2s')
+  expect(dispatchedIds()).toEqual(['running', 'fired-by-the-jump', 'new'])
+  await story.report('succeeded', {}, story.executions()[0])
+  await story.until('61m')
+  expect(story.executions()).toHaveLength(3)
+})
+
+test('when the clock goes back, what was about to fire waits for its time', async () => {
+  await story.send({ type: 'email', delay: '5s' })
+  await story.until('4s')
+  story.server.clockSkewMs = -10_000
+  await story.until('14s')
+  expect(dispatchedIds()).toEqual([])
+  await story.until('15s')
+  expect(dispatchedIds()).toEqual(['job'])
+})
+
+test('a zombie commits nothing and serves nothing stale', async () => {
+  story = new Scenario({ serverCount: 2 })
+  const [zombie, successor] = story.world.servers
+  await story.send({ type: 'email', payload: 'old', delay: '10s' })
+  zombie.hearOfRoles = () => {}
+  zombie.frozenUntilMs = 20_000
+  story.world.assign(0, successor)
+  await story.until('19s')
+  const staleRead = story.world.read('job', zombie)
+  await story.until('30s')
+  expect(await staleRead).toBeNull()
+  expect(dispatchedIds()).toEqual(['job'])
+  expect(successor.shards[0].isServing).toBe(true)
+})
+
+test('a store that was away for longer than tombstones last is rebuilt, so a cancelled job stays so', async () => {
+  story = new Scenario({ serverCount: 2 })
+  const [away, other] = story.world.servers
+  await story.send({ type: 'email', delay: '10d' })
+  away.crash()
+  story.world.assign(0, other)
+  await story.wait('1s')
+  await story.send({ op: 'cancel' })
+  other.crash()
+  await story.wait('11d')
+  story.world.broker.partition({ topic: 'sim.state', partition: 0 }).compact(story.world.now() - 4 * DAY_MS)
+  away.start()
+  story.world.assign(0, away)
+  await story.wait('5s')
+  expect(logged('warn')).toEqual([expect.stringContaining('may have missed deletions')])
+  expect(dispatchedIds()).toEqual([])
+})
+
+test('a full disk stops the shard, says so, and loses nothing', async () => {
+  await story.send({ type: 'email', delay: '1s' }, 'before')
+  story.server.disks[0].isFull = true
+  await story.send({ type: 'email' }, 'during')
+  await story.wait('20s')
+  expect(logged('warn')).toEqual([expect.stringContaining('No space left on device')])
+  story.server.disks[0].isFull = false
+  await story.wait('3s')
+  expect(dispatchedIds().sort()).toEqual(['before', 'during'])
+})
+
+test.each([
+  [
+    'store',
+    () => {
+      const stamp = story.server.disks[0].rows.get('A')
+      stamp[0] = 2
+      stamp.writeUInt32BE(crc32c(stamp.subarray(0, -4), 'A'.charCodeAt(0) >>> 1), stamp.length - 4)
+    },
+  ],
+  [
+    'changelog',
+    () =>
+      story.world.broker
+        .partition({ topic: 'sim.state', partition: 0 })
+        .append([{ key: 'F', value: Buffer.from([2]) }], 0),
+  ],
+])('a %s of a newer format is refused, and never wiped', async (_, upgrade) => {
+  await story.send({ type: 'email', delay: '1h' })
+  story.server.crash()
+  upgrade()
+  const rowCount = story.server.disks[0].rows.size
+  await story.wait('1s')
+  story.server.start()
+  await story.wait('5s')
+  expect(logged('error')).toEqual([expect.stringContaining('upgrade duewheel')])
+  expect(story.server.disks[0].rows.size).toBe(rowCount)
+})
+
+test('commands that aged out unread are reported loudly, and later ones work', async () => {
+  await story.send({ type: 'email' }, 'first')
+  story.server.crash()
+  await story.send({ type: 'email' }, 'aged-out')
+  await story.send({ type: 'email' }, 'last')
+  story.world.broker.partition({ topic: 'sim.jobs', partition: 0 }).start = 2
+  story.server.start()
+  await story.wait('1s')
+  expect(story.world.logged).toMatchObject([
+    { level: 'error', from: 1, to: 2, message: expect.stringContaining('COMMANDS may have been lost') },
+  ])
+  expect(dispatchedIds()).toEqual(['first', 'last'])
+})

@@ -1,0 +1,146 @@
+const { shardOf } = require('../../dist/protocol/partition')
+const { decodeExecution } = require('../../dist/protocol/records')
+
+const TYPES = ['email', 'report']
+const JOB_IDS = ['a', 'b', 'c', 'd', 'e', 'f']
+const LEASE_MS = 2000
+const STEADY = { jobId: 'steady', cron: '*/5 * * * * *', periodMs: 5000 }
+
+/** Users who race each other over a few jobs, and workers of every degree of reliability. */
+class Workload {
+  commands = []
+  reads = []
+  periods = { [STEADY.jobId]: STEADY.periodMs }
+  isCalm = false
+  #runAts = new Map()
+  /** Some producers have another partitioner, but each job's commands keep to one partition. */
+  #partitions = new Map()
+
+  constructor(world, { reusesTimes }) {
+    Object.assign(this, { world, random: world.random, reusesTimes })
+    for (const type of TYPES) world.broker.createTopic(world.names.run(type), world.shardCount)
+    for (const partition of world.runPartitions()) this.#consume(partition)
+    this.#send(STEADY.jobId, { type: 'report', cron: STEADY.cron, max_attempts: 1 })
+  }
+
+  act() {
+    const { random } = this
+    const jobId = random.pick(JOB_IDS)
+    const options = () => ({
+      type: random.pick(TYPES),
+      max_attempts: random.between(1, 3),
+      backoff: { initial: '300ms' },
+      timeout: '4s',
+    })
+    random.pick([
+      () => this.#send(jobId, { ...options(), ...this.#schedule(jobId) }),
+      () => this.#send(jobId, { ...options(), ...this.#schedule(jobId) }),
+      () => this.#send(jobId, { op: 'create', ...options(), ...this.#schedule(jobId) }),
+      () => this.#send(jobId, { op: 'update', ...random.pick([{}, options(), this.#schedule(jobId)]) }),
+      () => this.#send(jobId, { op: 'cancel' }),
+      () => this.#send(jobId, { type: 'email', delay: 'soon' }),
+      () => this.#send(`once-${this.commands.length}`, { ...options(), delay: `${random.between(0, 3000)}ms` }),
+      () => this.#read(jobId),
+    ])()
+  }
+
+  /** Ends all recurring jobs, and makes the workers sound. */
+  calmDown() {
+    this.isCalm = true
+    for (const jobId of [STEADY.jobId, ...JOB_IDS])
+      if (this.commands.some((command) => command.jobId === jobId && command.recurs))
+        this.#send(jobId, { op: 'cancel' })
+  }
+
+  #schedule(jobId) {
+    const { random } = this
+    if (!this.reusesTimes || !this.#runAts.has(jobId) || random.chance(0.5)) {
+      // Never a whole second, which a cron job of the same id might have had.
+      this.#runAts.set(
+        jobId,
+        Math.floor(this.world.now() / 1000 + random.between(-2, 5)) * 1000 + 1 + this.commands.length,
+      )
+    }
+    return random.pick([
+      { run_at: this.#runAts.get(jobId) },
+      { delay: `${random.between(0, 40_000) % random.pick([2000, 40_000])}ms` },
+      { cron: '*/3 * * * * *' },
+    ])
+  }
+
+  #send(jobId, fields) {
+    const { world, random } = this
+    const number = this.commands.length
+    const commandId = `command-${number}`
+    const payload = fields.op === 'cancel' ? undefined : `{"number":${number},"price":1.10}`
+    const json = JSON.stringify({ ...fields, command_id: commandId }).replace(
+      /}$/,
+      payload ? `,"payload":${payload}}` : '}',
+    )
+    if (!this.#partitions.has(jobId))
+      this.#partitions.set(jobId, random.chance(0.7) ? undefined : this.#anyPartition('jobs'))
+    for (let copies = random.chance(0.1) ? 2 : 1; copies > 0; copies--)
+      world.produce('jobs', jobId, json, this.#partitions.get(jobId))
+    const isAtHome = [undefined, shardOf(jobId, world.shardCount)].includes(this.#partitions.get(jobId))
+    this.commands.push({ jobId, commandId, payload, isAtHome, recurs: 'cron' in fields })
+  }
+
+  /** Asks whichever server believes that it is the owner, zombies included. */
+  #read(jobId) {
+    const { world } = this
+    const believers = world.servers.filter(({ shards }) => shards?.[shardOf(jobId, world.shardCount)].role === 'owner')
+    const sentBefore = this.commands.length
+    if (believers.length > 0)
+      void world
+        .read(jobId, this.random.pick(believers))
+        .then((outcome) => outcome && this.reads.push({ jobId, sentBefore, outcome }))
+  }
+
+  #anyPartition(kind) {
+    return this.random.between(0, this.world.broker.topics.get(this.world.names[kind]).length - 1)
+  }
+
+  #consume(partition) {
+    let position = 0
+    partition.watchers.add(() => {
+      for (const { value } of partition.committed(position)) this.#work(decodeExecution(value))
+      position = partition.stableEnd
+    })
+  }
+
+  #work({ job_id, scheduled_time, attempt, token }) {
+    const { world, random } = this
+    const partition = random.chance(0.15) ? this.#anyPartition('status') : undefined
+    const say = (delayMs, event, details) =>
+      world.time.after(delayMs, () =>
+        world.produce(
+          'status',
+          job_id,
+          { event: `attempt.${event}`, job_id, scheduled_time, attempt, token, ...details },
+          partition,
+        ),
+      )
+    const start = () => say(5, 'started', { lease_ms: LEASE_MS })
+    const sound = () => [start(), say(random.between(6, 300), 'succeeded')]
+    const behaviours = [
+      sound,
+      sound,
+      () => say(5, 'succeeded'),
+      () => [start(), say(50, 'failed', { error: 'no', retry: random.chance(0.8) })],
+      () => [start(), say(50, 'snoozed', { delay_ms: 500 })],
+      () => [start(), say(20, 'failed'), say(random.between(21, 900), 'succeeded'), start()],
+      () => [sound(), sound(), say(400, 'failed')],
+      () => start(),
+      () => [start(), say(random.between(2000, 6000), 'succeeded')],
+      () => [
+        start(),
+        ...[1, 2, 3, 4, 5, 6, 7, 8].map((second) => say(second * 1000, 'heartbeat', { progress: second })),
+      ],
+      // As if the execution aged out before any worker saw it.
+      () => world.runRetentionMs < 60_000 || sound(),
+    ]
+    ;(this.isCalm ? sound : random.pick(behaviours))()
+  }
+}
+
+module.exports = { Workload, TYPES }

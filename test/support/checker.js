@@ -1,0 +1,161 @@
+// Holds a recorded history against duewheel's promises. The simulator, the chaos run and the broker tests share it.
+//
+// A history is taken once faults have stopped, recurring jobs have been cancelled, and all has gone quiet:
+//   commands     [{ jobId, commandId, payload? }] that Kafka acknowledged
+//   doubtful     commands whose outcome the sender never learned
+//   events        the status topic's committed records, each job's in order
+//   executions   the run topics' committed records, each with the `timestamp` of its dispatch
+//   deadLetters  the dead-letter topic's committed records
+//   periods      { jobId: ms } for recurring jobs that were never edited
+
+/** What each event may follow in one run's life. */
+const MAY_FOLLOW = {
+  'run.queued': [undefined, 'run.retrying', 'run.reopened'],
+  'run.retrying': ['run.queued'],
+  'run.succeeded': ['run.queued', 'run.retrying'],
+  'run.failed': ['run.queued'],
+  'run.cancelled': [undefined, 'run.queued', 'run.retrying', 'run.reopened'],
+  'run.skipped': [undefined, 'run.reopened'],
+  'run.reopened': ['run.cancelled', 'run.failed'],
+}
+const ENDINGS = ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped']
+const FINAL_STATUSES = ['SUCCEEDED', 'FAILED', 'CANCELLED']
+
+const runKeyOf = ({ job_id, scheduled_time }) => `${job_id}@${scheduled_time}`
+
+function groupBy(items, keyOf) {
+  const groups = new Map()
+  for (const item of items) {
+    const key = keyOf(item)
+    if (!groups.has(key)) groups.set(key, [])
+    groups.get(key).push(item)
+  }
+  return groups
+}
+
+const RULES = {
+  *'no acknowledged command is lost'({ commands, serverEvents }) {
+    const answered = new Set(serverEvents.map(({ command_id }) => command_id))
+    for (const { commandId } of commands) if (!answered.has(commandId)) yield `${commandId} was never answered`
+  },
+
+  *'no scheduled run is lost'({ jobs, runs }) {
+    for (const events of jobs.values()) {
+      const last = events.findLast(({ event }) => ['job.scheduled', 'job.updated', 'job.cancelled'].includes(event))
+      if (last?.scheduled_time !== undefined && !runs.has(runKeyOf(last))) yield `${runKeyOf(last)} never came due`
+    }
+  },
+
+  *'no occurrence is lost'({ jobs, periods = {} }) {
+    for (const [jobId, periodMs] of Object.entries(periods)) {
+      const events = (jobs.get(jobId) ?? []).filter(({ event }) => event.startsWith('run.'))
+      const times = new Set(events.map(({ scheduled_time }) => scheduled_time))
+      const misfires = new Set(
+        events.filter(({ code }) => code === 'misfire').map(({ scheduled_time }) => scheduled_time),
+      )
+      const last = Math.max(...times)
+      for (const time of times)
+        if (time < last && !times.has(time + periodMs) && !misfires.has(time))
+          yield `${jobId}@${time + periodMs} is missing`
+    }
+  },
+
+  *'nothing is early'({ executions, runs }) {
+    for (const execution of executions)
+      if (execution.timestamp < execution.scheduled_time)
+        yield `${runKeyOf(execution)} was dispatched at ${execution.timestamp}`
+    for (const [key, events] of runs) {
+      for (const [index, { event, at, scheduled_time }] of events.entries()) {
+        const before = events[index - 1]
+        if (event === 'run.queued' && at < scheduled_time) yield `${key} was queued at ${at}`
+        if (event === 'run.queued' && before?.event === 'run.retrying' && at < before.next_run_at)
+          yield `${key} was retried at ${at}`
+      }
+    }
+  },
+
+  *'each execution is published once'({ executions, runs }) {
+    for (const [token, copies] of groupBy(executions, ({ token }) => token))
+      if (copies.length > 1) yield `${token} has ${copies.length} copies`
+    const published = groupBy(executions, runKeyOf)
+    for (const key of new Set([...published.keys(), ...runs.keys()])) {
+      const queued = (runs.get(key) ?? []).filter(({ event }) => event === 'run.queued').length
+      const count = published.get(key)?.length ?? 0
+      if (queued !== count) yield `${key} was queued ${queued} times and has ${count} executions`
+    }
+  },
+
+  *'each event is published once'({ serverEvents }) {
+    for (const [id, copies] of groupBy(serverEvents, ({ event_id }) => event_id))
+      if (copies.length > 1) yield `${id} has ${copies.length} copies`
+  },
+
+  *"a run's events are in order, and it ends once"({ runs }) {
+    for (const [key, events] of runs) {
+      for (const [index, { event }] of events.entries()) {
+        const before = events[index - 1]?.event
+        if (!MAY_FOLLOW[event].includes(before)) yield `${key} has ${event} after ${before ?? 'nothing'}`
+      }
+    }
+  },
+
+  *'only a scheduled job runs'({ jobs }) {
+    for (const events of jobs.values()) {
+      let isLive = false
+      for (const event of events) {
+        if (event.event === 'job.scheduled' || event.event === 'job.cancelled') isLive = event.event === 'job.scheduled'
+        if (event.event === 'run.queued' && !isLive) yield `${runKeyOf(event)} was queued`
+      }
+    }
+  },
+
+  *'a success is reported by a worker'({ events, runs }) {
+    const reported = new Set(events.filter(({ event }) => event === 'attempt.succeeded').map(runKeyOf))
+    for (const [key, events] of runs)
+      if (events.some(({ event }) => event === 'run.succeeded') && !reported.has(key)) yield `no worker ran ${key}`
+  },
+
+  *'each failed run has one dead letter'({ serverEvents, deadLetters }) {
+    const failures = groupBy(
+      serverEvents.filter(({ event }) => event === 'run.failed'),
+      runKeyOf,
+    )
+    const letters = groupBy(deadLetters, runKeyOf)
+    for (const key of new Set([...failures.keys(), ...letters.keys()])) {
+      if (failures.get(key)?.length !== letters.get(key)?.length) yield `${key} has ${letters.get(key)?.length ?? 0}`
+    }
+  },
+
+  *'a payload arrives as it was sent'({ commands, doubtful = [], executions }) {
+    const sent = new Set([...commands, ...doubtful].map(({ jobId, payload }) => `${jobId} ${payload}`))
+    for (const { job_id, payload } of executions)
+      if (!sent.has(`${job_id} ${payload}`)) yield `${job_id} got ${payload.slice(0, 100)}`
+  },
+
+  *'everything finishes'({ jobs, runs }) {
+    for (const [key, events] of runs) {
+      // A reopened run that was moved before it came due has, like any other such run, no ending.
+      const { event } = events.at(-1)
+      if (!ENDINGS.includes(event) && event !== 'run.reopened') yield `${key} stopped at ${event}`
+    }
+    for (const [jobId, events] of jobs) {
+      const status = events.findLast(({ status }) => status !== undefined)?.status
+      if (status !== undefined && !FINAL_STATUSES.includes(status)) yield `${jobId} is still ${status}`
+    }
+  },
+}
+
+/** Returns a line for each broken promise. */
+function check(history) {
+  const serverEvents = history.events.filter(({ event_id }) => event_id !== undefined)
+  const jobs = groupBy(serverEvents, ({ job_id }) => job_id)
+  const runs = groupBy(
+    serverEvents.filter(({ event }) => event.startsWith('run.')),
+    runKeyOf,
+  )
+  return Object.entries(RULES).flatMap(([rule, find]) =>
+    Array.from(find({ ...history, serverEvents, jobs, runs }), (finding) => `${rule}: ${finding}`),
+  )
+}
+
+module.exports = { check, RULE_NAMES: Object.keys(RULES) }

@@ -1,0 +1,112 @@
+const { join } = require('node:path')
+const { Client, Worker } = require('../../dist')
+const { callHttp } = require('../../dist/runtime/http-call')
+const { Server } = require('../../dist/server/server')
+const { CliProcess } = require('./cli-process')
+const { KafkaTools, recordingLogger, uniqueName } = require('./kafka-tools')
+const { until } = require('./until')
+
+/** A namespace of its own on the tests' Kafka, and whatever a test starts in it. */
+class Deployment {
+  namespace = uniqueName()
+  brokers = process.env.TEST_BROKERS
+  tools = new KafkaTools()
+  logger = recordingLogger()
+  client = new Client({ brokers: this.brokers, namespace: this.namespace, logger: this.logger })
+  /** Every status event so far, once `follow` has been called. */
+  events = []
+  #stops = []
+
+  dataDir(name) {
+    return join(process.env.TEST_DIRECTORY, `${this.namespace}-${name}`)
+  }
+
+  async server(name = 'server', options = {}) {
+    const { brokers, namespace, logger } = this
+    const server = new Server({
+      brokers,
+      namespace,
+      logger,
+      partitions: 4,
+      port: 0,
+      dataDir: this.dataDir(name),
+      ...options,
+    })
+    this.#stops.push(() => server.stop().catch(() => {}))
+    await server.start()
+    await server.ready()
+    this.#follow()
+    return server
+  }
+
+  async worker(handlers, options = {}) {
+    const { brokers, namespace, logger } = this
+    const worker = new Worker({ brokers, namespace, logger, handlers, drainTimeout: '0s', ...options })
+    this.#stops.push(() => worker.stop())
+    await worker.start()
+    return worker
+  }
+
+  process(command, args, options) {
+    const started = new CliProcess(
+      [command, '--brokers', this.brokers, '--namespace', this.namespace, ...args],
+      options,
+    )
+    this.#stops.push(() => started.kill())
+    return started
+  }
+
+  async serverProcess(name = 'server') {
+    const server = this.process('server', ['--partitions', 4, '--port', 0, '--data-dir', this.dataDir(name)])
+    server.url = (await server.says(/listening on ([^"]+)/))[1]
+    await until(async () => (await http(server, 'GET', '/readyz')).status === 200)
+    this.#follow()
+    return server
+  }
+
+  /** Waits for `count` events with these fields, and returns them. */
+  seen(fields, count = 1) {
+    return until(() => {
+      const found = this.events.filter((event) =>
+        Object.entries(fields).every(([name, value]) => event[name] === value),
+      )
+      return found.length >= count && found
+    }).catch(() =>
+      Promise.reject(
+        new Error(`no ${count} of ${JSON.stringify(fields)}; the log has ${JSON.stringify(this.logger.entries)}`),
+      ),
+    )
+  }
+
+  async close() {
+    await this.client.close()
+    await Promise.all([this.following, ...this.#stops.map((stop) => stop())])
+    this.tools.close()
+  }
+
+  #follow() {
+    this.following ??= (async () => {
+      for await (const event of this.client.events({ from: 'start' })) this.events.push(event)
+    })().catch((error) => this.logger.error({}, error.message))
+  }
+}
+
+async function http({ url }, method, path, body) {
+  const answer = await callHttp(url, {
+    method,
+    path,
+    body: typeof body === 'object' ? JSON.stringify(body) : body,
+    timeoutMs: 30_000,
+  })
+  return { ...answer, json: JSON.parse(answer.body) }
+}
+
+/** A test with a deployment of its own. They mostly wait, so they run side by side. */
+function deploymentTest(name, body) {
+  test.concurrent(name, async () => {
+    const deployment = new Deployment()
+    await body(deployment).finally(() => deployment.close())
+  })
+}
+
+module.exports = { Deployment, deploymentTest, http }

@@ -1,0 +1,66 @@
+const { randomUUID } = require('node:crypto')
+const { Kafka, logLevel, Partitioners } = require('kafkajs')
+const { Admin } = require('../../dist/kafka/admin')
+const { Cluster } = require('../../dist/kafka/cluster')
+const { Fetcher } = require('../../dist/kafka/fetcher')
+const { Producer } = require('../../dist/kafka/producer')
+const { until } = require('./until')
+
+const uniqueName = () => `t${randomUUID().slice(0, 8)}`
+
+function recordingLogger() {
+  const entries = []
+  const at = (level) => (details, message) => entries.push({ level, message, ...details })
+  return { entries, info: at('info'), warn: at('warn'), error: at('error') }
+}
+
+/** Reads and writes topics from outside the product. */
+class KafkaTools {
+  logger = recordingLogger()
+
+  constructor(brokers = process.env.TEST_BROKERS) {
+    this.brokers = brokers
+    this.cluster = new Cluster({ brokers }, this.logger)
+    this.admin = new Admin(this.cluster, 30_000)
+    this.producer = new Producer(this.cluster, { timeoutMs: 30_000 })
+    this.kafkajs = new Kafka({ brokers: brokers.split(','), logLevel: logLevel.NOTHING })
+  }
+
+  async createTopic({ topic = uniqueName(), partitionCount = 1, replicationFactor = 1, configs = {} } = {}) {
+    await this.admin.createTopic({ topic, partitionCount, replicationFactor, configs })
+    await until(() => this.admin.offset({ topic, partition: partitionCount - 1 }, 'end').then(() => true))
+    return { topic, partition: 0 }
+  }
+
+  /** Every committed record that the topic has now, partition by partition. */
+  async read(topic) {
+    const fetcher = new Fetcher(this.cluster, { onProgress() {}, onGap() {} })
+    const partitions = Array.from({ length: (await this.admin.partitionCount(topic)) ?? 0 }, async (_, partition) => {
+      const end = await this.admin.offset({ topic, partition }, 'end')
+      const [feed, records] = [fetcher.follow({ topic, partition }, 0), []]
+      await until(() => {
+        for (const record of feed.take(Infinity)) records.push({ ...record, partition })
+        return feed.position >= end
+      })
+      return records
+    })
+    return (await Promise.all(partitions).finally(() => fetcher.close())).flat()
+  }
+
+  async readJson(topic) {
+    return (await this.read(topic)).map(({ value }) => JSON.parse(value))
+  }
+
+  /** Lends a connected kafkajs admin or producer. */
+  async withKafkajs(kind, use, options) {
+    const client = this.kafkajs[kind]({ createPartitioner: Partitioners.DefaultPartitioner, ...options })
+    await client.connect()
+    return use(client).finally(() => client.disconnect())
+  }
+
+  close() {
+    this.cluster.close()
+  }
+}
+
+module.exports = { KafkaTools, recordingLogger, uniqueName }

@@ -1,0 +1,16 @@
+const { mkdtempSync } = require('node:fs')
+const { tmpdir } = require('node:os')
+const { join } = require('node:path')
+const { LocalKafka } = require('../../dist/local/local-kafka')
+
+module.exports = async () => {
+  const directory = mkdtempSync(join(tmpdir(), 'duewheel-test-'))
+  const properties = {
+    'log.cleaner.backoff.ms': 200,
+    'log.retention.check.interval.ms': 200,
+    'log.initial.task.delay.ms': 200,
+  }
+  const kafka = await LocalKafka.start({ directory, properties, jvmOptions: ['-Xmx512m', '-XX:TieredStopAtLevel=1'] })
+  globalThis.testKafka = kafka
+  Object.assign(process.env, { TEST_BROKERS: kafka.brokers, TEST_DIRECTORY: directory })
+}

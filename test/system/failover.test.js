@@ -1,0 +1,171 @@
+const { cpSync, readdirSync, rmSync, writeFileSync } = require('node:fs')
+const { join } = require('node:path')
+const { check } = require('../support/checker')
+const { Deployment, deploymentTest, http } = require('../support/deployment')
+const { readHistory } = require('../support/history')
+const { until } = require('../support/until')
+
+const JOBS = 600
+const TOPIC_RESOURCE = 2
+
+/** Schedules jobs over a few seconds, does harm once they have begun to fire, and checks every promise. */
+async function survives(deployment, harm) {
+  await deployment.worker({ task() {} })
+  const jobs = Array.from({ length: JOBS }, (_, index) => ({
+    jobId: `job-${index}`,
+    commandId: `job-${index}`,
+    type: 'task',
+    payload: index,
+    delay: `${index * 8}ms`,
+  }))
+  await deployment.client.scheduleMany(jobs)
+  await deployment.seen({ event: 'run.queued' }, 50)
+  await harm()
+  await deployment.seen({ event: 'run.succeeded' }, JOBS)
+  const history = await readHistory(deployment.tools, deployment.namespace, ['task'])
+  expect(check({ ...history, commands: jobs })).toEqual([])
+  expect(history.executions).toHaveLength(JOBS)
+}
+
+async function balancedPair(deployment) {
+  const servers = [await deployment.serverProcess('first'), await deployment.serverProcess('second')]
+  await Promise.all(servers.map((server) => server.says(/owns 2 of 4 shards/)))
+  return servers
+}
+
+deploymentTest('after kill -9, a server comes back with every job and fires none twice', async (deployment) => {
+  const server = await deployment.serverProcess()
+  await survives(deployment, async () => {
+    await server.kill()
+    expect((await deployment.serverProcess()).stderr).not.toContain('rebuilding')
+  })
+})
+
+deploymentTest('so it does with its data directory deleted', async (deployment) => {
+  const server = await deployment.serverProcess()
+  await survives(deployment, async () => {
+    await server.kill()
+    rmSync(deployment.dataDir('server'), { recursive: true })
+    await deployment.serverProcess()
+  })
+})
+
+deploymentTest('a standby takes over from a server that is killed', async (deployment) => {
+  const [first] = await balancedPair(deployment)
+  await survives(deployment, () => first.kill())
+})
+
+deploymentTest(
+  'a server that is frozen and thawed fires nothing twice and serves nothing stale',
+  async (deployment) => {
+    const [frozen, other] = await balancedPair(deployment)
+    await survives(deployment, async () => {
+      frozen.child.kill('SIGSTOP')
+      await deployment.seen({ event: 'run.succeeded' }, JOBS)
+      const reads = Array.from({ length: 12 }, (_, index) => http(frozen, 'GET', `/jobs/job-${JOBS - 1 - index}`))
+      other.stderr = ''
+      frozen.child.kill('SIGCONT')
+      for (const { status, json } of await Promise.all(reads))
+        expect(status === 503 ? 'SUCCEEDED' : json.status).toBe('SUCCEEDED')
+      await other.says(/owns 2 of 4 shards/)
+    })
+  },
+)
+
+deploymentTest('SIGTERM hands the shards over and exits with 0', async (deployment) => {
+  const [first] = await balancedPair(deployment)
+  await survives(deployment, async () => expect(await first.kill('SIGTERM')).toBe(0))
+})
+
+deploymentTest('damaged and foreign stores are rebuilt', async (deployment) => {
+  const stranger = new Deployment()
+  await (await stranger.server()).stop()
+  await stranger.close()
+  const server = await deployment.server()
+  await survives(deployment, async () => {
+    await server.stop()
+    const shard = (index) => join(deployment.dataDir('server'), `shard-${index}`)
+    for (const file of readdirSync(shard(0)).filter((name) => name.startsWith('MANIFEST')))
+      writeFileSync(join(shard(0), file), 'rubbish'.repeat(99))
+    rmSync(shard(1), { recursive: true })
+    cpSync(join(stranger.dataDir('server'), 'shard-1'), shard(1), { recursive: true })
+    await deployment.server()
+  })
+  expect(
+    deployment.logger.entries
+      .filter(({ message }) => message.startsWith('rebuilding'))
+      .map(({ shard }) => shard)
+      .sort(),
+  ).toEqual([0, 1])
+})
+
+deploymentTest('a second server on the same directory is refused', async (deployment) => {
+  await deployment.serverProcess()
+  const second = deployment.process('server', ['--port', 0, '--data-dir', deployment.dataDir('server')])
+  expect([await second.exited, second.stderr]).toEqual([
+    1,
+    expect.stringMatching(/^error: another server is using .*\n$/),
+  ])
+})
+
+deploymentTest('a lost disk is rebuilt rightly after the log cleaner has run', async (deployment) => {
+  const { client, tools, namespace } = deployment
+  const topic = `${namespace}.state`
+  const configs = {
+    'cleanup.policy': 'compact',
+    'segment.ms': '100',
+    'min.cleanable.dirty.ratio': '0',
+    'delete.retention.ms': '86400000',
+  }
+  await tools.createTopic({ topic, configs: { ...configs, 'min.compaction.lag.ms': '3600000' } })
+  const server = await deployment.server('old', { partitions: 1 })
+  const ids = Array.from({ length: 50 }, (_, index) => `job-${index}`)
+  await client.scheduleMany(ids.map((jobId) => ({ jobId, type: 'task', payload: 'old', delay: '1h' })))
+  await Promise.all(ids.slice(25).map((jobId) => client.cancel(jobId, { wait: true })))
+  await client.scheduleMany(ids.slice(0, 25).map((jobId) => ({ jobId, type: 'task', payload: 'new', delay: '2h' })))
+  const before = await Promise.all(ids.map((jobId) => client.get(jobId)))
+
+  const keepTombstones = async (value) => {
+    const configEntries = Object.entries({ ...configs, 'delete.retention.ms': value }).map(([name, value]) => ({
+      name,
+      value,
+    }))
+    await tools.withKafkajs('admin', (admin) =>
+      admin.alterConfigs({ resources: [{ type: TOPIC_RESOURCE, name: topic, configEntries }] }),
+    )
+    await until(async () => (await tools.admin.topicConfig(topic, 'delete.retention.ms')) === value)
+  }
+  await server.stop()
+  await keepTombstones('1')
+  // The cleaner leaves the newest segment alone, so markers are added until every tombstone is behind one.
+  await until(async () => {
+    await tools.producer.send({ topic, partition: 0 }, [{ key: 'E', value: Buffer.from([1]) }])
+    return (await tools.read(topic)).every(({ value }) => value !== null)
+  })
+  await keepTombstones('86400000')
+  await deployment.server('new', { partitions: 1 })
+  expect(await Promise.all(ids.map((jobId) => client.get(jobId)))).toEqual(before)
+})
+
+deploymentTest(
+  'a colliding or deleted execution topic holds up only its own type, and recovers',
+  async (deployment) => {
+    const { client, tools, namespace } = deployment
+    await deployment.server()
+    await client.schedule({ jobId: 'dotted', type: 'a.b' })
+    await deployment.seen({ jobId: 'dotted', event: 'run.queued' })
+    await client.schedule({ jobId: 'colliding', type: 'a_b' })
+    await until(() =>
+      deployment.logger.entries.some(({ type, message }) => type === 'a_b' && message.includes('collides')),
+    )
+
+    await client.schedule({ jobId: 'other', type: 'other' })
+    await deployment.seen({ jobId: 'other', event: 'run.queued' })
+    await tools.withKafkajs('admin', (admin) =>
+      admin.deleteTopics({ topics: [`${namespace}.run.a.b`, `${namespace}.run.other`] }),
+    )
+    await client.schedule({ jobId: 'other', type: 'other', payload: 'again' })
+    await deployment.seen({ jobId: 'other', event: 'run.queued' }, 2)
+    await deployment.seen({ jobId: 'colliding', event: 'run.queued' })
+  },
+)
