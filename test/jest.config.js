@@ -12,6 +12,8 @@ module.exports = {
       ...shared,
       displayName: 'broker',
       testMatch: ['<rootDir>/test/{kafka,system}/*.test.js'],
+      testEnvironment: '<rootDir>/test/support/environment.js',
+      moduleNameMapper: { '^kafkajs$': '<rootDir>/test/support/kafkajs.js' },
       globalSetup: '<rootDir>/test/support/start-kafka.js',
       globalTeardown: '<rootDir>/test/support/stop-kafka.js',
     },

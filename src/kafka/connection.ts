@@ -169,7 +169,7 @@ export class Connection {
 
   private fail(cause: unknown): void {
     const { host, port } = this.address
-    const isRefused = cause instanceof Error && cause.name === 'KafkaJSSASLAuthenticationError'
+    const isRefused = (cause as Partial<Error>).name === 'KafkaJSSASLAuthenticationError'
     const code = isRefused ? 'AUTHENTICATION_FAILED' : 'CONNECTION_FAILED'
     this.close(new KafkaError(code, `Kafka at ${host}:${port} cannot be reached: ${messageOf(cause)}`))
   }

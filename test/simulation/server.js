@@ -8,7 +8,7 @@ const RETRY_WHILE_AWAY_MS = 500
 class SimulatedServer {
   clockSkewMs = 0
   frozenUntilMs = 0
-  #latestNow = 0
+
   /** Null while it is down. */
   shards = null
 
@@ -31,13 +31,12 @@ class SimulatedServer {
       let cancel = world.time.after(delayMs, fire)
       return () => cancel()
     }
-    const clock = { now: () => this.#readClock(), uptimeMs: () => world.time.elapsedMs, after }
+    const clock = { now: () => world.now() + this.clockSkewMs, uptimeMs: () => world.time.elapsedMs, after }
     const poll = (callback) =>
       after(world.latencyMs(), () =>
         world.broker.isAway ? after(RETRY_WHILE_AWAY_MS, () => poll(callback)) : callback(),
       )
-    // Records are stamped with the latest time that the clock has shown, since it may go back during a step.
-    const link = { now: () => this.#latestNow, poll, request: (action) => this.#request(shards, after, action) }
+    const link = { now: clock.now, poll, request: (action) => this.#request(shards, after, action) }
     const access = (action) =>
       new Promise((resolve, reject) => after(1, () => this.#mayCrash(shards) || attempt(action, resolve, reject)))
 
@@ -66,12 +65,6 @@ class SimulatedServer {
         shards.forEach((shard, index) => shard.setRole(world.owners[index] === this ? 'owner' : 'standby')),
       )
     this.hearOfRoles()
-  }
-
-  #readClock() {
-    const now = this.world.now() + this.clockSkewMs
-    this.#latestNow = Math.max(this.#latestNow, now)
-    return now
   }
 
   crash() {

@@ -65,6 +65,16 @@ test('when the clock goes back, what was about to fire waits for its time', asyn
   expect(dispatchedIds()).toEqual(['job'])
 })
 
+test('when the clock goes back, a retry does not come before the time of its run', async () => {
+  await story.send({ type: 'email' })
+  story.server.clockSkewMs = -60_000
+  await story.report('failed', { delay_ms: 0 })
+  await story.until('59s')
+  expect(dispatchedIds()).toEqual(['job'])
+  await story.until('60s')
+  expect(dispatchedIds()).toEqual(['job', 'job'])
+})
+
 test('a zombie commits nothing and serves nothing stale', async () => {
   story = new Scenario({ serverCount: 2 })
   const [zombie, successor] = story.world.servers

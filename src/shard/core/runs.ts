@@ -73,7 +73,8 @@ export function moveRun(step: Step, job: Job, run: Run, fireAt: number): void {
   const { position } = run
   if (step.isDispatched(position)) remember(run.formerSequences, position.sequence)
   const row = { ...step.ledger.row(position), attempt: run.attempt, recurs: false }
-  run.position = step.ledger.addRow(step.memory.due.nameAt(position), fireAt, row)
+  // After a clock has been put back, even a retry could come before the run's time.
+  run.position = step.ledger.addRow(step.memory.due.nameAt(position), Math.max(fireAt, run.scheduledTime), row)
   if (job.contentAt?.sequence === position.sequence) job.contentAt = run.position
   step.ledger.save(job)
 }
