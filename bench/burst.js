@@ -6,17 +6,21 @@ const { Rig, usageOf } = require('./rig')
 
 const CHUNK = 10_000
 /** Jobs are made due late enough for a load that is this slow. */
-const LOAD_RATE_MIN = 13_000
+const LOAD_RATE_MIN = 10_000
+const WARM_UP_JOBS = 100_000
 const IDLE_MS = 10_000
 
 const count = (number) => Math.round(number).toLocaleString('en-US')
 const report = (label, text) => console.log(`  ${label.padEnd(14)}${text}`)
 
-/** About 1 KB, half of which does not compress. */
+const NOISE = randomBytes(8 * 1024 * 1024)
+
+/** About 1 KB, half of it random. */
 function payload(index) {
+  const start = (index * 240) % (NOISE.length - 240)
   return {
     index,
-    token: randomBytes(240).toString('hex'),
+    token: NOISE.toString('hex', start, start + 240),
     text: 'Your invoice is attached. Thank you for your order. '.repeat(10),
   }
 }
@@ -25,11 +29,23 @@ function payload(index) {
 async function burst({ jobs, concurrency, profile }) {
   const rig = await new Rig().start(profile)
   console.log(`${count(jobs)} jobs of 1 KB, due at one instant (Node ${process.versions.node})`)
+  await warmUp(rig, Math.min(jobs, WARM_UP_JOBS))
   console.log('Dispatch only')
   await measure(rig, 'dispatch', jobs, null)
   console.log(`End to end, one worker with concurrency ${concurrency}`)
   await measure(rig, 'full', jobs, concurrency)
   await rig.kafka.kill()
+}
+
+/** A broker that has just started spends half of a burst compiling itself. Servers and workers do start cold. */
+async function warmUp(rig, jobs) {
+  const namespace = 'warm-up'
+  const server = await rig.server(namespace)
+  const observer = new Observer(rig.kafka.brokers)
+  await schedule(rig, namespace, jobs, Date.now())
+  await observer.settled(`${namespace}.status`, 2 * jobs)
+  observer.close()
+  await rig.stop(server)
 }
 
 async function measure(rig, namespace, jobs, concurrency) {
@@ -66,20 +82,21 @@ async function measure(rig, namespace, jobs, concurrency) {
   await rig.stop(server)
 }
 
-async function load(rig, observer, namespace, jobs) {
+async function schedule(rig, namespace, jobs, runAt) {
   const client = new Client({ brokers: rig.kafka.brokers, namespace })
-  const startedAt = Date.now()
-  const dueAt = startedAt + Math.ceil((jobs / LOAD_RATE_MIN) * 1000) + 8000
   for (let start = 0; start < jobs; start += CHUNK) {
+    const length = Math.min(CHUNK, jobs - start)
     await client.scheduleMany(
-      Array.from({ length: Math.min(CHUNK, jobs - start) }, (_, index) => ({
-        type: 'bench',
-        payload: payload(start + index),
-        runAt: dueAt,
-      })),
+      Array.from({ length }, (_, index) => ({ type: 'bench', payload: payload(start + index), runAt })),
     )
   }
   await client.close()
+}
+
+async function load(rig, observer, namespace, jobs) {
+  const startedAt = Date.now()
+  const dueAt = startedAt + Math.ceil((jobs / LOAD_RATE_MIN) * 1000) + 8000
+  await schedule(rig, namespace, jobs, dueAt)
   const loadedAt = await observer.settled(`${namespace}.status`, jobs)
   if (Date.now() > dueAt - 200) throw new Error('the jobs came due before they were all scheduled')
   report('scheduling', `${count(jobs / ((loadedAt - startedAt) / 1000))} jobs/s, until applied`)

@@ -1,11 +1,11 @@
-import { crc32c } from '@node-rs/crc32'
+import { crc32 } from 'node:zlib'
 import { type Schema, Type } from 'avsc'
 import type { Content } from '../model/definition'
 import { readPackageJson } from '../runtime/package-files'
 import { DamagedStore, type RowWrite } from '../store/store'
 import type { Checkpoint, Chore, DueRow, Job, LaneRecord, LeaseRow } from './core/state'
 
-// A stored value is a format byte, an Avro record (schemas/state/), and a CRC-32C of both, seeded by the key.
+// A stored value is a format byte, an Avro record (schemas/state/), and a CRC-32 of both, seeded by the key.
 // Later formats must keep that frame for the stamp: it is how this release tells a newer store from a damaged one.
 // The checksum is ours because this RocksDB does not verify its own in a scan, and a scan is how jobs are dispatched.
 
@@ -61,13 +61,13 @@ export class ValueCodec<Value> {
       end = this.type.encode(value, slab, 1)
     }
     slab[slabUsed] = FORMAT
-    slab.writeUInt32BE(crc32c(slab.subarray(slabUsed, end), seedOf(key)), end)
+    slab.writeUInt32BE(crc32(slab.subarray(slabUsed, end), seedOf(key)), end)
     return { key, value: slab.subarray(slabUsed, (slabUsed = end + CHECKSUM_BYTES)) }
   }
 
   decode(key: string, value: Buffer): Value {
     const end = value.length - CHECKSUM_BYTES
-    if (end < 1 || value.readUInt32BE(end) !== crc32c(value.subarray(0, end), seedOf(key)))
+    if (end < 1 || value.readUInt32BE(end) !== crc32(value.subarray(0, end), seedOf(key)))
       throw new DamagedStore('a row fails its checksum')
     refuseNewerFormat(value, 'the data directory')
     return this.type.decode(value, 1).value as Value
