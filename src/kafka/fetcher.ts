@@ -81,7 +81,9 @@ export class Fetcher implements Reader {
     if (this.channel.signal.aborted) return
     const failures = (this.failures.get(feed) ?? 0) + 1
     this.failures.set(feed, failures)
-    if (failures > QUIET_FAILURES || !isRetriable(error)) this.trouble.report(error)
+    if (failures > QUIET_FAILURES || !(isRetriable(error) || hasCode(error, 'OFFSET_OUT_OF_RANGE')))
+      this.trouble.report(error)
+    if (hasCode(error, 'UNKNOWN_TOPIC_OR_PARTITION')) this.options.onMissing?.()
     this.cluster.forgetLeaders(feed.topic)
     void this.route(feed, retryDelayMs(failures))
   }
@@ -137,11 +139,18 @@ export class Fetcher implements Reader {
       if (batches.length > 0 && feeds.delete(feed)) feeds.add(feed)
       return hasMoved
     } catch (error) {
-      const isOutOfRange = hasCode(error, 'OFFSET_OUT_OF_RANGE')
-      if (isOutOfRange) feed.restartAt(await findOffset(this.cluster, this.channel, feed, 'start'))
-      else this.reroute(feed, error)
-      return isOutOfRange
+      if (hasCode(error, 'OFFSET_OUT_OF_RANGE') && (await this.restart(feed))) return true
+      this.reroute(feed, error)
+      return false
     }
+  }
+
+  /** A log that seems to end before the feed may only be a deposed leader's, so that is believed only if it lasts. */
+  private async restart(feed: BufferedFeed): Promise<boolean> {
+    const start = await findOffset(this.cluster, this.channel, feed, 'start')
+    const isCertain = feed.fetchOffset < start || (this.failures.get(feed) ?? 0) >= QUIET_FAILURES
+    if (isCertain) feed.restartAt(start)
+    return isCertain
   }
 }
 

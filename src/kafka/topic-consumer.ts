@@ -23,7 +23,7 @@ const COMMIT_TIMEOUT_MS = 5000
 const MISSING_TOPIC_CHECK_MS = 500
 const PARTITION_CHECK_MS = 30_000
 
-export interface TopicConsumerOptions extends Omit<ReaderOptions, 'skipProducerId'> {
+export interface TopicConsumerOptions extends Omit<ReaderOptions, 'skipProducerId' | 'onMissing'> {
   topic: string
   groupId: string
   /** The feeds are about to go to other members. Resolves once what was taken from them has been committed. */
@@ -132,8 +132,14 @@ export class TopicConsumer {
         return { ...outcome, offset: offset < 0 ? await this.admin.offset(outcome, 'start') : offset }
       }),
     )
-    const fetcher = (this.fetcher = new Fetcher(this.cluster, this.options))
+    const fetcher = (this.fetcher = new Fetcher(this.cluster, { ...this.options, onMissing: () => this.startOver() }))
     this.feeds = starts.map((start) => fetcher.follow(start, start.offset))
+  }
+
+  /** Offsets mean nothing in a topic that is made anew. Kafka forgets the group's, and so must we. */
+  private startOver(): void {
+    this.dropFeeds()
+    this.member.rejoin()
   }
 
   private dropFeeds(): void {

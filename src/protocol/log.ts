@@ -25,6 +25,8 @@ export interface ReaderOptions {
   /** A feed has new records, or has moved. */
   onProgress: () => void
   onGap: (gap: Gap) => void
+  /** Kafka does not know a feed's topic just now. It may have been deleted. */
+  onMissing?: () => void
   /** This producer's batches are passed over without being decoded. */
   skipProducerId?: number
 }

@@ -117,7 +117,8 @@ function namesAnExecution({
   scheduled_time?: unknown
   token?: unknown
 }): boolean {
-  const isName = (name: unknown): boolean => typeof name === 'string' && name.length <= LIMITS.jobIdBytes
+  const isName = (name: unknown): boolean =>
+    typeof name === 'string' && name.length <= LIMITS.jobIdBytes && name.isWellFormed()
   return isName(job_id) && isName(token) && isCount(scheduled_time)
 }
 

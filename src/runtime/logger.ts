@@ -12,13 +12,13 @@ export const stderrLogger: Logger = {
   error: (details, message) => console.error(`duewheel: ${message}`, JSON.stringify(details)),
 }
 
+/** Words for anything that can be thrown. It never throws itself. */
 export function messageOf(error: unknown): string {
-  if (error instanceof Error) return error.message || error.name
-  if (typeof error !== 'object' || error === null) return String(error)
   try {
-    return 'message' in error && typeof error.message === 'string' ? error.message : JSON.stringify(error)
+    const said = (error as Partial<Error> | null | undefined)?.message || (error instanceof Error ? error.name : error)
+    return typeof said === 'object' && said !== null ? String(JSON.stringify(said)) : String(said)
   } catch {
-    return 'an object that is not an Error'
+    return 'an error that cannot be put into words'
   }
 }
 

@@ -24,7 +24,7 @@ export interface ServerOptions extends KafkaOptions, Partial<typeof SERVER_DEFAU
   logger: Logger
 }
 
-const READY_CHECK_MS = 20
+const CHECK_INTERVAL_MS = 20
 
 /** Owns a share of the shards, and answers HTTP for all of them. */
 export class Server {
@@ -70,7 +70,7 @@ export class Server {
   /** Resolves once its shards are restored, or it has stopped. */
   async ready(): Promise<void> {
     const { signal } = this.stopping
-    while (!this.ownership?.isReady && !signal.aborted) await sleep(READY_CHECK_MS, signal)
+    while (!this.ownership?.isReady && !signal.aborted) await sleep(CHECK_INTERVAL_MS, signal)
     if (signal.aborted) await this.stopped
   }
 
@@ -145,7 +145,9 @@ export class Server {
 
   private async shutDown(): Promise<void> {
     await this.ownership?.stop()
-    await this.http.close()
+    // A connection that is busy now would otherwise be kept alive long after its answer.
+    const sweeper = setInterval(() => this.http.server.closeIdleConnections(), CHECK_INTERVAL_MS)
+    await this.http.close().finally(() => clearInterval(sweeper))
     this.cluster.close()
     await this.joining
     await this.directory?.close()

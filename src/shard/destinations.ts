@@ -4,76 +4,115 @@ import type { Environment, RunTopic } from './environment'
 
 const RETRY_FIRST_MS = 500
 const RETRY_MAX_MS = 30_000
+/** One open topic is looked at again this often, in case it has been deleted, grown or given another retention. */
+const RECHECK_INTERVAL_MS = 10_000
 
-interface Closed {
-  failures: number
-  /** Infinity while it is being opened. */
-  retryAtMs: number
+interface TypeState {
   trouble: Trouble
+  failures: number
+  /** Infinity while it is being looked at. */
+  retryAtMs: number
+  /** This shard's partitions that are known to have had records. */
+  used: Set<number>
+  writeCount: number
+}
+
+interface Inspection {
+  type: string
+  topic: RunTopic
+  used: number[]
+  writeCountBefore: number
 }
 
 /** Which types' execution topics can be written. One that cannot is tried again later, and holds up no other. */
 export class Destinations {
   readonly open = new Map<string, RunTopic>()
-  /** A type stays here after it has opened, until a commit proves that it works. */
-  private readonly doubted = new Map<string, Closed>()
-  private turn = 0
+  private readonly states = new Map<string, TypeState>()
+  private readonly inspections: Inspection[] = []
+  private readonly emptied = new Set<string>()
+  private recheckedAtMs: number
+  private recheckCount = 0
 
   constructor(
     private readonly environment: Environment,
-    private readonly onOpen: () => void,
-  ) {}
+    private readonly onNews: () => void,
+  ) {
+    this.recheckedAtMs = environment.clock.uptimeMs()
+  }
 
-  /** Sets about opening those that are not open, and forgets the types that have no jobs any more. */
-  keepUp(types: ReadonlyMap<string, unknown>): void {
-    for (const known of [this.open, this.doubted]) {
-      if (known.size > types.size) for (const type of known.keys()) if (!types.has(type)) known.delete(type)
+  /** Call it between steps. Returns the types whose topics hold nothing that this shard may have written before. */
+  keepUp(types: ReadonlyMap<string, unknown>): string[] {
+    const uptimeMs = this.environment.clock.uptimeMs()
+    for (const inspection of this.inspections.splice(0)) this.adopt(inspection)
+    for (const type of this.states.keys()) if (!types.has(type) && this.states.delete(type)) this.open.delete(type)
+    for (const type of types.keys())
+      if (!this.open.has(type) && this.stateOf(type).retryAtMs <= uptimeMs) void this.inspect(type)
+    if (this.open.size > 0 && uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
+      this.recheckedAtMs = uptimeMs
+      void this.inspect([...this.open.keys()][this.recheckCount++ % this.open.size]!)
     }
-    for (const type of types.keys()) {
-      if (!this.open.has(type) && this.doubt(type).retryAtMs <= this.environment.clock.uptimeMs())
-        void this.tryOpen(type)
-    }
+    const emptied = [...this.emptied]
+    this.emptied.clear()
+    return emptied
   }
 
   /** A shard writes only its own share of a topic's partitions, and those in turn. */
-  partitionFor(type: string): number {
+  nextPartition(type: string): number {
     const { shard, shardCount } = this.environment
     const partitions = partitionsOf(shard, shardCount, this.open.get(type)?.partitionCount ?? shardCount)
-    return partitions[this.turn++ % partitions.length] ?? shard
+    return partitions[this.stateOf(type).writeCount++ % partitions.length] ?? shard
   }
 
-  confirm(type: string): void {
-    this.doubted.get(type)?.trouble.clear()
-    this.doubted.delete(type)
+  /** A commit has written executions there. */
+  confirm(type: string, partition: number, firstOffset: number): void {
+    const state = this.stateOf(type)
+    if (firstOffset === 0 && state.used.has(partition)) this.emptied.add(type)
+    state.used.add(partition)
+    state.failures = 0
+    state.trouble.clear()
   }
 
   block(type: string, cause: unknown): void {
-    const closed = this.doubt(type)
+    const state = this.stateOf(type)
     this.open.delete(type)
-    closed.retryAtMs =
-      this.environment.clock.uptimeMs() + Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** closed.failures++)
-    closed.trouble.report(cause)
+    state.retryAtMs = this.environment.clock.uptimeMs() + Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** state.failures++)
+    state.trouble.report(cause)
   }
 
-  private doubt(type: string): Closed {
-    const { logger, shard } = this.environment
-    const closed = this.doubted.get(type) ?? {
-      failures: 0,
-      retryAtMs: 0,
-      trouble: new Trouble(logger, `dispatch of the type ${type}`, { shard, type }),
-    }
-    this.doubted.set(type, closed)
-    return closed
-  }
-
-  private async tryOpen(type: string): Promise<void> {
-    this.doubt(type).retryAtMs = Infinity
+  private async inspect(type: string): Promise<void> {
+    const { log, names, shard, shardCount } = this.environment
+    const state = this.stateOf(type)
+    const [wasOpen, writeCountBefore] = [this.open.has(type), state.writeCount]
+    if (!wasOpen) state.retryAtMs = Infinity
     try {
-      this.open.set(type, await this.environment.log.openRunTopic(type))
-      this.doubt(type).retryAtMs = 0
-      this.onOpen()
+      const topic = await log.openRunTopic(type)
+      const partitions = partitionsOf(shard, shardCount, topic.partitionCount)
+      const ends = await Promise.all(partitions.map((partition) => log.end({ topic: names.run(type), partition })))
+      this.inspections.push({ type, topic, used: partitions.filter((_, index) => ends[index]! > 0), writeCountBefore })
+      this.onNews()
     } catch (error) {
-      this.block(type, error)
+      // An open one stays open: if something is wrong with it, the next commit will say so.
+      if (!wasOpen) this.block(type, error)
     }
+  }
+
+  private adopt({ type, topic, used, writeCountBefore }: Inspection): void {
+    const state = this.stateOf(type)
+    // What was seen before a write says nothing of the topic after it.
+    if (state.writeCount !== writeCountBefore && state.retryAtMs !== Infinity) return
+    if (used.length === 0) this.emptied.add(type)
+    state.used = new Set(used)
+    state.retryAtMs = 0
+    this.open.set(type, topic)
+  }
+
+  private stateOf(type: string): TypeState {
+    const { logger, shard } = this.environment
+    let state = this.states.get(type)
+    if (!state) {
+      const trouble = new Trouble(logger, `dispatch of the type ${type}`, { shard, type })
+      this.states.set(type, (state = { trouble, failures: 0, retryAtMs: 0, used: new Set(), writeCount: 0 }))
+    }
+    return state
   }
 }

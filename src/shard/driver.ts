@@ -3,7 +3,7 @@ import type { Doorbell } from '../runtime/doorbell'
 import { DAY_MS, HOUR_MS } from '../schedule/duration'
 import type { RowWrite } from '../store/store'
 import { Core, type Snapshot } from './core/core'
-import type { Instant } from './core/step'
+import type { Instant } from './core/state'
 import type { Effects } from './core/tasks'
 import type { Timetable } from './core/timetable'
 import type { Destinations } from './destinations'
@@ -39,17 +39,23 @@ export interface Term {
   requests: Requests
   destinations: Destinations
   doorbell: Doorbell
+  /** The last term's core, if only a blocked lane ended that term. */
+  predecessor: Core | undefined
 }
 
 /** A commit failed because of one type's topic. That type now waits, and the next term can start at once. */
 export class BlockedLane extends Error {
   override readonly name = 'BlockedLane'
+
+  constructor(readonly core: Core) {
+    super('a lane is blocked')
+  }
 }
 
 interface Commit {
   rows: RowWrite[]
-  /** The types that it dispatches. */
-  types: string[]
+  /** In the order of their end offsets, which follow the changelog's. */
+  dispatches: { type: string; partition: number; count: number }[]
   endOffsets: Promise<number[]>
 }
 
@@ -73,16 +79,12 @@ export class Driver {
       retentionMs,
       failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS),
     }
-    this.core = new Core(settings, term.destinations.open, term.snapshot, this.instant())
-    this.intake = new Intake(
-      environment,
-      term.snapshot.checkpoint.positions,
-      term.writer.producerId,
-      term.doorbell.ring,
-    )
+    this.core = new Core(settings, term.destinations.open, term.snapshot, this.instant(), term.predecessor)
+    this.intake = new Intake(environment, term.snapshot.checkpoint, term.writer.producerId, term.doorbell.ring)
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, term.doorbell.ring)
     this.changelogEnd = term.markerEnd
-    this.committedAtMs = clock.uptimeMs()
+    // What is read again now is committed soon, so that short terms cannot replay the same heartbeats for ever.
+    this.committedAtMs = clock.uptimeMs() - CHECKPOINT_INTERVAL_MS.whenMoved
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -102,7 +104,7 @@ export class Driver {
     const { core, intake } = this
     const instant = this.instant()
     core.advance(instant)
-    this.term.destinations.keepUp(core.due.names)
+    for (const type of this.term.destinations.keepUp(core.due.names)) core.auditNow(type)
     this.leaseWatch.keepUp(intake.position('status'))
     if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
       this.discoveredAtMs = instant.uptimeMs
@@ -175,21 +177,28 @@ export class Driver {
     checkpoint.positions = this.intake.positions()
     rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
     const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes])
-    return { rows, types: [...effects.executions.keys()], endOffsets }
+    const dispatches = [...effects.executions].map(([type, { length }], index) => ({
+      type,
+      partition: writes[index]!.partition,
+      count: length,
+    }))
+    return { rows, dispatches, endOffsets }
   }
 
   /** Kafka first and the disk second, so that the disk never leads. */
-  private async complete({ rows, types, endOffsets }: Commit): Promise<void> {
+  private async complete({ rows, dispatches, endOffsets }: Commit): Promise<void> {
     const { names, clock } = this.environment
     const { replica, destinations } = this.term
-    const [changelogEnd = -1] = await endOffsets.catch((error: unknown) => {
-      const blocked = types.find((type) => isTopicFailure(error) && error.topic === names.run(type))
+    const [changelogEnd = -1, ...runEnds] = await endOffsets.catch((error: unknown) => {
+      const blocked = dispatches.find(({ type }) => isTopicFailure(error) && error.topic === names.run(type))
       if (blocked === undefined) throw error
-      destinations.block(blocked, error)
-      throw new BlockedLane()
+      destinations.block(blocked.type, error)
+      throw new BlockedLane(this.core)
     })
     await replica.record(rows, changelogEnd)
-    for (const type of types) destinations.confirm(type)
+    dispatches.forEach(({ type, partition, count }, index) =>
+      destinations.confirm(type, partition, runEnds[index]! - count),
+    )
     this.changelogEnd = changelogEnd
     this.committedAtMs = clock.uptimeMs()
   }

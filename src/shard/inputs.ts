@@ -46,6 +46,7 @@ export function forwardedCopy(
 }
 
 function originOf(record: LogRecord): Origin | null {
-  const [, source, offset] = /^((?:jobs|status):\d{1,5})@(\d{1,15})$/.exec(headerOf(record, ORIGIN_HEADER) ?? '') ?? []
+  const [, source, offset] =
+    /^((?:jobs|status):\d{1,5}\.\d{1,5})@(\d{1,15})$/.exec(headerOf(record, ORIGIN_HEADER) ?? '') ?? []
   return source === undefined ? null : { source, offset: Number(offset) }
 }

@@ -2,6 +2,7 @@ import type { Feed, Gap, Reader } from '../protocol/log'
 import type { LogRecord, OutgoingRecord } from '../protocol/log-records'
 import { partitionsOf, shardOf } from '../protocol/partition'
 import { Tally } from '../runtime/logger'
+import type { Checkpoint } from './core/state'
 import type { CommandTask, ReportTask, Task } from './core/tasks'
 import type { Environment } from './environment'
 import { commandInput, forwardedCopy, reportInput } from './inputs'
@@ -27,7 +28,7 @@ export class Intake {
 
   constructor(
     private readonly environment: Environment,
-    private readonly startPositions: Readonly<Record<string, number>>,
+    private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>,
     ownProducerId: number,
     onProgress: () => void,
   ) {
@@ -94,7 +95,7 @@ export class Intake {
   }
 
   positions(): Record<string, number> {
-    const positions = { ...this.startPositions }
+    const positions = { ...this.checkpoint.positions }
     for (const [name, source] of this.sources) positions[name] = positionOf(source)
     return positions
   }
@@ -106,7 +107,10 @@ export class Intake {
   private follow(kind: InputTopic, partition: number): void {
     const name = `${kind}:${partition}`
     if (this.sources.has(name)) return
-    const feed = this.reader.follow({ topic: this.environment.names[kind], partition }, this.startPositions[name] ?? 0)
+    const feed = this.reader.follow(
+      { topic: this.environment.names[kind], partition },
+      this.checkpoint.positions[name] ?? 0,
+    )
     this.sources.set(name, { kind, feed, pending: [] })
   }
 
@@ -117,7 +121,10 @@ export class Intake {
     if (typeof input === 'string') return
 
     const home = shardOf(input.jobId, this.environment.shardCount)
-    const copy = home === feed.partition ? null : forwardedCopy(input, record, { source: name, offset })
+    const copy =
+      home === feed.partition
+        ? null
+        : forwardedCopy(input, record, { source: `${name}.${this.checkpoint.generations[name] ?? 0}`, offset })
     if (!copy) return void pending.push({ input, offset })
     const byShard = this.misplaced.get(kind) ?? new Map<number, OutgoingRecord[]>()
     const records = byShard.get(home) ?? []
@@ -126,7 +133,12 @@ export class Intake {
   }
 
   private reportGap(gap: Gap): void {
-    const what = gap.topic === this.environment.names.jobs ? 'COMMANDS' : 'reports'
+    const kind = gap.topic === this.environment.names.jobs ? 'jobs' : 'status'
+    const { generations } = this.checkpoint
+    // Its offsets will be used again, and other shards must not take those for repeats.
+    if (gap.cause === 'truncated')
+      generations[`${kind}:${gap.partition}`] = (generations[`${kind}:${gap.partition}`] ?? 0) + 1
+    const what = kind === 'jobs' ? 'COMMANDS' : 'reports'
     const why = {
       expired: 'aged out before they were read',
       truncated: 'are gone from the log, which is now read from its start',

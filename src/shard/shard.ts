@@ -3,6 +3,7 @@ import { Doorbell } from '../runtime/doorbell'
 import { BrokenInvariant } from '../runtime/invariant'
 import { messageOf, Trouble } from '../runtime/logger'
 import { DamagedStore } from '../store/store'
+import type { Core } from './core/core'
 import type { Outcome } from './core/tasks'
 import { Destinations } from './destinations'
 import { BlockedLane, Driver } from './driver'
@@ -94,23 +95,25 @@ export class Shard {
   private async play(role: Role, signal: AbortSignal): Promise<void> {
     if (role !== 'owner') this.requests.abandonAll()
     if (role === 'none') return this.closeReplica()
-    while (!signal.aborted) {
+    for (let blocked: BlockedLane | undefined; !signal.aborted;) {
       const startedAtMs = this.environment.clock.uptimeMs()
+      const predecessor = blocked?.core
+      blocked = undefined
       try {
         this.replica ??= await Replica.open(this.environment)
-        if (role === 'owner') await this.own(this.replica, signal)
+        if (role === 'owner') await this.own(this.replica, signal, predecessor)
         else await this.replica.follow(Infinity, signal, () => this.markWarm())
       } catch (error) {
-        if (error instanceof BlockedLane) continue
         if (error instanceof NewerFormat) return this.hooks.onFatal(error)
         if (this.environment.clock.uptimeMs() - startedAtMs > HEALTHY_TERM_MS && this.isWarm) this.failures = 0
-        await this.recover(error, signal)
+        if (error instanceof BlockedLane) blocked = error
+        else await this.recover(error, signal)
       }
     }
   }
 
   /** Takes over: fence, commit a marker, restore up to it. Whatever any earlier owner committed lies before it. */
-  private async own(replica: Replica, signal: AbortSignal): Promise<void> {
+  private async own(replica: Replica, signal: AbortSignal, predecessor: Core | undefined): Promise<void> {
     const { environment, requests, destinations, doorbell } = this
     const { log, names, shard, clock } = environment
     if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
@@ -130,7 +133,16 @@ export class Shard {
       const snapshot = await readSnapshot(replica.store)
       this.isServing = this.isWarm = true
       const cancelClear = clock.after(HEALTHY_TERM_MS, () => this.trouble.clear())
-      await new Driver(environment, { writer, replica, snapshot, markerEnd, requests, destinations, doorbell })
+      await new Driver(environment, {
+        writer,
+        replica,
+        snapshot,
+        markerEnd,
+        requests,
+        destinations,
+        doorbell,
+        predecessor,
+      })
         .run(signal)
         .finally(cancelClear)
     } finally {

@@ -42,7 +42,7 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
   return {
     checkpoint: checkpoint
       ? CHECKPOINT.decode(CHECKPOINT_KEY, checkpoint)
-      : { sequence: 0, positions: {}, forwarded: {} },
+      : { sequence: 0, positions: {}, forwarded: {}, generations: {}, activeAt: 0, resumedAt: 0 },
     dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
     leases: await readAll(LEASE_RANGE, LEASE),

@@ -79,7 +79,10 @@ export class Attempts {
     for (const attempt of attempts) {
       this.byId.set(attempt.assignment.id, attempt)
       this.byToken.set(attempt.assignment.token, attempt)
+      // Its lease runs from now, however long the rest of its claim is held up.
+      this.schedule(attempt)
     }
+    this.ticker ??= setInterval(() => this.tick(), TICK_MS)
     return {
       attempts,
       reported: reporter.send(
@@ -98,7 +101,6 @@ export class Attempts {
       this.schedule(attempt)
     }
     if (wanted.length > 0) this.options.post({ kind: 'run', assignments: wanted.map(({ assignment }) => assignment) })
-    this.ticker ??= setInterval(() => this.tick(), TICK_MS)
   }
 
   drop(attempt: Attempt): void {
@@ -232,6 +234,6 @@ export class Attempts {
   }
 }
 
-function timeoutAtMs({ startedAtMs, assignment }: Attempt): number {
-  return startedAtMs + Math.ceil(assignment.timeout_ms)
+function timeoutAtMs({ state, startedAtMs, assignment }: Attempt): number {
+  return state === 'claimed' ? Infinity : startedAtMs + Math.ceil(assignment.timeout_ms)
 }

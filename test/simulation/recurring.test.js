@@ -48,3 +48,25 @@ test('with 100 runs open, occurrences are skipped until one ends', async () => {
   await story.until('103s')
   expect(story.news()).toEqual(['run.succeeded', 'run.queued'])
 })
+
+test('a command with an old timestamp starts with the latest occurrence, not with all since', async () => {
+  await story.wait('3h')
+  story.world.broker
+    .partition({ topic: 'sim.jobs', partition: 0 })
+    .append([{ key: 'job', value: '{"type":"report","cron":"* * * * *"}' }], at('0s'))
+  await story.wait('5s')
+  expect(minutesRun()).toEqual([180])
+})
+
+test('a cancelled occurrence that a new schedule comes to is reopened', async () => {
+  await story.send({ type: 'report', cron: '2 * * * *' })
+  await story.send({ op: 'cancel' })
+  await story.send({ type: 'report', cron: '* * * * *' })
+  await story.until('2m')
+  expect(
+    story
+      .events()
+      .filter(({ scheduled_time }) => scheduled_time === at('2m'))
+      .map(({ event }) => event),
+  ).toEqual(['job.scheduled', 'run.cancelled', 'run.reopened', 'run.queued'])
+})

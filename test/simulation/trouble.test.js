@@ -1,3 +1,4 @@
+const { shardOf } = require('../../dist/protocol/partition')
 const { crc32 } = require('node:zlib')
 const { at, Scenario } = require('./scenario')
 const { DAY_MS } = require('./world')
@@ -159,4 +160,67 @@ test('commands that aged out unread are reported loudly, and later ones work', a
     { level: 'error', from: 1, to: 2, message: expect.stringContaining('COMMANDS may have been lost') },
   ])
   expect(dispatchedIds()).toEqual(['first', 'last'])
+})
+
+test('blocked types do not keep the lease of a healthy one from running out', async () => {
+  for (const type of ['a', 'b', 'c']) {
+    story.world.broker.forbidden.add(`sim.run.${type}`)
+    await story.send({ type }, type)
+    await story.wait('10s')
+  }
+  await story.wait('2m')
+  await story.send({ type: 'fine' })
+  await story.report('started', { lease_ms: 15_000 })
+  await story.wait('30s')
+  expect(story.news().slice(-2)).toEqual(['run.retrying worker_lost', 'run.queued'])
+})
+
+test('occurrences that waited for a blocked type are a backlog, and none is skipped', async () => {
+  story.world.broker.forbidden.add('sim.run.report')
+  await story.send({ type: 'report', cron: '* * * * *' })
+  await story.until('10m')
+  story.world.broker.forbidden.clear()
+  await story.wait('35s')
+  expect(story.news()).toEqual(['job.scheduled', ...Array(10).fill('run.queued')])
+})
+
+test('when a clock that jumped a day is put right, a recurring job goes on, and repeats nothing tomorrow', async () => {
+  await story.send({ type: 'report', cron: '0 * * * *' })
+  story.server.clockSkewMs = DAY_MS
+  await story.wait('5s')
+  story.server.clockSkewMs = 0
+  await story.until('25h')
+  const hours = story.executions().map(({ scheduled_time }) => (scheduled_time - at('0s')) / 3_600_000)
+  // The first hour was reported as skipped, and a run ends only once.
+  expect(hours).toEqual([24, ...Array.from({ length: 22 }, (_, index) => index + 2), 25])
+})
+
+test.each([
+  ['is noticed while idle', async () => story.wait('12s')],
+  [
+    'is first written to',
+    async () => [story.world.broker.createTopic('sim.run.email', 1), await story.send({ type: 'email' }, 'later')],
+  ],
+])('queued runs are dispatched again once their deleted topic %s', async (_, notice) => {
+  await story.send({ type: 'email' }, 'running')
+  await story.report('started')
+  await story.send({ type: 'email' }, 'queued')
+  story.world.broker.topics.delete('sim.run.email')
+  await notice()
+  await story.wait('1m')
+  expect(dispatchedIds().filter((id) => id !== 'later')).toEqual(['queued'])
+})
+
+test('misplaced commands still arrive after the jobs topic has been made anew', async () => {
+  story = new Scenario({ shardCount: 2 })
+  const misplace = (id) => story.world.produce('jobs', id, { type: 'email' }, 1 - shardOf(id, 2))
+  for (let index = 0; index < 20; index++) misplace(`old-${index}`)
+  await story.wait('1s')
+  story.server.crash()
+  story.world.broker.topics.delete('sim.jobs')
+  story.world.broker.createTopic('sim.jobs', 2)
+  misplace('new')
+  story.server.start()
+  await story.wait('1s')
+  expect(dispatchedIds()).toContain('new')
 })

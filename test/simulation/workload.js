@@ -64,7 +64,7 @@ class Workload {
     return random.pick([
       { run_at: this.#runAts.get(jobId) },
       { delay: `${random.between(0, 40_000) % random.pick([2000, 40_000])}ms` },
-      { cron: '*/3 * * * * *' },
+      { cron: random.pick(['*/3 * * * * *', '*/2 * * * * *']) },
     ])
   }
 

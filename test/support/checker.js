@@ -50,12 +50,14 @@ const RULES = {
     for (const [jobId, periodMs] of Object.entries(periods)) {
       const events = (jobs.get(jobId) ?? []).filter(({ event }) => event.startsWith('run.'))
       const times = new Set(events.map(({ scheduled_time }) => scheduled_time))
-      const misfires = new Set(
-        events.filter(({ code }) => code === 'misfire').map(({ scheduled_time }) => scheduled_time),
+      const breaks = new Set(
+        events
+          .filter(({ event, code }) => code === 'misfire' || event === 'run.cancelled')
+          .map(({ scheduled_time }) => scheduled_time),
       )
       const last = Math.max(...times)
       for (const time of times)
-        if (time < last && !times.has(time + periodMs) && !misfires.has(time))
+        if (time < last && !times.has(time + periodMs) && !breaks.has(time))
           yield `${jobId}@${time + periodMs} is missing`
     }
   },

@@ -15,6 +15,7 @@ import { invalidField, Rejection } from '../../model/rejection'
 import { Cron } from '../../schedule/cron'
 import { TIME_MAX } from '../../schedule/time'
 import { contentBytes } from './ledger'
+import { latestInsteadOf } from './misfires'
 import { openRun, plan } from './occurrences'
 import { cancelRun, finishIfIdle, remember } from './runs'
 import type { Job } from './state'
@@ -97,7 +98,7 @@ function perform(
   const isSame = isSameDefinition(definition, job.definition) && isSameContent(content, current)
   if (op === 'create' && !isSame) throw new Rejection('conflict', 'a different job with this id exists already')
 
-  const revives = op === 'upsert' && job.ending?.status === 'CANCELLED'
+  const revives = job.ending?.status === 'CANCELLED'
   // An update that names a delay means "from now", even if it is the same delay as before.
   const restarts = op === 'update' && definition.delayMs !== null && changesSchedule(changes, job.definition)
   if (isSame && !revives && !restarts) return ['job.unchanged', job]
@@ -110,7 +111,7 @@ function perform(
 }
 
 function create(step: Step, id: string, definition: Definition, content: Content, sentAt: number): Job {
-  const scheduledTime = firstTime(definition, sentAt)
+  const scheduledTime = firstTime(definition, sentAt, step.now)
   refuseExtraType(step, definition.type)
   const job: Job = {
     id,
@@ -125,6 +126,8 @@ function create(step: Step, id: string, definition: Definition, content: Content
     endedRuns: [],
     history: [],
     commandIds: [],
+    skipped: null,
+    ranAhead: null,
   }
   plan(step, job, scheduledTime, content)
   return job
@@ -133,9 +136,9 @@ function create(step: Step, id: string, definition: Definition, content: Content
 function redefine(step: Step, job: Job, definition: Definition, content: Content, scheduledTime: number): void {
   refuseExtraType(step, definition.type)
   const keepsRuns = job.definition.cron !== null
-  const ended = job.endedRuns.findLast((run) => run.scheduledTime === scheduledTime)
+  const hasRun = job.endedRuns.some((run) => run.scheduledTime === scheduledTime && !run.wasCancelled)
   const isOpen = job.runs.some((run) => run.scheduledTime === scheduledTime) || dueTime(step, job) === scheduledTime
-  if (isOpen || ended?.wasCancelled === false) {
+  if (isOpen || hasRun) {
     throw new Rejection(
       'conflict',
       `the run ${runKey(job.id, scheduledTime)} has been dispatched already: give the job a new time or a new id`,
@@ -152,10 +155,6 @@ function redefine(step: Step, job: Job, definition: Definition, content: Content
   })
   plan(step, job, scheduledTime, content)
   for (const run of replaced) cancelRun(step, job, run)
-  if (ended && job.next?.scheduledTime === scheduledTime) {
-    job.endedRuns = job.endedRuns.filter((run) => run !== ended)
-    step.emit('run.reopened', job, { scheduled_time: scheduledTime })
-  }
 }
 
 function cancel(step: Step, job: Job): Job {
@@ -177,19 +176,24 @@ function dueTime(step: Step, { next, definition }: Job): number | null {
 function nextTime(step: Step, job: Job, definition: Definition, keepsTime: boolean, sentAt: number): number {
   const due = dueTime(step, job)
   if (definition.cron === null)
-    return keepsTime ? (job.next ?? job.runs[0]!).scheduledTime : firstTime(definition, sentAt)
+    return keepsTime ? (job.next ?? job.runs[0]!).scheduledTime : firstTime(definition, sentAt, step.now)
   if (keepsTime && job.next && due === null) return job.next.scheduledTime
-  if (keepsTime && due !== null) return firstTime(definition, due)
+  if (keepsTime && due !== null) return firstTime(definition, due, due)
   // A sender whose clock is behind must not bring back occurrences that have run.
   const dispatched = [...job.runs, ...job.endedRuns.filter(({ wasCancelled }) => !wasCancelled)]
-  return firstTime(definition, Math.max(sentAt, due ?? 0, ...dispatched.map(({ scheduledTime }) => scheduledTime)))
+  const times = dispatched
+    .map(({ scheduledTime }) => scheduledTime)
+    .filter((time) => time < (job.ranAhead?.from ?? Infinity) || time <= step.now)
+  return firstTime(definition, Math.max(sentAt, due ?? 0, ...times), step.now)
 }
 
-function firstTime({ runAt, delayMs, cron, timezone }: Definition, from: number): number {
-  const time = cron === null ? (runAt ?? from + (delayMs ?? 0)) : Cron.parse(cron, timezone).next(from)
+/** If a command is read long after it was sent, its job starts with the latest occurrence since, not with them all. */
+function firstTime({ runAt, delayMs, cron, timezone }: Definition, from: number, now: number): number {
+  const parsed = cron === null ? null : Cron.parse(cron, timezone)
+  const time = parsed ? parsed.next(from) : (runAt ?? from + (delayMs ?? 0))
   if (time === null || time > TIME_MAX)
     throw invalidField(cron === null ? 'delay' : 'cron', 'does not come due before the year 10000')
-  return time
+  return parsed ? latestInsteadOf(parsed, time, now) : time
 }
 
 function refuseExtraType({ memory: { due } }: Step, type: string): void {

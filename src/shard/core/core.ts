@@ -1,12 +1,13 @@
-import { addChores, applyChore, takeChores } from './chores'
+import { addChores, applyChore, auditLane, takeChores } from './chores'
 import { applyCommand, notFound } from './commands'
 import { type Destination, dispatch } from './dispatch'
 import { Leases } from './leases'
+import { isMissed, MISFIRE_AFTER_MS } from './misfires'
 import { addNeeds, type Needs } from './needs'
-import { catchUp, isMissed, MISFIRE_AFTER_MS, replaceMissed } from './occurrences'
+import { catchUp, replaceMissed } from './occurrences'
 import { applyLapse, applyReport } from './reports'
-import type { Checkpoint, Chore, DueRow, LaneRecord, LeaseRow } from './state'
-import { type Instant, type Memory, type Settings, Step } from './step'
+import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow } from './state'
+import { type Memory, type Settings, Step } from './step'
 import type { Effects, Input, Origin, Task } from './tasks'
 import { type Budget, Timetable } from './timetable'
 import { viewOf } from './view'
@@ -47,8 +48,7 @@ export class Core implements Memory {
   readonly chores: Timetable<Chore>
   readonly leases: Leases
   readonly checkpoint: Checkpoint
-  resumedAt: number
-  private previous: Instant
+
   private hasBacklog = false
 
   constructor(
@@ -57,13 +57,14 @@ export class Core implements Memory {
     private readonly destinations: ReadonlyMap<string, Destination>,
     snapshot: Snapshot,
     instant: Instant,
+    /** The core that ran here until a moment ago, if the shard was never really away. */
+    predecessor?: Core,
   ) {
     this.checkpoint = snapshot.checkpoint
     this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence)
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence)
-    this.leases = new Leases(snapshot.leases, instant.now, instant.uptimeMs)
-    this.resumedAt = instant.now
-    this.previous = instant
+    this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
+    this.checkpoint.activeAt = predecessor?.checkpoint.activeAt ?? this.checkpoint.activeAt
   }
 
   readonly nextSequence = (): number => ++this.checkpoint.sequence
@@ -91,7 +92,7 @@ export class Core implements Memory {
     // Lapses come first, so that they are judged before a heartbeat that was sent too late.
     for (const lease of this.leases.lapsedRows(LAPSES_MAX)) tasks.push({ kind: 'lapse', jobId: lease.jobId, lease })
     const isOld = ({ position }: { position: { fireAt: number } }): boolean =>
-      position.fireAt < this.resumedAt - MISFIRE_AFTER_MS
+      position.fireAt < this.checkpoint.resumedAt - MISFIRE_AFTER_MS
     for (const { position, row } of this.due.peek(MISSED_PER_LANE_MAX, isOld)) {
       if (isMissed(this, position, row)) tasks.push({ kind: 'missed', jobId: row.jobId, position })
     }
@@ -135,11 +136,20 @@ export class Core implements Memory {
 
   /** Moves the timetables to this instant, so that they know what is due and which pages they want. */
   advance(instant: Instant): void {
-    const leapMs = instant.now - this.previous.now - (instant.uptimeMs - this.previous.uptimeMs)
-    this.resumedAt = leapMs > MISFIRE_AFTER_MS ? instant.now : Math.min(this.resumedAt, instant.now)
-    this.previous = instant
+    const { checkpoint } = this
+    const { now } = instant
+    // A running shard is advanced every second, so a long gap is downtime or a leap of the clock.
+    const gapMs = now - checkpoint.activeAt
+    checkpoint.resumedAt = gapMs > MISFIRE_AFTER_MS ? now : Math.min(checkpoint.resumedAt, now)
+    checkpoint.activeAt = now
+    if (gapMs < -MISFIRE_AFTER_MS) this.chores.rush('rewind')
     this.due.advance(instant.now)
     this.chores.advance(instant.now)
+  }
+
+  /** The type's executions are gone from their topic, so its queued runs are dispatched again without the usual wait. */
+  auditNow(type: string): void {
+    this.chores.rush(auditLane(type))
   }
 
   private apply(step: Step, task: Task): void {

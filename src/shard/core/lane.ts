@@ -1,3 +1,4 @@
+import { TIME_MAX } from '../../schedule/time'
 import type { Timer, TimeWheel } from '../../wheel/time-wheel'
 import { compareMarks, type LaneRecord, type Mark, type Position } from './state'
 
@@ -31,6 +32,11 @@ export class Lane<Row> {
     readonly record: LaneRecord,
     private wheel: TimeWheel<Entry<Row>>,
   ) {}
+
+  /** Rows up to this time are due. */
+  get dueUntil(): number {
+    return this.record.isRushed ? TIME_MAX : this.wheel.now
+  }
 
   hasTaken(mark: Mark): boolean {
     return compareMarks(mark, this.record.cursor) <= 0
@@ -91,7 +97,7 @@ export class Lane<Row> {
 
   private hold(entry: Entry<Row>): void {
     const { fireAt, sequence } = entry.position
-    if (fireAt <= this.wheel.now) this.ready.set(sequence, entry)
+    if (fireAt <= this.dueUntil) this.ready.set(sequence, entry)
     else this.waiting.set(sequence, this.wheel.add(fireAt, entry))
     this.heldBytes += entry.bytes
     this.latestHeldAt = Math.max(this.latestHeldAt, fireAt)

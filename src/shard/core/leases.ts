@@ -1,5 +1,5 @@
 import { type Timer, TimeWheel } from '../../wheel/time-wheel'
-import type { LeaseRow } from './state'
+import type { Instant, LeaseRow } from './state'
 
 /** A worker times its attempts out itself, and says so. This leaves it the time to. */
 const TIMEOUT_GRACE_MS = 3000
@@ -18,10 +18,17 @@ export class Leases {
   private readonly lapsed = new Set<number>()
   private changes = new Map<number, LeaseRow | null>()
 
-  /** Stored leases start afresh: their workers could not be heard while the shard had no owner. */
-  constructor(rows: readonly LeaseRow[], now: number, uptimeMs: number) {
-    this.wheel = new TimeWheel(uptimeMs)
-    for (const row of rows) this.watch(row, Math.max(row.timeoutAt - now, 0), uptimeMs)
+  /**
+   * Stored leases start afresh, since their workers could not be heard while the shard had no owner. Those in
+   * `unbroken` were watched until a moment ago, and keep their deadlines.
+   */
+  constructor(rows: readonly LeaseRow[], { now, uptimeMs }: Instant, unbroken?: Leases) {
+    this.wheel = new TimeWheel(unbroken?.wheel.now ?? uptimeMs)
+    for (const row of rows) {
+      const known = unbroken?.get(row.sequence)
+      if (known) this.leases.set(row.sequence, { ...known, timer: this.wheel.add(known.timer.at, row.sequence) })
+      else this.watch(row, Math.max(row.timeoutAt - now, 0), uptimeMs)
+    }
   }
 
   get count(): number {

@@ -26,7 +26,7 @@ export function addNeeds(needs: Needs, step: Step, job: Job, task: Task): number
 }
 
 function needsContent(step: Step, job: Job, task: Task): boolean {
-  if (task.kind === 'command' || task.kind === 'read') return true
+  if (task.kind === 'command' || task.kind === 'read' || task.kind === 'rewind') return true
   const mustPlan = job.definition.cron !== null && isBehind(step, job)
   // A late success would leave the waiting retry's row with nothing to do but hold the content.
   const mayPark = job.next === null && job.contentAt !== null && !step.isDispatched(job.contentAt)

@@ -1,29 +1,27 @@
 import type { Content } from '../../model/definition'
 import { LIMITS } from '../../model/limits'
 import { Cron } from '../../schedule/cron'
-import { MINUTE_MS } from '../../schedule/duration'
+import { passOverRanAhead, rewoundTime, skipMissed } from './misfires'
 import { finishIfIdle, moveRun } from './runs'
-import type { DueRow, Job, Position } from './state'
-import type { Memory, Step } from './step'
+import type { Job, Position } from './state'
+import type { Step } from './step'
 
 // How a job's next run is planned, and how it becomes an open run.
 
-/** An occurrence is missed if it was due this long before the shard came back. A backlog is no miss. */
-export const MISFIRE_AFTER_MS = MINUTE_MS
-
-export function cronOf({ definition: { cron, timezone } }: Job): Cron | null {
+function cronOf({ definition: { cron, timezone } }: Job): Cron | null {
   return cron === null ? null : Cron.parse(cron, timezone)
-}
-
-export function isMissed({ resumedAt }: Memory, position: Position, row: DueRow): boolean {
-  return row.recurs && position.fireAt < resumedAt - MISFIRE_AFTER_MS
 }
 
 /** Makes `wantedTime` the job's next run, with this content. */
 export function plan(step: Step, job: Job, wantedTime: number, content: Content): void {
-  const scheduledTime = skipMissed(step, job, wantedTime)
+  const cron = cronOf(job)
+  let scheduledTime = cron ? passOverRanAhead(job, cron, wantedTime) : wantedTime
+  reopenIfCancelled(step, job, scheduledTime)
+  if (cron) scheduledTime = passOverRanAhead(job, cron, skipMissed(step, job, cron, scheduledTime))
+  reopenIfCancelled(step, job, scheduledTime)
+
   if (job.runs.length < LIMITS.openRuns) {
-    const { type, maxAttempts, timeoutMs, cron } = job.definition
+    const { type, maxAttempts, timeoutMs } = job.definition
     const row = { jobId: job.id, scheduledTime, attempt: 1, maxAttempts, timeoutMs, recurs: cron !== null, content }
     job.contentAt = step.ledger.addRow(type, scheduledTime, row)
     job.next = { scheduledTime, position: job.contentAt }
@@ -36,15 +34,18 @@ export function plan(step: Step, job: Job, wantedTime: number, content: Content)
   step.ledger.save(job)
 }
 
-/** Of the occurrences that passed while the shard was down, only the latest runs. One event stands for the rest. */
-function skipMissed(step: Step, job: Job, scheduledTime: number): number {
-  const { resumedAt } = step.memory
-  const latest =
-    scheduledTime < resumedAt - MISFIRE_AFTER_MS ? cronOf(job)?.latest(scheduledTime, resumedAt) : undefined
-  if (latest === undefined || latest === scheduledTime) return scheduledTime
-  const error = `this run and all others before ${new Date(latest).toISOString()} were missed while no server was running`
-  step.emit('run.skipped', job, { scheduled_time: scheduledTime, next_run_at: latest, code: 'misfire', error })
-  return latest
+/** A run that was cancelled has ended, so using its key again must be announced. */
+function reopenIfCancelled(step: Step, job: Job, scheduledTime: number): void {
+  const index = job.endedRuns.findIndex((run) => run.scheduledTime === scheduledTime && run.wasCancelled)
+  if (index < 0) return
+  job.endedRuns.splice(index, 1)
+  step.emit('run.reopened', job, { scheduled_time: scheduledTime, next_run_at: scheduledTime })
+}
+
+export function rewind(step: Step, job: Job): void {
+  const cron = cronOf(job)
+  const resumeAt = cron && rewoundTime(step, job, cron)
+  if (resumeAt !== null) plan(step, job, resumeAt, step.ledger.content(job))
 }
 
 /** Whether `catchUp` has anything to do. */

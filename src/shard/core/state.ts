@@ -3,6 +3,12 @@ import type { AttemptOutcome } from '../../model/job-view'
 
 // What a shard stores. schemas/state/ has the same shapes in Avro. Times are epoch milliseconds.
 
+/** One moment, on the wall clock and on the clock that never jumps. */
+export interface Instant {
+  now: number
+  uptimeMs: number
+}
+
 /** A place in a lane. No two rows of a shard share a sequence number, and later rows have higher ones. */
 export interface Mark {
   fireAt: number
@@ -24,6 +30,8 @@ export interface LaneRecord {
   /** The last row taken. It never goes back, and every row ahead of it is live. */
   cursor: Mark
   rowCount: number
+  /** All its rows are due now, whatever their times, and it takes no new ones. */
+  isRushed: boolean
 }
 
 /** All that one execution needs, so that dispatching is a sequential read. */
@@ -38,8 +46,11 @@ export interface DueRow {
   content: Content
 }
 
-/** `plan` finds a recurring job's next occurrence; `audit` looks for lost executions; `expire` ends retention. */
-export type ChoreKind = 'plan' | 'audit' | 'expire'
+/**
+ * `plan` finds a recurring job's next occurrence; `audit` looks for lost executions; `expire` ends retention;
+ * `rewind` undoes a misfire that a wrong clock caused.
+ */
+export type ChoreKind = 'plan' | 'audit' | 'expire' | 'rewind'
 
 /** Jobs to look at later. One row covers many, so a burst pays next to nothing for it. */
 export interface Chore {
@@ -67,6 +78,16 @@ export interface Job {
   endedRuns: EndedRun[]
   history: Attempt[]
   commandIds: string[]
+  /** The occurrences that its last misfire passed over. */
+  skipped: Span | null
+  /** The occurrences that it ran while a clock was ahead. */
+  ranAhead: Span | null
+}
+
+/** It includes `from`, and not `until`. */
+export interface Span {
+  from: number
+  until: number
 }
 
 export interface Occurrence {
@@ -120,4 +141,10 @@ export interface Checkpoint {
   positions: Record<string, number>
   /** The last offset that has arrived by forwarding, by source partition. */
   forwarded: Record<string, number>
+  /** How often each input partition has begun again from offset 0, as it does when its topic is made anew. */
+  generations: Record<string, number>
+  /** When the shard last took a step. */
+  activeAt: number
+  /** When it last came back from being down, or its clock leapt forward. */
+  resumedAt: number
 }

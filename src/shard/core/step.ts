@@ -1,7 +1,7 @@
 import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
 import type { Leases } from './leases'
 import { Ledger } from './ledger'
-import type { ChoreKind, DueRow, Job, Position, Run } from './state'
+import type { Checkpoint, ChoreKind, DueRow, Instant, Job, Position, Run } from './state'
 import type { Effects } from './tasks'
 import type { Timetable } from './timetable'
 
@@ -19,13 +19,7 @@ export interface Memory {
   readonly due: Timetable<DueRow>
   readonly leases: Leases
   readonly nextSequence: () => number
-  /** When the shard last came back from being down, or its clock leapt forward. */
-  resumedAt: number
-}
-
-export interface Instant {
-  now: number
-  uptimeMs: number
+  readonly checkpoint: Checkpoint
 }
 
 export interface Reminder {

@@ -81,8 +81,14 @@ export class Timetable<Row> {
   reserve(name: string, wantedAt: number): Position {
     const { now } = this.wheel
     let lane = this.newest.get(name)
-    if (!lane || lane.record.cursor.fireAt > now + CURSOR_LEAD_MAX_MS) {
-      lane = this.open({ id: this.nextSequence(), name, cursor: { fireAt: 0, sequence: 0 }, rowCount: 0 })
+    if (!lane || lane.record.isRushed || lane.record.cursor.fireAt > now + CURSOR_LEAD_MAX_MS) {
+      lane = this.open({
+        id: this.nextSequence(),
+        name,
+        cursor: { fireAt: 0, sequence: 0 },
+        rowCount: 0,
+        isRushed: false,
+      })
       this.changes.newLanes.push(lane.record.id)
     }
     const { id, cursor } = this.touch(lane)
@@ -107,6 +113,15 @@ export class Timetable<Row> {
     lane.withdraw(position)
     this.touch(lane).rowCount--
     this.changes.removed.push(position)
+  }
+
+  /** Makes all rows of a name due now. Call it between steps. */
+  rush(name: string): void {
+    for (const lane of this.lanes.values()) {
+      if (lane.record.name !== name || lane.record.isRushed) continue
+      this.touch(lane).isRushed = true
+      lane.unload(this.wheel)
+    }
   }
 
   /** The first rows of each lane that are ready, without taking them. */
@@ -150,9 +165,8 @@ export class Timetable<Row> {
 
   /** The next page that should be read, if any. */
   wantedPage(isOpen: (name: string) => boolean): PageRequest | null {
-    const { now } = this.wheel
     const isMemoryShort = this.countHeldBytes() > HELD_BYTES_MAX
-    for (const { storedFrom, heldBytes, record } of this.lanes.values()) {
+    for (const { storedFrom, heldBytes, record, dueUntil: now } of this.lanes.values()) {
       if (!storedFrom || !isOpen(record.name)) continue
       const isWanted = isMemoryShort
         ? heldBytes === 0 && storedFrom.fireAt <= now
@@ -174,7 +188,8 @@ export class Timetable<Row> {
   nextDueAt(isOpen: (name: string) => boolean): number {
     let dueAt = this.wheel.nextWakeAt
     for (const { ready, storedFrom, record } of this.lanes.values()) {
-      if (isOpen(record.name)) dueAt = Math.min(dueAt, ready.size > 0 ? 0 : (storedFrom?.fireAt ?? Infinity))
+      if (!isOpen(record.name)) continue
+      dueAt = Math.min(dueAt, ready.size > 0 || record.isRushed ? 0 : (storedFrom?.fireAt ?? Infinity))
     }
     return dueAt
   }
