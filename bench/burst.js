@@ -7,7 +7,7 @@ const { Rig, usageOf } = require('./rig')
 const CHUNK = 10_000
 /** Jobs are made due late enough for a load that is this slow. */
 const LOAD_RATE_MIN = 10_000
-const WARM_UP_JOBS = 100_000
+
 const IDLE_MS = 10_000
 
 const count = (number) => Math.round(number).toLocaleString('en-US')
@@ -29,23 +29,12 @@ function payload(index) {
 async function burst({ jobs, concurrency, profile }) {
   const rig = await new Rig().start(profile)
   console.log(`${count(jobs)} jobs of 1 KB, due at one instant (Node ${process.versions.node})`)
-  await warmUp(rig, Math.min(jobs, WARM_UP_JOBS))
+
   console.log('Dispatch only')
   await measure(rig, 'dispatch', jobs, null)
   console.log(`End to end, one worker with concurrency ${concurrency}`)
   await measure(rig, 'full', jobs, concurrency)
   await rig.kafka.kill()
-}
-
-/** A broker that has just started spends half of a burst compiling itself. Servers and workers do start cold. */
-async function warmUp(rig, jobs) {
-  const namespace = 'warm-up'
-  const server = await rig.server(namespace)
-  const observer = new Observer(rig.kafka.brokers)
-  await schedule(rig, namespace, jobs, Date.now())
-  await observer.settled(`${namespace}.status`, 2 * jobs)
-  observer.close()
-  await rig.stop(server)
 }
 
 async function measure(rig, namespace, jobs, concurrency) {

@@ -22,7 +22,7 @@ class Rig {
     })
     process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143))
     this.profile = profile
-    this.kafka = await LocalKafka.start({ directory: this.directory, jvmOptions: ['-Xms1g', '-Xmx1g'] })
+    this.kafka = await LocalKafka.start({ directory: this.directory, heapMib: 1024 })
     return this
   }
 

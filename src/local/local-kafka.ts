@@ -13,13 +13,15 @@ export interface LocalKafkaOptions {
   /** Where clients are told to find each node, if that is not its own port. */
   advertisedPorts?: number[]
   properties?: Record<string, string | number>
-  jvmOptions?: string[]
+  heapMib?: number
   /** Told of each slow step as it begins. */
   onStep?: (description: string) => void
 }
 
 /** Any id will do, and a fixed one lets a second start use the first one's directory. */
 const CLUSTER_ID = 'ZHVld2hlZWwtbG9jYWwtMQ'
+/** For a short life on few cores. The optimising compiler would take more CPU than the broker's own work. */
+const JVM_OPTIONS = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']
 const START_MAX_MS = 120_000
 const START_CHECK_MS = 100
 
@@ -57,7 +59,7 @@ export class LocalKafka {
         directory,
         clusterId: CLUSTER_ID,
         properties,
-        jvmOptions: options.jvmOptions ?? ['-Xmx512m'],
+        jvmOptions: [`-Xmx${options.heapMib ?? 512}m`, ...JVM_OPTIONS],
       })
     })
     const kafka = new LocalKafka(advertised.map(address).join(), nodes)

@@ -60,7 +60,7 @@ class Stage {
       ports,
       advertisedPorts,
       properties,
-      jvmOptions: ['-Xmx384m', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC'],
+      heapMib: 384,
     })
     this.tools = new KafkaTools(this.kafka.brokers)
 

@@ -1,6 +1,8 @@
 const { randomUUID } = require('node:crypto')
-const { Kafka, logLevel, Partitioners } = require('kafkajs')
+const { ConfigResourceTypes, Kafka, logLevel, Partitioners } = require('kafkajs')
 const { Admin } = require('../../dist/kafka/admin')
+const { FETCH } = require('../../dist/kafka/apis')
+const { splitBatches } = require('../../dist/kafka/batch-decoder')
 const { Cluster } = require('../../dist/kafka/cluster')
 const { Fetcher } = require('../../dist/kafka/fetcher')
 const { Producer } = require('../../dist/kafka/producer')
@@ -49,6 +51,38 @@ class KafkaTools {
 
   async readJson(topic) {
     return (await this.read(topic)).map(({ value }) => JSON.parse(value))
+  }
+
+  /** Replaces all of a topic's settings. */
+  async configure(topic, configs) {
+    const configEntries = Object.entries(configs).map(([name, value]) => ({ name, value }))
+    await this.withKafkajs('admin', (admin) =>
+      admin.alterConfigs({ resources: [{ type: ConfigResourceTypes.TOPIC, name: topic, configEntries }] }),
+    )
+    for (const { name, value } of configEntries)
+      await until(async () => (await this.admin.topicConfig(topic, name)) === value)
+  }
+
+  /** The first megabyte of a partition's batches, as they are on the broker. */
+  async batches(target) {
+    const channel = this.cluster.channel()
+    const partitions = [{ ...target, leaderEpoch: -1, offset: 0, startOffset: -1, bytesMax: 1e6 }]
+    const request = {
+      replicaId: -1,
+      waitMs: 0,
+      bytesMin: 0,
+      bytesMax: 1e6,
+      readCommitted: false,
+      sessionId: 0,
+      sessionEpoch: -1,
+      partitions,
+      forgotten: [],
+      rack: '',
+    }
+    const response = await this.cluster
+      .onLeader(target, (leader) => channel.send(leader, FETCH, request))
+      .finally(() => channel.close())
+    return splitBatches(response.partitions[0].batches)
   }
 
   /** Lends a connected kafkajs admin or producer. */

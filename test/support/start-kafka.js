@@ -10,7 +10,7 @@ module.exports = async () => {
     'log.retention.check.interval.ms': 200,
     'log.initial.task.delay.ms': 200,
   }
-  const kafka = await LocalKafka.start({ directory, properties, jvmOptions: ['-Xmx512m', '-XX:TieredStopAtLevel=1'] })
+  const kafka = await LocalKafka.start({ directory, properties })
   globalThis.testKafka = kafka
   Object.assign(process.env, { TEST_BROKERS: kafka.brokers, TEST_DIRECTORY: directory })
 }

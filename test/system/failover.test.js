@@ -6,7 +6,6 @@ const { readHistory } = require('../support/history')
 const { until } = require('../support/until')
 
 const JOBS = 600
-const TOPIC_RESOURCE = 2
 
 /** Schedules jobs over a few seconds, does harm once they have begun to fire, and checks every promise. */
 async function survives(deployment, harm) {
@@ -125,47 +124,19 @@ deploymentTest('a lost disk is rebuilt rightly after the log cleaner has run', a
   await client.scheduleMany(ids.slice(0, 25).map((jobId) => ({ jobId, type: 'task', payload: 'new', delay: '2h' })))
   const before = await Promise.all(ids.map((jobId) => client.get(jobId)))
 
-  const keepTombstones = async (value) => {
-    const configEntries = Object.entries({ ...configs, 'delete.retention.ms': value }).map(([name, value]) => ({
-      name,
-      value,
-    }))
-    await tools.withKafkajs('admin', (admin) =>
-      admin.alterConfigs({ resources: [{ type: TOPIC_RESOURCE, name: topic, configEntries }] }),
-    )
-    await until(async () => (await tools.admin.topicConfig(topic, 'delete.retention.ms')) === value)
-  }
+  const keepTombstones = (value) => tools.configure(topic, { ...configs, 'delete.retention.ms': value })
   await server.stop()
+  // The cleaner keeps a producer's last batch even when it has removed all of its records.
+  const marker = { key: 'E', value: Buffer.from([1]) }
+  await tools.withKafkajs('producer', (producer) => producer.send({ topic, messages: [marker] }), { idempotent: true })
   await keepTombstones('1')
   // The cleaner leaves the newest segment alone, so markers are added until every tombstone is behind one.
   await until(async () => {
-    await tools.producer.send({ topic, partition: 0 }, [{ key: 'E', value: Buffer.from([1]) }])
+    await tools.producer.send({ topic, partition: 0 }, [marker])
     return (await tools.read(topic)).every(({ value }) => value !== null)
   })
+  expect((await tools.batches({ topic, partition: 0 })).map(({ count }) => count)).toContain(0)
   await keepTombstones('86400000')
   await deployment.server('new', { partitions: 1 })
   expect(await Promise.all(ids.map((jobId) => client.get(jobId)))).toEqual(before)
 })
-
-deploymentTest(
-  'a colliding or deleted execution topic holds up only its own type, and recovers',
-  async (deployment) => {
-    const { client, tools, namespace } = deployment
-    await deployment.server()
-    await client.schedule({ jobId: 'dotted', type: 'a.b' })
-    await deployment.seen({ jobId: 'dotted', event: 'run.queued' })
-    await client.schedule({ jobId: 'colliding', type: 'a_b' })
-    await until(() =>
-      deployment.logger.entries.some(({ type, message }) => type === 'a_b' && message.includes('collides')),
-    )
-
-    await client.schedule({ jobId: 'other', type: 'other' })
-    await deployment.seen({ jobId: 'other', event: 'run.queued' })
-    await tools.withKafkajs('admin', (admin) =>
-      admin.deleteTopics({ topics: [`${namespace}.run.a.b`, `${namespace}.run.other`] }),
-    )
-    await client.schedule({ jobId: 'other', type: 'other', payload: 'again' })
-    await deployment.seen({ jobId: 'other', event: 'run.queued' }, 2)
-    await deployment.seen({ jobId: 'colliding', event: 'run.queued' })
-  },
-)

@@ -1,4 +1,6 @@
+const { execFile } = require('node:child_process')
 const { readFileSync } = require('node:fs')
+const { promisify } = require('node:util')
 const { Type } = require('avsc')
 const { CompressionTypes } = require('kafkajs')
 const { Client, JobFailedError, PermanentError, snooze } = require('../../dist')
@@ -155,6 +157,15 @@ test('the largest payload goes all the way', async () => {
   const { jobId } = await client.schedule({ type: 'echo', payload })
   expect(await client.result(jobId)).toBeNull()
   expect(handled.find((job) => job.jobId === jobId).payload === payload).toBe(true)
+})
+
+test("the README's program runs", async () => {
+  const [, program] = /```js\n([^]*?)```/.exec(readFileSync(require.resolve('../../README.md'), 'utf8'))
+  const here = program
+    .replace('localhost:9092', tools.brokers)
+    .replaceAll('{ brokers', `{ namespace: '${namespace}', brokers`)
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', here])
+  expect([stdout, stderr]).toEqual(['Hello, Ada!\n', ''])
 })
 
 describe('the client', () => {

@@ -123,3 +123,15 @@ deploymentTest('a worker that starts before any server waits for one', async (de
   await started
   expect(await deployment.client.result((await deployment.client.schedule({ type: 'task' })).jobId)).toBe('done')
 })
+
+deploymentTest('a handler that ignores its timeout is reported, and its slot is used again', async (deployment) => {
+  const { client } = deployment
+  await deployment.server()
+  await deployment.worker({ task: ({ jobId }) => jobId === 'deaf' && gate() }, { concurrency: 1 })
+  await client.schedule({ jobId: 'deaf', type: 'task', timeout: '100ms', maxAttempts: 1 })
+  await expect(client.result('deaf')).rejects.toThrow('took longer than 100ms')
+  await client.result((await client.schedule({ type: 'task' })).jobId)
+  expect(deployment.logger.entries.filter(({ level }) => level === 'error')).toMatchObject([
+    { jobId: 'deaf', message: expect.stringContaining('still running') },
+  ])
+})
