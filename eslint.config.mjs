@@ -82,7 +82,12 @@ export default defineConfig(
   js.configs.recommended,
   {
     languageOptions: { globals: globals.node },
-    rules: { eqeqeq: ['error', 'smart'], 'prefer-const': 'error', 'max-lines': ['error', 400] },
+    rules: {
+      curly: ['error', 'multi-line'],
+      eqeqeq: ['error', 'smart'],
+      'prefer-const': 'error',
+      'max-lines': ['error', 400],
+    },
   },
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
   { files: ['test/**'], languageOptions: { globals: globals.jest } },

@@ -106,8 +106,9 @@ async function check(observer, namespace, jobs, dueAt, hasWorker) {
     if (event === 'run.succeeded') succeeded.add(job_id)
   })
   if (dispatched.some((copies) => copies !== 1)) throw new Error('a job was not dispatched exactly once')
-  if (hasWorker && (succeeded.size !== jobs || times['run.succeeded'].length !== jobs))
+  if (hasWorker && (succeeded.size !== jobs || times['run.succeeded'].length !== jobs)) {
     throw new Error(`${succeeded.size} of ${jobs} jobs succeeded`)
+  }
 
   const lateness = Float64Array.from(times[hasWorker ? 'attempt.started' : 'execution'], (time) => time - dueAt).sort()
   if (lateness[0] < 0) throw new Error(`a job was ${-lateness[0]} ms early`)

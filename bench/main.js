@@ -17,8 +17,9 @@ async function main() {
   if (
     !Object.hasOwn(SCENARIOS, positionals[0]) ||
     ![jobs, concurrency].every((count) => Number.isInteger(count) && count > 0)
-  )
+  ) {
     throw new Error(USAGE)
+  }
   await SCENARIOS[positionals[0]]({ jobs, concurrency, profile: values.profile })
 }
 

@@ -41,8 +41,9 @@ class Observer {
     const feeds = ends.map((_, partition) => fetcher.follow({ topic, partition }, 0))
     while (feeds.some(({ position, partition }) => position < ends[partition])) {
       await doorbell.wait()
-      for (const feed of feeds)
+      for (const feed of feeds) {
         for (const { value, timestamp } of feed.take(Infinity)) visit(JSON.parse(value), timestamp)
+      }
     }
     fetcher.close()
   }

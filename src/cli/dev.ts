@@ -55,8 +55,9 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
     ['--port', flags.port],
     ['--kafka-port', flags.kafkaPort],
   ] as const) {
-    if (!(await isFree(number)))
+    if (!(await isFree(number))) {
       throw new Error(`port ${number} is in use: stop what has it, or pick another with ${flag}`)
+    }
   }
   if (flags.port !== 0 && flags.port === flags.kafkaPort) throw new Error('--port and --kafka-port must differ')
 
@@ -92,8 +93,9 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
   greet(server.url, brokers, Object.keys(handlers))
   if (flags.demo) await scheduleDemo(client)
   const show = async (): Promise<void> => {
-    for await (const event of events)
+    for await (const event of events) {
       if (event.eventId !== undefined) console.log(eventLine(event, process.stdout.isTTY))
+    }
   }
   await Promise.race([show(), server.stopped])
 }

@@ -17,8 +17,9 @@ async function main(): Promise<number> {
   const { version, description } = readPackageJson('package.json') as { version: string; description: string }
   const program = new Command('duewheel').description(description).version(version).exitOverride()
   program.addHelpText('after', '\nEvery option can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR.')
-  for (const command of [devCommand(), serverCommand(), workerCommand(), nextCommand()])
+  for (const command of [devCommand(), serverCommand(), workerCommand(), nextCommand()]) {
     program.addCommand(command.exitOverride())
+  }
   tidyEnvironment(process.env)
   try {
     await program.parseAsync()

@@ -23,8 +23,9 @@ export function tidyEnvironment(environment: NodeJS.ProcessEnv): void {
   for (const [name, value = ''] of Object.entries(environment)) {
     // Kubernetes sets DUEWHEEL_PORT=tcp://… for a service named duewheel, and commander takes any value as "on".
     const isSwitchedOff = ['DUEWHEEL_JSON', 'DUEWHEEL_DEMO'].includes(name) && /^(0|false|no|off)$/i.test(value)
-    if (name.startsWith('DUEWHEEL_') && (value === '' || value.startsWith('tcp://') || isSwitchedOff))
+    if (name.startsWith('DUEWHEEL_') && (value === '' || value.startsWith('tcp://') || isSwitchedOff)) {
       Reflect.deleteProperty(environment, name)
+    }
   }
 }
 

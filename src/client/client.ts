@@ -115,8 +115,9 @@ export class Client<Jobs = JobTypes> {
       }
       if (!job) throw new Rejection('not_found', `there is no job ${JSON.stringify(jobId)}`)
       const last = job.history.at(-1)
-      if (job.status === 'FAILED' || job.status === 'CANCELLED')
+      if (job.status === 'FAILED' || job.status === 'CANCELLED') {
         throw new JobFailedError(jobId, job.status, last?.error)
+      }
       return last?.result ?? null
     })
   }

@@ -32,8 +32,9 @@ export class JobReader {
         )
       } catch (error) {
         this.urls = []
-        if (systemClock.uptimeMs() + RETRY_DELAY_MS >= deadlineMs)
+        if (systemClock.uptimeMs() + RETRY_DELAY_MS >= deadlineMs) {
           throw new UnavailableError(`the job could not be read: ${messageOf(error)}`, false, { cause: error })
+        }
         await sleep(RETRY_DELAY_MS, closed)
       }
     }

@@ -72,8 +72,9 @@ export class Link {
 
   private async findShardCount(): Promise<number> {
     const settings = await readSettings(this.cluster, this.admin, this.names)
-    if (!settings)
+    if (!settings) {
       throw new Error(`the namespace ${this.names.namespace} does not exist yet: start a server for it first`)
+    }
     return settings.shardCount
   }
 }

@@ -29,8 +29,9 @@ export function splitBatches(response: Buffer): Batch[] {
     if (at + length > response.length) break
     const bytes = response.subarray(at, at + length)
     if (length < HEADER.records || bytes[HEADER.magic] !== MAGIC) throw corrupt('is not in message format v2')
-    if (bytes.readUInt32BE(HEADER.crc) !== crc32c(bytes.subarray(HEADER.attributes)))
+    if (bytes.readUInt32BE(HEADER.crc) !== crc32c(bytes.subarray(HEADER.attributes))) {
       throw corrupt('fails its checksum')
+    }
     const baseOffset = readInt64(bytes, HEADER.baseOffset)
     batches.push({
       baseOffset,

@@ -56,8 +56,9 @@ export class Cluster {
     const lookup = this.leaders.get(topic) ?? this.lookUp(topic)
     try {
       const leader = (await lookup)[partition]
-      if (!leader)
+      if (!leader) {
         throw new KafkaError('LEADER_NOT_AVAILABLE', `partition ${partition} of ${topic} has no leader`, topic)
+      }
       return await request(leader)
     } catch (error) {
       if (this.leaders.get(topic) === lookup) this.forgetLeaders(topic)
@@ -123,8 +124,9 @@ export class Coordinator {
     try {
       return await request(this.address)
     } catch (error) {
-      if (hasCode(error, 'NOT_COORDINATOR', 'COORDINATOR_NOT_AVAILABLE', 'CONNECTION_FAILED', 'REQUEST_TIMED_OUT'))
+      if (hasCode(error, 'NOT_COORDINATOR', 'COORDINATOR_NOT_AVAILABLE', 'CONNECTION_FAILED', 'REQUEST_TIMED_OUT')) {
         this.address = null
+      }
       throw error
     }
   }

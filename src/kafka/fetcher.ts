@@ -81,8 +81,9 @@ export class Fetcher implements Reader {
     if (this.channel.signal.aborted) return
     const failures = (this.failures.get(feed) ?? 0) + 1
     this.failures.set(feed, failures)
-    if (failures > QUIET_FAILURES || !(isRetriable(error) || hasCode(error, 'OFFSET_OUT_OF_RANGE')))
+    if (failures > QUIET_FAILURES || !(isRetriable(error) || hasCode(error, 'OFFSET_OUT_OF_RANGE'))) {
       this.trouble.report(error)
+    }
     if (hasCode(error, 'UNKNOWN_TOPIC_OR_PARTITION')) this.options.onMissing?.()
     this.cluster.forgetLeaders(feed.topic)
     void this.route(feed, retryDelayMs(failures))

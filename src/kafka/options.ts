@@ -21,8 +21,9 @@ export function parseBrokers(brokers: KafkaOptions['brokers'] | undefined): Addr
   return entries.map((entry) => {
     const [, ipv6, name, port] = /^(?:\w+:\/\/)?(?:\[([\da-f:]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(entry.trim()) ?? []
     const host = ipv6 ?? name
-    if (!host || Number(port) > 65535)
+    if (!host || Number(port) > 65535) {
       throw new InvalidValue(`the broker ${quote(entry)} must look like "localhost:9092"`)
+    }
     return { host, port: Number(port) }
   })
 }

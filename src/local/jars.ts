@@ -28,10 +28,11 @@ export async function findJava(): Promise<string> {
 export async function findClassPath(onFetch?: () => void): Promise<string> {
   const { KAFKA_HOME } = process.env
   if (KAFKA_HOME) {
-    if (!existsSync(join(KAFKA_HOME, 'libs')))
+    if (!existsSync(join(KAFKA_HOME, 'libs'))) {
       throw new Error(
         `KAFKA_HOME is ${KAFKA_HOME}, which has no libs folder: point it at an Apache Kafka 4 download, or unset it`,
       )
+    }
     return join(KAFKA_HOME, 'libs', '*')
   }
   const version = createHash('sha256')

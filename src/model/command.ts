@@ -46,8 +46,9 @@ export function refuseOversizedCommand(bytes: number): void {
 }
 
 export function refuseDeepValue(field: string, depth: number): void {
-  if (depth > LIMITS.payloadDepth)
+  if (depth > LIMITS.payloadDepth) {
     throw invalidField(field, `is nested more than ${LIMITS.payloadDepth} levels deep`, 'too_large')
+  }
 }
 
 export function parseCommandDocument(text: string): CommandDocument {

@@ -31,8 +31,9 @@ export async function readSettings(cluster: Cluster, admin: Admin, names: Names)
   try {
     const feed = fetcher.follow(partition, 0)
     for (const deadlineMs = systemClock.uptimeMs() + TIMEOUT_MS; feed.position < end;) {
-      if (systemClock.uptimeMs() > deadlineMs)
+      if (systemClock.uptimeMs() > deadlineMs) {
         throw new KafkaError('REQUEST_TIMED_OUT', `the topic ${names.config} could not be read`)
+      }
       await doorbell.wait(1000)
       const first = feed.take(Infinity).find(({ key, value }) => value && key?.toString().startsWith(KEY_PREFIX))
       if (first) return parseSettings(names, String(first.value))
@@ -66,10 +67,11 @@ export async function setUpNamespace(
   const kinds = ['state', 'status', 'dead', 'control', 'jobs'] as const
   await Promise.all(kinds.map((kind) => ensureTopic(admin, kind, names[kind], settings.shardCount, brokerCount)))
   const policy = await admin.topicConfig(names.state, 'cleanup.policy')
-  if (policy !== 'compact')
+  if (policy !== 'compact') {
     throw new UnfitTopic(
       `the topic ${names.state} has cleanup.policy=${policy}, which would delete jobs: set it to compact`,
     )
+  }
   return settings
 }
 
@@ -80,7 +82,8 @@ async function propose(cluster: Cluster, admin: Admin, names: Names, shardCount:
     .send({ topic: names.config, partition: 0 }, [{ key: KEY_PREFIX + proposal.id, value: JSON.stringify(proposal) }])
     .finally(() => producer.close())
   const settings = await readSettings(cluster, admin, names)
-  if (!settings)
+  if (!settings) {
     throw new KafkaError('OFFSET_NOT_AVAILABLE', `the settings written to ${names.config} cannot be read back yet`)
+  }
   return settings
 }

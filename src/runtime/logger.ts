@@ -33,8 +33,9 @@ export class Trouble {
   ) {}
 
   report(error: unknown): void {
-    if (!this.isOngoing)
+    if (!this.isOngoing) {
       this.logger.warn(this.details, `${this.subject} is held up, and will keep trying: ${messageOf(error)}`)
+    }
     this.isOngoing = true
   }
 

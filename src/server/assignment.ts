@@ -37,11 +37,12 @@ export function assignShards(candidates: readonly Candidate[], shardCount: numbe
     if (claimant) give(claimant, shard)
     return !claimant
   })
-  for (const shard of orphans)
+  for (const shard of orphans) {
     give(
       best(servers, (server) => [readiness(server, shard), -server.bound.length])!,
       shard,
     )
+  }
   while (moveOne(servers));
   for (const shard of shards) addStandbys(servers, shard)
 

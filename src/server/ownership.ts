@@ -102,8 +102,9 @@ export class Ownership {
     const { url, environment } = this.options
     const { owned, standby, owners } = assignment
     const hasChanged = String([owned, '/', standby]) !== String([this.assignment?.owned, '/', this.assignment?.standby])
-    if (hasChanged)
+    if (hasChanged) {
       environment.logger.info({ owned, standby }, `this server owns ${owned.length} of ${owners.length} shards`)
+    }
     this.assignment = assignment
     this.generation = generation
     this.shards.forEach((shard, index) => void shard.setRole(this.roleOf(index)))

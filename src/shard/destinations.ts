@@ -45,8 +45,9 @@ export class Destinations {
     const uptimeMs = this.environment.clock.uptimeMs()
     for (const inspection of this.inspections.splice(0)) this.adopt(inspection)
     for (const type of this.states.keys()) if (!types.has(type) && this.states.delete(type)) this.open.delete(type)
-    for (const type of types.keys())
+    for (const type of types.keys()) {
       if (!this.open.has(type) && this.stateOf(type).retryAtMs <= uptimeMs) void this.inspect(type)
+    }
     if (this.open.size > 0 && uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
       this.recheckedAtMs = uptimeMs
       void this.inspect([...this.open.keys()][this.recheckCount++ % this.open.size]!)

@@ -129,12 +129,8 @@ export class Driver {
   private idleMs(): number {
     const { intake } = this
     const { now, uptimeMs } = this.instant()
-    if (
-      intake.has('jobs') ||
-      this.term.requests.readsUpTo(intake.position('jobs')).length > 0 ||
-      this.isCheckpointDue()
-    )
-      return 0
+    const hasReads = this.term.requests.readsUpTo(intake.position('jobs')).length > 0
+    if (intake.has('jobs') || hasReads || this.isCheckpointDue()) return 0
     if (intake.has('status')) this.reportsDueAtMs ??= uptimeMs + REPORT_LINGER_MS
     return Math.min(this.core.nextDueAt - now, (this.reportsDueAtMs ?? Infinity) - uptimeMs, SLEEP_MAX_MS)
   }

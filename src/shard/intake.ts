@@ -46,8 +46,9 @@ export class Intake {
   async discoverPartitions(): Promise<void> {
     const { log, names, shard, shardCount } = this.environment
     for (const kind of ['jobs', 'status'] as const) {
-      for (const partition of partitionsOf(shard, shardCount, await log.partitionCount(names[kind])))
+      for (const partition of partitionsOf(shard, shardCount, await log.partitionCount(names[kind]))) {
         this.follow(kind, partition)
+      }
     }
   }
 
@@ -62,8 +63,9 @@ export class Intake {
   offer(countMax: number, now: number): (CommandTask | ReportTask)[] {
     const inputs: (CommandTask | ReportTask)[] = []
     for (const [name, source] of this.sources) {
-      if (source.pending.length === 0)
+      if (source.pending.length === 0) {
         for (const record of source.feed.take(countMax, TAKE_BYTES_MAX)) this.sort(name, source, record, now)
+      }
       for (const { input } of source.pending) inputs.push(input)
     }
     // Whoever is last can be put off by a step that runs out of room, so they take turns.
@@ -75,8 +77,9 @@ export class Intake {
 
   /** Everything offered was applied, except for these. */
   settle(deferred: ReadonlySet<Task>): void {
-    for (const source of this.sources.values())
+    for (const source of this.sources.values()) {
       source.pending = source.pending.filter(({ input }) => deferred.has(input))
+    }
   }
 
   /** Sends misplaced records to their home shards. This must succeed before positions past them are committed. */
@@ -136,8 +139,9 @@ export class Intake {
     const kind = gap.topic === this.environment.names.jobs ? 'jobs' : 'status'
     const { generations } = this.checkpoint
     // Its offsets will be used again, and other shards must not take those for repeats.
-    if (gap.cause === 'truncated')
+    if (gap.cause === 'truncated') {
       generations[`${kind}:${gap.partition}`] = (generations[`${kind}:${gap.partition}`] ?? 0) + 1
+    }
     const what = kind === 'jobs' ? 'COMMANDS' : 'reports'
     const why = {
       expired: 'aged out before they were read',

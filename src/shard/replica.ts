@@ -33,8 +33,9 @@ export class Replica {
         (await readStamp(store)) ?? { identity, offset: 0, syncedAt: clock.now() },
       )
       if (replica.stamp.identity !== identity) throw new DamagedStore('it belongs to another namespace or shard')
-      if (replica.stamp.offset > (await log.end(replica.changelog)))
+      if (replica.stamp.offset > (await log.end(replica.changelog))) {
         throw new DamagedStore('it is ahead of the changelog')
+      }
       return replica
     } catch (error) {
       await store.close()
@@ -78,14 +79,16 @@ export class Replica {
   private refuseIfIncomplete(gaps: readonly Gap[]): void {
     const { clock, tombstoneRetentionMs } = this.environment
     for (const { cause, from } of gaps) {
-      if (cause === 'unreadable')
+      if (cause === 'unreadable') {
         throw new Error(`the topic ${this.changelog.topic} has an unreadable batch at offset ${from}`)
+      }
       // Compaction can move a log's start, which matters only to a store that has part of what came before.
       if (from > 0) throw new DamagedStore(`the changelog no longer has offset ${from}`)
     }
     if (this.stamp.offset === 0) this.stamp.syncedAt = clock.now()
-    if (clock.now() - this.stamp.syncedAt > tombstoneRetentionMs / 2)
+    if (clock.now() - this.stamp.syncedAt > tombstoneRetentionMs / 2) {
       throw new DamagedStore('it is so old that it may have missed deletions')
+    }
   }
 
   private async write(rows: RowWrite[], stamp: Stamp): Promise<void> {

@@ -19,8 +19,9 @@ export class NewerFormat extends Error {
 
 export function refuseNewerFormat(value: Buffer, place: string): void {
   const format = value[0] ?? 0
-  if (format > FORMAT)
+  if (format > FORMAT) {
     throw new NewerFormat(`${place} has format ${format}, and this release reads up to ${FORMAT}: upgrade duewheel`)
+  }
 }
 
 /** For a row whose key says it all. */
@@ -67,8 +68,9 @@ export class ValueCodec<Value> {
 
   decode(key: string, value: Buffer): Value {
     const end = value.length - CHECKSUM_BYTES
-    if (end < 1 || value.readUInt32BE(end) !== crc32(value.subarray(0, end), seedOf(key)))
+    if (end < 1 || value.readUInt32BE(end) !== crc32(value.subarray(0, end), seedOf(key))) {
       throw new DamagedStore('a row fails its checksum')
+    }
     refuseNewerFormat(value, 'the data directory')
     return this.type.decode(value, 1).value as Value
   }

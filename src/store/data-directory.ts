@@ -33,8 +33,9 @@ export class DataDirectory {
     try {
       return await claim()
     } catch (error) {
-      if (error instanceof LockedStore)
+      if (error instanceof LockedStore) {
         throw new LockedStore(`another server is using ${path}: give each server its own --data-dir`)
+      }
       if (!(error instanceof DamagedStore)) throw error
       await home.wipe()
       return claim()

@@ -73,8 +73,9 @@ export class Claimer {
         this.freeSlots > 0 &&
         this.claimsUnderWay < CLAIMS_UNDER_WAY_MAX &&
         this.consumer.feeds.some((feed) => feed.hasRecords)
-      )
+      ) {
         this.claim()
+      }
     })
   }
 

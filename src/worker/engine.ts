@@ -55,8 +55,9 @@ export class Engine {
         if (!isRetriable(error) && !hasCode(error, 'CLOSED')) throw error
         obstacle = error
       }
-      if (systemClock.uptimeMs() - startedAtMs >= QUIET_WAIT_MS && !this.stopping.signal.aborted)
+      if (systemClock.uptimeMs() - startedAtMs >= QUIET_WAIT_MS && !this.stopping.signal.aborted) {
         trouble.report(obstacle)
+      }
     }
   }
 

@@ -83,8 +83,9 @@ export class Executor {
     }
     this.running.delete(id)
     // Handlers that end in the same turn share one message.
-    if (this.endings.push(ending) === 1)
+    if (this.endings.push(ending) === 1) {
       process.nextTick(() => this.post({ kind: 'ended', endings: this.endings.splice(0) }))
+    }
   }
 
   abort(id: number, cause: AbortCause): void {

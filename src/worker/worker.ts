@@ -64,8 +64,9 @@ export class Worker<Jobs = JobTypes> {
 
   /** Resolves once the worker has found the namespace. Until then it waits, and says what for. */
   start(): Promise<void> {
-    if (this.isStopping)
+    if (this.isStopping) {
       return Promise.reject(new Error('a worker that has been stopped cannot start again: make a new one'))
+    }
     return (this.started ??= new Promise((resolve, reject) => {
       // No inherited flags: those meant for the user's program, such as --input-type, can break a thread.
       const thread = (this.thread = new Thread(packagePath('dist/worker/thread.js'), {
@@ -103,12 +104,14 @@ export class Worker<Jobs = JobTypes> {
 
 function readHandlers(handlers: unknown): Map<string, Handler> {
   const entries = typeof handlers === 'object' && handlers !== null ? Object.entries(handlers) : []
-  if (entries.length === 0)
+  if (entries.length === 0) {
     throw invalidField('handlers', 'must map at least one job type to a function, like { email: async (job) => {} }')
+  }
   return new Map(
     entries.map(([type, handler]) => {
-      if (typeof handler !== 'function')
+      if (typeof handler !== 'function') {
         throw invalidField('handlers', `the handler of ${JSON.stringify(type)} is not a function`)
+      }
       return [readType(type), (handler as Handler).bind(handlers)]
     }),
   )

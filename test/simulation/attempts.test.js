@@ -31,8 +31,9 @@ test('failures back off, and the last one goes to the dead letters', async () =>
 })
 
 test('jitter spreads retries over its share of the wait', async () => {
-  for (let index = 0; index < 30; index++)
+  for (let index = 0; index < 30; index++) {
     await story.send({ type: 'email', backoff: { initial: '100s' } }, `job-${index}`)
+  }
   for (const execution of story.executions()) await story.report('failed', {}, execution)
   const waits = story
     .events()
@@ -138,8 +139,9 @@ test('an execution that may have aged out unread is dispatched again, but a runn
 
 test('garbage and malformed details on the status topic cost no job its result', async () => {
   await dispatched()
-  for (const garbage of ['{', 'null', '{"event":"attempt.failed","job_id":"job"}', null])
+  for (const garbage of ['{', 'null', '{"event":"attempt.failed","job_id":"job"}', null]) {
     story.world.produce('status', 'job', garbage)
+  }
   await story.report('succeeded', { at: 'noon', owner: 7, duration_ms: -1, result: { raw: true } })
   expect(story.events().at(-1)).toMatchObject({ event: 'run.succeeded', result: '{"raw":true}' })
   expect(story.world.logged).toMatchObject([{ level: 'warn', count: 1 }])

@@ -88,14 +88,16 @@ class Broker {
   }
 
   refuseIfFenced(producer) {
-    if (this.#producers.get(producer.transactionalId) !== producer || producer.hasTimedOut)
+    if (this.#producers.get(producer.transactionalId) !== producer || producer.hasTimedOut) {
       throw new Error('PRODUCER_FENCED')
+    }
   }
 
   write(producer, write, now) {
     this.refuseIfFenced(producer)
-    if (this.forbidden.has(write.topic))
+    if (this.forbidden.has(write.topic)) {
       throw Object.assign(new Error('TOPIC_AUTHORIZATION_FAILED'), { topic: write.topic })
+    }
     producer.transaction ??= { producerId: producer.producerId, partitions: new Set(), outcome: null }
     producer.transaction.partitions.add(this.partition(write))
     return this.partition(write).append(write.records, now, producer.transaction)

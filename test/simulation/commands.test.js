@@ -144,8 +144,9 @@ test('a change that would reuse the key of a dispatched run is a conflict', asyn
 })
 
 test('the type after the thousandth is refused', async () => {
-  for (let index = 0; index <= 1000; index++)
+  for (let index = 0; index <= 1000; index++) {
     story.world.produce('jobs', `job-${index}`, { type: `type-${index}`, delay: '1d' })
+  }
   await story.wait('2s')
   expect(story.events().filter(({ code }) => code)).toMatchObject([{ job_id: 'job-1000', code: 'too_many_types' }])
 })

@@ -20,6 +20,10 @@ test.each([0, 1, 2, 3, 4, 5].map((batch) => batch * BATCH))('every promise holds
   expect(await firstFindings(from, BATCH)).toBeNull()
 })
 
+test.each([5477])('seed %d, which once found a fault, holds', async (seed) => {
+  expect(await firstFindings(seed, 1)).toBeNull()
+})
+
 test('a seed replays exactly, and another differs', async () => {
   const [first, again, other] = [await simulate(7), await simulate(7), await simulate(8)].map(({ history }) =>
     JSON.stringify(history),

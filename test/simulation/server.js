@@ -8,6 +8,7 @@ const RETRY_WHILE_AWAY_MS = 500
 class SimulatedServer {
   clockSkewMs = 0
   frozenUntilMs = 0
+  #latestNow = 0
 
   /** Null while it is down. */
   shards = null
@@ -24,19 +25,20 @@ class SimulatedServer {
     const after = (delayMs, callback) => {
       const fire = () => {
         if (this.shards !== shards) return
-        if (world.time.elapsedMs < this.frozenUntilMs)
+        if (world.time.elapsedMs < this.frozenUntilMs) {
           cancel = world.time.after(this.frozenUntilMs - world.time.elapsedMs, fire)
-        else callback()
+        } else callback()
       }
       let cancel = world.time.after(delayMs, fire)
       return () => cancel()
     }
-    const clock = { now: () => world.now() + this.clockSkewMs, uptimeMs: () => world.time.elapsedMs, after }
+    const clock = { now: () => this.#readClock(), uptimeMs: () => world.time.elapsedMs, after }
     const poll = (callback) =>
       after(world.latencyMs(), () =>
         world.broker.isAway ? after(RETRY_WHILE_AWAY_MS, () => poll(callback)) : callback(),
       )
-    const link = { now: clock.now, poll, request: (action) => this.#request(shards, after, action) }
+    // A clock can go back between a step's decision and its commit, so records get the latest time that it has shown.
+    const link = { now: () => this.#latestNow, poll, request: (action) => this.#request(shards, after, action) }
     const access = (action) =>
       new Promise((resolve, reject) => after(1, () => this.#mayCrash(shards) || attempt(action, resolve, reject)))
 
@@ -67,6 +69,12 @@ class SimulatedServer {
     this.hearOfRoles()
   }
 
+  #readClock() {
+    const now = this.world.now() + this.clockSkewMs
+    this.#latestNow = Math.max(this.#latestNow, now)
+    return now
+  }
+
   crash() {
     this.shards = null
     this.frozenUntilMs = 0
@@ -86,10 +94,11 @@ class SimulatedServer {
       const timeOut = () => after(random.between(50, 3000), () => reject(new Error('REQUEST_TIMED_OUT')))
       const answer = (settle) => (value) => after(world.latencyMs(), () => this.#mayCrash(shards) || settle(value))
       if (broker.isAway) return void timeOut()
-      if (!random.chance(odds.timeout))
+      if (!random.chance(odds.timeout)) {
         return void time.after(world.latencyMs(), () => attempt(action, answer(resolve), answer(reject)))
+      }
       timeOut()
-      if (random.chance(0.7))
+      if (random.chance(0.7)) {
         time.after(random.pick([1, 1, 1000, 5000]), () =>
           attempt(
             action,
@@ -97,6 +106,7 @@ class SimulatedServer {
             () => {},
           ),
         )
+      }
     })
   }
 }

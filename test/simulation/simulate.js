@@ -59,8 +59,9 @@ async function simulate(seed) {
 
   world.odds = { crash: dice.pick([0, 0.001, 0.005]), timeout: dice.pick([0, 0.002, 0.02]) }
   for (let count = 0; count < ACTIONS; count++) time.after(random.between(0, STORM_MS), () => workload.act())
-  for (let count = dice.between(0, FAULTS_MAX); count > 0; count--)
+  for (let count = dice.between(0, FAULTS_MAX); count > 0; count--) {
     time.after(random.between(0, STORM_MS), () => random.pick(faultsOf(world, { jumpsClocks: !forgets }))())
+  }
   await time.run(STORM_MS)
 
   world.odds = { crash: 0, timeout: 0 }

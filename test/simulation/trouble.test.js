@@ -13,8 +13,9 @@ test('a backlog larger than memory goes out in due order, and does not hold anot
   const payload = 'x'.repeat(100_000)
   const ids = Array.from({ length: 300 }, (_, index) => `job-${index}`)
   // Latest first, so that each lands ahead of all that are in memory.
-  for (const [index, id] of [...ids.entries()].reverse())
+  for (const [index, id] of [...ids.entries()].reverse()) {
     story.world.produce('jobs', id, { type: 'bulk', payload, run_at: at('10s') + Math.floor(index / 100) })
+  }
   await story.send({ type: 'urgent', run_at: at('10s') + 30 }, 'urgent')
   await story.until('12s')
   const executions = story.executions()

@@ -47,9 +47,11 @@ class Workload {
   /** Ends all recurring jobs, and makes the workers sound. */
   calmDown() {
     this.isCalm = true
-    for (const jobId of [STEADY.jobId, ...JOB_IDS])
-      if (this.commands.some((command) => command.jobId === jobId && command.recurs))
+    for (const jobId of [STEADY.jobId, ...JOB_IDS]) {
+      if (this.commands.some((command) => command.jobId === jobId && command.recurs)) {
         this.#send(jobId, { op: 'cancel' })
+      }
+    }
   }
 
   #schedule(jobId) {
@@ -77,10 +79,12 @@ class Workload {
       /}$/,
       payload ? `,"payload":${payload}}` : '}',
     )
-    if (!this.#partitions.has(jobId))
+    if (!this.#partitions.has(jobId)) {
       this.#partitions.set(jobId, random.chance(0.7) ? undefined : this.#anyPartition('jobs'))
-    for (let copies = random.chance(0.1) ? 2 : 1; copies > 0; copies--)
+    }
+    for (let copies = random.chance(0.1) ? 2 : 1; copies > 0; copies--) {
       world.produce('jobs', jobId, json, this.#partitions.get(jobId))
+    }
     const isAtHome = [undefined, shardOf(jobId, world.shardCount)].includes(this.#partitions.get(jobId))
     this.commands.push({ jobId, commandId, payload, isAtHome, recurs: 'cron' in fields })
   }
@@ -90,10 +94,11 @@ class Workload {
     const { world } = this
     const believers = world.servers.filter(({ shards }) => shards?.[shardOf(jobId, world.shardCount)].role === 'owner')
     const sentBefore = this.commands.length
-    if (believers.length > 0)
+    if (believers.length > 0) {
       void world
         .read(jobId, this.random.pick(believers))
         .then((outcome) => outcome && this.reads.push({ jobId, sentBefore, outcome }))
+    }
   }
 
   #anyPartition(kind) {

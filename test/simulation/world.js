@@ -35,8 +35,9 @@ class World {
     runRetentionMs = 7 * DAY_MS,
   } = {}) {
     Object.assign(this, { random: new Random(seed), shardCount, retentionMs, runRetentionMs })
-    for (const kind of ['jobs', 'status', 'dead', 'control', 'state'])
+    for (const kind of ['jobs', 'status', 'dead', 'control', 'state']) {
       this.broker.createTopic(this.names[kind], shardCount)
+    }
     this.servers = Array.from({ length: serverCount }, () => new SimulatedServer(this))
     this.owners = Array.from({ length: shardCount }, (_, shard) => this.servers[shard % serverCount])
     for (const server of this.servers) server.start()

@@ -56,29 +56,35 @@ const RULES = {
           .map(({ scheduled_time }) => scheduled_time),
       )
       const last = Math.max(...times)
-      for (const time of times)
-        if (time < last && !times.has(time + periodMs) && !breaks.has(time))
+      for (const time of times) {
+        if (time < last && !times.has(time + periodMs) && !breaks.has(time)) {
           yield `${jobId}@${time + periodMs} is missing`
+        }
+      }
     }
   },
 
   *'nothing is early'({ executions, runs }) {
-    for (const execution of executions)
-      if (execution.timestamp < execution.scheduled_time)
+    for (const execution of executions) {
+      if (execution.timestamp < execution.scheduled_time) {
         yield `${runKeyOf(execution)} was dispatched at ${execution.timestamp}`
+      }
+    }
     for (const [key, events] of runs) {
       for (const [index, { event, at, scheduled_time }] of events.entries()) {
         const before = events[index - 1]
         if (event === 'run.queued' && at < scheduled_time) yield `${key} was queued at ${at}`
-        if (event === 'run.queued' && before?.event === 'run.retrying' && at < before.next_run_at)
+        if (event === 'run.queued' && before?.event === 'run.retrying' && at < before.next_run_at) {
           yield `${key} was retried at ${at}`
+        }
       }
     }
   },
 
   *'each execution is published once'({ executions, runs }) {
-    for (const [token, copies] of groupBy(executions, ({ token }) => token))
+    for (const [token, copies] of groupBy(executions, ({ token }) => token)) {
       if (copies.length > 1) yield `${token} has ${copies.length} copies`
+    }
     const published = groupBy(executions, runKeyOf)
     for (const key of new Set([...published.keys(), ...runs.keys()])) {
       const queued = (runs.get(key) ?? []).filter(({ event }) => event === 'run.queued').length
@@ -88,8 +94,9 @@ const RULES = {
   },
 
   *'each event is published once'({ serverEvents }) {
-    for (const [id, copies] of groupBy(serverEvents, ({ event_id }) => event_id))
+    for (const [id, copies] of groupBy(serverEvents, ({ event_id }) => event_id)) {
       if (copies.length > 1) yield `${id} has ${copies.length} copies`
+    }
   },
 
   *"a run's events are in order, and it ends once"({ runs }) {
@@ -113,8 +120,9 @@ const RULES = {
 
   *'a success is reported by a worker'({ events, runs }) {
     const reported = new Set(events.filter(({ event }) => event === 'attempt.succeeded').map(runKeyOf))
-    for (const [key, events] of runs)
+    for (const [key, events] of runs) {
       if (events.some(({ event }) => event === 'run.succeeded') && !reported.has(key)) yield `no worker ran ${key}`
+    }
   },
 
   *'each failed run has one dead letter'({ serverEvents, deadLetters }) {
@@ -130,8 +138,9 @@ const RULES = {
 
   *'a payload arrives as it was sent'({ commands, doubtful = [], executions }) {
     const sent = new Set([...commands, ...doubtful].map(({ jobId, payload }) => `${jobId} ${payload}`))
-    for (const { job_id, payload } of executions)
+    for (const { job_id, payload } of executions) {
       if (!sent.has(`${job_id} ${payload}`)) yield `${job_id} got ${payload.slice(0, 100)}`
+    }
   },
 
   *'everything finishes'({ jobs, runs }) {

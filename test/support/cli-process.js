@@ -23,8 +23,9 @@ class CliProcess {
   says(pattern, timeoutMs) {
     return until(() => {
       const match = pattern.exec(this.stdout + this.stderr)
-      if (!match && this.exit !== undefined)
+      if (!match && this.exit !== undefined) {
         throw new Error(`it exited with ${this.exit} before saying ${pattern}:\n${this.stderr}`)
+      }
       return match
     }, timeoutMs)
   }

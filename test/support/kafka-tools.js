@@ -59,8 +59,9 @@ class KafkaTools {
     await this.withKafkajs('admin', (admin) =>
       admin.alterConfigs({ resources: [{ type: ConfigResourceTypes.TOPIC, name: topic, configEntries }] }),
     )
-    for (const { name, value } of configEntries)
+    for (const { name, value } of configEntries) {
       await until(async () => (await this.admin.topicConfig(topic, name)) === value)
+    }
   }
 
   /** The first megabyte of a partition's batches, as they are on the broker. */

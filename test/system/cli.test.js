@@ -102,8 +102,9 @@ describe('dev', () => {
       /run.succeeded +demo-retry +attempt 2/,
       /run.failed +demo-dead-letter/,
       /run.succeeded +demo-cron/,
-    ])
+    ]) {
       await first.says(line)
+    }
     expect([await first.kill('SIGINT'), await isFree(kafkaPort)]).toEqual([0, true])
 
     const second = start(args)

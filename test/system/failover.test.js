@@ -64,8 +64,9 @@ deploymentTest(
       const reads = Array.from({ length: 12 }, (_, index) => http(frozen, 'GET', `/jobs/job-${JOBS - 1 - index}`))
       other.stderr = ''
       frozen.child.kill('SIGCONT')
-      for (const { status, json } of await Promise.all(reads))
+      for (const { status, json } of await Promise.all(reads)) {
         expect(status === 503 ? 'SUCCEEDED' : json.status).toBe('SUCCEEDED')
+      }
       await other.says(/owns 2 of 4 shards/)
     })
   },
@@ -84,8 +85,9 @@ deploymentTest('damaged and foreign stores are rebuilt', async (deployment) => {
   await survives(deployment, async () => {
     await server.stop()
     const shard = (index) => join(deployment.dataDir('server'), `shard-${index}`)
-    for (const file of readdirSync(shard(0)).filter((name) => name.startsWith('MANIFEST')))
+    for (const file of readdirSync(shard(0)).filter((name) => name.startsWith('MANIFEST'))) {
       writeFileSync(join(shard(0), file), 'rubbish'.repeat(99))
+    }
     rmSync(shard(1), { recursive: true })
     cpSync(join(stranger.dataDir('server'), 'shard-1'), shard(1), { recursive: true })
     await deployment.server()
@@ -113,7 +115,7 @@ deploymentTest('a lost disk is rebuilt rightly after the log cleaner has run', a
   const configs = {
     'cleanup.policy': 'compact',
     'segment.ms': '100',
-    'min.cleanable.dirty.ratio': '0',
+    'min.cleanable.dirty.ratio': '0.001',
     'delete.retention.ms': '86400000',
   }
   await tools.createTopic({ topic, configs: { ...configs, 'min.compaction.lag.ms': '3600000' } })
@@ -133,9 +135,10 @@ deploymentTest('a lost disk is rebuilt rightly after the log cleaner has run', a
   // The cleaner leaves the newest segment alone, so markers are added until every tombstone is behind one.
   await until(async () => {
     await tools.producer.send({ topic, partition: 0 }, [marker])
-    return (await tools.read(topic)).every(({ value }) => value !== null)
+    const hasEmptyBatch = (await tools.batches({ topic, partition: 0 })).some(({ count }) => count === 0)
+    return hasEmptyBatch && (await tools.read(topic)).every(({ value }) => value !== null)
   })
-  expect((await tools.batches({ topic, partition: 0 })).map(({ count }) => count)).toContain(0)
+
   await keepTombstones('86400000')
   await deployment.server('new', { partitions: 1 })
   expect(await Promise.all(ids.map((jobId) => client.get(jobId)))).toEqual(before)

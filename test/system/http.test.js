@@ -49,8 +49,9 @@ test('a job with no id gets a UUIDv7, and its payload comes back as it was sent'
   const payload = '{"big": 9007199254740993, "price": 1.10}'
   const { json } = await http(second, 'POST', '/jobs', `{"type":"email","delay":"1h","payload":${payload}}`)
   expect(json.job_id).toMatch(/^[\da-f]{8}-[\da-f]{4}-7/)
-  for (const server of [first, second])
+  for (const server of [first, second]) {
     expect((await http(server, 'GET', `/jobs/${json.job_id}`)).body).toContain(`"payload":${payload}`)
+  }
 })
 
 test.each([

@@ -100,8 +100,9 @@ deploymentTest(
     await client.schedule({ jobId: 'cancelled', type: 'task' })
     await deployment.seen({ event: 'run.queued' })
     await client.cancel('cancelled', { wait: true })
-    for (const topic of ['run.task', 'control'])
+    for (const topic of ['run.task', 'control']) {
       await tools.producer.send({ topic: `${namespace}.${topic}`, partition: 0 }, [{ key: 'k', value: 'garbage' }])
+    }
     await client.schedule({ jobId: 'wanted', type: 'task' })
     const ran = []
     await deployment.worker({ task: ({ jobId }) => void ran.push(jobId) })

@@ -67,8 +67,9 @@ test('from any start, each shard has one owner, and the servers end up even and 
       const candidates = details.map((details, index) => candidate(`server-${index}`, details))
       const assignments = assignShards(candidates, 12)
       expect(assignments.flatMap(({ owned }) => owned).sort((a, b) => a - b)).toEqual(SHARDS)
-      for (const { owned, standby } of assignments)
+      for (const { owned, standby } of assignments) {
         expect(new Set([...owned, ...standby]).size).toBe(owned.length + standby.length)
+      }
 
       const settled = afterRound(afterRound(afterRound(candidates)))
       const loads = settled.map(({ owned }) => owned.length)

@@ -54,8 +54,9 @@ describe('around clock changes', () => {
     for (let instant = from + 15 * MINUTE, reached = wallOf(from); instant <= to; instant += 15 * MINUTE) {
       const wall = wallOf(instant)
       let fires = followsRealTime && matches(new Date(wall))
-      for (; !followsRealTime && reached < wall; reached += 15 * MINUTE)
+      for (; !followsRealTime && reached < wall; reached += 15 * MINUTE) {
         fires ||= matches(new Date(reached + 15 * MINUTE))
+      }
       if (fires) times.push(instant)
     }
     return times

@@ -62,8 +62,9 @@ test('sequence numbers wrap at 2^31', () => {
 
 test('a last batch that is cut short is left for the next fetch', () => {
   const { batch } = encodeBatch([{ key: 'k', value: 'v' }], 0, OPTIONS)
-  for (let length = 0; length < batch.length; length++)
+  for (let length = 0; length < batch.length; length++) {
     expect(splitBatches(Buffer.concat([batch, batch.subarray(0, length)]))).toHaveLength(1)
+  }
 })
 
 test('any flipped bit in the records is caught', () => {
@@ -135,10 +136,12 @@ test('of interleaved transactions, exactly the committed batches are kept, where
 
         const written = open.get(producerId) ?? []
         open.set(producerId, isMarker ? [] : [...written, { offset, kind }])
-        if (kind === 'commit')
+        if (kind === 'commit') {
           committed.push(...written.filter(({ kind }) => kind === 'data').map(({ offset }) => offset))
-        if (kind === 'abort' && written.length > 0 && offset >= start)
+        }
+        if (kind === 'abort' && written.length > 0 && offset >= start) {
           aborted.push({ producerId, firstOffset: written[0].offset })
+        }
       }
       const kept = committedBatches(splitBatches(Buffer.concat(log.slice(start))), aborted)
       expect(kept.map(({ baseOffset }) => baseOffset)).toEqual(

@@ -41,8 +41,9 @@ test('it fires what a sorted list would, and never oversleeps', () => {
           live = live.filter(({ at }) => at > to)
         }
         const earliest = Math.min(...live.map(({ at }) => at))
-        if (wheel.nextWakeAt > earliest || (live.length === 0) !== (wheel.nextWakeAt === Infinity))
+        if (wheel.nextWakeAt > earliest || (live.length === 0) !== (wheel.nextWakeAt === Infinity)) {
           throw new Error(`it would wake at ${wheel.nextWakeAt}, for ${earliest}`)
+        }
       }
     }),
   )

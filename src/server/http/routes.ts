@@ -95,12 +95,13 @@ function documentOf({ body, method }: Request): CommandDocument {
 function answerTo(error: FastifyError | Rejection, logger: Logger): HttpAnswer {
   if (error instanceof Rejection) return refusal(error)
   const { statusCode = 500, message, stack } = error
-  if (statusCode === 413)
+  if (statusCode === 413) {
     return problem(
       413,
       'too_large',
       `the body is over ${LIMITS.commandBytes} bytes; a payload may have up to ${LIMITS.payloadBytes}`,
     )
+  }
   if (statusCode < 500) return problem(statusCode, 'bad_request', message)
   logger.error({ stack }, `a request failed: ${message}`)
   return problem(500, 'internal_error', "something went wrong; the server's log says what")

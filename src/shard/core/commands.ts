@@ -62,7 +62,7 @@ export function notFound(jobId: string): Rejection {
 function reject(step: Step, job: Job | null, { jobId, commandId, requestId }: CommandTask, rejection: Rejection): void {
   const details = { code: rejection.code, error: rejection.message, command_id: commandId ?? undefined }
   if (job) step.emit('command.rejected', job, details)
-  else
+  else {
     step.output.events.push({
       event: 'command.rejected',
       job_id: jobId,
@@ -70,6 +70,7 @@ function reject(step: Step, job: Job | null, { jobId, commandId, requestId }: Co
       event_id: step.newEventId(),
       ...details,
     })
+  }
   if (requestId !== null) step.output.answers.set(requestId, { kind: 'rejected', rejection })
 }
 
@@ -88,8 +89,9 @@ function perform(
     )
   }
   if (!job) return ['job.scheduled', create(step, jobId, define(changes), fill(changes), sentAt)]
-  if (job.ending && (op === 'update' || op === 'cancel'))
+  if (job.ending && (op === 'update' || op === 'cancel')) {
     throw new Rejection('conflict', `the job has finished already: it is ${job.ending.status}`)
+  }
   if (op === 'cancel') return ['job.cancelled', cancel(step, job)]
 
   const current = step.ledger.content(job)
@@ -175,8 +177,9 @@ function dueTime(step: Step, { next, definition }: Job): number | null {
 
 function nextTime(step: Step, job: Job, definition: Definition, keepsTime: boolean, sentAt: number): number {
   const due = dueTime(step, job)
-  if (definition.cron === null)
+  if (definition.cron === null) {
     return keepsTime ? (job.next ?? job.runs[0]!).scheduledTime : firstTime(definition, sentAt, step.now)
+  }
   if (keepsTime && job.next && due === null) return job.next.scheduledTime
   if (keepsTime && due !== null) return firstTime(definition, due, due)
   // A sender whose clock is behind must not bring back occurrences that have run.
@@ -191,8 +194,9 @@ function nextTime(step: Step, job: Job, definition: Definition, keepsTime: boole
 function firstTime({ runAt, delayMs, cron, timezone }: Definition, from: number, now: number): number {
   const parsed = cron === null ? null : Cron.parse(cron, timezone)
   const time = parsed ? parsed.next(from) : (runAt ?? from + (delayMs ?? 0))
-  if (time === null || time > TIME_MAX)
+  if (time === null || time > TIME_MAX) {
     throw invalidField(cron === null ? 'delay' : 'cron', 'does not come due before the year 10000')
+  }
   return parsed ? latestInsteadOf(parsed, time, now) : time
 }
 

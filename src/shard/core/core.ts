@@ -110,8 +110,9 @@ export class Core implements Memory {
       if (job) bytes += addNeeds(needs, step, job, task)
     }
     const deferred = new Set(tasks.splice(count))
-    for (const task of deferred)
+    for (const task of deferred) {
       if ('through' in task) step.reminder(task.kind, step.now, task.through).push(task.jobId)
+    }
     return { needs, deferred }
   }
 

@@ -1,5 +1,6 @@
 import type { Cron } from '../../schedule/cron'
 import { DAY_MS, MINUTE_MS } from '../../schedule/duration'
+import { skip } from './runs'
 import type { DueRow, Job, Position } from './state'
 import type { Memory, Step } from './step'
 
@@ -24,7 +25,7 @@ export function skipMissed(step: Step, job: Job, cron: Cron, scheduledTime: numb
   const latest = latestInsteadOf(cron, scheduledTime, step.memory.checkpoint.resumedAt)
   if (latest === scheduledTime) return scheduledTime
   const error = `this run and all others before ${new Date(latest).toISOString()} were missed while no server was running`
-  step.emit('run.skipped', job, { scheduled_time: scheduledTime, next_run_at: latest, code: 'misfire', error })
+  skip(step, job, scheduledTime, { next_run_at: latest, code: 'misfire', error })
   job.skipped = { from: scheduledTime + 1, until: latest }
   step.reminder('rewind', step.now + REWIND_WINDOW_MS).push(job.id)
   return latest

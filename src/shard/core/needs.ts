@@ -19,8 +19,9 @@ export function addNeeds(needs: Needs, step: Step, job: Job, task: Task): number
     else needs.parked.add(job.id)
   }
   for (const run of job.next ? [...job.runs, job.next] : job.runs) {
-    if (run.position && mayMove(task, run.scheduledTime, run.position))
+    if (run.position && mayMove(task, run.scheduledTime, run.position)) {
       needs.rows.set(run.position.sequence, run.position)
+    }
   }
   return (needs.rows.size + needs.parked.size - before) * job.contentBytes
 }

@@ -2,7 +2,7 @@ import type { Content } from '../../model/definition'
 import { LIMITS } from '../../model/limits'
 import { Cron } from '../../schedule/cron'
 import { passOverRanAhead, rewoundTime, skipMissed } from './misfires'
-import { finishIfIdle, moveRun } from './runs'
+import { finishIfIdle, moveRun, skip } from './runs'
 import type { Job, Position } from './state'
 import type { Step } from './step'
 
@@ -65,7 +65,7 @@ export function catchUp(step: Step, job: Job): void {
     plan(step, job, scheduledTime, step.ledger.content(job))
   } else {
     const error = `${LIMITS.openRuns} earlier runs of this job are still open`
-    step.emit('run.skipped', job, { scheduled_time: scheduledTime, next_run_at: undefined, code: 'overlap', error })
+    skip(step, job, scheduledTime, { next_run_at: undefined, code: 'overlap', error })
     planAfter(step, job, scheduledTime)
   }
 }

@@ -23,13 +23,14 @@ export function applyReport(step: Step, job: Job | null, report: Report): void {
   // The first success of an open run wins, even from an attempt that was given up on.
   if (job && run && report.event === 'attempt.succeeded') return succeed(step, job, run, report)
   const isUnwanted = report.event === 'attempt.started' || (report.event === 'attempt.heartbeat' && !run)
-  if (isUnwanted)
+  if (isUnwanted) {
     step.output.aborts.push({
       op: 'abort',
       job_id: report.job_id,
       scheduled_time: report.scheduled_time,
       token: report.token,
     })
+  }
 }
 
 function applyCurrent(step: Step, job: Job, run: Run, report: Report): void {

@@ -31,8 +31,9 @@ export function succeed(step: Step, job: Job, run: Run, report: Report): void {
 
 export function fail(step: Step, job: Job, run: Run, { outcome, code, error }: Failure, report?: Report): void {
   const details = { ...endAttempt(step, job, run, outcome, error, report), code }
-  if (report?.retry === false || run.attempt >= step.ledger.row(run.position).maxAttempts)
+  if (report?.retry === false || run.attempt >= step.ledger.row(run.position).maxAttempts) {
     return giveUp(step, job, run, details)
+  }
   const delayMs = report?.delay_ms ?? backoffMs(job.definition.backoff ?? DEFAULT_BACKOFF, run.attempt, step.chance())
   run.attempt++
   retry(step, job, run, delayMs, details)
@@ -66,6 +67,12 @@ export function cancelRun(step: Step, job: Job, run: Run): void {
   step.abort(job, run)
   close(step, job, run, 'CANCELLED')
   step.emit('run.cancelled', job, details)
+}
+
+/** Ends an occurrence that never became an open run. */
+export function skip(step: Step, job: Job, scheduledTime: number, details: EventDetails): void {
+  remember(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: false })
+  step.emit('run.skipped', job, { scheduled_time: scheduledTime, ...details })
 }
 
 /** Gives a run a new row, and with it a new token. */
