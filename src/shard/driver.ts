@@ -19,10 +19,11 @@ import { CHECKPOINT } from './values'
 
 const FAILED_RETENTION_MS = 30 * DAY_MS
 /** Dispatch goes first, but commands and reports are never starved. */
-const INPUTS_MAX = { inBacklog: 200, otherwise: 4000 }
+const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
+const REPORTS_MAX = 8000
 const PAGES_PER_STEP_MAX = 16
 /** Reports wait this long for company, so that a short job's start and result cost one write. */
-const REPORT_LINGER_MS = 20
+const REPORT_LINGER_MS = { inBacklog: 2000, otherwise: 20 }
 /** Bounds how late a jump of the clock is noticed. */
 const SLEEP_MAX_MS = 1000
 const DISCOVERY_INTERVAL_MS = 30_000
@@ -67,7 +68,7 @@ export class Driver {
   private changelogEnd: number
   private committedAtMs: number
   private discoveredAtMs = -Infinity
-  private reportsDueAtMs: number | null = null
+  private reportsWaitingSinceMs: number | null = null
 
   constructor(
     private readonly environment: Environment,
@@ -131,8 +132,16 @@ export class Driver {
     const { now, uptimeMs } = this.instant()
     const hasReads = this.term.requests.readsUpTo(intake.position('jobs')).length > 0
     if (intake.has('jobs') || hasReads || this.isCheckpointDue()) return 0
-    if (intake.has('status')) this.reportsDueAtMs ??= uptimeMs + REPORT_LINGER_MS
-    return Math.min(this.core.nextDueAt - now, (this.reportsDueAtMs ?? Infinity) - uptimeMs, SLEEP_MAX_MS)
+    return Math.min(this.core.nextDueAt - now, this.reportsDueAtMs() - uptimeMs, SLEEP_MAX_MS)
+  }
+
+  private reportsDueAtMs(): number {
+    if (this.intake.has('status')) this.reportsWaitingSinceMs ??= this.environment.clock.uptimeMs()
+    return (this.reportsWaitingSinceMs ?? Infinity) + REPORT_LINGER_MS[this.pace]
+  }
+
+  private get pace(): 'inBacklog' | 'otherwise' {
+    return this.core.isBusy ? 'inBacklog' : 'otherwise'
   }
 
   private async step(): Promise<void> {
@@ -148,7 +157,8 @@ export class Driver {
     const { replica, requests } = this.term
     const instant = this.instant()
     const reads = requests.readsUpTo(intake.position('jobs'))
-    const inputs = intake.offer(core.isBusy ? INPUTS_MAX.inBacklog : INPUTS_MAX.otherwise, instant.now)
+    const takesReports = !core.isBusy || this.reportsDueAtMs() <= instant.uptimeMs
+    const inputs = intake.offer({ jobs: COMMANDS_MAX[this.pace], status: takesReports ? REPORTS_MAX : 0 }, instant.now)
     await intake.forward()
 
     const open = core.begin(instant, [...reads, ...inputs])
@@ -157,7 +167,7 @@ export class Driver {
     await readNeeds(replica.store, needs, open.step.ledger)
     const effects = core.finish(open)
     intake.settle(deferred)
-    if (!intake.has('status')) this.reportsDueAtMs = null
+    if (takesReports && (core.isBusy || !intake.has('status'))) this.reportsWaitingSinceMs = null
     return { commit: this.beginCommit(effects), answers: effects.answers }
   }
 

@@ -60,11 +60,12 @@ export class Intake {
   }
 
   /** Up to `countMax` inputs from each partition. They are offered again until `settle` says that they were applied. */
-  offer(countMax: number, now: number): (CommandTask | ReportTask)[] {
+  offer(countMax: Record<InputTopic, number>, now: number): (CommandTask | ReportTask)[] {
     const inputs: (CommandTask | ReportTask)[] = []
     for (const [name, source] of this.sources) {
       if (source.pending.length === 0) {
-        for (const record of source.feed.take(countMax, TAKE_BYTES_MAX)) this.sort(name, source, record, now)
+        for (const record of source.feed.take(countMax[source.kind], TAKE_BYTES_MAX))
+          this.sort(name, source, record, now)
       }
       for (const { input } of source.pending) inputs.push(input)
     }
