@@ -19,7 +19,7 @@ const MAY_IMPORT = {
   worker: ['runtime', 'schedule', 'wheel', 'model', 'protocol', 'kafka', 'namespace'],
   client: ['runtime', 'model', 'protocol', 'kafka', 'namespace', 'worker/handler'],
   server: ['runtime', 'schedule', 'model', 'protocol', 'kafka', 'namespace', 'store', 'shard'],
-  'server/http': ['runtime', 'model', 'protocol', 'shard', '../ownership'],
+  'server/http': ['runtime', 'schedule', 'model', 'protocol', 'shard', '../ownership'],
   cli: ['runtime', 'schedule', 'model', 'protocol', 'kafka/options', 'client', 'worker', 'local', 'server/defaults'],
 }
 const ONLY_IMPORTER = { kafkajs: 'kafka', rocksdb: 'store', fastify: 'server/http' }

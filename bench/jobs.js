@@ -52,8 +52,9 @@ async function checkSucceeded(observer, namespace, { jobs }) {
     ids.add(job_id)
     lateness.push(Number(result))
   })
-  if (ids.size !== jobs || lateness.length !== jobs)
+  if (ids.size !== jobs || lateness.length !== jobs) {
     throw new Error(`${ids.size} of ${jobs} jobs succeeded, in ${lateness.length} events`)
+  }
   return lateness
 }
 

@@ -10,7 +10,7 @@ import { DEMO_HANDLERS, DEMO_JOBS } from './demo'
 import { eventLine } from './event-line'
 import { loadHandlers } from './load-handlers'
 import { option, port } from './options'
-import { stopRequested } from './process'
+import { npmGone, stopRequested } from './process'
 
 interface Flags {
   port: number
@@ -22,8 +22,8 @@ interface Flags {
 const say = (line: string): void => console.error(line)
 const logger: Logger = {
   info: () => undefined,
-  warn: (_, message) => say(`warning: ${message}`),
-  error: (_, message) => say(`error: ${message}`),
+  warn: (details, message) => say(`warning: ${message} ${JSON.stringify(details)}`),
+  error: (details, message) => say(`error: ${message} ${JSON.stringify(details)}`),
 }
 
 export function devCommand(): Command {
@@ -43,7 +43,7 @@ async function develop(file: string | undefined, flags: Flags): Promise<void> {
   /** What has been started, to be stopped in the opposite order. */
   const stops: (() => Promise<void>)[] = []
   try {
-    await Promise.race([stop, start(file, flags, stops)])
+    await Promise.race([stop, npmGone(), start(file, flags, stops)])
   } finally {
     for (const stopOne of stops.reverse()) await stopOne().catch(() => undefined)
   }
@@ -76,7 +76,7 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
   const { brokers } = kafka
 
   const { Server } = await import('../server/server.js')
-  const server = new Server({ brokers, port: flags.port, dataDir: join(flags.dataDir, 'server'), logger })
+  const server = new Server({ brokers, port: flags.port, dataDir: join(flags.dataDir, 'dev-server'), logger })
   await server.start()
   stops.push(() => server.stop())
   await server.ready()

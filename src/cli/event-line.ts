@@ -13,15 +13,17 @@ const timeOfDay = (time: Date): string => time.toLocaleTimeString('en-GB')
 
 /** An event on one line, for people. */
 export function eventLine(
-  { event, jobId, at = new Date(), attempt, error, result, nextRunAt }: JobEvent,
+  { event, jobId, at = new Date(), attempt, error, result, nextRunAt, scheduledTime }: JobEvent,
   hasColour: boolean,
 ): string {
-  const isSoon = nextRunAt?.toDateString() === at.toDateString()
+  const when = (time: Date): string =>
+    time.toDateString() === at.toDateString() ? timeOfDay(time) : time.toISOString()
   const details = [
+    event.startsWith('run.') && scheduledTime && `run of ${when(scheduledTime)}`,
     attempt !== undefined && `attempt ${attempt}`,
     error,
     result !== undefined && `returned ${JSON.stringify(result)}`,
-    nextRunAt && `next at ${isSoon ? timeOfDay(nextRunAt) : nextRunAt.toISOString()}`,
+    event !== 'command.rejected' && nextRunAt && `next at ${when(nextRunAt)}`,
   ]
   const colour = hasColour && COLOURS[event]
   const name = printable(event).padEnd(16)

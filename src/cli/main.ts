@@ -35,6 +35,6 @@ async function main(): Promise<number> {
 }
 
 // A reader that has gone, as `head` does, is no failure.
-process.stdout.on('error', () => undefined)
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined)
 // Handlers may leave timers and sockets open, so the process is ended, once its output has been written.
 void main().then((code) => process.stdout.write('', () => process.exit(code)))

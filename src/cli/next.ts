@@ -19,6 +19,7 @@ export function nextCommand(): Command {
     .addOption(option('--count <n>', 'how many times', wholeNumber(1, 10_000)).default(5))
     .addOption(option('--json', 'print an array of ISO times'))
     .addHelpText('after', '\nExample:\n  duewheel next "30 9 * * MON-FRI" --timezone Europe/Paris')
+    .showHelpAfterError('(put the expression in quotes)')
     .action(printNext)
 }
 

@@ -29,3 +29,15 @@ export function stopRequested(): Promise<void> {
     process.on('SIGINT', onSignal).on('SIGTERM', onSignal)
   })
 }
+
+const PARENT_CHECK_MS = 250
+
+/** Resolves when the npm that ran this has died. One that is killed outright passes no signal on. */
+export function npmGone(): Promise<void> {
+  const { ppid, env } = process
+  return new Promise((resolve) => {
+    if (env.npm_lifecycle_event !== undefined) {
+      setInterval(() => process.ppid !== ppid && resolve(), PARENT_CHECK_MS).unref()
+    }
+  })
+}

@@ -37,12 +37,8 @@ async function work(file: string, flags: Flags): Promise<void> {
   const handlers = await loadHandlers(file)
   const worker = new Worker({ ...flags, handlers, logger })
   const types = Object.keys(handlers)
-  await Promise.race([
-    stop,
-    worker
-      .start()
-      .then(() => logger.info({ types, namespace: flags.namespace }, `running jobs of type ${types.join(', ')}`)),
-  ])
+  const hasStarted = await Promise.race([stop.then(() => false), worker.start().then(() => true)])
+  if (hasStarted) logger.info({ types, namespace: flags.namespace }, `running jobs of type ${types.join(', ')}`)
   await stop
   await worker.stop()
   logger.info({}, 'stopped')

@@ -95,8 +95,8 @@ export class Client<Jobs = JobTypes> {
   }
 
   /** The job, after every command sent before this call, or null if there is none. It needs a running server. */
-  async get(jobId: string): Promise<Job | null> {
-    return this.reader.read(readJobId(jobId))
+  async get(jobId: string): Promise<Job<Jobs> | null> {
+    return (await this.reader.read(readJobId(jobId))) as Job<Jobs> | null
   }
 
   /**
@@ -105,13 +105,13 @@ export class Client<Jobs = JobTypes> {
    */
   async result(jobId: string, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
     return this.watcher.watch(readJobId(jobId), signal, async (events) => {
-      let job = await this.get(jobId)
+      let job = await this.reader.read(jobId)
       for (const iterator = events[Symbol.asyncIterator](); job && !isOver(job.status);) {
         const [{ event, status, result = 'null', error }] = (await iterator.next()).value as [StatusEvent]
         if (job.cron !== null && event === 'run.succeeded') return JSON.parse(result) as unknown
         if (job.cron !== null && event === 'run.failed') throw new JobFailedError(jobId, 'FAILED', error)
         // Read again rather than trusted: the event may be about an earlier job of the same id.
-        if (isOver(status)) job = await this.get(jobId)
+        if (isOver(status)) job = await this.reader.read(jobId)
       }
       if (!job) throw new Rejection('not_found', `there is no job ${JSON.stringify(jobId)}`)
       const last = job.history.at(-1)

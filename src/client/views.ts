@@ -1,6 +1,7 @@
 import type { JobStatus, StatusEvent } from '../model/events'
 import type { AttemptOutcome, JobView } from '../model/job-view'
 import { rawPayloadOf } from '../protocol/job-json'
+import type { JobTypes } from '../worker/handler'
 
 // Jobs and events in the library's spelling: camelCase, with Dates.
 
@@ -17,24 +18,17 @@ export interface JobHistoryEntry {
   result: unknown
 }
 
-/** A job as a server has it. */
-export interface Job extends Pick<
+/** A job as a server has it. Checking its `type` tells its payload's. */
+export type Job<Jobs = JobTypes> = {
+  [Type in keyof Jobs & string]: JobState & { type: Type; payload: Jobs[Type] }
+}[keyof Jobs & string]
+
+interface JobState extends Pick<
   JobView,
-  | 'type'
-  | 'delay'
-  | 'cron'
-  | 'timezone'
-  | 'backoff'
-  | 'timeout'
-  | 'headers'
-  | 'attempts'
-  | 'owner'
-  | 'progress'
-  | 'version'
+  'delay' | 'cron' | 'timezone' | 'backoff' | 'timeout' | 'headers' | 'attempts' | 'owner' | 'progress' | 'version'
 > {
   jobId: string
   status: JobStatus
-  payload: unknown
   /** The payload's JSON text, exactly as it was sent. */
   rawPayload: string
   runAt: Date | null

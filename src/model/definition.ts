@@ -96,9 +96,9 @@ export function isSameSchedule(left: Definition, right: Definition): boolean {
 }
 
 export function isSameDefinition(left: Definition, right: Definition): boolean {
-  const optionsOf = ({ type, maxAttempts, timeoutMs, backoff }: Definition): string => {
+  const optionsOf = ({ type, timezone, maxAttempts, timeoutMs, backoff }: Definition): string => {
     const { initialMs, factor, maxMs, jitter } = backoff ?? DEFAULT_BACKOFF
-    return [type, maxAttempts, timeoutMs, initialMs, factor, maxMs, jitter].join()
+    return [type, timezone ?? 'UTC', maxAttempts, timeoutMs, initialMs, factor, maxMs, jitter].join()
   }
   return isSameSchedule(left, right) && optionsOf(left) === optionsOf(right)
 }

@@ -14,10 +14,10 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 /** "did you mean …?" if a known name is near, else the list of them. */
 export function suggest(name: string, known: readonly string[]): string {
   const written = name.slice(0, 40).toLowerCase()
-  const nearest = closest(written, known)
-  return distance(written, nearest) <= Math.max(2, written.length / 2)
-    ? `did you mean "${nearest}"?`
-    : `expected one of ${known.join(', ')}`
+  const longer = written.length > 1 ? known.find((name) => name.toLowerCase().endsWith(written)) : undefined
+  const nearest = longer ?? closest(written, known)
+  const isNear = longer !== undefined || distance(written, nearest) <= Math.max(2, written.length / 2)
+  return isNear ? `did you mean "${nearest}"?` : `expected one of ${known.join(', ')}`
 }
 
 export function refuseUnknown(object: object, known: readonly string[], prefix = ''): void {

@@ -45,6 +45,9 @@ export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>):
 
 export function decodeCommandDocument(bytes: Buffer): CommandDocument {
   refuseOversizedCommand(bytes.length)
+  if (bytes.length === 0) {
+    throw new Rejection('invalid_json', 'the command is empty: to cancel, send a null value or {"op":"cancel"}')
+  }
   if (!isUtf8(bytes)) throw new Rejection('invalid_json', 'the command is not UTF-8 text')
   return parseCommandDocument(bytes.toString())
 }

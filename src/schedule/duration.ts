@@ -33,6 +33,9 @@ export function parseDuration(value: unknown): number {
     throw new InvalidValue(`${quote(value)} has no unit: write it like "${Number(value)}s" or "${Number(value)}ms"`)
   }
   if (text.startsWith('-')) throw new InvalidValue(`${quote(value)} is negative`)
+  if (/^[\d.]+ ?m$/.test(text) && String(value).includes('M')) {
+    throw new InvalidValue(`${quote(value)} could mean minutes or months: write "m" for minutes, or use days`)
+  }
   if (CALENDAR_UNIT.test(text)) {
     throw new InvalidValue(`${quote(value)} counts months or years, which vary in length: use days`)
   }

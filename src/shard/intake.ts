@@ -1,3 +1,4 @@
+import { LIMITS } from '../model/limits'
 import type { Feed, Gap, Reader } from '../protocol/log'
 import type { LogRecord, OutgoingRecord } from '../protocol/log-records'
 import { partitionsOf, shardOf } from '../protocol/partition'
@@ -32,7 +33,10 @@ export class Intake {
     ownProducerId: number,
     onProgress: () => void,
   ) {
-    this.garbage = new Tally(environment.logger, 'skipped a record on the status topic that is not a usable report')
+    this.garbage = new Tally(
+      environment.logger,
+      'skipped a record on the status topic: a report is JSON with a known event, job_id, scheduled_time and token',
+    )
     this.reader = environment.log.read({
       onProgress,
       onGap: (gap) => this.reportGap(gap),
@@ -64,8 +68,9 @@ export class Intake {
     const inputs: (CommandTask | ReportTask)[] = []
     for (const [name, source] of this.sources) {
       if (source.pending.length === 0) {
-        for (const record of source.feed.take(countMax[source.kind], TAKE_BYTES_MAX))
+        for (const record of source.feed.take(countMax[source.kind], TAKE_BYTES_MAX)) {
           this.sort(name, source, record, now)
+        }
       }
       for (const { input } of source.pending) inputs.push(input)
     }
@@ -121,7 +126,9 @@ export class Intake {
   private sort(name: string, { kind, feed, pending }: Source, record: LogRecord, now: number): void {
     const { offset } = record
     const input = kind === 'jobs' ? commandInput(record, now) : reportInput(record)
-    if (input === 'garbage') this.garbage.add({ source: name, offset })
+    if (input === 'garbage') {
+      this.garbage.add({ source: name, offset, key: record.key?.toString('utf8', 0, LIMITS.jobIdBytes) })
+    }
     if (typeof input === 'string') return
 
     const home = shardOf(input.jobId, this.environment.shardCount)

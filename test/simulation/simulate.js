@@ -82,6 +82,7 @@ async function settle(world, { commands, periods }) {
     const history = {
       commands,
       periods,
+      retentionMs: world.retentionMs,
       events: world.records('status'),
       executions: world.executions(),
       deadLetters: world.records('dead'),

@@ -7,6 +7,7 @@
 //   executions   the run topics' committed records, each with the `timestamp` of its dispatch
 //   deadLetters  the dead-letter topic's committed records
 //   periods      { jobId: ms } for recurring jobs that were never edited
+//   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
 
 /** What each event may follow in one run's life. */
 const MAY_FOLLOW = {
@@ -99,10 +100,12 @@ const RULES = {
     }
   },
 
-  *"a run's events are in order, and it ends once"({ runs }) {
+  *"a run's events are in order, and it ends once"({ runs, retentionMs = Infinity }) {
     for (const [key, events] of runs) {
-      for (const [index, { event }] of events.entries()) {
+      for (const [index, { event, at }] of events.entries()) {
         const before = events[index - 1]?.event
+        const mayBeForgotten = ENDINGS.includes(before) && at - events[index - 1].at >= retentionMs
+        if (mayBeForgotten && MAY_FOLLOW[event].includes(undefined)) continue
         if (!MAY_FOLLOW[event].includes(before)) yield `${key} has ${event} after ${before ?? 'nothing'}`
       }
     }

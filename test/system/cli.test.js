@@ -1,6 +1,6 @@
 const { once } = require('node:events')
-const { execFileSync } = require('node:child_process')
-const { createServer } = require('node:net')
+const { execFileSync, spawn } = require('node:child_process')
+const { connect, createServer } = require('node:net')
 const { join } = require('node:path')
 const { freePorts, isFree } = require('../../dist/local/ports')
 const { CliProcess } = require('../support/cli-process')
@@ -69,6 +69,17 @@ test('a program that uses the library loads neither RocksDB nor the HTTP server'
   )
 })
 
+/** Unlike trying to listen there, this cannot take the port from a broker that is about to. */
+function answers(port) {
+  const socket = connect(port, '127.0.0.1')
+  return once(socket, 'connect')
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy())
+}
+
 describe('dev', () => {
   const dataDir = ['--data-dir', join(process.env.TEST_DIRECTORY, 'dev')]
 
@@ -99,7 +110,7 @@ describe('dev', () => {
     expect((await http({ url }, 'POST', '/jobs', job)).status).toBe(201)
     for (const line of [
       /run.succeeded +demo-one-off/,
-      /run.succeeded +demo-retry +attempt 2/,
+      /run.succeeded +demo-retry .*attempt 2/,
       /run.failed +demo-dead-letter/,
       /run.succeeded +demo-cron/,
     ]) {
@@ -111,5 +122,10 @@ describe('dev', () => {
     await second.says(/Found demo-dead-letter from an earlier start: FAILED/)
     await second.kill('SIGKILL')
     await until(() => isFree(kafkaPort))
+
+    const npm = spawn('npm', ['start', '--ignore-scripts', '--', ...args.slice(2).map(String)], { stdio: 'ignore' })
+    await until(() => answers(kafkaPort))
+    npm.kill('SIGKILL')
+    await until(async () => !(await answers(kafkaPort)))
   }, 150_000)
 })

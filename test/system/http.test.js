@@ -74,6 +74,7 @@ test.each([
   ['POST', '/jobs', { type: 'email', payload: 'x'.repeat(620_000) }, { status: 413, code: 'too_large' }],
   ['PUT', '/jobs/a', { type: 'email', job_id: 'b' }, { status: 400, field: 'job_id' }],
   ['GET', `/jobs/${'x'.repeat(256)}`, undefined, { status: 400, field: 'job_id' }],
+  ['DELETE', '/jobs/a?if_version=9', undefined, { status: 400, field: 'if_version' }],
   ['GET', '/jobs/%ff', undefined, { status: 400, code: 'bad_request' }],
   ['GET', '/nothing', undefined, { status: 404, code: 'no_such_route' }],
 ])('a bad %s, number %#, gets a problem document', async (method, path, body, problem) => {

@@ -22,6 +22,8 @@ test.each([
   ['a field twice', '{"type":"a","type":"b"}', 'invalid_json', 'a field twice'],
   ['a misspelt field', '{"type":"t","runAt":1}', 'unknown_field', 'did you mean "run_at"'],
   ['a misspelt inner field', '{"backoff":{"inital":"1s"}}', 'unknown_field', 'did you mean "initial"'],
+  ['a shortened field', '{"id":"a"}', 'unknown_field', 'did you mean "job_id"'],
+  ['being empty', [], 'invalid_json', 'to cancel, send a null value'],
   ['an unknown op', '{"op":"cancle"}', 'invalid_field', 'did you mean "cancel"'],
   ['another id than its key', '{"job_id":"other"}', 'invalid_field', 'was sent for "job"'],
   ['a type with a space', '{"type":"a b"}', 'invalid_field', 'A-Z a-z 0-9'],

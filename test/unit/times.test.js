@@ -66,6 +66,7 @@ describe('a duration', () => {
     ['-5s', 'is negative'],
     ['1 month', 'vary in length'],
     ['P1M', 'vary in length'],
+    ['1M', 'minutes or months'],
     ['1h30', 'is not a duration'],
     ['PT', 'is not a duration'],
     ['', 'is not a duration'],

@@ -7,6 +7,7 @@ import { Rejection } from '../../model/rejection'
 import { decodeCommandDocument } from '../../protocol/commands'
 import type { HttpAnswer } from '../../runtime/http-call'
 import type { Logger } from '../../runtime/logger'
+import { quote } from '../../schedule/invalid-value'
 import { json, problem, refusal } from './answers'
 import { FORWARDED_HEADER, type JobService } from './job-service'
 
@@ -41,6 +42,7 @@ export function buildHttpServer(backend: () => Backend, logger: Logger): Fastify
 
   const withJobs = (answer: (jobs: JobService, request: Request, isForwarded: boolean) => Promise<HttpAnswer>) => {
     return async (request: Request, reply: FastifyReply): Promise<void> => {
+      refuseQuery(request)
       const { jobs } = backend()
       send(
         reply,
@@ -84,6 +86,17 @@ export function buildHttpServer(backend: () => Backend, logger: Logger): Fastify
     ),
   )
   return app
+}
+
+/** A condition such as `?if_version=2` must not be passed over in silence. */
+function refuseQuery({ query }: Request): void {
+  const [name] = Object.keys(query as object)
+  if (name === undefined) return
+  throw new Rejection(
+    'unknown_field',
+    `this route takes no query parameters: put ${quote(name)} in the JSON body`,
+    name,
+  )
 }
 
 function documentOf({ body, method }: Request): CommandDocument {
