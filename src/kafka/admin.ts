@@ -1,5 +1,5 @@
 import type { TopicPartition } from '../protocol/log-records'
-import { CREATE_TOPICS, DESCRIBE_CONFIGS, DESCRIBE_GROUPS } from './apis'
+import { CREATE_TOPICS, DESCRIBE_CONFIGS, DESCRIBE_GROUPS, TOPIC_ID } from './apis'
 import { type Channel, REQUEST_TIMEOUT_MS } from './channel'
 import { type Cluster, Coordinator } from './cluster'
 import { failureOf, hasCode, succeeded } from './errors'
@@ -55,6 +55,24 @@ export class Admin {
       }),
     )
     return this.retrying(() => this.cluster.partitionCount(plan.topic))
+  }
+
+  /** A topic that is deleted and made again has another. */
+  topicId(topic: string): Promise<string> {
+    const topics = [{ id: '', topic, tags: null }]
+    const request = {
+      headerTags: null,
+      topics,
+      autoCreate: false,
+      withClusterRights: false,
+      withTopicRights: false,
+      tags: null,
+    }
+    return this.retrying(() =>
+      this.cluster.onAnyBroker(
+        async (broker) => succeeded(await this.channel.send(broker, TOPIC_ID, request), 'look up').id,
+      ),
+    )
   }
 
   topicConfig(topic: string, name: string): Promise<string | null> {

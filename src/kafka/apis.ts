@@ -12,8 +12,9 @@ import {
   struct,
   type Wire,
 } from './wire'
+import { compactArray, compactString, tags, uuid } from './wire-flexible'
 
-// The requests that duewheel makes, each in one version that Kafka 2.4 to 4.x all speak. kafkajs has its own, but
+// The requests that duewheel makes, each in one version that Kafka 2.8 to 4.x all speak. kafkajs has its own, but
 // they throw at the first partition that has an error, and drop a static member's id.
 
 export interface Api<Request, Response> {
@@ -118,6 +119,30 @@ export const METADATA = api(
         ),
       }),
     ),
+  },
+)
+
+/** Metadata again, for one topic's id, which only flexible versions have. The rest of the answer is left unread. */
+export const TOPIC_ID = api(
+  ['Metadata', 3, 10],
+  {
+    headerTags: tags,
+    topics: compactArray(struct({ id: uuid, topic: compactString, tags })),
+    autoCreate: boolean,
+    withClusterRights: boolean,
+    withTopicRights: boolean,
+    tags,
+  },
+  {
+    headerTags: tags,
+    throttleMs,
+    brokers: compactArray(struct({ nodeId: int32, host: compactString, port: int32, rack: compactString, tags })),
+    clusterId: compactString,
+    controllerId: int32,
+    topicCount: int8,
+    errorCode,
+    topic: compactString,
+    id: uuid,
   },
 )
 

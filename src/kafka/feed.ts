@@ -15,6 +15,8 @@ export interface FeedHooks {
 export class BufferedFeed implements Feed {
   end: number | null = null
   isClosed = false
+  /** Since when brokers have said that the log ends before `fetchOffset`. */
+  pastEndSinceMs: number | null = null
   private batches: Batch[] = []
   private bufferedBytes = 0
   /** The rest of the batch that is being taken, last record first. */
@@ -72,6 +74,7 @@ export class BufferedFeed implements Feed {
       this.bufferedBytes += batch.bytes.length
     }
     this.fetchOffset = fetchOffset
+    this.pastEndSinceMs = null
   }
 
   /** The log no longer has `fetchOffset`, and now starts at `offset`. */

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises'
 import type { Feed, Reader, ReaderOptions } from '../protocol/log'
 import type { TopicPartition } from '../protocol/log-records'
-import { sleep } from '../runtime/clock'
+import { sleep, systemClock } from '../runtime/clock'
 import { Trouble } from '../runtime/logger'
 import { FETCH } from './apis'
 import { committedBatches, splitBatches } from './batch-decoder'
@@ -19,6 +19,7 @@ const LONG_WAIT_MS = 2000
 const SHORT_WAIT_MS = 100
 /** This many failures in a row take about three seconds: longer than a leader's move. */
 const QUIET_FAILURES = 18
+const PAST_END_MS = 3000
 
 type Outcome = ReturnType<typeof FETCH.response.read>['partitions'][number]
 
@@ -149,7 +150,9 @@ export class Fetcher implements Reader {
   /** A log that seems to end before the feed may only be a deposed leader's, so that is believed only if it lasts. */
   private async restart(feed: BufferedFeed): Promise<boolean> {
     const start = await findOffset(this.cluster, this.channel, feed, 'start')
-    const isCertain = feed.fetchOffset < start || (this.failures.get(feed) ?? 0) >= QUIET_FAILURES
+    const uptimeMs = systemClock.uptimeMs()
+    feed.pastEndSinceMs ??= uptimeMs
+    const isCertain = feed.fetchOffset < start || uptimeMs - feed.pastEndSinceMs >= PAST_END_MS
     if (isCertain) feed.restartAt(start)
     return isCertain
   }

@@ -21,7 +21,7 @@ const NO_DATA = Buffer.alloc(0)
 const GROUP_TIMING = { sessionTimeoutMs: 10_000, rebalanceTimeoutMs: 30_000, heartbeatIntervalMs: 1000 }
 const COMMIT_TIMEOUT_MS = 5000
 const MISSING_TOPIC_CHECK_MS = 500
-const PARTITION_CHECK_MS = 30_000
+const TOPIC_CHECK_MS = 10_000
 
 export interface TopicConsumerOptions extends Omit<ReaderOptions, 'skipProducerId' | 'onMissing'> {
   topic: string
@@ -40,6 +40,8 @@ export class TopicConsumer {
   private readonly coordinator: Coordinator
   private fetcher: Fetcher | null = null
   private partitionCount = 0
+  private followedId = ''
+  private distrustsOffsets = false
 
   constructor(
     private readonly cluster: Cluster,
@@ -101,8 +103,18 @@ export class TopicConsumer {
         if (isFirst) this.member.start()
         else this.member.rejoin()
       }
-      await sleep(count ? PARTITION_CHECK_MS : MISSING_TOPIC_CHECK_MS, signal)
+      if (count && this.feeds.length > 0) await this.checkTopicId()
+      await sleep(count ? TOPIC_CHECK_MS : MISSING_TOPIC_CHECK_MS, signal)
     }
+  }
+
+  /** Full feeds do not fetch, so they can miss a deletion, and would go on from offsets of the old topic. */
+  private async checkTopicId(): Promise<void> {
+    const { followedId } = this
+    const id = await this.admin.topicId(this.options.topic).catch(() => followedId)
+    if (id === followedId || followedId !== this.followedId) return
+    this.distrustsOffsets = true
+    this.startOver()
   }
 
   private range(index: number, memberCount: number): Buffer {
@@ -120,6 +132,7 @@ export class TopicConsumer {
     const partitions = assigned
       .flatMap((entry) => (entry.topic === topic ? entry.partitions : []))
       .map((partition) => ({ topic, partition }))
+    const id = await this.admin.topicId(topic)
     const committed = await this.coordinator.ask(async (broker) =>
       succeeded(
         await this.channel.send(broker, OFFSET_FETCH, { groupId, partitions }),
@@ -129,9 +142,14 @@ export class TopicConsumer {
     const starts = await Promise.all(
       committed.partitions.map(async (outcome) => {
         const { offset } = succeeded(outcome, 'read an offset of')
-        return { ...outcome, offset: offset < 0 ? await this.admin.offset(outcome, 'start') : offset }
+        return {
+          ...outcome,
+          offset: offset < 0 || this.distrustsOffsets ? await this.admin.offset(outcome, 'start') : offset,
+        }
       }),
     )
+    this.followedId = id
+    this.distrustsOffsets = false
     const fetcher = (this.fetcher = new Fetcher(this.cluster, { ...this.options, onMissing: () => this.startOver() }))
     this.feeds = starts.map((start) => fetcher.follow(start, start.offset))
   }

@@ -1,4 +1,4 @@
-// Kafka's request and response encoding, in its non-flexible versions: the only ones that kafkajs can frame.
+// Kafka's request and response encoding, in its non-flexible versions.
 
 export class Input {
   constructor(

@@ -7,9 +7,12 @@ import { ensureTopic } from '../namespace/topics'
 import type { Reader, ReaderOptions, Writer } from '../protocol/log'
 import type { PartitionWrite, TopicPartition } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
+import { DAY_MS } from '../schedule/duration'
 import type { Log, RunTopic } from '../shard/environment'
 
 const TIMEOUT_MS = 5000
+/** A topic that keeps its records for ever can still be deleted, so its executions are audited too. */
+const ENDLESS_RETENTION_MS = 365 * DAY_MS
 
 /** The log of all of a server's shards, on a real Kafka cluster. */
 export class KafkaLog implements Log {
@@ -68,6 +71,10 @@ export class KafkaLog implements Log {
     const { topics, shardCount } = this
     const partitionCount = await ensureTopic(topics, 'run', topic, shardCount, await topics.brokerCount())
     const retentionMs = Number(await topics.topicConfig(topic, 'retention.ms'))
-    return { partitionCount, retentionMs: retentionMs > 0 ? retentionMs : Infinity }
+    return {
+      id: await topics.topicId(topic),
+      partitionCount,
+      retentionMs: retentionMs > 0 ? retentionMs : ENDLESS_RETENTION_MS,
+    }
   }
 }

@@ -10,51 +10,36 @@ const RECHECK_INTERVAL_MS = 10_000
 interface TypeState {
   trouble: Trouble
   failures: number
-  /** Infinity while it is being looked at. */
+  /** Infinity while it is being opened. */
   retryAtMs: number
-  /** This shard's partitions that are known to have had records. */
-  used: Set<number>
   writeCount: number
-}
-
-interface Inspection {
-  type: string
-  topic: RunTopic
-  used: number[]
-  writeCountBefore: number
 }
 
 /** Which types' execution topics can be written. One that cannot is tried again later, and holds up no other. */
 export class Destinations {
   readonly open = new Map<string, RunTopic>()
   private readonly states = new Map<string, TypeState>()
-  private readonly inspections: Inspection[] = []
-  private readonly emptied = new Set<string>()
   private recheckedAtMs: number
   private recheckCount = 0
 
   constructor(
     private readonly environment: Environment,
-    private readonly onNews: () => void,
+    private readonly onOpen: () => void,
   ) {
     this.recheckedAtMs = environment.clock.uptimeMs()
   }
 
-  /** Call it between steps. Returns the types whose topics hold nothing that this shard may have written before. */
-  keepUp(types: ReadonlyMap<string, unknown>): string[] {
+  /** Sets about opening those that are not open, and forgets the types that have no jobs any more. */
+  keepUp(types: ReadonlyMap<string, unknown>): void {
     const uptimeMs = this.environment.clock.uptimeMs()
-    for (const inspection of this.inspections.splice(0)) this.adopt(inspection)
     for (const type of this.states.keys()) if (!types.has(type) && this.states.delete(type)) this.open.delete(type)
     for (const type of types.keys()) {
-      if (!this.open.has(type) && this.stateOf(type).retryAtMs <= uptimeMs) void this.inspect(type)
+      if (!this.open.has(type) && this.stateOf(type).retryAtMs <= uptimeMs) void this.tryOpen(type)
     }
     if (this.open.size > 0 && uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
       this.recheckedAtMs = uptimeMs
-      void this.inspect([...this.open.keys()][this.recheckCount++ % this.open.size]!)
+      void this.recheck([...this.open.keys()][this.recheckCount++ % this.open.size]!)
     }
-    const emptied = [...this.emptied]
-    this.emptied.clear()
-    return emptied
   }
 
   /** A shard writes only its own share of a topic's partitions, and those in turn. */
@@ -65,10 +50,8 @@ export class Destinations {
   }
 
   /** A commit has written executions there. */
-  confirm(type: string, partition: number, firstOffset: number): void {
+  confirm(type: string): void {
     const state = this.stateOf(type)
-    if (firstOffset === 0 && state.used.has(partition)) this.emptied.add(type)
-    state.used.add(partition)
     state.failures = 0
     state.trouble.clear()
   }
@@ -80,31 +63,21 @@ export class Destinations {
     state.trouble.report(cause)
   }
 
-  private async inspect(type: string): Promise<void> {
-    const { log, names, shard, shardCount } = this.environment
-    const state = this.stateOf(type)
-    const [wasOpen, writeCountBefore] = [this.open.has(type), state.writeCount]
-    if (!wasOpen) state.retryAtMs = Infinity
+  private async tryOpen(type: string): Promise<void> {
+    this.stateOf(type).retryAtMs = Infinity
     try {
-      const topic = await log.openRunTopic(type)
-      const partitions = partitionsOf(shard, shardCount, topic.partitionCount)
-      const ends = await Promise.all(partitions.map((partition) => log.end({ topic: names.run(type), partition })))
-      this.inspections.push({ type, topic, used: partitions.filter((_, index) => ends[index]! > 0), writeCountBefore })
-      this.onNews()
+      this.open.set(type, await this.environment.log.openRunTopic(type))
+      this.stateOf(type).retryAtMs = 0
+      this.onOpen()
     } catch (error) {
-      // An open one stays open: if something is wrong with it, the next commit will say so.
-      if (!wasOpen) this.block(type, error)
+      this.block(type, error)
     }
   }
 
-  private adopt({ type, topic, used, writeCountBefore }: Inspection): void {
-    const state = this.stateOf(type)
-    // What was seen before a write says nothing of the topic after it.
-    if (state.writeCount !== writeCountBefore && state.retryAtMs !== Infinity) return
-    if (used.length === 0) this.emptied.add(type)
-    state.used = new Set(used)
-    state.retryAtMs = 0
-    this.open.set(type, topic)
+  /** If this fails the topic stays open: the next commit will say what is wrong with it. */
+  private async recheck(type: string): Promise<void> {
+    const topic = await this.environment.log.openRunTopic(type).catch(() => null)
+    if (topic && this.open.has(type)) this.open.set(type, topic)
   }
 
   private stateOf(type: string): TypeState {
@@ -112,7 +85,7 @@ export class Destinations {
     let state = this.states.get(type)
     if (!state) {
       const trouble = new Trouble(logger, `dispatch of the type ${type}`, { shard, type })
-      this.states.set(type, (state = { trouble, failures: 0, retryAtMs: 0, used: new Set(), writeCount: 0 }))
+      this.states.set(type, (state = { trouble, failures: 0, retryAtMs: 0, writeCount: 0 }))
     }
     return state
   }

@@ -55,8 +55,8 @@ export class BlockedLane extends Error {
 
 interface Commit {
   rows: RowWrite[]
-  /** In the order of their end offsets, which follow the changelog's. */
-  dispatches: { type: string; partition: number; count: number }[]
+  /** The types that it dispatches. */
+  types: string[]
   endOffsets: Promise<number[]>
 }
 
@@ -105,7 +105,8 @@ export class Driver {
     const { core, intake } = this
     const instant = this.instant()
     core.advance(instant)
-    for (const type of this.term.destinations.keepUp(core.due.names)) core.auditNow(type)
+    this.term.destinations.keepUp(core.due.names)
+    core.auditRemadeTopics()
     this.leaseWatch.keepUp(intake.position('status'))
     if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
       this.discoveredAtMs = instant.uptimeMs
@@ -183,28 +184,21 @@ export class Driver {
     checkpoint.positions = this.intake.positions()
     rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
     const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes])
-    const dispatches = [...effects.executions].map(([type, { length }], index) => ({
-      type,
-      partition: writes[index]!.partition,
-      count: length,
-    }))
-    return { rows, dispatches, endOffsets }
+    return { rows, types: [...effects.executions.keys()], endOffsets }
   }
 
   /** Kafka first and the disk second, so that the disk never leads. */
-  private async complete({ rows, dispatches, endOffsets }: Commit): Promise<void> {
+  private async complete({ rows, types, endOffsets }: Commit): Promise<void> {
     const { names, clock } = this.environment
     const { replica, destinations } = this.term
-    const [changelogEnd = -1, ...runEnds] = await endOffsets.catch((error: unknown) => {
-      const blocked = dispatches.find(({ type }) => isTopicFailure(error) && error.topic === names.run(type))
+    const [changelogEnd = -1] = await endOffsets.catch((error: unknown) => {
+      const blocked = types.find((type) => isTopicFailure(error) && error.topic === names.run(type))
       if (blocked === undefined) throw error
-      destinations.block(blocked.type, error)
+      destinations.block(blocked, error)
       throw new BlockedLane(this.core)
     })
     await replica.record(rows, changelogEnd)
-    dispatches.forEach(({ type, partition, count }, index) =>
-      destinations.confirm(type, partition, runEnds[index]! - count),
-    )
+    for (const type of types) destinations.confirm(type)
     this.changelogEnd = changelogEnd
     this.committedAtMs = clock.uptimeMs()
   }

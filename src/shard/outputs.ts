@@ -4,7 +4,7 @@ import type { Effects } from './core/tasks'
 import type { Destinations } from './destinations'
 import type { Environment } from './environment'
 
-/** A step's public records, its executions first. Each partition gets one transactional writer: its shard. */
+/** A step's public records. Each partition gets one transactional writer: its shard. */
 export function publicWrites(
   { names, shard: partition }: Environment,
   destinations: Destinations,

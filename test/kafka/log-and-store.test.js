@@ -79,7 +79,11 @@ describe.each(Object.keys(LOGS))('the %s log', (kind) => {
 
   test("a type's topic is made on first use", async () => {
     expect(await log.partitionCount(names.run('email'))).toBe(0)
-    expect(await log.openRunTopic('email')).toEqual({ partitionCount: 2, retentionMs: 7 * 86_400_000 })
+    expect(await log.openRunTopic('email')).toEqual({
+      id: expect.stringMatching(/[1-9a-f]/),
+      partitionCount: 2,
+      retentionMs: 7 * 86_400_000,
+    })
   })
 })
 

@@ -67,12 +67,19 @@ class Broker {
   /** Topics that refuse transactions. */
   forbidden = new Set()
   isAway = false
+  topicIds = new Map()
+  #idCount = 0
   #producers = new Map()
 
   createTopic(topic, partitionCount) {
     const partitions = this.topics.get(topic) ?? []
     while (partitions.length < partitionCount) partitions.push(new Partition())
+    if (!this.topics.has(topic)) this.renewId(topic)
     this.topics.set(topic, partitions)
+  }
+
+  renewId(topic) {
+    this.topicIds.set(topic, `id-${++this.#idCount}`)
   }
 
   partition({ topic, partition }) {

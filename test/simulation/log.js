@@ -54,7 +54,11 @@ class SimulatedLog {
   openRunTopic(type) {
     return this.link.request(() => {
       this.broker.createTopic(this.names.run(type), this.shardCount)
-      return { partitionCount: this.broker.topics.get(this.names.run(type)).length, retentionMs: this.runRetentionMs }
+      return {
+        id: this.broker.topicIds.get(this.names.run(type)),
+        partitionCount: this.broker.topics.get(this.names.run(type)).length,
+        retentionMs: this.runRetentionMs,
+      }
     })
   }
 }

@@ -110,6 +110,19 @@ test('a store that was away for longer than tombstones last is rebuilt, so a can
   expect(dispatchedIds()).toEqual([])
 })
 
+test('a store that is ahead of its changelog is rebuilt', async () => {
+  await story.send({ type: 'email', delay: '10s' }, 'kept')
+  const changelog = story.world.broker.partition({ topic: 'sim.state', partition: 0 })
+  const backup = { entries: [...changelog.entries], end: changelog.end }
+  await story.send({ type: 'email', delay: '10s' }, 'read-again')
+  story.server.crash()
+  Object.assign(changelog, backup)
+  story.server.start()
+  await story.until('11s')
+  expect(logged('warn')).toEqual([expect.stringContaining('ahead of the changelog')])
+  expect(dispatchedIds()).toEqual(['kept', 'read-again'])
+})
+
 test('a full disk stops the shard, says so, and loses nothing', async () => {
   await story.send({ type: 'email', delay: '1s' }, 'before')
   story.server.disks[0].isFull = true
@@ -224,4 +237,62 @@ test('misplaced commands still arrive after the jobs topic has been made anew', 
   story.server.start()
   await story.wait('1s')
   expect(dispatchedIds()).toContain('new')
+})
+
+describe('when a clock that jumped a day is put right,', () => {
+  const minutesRun = () => story.executions().map(({ scheduled_time }) => (scheduled_time - at('0s')) / 60_000)
+
+  test('a retry that it planned waits only its backoff', async () => {
+    await story.send({ type: 'email' })
+    story.server.clockSkewMs = DAY_MS
+    await story.report('failed', { delay_ms: 10_000 })
+    story.server.clockSkewMs = 0
+    await story.until('12s')
+    expect(dispatchedIds()).toEqual(['job', 'job'])
+  })
+
+  test('a recurring job that it created goes on', async () => {
+    story.server.clockSkewMs = DAY_MS
+    await story.send({ type: 'report', cron: '*/10 * * * *' })
+    story.server.clockSkewMs = 0
+    await story.until('20m')
+    expect(minutesRun()).toEqual([1440, 10, 20])
+  })
+
+  test('so does one that also sat out an outage meanwhile', async () => {
+    await story.send({ type: 'report', cron: '*/10 * * * *' })
+    story.server.clockSkewMs = DAY_MS
+    await story.wait('5s')
+    await story.outage('35m')
+    story.server.clockSkewMs = 0
+    await story.until('50m')
+    expect(minutesRun()).toEqual([1440, 1470, 40, 50])
+  })
+})
+
+test('a blocked type does not keep an outage from counting as one', async () => {
+  await story.send({ type: 'report', cron: '* * * * *' })
+  await story.send({ type: 'blocked', delay: '1m' }, 'blocked')
+  story.world.broker.forbidden.add('sim.run.blocked')
+  await story.outage('30m')
+  await story.wait('5s')
+  expect(dispatchedIds()).toEqual(['job'])
+})
+
+test('an audit that is put off outlives the lane that it is about', async () => {
+  story = new Scenario({ retentionMs: 60_000, runRetentionMs: 600_000 })
+  for (let index = 0; index < 12; index++) {
+    story.world.produce('jobs', `big-${index}`, { type: 'big', payload: 'x'.repeat(400_000) })
+  }
+  await story.wait('1s')
+  await story.send({ type: 'small' })
+  await story.report(
+    'succeeded',
+    {},
+    story.executions().find(({ type }) => type === 'small'),
+  )
+  await story.wait('2m')
+  await story.outage('10m')
+  await story.wait('5s')
+  expect([logged('error'), story.executions().length]).toEqual([[], 25])
 })

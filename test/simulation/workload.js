@@ -113,7 +113,7 @@ class Workload {
     })
   }
 
-  #work({ job_id, scheduled_time, attempt, token }) {
+  #work({ job_id, type, scheduled_time, attempt, token }) {
     const { world, random } = this
     const partition = random.chance(0.15) ? this.#anyPartition('status') : undefined
     const say = (delayMs, event, details) =>
@@ -141,6 +141,8 @@ class Workload {
         start(),
         ...[1, 2, 3, 4, 5, 6, 7, 8].map((second) => say(second * 1000, 'heartbeat', { progress: second })),
       ],
+      // As if its topic were deleted, and made again, before any worker saw it.
+      () => world.time.after(random.between(1, 2000), () => world.broker.renewId(world.names.run(type))),
       // As if the execution aged out before any worker saw it.
       () => world.runRetentionMs < 60_000 || sound(),
     ]

@@ -75,7 +75,8 @@ const RULES = {
       for (const [index, { event, at, scheduled_time }] of events.entries()) {
         const before = events[index - 1]
         if (event === 'run.queued' && at < scheduled_time) yield `${key} was queued at ${at}`
-        if (event === 'run.queued' && before?.event === 'run.retrying' && at < before.next_run_at) {
+        // A retry that was planned by a clock that has since gone back is rightly brought forward.
+        if (event === 'run.queued' && before?.event === 'run.retrying' && at >= before.at && at < before.next_run_at) {
           yield `${key} was retried at ${at}`
         }
       }

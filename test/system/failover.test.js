@@ -1,5 +1,6 @@
 const { cpSync, readdirSync, rmSync, writeFileSync } = require('node:fs')
 const { join } = require('node:path')
+const { Client } = require('../../dist')
 const { check } = require('../support/checker')
 const { Deployment, deploymentTest, http } = require('../support/deployment')
 const { readHistory } = require('../support/history')
@@ -143,3 +144,38 @@ deploymentTest('a lost disk is rebuilt rightly after the log cleaner has run', a
   await deployment.server('new', { partitions: 1 })
   expect(await Promise.all(ids.map((jobId) => client.get(jobId)))).toEqual(before)
 })
+
+deploymentTest('commands that are gone before a server has read them are reported as an error', async (deployment) => {
+  const { client, tools, namespace } = deployment
+  await (await deployment.server('server', { partitions: 1 })).stop()
+  await client.scheduleMany([
+    { jobId: 'gone', type: 'task' },
+    { jobId: 'kept', type: 'task' },
+  ])
+  await tools.withKafkajs('admin', (admin) =>
+    admin.deleteTopicRecords({ topic: `${namespace}.jobs`, partitions: [{ partition: 0, offset: '1' }] }),
+  )
+  await deployment.server('server', { partitions: 1 })
+  await deployment.seen({ jobId: 'kept', event: 'run.queued' })
+  expect(deployment.logger.entries.filter(({ level }) => level === 'error')).toMatchObject([
+    { from: 0, to: 1, cause: 'expired' },
+  ])
+})
+
+deploymentTest(
+  'a call that waits in vain says that its outcome is unknown, and the job is not lost',
+  async (deployment) => {
+    const { brokers, namespace, logger } = deployment
+    await (await deployment.server()).stop()
+    const client = new Client({ brokers, namespace, logger, timeout: '5s' })
+    const error = await client.schedule({ jobId: 'unanswered', type: 'task' }, { wait: true }).catch((error) => error)
+    await client.close()
+    expect(error).toMatchObject({
+      name: 'UnavailableError',
+      isOutcomeUnknown: true,
+      message: expect.stringContaining('no server applied it'),
+    })
+    await deployment.server()
+    await deployment.seen({ jobId: 'unanswered', event: 'run.queued' })
+  },
+)

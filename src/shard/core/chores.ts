@@ -1,6 +1,6 @@
 import { rewind } from './occurrences'
 import { redispatch } from './runs'
-import { type Chore, type ChoreKind, compareMarks, type Job, type Position } from './state'
+import { type Chore, type ChoreKind, type ChoreLane, compareMarks, type Job, type Position } from './state'
 import type { Step } from './step'
 import type { ChoreTask } from './tasks'
 import type { Timetable } from './timetable'
@@ -8,11 +8,6 @@ import type { Timetable } from './timetable'
 // Work that follows behind dispatch. A chore only says "look at this job", so one that is stale does no harm.
 
 const JOBS_PER_CHORE = 100
-
-/** Each type's audits have a lane of their own, so that they can be rushed alone. */
-export function auditLane(type: string): string {
-  return `audit ${type}`
-}
 
 export function choreBytes({ jobIds }: Chore): number {
   return jobIds.reduce((sum, id) => sum + id.length + 16, 64)
@@ -24,19 +19,21 @@ export function takeChores(chores: Timetable<Chore>, countMax: number): ChoreTas
   for (const [{ name }, entries] of chores.take({ rows: countMax, bytes: Number.MAX_SAFE_INTEGER }, () => true)) {
     for (const { position, row } of entries) {
       chores.remove(position)
-      for (const jobId of row.jobIds) tasks.push({ kind: name.split(' ')[0] as ChoreKind, jobId, through: row.through })
+      for (const jobId of row.jobIds) {
+        tasks.push({ kind: name.split(' ')[0] as ChoreKind, lane: name as ChoreLane, jobId, through: row.through })
+      }
     }
   }
   return tasks
 }
 
 /** Puts what a step wants to be reminded of into the timetable. */
-export function addChores(chores: Timetable<Chore>, { reminders, memory }: Step): void {
-  for (const { kind, at, through, jobIds } of reminders.values()) {
+export function addChores(chores: Timetable<Chore>, { reminders }: Step): void {
+  for (const { lane, at, through, jobIds } of reminders.values()) {
     for (let start = 0; start < jobIds.length; start += JOBS_PER_CHORE) {
       const row = { jobIds: jobIds.slice(start, start + JOBS_PER_CHORE), through }
       chores.add({
-        position: chores.reserve(through ? auditLane(memory.due.nameAt(through)) : kind, at),
+        position: chores.reserve(lane, at),
         row,
         bytes: choreBytes(row),
       })

@@ -15,7 +15,7 @@ import { invalidField, Rejection } from '../../model/rejection'
 import { Cron } from '../../schedule/cron'
 import { TIME_MAX } from '../../schedule/time'
 import { contentBytes } from './ledger'
-import { latestInsteadOf } from './misfires'
+import { latestInsteadOf, notePassedOver } from './misfires'
 import { openRun, plan } from './occurrences'
 import { cancelRun, finishIfIdle, remember } from './runs'
 import type { Job } from './state'
@@ -32,6 +32,12 @@ const OUTCOMES: Record<Answer, Exclude<Outcome['kind'], 'rejected'>> = {
   'job.updated': 'changed',
   'job.cancelled': 'changed',
   'job.unchanged': 'unchanged',
+}
+
+/** A schedule's first time, and the one that its job starts with. */
+interface Start {
+  firstTime: number
+  scheduledTime: number
 }
 
 export function applyCommand(step: Step, known: Job | null, task: CommandTask): void {
@@ -108,12 +114,12 @@ function perform(
   // A changed upsert is a new job under the old id, so its delay, or its "now", counts afresh.
   const countsAfresh = restarts || (op === 'upsert' && definition.cron === null)
   const keepsTime = !job.ending && !countsAfresh && isSameSchedule(definition, job.definition)
-  redefine(step, job, definition, content, nextTime(step, job, definition, keepsTime, sentAt))
+  redefine(step, job, definition, content, restart(step, job, definition, keepsTime, sentAt))
   return [answer, job]
 }
 
 function create(step: Step, id: string, definition: Definition, content: Content, sentAt: number): Job {
-  const scheduledTime = firstTime(definition, sentAt, step.now)
+  const { scheduledTime, firstTime } = startFrom(definition, sentAt, step.now)
   refuseExtraType(step, definition.type)
   const job: Job = {
     id,
@@ -128,14 +134,21 @@ function create(step: Step, id: string, definition: Definition, content: Content
     endedRuns: [],
     history: [],
     commandIds: [],
-    skipped: null,
-    ranAhead: null,
+    passedOver: [],
+    frontier: null,
   }
+  notePassedOver(step, job, firstTime, scheduledTime)
   plan(step, job, scheduledTime, content)
   return job
 }
 
-function redefine(step: Step, job: Job, definition: Definition, content: Content, scheduledTime: number): void {
+function redefine(
+  step: Step,
+  job: Job,
+  definition: Definition,
+  content: Content,
+  { scheduledTime, firstTime }: Start,
+): void {
   refuseExtraType(step, definition.type)
   const keepsRuns = job.definition.cron !== null
   const hasRun = job.endedRuns.some((run) => run.scheduledTime === scheduledTime && !run.wasCancelled)
@@ -155,6 +168,7 @@ function redefine(step: Step, job: Job, definition: Definition, content: Content
     version: job.version + 1,
     contentBytes: Math.max(job.contentBytes, contentBytes(content)),
   })
+  notePassedOver(step, job, firstTime, scheduledTime)
   plan(step, job, scheduledTime, content)
   for (const run of replaced) cancelRun(step, job, run)
 }
@@ -175,29 +189,28 @@ function dueTime(step: Step, { next, definition }: Job): number | null {
   return definition.cron !== null && next?.position && next.scheduledTime <= step.now ? next.scheduledTime : null
 }
 
-function nextTime(step: Step, job: Job, definition: Definition, keepsTime: boolean, sentAt: number): number {
+function restart(step: Step, job: Job, definition: Definition, keepsTime: boolean, sentAt: number): Start {
   const due = dueTime(step, job)
-  if (definition.cron === null) {
-    return keepsTime ? (job.next ?? job.runs[0]!).scheduledTime : firstTime(definition, sentAt, step.now)
-  }
-  if (keepsTime && job.next && due === null) return job.next.scheduledTime
-  if (keepsTime && due !== null) return firstTime(definition, due, due)
-  // A sender whose clock is behind must not bring back occurrences that have run.
-  const dispatched = [...job.runs, ...job.endedRuns.filter(({ wasCancelled }) => !wasCancelled)]
-  const times = dispatched
+  const kept = keepsTime && due === null ? (job.next ?? job.runs[0])?.scheduledTime : undefined
+  if (kept !== undefined) return { scheduledTime: kept, firstTime: kept }
+  if (keepsTime && due !== null) return startFrom(definition, due, due)
+  if (definition.cron === null) return startFrom(definition, sentAt, step.now)
+  // A sender whose clock is behind must not bring back occurrences that have run. A rewound job knows which have.
+  const runs = [...job.runs, ...job.endedRuns.filter(({ wasCancelled }) => !wasCancelled)]
+  const times = runs
     .map(({ scheduledTime }) => scheduledTime)
-    .filter((time) => time < (job.ranAhead?.from ?? Infinity) || time <= step.now)
-  return firstTime(definition, Math.max(sentAt, due ?? 0, ...times), step.now)
+    .filter((time) => job.frontier === null || time <= step.now)
+  return startFrom(definition, Math.max(sentAt, due ?? 0, ...times), step.now)
 }
 
 /** If a command is read long after it was sent, its job starts with the latest occurrence since, not with them all. */
-function firstTime({ runAt, delayMs, cron, timezone }: Definition, from: number, now: number): number {
+function startFrom({ runAt, delayMs, cron, timezone }: Definition, from: number, now: number): Start {
   const parsed = cron === null ? null : Cron.parse(cron, timezone)
-  const time = parsed ? parsed.next(from) : (runAt ?? from + (delayMs ?? 0))
-  if (time === null || time > TIME_MAX) {
+  const firstTime = parsed ? parsed.next(from) : (runAt ?? from + (delayMs ?? 0))
+  if (firstTime === null || firstTime > TIME_MAX) {
     throw invalidField(cron === null ? 'delay' : 'cron', 'does not come due before the year 10000')
   }
-  return parsed ? latestInsteadOf(parsed, time, now) : time
+  return { firstTime, scheduledTime: parsed ? latestInsteadOf(parsed, firstTime, now) : firstTime }
 }
 
 function refuseExtraType({ memory: { due } }: Step, type: string): void {

@@ -1,4 +1,4 @@
-import { addChores, applyChore, auditLane, takeChores } from './chores'
+import { addChores, applyChore, takeChores } from './chores'
 import { applyCommand, notFound } from './commands'
 import { type Destination, dispatch } from './dispatch'
 import { Leases } from './leases'
@@ -64,7 +64,8 @@ export class Core implements Memory {
     this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence)
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
-    this.checkpoint.activeAt = predecessor?.checkpoint.activeAt ?? this.checkpoint.activeAt
+    const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
+    Object.assign(this.checkpoint, { activeAt, resumedAt })
   }
 
   readonly nextSequence = (): number => ++this.checkpoint.sequence
@@ -111,7 +112,7 @@ export class Core implements Memory {
     }
     const deferred = new Set(tasks.splice(count))
     for (const task of deferred) {
-      if ('through' in task) step.reminder(task.kind, step.now, task.through).push(task.jobId)
+      if ('through' in task) step.reminder(task.lane, step.now, task.through).push(task.jobId)
     }
     return { needs, deferred }
   }
@@ -121,7 +122,7 @@ export class Core implements Memory {
     const { jobs, parked } = step.ledger.settle()
 
     const taken = this.due.take(DISPATCH_BUDGET, this.canDispatch, ({ position, row }) => isMissed(this, position, row))
-    for (const [{ name }, entries] of taken) dispatch(step, name, entries, this.destinations.get(name)!)
+    for (const [lane, entries] of taken) dispatch(step, lane, entries, this.destinations.get(lane.name)!)
     this.hasBacklog = this.due.nextDueAt(this.canDispatch) <= step.now
     addChores(this.chores, step)
 
@@ -148,9 +149,15 @@ export class Core implements Memory {
     this.chores.advance(instant.now)
   }
 
-  /** The type's executions are gone from their topic, so its queued runs are dispatched again without the usual wait. */
-  auditNow(type: string): void {
-    this.chores.rush(auditLane(type))
+  /** A topic that was made anew has lost its executions, so its queued runs are dispatched again at once. */
+  auditRemadeTopics(): void {
+    for (const lane of this.due.records()) {
+      const id = this.destinations.get(lane.name)?.id
+      if (id === undefined || lane.topicId === null || lane.topicId === id) continue
+      lane.topicId = id
+      this.due.save(lane)
+      this.chores.rush(`audit ${lane.name}`)
+    }
   }
 
   private apply(step: Step, task: Task): void {

@@ -1,11 +1,12 @@
 import type { Execution } from '../../model/events'
 import type { Entry } from './lane'
-import type { DueRow, Position } from './state'
+import type { DueRow, LaneRecord, Position } from './state'
 import type { Step } from './step'
 
 /** An execution topic that can be written just now. */
 export interface Destination {
-  /** Infinity if the topic keeps its records for ever. */
+  id: string
+  /** After this long, an execution that no worker has taken may be gone. */
   retentionMs: number
 }
 
@@ -25,14 +26,16 @@ export function executionOf(step: Step, type: string, position: Position, row: D
 /** Publishes rows that a lane's cursor has just passed. No job is read or written: what must follow is a chore. */
 export function dispatch(
   step: Step,
-  type: string,
+  lane: LaneRecord,
   entries: readonly Entry<DueRow>[],
-  { retentionMs }: Destination,
+  { id, retentionMs }: Destination,
 ): void {
   const { output, now } = step
+  const type = lane.name
+  lane.topicId ??= id
   const executions = output.executions.get(type) ?? []
   output.executions.set(type, executions)
-  const toAudit = retentionMs === Infinity ? [] : step.reminder('audit', now + retentionMs, entries.at(-1)?.position)
+  const toAudit = step.reminder(`audit ${type}`, now + retentionMs, entries.at(-1)?.position)
   const toPlan = step.reminder('plan', now)
 
   for (const { position, row } of entries) {

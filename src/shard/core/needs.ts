@@ -46,6 +46,8 @@ function mayMove(task: Task, scheduledTime: number, position: Position): boolean
       return task.position.sequence === position.sequence
     case 'audit':
       return isAudited(position, task.through)
+    case 'rewind':
+      return true
     default:
       return false
   }

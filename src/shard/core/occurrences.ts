@@ -1,7 +1,7 @@
 import type { Content } from '../../model/definition'
 import { LIMITS } from '../../model/limits'
 import { Cron } from '../../schedule/cron'
-import { passOverRanAhead, rewoundTime, skipMissed } from './misfires'
+import { firstUnspent, rewoundTime, skipMissed, useUpTo } from './misfires'
 import { finishIfIdle, moveRun, skip } from './runs'
 import type { Job, Position } from './state'
 import type { Step } from './step'
@@ -15,9 +15,9 @@ function cronOf({ definition: { cron, timezone } }: Job): Cron | null {
 /** Makes `wantedTime` the job's next run, with this content. */
 export function plan(step: Step, job: Job, wantedTime: number, content: Content): void {
   const cron = cronOf(job)
-  let scheduledTime = cron ? passOverRanAhead(job, cron, wantedTime) : wantedTime
+  let scheduledTime = cron ? firstUnspent(job, cron, wantedTime) : wantedTime
   reopenIfCancelled(step, job, scheduledTime)
-  if (cron) scheduledTime = passOverRanAhead(job, cron, skipMissed(step, job, cron, scheduledTime))
+  if (cron) scheduledTime = firstUnspent(job, cron, skipMissed(step, job, cron, scheduledTime))
   reopenIfCancelled(step, job, scheduledTime)
 
   if (job.runs.length < LIMITS.openRuns) {
@@ -42,7 +42,13 @@ function reopenIfCancelled(step: Step, job: Job, scheduledTime: number): void {
   step.emit('run.reopened', job, { scheduled_time: scheduledTime, next_run_at: scheduledTime })
 }
 
+/** Brings back retries and occurrences that were planned by a clock that was ahead. */
 export function rewind(step: Step, job: Job): void {
+  for (const run of job.runs) {
+    const { movedAt, position } = run
+    const waitsTooLong = movedAt !== null && movedAt > step.now && !step.isDispatched(position)
+    if (waitsTooLong) moveRun(step, job, run, step.now + position.fireAt - movedAt)
+  }
   const cron = cronOf(job)
   const resumeAt = cron && rewoundTime(step, job, cron)
   if (resumeAt !== null) plan(step, job, resumeAt, step.ledger.content(job))
@@ -66,6 +72,7 @@ export function catchUp(step: Step, job: Job): void {
   } else {
     const error = `${LIMITS.openRuns} earlier runs of this job are still open`
     skip(step, job, scheduledTime, { next_run_at: undefined, code: 'overlap', error })
+    useUpTo(job, scheduledTime)
     planAfter(step, job, scheduledTime)
   }
 }
@@ -79,8 +86,10 @@ export function openRun(step: Step, job: Job, scheduledTime: number, position: P
     position,
     formerSequences: [],
     losses: 0,
+    movedAt: null,
     start: null,
   })
+  useUpTo(job, scheduledTime)
   step.ledger.save(job)
 }
 

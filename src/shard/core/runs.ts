@@ -2,6 +2,7 @@ import type { Report } from '../../model/events'
 import type { AttemptOutcome } from '../../model/job-view'
 import { LIMITS } from '../../model/limits'
 import { type Backoff, backoffMs, DEFAULT_BACKOFF } from '../../schedule/backoff'
+import { HOUR_MS } from '../../schedule/duration'
 import { executionOf } from './dispatch'
 import type { Attempt, Job, Run } from './state'
 import type { EventDetails, Step } from './step'
@@ -82,6 +83,7 @@ export function moveRun(step: Step, job: Job, run: Run, fireAt: number): void {
   const row = { ...step.ledger.row(position), attempt: run.attempt, recurs: false }
   // After a clock has been put back, even a retry could come before the run's time.
   run.position = step.ledger.addRow(step.memory.due.nameAt(position), Math.max(fireAt, run.scheduledTime), row)
+  run.movedAt = step.now
   if (job.contentAt?.sequence === position.sequence) job.contentAt = run.position
   step.ledger.save(job)
 }
@@ -101,6 +103,8 @@ export function remember<Item>(items: Item[], item: Item): void {
 
 function retry(step: Step, job: Job, run: Run, delayMs: number, details: EventDetails): void {
   moveRun(step, job, run, step.now + delayMs)
+  // In case the clock is ahead just now. Rounded up, so that a step's retries share a chore.
+  step.reminder('rewind', Math.ceil((run.position.fireAt + 1) / HOUR_MS) * HOUR_MS).push(job.id)
   step.emit('run.retrying', job, { ...details, next_run_at: run.position.fireAt })
 }
 

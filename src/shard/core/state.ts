@@ -32,6 +32,8 @@ export interface LaneRecord {
   rowCount: number
   /** All its rows are due now, whatever their times, and it takes no new ones. */
   isRushed: boolean
+  /** The topic that its rows were dispatched to. One that is deleted and made again has another id. */
+  topicId: string | null
 }
 
 /** All that one execution needs, so that dispatching is a sequential read. */
@@ -48,9 +50,12 @@ export interface DueRow {
 
 /**
  * `plan` finds a recurring job's next occurrence; `audit` looks for lost executions; `expire` ends retention;
- * `rewind` undoes a misfire that a wrong clock caused.
+ * `rewind` undoes what a clock that was ahead has planned.
  */
 export type ChoreKind = 'plan' | 'audit' | 'expire' | 'rewind'
+
+/** Each type's audits have a lane of their own, so that they can be rushed alone. */
+export type ChoreLane = Exclude<ChoreKind, 'audit'> | `audit ${string}`
 
 /** Jobs to look at later. One row covers many, so a burst pays next to nothing for it. */
 export interface Chore {
@@ -78,10 +83,10 @@ export interface Job {
   endedRuns: EndedRun[]
   history: Attempt[]
   commandIds: string[]
-  /** The occurrences that its last misfire passed over. */
-  skipped: Span | null
-  /** The occurrences that it ran while a clock was ahead. */
-  ranAhead: Span | null
+  /** Occurrences that it did not run because they seemed long past. */
+  passedOver: Span[]
+  /** While it is rewound: the occurrence that it had come to when the clock was put right. */
+  frontier: number | null
 }
 
 /** It includes `from`, and not `until`. */
@@ -105,6 +110,8 @@ export interface Run {
   /** The rows of earlier attempts, whose success would still count. */
   formerSequences: number[]
   losses: number
+  /** When it was last given a new row, as for a retry. */
+  movedAt: number | null
   start: { at: number; owner: string | null; progress: number | null } | null
 }
 

@@ -1,7 +1,7 @@
 import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
 import type { Leases } from './leases'
 import { Ledger } from './ledger'
-import type { Checkpoint, ChoreKind, DueRow, Instant, Job, Position, Run } from './state'
+import type { Checkpoint, ChoreLane, DueRow, Instant, Job, Position, Run } from './state'
 import type { Effects } from './tasks'
 import type { Timetable } from './timetable'
 
@@ -23,7 +23,7 @@ export interface Memory {
 }
 
 export interface Reminder {
-  kind: ChoreKind
+  lane: ChoreLane
   at: number
   through: Position | null
   jobIds: string[]
@@ -113,10 +113,10 @@ export class Step {
   }
 
   /** The list to add job ids to, for a chore that will look at them at that time. */
-  reminder(kind: ChoreKind, at: number, through: Position | null = null): string[] {
-    const key = `${kind} ${at} ${through?.sequence}`
+  reminder(lane: ChoreLane, at: number, through: Position | null = null): string[] {
+    const key = `${lane} ${at} ${through?.sequence}`
     let reminder = this.reminders.get(key)
-    if (!reminder) this.reminders.set(key, (reminder = { kind, at, through, jobIds: [] }))
+    if (!reminder) this.reminders.set(key, (reminder = { lane, at, through, jobIds: [] }))
     return reminder.jobIds
   }
 }

@@ -88,6 +88,7 @@ export class Timetable<Row> {
         cursor: { fireAt: 0, sequence: 0 },
         rowCount: 0,
         isRushed: false,
+        topicId: null,
       })
       this.changes.newLanes.push(lane.record.id)
     }
@@ -113,6 +114,15 @@ export class Timetable<Row> {
     lane.withdraw(position)
     this.touch(lane).rowCount--
     this.changes.removed.push(position)
+  }
+
+  *records(): Generator<LaneRecord> {
+    for (const { record } of this.lanes.values()) yield record
+  }
+
+  /** Has a record stored again, after it was changed. */
+  save(record: LaneRecord): void {
+    this.changes.lanes.set(record.id, record)
   }
 
   /** Makes all rows of a name due now. Call it between steps. */
@@ -222,7 +232,7 @@ export class Timetable<Row> {
   }
 
   private touch({ record }: Lane<Row>): LaneRecord {
-    this.changes.lanes.set(record.id, record)
+    this.save(record)
     return record
   }
 

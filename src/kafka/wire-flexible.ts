@@ -1,0 +1,55 @@
+import type { Wire } from './wire'
+
+// The few types of Kafka's flexible versions that duewheel needs. Lengths are stored plus one, so that 0 is null.
+
+const varint: Wire<number> = {
+  write(value, parts) {
+    let rest = value
+    for (; rest >= 0x80; rest >>>= 7) parts.push(Buffer.of((rest & 0x7f) | 0x80))
+    parts.push(Buffer.of(rest))
+  },
+  read(input) {
+    let value = 0
+    for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
+      value += ((byte = input.take(1).readUInt8()) & 0x7f) * scale
+    }
+    return value
+  },
+}
+
+/** Null reads as empty. */
+export const compactString: Wire<string> = {
+  write(value, parts) {
+    varint.write(Buffer.byteLength(value) + 1, parts)
+    parts.push(Buffer.from(value))
+  },
+  read: (input) => input.take(Math.max(varint.read(input) - 1, 0)).toString(),
+}
+
+export function compactArray<Item>(item: Wire<Item>): Wire<Item[]> {
+  return {
+    write(values, parts) {
+      varint.write(values.length + 1, parts)
+      for (const value of values) item.write(value, parts)
+    },
+    read: (input) => Array.from({ length: Math.max(varint.read(input) - 1, 0) }, () => item.read(input)),
+  }
+}
+
+/** In hex. An empty one is written as zeros, which means none. */
+export const uuid: Wire<string> = {
+  write: (value, parts) => void parts.push(Buffer.from(value.padEnd(32, '0'), 'hex')),
+  read: (input) => input.take(16).toString('hex'),
+}
+
+/** Optional fields. None is written, and all are passed over. */
+export const tags: Wire<null> = {
+  write: (_, parts) => varint.write(0, parts),
+  read(input) {
+    for (let count = varint.read(input); count > 0; count--) {
+      varint.read(input)
+      input.take(varint.read(input))
+    }
+    return null
+  },
+}
