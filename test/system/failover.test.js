@@ -152,9 +152,12 @@ deploymentTest('commands that are gone before a server has read them are reporte
     { jobId: 'gone', type: 'task' },
     { jobId: 'kept', type: 'task' },
   ])
-  await tools.withKafkajs('admin', (admin) =>
-    admin.deleteTopicRecords({ topic: `${namespace}.jobs`, partitions: [{ partition: 0, offset: '1' }] }),
-  )
+  await tools.withKafkajs('admin', async (admin) => {
+    const topic = `${namespace}.jobs`
+    // kafkajs deletes records only from a topic that it has looked up.
+    await admin.fetchTopicOffsets(topic)
+    await admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '1' }] })
+  })
   await deployment.server('server', { partitions: 1 })
   await deployment.seen({ jobId: 'kept', event: 'run.queued' })
   expect(deployment.logger.entries.filter(({ level }) => level === 'error')).toMatchObject([
