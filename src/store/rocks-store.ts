@@ -1,10 +1,10 @@
 import { mkdir, rename, rm } from 'node:fs/promises'
-import rocksdb from 'rocksdb'
-import * as binding from 'rocksdb/binding'
+import { addon } from './addon'
 import { DamagedStore, LockedStore, type RowWrite, type Store, type StoredRow, type StoreHome } from './store'
 
 const MIB = 1024 * 1024
 const OPTIONS = {
+  createIfMissing: true,
   writeBufferSize: 8 * MIB,
   cacheSize: 8 * MIB,
   blockSize: 8192,
@@ -18,8 +18,8 @@ export function rocksHome(directory: string): StoreHome {
   return {
     async open() {
       await mkdir(directory, { recursive: true })
-      const database = rocksdb(directory)
-      await call((done) => database.open(OPTIONS, done))
+      const database = addon.db_init()
+      await call((done) => addon.db_open(database, directory, OPTIONS, done))
       return new RocksStore(database)
     },
     async wipe() {
@@ -32,14 +32,14 @@ export function rocksHome(directory: string): StoreHome {
   }
 }
 
-/** Talks to the native binding itself: the package's JavaScript layer costs a callback for every row. */
+/** Talks to the addon itself: the package's JavaScript layer costs a callback for every row. */
 class RocksStore implements Store {
-  constructor(private readonly database: ReturnType<typeof rocksdb>) {}
+  constructor(private readonly database: unknown) {}
 
   async getMany(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
     if (keys.length === 0) return []
     const [values] = await call<[(Buffer | undefined)[]]>((done) =>
-      binding.db_get_many(this.database.context, keys, { asBuffer: true }, done),
+      addon.db_get_many(this.database, keys, { asBuffer: true }, done),
     )
     return values
   }
@@ -57,12 +57,12 @@ class RocksStore implements Store {
       fillCache: false,
       highWaterMark,
     }
-    const iterator = binding.iterator_init(this.database.context, options)
+    const iterator = addon.iterator_init(this.database, options)
     try {
       const rows: StoredRow[] = []
       for (let bytes = 0; ;) {
         const [flat, isComplete] = await call<[(string | Buffer)[], boolean]>((done) =>
-          binding.iterator_next(iterator, done),
+          addon.iterator_next(iterator, done),
         )
         while (flat.length > 0) {
           const row = { key: flat.pop() as string, value: flat.pop() as Buffer }
@@ -73,18 +73,18 @@ class RocksStore implements Store {
         if (isComplete) return { rows, isComplete }
       }
     } finally {
-      await call((done) => binding.iterator_end(iterator, done))
+      await call((done) => addon.iterator_end(iterator, done))
     }
   }
 
   async write(rows: readonly RowWrite[]): Promise<void> {
     // An array, since a chained batch frees its native memory only when it is collected.
     const operations = rows.map(({ key, value }) => ({ type: value === null ? 'del' : 'put', key, value }))
-    await call((done) => binding.batch_do(this.database.context, operations, { sync: false }, done))
+    await call((done) => addon.batch_do(this.database, operations, { sync: false }, done))
   }
 
   async close(): Promise<void> {
-    await call((done) => this.database.close(done))
+    await call((done) => addon.db_close(this.database, done))
   }
 }
 

@@ -1,0 +1,54 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { dirname, join } from 'node:path'
+import { path as findAddon } from 'node-gyp-build'
+
+// RocksDB's native addon. The one that is prebuilt for Linux aborts while loading under Node 24, whose exported C++
+// symbols take the place of its own. So there we load a copy that is marked to prefer its own, as `-Bsymbolic` would.
+
+type Callback<Results extends unknown[] = []> = (error: Error | null | undefined, ...results: Results) => void
+
+interface Addon {
+  db_init(): unknown
+  db_open(db: unknown, directory: string, options: object, callback: Callback): void
+  db_close(db: unknown, callback: Callback): void
+  db_get_many(db: unknown, keys: readonly string[], options: object, callback: Callback<[(Buffer | undefined)[]]>): void
+  batch_do(db: unknown, operations: object[], options: object, callback: Callback): void
+  iterator_init(db: unknown, options: object): unknown
+  /** The rows come as values and keys in turn, last row first. */
+  iterator_next(iterator: unknown, callback: Callback<[(string | Buffer)[], boolean]>): void
+  iterator_end(iterator: unknown, callback: Callback): void
+}
+
+const ELF = { programHeaders: 0x20, programHeaderBytes: 0x36, segmentOffset: 8, entryBytes: 16 }
+const PT_DYNAMIC = 2
+const DT_SYMBOLIC = 16n
+/** Only a hint for the loader, so its entry can be given up. */
+const DT_RELACOUNT = 0x6ffffff9n
+
+function markSymbolic(elf: Buffer): Buffer {
+  let header = Number(elf.readBigUInt64LE(ELF.programHeaders))
+  while (elf.readUInt32LE(header) !== PT_DYNAMIC) header += elf.readUInt16LE(ELF.programHeaderBytes)
+  let entry = Number(elf.readBigUInt64LE(header + ELF.segmentOffset))
+  while (elf.readBigUInt64LE(entry) !== DT_RELACOUNT) entry += ELF.entryBytes
+  elf.writeBigUInt64LE(DT_SYMBOLIC, entry)
+  return elf
+}
+
+function loadMarkedCopy(path: string): Addon {
+  const directory = mkdtempSync(join(tmpdir(), 'duewheel-'))
+  const copy = join(directory, 'rocksdb.node')
+  const loaded = { exports: {} }
+  try {
+    writeFileSync(copy, markSymbolic(readFileSync(path)))
+    process.dlopen(loaded, copy)
+  } finally {
+    rmSync(directory, { recursive: true })
+  }
+  return loaded.exports as Addon
+}
+
+const path = findAddon(dirname(require.resolve('rocksdb/package.json')))
+const clashesWithNode = path.endsWith('linux-x64/node.napi.glibc.node') && Number.parseInt(process.versions.node) > 20
+
+export const addon = clashesWithNode ? loadMarkedCopy(path) : (module.require(path) as Addon)
