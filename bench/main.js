@@ -1,25 +1,91 @@
+const { writeFileSync } = require('node:fs')
+const { availableParallelism, cpus } = require('node:os')
 const { parseArgs } = require('node:util')
-const { Rig } = require('./rig')
-const SCENARIOS = require('./scenarios')
+const { plotLateness } = require('./harness/plot')
+const { progress } = require('./harness/progress')
+const { Results } = require('./harness/results')
+const { Rig } = require('./harness/rig')
+const { SYSTEMS } = require('./systems')
 
-const USAGE = `usage: npm run bench -- <${Object.keys(SCENARIOS).join('|')}> [--jobs N] [--concurrency 2000] [--profile DIR]`
+const SCENARIOS = ['burst', 'steady', 'backlog', 'cron', 'stored', 'rebuild', 'failover', 'memory']
+const COUNTS = {
+  jobs: undefined,
+  shards: undefined,
+  rounds: 1,
+  concurrency: 4000,
+  'load-rate': 15_000,
+  'warm-up': 100_000,
+  over: 0,
+}
 
-async function main() {
+const USAGE = `usage: npm run bench -- SCENARIO... [options]
+
+Scenarios: ${SCENARIOS.join(', ')}
+
+  --jobs N          how many; each scenario has its own default
+  --rounds N        repeat, and print medians and ranges (1)
+  --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst and steady run the peers (duewheel)
+  --concurrency N   of duewheel's worker (${COUNTS.concurrency})
+  --shards N        of duewheel's namespace (the server's default)
+  --load-rate N      jobs are made due late enough for a load of this many a second (${COUNTS['load-rate']})
+  --warm-up N       jobs that are run first, unmeasured, to warm the broker's JVM (${COUNTS['warm-up']})
+  --over MS         for backlog: spread the jobs over this time (0)
+  --plot FILE       draw the last scenario's lateness as SVG
+  --profile DIR     save CPU profiles of duewheel's server and worker`
+
+function readOptions() {
+  const names = [...Object.keys(COUNTS), 'systems', 'plot', 'profile']
   const { positionals, values } = parseArgs({
     allowPositionals: true,
-    options: {
-      jobs: { type: 'string' },
-      concurrency: { type: 'string', default: '2000' },
-      profile: { type: 'string' },
-    },
+    options: Object.fromEntries(names.map((name) => [name, { type: 'string' }])),
   })
-  const [jobs, concurrency] = [values.jobs, values.concurrency].map((text) => text && Number(text))
-  const isCount = (number = 1) => Number.isInteger(number) && number > 0
-  if (!Object.hasOwn(SCENARIOS, positionals[0]) || !isCount(jobs) || !isCount(concurrency)) throw new Error(USAGE)
+  const count = (name) => {
+    if (values[name] === undefined) return COUNTS[name]
+    if (/^\d+$/.test(values[name]) && (Number(values[name]) > 0 || ['warm-up', 'over'].includes(name))) {
+      return Number(values[name])
+    }
+    throw new Error(`--${name} cannot be "${values[name]}"\n\n${USAGE}`)
+  }
+  const systems = (values.systems ?? 'duewheel').split(',')
+  const unknown =
+    positionals.find((name) => !SCENARIOS.includes(name)) ?? systems.find((name) => !Object.hasOwn(SYSTEMS, name))
+  if (unknown || positionals.length === 0) throw new Error(`${unknown ? `"${unknown}" is unknown\n\n` : ''}${USAGE}`)
+  return {
+    ...values,
+    scenarios: positionals,
+    systems,
+    jobs: count('jobs'),
+    shards: count('shards'),
+    rounds: count('rounds'),
+    concurrency: count('concurrency'),
+    loadRate: count('load-rate'),
+    warmUp: count('warm-up'),
+    overMs: count('over'),
+  }
+}
 
-  const rig = await new Rig().start(values.profile)
-  console.log(`Node ${process.versions.node}`)
-  await SCENARIOS[positionals[0]](rig, { jobs, concurrency })
+async function main() {
+  const options = readOptions()
+  console.log(`Node ${process.versions.node}, ${availableParallelism()} cores (${cpus()[0].model})`)
+  const rig = await Rig.start(options)
+  if (options.warmUp > 0 && options.systems.includes('duewheel')) {
+    await require('./scenarios/warm-up')(rig, options.warmUp)
+  }
+
+  for (const name of options.scenarios) {
+    const scenario = require(`./scenarios/${name}`)
+    const jobs = options.jobs ?? scenario.jobs
+    const results = new Results()
+    // Interleaved, so that a slow spell of the machine falls on every system alike.
+    for (let round = 1; round <= options.rounds; round++) {
+      for (const system of scenario.hasPeers ? options.systems : ['duewheel']) {
+        progress(`${name}, round ${round} of ${options.rounds}: ${system}`)
+        await scenario.run(rig, { ...options, system, jobs }, results.of(system))
+      }
+    }
+    console.log(`\n${scenario.title(jobs)}\n\n${results.table()}`)
+    if (options.plot) writeFileSync(options.plot, plotLateness(scenario.title(jobs), results.lateness))
+  }
   await rig.kafka.kill()
 }
 

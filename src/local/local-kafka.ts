@@ -13,7 +13,8 @@ export interface LocalKafkaOptions {
   /** Where clients are told to find each node, if that is not its own port. */
   advertisedPorts?: number[]
   properties?: Record<string, string | number>
-  heapMib?: number
+  /** Defaults to a small heap and a quick start. */
+  jvmOptions?: string[]
   /** Told of each slow step as it begins. */
   onStep?: (description: string) => void
 }
@@ -21,7 +22,7 @@ export interface LocalKafkaOptions {
 /** Any id will do, and a fixed one lets a second start use the first one's directory. */
 const CLUSTER_ID = 'ZHVld2hlZWwtbG9jYWwtMQ'
 /** For a short life on few cores. The optimising compiler would take more CPU than the broker's own work. */
-const JVM_OPTIONS = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']
+const JVM_OPTIONS = ['-Xmx512m', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']
 const START_MAX_MS = 120_000
 const START_CHECK_MS = 100
 
@@ -59,7 +60,7 @@ export class LocalKafka {
         directory,
         clusterId: CLUSTER_ID,
         properties,
-        jvmOptions: [`-Xmx${options.heapMib ?? 512}m`, ...JVM_OPTIONS],
+        jvmOptions: options.jvmOptions ?? JVM_OPTIONS,
       })
     })
     const kafka = new LocalKafka(advertised.map(address).join(), nodes)

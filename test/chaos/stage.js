@@ -60,7 +60,6 @@ class Stage {
       ports,
       advertisedPorts,
       properties,
-      heapMib: 384,
     })
     this.tools = new KafkaTools(this.kafka.brokers)
 

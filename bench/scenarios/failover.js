@@ -1,0 +1,32 @@
+const { count } = require('../harness/progress')
+const { until } = require('../harness/rig')
+const { Tally } = require('../harness/tally')
+const { approach, rateOf } = require('../harness/work')
+const { Duewheel } = require('../systems/duewheel')
+const { loadJobs } = require('./stages')
+
+module.exports = {
+  jobs: 300_000,
+  title: (jobs) => `${count(jobs)} jobs of 1 KB, end to end, with one of two servers killed halfway through dispatch`,
+  async run(rig, options, results) {
+    const { jobs } = options
+    const system = await Duewheel.open(rig, options)
+    const victim = await system.startServer()
+    await until('both servers own shards', async () => victim.ownedCount > 0)
+    // Each server is also the other's standby, which slows the load.
+    const { dueAt } = await loadJobs(system, { jobs, loadRate: options.loadRate / 1.5 })
+    const tally = new Tally(jobs)
+    await system.startWorkers(tally)
+    await approach(dueAt)
+
+    await until('half is dispatched', async () => (await system.observer.size(system.runTopic)) >= jobs / 2)
+    await system.stopServer(victim, 'SIGKILL')
+    results.figure('killed after, ms', Date.now() - dueAt)
+    await tally.reach()
+    results.figure('end to end, jobs/s', rateOf(jobs, dueAt, await system.completed()))
+    results.percentiles('lateness of dispatch', await system.checkDispatched(jobs))
+    results.lateness(tally.check('handled'))
+    await system.checkSucceeded(jobs)
+    await system.close()
+  },
+}

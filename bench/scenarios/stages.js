@@ -1,0 +1,39 @@
+const { Tally } = require('../harness/tally')
+const { meterCpu } = require('../harness/usage')
+const { approach, dueTimeFor, fullPayload, load, rateOf } = require('../harness/work')
+
+// The parts that scenarios are made of.
+
+/** Loads 1 KB jobs that come due evenly over `overMs`. */
+async function loadJobs(system, options, overMs = 0) {
+  const { jobs } = options
+  const dueAt = dueTimeFor(options)
+  const meter = meterCpu({ 'the client': process.pid, ...system.pids })
+  const { rate } = await load(system, jobs, (index) => fullPayload(index, dueAt + Math.floor((index * overMs) / jobs)))
+  return { dueAt, rate, cpu: meter(jobs) }
+}
+
+/** Times loaded jobs from their due time until every result is recorded. Fails unless each ran once, and none early. */
+async function runJobs(system, jobs, dueAt) {
+  const tally = new Tally(jobs)
+  await system.startWorkers(tally)
+  await approach(dueAt)
+  const meter = meterCpu(system.pids)
+  await tally.reach()
+  const rate = rateOf(jobs, dueAt, await system.completed())
+  const cpu = meter(jobs)
+  await system.checkSucceeded?.(jobs)
+  return { rate, cpu, lateness: tally.check('handled') }
+}
+
+/** As `runJobs`, with no worker, and until every execution is committed. Only duewheel has such a stage. */
+async function dispatchJobs(system, jobs, dueAt, beforeChecking) {
+  await approach(dueAt)
+  const meter = meterCpu(system.pids)
+  const rate = rateOf(jobs, dueAt, await system.dispatched(jobs))
+  const cpu = meter(jobs)
+  await beforeChecking?.()
+  return { rate, cpu, lateness: await system.checkDispatched(jobs) }
+}
+
+module.exports = { loadJobs, runJobs, dispatchJobs }

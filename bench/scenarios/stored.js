@@ -1,0 +1,81 @@
+const { count, progress } = require('../harness/progress')
+const { flushDisks } = require('../harness/rig')
+const { peakMemoryMib } = require('../harness/usage')
+const { load } = require('../harness/work')
+const { Duewheel } = require('../systems/duewheel')
+const { dispatchJobs, loadJobs } = require('./stages')
+
+const BURST_JOBS = 300_000
+const READS = 2000
+const RESTARTS = 3
+const YEAR_MS = 365 * 86_400_000
+/** Commands and events that have been dealt with are dropped after this many, to leave the disk to the jobs. */
+const JOBS_PER_SLICE = 5_000_000
+
+/** Scattered, so that neither ids nor times arrive in order, which would spare RocksDB its compactions. */
+const scatter = (index) => Math.imul(index, 0x9e3779b1) >>> 0
+const idOf = (index) => `reminder-${scatter(index).toString(16).padStart(8, '0')}`
+
+async function fill(system, from, to) {
+  const soonest = Date.now() + YEAR_MS
+  const add = (payloads) =>
+    system.add(payloads, ({ index }) => ({ type: 'later', jobId: idOf(index), runAt: soonest + scatter(index) }))
+  const startedAt = Date.now()
+  for (let start = from; start < to; start += JOBS_PER_SLICE) {
+    const jobs = Math.min(JOBS_PER_SLICE, to - start)
+    const { rate } = await load(system, jobs, (offset) => ({ index: start + offset, to: 'someone@example.com' }), add)
+    progress(`  ${count(start + jobs)} stored, at ${count(rate)} jobs/s`)
+    await system.forget(system.names.jobs, system.names.status)
+  }
+  return (to - from) / ((Date.now() - startedAt) / 1000)
+}
+
+/** One after another, each for a job picked at random. */
+async function timeReads({ url }, storedCount) {
+  const latencies = []
+  while (latencies.length < READS) {
+    const startedAtMs = performance.now()
+    const response = await fetch(`${url}/jobs/${idOf(Math.floor(Math.random() * storedCount))}`)
+    if ((await response.json()).status !== 'PENDING') {
+      throw new Error(`a stored job was answered with ${response.status}`)
+    }
+    latencies.push(performance.now() - startedAtMs)
+  }
+  return latencies
+}
+
+async function measure(system, options, storedCount, results) {
+  const label = `${count(storedCount)} stored`
+  const jobs = Math.min(BURST_JOBS, options.jobs)
+  flushDisks()
+  results.percentiles(`${label}: GET`, await timeReads(system.servers[0], storedCount))
+  const { dueAt } = await loadJobs(system, { ...options, jobs })
+  results.figure(`${label}: dispatch of ${count(jobs)}, jobs/s`, (await dispatchJobs(system, jobs, dueAt)).rate)
+  await system.forget(system.runTopic, system.names.status)
+  results.figure(`${label}: peak memory of the server, MiB`, peakMemoryMib(system.servers[0]))
+
+  for (let restart = 0; restart < RESTARTS; restart++) {
+    const [server] = system.servers
+    await system.stopServer(server, 'SIGKILL')
+    const startedAt = Date.now()
+    await system.startServer(server)
+    results.figure(`${label}: restart ${restart === 0 ? 'after the burst' : 'again'}, ms`, Date.now() - startedAt)
+  }
+}
+
+module.exports = {
+  jobs: 10_000_000,
+  title: (jobs) => `Up to ${count(jobs)} small jobs stored`,
+  async run(rig, options, results) {
+    const system = await Duewheel.open(rig, options)
+    // The first size stands for an empty namespace, with just enough to read.
+    const sizes = [...[1000, 1e6, 1e7, 1e8].filter((size) => size < options.jobs), options.jobs]
+    for (const [index, size] of sizes.entries()) {
+      const rate = await fill(system, sizes[index - 1] ?? 0, size)
+      if (index > 0) results.figure(`${count(size)} stored: scheduling them, jobs/s`, rate)
+      await measure(system, options, size, results)
+    }
+    results.sizes(system.diskUse(), options.jobs, 'at the end')
+    await system.close()
+  },
+}

@@ -1,0 +1,20 @@
+/**
+ * Each opens a fresh, empty system, which has:
+ *
+ *   add(payloads)         schedules a job for each, at its `due`
+ *   stored()              resolves, once all that was added is stored, to when it was
+ *   startWorkers(tally)   resolves once they are ready
+ *   completed()           resolves, once the server has recorded every job's success, to when it had
+ *   pids                  processes whose CPU is worth showing
+ *   close()
+ *
+ * Peers are loaded on use, since they need not be installed.
+ */
+const SYSTEMS = {
+  duewheel: (rig, options) => require('./duewheel').Duewheel.open(rig, options),
+  ...Object.fromEntries(
+    ['graphile-worker', 'bullmq', 'pg-boss'].map((name) => [name, (rig) => require('./peer').openPeer(rig, name)]),
+  ),
+}
+
+module.exports = { SYSTEMS }
