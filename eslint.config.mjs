@@ -26,7 +26,7 @@ const ONLY_IMPORTER = { kafkajs: 'kafka', rocksdb: 'store', fastify: 'server/htt
 
 /** No I/O at all. The rest of shard/ does its I/O through interfaces, so it is held to the same rules. */
 const DETERMINISTIC = ['schedule', 'wheel', 'model', 'protocol', 'shard', 'shard/core']
-const DETERMINISTIC_PACKAGES = ['node:buffer', 'cron-parser', 'fastest-levenshtein', 'avsc', 'node:zlib']
+const DETERMINISTIC_PACKAGES = ['node:buffer', 'cron-parser', 'fastest-levenshtein', 'avsc', '@node-rs/crc32']
 
 const refuse = (selector, message) => ({ selector, message })
 const AMBIENT = 'Time, chance and I/O are passed in, so that a simulation can replay them.'

@@ -1,5 +1,3 @@
-import { availableParallelism } from 'node:os'
-import { setFlagsFromString } from 'node:v8'
 import { Command } from 'commander'
 import { SERVER_DEFAULTS } from '../server/defaults'
 import { brokersOption, duration, httpUrl, namespaceOption, option, port, wholeNumber } from './options'
@@ -52,8 +50,6 @@ export function serverCommand(): Command {
 async function serve(flags: Flags): Promise<void> {
   const stop = stopRequested()
   const logger = jsonLogger()
-  // With few cores, the collector waits longer for its helper threads than they save it.
-  if (availableParallelism() <= 2) setFlagsFromString('--no-parallel-scavenge')
   // Loaded here, so that other commands need neither RocksDB nor the HTTP server.
   const { Server } = await import('../server/server.js')
   const server = new Server({ ...flags, logger })

@@ -7,6 +7,7 @@ import { readDuration, readJobId } from '../model/fields'
 import { Rejection, type RejectionCode } from '../model/rejection'
 import { encodeCommand } from '../protocol/commands'
 import { Names } from '../protocol/names'
+import { shardOf } from '../protocol/partition'
 import { type Logger, stderrLogger } from '../runtime/logger'
 import type { JobTypes } from '../worker/handler'
 import { JobFailedError, UnavailableError } from './errors'
@@ -176,14 +177,18 @@ export class Client<Jobs = JobTypes> {
   private async sendInChunks(records: readonly CommandRecord[]): Promise<void> {
     const { link } = this
     link.closed.throwIfAborted()
-    const partitionOf = await link.partitioner(link.names.jobs)
+    const topic = link.names.jobs
+    const shardCount = await link.countShards()
     for (let next = 0; next < records.length;) {
-      const deliveries = new Set<Promise<void>>()
+      const byShard: CommandRecord[][] = []
       for (let length = 0; next < records.length && length < CHUNK_LENGTH_MAX; next++) {
         const record = records[next]!
-        deliveries.add(this.producer.send(partitionOf(record.key), [record]))
+        const shard = shardOf(record.key, shardCount)
+        byShard[shard] ??= []
+        byShard[shard].push(record)
         length += record.value.length
       }
+      const deliveries = byShard.map((records, partition) => this.producer.send({ topic, partition }, records))
       await link.within(Promise.all(deliveries), true)
     }
   }

@@ -2,7 +2,7 @@ import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
 import { type CommandDocument, refuseDeepValue } from '../model/command'
 import { isObject, readJobId, refuseUnknown } from '../model/fields'
-import { rawMembers } from '../model/raw-json'
+import { depthOf } from '../model/raw-json'
 import { invalidField, Rejection } from '../model/rejection'
 import { messageOf } from '../runtime/logger'
 import type { JobTypes } from '../worker/handler'
@@ -99,6 +99,6 @@ function spellPayload({ payload, rawPayload }: Record<string, unknown>): string 
       rawPayload == null ? `cannot be written as JSON: ${messageOf(error)}` : 'is not valid JSON',
     )
   }
-  if (json !== undefined) refuseDeepValue('payload', rawMembers(`[${json}]`)[0]?.depth ?? 0)
+  if (json !== undefined) refuseDeepValue('payload', depthOf(json))
   return json
 }

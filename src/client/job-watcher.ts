@@ -25,7 +25,7 @@ export class JobWatcher {
     use: (events: AsyncIterable<[StatusEvent]>) => Promise<Result>,
   ): Promise<Result> {
     const { link, tails } = this
-    const target = (await link.partitioner(link.names.status))(jobId)
+    const target = await link.partitionOf(link.names.status, jobId)
     const tail = tails.get(target.partition) ?? this.open(target)
     const done = new AbortController()
     const reasons = signal ? [signal, link.closed] : [link.closed]

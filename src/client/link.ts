@@ -34,15 +34,14 @@ export class Link {
     return this.closing.signal
   }
 
-  /** Returns a function that finds a job's partition in the jobs topic or the status topic. */
-  async partitioner(topic: string): Promise<(jobId: string) => TopicPartition> {
-    const shardCount = await this.countShards()
-    return (jobId) => ({ topic, partition: shardOf(jobId, shardCount) })
+  /** A job's partition in the jobs topic or the status topic. */
+  async partitionOf(topic: string, jobId: string): Promise<TopicPartition> {
+    return { topic, partition: shardOf(jobId, await this.countShards()) }
   }
 
   /** One job's partition of a topic, or else every shard's. */
   async partitions(topic: string, jobId?: string): Promise<TopicPartition[]> {
-    if (jobId !== undefined) return [(await this.partitioner(topic))(jobId)]
+    if (jobId !== undefined) return [await this.partitionOf(topic, jobId)]
     return Array.from({ length: await this.countShards() }, (_, partition) => ({ topic, partition }))
   }
 
@@ -63,7 +62,7 @@ export class Link {
     this.cluster.close()
   }
 
-  private countShards(): Promise<number> {
+  countShards(): Promise<number> {
     return (this.shardCount ??= this.within(this.findShardCount(), false).catch((error: unknown) => {
       this.shardCount = null
       throw error

@@ -1,6 +1,7 @@
 import { crc32c } from '@node-rs/crc32'
 import type { Bytes, OutgoingRecord } from '../protocol/log-records'
 import { ATTRIBUTE, HEADER, MAGIC } from './batch-layout'
+import { allocateBatch, releaseBatch } from './batch-memory'
 import { type Codec, CODECS, COMPRESSORS } from './compression'
 import { writeInt64 } from './wire'
 
@@ -31,27 +32,25 @@ export function encodeBatch(
 ): { batch: Buffer; count: number } {
   const { now, codec } = options
   const baseTimestamp = records[start]?.timestamp ?? now
-  const sizes: RecordSize[] = []
-  let batchBytes = HEADER.records
   let maxTimestamp = baseTimestamp
-  for (let index = start; index < records.length; index++) {
-    const { timestamp = now } = records[index]!
-    const size = measure(records[index]!, sizes.length, timestamp - baseTimestamp)
-    const recordBytes = varintBytes(size.body) + size.body
-    if (sizes.length > 0 && batchBytes + recordBytes > BATCH_BYTES_MAX) break
-    sizes.push(size)
-    batchBytes += recordBytes
-    maxTimestamp = Math.max(maxTimestamp, timestamp)
-  }
-
-  let batch = Buffer.allocUnsafe(batchBytes)
-  let at: number = HEADER.records
-  sizes.forEach((size, index) => (at = writeRecord(batch, at, records[start + index]!, index, size)))
+  let count = 0
+  let batch = allocateBatch(HEADER.records + bytesAtMost(records[start]!), (buffer) => {
+    let at: number = HEADER.records
+    for (let record; (record = records[start + count]); count++) {
+      if (count > 0 && at + bytesAtMost(record) > BATCH_BYTES_MAX) break
+      const { timestamp = now } = record
+      at = writeRecord(buffer, at, record, count, timestamp - baseTimestamp)
+      maxTimestamp = Math.max(maxTimestamp, timestamp)
+    }
+    return at
+  })
   if (codec !== 'none') {
+    const plain = batch
     batch = Buffer.concat([
-      batch.subarray(0, HEADER.records),
-      COMPRESSORS[codec].deflate(batch.subarray(HEADER.records)),
+      plain.subarray(0, HEADER.records),
+      COMPRESSORS[codec].deflate(plain.subarray(HEADER.records)),
     ])
+    releaseBatch(plain)
   }
 
   writeInt64(batch, 0, HEADER.baseOffset)
@@ -59,78 +58,80 @@ export function encodeBatch(
   batch.writeInt32BE(-1, HEADER.leaderEpoch)
   batch.writeInt8(MAGIC, HEADER.magic)
   batch.writeInt16BE(CODECS.indexOf(codec) | (options.isTransactional ? ATTRIBUTE.transactional : 0), HEADER.attributes)
-  batch.writeInt32BE(sizes.length - 1, HEADER.lastOffsetDelta)
+  batch.writeInt32BE(count - 1, HEADER.lastOffsetDelta)
   writeInt64(batch, baseTimestamp, HEADER.baseTimestamp)
   writeInt64(batch, maxTimestamp, HEADER.maxTimestamp)
   writeInt64(batch, options.producerId, HEADER.producerId)
   batch.writeInt16BE(options.producerEpoch, HEADER.producerEpoch)
   batch.writeInt32BE(options.sequence, HEADER.baseSequence)
-  batch.writeInt32BE(sizes.length, HEADER.count)
+  batch.writeInt32BE(count, HEADER.count)
   batch.writeUInt32BE(crc32c(batch.subarray(HEADER.attributes)), HEADER.crc)
-  return { batch, count: sizes.length }
+  return { batch, count }
 }
 
-/** Kept from measuring to writing, since measuring a string costs as much as writing it. */
-interface RecordSize {
-  body: number
-  key: number
-  value: number
-  timestampDelta: number
+// Measuring a string costs as much as writing it. So each is written once, after room for the length that it is
+// likely to have, and moved if that was the wrong guess.
+
+const UTF8_BYTES_PER_UNIT_MAX = 3
+const VARINT_BYTES_MAX = 10
+/** The numbers before a record's key, and the lengths of its key, value and headers. */
+const FRAMING_BYTES_MAX = 1 + 6 * VARINT_BYTES_MAX
+/** Enough for 64 to 8,191 bytes. */
+const USUAL_LENGTH_BYTES = 2
+
+function bytesMaxOf(field: Bytes): number {
+  if (field === null) return 0
+  if (typeof field === 'string') return field.length * UTF8_BYTES_PER_UNIT_MAX
+  return 'bytesMax' in field ? field.bytesMax : field.length
 }
 
-function lengthOf(field: Bytes): number {
-  if (field === null) return -1
-  if (typeof field === 'string') return Buffer.byteLength(field)
-  return Buffer.isBuffer(field) ? field.length : field.reduce((sum, part) => sum + lengthOf(part), 0)
-}
-
-const fieldBytes = (length: number): number => varintBytes(length) + Math.max(length, 0)
-
-function measure(record: OutgoingRecord, offsetDelta: number, timestampDelta: number): RecordSize {
-  const [key, value] = [lengthOf(record.key), lengthOf(record.value)]
-  const { headers = [] } = record
-  let body =
-    1 +
-    varintBytes(timestampDelta) +
-    varintBytes(offsetDelta) +
-    fieldBytes(key) +
-    fieldBytes(value) +
-    varintBytes(headers.length)
-  for (const header of headers) body += fieldBytes(lengthOf(header.name)) + fieldBytes(lengthOf(header.value))
-  return { body, key, value, timestampDelta }
+function bytesAtMost({ key, value, headers }: OutgoingRecord): number {
+  let bytes = FRAMING_BYTES_MAX + bytesMaxOf(key) + bytesMaxOf(value)
+  if (headers) {
+    for (const { name, value } of headers) bytes += 2 * VARINT_BYTES_MAX + bytesMaxOf(name) + bytesMaxOf(value)
+  }
+  return bytes
 }
 
 function writeRecord(
   batch: Buffer,
   start: number,
-  record: OutgoingRecord,
+  { key, value, headers }: OutgoingRecord,
   offsetDelta: number,
-  size: RecordSize,
+  timestampDelta: number,
 ): number {
-  const { headers = [] } = record
-  let at = writeVarint(batch, start, size.body)
-  batch[at++] = 0 // A record's attributes are unused.
-  at = writeVarint(batch, at, size.timestampDelta)
+  const body = start + USUAL_LENGTH_BYTES
+  batch[body] = 0 // A record's attributes are unused.
+  let at = writeVarint(batch, body + 1, timestampDelta)
   at = writeVarint(batch, at, offsetDelta)
-  at = writeField(batch, at, record.key, size.key)
-  at = writeField(batch, at, record.value, size.value)
-  at = writeVarint(batch, at, headers.length)
-  for (const { name, value } of headers) {
-    at = writeField(batch, writeField(batch, at, name, lengthOf(name)), value, lengthOf(value))
+  at = writeField(batch, at, key)
+  at = writeField(batch, at, value)
+  at = writeVarint(batch, at, headers?.length ?? 0)
+  if (headers) for (const { name, value } of headers) at = writeField(batch, writeField(batch, at, name), value)
+  return putLengthBefore(batch, start, body, at)
+}
+
+function writeField(batch: Buffer, start: number, field: Bytes): number {
+  if (field === null) return writeVarint(batch, start, -1)
+  if (typeof field === 'string') {
+    const body = start + varintBytes(field.length)
+    return putLengthBefore(batch, start, body, body + batch.write(field, body))
   }
-  return at
+  if ('writeTo' in field) {
+    const body = start + USUAL_LENGTH_BYTES
+    return putLengthBefore(batch, start, body, field.writeTo(batch, body))
+  }
+  const body = writeVarint(batch, start, field.length)
+  batch.set(field, body)
+  return body + field.length
 }
 
-function writeField(batch: Buffer, start: number, field: Bytes, length: number): number {
-  const at = writeVarint(batch, start, length)
-  return field === null ? at : writeBytes(batch, at, field)
-}
-
-function writeBytes(batch: Buffer, at: number, bytes: NonNullable<Bytes>): number {
-  if (typeof bytes === 'string') return at + batch.write(bytes, at)
-  if (!Buffer.isBuffer(bytes)) return bytes.reduce((at, part) => writeBytes(batch, at, part), at)
-  batch.set(bytes, at)
-  return at + bytes.length
+/** Writes the length of `[body, end)` at `start`, makes those bytes follow it, and returns where they then end. */
+function putLengthBefore(batch: Buffer, start: number, body: number, end: number): number {
+  const shift = start + varintBytes(end - body) - body
+  if (shift !== 0) batch.copyWithin(body + shift, body, end)
+  writeVarint(batch, start, end - body)
+  return end + shift
 }
 
 // Arithmetic rather than shifts, because a difference of timestamps can pass 32 bits.
@@ -138,7 +139,7 @@ const zigzag = (value: number): number => (value < 0 ? -2 * value - 1 : 2 * valu
 
 function varintBytes(value: number): number {
   let bytes = 1
-  for (let rest = zigzag(value); rest >= 0x80; rest = Math.floor(rest / 0x80)) bytes++
+  for (let limit = 0x80; zigzag(value) >= limit; limit *= 0x80) bytes++
   return bytes
 }
 

@@ -1,5 +1,6 @@
 import type { TopicPartition } from '../protocol/log-records'
 import { PRODUCE } from './apis'
+import { releaseBatch } from './batch-memory'
 import { type Channel, REQUEST_TIMEOUT_MS } from './channel'
 import type { Cluster } from './cluster'
 import { succeeded } from './errors'
@@ -27,7 +28,7 @@ export class BatchSender {
     private readonly transactionalId: string | null,
   ) {}
 
-  /** One try, which returns the batch's first offset. A partition may have only one batch under way. */
+  /** One try, which returns the batch's first offset and uses the batch up. A partition may have only one under way. */
   send({ topic, partition }: TopicPartition, batch: Buffer): Promise<number> {
     return this.cluster.onLeader({ topic, partition }, async (leader) => {
       const request = this.unsentRequest(leader)
@@ -35,7 +36,9 @@ export class BatchSender {
       const outcome = (await request.outcomes).find(
         (outcome) => outcome.topic === topic && outcome.partition === partition,
       )
-      return succeeded(outcome, 'write to').baseOffset
+      const { baseOffset } = succeeded(outcome, 'write to')
+      releaseBatch(batch)
+      return baseOffset
     })
   }
 

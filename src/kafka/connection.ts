@@ -4,8 +4,9 @@ import { type ISocketFactory, Kafka, logLevel, type PartitionAssigner, type SASL
 import { messageOf } from '../runtime/logger'
 import type { Api } from './apis'
 import { KafkaError } from './errors'
+import { readFrames, SIZE_BYTES } from './frames'
 import type { Address, KafkaOptions } from './options'
-import { decode, encode, encodeParts, int16, int32, string, struct } from './wire'
+import { decode, int16, int32, Output, string, struct } from './wire'
 
 // kafkajs gives us sockets, TLS, SASL, request framing and quotas. Its producer and consumer can lose, repeat and
 // leak records (docs/architecture.md), so we use neither. This is the only file that touches its internals.
@@ -22,23 +23,30 @@ interface InternalConnection {
   requestQueue: {
     pending: unknown[]
     push(request: { entry: object; expectResponse: true; sendRequest: () => void }): void
+    fulfillRequest(response: { correlationId: number; payload: Buffer; size: number }): void
     maybeThrottle(throttleMs: number | undefined): void
     scheduleCheckPendingRequests(): void
   }
   /** Does nothing while the SASL session lasts. */
   authenticate(): Promise<void>
   nextCorrelationId(): number
+  processData(frame: Buffer): void
   rejectRequests(error: Error): void
 }
 
-const REQUEST_HEADER = struct({ key: int16, version: int16, correlationId: int32, clientId: string })
+const REQUEST_HEADER = struct({ size: int32, key: int16, version: int16, correlationId: int32, clientId: string })
 
 const CONNECT_TIMEOUT_MS = 5000
 
 const socketFactory: ISocketFactory = ({ host, port, ssl, onConnect }) => {
-  const socket = ssl
-    ? connectTls({ host, port, servername: isIP(host) ? undefined : host, ...ssl }, onConnect)
-    : connect({ host, port }, onConnect)
+  const onread = readFrames(
+    (frame) => socket.emit('data', frame),
+    (error) => socket.destroy(error),
+  )
+  const options = { host, port, onread }
+  const socket: Socket = ssl
+    ? connectTls({ ...options, servername: isIP(host) ? undefined : host, ...ssl }, onConnect)
+    : connect(options, onConnect)
   return socket.setNoDelay(true).setKeepAlive(true, 60_000)
 }
 
@@ -92,7 +100,7 @@ export class Connection {
 
   send<Request, Response>(api: Api<Request, Response>, request: Request, timeoutMs: number): Promise<Response> {
     if (this.failure) return Promise.reject(this.failure)
-    const body = encodeParts(api.request, request)
+
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => this.fail(`no answer to ${api.name} in ${timeoutMs} ms`), timeoutMs)
       const abandon = (error: KafkaError): void => {
@@ -100,7 +108,7 @@ export class Connection {
         reject(error)
       }
       this.waiting.add(abandon)
-      this.exchange(api, body).then(
+      this.exchange(api, request).then(
         (response) => {
           clearTimeout(timer)
           this.waiting.delete(abandon)
@@ -128,6 +136,14 @@ export class Connection {
     const schedule = queue.scheduleCheckPendingRequests.bind(queue)
     queue.scheduleCheckPendingRequests = () => void (queue.pending.length > 0 && schedule())
 
+    // Its own would copy each frame, which is whole already.
+    internal.processData = (frame) =>
+      queue.fulfillRequest({
+        correlationId: frame.readInt32BE(SIZE_BYTES),
+        payload: frame.subarray(SIZE_BYTES + 4),
+        size: frame.length,
+      })
+
     this.internal = internal
     if (this.failure) throw this.failure
     await cluster.brokerPool.createBroker({ connectionPool, logger: cluster.rootLogger }).connect()
@@ -137,19 +153,17 @@ export class Connection {
   }
 
   /** Joins kafkajs' queue directly, because its `send` copies a request twice on the way there. */
-  private async exchange<Response>(api: Omit<Api<unknown, Response>, 'request'>, body: Buffer[]): Promise<Response> {
+  private async exchange<Request, Response>(api: Api<Request, Response>, request: Request): Promise<Response> {
     const internal = await this.opened
     await internal.authenticate()
     const { socket, clientId, requestQueue } = internal
     if (this.failure || !socket) throw this.failure ?? new Error('the socket is gone')
     const correlationId = internal.nextCorrelationId()
-    const parts = [encode(REQUEST_HEADER, { ...api, correlationId, clientId }), ...body]
-    parts.unshift(
-      encode(
-        int32,
-        parts.reduce((sum, { length }) => sum + length, 0),
-      ),
-    )
+    const output = new Output()
+    REQUEST_HEADER.write({ size: 0, key: api.key, version: api.version, correlationId, clientId }, output)
+    api.request.write(request, output)
+    const parts = output.cut()
+    parts[0]!.writeInt32BE(parts.reduce((sum, { length }) => sum + length, -SIZE_BYTES))
     const sendRequest = (): void => {
       socket.cork()
       for (const part of parts) socket.write(part)

@@ -20,6 +20,7 @@ const SHORT_WAIT_MS = 100
 /** This many failures in a row take about three seconds: longer than a leader's move. */
 const QUIET_FAILURES = 18
 const PAST_END_MS = 3000
+const REST_FIRST_MS = 8
 
 type Outcome = ReturnType<typeof FETCH.response.read>['partitions'][number]
 
@@ -98,11 +99,18 @@ export class Fetcher implements Reader {
     poll.isRunning = true
     // Feeds that are followed together should share their first fetch.
     await setImmediate()
-    while (!this.channel.signal.aborted) {
+    const { gatherMs = 0 } = this.options
+    for (let restMs = 0; !this.channel.signal.aborted;) {
       for (const feed of poll.feeds) if (feed.isClosed) poll.feeds.delete(feed)
       const hungry = [...poll.feeds].filter((feed) => feed.hasRoom)
       if (hungry.length === 0) break
+      const startedAtMs = systemClock.uptimeMs()
       await this.fetch(poll, hungry)
+      if (gatherMs === 0 || hungry.some(({ fetchOffset, end }) => fetchOffset !== end)) continue
+      // The rest doubles for as long as each fetch finds something soon, so a lone record hardly waits.
+      const wasQuiet = systemClock.uptimeMs() - startedAtMs > gatherMs
+      restMs = Math.min(wasQuiet || restMs === 0 ? REST_FIRST_MS : 2 * restMs, gatherMs)
+      await sleep(restMs, this.channel.signal)
     }
     poll.isRunning = false
   }

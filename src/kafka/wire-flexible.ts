@@ -3,10 +3,10 @@ import type { Wire } from './wire'
 // The few types of Kafka's flexible versions that duewheel needs. Lengths are stored plus one, so that 0 is null.
 
 const varint: Wire<number> = {
-  write(value, parts) {
+  write(value, output) {
     let rest = value
-    for (; rest >= 0x80; rest >>>= 7) parts.push(Buffer.of((rest & 0x7f) | 0x80))
-    parts.push(Buffer.of(rest))
+    for (; rest >= 0x80; rest >>>= 7) output.append(Buffer.of((rest & 0x7f) | 0x80))
+    output.append(Buffer.of(rest))
   },
   read(input) {
     let value = 0
@@ -19,18 +19,18 @@ const varint: Wire<number> = {
 
 /** Null reads as empty. */
 export const compactString: Wire<string> = {
-  write(value, parts) {
-    varint.write(Buffer.byteLength(value) + 1, parts)
-    parts.push(Buffer.from(value))
+  write(value, output) {
+    varint.write(Buffer.byteLength(value) + 1, output)
+    output.append(Buffer.from(value))
   },
   read: (input) => input.take(Math.max(varint.read(input) - 1, 0)).toString(),
 }
 
 export function compactArray<Item>(item: Wire<Item>): Wire<Item[]> {
   return {
-    write(values, parts) {
-      varint.write(values.length + 1, parts)
-      for (const value of values) item.write(value, parts)
+    write(values, output) {
+      varint.write(values.length + 1, output)
+      for (const value of values) item.write(value, output)
     },
     read: (input) => Array.from({ length: Math.max(varint.read(input) - 1, 0) }, () => item.read(input)),
   }
@@ -38,13 +38,13 @@ export function compactArray<Item>(item: Wire<Item>): Wire<Item[]> {
 
 /** In hex. An empty one is written as zeros, which means none. */
 export const uuid: Wire<string> = {
-  write: (value, parts) => void parts.push(Buffer.from(value.padEnd(32, '0'), 'hex')),
+  write: (value, output) => output.append(Buffer.from(value.padEnd(32, '0'), 'hex')),
   read: (input) => input.take(16).toString('hex'),
 }
 
 /** Optional fields. None is written, and all are passed over. */
 export const tags: Wire<null> = {
-  write: (_, parts) => varint.write(0, parts),
+  write: (_, output) => varint.write(0, output),
   read(input) {
     for (let count = varint.read(input); count > 0; count--) {
       varint.read(input)

@@ -1,44 +1,77 @@
 // Kafka's request and response encoding, in its non-flexible versions.
 
 export class Input {
-  constructor(
-    private readonly bytes: Buffer,
-    private at = 0,
-  ) {}
+  private at = 0
+
+  constructor(readonly bytes: Buffer) {}
+
+  /** Moves past that many bytes, and returns where they start. */
+  skip(length: number): number {
+    if (this.at + length > this.bytes.length) throw new RangeError('the response from Kafka ends early')
+    return (this.at += length) - length
+  }
 
   take(length: number): Buffer {
-    if (this.at + length > this.bytes.length) throw new RangeError('the response from Kafka ends early')
-    return this.bytes.subarray(this.at, (this.at += length))
+    return this.bytes.subarray(this.skip(length), this.at)
+  }
+}
+
+const OUTPUT_CHUNK_BYTES = 1024
+
+/** Collects a message in parts, so that large ones, which are record batches, need not be copied. */
+export class Output {
+  chunk = Buffer.allocUnsafe(OUTPUT_CHUNK_BYTES)
+  private readonly parts: Buffer[] = []
+  private start = 0
+  private at = 0
+
+  /** Makes room in `chunk`, which it may replace, and returns where. */
+  reserve(length: number): number {
+    if (this.at + length > this.chunk.length) {
+      this.cut()
+      this.chunk = Buffer.allocUnsafe(Math.max(length, OUTPUT_CHUNK_BYTES))
+      this.start = this.at = 0
+    }
+    return (this.at += length) - length
+  }
+
+  append(bytes: Buffer): void {
+    if (bytes.length >= OUTPUT_CHUNK_BYTES) return void this.cut().push(bytes)
+    const at = this.reserve(bytes.length)
+    this.chunk.set(bytes, at)
+  }
+
+  /** Returns all that has been written. */
+  cut(): Buffer[] {
+    if (this.at > this.start) this.parts.push(this.chunk.subarray(this.start, (this.start = this.at)))
+    return this.parts
   }
 }
 
 export interface Wire<Value> {
-  write(value: Value, parts: Buffer[]): void
+  write(value: Value, output: Output): void
   read(input: Input): Value
 }
 
-export type ValueOf<Type> = Type extends Wire<infer Value> ? Value : never
-
 function fixed(
   size: number,
-  write: (bytes: Buffer, value: number) => unknown,
-  read: (bytes: Buffer) => number,
+  write: (bytes: Buffer, value: number, at: number) => unknown,
+  read: (bytes: Buffer, at: number) => number,
 ): Wire<number> {
   return {
-    write(value, parts) {
-      const bytes = Buffer.allocUnsafe(size)
-      write(bytes, value)
-      parts.push(bytes)
+    write(value, output) {
+      const at = output.reserve(size)
+      write(output.chunk, value, at)
     },
-    read: (input) => read(input.take(size)),
+    read: (input) => read(input.bytes, input.skip(size)),
   }
 }
 
 const signed = (size: number): Wire<number> =>
   fixed(
     size,
-    (bytes, value) => bytes.writeIntBE(value, 0, size),
-    (bytes) => bytes.readIntBE(0, size),
+    (bytes, value, at) => bytes.writeIntBE(value, at, size),
+    (bytes, at) => bytes.readIntBE(at, size),
   )
 
 /** Offsets, times and producer ids all stay far below 2^53, so they are plain numbers. */
@@ -58,14 +91,17 @@ export const int32 = signed(4)
 export const int64 = fixed(8, writeInt64, readInt64)
 
 export const boolean: Wire<boolean> = {
-  write: (value, parts) => int8.write(Number(value), parts),
+  write: (value, output) => int8.write(Number(value), output),
   read: (input) => int8.read(input) !== 0,
 }
 
 export const nullableString: Wire<string | null> = {
-  write(value, parts) {
-    int16.write(value === null ? -1 : Buffer.byteLength(value), parts)
-    if (value !== null) parts.push(Buffer.from(value))
+  write(value, output) {
+    if (value === null) return int16.write(-1, output)
+    const length = Buffer.byteLength(value)
+    int16.write(length, output)
+    const at = output.reserve(length)
+    output.chunk.write(value, at)
   },
   read(input) {
     const length = int16.read(input)
@@ -76,23 +112,23 @@ export const nullableString: Wire<string | null> = {
 // Null reads as empty in the next three.
 
 export const string: Wire<string> = {
-  write: (value, parts) => nullableString.write(value, parts),
+  write: (value, output) => nullableString.write(value, output),
   read: (input) => nullableString.read(input) ?? '',
 }
 
 export const bytes: Wire<Buffer> = {
-  write(value, parts) {
-    int32.write(value.length, parts)
-    parts.push(value)
+  write(value, output) {
+    int32.write(value.length, output)
+    output.append(value)
   },
   read: (input) => input.take(Math.max(int32.read(input), 0)),
 }
 
 export function array<Item>(item: Wire<Item>): Wire<Item[]> {
   return {
-    write(values, parts) {
-      int32.write(values.length, parts)
-      for (const value of values) item.write(value, parts)
+    write(values, output) {
+      int32.write(values.length, output)
+      for (const value of values) item.write(value, output)
     },
     read(input) {
       const values: Item[] = []
@@ -106,8 +142,8 @@ export function array<Item>(item: Wire<Item>): Wire<Item[]> {
 export function struct<Value extends object>(fields: { [Name in keyof Value]: Wire<Value[Name]> }): Wire<Value> {
   const names = Object.keys(fields) as (keyof Value)[]
   return {
-    write(value, parts) {
-      for (const name of names) fields[name].write(value[name], parts)
+    write(value, output) {
+      for (const name of names) fields[name].write(value[name], output)
     },
     read(input) {
       const value = {} as Value
@@ -121,40 +157,27 @@ export function struct<Value extends object>(fields: { [Name in keyof Value]: Wi
 export function byTopic<Item extends object>(item: Wire<Item>): Wire<(Item & { topic: string })[]> {
   const nested = array(struct({ topic: string, items: array(item) }))
   return {
-    write(values, parts) {
+    write(values, output) {
       const topics = [...new Set(values.map(({ topic }) => topic))]
       nested.write(
         topics.map((topic) => ({ topic, items: values.filter((value) => value.topic === topic) })),
-        parts,
+        output,
       )
     },
-    read: (input) => nested.read(input).flatMap(({ topic, items }) => items.map((value) => ({ ...value, topic }))),
+    read(input) {
+      const values: (Item & { topic: string })[] = []
+      for (const { topic, items } of nested.read(input)) {
+        for (const value of items) values.push(Object.assign(value, { topic }))
+      }
+      return values
+    },
   }
 }
 
 export function encode<Value>(type: Wire<Value>, value: Value): Buffer {
-  const parts: Buffer[] = []
-  type.write(value, parts)
-  return Buffer.concat(parts)
-}
-
-const LARGE_PART_BYTES = 4096
-
-/** As `encode`, but it leaves large parts, which are record batches, uncopied. */
-export function encodeParts<Value>(type: Wire<Value>, value: Value): Buffer[] {
-  const parts: Buffer[] = []
-  type.write(value, parts)
-  const joined: Buffer[] = []
-  let small: Buffer[] = []
-  for (const part of parts) {
-    if (part.length < LARGE_PART_BYTES) {
-      small.push(part)
-    } else {
-      joined.push(Buffer.concat(small), part)
-      small = []
-    }
-  }
-  return [...joined, Buffer.concat(small)]
+  const output = new Output()
+  type.write(value, output)
+  return Buffer.concat(output.cut())
 }
 
 export function decode<Value>(type: Wire<Value>, encoded: Buffer): Value {

@@ -60,7 +60,7 @@ export interface Report extends StatusEvent {
 }
 
 /** A request for one attempt. */
-export interface Execution<Json = Buffer> {
+export interface Execution {
   job_id: string
   type: string
   scheduled_time: number
@@ -68,7 +68,8 @@ export interface Execution<Json = Buffer> {
   max_attempts: number
   timeout_ms: number
   token: string
-  payload: Json
+  /** JSON, exactly as it was sent. */
+  payload: Buffer
 }
 
 export interface DeadLetter extends Execution {

@@ -39,6 +39,11 @@ export function rawMembers(json: string): RawMember[] {
   return members
 }
 
+/** How many objects and arrays deep a value goes. */
+export function depthOf(json: string): number {
+  return endOfValue(json, 0).depth
+}
+
 /** Whether two texts differ at most in white space, escapes and the order of object members. */
 export function isSameJson(left: string, right: string): boolean {
   return left === right || canonical(left) === canonical(right)

@@ -5,8 +5,15 @@ export interface TopicPartition {
   partition: number
 }
 
-/** Text is UTF-8. A list stands for its parts joined, which saves joining them. */
-export type Bytes = string | Buffer | readonly (string | Buffer)[] | null
+/** Something that writes itself into a record batch, which spares it a string or a buffer of its own. */
+export interface Encodable {
+  readonly bytesMax: number
+  /** Returns where it ends. */
+  writeTo(buffer: Buffer, start: number): number
+}
+
+/** Text is UTF-8. */
+export type Bytes = string | Buffer | Encodable | null
 
 export interface OutgoingRecord {
   key: Bytes

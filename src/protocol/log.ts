@@ -29,6 +29,8 @@ export interface ReaderOptions {
   onMissing?: () => void
   /** This producer's batches are passed over without being decoded. */
   skipProducerId?: number
+  /** While records keep arriving, they may be left to pile up for this long, and are then fetched together. */
+  gatherMs?: number
 }
 
 /** Keeps feeds filled. It waits out any outage by itself. */

@@ -1,6 +1,11 @@
+/** Spares each id a buffer of its own. */
+const SCRATCH_UNITS = 256
+const scratch = Buffer.alloc(3 * SCRATCH_UNITS)
+
 /** The shard that a job lives on: the partition that Java's producer picks for its id. */
 export function shardOf(jobId: string, shardCount: number): number {
-  return (murmur2(Buffer.from(jobId)) & 0x7fffffff) % shardCount
+  const bytes = jobId.length <= SCRATCH_UNITS ? scratch : Buffer.from(jobId)
+  return (murmur2(bytes, bytes.write(jobId)) & 0x7fffffff) % shardCount
 }
 
 /** The partitions of a topic that one shard reads or writes: its own, and its share of any added later. */
@@ -13,14 +18,14 @@ export function partitionsOf(shard: number, shardCount: number, partitionCount: 
 const SEED = 0x9747b28c
 const MIX = 0x5bd1e995
 
-function murmur2(bytes: Buffer): number {
-  const tail = bytes.length % 4
-  let hash = SEED ^ bytes.length
-  for (let at = 0; at < bytes.length - tail; at += 4) {
+function murmur2(bytes: Buffer, length: number): number {
+  const tail = length % 4
+  let hash = SEED ^ length
+  for (let at = 0; at < length - tail; at += 4) {
     const word = Math.imul(bytes.readInt32LE(at), MIX)
     hash = Math.imul(hash, MIX) ^ Math.imul(word ^ (word >>> 24), MIX)
   }
-  if (tail > 0) hash = Math.imul(hash ^ bytes.readUIntLE(bytes.length - tail, tail), MIX)
+  if (tail > 0) hash = Math.imul(hash ^ bytes.readUIntLE(length - tail, tail), MIX)
   hash = Math.imul(hash ^ (hash >>> 13), MIX)
   return hash ^ (hash >>> 15)
 }

@@ -9,42 +9,37 @@ import {
 } from '../model/events'
 import { type Header, isObject } from '../model/fields'
 import { LIMITS } from '../model/limits'
-import { rawMembers, withRawMember } from '../model/raw-json'
+import { rawMembers } from '../model/raw-json'
+import { FlatJson } from './flat-json'
 import type { OutgoingRecord } from './log-records'
 
 // The JSON form of executions, dead letters, aborts and status events. A decoder returns null for garbage.
 
-const CLOSING_BRACE = Buffer.from('}')
+const CLOSING_BRACE = 0x7d
+/** An execution ends with its payload, so that a worker can read the rest without going through it. */
+const PAYLOAD_NAME = Buffer.from(',"payload":')
 
-export function encodeExecution(execution: Execution, headers: Header[]): OutgoingRecord {
-  const { job_id, type, scheduled_time, attempt, max_attempts, timeout_ms, token, payload } = execution
-  // Spelled out, as it runs once for every job in a burst. Types and tokens need no escaping.
-  const head =
-    `{"job_id":${JSON.stringify(job_id)},"type":"${type}","scheduled_time":${scheduled_time},"attempt":${attempt},` +
-    `"max_attempts":${max_attempts},"timeout_ms":${timeout_ms},"token":"${token}","payload":`
-  return { key: runKey(job_id, scheduled_time), value: [head, payload, CLOSING_BRACE], headers }
-}
-
-export function encodeDeadLetter({ payload, ...rest }: DeadLetter, headers: Header[]): OutgoingRecord {
-  const value = withRawMember(JSON.stringify(rest), 'payload', payload.toString())
-  return { key: runKey(rest.job_id, rest.scheduled_time), value, headers }
+export function encodeExecution(execution: Execution | DeadLetter, headers: Header[]): OutgoingRecord {
+  return { key: runKey(execution.job_id, execution.scheduled_time), value: new FlatJson(execution), headers }
 }
 
 export function encodeAbort(abort: Abort): OutgoingRecord {
-  return { key: runKey(abort.job_id, abort.scheduled_time), value: JSON.stringify(abort) }
+  return { key: runKey(abort.job_id, abort.scheduled_time), value: new FlatJson(abort) }
 }
 
 export function encodeEvent(event: StatusEvent): OutgoingRecord {
-  return { key: event.job_id, value: JSON.stringify(event) }
+  return { key: event.job_id, value: new FlatJson(event) }
 }
 
-export function decodeExecution(value: Buffer | null): Execution<string> | null {
-  const json = value?.toString() ?? ''
-  const fields = parseObject(json)
+/** Its payload is a view of `value`, and has not been checked. */
+export function decodeExecution(value: Buffer | null): Execution | null {
+  const headEnd = value?.indexOf(PAYLOAD_NAME) ?? -1
+  if (!value || headEnd < 0 || value[value.length - 1] !== CLOSING_BRACE) return null
+  const fields = parseObject(`${value.toString('utf8', 0, headEnd)}}`)
   if (!fields || !namesAnExecution(fields) || typeof fields.type !== 'string') return null
-  if (![fields.attempt, fields.max_attempts, fields.timeout_ms].every(isCount)) return null
-  fields.payload = rawMembers(json).findLast(({ name }) => name === 'payload')?.text ?? 'null'
-  return fields as unknown as Execution<string>
+  if (!isCount(fields.attempt) || !isCount(fields.max_attempts) || !isCount(fields.timeout_ms)) return null
+  fields.payload = value.subarray(headEnd + PAYLOAD_NAME.length, value.length - 1)
+  return fields as unknown as Execution
 }
 
 export function decodeAbort(value: Buffer | null): Abort | null {
@@ -117,9 +112,11 @@ function namesAnExecution({
   scheduled_time?: unknown
   token?: unknown
 }): boolean {
-  const isName = (name: unknown): boolean =>
-    typeof name === 'string' && name.length <= LIMITS.jobIdBytes && name.isWellFormed()
   return isName(job_id) && isName(token) && isCount(scheduled_time)
+}
+
+function isName(name: unknown): boolean {
+  return typeof name === 'string' && name.length <= LIMITS.jobIdBytes && name.isWellFormed()
 }
 
 /** Small enough that a time plus a duration is still a valid time. */

@@ -1,7 +1,7 @@
 import { isTopicFailure, type Writer } from '../protocol/log'
 import type { Doorbell } from '../runtime/doorbell'
 import { DAY_MS, HOUR_MS } from '../schedule/duration'
-import type { RowWrite } from '../store/store'
+import type { Batch } from '../store/store'
 import { Core, type Snapshot } from './core/core'
 import type { Instant } from './core/state'
 import type { Effects } from './core/tasks'
@@ -22,8 +22,13 @@ const FAILED_RETENTION_MS = 30 * DAY_MS
 const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
 const REPORTS_MAX = 8000
 const PAGES_PER_STEP_MAX = 16
-/** Reports wait this long for company, so that a short job's start and result cost one write. */
-const REPORT_LINGER_MS = { inBacklog: 2000, otherwise: 20 }
+/** In a backlog, reports wait this long for their turn. */
+const BACKLOG_REPORT_WAIT_MS = 2000
+/**
+ * Unless it is behind or a request waits, a shard steps once a beat at most: a transaction costs the same however
+ * little it holds. All shards keep the same beat, so that what they dispatch reaches a worker together.
+ */
+const BEAT_MS = 25
 /** Bounds how late a jump of the clock is noticed. */
 const SLEEP_MAX_MS = 1000
 const DISCOVERY_INTERVAL_MS = 30_000
@@ -54,7 +59,7 @@ export class BlockedLane extends Error {
 }
 
 interface Commit {
-  rows: RowWrite[]
+  batch: Batch
   /** The types that it dispatches. */
   types: string[]
   endOffsets: Promise<number[]>
@@ -68,7 +73,8 @@ export class Driver {
   private changelogEnd: number
   private committedAtMs: number
   private discoveredAtMs = -Infinity
-  private reportsWaitingSinceMs: number | null = null
+  private reportsTakenAtMs = -Infinity
+  private nextBeatAtMs = -Infinity
 
   constructor(
     private readonly environment: Environment,
@@ -129,20 +135,13 @@ export class Driver {
 
   /** How long until a step is called for, unless the doorbell rings first. */
   private idleMs(): number {
-    const { intake } = this
+    const { core, intake } = this
+    const { requests } = this.term
     const { now, uptimeMs } = this.instant()
-    const hasReads = this.term.requests.readsUpTo(intake.position('jobs')).length > 0
-    if (intake.has('jobs') || hasReads || this.isCheckpointDue()) return 0
-    return Math.min(this.core.nextDueAt - now, this.reportsDueAtMs() - uptimeMs, SLEEP_MAX_MS)
-  }
-
-  private reportsDueAtMs(): number {
-    if (this.intake.has('status')) this.reportsWaitingSinceMs ??= this.environment.clock.uptimeMs()
-    return (this.reportsWaitingSinceMs ?? Infinity) + REPORT_LINGER_MS[this.pace]
-  }
-
-  private get pace(): 'inBacklog' | 'otherwise' {
-    return this.core.isBusy ? 'inBacklog' : 'otherwise'
+    const hasReads = requests.readsUpTo(intake.position('jobs')).length > 0
+    if (hasReads || (requests.areWaiting && intake.has('jobs')) || this.isCheckpointDue()) return 0
+    const untilWorkMs = intake.has('jobs') || intake.has('status') ? 0 : core.nextDueAt - now
+    return Math.min(Math.max(untilWorkMs, core.isBusy ? 0 : this.nextBeatAtMs - uptimeMs), SLEEP_MAX_MS)
   }
 
   private async step(): Promise<void> {
@@ -158,8 +157,13 @@ export class Driver {
     const { replica, requests } = this.term
     const instant = this.instant()
     const reads = requests.readsUpTo(intake.position('jobs'))
-    const takesReports = !core.isBusy || this.reportsDueAtMs() <= instant.uptimeMs
-    const inputs = intake.offer({ jobs: COMMANDS_MAX[this.pace], status: takesReports ? REPORTS_MAX : 0 }, instant.now)
+
+    const takesReports = !core.isBusy || instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
+    if (takesReports) this.reportsTakenAtMs = instant.uptimeMs
+    const inputs = intake.offer(
+      { jobs: COMMANDS_MAX[core.isBusy ? 'inBacklog' : 'otherwise'], status: takesReports ? REPORTS_MAX : 0 },
+      instant.now,
+    )
     await intake.forward()
 
     const open = core.begin(instant, [...reads, ...inputs])
@@ -168,8 +172,10 @@ export class Driver {
     await readNeeds(replica.store, needs, open.step.ledger)
     const effects = core.finish(open)
     intake.settle(deferred)
-    if (takesReports && (core.isBusy || !intake.has('status'))) this.reportsWaitingSinceMs = null
-    return { commit: this.beginCommit(effects), answers: effects.answers }
+
+    const commit = this.beginCommit(effects)
+    if (commit) this.nextBeatAtMs = instant.uptimeMs - (instant.uptimeMs % BEAT_MS) + BEAT_MS
+    return { commit, answers: effects.answers }
   }
 
   private beginCommit(effects: Effects): Commit | null {
@@ -184,11 +190,11 @@ export class Driver {
     checkpoint.positions = this.intake.positions()
     rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
     const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes])
-    return { rows, types: [...effects.executions.keys()], endOffsets }
+    return { batch: replica.stage(rows), types: [...effects.executions.keys()], endOffsets }
   }
 
   /** Kafka first and the disk second, so that the disk never leads. */
-  private async complete({ rows, types, endOffsets }: Commit): Promise<void> {
+  private async complete({ batch, types, endOffsets }: Commit): Promise<void> {
     const { names, clock } = this.environment
     const { replica, destinations } = this.term
     const [changelogEnd = -1] = await endOffsets.catch((error: unknown) => {
@@ -197,7 +203,7 @@ export class Driver {
       destinations.block(blocked, error)
       throw new BlockedLane(this.core)
     })
-    await replica.record(rows, changelogEnd)
+    await replica.record(batch, changelogEnd)
     for (const type of types) destinations.confirm(type)
     this.changelogEnd = changelogEnd
     this.committedAtMs = clock.uptimeMs()

@@ -9,21 +9,30 @@ import type { Environment } from './environment'
 import { commandInput, forwardedCopy, reportInput } from './inputs'
 
 const TAKE_BYTES_MAX = 2 * 1024 * 1024
+/** A short job's start and result cost one write if they are read together. */
+const REPORT_GATHER_MS = 250
 
 export type InputTopic = 'jobs' | 'status'
+
+interface Pending {
+  input: CommandTask | ReportTask
+  offset: number
+}
 
 interface Source {
   kind: InputTopic
   feed: Feed
   /** Taken from the feed, and not yet applied. */
-  pending: { input: CommandTask | ReportTask; offset: number }[]
+  pending: Pending[]
+  /** How many of those, at the end, were not offered. */
+  heldCount: number
 }
 
 /** The commands and reports that a shard reads, and how far it has come with them. */
 export class Intake {
   /** By name, such as `jobs:3`. */
   private readonly sources = new Map<string, Source>()
-  private readonly reader: Reader
+  private readonly readers: Record<InputTopic, Reader>
   private readonly garbage: Tally
   private misplaced = new Map<InputTopic, Map<number, OutgoingRecord[]>>()
 
@@ -37,11 +46,11 @@ export class Intake {
       environment.logger,
       'skipped a record on the status topic: a report is JSON with a known event, job_id, scheduled_time and token',
     )
-    this.reader = environment.log.read({
-      onProgress,
-      onGap: (gap) => this.reportGap(gap),
-      skipProducerId: ownProducerId,
-    })
+    const options = { onProgress, onGap: (gap: Gap) => this.reportGap(gap) }
+    this.readers = {
+      jobs: environment.log.read(options),
+      status: environment.log.read({ ...options, skipProducerId: ownProducerId, gatherMs: REPORT_GATHER_MS }),
+    }
     this.follow('jobs', environment.shard)
     this.follow('status', environment.shard)
   }
@@ -67,12 +76,13 @@ export class Intake {
   offer(countMax: Record<InputTopic, number>, now: number): (CommandTask | ReportTask)[] {
     const inputs: (CommandTask | ReportTask)[] = []
     for (const [name, source] of this.sources) {
-      if (source.pending.length === 0) {
-        for (const record of source.feed.take(countMax[source.kind], TAKE_BYTES_MAX)) {
-          this.sort(name, source, record, now)
-        }
+      const { kind, feed, pending, heldCount } = source
+
+      if (pending.length === heldCount) {
+        for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX)) this.sort(name, source, record, now)
       }
-      for (const { input } of source.pending) inputs.push(input)
+      source.heldCount = feed.position < (feed.end ?? 0) ? countLastStarts(pending) : 0
+      for (let index = 0; index < pending.length - source.heldCount; index++) inputs.push(pending[index]!.input)
     }
     // Whoever is last can be put off by a step that runs out of room, so they take turns.
     const [name, first] = this.sources.entries().next().value!
@@ -84,7 +94,8 @@ export class Intake {
   /** Everything offered was applied, except for these. */
   settle(deferred: ReadonlySet<Task>): void {
     for (const source of this.sources.values()) {
-      source.pending = source.pending.filter(({ input }) => deferred.has(input))
+      const offeredCount = source.pending.length - source.heldCount
+      source.pending = source.pending.filter(({ input }, index) => index >= offeredCount || deferred.has(input))
     }
   }
 
@@ -110,17 +121,17 @@ export class Intake {
   }
 
   close(): void {
-    this.reader.close()
+    for (const reader of Object.values(this.readers)) reader.close()
   }
 
   private follow(kind: InputTopic, partition: number): void {
     const name = `${kind}:${partition}`
     if (this.sources.has(name)) return
-    const feed = this.reader.follow(
+    const feed = this.readers[kind].follow(
       { topic: this.environment.names[kind], partition },
       this.checkpoint.positions[name] ?? 0,
     )
-    this.sources.set(name, { kind, feed, pending: [] })
+    this.sources.set(name, { kind, feed, pending: [], heldCount: 0 })
   }
 
   private sort(name: string, { kind, feed, pending }: Source, record: LogRecord, now: number): void {
@@ -158,6 +169,12 @@ export class Intake {
     }
     this.environment.logger.error(gap, `${what} may have been lost: they ${why[gap.cause]}`)
   }
+}
+
+/** Starts at the end of what was taken are held for one step, since their results are likely to be next in the log. */
+function countLastStarts(pending: readonly Pending[]): number {
+  const last = pending.findLastIndex(({ input }) => input.kind !== 'report' || input.report.event !== 'attempt.started')
+  return last < 0 ? 0 : pending.length - 1 - last
 }
 
 function positionOf({ pending, feed }: Source): number {

@@ -1,5 +1,5 @@
 import type { PartitionWrite } from '../protocol/log-records'
-import { encodeAbort, encodeDeadLetter, encodeEvent, encodeExecution } from '../protocol/records'
+import { encodeAbort, encodeEvent, encodeExecution } from '../protocol/records'
 import type { Effects } from './core/tasks'
 import type { Destinations } from './destinations'
 import type { Environment } from './environment'
@@ -21,7 +21,7 @@ export function publicWrites(
     {
       topic: names.dead,
       partition,
-      records: effects.deadLetters.map(({ letter, headers }) => encodeDeadLetter(letter, headers)),
+      records: effects.deadLetters.map(({ letter, headers }) => encodeExecution(letter, headers)),
     },
     { topic: names.control, partition, records: effects.aborts.map(encodeAbort) },
   ].filter(({ records }) => records.length > 0)

@@ -1,7 +1,7 @@
 import type { Gap } from '../protocol/log'
-import type { TopicPartition } from '../protocol/log-records'
+import type { LogRecord, TopicPartition } from '../protocol/log-records'
 import { Doorbell } from '../runtime/doorbell'
-import { DamagedStore, type RowWrite, type Store } from '../store/store'
+import { type Batch, DamagedStore, type RowWrite, type Store } from '../store/store'
 import type { Environment } from './environment'
 import { STAMP_KEY, WHOLE_RANGE } from './keys'
 import { refuseNewerFormat, STAMP, type Stamp } from './values'
@@ -43,9 +43,14 @@ export class Replica {
     }
   }
 
+  /** Holds rows back from the store until `record` is called for them. */
+  stage(rows: readonly RowWrite[]): Batch {
+    return this.store.batch().add(rows)
+  }
+
   /** Stores what this shard has itself committed, which takes the changelog up to `offset`. */
-  async record(rows: RowWrite[], offset: number): Promise<void> {
-    await this.write(rows, { ...this.stamp, offset, syncedAt: this.environment.clock.now() })
+  async record(batch: Batch, offset: number): Promise<void> {
+    await this.write(batch, { ...this.stamp, offset, syncedAt: this.environment.clock.now() })
   }
 
   /** Applies the changelog up to `target`, or until the signal aborts. A standby's target is Infinity. */
@@ -58,14 +63,13 @@ export class Replica {
     signal.addEventListener('abort', doorbell.ring)
     try {
       while (this.stamp.offset < target && !signal.aborted) {
-        const records = feed.take(APPLY_RECORDS_MAX, APPLY_BYTES_MAX)
+        const batch = this.stageRecords(feed.take(APPLY_RECORDS_MAX, APPLY_BYTES_MAX))
         const { position: offset, end } = feed
         const isCaughtUp = end !== null && offset >= end
         this.refuseIfIncomplete(gaps)
         if (offset !== this.stamp.offset) {
-          for (const { value } of records) if (value) refuseNewerFormat(value, `the topic ${this.changelog.topic}`)
-          const rows = records.flatMap(({ key, value }) => (key ? { key: key.toString(), value } : []))
-          await this.write(rows, { ...this.stamp, offset, syncedAt: isCaughtUp ? clock.now() : this.stamp.syncedAt })
+          const syncedAt = isCaughtUp ? clock.now() : this.stamp.syncedAt
+          await this.write(batch ?? this.store.batch(), { ...this.stamp, offset, syncedAt })
         }
         if (isCaughtUp) onCaughtUp?.()
         if (!feed.hasRecords && offset < target) await doorbell.wait()
@@ -74,6 +78,16 @@ export class Replica {
       signal.removeEventListener('abort', doorbell.ring)
       reader.close()
     }
+  }
+
+  private stageRecords(records: readonly LogRecord[]): Batch | null {
+    const place = `the topic ${this.changelog.topic}`
+    const rows: RowWrite[] = []
+    for (const { key, value } of records) {
+      if (value) refuseNewerFormat(value, place)
+      if (key) rows.push({ key: key.toString(), value })
+    }
+    return rows.length > 0 ? this.stage(rows) : null
   }
 
   private refuseIfIncomplete(gaps: readonly Gap[]): void {
@@ -91,8 +105,8 @@ export class Replica {
     }
   }
 
-  private async write(rows: RowWrite[], stamp: Stamp): Promise<void> {
-    await this.store.write([...rows, STAMP.row(STAMP_KEY, stamp)])
+  private async write(batch: Batch, stamp: Stamp): Promise<void> {
+    await batch.add([STAMP.row(STAMP_KEY, stamp)]).write()
     this.stamp = stamp
   }
 }

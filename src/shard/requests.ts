@@ -8,6 +8,10 @@ export class Requests {
 
   constructor(private readonly clock: Clock) {}
 
+  get areWaiting(): boolean {
+    return this.waiters.size > 0
+  }
+
   /** Resolves to null if no answer comes in time. */
   expect(requestId: string, timeoutMs: number): Promise<Outcome | null> {
     return new Promise((resolve) => {

@@ -54,7 +54,11 @@ export async function readJobs(store: Store, jobIds: ReadonlySet<string>, ledger
   const ids = [...jobIds].sort()
   const keys = ids.map(jobKey)
   const values = await store.getMany(keys)
-  ids.forEach((id, index) => ledger.loadJob(id, values[index] ? JOB.decode(keys[index]!, values[index]) : null))
+  for (const [index, id] of ids.entries()) {
+    const job = values[index] ? JOB.decode(keys[index]!, values[index]) : null
+    if (job) job.id = id
+    ledger.loadJob(id, job)
+  }
 }
 
 export async function readNeeds(store: Store, needs: Needs, ledger: Ledger): Promise<void> {

@@ -1,16 +1,18 @@
-import { crc32 } from 'node:zlib'
+import { crc32c } from '@node-rs/crc32'
 import { type Schema, Type } from 'avsc'
 import type { Content } from '../model/definition'
 import { readPackageJson } from '../runtime/package-files'
 import { DamagedStore, type RowWrite } from '../store/store'
 import type { Checkpoint, Chore, DueRow, Job, LaneRecord, LeaseRow } from './core/state'
 
-// A stored value is a format byte, an Avro record (schemas/state/), and a CRC-32 of both, seeded by the key.
+// A stored value is a format byte, an Avro record (schemas/state/), any payload, and a CRC-32C seeded by the key.
 // Later formats must keep that frame for the stamp: it is how this release tells a newer store from a damaged one.
 // The checksum is ours because this RocksDB does not verify its own in a scan, and a scan is how jobs are dispatched.
 
 export const FORMAT = 1
 const CHECKSUM_BYTES = 4
+/** The CRC-32C of anything that ends with its own CRC-32C. */
+const CHECKSUM_RESIDUE = 0x48674bc7
 
 /** Written by a later release. It must be left alone: this one can neither read it nor make it again. */
 export class NewerFormat extends Error {
@@ -47,32 +49,42 @@ function seedOf(key: string): number {
 export class ValueCodec<Value> {
   private readonly type: Type
 
-  constructor(name: string) {
+  /** The payload of `contentOf(value)` follows the Avro record, so that it can be read without being copied. */
+  constructor(
+    name: string,
+    private readonly contentOf?: (value: Value) => Content,
+  ) {
     this.type = loadType(name)
   }
 
   /** Null deletes the row. */
   row(key: string, value: Value | null): RowWrite {
     if (value === null) return { key, value: null }
+    const payload = this.contentOf?.(value).payload
+    const tailBytes = (payload?.length ?? 0) + CHECKSUM_BYTES
     let end = this.type.encode(value, slab, slabUsed + 1)
-    if (end < 0 || end + CHECKSUM_BYTES > slab.length) {
+    if (end < 0 || end + tailBytes > slab.length) {
       // A negative end is how many bytes were lacking.
-      slab = Buffer.allocUnsafe(SLAB_BYTES + (end < 0 ? slab.length - slabUsed - end : end - slabUsed))
+      slab = Buffer.allocUnsafe(SLAB_BYTES + (end < 0 ? slab.length - end : end) - slabUsed + tailBytes)
       slabUsed = 0
       end = this.type.encode(value, slab, 1)
     }
     slab[slabUsed] = FORMAT
-    slab.writeUInt32BE(crc32(slab.subarray(slabUsed, end), seedOf(key)), end)
+    if (payload) slab.set(payload, end)
+    end += tailBytes - CHECKSUM_BYTES
+    slab.writeUInt32LE(crc32c(slab.subarray(slabUsed, end), seedOf(key)), end)
     return { key, value: slab.subarray(slabUsed, (slabUsed = end + CHECKSUM_BYTES)) }
   }
 
-  decode(key: string, value: Buffer): Value {
-    const end = value.length - CHECKSUM_BYTES
-    if (end < 1 || value.readUInt32BE(end) !== crc32(value.subarray(0, end), seedOf(key))) {
+  decode(key: string, bytes: Buffer): Value {
+    if (bytes.length <= CHECKSUM_BYTES || crc32c(bytes, seedOf(key)) !== CHECKSUM_RESIDUE) {
       throw new DamagedStore('a row fails its checksum')
     }
-    refuseNewerFormat(value, 'the data directory')
-    return this.type.decode(value, 1).value as Value
+    refuseNewerFormat(bytes, 'the data directory')
+    const decoded = this.type.decode(bytes, 1)
+    const value = decoded.value as Value
+    if (this.contentOf) this.contentOf(value).payload = bytes.subarray(decoded.offset, bytes.length - CHECKSUM_BYTES)
+    return value
   }
 }
 
@@ -85,8 +97,8 @@ export interface Stamp {
 
 // A schema comes after those that it refers to.
 loadType('position')
-export const CONTENT = new ValueCodec<Content>('content')
-export const DUE_ROW = new ValueCodec<DueRow>('due-row')
+export const CONTENT = new ValueCodec<Content>('content', (content) => content)
+export const DUE_ROW = new ValueCodec<DueRow>('due-row', ({ content }) => content)
 export const CHORE = new ValueCodec<Chore>('chore')
 export const JOB = new ValueCodec<Job>('job')
 export const LANE = new ValueCodec<LaneRecord>('lane')

@@ -13,7 +13,11 @@ interface Addon {
   db_open(db: unknown, directory: string, options: object, callback: Callback): void
   db_close(db: unknown, callback: Callback): void
   db_get_many(db: unknown, keys: readonly string[], options: object, callback: Callback<[(Buffer | undefined)[]]>): void
-  batch_do(db: unknown, operations: object[], options: object, callback: Callback): void
+  batch_init(db: unknown): unknown
+  batch_put(batch: unknown, key: string, value: Buffer): void
+  batch_del(batch: unknown, key: string): void
+  batch_write(batch: unknown, options: object, callback: Callback): void
+  batch_clear(batch: unknown): void
   iterator_init(db: unknown, options: object): unknown
   /** The rows come as values and keys in turn, last row first. */
   iterator_next(iterator: unknown, callback: Callback<[(string | Buffer)[], boolean]>): void

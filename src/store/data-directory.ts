@@ -23,7 +23,10 @@ export class DataDirectory {
       try {
         const [stored] = await store.getMany([INSTANCE_ID_KEY])
         const instanceId = stored?.toString() ?? randomUUID()
-        await store.write([{ key: INSTANCE_ID_KEY, value: Buffer.from(instanceId) }])
+        await store
+          .batch()
+          .add([{ key: INSTANCE_ID_KEY, value: Buffer.from(instanceId) }])
+          .write()
         return new DataDirectory(path, instanceId, store)
       } catch (error) {
         await store.close()

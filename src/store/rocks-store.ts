@@ -1,13 +1,13 @@
 import { mkdir, rename, rm } from 'node:fs/promises'
 import { addon } from './addon'
-import { DamagedStore, LockedStore, type RowWrite, type Store, type StoredRow, type StoreHome } from './store'
+import { type Batch, DamagedStore, LockedStore, type Store, type StoredRow, type StoreHome } from './store'
 
 const MIB = 1024 * 1024
 const OPTIONS = {
   createIfMissing: true,
-  writeBufferSize: 8 * MIB,
+  writeBufferSize: 16 * MIB,
   cacheSize: 8 * MIB,
-  blockSize: 8192,
+  blockSize: 16 * 1024,
   maxOpenFiles: 256,
   infoLogLevel: 'warn',
 }
@@ -32,8 +32,11 @@ export function rocksHome(directory: string): StoreHome {
   }
 }
 
-/** Talks to the addon itself: the package's JavaScript layer costs a callback for every row. */
+/** Talks to the addon itbatch: the package's JavaScript layer costs a callback for every row. */
 class RocksStore implements Store {
+  /** They are used again, since a batch frees its native memory only when it is collected. */
+  private readonly spareBatches: unknown[] = []
+
   constructor(private readonly database: unknown) {}
 
   async getMany(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
@@ -77,10 +80,23 @@ class RocksStore implements Store {
     }
   }
 
-  async write(rows: readonly RowWrite[]): Promise<void> {
-    // An array, since a chained batch frees its native memory only when it is collected.
-    const operations = rows.map(({ key, value }) => ({ type: value === null ? 'del' : 'put', key, value }))
-    await call((done) => addon.batch_do(this.database, operations, { sync: false }, done))
+  batch(): Batch {
+    const native = this.spareBatches.pop() ?? addon.batch_init(this.database)
+    const batch: Batch = {
+      add(rows) {
+        for (const { key, value } of rows) {
+          if (value === null) addon.batch_del(native, key)
+          else addon.batch_put(native, key, value)
+        }
+        return batch
+      },
+      write: async () => {
+        await call((done) => addon.batch_write(native, { sync: false }, done))
+        addon.batch_clear(native)
+        this.spareBatches.push(native)
+      },
+    }
+    return batch
   }
 
   async close(): Promise<void> {

@@ -9,13 +9,19 @@ export interface StoredRow {
   value: Buffer
 }
 
+/** Rows on their way into a store. It copies them, so the caller's can be collected. */
+export interface Batch {
+  add(rows: readonly RowWrite[]): Batch
+  /** All or nothing, and in order. A crash of the machine can lose the latest writes, but only whole ones. */
+  write(): Promise<void>
+}
+
 /** A key-value store, ordered by the UTF-8 of its keys. */
 export interface Store {
   getMany(keys: readonly string[]): Promise<(Buffer | undefined)[]>
   /** The rows in `[from, to)`, in order, up to and including the one that takes their size to `bytesMax`. */
   scan(from: string, to: string, bytesMax: number): Promise<{ rows: StoredRow[]; isComplete: boolean }>
-  /** All or nothing, and in order. A crash of the machine can lose the latest writes, but only whole ones. */
-  write(rows: readonly RowWrite[]): Promise<void>
+  batch(): Batch
   close(): Promise<void>
 }
 

@@ -4,7 +4,7 @@ import { systemClock } from '../runtime/clock'
 import type { Logger } from '../runtime/logger'
 import { formatDuration } from '../schedule/duration'
 import { type Timer, TimeWheel } from '../wheel/time-wheel'
-import type { AbortCause, Assignment, Ending, FromEngine } from './messages'
+import { type AbortCause, type Assignment, type Ending, type FromEngine, pack } from './messages'
 import type { AddressedReport, Reporter } from './reporter'
 
 const LEASE_MS = 15_000
@@ -13,6 +13,8 @@ const PROGRESS_INTERVAL_MS = 1000
 const TICK_MS = 50
 /** A handler that is still going this long after its abort is given up on, and its slot is used again. */
 const ABANDON_AFTER_MS = 30_000
+
+const NO_PAYLOAD = Buffer.alloc(0)
 
 export interface Attempt {
   assignment: Assignment
@@ -61,7 +63,7 @@ export class Attempts {
     const { shardCount, reporter } = this.options
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
     const attempts = assignments.map((assignment): Attempt => {
-      const shard = shardOf(assignment.job_id, shardCount)
+      const shard = shardOf(assignment.execution.job_id, shardCount)
       return {
         assignment,
         shard,
@@ -78,7 +80,7 @@ export class Attempts {
     })
     for (const attempt of attempts) {
       this.byId.set(attempt.assignment.id, attempt)
-      this.byToken.set(attempt.assignment.token, attempt)
+      this.byToken.set(attempt.assignment.execution.token, attempt)
       // Its lease runs from now, however long the rest of its claim is held up.
       this.schedule(attempt)
     }
@@ -86,7 +88,7 @@ export class Attempts {
     return {
       attempts,
       reported: reporter.send(
-        attempts.map((attempt) => this.report(attempt, 'attempt.started', startedAt, { lease_ms: LEASE_MS })),
+        attempts.map((attempt) => this.report(attempt, { event: 'attempt.started' }, startedAt, startedAtMs)),
       ),
     }
   }
@@ -98,24 +100,29 @@ export class Attempts {
     for (const attempt of wanted) {
       attempt.state = 'running'
       attempt.startedAtMs = uptimeMs
-      this.schedule(attempt)
+      if (timeoutAtMs(attempt) < attempt.timer!.at) this.schedule(attempt)
     }
-    if (wanted.length > 0) this.options.post({ kind: 'run', assignments: wanted.map(({ assignment }) => assignment) })
+    if (wanted.length > 0) {
+      this.options.post({ kind: 'run', assignments: pack(wanted.map(({ assignment }) => assignment)) })
+    }
+    // A payload is a view of a whole fetch, which a long attempt must not keep in memory.
+    for (const { assignment } of wanted) assignment.execution.payload = NO_PAYLOAD
   }
 
   drop(attempt: Attempt): void {
     if (!this.byId.delete(attempt.assignment.id)) return
-    this.byToken.delete(attempt.assignment.token)
+    this.byToken.delete(attempt.assignment.execution.token)
     if (attempt.timer) this.wheel.cancel(attempt.timer)
     attempt.release()
   }
 
   end(endings: readonly Ending[]): void {
     const reports: AddressedReport[] = []
-    for (const { id, event, ...details } of endings) {
-      const attempt = this.byId.get(id)
+    const [now, uptimeMs] = [Date.now(), systemClock.uptimeMs()]
+    for (const ending of endings) {
+      const attempt = this.byId.get(ending.id)
       // A handler may well return early because it was aborted, and that is no success.
-      if (attempt?.state === 'running') reports.push(this.lastReport(attempt, event, details))
+      if (attempt?.state === 'running') reports.push(this.report(attempt, ending, now, uptimeMs))
       if (attempt) this.drop(attempt)
     }
     void this.options.reporter.send(reports)
@@ -137,7 +144,7 @@ export class Attempts {
   handBack(): void {
     const unfinished = [...this.byId.values()].filter(({ state }) => state !== 'aborted')
     void this.options.reporter.send(
-      unfinished.map((attempt) => this.lastReport(attempt, 'attempt.snoozed', { delay_ms: 0 })),
+      unfinished.map((attempt) => this.report(attempt, { event: 'attempt.snoozed', delay_ms: 0 })),
     )
     for (const attempt of unfinished) this.abort(attempt, 'drain')
     for (const attempt of this.byId.values()) this.drop(attempt)
@@ -188,52 +195,56 @@ export class Attempts {
     // Shard by shard, so that one partition's outage silences no other's attempts.
     const sends = [...new Set(beating.map(({ shard }) => shard))].map(async (shard) => {
       const attempts = beating.filter((attempt) => attempt.shard === shard)
-      await this.options.reporter.send(
-        attempts.map((attempt) =>
-          this.report(attempt, 'attempt.heartbeat', Date.now(), { lease_ms: LEASE_MS, progress: attempt.progress }),
-        ),
-      )
+      await this.options.reporter.send(attempts.map((attempt) => this.report(attempt, { event: 'attempt.heartbeat' })))
       for (const attempt of attempts) attempt.isBeating = false
     })
     await Promise.all(sends)
   }
 
   private timeOut(attempt: Attempt): void {
-    const error = `the attempt took longer than ${formatDuration(attempt.assignment.timeout_ms)}`
-    void this.options.reporter.send([this.lastReport(attempt, 'attempt.failed', { code: 'timeout', error })])
+    const error = `the attempt took longer than ${formatDuration(attempt.assignment.execution.timeout_ms)}`
+    void this.options.reporter.send([this.report(attempt, { event: 'attempt.failed', code: 'timeout', error })])
     this.abort(attempt, 'timeout')
   }
 
   private abandon(attempt: Attempt): void {
-    const { job_id: jobId, type } = attempt.assignment
+    const { job_id: jobId, type } = attempt.assignment.execution
     const message = `a ${type} handler is still running ${formatDuration(ABANDON_AFTER_MS)} after it was aborted, and its slot is now free: make it honour job.signal`
     this.options.logger.error({ jobId, type }, message)
     this.drop(attempt)
   }
 
-  private lastReport(attempt: Attempt, event: Report['event'], details: Partial<Report>): AddressedReport {
-    const durationMs = systemClock.uptimeMs() - attempt.startedAtMs
-    return this.report(attempt, event, Date.now(), {
-      started_at: attempt.startedAt,
-      duration_ms: durationMs,
-      ...details,
-    })
-  }
-
   private report(
-    { assignment, shard }: Attempt,
-    event: Report['event'],
-    at: number,
-    details: Partial<Report>,
+    { assignment, shard, startedAt, startedAtMs, progress }: Attempt,
+    { event, result, error, code, retry, delay_ms }: Omit<Ending, 'id'>,
+    at = Date.now(),
+    uptimeMs = systemClock.uptimeMs(),
   ): AddressedReport {
-    const { job_id, type, scheduled_time, attempt, token } = assignment
-    return {
-      shard,
-      report: { event, job_id, type, at, scheduled_time, attempt, token, owner: this.options.owner, ...details },
+    const { job_id, type, scheduled_time, attempt, token } = assignment.execution
+    const goesOn = event === 'attempt.started' || event === 'attempt.heartbeat'
+    const report: Report = {
+      event,
+      job_id,
+      type,
+      at,
+      scheduled_time,
+      attempt,
+      token,
+      owner: this.options.owner,
+      lease_ms: goesOn ? LEASE_MS : undefined,
+      progress: goesOn ? progress : undefined,
+      started_at: goesOn ? undefined : startedAt,
+      duration_ms: goesOn ? undefined : uptimeMs - startedAtMs,
+      result,
+      error,
+      code,
+      retry,
+      delay_ms,
     }
+    return { shard, report }
   }
 }
 
 function timeoutAtMs({ state, startedAtMs, assignment }: Attempt): number {
-  return state === 'claimed' ? Infinity : startedAtMs + Math.ceil(assignment.timeout_ms)
+  return state === 'claimed' ? Infinity : startedAtMs + Math.ceil(assignment.execution.timeout_ms)
 }

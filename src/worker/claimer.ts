@@ -127,7 +127,7 @@ export class Claimer {
       headers.length === 0
         ? null
         : Object.fromEntries(headers.map(({ name, value }) => [name, value?.toString() ?? '']))
-    return Object.assign(execution, { id: ++lastId, headers: named })
+    return { id: ++lastId, execution, headers: named }
   }
 
   /** Returns whether the claim is ours to run. In doubt it is: running twice is allowed, and waiting is worse. */

@@ -2,7 +2,7 @@ import { runKey } from '../model/events'
 import { LIMITS } from '../model/limits'
 import { type Logger, messageOf, Tally } from '../runtime/logger'
 import { type Handler, isPermanent, type JobAttempt, snoozeMsOf } from './handler'
-import type { AbortCause, Assignment, Ending, ToEngine } from './messages'
+import type { AbortCause, Ending, Packed, ToEngine } from './messages'
 
 const ABORT_REASONS: Record<AbortCause, [message: string, name: string]> = {
   timeout: ['the attempt has timed out', 'TimeoutError'],
@@ -10,11 +10,13 @@ const ABORT_REASONS: Record<AbortCause, [message: string, name: string]> = {
   drain: ['the worker is stopping', 'AbortError'],
 }
 
+type Row = Packed['rows'][number]
+
 class RunningAttempt implements JobAttempt {
   readonly jobId: string
   readonly type: string
   readonly payload: unknown
-  readonly rawPayload: string
+
   readonly scheduledTime: Date
   readonly attempt: number
   readonly maxAttempts: number
@@ -24,18 +26,18 @@ class RunningAttempt implements JobAttempt {
   #controller: AbortController | undefined
 
   constructor(
-    assignment: Assignment,
+    [, jobId, type, scheduledTime, attempt, maxAttempts, headers]: Row,
+    readonly rawPayload: string,
     readonly progress: (value: number) => void,
   ) {
-    this.jobId = assignment.job_id
-    this.type = assignment.type
-    this.payload = JSON.parse(assignment.payload)
-    this.rawPayload = assignment.payload
-    this.scheduledTime = new Date(assignment.scheduled_time)
-    this.attempt = assignment.attempt
-    this.maxAttempts = assignment.max_attempts
-    this.runKey = runKey(assignment.job_id, assignment.scheduled_time)
-    this.headers = assignment.headers ?? {}
+    this.jobId = jobId
+    this.type = type
+    this.payload = JSON.parse(rawPayload)
+    this.scheduledTime = new Date(scheduledTime)
+    this.attempt = attempt
+    this.maxAttempts = maxAttempts
+    this.runKey = runKey(jobId, scheduledTime)
+    this.headers = headers ?? {}
   }
 
   get signal(): AbortSignal {
@@ -65,17 +67,28 @@ export class Executor {
     )
   }
 
-  async run(assignment: Assignment): Promise<void> {
-    const { id, type } = assignment
+  runAll({ rows, payloads }: Packed): void {
+    const bytes = Buffer.from(payloads)
+    let start = 0
+    for (const row of rows) void this.run(row, bytes.toString('utf8', start, (start = row[7])))
+  }
+
+  abort(id: number, cause: AbortCause): void {
+    const attempt = this.running.get(id)
+    if (attempt) RunningAttempt.abort(attempt, cause)
+  }
+
+  private async run(row: Row, rawPayload: string): Promise<void> {
+    const [id, jobId, type] = row
     let ending: Ending
     try {
-      const attempt = new RunningAttempt(assignment, (value) => this.reportProgress(id, value))
+      const attempt = new RunningAttempt(row, rawPayload, (value) => this.reportProgress(id, value))
       this.running.set(id, attempt)
       const result = await this.handlers.get(type)!(attempt)
       const delayMs = snoozeMsOf(result)
       ending =
         delayMs === undefined
-          ? { id, event: 'attempt.succeeded', result: this.encode(assignment, result) }
+          ? { id, event: 'attempt.succeeded', result: this.encode(jobId, result) }
           : { id, event: 'attempt.snoozed', delay_ms: delayMs }
     } catch (error) {
       const verdict = isPermanent(error) ? { code: 'permanent_error', retry: false } : { code: 'handler_error' }
@@ -88,17 +101,12 @@ export class Executor {
     }
   }
 
-  abort(id: number, cause: AbortCause): void {
-    const attempt = this.running.get(id)
-    if (attempt) RunningAttempt.abort(attempt, cause)
-  }
-
   private reportProgress(id: number, value: number): void {
     if (!Number.isFinite(value)) throw new TypeError('progress() takes a finite number')
     this.post({ kind: 'progress', id, value })
   }
 
-  private encode({ job_id }: Assignment, result: unknown): string | undefined {
+  private encode(jobId: string, result: unknown): string | undefined {
     if (result === undefined) return undefined
     try {
       const json = JSON.stringify(result)
@@ -106,7 +114,7 @@ export class Executor {
     } catch {
       // The work is done, so this must not fail the attempt.
     }
-    this.droppedResults.add({ jobId: job_id })
+    this.droppedResults.add({ jobId })
     return undefined
   }
 }

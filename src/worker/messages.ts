@@ -13,10 +13,37 @@ export interface EngineOptions {
   owner: string
 }
 
-export interface Assignment extends Execution<string> {
+export interface Assignment {
   /** Names the attempt within this worker, which can meet one token twice. */
   id: number
+  execution: Execution
   headers: Record<string, string> | null
+}
+
+/** Assignments on their way between the threads. Tuples and one buffer cost a third of what objects do. */
+export interface Packed {
+  rows: [
+    id: number,
+    jobId: string,
+    type: string,
+    scheduledTime: number,
+    attempt: number,
+    maxAttempts: number,
+    headers: Assignment['headers'],
+    payloadEnd: number,
+  ][]
+  payloads: ArrayBuffer
+}
+
+export function pack(assignments: readonly Assignment[]): Packed {
+  const payloads = Buffer.allocUnsafeSlow(assignments.reduce((sum, { execution }) => sum + execution.payload.length, 0))
+  let end = 0
+  const rows = assignments.map(({ id, execution, headers }): Packed['rows'][number] => {
+    const { job_id, type, scheduled_time, attempt, max_attempts, payload } = execution
+    payloads.set(payload, end)
+    return [id, job_id, type, scheduled_time, attempt, max_attempts, headers, (end += payload.length)]
+  })
+  return { rows, payloads: payloads.buffer }
 }
 
 export interface Ending extends Pick<Report, 'event' | 'result' | 'error' | 'code' | 'retry' | 'delay_ms'> {
@@ -27,7 +54,7 @@ export type AbortCause = 'timeout' | 'cancel' | 'drain'
 
 export type FromEngine =
   | { kind: 'ready' }
-  | { kind: 'run'; assignments: Assignment[] }
+  | { kind: 'run'; assignments: Packed }
   | { kind: 'abort'; id: number; cause: AbortCause }
   | { kind: 'log'; level: keyof Logger; details: object; message: string }
   | { kind: 'failed'; message: string }

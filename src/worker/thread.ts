@@ -5,7 +5,8 @@ import type { EngineOptions, FromEngine, ToEngine } from './messages'
 
 // The entry point of a worker's Kafka thread.
 
-const post = (message: FromEngine): void => parentPort?.postMessage(message)
+const post = (message: FromEngine): void =>
+  parentPort?.postMessage(message, message.kind === 'run' ? [message.assignments.payloads] : [])
 const relay = (level: keyof Logger) => (details: object, message: string) =>
   post({ kind: 'log', level, details, message })
 const engine = new Engine(

@@ -91,7 +91,7 @@ export class Worker<Jobs = JobTypes> {
   }
 
   private receive(message: FromEngine): void {
-    if (message.kind === 'run') for (const assignment of message.assignments) void this.executor.run(assignment)
+    if (message.kind === 'run') this.executor.runAll(message.assignments)
     else if (message.kind === 'abort') this.executor.abort(message.id, message.cause)
     else if (message.kind === 'log') this.logger[message.level](message.details, message.message)
     else if (message.kind !== 'ready') void this.thread?.terminate()

@@ -99,7 +99,10 @@ describe.each(Object.keys(HOMES))('the %s store', (kind) => {
   test('writes apply in order, and last until a wipe', async () => {
     const home = HOMES[kind]()
     let store = await home.open()
-    await store.write([put('a'), put('é😀'), put('a', null), put('b', 'old'), put('b', 'new')])
+    await store
+      .batch()
+      .add([put('a'), put('é😀'), put('a', null), put('b', 'old'), put('b', 'new')])
+      .write()
     await store.close()
     store = await home.open()
     expect((await store.getMany(['a', 'b', 'é😀'])).map((value) => value?.toString())).toEqual([
@@ -117,7 +120,10 @@ describe.each(Object.keys(HOMES))('the %s store', (kind) => {
   test('a scan is ordered, half-open and bounded', async () => {
     const store = await HOMES[kind]().open()
     const many = Array.from({ length: 5000 }, (_, index) => `k${10_000 + index}`)
-    await store.write([put('c'), put('a'), put('b'), put('d'), ...many.map((key) => put(key))])
+    await store
+      .batch()
+      .add([put('c'), put('a'), put('b'), put('d'), ...many.map((key) => put(key))])
+      .write()
     expect(keysOf(await store.scan('b', 'd', Infinity))).toEqual([['b', 'c'], true])
     expect(keysOf(await store.scan('a', 'z', 3))).toEqual([['a', 'b'], false])
     expect(keysOf(await store.scan('x', 'e', 1))).toEqual([[], true])

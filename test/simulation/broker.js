@@ -1,5 +1,4 @@
-const toBuffer = (bytes) =>
-  bytes === null ? null : Array.isArray(bytes) ? Buffer.concat(bytes.map(toBuffer)) : Buffer.from(bytes)
+const { toBuffer } = require('../support/bytes')
 
 class Partition {
   /** Records, and the markers that end transactions. */

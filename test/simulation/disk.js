@@ -13,7 +13,11 @@ class Disk {
       getMany: (keys) =>
         keys.length === 0 ? Promise.resolve([]) : access(() => keys.map((key) => this.rows.get(key))),
       scan: (from, to, bytesMax) => access(() => this.#scan(from, to, bytesMax)),
-      write: (rows) => access(() => this.#write(rows)),
+      batch: () => {
+        const rows = []
+        const batch = { add: (more) => (rows.push(...more), batch), write: () => access(() => this.#write(rows)) }
+        return batch
+      },
       close: () => access(() => {}),
     }
     return { open: () => access(() => store), wipe: () => access(() => this.wipe()) }

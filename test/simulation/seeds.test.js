@@ -44,7 +44,7 @@ describe('it catches a planted bug:', () => {
   test('the disk is written before the commit', async () => {
     const { complete } = Driver.prototype
     jest.spyOn(Driver.prototype, 'complete').mockImplementation(async function (commit) {
-      await Promise.allSettled([this.term.replica.record(commit.rows, this.changelogEnd), commit.endOffsets])
+      await Promise.allSettled([this.term.replica.record(commit.batch, this.changelogEnd), commit.endOffsets])
       return complete.call(this, commit)
     })
     expect(await caught()).not.toBeNull()

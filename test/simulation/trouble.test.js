@@ -1,5 +1,5 @@
 const { shardOf } = require('../../dist/protocol/partition')
-const { crc32 } = require('node:zlib')
+const { crc32c } = require('@node-rs/crc32')
 const { at, Scenario } = require('./scenario')
 const { DAY_MS } = require('./world')
 
@@ -140,7 +140,7 @@ test.each([
     () => {
       const stamp = story.server.disks[0].rows.get('A')
       stamp[0] = 2
-      stamp.writeUInt32BE(crc32(stamp.subarray(0, -4), 'A'.charCodeAt(0) >>> 1), stamp.length - 4)
+      stamp.writeUInt32LE(crc32c(stamp.subarray(0, -4), 'A'.charCodeAt(0) >>> 1), stamp.length - 4)
     },
   ],
   [

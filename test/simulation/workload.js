@@ -1,5 +1,5 @@
 const { shardOf } = require('../../dist/protocol/partition')
-const { decodeExecution } = require('../../dist/protocol/records')
+const { readExecution } = require('../support/bytes')
 
 const TYPES = ['email', 'report']
 const JOB_IDS = ['a', 'b', 'c', 'd', 'e', 'f']
@@ -108,7 +108,7 @@ class Workload {
   #consume(partition) {
     let position = 0
     partition.watchers.add(() => {
-      for (const { value } of partition.committed(position)) this.#work(decodeExecution(value))
+      for (const { value } of partition.committed(position)) this.#work(readExecution(value))
       position = partition.stableEnd
     })
   }

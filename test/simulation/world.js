@@ -1,6 +1,6 @@
 const { Names } = require('../../dist/protocol/names')
 const { shardOf } = require('../../dist/protocol/partition')
-const { decodeExecution } = require('../../dist/protocol/records')
+const { readExecution } = require('../support/bytes')
 const { Random } = require('../support/random')
 const { Broker } = require('./broker')
 const { SimulatedServer } = require('./server')
@@ -90,7 +90,7 @@ class World {
 
   executions() {
     return this.runPartitions().flatMap((partition) =>
-      partition.committed().map(({ value, timestamp }) => ({ ...decodeExecution(value), timestamp })),
+      partition.committed().map(({ value, timestamp }) => ({ ...readExecution(value), timestamp })),
     )
   }
 

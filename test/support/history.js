@@ -1,10 +1,10 @@
-const { decodeExecution } = require('../../dist/protocol/records')
+const { readExecution } = require('./bytes')
 
 /** What the checker needs, read from a real namespace. */
 async function readHistory(tools, namespace, types) {
   const runs = await Promise.all(types.map((type) => tools.read(`${namespace}.run.${type}`)))
   return {
-    executions: runs.flat().map(({ value, timestamp }) => ({ ...decodeExecution(value), timestamp })),
+    executions: runs.flat().map(({ value, timestamp }) => ({ ...readExecution(value), timestamp })),
     deadLetters: await tools.readJson(`${namespace}.dead`),
     events: await tools.readJson(`${namespace}.status`),
   }

@@ -5,6 +5,8 @@ const { encodeBatch, nextSequence } = require('../../dist/kafka/batch-encoder')
 const { ATTRIBUTE, HEADER } = require('../../dist/kafka/batch-layout')
 const { CODECS, COMPRESSORS, INFLATED_BYTES_MAX } = require('../../dist/kafka/compression')
 const { writeInt64 } = require('../../dist/kafka/wire')
+const { FlatJson } = require('../../dist/protocol/flat-json')
+const { toBuffer } = require('../support/bytes')
 
 const OPTIONS = {
   producerId: 2 ** 40,
@@ -18,15 +20,20 @@ const bytes = fc.oneof(
   fc.string({ unit: 'grapheme' }),
   fc.uint8Array({ maxLength: 300 }).map((array) => Buffer.from(array)),
 )
-const field = fc.option(fc.oneof(bytes, fc.array(bytes, { maxLength: 3 })))
+const field = fc.option(
+  fc.oneof(
+    bytes,
+    fc.string({ unit: 'grapheme', maxLength: 3000, size: 'max' }),
+    bytes.map((text) => new FlatJson({ text: String(text) })),
+  ),
+)
 const record = fc.record({
   key: field,
   value: field,
   timestamp: fc.integer({ min: 0, max: 2 ** 48 }),
   headers: fc.array(fc.record({ name: fc.string({ unit: 'grapheme' }), value: fc.option(bytes) }), { maxLength: 3 }),
 })
-const hex = (field) =>
-  field === null ? null : Buffer.concat([field].flat().map((part) => Buffer.from(part))).toString('hex')
+const hex = (field) => toBuffer(field)?.toString('hex')
 const plain = ({ key, value, timestamp, headers }) => [
   hex(key),
   hex(value),
@@ -41,7 +48,7 @@ function resealed(batch) {
 
 test.each(CODECS)('records come back as they went in, with %s', (codec) => {
   fc.assert(
-    fc.property(fc.array(record, { minLength: 1 }), (records) => {
+    fc.property(fc.array(record, { minLength: 1, maxLength: 8 }), (records) => {
       const decoded = decodeRecords(splitBatches(encodeBatch(records, 0, { ...OPTIONS, codec }).batch)[0])
       expect(decoded.map(plain)).toEqual(records.map(plain))
       expect(decoded.map(({ offset }) => offset)).toEqual(records.map((_, index) => index))

@@ -12,7 +12,8 @@ import type { Effects, Input, Origin, Task } from './tasks'
 import { type Budget, Timetable } from './timetable'
 import { viewOf } from './view'
 
-const DISPATCH_BUDGET: Budget = { rows: 4000, bytes: 2 * 1024 * 1024 }
+/** Larger steps would be cheaper, but a job of another type waits for a step of each busy shard. */
+const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: 1024 * 1024 }
 const READ_BYTES_MAX = 4 * 1024 * 1024
 const LAPSES_MAX = 1000
 const MISSED_PER_LANE_MAX = 500

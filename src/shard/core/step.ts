@@ -29,7 +29,20 @@ export interface Reminder {
   jobIds: string[]
 }
 
-export type EventDetails = Omit<StatusEvent, 'event' | 'job_id'>
+export type EventDetails = Pick<
+  StatusEvent,
+  | 'type'
+  | 'scheduled_time'
+  | 'attempt'
+  | 'next_run_at'
+  | 'owner'
+  | 'started_at'
+  | 'duration_ms'
+  | 'error'
+  | 'code'
+  | 'result'
+  | 'command_id'
+>
 
 /** The world as the rules see it during one step, and a record of all that they decide. */
 export class Step {
@@ -44,6 +57,7 @@ export class Step {
     answers: new Map(),
   }
   readonly reminders = new Map<string, Reminder>()
+  private latestReminder: Reminder | undefined
 
   constructor(
     readonly memory: Memory,
@@ -89,15 +103,24 @@ export class Step {
 
   /** Call it once the job has changed: the event carries its status afterwards. */
   emit(event: ServerEventName, job: Job, details: EventDetails): void {
+    // Every field is spelled out, as a spread would cost more than all the rest.
     this.output.events.push({
       event,
       job_id: job.id,
-      type: job.definition.type,
+      type: details.type ?? job.definition.type,
       status: this.statusOf(job),
       at: this.now,
+      scheduled_time: details.scheduled_time,
+      attempt: details.attempt,
       event_id: this.newEventId(),
-      next_run_at: this.nextRunAt(job),
-      ...details,
+      next_run_at: 'next_run_at' in details ? details.next_run_at : this.nextRunAt(job),
+      owner: details.owner,
+      started_at: details.started_at,
+      duration_ms: details.duration_ms,
+      error: details.error,
+      code: details.code,
+      result: details.result,
+      command_id: details.command_id,
     })
   }
 
@@ -114,9 +137,12 @@ export class Step {
 
   /** The list to add job ids to, for a chore that will look at them at that time. */
   reminder(lane: ChoreLane, at: number, through: Position | null = null): string[] {
+    // Jobs that end together ask for the same one, and making its key would cost more than the rest of ending them.
+    let reminder = this.latestReminder
+    if (reminder?.lane === lane && reminder.at === at && reminder.through === through) return reminder.jobIds
     const key = `${lane} ${at} ${through?.sequence}`
-    let reminder = this.reminders.get(key)
+    reminder = this.reminders.get(key)
     if (!reminder) this.reminders.set(key, (reminder = { lane, at, through, jobIds: [] }))
-    return reminder.jobIds
+    return (this.latestReminder = reminder).jobIds
   }
 }

@@ -1,0 +1,52 @@
+import type { OnReadOpts } from 'node:net'
+
+export const SIZE_BYTES = 4
+/** Larger than any answer that we ask for. What claims to be is not Kafka's. */
+const FRAME_BYTES_MAX = 128 * 1024 * 1024
+
+/** All sockets can share it, since each read is dealt with before the next begins. */
+const landing = Buffer.allocUnsafeSlow(16 * 1024)
+
+/**
+ * Cuts what a socket receives into Kafka's frames, each with the size that begins it. All but the start of a large
+ * frame is read straight into its place: a stream would allocate and copy it three times.
+ */
+export function readFrames(onFrame: (frame: Buffer) => void, onError: (error: Error) => void): OnReadOpts {
+  const size = Buffer.alloc(SIZE_BYTES)
+  /** What is being filled: the size, and then the frame. */
+  let target = size
+  let filled = 0
+
+  /** Returns false if nothing more can be read. */
+  const advance = (count: number): boolean => {
+    filled += count
+    if (target === size && filled === SIZE_BYTES) {
+      const length = size.readUInt32BE()
+      if (length > FRAME_BYTES_MAX) {
+        onError(new Error('its answer is not Kafka’s: check the port, and whether it needs TLS'))
+        return false
+      }
+      size.copy((target = Buffer.allocUnsafe(SIZE_BYTES + length)))
+    }
+    if (filled === target.length) {
+      const frame = target
+      target = size
+      filled = 0
+      onFrame(frame)
+    }
+    return true
+  }
+
+  return {
+    buffer: () => (target === size ? landing : target.subarray(filled)),
+    callback(count, buffer) {
+      if (buffer !== landing) return advance(count)
+      for (let at = 0; at < count;) {
+        const copied = landing.copy(target, filled, at, count)
+        at += copied
+        if (!advance(copied)) return false
+      }
+      return true
+    },
+  }
+}
