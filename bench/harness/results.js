@@ -37,8 +37,8 @@ class Results {
     return {
       figure,
       percentiles,
-      lateness: (values) =>
-        this.lateness.set(system, [...(this.lateness.get(system) ?? []), percentiles('lateness', values)]),
+      lateness: (values, label = 'lateness at the handler') =>
+        this.lateness.set(system, [...(this.lateness.get(system) ?? []), percentiles(label, values)]),
       sizes: (bytes, jobs, when) =>
         Object.entries(bytes).forEach(([name, value]) => figure(`${name} ${when}, bytes a job`, value / jobs)),
       cpu: (stage, micros) =>

@@ -19,6 +19,8 @@ const BROKER_PROPERTIES = {
   'log.segment.delete.delay.ms': 0,
   'log.initial.task.delay.ms': 0,
   'log.retention.check.interval.ms': 10_000,
+  // Kafka's default, which the local broker lowers.
+  'log.cleaner.dedupe.buffer.size': 128 * 1024 * 1024,
 }
 const STALL_MS = 120_000
 

@@ -46,8 +46,8 @@ module.exports = {
     ])
     results.figure('dispatch, jobs/s', rate)
     results.cpu('dispatch', cpu)
-    results.lateness(lateness)
-    results.percentiles('lateness of the other type', others)
+    results.lateness(lateness, 'lateness at the broker')
+    results.percentiles('lateness of the other type, at a consumer', others)
     results.figure('peak memory of the server, MiB', peakMemoryMib(system.servers[0]))
     await system.close()
   },

@@ -1,3 +1,4 @@
+const { setTimeout: sleep } = require('node:timers/promises')
 const { count } = require('../harness/progress')
 const { Tally } = require('../harness/tally')
 const { dueTimeFor, fullPayload, load } = require('../harness/work')
@@ -25,9 +26,14 @@ function dailyAt(instant, timezone) {
 /** Fails unless each job has its next occurrence in the changelog. Reading a job would plan it, and prove nothing. */
 async function checkPlanned(system, jobs, dueAt, starts) {
   const tally = new Tally(jobs)
+  const tomorrow = ZONES.map((zone) =>
+    [-CLOCK_CHANGE_MS, 0, CLOCK_CHANGE_MS]
+      .map((shiftMs) => dueAt + DAY_MS + shiftMs)
+      .find((time) => dailyAt(time, zone).cron === dailyAt(dueAt, zone).cron),
+  )
   await system.scanDueRows(starts, ({ scheduledTime, content }) => {
-    const isNextDay = Math.abs(scheduledTime - dueAt - DAY_MS) <= CLOCK_CHANGE_MS
-    if (isNextDay) tally.add(JSON.parse(content.payload).index, 0)
+    const { index } = JSON.parse(content.payload)
+    if (scheduledTime === tomorrow[index % ZONES.length]) tally.add(index, 0)
   })
   tally.check('planned')
 }
@@ -56,12 +62,11 @@ module.exports = {
     const size = await system.observer.size(system.names.state)
 
     // Planning a job writes its head and a due row.
-    const planned = () => system.observer.settled(system.names.state, size + 2 * jobs)
-    let plannedAt
-    const { rate } = await dispatchJobs(system, jobs, dueAt, async () => (plannedAt = await planned()))
+    const planned = sleep(dueAt - Date.now()).then(() => system.observer.settled(system.names.state, size + 2 * jobs))
+    const { rate } = await dispatchJobs(system, jobs, dueAt, planned)
     results.figure('dispatch, jobs/s', rate)
     results.figure('share of the one-off rate', rate / plainRate)
-    results.figure('until every next occurrence is planned, s', (plannedAt - dueAt) / 1000)
+    results.figure('until every next occurrence is planned, s', ((await planned) - dueAt) / 1000)
     await checkPlanned(system, jobs, dueAt, starts)
     await system.close()
   },

@@ -5,6 +5,9 @@ const { approach, rateOf } = require('../harness/work')
 const { Duewheel } = require('../systems/duewheel')
 const { loadJobs } = require('./stages')
 
+/** A little under the time that the group waits for a silent server. */
+const SESSION_MS = 5000
+
 module.exports = {
   jobs: 300_000,
   title: (jobs) => `${count(jobs)} jobs of 1 KB, end to end, with one of two servers killed halfway through dispatch`,
@@ -21,10 +24,16 @@ module.exports = {
 
     await until('half is dispatched', async () => (await system.observer.size(system.runTopic)) >= jobs / 2)
     await system.stopServer(victim, 'SIGKILL')
-    results.figure('killed after, ms', Date.now() - dueAt)
+    const killedAfterMs = Date.now() - dueAt
+    results.figure('killed after, ms', killedAfterMs)
     await tally.reach()
     results.figure('end to end, jobs/s', rateOf(jobs, dueAt, await system.completed()))
-    results.percentiles('lateness of dispatch', await system.checkDispatched(jobs))
+    const appended = await system.checkDispatched(jobs)
+    results.figure(
+      'jobs that waited for the takeover',
+      appended.filter((lateMs) => lateMs > killedAfterMs + SESSION_MS).length,
+    )
+    results.percentiles('lateness at the broker', appended)
     results.lateness(tally.check('handled'))
     await system.checkSucceeded(jobs)
     await system.close()

@@ -27,12 +27,13 @@ async function runJobs(system, jobs, dueAt) {
 }
 
 /** As `runJobs`, with no worker, and until every execution is committed. Only duewheel has such a stage. */
-async function dispatchJobs(system, jobs, dueAt, beforeChecking) {
+async function dispatchJobs(system, jobs, dueAt, aftermath) {
   await approach(dueAt)
   const meter = meterCpu(system.pids)
   const rate = rateOf(jobs, dueAt, await system.dispatched(jobs))
   const cpu = meter(jobs)
-  await beforeChecking?.()
+  // Checking would take CPU from whatever is still being timed.
+  await aftermath
   return { rate, cpu, lateness: await system.checkDispatched(jobs) }
 }
 

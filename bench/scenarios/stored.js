@@ -30,6 +30,10 @@ async function fill(system, from, to) {
   return (to - from) / ((Date.now() - startedAt) / 1000)
 }
 
+/** Commands and events have been dropped meanwhile, so only these two mean anything. */
+const growth = (before, after) =>
+  Object.fromEntries(['data directory', 'changelog'].map((name) => [name, after[name] - before[name]]))
+
 /** One after another, each for a job picked at random. */
 async function timeReads({ url }, storedCount) {
   const latencies = []
@@ -65,17 +69,20 @@ async function measure(system, options, storedCount, results) {
 
 module.exports = {
   jobs: 10_000_000,
-  title: (jobs) => `Up to ${count(jobs)} small jobs stored`,
+  title: (jobs) => `Up to ${count(jobs)} small jobs stored, besides those that each burst leaves`,
   async run(rig, options, results) {
     const system = await Duewheel.open(rig, options)
     // The first size stands for an empty namespace, with just enough to read.
     const sizes = [...[1000, 1e6, 1e7, 1e8].filter((size) => size < options.jobs), options.jobs]
     for (const [index, size] of sizes.entries()) {
+      const formerUse = system.diskUse()
       const rate = await fill(system, sizes[index - 1] ?? 0, size)
       if (index > 0) results.figure(`${count(size)} stored: scheduling them, jobs/s`, rate)
+      if (size === options.jobs)
+        results.sizes(growth(formerUse, system.diskUse()), size - (sizes[index - 1] ?? 0), 'of the last step')
       await measure(system, options, size, results)
     }
-    results.sizes(system.diskUse(), options.jobs, 'at the end')
+
     await system.close()
   },
 }

@@ -6,7 +6,7 @@ import type { Api } from './apis'
 import { KafkaError } from './errors'
 import { readFrames, SIZE_BYTES } from './frames'
 import type { Address, KafkaOptions } from './options'
-import { decode, int16, int32, Output, string, struct } from './wire'
+import { decode, encode, int16, int32, Output, string, struct } from './wire'
 
 // kafkajs gives us sockets, TLS, SASL, request framing and quotas. Its producer and consumer can lose, repeat and
 // leak records (docs/architecture.md), so we use neither. This is the only file that touches its internals.
@@ -101,6 +101,8 @@ export class Connection {
   send<Request, Response>(api: Api<Request, Response>, request: Request, timeoutMs: number): Promise<Response> {
     if (this.failure) return Promise.reject(this.failure)
 
+    const body = new Output()
+    api.request.write(request, body)
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => this.fail(`no answer to ${api.name} in ${timeoutMs} ms`), timeoutMs)
       const abandon = (error: KafkaError): void => {
@@ -108,7 +110,7 @@ export class Connection {
         reject(error)
       }
       this.waiting.add(abandon)
-      this.exchange(api, request).then(
+      this.exchange(api, body.cut()).then(
         (response) => {
           clearTimeout(timer)
           this.waiting.delete(abandon)
@@ -153,16 +155,16 @@ export class Connection {
   }
 
   /** Joins kafkajs' queue directly, because its `send` copies a request twice on the way there. */
-  private async exchange<Request, Response>(api: Api<Request, Response>, request: Request): Promise<Response> {
+  private async exchange<Response>(api: Omit<Api<unknown, Response>, 'request'>, body: Buffer[]): Promise<Response> {
     const internal = await this.opened
     await internal.authenticate()
     const { socket, clientId, requestQueue } = internal
     if (this.failure || !socket) throw this.failure ?? new Error('the socket is gone')
     const correlationId = internal.nextCorrelationId()
-    const output = new Output()
-    REQUEST_HEADER.write({ size: 0, key: api.key, version: api.version, correlationId, clientId }, output)
-    api.request.write(request, output)
-    const parts = output.cut()
+    const parts = [
+      encode(REQUEST_HEADER, { size: 0, key: api.key, version: api.version, correlationId, clientId }),
+      ...body,
+    ]
     parts[0]!.writeInt32BE(parts.reduce((sum, { length }) => sum + length, -SIZE_BYTES))
     const sendRequest = (): void => {
       socket.cork()

@@ -20,7 +20,7 @@ const SHORT_WAIT_MS = 100
 /** This many failures in a row take about three seconds: longer than a leader's move. */
 const QUIET_FAILURES = 18
 const PAST_END_MS = 3000
-const REST_FIRST_MS = 8
+const REST_MIN_MS = 8
 
 type Outcome = ReturnType<typeof FETCH.response.read>['partitions'][number]
 
@@ -105,17 +105,18 @@ export class Fetcher implements Reader {
       const hungry = [...poll.feeds].filter((feed) => feed.hasRoom)
       if (hungry.length === 0) break
       const startedAtMs = systemClock.uptimeMs()
-      await this.fetch(poll, hungry)
+      const hasRecords = await this.fetch(poll, hungry)
       if (gatherMs === 0 || hungry.some(({ fetchOffset, end }) => fetchOffset !== end)) continue
-      // The rest doubles for as long as each fetch finds something soon, so a lone record hardly waits.
+      // The rest doubles for as long as each fetch soon finds records, so a lone one hardly waits.
       const wasQuiet = systemClock.uptimeMs() - startedAtMs > gatherMs
-      restMs = Math.min(wasQuiet || restMs === 0 ? REST_FIRST_MS : 2 * restMs, gatherMs)
+      restMs = Math.min(Math.max(wasQuiet ? 0 : restMs * (hasRecords ? 2 : 0.5), REST_MIN_MS), gatherMs)
       await sleep(restMs, this.channel.signal)
     }
     poll.isRunning = false
   }
 
-  private async fetch({ leader, feeds }: Poll, hungry: BufferedFeed[]): Promise<void> {
+  /** Returns whether any feed has records afterwards. */
+  private async fetch({ leader, feeds }: Poll, hungry: BufferedFeed[]): Promise<boolean> {
     const isFirst = hungry.some(({ end }) => end === null)
     const waitMs = isFirst ? 0 : hungry.length < feeds.size || this.strayCount > 0 ? SHORT_WAIT_MS : LONG_WAIT_MS
     try {
@@ -126,9 +127,12 @@ export class Fetcher implements Reader {
         const outcome = partitions.find(({ topic, partition }) => topic === feed.topic && partition === feed.partition)
         if (await this.receive(feed, outcome, feeds)) hasProgress = true
       }
+      const hasRecords = hungry.some((feed) => feed.hasRecords)
       if (hasProgress) this.options.onProgress()
+      return hasRecords
     } catch (error) {
       for (const feed of hungry) if (feeds.has(feed)) this.reroute(feed, error)
+      return false
     }
   }
 

@@ -8,6 +8,7 @@ import { type NamespaceSettings, setUpNamespace } from '../namespace/settings'
 import { Names } from '../protocol/names'
 import { sleep, systemClock } from '../runtime/clock'
 import { type Logger, Trouble } from '../runtime/logger'
+import { Turns } from '../runtime/turns'
 import { parseDuration } from '../schedule/duration'
 import { DataDirectory } from '../store/data-directory'
 import { SERVER_DEFAULTS } from './defaults'
@@ -25,6 +26,8 @@ export interface ServerOptions extends KafkaOptions, Partial<typeof SERVER_DEFAU
 }
 
 const CHECK_INTERVAL_MS = 20
+/** Enough to keep this process and a broker busy. More would only queue in front of whatever else comes due. */
+const BACKLOG_TURNS = { count: 4, maxMs: 100 }
 
 /** Owns a share of the shards, and answers HTTP for all of them. */
 export class Server {
@@ -94,6 +97,7 @@ export class Server {
       retentionMs,
       tombstoneRetentionMs,
       log,
+      backlogTurns: new Turns(BACKLOG_TURNS.count, BACKLOG_TURNS.maxMs, systemClock),
       clock: systemClock,
       logger,
     }

@@ -1,5 +1,6 @@
 import { isTopicFailure, type Writer } from '../protocol/log'
 import type { Doorbell } from '../runtime/doorbell'
+
 import { DAY_MS, HOUR_MS } from '../schedule/duration'
 import type { Batch } from '../store/store'
 import { Core, type Snapshot } from './core/core'
@@ -100,6 +101,7 @@ export class Driver {
         await this.prepare()
         const idleMs = this.idleMs()
         if (idleMs > 0) await this.term.doorbell.wait(idleMs)
+        else if (this.core.isBusy) await this.stepInTurn(signal)
         else await this.step()
       }
     } finally {
@@ -142,6 +144,24 @@ export class Driver {
     if (hasReads || (requests.areWaiting && intake.has('jobs')) || this.isCheckpointDue()) return 0
     const untilWorkMs = intake.has('jobs') || intake.has('status') ? 0 : core.nextDueAt - now
     return Math.min(Math.max(untilWorkMs, core.isBusy ? 0 : this.nextBeatAtMs - uptimeMs), SLEEP_MAX_MS)
+  }
+
+  /** A backlog waits for other shards' backlogs, for a while. Whatever is new does not. */
+  private async stepInTurn(signal: AbortSignal): Promise<void> {
+    const { clock, backlogTurns } = this.environment
+    const { doorbell, requests } = this.term
+    const turn = backlogTurns.ask(doorbell.ring)
+    const deadlineMs = clock.uptimeMs() + SLEEP_MAX_MS
+    try {
+      while (!turn.hasBegun && !signal.aborted && !this.intake.has('jobs') && !requests.areWaiting) {
+        const waitMs = Math.min(this.core.due.nextRipeAt - clock.now(), deadlineMs - clock.uptimeMs())
+        if (waitMs <= 0) break
+        await doorbell.wait(waitMs)
+      }
+      if (!signal.aborted) await this.step()
+    } finally {
+      turn.end()
+    }
   }
 
   private async step(): Promise<void> {

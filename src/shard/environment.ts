@@ -3,6 +3,7 @@ import type { PartitionWrite, TopicPartition } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
 import type { Clock } from '../runtime/clock'
 import type { Logger } from '../runtime/logger'
+import type { Turns } from '../runtime/turns'
 import type { StoreHome } from '../store/store'
 import type { Destination } from './core/dispatch'
 
@@ -36,7 +37,10 @@ export interface Environment {
   tombstoneRetentionMs: number
   log: Log
   home: StoreHome
+  /** For steps that only work on a backlog. A server's shards share them. */
+  backlogTurns: Turns
   clock: Clock
+
   logger: Logger
   /** Whether this server has the shard by the group's word just now. */
   confirmOwnership(): Promise<boolean>

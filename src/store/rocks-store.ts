@@ -11,7 +11,7 @@ const OPTIONS = {
   maxOpenFiles: 256,
   infoLogLevel: 'warn',
 }
-const SCAN_CHUNK_BYTES = 512 * 1024
+const SCAN_CHUNK_BYTES = MIB
 
 export function rocksHome(directory: string): StoreHome {
   const discarded = `${directory}.discarded`
@@ -32,7 +32,7 @@ export function rocksHome(directory: string): StoreHome {
   }
 }
 
-/** Talks to the addon itbatch: the package's JavaScript layer costs a callback for every row. */
+/** Talks to the addon itself: the package's JavaScript layer costs a callback for every row. */
 class RocksStore implements Store {
   /** They are used again, since a batch frees its native memory only when it is collected. */
   private readonly spareBatches: unknown[] = []

@@ -1,3 +1,4 @@
+const { Turns } = require('../../dist/runtime/turns')
 const { Shard } = require('../../dist/shard/shard')
 const { Disk } = require('./disk')
 const { SimulatedLog } = require('./log')
@@ -32,7 +33,7 @@ class SimulatedServer {
       let cancel = world.time.after(delayMs, fire)
       return () => cancel()
     }
-    const clock = { now: () => this.#readClock(), uptimeMs: () => world.time.elapsedMs, after }
+    const clock = { now: () => this.#readClock(), uptimeMs: () => world.time.read(), after }
     const poll = (callback) =>
       after(world.latencyMs(), () =>
         world.broker.isAway ? after(RETRY_WHILE_AWAY_MS, () => poll(callback)) : callback(),
@@ -51,6 +52,7 @@ class SimulatedServer {
       tombstoneRetentionMs,
       logger,
       clock,
+      backlogTurns: new Turns(1, 100, clock),
       log: new SimulatedLog(world.broker, link, world),
     }
     for (const [shard, disk] of this.disks.entries()) {

@@ -1,8 +1,18 @@
+const READS_MAX = 100_000
+
 /** Virtual time. Events run in order of time and then of scheduling, and every promise settles between two of them. */
 class Time {
   elapsedMs = 0
   /** Latest first. */
   #events = []
+  #readCount = 0
+
+  /** Code that keeps looking at a clock that stands still is spinning, and would otherwise hang the test. */
+  read() {
+    if (++this.#readCount > READS_MAX) this.spin ??= new Error(`something spins at ${this.elapsedMs} ms`)
+    if (this.spin) throw this.spin
+    return this.elapsedMs
+  }
 
   after(delayMs, callback) {
     const event = { atMs: this.elapsedMs + Math.max(Math.ceil(delayMs), 0), callback }
@@ -24,8 +34,10 @@ class Time {
     while (this.#events.at(-1)?.atMs <= untilMs) {
       const { atMs, callback } = this.#events.pop()
       this.elapsedMs = atMs
+      this.#readCount = 0
       callback()
       await settle()
+      if (this.spin) throw this.spin
     }
     this.elapsedMs = untilMs
   }

@@ -9,6 +9,14 @@ beforeEach(() => void (story = new Scenario()))
 const dispatchedIds = () => story.executions().map(({ job_id }) => job_id)
 const logged = (level) => story.world.logged.filter((entry) => entry.level === level).map(({ message }) => message)
 
+test('a backlog that turns out to be over leaves its shard asleep', async () => {
+  // They fill a page exactly, so the shard cannot know that they are the last.
+  for (const jobId of ['a', 'b'])
+    await story.send({ type: 'big', payload: 'x'.repeat(400_000), run_at: at('5m') }, jobId)
+  await story.until('5m10s')
+  expect(story.executions().map(({ job_id }) => job_id)).toEqual(['a', 'b'])
+})
+
 test('a backlog larger than memory goes out in due order, and does not hold another type up', async () => {
   const payload = 'x'.repeat(100_000)
   const ids = Array.from({ length: 300 }, (_, index) => `job-${index}`)

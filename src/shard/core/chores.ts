@@ -3,7 +3,7 @@ import { redispatch } from './runs'
 import { type Chore, type ChoreKind, type ChoreLane, compareMarks, type Job, type Position } from './state'
 import type { Step } from './step'
 import type { ChoreTask } from './tasks'
-import type { Timetable } from './timetable'
+import type { Budget, Timetable } from './timetable'
 
 // Work that follows behind dispatch. A chore only says "look at this job", so one that is stale does no harm.
 
@@ -13,10 +13,10 @@ export function choreBytes({ jobIds }: Chore): number {
   return jobIds.reduce((sum, id) => sum + id.length + 16, 64)
 }
 
-/** Takes up to `countMax` chores that are due out of the timetable. */
-export function takeChores(chores: Timetable<Chore>, countMax: number): ChoreTask[] {
+/** Takes chores that are due out of the timetable. */
+export function takeChores(chores: Timetable<Chore>, budget: Budget): ChoreTask[] {
   const tasks: ChoreTask[] = []
-  for (const [{ name }, entries] of chores.take({ rows: countMax, bytes: Number.MAX_SAFE_INTEGER }, () => true)) {
+  for (const [{ name }, entries] of chores.take(budget, () => true)) {
     for (const { position, row } of entries) {
       chores.remove(position)
       for (const jobId of row.jobIds) {

@@ -1,6 +1,7 @@
 import { addChores, applyChore, takeChores } from './chores'
 import { applyCommand, notFound } from './commands'
 import { type Destination, dispatch } from './dispatch'
+import { PAGE_BYTES } from './lane'
 import { Leases } from './leases'
 import { isMissed, MISFIRE_AFTER_MS } from './misfires'
 import { addNeeds, type Needs } from './needs'
@@ -12,13 +13,14 @@ import type { Effects, Input, Origin, Task } from './tasks'
 import { type Budget, Timetable } from './timetable'
 import { viewOf } from './view'
 
-/** Larger steps would be cheaper, but a job of another type waits for a step of each busy shard. */
-const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: 1024 * 1024 }
+/** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
+const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: PAGE_BYTES }
 const READ_BYTES_MAX = 4 * 1024 * 1024
 const LAPSES_MAX = 1000
 const MISSED_PER_LANE_MAX = 500
 /** Dispatch goes first, but chores are never starved. */
-const CHORES_MAX = { inBacklog: 1, otherwise: 16 }
+const BACKLOG_STEPS_PER_CHORE = 3
+const CHORE_BUDGET = { inBacklog: { rows: 100, bytes: 4096 }, otherwise: { rows: 1000, bytes: 80 * 1024 } }
 
 /** What a shard needs in memory to start from its store. */
 export interface Snapshot {
@@ -50,7 +52,8 @@ export class Core implements Memory {
   readonly leases: Leases
   readonly checkpoint: Checkpoint
 
-  private hasBacklog = false
+  /** How many steps in a row have left due rows behind. */
+  private backlogSteps = 0
 
   constructor(
     readonly settings: Settings,
@@ -75,7 +78,7 @@ export class Core implements Memory {
 
   /** Whether the last step left due rows behind. */
   get isBusy(): boolean {
-    return this.hasBacklog
+    return this.backlogSteps > 0
   }
 
   /** No step has anything to do before this, unless an input comes. */
@@ -98,7 +101,8 @@ export class Core implements Memory {
     for (const { position, row } of this.due.peek(MISSED_PER_LANE_MAX, isOld)) {
       if (isMissed(this, position, row)) tasks.push({ kind: 'missed', jobId: row.jobId, position })
     }
-    const chores = takeChores(this.chores, this.hasBacklog ? CHORES_MAX.inBacklog : CHORES_MAX.otherwise)
+    const isChoresTurn = this.backlogSteps % BACKLOG_STEPS_PER_CHORE === 0
+    const chores = isChoresTurn ? takeChores(this.chores, CHORE_BUDGET[this.isBusy ? 'inBacklog' : 'otherwise']) : []
     return { step: new Step(this, instant), tasks: [...tasks, ...inputs, ...chores] }
   }
 
@@ -124,7 +128,7 @@ export class Core implements Memory {
 
     const taken = this.due.take(DISPATCH_BUDGET, this.canDispatch, ({ position, row }) => isMissed(this, position, row))
     for (const [lane, entries] of taken) dispatch(step, lane, entries, this.destinations.get(lane.name)!)
-    this.hasBacklog = this.due.nextDueAt(this.canDispatch) <= step.now
+    this.backlogSteps = this.due.nextDueAt(this.canDispatch) <= step.now ? this.backlogSteps + 1 : 0
     addChores(this.chores, step)
 
     const changes = {

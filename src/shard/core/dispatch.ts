@@ -36,7 +36,7 @@ export function dispatch(
   const executions = output.executions.get(type) ?? []
   output.executions.set(type, executions)
   const toAudit = step.reminder(`audit ${type}`, now + retentionMs, entries.at(-1)?.position)
-  const toPlan = step.reminder('plan', now)
+  const toPlan = step.reminder(`plan ${type}`, now)
 
   for (const { position, row } of entries) {
     executions.push({ execution: executionOf(step, type, position, row), headers: row.content.headers })

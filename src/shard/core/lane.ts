@@ -4,7 +4,7 @@ import { compareMarks, type LaneRecord, type Mark, type Position } from './state
 
 /** Rows due within this time are brought into memory. */
 export const LOOKAHEAD_MS = 30_000
-export const PAGE_BYTES = 1024 * 1024
+export const PAGE_BYTES = 768 * 1024
 
 export interface Entry<Row> {
   position: Position

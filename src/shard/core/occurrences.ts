@@ -29,7 +29,7 @@ export function plan(step: Step, job: Job, wantedTime: number, content: Content)
     // Whether there is room for one more run can only be known when it is due.
     job.next = { scheduledTime, position: null }
     step.ledger.park(job, content)
-    step.reminder('plan', scheduledTime).push(job.id)
+    step.reminder(`plan ${job.definition.type}`, scheduledTime).push(job.id)
   }
   step.ledger.save(job)
 }

@@ -54,8 +54,8 @@ export interface DueRow {
  */
 export type ChoreKind = 'plan' | 'audit' | 'expire' | 'rewind'
 
-/** Each type's audits have a lane of their own, so that they can be rushed alone. */
-export type ChoreLane = Exclude<ChoreKind, 'audit'> | `audit ${string}`
+/** A type's audits have their own lane so that they can be rushed alone, and its plans so that no burst delays them. */
+export type ChoreLane = 'expire' | 'rewind' | `${'audit' | 'plan'} ${string}`
 
 /** Jobs to look at later. One row covers many, so a burst pays next to nothing for it. */
 export interface Chore {

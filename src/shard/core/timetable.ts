@@ -59,6 +59,11 @@ export class Timetable<Row> {
     return this.newest
   }
 
+  /** No row that is in memory, and not yet due, comes due before this. */
+  get nextRipeAt(): number {
+    return this.wheel.nextWakeAt
+  }
+
   nameAt(position: Position): string {
     return this.laneOf(position.lane).record.name
   }
