@@ -14,15 +14,37 @@ const MAY_IMPORT = {
   'shard/core': ['runtime/invariant', 'schedule', 'wheel', 'model'],
   shard: ['runtime', 'schedule', 'model', 'protocol', 'store/store'],
   kafka: ['runtime', 'schedule', 'protocol'],
-  namespace: ['runtime', 'protocol', 'kafka'],
+  'kafka-config': ['runtime', 'schedule', 'kafka/options', 'kafka/errors'],
+  registry: ['runtime', 'model', 'protocol'],
+  namespace: ['runtime', 'model', 'protocol', 'kafka'],
   local: ['runtime', 'kafka'],
   worker: ['runtime', 'schedule', 'wheel', 'model', 'protocol', 'kafka', 'namespace'],
   client: ['runtime', 'model', 'protocol', 'kafka', 'namespace', 'worker/handler'],
   server: ['runtime', 'schedule', 'model', 'protocol', 'kafka', 'namespace', 'store', 'shard'],
-  'server/http': ['runtime', 'schedule', 'model', 'protocol', 'shard', '../ownership'],
-  cli: ['runtime', 'schedule', 'model', 'protocol', 'kafka/options', 'client', 'worker', 'local', 'server/defaults'],
+  'server/http': ['runtime', 'schedule', 'model', 'protocol', 'kafka', 'namespace', 'shard', '../ownership'],
+  testing: ['runtime', 'schedule', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
+  cli: [
+    'runtime',
+    'schedule',
+    'model',
+    'protocol',
+    'kafka',
+    'kafka-config',
+    'namespace',
+    'client',
+    'worker',
+    'local',
+    'server/defaults',
+    'job-files',
+  ],
+  'job-files': ['schedule', 'model', 'protocol'],
 }
-const ONLY_IMPORTER = { kafkajs: 'kafka', rocksdb: 'store', fastify: 'server/http' }
+const ONLY_IMPORTER = {
+  kafkajs: 'kafka',
+  rocksdb: 'store',
+  fastify: 'server/http',
+  '@kafkajs/confluent-schema-registry': 'registry',
+}
 
 /** No I/O at all. The rest of shard/ does its I/O through interfaces, so it is held to the same rules. */
 const DETERMINISTIC = ['schedule', 'wheel', 'model', 'protocol', 'shard', 'shard/core']

@@ -4,8 +4,10 @@ const { createInterface } = require('node:readline')
 const { Kafka, logLevel } = require('kafkajs')
 const { Client } = require('../../dist')
 const { freePorts } = require('../../dist/local/ports')
+const { DEFAULT_SHARD_COUNT } = require('../../dist/namespace/set-up')
+const { avroReader } = require('../../dist/protocol/avro')
 const { Names } = require('../../dist/protocol/names')
-const { SERVER_DEFAULTS } = require('../../dist/server/defaults')
+const { readPackageJson } = require('../../dist/runtime/package-files')
 const { DUE_ROW } = require('../../dist/shard/values')
 const { until } = require('../harness/rig')
 const { Tally } = require('../harness/tally')
@@ -16,6 +18,16 @@ const CLI = require.resolve('../../dist/cli/main')
 const TYPE = 'bench'
 /** A start can include a rebuild. */
 const START_MAX_MS = 3_600_000
+
+const [readExecution, readEvent] = ['execution', 'status-event'].map((name) =>
+  avroReader(readPackageJson(`schemas/${name}.avsc`), 0),
+)
+
+/** Only a status event's key has no `@`. */
+function readAvro({ key, value }) {
+  if (!key.includes('@')) return readEvent(value)
+  return { payload: JSON.parse(readExecution(value).payload) }
+}
 
 /** A new namespace, with servers and workers as processes of their own. All settings but concurrency are defaults. */
 class Duewheel {
@@ -30,13 +42,13 @@ class Duewheel {
     return system
   }
 
-  constructor(rig, { concurrency, shards = SERVER_DEFAULTS.partitions }) {
+  constructor(rig, { concurrency, shards = DEFAULT_SHARD_COUNT, registry }) {
     const { name: namespace, directory } = rig.place('bench')
     const { brokers } = rig.kafka
-    Object.assign(this, { rig, concurrency, shards, directory, names: new Names(namespace) })
+    Object.assign(this, { rig, concurrency, shards, registry, directory, names: new Names(namespace) })
     this.client = new Client({ brokers, namespace, timeout: '2m' })
     this.runTopic = this.names.run(TYPE)
-    this.observer = new Observer(brokers, shards)
+    this.observer = new Observer(brokers, shards, registry && readAvro)
   }
 
   get pids() {
@@ -51,7 +63,16 @@ class Duewheel {
   /** Resolves once it is ready. With a stopped server's `dataDir` and `port`, this is a restart. */
   async startServer({ dataDir = join(this.directory, `server-${this.servers.length}`), port } = {}) {
     port ??= (await freePorts(1))[0]
-    const server = this.#run('server', ['--port', port, '--data-dir', dataDir, '--partitions', this.shards])
+    const encoding = this.registry ? ['--schema-registry', this.registry] : []
+    const server = this.#run('server', [
+      '--port',
+      port,
+      '--data-dir',
+      dataDir,
+      '--partitions',
+      this.shards,
+      ...encoding,
+    ])
     this.servers.push(Object.assign(server, { dataDir, port, url: `http://127.0.0.1:${port}` }))
     await until('the server is ready', async () => (await fetch(`${server.url}/readyz`)).ok, 20, START_MAX_MS)
     return server

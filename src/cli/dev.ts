@@ -9,7 +9,8 @@ import { Worker } from '../worker/worker'
 import { DEMO_HANDLERS, DEMO_JOBS } from './demo'
 import { eventLine } from './event-line'
 import { loadHandlers } from './load-handlers'
-import { option, port } from './options'
+import { examples, option, port } from './options'
+import { say } from './output'
 import { npmGone, stopRequested } from './process'
 
 interface Flags {
@@ -19,7 +20,6 @@ interface Flags {
   demo?: boolean
 }
 
-const say = (line: string): void => console.error(line)
 const logger: Logger = {
   info: () => undefined,
   warn: (details, message) => say(`warning: ${message} ${JSON.stringify(details)}`),
@@ -34,7 +34,7 @@ export function devCommand(): Command {
     .addOption(option('--kafka-port <n>', "the local Kafka's port", port).default(9092))
     .addOption(option('--data-dir <path>', 'where Kafka and the server keep their data').default('.duewheel'))
     .addOption(option('--demo', 'schedule and run a few example jobs'))
-    .addHelpText('after', '\nExample:\n  duewheel dev ./handlers.mjs')
+    .addHelpText('after', examples('dev ./handlers.mjs'))
     .action(develop)
 }
 
@@ -94,7 +94,7 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
   if (flags.demo) await scheduleDemo(client)
   const show = async (): Promise<void> => {
     for await (const event of events) {
-      if (event.eventId !== undefined) console.log(eventLine(event, process.stdout.isTTY))
+      if (event.eventId !== undefined) console.log(eventLine(event))
     }
   }
   await Promise.race([show(), server.stopped])

@@ -1,7 +1,9 @@
 import { Command } from 'commander'
 import { Cron } from '../schedule/cron'
 import { parseTime } from '../schedule/time'
-import { option, wholeNumber } from './options'
+import { cronInWords } from './cron-words'
+import { examples, option, wholeNumber } from './options'
+import { say } from './output'
 
 interface Flags {
   timezone: string
@@ -12,13 +14,13 @@ interface Flags {
 
 export function nextCommand(): Command {
   return new Command('next')
-    .description('print when a cron expression fires; needs no broker')
+    .description('explain a cron expression, and print when it fires; needs no broker')
     .argument('<expression>', 'five fields, or six with seconds first; put it in quotes')
     .addOption(option('--timezone <zone>', 'IANA name').default('UTC'))
     .addOption(option('--after <time>', 'ISO 8601 or epoch milliseconds (default: now)'))
     .addOption(option('--count <n>', 'how many times', wholeNumber(1, 10_000)).default(5))
     .addOption(option('--json', 'print an array of ISO times'))
-    .addHelpText('after', '\nExample:\n  duewheel next "30 9 * * MON-FRI" --timezone Europe/Paris')
+    .addHelpText('after', examples('next "30 9 * * MON-FRI" --timezone Europe/Paris'))
     .showHelpAfterError('(put the expression in quotes)')
     .action(printNext)
 }
@@ -34,6 +36,7 @@ function printNext(expression: string, { timezone, after, count, json }: Flags):
     times.push(new Date(time))
   }
   const local = new Intl.DateTimeFormat('en-GB', { timeZone: timezone, dateStyle: 'full', timeStyle: 'long' })
+  if (!json) say(`${cronInWords(expression, timezone)}\n`)
   console.log(
     json ? JSON.stringify(times) : times.map((time) => `${time.toISOString()}  ${local.format(time)}`).join('\n'),
   )

@@ -1,17 +1,22 @@
-import { InvalidArgumentError, Option } from 'commander'
-import { parseBrokers } from '../kafka/options'
-import { DEFAULT_NAMESPACE, Names } from '../protocol/names'
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import { DEFAULT_SHARD_COUNT } from '../namespace/set-up'
+import { isHttpUrl } from '../runtime/http-call'
 import { parseDuration } from '../schedule/duration'
 import { InvalidValue } from '../schedule/invalid-value'
+import { SERVER_DEFAULTS } from '../server/defaults'
 
 /** An option that can also be given as `DUEWHEEL_<OPTION>` in the environment. */
-export function option(flags: string, description: string, parse?: (text: string) => unknown): Option {
+export function option(
+  flags: string,
+  description: string,
+  parse?: (text: string, previous: unknown) => unknown,
+): Option {
   const made = new Option(flags, description)
   made.env(`DUEWHEEL_${made.name().toUpperCase().replaceAll('-', '_')}`)
   if (!parse) return made
-  return made.argParser((text: string) => {
+  return made.argParser((text: string, previous: unknown) => {
     try {
-      return parse(text)
+      return parse(text, previous)
     } catch (error) {
       throw error instanceof InvalidValue ? new InvalidArgumentError(error.message) : error
     }
@@ -19,14 +24,21 @@ export function option(flags: string, description: string, parse?: (text: string
 }
 
 /** Drops variables that must not count as options. */
-export function tidyEnvironment(environment: NodeJS.ProcessEnv): void {
+export function tidyEnvironment(environment: NodeJS.ProcessEnv, commands: readonly Command[]): void {
+  const switches = commands.flatMap(({ options }) =>
+    options.flatMap(({ required, envVar }) => (required ? [] : envVar)),
+  )
   for (const [name, value = ''] of Object.entries(environment)) {
     // Kubernetes sets DUEWHEEL_PORT=tcp://… for a service named duewheel, and commander takes any value as "on".
-    const isSwitchedOff = ['DUEWHEEL_JSON', 'DUEWHEEL_DEMO'].includes(name) && /^(0|false|no|off)$/i.test(value)
+    const isSwitchedOff = switches.includes(name) && /^(0|false|no|off)$/i.test(value)
     if (name.startsWith('DUEWHEEL_') && (value === '' || value.startsWith('tcp://') || isSwitchedOff)) {
       Reflect.deleteProperty(environment, name)
     }
   }
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExample${lines.length > 1 ? 's' : ''}:\n${lines.map((line) => `  duewheel ${line}`).join('\n')}`
 }
 
 export function wholeNumber(min: number, max: number): (text: string) => number {
@@ -45,20 +57,27 @@ export function duration(text: string): string {
 }
 
 export function httpUrl(text: string): string {
-  if (URL.canParse(text) && /^https?:\/\//.test(text)) return text
+  if (isHttpUrl(text)) return text
   throw new InvalidValue('It must be a URL such as http://10.0.0.5:7420.')
 }
 
-export function brokersOption(): Option {
-  return option(
-    '--brokers <host:port,...>',
-    'Kafka brokers',
-    (text) => (parseBrokers(text), text),
-  ).makeOptionMandatory()
+export function urlOption(): Option {
+  return option('--url <url>', 'any server', httpUrl).default(`http://${SERVER_DEFAULTS.host}:${SERVER_DEFAULTS.port}`)
 }
 
-export function namespaceOption(): Option {
-  return option('--namespace <name>', 'prefix of every topic and group', (text) => new Names(text).namespace).default(
-    DEFAULT_NAMESPACE,
-  )
+export function jsonOption(): Option {
+  return option('--json', 'print JSON')
+}
+
+export function partitionsOption(): Option {
+  const description = `shards in a new namespace; fixed from then on (default: ${DEFAULT_SHARD_COUNT})`
+  return option('--partitions <n>', description, wholeNumber(1, 1024))
+}
+
+export function filterOptions(): Option[] {
+  return [
+    option('--status <status,...>', 'pending, queued, running, succeeded, failed or cancelled'),
+    option('--type <type>', 'only jobs of this type'),
+    option('--prefix <text>', 'only ids that begin so'),
+  ]
 }

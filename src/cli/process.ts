@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process'
 import pino from 'pino'
 import type { Logger } from '../runtime/logger'
 
@@ -36,8 +37,18 @@ const PARENT_CHECK_MS = 250
 export function npmGone(): Promise<void> {
   const { ppid, env } = process
   return new Promise((resolve) => {
-    if (env.npm_lifecycle_event !== undefined) {
-      setInterval(() => process.ppid !== ppid && resolve(), PARENT_CHECK_MS).unref()
-    }
+    if (env.npm_lifecycle_event === undefined) return
+    // Some shells stay between npm and what it runs.
+    const { stdout } = spawnSync('ps', ['-o', 'ppid=', '-o', 'comm=', '-p', String(ppid)], { encoding: 'utf8' })
+    const npmPid = Number(/^ *(\d+) \S*sh$/m.exec(stdout)?.[1] ?? ppid)
+    setInterval(() => (process.ppid !== ppid || !isAlive(npmPid)) && resolve(), PARENT_CHECK_MS).unref()
   })
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0)
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'ESRCH'
+  }
 }

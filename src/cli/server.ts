@@ -1,11 +1,11 @@
 import { Command } from 'commander'
 import { SERVER_DEFAULTS } from '../server/defaults'
-import { brokersOption, duration, httpUrl, namespaceOption, option, port, wholeNumber } from './options'
+import { type KafkaFlags, kafkaOf, withKafkaOptions } from './kafka-options'
+import { duration, examples, httpUrl, option, partitionsOption, port, wholeNumber } from './options'
 import { jsonLogger, stopRequested } from './process'
 
-interface Flags {
-  brokers: string
-  namespace: string
+interface Flags extends KafkaFlags {
+  createTopics: boolean
   partitions?: number
   dataDir: string
   host: string
@@ -16,16 +16,12 @@ interface Flags {
 }
 
 export function serverCommand(): Command {
-  return new Command('server')
+  return withKafkaOptions(new Command('server'))
     .description('own a share of the jobs, dispatch them when due, and serve HTTP')
-    .addOption(brokersOption())
-    .addOption(namespaceOption())
+    .addOption(partitionsOption())
+    .addOption(option('--schema-registry <url>', 'reads Avro; a new namespace then writes it too'))
     .addOption(
-      option(
-        '--partitions <n>',
-        `shards in a new namespace; fixed from then on (default: ${SERVER_DEFAULTS.partitions})`,
-        wholeNumber(1, 1024),
-      ),
+      option('--no-create-topics', 'leave that to "duewheel topics apply", and reject types that have no topic'),
     )
     .addOption(option('--data-dir <path>', 'where this server keeps its copy of the state').default('.duewheel/server'))
     .addOption(option('--host <address>', 'address to listen on').default(SERVER_DEFAULTS.host))
@@ -43,7 +39,13 @@ export function serverCommand(): Command {
         duration,
       ).default(SERVER_DEFAULTS.retention),
     )
-    .addHelpText('after', '\nExample:\n  duewheel server --brokers localhost:9092 --data-dir /var/lib/duewheel')
+    .addHelpText(
+      'after',
+      examples(
+        'server --brokers localhost:9092 --data-dir /var/lib/duewheel',
+        'server --kafka-config client.properties --no-create-topics',
+      ),
+    )
     .action(serve)
 }
 
@@ -52,7 +54,7 @@ async function serve(flags: Flags): Promise<void> {
   const logger = jsonLogger()
   // Loaded here, so that other commands need neither RocksDB nor the HTTP server.
   const { Server } = await import('../server/server.js')
-  const server = new Server({ ...flags, logger })
+  const server = new Server({ ...flags, ...kafkaOf(flags), logger })
   await server.start()
   logger.info({ url: server.url, namespace: flags.namespace }, `listening on ${server.url}`)
   await Promise.race([stop, server.stopped])

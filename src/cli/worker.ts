@@ -1,22 +1,41 @@
 import { Command } from 'commander'
+import { isHttpUrl } from '../runtime/http-call'
+import type { Logger } from '../runtime/logger'
+import { execHandler } from '../worker/exec'
+import type { Handlers } from '../worker/handler'
+import { webhookHandler } from '../worker/webhook'
 import { Worker, WORKER_DEFAULTS } from '../worker/worker'
+import { type KafkaFlags, kafkaOf, withKafkaOptions } from './kafka-options'
 import { loadHandlers } from './load-handlers'
-import { brokersOption, duration, namespaceOption, option, wholeNumber } from './options'
-import { jsonLogger, stopRequested } from './process'
+import { duration, examples, option, wholeNumber } from './options'
+import { jsonLogger, stopRequested, UsageError } from './process'
 
-interface Flags {
-  brokers: string
-  namespace: string
+interface Flags extends KafkaFlags {
   concurrency: number
   drainTimeout: string
+  type?: string
+  exec?: string
+  webhook?: string
+  webhookSecret?: string
 }
 
+const EXAMPLES = examples(
+  'worker --brokers localhost:9092 ./handlers.mjs',
+  'worker --brokers localhost:9092 --type backup --exec ./backup.sh',
+  'worker --brokers localhost:9092 --type email --webhook http://localhost:3000/jobs/email',
+)
+
 export function workerCommand(): Command {
-  return new Command('worker')
-    .description('run jobs with the handlers in a module')
-    .argument('<handlers>', 'a module whose default export maps job types to functions')
-    .addOption(brokersOption())
-    .addOption(namespaceOption())
+  return withKafkaOptions(new Command('worker'))
+    .description('run jobs with the handlers in a module, a shell command, or a webhook')
+    .argument('[handlers]', 'a module whose default export maps job types to functions')
+    .addOption(option('--schema-registry <url>', "if the servers' URL for it will not do, or it wants a password"))
+    .addOption(option('--type <type>', 'the job type that --exec or --webhook runs'))
+    .addOption(
+      option('--exec <command>', 'a shell command, with the payload on stdin and JOB_ID and more in its environment'),
+    )
+    .addOption(option('--webhook <url>', 'where to POST each payload'))
+    .addOption(option('--webhook-secret <secret>', 'signs each call; best given as DUEWHEEL_WEBHOOK_SECRET'))
     .addOption(
       option('--concurrency <n>', 'attempts at once, for each type', wholeNumber(1, 100_000)).default(
         WORKER_DEFAULTS.concurrency,
@@ -27,19 +46,41 @@ export function workerCommand(): Command {
         WORKER_DEFAULTS.drainTimeout,
       ),
     )
-    .addHelpText('after', '\nExample:\n  duewheel worker --brokers localhost:9092 ./handlers.mjs')
+    .addHelpText('after', EXAMPLES)
     .action(work)
 }
 
-async function work(file: string, flags: Flags): Promise<void> {
+async function work(file: string | undefined, flags: Flags): Promise<void> {
   const stop = stopRequested()
   const logger = jsonLogger()
-  const handlers = await loadHandlers(file)
-  const worker = new Worker({ ...flags, handlers, logger })
+  const handlers = await handlersFor(file, flags, logger)
+  const worker = new Worker({ ...flags, ...kafkaOf(flags), handlers, logger })
   const types = Object.keys(handlers)
   const hasStarted = await Promise.race([stop.then(() => false), worker.start().then(() => true)])
   if (hasStarted) logger.info({ types, namespace: flags.namespace }, `running jobs of type ${types.join(', ')}`)
   await stop
   await worker.stop()
   logger.info({}, 'stopped')
+}
+
+async function handlersFor(file: string | undefined, flags: Flags, logger: Logger): Promise<Handlers> {
+  const { type, exec, webhook, webhookSecret } = flags
+  if ([file, exec, webhook].filter((source) => source !== undefined).length !== 1) {
+    throw new UsageError('give one of a handlers file, --exec and --webhook')
+  }
+  if (file !== undefined) {
+    if (type !== undefined) throw new UsageError('--type goes with --exec or --webhook: a handlers file names its own')
+    return loadHandlers(file)
+  }
+  if (type === undefined) throw new UsageError('--type is required: it names the jobs that this worker runs')
+  if (exec !== undefined) {
+    if (exec.trim() === '') throw new UsageError('--exec is empty, so every job would succeed without being run')
+    return { [type]: execHandler(exec) }
+  }
+  // Checked here, since commander's refusal would print the URL, which may hold a secret.
+  if (!webhook || !isHttpUrl(webhook)) {
+    throw new UsageError('--webhook must be a URL that begins with http:// or https://')
+  }
+  if (!webhookSecret) logger.warn({}, 'calls to the webhook are not signed: set DUEWHEEL_WEBHOOK_SECRET')
+  return { [type]: webhookHandler(webhook, webhookSecret) }
 }

@@ -1,23 +1,30 @@
 import { randomUUID } from 'node:crypto'
 import type { KafkaOptions } from '../kafka/options'
 import { Producer } from '../kafka/producer'
-import type { CommandDocument } from '../model/command'
-import type { StatusEvent } from '../model/events'
-import { readDuration, readJobId } from '../model/fields'
+import { isFinished, type StatusEvent } from '../model/events'
+import { isObject, readDuration, readJobId } from '../model/fields'
 import { Rejection, type RejectionCode } from '../model/rejection'
-import { encodeCommand } from '../protocol/commands'
+import { findStarts, tailStatus } from '../namespace/status-tail'
 import { Names } from '../protocol/names'
 import { shardOf } from '../protocol/partition'
 import { type Logger, stderrLogger } from '../runtime/logger'
 import type { JobTypes } from '../worker/handler'
 import { JobFailedError, UnavailableError } from './errors'
-import { documentOf, type NewJob } from './job-input'
+import {
+  type CommandRecord,
+  type Conditions,
+  type JobChanges,
+  type NewCommand,
+  type NewJob,
+  recordOf,
+  recordsOf,
+} from './job-input'
 import { JobReader } from './job-reader'
 import { JobWatcher } from './job-watcher'
 import { Link } from './link'
-import { tailStatus } from './status-tail'
-import { type Job, type JobEvent, readEvent } from './views'
+import { type Job, type JobEvent, readEvent, resultOf } from './views'
 
+/** Where a client finds its namespace, and how long it waits. */
 export interface ClientOptions extends KafkaOptions {
   /** Defaults to `duewheel`. */
   namespace?: string
@@ -29,11 +36,13 @@ export interface ClientOptions extends KafkaOptions {
   logger?: Logger
 }
 
+/** How far a command must have come before its call resolves. */
 export interface SendOptions {
   /** Resolve only once a server has applied the command, and throw its Rejection if it refuses. */
   wait?: boolean
 }
 
+/** Which events to follow. */
 export interface EventsOptions {
   jobId?: string
   type?: string
@@ -45,11 +54,6 @@ export interface EventsOptions {
 
 /** Sent and awaited together by `scheduleMany`, so that each part gets the whole deadline. */
 const CHUNK_LENGTH_MAX = 8 * 1024 * 1024
-
-interface CommandRecord {
-  key: string
-  value: string
-}
 
 /** Schedules jobs and follows them. It connects on first use, and keeps the process alive until it is closed. */
 export class Client<Jobs = JobTypes> {
@@ -69,30 +73,32 @@ export class Client<Jobs = JobTypes> {
 
   /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
   async schedule(job: NewJob<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
-    const { jobId, document } = documentOf(job)
-    await this.command(jobId, document, options)
-    return { jobId }
+    return { jobId: await this.command(job, options) }
   }
 
   /** Checks every job, then sends them all. It is not atomic: after an UnavailableError, some may have been sent. */
   async scheduleMany(jobs: Iterable<NewJob<Jobs>>): Promise<{ jobId: string }[]> {
-    const records = Array.from(jobs, (job, index) => {
-      try {
-        const { jobId, document } = documentOf(job)
-        return { key: jobId, value: encodeCommand(jobId, document) }
-      } catch (error) {
-        throw error instanceof Rejection
-          ? new Rejection(error.code, `the job at index ${index}: ${error.message}`, error.field)
-          : error
-      }
-    })
+    const records = recordsOf(jobs)
     await this.send(records)
     return records.map(({ key }) => ({ jobId: key }))
   }
 
+  /** Changes only the fields given. Without `wait`, an unknown id or a finished job is not an error. */
+  async update(jobId: string, changes: JobChanges, options: SendOptions = {}): Promise<void> {
+    await this.command({ ...changes, op: 'update', jobId }, options)
+  }
+
   /** A pending run never fires; one that has been dispatched is aborted, as a best effort. */
-  async cancel(jobId: string, options: SendOptions = {}): Promise<void> {
-    await this.command(jobId, { values: { op: 'cancel' }, payload: undefined }, options)
+  async cancel(jobId: string, { wait, ...conditions }: SendOptions & Conditions = {}): Promise<void> {
+    await this.command({ ...conditions, op: 'cancel', jobId }, { wait })
+  }
+
+  /**
+   * A command for your own kafkajs producer or transaction to `send`. Inside a transaction, it takes effect if and only
+   * if that commits. This checks the command and connects to nothing.
+   */
+  record(command: NewCommand<Jobs>): { topic: string; messages: [CommandRecord] } {
+    return { topic: this.link.names.jobs, messages: [recordOf(command)] }
   }
 
   /** The job, after every command sent before this call, or null if there is none. It needs a running server. */
@@ -107,38 +113,26 @@ export class Client<Jobs = JobTypes> {
   async result(jobId: string, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
     return this.watcher.watch(readJobId(jobId), signal, async (events) => {
       let job = await this.reader.read(jobId)
-      for (const iterator = events[Symbol.asyncIterator](); job && !isOver(job.status);) {
+      for (const iterator = events[Symbol.asyncIterator](); job && !isFinished(job.status);) {
         const [{ event, status, result = 'null', error }] = (await iterator.next()).value as [StatusEvent]
         if (job.cron !== null && event === 'run.succeeded') return JSON.parse(result) as unknown
         if (job.cron !== null && event === 'run.failed') throw new JobFailedError(jobId, 'FAILED', error)
         // Read again rather than trusted: the event may be about an earlier job of the same id.
-        if (isOver(status)) job = await this.reader.read(jobId)
+        if (isFinished(status)) job = await this.reader.read(jobId)
       }
-      if (!job) throw new Rejection('not_found', `there is no job ${JSON.stringify(jobId)}`)
-      const last = job.history.at(-1)
-      if (job.status === 'FAILED' || job.status === 'CANCELLED') {
-        throw new JobFailedError(jobId, job.status, last?.error)
-      }
-      return last?.result ?? null
+      return resultOf(jobId, job)
     })
   }
 
   /** Status events as they happen, in order for each job. It keeps no place: for that, use a consumer group. */
   events({ jobId, type, from = new Date(), signal }: EventsOptions = {}): AsyncGenerator<JobEvent> {
     const { link } = this
-    const startOf = async (target: { topic: string; partition: number }): Promise<number> => {
-      if (from === 'start') return link.admin.offset(target, 'start')
-      const end = await link.admin.offset(target, 'end')
-      const first = await link.admin.offset(target, from.getTime())
-      return first < 0 ? end : Math.min(first, end)
-    }
     return (async function* () {
       const targets = await link.partitions(link.names.status, jobId)
-      const starts = await link.within(
-        Promise.all(targets.map(async (target) => ({ ...target, offset: await startOf(target) }))),
-        false,
-      )
-      for await (const event of tailStatus(link, starts, signal)) {
+      const starts = await link.within(findStarts(link.admin, targets, from === 'start' ? from : from.getTime()), false)
+      const { avro } = await link.reach()
+      const signals = signal ? [link.closed, signal] : [link.closed]
+      for await (const event of tailStatus({ cluster: link.cluster, avro, starts, signals })) {
         if ((jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type) yield readEvent(event)
       }
     })()
@@ -150,22 +144,23 @@ export class Client<Jobs = JobTypes> {
     this.link.close()
   }
 
-  private async command(
-    jobId: string,
-    { values, payload }: CommandDocument,
-    { wait = false }: SendOptions,
-  ): Promise<void> {
-    const commandId = values.command_id ?? (wait ? randomUUID() : undefined)
-    const record = {
-      key: jobId,
-      value: encodeCommand(jobId, { values: { ...values, command_id: commandId }, payload }),
-    }
-    if (!wait) return this.send([record])
+  /** Resolves to the job's id. */
+  private async command<Command extends Conditions>(command: Command, { wait = false }: SendOptions): Promise<string> {
+    const isUnnamed = wait && isObject(command) && command.commandId == null
+    const named = isUnnamed ? { ...command, commandId: randomUUID() } : command
+    const record = recordOf(named)
+    const { key: jobId } = record
+    if (!wait) return this.send([record]).then(() => jobId)
     const answer = await this.watcher.watch(jobId, undefined, async (events) => {
       await this.send([record])
-      return this.link.within(firstAnswer(events, commandId), true, 'Kafka has the command, but no server applied it')
+      return this.link.within(
+        firstAnswer(events, named.commandId),
+        true,
+        'Kafka has the command, but no server applied it',
+      )
     })
     if (answer.event === 'command.rejected') throw new Rejection(answer.code as RejectionCode, answer.error ?? '')
+    return jobId
   }
 
   private send(records: readonly CommandRecord[]): Promise<void> {
@@ -178,7 +173,7 @@ export class Client<Jobs = JobTypes> {
     const { link } = this
     link.closed.throwIfAborted()
     const topic = link.names.jobs
-    const shardCount = await link.countShards()
+    const { shardCount } = await link.reach()
     for (let next = 0; next < records.length;) {
       const byShard: CommandRecord[][] = []
       for (let length = 0; next < records.length && length < CHUNK_LENGTH_MAX; next++) {
@@ -192,10 +187,6 @@ export class Client<Jobs = JobTypes> {
       await link.within(Promise.all(deliveries), true)
     }
   }
-}
-
-function isOver(status: string | undefined): boolean {
-  return status === 'SUCCEEDED' || status === 'FAILED' || status === 'CANCELLED'
 }
 
 async function firstAnswer(events: AsyncIterable<[StatusEvent]>, commandId: unknown): Promise<StatusEvent> {

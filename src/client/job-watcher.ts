@@ -1,8 +1,10 @@
 import { EventEmitter, on } from 'node:events'
 import type { StatusEvent } from '../model/events'
+import { tailStatus, type TailStart } from '../namespace/status-tail'
 import type { TopicPartition } from '../protocol/log-records'
+import { messageOf } from '../runtime/logger'
+import { UnavailableError } from './errors'
 import type { Link } from './link'
-import { tailStatus } from './status-tail'
 
 /** One partition's tail, and how many watches use it. */
 interface Tail {
@@ -14,7 +16,7 @@ interface Tail {
 /** Lets many calls wait for their jobs' events, over one socket for each partition. */
 export class JobWatcher {
   private readonly tails = new Map<number, Tail>()
-  private readonly emitter = new EventEmitter().setMaxListeners(0)
+  private readonly emitter = new EventEmitter().setMaxListeners(0).on('error', () => undefined)
 
   constructor(private readonly link: Link) {}
 
@@ -59,10 +61,22 @@ export class JobWatcher {
     return tail
   }
 
-  private async relay(start: TopicPartition & { offset: number }, signal: AbortSignal): Promise<void> {
-    const isWatched = (key: Buffer | null): boolean => this.emitter.listenerCount(channelOf(String(key))) > 0
-    for await (const event of tailStatus(this.link, [start], signal, isWatched)) {
-      if (event.event_id !== undefined) this.emitter.emit(channelOf(event.job_id), event)
+  private async relay(start: TailStart, signal: AbortSignal): Promise<void> {
+    const { link, emitter } = this
+    const wantsKey = (key: Buffer | null): boolean => emitter.listenerCount(channelOf(String(key))) > 0
+    try {
+      const { avro } = await link.reach()
+      for await (const event of tailStatus({
+        cluster: link.cluster,
+        avro,
+        starts: [start],
+        signals: [signal, link.closed],
+        wantsKey,
+      })) {
+        if (event.event_id !== undefined) emitter.emit(channelOf(event.job_id), event)
+      }
+    } catch (error) {
+      emitter.emit('error', new UnavailableError(messageOf(error), false, { cause: error }))
     }
   }
 }

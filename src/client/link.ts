@@ -2,7 +2,8 @@ import { setMaxListeners } from 'node:events'
 import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/cluster'
 import type { KafkaOptions } from '../kafka/options'
-import { readSettings } from '../namespace/settings'
+import { encodingOf, readSettings } from '../namespace/settings'
+import type { Encoding } from '../protocol/encoding'
 import type { TopicPartition } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
 import { shardOf } from '../protocol/partition'
@@ -10,15 +11,20 @@ import { systemClock } from '../runtime/clock'
 import { type Logger, messageOf } from '../runtime/logger'
 import { UnavailableError } from './errors'
 
+interface Reached {
+  shardCount: number
+  avro: Encoding
+}
+
 /** What a client's parts share: the cluster, the namespace, and how long a call may take. Connects on first use. */
 export class Link {
   readonly cluster: Cluster
   readonly admin: Admin
   private readonly closing = new AbortController()
-  private shardCount: Promise<number> | null = null
+  private reached: Promise<Reached> | null = null
 
   constructor(
-    options: KafkaOptions,
+    private readonly options: KafkaOptions,
     readonly names: Names,
     readonly timeoutMs: number,
     logger: Logger,
@@ -36,13 +42,13 @@ export class Link {
 
   /** A job's partition in the jobs topic or the status topic. */
   async partitionOf(topic: string, jobId: string): Promise<TopicPartition> {
-    return { topic, partition: shardOf(jobId, await this.countShards()) }
+    return { topic, partition: shardOf(jobId, (await this.reach()).shardCount) }
   }
 
   /** One job's partition of a topic, or else every shard's. */
   async partitions(topic: string, jobId?: string): Promise<TopicPartition[]> {
     if (jobId !== undefined) return [await this.partitionOf(topic, jobId)]
-    return Array.from({ length: await this.countShards() }, (_, partition) => ({ topic, partition }))
+    return Array.from({ length: (await this.reach()).shardCount }, (_, partition) => ({ topic, partition }))
   }
 
   /** Holds work to the deadline, and turns its failure into the library's error. */
@@ -62,18 +68,19 @@ export class Link {
     this.cluster.close()
   }
 
-  countShards(): Promise<number> {
-    return (this.shardCount ??= this.within(this.findShardCount(), false).catch((error: unknown) => {
-      this.shardCount = null
+  reach(): Promise<Reached> {
+    return (this.reached ??= this.within(this.findNamespace(), false).catch((error: unknown) => {
+      this.reached = null
       throw error
     }))
   }
 
-  private async findShardCount(): Promise<number> {
-    const settings = await readSettings(this.cluster, this.admin, this.names)
-    if (!settings) {
-      throw new Error(`the namespace ${this.names.namespace} does not exist yet: start a server for it first`)
-    }
-    return settings.shardCount
+  private async findNamespace(): Promise<Reached> {
+    const { cluster, names } = this
+    const settings = await readSettings(cluster, this.admin, names)
+    if (!settings) throw new Error(`the namespace ${names.namespace} does not exist yet: start a server for it first`)
+    const avro = encodingOf(settings, names, this.options.schemaRegistry, cluster.logger)
+    this.closed.addEventListener('abort', () => avro.close())
+    return { shardCount: settings.shardCount, avro }
   }
 }

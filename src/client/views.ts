@@ -1,7 +1,9 @@
 import type { JobStatus, StatusEvent } from '../model/events'
 import type { AttemptOutcome, JobView } from '../model/job-view'
+import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
 import type { JobTypes } from '../worker/handler'
+import { JobFailedError } from './errors'
 
 // Jobs and events in the library's spelling: camelCase, with Dates.
 
@@ -33,6 +35,8 @@ interface JobState extends Pick<
   rawPayload: string
   runAt: Date | null
   maxAttempts: number
+  /** Of the latest open run, or else the coming one, or else the last. */
+  scheduledTime: Date | null
   nextRunAt: Date | null
   lockUntil: Date | null
   createdAt: Date
@@ -77,4 +81,12 @@ export function readEvent(wire: StatusEvent): JobEvent {
   const event = respell(wire) as unknown as JobEvent
   if (typeof wire.result === 'string') event.result = JSON.parse(wire.result)
   return event
+}
+
+/** What the job's last attempt returned. Throws if there is no job, or it has ended with no result. */
+export function resultOf(jobId: string, job: Job | null): unknown {
+  if (!job) throw notFound(jobId)
+  const last = job.history.at(-1)
+  if (job.status === 'FAILED' || job.status === 'CANCELLED') throw new JobFailedError(jobId, job.status, last?.error)
+  return last?.result ?? null
 }

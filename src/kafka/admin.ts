@@ -1,11 +1,20 @@
 import type { TopicPartition } from '../protocol/log-records'
-import { CREATE_TOPICS, DESCRIBE_CONFIGS, DESCRIBE_GROUPS, TOPIC_ID } from './apis'
+import {
+  ALTER_CONFIGS,
+  type Api,
+  CREATE_PARTITIONS,
+  CREATE_TOPICS,
+  DESCRIBE_CONFIGS,
+  DESCRIBE_GROUPS,
+  TOPIC_ID,
+} from './apis'
 import { type Channel, REQUEST_TIMEOUT_MS } from './channel'
 import { type Cluster, Coordinator } from './cluster'
 import { failureOf, hasCode, succeeded } from './errors'
 import { findOffset } from './offsets'
 
 const TOPIC_RESOURCE = 2
+const SET = 0
 
 export interface TopicPlan {
   topic: string
@@ -29,6 +38,10 @@ export class Admin {
     return this.retrying(() => this.cluster.brokerCount())
   }
 
+  topics(): ReturnType<Cluster['topics']> {
+    return this.retrying(() => this.cluster.topics())
+  }
+
   /** Null if there is no such topic. */
   partitionCount(topic: string): Promise<number | null> {
     return this.retrying(() =>
@@ -47,13 +60,10 @@ export class Admin {
       configs: Object.entries(configs).map(([name, value]) => ({ name, value })),
     }
     const request = { topics: [topic], timeoutMs: REQUEST_TIMEOUT_MS / 2, validateOnly: false }
-    await this.retrying(() =>
-      this.cluster.onAnyBroker(async (broker) => {
-        const { topics } = await this.channel.send(broker, CREATE_TOPICS, request)
-        const failure = topics[0] && failureOf(topics[0], 'create')
-        if (failure && failure.code !== 'TOPIC_ALREADY_EXISTS') throw failure
-      }),
-    )
+    await this.ask(CREATE_TOPICS, request, ({ topics }) => {
+      const failure = topics[0] && failureOf(topics[0], 'create')
+      if (failure && failure.code !== 'TOPIC_ALREADY_EXISTS') throw failure
+    })
     return this.retrying(() => this.cluster.partitionCount(plan.topic))
   }
 
@@ -68,21 +78,34 @@ export class Admin {
       withTopicRights: false,
       tags: null,
     }
-    return this.retrying(() =>
-      this.cluster.onAnyBroker(
-        async (broker) => succeeded(await this.channel.send(broker, TOPIC_ID, request), 'look up').id,
-      ),
+    return this.ask(TOPIC_ID, request, (response) => succeeded(response, 'look up').id)
+  }
+
+  async topicConfig(topic: string, name: string): Promise<string | null> {
+    return (await this.topicConfigs(topic, [name]))[name] ?? null
+  }
+
+  topicConfigs(topic: string, keys: string[]): Promise<Record<string, string | null>> {
+    const request = { resources: [{ type: TOPIC_RESOURCE, name: topic, keys }], withSynonyms: false }
+    return this.ask(DESCRIBE_CONFIGS, request, ({ resources }) => {
+      const { configs } = succeeded(resources[0], `read the settings of ${topic}`)
+      return Object.fromEntries(configs.map(({ name, value }) => [name, value]))
+    })
+  }
+
+  /** Leaves its other settings alone. */
+  async configureTopic(topic: string, values: Record<string, string>): Promise<void> {
+    const configs = Object.entries(values).map(([name, value]) => ({ name, operation: SET, value }))
+    const request = { resources: [{ type: TOPIC_RESOURCE, name: topic, configs }], validateOnly: false }
+    await this.ask(ALTER_CONFIGS, request, ({ resources }) =>
+      succeeded(resources[0], `change the settings of ${topic}`),
     )
   }
 
-  topicConfig(topic: string, name: string): Promise<string | null> {
-    const request = { resources: [{ type: TOPIC_RESOURCE, name: topic, keys: [name] }], withSynonyms: false }
-    return this.retrying(() =>
-      this.cluster.onAnyBroker(async (broker) => {
-        const { resources } = await this.channel.send(broker, DESCRIBE_CONFIGS, request)
-        return succeeded(resources[0], `describe ${topic}`).configs[0]?.value ?? null
-      }),
-    )
+  async growTopic(topic: string, partitionCount: number): Promise<void> {
+    const topics = [{ topic, partitionCount, assignments: null }]
+    const request = { topics, timeoutMs: REQUEST_TIMEOUT_MS / 2, validateOnly: false }
+    await this.ask(CREATE_PARTITIONS, request, (response) => succeeded(response.topics[0], 'add partitions to'))
   }
 
   offset(target: TopicPartition, at: 'start' | 'end' | number): Promise<number> {
@@ -103,6 +126,16 @@ export class Admin {
 
   close(): void {
     this.channel.close()
+  }
+
+  private ask<Request, Response, Result>(
+    api: Api<Request, Response>,
+    request: Request,
+    read: (response: Response) => Result,
+  ): Promise<Result> {
+    return this.retrying(() =>
+      this.cluster.onAnyBroker(async (broker) => read(await this.channel.send(broker, api, request))),
+    )
   }
 
   private retrying<Result>(action: () => Promise<Result>): Promise<Result> {

@@ -7,6 +7,7 @@ import {
   int16,
   int32,
   int64,
+  nullableArray,
   nullableString,
   string,
   struct,
@@ -103,7 +104,7 @@ export const LIST_OFFSETS = api(
 
 export const METADATA = api(
   ['Metadata', 3, 4],
-  { topics: array(string), autoCreate: boolean },
+  { topics: nullableArray(string), autoCreate: boolean },
   {
     throttleMs,
     brokers: array(struct({ nodeId: int32, host: string, port: int32, rack: nullableString })),
@@ -283,4 +284,25 @@ export const DESCRIBE_CONFIGS = api(
       }),
     ),
   },
+)
+
+export const CREATE_PARTITIONS = api(
+  ['CreatePartitions', 37, 1],
+  {
+    topics: array(struct({ topic: string, partitionCount: int32, assignments: nullableArray(int32) })),
+    timeoutMs: int32,
+    validateOnly: boolean,
+  },
+  { throttleMs, topics: array(struct({ topic: string, errorCode, errorMessage })) },
+)
+
+export const ALTER_CONFIGS = api(
+  ['IncrementalAlterConfigs', 44, 0],
+  {
+    resources: array(
+      struct({ type: int8, name: string, configs: array(struct({ name: string, operation: int8, value: string })) }),
+    ),
+    validateOnly: boolean,
+  },
+  { throttleMs, resources: array(struct({ errorCode, errorMessage, type: int8, name: string })) },
 )

@@ -4,7 +4,7 @@ import { FIND_COORDINATOR, METADATA } from './apis'
 import { Channel } from './channel'
 import { Dialer } from './connection'
 import { hasCode, KafkaError, succeeded } from './errors'
-import { type Address, type KafkaOptions, parseBrokers } from './options'
+import { type Address, checkKafkaOptions, type KafkaOptions, parseBrokers } from './options'
 
 const METADATA_TIMEOUT_MS = 3000
 
@@ -24,6 +24,7 @@ export class Cluster {
     options: KafkaOptions,
     readonly logger: Logger,
   ) {
+    checkKafkaOptions(options)
     this.seeds = parseBrokers(options.brokers)
     this.dialer = new Dialer(options)
     this.trouble = new Trouble(logger, 'a request to Kafka')
@@ -78,6 +79,15 @@ export class Cluster {
     return (await this.metadata([])).brokers.length
   }
 
+  /** Those that this user may see. */
+  async topics(): Promise<{ topic: string; partitionCount: number; replicationFactor: number }[]> {
+    return (await this.metadata(null)).topics.map(({ topic, partitions }) => ({
+      topic,
+      partitionCount: partitions.length,
+      replicationFactor: Math.min(...partitions.map(({ replicas }) => replicas.length)),
+    }))
+  }
+
   async findCoordinator(key: string, isTransactionalId: boolean): Promise<Address> {
     const response = await this.onAnyBroker((broker) =>
       this.lookups.send(broker, FIND_COORDINATOR, { key, isTransactionalId }, METADATA_TIMEOUT_MS),
@@ -99,7 +109,7 @@ export class Cluster {
     return lookup
   }
 
-  private async metadata(topics: string[]): Promise<ReturnType<typeof METADATA.response.read>> {
+  private async metadata(topics: string[] | null): Promise<ReturnType<typeof METADATA.response.read>> {
     const response = await this.onAnyBroker((broker) =>
       this.lookups.send(broker, METADATA, { topics, autoCreate: false }, METADATA_TIMEOUT_MS),
     )

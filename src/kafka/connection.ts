@@ -1,11 +1,11 @@
 import { connect, isIP, type Socket } from 'node:net'
 import { connect as connectTls } from 'node:tls'
-import { type ISocketFactory, Kafka, logLevel, type PartitionAssigner, type SASLOptions } from 'kafkajs'
-import { messageOf } from '../runtime/logger'
+import { type ISocketFactory, Kafka, logLevel, type PartitionAssigner } from 'kafkajs'
 import type { Api } from './apis'
 import { KafkaError } from './errors'
 import { readFrames, SIZE_BYTES } from './frames'
 import type { Address, KafkaOptions } from './options'
+import { connectionFailure, securityOf } from './security'
 import { decode, encode, int16, int32, Output, string, struct } from './wire'
 
 // kafkajs gives us sockets, TLS, SASL, request framing and quotas. Its producer and consumer can lose, repeat and
@@ -54,12 +54,11 @@ const socketFactory: ISocketFactory = ({ host, port, ssl, onConnect }) => {
 export class Dialer {
   private cluster!: InternalCluster
 
-  constructor({ ssl, sasl, clientId = 'duewheel' }: KafkaOptions) {
+  constructor(private readonly options: KafkaOptions) {
     const kafka = new Kafka({
       brokers: ['unused:0'],
-      ssl,
-      sasl: sasl as SASLOptions | undefined,
-      clientId,
+      ...securityOf(options),
+      clientId: options.clientId ?? 'duewheel',
       socketFactory,
       connectionTimeout: CONNECT_TIMEOUT_MS,
       // It would poll each connection ten times a second; `Connection` keeps its own deadlines.
@@ -75,7 +74,7 @@ export class Dialer {
   }
 
   dial(address: Address): Connection {
-    return new Connection(this.cluster, address)
+    return new Connection(this.cluster, address, this.options)
   }
 }
 
@@ -89,6 +88,7 @@ export class Connection {
   constructor(
     cluster: InternalCluster,
     private readonly address: Address,
+    private readonly options: KafkaOptions,
   ) {
     this.opened = this.open(cluster)
     this.opened.catch((error: unknown) => this.fail(error))
@@ -185,8 +185,6 @@ export class Connection {
 
   private fail(cause: unknown): void {
     const { host, port } = this.address
-    const isRefused = (cause as Partial<Error>).name === 'KafkaJSSASLAuthenticationError'
-    const code = isRefused ? 'AUTHENTICATION_FAILED' : 'CONNECTION_FAILED'
-    this.close(new KafkaError(code, `Kafka at ${host}:${port} cannot be reached: ${messageOf(cause)}`))
+    this.close(connectionFailure(cause, `${host}:${port}`, this.options))
   }
 }

@@ -90,11 +90,14 @@ export interface Outcome {
   topic?: string
 }
 
+const MISSING_RIGHT = 'this user lacks the right to; `duewheel topics plan` lists the ACLs'
+
 /** `action` completes "Kafka could not …". */
 export function failureOf({ errorCode, errorMessage, topic }: Outcome, action: string): KafkaError | null {
   if (errorCode === 0) return null
   const code = CODES[errorCode]
-  const cause = `${code ?? `error ${errorCode}`}${errorMessage ? ` (${errorMessage})` : ''}`
+  const detail = code?.endsWith('AUTHORIZATION_FAILED') ? MISSING_RIGHT : errorMessage
+  const cause = `${code ?? `error ${errorCode}`}${detail ? ` (${detail})` : ''}`
   return new KafkaError(code ?? 'UNEXPECTED', `Kafka could not ${action}${topic ? ` ${topic}` : ''}: ${cause}`, topic)
 }
 

@@ -1,12 +1,11 @@
-import type { Feed, Gap } from '../protocol/log'
+import type { Feed, ReaderOptions } from '../protocol/log'
 import type { LogRecord } from '../protocol/log-records'
 import { type Batch, decodeRecords } from './batch-decoder'
 
 /** A feed is topped up while it holds less than this. */
 const LOW_WATER_BYTES = 512 * 1024
 
-export interface FeedHooks {
-  onGap(gap: Gap): void
+export interface FeedHooks extends Pick<ReaderOptions, 'onGap' | 'onProgress' | 'prepare'> {
   /** It has room again, or has closed. */
   onChange(): void
 }
@@ -22,6 +21,8 @@ export class BufferedFeed implements Feed {
   /** The rest of the batch that is being taken, last record first. */
   private records: LogRecord[] = []
   private takenTo: number
+  /** The next record is being prepared for. */
+  private isHeld = false
 
   constructor(
     readonly topic: string,
@@ -38,7 +39,7 @@ export class BufferedFeed implements Feed {
   }
 
   get hasRecords(): boolean {
-    return this.records.length > 0 || this.batches.length > 0
+    return !this.isHeld && (this.records.length > 0 || this.batches.length > 0)
   }
 
   get hasRoom(): boolean {
@@ -49,12 +50,13 @@ export class BufferedFeed implements Feed {
     const hadRoom = this.hasRoom
     const taken: LogRecord[] = []
     for (let bytes = 0; taken.length < countMax && bytes < bytesMax && this.hasRecords;) {
-      const record = this.records.pop()
-      if (record) {
-        taken.push(record)
+      const record = this.records.at(-1)
+      const preparing = record && this.hooks.prepare?.(record.value)
+      if (!record) this.openBatch(this.batches.shift()!)
+      else if (preparing) void this.holdFor(preparing)
+      else {
+        taken.push(this.records.pop()!)
         bytes += record.value?.length ?? 0
-      } else {
-        this.openBatch(this.batches.shift()!)
       }
     }
     if (!hadRoom && this.hasRoom) this.hooks.onChange()
@@ -89,6 +91,13 @@ export class BufferedFeed implements Feed {
     })
     this.fetchOffset = offset
     this.takenTo = Math.min(this.takenTo, offset)
+  }
+
+  private async holdFor(preparing: Promise<void>): Promise<void> {
+    this.isHeld = true
+    await preparing
+    this.isHeld = false
+    if (!this.isClosed) this.hooks.onProgress()
   }
 
   private openBatch(batch: Batch): void {

@@ -49,10 +49,7 @@ export class Fetcher implements Reader {
   }
 
   follow({ topic, partition }: TopicPartition, offset: number): Feed {
-    const feed = new BufferedFeed(topic, partition, offset, {
-      onGap: this.options.onGap,
-      onChange: () => this.resume(),
-    })
+    const feed = new BufferedFeed(topic, partition, offset, { ...this.options, onChange: () => this.resume() })
     void this.route(feed, 0)
     return feed
   }
@@ -83,9 +80,9 @@ export class Fetcher implements Reader {
     if (this.channel.signal.aborted) return
     const failures = (this.failures.get(feed) ?? 0) + 1
     this.failures.set(feed, failures)
-    if (failures > QUIET_FAILURES || !(isRetriable(error) || hasCode(error, 'OFFSET_OUT_OF_RANGE'))) {
-      this.trouble.report(error)
-    }
+    const isRefused = !(isRetriable(error) || hasCode(error, 'OFFSET_OUT_OF_RANGE'))
+    if (isRefused && this.options.onRefused) this.options.onRefused(error)
+    else if (isRefused || failures > QUIET_FAILURES) this.trouble.report(error)
     if (hasCode(error, 'UNKNOWN_TOPIC_OR_PARTITION')) this.options.onMissing?.()
     this.cluster.forgetLeaders(feed.topic)
     void this.route(feed, retryDelayMs(failures))

@@ -138,6 +138,11 @@ export function array<Item>(item: Wire<Item>): Wire<Item[]> {
   }
 }
 
+export function nullableArray<Item>(item: Wire<Item>): Wire<Item[] | null> {
+  const present = array(item)
+  return { ...present, write: (values, output) => (values ? present.write(values, output) : int32.write(-1, output)) }
+}
+
 /** Fields go on the wire in the order that they are listed. */
 export function struct<Value extends object>(fields: { [Name in keyof Value]: Wire<Value[Name]> }): Wire<Value> {
   const names = Object.keys(fields) as (keyof Value)[]

@@ -2,10 +2,10 @@ import { quote } from '../schedule/invalid-value'
 import type { Changes } from './definition'
 import * as fields from './fields'
 import { LIMITS } from './limits'
-import { rawMembers } from './raw-json'
+import { depthOf, rawMembers } from './raw-json'
 import { invalidField, Rejection } from './rejection'
 
-const OPS = ['upsert', 'create', 'update', 'cancel'] as const
+export const OPS = ['upsert', 'create', 'update', 'cancel'] as const
 export type Op = (typeof OPS)[number]
 
 export interface Command {
@@ -29,7 +29,7 @@ const JOB_FIELDS = [
   'timeout',
   'headers',
 ]
-const COMMAND_FIELDS = [...ENVELOPE_FIELDS, ...JOB_FIELDS]
+export const COMMAND_FIELDS = [...ENVELOPE_FIELDS, ...JOB_FIELDS]
 
 /** What a tombstone means. */
 export const CANCEL: Command = { op: 'cancel', commandId: null, ifVersion: null, changes: {} }
@@ -51,6 +51,17 @@ export function refuseDeepValue(field: string, depth: number): void {
   }
 }
 
+/** A payload that came as JSON text of its own, and not inside a command. */
+export function readRawPayload(json: string): string {
+  try {
+    JSON.parse(json)
+  } catch {
+    throw invalidField('payload', 'is not valid JSON')
+  }
+  refuseDeepValue('payload', depthOf(json))
+  return json.trim()
+}
+
 export function parseCommandDocument(text: string): CommandDocument {
   const json = text.startsWith('\ufeff') ? text.slice(1) : text
   const values = parseJson(json)
@@ -66,13 +77,13 @@ export function parseCommandDocument(text: string): CommandDocument {
   return { values, payload }
 }
 
-function parseJson(json: string): unknown {
+export function parseJson(json: string, subject = 'the command'): unknown {
   try {
     return JSON.parse(json)
   } catch (error) {
     // Only the position is passed on: the rest of V8's message can quote the payload.
     const position = / at position \d+/.exec((error as Error).message)?.[0] ?? ''
-    throw new Rejection('invalid_json', `the command is not valid JSON${position}`)
+    throw new Rejection('invalid_json', `${subject} is not valid JSON${position}`)
   }
 }
 

@@ -1,6 +1,12 @@
 // The records that users read and write. Their fields are spelled as on the wire; schemas/ defines them.
 
-export type JobStatus = 'PENDING' | 'QUEUED' | 'RUNNING' | 'SUCCEEDED' | 'FAILED' | 'CANCELLED'
+export const JOB_STATUSES = ['PENDING', 'QUEUED', 'RUNNING', 'SUCCEEDED', 'FAILED', 'CANCELLED'] as const
+/** `PENDING` waits for its time, and `QUEUED` for a worker. A recurring job has that of its latest open run. */
+export type JobStatus = (typeof JOB_STATUSES)[number]
+
+export function isFinished(status: JobStatus | undefined): boolean {
+  return status === 'SUCCEEDED' || status === 'FAILED' || status === 'CANCELLED'
+}
 
 export const REPORT_NAMES = [
   'attempt.started',

@@ -11,6 +11,11 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
+/** Text for an event. PostgreSQL refuses a zero byte, so one would stop a sink for good. */
+export function sinkable(text: string): string {
+  return text.toWellFormed().replaceAll('\0', '\ufffd')
+}
+
 /** "did you mean …?" if a known name is near, else the list of them. */
 export function suggest(name: string, known: readonly string[]): string {
   const written = name.slice(0, 40).toLowerCase()

@@ -28,6 +28,8 @@ export interface JobView {
   backoff: { initial: string; factor: number; max: string; jitter: number }
   timeout: string
   headers: Record<string, string>
+  /** Of the latest open run, or else the coming one, or else the last. */
+  scheduled_time: string | null
   next_run_at: string | null
   /** How many attempts the latest run has been given. */
   attempts: number

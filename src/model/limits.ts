@@ -10,6 +10,11 @@ export const LIMITS = {
   headersBytes: 16 * KIB,
   /** A payload, its headers and room for the other fields. */
   commandBytes: 600 * KIB,
+  batchCommands: 10_000,
+  batchBytes: 16 * KIB * KIB,
+  pageJobs: 1000,
+  /** Open at once, on one server. */
+  eventStreams: 100,
   maxAttempts: 1_000_000,
   resultBytes: 16 * KIB,
   errorLength: 2000,

@@ -1,7 +1,17 @@
 import { InvalidValue } from '../schedule/invalid-value'
 
+/** Why a command was refused, as a name that stays the same across releases. */
 export type RejectionCode =
-  'invalid_json' | 'invalid_field' | 'unknown_field' | 'too_large' | 'too_many_types' | 'not_found' | 'conflict'
+  | 'invalid_json'
+  | 'invalid_avro'
+  | 'unknown_schema'
+  | 'invalid_field'
+  | 'unknown_field'
+  | 'unknown_type'
+  | 'too_large'
+  | 'too_many_types'
+  | 'not_found'
+  | 'conflict'
 
 /** Why a command was refused. A refused command has changed nothing. */
 export class Rejection extends Error {
@@ -20,6 +30,10 @@ export class Rejection extends Error {
 
 export function invalidField(field: string, cause: string, code: RejectionCode = 'invalid_field'): Rejection {
   return new Rejection(code, `${field}: ${cause}`, field)
+}
+
+export function notFound(jobId: string): Rejection {
+  return new Rejection('not_found', `there is no job ${JSON.stringify(jobId)}`)
 }
 
 /** Runs a parser that knows nothing of fields, and names the field in its complaint. */

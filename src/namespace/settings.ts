@@ -1,89 +1,122 @@
 import { randomBytes } from 'node:crypto'
 import type { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/cluster'
-import { KafkaError } from '../kafka/errors'
+import { isRetriable, KafkaError } from '../kafka/errors'
 import { Fetcher } from '../kafka/fetcher'
 import { Producer } from '../kafka/producer'
+import { type Encoding, JSON_ONLY } from '../protocol/encoding'
 import type { Names } from '../protocol/names'
 import { systemClock } from '../runtime/clock'
 import { Doorbell } from '../runtime/doorbell'
-import { ensureTopic, UnfitTopic } from './topics'
+import type { Logger } from '../runtime/logger'
+import { UnfitTopic } from './topics'
+
+export interface NamespaceSettings extends FixedSettings {
+  /** The URL that a server was last given, less its credentials. */
+  schemaRegistry: string | undefined
+}
 
 /** What is fixed when a namespace is made. */
-export interface NamespaceSettings {
+interface FixedSettings {
   format: number
   id: string
   shardCount: number
+  /** What servers and workers write. */
+  encoding: 'json' | 'avro'
 }
 
 const FORMAT = 1
 /** Each server that finds no settings proposes its own, under a key of its own. The first in the log stands. */
 const KEY_PREFIX = 'namespace/'
+const REGISTRY_KEY = 'schema-registry'
 const TIMEOUT_MS = 10_000
 
 /** Null if no server has set the namespace up yet. */
 export async function readSettings(cluster: Cluster, admin: Admin, names: Names): Promise<NamespaceSettings | null> {
   if ((await admin.partitionCount(names.config)) === null) return null
-  const partition = { topic: names.config, partition: 0 }
-  const end = await admin.offset(partition, 'end')
-  const doorbell = new Doorbell()
-  const fetcher = new Fetcher(cluster, { onProgress: doorbell.ring, onGap: () => undefined })
-  try {
-    const feed = fetcher.follow(partition, 0)
-    for (const deadlineMs = systemClock.uptimeMs() + TIMEOUT_MS; feed.position < end;) {
-      if (systemClock.uptimeMs() > deadlineMs) {
-        throw new KafkaError('REQUEST_TIMED_OUT', `the topic ${names.config} could not be read`)
-      }
-      await doorbell.wait(1000)
-      const first = feed.take(Infinity).find(({ key, value }) => value && key?.toString().startsWith(KEY_PREFIX))
-      if (first) return parseSettings(names, String(first.value))
-    }
-    return null
-  } finally {
-    fetcher.close()
-  }
-}
-
-function parseSettings(names: Names, json: string): NamespaceSettings {
-  const settings = JSON.parse(json) as NamespaceSettings
+  const values = await readConfigTopic(cluster, admin, names)
+  const [, first] = [...values].find(([key, value]) => value && key.startsWith(KEY_PREFIX)) ?? []
+  if (!first) return null
+  const settings = JSON.parse(first) as FixedSettings
   if (settings.format > FORMAT) {
     throw new UnfitTopic(
       `the namespace ${names.namespace} has format ${settings.format}, and this release reads up to ${FORMAT}: upgrade duewheel`,
     )
   }
-  return settings
+  return { ...settings, schemaRegistry: values.get(REGISTRY_KEY) }
 }
 
-/** Makes whatever the namespace lacks. `shardCount` counts only if it is new. */
-export async function setUpNamespace(
+/** The latest value of each key, in the order that the keys first appear. */
+async function readConfigTopic(cluster: Cluster, admin: Admin, names: Names): Promise<Map<string, string | undefined>> {
+  const partition = { topic: names.config, partition: 0 }
+  const end = await admin.offset(partition, 'end')
+  const doorbell = new Doorbell()
+  let failure: unknown
+  const fetcher = new Fetcher(cluster, {
+    onProgress: doorbell.ring,
+    onGap: () => undefined,
+    onRefused: (error) => void ((failure = error), doorbell.ring()),
+  })
+  try {
+    const values = new Map<string, string | undefined>()
+    const feed = fetcher.follow(partition, 0)
+    for (const deadlineMs = systemClock.uptimeMs() + TIMEOUT_MS; feed.position < end;) {
+      if (failure instanceof Error) throw failure
+      if (systemClock.uptimeMs() > deadlineMs) {
+        throw new KafkaError('REQUEST_TIMED_OUT', `the topic ${names.config} could not be read`)
+      }
+      await doorbell.wait(1000)
+      for (const { key, value } of feed.take(Infinity)) values.set(String(key), value?.toString())
+    }
+    return values
+  } finally {
+    fetcher.close()
+  }
+}
+
+/** Proposes settings if there are none, and records the registry's URL if that is new. Returns what then stands. */
+export async function writeSettings(
   cluster: Cluster,
   admin: Admin,
   names: Names,
-  shardCount: number,
+  { shardCount, schemaRegistry }: { shardCount: number; schemaRegistry: string | undefined },
 ): Promise<NamespaceSettings> {
-  const brokerCount = await admin.brokerCount()
-  await ensureTopic(admin, 'config', names.config, shardCount, brokerCount)
-  const settings = (await readSettings(cluster, admin, names)) ?? (await propose(cluster, admin, names, shardCount))
-  const kinds = ['state', 'status', 'dead', 'control', 'jobs'] as const
-  await Promise.all(kinds.map((kind) => ensureTopic(admin, kind, names[kind], settings.shardCount, brokerCount)))
-  const policy = await admin.topicConfig(names.state, 'cleanup.policy')
-  if (policy !== 'compact') {
-    throw new UnfitTopic(
-      `the topic ${names.state} has cleanup.policy=${policy}, which would delete jobs: set it to compact`,
-    )
-  }
-  return settings
-}
+  const current = await readSettings(cluster, admin, names)
+  const url = schemaRegistry && Object.assign(new URL(schemaRegistry), { username: '', password: '' }).href
+  const id = randomBytes(4).toString('hex')
+  const proposal: FixedSettings = { format: FORMAT, id, shardCount, encoding: url ? 'avro' : 'json' }
+  const records = [
+    ...(url && url !== current?.schemaRegistry ? [{ key: REGISTRY_KEY, value: url }] : []),
+    ...(current ? [] : [{ key: KEY_PREFIX + id, value: JSON.stringify(proposal) }]),
+  ]
+  if (current && records.length === 0) return current
 
-async function propose(cluster: Cluster, admin: Admin, names: Names, shardCount: number): Promise<NamespaceSettings> {
-  const proposal: NamespaceSettings = { format: FORMAT, id: randomBytes(4).toString('hex'), shardCount }
   const producer = new Producer(cluster, { timeoutMs: TIMEOUT_MS })
-  await producer
-    .send({ topic: names.config, partition: 0 }, [{ key: KEY_PREFIX + proposal.id, value: JSON.stringify(proposal) }])
-    .finally(() => producer.close())
+  await producer.send({ topic: names.config, partition: 0 }, records).finally(() => producer.close())
   const settings = await readSettings(cluster, admin, names)
   if (!settings) {
     throw new KafkaError('OFFSET_NOT_AVAILABLE', `the settings written to ${names.config} cannot be read back yet`)
   }
   return settings
+}
+
+/** `ownUrl` takes the place of the namespace's, for whoever needs credentials or another way there. */
+export function encodingOf(
+  settings: NamespaceSettings,
+  names: Names,
+  ownUrl: string | undefined,
+  logger: Logger,
+): Encoding {
+  const url = settings.schemaRegistry && (ownUrl ?? settings.schemaRegistry)
+  if (!url) return JSON_ONLY
+  // Loaded here, since the registry's client is large. An `import()` would fail in a user's Jest.
+  const { RegistryEncoding } = module.require(
+    '../registry/registry-encoding',
+  ) as typeof import('../registry/registry-encoding')
+  return new RegistryEncoding(url, names, settings.encoding === 'avro', logger)
+}
+
+/** Whether a namespace that could not be reached is worth waiting for. */
+export function isPassing(error: unknown): boolean {
+  return isRetriable(error) || (error as Partial<Error>).name === 'RegistryFailure'
 }

@@ -3,6 +3,9 @@ import { readPackageJson } from '../runtime/package-files'
 
 export type TopicKind = 'jobs' | 'run' | 'status' | 'dead' | 'control' | 'state' | 'config'
 
+/** Those of which a namespace has one each. */
+export const FIXED_KINDS = ['config', 'state', 'status', 'dead', 'control', 'jobs'] as const
+
 interface TopicDefinition {
   partitions: number | 'shards'
   configs: Record<string, string>
@@ -10,7 +13,7 @@ interface TopicDefinition {
 
 const REPLICAS_MAX = 3
 
-export function topicDefinition(kind: TopicKind): TopicDefinition {
+function topicDefinition(kind: TopicKind): TopicDefinition {
   return readPackageJson(`topics/${kind}.json`) as TopicDefinition
 }
 
@@ -22,8 +25,12 @@ export function planTopic(kind: TopicKind, topic: string, shardCount: number, br
     topic,
     partitionCount: partitions === 'shards' ? shardCount : partitions,
     replicationFactor,
-    configs: { ...configs, 'min.insync.replicas': String(Math.max(replicationFactor - 1, 1)) },
+    configs: { ...configs, ...inSyncConfig(replicationFactor) },
   }
+}
+
+export function inSyncConfig(replicationFactor: number): Record<string, string> {
+  return { 'min.insync.replicas': String(Math.max(replicationFactor - 1, 1)) }
 }
 
 /** A topic that cannot serve as it is. Waiting will not help. */
@@ -31,16 +38,24 @@ export class UnfitTopic extends Error {
   override readonly name = 'UnfitTopic'
 }
 
-/** Creates the topic if it is missing, and returns how many partitions it has. */
+/** What is needed to make a namespace's topics. */
+export interface TopicMaker {
+  admin: Admin
+  shardCount: number
+  mayCreate: boolean
+}
+
+/** Creates the topic if it is missing and that is allowed, and returns how many partitions it has. */
 export async function ensureTopic(
-  admin: Admin,
+  { admin, shardCount, mayCreate }: TopicMaker,
   kind: TopicKind,
   topic: string,
-  shardCount: number,
-  brokerCount: number,
 ): Promise<number> {
-  const plan = planTopic(kind, topic, shardCount, brokerCount)
-  const partitionCount = (await admin.partitionCount(topic)) ?? (await admin.createTopic(plan))
+  const plan = planTopic(kind, topic, shardCount, await admin.brokerCount())
+  const partitionCount = (await admin.partitionCount(topic)) ?? (mayCreate ? await admin.createTopic(plan) : null)
+  if (partitionCount === null) {
+    throw new UnfitTopic(`the topic ${topic} does not exist, and may not be created: run "duewheel topics apply"`)
+  }
   if (partitionCount < plan.partitionCount) {
     throw new UnfitTopic(
       `the topic ${topic} has ${partitionCount} partitions and needs ${plan.partitionCount}, one for each shard: add partitions to it`,

@@ -12,6 +12,8 @@ import { readJobId } from '../model/fields'
 import { LIMITS } from '../model/limits'
 import { withRawMember } from '../model/raw-json'
 import { invalidField, Rejection } from '../model/rejection'
+import { documentOfAvro } from './avro-command'
+import { type AvroSource, isAvro } from './encoding'
 import type { LogRecord } from './log-records'
 
 /** Marks a command whose outcome an HTTP request is waiting for. */
@@ -25,7 +27,7 @@ export interface DecodedCommand {
   commandId: string | null
 }
 
-export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>): DecodedCommand {
+export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>, avro: AvroSource): DecodedCommand {
   // One byte past the limit is enough for an overlong key to be refused.
   const jobId = key?.toString('utf8', 0, LIMITS.jobIdBytes + 1) ?? ''
   let commandId: string | null = null
@@ -33,7 +35,8 @@ export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>):
     readJobId(jobId)
     if (key && !isUtf8(key)) throw invalidField('job_id', 'the record key is not UTF-8')
     if (value === null) return { jobId, command: CANCEL, commandId }
-    const document = decodeCommandDocument(value)
+    refuseOversizedCommand(value.length)
+    const document = isAvro(value) ? documentOfAvro(avro.read(value)) : decodeCommandDocument(value)
     const claimedId = document.values.command_id
     if (typeof claimedId === 'string' && claimedId.length <= LIMITS.commandIdBytes) commandId = claimedId
     return { jobId, command: readCommand(jobId, document), commandId }

@@ -18,7 +18,7 @@ export type Bytes = string | Buffer | Encodable | null
 export interface OutgoingRecord {
   key: Bytes
   value: Bytes
-  headers?: readonly { name: string; value: string | Buffer | null }[]
+  headers?: readonly { name: string | Buffer; value: string | Buffer | null }[]
   /** The time of sending, unless given. */
   timestamp?: number
 }

@@ -27,6 +27,10 @@ export interface ReaderOptions {
   onGap: (gap: Gap) => void
   /** Kafka does not know a feed's topic just now. It may have been deleted. */
   onMissing?: () => void
+  /** Kafka will not let a feed be read, as for want of a right. The reader keeps trying all the same. */
+  onRefused?: (error: unknown) => void
+  /** What a record must wait for, if anything, before it can be taken. Its partition waits behind it. */
+  prepare?: (value: Buffer | null) => Promise<void> | undefined
   /** This producer's batches are passed over without being decoded. */
   skipProducerId?: number
   /** While records keep arriving, they may be left to pile up for this long, and are then fetched together. */

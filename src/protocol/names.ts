@@ -35,7 +35,7 @@ export class Names {
     return `${this.namespace}.workers.${type}`
   }
 
-  transactionalId(shard: number): string {
+  transactionalId(shard: number | ''): string {
     return `${this.namespace}.shard.${shard}`
   }
 }

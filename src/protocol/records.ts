@@ -7,53 +7,64 @@ import {
   runKey,
   type StatusEvent,
 } from '../model/events'
-import { type Header, isObject } from '../model/fields'
+import { type Header, isObject, sinkable } from '../model/fields'
 import { LIMITS } from '../model/limits'
 import { rawMembers } from '../model/raw-json'
-import { FlatJson } from './flat-json'
+import { Rejection } from '../model/rejection'
+import { type AvroSource, type Encoder, type Fields, isAvro } from './encoding'
 import type { OutgoingRecord } from './log-records'
 
-// The JSON form of executions, dead letters, aborts and status events. A decoder returns null for garbage.
+// Executions, dead letters, aborts and status events, as records. A decoder returns null for garbage.
 
 const CLOSING_BRACE = 0x7d
 /** An execution ends with its payload, so that a worker can read the rest without going through it. */
 const PAYLOAD_NAME = Buffer.from(',"payload":')
 
-export function encodeExecution(execution: Execution | DeadLetter, headers: Header[]): OutgoingRecord {
-  return { key: runKey(execution.job_id, execution.scheduled_time), value: new FlatJson(execution), headers }
+/** Kafka Connect can filter by a header, but not by a field. Debezium's sink fails on one that has no value. */
+const SERVER_HEADERS = [{ name: Buffer.from('duewheel-server'), value: Buffer.from('1') }]
+
+export function encodeExecution(execution: Execution | DeadLetter, headers: Header[], encode: Encoder): OutgoingRecord {
+  return { key: runKey(execution.job_id, execution.scheduled_time), value: encode(execution), headers }
 }
 
-export function encodeAbort(abort: Abort): OutgoingRecord {
-  return { key: runKey(abort.job_id, abort.scheduled_time), value: new FlatJson(abort) }
+export function encodeAbort(abort: Abort, encode: Encoder): OutgoingRecord {
+  return { key: runKey(abort.job_id, abort.scheduled_time), value: encode(abort) }
 }
 
-export function encodeEvent(event: StatusEvent): OutgoingRecord {
-  return { key: event.job_id, value: new FlatJson(event) }
+export function encodeEvent(event: StatusEvent, encode: Encoder): OutgoingRecord {
+  return { key: event.job_id, value: encode(event), headers: event.event_id === undefined ? undefined : SERVER_HEADERS }
 }
 
-/** Its payload is a view of `value`, and has not been checked. */
-export function decodeExecution(value: Buffer | null): Execution | null {
+/** Its payload may be a view of `value`, and has not been checked. */
+export function decodeExecution(value: Buffer | null, avro: AvroSource): Execution | null {
+  const fields = isAvro(value) ? readAvro(value, avro) : parseExecution(value)
+  if (!fields || !namesAnExecution(fields) || typeof fields.type !== 'string') return null
+  if (!isAttempt(fields.attempt) || !isCount(fields.max_attempts) || !isCount(fields.timeout_ms)) return null
+  return fields.payload instanceof Buffer ? (fields as unknown as Execution) : null
+}
+
+function parseExecution(value: Buffer | null): Fields | null {
   const headEnd = value?.indexOf(PAYLOAD_NAME) ?? -1
   if (!value || headEnd < 0 || value[value.length - 1] !== CLOSING_BRACE) return null
   const fields = parseObject(`${value.toString('utf8', 0, headEnd)}}`)
-  if (!fields || !namesAnExecution(fields) || typeof fields.type !== 'string') return null
-  if (!isCount(fields.attempt) || !isCount(fields.max_attempts) || !isCount(fields.timeout_ms)) return null
-  fields.payload = value.subarray(headEnd + PAYLOAD_NAME.length, value.length - 1)
-  return fields as unknown as Execution
+  if (fields) fields.payload = value.subarray(headEnd + PAYLOAD_NAME.length, value.length - 1)
+  return fields
 }
 
-export function decodeAbort(value: Buffer | null): Abort | null {
-  const fields = parseObject(value?.toString() ?? '')
+export function decodeAbort(value: Buffer | null, avro: AvroSource): Abort | null {
+  const fields = readFields(value, avro)
   return fields?.op === 'abort' && namesAnExecution(fields) ? (fields as unknown as Abort) : null
 }
 
-export function decodeEvent(value: Buffer | null): StatusEvent | null {
-  const json = value?.toString() ?? ''
-  const fields = parseObject(json)
+/** A field that is absent may be null. */
+export function decodeEvent(value: Buffer | null, avro: AvroSource): StatusEvent | null {
+  const fields = readFields(value, avro)
   if (typeof fields?.event !== 'string' || typeof fields.job_id !== 'string') return null
   if (fields.result != null && !isJsonText(fields.result)) {
     // A worker that sends the result itself, rather than a string of JSON, is understood too.
-    fields.result = rawMembers(json).findLast(({ name }) => name === 'result')?.text
+    fields.result = isAvro(value)
+      ? JSON.stringify(fields.result)
+      : rawMembers(String(value)).findLast(({ name }) => name === 'result')?.text
   }
   return fields as unknown as StatusEvent
 }
@@ -71,14 +82,15 @@ export function readReport(event: StatusEvent): Report | null {
     job_id: event.job_id,
     scheduled_time: event.scheduled_time as number,
     token: event.token as string,
-    attempt: countOrNothing(event.attempt),
+    attempt: isAttempt(event.attempt) ? event.attempt : undefined,
     at: countOrNothing(at),
     started_at: countOrNothing(started_at),
     duration_ms: countOrNothing(duration_ms),
     lease_ms: countOrNothing(lease_ms),
     delay_ms: countOrNothing(delay_ms),
     progress: Number.isFinite(progress) ? progress : undefined,
-    retry: retry !== false,
+    retry: retry === false ? retry : undefined,
+    type: shortText(event.type, LIMITS.typeLength),
     owner: shortText(event.owner, LIMITS.ownerLength),
     error: shortText(event.error, LIMITS.errorLength),
     code: shortText(event.code, LIMITS.typeLength),
@@ -86,7 +98,20 @@ export function readReport(event: StatusEvent): Report | null {
   }
 }
 
-function parseObject(json: string): Record<string, unknown> | null {
+function readFields(value: Buffer | null, avro: AvroSource): Fields | null {
+  return isAvro(value) ? readAvro(value, avro) : parseObject(value?.toString() ?? '')
+}
+
+function readAvro(value: Buffer, avro: AvroSource): Fields | null {
+  try {
+    return avro.read(value)
+  } catch (error) {
+    if (error instanceof Rejection) return null
+    throw error
+  }
+}
+
+function parseObject(json: string): Fields | null {
   try {
     const value: unknown = JSON.parse(json)
     return isObject(value) ? value : null
@@ -112,7 +137,7 @@ function namesAnExecution({
   scheduled_time?: unknown
   token?: unknown
 }): boolean {
-  return isName(job_id) && isName(token) && isCount(scheduled_time)
+  return isName(job_id) && isName(token) && isCount(scheduled_time) && Number.isInteger(scheduled_time)
 }
 
 function isName(name: unknown): boolean {
@@ -126,10 +151,15 @@ function isCount(value: unknown): value is number {
   return typeof value === 'number' && value >= 0 && value < COUNT_MAX
 }
 
+/** It fits Avro's `int`. */
+function isAttempt(value: unknown): value is number {
+  return isCount(value) && (value | 0) === value
+}
+
 function countOrNothing(value: unknown): number | undefined {
   return isCount(value) ? Math.round(value) : undefined
 }
 
 function shortText(value: unknown, lengthMax: number): string | undefined {
-  return typeof value === 'string' ? value.slice(0, lengthMax).toWellFormed() : undefined
+  return typeof value === 'string' ? sinkable(value.slice(0, lengthMax)) : undefined
 }

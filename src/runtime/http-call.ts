@@ -1,4 +1,4 @@
-import { request as httpRequest } from 'node:http'
+import { request as httpRequest, type IncomingMessage } from 'node:http'
 import { request as httpsRequest } from 'node:https'
 import { buffer } from 'node:stream/consumers'
 
@@ -17,26 +17,38 @@ export interface HttpAnswer {
   body: string
 }
 
-export function callHttp(baseUrl: string, { method, path, headers, body, timeoutMs }: HttpCall): Promise<HttpAnswer> {
+export async function callHttp(baseUrl: string, call: HttpCall): Promise<HttpAnswer> {
+  const response = await openHttp(baseUrl, call, AbortSignal.timeout(call.timeoutMs))
+  return { status: response.statusCode ?? 0, headers: response.headers, body: (await buffer(response)).toString() }
+}
+
+/** Resolves once the answer begins. */
+export function openHttp(
+  baseUrl: string,
+  { method, path, headers, body }: Omit<HttpCall, 'timeoutMs'>,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const url = new URL(baseUrl)
     const length = { 'content-length': String(Buffer.byteLength(body ?? '')) }
-    const options = {
-      method,
-      path: url.pathname.replace(/\/$/, '') + path,
-      headers: { ...headers, ...length },
-      signal: AbortSignal.timeout(timeoutMs),
-    }
-    const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, options, (response) => {
-      buffer(response).then(
-        (bytes) => resolve({ status: response.statusCode ?? 0, headers: response.headers, body: bytes.toString() }),
-        reject,
-      )
-    })
-    request.on('error', reject).end(body)
+    const options = { method, path: url.pathname.replace(/\/$/, '') + path, headers: { ...headers, ...length }, signal }
+    const send = url.protocol === 'https:' ? httpsRequest : httpRequest
+    send(url, options, resolve).on('error', reject).end(body)
   })
+}
+
+/** Leaves out parameters that are undefined. */
+export function pathWith(path: string, query: Partial<Record<string, string | number>>): string {
+  const given = Object.entries(query).flatMap(([name, value]): [string, string][] =>
+    value === undefined ? [] : [[name, String(value)]],
+  )
+  return given.length === 0 ? path : `${path}?${new URLSearchParams(given).toString()}`
 }
 
 export function jobPath(jobId: string): string {
   return `/jobs/${encodeURIComponent(jobId)}`
+}
+
+export function isHttpUrl(text: string): boolean {
+  return URL.canParse(text) && /^https?:\/\//.test(text)
 }

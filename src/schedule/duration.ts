@@ -9,6 +9,8 @@ const DURATION_MAX_MS = 100 * 365 * DAY_MS
 const TEXT_LENGTH_MAX = 100
 
 const UNITS: [names: string, unitMs: number][] = [
+  ['ns nanosecond nanoseconds', 1e-6],
+  ['us µs μs microsecond microseconds', 1e-3],
   ['ms msec msecs milli millis millisecond milliseconds', 1],
   ['s sec secs second seconds', SECOND_MS],
   ['m min mins minute minutes', MINUTE_MS],
@@ -18,17 +20,22 @@ const UNITS: [names: string, unitMs: number][] = [
 ]
 const UNIT_MS = new Map(UNITS.flatMap(([names, unitMs]) => names.split(' ').map((name) => [name, unitMs] as const)))
 
-const AMOUNT = String.raw`(\d+(?:\.\d+)?)`
+const AMOUNT = String.raw`(\d+(?:\.\d+)?|\.\d+)`
 const ISO_DURATION = new RegExp(
-  `^p(?=.)(?:${AMOUNT}w)?(?:${AMOUNT}d)?(?:t(?=.)(?:${AMOUNT}h)?(?:${AMOUNT}m)?(?:${AMOUNT}s)?)?$`,
+  `^p(?=.)(?:0y)?(?:0m)?(?:${AMOUNT}w)?(?:${AMOUNT}d)?(?:t(?=.)(?:${AMOUNT}h)?(?:${AMOUNT}m)?(?:${AMOUNT}s)?)?$`,
 )
-const ISO_UNITS_MS = [7 * DAY_MS, DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS]
-const TERM = new RegExp(String.raw`${AMOUNT}\s*([a-z]+)[\s,]*`, 'gy')
-const CALENDAR_UNIT = /^p[^t]*[ym]|\d\s*(y|yrs?|years?|mo|mons?|months?)(?![a-z])/
+const PART_UNITS_MS = [SECOND_MS, MINUTE_MS, HOUR_MS, DAY_MS, 7 * DAY_MS]
+const TERM = new RegExp(String.raw`${AMOUNT}\s*([a-zµμ]+)[\s,]*(?:and )?`, 'gy')
+/** `2 days, 1:30:00` from Python and PostgreSQL, `2.01:30:00` from .NET, `+02 01:30:00` from SQL. */
+const CLOCK = /^(?:\+?(\d+)(?: days?,? |[. ]))?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$/
+/** PostgreSQL's longer styles begin so. */
+const EMPTY_START = /^(?:@ )?(?:0 years )?(?:0 mons )?/
+const CALENDAR_UNIT = /^p[^t]*[1-9]\d*[ym]|[1-9]\d*\s*(y|yrs?|years?|mo|mons?|months?)(?![a-z])/
 
-/** Reads `250ms`, `1h30m`, `2 days` or `PT5M` as milliseconds. A day is always 24 hours. */
+/** Reads `250ms`, `1h30m`, `2 days`, `1:30:00` or `PT5M` as milliseconds. A day is always 24 hours. */
 export function parseDuration(value: unknown): number {
-  const text = typeof value === 'string' && value.length <= TEXT_LENGTH_MAX ? value.trim().toLowerCase() : ''
+  const written = typeof value === 'string' && value.length <= TEXT_LENGTH_MAX ? value : ''
+  const text = written.trim().toLowerCase().replace(EMPTY_START, '')
   if (typeof value === 'number' || /^\d+(\.\d+)?$/.test(text)) {
     throw new InvalidValue(`${quote(value)} has no unit: write it like "${Number(value)}s" or "${Number(value)}ms"`)
   }
@@ -36,10 +43,13 @@ export function parseDuration(value: unknown): number {
   if (/^[\d.]+ ?m$/.test(text) && String(value).includes('M')) {
     throw new InvalidValue(`${quote(value)} could mean minutes or months: write "m" for minutes, or use days`)
   }
+  if (/^\d+:\d\d$/.test(text)) {
+    throw new InvalidValue(`${quote(value)} could be hours or minutes: write it like "1h30m" or "1:30:00"`)
+  }
   if (CALENDAR_UNIT.test(text)) {
     throw new InvalidValue(`${quote(value)} counts months or years, which vary in length: use days`)
   }
-  const durationMs = sumIso(text) ?? sumTerms(text)
+  const durationMs = sumTerms(text) ?? sumParts(ISO_DURATION.exec(text.replace(',', '.'))) ?? sumParts(CLOCK.exec(text))
   if (durationMs === null) {
     throw new InvalidValue(`${quote(value)} is not a duration: write it like "250ms", "1h30m", "2 days" or "PT5M"`)
   }
@@ -47,9 +57,10 @@ export function parseDuration(value: unknown): number {
   return Math.round(durationMs)
 }
 
-function sumIso(text: string): number | null {
-  const amounts = ISO_DURATION.exec(text)
-  return amounts && ISO_UNITS_MS.reduce((sum, unitMs, index) => sum + unitMs * Number(amounts[index + 1] ?? 0), 0)
+/** The last part is seconds. */
+function sumParts(match: RegExpExecArray | null): number | null {
+  const amounts: (string | undefined)[] | undefined = match?.slice(1).reverse()
+  return amounts?.reduce((sum, amount, index) => sum + PART_UNITS_MS[index]! * Number(amount ?? 0), 0) ?? null
 }
 
 function sumTerms(text: string): number | null {

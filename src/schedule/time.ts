@@ -1,24 +1,22 @@
 import { HOUR_MS, MINUTE_MS } from './duration'
 import { InvalidValue, quote } from './invalid-value'
+import { readOffset, readSpelling, type WrittenTime } from './time-spellings'
 import { Zone } from './zone'
 
 export const TIME_MAX = Date.UTC(9999, 11, 31, 23, 59, 59, 999)
 /** As milliseconds this is 1973; as seconds it is the year 5138. Anything smaller was meant as seconds. */
 const EPOCH_MS_MIN = 1e11
 
-const ISO_TIME =
-  /^(\d{4})-(\d\d)-(\d\d)(?:[t ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?: ?(z|utc|[+-]\d\d(?::?\d\d)?))?)?$/i
+const TEXT_LENGTH_MAX = 150
 
-/** Reads ISO 8601 or epoch milliseconds. `timezone` gives a time that has no offset its meaning. */
+/** Reads ISO 8601, its relatives, or epoch milliseconds. `timezone` gives a time that has no offset its meaning. */
 export function parseTime(value: unknown, timezone: string | null = null): number {
-  const text = typeof value === 'string' ? value.trim() : ''
+  const text = typeof value === 'string' && value.length <= TEXT_LENGTH_MAX ? value.trim().replace(/\s+/g, ' ') : ''
   if (typeof value === 'number' || /^\d{1,20}(\.\d{1,9})?$/.test(text)) return fromEpoch(Number(value))
-  const match = ISO_TIME.exec(text)
-  if (!match) throw new InvalidValue(`${quote(value)} ${whyNotATime(text)}`)
+  const written = readSpelling(text)
+  if (!written) throw new InvalidValue(`${quote(value)} ${whyNotATime(text)}`)
 
-  const offset = match[8]
-  const wall = wallTime(match)
-  const instant = offset === undefined ? inZone(wall, text, timezone) : wall - parseOffset(offset)
+  const instant = instantOf(wallTime(written, text), written.zone, text, timezone)
   if (instant < 0 || instant > TIME_MAX) throw new InvalidValue(`${quote(value)} is outside the years 1970 to 9999`)
   return instant
 }
@@ -36,32 +34,34 @@ function fromEpoch(epochMs: number): number {
   return Math.ceil(epochMs)
 }
 
-function wallTime([
-  text,
-  year,
-  month,
-  day,
-  hour = '00',
-  minute = '00',
-  second = '00',
-  fraction = '',
-]: RegExpExecArray): number {
-  const written = `${year}-${month}-${day}T${hour}:${minute}:${second}.000Z`
-  const wall = Date.parse(written)
+function wallTime(written: WrittenTime, text: string): number {
+  const { year, month, day, minute = '00', second = '00', fraction = '', half } = written
+  const clockHour = Number(written.hour ?? 0)
+  const hour = half && clockHour <= 12 ? (clockHour % 12) + (/p/i.test(half) ? 12 : 0) : clockHour
+  const two = (part: unknown): string => String(part).padStart(2, '0')
+  const iso = `${year}-${two(month)}-${two(day)}T${two(hour)}:${minute}:${second}.000Z`
+  const wall = Date.parse(iso)
   // Date rolls 30 February over into March.
-  if (Number.isNaN(wall) || new Date(wall).toISOString() !== written) {
+  if (Number.isNaN(wall) || new Date(wall).toISOString() !== iso || (half && clockHour > 12)) {
     throw new InvalidValue(`${quote(text)} is a date or time that does not exist`)
   }
   // Rounded up, since a job must never run before its time.
-  return wall + Math.ceil(Number(fraction.padEnd(9, '0')) / 1e6)
+  return wall + Math.ceil(Number(fraction.padEnd(12, '0')) / 1e9)
 }
 
-function parseOffset(text: string): number {
-  if (/^[zu]/i.test(text)) return 0
-  const hours = Number(text.slice(1, 3))
-  const minutes = text.length > 3 ? Number(text.slice(-2)) : 0
-  if (hours > 23 || minutes > 59) throw new InvalidValue(`${quote(text)} is an offset that does not exist`)
-  return (text.startsWith('-') ? -1 : 1) * (hours * HOUR_MS + minutes * MINUTE_MS)
+function instantOf(wall: number, zone: string | undefined, text: string, timezone: string | null): number {
+  if (zone === undefined) return inZone(wall, text, timezone)
+  const offset = readOffset(zone)
+  if (!offset) {
+    if (zone.includes('/')) return inZone(wall, text, zone.replace(/^\[|\]$/g, ''))
+    // CST is in use on three continents.
+    throw new InvalidValue(
+      `${quote(text)} has the zone ${quote(zone)}, which is not exact: give an offset like "+01:00"`,
+    )
+  }
+  const { sign, hours, minutes } = offset
+  if (hours > 23 || minutes > 59) throw new InvalidValue(`${quote(zone)} is an offset that does not exist`)
+  return wall - sign * (hours * HOUR_MS + minutes * MINUTE_MS)
 }
 
 function inZone(wall: number, text: string, timezone: string | null): number {

@@ -14,6 +14,8 @@ export interface Candidate {
 export interface Assignment {
   /** The URL of every shard's owner. */
   owners: string[]
+  /** Every server's URL. */
+  urls: string[]
   owned: number[]
   standby: number[]
   /** Standby shards that will move here once they are warm. */
@@ -47,10 +49,11 @@ export function assignShards(candidates: readonly Candidate[], shardCount: numbe
   for (const shard of shards) addStandbys(servers, shard)
 
   const owners = shards.map((shard) => servers.find(({ owned }) => owned.includes(shard))!.candidate.url)
-  return servers.map(({ owned, standby, awaited }) => ({ owners, owned, standby, awaited }))
+  const urls = candidates.map(({ url }) => url).sort()
+  return servers.map(({ owned, standby, awaited }) => ({ owners, urls, owned, standby, awaited }))
 }
 
-interface Server extends Omit<Assignment, 'owners'> {
+interface Server extends Omit<Assignment, 'owners' | 'urls'> {
   candidate: Candidate
   /** What it will own once every awaited shard has moved. */
   bound: number[]

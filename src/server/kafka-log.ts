@@ -1,9 +1,11 @@
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/cluster'
+import { hasCode } from '../kafka/errors'
 import { Fetcher } from '../kafka/fetcher'
 import { Producer } from '../kafka/producer'
 import { TransactionalWriter } from '../kafka/transactional-writer'
 import { ensureTopic } from '../namespace/topics'
+import type { Encoding } from '../protocol/encoding'
 import type { Reader, ReaderOptions, Writer } from '../protocol/log'
 import type { PartitionWrite, TopicPartition } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
@@ -16,6 +18,7 @@ const ENDLESS_RETENTION_MS = 365 * DAY_MS
 
 /** The log of all of a server's shards, on a real Kafka cluster. */
 export class KafkaLog implements Log {
+  readonly hasRunTopic: Log['hasRunTopic']
   private readonly producer: Producer
   private readonly offsets: Admin
   /** Apart from `offsets`, since creating a topic is slow and a read should not queue behind it. */
@@ -25,11 +28,12 @@ export class KafkaLog implements Log {
   constructor(
     private readonly cluster: Cluster,
     private readonly names: Names,
-    private readonly shardCount: number,
+    private readonly namespace: { shardCount: number; mayCreate: boolean; encoding: Encoding },
   ) {
     this.producer = new Producer(cluster, { timeoutMs: TIMEOUT_MS })
     this.offsets = new Admin(cluster, TIMEOUT_MS)
     this.topics = new Admin(cluster, TIMEOUT_MS)
+    this.hasRunTopic = namespace.mayCreate ? undefined : (type) => this.exists(names.run(type))
   }
 
   async fence(transactionalId: string): Promise<Writer> {
@@ -67,13 +71,24 @@ export class KafkaLog implements Log {
     return opening
   }
 
+  /** Kafka does not say whether a topic exists to someone who has no right to it. */
+  private async exists(topic: string): Promise<boolean> {
+    try {
+      return (await this.topics.partitionCount(topic)) !== null
+    } catch (error) {
+      if (hasCode(error, 'TOPIC_AUTHORIZATION_FAILED', 'INVALID_TOPIC_EXCEPTION')) return false
+      throw error
+    }
+  }
+
   private async ensureRunTopic(topic: string): Promise<RunTopic> {
-    const { topics, shardCount } = this
-    const partitionCount = await ensureTopic(topics, 'run', topic, shardCount, await topics.brokerCount())
+    const { topics, namespace } = this
+    const partitionCount = await ensureTopic({ ...namespace, admin: topics }, 'run', topic)
     const retentionMs = Number(await topics.topicConfig(topic, 'retention.ms'))
     return {
       id: await topics.topicId(topic),
       partitionCount,
+      encoder: await namespace.encoding.encoderFor(topic, 'execution'),
       retentionMs: retentionMs > 0 ? retentionMs : ENDLESS_RETENTION_MS,
     }
   }

@@ -69,6 +69,15 @@ export class Ownership {
     return this.assignment?.owned.every((shard) => this.shards[shard]?.isServing) ?? false
   }
 
+  get url(): string {
+    return this.options.url
+  }
+
+  /** Every server in the group, as of the last rebalance. */
+  get urls(): string[] {
+    return this.assignment?.urls ?? [this.url]
+  }
+
   ownerUrl(shard: number): string | undefined {
     return this.assignment?.owners[shard]
   }
@@ -109,7 +118,7 @@ export class Ownership {
     this.generation = generation
     this.shards.forEach((shard, index) => void shard.setRole(this.roleOf(index)))
     // A restart gets its old assignment back with no rebalance, so the others may not know of a new address.
-    if (owned.some((shard) => owners[shard] !== url)) this.member.rejoin()
+    if (!assignment.urls.includes(url) || owned.some((shard) => owners[shard] !== url)) this.member.rejoin()
     else this.claimIfWarm()
   }
 

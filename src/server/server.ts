@@ -1,31 +1,35 @@
 import type { AddressInfo } from 'node:net'
 import { hostname } from 'node:os'
-import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/cluster'
-import { isRetriable } from '../kafka/errors'
 import type { KafkaOptions } from '../kafka/options'
-import { type NamespaceSettings, setUpNamespace } from '../namespace/settings'
+import type { SetUpOptions } from '../namespace/set-up'
+import type { Encoding } from '../protocol/encoding'
 import { Names } from '../protocol/names'
 import { sleep, systemClock } from '../runtime/clock'
-import { type Logger, Trouble } from '../runtime/logger'
+import type { Logger } from '../runtime/logger'
 import { Turns } from '../runtime/turns'
 import { parseDuration } from '../schedule/duration'
 import { DataDirectory } from '../store/data-directory'
 import { SERVER_DEFAULTS } from './defaults'
-import { JobService } from './http/job-service'
-import { buildHttpServer } from './http/routes'
+import { buildHttpServer } from './http/app'
+import { EventStreams } from './http/event-streams'
+import type { Backend } from './http/backend'
 import { KafkaLog } from './kafka-log'
 import { Ownership } from './ownership'
+import { reachNamespace } from './reach-namespace'
 
-export interface ServerOptions extends KafkaOptions, Partial<typeof SERVER_DEFAULTS> {
+export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<typeof SERVER_DEFAULTS> {
   namespace?: string
   dataDir: string
   /** Where other servers and clients reach this one. */
   advertise?: string
+  /** An HTTP connection that makes no progress for this long is closed. */
+  stallMs?: number
   logger: Logger
 }
 
 const CHECK_INTERVAL_MS = 20
+const STALL_MS = 30_000
 /** Enough to keep this process and a broker busy. More would only queue in front of whatever else comes due. */
 const BACKLOG_TURNS = { count: 4, maxMs: 100 }
 
@@ -39,7 +43,8 @@ export class Server {
   private readonly http: ReturnType<typeof buildHttpServer>
   private readonly stopping = new AbortController()
   private ownership: Ownership | null = null
-  private jobs: JobService | null = null
+  private backend: Backend | null = null
+  private encoding: Encoding | null = null
   private directory: DataDirectory | null = null
   private joining: Promise<void> = Promise.resolve()
   private failure: Error | null = null
@@ -47,7 +52,7 @@ export class Server {
   constructor(private readonly options: ServerOptions) {
     this.names = new Names(options.namespace)
     this.cluster = new Cluster(options, options.logger)
-    this.http = buildHttpServer(() => ({ jobs: this.jobs, isReady: this.ownership?.isReady ?? false }), options.logger)
+    this.http = buildHttpServer(() => this.backend, options.stallMs ?? STALL_MS, options.logger)
     this.stopped = new Promise((resolve) => this.stopping.signal.addEventListener('abort', resolve)).then(() =>
       this.shutDown(),
     )
@@ -86,10 +91,14 @@ export class Server {
     const { cluster, names, url } = this
     const { logger, standbys = SERVER_DEFAULTS.standbys, retention = SERVER_DEFAULTS.retention } = this.options
     const retentionMs = parseDuration(retention)
-    const found = await this.reachNamespace()
-    if (!found || this.stopping.signal.aborted) return
-    const { id: namespaceId, shardCount, tombstoneRetentionMs } = found
-    const log = new KafkaLog(cluster, names, shardCount)
+    const { createTopics: mayCreate = true, stallMs = STALL_MS } = this.options
+    const { signal } = this.stopping
+    const reached = await reachNamespace(cluster, names, this.options, signal)
+    if (!reached || signal.aborted) return
+    const { settings, encoding, encoders, tombstoneRetentionMs } = reached
+    const { id: namespaceId, shardCount } = settings
+    this.encoding = encoding
+    const log = new KafkaLog(cluster, names, { shardCount, mayCreate, encoding })
     const environment = {
       names,
       namespaceId,
@@ -97,6 +106,8 @@ export class Server {
       retentionMs,
       tombstoneRetentionMs,
       log,
+      avro: encoding,
+      encoders,
       backlogTurns: new Turns(BACKLOG_TURNS.count, BACKLOG_TURNS.maxMs, systemClock),
       clock: systemClock,
       logger,
@@ -109,37 +120,9 @@ export class Server {
       standbyCount: standbys,
       onFatal: (error) => this.fail(error),
     })
-    this.jobs = new JobService(this.ownership, log, names)
+    const streams = new EventStreams({ cluster, names, shardCount, avro: encoding, stallMs, stopping: signal })
+    this.backend = { ownership: this.ownership, log, names, settings, streams }
     this.ownership.start()
-  }
-
-  private async reachNamespace(): Promise<(NamespaceSettings & { tombstoneRetentionMs: number }) | null> {
-    const {
-      names,
-      stopping: { signal },
-    } = this
-    const { logger, partitions } = this.options
-    const admin = new Admin(this.cluster, 2500)
-    const trouble = new Trouble(logger, `setting up the namespace ${names.namespace}`)
-    while (!signal.aborted) {
-      try {
-        const settings = await setUpNamespace(this.cluster, admin, names, partitions ?? SERVER_DEFAULTS.partitions)
-        const tombstoneRetentionMs = Number(await admin.topicConfig(names.state, 'delete.retention.ms'))
-        trouble.clear()
-        if ((partitions ?? settings.shardCount) !== settings.shardCount) {
-          logger.warn(
-            { partitions },
-            `--partitions is ignored: the namespace was made with ${settings.shardCount} shards, and that is fixed`,
-          )
-        }
-        admin.close()
-        return { ...settings, tombstoneRetentionMs }
-      } catch (error) {
-        if (!isRetriable(error)) throw error
-        trouble.report(error)
-      }
-    }
-    return null
   }
 
   private fail(error: Error): void {
@@ -153,6 +136,7 @@ export class Server {
     const sweeper = setInterval(() => this.http.server.closeIdleConnections(), CHECK_INTERVAL_MS)
     await this.http.close().finally(() => clearInterval(sweeper))
     this.cluster.close()
+    this.encoding?.close()
     await this.joining
     await this.directory?.close()
     if (this.failure) throw this.failure

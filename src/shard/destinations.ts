@@ -1,5 +1,7 @@
+import { invalidField, Rejection } from '../model/rejection'
 import { partitionsOf } from '../protocol/partition'
 import { Trouble } from '../runtime/logger'
+import type { Input } from './core/tasks'
 import type { Environment, RunTopic } from './environment'
 
 const RETRY_FIRST_MS = 500
@@ -39,6 +41,22 @@ export class Destinations {
     if (this.open.size > 0 && uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
       this.recheckedAtMs = uptimeMs
       void this.recheck([...this.open.keys()][this.recheckCount++ % this.open.size]!)
+    }
+  }
+
+  /** Where topics may not be created, turns each command for a type that has none into its rejection. */
+  async refuseUnknownTypes(inputs: readonly Input[]): Promise<void> {
+    const { log, names } = this.environment
+    if (!log.hasRunTopic) return
+    const answers = new Map<string, boolean>()
+    for (const input of inputs) {
+      if (input.kind !== 'command' || input.command instanceof Rejection) continue
+      const { type } = input.command.changes
+      if (!type || this.open.has(type)) continue
+      if (!answers.has(type)) answers.set(type, await log.hasRunTopic(type))
+      if (answers.get(type)) continue
+      const advice = `create it with "duewheel topics apply --type ${type}"`
+      input.command = invalidField('type', `has no topic ${names.run(type)}: ${advice}`, 'unknown_type')
     }
   }
 

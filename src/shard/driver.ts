@@ -1,12 +1,10 @@
 import { isTopicFailure, type Writer } from '../protocol/log'
 import type { Doorbell } from '../runtime/doorbell'
-
-import { DAY_MS, HOUR_MS } from '../schedule/duration'
+import { HOUR_MS } from '../schedule/duration'
 import type { Batch } from '../store/store'
 import { Core, type Snapshot } from './core/core'
 import type { Instant } from './core/state'
 import type { Effects } from './core/tasks'
-import type { Timetable } from './core/timetable'
 import type { Destinations } from './destinations'
 import type { Environment } from './environment'
 import { Intake } from './intake'
@@ -15,14 +13,13 @@ import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
 import type { Replica } from './replica'
 import type { Requests } from './requests'
-import { CHORE_LAYOUT, DUE_LAYOUT, readJobs, readNeeds, readPage, rowsOf, type TimetableLayout } from './tables'
+import { coreSettings, decideStep, readWantedPages } from './stepping'
+import { rowsOf } from './tables'
 import { CHECKPOINT } from './values'
 
-const FAILED_RETENTION_MS = 30 * DAY_MS
 /** Dispatch goes first, but commands and reports are never starved. */
 const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
 const REPORTS_MAX = 8000
-const PAGES_PER_STEP_MAX = 16
 /** In a backlog, reports wait this long for their turn. */
 const BACKLOG_REPORT_WAIT_MS = 2000
 /**
@@ -82,11 +79,7 @@ export class Driver {
     private readonly term: Term,
   ) {
     const { namespaceId, shard, retentionMs, clock } = environment
-    const settings = {
-      idPrefix: `${namespaceId}.${shard}.`,
-      retentionMs,
-      failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS),
-    }
+    const settings = coreSettings(`${namespaceId}.${shard}.`, retentionMs)
     this.core = new Core(settings, term.destinations.open, term.snapshot, this.instant(), term.predecessor)
     this.intake = new Intake(environment, term.snapshot.checkpoint, term.writer.producerId, term.doorbell.ring)
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, term.doorbell.ring)
@@ -99,6 +92,7 @@ export class Driver {
     try {
       while (!signal.aborted) {
         await this.prepare()
+        await this.answerQuery()
         const idleMs = this.idleMs()
         if (idleMs > 0) await this.term.doorbell.wait(idleMs)
         else if (this.core.isBusy) await this.stepInTurn(signal)
@@ -121,18 +115,18 @@ export class Driver {
       // If Kafka is away, the next try will do.
       intake.discoverPartitions().catch(() => undefined)
     }
-    await this.readPages(core.due, DUE_LAYOUT, core.canDispatch)
-    await this.readPages(core.chores, CHORE_LAYOUT, () => true)
+    await readWantedPages(core, this.term.replica.store)
   }
 
-  private async readPages<Row>(
-    timetable: Timetable<Row>,
-    layout: TimetableLayout<Row>,
-    isOpen: (name: string) => boolean,
-  ): Promise<void> {
-    for (let count = 0, request; count < PAGES_PER_STEP_MAX && (request = timetable.wantedPage(isOpen)); count++) {
-      timetable.load(request, await readPage(this.term.replica.store, layout, request))
-    }
+  /** One between any two steps, so that queries cannot hold dispatch up. */
+  private async answerQuery(): Promise<void> {
+    const { requests, replica, doorbell } = this.term
+    const asked = requests.firstQueryUpTo(this.intake.position('jobs'))
+    if (!asked) return
+    const answer = await asked.query({ core: this.core, store: replica.store, instant: this.instant() })
+    await this.refuseIfSuperseded()
+    requests.answer(asked.requestId, answer)
+    doorbell.ring()
   }
 
   /** How long until a step is called for, unless the doorbell rings first. */
@@ -185,12 +179,9 @@ export class Driver {
       instant.now,
     )
     await intake.forward()
+    await this.term.destinations.refuseUnknownTypes(inputs)
 
-    const open = core.begin(instant, [...reads, ...inputs])
-    await readJobs(replica.store, new Set(open.tasks.map(({ jobId }) => jobId)), open.step.ledger)
-    const { needs, deferred } = core.select(open)
-    await readNeeds(replica.store, needs, open.step.ledger)
-    const effects = core.finish(open)
+    const { effects, deferred } = await decideStep(core, replica.store, instant, [...reads, ...inputs])
     intake.settle(deferred)
 
     const commit = this.beginCommit(effects)

@@ -1,3 +1,4 @@
+import type { AvroSource, Encoder } from '../protocol/encoding'
 import type { Reader, ReaderOptions, Writer } from '../protocol/log'
 import type { PartitionWrite, TopicPartition } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
@@ -9,6 +10,7 @@ import type { Destination } from './core/dispatch'
 
 export interface RunTopic extends Destination {
   partitionCount: number
+  encoder: Encoder
 }
 
 /** All that a shard asks of Kafka. Every call but a reader's gives up after a while, and may then be tried again. */
@@ -23,6 +25,8 @@ export interface Log {
   partitionCount(topic: string): Promise<number>
   /** Creates the type's execution topic if need be. */
   openRunTopic(type: string): Promise<RunTopic>
+  /** Whether a type has an execution topic. Absent if topics are created as they are needed. */
+  hasRunTopic?: (type: string) => Promise<boolean>
 }
 
 /** Everything outside a shard. A simulation can supply all of it. */
@@ -36,11 +40,12 @@ export interface Environment {
   /** How long the changelog keeps a tombstone. */
   tombstoneRetentionMs: number
   log: Log
+  avro: AvroSource
+  encoders: Record<'status' | 'dead' | 'control', Encoder>
   home: StoreHome
   /** For steps that only work on a backlog. A server's shards share them. */
   backlogTurns: Turns
   clock: Clock
-
   logger: Logger
   /** Whether this server has the shard by the group's word just now. */
   confirmOwnership(): Promise<boolean>

@@ -1,6 +1,7 @@
 import { LIMITS } from '../model/limits'
 import { Rejection } from '../model/rejection'
 import { decodeCommand, REQUEST_HEADER } from '../protocol/commands'
+import type { AvroSource, Encoder } from '../protocol/encoding'
 import { headerOf, type LogRecord, type OutgoingRecord } from '../protocol/log-records'
 import { decodeEvent, encodeEvent, isReport, readReport } from '../protocol/records'
 import { TIME_MAX } from '../schedule/time'
@@ -10,8 +11,8 @@ import type { CommandTask, Origin, ReportTask } from './core/tasks'
 
 const ORIGIN_HEADER = 'duewheel-origin'
 
-export function commandInput(record: LogRecord, now: number): CommandTask {
-  const { jobId, command, commandId } = decodeCommand(record)
+export function commandInput(record: LogRecord, now: number, avro: AvroSource): CommandTask {
+  const { jobId, command, commandId } = decodeCommand(record, avro)
   const sentAt = record.timestamp > 0 && record.timestamp <= TIME_MAX ? record.timestamp : now
   return {
     kind: 'command',
@@ -25,9 +26,9 @@ export function commandInput(record: LogRecord, now: number): CommandTask {
 }
 
 /** A server's own event is no input, but it is not garbage either. */
-export function reportInput(record: LogRecord): ReportTask | 'event' | 'garbage' {
-  const event = decodeEvent(record.value)
-  if (event && !isReport(event)) return event.event_id === undefined ? 'garbage' : 'event'
+export function reportInput(record: LogRecord, avro: AvroSource): ReportTask | 'event' | 'garbage' {
+  const event = decodeEvent(record.value, avro)
+  if (event && !isReport(event)) return event.event_id == null ? 'garbage' : 'event'
   const report = event && readReport(event)
   return report ? { kind: 'report', jobId: report.job_id, report, origin: originOf(record) } : 'garbage'
 }
@@ -37,9 +38,10 @@ export function forwardedCopy(
   input: CommandTask | ReportTask,
   record: LogRecord,
   { source, offset }: Origin,
+  encoder: Encoder,
 ): OutgoingRecord | null {
   const headers = [{ name: ORIGIN_HEADER, value: `${source}@${offset}` }]
-  if (input.kind === 'report') return { ...encodeEvent(input.report), headers }
+  if (input.kind === 'report') return { ...encodeEvent(input.report, encoder), headers }
   const hasNoHome = input.command instanceof Rejection && !record.key?.equals(Buffer.from(input.jobId))
   if (hasNoHome || (record.value?.length ?? 0) > LIMITS.commandBytes) return null
   return { key: record.key, value: record.value, timestamp: input.sentAt, headers }

@@ -1,5 +1,5 @@
 import { LIMITS } from '../model/limits'
-import type { Feed, Gap, Reader } from '../protocol/log'
+import type { Feed, Gap, Reader, ReaderOptions } from '../protocol/log'
 import type { LogRecord, OutgoingRecord } from '../protocol/log-records'
 import { partitionsOf, shardOf } from '../protocol/partition'
 import { Tally } from '../runtime/logger'
@@ -44,9 +44,13 @@ export class Intake {
   ) {
     this.garbage = new Tally(
       environment.logger,
-      'skipped a record on the status topic: a report is JSON with a known event, job_id, scheduled_time and token',
+      'skipped a record on the status topic: a report is JSON or Avro with a known event, job_id, scheduled_time and token',
     )
-    const options = { onProgress, onGap: (gap: Gap) => this.reportGap(gap) }
+    const options: ReaderOptions = {
+      onProgress,
+      onGap: (gap) => this.reportGap(gap),
+      prepare: (value) => environment.avro.prepare(value),
+    }
     this.readers = {
       jobs: environment.log.read(options),
       status: environment.log.read({ ...options, skipProducerId: ownProducerId, gatherMs: REPORT_GATHER_MS }),
@@ -136,17 +140,23 @@ export class Intake {
 
   private sort(name: string, { kind, feed, pending }: Source, record: LogRecord, now: number): void {
     const { offset } = record
-    const input = kind === 'jobs' ? commandInput(record, now) : reportInput(record)
+    const { avro, encoders, shardCount } = this.environment
+    const input = kind === 'jobs' ? commandInput(record, now, avro) : reportInput(record, avro)
     if (input === 'garbage') {
       this.garbage.add({ source: name, offset, key: record.key?.toString('utf8', 0, LIMITS.jobIdBytes) })
     }
     if (typeof input === 'string') return
 
-    const home = shardOf(input.jobId, this.environment.shardCount)
+    const home = shardOf(input.jobId, shardCount)
     const copy =
       home === feed.partition
         ? null
-        : forwardedCopy(input, record, { source: `${name}.${this.checkpoint.generations[name] ?? 0}`, offset })
+        : forwardedCopy(
+            input,
+            record,
+            { source: `${name}.${this.checkpoint.generations[name] ?? 0}`, offset },
+            encoders.status,
+          )
     if (!copy) return void pending.push({ input, offset })
     const byShard = this.misplaced.get(kind) ?? new Map<number, OutgoingRecord[]>()
     const records = byShard.get(home) ?? []

@@ -11,15 +11,16 @@ const TABLE = {
   dueLane: 'B',
   choreLane: 'C',
   lease: 'D',
-  marker: 'E',
-  checkpoint: 'F',
+  counts: 'E',
+  marker: 'F',
+  checkpoint: 'G',
   due: 'd',
   chore: 'e',
   job: 'j',
   parked: 'p',
 } as const
 
-/** Sorts after every digit, so it ends any range of numbers. */
+/** Sorts after every digit and letter, so it ends any range of numbers or types. */
 const END = '~'
 const DIGITS = 8
 const ZERO = 0x30
@@ -48,10 +49,27 @@ export const MARKER_KEY = TABLE.marker
 export const CHECKPOINT_KEY = TABLE.checkpoint
 export const WHOLE_RANGE: Range = [STAMP_KEY, END]
 export const LEASE_RANGE: Range = [TABLE.lease, TABLE.lease + END]
+export const COUNTS_RANGE: Range = [TABLE.counts, TABLE.counts + END]
 
+export const countsKey = (type: string): string => TABLE.counts + type
 export const leaseKey = (sequence: number): string => TABLE.lease + digits(sequence)
 export const jobKey = (jobId: string): string => TABLE.job + jobId
 export const parkedKey = (jobId: string): string => TABLE.parked + jobId
+
+export const jobIdOf = (key: string): string => key.slice(TABLE.job.length)
+
+/** Sorts after any rest of an id. */
+const LAST_ID = '\u{10ffff}'.repeat(64)
+
+/** The jobs whose ids have a prefix, and come after an id. */
+export function jobRange(prefix: string, after: string): Range {
+  return [jobKey(compareIds(after, prefix) < 0 ? prefix : `${after}\0`), jobKey(prefix + LAST_ID)]
+}
+
+/** As a store orders them, which is not quite as JavaScript does. */
+export function compareIds(left: string, right: string): number {
+  return Buffer.compare(Buffer.from(left), Buffer.from(right))
+}
 
 /** The keys of one timetable. */
 export class TimetableKeys {

@@ -1,3 +1,4 @@
+import type { JobView } from '../model/job-view'
 import { sleep } from '../runtime/clock'
 import { Doorbell } from '../runtime/doorbell'
 import { BrokenInvariant } from '../runtime/invariant'
@@ -9,6 +10,7 @@ import { Destinations } from './destinations'
 import { BlockedLane, Driver } from './driver'
 import type { Environment } from './environment'
 import { MARKER_KEY } from './keys'
+import { findJobIds, type Found, readStats, type Search, type ShardStats } from './queries'
 import { Replica } from './replica'
 import { Requests } from './requests'
 import { readSnapshot } from './tables'
@@ -48,6 +50,7 @@ export class Shard {
   private roleChange = new AbortController()
   private running: Promise<void> = Promise.resolve()
   private failures = 0
+  private requestCount = 0
   private hasRebuiltForInvariant = false
 
   constructor(
@@ -80,11 +83,51 @@ export class Shard {
   }
 
   /** The job after every command that is in its partition now, or null if that cannot be made sure of in time. */
-  read(jobId: string, requestId: string, timeoutMs: number): Promise<Outcome | null> {
+  read(jobId: string, timeoutMs: number): Promise<Outcome | null> {
+    return this.ask(timeoutMs, this.commandsEnd(), (requestId, after) =>
+      this.requests.addRead({ kind: 'read', jobId, requestId }, after),
+    )
+  }
+
+  /** As fresh as `read`. */
+  async list(search: Search, timeoutMs: number): Promise<Found<JobView> | null> {
+    const { requests } = this
+    const found = await this.ask<Found<string>>(timeoutMs, this.commandsEnd(), (requestId, after) =>
+      requests.addQuery(requestId, (state) => findJobIds(state, search), after),
+    )
+    if (!found) return null
+    const outcomes = await Promise.all(
+      found.items.map((jobId) =>
+        this.ask<Outcome>(timeoutMs, 0, (requestId) => requests.addRead({ kind: 'read', jobId, requestId }, 0)),
+      ),
+    )
+    if (outcomes.includes(null)) return null
+    // A job may have moved on since it was found.
+    const jobs = outcomes.flatMap((outcome) => (outcome && 'job' in outcome ? outcome.job : []))
+    const fits = ({ status, type }: JobView): boolean =>
+      (search.statuses?.includes(status) ?? true) && (search.type ?? type) === type
+    return { items: jobs.filter(fits), through: found.through }
+  }
+
+  /** Of what has been applied. It does not wait for commands, since it is wanted most when they pile up. */
+  stats(timeoutMs: number): Promise<ShardStats | null> {
+    return this.ask(timeoutMs, 0, (requestId) => this.requests.addQuery(requestId, readStats, 0))
+  }
+
+  private commandsEnd(): Promise<number> {
     const { log, names, shard } = this.environment
-    log.end({ topic: names.jobs, partition: shard }).then(
-      (end) => {
-        this.requests.addRead({ kind: 'read', jobId, requestId }, end)
+    return log.end({ topic: names.jobs, partition: shard })
+  }
+
+  private ask<Answer>(
+    timeoutMs: number,
+    after: Promise<number> | number,
+    add: (requestId: string, after: number) => void,
+  ): Promise<Answer | null> {
+    const requestId = `asked ${++this.requestCount}`
+    Promise.resolve(after).then(
+      (offset) => {
+        add(requestId, offset)
         this.doorbell.ring()
       },
       () => this.requests.answer(requestId, null),

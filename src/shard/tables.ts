@@ -9,6 +9,8 @@ import type { Page, PageRequest, TimetableChanges } from './core/timetable'
 import {
   CHECKPOINT_KEY,
   CHORE_KEYS,
+  COUNTS_RANGE,
+  countsKey,
   DUE_KEYS,
   jobKey,
   LEASE_RANGE,
@@ -18,7 +20,7 @@ import {
   type Range,
   type TimetableKeys,
 } from './keys'
-import { CHECKPOINT, CHORE, CONTENT, DUE_ROW, JOB, LANE, LEASE, NO_VALUE, type ValueCodec } from './values'
+import { CHECKPOINT, CHORE, CONTENT, COUNTS, DUE_ROW, JOB, LANE, LEASE, NO_VALUE, type ValueCodec } from './values'
 
 // The core's state, to and from the rows of a store.
 
@@ -46,6 +48,7 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
     dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
     leases: await readAll(LEASE_RANGE, LEASE),
+    counts: await readAll(COUNTS_RANGE, COUNTS),
   }
 }
 
@@ -106,13 +109,14 @@ export async function readPage<Row>(
   return { entries, storedFrom: beyond ? positionOf(lane, beyond.key) : null }
 }
 
-export function rowsOf({ jobs, parked, leases, due, chores }: StateChanges): RowWrite[] {
+export function rowsOf({ jobs, parked, leases, counts, due, chores }: StateChanges): RowWrite[] {
   const rows: RowWrite[] = []
   addTimetableRows(rows, DUE_LAYOUT, due)
   addTimetableRows(rows, CHORE_LAYOUT, chores)
   for (const [id, job] of jobs) rows.push(JOB.row(jobKey(id), job))
   for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content))
   for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease))
+  for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row))
   return rows
 }
 

@@ -3,7 +3,7 @@ import { type Schema, Type } from 'avsc'
 import type { Content } from '../model/definition'
 import { readPackageJson } from '../runtime/package-files'
 import { DamagedStore, type RowWrite } from '../store/store'
-import type { Checkpoint, Chore, DueRow, Job, LaneRecord, LeaseRow } from './core/state'
+import type { Checkpoint, Chore, DueRow, Job, LaneRecord, LeaseRow, TypeCounts } from './core/state'
 
 // A stored value is a format byte, an Avro record (schemas/state/), any payload, and a CRC-32C seeded by the key.
 // Later formats must keep that frame for the stamp: it is how this release tells a newer store from a damaged one.
@@ -103,5 +103,6 @@ export const CHORE = new ValueCodec<Chore>('chore')
 export const JOB = new ValueCodec<Job>('job')
 export const LANE = new ValueCodec<LaneRecord>('lane')
 export const LEASE = new ValueCodec<LeaseRow>('lease')
+export const COUNTS = new ValueCodec<TypeCounts>('type-counts')
 export const CHECKPOINT = new ValueCodec<Checkpoint>('checkpoint')
 export const STAMP = new ValueCodec<Stamp>('stamp')

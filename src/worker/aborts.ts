@@ -1,6 +1,7 @@
 import type { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/cluster'
 import { Fetcher } from '../kafka/fetcher'
+import type { AvroSource } from '../protocol/encoding'
 import type { Feed } from '../protocol/log'
 import { decodeAbort } from '../protocol/records'
 import { systemClock } from '../runtime/clock'
@@ -22,9 +23,14 @@ export class Aborts {
 
   constructor(
     cluster: Cluster,
+    private readonly avro: AvroSource,
     private readonly onAbort: (token: string) => void,
   ) {
-    this.fetcher = new Fetcher(cluster, { onProgress: () => this.read(), onGap: () => undefined })
+    this.fetcher = new Fetcher(cluster, {
+      onProgress: () => this.read(),
+      onGap: () => undefined,
+      prepare: (value) => avro.prepare(value),
+    })
     this.garbage = new Tally(cluster.logger, 'skipped a record on the control topic that is not an abort')
   }
 
@@ -48,7 +54,7 @@ export class Aborts {
   private read(): void {
     for (const feed of this.feeds) {
       for (const { value, offset } of feed.take(Infinity)) {
-        const abort = decodeAbort(value)
+        const abort = decodeAbort(value, this.avro)
         if (abort) this.remember(abort.token)
         else this.garbage.add({ partition: feed.partition, offset })
       }

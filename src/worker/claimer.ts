@@ -1,6 +1,7 @@
 import type { Cluster } from '../kafka/cluster'
 import { hasCode } from '../kafka/errors'
 import { TopicConsumer } from '../kafka/topic-consumer'
+import type { AvroSource } from '../protocol/encoding'
 import type { LogRecord } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
 import { decodeExecution } from '../protocol/records'
@@ -23,6 +24,7 @@ export interface ClaimerOptions {
   concurrency: number
   attempts: Attempts
   aborts: Aborts
+  avro: AvroSource
 }
 
 /**
@@ -42,7 +44,7 @@ export class Claimer {
   private isStopped = false
 
   constructor(private readonly options: ClaimerOptions) {
-    const { cluster, names, type, concurrency } = options
+    const { cluster, names, type, concurrency, avro } = options
     const { logger } = cluster
     this.freeSlots = concurrency
     this.garbage = new Tally(logger, `skipped a record on ${names.run(type)} that is not an execution`)
@@ -52,6 +54,7 @@ export class Claimer {
       onProgress: this.wake,
       onGap: (gap) =>
         logger.warn(gap, 'passed over executions that are gone from their topic; their shard will dispatch them again'),
+      prepare: (value) => avro.prepare(value),
       onRevoke: () => this.latestClaim,
     })
   }
@@ -116,8 +119,8 @@ export class Claimer {
   }
 
   private read({ value, headers, offset }: LogRecord, partition: number): Assignment | null {
-    const { type, aborts, attempts } = this.options
-    const execution = decodeExecution(value)
+    const { type, aborts, attempts, avro } = this.options
+    const execution = decodeExecution(value, avro)
     if (execution?.type !== type) {
       this.garbage.add({ partition, offset })
       return null

@@ -1,7 +1,8 @@
 import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/cluster'
-import { hasCode, isRetriable } from '../kafka/errors'
-import { readSettings } from '../namespace/settings'
+import { hasCode } from '../kafka/errors'
+import { encodingOf, isPassing, type NamespaceSettings, readSettings } from '../namespace/settings'
+import type { Encoding } from '../protocol/encoding'
 import { Names } from '../protocol/names'
 import { sleep, systemClock } from '../runtime/clock'
 import { type Logger, Trouble } from '../runtime/logger'
@@ -23,7 +24,8 @@ export class Engine {
   attempts: Attempts | null = null
   private readonly names: Names
   private readonly cluster: Cluster
-  private readonly reporter: Reporter
+  private reporter: Reporter | null = null
+  private encoding: Encoding | null = null
   private readonly stopping = new AbortController()
   private claimers: Claimer[] = []
 
@@ -34,7 +36,6 @@ export class Engine {
   ) {
     this.names = new Names(options.namespace)
     this.cluster = new Cluster(options.kafka, logger)
-    this.reporter = new Reporter(this.cluster, this.names.status)
   }
 
   /** Waits for Kafka and for the namespace, however long they take, unless it is stopped. */
@@ -47,12 +48,12 @@ export class Engine {
       try {
         const settings = await readSettings(this.cluster, admin, this.names)
         if (settings) {
-          await this.begin(admin, settings.shardCount)
+          await this.begin(admin, settings)
           trouble.clear()
           return admin.close()
         }
       } catch (error) {
-        if (!isRetriable(error) && !hasCode(error, 'CLOSED')) throw error
+        if (!isPassing(error) && !hasCode(error, 'CLOSED')) throw error
         obstacle = error
       }
       if (systemClock.uptimeMs() - startedAtMs >= QUIET_WAIT_MS && !this.stopping.signal.aborted) {
@@ -68,18 +69,26 @@ export class Engine {
     const deadlineMs = systemClock.uptimeMs() + drainTimeoutMs
     while (this.attempts?.count && systemClock.uptimeMs() < deadlineMs) await sleep(DRAIN_CHECK_MS)
     this.attempts?.handBack()
-    await Promise.race([Promise.all([left, this.reporter.flush()]), sleep(FAREWELL_MS)])
+    await Promise.race([Promise.all([left, this.reporter?.flush()]), sleep(FAREWELL_MS)])
     this.cluster.close()
+    this.encoding?.close()
   }
 
-  private async begin(admin: Admin, shardCount: number): Promise<void> {
-    const { cluster, names, reporter, logger, post } = this
-    const { types, concurrency, owner } = this.options
+  private async begin(admin: Admin, settings: NamespaceSettings): Promise<void> {
+    const { cluster, names, logger, post } = this
+    const { types, concurrency, owner, kafka } = this.options
+    const { shardCount } = settings
+    const avro = (this.encoding ??= encodingOf(settings, names, kafka.schemaRegistry, logger))
+    const reporter = (this.reporter ??= new Reporter(
+      cluster,
+      names.status,
+      await avro.encoderFor(names.status, 'status-event'),
+    ))
     const attempts = new Attempts({ owner, shardCount, reporter, logger, post })
-    const aborts = new Aborts(cluster, (token) => attempts.cancel(token))
+    const aborts = new Aborts(cluster, avro, (token) => attempts.cancel(token))
     await aborts.follow(admin, names.control, shardCount)
     if (this.stopping.signal.aborted) return
     this.attempts = attempts
-    this.claimers = types.map((type) => new Claimer({ cluster, names, type, concurrency, attempts, aborts }))
+    this.claimers = types.map((type) => new Claimer({ cluster, names, type, concurrency, attempts, aborts, avro }))
   }
 }

@@ -1,7 +1,7 @@
 import { runKey } from '../model/events'
 import { LIMITS } from '../model/limits'
 import { type Logger, messageOf, Tally } from '../runtime/logger'
-import { type Handler, isPermanent, type JobAttempt, snoozeMsOf } from './handler'
+import { DelayedRetry, type Handler, isPermanent, type JobAttempt, snoozeMsOf } from './handler'
 import type { AbortCause, Ending, Packed, ToEngine } from './messages'
 
 const ABORT_REASONS: Record<AbortCause, [message: string, name: string]> = {
@@ -70,7 +70,7 @@ export class Executor {
   runAll({ rows, payloads }: Packed): void {
     const bytes = Buffer.from(payloads)
     let start = 0
-    for (const row of rows) void this.run(row, bytes.toString('utf8', start, (start = row[7])))
+    for (const row of rows) void this.run(row, bytes.toString('utf8', start, (start = row[7]))).then(this.announce)
   }
 
   abort(id: number, cause: AbortCause): void {
@@ -78,7 +78,7 @@ export class Executor {
     if (attempt) RunningAttempt.abort(attempt, cause)
   }
 
-  private async run(row: Row, rawPayload: string): Promise<void> {
+  async run(row: Row, rawPayload: string): Promise<Ending> {
     const [id, jobId, type] = row
     let ending: Ending
     try {
@@ -91,11 +91,17 @@ export class Executor {
           ? { id, event: 'attempt.succeeded', result: this.encode(jobId, result) }
           : { id, event: 'attempt.snoozed', delay_ms: delayMs }
     } catch (error) {
-      const verdict = isPermanent(error) ? { code: 'permanent_error', retry: false } : { code: 'handler_error' }
+      const verdict = isPermanent(error)
+        ? { code: 'permanent_error', retry: false }
+        : { code: 'handler_error', delay_ms: error instanceof DelayedRetry ? error.delayMs : undefined }
       ending = { id, event: 'attempt.failed', error: messageOf(error).slice(0, LIMITS.errorLength), ...verdict }
     }
     this.running.delete(id)
-    // Handlers that end in the same turn share one message.
+    return ending
+  }
+
+  /** Handlers that end in the same turn share one message. */
+  private readonly announce = (ending: Ending): void => {
     if (this.endings.push(ending) === 1) {
       process.nextTick(() => this.post({ kind: 'ended', endings: this.endings.splice(0) }))
     }

@@ -1,3 +1,5 @@
+import { readType } from '../model/fields'
+import { invalidField } from '../model/rejection'
 import { parseDuration } from '../schedule/duration'
 
 /** Maps each job type to the type of its payload. */
@@ -27,6 +29,7 @@ export interface JobAttempt<Payload = unknown> {
 /** Returning succeeds, and what is returned is the result. Throwing fails the attempt. */
 export type Handler<Payload = unknown> = (job: JobAttempt<Payload>) => unknown
 
+/** A handler for each job type. */
 export type Handlers<Jobs = JobTypes> = { [Type in keyof Jobs]?: Handler<Jobs[Type]> }
 
 // Symbols rather than classes mark these, since handlers may load another copy of duewheel than the worker's.
@@ -42,6 +45,17 @@ export class PermanentError extends Error {
   }
 }
 
+/** Fails the attempt, and takes the place of the backoff. */
+export class DelayedRetry extends Error {
+  constructor(
+    message: string,
+    readonly delayMs: number,
+  ) {
+    super(message)
+  }
+}
+
+/** What `snooze` returns. */
 export interface Snooze {
   readonly [SNOOZE_MS]: number
 }
@@ -57,4 +71,19 @@ export function isPermanent(error: unknown): boolean {
 
 export function snoozeMsOf(result: unknown): number | undefined {
   return (result as Partial<Snooze> | null | undefined)?.[SNOOZE_MS]
+}
+
+export function readHandlers(handlers: unknown): Map<string, Handler> {
+  const entries = typeof handlers === 'object' && handlers !== null ? Object.entries(handlers) : []
+  if (entries.length === 0) {
+    throw invalidField('handlers', 'must map at least one job type to a function, like { email: async (job) => {} }')
+  }
+  return new Map(
+    entries.map(([type, handler]) => {
+      if (typeof handler !== 'function') {
+        throw invalidField('handlers', `the handler of ${JSON.stringify(type)} is not a function`)
+      }
+      return [readType(type), (handler as Handler).bind(handlers)]
+    }),
+  )
 }

@@ -1,4 +1,4 @@
-import type { KafkaOptions } from '../kafka/options'
+import type { BearerToken, KafkaOptions } from '../kafka/options'
 import type { Execution, Report } from '../model/events'
 import type { Logger } from '../runtime/logger'
 
@@ -7,6 +7,8 @@ import type { Logger } from '../runtime/logger'
 
 export interface EngineOptions {
   kafka: KafkaOptions
+  /** A function cannot cross threads, so OAuth tokens are asked for by message. */
+  usesTokens: boolean
   namespace: string
   types: string[]
   concurrency: number
@@ -57,10 +59,12 @@ export type FromEngine =
   | { kind: 'run'; assignments: Packed }
   | { kind: 'abort'; id: number; cause: AbortCause }
   | { kind: 'log'; level: keyof Logger; details: object; message: string }
+  | { kind: 'token wanted'; id: number }
   | { kind: 'failed'; message: string }
   | { kind: 'stopped' }
 
 export type ToEngine =
   | { kind: 'ended'; endings: Ending[] }
   | { kind: 'progress'; id: number; value: number }
+  | { kind: 'token'; id: number; token: BearerToken | { error: string; isFinal: boolean } }
   | { kind: 'stop'; drainTimeoutMs: number }

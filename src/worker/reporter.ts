@@ -2,6 +2,7 @@ import type { Cluster } from '../kafka/cluster'
 import { hasCode } from '../kafka/errors'
 import { Producer } from '../kafka/producer'
 import type { Report } from '../model/events'
+import type { Encoder } from '../protocol/encoding'
 import type { OutgoingRecord } from '../protocol/log-records'
 import { encodeEvent } from '../protocol/records'
 import { sleep } from '../runtime/clock'
@@ -23,6 +24,7 @@ export class Reporter {
   constructor(
     cluster: Cluster,
     private readonly topic: string,
+    private readonly encoder: Encoder,
   ) {
     this.producer = new Producer(cluster, { timeoutMs: Infinity })
     this.trouble = new Trouble(cluster.logger, `reporting to ${topic}`)
@@ -33,7 +35,7 @@ export class Reporter {
     const byShard = new Map<number, OutgoingRecord[]>()
     for (const { shard, report } of reports) {
       const records = byShard.get(shard) ?? []
-      if (records.push(encodeEvent(report)) === 1) byShard.set(shard, records)
+      if (records.push(encodeEvent(report, this.encoder)) === 1) byShard.set(shard, records)
     }
     const delivery = Promise.all([...byShard].map(([shard, records]) => this.deliver(shard, records))).then(
       (results) => {

@@ -1,18 +1,19 @@
 import { hostname } from 'node:os'
 import { Worker as Thread } from 'node:worker_threads'
-import { type KafkaOptions, parseBrokers } from '../kafka/options'
-import { readDuration, readInteger, readType } from '../model/fields'
-import { invalidField } from '../model/rejection'
+import { hasCode } from '../kafka/errors'
+import { type BearerToken, checkKafkaOptions, type KafkaOptions } from '../kafka/options'
+import { readDuration, readInteger } from '../model/fields'
 import { Names } from '../protocol/names'
-import { type Logger, stderrLogger } from '../runtime/logger'
+import { type Logger, messageOf, stderrLogger } from '../runtime/logger'
 import { packagePath } from '../runtime/package-files'
 import { Executor } from './executor'
-import type { Handler, Handlers, JobTypes } from './handler'
+import { type Handlers, type JobTypes, readHandlers } from './handler'
 import type { EngineOptions, FromEngine, ToEngine } from './messages'
 
 export const WORKER_DEFAULTS = { concurrency: 100, drainTimeout: '25s' }
 const CONCURRENCY_MAX = 100_000
 
+/** What a worker runs, and how much of it at once. */
 export interface WorkerOptions<Jobs = JobTypes> extends KafkaOptions {
   /** Defaults to `duewheel`. */
   namespace?: string
@@ -34,6 +35,7 @@ export class Worker<Jobs = JobTypes> {
   private readonly drainTimeoutMs: number
   private readonly logger: Logger
   private readonly executor: Executor
+  private readonly tokenProvider: (() => Promise<BearerToken>) | null
   private thread: Thread | null = null
   private started: Promise<void> | null = null
   private exited: Promise<void> = Promise.resolve()
@@ -45,13 +47,16 @@ export class Worker<Jobs = JobTypes> {
       ssl,
       sasl,
       clientId,
+      schemaRegistry,
       concurrency = WORKER_DEFAULTS.concurrency,
       drainTimeout = WORKER_DEFAULTS.drainTimeout,
     } = options
     const handlers = readHandlers(options.handlers)
-    parseBrokers(brokers)
+    checkKafkaOptions(options)
+    this.tokenProvider = sasl?.mechanism === 'oauthbearer' ? sasl.oauthBearerProvider : null
     this.engineOptions = {
-      kafka: { brokers, ssl, sasl, clientId },
+      kafka: { brokers, ssl, sasl: this.tokenProvider ? undefined : sasl, clientId, schemaRegistry },
+      usesTokens: this.tokenProvider !== null,
       namespace: new Names(options.namespace).namespace,
       types: [...handlers.keys()],
       concurrency: readInteger('concurrency', concurrency, 1, CONCURRENCY_MAX),
@@ -94,25 +99,24 @@ export class Worker<Jobs = JobTypes> {
     if (message.kind === 'run') this.executor.runAll(message.assignments)
     else if (message.kind === 'abort') this.executor.abort(message.id, message.cause)
     else if (message.kind === 'log') this.logger[message.level](message.details, message.message)
+    else if (message.kind === 'token wanted') void this.supplyToken(message.id)
     else if (message.kind !== 'ready') void this.thread?.terminate()
+  }
+
+  private async supplyToken(id: number): Promise<void> {
+    try {
+      const { value, extensions } = await this.tokenProvider!()
+      this.post({ kind: 'token', id, token: { value, extensions } })
+    } catch (error) {
+      this.post({
+        kind: 'token',
+        id,
+        token: { error: messageOf(error), isFinal: hasCode(error, 'AUTHENTICATION_FAILED') },
+      })
+    }
   }
 
   private post(message: ToEngine): void {
     this.thread?.postMessage(message)
   }
-}
-
-function readHandlers(handlers: unknown): Map<string, Handler> {
-  const entries = typeof handlers === 'object' && handlers !== null ? Object.entries(handlers) : []
-  if (entries.length === 0) {
-    throw invalidField('handlers', 'must map at least one job type to a function, like { email: async (job) => {} }')
-  }
-  return new Map(
-    entries.map(([type, handler]) => {
-      if (typeof handler !== 'function') {
-        throw invalidField('handlers', `the handler of ${JSON.stringify(type)} is not a function`)
-      }
-      return [readType(type), (handler as Handler).bind(handlers)]
-    }),
-  )
 }

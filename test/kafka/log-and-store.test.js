@@ -1,6 +1,7 @@
 // One suite for the real Log and Store and for their simulations, so that the simulator can be believed.
 const { join } = require('node:path')
 const { Names } = require('../../dist/protocol/names')
+const { encodeJson, JSON_ONLY } = require('../../dist/protocol/encoding')
 const { KafkaLog } = require('../../dist/server/kafka-log')
 const { rocksHome } = require('../../dist/store/rocks-store')
 const { Broker } = require('../simulation/broker')
@@ -16,7 +17,10 @@ const names = new Names(uniqueName())
 const soon = (action) => Promise.resolve().then(action)
 const broker = new Broker()
 const LOGS = {
-  Kafka: [new KafkaLog(tools.cluster, names, 2), (topic) => tools.createTopic({ topic })],
+  Kafka: [
+    new KafkaLog(tools.cluster, names, { shardCount: 2, mayCreate: true, encoding: JSON_ONLY }),
+    (topic) => tools.createTopic({ topic }),
+  ],
   simulated: [
     new SimulatedLog(
       broker,
@@ -82,6 +86,7 @@ describe.each(Object.keys(LOGS))('the %s log', (kind) => {
     expect(await log.openRunTopic('email')).toEqual({
       id: expect.stringMatching(/[1-9a-f]/),
       partitionCount: 2,
+      encoder: encodeJson,
       retentionMs: 7 * 86_400_000,
     })
   })

@@ -16,7 +16,7 @@ class Partition {
   append(records, now, transaction = null) {
     if (transaction && !this.openTransactions.has(transaction)) this.openTransactions.set(transaction, this.end)
     for (const { key, value, headers = [], timestamp = now } of records) {
-      const copied = headers.map(({ name, value }) => ({ name, value: toBuffer(value) }))
+      const copied = headers.map(({ name, value }) => ({ name: String(name), value: toBuffer(value) }))
       this.entries.push({
         offset: this.end++,
         timestamp,

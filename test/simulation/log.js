@@ -1,3 +1,5 @@
+const { encodeJson } = require('../../dist/protocol/encoding')
+
 const FETCH_OFFSETS_MAX = 40
 
 /**
@@ -57,6 +59,7 @@ class SimulatedLog {
       return {
         id: this.broker.topicIds.get(this.names.run(type)),
         partitionCount: this.broker.topics.get(this.names.run(type)).length,
+        encoder: encodeJson,
         retentionMs: this.runRetentionMs,
       }
     })

@@ -1,3 +1,4 @@
+const { encodeJson, JSON_ONLY } = require('../../dist/protocol/encoding')
 const { Turns } = require('../../dist/runtime/turns')
 const { Shard } = require('../../dist/shard/shard')
 const { Disk } = require('./disk')
@@ -52,6 +53,8 @@ class SimulatedServer {
       tombstoneRetentionMs,
       logger,
       clock,
+      avro: JSON_ONLY,
+      encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },
       backlogTurns: new Turns(1, 100, clock),
       log: new SimulatedLog(world.broker, link, world),
     }

@@ -25,7 +25,6 @@ class World {
       (details, message) => this.logged.push({ level, message, ...details }),
     ]),
   )
-  #requestCount = 0
 
   constructor({
     seed = 0,
@@ -71,7 +70,7 @@ class World {
 
   /** Resolves to the shard's outcome, or null if it has none in time. */
   read(jobId, server = this.owners[shardOf(jobId, this.shardCount)]) {
-    return server.shards[shardOf(jobId, this.shardCount)].read(jobId, `request-${++this.#requestCount}`, 5000)
+    return server.shards[shardOf(jobId, this.shardCount)].read(jobId, 5000)
   }
 
   records(kind) {

@@ -2,6 +2,7 @@ const { join } = require('node:path')
 const { Client, Worker } = require('../../dist')
 const { callHttp } = require('../../dist/runtime/http-call')
 const { Server } = require('../../dist/server/server')
+const { Child } = require('./child')
 const { CliProcess } = require('./cli-process')
 const { KafkaTools, recordingLogger, uniqueName } = require('./kafka-tools')
 const { until } = require('./until')
@@ -48,12 +49,19 @@ class Deployment {
   }
 
   process(command, args, options) {
-    const started = new CliProcess(
-      [command, '--brokers', this.brokers, '--namespace', this.namespace, ...args],
-      options,
-    )
-    this.#stops.push(() => started.kill())
-    return started
+    const place = ['--brokers', this.brokers, '--namespace', this.namespace]
+    return this.adopt(new CliProcess([...command.split(' '), ...place, ...args], options))
+  }
+
+  /** Another program, with this deployment's place in its environment. */
+  program(command, args, options) {
+    const env = { DUEWHEEL_BROKERS: this.brokers, DUEWHEEL_NAMESPACE: this.namespace }
+    return this.adopt(new Child(command, args, { env, ...options }))
+  }
+
+  adopt(child) {
+    this.#stops.push(() => child.kill())
+    return child
   }
 
   async serverProcess(name = 'server') {

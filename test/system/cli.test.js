@@ -26,9 +26,18 @@ test('next prints the coming times', async () => {
 
 test.each([
   [['next', '0 0 30 2 *'], 'can never fire'],
-  [['server'], "required option '--brokers"],
+  [['schedule', 'email', '{to}'], 'payload: is not valid JSON'],
+  [['schedule', 'email', '--delay', '5'], 'has no unit'],
+  [['reschedule', 'a'], 'give the new time'],
+  [['import', 'missing.csv'], 'there is no file missing.csv'],
+  [['topics', 'plan', '--kafka-config', 'missing.properties'], 'missing.properties cannot be used'],
+  [['server'], '--brokers is required'],
   [['server', '--brokers', 'localhost'], 'must look like "localhost:9092"'],
   [['worker', '--brokers', '127.0.0.1:1', 'missing.mjs'], 'there is no handlers file'],
+  [['worker', '--brokers', '127.0.0.1:1'], 'give one of a handlers file, --exec and --webhook'],
+  [['worker', '--brokers', '127.0.0.1:1', '--exec', 'true'], '--type is required'],
+  [['worker', '--brokers', '127.0.0.1:1', '--type', 'a', '--exec', ' '], '--exec is empty'],
+  [['worker', '--brokers', '127.0.0.1:1', '--type', 'a', '--webhook', 'localhost/a'], 'must be a URL'],
 ])('bad usage, %j, exits with 2 and one line', async (args, cause) => {
   const { code, stdout, stderr } = await run(args)
   expect([code, stdout, stderr.trim().split('\n')]).toEqual([2, '', [expect.stringContaining(cause)]])

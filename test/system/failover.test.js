@@ -1,3 +1,4 @@
+const { MARKER_KEY } = require('../../dist/shard/keys')
 const { cpSync, readdirSync, rmSync, writeFileSync } = require('node:fs')
 const { join } = require('node:path')
 const { Client } = require('../../dist')
@@ -130,7 +131,7 @@ deploymentTest('a lost disk is rebuilt rightly after the log cleaner has run', a
   const keepTombstones = (value) => tools.configure(topic, { ...configs, 'delete.retention.ms': value })
   await server.stop()
   // The cleaner keeps a producer's last batch even when it has removed all of its records.
-  const marker = { key: 'E', value: Buffer.from([1]) }
+  const marker = { key: MARKER_KEY, value: Buffer.from([1]) }
   await tools.withKafkajs('producer', (producer) => producer.send({ topic, messages: [marker] }), { idempotent: true })
   await keepTombstones('1')
   // The cleaner leaves the newest segment alone, so markers are added until every tombstone is behind one.

@@ -1,10 +1,11 @@
+const { JSON_ONLY } = require('../../dist/protocol/encoding')
 const fc = require('fast-check')
 const { Rejection } = require('../../dist/model/rejection')
 const { decodeCommand, encodeCommand } = require('../../dist/protocol/commands')
 const { parseCommandDocument } = require('../../dist/model/command')
 
 const decode = (value, key = 'job') =>
-  decodeCommand({ key: Buffer.from(key), value: value && Buffer.from(value) }).command
+  decodeCommand({ key: Buffer.from(key), value: value && Buffer.from(value) }, JSON_ONLY).command
 
 test('a payload is cut out as it was written', () => {
   const payload = '{ "big": 9007199254740993, "price": 1.10, "text": "\\u00e9 }" }'

@@ -1,3 +1,4 @@
+const { encodeJson } = require('../../dist/protocol/encoding')
 const fc = require('fast-check')
 const { FlatJson } = require('../../dist/protocol/flat-json')
 const { decodeExecution, encodeExecution } = require('../../dist/protocol/records')
@@ -32,7 +33,7 @@ describe('an execution', () => {
     token: 'k',
   }
   const execution = { ...head, payload: Buffer.from('{"a":1.10,"payload":"é"}') }
-  const bytes = toBuffer(encodeExecution(execution, []).value)
+  const bytes = toBuffer(encodeExecution(execution, [], encodeJson).value)
 
   test('comes back whole, whatever its id and payload look like', () => {
     expect(decodeExecution(bytes)).toEqual(execution)

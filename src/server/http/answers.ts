@@ -4,35 +4,59 @@ import { encodeJob } from '../../protocol/job-json'
 import { type HttpAnswer, jobPath } from '../../runtime/http-call'
 import type { Outcome } from '../../shard/core/tasks'
 
-const REJECTION_STATUSES: Record<RejectionCode, number> = {
+const PROBLEM_STATUSES = {
   invalid_json: 400,
+  invalid_avro: 400,
+  unknown_schema: 400,
   invalid_field: 400,
   unknown_field: 400,
+  unknown_type: 400,
+  bad_request: 400,
   not_found: 404,
+  no_such_route: 404,
   conflict: 409,
   too_many_types: 409,
   too_large: 413,
+  internal_error: 500,
+  no_owner: 503,
+  not_ready: 503,
+  outcome_unknown: 503,
+  too_many_streams: 503,
+} satisfies Record<RejectionCode, number> & Record<string, number>
+
+export interface Problem {
+  code: keyof typeof PROBLEM_STATUSES
+  detail: string
+  field?: string
+  job_id?: string
 }
 
 export function json(status: number, body: string, headers: HttpAnswer['headers'] = {}): HttpAnswer {
   return { status, headers: { 'content-type': 'application/json; charset=utf-8', ...headers }, body }
 }
 
+export function ok(value: unknown): HttpAnswer {
+  return json(200, JSON.stringify(value))
+}
+
 /** An RFC 9457 problem document. */
-export function problem(status: number, code: string, detail: string, extra: object = {}): HttpAnswer {
-  const body = JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, code, detail, ...extra })
-  return json(status, body, {
+export function problemOf(problem: Problem, status: number = PROBLEM_STATUSES[problem.code]): HttpAnswer {
+  return json(status, JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, ...problem }), {
     'content-type': 'application/problem+json; charset=utf-8',
     'retry-after': status === 503 ? '1' : undefined,
   })
 }
 
-export function refusal({ code, message, field }: Rejection): HttpAnswer {
-  return problem(REJECTION_STATUSES[code], code, message, { field })
+export function refusal({ code, message, field }: Rejection): Problem {
+  return { code, detail: message, field }
+}
+
+export function noOwner(shard: number): Problem {
+  return { code: 'no_owner', detail: `no server can answer for shard ${shard} just now; nothing was changed` }
 }
 
 export function answerOf(outcome: Outcome): HttpAnswer {
-  if (outcome.kind === 'rejected') return refusal(outcome.rejection)
+  if (outcome.kind === 'rejected') return problemOf(refusal(outcome.rejection))
   const isNew = outcome.kind === 'created'
   return json(isNew ? 201 : 200, encodeJob(outcome.job), { location: isNew ? jobPath(outcome.job.job_id) : undefined })
 }
@@ -40,12 +64,4 @@ export function answerOf(outcome: Outcome): HttpAnswer {
 /** Safe in Kafka, but not applied within the wait. */
 export function accepted(jobId: string): HttpAnswer {
   return json(202, JSON.stringify({ job_id: jobId }), { location: jobPath(jobId) })
-}
-
-export function noOwner(shard: number): HttpAnswer {
-  return problem(503, 'no_owner', `no server can answer for shard ${shard} just now; nothing was changed`)
-}
-
-export function outcomeUnknown(jobId: string, cause: string): HttpAnswer {
-  return problem(503, 'outcome_unknown', `the command may or may not take effect: ${cause}`, { job_id: jobId })
 }

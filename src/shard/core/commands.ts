@@ -10,8 +10,9 @@ import {
   isSameSchedule,
 } from '../../model/definition'
 import { runKey, type ServerEventName } from '../../model/events'
+import { sinkable } from '../../model/fields'
 import { LIMITS } from '../../model/limits'
-import { invalidField, Rejection } from '../../model/rejection'
+import { invalidField, notFound, Rejection } from '../../model/rejection'
 import { Cron } from '../../schedule/cron'
 import { TIME_MAX } from '../../schedule/time'
 import { contentBytes } from './ledger'
@@ -61,17 +62,17 @@ export function applyCommand(step: Step, known: Job | null, task: CommandTask): 
   }
 }
 
-export function notFound(jobId: string): Rejection {
-  return new Rejection('not_found', `there is no job ${JSON.stringify(jobId)}`)
-}
-
 function reject(step: Step, job: Job | null, { jobId, commandId, requestId }: CommandTask, rejection: Rejection): void {
-  const details = { code: rejection.code, error: rejection.message, command_id: commandId ?? undefined }
+  const details = {
+    code: rejection.code,
+    error: sinkable(rejection.message),
+    command_id: commandId === null ? undefined : sinkable(commandId),
+  }
   if (job) step.emit('command.rejected', job, details)
   else {
     step.output.events.push({
       event: 'command.rejected',
-      job_id: jobId,
+      job_id: sinkable(jobId),
       at: step.now,
       event_id: step.newEventId(),
       ...details,

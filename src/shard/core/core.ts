@@ -1,13 +1,16 @@
+import { notFound } from '../../model/rejection'
+import { Census } from './census'
 import { addChores, applyChore, takeChores } from './chores'
-import { applyCommand, notFound } from './commands'
+import { applyCommand } from './commands'
 import { type Destination, dispatch } from './dispatch'
 import { PAGE_BYTES } from './lane'
+import { Lateness } from './lateness'
 import { Leases } from './leases'
 import { isMissed, MISFIRE_AFTER_MS } from './misfires'
 import { addNeeds, type Needs } from './needs'
 import { catchUp, replaceMissed } from './occurrences'
 import { applyLapse, applyReport } from './reports'
-import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow } from './state'
+import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow, TypeCounts } from './state'
 import { type Memory, type Settings, Step } from './step'
 import type { Effects, Input, Origin, Task } from './tasks'
 import { type Budget, Timetable } from './timetable'
@@ -28,6 +31,7 @@ export interface Snapshot {
   dueLanes: LaneRecord[]
   choreLanes: LaneRecord[]
   leases: LeaseRow[]
+  counts: TypeCounts[]
 }
 
 /** A step between `begin` and `finish`. */
@@ -50,6 +54,8 @@ export class Core implements Memory {
   readonly due: Timetable<DueRow>
   readonly chores: Timetable<Chore>
   readonly leases: Leases
+  readonly census: Census
+  readonly lateness: Lateness
   readonly checkpoint: Checkpoint
 
   /** How many steps in a row have left due rows behind. */
@@ -68,6 +74,8 @@ export class Core implements Memory {
     this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence)
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
+    this.census = new Census(snapshot.counts, this.due)
+    this.lateness = predecessor?.lateness ?? new Lateness()
     const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
     Object.assign(this.checkpoint, { activeAt, resumedAt })
   }
@@ -127,7 +135,10 @@ export class Core implements Memory {
     const { jobs, parked } = step.ledger.settle()
 
     const taken = this.due.take(DISPATCH_BUDGET, this.canDispatch, ({ position, row }) => isMissed(this, position, row))
-    for (const [lane, entries] of taken) dispatch(step, lane, entries, this.destinations.get(lane.name)!)
+    for (const [lane, entries] of taken) {
+      dispatch(step, lane, entries, this.destinations.get(lane.name)!)
+      this.lateness.record(entries, step)
+    }
     this.backlogSteps = this.due.nextDueAt(this.canDispatch) <= step.now ? this.backlogSteps + 1 : 0
     addChores(this.chores, step)
 
@@ -137,6 +148,7 @@ export class Core implements Memory {
       due: this.due.drainChanges(),
       chores: this.chores.drainChanges(),
       leases: this.leases.drainChanges(),
+      counts: this.census.drainChanges(),
     }
     return { changes, ...step.output }
   }

@@ -33,6 +33,7 @@ export function dispatch(
   const { output, now } = step
   const type = lane.name
   lane.topicId ??= id
+  step.memory.census.countDispatched(type, entries.length)
   const executions = output.executions.get(type) ?? []
   output.executions.set(type, executions)
   const toAudit = step.reminder(`audit ${type}`, now + retentionMs, entries.at(-1)?.position)

@@ -1,5 +1,6 @@
 import type { Content } from '../../model/definition'
 import { invariant } from '../../runtime/invariant'
+import type { Census } from './census'
 import type { Entry } from './lane'
 import type { DueRow, Job, Position } from './state'
 import type { Timetable } from './timetable'
@@ -35,9 +36,13 @@ export class Ledger {
   private readonly parked = new Map<string, Content>()
   private readonly newlyParked = new Set<string>()
 
-  constructor(private readonly timetable: Timetable<DueRow>) {}
+  constructor(
+    private readonly timetable: Timetable<DueRow>,
+    private readonly census: Census,
+  ) {}
 
   loadJob(id: string, job: Job | null): void {
+    if (job) this.census.count(job, -1)
     this.drafts.set(id, {
       job,
       isChanged: false,
@@ -101,6 +106,7 @@ export class Ledger {
     const changes: LedgerChanges = { jobs: new Map(), parked: new Map() }
     const kept = new Set<number>()
     for (const [id, { job, isChanged, storedRows, wasParked }] of this.drafts) {
+      if (job) this.census.count(job, 1)
       if (!isChanged) continue
       changes.jobs.set(id, job)
       if (job) this.parkIfStranded(job)

@@ -1,5 +1,6 @@
 import type { Content, Definition } from '../../model/definition'
 import type { AttemptOutcome } from '../../model/job-view'
+import type { Counts } from '../../model/stats'
 
 // What a shard stores. schemas/state/ has the same shapes in Avro. Times are epoch milliseconds.
 
@@ -139,6 +140,11 @@ export interface LeaseRow {
   scheduledTime: number
   leaseMs: number
   timeoutAt: number
+}
+
+export interface TypeCounts {
+  type: string
+  counts: Counts
 }
 
 export interface Checkpoint {

@@ -1,4 +1,5 @@
 import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
+import type { Census } from './census'
 import type { Leases } from './leases'
 import { Ledger } from './ledger'
 import type { Checkpoint, ChoreLane, DueRow, Instant, Job, Position, Run } from './state'
@@ -18,6 +19,7 @@ export interface Memory {
   readonly settings: Settings
   readonly due: Timetable<DueRow>
   readonly leases: Leases
+  readonly census: Census
   readonly nextSequence: () => number
   readonly checkpoint: Checkpoint
 }
@@ -65,7 +67,7 @@ export class Step {
   ) {
     this.now = now
     this.uptimeMs = uptimeMs
-    this.ledger = new Ledger(memory.due)
+    this.ledger = new Ledger(memory.due, memory.census)
   }
 
   isDispatched(position: Position): boolean {

@@ -4,7 +4,7 @@ import type { Header } from '../../model/fields'
 import type { JobView } from '../../model/job-view'
 import type { Rejection } from '../../model/rejection'
 import type { LedgerChanges } from './ledger'
-import type { Chore, ChoreKind, ChoreLane, DueRow, LeaseRow, Position } from './state'
+import type { Chore, ChoreKind, ChoreLane, DueRow, LeaseRow, Position, TypeCounts } from './state'
 import type { TimetableChanges } from './timetable'
 
 // What goes into a step, and what comes out. Every task is about one job.
@@ -63,6 +63,7 @@ export interface StateChanges extends LedgerChanges {
   due: TimetableChanges<DueRow>
   chores: TimetableChanges<Chore>
   leases: Map<number, LeaseRow | null>
+  counts: Map<string, TypeCounts | null>
 }
 
 /**

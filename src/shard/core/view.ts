@@ -28,6 +28,7 @@ export function viewOf(step: Step, job: Job): JobView {
     backoff: { initial: formatDuration(initialMs), factor, max: formatDuration(maxMs), jitter },
     timeout: formatDuration(timeoutMs),
     headers: Object.fromEntries(headers.map(({ name, value }) => [name, value])),
+    scheduled_time: iso((run ?? job.next ?? job.endedRuns.at(-1))?.scheduledTime),
     next_run_at: iso(step.nextRunAt(job)),
     attempts: run ? attemptsGiven(step, run) : hasNotRun ? 0 : (job.endedRuns.at(-1)?.attempts ?? 0),
     lock_until: iso(lease && step.now + lease.timer.at - step.uptimeMs),

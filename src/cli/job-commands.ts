@@ -1,0 +1,188 @@
+import { text } from 'node:stream/consumers'
+import { Command, type Option } from 'commander'
+import { v7 as uuidv7 } from 'uuid'
+import { type CommandDocument, readRawPayload } from '../model/command'
+import { readJobId } from '../model/fields'
+import { encodeCommand } from '../protocol/commands'
+import { jobPath } from '../runtime/http-call'
+import { InvalidValue } from '../schedule/invalid-value'
+import { jobDetails, jobLine, jobTable } from './job-text'
+import { examples, filterOptions, jsonOption, option, urlOption, wholeNumber } from './options'
+import { counted, print, say } from './output'
+import { UsageError } from './process'
+import { type JobFilter, ServerApi } from './server-api'
+import { waitForRun } from './wait'
+
+// The commands that are about jobs, one at a time or in a list.
+
+interface Flags {
+  url: string
+  json?: boolean
+  ifVersion?: number
+}
+
+interface WhenFlags {
+  runAt?: string
+  delay?: string
+  cron?: string
+  timezone?: string
+}
+
+interface ScheduleFlags extends Flags, WhenFlags {
+  id?: string
+  maxAttempts?: number
+  backoff?: string
+  timeout?: string
+  header?: Record<string, string>
+  wait?: boolean
+}
+
+function jobCommand(name: string, description: string, options: Option[], ...lines: string[]): Command {
+  const command = new Command(name).description(description).addHelpText('after', examples(...lines))
+  for (const one of [...options, urlOption(), jsonOption()]) command.addOption(one)
+  return command
+}
+
+const whenOptions = (): Option[] => [
+  option('--run-at <time>', 'run once, at this time'),
+  option('--delay <duration>', 'run once, after this long'),
+  option('--cron <expression>', 'run again and again; put it in quotes'),
+  option('--timezone <zone>', 'IANA name, for --cron and for a --run-at with no offset'),
+]
+
+const versionOption = (): Option =>
+  option('--if-version <n>', 'only if the job has this version', wholeNumber(0, Number.MAX_SAFE_INTEGER))
+
+function headerOption(): Option {
+  return option('--header <name=value>', 'given to the handler; can be repeated', (header, previous) => {
+    const [, name, value] = /^([^=]+)=(.*)$/s.exec(header) ?? []
+    if (name === undefined) throw new InvalidValue('It must look like tenant=acme.')
+    return { ...(previous as object | undefined), [name]: value }
+  })
+}
+
+export function scheduleCommand(): Command {
+  const options = [
+    option('--id <job-id>', 'the same id again replaces the job (default: a new one)'),
+    ...whenOptions(),
+    option('--max-attempts <n>', 'for each run (default: 10)', wholeNumber(1, Number.MAX_SAFE_INTEGER)),
+    option('--backoff <duration>', 'the wait before the first retry (default: 5s)'),
+    option('--timeout <duration>', 'for each attempt (default: 15m)'),
+    headerOption(),
+    versionOption(),
+    option('--wait', 'wait for the run to end, print its result, and exit with 1 if it fails'),
+  ]
+  return jobCommand(
+    'schedule',
+    'schedule a job; with no time given, it runs now',
+    options,
+    `schedule email '{"to":"a@example.com"}' --delay 10m`,
+    'schedule report --id nightly --cron "0 2 * * *" --timezone Europe/Paris',
+    'schedule resize - --wait < payload.json',
+  )
+    .argument('<type>', 'which workers run it')
+    .argument('[payload]', 'JSON, or - to read it from stdin')
+    .action(schedule)
+}
+
+async function schedule(type: string, payloadText: string | undefined, flags: ScheduleFlags): Promise<void> {
+  const { id = uuidv7(), maxAttempts, backoff, timeout, header } = flags
+  const payload = payloadText === '-' ? await text(process.stdin) : payloadText
+  const values = {
+    type,
+    ...whenOf(flags),
+    max_attempts: maxAttempts,
+    backoff: backoff && { initial: backoff },
+    timeout,
+    headers: header,
+  }
+  const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
+  const { status, body } = await change('PUT', 'upsert', id, document, flags)
+  const verb = status === 200 ? 'Saved' : 'Scheduled'
+  if (!flags.wait) return tell(verb, id, status, body, flags)
+  if (status !== 202 && !flags.json) say(jobLine(verb, body))
+  await waitForRun(new ServerApi(flags.url), id, flags.json ?? false)
+}
+
+export function rescheduleCommand(): Command {
+  return jobCommand(
+    'reschedule',
+    'give a job a new time, and change nothing else',
+    [...whenOptions(), versionOption()],
+    'reschedule invoice-42 --run-at "2027-01-01 09:00" --timezone Europe/Paris',
+    'reschedule invoice-42 --delay 0s',
+  )
+    .argument('<job-id>')
+    .action(async (jobId: string, flags: Flags & WhenFlags) => {
+      const values = whenOf(flags)
+      if (Object.values(values).every((value) => value === undefined)) {
+        throw new UsageError('give the new time with --run-at, --delay or --cron')
+      }
+      const { status, body } = await change('PATCH', 'update', jobId, { values, payload: undefined }, flags)
+      await tell('Rescheduled', jobId, status, body, flags)
+    })
+}
+
+export function cancelCommand(): Command {
+  return jobCommand('cancel', 'cancel a job, and abort it if it is running', [versionOption()], 'cancel invoice-42')
+    .argument('<job-id>')
+    .action(async (jobId: string, flags: Flags) => {
+      const { status, body } = await change('DELETE', 'cancel', jobId, { values: {}, payload: undefined }, flags)
+      await tell('Cancelled', jobId, status, body, flags)
+    })
+}
+
+export function getCommand(): Command {
+  return jobCommand('get', 'show a job and its attempts', [], 'get invoice-42', 'get invoice-42 --json | jq .status')
+    .argument('<job-id>')
+    .action(async (jobId: string, { url, json }: Flags) => {
+      const { body } = await new ServerApi(url).call('GET', jobPath(readJobId(jobId)))
+      await print(json ? body : jobDetails(body))
+    })
+}
+
+export function listCommand(): Command {
+  const limit = option('--limit <n>', 'how many at most', wholeNumber(1, 100_000)).default(30)
+  return jobCommand(
+    'list',
+    'list jobs, in the order of their ids',
+    [...filterOptions(), limit],
+    'list --status failed --type email',
+    'list --prefix invoice- --limit 500 --json',
+  ).action(list)
+}
+
+async function list({ url, json, limit, status, type, prefix }: Flags & JobFilter & { limit: number }): Promise<void> {
+  const jobs: string[] = []
+  // One more than is shown tells whether there are more.
+  for await (const page of new ServerApi(url).pages({ status, type, prefix }, limit + 1)) {
+    if (jobs.push(...page) > limit) break
+  }
+  const shown = jobs.slice(0, limit)
+  if (json) await print(`[${shown.join()}]`)
+  else if (shown.length > 0) await print(jobTable(shown))
+  else say('No jobs match.')
+  if (jobs.length > limit) say(`Only the first ${counted(limit, 'job')}: raise --limit for more.`)
+}
+
+function whenOf({ runAt, delay, cron, timezone }: WhenFlags): CommandDocument['values'] {
+  return { run_at: runAt, delay, cron, timezone }
+}
+
+function change(
+  method: string,
+  op: string,
+  jobId: string,
+  { values, payload }: CommandDocument,
+  { url, ifVersion }: Flags,
+): ReturnType<ServerApi['call']> {
+  const body = encodeCommand(jobId, { values: { ...values, op, if_version: ifVersion }, payload })
+  return new ServerApi(url).call(method, jobPath(jobId), body)
+}
+
+function tell(verb: string, jobId: string, status: number, body: string, { json }: Flags): Promise<void> {
+  if (json) return print(body)
+  return print(
+    status === 202 ? `Kafka has the command for ${jobId}, but no server has applied it yet` : jobLine(verb, body),
+  )
+}

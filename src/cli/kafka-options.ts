@@ -1,0 +1,35 @@
+import type { Command } from 'commander'
+import { readKafkaConfig } from '../kafka-config/read-config'
+import { checkKafkaOptions, type KafkaOptions, parseBrokers } from '../kafka/options'
+import { DEFAULT_NAMESPACE, Names } from '../protocol/names'
+import { option } from './options'
+import { UsageError } from './process'
+
+export interface KafkaFlags {
+  brokers?: string
+  kafkaConfig?: string
+  schemaRegistry?: string
+  namespace: string
+}
+
+export function withKafkaOptions(command: Command): Command {
+  return command
+    .addOption(option('--brokers <host:port,...>', 'Kafka brokers', (text) => (parseBrokers(text), text)))
+    .addOption(option('--kafka-config <file>', "a Kafka client's properties file, for brokers, TLS and SASL"))
+    .addOption(
+      option('--namespace <name>', 'prefix of every topic and group', (text) => new Names(text).namespace).default(
+        DEFAULT_NAMESPACE,
+      ),
+    )
+}
+
+/** A flag counts before the file. */
+export function kafkaOf({ brokers, kafkaConfig, schemaRegistry }: KafkaFlags): KafkaOptions {
+  const file = kafkaConfig === undefined ? { brokers: [] } : readKafkaConfig(kafkaConfig)
+  const options: KafkaOptions = { ...file, ...(brokers && { brokers }), ...(schemaRegistry && { schemaRegistry }) }
+  if (options.brokers.length === 0) {
+    throw new UsageError('--brokers is required, unless --kafka-config has bootstrap.servers')
+  }
+  checkKafkaOptions(options)
+  return options
+}

@@ -1,0 +1,96 @@
+import type { IncomingMessage } from 'node:http'
+import { createInterface } from 'node:readline'
+import { text } from 'node:stream/consumers'
+import type { StatusEvent } from '../model/events'
+import { rawMembers } from '../model/raw-json'
+import { sleep, systemClock } from '../runtime/clock'
+import { callHttp, type HttpAnswer, openHttp, pathWith } from '../runtime/http-call'
+import { messageOf } from '../runtime/logger'
+import { UsageError } from './process'
+
+const CALL_TIMEOUT_MS = 30_000
+/** Longer than a takeover. */
+export const PATIENCE_MS = 20_000
+export const RETRY_DELAY_MS = 500
+const PAGE_JOBS = 1000
+
+export interface JobFilter {
+  status?: string
+  type?: string
+  prefix?: string
+}
+
+/** A server's HTTP routes. Jobs stay JSON text, so that their payloads are not rewritten. */
+export class ServerApi {
+  constructor(private readonly url: string) {}
+
+  /** Waits out a shard that has no owner, when nothing was changed. Throws any other problem. */
+  async call(method: string, path: string, body?: string): Promise<HttpAnswer> {
+    const call = { method, path, body, headers: { 'content-type': 'application/json' }, timeoutMs: CALL_TIMEOUT_MS }
+    for (const deadlineMs = systemClock.uptimeMs() + PATIENCE_MS; ; await sleep(RETRY_DELAY_MS)) {
+      const answer = await callHttp(this.url, call).catch((error: unknown) => this.unreachable(error))
+      if (answer.status < 300 && answer.body.startsWith('{')) return answer
+      if (problemIn(answer.body).code !== 'no_owner' || systemClock.uptimeMs() > deadlineMs) throw this.failure(answer)
+    }
+  }
+
+  /** In the order of their ids, a page at a time. A page can be empty. */
+  async *pages(filter: JobFilter, limit = PAGE_JOBS): AsyncGenerator<string[]> {
+    let cursor: string | undefined
+    do {
+      const { body } = await this.call(
+        'GET',
+        pathWith('/jobs', { ...filter, limit: Math.min(limit, PAGE_JOBS), cursor }),
+      )
+      const page = Object.fromEntries(rawMembers(body).map(({ name, text }) => [name, text]))
+      yield rawMembers(page.jobs!).map(({ text }) => text)
+      cursor = (JSON.parse(page.cursor!) as string | null) ?? undefined
+    } while (cursor !== undefined)
+  }
+
+  /** Resolves once the stream is open. The events end when the signal aborts or the server ends them. */
+  async events(query: Partial<Record<string, string>>, signal: AbortSignal): Promise<AsyncGenerator<StatusEvent>> {
+    const response = await openHttp(this.url, { method: 'GET', path: pathWith('/events', query) }, signal).catch(
+      (error: unknown) => this.unreachable(error),
+    )
+    if (response.headers['content-type'] === 'text/event-stream') return eventsIn(response.on('error', () => undefined))
+    throw this.failure({ status: response.statusCode ?? 0, body: await text(response) })
+  }
+
+  private failure({ status, body }: Omit<HttpAnswer, 'headers'>): Error {
+    const { detail } = problemIn(body)
+    if (detail === undefined) return new Error(`${this.origin} answered ${status}, and not as a duewheel server does`)
+    return status === 400 ? new UsageError(detail) : new Error(detail)
+  }
+
+  private unreachable(error: unknown): never {
+    const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error)
+    throw new Error(`the server at ${this.origin} did not answer (${cause}): start one, or give --url`, {
+      cause: error,
+    })
+  }
+
+  /** Without any password. */
+  private get origin(): string {
+    return new URL(this.url).origin
+  }
+}
+
+function problemIn(body: string): { code?: string; detail?: string } {
+  try {
+    return { ...(JSON.parse(body) as object) }
+  } catch {
+    return {}
+  }
+}
+
+async function* eventsIn(response: IncomingMessage): AsyncGenerator<StatusEvent> {
+  try {
+    if (response.destroyed) return
+    for await (const line of createInterface(response).on('error', () => undefined)) {
+      if (line.startsWith('data: ')) yield JSON.parse(line.slice('data: '.length)) as StatusEvent
+    }
+  } catch {
+    // A stream has no other way to end.
+  }
+}

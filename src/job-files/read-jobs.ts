@@ -1,0 +1,86 @@
+import { createHash } from 'node:crypto'
+import { type CommandDocument, readCommand } from '../model/command'
+import { define } from '../model/definition'
+import { readJobId } from '../model/fields'
+import { withRawMember } from '../model/raw-json'
+import { inField, invalidField, Rejection } from '../model/rejection'
+import { encodeCommand } from '../protocol/commands'
+import { parseTime } from '../schedule/time'
+import { csvRows } from './csv-rows'
+import { jsonLineRows, jsonValueRows } from './json-rows'
+import type { Row } from './row'
+import { type DateOrder, respellDate } from './spreadsheet-times'
+import { peek, readText } from './text'
+
+const START_LENGTH = 16 * 1024
+
+export interface FileOptions {
+  /** For rows that have none. */
+  type?: string
+  /** For cron expressions and times that have none. */
+  timezone?: string
+  dateOrder?: DateOrder
+  encoding?: string
+}
+
+/** A command with its `job_id`, as `/batch` takes it, or why the row is none. */
+export type FileJob = { line: number; jobId: string; command: string } | { line: number; problem: string }
+
+/** Reads JSON Lines, JSON or CSV, by what the text looks like. It throws only if the file as a whole cannot be read. */
+export async function* readJobs(file: AsyncIterable<Buffer>, options: FileOptions): AsyncGenerator<FileJob> {
+  for await (const { line, read } of rowsOf(...(await peek(readText(file, options.encoding), START_LENGTH)))) {
+    try {
+      const document = withDefaults(read(), options)
+      const jobId = idOf(document)
+      yield { line, jobId, command: withRawMember(encodeCommand(jobId, document), 'job_id', JSON.stringify(jobId)) }
+    } catch (error) {
+      if (!(error instanceof Rejection)) throw error
+      yield { line, problem: error.message }
+    }
+  }
+}
+
+function rowsOf(start: string, text: AsyncIterable<string>): AsyncIterable<Row> {
+  if (/^\s*(\[\s*[{\]]|\{ *\n)/.test(start)) return jsonValueRows(text)
+  return /^\s*(\{|$)/.test(start) ? jsonLineRows(text) : csvRows(start, text)
+}
+
+/** A time is made exact here, so that a row gives the same job however its file spells it. */
+function withDefaults(
+  { values, payload }: CommandDocument,
+  { type, timezone, dateOrder }: FileOptions,
+): CommandDocument {
+  const filled = { ...values }
+  if (Number.isSafeInteger(values.job_id)) filled.job_id = String(values.job_id)
+  if (isWholeJob(values)) filled.type ??= type
+  if (values.cron != null) filled.timezone ??= timezone
+  if (typeof values.run_at === 'string') {
+    const [written, zone] = [values.run_at.trim(), typeof values.timezone === 'string' ? values.timezone : timezone]
+    const time = inField('run_at', () => parseTime(respellDate(written, dateOrder), zone))
+    filled.run_at = new Date(time).toISOString()
+  }
+  return { values: filled, payload }
+}
+
+/** A row with no id is named after what it says, so that importing it again makes no second job. */
+function idOf(document: CommandDocument): string {
+  const { values } = document
+  if (values.job_id != null) return readJobId(values.job_id)
+  const { changes } = readCommand('unnamed', document)
+  if (!isWholeJob(values)) throw invalidField('job_id', 'is required to change or cancel a job')
+  const { type, runAt, delayMs, cron, timezone } = define(changes)
+  const identity = JSON.stringify([
+    type,
+    runAt,
+    delayMs,
+    cron,
+    timezone,
+    changes.headers ?? [],
+    changes.payload ?? 'null',
+  ])
+  return `import-${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`
+}
+
+function isWholeJob({ op }: CommandDocument['values']): boolean {
+  return op !== 'update' && op !== 'cancel'
+}

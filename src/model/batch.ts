@@ -1,0 +1,11 @@
+/** What became of one command of a batch. */
+export interface BatchResult {
+  /** Null if the command was too broken to have one. */
+  job_id: string | null
+  /** `accepted` is safe in Kafka but was not applied in time. `unavailable` should be sent again. */
+  outcome: 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected' | 'unavailable'
+  version?: number
+  code?: string
+  detail?: string
+  field?: string
+}

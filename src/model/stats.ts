@@ -1,0 +1,47 @@
+/**
+ * `pending`, `queued` and `running` count runs, of which a recurring job can have several. The others count jobs that
+ * are stored, so a finished one counts until its retention ends.
+ */
+export const COUNT_NAMES = ['jobs', 'pending', 'queued', 'running', 'succeeded', 'failed', 'cancelled'] as const
+export type Counts = Record<(typeof COUNT_NAMES)[number], number>
+
+export function noCounts(): Counts {
+  return { jobs: 0, pending: 0, queued: 0, running: 0, succeeded: 0, failed: 0, cancelled: 0 }
+}
+
+export function addCounts(sum: Counts, more: Counts): Counts {
+  for (const name of COUNT_NAMES) sum[name] += more[name]
+  return sum
+}
+
+export const LATENESS_WINDOW_MS = 60_000
+/** Each bucket is 9% wider than the one before. */
+const BUCKETS_PER_DOUBLING = 8
+
+/** How many durations fell in each bucket. Histograms from several servers add up exactly, as percentiles would not. */
+export type Histogram = Record<number, number>
+
+export function addToHistogram(histogram: Histogram, durationMs: number, count: number): void {
+  const bucket = Math.ceil(Math.log2(Math.max(durationMs, 0) + 1) * BUCKETS_PER_DOUBLING)
+  histogram[bucket] = (histogram[bucket] ?? 0) + count
+}
+
+export function addHistograms(histograms: readonly Histogram[]): Histogram {
+  const sum: Histogram = {}
+  for (const [bucket, count] of histograms.flatMap((histogram) => Object.entries(histogram))) {
+    sum[Number(bucket)] = (sum[Number(bucket)] ?? 0) + count
+  }
+  return sum
+}
+
+export function totalOf(histogram: Histogram): number {
+  return Object.values(histogram).reduce((sum, count) => sum + count, 0)
+}
+
+/** The top of the bucket that holds that share of the durations, or null if there are none. */
+export function percentileMs(histogram: Histogram, share: number): number | null {
+  let rest = totalOf(histogram) * share
+  // Whole-number keys come in ascending order.
+  const [bucket] = Object.entries(histogram).find(([, count]) => (rest -= count) <= 0) ?? []
+  return bucket === undefined ? null : Math.floor(2 ** (Number(bucket) / BUCKETS_PER_DOUBLING) - 1)
+}

@@ -1,0 +1,53 @@
+import type { Names } from '../protocol/names'
+
+type Operation = 'Read' | 'Write' | 'Describe' | 'Create' | 'Alter' | 'DescribeConfigs' | 'AlterConfigs'
+
+/** Spelled as `kafka-acls.sh` and Terraform spell it. */
+export interface Acl {
+  resource: 'topic' | 'group' | 'transactional-id'
+  name: string
+  pattern: 'literal' | 'prefixed'
+  operations: Operation[]
+}
+
+/** The least that each role needs. Read and Write imply Describe. */
+export function leastAcls(
+  names: Names,
+  createsTopics: boolean,
+): Record<'server' | 'worker' | 'client' | 'admin', Acl[]> {
+  const on = (resource: Acl['resource'], name: string, ...operations: Operation[]): Acl => ({
+    resource,
+    name,
+    pattern: name.endsWith('.') ? 'prefixed' : 'literal',
+    operations,
+  })
+  const [everything, runs] = [`${names.namespace}.`, names.run('')]
+  return {
+    server: [
+      on('topic', names.config, 'Read', 'Write'),
+      on('topic', names.jobs, 'Read', 'Write'),
+      on('topic', names.status, 'Read', 'Write'),
+      on('topic', names.state, 'Read', 'Write', 'DescribeConfigs'),
+      on('topic', names.dead, 'Write'),
+      on('topic', names.control, 'Write'),
+      on('topic', runs, 'Write', 'DescribeConfigs'),
+      ...(createsTopics ? [on('topic', everything, 'Create')] : []),
+      on('group', names.serverGroup, 'Read'),
+      on('transactional-id', names.transactionalId(''), 'Write'),
+    ],
+    worker: [
+      on('topic', names.config, 'Read'),
+      on('topic', runs, 'Read'),
+      on('topic', names.control, 'Read'),
+      on('topic', names.status, 'Write'),
+      on('group', names.workerGroup(''), 'Read'),
+    ],
+    client: [
+      on('topic', names.config, 'Read'),
+      on('topic', names.jobs, 'Write'),
+      on('topic', names.status, 'Read'),
+      on('group', names.serverGroup, 'Describe'),
+    ],
+    admin: [on('topic', names.config, 'Read'), on('topic', everything, 'Create', 'Alter', 'AlterConfigs')],
+  }
+}

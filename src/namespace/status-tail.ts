@@ -1,0 +1,77 @@
+import type { Admin } from '../kafka/admin'
+import type { Cluster } from '../kafka/cluster'
+import { Fetcher } from '../kafka/fetcher'
+import type { StatusEvent } from '../model/events'
+import type { AvroSource } from '../protocol/encoding'
+import type { TopicPartition } from '../protocol/log-records'
+import { decodeEvent, isReport, readReport } from '../protocol/records'
+import { Doorbell } from '../runtime/doorbell'
+
+const TAKE_COUNT_MAX = 500
+
+export type TailStart = TopicPartition & { offset: number }
+
+export interface TailOptions {
+  cluster: Cluster
+  avro: AvroSource
+  starts: readonly TailStart[]
+  /** Any of them ends it. */
+  signals: AbortSignal[]
+  /** Spares decoding the others. */
+  wantsKey?: (key: Buffer | null) => boolean
+}
+
+/** Where each partition starts, ends, or first has a record of that time. */
+export function findStarts(
+  admin: Admin,
+  targets: TopicPartition[],
+  from: 'start' | 'end' | number,
+): Promise<TailStart[]> {
+  return Promise.all(
+    targets.map(async (target) => {
+      const edge = await admin.offset(target, from === 'start' ? from : 'end')
+      const first = typeof from === 'number' ? await admin.offset(target, from) : -1
+      return { ...target, offset: first < 0 ? edge : Math.min(first, edge) }
+    }),
+  )
+}
+
+/** The status events of some partitions, fetched only as fast as they are taken. Throws if Kafka refuses them. */
+export async function* tailStatus({
+  cluster,
+  avro,
+  starts,
+  signals,
+  wantsKey,
+}: TailOptions): AsyncGenerator<StatusEvent> {
+  const doorbell = new Doorbell()
+  let refusal: unknown
+  const fetcher = new Fetcher(cluster, {
+    onProgress: doorbell.ring,
+    onGap: () => undefined,
+    onRefused: (error) => void ((refusal = error), doorbell.ring()),
+    prepare: (value) => avro.prepare(value),
+  })
+  const feeds = starts.map((start) => fetcher.follow(start, start.offset))
+  const isOver = (): boolean => signals.some(({ aborted }) => aborted)
+  for (const signal of signals) signal.addEventListener('abort', doorbell.ring)
+  try {
+    while (!isOver()) {
+      if (refusal instanceof Error) throw refusal
+      for (const { key, value } of feeds.flatMap((feed) => feed.take(TAKE_COUNT_MAX))) {
+        const event = (wantsKey?.(key) ?? true) && usable(decodeEvent(value, avro))
+        if (event && !isOver()) yield event
+      }
+      if (!feeds.some((feed) => feed.hasRecords)) await doorbell.wait()
+    }
+  } finally {
+    for (const signal of signals) signal.removeEventListener('abort', doorbell.ring)
+    fetcher.close()
+  }
+}
+
+/** A report as its shard takes it, or a server's event, with only the fields that it has. */
+function usable(decoded: StatusEvent | null): StatusEvent | null {
+  const event = decoded && isReport(decoded) ? readReport(decoded) : decoded?.event_id == null ? null : decoded
+  return event && (Object.fromEntries(Object.entries(event).filter(([, value]) => value != null)) as StatusEvent)
+}

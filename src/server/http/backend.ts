@@ -1,0 +1,21 @@
+import type { NamespaceSettings } from '../../namespace/settings'
+import type { Names } from '../../protocol/names'
+import type { Log } from '../../shard/environment'
+import type { Ownership } from '../ownership'
+import type { EventStreams } from './event-streams'
+
+/** What routes answer from. A server listens before it has one, so that its probes can say so. */
+export interface Backend {
+  ownership: Ownership
+  log: Log
+  names: Names
+  settings: NamespaceSettings
+  streams: EventStreams
+}
+
+/** How long a request waits for a shard. */
+export const WAIT_MS = 5000
+/** How long it waits for another server, which may wait for a shard more than once. */
+export const PEER_TIMEOUT_MS = 20_000
+
+export type QueryValues = Partial<Record<string, string>>

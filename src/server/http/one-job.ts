@@ -1,0 +1,68 @@
+import type { CommandDocument, Op } from '../../model/command'
+import { readJobId } from '../../model/fields'
+import { invalidField } from '../../model/rejection'
+import { encodeCommand } from '../../protocol/commands'
+import { shardOf } from '../../protocol/partition'
+import { callHttp, type HttpAnswer, type HttpCall, jobPath } from '../../runtime/http-call'
+import { accepted, answerOf, noOwner, problemOf } from './answers'
+import { type Backend, PEER_TIMEOUT_MS, WAIT_MS } from './backend'
+import { applyHere, failureOf, withJobId } from './writes'
+
+// Reads and changes any job: here if this server owns its shard, and else through the server that does.
+
+/** A request is passed on once at most, so servers that disagree about an owner cannot pass it round. */
+export const FORWARDED_HEADER = 'duewheel-forwarded'
+
+const METHODS: Record<Op, string> = { create: 'POST', upsert: 'PUT', update: 'PATCH', cancel: 'DELETE' }
+
+export async function readJob(backend: Backend, jobId: string, isForwarded: boolean): Promise<HttpAnswer> {
+  const { shards } = backend.ownership
+  const index = shardOf(readJobId(jobId), shards.length)
+  if (shards[index]!.role !== 'owner') {
+    const call = { method: 'GET', path: jobPath(jobId) }
+    return forward(backend, index, isForwarded, call).catch(() => problemOf(noOwner(index)))
+  }
+  const outcome = await shards[index]!.read(jobId, WAIT_MS)
+  return outcome ? answerOf(outcome) : problemOf(noOwner(index))
+}
+
+export async function writeJob(
+  backend: Backend,
+  op: Op,
+  jobId: string,
+  { values, payload }: CommandDocument,
+  isForwarded: boolean,
+): Promise<HttpAnswer> {
+  if ((values.op ?? op) !== op) throw invalidField('op', `must be left out, or be "${op}", in a ${METHODS[op]}`)
+  const command = { jobId, value: encodeCommand(jobId, { values: { ...values, op }, payload }) }
+  const { shards } = backend.ownership
+  const index = shardOf(jobId, shards.length)
+  try {
+    if (shards[index]!.role !== 'owner') {
+      const path = op === 'create' ? '/jobs' : jobPath(jobId)
+      return await forward(backend, index, isForwarded, { method: METHODS[op], path, body: withJobId(command) })
+    }
+    const [outcome] = await applyHere(backend, index, [command], WAIT_MS)
+    return outcome ? answerOf(outcome) : accepted(jobId)
+  } catch (error) {
+    return problemOf({ ...failureOf(error, index), job_id: jobId })
+  }
+}
+
+async function forward(
+  { ownership }: Backend,
+  shard: number,
+  isForwarded: boolean,
+  call: Pick<HttpCall, 'method' | 'path' | 'body'>,
+): Promise<HttpAnswer> {
+  const url = ownership.ownerUrl(shard)
+  if (isForwarded || url === undefined) return problemOf(noOwner(shard))
+  const headers = { [FORWARDED_HEADER]: '1', 'content-type': 'application/json' }
+  const answer = await callHttp(url, { ...call, headers, timeoutMs: PEER_TIMEOUT_MS })
+  return {
+    ...answer,
+    headers: Object.fromEntries(
+      ['content-type', 'location', 'retry-after'].map((name) => [name, answer.headers[name]]),
+    ),
+  }
+}

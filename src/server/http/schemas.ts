@@ -1,0 +1,113 @@
+import { JOB_STATUSES } from '../../model/events'
+import { COUNT_NAMES } from '../../model/stats'
+import { readPackageJson } from '../../runtime/package-files'
+
+// JSON Schemas of what routes take and give. They describe; the model checks, since its errors name the cause.
+
+export type JsonSchema = Record<string, unknown>
+
+export const ref = (name: string): JsonSchema => ({ $ref: `#/components/schemas/${name}` })
+export const listOf = (items: JsonSchema): JsonSchema => ({ type: 'array', items })
+export const text = { type: 'string' }
+const count = { type: 'integer', minimum: 0 }
+const flag = { type: 'boolean' }
+const time = { type: 'string', format: 'date-time' }
+const orNull = (schema: JsonSchema): JsonSchema => ({ ...schema, type: [schema.type, 'null'] })
+const said = (description: string, schema: JsonSchema = {}): JsonSchema => ({ ...schema, description })
+
+/** More fields may be added to any object. */
+export function objectOf(always: Record<string, JsonSchema>, sometimes: Record<string, JsonSchema> = {}): JsonSchema {
+  return { type: 'object', required: Object.keys(always), properties: { ...always, ...sometimes } }
+}
+
+function shipped(name: string): JsonSchema {
+  return { ...(readPackageJson(`schemas/${name}.schema.json`) as JsonSchema), $schema: undefined }
+}
+
+function eventSchema(): JsonSchema {
+  const event = shipped('status-event')
+  const properties = {
+    ...(event.properties as object),
+    at: time,
+    scheduled_time: time,
+    next_run_at: time,
+    started_at: time,
+  }
+  return { ...event, description: 'A status event.', properties: { ...properties, token: undefined } }
+}
+
+const COUNTS = Object.fromEntries(COUNT_NAMES.map((name) => [name, count]))
+const PROBLEM_DETAILS = { code: said('Stays the same across releases.', text), detail: text }
+
+export function components(): Record<string, JsonSchema> {
+  return {
+    Command: { ...shipped('command'), description: 'A job, or a change to one.' },
+    Event: eventSchema(),
+    Job: objectOf({
+      job_id: text,
+      type: text,
+      status: { type: 'string', enum: JOB_STATUSES },
+      payload: said('As it was sent.'),
+      run_at: orNull(time),
+      delay: orNull(text),
+      cron: orNull(text),
+      timezone: orNull(text),
+      max_attempts: count,
+      backoff: objectOf({ initial: text, factor: { type: 'number' }, max: text, jitter: { type: 'number' } }),
+      timeout: text,
+      headers: { type: 'object', additionalProperties: text },
+      scheduled_time: said('Of the latest open run, or else the coming one, or else the last.', orNull(time)),
+      next_run_at: said('When the next attempt or run is due.', orNull(time)),
+      attempts: said('How many the latest run has been given.', count),
+      lock_until: said("When the running attempt's lease ends.", orNull(time)),
+      owner: said('The worker that runs it.', orNull(text)),
+      progress: orNull({ type: 'number' }),
+      version: count,
+      created_at: time,
+      history: said('The attempts of the latest runs, oldest first.', listOf(ref('Attempt'))),
+    }),
+    Attempt: objectOf({
+      scheduled_time: time,
+      attempt: count,
+      owner: orNull(text),
+      started_at: orNull(time),
+      finished_at: orNull(time),
+      outcome: said('succeeded, failed, timed_out, lost, snoozed or cancelled; null while it runs.', orNull(text)),
+      error: orNull(text),
+      result: said('What the handler returned.'),
+    }),
+    Page: objectOf({ jobs: listOf(ref('Job')), cursor: said('Null on the last page.', orNull(text)) }),
+    BatchResult: objectOf(
+      {
+        job_id: orNull(text),
+        outcome: { type: 'string', enum: ['created', 'changed', 'unchanged', 'accepted', 'rejected', 'unavailable'] },
+      },
+      { version: count, ...PROBLEM_DETAILS, field: text },
+    ),
+    Stats: objectOf({
+      counts: objectOf(COUNTS),
+      types: listOf(objectOf({ type: text, ...COUNTS })),
+      lateness: objectOf({
+        window_ms: count,
+        dispatched: count,
+        p50_ms: orNull(count),
+        p99_ms: orNull(count),
+        max_ms: orNull(count),
+      }),
+    }),
+    Cluster: objectOf({
+      namespace: text,
+      encoding: { type: 'string', enum: ['json', 'avro'] },
+      servers: listOf(objectOf({ url: text, reachable: flag })),
+      shards: listOf(
+        objectOf({
+          shard: count,
+          owner: orNull(text),
+          serving: flag,
+          standbys: listOf(objectOf({ url: text, warm: flag })),
+        }),
+      ),
+    }),
+    Problem: objectOf({ type: text, title: text, status: count, ...PROBLEM_DETAILS }, { field: text, job_id: text }),
+  }
+}

@@ -1,0 +1,74 @@
+import { Admin } from '../kafka/admin'
+import type { Cluster } from '../kafka/cluster'
+import { setUpNamespace, type SetUpOptions } from '../namespace/set-up'
+import { encodingOf, isPassing, type NamespaceSettings } from '../namespace/settings'
+import type { Encoding } from '../protocol/encoding'
+import type { Names } from '../protocol/names'
+import { sleep } from '../runtime/clock'
+import { Trouble } from '../runtime/logger'
+import type { Environment } from '../shard/environment'
+
+const TRY_TIMEOUT_MS = 2500
+const RETRY_DELAY_MS = 250
+
+export interface ReachedNamespace extends Pick<Environment, 'tombstoneRetentionMs' | 'encoders'> {
+  settings: NamespaceSettings
+  encoding: Encoding
+}
+
+/** Sets the namespace up, however long Kafka and the registry take to come. Null if the signal aborts first. */
+export async function reachNamespace(
+  cluster: Cluster,
+  names: Names,
+  options: SetUpOptions,
+  signal: AbortSignal,
+): Promise<ReachedNamespace | null> {
+  const admin = new Admin(cluster, TRY_TIMEOUT_MS)
+  const trouble = new Trouble(cluster.logger, `setting up the namespace ${names.namespace}`)
+  for (; !signal.aborted; await sleep(RETRY_DELAY_MS, signal)) {
+    try {
+      const reached = await tryToReach(cluster, admin, names, options)
+      trouble.clear()
+      for (const warning of warningsOf(reached.settings, options)) cluster.logger.warn({}, warning)
+      admin.close()
+      return reached
+    } catch (error) {
+      if (!isPassing(error)) throw error
+      trouble.report(error)
+    }
+  }
+  return null
+}
+
+async function tryToReach(
+  cluster: Cluster,
+  admin: Admin,
+  names: Names,
+  options: SetUpOptions,
+): Promise<ReachedNamespace> {
+  const settings = await setUpNamespace(cluster, admin, names, options)
+  const encoding = encodingOf(settings, names, options.schemaRegistry, cluster.logger)
+  await encoding.encoderFor(names.jobs, 'command')
+  return {
+    settings,
+    encoding,
+    encoders: {
+      status: await encoding.encoderFor(names.status, 'status-event'),
+      dead: await encoding.encoderFor(names.dead, 'dead-letter'),
+      control: await encoding.encoderFor(names.control, 'abort'),
+    },
+    tombstoneRetentionMs: Number(await admin.topicConfig(names.state, 'delete.retention.ms')),
+  }
+}
+
+function* warningsOf(
+  { shardCount, encoding }: NamespaceSettings,
+  { partitions, schemaRegistry }: SetUpOptions,
+): Generator<string> {
+  if ((partitions ?? shardCount) !== shardCount) {
+    yield `--partitions is ignored: the namespace was made with ${shardCount} shards, and that is fixed`
+  }
+  if (schemaRegistry && encoding === 'json') {
+    yield 'the namespace was made without a schema registry, so Avro is read but JSON is written'
+  }
+}

@@ -1,0 +1,1 @@
+export { TestScheduler, type TestSchedulerOptions } from './test-scheduler'

@@ -1,0 +1,183 @@
+import {
+  type CommandRecord,
+  type Conditions,
+  type JobChanges,
+  type NewJob,
+  recordOf,
+  recordsOf,
+} from '../client/job-input'
+import { type Job, type JobEvent, readEvent, readJob, resultOf } from '../client/views'
+import { type Execution, isFinished, type Report, type StatusEvent } from '../model/events'
+import { type Header, readDuration, readJobId } from '../model/fields'
+import { inField } from '../model/rejection'
+import { decodeCommand } from '../protocol/commands'
+import { JSON_ONLY } from '../protocol/encoding'
+import { encodeJob } from '../protocol/job-json'
+import { stderrLogger } from '../runtime/logger'
+import { parseTime } from '../schedule/time'
+import type { Effects, Input } from '../shard/core/tasks'
+import { Executor } from '../worker/executor'
+import { type Handler, type Handlers, type JobTypes, readHandlers } from '../worker/handler'
+import { MemoryShard } from './memory-shard'
+
+/** More than any retries with no backoff should take. */
+const ROUNDS_PER_INSTANT_MAX = 10_000
+const OWNER = 'test'
+
+/** What a test scheduler runs, and when its clock starts. */
+export interface TestSchedulerOptions<Jobs = JobTypes> {
+  /** A job whose type has no handler stays QUEUED. */
+  handlers?: Handlers<Jobs>
+  /** A Date, ISO 8601, or epoch milliseconds. Defaults to the real time. */
+  now?: Date | string | number
+  /** How long a finished job is kept. Defaults to `7d`. */
+  retention?: string
+}
+
+/**
+ * A server's own rules and your handlers, in memory, on a clock that only `advance` moves. It has a Client's methods
+ * for jobs, and each resolves once its command is applied. Handlers take no time on this clock, so none times out.
+ */
+export class TestScheduler<Jobs = JobTypes> {
+  /** Every event that a server would have published, oldest first. */
+  readonly events: JobEvent[] = []
+  private readonly handlers: ReadonlyMap<string, Handler>
+  private readonly executor: Executor
+  private readonly shard: MemoryShard
+  /** By token, until their attempts end. */
+  private readonly dispatched = new Map<string, { id: number; execution: Execution; headers: Header[] }>()
+  private time: number
+  private lastId = 0
+  private isAdvancing = false
+
+  constructor({ handlers, now = new Date(), retention = '7d' }: TestSchedulerOptions<Jobs> = {}) {
+    this.time = inField('now', () => parseTime(typeof now === 'object' ? now.getTime() : now))
+    this.handlers = handlers ? readHandlers(handlers) : new Map()
+    this.executor = new Executor(this.handlers, () => undefined, stderrLogger)
+    this.shard = new MemoryShard(
+      readDuration('retention', retention),
+      () => this.time,
+      (effects) => this.receive(effects),
+    )
+  }
+
+  /** The time on this scheduler's clock. `Date.now()` is left alone. */
+  get now(): Date {
+    return new Date(this.time)
+  }
+
+  /** Creates or replaces a job. Throws a Rejection if a server would refuse it. */
+  async schedule(job: NewJob<Jobs>): Promise<{ jobId: string }> {
+    return (await this.send([recordOf(job)]))[0]!
+  }
+
+  /** Checks every job, and then schedules them all. */
+  async scheduleMany(jobs: Iterable<NewJob<Jobs>>): Promise<{ jobId: string }[]> {
+    return this.send(recordsOf(jobs))
+  }
+
+  /** Changes only the fields given. */
+  async update(jobId: string, changes: JobChanges): Promise<void> {
+    await this.send([recordOf({ ...changes, op: 'update', jobId })])
+  }
+
+  /** Cancels a job, and aborts its handler's signal if that is running. */
+  async cancel(jobId: string, { ifVersion, commandId }: Conditions = {}): Promise<void> {
+    await this.send([recordOf({ op: 'cancel', jobId, ifVersion, commandId })])
+  }
+
+  /** The job, or null if there is none. */
+  async get(jobId: string): Promise<Job<Jobs> | null> {
+    const outcome = (await this.shard.apply([{ kind: 'read', jobId: readJobId(jobId), requestId: 'get' }])).get('get')
+    return outcome && 'job' in outcome ? (readJob(encodeJob(outcome.job)) as Job<Jobs>) : null
+  }
+
+  /** What a finished job returned, or a recurring one's latest attempt. Unlike a Client's, it throws rather than waits. */
+  async result(jobId: string): Promise<unknown> {
+    const job = (await this.get(jobId)) as Job | null
+    if (job && !isFinished(job.status) && (job.cron === null || job.history.length === 0)) {
+      throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
+    }
+    return resultOf(jobId, job)
+  }
+
+  /** Moves the clock on by a duration such as `'24h'`, and runs all that comes due on the way, in order. */
+  async advance(duration = '0s'): Promise<void> {
+    const until = this.time + readDuration('duration', duration)
+    if (this.isAdvancing) throw new Error('advance() is under way already: await it, and do not call it from a handler')
+    this.isAdvancing = true
+    try {
+      await this.runWhatIsDue()
+      while (this.time < until) {
+        this.time = Math.min(Math.max(this.shard.nextDueAt, this.time), until)
+        await this.runWhatIsDue()
+      }
+    } finally {
+      this.isAdvancing = false
+    }
+  }
+
+  private async runWhatIsDue(): Promise<void> {
+    await this.shard.apply([])
+    for (let round = 0; this.dispatched.size > 0; round++) {
+      if (round >= ROUNDS_PER_INSTANT_MAX) {
+        throw new Error(
+          `jobs keep coming due at ${this.now.toISOString()}: does a handler snooze or schedule with no delay?`,
+        )
+      }
+      const attempts = [...this.dispatched.values()]
+      await this.shard.apply(attempts.map(({ execution }) => this.report(execution, { event: 'attempt.started' })))
+      await this.shard.apply((await Promise.all(attempts.map((attempt) => this.run(attempt)))).flat())
+    }
+  }
+
+  private async run({
+    id,
+    execution,
+    headers,
+  }: {
+    id: number
+    execution: Execution
+    headers: Header[]
+  }): Promise<Input[]> {
+    const { job_id, type, scheduled_time, attempt, max_attempts, token, payload } = execution
+    if (!this.dispatched.has(token)) return []
+    const named = Object.fromEntries(headers.map(({ name, value }) => [name, value]))
+    const ending = await this.executor.run(
+      [id, job_id, type, scheduled_time, attempt, max_attempts, named, 0],
+      String(payload),
+    )
+    return this.dispatched.delete(token) ? [this.report(execution, ending)] : []
+  }
+
+  private report({ job_id, scheduled_time, attempt, token }: Execution, details: Pick<Report, 'event'>): Input {
+    const report = { ...details, job_id, scheduled_time, attempt, token, owner: OWNER }
+    return { kind: 'report', jobId: job_id, report, origin: null }
+  }
+
+  private async send(records: readonly CommandRecord[]): Promise<{ jobId: string }[]> {
+    const answers = await this.shard.apply(
+      records.map(({ key, value }, index) => ({
+        ...decodeCommand({ key: Buffer.from(key), value: Buffer.from(value) }, JSON_ONLY),
+        kind: 'command',
+        sentAt: this.time,
+        requestId: String(index),
+        origin: null,
+      })),
+    )
+    for (const outcome of answers.values()) if (outcome.kind === 'rejected') throw outcome.rejection
+    return records.map(({ key }) => ({ jobId: key }))
+  }
+
+  private receive({ events, executions, aborts }: Effects): void {
+    for (const event of events) this.events.push(readEvent(JSON.parse(JSON.stringify(event)) as StatusEvent))
+    for (const { token } of aborts) {
+      const attempt = this.dispatched.get(token)
+      if (attempt) this.executor.abort(attempt.id, 'cancel')
+      this.dispatched.delete(token)
+    }
+    for (const dispatched of [...executions].flatMap(([type, list]) => (this.handlers.has(type) ? list : []))) {
+      this.dispatched.set(dispatched.execution.token, { ...dispatched, id: ++this.lastId })
+    }
+  }
+}

@@ -1,0 +1,68 @@
+import { type ChildProcess, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { type Handler, type JobAttempt, PermanentError } from './handler'
+import { collect, collectEnd, resultOf } from './output'
+
+/** `EX_DATAERR` in sysexits.h: the input is wrong, so trying again cannot help. */
+const PERMANENT_EXIT_CODE = 65
+const KILL_AFTER_MS = 5000
+const ERROR_TEXT_LENGTH = 1500
+
+/** Runs a shell command for each attempt. Nothing of a job is ever part of the command. */
+export function execHandler(command: string): Handler {
+  const groups = new Set<ChildProcess>()
+  process.on('exit', () => groups.forEach((child) => signalGroup(child, 'SIGKILL')))
+
+  return async (job) => {
+    // Detached, so that it leads a process group, which can be ended whole.
+    const child = spawn(command, { shell: true, detached: true, env: { ...process.env, ...environmentOf(job) } })
+    const stdout = collect(child.stdout)
+    const stderr = collectEnd(child.stderr, ERROR_TEXT_LENGTH)
+    // A command need not read its input.
+    child.stdin.on('error', () => undefined).end(job.rawPayload)
+
+    const abort = (): void => {
+      signalGroup(child, 'SIGTERM')
+      setTimeout(() => {
+        signalGroup(child, 'SIGKILL')
+        groups.delete(child)
+        // A process that has left the group could hold them open.
+        for (const stream of child.stdio) stream?.destroy()
+      }, KILL_AFTER_MS).unref()
+    }
+    groups.add(child)
+    job.signal.addEventListener('abort', abort)
+    try {
+      const [code, signal] = (await once(child, 'close')) as [number | null, string | null]
+      if (code === 0) return resultOf(stdout())
+      const ending = code === null ? `was ended by ${signal}` : `exited with ${code}`
+      const message = [`the command ${ending}`, stderr()].filter(Boolean).join(': ')
+      throw code === PERMANENT_EXIT_CODE ? new PermanentError(message) : new Error(message)
+    } finally {
+      job.signal.removeEventListener('abort', abort)
+      if (!job.signal.aborted) groups.delete(child)
+    }
+  }
+}
+
+/** Not named `DUEWHEEL_…`, which a `duewheel` inside the command would take for its options. */
+function environmentOf(job: JobAttempt): Record<string, string> {
+  return {
+    JOB_ID: job.jobId,
+    JOB_TYPE: job.type,
+    JOB_RUN_KEY: job.runKey,
+    JOB_SCHEDULED_TIME: job.scheduledTime.toISOString(),
+    JOB_ATTEMPT: String(job.attempt),
+    JOB_MAX_ATTEMPTS: String(job.maxAttempts),
+    JOB_HEADERS: JSON.stringify(job.headers),
+  }
+}
+
+function signalGroup(child: ChildProcess, signal: NodeJS.Signals): void {
+  try {
+    if (process.platform === 'win32') child.kill(signal)
+    else if (child.pid !== undefined) process.kill(-child.pid, signal)
+  } catch {
+    // All of it has ended already.
+  }
+}
