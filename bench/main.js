@@ -86,7 +86,7 @@ async function main() {
     console.log(`\n${scenario.title(jobs)}\n\n${results.table()}`)
     if (options.plot) writeFileSync(options.plot, plotLateness(scenario.title(jobs), results.lateness))
   }
-  await rig.kafka.kill()
+  await rig.close()
 }
 
 main().catch((error) => {

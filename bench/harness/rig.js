@@ -30,6 +30,7 @@ class Rig {
   kafkaDirectory = join(this.directory, 'kafka')
   #children = new Set()
   #placeCount = 0
+  #registry
 
   static async start({ profile }) {
     const rig = new Rig()
@@ -47,6 +48,16 @@ class Rig {
       properties: BROKER_PROPERTIES,
     })
     return rig
+  }
+
+  /** A real schema registry's URL. It is installed and started on first use. */
+  async registry() {
+    this.#registry ??= require('../../test/ecosystem/services').startRegistry()
+    return (await this.#registry).url
+  }
+
+  async close() {
+    await Promise.all([this.kafka.kill(), this.#registry?.then(({ stop }) => stop())])
   }
 
   /** A new name, and an empty directory of that name. */

@@ -15,7 +15,7 @@ async function endToEnd(rig, options, results) {
 }
 
 async function dispatchOnly(rig, options, results) {
-  const system = await SYSTEMS.duewheel(rig, options)
+  const system = await SYSTEMS[options.system](rig, options)
   const { dueAt } = await loadJobs(system, options)
   const { rate, cpu } = await dispatchJobs(system, options.jobs, dueAt)
   results.figure('dispatch, jobs/s', rate)
@@ -28,7 +28,7 @@ module.exports = {
   hasPeers: true,
   title: (jobs) => `${count(jobs)} jobs of 1 KB, due at one instant`,
   async run(rig, options, results) {
-    if (options.system === 'duewheel') await dispatchOnly(rig, options, results)
+    if (options.system.startsWith('duewheel')) await dispatchOnly(rig, options, results)
     await endToEnd(rig, options, results)
   },
 }

@@ -12,6 +12,7 @@
  */
 const SYSTEMS = {
   duewheel: (rig, options) => require('./duewheel').Duewheel.open(rig, options),
+  'duewheel-avro': async (rig, options) => SYSTEMS.duewheel(rig, { ...options, registry: await rig.registry() }),
   ...Object.fromEntries(
     ['graphile-worker', 'bullmq', 'pg-boss'].map((name) => [name, (rig) => require('./peer').openPeer(rig, name)]),
   ),

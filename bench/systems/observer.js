@@ -20,7 +20,8 @@ class Observer {
   /** By topic: the offsets before which everything has been forgotten. */
   #starts = new Map()
 
-  constructor(brokers, partitionCount) {
+  constructor(brokers, partitionCount, read = ({ value }) => JSON.parse(value)) {
+    this.read = read
     this.cluster = new Cluster({ brokers }, stderrLogger)
     this.admin = new Admin(this.cluster)
     this.channel = this.cluster.channel()
@@ -61,12 +62,8 @@ class Observer {
     }
   }
 
-  /** Calls back with each committed record's JSON, or with what `read` makes of it, until `isDone(feeds)`. */
-  async follow(
-    topic,
-    visit,
-    { isDone, starts = this.#starts.get(topic) ?? [], read = ({ value }) => JSON.parse(value) },
-  ) {
+  /** Calls back with each committed record's value, or with what `read` makes of it, until `isDone(feeds)`. */
+  async follow(topic, visit, { isDone, starts = this.#starts.get(topic) ?? [], read = this.read }) {
     const doorbell = new Doorbell()
     const fetcher = new Fetcher(this.cluster, { onProgress: doorbell.ring, onGap: () => {} })
     const feeds = this.partitions.map((partition) => fetcher.follow({ topic, partition }, starts[partition] ?? 0))

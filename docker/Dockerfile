@@ -1,0 +1,26 @@
+# From the top of the repository:
+#   docker buildx build --file docker/Dockerfile --platform linux/amd64,linux/arm64 --tag duewheel .
+
+FROM node:22-bookworm AS build
+# This image has a C++ compiler, which arm64 needs: RocksDB's addon is prebuilt only for x64.
+WORKDIR /app
+COPY package.json package-lock.json tsconfig.json ./
+COPY src src
+COPY schemas schemas
+COPY topics topics
+RUN JOBS=max npm ci --no-audit --no-fund
+RUN npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+RUN rm -rf src node_modules/rocksdb/deps node_modules/*/build/Release/obj.target
+
+FROM node:22-bookworm-slim
+COPY --from=build /app /app
+RUN ln -s /app/dist/cli/main.js /usr/local/bin/duewheel
+# Lets a handlers file, wherever it is mounted, import the library.
+RUN mkdir /node_modules && ln -s /app /node_modules/duewheel
+RUN install --directory --owner=1000 /data
+ENV DUEWHEEL_DATA_DIR=/data DUEWHEEL_HOST=0.0.0.0
+# The user "node", by number, so that Kubernetes can tell that it is not root.
+USER 1000
+EXPOSE 7420
+ENTRYPOINT ["duewheel"]
+CMD ["server"]

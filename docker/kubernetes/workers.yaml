@@ -1,0 +1,36 @@
+# Handlers with no dependencies can come from a config map. Otherwise build an image of your own on top of ours.
+#   kubectl create configmap duewheel-handlers --from-file=handlers.mjs
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: duewheel-worker
+spec:
+  replicas: 2
+  selector:
+    matchLabels: { app: duewheel-worker }
+  template:
+    metadata:
+      labels: { app: duewheel-worker }
+    spec:
+      enableServiceLinks: false
+      # Longer than --drain-timeout, so that unfinished jobs are handed back.
+      terminationGracePeriodSeconds: 35
+      securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
+      containers:
+        - name: worker
+          image: duewheel
+          args: [worker, --kafka-config, /etc/kafka/client.properties, /handlers/handlers.mjs]
+          resources:
+            requests: { cpu: 250m, memory: 512Mi }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: kafka, mountPath: /etc/kafka, readOnly: true }
+            - { name: handlers, mountPath: /handlers, readOnly: true }
+      volumes:
+        - name: kafka
+          secret: { secretName: duewheel-kafka }
+        - name: handlers
+          configMap: { name: duewheel-handlers }

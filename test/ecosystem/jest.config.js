@@ -1,0 +1,10 @@
+const { projects } = require('../jest.config')
+
+module.exports = {
+  ...projects.find(({ displayName }) => displayName === 'broker'),
+  displayName: 'ecosystem',
+  testMatch: ['<rootDir>/test/ecosystem/*.test.js'],
+  globalSetup: '<rootDir>/test/ecosystem/set-up.js',
+  testTimeout: 240_000,
+  maxWorkers: 2,
+}
