@@ -29,7 +29,10 @@ spec:
           volumeMounts:
             - { name: kafka, mountPath: /etc/kafka, readOnly: true }
             - { name: handlers, mountPath: /handlers, readOnly: true }
+            - { name: tmp, mountPath: /tmp }
       volumes:
+        - name: tmp
+          emptyDir: {}
         - name: kafka
           secret: { secretName: duewheel-kafka }
         - name: handlers

@@ -62,7 +62,7 @@ export function httpUrl(text: string): string {
 }
 
 export function urlOption(): Option {
-  return option('--url <url>', 'any server', httpUrl).default(`http://${SERVER_DEFAULTS.host}:${SERVER_DEFAULTS.port}`)
+  return option('--url <url>', 'any server').default(`http://${SERVER_DEFAULTS.host}:${SERVER_DEFAULTS.port}`)
 }
 
 export function jsonOption(): Option {

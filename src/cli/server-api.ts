@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers'
 import type { StatusEvent } from '../model/events'
 import { rawMembers } from '../model/raw-json'
 import { sleep, systemClock } from '../runtime/clock'
-import { callHttp, type HttpAnswer, openHttp, pathWith } from '../runtime/http-call'
+import { callHttp, type HttpAnswer, isHttpUrl, openHttp, pathWith } from '../runtime/http-call'
 import { messageOf } from '../runtime/logger'
 import { UsageError } from './process'
 
@@ -22,7 +22,10 @@ export interface JobFilter {
 
 /** A server's HTTP routes. Jobs stay JSON text, so that their payloads are not rewritten. */
 export class ServerApi {
-  constructor(private readonly url: string) {}
+  constructor(private readonly url: string) {
+    // Checked here, since commander's refusal would print the URL, which may hold a password.
+    if (!isHttpUrl(url)) throw new UsageError('--url must be a URL such as http://10.0.0.5:7420')
+  }
 
   /** Waits out a shard that has no owner, when nothing was changed. Throws any other problem. */
   async call(method: string, path: string, body?: string): Promise<HttpAnswer> {

@@ -54,6 +54,9 @@ export function documentOfCells(columns: readonly (Column | null)[], cells: read
     if (cell === '') continue
     if (!column) throw invalidField(`cell ${index + 1}`, `${quote(cell)} has no heading: is a pair of quotes missing?`)
     const { field, member } = column
+    if (field === 'job_id' && /^\d[.,]\d+E\+\d+$/.test(cell)) {
+      throw invalidField(field, `${quote(cell)} is a number that a spreadsheet has rounded: format the column as text`)
+    }
     const value =
       field !== 'payload' && field !== 'headers' && NUMERIC.includes(member ?? field) ? numberOf(cell, !member) : cell
     if (member === undefined) values[field] = field === 'headers' || field === 'backoff' ? objectOf(field, cell) : value
@@ -66,7 +69,9 @@ export function documentOfCells(columns: readonly (Column | null)[], cells: read
 
 /** Spreadsheets write 3 as `3.0`, and in some places 0.25 as `0,25`. A count such as `1,000` is left to be refused. */
 function numberOf(cell: string, isWhole: boolean): number | string {
-  return (isWhole ? /^\d+([.,]00?)?$/ : /^\d+([.,]\d+)?$/).test(cell) ? Number(cell.replace(',', '.')) : cell
+  return (isWhole ? /^\d+([.,]00?|([.,]\d+)?e\+?\d+)?$/i : /^\d+([.,]\d+)?$/).test(cell)
+    ? Number(cell.replace(',', '.'))
+    : cell
 }
 
 function objectOf(field: string, cell: string): unknown {

@@ -49,28 +49,41 @@ export async function* csvRows(start: string, text: AsyncIterable<string>): Asyn
   const columns = readHeader(headings, headerLine)
   const cellCountMin = columns.findLastIndex(Boolean) + 1
   let line = headerLine + 1
-  for await (const cells of records(skip(text, end), delimiter)) {
-    if (!Array.isArray(cells)) {
-      yield badRow(line, `${causeOf(cells)}, so all that follows was passed over`)
+  for await (const parsed of records(skip(text, end), delimiter)) {
+    if (parsed instanceof Error) {
+      yield badRow(line, `${causeOf(parsed)}, so all that follows was passed over`)
       return
     }
+    const { record: cells, raw } = parsed
     const joined = cells.join('')
-    // A row that is cut short may have lost its time, and would then run at once.
-    if (cells.length < cellCountMin && joined.trim() !== '') {
+    const lineCount = joined.split('\n').length
+    if (lineCount > 1 && !isWellQuoted(raw, delimiter)) {
+      yield badRow(line, `it has a stray quote, which takes in all up to line ${line + lineCount - 1}`)
+    } else if (cells.length < cellCountMin && joined.trim() !== '') {
+      // A row that is cut short may have lost its time, and would then run at once.
       yield badRow(line, `it has ${cells.length} of the header's ${cellCountMin} cells`)
     } else if (joined.trim() !== '' && joined !== headings.join('')) {
       yield rowOf(line, joined, () => documentOfCells(columns, cells))
     }
-    line += joined.split('\n').length
+    line += lineCount
   }
 }
 
+interface Parsed {
+  record: string[]
+  raw: string
+}
+
+function isWellQuoted(raw: string, delimiter: string): boolean {
+  return parseAll(raw, { ...optionsFor(delimiter), relax_quotes: false, skip_records_with_error: true }).length === 1
+}
+
 /** An error comes in its place, after every record before it. A stream's own would overtake those that it holds. */
-async function* records(text: AsyncIterable<string>, delimiter: string): AsyncGenerator<string[] | CsvError> {
-  const parser = parse({ ...optionsFor(delimiter), skip_records_with_error: true })
+async function* records(text: AsyncIterable<string>, delimiter: string): AsyncGenerator<Parsed | CsvError> {
+  const parser = parse({ ...optionsFor(delimiter), raw: true, skip_records_with_error: true })
   parser.on('skip', (error: CsvError) => parser.push(error))
   const source = Readable.from(text).on('error', (error) => parser.destroy(error))
-  yield* source.pipe(parser) as AsyncIterable<string[] | CsvError>
+  yield* source.pipe(parser) as AsyncIterable<Parsed | CsvError>
 }
 
 function causeOf({ code }: CsvError): string {

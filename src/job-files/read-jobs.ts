@@ -2,14 +2,14 @@ import { createHash } from 'node:crypto'
 import { type CommandDocument, readCommand } from '../model/command'
 import { define } from '../model/definition'
 import { readJobId } from '../model/fields'
-import { withRawMember } from '../model/raw-json'
+import { canonical, withRawMember } from '../model/raw-json'
 import { inField, invalidField, Rejection } from '../model/rejection'
 import { encodeCommand } from '../protocol/commands'
 import { parseTime } from '../schedule/time'
 import { csvRows } from './csv-rows'
 import { jsonLineRows, jsonValueRows } from './json-rows'
 import type { Row } from './row'
-import { type DateOrder, respellDate } from './spreadsheet-times'
+import { type DateOrder, DateSpeller } from './spreadsheet-times'
 import { peek, readText } from './text'
 
 const START_LENGTH = 16 * 1024
@@ -28,9 +28,10 @@ export type FileJob = { line: number; jobId: string; command: string } | { line:
 
 /** Reads JSON Lines, JSON or CSV, by what the text looks like. It throws only if the file as a whole cannot be read. */
 export async function* readJobs(file: AsyncIterable<Buffer>, options: FileOptions): AsyncGenerator<FileJob> {
+  const dates = new DateSpeller(options.dateOrder)
   for await (const { line, read } of rowsOf(...(await peek(readText(file, options.encoding), START_LENGTH)))) {
     try {
-      const document = withDefaults(read(), options)
+      const document = withDefaults(read(), options, dates)
       const jobId = idOf(document)
       yield { line, jobId, command: withRawMember(encodeCommand(jobId, document), 'job_id', JSON.stringify(jobId)) }
     } catch (error) {
@@ -48,7 +49,8 @@ function rowsOf(start: string, text: AsyncIterable<string>): AsyncIterable<Row> 
 /** A time is made exact here, so that a row gives the same job however its file spells it. */
 function withDefaults(
   { values, payload }: CommandDocument,
-  { type, timezone, dateOrder }: FileOptions,
+  { type, timezone }: FileOptions,
+  dates: DateSpeller,
 ): CommandDocument {
   const filled = { ...values }
   if (Number.isSafeInteger(values.job_id)) filled.job_id = String(values.job_id)
@@ -56,7 +58,7 @@ function withDefaults(
   if (values.cron != null) filled.timezone ??= timezone
   if (typeof values.run_at === 'string') {
     const [written, zone] = [values.run_at.trim(), typeof values.timezone === 'string' ? values.timezone : timezone]
-    const time = inField('run_at', () => parseTime(respellDate(written, dateOrder), zone))
+    const time = inField('run_at', () => parseTime(dates.respell(written), zone))
     filled.run_at = new Date(time).toISOString()
   }
   return { values: filled, payload }
@@ -68,16 +70,9 @@ function idOf(document: CommandDocument): string {
   if (values.job_id != null) return readJobId(values.job_id)
   const { changes } = readCommand('unnamed', document)
   if (!isWholeJob(values)) throw invalidField('job_id', 'is required to change or cancel a job')
-  const { type, runAt, delayMs, cron, timezone } = define(changes)
-  const identity = JSON.stringify([
-    type,
-    runAt,
-    delayMs,
-    cron,
-    timezone,
-    changes.headers ?? [],
-    changes.payload ?? 'null',
-  ])
+  // Only what is set counts, so that a later release's new fields change no id.
+  const definition = Object.entries(define(changes)).filter(([, value]) => value !== null)
+  const identity = JSON.stringify([definition, changes.headers ?? [], canonical(changes.payload ?? 'null')])
   return `import-${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`
 }
 

@@ -49,7 +49,8 @@ export function isSameJson(left: string, right: string): boolean {
   return left === right || canonical(left) === canonical(right)
 }
 
-function canonical(json: string): string {
+/** The same for texts that `isSameJson` finds the same. It is not JSON itself. */
+export function canonical(json: string): string {
   if (json.startsWith('"')) return JSON.stringify(unquote(json))
   if (!isOpening(json.charCodeAt(0))) return json
   const members = rawMembers(json)

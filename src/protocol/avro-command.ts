@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { distance } from 'fastest-levenshtein'
 import { COMMAND_FIELDS, type CommandDocument, readRawPayload } from '../model/command'
-import { refuseUnknown } from '../model/fields'
+import { readString, refuseUnknown } from '../model/fields'
 import { invalidField } from '../model/rejection'
 import { quote } from '../schedule/invalid-value'
 import type { Fields } from './encoding'
@@ -15,7 +15,7 @@ export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDo
   if (reset != null && !Array.isArray(reset)) {
     throw invalidField('reset', `expected a list of names, got ${quote(reset)}`)
   }
-  for (const name of (reset ?? []).map(String)) {
+  for (const name of (reset ?? []).map((name) => readString('reset', name))) {
     refuseUnknown({ [name]: null }, COMMAND_FIELDS)
     if (name === 'payload') document.payload ??= 'null'
     else values[name] ??= null
@@ -29,7 +29,9 @@ function isMeantForUs(name: string): boolean {
   const sorted = (text: string): string => [...letters(text)].sort().join('')
   const isNear = (known: string): boolean =>
     sorted(name) === sorted(known) || distance(letters(name), letters(known)) <= Math.floor(known.length / 4)
-  return COMMAND_FIELDS.includes(name) || COMMAND_FIELDS.some(isNear)
+  return (
+    COMMAND_FIELDS.includes(name) || COMMAND_FIELDS.some(isNear) || /^(sched|run|due|when|every|interval)/i.test(name)
+  )
 }
 
 function payloadText(payload: unknown): string {

@@ -9,6 +9,9 @@ import type { Encodable } from './log-records'
 const BYTES_PER_UNIT_MAX = 3
 /** A union's branch, and a number or a length. */
 const FIELD_BYTES_MAX = 11
+/** Together these bound the work that one record can cause, and how deep it can go. */
+const SCHEMA_PARTS_MAX = 1000
+const ITEMS_MAX = 10_000
 
 export function avroEncoder(schema: object, id: number): Encoder {
   const type = Type.forSchema(withPayloadAsBytes(schema))
@@ -44,11 +47,14 @@ export type AvroReader = (value: Buffer) => Fields
  * schema is one with fields absent and a newer one has fields to spare.
  */
 export function avroReader(schema: object, id: number): AvroReader {
+  if (countParts(Type.forSchema(schema as Schema), SCHEMA_PARTS_MAX) > SCHEMA_PARTS_MAX) {
+    throw new RangeError('the schema is too large')
+  }
   let itemsLeft = 0
   // avsc believes an array's length, so ten bytes of garbage could keep it looping for hours.
   class Counted extends types.LogicalType {
     protected override _fromValue({ item }: Fields): unknown {
-      if (--itemsLeft < 0) throw new RangeError('more items than bytes')
+      if (--itemsLeft < 0) throw new RangeError('too many items')
       return item
     }
   }
@@ -56,7 +62,7 @@ export function avroReader(schema: object, id: number): AvroReader {
     logicalTypes: { counted: Counted },
   })
   return (value) => {
-    itemsLeft = value.length
+    itemsLeft = ITEMS_MAX
     try {
       const decoded = type.decode(value, AVRO_HEADER_BYTES)
       if (decoded.offset === value.length && isObject(decoded.value)) return decoded.value
@@ -65,6 +71,21 @@ export function avroReader(schema: object, id: number): AvroReader {
     }
     throw new Rejection('invalid_avro', `the value is not a record of the schema ${id}`)
   }
+}
+
+/** A named type counts each time that it is used, so a recursive one has no end. It stops once past `countMax`. */
+function countParts(type: Type, countMax: number): number {
+  const {
+    fields = [],
+    types = [],
+    itemsType,
+    valuesType,
+  } = type as Partial<{ fields: { type: Type }[]; types: Type[]; itemsType: Type; valuesType: Type }>
+  let count = 1
+  for (const part of [...fields.map(({ type }) => type), ...types, itemsType, valuesType]) {
+    if (part && count <= countMax) count += countParts(part, countMax - count)
+  }
+  return count
 }
 
 /** A string and bytes are the same on the wire, and a payload is passed on without being looked into. */

@@ -18,6 +18,8 @@ import type { LogRecord } from './log-records'
 
 /** Marks a command whose outcome an HTTP request is waiting for. */
 export const REQUEST_HEADER = 'duewheel-request'
+/** The request wants the whole job back. A batch does not: ten thousand payloads would not fit in memory. */
+export const VIEW_HEADER = 'duewheel-view'
 
 /** A record from the jobs topic: a command, or the reason why it is none. */
 export interface DecodedCommand {

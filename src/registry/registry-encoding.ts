@@ -89,7 +89,9 @@ export class RegistryEncoding implements Encoding {
     }
     if (this.unreadable.size >= UNREADABLE_MAX) this.unreadable.clear()
     const rejection =
-      schema === 'unknown' ? unknownSchema(id) : new Rejection('invalid_avro', `the schema ${id} is not an Avro record`)
+      schema === 'unknown'
+        ? unknownSchema(id)
+        : new Rejection('invalid_avro', `the schema ${id} is not an Avro record, or is recursive`)
     this.unreadable.set(id, { rejection, untilMs: systemClock.uptimeMs() + UNKNOWN_FOR_MS })
   }
 }

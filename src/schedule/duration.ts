@@ -40,7 +40,7 @@ export function parseDuration(value: unknown): number {
     throw new InvalidValue(`${quote(value)} has no unit: write it like "${Number(value)}s" or "${Number(value)}ms"`)
   }
   if (text.startsWith('-')) throw new InvalidValue(`${quote(value)} is negative`)
-  if (/^[\d.]+ ?m$/.test(text) && String(value).includes('M')) {
+  if (/^\s*[\d.]+ ?M(\s*$|\s*[\d.]+ ?[dDwWhH])/.test(written)) {
     throw new InvalidValue(`${quote(value)} could mean minutes or months: write "m" for minutes, or use days`)
   }
   if (/^\d+:\d\d$/.test(text)) {

@@ -7,6 +7,8 @@ export const TIME_MAX = Date.UTC(9999, 11, 31, 23, 59, 59, 999)
 /** As milliseconds this is 1973; as seconds it is the year 5138. Anything smaller was meant as seconds. */
 const EPOCH_MS_MIN = 1e11
 
+/** As milliseconds, `202701010900` would be in 1976 and `20270101090000` in 2612. */
+const COMPACT_TIME = /^20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d([0-5]\d)?$/
 const TEXT_LENGTH_MAX = 150
 
 /** Reads ISO 8601, its relatives, or epoch milliseconds. `timezone` gives a time that has no offset its meaning. */
@@ -28,6 +30,9 @@ function whyNotATime(text: string): string {
 }
 
 function fromEpoch(epochMs: number): number {
+  if (COMPACT_TIME.test(String(epochMs))) {
+    throw new InvalidValue(`${epochMs} looks like a date with no separators: write it like "2027-01-01T09:00:00Z"`)
+  }
   if (epochMs < 0) throw new InvalidValue(`${epochMs} is before 1970`)
   if (!(epochMs >= EPOCH_MS_MIN)) throw new InvalidValue(`${epochMs} looks like seconds: give epoch milliseconds`)
   if (epochMs > TIME_MAX) throw new InvalidValue(`${epochMs} looks like microseconds: give epoch milliseconds`)

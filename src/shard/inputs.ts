@@ -1,6 +1,6 @@
 import { LIMITS } from '../model/limits'
 import { Rejection } from '../model/rejection'
-import { decodeCommand, REQUEST_HEADER } from '../protocol/commands'
+import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../protocol/commands'
 import type { AvroSource, Encoder } from '../protocol/encoding'
 import { headerOf, type LogRecord, type OutgoingRecord } from '../protocol/log-records'
 import { decodeEvent, encodeEvent, isReport, readReport } from '../protocol/records'
@@ -21,6 +21,7 @@ export function commandInput(record: LogRecord, now: number, avro: AvroSource): 
     commandId,
     sentAt,
     requestId: headerOf(record, REQUEST_HEADER) ?? null,
+    wantsView: headerOf(record, VIEW_HEADER) !== undefined,
     origin: originOf(record),
   }
 }

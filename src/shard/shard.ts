@@ -103,7 +103,7 @@ export class Shard {
     )
     if (outcomes.includes(null)) return null
     // A job may have moved on since it was found.
-    const jobs = outcomes.flatMap((outcome) => (outcome && 'job' in outcome ? outcome.job : []))
+    const jobs = outcomes.flatMap((outcome) => (outcome?.kind === 'unchanged' && outcome.job) || [])
     const fits = ({ status, type }: JobView): boolean =>
       (search.statuses?.includes(status) ?? true) && (search.type ?? type) === type
     return { items: jobs.filter(fits), through: found.through }

@@ -89,7 +89,7 @@ export class TestScheduler<Jobs = JobTypes> {
   /** The job, or null if there is none. */
   async get(jobId: string): Promise<Job<Jobs> | null> {
     const outcome = (await this.shard.apply([{ kind: 'read', jobId: readJobId(jobId), requestId: 'get' }])).get('get')
-    return outcome && 'job' in outcome ? (readJob(encodeJob(outcome.job)) as Job<Jobs>) : null
+    return outcome?.kind === 'unchanged' && outcome.job ? (readJob(encodeJob(outcome.job)) as Job<Jobs>) : null
   }
 
   /** What a finished job returned, or a recurring one's latest attempt. Unlike a Client's, it throws rather than waits. */
@@ -162,6 +162,7 @@ export class TestScheduler<Jobs = JobTypes> {
         kind: 'command',
         sentAt: this.time,
         requestId: String(index),
+        wantsView: false,
         origin: null,
       })),
     )

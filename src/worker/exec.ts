@@ -16,6 +16,8 @@ export function execHandler(command: string): Handler {
   return async (job) => {
     // Detached, so that it leads a process group, which can be ended whole.
     const child = spawn(command, { shell: true, detached: true, env: { ...process.env, ...environmentOf(job) } })
+    // One that could not be started has no streams, and says why a moment later.
+    if (child.pid === undefined) await once(child, 'spawn')
     const stdout = collect(child.stdout)
     const stderr = collectEnd(child.stderr, ERROR_TEXT_LENGTH)
     // A command need not read its input.

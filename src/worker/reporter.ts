@@ -30,7 +30,7 @@ export class Reporter {
     this.trouble = new Trouble(cluster.logger, `reporting to ${topic}`)
   }
 
-  /** Resolves to true once Kafka has them all, or to false if the reporter is closed first. */
+  /** Resolves to true once Kafka has them all, or to false if the cluster is closed first. */
   send(reports: readonly AddressedReport[]): Promise<boolean> {
     const byShard = new Map<number, OutgoingRecord[]>()
     for (const { shard, report } of reports) {
@@ -49,10 +49,6 @@ export class Reporter {
 
   async flush(): Promise<void> {
     await Promise.all(this.underWay)
-  }
-
-  close(): void {
-    this.producer.close()
   }
 
   private async deliver(partition: number, records: OutgoingRecord[]): Promise<boolean> {

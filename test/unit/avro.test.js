@@ -37,7 +37,7 @@ test('an Avro command means what its JSON does', () => {
 
 test('a newer schema’s fields are passed over, unless they look like ours', () => {
   expect(decode({ type: 'a', priority: 'high' }, withFields('type', 'priority')).changes.type).toBe('a')
-  for (const name of ['runAt', 'dealy', 'dlay', 'Cron']) {
+  for (const name of ['runAt', 'dealy', 'dlay', 'Cron', 'scheduled_at']) {
     expect(decode({ type: 'a', [name]: '1h' }, withFields('type', name))).toMatchObject({
       code: 'unknown_field',
       field: name,
@@ -52,6 +52,25 @@ test('a payload that is not JSON, a list of endless length and a missing registr
   expect(decodeCommand({ key: Buffer.from('a'), value: HEADER }, JSON_ONLY).command.message).toContain(
     '--schema-registry',
   )
+})
+
+test('a schema that is recursive, or doubles at each level, is refused', () => {
+  const record = (name, ...types) => ({
+    type: 'record',
+    name,
+    fields: types.map((type, index) => ({ name: `f${index}`, type })),
+  })
+  let doubling = record('R0')
+  for (let level = 1; level < 40; level++) doubling = record(`R${level}`, doubling, doubling.name)
+  for (const schema of [record('Self', ['null', 'Self']), doubling]) {
+    expect(() => avroReader(schema, 7)).toThrow('too large')
+  }
+  const resets = {
+    type: 'record',
+    name: 'R',
+    fields: [{ name: 'reset', type: { type: 'array', items: { type: 'map', values: 'string' } } }],
+  }
+  expect(decode({ reset: [{ toString: 'x' }] }, resets)).toMatchObject({ field: 'reset' })
 })
 
 test('damaged bytes give a command or a rejection', () => {

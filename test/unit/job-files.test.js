@@ -43,11 +43,11 @@ test.each([
   ['a local time', withTime('2027-04-13 9:00')],
   ['an American date', withTime('4/13/2027 9:00:00 AM')],
   ['a British date', withTime('13/04/2027 09:00')],
-  ['a German date', withTime('13.04.27 09:00')],
+  ['a German date', withTime('13.04.2027 09:00')],
   ['a named month', withTime('13-Apr-27 09:00')],
   ['a serial date', withTime('46490.375')],
   ['JSON Lines', `\n${JSON.stringify(JOB)}\n\n`],
-  ['an array', JSON.stringify([JOB])],
+  ['an indented array', JSON.stringify([JOB], null, 2)],
 ])('a file with %s gives the same job as a clean one', async (_, file) => {
   const [clean] = await read(CLEAN)
   expect(clean).toEqual({ ...JOB, job_id: expect.stringMatching(/^import-[\da-f]{32}$/) })
@@ -65,6 +65,12 @@ test.each([
   [
     'type,payload,delay\na,"two\nlines",1h\n\na,{oops,1h\na,1\na,1,1h,2\na,,1h\na,"open,1h\na,,1h',
     ['a', /^5: payload: is not valid/, /^6: it has 2 of/, /^7: cell 4/, 'a', /^9: .*never closed/],
+  ],
+  ['id,type,payload.n,delay\na,t,"Bob,1h\nb,t,x,2h\nc,t,"Al",3h\nd,u,x,4h', [/^2: .*stray quote.* line 4/, 'u']],
+  ['id,type\n1.23457E+15,a', [/^2: .*has rounded/]],
+  [
+    'type,timezone,run_at\na,UTC,13/04/2027\na,UTC,04/14/2027\na,UTC,27.04.13',
+    ['a', /^3: .*--date-order/, /^4: .*--date-order/],
   ],
   [
     '{"type":"a"}\n{"type":\n\n{"typ":"a"}\n{"type":"b"}',

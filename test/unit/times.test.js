@@ -48,6 +48,8 @@ describe('a time', () => {
     ['Fri Jan 01 03:00:00 CST 2027', 'is not exact'],
     ['2027-01-01 13:00 PM UTC', 'does not exist'],
     ['1 Smarch 2027', 'is not a time'],
+    ['202701010900', 'no separators'],
+    [20270101090000, 'no separators'],
     ['tomorrow', 'is not a time'],
     [true, 'is not a time'],
   ])('%s is refused', (written, cause) => expect(() => parseTime(written)).toThrow(cause))
@@ -96,6 +98,7 @@ describe('a duration', () => {
     ['1 month', 'vary in length'],
     ['P1M', 'vary in length'],
     ['1M', 'minutes or months'],
+    ['3M15D', 'minutes or months'],
     ['1:30', 'hours or minutes'],
     ['1 mon 2 days', 'vary in length'],
     ['P0Y10M', 'vary in length'],

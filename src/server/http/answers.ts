@@ -55,10 +55,12 @@ export function noOwner(shard: number): Problem {
   return { code: 'no_owner', detail: `no server can answer for shard ${shard} just now; nothing was changed` }
 }
 
+/** Of a read, or of a command that wanted the job back. */
 export function answerOf(outcome: Outcome): HttpAnswer {
   if (outcome.kind === 'rejected') return problemOf(refusal(outcome.rejection))
   const isNew = outcome.kind === 'created'
-  return json(isNew ? 201 : 200, encodeJob(outcome.job), { location: isNew ? jobPath(outcome.job.job_id) : undefined })
+  const job = outcome.job!
+  return json(isNew ? 201 : 200, encodeJob(job), { location: isNew ? jobPath(job.job_id) : undefined })
 }
 
 /** Safe in Kafka, but not applied within the wait. */

@@ -70,7 +70,7 @@ function readCommandText(text: string): EncodedCommand | BatchResult {
 async function send(backend: Backend, shard: number, entries: Entry[], isForwarded: boolean): Promise<BatchResult[]> {
   const { ownership } = backend
   if (ownership.shards[shard]!.role === 'owner') {
-    const outcomes = await applyHere(backend, shard, entries, BATCH_WAIT_MS)
+    const outcomes = await applyHere(backend, shard, entries, { waitMs: BATCH_WAIT_MS, wantsView: false })
     return entries.map(({ jobId }, index) => resultOf(jobId, outcomes[index] ?? null))
   }
   const url = ownership.ownerUrl(shard)
@@ -81,7 +81,7 @@ async function send(backend: Backend, shard: number, entries: Entry[], isForward
 function resultOf(job_id: string, outcome: Outcome | null): BatchResult {
   if (!outcome) return { job_id, outcome: 'accepted' }
   if (outcome.kind === 'rejected') return { job_id, outcome: 'rejected', ...refusal(outcome.rejection) }
-  return { job_id, outcome: outcome.kind, version: outcome.job.version }
+  return { job_id, outcome: outcome.kind, version: outcome.version }
 }
 
 function unavailable(entries: readonly Entry[], problem: Problem): BatchResult[] {

@@ -42,7 +42,7 @@ export async function writeJob(
       const path = op === 'create' ? '/jobs' : jobPath(jobId)
       return await forward(backend, index, isForwarded, { method: METHODS[op], path, body: withJobId(command) })
     }
-    const [outcome] = await applyHere(backend, index, [command], WAIT_MS)
+    const [outcome] = await applyHere(backend, index, [command], { waitMs: WAIT_MS, wantsView: true })
     return outcome ? answerOf(outcome) : accepted(jobId)
   } catch (error) {
     return problemOf({ ...failureOf(error, index), job_id: jobId })

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { REQUEST_HEADER } from '../../protocol/commands'
+import { REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
 import { messageOf } from '../../runtime/logger'
 import type { Outcome } from '../../shard/core/tasks'
 import { noOwner, type Problem } from './answers'
@@ -17,7 +17,7 @@ export async function applyHere(
   { ownership, log, names }: Backend,
   shard: number,
   commands: readonly EncodedCommand[],
-  waitMs: number,
+  { waitMs, wantsView }: { waitMs: number; wantsView: boolean },
 ): Promise<(Outcome | null)[]> {
   const requestIds = commands.map(() => randomUUID())
   // Listening starts first: the shard can apply a command before its producer hears that it was written.
@@ -25,7 +25,10 @@ export async function applyHere(
   const records = commands.map(({ jobId, value }, index) => ({
     key: jobId,
     value,
-    headers: [{ name: REQUEST_HEADER, value: requestIds[index]! }],
+    headers: [
+      { name: REQUEST_HEADER, value: requestIds[index]! },
+      ...(wantsView ? [{ name: VIEW_HEADER, value: '1' }] : []),
+    ],
   }))
   await log.append({ topic: names.jobs, partition: shard, records })
   return Promise.all(outcomes)

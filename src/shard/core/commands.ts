@@ -55,7 +55,13 @@ export function applyCommand(step: Step, known: Job | null, task: CommandTask): 
     if (answer !== 'job.unchanged' || commandId !== null) {
       step.emit(answer, job, { scheduled_time: job.next?.scheduledTime, command_id: commandId ?? undefined })
     }
-    if (requestId !== null) step.output.answers.set(requestId, { kind: OUTCOMES[answer], job: viewOf(step, job) })
+    if (requestId !== null) {
+      step.output.answers.set(requestId, {
+        kind: OUTCOMES[answer],
+        version: job.version,
+        job: task.wantsView ? viewOf(step, job) : undefined,
+      })
+    }
   } catch (error) {
     if (!(error instanceof Rejection)) throw error
     reject(step, known, task, error)

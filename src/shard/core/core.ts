@@ -191,7 +191,9 @@ export class Core implements Memory {
       case 'read':
         step.output.answers.set(
           task.requestId,
-          job ? { kind: 'unchanged', job: viewOf(step, job) } : { kind: 'rejected', rejection: notFound(task.jobId) },
+          job
+            ? { kind: 'unchanged', version: job.version, job: viewOf(step, job) }
+            : { kind: 'rejected', rejection: notFound(task.jobId) },
         )
         return
       case 'missed':

@@ -24,6 +24,7 @@ export interface CommandTask {
   sentAt: number
   /** Set if a request is waiting for the outcome. */
   requestId: string | null
+  wantsView: boolean
   origin: Origin | null
 }
 
@@ -57,7 +58,8 @@ export type Task =
   | { kind: 'missed'; jobId: string; position: Position }
 
 export type Outcome =
-  { kind: 'created' | 'changed' | 'unchanged'; job: JobView } | { kind: 'rejected'; rejection: Rejection }
+  | { kind: 'created' | 'changed' | 'unchanged'; version: number; job?: JobView }
+  | { kind: 'rejected'; rejection: Rejection }
 
 export interface StateChanges extends LedgerChanges {
   due: TimetableChanges<DueRow>
