@@ -1,0 +1,6 @@
+module.exports = {
+  rootDir: '../..',
+  transform: {},
+  testMatch: ['<rootDir>/test/package/*.test.js'],
+  testTimeout: 600_000,
+}
