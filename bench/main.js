@@ -7,7 +7,19 @@ const { Results } = require('./harness/results')
 const { Rig } = require('./harness/rig')
 const { SYSTEMS } = require('./systems')
 
-const SCENARIOS = ['burst', 'steady', 'backlog', 'cron', 'stored', 'rebuild', 'failover', 'memory']
+const SCENARIOS = [
+  'burst',
+  'steady',
+  'backlog',
+  'cron',
+  'stored',
+  'rebuild',
+  'failover',
+  'memory',
+  'limits',
+  'redrive',
+  'deploy',
+]
 const COUNTS = {
   jobs: undefined,
   shards: undefined,

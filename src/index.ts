@@ -1,6 +1,17 @@
-export { Client, type ClientOptions, type EventsOptions, type SendOptions } from './client/client'
+export { Client, type ClientOptions, type EventsOptions } from './client/client'
 export { JobFailedError, UnavailableError } from './client/errors'
-export type { CommandRecord, Conditions, JobChanges, JobOptions, NewCommand, NewJob } from './client/job-input'
+export type { SendOptions } from './client/job-commands'
+export type {
+  CommandRecord,
+  Conditions,
+  DelayedMessage,
+  JobChanges,
+  JobOptions,
+  NewCommand,
+  NewJob,
+  Time,
+} from './client/job-input'
+export type { FailedRun, FailedRunFilter, Operations, RedriveOptions, TypeSettings } from './client/operations'
 export type { Job, JobEvent, JobHistoryEntry } from './client/views'
 export { readKafkaConfig } from './kafka-config/read-config'
 export type { BearerToken, KafkaOptions, SaslOptions, TlsOptions } from './kafka/options'

@@ -7,6 +7,7 @@ const { dispatchJobs, loadJobs } = require('./stages')
 
 const BURST_JOBS = 300_000
 const READS = 2000
+const FORECASTS = 30
 const RESTARTS = 3
 const YEAR_MS = 365 * 86_400_000
 /** Commands and events that have been dealt with are dropped after this many, to leave the disk to the jobs. */
@@ -48,11 +49,26 @@ async function timeReads({ url }, storedCount) {
   return latencies
 }
 
+/** Each covers every stored job. */
+async function timeForecasts({ client }, storedCount) {
+  const latencies = []
+  const from = Date.now() + YEAR_MS - 86_400_000
+  while (latencies.length < FORECASTS) {
+    const startedAtMs = performance.now()
+    const intervals = await client.operations.forecast({ from, to: from + 60 * 86_400_000, step: '6h' })
+    latencies.push(performance.now() - startedAtMs)
+    const total = intervals.reduce((sum, { runs }) => sum + runs, 0)
+    if (total !== storedCount) throw new Error(`the forecast has ${total} of ${storedCount} jobs`)
+  }
+  return latencies
+}
+
 async function measure(system, options, storedCount, results) {
   const label = `${count(storedCount)} stored`
   const jobs = Math.min(BURST_JOBS, options.jobs)
   flushDisks()
   results.percentiles(`${label}: GET`, await timeReads(system.servers[0], storedCount))
+  results.percentiles(`${label}: forecast of 60 days`, await timeForecasts(system, storedCount))
   const { dueAt } = await loadJobs(system, { ...options, jobs })
   results.figure(`${label}: dispatch of ${count(jobs)}, jobs/s`, (await dispatchJobs(system, jobs, dueAt)).rate)
   await system.forget(system.runTopic, system.names.status)
@@ -78,8 +94,9 @@ module.exports = {
       const formerUse = system.diskUse()
       const rate = await fill(system, sizes[index - 1] ?? 0, size)
       if (index > 0) results.figure(`${count(size)} stored: scheduling them, jobs/s`, rate)
-      if (size === options.jobs)
+      if (size === options.jobs) {
         results.sizes(growth(formerUse, system.diskUse()), size - (sizes[index - 1] ?? 0), 'of the last step')
+      }
       await measure(system, options, size, results)
     }
 

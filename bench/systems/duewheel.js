@@ -2,7 +2,7 @@ const { rmSync } = require('node:fs')
 const { join } = require('node:path')
 const { createInterface } = require('node:readline')
 const { Kafka, logLevel } = require('kafkajs')
-const { Client } = require('../../dist')
+const { Client, Worker } = require('../../dist')
 const { freePorts } = require('../../dist/local/ports')
 const { DEFAULT_SHARD_COUNT } = require('../../dist/namespace/set-up')
 const { avroReader } = require('../../dist/protocol/avro')
@@ -33,6 +33,8 @@ function readAvro({ key, value }) {
 class Duewheel {
   servers = []
   workers = []
+  type = TYPE
+  #ownWorkers = []
   /** How many jobs have been sent, and so how many `job.scheduled` events are to come. */
   #sentCount = 0
 
@@ -103,6 +105,15 @@ class Duewheel {
     )
   }
 
+  /** In this process, for scenarios that watch each attempt and time none. */
+  async startOwnWorker(handler, concurrency) {
+    const place = { brokers: this.rig.kafka.brokers, namespace: this.names.namespace }
+    const worker = new Worker({ ...place, handlers: { [TYPE]: handler }, concurrency })
+    this.#ownWorkers.push(worker)
+    await worker.start()
+    return worker
+  }
+
   /** With no worker: resolves, once that many executions are committed, to when they were. */
   dispatched(jobs) {
     return this.observer.settled(this.runTopic, jobs)
@@ -123,12 +134,16 @@ class Duewheel {
   }
 
   /** Fails unless the shards have announced one success for each job. */
-  async checkSucceeded(jobs) {
+  checkSucceeded(jobs) {
+    return this.checkOnce('run.succeeded', jobs)
+  }
+
+  async checkOnce(name, jobs) {
     const ids = []
-    await this.observer.scan(this.names.status, ({ event, job_id }) => event === 'run.succeeded' && ids.push(job_id))
+    await this.observer.scan(this.names.status, ({ event, job_id }) => event === name && ids.push(job_id))
     const { size } = new Set(ids)
     if (size !== jobs || ids.length !== jobs) {
-      throw new Error(`${size} of ${jobs} jobs succeeded, in ${ids.length} events`)
+      throw new Error(`${size} of ${jobs} jobs have a ${name}, in ${ids.length} events`)
     }
   }
 
@@ -177,6 +192,7 @@ class Duewheel {
   }
 
   async close() {
+    await Promise.all(this.#ownWorkers.map((worker) => worker.stop()))
     const signal = this.rig.profile ? 'SIGTERM' : 'SIGKILL'
     await Promise.all([...this.workers, ...this.servers].map((child) => this.rig.stop(child, signal)))
     await this.client.close()

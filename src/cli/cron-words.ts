@@ -1,13 +1,13 @@
 import cronstrue from 'cronstrue'
+import type { Cron } from '../schedule/cron'
 
-/** Such as "At 09:30, Monday through Friday (Europe/Paris)". The expression has been checked. */
-export function cronInWords(expression: string, timezone: string): string {
-  const [day = '*', , weekday = '*'] = expression.trim().split(/\s+/).slice(-3)
+/** Such as "At 09:30, Monday through Friday (Europe/Paris)". */
+export function cronInWords({ fields, timezone }: Cron): string {
+  const [, , , day = '*', , weekday = '*'] = fields
   try {
     const logicalAndDayFields = day.startsWith('*') || weekday.startsWith('*')
-    const words = cronstrue.toString(expression.trim(), { use24HourTimeFormat: true, logicalAndDayFields })
-    return `${words} (${timezone})`
+    return `${cronstrue.toString(fields.join(' ').toUpperCase(), { use24HourTimeFormat: true, logicalAndDayFields })} (${timezone})`
   } catch {
-    return `${expression} (${timezone})`
+    return `${fields.join(' ')} (${timezone})`
   }
 }

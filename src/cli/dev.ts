@@ -76,7 +76,13 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
   const { brokers } = kafka
 
   const { Server } = await import('../server/server.js')
-  const server = new Server({ brokers, port: flags.port, dataDir: join(flags.dataDir, 'dev-server'), logger })
+  const server = new Server({
+    brokers,
+    port: flags.port,
+    dataDir: join(flags.dataDir, 'dev-server'),
+    allowTarget: ['*'],
+    logger,
+  })
   await server.start()
   stops.push(() => server.stop())
   await server.ready()

@@ -24,8 +24,9 @@ async function exportJobs({ url, status = UNFINISHED, type, prefix }: JobFilter 
   let count = 0
   try {
     for await (const jobs of new ServerApi(url).pages({ status, type, prefix })) {
-      if (jobs.length > 0) await print(jobs.map(commandOf).join('\n'))
-      count += jobs.length
+      const written = jobs.map(commandsOf).filter(({ length }) => length > 0)
+      if (written.length > 0) await print(written.flat().join('\n'))
+      count += written.length
       if (!process.stdout.isTTY) progress.show(counted(count, 'job'))
     }
   } finally {
@@ -34,13 +35,45 @@ async function exportJobs({ url, status = UNFINISHED, type, prefix }: JobFilter 
   say(`Exported ${counted(count, 'job')}.`)
 }
 
-/** A `delay` would count afresh, so a one-off job is written with the time that it came to. */
-function commandOf(json: string): string {
-  const { job_id, type, cron, timezone, scheduled_time, max_attempts, backoff, timeout, headers } = JSON.parse(
-    json,
-  ) as JobView
-  const when = cron === null ? { run_at: scheduled_time } : { cron }
-  const command = { job_id, type, ...when, timezone: timezone ?? undefined, max_attempts, backoff, timeout, headers }
+/** What would count afresh is written as it now stands: a `delay`, the start of an `every`, and the runs that are left. */
+function commandsOf(json: string): string[] {
+  const job = JSON.parse(json) as JobView
+  const { job_id, type, cron, every, timezone, end_at, misfire, overlap, dst, spread, target } = job
+  const { status, max_runs, runs, max_attempts, backoff, timeout, headers } = job
+  const recurs = (cron ?? every) !== null
+  // It has had its last run, and has none to carry over.
+  if (
+    recurs &&
+    (runs >= (max_runs ?? Infinity) || (job.next_run_at === null && status !== 'PAUSED' && !isFinished(status)))
+  ) {
+    return []
+  }
+  const when = recurs
+    ? {
+        cron,
+        every,
+        start_at: job.start_at ?? (every && job.created_at),
+        end_at,
+        max_runs: max_runs && max_runs - runs,
+        misfire,
+        overlap,
+        dst,
+      }
+    : { run_at: job.scheduled_time }
+  const fields = Object.entries({
+    job_id,
+    type,
+    ...when,
+    timezone,
+    spread,
+    target,
+    max_attempts,
+    backoff,
+    timeout,
+    headers,
+  })
+  const command = JSON.stringify(Object.fromEntries(fields.filter(([, value]) => value !== null)))
   // In JSON a line break can only be between tokens.
-  return withRawMember(JSON.stringify(command), 'payload', rawPayloadOf(json).replace(/[\r\n]/g, ' '))
+  const upsert = withRawMember(command, 'payload', rawPayloadOf(json).replace(/[\r\n]/g, ' '))
+  return status === 'PAUSED' ? [upsert, JSON.stringify({ job_id, op: 'pause' })] : [upsert]
 }

@@ -1,9 +1,10 @@
 import { text } from 'node:stream/consumers'
 import { Command, type Option } from 'commander'
 import { v7 as uuidv7 } from 'uuid'
-import { type CommandDocument, readRawPayload } from '../model/command'
-import { readJobId } from '../model/fields'
-import { encodeCommand } from '../protocol/commands'
+import { type CommandDocument, type Op, readRawPayload } from '../model/command'
+import { readJobId, readTime } from '../model/fields'
+import type { JobView } from '../model/job-view'
+import { encodeCommand, routeOf } from '../protocol/commands'
 import { jobPath } from '../runtime/http-call'
 import { InvalidValue } from '../schedule/invalid-value'
 import { jobDetails, jobLine, jobTable } from './job-text'
@@ -25,6 +26,7 @@ interface WhenFlags {
   runAt?: string
   delay?: string
   cron?: string
+  every?: string
   timezone?: string
 }
 
@@ -33,11 +35,22 @@ interface ScheduleFlags extends Flags, WhenFlags {
   maxAttempts?: number
   backoff?: string
   timeout?: string
+  startAt?: string
+  endAt?: string
+  maxRuns?: number
+  misfire?: string
+  overlap?: string
+  spread?: string
+  dstGap?: string
+  dstRepeat?: string
+  target?: string
+  targetKey?: string
+  targetEncoding?: string
   header?: Record<string, string>
   wait?: boolean
 }
 
-function jobCommand(name: string, description: string, options: Option[], ...lines: string[]): Command {
+export function jobCommand(name: string, description: string, options: Option[], ...lines: string[]): Command {
   const command = new Command(name).description(description).addHelpText('after', examples(...lines))
   for (const one of [...options, urlOption(), jsonOption()]) command.addOption(one)
   return command
@@ -47,6 +60,7 @@ const whenOptions = (): Option[] => [
   option('--run-at <time>', 'run once, at this time'),
   option('--delay <duration>', 'run once, after this long'),
   option('--cron <expression>', 'run again and again; put it in quotes'),
+  option('--every <duration>', 'run again and again, at this interval'),
   option('--timezone <zone>', 'IANA name, for --cron and for a --run-at with no offset'),
 ]
 
@@ -65,6 +79,17 @@ export function scheduleCommand(): Command {
   const options = [
     option('--id <job-id>', 'the same id again replaces the job (default: a new one)'),
     ...whenOptions(),
+    option('--start-at <time>', 'no run before this'),
+    option('--end-at <time>', 'no run after this'),
+    option('--max-runs <n>', 'stop after this many runs', wholeNumber(1, Number.MAX_SAFE_INTEGER)),
+    option('--misfire <policy>', 'which missed runs take place: once (the default), all or skip'),
+    option('--overlap <policy>', 'if the last run is open: allow (the default), skip, queue or replace'),
+    option('--spread <duration>', 'dispatch each run up to this much later'),
+    option('--dst-gap <policy>', 'a time that the clocks skip: shift (the default) or skip'),
+    option('--dst-repeat <policy>', 'a time that they repeat: first (the default), last or both'),
+    option('--target <topic>', 'publish the payload there when due, with no worker'),
+    option('--target-key <key>', "that record's key"),
+    option('--target-encoding <encoding>', 'json (the default), or for a string payload text or base64'),
     option('--max-attempts <n>', 'for each run (default: 10)', wholeNumber(1, Number.MAX_SAFE_INTEGER)),
     option('--backoff <duration>', 'the wait before the first retry (default: 5s)'),
     option('--timeout <duration>', 'for each attempt (default: 15m)'),
@@ -87,17 +112,27 @@ export function scheduleCommand(): Command {
 
 async function schedule(type: string, payloadText: string | undefined, flags: ScheduleFlags): Promise<void> {
   const { id = uuidv7(), maxAttempts, backoff, timeout, header } = flags
+  const { startAt, endAt, maxRuns, misfire, overlap, spread, dstGap, dstRepeat, target, targetKey, targetEncoding } =
+    flags
   const payload = payloadText === '-' ? await text(process.stdin) : payloadText
   const values = {
     type,
     ...whenOf(flags),
+    start_at: startAt,
+    end_at: endAt,
+    max_runs: maxRuns,
+    misfire,
+    overlap,
+    spread,
+    dst: (dstGap ?? dstRepeat) && { gap: dstGap, repeat: dstRepeat },
+    target: (target ?? targetKey ?? targetEncoding) && { topic: target, key: targetKey, encoding: targetEncoding },
     max_attempts: maxAttempts,
     backoff: backoff && { initial: backoff },
     timeout,
     headers: header,
   }
   const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
-  const { status, body } = await change('PUT', 'upsert', id, document, flags)
+  const { status, body } = await change('upsert', id, document, flags)
   const verb = status === 200 ? 'Saved' : 'Scheduled'
   if (!flags.wait) return tell(verb, id, status, body, flags)
   if (status !== 202 && !flags.json) say(jobLine(verb, body))
@@ -107,29 +142,68 @@ async function schedule(type: string, payloadText: string | undefined, flags: Sc
 export function rescheduleCommand(): Command {
   return jobCommand(
     'reschedule',
-    'give a job a new time, and change nothing else',
-    [...whenOptions(), versionOption()],
+    'give a job a new schedule, and change nothing else',
+    [...whenOptions(), option('--once', 'turn a recurring job into a one-off job'), versionOption()],
     'reschedule invoice-42 --run-at "2027-01-01 09:00" --timezone Europe/Paris',
     'reschedule invoice-42 --delay 0s',
   )
     .argument('<job-id>')
-    .action(async (jobId: string, flags: Flags & WhenFlags) => {
+    .action(async (jobId: string, flags: Flags & WhenFlags & { once?: true }) => {
       const values = whenOf(flags)
       if (Object.values(values).every((value) => value === undefined)) {
-        throw new UsageError('give the new time with --run-at, --delay or --cron')
+        throw new UsageError('give the new time with --run-at, --delay, --cron or --every')
       }
-      const { status, body } = await change('PATCH', 'update', jobId, { values, payload: undefined }, flags)
+      if ((flags.runAt ?? flags.delay) !== undefined && !flags.once) await refuseIfRecurring(jobId, flags)
+      const { status, body } = await change('update', jobId, { values, payload: undefined }, flags)
       await tell('Rescheduled', jobId, status, body, flags)
     })
 }
 
-export function cancelCommand(): Command {
-  return jobCommand('cancel', 'cancel a job, and abort it if it is running', [versionOption()], 'cancel invoice-42')
-    .argument('<job-id>')
-    .action(async (jobId: string, flags: Flags) => {
-      const { status, body } = await change('DELETE', 'cancel', jobId, { values: {}, payload: undefined }, flags)
-      await tell('Cancelled', jobId, status, body, flags)
-    })
+async function refuseIfRecurring(jobId: string, { url }: Flags): Promise<void> {
+  const { cron, every } = JSON.parse((await new ServerApi(url).call('GET', jobPath(readJobId(jobId)))).body) as JobView
+  if ((cron ?? every) === null) return
+  throw new UsageError(
+    `${jobId} recurs, and would stop doing so: add --once if you mean that, or use trigger for one more run`,
+  )
+}
+
+/** The commands that are sent as they are named. */
+export function actionCommands(): Command[] {
+  const action = (op: Op, verb: string, description: string, example = '', ...options: Option[]): Command =>
+    jobCommand(op, description, [...options, versionOption()], `${op} nightly${example}`)
+      .argument('<job-id>')
+      .action(
+        async (jobId: string, flags: Flags & Partial<Record<'scheduledTime' | 'from' | 'to' | 'timezone', string>>) => {
+          const [from, to] = (['from', 'to'] as const).map(
+            (name) => flags[name] && readTime(name, flags[name], flags.timezone),
+          )
+          const values = { scheduled_time: flags.scheduledTime, from, to }
+          const { status, body } = await change(op, jobId, { values, payload: undefined }, flags)
+          await tell(verb, jobId, status, body, flags)
+        },
+      )
+  return [
+    action('cancel', 'Cancelled', 'cancel a job, and abort it if it is running'),
+    action('pause', 'Paused', "hold a job's coming runs and retries"),
+    action('resume', 'Resumed', 'release a paused job'),
+    action('trigger', 'Triggered', 'run a job now'),
+    action(
+      'retry',
+      'Retrying',
+      'give a failed or cancelled run fresh attempts',
+      '',
+      option('--scheduled-time <time>', 'which run (default: the latest)'),
+    ),
+    action(
+      'backfill',
+      'Backfilling',
+      "run a recurring job's past occurrences, in order",
+      ' --from 2026-12-01T00:00Z --to 2026-12-08T00:00Z',
+      option('--from <time>', 'the first').makeOptionMandatory(),
+      option('--to <time>', 'the last').makeOptionMandatory(),
+      option('--timezone <zone>', 'IANA name, for times with no offset'),
+    ),
+  ]
 }
 
 export function getCommand(): Command {
@@ -165,19 +239,19 @@ async function list({ url, json, limit, status, type, prefix }: Flags & JobFilte
   if (jobs.length > limit) say(`Only the first ${counted(limit, 'job')}: raise --limit for more.`)
 }
 
-function whenOf({ runAt, delay, cron, timezone }: WhenFlags): CommandDocument['values'] {
-  return { run_at: runAt, delay, cron, timezone }
+function whenOf({ runAt, delay, cron, every, timezone }: WhenFlags): CommandDocument['values'] {
+  return { run_at: runAt, delay, cron, every, timezone }
 }
 
 function change(
-  method: string,
-  op: string,
+  op: Op,
   jobId: string,
   { values, payload }: CommandDocument,
   { url, ifVersion }: Flags,
 ): ReturnType<ServerApi['call']> {
   const body = encodeCommand(jobId, { values: { ...values, op, if_version: ifVersion }, payload })
-  return new ServerApi(url).call(method, jobPath(jobId), body)
+  const { method, suffix } = routeOf(op)
+  return new ServerApi(url).call(method, jobPath(jobId) + suffix, body)
 }
 
 function tell(verb: string, jobId: string, status: number, body: string, { json }: Flags): Promise<void> {

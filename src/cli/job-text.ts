@@ -1,6 +1,7 @@
-import type { JobStatus } from '../model/events'
+import { isFinished, type JobStatus } from '../model/events'
 import type { JobView } from '../model/job-view'
 import { rawPayloadOf } from '../protocol/job-json'
+import { Cron } from '../schedule/cron'
 import { formatDuration, SECOND_MS } from '../schedule/duration'
 import { cronInWords } from './cron-words'
 import { type Cell, table } from './output'
@@ -13,6 +14,7 @@ const STYLES = {
   SUCCEEDED: 'green',
   FAILED: 'red',
   CANCELLED: 'dim',
+  PAUSED: 'magenta',
   PENDING: undefined,
 } as const
 const PAYLOAD_LENGTH_MAX = 500
@@ -23,7 +25,7 @@ const cut = (text: string, lengthMax: number): string =>
   text.length > lengthMax ? `${text.slice(0, lengthMax).toWellFormed()}…` : text
 
 /** In local time, which Swedish spells as ISO 8601 does. */
-function timeText(iso: string | null): string {
+export function timeText(iso: string | null): string {
   return iso === null ? '' : new Date(iso).toLocaleString('sv-SE')
 }
 
@@ -37,10 +39,22 @@ function timeAndDistance(iso: string | null): string {
   return `${timeText(iso)} (${aheadMs === 0 ? 'now' : aheadMs > 0 ? `in ${distance}` : `${distance} ago`})`
 }
 
+/** Empty for a one-off job. */
+function rhythmText({ job_id, cron, every, timezone }: JobView): string {
+  return cron === null ? (every ? `Every ${every}` : '') : cronInWords(Cron.parse(cron, timezone, null, job_id))
+}
+
 export function jobTable(jobs: readonly string[]): string {
   const rows = jobs.map((json) => {
-    const { job_id, type, status, cron, next_run_at, attempts } = JSON.parse(json) as JobView
-    return [job_id, type, statusCell(status), cron ?? 'once', timeAndDistance(next_run_at), String(attempts)]
+    const { job_id, type, status, cron, every, next_run_at, attempts } = JSON.parse(json) as JobView
+    return [
+      job_id,
+      type,
+      statusCell(status),
+      cron ?? (every ? `every ${every}` : 'once'),
+      timeAndDistance(next_run_at),
+      String(attempts),
+    ]
   })
   return table(rows, ['ID', 'TYPE', 'STATUS', 'SCHEDULE', 'NEXT RUN', 'ATTEMPTS'])
 }
@@ -53,10 +67,14 @@ export function jobDetails(json: string): string {
     ['Status', statusCell(job.status)],
     [
       'Schedule',
-      job.cron
-        ? `${job.cron}: ${cronInWords(job.cron, job.timezone ?? 'UTC')}`
-        : `once, at ${timeText(job.scheduled_time)}`,
+      job.cron ? `${job.cron}: ${rhythmText(job)}` : rhythmText(job) || `once, at ${timeText(job.scheduled_time)}`,
     ],
+    ['Starts', timeText(job.start_at)],
+    ['Ends', timeText(job.end_at)],
+    ['Runs', job.max_runs === null ? '' : `${job.runs} of ${job.max_runs}`],
+    ['Policies', job.overlap === null ? '' : `overlap ${job.overlap}, misfire ${job.misfire}`],
+    ['Spread', job.spread ?? ''],
+    ['Target', job.target?.topic ?? ''],
     ['Next run', timeAndDistance(job.next_run_at)],
     ['Attempts', `${job.attempts} of ${job.max_attempts}, each of up to ${job.timeout}`],
     ['Worker', job.owner ?? ''],
@@ -81,7 +99,12 @@ export function jobDetails(json: string): string {
 
 /** What has just become of a job. */
 export function jobLine(verb: string, json: string): string {
-  const { job_id, status, cron, timezone, next_run_at } = JSON.parse(json) as JobView
-  const state = next_run_at === null ? `it is ${status}` : `next run ${timeAndDistance(next_run_at)}`
-  return `${verb} ${job_id}: ${state}${cron && next_run_at ? `\n${cronInWords(cron, timezone ?? 'UTC')}` : ''}`
+  const job = JSON.parse(json) as JobView
+  const hasRun = verb === 'Saved' && isFinished(job.status)
+  const state = job.next_run_at
+    ? `: next run ${timeAndDistance(job.next_run_at)}`
+    : hasRun
+      ? `: it has ${job.status} already, and runs again only with trigger`
+      : ''
+  return [`${verb} ${job.job_id}${state}`, job.next_run_at && rhythmText(job)].filter(Boolean).join('\n')
 }

@@ -7,8 +7,9 @@ import { InvalidValue } from '../schedule/invalid-value'
 import { devCommand } from './dev'
 import { exportCommand } from './export'
 import { importCommand } from './import'
-import { cancelCommand, getCommand, listCommand, rescheduleCommand, scheduleCommand } from './job-commands'
+import { actionCommands, getCommand, listCommand, rescheduleCommand, scheduleCommand } from './job-commands'
 import { nextCommand } from './next'
+import { deadCommand, forecastCommand, typesCommand } from './operations'
 import { examples, tidyEnvironment } from './options'
 import { printable } from './output'
 import { UsageError } from './process'
@@ -29,7 +30,8 @@ async function main(): Promise<number> {
   program.addHelpText('after', '\nEvery option can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR.')
   const groups = {
     'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand()],
-    'Jobs:': [scheduleCommand(), getCommand(), listCommand(), rescheduleCommand(), cancelCommand(), watchCommand()],
+    'Jobs:': [scheduleCommand(), getCommand(), listCommand(), rescheduleCommand(), ...actionCommands(), watchCommand()],
+    'Many jobs:': [typesCommand(), deadCommand(), forecastCommand()],
     'Files and tools:': [importCommand(), exportCommand(), nextCommand()],
   }
   for (const [heading, commands] of Object.entries(groups)) {

@@ -1,12 +1,14 @@
 import { Command } from 'commander'
 import { Cron } from '../schedule/cron'
+import { InvalidValue, quote } from '../schedule/invalid-value'
 import { parseTime } from '../schedule/time'
 import { cronInWords } from './cron-words'
 import { examples, option, wholeNumber } from './options'
 import { say } from './output'
 
 interface Flags {
-  timezone: string
+  timezone?: string
+  jobId?: string
   after?: string
   count: number
   json?: boolean
@@ -15,8 +17,9 @@ interface Flags {
 export function nextCommand(): Command {
   return new Command('next')
     .description('explain a cron expression, and print when it fires; needs no broker')
-    .argument('<expression>', 'five fields, or six with seconds first; put it in quotes')
-    .addOption(option('--timezone <zone>', 'IANA name').default('UTC'))
+    .argument('<expression>', 'five fields, six with seconds first, or seven with a year; put it in quotes')
+    .addOption(option('--timezone <zone>', 'IANA name (default: UTC)'))
+    .addOption(option('--job-id <id>', 'the job whose times an H stands for'))
     .addOption(option('--after <time>', 'ISO 8601 or epoch milliseconds (default: now)'))
     .addOption(option('--count <n>', 'how many times', wholeNumber(1, 10_000)).default(5))
     .addOption(option('--json', 'print an array of ISO times'))
@@ -25,8 +28,9 @@ export function nextCommand(): Command {
     .action(printNext)
 }
 
-function printNext(expression: string, { timezone, after, count, json }: Flags): void {
-  const cron = Cron.parse(expression, timezone)
+function printNext(expression: string, { timezone: given, jobId, after, count, json }: Flags): void {
+  const cron = Cron.parse(expression, given ?? null, null, jobId)
+  const { timezone } = cron
   const times: Date[] = []
   for (
     let time = cron.next(after === undefined ? Date.now() : parseTime(after, timezone));
@@ -35,8 +39,9 @@ function printNext(expression: string, { timezone, after, count, json }: Flags):
   ) {
     times.push(new Date(time))
   }
+  if (times.length === 0) throw new InvalidValue(`${quote(expression)} never fires after that time`)
   const local = new Intl.DateTimeFormat('en-GB', { timeZone: timezone, dateStyle: 'full', timeStyle: 'long' })
-  if (!json) say(`${cronInWords(expression, timezone)}\n`)
+  if (!json) say(`${cronInWords(cron)}\n`)
   console.log(
     json ? JSON.stringify(times) : times.map((time) => `${time.toISOString()}  ${local.format(time)}`).join('\n'),
   )

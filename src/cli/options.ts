@@ -37,6 +37,11 @@ export function tidyEnvironment(environment: NodeJS.ProcessEnv, commands: readon
   }
 }
 
+/** For an option that takes several values, with commas between or by being repeated. */
+export function list(text: string, previous: unknown = []): string[] {
+  return [...(previous as string[]), ...text.split(',').map((item) => item.trim())]
+}
+
 export function examples(...lines: string[]): string {
   return `\nExample${lines.length > 1 ? 's' : ''}:\n${lines.map((line) => `  duewheel ${line}`).join('\n')}`
 }
@@ -76,7 +81,7 @@ export function partitionsOption(): Option {
 
 export function filterOptions(): Option[] {
   return [
-    option('--status <status,...>', 'pending, queued, running, succeeded, failed or cancelled'),
+    option('--status <status,...>', 'pending, queued, running, succeeded, failed, cancelled or paused'),
     option('--type <type>', 'only jobs of this type'),
     option('--prefix <text>', 'only ids that begin so'),
   ]

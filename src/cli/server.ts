@@ -1,11 +1,12 @@
 import { Command } from 'commander'
 import { SERVER_DEFAULTS } from '../server/defaults'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from './kafka-options'
-import { duration, examples, httpUrl, option, partitionsOption, port, wholeNumber } from './options'
+import { duration, examples, httpUrl, list, option, partitionsOption, port, wholeNumber } from './options'
 import { jsonLogger, stopRequested } from './process'
 
 interface Flags extends KafkaFlags {
   createTopics: boolean
+  allowTarget?: string[]
   partitions?: number
   dataDir: string
   host: string
@@ -23,6 +24,7 @@ export function serverCommand(): Command {
     .addOption(
       option('--no-create-topics', 'leave that to "duewheel topics apply", and reject types that have no topic'),
     )
+    .addOption(option('--allow-target <glob,...>', 'topics that delayed messages may go to; can be repeated', list))
     .addOption(option('--data-dir <path>', 'where this server keeps its copy of the state').default('.duewheel/server'))
     .addOption(option('--host <address>', 'address to listen on').default(SERVER_DEFAULTS.host))
     .addOption(option('--port <n>', 'HTTP port', port).default(SERVER_DEFAULTS.port))

@@ -8,7 +8,7 @@ import { wantedShardCount } from '../namespace/set-up'
 import { readSettings } from '../namespace/settings'
 import { Names } from '../protocol/names'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from './kafka-options'
-import { examples, jsonOption, option, partitionsOption } from './options'
+import { examples, jsonOption, list, option, partitionsOption } from './options'
 import { type Cell, print, table } from './output'
 import { UsageError } from './process'
 
@@ -26,12 +26,7 @@ export function topicsCommand(): Command {
   const subcommand = (name: string, description: string): Command =>
     withKafkaOptions(new Command(name).description(description))
       .addOption(partitionsOption())
-      .addOption(
-        option('--type <type,...>', 'job types that need a topic; can be repeated', (types, previous = []) => [
-          ...(previous as string[]),
-          ...types.split(',').map((type) => type.trim()),
-        ]),
-      )
+      .addOption(option('--type <type,...>', 'job types that need a topic; can be repeated', list))
       .addOption(jsonOption())
       .addHelpText('after', examples(`topics ${name} --kafka-config admin.properties --type email,report`))
   return new Command('topics')

@@ -6,6 +6,8 @@ import { jobPath } from '../runtime/http-call'
 import { print, printable, say } from './output'
 import { RETRY_DELAY_MS, type ServerApi } from './server-api'
 
+const HINT_AFTER_MS = 5000
+
 /** Waits for a job to end, or a recurring job's next run, and prints its result. Throws if it does not succeed. */
 export async function waitForRun(api: ServerApi, jobId: string, asJson: boolean): Promise<void> {
   const read = async (): Promise<string> => (await api.call('GET', jobPath(jobId))).body
@@ -24,12 +26,18 @@ export async function waitForRun(api: ServerApi, jobId: string, asJson: boolean)
 async function waitForEnd(api: ServerApi, jobId: string, read: () => Promise<JobView>): Promise<string> {
   for (; ; await sleep(RETRY_DELAY_MS)) {
     const done = new AbortController()
+    let hint: NodeJS.Timeout | undefined
     try {
       // The stream is opened before the job is read, so that an end between the two is not missed.
       const events = await api.events({ job_id: jobId }, done.signal)
-      const { status } = await read()
+      const { status, type } = await read()
       if (isFinished(status)) return status
+      const expectStart = (): NodeJS.Timeout =>
+        setTimeout(say, HINT_AFTER_MS, `Still queued: is a worker running for the type ${type}?`)
+      if (status === 'QUEUED') hint = expectStart()
       for await (const { event, status, attempt, error } of events) {
+        clearTimeout(hint)
+        if (event === 'run.queued') hint = expectStart()
         if (event === 'run.retrying' && error) {
           say(printable(`Attempt ${attempt} failed, and will be retried: ${error}`))
         }
@@ -38,6 +46,7 @@ async function waitForEnd(api: ServerApi, jobId: string, read: () => Promise<Job
         if (status === 'CANCELLED') return status
       }
     } finally {
+      clearTimeout(hint)
       done.abort()
     }
   }

@@ -7,22 +7,17 @@ import { Rejection, type RejectionCode } from '../model/rejection'
 import { findStarts, tailStatus } from '../namespace/status-tail'
 import { Names } from '../protocol/names'
 import { shardOf } from '../protocol/partition'
+import { jobPath } from '../runtime/http-call'
 import { type Logger, stderrLogger } from '../runtime/logger'
 import type { JobTypes } from '../worker/handler'
 import { JobFailedError, UnavailableError } from './errors'
-import {
-  type CommandRecord,
-  type Conditions,
-  type JobChanges,
-  type NewCommand,
-  type NewJob,
-  recordOf,
-  recordsOf,
-} from './job-input'
-import { JobReader } from './job-reader'
+import { JobCommands, type SendOptions } from './job-commands'
+import { type CommandRecord, type Conditions, type NewCommand, type NewJob, recordOf, recordsOf } from './job-input'
 import { JobWatcher } from './job-watcher'
 import { Link } from './link'
-import { type Job, type JobEvent, readEvent, resultOf } from './views'
+import { Operations } from './operations'
+import { Servers } from './servers'
+import { type Job, type JobEvent, readEvent, readJob, resultOf } from './views'
 
 /** Where a client finds its namespace, and how long it waits. */
 export interface ClientOptions extends KafkaOptions {
@@ -34,12 +29,6 @@ export interface ClientOptions extends KafkaOptions {
   timeout?: string
   /** Defaults to printing warnings and errors on stderr. */
   logger?: Logger
-}
-
-/** How far a command must have come before its call resolves. */
-export interface SendOptions {
-  /** Resolve only once a server has applied the command, and throw its Rejection if it refuses. */
-  wait?: boolean
 }
 
 /** Which events to follow. */
@@ -56,18 +45,22 @@ export interface EventsOptions {
 const CHUNK_LENGTH_MAX = 8 * 1024 * 1024
 
 /** Schedules jobs and follows them. It connects on first use, and keeps the process alive until it is closed. */
-export class Client<Jobs = JobTypes> {
+export class Client<Jobs = JobTypes> extends JobCommands {
+  /** Types' pauses and limits, failed runs, the forecast and the watermark. */
+  readonly operations: Operations
   private readonly link: Link
   private readonly producer: Producer
-  private readonly reader: JobReader
+  private readonly servers: Servers
   private readonly watcher: JobWatcher
   private readonly sending = new Set<Promise<void>>()
 
   constructor(options: ClientOptions) {
+    super()
     const timeoutMs = readDuration('timeout', options.timeout ?? '30s')
     this.link = new Link(options, new Names(options.namespace), timeoutMs, options.logger ?? stderrLogger)
     this.producer = new Producer(this.link.cluster, { timeoutMs: timeoutMs * 0.9 })
-    this.reader = new JobReader(this.link, options.url)
+    this.servers = new Servers(this.link, options.url)
+    this.operations = new Operations(this.servers)
     this.watcher = new JobWatcher(this.link)
   }
 
@@ -83,16 +76,6 @@ export class Client<Jobs = JobTypes> {
     return records.map(({ key }) => ({ jobId: key }))
   }
 
-  /** Changes only the fields given. Without `wait`, an unknown id or a finished job is not an error. */
-  async update(jobId: string, changes: JobChanges, options: SendOptions = {}): Promise<void> {
-    await this.command({ ...changes, op: 'update', jobId }, options)
-  }
-
-  /** A pending run never fires; one that has been dispatched is aborted, as a best effort. */
-  async cancel(jobId: string, { wait, ...conditions }: SendOptions & Conditions = {}): Promise<void> {
-    await this.command({ ...conditions, op: 'cancel', jobId }, { wait })
-  }
-
   /**
    * A command for your own kafkajs producer or transaction to `send`. Inside a transaction, it takes effect if and only
    * if that commits. This checks the command and connects to nothing.
@@ -103,7 +86,7 @@ export class Client<Jobs = JobTypes> {
 
   /** The job, after every command sent before this call, or null if there is none. It needs a running server. */
   async get(jobId: string): Promise<Job<Jobs> | null> {
-    return (await this.reader.read(readJobId(jobId))) as Job<Jobs> | null
+    return (await this.read(readJobId(jobId))) as Job<Jobs> | null
   }
 
   /**
@@ -112,13 +95,13 @@ export class Client<Jobs = JobTypes> {
    */
   async result(jobId: string, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
     return this.watcher.watch(readJobId(jobId), signal, async (events) => {
-      let job = await this.reader.read(jobId)
+      let job = await this.read(jobId)
       for (const iterator = events[Symbol.asyncIterator](); job && !isFinished(job.status);) {
         const [{ event, status, result = 'null', error }] = (await iterator.next()).value as [StatusEvent]
-        if (job.cron !== null && event === 'run.succeeded') return JSON.parse(result) as unknown
-        if (job.cron !== null && event === 'run.failed') throw new JobFailedError(jobId, 'FAILED', error)
+        if ((job.cron ?? job.every) !== null && event === 'run.succeeded') return JSON.parse(result) as unknown
+        if ((job.cron ?? job.every) !== null && event === 'run.failed') throw new JobFailedError(jobId, 'FAILED', error)
         // Read again rather than trusted: the event may be about an earlier job of the same id.
-        if (isFinished(status)) job = await this.reader.read(jobId)
+        if (isFinished(status)) job = await this.read(jobId)
       }
       return resultOf(jobId, job)
     })
@@ -144,8 +127,20 @@ export class Client<Jobs = JobTypes> {
     this.link.close()
   }
 
+  private async read(jobId: string): Promise<Job | null> {
+    try {
+      return readJob(await this.servers.call({ method: 'GET', path: jobPath(jobId) }))
+    } catch (error) {
+      if (error instanceof Rejection && error.code === 'not_found') return null
+      throw error
+    }
+  }
+
   /** Resolves to the job's id. */
-  private async command<Command extends Conditions>(command: Command, { wait = false }: SendOptions): Promise<string> {
+  protected async command<Command extends Conditions>(
+    command: Command,
+    { wait = false }: SendOptions,
+  ): Promise<string> {
     const isUnnamed = wait && isObject(command) && command.commandId == null
     const named = isUnnamed ? { ...command, commandId: randomUUID() } : command
     const record = recordOf(named)

@@ -1,23 +1,42 @@
 import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
-import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command'
+import { COMMAND_FIELDS, type CommandDocument, givesWholeJob, readRawPayload, refuseDeepValue } from '../model/command'
 import { isObject, readJobId, refuseUnknown } from '../model/fields'
 import { depthOf } from '../model/raw-json'
 import { invalidField, Rejection } from '../model/rejection'
 import { encodeCommand } from '../protocol/commands'
 import { messageOf } from '../runtime/logger'
 import type { JobTypes } from '../worker/handler'
+import { camelCase } from './views'
 
-/** When a job runs and how it is retried. Give at most one of `runAt`, `delay` and `cron`; with none it runs now. */
+/** A Date, ISO 8601, or epoch milliseconds. */
+export type Time = Date | string | number
+
+/** When a job runs and how it is retried. Give at most one of `runAt`, `delay`, `cron` and `every`; with none it runs now. */
 export interface JobOptions extends Conditions {
   /** Scheduling the same id again replaces the job, or changes nothing if it is the same. Defaults to a UUIDv7. */
   jobId?: string
-  /** A Date, ISO 8601, or epoch milliseconds. */
-  runAt?: Date | string | number
+  runAt?: Time
   /** A duration such as `'90s'` or `'1h30m'`. */
   delay?: string
   /** Five fields, or six with seconds first. */
   cron?: string
+  /** A duration, counted from `startAt` or else from the job's creation. */
+  every?: string
+  /** A recurring job has no run before this. */
+  startAt?: Time
+  /** A recurring job has no run after this. */
+  endAt?: Time
+  /** How many times a recurring job runs. */
+  maxRuns?: number
+  /** Which of the runs that were missed in an outage still take place. Defaults to `once`: the latest. */
+  misfire?: 'once' | 'all' | 'skip'
+  /** What a run does if the last is still open. Defaults to `allow`. */
+  overlap?: 'allow' | 'skip' | 'queue' | 'replace'
+  /** A duration: each run is dispatched up to this much later, by a hash of its key. */
+  spread?: string
+  /** What a cron time does when the clocks skip or repeat it. Defaults to `{ gap: 'shift', repeat: 'first' }`. */
+  dst?: { gap?: 'shift' | 'skip'; repeat?: 'first' | 'last' | 'both' }
   /** An IANA name, for `cron` and for a `runAt` that has no offset. */
   timezone?: string
   /** For each run. Defaults to 10. */
@@ -40,23 +59,41 @@ export interface Conditions {
   ifVersion?: number
 }
 
-/** A job to schedule, whose payload fits its type. */
-export type NewJob<Jobs = JobTypes> = {
-  [Type in keyof Jobs & string]: JobOptions & { type: Type } & (undefined extends Jobs[Type]
-      ? { payload?: Jobs[Type] }
-      : { payload: Jobs[Type] } | { rawPayload: string })
-}[keyof Jobs & string]
+/** A record to publish when it is due, with no worker. Only topics that the servers' `--allow-target` names will do. */
+export interface DelayedMessage extends JobOptions {
+  target: {
+    topic: string
+    key?: string | Buffer
+    /** `text` publishes a string payload without its quotes. Defaults to `json`. */
+    encoding?: 'json' | 'text' | 'base64'
+  }
+  /** Defaults to `message`. */
+  type?: string
+  /** A Buffer is published as it is. Null, or none, is a tombstone. */
+  payload?: unknown
+}
+
+/** A job to schedule, whose payload fits its type, or a delayed message. */
+export type NewJob<Jobs = JobTypes> =
+  | DelayedMessage
+  | {
+      [Type in keyof Jobs & string]: JobOptions & { type: Type } & (undefined extends Jobs[Type]
+          ? { payload?: Jobs[Type] }
+          : { payload: Jobs[Type] } | { rawPayload: string })
+    }[keyof Jobs & string]
 
 /** The fields to change in a job. Null sets one back to its default. A new schedule replaces the old. */
 export type JobChanges = Conditions & {
   [Name in keyof Omit<JobOptions, 'jobId' | keyof Conditions>]?: JobOptions[Name] | null
-} & { type?: string; payload?: unknown }
+} & { type?: string; payload?: unknown; target?: DelayedMessage['target'] | null }
 
-/** Any command: a job to upsert or create, changes to one, or its cancel. */
+/** Any command: a job to upsert or create, changes to one, or something to do to one. */
 export type NewCommand<Jobs = JobTypes> =
   | (NewJob<Jobs> & { op?: 'upsert' | 'create' })
   | (JobChanges & { op: 'update'; jobId: string })
-  | (Conditions & { op: 'cancel'; jobId: string })
+  | (Conditions & { op: 'cancel' | 'pause' | 'resume' | 'trigger'; jobId: string })
+  | (Conditions & { op: 'retry'; jobId: string; scheduledTime?: Time })
+  | (Conditions & { op: 'backfill'; jobId: string; from: Time; to: Time })
 
 /** A command as Kafka carries it: the job's id, and JSON. */
 export interface CommandRecord {
@@ -64,55 +101,41 @@ export interface CommandRecord {
   value: string
 }
 
-const FIELDS = [
-  'op',
-  'jobId',
-  'type',
-  'payload',
-  'rawPayload',
-  'runAt',
-  'delay',
-  'cron',
-  'timezone',
-  'maxAttempts',
-  'backoff',
-  'timeout',
-  'headers',
-  'commandId',
-  'ifVersion',
-]
+/** The library's name for each of a command's fields. */
+const WIRE_NAMES = new Map(COMMAND_FIELDS.map((name) => [camelCase(name), name]))
+const FIELDS = [...WIRE_NAMES.keys(), 'rawPayload']
 
 /** The library's spelling of a command, as the protocol's. */
-function documentOf(input: unknown): { jobId: string; document: CommandDocument } {
-  if (!isObject(input)) throw new Rejection('invalid_field', 'a job must be an object like { type, payload, delay }')
-  refuseUnknown(input, FIELDS)
-  const { jobId, type, runAt, delay, cron, timezone, maxAttempts, backoff, timeout, headers, commandId, ifVersion } =
-    input
-  const { op } = input
-  const values = {
-    op,
-    type,
-    run_at: spellTime(runAt),
-    delay,
-    cron,
-    timezone,
-    max_attempts: maxAttempts,
-    backoff,
-    timeout,
-    headers,
-    command_id: commandId,
-    if_version: ifVersion,
+function documentOf(given: unknown): { jobId: string; document: CommandDocument } {
+  if (!isObject(given)) throw new Rejection('invalid_field', 'a job must be an object like { type, payload, delay }')
+  refuseUnknown(given, FIELDS)
+  const input = isObject(given.target) ? withBytesSpelled(given, given.target) : given
+  const values: CommandDocument['values'] = {}
+  for (const name in input) {
+    const field = WIRE_NAMES.get(name)
+    if (field && field !== 'payload' && field !== 'job_id') values[field] = spellTime(field, input[name])
   }
-  return {
-    jobId: readJobId(op === 'update' || op === 'cancel' ? jobId : (jobId ?? uuidv7())),
-    document: { values, payload: spellPayload(input) },
-  }
+  const jobId = readJobId(input.jobId ?? (givesWholeJob(input.op) ? uuidv7() : undefined))
+  return { jobId, document: { values, payload: spellPayload(input) } }
 }
 
-function spellTime(time: unknown): unknown {
+export function spellTime<Other>(field: string, time: Date | Other): string | Other {
   if (!types.isDate(time)) return time
-  if (Number.isNaN(time.getTime())) throw invalidField('run_at', 'is an invalid Date')
+  if (Number.isNaN(time.getTime())) throw invalidField(field, 'is an invalid Date')
   return time.toISOString()
+}
+
+function withBytesSpelled(input: Record<string, unknown>, target: Record<string, unknown>): Record<string, unknown> {
+  const [key, payload] = [target.key, input.payload].map((value) => Buffer.isBuffer(value) && value.toString('base64'))
+  return {
+    ...input,
+    ...(payload !== false && { payload }),
+    target: {
+      ...target,
+      ...(key !== false && { key, key_encoding: 'base64' }),
+      ...(payload !== false && { encoding: 'base64' }),
+    },
+  }
 }
 
 function spellPayload({ payload, rawPayload }: Record<string, unknown>): string | undefined {

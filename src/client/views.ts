@@ -27,13 +27,32 @@ export type Job<Jobs = JobTypes> = {
 
 interface JobState extends Pick<
   JobView,
-  'delay' | 'cron' | 'timezone' | 'backoff' | 'timeout' | 'headers' | 'attempts' | 'owner' | 'progress' | 'version'
+  | 'delay'
+  | 'cron'
+  | 'every'
+  | 'misfire'
+  | 'overlap'
+  | 'dst'
+  | 'spread'
+  | 'runs'
+  | 'timezone'
+  | 'backoff'
+  | 'timeout'
+  | 'headers'
+  | 'attempts'
+  | 'owner'
+  | 'progress'
+  | 'version'
 > {
   jobId: string
   status: JobStatus
   /** The payload's JSON text, exactly as it was sent. */
   rawPayload: string
   runAt: Date | null
+  startAt: Date | null
+  endAt: Date | null
+  maxRuns: number | null
+  target: { topic: string; key: string | null; keyEncoding: string; encoding: string } | null
   maxAttempts: number
   /** Of the latest open run, or else the coming one, or else the last. */
   scheduledTime: Date | null
@@ -63,10 +82,14 @@ export interface JobEvent extends Pick<
 
 const TIME_FIELD = /^(at|scheduled_time|lock_until|.*_at)$/
 
-function respell(wire: object): Record<string, unknown> {
+export function camelCase(name: string): string {
+  return name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())
+}
+
+export function respell(wire: object): Record<string, unknown> {
   return Object.fromEntries(
     Object.entries(wire).map(([name, value]: [string, unknown]) => [
-      name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase()),
+      camelCase(name),
       value !== null && TIME_FIELD.test(name) ? new Date(value as string | number) : value,
     ]),
   )
@@ -74,7 +97,12 @@ function respell(wire: object): Record<string, unknown> {
 
 export function readJob(json: string): Job {
   const wire = JSON.parse(json) as JobView
-  return { ...respell(wire), rawPayload: rawPayloadOf(json), history: wire.history.map(respell) } as unknown as Job
+  return {
+    ...respell(wire),
+    rawPayload: rawPayloadOf(json),
+    target: wire.target && respell(wire.target),
+    history: wire.history.map(respell),
+  } as unknown as Job
 }
 
 export function readEvent(wire: StatusEvent): JobEvent {

@@ -1,4 +1,4 @@
-import { COMMAND_FIELDS, type CommandDocument, readRawPayload } from '../model/command'
+import { COMMAND_FIELDS, type CommandDocument, givesWholeJob, readRawPayload } from '../model/command'
 import { suggest } from '../model/fields'
 import { invalidField } from '../model/rejection'
 import { InvalidValue, quote } from '../schedule/invalid-value'
@@ -9,8 +9,9 @@ export interface Column {
   member?: string
 }
 
-const NESTED_FIELDS = ['payload', 'headers', 'backoff']
-const NUMERIC = ['max_attempts', 'if_version', 'factor', 'jitter']
+const NESTED_FIELDS = ['payload', 'headers', 'backoff', 'dst', 'target']
+const SCHEDULE_FIELDS = ['run_at', 'delay', 'cron', 'every']
+const NUMERIC = ['max_attempts', 'max_runs', 'if_version', 'factor', 'jitter']
 
 const letters = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, '')
 const FIELDS_BY_LETTERS = new Map([
@@ -24,7 +25,9 @@ export function columnOf(heading: string): Column | null {
   const field = FIELDS_BY_LETTERS.get(letters(name))
   if (field === undefined || (rest.length > 0 && !NESTED_FIELDS.includes(field))) return null
   const member = rest.join('.').trim()
-  return rest.length === 0 ? { field } : { field, member: field === 'backoff' ? member.toLowerCase() : member }
+  return rest.length === 0
+    ? { field }
+    : { field, member: field === 'payload' || field === 'headers' ? member : member.toLowerCase() }
 }
 
 /** Null for a column that has no heading. */
@@ -59,10 +62,16 @@ export function documentOfCells(columns: readonly (Column | null)[], cells: read
     }
     const value =
       field !== 'payload' && field !== 'headers' && NUMERIC.includes(member ?? field) ? numberOf(cell, !member) : cell
-    if (member === undefined) values[field] = field === 'headers' || field === 'backoff' ? objectOf(field, cell) : value
-    else (members[field] ??= []).push([member, value])
+    if (member === undefined) {
+      values[field] = field !== 'payload' && NESTED_FIELDS.includes(field) ? objectOf(field, cell) : value
+    } else (members[field] ??= []).push([member, value])
   }
   for (const [field, entries] of Object.entries(members)) values[field] = Object.fromEntries(entries)
+  // Or else a date that was left out, or a row of totals, would run at once.
+  const timeColumn = columns.find((column) => column && SCHEDULE_FIELDS.includes(column.field))
+  if (timeColumn && givesWholeJob(values.op) && SCHEDULE_FIELDS.every((field) => values[field] === undefined)) {
+    throw invalidField(timeColumn.field, 'is empty: to run the job now, give it a delay of 0s')
+  }
   const { payload, ...rest } = values
   return { values: rest, payload: payload === undefined ? undefined : payloadOf(payload) }
 }
@@ -78,10 +87,7 @@ function objectOf(field: string, cell: string): unknown {
   try {
     return JSON.parse(cell)
   } catch {
-    throw invalidField(
-      field,
-      `is not valid JSON; or use columns such as "${field}.${field === 'backoff' ? 'initial' : 'NAME'}"`,
-    )
+    throw invalidField(field, `is not valid JSON; or give each member a column, as "${field}.NAME"`)
   }
 }
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { type CommandDocument, readCommand } from '../model/command'
+import { type CommandDocument, givesWholeJob, readCommand } from '../model/command'
 import { define } from '../model/definition'
 import { readJobId } from '../model/fields'
 import { canonical, withRawMember } from '../model/raw-json'
@@ -12,6 +12,7 @@ import type { Row } from './row'
 import { type DateOrder, DateSpeller } from './spreadsheet-times'
 import { peek, readText } from './text'
 
+const TIME_FIELDS = ['run_at', 'start_at', 'end_at', 'scheduled_time', 'from', 'to']
 const START_LENGTH = 16 * 1024
 
 export interface FileOptions {
@@ -36,7 +37,7 @@ export async function* readJobs(file: AsyncIterable<Buffer>, options: FileOption
       yield { line, jobId, command: withRawMember(encodeCommand(jobId, document), 'job_id', JSON.stringify(jobId)) }
     } catch (error) {
       if (!(error instanceof Rejection)) throw error
-      yield { line, problem: error.message }
+      yield { line, problem: error.message.replace('give a timezone', 'give --timezone') }
     }
   }
 }
@@ -54,12 +55,13 @@ function withDefaults(
 ): CommandDocument {
   const filled = { ...values }
   if (Number.isSafeInteger(values.job_id)) filled.job_id = String(values.job_id)
-  if (isWholeJob(values)) filled.type ??= type
-  if (values.cron != null) filled.timezone ??= timezone
-  if (typeof values.run_at === 'string') {
-    const [written, zone] = [values.run_at.trim(), typeof values.timezone === 'string' ? values.timezone : timezone]
-    const time = inField('run_at', () => parseTime(dates.respell(written), zone))
-    filled.run_at = new Date(time).toISOString()
+  if (givesWholeJob(values.op)) filled.type ??= type
+  if (typeof values.cron === 'string' && !/TZ=/i.test(values.cron)) filled.timezone ??= timezone
+  const zone = typeof values.timezone === 'string' ? values.timezone : timezone
+  for (const field of TIME_FIELDS) {
+    const written = values[field]
+    if (typeof written !== 'string') continue
+    filled[field] = new Date(inField(field, () => parseTime(dates.respell(written.trim()), zone))).toISOString()
   }
   return { values: filled, payload }
 }
@@ -69,13 +71,9 @@ function idOf(document: CommandDocument): string {
   const { values } = document
   if (values.job_id != null) return readJobId(values.job_id)
   const { changes } = readCommand('unnamed', document)
-  if (!isWholeJob(values)) throw invalidField('job_id', 'is required to change or cancel a job')
+  if (!givesWholeJob(values.op)) throw invalidField('job_id', 'is required, except to create a job')
   // Only what is set counts, so that a later release's new fields change no id.
-  const definition = Object.entries(define(changes)).filter(([, value]) => value !== null)
+  const definition = Object.entries(define('', changes)).filter(([, value]) => value !== null)
   const identity = JSON.stringify([definition, changes.headers ?? [], canonical(changes.payload ?? 'null')])
   return `import-${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`
-}
-
-function isWholeJob({ op }: CommandDocument['values']): boolean {
-  return op !== 'update' && op !== 'cancel'
 }

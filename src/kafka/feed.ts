@@ -42,6 +42,10 @@ export class BufferedFeed implements Feed {
     return !this.isHeld && (this.records.length > 0 || this.batches.length > 0)
   }
 
+  get recordCount(): number {
+    return this.isHeld ? 0 : this.batches.reduce((sum, { count }) => sum + count, this.records.length)
+  }
+
   get hasRoom(): boolean {
     return this.bufferedBytes < LOW_WATER_BYTES
   }

@@ -1,11 +1,13 @@
 import { quote } from '../schedule/invalid-value'
+import { MISFIRE_POLICIES, OVERLAP_POLICIES } from '../schedule/policies'
 import type { Changes } from './definition'
 import * as fields from './fields'
 import { LIMITS } from './limits'
 import { depthOf, rawMembers } from './raw-json'
 import { invalidField, Rejection } from './rejection'
+import { readTarget } from './target'
 
-export const OPS = ['upsert', 'create', 'update', 'cancel'] as const
+export const OPS = ['upsert', 'create', 'update', 'cancel', 'pause', 'resume', 'trigger', 'backfill', 'retry'] as const
 export type Op = (typeof OPS)[number]
 
 export interface Command {
@@ -14,6 +16,15 @@ export interface Command {
   /** Apply it only if the job has this version; 0 means that the job must not exist. */
   ifVersion: number | null
   changes: Changes
+  /** For `retry`: the run, unless it is the latest. */
+  scheduledTime?: number
+  /** For `backfill`: both ends count. */
+  range?: { from: number; to: number }
+}
+
+/** Whether the command gives a whole job, and so needs none to exist. */
+export function givesWholeJob(op: unknown): boolean {
+  return op == null || op === 'upsert' || op === 'create'
 }
 
 const ENVELOPE_FIELDS = ['op', 'job_id', 'command_id', 'if_version']
@@ -28,8 +39,26 @@ const JOB_FIELDS = [
   'backoff',
   'timeout',
   'headers',
+  'every',
+  'start_at',
+  'end_at',
+  'max_runs',
+  'misfire',
+  'overlap',
+  'spread',
+  'dst',
+  'target',
 ]
-export const COMMAND_FIELDS = [...ENVELOPE_FIELDS, ...JOB_FIELDS]
+const RUN_FIELDS = ['scheduled_time', 'from', 'to']
+/** What each command takes, beyond the envelope. */
+const FIELDS_OF: Partial<Record<Op, string[]>> = {
+  upsert: JOB_FIELDS,
+  create: JOB_FIELDS,
+  update: JOB_FIELDS,
+  retry: ['scheduled_time'],
+  backfill: ['from', 'to'],
+}
+export const COMMAND_FIELDS = [...ENVELOPE_FIELDS, ...JOB_FIELDS, ...RUN_FIELDS]
 
 /** What a tombstone means. */
 export const CANCEL: Command = { op: 'cancel', commandId: null, ifVersion: null, changes: {} }
@@ -90,13 +119,15 @@ export function parseJson(json: string, subject = 'the command'): unknown {
 /** Checks each field of a command that was sent under `jobId`. */
 export function readCommand(jobId: string, { values, payload }: CommandDocument): Command {
   fields.readJobId(jobId)
-  const op = readOp(values.op ?? 'upsert')
+  const op = fields.readChoice('op', values.op ?? 'upsert', OPS)
   fields.refuseUnknown(values, COMMAND_FIELDS)
   if (values.job_id != null && values.job_id !== jobId) {
     throw invalidField('job_id', `is ${quote(values.job_id)}, but the command was sent for ${quote(jobId)}`)
   }
-  const misplaced = op === 'cancel' && JOB_FIELDS.find((name) => values[name] != null)
-  if (misplaced) throw invalidField(misplaced, `has no meaning in a ${op}`)
+  const misplaced = Object.keys(values).find(
+    (name) => values[name] != null && !ENVELOPE_FIELDS.includes(name) && !FIELDS_OF[op]?.includes(name),
+  )
+  if (misplaced) throw invalidField(misplaced, `has no meaning with the op "${op}"`)
 
   return {
     op,
@@ -115,7 +146,18 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
       backoff: given(values.backoff, fields.readBackoff),
       timeoutMs: given(values.timeout, fields.readTimeout),
       headers: given(values.headers, fields.readHeaders),
+      everyMs: given(values.every, fields.readEvery),
+      startAt: values.start_at,
+      endAt: values.end_at,
+      maxRuns: given(values.max_runs, (count) => fields.readInteger('max_runs', count, 1, 2 ** 31 - 1)),
+      misfire: given(values.misfire, (policy) => fields.readChoice('misfire', policy, MISFIRE_POLICIES)),
+      overlap: given(values.overlap, (policy) => fields.readChoice('overlap', policy, OVERLAP_POLICIES)),
+      spreadMs: given(values.spread, (spread) => fields.readDuration('spread', spread)),
+      dst: given(values.dst, fields.readDst),
+      target: given(values.target, readTarget),
     },
+    scheduledTime: given(values.scheduled_time, (time) => fields.readTime('scheduled_time', time)) ?? undefined,
+    range: op === 'backfill' ? readRange(values) : undefined,
   }
 }
 
@@ -123,11 +165,13 @@ function given<Value>(value: unknown, read: (value: unknown) => Value): Value | 
   return value == null ? value : read(value)
 }
 
-function readOp(value: unknown): Op {
-  const name = fields.readString('op', value)
-  const op = OPS.find((op) => op === name)
-  if (!op) throw invalidField('op', `${quote(name)} is unknown: ${fields.suggest(name, OPS)}`)
-  return op
+function readRange(values: CommandDocument['values']): Command['range'] {
+  const [from = 0, to = 0] = ['from', 'to'].map((name) => {
+    if (values[name] == null) throw invalidField(name, 'is required in a backfill')
+    return fields.readTime(name, values[name])
+  })
+  if (to < from) throw invalidField('to', 'is before from')
+  return { from, to }
 }
 
 function readPayload(payload: string): string {

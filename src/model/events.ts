@@ -1,6 +1,6 @@
 // The records that users read and write. Their fields are spelled as on the wire; schemas/ defines them.
 
-export const JOB_STATUSES = ['PENDING', 'QUEUED', 'RUNNING', 'SUCCEEDED', 'FAILED', 'CANCELLED'] as const
+export const JOB_STATUSES = ['PENDING', 'QUEUED', 'RUNNING', 'SUCCEEDED', 'FAILED', 'CANCELLED', 'PAUSED'] as const
 /** `PENDING` waits for its time, and `QUEUED` for a worker. A recurring job has that of its latest open run. */
 export type JobStatus = (typeof JOB_STATUSES)[number]
 
@@ -22,6 +22,9 @@ export type ServerEventName =
   | 'job.updated'
   | 'job.unchanged'
   | 'job.cancelled'
+  | 'job.paused'
+  | 'job.resumed'
+  | 'job.exhausted'
   | 'run.queued'
   | 'run.retrying'
   | 'run.succeeded'

@@ -1,7 +1,9 @@
 import { closest, distance } from 'fastest-levenshtein'
 import { type Backoff, DEFAULT_BACKOFF } from '../schedule/backoff'
+import { DEFAULT_DST, type Dst } from '../schedule/cron'
 import { parseDuration } from '../schedule/duration'
 import { quote } from '../schedule/invalid-value'
+import { parseTime } from '../schedule/time'
 import { LIMITS } from './limits'
 import { inField, invalidField, Rejection } from './rejection'
 
@@ -13,7 +15,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 
 /** Text for an event. PostgreSQL refuses a zero byte, so one would stop a sink for good. */
 export function sinkable(text: string): string {
-  return text.toWellFormed().replaceAll('\0', '\ufffd')
+  return text.isWellFormed() && !text.includes('\0') ? text : text.toWellFormed().replaceAll('\0', '\ufffd')
 }
 
 /** "did you mean …?" if a known name is near, else the list of them. */
@@ -67,6 +69,32 @@ function readNumber(field: string, value: unknown, min: number, max: number): nu
 export function readInteger(field: string, value: unknown, min: number, max: number): number {
   if (Number.isInteger(value)) return readNumber(field, value, min, max)
   throw invalidField(field, `expected a whole number, got ${quote(value)}`)
+}
+
+export function readChoice<Choice extends string>(field: string, value: unknown, choices: readonly Choice[]): Choice {
+  const name = readString(field, value)
+  const choice = choices.find((choice) => choice === name)
+  if (choice) return choice
+  throw invalidField(field, `${quote(name)} is unknown: ${suggest(name, choices)}`)
+}
+
+export function readTime(field: string, value: unknown, timezone: string | null = null): number {
+  return inField(field, () => parseTime(value, timezone))
+}
+
+export function readEvery(value: unknown): number {
+  const everyMs = readDuration('every', value)
+  if (everyMs < LIMITS.everyMsMin) throw invalidField('every', `must be at least ${LIMITS.everyMsMin}ms`)
+  return everyMs
+}
+
+export function readDst(value: unknown): Dst {
+  if (!isObject(value)) throw invalidField('dst', `expected an object like {"gap":"skip"}, got ${quote(value)}`)
+  refuseUnknown(value, ['gap', 'repeat'], 'dst.')
+  return {
+    gap: readChoice('dst.gap', value.gap ?? DEFAULT_DST.gap, ['shift', 'skip']),
+    repeat: readChoice('dst.repeat', value.repeat ?? DEFAULT_DST.repeat, ['first', 'last', 'both']),
+  }
 }
 
 export function readDuration(field: string, value: unknown): number {

@@ -1,4 +1,7 @@
+import type { Dst } from '../schedule/cron'
+import type { Misfire, Overlap } from '../schedule/policies'
 import type { JobStatus } from './events'
+import type { Target } from './target'
 
 export type AttemptOutcome = 'succeeded' | 'failed' | 'timed_out' | 'lost' | 'snoozed' | 'cancelled'
 
@@ -23,7 +26,22 @@ export interface JobView {
   run_at: string | null
   delay: string | null
   cron: string | null
+  every: string | null
   timezone: string | null
+  start_at: string | null
+  end_at: string | null
+  max_runs: number | null
+  /** These two are null for a one-off job. */
+  misfire: Misfire | null
+  overlap: Overlap | null
+  dst: Dst | null
+  spread: string | null
+  target: {
+    topic: string
+    key: string | null
+    key_encoding: Target['keyEncoding']
+    encoding: Target['encoding']
+  } | null
   max_attempts: number
   backoff: { initial: string; factor: number; max: string; jitter: number }
   timeout: string
@@ -33,6 +51,8 @@ export interface JobView {
   next_run_at: string | null
   /** How many attempts the latest run has been given. */
   attempts: number
+  /** How many of its schedule's runs have come due, as `max_runs` counts them. */
+  runs: number
   lock_until: string | null
   owner: string | null
   progress: number | null
@@ -41,4 +61,15 @@ export interface JobView {
   history: AttemptView[]
   /** JSON text. */
   payload: string
+}
+
+/** A run that failed, and has not been retried. */
+export interface FailedRunView {
+  job_id: string
+  type: string
+  scheduled_time: string
+  attempts: number
+  failed_at: string
+  code: string
+  error: string
 }

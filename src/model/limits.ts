@@ -22,6 +22,11 @@ export const LIMITS = {
   /** Types with stored jobs, in one shard. */
   types: 1000,
   openRuns: 100,
+  /** Missed or backfilled runs of one job that have yet to start. */
+  waitingRuns: 1000,
+  everyMsMin: 100,
+  forecastSteps: 2000,
+  forecastDays: 93,
   /** Attempts of one run that may be lost with their worker; the last of them fails the run. */
   losses: 5,
   historyAttempts: 20,

@@ -8,6 +8,7 @@ export type RejectionCode =
   | 'invalid_field'
   | 'unknown_field'
   | 'unknown_type'
+  | 'forbidden_target'
   | 'too_large'
   | 'too_many_types'
   | 'not_found'

@@ -2,11 +2,20 @@
  * `pending`, `queued` and `running` count runs, of which a recurring job can have several. The others count jobs that
  * are stored, so a finished one counts until its retention ends.
  */
-export const COUNT_NAMES = ['jobs', 'pending', 'queued', 'running', 'succeeded', 'failed', 'cancelled'] as const
+export const COUNT_NAMES = [
+  'jobs',
+  'pending',
+  'queued',
+  'running',
+  'succeeded',
+  'failed',
+  'cancelled',
+  'paused',
+] as const
 export type Counts = Record<(typeof COUNT_NAMES)[number], number>
 
 export function noCounts(): Counts {
-  return { jobs: 0, pending: 0, queued: 0, running: 0, succeeded: 0, failed: 0, cancelled: 0 }
+  return { jobs: 0, pending: 0, queued: 0, running: 0, succeeded: 0, failed: 0, cancelled: 0, paused: 0 }
 }
 
 export function addCounts(sum: Counts, more: Counts): Counts {

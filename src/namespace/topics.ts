@@ -1,10 +1,10 @@
 import type { Admin, TopicPlan } from '../kafka/admin'
 import { readPackageJson } from '../runtime/package-files'
 
-export type TopicKind = 'jobs' | 'run' | 'status' | 'dead' | 'control' | 'state' | 'config'
+export type TopicKind = 'jobs' | 'run' | 'status' | 'dead' | 'control' | 'permits' | 'state' | 'config'
 
 /** Those of which a namespace has one each. */
-export const FIXED_KINDS = ['config', 'state', 'status', 'dead', 'control', 'jobs'] as const
+export const FIXED_KINDS = ['config', 'state', 'status', 'dead', 'control', 'permits', 'jobs'] as const
 
 interface TopicDefinition {
   partitions: number | 'shards'

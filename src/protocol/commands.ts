@@ -3,11 +3,13 @@ import {
   CANCEL,
   type Command,
   type CommandDocument,
+  givesWholeJob,
+  type Op,
   parseCommandDocument,
   readCommand,
   refuseOversizedCommand,
 } from '../model/command'
-import { define } from '../model/definition'
+import { define, fill } from '../model/definition'
 import { readJobId } from '../model/fields'
 import { LIMITS } from '../model/limits'
 import { withRawMember } from '../model/raw-json'
@@ -20,6 +22,12 @@ import type { LogRecord } from './log-records'
 export const REQUEST_HEADER = 'duewheel-request'
 /** The request wants the whole job back. A batch does not: ten thousand payloads would not fit in memory. */
 export const VIEW_HEADER = 'duewheel-view'
+
+/** The HTTP method of a command, and what follows the job's path. */
+export function routeOf(op: Op): { method: 'POST' | 'PUT' | 'PATCH' | 'DELETE'; suffix: string } {
+  const method = op === 'upsert' ? 'PUT' : op === 'update' ? 'PATCH' : op === 'cancel' ? 'DELETE' : 'POST'
+  return { method, suffix: method === 'POST' && op !== 'create' ? `/${op}` : '' }
+}
 
 /** A record from the jobs topic: a command, or the reason why it is none. */
 export interface DecodedCommand {
@@ -60,7 +68,8 @@ export function decodeCommandDocument(bytes: Buffer): CommandDocument {
 /** The value of a command's record. Throws the Rejection that any shard would answer it with, whatever it holds. */
 export function encodeCommand(jobId: string, document: CommandDocument): string {
   const { op, changes } = readCommand(jobId, document)
-  if (op === 'upsert' || op === 'create') define(changes)
+  const definition = givesWholeJob(op) && define(jobId, changes)
+  if (definition && definition.target) fill(definition, changes)
   const json = JSON.stringify({ ...document.values, op, job_id: undefined, payload: undefined })
   return document.payload === undefined ? json : withRawMember(json, 'payload', document.payload)
 }

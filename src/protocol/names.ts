@@ -10,6 +10,7 @@ export class Names {
   readonly control: string
   readonly state: string
   readonly config: string
+  readonly permits: string
   readonly serverGroup: string
 
   constructor(readonly namespace: string = DEFAULT_NAMESPACE) {
@@ -24,6 +25,7 @@ export class Names {
     this.control = `${namespace}.control`
     this.state = `${namespace}.state`
     this.config = `${namespace}.config`
+    this.permits = `${namespace}.permits`
     this.serverGroup = `${namespace}.servers`
   }
 
@@ -33,6 +35,11 @@ export class Names {
 
   workerGroup(type: string): string {
     return `${this.namespace}.workers.${type}`
+  }
+
+  /** Whether a topic is this namespace's or Kafka's own. */
+  isReserved(topic: string): boolean {
+    return topic.startsWith(`${this.namespace}.`) || topic.startsWith('__')
   }
 
   transactionalId(shard: number | ''): string {

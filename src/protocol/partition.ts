@@ -8,6 +8,10 @@ export function shardOf(jobId: string, shardCount: number): number {
   return (murmur2(bytes, bytes.write(jobId)) & 0x7fffffff) % shardCount
 }
 
+export function partitionOfKey(key: Buffer, partitionCount: number): number {
+  return (murmur2(key, key.length) & 0x7fffffff) % partitionCount
+}
+
 /** The partitions of a topic that one shard reads or writes: its own, and its share of any added later. */
 export function partitionsOf(shard: number, shardCount: number, partitionCount: number): number[] {
   const partitions: number[] = []

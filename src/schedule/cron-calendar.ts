@@ -2,13 +2,20 @@ import type { CronPattern } from './cron-syntax'
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from './duration'
 
 /** The rarest day that exists, a given weekday on 29 February, can be 40 years away. */
-const SEARCH_SPAN_MS = 41 * 366 * DAY_MS
+export const SEARCH_SPAN_MS = 41 * 366 * DAY_MS
 
 /** The first wall time after `after` that the pattern matches, on a calendar with no clock changes. */
 export function nextWallTime(pattern: CronPattern, after: number): number | null {
   const from = (Math.floor(after / SECOND_MS) + 1) * SECOND_MS
-  for (let day = Math.floor(from / DAY_MS) * DAY_MS; day < from + SEARCH_SPAN_MS;) {
+  const { years } = pattern
+  for (let day = Math.floor(from / DAY_MS) * DAY_MS; years || day < from + SEARCH_SPAN_MS;) {
     const date = new Date(day)
+    if (years && !years.includes(date.getUTCFullYear())) {
+      const year = years.find((year) => year > date.getUTCFullYear())
+      if (year === undefined) return null
+      day = Date.UTC(year, 0)
+      continue
+    }
     const nextMonth = Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + 1)
     if (!pattern.months.includes(date.getUTCMonth() + 1)) {
       day = nextMonth

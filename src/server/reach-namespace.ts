@@ -1,5 +1,6 @@
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/cluster'
+import { ControlLog } from '../namespace/control-log'
 import { setUpNamespace, type SetUpOptions } from '../namespace/set-up'
 import { encodingOf, isPassing, type NamespaceSettings } from '../namespace/settings'
 import type { Encoding } from '../protocol/encoding'
@@ -14,6 +15,7 @@ const RETRY_DELAY_MS = 250
 export interface ReachedNamespace extends Pick<Environment, 'tombstoneRetentionMs' | 'encoders'> {
   settings: NamespaceSettings
   encoding: Encoding
+  controls: ControlLog
 }
 
 /** Sets the namespace up, however long Kafka and the registry take to come. Null if the signal aborts first. */
@@ -25,13 +27,16 @@ export async function reachNamespace(
 ): Promise<ReachedNamespace | null> {
   const admin = new Admin(cluster, TRY_TIMEOUT_MS)
   const trouble = new Trouble(cluster.logger, `setting up the namespace ${names.namespace}`)
+  let controls: ControlLog | undefined
   for (; !signal.aborted; await sleep(RETRY_DELAY_MS, signal)) {
     try {
       const reached = await tryToReach(cluster, admin, names, options)
+      // A type that is paused must not be dispatched before that is known.
+      await (controls ??= new ControlLog(cluster, names)).catchUp()
       trouble.clear()
       for (const warning of warningsOf(reached.settings, options)) cluster.logger.warn({}, warning)
       admin.close()
-      return reached
+      return { ...reached, controls }
     } catch (error) {
       if (!isPassing(error)) throw error
       trouble.report(error)
@@ -45,7 +50,7 @@ async function tryToReach(
   admin: Admin,
   names: Names,
   options: SetUpOptions,
-): Promise<ReachedNamespace> {
+): Promise<Omit<ReachedNamespace, 'controls'>> {
   const settings = await setUpNamespace(cluster, admin, names, options)
   const encoding = encodingOf(settings, names, options.schemaRegistry, cluster.logger)
   await encoding.encoderFor(names.jobs, 'command')

@@ -17,12 +17,15 @@ import type { Backend } from './http/backend'
 import { KafkaLog } from './kafka-log'
 import { Ownership } from './ownership'
 import { reachNamespace } from './reach-namespace'
+import { targetRule } from './targets'
 
 export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<typeof SERVER_DEFAULTS> {
   namespace?: string
   dataDir: string
   /** Where other servers and clients reach this one. */
   advertise?: string
+  /** Patterns of the topics that delayed messages may be published to. */
+  allowTarget?: string[]
   /** An HTTP connection that makes no progress for this long is closed. */
   stallMs?: number
   logger: Logger
@@ -91,11 +94,11 @@ export class Server {
     const { cluster, names, url } = this
     const { logger, standbys = SERVER_DEFAULTS.standbys, retention = SERVER_DEFAULTS.retention } = this.options
     const retentionMs = parseDuration(retention)
-    const { createTopics: mayCreate = true, stallMs = STALL_MS } = this.options
+    const { createTopics: mayCreate = true, stallMs = STALL_MS, allowTarget = [] } = this.options
     const { signal } = this.stopping
     const reached = await reachNamespace(cluster, names, this.options, signal)
     if (!reached || signal.aborted) return
-    const { settings, encoding, encoders, tombstoneRetentionMs } = reached
+    const { settings, encoding, encoders, controls, tombstoneRetentionMs } = reached
     const { id: namespaceId, shardCount } = settings
     this.encoding = encoding
     const log = new KafkaLog(cluster, names, { shardCount, mayCreate, encoding })
@@ -106,6 +109,8 @@ export class Server {
       retentionMs,
       tombstoneRetentionMs,
       log,
+      controls,
+      allowsTarget: targetRule(allowTarget, names),
       avro: encoding,
       encoders,
       backlogTurns: new Turns(BACKLOG_TURNS.count, BACKLOG_TURNS.maxMs, systemClock),
@@ -121,7 +126,8 @@ export class Server {
       onFatal: (error) => this.fail(error),
     })
     const streams = new EventStreams({ cluster, names, shardCount, avro: encoding, stallMs, stopping: signal })
-    this.backend = { ownership: this.ownership, log, names, settings, streams }
+    this.backend = { ownership: this.ownership, log, names, settings, controls, streams }
+    controls.onChange = () => this.ownership?.shards.forEach((shard) => shard.wake())
     this.ownership.start()
   }
 

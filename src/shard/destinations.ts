@@ -1,4 +1,6 @@
 import { invalidField, Rejection } from '../model/rejection'
+import { splitLaneName } from '../model/target'
+import { encodeJson } from '../protocol/encoding'
 import { partitionsOf } from '../protocol/partition'
 import { Trouble } from '../runtime/logger'
 import type { Input } from './core/tasks'
@@ -9,7 +11,7 @@ const RETRY_MAX_MS = 30_000
 /** One open topic is looked at again this often, in case it has been deleted, grown or given another retention. */
 const RECHECK_INTERVAL_MS = 10_000
 
-interface TypeState {
+interface LaneState {
   trouble: Trouble
   failures: number
   /** Infinity while it is being opened. */
@@ -17,10 +19,10 @@ interface TypeState {
   writeCount: number
 }
 
-/** Which types' execution topics can be written. One that cannot is tried again later, and holds up no other. */
+/** Which lanes' topics can be written. One that cannot is tried again later, and holds up no other. */
 export class Destinations {
   readonly open = new Map<string, RunTopic>()
-  private readonly states = new Map<string, TypeState>()
+  private readonly states = new Map<string, LaneState>()
   private recheckedAtMs: number
   private recheckCount = 0
 
@@ -31,12 +33,12 @@ export class Destinations {
     this.recheckedAtMs = environment.clock.uptimeMs()
   }
 
-  /** Sets about opening those that are not open, and forgets the types that have no jobs any more. */
-  keepUp(types: ReadonlyMap<string, unknown>): void {
+  /** Sets about opening those that are not open, and forgets the lanes that have no jobs any more. */
+  keepUp(lanes: ReadonlyMap<string, unknown>): void {
     const uptimeMs = this.environment.clock.uptimeMs()
-    for (const type of this.states.keys()) if (!types.has(type) && this.states.delete(type)) this.open.delete(type)
-    for (const type of types.keys()) {
-      if (!this.open.has(type) && this.stateOf(type).retryAtMs <= uptimeMs) void this.tryOpen(type)
+    for (const lane of this.states.keys()) if (!lanes.has(lane) && this.states.delete(lane)) this.open.delete(lane)
+    for (const lane of lanes.keys()) {
+      if (!this.open.has(lane) && this.stateOf(lane).retryAtMs <= uptimeMs) void this.tryOpen(lane)
     }
     if (this.open.size > 0 && uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
       this.recheckedAtMs = uptimeMs
@@ -44,14 +46,21 @@ export class Destinations {
     }
   }
 
-  /** Where topics may not be created, turns each command for a type that has none into its rejection. */
-  async refuseUnknownTypes(inputs: readonly Input[]): Promise<void> {
-    const { log, names } = this.environment
-    if (!log.hasRunTopic) return
+  /** Turns each command for a topic that may not be written, or not be created, into its rejection. */
+  async refuseUnusable(inputs: readonly Input[]): Promise<void> {
+    const { log, names, allowsTarget } = this.environment
     const answers = new Map<string, boolean>()
     for (const input of inputs) {
       if (input.kind !== 'command' || input.command instanceof Rejection) continue
-      const { type } = input.command.changes
+      const { type, target } = input.command.changes
+      if (target && !allowsTarget(target.topic)) {
+        input.command = invalidField(
+          'target.topic',
+          `${target.topic} is ${names.isReserved(target.topic) ? "the namespace's or Kafka's own" : "not one that the servers' --allow-target names"}`,
+          'forbidden_target',
+        )
+      }
+      if (target || !log.hasRunTopic) continue
       if (!type || this.open.has(type)) continue
       if (!answers.has(type)) answers.set(type, await log.hasRunTopic(type))
       if (answers.get(type)) continue
@@ -61,49 +70,66 @@ export class Destinations {
   }
 
   /** A shard writes only its own share of a topic's partitions, and those in turn. */
-  nextPartition(type: string): number {
+  nextPartition(lane: string): number {
     const { shard, shardCount } = this.environment
-    const partitions = partitionsOf(shard, shardCount, this.open.get(type)?.partitionCount ?? shardCount)
-    return partitions[this.stateOf(type).writeCount++ % partitions.length] ?? shard
+    const partitions = partitionsOf(shard, shardCount, this.open.get(lane)?.partitionCount ?? shardCount)
+    return partitions[this.stateOf(lane).writeCount++ % partitions.length] ?? shard
   }
 
   /** A commit has written executions there. */
-  confirm(type: string): void {
-    const state = this.stateOf(type)
+  confirm(lane: string): void {
+    const state = this.stateOf(lane)
     state.failures = 0
     state.trouble.clear()
   }
 
-  block(type: string, cause: unknown): void {
-    const state = this.stateOf(type)
-    this.open.delete(type)
+  block(lane: string, cause: unknown): void {
+    const state = this.stateOf(lane)
+    this.open.delete(lane)
     state.retryAtMs = this.environment.clock.uptimeMs() + Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** state.failures++)
     state.trouble.report(cause)
   }
 
-  private async tryOpen(type: string): Promise<void> {
-    this.stateOf(type).retryAtMs = Infinity
+  private async tryOpen(lane: string): Promise<void> {
+    this.stateOf(lane).retryAtMs = Infinity
     try {
-      this.open.set(type, await this.environment.log.openRunTopic(type))
-      this.stateOf(type).retryAtMs = 0
+      this.open.set(lane, await this.openTopic(lane))
+      this.stateOf(lane).retryAtMs = 0
       this.onOpen()
     } catch (error) {
-      this.block(type, error)
+      this.block(lane, error)
     }
   }
 
-  /** If this fails the topic stays open: the next commit will say what is wrong with it. */
-  private async recheck(type: string): Promise<void> {
-    const topic = await this.environment.log.openRunTopic(type).catch(() => null)
-    if (topic && this.open.has(type)) this.open.set(type, topic)
+  topicOf(lane: string): string {
+    return splitLaneName(lane).topic ?? this.environment.names.run(lane)
   }
 
-  private stateOf(type: string): TypeState {
+  /** A target is never created. */
+  private async openTopic(lane: string): Promise<RunTopic> {
+    const { log, allowsTarget } = this.environment
+    const { topic } = splitLaneName(lane)
+    if (topic === undefined) return log.openRunTopic(lane)
+    if (!allowsTarget(topic)) throw new Error(`this server's --allow-target does not name ${topic}`)
+    const partitionCount = await log.partitionCount(topic)
+    if (partitionCount === 0) throw new Error(`the topic ${topic} does not exist`)
+    return { id: topic, partitionCount, retentionMs: Infinity, encoder: encodeJson }
+  }
+
+  /** If this fails the topic stays open: the next commit will say what is wrong with it. */
+  private async recheck(lane: string): Promise<void> {
+    const topic = await this.openTopic(lane).catch(() => null)
+    if (topic && this.open.has(lane)) this.open.set(lane, topic)
+  }
+
+  private stateOf(lane: string): LaneState {
     const { logger, shard } = this.environment
-    let state = this.states.get(type)
+    let state = this.states.get(lane)
     if (!state) {
-      const trouble = new Trouble(logger, `dispatch of the type ${type}`, { shard, type })
-      this.states.set(type, (state = { trouble, failures: 0, retryAtMs: 0, writeCount: 0 }))
+      const { topic } = splitLaneName(lane)
+      const subject = topic === undefined ? `dispatch of the type ${lane}` : `publishing to ${topic}`
+      const trouble = new Trouble(logger, subject, { shard, type: splitLaneName(lane).type })
+      this.states.set(lane, (state = { trouble, failures: 0, retryAtMs: 0, writeCount: 0 }))
     }
     return state
   }

@@ -1,20 +1,21 @@
 import { isTopicFailure, type Writer } from '../protocol/log'
 import type { Doorbell } from '../runtime/doorbell'
 import { HOUR_MS } from '../schedule/duration'
-import type { Batch } from '../store/store'
+import type { Batch, RowWrite } from '../store/store'
 import { Core, type Snapshot } from './core/core'
 import type { Instant } from './core/state'
 import type { Effects } from './core/tasks'
 import type { Destinations } from './destinations'
 import type { Environment } from './environment'
+import { Forecast } from './forecast'
 import { Intake } from './intake'
 import { CHECKPOINT_KEY } from './keys'
 import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
+import { Redriver } from './redriver'
 import type { Replica } from './replica'
 import type { Requests } from './requests'
 import { coreSettings, decideStep, readWantedPages } from './stepping'
-import { rowsOf } from './tables'
 import { CHECKPOINT } from './values'
 
 /** Dispatch goes first, but commands and reports are never starved. */
@@ -47,7 +48,7 @@ export interface Term {
   predecessor: Core | undefined
 }
 
-/** A commit failed because of one type's topic. That type now waits, and the next term can start at once. */
+/** A commit failed because of one lane's topic. That lane now waits, and the next term can start at once. */
 export class BlockedLane extends Error {
   override readonly name = 'BlockedLane'
 
@@ -58,8 +59,8 @@ export class BlockedLane extends Error {
 
 interface Commit {
   batch: Batch
-  /** The types that it dispatches. */
-  types: string[]
+  /** Those that it dispatches. */
+  lanes: string[]
   endOffsets: Promise<number[]>
 }
 
@@ -68,6 +69,8 @@ export class Driver {
   private readonly core: Core
   private readonly intake: Intake
   private readonly leaseWatch: LeaseWatch
+  private readonly forecast: Forecast
+  private readonly redriver: Redriver
   private changelogEnd: number
   private committedAtMs: number
   private discoveredAtMs = -Infinity
@@ -80,7 +83,16 @@ export class Driver {
   ) {
     const { namespaceId, shard, retentionMs, clock } = environment
     const settings = coreSettings(`${namespaceId}.${shard}.`, retentionMs)
-    this.core = new Core(settings, term.destinations.open, term.snapshot, this.instant(), term.predecessor)
+    this.core = new Core(
+      settings,
+      term.destinations.open,
+      environment.controls,
+      term.snapshot,
+      this.instant(),
+      term.predecessor,
+    )
+    this.forecast = new Forecast(term.replica.store)
+    this.redriver = new Redriver(this.core, term.replica.store)
     this.intake = new Intake(environment, term.snapshot.checkpoint, term.writer.producerId, term.doorbell.ring)
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, term.doorbell.ring)
     this.changelogEnd = term.markerEnd
@@ -136,7 +148,8 @@ export class Driver {
     const { now, uptimeMs } = this.instant()
     const hasReads = requests.readsUpTo(intake.position('jobs')).length > 0
     if (hasReads || (requests.areWaiting && intake.has('jobs')) || this.isCheckpointDue()) return 0
-    const untilWorkMs = intake.has('jobs') || intake.has('status') ? 0 : core.nextDueAt - now
+    const untilWorkMs =
+      intake.has('jobs') || intake.has('status') || this.redriver.due(uptimeMs) ? 0 : core.nextDueAt - now
     return Math.min(Math.max(untilWorkMs, core.isBusy ? 0 : this.nextBeatAtMs - uptimeMs), SLEEP_MAX_MS)
   }
 
@@ -179,43 +192,45 @@ export class Driver {
       instant.now,
     )
     await intake.forward()
-    await this.term.destinations.refuseUnknownTypes(inputs)
+    await this.term.destinations.refuseUnusable(inputs)
 
-    const { effects, deferred } = await decideStep(core, replica.store, instant, [...reads, ...inputs])
+    const slice = await this.redriver.nextSlice(instant.uptimeMs)
+    const tasks = [...reads, ...inputs, ...(slice?.tasks ?? [])]
+    const { effects, rows, deferred } = await decideStep(core, replica.store, this.forecast, instant, tasks)
     intake.settle(deferred)
+    const hasRedriven = slice !== null && this.redriver.settle(slice, deferred, instant.uptimeMs)
 
-    const commit = this.beginCommit(effects)
+    const commit = this.beginCommit(effects, rows, hasRedriven)
     if (commit) this.nextBeatAtMs = instant.uptimeMs - (instant.uptimeMs % BEAT_MS) + BEAT_MS
     return { commit, answers: effects.answers }
   }
 
-  private beginCommit(effects: Effects): Commit | null {
+  private beginCommit(effects: Effects, rows: RowWrite[], isWanted: boolean): Commit | null {
     const { writer, replica, destinations } = this.term
     const { checkpoint } = this.core
-    const rows = rowsOf(effects.changes)
     const writes = publicWrites(this.environment, destinations, effects)
     // A command that changed nothing might change something if it were read again after a crash.
     const hasRead = this.intake.position('jobs') !== (checkpoint.positions[`jobs:${this.environment.shard}`] ?? 0)
-    if (rows.length === 0 && writes.length === 0 && !hasRead && !this.isCheckpointDue()) return null
+    if (rows.length === 0 && writes.length === 0 && !hasRead && !isWanted && !this.isCheckpointDue()) return null
 
     checkpoint.positions = this.intake.positions()
     rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
     const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes])
-    return { batch: replica.stage(rows), types: [...effects.executions.keys()], endOffsets }
+    return { batch: replica.stage(rows), lanes: [...effects.executions.keys(), ...effects.messages.keys()], endOffsets }
   }
 
   /** Kafka first and the disk second, so that the disk never leads. */
-  private async complete({ batch, types, endOffsets }: Commit): Promise<void> {
-    const { names, clock } = this.environment
+  private async complete({ batch, lanes, endOffsets }: Commit): Promise<void> {
+    const { clock } = this.environment
     const { replica, destinations } = this.term
     const [changelogEnd = -1] = await endOffsets.catch((error: unknown) => {
-      const blocked = types.find((type) => isTopicFailure(error) && error.topic === names.run(type))
-      if (blocked === undefined) throw error
-      destinations.block(blocked, error)
+      const blocked = lanes.filter((lane) => isTopicFailure(error) && error.topic === destinations.topicOf(lane))
+      if (blocked.length === 0) throw error
+      for (const lane of blocked) destinations.block(lane, error)
       throw new BlockedLane(this.core)
     })
     await replica.record(batch, changelogEnd)
-    for (const type of types) destinations.confirm(type)
+    for (const lane of lanes) destinations.confirm(lane)
     this.changelogEnd = changelogEnd
     this.committedAtMs = clock.uptimeMs()
   }

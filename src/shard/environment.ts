@@ -1,3 +1,4 @@
+import type { Controls } from '../model/controls'
 import type { AvroSource, Encoder } from '../protocol/encoding'
 import type { Reader, ReaderOptions, Writer } from '../protocol/log'
 import type { PartitionWrite, TopicPartition } from '../protocol/log-records'
@@ -40,6 +41,9 @@ export interface Environment {
   /** How long the changelog keeps a tombstone. */
   tombstoneRetentionMs: number
   log: Log
+  controls: Controls
+  /** Whether jobs may publish to that topic. */
+  allowsTarget: (topic: string) => boolean
   avro: AvroSource
   encoders: Record<'status' | 'dead' | 'control', Encoder>
   home: StoreHome

@@ -12,12 +12,14 @@ const TABLE = {
   choreLane: 'C',
   lease: 'D',
   counts: 'E',
-  marker: 'F',
-  checkpoint: 'G',
+  forecast: 'F',
+  marker: 'G',
+  checkpoint: 'H',
   due: 'd',
   chore: 'e',
   job: 'j',
   parked: 'p',
+  failed: 'r',
 } as const
 
 /** Sorts after every digit and letter, so it ends any range of numbers or types. */
@@ -55,6 +57,19 @@ export const countsKey = (type: string): string => TABLE.counts + type
 export const leaseKey = (sequence: number): string => TABLE.lease + digits(sequence)
 export const jobKey = (jobId: string): string => TABLE.job + jobId
 export const parkedKey = (jobId: string): string => TABLE.parked + jobId
+
+export const forecastKey = (page: number, type: string): string => TABLE.forecast + digits(page) + type
+
+export function splitForecastKey(key: string): { page: number; type: string } {
+  return { page: numberAt(key, 1), type: key.slice(1 + DIGITS) }
+}
+
+/** No id has a zero byte, so a job's failed runs lie together, in order. */
+export const failedKey = (jobId: string, scheduledTime: number): string =>
+  `${TABLE.failed}${jobId}\0${digits(scheduledTime)}`
+
+/** From after a key, or from the start if that is empty. It is the last table, so its scan needs nothing after it. */
+export const failedRange = (after: string): Range => [`${after || TABLE.failed}\0`, END]
 
 export const jobIdOf = (key: string): string => key.slice(TABLE.job.length)
 

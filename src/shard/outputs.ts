@@ -1,10 +1,12 @@
-import type { PartitionWrite } from '../protocol/log-records'
+import { keyOf, valueOf } from '../model/target'
+import { type OutgoingRecord, partitionName, type PartitionWrite } from '../protocol/log-records'
+import { partitionOfKey, shardOf } from '../protocol/partition'
 import { encodeAbort, encodeEvent, encodeExecution } from '../protocol/records'
 import type { Effects } from './core/tasks'
 import type { Destinations } from './destinations'
 import type { Environment } from './environment'
 
-/** A step's public records. Each partition gets one transactional writer: its shard. */
+/** A step's public records. Each partition of our own topics gets one transactional writer: its shard. */
 export function publicWrites(
   { names, shard: partition, encoders }: Environment,
   destinations: Destinations,
@@ -20,6 +22,7 @@ export function publicWrites(
   })
   return [
     ...runWrites,
+    ...messageWrites(destinations, effects),
     { topic: names.status, partition, records: effects.events.map((event) => encodeEvent(event, encoders.status)) },
     {
       topic: names.dead,
@@ -28,4 +31,20 @@ export function publicWrites(
     },
     { topic: names.control, partition, records: effects.aborts.map((abort) => encodeAbort(abort, encoders.control)) },
   ].filter(({ records }) => records.length > 0)
+}
+
+/** One write for each partition, even if several lanes share its topic. A key goes where Java's producer puts it. */
+function messageWrites(destinations: Destinations, { messages }: Effects): PartitionWrite[] {
+  const writes = new Map<string, PartitionWrite & { records: OutgoingRecord[] }>()
+  for (const [lane, rows] of messages) {
+    const { partitionCount } = destinations.open.get(lane)!
+    for (const { jobId, target, content } of rows) {
+      const [{ topic }, key] = [target!, keyOf(target!)]
+      const partition = key ? partitionOfKey(key, partitionCount) : shardOf(jobId, partitionCount)
+      const name = partitionName({ topic, partition })
+      if (!writes.has(name)) writes.set(name, { topic, partition, records: [] })
+      writes.get(name)!.records.push({ key, value: valueOf(target!, content.payload), headers: content.headers })
+    }
+  }
+  return [...writes.values()]
 }

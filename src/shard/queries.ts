@@ -2,7 +2,7 @@ import type { JobStatus } from '../model/events'
 import type { Histogram } from '../model/stats'
 import type { Store } from '../store/store'
 import type { Core } from './core/core'
-import type { Instant, Job, TypeCounts } from './core/state'
+import type { Instant, Job, RedriveProgress, TypeCounts } from './core/state'
 import { Step } from './core/step'
 import { jobIdOf, jobRange } from './keys'
 import { JOB } from './values'
@@ -20,10 +20,20 @@ export type Query<Answer> = (state: ShardState) => Promise<Answer> | Answer
 export interface ShardStats {
   counts: TypeCounts[]
   lateness: Histogram
+  watermark: number
+  redrives: Pick<RedriveProgress, 'id' | 'retried' | 'isDone'>[]
+  redriveOffset: number
 }
 
 export function readStats({ core, instant }: ShardState): ShardStats {
-  return { counts: core.census.rows(), lateness: core.lateness.recent(instant.uptimeMs) }
+  const { watermark, redrives, redriveOffset } = core.checkpoint
+  return {
+    counts: core.census.rows(),
+    lateness: core.lateness.recent(instant.uptimeMs),
+    watermark,
+    redrives: redrives.map(({ id, retried, isDone }) => ({ id, retried, isDone })),
+    redriveOffset,
+  }
 }
 
 export interface Search {

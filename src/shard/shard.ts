@@ -10,7 +10,7 @@ import { Destinations } from './destinations'
 import { BlockedLane, Driver } from './driver'
 import type { Environment } from './environment'
 import { MARKER_KEY } from './keys'
-import { findJobIds, type Found, readStats, type Search, type ShardStats } from './queries'
+import { findJobIds, type Found, type Query, type Search } from './queries'
 import { Replica } from './replica'
 import { Requests } from './requests'
 import { readSnapshot } from './tables'
@@ -110,8 +110,13 @@ export class Shard {
   }
 
   /** Of what has been applied. It does not wait for commands, since it is wanted most when they pile up. */
-  stats(timeoutMs: number): Promise<ShardStats | null> {
-    return this.ask(timeoutMs, 0, (requestId) => this.requests.addQuery(requestId, readStats, 0))
+  query<Answer>(query: Query<Answer>, timeoutMs: number): Promise<Answer | null> {
+    return this.ask(timeoutMs, 0, (requestId) => this.requests.addQuery(requestId, query, 0))
+  }
+
+  /** The namespace's controls have changed. */
+  wake(): void {
+    this.doorbell.ring()
   }
 
   private commandsEnd(): Promise<number> {

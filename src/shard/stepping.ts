@@ -1,11 +1,12 @@
 import { DAY_MS } from '../schedule/duration'
-import type { Store } from '../store/store'
+import type { RowWrite, Store } from '../store/store'
 import type { Core } from './core/core'
 import type { Instant } from './core/state'
 import type { Settings } from './core/step'
 import type { Effects, Input, Task } from './core/tasks'
 import type { Timetable } from './core/timetable'
-import { CHORE_LAYOUT, DUE_LAYOUT, readJobs, readNeeds, readPage, type TimetableLayout } from './tables'
+import type { Forecast } from './forecast'
+import { CHORE_LAYOUT, DUE_LAYOUT, readJobs, readNeeds, readPage, rowsOf, type TimetableLayout } from './tables'
 
 // The core's steps, with the reads that they call for. What becomes of their effects is up to the caller.
 
@@ -34,12 +35,16 @@ export async function readWantedPages(core: Core, store: Store): Promise<void> {
 export async function decideStep(
   core: Core,
   store: Store,
+  forecast: Forecast,
   instant: Instant,
   inputs: readonly Input[],
-): Promise<{ effects: Effects; deferred: Set<Task> }> {
+): Promise<{ effects: Effects; rows: RowWrite[]; deferred: Set<Task> }> {
   const open = core.begin(instant, inputs)
   await readJobs(store, new Set(open.tasks.map(({ jobId }) => jobId)), open.step.ledger)
   const { needs, deferred } = core.select(open)
   await readNeeds(store, needs, open.step.ledger)
-  return { effects: core.finish(open), deferred }
+  const effects = core.finish(open)
+  const rows = rowsOf(effects.changes)
+  for (const page of await forecast.rowsFor(effects.changes.forecast)) rows.push(page)
+  return { effects, rows, deferred }
 }

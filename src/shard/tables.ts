@@ -12,6 +12,7 @@ import {
   COUNTS_RANGE,
   countsKey,
   DUE_KEYS,
+  failedKey,
   jobKey,
   LEASE_RANGE,
   leaseKey,
@@ -20,7 +21,19 @@ import {
   type Range,
   type TimetableKeys,
 } from './keys'
-import { CHECKPOINT, CHORE, CONTENT, COUNTS, DUE_ROW, JOB, LANE, LEASE, NO_VALUE, type ValueCodec } from './values'
+import {
+  CHECKPOINT,
+  CHORE,
+  CONTENT,
+  COUNTS,
+  DUE_ROW,
+  FAILED_RUN,
+  JOB,
+  LANE,
+  LEASE,
+  NO_VALUE,
+  type ValueCodec,
+} from './values'
 
 // The core's state, to and from the rows of a store.
 
@@ -44,7 +57,17 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
   return {
     checkpoint: checkpoint
       ? CHECKPOINT.decode(CHECKPOINT_KEY, checkpoint)
-      : { sequence: 0, positions: {}, forwarded: {}, generations: {}, activeAt: 0, resumedAt: 0 },
+      : {
+          sequence: 0,
+          positions: {},
+          forwarded: {},
+          generations: {},
+          activeAt: 0,
+          resumedAt: 0,
+          watermark: 0,
+          redriveOffset: 0,
+          redrives: [],
+        },
     dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
     leases: await readAll(LEASE_RANGE, LEASE),
@@ -84,6 +107,11 @@ export async function readNeeds(store: Store, needs: Needs, ledger: Ledger): Pro
     (position, row) => ledger.loadRow(position, row),
   )
   await read([...needs.parked], parkedKey, CONTENT, (id, content) => ledger.loadParked(id, content))
+  if (needs.failedRuns.size === 0) return
+  const keys = Array.from(needs.failedRuns.values(), ({ jobId, scheduledTime }) => failedKey(jobId, scheduledTime))
+  for (const [index, value] of (await store.getMany(keys)).entries()) {
+    if (value) ledger.loadFailedRun(FAILED_RUN.decode(keys[index]!, value))
+  }
 }
 
 export async function readPage<Row>(
@@ -109,12 +137,15 @@ export async function readPage<Row>(
   return { entries, storedFrom: beyond ? positionOf(lane, beyond.key) : null }
 }
 
-export function rowsOf({ jobs, parked, leases, counts, due, chores }: StateChanges): RowWrite[] {
+export function rowsOf({ jobs, parked, failedRuns, leases, counts, due, chores }: StateChanges): RowWrite[] {
   const rows: RowWrite[] = []
   addTimetableRows(rows, DUE_LAYOUT, due)
   addTimetableRows(rows, CHORE_LAYOUT, chores)
   for (const [id, job] of jobs) rows.push(JOB.row(jobKey(id), job))
   for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content))
+  for (const { jobId, scheduledTime, failed } of failedRuns) {
+    rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed))
+  }
   for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease))
   for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row))
   return rows

@@ -3,7 +3,7 @@ import { type Schema, Type } from 'avsc'
 import type { Content } from '../model/definition'
 import { readPackageJson } from '../runtime/package-files'
 import { DamagedStore, type RowWrite } from '../store/store'
-import type { Checkpoint, Chore, DueRow, Job, LaneRecord, LeaseRow, TypeCounts } from './core/state'
+import type { Checkpoint, Chore, DueRow, FailedRun, Job, LaneRecord, LeaseRow, TypeCounts } from './core/state'
 
 // A stored value is a format byte, an Avro record (schemas/state/), any payload, and a CRC-32C seeded by the key.
 // Later formats must keep that frame for the stamp: it is how this release tells a newer store from a damaged one.
@@ -97,8 +97,11 @@ export interface Stamp {
 
 // A schema comes after those that it refers to.
 loadType('position')
+loadType('target')
 export const CONTENT = new ValueCodec<Content>('content', (content) => content)
 export const DUE_ROW = new ValueCodec<DueRow>('due-row', ({ content }) => content)
+export const FAILED_RUN = new ValueCodec<FailedRun>('failed-run', ({ row }) => row.content)
+export const FORECAST_PAGE = new ValueCodec<{ counts: Buffer }>('forecast-page')
 export const CHORE = new ValueCodec<Chore>('chore')
 export const JOB = new ValueCodec<Job>('job')
 export const LANE = new ValueCodec<LaneRecord>('lane')

@@ -1,15 +1,10 @@
-import {
-  type CommandRecord,
-  type Conditions,
-  type JobChanges,
-  type NewJob,
-  recordOf,
-  recordsOf,
-} from '../client/job-input'
+import { JobCommands } from '../client/job-commands'
+import { type CommandRecord, type NewCommand, type NewJob, recordOf, recordsOf } from '../client/job-input'
 import { type Job, type JobEvent, readEvent, readJob, resultOf } from '../client/views'
 import { type Execution, isFinished, type Report, type StatusEvent } from '../model/events'
 import { type Header, readDuration, readJobId } from '../model/fields'
 import { inField } from '../model/rejection'
+import { keyOf, valueOf } from '../model/target'
 import { decodeCommand } from '../protocol/commands'
 import { JSON_ONLY } from '../protocol/encoding'
 import { encodeJob } from '../protocol/job-json'
@@ -38,9 +33,11 @@ export interface TestSchedulerOptions<Jobs = JobTypes> {
  * A server's own rules and your handlers, in memory, on a clock that only `advance` moves. It has a Client's methods
  * for jobs, and each resolves once its command is applied. Handlers take no time on this clock, so none times out.
  */
-export class TestScheduler<Jobs = JobTypes> {
+export class TestScheduler<Jobs = JobTypes> extends JobCommands {
   /** Every event that a server would have published, oldest first. */
   readonly events: JobEvent[] = []
+  /** Every delayed message that would have been published, oldest first. */
+  readonly messages: { topic: string; key: Buffer | null; value: Buffer | null }[] = []
   private readonly handlers: ReadonlyMap<string, Handler>
   private readonly executor: Executor
   private readonly shard: MemoryShard
@@ -51,6 +48,7 @@ export class TestScheduler<Jobs = JobTypes> {
   private isAdvancing = false
 
   constructor({ handlers, now = new Date(), retention = '7d' }: TestSchedulerOptions<Jobs> = {}) {
+    super()
     this.time = inField('now', () => parseTime(typeof now === 'object' ? now.getTime() : now))
     this.handlers = handlers ? readHandlers(handlers) : new Map()
     this.executor = new Executor(this.handlers, () => undefined, stderrLogger)
@@ -76,16 +74,6 @@ export class TestScheduler<Jobs = JobTypes> {
     return this.send(recordsOf(jobs))
   }
 
-  /** Changes only the fields given. */
-  async update(jobId: string, changes: JobChanges): Promise<void> {
-    await this.send([recordOf({ ...changes, op: 'update', jobId })])
-  }
-
-  /** Cancels a job, and aborts its handler's signal if that is running. */
-  async cancel(jobId: string, { ifVersion, commandId }: Conditions = {}): Promise<void> {
-    await this.send([recordOf({ op: 'cancel', jobId, ifVersion, commandId })])
-  }
-
   /** The job, or null if there is none. */
   async get(jobId: string): Promise<Job<Jobs> | null> {
     const outcome = (await this.shard.apply([{ kind: 'read', jobId: readJobId(jobId), requestId: 'get' }])).get('get')
@@ -95,7 +83,7 @@ export class TestScheduler<Jobs = JobTypes> {
   /** What a finished job returned, or a recurring one's latest attempt. Unlike a Client's, it throws rather than waits. */
   async result(jobId: string): Promise<unknown> {
     const job = (await this.get(jobId)) as Job | null
-    if (job && !isFinished(job.status) && (job.cron === null || job.history.length === 0)) {
+    if (job && !isFinished(job.status) && ((job.cron ?? job.every) === null || job.history.length === 0)) {
       throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
     }
     return resultOf(jobId, job)
@@ -115,6 +103,10 @@ export class TestScheduler<Jobs = JobTypes> {
     } finally {
       this.isAdvancing = false
     }
+  }
+
+  protected async command(command: NewCommand): Promise<unknown> {
+    return this.send([recordOf(command)])
   }
 
   private async runWhatIsDue(): Promise<void> {
@@ -170,7 +162,10 @@ export class TestScheduler<Jobs = JobTypes> {
     return records.map(({ key }) => ({ jobId: key }))
   }
 
-  private receive({ events, executions, aborts }: Effects): void {
+  private receive({ events, executions, messages, aborts }: Effects): void {
+    for (const { target, content } of [...messages.values()].flat()) {
+      this.messages.push({ topic: target!.topic, key: keyOf(target!), value: valueOf(target!, content.payload) })
+    }
     for (const event of events) this.events.push(readEvent(JSON.parse(JSON.stringify(event)) as StatusEvent))
     for (const { token } of aborts) {
       const attempt = this.dispatched.get(token)

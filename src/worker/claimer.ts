@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto'
 import type { Cluster } from '../kafka/cluster'
 import { hasCode } from '../kafka/errors'
 import { TopicConsumer } from '../kafka/topic-consumer'
+import { intervalMsOf, NO_CONTROLS, type TypeControls } from '../model/controls'
 import type { AvroSource } from '../protocol/encoding'
 import type { LogRecord } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
@@ -8,6 +10,7 @@ import { decodeExecution } from '../protocol/records'
 import { Tally } from '../runtime/logger'
 import type { Aborts } from './aborts'
 import type { Attempts } from './attempts'
+import { type Demand, Limiter } from './limiter'
 import type { Assignment } from './messages'
 
 const CLAIM_COUNT_MAX = 1000
@@ -42,6 +45,21 @@ export class Claimer {
   private turn = 0
   private isWoken = false
   private isStopped = false
+  private controls = NO_CONTROLS
+  private limiter: Limiter | null = null
+  private readonly demand: Demand = {
+    worker: randomUUID(),
+    runningCount: () => this.options.concurrency - this.freeSlots,
+    readyCount: () =>
+      this.mayClaim
+        ? Math.min(
+            this.freeSlots,
+            CLAIM_COUNT_MAX,
+            this.consumer.feeds.reduce((sum, feed) => sum + feed.recordCount, 0),
+          )
+        : 0,
+    start: (count) => this.mayClaim && this.claim(count),
+  }
 
   constructor(private readonly options: ClaimerOptions) {
     const { cluster, names, type, concurrency, avro } = options
@@ -66,18 +84,46 @@ export class Claimer {
     await this.consumer.close()
   }
 
+  /** Gives up its share of any limit. Call it once its attempts have ended. */
+  async close(): Promise<void> {
+    await this.limiter?.close()
+  }
+
+  heed(controls: TypeControls): void {
+    const { cluster, names, type } = this.options
+    const { rate, concurrency, limitsVersion: version } = controls
+    if (version !== this.controls.limitsVersion) {
+      const limits = {
+        concurrency: concurrency ?? Infinity,
+        intervalMs: rate === null ? 0 : intervalMsOf(rate),
+        version,
+      }
+      void this.limiter?.close()
+      this.limiter =
+        (rate ?? concurrency) === null ? null : new Limiter(cluster, names.permits, type, limits, this.demand)
+    }
+    this.controls = controls
+    this.wake()
+  }
+
+  private get mayClaim(): boolean {
+    return !this.isStopped && !this.controls.isPaused
+  }
+
   private readonly wake = (): void => {
+    this.limiter?.wake()
     if (this.isWoken) return
     this.isWoken = true
     queueMicrotask(() => {
       this.isWoken = false
       while (
-        !this.isStopped &&
+        this.mayClaim &&
+        !this.limiter &&
         this.freeSlots > 0 &&
         this.claimsUnderWay < CLAIMS_UNDER_WAY_MAX &&
         this.consumer.feeds.some((feed) => feed.hasRecords)
       ) {
-        this.claim()
+        this.claim(CLAIM_COUNT_MAX)
       }
     })
   }
@@ -87,8 +133,9 @@ export class Claimer {
     this.wake()
   }
 
-  private claim(): void {
-    const { assignments, positions } = this.take()
+  private claim(countMax: number): void {
+    const { assignments, positions } = this.take(Math.min(this.freeSlots, countMax))
+    if (positions.length === 0) return
     this.freeSlots -= assignments.length
     this.claimsUnderWay++
     const { attempts, reported } = this.options.attempts.claim(assignments, this.release)
@@ -101,11 +148,10 @@ export class Claimer {
   }
 
   /** Starts from another partition each time, and stays with it: one partition's jobs report to one partition. */
-  private take(): { assignments: Assignment[]; positions: { partition: number; offset: number }[] } {
+  private take(countMax: number): { assignments: Assignment[]; positions: { partition: number; offset: number }[] } {
     const { feeds } = this.consumer
     const assignments: Assignment[] = []
     const positions = []
-    const countMax = Math.min(this.freeSlots, CLAIM_COUNT_MAX)
     for (let tried = 0; tried < feeds.length && assignments.length < countMax; tried++) {
       const feed = feeds[this.turn++ % feeds.length]!
       if (!feed.hasRecords) continue

@@ -1,6 +1,7 @@
 import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/cluster'
 import { hasCode } from '../kafka/errors'
+import { ControlLog } from '../namespace/control-log'
 import { encodingOf, isPassing, type NamespaceSettings, readSettings } from '../namespace/settings'
 import type { Encoding } from '../protocol/encoding'
 import { Names } from '../protocol/names'
@@ -25,6 +26,7 @@ export class Engine {
   private readonly names: Names
   private readonly cluster: Cluster
   private reporter: Reporter | null = null
+  private controls: ControlLog | null = null
   private encoding: Encoding | null = null
   private readonly stopping = new AbortController()
   private claimers: Claimer[] = []
@@ -69,7 +71,10 @@ export class Engine {
     const deadlineMs = systemClock.uptimeMs() + drainTimeoutMs
     while (this.attempts?.count && systemClock.uptimeMs() < deadlineMs) await sleep(DRAIN_CHECK_MS)
     this.attempts?.handBack()
-    await Promise.race([Promise.all([left, this.reporter?.flush()]), sleep(FAREWELL_MS)])
+    await Promise.race([
+      Promise.all([left, this.reporter?.flush(), ...this.claimers.map((claimer) => claimer.close())]),
+      sleep(FAREWELL_MS),
+    ])
     this.cluster.close()
     this.encoding?.close()
   }
@@ -84,11 +89,15 @@ export class Engine {
       names.status,
       await avro.encoderFor(names.status, 'status-event'),
     ))
+    const controls = (this.controls ??= new ControlLog(cluster, names))
+    await controls.catchUp()
     const attempts = new Attempts({ owner, shardCount, reporter, logger, post })
     const aborts = new Aborts(cluster, avro, (token) => attempts.cancel(token))
     await aborts.follow(admin, names.control, shardCount)
     if (this.stopping.signal.aborted) return
     this.attempts = attempts
     this.claimers = types.map((type) => new Claimer({ cluster, names, type, concurrency, attempts, aborts, avro }))
+    controls.onChange = () => this.claimers.forEach((claimer, index) => claimer.heed(controls.of(types[index]!)))
+    controls.onChange()
   }
 }

@@ -1,7 +1,7 @@
 import { runKey } from '../model/events'
 import { LIMITS } from '../model/limits'
 import { type Logger, messageOf, Tally } from '../runtime/logger'
-import { DelayedRetry, type Handler, isPermanent, type JobAttempt, snoozeMsOf } from './handler'
+import { DelayedRetry, type Handler, isPermanent, type JobAttempt, JsonText, snoozeMsOf } from './handler'
 import type { AbortCause, Ending, Packed, ToEngine } from './messages'
 
 const ABORT_REASONS: Record<AbortCause, [message: string, name: string]> = {
@@ -115,7 +115,7 @@ export class Executor {
   private encode(jobId: string, result: unknown): string | undefined {
     if (result === undefined) return undefined
     try {
-      const json = JSON.stringify(result)
+      const json = result instanceof JsonText ? result.text : JSON.stringify(result)
       if (Buffer.byteLength(json) <= LIMITS.resultBytes) return json
     } catch {
       // The work is done, so this must not fail the attempt.

@@ -55,6 +55,11 @@ export class DelayedRetry extends Error {
   }
 }
 
+/** A result that is JSON already, and must not be rewritten. */
+export class JsonText {
+  constructor(readonly text: string) {}
+}
+
 /** What `snooze` returns. */
 export interface Snooze {
   readonly [SNOOZE_MS]: number

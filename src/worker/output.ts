@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream'
 import { LIMITS } from '../model/limits'
+import { JsonText } from './handler'
 
 // What a command prints or a webhook answers, of which only so much is kept.
 
@@ -22,7 +23,8 @@ export function collectEnd(stream: Readable, lengthMax: number): () => string {
 export function resultOf(text: string | null): unknown {
   if (!text) return undefined
   try {
-    return JSON.parse(text)
+    JSON.parse(text)
+    return new JsonText(text)
   } catch {
     return text
   }

@@ -53,6 +53,8 @@ class SimulatedServer {
       tombstoneRetentionMs,
       logger,
       clock,
+      controls: world.controls,
+      allowsTarget: (topic) => topic.startsWith('out'),
       avro: JSON_ONLY,
       encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },
       backlogTurns: new Turns(1, 100, clock),

@@ -1,11 +1,11 @@
 const { CHECKPOINT_KEY, MARKER_KEY } = require('../../dist/shard/keys')
 const { check } = require('../support/checker')
 const { Random } = require('../support/random')
-const { Workload, TYPES } = require('./workload')
+const { Workload, STEADY, TARGET, TYPES } = require('./workload')
 const { DAY_MS, World } = require('./world')
 
 const STORM_MS = 12_000
-const ACTIONS = 30
+const ACTIONS = 45
 const FAULTS_MAX = 6
 const SETTLE_MS = 10_000
 const SETTLE_ROUNDS_MAX = 40
@@ -22,7 +22,8 @@ function faultsOf(world, { jumpsClocks }) {
       world.servers.find((other) => other !== server),
     )
   const forAWhile = (set) => [set(true), time.after(random.between(100, 8000), () => set(false))]
-  const runTopic = names.run(random.pick(TYPES))
+  const type = random.pick(TYPES)
+  const runTopic = random.pick([names.run(type), names.run(type), TARGET])
   return [
     () => world.crashAndRestart(server),
     () => [world.crashAndRestart(server, 8000), failOver()],
@@ -34,10 +35,11 @@ function faultsOf(world, { jumpsClocks }) {
     () => failOver(),
     () => forAWhile((isOn) => (broker.isAway = isOn)),
     () => forAWhile((isOn) => broker.forbidden[isOn ? 'add' : 'delete'](runTopic)),
+    () => forAWhile((isOn) => world.pauseType(type, isOn)),
     () => broker.partition({ topic: names.state, partition: shard }).compact(world.now() - world.tombstoneRetentionMs),
     () => broker.createTopic(names[random.pick(['jobs', 'status'])], world.shardCount + 1),
     () =>
-      jumpsClocks &&
+      (world.hasSkewedClocks = jumpsClocks) &&
       forAWhile((isOn) => (server.clockSkewMs = isOn ? random.pick([-1, 1]) * random.pick([300, 5000, DAY_MS]) : 0)),
   ]
 }
@@ -67,7 +69,12 @@ async function simulate(seed) {
   world.odds = { crash: 0, timeout: 0 }
   workload.calmDown()
   const history = await settle(world, workload)
-  const findings = [...check(history), ...staleReads(workload, history, forgets), ...(await leakedRows(world))]
+  const findings = [
+    ...check(history),
+    ...staleReads(workload, history, forgets),
+    ...earlyWatermarks(world, workload, history),
+    ...(await leakedRows(world)),
+  ]
   findings.push(
     ...world.logged
       .filter(({ level }) => level === 'error')
@@ -76,12 +83,18 @@ async function simulate(seed) {
   return { history, findings }
 }
 
-async function settle(world, { commands, periods }) {
+async function settle(world, { commands, periods, exclusive }) {
   for (let round = 1; ; round++) {
     await world.time.run(SETTLE_MS)
     const history = {
       commands,
       periods,
+      exclusive,
+      messages: world.broker.topics
+        .get(TARGET)
+        .flatMap((partition) =>
+          partition.committed().map(({ key, value }) => ({ job_id: String(key), payload: String(value) })),
+        ),
       retentionMs: world.retentionMs,
       events: world.records('status'),
       executions: world.executions(),
@@ -103,9 +116,28 @@ function* staleReads({ reads, commands }, { events }, forgets) {
   for (const { jobId, sentBefore, outcome } of reads) {
     const expected = commands
       .slice(0, sentBefore)
-      .findLastIndex((command) => command.jobId === jobId && command.isAtHome && changes.has(command.commandId))
+      .findLastIndex(
+        (command) => command.jobId === jobId && command.isAtHome && command.payload && changes.has(command.commandId),
+      )
     const seen = outcome.job ? JSON.parse(outcome.job.payload).number : forgets ? Infinity : -1
     if (seen < expected) yield `no read is stale: ${jobId} showed command ${seen} after command ${expected}`
+  }
+}
+
+/** A pause or a wrong clock puts runs before the watermark, so this holds only of seeds that have neither. */
+function* earlyWatermarks({ controls, hasSkewedClocks }, { watermarks }, { executions }) {
+  if (controls.types.size > 0 || hasSkewedClocks) return
+  for (const { watermark, times, from } of watermarks) {
+    for (const { job_id, scheduled_time } of executions) {
+      if (
+        job_id === STEADY.jobId &&
+        scheduled_time > from &&
+        scheduled_time < watermark &&
+        !times.includes(scheduled_time)
+      ) {
+        yield `the watermark is never early: it passed ${scheduled_time} before that was dispatched`
+      }
+    }
   }
 }
 

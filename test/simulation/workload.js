@@ -3,6 +3,7 @@ const { readExecution } = require('../support/bytes')
 
 const TYPES = ['email', 'report']
 const JOB_IDS = ['a', 'b', 'c', 'd', 'e', 'f']
+const TARGET = 'out'
 const LEASE_MS = 2000
 const STEADY = { jobId: 'steady', cron: '*/5 * * * * *', periodMs: 5000 }
 
@@ -11,6 +12,9 @@ class Workload {
   commands = []
   reads = []
   periods = { [STEADY.jobId]: STEADY.periodMs }
+  /** Jobs that are never edited, and whose runs may not overlap. */
+  exclusive = ['exclusive']
+  watermarks = []
   isCalm = false
   #runAts = new Map()
   /** Some producers have another partitioner, but each job's commands keep to one partition. */
@@ -19,8 +23,17 @@ class Workload {
   constructor(world, { reusesTimes }) {
     Object.assign(this, { world, random: world.random, reusesTimes })
     for (const type of TYPES) world.broker.createTopic(world.names.run(type), world.shardCount)
+    world.broker.createTopic(TARGET, 3)
     for (const partition of world.runPartitions()) this.#consume(partition)
     this.#send(STEADY.jobId, { type: 'report', cron: STEADY.cron, max_attempts: 1 })
+    this.#send('exclusive', {
+      type: 'email',
+      every: '1s',
+      max_attempts: 2,
+      timeout: '2s',
+      backoff: { initial: '300ms' },
+      overlap: this.random.pick(['skip', 'queue', 'replace']),
+    })
   }
 
   act() {
@@ -41,13 +54,22 @@ class Workload {
       () => this.#send(jobId, { type: 'email', delay: 'soon' }),
       () => this.#send(`once-${this.commands.length}`, { ...options(), delay: `${random.between(0, 3000)}ms` }),
       () => this.#read(jobId),
+      () => this.#send(random.pick([jobId, jobId, 'exclusive']), this.#intervention()),
+      () => this.#send(random.pick([jobId, jobId, 'exclusive']), this.#intervention()),
+      () =>
+        this.#send(`message-${this.commands.length}`, {
+          target: { topic: TARGET, key: `message-${this.commands.length}` },
+          delay: '1s',
+        }),
+      () => random.pick([() => this.world.redrive({}, random.pick([0, 2000])), () => this.#askWatermark()])(),
     ])()
   }
 
   /** Ends all recurring jobs, and makes the workers sound. */
   calmDown() {
     this.isCalm = true
-    for (const jobId of [STEADY.jobId, ...JOB_IDS]) {
+    for (const jobId of [STEADY.jobId, ...this.exclusive, ...JOB_IDS]) {
+      if (this.commands.some((command) => command.jobId === jobId)) this.#send(jobId, { op: 'resume' })
       if (this.commands.some((command) => command.jobId === jobId && command.recurs)) {
         this.#send(jobId, { op: 'cancel' })
       }
@@ -63,18 +85,53 @@ class Workload {
         Math.floor(this.world.now() / 1000 + random.between(-2, 5)) * 1000 + 1 + this.commands.length,
       )
     }
+    const policies = random.pick([
+      {},
+      { overlap: random.pick(['skip', 'queue', 'replace']), misfire: random.pick(['once', 'skip']) },
+      { max_runs: random.between(1, 4), misfire: 'all' },
+      { spread: '2s', end_at: this.world.now() + random.between(0, 9000) },
+    ])
     return random.pick([
       { run_at: this.#runAts.get(jobId) },
       { delay: `${random.between(0, 40_000) % random.pick([2000, 40_000])}ms` },
-      { cron: random.pick(['*/3 * * * * *', '*/2 * * * * *']) },
+      { cron: random.pick(['*/3 * * * * *', '*/2 * * * * *']), ...policies },
+      { every: '1500ms', ...policies },
     ])
+  }
+
+  #intervention() {
+    const now = this.world.now()
+    const ops = [
+      { op: 'pause' },
+      { op: 'resume' },
+      { op: 'resume' },
+      { op: 'trigger' },
+      { op: 'retry' },
+      { op: 'retry' },
+    ]
+    return this.random.pick([...ops, { op: 'backfill', from: now - 8000, to: now - 3000 }])
+  }
+
+  #askWatermark() {
+    const { world } = this
+    const shard = shardOf(STEADY.jobId, world.shardCount)
+    void world.owners[shard].shards?.[shard]
+      .query(({ core }) => core.checkpoint.watermark, 5000)
+      .then((watermark) => {
+        const events = world.records('status').filter(({ job_id }) => job_id === STEADY.jobId)
+        const times = events.filter(({ event }) => event === 'run.queued').map(({ scheduled_time }) => scheduled_time)
+        // It says nothing of runs that were due before their job's command was applied.
+        if (watermark) this.watermarks.push({ watermark, times, from: events[0]?.at ?? Infinity })
+      })
   }
 
   #send(jobId, fields) {
     const { world, random } = this
     const number = this.commands.length
     const commandId = `command-${number}`
-    const payload = fields.op === 'cancel' ? undefined : `{"number":${number},"price":1.10}`
+    const payload = [undefined, 'create', 'update'].includes(fields.op)
+      ? `{"number":${number},"price":1.10}`
+      : undefined
     const json = JSON.stringify({ ...fields, command_id: commandId }).replace(
       /}$/,
       payload ? `,"payload":${payload}}` : '}',
@@ -86,7 +143,14 @@ class Workload {
       world.produce('jobs', jobId, json, this.#partitions.get(jobId))
     }
     const isAtHome = [undefined, shardOf(jobId, world.shardCount)].includes(this.#partitions.get(jobId))
-    this.commands.push({ jobId, commandId, payload, isAtHome, recurs: 'cron' in fields })
+    this.commands.push({
+      jobId,
+      commandId,
+      payload,
+      isAtHome,
+      op: fields.op,
+      recurs: 'cron' in fields || 'every' in fields,
+    })
   }
 
   /** Asks whichever server believes that it is the owner, zombies included. */
@@ -150,4 +214,4 @@ class Workload {
   }
 }
 
-module.exports = { Workload, TYPES }
+module.exports = { Workload, TARGET, TYPES, STEADY }

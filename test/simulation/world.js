@@ -1,3 +1,4 @@
+const { NO_CONTROLS, withPause } = require('../../dist/model/controls')
 const { Names } = require('../../dist/protocol/names')
 const { shardOf } = require('../../dist/protocol/partition')
 const { readExecution } = require('../support/bytes')
@@ -16,6 +17,7 @@ class World {
   broker = new Broker()
   /** For each request to Kafka or the disk. */
   odds = { crash: 0, timeout: 0 }
+  controls = { types: new Map(), redrives: [] }
   clockShiftMs = 0
   tombstoneRetentionMs = 4 * DAY_MS
   logged = []
@@ -66,6 +68,15 @@ class World {
   produce(kind, jobId, value, partition = shardOf(jobId, this.shardCount)) {
     const record = { key: jobId, value: typeof value === 'object' && value !== null ? JSON.stringify(value) : value }
     this.broker.partition({ topic: this.names[kind], partition }).append([record], this.now())
+  }
+
+  pauseType(type, isPaused) {
+    this.controls.types.set(type, withPause(this.controls.types.get(type) ?? NO_CONTROLS, isPaused, this.now()))
+  }
+
+  redrive(filter = {}, spreadMs = 0) {
+    const offset = this.controls.redrives.length
+    this.controls.redrives.push({ id: `redrive-${offset}`, offset, filter, spreadMs, createdAt: this.now() })
   }
 
   /** Resolves to the shard's outcome, or null if it has none in time. */

@@ -7,6 +7,8 @@
 //   executions   the run topics' committed records, each with the `timestamp` of its dispatch
 //   deadLetters  the dead-letter topic's committed records
 //   periods      { jobId: ms } for recurring jobs that were never edited
+//   exclusive    ids of jobs whose overlap policy is not `allow`
+//   messages     [{ job_id, payload }] on targets, each of a one-off job of the default type
 //   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
 
 /** What each event may follow in one run's life. */
@@ -19,6 +21,8 @@ const MAY_FOLLOW = {
   'run.skipped': [undefined, 'run.reopened'],
   'run.reopened': ['run.cancelled', 'run.failed'],
 }
+/** A backfill reopens whatever may have ended. */
+const MAY_BE_BACKFILLED = [undefined, 'run.succeeded', 'run.skipped', 'run.reopened']
 const ENDINGS = ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped']
 const FINAL_STATUSES = ['SUCCEEDED', 'FAILED', 'CANCELLED']
 
@@ -53,7 +57,7 @@ const RULES = {
       const times = new Set(events.map(({ scheduled_time }) => scheduled_time))
       const breaks = new Set(
         events
-          .filter(({ event, code }) => code === 'misfire' || event === 'run.cancelled')
+          .filter(({ event, code }) => code === 'misfire' || code === 'overlap' || event === 'run.cancelled')
           .map(({ scheduled_time }) => scheduled_time),
       )
       const last = Math.max(...times)
@@ -65,7 +69,7 @@ const RULES = {
     }
   },
 
-  *'nothing is early'({ executions, runs }) {
+  *'nothing is early'({ executions, runs, triggered }) {
     for (const execution of executions) {
       if (execution.timestamp < execution.scheduled_time) {
         yield `${runKeyOf(execution)} was dispatched at ${execution.timestamp}`
@@ -75,7 +79,8 @@ const RULES = {
       for (const [index, { event, at, scheduled_time }] of events.entries()) {
         const before = events[index - 1]
         if (event === 'run.queued' && at < scheduled_time) yield `${key} was queued at ${at}`
-        // A retry that was planned by a clock that has since gone back is rightly brought forward.
+        // A retry is rightly brought forward by a trigger, or if it was planned by a clock that has since gone back.
+        if (triggered.has(key)) continue
         if (event === 'run.queued' && before?.event === 'run.retrying' && at >= before.at && at < before.next_run_at) {
           yield `${key} was retried at ${at}`
         }
@@ -83,14 +88,15 @@ const RULES = {
     }
   },
 
-  *'each execution is published once'({ executions, runs }) {
-    for (const [token, copies] of groupBy(executions, ({ token }) => token)) {
-      if (copies.length > 1) yield `${token} has ${copies.length} copies`
+  *'each execution is published once'({ executions, runs, messages = [] }) {
+    const copies = groupBy(messages, ({ job_id }) => job_id)
+    for (const [token, same] of groupBy(executions, ({ token }) => token)) {
+      if (same.length > 1) yield `${token} has ${same.length} copies`
     }
     const published = groupBy(executions, runKeyOf)
     for (const key of new Set([...published.keys(), ...runs.keys()])) {
       const queued = (runs.get(key) ?? []).filter(({ event }) => event === 'run.queued').length
-      const count = published.get(key)?.length ?? 0
+      const count = (published.get(key) ?? copies.get(runs.get(key)[0].job_id))?.length ?? 0
       if (queued !== count) yield `${key} was queued ${queued} times and has ${count} executions`
     }
   },
@@ -101,10 +107,12 @@ const RULES = {
     }
   },
 
-  *"a run's events are in order, and it ends once"({ runs, retentionMs = Infinity }) {
+  *"a run's events are in order, and it ends once"({ runs, commands, retentionMs = Infinity }) {
+    const backfilled = new Set(commands.filter(({ op }) => op === 'backfill').map(({ jobId }) => jobId))
     for (const [key, events] of runs) {
-      for (const [index, { event, at }] of events.entries()) {
+      for (const [index, { event, at, job_id }] of events.entries()) {
         const before = events[index - 1]?.event
+        if (event === 'run.reopened' && backfilled.has(job_id) && MAY_BE_BACKFILLED.includes(before)) continue
         const mayBeForgotten = ENDINGS.includes(before) && at - events[index - 1].at >= retentionMs
         if (mayBeForgotten && MAY_FOLLOW[event].includes(undefined)) continue
         if (!MAY_FOLLOW[event].includes(before)) yield `${key} has ${event} after ${before ?? 'nothing'}`
@@ -117,7 +125,28 @@ const RULES = {
       let isLive = false
       for (const event of events) {
         if (event.event === 'job.scheduled' || event.event === 'job.cancelled') isLive = event.event === 'job.scheduled'
+        if (event.event === 'run.reopened') isLive = true
         if (event.event === 'run.queued' && !isLive) yield `${runKeyOf(event)} was queued`
+      }
+    }
+  },
+
+  *'a paused job is not dispatched'({ jobs, triggered }) {
+    for (const events of jobs.values()) {
+      let isPaused = false
+      for (const event of events) {
+        if (event.event !== 'run.queued') isPaused = event.status === 'PAUSED'
+        else if (isPaused && !triggered.has(runKeyOf(event))) yield `${runKeyOf(event)} was queued`
+      }
+    }
+  },
+
+  *'runs overlap only if they may'({ jobs, exclusive = [] }) {
+    for (const jobId of exclusive) {
+      const open = new Set()
+      for (const { event, scheduled_time } of jobs.get(jobId) ?? []) {
+        if (ENDINGS.includes(event)) open.delete(scheduled_time)
+        if (event === 'run.queued' && open.add(scheduled_time).size > 1) yield `${jobId} has ${[...open]} open`
       }
     }
   },
@@ -125,7 +154,9 @@ const RULES = {
   *'a success is reported by a worker'({ events, runs }) {
     const reported = new Set(events.filter(({ event }) => event === 'attempt.succeeded').map(runKeyOf))
     for (const [key, events] of runs) {
-      if (events.some(({ event }) => event === 'run.succeeded') && !reported.has(key)) yield `no worker ran ${key}`
+      if (events.some(({ event, type }) => event === 'run.succeeded' && type !== 'message') && !reported.has(key)) {
+        yield `no worker ran ${key}`
+      }
     }
   },
 
@@ -140,9 +171,9 @@ const RULES = {
     }
   },
 
-  *'a payload arrives as it was sent'({ commands, doubtful = [], executions }) {
+  *'a payload arrives as it was sent'({ commands, doubtful = [], executions, messages = [] }) {
     const sent = new Set([...commands, ...doubtful].map(({ jobId, payload }) => `${jobId} ${payload}`))
-    for (const { job_id, payload } of executions) {
+    for (const { job_id, payload } of [...executions, ...messages]) {
       if (!sent.has(`${job_id} ${payload}`)) yield `${job_id} got ${payload.slice(0, 100)}`
     }
   },
@@ -168,8 +199,10 @@ function check(history) {
     serverEvents.filter(({ event }) => event.startsWith('run.')),
     runKeyOf,
   )
+  const triggers = new Set(history.commands.filter(({ op }) => op === 'trigger').map(({ commandId }) => commandId))
+  const triggered = new Set(serverEvents.filter(({ command_id }) => triggers.has(command_id)).map(runKeyOf))
   return Object.entries(RULES).flatMap(([rule, find]) =>
-    Array.from(find({ ...history, serverEvents, jobs, runs }), (finding) => `${rule}: ${finding}`),
+    Array.from(find({ ...history, serverEvents, jobs, runs, triggered }), (finding) => `${rule}: ${finding}`),
   )
 }
 

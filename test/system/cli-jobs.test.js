@@ -17,7 +17,9 @@ deploymentTest('a job is scheduled, read, listed, moved, watched and cancelled',
     /^Scheduled nightly: next run .* \(in .*\)\nAt 02:00, only on Monday \(Europe\/Paris\)\n$/,
   )
   expect(await cli(['get', 'nightly']).output()).toMatch(/Headers +\{"a":"b=c"\}\nPayload +\{"n": 1.10, "s": " "\}\n/)
-  await cli(['reschedule', 'nightly', '--run-at', '2100-01-01 10:00']).output()
+  const move = ['reschedule', 'nightly', '--run-at', '2100-01-01 10:00']
+  expect(await cli(move).outcome()).toMatchObject({ code: 2, stderr: expect.stringContaining('add --once') })
+  await cli([...move, '--once']).output()
   expect(await cli(['list']).output()).toMatch(
     /^ID +TYPE +STATUS .*\nnightly +report +PENDING +once +2100-01-01 09:00:00/,
   )
@@ -106,7 +108,7 @@ deploymentTest(
     ])
     await topics('apply', '--partitions', 3, '--type', 'known')
     const after = (await topics('plan')).topics
-    expect(after.map(({ exists, drift }) => [exists, drift])).toEqual(Array(7).fill([true, []]))
+    expect(after.map(({ exists, drift }) => [exists, drift])).toEqual(Array(8).fill([true, []]))
     expect(await tools.admin.topicConfig(`${namespace}.dead`, 'retention.ms')).toBe('-1')
 
     await deployment.server('server', { createTopics: false, partitions: undefined })

@@ -3,7 +3,7 @@ const { once } = require('node:events')
 const { existsSync, readFileSync } = require('node:fs')
 const { createServer } = require('node:http')
 const { text } = require('node:stream/consumers')
-const { deploymentTest } = require('../support/deployment')
+const { deploymentTest, http } = require('../support/deployment')
 const { until } = require('../support/until')
 
 const AWKWARD_ID = `$(echo no) '"é 100%`
@@ -19,9 +19,10 @@ function isRunning(pid) {
 }
 
 deploymentTest('--exec hands a job over as text, and its exit code decides', async (deployment) => {
-  await deployment.server()
+  const server = await deployment.server()
   const command = `case "$JOB_ID" in
     flaky) [ "$JOB_ATTEMPT" = 2 ] || { echo 'not yet' >&2; exit 1; }; echo '{"ok":true}' ;;
+    large) echo 12345678901234567890 ;;
     bad) echo 'no such customer' >&2; exit 65 ;;
     loud) head -c 3000000 /dev/zero ;;
     *) printf '%s|%s|' "$JOB_ID" "$JOB_HEADERS"; cat ;;
@@ -32,10 +33,13 @@ deploymentTest('--exec hands a job over as text, and its exit code decides', asy
     { type: 'script', jobId: AWKWARD_ID, rawPayload: RAW_PAYLOAD, headers: { a: 'b' } },
     { type: 'script', jobId: 'flaky', backoff: { initial: '10ms' } },
     { type: 'script', jobId: 'bad' },
+    { type: 'script', jobId: 'large' },
     { type: 'script', jobId: 'loud', payload: 'x'.repeat(500_000) },
   ])
   expect(await client.result(AWKWARD_ID)).toBe(`${AWKWARD_ID}|{"a":"b"}|${RAW_PAYLOAD}`)
   expect(await client.result('flaky')).toEqual({ ok: true })
+  await client.result('large')
+  expect((await http(server, 'GET', '/jobs/large')).body).toContain('"result":12345678901234567890')
   expect(await client.result('loud')).toBeNull()
   await deployment.seen({ event: 'run.retrying', jobId: 'flaky', error: 'the command exited with 1: not yet' })
   await deployment.seen({ event: 'run.failed', attempt: 1, error: 'the command exited with 65: no such customer' })

@@ -14,7 +14,9 @@ let first, second, openApi
 /** Holds every answer against the OpenAPI document. */
 async function call(server, method, path, body) {
   const answer = await http(server, method, path, body)
-  const route = path.replace(/\?.*/, '').replace(/^\/jobs\/.+/, '/jobs/{job_id}')
+  const route = Object.keys(openApi.paths).find((route) =>
+    new RegExp(`^${route.replace(/\{\w+\}/, '[^/]+')}(\\?|$)`).test(path),
+  )
   const { content } = openApi.paths[route][method.toLowerCase()].responses[answer.status]
   const { schema } = content[answer.headers['content-type'].split(';')[0]]
   expect(checkerOf({ ...schema, components: openApi.components })(answer.json)).toEqual([])
@@ -112,8 +114,8 @@ test('lists and counts follow jobs through every status', async () => {
 
   const { json } = await call(first, 'GET', '/stats')
   expect(json.types.filter(({ type }) => type === 'mixed' || type === 'unworked')).toEqual([
-    { type: 'mixed', jobs: 5, pending: 1, queued: 0, running: 1, succeeded: 1, failed: 1, cancelled: 1 },
-    { type: 'unworked', jobs: 1, pending: 0, queued: 1, running: 0, succeeded: 0, failed: 0, cancelled: 0 },
+    { type: 'mixed', jobs: 5, pending: 1, queued: 0, running: 1, succeeded: 1, failed: 1, cancelled: 1, paused: 0 },
+    { type: 'unworked', jobs: 1, pending: 0, queued: 1, running: 0, succeeded: 0, failed: 0, cancelled: 0, paused: 0 },
   ])
   expect([json.counts.jobs, json.lateness.dispatched]).toEqual([(await listAll('limit=1000')).flat().length, 4])
 })
@@ -125,6 +127,50 @@ test('the cluster shows each shard’s owner and standby', async () => {
   expect(json.shards.map(({ owner, serving, standbys }) => [serving, [owner, standbys[0].url].sort()])).toEqual(
     Array(4).fill([true, urls]),
   )
+})
+
+test('any server pauses, triggers, backfills and retries any job, and answers for types, failures and the future', async () => {
+  await deployment.worker({ controlled: () => Promise.reject(new Error('Out of stock')) })
+  const job = { type: 'controlled', every: '1h', start_at: '2100-01-01T00:30:00Z', max_attempts: 1, spread: '1m' }
+  const ids = ['c-1', 'c-2', 'c-3']
+  for (const [index, id] of ids.entries()) {
+    const server = [first, second][index % 2]
+    const statusAfter = async (op, body) => (await call(server, 'POST', `/jobs/${id}/${op}`, body)).json.status
+    await call(server, 'PUT', `/jobs/${id}`, job)
+    expect([await statusAfter('retry'), await statusAfter('pause'), await statusAfter('resume')]).toEqual([
+      409,
+      'PAUSED',
+      'PENDING',
+    ])
+    await statusAfter('trigger')
+    await statusAfter('backfill', { from: '2026-01-01T00:00:00Z', to: '2026-01-01T01:00:00Z' })
+  }
+  await deployment.seen({ event: 'run.failed', type: 'controlled' }, 6)
+  const page = (await call(first, 'GET', '/dead?error=STOCK&limit=4')).json
+  const rest = (await call(second, 'GET', `/dead?error=STOCK&cursor=${page.cursor}`)).json
+  expect([...page.runs, ...rest.runs].map(({ job_id }) => job_id)).toEqual(ids.flatMap((id) => [id, id]))
+  expect((await call(first, 'POST', '/dead/retry?type=controlled', { dry_run: true })).json).toEqual({
+    matched: 6,
+    exact: true,
+  })
+
+  expect((await call(first, 'PATCH', '/types/controlled', { paused: true, rate: '5/s' })).json.rate).toBe('5/s')
+  const { headers } = await call(second, 'POST', '/dead/retry', { type: 'controlled' })
+  expect(
+    await until(async () =>
+      ((answer) => answer.done && answer.retried)((await call(first, 'GET', headers.location)).json),
+    ),
+  ).toBe(6)
+  expect((await call(second, 'GET', '/types')).json.types.find(({ type }) => type === 'controlled')).toMatchObject({
+    paused: true,
+    counts: { jobs: 3, pending: 9, queued: 0 },
+  })
+  const { intervals } = (await call(first, 'GET', '/forecast?from=2100-01-01T00:00Z&to=2100-01-01T01:00Z&step=30m'))
+    .json
+  expect(intervals.map(({ runs, types }) => [runs, types])).toEqual([
+    [0, {}],
+    [3, { controlled: 3 }],
+  ])
 })
 
 test('events are streamed, filtered, with ISO times', async () => {
@@ -153,6 +199,11 @@ test.each([
   ['GET', '/jobs?typ=a', undefined, [400, 'did you mean "type"']],
   ['GET', '/jobs?type=a&type=b', undefined, [400, 'more than once']],
   ['GET', '/events?from=yesterday', undefined, [400, 'is not a time']],
+  ['GET', '/forecast?step=90s', undefined, [400, 'whole number of minutes']],
+  ['PATCH', '/types/a', { rate: 100 }, [400, 'expected a string']],
+  ['PATCH', '/types/a', { rate: '0/s' }, [400, 'must look like']],
+  ['POST', '/dead/retry', { dryrun: true }, [400, 'did you mean "dry_run"']],
+  ['GET', '/dead/retry/none', undefined, [404, 'no redrive']],
   ['POST', '/batch', '[{"type":"a"}', [400, 'the batch is not valid JSON']],
   ['POST', '/batch', '{}\n'.repeat(10_001), [413, 'the limit is 10000']],
 ])('%s %s, number %#, is refused with its cause', async (method, path, body, [status, cause]) => {

@@ -62,6 +62,14 @@ const BREAKAGES = [
     'only a scheduled job runs',
     ({ events }) => events.push({ ...events.at(-1), event: 'run.queued', scheduled_time: 40, event_id: 'extra' }),
   ],
+  ['a paused job is not dispatched', ({ events }) => (events[0].status = 'PAUSED')],
+  [
+    'runs overlap only if they may',
+    (history) => {
+      history.exclusive = ['a']
+      history.events.splice(2, 0, { ...history.events[1], scheduled_time: 50, event_id: 'extra' })
+    },
+  ],
   ['a success is reported by a worker', ({ events }) => events.splice(4, 1)],
   ['each failed run has one dead letter', ({ deadLetters }) => deadLetters.pop()],
   ['a payload arrives as it was sent', ({ executions }) => (executions[0].payload = '1.1')],

@@ -31,7 +31,7 @@ test.each([
   ['a bare number for a delay', '{"delay":60}', 'invalid_field', 'delay: 60 has no unit'],
   ['no attempts', '{"max_attempts":0}', 'invalid_field', 'from 1 to'],
   ['a header that is no string', '{"headers":{"a":1}}', 'invalid_field', 'expected a string'],
-  ['a cancel with a delay', '{"op":"cancel","delay":"1s"}', 'invalid_field', 'no meaning in a cancel'],
+  ['a cancel with a delay', '{"op":"cancel","delay":"1s"}', 'invalid_field', 'no meaning with the op "cancel"'],
   ['a payload one byte too large', `{"payload":"${'x'.repeat(512 * 1024 - 1)}"}`, 'too_large', 'the limit is 524288'],
   ['a command far too large', `{"payload":"${'x'.repeat(900_000)}"}`, 'too_large', 'the command is 900014 bytes'],
   [

@@ -67,6 +67,7 @@ test.each([
     ['a', /^5: payload: is not valid/, /^6: it has 2 of/, /^7: cell 4/, 'a', /^9: .*never closed/],
   ],
   ['id,type,payload.n,delay\na,t,"Bob,1h\nb,t,x,2h\nc,t,"Al",3h\nd,u,x,4h', [/^2: .*stray quote.* line 4/, 'u']],
+  ['id,type,run_at\nTotal,a,', [/^2: run_at: is empty/]],
   ['id,type\n1.23457E+15,a', [/^2: .*has rounded/]],
   [
     'type,timezone,run_at\na,UTC,13/04/2027\na,UTC,04/14/2027\na,UTC,27.04.13',

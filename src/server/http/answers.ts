@@ -12,6 +12,7 @@ const PROBLEM_STATUSES = {
   unknown_field: 400,
   unknown_type: 400,
   bad_request: 400,
+  forbidden_target: 403,
   not_found: 404,
   no_such_route: 404,
   conflict: 409,

@@ -1,4 +1,5 @@
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify'
+import { KafkaError } from '../../kafka/errors'
 import { suggest } from '../../model/fields'
 import { invalidField, Rejection } from '../../model/rejection'
 import type { HttpAnswer } from '../../runtime/http-call'
@@ -33,16 +34,16 @@ export function buildHttpServer(backend: () => Backend | null, stallMs: number, 
   )
 
   for (const route of ROUTES) {
-    app.route<{ Params: { jobId?: string }; Body: Buffer | undefined }>({
+    app.route<{ Params: { name?: string }; Body: Buffer | undefined }>({
       method: route.method,
-      url: route.path.replace('{job_id}', ':jobId'),
+      url: route.path.replace(/\{\w+\}/, ':name'),
       bodyLimit: route.bodyBytesMax,
       // A stream has no end that a HEAD could wait for.
       exposeHeadRoute: route.path !== '/events',
-      async handler({ params: { jobId = '' }, query, body = NO_BODY, headers }, reply) {
+      async handler({ params: { name = '' }, query, body = NO_BODY, headers }, reply) {
         const isForwarded = FORWARDED_HEADER in headers
         const answer = await route.answer({
-          jobId,
+          name,
           query: readQuery(route, query as object),
           body,
           isForwarded,
@@ -80,6 +81,7 @@ function answerTo(error: FastifyError | Rejection, request: FastifyRequest, logg
     })
   }
   if (statusCode < 500) return problemOf({ code: 'bad_request', detail: message }, statusCode)
+  if (error instanceof KafkaError) return problemOf({ code: 'outcome_unknown', detail: message })
   logger.error({ stack }, `a request failed: ${message}`)
   return problemOf({ code: 'internal_error', detail: "something went wrong; the server's log says what" })
 }

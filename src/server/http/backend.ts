@@ -1,3 +1,4 @@
+import type { ControlLog } from '../../namespace/control-log'
 import type { NamespaceSettings } from '../../namespace/settings'
 import type { Names } from '../../protocol/names'
 import type { Log } from '../../shard/environment'
@@ -10,6 +11,7 @@ export interface Backend {
   log: Log
   names: Names
   settings: NamespaceSettings
+  controls: ControlLog
   streams: EventStreams
 }
 

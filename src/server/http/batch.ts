@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { v7 as uuidv7 } from 'uuid'
 import type { BatchResult } from '../../model/batch'
-import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../../model/command'
+import { givesWholeJob, parseCommandDocument, parseJson, refuseOversizedCommand } from '../../model/command'
 import { readJobId } from '../../model/fields'
 import { LIMITS } from '../../model/limits'
 import { rawMembers } from '../../model/raw-json'
@@ -57,7 +57,7 @@ function readCommandText(text: string): EncodedCommand | BatchResult {
     refuseOversizedCommand(Buffer.byteLength(text))
     const document = parseCommandDocument(text)
     const { op, job_id } = document.values
-    if (job_id == null && (op === 'update' || op === 'cancel')) throw invalidField('job_id', `is required in a ${op}`)
+    if (job_id == null && !givesWholeJob(op)) throw invalidField('job_id', 'is required, except to create a job')
     if (job_id != null) jobId = readJobId(job_id)
     const id = jobId ?? uuidv7()
     return { jobId: id, value: encodeCommand(id, document) }

@@ -1,7 +1,7 @@
 import type { CommandDocument, Op } from '../../model/command'
 import { readJobId } from '../../model/fields'
 import { invalidField } from '../../model/rejection'
-import { encodeCommand } from '../../protocol/commands'
+import { encodeCommand, routeOf } from '../../protocol/commands'
 import { shardOf } from '../../protocol/partition'
 import { callHttp, type HttpAnswer, type HttpCall, jobPath } from '../../runtime/http-call'
 import { accepted, answerOf, noOwner, problemOf } from './answers'
@@ -12,8 +12,6 @@ import { applyHere, failureOf, withJobId } from './writes'
 
 /** A request is passed on once at most, so servers that disagree about an owner cannot pass it round. */
 export const FORWARDED_HEADER = 'duewheel-forwarded'
-
-const METHODS: Record<Op, string> = { create: 'POST', upsert: 'PUT', update: 'PATCH', cancel: 'DELETE' }
 
 export async function readJob(backend: Backend, jobId: string, isForwarded: boolean): Promise<HttpAnswer> {
   const { shards } = backend.ownership
@@ -33,14 +31,15 @@ export async function writeJob(
   { values, payload }: CommandDocument,
   isForwarded: boolean,
 ): Promise<HttpAnswer> {
-  if ((values.op ?? op) !== op) throw invalidField('op', `must be left out, or be "${op}", in a ${METHODS[op]}`)
+  if ((values.op ?? op) !== op) throw invalidField('op', `must be left out, or be "${op}", on this route`)
   const command = { jobId, value: encodeCommand(jobId, { values: { ...values, op }, payload }) }
   const { shards } = backend.ownership
   const index = shardOf(jobId, shards.length)
   try {
     if (shards[index]!.role !== 'owner') {
-      const path = op === 'create' ? '/jobs' : jobPath(jobId)
-      return await forward(backend, index, isForwarded, { method: METHODS[op], path, body: withJobId(command) })
+      const { method, suffix } = routeOf(op)
+      const path = op === 'create' ? '/jobs' : jobPath(jobId) + suffix
+      return await forward(backend, index, isForwarded, { method, path, body: withJobId(command) })
     }
     const [outcome] = await applyHere(backend, index, [command], { waitMs: WAIT_MS, wantsView: true })
     return outcome ? answerOf(outcome) : accepted(jobId)

@@ -25,7 +25,7 @@ export function openApiDocument(routes: readonly Described[]): object {
   for (const { method, path, query = {}, operation } of routes) {
     if (!operation) continue
     const parameters = [
-      ...(path.includes('{job_id}') ? [{ name: 'job_id', in: 'path', required: true, schema: text }] : []),
+      ...Array.from(path.matchAll(/\{(\w+)\}/g), ([, name]) => ({ name, in: 'path', required: true, schema: text })),
       ...Object.entries(query).map(([name, { description, ...schema }]) => ({
         name,
         in: 'query',

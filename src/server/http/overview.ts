@@ -8,7 +8,7 @@ import {
   totalOf,
 } from '../../model/stats'
 import type { HttpAnswer } from '../../runtime/http-call'
-import type { ShardStats } from '../../shard/queries'
+import { readStats, type ShardStats } from '../../shard/queries'
 import type { Shard } from '../../shard/shard'
 import { ok, problemOf } from './answers'
 import { type Backend, WAIT_MS } from './backend'
@@ -20,10 +20,7 @@ const ROLES_TIMEOUT_MS = 2000
 export async function answerStats(backend: Backend): Promise<HttpAnswer> {
   const parts = await askAllShards(backend.ownership, '/internal/stats', ownStats(backend))
   if (!Array.isArray(parts)) return problemOf(parts)
-  const byType = new Map<string, Counts>()
-  for (const { type, counts } of parts.flatMap(({ counts }) => counts)) {
-    byType.set(type, addCounts(byType.get(type) ?? noCounts(), counts))
-  }
+  const byType = countsByType(parts)
   const lateness = addHistograms(parts.map(({ lateness }) => lateness))
   return ok({
     counts: [...byType.values()].reduce(addCounts, noCounts()),
@@ -38,14 +35,30 @@ export async function answerStats(backend: Backend): Promise<HttpAnswer> {
   })
 }
 
-export function ownStats({ ownership }: Backend): Promise<(ShardStats | null)[]> {
-  return askOwnShards(ownership, (shard) => shard.stats(WAIT_MS))
+export function countsByType(parts: readonly ShardStats[]): Map<string, Counts> {
+  const byType = new Map<string, Counts>()
+  for (const { type, counts } of parts.flatMap(({ counts }) => counts)) {
+    byType.set(type, addCounts(byType.get(type) ?? noCounts(), counts))
+  }
+  return byType
 }
 
-type Roles = Pick<Shard, 'role' | 'isServing' | 'isWarm'>[]
+export function ownStats({ ownership }: Backend): Promise<(ShardStats | null)[]> {
+  return askOwnShards(ownership, (shard) => shard.query(readStats, WAIT_MS))
+}
 
-export function ownRoles({ ownership }: Backend): Roles {
-  return ownership.shards.map(({ role, isServing, isWarm }) => ({ role, isServing, isWarm }))
+type Roles = (Pick<Shard, 'role' | 'isServing' | 'isWarm'> & { watermark: number | null })[]
+
+export function ownRoles({ ownership }: Backend): Promise<Roles> {
+  return Promise.all(
+    ownership.shards.map(async (shard) => {
+      const { role, isServing, isWarm } = shard
+      const watermark = isServing
+        ? await shard.query(({ core }) => core.checkpoint.watermark, ROLES_TIMEOUT_MS / 2)
+        : null
+      return { role, isServing, isWarm, watermark }
+    }),
+  )
 }
 
 export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
@@ -54,12 +67,17 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
   const servers = await Promise.all(
     ownership.urls.map(async (url) => ({
       url,
-      roles: url === ownership.url ? ownRoles(backend) : await askPeer<Roles>(url, call).catch(() => null),
+      roles: url === ownership.url ? await ownRoles(backend) : await askPeer<Roles>(url, call).catch(() => null),
     })),
+  )
+  const watermarks = ownership.shards.map(
+    (_, shard) => servers.flatMap(({ roles }) => roles?.[shard]?.watermark ?? [])[0] ?? NaN,
   )
   return ok({
     namespace: names.namespace,
     encoding: settings.encoding,
+    // One that is unknown makes an invalid date, which is written as null.
+    watermark: new Date(Math.min(...watermarks)),
     servers: servers.map(({ url, roles }) => ({ url, reachable: roles !== null })),
     shards: ownership.shards.map((_, shard) => {
       const owner = ownership.ownerUrl(shard) ?? null
@@ -67,6 +85,7 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
         shard,
         owner,
         serving: servers.some(({ url, roles }) => url === owner && roles?.[shard]?.isServing),
+        watermark: new Date(watermarks[shard]!),
         standbys: servers.flatMap(({ url, roles }) =>
           roles?.[shard]?.role === 'standby' ? { url, warm: roles[shard].isWarm } : [],
         ),

@@ -1,22 +1,27 @@
 import { v7 as uuidv7 } from 'uuid'
-import type { CommandDocument, Op } from '../../model/command'
+import { type CommandDocument, givesWholeJob, type Op } from '../../model/command'
 import { readJobId } from '../../model/fields'
 import { LIMITS } from '../../model/limits'
 import { Rejection } from '../../model/rejection'
-import { decodeCommandDocument } from '../../protocol/commands'
+import { decodeCommandDocument, routeOf } from '../../protocol/commands'
 import type { HttpAnswer } from '../../runtime/http-call'
 import { ok, problemOf } from './answers'
 import type { Backend, QueryValues } from './backend'
 import { applyBatch } from './batch'
+import { countOwnDead, listDead, listOwnDead, retryDead, showRedrive } from './dead'
 import type { Streamer } from './event-streams'
-import { DEFAULT_LIMIT, listJobs, listOwnJobs } from './listing'
+import { answerForecast, ownForecast } from './forecast'
+import { listJobs, listOwnJobs } from './listing'
 import { readJob, writeJob } from './one-job'
 import { type Operation, openApiDocument } from './openapi'
 import { answerCluster, answerStats, ownRoles, ownStats } from './overview'
+import { DEFAULT_LIMIT } from './pages'
 import { type JsonSchema, listOf, objectOf, ref, text } from './schemas'
+import { changeType, listTypes } from './types'
 
 export interface Request {
-  jobId: string
+  /** The path's one parameter. */
+  name: string
   query: QueryValues
   body: Buffer
   isForwarded: boolean
@@ -44,33 +49,40 @@ function withBackend(answer: (backend: Backend, request: Request) => Promise<Ans
       : problemOf({ code: 'no_owner', detail: 'this server has not reached Kafka yet' })
 }
 
+const needsBody = (op: Op): boolean => givesWholeJob(op) || op === 'update' || op === 'backfill'
+
+function valuesOf({ body }: Request): CommandDocument['values'] {
+  return body.length > 0 ? decodeCommandDocument(body).values : {}
+}
+
 function documentOf({ body }: Request, op: Op): CommandDocument {
   if (body.length > 0) return decodeCommandDocument(body)
-  if (op === 'cancel') return { values: {}, payload: undefined }
+  if (!needsBody(op)) return { values: {}, payload: undefined }
   throw new Rejection('invalid_json', 'the request has no body: send a JSON object')
 }
 
-function writeRoute(method: Route['method'], op: Op, summary: string, problems: number[]): Route {
+function writeRoute(op: Op, summary: string, problems: number[]): Route {
+  const { method, suffix } = routeOf(op)
   const job = { schema: ref('Job') }
   const created: Operation['answers'] = { 201: { ...job, description: 'The new job.' } }
   return {
     method,
-    path: op === 'create' ? '/jobs' : '/jobs/{job_id}',
+    path: op === 'create' ? '/jobs' : `/jobs/{job_id}${suffix}`,
     bodyBytesMax: LIMITS.commandBytes,
     operation: {
       id: `${op}Job`,
       summary,
-      body: { content: { 'application/json': ref('Command') }, isOptional: op === 'cancel' },
+      body: { content: { 'application/json': ref('Command') }, isOptional: !needsBody(op) },
       answers: {
         200: { ...job, description: 'The job.' },
-        ...(op === 'create' || op === 'upsert' ? created : {}),
+        ...(givesWholeJob(op) ? created : {}),
         202: { schema: objectOf({ job_id: text }), description: 'Safe in Kafka, but not applied within the wait.' },
       },
       problems: [400, ...problems, 413, 503],
     },
     answer: withBackend((backend, request) => {
       const document = documentOf(request, op)
-      const jobId = op === 'create' ? readJobId(document.values.job_id ?? uuidv7()) : request.jobId
+      const jobId = op === 'create' ? readJobId(document.values.job_id ?? uuidv7()) : request.name
       return writeJob(backend, op, jobId, document, request.isForwarded)
     }),
   }
@@ -80,24 +92,53 @@ function reading(id: string, summary: string, schema: JsonSchema, problems: numb
   return { id, summary, answers: { 200: { schema, type, description: summary } }, problems }
 }
 
+/** A route by which another server asks for this one's part of an answer. */
+function ownPart(
+  name: string,
+  ask: (backend: Backend, query: QueryValues) => Promise<unknown>,
+  query?: Route['query'],
+): Route {
+  const answer = withBackend(async (backend, request) => ok(await ask(backend, request.query)))
+  return { method: 'GET', path: `/internal/${name}`, query, answer }
+}
+
+const PAGE_QUERY = {
+  limit: { type: 'integer', minimum: 1, maximum: LIMITS.pageJobs, default: DEFAULT_LIMIT },
+  cursor: { ...text, description: 'From the page before.' },
+}
 const LIST_QUERY = {
   status: { ...text, description: 'One status, or several with commas between.' },
   type: text,
   prefix: { ...text, description: 'Of the job id.' },
-  limit: { type: 'integer', minimum: 1, maximum: LIMITS.pageJobs, default: DEFAULT_LIMIT },
-  cursor: { ...text, description: 'From the page before.' },
+  ...PAGE_QUERY,
+}
+const FAILURE_QUERY = {
+  type: text,
+  from: { ...text, description: 'Failed at or after this time.' },
+  to: { ...text, description: 'Failed at or before this time.' },
+  error: { ...text, description: 'Any part of the error or its code.' },
+}
+const FORECAST_QUERY = {
+  from: { ...text, description: 'The default is the start of the current step.' },
+  to: { ...text, description: 'The default is a day later.' },
+  step: { ...text, default: '1h' },
 }
 
 export const ROUTES: Route[] = [
-  writeRoute('POST', 'create', 'Create a job, unless the same one is there', [409]),
-  writeRoute('PUT', 'upsert', 'Create or replace a job', [409]),
-  writeRoute('PATCH', 'update', 'Change some fields of a job', [404, 409]),
-  writeRoute('DELETE', 'cancel', 'Cancel a job', [404, 409]),
+  writeRoute('create', 'Create a job, unless the same one is there', [403, 409]),
+  writeRoute('upsert', 'Create or replace a job', [403, 409]),
+  writeRoute('update', 'Change some fields of a job', [403, 404, 409]),
+  writeRoute('cancel', 'Cancel a job', [404, 409]),
+  writeRoute('pause', 'Hold a job', [404, 409]),
+  writeRoute('resume', 'Release a job', [404, 409]),
+  writeRoute('trigger', 'Run a job now', [404, 409]),
+  writeRoute('backfill', "Run a recurring job's past occurrences", [404, 409]),
+  writeRoute('retry', 'Give a failed or cancelled run fresh attempts', [404, 409]),
   {
     method: 'GET',
     path: '/jobs/{job_id}',
     operation: reading('getJob', 'One job', ref('Job'), [400, 404, 503]),
-    answer: withBackend((backend, { jobId, isForwarded }) => readJob(backend, jobId, isForwarded)),
+    answer: withBackend((backend, { name, isForwarded }) => readJob(backend, name, isForwarded)),
   },
   {
     method: 'GET',
@@ -144,6 +185,71 @@ export const ROUTES: Route[] = [
   },
   {
     method: 'GET',
+    path: '/dead',
+    query: { ...FAILURE_QUERY, ...PAGE_QUERY },
+    operation: reading('listFailedRuns', 'Failed runs that have not been retried', ref('FailedRuns'), [400, 503]),
+    answer: withBackend((backend, { query }) => listDead(backend, query)),
+  },
+  {
+    method: 'POST',
+    path: '/dead/retry',
+    query: { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' } },
+    bodyBytesMax: LIMITS.commandBytes,
+    operation: {
+      id: 'redrive',
+      summary: 'Retry every failed run that fits; the parameters can be in the body or the query',
+      body: {
+        content: { 'application/json': objectOf({}, { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' } }) },
+        isOptional: true,
+      },
+      answers: {
+        200: { schema: ref('Matched'), description: 'What a dry run has found.' },
+        202: { schema: ref('Matched'), description: 'It has begun.' },
+      },
+      problems: [400, 413, 503],
+    },
+    answer: withBackend((backend, request) => {
+      const { dry_run: flag, ...query } = request.query
+      const dryRun = flag === 'true' || (flag === 'false' ? false : flag)
+      return retryDead(backend, { ...query, dry_run: dryRun, ...valuesOf(request) })
+    }),
+  },
+  {
+    method: 'GET',
+    path: '/dead/retry/{id}',
+    operation: reading('getRedrive', 'How far a redrive has come', ref('Redrive'), [404, 503]),
+    answer: withBackend((backend, { name }) => showRedrive(backend, name)),
+  },
+  {
+    method: 'GET',
+    path: '/types',
+    operation: reading(
+      'listTypes',
+      "Each type's counts, pause and limits",
+      objectOf({ types: listOf(ref('Type')) }),
+      [503],
+    ),
+    answer: withBackend(listTypes),
+  },
+  {
+    method: 'PATCH',
+    path: '/types/{type}',
+    bodyBytesMax: LIMITS.commandBytes,
+    operation: {
+      ...reading('changeType', 'Pause or limit a type, on every server and worker', ref('Type'), [400, 413, 503]),
+      body: { content: { 'application/json': ref('TypeChanges') } },
+    },
+    answer: withBackend((backend, request) => changeType(backend, request.name, valuesOf(request))),
+  },
+  {
+    method: 'GET',
+    path: '/forecast',
+    query: FORECAST_QUERY,
+    operation: reading('getForecast', 'How many runs are due in each coming interval', ref('Forecast'), [400, 503]),
+    answer: withBackend((backend, { query }) => answerForecast(backend, query)),
+  },
+  {
+    method: 'GET',
     path: '/stats',
     operation: reading('getStats', 'Counts, and how late recent dispatches were', ref('Stats'), [503]),
     answer: withBackend(answerStats),
@@ -183,12 +289,10 @@ export const ROUTES: Route[] = [
     bodyBytesMax: 2 * LIMITS.batchBytes,
     answer: withBackend(async (backend, { body }) => ok(await applyBatch(backend, body, true))),
   },
-  {
-    method: 'GET',
-    path: '/internal/jobs',
-    query: LIST_QUERY,
-    answer: withBackend(async (backend, { query }) => ok(await listOwnJobs(backend, query))),
-  },
-  { method: 'GET', path: '/internal/stats', answer: withBackend(async (backend) => ok(await ownStats(backend))) },
-  { method: 'GET', path: '/internal/roles', answer: withBackend((backend) => ok(ownRoles(backend))) },
+  ownPart('jobs', listOwnJobs, LIST_QUERY),
+  ownPart('dead', listOwnDead, { ...FAILURE_QUERY, ...PAGE_QUERY }),
+  ownPart('dead/count', countOwnDead, FAILURE_QUERY),
+  ownPart('forecast', ownForecast, FORECAST_QUERY),
+  ownPart('stats', ownStats),
+  ownPart('roles', ownRoles),
 ]

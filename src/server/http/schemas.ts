@@ -37,6 +37,11 @@ function eventSchema(): JsonSchema {
 }
 
 const COUNTS = Object.fromEntries(COUNT_NAMES.map((name) => [name, count]))
+const TYPE_SETTINGS = {
+  paused: flag,
+  rate: said('Of attempt starts, such as 100/s.', orNull(text)),
+  concurrency: orNull(count),
+}
 const PROBLEM_DETAILS = { code: said('Stays the same across releases.', text), detail: text }
 
 export function components(): Record<string, JsonSchema> {
@@ -51,7 +56,17 @@ export function components(): Record<string, JsonSchema> {
       run_at: orNull(time),
       delay: orNull(text),
       cron: orNull(text),
+      every: orNull(text),
       timezone: orNull(text),
+      start_at: orNull(time),
+      end_at: orNull(time),
+      max_runs: orNull(count),
+      misfire: orNull(text),
+      overlap: orNull(text),
+      dst: orNull(objectOf({ gap: text, repeat: text })),
+      spread: orNull(text),
+      target: orNull(objectOf({ topic: text, key: orNull(text), key_encoding: text, encoding: text })),
+      runs: said('How many have come due, as max_runs counts them.', count),
       max_attempts: count,
       backoff: objectOf({ initial: text, factor: { type: 'number' }, max: text, jitter: { type: 'number' } }),
       timeout: text,
@@ -84,6 +99,33 @@ export function components(): Record<string, JsonSchema> {
       },
       { version: count, ...PROBLEM_DETAILS, field: text },
     ),
+    FailedRuns: objectOf({
+      runs: listOf(
+        objectOf({
+          job_id: text,
+          type: text,
+          scheduled_time: time,
+          attempts: count,
+          failed_at: time,
+          code: text,
+          error: text,
+        }),
+      ),
+      cursor: said('Null on the last page.', orNull(text)),
+    }),
+    Matched: objectOf(
+      { matched: count, exact: said('False if there were too many to count them all.', flag) },
+      { id: text },
+    ),
+    Redrive: objectOf({ id: text, retried: count, done: flag }),
+    Type: objectOf({ type: text, ...TYPE_SETTINGS }, { counts: objectOf(COUNTS) }),
+    TypeChanges: objectOf({}, TYPE_SETTINGS),
+    Forecast: objectOf({
+      from: time,
+      to: time,
+      step: text,
+      intervals: listOf(objectOf({ from: time, runs: count, types: { type: 'object', additionalProperties: count } })),
+    }),
     Stats: objectOf({
       counts: objectOf(COUNTS),
       types: listOf(objectOf({ type: text, ...COUNTS })),
@@ -98,12 +140,14 @@ export function components(): Record<string, JsonSchema> {
     Cluster: objectOf({
       namespace: text,
       encoding: { type: 'string', enum: ['json', 'avro'] },
+      watermark: said('Everything due before this has been dispatched.', orNull(time)),
       servers: listOf(objectOf({ url: text, reachable: flag })),
       shards: listOf(
         objectOf({
           shard: count,
           owner: orNull(text),
           serving: flag,
+          watermark: orNull(time),
           standbys: listOf(objectOf({ url: text, warm: flag })),
         }),
       ),

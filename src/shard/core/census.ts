@@ -1,14 +1,26 @@
 import { COUNT_NAMES, type Counts, noCounts } from '../../model/stats'
+import { MINUTE_MS } from '../../schedule/duration'
+import { fireTimeOf } from './job-times'
+import { byFireTime, type Entry } from './lane'
 import type { DueRow, Job, Position, TypeCounts } from './state'
 import type { Timetable } from './timetable'
 
 const ENDINGS = { SUCCEEDED: 'succeeded', FAILED: 'failed', CANCELLED: 'cancelled' } as const
 
+/** By type, and then by minute since 1970: how many more runs are due then. */
+export type ForecastChanges = Map<string, Map<number, number>>
+
+/** What one step does to one type. */
+interface Tally {
+  counts: Counts
+  stored: Counts
+  byMinute: Map<number, number>
+}
+
 /** Counts by type, kept as jobs change. A step takes out each job that it reads, and puts it back as it leaves it. */
 export class Census {
   private readonly byType: Map<string, Counts>
-  /** For each type that this step has touched, its counts as they are stored. */
-  private readonly stored = new Map<string, Counts>()
+  private readonly touched = new Map<string, Tally>()
 
   constructor(
     rows: readonly TypeCounts[],
@@ -22,48 +34,63 @@ export class Census {
     return Array.from(this.byType, ([type, counts]) => ({ type, counts: { ...counts } }))
   }
 
-  count({ definition, ending, next, runs }: Job, sign: 1 | -1): void {
-    const counts = this.touch(definition.type)
+  count(job: Job, sign: 1 | -1): void {
+    const { definition, ending, next, runs, waiting, isPaused } = job
+    const tally = this.touch(definition.type)
+    const { counts } = tally
     counts.jobs += sign
+    counts.pending += sign * waiting.length
     if (ending) counts[ENDINGS[ending.status]] += sign
+    if (isPaused) counts.paused += sign
     if (next?.position) this.countRun(next.position, false, sign)
-    else if (next) counts.pending += sign
-    for (const { position, start } of runs) this.countRun(position, start !== null, sign)
+    else if (next && !isPaused) countPending(tally, fireTimeOf(job, next.scheduledTime), sign)
+    for (const { position, start, heldFireAt } of runs) {
+      if (heldFireAt === null) this.countRun(position, start !== null, sign)
+    }
   }
 
   /** Dispatch reads no job, but each row that it passes is one run. */
-  countDispatched(type: string, runCount: number): void {
-    const counts = this.touch(type)
-    counts.pending -= runCount
-    counts.queued += runCount
+  countDispatched(type: string, entries: readonly Entry<unknown>[]): void {
+    const tally = this.touch(type)
+    tally.counts.queued += entries.length
+    for (const [fireAt, count] of byFireTime(entries)) countPending(tally, fireAt, -count)
   }
 
-  /** Null for a type that has nothing left. */
-  drainChanges(): Map<string, TypeCounts | null> {
-    const changes = new Map<string, TypeCounts | null>()
-    for (const [type, stored] of this.stored) {
-      const counts = this.byType.get(type)!
+  /** A type that has nothing left has null for its counts. */
+  drainChanges(): { counts: Map<string, TypeCounts | null>; forecast: ForecastChanges } {
+    const changes: ReturnType<Census['drainChanges']> = { counts: new Map(), forecast: new Map() }
+    for (const [type, { counts, stored, byMinute }] of this.touched) {
       const isEmpty = COUNT_NAMES.every((name) => counts[name] === 0)
       if (isEmpty) this.byType.delete(type)
       if (COUNT_NAMES.some((name) => counts[name] !== stored[name])) {
-        changes.set(type, isEmpty ? null : { type, counts })
+        changes.counts.set(type, isEmpty ? null : { type, counts })
       }
+      changes.forecast.set(type, byMinute)
     }
-    this.stored.clear()
+    this.touched.clear()
     return changes
   }
 
   private countRun(position: Position, hasStarted: boolean, sign: number): void {
-    const counts = this.touch(this.due.nameAt(position))
-    if (hasStarted) counts.running += sign
-    else if (this.due.hasTaken(position)) counts.queued += sign
-    else counts.pending += sign
+    const tally = this.touch(this.due.typeAt(position))
+    if (hasStarted) tally.counts.running += sign
+    else if (this.due.hasTaken(position)) tally.counts.queued += sign
+    else countPending(tally, position.fireAt, sign)
   }
 
-  private touch(type: string): Counts {
-    let counts = this.byType.get(type)
-    if (!counts) this.byType.set(type, (counts = noCounts()))
-    if (!this.stored.has(type)) this.stored.set(type, { ...counts })
-    return counts
+  private touch(type: string): Tally {
+    let tally = this.touched.get(type)
+    if (!tally) {
+      const counts = this.byType.get(type) ?? noCounts()
+      this.byType.set(type, counts)
+      this.touched.set(type, (tally = { counts, stored: { ...counts }, byMinute: new Map() }))
+    }
+    return tally
   }
+}
+
+function countPending({ counts, byMinute }: Tally, fireAt: number, count: number): void {
+  const minute = Math.floor(fireAt / MINUTE_MS)
+  counts.pending += count
+  byMinute.set(minute, (byMinute.get(minute) ?? 0) + count)
 }

@@ -14,13 +14,15 @@ export function choreBytes({ jobIds }: Chore): number {
 }
 
 /** Takes chores that are due out of the timetable. */
-export function takeChores(chores: Timetable<Chore>, budget: Budget): ChoreTask[] {
+export function takeChores(chores: Timetable<Chore>, budget: Budget, isOpen: (lane: string) => boolean): ChoreTask[] {
   const tasks: ChoreTask[] = []
-  for (const [{ name }, entries] of chores.take(budget, () => true)) {
+  for (const [{ name }, entries] of chores.take(budget, isOpen)) {
     for (const { position, row } of entries) {
       chores.remove(position)
-      for (const jobId of row.jobIds) {
-        tasks.push({ kind: name.split(' ')[0] as ChoreKind, lane: name as ChoreLane, jobId, through: row.through })
+      const kind = name.split(' ')[0] as ChoreKind
+      for (const subject of row.jobIds) {
+        const jobId = kind === 'forget' ? subject.slice(0, subject.lastIndexOf('@')) : subject
+        tasks.push({ kind, lane: name as ChoreLane, jobId, through: row.through, subject })
       }
     }
   }
@@ -47,6 +49,18 @@ export function applyChore(step: Step, job: Job, { kind, through }: ChoreTask): 
   if (kind === 'rewind') rewind(step, job)
   if (kind !== 'audit') return
   for (const run of job.runs) if (!run.start && isAudited(run.position, through)) redispatch(step, job, run)
+}
+
+export function timeToForget({ jobId, subject }: ChoreTask): number {
+  return Number(subject.slice(jobId.length + 1))
+}
+
+/** Its job may be gone already. */
+export function forgetFailure(step: Step, task: ChoreTask): void {
+  const failed = step.ledger.failedRun(task.jobId, timeToForget(task))
+  if (failed && failed.failedAt + step.memory.settings.failedRetentionMs <= step.now) {
+    step.ledger.saveFailedRun(task.jobId, timeToForget(task), null)
+  }
 }
 
 export function isAudited(position: Position, through: Position | null): boolean {

@@ -1,4 +1,5 @@
-import type { Command } from '../../model/command'
+import { type Command, givesWholeJob } from '../../model/command'
+import { MISFIRE_AFTER_MS } from '../../model/controls'
 import {
   changesSchedule,
   type Content,
@@ -8,16 +9,19 @@ import {
   isSameContent,
   isSameDefinition,
   isSameSchedule,
+  recurs,
 } from '../../model/definition'
 import { runKey, type ServerEventName } from '../../model/events'
 import { sinkable } from '../../model/fields'
 import { LIMITS } from '../../model/limits'
 import { invalidField, notFound, Rejection } from '../../model/rejection'
-import { Cron } from '../../schedule/cron'
+import { laneName } from '../../model/target'
 import { TIME_MAX } from '../../schedule/time'
+import { backfill, pause, resume, retry, trigger } from './interventions'
+import { recurrenceOf } from './job-times'
 import { contentBytes } from './ledger'
-import { latestInsteadOf, notePassedOver } from './misfires'
-import { openRun, plan } from './occurrences'
+import { notePassedOver } from './misfires'
+import { moveOn, openNext, plan } from './occurrences'
 import { cancelRun, finishIfIdle, remember } from './runs'
 import type { Job } from './state'
 import type { Step } from './step'
@@ -26,34 +30,43 @@ import { viewOf } from './view'
 
 // What commands do. Each function checks all that can refuse a command before it changes anything.
 
-type Answer = Extract<ServerEventName, `job.${string}`>
+type Answer = Exclude<Extract<ServerEventName, `job.${string}`>, 'job.exhausted'>
 
 const OUTCOMES: Record<Answer, Exclude<Outcome['kind'], 'rejected'>> = {
   'job.scheduled': 'created',
   'job.updated': 'changed',
   'job.cancelled': 'changed',
+  'job.paused': 'changed',
+  'job.resumed': 'changed',
   'job.unchanged': 'unchanged',
 }
 
 /** A schedule's first time, and the one that its job starts with. */
 interface Start {
-  firstTime: number
-  scheduledTime: number
+  firstTime: number | null
+  scheduledTime: number | null
 }
+
+/** The event that answers a command, the job, and the run that it was about if that is not the next. */
+type Done = [answer: Answer, job: Job, scheduledTime?: number]
 
 export function applyCommand(step: Step, known: Job | null, task: CommandTask): void {
   const { command, commandId, requestId } = task
   try {
     if (command instanceof Rejection) throw command
     const isRepeat = known !== null && commandId !== null && known.commandIds.includes(commandId)
-    const [answer, job] = isRepeat ? (['job.unchanged', known] as const) : perform(step, known, command, task)
+    const [answer, job, scheduledTime]: Done = isRepeat ? ['job.unchanged', known] : perform(step, known, command, task)
+    moveOn(step, job)
     if (commandId !== null && !isRepeat) {
       remember(job.commandIds, commandId)
       step.ledger.save(job)
     }
     // A deploy that upserts a million unchanged jobs hears nothing back, unless it asks to.
     if (answer !== 'job.unchanged' || commandId !== null) {
-      step.emit(answer, job, { scheduled_time: job.next?.scheduledTime, command_id: commandId ?? undefined })
+      step.emit(answer, job, {
+        scheduled_time: scheduledTime ?? job.next?.scheduledTime,
+        command_id: commandId ?? undefined,
+      })
     }
     if (requestId !== null) {
       step.output.answers.set(requestId, {
@@ -87,13 +100,9 @@ function reject(step: Step, job: Job | null, { jobId, commandId, requestId }: Co
   if (requestId !== null) step.output.answers.set(requestId, { kind: 'rejected', rejection })
 }
 
-function perform(
-  step: Step,
-  job: Job | null,
-  { op, changes, ifVersion }: Command,
-  { jobId, sentAt }: CommandTask,
-): [Answer, Job] {
-  if (!job && (op === 'update' || op === 'cancel')) throw notFound(jobId)
+function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt }: CommandTask): Done {
+  const { op, changes, ifVersion } = command
+  if (!job && !givesWholeJob(op)) throw notFound(jobId)
   if (ifVersion !== null && ifVersion !== (job?.version ?? 0)) {
     throw invalidField(
       'if_version',
@@ -101,33 +110,62 @@ function perform(
       'conflict',
     )
   }
-  if (!job) return ['job.scheduled', create(step, jobId, define(changes), fill(changes), sentAt)]
-  if (job.ending && (op === 'update' || op === 'cancel')) {
+  if (!job) return ['job.scheduled', create(step, jobId, define(jobId, changes), changes, sentAt)]
+  const takesFinished =
+    givesWholeJob(op) ||
+    op === 'retry' ||
+    (job.ending?.status !== 'CANCELLED' && (op === 'trigger' || op === 'backfill'))
+  if (job.ending && !takesFinished) {
     throw new Rejection('conflict', `the job has finished already: it is ${job.ending.status}`)
   }
-  if (op === 'cancel') return ['job.cancelled', cancel(step, job)]
+  if (givesWholeJob(op) || op === 'update') return edit(step, job, command, sentAt)
 
+  const done = intervene(step, job, command)
+  if (done[0] !== 'job.unchanged') job.version++
+  step.ledger.save(job)
+  return done
+}
+
+function intervene(step: Step, job: Job, { op, range, scheduledTime }: Command): Done {
+  switch (op) {
+    case 'pause':
+      return job.isPaused ? ['job.unchanged', job] : (pause(step, job), ['job.paused', job])
+    case 'resume':
+      return job.isPaused ? (resume(step, job), ['job.resumed', job]) : ['job.unchanged', job]
+    case 'trigger':
+      return ['job.updated', job, trigger(step, job)]
+    case 'backfill':
+      return [backfill(step, job, range!) > 0 ? 'job.updated' : 'job.unchanged', job]
+    case 'retry':
+      return ['job.updated', job, retry(step, job, scheduledTime)]
+    default:
+      return ['job.cancelled', cancel(step, job)]
+  }
+}
+
+function edit(step: Step, job: Job, { op, changes }: Command, sentAt: number): Done {
   const current = step.ledger.content(job)
-  const definition = define(changes, op === 'update' ? job.definition : undefined)
-  const content = fill(changes, op === 'update' ? current : undefined)
+  const definition = define(job.id, changes, op === 'update' ? job.definition : undefined)
+  const content = fill(definition, changes, op === 'update' ? current : undefined)
   const isSame = isSameDefinition(definition, job.definition) && isSameContent(content, current)
   if (op === 'create' && !isSame) throw new Rejection('conflict', 'a different job with this id exists already')
 
-  const revives = job.ending?.status === 'CANCELLED'
+  const revives = job.ending?.status === 'CANCELLED' || job.isStopped
   // An update that names a delay means "from now", even if it is the same delay as before.
   const restarts = op === 'update' && definition.delayMs !== null && changesSchedule(changes, job.definition)
   if (isSame && !revives && !restarts) return ['job.unchanged', job]
   const answer = job.ending ? 'job.scheduled' : 'job.updated'
   // A changed upsert is a new job under the old id, so its delay, or its "now", counts afresh.
-  const countsAfresh = restarts || (op === 'upsert' && definition.cron === null)
+  const countsAfresh = restarts || (op === 'upsert' && !recurs(definition))
   const keepsTime = !job.ending && !countsAfresh && isSameSchedule(definition, job.definition)
   redefine(step, job, definition, content, restart(step, job, definition, keepsTime, sentAt))
   return [answer, job]
 }
 
-function create(step: Step, id: string, definition: Definition, content: Content, sentAt: number): Job {
-  const { scheduledTime, firstTime } = startFrom(definition, sentAt, step.now)
-  refuseExtraType(step, definition.type)
+function create(step: Step, id: string, definition: Definition, changes: Command['changes'], sentAt: number): Job {
+  const content = fill(definition, changes)
+  const start = refuseIfNever(startFrom({ id, definition, createdAt: sentAt }, sentAt, step.now), definition)
+  refuseExtraType(step, definition)
   const job: Job = {
     id,
     definition,
@@ -143,84 +181,107 @@ function create(step: Step, id: string, definition: Definition, content: Content
     commandIds: [],
     passedOver: [],
     frontier: null,
+    isPaused: false,
+    isStopped: false,
+    runCount: 0,
+    waiting: [],
+    earliestTime: start.scheduledTime!,
+    lastFailure: null,
   }
-  notePassedOver(step, job, firstTime, scheduledTime)
-  plan(step, job, scheduledTime, content)
+  begin(step, job, start, content)
   return job
 }
 
-function redefine(
-  step: Step,
-  job: Job,
-  definition: Definition,
-  content: Content,
-  { scheduledTime, firstTime }: Start,
-): void {
-  refuseExtraType(step, definition.type)
-  const keepsRuns = job.definition.cron !== null
+function begin(step: Step, job: Job, { firstTime, scheduledTime }: Start, content: Content): void {
+  if (firstTime !== null && scheduledTime !== null) notePassedOver(step, job, firstTime, scheduledTime)
+  plan(step, job, scheduledTime, content)
+}
+
+function redefine(step: Step, job: Job, definition: Definition, content: Content, start: Start): void {
+  const { scheduledTime } = start
+  refuseExtraType(step, definition)
+  const keepsRuns = recurs(job.definition)
   const hasRun = job.endedRuns.some((run) => run.scheduledTime === scheduledTime && !run.wasCancelled)
-  const isOpen = job.runs.some((run) => run.scheduledTime === scheduledTime) || dueTime(step, job) === scheduledTime
-  if (isOpen || hasRun) {
+  const openTimes = [...job.runs.map((run) => run.scheduledTime), ...job.waiting, dueTime(step, job)]
+  if (scheduledTime !== null && (hasRun || openTimes.includes(scheduledTime))) {
     throw new Rejection(
       'conflict',
       `the run ${runKey(job.id, scheduledTime)} has been dispatched already: give the job a new time or a new id`,
     )
   }
 
-  if (job.next?.position && dueTime(step, job) !== null) openRun(step, job, job.next.scheduledTime, job.next.position)
+  if (job.next?.position && dueTime(step, job) !== null) openNext(step, job, job.next.scheduledTime, job.next.position)
   const replaced = keepsRuns ? [] : job.runs.splice(0)
+  const keepsCount =
+    !job.ending &&
+    !job.isStopped &&
+    definition.cron === job.definition.cron &&
+    definition.everyMs === job.definition.everyMs
   Object.assign(job, {
+    runCount: keepsCount ? job.runCount : 0,
     definition,
     ending: null,
+    isStopped: false,
     version: job.version + 1,
     contentBytes: Math.max(job.contentBytes, contentBytes(content)),
   })
-  notePassedOver(step, job, firstTime, scheduledTime)
-  plan(step, job, scheduledTime, content)
+  begin(step, job, start, content)
   for (const run of replaced) cancelRun(step, job, run)
 }
 
 function cancel(step: Step, job: Job): Job {
-  const { next } = job
-  job.version++
+  const unstarted = [...job.waiting.splice(0), ...(job.next ? [job.next.scheduledTime] : [])]
   job.next = null
-  if (next) remember(job.endedRuns, { scheduledTime: next.scheduledTime, attempts: 0, wasCancelled: true })
+  job.isPaused = false
+  job.isStopped = recurs(job.definition)
   if (job.runs.length === 0) finishIfIdle(step, job, 'CANCELLED')
   for (const run of job.runs) cancelRun(step, job, run)
-  if (next) step.emit('run.cancelled', job, { scheduled_time: next.scheduledTime })
+  for (const scheduledTime of unstarted) {
+    remember(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: true })
+    step.emit('run.cancelled', job, { scheduled_time: scheduledTime })
+  }
   return job
 }
 
 /** A recurring job's occurrence that is due, and waits only for its turn. An edit leaves it alone. */
 function dueTime(step: Step, { next, definition }: Job): number | null {
-  return definition.cron !== null && next?.position && next.scheduledTime <= step.now ? next.scheduledTime : null
+  return recurs(definition) && next?.position && next.scheduledTime <= step.now ? next.scheduledTime : null
 }
 
 function restart(step: Step, job: Job, definition: Definition, keepsTime: boolean, sentAt: number): Start {
+  const redefined = { ...job, definition }
   const due = dueTime(step, job)
-  const kept = keepsTime && due === null ? (job.next ?? job.runs[0])?.scheduledTime : undefined
+  const kept =
+    keepsTime && due === null ? (job.next ?? (recurs(definition) ? null : job.runs[0]))?.scheduledTime : undefined
   if (kept !== undefined) return { scheduledTime: kept, firstTime: kept }
-  if (keepsTime && due !== null) return startFrom(definition, due, due)
-  if (definition.cron === null) return startFrom(definition, sentAt, step.now)
+  if (keepsTime && due !== null) return startFrom(redefined, due, due)
+  if (!recurs(definition)) return refuseIfNever(startFrom(redefined, sentAt, step.now), definition)
   // A sender whose clock is behind must not bring back occurrences that have run. A rewound job knows which have.
   const runs = [...job.runs, ...job.endedRuns.filter(({ wasCancelled }) => !wasCancelled)]
-  const times = runs
-    .map(({ scheduledTime }) => scheduledTime)
-    .filter((time) => job.frontier === null || time <= step.now)
-  return startFrom(definition, Math.max(sentAt, due ?? 0, ...times), step.now)
+  const times = [...runs.map(({ scheduledTime }) => scheduledTime), ...job.waiting].filter(
+    (time) => job.frontier === null || time <= step.now,
+  )
+  const start = startFrom(redefined, Math.max(sentAt, due ?? 0, ...times), step.now)
+  // Moving `end_at` to now is a way to let a job's open runs end, and no more begin.
+  return job.ending || definition.endAt === null ? refuseIfNever(start, definition) : start
 }
 
 /** If a command is read long after it was sent, its job starts with the latest occurrence since, not with them all. */
-function startFrom({ runAt, delayMs, cron, timezone }: Definition, from: number, now: number): Start {
-  const parsed = cron === null ? null : Cron.parse(cron, timezone)
-  const firstTime = parsed ? parsed.next(from) : (runAt ?? from + (delayMs ?? 0))
-  if (firstTime === null || firstTime > TIME_MAX) {
-    throw invalidField(cron === null ? 'delay' : 'cron', 'does not come due before the year 10000')
-  }
-  return { firstTime, scheduledTime: parsed ? latestInsteadOf(parsed, firstTime, now) : firstTime }
+function startFrom(job: Pick<Job, 'id' | 'definition' | 'createdAt'>, from: number, now: number): Start {
+  const { runAt, delayMs, misfire } = job.definition
+  const recurrence = recurrenceOf(job)
+  const firstTime = recurrence ? recurrence.next(from) : (runAt ?? from + (delayMs ?? 0))
+  const isLongAgo = recurrence && firstTime !== null && misfire === null && firstTime < now - MISFIRE_AFTER_MS
+  return { firstTime, scheduledTime: isLongAgo ? recurrence.latest(firstTime, now) : firstTime }
 }
 
-function refuseExtraType({ memory: { due } }: Step, type: string): void {
-  if (due.names.has(type) || due.names.size < LIMITS.types) return
-  throw invalidField('type', `would be one more than the limit of ${LIMITS.types} types`, 'too_many_types')
+function refuseIfNever(start: Start, { cron, everyMs, endAt }: Definition): Start {
+  if (start.firstTime !== null && start.firstTime <= TIME_MAX) return start
+  if (endAt !== null) throw invalidField('end_at', 'leaves the job no time at which to run')
+  throw invalidField(cron !== null ? 'cron' : everyMs ? 'every' : 'delay', 'never comes due from now on')
+}
+
+function refuseExtraType({ memory: { due } }: Step, { type, target }: Definition): void {
+  if (due.names.has(laneName(type, target)) || due.names.size < LIMITS.types) return
+  throw invalidField('type', `would be one more than the limit of ${LIMITS.types} types and targets`, 'too_many_types')
 }

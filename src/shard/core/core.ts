@@ -1,16 +1,19 @@
+import { type Controls, MISFIRE_AFTER_MS, type TypeControls } from '../../model/controls'
 import { notFound } from '../../model/rejection'
+import { splitLaneName } from '../../model/target'
 import { Census } from './census'
-import { addChores, applyChore, takeChores } from './chores'
+import { addChores, applyChore, forgetFailure, takeChores } from './chores'
 import { applyCommand } from './commands'
 import { type Destination, dispatch } from './dispatch'
+import { redrive } from './interventions'
 import { PAGE_BYTES } from './lane'
 import { Lateness } from './lateness'
 import { Leases } from './leases'
-import { isMissed, MISFIRE_AFTER_MS } from './misfires'
+import { isMissed, isOld } from './misfires'
 import { addNeeds, type Needs } from './needs'
-import { catchUp, replaceMissed } from './occurrences'
+import { catchUp, moveOn, replaceMissed } from './occurrences'
 import { applyLapse, applyReport } from './reports'
-import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow, TypeCounts } from './state'
+import type { Checkpoint, Chore, DueRow, Instant, Job, LaneRecord, LeaseRow, TypeCounts } from './state'
 import { type Memory, type Settings, Step } from './step'
 import type { Effects, Input, Origin, Task } from './tasks'
 import { type Budget, Timetable } from './timetable'
@@ -19,6 +22,7 @@ import { viewOf } from './view'
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
 const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: PAGE_BYTES }
 const READ_BYTES_MAX = 4 * 1024 * 1024
+const PLAN = 'plan '
 const LAPSES_MAX = 1000
 const MISSED_PER_LANE_MAX = 500
 /** Dispatch goes first, but chores are never starved. */
@@ -57,20 +61,24 @@ export class Core implements Memory {
   readonly census: Census
   readonly lateness: Lateness
   readonly checkpoint: Checkpoint
+  plannedLateAt: number
+  typeControls: ReadonlyMap<string, TypeControls> = new Map()
 
   /** How many steps in a row have left due rows behind. */
   private backlogSteps = 0
 
   constructor(
     readonly settings: Settings,
-    /** The types that can be dispatched just now. The driver keeps it up to date. */
+    /** The lanes whose topics can be written just now. The driver keeps it up to date. */
     private readonly destinations: ReadonlyMap<string, Destination>,
+    readonly controls: Controls,
     snapshot: Snapshot,
     instant: Instant,
     /** The core that ran here until a moment ago, if the shard was never really away. */
     predecessor?: Core,
   ) {
     this.checkpoint = snapshot.checkpoint
+    this.plannedLateAt = instant.now
     this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence)
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
@@ -82,7 +90,14 @@ export class Core implements Memory {
 
   readonly nextSequence = (): number => ++this.checkpoint.sequence
 
-  readonly canDispatch = (type: string): boolean => this.destinations.has(type)
+  readonly canDispatch = (lane: string): boolean => this.destinations.has(lane) && this.isUnpaused(lane)
+
+  private readonly isUnpaused = (lane: string): boolean =>
+    this.typeControls.size === 0 || !this.typeControls.get(splitLaneName(lane).type)?.isPaused
+
+  /** A paused type's runs are not planned or judged either. */
+  private readonly canDoChores = (lane: string): boolean =>
+    !lane.startsWith(PLAN) || this.isUnpaused(lane.slice(PLAN.length))
 
   /** Whether the last step left due rows behind. */
   get isBusy(): boolean {
@@ -93,10 +108,7 @@ export class Core implements Memory {
   get nextDueAt(): number {
     return this.leases.hasLapsed
       ? 0
-      : Math.min(
-          this.due.nextDueAt(this.canDispatch),
-          this.chores.nextDueAt(() => true),
-        )
+      : Math.min(this.due.nextDueAt(this.canDispatch), this.chores.nextDueAt(this.canDoChores))
   }
 
   begin(instant: Instant, inputs: readonly Input[]): OpenStep {
@@ -104,35 +116,36 @@ export class Core implements Memory {
     const tasks: Task[] = []
     // Lapses come first, so that they are judged before a heartbeat that was sent too late.
     for (const lease of this.leases.lapsedRows(LAPSES_MAX)) tasks.push({ kind: 'lapse', jobId: lease.jobId, lease })
-    const isOld = ({ position }: { position: { fireAt: number } }): boolean =>
-      position.fireAt < this.checkpoint.resumedAt - MISFIRE_AFTER_MS
-    for (const { position, row } of this.due.peek(MISSED_PER_LANE_MAX, isOld)) {
+    for (const { position, row } of this.due.peek(MISSED_PER_LANE_MAX, ({ position }) => isOld(this, position))) {
       if (isMissed(this, position, row)) tasks.push({ kind: 'missed', jobId: row.jobId, position })
     }
     const isChoresTurn = this.backlogSteps % BACKLOG_STEPS_PER_CHORE === 0
-    const chores = isChoresTurn ? takeChores(this.chores, CHORE_BUDGET[this.isBusy ? 'inBacklog' : 'otherwise']) : []
+    const chores = isChoresTurn
+      ? takeChores(this.chores, CHORE_BUDGET[this.isBusy ? 'inBacklog' : 'otherwise'], this.canDoChores)
+      : []
     return { step: new Step(this, instant), tasks: [...tasks, ...inputs, ...chores] }
   }
 
   /** Keeps the tasks whose rows fit in one step's memory. Inputs that do not must be offered again, in order. */
   select({ step, tasks }: OpenStep): { needs: Needs; deferred: Set<Task> } {
-    const needs: Needs = { rows: new Map(), parked: new Set() }
+    const needs: Needs = { rows: new Map(), parked: new Set(), failedRuns: new Map() }
     let count = 0
     for (let bytes = 0; count < tasks.length && bytes < READ_BYTES_MAX; count++) {
       const task = tasks[count]!
-      const job = step.ledger.job(task.jobId)
-      if (job) bytes += addNeeds(needs, step, job, task)
+      bytes += addNeeds(needs, step, step.ledger.job(task.jobId), task)
     }
     const deferred = new Set(tasks.splice(count))
     for (const task of deferred) {
-      if ('through' in task) step.reminder(task.lane, step.now, task.through).push(task.jobId)
+      if ('through' in task) step.reminder(task.lane, step.now, task.through).push(task.subject)
+      if (task.kind === 'plan') this.plannedLateAt = step.now
     }
     return { needs, deferred }
   }
 
   finish({ step, tasks }: OpenStep): Effects {
     for (const task of tasks) this.apply(step, task)
-    const { jobs, parked } = step.ledger.settle()
+    const { jobs, parked, failedRuns } = step.ledger.settle()
+    this.raiseWatermark(step.now)
 
     const taken = this.due.take(DISPATCH_BUDGET, this.canDispatch, ({ position, row }) => isMissed(this, position, row))
     for (const [lane, entries] of taken) {
@@ -145,10 +158,11 @@ export class Core implements Memory {
     const changes = {
       jobs,
       parked,
+      failedRuns,
       due: this.due.drainChanges(),
       chores: this.chores.drainChanges(),
       leases: this.leases.drainChanges(),
-      counts: this.census.drainChanges(),
+      ...this.census.drainChanges(),
     }
     return { changes, ...step.output }
   }
@@ -157,6 +171,7 @@ export class Core implements Memory {
   advance(instant: Instant): void {
     const { checkpoint } = this
     const { now } = instant
+    this.typeControls = new Map(this.controls.types)
     // A running shard is advanced every second, so a long gap is downtime or a leap of the clock.
     const gapMs = now - checkpoint.activeAt
     checkpoint.resumedAt = gapMs > MISFIRE_AFTER_MS ? now : Math.min(checkpoint.resumedAt, now)
@@ -164,6 +179,17 @@ export class Core implements Memory {
     if (gapMs < -MISFIRE_AFTER_MS) this.chores.rush('rewind')
     this.due.advance(instant.now)
     this.chores.advance(instant.now)
+    this.plannedLateAt = Math.min(this.plannedLateAt, now)
+    this.raiseWatermark(now)
+  }
+
+  /** It stands still while an occurrence that may be overdue has no row yet, or has one that is later than its time. */
+  private raiseWatermark(now: number): void {
+    const frontAt = Math.min(this.due.frontAt(this.isUnpaused), now)
+    const isPlanned =
+      this.chores.frontAt((name) => name.startsWith(PLAN) && this.canDoChores(name)) > now &&
+      frontAt > this.plannedLateAt
+    this.checkpoint.watermark = Math.min(Math.max(this.checkpoint.watermark, isPlanned ? frontAt : 0), now)
   }
 
   /** A topic that was made anew has lost its executions, so its queued runs are dispatched again at once. */
@@ -180,7 +206,16 @@ export class Core implements Memory {
   private apply(step: Step, task: Task): void {
     if ('origin' in task && task.origin && !this.isFirstArrival(task.origin)) return
     const job = step.ledger.job(task.jobId)
-    if (job) catchUp(step, job)
+    if (job) {
+      catchUp(step, job)
+      moveOn(step, job)
+    }
+    this.perform(step, job, task)
+    // An expired job is gone by now.
+    if (job && !job.ending) moveOn(step, job)
+  }
+
+  private perform(step: Step, job: Job | null, task: Task): void {
     switch (task.kind) {
       case 'command':
         return applyCommand(step, job, task)
@@ -198,6 +233,10 @@ export class Core implements Memory {
         return
       case 'missed':
         return void (job && replaceMissed(step, job, task.position))
+      case 'redrive':
+        return void (job && redrive(step, job, task))
+      case 'forget':
+        return forgetFailure(step, task)
       default:
         return void (job && applyChore(step, job, task))
     }

@@ -1,9 +1,10 @@
 import type { Execution } from '../../model/events'
+import { splitLaneName } from '../../model/target'
 import type { Entry } from './lane'
 import type { DueRow, LaneRecord, Position } from './state'
 import type { Step } from './step'
 
-/** An execution topic that can be written just now. */
+/** A topic that can be written just now. */
 export interface Destination {
   id: string
   /** After this long, an execution that no worker has taken may be gone. */
@@ -31,16 +32,23 @@ export function dispatch(
   { id, retentionMs }: Destination,
 ): void {
   const { output, now } = step
-  const type = lane.name
-  lane.topicId ??= id
-  step.memory.census.countDispatched(type, entries.length)
-  const executions = output.executions.get(type) ?? []
-  output.executions.set(type, executions)
-  const toAudit = step.reminder(`audit ${type}`, now + retentionMs, entries.at(-1)?.position)
-  const toPlan = step.reminder(`plan ${type}`, now)
+  const { name } = lane
+  const { type, topic } = splitLaneName(name)
+  step.memory.census.countDispatched(type, entries)
+  const toPlan = step.reminder(`plan ${name}`, now)
+  if (topic === undefined) {
+    lane.topicId ??= id
+    const executions = listIn(output.executions, name)
+    const toAudit = step.reminder(`audit ${name}`, now + retentionMs, entries.at(-1)?.position)
+    for (const { position, row } of entries) {
+      executions.push({ execution: executionOf(step, type, position, row), headers: row.content.headers })
+      toAudit.push(row.jobId)
+    }
+  } else {
+    listIn(output.messages, name).push(...entries.map(({ row }) => row))
+  }
 
-  for (const { position, row } of entries) {
-    executions.push({ execution: executionOf(step, type, position, row), headers: row.content.headers })
+  for (const { row } of entries) {
     output.events.push({
       event: 'run.queued',
       job_id: row.jobId,
@@ -51,7 +59,12 @@ export function dispatch(
       scheduled_time: row.scheduledTime,
       attempt: row.attempt,
     })
-    toAudit.push(row.jobId)
-    if (row.recurs) toPlan.push(row.jobId)
+    // A message has no worker to report on it, so its job is looked at too.
+    if (row.recurs || row.target) toPlan.push(row.jobId)
   }
+}
+
+function listIn<Item>(lists: Map<string, Item[]>, name: string): Item[] {
+  if (!lists.has(name)) lists.set(name, [])
+  return lists.get(name)!
 }

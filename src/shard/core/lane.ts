@@ -1,3 +1,4 @@
+import { splitLaneName } from '../../model/target'
 import { TIME_MAX } from '../../schedule/time'
 import type { Timer, TimeWheel } from '../../wheel/time-wheel'
 import { compareMarks, type LaneRecord, type Mark, type Position } from './state'
@@ -10,6 +11,15 @@ export interface Entry<Row> {
   position: Position
   row: Row
   bytes: number
+}
+
+/** Each time, and how many rows have it. They come in order, and in a burst thousands share one. */
+export function* byFireTime(entries: readonly Entry<unknown>[]): Generator<[fireAt: number, count: number]> {
+  for (let start = 0, end = 0; start < entries.length; start = end) {
+    const { fireAt } = entries[start]!.position
+    while (entries[end]?.position.fireAt === fireAt) end++
+    yield [fireAt, end - start]
+  }
 }
 
 /**
@@ -25,13 +35,19 @@ export class Lane<Row> {
   /** Null when the store has nothing more. */
   storedFrom: Mark | null = null
   heldBytes = 0
+  readonly type: string
+  readonly isTarget: boolean
   private readonly waiting = new Map<number, Timer<Entry<Row>>>()
   private latestHeldAt = 0
 
   constructor(
     readonly record: LaneRecord,
     private wheel: TimeWheel<Entry<Row>>,
-  ) {}
+  ) {
+    const { type, topic } = splitLaneName(record.name)
+    this.type = type
+    this.isTarget = topic !== undefined
+  }
 
   /** Rows up to this time are due. */
   get dueUntil(): number {

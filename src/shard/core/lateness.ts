@@ -1,5 +1,5 @@
 import { addHistograms, addToHistogram, type Histogram, LATENESS_WINDOW_MS } from '../../model/stats'
-import type { Entry } from './lane'
+import { byFireTime, type Entry } from './lane'
 import type { Instant } from './state'
 
 const SLICE_MS = 5000
@@ -13,12 +13,7 @@ export class Lateness {
       this.slices = [...this.recentSlices(uptimeMs), { fromMs: uptimeMs, histogram: {} }]
     }
     const { histogram } = this.slices.at(-1)!
-    // Rows come in order, and in a burst thousands share their time.
-    for (let start = 0, end = 0; start < entries.length; start = end) {
-      const { fireAt } = entries[start]!.position
-      while (entries[end]?.position.fireAt === fireAt) end++
-      addToHistogram(histogram, now - fireAt, end - start)
-    }
+    for (const [fireAt, count] of byFireTime(entries)) addToHistogram(histogram, now - fireAt, count)
   }
 
   recent(uptimeMs: number): Histogram {

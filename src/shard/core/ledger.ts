@@ -1,8 +1,9 @@
 import type { Content } from '../../model/definition'
+import { runKey } from '../../model/events'
 import { invariant } from '../../runtime/invariant'
 import type { Census } from './census'
 import type { Entry } from './lane'
-import type { DueRow, Job, Position } from './state'
+import type { DueRow, FailedRun, Job, Position } from './state'
 import type { Timetable } from './timetable'
 
 const ROW_OVERHEAD_BYTES = 100
@@ -23,6 +24,7 @@ export interface LedgerChanges {
   /** Null deletes. */
   jobs: Map<string, Job | null>
   parked: Map<string, Content | null>
+  failedRuns: { jobId: string; scheduledTime: number; failed: FailedRun | null }[]
 }
 
 /**
@@ -35,6 +37,9 @@ export class Ledger {
   private readonly newRows: Entry<DueRow>[] = []
   private readonly parked = new Map<string, Content>()
   private readonly newlyParked = new Set<string>()
+  /** By run key. */
+  private readonly failedRuns = new Map<string, FailedRun | null>()
+  private readonly changedFailures: LedgerChanges['failedRuns'] = []
 
   constructor(
     private readonly timetable: Timetable<DueRow>,
@@ -57,6 +62,20 @@ export class Ledger {
 
   loadParked(jobId: string, content: Content): void {
     this.parked.set(jobId, content)
+  }
+
+  loadFailedRun(failed: FailedRun): void {
+    this.failedRuns.set(runKey(failed.row.jobId, failed.row.scheduledTime), failed)
+  }
+
+  /** Null unless the step has read or made one. */
+  failedRun(jobId: string, scheduledTime: number): FailedRun | null {
+    return this.failedRuns.get(runKey(jobId, scheduledTime)) ?? null
+  }
+
+  saveFailedRun(jobId: string, scheduledTime: number, failed: FailedRun | null): void {
+    this.failedRuns.set(runKey(jobId, scheduledTime), failed)
+    this.changedFailures.push({ jobId, scheduledTime, failed })
   }
 
   job(id: string): Job | null {
@@ -87,8 +106,8 @@ export class Ledger {
   }
 
   /** The row is kept only if its job points to it when the step ends. */
-  addRow(type: string, fireAt: number, row: DueRow): Position {
-    const position = this.timetable.reserve(type, fireAt)
+  addRow(lane: string, fireAt: number, row: DueRow): Position {
+    const position = this.timetable.reserve(lane, fireAt)
     this.rows.set(position.sequence, row)
     this.newRows.push({ position, row, bytes: contentBytes(row.content) })
     return position
@@ -103,7 +122,7 @@ export class Ledger {
 
   /** Brings the timetable into line with the jobs, and returns the rest of what must be stored. */
   settle(): LedgerChanges {
-    const changes: LedgerChanges = { jobs: new Map(), parked: new Map() }
+    const changes: LedgerChanges = { jobs: new Map(), parked: new Map(), failedRuns: this.changedFailures }
     const kept = new Set<number>()
     for (const [id, { job, isChanged, storedRows, wasParked }] of this.drafts) {
       if (job) this.census.count(job, 1)

@@ -1,37 +1,66 @@
-import type { Cron } from '../../schedule/cron'
-import { DAY_MS, MINUTE_MS } from '../../schedule/duration'
-import { remember, skip } from './runs'
+import { MISFIRE_AFTER_MS } from '../../model/controls'
+import { LIMITS } from '../../model/limits'
+import { DAY_MS } from '../../schedule/duration'
+import { stillToRun } from '../../schedule/policies'
+import type { Recurrence } from '../../schedule/recurrence'
+import { fireTimeOf, isUnderWay, runsLeft } from './job-times'
+import { remember, reopenIfCancelled, skip } from './runs'
 import type { DueRow, Job, Position } from './state'
-import type { Memory, Step } from './step'
+import type { EventDetails, Memory, Step } from './step'
 
 // What becomes of a recurring job's occurrences when the shard was down, or its clock was wrong.
 //
 // A clock that leaps forward looks like downtime, and occurrences are passed over. If it is put right, they are still
 // to come. So a job notes the spans that it passed over. Rewound, it runs those and only those, up to its frontier.
 
-/** An occurrence is missed if it was due this long before the shard came back. A backlog is no miss. */
-export const MISFIRE_AFTER_MS = MINUTE_MS
 /** How long a clock may stay ahead for that to work. */
 const REWIND_WINDOW_MS = 30 * DAY_MS
 
-export function isMissed({ checkpoint }: Memory, position: Position, row: DueRow): boolean {
-  return row.recurs && position.fireAt < checkpoint.resumedAt - MISFIRE_AFTER_MS
+/** When the shard last came back, or the type from a pause. */
+function resumedAtOf({ checkpoint, typeControls }: Memory, type: string): number {
+  return Math.max(checkpoint.resumedAt, Math.min(typeControls.get(type)?.resumedAt ?? 0, checkpoint.activeAt))
 }
 
-/** The occurrence that runs in place of this one, if it was missed by then. */
-export function latestInsteadOf(cron: Cron, scheduledTime: number, resumedAt: number): number {
-  return scheduledTime < resumedAt - MISFIRE_AFTER_MS ? cron.latest(scheduledTime, resumedAt) : scheduledTime
+export function isOld(memory: Memory, position: Position): boolean {
+  return position.fireAt < resumedAtOf(memory, memory.due.typeAt(position)) - MISFIRE_AFTER_MS
 }
 
-/** Of the occurrences that passed while the shard was down, only the latest runs. One event stands for the rest. */
-export function skipMissed(step: Step, job: Job, cron: Cron, scheduledTime: number): number {
-  const latest = latestInsteadOf(cron, scheduledTime, step.memory.checkpoint.resumedAt)
-  if (latest === scheduledTime) return scheduledTime
-  const error = `this run and all others before ${new Date(latest).toISOString()} were missed while no server was running`
-  skip(step, job, scheduledTime, { next_run_at: latest, code: 'misfire', error })
-  useUpTo(job, scheduledTime)
-  notePassedOver(step, job, scheduledTime + 1, latest)
-  return latest
+export function isMissed(memory: Memory, position: Position, row: DueRow): boolean {
+  return row.recurs && isOld(memory, position)
+}
+
+/** The job's next run from this occurrence on, once its policy has dealt with any that were missed. */
+export function firstToRun(step: Step, job: Job, recurrence: Recurrence, wantedTime: number): number | null {
+  const first = firstUnspent(job, recurrence, wantedTime)
+  const resumedAt = resumedAtOf(step.memory, job.definition.type)
+  if (fireTimeOf(job, first) >= resumedAt - MISFIRE_AFTER_MS || runsLeft(job) <= 0) return first
+
+  const policy = job.definition.misfire ?? 'once'
+  const room = Math.min(LIMITS.waitingRuns - job.waiting.length, runsLeft(job))
+  const times = stillToRun(policy, recurrence, first, resumedAt, room)
+  const following = policy === 'once' ? times.pop()! : recurrence.next(resumedAt)
+  const kept = times[0] ?? following ?? resumedAt + 1
+  if (kept !== first) {
+    const error = `this run and all others before ${new Date(kept).toISOString()} were missed while none could be dispatched`
+    passOver(step, job, first, kept, { next_run_at: times[0] ?? following ?? undefined, code: 'misfire', error })
+  }
+  for (const time of times) {
+    if (firstUnspent(job, recurrence, time) !== time || (time !== first && isUnderWay(job, time))) continue
+    reopenIfCancelled(step, job, time)
+    job.waiting.push(time)
+    job.runCount++
+    useUpTo(job, time)
+  }
+  return following && firstUnspent(job, recurrence, following)
+}
+
+/** Skips the occurrences from `first` up to `until`. One event stands for them all, however many they are. */
+export function passOver(step: Step, job: Job, first: number, until: number, details: EventDetails): void {
+  reopenIfCancelled(step, job, first)
+  job.earliestTime = Math.min(job.earliestTime, first)
+  skip(step, job, first, details)
+  useUpTo(job, first)
+  notePassedOver(step, job, first + 1, until)
 }
 
 export function notePassedOver(step: Step, job: Job, from: number, until: number): void {
@@ -52,21 +81,21 @@ export function useUpTo(job: Job, scheduledTime: number): void {
 }
 
 /** The first occurrence from this one on that has not been run ahead of its time. */
-export function firstUnspent(job: Job, cron: Cron, scheduledTime: number, frontier = job.frontier): number {
+function firstUnspent(job: Job, recurrence: Recurrence, scheduledTime: number, frontier = job.frontier): number {
   if (frontier === null || scheduledTime >= frontier) return scheduledTime
   const candidates = job.passedOver.flatMap(({ from, until }) => {
-    const first = cron.next(Math.max(from, scheduledTime) - 1)
+    const first = recurrence.next(Math.max(from, scheduledTime) - 1)
     return first !== null && first < until ? first : []
   })
-  return Math.min(cron.next(frontier - 1) ?? frontier, ...candidates)
+  return Math.min(recurrence.next(frontier - 1) ?? frontier, ...candidates)
 }
 
 /** If occurrences that the job passed over are still to come after all, rewinds it and returns the first of them. */
-export function rewoundTime(step: Step, job: Job, cron: Cron): number | null {
-  const soonest = cron.next(step.now)
+export function rewoundTime(step: Step, job: Job, recurrence: Recurrence): number | null {
+  const soonest = recurrence.next(step.now)
   if (!job.next || soonest === null) return null
   const frontier = Math.max(job.next.scheduledTime, job.frontier ?? 0)
-  const resumeAt = firstUnspent(job, cron, soonest, frontier)
+  const resumeAt = firstUnspent(job, recurrence, soonest, frontier)
   if (resumeAt >= job.next.scheduledTime) return null
   job.frontier = frontier
   return resumeAt

@@ -1,19 +1,34 @@
-import { isAudited } from './chores'
+import { recurs } from '../../model/definition'
+import { runKey } from '../../model/events'
+import { Rejection } from '../../model/rejection'
+import { isAudited, timeToForget } from './chores'
 import { isBehind } from './occurrences'
 import type { Job, Position } from './state'
 import type { Step } from './step'
 import type { Task } from './tasks'
+
+/** A guess, for a failed run whose job is gone. */
+const UNKNOWN_ROW_BYTES = 16 * 1024
+
+/** The events of a thousand runs are not read, but must fit in the step too. */
+const MANY_RUNS_BYTES = 256 * 1024
 
 /** What must be read, beyond the jobs' heads, before a step can decide. */
 export interface Needs {
   /** By sequence number. */
   rows: Map<number, Position>
   parked: Set<string>
+  /** By run key. They need not exist. */
+  failedRuns: Map<string, { jobId: string; scheduledTime: number }>
 }
 
 /** Adds what a task may need, and returns about how many bytes that is. The usual start and success need nothing. */
-export function addNeeds(needs: Needs, step: Step, job: Job, task: Task): number {
-  const before = needs.rows.size + needs.parked.size
+export function addNeeds(needs: Needs, step: Step, job: Job | null, task: Task): number {
+  const before = needs.rows.size + needs.parked.size + needs.failedRuns.size
+  for (const scheduledTime of failedTimes(job, task)) {
+    needs.failedRuns.set(runKey(task.jobId, scheduledTime), { jobId: task.jobId, scheduledTime })
+  }
+  if (!job) return task.kind === 'forget' ? UNKNOWN_ROW_BYTES : 0
   if (needsContent(step, job, task)) {
     if (job.contentAt) needs.rows.set(job.contentAt.sequence, job.contentAt)
     else needs.parked.add(job.id)
@@ -23,15 +38,44 @@ export function addNeeds(needs: Needs, step: Step, job: Job, task: Task): number
       needs.rows.set(run.position.sequence, run.position)
     }
   }
-  return (needs.rows.size + needs.parked.size - before) * job.contentBytes
+  return (
+    (needs.rows.size + needs.parked.size + needs.failedRuns.size - before) * job.contentBytes +
+    (touchesManyRuns(job, task) ? MANY_RUNS_BYTES : 0)
+  )
+}
+
+function touchesManyRuns({ definition, waiting }: Job, task: Task): boolean {
+  if (task.kind === 'missed') return definition.misfire === 'all'
+  const op = task.kind === 'command' && !(task.command instanceof Rejection) && task.command.op
+  return op === 'backfill' || (op === 'cancel' && waiting.length > 0)
+}
+
+const NONE: number[] = []
+
+function failedTimes(job: Job | null, task: Task): number[] {
+  if (task.kind === 'forget') return [timeToForget(task)]
+  if (task.kind === 'redrive') return [task.scheduledTime]
+  if (!job || task.kind !== 'command' || task.command instanceof Rejection || task.command.op !== 'retry') return NONE
+  const { scheduledTime } = task.command
+  return scheduledTime === undefined
+    ? [...job.endedRuns, job.lastFailure].flatMap((run) => run?.scheduledTime ?? [])
+    : [scheduledTime]
 }
 
 function needsContent(step: Step, job: Job, task: Task): boolean {
-  if (task.kind === 'command' || task.kind === 'read' || task.kind === 'rewind') return true
-  const mustPlan = job.definition.cron !== null && isBehind(step, job)
+  if (
+    task.kind === 'command' ||
+    task.kind === 'read' ||
+    task.kind === 'rewind' ||
+    task.kind === 'redrive' ||
+    task.kind === 'missed'
+  ) {
+    return true
+  }
+  const mustPlan = recurs(job.definition) && isBehind(step, job)
   // A late success would leave the waiting retry's row with nothing to do but hold the content.
   const mayPark = job.next === null && job.contentAt !== null && !step.isDispatched(job.contentAt)
-  return mustPlan || mayPark
+  return mustPlan || mayPark || job.waiting.length > 0
 }
 
 function mayMove(task: Task, scheduledTime: number, position: Position): boolean {
@@ -48,6 +92,8 @@ function mayMove(task: Task, scheduledTime: number, position: Position): boolean
       return isAudited(position, task.through)
     case 'rewind':
       return true
+    case 'command':
+      return !(task.command instanceof Rejection) && ['pause', 'resume', 'trigger'].includes(task.command.op)
     default:
       return false
   }

@@ -1,45 +1,55 @@
-import type { Content } from '../../model/definition'
+import { type Content, recurs } from '../../model/definition'
 import { LIMITS } from '../../model/limits'
-import { Cron } from '../../schedule/cron'
-import { firstUnspent, rewoundTime, skipMissed, useUpTo } from './misfires'
-import { finishIfIdle, moveRun, skip } from './runs'
-import type { Job, Position } from './state'
+import { laneName } from '../../model/target'
+import { overlapVerdict } from '../../schedule/policies'
+import type { Recurrence } from '../../schedule/recurrence'
+import { fireTimeOf, recurrenceOf, runsLeft } from './job-times'
+import { firstToRun, rewoundTime, useUpTo } from './misfires'
+import { cancelRun, deliver, finishIfIdle, fireAtOf, moveRun, openRun, reopenIfCancelled, skip } from './runs'
+import type { DueRow, Job, Position } from './state'
 import type { Step } from './step'
 
 // How a job's next run is planned, and how it becomes an open run.
 
-function cronOf({ definition: { cron, timezone } }: Job): Cron | null {
-  return cron === null ? null : Cron.parse(cron, timezone)
-}
-
-/** Makes `wantedTime` the job's next run, with this content. */
-export function plan(step: Step, job: Job, wantedTime: number, content: Content): void {
-  const cron = cronOf(job)
-  let scheduledTime = cron ? firstUnspent(job, cron, wantedTime) : wantedTime
+/** Makes `wantedTime` the job's next run, with this content. Null means that its schedule has no more. */
+export function plan(step: Step, job: Job, wantedTime: number | null, content: Content): void {
+  const { definition, isPaused } = job
+  const recurrence = isPaused ? null : recurrenceOf(job)
+  const scheduledTime = recurrence && wantedTime !== null ? firstToRun(step, job, recurrence, wantedTime) : wantedTime
+  step.ledger.save(job)
+  if (scheduledTime === null || (recurs(definition) && runsLeft(job) <= 0)) return exhaust(step, job, content)
   reopenIfCancelled(step, job, scheduledTime)
-  if (cron) scheduledTime = firstUnspent(job, cron, skipMissed(step, job, cron, scheduledTime))
-  reopenIfCancelled(step, job, scheduledTime)
+  job.earliestTime = Math.min(job.earliestTime, scheduledTime)
 
-  if (job.runs.length < LIMITS.openRuns) {
-    const { type, maxAttempts, timeoutMs } = job.definition
-    const row = { jobId: job.id, scheduledTime, attempt: 1, maxAttempts, timeoutMs, recurs: cron !== null, content }
-    job.contentAt = step.ledger.addRow(type, scheduledTime, row)
+  const [lane, fireAt] = [laneName(definition.type, definition.target), fireTimeOf(job, scheduledTime)]
+  if (recurrence && fireAt < step.now) step.memory.plannedLateAt = step.now
+  if (!isPaused && (!recurrence || verdictFor(job) === 'start')) {
+    job.contentAt = step.ledger.addRow(lane, fireAt, rowOf(job, scheduledTime, content, recurrence !== null))
     job.next = { scheduledTime, position: job.contentAt }
   } else {
-    // Whether there is room for one more run can only be known when it is due.
+    // Whether it may start can only be known when it is due.
     job.next = { scheduledTime, position: null }
     step.ledger.park(job, content)
-    step.reminder(`plan ${job.definition.type}`, scheduledTime).push(job.id)
+    if (!isPaused) step.reminder(`plan ${lane}`, fireAt).push(job.id)
   }
-  step.ledger.save(job)
 }
 
-/** A run that was cancelled has ended, so using its key again must be announced. */
-function reopenIfCancelled(step: Step, job: Job, scheduledTime: number): void {
-  const index = job.endedRuns.findIndex((run) => run.scheduledTime === scheduledTime && run.wasCancelled)
-  if (index < 0) return
-  job.endedRuns.splice(index, 1)
-  step.emit('run.reopened', job, { scheduled_time: scheduledTime, next_run_at: scheduledTime })
+export function rowOf({ id, definition }: Job, scheduledTime: number, content: Content, recurs = false): DueRow {
+  const { maxAttempts, timeoutMs, target } = definition
+  return { jobId: id, scheduledTime, attempt: 1, maxAttempts, timeoutMs, recurs, target, content }
+}
+
+export function verdictFor({ definition, runs, waiting }: Job): ReturnType<typeof overlapVerdict> {
+  return overlapVerdict(definition.overlap ?? 'allow', runs.length, waiting.length, LIMITS.openRuns)
+}
+
+/** A recurring job never stops without saying so. */
+function exhaust(step: Step, job: Job, content: Content): void {
+  const code = runsLeft(job) <= 0 ? 'max_runs' : job.definition.endAt === null ? 'last_occurrence' : 'end_at'
+  job.next = null
+  step.ledger.park(job, content)
+  finishIfIdle(step, job, 'SUCCEEDED')
+  step.emit('job.exhausted', job, { code })
 }
 
 /** Brings back retries and occurrences that were planned by a clock that was ahead. */
@@ -47,58 +57,96 @@ export function rewind(step: Step, job: Job): void {
   for (const run of job.runs) {
     const { movedAt, position } = run
     const waitsTooLong = movedAt !== null && movedAt > step.now && !step.isDispatched(position)
-    if (waitsTooLong) moveRun(step, job, run, step.now + position.fireAt - movedAt)
+    if (waitsTooLong) moveRun(step, job, run, step.now + fireAtOf(run) - movedAt)
   }
-  const cron = cronOf(job)
-  const resumeAt = cron && rewoundTime(step, job, cron)
+  const recurrence = recurrenceOf(job)
+  const resumeAt = recurrence && rewoundTime(step, job, recurrence)
   if (resumeAt !== null) plan(step, job, resumeAt, step.ledger.content(job))
 }
 
-/** Whether `catchUp` has anything to do. */
-export function isBehind(step: Step, { next }: Job): boolean {
-  if (!next) return false
-  return next.position ? step.isDispatched(next.position) : next.scheduledTime <= step.now
+/** Whether its next run has been dispatched, or is due and waits for a verdict. */
+export function isBehind(step: Step, job: Job): boolean {
+  const { next } = job
+  if (!next || job.isPaused) return false
+  if (next.position) return step.isDispatched(next.position)
+  return fireTimeOf(job, next.scheduledTime) <= step.now && !step.memory.typeControls.get(job.definition.type)?.isPaused
 }
 
 /** Dispatch moves only a cursor. This brings the job's head up to date with it, before anything else looks. */
 export function catchUp(step: Step, job: Job): void {
-  if (!job.next || !isBehind(step, job)) return
-  const { scheduledTime, position } = job.next
-  if (position) {
-    openRun(step, job, scheduledTime, position)
-    planAfter(step, job, scheduledTime)
-  } else if (job.runs.length < LIMITS.openRuns) {
-    plan(step, job, scheduledTime, step.ledger.content(job))
-  } else {
-    const error = `${LIMITS.openRuns} earlier runs of this job are still open`
-    skip(step, job, scheduledTime, { next_run_at: undefined, code: 'overlap', error })
-    useUpTo(job, scheduledTime)
-    planAfter(step, job, scheduledTime)
+  if (job.next?.position && isBehind(step, job)) {
+    const { scheduledTime, position } = job.next
+    openNext(step, job, scheduledTime, position)
+    if (recurs(job.definition)) planAfter(step, job, scheduledTime)
+  }
+  for (const run of job.runs) {
+    if (step.memory.due.isTargetAt(run.position) && step.isDispatched(run.position)) deliver(step, job, run)
+  }
+  if (job.next && !job.next.position && isBehind(step, job)) {
+    judge(step, job, job.next.scheduledTime, recurrenceOf(job)!)
   }
 }
 
-export function openRun(step: Step, job: Job, scheduledTime: number, position: Position): void {
+export function openNext(step: Step, job: Job, scheduledTime: number, position: Position): void {
   job.next = null
-  job.runs.push({
-    scheduledTime,
-    attempt: 1,
-    timeoutMs: job.definition.timeoutMs,
-    position,
-    formerSequences: [],
-    losses: 0,
-    movedAt: null,
-    start: null,
-  })
+  openRun(step, job, { scheduledTime, attempt: 1, timeoutMs: job.definition.timeoutMs }, position)
+  job.runCount++
   useUpTo(job, scheduledTime)
-  step.ledger.save(job)
+}
+
+/** An occurrence is due while earlier runs may still be open. */
+function judge(step: Step, job: Job, scheduledTime: number, recurrence: Recurrence): void {
+  const afterMisfire = firstToRun(step, job, recurrence, scheduledTime)
+  if (afterMisfire !== scheduledTime) return plan(step, job, afterMisfire, step.ledger.content(job))
+
+  const verdict = verdictFor(job)
+  useUpTo(job, scheduledTime)
+  if (verdict === 'skip') {
+    // Any others that are overdue would be skipped too, and one event stands for them all.
+    const last = recurrence.latest(scheduledTime, Math.max(scheduledTime, step.now - (job.definition.spreadMs ?? 0)))
+    const rest = last > scheduledTime ? `; so were all up to ${new Date(last).toISOString()}` : ''
+    const error = `it was skipped, since ${job.runs.length + job.waiting.length} earlier runs had not ended${rest}`
+    skip(step, job, scheduledTime, { next_run_at: undefined, code: 'overlap', error })
+    return planAfter(step, job, last)
+  }
+  job.runCount++
+  if (verdict === 'replace') for (const run of job.runs) cancelRun(step, job, run)
+  if (verdict === 'wait') job.waiting.push(scheduledTime)
+  else addRun(step, job, scheduledTime, step.now)
+  step.memory.plannedLateAt = step.now
+  planAfter(step, job, scheduledTime)
 }
 
 /** Counts from the scheduled instant and never from now, so a late shard shifts nothing. */
-function planAfter(step: Step, job: Job, scheduledTime: number): void {
-  const following = cronOf(job)?.next(scheduledTime) ?? null
+export function planAfter(step: Step, job: Job, scheduledTime: number): void {
   job.next = null
-  if (following !== null) plan(step, job, following, step.ledger.content(job))
-  else finishIfIdle(step, job, 'SUCCEEDED')
+  plan(step, job, recurrenceOf(job)!.next(scheduledTime), step.ledger.content(job))
+}
+
+/** Opens a run with a row of its own, apart from the job's next. */
+export function addRun(
+  step: Step,
+  job: Job,
+  scheduledTime: number,
+  fireAt: number,
+  row = rowOf(job, scheduledTime, step.ledger.content(job)),
+  lane = laneName(job.definition.type, job.definition.target),
+): void {
+  job.earliestTime = Math.min(job.earliestTime, scheduledTime)
+  openRun(step, job, row, step.ledger.addRow(lane, Math.max(fireAt, scheduledTime), row))
+}
+
+/** Whether a run that is no occurrence may start. Half of the room is left for those that are. */
+export function hasRoom({ definition, runs }: Job): boolean {
+  return runs.length < (definition.overlap === null ? LIMITS.openRuns / 2 : 1)
+}
+
+/** After any task: starts runs that wait, and holds the next one back if it would now overlap. */
+export function moveOn(step: Step, job: Job): void {
+  while (job.waiting.length > 0 && !job.isPaused && hasRoom(job)) addRun(step, job, job.waiting.shift()!, step.now)
+  if (job.definition.overlap !== null && job.next?.position && verdictFor(job) !== 'start') {
+    plan(step, job, job.next.scheduledTime, step.ledger.content(job))
+  }
 }
 
 /** Replaces a missed row, which holds its lane up until then. */

@@ -1,10 +1,11 @@
-import type { Report } from '../../model/events'
+import { type Report, runKey } from '../../model/events'
 import type { AttemptOutcome } from '../../model/job-view'
 import { LIMITS } from '../../model/limits'
 import { type Backoff, backoffMs, DEFAULT_BACKOFF } from '../../schedule/backoff'
 import { HOUR_MS } from '../../schedule/duration'
+import { TIME_MAX } from '../../schedule/time'
 import { executionOf } from './dispatch'
-import type { Attempt, Job, Run } from './state'
+import type { Attempt, DueRow, Job, Position, Run } from './state'
 import type { EventDetails, Step } from './step'
 
 // The life of an open run: its attempts end, it is tried again, and in the end it is closed, exactly once.
@@ -16,6 +17,39 @@ export interface Failure {
   outcome: 'failed' | 'timed_out'
   code: string
   error: string
+}
+
+/** `row` is at `position`, and is the run's first, or its first since it was reopened. */
+export function openRun(
+  step: Step,
+  job: Job,
+  row: Pick<DueRow, 'scheduledTime' | 'attempt' | 'timeoutMs'>,
+  position: Position,
+): Run {
+  const { scheduledTime, attempt, timeoutMs } = row
+  const run = {
+    scheduledTime,
+    attempt,
+    timeoutMs,
+    position,
+    formerSequences: [],
+    losses: 0,
+    movedAt: null,
+    start: null,
+    attemptsBefore: attempt - 1,
+    heldFireAt: null,
+  }
+  job.runs.push(run)
+  job.ending = null
+  step.ledger.save(job)
+  return run
+}
+
+/** Its message was published when its row was dispatched. */
+export function deliver(step: Step, job: Job, run: Run): void {
+  const details = endAttempt(step, job, run, 'succeeded', null)
+  close(step, job, run, 'SUCCEEDED')
+  step.emit('run.succeeded', job, details)
 }
 
 export function succeed(step: Step, job: Job, run: Run, report: Report): void {
@@ -35,7 +69,9 @@ export function fail(step: Step, job: Job, run: Run, { outcome, code, error }: F
   if (report?.retry === false || run.attempt >= step.ledger.row(run.position).maxAttempts) {
     return giveUp(step, job, run, details)
   }
-  const delayMs = report?.delay_ms ?? backoffMs(job.definition.backoff ?? DEFAULT_BACKOFF, run.attempt, step.chance())
+  const delayMs =
+    report?.delay_ms ??
+    backoffMs(job.definition.backoff ?? DEFAULT_BACKOFF, run.attempt - run.attemptsBefore, step.chance())
   run.attempt++
   retry(step, job, run, delayMs, details)
 }
@@ -76,13 +112,32 @@ export function skip(step: Step, job: Job, scheduledTime: number, details: Event
   step.emit('run.skipped', job, { scheduled_time: scheduledTime, ...details })
 }
 
+/** A run that was cancelled has ended, so using its key again must be announced. */
+export function reopenIfCancelled(step: Step, job: Job, scheduledTime: number): void {
+  if (job.endedRuns.some((run) => run.scheduledTime === scheduledTime && run.wasCancelled)) {
+    reopen(step, job, scheduledTime)
+  }
+}
+
+export function reopen(
+  step: Step,
+  job: Job,
+  scheduledTime: number,
+  details: EventDetails = { next_run_at: scheduledTime },
+): void {
+  job.endedRuns = job.endedRuns.filter((run) => run.scheduledTime !== scheduledTime)
+  step.emit('run.reopened', job, { scheduled_time: scheduledTime, ...details })
+}
+
 /** Gives a run a new row, and with it a new token. */
-export function moveRun(step: Step, job: Job, run: Run, fireAt: number): void {
+export function moveRun(step: Step, job: Job, run: Run, wantedAt: number, isHeld = job.isPaused): void {
   const { position } = run
   if (step.isDispatched(position)) remember(run.formerSequences, position.sequence)
   const row = { ...step.ledger.row(position), attempt: run.attempt, recurs: false }
   // After a clock has been put back, even a retry could come before the run's time.
-  run.position = step.ledger.addRow(step.memory.due.nameAt(position), Math.max(fireAt, run.scheduledTime), row)
+  const fireAt = Math.max(wantedAt, run.scheduledTime)
+  run.position = step.ledger.addRow(step.memory.due.nameAt(position), isHeld ? TIME_MAX : fireAt, row)
+  run.heldFireAt = isHeld ? Math.min(fireAt, TIME_MAX) : null
   run.movedAt = step.now
   if (job.contentAt?.sequence === position.sequence) job.contentAt = run.position
   step.ledger.save(job)
@@ -90,9 +145,13 @@ export function moveRun(step: Step, job: Job, run: Run, fireAt: number): void {
 
 /** Starts the job's retention, if nothing is left to run. */
 export function finishIfIdle(step: Step, job: Job, status: NonNullable<Job['ending']>['status']): void {
-  if (job.next || job.runs.length > 0) return
-  const { retentionMs, failedRetentionMs } = step.memory.settings
-  job.ending = { status, expiresAt: step.now + (status === 'FAILED' ? failedRetentionMs : retentionMs) }
+  if (job.next || job.runs.length > 0 || job.waiting.length > 0) return
+  const { retentionMs } = step.memory.settings
+  job.ending = {
+    status: job.isStopped ? 'CANCELLED' : status,
+    expiresAt: Math.max(step.now + retentionMs, job.lastFailure?.expiresAt ?? 0),
+  }
+  job.isPaused = false
   step.reminder('expire', job.ending.expiresAt).push(job.id)
   step.ledger.save(job)
 }
@@ -104,17 +163,28 @@ export function remember<Item>(items: Item[], item: Item): void {
 function retry(step: Step, job: Job, run: Run, delayMs: number, details: EventDetails): void {
   moveRun(step, job, run, step.now + delayMs)
   // In case the clock is ahead just now. Rounded up, so that a step's retries share a chore.
-  step.reminder('rewind', Math.ceil((run.position.fireAt + 1) / HOUR_MS) * HOUR_MS).push(job.id)
-  step.emit('run.retrying', job, { ...details, next_run_at: run.position.fireAt })
+  step.reminder('rewind', Math.ceil((fireAtOf(run) + 1) / HOUR_MS) * HOUR_MS).push(job.id)
+  step.emit('run.retrying', job, { ...details, next_run_at: job.isPaused ? undefined : run.position.fireAt })
+}
+
+/** When its current attempt is due, or would be if its job were not paused. */
+export function fireAtOf({ heldFireAt, position }: Run): number {
+  return heldFireAt ?? position.fireAt
 }
 
 function giveUp(step: Step, job: Job, run: Run, details: EventDetails & { code: string }): void {
   const row = step.ledger.row(run.position)
-  const execution = executionOf(step, step.memory.due.nameAt(run.position), run.position, row)
+  const execution = executionOf(step, step.memory.due.typeAt(run.position), run.position, row)
   step.output.deadLetters.push({
     letter: { ...execution, error: details.error ?? '', code: details.code },
     headers: row.content.headers,
   })
+  const { scheduledTime } = run
+  const { due, nextSequence, settings } = step.memory
+  const failure = { failedAt: step.now, sequence: nextSequence(), code: details.code, error: details.error ?? '' }
+  step.ledger.saveFailedRun(job.id, scheduledTime, { ...failure, lane: due.nameAt(run.position), row })
+  job.lastFailure = { scheduledTime, expiresAt: step.now + settings.failedRetentionMs }
+  step.reminder('forget', job.lastFailure.expiresAt).push(runKey(job.id, scheduledTime))
   close(step, job, run, 'FAILED')
   step.emit('run.failed', job, details)
 }
@@ -135,7 +205,7 @@ export function attemptsGiven(step: Step, { attempt, position }: Run): number {
 }
 
 function describe(step: Step, { position, scheduledTime, attempt }: Run): EventDetails {
-  return { type: step.memory.due.nameAt(position), scheduled_time: scheduledTime, attempt }
+  return { type: step.memory.due.typeAt(position), scheduled_time: scheduledTime, attempt }
 }
 
 /** Writes the attempt into the job's history, and returns what an event should say about it. */
@@ -164,7 +234,7 @@ function endAttempt(
   step.memory.leases.end(run.position.sequence)
   run.start = null
   return {
-    type: step.memory.due.nameAt(run.position),
+    type: step.memory.due.typeAt(run.position),
     scheduled_time: run.scheduledTime,
     attempt: run.attempt,
     owner: owner ?? undefined,

@@ -1,6 +1,7 @@
 import type { Content, Definition } from '../../model/definition'
 import type { AttemptOutcome } from '../../model/job-view'
 import type { Counts } from '../../model/stats'
+import type { Target } from '../../model/target'
 
 // What a shard stores. schemas/state/ has the same shapes in Avro. Times are epoch milliseconds.
 
@@ -26,7 +27,7 @@ export function compareMarks(left: Mark, right: Mark): number {
 
 export interface LaneRecord {
   id: number
-  /** A job type, or a kind of chore. */
+  /** A job type with any target, or a kind of chore. */
   name: string
   /** The last row taken. It never goes back, and every row ahead of it is live. */
   cursor: Mark
@@ -46,20 +47,22 @@ export interface DueRow {
   timeoutMs: number
   /** Once this row is dispatched, its job needs a next occurrence. */
   recurs: boolean
+  target: Target | null
   content: Content
 }
 
 /**
- * `plan` finds a recurring job's next occurrence; `audit` looks for lost executions; `expire` ends retention;
- * `rewind` undoes what a clock that was ahead has planned.
+ * `plan` finds a recurring job's next occurrence; `audit` looks for lost executions; `expire` ends a job's
+ * retention and `forget` a failed run's; `rewind` undoes what a clock that was ahead has planned.
  */
-export type ChoreKind = 'plan' | 'audit' | 'expire' | 'rewind'
+export type ChoreKind = 'plan' | 'audit' | 'expire' | 'forget' | 'rewind'
 
 /** A type's audits have their own lane so that they can be rushed alone, and its plans so that no burst delays them. */
-export type ChoreLane = 'expire' | 'rewind' | `${'audit' | 'plan'} ${string}`
+export type ChoreLane = 'expire' | 'forget' | 'rewind' | `${'audit' | 'plan'} ${string}`
 
 /** Jobs to look at later. One row covers many, so a burst pays next to nothing for it. */
 export interface Chore {
+  /** For `forget`, run keys. */
   jobIds: string[]
   /** For an audit: how far their lane had been dispatched. */
   through: Position | null
@@ -88,6 +91,28 @@ export interface Job {
   passedOver: Span[]
   /** While it is rewound: the occurrence that it had come to when the clock was put right. */
   frontier: number | null
+  isPaused: boolean
+  /** Its recurring was cancelled. It stays so when one of its runs is retried. */
+  isStopped: boolean
+  /** How many occurrences of its schedule have been let run. */
+  runCount: number
+  /** The times of runs that start in this order, as there is room: queued, missed or backfilled ones. */
+  waiting: number[]
+  /** No run has had an earlier time, so a backfill before it uses no run key again. */
+  earliestTime: number
+  /** The job is kept for as long as this run can be retried. */
+  lastFailure: { scheduledTime: number; expiresAt: number } | null
+}
+
+export interface FailedRun {
+  lane: string
+  failedAt: number
+  /** Tells a redrive whether the run failed before it began. */
+  sequence: number
+  code: string
+  error: string
+  /** Of its last attempt. */
+  row: DueRow
 }
 
 /** It includes `from`, and not `until`. */
@@ -114,6 +139,10 @@ export interface Run {
   /** When it was last given a new row, as for a retry. */
   movedAt: number | null
   start: { at: number; owner: string | null; progress: number | null } | null
+  /** How many it had before it was reopened. Its backoff begins again from there. */
+  attemptsBefore: number
+  /** While its job is paused, its row is at the end of time, and this is where it belongs. */
+  heldFireAt: number | null
 }
 
 export interface EndedRun {
@@ -160,4 +189,22 @@ export interface Checkpoint {
   activeAt: number
   /** When it last came back from being down, or its clock leapt forward. */
   resumedAt: number
+  /** Everything due before this has been dispatched. */
+  watermark: number
+  /** The config topic's offset after the last redrive that was taken up. */
+  redriveOffset: number
+  /** Those under way, and the last few that are done. */
+  redrives: RedriveProgress[]
+}
+
+export interface RedriveProgress {
+  id: string
+  /** The shard's when it began. A run that fails after that is left alone. */
+  sequence: number
+  /** The key that its scan has come to. */
+  after: string
+  retried: number
+  /** Some job had no room for its run, so another scan must follow. */
+  hasLeftovers: boolean
+  isDone: boolean
 }

@@ -1,3 +1,4 @@
+import type { TypeControls } from '../../model/controls'
 import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
 import type { Census } from './census'
 import type { Leases } from './leases'
@@ -22,6 +23,10 @@ export interface Memory {
   readonly census: Census
   readonly nextSequence: () => number
   readonly checkpoint: Checkpoint
+  /** As they were when the step began. */
+  readonly typeControls: ReadonlyMap<string, TypeControls>
+  /** When an occurrence was last planned after its time. */
+  plannedLateAt: number
 }
 
 export interface Reminder {
@@ -53,6 +58,7 @@ export class Step {
   readonly ledger: Ledger
   readonly output: Omit<Effects, 'changes'> = {
     executions: new Map(),
+    messages: new Map(),
     events: [],
     deadLetters: [],
     aborts: [],
@@ -88,14 +94,16 @@ export class Step {
     return (Math.imul(this.memory.nextSequence(), goldenRatio) >>> 0) / 2 ** 32
   }
 
-  statusOf({ ending, runs }: Job): JobStatus {
+  statusOf({ ending, runs, isPaused }: Job): JobStatus {
+    if (isPaused) return 'PAUSED'
     const run = runs.at(-1)
     if (!run) return ending?.status ?? 'PENDING'
     return run.start ? 'RUNNING' : this.isDispatched(run.position) ? 'QUEUED' : 'PENDING'
   }
 
   /** When the job's next attempt is due, be it a retry or a new run. */
-  nextRunAt({ next, runs }: Job): number | undefined {
+  nextRunAt({ next, runs, isPaused }: Job): number | undefined {
+    if (isPaused) return undefined
     let earliest = next?.scheduledTime
     for (const { position } of runs) {
       if (!this.isDispatched(position)) earliest = Math.min(earliest ?? Infinity, position.fireAt)
@@ -128,7 +136,7 @@ export class Step {
 
   /** Tells workers to drop a run's current attempt, if any can have it. */
   abort(job: Job, { scheduledTime, position }: Run): void {
-    if (!this.isDispatched(position)) return
+    if (!this.isDispatched(position) || this.memory.due.isTargetAt(position)) return
     this.output.aborts.push({
       op: 'abort',
       job_id: job.id,

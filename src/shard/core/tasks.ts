@@ -3,8 +3,9 @@ import type { Abort, DeadLetter, Execution, Report, StatusEvent } from '../../mo
 import type { Header } from '../../model/fields'
 import type { JobView } from '../../model/job-view'
 import type { Rejection } from '../../model/rejection'
+import type { ForecastChanges } from './census'
 import type { LedgerChanges } from './ledger'
-import type { Chore, ChoreKind, ChoreLane, DueRow, LeaseRow, Position, TypeCounts } from './state'
+import type { Chore, ChoreKind, ChoreLane, DueRow, LeaseRow, Position, RedriveProgress, TypeCounts } from './state'
 import type { TimetableChanges } from './timetable'
 
 // What goes into a step, and what comes out. Every task is about one job.
@@ -46,9 +47,20 @@ export interface ChoreTask {
   lane: ChoreLane
   jobId: string
   through: Position | null
+  /** As the chore has it: the job's id, or for `forget` a run key. */
+  subject: string
 }
 
-export type Input = CommandTask | ReportTask | ReadTask
+/** A failed run that a redrive has found. */
+export interface RedriveTask {
+  kind: 'redrive'
+  jobId: string
+  scheduledTime: number
+  fireAt: number
+  progress: RedriveProgress
+}
+
+export type Input = CommandTask | ReportTask | ReadTask | RedriveTask
 
 export type Task =
   | Input
@@ -66,6 +78,7 @@ export interface StateChanges extends LedgerChanges {
   chores: TimetableChanges<Chore>
   leases: Map<number, LeaseRow | null>
   counts: Map<string, TypeCounts | null>
+  forecast: ForecastChanges
 }
 
 /**
@@ -76,6 +89,8 @@ export interface Effects {
   changes: StateChanges
   /** By type. */
   executions: Map<string, { execution: Execution; headers: Header[] }[]>
+  /** Rows that have a target, by lane. */
+  messages: Map<string, DueRow[]>
   events: StatusEvent[]
   deadLetters: { letter: DeadLetter; headers: Header[] }[]
   aborts: Abort[]

@@ -68,6 +68,24 @@ export class Timetable<Row> {
     return this.laneOf(position.lane).record.name
   }
 
+  typeAt(position: Position): string {
+    return this.laneOf(position.lane).type
+  }
+
+  isTargetAt(position: Position): boolean {
+    return this.laneOf(position.lane).isTarget
+  }
+
+  /** No row that is due, and not yet taken, is due before this. */
+  frontAt(counts: (name: string) => boolean): number {
+    let frontAt = Infinity
+    for (const { ready, storedFrom, record } of this.lanes.values()) {
+      if (!counts(record.name)) continue
+      frontAt = Math.min(frontAt, (ready.values().next().value?.position ?? storedFrom)?.fireAt ?? Infinity)
+    }
+    return frontAt
+  }
+
   hasTaken(position: Position): boolean {
     return this.laneOf(position.lane).hasTaken(position)
   }

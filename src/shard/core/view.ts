@@ -1,5 +1,7 @@
+import { recurs } from '../../model/definition'
 import type { AttemptView, JobView } from '../../model/job-view'
 import { DEFAULT_BACKOFF } from '../../schedule/backoff'
+import { Cron, DEFAULT_DST } from '../../schedule/cron'
 import { formatDuration } from '../../schedule/duration'
 import { attemptsGiven } from './runs'
 import type { Attempt, Job, Run } from './state'
@@ -11,11 +13,13 @@ function iso(time: number | null | undefined): string | null {
 
 export function viewOf(step: Step, job: Job): JobView {
   const { type, runAt, delayMs, cron, timezone, maxAttempts, backoff, timeoutMs } = job.definition
+  const { everyMs, startAt, endAt, maxRuns, misfire, overlap, dst, spreadMs, target } = job.definition
+  const isRecurring = recurs(job.definition)
   const { initialMs, factor, maxMs, jitter } = backoff ?? DEFAULT_BACKOFF
   const { payload, headers } = step.ledger.content(job)
   const run = job.runs.at(-1)
   const lease = run && step.memory.leases.get(run.position.sequence)
-  const hasNotRun = cron === null && job.next !== null
+  const hasNotRun = !isRecurring && job.next !== null
   return {
     job_id: job.id,
     type,
@@ -23,7 +27,21 @@ export function viewOf(step: Step, job: Job): JobView {
     run_at: iso(runAt),
     delay: delayMs === null ? null : formatDuration(delayMs),
     cron,
-    timezone: timezone ?? (cron && 'UTC'),
+    every: everyMs === null ? null : formatDuration(everyMs),
+    timezone: timezone ?? (cron && Cron.parse(cron, null, dst, job.id).timezone),
+    start_at: iso(startAt),
+    end_at: iso(endAt),
+    max_runs: maxRuns,
+    misfire: isRecurring ? (misfire ?? 'once') : null,
+    overlap: isRecurring ? (overlap ?? 'allow') : null,
+    dst: cron === null ? null : { ...(dst ?? DEFAULT_DST) },
+    spread: spreadMs === null ? null : formatDuration(spreadMs),
+    target: target && {
+      topic: target.topic,
+      key: target.key,
+      key_encoding: target.keyEncoding,
+      encoding: target.encoding,
+    },
     max_attempts: maxAttempts,
     backoff: { initial: formatDuration(initialMs), factor, max: formatDuration(maxMs), jitter },
     timeout: formatDuration(timeoutMs),
@@ -31,6 +49,7 @@ export function viewOf(step: Step, job: Job): JobView {
     scheduled_time: iso((run ?? job.next ?? job.endedRuns.at(-1))?.scheduledTime),
     next_run_at: iso(step.nextRunAt(job)),
     attempts: run ? attemptsGiven(step, run) : hasNotRun ? 0 : (job.endedRuns.at(-1)?.attempts ?? 0),
+    runs: job.runCount,
     lock_until: iso(lease && step.now + lease.timer.at - step.uptimeMs),
     owner: run?.start?.owner ?? null,
     progress: run?.start?.progress ?? null,

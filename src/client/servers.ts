@@ -1,16 +1,16 @@
+import { Rejection, type RejectionCode } from '../model/rejection'
 import { sleep, systemClock } from '../runtime/clock'
-import { callHttp, jobPath } from '../runtime/http-call'
+import { callHttp, type HttpCall } from '../runtime/http-call'
 import { messageOf } from '../runtime/logger'
 import { UnavailableError } from './errors'
 import type { Link } from './link'
-import { type Job, readJob } from './views'
 
 const RETRY_DELAY_MS = 200
 /** Longer than a server waits for its shard, and short enough to try another server after a frozen one. */
 const TRY_TIMEOUT_MS = 7000
 
-/** Reads jobs over HTTP. Unless told a URL, it finds the servers in their group's metadata. */
-export class JobReader {
+/** Calls the servers over HTTP. Unless told a URL, it finds them in their group's metadata. */
+export class Servers {
   private urls: string[] = []
   private turn = 0
 
@@ -19,32 +19,33 @@ export class JobReader {
     private readonly fixedUrl: string | undefined,
   ) {}
 
-  async read(jobId: string): Promise<Job | null> {
+  /** Resolves to the answer's body, and throws a Rejection for a refusal. Any other failure is tried again. */
+  async call(call: Omit<HttpCall, 'timeoutMs'>, tryTimeoutMs = TRY_TIMEOUT_MS): Promise<string> {
     const { closed, timeoutMs } = this.link
     const deadlineMs = systemClock.uptimeMs() + timeoutMs
     for (;;) {
       closed.throwIfAborted()
       try {
-        return await this.ask(
-          await this.nextUrl(),
-          jobId,
-          Math.max(1, Math.min(deadlineMs - systemClock.uptimeMs(), TRY_TIMEOUT_MS)),
-        )
+        const timeoutMs = Math.max(1, Math.min(deadlineMs - systemClock.uptimeMs(), tryTimeoutMs))
+        return await this.ask(await this.nextUrl(), { ...call, timeoutMs })
       } catch (error) {
+        if (error instanceof Rejection) throw error
         this.urls = []
         if (systemClock.uptimeMs() + RETRY_DELAY_MS >= deadlineMs) {
-          throw new UnavailableError(`the job could not be read: ${messageOf(error)}`, false, { cause: error })
+          throw new UnavailableError(`no server answered: ${messageOf(error)}`, call.method !== 'GET', { cause: error })
         }
         await sleep(RETRY_DELAY_MS, closed)
       }
     }
   }
 
-  private async ask(url: string, jobId: string, timeoutMs: number): Promise<Job | null> {
-    const { status, body } = await callHttp(url, { method: 'GET', path: jobPath(jobId), timeoutMs })
-    if (status === 200) return readJob(body)
-    const { code, detail } = (body.startsWith('{') ? JSON.parse(body) : {}) as { code?: string; detail?: string }
-    if (code === 'not_found') return null
+  private async ask(url: string, call: HttpCall): Promise<string> {
+    const { status, body } = await callHttp(url, call)
+    if (status < 300) return body
+    const { code, detail, field } = (body.startsWith('{') ? JSON.parse(body) : {}) as Partial<Record<string, string>>
+    if (status < 500 && code && code !== 'no_such_route') {
+      throw new Rejection(code as RejectionCode, detail ?? '', field)
+    }
     throw new Error(`the server answered ${status}${detail ? `: ${detail}` : ''}`)
   }
 

@@ -1,0 +1,123 @@
+import type { Counts } from '../model/stats'
+import { sleep } from '../runtime/clock'
+import { pathWith } from '../runtime/http-call'
+import { spellTime, type Time } from './job-input'
+import type { Servers } from './servers'
+import { respell } from './views'
+
+/** The servers count what matches before they answer. */
+const REDRIVE_TIMEOUT_MS = 30_000
+const PROGRESS_INTERVAL_MS = 250
+
+/** A type's pause and limits, which hold on every server and worker. */
+export interface TypeSettings {
+  paused: boolean
+  /** Of attempt starts, such as `'100/s'`. */
+  rate: string | null
+  /** Of attempts that run at once. */
+  concurrency: number | null
+}
+
+/** Which failed runs are meant. With nothing given, all are. */
+export interface FailedRunFilter {
+  type?: string
+  /** Failed at or after this. */
+  from?: Time
+  /** Failed at or before this. */
+  to?: Time
+  /** Any part of the error or its code, in any case. */
+  error?: string
+}
+
+/** A run that failed, and has not been retried. */
+export interface FailedRun {
+  jobId: string
+  type: string
+  scheduledTime: Date
+  attempts: number
+  failedAt: Date
+  code: string
+  error: string
+}
+
+/** How failed runs are retried. */
+export interface RedriveOptions {
+  /** A duration over which the retries are spread. */
+  spread?: string
+  /** Only count them. */
+  dryRun?: boolean
+  onProgress?: (progress: { matched: number; retried: number }) => void
+}
+
+/** What is done to many jobs at once, and asked about them. It needs a running server. */
+export class Operations {
+  constructor(private readonly servers: Pick<Servers, 'call'>) {}
+
+  /** Each type that has jobs, a pause or a limit. */
+  async types(): Promise<(TypeSettings & { type: string; counts: Counts })[]> {
+    return (await this.get<{ types: [] }>('/types')).types
+  }
+
+  /** Changes only what is given; null lifts a limit. It takes effect everywhere within two seconds. */
+  async setType(type: string, changes: Partial<TypeSettings>): Promise<TypeSettings> {
+    const call = { method: 'PATCH', path: `/types/${encodeURIComponent(type)}`, body: JSON.stringify(changes) }
+    return JSON.parse(await this.servers.call(call)) as TypeSettings
+  }
+
+  /** By job id, and then by time. */
+  async *failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
+    for (let cursor: string | null = ''; cursor !== null;) {
+      const page: { runs: object[]; cursor: string | null } = await this.get(
+        pathWith('/dead', { ...spelled(filter), limit: 1000, cursor }),
+      )
+      yield* page.runs.map(respell) as unknown as FailedRun[]
+      cursor = page.cursor
+    }
+  }
+
+  /** Retries every failed run that fits, and resolves once all are reopened. It goes on even if this process does not. */
+  async redrive(
+    filter: FailedRunFilter,
+    { spread, dryRun, onProgress }: RedriveOptions = {},
+  ): Promise<{ matched: number; retried: number }> {
+    const call = {
+      method: 'POST',
+      path: '/dead/retry',
+      body: JSON.stringify({ ...spelled(filter), spread, dry_run: dryRun }),
+    }
+    const { id, matched } = JSON.parse(await this.servers.call(call, REDRIVE_TIMEOUT_MS)) as {
+      id?: string
+      matched: number
+    }
+    for (; id !== undefined; await sleep(PROGRESS_INTERVAL_MS)) {
+      const { retried, done } = await this.get<{ retried: number; done: boolean }>(`/dead/retry/${id}`)
+      onProgress?.({ matched, retried })
+      if (done) return { matched, retried }
+    }
+    return { matched, retried: 0 }
+  }
+
+  /** How many runs are due in each interval; by default each hour of the next day. A recurring job counts once. */
+  async forecast(
+    range: { from?: Time; to?: Time; step?: string } = {},
+  ): Promise<{ from: Date; runs: number; types: Record<string, number> }[]> {
+    const { intervals } = await this.get<{
+      intervals: { from: string; runs: number; types: Record<string, number> }[]
+    }>(pathWith('/forecast', spelled(range)))
+    return intervals.map((interval) => ({ ...interval, from: new Date(interval.from) }))
+  }
+
+  /** Everything due before this has been dispatched. Null while a shard has no owner. */
+  async watermark(): Promise<Date | null> {
+    const { watermark } = await this.get<{ watermark: string | null }>('/cluster')
+    return watermark === null ? null : new Date(watermark)
+  }
+
+  private async get<Answer>(path: string): Promise<Answer> {
+    return JSON.parse(await this.servers.call({ method: 'GET', path })) as Answer
+  }
+}
+
+function spelled({ from, to, ...rest }: { from?: Time; to?: Time }): Record<string, string | number | undefined> {
+  return { ...rest, from: spellTime('from', from), to: spellTime('to', to) }
+}

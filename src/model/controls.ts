@@ -1,0 +1,74 @@
+import { DAY_MS, MINUTE_MS } from '../schedule/duration'
+import { quote } from '../schedule/invalid-value'
+import { readDuration, readString } from './fields'
+import { invalidField } from './rejection'
+
+// What operators set for a whole namespace while it runs.
+
+/** An occurrence is missed if it was due this long before it could be dispatched again. A backlog is no miss. */
+export const MISFIRE_AFTER_MS = MINUTE_MS
+
+export interface TypeControls {
+  isPaused: boolean
+  pausedAt: number
+  /** When its last pause ended, of those that were long enough for runs to be missed. */
+  resumedAt: number
+  /** As it was written, such as `100/s`. */
+  rate: string | null
+  concurrency: number | null
+  /** Changes whenever a limit does. */
+  limitsVersion: number
+}
+
+export const NO_CONTROLS: TypeControls = {
+  isPaused: false,
+  pausedAt: 0,
+  resumedAt: 0,
+  rate: null,
+  concurrency: null,
+  limitsVersion: -1,
+}
+
+export function withPause(
+  { pausedAt, resumedAt }: TypeControls,
+  isPaused: boolean,
+  now: number,
+): Partial<TypeControls> {
+  if (isPaused) return { isPaused, pausedAt: now, resumedAt }
+  return { isPaused, pausedAt, resumedAt: now - pausedAt > MISFIRE_AFTER_MS ? now : resumedAt }
+}
+
+export interface FailureFilter {
+  type?: string
+  /** Of when the run failed. Both ends count. */
+  from?: number
+  to?: number
+  /** Any part of the error or its code, in any case. */
+  error?: string
+}
+
+/** A request to retry all failed runs that fit a filter. */
+export interface Redrive {
+  id: string
+  /** Its place in the config topic. */
+  offset: number
+  filter: FailureFilter
+  createdAt: number
+  spreadMs: number
+}
+
+export interface Controls {
+  readonly types: ReadonlyMap<string, TypeControls>
+  /** Oldest first. */
+  readonly redrives: readonly Redrive[]
+}
+
+/** The time between two starts, from a rate such as `100/s`, `5/minute` or `1/10m`. */
+export function intervalMsOf(rate: unknown): number {
+  const [, count, amount, unit] =
+    /^\s*([1-9]\d{0,8})\s*\/\s*([\d.]*)\s*([a-z]+)\s*$/i.exec(readString('rate', rate)) ?? []
+  if (!count) throw invalidField('rate', `${quote(rate)} must look like "100/s" or "5/10m"`)
+  const intervalMs = readDuration('rate', `${amount || 1}${unit}`) / Number(count)
+  if (intervalMs === 0 || intervalMs > DAY_MS) throw invalidField('rate', 'must be finite, and at least one a day')
+  return intervalMs
+}

@@ -1,0 +1,64 @@
+import { quote } from '../schedule/invalid-value'
+import { isObject, readChoice, readId, readString, refuseUnknown } from './fields'
+import { invalidField } from './rejection'
+
+/** Where a delayed message is published, in place of an execution. */
+export interface Target {
+  topic: string
+  key: string | null
+  keyEncoding: 'text' | 'base64'
+  /** Of the payload: its JSON as it was sent, or the text or the bytes that its string stands for. */
+  encoding: 'json' | 'text' | 'base64'
+}
+
+/** The type of a job with a target that names none. */
+export const MESSAGE_TYPE = 'message'
+
+const KEY_BYTES_MAX = 4096
+const TOPIC_LENGTH_MAX = 249
+const BASE64 = /^[\w+/-]*={0,2}$/
+
+export function readTarget(value: unknown): Target {
+  if (!isObject(value)) throw invalidField('target', `expected an object like {"topic":"orders"}, got ${quote(value)}`)
+  refuseUnknown(value, ['topic', 'key', 'key_encoding', 'encoding'], 'target.')
+  const topic = readId('target.topic', value.topic, TOPIC_LENGTH_MAX)
+  if (!/^[\w.-]+$/.test(topic)) throw invalidField('target.topic', `${quote(topic)} may have only A-Z a-z 0-9 . _ -`)
+  const key = value.key == null ? null : readString('target.key', value.key).toWellFormed()
+  const keyEncoding = readChoice('target.key_encoding', value.key_encoding ?? 'text', ['text', 'base64'])
+  if (key && Buffer.byteLength(key) > KEY_BYTES_MAX) {
+    throw invalidField('target.key', `is over ${KEY_BYTES_MAX} bytes`, 'too_large')
+  }
+  if (key && keyEncoding === 'base64' && !BASE64.test(key)) throw invalidField('target.key', 'is not base64')
+  return {
+    topic,
+    key,
+    keyEncoding,
+    encoding: readChoice('target.encoding', value.encoding ?? 'json', ['json', 'text', 'base64']),
+  }
+}
+
+export function keyOf({ key, keyEncoding }: Target): Buffer | null {
+  return key === null ? null : Buffer.from(key, keyEncoding === 'text' ? 'utf8' : keyEncoding)
+}
+
+/** Null is a tombstone. Throws a Rejection if the payload does not fit the encoding. */
+export function valueOf({ encoding }: Target, payload: Buffer): Buffer | null {
+  if (payload.length === 'null'.length && String(payload) === 'null') return null
+  if (encoding === 'json') return payload
+  const text: unknown = JSON.parse(String(payload))
+  if (typeof text !== 'string' || (encoding === 'base64' && !BASE64.test(text))) {
+    throw invalidField('payload', `must be a string of ${encoding}, as target.encoding says`)
+  }
+  return Buffer.from(text, encoding === 'text' ? 'utf8' : encoding)
+}
+
+// A lane is a destination. Its name is its type, and for a target `>` and the topic.
+
+export function laneName(type: string, target: Target | null): string {
+  return target ? `${type}>${target.topic}` : type
+}
+
+export function splitLaneName(name: string): { type: string; topic: string | undefined } {
+  const [type = '', topic] = name.split('>')
+  return { type, topic }
+}

@@ -1,0 +1,44 @@
+import { readInteger } from '../../model/fields'
+import { LIMITS } from '../../model/limits'
+import { invalidField } from '../../model/rejection'
+import { compareIds } from '../../shard/keys'
+import type { Found } from '../../shard/queries'
+import type { QueryValues } from './backend'
+
+// Lists that are put together from every shard's part.
+
+export const DEFAULT_LIMIT = 100
+
+export function limitOf({ limit = String(DEFAULT_LIMIT) }: QueryValues): number {
+  return readInteger('limit', /^\d+$/.test(limit) ? Number(limit) : limit, 1, LIMITS.pageJobs)
+}
+
+/** Ids are spread at random, so this much over a shard's share nearly always fills the page. */
+export function shareOf(query: QueryValues, shardCount: number): number {
+  const share = limitOf(query) / shardCount
+  return Math.ceil(share + 4 * Math.sqrt(share) + 2)
+}
+
+export function readCursor({ cursor = '' }: QueryValues): string {
+  const key = Buffer.from(cursor, 'base64url').toString()
+  if (Buffer.from(key).toString('base64url') === cursor) return key
+  throw invalidField('cursor', 'must be the cursor of an earlier page')
+}
+
+/** In the order of their keys. A page ends where the first shard stopped looking, so nothing is passed over. */
+export function mergePages<Item>(
+  parts: Found<Item>[],
+  keyOf: (item: Item) => string,
+  limit: number,
+): { items: Item[]; cursor: string | null } {
+  const [frontier] = parts.flatMap(({ through }) => through ?? []).sort(compareIds)
+  const sure = parts
+    .flatMap(({ items }) => items.map((item) => ({ item, key: keyOf(item) })))
+    .filter(({ key }) => frontier === undefined || compareIds(key, frontier) <= 0)
+    .sort((left, right) => compareIds(left.key, right.key))
+  const last = sure.length > limit ? sure[limit - 1]!.key : frontier
+  return {
+    items: sure.slice(0, limit).map(({ item }) => item),
+    cursor: last === undefined ? null : Buffer.from(last).toString('base64url'),
+  }
+}

@@ -1,0 +1,81 @@
+// A type's workers agree on its limits with no leader. Each writes what it claims to one partition, and all read it in
+// the same order. A claim states absolute numbers, so a newcomer needs only the last few seconds of them.
+
+/** A claim stands for this long, which is as long as a dead worker's attempts keep their leases. */
+export const CLAIM_MS = 15_000
+/** A worker that has not said for this long that it waits is not waited for. */
+const WAITING_MS = 3000
+
+/** No further, since a booking is lost with its worker. */
+export const BOOK_AHEAD_MS = 1000
+
+export interface Claim {
+  worker: string
+  /** How many attempts it has running or wants to start. */
+  slots: number
+  /** How many of those are new. */
+  starts: number
+  /** It has more that it could start. */
+  isWaiting: boolean
+  /** Of the limits that it goes by. */
+  version: number
+  /** Until when the rate was spoken for, as far as it knew. */
+  bookedUntil: number
+}
+
+export interface Limits {
+  concurrency: number
+  /** Between two starts. */
+  intervalMs: number
+  version: number
+}
+
+interface Standing extends Claim {
+  at: number
+  /** Since it last got any starts. */
+  waitingSince: number
+}
+
+/** What a type's claims add up to. Times are the broker's. */
+export class PermitBook {
+  bookedUntil = 0
+  private readonly standings = new Map<string, Standing>()
+  private now = 0
+
+  constructor(private readonly limits: Limits) {}
+
+  /** Enters a claim. Returns how many of its starts fit, and how long after `at` they may take place. */
+  enter(claim: Claim, at: number): { count: number; delayMs: number } {
+    const { concurrency, intervalMs, version } = this.limits
+    this.now = Math.max(this.now, at)
+    for (const [worker, standing] of this.standings) {
+      if (this.now - standing.at > CLAIM_MS) this.standings.delete(worker)
+    }
+    const former = this.standings.get(claim.worker)
+    const waitingSince = former?.isWaiting && claim.starts === 0 ? former.waitingSince : this.now
+    this.standings.set(claim.worker, { ...claim, at, waitingSince })
+
+    const excess = this.othersOf(claim.worker).reduce((sum, { slots }) => sum + slots, claim.slots - concurrency)
+    if (claim.version !== version) return { count: 0, delayMs: 0 }
+    const startAt = Math.max(this.bookedUntil, claim.bookedUntil, at)
+    const count = startAt - at > BOOK_AHEAD_MS ? 0 : Math.max(claim.starts - Math.max(excess, 0), 0)
+    this.bookedUntil = startAt + count * intervalMs
+    return { count, delayMs: startAt - at }
+  }
+
+  /** How many more slots a worker should ask for: none past an even share, nor any that longer waiters are owed. */
+  roomFor(worker: string, held: number): number {
+    const others = this.othersOf(worker)
+    const waiters = others.filter(({ isWaiting, at }) => isWaiting && this.now - at <= WAITING_MS)
+    const share = Math.ceil(this.limits.concurrency / (waiters.length + 1))
+    const own = this.standings.get(worker)
+    const isAhead = ({ waitingSince }: Standing): boolean => !own?.isWaiting || waitingSince < own.waitingSince
+    const owed = waiters.filter(isAhead).reduce((sum, { slots }) => sum + Math.max(share - slots, 0), 0)
+    const free = others.reduce((rest, { slots }) => rest - slots, this.limits.concurrency - held)
+    return share === Infinity ? share : Math.max(Math.min(free - owed, share - held), 0)
+  }
+
+  private othersOf(worker: string): Standing[] {
+    return [...this.standings.values()].filter((standing) => standing.worker !== worker)
+  }
+}
