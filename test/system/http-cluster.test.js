@@ -4,7 +4,7 @@ const { createInterface } = require('node:readline')
 const { openHttp } = require('../../dist/runtime/http-call')
 const { ROUTES } = require('../../dist/server/http/routes')
 const { Child } = require('../support/child')
-const { Deployment, deploymentTest, http } = require('../support/deployment')
+const { Deployment, http } = require('../support/deployment')
 const { checkerOf } = require('../support/schemas')
 const { until } = require('../support/until')
 
@@ -216,11 +216,18 @@ test('a body that is too large is refused before it is sent', async () => {
   expect(String(await once(socket, 'data').finally(() => socket.destroy()))).toMatch(/^HTTP\/1.1 413 .*16777216 bytes/s)
 })
 
-deploymentTest('streams are limited in number, and one whose reader has stopped is closed', async (own) => {
-  const server = await own.server('server', { stallMs: 3000 })
+// In turn and on an idle server, since work that holds this process up would stall the sound streams too.
+test('streams are limited in number, and one whose reader has stopped is closed', async () => {
+  const own = new Deployment()
+  await testStreams(own).finally(() => own.close())
+})
+
+async function testStreams(own) {
+  const server = await own.server('server', { stallMs: 5000 })
   await own.client.scheduleMany(
     Array.from({ length: 20_000 }, (_, index) => ({ jobId: `${index}`.padEnd(255, '.'), type: 'a' })),
   )
+  await own.seen({ event: 'run.queued' }, 20_000)
   const done = new AbortController()
   setMaxListeners(0, done.signal)
   const open = async (query) =>
@@ -230,7 +237,7 @@ deploymentTest('streams are limited in number, and one whose reader has stopped 
   expect([stalled.statusCode, (await http(server, 'GET', '/events')).json.code]).toEqual([200, 'too_many_streams'])
 
   await until(async () => (await open('job_id=none')).resume().statusCode === 200)
-  expect(quiet.filter(({ destroyed }) => destroyed)).toEqual([])
+  expect(quiet.map(({ statusCode, destroyed }) => [statusCode, destroyed])).toEqual(Array(99).fill([200, false]))
   await server.stop()
   done.abort()
-})
+}
