@@ -11,8 +11,9 @@ const logged = (level) => story.world.logged.filter((entry) => entry.level === l
 
 test('a backlog that turns out to be over leaves its shard asleep', async () => {
   // They fill a page exactly, so the shard cannot know that they are the last.
-  for (const jobId of ['a', 'b'])
+  for (const jobId of ['a', 'b']) {
     await story.send({ type: 'big', payload: 'x'.repeat(400_000), run_at: at('5m') }, jobId)
+  }
   await story.until('5m10s')
   expect(story.executions().map(({ job_id }) => job_id)).toEqual(['a', 'b'])
 })
