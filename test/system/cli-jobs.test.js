@@ -52,7 +52,10 @@ deploymentTest('import names bad rows and is safe to repeat, and export is read 
   const rows = Array.from({ length: 5000 }, (_, index) => `;01.02.2100 10:00;;${index}`)
   writeFileSync(file, ['ID;Run At;Cron;Payload', ...rows, 'bad;soon;;', 'daily;;@daily;"{""a"":\n1.10}"'].join('\r\n'))
   const args = ['import', file, '--type', 'a', '--timezone', 'Europe/Paris']
-  const problem = expect.stringMatching(/^line 5002: run_at: "soon" is not a time.*\nerror: 1 row cannot be imported/m)
+  // A slow import also prints its progress.
+  const problem = expect.stringMatching(
+    /^line 5002: run_at: "soon" is not a time.*\n(\d+% .*\n)*error: 1 row cannot be imported/m,
+  )
   expect(await cli([...args, '--dry-run']).outcome()).toEqual({
     code: 1,
     stdout: '5,002 rows: 5,001 valid, 1 rejected. Nothing was sent.\n',
