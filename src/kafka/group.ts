@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises'
-import { sleep } from '../runtime/clock'
+import { sleep, systemClock } from '../runtime/clock'
 import { Doorbell } from '../runtime/doorbell'
 import { Trouble } from '../runtime/logger'
 import { type Api, HEARTBEAT, JOIN_GROUP, LEAVE_GROUP, SYNC_GROUP } from './apis'
@@ -39,6 +39,8 @@ export interface Membership {
 
 const LEAVE_TIMEOUT_MS = 2000
 const QUIET_FAILURES = 18
+/** How long a join that was given up on may still be on its way. */
+const STRAY_JOIN_MS = 30_000
 
 /** One member of a Kafka group. It joins, heartbeats and rejoins by itself, through any outage. */
 export class GroupMember {
@@ -49,6 +51,8 @@ export class GroupMember {
   private readonly doorbell = new Doorbell()
   private isAssigned = false
   private wantsRejoin = false
+  /** Joins under this instance id that may yet arrive, and fence us: our own, and one of the process before. */
+  private strayJoins = { count: 1, untilMs: 0 }
   private running: Promise<void> = Promise.resolve()
 
   constructor(
@@ -124,7 +128,12 @@ export class GroupMember {
 
   /** Returns whether the error was an ordinary part of a group's life. */
   private adaptTo(error: unknown): boolean {
-    if (hasCode(error, 'FENCED_INSTANCE_ID')) {
+    const { strayJoins } = this
+    if (hasCode(error, 'FENCED_INSTANCE_ID') && strayJoins.count > 0 && systemClock.uptimeMs() < strayJoins.untilMs) {
+      strayJoins.count--
+      this.membership.memberId = ''
+      this.hooks.onEvicted()
+    } else if (hasCode(error, 'FENCED_INSTANCE_ID')) {
       this.membership.memberId = ''
       this.channel.close()
       this.hooks.onReplaced?.(error)
@@ -144,7 +153,12 @@ export class GroupMember {
     this.isAssigned = this.wantsRejoin = false
     const protocols = [{ name: options.protocolName, metadata: await hooks.prepare() }]
     const joined = await this.coordinator.ask(async (broker) => {
-      const response = await this.channel.send(broker, JOIN_GROUP, { ...options, ...membership, protocols }, timeoutMs)
+      const isFirst = membership.memberId === ''
+      if (isFirst) this.strayJoins.count++
+      const response = await this.channel
+        .send(broker, JOIN_GROUP, { ...options, ...membership, protocols }, timeoutMs)
+        .finally(() => isFirst && (this.strayJoins.untilMs = systemClock.uptimeMs() + STRAY_JOIN_MS))
+      if (isFirst) this.strayJoins.count--
       // A new member's id comes with the error that tells it to join again.
       membership.memberId = response.memberId || membership.memberId
       return succeeded(response, `join the group ${options.groupId}`)
