@@ -8,7 +8,9 @@ COPY package.json package-lock.json tsconfig.json ./
 COPY src src
 COPY schemas schemas
 COPY topics topics
-RUN JOBS=max npm ci --no-audit --no-fund
+# Under Node 22, RocksDB's own install script passes over the prebuilt addon, and compiles for many minutes.
+RUN npm ci --ignore-scripts --no-audit --no-fund && npm run build
+RUN JOBS=max npm rebuild zstd-napi $([ "$(uname -m)" = x86_64 ] || echo rocksdb)
 RUN npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 RUN rm -rf src node_modules/rocksdb/deps node_modules/*/build/Release/obj.target
 
