@@ -11,6 +11,8 @@ const MAY_IMPORT = {
   store: [],
   model: ['schedule'],
   protocol: ['schedule', 'model'],
+  access: ['runtime', 'schedule'],
+  telemetry: ['runtime', 'model'],
   'shard/core': ['runtime/invariant', 'schedule', 'wheel', 'model'],
   shard: ['runtime', 'schedule', 'model', 'protocol', 'store/store'],
   kafka: ['runtime', 'schedule', 'protocol'],
@@ -18,10 +20,23 @@ const MAY_IMPORT = {
   registry: ['runtime', 'model', 'protocol'],
   namespace: ['runtime', 'model', 'protocol', 'kafka'],
   local: ['runtime', 'kafka'],
-  worker: ['runtime', 'schedule', 'wheel', 'model', 'protocol', 'kafka', 'namespace'],
-  client: ['runtime', 'model', 'protocol', 'kafka', 'namespace', 'worker/handler'],
-  server: ['runtime', 'schedule', 'model', 'protocol', 'kafka', 'namespace', 'store', 'shard'],
-  'server/http': ['runtime', 'schedule', 'model', 'protocol', 'kafka', 'namespace', 'shard', '../ownership'],
+  worker: ['runtime', 'schedule', 'wheel', 'model', 'protocol', 'kafka', 'namespace', 'telemetry'],
+  client: ['runtime', 'access', 'telemetry', 'model', 'protocol', 'kafka', 'namespace', 'worker/handler'],
+  server: ['runtime', 'access', 'schedule', 'model', 'protocol', 'kafka', 'namespace', 'store', 'shard'],
+  'server/health': ['runtime', 'schedule', 'model', 'protocol', 'kafka', 'namespace', 'shard', 'telemetry'],
+  'server/http': [
+    'runtime',
+    'access',
+    '../health',
+    'schedule',
+    'model',
+    'protocol',
+    'kafka',
+    'namespace',
+    'shard',
+    '../ownership',
+  ],
+  'server/http/routes': ['runtime', 'access', 'model', 'protocol', '../../health', '../[a-z-]+$'],
   testing: ['runtime', 'schedule', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
   cli: [
     'runtime',
@@ -34,9 +49,16 @@ const MAY_IMPORT = {
     'client',
     'worker',
     'local',
+    'access',
+    'telemetry',
     'server/defaults',
+    'server/http/answers',
     'job-files',
   ],
+  dashboard: ['model'],
+  'dashboard/state': ['model'],
+  'dashboard/parts': ['model', 'schedule/duration', '../state'],
+  'dashboard/pages': ['model', 'schedule/duration', '../state', '../parts'],
   'job-files': ['schedule', 'model', 'protocol'],
 }
 const ONLY_IMPORTER = {
@@ -48,7 +70,14 @@ const ONLY_IMPORTER = {
 
 /** No I/O at all. The rest of shard/ does its I/O through interfaces, so it is held to the same rules. */
 const DETERMINISTIC = ['schedule', 'wheel', 'model', 'protocol', 'shard', 'shard/core']
-const DETERMINISTIC_PACKAGES = ['node:buffer', 'cron-parser', 'fastest-levenshtein', 'avsc', '@node-rs/crc32']
+const DETERMINISTIC_PACKAGES = [
+  'node:buffer',
+  'cron-parser',
+  'cronstrue',
+  'fastest-levenshtein',
+  'avsc',
+  '@node-rs/crc32',
+]
 
 const refuse = (selector, message) => ({ selector, message })
 const AMBIENT = 'Time, chance and I/O are passed in, so that a simulation can replay them.'
@@ -114,7 +143,7 @@ export default defineConfig(
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
   { files: ['test/**'], languageOptions: { globals: globals.jest } },
   {
-    files: ['src/**/*.ts'],
+    files: ['src/**/*.{ts,tsx}'],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
@@ -123,7 +152,7 @@ export default defineConfig(
     },
   },
   Object.entries(MAY_IMPORT).map(([folder, allowed]) => ({
-    files: [`src/${folder}/*.ts`],
+    files: [`src/${folder}/*.{ts,tsx}`],
     rules: rulesFor(folder, allowed),
   })),
 )

@@ -6,6 +6,7 @@ x-duewheel: &duewheel
   build: { context: .., dockerfile: docker/Dockerfile }
   environment:
     DUEWHEEL_BROKERS: kafka:9092
+    DUEWHEEL_NO_AUTH: 'true'
     DUEWHEEL_SCHEMA_REGISTRY: http://registry:8080/apis/ccompat/v6
   depends_on: [kafka, registry]
   stop_grace_period: 30s
@@ -63,8 +64,14 @@ services:
 
   worker:
     <<: *duewheel
-    command: [worker, /handlers.mjs]
+    command: [worker, --port, '7420', /handlers.mjs]
     volumes: ['../examples/handlers.mjs:/handlers.mjs:ro']
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    command: [--config.file=/monitoring/prometheus.yaml]
+    ports: ['127.0.0.1:9090:9090']
+    volumes: ['./monitoring:/monitoring:ro']
 
   connect:
     build: connect

@@ -7,7 +7,7 @@ module.exports = {
   // The real-broker tests mostly wait, so they share two cores well.
   maxWorkers: 2,
   projects: [
-    { ...shared, displayName: 'unit', testMatch: ['<rootDir>/test/{unit,simulation}/*.test.js'] },
+    { ...shared, displayName: 'unit', testMatch: ['<rootDir>/test/{unit,simulation,releases}/*.test.js'] },
     {
       ...shared,
       displayName: 'broker',

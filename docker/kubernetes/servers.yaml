@@ -1,5 +1,6 @@
 # Push the image to your registry, and name it below. Kafka's address and credentials come from a secret:
 #   kubectl create secret generic duewheel-kafka --from-file=client.properties
+#   kubectl create secret generic duewheel-tokens --from-literal=token=… --from-literal=read-token=…
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -29,6 +30,12 @@ spec:
           image: duewheel
           args: [server, --kafka-config, /etc/kafka/client.properties, --advertise, 'http://$(POD_IP):7420']
           env:
+            - name: DUEWHEEL_TOKEN
+              valueFrom:
+                secretKeyRef: { name: duewheel-tokens, key: token }
+            - name: DUEWHEEL_READ_TOKEN
+              valueFrom:
+                secretKeyRef: { name: duewheel-tokens, key: read-token }
             - name: POD_IP
               valueFrom:
                 fieldRef: { fieldPath: status.podIP }

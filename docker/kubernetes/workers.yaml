@@ -19,7 +19,21 @@ spec:
       containers:
         - name: worker
           image: duewheel
-          args: [worker, --kafka-config, /etc/kafka/client.properties, /handlers/handlers.mjs]
+          args: [worker, --kafka-config, /etc/kafka/client.properties, --port, '7420', /handlers/handlers.mjs]
+          env:
+            # A worker's port has nothing to change, so the read-only token will do.
+            - name: DUEWHEEL_TOKEN
+              valueFrom:
+                secretKeyRef: { name: duewheel-tokens, key: read-token }
+          ports:
+            - { name: http, containerPort: 7420 }
+          livenessProbe:
+            httpGet: { path: /healthz, port: http }
+            # A handler that blocks the event loop delays the answer too.
+            timeoutSeconds: 30
+            periodSeconds: 30
+          readinessProbe:
+            httpGet: { path: /readyz, port: http }
           resources:
             requests: { cpu: 250m, memory: 512Mi }
           securityContext:

@@ -1,5 +1,8 @@
 import type { NewJob } from '../client/job-input'
-import type { Handlers } from '../worker/handler'
+import { sleep } from '../runtime/clock'
+import { DAY_MS, HOUR_MS } from '../schedule/duration'
+import { stableShare } from '../schedule/stable-hash'
+import { type Handlers, PermanentError } from '../worker/handler'
 
 export const DEMO_HANDLERS: Handlers = {
   hello: ({ payload }) => ({ greeted: payload }),
@@ -8,6 +11,22 @@ export const DEMO_HANDLERS: Handlers = {
   },
   doomed: () => {
     throw new Error('the card was declined')
+  },
+  email: async ({ runKey, attempt, signal }) => {
+    await sleep(400 * stableShare(runKey), signal)
+    if (stableShare(`${attempt} ${runKey}`) < 0.08) throw new Error('the mail server is busy')
+  },
+  invoice: ({ payload }) => {
+    const { order } = payload as { order: number }
+    if (order % 7 === 0) throw new PermanentError(`the order ${order} has no billing address`)
+    if (order % 16 === 0) throw new Error('the tax service answered 503')
+  },
+  report: async ({ progress, signal }) => {
+    for (let percent = 0; percent < 100 && !signal.aborted; percent += 5) {
+      progress(percent)
+      await sleep(1000, signal)
+    }
+    return { rows: 1280 }
   },
 }
 
@@ -18,3 +37,24 @@ export const DEMO_JOBS: NewJob[] = [
   { jobId: 'demo-retry', type: 'flaky', delay: '3s', backoff: { initial: '2s' } },
   { jobId: 'demo-dead-letter', type: 'doomed', delay: '4s', maxAttempts: 3, backoff: { initial: '1s', factor: 1 } },
 ]
+
+/** These give the dashboard something to show. They are too many to print. */
+export const SAMPLE_PREFIX = 'sample-'
+
+export function sampleJobs(now: number): NewJob[] {
+  const many = (count: number, name: string, jobOf: (index: number) => NewJob): NewJob[] =>
+    Array.from({ length: count }, (_, index) => ({ ...jobOf(index), jobId: `${SAMPLE_PREFIX}${name}-${index + 1}` }))
+  const mail = (index: number): NewJob => ({ type: 'email', payload: { to: `reader-${index + 1}@example.com` } })
+  const invoice = (index: number): NewJob => ({ type: 'invoice', payload: { order: 4200 + index }, maxAttempts: 2 })
+  /** Around a peak, and within the next day. */
+  const around = (peakMs: number, index: number): number =>
+    now + ((peakMs + (stableShare(`a${index}`) + stableShare(`${index}b`) - 1) * 8 * HOUR_MS + DAY_MS) % DAY_MS)
+  return [
+    ...many(24, 'digest', (index) => ({ ...mail(index), every: `${3 + index}s`, spread: '3s' })),
+    ...many(60, 'order', (index) => ({ ...invoice(index), delay: `${index * 2}s` })),
+    ...many(1200, 'reminder', (index) => ({ ...mail(index), runAt: Math.round(around(7 * HOUR_MS, index)) })),
+    ...many(500, 'renewal', (index) => ({ ...invoice(index), runAt: Math.round(around(16 * HOUR_MS, index)) })),
+    ...many(1, 'export', () => ({ type: 'report', every: '30s', overlap: 'skip' })),
+    ...many(1, 'weekly', () => ({ type: 'report', cron: '30 9 * * MON', timezone: 'Europe/Paris' })),
+  ]
+}

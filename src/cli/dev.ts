@@ -3,10 +3,11 @@ import { Command } from 'commander'
 import { Client } from '../client/client'
 import { LocalKafka } from '../local/local-kafka'
 import { freePorts, isFree } from '../local/ports'
+import { counted } from '../model/words'
 import type { Logger } from '../runtime/logger'
 import { SERVER_DEFAULTS } from '../server/defaults'
 import { Worker } from '../worker/worker'
-import { DEMO_HANDLERS, DEMO_JOBS } from './demo'
+import { DEMO_HANDLERS, DEMO_JOBS, SAMPLE_PREFIX, sampleJobs } from './demo'
 import { eventLine } from './event-line'
 import { loadHandlers } from './load-handlers'
 import { examples, option, port } from './options'
@@ -81,6 +82,7 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
     port: flags.port,
     dataDir: join(flags.dataDir, 'dev-server'),
     allowTarget: ['*'],
+    standbys: 0,
     logger,
   })
   await server.start()
@@ -100,7 +102,8 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
   if (flags.demo) await scheduleDemo(client)
   const show = async (): Promise<void> => {
     for await (const event of events) {
-      if (event.eventId !== undefined) console.log(eventLine(event))
+      const isSample = flags.demo && event.jobId.startsWith(SAMPLE_PREFIX)
+      if (event.eventId !== undefined && !isSample) console.log(eventLine(event))
     }
   }
   await Promise.race([show(), server.stopped])
@@ -109,7 +112,7 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
 function greet(url: string, brokers: string, types: string[]): void {
   const job = JSON.stringify({ type: types[0] ?? 'hello', payload: { name: 'you' }, delay: '5s' })
   say(
-    `\nduewheel is running. Ctrl-C stops it.\n\n  HTTP    ${url}\n  Kafka   ${brokers}\n  Worker  ${types.join(', ') || 'none: name a handlers module to run jobs here'}`,
+    `\nduewheel is running. Ctrl-C stops it.\n\n  Dashboard  ${url}\n  Kafka      ${brokers}\n  Worker     ${types.join(', ') || 'none: name a handlers module to run jobs here'}`,
   )
   say(`\nTry:\n\n  curl ${url}/jobs -H 'content-type: application/json' -d '${job}'\n`)
 }
@@ -120,4 +123,7 @@ async function scheduleDemo(client: Client): Promise<void> {
     if (known) say(`Found ${known.jobId} from an earlier start: ${known.status}`)
     else await client.schedule(job)
   }
+  const samples = sampleJobs(Date.now())
+  if (!(await client.get(samples.at(-1)!.jobId!))) await client.scheduleMany(samples)
+  say(`The dashboard also has ${counted(samples.length, 'job')} named ${SAMPLE_PREFIX}…, which are not printed here.`)
 }

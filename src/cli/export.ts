@@ -2,9 +2,10 @@ import { Command } from 'commander'
 import { isFinished, JOB_STATUSES } from '../model/events'
 import type { JobView } from '../model/job-view'
 import { withRawMember } from '../model/raw-json'
+import { counted } from '../model/words'
 import { rawPayloadOf } from '../protocol/job-json'
-import { examples, filterOptions, urlOption } from './options'
-import { counted, print, say } from './output'
+import { examples, filterOptions, type ServerFlags, withServerOptions } from './options'
+import { print, say } from './output'
 import { Progress } from './progress'
 import { type JobFilter, ServerApi } from './server-api'
 
@@ -13,17 +14,17 @@ const UNFINISHED = JOB_STATUSES.filter((status) => !isFinished(status)).join()
 
 export function exportCommand(): Command {
   const command = new Command('export').description('write unfinished jobs as JSON Lines, which import reads back')
-  for (const one of [...filterOptions(), urlOption()]) command.addOption(one)
-  return command
+  for (const one of filterOptions()) command.addOption(one)
+  return withServerOptions(command)
     .addHelpText('after', examples('export > jobs.jsonl', 'export --status failed --type email'))
     .action(exportJobs)
 }
 
-async function exportJobs({ url, status = UNFINISHED, type, prefix }: JobFilter & { url: string }): Promise<void> {
+async function exportJobs({ status = UNFINISHED, type, prefix, ...server }: JobFilter & ServerFlags): Promise<void> {
   const progress = new Progress()
   let count = 0
   try {
-    for await (const jobs of new ServerApi(url).pages({ status, type, prefix })) {
+    for await (const jobs of new ServerApi(server).pages({ status, type, prefix })) {
       const written = jobs.map(commandsOf).filter(({ length }) => length > 0)
       if (written.length > 0) await print(written.flat().join('\n'))
       count += written.length

@@ -3,19 +3,19 @@ import { Command } from 'commander'
 import { type FileJob, type FileOptions, readJobs } from '../job-files/read-jobs'
 import { readEncoding } from '../job-files/text'
 import type { BatchResult } from '../model/batch'
+import { counted } from '../model/words'
 import { sleep, systemClock } from '../runtime/clock'
 import { InvalidValue } from '../schedule/invalid-value'
 import { Zone } from '../schedule/zone'
-import { examples, option, urlOption } from './options'
-import { counted, print, printable, say } from './output'
+import { examples, option, type ServerFlags, withServerOptions } from './options'
+import { print, printable, say } from './output'
 import { UsageError } from './process'
 import { Progress } from './progress'
 import { PATIENCE_MS, RETRY_DELAY_MS, ServerApi } from './server-api'
 
 const BATCH = { rows: 4000, length: 2 * 1024 * 1024 }
 
-interface Flags extends FileOptions {
-  url: string
+interface Flags extends FileOptions, ServerFlags {
   dryRun?: boolean
   json?: boolean
 }
@@ -24,7 +24,7 @@ type GoodRow = Extract<FileJob, { command: string }>
 type Tally = Record<'valid' | 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected', number>
 
 export function importCommand(): Command {
-  return new Command('import')
+  return withServerOptions(new Command('import'))
     .description('schedule the jobs in a file of JSON Lines, JSON or CSV; it is safe to repeat')
     .argument('<file>', 'of any size, or - for stdin')
     .addOption(option('--dry-run', 'only check the file; needs no server'))
@@ -38,7 +38,6 @@ export function importCommand(): Command {
     )
     .addOption(option('--date-order <order>', 'how to read a date such as 03/04/2027').choices(['dmy', 'mdy']))
     .addOption(option('--encoding <name>', 'if it is not UTF-8, UTF-16 or Windows-1252', readEncoding))
-    .addOption(urlOption())
     .addOption(option('--json', 'print the totals as JSON; with --dry-run, each command as it would be sent'))
     .addHelpText(
       'after',
@@ -49,7 +48,7 @@ export function importCommand(): Command {
 
 async function importFile(file: string, flags: Flags): Promise<void> {
   const { chunks, share } = await openFile(file)
-  const api = new ServerApi(flags.url)
+  const api = new ServerApi(flags)
   const progress = new Progress()
   const tally: Tally = { valid: 0, created: 0, changed: 0, unchanged: 0, accepted: 0, rejected: 0 }
   const reject = (line: number, problem = ''): void => {

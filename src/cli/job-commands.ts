@@ -1,23 +1,23 @@
 import { text } from 'node:stream/consumers'
-import { Command, type Option } from 'commander'
+import type { Command, Option } from 'commander'
 import { v7 as uuidv7 } from 'uuid'
 import { type CommandDocument, type Op, readRawPayload } from '../model/command'
 import { readJobId, readTime } from '../model/fields'
 import type { JobView } from '../model/job-view'
+import { counted } from '../model/words'
 import { encodeCommand, routeOf } from '../protocol/commands'
 import { jobPath } from '../runtime/http-call'
 import { InvalidValue } from '../schedule/invalid-value'
 import { jobDetails, jobLine, jobTable } from './job-text'
-import { examples, filterOptions, jsonOption, option, urlOption, wholeNumber } from './options'
-import { counted, print, say } from './output'
+import { apiCommand, filterOptions, option, type ServerFlags, wholeNumber } from './options'
+import { print, say } from './output'
 import { UsageError } from './process'
 import { type JobFilter, ServerApi } from './server-api'
 import { waitForRun } from './wait'
 
 // The commands that are about jobs, one at a time or in a list.
 
-interface Flags {
-  url: string
+interface Flags extends ServerFlags {
   json?: boolean
   ifVersion?: number
 }
@@ -48,12 +48,6 @@ interface ScheduleFlags extends Flags, WhenFlags {
   targetEncoding?: string
   header?: Record<string, string>
   wait?: boolean
-}
-
-export function jobCommand(name: string, description: string, options: Option[], ...lines: string[]): Command {
-  const command = new Command(name).description(description).addHelpText('after', examples(...lines))
-  for (const one of [...options, urlOption(), jsonOption()]) command.addOption(one)
-  return command
 }
 
 const whenOptions = (): Option[] => [
@@ -97,7 +91,7 @@ export function scheduleCommand(): Command {
     versionOption(),
     option('--wait', 'wait for the run to end, print its result, and exit with 1 if it fails'),
   ]
-  return jobCommand(
+  return apiCommand(
     'schedule',
     'schedule a job; with no time given, it runs now',
     options,
@@ -136,11 +130,11 @@ async function schedule(type: string, payloadText: string | undefined, flags: Sc
   const verb = status === 200 ? 'Saved' : 'Scheduled'
   if (!flags.wait) return tell(verb, id, status, body, flags)
   if (status !== 202 && !flags.json) say(jobLine(verb, body))
-  await waitForRun(new ServerApi(flags.url), id, flags.json ?? false)
+  await waitForRun(new ServerApi(flags), id, flags.json ?? false)
 }
 
 export function rescheduleCommand(): Command {
-  return jobCommand(
+  return apiCommand(
     'reschedule',
     'give a job a new schedule, and change nothing else',
     [...whenOptions(), option('--once', 'turn a recurring job into a one-off job'), versionOption()],
@@ -159,8 +153,10 @@ export function rescheduleCommand(): Command {
     })
 }
 
-async function refuseIfRecurring(jobId: string, { url }: Flags): Promise<void> {
-  const { cron, every } = JSON.parse((await new ServerApi(url).call('GET', jobPath(readJobId(jobId)))).body) as JobView
+async function refuseIfRecurring(jobId: string, flags: Flags): Promise<void> {
+  const { cron, every } = JSON.parse(
+    (await new ServerApi(flags).call('GET', jobPath(readJobId(jobId)))).body,
+  ) as JobView
   if ((cron ?? every) === null) return
   throw new UsageError(
     `${jobId} recurs, and would stop doing so: add --once if you mean that, or use trigger for one more run`,
@@ -170,7 +166,7 @@ async function refuseIfRecurring(jobId: string, { url }: Flags): Promise<void> {
 /** The commands that are sent as they are named. */
 export function actionCommands(): Command[] {
   const action = (op: Op, verb: string, description: string, example = '', ...options: Option[]): Command =>
-    jobCommand(op, description, [...options, versionOption()], `${op} nightly${example}`)
+    apiCommand(op, description, [...options, versionOption()], `${op} nightly${example}`)
       .argument('<job-id>')
       .action(
         async (jobId: string, flags: Flags & Partial<Record<'scheduledTime' | 'from' | 'to' | 'timezone', string>>) => {
@@ -207,17 +203,17 @@ export function actionCommands(): Command[] {
 }
 
 export function getCommand(): Command {
-  return jobCommand('get', 'show a job and its attempts', [], 'get invoice-42', 'get invoice-42 --json | jq .status')
+  return apiCommand('get', 'show a job and its attempts', [], 'get invoice-42', 'get invoice-42 --json | jq .status')
     .argument('<job-id>')
-    .action(async (jobId: string, { url, json }: Flags) => {
-      const { body } = await new ServerApi(url).call('GET', jobPath(readJobId(jobId)))
+    .action(async (jobId: string, { json, ...flags }: Flags) => {
+      const { body } = await new ServerApi(flags).call('GET', jobPath(readJobId(jobId)))
       await print(json ? body : jobDetails(body))
     })
 }
 
 export function listCommand(): Command {
   const limit = option('--limit <n>', 'how many at most', wholeNumber(1, 100_000)).default(30)
-  return jobCommand(
+  return apiCommand(
     'list',
     'list jobs, in the order of their ids',
     [...filterOptions(), limit],
@@ -226,10 +222,17 @@ export function listCommand(): Command {
   ).action(list)
 }
 
-async function list({ url, json, limit, status, type, prefix }: Flags & JobFilter & { limit: number }): Promise<void> {
+async function list({
+  json,
+  limit,
+  status,
+  type,
+  prefix,
+  ...flags
+}: Flags & JobFilter & { limit: number }): Promise<void> {
   const jobs: string[] = []
   // One more than is shown tells whether there are more.
-  for await (const page of new ServerApi(url).pages({ status, type, prefix }, limit + 1)) {
+  for await (const page of new ServerApi(flags).pages({ status, type, prefix }, limit + 1)) {
     if (jobs.push(...page) > limit) break
   }
   const shown = jobs.slice(0, limit)
@@ -247,11 +250,11 @@ function change(
   op: Op,
   jobId: string,
   { values, payload }: CommandDocument,
-  { url, ifVersion }: Flags,
+  { ifVersion, ...flags }: Flags,
 ): ReturnType<ServerApi['call']> {
   const body = encodeCommand(jobId, { values: { ...values, op, if_version: ifVersion }, payload })
   const { method, suffix } = routeOf(op)
-  return new ServerApi(url).call(method, jobPath(jobId) + suffix, body)
+  return new ServerApi(flags).call(method, jobPath(jobId) + suffix, body)
 }
 
 function tell(verb: string, jobId: string, status: number, body: string, { json }: Flags): Promise<void> {

@@ -2,8 +2,8 @@ import { isFinished, type JobStatus } from '../model/events'
 import type { JobView } from '../model/job-view'
 import { rawPayloadOf } from '../protocol/job-json'
 import { Cron } from '../schedule/cron'
-import { formatDuration, SECOND_MS } from '../schedule/duration'
-import { cronInWords } from './cron-words'
+import { cronInWords } from '../schedule/cron-words'
+import { formatDuration, roughDuration, SECOND_MS } from '../schedule/duration'
 import { type Cell, table } from './output'
 
 // Jobs, for people. Each is given as the JSON that a server sent.
@@ -32,10 +32,7 @@ export function timeText(iso: string | null): string {
 function timeAndDistance(iso: string | null): string {
   if (iso === null) return ''
   const aheadMs = Math.round((Date.parse(iso) - Date.now()) / SECOND_MS) * SECOND_MS
-  const distance = formatDuration(Math.abs(aheadMs))
-    .match(/\d+\D+/g)!
-    .slice(0, 2)
-    .join('')
+  const distance = roughDuration(Math.abs(aheadMs))
   return `${timeText(iso)} (${aheadMs === 0 ? 'now' : aheadMs > 0 ? `in ${distance}` : `${distance} ago`})`
 }
 

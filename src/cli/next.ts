@@ -1,8 +1,8 @@
 import { Command } from 'commander'
 import { Cron } from '../schedule/cron'
+import { cronInWords } from '../schedule/cron-words'
 import { InvalidValue, quote } from '../schedule/invalid-value'
 import { parseTime } from '../schedule/time'
-import { cronInWords } from './cron-words'
 import { examples, option, wholeNumber } from './options'
 import { say } from './output'
 

@@ -1,10 +1,11 @@
 import type { Command } from 'commander'
 import { Operations } from '../client/operations'
+import { LIMITS } from '../model/limits'
 import { COUNT_NAMES } from '../model/stats'
-import { jobCommand } from './job-commands'
+import { counted } from '../model/words'
 import { timeText } from './job-text'
-import { option, wholeNumber } from './options'
-import { counted, print, say, table } from './output'
+import { apiCommand, option, type ServerFlags, wholeNumber } from './options'
+import { print, say, table } from './output'
 import { UsageError } from './process'
 import { Progress } from './progress'
 import { ServerApi } from './server-api'
@@ -14,13 +15,12 @@ import { ServerApi } from './server-api'
 const ERROR_LENGTH_MAX = 80
 const BAR_WIDTH = 40
 
-interface Flags {
-  url: string
+interface Flags extends ServerFlags {
   json?: boolean
 }
 
-function operationsAt(url: string): Operations {
-  const api = new ServerApi(url)
+function operationsAt(server: ServerFlags): Operations {
+  const api = new ServerApi(server)
   return new Operations({ call: async ({ method, path, body }) => (await api.call(method, path, body)).body })
 }
 
@@ -38,12 +38,12 @@ export function typesCommand(): Command {
     option('--resume', 'release it'),
     option('--rate <n/time>', 'at most this many starts, such as 100/s; or "none"'),
     option('--concurrency <n>', 'at most this many attempts at once; or "none"', (text) =>
-      text === 'none' ? text : wholeNumber(1, 1_000_000)(text),
+      text === 'none' ? text : wholeNumber(1, LIMITS.typeConcurrency)(text),
     ),
   ]
   // A worker's own DUEWHEEL_CONCURRENCY must not turn a look at the types into a change.
   for (const one of options) one.envVar = undefined
-  return jobCommand(
+  return apiCommand(
     'types',
     "show each type's counts, or pause or limit one on every server and worker",
     options,
@@ -60,7 +60,7 @@ async function types(
   flags: Flags & { pause?: true; resume?: true; rate?: string; concurrency?: number | 'none' },
 ): Promise<void> {
   const { pause, resume, rate, concurrency } = flags
-  const operations = operationsAt(flags.url)
+  const operations = operationsAt(flags)
   const changes = {
     paused: pause ?? (resume && false),
     rate: rate === 'none' ? null : rate,
@@ -119,7 +119,7 @@ export function deadCommand(): Command {
     option('--spread <duration>', 'spread the retries over this time'),
     option('--dry-run', 'only count what would be retried'),
   ]
-  return jobCommand(
+  return apiCommand(
     'dead',
     'list failed runs, or retry them all',
     options,
@@ -128,8 +128,8 @@ export function deadCommand(): Command {
   ).action(dead)
 }
 
-async function dead({ url, json, limit, retry, spread, dryRun, ...filter }: DeadFlags): Promise<void> {
-  const operations = operationsAt(url)
+async function dead({ url, token, json, limit, retry, spread, dryRun, ...filter }: DeadFlags): Promise<void> {
+  const operations = operationsAt({ url, token })
   if (retry ?? dryRun) {
     const progress = new Progress()
     const onProgress = ({ matched, retried }: { matched: number; retried: number }): void =>
@@ -169,13 +169,13 @@ export function forecastCommand(): Command {
     option('--to <time>', 'the end (default: a day later)'),
     option('--step <duration>', 'in whole minutes (default: 1h)'),
   ]
-  return jobCommand(
+  return apiCommand(
     'forecast',
     'show how many runs are due in each coming interval',
     options,
     'forecast --step 15m',
-  ).action(async ({ url, json, ...range }: Flags) => {
-    const intervals = await operationsAt(url).forecast(range)
+  ).action(async ({ url, token, json, ...range }: Flags) => {
+    const intervals = await operationsAt({ url, token }).forecast(range)
     if (json) return print(jsonOf(intervals))
     const most = Math.max(1, ...intervals.map(({ runs }) => runs))
     const rows = intervals.map(({ from, runs }) => [

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander'
+import { Command, InvalidArgumentError, Option } from 'commander'
 import { DEFAULT_SHARD_COUNT } from '../namespace/set-up'
 import { isHttpUrl } from '../runtime/http-call'
 import { parseDuration } from '../schedule/duration'
@@ -66,8 +66,32 @@ export function httpUrl(text: string): string {
   throw new InvalidValue('It must be a URL such as http://10.0.0.5:7420.')
 }
 
-export function urlOption(): Option {
-  return option('--url <url>', 'any server').default(`http://${SERVER_DEFAULTS.host}:${SERVER_DEFAULTS.port}`)
+export interface ServerFlags {
+  url: string
+  token?: string
+}
+
+/** For a command that talks to a server. */
+export function withServerOptions(command: Command): Command {
+  return command
+    .addOption(option('--url <url>', 'any server').default(`http://${SERVER_DEFAULTS.host}:${SERVER_DEFAULTS.port}`))
+    .addOption(option('--token <token>', 'if the server wants one; best given as DUEWHEEL_TOKEN'))
+}
+
+/** For a command that serves HTTP. */
+export function withListenOptions(command: Command): Command {
+  return command
+    .addOption(
+      option('--host <address>', 'address to listen on; beyond loopback it needs --token').default(
+        SERVER_DEFAULTS.host,
+      ),
+    )
+    .addOption(option('--token <token,...>', 'what callers must show; best given as DUEWHEEL_TOKEN', list))
+    .addOption(option('--read-token <token,...>', 'one that may only read', list))
+    .addOption(option('--no-auth', 'listen beyond loopback with no token'))
+    .addOption(option('--allow-host <name,...>', 'with no token: domain names by which it may be called', list))
+    .addOption(option('--tls-cert <file>', 'speak HTTPS, with this PEM certificate chain'))
+    .addOption(option('--tls-key <file>', "that certificate's key"))
 }
 
 export function jsonOption(): Option {
@@ -85,4 +109,11 @@ export function filterOptions(): Option[] {
     option('--type <type>', 'only jobs of this type'),
     option('--prefix <text>', 'only ids that begin so'),
   ]
+}
+
+/** A command that asks a server, and can print JSON. */
+export function apiCommand(name: string, description: string, options: Option[], ...lines: string[]): Command {
+  const command = new Command(name).description(description).addHelpText('after', examples(...lines))
+  for (const one of [...options, jsonOption()]) command.addOption(one)
+  return withServerOptions(command)
 }

@@ -1,3 +1,4 @@
+import type { WriteStream } from 'node:tty'
 import { styleText } from 'node:util'
 import stringWidth from 'string-width'
 
@@ -15,17 +16,13 @@ export function say(text: string): void {
   console.error(text)
 }
 
-export function styled(style: Style | undefined, text: string): string {
-  return style && process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text
+export function styled(style: Style | undefined, text: string, stream: WriteStream = process.stdout): string {
+  return style && stream.isTTY && stream.hasColors() ? styleText(style, text, { validateStream: false }) : text
 }
 
 /** Users' text must not move the cursor or start a line of its own. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, ' ')
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`
 }
 
 export type Cell = string | { text: string; style: Style | undefined }

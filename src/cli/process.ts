@@ -1,18 +1,8 @@
 import { spawnSync } from 'node:child_process'
-import pino from 'pino'
-import type { Logger } from '../runtime/logger'
 
 /** The user typed something that cannot work. The exit code is 2. */
 export class UsageError extends Error {
   override readonly name = 'UsageError'
-}
-
-/** JSON lines on stderr. */
-export function jsonLogger(): Logger {
-  return pino(
-    { base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-    pino.destination({ fd: 2, sync: true }),
-  )
 }
 
 /** npm and shells pass on a signal that the terminal has already sent to us all. */

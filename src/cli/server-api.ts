@@ -1,11 +1,13 @@
 import type { IncomingMessage } from 'node:http'
 import { createInterface } from 'node:readline'
 import { text } from 'node:stream/consumers'
+import { checkToken } from '../access/guard'
 import type { StatusEvent } from '../model/events'
 import { rawMembers } from '../model/raw-json'
 import { sleep, systemClock } from '../runtime/clock'
 import { callHttp, type HttpAnswer, isHttpUrl, openHttp, pathWith } from '../runtime/http-call'
 import { messageOf } from '../runtime/logger'
+import type { ServerFlags } from './options'
 import { UsageError } from './process'
 
 const CALL_TIMEOUT_MS = 30_000
@@ -22,14 +24,27 @@ export interface JobFilter {
 
 /** A server's HTTP routes. Jobs stay JSON text, so that their payloads are not rewritten. */
 export class ServerApi {
-  constructor(private readonly url: string) {
+  private readonly url: string
+  private readonly token: string | undefined
+
+  constructor({ url, token }: ServerFlags) {
     // Checked here, since commander's refusal would print the URL, which may hold a password.
     if (!isHttpUrl(url)) throw new UsageError('--url must be a URL such as http://10.0.0.5:7420')
+    this.url = url
+    // A server's own DUEWHEEL_TOKEN can be a list.
+    this.token = token && checkToken(token.split(',')[0]!.trim())
   }
 
   /** Waits out a shard that has no owner, when nothing was changed. Throws any other problem. */
   async call(method: string, path: string, body?: string): Promise<HttpAnswer> {
-    const call = { method, path, body, headers: { 'content-type': 'application/json' }, timeoutMs: CALL_TIMEOUT_MS }
+    const call = {
+      method,
+      path,
+      body,
+      token: this.token,
+      headers: { 'content-type': 'application/json' },
+      timeoutMs: CALL_TIMEOUT_MS,
+    }
     for (const deadlineMs = systemClock.uptimeMs() + PATIENCE_MS; ; await sleep(RETRY_DELAY_MS)) {
       const answer = await callHttp(this.url, call).catch((error: unknown) => this.unreachable(error))
       if (answer.status < 300 && answer.body.startsWith('{')) return answer
@@ -53,9 +68,11 @@ export class ServerApi {
 
   /** Resolves once the stream is open. The events end when the signal aborts or the server ends them. */
   async events(query: Partial<Record<string, string>>, signal: AbortSignal): Promise<AsyncGenerator<StatusEvent>> {
-    const response = await openHttp(this.url, { method: 'GET', path: pathWith('/events', query) }, signal).catch(
-      (error: unknown) => this.unreachable(error),
-    )
+    const response = await openHttp(
+      this.url,
+      { method: 'GET', path: pathWith('/events', query), token: this.token },
+      signal,
+    ).catch((error: unknown) => this.unreachable(error))
     if (response.headers['content-type'] === 'text/event-stream') return eventsIn(response.on('error', () => undefined))
     throw this.failure({ status: response.statusCode ?? 0, body: await text(response) })
   }
@@ -63,12 +80,16 @@ export class ServerApi {
   private failure({ status, body }: Omit<HttpAnswer, 'headers'>): Error {
     const { detail } = problemIn(body)
     if (detail === undefined) return new Error(`${this.origin} answered ${status}, and not as a duewheel server does`)
+    if (status === 401) return new Error(`${detail}: set DUEWHEEL_TOKEN, or give --token`)
     return status === 400 ? new UsageError(detail) : new Error(detail)
   }
 
   private unreachable(error: unknown): never {
     const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error)
-    throw new Error(`the server at ${this.origin} did not answer (${cause}): start one, or give --url`, {
+    const advice = /CERT|SIGNATURE/.test(cause)
+      ? 'check its name, and set NODE_EXTRA_CA_CERTS for a private authority'
+      : 'start one, or give --url'
+    throw new Error(`the server at ${this.origin} did not answer (${cause}): ${advice}`, {
       cause: error,
     })
   }

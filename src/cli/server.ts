@@ -1,23 +1,32 @@
 import { Command } from 'commander'
+import type { ListenOptions } from '../access/listening'
 import { SERVER_DEFAULTS } from '../server/defaults'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from './kafka-options'
-import { duration, examples, httpUrl, list, option, partitionsOption, port, wholeNumber } from './options'
-import { jsonLogger, stopRequested } from './process'
+import { type LogFlags, loggerFor, withLogOptions } from './logging'
+import {
+  duration,
+  examples,
+  httpUrl,
+  list,
+  option,
+  partitionsOption,
+  port,
+  wholeNumber,
+  withListenOptions,
+} from './options'
+import { stopRequested } from './process'
 
-interface Flags extends KafkaFlags {
+interface Flags extends KafkaFlags, ListenOptions, LogFlags {
   createTopics: boolean
   allowTarget?: string[]
   partitions?: number
   dataDir: string
-  host: string
-  port: number
-  advertise?: string
   standbys: number
   retention: string
 }
 
 export function serverCommand(): Command {
-  return withKafkaOptions(new Command('server'))
+  const command = withKafkaOptions(new Command('server'))
     .description('own a share of the jobs, dispatch them when due, and serve HTTP')
     .addOption(partitionsOption())
     .addOption(option('--schema-registry <url>', 'reads Avro; a new namespace then writes it too'))
@@ -26,7 +35,6 @@ export function serverCommand(): Command {
     )
     .addOption(option('--allow-target <glob,...>', 'topics that delayed messages may go to; can be repeated', list))
     .addOption(option('--data-dir <path>', 'where this server keeps its copy of the state').default('.duewheel/server'))
-    .addOption(option('--host <address>', 'address to listen on').default(SERVER_DEFAULTS.host))
     .addOption(option('--port <n>', 'HTTP port', port).default(SERVER_DEFAULTS.port))
     .addOption(option('--advertise <url>', 'where other servers and clients reach this one', httpUrl))
     .addOption(
@@ -41,6 +49,7 @@ export function serverCommand(): Command {
         duration,
       ).default(SERVER_DEFAULTS.retention),
     )
+  return withLogOptions(withListenOptions(command))
     .addHelpText(
       'after',
       examples(
@@ -53,7 +62,7 @@ export function serverCommand(): Command {
 
 async function serve(flags: Flags): Promise<void> {
   const stop = stopRequested()
-  const logger = jsonLogger()
+  const logger = loggerFor(flags)
   // Loaded here, so that other commands need neither RocksDB nor the HTTP server.
   const { Server } = await import('../server/server.js')
   const server = new Server({ ...flags, ...kafkaOf(flags), logger })

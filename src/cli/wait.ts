@@ -1,6 +1,6 @@
 import { isFinished } from '../model/events'
 import type { JobView } from '../model/job-view'
-import { rawMembers } from '../model/raw-json'
+import { rawMember, rawMembers } from '../model/raw-json'
 import { sleep } from '../runtime/clock'
 import { jobPath } from '../runtime/http-call'
 import { print, printable, say } from './output'
@@ -17,10 +17,9 @@ export async function waitForRun(api: ServerApi, jobId: string, asJson: boolean)
   if (asJson) await print(json)
   if (ending === 'CANCELLED') throw new Error(`the job ${jobId} was cancelled`)
   if (ending === 'FAILED') throw new Error(`the job ${jobId} failed: ${history.at(-1)?.error}`)
-  const member = (object: string, wanted: string): string =>
-    rawMembers(object).find(({ name }) => name === wanted)!.text
-  const last = rawMembers(member(json, 'history'))[history.findLastIndex(({ outcome }) => outcome === 'succeeded')]
-  if (!asJson && last && member(last.text, 'result') !== 'null') await print(member(last.text, 'result'))
+  const last = rawMembers(rawMember(json, 'history')!)[history.findLastIndex(({ outcome }) => outcome === 'succeeded')]
+  const result = (last && rawMember(last.text, 'result')) ?? 'null'
+  if (!asJson && result !== 'null') await print(result)
 }
 
 async function waitForEnd(api: ServerApi, jobId: string, read: () => Promise<JobView>): Promise<string> {

@@ -1,4 +1,6 @@
 import { Command } from 'commander'
+import type { ListenOptions } from '../access/listening'
+import { LIMITS } from '../model/limits'
 import { isHttpUrl } from '../runtime/http-call'
 import type { Logger } from '../runtime/logger'
 import { execHandler } from '../worker/exec'
@@ -7,10 +9,12 @@ import { webhookHandler } from '../worker/webhook'
 import { Worker, WORKER_DEFAULTS } from '../worker/worker'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from './kafka-options'
 import { loadHandlers } from './load-handlers'
-import { duration, examples, option, wholeNumber } from './options'
-import { jsonLogger, stopRequested, UsageError } from './process'
+import { type LogFlags, loggerFor, withLogOptions } from './logging'
+import { duration, examples, option, port, wholeNumber, withListenOptions } from './options'
+import { stopRequested, UsageError } from './process'
 
-interface Flags extends KafkaFlags {
+interface Flags extends KafkaFlags, Omit<ListenOptions, 'port'>, LogFlags {
+  port?: number
   concurrency: number
   drainTimeout: string
   type?: string
@@ -26,7 +30,7 @@ const EXAMPLES = examples(
 )
 
 export function workerCommand(): Command {
-  return withKafkaOptions(new Command('worker'))
+  const command = withKafkaOptions(new Command('worker'))
     .description('run jobs with the handlers in a module, a shell command, or a webhook')
     .argument('[handlers]', 'a module whose default export maps job types to functions')
     .addOption(option('--schema-registry <url>', "if the servers' URL for it will not do, or it wants a password"))
@@ -37,7 +41,7 @@ export function workerCommand(): Command {
     .addOption(option('--webhook <url>', 'where to POST each payload'))
     .addOption(option('--webhook-secret <secret>', 'signs each call; best given as DUEWHEEL_WEBHOOK_SECRET'))
     .addOption(
-      option('--concurrency <n>', 'attempts at once, for each type', wholeNumber(1, 100_000)).default(
+      option('--concurrency <n>', 'attempts at once, for each type', wholeNumber(1, LIMITS.workerConcurrency)).default(
         WORKER_DEFAULTS.concurrency,
       ),
     )
@@ -46,15 +50,20 @@ export function workerCommand(): Command {
         WORKER_DEFAULTS.drainTimeout,
       ),
     )
-    .addHelpText('after', EXAMPLES)
-    .action(work)
+    .addOption(option('--port <n>', 'serve /healthz, /readyz and /metrics there', port))
+  return withLogOptions(withListenOptions(command)).addHelpText('after', EXAMPLES).action(work)
 }
 
 async function work(file: string | undefined, flags: Flags): Promise<void> {
   const stop = stopRequested()
-  const logger = jsonLogger()
+  const logger = loggerFor(flags)
   const handlers = await handlersFor(file, flags, logger)
-  const worker = new Worker({ ...flags, ...kafkaOf(flags), handlers, logger })
+  const { port } = flags
+  // Loaded here, so that other commands do without prom-client.
+  const probes = port === undefined ? null : new (await import('./worker-probes.js')).WorkerProbes({ ...flags, port })
+  const worker = new Worker({ ...flags, ...kafkaOf(flags), handlers, logger, metrics: probes?.registry })
+  const url = await probes?.listen(() => worker.isReady)
+  if (url) logger.info({ url }, `listening on ${url}`)
   const types = Object.keys(handlers)
   const hasStarted = await Promise.race([stop.then(() => false), worker.start().then(() => true)])
   if (hasStarted) logger.info({ types, namespace: flags.namespace }, `running jobs of type ${types.join(', ')}`)

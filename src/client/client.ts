@@ -5,6 +5,7 @@ import { isFinished, type StatusEvent } from '../model/events'
 import { isObject, readDuration, readJobId } from '../model/fields'
 import { Rejection, type RejectionCode } from '../model/rejection'
 import { findStarts, tailStatus } from '../namespace/status-tail'
+import type { OutgoingRecord } from '../protocol/log-records'
 import { Names } from '../protocol/names'
 import { shardOf } from '../protocol/partition'
 import { jobPath } from '../runtime/http-call'
@@ -25,6 +26,8 @@ export interface ClientOptions extends KafkaOptions {
   namespace?: string
   /** A server's address, for `get` and `result`. By default the servers are found through Kafka. */
   url?: string
+  /** The servers' token, if they want one. The read-only one will do for `get` and `result`. */
+  token?: string
   /** How long to wait for Kafka or a server. Defaults to `30s`. */
   timeout?: string
   /** Defaults to printing warnings and errors on stderr. */
@@ -59,7 +62,7 @@ export class Client<Jobs = JobTypes> extends JobCommands {
     const timeoutMs = readDuration('timeout', options.timeout ?? '30s')
     this.link = new Link(options, new Names(options.namespace), timeoutMs, options.logger ?? stderrLogger)
     this.producer = new Producer(this.link.cluster, { timeoutMs: timeoutMs * 0.9 })
-    this.servers = new Servers(this.link, options.url)
+    this.servers = new Servers(this.link, options.url, options.token)
     this.operations = new Operations(this.servers)
     this.watcher = new JobWatcher(this.link)
   }
@@ -170,13 +173,17 @@ export class Client<Jobs = JobTypes> extends JobCommands {
     const topic = link.names.jobs
     const { shardCount } = await link.reach()
     for (let next = 0; next < records.length;) {
-      const byShard: CommandRecord[][] = []
+      const byShard: OutgoingRecord[][] = []
       for (let length = 0; next < records.length && length < CHUNK_LENGTH_MAX; next++) {
-        const record = records[next]!
-        const shard = shardOf(record.key, shardCount)
+        const { key, value, headers } = records[next]!
+        const shard = shardOf(key, shardCount)
         byShard[shard] ??= []
-        byShard[shard].push(record)
-        length += record.value.length
+        byShard[shard].push({
+          key,
+          value,
+          headers: headers && Object.entries(headers).map(([name, value]) => ({ name, value })),
+        })
+        length += value.length
       }
       const deliveries = byShard.map((records, partition) => this.producer.send({ topic, partition }, records))
       await link.within(Promise.all(deliveries), true)

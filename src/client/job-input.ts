@@ -4,8 +4,10 @@ import { COMMAND_FIELDS, type CommandDocument, givesWholeJob, readRawPayload, re
 import { isObject, readJobId, refuseUnknown } from '../model/fields'
 import { depthOf } from '../model/raw-json'
 import { invalidField, Rejection } from '../model/rejection'
+import { traceHeaders } from '../model/trace'
 import { encodeCommand } from '../protocol/commands'
 import { messageOf } from '../runtime/logger'
+import { activeTrace } from '../telemetry/tracing'
 import type { JobTypes } from '../worker/handler'
 import { camelCase } from './views'
 
@@ -99,6 +101,8 @@ export type NewCommand<Jobs = JobTypes> =
 export interface CommandRecord {
   key: string
   value: string
+  /** The trace context, if the command was made inside an OpenTelemetry span. */
+  headers?: Record<string, string>
 }
 
 /** The library's name for each of a command's fields. */
@@ -155,7 +159,9 @@ function spellPayload({ payload, rawPayload }: Record<string, unknown>): string 
 /** Checks a command, and returns its record. */
 export function recordOf(command: unknown): CommandRecord {
   const { jobId, document } = documentOf(command)
-  return { key: jobId, value: encodeCommand(jobId, document) }
+  const record = { key: jobId, value: encodeCommand(jobId, document) }
+  const trace = activeTrace()
+  return trace ? { ...record, headers: traceHeaders(trace) } : record
 }
 
 /** Checks all before any is sent, and says which is at fault. */

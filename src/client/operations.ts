@@ -27,6 +27,8 @@ export interface FailedRunFilter {
   to?: Time
   /** Any part of the error or its code, in any case. */
   error?: string
+  /** That of a group in `/dead/groups`. */
+  pattern?: string
 }
 
 /** A run that failed, and has not been retried. */

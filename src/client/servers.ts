@@ -1,4 +1,5 @@
-import { Rejection, type RejectionCode } from '../model/rejection'
+import { checkToken } from '../access/guard'
+import { inField, Rejection, type RejectionCode } from '../model/rejection'
 import { sleep, systemClock } from '../runtime/clock'
 import { callHttp, type HttpCall } from '../runtime/http-call'
 import { messageOf } from '../runtime/logger'
@@ -17,7 +18,10 @@ export class Servers {
   constructor(
     private readonly link: Link,
     private readonly fixedUrl: string | undefined,
-  ) {}
+    private readonly token: string | undefined,
+  ) {
+    if (token !== undefined) inField('token', () => checkToken(token))
+  }
 
   /** Resolves to the answer's body, and throws a Rejection for a refusal. Any other failure is tried again. */
   async call(call: Omit<HttpCall, 'timeoutMs'>, tryTimeoutMs = TRY_TIMEOUT_MS): Promise<string> {
@@ -27,7 +31,7 @@ export class Servers {
       closed.throwIfAborted()
       try {
         const timeoutMs = Math.max(1, Math.min(deadlineMs - systemClock.uptimeMs(), tryTimeoutMs))
-        return await this.ask(await this.nextUrl(), { ...call, timeoutMs })
+        return await this.ask(await this.nextUrl(), { ...call, timeoutMs, token: this.token })
       } catch (error) {
         if (error instanceof Rejection) throw error
         this.urls = []

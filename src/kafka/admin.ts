@@ -6,12 +6,13 @@ import {
   CREATE_TOPICS,
   DESCRIBE_CONFIGS,
   DESCRIBE_GROUPS,
+  OFFSET_FETCH,
   TOPIC_ID,
 } from './apis'
 import { type Channel, REQUEST_TIMEOUT_MS } from './channel'
 import { type Cluster, Coordinator } from './cluster'
 import { failureOf, hasCode, succeeded } from './errors'
-import { findOffset } from './offsets'
+import { findEdges, findOffset, findTimestamp } from './offsets'
 
 const TOPIC_RESOURCE = 2
 const SET = 0
@@ -112,16 +113,36 @@ export class Admin {
     return this.retrying(() => findOffset(this.cluster, this.channel, target, at))
   }
 
-  /** What each member of a group said about itself on joining. A group that is rebalancing shows none. */
-  groupMetadata(groupId: string): Promise<Buffer[]> {
-    const coordinator = new Coordinator(this.cluster, groupId, 'group')
-    return this.retrying(() =>
-      coordinator.ask(async (broker) => {
-        const { groups } = await this.channel.send(broker, DESCRIBE_GROUPS, { groupIds: [groupId] })
-        const { members } = succeeded(groups[0], `describe the group ${groupId}`)
-        return members.map(({ metadata }) => metadata).filter(({ length }) => length > 0)
-      }),
+  edges(topic: string, partitionCount: number, edge: 'start' | 'end'): Promise<number[]> {
+    return this.retrying(() => findEdges(this.cluster, this.channel, topic, partitionCount, edge))
+  }
+
+  timestampAt(target: TopicPartition, offset: number): Promise<number | null> {
+    return this.retrying(() => findTimestamp(this.cluster, this.channel, target, offset))
+  }
+
+  /** Where a group would go on from in each partition, or -1 where it has committed nothing. */
+  groupOffsets(groupId: string, topic: string, partitionCount: number): Promise<number[]> {
+    const partitions = Array.from({ length: partitionCount }, (_, partition) => ({ topic, partition }))
+    return this.askCoordinator(groupId, OFFSET_FETCH, { groupId, partitions }, (response) =>
+      succeeded(response, `read the offsets of ${groupId}`)
+        .partitions.sort((a, b) => a.partition - b.partition)
+        .map((outcome) => succeeded(outcome, 'read an offset of').offset),
     )
+  }
+
+  groupMembers(groupId: string): Promise<{ clientId: string; host: string; metadata: Buffer }[]> {
+    return this.askCoordinator(
+      groupId,
+      DESCRIBE_GROUPS,
+      { groupIds: [groupId] },
+      ({ groups }) => succeeded(groups[0], `describe the group ${groupId}`).members,
+    )
+  }
+
+  /** What each member of a group said about itself on joining. A group that is rebalancing shows none. */
+  async groupMetadata(groupId: string): Promise<Buffer[]> {
+    return (await this.groupMembers(groupId)).map(({ metadata }) => metadata).filter(({ length }) => length > 0)
   }
 
   close(): void {
@@ -136,6 +157,16 @@ export class Admin {
     return this.retrying(() =>
       this.cluster.onAnyBroker(async (broker) => read(await this.channel.send(broker, api, request))),
     )
+  }
+
+  private askCoordinator<Request, Response, Result>(
+    groupId: string,
+    api: Api<Request, Response>,
+    request: Request,
+    read: (response: Response) => Result,
+  ): Promise<Result> {
+    const coordinator = new Coordinator(this.cluster, groupId, 'group')
+    return this.retrying(() => coordinator.ask(async (broker) => read(await this.channel.send(broker, api, request))))
   }
 
   private retrying<Result>(action: () => Promise<Result>): Promise<Result> {

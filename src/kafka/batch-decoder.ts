@@ -46,6 +46,11 @@ export function splitBatches(response: Buffer): Batch[] {
   return batches
 }
 
+/** That of its latest record. */
+export function timestampOf({ bytes }: Batch): number {
+  return readInt64(bytes, HEADER.maxTimestamp)
+}
+
 function corrupt(cause: string): KafkaError {
   return new KafkaError('CORRUPT_MESSAGE', `a record batch from Kafka ${cause}`)
 }

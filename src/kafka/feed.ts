@@ -1,6 +1,6 @@
 import type { Feed, ReaderOptions } from '../protocol/log'
 import type { LogRecord } from '../protocol/log-records'
-import { type Batch, decodeRecords } from './batch-decoder'
+import { type Batch, decodeRecords, timestampOf } from './batch-decoder'
 
 /** A feed is topped up while it holds less than this. */
 const LOW_WATER_BYTES = 512 * 1024
@@ -40,6 +40,11 @@ export class BufferedFeed implements Feed {
 
   get hasRecords(): boolean {
     return !this.isHeld && (this.records.length > 0 || this.batches.length > 0)
+  }
+
+  get nextTimestamp(): number | undefined {
+    const [batch] = this.batches
+    return this.records.at(-1)?.timestamp ?? (batch && timestampOf(batch))
   }
 
   get recordCount(): number {

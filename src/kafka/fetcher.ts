@@ -9,11 +9,10 @@ import { type Channel, REQUEST_TIMEOUT_MS, retryDelayMs } from './channel'
 import type { Cluster } from './cluster'
 import { hasCode, isRetriable, succeeded } from './errors'
 import { BufferedFeed } from './feed'
+import { fetchRequest } from './fetch-request'
 import { findOffset } from './offsets'
 import type { Address } from './options'
 
-const PARTITION_BYTES_MAX = 1024 * 1024
-const RESPONSE_BYTES_MAX = 8 * PARTITION_BYTES_MAX
 const LONG_WAIT_MS = 2000
 /** A poll cannot be called back, so it is kept short while another feed may want to join it. */
 const SHORT_WAIT_MS = 100
@@ -164,27 +163,5 @@ export class Fetcher implements Reader {
     const isCertain = feed.fetchOffset < start || uptimeMs - feed.pastEndSinceMs >= PAST_END_MS
     if (isCertain) feed.restartAt(start)
     return isCertain
-  }
-}
-
-function fetchRequest(feeds: BufferedFeed[], waitMs: number): Parameters<typeof FETCH.request.write>[0] {
-  return {
-    replicaId: -1,
-    waitMs,
-    bytesMin: 1,
-    bytesMax: RESPONSE_BYTES_MAX,
-    readCommitted: true,
-    sessionId: 0,
-    sessionEpoch: -1,
-    partitions: feeds.map(({ topic, partition, fetchOffset }) => ({
-      topic,
-      partition,
-      leaderEpoch: -1,
-      offset: fetchOffset,
-      startOffset: -1,
-      bytesMax: PARTITION_BYTES_MAX,
-    })),
-    forgotten: [],
-    rack: '',
   }
 }

@@ -45,6 +45,28 @@ export interface FailureFilter {
   to?: number
   /** Any part of the error or its code, in any case. */
   error?: string
+  /** What `errorPattern` makes of the error. */
+  pattern?: string
+}
+
+const PATTERN_LENGTH_MAX = 200
+
+/** An error's first line, less the ids and long numbers by which failures of one kind differ. A status code stays. */
+export function errorPattern(error: string): string {
+  const [line = ''] = error
+    .trimStart()
+    .slice(0, 2 * PATTERN_LENGTH_MAX)
+    .split('\n')
+  const blanked = line.replace(/[\w@.:-]+/g, (word) =>
+    (word.includes('@') || /\d/.test(word)) && !/^\d{1,3}[.:]?$/.test(word) ? '…' : word,
+  )
+  return (
+    blanked
+      .replace(/\p{Cc}/gu, ' ')
+      .slice(0, PATTERN_LENGTH_MAX)
+      .trim()
+      .toWellFormed() || '…'
+  )
 }
 
 /** A request to retry all failed runs that fit a filter. */

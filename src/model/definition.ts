@@ -7,6 +7,7 @@ import { type Header, readTime } from './fields'
 import { isSameJson } from './raw-json'
 import { inField, invalidField } from './rejection'
 import { MESSAGE_TYPE, type Target, valueOf } from './target'
+import type { Trace } from './trace'
 
 /** What a job is, apart from its content. At most one of `runAt`, `delayMs`, `cron` and `everyMs` is set; none means now. */
 export interface Definition extends Repetition {
@@ -39,6 +40,8 @@ export interface Content {
   /** JSON, exactly as it was sent. As bytes, it passes from the store to Kafka without entering the heap. */
   payload: Buffer
   headers: Header[]
+  /** Of the command that last changed it. */
+  trace: Trace | null
 }
 
 /** The fields of a command, each checked on its own. Undefined was not mentioned; null resets. */
@@ -110,7 +113,7 @@ export function define(jobId: string, changes: Changes, base?: Definition): Defi
 export function fill({ target }: Definition, changes: Changes, base?: Content): Content {
   const payload = changes.payload === undefined && base ? base.payload : Buffer.from(changes.payload ?? 'null')
   if (target) valueOf(target, payload)
-  return { payload, headers: pick(changes.headers, base?.headers) ?? [] }
+  return { payload, headers: pick(changes.headers, base?.headers) ?? [], trace: pick(changes.trace, base?.trace) }
 }
 
 function repetitionOf(changes: Changes, timezone: string | null, base?: Definition): Repetition {

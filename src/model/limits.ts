@@ -1,6 +1,6 @@
 const KIB = 1024
 
-/** Every limit that a user can meet. docs/protocol.md lists them. */
+/** Every limit that a user can meet. docs/operations.md lists them. */
 export const LIMITS = {
   jobIdBytes: 255,
   typeLength: 100,
@@ -21,6 +21,11 @@ export const LIMITS = {
   ownerLength: 200,
   /** Types with stored jobs, in one shard. */
   types: 1000,
+  typeConcurrency: 1_000_000,
+  workerConcurrency: 100_000,
+  /** Kinds of error among the failed runs that are told apart. */
+  failureGroups: 500,
+  nextTimes: 100,
   openRuns: 100,
   /** Missed or backfilled runs of one job that have yet to start. */
   waitingRuns: 1000,

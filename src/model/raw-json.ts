@@ -90,3 +90,19 @@ function endOfString(json: string, start: number): number {
 export function withRawMember(objectJson: string, name: string, valueJson: string): string {
   return `${objectJson.slice(0, -1)},"${name}":${valueJson}}`
 }
+
+/** The text of an object's member. If it is there twice, the last counts, as for JSON.parse. */
+export function rawMember(objectJson: string, wanted: string): string | undefined {
+  return rawMembers(objectJson).findLast(({ name }) => name === wanted)?.text
+}
+
+/** Laid out for people, with every number as it was written. */
+export function indented(json: string, margin = ''): string {
+  const members = isOpening(json.charCodeAt(0)) ? rawMembers(json) : []
+  if (members.length === 0) return json
+  const inner = `${margin}  `
+  const lines = members.map(
+    ({ name, text }) => `${inner}${json[0] === '{' ? `${JSON.stringify(name)}: ` : ''}${indented(text, inner)}`,
+  )
+  return `${json[0]}\n${lines.join(',\n')}\n${margin}${json.at(-1)}`
+}

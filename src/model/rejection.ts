@@ -13,6 +13,9 @@ export type RejectionCode =
   | 'too_many_types'
   | 'not_found'
   | 'conflict'
+  | 'unauthorized'
+  | 'read_only'
+  | 'forbidden_origin'
 
 /** Why a command was refused. A refused command has changed nothing. */
 export class Rejection extends Error {

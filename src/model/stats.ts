@@ -18,12 +18,39 @@ export function noCounts(): Counts {
   return { jobs: 0, pending: 0, queued: 0, running: 0, succeeded: 0, failed: 0, cancelled: 0, paused: 0 }
 }
 
-export function addCounts(sum: Counts, more: Counts): Counts {
-  for (const name of COUNT_NAMES) sum[name] += more[name]
+/** Each counts the `run.…` events of its name, and `dispatched` those of `run.queued`. */
+export const FLOW_NAMES = ['dispatched', 'succeeded', 'retrying', 'failed', 'cancelled', 'skipped'] as const
+export type Flow = Record<(typeof FLOW_NAMES)[number], number>
+
+export function noFlow(): Flow {
+  return { dispatched: 0, succeeded: 0, retrying: 0, failed: 0, cancelled: 0, skipped: 0 }
+}
+
+export function addTo<Name extends string>(
+  sum: Record<Name, number>,
+  more: Record<Name, number>,
+): Record<Name, number> {
+  for (const name in sum) sum[name] += more[name]
   return sum
 }
 
-export const LATENESS_WINDOW_MS = 60_000
+/** Adds up the numbers that share a key. */
+export function sumByKey<Key, Name extends string>(
+  entries: Iterable<readonly [Key, Record<Name, number>]>,
+  sums = new Map<Key, Record<Name, number>>(),
+): Map<Key, Record<Name, number>> {
+  for (const [key, numbers] of entries) {
+    const sum = sums.get(key)
+    if (sum) addTo(sum, numbers)
+    else sums.set(key, { ...numbers })
+  }
+  return sums
+}
+
+export const THROUGHPUT = { stepMs: 5000, stepCount: 120 }
+
+/** Of lateness, and of each type's flow. */
+export const RECENT_MS = 60_000
 /** Each bucket is 9% wider than the one before. */
 const BUCKETS_PER_DOUBLING = 8
 

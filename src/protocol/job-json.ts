@@ -1,5 +1,5 @@
 import type { JobView } from '../model/job-view'
-import { rawMembers, withRawMember } from '../model/raw-json'
+import { rawMember, withRawMember } from '../model/raw-json'
 
 // A job over HTTP, with its payload and results embedded as they were sent.
 
@@ -11,5 +11,5 @@ export function encodeJob({ payload, history, ...job }: JobView): string {
 }
 
 export function rawPayloadOf(jobJson: string): string {
-  return rawMembers(jobJson).find(({ name }) => name === 'payload')?.text ?? 'null'
+  return rawMember(jobJson, 'payload') ?? 'null'
 }

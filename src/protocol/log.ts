@@ -9,6 +9,8 @@ export interface Feed extends TopicPartition {
   /** Where the committed log ended at the last fetch; null before the first. */
   readonly end: number | null
   readonly hasRecords: boolean
+  /** Of the next record, if that has been fetched. */
+  readonly nextTimestamp: number | undefined
   /** About how many could be taken now. */
   readonly recordCount: number
   /** Takes records until either limit is reached, and at least one if there is any. */

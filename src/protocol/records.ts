@@ -9,7 +9,7 @@ import {
 } from '../model/events'
 import { type Header, isObject, sinkable } from '../model/fields'
 import { LIMITS } from '../model/limits'
-import { rawMembers } from '../model/raw-json'
+import { rawMember } from '../model/raw-json'
 import { Rejection } from '../model/rejection'
 import { type AvroSource, type Encoder, type Fields, isAvro } from './encoding'
 import type { OutgoingRecord } from './log-records'
@@ -62,9 +62,7 @@ export function decodeEvent(value: Buffer | null, avro: AvroSource): StatusEvent
   if (typeof fields?.event !== 'string' || typeof fields.job_id !== 'string') return null
   if (fields.result != null && !isJsonText(fields.result)) {
     // A worker that sends the result itself, rather than a string of JSON, is understood too.
-    fields.result = isAvro(value)
-      ? JSON.stringify(fields.result)
-      : rawMembers(String(value)).findLast(({ name }) => name === 'result')?.text
+    fields.result = isAvro(value) ? JSON.stringify(fields.result) : rawMember(String(value), 'result')
   }
   return fields as unknown as StatusEvent
 }

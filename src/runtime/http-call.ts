@@ -7,6 +7,7 @@ export interface HttpCall {
   /** Sent as it is. `fetch` would resolve a job id such as `..` away. */
   path: string
   headers?: Record<string, string>
+  token?: string
   body?: string
   timeoutMs: number
 }
@@ -25,13 +26,16 @@ export async function callHttp(baseUrl: string, call: HttpCall): Promise<HttpAns
 /** Resolves once the answer begins. */
 export function openHttp(
   baseUrl: string,
-  { method, path, headers, body }: Omit<HttpCall, 'timeoutMs'>,
+  { method, path, headers, token, body }: Omit<HttpCall, 'timeoutMs'>,
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const url = new URL(baseUrl)
-    const length = { 'content-length': String(Buffer.byteLength(body ?? '')) }
-    const options = { method, path: url.pathname.replace(/\/$/, '') + path, headers: { ...headers, ...length }, signal }
+    const own = {
+      'content-length': String(Buffer.byteLength(body ?? '')),
+      ...(token && { authorization: `Bearer ${token}` }),
+    }
+    const options = { method, path: url.pathname.replace(/\/$/, '') + path, headers: { ...headers, ...own }, signal }
     const send = url.protocol === 'https:' ? httpsRequest : httpRequest
     send(url, options, resolve).on('error', reject).end(body)
   })

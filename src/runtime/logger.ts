@@ -24,7 +24,8 @@ export function messageOf(error: unknown): string {
 
 /** A condition that can last, such as an outage. It is logged when it begins and when it ends, not on every try. */
 export class Trouble {
-  private isOngoing = false
+  /** Null while all is well. */
+  cause: string | null = null
 
   constructor(
     private readonly logger: Logger,
@@ -33,15 +34,15 @@ export class Trouble {
   ) {}
 
   report(error: unknown): void {
-    if (!this.isOngoing) {
+    if (this.cause === null) {
       this.logger.warn(this.details, `${this.subject} is held up, and will keep trying: ${messageOf(error)}`)
     }
-    this.isOngoing = true
+    this.cause = messageOf(error)
   }
 
   clear(): void {
-    if (this.isOngoing) this.logger.info(this.details, `${this.subject} works again`)
-    this.isOngoing = false
+    if (this.cause !== null) this.logger.info(this.details, `${this.subject} works again`)
+    this.cause = null
   }
 }
 
@@ -59,5 +60,24 @@ export class Tally {
     if (++this.count < this.nextLogged) return
     this.nextLogged *= 10
     this.logger.warn({ ...details, count: this.count }, this.message)
+  }
+}
+
+const LINES_PER_SECOND_MAX = 20
+
+/** Logs each of something that is rare as a rule. In a flood, the next line says how many were left out. */
+export class ThrottledLog {
+  private second = 0
+  private count = 0
+  private omitted = 0
+
+  constructor(private readonly logger: Logger) {}
+
+  info(details: object, message: string): void {
+    const second = Math.floor(performance.now() / 1000)
+    if (second !== this.second) [this.second, this.count] = [second, 0]
+    if (++this.count > LINES_PER_SECOND_MAX) return void this.omitted++
+    this.logger.info(this.omitted > 0 ? { ...details, omitted: this.omitted } : details, message)
+    this.omitted = 0
   }
 }

@@ -9,3 +9,5 @@ export function packagePath(path: string): string {
 export function readPackageJson(path: string): unknown {
   return JSON.parse(readFileSync(packagePath(path), 'utf8'))
 }
+
+export const PACKAGE = readPackageJson('package.json') as { version: string; description: string }

@@ -85,3 +85,12 @@ export function formatDuration(durationMs: number): string {
   }
   return text || '0s'
 }
+
+/** Its two largest units, for people. */
+export function roughDuration(durationMs: number): string {
+  const rounded = durationMs < SECOND_MS ? Math.round(durationMs) : Math.round(durationMs / SECOND_MS) * SECOND_MS
+  return formatDuration(rounded)
+    .match(/\d+\D+/g)!
+    .slice(0, 2)
+    .join('')
+}

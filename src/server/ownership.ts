@@ -1,7 +1,8 @@
 import type { Cluster } from '../kafka/cluster'
 import { GroupMember } from '../kafka/group'
 import type { Environment } from '../shard/environment'
-import { type Role, Shard } from '../shard/shard'
+import type { Role } from '../shard/health'
+import { Shard } from '../shard/shard'
 import type { DataDirectory } from '../store/data-directory'
 import { type Assignment, assignShards, type Candidate } from './assignment'
 
@@ -27,11 +28,12 @@ export class Ownership {
 
   constructor(private readonly options: OwnershipOptions) {
     const { cluster, directory, environment, onFatal } = options
+    const storeCount = (): number => this.shards.filter(({ role }) => role !== 'none').length
     this.shards = Array.from({ length: environment.shardCount }, (_, shard) => {
       const confirmOwnership = async (): Promise<boolean> =>
         (await this.member.confirm()) && this.roleOf(shard) === 'owner'
       return new Shard(
-        { ...environment, shard, home: directory.homeOf(shard), confirmOwnership },
+        { ...environment, shard, home: directory.homeOf(shard, storeCount), confirmOwnership },
         { onWarm: () => this.claimIfWarm(), onFatal },
       )
     })
@@ -67,6 +69,10 @@ export class Ownership {
   /** It is in the group, and every shard that it owns has been restored. */
   get isReady(): boolean {
     return this.assignment?.owned.every((shard) => this.shards[shard]?.isServing) ?? false
+  }
+
+  get standbyCount(): number {
+    return this.options.standbyCount
   }
 
   get url(): string {

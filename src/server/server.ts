@@ -1,29 +1,34 @@
 import type { AddressInfo } from 'node:net'
-import { hostname } from 'node:os'
+import { Guard } from '../access/guard'
+import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
 import { Cluster } from '../kafka/cluster'
 import type { KafkaOptions } from '../kafka/options'
 import type { SetUpOptions } from '../namespace/set-up'
 import type { Encoding } from '../protocol/encoding'
 import { Names } from '../protocol/names'
 import { sleep, systemClock } from '../runtime/clock'
-import type { Logger } from '../runtime/logger'
+import { type Logger, ThrottledLog } from '../runtime/logger'
 import { Turns } from '../runtime/turns'
 import { parseDuration } from '../schedule/duration'
+import type { Digest } from '../shard/activity'
 import { DataDirectory } from '../store/data-directory'
 import { SERVER_DEFAULTS } from './defaults'
+import { ClockWatch } from './health/clock-watch'
+import { ServerMetrics } from './health/metrics'
+import { Surveyor } from './health/surveyor'
 import { buildHttpServer } from './http/app'
 import { EventStreams } from './http/event-streams'
-import type { Backend } from './http/backend'
+import type { Host } from './http/routes/route'
 import { KafkaLog } from './kafka-log'
 import { Ownership } from './ownership'
 import { reachNamespace } from './reach-namespace'
 import { targetRule } from './targets'
 
-export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<typeof SERVER_DEFAULTS> {
+export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<ListenOptions> {
   namespace?: string
   dataDir: string
-  /** Where other servers and clients reach this one. */
-  advertise?: string
+  standbys?: number
+  retention?: string
   /** Patterns of the topics that delayed messages may be published to. */
   allowTarget?: string[]
   /** An HTTP connection that makes no progress for this long is closed. */
@@ -41,21 +46,27 @@ export class Server {
   /** Settles when the server has stopped. It rejects if the server had to stop by itself. */
   readonly stopped: Promise<void>
   url = ''
-  private readonly names: Names
+  private readonly listening: ListenOptions
+  private readonly host: Host
+  private readonly mishaps: ThrottledLog
   private readonly cluster: Cluster
   private readonly http: ReturnType<typeof buildHttpServer>
   private readonly stopping = new AbortController()
   private ownership: Ownership | null = null
-  private backend: Backend | null = null
   private encoding: Encoding | null = null
   private directory: DataDirectory | null = null
   private joining: Promise<void> = Promise.resolve()
   private failure: Error | null = null
 
   constructor(private readonly options: ServerOptions) {
-    this.names = new Names(options.namespace)
-    this.cluster = new Cluster(options, options.logger)
-    this.http = buildHttpServer(() => this.backend, options.stallMs ?? STALL_MS, options.logger)
+    const { host = SERVER_DEFAULTS.host, port = SERVER_DEFAULTS.port, stallMs = STALL_MS, logger } = options
+    const names = new Names(options.namespace)
+    this.listening = { ...options, host, port }
+    const [guard, certificate] = [new Guard(this.listening), readCertificate(this.listening)]
+    this.host = { names, metrics: new ServerMetrics(names.namespace), backend: null }
+    this.mishaps = new ThrottledLog(logger)
+    this.cluster = new Cluster(options, logger)
+    this.http = buildHttpServer({ host: this.host, guard, certificate, stallMs, logger })
     this.stopped = new Promise((resolve) => this.stopping.signal.addEventListener('abort', resolve)).then(() =>
       this.shutDown(),
     )
@@ -65,16 +76,15 @@ export class Server {
 
   /** Resolves once it listens. It then joins the others in the background, however long Kafka takes to come. */
   async start(): Promise<void> {
-    const { dataDir, host = SERVER_DEFAULTS.host, port = SERVER_DEFAULTS.port, advertise } = this.options
+    const { host, port } = this.listening
     try {
-      this.directory = await DataDirectory.open(dataDir)
+      this.directory = await DataDirectory.open(this.options.dataDir)
       await this.http.listen({ host, port })
     } catch (error) {
       await this.stop()
-      const isBusy = (error as NodeJS.ErrnoException).code === 'EADDRINUSE'
-      throw isBusy ? new Error(`port ${port} is in use: stop what has it, or pick another with --port`) : error
+      throw listenFailure(error, this.listening)
     }
-    this.url = advertise ?? urlOf(host, (this.http.server.address() as AddressInfo).port)
+    this.url = urlOf(this.listening, (this.http.server.address() as AddressInfo).port)
     this.joining = this.join(this.directory).catch((error: unknown) => this.fail(error as Error))
   }
 
@@ -91,7 +101,8 @@ export class Server {
   }
 
   private async join(directory: DataDirectory): Promise<void> {
-    const { cluster, names, url } = this
+    const { cluster, host, url } = this
+    const { names } = host
     const { logger, standbys = SERVER_DEFAULTS.standbys, retention = SERVER_DEFAULTS.retention } = this.options
     const retentionMs = parseDuration(retention)
     const { createTopics: mayCreate = true, stallMs = STALL_MS, allowTarget = [] } = this.options
@@ -116,6 +127,7 @@ export class Server {
       backlogTurns: new Turns(BACKLOG_TURNS.count, BACKLOG_TURNS.maxMs, systemClock),
       clock: systemClock,
       logger,
+      onCommit: this.onCommit,
     }
     this.ownership = new Ownership({
       cluster,
@@ -126,9 +138,22 @@ export class Server {
       onFatal: (error) => this.fail(error),
     })
     const streams = new EventStreams({ cluster, names, shardCount, avro: encoding, stallMs, stopping: signal })
-    this.backend = { ownership: this.ownership, log, names, settings, controls, streams }
+    const health = { clockWatch: new ClockWatch(cluster, names), surveyor: new Surveyor(cluster, names, shardCount) }
+    const token = this.options.token?.[0]
+    host.backend = { ownership: this.ownership, log, names, settings, controls, streams, token, ...health }
     controls.onChange = () => this.ownership?.shards.forEach((shard) => shard.wake())
     this.ownership.start()
+  }
+
+  private readonly onCommit = (shard: number, digest: Digest, durationMs: number): void => {
+    this.host.metrics.recordCommit(digest, durationMs)
+    // The words of an error can quote a payload, so only its code is logged.
+    for (const { event, job_id, type, code } of digest.mishaps) {
+      this.mishaps.info(
+        { shard, job_id, type, code },
+        event === 'run.failed' ? 'a run has failed' : 'a command was rejected',
+      )
+    }
   }
 
   private fail(error: Error): void {
@@ -147,9 +172,4 @@ export class Server {
     await this.directory?.close()
     if (this.failure) throw this.failure
   }
-}
-
-function urlOf(host: string, port: number): string {
-  const reachable = host === '0.0.0.0' || host === '::' ? hostname() : host
-  return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`
 }

@@ -5,6 +5,7 @@ import { partitionsOf } from '../protocol/partition'
 import { Trouble } from '../runtime/logger'
 import type { Input } from './core/tasks'
 import type { Environment, RunTopic } from './environment'
+import type { ShardHealth } from './health'
 
 const RETRY_FIRST_MS = 500
 const RETRY_MAX_MS = 30_000
@@ -88,6 +89,14 @@ export class Destinations {
     this.open.delete(lane)
     state.retryAtMs = this.environment.clock.uptimeMs() + Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** state.failures++)
     state.trouble.report(cause)
+  }
+
+  blocked(): ShardHealth['blocked'] {
+    return [...this.states].flatMap(([lane, { trouble }]) =>
+      trouble.cause === null || this.open.has(lane)
+        ? []
+        : { type: splitLaneName(lane).type, topic: this.topicOf(lane), error: trouble.cause },
+    )
   }
 
   private async tryOpen(lane: string): Promise<void> {

@@ -2,12 +2,14 @@ import { isTopicFailure, type Writer } from '../protocol/log'
 import type { Doorbell } from '../runtime/doorbell'
 import { HOUR_MS } from '../schedule/duration'
 import type { Batch, RowWrite } from '../store/store'
+import { type Activity, type Digest, digestOf } from './activity'
 import { Core, type Snapshot } from './core/core'
 import type { Instant } from './core/state'
 import type { Effects } from './core/tasks'
 import type { Destinations } from './destinations'
 import type { Environment } from './environment'
 import { Forecast } from './forecast'
+import type { Vitals } from './health'
 import { Intake } from './intake'
 import { CHECKPOINT_KEY } from './keys'
 import { LeaseWatch } from './lease-watch'
@@ -43,6 +45,7 @@ export interface Term {
   markerEnd: number
   requests: Requests
   destinations: Destinations
+  activity: Activity
   doorbell: Doorbell
   /** The last term's core, if only a blocked lane ended that term. */
   predecessor: Core | undefined
@@ -61,6 +64,7 @@ interface Commit {
   batch: Batch
   /** Those that it dispatches. */
   lanes: string[]
+  digest: Digest
   endOffsets: Promise<number[]>
 }
 
@@ -71,6 +75,7 @@ export class Driver {
   private readonly leaseWatch: LeaseWatch
   private readonly forecast: Forecast
   private readonly redriver: Redriver
+  private readonly startedAtMs: number
   private changelogEnd: number
   private committedAtMs: number
   private discoveredAtMs = -Infinity
@@ -96,6 +101,7 @@ export class Driver {
     this.intake = new Intake(environment, term.snapshot.checkpoint, term.writer.producerId, term.doorbell.ring)
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, term.doorbell.ring)
     this.changelogEnd = term.markerEnd
+    this.startedAtMs = clock.uptimeMs()
     // What is read again now is committed soon, so that short terms cannot replay the same heartbeats for ever.
     this.committedAtMs = clock.uptimeMs() - CHECKPOINT_INTERVAL_MS.whenMoved
   }
@@ -112,6 +118,17 @@ export class Driver {
       }
     } finally {
       this.intake.close()
+    }
+  }
+
+  vitals(): Vitals {
+    const { now, uptimeMs } = this.instant()
+    const { checkpoint, census } = this.core
+    const isSettled = uptimeMs - this.startedAtMs > 2 * SLEEP_MAX_MS
+    return {
+      watermarkLagMs: isSettled ? Math.max(now - checkpoint.watermark, 0) : null,
+      commandLag: this.intake.commandLag(now),
+      counts: census.rows(),
     }
   }
 
@@ -132,10 +149,10 @@ export class Driver {
 
   /** One between any two steps, so that queries cannot hold dispatch up. */
   private async answerQuery(): Promise<void> {
-    const { requests, replica, doorbell } = this.term
+    const { requests, replica, activity, doorbell } = this.term
     const asked = requests.firstQueryUpTo(this.intake.position('jobs'))
     if (!asked) return
-    const answer = await asked.query({ core: this.core, store: replica.store, instant: this.instant() })
+    const answer = await asked.query({ core: this.core, store: replica.store, activity, instant: this.instant() })
     await this.refuseIfSuperseded()
     requests.answer(asked.requestId, answer)
     doorbell.ring()
@@ -216,19 +233,23 @@ export class Driver {
     checkpoint.positions = this.intake.positions()
     rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
     const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes])
-    return { batch: replica.stage(rows), lanes: [...effects.executions.keys(), ...effects.messages.keys()], endOffsets }
+    const lanes = [...effects.executions.keys(), ...effects.messages.keys()]
+    return { batch: replica.stage(rows), lanes, digest: digestOf(effects), endOffsets }
   }
 
   /** Kafka first and the disk second, so that the disk never leads. */
-  private async complete({ batch, lanes, endOffsets }: Commit): Promise<void> {
-    const { clock } = this.environment
-    const { replica, destinations } = this.term
+  private async complete({ batch, lanes, digest, endOffsets }: Commit): Promise<void> {
+    const { clock, shard } = this.environment
+    const { replica, destinations, activity } = this.term
+    const sentAtMs = clock.uptimeMs()
     const [changelogEnd = -1] = await endOffsets.catch((error: unknown) => {
       const blocked = lanes.filter((lane) => isTopicFailure(error) && error.topic === destinations.topicOf(lane))
       if (blocked.length === 0) throw error
       for (const lane of blocked) destinations.block(lane, error)
       throw new BlockedLane(this.core)
     })
+    activity.record(digest, clock.now())
+    this.environment.onCommit?.(shard, digest, clock.uptimeMs() - sentAtMs)
     await replica.record(batch, changelogEnd)
     for (const lane of lanes) destinations.confirm(lane)
     this.changelogEnd = changelogEnd

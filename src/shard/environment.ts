@@ -7,6 +7,7 @@ import type { Clock } from '../runtime/clock'
 import type { Logger } from '../runtime/logger'
 import type { Turns } from '../runtime/turns'
 import type { StoreHome } from '../store/store'
+import type { Digest } from './activity'
 import type { Destination } from './core/dispatch'
 
 export interface RunTopic extends Destination {
@@ -51,6 +52,8 @@ export interface Environment {
   backlogTurns: Turns
   clock: Clock
   logger: Logger
+  /** A step has been committed. */
+  onCommit?(shard: number, digest: Digest, durationMs: number): void
   /** Whether this server has the shard by the group's word just now. */
   confirmOwnership(): Promise<boolean>
 }

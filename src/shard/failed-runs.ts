@@ -1,4 +1,4 @@
-import type { FailureFilter } from '../model/controls'
+import { errorPattern, type FailureFilter } from '../model/controls'
 import type { FailedRunView } from '../model/job-view'
 import { splitLaneName } from '../model/target'
 import type { Store } from '../store/store'
@@ -17,12 +17,13 @@ export async function findFailedRuns(
   countMax = Infinity,
 ): Promise<Found<FailedRun>> {
   const { rows, isComplete } = await store.scan(...failedRange(after), SCAN_BYTES_MAX)
-  const { type, from = 0, to = Infinity } = filter
+  const { type, pattern, from = 0, to = Infinity } = filter
   const words = filter.error?.toLowerCase() ?? ''
   const fits = ({ lane, failedAt, code, error }: FailedRun): boolean =>
     failedAt >= from &&
     failedAt <= to &&
     (type === undefined || splitLaneName(lane).type === type) &&
+    (pattern === undefined || errorPattern(error) === pattern) &&
     (words === '' || `${code}\n${error}`.toLowerCase().includes(words))
   const items = rows.map(({ key, value }) => FAILED_RUN.decode(key, value)).filter(fits)
   if (items.length <= countMax) return { items, through: isComplete ? null : rows.at(-1)!.key }

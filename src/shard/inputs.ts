@@ -1,5 +1,6 @@
 import { LIMITS } from '../model/limits'
 import { Rejection } from '../model/rejection'
+import { readTrace, type Trace, withTrace } from '../model/trace'
 import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../protocol/commands'
 import type { AvroSource, Encoder } from '../protocol/encoding'
 import { headerOf, type LogRecord, type OutgoingRecord } from '../protocol/log-records'
@@ -13,11 +14,13 @@ const ORIGIN_HEADER = 'duewheel-origin'
 
 export function commandInput(record: LogRecord, now: number, avro: AvroSource): CommandTask {
   const { jobId, command, commandId } = decodeCommand(record, avro)
+  const trace = traceOf(record)
   const sentAt = record.timestamp > 0 && record.timestamp <= TIME_MAX ? record.timestamp : now
   return {
     kind: 'command',
     jobId,
-    command,
+    command:
+      trace && !(command instanceof Rejection) ? { ...command, changes: { ...command.changes, trace } } : command,
     commandId,
     sentAt,
     requestId: headerOf(record, REQUEST_HEADER) ?? null,
@@ -45,7 +48,11 @@ export function forwardedCopy(
   if (input.kind === 'report') return { ...encodeEvent(input.report, encoder), headers }
   const hasNoHome = input.command instanceof Rejection && !record.key?.equals(Buffer.from(input.jobId))
   if (hasNoHome || (record.value?.length ?? 0) > LIMITS.commandBytes) return null
-  return { key: record.key, value: record.value, timestamp: input.sentAt, headers }
+  return { key: record.key, value: record.value, timestamp: input.sentAt, headers: withTrace(headers, traceOf(record)) }
+}
+
+function traceOf(record: LogRecord): Trace | null {
+  return readTrace((name) => headerOf(record, name))
 }
 
 function originOf(record: LogRecord): Origin | null {

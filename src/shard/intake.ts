@@ -6,6 +6,7 @@ import { Tally } from '../runtime/logger'
 import type { Checkpoint } from './core/state'
 import type { CommandTask, ReportTask, Task } from './core/tasks'
 import type { Environment } from './environment'
+import type { Vitals } from './health'
 import { commandInput, forwardedCopy, reportInput } from './inputs'
 
 const TAKE_BYTES_MAX = 2 * 1024 * 1024
@@ -81,7 +82,6 @@ export class Intake {
     const inputs: (CommandTask | ReportTask)[] = []
     for (const [name, source] of this.sources) {
       const { kind, feed, pending, heldCount } = source
-
       if (pending.length === heldCount) {
         for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX)) this.sort(name, source, record, now)
       }
@@ -116,6 +116,17 @@ export class Intake {
   /** How far the shard's own partition has been applied. */
   position(kind: InputTopic): number {
     return positionOf(this.sources.get(`${kind}:${this.environment.shard}`)!)
+  }
+
+  commandLag(now: number): Vitals['commandLag'] {
+    const lag = { offsets: 0, ageMs: 0 }
+    for (const source of this.sources.values()) {
+      if (source.kind !== 'jobs') continue
+      const sentAt = (source.pending[0]?.input as CommandTask | undefined)?.sentAt ?? source.feed.nextTimestamp
+      lag.offsets += Math.max((source.feed.end ?? 0) - positionOf(source), 0)
+      if (sentAt !== undefined && sentAt > 0) lag.ageMs = Math.max(lag.ageMs, now - sentAt)
+    }
+    return lag
   }
 
   positions(): Record<string, number> {

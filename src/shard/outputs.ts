@@ -2,6 +2,7 @@ import { keyOf, valueOf } from '../model/target'
 import { type OutgoingRecord, partitionName, type PartitionWrite } from '../protocol/log-records'
 import { partitionOfKey, shardOf } from '../protocol/partition'
 import { encodeAbort, encodeEvent, encodeExecution } from '../protocol/records'
+import { headersOf } from './core/dispatch'
 import type { Effects } from './core/tasks'
 import type { Destinations } from './destinations'
 import type { Environment } from './environment'
@@ -38,12 +39,13 @@ function messageWrites(destinations: Destinations, { messages }: Effects): Parti
   const writes = new Map<string, PartitionWrite & { records: OutgoingRecord[] }>()
   for (const [lane, rows] of messages) {
     const { partitionCount } = destinations.open.get(lane)!
-    for (const { jobId, target, content } of rows) {
+    for (const row of rows) {
+      const { jobId, target, content } = row
       const [{ topic }, key] = [target!, keyOf(target!)]
       const partition = key ? partitionOfKey(key, partitionCount) : shardOf(jobId, partitionCount)
       const name = partitionName({ topic, partition })
       if (!writes.has(name)) writes.set(name, { topic, partition, records: [] })
-      writes.get(name)!.records.push({ key, value: valueOf(target!, content.payload), headers: content.headers })
+      writes.get(name)!.records.push({ key, value: valueOf(target!, content.payload), headers: headersOf(row) })
     }
   }
   return [...writes.values()]

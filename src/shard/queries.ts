@@ -1,6 +1,6 @@
 import type { JobStatus } from '../model/events'
-import type { Histogram } from '../model/stats'
 import type { Store } from '../store/store'
+import type { Activity, RecentActivity } from './activity'
 import type { Core } from './core/core'
 import type { Instant, Job, RedriveProgress, TypeCounts } from './core/state'
 import { Step } from './core/step'
@@ -12,25 +12,23 @@ import { JOB } from './values'
 export interface ShardState {
   core: Core
   store: Store
+  activity: Activity
   instant: Instant
 }
 
 export type Query<Answer> = (state: ShardState) => Promise<Answer> | Answer
 
-export interface ShardStats {
+export interface ShardStats extends RecentActivity {
   counts: TypeCounts[]
-  lateness: Histogram
-  watermark: number
   redrives: Pick<RedriveProgress, 'id' | 'retried' | 'isDone'>[]
   redriveOffset: number
 }
 
-export function readStats({ core, instant }: ShardState): ShardStats {
-  const { watermark, redrives, redriveOffset } = core.checkpoint
+export function readStats({ core, activity, instant }: ShardState): ShardStats {
+  const { redrives, redriveOffset } = core.checkpoint
   return {
     counts: core.census.rows(),
-    lateness: core.lateness.recent(instant.uptimeMs),
-    watermark,
+    ...activity.recent(instant.now),
     redrives: redrives.map(({ id, retried, isDone }) => ({ id, retried, isDone })),
     redriveOffset,
   }

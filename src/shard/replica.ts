@@ -3,6 +3,7 @@ import type { LogRecord, TopicPartition } from '../protocol/log-records'
 import { Doorbell } from '../runtime/doorbell'
 import { type Batch, DamagedStore, type RowWrite, type Store } from '../store/store'
 import type { Environment } from './environment'
+import type { RestoreProgress } from './health'
 import { STAMP_KEY, WHOLE_RANGE } from './keys'
 import { refuseNewerFormat, STAMP, type Stamp } from './values'
 
@@ -12,6 +13,8 @@ const APPLY_BYTES_MAX = 4 * 1024 * 1024
 /** A store that mirrors a shard's changelog up to a known offset, and never leads it. */
 export class Replica {
   readonly changelog: TopicPartition
+  /** Null unless it is following the changelog. */
+  progress: RestoreProgress | null = null
 
   private constructor(
     private readonly environment: Environment,
@@ -59,7 +62,8 @@ export class Replica {
     const doorbell = new Doorbell(clock)
     const gaps: Gap[] = []
     const reader = log.read({ onProgress: doorbell.ring, onGap: (gap) => gaps.push(gap) })
-    const feed = reader.follow(this.changelog, this.stamp.offset)
+    const start = this.stamp.offset
+    const feed = reader.follow(this.changelog, start)
     signal.addEventListener('abort', doorbell.ring)
     try {
       while (this.stamp.offset < target && !signal.aborted) {
@@ -71,10 +75,17 @@ export class Replica {
           const syncedAt = isCaughtUp ? clock.now() : this.stamp.syncedAt
           await this.write(batch ?? this.store.batch(), { ...this.stamp, offset, syncedAt })
         }
+        if (end !== null) {
+          this.progress = {
+            share: isCaughtUp ? 1 : (offset - start) / (end - start),
+            offsetsLeft: Math.max(end - offset, 0),
+          }
+        }
         if (isCaughtUp) onCaughtUp?.()
         if (!feed.hasRecords && offset < target) await doorbell.wait()
       }
     } finally {
+      this.progress = null
       signal.removeEventListener('abort', doorbell.ring)
       reader.close()
     }

@@ -4,19 +4,19 @@ import { Doorbell } from '../runtime/doorbell'
 import { BrokenInvariant } from '../runtime/invariant'
 import { messageOf, Trouble } from '../runtime/logger'
 import { DamagedStore } from '../store/store'
+import { Activity } from './activity'
 import type { Core } from './core/core'
 import type { Outcome } from './core/tasks'
 import { Destinations } from './destinations'
 import { BlockedLane, Driver } from './driver'
 import type { Environment } from './environment'
+import type { Role, ShardHealth } from './health'
 import { MARKER_KEY } from './keys'
 import { findJobIds, type Found, type Query, type Search } from './queries'
 import { Replica } from './replica'
 import { Requests } from './requests'
 import { readSnapshot } from './tables'
 import { NewerFormat, NO_VALUE } from './values'
-
-export type Role = 'owner' | 'standby' | 'none'
 
 const CONFIRM_RETRY_MS = 50
 const RETRY_FIRST_MS = 20
@@ -38,14 +38,14 @@ export interface ShardHooks {
 /** One shard on one server. It keeps trying to play the role that it was given, whatever fails. */
 export class Shard {
   role: Role = 'none'
-  /** It is the owner, and has restored its state. */
-  isServing = false
   /** It could take over without a long restore. */
   isWarm = false
   private readonly doorbell: Doorbell
   private readonly requests: Requests
   private readonly destinations: Destinations
   private readonly trouble: Trouble
+  private readonly activity = new Activity()
+  private driver: Driver | null = null
   private replica: Replica | null = null
   private roleChange = new AbortController()
   private running: Promise<void> = Promise.resolve()
@@ -62,6 +62,23 @@ export class Shard {
     this.requests = new Requests(clock)
     this.destinations = new Destinations(environment, this.doorbell.ring)
     this.trouble = new Trouble(logger, `shard ${shard}`, { shard })
+  }
+
+  /** It is the owner, and has restored its state. */
+  get isServing(): boolean {
+    return this.driver !== null
+  }
+
+  health(): ShardHealth {
+    const { role, isWarm } = this
+    return {
+      role,
+      isWarm,
+      trouble: role === 'none' ? null : this.trouble.cause,
+      restore: this.replica?.progress ?? null,
+      blocked: role === 'owner' ? this.destinations.blocked() : [],
+      vitals: this.driver?.vitals() ?? null,
+    }
   }
 
   /** Resolves once it has given up its last role. */
@@ -162,7 +179,7 @@ export class Shard {
 
   /** Takes over: fence, commit a marker, restore up to it. Whatever any earlier owner committed lies before it. */
   private async own(replica: Replica, signal: AbortSignal, predecessor: Core | undefined): Promise<void> {
-    const { environment, requests, destinations, doorbell } = this
+    const { environment, requests, destinations, activity, doorbell } = this
     const { log, names, shard, clock } = environment
     if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
     const writer = await log.fence(names.transactionalId(shard))
@@ -179,22 +196,13 @@ export class Shard {
       if (this.roleChange.signal !== signal) return
 
       const snapshot = await readSnapshot(replica.store)
-      this.isServing = this.isWarm = true
+      this.isWarm = true
       const cancelClear = clock.after(HEALTHY_TERM_MS, () => this.trouble.clear())
-      await new Driver(environment, {
-        writer,
-        replica,
-        snapshot,
-        markerEnd,
-        requests,
-        destinations,
-        doorbell,
-        predecessor,
-      })
-        .run(signal)
-        .finally(cancelClear)
+      const term = { writer, replica, snapshot, markerEnd, requests, destinations, activity, doorbell, predecessor }
+      this.driver = new Driver(environment, term)
+      await this.driver.run(signal).finally(cancelClear)
     } finally {
-      this.isServing = false
+      this.driver = null
       signal.removeEventListener('abort', closeSoon)
       cancelGrace()
       writer.close()

@@ -45,8 +45,8 @@ export class DataDirectory {
     }
   }
 
-  homeOf(shard: number): StoreHome {
-    return rocksHome(this.pathOf(shard))
+  homeOf(shard: number, storeCount: () => number): StoreHome {
+    return rocksHome(this.pathOf(shard), storeCount)
   }
 
   hasStore(shard: number): boolean {

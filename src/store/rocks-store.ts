@@ -5,21 +5,26 @@ import { type Batch, DamagedStore, LockedStore, type Store, type StoredRow, type
 const MIB = 1024 * 1024
 const OPTIONS = {
   createIfMissing: true,
-  writeBufferSize: 16 * MIB,
-  cacheSize: 8 * MIB,
   blockSize: 16 * 1024,
-  maxOpenFiles: 256,
   infoLogLevel: 'warn',
 }
 const SCAN_CHUNK_BYTES = MIB
 
-export function rocksHome(directory: string): StoreHome {
+/** For all of a server's stores. This RocksDB cannot share buffers or a cache, so each gets its part when it opens. */
+const BUDGET = { writeBufferSize: 192 * MIB, cacheSize: 96 * MIB, maxOpenFiles: 3072 }
+/** A larger part would make a restart replay more, and a smaller one would flush all the time. */
+const PARTS = { min: 12, max: 96 }
+
+/** `storeCount` tells how many stores share the budget with this one. */
+export function rocksHome(directory: string, storeCount = (): number => 1): StoreHome {
   const discarded = `${directory}.discarded`
   return {
     async open() {
       await mkdir(directory, { recursive: true })
       const database = addon.db_init()
-      await call((done) => addon.db_open(database, directory, OPTIONS, done))
+      const parts = Math.min(Math.max(storeCount(), PARTS.min), PARTS.max)
+      const share = Object.entries(BUDGET).map(([name, whole]) => [name, Math.floor(whole / parts)] as const)
+      await call((done) => addon.db_open(database, directory, { ...OPTIONS, ...Object.fromEntries(share) }, done))
       return new RocksStore(database)
     },
     async wipe() {

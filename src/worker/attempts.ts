@@ -208,9 +208,9 @@ export class Attempts {
   }
 
   private abandon(attempt: Attempt): void {
-    const { job_id: jobId, type } = attempt.assignment.execution
+    const { job_id, type } = attempt.assignment.execution
     const message = `a ${type} handler is still running ${formatDuration(ABANDON_AFTER_MS)} after it was aborted, and its slot is now free: make it honour job.signal`
-    this.options.logger.error({ jobId, type }, message)
+    this.options.logger.error({ job_id, type, shard: attempt.shard }, message)
     this.drop(attempt)
   }
 

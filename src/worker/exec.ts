@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { onwardTrace } from '../telemetry/tracing'
 import { type Handler, type JobAttempt, PermanentError } from './handler'
 import { collect, collectEnd, resultOf } from './output'
 
@@ -49,7 +50,9 @@ export function execHandler(command: string): Handler {
 
 /** Not named `DUEWHEEL_…`, which a `duewheel` inside the command would take for its options. */
 function environmentOf(job: JobAttempt): Record<string, string> {
+  const trace = onwardTrace(job)
   return {
+    ...(trace && { TRACEPARENT: trace.traceparent, TRACESTATE: trace.tracestate ?? '' }),
     JOB_ID: job.jobId,
     JOB_TYPE: job.type,
     JOB_RUN_KEY: job.runKey,

@@ -1,6 +1,7 @@
 import { runKey } from '../model/events'
 import { LIMITS } from '../model/limits'
-import { type Logger, messageOf, Tally } from '../runtime/logger'
+import { type Logger, messageOf, Tally, ThrottledLog } from '../runtime/logger'
+import { inSpan } from '../telemetry/tracing'
 import { DelayedRetry, type Handler, isPermanent, type JobAttempt, JsonText, snoozeMsOf } from './handler'
 import type { AbortCause, Ending, Packed, ToEngine } from './messages'
 
@@ -10,13 +11,29 @@ const ABORT_REASONS: Record<AbortCause, [message: string, name: string]> = {
   drain: ['the worker is stopping', 'AbortError'],
 }
 
+export const WORKER_OUTCOMES = ['succeeded', 'failed', 'snoozed', 'timed_out', 'cancelled', 'handed_back'] as const
+type WorkerOutcome = (typeof WORKER_OUTCOMES)[number]
+
+const OUTCOMES: Partial<Record<AbortCause | Ending['event'], WorkerOutcome>> = {
+  'attempt.succeeded': 'succeeded',
+  'attempt.snoozed': 'snoozed',
+  timeout: 'timed_out',
+  cancel: 'cancelled',
+  drain: 'handed_back',
+}
+
+export interface Meter {
+  /** Returns what to call when the handler has ended. */
+  begin(attempt: JobAttempt): (outcome: WorkerOutcome) => void
+  close(): void
+}
+
 type Row = Packed['rows'][number]
 
 class RunningAttempt implements JobAttempt {
   readonly jobId: string
   readonly type: string
   readonly payload: unknown
-
   readonly scheduledTime: Date
   readonly attempt: number
   readonly maxAttempts: number
@@ -24,6 +41,7 @@ class RunningAttempt implements JobAttempt {
   readonly headers: Record<string, string>
   /** Made on first use: it costs more than all the rest, and most handlers never ask. */
   #controller: AbortController | undefined
+  #abortCause: AbortCause | undefined
 
   constructor(
     [, jobId, type, scheduledTime, attempt, maxAttempts, headers]: Row,
@@ -44,7 +62,12 @@ class RunningAttempt implements JobAttempt {
     return (this.#controller ??= new AbortController()).signal
   }
 
+  static abortCauseOf(attempt: RunningAttempt | undefined): AbortCause | undefined {
+    return attempt && attempt.#abortCause
+  }
+
   static abort(attempt: RunningAttempt, cause: AbortCause): void {
+    attempt.#abortCause = cause
     attempt.#controller ??= new AbortController()
     attempt.#controller.abort(new DOMException(...ABORT_REASONS[cause]))
   }
@@ -54,13 +77,16 @@ class RunningAttempt implements JobAttempt {
 export class Executor {
   private readonly running = new Map<number, RunningAttempt>()
   private readonly droppedResults: Tally
+  private readonly failures: ThrottledLog
   private endings: Ending[] = []
 
   constructor(
     private readonly handlers: ReadonlyMap<string, Handler>,
     private readonly post: (message: ToEngine) => void,
     logger: Logger,
+    private readonly meter?: Meter,
   ) {
+    this.failures = new ThrottledLog(logger)
     this.droppedResults = new Tally(
       logger,
       `a job succeeded, but its result was dropped: it must be JSON of up to ${LIMITS.resultBytes} bytes`,
@@ -79,12 +105,14 @@ export class Executor {
   }
 
   async run(row: Row, rawPayload: string): Promise<Ending> {
-    const [id, jobId, type] = row
+    const [id, jobId, type, , number] = row
     let ending: Ending
+    let measure: ReturnType<Meter['begin']> | undefined
     try {
       const attempt = new RunningAttempt(row, rawPayload, (value) => this.reportProgress(id, value))
       this.running.set(id, attempt)
-      const result = await this.handlers.get(type)!(attempt)
+      measure = this.meter?.begin(attempt)
+      const result = await inSpan(attempt, this.handlers.get(type)!)
       const delayMs = snoozeMsOf(result)
       ending =
         delayMs === undefined
@@ -96,7 +124,13 @@ export class Executor {
         : { code: 'handler_error', delay_ms: error instanceof DelayedRetry ? error.delayMs : undefined }
       ending = { id, event: 'attempt.failed', error: messageOf(error).slice(0, LIMITS.errorLength), ...verdict }
     }
+    const outcome = OUTCOMES[RunningAttempt.abortCauseOf(this.running.get(id)) ?? ending.event] ?? 'failed'
     this.running.delete(id)
+    measure?.(outcome)
+    // A handler's error can quote its payload, so it goes only to the job's history.
+    if (outcome === 'failed' || outcome === 'timed_out') {
+      this.failures.info({ job_id: jobId, type, attempt: number, outcome }, 'an attempt has failed')
+    }
     return ending
   }
 
@@ -120,7 +154,7 @@ export class Executor {
     } catch {
       // The work is done, so this must not fail the attempt.
     }
-    this.droppedResults.add({ jobId })
+    this.droppedResults.add({ job_id: jobId })
     return undefined
   }
 }

@@ -3,7 +3,9 @@ import { once } from 'node:events'
 import { request as httpRequest, type IncomingMessage } from 'node:http'
 import { request as httpsRequest } from 'node:https'
 import { finished } from 'node:stream/promises'
+import { traceHeaders } from '../model/trace'
 import { DAY_MS, SECOND_MS } from '../schedule/duration'
+import { onwardTrace } from '../telemetry/tracing'
 import { DelayedRetry, type Handler, type JobAttempt, PermanentError } from './handler'
 import { collect, resultOf } from './output'
 
@@ -46,6 +48,7 @@ function headersOf(job: JobAttempt, key: string | Buffer | undefined): Record<st
     'duewheel-type': job.type,
     'duewheel-attempt': String(job.attempt),
     'duewheel-scheduled-time': job.scheduledTime.toISOString(),
+    ...traceHeaders(onwardTrace(job)),
     'webhook-id': id,
     'webhook-timestamp': timestamp,
     ...(signature && { 'webhook-signature': `v1,${signature}` }),

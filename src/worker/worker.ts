@@ -1,17 +1,18 @@
 import { hostname } from 'node:os'
 import { Worker as Thread } from 'node:worker_threads'
+import type { Registry } from 'prom-client'
 import { hasCode } from '../kafka/errors'
 import { type BearerToken, checkKafkaOptions, type KafkaOptions } from '../kafka/options'
 import { readDuration, readInteger } from '../model/fields'
+import { LIMITS } from '../model/limits'
 import { Names } from '../protocol/names'
 import { type Logger, messageOf, stderrLogger } from '../runtime/logger'
 import { packagePath } from '../runtime/package-files'
-import { Executor } from './executor'
+import { Executor, type Meter } from './executor'
 import { type Handlers, type JobTypes, readHandlers } from './handler'
 import type { EngineOptions, FromEngine, ToEngine } from './messages'
 
 export const WORKER_DEFAULTS = { concurrency: 100, drainTimeout: '25s' }
-const CONCURRENCY_MAX = 100_000
 
 /** What a worker runs, and how much of it at once. */
 export interface WorkerOptions<Jobs = JobTypes> extends KafkaOptions {
@@ -25,6 +26,8 @@ export interface WorkerOptions<Jobs = JobTypes> extends KafkaOptions {
   drainTimeout?: string
   /** Shown as `owner` in events and history. Defaults to the host name and process id. */
   name?: string
+  /** A prom-client `Registry`, to which the worker adds its metrics. */
+  metrics?: { registerMetric(metric: never): void }
   /** Defaults to printing warnings and errors on stderr. */
   logger?: Logger
 }
@@ -35,10 +38,12 @@ export class Worker<Jobs = JobTypes> {
   private readonly drainTimeoutMs: number
   private readonly logger: Logger
   private readonly executor: Executor
+  private readonly meter: Meter | undefined
   private readonly tokenProvider: (() => Promise<BearerToken>) | null
   private thread: Thread | null = null
   private started: Promise<void> | null = null
   private exited: Promise<void> = Promise.resolve()
+  private hasStarted = false
   private isStopping = false
 
   constructor(options: WorkerOptions<Jobs>) {
@@ -59,12 +64,18 @@ export class Worker<Jobs = JobTypes> {
       usesTokens: this.tokenProvider !== null,
       namespace: new Names(options.namespace).namespace,
       types: [...handlers.keys()],
-      concurrency: readInteger('concurrency', concurrency, 1, CONCURRENCY_MAX),
+      concurrency: readInteger('concurrency', concurrency, 1, LIMITS.workerConcurrency),
       owner: options.name ?? `${hostname()}:${process.pid}`,
     }
     this.drainTimeoutMs = readDuration('drainTimeout', drainTimeout)
     this.logger = options.logger ?? stderrLogger
-    this.executor = new Executor(handlers, (message) => this.post(message), this.logger)
+    this.meter = options.metrics && meterFor(options.metrics as Registry, this.engineOptions)
+    this.executor = new Executor(handlers, (message) => this.post(message), this.logger, this.meter)
+  }
+
+  /** It has found its namespace, and is not stopping. */
+  get isReady(): boolean {
+    return this.hasStarted && !this.isStopping
   }
 
   /** Resolves once the worker has found the namespace. Until then it waits, and says what for. */
@@ -79,8 +90,9 @@ export class Worker<Jobs = JobTypes> {
         execArgv: [],
       }))
       this.exited = new Promise((onExit) => thread.once('exit', () => onExit()))
-      void this.exited.then(resolve)
+      void this.exited.then(() => this.meter?.close()).then(resolve)
       thread.on('message', (message: FromEngine) => {
+        this.hasStarted ||= message.kind === 'ready'
         if (message.kind === 'ready') resolve()
         else if (message.kind === 'failed') reject(new Error(message.message))
         this.receive(message)
@@ -119,4 +131,9 @@ export class Worker<Jobs = JobTypes> {
   private post(message: ToEngine): void {
     this.thread?.postMessage(message)
   }
+}
+
+/** Loads prom-client only for a worker that uses it. */
+function meterFor(registry: Registry, options: EngineOptions): Meter {
+  return (module.require('./metrics') as typeof import('./metrics')).workerMeter(registry, options)
 }

@@ -15,7 +15,16 @@ test('the compose file is valid', async () => {
       'json',
     ]).output(),
   )
-  expect(Object.keys(services)).toEqual(['connect', 'kafka', 'postgres', 'registry', 'server-1', 'server-2', 'worker'])
+  expect(Object.keys(services)).toEqual([
+    'connect',
+    'kafka',
+    'postgres',
+    'prometheus',
+    'registry',
+    'server-1',
+    'server-2',
+    'worker',
+  ])
   expect(
     Object.values(services).flatMap(({ ports = [] }) => ports.filter(({ host_ip }) => host_ip !== '127.0.0.1')),
   ).toEqual([])

@@ -2,7 +2,7 @@ const { execFileSync } = require('node:child_process')
 const { createHash } = require('node:crypto')
 const { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } = require('node:fs')
 const { homedir } = require('node:os')
-const { join } = require('node:path')
+const { delimiter, join } = require('node:path')
 
 // What the tests use beside duewheel. Each part is installed once, into the user's cache.
 
@@ -33,6 +33,12 @@ function debian(name, path) {
   run(command, [...args, 'update'])
   run(command, [...args, 'install', '--yes', '--no-install-recommends', name])
   return path
+}
+
+function onPath(name) {
+  return process.env.PATH.split(delimiter)
+    .map((directory) => join(directory, name))
+    .find(existsSync)
 }
 
 function conda(name, spec) {
@@ -89,6 +95,8 @@ const installed = {
   },
   kcat: () => debian('kcat', '/usr/bin/kcat'),
   postgres: () => join(POSTGRES, readdirSync(debian('postgresql', POSTGRES)).at(-1), 'bin'),
+  chromium: () => onPath('chromium') ?? debian('chromium', '/usr/bin/chromium'),
+  promtool: () => onPath('promtool') ?? debian('prometheus', '/usr/bin/promtool'),
   compose: () => conda('docker-compose', 'docker-compose'),
   node24: () => conda('node', 'nodejs=24'),
 }

@@ -89,6 +89,10 @@ class SimulatedFeed {
     return this.#records[0]?.offset ?? this.fetchOffset
   }
 
+  get nextTimestamp() {
+    return this.#records[0]?.timestamp
+  }
+
   get hasRecords() {
     return this.#records.length > 0
   }

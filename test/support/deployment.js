@@ -64,8 +64,12 @@ class Deployment {
     return child
   }
 
-  async serverProcess(name = 'server') {
-    const server = this.process('server', ['--partitions', 4, '--port', 0, '--data-dir', this.dataDir(name)])
+  async serverProcess(name = 'server', args = [], options) {
+    const server = this.process(
+      'server',
+      ['--partitions', 4, '--port', 0, '--data-dir', this.dataDir(name), ...args],
+      options,
+    )
     server.url = (await server.says(/listening on ([^"]+)/))[1]
     await until(async () => (await http(server, 'GET', '/readyz')).status === 200)
     this.#follow()
@@ -99,14 +103,15 @@ class Deployment {
   }
 }
 
-async function http({ url }, method, path, body) {
+async function http({ url }, method, path, body, more) {
   const answer = await callHttp(url, {
     method,
     path,
     body: typeof body === 'object' ? JSON.stringify(body) : body,
     timeoutMs: 30_000,
+    ...more,
   })
-  return { ...answer, json: JSON.parse(answer.body) }
+  return { ...answer, json: answer.headers['content-type'].includes('json') ? JSON.parse(answer.body) : undefined }
 }
 
 /** A test with a deployment of its own. They mostly wait, so they run side by side. */

@@ -2,7 +2,7 @@ const { once, setMaxListeners } = require('node:events')
 const { connect } = require('node:net')
 const { createInterface } = require('node:readline')
 const { openHttp } = require('../../dist/runtime/http-call')
-const { ROUTES } = require('../../dist/server/http/routes')
+const { ROUTES } = require('../../dist/server/http/routes/table')
 const { Child } = require('../support/child')
 const { Deployment, http } = require('../support/deployment')
 const { checkerOf } = require('../support/schemas')
@@ -48,7 +48,26 @@ test('the OpenAPI document is valid, and has every public route', async () => {
   const verdict = await new Child(process.execPath, ['--input-type=module', '-e', script]).output()
   expect(JSON.parse(verdict)).toEqual({ valid: true })
   const undescribed = ROUTES.filter(({ method, path }) => !openApi.paths[path]?.[method.toLowerCase()])
-  expect(undescribed.filter(({ path }) => !path.startsWith('/internal/'))).toEqual([])
+  expect(undescribed.filter(({ path }) => !/^\/(internal\/|dashboard\/|$)/.test(path))).toEqual([])
+})
+
+test('the routes about health answer as it says', async () => {
+  for (const path of ['/status', '/workers', '/access', '/dead/groups']) {
+    expect((await call(first, 'GET', path)).status).toBe(200)
+  }
+})
+
+test('a schedule is explained as a job would get it', async () => {
+  const explain = async (query) => (await call(first, 'GET', `/next?after=2027-03-27T00:00:00Z&count=2&${query}`)).json
+  expect(await explain('cron=30+2+*+*+*&timezone=Europe/Paris&dst_gap=skip')).toEqual({
+    words: 'At 02:30 (Europe/Paris)',
+    times: ['2027-03-27T01:30:00.000Z', '2027-03-29T00:30:00.000Z'],
+  })
+  expect(await explain('every=1h&created_at=2027-01-01T00:10:00Z&end_at=2027-03-27T01:00:00Z')).toEqual({
+    words: 'Every 1h',
+    times: ['2027-03-27T00:10:00.000Z'],
+  })
+  expect([await explain('cron=61+*+*+*+*'), await explain('')]).toMatchObject([{ field: 'cron' }, { field: 'cron' }])
 })
 
 test('a batch answers each command on its own, and keeps the order of one job’s', async () => {
@@ -113,7 +132,7 @@ test('lists and counts follow jobs through every status', async () => {
   expect((await listAll('prefix=s-&status=FAILED,queued')).flat()).toEqual(['s-failed', 's-queued'])
 
   const { json } = await call(first, 'GET', '/stats')
-  expect(json.types.filter(({ type }) => type === 'mixed' || type === 'unworked')).toEqual([
+  expect(json.types.filter(({ type }) => type === 'mixed' || type === 'unworked')).toMatchObject([
     { type: 'mixed', jobs: 5, pending: 1, queued: 0, running: 1, succeeded: 1, failed: 1, cancelled: 1, paused: 0 },
     { type: 'unworked', jobs: 1, pending: 0, queued: 1, running: 0, succeeded: 0, failed: 0, cancelled: 0, paused: 0 },
   ])
@@ -123,7 +142,7 @@ test('lists and counts follow jobs through every status', async () => {
 test('the cluster shows each shard’s owner and standby', async () => {
   const { json } = await call(second, 'GET', '/cluster')
   const urls = [first.url, second.url].sort()
-  expect(json.servers).toEqual(urls.map((url) => ({ url, reachable: true })))
+  expect(json.servers).toMatchObject(urls.map((url) => ({ url, reachable: true })))
   expect(json.shards.map(({ owner, serving, standbys }) => [serving, [owner, standbys[0].url].sort()])).toEqual(
     Array(4).fill([true, urls]),
   )

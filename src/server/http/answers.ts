@@ -12,6 +12,9 @@ const PROBLEM_STATUSES = {
   unknown_field: 400,
   unknown_type: 400,
   bad_request: 400,
+  unauthorized: 401,
+  read_only: 403,
+  forbidden_origin: 403,
   forbidden_target: 403,
   not_found: 404,
   no_such_route: 404,
@@ -44,6 +47,7 @@ export function ok(value: unknown): HttpAnswer {
 export function problemOf(problem: Problem, status: number = PROBLEM_STATUSES[problem.code]): HttpAnswer {
   return json(status, JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, ...problem }), {
     'content-type': 'application/problem+json; charset=utf-8',
+    'www-authenticate': status === 401 ? 'Bearer' : undefined,
     'retry-after': status === 503 ? '1' : undefined,
   })
 }

@@ -1,29 +1,49 @@
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify'
+import type { Guard, Right } from '../../access/guard'
+import type { Certificate } from '../../access/listening'
 import { KafkaError } from '../../kafka/errors'
 import { suggest } from '../../model/fields'
 import { invalidField, Rejection } from '../../model/rejection'
+import { readTrace } from '../../model/trace'
 import type { HttpAnswer } from '../../runtime/http-call'
 import type { Logger } from '../../runtime/logger'
 import { quote } from '../../schedule/invalid-value'
 import { problemOf, refusal } from './answers'
-import type { Backend, QueryValues } from './backend'
+import type { QueryValues } from './backend'
 import { FORWARDED_HEADER } from './one-job'
-import { type Route, ROUTES } from './routes'
+import { ROUTES } from './routes/table'
+import type { Host, Route } from './routes/route'
 
 /** How long a request may take to arrive. */
 const REQUEST_TIMEOUT_MS = 30_000
 const NO_BODY = Buffer.alloc(0)
 
-export function buildHttpServer(backend: () => Backend | null, stallMs: number, logger: Logger): FastifyInstance {
+export interface HttpOptions {
+  host: Host
+  guard: Guard
+  certificate: Certificate | null
+  stallMs: number
+  logger: Logger
+}
+
+export function buildHttpServer({ host, guard, certificate, stallMs, logger }: HttpOptions): FastifyInstance {
   const answerError = (error: FastifyError | Rejection, request: FastifyRequest, reply: FastifyReply): void =>
     send(reply, answerTo(error, request, logger))
   const app = fastify({
+    ...(certificate && ({ https: certificate } as object)),
     requestTimeout: REQUEST_TIMEOUT_MS,
     connectionTimeout: stallMs,
     forceCloseConnections: 'idle',
     // Long enough that an overlong id is refused by name, and not taken for an unknown route.
     routerOptions: { maxParamLength: 16 * 1024 },
     frameworkErrors: answerError,
+  })
+  // Before any body is read, and for paths that no route has too.
+  app.addHook('onRequest', ({ headers, routeOptions }, reply, next) => {
+    const { needs = 'read' } = routeOptions.config as Pick<Route, 'needs'>
+    const denial = needs === 'nothing' ? null : guard.deny(headers, needs)
+    if (denial) send(reply, problemOf(denial))
+    else next()
   })
   // Bodies stay bytes, so that payloads are not rewritten.
   app.removeAllContentTypeParsers()
@@ -37,17 +57,19 @@ export function buildHttpServer(backend: () => Backend | null, stallMs: number, 
     app.route<{ Params: { name?: string }; Body: Buffer | undefined }>({
       method: route.method,
       url: route.path.replace(/\{\w+\}/, ':name'),
+      config: { needs: route.needs ?? ((route.method === 'GET' ? 'read' : 'write') satisfies Right) },
       bodyLimit: route.bodyBytesMax,
       // A stream has no end that a HEAD could wait for.
       exposeHeadRoute: route.path !== '/events',
       async handler({ params: { name = '' }, query, body = NO_BODY, headers }, reply) {
-        const isForwarded = FORWARDED_HEADER in headers
         const answer = await route.answer({
+          ...host,
           name,
-          query: readQuery(route, query as object),
+          query: route.needs === 'nothing' ? {} : readQuery(route, query as object),
           body,
-          isForwarded,
-          backend: backend(),
+          isForwarded: FORWARDED_HEADER in headers,
+          trace: readTrace((name) => headers[name]),
+          right: () => guard.rightOf(headers),
         })
         if (typeof answer === 'function') return answer(reply.hijack().raw)
         send(reply, answer)
@@ -88,5 +110,5 @@ function answerTo(error: FastifyError | Rejection, request: FastifyRequest, logg
 
 function send(reply: FastifyReply, { status, headers, body }: HttpAnswer): void {
   for (const [name, value] of Object.entries(headers)) if (value !== undefined) reply.header(name, value)
-  reply.code(status).send(body)
+  reply.header('x-content-type-options', 'nosniff').code(status).send(body)
 }

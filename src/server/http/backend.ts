@@ -2,6 +2,8 @@ import type { ControlLog } from '../../namespace/control-log'
 import type { NamespaceSettings } from '../../namespace/settings'
 import type { Names } from '../../protocol/names'
 import type { Log } from '../../shard/environment'
+import type { ClockWatch } from '../health/clock-watch'
+import type { Surveyor } from '../health/surveyor'
 import type { Ownership } from '../ownership'
 import type { EventStreams } from './event-streams'
 
@@ -13,6 +15,10 @@ export interface Backend {
   settings: NamespaceSettings
   controls: ControlLog
   streams: EventStreams
+  clockWatch: ClockWatch
+  surveyor: Surveyor
+  /** What this server shows to others. */
+  token: string | undefined
 }
 
 /** How long a request waits for a shard. */

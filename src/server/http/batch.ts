@@ -6,13 +6,14 @@ import { readJobId } from '../../model/fields'
 import { LIMITS } from '../../model/limits'
 import { rawMembers } from '../../model/raw-json'
 import { invalidField, Rejection } from '../../model/rejection'
+import { traceHeaders } from '../../model/trace'
 import { encodeCommand } from '../../protocol/commands'
 import { shardOf } from '../../protocol/partition'
 import type { Outcome } from '../../shard/core/tasks'
 import { noOwner, type Problem, refusal } from './answers'
 import type { Backend } from './backend'
 import { askPeer } from './peers'
-import { applyHere, type EncodedCommand, failureOf, withJobId } from './writes'
+import { applyHere, type Caller, type EncodedCommand, failureOf, withJobId } from './writes'
 
 const BATCH_WAIT_MS = 12_000
 
@@ -21,7 +22,7 @@ interface Entry extends EncodedCommand {
 }
 
 /** Applies each command on its own, and those of one job in order. Only a batch from a user is passed on. */
-export async function applyBatch(backend: Backend, body: Buffer, isForwarded: boolean): Promise<BatchResult[]> {
+export async function applyBatch(backend: Backend, body: Buffer, caller: Caller): Promise<BatchResult[]> {
   const results: BatchResult[] = []
   const byShard: Entry[][] = []
   for (const [index, text] of commandTexts(body).entries()) {
@@ -30,7 +31,7 @@ export async function applyBatch(backend: Backend, body: Buffer, isForwarded: bo
     else (byShard[shardOf(command.jobId, backend.ownership.shards.length)] ??= []).push({ ...command, index })
   }
   const sending = byShard.map(async (entries, shard) => {
-    const outcomes = await send(backend, shard, entries, isForwarded).catch((error: unknown) =>
+    const outcomes = await send(backend, shard, entries, caller).catch((error: unknown) =>
       unavailable(entries, failureOf(error, shard)),
     )
     entries.forEach(({ index }, place) => (results[index] = outcomes[place]!))
@@ -67,15 +68,25 @@ function readCommandText(text: string): EncodedCommand | BatchResult {
   }
 }
 
-async function send(backend: Backend, shard: number, entries: Entry[], isForwarded: boolean): Promise<BatchResult[]> {
+async function send(
+  backend: Backend,
+  shard: number,
+  entries: Entry[],
+  { isForwarded, trace }: Caller,
+): Promise<BatchResult[]> {
   const { ownership } = backend
   if (ownership.shards[shard]!.role === 'owner') {
-    const outcomes = await applyHere(backend, shard, entries, { waitMs: BATCH_WAIT_MS, wantsView: false })
+    const outcomes = await applyHere(backend, shard, entries, { waitMs: BATCH_WAIT_MS, wantsView: false, trace })
     return entries.map(({ jobId }, index) => resultOf(jobId, outcomes[index] ?? null))
   }
   const url = ownership.ownerUrl(shard)
   if (isForwarded || url === undefined) return unavailable(entries, noOwner(shard))
-  return askPeer(url, { method: 'POST', path: '/internal/batch', body: `[${entries.map(withJobId).join()}]` })
+  return askPeer(backend, url, {
+    method: 'POST',
+    path: '/internal/batch',
+    headers: traceHeaders(trace),
+    body: `[${entries.map(withJobId).join()}]`,
+  })
 }
 
 function resultOf(job_id: string, outcome: Outcome | null): BatchResult {

@@ -15,7 +15,7 @@ import { askAllShards, askOwnShards } from './peers'
 const PAGE_BYTES = 8 * 1024 * 1024
 
 export async function listJobs(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
-  const parts = await askAllShards(backend.ownership, pathWith('/internal/jobs', query), listOwnJobs(backend, query))
+  const parts = await askAllShards(backend, pathWith('/internal/jobs', query), listOwnJobs(backend, query))
   if (!Array.isArray(parts)) return problemOf(parts)
   const { items: jobs, cursor } = mergePages(parts, ({ job_id }) => job_id, limitOf(query))
   return json(200, `{"jobs":[${jobs.map(encodeJob).join()}],"cursor":${JSON.stringify(cursor)}}`)

@@ -1,24 +1,25 @@
 import type { CommandDocument, Op } from '../../model/command'
 import { readJobId } from '../../model/fields'
 import { invalidField } from '../../model/rejection'
+import { traceHeaders } from '../../model/trace'
 import { encodeCommand, routeOf } from '../../protocol/commands'
 import { shardOf } from '../../protocol/partition'
 import { callHttp, type HttpAnswer, type HttpCall, jobPath } from '../../runtime/http-call'
 import { accepted, answerOf, noOwner, problemOf } from './answers'
 import { type Backend, PEER_TIMEOUT_MS, WAIT_MS } from './backend'
-import { applyHere, failureOf, withJobId } from './writes'
+import { applyHere, type Caller, failureOf, withJobId } from './writes'
 
 // Reads and changes any job: here if this server owns its shard, and else through the server that does.
 
 /** A request is passed on once at most, so servers that disagree about an owner cannot pass it round. */
 export const FORWARDED_HEADER = 'duewheel-forwarded'
 
-export async function readJob(backend: Backend, jobId: string, isForwarded: boolean): Promise<HttpAnswer> {
+export async function readJob(backend: Backend, jobId: string, caller: Caller): Promise<HttpAnswer> {
   const { shards } = backend.ownership
   const index = shardOf(readJobId(jobId), shards.length)
   if (shards[index]!.role !== 'owner') {
     const call = { method: 'GET', path: jobPath(jobId) }
-    return forward(backend, index, isForwarded, call).catch(() => problemOf(noOwner(index)))
+    return forward(backend, index, caller, call).catch(() => problemOf(noOwner(index)))
   }
   const outcome = await shards[index]!.read(jobId, WAIT_MS)
   return outcome ? answerOf(outcome) : problemOf(noOwner(index))
@@ -29,7 +30,7 @@ export async function writeJob(
   op: Op,
   jobId: string,
   { values, payload }: CommandDocument,
-  isForwarded: boolean,
+  caller: Caller,
 ): Promise<HttpAnswer> {
   if ((values.op ?? op) !== op) throw invalidField('op', `must be left out, or be "${op}", on this route`)
   const command = { jobId, value: encodeCommand(jobId, { values: { ...values, op }, payload }) }
@@ -39,9 +40,13 @@ export async function writeJob(
     if (shards[index]!.role !== 'owner') {
       const { method, suffix } = routeOf(op)
       const path = op === 'create' ? '/jobs' : jobPath(jobId) + suffix
-      return await forward(backend, index, isForwarded, { method, path, body: withJobId(command) })
+      return await forward(backend, index, caller, { method, path, body: withJobId(command) })
     }
-    const [outcome] = await applyHere(backend, index, [command], { waitMs: WAIT_MS, wantsView: true })
+    const [outcome] = await applyHere(backend, index, [command], {
+      waitMs: WAIT_MS,
+      wantsView: true,
+      trace: caller.trace,
+    })
     return outcome ? answerOf(outcome) : accepted(jobId)
   } catch (error) {
     return problemOf({ ...failureOf(error, index), job_id: jobId })
@@ -49,15 +54,19 @@ export async function writeJob(
 }
 
 async function forward(
-  { ownership }: Backend,
+  { ownership, token }: Backend,
   shard: number,
-  isForwarded: boolean,
+  { isForwarded, trace }: Caller,
   call: Pick<HttpCall, 'method' | 'path' | 'body'>,
 ): Promise<HttpAnswer> {
   const url = ownership.ownerUrl(shard)
   if (isForwarded || url === undefined) return problemOf(noOwner(shard))
-  const headers = { [FORWARDED_HEADER]: '1', 'content-type': 'application/json' }
-  const answer = await callHttp(url, { ...call, headers, timeoutMs: PEER_TIMEOUT_MS })
+  const headers = { [FORWARDED_HEADER]: '1', 'content-type': 'application/json', ...traceHeaders(trace) }
+  const answer = await callHttp(url, { ...call, headers, token, timeoutMs: PEER_TIMEOUT_MS })
+  // The caller's own token was good, so this is not theirs to mend.
+  if (answer.status === 401) {
+    return problemOf({ ...noOwner(shard), detail: `the server at ${url} has another token; nothing was changed` })
+  }
   return {
     ...answer,
     headers: Object.fromEntries(

@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http'
-import { readPackageJson } from '../../runtime/package-files'
+import { PACKAGE } from '../../runtime/package-files'
 import { components, type JsonSchema, ref, text } from './schemas'
 
 export interface Operation {
@@ -15,14 +15,15 @@ export interface Operation {
 interface Described {
   method: string
   path: string
+  needs?: string
   query?: Record<string, JsonSchema>
   operation?: Operation
 }
 
 export function openApiDocument(routes: readonly Described[]): object {
-  const { version, description } = readPackageJson('package.json') as Record<string, string>
+  const { version, description } = PACKAGE
   const paths: Record<string, Record<string, object>> = {}
-  for (const { method, path, query = {}, operation } of routes) {
+  for (const { method, path, needs, query = {}, operation } of routes) {
     if (!operation) continue
     const parameters = [
       ...Array.from(path.matchAll(/\{(\w+)\}/g), ([, name]) => ({ name, in: 'path', required: true, schema: text })),
@@ -33,13 +34,18 @@ export function openApiDocument(routes: readonly Described[]): object {
         schema,
       })),
     ]
-    paths[path] = { ...paths[path], [method.toLowerCase()]: { ...describe(operation), parameters } }
+    const isOpen = needs === 'nothing'
+    const problems = isOpen ? operation.problems : [...operation.problems, 401, 403]
+    const described = { ...describe({ ...operation, problems }), parameters, security: isOpen ? [] : undefined }
+    paths[path] = { ...paths[path], [method.toLowerCase()]: described }
   }
   return {
     openapi: '3.1.0',
     info: { title: 'duewheel', version, description },
     paths,
-    components: { schemas: components() },
+    // A server that has no token wants none.
+    security: [{ token: [] }, {}],
+    components: { schemas: components(), securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
   }
 }
 

@@ -2,15 +2,16 @@ import { callHttp, type HttpCall } from '../../runtime/http-call'
 import type { Shard } from '../../shard/shard'
 import type { Ownership } from '../ownership'
 import { noOwner, type Problem } from './answers'
-import { PEER_TIMEOUT_MS } from './backend'
+import { type Backend, PEER_TIMEOUT_MS } from './backend'
 
 // Routes under /internal/ answer only for the server that is asked. These put such answers together.
 
 export async function askPeer<Answer>(
+  { token }: Backend,
   url: string,
   call: Omit<HttpCall, 'timeoutMs'> & Partial<HttpCall>,
 ): Promise<Answer> {
-  const { status, body } = await callHttp(url, { timeoutMs: PEER_TIMEOUT_MS, ...call })
+  const { status, body } = await callHttp(url, { timeoutMs: PEER_TIMEOUT_MS, token, ...call })
   if (status !== 200) throw new Error(`the server at ${url} answered ${status}`)
   return JSON.parse(body) as Answer
 }
@@ -25,13 +26,16 @@ export function askOwnShards<Answer>(
 
 /** Every shard's answer, or else a problem: part of a count or a list would pass for the whole. */
 export async function askAllShards<Answer>(
-  ownership: Ownership,
+  backend: Backend,
   path: string,
   own: Promise<(Answer | null)[]>,
 ): Promise<Answer[] | Problem> {
+  const { ownership } = backend
   const { shards } = ownership
   const urls = new Set(shards.flatMap(({ role }, shard) => (role === 'owner' ? [] : (ownership.ownerUrl(shard) ?? []))))
-  const theirs = [...urls].map((url) => askPeer<(Answer | null)[]>(url, { method: 'GET', path }).catch(() => []))
+  const theirs = [...urls].map((url) =>
+    askPeer<(Answer | null)[]>(backend, url, { method: 'GET', path }).catch(() => []),
+  )
   const byServer = await Promise.all([own, ...theirs])
   const answers = shards.map((_, shard) => byServer.find((answers) => answers[shard])?.[shard])
   const missing = answers.indexOf(undefined)

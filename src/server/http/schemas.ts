@@ -1,5 +1,6 @@
 import { JOB_STATUSES } from '../../model/events'
-import { COUNT_NAMES } from '../../model/stats'
+import { FINDING_CODES } from '../../model/overview'
+import { COUNT_NAMES, FLOW_NAMES } from '../../model/stats'
 import { readPackageJson } from '../../runtime/package-files'
 
 // JSON Schemas of what routes take and give. They describe; the model checks, since its errors name the cause.
@@ -37,6 +38,8 @@ function eventSchema(): JsonSchema {
 }
 
 const COUNTS = Object.fromEntries(COUNT_NAMES.map((name) => [name, count]))
+const FLOW = Object.fromEntries(FLOW_NAMES.map((name) => [name, count]))
+const restored = said('From 0 to 1, while the changelog is read.', orNull({ type: 'number' }))
 const TYPE_SETTINGS = {
   paused: flag,
   rate: said('Of attempt starts, such as 100/s.', orNull(text)),
@@ -113,6 +116,33 @@ export function components(): Record<string, JsonSchema> {
       ),
       cursor: said('Null on the last page.', orNull(text)),
     }),
+    FailureGroups: objectOf({
+      runs: count,
+      exact: said('False if there were too many to count them all.', flag),
+      groups: listOf(objectOf({ type: text, pattern: text, runs: count, first_failed_at: time, last_failed_at: time })),
+    }),
+    Schedule: objectOf({ words: text, times: listOf(time) }),
+    Workers: objectOf({
+      type: text,
+      workers: listOf(objectOf({ client_id: text, host: text })),
+      lag: said('In offsets.', count),
+      waiting_since: said('When the next execution was dispatched, in the partition with the most lag.', orNull(time)),
+    }),
+    Status: objectOf({
+      ok: said('There is no finding of the severity error.', flag),
+      namespace: text,
+      findings: listOf(
+        objectOf(
+          {
+            severity: { type: 'string', enum: ['error', 'warning'] },
+            code: { ...text, examples: FINDING_CODES },
+            message: text,
+            advice: text,
+          },
+          { type: text },
+        ),
+      ),
+    }),
     Matched: objectOf(
       { matched: count, exact: said('False if there were too many to count them all.', flag) },
       { id: text },
@@ -128,7 +158,7 @@ export function components(): Record<string, JsonSchema> {
     }),
     Stats: objectOf({
       counts: objectOf(COUNTS),
-      types: listOf(objectOf({ type: text, ...COUNTS })),
+      types: listOf(objectOf({ type: text, ...COUNTS, recent: said('In the last minute.', objectOf(FLOW)) })),
       lateness: objectOf({
         window_ms: count,
         dispatched: count,
@@ -136,19 +166,24 @@ export function components(): Record<string, JsonSchema> {
         p99_ms: orNull(count),
         max_ms: orNull(count),
       }),
+      throughput: objectOf({ step_ms: count, steps: listOf(objectOf({ from: time, ...FLOW })) }),
     }),
     Cluster: objectOf({
       namespace: text,
       encoding: { type: 'string', enum: ['json', 'avro'] },
       watermark: said('Everything due before this has been dispatched.', orNull(time)),
-      servers: listOf(objectOf({ url: text, reachable: flag })),
+      servers: listOf(
+        objectOf({ url: text, reachable: flag, version: orNull(text), clock_skew_ms: orNull({ type: 'integer' }) }),
+      ),
       shards: listOf(
         objectOf({
           shard: count,
           owner: orNull(text),
           serving: flag,
+          restored,
+          command_lag: said('In offsets.', orNull(count)),
           watermark: orNull(time),
-          standbys: listOf(objectOf({ url: text, warm: flag })),
+          standbys: listOf(objectOf({ url: text, warm: flag, restored })),
         }),
       ),
     }),

@@ -1,28 +1,23 @@
 import { intervalMsOf } from '../../model/controls'
 import { readInteger, readType, refuseUnknown } from '../../model/fields'
+import { LIMITS } from '../../model/limits'
+import type { TypeView } from '../../model/overview'
 import { invalidField } from '../../model/rejection'
 import { noCounts } from '../../model/stats'
-import type { TypeChanges } from '../../namespace/control-log'
 import type { HttpAnswer } from '../../runtime/http-call'
 import { quote } from '../../schedule/invalid-value'
 import { ok, problemOf } from './answers'
 import type { Backend } from './backend'
-import { countsByType, ownStats } from './overview'
-import { askAllShards } from './peers'
+import { allStats, countsByType } from './stats'
 
-const CONCURRENCY_MAX = 1_000_000
-
-function settingsOf({ controls }: Backend, type: string): Required<TypeChanges> & { type: string } {
+function settingsOf({ controls }: Backend, type: string): Omit<TypeView, 'counts'> {
   const { isPaused, rate, concurrency } = controls.of(type)
   return { type, paused: isPaused, rate, concurrency }
 }
 
 /** Those that have jobs, a pause or a limit. */
 export async function listTypes(backend: Backend): Promise<HttpAnswer> {
-  const [parts] = await Promise.all([
-    askAllShards(backend.ownership, '/internal/stats', ownStats(backend)),
-    backend.controls.catchUp(),
-  ])
+  const [parts] = await Promise.all([allStats(backend), backend.controls.catchUp()])
   if (!Array.isArray(parts)) return problemOf(parts)
   const byType = countsByType(parts)
   const controlled = [...backend.controls.types].filter(
@@ -40,7 +35,7 @@ export async function changeType(backend: Backend, type: string, values: Record<
     throw invalidField('paused', `expected true or false, got ${quote(paused)}`)
   }
   if (rate != null) intervalMsOf(rate)
-  if (concurrency != null) readInteger('concurrency', concurrency, 1, CONCURRENCY_MAX)
+  if (concurrency != null) readInteger('concurrency', concurrency, 1, LIMITS.typeConcurrency)
   await backend.controls.changeType(readType(type), { ...values, paused: paused === null ? false : paused })
   return ok(settingsOf(backend, type))
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { type Trace, withTrace } from '../../model/trace'
 import { REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
 import { messageOf } from '../../runtime/logger'
 import type { Outcome } from '../../shard/core/tasks'
@@ -6,6 +7,13 @@ import { noOwner, type Problem } from './answers'
 import type { Backend } from './backend'
 
 // Every write is a command on the jobs topic, like any other producer's.
+
+/** Where a write comes from. */
+export interface Caller {
+  /** Another server has passed it on. */
+  isForwarded: boolean
+  trace: Trace | null
+}
 
 export interface EncodedCommand {
   jobId: string
@@ -17,7 +25,7 @@ export async function applyHere(
   { ownership, log, names }: Backend,
   shard: number,
   commands: readonly EncodedCommand[],
-  { waitMs, wantsView }: { waitMs: number; wantsView: boolean },
+  { waitMs, wantsView, trace }: { waitMs: number; wantsView: boolean; trace: Trace | null },
 ): Promise<(Outcome | null)[]> {
   const requestIds = commands.map(() => randomUUID())
   // Listening starts first: the shard can apply a command before its producer hears that it was written.
@@ -25,10 +33,10 @@ export async function applyHere(
   const records = commands.map(({ jobId, value }, index) => ({
     key: jobId,
     value,
-    headers: [
-      { name: REQUEST_HEADER, value: requestIds[index]! },
-      ...(wantsView ? [{ name: VIEW_HEADER, value: '1' }] : []),
-    ],
+    headers: withTrace(
+      [{ name: REQUEST_HEADER, value: requestIds[index]! }, ...(wantsView ? [{ name: VIEW_HEADER, value: '1' }] : [])],
+      trace,
+    ),
   }))
   await log.append({ topic: names.jobs, partition: shard, records })
   return Promise.all(outcomes)

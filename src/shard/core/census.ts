@@ -29,9 +29,12 @@ export class Census {
     this.byType = new Map(rows.map(({ type, counts }) => [type, counts]))
   }
 
-  /** True only between steps. */
+  /** As of the last step that has been decided. */
   rows(): TypeCounts[] {
-    return Array.from(this.byType, ([type, counts]) => ({ type, counts: { ...counts } }))
+    return Array.from(this.byType, ([type, counts]) => ({
+      type,
+      counts: { ...(this.touched.get(type)?.stored ?? counts) },
+    }))
   }
 
   count(job: Job, sign: 1 | -1): void {

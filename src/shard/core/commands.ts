@@ -126,18 +126,18 @@ function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt 
   return done
 }
 
-function intervene(step: Step, job: Job, { op, range, scheduledTime }: Command): Done {
-  switch (op) {
+function intervene(step: Step, job: Job, command: Command): Done {
+  switch (command.op) {
     case 'pause':
       return job.isPaused ? ['job.unchanged', job] : (pause(step, job), ['job.paused', job])
     case 'resume':
       return job.isPaused ? (resume(step, job), ['job.resumed', job]) : ['job.unchanged', job]
     case 'trigger':
-      return ['job.updated', job, trigger(step, job)]
+      return ['job.updated', job, trigger(step, job, command)]
     case 'backfill':
-      return [backfill(step, job, range!) > 0 ? 'job.updated' : 'job.unchanged', job]
+      return [backfill(step, job, command.range!) > 0 ? 'job.updated' : 'job.unchanged', job]
     case 'retry':
-      return ['job.updated', job, retry(step, job, scheduledTime)]
+      return ['job.updated', job, retry(step, job, command)]
     default:
       return ['job.cancelled', cancel(step, job)]
   }

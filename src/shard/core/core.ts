@@ -7,7 +7,6 @@ import { applyCommand } from './commands'
 import { type Destination, dispatch } from './dispatch'
 import { redrive } from './interventions'
 import { PAGE_BYTES } from './lane'
-import { Lateness } from './lateness'
 import { Leases } from './leases'
 import { isMissed, isOld } from './misfires'
 import { addNeeds, type Needs } from './needs'
@@ -59,7 +58,6 @@ export class Core implements Memory {
   readonly chores: Timetable<Chore>
   readonly leases: Leases
   readonly census: Census
-  readonly lateness: Lateness
   readonly checkpoint: Checkpoint
   plannedLateAt: number
   typeControls: ReadonlyMap<string, TypeControls> = new Map()
@@ -83,7 +81,6 @@ export class Core implements Memory {
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
     this.census = new Census(snapshot.counts, this.due)
-    this.lateness = predecessor?.lateness ?? new Lateness()
     const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
     Object.assign(this.checkpoint, { activeAt, resumedAt })
   }
@@ -150,7 +147,6 @@ export class Core implements Memory {
     const taken = this.due.take(DISPATCH_BUDGET, this.canDispatch, ({ position, row }) => isMissed(this, position, row))
     for (const [lane, entries] of taken) {
       dispatch(step, lane, entries, this.destinations.get(lane.name)!)
-      this.lateness.record(entries, step)
     }
     this.backlogSteps = this.due.nextDueAt(this.canDispatch) <= step.now ? this.backlogSteps + 1 : 0
     addChores(this.chores, step)

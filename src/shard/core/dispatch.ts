@@ -1,6 +1,8 @@
 import type { Execution } from '../../model/events'
+import type { Header } from '../../model/fields'
 import { splitLaneName } from '../../model/target'
-import type { Entry } from './lane'
+import { withTrace } from '../../model/trace'
+import { byFireTime, type Entry } from './lane'
 import type { DueRow, LaneRecord, Position } from './state'
 import type { Step } from './step'
 
@@ -24,6 +26,10 @@ export function executionOf(step: Step, type: string, position: Position, row: D
   }
 }
 
+export function headersOf({ content }: DueRow): Header[] {
+  return withTrace(content.headers, content.trace)
+}
+
 /** Publishes rows that a lane's cursor has just passed. No job is read or written: what must follow is a chore. */
 export function dispatch(
   step: Step,
@@ -35,13 +41,14 @@ export function dispatch(
   const { name } = lane
   const { type, topic } = splitLaneName(name)
   step.memory.census.countDispatched(type, entries)
+  for (const [fireAt, count] of byFireTime(entries)) output.lateness.push([now - fireAt, count])
   const toPlan = step.reminder(`plan ${name}`, now)
   if (topic === undefined) {
     lane.topicId ??= id
     const executions = listIn(output.executions, name)
     const toAudit = step.reminder(`audit ${name}`, now + retentionMs, entries.at(-1)?.position)
     for (const { position, row } of entries) {
-      executions.push({ execution: executionOf(step, type, position, row), headers: row.content.headers })
+      executions.push({ execution: executionOf(step, type, position, row), headers: headersOf(row) })
       toAudit.push(row.jobId)
     }
   } else {

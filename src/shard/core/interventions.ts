@@ -7,8 +7,8 @@ import { occurrences } from '../../schedule/recurrence'
 import { fireTimeOf, isUnderWay, recurrenceOf, rhythmOf } from './job-times'
 import { passOver } from './misfires'
 import { addRun, hasRoom, plan, rowOf, verdictFor } from './occurrences'
-import { cancelRun, fireAtOf, moveRun, reopen } from './runs'
-import type { FailedRun, Job } from './state'
+import { cancelRun, fireAtOf, moveRun, reopen, traced } from './runs'
+import type { DueRow, FailedRun, Job } from './state'
 import type { Step } from './step'
 import type { RedriveTask } from './tasks'
 
@@ -41,12 +41,12 @@ function skipHeld(step: Step, job: Job, first: number): void {
 }
 
 /** Runs the job now, even if it is paused: a recurring job once more, and a one-off job in place of later. */
-export function trigger(step: Step, job: Job): number {
+export function trigger(step: Step, job: Job, { changes: { trace } }: Command): number {
   const rhythm = rhythmOf(job)
   const [run] = job.runs
   if (!rhythm && run) {
     if (step.isDispatched(run.position)) throw conflict('the job has been dispatched already')
-    moveRun(step, job, run, step.now, false)
+    moveRun(step, job, run, step.now, { isHeld: false, trace })
     return run.scheduledTime
   }
   const verdict = verdictFor(job)
@@ -63,7 +63,7 @@ export function trigger(step: Step, job: Job): number {
   while (isTaken(time)) time++
   const replaced = verdict === 'replace' ? [...job.runs] : []
   if (verdict === 'wait') job.waiting.push(time)
-  else addRun(step, job, time, time)
+  else addRun(step, job, time, time, traced(rowOf(job, time, step.ledger.content(job)), trace))
   for (const run of replaced) cancelRun(step, job, run)
   return time
 }
@@ -98,8 +98,8 @@ export function backfill(step: Step, job: Job, { from, to }: NonNullable<Command
 }
 
 /** Gives a failed or cancelled run fresh attempts, and returns its time. */
-export function retry(step: Step, job: Job, wantedTime: number | undefined): number {
-  const time = wantedTime ?? latestToRetry(step, job)
+export function retry(step: Step, job: Job, { scheduledTime, changes }: Command): number {
+  const time = scheduledTime ?? latestToRetry(step, job)
   if (time === undefined) throw conflict('the job has no run that failed or was cancelled')
   const failed = step.ledger.failedRun(job.id, time)
   const cancelled = job.endedRuns.findLast((run) => run.scheduledTime === time && run.wasCancelled)
@@ -110,7 +110,8 @@ export function retry(step: Step, job: Job, wantedTime: number | undefined): num
     throw conflict("that run is later than the next of the job's schedule, which may come to it by itself")
   }
   if (!hasRoom(job)) throw conflict(`the job has ${job.runs.length} open runs, and no room for another`)
-  reopenRun(step, job, time, step.now, failed, failed?.row.attempt ?? cancelled!.attempts)
+  const last = failed?.row ?? { ...rowOf(job, time, step.ledger.content(job)), attempt: cancelled!.attempts }
+  reopenRun(step, job, traced(last, changes.trace), step.now, failed)
   return time
 }
 
@@ -128,20 +129,13 @@ export function redrive(step: Step, job: Job, { scheduledTime, fireAt, progress 
   if (!hasRoom(job)) return void (progress.hasLeftovers = true)
   // A run that waits out a spread is open, and would be in the way of any that may not overlap it.
   const wantedAt = job.definition.overlap === null ? Math.max(fireAt, step.now) : step.now
-  reopenRun(step, job, scheduledTime, wantedAt, failed, failed.row.attempt)
+  reopenRun(step, job, failed.row, wantedAt, failed)
   progress.retried++
 }
 
-/** A failed run keeps the payload that it had. */
-function reopenRun(
-  step: Step,
-  job: Job,
-  time: number,
-  fireAt: number,
-  failed: FailedRun | null,
-  attempts: number,
-): void {
-  const former = failed?.row ?? rowOf(job, time, step.ledger.content(job))
+/** `former` is the row of its last attempt, so a failed run keeps the payload that it had. */
+function reopenRun(step: Step, job: Job, former: DueRow, fireAt: number, failed: FailedRun | null): void {
+  const { scheduledTime: time, attempt: attempts } = former
   const row = { ...former, attempt: attempts + 1, maxAttempts: attempts + job.definition.maxAttempts, recurs: false }
   if (failed) step.ledger.saveFailedRun(job.id, time, null)
   addRun(step, job, time, fireAt, row, failed?.lane)

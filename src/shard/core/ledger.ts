@@ -1,5 +1,6 @@
 import type { Content } from '../../model/definition'
 import { runKey } from '../../model/events'
+import { withTrace } from '../../model/trace'
 import { invariant } from '../../runtime/invariant'
 import type { Census } from './census'
 import type { Entry } from './lane'
@@ -8,8 +9,11 @@ import type { Timetable } from './timetable'
 
 const ROW_OVERHEAD_BYTES = 100
 
-export function contentBytes({ payload, headers }: Content): number {
-  return headers.reduce((sum, { name, value }) => sum + name.length + value.length, payload.length + ROW_OVERHEAD_BYTES)
+export function contentBytes({ payload, headers, trace }: Content): number {
+  return withTrace(headers, trace).reduce(
+    (sum, { name, value }) => sum + name.length + value.length,
+    payload.length + ROW_OVERHEAD_BYTES,
+  )
 }
 
 /** A job as this step found it, and as it is now. */

@@ -1,10 +1,11 @@
 import { type Report, runKey } from '../../model/events'
 import type { AttemptOutcome } from '../../model/job-view'
 import { LIMITS } from '../../model/limits'
+import type { Trace } from '../../model/trace'
 import { type Backoff, backoffMs, DEFAULT_BACKOFF } from '../../schedule/backoff'
 import { HOUR_MS } from '../../schedule/duration'
 import { TIME_MAX } from '../../schedule/time'
-import { executionOf } from './dispatch'
+import { executionOf, headersOf } from './dispatch'
 import type { Attempt, DueRow, Job, Position, Run } from './state'
 import type { EventDetails, Step } from './step'
 
@@ -129,11 +130,27 @@ export function reopen(
   step.emit('run.reopened', job, { scheduled_time: scheduledTime, ...details })
 }
 
+/** The row, in the trace of the command that asks for it, if that has one. */
+export function traced(row: DueRow, trace: Trace | null | undefined): DueRow {
+  return trace ? { ...row, content: { ...row.content, trace } } : row
+}
+
+interface Move {
+  isHeld?: boolean
+  trace?: Trace | null
+}
+
 /** Gives a run a new row, and with it a new token. */
-export function moveRun(step: Step, job: Job, run: Run, wantedAt: number, isHeld = job.isPaused): void {
+export function moveRun(
+  step: Step,
+  job: Job,
+  run: Run,
+  wantedAt: number,
+  { isHeld = job.isPaused, trace }: Move = {},
+): void {
   const { position } = run
   if (step.isDispatched(position)) remember(run.formerSequences, position.sequence)
-  const row = { ...step.ledger.row(position), attempt: run.attempt, recurs: false }
+  const row = { ...traced(step.ledger.row(position), trace), attempt: run.attempt, recurs: false }
   // After a clock has been put back, even a retry could come before the run's time.
   const fireAt = Math.max(wantedAt, run.scheduledTime)
   run.position = step.ledger.addRow(step.memory.due.nameAt(position), isHeld ? TIME_MAX : fireAt, row)
@@ -177,7 +194,7 @@ function giveUp(step: Step, job: Job, run: Run, details: EventDetails & { code: 
   const execution = executionOf(step, step.memory.due.typeAt(run.position), run.position, row)
   step.output.deadLetters.push({
     letter: { ...execution, error: details.error ?? '', code: details.code },
-    headers: row.content.headers,
+    headers: headersOf(row),
   })
   const { scheduledTime } = run
   const { due, nextSequence, settings } = step.memory

@@ -62,6 +62,7 @@ export class Step {
     events: [],
     deadLetters: [],
     aborts: [],
+    lateness: [],
     answers: new Map(),
   }
   readonly reminders = new Map<string, Reminder>()

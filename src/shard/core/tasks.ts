@@ -94,6 +94,8 @@ export interface Effects {
   events: StatusEvent[]
   deadLetters: { letter: DeadLetter; headers: Header[] }[]
   aborts: Abort[]
+  /** How long after they were due its rows were dispatched. */
+  lateness: [lateMs: number, count: number][]
   /** By request id. */
   answers: Map<string, Outcome>
 }

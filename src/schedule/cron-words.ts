@@ -1,5 +1,5 @@
 import cronstrue from 'cronstrue'
-import type { Cron } from '../schedule/cron'
+import type { Cron } from './cron'
 
 /** Such as "At 09:30, Monday through Friday (Europe/Paris)". */
 export function cronInWords({ fields, timezone }: Cron): string {

@@ -1,0 +1,107 @@
+# docs/operations.md says what each means, and what to do.
+groups:
+  - name: duewheel
+    rules:
+      - alert: DuewheelAbsent
+        expr: >-
+          absent(duewheel_server_info)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: 'No server reports any metrics.'
+
+      - alert: DuewheelKafkaUnreachable
+        expr: >-
+          duewheel_kafka_reachable == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} cannot reach Kafka.'
+
+      - alert: DuewheelShardWithoutOwner
+        expr: >-
+          max by (duewheel_namespace) (duewheel_namespace_shards)
+          - (sum by (duewheel_namespace) (max by (duewheel_namespace, shard) (duewheel_shard_serving))
+          or 0 * max by (duewheel_namespace) (duewheel_namespace_shards)) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.duewheel_namespace }} has {{ $value }} shards that no server serves.'
+
+      - alert: DuewheelShardWithoutStandby
+        expr: >-
+          max by (duewheel_namespace) (duewheel_namespace_shards and duewheel_wanted_standbys > 0)
+          - (sum by (duewheel_namespace) (max by (duewheel_namespace, shard) (duewheel_shard_standby_warm))
+          or 0 * max by (duewheel_namespace) (duewheel_namespace_shards)) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.duewheel_namespace }} has {{ $value }} shards with no warm standby.'
+
+      - alert: DuewheelLaneBlocked
+        expr: >-
+          sum by (duewheel_namespace, type) (max_over_time(duewheel_blocked_lanes[1m])) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: 'Jobs of the type {{ $labels.type }} cannot be published.'
+
+      - alert: DuewheelDispatchLate
+        expr: >-
+          max by (duewheel_namespace) (duewheel_watermark_lag_seconds) > 60
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.duewheel_namespace }} is {{ $value | humanizeDuration }} behind with dispatch.'
+
+      - alert: DuewheelCommandsLate
+        expr: >-
+          max by (duewheel_namespace) (duewheel_command_lag_seconds) > 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.duewheel_namespace }} has commands that have waited {{ $value | humanizeDuration }}.'
+
+      - alert: DuewheelCommandsNearCompaction
+        expr: >-
+          max by (duewheel_namespace) (duewheel_command_lag_seconds) > 3.5 * 86400
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.duewheel_namespace }} has commands that compaction may soon drop.'
+
+      - alert: DuewheelNoWorker
+        expr: >-
+          sum by (duewheel_namespace, type) (duewheel_jobs{status="queued"}) > 0
+          unless sum by (duewheel_namespace, type) (duewheel_jobs{status="running"}) > 0
+          unless sum by (duewheel_namespace, type) (rate(duewheel_runs_total{outcome=~"succeeded|retrying|failed"}[5m])) > 0
+          unless max by (duewheel_namespace, type) (duewheel_type_paused) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $value }} runs of the type {{ $labels.type }} wait, and no worker takes any.'
+
+      - alert: DuewheelRunsFailing
+        expr: >-
+          sum by (duewheel_namespace, type) (rate(duewheel_runs_total{outcome="failed"}[15m]))
+          / sum by (duewheel_namespace, type) (rate(duewheel_runs_total{outcome=~"succeeded|failed"}[15m])) > 0.05
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the runs of the type {{ $labels.type }} fail for good.'
+
+      - alert: DuewheelCommitsSlow
+        expr: >-
+          histogram_quantile(0.99, sum by (duewheel_namespace, le) (rate(duewheel_commit_duration_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Transactions of {{ $labels.duewheel_namespace }} are slow.'
+
+      - alert: DuewheelClockSkewed
+        expr: >-
+          abs(duewheel_clock_skew_seconds) > 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The clock of {{ $labels.instance }} is {{ $value }} s off from the brokers.'

@@ -1,0 +1,45 @@
+import { Command, Help, type Option } from 'commander'
+import { PACKAGE } from '../runtime/package-files'
+import { devCommand } from './dev'
+import { exportCommand } from './export'
+import { importCommand } from './import'
+import { actionCommands, getCommand, listCommand, rescheduleCommand, scheduleCommand } from './job-commands'
+import { nextCommand } from './next'
+import { deadCommand, forecastCommand, typesCommand } from './operations'
+import { examples } from './options'
+import { serverCommand } from './server'
+import { statusCommand } from './status'
+import { topicsCommand } from './topics'
+import { watchCommand } from './watch'
+import { workerCommand } from './worker'
+
+export function buildProgram(): Command {
+  const { version, description } = PACKAGE
+  const program = new Command('duewheel').description(description).version(version)
+  program.addHelpText(
+    'after',
+    examples('dev --demo', `schedule hello '{"name":"Ada"}' --delay 5s --wait`, 'list --status failed'),
+  )
+  program.addHelpText('after', '\nEvery option can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR.')
+  const groups = {
+    'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand()],
+    'Jobs:': [scheduleCommand(), getCommand(), listCommand(), rescheduleCommand(), ...actionCommands(), watchCommand()],
+    'Many jobs:': [typesCommand(), deadCommand(), forecastCommand()],
+    'Files and tools:': [importCommand(), exportCommand(), nextCommand()],
+  }
+  for (const [heading, commands] of Object.entries(groups)) {
+    for (const command of commands) program.addCommand(command.helpGroup(heading))
+  }
+  const all = withSubcommands(program.commandsGroup('Files and tools:').helpCommand(true))
+  // Where each option is in the environment is said once, and not on every line.
+  for (const command of all) command.exitOverride().configureHelp({ optionDescription: describeOption })
+  return program
+}
+
+export function withSubcommands(command: Command): Command[] {
+  return [command, ...command.commands.flatMap(withSubcommands)]
+}
+
+function describeOption(option: Option): string {
+  return new Help().optionDescription(option).replace(/ \(env: \w+\)|, env: \w+/, '')
+}

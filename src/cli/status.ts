@@ -1,0 +1,31 @@
+import type { Command } from 'commander'
+import type { Finding, StatusView } from '../model/overview'
+import { counted } from '../model/words'
+import { apiCommand, option, type ServerFlags } from './options'
+import { print, printable, styled } from './output'
+import { ServerApi } from './server-api'
+
+export function statusCommand(): Command {
+  const strict = option('--strict', 'exit with 1 on a warning too')
+  const description = 'say what is wrong, and exit with 1 if jobs are late or at risk'
+  return apiCommand('status', description, [strict], 'status', 'status --strict --json').action(showStatus)
+}
+
+async function showStatus({ json, strict, ...server }: ServerFlags & { json?: true; strict?: true }): Promise<void> {
+  const { body } = await new ServerApi(server).call('GET', '/status')
+  const { ok, namespace, findings } = JSON.parse(body) as StatusView
+  const counts = (['error', 'warning'] as const).flatMap((severity) => {
+    const { length } = findings.filter((finding) => finding.severity === severity)
+    return length > 0 ? counted(length, severity) : []
+  })
+  const summary = `${namespace} ${ok ? 'is working' : 'needs attention'}: ${counts.join(' and ') || 'nothing is wrong'}`
+  const hasFailed = !ok || (strict && findings.length > 0)
+  const lines = [...findings.map(findingText), ...(hasFailed ? [] : [`${summary}.`])]
+  await print(json ? body : lines.join('\n\n'))
+  if (hasFailed) throw new Error(summary)
+}
+
+function findingText({ severity, message, advice }: Finding): string {
+  const label = styled(severity === 'error' ? 'red' : 'yellow', severity.toUpperCase().padEnd(9))
+  return `${label}${printable(message)}\n${' '.repeat(9)}${styled('dim', printable(advice))}`
+}

@@ -1,0 +1,53 @@
+import { once } from 'node:events'
+import { createServer, type IncomingMessage, type Server } from 'node:http'
+import { createServer as createSecureServer } from 'node:https'
+import type { AddressInfo } from 'node:net'
+import { Guard } from '../access/guard'
+import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
+import type { HttpAnswer } from '../runtime/http-call'
+import { ok, problemOf } from '../server/http/answers'
+import { processRegistry } from '../telemetry/metrics'
+
+/** A worker's probes and metrics, guarded as a server's are. */
+export class WorkerProbes {
+  readonly registry = processRegistry()
+  private readonly guard: Guard
+  private readonly server: Server
+
+  constructor(private readonly options: ListenOptions) {
+    const certificate = readCertificate(options)
+    this.guard = new Guard(options)
+    this.server = certificate ? createSecureServer(certificate) : createServer()
+  }
+
+  /** Resolves to its URL. It listens until the process ends. */
+  async listen(isReady: () => boolean): Promise<string> {
+    const { server, options } = this
+    server.on('request', (request, response) => {
+      void this.answer(request, isReady()).then(({ status, headers, body }) => {
+        for (const [name, value] of Object.entries(headers)) if (value !== undefined) response.setHeader(name, value)
+        response.writeHead(status).end(body)
+      })
+    })
+    await once(server.listen(options.port, options.host), 'listening').catch((error: unknown) => {
+      throw listenFailure(error, options)
+    })
+    return urlOf(options, (server.address() as AddressInfo).port)
+  }
+
+  private async answer({ url = '', headers }: IncomingMessage, isReady: boolean): Promise<HttpAnswer> {
+    const [path] = url.split('?')
+    if (path === '/healthz') return ok({ status: 'alive' })
+    if (path === '/readyz') {
+      return isReady
+        ? ok({ status: 'ready' })
+        : problemOf({ code: 'not_ready', detail: 'this worker is starting or stopping' })
+    }
+    const denial = this.guard.deny(headers, 'read')
+    if (denial) return problemOf(denial)
+    if (path !== '/metrics') {
+      return problemOf({ code: 'no_such_route', detail: 'a worker has /healthz, /readyz and /metrics' })
+    }
+    return { status: 200, headers: { 'content-type': this.registry.contentType }, body: await this.registry.metrics() }
+  }
+}

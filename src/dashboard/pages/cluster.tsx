@@ -1,0 +1,114 @@
+import type { JSX } from 'preact'
+import type { ClusterView } from '../../model/overview'
+import { Badge, Count, duration, NOTHING, Time } from '../parts/format'
+import { Card, type Column, Facts, Heading, Loaded, Table } from '../parts/layout'
+import { useLive } from '../state/live'
+
+type Shard = ClusterView['shards'][number]
+
+const addressOf = (url: string): JSX.Element => <code>{url.replace(/^https?:\/\//, '')}</code>
+
+function Restoring({ share }: { share: number | null }): JSX.Element {
+  if (share === null) return <Badge text="starting" tone="warn" />
+  return (
+    <span class="whole">
+      <progress aria-label="Restored" value={share} /> {Math.floor(share * 100)}%
+    </span>
+  )
+}
+
+const SHARD_COLUMNS: Column<Shard>[] = [
+  { name: 'Shard', cell: ({ shard }) => shard },
+  {
+    name: 'State',
+    cell: ({ serving, owner, restored }) =>
+      serving ? (
+        <Badge text="serving" tone="good" />
+      ) : restored !== null ? (
+        <Restoring share={restored} />
+      ) : (
+        <Badge text={owner ? 'not serving' : 'no owner'} tone="bad" />
+      ),
+  },
+  { name: 'Owner', cell: ({ owner }) => (owner ? addressOf(owner) : NOTHING) },
+  {
+    name: 'Standbys',
+    cell: ({ standbys }) =>
+      standbys.length === 0 ? (
+        <span class="faint">none</span>
+      ) : (
+        standbys.map(({ url, warm, restored }) => (
+          <div>
+            {addressOf(url)} {warm ? <Badge text="warm" tone="good" /> : <Restoring share={restored} />}
+          </div>
+        ))
+      ),
+  },
+  { name: 'Watermark', cell: ({ watermark }) => <Time at={watermark} /> },
+  {
+    name: 'Command lag',
+    isNumber: true,
+    cell: ({ command_lag }) => (command_lag === null ? NOTHING : <Count value={command_lag} />),
+  },
+]
+
+function serverColumns(shards: Shard[]): Column<ClusterView['servers'][number]>[] {
+  return [
+    { name: 'Server', cell: ({ url }) => addressOf(url) },
+    {
+      name: 'State',
+      cell: ({ reachable }) =>
+        reachable ? <Badge text="up" tone="good" /> : <Badge text="not answering" tone="bad" />,
+    },
+    { name: 'Version', cell: ({ version }) => version ?? NOTHING },
+    {
+      name: "Clock against Kafka's",
+      cell: ({ clock_skew_ms: ms }) =>
+        ms === null ? NOTHING : ms === 0 ? 'in time' : `${duration(Math.abs(ms))} ${ms > 0 ? 'ahead' : 'behind'}`,
+    },
+    { name: 'Owns', isNumber: true, cell: ({ url }) => shards.filter(({ owner }) => owner === url).length },
+    {
+      name: 'Stands by for',
+      isNumber: true,
+      cell: ({ url }) => shards.flatMap(({ standbys }) => standbys).filter((standby) => standby.url === url).length,
+    },
+  ]
+}
+
+export function Cluster(): JSX.Element {
+  const live = useLive<ClusterView>('cluster')
+  return (
+    <>
+      <Heading title="Cluster" />
+      <Loaded live={live}>
+        {({ namespace, encoding, watermark, servers, shards }) => (
+          <div class="stack">
+            <Card title="Namespace">
+              <Facts
+                facts={[
+                  ['Name', `${namespace}, in ${encoding === 'json' ? 'JSON' : 'Avro'}`],
+                  [
+                    'Watermark',
+                    watermark ? (
+                      <>
+                        All that was due before <Time at={watermark} bare /> has been dispatched.
+                      </>
+                    ) : (
+                      'Not known while a shard is not serving.'
+                    ),
+                  ],
+                ]}
+              />
+            </Card>
+            <Card title="Servers">
+              <Table columns={serverColumns(shards)} rows={servers} keyOf={({ url }) => url} />
+            </Card>
+            <Card title="Shards">
+              <Table columns={SHARD_COLUMNS} rows={shards} keyOf={({ shard }) => shard} />
+            </Card>
+          </div>
+        )}
+      </Loaded>
+    </>
+  )
+}

@@ -1,0 +1,91 @@
+import type { JSX } from 'preact'
+import type { JobView } from '../../model/job-view'
+import { roughDuration, SECOND_MS } from '../../schedule/duration'
+import { linkTo } from '../state/location'
+import { zone } from '../state/preferences'
+
+export const NOTHING = '–'
+
+export function number(value: number): string {
+  return value.toLocaleString('en-US', { maximumFractionDigits: value < 10 ? 1 : 0 })
+}
+
+export function compact(value: number): string {
+  return value.toLocaleString('en-US', { notation: 'compact', maximumFractionDigits: 1 })
+}
+
+export function duration(ms: number | null | undefined): string {
+  return ms == null ? NOTHING : roughDuration(Math.max(ms, 0)).replace(/(?<=[a-z])(?=\d)/, ' ')
+}
+
+export function zoneName(): string {
+  return zone.value === 'UTC' ? 'UTC' : Intl.DateTimeFormat().resolvedOptions().timeZone
+}
+
+/** Swedish spells it as ISO 8601 does. */
+export function dateAndTime(time: string | number): string {
+  return new Date(time).toLocaleString('sv-SE', { timeZone: zoneName() })
+}
+
+export function distance(time: string | number): string {
+  const aheadMs = new Date(time).getTime() - Date.now()
+  if (Math.abs(aheadMs) < SECOND_MS) return 'now'
+  return aheadMs > 0 ? `in ${duration(aheadMs)}` : `${duration(-aheadMs)} ago`
+}
+
+export function Time({ at, bare }: { at: string | null; bare?: boolean }): JSX.Element {
+  zone.use()
+  if (at === null) return <span class="faint">{NOTHING}</span>
+  return (
+    <span>
+      <time dateTime={at} title={at}>
+        {dateAndTime(at)}
+      </time>{' '}
+      {!bare && <span class="faint whole">{distance(at)}</span>}
+    </span>
+  )
+}
+
+export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'plain'
+
+const TONES: Partial<Record<string, Tone>> = {
+  succeeded: 'good',
+  running: 'busy',
+  queued: 'warn',
+  paused: 'warn',
+  failed: 'bad',
+  timed_out: 'bad',
+  lost: 'bad',
+}
+
+export function toneOf(state: string): Tone {
+  return TONES[state.toLowerCase()] ?? 'plain'
+}
+
+export function Badge({ text, tone = toneOf(text) }: { text: string; tone?: Tone }): JSX.Element {
+  return <span class={`badge ${tone}`}>{text.toLowerCase().replace('_', ' ')}</span>
+}
+
+/** A zero steps back, so that what is not zero stands out. */
+export function Count({ value, href, tone }: { value: number; href?: string; tone?: Tone }): JSX.Element {
+  if (value === 0) return <span class="faint zero">0</span>
+  return href ? (
+    <a class={tone} href={href}>
+      {number(value)}
+    </a>
+  ) : (
+    <span class={tone}>{number(value)}</span>
+  )
+}
+
+export function JobLink({ id }: { id: string }): JSX.Element {
+  return (
+    <a class="id" href={linkTo('job', { id })}>
+      {id}
+    </a>
+  )
+}
+
+export function scheduleOf({ cron, every }: JobView): string {
+  return cron ?? (every ? `every ${every}` : 'once')
+}

@@ -1,0 +1,30 @@
+import type { TopicPartition } from '../protocol/log-records'
+import { PRODUCE } from './apis'
+import { encodeBatch } from './batch-encoder'
+import type { Channel } from './channel'
+import type { Cluster } from './cluster'
+import { succeeded } from './errors'
+
+const LEADER_ONLY = 1
+const TIMEOUT_MS = 3000
+const NO_PRODUCER = { producerId: -1, producerEpoch: -1, sequence: -1, isTransactional: false }
+
+/**
+ * How far our clock is ahead of a broker's at the least, or behind it if negative. A broker tells the time only by
+ * stamping a record, so this writes an empty one. Null if the topic does not use `LogAppendTime`.
+ */
+export function measureSkewMs(cluster: Cluster, channel: Channel, target: TopicPartition): Promise<number | null> {
+  return cluster.onLeader(target, async (leader) => {
+    const sentAt = Date.now()
+    const { batch } = encodeBatch([{ key: null, value: '' }], 0, { ...NO_PRODUCER, codec: 'none', now: sentAt })
+    const request = {
+      transactionalId: null,
+      acks: LEADER_ONLY,
+      timeoutMs: TIMEOUT_MS,
+      partitions: [{ ...target, batch }],
+    }
+    const { partitions } = await channel.send(leader, PRODUCE, request, TIMEOUT_MS)
+    const { appendTime } = succeeded(partitions[0], 'write to')
+    return appendTime < 0 ? null : Math.max(sentAt - appendTime, 0) + Math.min(Date.now() - appendTime, 0)
+  })
+}

@@ -1,0 +1,92 @@
+import type { Counts, Flow } from './stats'
+
+// What the routes about a whole namespace answer. Times are ISO 8601 in UTC.
+
+export interface StatsView {
+  counts: Counts
+  types: (Counts & { type: string; recent: Flow })[]
+  lateness: { window_ms: number; dispatched: number } & Record<'p50_ms' | 'p99_ms' | 'max_ms', number | null>
+  throughput: { step_ms: number; steps: (Flow & { from: string })[] }
+}
+
+export interface ClusterView {
+  namespace: string
+  encoding: 'json' | 'avro'
+  watermark: string | null
+  servers: { url: string; reachable: boolean; version: string | null; clock_skew_ms: number | null }[]
+  shards: {
+    shard: number
+    owner: string | null
+    serving: boolean
+    /** From 0 to 1, while the owner reads the changelog. */
+    restored: number | null
+    watermark: string | null
+    command_lag: number | null
+    standbys: { url: string; warm: boolean; restored: number | null }[]
+  }[]
+}
+
+export interface TypeView {
+  type: string
+  paused: boolean
+  rate: string | null
+  concurrency: number | null
+  counts: Counts
+}
+
+export interface WorkersView {
+  type: string
+  workers: { client_id: string; host: string }[]
+  /** In offsets, which count transactions' markers too. */
+  lag: number
+  /** When the next execution was dispatched, in the partition with the most lag. */
+  waiting_since: string | null
+}
+
+export interface ForecastView {
+  from: string
+  to: string
+  step: string
+  intervals: { from: string; runs: number; types: Record<string, number> }[]
+}
+
+/** Failed runs of one type whose errors differ at most in their ids and numbers. */
+export interface FailureGroupView {
+  type: string
+  pattern: string
+  runs: number
+  first_failed_at: string
+  last_failed_at: string
+}
+
+export const FINDING_CODES = [
+  'kafka_unreachable',
+  'server_unreachable',
+  'no_owner',
+  'no_standby',
+  'blocked_lane',
+  'late_dispatch',
+  'command_lag',
+  'no_worker',
+  'workers_behind',
+  'type_paused',
+  'unsafe_topic',
+  'clock_skew',
+] as const
+
+/** Something that is wrong. An `error` makes jobs late or puts them at risk now; a `warning` may come to. */
+export interface Finding {
+  severity: 'error' | 'warning'
+  code: (typeof FINDING_CODES)[number]
+  message: string
+  advice: string
+  /** The job type, if it is about one. */
+  type?: string
+}
+
+export interface StatusView {
+  /** There is no finding of the severity `error`. */
+  ok: boolean
+  namespace: string
+  findings: Finding[]
+}

@@ -1,0 +1,153 @@
+import { Counter, Gauge, Histogram } from 'prom-client'
+import type { Controls } from '../../model/controls'
+import { COUNT_NAMES, FLOW_NAMES } from '../../model/stats'
+import { SECOND_MS } from '../../schedule/duration'
+import type { Digest } from '../../shard/activity'
+import { BulkHistogram } from '../../telemetry/bulk-histogram'
+import { LATENESS_BUCKETS, NAMESPACE_LABEL, processRegistry } from '../../telemetry/metrics'
+import type { ServerReport } from './diagnosis'
+
+/** Users make up types, so only this many get a label of their own. */
+const TYPE_LABELS_MAX = 200
+/** No type can have this name. */
+const OTHER_TYPES = '(other)'
+const COMMIT_BUCKETS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10]
+
+/** One server's metrics. Each is about the shards that it has, so those of all servers add up. */
+export class ServerMetrics {
+  private readonly registry = processRegistry()
+  private readonly registers = [this.registry]
+  private readonly labelledTypes = new Set<string>()
+
+  private readonly lateness = new BulkHistogram(
+    'duewheel_dispatch_lateness_seconds',
+    'How long after they were due executions were dispatched.',
+    LATENESS_BUCKETS,
+  )
+  private readonly commitTime = new Histogram({
+    name: 'duewheel_commit_duration_seconds',
+    help: "How long shards' transactions took.",
+    buckets: COMMIT_BUCKETS,
+    registers: this.registers,
+  })
+  private readonly runs = this.counter('runs_total', 'Runs that were dispatched, retried or ended.', 'type', 'outcome')
+  private readonly rejections = this.counter('rejected_commands_total', 'Commands that were refused.', 'code')
+
+  private readonly gauges = {
+    info: this.gauge('server_info', 'Always 1.', 'version'),
+    kafka: this.gauge('kafka_reachable', 'Whether Kafka took the last probe.'),
+    skew: this.gauge('clock_skew_seconds', "How far this server's clock is ahead of a broker's."),
+    shards: this.gauge('namespace_shards', 'How many shards the namespace has.'),
+    standbys: this.gauge('wanted_standbys', 'How many standbys each shard should have.'),
+    serving: this.gauge(
+      'shard_serving',
+      'Whether a shard that this server owns has been restored, and works.',
+      'shard',
+    ),
+    warm: this.gauge('shard_standby_warm', 'Whether a standby could take over at once.', 'shard'),
+    restored: this.gauge('shard_restored_ratio', 'How much of its changelog a restore or a standby has read.', 'shard'),
+    behind: this.gauge(
+      'shard_restore_lag_offsets',
+      'How much of its changelog a restore or a standby has left.',
+      'shard',
+    ),
+    watermark: this.gauge(
+      'watermark_lag_seconds',
+      'All that was due longer ago than this has been dispatched.',
+      'shard',
+    ),
+    commands: this.gauge('command_lag_offsets', 'Commands that have not been applied.', 'shard'),
+    commandAge: this.gauge('command_lag_seconds', 'The age of the oldest command that has not been applied.', 'shard'),
+    blocked: this.gauge('blocked_lanes', 'Lanes whose topics cannot be written.', 'type'),
+    paused: this.gauge('type_paused', 'Whether a type is paused.', 'type'),
+    stored: this.gauge('stored_jobs', 'Jobs that are stored.', 'type'),
+    counts: this.gauge(
+      'jobs',
+      'Runs that are pending, queued or running, and jobs of any other status.',
+      'type',
+      'status',
+    ),
+  }
+
+  constructor(namespace: string) {
+    this.registry.setDefaultLabels({ [NAMESPACE_LABEL]: namespace })
+    this.registry.registerMetric(this.lateness as unknown as Histogram)
+  }
+
+  get contentType(): string {
+    return this.registry.contentType
+  }
+
+  recordCommit({ flows, lateness, mishaps }: Digest, durationMs: number): void {
+    this.commitTime.observe(durationMs / SECOND_MS)
+    for (const [type, flow] of flows) {
+      for (const outcome of FLOW_NAMES) {
+        if (flow[outcome] > 0) this.runs.inc({ type: this.labelOf(type), outcome }, flow[outcome])
+      }
+    }
+    for (const [lateMs, count] of lateness) this.lateness.observe(Math.max(lateMs, 0) / SECOND_MS, count)
+    for (const { event, code } of mishaps) if (event === 'command.rejected') this.rejections.inc({ code })
+  }
+
+  /** `state` is null until the server has reached Kafka. */
+  render(state: { report: ServerReport; controls: Controls; standbyCount: number } | null): Promise<string> {
+    const { gauges } = this
+    for (const gauge of Object.values(gauges)) gauge.reset()
+    if (!state) return this.registry.metrics()
+    const { report, controls, standbyCount } = state
+    gauges.info.set({ version: report.version }, 1)
+    gauges.kafka.set(Number(report.kafkaError === null))
+    gauges.skew.set((report.clockSkewMs ?? NaN) / SECOND_MS)
+    gauges.shards.set(report.shards.length)
+    gauges.standbys.set(standbyCount)
+    report.shards.forEach((health, shard) => this.describeShard(health, shard))
+    for (const [type, { isPaused }] of controls.types) {
+      if (isPaused && this.labelOf(type) === type) gauges.paused.set({ type }, 1)
+    }
+    return this.registry.metrics()
+  }
+
+  private describeShard(
+    { role, isWarm, restore, blocked, vitals }: ServerReport['shards'][number],
+    shard: number,
+  ): void {
+    const { gauges } = this
+    if (role === 'owner') gauges.serving.set({ shard }, Number(vitals !== null))
+    if (role === 'standby') gauges.warm.set({ shard }, Number(isWarm))
+    if (restore ?? vitals) {
+      gauges.restored.set({ shard }, restore?.share ?? 1)
+      gauges.behind.set({ shard }, restore?.offsetsLeft ?? 0)
+    }
+    if (vitals) {
+      if (vitals.watermarkLagMs !== null) gauges.watermark.set({ shard }, vitals.watermarkLagMs / SECOND_MS)
+      gauges.commands.set({ shard }, vitals.commandLag.offsets)
+      gauges.commandAge.set({ shard }, vitals.commandLag.ageMs / SECOND_MS)
+    }
+    for (const { type: name, counts } of vitals?.counts ?? []) {
+      const type = this.labelOf(name)
+      gauges.stored.inc({ type }, counts.jobs)
+      for (const status of COUNT_NAMES) if (status !== 'jobs') gauges.counts.inc({ type, status }, counts[status])
+      gauges.blocked.inc({ type }, 0)
+    }
+    for (const { type } of blocked) gauges.blocked.inc({ type: this.labelOf(type) })
+  }
+
+  private labelOf(type: string): string {
+    const { labelledTypes } = this
+    if (labelledTypes.has(type)) return type
+    const label = labelledTypes.size < TYPE_LABELS_MAX ? type : OTHER_TYPES
+    if (labelledTypes.has(label)) return label
+    labelledTypes.add(label)
+    // A counter that begins with its first failure would show no increase.
+    for (const outcome of FLOW_NAMES) this.runs.inc({ type: label, outcome }, 0)
+    return label
+  }
+
+  private counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name: `duewheel_${name}`, help, labelNames, registers: this.registers })
+  }
+
+  private gauge(name: string, help: string, ...labelNames: string[]): Gauge {
+    return new Gauge({ name: `duewheel_${name}`, help, labelNames, registers: this.registers })
+  }
+}

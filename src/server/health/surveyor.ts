@@ -1,0 +1,94 @@
+import { Admin } from '../../kafka/admin'
+import type { Cluster } from '../../kafka/cluster'
+import type { WorkersView } from '../../model/overview'
+import { surveyTopics, type TopicState } from '../../namespace/drift'
+import type { Names } from '../../protocol/names'
+import { systemClock } from '../../runtime/clock'
+
+const TIMEOUT_MS = 2000
+/** However many dashboards and probes ask, Kafka is asked no more often than this. */
+const FRESH_MS = { workers: 2000, topics: 10_000 }
+const UNCLEAN_ELECTION = 'unclean.leader.election.enable'
+
+export interface TopicSurvey {
+  topics: TopicState[]
+  brokerCount: number
+  /** Of the jobs topic: how long a command is safe from compaction. */
+  compactionLagMs: number
+  /** Those that hold jobs, and may get a leader that lacks some. */
+  uncleanTopics: string[]
+}
+
+/** What only Kafka knows about a namespace. */
+export class Surveyor {
+  /** Of each type that has an execution topic. */
+  readonly workers = reusedFor(FRESH_MS.workers, () => this.surveyWorkers())
+  readonly topics = reusedFor(FRESH_MS.topics, () => this.surveyTopics())
+  private readonly admin: Admin
+
+  constructor(
+    cluster: Cluster,
+    private readonly names: Names,
+    private readonly shardCount: number,
+  ) {
+    this.admin = new Admin(cluster, TIMEOUT_MS)
+  }
+
+  private async surveyWorkers(): Promise<WorkersView[]> {
+    const { admin, names } = this
+    const runTopics = (await admin.topics()).filter(({ topic }) => topic.startsWith(names.run('')))
+    const views = runTopics.map(({ topic, partitionCount }) =>
+      this.surveyType(topic.slice(names.run('').length), partitionCount),
+    )
+    return (await Promise.all(views)).sort((left, right) => (left.type < right.type ? -1 : 1))
+  }
+
+  private async surveyType(type: string, partitionCount: number): Promise<WorkersView> {
+    const { admin, names } = this
+    const [topic, group] = [names.run(type), names.workerGroup(type)]
+    const [members, committed, starts, ends] = await Promise.all([
+      admin.groupMembers(group),
+      admin.groupOffsets(group, topic, partitionCount),
+      admin.edges(topic, partitionCount, 'start'),
+      admin.edges(topic, partitionCount, 'end'),
+    ])
+    const positions = starts.map((start, partition) => Math.max(start, committed[partition]!))
+    const lags = ends.map((end, partition) => Math.max(end - positions[partition]!, 0))
+    // Only one partition is read, since each read can cost a megabyte. A lag of 1 is only a transaction's marker.
+    const partition = lags.indexOf(Math.max(...lags))
+    const since =
+      lags[partition]! > 1
+        ? await admin.timestampAt({ topic, partition }, positions[partition]!).catch(() => null)
+        : null
+    return {
+      type,
+      workers: members.map(({ clientId, host }) => ({ client_id: clientId, host: host.replace(/^\//, '') })),
+      lag: lags.reduce((sum, lag) => sum + lag, 0),
+      waiting_since: since === null ? null : new Date(since).toISOString(),
+    }
+  }
+
+  private async surveyTopics(): Promise<TopicSurvey> {
+    const { admin, names, shardCount } = this
+    const topics = await surveyTopics(admin, names, shardCount, [])
+    const settingOf = async (topic: string, name: string): Promise<string | null> =>
+      topics.some((state) => state.topic === topic && state.exists) ? admin.topicConfig(topic, name) : null
+    const uncleanTopics: string[] = []
+    for (const topic of [names.jobs, names.state]) {
+      if ((await settingOf(topic, UNCLEAN_ELECTION)) === 'true') uncleanTopics.push(topic)
+    }
+    const compactionLagMs = Number(await settingOf(names.jobs, 'min.compaction.lag.ms'))
+    return { topics, brokerCount: await admin.brokerCount(), compactionLagMs, uncleanTopics }
+  }
+}
+
+/** Callers share an answer that is on its way, and one that has just come. */
+function reusedFor<Answer>(freshMs: number, ask: () => Promise<Answer>): () => Promise<Answer> {
+  let latest: Promise<Answer>
+  let staleAtMs = 0
+  return () => {
+    if (systemClock.uptimeMs() < staleAtMs) return latest
+    staleAtMs = Infinity
+    return (latest = ask().finally(() => (staleAtMs = systemClock.uptimeMs() + freshMs)))
+  }
+}

@@ -1,0 +1,118 @@
+import type { ClusterView, StatusView } from '../../model/overview'
+import type { Names } from '../../protocol/names'
+import type { HttpAnswer } from '../../runtime/http-call'
+import { messageOf } from '../../runtime/logger'
+import { PACKAGE } from '../../runtime/package-files'
+import { diagnose, kafkaUnreachable, type ServerReport } from '../health/diagnosis'
+import { ok, problemOf } from './answers'
+import type { Backend } from './backend'
+import { askOwnShards, askPeer } from './peers'
+
+// How the servers and their shards are. These answer even when part of the cluster is away, which is when they matter.
+
+const REPORT_TIMEOUT_MS = 2000
+
+export function reportOf({ ownership, clockWatch }: Backend): ServerReport {
+  return {
+    version: PACKAGE.version,
+    clockSkewMs: clockWatch.skewMs,
+    kafkaError: clockWatch.kafkaError,
+    shards: ownership.shards.map((shard) => shard.health()),
+  }
+}
+
+/** A watermark is a promise, so it comes only from a shard that has made sure that it still is the owner. */
+type FullReport = ServerReport & { watermarks: (number | null)[] }
+
+export async function ownReport(backend: Backend): Promise<FullReport> {
+  const watermarks = await askOwnShards(backend.ownership, async (shard) =>
+    shard.isServing ? shard.query(({ core }) => core.checkpoint.watermark, REPORT_TIMEOUT_MS / 2) : null,
+  )
+  return { ...reportOf(backend), watermarks }
+}
+
+function allReports(backend: Backend): Promise<{ url: string; report: FullReport | null }[]> {
+  const { ownership } = backend
+  const call = { method: 'GET', path: '/internal/report', timeoutMs: REPORT_TIMEOUT_MS }
+  return Promise.all(
+    ownership.urls.map(async (url) => ({
+      url,
+      report: await (url === ownership.url
+        ? ownReport(backend)
+        : askPeer<FullReport>(backend, url, call).catch(() => null)),
+    })),
+  )
+}
+
+export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
+  const { ownership, names, settings } = backend
+  const servers = await allReports(backend)
+  const watermarks = ownership.shards.map(
+    (_, shard) => servers.flatMap(({ report }) => report?.watermarks[shard] ?? [])[0] ?? NaN,
+  )
+  // One that is unknown makes an invalid date, which is written as null.
+  const timeOf = (time: number): string | null => new Date(time).toJSON()
+  return ok({
+    namespace: names.namespace,
+    encoding: settings.encoding,
+    watermark: timeOf(Math.min(...watermarks)),
+    servers: servers.map(({ url, report }) => ({
+      url,
+      reachable: report !== null,
+      version: report?.version ?? null,
+      clock_skew_ms: report?.clockSkewMs ?? null,
+    })),
+    shards: ownership.shards.map((_, shard) => {
+      const owner = ownership.ownerUrl(shard) ?? null
+      const { vitals, restore } = servers.find(({ url }) => url === owner)?.report?.shards[shard] ?? {}
+      return {
+        shard,
+        owner,
+        serving: Boolean(vitals),
+        restored: restore?.share ?? null,
+        watermark: timeOf(watermarks[shard]!),
+        command_lag: vitals?.commandLag.offsets ?? null,
+        standbys: servers.flatMap(({ url, report }) => {
+          const health = report?.shards[shard]
+          return health?.role === 'standby' ? { url, warm: health.isWarm, restored: health.restore?.share ?? null } : []
+        }),
+      }
+    }),
+  } satisfies ClusterView)
+}
+
+export async function answerStatus(backend: Backend | null, names: Names): Promise<HttpAnswer> {
+  const findings = backend
+    ? diagnose(await gatherFacts(backend))
+    : [kafkaUnreachable('this server has not set its namespace up yet, and its log says why')]
+  const isWell = findings.every(({ severity }) => severity !== 'error')
+  return ok({ ok: isWell, namespace: names.namespace, findings } satisfies StatusView)
+}
+
+async function gatherFacts(backend: Backend): Promise<Parameters<typeof diagnose>[0]> {
+  const { ownership, surveyor, names, controls } = backend
+  const asError = (error: unknown): Error => new Error(messageOf(error))
+  const [servers, workers, topics] = await Promise.all([
+    allReports(backend),
+    surveyor.workers().catch(asError),
+    surveyor.topics().catch(asError),
+  ])
+  const owners = ownership.shards.map((_, shard) => ownership.ownerUrl(shard))
+  return {
+    names,
+    now: Date.now(),
+    servers,
+    owners,
+    standbyCount: ownership.standbyCount,
+    controls: controls.types,
+    workers,
+    topics,
+  }
+}
+
+export function listWorkers({ surveyor }: Backend): Promise<HttpAnswer> {
+  return surveyor.workers().then(
+    (types) => ok({ types }),
+    (error: unknown) => problemOf({ code: 'not_ready', detail: messageOf(error) }),
+  )
+}

@@ -1,0 +1,76 @@
+import type { Right } from '../../../access/guard'
+import type { CommandDocument } from '../../../model/command'
+import { LIMITS } from '../../../model/limits'
+import { decodeCommandDocument } from '../../../protocol/commands'
+import type { Names } from '../../../protocol/names'
+import type { HttpAnswer } from '../../../runtime/http-call'
+import type { ServerMetrics } from '../../health/metrics'
+import { ok, problemOf } from '../answers'
+import type { Backend, QueryValues } from '../backend'
+import type { Streamer } from '../event-streams'
+import type { Operation } from '../openapi'
+import { DEFAULT_LIMIT } from '../pages'
+import { type JsonSchema, text } from '../schemas'
+import type { Caller } from '../writes'
+
+/** What a server has from its start. */
+export interface Host {
+  names: Names
+  metrics: ServerMetrics
+  /** Null until it has reached Kafka. */
+  backend: Backend | null
+}
+
+export interface Request extends Host, Caller {
+  /** The path's one parameter. */
+  name: string
+  query: QueryValues
+  body: Buffer
+  /** What the caller may do. */
+  right: () => Right | null
+}
+
+type Answer = HttpAnswer | Streamer
+
+export interface Route {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
+  path: string
+  /** By default a GET needs the right to read, and anything else the right to write. */
+  needs?: Right | 'nothing'
+  /** Any other parameter is refused. */
+  query?: Record<string, JsonSchema>
+  bodyBytesMax?: number
+  /** Absent from the dashboard's files, and from the routes that only servers call. */
+  operation?: Operation
+  answer: (request: Request) => Promise<Answer> | Answer
+}
+
+export function withBackend(answer: (backend: Backend, request: Request) => Promise<Answer> | Answer): Route['answer'] {
+  return (request) =>
+    request.backend
+      ? answer(request.backend, request)
+      : problemOf({ code: 'no_owner', detail: 'this server has not reached Kafka yet' })
+}
+
+export function valuesOf({ body }: Request): CommandDocument['values'] {
+  return body.length > 0 ? decodeCommandDocument(body).values : {}
+}
+
+export function reading(id: string, summary: string, schema: JsonSchema, problems: number[], type?: string): Operation {
+  return { id, summary, answers: { 200: { schema, type, description: summary } }, problems }
+}
+
+/** A route by which another server asks for this one's part of an answer. */
+export function ownPart(
+  name: string,
+  ask: (backend: Backend, query: QueryValues) => Promise<unknown>,
+  query?: Route['query'],
+): Route {
+  const answer = withBackend(async (backend, request) => ok(await ask(backend, request.query)))
+  return { method: 'GET', path: `/internal/${name}`, needs: 'write', query, answer }
+}
+
+export const PAGE_QUERY = {
+  limit: { type: 'integer', minimum: 1, maximum: LIMITS.pageJobs, default: DEFAULT_LIMIT },
+  cursor: { ...text, description: 'From the page before.' },
+}
