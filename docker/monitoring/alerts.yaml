@@ -10,6 +10,15 @@ groups:
         annotations:
           summary: 'No server reports any metrics.'
 
+      - alert: DuewheelNamespaceGone
+        expr: >-
+          max by (duewheel_namespace) (max_over_time(duewheel_server_info[1d]))
+          unless max by (duewheel_namespace) (duewheel_server_info)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: 'No server of {{ $labels.duewheel_namespace }} reports any metrics.'
+
       - alert: DuewheelKafkaUnreachable
         expr: >-
           duewheel_kafka_reachable == 0
@@ -72,10 +81,11 @@ groups:
 
       - alert: DuewheelNoWorker
         expr: >-
-          sum by (duewheel_namespace, type) (duewheel_jobs{status="queued"}) > 0
+          sum by (duewheel_namespace, type) (duewheel_jobs{status="queued", type!="(other)"}) > 0
           unless sum by (duewheel_namespace, type) (duewheel_jobs{status="running"}) > 0
-          unless sum by (duewheel_namespace, type) (rate(duewheel_runs_total{outcome=~"succeeded|retrying|failed"}[5m])) > 0
-          unless max by (duewheel_namespace, type) (duewheel_type_paused) > 0
+          unless sum by (duewheel_namespace, type) (rate(duewheel_runs_total{outcome=~"succeeded|failed"}[5m])) > 0
+          unless sum by (duewheel_namespace, type) (rate(duewheel_retries_total[5m])) > 0
+          unless max by (duewheel_namespace, type) (duewheel_type_paused + duewheel_type_limited) > 0
         for: 5m
         labels: { severity: critical }
         annotations:

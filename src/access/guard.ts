@@ -1,6 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
 import type { IncomingHttpHeaders } from 'node:http'
 import { isIP } from 'node:net'
+import { hostname } from 'node:os'
 import { InvalidValue, quote } from '../schedule/invalid-value'
 
 export interface AccessOptions {
@@ -26,8 +27,10 @@ export interface Denial {
 
 /** Decides who may do what over HTTP. */
 export class Guard {
-  private readonly digests: [Buffer, Right][]
-  private readonly hostNames: string[]
+  private readonly hashes: [Buffer, Right][]
+  private readonly allowed: string[]
+  /** Those that it gives out itself. */
+  private readonly ownNames: string[]
 
   constructor({ host, token = [], readToken = [], auth = true, allowHost = [], advertise }: AccessOptions) {
     for (const one of [...token, ...readToken]) checkToken(one)
@@ -38,17 +41,17 @@ export class Guard {
         `--host ${host} would let anyone who can reach it in: set DUEWHEEL_TOKEN, or give --no-auth if you mean that`,
       )
     }
-    this.digests = [
-      ...token.map((one): [Buffer, Right] => [digestOf(one), 'write']),
-      ...readToken.map((one): [Buffer, Right] => [digestOf(one), 'read']),
+    this.hashes = [
+      ...token.map((one): [Buffer, Right] => [hashOf(one), 'write']),
+      ...readToken.map((one): [Buffer, Right] => [hashOf(one), 'read']),
     ]
-    this.hostNames = [...allowHost, ...(advertise ? [new URL(advertise).hostname] : [])].map((name) =>
-      name.toLowerCase(),
-    )
+    const lowerCase = (name: string): string => name.toLowerCase()
+    this.allowed = allowHost.map(lowerCase)
+    this.ownNames = [host, hostname(), ...(advertise ? [new URL(advertise).hostname] : [])].map(lowerCase)
   }
 
   get wantsToken(): boolean {
-    return this.digests.length > 0
+    return this.hashes.length > 0
   }
 
   /** Null if the request may go on. */
@@ -64,19 +67,19 @@ export class Guard {
 
   rightOf({ authorization = '' }: IncomingHttpHeaders): Right | null {
     if (!this.wantsToken) return 'write'
-    // Digests are of one length and all are compared, so the time that this takes says nothing of any token.
-    const given = digestOf(/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? '')
-    return this.digests.filter(([digest]) => timingSafeEqual(digest, given))[0]?.[1] ?? null
+    // Hashes are of one length and all are compared, so the time that this takes says nothing of any token.
+    const given = hashOf(/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? '')
+    return this.hashes.filter(([hash]) => timingSafeEqual(hash, given))[0]?.[1] ?? null
   }
 
   /** Any page can make a browser post to loopback, and one that points its own name here can read the answers too. */
   private denyOtherSites({ host, origin }: IncomingHttpHeaders): Denial | null {
     const [called, caller] = [parse(`http://${host ?? 'localhost'}`), origin === undefined ? null : parse(origin)]
     const advice = 'give the server a --token, or name it with --allow-host'
-    if (!called || !(cannotBeASite(called.hostname) || this.hostNames.includes(called.hostname))) {
+    if (!called || !(cannotBeASite(called.hostname) || [...this.allowed, ...this.ownNames].includes(called.hostname))) {
       return { code: 'forbidden_origin', detail: `this server is not known as ${quote(host)}: ${advice}` }
     }
-    if (origin === undefined || caller?.host === called.host || this.hostNames.includes(caller?.hostname ?? '/')) {
+    if (origin === undefined || caller?.host === called.host || this.allowed.includes(caller?.hostname ?? '/')) {
       return null
     }
     return { code: 'forbidden_origin', detail: `a page of ${quote(origin)} may not use this server` }
@@ -89,7 +92,7 @@ export function checkToken(token: string): string {
   throw new InvalidValue('a token must be printable ASCII, with no space or comma')
 }
 
-function digestOf(token: string): Buffer {
+function hashOf(token: string): Buffer {
   return createHash('sha256').update(token).digest()
 }
 

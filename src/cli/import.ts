@@ -21,7 +21,7 @@ interface Flags extends FileOptions, ServerFlags {
 }
 
 type GoodRow = Extract<FileJob, { command: string }>
-type Tally = Record<'valid' | 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected', number>
+type Totals = Record<'valid' | 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected', number>
 
 export function importCommand(): Command {
   return withServerOptions(new Command('import'))
@@ -50,9 +50,9 @@ async function importFile(file: string, flags: Flags): Promise<void> {
   const { chunks, share } = await openFile(file)
   const api = new ServerApi(flags)
   const progress = new Progress()
-  const tally: Tally = { valid: 0, created: 0, changed: 0, unchanged: 0, accepted: 0, rejected: 0 }
+  const totals: Totals = { valid: 0, created: 0, changed: 0, unchanged: 0, accepted: 0, rejected: 0 }
   const reject = (line: number, problem = ''): void => {
-    tally.rejected++
+    totals.rejected++
     progress.clear()
     say(printable(`line ${line}: ${problem}`))
   }
@@ -63,12 +63,12 @@ async function importFile(file: string, flags: Flags): Promise<void> {
       const result = results?.get(job)
       if ('problem' in job) reject(job.line, job.problem)
       else if (result?.outcome === 'rejected') reject(job.line, result.detail)
-      else tally[(result?.outcome ?? 'valid') as keyof Tally]++
+      else totals[(result?.outcome ?? 'valid') as keyof Totals]++
     }
     if (flags.dryRun && flags.json && rows.length > 0) {
       await print(rows.map(({ command }) => command.replaceAll('\n', ' ')).join('\n'))
     }
-    progress.show(summaryOf(tally), share())
+    progress.show(summaryOf(totals), share())
   }
 
   // The next batch is read while the last is being sent. No two are sent at once, which keeps a job's commands in order.
@@ -85,10 +85,12 @@ async function importFile(file: string, flags: Flags): Promise<void> {
   } finally {
     progress.clear()
   }
-  if (!flags.json) await print(`${summaryOf(tally)}${flags.dryRun ? '. Nothing was sent.' : ''}`)
-  else if (!flags.dryRun) await print(JSON.stringify({ ...tally, valid: undefined }))
-  if (tally.rejected > 0) {
-    throw new Error(`${counted(tally.rejected, 'row')} cannot be imported: mend the file, and import all of it again`)
+  if (!flags.json) await print(`${summaryOf(totals)}${flags.dryRun ? '. Nothing was sent.' : ''}`)
+  else if (!flags.dryRun) await print(JSON.stringify({ ...totals, valid: undefined }))
+  if (totals.rejected > 0) {
+    throw new Error(
+      `${counted(totals.rejected, 'row')} cannot be imported: mend the cause, and import the whole file again`,
+    )
   }
 }
 
@@ -133,8 +135,8 @@ async function send(api: ServerApi, rows: GoodRow[]): Promise<Map<FileJob, Batch
   return outcomes
 }
 
-function summaryOf(tally: Tally): string {
-  const parts = Object.entries(tally).filter(([, count]) => count > 0)
+function summaryOf(totals: Totals): string {
+  const parts = Object.entries(totals).filter(([, count]) => count > 0)
   const total = parts.reduce((sum, [, count]) => sum + count, 0)
   const details = parts.map(([outcome, count]) => `${count.toLocaleString('en-US')} ${outcome}`).join(', ')
   return details ? `${counted(total, 'row')}: ${details}` : '0 rows'

@@ -13,6 +13,7 @@ import { apiCommand, filterOptions, option, type ServerFlags, wholeNumber } from
 import { print, say } from './output'
 import { UsageError } from './process'
 import { type JobFilter, ServerApi } from './server-api'
+import { explainDelay } from './status'
 import { waitForRun } from './wait'
 
 // The commands that are about jobs, one at a time or in a list.
@@ -206,8 +207,10 @@ export function getCommand(): Command {
   return apiCommand('get', 'show a job and its attempts', [], 'get invoice-42', 'get invoice-42 --json | jq .status')
     .argument('<job-id>')
     .action(async (jobId: string, { json, ...flags }: Flags) => {
-      const { body } = await new ServerApi(flags).call('GET', jobPath(readJobId(jobId)))
+      const api = new ServerApi(flags)
+      const { body } = await api.call('GET', jobPath(readJobId(jobId)))
       await print(json ? body : jobDetails(body))
+      if (!json) await explainDelay(api, JSON.parse(body) as JobView)
     })
 }
 

@@ -69,7 +69,7 @@ async function types(
   if (Object.values(changes).some((value) => value !== undefined)) {
     if (type === undefined) throw new UsageError('name the type to change')
     const { paused, rate, concurrency } = await operations.setType(type, changes)
-    const words = `${type} is ${paused ? 'paused' : 'running'}; rate: ${rate ?? 'no limit'}; concurrency: ${concurrency ?? 'no limit'}`
+    const words = `${type} is ${paused ? 'paused' : 'active'}; rate: ${rate ?? 'no limit'}; concurrency: ${concurrency ?? 'no limit'}`
     await print(flags.json ? JSON.stringify({ type, paused, rate, concurrency }) : words)
     const known = await operations.types().catch(() => null)
     if (known && !known.some((other) => other.type === type && other.counts.jobs > 0)) {
@@ -84,7 +84,7 @@ async function types(
   }
   const rows = found.map(({ type, paused, rate, concurrency, counts }) => [
     type,
-    paused ? { text: 'paused', style: 'magenta' as const } : 'running',
+    paused ? { text: 'paused', style: 'magenta' as const } : 'active',
     rate ?? '',
     String(concurrency ?? ''),
     ...COUNT_NAMES.map((name) => counts[name].toLocaleString('en-US')),

@@ -20,7 +20,10 @@ export function buildProgram(): Command {
     'after',
     examples('dev --demo', `schedule hello '{"name":"Ada"}' --delay 5s --wait`, 'list --status failed'),
   )
-  program.addHelpText('after', '\nEvery option can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR.')
+  program.addHelpText(
+    'after',
+    '\nOptions can also be set in the environment, but for the changes of "types": --data-dir is DUEWHEEL_DATA_DIR.',
+  )
   const groups = {
     'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand()],
     'Jobs:': [scheduleCommand(), getCommand(), listCommand(), rescheduleCommand(), ...actionCommands(), watchCommand()],

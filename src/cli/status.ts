@@ -1,8 +1,9 @@
 import type { Command } from 'commander'
+import type { JobView } from '../model/job-view'
 import type { Finding, StatusView } from '../model/overview'
 import { counted } from '../model/words'
 import { apiCommand, option, type ServerFlags } from './options'
-import { print, printable, styled } from './output'
+import { print, printable, say, styled } from './output'
 import { ServerApi } from './server-api'
 
 export function statusCommand(): Command {
@@ -18,11 +19,21 @@ async function showStatus({ json, strict, ...server }: ServerFlags & { json?: tr
     const { length } = findings.filter((finding) => finding.severity === severity)
     return length > 0 ? counted(length, severity) : []
   })
-  const summary = `${namespace} ${ok ? 'is working' : 'needs attention'}: ${counts.join(' and ') || 'nothing is wrong'}`
   const hasFailed = !ok || (strict && findings.length > 0)
+  const summary = `${namespace} ${hasFailed ? 'needs attention' : 'is working'}: ${counts.join(' and ') || 'nothing is wrong'}`
   const lines = [...findings.map(findingText), ...(hasFailed ? [] : [`${summary}.`])]
   await print(json ? body : lines.join('\n\n'))
   if (hasFailed) throw new Error(summary)
+}
+
+/** Says what holds a job up that should have started by now. A job is worth showing even if that cannot be learnt. */
+export async function explainDelay(api: ServerApi, { status, next_run_at, type }: JobView): Promise<void> {
+  if (status !== 'QUEUED' && !(Date.parse(next_run_at ?? '') < Date.now())) return
+  const { findings } = await api.call('GET', '/status').then(
+    ({ body }) => JSON.parse(body) as StatusView,
+    () => ({ findings: [] }),
+  )
+  for (const finding of findings) if (finding.type === type) say(`\n${findingText(finding)}`)
 }
 
 function findingText({ severity, message, advice }: Finding): string {

@@ -2,19 +2,21 @@ import { once } from 'node:events'
 import { createServer, type IncomingMessage, type Server } from 'node:http'
 import { createServer as createSecureServer } from 'node:https'
 import type { AddressInfo } from 'node:net'
+import { Registry } from 'prom-client'
 import { Guard } from '../access/guard'
 import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
 import type { HttpAnswer } from '../runtime/http-call'
 import { ok, problemOf } from '../server/http/answers'
-import { processRegistry } from '../telemetry/metrics'
+import { describeProcess } from '../telemetry/metrics'
 
 /** A worker's probes and metrics, guarded as a server's are. */
 export class WorkerProbes {
-  readonly registry = processRegistry()
+  readonly registry = new Registry()
   private readonly guard: Guard
   private readonly server: Server
 
-  constructor(private readonly options: ListenOptions) {
+  constructor(private readonly options: ListenOptions & { namespace: string }) {
+    describeProcess(this.registry, options.namespace)
     const certificate = readCertificate(options)
     this.guard = new Guard(options)
     this.server = certificate ? createSecureServer(certificate) : createServer()

@@ -84,7 +84,7 @@ export function hasCode(error: unknown, ...codes: KafkaErrorCode[]): error is Ka
 }
 
 /** Any part of a response that has an error code. */
-export interface Outcome {
+export interface Coded {
   errorCode: number
   errorMessage?: string | null
   topic?: string
@@ -93,7 +93,7 @@ export interface Outcome {
 const MISSING_RIGHT = 'this user lacks the right to; `duewheel topics plan` lists the ACLs'
 
 /** `action` completes "Kafka could not …". */
-export function failureOf({ errorCode, errorMessage, topic }: Outcome, action: string): KafkaError | null {
+export function failureOf({ errorCode, errorMessage, topic }: Coded, action: string): KafkaError | null {
   if (errorCode === 0) return null
   const code = CODES[errorCode]
   const detail = code?.endsWith('AUTHORIZATION_FAILED') ? MISSING_RIGHT : errorMessage
@@ -101,7 +101,7 @@ export function failureOf({ errorCode, errorMessage, topic }: Outcome, action: s
   return new KafkaError(code ?? 'UNEXPECTED', `Kafka could not ${action}${topic ? ` ${topic}` : ''}: ${cause}`, topic)
 }
 
-export function succeeded<Part extends Outcome>(outcome: Part | undefined, action: string): Part {
+export function succeeded<Part extends Coded>(outcome: Part | undefined, action: string): Part {
   if (!outcome) throw new KafkaError('UNEXPECTED', `Kafka could not ${action}: its answer is incomplete`)
   const failure = failureOf(outcome, action)
   if (failure) throw failure

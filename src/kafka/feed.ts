@@ -1,5 +1,6 @@
 import type { Feed, ReaderOptions } from '../protocol/log'
 import type { LogRecord } from '../protocol/log-records'
+import { systemClock } from '../runtime/clock'
 import { type Batch, decodeRecords, timestampOf } from './batch-decoder'
 
 /** A feed is topped up while it holds less than this. */
@@ -16,6 +17,8 @@ export class BufferedFeed implements Feed {
   isClosed = false
   /** Since when brokers have said that the log ends before `fetchOffset`. */
   pastEndSinceMs: number | null = null
+  private highWatermark = 0
+  private withheldSinceMs = 0
   private batches: Batch[] = []
   private bufferedBytes = 0
   /** The rest of the batch that is being taken, last record first. */
@@ -45,6 +48,11 @@ export class BufferedFeed implements Feed {
   get nextTimestamp(): number | undefined {
     const [batch] = this.batches
     return this.records.at(-1)?.timestamp ?? (batch && timestampOf(batch))
+  }
+
+  get withheld(): Feed['withheld'] {
+    const offsets = this.highWatermark - (this.end ?? 0)
+    return { offsets, forMs: offsets > 0 ? systemClock.uptimeMs() - this.withheldSinceMs : 0 }
   }
 
   get recordCount(): number {
@@ -86,6 +94,12 @@ export class BufferedFeed implements Feed {
     }
     this.fetchOffset = fetchOffset
     this.pastEndSinceMs = null
+  }
+
+  noteEnd(stableOffset: number, highWatermark: number): void {
+    if (stableOffset !== this.end || this.highWatermark === this.end) this.withheldSinceMs = systemClock.uptimeMs()
+    this.end = stableOffset
+    this.highWatermark = highWatermark
   }
 
   /** The log no longer has `fetchOffset`, and now starts at `offset`. */

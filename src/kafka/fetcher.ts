@@ -136,14 +136,14 @@ export class Fetcher implements Reader {
   private async receive(feed: BufferedFeed, outcome: Outcome | undefined, feeds: Set<BufferedFeed>): Promise<boolean> {
     if (feed.isClosed) return false
     try {
-      const { batches: bytes, aborted, stableOffset } = succeeded(outcome, 'read')
+      const { batches: bytes, aborted, stableOffset, highWatermark } = succeeded(outcome, 'read')
       const batches = splitBatches(bytes)
       const wanted = committedBatches(batches, aborted).filter(
         ({ producerId }) => producerId !== this.options.skipProducerId,
       )
       feed.append(wanted, Math.max(feed.fetchOffset, batches.at(-1)?.nextOffset ?? 0))
       const hasMoved = batches.length > 0 || feed.end !== stableOffset
-      feed.end = stableOffset
+      feed.noteEnd(stableOffset, highWatermark)
       if (this.failures.delete(feed) && this.failures.size === 0) this.trouble.clear()
       // The broker fills a response in the order asked, so a feed that was served goes to the back.
       if (batches.length > 0 && feeds.delete(feed)) feeds.add(feed)

@@ -5,7 +5,7 @@ import { Trouble } from '../runtime/logger'
 import { type Api, HEARTBEAT, JOIN_GROUP, LEAVE_GROUP, SYNC_GROUP } from './apis'
 import { type Channel, REQUEST_TIMEOUT_MS, retryDelayMs } from './channel'
 import { type Cluster, Coordinator } from './cluster'
-import { hasCode, isRetriable, type Outcome, succeeded } from './errors'
+import { hasCode, isRetriable, type Coded, succeeded } from './errors'
 
 export interface GroupOptions {
   groupId: string
@@ -172,7 +172,7 @@ export class GroupMember {
     this.isAssigned = true
   }
 
-  private ask<Request, Response extends Outcome>(
+  private ask<Request, Response extends Coded>(
     channel: Channel,
     api: Api<Request, Response>,
     request: Request,

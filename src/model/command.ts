@@ -7,7 +7,7 @@ import { depthOf, rawMembers } from './raw-json'
 import { invalidField, Rejection } from './rejection'
 import { readTarget } from './target'
 
-export const OPS = ['upsert', 'create', 'update', 'cancel', 'pause', 'resume', 'trigger', 'backfill', 'retry'] as const
+const OPS = ['upsert', 'create', 'update', 'cancel', 'pause', 'resume', 'trigger', 'backfill', 'retry'] as const
 export type Op = (typeof OPS)[number]
 
 export interface Command {

@@ -39,7 +39,7 @@ export interface WorkersView {
   workers: { client_id: string; host: string }[]
   /** In offsets, which count transactions' markers too. */
   lag: number
-  /** When the next execution was dispatched, in the partition with the most lag. */
+  /** When the oldest execution that no worker has taken was dispatched. */
   waiting_since: string | null
 }
 
@@ -54,7 +54,7 @@ export interface ForecastView {
 export interface FailureGroupView {
   type: string
   pattern: string
-  runs: number
+  count: number
   first_failed_at: string
   last_failed_at: string
 }
@@ -69,9 +69,11 @@ export const FINDING_CODES = [
   'command_lag',
   'no_worker',
   'workers_behind',
+  'runs_failing',
   'type_paused',
   'unsafe_topic',
   'clock_skew',
+  'not_checked',
 ] as const
 
 /** Something that is wrong. An `error` makes jobs late or puts them at risk now; a `warning` may come to. */

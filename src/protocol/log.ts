@@ -11,6 +11,8 @@ export interface Feed extends TopicPartition {
   readonly hasRecords: boolean
   /** Of the next record, if that has been fetched. */
   readonly nextTimestamp: number | undefined
+  /** What lies behind a transaction that is still open, and for how long that has been seen to. */
+  readonly withheld: { offsets: number; forMs: number }
   /** About how many could be taken now. */
   readonly recordCount: number
   /** Takes records until either limit is reached, and at least one if there is any. */

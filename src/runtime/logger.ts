@@ -47,7 +47,7 @@ export class Trouble {
 }
 
 /** Counts something that can happen a million times, and logs the 1st, the 10th, the 100th and so on. */
-export class Tally {
+export class CountingLog {
   private count = 0
   private nextLogged = 1
 

@@ -129,6 +129,7 @@ export class Driver {
       watermarkLagMs: isSettled ? Math.max(now - checkpoint.watermark, 0) : null,
       commandLag: this.intake.commandLag(now),
       counts: census.rows(),
+      flows: this.term.activity.recent(now).flows,
     }
   }
 

@@ -1,3 +1,4 @@
+import type { RecentActivity } from './activity'
 import type { TypeCounts } from './core/state'
 
 export type Role = 'owner' | 'standby' | 'none'
@@ -27,4 +28,6 @@ export interface Vitals {
   /** What is on the jobs topic and has not been applied. */
   commandLag: { offsets: number; ageMs: number }
   counts: TypeCounts[]
+  /** Of the last minute. */
+  flows: RecentActivity['flows']
 }

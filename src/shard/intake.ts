@@ -2,7 +2,7 @@ import { LIMITS } from '../model/limits'
 import type { Feed, Gap, Reader, ReaderOptions } from '../protocol/log'
 import type { LogRecord, OutgoingRecord } from '../protocol/log-records'
 import { partitionsOf, shardOf } from '../protocol/partition'
-import { Tally } from '../runtime/logger'
+import { CountingLog } from '../runtime/logger'
 import type { Checkpoint } from './core/state'
 import type { CommandTask, ReportTask, Task } from './core/tasks'
 import type { Environment } from './environment'
@@ -34,7 +34,7 @@ export class Intake {
   /** By name, such as `jobs:3`. */
   private readonly sources = new Map<string, Source>()
   private readonly readers: Record<InputTopic, Reader>
-  private readonly garbage: Tally
+  private readonly garbage: CountingLog
   private misplaced = new Map<InputTopic, Map<number, OutgoingRecord[]>>()
 
   constructor(
@@ -43,7 +43,7 @@ export class Intake {
     ownProducerId: number,
     onProgress: () => void,
   ) {
-    this.garbage = new Tally(
+    this.garbage = new CountingLog(
       environment.logger,
       'skipped a record on the status topic: a report is JSON or Avro with a known event, job_id, scheduled_time and token',
     )
@@ -122,9 +122,10 @@ export class Intake {
     const lag = { offsets: 0, ageMs: 0 }
     for (const source of this.sources.values()) {
       if (source.kind !== 'jobs') continue
+      const { withheld } = source.feed
       const sentAt = (source.pending[0]?.input as CommandTask | undefined)?.sentAt ?? source.feed.nextTimestamp
-      lag.offsets += Math.max((source.feed.end ?? 0) - positionOf(source), 0)
-      if (sentAt !== undefined && sentAt > 0) lag.ageMs = Math.max(lag.ageMs, now - sentAt)
+      lag.offsets += Math.max((source.feed.end ?? 0) - positionOf(source), 0) + withheld.offsets
+      lag.ageMs = Math.max(lag.ageMs, withheld.forMs, sentAt !== undefined && sentAt > 0 ? now - sentAt : 0)
     }
     return lag
   }

@@ -1,4 +1,4 @@
-import { Counter, Gauge, Registry } from 'prom-client'
+import { Counter, Gauge, type Registry } from 'prom-client'
 
 /** A label `namespace` would clash with the one that Kubernetes adds. */
 export const NAMESPACE_LABEL = 'duewheel_namespace'
@@ -6,8 +6,8 @@ export const NAMESPACE_LABEL = 'duewheel_namespace'
 export const LATENESS_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800]
 
 /** For a process of our own. prom-client's defaults would sample the event loop all the time, and fail promtool's lint. */
-export function processRegistry(): Registry {
-  const registry = new Registry()
+export function describeProcess(registry: Registry, namespace: string): void {
+  registry.setDefaultLabels({ [NAMESPACE_LABEL]: namespace })
   const registers = [registry]
   new Gauge({
     name: 'duewheel_process_resident_memory_bytes',
@@ -27,5 +27,4 @@ export function processRegistry(): Registry {
       this.inc((user + system) / 1e6)
     },
   })
-  return registry
 }

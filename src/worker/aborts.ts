@@ -6,7 +6,7 @@ import type { Feed } from '../protocol/log'
 import { decodeAbort } from '../protocol/records'
 import { systemClock } from '../runtime/clock'
 import { Doorbell } from '../runtime/doorbell'
-import { Tally } from '../runtime/logger'
+import { CountingLog } from '../runtime/logger'
 
 /** An execution whose abort has been forgotten is started, and its shard answers that with another abort. */
 const REMEMBERED_MAX = 100_000
@@ -17,7 +17,7 @@ export class Aborts {
   private recent = new Set<string>()
   private older = new Set<string>()
   private readonly fetcher: Fetcher
-  private readonly garbage: Tally
+  private readonly garbage: CountingLog
   private readonly doorbell = new Doorbell()
   private feeds: Feed[] = []
 
@@ -31,7 +31,7 @@ export class Aborts {
       onGap: () => undefined,
       prepare: (value) => avro.prepare(value),
     })
-    this.garbage = new Tally(cluster.logger, 'skipped a record on the control topic that is not an abort')
+    this.garbage = new CountingLog(cluster.logger, 'skipped a record on the control topic that is not an abort')
   }
 
   /** Resolves once the recent aborts are known, or after a bounded wait for them. */

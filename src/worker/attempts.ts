@@ -4,7 +4,7 @@ import { systemClock } from '../runtime/clock'
 import type { Logger } from '../runtime/logger'
 import { formatDuration } from '../schedule/duration'
 import { type Timer, TimeWheel } from '../wheel/time-wheel'
-import { type AbortCause, type Assignment, type Ending, type FromEngine, pack } from './messages'
+import { type AbortCause, type Ticket, type Ending, type FromEngine, pack } from './messages'
 import type { AddressedReport, Reporter } from './reporter'
 
 const LEASE_MS = 15_000
@@ -17,7 +17,7 @@ const ABANDON_AFTER_MS = 30_000
 const NO_PAYLOAD = Buffer.alloc(0)
 
 export interface Attempt {
-  assignment: Assignment
+  ticket: Ticket
   shard: number
   startedAt: number
   startedAtMs: number
@@ -59,13 +59,13 @@ export class Attempts {
   }
 
   /** Takes slots, which `release` gives back one by one. Resolves once the starts are safe in Kafka. */
-  claim(assignments: readonly Assignment[], release: () => void): { attempts: Attempt[]; reported: Promise<boolean> } {
+  claim(tickets: readonly Ticket[], release: () => void): { attempts: Attempt[]; reported: Promise<boolean> } {
     const { shardCount, reporter } = this.options
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
-    const attempts = assignments.map((assignment): Attempt => {
-      const shard = shardOf(assignment.execution.job_id, shardCount)
+    const attempts = tickets.map((ticket): Attempt => {
+      const shard = shardOf(ticket.execution.job_id, shardCount)
       return {
-        assignment,
+        ticket,
         shard,
         startedAt,
         startedAtMs,
@@ -79,8 +79,8 @@ export class Attempts {
       }
     })
     for (const attempt of attempts) {
-      this.byId.set(attempt.assignment.id, attempt)
-      this.byToken.set(attempt.assignment.execution.token, attempt)
+      this.byId.set(attempt.ticket.id, attempt)
+      this.byToken.set(attempt.ticket.execution.token, attempt)
       // Its lease runs from now, however long the rest of its claim is held up.
       this.schedule(attempt)
     }
@@ -95,7 +95,7 @@ export class Attempts {
 
   /** Hands claimed attempts to their handlers, but for those that were aborted meanwhile. */
   start(attempts: readonly Attempt[]): void {
-    const wanted = attempts.filter(({ assignment }) => this.byId.has(assignment.id))
+    const wanted = attempts.filter(({ ticket }) => this.byId.has(ticket.id))
     const uptimeMs = systemClock.uptimeMs()
     for (const attempt of wanted) {
       attempt.state = 'running'
@@ -103,15 +103,15 @@ export class Attempts {
       if (timeoutAtMs(attempt) < attempt.timer!.at) this.schedule(attempt)
     }
     if (wanted.length > 0) {
-      this.options.post({ kind: 'run', assignments: pack(wanted.map(({ assignment }) => assignment)) })
+      this.options.post({ kind: 'run', tickets: pack(wanted.map(({ ticket }) => ticket)) })
     }
     // A payload is a view of a whole fetch, which a long attempt must not keep in memory.
-    for (const { assignment } of wanted) assignment.execution.payload = NO_PAYLOAD
+    for (const { ticket } of wanted) ticket.execution.payload = NO_PAYLOAD
   }
 
   drop(attempt: Attempt): void {
-    if (!this.byId.delete(attempt.assignment.id)) return
-    this.byToken.delete(attempt.assignment.execution.token)
+    if (!this.byId.delete(attempt.ticket.id)) return
+    this.byToken.delete(attempt.ticket.execution.token)
     if (attempt.timer) this.wheel.cancel(attempt.timer)
     attempt.release()
   }
@@ -155,7 +155,7 @@ export class Attempts {
     if (attempt.state === 'aborted') return
     attempt.state = 'aborted'
     this.setTimer(attempt, systemClock.uptimeMs() + ABANDON_AFTER_MS)
-    this.options.post({ kind: 'abort', id: attempt.assignment.id, cause })
+    this.options.post({ kind: 'abort', id: attempt.ticket.id, cause })
   }
 
   private schedule(attempt: Attempt): void {
@@ -202,25 +202,25 @@ export class Attempts {
   }
 
   private timeOut(attempt: Attempt): void {
-    const error = `the attempt took longer than ${formatDuration(attempt.assignment.execution.timeout_ms)}`
+    const error = `the attempt took longer than ${formatDuration(attempt.ticket.execution.timeout_ms)}`
     void this.options.reporter.send([this.report(attempt, { event: 'attempt.failed', code: 'timeout', error })])
     this.abort(attempt, 'timeout')
   }
 
   private abandon(attempt: Attempt): void {
-    const { job_id, type } = attempt.assignment.execution
+    const { job_id, type } = attempt.ticket.execution
     const message = `a ${type} handler is still running ${formatDuration(ABANDON_AFTER_MS)} after it was aborted, and its slot is now free: make it honour job.signal`
     this.options.logger.error({ job_id, type, shard: attempt.shard }, message)
     this.drop(attempt)
   }
 
   private report(
-    { assignment, shard, startedAt, startedAtMs, progress }: Attempt,
+    { ticket, shard, startedAt, startedAtMs, progress }: Attempt,
     { event, result, error, code, retry, delay_ms }: Omit<Ending, 'id'>,
     at = Date.now(),
     uptimeMs = systemClock.uptimeMs(),
   ): AddressedReport {
-    const { job_id, type, scheduled_time, attempt, token } = assignment.execution
+    const { job_id, type, scheduled_time, attempt, token } = ticket.execution
     const goesOn = event === 'attempt.started' || event === 'attempt.heartbeat'
     const report: Report = {
       event,
@@ -245,6 +245,6 @@ export class Attempts {
   }
 }
 
-function timeoutAtMs({ state, startedAtMs, assignment }: Attempt): number {
-  return state === 'claimed' ? Infinity : startedAtMs + Math.ceil(assignment.execution.timeout_ms)
+function timeoutAtMs({ state, startedAtMs, ticket }: Attempt): number {
+  return state === 'claimed' ? Infinity : startedAtMs + Math.ceil(ticket.execution.timeout_ms)
 }

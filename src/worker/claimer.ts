@@ -7,11 +7,11 @@ import type { AvroSource } from '../protocol/encoding'
 import type { LogRecord } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
 import { decodeExecution } from '../protocol/records'
-import { Tally } from '../runtime/logger'
+import { CountingLog } from '../runtime/logger'
 import type { Aborts } from './aborts'
 import type { Attempts } from './attempts'
 import { type Demand, Limiter } from './limiter'
-import type { Assignment } from './messages'
+import type { Ticket } from './messages'
 
 const CLAIM_COUNT_MAX = 1000
 const CLAIM_BYTES_MAX = 2 * 1024 * 1024
@@ -37,7 +37,7 @@ export interface ClaimerOptions {
  */
 export class Claimer {
   private readonly consumer: TopicConsumer
-  private readonly garbage: Tally
+  private readonly garbage: CountingLog
   private freeSlots: number
   private claimsUnderWay = 0
   /** Claims finish in order, since an offset vouches for all before it. */
@@ -65,7 +65,7 @@ export class Claimer {
     const { cluster, names, type, concurrency, avro } = options
     const { logger } = cluster
     this.freeSlots = concurrency
-    this.garbage = new Tally(logger, `skipped a record on ${names.run(type)} that is not an execution`)
+    this.garbage = new CountingLog(logger, `skipped a record on ${names.run(type)} that is not an execution`)
     this.consumer = new TopicConsumer(cluster, {
       topic: names.run(type),
       groupId: names.workerGroup(type),
@@ -134,11 +134,11 @@ export class Claimer {
   }
 
   private claim(countMax: number): void {
-    const { assignments, positions } = this.take(Math.min(this.freeSlots, countMax))
+    const { tickets, positions } = this.take(Math.min(this.freeSlots, countMax))
     if (positions.length === 0) return
-    this.freeSlots -= assignments.length
+    this.freeSlots -= tickets.length
     this.claimsUnderWay++
-    const { attempts, reported } = this.options.attempts.claim(assignments, this.release)
+    const { attempts, reported } = this.options.attempts.claim(tickets, this.release)
     this.latestClaim = Promise.all([reported, this.latestClaim]).then(async ([isReported]) => {
       if (isReported && (await this.commit(positions))) this.options.attempts.start(attempts)
       else for (const attempt of attempts) this.options.attempts.drop(attempt)
@@ -148,23 +148,23 @@ export class Claimer {
   }
 
   /** Starts from another partition each time, and stays with it: one partition's jobs report to one partition. */
-  private take(countMax: number): { assignments: Assignment[]; positions: { partition: number; offset: number }[] } {
+  private take(countMax: number): { tickets: Ticket[]; positions: { partition: number; offset: number }[] } {
     const { feeds } = this.consumer
-    const assignments: Assignment[] = []
+    const tickets: Ticket[] = []
     const positions = []
-    for (let tried = 0; tried < feeds.length && assignments.length < countMax; tried++) {
+    for (let tried = 0; tried < feeds.length && tickets.length < countMax; tried++) {
       const feed = feeds[this.turn++ % feeds.length]!
       if (!feed.hasRecords) continue
-      for (const record of feed.take(countMax - assignments.length, CLAIM_BYTES_MAX)) {
-        const assignment = this.read(record, feed.partition)
-        if (assignment) assignments.push(assignment)
+      for (const record of feed.take(countMax - tickets.length, CLAIM_BYTES_MAX)) {
+        const ticket = this.read(record, feed.partition)
+        if (ticket) tickets.push(ticket)
       }
       positions.push({ partition: feed.partition, offset: feed.position })
     }
-    return { assignments, positions }
+    return { tickets, positions }
   }
 
-  private read({ value, headers, offset }: LogRecord, partition: number): Assignment | null {
+  private read({ value, headers, offset }: LogRecord, partition: number): Ticket | null {
     const { type, aborts, attempts, avro } = this.options
     const execution = decodeExecution(value, avro)
     if (execution?.type !== type) {

@@ -1,6 +1,6 @@
 import { runKey } from '../model/events'
 import { LIMITS } from '../model/limits'
-import { type Logger, messageOf, Tally, ThrottledLog } from '../runtime/logger'
+import { type Logger, messageOf, CountingLog, ThrottledLog } from '../runtime/logger'
 import { inSpan } from '../telemetry/tracing'
 import { DelayedRetry, type Handler, isPermanent, type JobAttempt, JsonText, snoozeMsOf } from './handler'
 import type { AbortCause, Ending, Packed, ToEngine } from './messages'
@@ -76,7 +76,7 @@ class RunningAttempt implements JobAttempt {
 /** Runs handlers on the user's thread, and says how they ended. */
 export class Executor {
   private readonly running = new Map<number, RunningAttempt>()
-  private readonly droppedResults: Tally
+  private readonly droppedResults: CountingLog
   private readonly failures: ThrottledLog
   private endings: Ending[] = []
 
@@ -87,7 +87,7 @@ export class Executor {
     private readonly meter?: Meter,
   ) {
     this.failures = new ThrottledLog(logger)
-    this.droppedResults = new Tally(
+    this.droppedResults = new CountingLog(
       logger,
       `a job succeeded, but its result was dropped: it must be JSON of up to ${LIMITS.resultBytes} bytes`,
     )

@@ -15,14 +15,15 @@ export interface EngineOptions {
   owner: string
 }
 
-export interface Assignment {
+/** An execution that this worker has taken. */
+export interface Ticket {
   /** Names the attempt within this worker, which can meet one token twice. */
   id: number
   execution: Execution
   headers: Record<string, string> | null
 }
 
-/** Assignments on their way between the threads. Tuples and one buffer cost a third of what objects do. */
+/** Tickets on their way between the threads. Tuples and one buffer cost a third of what objects do. */
 export interface Packed {
   rows: [
     id: number,
@@ -31,16 +32,16 @@ export interface Packed {
     scheduledTime: number,
     attempt: number,
     maxAttempts: number,
-    headers: Assignment['headers'],
+    headers: Ticket['headers'],
     payloadEnd: number,
   ][]
   payloads: ArrayBuffer
 }
 
-export function pack(assignments: readonly Assignment[]): Packed {
-  const payloads = Buffer.allocUnsafeSlow(assignments.reduce((sum, { execution }) => sum + execution.payload.length, 0))
+export function pack(tickets: readonly Ticket[]): Packed {
+  const payloads = Buffer.allocUnsafeSlow(tickets.reduce((sum, { execution }) => sum + execution.payload.length, 0))
   let end = 0
-  const rows = assignments.map(({ id, execution, headers }): Packed['rows'][number] => {
+  const rows = tickets.map(({ id, execution, headers }): Packed['rows'][number] => {
     const { job_id, type, scheduled_time, attempt, max_attempts, payload } = execution
     payloads.set(payload, end)
     return [id, job_id, type, scheduled_time, attempt, max_attempts, headers, (end += payload.length)]
@@ -56,7 +57,7 @@ export type AbortCause = 'timeout' | 'cancel' | 'drain'
 
 export type FromEngine =
   | { kind: 'ready' }
-  | { kind: 'run'; assignments: Packed }
+  | { kind: 'run'; tickets: Packed }
   | { kind: 'abort'; id: number; cause: AbortCause }
   | { kind: 'log'; level: keyof Logger; details: object; message: string }
   | { kind: 'token wanted'; id: number }

@@ -8,7 +8,7 @@ import type { EngineOptions, FromEngine, ToEngine } from './messages'
 // The entry point of a worker's Kafka thread.
 
 const post = (message: FromEngine): void =>
-  parentPort?.postMessage(message, message.kind === 'run' ? [message.assignments.payloads] : [])
+  parentPort?.postMessage(message, message.kind === 'run' ? [message.tickets.payloads] : [])
 const relay = (level: keyof Logger) => (details: object, message: string) =>
   post({ kind: 'log', level, details, message })
 

@@ -108,7 +108,7 @@ export class Worker<Jobs = JobTypes> {
   }
 
   private receive(message: FromEngine): void {
-    if (message.kind === 'run') this.executor.runAll(message.assignments)
+    if (message.kind === 'run') this.executor.runAll(message.tickets)
     else if (message.kind === 'abort') this.executor.abort(message.id, message.cause)
     else if (message.kind === 'log') this.logger[message.level](message.details, message.message)
     else if (message.kind === 'token wanted') void this.supplyToken(message.id)

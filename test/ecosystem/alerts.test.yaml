@@ -94,6 +94,10 @@ tests:
       - { series: 'duewheel_runs_total{duewheel_namespace="a", type="t", outcome="succeeded"}', values: 0+5x29 145x30 }
       - { series: 'duewheel_jobs{duewheel_namespace="a", type="held", status="queued"}', values: 7x60 }
       - { series: 'duewheel_type_paused{duewheel_namespace="a", type="held"}', values: 1x60 }
+      - { series: 'duewheel_type_limited{duewheel_namespace="a", type="held"}', values: 0x60 }
+      - { series: 'duewheel_jobs{duewheel_namespace="a", type="hourly", status="queued"}', values: 7x60 }
+      - { series: 'duewheel_type_paused{duewheel_namespace="a", type="hourly"}', values: 0x60 }
+      - { series: 'duewheel_type_limited{duewheel_namespace="a", type="hourly"}', values: 1x60 }
       - { series: 'duewheel_jobs{duewheel_namespace="a", type="slow", status="queued"}', values: 7x60 }
       - { series: 'duewheel_jobs{duewheel_namespace="a", type="slow", status="running"}', values: 1x60 }
     alert_rule_test:
@@ -136,3 +140,14 @@ tests:
         exp_alerts:
           - exp_labels: { duewheel_namespace: a, instance: s, severity: warning }
             exp_annotations: { summary: 'The clock of s is 3 s off from the brokers.' }
+  - interval: 1m
+    input_series:
+      - { series: 'duewheel_server_info{duewheel_namespace="a"}', values: 1x29 stale }
+      - { series: 'duewheel_server_info{duewheel_namespace="b"}', values: 1x60 }
+    alert_rule_test:
+      - { alertname: DuewheelNamespaceGone, eval_time: 29m }
+      - alertname: DuewheelNamespaceGone
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { duewheel_namespace: a, severity: critical }
+            exp_annotations: { summary: 'No server of a reports any metrics.' }

@@ -129,7 +129,7 @@ test('the overview says what is late and why, and a type is paused, limited and 
   const server = await deployment.server()
   await deployment.client.schedule({ type: 'mail' })
   await visit(server)
-  await shows('No worker runs the type mail, which has 1 run overdue.')
+  await shows('No worker runs the type mail, which has 1 run queued.')
   await link('Types').click()
   await button('Pause', row('mail')).click()
   await confirm('Limits', 'Set limits', { Rate: '5/s', Concurrency: '2' })

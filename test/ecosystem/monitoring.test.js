@@ -34,16 +34,15 @@ beforeAll(async () => {
   await deployment.client.cancel('unknown')
   await deployment.seen({ event: 'run.succeeded' }, 2)
   await deployment.seen({ event: 'run.failed' })
-  await until(async () => valueOf(await scrape(server), 'runs_total') === 8)
+  await until(async () => valueOf(await scrape(server), 'runs_total') === 3)
 })
 afterAll(() => deployment.close())
 
 test('a server’s and a worker’s metrics say what happened, and pass promtool’s checks', async () => {
   const [ofServer, ofWorker] = [await scrape(server), await scrape(worker)]
   const values = (text, name, label, choices) => choices.map((choice) => valueOf(text, name, `${label}="${choice}"`))
-  expect(values(ofServer, 'runs_total', 'outcome', ['dispatched', 'succeeded', 'retrying', 'failed'])).toEqual([
-    4, 2, 1, 1,
-  ])
+  expect(values(ofServer, 'runs_total', 'outcome', ['succeeded', 'failed'])).toEqual([2, 1])
+  expect([valueOf(ofServer, 'dispatches_total'), valueOf(ofServer, 'retries_total')]).toEqual([4, 1])
   expect(values(ofServer, 'jobs', 'status', ['pending', 'queued', 'succeeded', 'failed'])).toEqual([1, 0, 2, 1])
   expect(values(ofServer, 'dispatch_lateness_seconds_bucket', 'le', ['1800', '+Inf'])).toEqual([4, 4])
   expect(
@@ -55,7 +54,7 @@ test('a server’s and a worker’s metrics say what happened, and pass promtool
   ).toEqual([100, 0, 3])
   for (const text of [ofServer, ofWorker]) {
     expect(await promtool(['check', 'metrics'], text)).toEqual({ code: 0, stdout: '', stderr: '' })
-    expect(text.split('\n').filter((line) => !/^(duewheel_|#|$)/.test(line))).toEqual([])
+    expect(text.split('\n').filter((line) => !/^(duewheel_.*duewheel_namespace=|#|$)/.test(line))).toEqual([])
   }
 })
 

@@ -8,7 +8,7 @@ const DEPTH_MAX = 4
 /** The package's exports as lines: each member, parameter and choice of a union has its own. See surface.js. */
 function* exportFacts() {
   yield `package has the command ${Object.keys(bin)} and runs on Node ${engines.node}`
-  const typed = Object.entries(entries).filter(([, { types }]) => types)
+  const typed = Object.entries(entries).filter(([, entry]) => entry?.types)
   const program = ts.createProgram(
     typed.map(([, { types }]) => join(ROOT, types)),
     { strict: true, module: ts.ModuleKind.Node16, skipLibCheck: true, types: ['node'] },
@@ -63,7 +63,7 @@ function* exportFacts() {
     for (const member of members) yield* typeFacts(`${path}.${member.name}`, checker.getTypeOfSymbol(member), depth)
   }
 
-  for (const entry of Object.keys(entries)) yield `package exports ${entry}`
+  for (const entry of Object.keys(entries).filter((entry) => entries[entry])) yield `package exports ${entry}`
   for (const [entry, { default: file }] of typed) {
     for (const name of Object.keys(require(join(ROOT, file)))) yield `package exports ${name} from ${entry}`
   }

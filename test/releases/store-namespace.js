@@ -74,6 +74,8 @@ async function main() {
   await server.ready()
   // Or else the data directory would soon count as too old, and be rebuilt rather than read.
   await tools.admin.configureTopic('stored.state', { 'delete.retention.ms': '6000000000000' })
+  // The log cleaner's first pass would delete the unread command, whatever the broker's settings.
+  await tools.admin.configureTopic('stored.jobs', { 'retention.ms': '-1' })
   await fill(server, tools, client)
   const answers = {}
   for (const path of ['/jobs', '/dead', '/types', `/forecast?from=${FAR}&step=1d&to=2200-01-09T00:00:00Z`]) {

@@ -4,8 +4,10 @@ const { join } = require('node:path')
 const { Registry } = require('prom-client')
 const { buildProgram, withSubcommands } = require('../../dist/cli/program')
 const { LIMITS } = require('../../dist/model/limits')
+const { FINDING_CODES } = require('../../dist/model/overview')
 const { Names } = require('../../dist/protocol/names')
 const { ServerMetrics } = require('../../dist/server/health/metrics')
+const { PROBLEM_STATUSES } = require('../../dist/server/http/answers')
 const { openApiDocument } = require('../../dist/server/http/openapi')
 const { ROUTES } = require('../../dist/server/http/routes/table')
 const { FORMAT } = require('../../dist/shard/values')
@@ -105,6 +107,8 @@ function* nameFacts() {
   ]) {
     yield `kafka ${name}`
   }
+  for (const [code, status] of Object.entries(PROBLEM_STATUSES)) yield `problem ${code} ${status}`
+  for (const code of FINDING_CODES) yield `finding ${code}`
   for (const [name, limit] of Object.entries(LIMITS)) yield `limit ${name} ${limit}`
   const registry = Registry.merge([new ServerMetrics('NS').registry])
   workerMeter(registry, { namespace: 'NS', types: [], concurrency: 1 })

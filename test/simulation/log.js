@@ -68,6 +68,7 @@ class SimulatedLog {
 
 class SimulatedFeed {
   end = null
+  withheld = { offsets: 0, forMs: 0 }
   #records = []
   #isFetching = false
   #isClosed = false

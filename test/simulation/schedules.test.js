@@ -37,6 +37,21 @@ test.each([{ end_at: at('30s') }, { cron: '0 0 0 1 1 ? 2020' }, { cron: null, de
   },
 )
 
+test('an exhausted job says so once, however it is edited while its last run is open', async () => {
+  await minutely({ max_runs: 1 })
+  await story.until('1m')
+  await story.send({ op: 'update', payload: 'new' })
+  await story.report('succeeded')
+  expect(story.news()).toEqual([
+    'job.scheduled',
+    'run.queued',
+    'job.exhausted max_runs',
+    'job.updated',
+    'run.succeeded',
+  ])
+  expect(await story.job()).toMatchObject({ status: 'SUCCEEDED', payload: '"new"' })
+})
+
 test('spread delays dispatch by a hash, and leaves the time alone', async () => {
   for (let index = 0; index < 20; index++) {
     await story.send({ type: 'a', run_at: at('1m'), spread: '1m' }, `job-${index}`)

@@ -27,7 +27,7 @@ deploymentTest('a type with no worker fails the probe, until it has one or is pa
   await deployment.seen({ event: 'run.queued' }, 2)
   expect(await status(server)).toMatchObject({
     code: 1,
-    stdout: expect.stringMatching(/^ERROR +No worker runs the type mail, which has 2 runs overdue.\n +Start one/),
+    stdout: expect.stringMatching(/^ERROR +No worker runs the type mail, which has 2 runs queued.\n +Start one/),
     stderr: expect.stringContaining('needs attention: 1 error and 2 warnings'),
   })
   const workers = async () => (await http(server, 'GET', '/workers')).json.types[0]
@@ -62,19 +62,19 @@ deploymentTest('a missing standby is a warning, and a frozen owner an error', as
   await until(async () => (await http(first, 'GET', '/status')).json.ok)
 })
 
-deploymentTest('a blocked lane is named, and so is the lateness that it causes', async (deployment) => {
+deploymentTest('a blocked lane is named, by status and beside a job that waits in it', async (deployment) => {
   const topic = `out-${deployment.namespace}`
   const server = await deployment.server('server', { allowTarget: [topic] })
-  await deployment.client.schedule({ target: { topic }, payload: 1 })
+  await deployment.client.schedule({ jobId: 'waits', target: { topic }, payload: 1 })
   expect(await finding(server, 'blocked_lane')).toMatchObject({
     type: 'message',
     message: expect.stringContaining(`${topic} does not exist`),
   })
   expect((await http(server, 'GET', '/metrics')).body).toMatch(/^duewheel_blocked_lanes\{type="message".* 1$/m)
-  expect((await finding(server, 'late_dispatch')).message).toMatch(/^Shard \d is up to \w+ behind/)
+  const { stderr } = await new CliProcess(['get', 'waits', '--url', server.url]).outcome()
+  expect(stderr).toContain(`cannot be published to ${topic}`)
   await deployment.tools.createTopic({ topic })
   await clears(server, 'blocked_lane')
-  await clears(server, 'late_dispatch')
 })
 
 deploymentTest('commands that wait until compaction nears are an error', async (deployment) => {
@@ -93,6 +93,20 @@ deploymentTest('commands that wait until compaction nears are an error', async (
     0, 0, 1, 0,
   ])
   registry.close()
+})
+
+deploymentTest('commands behind a transaction that is left open count as lag', async (deployment) => {
+  const server = await deployment.server('server', { partitions: 1 })
+  const lagSeconds = async () =>
+    Number(/^duewheel_command_lag_seconds\S+ (.+)/m.exec((await http(server, 'GET', '/metrics')).body)[1])
+  const leaveOpen = async (producer) => {
+    const transaction = await producer.transaction()
+    await transaction.send(deployment.client.record({ type: 'mail' }))
+    await until(async () => (await lagSeconds()) > 1)
+    await transaction.abort()
+  }
+  await deployment.tools.withKafkajs('producer', leaveOpen, { transactionalId: deployment.namespace, idempotent: true })
+  await until(async () => (await lagSeconds()) === 0)
 })
 
 deploymentTest('unsafe topic settings are named, and "topics apply" mends them', async (deployment) => {
@@ -128,7 +142,7 @@ deploymentTest(
     await deployment.client.scheduleMany(Array(9).fill({ type: 'slow' }))
     await deployment.seen({ event: 'attempt.started' })
     await finding(server, 'workers_behind', ({ message }) =>
-      /slow are [56]m.* behind, with 8 runs waiting/.test(message),
+      /slow are [56]m.* behind, with 8 runs queued/.test(message),
     )
   },
 )
@@ -145,9 +159,10 @@ deploymentTest('failed runs are grouped by their errors, and one group can be re
   await deployment.worker({ pay: ({ payload, attempt }) => attempt === 1 && Promise.reject(new Error(payload)) })
   await deployment.client.scheduleMany(errors.map((payload) => ({ type: 'pay', payload, maxAttempts: 1 })))
   await deployment.seen({ event: 'run.failed' }, 5)
+  expect((await finding(server, 'runs_failing')).message).toMatch(/^5 runs of the type pay failed for good/)
   const groups = async () =>
     Object.fromEntries(
-      (await http(server, 'GET', '/dead/groups')).json.groups.map(({ pattern, runs }) => [pattern, runs]),
+      (await http(server, 'GET', '/dead/groups')).json.groups.map(({ pattern, count }) => [pattern, count]),
     )
   const others = { 'order … is unpaid twice': 1, 'HTTP 503': 1, 'HTTP 404': 1 }
   expect(await groups()).toEqual({ 'order … is unpaid': 2, ...others })

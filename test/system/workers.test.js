@@ -133,6 +133,6 @@ deploymentTest('a handler that ignores its timeout is reported, and its slot is 
   await expect(client.result('deaf')).rejects.toThrow('took longer than 100ms')
   await client.result((await client.schedule({ type: 'task' })).jobId)
   expect(deployment.logger.entries.filter(({ level }) => level === 'error')).toMatchObject([
-    { jobId: 'deaf', message: expect.stringContaining('still running') },
+    { job_id: 'deaf', message: expect.stringContaining('still running') },
   ])
 })

@@ -12,7 +12,7 @@ import { go, linkTo, place, type Query, withQuery } from '../state/location'
 import { loadPage } from '../state/paging'
 
 interface Groups {
-  runs: number
+  matched: number
   exact: boolean
   groups: FailureGroupView[]
 }
@@ -20,7 +20,7 @@ interface Groups {
 export function Dead({ query: { type, error, pattern, cursor, redrive, of } }: { query: Query }): JSX.Element {
   const filter = { type, error, pattern }
   const live = useLive<Groups>(withQuery('dead/groups', filter), REFRESH_MS.slow)
-  const { runs = 0, exact } = live.data ?? {}
+  const { matched: runs = 0, exact } = live.data ?? {}
   const isFiltered = Boolean(type ?? error ?? pattern)
   return (
     <>
@@ -103,14 +103,14 @@ function groupColumns(error: string | undefined): Column<FailureGroupView>[] {
       ),
     },
     { name: 'Type', cell: ({ type }) => type },
-    { name: 'Runs', isNumber: true, cell: ({ runs }) => number(runs) },
+    { name: 'Runs', isNumber: true, cell: ({ count }) => number(count) },
     { name: 'First', cell: ({ first_failed_at }) => <span class="whole">{distance(first_failed_at)}</span> },
     { name: 'Last', cell: ({ last_failed_at }) => <Time at={last_failed_at} /> },
     {
       name: 'Action',
       isNumber: true,
-      cell: ({ type, pattern, runs }) => (
-        <Redrive label="Retry these" filter={{ type, pattern, error }} count={counted(runs, 'run')} />
+      cell: ({ type, pattern, count }) => (
+        <Redrive label="Retry these" filter={{ type, pattern, error }} count={counted(count, 'run')} />
       ),
     },
   ]

@@ -38,7 +38,7 @@ export function JobActions({ job }: { job: JobView }): JSX.Element {
               ? 'It gets an extra run, and keeps its schedule.'
               : isOver
                 ? 'It has finished, and will run once more.'
-                : 'It runs now, in place of later.'}
+                : 'It is made due now, in place of later.'}
           </p>
         </Ask>
       )}

@@ -1,11 +1,14 @@
 import type { JSX } from 'preact'
+import { isFinished } from '../../model/events'
 import type { JobView } from '../../model/job-view'
+import type { StatusView } from '../../model/overview'
 import { indented, rawMember, rawMembers } from '../../model/raw-json'
+import { Findings } from '../parts/findings'
 import { Badge, Time } from '../parts/format'
 import { Card, Empty, Facts, Heading, Loaded } from '../parts/layout'
 import { ComingTimes } from '../parts/schedule'
 import { call, Failure } from '../state/api'
-import { REFRESH_MS, useLoaded } from '../state/live'
+import { type Live, REFRESH_MS, useLoaded } from '../state/live'
 import { linkTo, type Query, withQuery } from '../state/location'
 import { JobActions } from './job-actions'
 import { Timeline } from './job-timeline'
@@ -32,7 +35,7 @@ async function findByListing(id: string, signal: AbortSignal): Promise<string> {
   throw new Failure('not_found', 'there is no such job')
 }
 
-export function Job({ query: { id = '' } }: { query: Query }): JSX.Element {
+export function Job({ query: { id = '' }, status }: { query: Query; status: Live<StatusView> }): JSX.Element {
   const live = useLoaded(id, (signal) => loadJob(id, signal), REFRESH_MS.quick / 2)
   const job = live.failure?.code === 'not_found' ? null : live.data
   return (
@@ -40,6 +43,9 @@ export function Job({ query: { id = '' } }: { query: Query }): JSX.Element {
       <Heading title={id} aside={job && <JobActions job={job} />}>
         {job && <Badge text={job.status} />}
       </Heading>
+      {job && !isFinished(job.status) && (
+        <Findings findings={status.data?.findings.filter(({ type }) => type === job.type) ?? []} />
+      )}
       {job === null ? (
         <Empty>
           There is no job with this id. A finished job is forgotten when its retention ends.{' '}

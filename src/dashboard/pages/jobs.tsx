@@ -93,5 +93,6 @@ function emptiness({ prefix, status, type, cursor: start }: Query, cursor: strin
   if (cursor !== null) {
     return 'None so far, and there are more jobs to look through. A prefix narrows the search at once.'
   }
-  return start ? 'There are no more.' : (prefix ?? status ?? type) ? 'No job matches.' : 'There are no jobs yet.'
+  if (prefix && !start) return 'No job matches. An id must begin with what you typed.'
+  return start ? 'There are no more.' : (status ?? type) ? 'No job matches.' : 'There are no jobs yet.'
 }

@@ -1,4 +1,5 @@
 import type { JSX } from 'preact'
+import { useState } from 'preact/hooks'
 import { announce, Field, Form, wholeNumberOr } from '../parts/forms'
 import { Heading } from '../parts/layout'
 import { WhenFields } from '../parts/schedule'
@@ -26,7 +27,14 @@ async function create({ payload, max_attempts, ...fields }: Query): Promise<void
   go('job', { id: job_id! })
 }
 
+/** `crypto.randomUUID` is missing from a page that came over plain HTTP. */
+function randomId(): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => byte.toString(16).padStart(2, '0')).join('')
+}
+
 export function NewJob(): JSX.Element {
+  // Made here and once, so that sending the form again after an unknown outcome cannot make a second job.
+  const [job_id] = useState(randomId)
   return (
     <div class="narrow">
       <Heading title="New job" />
@@ -34,10 +42,10 @@ export function NewJob(): JSX.Element {
         <p class="notice warn">Your token may only read.</p>
       ) : (
         <section class="card" aria-label="The job">
-          <Form submit="Schedule" onSubmit={create}>
+          <Form submit="Schedule" onSubmit={(values) => create({ job_id, ...values })}>
             <div class="pair">
               <Field name="type" label="Type" placeholder="email" hint="Which workers run it." isRequired />
-              <Field name="job_id" label="Job id" hint="Empty for a new one." />
+              <Field name="job_id" label="Job id" placeholder={job_id} hint="Empty for this new one." />
             </div>
             <Field
               name="payload"

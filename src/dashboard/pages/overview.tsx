@@ -24,7 +24,7 @@ export function Overview({ query, status }: { query: Query; status: Live<StatusV
   return (
     <>
       <Heading title="Overview" />
-      {(status.data ?? status.failure) && <Loaded live={status}>{(status) => <Findings status={status} />}</Loaded>}
+      {(status.data ?? status.failure) && <Loaded live={status}>{(status) => <Findings {...status} />}</Loaded>}
       <Loaded live={stats}>
         {(stats) => (
           <div class="stack">
@@ -53,7 +53,7 @@ function Tiles({ counts, lateness, throughput: { steps, step_ms }, types }: Stat
   const failed = types.reduce((sum, { recent }) => sum + recent.failed, 0)
   const retried = types.reduce((sum, { recent }) => sum + recent.retrying, 0)
   const tiles: [name: string, value: string, note: string, tone?: Tone | false][] = [
-    ['Dispatched', `${number(rate)}/s`, `${number(lateness.dispatched)} in the last minute`],
+    ['Dispatched, last 15 s', `${number(rate)}/s`, `${number(lateness.dispatched)} in the last minute`],
     [
       'Dispatch lateness, p99',
       duration(lateness.p99_ms),
@@ -61,9 +61,9 @@ function Tiles({ counts, lateness, throughput: { steps, step_ms }, types }: Stat
         ? `p50 ${duration(lateness.p50_ms)} · most ${duration(lateness.max_ms)}`
         : 'nothing was due lately',
     ],
-    ['Waiting for a worker', number(counts.queued), `${number(counts.running)} running`],
+    ['Queued for a worker', number(counts.queued), `${number(counts.running)} running`],
     ['Failed, last minute', number(failed), `${number(retried)} to be retried`, failed > 0 && 'bad'],
-    ['Scheduled', number(counts.pending), `of ${number(counts.jobs)} stored jobs`],
+    ['Pending', number(counts.pending), `runs; ${number(counts.jobs)} jobs are stored`],
   ]
   return (
     <dl class="tiles">
@@ -162,7 +162,7 @@ const COLUMNS: Column<TypeRow>[] = [
     ),
   },
   {
-    name: 'Waiting',
+    name: 'Queued',
     isNumber: true,
     cell: ({ type, queued }) => <Count value={queued} tone="warn" href={linkTo('jobs', { type, status: 'queued' })} />,
   },
@@ -172,7 +172,7 @@ const COLUMNS: Column<TypeRow>[] = [
     cell: ({ type, running }) => <Count value={running} href={linkTo('jobs', { type, status: 'running' })} />,
   },
   {
-    name: 'Scheduled',
+    name: 'Pending',
     isNumber: true,
     cell: ({ type, pending }) => <Count value={pending} href={linkTo('jobs', { type, status: 'pending' })} />,
   },

@@ -1,14 +1,14 @@
 import type { JSX } from 'preact'
-import type { TypeView, WorkersView } from '../../model/overview'
+import type { StatusView, TypeView, WorkersView } from '../../model/overview'
 import { Badge, Count, duration, NOTHING } from '../parts/format'
 import { type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
 import { LimitType, PauseType } from '../parts/type-controls'
-import { useLive } from '../state/live'
+import { type Live, useLive } from '../state/live'
 import { linkTo } from '../state/location'
 
-type Row = TypeView & Partial<WorkersView>
+type Row = TypeView & Partial<WorkersView> & { isBlocked: boolean }
 
-const unknown = <span class="faint">{NOTHING}</span>
+const unknown = <span class="faint zero">{NOTHING}</span>
 
 const COLUMNS: Column<Row>[] = [
   {
@@ -19,7 +19,17 @@ const COLUMNS: Column<Row>[] = [
       </a>
     ),
   },
-  { name: 'State', cell: ({ paused }) => (paused ? <Badge text="paused" /> : <Badge text="active" tone="good" />) },
+  {
+    name: 'State',
+    cell: ({ paused, isBlocked }) =>
+      paused ? (
+        <Badge text="paused" />
+      ) : isBlocked ? (
+        <Badge text="blocked" tone="bad" />
+      ) : (
+        <Badge text="active" tone="good" />
+      ),
+  },
   {
     name: 'Limits',
     cell: ({ rate, concurrency }) =>
@@ -27,15 +37,15 @@ const COLUMNS: Column<Row>[] = [
   },
   { name: 'Workers', cell: Workers },
   { name: 'Consumer lag', isNumber: true, cell: ({ lag }) => (lag === undefined ? unknown : <Count value={lag} />) },
-  { name: 'Waiting', isNumber: true, cell: ({ counts }) => <Count value={counts.queued} tone="warn" /> },
+  { name: 'Queued', isNumber: true, cell: ({ counts }) => <Count value={counts.queued} tone="warn" /> },
   {
-    name: 'For',
+    name: 'Oldest',
     isNumber: true,
     cell: ({ waiting_since: since, counts }) =>
       since && counts.queued > 0 ? duration(Date.now() - Date.parse(since)) : unknown,
   },
   { name: 'Running', isNumber: true, cell: ({ counts }) => <Count value={counts.running} /> },
-  { name: 'Scheduled', isNumber: true, cell: ({ counts }) => <Count value={counts.pending} /> },
+  { name: 'Pending', isNumber: true, cell: ({ counts }) => <Count value={counts.pending} /> },
   {
     name: 'Actions',
     isNumber: true,
@@ -59,7 +69,8 @@ function Workers({ workers, counts }: Row): JSX.Element {
   )
 }
 
-export function Types(): JSX.Element {
+export function Types({ status }: { status: Live<StatusView> }): JSX.Element {
+  const blocked = status.data?.findings.flatMap(({ code, type }) => (code === 'blocked_lane' ? type : [])) ?? []
   const types = useLive<{ types: TypeView[] }>('types')
   const workers = useLive<{ types: WorkersView[] }>('workers')
   const byType = new Map(workers.failure ? [] : workers.data?.types.map((view) => [view.type, view]))
@@ -78,7 +89,11 @@ export function Types(): JSX.Element {
               ) : (
                 <Table
                   columns={COLUMNS}
-                  rows={types.map((row) => ({ ...byType.get(row.type), ...row }))}
+                  rows={types.map((row) => ({
+                    ...byType.get(row.type),
+                    ...row,
+                    isBlocked: blocked.includes(row.type),
+                  }))}
                   keyOf={({ type }) => type}
                 />
               )
@@ -86,7 +101,7 @@ export function Types(): JSX.Element {
           </Loaded>
         </section>
         <p class="faint">
-          Consumer lag is in Kafka offsets, which count transactions' markers too. Waiting is the exact number of runs.
+          Consumer lag is in Kafka offsets, which count transactions' markers too. Queued is the exact number of runs.
         </p>
       </div>
     </>

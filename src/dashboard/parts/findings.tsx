@@ -4,7 +4,7 @@ import { linkTo } from '../state/location'
 import { Badge } from './format'
 import { PauseType } from './type-controls'
 
-export function Findings({ status: { findings } }: { status: StatusView }): JSX.Element | null {
+export function Findings({ findings }: Pick<StatusView, 'findings'>): JSX.Element | null {
   if (findings.length === 0) return null
   return (
     <ul class="findings" aria-label="What is wrong">
@@ -23,6 +23,7 @@ export function Findings({ status: { findings } }: { status: StatusView }): JSX.
 
 function Remedy({ code, type }: Finding): JSX.Element | null {
   if (code === 'type_paused') return <PauseType type={type!} paused />
+  if (code === 'runs_failing') return <a href={linkTo('dead', { type })}>Dead letters</a>
   if (code === 'workers_behind') return <a href={linkTo('types')}>Types</a>
   if (type) return <a href={linkTo('jobs', { type })}>Its jobs</a>
   return code === 'unsafe_topic' || code === 'kafka_unreachable' ? null : <a href={linkTo('cluster')}>Cluster</a>

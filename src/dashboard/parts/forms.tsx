@@ -55,7 +55,11 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, children }: Form
     )
   }
   return (
-    <form class="form" onSubmit={(event) => (event.preventDefault(), send(event.currentTarget))}>
+    <form
+      class="form"
+      onInput={() => typeof state === 'object' && setState('idle')}
+      onSubmit={(event) => (event.preventDefault(), send(event.currentTarget))}
+    >
       {children}
       {typeof state === 'object' && (
         <p class="notice bad" role="alert">

@@ -25,7 +25,12 @@ export function ComingTimes({ schedule, countMax = 5 }: { schedule: Query; count
 
 const KINDS = {
   delay: { choice: 'After a delay', label: 'Delay', placeholder: '10m', hint: 'Such as 0s, 90s, 1h30m or 2 days.' },
-  run_at: { choice: 'At a time', label: 'Time', placeholder: '2027-01-01 09:00', hint: undefined },
+  run_at: {
+    choice: 'At a time',
+    label: 'Time',
+    placeholder: '2027-01-01 09:00',
+    hint: 'One that is past runs at once.',
+  },
   cron: { choice: 'By cron', label: 'Cron expression', placeholder: '0 9 * * MON-FRI', hint: undefined },
   every: { choice: 'At an interval', label: 'Interval', placeholder: '15m', hint: undefined },
 }

@@ -43,7 +43,7 @@ export function useLoaded<Data>(
       disconnectedSince.set(failure?.code === 'disconnected' ? (disconnectedSince.value ?? startedAt) : null)
       setState((last) => ({ key, failure, data: data ?? (last.key === key ? last.data : undefined) }))
       // What takes the servers long to answer is asked for less often.
-      const waitMs = failure ? RETRY_MS : Math.max(refreshMs, 10 * (Date.now() - startedAt))
+      const waitMs = failure ? RETRY_MS : Math.min(Math.max(refreshMs, 3 * (Date.now() - startedAt)), 5 * refreshMs)
       if (waitMs < Infinity) timer = window.setTimeout(() => void refresh(), waitMs)
     }
     void refresh()

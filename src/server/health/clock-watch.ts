@@ -1,33 +1,45 @@
 import { measureSkewMs } from '../../kafka/broker-time'
+import type { Channel } from '../../kafka/channel'
 import type { Cluster } from '../../kafka/cluster'
 import type { Names } from '../../protocol/names'
 import { sleep } from '../../runtime/clock'
 import { messageOf } from '../../runtime/logger'
+import { sharedFor } from '../../runtime/shared-answer'
 
-const INTERVAL_MS = { whenWell: 15_000, afterFailure: 2000 }
+const INTERVAL_MS = 15_000
+const FRESH_MS = 2000
 /** Longer than a leader's move. */
-const RETRY_MS = 3000
+const RETRY_MS = 2500
 
 /** Holds this server's clock against a broker's, until the cluster is closed. That also tells whether Kafka is there. */
 export class ClockWatch {
   skewMs: number | null = null
   kafkaError: string | null = null
+  /** Resolves, within a few seconds, once both are up to date. */
+  readonly refresh = sharedFor(FRESH_MS, () => this.probe())
+  private readonly channel: Channel
 
-  constructor(cluster: Cluster, names: Names) {
-    void this.run(cluster, names)
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly names: Names,
+  ) {
+    this.channel = cluster.channel()
+    void this.run()
   }
 
-  private async run(cluster: Cluster, names: Names): Promise<void> {
-    const channel = cluster.channel()
-    const target = { topic: names.permits, partition: 0 }
-    while (!channel.signal.aborted) {
-      try {
-        this.skewMs = await channel.retrying(RETRY_MS, () => measureSkewMs(cluster, channel, target))
-        this.kafkaError = null
-      } catch (error) {
-        this.kafkaError = messageOf(error)
-      }
-      await sleep(INTERVAL_MS[this.kafkaError === null ? 'whenWell' : 'afterFailure'], channel.signal)
+  private async run(): Promise<void> {
+    for (const { signal } = this.channel; !signal.aborted; await sleep(INTERVAL_MS, signal)) await this.refresh()
+  }
+
+  private async probe(): Promise<void> {
+    const { cluster, channel, names } = this
+    try {
+      this.skewMs = await channel.retrying(RETRY_MS, () =>
+        measureSkewMs(cluster, channel, { topic: names.permits, partition: 0 }),
+      )
+      this.kafkaError = null
+    } catch (error) {
+      this.kafkaError = messageOf(error)
     }
   }
 }

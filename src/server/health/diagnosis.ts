@@ -35,15 +35,30 @@ const LATE_MS = { warning: 10 * SECOND_MS, error: MINUTE_MS }
 const SKEW_MS = { warning: SECOND_MS, error: MINUTE_MS }
 const COMMAND_LAG_WARNING_MS = MINUTE_MS
 const WORKER_WAIT_WARNING_MS = MINUTE_MS
+const FAILING_SHARE = 0.05
 const DEFAULT_COMPACTION_LAG_MS = 7 * DAY_MS
 /** Drift in these can lose records. */
 const VITAL_SETTINGS = /^(cleanup\.policy|.*retention\..*|min\.compaction\.lag\.ms|replicas|min\.insync\.replicas)$/
 
-const CHECKS = [kafka, servers, owners, blockedLanes, workers, lateDispatch, commandLag, clocks, topics, standbys]
+const CHECKS = [
+  kafka,
+  servers,
+  owners,
+  blockedLanes,
+  workers,
+  failures,
+  lateDispatch,
+  commandLag,
+  clocks,
+  topics,
+  standbys,
+]
 
 /** Errors come first, and causes before their effects. */
 export function diagnose(facts: Facts): Finding[] {
-  const findings = CHECKS.flatMap((check) => [...check(facts)])
+  // With no Kafka at all, the rest would only be its effects.
+  const isCutOff = facts.servers.every(({ report }) => !report || report.kafkaError)
+  const findings = (isCutOff ? [kafka, servers] : CHECKS).flatMap((check) => [...check(facts)])
   return findings.sort((left, right) => Number(right.severity === 'error') - Number(left.severity === 'error'))
 }
 
@@ -57,9 +72,20 @@ export function kafkaUnreachable(cause: string): Finding {
 }
 
 function* kafka({ servers, workers, topics }: Facts): Generator<Finding> {
-  const cause = [workers, topics].find((answer) => answer instanceof Error)?.message
-  const own = servers.find(({ report }) => report?.kafkaError)
-  if (cause ?? own) yield kafkaUnreachable(cause ?? `${own!.report!.kafkaError}, says ${own!.url}`)
+  const cutOff = servers.find(({ report }) => report?.kafkaError)
+  if (cutOff) {
+    return yield kafkaUnreachable(`${cutOff.report!.kafkaError}${servers.length > 1 ? `, says ${cutOff.url}` : ''}`)
+  }
+  for (const [subject, survey] of Object.entries({ workers, topics })) {
+    if (!(survey instanceof Error)) continue
+    const message = `The ${subject} could not be checked: ${survey.message}.`
+    yield {
+      severity: 'warning',
+      code: 'not_checked',
+      message,
+      advice: "If it lasts, check the brokers and the servers' ACLs.",
+    }
+  }
 }
 
 function* servers({ servers }: Facts): Generator<Finding> {
@@ -147,7 +173,7 @@ function judgeType(
     return {
       severity: queued > 0 ? 'error' : 'warning',
       code: 'no_worker',
-      message: `No worker runs the type ${type}, which has ${counted(queued || pending, 'run')} ${queued > 0 ? 'overdue' : 'to come'}.`,
+      message: `No worker runs the type ${type}, which has ${counted(queued || pending, 'run')} ${queued > 0 ? 'queued' : 'pending'}.`,
       advice: `Start one that has a handler for it. In another language, it joins the group ${names.workerGroup(type)}.`,
     }
   }
@@ -155,7 +181,7 @@ function judgeType(
   return {
     severity: 'warning',
     code: 'workers_behind',
-    message: `The workers of the type ${type} are ${roughDuration(waitMs)} behind, with ${counted(queued, 'run')} waiting.`,
+    message: `The workers of the type ${type} are ${roughDuration(waitMs)} behind, with ${counted(queued, 'run')} queued.`,
     advice:
       (rate ?? concurrency)
         ? 'The type has a limit: raise it, if it is too low.'
@@ -163,14 +189,32 @@ function judgeType(
   }
 }
 
+function* failures(facts: Facts): Generator<Finding> {
+  for (const [type, { failed, succeeded }] of sumByKey(vitalsOf(facts).flatMap((vitals) => vitals?.flows ?? []))) {
+    if (failed <= FAILING_SHARE * (failed + succeeded)) continue
+    yield {
+      severity: 'warning',
+      code: 'runs_failing',
+      type,
+      message: `${counted(failed, 'run')} of the type ${type} failed for good in the last minute, and ${succeeded.toLocaleString('en-US')} succeeded.`,
+      advice: `duewheel dead --type ${type}`,
+    }
+  }
+}
+
+/** A blocked lane holds its shard's watermark back too, but has a finding of its own. */
 function* lateDispatch(facts: Facts): Generator<Finding> {
-  const worst = worstOf(facts, ({ watermarkLagMs }) => watermarkLagMs ?? 0, LATE_MS.warning)
+  const worst = worstOf(
+    facts,
+    ({ watermarkLagMs }, { blocked }) => (blocked.length > 0 ? 0 : (watermarkLagMs ?? 0)),
+    LATE_MS.warning,
+  )
   if (!worst) return
   yield {
     severity: worst.ms >= LATE_MS.error ? 'error' : 'warning',
     code: 'late_dispatch',
     message: `${shardsAre(worst.shards)} up to ${roughDuration(worst.ms)} behind with dispatch.`,
-    advice: 'Unless a lane is blocked, more is due than the servers can dispatch: add servers, or give jobs a spread.',
+    advice: 'More is due than the servers can dispatch: add servers, or give jobs a spread.',
   }
 }
 
@@ -183,7 +227,7 @@ function* commandLag(facts: Facts): Generator<Finding> {
     severity: risk ? 'error' : 'warning',
     code: 'command_lag',
     message: `${shardsAre(worst.shards)} yet to apply commands that were sent up to ${roughDuration(worst.ms)} ago.${risk}`,
-    advice: `Check the schema registry and the servers' load. To gain time, raise min.compaction.lag.ms and retention.ms of ${facts.names.jobs}.`,
+    advice: `Check the schema registry, the servers' load, and whether a producer has left a transaction open. To gain time, raise min.compaction.lag.ms and retention.ms of ${facts.names.jobs}.`,
   }
 }
 
@@ -240,10 +284,10 @@ function vitalsOf(facts: Facts): (Vitals | null | undefined)[] {
 /** The shards that have come to the threshold, and how far the worst has. */
 function worstOf(
   facts: Facts,
-  measure: (vitals: Vitals) => number,
+  measure: (vitals: Vitals, health: ShardHealth) => number,
   thresholdMs: number,
 ): { shards: number[]; ms: number } | null {
-  const values = vitalsOf(facts).map((vitals) => (vitals ? measure(vitals) : 0))
+  const values = ownersHealth(facts).map((health) => (health?.vitals ? measure(health.vitals, health) : 0))
   const shards = values.flatMap((ms, shard) => (ms >= thresholdMs ? shard : []))
   return shards.length > 0 ? { shards, ms: Math.max(...values) } : null
 }

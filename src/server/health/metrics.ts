@@ -1,21 +1,22 @@
-import { Counter, Gauge, Histogram } from 'prom-client'
+import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import type { Controls } from '../../model/controls'
-import { COUNT_NAMES, FLOW_NAMES } from '../../model/stats'
+import { COUNT_NAMES, type Flow, noFlow } from '../../model/stats'
 import { SECOND_MS } from '../../schedule/duration'
 import type { Digest } from '../../shard/activity'
 import { BulkHistogram } from '../../telemetry/bulk-histogram'
-import { LATENESS_BUCKETS, NAMESPACE_LABEL, processRegistry } from '../../telemetry/metrics'
+import { LATENESS_BUCKETS, describeProcess } from '../../telemetry/metrics'
 import type { ServerReport } from './diagnosis'
 
 /** Users make up types, so only this many get a label of their own. */
 const TYPE_LABELS_MAX = 200
 /** No type can have this name. */
 const OTHER_TYPES = '(other)'
+const OUTCOMES = ['succeeded', 'failed', 'cancelled', 'skipped'] as const
 const COMMIT_BUCKETS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10]
 
-/** One server's metrics. Each is about the shards that it has, so those of all servers add up. */
+/** One server's metrics. Those of jobs and runs are about the shards that it owns, so they add up over all servers. */
 export class ServerMetrics {
-  private readonly registry = processRegistry()
+  private readonly registry = new Registry()
   private readonly registers = [this.registry]
   private readonly labelledTypes = new Set<string>()
 
@@ -30,7 +31,9 @@ export class ServerMetrics {
     buckets: COMMIT_BUCKETS,
     registers: this.registers,
   })
-  private readonly runs = this.counter('runs_total', 'Runs that were dispatched, retried or ended.', 'type', 'outcome')
+  private readonly dispatches = this.counter('dispatches_total', 'Executions and messages that were published.', 'type')
+  private readonly retries = this.counter('retries_total', 'Attempts after which their run is tried again.', 'type')
+  private readonly runs = this.counter('runs_total', 'Runs that have ended.', 'type', 'outcome')
   private readonly rejections = this.counter('rejected_commands_total', 'Commands that were refused.', 'code')
 
   private readonly gauges = {
@@ -60,6 +63,7 @@ export class ServerMetrics {
     commandAge: this.gauge('command_lag_seconds', 'The age of the oldest command that has not been applied.', 'shard'),
     blocked: this.gauge('blocked_lanes', 'Lanes whose topics cannot be written.', 'type'),
     paused: this.gauge('type_paused', 'Whether a type is paused.', 'type'),
+    limited: this.gauge('type_limited', 'Whether a type has a rate or a concurrency limit.', 'type'),
     stored: this.gauge('stored_jobs', 'Jobs that are stored.', 'type'),
     counts: this.gauge(
       'jobs',
@@ -70,7 +74,7 @@ export class ServerMetrics {
   }
 
   constructor(namespace: string) {
-    this.registry.setDefaultLabels({ [NAMESPACE_LABEL]: namespace })
+    describeProcess(this.registry, namespace)
     this.registry.registerMetric(this.lateness as unknown as Histogram)
   }
 
@@ -80,11 +84,7 @@ export class ServerMetrics {
 
   recordCommit({ flows, lateness, mishaps }: Digest, durationMs: number): void {
     this.commitTime.observe(durationMs / SECOND_MS)
-    for (const [type, flow] of flows) {
-      for (const outcome of FLOW_NAMES) {
-        if (flow[outcome] > 0) this.runs.inc({ type: this.labelOf(type), outcome }, flow[outcome])
-      }
-    }
+    for (const [type, flow] of flows) this.count(this.labelOf(type), flow)
     for (const [lateMs, count] of lateness) this.lateness.observe(Math.max(lateMs, 0) / SECOND_MS, count)
     for (const { event, code } of mishaps) if (event === 'command.rejected') this.rejections.inc({ code })
   }
@@ -95,14 +95,17 @@ export class ServerMetrics {
     for (const gauge of Object.values(gauges)) gauge.reset()
     if (!state) return this.registry.metrics()
     const { report, controls, standbyCount } = state
+    this.freeLabels(report)
     gauges.info.set({ version: report.version }, 1)
     gauges.kafka.set(Number(report.kafkaError === null))
     gauges.skew.set((report.clockSkewMs ?? NaN) / SECOND_MS)
     gauges.shards.set(report.shards.length)
     gauges.standbys.set(standbyCount)
     report.shards.forEach((health, shard) => this.describeShard(health, shard))
-    for (const [type, { isPaused }] of controls.types) {
-      if (isPaused && this.labelOf(type) === type) gauges.paused.set({ type }, 1)
+    for (const [type, { isPaused, rate, concurrency }] of controls.types) {
+      if (!this.labelledTypes.has(type)) continue
+      gauges.paused.set({ type }, Number(isPaused))
+      gauges.limited.set({ type }, Number((rate ?? concurrency) !== null))
     }
     return this.registry.metrics()
   }
@@ -139,8 +142,26 @@ export class ServerMetrics {
     if (labelledTypes.has(label)) return label
     labelledTypes.add(label)
     // A counter that begins with its first failure would show no increase.
-    for (const outcome of FLOW_NAMES) this.runs.inc({ type: label, outcome }, 0)
+    this.count(label, noFlow())
     return label
+  }
+
+  /** Once all are taken, those of types that have no jobs here are given up. */
+  private freeLabels({ shards }: ServerReport): void {
+    if (this.labelledTypes.size < TYPE_LABELS_MAX) return
+    const stored = new Set(shards.flatMap(({ vitals }) => vitals?.counts.map(({ type }) => type) ?? []))
+    for (const type of this.labelledTypes) {
+      if (stored.has(type) || type === OTHER_TYPES) continue
+      this.labelledTypes.delete(type)
+      for (const counter of [this.dispatches, this.retries]) counter.remove({ type })
+      for (const outcome of OUTCOMES) this.runs.remove({ type, outcome })
+    }
+  }
+
+  private count(type: string, flow: Flow): void {
+    this.dispatches.inc({ type }, flow.dispatched)
+    this.retries.inc({ type }, flow.retrying)
+    for (const outcome of OUTCOMES) this.runs.inc({ type, outcome }, flow[outcome])
   }
 
   private counter(name: string, help: string, ...labelNames: string[]): Counter {

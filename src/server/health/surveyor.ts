@@ -3,11 +3,13 @@ import type { Cluster } from '../../kafka/cluster'
 import type { WorkersView } from '../../model/overview'
 import { surveyTopics, type TopicState } from '../../namespace/drift'
 import type { Names } from '../../protocol/names'
-import { systemClock } from '../../runtime/clock'
+import { sharedFor } from '../../runtime/shared-answer'
 
 const TIMEOUT_MS = 2000
 /** However many dashboards and probes ask, Kafka is asked no more often than this. */
-const FRESH_MS = { workers: 2000, topics: 10_000 }
+const FRESH_MS = { workers: 4000, topics: 10_000 }
+/** Each read can cost a megabyte. */
+const PARTITIONS_READ_MAX = 12
 const UNCLEAN_ELECTION = 'unclean.leader.election.enable'
 
 export interface TopicSurvey {
@@ -22,8 +24,8 @@ export interface TopicSurvey {
 /** What only Kafka knows about a namespace. */
 export class Surveyor {
   /** Of each type that has an execution topic. */
-  readonly workers = reusedFor(FRESH_MS.workers, () => this.surveyWorkers())
-  readonly topics = reusedFor(FRESH_MS.topics, () => this.surveyTopics())
+  readonly workers = sharedFor(FRESH_MS.workers, () => this.surveyWorkers())
+  readonly topics = sharedFor(FRESH_MS.topics, () => this.surveyTopics())
   private readonly admin: Admin
 
   constructor(
@@ -40,7 +42,10 @@ export class Surveyor {
     const views = runTopics.map(({ topic, partitionCount }) =>
       this.surveyType(topic.slice(names.run('').length), partitionCount),
     )
-    return (await Promise.all(views)).sort((left, right) => (left.type < right.type ? -1 : 1))
+    // One type's trouble must not hide the others'.
+    if (views.length > 0) await Promise.any(views).catch(() => views[0])
+    const known = (await Promise.allSettled(views)).flatMap((view) => (view.status === 'fulfilled' ? view.value : []))
+    return known.sort((left, right) => (left.type < right.type ? -1 : 1))
   }
 
   private async surveyType(type: string, partitionCount: number): Promise<WorkersView> {
@@ -54,17 +59,17 @@ export class Surveyor {
     ])
     const positions = starts.map((start, partition) => Math.max(start, committed[partition]!))
     const lags = ends.map((end, partition) => Math.max(end - positions[partition]!, 0))
-    // Only one partition is read, since each read can cost a megabyte. A lag of 1 is only a transaction's marker.
-    const partition = lags.indexOf(Math.max(...lags))
-    const since =
-      lags[partition]! > 1
-        ? await admin.timestampAt({ topic, partition }, positions[partition]!).catch(() => null)
-        : null
+    // A lag of 1 is only a transaction's marker.
+    const lagging = lags.flatMap((lag, partition) => (lag > 1 ? partition : [])).slice(0, PARTITIONS_READ_MAX)
+    const times = await Promise.all(
+      lagging.map((partition) => admin.timestampAt({ topic, partition }, positions[partition]!).catch(() => null)),
+    )
+    const since = Math.min(...times.filter((time) => time !== null))
     return {
       type,
       workers: members.map(({ clientId, host }) => ({ client_id: clientId, host: host.replace(/^\//, '') })),
       lag: lags.reduce((sum, lag) => sum + lag, 0),
-      waiting_since: since === null ? null : new Date(since).toISOString(),
+      waiting_since: since === Infinity ? null : new Date(since).toISOString(),
     }
   }
 
@@ -79,16 +84,5 @@ export class Surveyor {
     }
     const compactionLagMs = Number(await settingOf(names.jobs, 'min.compaction.lag.ms'))
     return { topics, brokerCount: await admin.brokerCount(), compactionLagMs, uncleanTopics }
-  }
-}
-
-/** Callers share an answer that is on its way, and one that has just come. */
-function reusedFor<Answer>(freshMs: number, ask: () => Promise<Answer>): () => Promise<Answer> {
-  let latest: Promise<Answer>
-  let staleAtMs = 0
-  return () => {
-    if (systemClock.uptimeMs() < staleAtMs) return latest
-    staleAtMs = Infinity
-    return (latest = ask().finally(() => (staleAtMs = systemClock.uptimeMs() + freshMs)))
   }
 }

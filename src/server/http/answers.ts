@@ -4,7 +4,7 @@ import { encodeJob } from '../../protocol/job-json'
 import { type HttpAnswer, jobPath } from '../../runtime/http-call'
 import type { Outcome } from '../../shard/core/tasks'
 
-const PROBLEM_STATUSES = {
+export const PROBLEM_STATUSES = {
   invalid_json: 400,
   invalid_avro: 400,
   unknown_schema: 400,
@@ -57,7 +57,7 @@ export function refusal({ code, message, field }: Rejection): Problem {
 }
 
 export function noOwner(shard: number): Problem {
-  return { code: 'no_owner', detail: `no server can answer for shard ${shard} just now; nothing was changed` }
+  return { code: 'no_owner', detail: `no server can answer for shard ${shard} just now; "duewheel status" says why` }
 }
 
 /** Of a read, or of a command that wanted the job back. */

@@ -1,10 +1,8 @@
-import type { ClusterView, StatusView } from '../../model/overview'
-import type { Names } from '../../protocol/names'
+import type { ClusterView } from '../../model/overview'
 import type { HttpAnswer } from '../../runtime/http-call'
-import { messageOf } from '../../runtime/logger'
 import { PACKAGE } from '../../runtime/package-files'
-import { diagnose, kafkaUnreachable, type ServerReport } from '../health/diagnosis'
-import { ok, problemOf } from './answers'
+import type { ServerReport } from '../health/diagnosis'
+import { ok } from './answers'
 import type { Backend } from './backend'
 import { askOwnShards, askPeer } from './peers'
 
@@ -31,7 +29,7 @@ export async function ownReport(backend: Backend): Promise<FullReport> {
   return { ...reportOf(backend), watermarks }
 }
 
-function allReports(backend: Backend): Promise<{ url: string; report: FullReport | null }[]> {
+export function allReports(backend: Backend): Promise<{ url: string; report: FullReport | null }[]> {
   const { ownership } = backend
   const call = { method: 'GET', path: '/internal/report', timeoutMs: REPORT_TIMEOUT_MS }
   return Promise.all(
@@ -79,40 +77,4 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
       }
     }),
   } satisfies ClusterView)
-}
-
-export async function answerStatus(backend: Backend | null, names: Names): Promise<HttpAnswer> {
-  const findings = backend
-    ? diagnose(await gatherFacts(backend))
-    : [kafkaUnreachable('this server has not set its namespace up yet, and its log says why')]
-  const isWell = findings.every(({ severity }) => severity !== 'error')
-  return ok({ ok: isWell, namespace: names.namespace, findings } satisfies StatusView)
-}
-
-async function gatherFacts(backend: Backend): Promise<Parameters<typeof diagnose>[0]> {
-  const { ownership, surveyor, names, controls } = backend
-  const asError = (error: unknown): Error => new Error(messageOf(error))
-  const [servers, workers, topics] = await Promise.all([
-    allReports(backend),
-    surveyor.workers().catch(asError),
-    surveyor.topics().catch(asError),
-  ])
-  const owners = ownership.shards.map((_, shard) => ownership.ownerUrl(shard))
-  return {
-    names,
-    now: Date.now(),
-    servers,
-    owners,
-    standbyCount: ownership.standbyCount,
-    controls: controls.types,
-    workers,
-    topics,
-  }
-}
-
-export function listWorkers({ surveyor }: Backend): Promise<HttpAnswer> {
-  return surveyor.workers().then(
-    (types) => ok({ types }),
-    (error: unknown) => problemOf({ code: 'not_ready', detail: messageOf(error) }),
-  )
 }

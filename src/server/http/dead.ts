@@ -47,8 +47,10 @@ export function listOwnDead({ ownership }: Backend, query: QueryValues): Promise
 }
 
 export async function groupDead(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
-  const census = await countFailures(backend, readFilter(query))
-  return 'code' in census ? problemOf(census) : ok({ runs: census.runs, exact: census.isWhole, groups: census.groups })
+  const failures = await countFailures(backend, readFilter(query))
+  return 'code' in failures
+    ? problemOf(failures)
+    : ok({ matched: failures.runs, exact: failures.isWhole, groups: failures.groups })
 }
 
 export function groupOwnDead(backend: Backend, query: QueryValues): ReturnType<typeof countOwnFailures> {
@@ -60,9 +62,9 @@ export async function retryDead(backend: Backend, values: Record<string, unknown
   const { spread, dry_run: isDry = false } = values
   if (typeof isDry !== 'boolean') throw invalidField('dry_run', `expected true or false, got ${quote(isDry)}`)
   const [filter, spreadMs] = [readFilter(values), spread == null ? 0 : readDuration('spread', spread)]
-  const census = await countFailures(backend, filter)
-  if ('code' in census) return problemOf(census)
-  const found = { matched: census.runs, exact: census.isWhole }
+  const failures = await countFailures(backend, filter)
+  if ('code' in failures) return problemOf(failures)
+  const found = { matched: failures.runs, exact: failures.isWhole }
   if (isDry) return ok(found)
   const id = await backend.controls.addRedrive({ filter, spreadMs })
   return json(202, JSON.stringify({ id, ...found }), { location: `/dead/retry/${id}` })

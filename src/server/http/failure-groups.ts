@@ -47,7 +47,7 @@ export function countOwnFailures({ ownership }: Backend, filter: FailureFilter):
         groups.add({
           type,
           pattern: errorPattern(error),
-          runs: 1,
+          count: 1,
           first_failed_at: failed_at,
           last_failed_at: failed_at,
         })
@@ -66,7 +66,7 @@ class Groups {
     const key = `${more.type} ${more.pattern}`
     const group = this.byKey.get(key)
     if (!group) return void (this.byKey.size < LIMITS.failureGroups && this.byKey.set(key, more))
-    group.runs += more.runs
+    group.count += more.count
     if (more.first_failed_at < group.first_failed_at) group.first_failed_at = more.first_failed_at
     if (more.last_failed_at > group.last_failed_at) group.last_failed_at = more.last_failed_at
   }
@@ -77,5 +77,5 @@ class Groups {
 }
 
 function largestFirst(groups: FailureGroupView[]): FailureGroupView[] {
-  return groups.sort((left, right) => right.runs - left.runs)
+  return groups.sort((left, right) => right.count - left.count)
 }

@@ -65,7 +65,7 @@ async function forward(
   const answer = await callHttp(url, { ...call, headers, token, timeoutMs: PEER_TIMEOUT_MS })
   // The caller's own token was good, so this is not theirs to mend.
   if (answer.status === 401) {
-    return problemOf({ ...noOwner(shard), detail: `the server at ${url} has another token; nothing was changed` })
+    return problemOf({ ...noOwner(shard), detail: `the server at ${url} has another token` })
   }
   return {
     ...answer,

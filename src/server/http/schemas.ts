@@ -117,16 +117,16 @@ export function components(): Record<string, JsonSchema> {
       cursor: said('Null on the last page.', orNull(text)),
     }),
     FailureGroups: objectOf({
-      runs: count,
+      matched: count,
       exact: said('False if there were too many to count them all.', flag),
-      groups: listOf(objectOf({ type: text, pattern: text, runs: count, first_failed_at: time, last_failed_at: time })),
+      groups: listOf(objectOf({ type: text, pattern: text, count, first_failed_at: time, last_failed_at: time })),
     }),
     Schedule: objectOf({ words: text, times: listOf(time) }),
     Workers: objectOf({
       type: text,
       workers: listOf(objectOf({ client_id: text, host: text })),
       lag: said('In offsets.', count),
-      waiting_since: said('When the next execution was dispatched, in the partition with the most lag.', orNull(time)),
+      waiting_since: said('When the oldest execution that no worker has taken was dispatched.', orNull(time)),
     }),
     Status: objectOf({
       ok: said('There is no finding of the severity error.', flag),

@@ -11,7 +11,7 @@ const ENDINGS = { SUCCEEDED: 'succeeded', FAILED: 'failed', CANCELLED: 'cancelle
 export type ForecastChanges = Map<string, Map<number, number>>
 
 /** What one step does to one type. */
-interface Tally {
+interface Change {
   counts: Counts
   stored: Counts
   byMinute: Map<number, number>
@@ -20,7 +20,7 @@ interface Tally {
 /** Counts by type, kept as jobs change. A step takes out each job that it reads, and puts it back as it leaves it. */
 export class Census {
   private readonly byType: Map<string, Counts>
-  private readonly touched = new Map<string, Tally>()
+  private readonly touched = new Map<string, Change>()
 
   constructor(
     rows: readonly TypeCounts[],
@@ -39,14 +39,14 @@ export class Census {
 
   count(job: Job, sign: 1 | -1): void {
     const { definition, ending, next, runs, waiting, isPaused } = job
-    const tally = this.touch(definition.type)
-    const { counts } = tally
+    const change = this.touch(definition.type)
+    const { counts } = change
     counts.jobs += sign
     counts.pending += sign * waiting.length
     if (ending) counts[ENDINGS[ending.status]] += sign
     if (isPaused) counts.paused += sign
     if (next?.position) this.countRun(next.position, false, sign)
-    else if (next && !isPaused) countPending(tally, fireTimeOf(job, next.scheduledTime), sign)
+    else if (next && !isPaused) countPending(change, fireTimeOf(job, next.scheduledTime), sign)
     for (const { position, start, heldFireAt } of runs) {
       if (heldFireAt === null) this.countRun(position, start !== null, sign)
     }
@@ -54,9 +54,9 @@ export class Census {
 
   /** Dispatch reads no job, but each row that it passes is one run. */
   countDispatched(type: string, entries: readonly Entry<unknown>[]): void {
-    const tally = this.touch(type)
-    tally.counts.queued += entries.length
-    for (const [fireAt, count] of byFireTime(entries)) countPending(tally, fireAt, -count)
+    const change = this.touch(type)
+    change.counts.queued += entries.length
+    for (const [fireAt, count] of byFireTime(entries)) countPending(change, fireAt, -count)
   }
 
   /** A type that has nothing left has null for its counts. */
@@ -75,24 +75,24 @@ export class Census {
   }
 
   private countRun(position: Position, hasStarted: boolean, sign: number): void {
-    const tally = this.touch(this.due.typeAt(position))
-    if (hasStarted) tally.counts.running += sign
-    else if (this.due.hasTaken(position)) tally.counts.queued += sign
-    else countPending(tally, position.fireAt, sign)
+    const change = this.touch(this.due.typeAt(position))
+    if (hasStarted) change.counts.running += sign
+    else if (this.due.hasTaken(position)) change.counts.queued += sign
+    else countPending(change, position.fireAt, sign)
   }
 
-  private touch(type: string): Tally {
-    let tally = this.touched.get(type)
-    if (!tally) {
+  private touch(type: string): Change {
+    let change = this.touched.get(type)
+    if (!change) {
       const counts = this.byType.get(type) ?? noCounts()
       this.byType.set(type, counts)
-      this.touched.set(type, (tally = { counts, stored: { ...counts }, byMinute: new Map() }))
+      this.touched.set(type, (change = { counts, stored: { ...counts }, byMinute: new Map() }))
     }
-    return tally
+    return change
   }
 }
 
-function countPending({ counts, byMinute }: Tally, fireAt: number, count: number): void {
+function countPending({ counts, byMinute }: Change, fireAt: number, count: number): void {
   const minute = Math.floor(fireAt / MINUTE_MS)
   counts.pending += count
   byMinute.set(minute, (byMinute.get(minute) ?? 0) + count)

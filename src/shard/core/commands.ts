@@ -18,7 +18,7 @@ import { invalidField, notFound, Rejection } from '../../model/rejection'
 import { laneName } from '../../model/target'
 import { TIME_MAX } from '../../schedule/time'
 import { backfill, pause, resume, retry, trigger } from './interventions'
-import { recurrenceOf } from './job-times'
+import { recurrenceOf, runsLeft } from './job-times'
 import { contentBytes } from './ledger'
 import { notePassedOver } from './misfires'
 import { moveOn, openNext, plan } from './occurrences'
@@ -210,6 +210,7 @@ function redefine(step: Step, job: Job, definition: Definition, content: Content
     )
   }
 
+  const wasExhausted = keepsRuns && !job.next && !job.ending && !job.isStopped
   if (job.next?.position && dueTime(step, job) !== null) openNext(step, job, job.next.scheduledTime, job.next.position)
   const replaced = keepsRuns ? [] : job.runs.splice(0)
   const keepsCount =
@@ -225,7 +226,13 @@ function redefine(step: Step, job: Job, definition: Definition, content: Content
     version: job.version + 1,
     contentBytes: Math.max(job.contentBytes, contentBytes(content)),
   })
-  begin(step, job, start, content)
+  if (wasExhausted && (scheduledTime === null || runsLeft(job) <= 0)) {
+    // That it has no more runs to come has been said already.
+    step.ledger.park(job, content)
+    step.ledger.save(job)
+  } else {
+    begin(step, job, start, content)
+  }
   for (const run of replaced) cancelRun(step, job, run)
 }
 

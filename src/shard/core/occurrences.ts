@@ -118,7 +118,7 @@ function judge(step: Step, job: Job, scheduledTime: number, recurrence: Recurren
 }
 
 /** Counts from the scheduled instant and never from now, so a late shard shifts nothing. */
-export function planAfter(step: Step, job: Job, scheduledTime: number): void {
+function planAfter(step: Step, job: Job, scheduledTime: number): void {
   job.next = null
   plan(step, job, recurrenceOf(job)!.next(scheduledTime), step.ledger.content(job))
 }

@@ -2,7 +2,7 @@ import { LIMITS } from '../../../model/limits'
 import { groupDead, groupOwnDead, listDead, listOwnDead, retryDead, showRedrive } from '../dead'
 import { answerForecast, ownForecast } from '../forecast'
 import { listOf, objectOf, ref, text } from '../schemas'
-import { changeType, listTypes } from '../types'
+import { changeType, listTypes } from '../job-types'
 import { ownPart, PAGE_QUERY, reading, type Route, valuesOf, withBackend } from './route'
 
 const FAILURE_QUERY = {

@@ -1,7 +1,8 @@
 import { ok, problemOf } from '../answers'
-import { answerCluster, answerStatus, listWorkers, ownReport, reportOf } from '../cluster'
+import { answerCluster, ownReport, reportOf } from '../cluster'
 import { listOf, objectOf, ref, text } from '../schemas'
 import { answerStats, ownStats } from '../stats'
+import { answerStatus, listWorkers } from '../status'
 import { ownPart, reading, type Route, withBackend } from './route'
 
 export const HEALTH_ROUTES: Route[] = [
