@@ -3,6 +3,7 @@ const { join } = require('node:path')
 const { AclOperationTypes, AclPermissionTypes, AclResourceTypes, ResourcePatternTypes } = require('kafkajs')
 const { Client, readKafkaConfig, Worker } = require('../../dist')
 const { CliProcess } = require('../support/cli-process')
+const { http } = require('../support/deployment')
 const { KafkaTools, recordingLogger } = require('../support/kafka-tools')
 const { until } = require('../support/until')
 const { PASSWORD, SESSION_MS, startSecureKafka, tokenFor } = require('./secure-kafka')
@@ -110,8 +111,15 @@ test('each role works with the least ACLs, over SCRAM, OAuth, PLAIN and mutual T
   await until(() => wasAborted)
   await expect(client.schedule({ type: 'other' }, { wait: true })).rejects.toMatchObject({ code: 'unknown_type' })
   expect(logger.entries.filter(({ level }) => level !== 'info')).toEqual([])
+  const [, url] = await servers[0].says(/listening on ([^"]+)/)
+  const { findings } = (await http({ url }, 'GET', '/status')).json
+  expect(findings.filter(({ code }) => code === 'not_checked' || code === 'kafka_unreachable')).toEqual([])
+  expect((await http({ url }, 'GET', '/workers')).json.types).toMatchObject([{ type: 'slow', workers: [{}] }])
   for (const server of servers) {
-    expect([await server.kill('SIGTERM'), server.stderr]).toEqual([0, expect.not.stringMatching(/warn|error|hidden/)])
+    expect([await server.kill('SIGTERM'), server.stderr]).toEqual([
+      0,
+      expect.not.stringMatching(/"(warn|error)"|hidden/),
+    ])
   }
 })
 

@@ -102,7 +102,7 @@ function groupColumns(error: string | undefined): Column<FailureGroupView>[] {
         </a>
       ),
     },
-    { name: 'Type', cell: ({ type }) => type },
+    { name: 'Type', cell: ({ type }) => <span class="text">{type}</span> },
     { name: 'Runs', isNumber: true, cell: ({ count }) => number(count) },
     { name: 'First', cell: ({ first_failed_at }) => <span class="whole">{distance(first_failed_at)}</span> },
     { name: 'Last', cell: ({ last_failed_at }) => <Time at={last_failed_at} /> },

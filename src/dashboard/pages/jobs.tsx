@@ -11,7 +11,7 @@ import { loadPage } from '../state/paging'
 
 const COLUMNS: Column<JobView>[] = [
   { name: 'Job', cell: ({ job_id }) => <JobLink id={job_id} /> },
-  { name: 'Type', cell: ({ type }) => type },
+  { name: 'Type', cell: ({ type }) => <span class="text">{type}</span> },
   { name: 'Status', cell: ({ status }) => <Badge text={status} /> },
   { name: 'Schedule', cell: (job) => <code>{scheduleOf(job)}</code> },
   { name: 'Next run', cell: ({ next_run_at }) => <Time at={next_run_at} /> },
