@@ -221,6 +221,31 @@ test('the watermark waits for a lane that is blocked, whose target holds up noth
   expect(story.news()).toContain('command.rejected forbidden_target')
 })
 
+test('the watermark keeps up, and is never early, while there is always something to plan and to judge', async () => {
+  for (let index = 0; index < 400; index++) {
+    const job = {
+      type: 'a',
+      every: '1s',
+      start_at: at('2s') + Math.floor(index * 2.5),
+      overlap: index % 2 ? 'replace' : 'allow',
+    }
+    story.world.produce('jobs', `job-${index}`, job)
+  }
+  await story.until('8s')
+  const samples = []
+  while (samples.length < 20) {
+    const sample = ({ core, instant }) => ({ ...instant, ...core.checkpoint, dispatched: story.executions().length })
+    void story.server.shards[0].query(sample, 1000).then((answer) => samples.push(answer))
+    await story.wait('110ms')
+  }
+  await story.wait('1s')
+  const executions = story.executions()
+  for (const { now, watermark, dispatched } of samples) {
+    expect(now - watermark).toBeLessThan(500)
+    expect(executions.slice(dispatched).filter(({ scheduled_time }) => scheduled_time < watermark)).toEqual([])
+  }
+})
+
 test('a cancelled job stays so when a run of it is redriven, and can be revived', async () => {
   await minutely({ max_attempts: 1 })
   await story.until('1m').then(() => story.report('failed'))

@@ -17,6 +17,7 @@ import { type Memory, type Settings, Step } from './step'
 import type { Effects, Input, Origin, Task } from './tasks'
 import { type Budget, Timetable } from './timetable'
 import { viewOf } from './view'
+import { Watermark } from './watermark'
 
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
 const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: PAGE_BYTES }
@@ -59,7 +60,7 @@ export class Core implements Memory {
   readonly leases: Leases
   readonly census: Census
   readonly checkpoint: Checkpoint
-  plannedLateAt: number
+  readonly watermark: Watermark
   typeControls: ReadonlyMap<string, TypeControls> = new Map()
 
   /** How many steps in a row have left due rows behind. */
@@ -76,7 +77,7 @@ export class Core implements Memory {
     predecessor?: Core,
   ) {
     this.checkpoint = snapshot.checkpoint
-    this.plannedLateAt = instant.now
+    this.watermark = new Watermark(instant.now)
     this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence)
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
@@ -134,7 +135,7 @@ export class Core implements Memory {
     const deferred = new Set(tasks.splice(count))
     for (const task of deferred) {
       if ('through' in task) step.reminder(task.lane, step.now, task.through).push(task.subject)
-      if (task.kind === 'plan') this.plannedLateAt = step.now
+      if (task.kind === 'plan') this.watermark.noteLatePlan(0, step.now)
     }
     return { needs, deferred }
   }
@@ -175,17 +176,14 @@ export class Core implements Memory {
     if (gapMs < -MISFIRE_AFTER_MS) this.chores.rush('rewind')
     this.due.advance(instant.now)
     this.chores.advance(instant.now)
-    this.plannedLateAt = Math.min(this.plannedLateAt, now)
+    if (gapMs < 0) this.watermark.rewind(now)
     this.raiseWatermark(now)
   }
 
-  /** It stands still while an occurrence that may be overdue has no row yet, or has one that is later than its time. */
   private raiseWatermark(now: number): void {
-    const frontAt = Math.min(this.due.frontAt(this.isUnpaused), now)
-    const isPlanned =
-      this.chores.frontAt((name) => name.startsWith(PLAN) && this.canDoChores(name)) > now &&
-      frontAt > this.plannedLateAt
-    this.checkpoint.watermark = Math.min(Math.max(this.checkpoint.watermark, isPlanned ? frontAt : 0), now)
+    const planFrontAt = this.chores.frontAt((name) => name.startsWith(PLAN) && this.canDoChores(name))
+    const reached = this.watermark.reached(now, this.due.frontAt(this.isUnpaused), planFrontAt)
+    this.checkpoint.watermark = Math.min(Math.max(this.checkpoint.watermark, reached), now)
   }
 
   /** A topic that was made anew has lost its executions, so its queued runs are dispatched again at once. */

@@ -22,7 +22,7 @@ export function plan(step: Step, job: Job, wantedTime: number | null, content: C
   job.earliestTime = Math.min(job.earliestTime, scheduledTime)
 
   const [lane, fireAt] = [laneName(definition.type, definition.target), fireTimeOf(job, scheduledTime)]
-  if (recurrence && fireAt < step.now) step.memory.plannedLateAt = step.now
+  if (recurrence && fireAt < step.now) step.memory.watermark.noteLatePlan(fireAt, step.now)
   if (!isPaused && (!recurrence || verdictFor(job) === 'start')) {
     job.contentAt = step.ledger.addRow(lane, fireAt, rowOf(job, scheduledTime, content, recurrence !== null))
     job.next = { scheduledTime, position: job.contentAt }
@@ -113,7 +113,7 @@ function judge(step: Step, job: Job, scheduledTime: number, recurrence: Recurren
   if (verdict === 'replace') for (const run of job.runs) cancelRun(step, job, run)
   if (verdict === 'wait') job.waiting.push(scheduledTime)
   else addRun(step, job, scheduledTime, step.now)
-  step.memory.plannedLateAt = step.now
+  step.memory.watermark.noteLatePlan(fireTimeOf(job, scheduledTime), step.now)
   planAfter(step, job, scheduledTime)
 }
 

@@ -6,6 +6,7 @@ import { Ledger } from './ledger'
 import type { Checkpoint, ChoreLane, DueRow, Instant, Job, Position, Run } from './state'
 import type { Effects } from './tasks'
 import type { Timetable } from './timetable'
+import type { Watermark } from './watermark'
 
 export interface Settings {
   /** Starts every token and event id, and is unique to this shard of this namespace. */
@@ -25,8 +26,7 @@ export interface Memory {
   readonly checkpoint: Checkpoint
   /** As they were when the step began. */
   readonly typeControls: ReadonlyMap<string, TypeControls>
-  /** When an occurrence was last planned after its time. */
-  plannedLateAt: number
+  readonly watermark: Watermark
 }
 
 export interface Reminder {
