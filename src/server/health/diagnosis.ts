@@ -74,7 +74,8 @@ export function kafkaUnreachable(cause: string): Finding {
 function* kafka({ servers, workers, topics }: Facts): Generator<Finding> {
   const cutOff = servers.find(({ report }) => report?.kafkaError)
   if (cutOff) {
-    return yield kafkaUnreachable(`${cutOff.report!.kafkaError}${servers.length > 1 ? `, says ${cutOff.url}` : ''}`)
+    yield kafkaUnreachable(`${cutOff.report!.kafkaError}${servers.length > 1 ? `, says ${cutOff.url}` : ''}`)
+    return
   }
   for (const [subject, survey] of Object.entries({ workers, topics })) {
     if (!(survey instanceof Error)) continue
