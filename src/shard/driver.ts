@@ -81,6 +81,8 @@ export class Driver {
   private discoveredAtMs = -Infinity
   private reportsTakenAtMs = -Infinity
   private nextBeatAtMs = -Infinity
+  /** As the last step left it. The wheel forgets a row that ripens during the commit. */
+  private nextRipeAt = Infinity
 
   constructor(
     private readonly environment: Environment,
@@ -177,9 +179,10 @@ export class Driver {
     const { doorbell, requests } = this.term
     const turn = backlogTurns.ask(doorbell.ring)
     const deadlineMs = clock.uptimeMs() + SLEEP_MAX_MS
+    const ripeAt = Math.min(this.nextRipeAt, this.core.due.nextRipeAt)
     try {
       while (!turn.hasBegun && !signal.aborted && !this.intake.has('jobs') && !requests.areWaiting) {
-        const waitMs = Math.min(this.core.due.nextRipeAt - clock.now(), deadlineMs - clock.uptimeMs())
+        const waitMs = Math.min(ripeAt - clock.now(), deadlineMs - clock.uptimeMs())
         if (waitMs <= 0) break
         await doorbell.wait(waitMs)
       }
@@ -215,6 +218,7 @@ export class Driver {
     const slice = await this.redriver.nextSlice(instant.uptimeMs)
     const tasks = [...reads, ...inputs, ...(slice?.tasks ?? [])]
     const { effects, rows, deferred } = await decideStep(core, replica.store, this.forecast, instant, tasks)
+    this.nextRipeAt = core.due.nextRipeAt
     intake.settle(deferred)
     const hasRedriven = slice !== null && this.redriver.settle(slice, deferred, instant.uptimeMs)
 

@@ -57,7 +57,7 @@ class SimulatedServer {
       allowsTarget: (topic) => topic.startsWith('out'),
       avro: JSON_ONLY,
       encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },
-      backlogTurns: new Turns(1, 100, clock),
+      backlogTurns: (this.backlogTurns = new Turns(1, 100, clock)),
       log: new SimulatedLog(world.broker, link, world),
     }
     for (const [shard, disk] of this.disks.entries()) {

@@ -38,6 +38,21 @@ test('a backlog larger than memory goes out in due order, and does not hold anot
   ).toBeGreaterThan(150)
 })
 
+test("a job that comes due during a backlog's commit does not wait for the backlog's next turn", async () => {
+  const payload = 'x'.repeat(100_000)
+  for (let index = 0; index < 100; index++) {
+    story.world.produce('jobs', `job-${index}`, { type: 'bulk', payload, run_at: at('10s') })
+  }
+  await story.send({ type: 'urgent', run_at: at('10s') + 300 }, 'first')
+  await story.send({ type: 'urgent', run_at: at('10s') + 304 }, 'second')
+  await story.until('9s')
+  // Other shards' backlogs have the next five seconds.
+  for (let count = 0; count < 50; count++) story.server.backlogTurns.ask(() => {})
+  await story.until('12s')
+  const urgent = story.executions().filter(({ type }) => type === 'urgent')
+  expect(urgent.map(({ timestamp, scheduled_time }) => timestamp - scheduled_time < 50)).toEqual([true, true])
+})
+
 test('a type whose topic cannot be written waits alone, is reported once, and recovers', async () => {
   story.world.broker.forbidden.add('sim.run.blocked')
   await story.send({ type: 'blocked' }, 'waits')
