@@ -39,7 +39,7 @@ Scenarios: ${SCENARIOS.join(', ')}
   --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst and steady run the peers (duewheel)
   --concurrency N   of duewheel's worker (${COUNTS.concurrency})
   --shards N        of duewheel's namespace (the server's default)
-  --load-rate N      jobs are made due late enough for a load of this many a second (${COUNTS['load-rate']})
+  --load-rate N     jobs are made due late enough for a load of this many a second (${COUNTS['load-rate']})
   --warm-up N       jobs that are run first, unmeasured, to warm the broker's JVM (${COUNTS['warm-up']})
   --over MS         for backlog: spread the jobs over this time (0)
   --plot FILE       draw the last scenario's lateness as SVG
