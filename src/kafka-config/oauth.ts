@@ -22,12 +22,20 @@ export function tokenProvider(endpoint: TokenEndpoint, extensions: Record<string
   if (endpoint.url.startsWith('file:')) {
     return async () => ({ value: (await readFile(new URL(endpoint.url), 'utf8')).trim(), extensions })
   }
+  return cachedToken(() => requestToken(endpoint), extensions)
+}
+
+/** Asks for a new token only when half of the last one's lifetime has passed. */
+export function cachedToken(
+  request: () => Promise<{ value: string; lifetimeMs: number }>,
+  extensions?: Record<string, string>,
+): () => Promise<BearerToken> {
   let token: Promise<BearerToken>
   let renewAtMs = -Infinity
   const renew = async (): Promise<BearerToken> => {
     // Connections that ask meanwhile share the answer.
     renewAtMs = Infinity
-    const { value, lifetimeMs } = await requestToken(endpoint).finally(() => (renewAtMs = -Infinity))
+    const { value, lifetimeMs } = await request().finally(() => (renewAtMs = -Infinity))
     renewAtMs = systemClock.uptimeMs() + lifetimeMs * SHARE_OF_LIFETIME
     return { value, extensions }
   }

@@ -1,5 +1,6 @@
 import type { SaslOptions } from '../kafka/options'
 import { quote } from '../schedule/invalid-value'
+import { mskTokenProvider } from './msk-iam'
 import { tokenProvider } from './oauth'
 import type { Properties } from './properties'
 
@@ -10,10 +11,17 @@ export function saslOf({ get }: Properties): SaslOptions {
   const written = get('sasl.mechanism', 'sasl.mechanisms')
   const mechanism = written?.toLowerCase()
   const jaas = jaasOptions(get('sasl.jaas.config') ?? '')
+  // Java's client has a mechanism of its own for IAM. The same brokers take IAM through OAUTHBEARER too.
+  const isIam = get('sasl.client.callback.handler.class', 'sasl.login.callback.handler.class')?.includes(
+    '.msk.auth.iam.',
+  )
+  if (mechanism === 'aws_msk_iam' || (mechanism === 'oauthbearer' && isIam)) {
+    return { mechanism: 'oauthbearer', oauthBearerProvider: mskTokenProvider(get('bootstrap.servers') ?? '', jaas) }
+  }
   if (mechanism === 'oauthbearer') return { mechanism, oauthBearerProvider: oauthOf(get, jaas) }
   if (mechanism !== 'plain' && mechanism !== 'scram-sha-256' && mechanism !== 'scram-sha-512') {
     throw new Error(
-      `sasl.mechanism is ${quote(written)}, and must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER`,
+      `sasl.mechanism is ${quote(written)}, and must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM`,
     )
   }
   const [username, password] = [get('sasl.username') ?? jaas.username, get('sasl.password') ?? jaas.password]
@@ -24,13 +32,14 @@ export function saslOf({ get }: Properties): SaslOptions {
 function oauthOf(get: Properties['get'], jaas: Partial<Record<string, string>>): ReturnType<typeof tokenProvider> {
   const option = (name: string): string | undefined =>
     get(`sasl.oauthbearer.${name}`, `sasl.oauthbearer.client.credentials.${name}`)
-  const url = option('token.endpoint.url')
+  // The names that begin with `oauth.` are Strimzi's.
+  const url = option('token.endpoint.url') ?? jaas['oauth.token.endpoint.uri']
   if (!url || !/^(https?|file):/.test(url) || !URL.canParse(url)) {
     throw new Error('OAUTHBEARER needs sasl.oauthbearer.token.endpoint.url: an https: or file: URL')
   }
   const [clientId = '', secret = ''] = [
-    option('client.id') ?? jaas.clientId,
-    option('client.secret') ?? jaas.clientSecret,
+    option('client.id') ?? jaas.clientId ?? jaas['oauth.client.id'],
+    option('client.secret') ?? jaas.clientSecret ?? jaas['oauth.client.secret'],
   ]
   if (!url.startsWith('file:') && !(clientId && secret)) {
     throw new Error('OAUTHBEARER needs sasl.oauthbearer.client.id and sasl.oauthbearer.client.secret')
@@ -43,7 +52,7 @@ function oauthOf(get: Properties['get'], jaas: Partial<Record<string, string>>):
       ?.split(',')
       .map((pair) => pair.trim().split('=')) ?? []),
   ]
-  const scope = option('scope') ?? jaas.scope
+  const scope = option('scope') ?? jaas.scope ?? jaas['oauth.scope']
   return tokenProvider({ url, clientId, secret, scope }, Object.fromEntries(extensions) as Record<string, string>)
 }
 

@@ -9,6 +9,10 @@ type StoreEntry = Partial<Record<'ca' | 'cert' | 'key', string>>
 const JKS_MAGIC = 0xfeedfeed
 const PEM_BLOCK = /(-----BEGIN [A-Z\d ]+-----)([^]*?)(-----END [A-Z\d ]+-----)/g
 
+const LEGACY_STORE_ADVICE =
+  'the key store is encrypted with RC2 or another legacy cipher, which Node does not have. Convert it with ' +
+  '"openssl pkcs12 -legacy -in OLD.p12 -out store.pem", and give store.pem as ssl.keystore.location'
+
 export function tlsOf(properties: Properties): TlsOptions {
   const { get } = properties
   const options: TlsOptions = {
@@ -20,9 +24,8 @@ export function tlsOf(properties: Properties): TlsOptions {
   try {
     createSecureContext(options)
   } catch (error) {
-    throw new Error(`its key or certificate cannot be opened; check their passwords: ${messageOf(error)}`, {
-      cause: error,
-    })
+    const advice = options.pfx && /unsupported/i.test(messageOf(error)) ? LEGACY_STORE_ADVICE : 'check their passwords'
+    throw new Error(`its key or certificate cannot be opened; ${advice}: ${messageOf(error)}`, { cause: error })
   }
   return options
 }

@@ -13,6 +13,23 @@ export class RegistryFailure extends Error {
   override readonly name = 'RegistryFailure'
 }
 
+/** The registry will not take one of our schemas. Waiting will not help. */
+export class RegistryRefusal extends Error {
+  override readonly name = 'RegistryRefusal'
+}
+
+const REFUSALS: Partial<Record<number, string>> = {
+  401: 'it refused our credentials',
+  403: 'it refused our credentials',
+  409: "the schema does not fit the subject's earlier versions, under its compatibility setting",
+  422: 'it takes no such schema, or is read-only',
+}
+
+/** The client's own `register` would give a new subject the compatibility BACKWARD, over the registry's policy. */
+interface SubjectApi {
+  api: { Subject: { register(call: { subject: string; body: object }): Promise<{ data(): { id?: number } }> } }
+}
+
 /** Registers and fetches schemas. No error names the URL's password. */
 export class RegistryClient {
   private readonly host: string
@@ -33,25 +50,21 @@ export class RegistryClient {
   /** Looks first, so that a schema which is there already takes no right to write. */
   register(subject: string, schema: object): Promise<number> {
     const wrapped = { type: SchemaType.AVRO, schema: JSON.stringify(schema) } as const
-    return this.ask(`register a schema for ${subject}`, async (registry) => {
-      const register = async (options?: object): Promise<number> =>
-        (await registry.register(wrapped, { subject, ...options })).id
-      const id = await registry
-        .getRegistryIdBySchema(subject, wrapped)
-        .catch((error: Error) => (error.name === 'ConfluentSchemaRegistryError' ? register() : Promise.reject(error)))
-        .catch((error: Error) => {
-          // The client insists on being told the subject's compatibility, which only its refusal reveals.
-          const compatibility = /does not match the configuration \(\w+ != (\w+)\)/.exec(error.message)?.[1]
-          return compatibility ? register({ compatibility }) : Promise.reject(error)
-        })
-      if (!Number.isInteger(id)) throw new Error('its answer has no id')
+    return this.ask(`register a schema for ${subject}`, RegistryRefusal, async (registry) => {
+      const id = await registry.getRegistryIdBySchema(subject, wrapped).catch(async (error: Error) => {
+        if (error.name !== 'ConfluentSchemaRegistryError') throw error
+        const { Subject } = (registry as unknown as SubjectApi).api
+        return (await Subject.register({ subject, body: { schema: wrapped.schema } })).data().id
+      })
+      if (id === undefined || !Number.isInteger(id)) throw new Error('its answer has no id')
       return id
     })
   }
 
   async fetch(id: number): Promise<object | 'unknown' | 'not Avro'> {
     if (id <= 0) return 'unknown'
-    return this.ask(`send the schema ${id}`, async (registry) => {
+    // Even a refusal is waited out, since the record that needs the schema must not be rejected for it.
+    return this.ask(`send the schema ${id}`, RegistryFailure, async (registry) => {
       try {
         const type: unknown = await registry.getSchema(id)
         return Type.isType(type) ? ((type as Type).schema() as object) : 'not Avro'
@@ -66,7 +79,11 @@ export class RegistryClient {
   }
 
   /** With a new client each time: one whose answer was cut off waits for it for ever, and so would all who ask again. */
-  private ask<Result>(action: string, use: (registry: SchemaRegistry) => Promise<Result>): Promise<Result> {
+  private ask<Result>(
+    action: string,
+    Refusal: new (message: string) => Error,
+    use: (registry: SchemaRegistry) => Promise<Result>,
+  ): Promise<Result> {
     const { host, auth } = this
     const registry = new SchemaRegistry({
       host,
@@ -77,9 +94,14 @@ export class RegistryClient {
     })
     return new Promise((resolve, reject) => {
       const fail = (cause: unknown): void => {
-        const { status } = cause as { status?: number }
-        const why = status === 401 || status === 403 ? `it refused our credentials (${status})` : messageOf(cause)
-        reject(new RegistryFailure(`the schema registry at ${host} could not ${action}: ${why}`))
+        const { status = 0 } = cause as { status?: number }
+        const message = `the schema registry at ${host} could not ${action}`
+        const refusal = REFUSALS[status]
+        reject(
+          refusal
+            ? new Refusal(`${message}: ${refusal} (${status})`)
+            : new RegistryFailure(`${message}: ${messageOf(cause)}`),
+        )
       }
       const cancel = systemClock.after(2 * TIMEOUT_MS, () => fail('its answer never ended'))
       void use(registry).then(resolve, fail).finally(cancel)
@@ -93,7 +115,7 @@ const strictly: Middleware = () => ({
   async response(next) {
     const response = await next()
     const request = response.request()
-    if (request.method() !== 'get' || request.path().includes('/config/')) return response
+    if (request.method() !== 'get') return response
     const data: unknown = response.data()
     if (!isObject(data) || typeof data.schema !== 'string') {
       throw new Error(`it answered ${response.status()}, with no schema`)

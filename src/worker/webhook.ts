@@ -37,13 +37,15 @@ export function webhookHandler(url: string, secret: string | undefined): Handler
 
 /** The `webhook-…` ones are those of Standard Webhooks, for which most languages have a verifier. */
 function headersOf(job: JobAttempt, key: string | Buffer | undefined): Record<string, string> {
-  const id = headerText(job.runKey)
+  const runKey = headerText(job.runKey)
+  // The standard allows no dot in an id, since dots separate the parts that are signed.
+  const id = runKey.replaceAll('.', '%2E')
   const timestamp = String(Math.floor(Date.now() / SECOND_MS))
   const signature = key && createHmac('sha256', key).update(`${id}.${timestamp}.${job.rawPayload}`).digest('base64')
   return {
     'content-type': 'application/json',
     'user-agent': 'duewheel',
-    'idempotency-key': id,
+    'idempotency-key': runKey,
     'duewheel-job-id': headerText(job.jobId),
     'duewheel-type': job.type,
     'duewheel-attempt': String(job.attempt),

@@ -3,11 +3,11 @@ const { createServer } = require('node:http')
 const { RegistryClient } = require('../../dist/registry/registry-client')
 
 /** Asks a stand-in that gives one answer to everything. */
-async function fetchFrom(answer) {
-  const server = createServer((_, response) => answer(response)).listen(0, '127.0.0.1')
+async function fetchFrom(answer, ask = (client) => client.fetch(1)) {
+  const server = createServer((request, response) => answer(response, request)).listen(0, '127.0.0.1')
   await once(server, 'listening')
   const client = new RegistryClient(`http://user:hidden@127.0.0.1:${server.address().port}`, 'witness')
-  return client.fetch(1).finally(() => (server.close(), server.closeAllConnections()))
+  return ask(client).finally(() => (server.close(), server.closeAllConnections()))
 }
 const json = (status, body) => (response) =>
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body))
@@ -27,6 +27,34 @@ test.concurrent.each([
   await expect(fetchFrom(answer)).rejects.toMatchObject({
     name: 'RegistryFailure',
     message: expect.not.stringContaining('hidden'),
+  })
+})
+
+const SCHEMA = { type: 'record', name: 'A', fields: [] }
+const registerAt = (answer, calls = []) =>
+  fetchFrom(
+    (response, { method, url }) => {
+      calls.push(`${method} ${url}`)
+      ;(url.endsWith('/versions') ? answer : json(404, { error_code: 40401, message: 'no subject' }))(response)
+    },
+    (client) => client.register('new', SCHEMA),
+  )
+
+test("registering leaves a subject's compatibility to the registry", async () => {
+  const calls = []
+  expect(await registerAt(json(200, { id: 7 }), calls)).toBe(7)
+  expect(calls).toEqual(['POST /subjects/new', 'POST /subjects/new/versions'])
+})
+
+test.each([
+  [401, 'RegistryRefusal', 'credentials'],
+  [409, 'RegistryRefusal', 'compatibility'],
+  [422, 'RegistryRefusal', 'takes no such schema'],
+  [503, 'RegistryFailure', 'could not register'],
+])('a %d to a registration is a %s', async (status, name, words) => {
+  await expect(registerAt(json(status, { message: 'no' }))).rejects.toMatchObject({
+    name,
+    message: expect.stringContaining(words),
   })
 })
 
