@@ -7,6 +7,7 @@ import { counted } from '../model/words'
 import { sleep, systemClock } from '../runtime/clock'
 import { InvalidValue } from '../schedule/invalid-value'
 import { Zone } from '../schedule/zone'
+import { refuseMisreadZone } from '../schedule/zone-abbreviations'
 import { examples, option, type ServerFlags, withServerOptions } from './options'
 import { print, printable, say } from './output'
 import { UsageError } from './process'
@@ -33,7 +34,7 @@ export function importCommand(): Command {
       option(
         '--timezone <zone>',
         'IANA name, for times and cron expressions that have none',
-        (name) => (Zone.named(name), name),
+        (name) => (Zone.named(name), refuseMisreadZone(name), name),
       ),
     )
     .addOption(option('--date-order <order>', 'how to read a date such as 03/04/2027').choices(['dmy', 'mdy']))

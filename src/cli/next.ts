@@ -1,4 +1,5 @@
 import { Command } from 'commander'
+import { refuseMisreadZone } from '../schedule/zone-abbreviations'
 import { Cron } from '../schedule/cron'
 import { cronInWords } from '../schedule/cron-words'
 import { InvalidValue, quote } from '../schedule/invalid-value'
@@ -30,6 +31,7 @@ export function nextCommand(): Command {
 
 function printNext(expression: string, { timezone: given, jobId, after, count, json }: Flags): void {
   const cron = Cron.parse(expression, given ?? null, null, jobId)
+  refuseMisreadZone(cron.timezone)
   const { timezone } = cron
   const times: Date[] = []
   for (

@@ -3,6 +3,7 @@ import { Cron, DEFAULT_DST, type Dst } from '../schedule/cron'
 import { MINUTE_MS } from '../schedule/duration'
 import type { Misfire, Overlap } from '../schedule/policies'
 import { Zone } from '../schedule/zone'
+import { refuseMisreadZone } from '../schedule/zone-abbreviations'
 import { type Header, readTime } from './fields'
 import { isSameJson } from './raw-json'
 import { inField, invalidField } from './rejection'
@@ -81,6 +82,7 @@ export function define(jobId: string, changes: Changes, base?: Definition): Defi
   if (type === null) throw invalidField('type', 'is required')
   const timezone = pick(changes.timezone, base?.timezone)
   if (timezone !== null) inField('timezone', () => Zone.named(timezone))
+  if (changes.timezone) inField('timezone', () => refuseMisreadZone(timezone!))
 
   const schedule = base && !changesSchedule(changes, base) ? base : newSchedule(changes, timezone)
   const { runAt, delayMs, cron, everyMs } = schedule
@@ -89,6 +91,7 @@ export function define(jobId: string, changes: Changes, base?: Definition): Defi
     : refuseRepetition(changes)
   if (cron !== null) inField('cron', () => Cron.parse(cron, timezone, dst, jobId))
   else if (changes.dst) throw invalidField('dst', 'has a meaning only with cron')
+  if (changes.cron) inField('cron', () => refuseMisreadZone(Cron.parse(cron!, timezone, dst, jobId).timezone))
   return {
     type,
     runAt,

@@ -5,7 +5,7 @@ import { InvalidValue, quote } from './invalid-value'
 export interface CronText {
   /** Second, minute, hour, day of the month, month, day of the week (Sunday is 0) and year, in lower case. */
   fields: string[]
-  /** From `CRON_TZ=`. */
+  /** From `CRON_TZ=` before the fields, or a zone's name after them. */
   zone: string | null
 }
 
@@ -13,6 +13,9 @@ const EXPRESSION_LENGTH_MAX = 500
 const WEEKDAYS = ['sun', 'mon', 'tue', 'wed', 'thu', 'fri', 'sat']
 /** A day's number, and not a step or the 2 of `#2`. */
 const WEEKDAY_NUMBER = /(?<![/#\d])\d+/g
+
+/** Such as `Europe/Paris`, `UTC` or `CET`. No field looks like one: `MON/2` has a digit after its slash. */
+const TRAILING_ZONE = /\s([a-z]{2,}(?:\/[a-z][\w+-]*)+|utc|(?!sat|oct)[a-z]{2,3}t)\s*$/i
 
 const MACROS = new Map([
   ['@yearly', '0 0 1 1 *'],
@@ -27,8 +30,14 @@ const MACROS = new Map([
 export function readCronText(expression: string): CronText {
   const refuse = (cause: string): InvalidValue => new InvalidValue(`${quote(expression)} ${cause}`)
   if (expression.length > EXPRESSION_LENGTH_MAX) throw refuse(`is longer than ${EXPRESSION_LENGTH_MAX} characters`)
-  const [prefix = '', zone = null] = /^\s*(?:CRON_)?TZ=(\S+)/i.exec(expression) ?? []
-  const text = expression.slice(prefix.length).trim().toLowerCase()
+  const [prefix = '', leadingZone] = /^\s*(?:CRON_)?TZ=(\S+)/i.exec(expression) ?? []
+  const [suffix = '', trailingZone] = TRAILING_ZONE.exec(expression.slice(prefix.length)) ?? []
+  if (leadingZone && trailingZone && leadingZone !== trailingZone) throw refuse('names two zones: give only one')
+  const zone = leadingZone ?? trailingZone ?? null
+  const text = expression
+    .slice(prefix.length, expression.length - suffix.length)
+    .trim()
+    .toLowerCase()
   if (text === '') throw refuse('is empty')
   const interval = /^(?:@every\b|rate\s*\()\s*([^)]*)/.exec(text)?.[1]
   if (interval !== undefined) {

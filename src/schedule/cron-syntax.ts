@@ -1,5 +1,6 @@
 import { CronExpressionParser } from 'cron-parser'
 import { InvalidValue, quote } from './invalid-value'
+import { Memo } from './memo'
 import { stableShare } from './stable-hash'
 
 /** What a cron expression matches, on the wall clock. Lists are sorted. */
@@ -82,8 +83,15 @@ function valuesOf(field: Field, list: string): number[] {
   return [...new Set(list.split(',').flatMap((item) => expand(field, item)))].sort((a, b) => a - b)
 }
 
-/** One item at a time, because cron-parser refuses lists that overlap, such as `0,7`, and ranges that wrap. */
+/** cron-parser takes long over an item, and a million different expressions are made of the same few. */
+const expansions = new Memo<number[]>(10_000)
+
 function expand(field: Field, item: string): number[] {
+  return expansions.get(`${field} ${item}`, () => expandAnew(field, item))
+}
+
+/** One item at a time, because cron-parser refuses lists that overlap, such as `0,7`, and ranges that wrap. */
+function expandAnew(field: Field, item: string): number[] {
   if (/\/0+$/.test(item)) throw new InvalidValue(`${quote(item)} has a step of zero`)
   const parse = (text: string): number[] =>
     CronExpressionParser.parse(FIELD_NAMES.map((name) => (name === field ? text : '*')).join(' ')).fields[
