@@ -10,7 +10,7 @@ const MAY_IMPORT = {
   schedule: [],
   store: [],
   model: ['schedule'],
-  protocol: ['schedule', 'model'],
+  protocol: ['runtime/byte-budget', 'schedule', 'model'],
   access: ['runtime', 'schedule'],
   telemetry: ['runtime', 'model'],
   'shard/core': ['runtime/invariant', 'schedule', 'wheel', 'model'],

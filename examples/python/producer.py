@@ -9,8 +9,9 @@ from confluent_kafka import Producer
 BROKERS = os.environ.get("DUEWHEEL_BROKERS", "localhost:9092")
 NAMESPACE = os.environ.get("DUEWHEEL_NAMESPACE", "duewheel")
 
-# Idempotence keeps a job's commands in order through retries. Any partitioner will do.
-producer = Producer({"bootstrap.servers": BROKERS, "enable.idempotence": True})
+# Idempotence keeps a job's commands in order through retries. murmur2 sends each straight to its job's shard, so that
+# a cancel cannot be overtaken by the run.
+producer = Producer({"bootstrap.servers": BROKERS, "enable.idempotence": True, "partitioner": "murmur2_random"})
 errors = []
 
 

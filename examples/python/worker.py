@@ -62,8 +62,8 @@ def claim(message):
 
 settings = {"bootstrap.servers": BROKERS, "isolation.level": "read_committed", "enable.auto.commit": False}
 group = {"group.id": f"{NAMESPACE}.workers.{TYPE}"}
-# With no timeout, a report is retried for as long as Kafka is away.
-producer = Producer({"bootstrap.servers": BROKERS, "enable.idempotence": True, "message.timeout.ms": 0})
+# With no timeout, a report is retried for as long as Kafka is away. murmur2 sends it straight to its job's shard.
+producer = Producer({"bootstrap.servers": BROKERS, "enable.idempotence": True, "message.timeout.ms": 0, "partitioner": "murmur2_random"})
 # The topic appears with the type's first job, so it is looked for often.
 executions = Consumer({**settings, **group, "auto.offset.reset": "earliest", "topic.metadata.refresh.interval.ms": 2000})
 executions.subscribe([f"{NAMESPACE}.run.{TYPE}"])

@@ -8,12 +8,14 @@ import { apiCommand, option, type ServerFlags, wholeNumber } from './options'
 import { print, say, table } from './output'
 import { UsageError } from './process'
 import { Progress } from './progress'
+import { type RemoveFlags, removeTypes } from './remove-types'
 import { ServerApi } from './server-api'
 
 // The commands that are about many jobs at once.
 
 const ERROR_LENGTH_MAX = 80
 const BAR_WIDTH = 40
+const CHANGES = ['pause', 'resume', 'rate', 'concurrency']
 
 interface Flags extends ServerFlags {
   json?: boolean
@@ -40,16 +42,23 @@ export function typesCommand(): Command {
     option('--concurrency <n>', 'at most this many attempts at once; or "none"', (text) =>
       text === 'none' ? text : wholeNumber(1, LIMITS.typeConcurrency)(text),
     ),
+    option('--remove', 'delete its topic and settings, if it has no unfinished jobs and no workers').conflicts(CHANGES),
+    option('--cancel-jobs', 'with --remove: cancel its unfinished jobs first'),
+    option('--remove-unused', 'remove every type that has no unfinished jobs and no workers').conflicts([
+      ...CHANGES,
+      'remove',
+    ]),
   ]
   // A worker's own DUEWHEEL_CONCURRENCY must not turn a look at the types into a change.
   for (const one of options) one.envVar = undefined
   return apiCommand(
     'types',
-    "show each type's counts, or pause or limit one on every server and worker",
+    "show each type's counts, or pause, limit or remove one",
     options,
     'types',
     'types email --pause',
     'types email --resume --rate 100/s --concurrency 20',
+    'types emial --remove --cancel-jobs',
   )
     .argument('[type]')
     .action(types)
@@ -57,8 +66,9 @@ export function typesCommand(): Command {
 
 async function types(
   type: string | undefined,
-  flags: Flags & { pause?: true; resume?: true; rate?: string; concurrency?: number | 'none' },
+  flags: Flags & RemoveFlags & { pause?: true; resume?: true; rate?: string; concurrency?: number | 'none' },
 ): Promise<void> {
+  if (flags.remove ?? flags.removeUnused ?? flags.cancelJobs) return removeTypes(type, flags)
   const { pause, resume, rate, concurrency } = flags
   const operations = operationsAt(flags)
   const changes = {

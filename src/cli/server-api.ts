@@ -15,6 +15,7 @@ const CALL_TIMEOUT_MS = 30_000
 export const PATIENCE_MS = 20_000
 export const RETRY_DELAY_MS = 500
 const PAGE_JOBS = 1000
+const PASSING_CODES: unknown[] = ['no_owner', 'command_lag', 'overloaded']
 
 export interface JobFilter {
   status?: string
@@ -35,7 +36,7 @@ export class ServerApi {
     this.token = token && checkToken(token.split(',')[0]!.trim())
   }
 
-  /** Waits out a shard that has no owner, when nothing was changed. Throws any other problem. */
+  /** Waits out a problem that passes by itself, when nothing was changed. Throws any other. */
   async call(method: string, path: string, body?: string): Promise<HttpAnswer> {
     const call = {
       method,
@@ -48,7 +49,9 @@ export class ServerApi {
     for (const deadlineMs = systemClock.uptimeMs() + PATIENCE_MS; ; await sleep(RETRY_DELAY_MS)) {
       const answer = await callHttp(this.url, call).catch((error: unknown) => this.unreachable(error))
       if (answer.status < 300 && answer.body.startsWith('{')) return answer
-      if (problemIn(answer.body).code !== 'no_owner' || systemClock.uptimeMs() > deadlineMs) throw this.failure(answer)
+      if (!PASSING_CODES.includes(problemIn(answer.body).code) || systemClock.uptimeMs() > deadlineMs) {
+        throw this.failure(answer)
+      }
     }
   }
 

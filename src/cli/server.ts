@@ -23,6 +23,7 @@ interface Flags extends KafkaFlags, ListenOptions, LogFlags {
   dataDir: string
   standbys: number
   retention: string
+  sessionTimeout: string
 }
 
 export function serverCommand(): Command {
@@ -48,6 +49,11 @@ export function serverCommand(): Command {
         'how long a finished job is kept; a failed one, at least 30 days',
         duration,
       ).default(SERVER_DEFAULTS.retention),
+    )
+    .addOption(
+      option('--session-timeout <duration>', 'how long a silent server keeps its shards', duration).default(
+        SERVER_DEFAULTS.sessionTimeout,
+      ),
     )
   return withLogOptions(withListenOptions(command))
     .addHelpText(

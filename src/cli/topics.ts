@@ -9,7 +9,7 @@ import { readSettings } from '../namespace/settings'
 import { Names } from '../protocol/names'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from './kafka-options'
 import { examples, jsonOption, list, option, partitionsOption } from './options'
-import { type Cell, print, table } from './output'
+import { type Cell, print, say, table } from './output'
 import { UsageError } from './process'
 
 const TIMEOUT_MS = 8000
@@ -97,7 +97,7 @@ async function plan(topics: TopicState[], names: Names, { json, createTopics = t
 async function apply(topics: TopicState[], admin: Admin, { json }: Flags): Promise<void> {
   const done: { topic: string; action: string; mended: Drift[]; left: Drift[] }[] = []
   for (const state of topics) {
-    const left = await applyTopic(admin, state)
+    const left = await applyTopic(admin, state, { ...SILENT, warn: (_, message) => say(message) })
     const mended = state.drift.filter((drift) => !left.includes(drift))
     done.push({
       topic: state.topic,

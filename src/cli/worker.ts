@@ -3,8 +3,10 @@ import type { ListenOptions } from '../access/listening'
 import { LIMITS } from '../model/limits'
 import { isHttpUrl } from '../runtime/http-call'
 import type { Logger } from '../runtime/logger'
+import { stackText } from '../worker/error-text'
 import { execHandler } from '../worker/exec'
 import type { Handlers } from '../worker/handler'
+import { catchStrayErrors } from '../worker/stray-errors'
 import { webhookHandler } from '../worker/webhook'
 import { Worker, WORKER_DEFAULTS } from '../worker/worker'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from './kafka-options'
@@ -21,6 +23,7 @@ interface Flags extends KafkaFlags, Omit<ListenOptions, 'port'>, LogFlags {
   exec?: string
   webhook?: string
   webhookSecret?: string
+  logErrors?: boolean
 }
 
 const EXAMPLES = examples(
@@ -50,13 +53,23 @@ export function workerCommand(): Command {
         WORKER_DEFAULTS.drainTimeout,
       ),
     )
+    .addOption(option('--log-errors', "log each handler's error with its stack; an error can quote a payload"))
     .addOption(option('--port <n>', 'serve /healthz, /readyz and /metrics there', port))
   return withLogOptions(withListenOptions(command)).addHelpText('after', EXAMPLES).action(work)
 }
 
 async function work(file: string | undefined, flags: Flags): Promise<void> {
-  const stop = stopRequested()
   const logger = loggerFor(flags)
+  let hasFailed = false
+  // Draining first spares the jobs that are running a loss.
+  const strayError = new Promise<void>((resolve) =>
+    catchStrayErrors((error) => {
+      logger.error({ stack: stackText(error) }, 'the worker is stopping, since nothing caught an error')
+      hasFailed = true
+      resolve()
+    }),
+  )
+  const stop = Promise.race([stopRequested(), strayError])
   const handlers = await handlersFor(file, flags, logger)
   const { port } = flags
   // Loaded here, so that other commands do without prom-client.
@@ -69,6 +82,7 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
   if (hasStarted) logger.info({ types, namespace: flags.namespace }, `running jobs of type ${types.join(', ')}`)
   await stop
   await worker.stop()
+  if (hasFailed) throw new Error('the worker has stopped, since nothing caught an error: its log has the stack')
   logger.info({}, 'stopped')
 }
 

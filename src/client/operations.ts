@@ -66,6 +66,11 @@ export class Operations {
     return JSON.parse(await this.servers.call(call)) as TypeSettings
   }
 
+  /** Deletes a type's topic, pause and limits. It is refused while the type has unfinished jobs or workers. */
+  async removeType(type: string): Promise<void> {
+    await this.servers.call({ method: 'DELETE', path: `/types/${encodeURIComponent(type)}` })
+  }
+
   /** By job id, and then by time. */
   async *failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
     for (let cursor: string | null = ''; cursor !== null;) {

@@ -1,21 +1,31 @@
+import type { Peek } from '../protocol/log'
 import type { TopicPartition } from '../protocol/log-records'
 import {
   ALTER_CONFIGS,
   type Api,
   CREATE_PARTITIONS,
   CREATE_TOPICS,
+  DELETE_TOPICS,
   DESCRIBE_CONFIGS,
   DESCRIBE_GROUPS,
+  OFFSET_COMMIT,
   OFFSET_FETCH,
   TOPIC_ID,
 } from './apis'
 import { type Channel, REQUEST_TIMEOUT_MS } from './channel'
 import { type Cluster, Coordinator } from './cluster'
 import { failureOf, hasCode, succeeded } from './errors'
-import { findEdges, findOffset, findTimestamp } from './offsets'
+import { OffsetFinder, type OffsetQuery } from './offsets'
+import { findTimestamp, peek } from './peek'
 
 const TOPIC_RESOURCE = 2
 const SET = 0
+
+/**
+ * Unless told otherwise, Kafka drops an empty group's offsets after 7 days. Its topic can still have the records then,
+ * and the next member would read them all again. So offsets are kept for ten years, or until their topic is deleted.
+ */
+export const LASTING_OFFSET = { retentionMs: 10 * 365 * 24 * 60 * 60 * 1000, metadata: 'duewheel' }
 
 export interface TopicPlan {
   topic: string
@@ -24,15 +34,22 @@ export interface TopicPlan {
   configs: Record<string, string>
 }
 
+export interface GroupOffset extends TopicPartition {
+  offset: number
+  metadata: string | null
+}
+
 /** Questions about topics and groups. Each is retried through passing errors for up to `timeoutMs`. */
 export class Admin {
   private readonly channel: Channel
+  private readonly offsets: OffsetFinder
 
   constructor(
     private readonly cluster: Cluster,
     private readonly timeoutMs = REQUEST_TIMEOUT_MS,
   ) {
     this.channel = cluster.channel()
+    this.offsets = new OffsetFinder(cluster, this.channel)
   }
 
   brokerCount(): Promise<number> {
@@ -54,22 +71,28 @@ export class Admin {
   }
 
   /** Creates the topic unless someone has, waits until it is known, and returns how many partitions it has. */
-  async createTopic({ configs, ...plan }: TopicPlan): Promise<number> {
-    const topic = {
-      ...plan,
-      assignments: [],
-      configs: Object.entries(configs).map(([name, value]) => ({ name, value })),
-    }
-    const request = { topics: [topic], timeoutMs: REQUEST_TIMEOUT_MS / 2, validateOnly: false }
-    await this.ask(CREATE_TOPICS, request, ({ topics }) => {
-      const failure = topics[0] && failureOf(topics[0], 'create')
-      if (failure && failure.code !== 'TOPIC_ALREADY_EXISTS') throw failure
-    })
+  async createTopic(plan: TopicPlan): Promise<number> {
+    await this.askToCreate(plan, false)
     return this.retrying(() => this.cluster.partitionCount(plan.topic))
   }
 
-  /** A topic that is deleted and made again has another. */
-  topicId(topic: string): Promise<string> {
+  /** Rejects as `createTopic` would, and creates nothing. */
+  validateTopic(plan: TopicPlan): Promise<void> {
+    return this.askToCreate(plan, true)
+  }
+
+  /** Returns whether the topic existed. */
+  async deleteTopic(topic: string): Promise<boolean> {
+    const request = { topics: [topic], timeoutMs: REQUEST_TIMEOUT_MS / 2 }
+    return this.askController(DELETE_TOPICS, request, ({ topics }) => {
+      const failure = topics[0] && failureOf(topics[0], 'delete')
+      if (failure && failure.code !== 'UNKNOWN_TOPIC_OR_PARTITION') throw failure
+      return !failure
+    })
+  }
+
+  /** A topic that is deleted and made again has another. Null on a broker that does not tell topics' ids. */
+  topicId(topic: string): Promise<string | null> {
     const topics = [{ id: '', topic, tags: null }]
     const request = {
       headerTags: null,
@@ -79,7 +102,10 @@ export class Admin {
       withTopicRights: false,
       tags: null,
     }
-    return this.ask(TOPIC_ID, request, (response) => succeeded(response, 'look up').id)
+    return this.ask(TOPIC_ID, request, (response) => succeeded(response, 'look up').id).catch((error: unknown) => {
+      if (hasCode(error, 'UNSUPPORTED_VERSION')) return null
+      throw error
+    })
   }
 
   async topicConfig(topic: string, name: string): Promise<string | null> {
@@ -106,15 +132,17 @@ export class Admin {
   async growTopic(topic: string, partitionCount: number): Promise<void> {
     const topics = [{ topic, partitionCount, assignments: null }]
     const request = { topics, timeoutMs: REQUEST_TIMEOUT_MS / 2, validateOnly: false }
-    await this.ask(CREATE_PARTITIONS, request, (response) => succeeded(response.topics[0], 'add partitions to'))
+    await this.askController(CREATE_PARTITIONS, request, (response) =>
+      succeeded(response.topics[0], 'add partitions to'),
+    )
   }
 
-  offset(target: TopicPartition, at: 'start' | 'end' | number): Promise<number> {
-    return this.retrying(() => findOffset(this.cluster, this.channel, target, at))
+  offset(target: TopicPartition, at: OffsetQuery): Promise<number> {
+    return this.retrying(() => this.offsets.find(target, at))
   }
 
-  edges(topic: string, partitionCount: number, edge: 'start' | 'end'): Promise<number[]> {
-    return this.retrying(() => findEdges(this.cluster, this.channel, topic, partitionCount, edge))
+  peek(target: TopicPartition, offset: number): Promise<Peek> {
+    return this.retrying(() => peek(this.cluster, this.channel, target, offset))
   }
 
   timestampAt(target: TopicPartition, offset: number): Promise<number | null> {
@@ -122,16 +150,45 @@ export class Admin {
   }
 
   /** Where a group would go on from in each partition, or -1 where it has committed nothing. */
-  groupOffsets(groupId: string, topic: string, partitionCount: number): Promise<number[]> {
+  groupOffsets(groupId: string, topic: string, partitionCount: number): Promise<GroupOffset[]> {
     const partitions = Array.from({ length: partitionCount }, (_, partition) => ({ topic, partition }))
     return this.askCoordinator(groupId, OFFSET_FETCH, { groupId, partitions }, (response) =>
       succeeded(response, `read the offsets of ${groupId}`)
         .partitions.sort((a, b) => a.partition - b.partition)
-        .map((outcome) => succeeded(outcome, 'read an offset of').offset),
+        .map((outcome) => succeeded(outcome, 'read an offset of')),
     )
   }
 
-  groupMembers(groupId: string): Promise<{ clientId: string; host: string; metadata: Buffer }[]> {
+  /** For each partition: where a group would go on from, and how many offsets of committed records follow that. */
+  async groupLag(
+    groupId: string,
+    topic: string,
+    partitionCount: number,
+  ): Promise<{ positions: number[]; lags: number[] }> {
+    const edges = (edge: OffsetQuery): Promise<number[]> =>
+      Promise.all(Array.from({ length: partitionCount }, (_, partition) => this.offset({ topic, partition }, edge)))
+    const [committed, starts, ends] = await Promise.all([
+      this.groupOffsets(groupId, topic, partitionCount),
+      edges('start'),
+      edges('committed end'),
+    ])
+    const positions = starts.map((start, partition) => Math.max(start, committed[partition]!.offset))
+    return { positions, lags: ends.map((end, partition) => Math.max(end - positions[partition]!, 0)) }
+  }
+
+  /** Commits offsets again so that they last. Kafka refuses that while the group has members. */
+  async makeOffsetsLast(groupId: string, offsets: GroupOffset[]): Promise<void> {
+    const { retentionMs, metadata } = LASTING_OFFSET
+    const partitions = offsets.map((offset) => ({ ...offset, metadata }))
+    const request = { groupId, generation: -1, memberId: '', retentionMs, partitions }
+    await this.askCoordinator(groupId, OFFSET_COMMIT, request, (response) => {
+      for (const outcome of response.partitions) succeeded(outcome, `commit an offset of the group ${groupId} for`)
+    })
+  }
+
+  groupMembers(
+    groupId: string,
+  ): Promise<ReturnType<typeof DESCRIBE_GROUPS.response.read>['groups'][number]['members']> {
     return this.askCoordinator(
       groupId,
       DESCRIBE_GROUPS,
@@ -147,6 +204,29 @@ export class Admin {
 
   close(): void {
     this.channel.close()
+  }
+
+  private async askToCreate({ configs, ...plan }: TopicPlan, validateOnly: boolean): Promise<void> {
+    const topic = {
+      ...plan,
+      assignments: [],
+      configs: Object.entries(configs).map(([name, value]) => ({ name, value })),
+    }
+    const request = { topics: [topic], timeoutMs: REQUEST_TIMEOUT_MS / 2, validateOnly }
+    await this.askController(CREATE_TOPICS, request, ({ topics }) => {
+      const failure = topics[0] && failureOf(topics[0], 'create')
+      if (failure && failure.code !== 'TOPIC_ALREADY_EXISTS') throw failure
+    })
+  }
+
+  private askController<Request, Response, Result>(
+    api: Api<Request, Response>,
+    request: Request,
+    read: (response: Response) => Result,
+  ): Promise<Result> {
+    return this.retrying(() =>
+      this.cluster.onController(async (broker) => read(await this.channel.send(broker, api, request))),
+    )
   }
 
   private ask<Request, Response, Result>(

@@ -15,23 +15,24 @@ import {
 } from './wire'
 import { compactArray, compactString, tags, uuid } from './wire-flexible'
 
-// The requests that duewheel makes, each in one version that Kafka 2.8 to 4.x all speak. kafkajs has its own, but
+// The requests that duewheel makes, in versions that Kafka 2.8 to 4.x all speak. kafkajs has its own, but
 // they throw at the first partition that has an error, and drop a static member's id.
 
 export interface Api<Request, Response> {
   name: string
   key: number
-  version: number
+  /** These versions have the same fields. The highest that the broker knows is used. */
+  versions: { min: number; max: number }
   request: Wire<Request>
   response: Wire<Response>
 }
 
 function api<Request extends object, Response extends object>(
-  [name, key, version]: [string, number, number],
+  [name, key, min, max = min]: [name: string, key: number, versionMin: number, versionMax?: number],
   request: { [Name in keyof Request]: Wire<Request[Name]> },
   response: { [Name in keyof Response]: Wire<Response[Name]> },
 ): Api<Request, Response> {
-  return { name, key, version, request: struct<Request>(request), response: struct<Response>(response) }
+  return { name, key, versions: { min, max }, request: struct<Request>(request), response: struct<Response>(response) }
 }
 
 const throttleMs = int32
@@ -43,7 +44,7 @@ const producer = { transactionalId: string, producerId: int64, producerEpoch: in
 const member = { groupId: string, generation: int32, memberId: string, instanceId: nullableString }
 
 export const PRODUCE = api(
-  ['Produce', 0, 7],
+  ['Produce', 0, 5, 7],
   {
     transactionalId: nullableString,
     acks: int16,
@@ -56,8 +57,9 @@ export const PRODUCE = api(
   },
 )
 
+/** Not version 11, which a follower serves too: a reader would never learn that its broker has ceased to lead. */
 export const FETCH = api(
-  ['Fetch', 1, 11],
+  ['Fetch', 1, 9, 10],
   {
     replicaId: int32,
     waitMs: int32,
@@ -68,7 +70,6 @@ export const FETCH = api(
     sessionEpoch: int32,
     partitions: byTopic(struct({ partition, leaderEpoch: int32, offset: int64, startOffset: int64, bytesMax: int32 })),
     forgotten: array(string),
-    rack: string,
   },
   {
     throttleMs,
@@ -82,7 +83,6 @@ export const FETCH = api(
         stableOffset: int64,
         startOffset: int64,
         aborted: array(struct({ producerId: int64, firstOffset: int64 })),
-        preferredReplica: int32,
         batches: bytes,
       }),
     ),
@@ -90,7 +90,7 @@ export const FETCH = api(
 )
 
 export const LIST_OFFSETS = api(
-  ['ListOffsets', 2, 5],
+  ['ListOffsets', 2, 4, 5],
   {
     replicaId: int32,
     readCommitted: boolean,
@@ -147,11 +147,15 @@ export const TOPIC_ID = api(
   },
 )
 
+/** Version 4 is the last in which a client can say how long its offsets are kept. */
 export const OFFSET_COMMIT = api(
-  ['OffsetCommit', 8, 7],
+  ['OffsetCommit', 8, 3, 4],
   {
-    ...member,
-    partitions: byTopic(struct({ partition, offset: int64, leaderEpoch: int32, metadata: nullableString })),
+    groupId: string,
+    generation: int32,
+    memberId: string,
+    retentionMs: int64,
+    partitions: byTopic(struct({ partition, offset: int64, metadata: nullableString })),
   },
   { throttleMs, partitions: partitionErrors },
 )
@@ -229,7 +233,7 @@ export const DESCRIBE_GROUPS = api(
 )
 
 export const CREATE_TOPICS = api(
-  ['CreateTopics', 19, 4],
+  ['CreateTopics', 19, 2, 4],
   {
     topics: array(
       struct({
@@ -244,6 +248,12 @@ export const CREATE_TOPICS = api(
     validateOnly: boolean,
   },
   { throttleMs, topics: array(struct({ topic: string, errorCode, errorMessage })) },
+)
+
+export const DELETE_TOPICS = api(
+  ['DeleteTopics', 20, 1, 3],
+  { topics: array(string), timeoutMs: int32 },
+  { throttleMs, topics: array(struct({ topic: string, errorCode })) },
 )
 
 export const INIT_PRODUCER_ID = api(
@@ -261,7 +271,7 @@ export const ADD_PARTITIONS_TO_TXN = api(
 export const END_TXN = api(['EndTxn', 26, 1], { ...producer, commit: boolean }, { throttleMs, errorCode })
 
 export const DESCRIBE_CONFIGS = api(
-  ['DescribeConfigs', 32, 2],
+  ['DescribeConfigs', 32, 1, 2],
   { resources: array(struct({ type: int8, name: string, keys: array(string) })), withSynonyms: boolean },
   {
     throttleMs,
@@ -287,7 +297,7 @@ export const DESCRIBE_CONFIGS = api(
 )
 
 export const CREATE_PARTITIONS = api(
-  ['CreatePartitions', 37, 1],
+  ['CreatePartitions', 37, 0, 1],
   {
     topics: array(struct({ topic: string, partitionCount: int32, assignments: nullableArray(int32) })),
     timeoutMs: int32,

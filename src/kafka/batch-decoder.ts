@@ -57,6 +57,11 @@ function corrupt(cause: string): KafkaError {
 
 const ABORT_MARKER = 0
 
+/** Takes a control batch. */
+export function isAbortMarker(batch: Batch): boolean {
+  return decodeRecords(batch)[0]?.key?.readInt16BE(2) === ABORT_MARKER
+}
+
 /** Drops markers, aborted batches, and the empty ones that compaction leaves. */
 export function committedBatches(batches: readonly Batch[], aborted: readonly AbortedTransaction[]): Batch[] {
   // The broker lists them in the order that they ended, not that they began.
@@ -65,9 +70,7 @@ export function committedBatches(batches: readonly Batch[], aborted: readonly Ab
   return batches.filter((batch) => {
     while ((upcoming.at(-1)?.firstOffset ?? Infinity) < batch.nextOffset) aborting.add(upcoming.pop()!.producerId)
     if (batch.attributes & ATTRIBUTE.control) {
-      if (aborting.has(batch.producerId) && decodeRecords(batch)[0]?.key?.readInt16BE(2) === ABORT_MARKER) {
-        aborting.delete(batch.producerId)
-      }
+      if (aborting.has(batch.producerId) && isAbortMarker(batch)) aborting.delete(batch.producerId)
       return false
     }
     return batch.count > 0 && !(batch.attributes & ATTRIBUTE.transactional && aborting.has(batch.producerId))
@@ -76,28 +79,51 @@ export function committedBatches(batches: readonly Batch[], aborted: readonly Ab
 
 const NO_HEADERS: LogRecord['headers'] = []
 
-/** Throws if the batch inflates past the limit or is malformed. */
-export function decodeRecords({ bytes, attributes, baseOffset, count }: Batch): LogRecord[] {
-  const codec = CODECS[attributes & ATTRIBUTE.codec]
-  if (!codec) throw new RangeError('the batch uses an unknown codec')
-  const cursor = new RecordCursor(count > 0 ? COMPRESSORS[codec].inflate(bytes.subarray(HEADER.records)) : bytes)
-  const baseTimestamp = readInt64(bytes, HEADER.baseTimestamp)
-  const appendTime = attributes & ATTRIBUTE.logAppendTime ? readInt64(bytes, HEADER.maxTimestamp) : null
+/** A job's own headers come to a few thousand at most. */
+const HEADERS_KEPT_MAX = 10_000
 
-  const records: LogRecord[] = []
-  while (records.length < count) {
+/** Decodes a batch record by record, since a compressed one can hold millions. Throws if it is malformed. */
+export class BatchReader {
+  countLeft: number
+  /** The size of its records, once inflated. */
+  readonly bytes: number
+  private readonly cursor: RecordCursor
+  private readonly baseOffset: number
+  private readonly baseTimestamp: number
+  private readonly appendTime: number | null
+
+  constructor({ bytes, attributes, baseOffset, count }: Batch) {
+    const codec = CODECS[attributes & ATTRIBUTE.codec]
+    if (!codec) throw new RangeError('the batch uses an unknown codec')
+    const inflated = count > 0 ? COMPRESSORS[codec].inflate(bytes.subarray(HEADER.records)) : bytes
+    this.countLeft = count
+    this.bytes = inflated.length
+    this.cursor = new RecordCursor(inflated)
+    this.baseOffset = baseOffset
+    this.baseTimestamp = readInt64(bytes, HEADER.baseTimestamp)
+    this.appendTime = attributes & ATTRIBUTE.logAppendTime ? readInt64(bytes, HEADER.maxTimestamp) : null
+  }
+
+  next(): LogRecord {
+    const { cursor } = this
+    this.countLeft--
     cursor.varint() // Its length, which the fields imply.
     cursor.byte() // Its attributes, which are unused.
-    const timestamp = baseTimestamp + cursor.varint()
-    const offset = baseOffset + cursor.varint()
-    records.push({
-      offset,
-      timestamp: appendTime ?? timestamp,
+    const producerTimestamp = this.baseTimestamp + cursor.varint()
+    return {
+      offset: this.baseOffset + cursor.varint(),
+      timestamp: this.appendTime ?? producerTimestamp,
+      producerTimestamp,
       key: cursor.field(),
       value: cursor.field(),
       headers: cursor.headers(),
-    })
+    }
   }
+}
+
+export function decodeRecords(batch: Batch): LogRecord[] {
+  const records: LogRecord[] = []
+  for (const reader = new BatchReader(batch); reader.countLeft > 0;) records.push(reader.next())
   return records
 }
 
@@ -135,7 +161,10 @@ class RecordCursor {
     const count = this.varint()
     if (count <= 0) return NO_HEADERS
     const headers = []
-    while (headers.length < count) headers.push({ name: this.field()?.toString() ?? '', value: this.field() })
+    for (let index = 0; index < count; index++) {
+      const [name, value] = [this.field(), this.field()]
+      if (index < HEADERS_KEPT_MAX) headers.push({ name: name?.toString() ?? '', value })
+    }
     return headers
   }
 }

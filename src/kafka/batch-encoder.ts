@@ -18,6 +18,8 @@ export interface BatchOptions extends ProducerIdentity {
   isTransactional: boolean
   codec: Codec
   now: number
+  /** For a topic that takes less than the default. */
+  bytesMax?: number
 }
 
 export function nextSequence(sequence: number, count: number): number {
@@ -30,14 +32,14 @@ export function encodeBatch(
   start: number,
   options: BatchOptions,
 ): { batch: Buffer; count: number } {
-  const { now, codec } = options
+  const { now, codec, bytesMax = BATCH_BYTES_MAX } = options
   const baseTimestamp = records[start]?.timestamp ?? now
   let maxTimestamp = baseTimestamp
   let count = 0
   let batch = allocateBatch(HEADER.records + bytesAtMost(records[start]!), (buffer) => {
     let at: number = HEADER.records
     for (let record; (record = records[start + count]); count++) {
-      if (count > 0 && at + bytesAtMost(record) > BATCH_BYTES_MAX) break
+      if (count > 0 && at + bytesAtMost(record) > bytesMax) break
       const { timestamp = now } = record
       at = writeRecord(buffer, at, record, count, timestamp - baseTimestamp)
       maxTimestamp = Math.max(maxTimestamp, timestamp)

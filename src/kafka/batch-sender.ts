@@ -42,6 +42,12 @@ export class BatchSender {
     })
   }
 
+  /** A topic's limit on a message applies to a whole batch. Its later batches will be half as large as this one. */
+  shrinkBatches(topic: string, refused: Buffer): void {
+    const { batchBytesMax } = this.cluster
+    batchBytesMax.set(topic, Math.min(batchBytesMax.get(topic) ?? Infinity, refused.length / 2))
+  }
+
   private unsentRequest(leader: Address): Request {
     const key = `${leader.host}:${leader.port}`
     const latest = this.latestRequests.get(key)

@@ -66,10 +66,15 @@ export class Channel {
     }
   }
 
-  close(): void {
-    this.closing.abort(new KafkaError('CLOSED', 'the connection to Kafka was closed'))
+  /** Closes its sockets. The next request opens a new one. */
+  disconnect(): void {
     for (const connection of this.connections.values()) connection.close()
     this.connections.clear()
+  }
+
+  close(): void {
+    this.closing.abort(new KafkaError('CLOSED', 'the connection to Kafka was closed'))
+    this.disconnect()
     this.onClose()
   }
 }

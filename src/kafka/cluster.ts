@@ -1,4 +1,5 @@
 import type { TopicPartition } from '../protocol/log-records'
+import { batched } from '../runtime/batched'
 import { type Logger, Trouble } from '../runtime/logger'
 import { FIND_COORDINATOR, METADATA } from './apis'
 import { Channel } from './channel'
@@ -10,15 +11,18 @@ const METADATA_TIMEOUT_MS = 3000
 
 /** Knows which broker leads what, and hands out channels. Closing it closes them all. */
 export class Cluster {
+  /** For each topic that has refused a batch as too large, the size to keep its batches under. */
+  readonly batchBytesMax = new Map<string, number>()
   private readonly dialer: Dialer
   private readonly seeds: Address[]
   private readonly trouble: Trouble
   private readonly channels = new Set<Channel>()
   private readonly lookups: Channel
-  /** For each topic, its partitions' leaders. Topics are looked up alone, so that a bad one spoils no other. */
+  /** For each topic, its partitions' leaders. */
   private readonly leaders = new Map<string, Promise<(Address | undefined)[]>>()
   private brokers: Address[] = []
   private rotation = 0
+  private readonly metadataOf = batched((topics: string[]) => this.metadata([...new Set(topics)]))
 
   constructor(
     options: KafkaOptions,
@@ -49,6 +53,13 @@ export class Cluster {
       this.rotation = rotation + 1
       throw error
     }
+  }
+
+  /** With ZooKeeper, only the controller makes and deletes topics. With KRaft, a broker that passes it on is named. */
+  async onController<Result>(request: (controller: Address) => Promise<Result>): Promise<Result> {
+    const { brokers, controllerId } = await this.metadata([])
+    const controller = brokers.find(({ nodeId }) => nodeId === controllerId)
+    return controller ? request(controller) : this.onAnyBroker(request)
   }
 
   /** Runs a request on a partition's leader, and looks the leader up afresh next time if it fails. */
@@ -100,8 +111,11 @@ export class Cluster {
   }
 
   private lookUp(topic: string): Promise<(Address | undefined)[]> {
-    const lookup = this.metadata([topic]).then(({ brokers, topics }) =>
-      succeeded(topics[0], 'look up')
+    const lookup = this.metadataOf(topic).then(({ brokers, topics }) =>
+      succeeded(
+        topics.find((outcome) => outcome.topic === topic),
+        'look up',
+      )
         .partitions.sort((a, b) => a.partition - b.partition)
         .map(({ leader }) => brokers.find(({ nodeId }) => nodeId === leader)),
     )

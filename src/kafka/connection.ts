@@ -2,10 +2,10 @@ import { connect, isIP, type Socket } from 'node:net'
 import { connect as connectTls } from 'node:tls'
 import { type ISocketFactory, Kafka, logLevel, type PartitionAssigner } from 'kafkajs'
 import type { Api } from './apis'
-import { KafkaError } from './errors'
+import { hasCode, KafkaError } from './errors'
 import { readFrames, SIZE_BYTES } from './frames'
 import type { Address, KafkaOptions } from './options'
-import { connectionFailure, securityOf } from './security'
+import { connectionFailure, isLoginRefusal, securityOf } from './security'
 import { decode, encode, int16, int32, Output, string, struct } from './wire'
 
 // kafkajs gives us sockets, TLS, SASL, request framing and quotas. Its producer and consumer can lose, repeat and
@@ -14,7 +14,14 @@ import { decode, encode, int16, int32, Output, string, struct } from './wire'
 interface InternalCluster {
   rootLogger: unknown
   connectionPoolBuilder: { build(address: Address): Promise<{ pool: [InternalConnection] }> }
-  brokerPool: { createBroker(options: { connectionPool: unknown; logger: unknown }): { connect(): Promise<void> } }
+  brokerPool: { createBroker(options: { connectionPool: unknown; logger: unknown }): InternalBroker }
+}
+
+interface InternalBroker {
+  /** Asks for the broker's API versions, and logs in. */
+  connect(): Promise<void>
+  /** By API key. */
+  versions: Partial<Record<number, { minVersion: number; maxVersion: number }>>
 }
 
 interface InternalConnection {
@@ -22,6 +29,8 @@ interface InternalConnection {
   clientId: string
   requestQueue: {
     pending: unknown[]
+    /** Epoch milliseconds. After a quota is exceeded, no request is sent before this. */
+    throttledUntil: number
     push(request: { entry: object; expectResponse: true; sendRequest: () => void }): void
     fulfillRequest(response: { correlationId: number; payload: Buffer; size: number }): void
     maybeThrottle(throttleMs: number | undefined): void
@@ -29,6 +38,8 @@ interface InternalConnection {
   }
   /** Does nothing while the SASL session lasts. */
   authenticate(): Promise<void>
+  /** Only kafkajs' own requests go through this. */
+  send(request: unknown): Promise<unknown>
   nextCorrelationId(): number
   processData(frame: Buffer): void
   rejectRequests(error: Error): void
@@ -83,7 +94,10 @@ export class Connection {
   private internal: InternalConnection | null = null
   private failure: KafkaError | null = null
   private readonly opened: Promise<InternalConnection>
-  private readonly waiting = new Set<(error: KafkaError) => void>()
+  /** Oldest first. */
+  private readonly waiting = new Set<{ name: string; timeoutMs: number; reject: (error: KafkaError) => void }>()
+  private timer: NodeJS.Timeout | undefined
+  private versions: InternalBroker['versions'] = {}
 
   constructor(
     cluster: InternalCluster,
@@ -98,36 +112,63 @@ export class Connection {
     return this.failure !== null
   }
 
+  /** The timeout leaves out the time spent behind earlier requests, and any that a quota imposes. */
   send<Request, Response>(api: Api<Request, Response>, request: Request, timeoutMs: number): Promise<Response> {
     if (this.failure) return Promise.reject(this.failure)
 
     const body = new Output()
     api.request.write(request, body)
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => this.fail(`no answer to ${api.name} in ${timeoutMs} ms`), timeoutMs)
-      const abandon = (error: KafkaError): void => {
-        clearTimeout(timer)
-        reject(error)
+      const waiter = { name: api.name, timeoutMs, reject }
+      const finish = (): void => {
+        this.waiting.delete(waiter)
+        this.timeOldestRequest()
       }
-      this.waiting.add(abandon)
+      if (this.waiting.add(waiter).size === 1) this.timeOldestRequest()
       this.exchange(api, body.cut()).then(
         (response) => {
-          clearTimeout(timer)
-          this.waiting.delete(abandon)
+          finish()
           resolve(response)
         },
-        (error: unknown) => this.fail(error),
+        (error: unknown) => {
+          if (!hasCode(error, 'UNSUPPORTED_VERSION')) return this.fail(error)
+          finish()
+          reject(error)
+        },
       )
     })
   }
 
   close(failure = new KafkaError('CLOSED', 'the connection to Kafka was closed')): void {
     this.failure ??= failure
-    for (const abandon of this.waiting) abandon(this.failure)
+    clearTimeout(this.timer)
+    for (const { reject } of this.waiting) reject(this.failure)
     this.waiting.clear()
     // kafkajs' own disconnect waits for every answer, which a long poll or a frozen broker never gives.
     this.internal?.rejectRequests(this.failure)
     this.internal?.socket?.destroy(this.failure)
+  }
+
+  private timeOldestRequest(): void {
+    clearTimeout(this.timer)
+    const [oldest] = this.waiting
+    if (!oldest) return
+    const { name, timeoutMs } = oldest
+    const throttledMs = Math.max((this.internal?.requestQueue.throttledUntil ?? 0) - Date.now(), 0)
+    this.timer = setTimeout(() => this.fail(`no answer to ${name} in ${timeoutMs} ms`), timeoutMs + throttledMs)
+  }
+
+  private versionOf({ name, key, versions }: Pick<Api<unknown, unknown>, 'name' | 'key' | 'versions'>): number {
+    const offered = this.versions[key]
+    const version = Math.min(versions.max, offered?.maxVersion ?? -1)
+    if (offered && version >= Math.max(versions.min, offered.minVersion)) return version
+    const { host, port } = this.address
+    const has = offered ? `only versions ${offered.minVersion} to ${offered.maxVersion}` : 'no version'
+    const wanted = versions.min === versions.max ? versions.min : `${versions.min} to ${versions.max}`
+    throw new KafkaError(
+      'UNSUPPORTED_VERSION',
+      `the broker at ${host}:${port} has ${has} of the ${name} request, and duewheel needs version ${wanted}`,
+    )
   }
 
   private async open(cluster: InternalCluster): Promise<InternalConnection> {
@@ -146,9 +187,19 @@ export class Connection {
         size: frame.length,
       })
 
+    // kafkajs wraps a refused login in an error that has lost Kafka's code, so the refusal is caught here first.
+    const send = internal.send.bind(internal)
+    internal.send = (request) =>
+      send(request).catch((error: unknown) => {
+        if (isLoginRefusal(error)) this.fail(error)
+        throw error
+      })
+
     this.internal = internal
     if (this.failure) throw this.failure
-    await cluster.brokerPool.createBroker({ connectionPool, logger: cluster.rootLogger }).connect()
+    const broker = cluster.brokerPool.createBroker({ connectionPool, logger: cluster.rootLogger })
+    await broker.connect()
+    this.versions = broker.versions
     if (this.isClosed) this.close()
     internal.socket?.once('close', () => this.fail('the broker closed the connection'))
     return internal
@@ -162,7 +213,7 @@ export class Connection {
     if (this.failure || !socket) throw this.failure ?? new Error('the socket is gone')
     const correlationId = internal.nextCorrelationId()
     const parts = [
-      encode(REQUEST_HEADER, { size: 0, key: api.key, version: api.version, correlationId, clientId }),
+      encode(REQUEST_HEADER, { size: 0, key: api.key, version: this.versionOf(api), correlationId, clientId }),
       ...body,
     ]
     parts[0]!.writeInt32BE(parts.reduce((sum, { length }) => sum + length, -SIZE_BYTES))

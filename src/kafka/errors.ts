@@ -18,12 +18,15 @@ const RETRIABLE = {
   75: 'UNKNOWN_LEADER_EPOCH',
   78: 'OFFSET_NOT_AVAILABLE',
   89: 'THROTTLING_QUOTA_EXCEEDED',
+  100: 'UNKNOWN_TOPIC_ID',
+  103: 'INCONSISTENT_TOPIC_ID',
 } as const
 
 const FINAL = {
   1: 'OFFSET_OUT_OF_RANGE',
   10: 'MESSAGE_TOO_LARGE',
   17: 'INVALID_TOPIC_EXCEPTION',
+  18: 'RECORD_LIST_TOO_LARGE',
   22: 'ILLEGAL_GENERATION',
   23: 'INCONSISTENT_GROUP_PROTOCOL',
   25: 'UNKNOWN_MEMBER_ID',
@@ -33,6 +36,7 @@ const FINAL = {
   30: 'GROUP_AUTHORIZATION_FAILED',
   31: 'CLUSTER_AUTHORIZATION_FAILED',
   32: 'INVALID_TIMESTAMP',
+  35: 'UNSUPPORTED_VERSION',
   36: 'TOPIC_ALREADY_EXISTS',
   38: 'INVALID_REPLICATION_FACTOR',
   40: 'INVALID_CONFIG',
@@ -44,6 +48,7 @@ const FINAL = {
   53: 'TRANSACTIONAL_ID_AUTHORIZATION_FAILED',
   55: 'OPERATION_NOT_ATTEMPTED',
   59: 'UNKNOWN_PRODUCER_ID',
+  73: 'TOPIC_DELETION_DISABLED',
   79: 'MEMBER_ID_REQUIRED',
   82: 'FENCED_INSTANCE_ID',
   87: 'INVALID_RECORD',
@@ -73,6 +78,20 @@ export class KafkaError extends Error {
   ) {
     super(message)
   }
+}
+
+/** A topic has refused a batch of one record, so no smaller batch can help. */
+export class RecordTooLarge extends KafkaError {
+  constructor(
+    { code, message, topic }: KafkaError,
+    readonly refusedRecordBytes: number,
+  ) {
+    super(code, message, topic)
+  }
+}
+
+export function isBatchTooLarge(error: unknown): error is KafkaError {
+  return hasCode(error, 'MESSAGE_TOO_LARGE', 'RECORD_LIST_TOO_LARGE')
 }
 
 export function isRetriable(error: unknown): boolean {

@@ -1,30 +1,31 @@
 import type { Feed, ReaderOptions } from '../protocol/log'
 import type { LogRecord } from '../protocol/log-records'
 import { systemClock } from '../runtime/clock'
-import { type Batch, decodeRecords, timestampOf } from './batch-decoder'
+import { type Batch, BatchReader, timestampOf } from './batch-decoder'
 
 /** A feed is topped up while it holds less than this. */
 const LOW_WATER_BYTES = 512 * 1024
 
-export interface FeedHooks extends Pick<ReaderOptions, 'onGap' | 'onProgress' | 'prepare'> {
-  /** It has room again, or has closed. */
-  onChange(): void
-}
+/** About what a decoded header takes in memory. */
+const HEADER_BYTES = 100
+/** A batch that inflates to less than this is not counted against the reader's budget. */
+const SMALL_BATCH_BYTES = 4 * 1024 * 1024
 
 /** A partition's fetched batches. Each is decoded only when its records are taken. */
 export class BufferedFeed implements Feed {
   end: number | null = null
   isClosed = false
+  /** Of the batches that have not been opened. */
+  bufferedBytes = 0
   /** Since when brokers have said that the log ends before `fetchOffset`. */
   pastEndSinceMs: number | null = null
   private highWatermark = 0
   private withheldSinceMs = 0
   private batches: Batch[] = []
-  private bufferedBytes = 0
-  /** The rest of the batch that is being taken, last record first. */
-  private records: LogRecord[] = []
+  /** The batch that is being taken, and its next record. */
+  private open: { batch: Batch; reader: BatchReader; record: LogRecord; budgetedBytes: number } | null = null
   private takenTo: number
-  /** The next record is being prepared for. */
+  /** The next record waits for its schema, or its batch for memory. */
   private isHeld = false
 
   constructor(
@@ -32,22 +33,24 @@ export class BufferedFeed implements Feed {
     readonly partition: number,
     /** Where the next fetch starts. */
     public fetchOffset: number,
-    private readonly hooks: FeedHooks,
+    readonly options: ReaderOptions,
+    /** It has room again, or has closed. */
+    private readonly onChange: () => void,
   ) {
     this.takenTo = fetchOffset
   }
 
   get position(): number {
-    return this.records.at(-1)?.offset ?? Math.max(this.takenTo, this.batches[0]?.baseOffset ?? this.fetchOffset)
+    return this.open?.record.offset ?? Math.max(this.takenTo, this.batches[0]?.baseOffset ?? this.fetchOffset)
   }
 
   get hasRecords(): boolean {
-    return !this.isHeld && (this.records.length > 0 || this.batches.length > 0)
+    return !this.isHeld && (this.open !== null || this.batches.length > 0)
   }
 
   get nextTimestamp(): number | undefined {
     const [batch] = this.batches
-    return this.records.at(-1)?.timestamp ?? (batch && timestampOf(batch))
+    return this.open?.record.timestamp ?? (batch && timestampOf(batch))
   }
 
   get withheld(): Feed['withheld'] {
@@ -56,7 +59,8 @@ export class BufferedFeed implements Feed {
   }
 
   get recordCount(): number {
-    return this.isHeld ? 0 : this.batches.reduce((sum, { count }) => sum + count, this.records.length)
+    const openCount = this.open ? this.open.reader.countLeft + 1 : 0
+    return this.isHeld ? 0 : this.batches.reduce((sum, { count }) => sum + count, openCount)
   }
 
   get hasRoom(): boolean {
@@ -64,27 +68,30 @@ export class BufferedFeed implements Feed {
   }
 
   take(countMax: number, bytesMax = Infinity): LogRecord[] {
-    const hadRoom = this.hasRoom
     const taken: LogRecord[] = []
-    for (let bytes = 0; taken.length < countMax && bytes < bytesMax && this.hasRecords;) {
-      const record = this.records.at(-1)
-      const preparing = record && this.hooks.prepare?.(record.value)
-      if (!record) this.openBatch(this.batches.shift()!)
-      else if (preparing) void this.holdFor(preparing)
-      else {
-        taken.push(this.records.pop()!)
-        bytes += record.value?.length ?? 0
-      }
+    for (let bytes = 0, record; taken.length < countMax && bytes < bytesMax && (record = this.first());) {
+      taken.push(record)
+      bytes += (record.value?.length ?? 0) + record.headers.length * HEADER_BYTES
+      this.decodeNext()
     }
-    if (!hadRoom && this.hasRoom) this.hooks.onChange()
     return taken
+  }
+
+  first(): LogRecord | undefined {
+    while (!this.open && this.hasRecords) this.openBatch(this.batches[0]!)
+    if (!this.open || this.isHeld) return undefined
+    const preparing = this.options.prepare?.(this.open.record.value)
+    if (!preparing) return this.open.record
+    void this.holdFor(preparing)
+    return undefined
   }
 
   close(): void {
     this.isClosed = true
     this.batches = []
-    this.records = []
-    this.hooks.onChange()
+    this.bufferedBytes = 0
+    this.closeBatch()
+    this.onChange()
   }
 
   append(batches: readonly Batch[], fetchOffset: number): void {
@@ -105,7 +112,7 @@ export class BufferedFeed implements Feed {
   /** The log no longer has `fetchOffset`, and now starts at `offset`. */
   restartAt(offset: number): void {
     const { topic, partition, fetchOffset } = this
-    this.hooks.onGap({
+    this.options.onGap({
       topic,
       partition,
       from: fetchOffset,
@@ -120,20 +127,48 @@ export class BufferedFeed implements Feed {
     this.isHeld = true
     await preparing
     this.isHeld = false
-    if (!this.isClosed) this.hooks.onProgress()
+    if (!this.isClosed) this.options.onProgress()
   }
 
   private openBatch(batch: Batch): void {
-    this.bufferedBytes -= batch.bytes.length
+    const { inflatedBytes: budget } = this.options
     try {
+      const reader = new BatchReader(batch)
       // The first batch can begin before the offset that was asked for.
-      this.records = decodeRecords(batch)
-        .filter(({ offset }) => offset >= this.takenTo)
-        .reverse()
+      let record = reader.next()
+      while (record.offset < this.takenTo && reader.countLeft > 0) record = reader.next()
+      if (record.offset >= this.takenTo) {
+        const budgetedBytes = reader.bytes < SMALL_BATCH_BYTES ? 0 : reader.bytes
+        if (budget && !budget.tryTake(budgetedBytes)) return void this.holdFor(budget.nextRelease())
+        this.open = { batch, reader, record, budgetedBytes }
+      }
     } catch {
-      const { topic, partition } = this
-      this.hooks.onGap({ topic, partition, from: batch.baseOffset, to: batch.nextOffset, cause: 'unreadable' })
+      this.reportUnreadable(batch, batch.baseOffset)
     }
+    this.batches.shift()
+    this.bufferedBytes -= batch.bytes.length
     this.takenTo = Math.min(batch.nextOffset, this.fetchOffset)
+    if (this.hasRoom) this.onChange()
+  }
+
+  private decodeNext(): void {
+    const open = this.open!
+    if (open.reader.countLeft === 0) return this.closeBatch()
+    try {
+      open.record = open.reader.next()
+    } catch {
+      this.reportUnreadable(open.batch, open.record.offset + 1)
+      this.closeBatch()
+    }
+  }
+
+  private closeBatch(): void {
+    if (this.open?.budgetedBytes) this.options.inflatedBytes?.giveBack(this.open.budgetedBytes)
+    this.open = null
+  }
+
+  private reportUnreadable({ nextOffset }: Batch, from: number): void {
+    const { topic, partition } = this
+    this.options.onGap({ topic, partition, from, to: nextOffset, cause: 'unreadable' })
   }
 }

@@ -7,6 +7,7 @@ const RESPONSE_BYTES_MAX = 8 * PARTITION_BYTES_MAX
 export function fetchRequest(
   feeds: (TopicPartition & { fetchOffset: number })[],
   waitMs: number,
+  bytesMaxOf: (index: number) => number = () => Infinity,
 ): Parameters<typeof FETCH.request.write>[0] {
   return {
     replicaId: -1,
@@ -16,15 +17,14 @@ export function fetchRequest(
     readCommitted: true,
     sessionId: 0,
     sessionEpoch: -1,
-    partitions: feeds.map(({ topic, partition, fetchOffset }) => ({
+    partitions: feeds.map(({ topic, partition, fetchOffset }, index) => ({
       topic,
       partition,
       leaderEpoch: -1,
       offset: fetchOffset,
       startOffset: -1,
-      bytesMax: PARTITION_BYTES_MAX,
+      bytesMax: Math.min(bytesMaxOf(index), PARTITION_BYTES_MAX),
     })),
     forgotten: [],
-    rack: '',
   }
 }

@@ -16,6 +16,11 @@ export interface GroupOptions {
   heartbeatIntervalMs: number
   protocolType: string
   protocolName: string
+  /**
+   * For heartbeats, which many groups can send on one socket. A join cannot share one, since the broker answers
+   * nothing else on it meanwhile. So the member then opens a socket of its own only for as long as it joins.
+   */
+  sharedChannel?: Channel
 }
 
 export interface GroupHooks {
@@ -41,6 +46,8 @@ const LEAVE_TIMEOUT_MS = 2000
 const QUIET_FAILURES = 18
 /** How long a join that was given up on may still be on its way. */
 const STRAY_JOIN_MS = 30_000
+/** Tried in turn on a broker whose `group.min.session.timeout.ms` is longer than the session that was asked for. */
+const LONGER_SESSIONS_MS = [10_000, 15_000, 30_000, 45_000, 60_000, 120_000, 300_000]
 
 /** One member of a Kafka group. It joins, heartbeats and rejoins by itself, through any outage. */
 export class GroupMember {
@@ -49,6 +56,7 @@ export class GroupMember {
   private readonly coordinator: Coordinator
   private readonly trouble: Trouble
   private readonly doorbell = new Doorbell()
+  private sessionTimeoutMs: number
   private isAssigned = false
   private wantsRejoin = false
   /** Joins under this instance id that may yet arrive, and fence us: our own, and one of the process before. */
@@ -62,6 +70,7 @@ export class GroupMember {
   ) {
     const { groupId, instanceId } = options
     this.membership = { groupId, generation: -1, memberId: '', instanceId }
+    this.sessionTimeoutMs = options.sessionTimeoutMs
     this.channel = cluster.channel()
     this.coordinator = new Coordinator(cluster, groupId, 'group')
     this.trouble = new Trouble(cluster.logger, `membership of the group ${groupId}`)
@@ -111,13 +120,15 @@ export class GroupMember {
 
   private async run(): Promise<void> {
     const { signal } = this.channel
+    const { sharedChannel = this.channel, heartbeatIntervalMs } = this.options
     for (let failures = 0; !signal.aborted;) {
       try {
         if (!this.isAssigned || this.wantsRejoin) await this.join()
-        else await this.ask(this.channel, HEARTBEAT, this.membership, this.options.sessionTimeoutMs / 2)
+        else await this.ask(sharedChannel, HEARTBEAT, this.membership, this.sessionTimeoutMs / 2)
         failures = 0
         this.trouble.clear()
-        await this.doorbell.wait(this.options.heartbeatIntervalMs)
+        // All of a process's groups send their heartbeats at the same moment, which costs less than waking for each.
+        await this.doorbell.wait(heartbeatIntervalMs - (systemClock.uptimeMs() % heartbeatIntervalMs))
       } catch (error) {
         if (hasCode(error, 'CLOSED') || this.adaptTo(error)) continue
         if (++failures > QUIET_FAILURES || !isRetriable(error)) this.trouble.report(error)
@@ -140,6 +151,13 @@ export class GroupMember {
     } else if (hasCode(error, 'UNKNOWN_MEMBER_ID', 'ILLEGAL_GENERATION')) {
       if (error.code === 'UNKNOWN_MEMBER_ID') this.membership.memberId = ''
       this.hooks.onEvicted()
+    } else if (hasCode(error, 'INVALID_SESSION_TIMEOUT')) {
+      const longerMs = LONGER_SESSIONS_MS.find((sessionMs) => sessionMs > this.sessionTimeoutMs)
+      const { groupId, sessionTimeoutMs } = this.options
+      const message = `Kafka refuses a session of ${this.sessionTimeoutMs} ms, so ${longerMs} ms is tried`
+      this.sessionTimeoutMs = longerMs ?? sessionTimeoutMs
+      if (longerMs === undefined) return false
+      if (this.trouble.cause === null) this.cluster.logger.warn({ group: groupId }, message)
     } else if (!hasCode(error, 'REBALANCE_IN_PROGRESS', 'MEMBER_ID_REQUIRED')) {
       return false
     }
@@ -148,7 +166,7 @@ export class GroupMember {
   }
 
   private async join(): Promise<void> {
-    const { options, membership, hooks } = this
+    const { options, membership, hooks, sessionTimeoutMs } = this
     const timeoutMs = options.rebalanceTimeoutMs + REQUEST_TIMEOUT_MS
     this.isAssigned = this.wantsRejoin = false
     const protocols = [{ name: options.protocolName, metadata: await hooks.prepare() }]
@@ -156,7 +174,7 @@ export class GroupMember {
       const isFirst = membership.memberId === ''
       if (isFirst) this.strayJoins.count++
       const response = await this.channel
-        .send(broker, JOIN_GROUP, { ...options, ...membership, protocols }, timeoutMs)
+        .send(broker, JOIN_GROUP, { ...options, ...membership, sessionTimeoutMs, protocols }, timeoutMs)
         .finally(() => isFirst && (this.strayJoins.untilMs = systemClock.uptimeMs() + STRAY_JOIN_MS))
       if (isFirst) this.strayJoins.count--
       // A new member's id comes with the error that tells it to join again.
@@ -168,6 +186,7 @@ export class GroupMember {
     const plan = joined.leaderId === joined.memberId ? await hooks.assign(joined.members) : []
     const assignments = plan.map((assignment, index) => ({ memberId: joined.members[index]!.memberId, assignment }))
     const { assignment } = await this.ask(this.channel, SYNC_GROUP, { ...membership, assignments }, timeoutMs)
+    if (options.sharedChannel) this.channel.disconnect()
     await hooks.onAssigned(assignment, joined.generation)
     this.isAssigned = true
   }

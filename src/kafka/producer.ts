@@ -5,7 +5,7 @@ import { BatchSender } from './batch-sender'
 import type { Channel } from './channel'
 import type { Cluster } from './cluster'
 import type { Codec } from './compression'
-import { hasCode, succeeded } from './errors'
+import { hasCode, isBatchTooLarge, succeeded } from './errors'
 
 export interface ProducerOptions {
   /** How long a batch is retried for. */
@@ -81,6 +81,7 @@ export class Producer {
       isTransactional: false,
       codec,
       now: Date.now(),
+      bytesMax: this.cluster.batchBytesMax.get(target.topic),
     })
     let tries = 0
     try {
@@ -88,6 +89,10 @@ export class Producer {
       state.sequence = nextSequence(state.sequence, count)
       return count
     } catch (error) {
+      if (isBatchTooLarge(error) && count > 1) {
+        this.sender.shrinkBatches(target.topic, batch)
+        return 0
+      }
       // Nobody knows which sequence number the broker expects now, so this partition starts afresh.
       Object.assign(state, { identity: null, sequence: 0 })
       this.identity = null

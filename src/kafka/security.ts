@@ -1,6 +1,6 @@
 import type { KafkaConfig, Mechanism, SASLOptions } from 'kafkajs'
 import { messageOf } from '../runtime/logger'
-import { KafkaError } from './errors'
+import { hasCode, KafkaError } from './errors'
 import type { BearerToken, KafkaOptions } from './options'
 import { bytes, decode, encode } from './wire'
 
@@ -37,19 +37,24 @@ function bearerMechanism(provider: () => Promise<BearerToken>): Mechanism {
   }
 }
 
-/** Why a connection failed. Only a broker's own refusal is final: kafkajs calls any trouble during a login one. */
+/** UNSUPPORTED_SASL_MECHANISM, ILLEGAL_SASL_STATE and SASL_AUTHENTICATION_FAILED. */
+const LOGIN_REFUSAL_CODES: unknown[] = [33, 34, 58]
+
+/** Takes an error of kafkajs' own requests, which has Kafka's error code until kafkajs wraps it. */
+export function isLoginRefusal(error: unknown): boolean {
+  return LOGIN_REFUSAL_CODES.includes((error as { code?: unknown }).code)
+}
+
+/** Why a connection failed. Only a refused login is final: any other trouble during a login may pass. */
 export function connectionFailure(
   cause: unknown,
   place: string,
   { ssl, sasl }: Pick<KafkaOptions, 'ssl' | 'sasl'>,
 ): KafkaError {
   const message = messageOf(cause)
-  const isRefused =
-    (cause instanceof KafkaError && cause.code === 'AUTHENTICATION_FAILED') ||
-    /authentication failed: (authentication failed|sasl authentication failed)|sasl mechanism|in the current sasl state/i.test(
-      message,
-    )
-  if (isRefused) return new KafkaError('AUTHENTICATION_FAILED', `the login to Kafka at ${place} failed: ${message}`)
+  if (isLoginRefusal(cause) || hasCode(cause, 'AUTHENTICATION_FAILED')) {
+    return new KafkaError('AUTHENTICATION_FAILED', `the login to Kafka at ${place} failed: ${message}`)
+  }
   const missing = [!ssl && 'TLS', !sasl && 'SASL'].filter(Boolean).join(' or ')
   const hint = missing && /closed|ECONNRESET/i.test(message) ? `; if it always does, it may want ${missing}` : ''
   return new KafkaError('CONNECTION_FAILED', `Kafka at ${place} cannot be reached: ${message}${hint}`)

@@ -1,29 +1,19 @@
 import type { Feed, ReaderOptions } from '../protocol/log'
-import { sleep } from '../runtime/clock'
-import { Admin } from './admin'
-import { OFFSET_COMMIT, OFFSET_FETCH } from './apis'
-import type { Channel } from './channel'
+import { sleep, systemClock } from '../runtime/clock'
+import { LASTING_OFFSET } from './admin'
+import { OFFSET_COMMIT } from './apis'
 import { type Cluster, Coordinator } from './cluster'
+import type { ConsumerConnections } from './consumer-pool'
+import { assignedPartitions, assignRanges, encodeSubscription, subscribesTo } from './consumer-protocol'
 import { succeeded } from './errors'
-import { Fetcher } from './fetcher'
 import { GroupMember } from './group'
-import { array, bytes, decode, encode, int16, int32, string, struct } from './wire'
 
-// Kafka's standard consumer protocol, so that its tools can show our lag and other clients can share the group.
-const SUBSCRIPTION = struct({ version: int16, topics: array(string), userData: bytes })
-const ASSIGNMENT = struct({
-  version: int16,
-  topics: array(struct({ topic: string, partitions: array(int32) })),
-  userData: bytes,
-})
-const NO_DATA = Buffer.alloc(0)
-
-const GROUP_TIMING = { sessionTimeoutMs: 10_000, rebalanceTimeoutMs: 30_000, heartbeatIntervalMs: 1000 }
+const GROUP_TIMING = { sessionTimeoutMs: 10_000, rebalanceTimeoutMs: 30_000 }
 const COMMIT_TIMEOUT_MS = 5000
 const MISSING_TOPIC_CHECK_MS = 500
 const TOPIC_CHECK_MS = 10_000
 
-export interface TopicConsumerOptions extends Omit<ReaderOptions, 'skipProducerId' | 'onMissing'> {
+export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' | 'onGap' | 'prepare'> {
   topic: string
   groupId: string
   /** The feeds are about to go to other members. Resolves once what was taken from them has been committed. */
@@ -35,34 +25,38 @@ export class TopicConsumer {
   /** Empty during a rebalance. */
   feeds: Feed[] = []
   private readonly member: GroupMember
-  private readonly admin: Admin
-  private readonly channel: Channel
   private readonly coordinator: Coordinator
-  private fetcher: Fetcher | null = null
+  private readonly closing = new AbortController()
   private partitionCount = 0
-  private followedId = ''
+  private followedId: string | null = null
   private distrustsOffsets = false
+  private isSubscribed = true
 
   constructor(
-    private readonly cluster: Cluster,
+    cluster: Cluster,
+    private readonly connections: ConsumerConnections,
     private readonly options: TopicConsumerOptions,
   ) {
     const { groupId, topic } = options
-    this.admin = new Admin(cluster)
-    this.channel = cluster.channel()
+    const { channel: sharedChannel, heartbeatIntervalMs } = connections
+    const protocol = { protocolType: 'consumer', protocolName: 'range' }
     this.coordinator = new Coordinator(cluster, groupId, 'group')
     this.member = new GroupMember(
       cluster,
-      { groupId, instanceId: null, protocolType: 'consumer', protocolName: 'range', ...GROUP_TIMING },
+      { groupId, instanceId: null, ...protocol, ...GROUP_TIMING, heartbeatIntervalMs, sharedChannel },
       {
         prepare: async () => {
           this.dropFeeds()
           await options.onRevoke()
-          // The count is there to change the metadata when the topic grows, which makes the group rebalance.
-          return encode(SUBSCRIPTION, { version: 0, topics: [topic], userData: encode(int32, this.partitionCount) })
+          return encodeSubscription(this.isSubscribed ? [topic] : [], this.partitionCount)
         },
-        assign: (members) => members.map((_, index) => this.range(index, members.length)),
-        onAssigned: (assignment) => this.follow(assignment),
+        assign: (members) =>
+          assignRanges(
+            topic,
+            this.partitionCount,
+            members.map(({ metadata }) => metadata),
+          ),
+        onAssigned: (assignment) => this.follow(assignedPartitions(topic, assignment)),
         onEvicted: () => this.dropFeeds(),
       },
     )
@@ -71,32 +65,50 @@ export class TopicConsumer {
 
   /** Records where the group goes on from. */
   async commit(positions: readonly { partition: number; offset: number }[]): Promise<void> {
-    const partitions = positions.map((position) => ({
-      ...position,
-      topic: this.options.topic,
-      leaderEpoch: -1,
-      metadata: null,
-    }))
-    const request = { ...this.member.membership, partitions }
-    await this.channel.retrying(COMMIT_TIMEOUT_MS, () =>
+    const { channel } = this.connections
+    const { retentionMs, metadata } = LASTING_OFFSET
+    const partitions = positions.map((position) => ({ ...position, topic: this.options.topic, metadata }))
+    const request = { ...this.member.membership, retentionMs, partitions }
+    await channel.retrying(COMMIT_TIMEOUT_MS, () =>
       this.coordinator.ask(async (broker) => {
-        const response = await this.channel.send(broker, OFFSET_COMMIT, request)
+        const response = await channel.send(broker, OFFSET_COMMIT, request)
         for (const outcome of response.partitions) succeeded(outcome, 'commit an offset of')
       }),
     )
   }
 
+  /** A member that is not subscribed stays in the group, and every client's assignor gives its partitions to others. */
+  setSubscribed(isSubscribed: boolean): void {
+    if (isSubscribed === this.isSubscribed) return
+    this.isSubscribed = isSubscribed
+    this.member.rejoin()
+  }
+
+  /** Whether another member wants records, and has taken all that its partitions have. */
+  async hasIdlePeer(): Promise<boolean> {
+    const { admin } = this.connections
+    const { groupId, topic } = this.options
+    const peers = (await admin.groupMembers(groupId)).filter(
+      ({ memberId, metadata }) => memberId !== this.member.membership.memberId && subscribesTo(topic, metadata),
+    )
+    if (peers.length === 0) return false
+    const { lags } = await admin.groupLag(groupId, topic, this.partitionCount)
+    // A lag of 1 is only a transaction's marker.
+    return peers.some(({ assignment }) =>
+      assignedPartitions(topic, assignment).every((partition) => lags[partition]! <= 1),
+    )
+  }
+
   async close(): Promise<void> {
-    this.admin.close()
-    this.channel.close()
+    this.closing.abort()
     await this.member.leave()
     this.dropFeeds()
   }
 
   private async watchTopic(): Promise<void> {
-    const { signal } = this.channel
+    const { signal } = this.closing
     while (!signal.aborted) {
-      const count = await this.admin.partitionCount(this.options.topic).catch(() => null)
+      const count = await this.connections.admin.partitionCount(this.options.topic).catch(() => null)
       if (count && count !== this.partitionCount && !signal.aborted) {
         const isFirst = this.partitionCount === 0
         this.partitionCount = count
@@ -104,54 +116,36 @@ export class TopicConsumer {
         else this.member.rejoin()
       }
       if (count && this.feeds.length > 0) await this.checkTopicId()
-      await sleep(count ? TOPIC_CHECK_MS : MISSING_TOPIC_CHECK_MS, signal)
+      // All of a process's consumers look at the same moment, so that their questions share one request.
+      const intervalMs = count ? TOPIC_CHECK_MS : MISSING_TOPIC_CHECK_MS
+      await sleep(intervalMs - (systemClock.uptimeMs() % intervalMs), signal)
     }
   }
 
   /** Full feeds do not fetch, so they can miss a deletion, and would go on from offsets of the old topic. */
   private async checkTopicId(): Promise<void> {
     const { followedId } = this
-    const id = await this.admin.topicId(this.options.topic).catch(() => followedId)
-    if (id === followedId || followedId !== this.followedId) return
+    const id = await this.connections.admin.topicId(this.options.topic).catch(() => null)
+    if (id === null || followedId === null || id === followedId || followedId !== this.followedId) return
     this.distrustsOffsets = true
     this.startOver()
   }
 
-  private range(index: number, memberCount: number): Buffer {
-    const boundary = (index: number): number => Math.ceil((index * this.partitionCount) / memberCount)
-    const partitions = Array.from(
-      { length: boundary(index + 1) - boundary(index) },
-      (_, offset) => boundary(index) + offset,
-    )
-    return encode(ASSIGNMENT, { version: 0, topics: [{ topic: this.options.topic, partitions }], userData: NO_DATA })
-  }
-
-  private async follow(assignment: Buffer): Promise<void> {
+  private async follow(partitions: number[]): Promise<void> {
+    const { admin, fetcher, bufferBytesMax } = this.connections
     const { topic, groupId } = this.options
-    const assigned = assignment.length === 0 ? [] : decode(ASSIGNMENT, assignment).topics
-    const partitions = assigned
-      .flatMap((entry) => (entry.topic === topic ? entry.partitions : []))
-      .map((partition) => ({ topic, partition }))
-    const id = await this.admin.topicId(topic)
-    const committed = await this.coordinator.ask(async (broker) =>
-      succeeded(
-        await this.channel.send(broker, OFFSET_FETCH, { groupId, partitions }),
-        `read the offsets of ${groupId}`,
-      ),
-    )
+    const id = await admin.topicId(topic)
+    const committed = await admin.groupOffsets(groupId, topic, Math.max(-1, ...partitions) + 1)
     const starts = await Promise.all(
-      committed.partitions.map(async (outcome) => {
-        const { offset } = succeeded(outcome, 'read an offset of')
-        return {
-          ...outcome,
-          offset: offset < 0 || this.distrustsOffsets ? await this.admin.offset(outcome, 'start') : offset,
-        }
+      partitions.map(async (partition) => {
+        const { offset } = committed[partition]!
+        return offset < 0 || this.distrustsOffsets ? admin.offset({ topic, partition }, 'start') : offset
       }),
     )
     this.followedId = id
-    this.distrustsOffsets = false
-    const fetcher = (this.fetcher = new Fetcher(this.cluster, { ...this.options, onMissing: () => this.startOver() }))
-    this.feeds = starts.map((start) => fetcher.follow(start, start.offset))
+    this.distrustsOffsets &&= partitions.length === 0
+    const options = { ...this.options, bufferBytesMax, onMissing: () => this.startOver() }
+    this.feeds = partitions.map((partition, index) => fetcher.follow({ topic, partition }, starts[index]!, options))
   }
 
   /** Offsets mean nothing in a topic that is made anew. Kafka forgets the group's, and so must we. */
@@ -161,8 +155,7 @@ export class TopicConsumer {
   }
 
   private dropFeeds(): void {
-    this.fetcher?.close()
-    this.fetcher = null
+    for (const feed of this.feeds) feed.close()
     this.feeds = []
   }
 }

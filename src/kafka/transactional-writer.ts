@@ -1,12 +1,13 @@
 import type { Writer } from '../protocol/log'
-import { partitionName, type PartitionWrite, type TopicPartition } from '../protocol/log-records'
+import { type LogRecord, partitionName, type PartitionWrite, type TopicPartition } from '../protocol/log-records'
 import { ADD_PARTITIONS_TO_TXN, END_TXN, INIT_PRODUCER_ID } from './apis'
+import { decodeRecords, splitBatches } from './batch-decoder'
 import { encodeBatch, nextSequence, type ProducerIdentity } from './batch-encoder'
 import { BatchSender } from './batch-sender'
 import type { Channel } from './channel'
 import { type Cluster, Coordinator } from './cluster'
 import type { Codec } from './compression'
-import { failureOf, KafkaError, succeeded } from './errors'
+import { failureOf, isBatchTooLarge, KafkaError, RecordTooLarge, succeeded } from './errors'
 
 /** The coordinator aborts a transaction that stays open for longer, which lets its readers go on. */
 const TRANSACTION_TIMEOUT_MS = 30_000
@@ -17,7 +18,7 @@ const WRITE_RETRY_TIMEOUT_MS = 2000
 const UNKNOWN_TOPIC_TRIES_MAX = 10
 
 interface EncodedWrite extends TopicPartition {
-  batches: { batch: Buffer; count: number }[]
+  batches: { batch: Buffer; count: number; sequence: number }[]
 }
 
 export class TransactionalWriter implements Writer {
@@ -28,7 +29,7 @@ export class TransactionalWriter implements Writer {
   private identity: ProducerIdentity = { producerId: -1, producerEpoch: -1 }
 
   constructor(
-    cluster: Cluster,
+    private readonly cluster: Cluster,
     private readonly transactionalId: string,
     private readonly codec: Codec = 'none',
   ) {
@@ -53,17 +54,20 @@ export class TransactionalWriter implements Writer {
   }
 
   /** Encodes at once, so that the records are garbage before the first wait, and never leave the young heap. */
-  commit(writes: readonly PartitionWrite[]): Promise<number[]> {
-    return this.transact(writes.map((write) => this.encode(write)))
+  commit(writes: readonly PartitionWrite[], permission?: Promise<void>): Promise<number[]> {
+    return this.transact(
+      writes.map((write) => this.encode(write)),
+      permission,
+    )
   }
 
   close(): void {
     this.channel.close()
   }
 
-  private async transact(writes: readonly EncodedWrite[]): Promise<number[]> {
+  private async transact(writes: readonly EncodedWrite[], permission?: Promise<void>): Promise<number[]> {
     try {
-      await this.begin(writes)
+      await Promise.all([this.begin(writes), permission])
       const endOffsets = await Promise.all(writes.map((write) => this.write(write)))
       // Never retried: a copy that arrived late could end the next transaction.
       const request = { transactionalId: this.transactionalId, ...this.identity, commit: true }
@@ -93,37 +97,53 @@ export class TransactionalWriter implements Writer {
     )
   }
 
-  private encode({ topic, partition, records }: PartitionWrite): EncodedWrite {
-    const name = partitionName({ topic, partition })
+  private encode(write: PartitionWrite): EncodedWrite {
+    const name = partitionName(write)
+    const sequence = this.sequences.get(name) ?? 0
+    this.sequences.set(name, nextSequence(sequence, write.records.length))
+    return this.encodeFrom(sequence, write)
+  }
+
+  private encodeFrom(firstSequence: number, { topic, partition, records }: PartitionWrite): EncodedWrite {
     const options = {
       ...this.identity,
-      sequence: this.sequences.get(name) ?? 0,
+      sequence: firstSequence,
       isTransactional: true,
       codec: this.codec,
       now: Date.now(),
+      bytesMax: this.cluster.batchBytesMax.get(topic),
     }
     const batches: EncodedWrite['batches'] = []
     for (let start = 0; start < records.length;) {
-      const encoded = encodeBatch(records, start, options)
-      batches.push(encoded)
-      options.sequence = nextSequence(options.sequence, encoded.count)
-      start += encoded.count
+      const { batch, count } = encodeBatch(records, start, options)
+      batches.push({ batch, count, sequence: options.sequence })
+      options.sequence = nextSequence(options.sequence, count)
+      start += count
     }
-    this.sequences.set(name, options.sequence)
     return { topic, partition, batches }
   }
 
   private async write(write: EncodedWrite): Promise<number> {
     let endOffset = -1
-    for (const { batch, count } of write.batches) {
-      // A retry sends the same bytes, so the broker can tell that it has them already.
-      const baseOffset = await this.channel
-        .retrying(WRITE_RETRY_TIMEOUT_MS, () => this.sender.send(write, batch))
-        .catch((error: unknown) => Promise.reject(error instanceof KafkaError ? blamed(error) : (error as Error)))
-      endOffset = baseOffset + count
+    for (const { batch, count, sequence } of write.batches) {
+      try {
+        // A retry sends the same bytes, so the broker can tell that it has them already.
+        endOffset = count + (await this.channel.retrying(WRITE_RETRY_TIMEOUT_MS, () => this.sender.send(write, batch)))
+      } catch (error) {
+        if (!isBatchTooLarge(error)) throw error instanceof KafkaError ? blamed(error) : error
+        const records = splitBatches(batch).flatMap(decodeRecords)
+        if (count === 1) throw new RecordTooLarge(error, sizeOf(records[0]!))
+        this.sender.shrinkBatches(write.topic, batch)
+        endOffset = await this.write(this.encodeFrom(sequence, { ...write, records }))
+      }
     }
     return endOffset
   }
+}
+
+function sizeOf({ key, value, headers }: LogRecord): number {
+  const parts = [key, value, ...headers.flatMap(({ name, value }) => [name, value])]
+  return parts.reduce((sum, part) => sum + Buffer.byteLength(part ?? ''), 0)
 }
 
 /** Kafka reports trouble with the transaction under each of its topics. That is not those topics' fault. */

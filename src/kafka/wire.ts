@@ -163,9 +163,10 @@ export function byTopic<Item extends object>(item: Wire<Item>): Wire<(Item & { t
   const nested = array(struct({ topic: string, items: array(item) }))
   return {
     write(values, output) {
-      const topics = [...new Set(values.map(({ topic }) => topic))]
+      const lists = new Map<string, Item[]>()
+      for (const value of values) if (!lists.get(value.topic)?.push(value)) lists.set(value.topic, [value])
       nested.write(
-        topics.map((topic) => ({ topic, items: values.filter((value) => value.topic === topic) })),
+        Array.from(lists, ([topic, items]) => ({ topic, items })),
         output,
       )
     },

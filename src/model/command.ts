@@ -106,13 +106,15 @@ export function parseCommandDocument(text: string): CommandDocument {
   return { values, payload }
 }
 
-export function parseJson(json: string, subject = 'the command'): unknown {
+/** `start` is where the text begins in the subject. */
+export function parseJson(json: string, subject = 'the command', start = 0): unknown {
   try {
     return JSON.parse(json)
   } catch (error) {
     // Only the position is passed on: the rest of V8's message can quote the payload.
-    const position = / at position \d+/.exec((error as Error).message)?.[0] ?? ''
-    throw new Rejection('invalid_json', `${subject} is not valid JSON${position}`)
+    const position = / at position (\d+)/.exec((error as Error).message)?.[1]
+    const place = position === undefined ? '' : ` at position ${start + Number(position)}`
+    throw new Rejection('invalid_json', `${subject} is not valid JSON${place}`)
   }
 }
 

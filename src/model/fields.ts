@@ -18,13 +18,19 @@ export function sinkable(text: string): string {
   return text.isWellFormed() && !text.includes('\0') ? text : text.toWellFormed().replaceAll('\0', '\ufffd')
 }
 
-/** "did you mean …?" if a known name is near, else the list of them. */
-export function suggest(name: string, known: readonly string[]): string {
+/** The known name that this one could be a slip for, if any. */
+export function nearest(name: string, known: readonly string[]): string | null {
+  if (known.length === 0) return null
   const written = name.slice(0, 40).toLowerCase()
   const longer = written.length > 1 ? known.find((name) => name.toLowerCase().endsWith(written)) : undefined
-  const nearest = longer ?? closest(written, known)
-  const isNear = longer !== undefined || distance(written, nearest) <= Math.max(2, written.length / 2)
-  return isNear ? `did you mean "${nearest}"?` : `expected one of ${known.join(', ')}`
+  const best = longer ?? closest(written, known)
+  return longer !== undefined || distance(written, best) <= Math.max(2, written.length / 2) ? best : null
+}
+
+/** "did you mean …?" if a known name is near, else the list of them. */
+export function suggest(name: string, known: readonly string[]): string {
+  const meant = nearest(name, known)
+  return meant === null ? `expected one of ${known.join(', ')}` : `did you mean "${meant}"?`
 }
 
 export function refuseUnknown(object: object, known: readonly string[], prefix = ''): void {

@@ -12,6 +12,8 @@ export const LIMITS = {
   commandBytes: 600 * KIB,
   batchCommands: 10_000,
   batchBytes: 16 * KIB * KIB,
+  /** For all of one server's requests, and its answers that have not been read. */
+  httpMemoryBytes: 320 * KIB * KIB,
   pageJobs: 1000,
   /** Open at once, on one server. */
   eventStreams: 100,
@@ -23,6 +25,8 @@ export const LIMITS = {
   types: 1000,
   typeConcurrency: 1_000_000,
   workerConcurrency: 100_000,
+  /** Of the payloads that one worker's handlers have at once. */
+  workerPayloadBytes: 128 * KIB * KIB,
   /** Kinds of error among the failed runs that are told apart. */
   failureGroups: 500,
   nextTimes: 100,

@@ -74,6 +74,13 @@ export const FINDING_CODES = [
   'unsafe_topic',
   'clock_skew',
   'not_checked',
+  'open_transaction',
+  'report_lag',
+  'forwarding_blocked',
+  'forwarded_commands',
+  'unreported_runs',
+  'job_set_aside',
+  'misread_timezone',
 ] as const
 
 /** Something that is wrong. An `error` makes jobs late or puts them at risk now; a `warning` may come to. */

@@ -51,11 +51,47 @@ export function isSameJson(left: string, right: string): boolean {
 
 /** The same for texts that `isSameJson` finds the same. It is not JSON itself. */
 export function canonical(json: string): string {
-  if (json.startsWith('"')) return JSON.stringify(unquote(json))
-  if (!isOpening(json.charCodeAt(0))) return json
-  const members = rawMembers(json)
-  if (json.startsWith('{')) members.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
-  return `${json[0]}${members.map(({ name, text }) => JSON.stringify(name) + canonical(text)).join()})`
+  // Each token is read once. Splitting the text into members, level by level, would read it once for each level.
+  const tokens = /[[\]{}"]|[^\s,:[\]{}"]+/g
+  const next = (): string => {
+    const [token = ']'] = tokens.exec(json) ?? []
+    if (token !== '"') return token
+    const start = tokens.lastIndex - 1
+    tokens.lastIndex = endOfString(json, start)
+    return JSON.stringify(unquote(json.slice(start, tokens.lastIndex)))
+  }
+  const valueFrom = (first: string): string => {
+    if (first !== '[' && first !== '{') return first
+    const members: { name: string; value: string }[] = []
+    let text = first
+    for (let token = next(); token !== ']' && token !== '}'; token = next()) {
+      if (first === '[') text += `${valueFrom(token)},`
+      else members.push({ name: token, value: valueFrom(next()) })
+    }
+    members.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
+    for (const { name, value } of members) text += `${name}${value},`
+    return `${text})`
+  }
+  return valueFrom(next())
+}
+
+/**
+ * Where each element of an array starts, and its text, which has not been checked. Null stands for text that cannot be
+ * an array, and ends the elements. Unlike the rest of this file, it takes any text that begins with a bracket.
+ */
+export function* arrayElements(json: string): Generator<{ start: number; text: string } | null> {
+  if (/^\[\s*]$/.test(json)) return
+  for (let start = 1; ;) {
+    const { end } = endOfValue(json, start)
+    const isLast = end === json.length - 1 && json[end] === ']'
+    if (!isLast && json[end] !== ',') {
+      yield null
+      return
+    }
+    yield { start, text: json.slice(start, end) }
+    if (isLast) return
+    start = end + 1
+  }
 }
 
 function unquote(quoted: string): string {

@@ -16,6 +16,7 @@ export type RejectionCode =
   | 'unauthorized'
   | 'read_only'
   | 'forbidden_origin'
+  | 'internal_error'
 
 /** Why a command was refused. A refused command has changed nothing. */
 export class Rejection extends Error {

@@ -18,6 +18,11 @@ export function noCounts(): Counts {
   return { jobs: 0, pending: 0, queued: 0, running: 0, succeeded: 0, failed: 0, cancelled: 0, paused: 0 }
 }
 
+/** The runs that have not ended, and the jobs that are paused. */
+export function unfinishedOf({ pending, queued, running, paused }: Counts): number {
+  return pending + queued + running + paused
+}
+
 /** Each counts the `run.…` events of its name, and `dispatched` those of `run.queued`. */
 export const FLOW_NAMES = ['dispatched', 'succeeded', 'retrying', 'failed', 'cancelled', 'skipped'] as const
 export type Flow = Record<(typeof FLOW_NAMES)[number], number>

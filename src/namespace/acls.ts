@@ -1,6 +1,6 @@
 import type { Names } from '../protocol/names'
 
-type Operation = 'Read' | 'Write' | 'Describe' | 'Create' | 'Alter' | 'DescribeConfigs' | 'AlterConfigs'
+type Operation = 'Read' | 'Write' | 'Describe' | 'Create' | 'Delete' | 'Alter' | 'DescribeConfigs' | 'AlterConfigs'
 
 /** Spelled as `kafka-acls.sh` and Terraform spell it. */
 export interface Acl {
@@ -31,10 +31,10 @@ export function leastAcls(
       on('topic', names.dead, 'Write'),
       on('topic', names.control, 'Write'),
       on('topic', names.permits, 'Write'),
-      on('topic', runs, 'Read', 'Write'),
+      on('topic', runs, 'Read', 'Write', ...(createsTopics ? (['Delete'] as const) : [])),
       on('topic', everything, 'DescribeConfigs', ...(createsTopics ? (['Create'] as const) : [])),
       on('group', names.serverGroup, 'Read'),
-      on('group', names.workerGroup(''), 'Describe'),
+      on('group', names.workerGroup(''), 'Read'),
       on('transactional-id', names.transactionalId(''), 'Write'),
     ],
     worker: [

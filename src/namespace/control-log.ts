@@ -9,6 +9,8 @@ import type { Feed } from '../protocol/log'
 import type { LogRecord, OutgoingRecord, TopicPartition } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
 import { sleep, systemClock } from '../runtime/clock'
+import { type Logger, messageOf } from '../runtime/logger'
+import { readRedrive, readTypeSetting } from './control-records'
 
 const TIMEOUT_MS = 5000
 const CHECK_INTERVAL_MS = 5
@@ -28,9 +30,11 @@ export class ControlLog implements Controls {
   private readonly admin: Admin
   private readonly producer: Producer
   private readonly feed: Feed
+  private readonly logger: Logger
 
   constructor(cluster: Cluster, names: Names) {
     this.partition = { topic: names.config, partition: 0 }
+    this.logger = cluster.logger
     this.admin = new Admin(cluster, TIMEOUT_MS)
     this.producer = new Producer(cluster, { timeoutMs: TIMEOUT_MS })
     this.feed = new Fetcher(cluster, { onProgress: () => this.read(), onGap: () => undefined }).follow(
@@ -82,20 +86,22 @@ export class ControlLog implements Controls {
   }
 
   private read(): void {
-    for (const record of this.feed.take(Infinity)) this.apply(record)
+    for (const record of this.feed.take(Infinity)) {
+      try {
+        this.apply(record)
+      } catch (error) {
+        const details = { key: String(record.key).slice(0, 200), offset: record.offset }
+        this.logger.warn(details, `skipped a record on ${this.partition.topic}: ${messageOf(error)}`)
+      }
+    }
     this.onChange()
   }
 
   private apply({ key, value, offset }: LogRecord): void {
-    const [kind, name = '', setting] = String(key).split('/')
-    if (!value || (kind !== 'redrive' && kind !== 'type')) return
-    const parsed = JSON.parse(String(value)) as object
-    if (kind === 'redrive') this.redrives.push({ ...(parsed as Redrive), id: name, offset })
-    else {
-      this.types.set(name, {
-        ...this.of(name),
-        ...(setting === 'paused' ? parsed : { [setting!]: parsed, limitsVersion: offset }),
-      })
+    const [kind, name = '', setting = ''] = String(key).split('/')
+    if (value && kind === 'redrive') this.redrives.push({ ...readRedrive(String(value)), id: name, offset })
+    if (value && kind === 'type') {
+      this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, String(value), offset) })
     }
   }
 }

@@ -1,6 +1,7 @@
 import type { Admin, TopicPlan } from '../kafka/admin'
 import type { Names } from '../protocol/names'
-import { FIXED_KINDS, inSyncConfig, planTopic } from './topics'
+import type { Logger } from '../runtime/logger'
+import { createTopic, FIXED_KINDS, inSyncConfig, planTopic } from './topics'
 
 /** A setting that is not as it should be. `partitions` and `replicas` count as settings. */
 export interface Drift {
@@ -25,7 +26,10 @@ export async function surveyTopics(
   shardCount: number,
   types: string[],
 ): Promise<TopicState[]> {
-  const [existing, brokerCount] = [await admin.topics(), await admin.brokerCount()]
+  const existing = await admin.topics()
+  // Brokers that are down are not listed, but they still count among the replicas of the namespace's changelog.
+  const knownReplicas = existing.find(({ topic }) => topic === names.state)?.replicationFactor ?? 0
+  const brokerCount = Math.max(await admin.brokerCount(), knownReplicas)
   const runTopics = [...types.map((type) => names.run(type)), ...existing.map(({ topic }) => topic)]
   const plans = [
     ...FIXED_KINDS.map((kind) => planTopic(kind, names[kind], shardCount, brokerCount)),
@@ -48,8 +52,12 @@ export async function surveyTopics(
 }
 
 /** Makes or mends a topic, and returns the drift that it cannot mend. */
-export async function applyTopic(admin: Admin, { exists, drift, ...plan }: TopicState): Promise<Drift[]> {
-  if (!exists) await admin.createTopic(plan)
+export async function applyTopic(
+  admin: Admin,
+  { exists, drift, ...plan }: TopicState,
+  logger: Logger,
+): Promise<Drift[]> {
+  if (!exists) await createTopic(admin, plan, logger)
   if (drift.some(({ name }) => name === 'partitions')) await admin.growTopic(plan.topic, plan.partitionCount)
   const configs = drift.filter(({ name }) => name in plan.configs).map(({ name, wanted }) => [name, wanted] as const)
   if (configs.length > 0) await admin.configureTopic(plan.topic, Object.fromEntries(configs))
@@ -63,6 +71,8 @@ function settingsOf<Value>(
 }
 
 function hasDrifted({ name, actual, wanted }: Drift): boolean {
+  // A broker that does not have a setting at all cannot be given it.
+  if (actual === null) return false
   if (AT_LEAST.test(name)) return actual !== '-1' && Number(actual) < Number(wanted)
   const sorted = (list: string | null): string | undefined =>
     list

@@ -26,9 +26,10 @@ export async function setUpNamespace(
   { partitions, schemaRegistry, createTopics: mayCreate = true }: SetUpOptions,
 ): Promise<NamespaceSettings> {
   const shardCount = await wantedShardCount(admin, names, partitions)
-  await ensureTopic({ admin, shardCount, mayCreate }, 'config', names.config)
+  const { logger } = cluster
+  await ensureTopic({ admin, shardCount, mayCreate, logger }, 'config', names.config)
   const settings = await writeSettings(cluster, admin, names, { shardCount, schemaRegistry })
-  const maker = { admin, shardCount: settings.shardCount, mayCreate }
+  const maker = { admin, shardCount: settings.shardCount, mayCreate, logger }
   await Promise.all(FIXED_KINDS.map((kind) => ensureTopic(maker, kind, names[kind])))
   const policy = await admin.topicConfig(names.state, 'cleanup.policy')
   if (policy !== 'compact') {

@@ -35,15 +35,26 @@ const TIMEOUT_MS = 10_000
 export async function readSettings(cluster: Cluster, admin: Admin, names: Names): Promise<NamespaceSettings | null> {
   if ((await admin.partitionCount(names.config)) === null) return null
   const values = await readConfigTopic(cluster, admin, names)
-  const [, first] = [...values].find(([key, value]) => value && key.startsWith(KEY_PREFIX)) ?? []
+  const [key, first] = [...values].find(([key, value]) => value && key.startsWith(KEY_PREFIX)) ?? []
   if (!first) return null
-  const settings = JSON.parse(first) as FixedSettings
+  const settings = parseSettings(first)
+  // Going on to a later record, or to new settings, could give the namespace another id and number of shards.
+  if (!settings) throw new UnfitTopic(`the record ${key} on ${names.config} is not a namespace's settings: restore it`)
   if (settings.format > FORMAT) {
     throw new UnfitTopic(
       `the namespace ${names.namespace} has format ${settings.format}, and this release reads up to ${FORMAT}: upgrade duewheel`,
     )
   }
   return { ...settings, schemaRegistry: values.get(REGISTRY_KEY) }
+}
+
+function parseSettings(json: string): FixedSettings | null {
+  try {
+    const settings = JSON.parse(json) as FixedSettings
+    return settings.format > FORMAT || (settings.shardCount > 0 && settings.id) ? settings : null
+  } catch {
+    return null
+  }
 }
 
 /** The latest value of each key, in the order that the keys first appear. */

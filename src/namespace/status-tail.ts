@@ -7,7 +7,7 @@ import type { TopicPartition } from '../protocol/log-records'
 import { decodeEvent, isReport, readReport } from '../protocol/records'
 import { Doorbell } from '../runtime/doorbell'
 
-const TAKE_COUNT_MAX = 500
+const TAKE_MAX = { count: 500, bytes: 32 * 1024 }
 
 export type TailStart = TopicPartition & { offset: number }
 
@@ -19,6 +19,8 @@ export interface TailOptions {
   signals: AbortSignal[]
   /** Spares decoding the others. */
   wantsKey?: (key: Buffer | null) => boolean
+  /** How much may be fetched ahead of the reader. */
+  bufferBytesMax?: number
 }
 
 /** Where each partition starts, ends, or first has a record of that time. */
@@ -43,6 +45,7 @@ export async function* tailStatus({
   starts,
   signals,
   wantsKey,
+  bufferBytesMax,
 }: TailOptions): AsyncGenerator<StatusEvent> {
   const doorbell = new Doorbell()
   let refusal: unknown
@@ -51,6 +54,7 @@ export async function* tailStatus({
     onGap: () => undefined,
     onRefused: (error) => void ((refusal = error), doorbell.ring()),
     prepare: (value) => avro.prepare(value),
+    bufferBytesMax,
   })
   const feeds = starts.map((start) => fetcher.follow(start, start.offset))
   const isOver = (): boolean => signals.some(({ aborted }) => aborted)
@@ -58,9 +62,11 @@ export async function* tailStatus({
   try {
     while (!isOver()) {
       if (refusal instanceof Error) throw refusal
-      for (const { key, value } of feeds.flatMap((feed) => feed.take(TAKE_COUNT_MAX))) {
-        const event = (wantsKey?.(key) ?? true) && usable(decodeEvent(value, avro))
-        if (event && !isOver()) yield event
+      for (const feed of feeds) {
+        for (const { key, value } of feed.take(TAKE_MAX.count, TAKE_MAX.bytes)) {
+          const event = (wantsKey?.(key) ?? true) && usable(decodeEvent(value, avro))
+          if (event && !isOver()) yield event
+        }
       }
       if (!feeds.some((feed) => feed.hasRecords)) await doorbell.wait()
     }

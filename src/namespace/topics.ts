@@ -1,4 +1,6 @@
 import type { Admin, TopicPlan } from '../kafka/admin'
+import { hasCode } from '../kafka/errors'
+import type { Logger } from '../runtime/logger'
 import { readPackageJson } from '../runtime/package-files'
 
 export type TopicKind = 'jobs' | 'run' | 'status' | 'dead' | 'control' | 'permits' | 'state' | 'config'
@@ -43,16 +45,61 @@ export interface TopicMaker {
   admin: Admin
   shardCount: number
   mayCreate: boolean
+  logger: Logger
+}
+
+/**
+ * Returns how many partitions the topic has. A broker that is restarting is not listed, but can be given replicas. So
+ * where two are listed, three replicas are asked for first.
+ */
+export async function createTopic(admin: Admin, plan: TopicPlan, logger: Logger): Promise<number> {
+  const fullPlan = {
+    ...plan,
+    replicationFactor: REPLICAS_MAX,
+    configs: { ...plan.configs, ...inSyncConfig(REPLICAS_MAX) },
+  }
+  try {
+    if (plan.replicationFactor === REPLICAS_MAX - 1) return await createWithAllowedSettings(admin, fullPlan, logger)
+  } catch (error) {
+    if (!hasCode(error, 'INVALID_REPLICATION_FACTOR', 'POLICY_VIOLATION')) throw error
+  }
+  return createWithAllowedSettings(admin, plan, logger)
+}
+
+/** Managed services fix some settings, and refuse a topic that names one. Only `cleanup.policy` cannot be left out. */
+async function createWithAllowedSettings(admin: Admin, plan: TopicPlan, logger: Logger): Promise<number> {
+  const isRefusal = (error: unknown): boolean => hasCode(error, 'POLICY_VIOLATION', 'INVALID_CONFIG')
+  try {
+    return await admin.createTopic(plan)
+  } catch (error) {
+    if (!isRefusal(error)) throw error
+  }
+  const { 'cleanup.policy': policy, ...optional } = plan.configs
+  const configs: Record<string, string> = { 'cleanup.policy': policy! }
+  await admin.validateTopic({ ...plan, configs })
+  for (const [name, value] of Object.entries(optional)) {
+    try {
+      await admin.validateTopic({ ...plan, configs: { ...configs, [name]: value } })
+      configs[name] = value
+    } catch (error) {
+      if (!isRefusal(error)) throw error
+      logger.warn({ topic: plan.topic }, `Kafka does not allow ${name}=${value}, so ${plan.topic} is made without it`)
+    }
+  }
+  return admin.createTopic({ ...plan, configs })
 }
 
 /** Creates the topic if it is missing and that is allowed, and returns how many partitions it has. */
 export async function ensureTopic(
-  { admin, shardCount, mayCreate }: TopicMaker,
+  { admin, shardCount, mayCreate, logger }: TopicMaker,
   kind: TopicKind,
   topic: string,
 ): Promise<number> {
-  const plan = planTopic(kind, topic, shardCount, await admin.brokerCount())
-  const partitionCount = (await admin.partitionCount(topic)) ?? (mayCreate ? await admin.createTopic(plan) : null)
+  const planFor = (brokerCount: number): TopicPlan => planTopic(kind, topic, shardCount, brokerCount)
+  const plan = planFor(REPLICAS_MAX)
+  const partitionCount =
+    (await admin.partitionCount(topic)) ??
+    (mayCreate ? await createTopic(admin, planFor(await admin.brokerCount()), logger) : null)
   if (partitionCount === null) {
     throw new UnfitTopic(`the topic ${topic} does not exist, and may not be created: run "duewheel topics apply"`)
   }

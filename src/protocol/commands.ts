@@ -51,8 +51,12 @@ export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>, 
     if (typeof claimedId === 'string' && claimedId.length <= LIMITS.commandIdBytes) commandId = claimedId
     return { jobId, command: readCommand(jobId, document), commandId }
   } catch (error) {
-    if (error instanceof Rejection) return { jobId, command: error, commandId }
-    throw error
+    // A bug that one command brings out must not stop its shard.
+    const command =
+      error instanceof Rejection
+        ? error
+        : new Rejection('internal_error', `a fault in duewheel stopped this: ${String(error)}`)
+    return { jobId, command, commandId }
   }
 }
 

@@ -26,7 +26,10 @@ export interface OutgoingRecord {
 /** Its buffers point into a whole fetch response, so whatever is kept for long should be copied. */
 export interface LogRecord {
   offset: number
+  /** The broker's on a topic with `LogAppendTime`, and otherwise the producer's. */
   timestamp: number
+  /** The producer's. A broker that stamps a batch with its own time leaves this in it. */
+  producerTimestamp: number
   key: Buffer | null
   value: Buffer | null
   headers: readonly { name: string; value: Buffer | null }[]

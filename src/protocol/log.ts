@@ -1,3 +1,4 @@
+import type { ByteBudget } from '../runtime/byte-budget'
 import type { LogRecord, PartitionWrite, TopicPartition } from './log-records'
 
 // How partitions are read and written. Kafka implements these, and so can a simulation.
@@ -17,6 +18,8 @@ export interface Feed extends TopicPartition {
   readonly recordCount: number
   /** Takes records until either limit is reached, and at least one if there is any. */
   take(countMax: number, bytesMax?: number): LogRecord[]
+  /** The record that `take` would return first, which stays in the feed. */
+  first(): LogRecord | undefined
   close(): void
 }
 
@@ -41,7 +44,22 @@ export interface ReaderOptions {
   skipProducerId?: number
   /** While records keep arriving, they may be left to pile up for this long, and are then fetched together. */
   gatherMs?: number
+  /** Fetching pauses while the feeds together hold this much. They can pass it by a batch. */
+  bufferBytesMax?: number
+  /** For compressed batches that inflate to many megabytes. A feed waits until its batch fits. */
+  inflatedBytes?: ByteBudget
 }
+
+/** Some batches of a partition as they lie in the log, those of open and aborted transactions too. */
+export interface Peek {
+  batches: PeekedBatch[]
+  nextOffset: number
+}
+
+export type PeekedBatch =
+  /** `producerId` is null outside a transaction. */
+  | { kind: 'records'; producerId: number | null; records(): Iterable<LogRecord> }
+  | { kind: 'commit' | 'abort'; producerId: number }
 
 /** Keeps feeds filled. It waits out any outage by itself. */
 export interface Reader {
@@ -54,15 +72,18 @@ export interface Writer {
   readonly producerId: number
   /**
    * Writes all or nothing, and returns the offset after each write's last record. After a failure the outcome is
-   * unknown and this writer is spent: fence again, and read the log.
+   * unknown and this writer is spent: fence again, and read the log. The transaction is opened at once, but nothing
+   * is written before `permission` resolves, and the commit fails if it rejects.
    */
-  commit(writes: readonly PartitionWrite[]): Promise<number[]>
+  commit(writes: readonly PartitionWrite[], permission?: Promise<void>): Promise<number[]>
   close(): void
 }
 
 /** A failure that is about one topic, so that others may well be fine. */
 export interface TopicFailure extends Error {
   topic: string
+  /** Set if the topic takes no record this large: the bytes of its key, value and headers. */
+  refusedRecordBytes?: number
 }
 
 export function isTopicFailure(error: unknown): error is TopicFailure {

@@ -21,7 +21,8 @@ const CLOSING_BRACE = 0x7d
 const PAYLOAD_NAME = Buffer.from(',"payload":')
 
 /** Kafka Connect can filter by a header, but not by a field. Debezium's sink fails on one that has no value. */
-const SERVER_HEADERS = [{ name: Buffer.from('duewheel-server'), value: Buffer.from('1') }]
+export const SERVER_HEADER = 'duewheel-server'
+const SERVER_HEADERS = [{ name: Buffer.from(SERVER_HEADER), value: Buffer.from('1') }]
 
 export function encodeExecution(execution: Execution | DeadLetter, headers: Header[], encode: Encoder): OutgoingRecord {
   return { key: runKey(execution.job_id, execution.scheduled_time), value: encode(execution), headers }
@@ -96,7 +97,11 @@ export function readReport(event: StatusEvent): Report | null {
   }
 }
 
+/** Twice what a topic takes uncompressed. Parsing a compressed record of 64 MB would stop the process for seconds. */
+const VALUE_BYTES_MAX = 2 * 1024 * 1024
+
 function readFields(value: Buffer | null, avro: AvroSource): Fields | null {
+  if (value && value.length > VALUE_BYTES_MAX) return null
   return isAvro(value) ? readAvro(value, avro) : parseObject(value?.toString() ?? '')
 }
 

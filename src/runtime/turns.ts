@@ -1,4 +1,5 @@
 import type { Clock } from './clock'
+import { Doorbell } from './doorbell'
 
 export interface Turn {
   readonly hasBegun: boolean
@@ -15,6 +16,14 @@ export class Turns {
     private readonly turnMaxMs: number,
     private readonly clock: Clock,
   ) {}
+
+  /** Resolves once the turn has begun, or the time is up. The caller must end the turn in both cases. */
+  async wait(timeoutMs = Infinity): Promise<Turn> {
+    const doorbell = new Doorbell(this.clock)
+    const turn = this.ask(doorbell.ring)
+    await doorbell.wait(timeoutMs)
+    return turn
+  }
 
   ask(onBegin: () => void): Turn {
     let cancelTimer: (() => void) | null = null

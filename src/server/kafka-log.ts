@@ -6,13 +6,16 @@ import { Producer } from '../kafka/producer'
 import { TransactionalWriter } from '../kafka/transactional-writer'
 import { ensureTopic } from '../namespace/topics'
 import type { Encoding } from '../protocol/encoding'
-import type { Reader, ReaderOptions, Writer } from '../protocol/log'
+import type { Peek, Reader, ReaderOptions, Writer } from '../protocol/log'
 import type { PartitionWrite, TopicPartition } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
+import { systemClock } from '../runtime/clock'
+import { Turns } from '../runtime/turns'
 import { DAY_MS } from '../schedule/duration'
 import type { Log, RunTopic } from '../shard/environment'
 
 const TIMEOUT_MS = 5000
+const CREATIONS_AT_ONCE = 2
 /** A topic that keeps its records for ever can still be deleted, so its executions are audited too. */
 const ENDLESS_RETENTION_MS = 365 * DAY_MS
 
@@ -23,6 +26,9 @@ export class KafkaLog implements Log {
   private readonly offsets: Admin
   /** Apart from `offsets`, since creating a topic is slow and a read should not queue behind it. */
   private readonly topics: Admin
+  /** Apart from `offsets` too, since its answers are large. */
+  private readonly peeks: Admin
+  private readonly creations = new Turns(CREATIONS_AT_ONCE, 2 * TIMEOUT_MS, systemClock)
   private readonly opening = new Map<string, Promise<RunTopic>>()
 
   constructor(
@@ -33,6 +39,7 @@ export class KafkaLog implements Log {
     this.producer = new Producer(cluster, { timeoutMs: TIMEOUT_MS })
     this.offsets = new Admin(cluster, TIMEOUT_MS)
     this.topics = new Admin(cluster, TIMEOUT_MS)
+    this.peeks = new Admin(cluster, TIMEOUT_MS)
     this.hasRunTopic = namespace.mayCreate ? undefined : (type) => this.exists(names.run(type))
   }
 
@@ -59,6 +66,10 @@ export class KafkaLog implements Log {
     return this.offsets.offset(partition, 'end')
   }
 
+  peek(partition: TopicPartition, offset: number): Promise<Peek> {
+    return this.peeks.peek(partition, offset)
+  }
+
   async partitionCount(topic: string): Promise<number> {
     return (await this.topics.partitionCount(topic)) ?? 0
   }
@@ -83,7 +94,10 @@ export class KafkaLog implements Log {
 
   private async ensureRunTopic(topic: string): Promise<RunTopic> {
     const { topics, namespace } = this
-    const partitionCount = await ensureTopic({ ...namespace, admin: topics }, 'run', topic)
+    const maker = { ...namespace, admin: topics, logger: this.cluster.logger }
+    // A thousand new types must not keep a type whose topic exists waiting behind them on the connection.
+    const turn = (await topics.partitionCount(topic)) === null ? await this.creations.wait() : null
+    const partitionCount = await ensureTopic(maker, 'run', topic).finally(() => turn?.end())
     const retentionMs = Number(await topics.topicConfig(topic, 'retention.ms'))
     return {
       id: await topics.topicId(topic),

@@ -1,13 +1,14 @@
 import type { Cluster } from '../kafka/cluster'
 import { GroupMember } from '../kafka/group'
+import { systemClock } from '../runtime/clock'
 import type { Environment } from '../shard/environment'
 import type { Role } from '../shard/health'
 import { Shard } from '../shard/shard'
 import type { DataDirectory } from '../store/data-directory'
 import { type Assignment, assignShards, type Candidate } from './assignment'
 
-/** The session is the shortest that brokers allow by default. Heartbeats are how a server hears of a rebalance. */
-const GROUP_TIMING = { sessionTimeoutMs: 6000, rebalanceTimeoutMs: 10_000, heartbeatIntervalMs: 250 }
+/** Heartbeats are how a server hears of a rebalance. */
+const GROUP_TIMING = { rebalanceTimeoutMs: 10_000, heartbeatIntervalMs: 250 }
 
 export interface OwnershipOptions {
   cluster: Cluster
@@ -15,6 +16,9 @@ export interface OwnershipOptions {
   environment: Omit<Environment, 'shard' | 'home' | 'confirmOwnership'>
   url: string
   standbyCount: number
+  sessionTimeoutMs: number
+  /** How long the store of a shard that has left is kept, in case the shard comes back. */
+  keepStoreMs: number
   onFatal: (error: Error) => void
 }
 
@@ -25,6 +29,8 @@ export class Ownership {
   private assignment: Assignment | null = null
   private generation = -1
   private joinCount = 0
+  /** By shard: cancels the deletion of its store. */
+  private readonly discards = new Map<number, () => void>()
 
   constructor(private readonly options: OwnershipOptions) {
     const { cluster, directory, environment, onFatal } = options
@@ -44,6 +50,7 @@ export class Ownership {
         instanceId: directory.instanceId,
         protocolType: 'duewheel',
         protocolName: 'shards-1',
+        sessionTimeoutMs: options.sessionTimeoutMs,
         ...GROUP_TIMING,
       },
       {
@@ -96,6 +103,7 @@ export class Ownership {
     // Leaving first lets the others start their rebalance while these shards still work.
     await this.member.leave()
     this.assignment = null
+    for (const cancel of this.discards.values()) cancel()
     await Promise.all(this.shards.map((shard) => shard.setRole('none')))
   }
 
@@ -123,9 +131,26 @@ export class Ownership {
     this.assignment = assignment
     this.generation = generation
     this.shards.forEach((shard, index) => void shard.setRole(this.roleOf(index)))
+    this.planDiscards()
     // A restart gets its old assignment back with no rebalance, so the others may not know of a new address.
     if (!assignment.urls.includes(url) || owned.some((shard) => owners[shard] !== url)) this.member.rejoin()
     else this.claimIfWarm()
+  }
+
+  private planDiscards(): void {
+    const { directory, keepStoreMs, environment } = this.options
+    for (const [index, shard] of this.shards.entries()) {
+      if (shard.role !== 'none') {
+        this.discards.get(index)?.()
+        this.discards.delete(index)
+      } else if (!this.discards.has(index) && directory.hasStore(index)) {
+        const discard = (): void => {
+          environment.logger.info({ shard: index }, `deleting the store of shard ${index}, which has left this server`)
+          void shard.discardStore()
+        }
+        this.discards.set(index, systemClock.after(keepStoreMs, discard))
+      }
+    }
   }
 
   private claimIfWarm(): void {

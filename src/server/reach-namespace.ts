@@ -54,6 +54,7 @@ async function tryToReach(
   const settings = await setUpNamespace(cluster, admin, names, options)
   const encoding = encodingOf(settings, names, options.schemaRegistry, cluster.logger)
   await encoding.encoderFor(names.jobs, 'command')
+  const tombstoneRetentionMs = Number((await admin.topicConfig(names.state, 'delete.retention.ms')) ?? -1)
   return {
     settings,
     encoding,
@@ -62,7 +63,8 @@ async function tryToReach(
       dead: await encoding.encoderFor(names.dead, 'dead-letter'),
       control: await encoding.encoderFor(names.control, 'abort'),
     },
-    tombstoneRetentionMs: Number(await admin.topicConfig(names.state, 'delete.retention.ms')),
+    // A broker that lacks the setting, or has it at -1, never removes a tombstone.
+    tombstoneRetentionMs: tombstoneRetentionMs < 0 ? Infinity : tombstoneRetentionMs,
   }
 }
 

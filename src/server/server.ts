@@ -1,16 +1,22 @@
 import type { AddressInfo } from 'node:net'
 import { Guard } from '../access/guard'
 import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
+import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/cluster'
+import { INFLATED_BYTES_MAX } from '../kafka/compression'
 import type { KafkaOptions } from '../kafka/options'
 import type { SetUpOptions } from '../namespace/set-up'
 import type { Encoding } from '../protocol/encoding'
 import { Names } from '../protocol/names'
+import { ByteBudget } from '../runtime/byte-budget'
 import { sleep, systemClock } from '../runtime/clock'
+import { yieldIfBusy } from '../runtime/event-loop'
 import { type Logger, ThrottledLog } from '../runtime/logger'
+import { sharedFor } from '../runtime/shared-answer'
 import { Turns } from '../runtime/turns'
-import { parseDuration } from '../schedule/duration'
+import { MINUTE_MS, parseDuration } from '../schedule/duration'
 import type { Digest } from '../shard/activity'
+import { HEAD_READS_BYTES } from '../shard/head-reader'
 import { DataDirectory } from '../store/data-directory'
 import { SERVER_DEFAULTS } from './defaults'
 import { ClockWatch } from './health/clock-watch'
@@ -18,8 +24,10 @@ import { ServerMetrics } from './health/metrics'
 import { Surveyor } from './health/surveyor'
 import { buildHttpServer } from './http/app'
 import { EventStreams } from './http/event-streams'
+import { allForwarding } from './http/forwarding'
 import type { Host } from './http/routes/route'
 import { KafkaLog } from './kafka-log'
+import { keepWorkerOffsets } from './offset-keeper'
 import { Ownership } from './ownership'
 import { reachNamespace } from './reach-namespace'
 import { targetRule } from './targets'
@@ -29,6 +37,9 @@ export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<Liste
   dataDir: string
   standbys?: number
   retention?: string
+  sessionTimeout?: string
+  /** How long the store of a shard that has left this server is kept. */
+  keepStoreMs?: number
   /** Patterns of the topics that delayed messages may be published to. */
   allowTarget?: string[]
   /** An HTTP connection that makes no progress for this long is closed. */
@@ -38,6 +49,10 @@ export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<Liste
 
 const CHECK_INTERVAL_MS = 20
 const STALL_MS = 30_000
+/** Longer than a rolling restart takes to bring a shard back. */
+const KEEP_STORE_MS = 15 * MINUTE_MS
+/** Two of the largest batches that are read at all. */
+const INFLATED_BATCHES_BYTES = 2 * INFLATED_BYTES_MAX
 /** Enough to keep this process and a broker busy. More would only queue in front of whatever else comes due. */
 const BACKLOG_TURNS = { count: 4, maxMs: 100 }
 
@@ -125,6 +140,9 @@ export class Server {
       avro: encoding,
       encoders,
       backlogTurns: new Turns(BACKLOG_TURNS.count, BACKLOG_TURNS.maxMs, systemClock),
+      budgets: { headReads: new ByteBudget(HEAD_READS_BYTES), inflatedBatches: new ByteBudget(INFLATED_BATCHES_BYTES) },
+      yieldIfBusy,
+      forwardingProgress: sharedFor(0, () => allForwarding(host.backend!)),
       clock: systemClock,
       logger,
       onCommit: this.onCommit,
@@ -135,14 +153,18 @@ export class Server {
       environment,
       url,
       standbyCount: standbys,
+      sessionTimeoutMs: parseDuration(this.options.sessionTimeout ?? SERVER_DEFAULTS.sessionTimeout),
+      keepStoreMs: this.options.keepStoreMs ?? KEEP_STORE_MS,
       onFatal: (error) => this.fail(error),
     })
     const streams = new EventStreams({ cluster, names, shardCount, avro: encoding, stallMs, stopping: signal })
     const health = { clockWatch: new ClockWatch(cluster, names), surveyor: new Surveyor(cluster, names, shardCount) }
     const token = this.options.token?.[0]
-    host.backend = { ownership: this.ownership, log, names, settings, controls, streams, token, ...health }
+    const admin = new Admin(cluster)
+    host.backend = { ownership: this.ownership, log, admin, names, settings, controls, streams, token, ...health }
     controls.onChange = () => this.ownership?.shards.forEach((shard) => shard.wake())
     this.ownership.start()
+    void keepWorkerOffsets(cluster, names, () => this.ownership?.shards[0]?.role === 'owner', signal)
   }
 
   private readonly onCommit = (shard: number, digest: Digest, durationMs: number): void => {

@@ -1,8 +1,10 @@
 import { invalidField, Rejection } from '../model/rejection'
 import { splitLaneName } from '../model/target'
 import { encodeJson } from '../protocol/encoding'
+import type { TopicFailure } from '../protocol/log'
 import { partitionsOf } from '../protocol/partition'
 import { Trouble } from '../runtime/logger'
+import type { Census } from './core/census'
 import type { Input } from './core/tasks'
 import type { Environment, RunTopic } from './environment'
 import type { ShardHealth } from './health'
@@ -13,6 +15,7 @@ const RETRY_MAX_MS = 30_000
 const RECHECK_INTERVAL_MS = 10_000
 
 interface LaneState {
+  type: string
   trouble: Trouble
   failures: number
   /** Infinity while it is being opened. */
@@ -34,16 +37,23 @@ export class Destinations {
     this.recheckedAtMs = environment.clock.uptimeMs()
   }
 
-  /** Sets about opening those that are not open, and forgets the lanes that have no jobs any more. */
-  keepUp(lanes: ReadonlyMap<string, unknown>): void {
+  /**
+   * Sets about opening the lanes that are not open, and forgets those that have no jobs any more. A type whose jobs
+   * have all finished needs no topic, so one that an operator has removed is not made again.
+   */
+  keepUp(lanes: ReadonlyMap<string, unknown>, census: Census): void {
     const uptimeMs = this.environment.clock.uptimeMs()
     for (const lane of this.states.keys()) if (!lanes.has(lane) && this.states.delete(lane)) this.open.delete(lane)
     for (const lane of lanes.keys()) {
-      if (!this.open.has(lane) && this.stateOf(lane).retryAtMs <= uptimeMs) void this.tryOpen(lane)
+      if (this.open.has(lane)) continue
+      const { type, retryAtMs, trouble } = this.stateOf(lane)
+      if (!census.hasUnfinished(type)) trouble.cause = null
+      else if (retryAtMs <= uptimeMs) void this.tryOpen(lane)
     }
-    if (this.open.size > 0 && uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
+    if (uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
       this.recheckedAtMs = uptimeMs
-      void this.recheck([...this.open.keys()][this.recheckCount++ % this.open.size]!)
+      const inUse = [...this.open.keys()].filter((lane) => census.hasUnfinished(this.stateOf(lane).type))
+      if (inUse.length > 0) void this.recheck(inUse[this.recheckCount++ % inUse.length]!)
     }
   }
 
@@ -84,7 +94,17 @@ export class Destinations {
     state.trouble.clear()
   }
 
-  block(lane: string, cause: unknown): void {
+  /** A commit has failed on the lane's topic. If one message was too large, the core fails it and the lane goes on. */
+  refuse(lane: string, failure: TopicFailure): void {
+    const { refusedRecordBytes: bytes } = failure
+    const topic = this.open.get(lane)
+    const isNews = bytes !== undefined && bytes < (topic?.refusedBytes ?? Infinity)
+    if (topic && isNews && splitLaneName(lane).topic !== undefined) {
+      this.open.set(lane, { ...topic, refusedBytes: bytes })
+    } else this.block(lane, failure)
+  }
+
+  private block(lane: string, cause: unknown): void {
     const state = this.stateOf(lane)
     this.open.delete(lane)
     state.retryAtMs = this.environment.clock.uptimeMs() + Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** state.failures++)
@@ -135,10 +155,10 @@ export class Destinations {
     const { logger, shard } = this.environment
     let state = this.states.get(lane)
     if (!state) {
-      const { topic } = splitLaneName(lane)
+      const { type, topic } = splitLaneName(lane)
       const subject = topic === undefined ? `dispatch of the type ${lane}` : `publishing to ${topic}`
-      const trouble = new Trouble(logger, subject, { shard, type: splitLaneName(lane).type })
-      this.states.set(lane, (state = { trouble, failures: 0, retryAtMs: 0, writeCount: 0 }))
+      const trouble = new Trouble(logger, subject, { shard, type })
+      this.states.set(lane, (state = { type, trouble, failures: 0, retryAtMs: 0, writeCount: 0 }))
     }
     return state
   }

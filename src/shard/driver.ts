@@ -1,15 +1,17 @@
-import { isTopicFailure, type Writer } from '../protocol/log'
+import { isTopicFailure, type TopicFailure, type Writer } from '../protocol/log'
 import type { Doorbell } from '../runtime/doorbell'
-import { HOUR_MS } from '../schedule/duration'
+import { HOUR_MS, MINUTE_MS } from '../schedule/duration'
 import type { Batch, RowWrite } from '../store/store'
 import { type Activity, type Digest, digestOf } from './activity'
 import { Core, type Snapshot } from './core/core'
+import type { Quarantine } from './core/quarantine'
 import type { Instant } from './core/state'
 import type { Effects } from './core/tasks'
 import type { Destinations } from './destinations'
 import type { Environment } from './environment'
-import { Forecast } from './forecast'
-import type { Vitals } from './health'
+import { HeadReader } from './head-reader'
+import type { ForwardingProgress, Vitals } from './health'
+import { InputBarriers } from './input-barriers'
 import { Intake } from './intake'
 import { CHECKPOINT_KEY } from './keys'
 import { LeaseWatch } from './lease-watch'
@@ -17,8 +19,9 @@ import { publicWrites } from './outputs'
 import { Redriver } from './redriver'
 import type { Replica } from './replica'
 import type { Requests } from './requests'
-import { coreSettings, decideStep, readWantedPages } from './stepping'
+import { coreSettings, Stepper } from './stepping'
 import { CHECKPOINT } from './values'
+import type { ZoneAudit } from './zone-audit'
 
 /** Dispatch goes first, but commands and reports are never starved. */
 const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
@@ -33,6 +36,7 @@ const BEAT_MS = 25
 /** Bounds how late a jump of the clock is noticed. */
 const SLEEP_MAX_MS = 1000
 const DISCOVERY_INTERVAL_MS = 30_000
+const MISPLACED_REMEMBERED_MS = 10 * MINUTE_MS
 /** Even an idle shard commits, which keeps its stores and its transactional id from growing stale. */
 const CHECKPOINT_INTERVAL_MS = { whenMoved: 10_000, otherwise: HOUR_MS }
 
@@ -47,16 +51,25 @@ export interface Term {
   destinations: Destinations
   activity: Activity
   doorbell: Doorbell
-  /** The last term's core, if only a blocked lane ended that term. */
+  quarantine: Quarantine
+  zoneAudit: ZoneAudit
+  /** Uptime at which the shard began to serve on this server. It is now, unless an earlier term here has failed. */
+  servingSinceMs: number
+  /** Uptime before which a step does not assume that it has all commands, since that has lately proved wrong. */
+  cautiousUntilMs: number
+  /** The last term's core, if only an abandoned step ended that term. */
   predecessor: Core | undefined
 }
 
-/** A commit failed because of one lane's topic. That lane now waits, and the next term can start at once. */
-export class BlockedLane extends Error {
-  override readonly name = 'BlockedLane'
+/** A step's commit was given up, for a cause that the next term steps around. So that term can start at once. */
+export class AbandonedStep extends Error {
+  override readonly name = 'AbandonedStep'
 
-  constructor(readonly core: Core) {
-    super('a lane is blocked')
+  constructor(
+    readonly core: Core,
+    override readonly cause: 'blocked lane' | 'unread command',
+  ) {
+    super(`a step was abandoned: ${cause}`)
   }
 }
 
@@ -73,7 +86,9 @@ export class Driver {
   private readonly core: Core
   private readonly intake: Intake
   private readonly leaseWatch: LeaseWatch
-  private readonly forecast: Forecast
+  private readonly barriers: InputBarriers
+  private readonly stepper: Stepper
+  private readonly ending = new AbortController()
   private readonly redriver: Redriver
   private readonly startedAtMs: number
   private changelogEnd: number
@@ -90,18 +105,22 @@ export class Driver {
   ) {
     const { namespaceId, shard, retentionMs, clock } = environment
     const settings = coreSettings(`${namespaceId}.${shard}.`, retentionMs)
-    this.core = new Core(
-      settings,
-      term.destinations.open,
-      environment.controls,
-      term.snapshot,
-      this.instant(),
-      term.predecessor,
-    )
-    this.forecast = new Forecast(term.replica.store)
-    this.redriver = new Redriver(this.core, term.replica.store)
-    this.intake = new Intake(environment, term.snapshot.checkpoint, term.writer.producerId, term.doorbell.ring)
-    this.leaseWatch = new LeaseWatch(environment, this.core.leases, term.doorbell.ring)
+    const { snapshot, doorbell, replica, quarantine } = term
+    const { checkpoint } = snapshot
+    const { signal } = this.ending
+    this.intake = new Intake(environment, checkpoint, term.writer.producerId, signal, doorbell.ring)
+    this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, doorbell)
+    const surroundings = {
+      destinations: term.destinations.open,
+      controls: environment.controls,
+      inputs: this.barriers,
+      quarantine,
+    }
+    this.core = new Core(settings, surroundings, snapshot, this.instant(), term.predecessor)
+    const heads = new HeadReader(replica.store, environment.budgets.headReads, term.zoneAudit.note)
+    this.stepper = new Stepper(this.core, replica.store, heads)
+    this.redriver = new Redriver(this.core, replica.store, environment)
+    this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, doorbell.ring)
     this.changelogEnd = term.markerEnd
     this.startedAtMs = clock.uptimeMs()
     // What is read again now is committed soon, so that short terms cannot replay the same heartbeats for ever.
@@ -119,8 +138,14 @@ export class Driver {
         else await this.step()
       }
     } finally {
+      this.ending.abort()
       this.intake.close()
     }
+  }
+
+  forwardingProgress(): ForwardingProgress {
+    const servingMs = this.environment.clock.uptimeMs() - this.term.servingSinceMs
+    return { positions: this.intake.forwardedPositions(), servingMs }
   }
 
   vitals(): Vitals {
@@ -129,7 +154,13 @@ export class Driver {
     const isSettled = uptimeMs - this.startedAtMs > 2 * SLEEP_MAX_MS
     return {
       watermarkLagMs: isSettled ? Math.max(now - checkpoint.watermark, 0) : null,
-      commandLag: this.intake.commandLag(now),
+      commandLag: this.intake.lag('jobs', now),
+      reportLag: this.intake.lag('status', now),
+      forwarding: {
+        ...this.forwardingProgress(),
+        hasMisplacedCommands: uptimeMs - this.intake.misplacedCommandAtMs < MISPLACED_REMEMBERED_MS,
+        blocked: this.intake.forwarder.blocked(),
+      },
       counts: census.rows(),
       flows: this.term.activity.recent(now).flows,
     }
@@ -139,7 +170,7 @@ export class Driver {
     const { core, intake } = this
     const instant = this.instant()
     core.advance(instant)
-    this.term.destinations.keepUp(core.due.names)
+    this.term.destinations.keepUp(core.due.names, core.census)
     core.auditRemadeTopics()
     this.leaseWatch.keepUp(intake.position('status'))
     if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
@@ -147,7 +178,7 @@ export class Driver {
       // If Kafka is away, the next try will do.
       intake.discoverPartitions().catch(() => undefined)
     }
-    await readWantedPages(core, this.term.replica.store)
+    await this.stepper.readWantedPages()
   }
 
   /** One between any two steps, so that queries cannot hold dispatch up. */
@@ -165,12 +196,21 @@ export class Driver {
   private idleMs(): number {
     const { core, intake } = this
     const { requests } = this.term
-    const { now, uptimeMs } = this.instant()
+    const instant = this.instant()
+    const { now, uptimeMs } = instant
+    this.barriers.update(instant)
     const hasReads = requests.readsUpTo(intake.position('jobs')).length > 0
-    if (hasReads || (requests.areWaiting && intake.has('jobs')) || this.isCheckpointDue()) return 0
+    const hasCommands = this.hasCommands()
+    if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
     const untilWorkMs =
-      intake.has('jobs') || intake.has('status') || this.redriver.due(uptimeMs) ? 0 : core.nextDueAt - now
+      hasCommands || intake.has('status') || this.redriver.due(uptimeMs)
+        ? 0
+        : Math.min(core.nextDueAt - now, this.barriers.idleMs(core.gate.wantedUpTo, uptimeMs))
     return Math.min(Math.max(untilWorkMs, core.isBusy ? 0 : this.nextBeatAtMs - uptimeMs), SLEEP_MAX_MS)
+  }
+
+  private hasCommands(): boolean {
+    return this.intake.has('jobs') && !this.core.holdsCommands
   }
 
   /** A backlog waits for other shards' backlogs, for a while. Whatever is new does not. */
@@ -181,7 +221,7 @@ export class Driver {
     const deadlineMs = clock.uptimeMs() + SLEEP_MAX_MS
     const ripeAt = Math.min(this.nextRipeAt, this.core.due.nextRipeAt)
     try {
-      while (!turn.hasBegun && !signal.aborted && !this.intake.has('jobs') && !requests.areWaiting) {
+      while (!turn.hasBegun && !signal.aborted && !this.hasCommands() && !requests.areWaiting) {
         const waitMs = Math.min(ripeAt - clock.now(), deadlineMs - clock.uptimeMs())
         if (waitMs <= 0) break
         await doorbell.wait(waitMs)
@@ -196,14 +236,17 @@ export class Driver {
     const { commit, answers } = await this.decide()
     if (commit) await this.complete(commit)
     else if (answers.size > 0) await this.refuseIfSuperseded()
+    this.term.quarantine.releaseHandled()
     for (const [requestId, outcome] of answers) this.term.requests.answer(requestId, outcome)
   }
 
   /** Returns with the commit under way. All else that the step made is garbage by then, which keeps the heap small. */
   private async decide(): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
-    const { core, intake } = this
-    const { replica, requests } = this.term
-    const instant = this.instant()
+    const { core, intake, barriers, stepper } = this
+    const { requests } = this.term
+    const { yieldIfBusy } = this.environment
+    await yieldIfBusy()
+    const instant = await this.findOutAboutInputs()
     const reads = requests.readsUpTo(intake.position('jobs'))
 
     const takesReports = !core.isBusy || instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
@@ -212,22 +255,48 @@ export class Driver {
       { jobs: COMMANDS_MAX[core.isBusy ? 'inBacklog' : 'otherwise'], status: takesReports ? REPORTS_MAX : 0 },
       instant.now,
     )
-    await intake.forward()
+    await intake.forwarder.flush()
     await this.term.destinations.refuseUnusable(inputs)
 
     const slice = await this.redriver.nextSlice(instant.uptimeMs)
     const tasks = [...reads, ...inputs, ...(slice?.tasks ?? [])]
-    const { effects, rows, deferred } = await decideStep(core, replica.store, this.forecast, instant, tasks)
-    this.nextRipeAt = core.due.nextRipeAt
+    const open = await stepper.open(instant, tasks)
+    await yieldIfBusy()
+    const { deferred } = open.selection
     intake.settle(deferred)
+    barriers.update(instant)
+    const { effects, rows } = await stepper.finish(open)
+    // A row that only waits to hear about inputs is as new as one that has just come due.
+    const awaitsInputs = core.gate.wantedUpTo.commands > barriers.commands.knownUpTo
+    this.nextRipeAt = awaitsInputs ? instant.now : core.due.nextRipeAt
     const hasRedriven = slice !== null && this.redriver.settle(slice, deferred, instant.uptimeMs)
 
-    const commit = this.beginCommit(effects, rows, hasRedriven)
+    const assumption = barriers.commands.checkAssumption(core.gate.wantedUpTo.commands, instant)
+    const commit = this.beginCommit(effects, rows, hasRedriven, assumption)
     if (commit) this.nextBeatAtMs = instant.uptimeMs - (instant.uptimeMs % BEAT_MS) + BEAT_MS
     return { commit, answers: effects.answers }
   }
 
-  private beginCommit(effects: Effects, rows: RowWrite[], isWanted: boolean): Commit | null {
+  /** Resolves to the step's instant. */
+  private async findOutAboutInputs(): Promise<Instant> {
+    const { core, barriers } = this
+    const before = this.instant()
+    core.advance(before)
+    barriers.update(before)
+    const assumes = barriers.commands.isKeepingUp && before.uptimeMs >= this.term.cautiousUntilMs
+    await barriers.findOut({ ...core.gate.wantedUpTo, ...(assumes && { commands: 0 }) }, before)
+    const instant = this.instant()
+    barriers.update(instant)
+    if (assumes) barriers.commands.assumeCaughtUp(instant)
+    return instant
+  }
+
+  private beginCommit(
+    effects: Effects,
+    rows: RowWrite[],
+    isWanted: boolean,
+    assumption?: Promise<boolean>,
+  ): Commit | null {
     const { writer, replica, destinations } = this.term
     const { checkpoint } = this.core
     const writes = publicWrites(this.environment, destinations, effects)
@@ -237,7 +306,12 @@ export class Driver {
 
     checkpoint.positions = this.intake.positions()
     rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
-    const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes])
+    const permission = assumption?.then((hasHeld) => {
+      if (!hasHeld) throw new AbandonedStep(this.core, 'unread command')
+    })
+    // Should encoding throw, nobody would be waiting for the permission.
+    permission?.catch(() => undefined)
+    const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes], permission)
     const lanes = [...effects.executions.keys(), ...effects.messages.keys()]
     return { batch: replica.stage(rows), lanes, digest: digestOf(effects), endOffsets }
   }
@@ -250,8 +324,8 @@ export class Driver {
     const [changelogEnd = -1] = await endOffsets.catch((error: unknown) => {
       const blocked = lanes.filter((lane) => isTopicFailure(error) && error.topic === destinations.topicOf(lane))
       if (blocked.length === 0) throw error
-      for (const lane of blocked) destinations.block(lane, error)
-      throw new BlockedLane(this.core)
+      for (const lane of blocked) destinations.refuse(lane, error as TopicFailure)
+      throw new AbandonedStep(this.core, 'blocked lane')
     })
     activity.record(digest, clock.now())
     this.environment.onCommit?.(shard, digest, clock.uptimeMs() - sentAtMs)
@@ -261,10 +335,17 @@ export class Driver {
     this.committedAtMs = clock.uptimeMs()
   }
 
-  /** A new owner starts by writing to the changelog. If only our commit's own marker follows our records, none has. */
+  /** A new owner starts by writing to the changelog. If only markers follow our records, none has. */
   private async refuseIfSuperseded(): Promise<void> {
-    const end = await this.environment.log.end(this.term.replica.changelog)
-    if (end > this.changelogEnd + 1) throw new Error('another server has taken the shard over')
+    const { log } = this.environment
+    const { changelog } = this.term.replica
+    // Our own commit has one marker as a rule. Kafka writes another if the coordinator moves meanwhile.
+    for (const end = await log.end(changelog); end > this.changelogEnd + 1;) {
+      const { batches, nextOffset } = await log.peek(changelog, this.changelogEnd)
+      if (batches.some(({ kind }) => kind === 'records')) throw new Error('another server has taken the shard over')
+      if (nextOffset <= this.changelogEnd + 1) throw new Error('the end of the changelog could not be read')
+      this.changelogEnd = nextOffset - 1
+    }
   }
 
   private isCheckpointDue(): boolean {

@@ -1,14 +1,16 @@
 import type { Controls } from '../model/controls'
 import type { AvroSource, Encoder } from '../protocol/encoding'
-import type { Reader, ReaderOptions, Writer } from '../protocol/log'
+import type { Peek, Reader, ReaderOptions, Writer } from '../protocol/log'
 import type { PartitionWrite, TopicPartition } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
+import type { ByteBudget } from '../runtime/byte-budget'
 import type { Clock } from '../runtime/clock'
 import type { Logger } from '../runtime/logger'
 import type { Turns } from '../runtime/turns'
 import type { StoreHome } from '../store/store'
 import type { Digest } from './activity'
 import type { Destination } from './core/dispatch'
+import type { ForwardingProgress } from './health'
 
 export interface RunTopic extends Destination {
   partitionCount: number
@@ -24,6 +26,8 @@ export interface Log {
   append(write: PartitionWrite): Promise<void>
   /** The offset after the last record, be it committed or not. */
   end(partition: TopicPartition): Promise<number>
+  /** One fetch from an offset, which does not stop at an open transaction. */
+  peek(partition: TopicPartition, offset: number): Promise<Peek>
   partitionCount(topic: string): Promise<number>
   /** Creates the type's execution topic if need be. */
   openRunTopic(type: string): Promise<RunTopic>
@@ -50,6 +54,12 @@ export interface Environment {
   home: StoreHome
   /** For steps that only work on a backlog. A server's shards share them. */
   backlogTurns: Turns
+  /** Memory that a server's shards share. */
+  budgets: Record<'headReads' | 'inflatedBatches', ByteBudget>
+  /** Awaited before work that can keep the CPU for long. */
+  yieldIfBusy: () => Promise<void>
+  /** Of every shard, on whichever server. Null for one that is not serving. It never rejects. */
+  forwardingProgress: () => Promise<(ForwardingProgress | null)[]>
   clock: Clock
   logger: Logger
   /** A step has been committed. */

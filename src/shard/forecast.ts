@@ -1,10 +1,11 @@
-import type { RowWrite, Store } from '../store/store'
+import type { RowWrite, Store, StoredRow } from '../store/store'
 import type { ForecastChanges } from './core/census'
 import { forecastKey, splitForecastKey } from './keys'
 import { FORECAST_PAGE } from './values'
 
 const PAGE_MINUTES = 240
 const COUNT_BYTES = 4
+const SCAN_BYTES_MAX = 1024 * 1024
 /** A step that has all its pages here reads nothing. */
 const CACHED_PAGES_MAX = 512
 
@@ -51,13 +52,23 @@ export class Forecast {
 
 const EMPTY_PAGE = Buffer.alloc(PAGE_MINUTES * COUNT_BYTES)
 
+/** A thousand types over three months are half a million pages. */
+async function* scanInSlices(store: Store, from: string, to: string): AsyncGenerator<StoredRow> {
+  for (let start = from; ;) {
+    const { rows, isComplete } = await store.scan(start, to, SCAN_BYTES_MAX)
+    yield* rows
+    if (isComplete) return
+    start = `${rows.at(-1)!.key}\0`
+  }
+}
+
 /** For each type, a count for each step. */
 export async function readForecast(store: Store, range: ForecastRange): Promise<[type: string, counts: number[]][]> {
   const { fromMinute, stepMinutes, stepCount } = range
   const untilMinute = fromMinute + stepMinutes * stepCount
   const [from, until] = [Math.floor(fromMinute / PAGE_MINUTES), Math.ceil(untilMinute / PAGE_MINUTES)]
   const byType = new Map<string, number[]>()
-  for (const { key, value } of (await store.scan(forecastKey(from, ''), forecastKey(until, ''), Infinity)).rows) {
+  for await (const { key, value } of scanInSlices(store, forecastKey(from, ''), forecastKey(until, ''))) {
     const { page, type } = splitForecastKey(key)
     const { counts } = FORECAST_PAGE.decode(key, value)
     const steps = byType.get(type) ?? Array<number>(stepCount).fill(0)

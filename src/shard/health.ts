@@ -1,4 +1,5 @@
 import type { RecentActivity } from './activity'
+import type { PausedJob } from './core/quarantine'
 import type { TypeCounts } from './core/state'
 
 export type Role = 'owner' | 'standby' | 'none'
@@ -12,6 +13,8 @@ export interface ShardHealth {
   /** Of the changelog, while that is being read. */
   restore: RestoreProgress | null
   blocked: { type: string; topic: string; error: string }[]
+  /** The latest jobs that were paused because the rules threw for them. A server of release 1 does not say. */
+  setAside?: PausedJob[]
   /** Null unless it is serving. */
   vitals: Vitals | null
 }
@@ -22,11 +25,32 @@ export interface RestoreProgress {
   offsetsLeft: number
 }
 
+/** What is on an input topic and has not been applied. */
+export interface InputLag {
+  offsets: number
+  ageMs: number
+  /** For how long a transaction that is still open has been seen to hide records. */
+  openTransactionMs?: number
+}
+
+export interface ForwardingProgress {
+  /** By source, such as `jobs:3`: all misplaced records before this offset are on their home partitions. */
+  positions: Record<string, number>
+  /** How long the shard has been serving here. */
+  servingMs: number
+}
+
+/** The optional fields are missing from the report of a server of release 1. */
 export interface Vitals {
   /** Null just after a takeover, when the watermark is still the stored one. */
   watermarkLagMs: number | null
-  /** What is on the jobs topic and has not been applied. */
-  commandLag: { offsets: number; ageMs: number }
+  commandLag: InputLag
+  reportLag?: InputLag
+  forwarding?: ForwardingProgress & {
+    /** Whether it has lately found a command on another job's partition. */
+    hasMisplacedCommands: boolean
+    blocked: { partition: string; error: string }[]
+  }
   counts: TypeCounts[]
   /** Of the last minute. */
   flows: RecentActivity['flows']

@@ -1,56 +1,66 @@
 import { LIMITS } from '../model/limits'
 import type { Feed, Gap, Reader, ReaderOptions } from '../protocol/log'
-import type { LogRecord, OutgoingRecord } from '../protocol/log-records'
+import type { LogRecord } from '../protocol/log-records'
 import { partitionsOf, shardOf } from '../protocol/partition'
 import { CountingLog } from '../runtime/logger'
 import type { Checkpoint } from './core/state'
 import type { CommandTask, ReportTask, Task } from './core/tasks'
 import type { Environment } from './environment'
-import type { Vitals } from './health'
-import { commandInput, forwardedCopy, reportInput } from './inputs'
+import { forwardedCopy, unverifiedOrigin } from './forwarded-records'
+import { Forwarder } from './forwarder'
+import type { InputLag } from './health'
+import { commandInput, reportInput } from './inputs'
 
 const TAKE_BYTES_MAX = 2 * 1024 * 1024
 /** A short job's start and result cost one write if they are read together. */
 const REPORT_GATHER_MS = 250
+/** Any step takes at least this many inputs. */
+const ONE_STEP_COUNT = 200
+const UNVERIFIED_ORIGINS_KEPT = 5000
+/** In the checkpoint, beside a source's position: where its records that have not been forwarded begin. */
+const UNFORWARDED = 'unforwarded '
 
 export type InputTopic = 'jobs' | 'status'
-
-interface Pending {
-  input: CommandTask | ReportTask
-  offset: number
-}
 
 interface Source {
   kind: InputTopic
   feed: Feed
   /** Taken from the feed, and not yet applied. */
-  pending: Pending[]
+  pending: (CommandTask | ReportTask)[]
   /** How many of those, at the end, were not offered. */
   heldCount: number
+  /** An earlier term applied the records before this. They are read again only to forward the misplaced ones. */
+  appliedBefore: number
 }
 
 /** The commands and reports that a shard reads, and how far it has come with them. */
 export class Intake {
+  readonly forwarder: Forwarder
+  /** Uptime at which a command was last found on another job's partition. */
+  misplacedCommandAtMs = -Infinity
   /** By name, such as `jobs:3`. */
   private readonly sources = new Map<string, Source>()
   private readonly readers: Record<InputTopic, Reader>
   private readonly garbage: CountingLog
-  private misplaced = new Map<InputTopic, Map<number, OutgoingRecord[]>>()
+  private readonly unverifiedOrigins = new Set<string>()
 
   constructor(
     private readonly environment: Environment,
     private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>,
     ownProducerId: number,
+    signal: AbortSignal,
     onProgress: () => void,
   ) {
     this.garbage = new CountingLog(
       environment.logger,
       'skipped a record on the status topic: a report is JSON or Avro with a known event, job_id, scheduled_time and token',
     )
+    this.forwarder = new Forwarder(environment, signal, onProgress)
     const options: ReaderOptions = {
       onProgress,
       onGap: (gap) => this.reportGap(gap),
       prepare: (value) => environment.avro.prepare(value),
+      inflatedBytes: environment.budgets.inflatedBatches,
     }
     this.readers = {
       jobs: environment.log.read(options),
@@ -72,9 +82,30 @@ export class Intake {
 
   has(kind: InputTopic): boolean {
     for (const source of this.sources.values()) {
-      if (source.kind === kind && (source.pending.length > 0 || source.feed.hasRecords)) return true
+      if (source.kind !== kind) continue
+      if (source.pending.length > 0 || (source.feed.hasRecords && !this.forwarder.isFull)) return true
     }
     return false
+  }
+
+  /** Whether the shard's own partition had more, at the last fetch, than has been applied. */
+  isBehind(kind: InputTopic): boolean {
+    const source = this.ownSource(kind)
+    return positionOf(source) < (source.feed.end ?? Infinity)
+  }
+
+  isOneStepFromEnd(kind: InputTopic): boolean {
+    const { end, withheld } = this.ownSource(kind).feed
+    return end !== null && withheld.offsets === 0 && this.isOneStepFrom(kind, end)
+  }
+
+  /** Whether all before an offset of the shard's own partition has been fetched, and the next step can apply it. */
+  isOneStepFrom(kind: InputTopic, offset: number): boolean {
+    const source = this.ownSource(kind)
+    const position = positionOf(source)
+    return (
+      offset <= position || (offset - position <= Math.min(source.feed.recordCount, ONE_STEP_COUNT) && this.has(kind))
+    )
   }
 
   /** Up to `countMax` inputs from each partition. They are offered again until `settle` says that they were applied. */
@@ -82,11 +113,11 @@ export class Intake {
     const inputs: (CommandTask | ReportTask)[] = []
     for (const [name, source] of this.sources) {
       const { kind, feed, pending, heldCount } = source
-      if (pending.length === heldCount) {
+      if (pending.length === heldCount && !this.forwarder.isFull) {
         for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX)) this.sort(name, source, record, now)
       }
       source.heldCount = feed.position < (feed.end ?? 0) ? countLastStarts(pending) : 0
-      for (let index = 0; index < pending.length - source.heldCount; index++) inputs.push(pending[index]!.input)
+      for (let index = 0; index < pending.length - source.heldCount; index++) inputs.push(pending[index]!)
     }
     // Whoever is last can be put off by a step that runs out of room, so they take turns.
     const [name, first] = this.sources.entries().next().value!
@@ -99,89 +130,110 @@ export class Intake {
   settle(deferred: ReadonlySet<Task>): void {
     for (const source of this.sources.values()) {
       const offeredCount = source.pending.length - source.heldCount
-      source.pending = source.pending.filter(({ input }, index) => index >= offeredCount || deferred.has(input))
+      source.pending = source.pending.filter((input, index) => index >= offeredCount || deferred.has(input))
     }
-  }
-
-  /** Sends misplaced records to their home shards. This must succeed before positions past them are committed. */
-  async forward(): Promise<void> {
-    const { log, names } = this.environment
-    const writes = [...this.misplaced].flatMap(([kind, byShard]) =>
-      [...byShard].map(([partition, records]) => ({ topic: names[kind], partition, records })),
-    )
-    this.misplaced = new Map()
-    await Promise.all(writes.map((write) => log.append(write)))
   }
 
   /** How far the shard's own partition has been applied. */
   position(kind: InputTopic): number {
-    return positionOf(this.sources.get(`${kind}:${this.environment.shard}`)!)
+    return positionOf(this.ownSource(kind))
   }
 
-  commandLag(now: number): Vitals['commandLag'] {
-    const lag = { offsets: 0, ageMs: 0 }
+  lag(kind: InputTopic, now: number): InputLag {
+    const lag = { offsets: 0, ageMs: 0, openTransactionMs: 0 }
     for (const source of this.sources.values()) {
-      if (source.kind !== 'jobs') continue
-      const { withheld } = source.feed
-      const sentAt = (source.pending[0]?.input as CommandTask | undefined)?.sentAt ?? source.feed.nextTimestamp
-      lag.offsets += Math.max((source.feed.end ?? 0) - positionOf(source), 0) + withheld.offsets
-      lag.ageMs = Math.max(lag.ageMs, withheld.forMs, sentAt !== undefined && sentAt > 0 ? now - sentAt : 0)
+      if (source.kind !== kind) continue
+      const { withheld, nextTimestamp, end } = source.feed
+      const [first] = source.pending
+      const writtenAt = first?.kind === 'command' ? first.committedAt : nextTimestamp
+      lag.offsets += Math.max((end ?? 0) - positionOf(source), 0) + withheld.offsets
+      lag.ageMs = Math.max(lag.ageMs, withheld.forMs, writtenAt !== undefined && writtenAt > 0 ? now - writtenAt : 0)
+      lag.openTransactionMs = Math.max(lag.openTransactionMs, withheld.forMs)
     }
     return lag
   }
 
+  /** For the checkpoint. */
   positions(): Record<string, number> {
     const positions = { ...this.checkpoint.positions }
-    for (const [name, source] of this.sources) positions[name] = positionOf(source)
+    for (const [name, source] of this.sources) {
+      const [applied, forwarded] = [positionOf(source), this.forwardedPosition(name, source)]
+      positions[name] = applied
+      if (forwarded < applied) positions[UNFORWARDED + name] = forwarded
+      else delete positions[UNFORWARDED + name]
+    }
     return positions
+  }
+
+  /** By source: all misplaced records before this offset are on their home partitions. */
+  forwardedPositions(): Record<string, number> {
+    return Object.fromEntries(
+      Array.from(this.sources, ([name, source]) => [name, this.forwardedPosition(name, source)]),
+    )
   }
 
   close(): void {
     for (const reader of Object.values(this.readers)) reader.close()
   }
 
+  private forwardedPosition(name: string, { feed }: Source): number {
+    return Math.min(feed.position, this.forwarder.firstUnsent(name))
+  }
+
+  private ownSource(kind: InputTopic): Source {
+    return this.sources.get(`${kind}:${this.environment.shard}`)!
+  }
+
   private follow(kind: InputTopic, partition: number): void {
     const name = `${kind}:${partition}`
     if (this.sources.has(name)) return
-    const feed = this.readers[kind].follow(
-      { topic: this.environment.names[kind], partition },
-      this.checkpoint.positions[name] ?? 0,
-    )
-    this.sources.set(name, { kind, feed, pending: [], heldCount: 0 })
+    const { [name]: appliedBefore = 0, [UNFORWARDED + name]: start = appliedBefore } = this.checkpoint.positions
+    const feed = this.readers[kind].follow({ topic: this.environment.names[kind], partition }, start)
+    this.sources.set(name, { kind, feed, pending: [], heldCount: 0, appliedBefore })
   }
 
-  private sort(name: string, { kind, feed, pending }: Source, record: LogRecord, now: number): void {
+  private sort(name: string, { kind, feed, pending, appliedBefore }: Source, record: LogRecord, now: number): void {
+    const { environment } = this
     const { offset } = record
-    const { avro, encoders, shardCount } = this.environment
-    const input = kind === 'jobs' ? commandInput(record, now, avro) : reportInput(record, avro)
+    const input = kind === 'jobs' ? commandInput(record, now, environment) : reportInput(record, environment)
     if (input === 'garbage') {
       this.garbage.add({ source: name, offset, key: record.key?.toString('utf8', 0, LIMITS.jobIdBytes) })
     }
     if (typeof input === 'string') return
 
-    const home = shardOf(input.jobId, shardCount)
-    const copy =
-      home === feed.partition
-        ? null
-        : forwardedCopy(
-            input,
-            record,
-            { source: `${name}.${this.checkpoint.generations[name] ?? 0}`, offset },
-            encoders.status,
-          )
-    if (!copy) return void pending.push({ input, offset })
-    const byShard = this.misplaced.get(kind) ?? new Map<number, OutgoingRecord[]>()
-    const records = byShard.get(home) ?? []
-    records.push(copy)
-    this.misplaced.set(kind, byShard.set(home, records))
+    const home = shardOf(input.jobId, environment.shardCount)
+    if (home !== feed.partition) {
+      const origin = { source: `${name}.${this.checkpoint.generations[name] ?? 0}`, offset }
+      const copy = forwardedCopy(input, record, origin, environment.namespaceId, environment.encoders.status)
+      if (copy) {
+        if (kind === 'jobs') this.misplacedCommandAtMs = environment.clock.uptimeMs()
+        const bytes = record.value?.length ?? 0
+        return this.forwarder.add({ topic: feed.topic, partition: home }, { source: name, offset, bytes, record: copy })
+      }
+    }
+    if (offset >= appliedBefore && !this.isUnverifiedRepeat(input, record)) pending.push(input)
+  }
+
+  /** The core drops repeats of the copies that it can trust. Of the others, only the latest are recognised. */
+  private isUnverifiedRepeat(input: CommandTask | ReportTask, record: LogRecord): boolean {
+    const origin = input.kind === 'command' && unverifiedOrigin(record)
+    if (!origin) return false
+    const { unverifiedOrigins: seen } = this
+    const key = `${origin} ${input.sentAt} ${input.jobId}`
+    if (seen.has(key)) return true
+    if (!input.origin) seen.add(key)
+    if (seen.size > UNVERIFIED_ORIGINS_KEPT) seen.delete(seen.values().next().value!)
+    return false
   }
 
   private reportGap(gap: Gap): void {
     const kind = gap.topic === this.environment.names.jobs ? 'jobs' : 'status'
+    const name = `${kind}:${gap.partition}`
     const { generations } = this.checkpoint
     // Its offsets will be used again, and other shards must not take those for repeats.
     if (gap.cause === 'truncated') {
-      generations[`${kind}:${gap.partition}`] = (generations[`${kind}:${gap.partition}`] ?? 0) + 1
+      generations[name] = (generations[name] ?? 0) + 1
+      this.sources.get(name)!.appliedBefore = 0
     }
     const what = kind === 'jobs' ? 'COMMANDS' : 'reports'
     const why = {
@@ -194,11 +246,11 @@ export class Intake {
 }
 
 /** Starts at the end of what was taken are held for one step, since their results are likely to be next in the log. */
-function countLastStarts(pending: readonly Pending[]): number {
-  const last = pending.findLastIndex(({ input }) => input.kind !== 'report' || input.report.event !== 'attempt.started')
+function countLastStarts(pending: Source['pending']): number {
+  const last = pending.findLastIndex((input) => input.kind !== 'report' || input.report.event !== 'attempt.started')
   return last < 0 ? 0 : pending.length - 1 - last
 }
 
-function positionOf({ pending, feed }: Source): number {
-  return pending[0]?.offset ?? feed.position
+function positionOf({ pending, feed, appliedBefore }: Source): number {
+  return pending[0]?.offset ?? Math.max(feed.position, appliedBefore)
 }

@@ -1,5 +1,8 @@
 import type { Leases } from './core/leases'
+import type { Checkpoint } from './core/state'
 import type { Environment } from './environment'
+import { sourcesForwardedFrom } from './forwarded-records'
+import { waitForForwardedReports } from './other-shards'
 
 const PROBE_INTERVAL_MS = 1000
 /** Kafka, or this server, was away for long enough that workers' heartbeats may have been held up. */
@@ -10,6 +13,7 @@ const OUTAGE_MS = 3500
  * it has heard all that was said before the question. So a server that lags never times out a healthy worker.
  */
 export class LeaseWatch {
+  /** `end` is Infinity while other shards are waited for. */
   private barrier: { askedAtMs: number; end: number } | null = null
   private isProbing = false
   private probedAtMs: number
@@ -19,6 +23,8 @@ export class LeaseWatch {
   constructor(
     private readonly environment: Environment,
     private readonly leases: Leases,
+    private readonly checkpoint: Checkpoint,
+    private readonly signal: AbortSignal,
     private readonly onAnswer: () => void,
   ) {
     this.probedAtMs = this.inTouchAtMs = environment.clock.uptimeMs()
@@ -38,15 +44,31 @@ export class LeaseWatch {
   }
 
   private async probe(askedAtMs: number): Promise<void> {
-    const { log, names, shard, clock } = this.environment
+    const { clock } = this.environment
     this.isProbing = true
     this.probedAtMs = askedAtMs
-    const end = await log.end({ topic: names.status, partition: shard }).catch(() => null)
+    const end = await this.ownEnd()
     this.isProbing = false
     if (end === null) return
     this.wasOutOfTouch ||= clock.uptimeMs() - this.inTouchAtMs > OUTAGE_MS
     this.inTouchAtMs = clock.uptimeMs()
-    this.barrier ??= { askedAtMs, end }
+    if (!this.barrier) void this.setBarrier(askedAtMs, end)
     this.onAnswer()
+  }
+
+  /** Heartbeats that come by way of other shards' partitions must be forwarded before they can be missed. */
+  private async setBarrier(askedAtMs: number, end: number): Promise<void> {
+    const sources = this.leases.mayLapseBy(askedAtMs) ? sourcesForwardedFrom(this.checkpoint, 'status') : []
+    this.barrier = { askedAtMs, end: sources.length === 0 ? end : Infinity }
+    if (sources.length === 0) return
+    await waitForForwardedReports(this.environment, sources, this.signal)
+    const laterEnd = await this.ownEnd()
+    this.barrier = laterEnd === null ? null : { askedAtMs, end: laterEnd }
+    this.onAnswer()
+  }
+
+  private ownEnd(): Promise<number | null> {
+    const { log, names, shard } = this.environment
+    return log.end({ topic: names.status, partition: shard }).catch(() => null)
   }
 }

@@ -1,16 +1,20 @@
 import type { Redrive } from '../model/controls'
 import { runKey } from '../model/events'
+import { HOUR_MS } from '../schedule/duration'
 import { stableShare } from '../schedule/stable-hash'
 import type { Store } from '../store/store'
 import type { Core } from './core/core'
 import type { RedriveProgress } from './core/state'
 import type { RedriveTask, Task } from './core/tasks'
+import type { Environment } from './environment'
 import { findFailedRuns } from './failed-runs'
 import { failedKey } from './keys'
 
 const RUNS_PER_STEP_MAX = 1000
-/** Between two scans, for jobs that had no room. */
-const REST_MS = 1000
+/** Between two scans, for jobs that had no room. The rest grows while the scans retry nothing. */
+const REST_MS = { min: 1000, max: 60_000, shareOfWait: 0.1 }
+/** A job that has no worker, or always has an open run, would keep its redrive scanning for ever. */
+const GIVE_UP_MS = HOUR_MS
 const DONE_KEPT = 10
 
 /** One step's part of a redrive. */
@@ -25,11 +29,13 @@ export interface RedriveSlice {
  * that retries the runs. A retried run has no row to be found by, and one that fails again has a later sequence number.
  */
 export class Redriver {
-  private readonly restsUntilMs = new Map<string, number>()
+  /** By id, for those that have ended a scan with runs left over. */
+  private readonly rests = new Map<string, { untilMs: number; retried: number; retriedAtMs: number }>()
 
   constructor(
     private readonly core: Core,
     private readonly store: Store,
+    private readonly environment: Pick<Environment, 'logger' | 'shard'>,
   ) {}
 
   /** Takes up new redrives, and returns one that can go on. */
@@ -49,7 +55,7 @@ export class Redriver {
     }
     for (const progress of checkpoint.redrives) {
       const redrive = !progress.isDone && controls.redrives.find(({ id }) => id === progress.id)
-      if (redrive && (this.restsUntilMs.get(progress.id) ?? 0) <= uptimeMs) return { progress, redrive }
+      if (redrive && (this.rests.get(progress.id)?.untilMs ?? 0) <= uptimeMs) return { progress, redrive }
     }
     return null
   }
@@ -77,12 +83,29 @@ export class Redriver {
     }
     progress.after = through ?? ''
     if (through !== null) return false
-    progress.isDone = !progress.hasLeftovers
+    progress.isDone = !progress.hasLeftovers || !this.restBeforeNextScan(progress, uptimeMs)
     progress.hasLeftovers = false
-    if (progress.isDone) this.restsUntilMs.delete(progress.id)
-    else this.restsUntilMs.set(progress.id, uptimeMs + REST_MS)
+    if (progress.isDone) this.rests.delete(progress.id)
     const stale = checkpoint.redrives.filter(({ isDone }) => isDone).slice(0, -DONE_KEPT)
     checkpoint.redrives = checkpoint.redrives.filter((other) => !stale.includes(other))
     return progress.isDone
+  }
+
+  /** Returns false if the redrive gives up instead. */
+  private restBeforeNextScan({ id, retried }: RedriveProgress, uptimeMs: number): boolean {
+    const last = this.rests.get(id)
+    const retriedAtMs = last?.retried === retried ? last.retriedAtMs : uptimeMs
+    const waitedMs = uptimeMs - retriedAtMs
+    if (waitedMs >= GIVE_UP_MS) {
+      const { logger, shard } = this.environment
+      logger.warn(
+        { shard, redrive: id },
+        'a redrive has left some runs failed, since their jobs had no room for an hour',
+      )
+      return false
+    }
+    const restMs = Math.min(Math.max(waitedMs * REST_MS.shareOfWait, REST_MS.min), REST_MS.max)
+    this.rests.set(id, { untilMs: uptimeMs + restMs, retried, retriedAtMs })
+    return true
   }
 }

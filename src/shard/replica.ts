@@ -9,12 +9,16 @@ import { refuseNewerFormat, STAMP, type Stamp } from './values'
 
 const APPLY_RECORDS_MAX = 10_000
 const APPLY_BYTES_MAX = 4 * 1024 * 1024
+const LAG_PROBE_INTERVAL_MS = 2000
 
 /** A store that mirrors a shard's changelog up to a known offset, and never leads it. */
 export class Replica {
   readonly changelog: TopicPartition
   /** Null unless it is following the changelog. */
   progress: RestoreProgress | null = null
+  /** Where the changelog ended at some time. It stays until the store has come that far. */
+  private goal: { end: number; askedAtMs: number } | null = null
+  private probedAtMs = -Infinity
 
   private constructor(
     private readonly environment: Environment,
@@ -46,6 +50,12 @@ export class Replica {
     }
   }
 
+  /** While it follows the changelog: for how long, at the least, it has lacked something that the changelog has. */
+  get behindMs(): number {
+    const { goal } = this
+    return goal && goal.end > this.stamp.offset ? this.environment.clock.uptimeMs() - goal.askedAtMs : 0
+  }
+
   /** Holds rows back from the store until `record` is called for them. */
   stage(rows: readonly RowWrite[]): Batch {
     return this.store.batch().add(rows)
@@ -57,7 +67,7 @@ export class Replica {
   }
 
   /** Applies the changelog up to `target`, or until the signal aborts. A standby's target is Infinity. */
-  async follow(target: number, signal: AbortSignal, onCaughtUp?: () => void): Promise<void> {
+  async follow(target: number, signal: AbortSignal, onProgress?: (isCaughtUp: boolean) => void): Promise<void> {
     const { log, clock } = this.environment
     const doorbell = new Doorbell(clock)
     const gaps: Gap[] = []
@@ -81,14 +91,28 @@ export class Replica {
             offsetsLeft: Math.max(end - offset, 0),
           }
         }
-        if (isCaughtUp) onCaughtUp?.()
-        if (!feed.hasRecords && offset < target) await doorbell.wait()
+        onProgress?.(isCaughtUp)
+        if (target === Infinity) this.probeEnd()
+        if (!feed.hasRecords && offset < target) await doorbell.wait(LAG_PROBE_INTERVAL_MS)
       }
     } finally {
+      this.goal = null
       this.progress = null
       signal.removeEventListener('abort', doorbell.ring)
       reader.close()
     }
+  }
+
+  /** A feed that gets no answers, as under a quota, does not learn that the changelog has grown. */
+  private probeEnd(): void {
+    const { log, clock } = this.environment
+    const askedAtMs = clock.uptimeMs()
+    if (this.behindMs > 0 || askedAtMs - this.probedAtMs < LAG_PROBE_INTERVAL_MS) return
+    this.probedAtMs = askedAtMs
+    log.end(this.changelog).then(
+      (end) => (this.goal = this.progress && { end, askedAtMs }),
+      () => undefined,
+    )
   }
 
   private stageRecords(records: readonly LogRecord[]): Batch | null {

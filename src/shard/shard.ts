@@ -1,4 +1,6 @@
+import { sinkable } from '../model/fields'
 import type { JobView } from '../model/job-view'
+import { LIMITS } from '../model/limits'
 import { sleep } from '../runtime/clock'
 import { Doorbell } from '../runtime/doorbell'
 import { BrokenInvariant } from '../runtime/invariant'
@@ -6,17 +8,19 @@ import { messageOf, Trouble } from '../runtime/logger'
 import { DamagedStore } from '../store/store'
 import { Activity } from './activity'
 import type { Core } from './core/core'
+import { JobFaults, Quarantine } from './core/quarantine'
 import type { Outcome } from './core/tasks'
 import { Destinations } from './destinations'
-import { BlockedLane, Driver } from './driver'
+import { AbandonedStep, Driver } from './driver'
 import type { Environment } from './environment'
-import type { Role, ShardHealth } from './health'
+import type { ForwardingProgress, Role, ShardHealth } from './health'
 import { MARKER_KEY } from './keys'
 import { findJobIds, type Found, type Query, type Search } from './queries'
 import { Replica } from './replica'
 import { Requests } from './requests'
 import { readSnapshot } from './tables'
 import { NewerFormat, NO_VALUE } from './values'
+import { ZoneAudit } from './zone-audit'
 
 const CONFIRM_RETRY_MS = 50
 const RETRY_FIRST_MS = 20
@@ -27,6 +31,11 @@ const QUIET_FAILURES = 2
 const HEALTHY_TERM_MS = 5000
 /** How long a step under way may take to finish once the shard has been taken away. */
 const STOP_GRACE_MS = 2000
+/** An abandoned step costs a takeover. Where commands often race their jobs, asking before each step is cheaper. */
+const CAUTION_MS = 60_000
+const FAULTS_LOGGED_MAX = 10
+/** A standby that is further behind is not warm. */
+const WARM_LAG_MAX_MS = 10_000
 
 export interface ShardHooks {
   /** As a standby, it has caught up. */
@@ -38,13 +47,17 @@ export interface ShardHooks {
 /** One shard on one server. It keeps trying to play the role that it was given, whatever fails. */
 export class Shard {
   role: Role = 'none'
-  /** It could take over without a long restore. */
-  isWarm = false
+  readonly zoneAudit = new ZoneAudit()
   private readonly doorbell: Doorbell
   private readonly requests: Requests
   private readonly destinations: Destinations
   private readonly trouble: Trouble
   private readonly activity = new Activity()
+  private readonly quarantine = new Quarantine()
+  private hasCaughtUp = false
+  private wasWarm = false
+  private cautiousUntilMs = 0
+  private servingSinceMs: number | null = null
   private driver: Driver | null = null
   private replica: Replica | null = null
   private roleChange = new AbortController()
@@ -69,6 +82,23 @@ export class Shard {
     return this.driver !== null
   }
 
+  /** It could take over without a long restore. */
+  get isWarm(): boolean {
+    return this.hasCaughtUp && (this.replica?.behindMs ?? 0) <= WARM_LAG_MAX_MS
+  }
+
+  /** Null unless it is serving. */
+  forwardingProgress(): ForwardingProgress | null {
+    return this.driver?.forwardingProgress() ?? null
+  }
+
+  /** Deletes its store, unless it has a role by the time that it has given up its last one. */
+  discardStore(): Promise<void> {
+    return (this.running = this.running.then(async () => {
+      if (this.role === 'none') await this.environment.home.wipe().catch((error: unknown) => this.trouble.report(error))
+    }))
+  }
+
   health(): ShardHealth {
     const { role, isWarm } = this
     return {
@@ -77,6 +107,7 @@ export class Shard {
       trouble: role === 'none' ? null : this.trouble.cause,
       restore: this.replica?.progress ?? null,
       blocked: role === 'owner' ? this.destinations.blocked() : [],
+      setAside: role === 'owner' ? [...this.quarantine.paused.values()] : [],
       vitals: this.driver?.vitals() ?? null,
     }
   }
@@ -158,20 +189,22 @@ export class Shard {
   }
 
   private async play(role: Role, signal: AbortSignal): Promise<void> {
+    this.servingSinceMs = null
     if (role !== 'owner') this.requests.abandonAll()
     if (role === 'none') return this.closeReplica()
-    for (let blocked: BlockedLane | undefined; !signal.aborted;) {
+    for (let abandoned: AbandonedStep | undefined; !signal.aborted;) {
       const startedAtMs = this.environment.clock.uptimeMs()
-      const predecessor = blocked?.core
-      blocked = undefined
+      const predecessor = abandoned?.core
+      if (abandoned?.cause === 'unread command') this.cautiousUntilMs = startedAtMs + CAUTION_MS
+      abandoned = undefined
       try {
         this.replica ??= await Replica.open(this.environment)
         if (role === 'owner') await this.own(this.replica, signal, predecessor)
-        else await this.replica.follow(Infinity, signal, () => this.markWarm())
+        else await this.replica.follow(Infinity, signal, this.noteStandbyProgress)
       } catch (error) {
         if (error instanceof NewerFormat) return this.hooks.onFatal(error)
         if (this.environment.clock.uptimeMs() - startedAtMs > HEALTHY_TERM_MS && this.isWarm) this.failures = 0
-        if (error instanceof BlockedLane) blocked = error
+        if (error instanceof AbandonedStep) abandoned = error
         else await this.recover(error, signal)
       }
     }
@@ -179,7 +212,7 @@ export class Shard {
 
   /** Takes over: fence, commit a marker, restore up to it. Whatever any earlier owner committed lies before it. */
   private async own(replica: Replica, signal: AbortSignal, predecessor: Core | undefined): Promise<void> {
-    const { environment, requests, destinations, activity, doorbell } = this
+    const { environment, requests, destinations, activity, doorbell, quarantine, zoneAudit, cautiousUntilMs } = this
     const { log, names, shard, clock } = environment
     if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
     const writer = await log.fence(names.transactionalId(shard))
@@ -196,10 +229,20 @@ export class Shard {
       if (this.roleChange.signal !== signal) return
 
       const snapshot = await readSnapshot(replica.store)
-      this.isWarm = true
+      this.hasCaughtUp = true
+      const servingSinceMs = (this.servingSinceMs ??= clock.uptimeMs())
       const cancelClear = clock.after(HEALTHY_TERM_MS, () => this.trouble.clear())
-      const term = { writer, replica, snapshot, markerEnd, requests, destinations, activity, doorbell, predecessor }
-      this.driver = new Driver(environment, term)
+      const lasting = {
+        requests,
+        destinations,
+        activity,
+        doorbell,
+        quarantine,
+        zoneAudit,
+        servingSinceMs,
+        cautiousUntilMs,
+      }
+      this.driver = new Driver(environment, { ...lasting, writer, replica, snapshot, markerEnd, predecessor })
       await this.driver.run(signal).finally(cancelClear)
     } finally {
       this.driver = null
@@ -211,14 +254,26 @@ export class Shard {
 
   private async recover(error: unknown, signal: AbortSignal): Promise<void> {
     const { logger, shard, home, clock } = this.environment
-    const isBroken = error instanceof BrokenInvariant
-    if (isBroken) logger.error({ shard, stack: error.stack }, `shard ${shard} has stopped: ${error.message}`)
+    const faults = error instanceof JobFaults ? error.faults : []
+    const isBroken = [error, ...faults.map((fault) => fault.error)].some((error) => error instanceof BrokenInvariant)
+    if (error instanceof BrokenInvariant) {
+      logger.error({ shard, stack: error.stack }, `shard ${shard} has stopped: ${error.message}`)
+    }
+    for (const { jobId, error } of faults.slice(0, FAULTS_LOGGED_MAX)) {
+      const details = { shard, job_id: jobId, jobs: faults.length, stack: (error as Partial<Error>).stack }
+      logger.error(details, `a fault in duewheel has hit a job: ${messageOf(error)}`)
+    }
     // Damage can look like a bug, so a bug gets one rebuild too.
     if (error instanceof DamagedStore || (isBroken && !this.hasRebuiltForInvariant)) {
       this.hasRebuiltForInvariant ||= isBroken
       logger.warn({ shard }, `rebuilding the store of shard ${shard} from Kafka: ${messageOf(error)}`)
       await this.closeReplica()
       await home.wipe().catch((error: unknown) => this.trouble.report(error))
+    } else if (faults.length > 0) {
+      for (const fault of faults) {
+        this.quarantine.add(fault, sinkable(messageOf(fault.error).slice(0, LIMITS.errorLength)))
+      }
+      return sleep(RETRY_FIRST_MS, signal, clock)
     } else if (!signal.aborted && this.failures >= QUIET_FAILURES) {
       this.trouble.report(error)
       // After a failed write, as to a full disk, RocksDB takes no more until it is opened again.
@@ -227,17 +282,18 @@ export class Shard {
     await sleep(Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** this.failures++), signal, clock)
   }
 
-  private markWarm(): void {
-    this.trouble.clear()
-    if (this.isWarm) return
-    this.isWarm = true
-    this.hooks.onWarm()
+  private readonly noteStandbyProgress = (isCaughtUp: boolean): void => {
+    if (isCaughtUp) this.trouble.clear()
+    this.hasCaughtUp ||= isCaughtUp
+    const { wasWarm, isWarm } = this
+    this.wasWarm = isWarm
+    if (isWarm && !wasWarm) this.hooks.onWarm()
   }
 
   private async closeReplica(): Promise<void> {
     const { replica } = this
     this.replica = null
-    this.isWarm = false
+    this.hasCaughtUp = this.wasWarm = false
     await replica?.store.close().catch((error: unknown) => this.trouble.report(error))
   }
 }

@@ -3,6 +3,7 @@ import { choreBytes } from './core/chores'
 import type { Snapshot } from './core/core'
 import { contentBytes, type Ledger } from './core/ledger'
 import type { Needs } from './core/needs'
+import { JobFaults } from './core/quarantine'
 import type { Chore, DueRow } from './core/state'
 import type { StateChanges } from './core/tasks'
 import type { Page, PageRequest, TimetableChanges } from './core/timetable'
@@ -75,18 +76,6 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
   }
 }
 
-export async function readJobs(store: Store, jobIds: ReadonlySet<string>, ledger: Ledger): Promise<void> {
-  // Sorted keys are read three times as fast.
-  const ids = [...jobIds].sort()
-  const keys = ids.map(jobKey)
-  const values = await store.getMany(keys)
-  for (const [index, id] of ids.entries()) {
-    const job = values[index] ? JOB.decode(keys[index]!, values[index]) : null
-    if (job) job.id = id
-    ledger.loadJob(id, job)
-  }
-}
-
 export async function readNeeds(store: Store, needs: Needs, ledger: Ledger): Promise<void> {
   const read = async <Item, Value>(
     items: Item[],
@@ -141,7 +130,13 @@ export function rowsOf({ jobs, parked, failedRuns, leases, counts, due, chores }
   const rows: RowWrite[] = []
   addTimetableRows(rows, DUE_LAYOUT, due)
   addTimetableRows(rows, CHORE_LAYOUT, chores)
-  for (const [id, job] of jobs) rows.push(JOB.row(jobKey(id), job))
+  for (const [jobId, job] of jobs) {
+    try {
+      rows.push(JOB.row(jobKey(jobId), job))
+    } catch (error) {
+      throw new JobFaults([{ jobId, error, task: null }])
+    }
+  }
   for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content))
   for (const { jobId, scheduledTime, failed } of failedRuns) {
     rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed))

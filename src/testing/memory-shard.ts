@@ -1,9 +1,13 @@
+import { ByteBudget } from '../runtime/byte-budget'
 import { DAY_MS } from '../schedule/duration'
 import { Core } from '../shard/core/core'
 import type { Destination } from '../shard/core/dispatch'
+import { ALWAYS_APPLIED } from '../shard/core/input-gate'
+import { Quarantine } from '../shard/core/quarantine'
+import type { Instant } from '../shard/core/state'
 import type { Effects, Input } from '../shard/core/tasks'
-import { Forecast } from '../shard/forecast'
-import { coreSettings, decideStep, readWantedPages } from '../shard/stepping'
+import { HeadReader } from '../shard/head-reader'
+import { coreSettings, Stepper } from '../shard/stepping'
 import { readSnapshot } from '../shard/tables'
 import { MemoryStore } from './memory-store'
 
@@ -12,10 +16,9 @@ const DESTINATION: Destination = { id: 'memory', retentionMs: 7 * DAY_MS }
 /** The real core over a store in memory, with no Kafka: a step's effects go straight to its caller. */
 export class MemoryShard {
   private readonly store = new MemoryStore()
-  private readonly forecast = new Forecast(this.store)
   private readonly destinations = new Map<string, Destination>()
   private latest: Promise<unknown> = Promise.resolve()
-  private core: Core | null = null
+  private started: { core: Core; stepper: Stepper } | null = null
 
   constructor(
     private readonly retentionMs: number,
@@ -25,7 +28,7 @@ export class MemoryShard {
 
   /** Nothing happens by itself before this. */
   get nextDueAt(): number {
-    return this.core?.nextDueAt ?? Infinity
+    return this.started?.core.nextDueAt ?? Infinity
   }
 
   /** Applies the inputs and all that is due, after whatever was asked for before. Resolves to the answers. */
@@ -38,28 +41,38 @@ export class MemoryShard {
   private async settle(inputs: readonly Input[]): Promise<Effects['answers']> {
     const { store, destinations } = this
     const instant = { now: this.now(), uptimeMs: this.now() }
-    const settings = coreSettings('test.0.', this.retentionMs)
-    const core = (this.core ??= new Core(
-      settings,
-      destinations,
-      { types: new Map(), redrives: [] },
-      await readSnapshot(store),
-      instant,
-    ))
+    const { core, stepper } = (this.started ??= await this.start(instant))
     // Time leaps here, which must not be taken for an outage.
     core.checkpoint.activeAt = instant.now
     const answers: Effects['answers'] = new Map()
     let rest = inputs
     do {
       core.advance(instant)
-      await readWantedPages(core, store)
-      const { effects, rows, deferred } = await decideStep(core, store, this.forecast, instant, rest)
+      await stepper.readWantedPages()
+      const open = await stepper.open(instant, rest)
+      const { effects, rows } = await stepper.finish(open)
       await store.batch().add(rows).write()
       for (const type of core.due.names.keys()) destinations.set(type, DESTINATION)
       for (const [requestId, outcome] of effects.answers) answers.set(requestId, outcome)
       this.onEffects(effects)
-      rest = rest.filter((input) => deferred.has(input))
+      rest = rest.filter((input) => open.selection.deferred.has(input))
     } while (rest.length > 0 || core.nextDueAt <= instant.now)
     return answers
+  }
+
+  private async start(instant: Instant): Promise<{ core: Core; stepper: Stepper }> {
+    const surroundings = {
+      destinations: this.destinations,
+      controls: { types: new Map(), redrives: [] },
+      inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED },
+      quarantine: new Quarantine(),
+    }
+    const core = new Core(
+      coreSettings('test.0.', this.retentionMs),
+      surroundings,
+      await readSnapshot(this.store),
+      instant,
+    )
+    return { core, stepper: new Stepper(core, this.store, new HeadReader(this.store, new ByteBudget(Infinity))) }
   }
 }

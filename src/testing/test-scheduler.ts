@@ -144,7 +144,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
 
   private report({ job_id, scheduled_time, attempt, token }: Execution, details: Pick<Report, 'event'>): Input {
     const report = { ...details, job_id, scheduled_time, attempt, token, owner: OWNER }
-    return { kind: 'report', jobId: job_id, report, origin: null }
+    return { kind: 'report', jobId: job_id, report, offset: 0, origin: null }
   }
 
   private async send(records: readonly CommandRecord[]): Promise<{ jobId: string }[]> {
@@ -153,6 +153,9 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
         ...decodeCommand({ key: Buffer.from(key), value: Buffer.from(value) }, JSON_ONLY),
         kind: 'command',
         sentAt: this.time,
+        committedAt: this.time,
+        readAt: this.time,
+        offset: index,
         requestId: String(index),
         wantsView: false,
         origin: null,

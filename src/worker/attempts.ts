@@ -4,7 +4,8 @@ import { systemClock } from '../runtime/clock'
 import type { Logger } from '../runtime/logger'
 import { formatDuration } from '../schedule/duration'
 import { type Timer, TimeWheel } from '../wheel/time-wheel'
-import { type AbortCause, type Ticket, type Ending, type FromEngine, pack } from './messages'
+import type { HandlerThread } from './handler-thread'
+import type { AbortCause, Ending, FromEngine, Ticket } from './messages'
 import type { AddressedReport, Reporter } from './reporter'
 
 const LEASE_MS = 15_000
@@ -23,13 +24,16 @@ export interface Attempt {
   startedAtMs: number
   /** Claimed until its handler starts. Once aborted, it only holds a slot. */
   state: 'claimed' | 'running' | 'aborted'
+  /** Its place in the order of starts, once it is running. */
+  sequence: number
+  payloadBytes: number
   progress: number | undefined
   reportedProgress: number | undefined
   reportedAtMs: number
   /** Its last heartbeat is not in Kafka yet. In an outage, no more pile up behind it. */
   isBeating: boolean
   timer: Timer<Attempt> | null
-  release: () => void
+  release: (payloadBytes: number) => void
 }
 
 export interface AttemptsOptions {
@@ -37,6 +41,7 @@ export interface AttemptsOptions {
   shardCount: number
   reporter: Reporter
   logger: Logger
+  handlerThread: HandlerThread
   post: (message: FromEngine) => void
 }
 
@@ -59,7 +64,7 @@ export class Attempts {
   }
 
   /** Takes slots, which `release` gives back one by one. Resolves once the starts are safe in Kafka. */
-  claim(tickets: readonly Ticket[], release: () => void): { attempts: Attempt[]; reported: Promise<boolean> } {
+  claim(tickets: readonly Ticket[], release: Attempt['release']): { attempts: Attempt[]; reported: Promise<boolean> } {
     const { shardCount, reporter } = this.options
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
     const attempts = tickets.map((ticket): Attempt => {
@@ -70,6 +75,8 @@ export class Attempts {
         startedAt,
         startedAtMs,
         state: 'claimed',
+        sequence: 0,
+        payloadBytes: ticket.execution.payload.length,
         progress: undefined,
         reportedProgress: undefined,
         reportedAtMs: startedAtMs,
@@ -96,14 +103,14 @@ export class Attempts {
   /** Hands claimed attempts to their handlers, but for those that were aborted meanwhile. */
   start(attempts: readonly Attempt[]): void {
     const wanted = attempts.filter(({ ticket }) => this.byId.has(ticket.id))
+    if (wanted.length === 0) return
     const uptimeMs = systemClock.uptimeMs()
+    let sequence = this.options.handlerThread.run(wanted.map(({ ticket }) => ticket))
     for (const attempt of wanted) {
       attempt.state = 'running'
+      attempt.sequence = sequence++
       attempt.startedAtMs = uptimeMs
       if (timeoutAtMs(attempt) < attempt.timer!.at) this.schedule(attempt)
-    }
-    if (wanted.length > 0) {
-      this.options.post({ kind: 'run', tickets: pack(wanted.map(({ ticket }) => ticket)) })
     }
     // A payload is a view of a whole fetch, which a long attempt must not keep in memory.
     for (const { ticket } of wanted) ticket.execution.payload = NO_PAYLOAD
@@ -113,7 +120,7 @@ export class Attempts {
     if (!this.byId.delete(attempt.ticket.id)) return
     this.byToken.delete(attempt.ticket.execution.token)
     if (attempt.timer) this.wheel.cancel(attempt.timer)
-    attempt.release()
+    attempt.release(attempt.payloadBytes)
   }
 
   end(endings: readonly Ending[]): void {
@@ -143,11 +150,24 @@ export class Attempts {
   /** Gives back whatever has not ended, to be run again at once and at no cost to its attempts. */
   handBack(): void {
     const unfinished = [...this.byId.values()].filter(({ state }) => state !== 'aborted')
-    void this.options.reporter.send(
-      unfinished.map((attempt) => this.report(attempt, { event: 'attempt.snoozed', delay_ms: 0 })),
-    )
+    this.reportUnfinished(unfinished)
     for (const attempt of unfinished) this.abort(attempt, 'drain')
     for (const attempt of this.byId.values()) this.drop(attempt)
+  }
+
+  /** As `handBack`, for the attempts whose handlers a blocked thread will never start. */
+  handBackUnstarted(wasTakenBack: (sequence: number) => boolean): void {
+    const unstarted = [...this.byId.values()].filter(
+      ({ state, sequence }) => state !== 'claimed' && wasTakenBack(sequence),
+    )
+    this.reportUnfinished(unstarted.filter(({ state }) => state === 'running'))
+    for (const attempt of unstarted) this.drop(attempt)
+  }
+
+  private reportUnfinished(attempts: readonly Attempt[]): void {
+    void this.options.reporter.send(
+      attempts.map((attempt) => this.report(attempt, { event: 'attempt.snoozed', delay_ms: 0 })),
+    )
   }
 
   private abort(attempt: Attempt, cause: AbortCause): void {
@@ -173,12 +193,19 @@ export class Attempts {
     const due: Attempt[] = []
     this.wheel.advance(uptimeMs, (attempt) => due.push(attempt))
     const alive: Attempt[] = []
+    const overdueUnstarted: Attempt[] = []
     for (const attempt of due) {
       if (attempt.state === 'aborted') this.abandon(attempt)
-      else if (uptimeMs >= timeoutAtMs(attempt)) this.timeOut(attempt)
-      else alive.push(attempt)
+      else if (uptimeMs < timeoutAtMs(attempt)) alive.push(attempt)
+      else if (this.options.handlerThread.hasStarted(attempt.sequence)) this.timeOut(attempt)
+      else overdueUnstarted.push(attempt)
     }
-    if (alive.length > 0) void this.beat(alive, uptimeMs)
+    // The shard would time these out by itself, and spend an attempt on a handler that never ran.
+    if (overdueUnstarted.length > 0) this.options.handlerThread.takeBack()
+    const isKept = ({ ticket }: Attempt): boolean => this.byId.has(ticket.id)
+    // One that is still here has started in the meantime.
+    for (const attempt of overdueUnstarted.filter(isKept)) this.timeOut(attempt)
+    if (alive.length > 0) void this.beat(alive.filter(isKept), uptimeMs)
     if (this.byId.size === 0 && this.ticker) {
       clearInterval(this.ticker)
       this.ticker = null

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { Cluster } from '../kafka/cluster'
+import type { ConsumerConnections } from '../kafka/consumer-pool'
 import { hasCode } from '../kafka/errors'
 import { TopicConsumer } from '../kafka/topic-consumer'
 import { intervalMsOf, NO_CONTROLS, type TypeControls } from '../model/controls'
@@ -7,16 +8,26 @@ import type { AvroSource } from '../protocol/encoding'
 import type { LogRecord } from '../protocol/log-records'
 import type { Names } from '../protocol/names'
 import { decodeExecution } from '../protocol/records'
+import type { ByteBudget } from '../runtime/byte-budget'
+import { systemClock } from '../runtime/clock'
 import { CountingLog } from '../runtime/logger'
 import type { Aborts } from './aborts'
 import type { Attempts } from './attempts'
+import type { HandlerThread } from './handler-thread'
 import { type Demand, Limiter } from './limiter'
 import type { Ticket } from './messages'
+import type { PermitLog } from './permit-log'
 
 const CLAIM_COUNT_MAX = 1000
 const CLAIM_BYTES_MAX = 2 * 1024 * 1024
 /** One claim's starts can be on their way while the last one's offsets are. */
 const CLAIMS_UNDER_WAY_MAX = 2
+/** A type may have this much in payloads even if other types have used up the worker's budget. */
+const OWN_PAYLOAD_BYTES = 256 * 1024
+/** A worker that has been full for less will soon go on, and a rebalance would cost more than it gains. */
+const FULL_FOR_MS = 2000
+
+type Positions = { partition: number; offset: number }[]
 
 let lastId = 0
 
@@ -28,6 +39,10 @@ export interface ClaimerOptions {
   attempts: Attempts
   aborts: Aborts
   avro: AvroSource
+  connections: ConsumerConnections
+  handlerThread: HandlerThread
+  permits: PermitLog
+  payloads: ByteBudget
 }
 
 /**
@@ -39,6 +54,10 @@ export class Claimer {
   private readonly consumer: TopicConsumer
   private readonly garbage: CountingLog
   private freeSlots: number
+  private payloadBytes = 0
+  private hadRoomAtMs = 0
+  private isLookingForPeer = false
+  private awaitsMemory = false
   private claimsUnderWay = 0
   /** Claims finish in order, since an offset vouches for all before it. */
   private latestClaim: Promise<void> = Promise.resolve()
@@ -50,14 +69,12 @@ export class Claimer {
   private readonly demand: Demand = {
     worker: randomUUID(),
     runningCount: () => this.options.concurrency - this.freeSlots,
-    readyCount: () =>
-      this.mayClaim
-        ? Math.min(
-            this.freeSlots,
-            CLAIM_COUNT_MAX,
-            this.consumer.feeds.reduce((sum, feed) => sum + feed.recordCount, 0),
-          )
-        : 0,
+    readyCount: () => {
+      if (!this.mayClaim) return 0
+      this.skipUnwanted()
+      const recordCount = this.consumer.feeds.reduce((sum, feed) => sum + feed.recordCount, 0)
+      return Math.min(this.freeSlots, CLAIM_COUNT_MAX, recordCount)
+    },
     start: (count) => this.mayClaim && this.claim(count),
   }
 
@@ -66,7 +83,7 @@ export class Claimer {
     const { logger } = cluster
     this.freeSlots = concurrency
     this.garbage = new CountingLog(logger, `skipped a record on ${names.run(type)} that is not an execution`)
-    this.consumer = new TopicConsumer(cluster, {
+    this.consumer = new TopicConsumer(cluster, options.connections, {
       topic: names.run(type),
       groupId: names.workerGroup(type),
       onProgress: this.wake,
@@ -89,8 +106,22 @@ export class Claimer {
     await this.limiter?.close()
   }
 
+  /** A full worker's partitions would wait for it, however long its jobs take. It gives them to a peer that is idle. */
+  async giveWayIfFull(): Promise<void> {
+    const { consumer } = this
+    const isStuck = (): boolean =>
+      !this.hasRoom &&
+      systemClock.uptimeMs() - this.hadRoomAtMs >= FULL_FOR_MS &&
+      consumer.feeds.some((feed) => feed.hasRecords)
+    if (this.isLookingForPeer || this.isStopped || !isStuck()) return
+    this.isLookingForPeer = true
+    const hasIdlePeer = await consumer.hasIdlePeer().catch(() => false)
+    this.isLookingForPeer = false
+    if (hasIdlePeer && isStuck()) consumer.setSubscribed(false)
+  }
+
   heed(controls: TypeControls): void {
-    const { cluster, names, type } = this.options
+    const { cluster, permits, type } = this.options
     const { rate, concurrency, limitsVersion: version } = controls
     if (version !== this.controls.limitsVersion) {
       const limits = {
@@ -100,26 +131,24 @@ export class Claimer {
       }
       void this.limiter?.close()
       this.limiter =
-        (rate ?? concurrency) === null ? null : new Limiter(cluster, names.permits, type, limits, this.demand)
+        (rate ?? concurrency) === null ? null : new Limiter(permits, cluster.logger, type, limits, this.demand)
     }
     this.controls = controls
     this.wake()
   }
 
-  private get mayClaim(): boolean {
-    return !this.isStopped && !this.controls.isPaused
-  }
-
-  private readonly wake = (): void => {
+  readonly wake = (): void => {
     this.limiter?.wake()
     if (this.isWoken) return
     this.isWoken = true
     queueMicrotask(() => {
       this.isWoken = false
+      if (!this.hasRoom) return void this.wakeWhenMemoryIsFree()
+      this.hadRoomAtMs = systemClock.uptimeMs()
+      this.consumer.setSubscribed(true)
       while (
         this.mayClaim &&
         !this.limiter &&
-        this.freeSlots > 0 &&
         this.claimsUnderWay < CLAIMS_UNDER_WAY_MAX &&
         this.consumer.feeds.some((feed) => feed.hasRecords)
       ) {
@@ -128,15 +157,43 @@ export class Claimer {
     })
   }
 
-  private readonly release = (): void => {
+  private get hasMemory(): boolean {
+    return this.options.payloads.freeBytes > 0 || this.payloadBytes < OWN_PAYLOAD_BYTES
+  }
+
+  private get hasRoom(): boolean {
+    return this.freeSlots > 0 && this.hasMemory && !this.options.handlerThread.isBlocked
+  }
+
+  private get mayClaim(): boolean {
+    return !this.isStopped && !this.controls.isPaused && this.hasRoom
+  }
+
+  private async wakeWhenMemoryIsFree(): Promise<void> {
+    if (this.hasMemory || this.awaitsMemory) return
+    this.awaitsMemory = true
+    await this.options.payloads.nextRelease()
+    this.awaitsMemory = false
+    this.wake()
+  }
+
+  private readonly release = (payloadBytes: number): void => {
     this.freeSlots++
+    this.payloadBytes -= payloadBytes
+    this.options.payloads.giveBack(payloadBytes)
     this.wake()
   }
 
   private claim(countMax: number): void {
-    const { tickets, positions } = this.take(Math.min(this.freeSlots, countMax))
-    if (positions.length === 0) return
+    const { tickets, positions, payloadBytes } = this.take(Math.min(this.freeSlots, countMax))
     this.freeSlots -= tickets.length
+    this.payloadBytes += payloadBytes
+    this.options.payloads.take(payloadBytes)
+    this.publish(tickets, positions)
+  }
+
+  private publish(tickets: Ticket[], positions: Positions): void {
+    if (positions.length === 0) return
     this.claimsUnderWay++
     const { attempts, reported } = this.options.attempts.claim(tickets, this.release)
     this.latestClaim = Promise.all([reported, this.latestClaim]).then(async ([isReported]) => {
@@ -148,20 +205,38 @@ export class Claimer {
   }
 
   /** Starts from another partition each time, and stays with it: one partition's jobs report to one partition. */
-  private take(countMax: number): { tickets: Ticket[]; positions: { partition: number; offset: number }[] } {
+  private take(countMax: number): { tickets: Ticket[]; positions: Positions; payloadBytes: number } {
     const { feeds } = this.consumer
     const tickets: Ticket[] = []
-    const positions = []
-    for (let tried = 0; tried < feeds.length && tickets.length < countMax; tried++) {
+    const positions: Positions = []
+    let payloadBytes = 0
+    // A limiter has paid for its count already, so only an unlimited claim is cut short by its size.
+    const bytesMax = this.limiter ? Infinity : CLAIM_BYTES_MAX
+    const wantsMore = (): boolean => tickets.length < countMax && payloadBytes < bytesMax
+    for (let tried = 0; tried < feeds.length && wantsMore(); tried++) {
       const feed = feeds[this.turn++ % feeds.length]!
       if (!feed.hasRecords) continue
-      for (const record of feed.take(countMax - tickets.length, CLAIM_BYTES_MAX)) {
-        const ticket = this.read(record, feed.partition)
-        if (ticket) tickets.push(ticket)
+      while (feed.hasRecords && wantsMore()) {
+        for (const record of feed.take(countMax - tickets.length, bytesMax - payloadBytes)) {
+          const ticket = this.read(record, feed.partition)
+          if (ticket) tickets.push(ticket)
+          payloadBytes += ticket?.execution.payload.length ?? 0
+        }
       }
       positions.push({ partition: feed.partition, offset: feed.position })
     }
-    return { tickets, positions }
+    return { tickets, positions, payloadBytes }
+  }
+
+  /** Drops cancelled executions from the front of each feed, so that no permit is asked for on their behalf. */
+  private skipUnwanted(): void {
+    const positions: Positions = []
+    for (const feed of this.consumer.feeds) {
+      let hasSkipped = false
+      for (let record; (record = feed.first()) && !this.read(record, feed.partition); hasSkipped = true) feed.take(1)
+      if (hasSkipped) positions.push({ partition: feed.partition, offset: feed.position })
+    }
+    this.publish([], positions)
   }
 
   private read({ value, headers, offset }: LogRecord, partition: number): Ticket | null {
@@ -180,7 +255,7 @@ export class Claimer {
   }
 
   /** Returns whether the claim is ours to run. In doubt it is: running twice is allowed, and waiting is worse. */
-  private async commit(positions: { partition: number; offset: number }[]): Promise<boolean> {
+  private async commit(positions: Positions): Promise<boolean> {
     try {
       await this.consumer.commit(positions)
       return true

@@ -1,28 +1,35 @@
 import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/cluster'
+import { consumerPool } from '../kafka/consumer-pool'
 import { hasCode } from '../kafka/errors'
+import { LIMITS } from '../model/limits'
 import { ControlLog } from '../namespace/control-log'
 import { encodingOf, isPassing, type NamespaceSettings, readSettings } from '../namespace/settings'
 import type { Encoding } from '../protocol/encoding'
 import { Names } from '../protocol/names'
+import { ByteBudget } from '../runtime/byte-budget'
 import { sleep, systemClock } from '../runtime/clock'
 import { type Logger, Trouble } from '../runtime/logger'
 import { Aborts } from './aborts'
 import { Attempts } from './attempts'
 import { Claimer } from './claimer'
+import { HandlerThread } from './handler-thread'
 import type { EngineOptions, FromEngine } from './messages'
+import { PermitLog } from './permit-log'
 import { Reporter } from './reporter'
 
 const CONNECT_RETRY_MS = 250
 /** A worker that starts beside the first server need not warn that the server is not there yet. */
 const QUIET_WAIT_MS = 2500
 const DRAIN_CHECK_MS = 20
+const FULL_CHECK_MS = 500
 /** How long a stopping worker waits for Kafka to take its last words. */
 const FAREWELL_MS = 4000
 
 /** The half of a worker that talks to Kafka. */
 export class Engine {
   attempts: Attempts | null = null
+  readonly handlerThread: HandlerThread
   private readonly names: Names
   private readonly cluster: Cluster
   private reporter: Reporter | null = null
@@ -38,6 +45,12 @@ export class Engine {
   ) {
     this.names = new Names(options.namespace)
     this.cluster = new Cluster(options.kafka, logger)
+    this.handlerThread = new HandlerThread(options.startCounter, {
+      post,
+      isIdle: () => !this.attempts?.count,
+      onChange: () => this.claimers.forEach((claimer) => claimer.wake()),
+      onTakenBack: (wasTakenBack) => this.attempts?.handBackUnstarted(wasTakenBack),
+    })
   }
 
   /** Waits for Kafka and for the namespace, however long they take, unless it is stopped. */
@@ -80,7 +93,7 @@ export class Engine {
   }
 
   private async begin(admin: Admin, settings: NamespaceSettings): Promise<void> {
-    const { cluster, names, logger, post } = this
+    const { cluster, names, logger, post, handlerThread } = this
     const { types, concurrency, owner, kafka } = this.options
     const { shardCount } = settings
     const avro = (this.encoding ??= encodingOf(settings, names, kafka.schemaRegistry, logger))
@@ -91,12 +104,25 @@ export class Engine {
     ))
     const controls = (this.controls ??= new ControlLog(cluster, names))
     await controls.catchUp()
-    const attempts = new Attempts({ owner, shardCount, reporter, logger, post })
+    const attempts = new Attempts({ owner, shardCount, reporter, logger, handlerThread, post })
     const aborts = new Aborts(cluster, avro, (token) => attempts.cancel(token))
     await aborts.follow(admin, names.control, shardCount)
     if (this.stopping.signal.aborted) return
     this.attempts = attempts
-    this.claimers = types.map((type) => new Claimer({ cluster, names, type, concurrency, attempts, aborts, avro }))
+    const pool = consumerPool(cluster, types.length)
+    const shared = {
+      cluster,
+      names,
+      concurrency,
+      attempts,
+      aborts,
+      avro,
+      handlerThread,
+      permits: new PermitLog(cluster, names.permits),
+      payloads: new ByteBudget(LIMITS.workerPayloadBytes),
+    }
+    this.claimers = types.map((type, index) => new Claimer({ ...shared, type, connections: pool[index]! }))
+    setInterval(() => this.claimers.forEach((claimer) => void claimer.giveWayIfFull()), FULL_CHECK_MS)
     controls.onChange = () => this.claimers.forEach((claimer, index) => claimer.heed(controls.of(types[index]!)))
     controls.onChange()
   }

@@ -7,6 +7,8 @@ import { collect, collectEnd, resultOf } from './output'
 /** `EX_DATAERR` in sysexits.h: the input is wrong, so trying again cannot help. */
 const PERMANENT_EXIT_CODE = 65
 const KILL_AFTER_MS = 5000
+/** After the command has exited, for what a `tee` of its own may still write. */
+const OUTPUT_WAIT_MS = 500
 const ERROR_TEXT_LENGTH = 1500
 
 /** Runs a shell command for each attempt. Nothing of a job is ever part of the command. */
@@ -36,16 +38,30 @@ export function execHandler(command: string): Handler {
     groups.add(child)
     job.signal.addEventListener('abort', abort)
     try {
-      const [code, signal] = (await once(child, 'close')) as [number | null, string | null]
+      const [code, signal] = await ending(child)
       if (code === 0) return resultOf(stdout())
-      const ending = code === null ? `was ended by ${signal}` : `exited with ${code}`
-      const message = [`the command ${ending}`, stderr()].filter(Boolean).join(': ')
+      const how = code === null ? `was ended by ${signal}` : `exited with ${code}`
+      const message = [`the command ${how}`, stderr()].filter(Boolean).join(': ')
       throw code === PERMANENT_EXIT_CODE ? new PermanentError(message) : new Error(message)
     } finally {
       job.signal.removeEventListener('abort', abort)
       if (!job.signal.aborted) groups.delete(child)
     }
   }
+}
+
+/** A process that the command has left in the background holds its output open, and is not waited for. */
+function ending(child: ChildProcess): Promise<[code: number | null, signal: string | null]> {
+  return new Promise((resolve, reject) => {
+    child.once('error', reject).once('exit', (code, signal) => {
+      // The immediate lets output that is in the pipes be read first, should the timer be overdue.
+      const timer = setTimeout(() => setImmediate(resolve, [code, signal]), OUTPUT_WAIT_MS)
+      child.once('close', () => {
+        clearTimeout(timer)
+        resolve([code, signal])
+      })
+    })
+  })
 }
 
 /** Not named `DUEWHEEL_…`, which a `duewheel` inside the command would take for its options. */

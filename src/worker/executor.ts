@@ -1,20 +1,28 @@
 import { runKey } from '../model/events'
 import { LIMITS } from '../model/limits'
-import { type Logger, messageOf, CountingLog, ThrottledLog } from '../runtime/logger'
+import { CountingLog, type Logger, ThrottledLog } from '../runtime/logger'
 import { inSpan } from '../telemetry/tracing'
+import { errorText, stackText } from './error-text'
 import { DelayedRetry, type Handler, isPermanent, type JobAttempt, JsonText, snoozeMsOf } from './handler'
 import type { AbortCause, Ending, Packed, ToEngine } from './messages'
+import { isCatchingStrayErrors, type StrayKind, withStrayHandler } from './stray-errors'
 
-const ABORT_REASONS: Record<AbortCause, [message: string, name: string]> = {
+const STRAY_WORDS: Record<StrayKind, string> = {
+  unhandled_rejection: 'a promise that the handler did not await was rejected',
+  uncaught_exception: 'a callback that the handler started has thrown',
+}
+
+const ABORT_REASONS: Record<AbortCause | 'stray error', [message: string, name: string]> = {
   timeout: ['the attempt has timed out', 'TimeoutError'],
   cancel: ['the attempt is no longer wanted', 'AbortError'],
   drain: ['the worker is stopping', 'AbortError'],
+  'stray error': ['the attempt has failed with an error that nothing caught', 'AbortError'],
 }
 
 export const WORKER_OUTCOMES = ['succeeded', 'failed', 'snoozed', 'timed_out', 'cancelled', 'handed_back'] as const
 type WorkerOutcome = (typeof WORKER_OUTCOMES)[number]
 
-const OUTCOMES: Partial<Record<AbortCause | Ending['event'], WorkerOutcome>> = {
+const OUTCOMES: Partial<Record<keyof typeof ABORT_REASONS | Ending['event'], WorkerOutcome>> = {
   'attempt.succeeded': 'succeeded',
   'attempt.snoozed': 'snoozed',
   timeout: 'timed_out',
@@ -39,9 +47,18 @@ class RunningAttempt implements JobAttempt {
   readonly maxAttempts: number
   readonly runKey: string
   readonly headers: Record<string, string>
+  declare readonly signal: AbortSignal
   /** Made on first use: it costs more than all the rest, and most handlers never ask. */
   #controller: AbortController | undefined
-  #abortCause: AbortCause | undefined
+  #abortCause: keyof typeof ABORT_REASONS | undefined
+
+  /** A property of each attempt and not of the class, so that `{ ...job }` has it too. */
+  static readonly #signal: PropertyDescriptor = {
+    enumerable: true,
+    get(this: RunningAttempt) {
+      return (this.#controller ??= new AbortController()).signal
+    },
+  }
 
   constructor(
     [, jobId, type, scheduledTime, attempt, maxAttempts, headers]: Row,
@@ -56,17 +73,14 @@ class RunningAttempt implements JobAttempt {
     this.maxAttempts = maxAttempts
     this.runKey = runKey(jobId, scheduledTime)
     this.headers = headers ?? {}
+    Object.defineProperty(this, 'signal', RunningAttempt.#signal)
   }
 
-  get signal(): AbortSignal {
-    return (this.#controller ??= new AbortController()).signal
-  }
-
-  static abortCauseOf(attempt: RunningAttempt | undefined): AbortCause | undefined {
+  static abortCauseOf(attempt: RunningAttempt | undefined): keyof typeof ABORT_REASONS | undefined {
     return attempt && attempt.#abortCause
   }
 
-  static abort(attempt: RunningAttempt, cause: AbortCause): void {
+  static abort(attempt: RunningAttempt, cause: keyof typeof ABORT_REASONS): void {
     attempt.#abortCause = cause
     attempt.#controller ??= new AbortController()
     attempt.#controller.abort(new DOMException(...ABORT_REASONS[cause]))
@@ -83,8 +97,8 @@ export class Executor {
   constructor(
     private readonly handlers: ReadonlyMap<string, Handler>,
     private readonly post: (message: ToEngine) => void,
-    logger: Logger,
-    private readonly meter?: Meter,
+    private readonly logger: Logger,
+    private readonly options: { meter?: Meter; logsErrors?: boolean } = {},
   ) {
     this.failures = new ThrottledLog(logger)
     this.droppedResults = new CountingLog(
@@ -93,10 +107,15 @@ export class Executor {
     )
   }
 
-  runAll({ rows, payloads }: Packed): void {
+  /** `mayStart` is asked just before each handler, with the row's index. A row for which it is false is dropped. */
+  runAll({ rows, payloads }: Packed, mayStart: (index: number) => boolean): void {
     const bytes = Buffer.from(payloads)
     let start = 0
-    for (const row of rows) void this.run(row, bytes.toString('utf8', start, (start = row[7]))).then(this.announce)
+    for (const [index, row] of rows.entries()) {
+      const end = row[7]
+      if (mayStart(index)) void this.run(row, bytes.toString('utf8', start, end)).then(this.announce)
+      start = end
+    }
   }
 
   abort(id: number, cause: AbortCause): void {
@@ -107,12 +126,16 @@ export class Executor {
   async run(row: Row, rawPayload: string): Promise<Ending> {
     const [id, jobId, type, , number] = row
     let ending: Ending
+    let thrown: { error: unknown } | undefined
     let measure: ReturnType<Meter['begin']> | undefined
     try {
       const attempt = new RunningAttempt(row, rawPayload, (value) => this.reportProgress(id, value))
       this.running.set(id, attempt)
-      measure = this.meter?.begin(attempt)
-      const result = await inSpan(attempt, this.handlers.get(type)!)
+      measure = this.options.meter?.begin(attempt)
+      const result = await withStrayHandler(
+        (error, kind) => this.failForStrayError(row, error, kind),
+        () => inSpan(attempt, this.handlers.get(type)!),
+      )
       const delayMs = snoozeMsOf(result)
       ending =
         delayMs === undefined
@@ -122,23 +145,50 @@ export class Executor {
       const verdict = isPermanent(error)
         ? { code: 'permanent_error', retry: false }
         : { code: 'handler_error', delay_ms: error instanceof DelayedRetry ? error.delayMs : undefined }
-      ending = { id, event: 'attempt.failed', error: messageOf(error).slice(0, LIMITS.errorLength), ...verdict }
+      ending = { id, event: 'attempt.failed', error: errorText(error), ...verdict }
+      thrown = { error }
     }
     const outcome = OUTCOMES[RunningAttempt.abortCauseOf(this.running.get(id)) ?? ending.event] ?? 'failed'
     this.running.delete(id)
     measure?.(outcome)
-    // A handler's error can quote its payload, so it goes only to the job's history.
     if (outcome === 'failed' || outcome === 'timed_out') {
-      this.failures.info({ job_id: jobId, type, attempt: number, outcome }, 'an attempt has failed')
+      const details = { job_id: jobId, type, attempt: number, outcome }
+      // A handler's error can quote its payload, so unless the user asks, it goes only to the job's history.
+      if (thrown && this.options.logsErrors) {
+        this.logger.warn({ ...details, stack: stackText(thrown.error) }, `an attempt has failed: ${ending.error}`)
+      } else this.failures.info(details, 'an attempt has failed')
     }
     return ending
   }
 
   /** Handlers that end in the same turn share one message. */
   private readonly announce = (ending: Ending): void => {
-    if (this.endings.push(ending) === 1) {
-      process.nextTick(() => this.post({ kind: 'ended', endings: this.endings.splice(0) }))
+    if (this.endings.push(ending) > 1) return
+    const send = (): void => this.post({ kind: 'ended', endings: this.endings.splice(0) })
+    // Node reports a rejection that nothing handles only after all ticks, and it must still be able to fail its attempt.
+    if (isCatchingStrayErrors()) setImmediate(send)
+    else process.nextTick(send)
+  }
+
+  /** Returns false if the attempt has ended already. */
+  private failForStrayError([id, jobId, type, , number]: Row, error: unknown, kind: StrayKind): boolean {
+    const text = `${STRAY_WORDS[kind]}: ${errorText(error)}`.slice(0, LIMITS.errorLength)
+    const failure: Ending = { id, event: 'attempt.failed', code: kind, error: text }
+    const attempt = this.running.get(id)
+    const unsent = this.endings.findIndex((ending) => ending.id === id)
+    const isRunning = attempt !== undefined && RunningAttempt.abortCauseOf(attempt) === undefined
+    if (isRunning) {
+      this.announce(failure)
+      RunningAttempt.abort(attempt, 'stray error')
+    } else if (unsent >= 0 && this.endings[unsent]!.event !== 'attempt.failed') {
+      this.endings[unsent] = failure
     }
+    const isInTime = isRunning || unsent >= 0
+    // One that is too late for the job's history has no other record than the log.
+    const stack = this.options.logsErrors || !isInTime ? stackText(error) : undefined
+    const when = isInTime ? '' : ', after its attempt had ended'
+    this.logger.error({ job_id: jobId, type, attempt: number, stack }, `${STRAY_WORDS[kind]}${when}`)
+    return isInTime
   }
 
   private reportProgress(id: number, value: number): void {

@@ -1,14 +1,8 @@
-import { Admin } from '../kafka/admin'
-import type { Cluster } from '../kafka/cluster'
-import { Fetcher } from '../kafka/fetcher'
-import { Producer } from '../kafka/producer'
-import { findStarts } from '../namespace/status-tail'
-import type { Feed } from '../protocol/log'
-import type { TopicPartition } from '../protocol/log-records'
 import { sleep, systemClock } from '../runtime/clock'
 import { Doorbell } from '../runtime/doorbell'
-import { Trouble } from '../runtime/logger'
+import { type Logger, Trouble } from '../runtime/logger'
 import { BOOK_AHEAD_MS, type Claim, CLAIM_MS, type Limits, PermitBook } from './permit-book'
+import { type PermitLog, type PermitRecord, SEND_TIMEOUT_MS } from './permit-log'
 
 const RENEW_INTERVAL_MS = 1000
 /** Starts are booked this much of the rate at a time, and take place together. */
@@ -17,7 +11,6 @@ const BOOKING_MS = 50
 const SETTLE_MS = 500
 /** Allows for a clock that differs from the broker's. */
 const LOOK_BACK_MS = 4 * CLAIM_MS
-const SEND_TIMEOUT_MS = 5000
 
 /** The worker's side of one type. */
 export interface Demand {
@@ -33,10 +26,8 @@ export interface Demand {
 export class Limiter {
   private readonly book: PermitBook
   private readonly doorbell = new Doorbell()
-  private readonly admin: Admin
-  private readonly producer: Producer
-  private readonly fetcher: Fetcher
-  private readonly partition: TopicPartition
+  /** The type's records that have not been entered into the book. */
+  private readonly arrived: PermitRecord[] = []
   private readonly running: Promise<void>
   private readonly closing = new AbortController()
   private said = { slots: 0, isWaiting: false, atMs: -Infinity }
@@ -45,17 +36,13 @@ export class Limiter {
   private booked: { count: number; atMs: number } | null = null
 
   constructor(
-    private readonly cluster: Cluster,
-    topic: string,
+    private readonly log: PermitLog,
+    private readonly logger: Logger,
     private readonly type: string,
     private readonly limits: Limits,
     private readonly demand: Demand,
   ) {
     this.book = new PermitBook(limits)
-    this.partition = { topic, partition: 0 }
-    this.admin = new Admin(cluster, SEND_TIMEOUT_MS)
-    this.producer = new Producer(cluster, { timeoutMs: SEND_TIMEOUT_MS })
-    this.fetcher = new Fetcher(cluster, { onProgress: this.wake, onGap: () => undefined })
     this.restsUntilMs = systemClock.uptimeMs() + (limits.concurrency === Infinity ? 0 : SETTLE_MS)
     this.running = this.run()
   }
@@ -68,33 +55,36 @@ export class Limiter {
     this.wake()
     await this.running
     await this.send({ slots: this.demand.runningCount(), starts: 0, isWaiting: false }).catch(() => undefined)
-    for (const part of [this.admin, this.producer, this.fetcher]) part.close()
   }
 
   private async run(): Promise<void> {
     const { signal } = this.closing
-    const trouble = new Trouble(this.cluster.logger, `keeping the limits of the type ${this.type}`)
-    for (let feed: Feed | undefined; !signal.aborted;) {
+    const trouble = new Trouble(this.logger, `keeping the limits of the type ${this.type}`)
+    let stopFollowing: (() => void) | undefined
+    while (!signal.aborted) {
       try {
-        feed ??= await this.follow()
-        await this.turn(feed)
+        stopFollowing ??= await this.follow()
+        await this.turn()
         trouble.clear()
       } catch (error) {
         trouble.report(error)
         await sleep(RENEW_INTERVAL_MS, signal)
       }
     }
+    stopFollowing?.()
   }
 
-  private async follow(): Promise<Feed> {
-    const [start] = await findStarts(this.admin, [this.partition], Date.now() - LOOK_BACK_MS - this.limits.intervalMs)
-    return this.fetcher.follow(this.partition, start!.offset)
+  private follow(): Promise<() => void> {
+    return this.log.follow(this.type, Date.now() - LOOK_BACK_MS - this.limits.intervalMs, (record) => {
+      this.arrived.push(record)
+      this.wake()
+    })
   }
 
-  private async turn(feed: Feed): Promise<void> {
+  private async turn(): Promise<void> {
     const { demand, book, limits, said, restsUntilMs } = this
     const uptimeMs = systemClock.uptimeMs()
-    this.read(feed)
+    this.read()
     if (this.booked && this.booked.atMs <= uptimeMs) {
       demand.start(this.booked.count)
       this.booked = null
@@ -115,10 +105,10 @@ export class Limiter {
 
     const id = await this.send({ slots: held + starts, starts, isWaiting })
     this.said = { slots: held + starts, isWaiting, atMs: uptimeMs }
-    let grant = this.read(feed, id)
+    let grant = this.read(id)
     while (!grant && !this.closing.signal.aborted && systemClock.uptimeMs() - uptimeMs < SEND_TIMEOUT_MS) {
       await this.doorbell.wait(RENEW_INTERVAL_MS)
-      grant = this.read(feed, id)
+      grant = this.read(id)
     }
     if (!grant || starts === 0) return
     const atMs = systemClock.uptimeMs() + grant.delayMs
@@ -135,17 +125,17 @@ export class Limiter {
       bookedUntil: this.book.bookedUntil,
     }
     const value = JSON.stringify({ ...claim, nonce: performance.now() })
-    await this.producer.send(this.partition, [{ key: this.type, value }])
+    await this.log.send(this.type, value)
     return value
   }
 
   /** Enters all that has arrived, and returns the verdict on our own claim if that was among it. */
-  private read(feed: Feed, own?: string): ReturnType<PermitBook['enter']> | undefined {
+  private read(own?: string): ReturnType<PermitBook['enter']> | undefined {
     let grant
-    for (const { key, value, timestamp } of feed.take(Infinity)) {
-      const claim = String(key) === this.type && readClaim(String(value))
+    for (const { value, timestamp } of this.arrived.splice(0)) {
+      const claim = readClaim(value)
       const verdict = claim && this.book.enter(claim, timestamp)
-      if (verdict && String(value) === own) grant = verdict
+      if (verdict && value === own) grant = verdict
     }
     return grant
   }

@@ -13,6 +13,8 @@ export interface EngineOptions {
   types: string[]
   concurrency: number
   owner: string
+  /** Shared by the two threads: the sequence number of the next ticket to start. */
+  startCounter: Int32Array
 }
 
 /** An execution that this worker has taken. */
@@ -57,7 +59,8 @@ export type AbortCause = 'timeout' | 'cancel' | 'drain'
 
 export type FromEngine =
   | { kind: 'ready' }
-  | { kind: 'run'; tickets: Packed }
+  | { kind: 'run'; tickets: Packed; firstSequence: number }
+  | { kind: 'ping' }
   | { kind: 'abort'; id: number; cause: AbortCause }
   | { kind: 'log'; level: keyof Logger; details: object; message: string }
   | { kind: 'token wanted'; id: number }
@@ -66,6 +69,7 @@ export type FromEngine =
 
 export type ToEngine =
   | { kind: 'ended'; endings: Ending[] }
+  | { kind: 'pong' }
   | { kind: 'progress'; id: number; value: number }
   | { kind: 'token'; id: number; token: BearerToken | { error: string; isFinal: boolean } }
   | { kind: 'stop'; drainTimeoutMs: number }

@@ -31,6 +31,7 @@ const engine = new Engine(options, { info: relay('info'), warn: relay('warn'), e
 
 parentPort?.on('message', (message: ToEngine) => {
   if (message.kind === 'ended') engine.attempts?.end(message.endings)
+  else if (message.kind === 'pong') engine.handlerThread.onPong()
   else if (message.kind === 'progress') engine.attempts?.setProgress(message.id, message.value)
   else if (message.kind === 'token') tokenWaiters.get(message.id)?.(message.token)
   else void engine.stop(message.drainTimeoutMs).then(() => post({ kind: 'stopped' }))

@@ -28,6 +28,8 @@ export interface WorkerOptions<Jobs = JobTypes> extends KafkaOptions {
   name?: string
   /** A prom-client `Registry`, to which the worker adds its metrics. */
   metrics?: { registerMetric(metric: never): void }
+  /** Logs each handler's error as a warning, with its stack. It is off by default, since an error can quote a payload. */
+  logErrors?: boolean
   /** Defaults to printing warnings and errors on stderr. */
   logger?: Logger
 }
@@ -66,11 +68,15 @@ export class Worker<Jobs = JobTypes> {
       types: [...handlers.keys()],
       concurrency: readInteger('concurrency', concurrency, 1, LIMITS.workerConcurrency),
       owner: options.name ?? `${hostname()}:${process.pid}`,
+      startCounter: new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT)),
     }
     this.drainTimeoutMs = readDuration('drainTimeout', drainTimeout)
     this.logger = options.logger ?? stderrLogger
     this.meter = options.metrics && meterFor(options.metrics as Registry, this.engineOptions)
-    this.executor = new Executor(handlers, (message) => this.post(message), this.logger, this.meter)
+    this.executor = new Executor(handlers, (message) => this.post(message), this.logger, {
+      meter: this.meter,
+      logsErrors: options.logErrors,
+    })
   }
 
   /** It has found its namespace, and is not stopping. */
@@ -108,11 +114,19 @@ export class Worker<Jobs = JobTypes> {
   }
 
   private receive(message: FromEngine): void {
-    if (message.kind === 'run') this.executor.runAll(message.tickets)
+    if (message.kind === 'run') {
+      this.executor.runAll(message.tickets, (index) => this.tryStart(message.firstSequence + index))
+    } else if (message.kind === 'ping') this.post({ kind: 'pong' })
     else if (message.kind === 'abort') this.executor.abort(message.id, message.cause)
     else if (message.kind === 'log') this.logger[message.level](message.details, message.message)
     else if (message.kind === 'token wanted') void this.supplyToken(message.id)
     else if (message.kind !== 'ready') void this.thread?.terminate()
+  }
+
+  /** False if the Kafka thread has taken that ticket back, because this thread was blocked for long. */
+  private tryStart(sequence: number): boolean {
+    const expected = sequence | 0
+    return Atomics.compareExchange(this.engineOptions.startCounter, 0, expected, expected + 1) === expected
   }
 
   private async supplyToken(id: number): Promise<void> {

@@ -1,5 +1,6 @@
 const { rmSync } = require('node:fs')
 const { setTimeout: sleep } = require('node:timers/promises')
+const { electOtherLeaders, setQuotas } = require('../support/broker-admin')
 
 async function restart(member, signal, downMs, meanwhile) {
   await member.stop(signal)
@@ -47,6 +48,21 @@ const FAULTS = {
       restartBrokers(stage, [random.pick(stage.kafka.nodes)], 'kill', random.between(0, 6000)),
     // A broker that is asked to stop gives its partitions to others first, and takes them back later.
     'move leaders': (stage, random) => restartBrokers(stage, [random.pick(stage.kafka.nodes)], 'stop', 0),
+    'elect other leaders': async (stage) => {
+      const topics = (await stage.tools.admin.topics()).map(({ topic }) => topic)
+      await electOtherLeaders(
+        stage.tools,
+        topics.filter((topic) => topic.startsWith(stage.namespace)),
+      )
+    },
+    'impose quotas': async (stage, random) => {
+      await setQuotas(stage.tools, 'duewheel', {
+        consumer_byte_rate: 10_000,
+        producer_byte_rate: random.pick([10_000, null]),
+      })
+      await sleep(random.between(3000, 10_000))
+      await setQuotas(stage.tools, 'duewheel', { consumer_byte_rate: null, producer_byte_rate: null })
+    },
     'cut connections': (stage) => stage.proxies.forEach((proxy) => proxy.cut()),
     'lose answers': (stage, random) =>
       spoil([random.pick(stage.proxies)], 'answers', Infinity, random.between(200, 2000)),

@@ -1,3 +1,4 @@
+const { setTimeout: sleep } = require('node:timers/promises')
 const { Client, UnavailableError } = require('../../dist')
 const { recordingLogger } = require('../support/kafka-tools')
 
@@ -42,7 +43,11 @@ class Traffic {
     ]
     const behaviour = { slow: { sleepMs: 3000 }, flaky: { failures: 1 }, doomed: { failures: 9 } }[kind]
     await this.#schedule(jobId, first, behaviour)
-    if (kind === 'cancelled') await this.client.cancel(jobId).catch(tolerateUnavailable)
+    // A change just before the job is due is the one that a lagging server would miss.
+    if (kind === 'cancelled' || kind === 'rescheduled') {
+      await sleep(random.pick([0, Math.max(Number.parseInt(first.delay) - 100, 0)]))
+    }
+    if (kind === 'cancelled') await this.#cancel(jobId)
     if (kind === 'rescheduled') await this.#schedule(jobId, second)
   }
 
@@ -59,11 +64,18 @@ class Traffic {
         backoff: { initial: '300ms' },
         ...when,
       })
-      this.commands.push(command)
+      this.commands.push({ ...command, committedAt: Date.now() })
     } catch (error) {
       tolerateUnavailable(error)
       if (error.isOutcomeUnknown) this.doubtful.push(command)
     }
+  }
+
+  async #cancel(jobId) {
+    const commandId = `command-${this.#count++}`
+    await this.client
+      .cancel(jobId, { commandId })
+      .then(() => this.commands.push({ jobId, commandId, committedAt: Date.now() }), tolerateUnavailable)
   }
 
   #track(work) {

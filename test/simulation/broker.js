@@ -3,8 +3,13 @@ const { toBuffer } = require('../support/bytes')
 class Partition {
   /** Records, and the markers that end transactions. */
   entries = []
+  markers = []
   start = 0
   end = 0
+  /** Followers get no answers, as under a quota. */
+  isSlow = false
+  /** Servers cannot append to it outside a transaction. */
+  isLeaderless = false
   watchers = new Set()
   openTransactions = new Map()
 
@@ -20,6 +25,7 @@ class Partition {
       this.entries.push({
         offset: this.end++,
         timestamp,
+        producerTimestamp: timestamp,
         key: toBuffer(key),
         value: toBuffer(value),
         headers: copied,
@@ -31,7 +37,7 @@ class Partition {
   }
 
   mark(transaction) {
-    this.end++
+    this.markers.push({ offset: this.end++, transaction })
     this.openTransactions.delete(transaction)
     this.#notify()
   }
@@ -42,6 +48,13 @@ class Partition {
     return this.entries
       .slice(first)
       .filter(({ offset, transaction }) => offset < to && transaction?.outcome !== 'abort')
+  }
+
+  /** Records and markers as they lie in the log, whatever has become of their transactions. */
+  uncommitted(from, to) {
+    const within = (items) =>
+      items.slice(items.findLastIndex(({ offset }) => offset < from) + 1).filter(({ offset }) => offset < to)
+    return [...within(this.entries), ...within(this.markers)].sort((left, right) => left.offset - right.offset)
   }
 
   /** Keeps each key's last record, unless that is a tombstone from before the given time. */
@@ -65,6 +78,8 @@ class Broker {
   topics = new Map()
   /** Topics that refuse transactions. */
   forbidden = new Set()
+  /** By topic. */
+  recordBytesMax = new Map()
   isAway = false
   topicIds = new Map()
   #idCount = 0
@@ -101,6 +116,12 @@ class Broker {
 
   write(producer, write, now) {
     this.refuseIfFenced(producer)
+    const sizeOf = ({ key, value }) => (toBuffer(key)?.length ?? 0) + (toBuffer(value)?.length ?? 0)
+    const bytesMax = this.recordBytesMax.get(write.topic)
+    const refusedRecordBytes = bytesMax && write.records.map(sizeOf).find((bytes) => bytes > bytesMax)
+    if (refusedRecordBytes) {
+      throw Object.assign(new Error('MESSAGE_TOO_LARGE'), { topic: write.topic, refusedRecordBytes })
+    }
     if (this.forbidden.has(write.topic)) {
       throw Object.assign(new Error('TOPIC_AUTHORIZATION_FAILED'), { topic: write.topic })
     }

@@ -1,6 +1,7 @@
 const { encodeJson } = require('../../dist/protocol/encoding')
 
 const FETCH_OFFSETS_MAX = 40
+const PEEK_OFFSETS_MAX = 400
 
 /**
  * The shard's Log over a simulated broker. Each request goes through `link.request(action)`, which may delay it, lose
@@ -18,9 +19,10 @@ class SimulatedLog {
     const send = (action) => (isClosed ? Promise.reject(new Error('the writer is closed')) : link.request(action))
     return {
       producerId: producer.producerId,
-      async commit(writes) {
+      async commit(writes, permission) {
         const now = link.now()
         try {
+          await permission
           const ends = await Promise.all(writes.map((write) => send(() => broker.write(producer, write, now))))
           await send(() => broker.commit(producer))
           return ends
@@ -42,11 +44,30 @@ class SimulatedLog {
   }
 
   async append(write) {
-    await this.link.request(() => this.broker.partition(write).append(write.records, this.link.now()))
+    await this.link.request(() => {
+      const partition = this.broker.partition(write)
+      if (partition.isLeaderless) throw new Error('LEADER_NOT_AVAILABLE')
+      partition.append(write.records, this.link.now())
+    })
   }
 
   end(partition) {
     return this.link.request(() => this.broker.partition(partition).end)
+  }
+
+  peek(source, from) {
+    return this.link.request(() => {
+      const log = this.broker.partition(source)
+      if (from < log.start || from > log.end) throw new Error('OFFSET_OUT_OF_RANGE')
+      const nextOffset = Math.min(log.end, from + PEEK_OFFSETS_MAX)
+      const batches = log.uncommitted(from, nextOffset).map((entry) => {
+        const producerId = entry.transaction?.producerId ?? null
+        return 'key' in entry
+          ? { kind: 'records', producerId, records: () => [entry] }
+          : { kind: entry.transaction.outcome, producerId }
+      })
+      return { batches, nextOffset }
+    })
   }
 
   partitionCount(topic) {
@@ -98,6 +119,10 @@ class SimulatedFeed {
     return this.#records.length > 0
   }
 
+  get recordCount() {
+    return this.#records.length
+  }
+
   take(countMax) {
     return this.#records.splice(0, countMax)
   }
@@ -113,6 +138,7 @@ class SimulatedFeed {
     this.link.poll(() => {
       this.#isFetching = false
       if (this.#isClosed) return
+      if (this.log.isSlow) return void this.link.later(this.#fetch)
       const { log, fetchOffset: from, options, topic, partition } = this
       if (from < log.start || from > log.end) {
         options.onGap({ topic, partition, from, to: log.start, cause: from < log.start ? 'expired' : 'truncated' })

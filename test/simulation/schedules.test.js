@@ -286,3 +286,42 @@ test('a run that the schedule may come to by itself is not retried', async () =>
   await story.send({ op: 'retry' })
   expect(story.news().at(-1)).toBe('command.rejected conflict')
 })
+
+describe('a job that has had its max_runs', () => {
+  const job = { type: 'report', every: '1s', max_runs: 3 }
+  async function runsAfter(change) {
+    const story = new Scenario()
+    await story.send(job)
+    await story.until('4s')
+    for (const execution of story.executions()) await story.report('succeeded', {}, execution)
+    await story.send({ ...job, ...change })
+    await story.wait('10s')
+    return { runs: story.executions().length - 3, job: await story.job() }
+  }
+
+  test('takes another timeout or payload, and stays finished', async () => {
+    expect(await runsAfter({ timeout: '1m', payload: 2 })).toMatchObject({
+      runs: 0,
+      job: { status: 'SUCCEEDED', timeout: '1m', payload: '2', runs: 3 },
+    })
+  })
+
+  test.each([
+    [{ max_runs: 5 }, 2],
+    [{ every: '2s' }, 3],
+    [{ start_at: at('6s') }, 3],
+  ])('upserted with %j runs %d more times', async (change, runs) => {
+    expect(await runsAfter(change)).toMatchObject({ runs })
+  })
+})
+
+test('a one-off job that was cancelled and retried ahead of its time can be triggered, and runs once', async () => {
+  const story = new Scenario()
+  for (const command of [{ type: 'report', delay: '1m' }, { op: 'cancel' }, { op: 'retry' }, { op: 'trigger' }]) {
+    await story.send(command)
+  }
+  expect(story.executions()).toHaveLength(1)
+  await story.report('succeeded')
+  await story.until('2m')
+  expect([story.executions().length, (await story.job()).status]).toEqual([1, 'SUCCEEDED'])
+})

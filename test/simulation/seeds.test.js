@@ -1,5 +1,7 @@
 const { Lane } = require('../../dist/shard/core/lane')
 const { Driver } = require('../../dist/shard/driver')
+const { InputBarrier } = require('../../dist/shard/input-barrier')
+const { Lookahead } = require('../../dist/shard/lookahead')
 const { Replica } = require('../../dist/shard/replica')
 const { Broker } = require('./broker')
 const { simulate } = require('./simulate')
@@ -48,6 +50,31 @@ describe('it catches a planted bug:', () => {
       return complete.call(this, commit)
     })
     expect(await caught()).not.toBeNull()
+  })
+
+  /** As in release 1: the barrier of that topic holds nothing back. */
+  function removeBarrier(kind) {
+    const { update } = InputBarrier.prototype
+    jest.spyOn(InputBarrier.prototype, 'update').mockImplementation(function (instant) {
+      update.call(this, instant)
+      if (this.kind === kind) Object.assign(this, { appliedUpTo: Infinity, knownUpTo: Infinity, assumption: null })
+    })
+  }
+  const brokenRule = async () => (await caught()).findings[0].split(':')[0]
+
+  test('timers that do not wait for commands', async () => {
+    removeBarrier('jobs')
+    expect(await brokenRule()).toBe('a command counts for the runs that are due after it')
+  })
+
+  test('timers that do not wait for reports', async () => {
+    removeBarrier('status')
+    expect(await brokenRule()).toBe('a success counts for the runs that are due after it')
+  })
+
+  test('reading ahead that overlooks a command', async () => {
+    jest.spyOn(Lookahead.prototype, 'mentions').mockReturnValue(false)
+    expect(await brokenRule()).toMatch(/counts for the runs that are due after it/)
   })
 
   test('a cursor that skips', async () => {

@@ -1,4 +1,5 @@
 const { encodeJson, JSON_ONLY } = require('../../dist/protocol/encoding')
+const { ByteBudget } = require('../../dist/runtime/byte-budget')
 const { Turns } = require('../../dist/runtime/turns')
 const { Shard } = require('../../dist/shard/shard')
 const { Disk } = require('./disk')
@@ -40,7 +41,12 @@ class SimulatedServer {
         world.broker.isAway ? after(RETRY_WHILE_AWAY_MS, () => poll(callback)) : callback(),
       )
     // A clock can go back between a step's decision and its commit, so records get the latest time that it has shown.
-    const link = { now: () => this.#latestNow, poll, request: (action) => this.#request(shards, after, action) }
+    const link = {
+      now: () => this.#latestNow,
+      poll,
+      later: (callback) => after(RETRY_WHILE_AWAY_MS, callback),
+      request: (action) => this.#request(shards, after, action),
+    }
     const access = (action) =>
       new Promise((resolve, reject) => after(1, () => this.#mayCrash(shards) || attempt(action, resolve, reject)))
 
@@ -58,6 +64,12 @@ class SimulatedServer {
       avro: JSON_ONLY,
       encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },
       backlogTurns: (this.backlogTurns = new Turns(1, 100, clock)),
+      budgets: { headReads: new ByteBudget(Infinity), inflatedBatches: new ByteBudget(Infinity) },
+      yieldIfBusy: async () => {},
+      forwardingProgress: () =>
+        link
+          .request(() => world.owners.map((owner, shard) => owner.shards?.[shard].forwardingProgress() ?? null))
+          .catch(() => []),
       log: new SimulatedLog(world.broker, link, world),
     }
     for (const [shard, disk] of this.disks.entries()) {

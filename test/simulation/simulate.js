@@ -23,6 +23,7 @@ function faultsOf(world, { jumpsClocks }) {
     )
   const forAWhile = (set) => [set(true), time.after(random.between(100, 8000), () => set(false))]
   const type = random.pick(TYPES)
+  const input = broker.partition({ topic: names[random.pick(['jobs', 'jobs', 'status'])], partition: shard })
   const runTopic = random.pick([names.run(type), names.run(type), TARGET])
   return [
     () => world.crashAndRestart(server),
@@ -36,6 +37,8 @@ function faultsOf(world, { jumpsClocks }) {
     () => forAWhile((isOn) => (broker.isAway = isOn)),
     () => forAWhile((isOn) => broker.forbidden[isOn ? 'add' : 'delete'](runTopic)),
     () => forAWhile((isOn) => world.pauseType(type, isOn)),
+    () => forAWhile((isOn) => (input.isSlow = isOn)),
+    () => forAWhile((isOn) => (input.isLeaderless = isOn)),
     () => broker.partition({ topic: names.state, partition: shard }).compact(world.now() - world.tombstoneRetentionMs),
     () => broker.createTopic(names[random.pick(['jobs', 'status'])], world.shardCount + 1),
     () =>
@@ -83,11 +86,13 @@ async function simulate(seed) {
   return { history, findings }
 }
 
-async function settle(world, { commands, periods, exclusive }) {
+async function settle(world, { commands, reports, periods, exclusive }) {
   for (let round = 1; ; round++) {
     await world.time.run(SETTLE_MS)
     const history = {
-      commands,
+      // A clock that is wrong puts a run on the wrong side of a command.
+      commands: world.hasSkewedClocks ? commands.map((command) => ({ ...command, committedAt: undefined })) : commands,
+      reports: world.hasSkewedClocks ? [] : reports,
       periods,
       exclusive,
       messages: world.broker.topics

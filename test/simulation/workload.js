@@ -10,6 +10,7 @@ const STEADY = { jobId: 'steady', cron: '*/5 * * * * *', periodMs: 5000 }
 /** Users who race each other over a few jobs, and workers of every degree of reliability. */
 class Workload {
   commands = []
+  reports = []
   reads = []
   periods = { [STEADY.jobId]: STEADY.periodMs }
   /** Jobs that are never edited, and whose runs may not overlap. */
@@ -148,6 +149,7 @@ class Workload {
       commandId,
       payload,
       isAtHome,
+      committedAt: isAtHome ? world.now() : undefined,
       op: fields.op,
       recurs: 'cron' in fields || 'every' in fields,
     })
@@ -181,14 +183,11 @@ class Workload {
     const { world, random } = this
     const partition = random.chance(0.15) ? this.#anyPartition('status') : undefined
     const say = (delayMs, event, details) =>
-      world.time.after(delayMs, () =>
-        world.produce(
-          'status',
-          job_id,
-          { event: `attempt.${event}`, job_id, scheduled_time, attempt, token, ...details },
-          partition,
-        ),
-      )
+      world.time.after(delayMs, () => {
+        const report = { event: `attempt.${event}`, job_id, scheduled_time, attempt, token, ...details }
+        world.produce('status', job_id, report, partition)
+        if (partition === undefined) this.reports.push({ ...report, committedAt: world.now() })
+      })
     const start = () => say(5, 'started', { lease_ms: LEASE_MS })
     const sound = () => [start(), say(random.between(6, 300), 'succeeded')]
     const behaviours = [

@@ -1,7 +1,9 @@
 // Holds a recorded history against duewheel's promises. The simulator, the chaos run and the broker tests share it.
 //
 // A history is taken once faults have stopped, recurring jobs have been cancelled, and all has gone quiet:
-//   commands     [{ jobId, commandId, payload? }] that Kafka acknowledged
+//   commands     [{ jobId, commandId, payload?, committedAt? }] that Kafka acknowledged; it had each on its job's own
+//                partition by `committedAt`
+//   reports      workers' reports that have a `committedAt`, in the same sense
 //   doubtful     commands whose outcome the sender never learned
 //   events        the status topic's committed records, each job's in order
 //   executions   the run topics' committed records, each with the `timestamp` of its dispatch
@@ -36,6 +38,15 @@ function groupBy(items, keyOf) {
     groups.get(key).push(item)
   }
   return groups
+}
+
+/** When a run's events show that it was due, at the earliest. */
+function dueTimeOf(event, runEvents) {
+  const before = runEvents[runEvents.indexOf(event) - 1]
+  const isRetry = before?.event === 'run.retrying' || before?.event === 'run.reopened'
+  return isRetry && before.next_run_at <= event.at
+    ? Math.max(before.next_run_at, event.scheduled_time)
+    : event.scheduled_time
 }
 
 const RULES = {
@@ -127,6 +138,42 @@ const RULES = {
         if (event.event === 'job.scheduled' || event.event === 'job.cancelled') isLive = event.event === 'job.scheduled'
         if (event.event === 'run.reopened') isLive = true
         if (event.event === 'run.queued' && !isLive) yield `${runKeyOf(event)} was queued`
+      }
+    }
+  },
+
+  *'a command counts for the runs that are due after it'({ commands, jobs, runs }) {
+    const commandsByJob = groupBy(commands, ({ jobId }) => jobId)
+    for (const [jobId, events] of jobs) {
+      for (const { commandId, committedAt } of commandsByJob.get(jobId) ?? []) {
+        const answer = events.findIndex(({ command_id }) => command_id === commandId)
+        for (const event of events.slice(0, Math.max(answer, 0))) {
+          const isDecision = event.event === 'run.queued' || event.code === 'overlap' || event.code === 'misfire'
+          if (isDecision && committedAt < dueTimeOf(event, runs.get(runKeyOf(event)))) {
+            yield `${runKeyOf(event)} had ${event.event} before ${commandId} was applied`
+          }
+        }
+      }
+    }
+  },
+
+  *'a success counts for the runs that are due after it'({ reports = [], jobs, exclusive = [] }) {
+    const successes = groupBy(
+      reports.filter(({ event }) => event === 'attempt.succeeded'),
+      runKeyOf,
+    )
+    for (const jobId of exclusive) {
+      const open = new Map()
+      for (const event of jobs.get(jobId) ?? []) {
+        // A run that is reopened starts afresh, so only a report since it was first queued can end it.
+        if (event.event === 'run.queued' && !open.has(runKeyOf(event))) open.set(runKeyOf(event), event)
+        if (ENDINGS.includes(event.event)) open.delete(runKeyOf(event))
+        if (event.code !== 'overlap') continue
+        for (const [key, { at, attempt }] of open) {
+          const hasSucceeded = (report) =>
+            report.attempt >= attempt && report.committedAt >= at && report.committedAt < event.scheduled_time
+          if (successes.get(key)?.some(hasSucceeded)) yield `${runKeyOf(event)} was skipped after ${key} had succeeded`
+        }
       }
     }
   },

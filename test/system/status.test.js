@@ -3,6 +3,7 @@ const { writeFileSync } = require('node:fs')
 const { createServer } = require('node:http')
 const { CliProcess } = require('../support/cli-process')
 const { deploymentTest, http } = require('../support/deployment')
+const { clears, finding, findings } = require('../support/findings')
 const { until } = require('../support/until')
 
 const DAY_MS = 86_400_000
@@ -11,10 +12,6 @@ const registersButNeverServes = ({ url }, response) =>
   response.writeHead(url.startsWith('/schemas/') ? 503 : 200, { 'content-type': 'application/json' }).end('{"id":9}')
 
 const status = ({ url }, ...args) => new CliProcess(['status', '--url', url, ...args]).outcome()
-const findings = async (server, code) =>
-  (await http(server, 'GET', '/status')).json.findings.filter((finding) => finding.code === code)
-const finding = (server, code, test = () => true) => until(async () => (await findings(server, code)).find(test))
-const clears = (server, code) => until(async () => (await findings(server, code)).length === 0)
 
 deploymentTest('a type with no worker fails the probe, until it has one or is paused', async (deployment) => {
   const server = await deployment.server()
@@ -79,6 +76,10 @@ deploymentTest('a blocked lane is named, by status and beside a job that waits i
 
 deploymentTest('commands that wait until compaction nears are an error', async (deployment) => {
   await (await deployment.server()).stop()
+  // As release 1 made the topic. It is also the only way to have a command that is days old.
+  await deployment.tools.admin.configureTopic(`${deployment.namespace}.jobs`, {
+    'message.timestamp.type': 'CreateTime',
+  })
   const registry = createServer(registersButNeverServes).listen(0, '127.0.0.1').unref()
   await once(registry, 'listening')
   const server = await deployment.server('server', { schemaRegistry: `http://127.0.0.1:${registry.address().port}` })
@@ -117,13 +118,12 @@ deploymentTest('unsafe topic settings are named, and "topics apply" mends them',
     'unclean.leader.election.enable': 'true',
   })
   const errors = async () => (await findings(server, 'unsafe_topic')).filter(({ severity }) => severity === 'error')
-  await until(async () => (await errors()).length === 2)
+  await until(async () => (await errors()).length === 1)
   expect((await errors())[0].message).toBe(
-    `The topic ${topic} has min.compaction.lag.ms=60000 and should have 604800000.`,
+    `The topic ${topic} has min.compaction.lag.ms=60000 and should have 604800000; unclean.leader.election.enable=true and should have false.`,
   )
   await deployment.process('topics apply', []).output()
-  await until(async () => (await errors()).length === 1)
-  expect((await errors())[0].advice).toContain('unclean.leader.election.enable')
+  await until(async () => (await errors()).length === 0)
 })
 
 deploymentTest(

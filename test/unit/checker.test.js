@@ -62,6 +62,28 @@ const BREAKAGES = [
     'only a scheduled job runs',
     ({ events }) => events.push({ ...events.at(-1), event: 'run.queued', scheduled_time: 40, event_id: 'extra' }),
   ],
+  [
+    'a command counts for the runs that are due after it',
+    ({ commands, events }) => {
+      commands.push({ jobId: 'b', commandId: 'cancel-b', committedAt: 99 })
+      events.push({ event: 'command.rejected', job_id: 'b', command_id: 'cancel-b', event_id: 'extra' })
+    },
+  ],
+  [
+    'a success counts for the runs that are due after it',
+    (history) => {
+      history.exclusive = ['b']
+      history.events[7].attempt = 1
+      history.reports = [{ event: 'attempt.succeeded', job_id: 'b', scheduled_time: 100, attempt: 1, committedAt: 150 }]
+      history.events.splice(8, 0, {
+        ...history.events[7],
+        event: 'run.skipped',
+        code: 'overlap',
+        scheduled_time: 200,
+        event_id: 'extra',
+      })
+    },
+  ],
   ['a paused job is not dispatched', ({ events }) => (events[0].status = 'PAUSED')],
   [
     'runs overlap only if they may',

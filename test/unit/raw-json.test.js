@@ -47,3 +47,15 @@ test.each([
   ['[]', '{}', false],
   ['[[1],2]', '[[1,2]]', false],
 ])('%s and %s are the same: %s', (left, right, expected) => expect(isSameJson(left, right)).toBe(expected))
+
+test('comparing payloads reads each of them once, however deep they are', () => {
+  const nested = (depth, space) => `${'['.repeat(depth)}${`"ab",${space}`.repeat(2000)}1${']'.repeat(depth)}`
+  const readsAt = (depth) => {
+    const spy = jest.spyOn(String.prototype, 'indexOf')
+    const isSame = isSameJson(nested(depth, ''), nested(depth, ' '))
+    const { length } = spy.mock.calls
+    spy.mockRestore()
+    return { isSame, length }
+  }
+  expect(readsAt(99)).toEqual({ isSame: true, length: readsAt(1).length })
+})

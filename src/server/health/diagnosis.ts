@@ -1,54 +1,34 @@
-import { NO_CONTROLS, type TypeControls } from '../../model/controls'
-import type { Finding, WorkersView } from '../../model/overview'
-import { type Counts, sumByKey } from '../../model/stats'
-import type { Names } from '../../protocol/names'
+import type { Finding } from '../../model/overview'
 import { counted } from '../../model/words'
-import { DAY_MS, MINUTE_MS, roughDuration, SECOND_MS } from '../../schedule/duration'
-import type { ShardHealth, Vitals } from '../../shard/health'
-import type { TopicSurvey } from './surveyor'
+import { MINUTE_MS, roughDuration, SECOND_MS } from '../../schedule/duration'
+import type { ShardHealth } from '../../shard/health'
+import { type Facts, ownersHealth, shardsAre, shardsBy, worstOf } from './facts'
+import { commandLag, forwarding, openTransactions, reportLag } from './input-checks'
+import { failures, misreadZones, setAsideJobs, unreportedRuns, workers } from './job-checks'
 
 // What is wrong with a namespace, in plain words. It is a pure function of the facts.
 
-/** What a server says about itself. */
-export interface ServerReport {
-  version: string
-  clockSkewMs: number | null
-  kafkaError: string | null
-  shards: ShardHealth[]
-}
-
-export interface Facts {
-  names: Names
-  now: number
-  /** A report is null if its server did not answer. */
-  servers: { url: string; report: ServerReport | null }[]
-  /** Each shard's, by the group's word. */
-  owners: (string | undefined)[]
-  standbyCount: number
-  controls: ReadonlyMap<string, TypeControls>
-  /** An Error if Kafka would not say. */
-  workers: WorkersView[] | Error
-  topics: TopicSurvey | Error
-}
-
 const LATE_MS = { warning: 10 * SECOND_MS, error: MINUTE_MS }
 const SKEW_MS = { warning: SECOND_MS, error: MINUTE_MS }
-const COMMAND_LAG_WARNING_MS = MINUTE_MS
-const WORKER_WAIT_WARNING_MS = MINUTE_MS
-const FAILING_SHARE = 0.05
-const DEFAULT_COMPACTION_LAG_MS = 7 * DAY_MS
 /** Drift in these can lose records. */
-const VITAL_SETTINGS = /^(cleanup\.policy|.*retention\..*|min\.compaction\.lag\.ms|replicas|min\.insync\.replicas)$/
+const VITAL_SETTINGS =
+  /^(cleanup\.policy|.*retention\..*|min\.compaction\.lag\.ms|replicas|min\.insync\.replicas|unclean\..*)$/
 
 const CHECKS = [
   kafka,
   servers,
   owners,
   blockedLanes,
+  openTransactions,
+  forwarding,
+  setAsideJobs,
   workers,
+  unreportedRuns,
   failures,
-  lateDispatch,
   commandLag,
+  reportLag,
+  lateDispatch,
+  misreadZones,
   clocks,
   topics,
   standbys,
@@ -148,61 +128,6 @@ function* blockedLanes(facts: Facts): Generator<Finding> {
   }
 }
 
-function* workers(facts: Facts): Generator<Finding> {
-  const rows = vitalsOf(facts).flatMap((vitals) => vitals?.counts ?? [])
-  const byType = sumByKey(rows.map(({ type, counts }): [string, Counts] => [type, counts]))
-  for (const [type, { queued, pending }] of [...byType].sort(([left], [right]) => (left < right ? -1 : 1))) {
-    const view = facts.workers instanceof Error ? undefined : facts.workers.find((view) => view.type === type)
-    const finding = judgeType(facts, type, { queued, pending }, view)
-    if (finding) yield { ...finding, type }
-  }
-}
-
-function judgeType(
-  { controls, names, now }: Facts,
-  type: string,
-  { queued, pending }: Pick<Counts, 'queued' | 'pending'>,
-  view: WorkersView | undefined,
-): Finding | null {
-  const { isPaused, rate, concurrency } = controls.get(type) ?? NO_CONTROLS
-  const waitMs = view?.waiting_since && queued > 0 ? now - Date.parse(view.waiting_since) : 0
-  if (isPaused) {
-    const message = `The type ${type} is paused, with ${counted(queued + pending, 'run')} to come.`
-    return { severity: 'warning', code: 'type_paused', message, advice: `duewheel types ${type} --resume` }
-  }
-  if (view?.workers.length === 0 && queued + pending > 0) {
-    return {
-      severity: queued > 0 ? 'error' : 'warning',
-      code: 'no_worker',
-      message: `No worker runs the type ${type}, which has ${counted(queued || pending, 'run')} ${queued > 0 ? 'queued' : 'pending'}.`,
-      advice: `Start one that has a handler for it. In another language, it joins the group ${names.workerGroup(type)}.`,
-    }
-  }
-  if (waitMs < WORKER_WAIT_WARNING_MS) return null
-  return {
-    severity: 'warning',
-    code: 'workers_behind',
-    message: `The workers of the type ${type} are ${roughDuration(waitMs)} behind, with ${counted(queued, 'run')} queued.`,
-    advice:
-      (rate ?? concurrency)
-        ? 'The type has a limit: raise it, if it is too low.'
-        : 'Add workers, or raise their --concurrency.',
-  }
-}
-
-function* failures(facts: Facts): Generator<Finding> {
-  for (const [type, { failed, succeeded }] of sumByKey(vitalsOf(facts).flatMap((vitals) => vitals?.flows ?? []))) {
-    if (failed <= FAILING_SHARE * (failed + succeeded)) continue
-    yield {
-      severity: 'warning',
-      code: 'runs_failing',
-      type,
-      message: `${counted(failed, 'run')} of the type ${type} failed for good in the last minute, and ${succeeded.toLocaleString('en-US')} succeeded.`,
-      advice: `duewheel dead --type ${type}`,
-    }
-  }
-}
-
 /** A blocked lane holds its shard's watermark back too, but has a finding of its own. */
 function* lateDispatch(facts: Facts): Generator<Finding> {
   const worst = worstOf(
@@ -215,20 +140,8 @@ function* lateDispatch(facts: Facts): Generator<Finding> {
     severity: worst.ms >= LATE_MS.error ? 'error' : 'warning',
     code: 'late_dispatch',
     message: `${shardsAre(worst.shards)} up to ${roughDuration(worst.ms)} behind with dispatch.`,
-    advice: 'More is due than the servers can dispatch: add servers, or give jobs a spread.',
-  }
-}
-
-function* commandLag(facts: Facts): Generator<Finding> {
-  const limitMs = (facts.topics instanceof Error ? 0 : facts.topics.compactionLagMs) || DEFAULT_COMPACTION_LAG_MS
-  const worst = worstOf(facts, ({ commandLag }) => commandLag.ageMs, Math.min(COMMAND_LAG_WARNING_MS, limitMs / 2))
-  if (!worst) return
-  const risk = worst.ms >= limitMs / 2 ? ` Compaction may drop them once they are ${roughDuration(limitMs)} old.` : ''
-  yield {
-    severity: risk ? 'error' : 'warning',
-    code: 'command_lag',
-    message: `${shardsAre(worst.shards)} yet to apply commands that were sent up to ${roughDuration(worst.ms)} ago.${risk}`,
-    advice: `Check the schema registry, the servers' load, and whether a producer has left a transaction open. To gain time, raise min.compaction.lag.ms and retention.ms of ${facts.names.jobs}.`,
+    advice:
+      'Unless commands are held up too, more is due than the servers can dispatch: add servers, or give jobs a spread.',
   }
 }
 
@@ -264,46 +177,8 @@ function* topics({ topics: survey }: Facts): Generator<Finding> {
         : 'duewheel topics apply',
     )
   }
-  for (const topic of survey.uncleanTopics) {
-    const message = `The topic ${topic} may get a leader that lacks its latest records.`
-    yield unsafe('error', message, 'Set its unclean.leader.election.enable to false.')
-  }
   if (survey.brokerCount < 3) {
     const message = `Kafka has only ${counted(survey.brokerCount, 'broker')}, so losing one can lose jobs.`
     yield unsafe('warning', message, 'That will do for development. In production, run three.')
   }
-}
-
-function ownersHealth({ owners, servers }: Facts): (ShardHealth | undefined)[] {
-  return owners.map((owner, shard) => servers.find(({ url }) => url === owner)?.report?.shards[shard])
-}
-
-function vitalsOf(facts: Facts): (Vitals | null | undefined)[] {
-  return ownersHealth(facts).map((health) => health?.vitals)
-}
-
-/** The shards that have come to the threshold, and how far the worst has. */
-function worstOf(
-  facts: Facts,
-  measure: (vitals: Vitals, health: ShardHealth) => number,
-  thresholdMs: number,
-): { shards: number[]; ms: number } | null {
-  const values = ownersHealth(facts).map((health) => (health?.vitals ? measure(health.vitals, health) : 0))
-  const shards = values.flatMap((ms, shard) => (ms >= thresholdMs ? shard : []))
-  return shards.length > 0 ? { shards, ms: Math.max(...values) } : null
-}
-
-function shardsBy<Item>(items: Item[], stateOf: (item: Item) => string | null): Map<string, number[]> {
-  const groups = new Map<string, number[]>()
-  for (const [shard, state] of items.map(stateOf).entries()) {
-    if (state !== null) groups.set(state, [...(groups.get(state) ?? []), shard])
-  }
-  return groups
-}
-
-const SHARDS_NAMED_MAX = 6
-
-function shardsAre(shards: number[]): string {
-  if (shards.length === 1) return `Shard ${shards[0]} is`
-  return shards.length > SHARDS_NAMED_MAX ? `${shards.length} shards are` : `Shards ${shards.join(', ')} are`
 }

@@ -5,7 +5,7 @@ import { SECOND_MS } from '../../schedule/duration'
 import type { Digest } from '../../shard/activity'
 import { BulkHistogram } from '../../telemetry/bulk-histogram'
 import { LATENESS_BUCKETS, describeProcess } from '../../telemetry/metrics'
-import type { ServerReport } from './diagnosis'
+import type { ServerReport } from './facts'
 
 /** Users make up types, so only this many get a label of their own. */
 const TYPE_LABELS_MAX = 200
@@ -61,6 +61,17 @@ export class ServerMetrics {
     ),
     commands: this.gauge('command_lag_offsets', 'Commands that have not been applied.', 'shard'),
     commandAge: this.gauge('command_lag_seconds', 'The age of the oldest command that has not been applied.', 'shard'),
+    reportAge: this.gauge(
+      'report_lag_seconds',
+      "The age of the oldest worker's report that has not been applied.",
+      'shard',
+    ),
+    transactionAge: this.gauge(
+      'open_transaction_seconds',
+      'For how long an open transaction has been seen to hide records of the jobs or the status topic.',
+      'shard',
+      'topic',
+    ),
     blocked: this.gauge('blocked_lanes', 'Lanes whose topics cannot be written.', 'type'),
     paused: this.gauge('type_paused', 'Whether a type is paused.', 'type'),
     limited: this.gauge('type_limited', 'Whether a type has a rate or a concurrency limit.', 'type'),
@@ -125,6 +136,10 @@ export class ServerMetrics {
       if (vitals.watermarkLagMs !== null) gauges.watermark.set({ shard }, vitals.watermarkLagMs / SECOND_MS)
       gauges.commands.set({ shard }, vitals.commandLag.offsets)
       gauges.commandAge.set({ shard }, vitals.commandLag.ageMs / SECOND_MS)
+      gauges.reportAge.set({ shard }, (vitals.reportLag?.ageMs ?? 0) / SECOND_MS)
+      for (const [topic, lag] of Object.entries({ jobs: vitals.commandLag, status: vitals.reportLag })) {
+        gauges.transactionAge.set({ shard, topic }, (lag?.openTransactionMs ?? 0) / SECOND_MS)
+      }
     }
     for (const { type: name, counts } of vitals?.counts ?? []) {
       const type = this.labelOf(name)

@@ -10,15 +10,12 @@ const TIMEOUT_MS = 2000
 const FRESH_MS = { workers: 4000, topics: 10_000 }
 /** Each read can cost a megabyte. */
 const PARTITIONS_READ_MAX = 12
-const UNCLEAN_ELECTION = 'unclean.leader.election.enable'
 
 export interface TopicSurvey {
   topics: TopicState[]
   brokerCount: number
   /** Of the jobs topic: how long a command is safe from compaction. */
   compactionLagMs: number
-  /** Those that hold jobs, and may get a leader that lacks some. */
-  uncleanTopics: string[]
 }
 
 /** What only Kafka knows about a namespace. */
@@ -51,14 +48,10 @@ export class Surveyor {
   private async surveyType(type: string, partitionCount: number): Promise<WorkersView> {
     const { admin, names } = this
     const [topic, group] = [names.run(type), names.workerGroup(type)]
-    const [members, committed, starts, ends] = await Promise.all([
+    const [members, { positions, lags }] = await Promise.all([
       admin.groupMembers(group),
-      admin.groupOffsets(group, topic, partitionCount),
-      admin.edges(topic, partitionCount, 'start'),
-      admin.edges(topic, partitionCount, 'end'),
+      admin.groupLag(group, topic, partitionCount),
     ])
-    const positions = starts.map((start, partition) => Math.max(start, committed[partition]!))
-    const lags = ends.map((end, partition) => Math.max(end - positions[partition]!, 0))
     // A lag of 1 is only a transaction's marker.
     const lagging = lags.flatMap((lag, partition) => (lag > 1 ? partition : [])).slice(0, PARTITIONS_READ_MAX)
     const times = await Promise.all(
@@ -76,13 +69,8 @@ export class Surveyor {
   private async surveyTopics(): Promise<TopicSurvey> {
     const { admin, names, shardCount } = this
     const topics = await surveyTopics(admin, names, shardCount, [])
-    const settingOf = async (topic: string, name: string): Promise<string | null> =>
-      topics.some((state) => state.topic === topic && state.exists) ? admin.topicConfig(topic, name) : null
-    const uncleanTopics: string[] = []
-    for (const topic of [names.jobs, names.state]) {
-      if ((await settingOf(topic, UNCLEAN_ELECTION)) === 'true') uncleanTopics.push(topic)
-    }
-    const compactionLagMs = Number(await settingOf(names.jobs, 'min.compaction.lag.ms'))
-    return { topics, brokerCount: await admin.brokerCount(), compactionLagMs, uncleanTopics }
+    const hasJobsTopic = topics.some(({ topic, exists }) => topic === names.jobs && exists)
+    const compactionLagMs = hasJobsTopic ? Number(await admin.topicConfig(names.jobs, 'min.compaction.lag.ms')) : 0
+    return { topics, brokerCount: await admin.brokerCount(), compactionLagMs }
   }
 }

@@ -23,6 +23,8 @@ export const PROBLEM_STATUSES = {
   too_large: 413,
   internal_error: 500,
   no_owner: 503,
+  command_lag: 503,
+  overloaded: 503,
   not_ready: 503,
   outcome_unknown: 503,
   too_many_streams: 503,

@@ -3,20 +3,31 @@ import type { Guard, Right } from '../../access/guard'
 import type { Certificate } from '../../access/listening'
 import { KafkaError } from '../../kafka/errors'
 import { suggest } from '../../model/fields'
+import { LIMITS } from '../../model/limits'
 import { invalidField, Rejection } from '../../model/rejection'
 import { readTrace } from '../../model/trace'
+import { systemClock } from '../../runtime/clock'
 import type { HttpAnswer } from '../../runtime/http-call'
 import type { Logger } from '../../runtime/logger'
+import { Turns } from '../../runtime/turns'
 import { quote } from '../../schedule/invalid-value'
-import { problemOf, refusal } from './answers'
-import type { QueryValues } from './backend'
+import { Admission, OVERLOADED, type Reservation } from './admission'
+import { type Problem, problemOf, refusal } from './answers'
+import { type QueryValues, WAIT_MS } from './backend'
 import { FORWARDED_HEADER } from './one-job'
 import { ROUTES } from './routes/table'
 import type { Host, Route } from './routes/route'
+import { send } from './sending'
 
 /** How long a request may take to arrive. */
 const REQUEST_TIMEOUT_MS = 30_000
 const NO_BODY = Buffer.alloc(0)
+/** For each route whose answer takes many megabytes to put together. */
+const LARGE_ANSWERS_AT_ONCE = 3
+const ANSWER_DROPPED: Problem = {
+  code: 'outcome_unknown',
+  detail: 'the command was applied, but this server has no memory to spare for the answer: read the job again',
+}
 
 export interface HttpOptions {
   host: Host
@@ -34,16 +45,28 @@ export function buildHttpServer({ host, guard, certificate, stallMs, logger }: H
     requestTimeout: REQUEST_TIMEOUT_MS,
     connectionTimeout: stallMs,
     forceCloseConnections: 'idle',
+    bodyLimit: LIMITS.commandBytes,
     // Long enough that an overlong id is refused by name, and not taken for an unknown route.
     routerOptions: { maxParamLength: 16 * 1024 },
     frameworkErrors: answerError,
   })
+  const admission = new Admission()
+  /** A request's entry is taken out while its handler runs, since the handler holds the memory even if the client goes. */
+  const reservations = new WeakMap<FastifyRequest, Reservation>()
   // Before any body is read, and for paths that no route has too.
-  app.addHook('onRequest', ({ headers, routeOptions }, reply, next) => {
-    const { needs = 'read' } = routeOptions.config as Pick<Route, 'needs'>
-    const denial = needs === 'nothing' ? null : guard.deny(headers, needs)
-    if (denial) send(reply, problemOf(denial))
-    else next()
+  app.addHook('onRequest', (request, reply, next) => {
+    const { headers, routeOptions } = request
+    const { needs = 'read', bodyBytesMax = LIMITS.commandBytes } = routeOptions.config as Pick<
+      Route,
+      'needs' | 'bodyBytesMax'
+    >
+    if (needs === 'nothing') return next()
+    const denial = guard.deny(headers, needs)
+    const reservation = !denial && admission.admit(request.raw, bodyBytesMax, request.url.startsWith('/internal/'))
+    if (!reservation) return send(reply, problemOf(denial ?? OVERLOADED))
+    reservations.set(request, reservation)
+    reply.raw.once('close', () => reservations.get(request)?.resize(0))
+    next()
   })
   // Bodies stay bytes, so that payloads are not rewritten.
   app.removeAllContentTypeParsers()
@@ -54,25 +77,47 @@ export function buildHttpServer({ host, guard, certificate, stallMs, logger }: H
   )
 
   for (const route of ROUTES) {
+    const turns = route.hasLargeAnswer ? new Turns(LARGE_ANSWERS_AT_ONCE, REQUEST_TIMEOUT_MS, systemClock) : null
     app.route<{ Params: { name?: string }; Body: Buffer | undefined }>({
       method: route.method,
       url: route.path.replace(/\{\w+\}/, ':name'),
-      config: { needs: route.needs ?? ((route.method === 'GET' ? 'read' : 'write') satisfies Right) },
+      config: {
+        needs: route.needs ?? ((route.method === 'GET' ? 'read' : 'write') satisfies Right),
+        bodyBytesMax: route.bodyBytesMax,
+      },
       bodyLimit: route.bodyBytesMax,
       // A stream has no end that a HEAD could wait for.
       exposeHeadRoute: route.path !== '/events',
-      async handler({ params: { name = '' }, query, body = NO_BODY, headers }, reply) {
-        const answer = await route.answer({
-          ...host,
-          name,
-          query: route.needs === 'nothing' ? {} : readQuery(route, query as object),
-          body,
-          isForwarded: FORWARDED_HEADER in headers,
-          trace: readTrace((name) => headers[name]),
-          right: () => guard.rightOf(headers),
-        })
-        if (typeof answer === 'function') return answer(reply.hijack().raw)
-        send(reply, answer)
+      async handler(request, reply) {
+        const { params, query, body = NO_BODY, headers } = request
+        const reservation = reservations.get(request)
+        reservations.delete(request)
+        const turn = await turns?.wait(WAIT_MS)
+        try {
+          if (turn?.hasBegun === false) return send(reply, problemOf(OVERLOADED))
+          const answer = await route.answer({
+            ...host,
+            name: params.name ?? '',
+            query: route.needs === 'nothing' ? {} : readQuery(route, query as object),
+            body,
+            isForwarded: FORWARDED_HEADER in headers,
+            trace: readTrace((name) => headers[name]),
+            right: () => guard.rightOf(headers),
+            reserve: (bytes) => reservation!.resize(reservation!.bytes + bytes),
+          })
+          if (typeof answer === 'function') return await answer(reply.hijack().raw)
+          // The answer stays in memory until the client has read it.
+          const bytes = Buffer.from(answer.body)
+          const fits = reservation?.resize(bytes.length) ?? true
+          send(
+            reply,
+            fits ? { ...answer, body: bytes } : problemOf(route.method === 'GET' ? OVERLOADED : ANSWER_DROPPED),
+          )
+        } finally {
+          turn?.end()
+          if (reply.raw.closed || request.socket.destroyed) reservation?.resize(0)
+          else if (reservation) reservations.set(request, reservation)
+        }
         await reply
       },
     })
@@ -106,9 +151,4 @@ function answerTo(error: FastifyError | Rejection, request: FastifyRequest, logg
   if (error instanceof KafkaError) return problemOf({ code: 'outcome_unknown', detail: message })
   logger.error({ stack }, `a request failed: ${message}`)
   return problemOf({ code: 'internal_error', detail: "something went wrong; the server's log says what" })
-}
-
-function send(reply: FastifyReply, { status, headers, body }: HttpAnswer): void {
-  for (const [name, value] of Object.entries(headers)) if (value !== undefined) reply.header(name, value)
-  reply.header('x-content-type-options', 'nosniff').code(status).send(body)
 }

@@ -1,3 +1,4 @@
+import type { Admin } from '../../kafka/admin'
 import type { ControlLog } from '../../namespace/control-log'
 import type { NamespaceSettings } from '../../namespace/settings'
 import type { Names } from '../../protocol/names'
@@ -11,6 +12,7 @@ import type { EventStreams } from './event-streams'
 export interface Backend {
   ownership: Ownership
   log: Log
+  admin: Admin
   names: Names
   settings: NamespaceSettings
   controls: ControlLog

@@ -4,29 +4,53 @@ import type { BatchResult } from '../../model/batch'
 import { givesWholeJob, parseCommandDocument, parseJson, refuseOversizedCommand } from '../../model/command'
 import { readJobId } from '../../model/fields'
 import { LIMITS } from '../../model/limits'
-import { rawMembers } from '../../model/raw-json'
+import { arrayElements } from '../../model/raw-json'
 import { invalidField, Rejection } from '../../model/rejection'
 import { traceHeaders } from '../../model/trace'
 import { encodeCommand } from '../../protocol/commands'
 import { shardOf } from '../../protocol/partition'
+import { yieldIfBusy } from '../../runtime/event-loop'
 import type { Outcome } from '../../shard/core/tasks'
+import { OVERLOADED } from './admission'
 import { noOwner, type Problem, refusal } from './answers'
 import type { Backend } from './backend'
 import { askPeer } from './peers'
 import { applyHere, type Caller, type EncodedCommand, failureOf, withJobId } from './writes'
 
 const BATCH_WAIT_MS = 12_000
+/** What a command takes in memory beyond its text, while its outcome is waited for. */
+const COMMAND_BYTES = 2048
+/** Other requests get a turn after this many characters have been parsed. */
+const PARSE_TURN_LENGTH = 64 * 1024
 
 interface Entry extends EncodedCommand {
   index: number
 }
 
-/** Applies each command on its own, and those of one job in order. Only a batch from a user is passed on. */
-export async function applyBatch(backend: Backend, body: Buffer, caller: Caller): Promise<BatchResult[]> {
+/**
+ * Applies each command on its own, and those of one job in order. Only a batch from a user is passed on. `reserve`
+ * asks for more memory, and returns whether there is room.
+ */
+export async function applyBatch(
+  backend: Backend,
+  body: Buffer,
+  caller: Caller,
+  reserve: (bytes: number) => boolean,
+): Promise<BatchResult[] | Problem> {
   const results: BatchResult[] = []
   const byShard: Entry[][] = []
-  for (const [index, text] of commandTexts(body).entries()) {
-    const command = readCommandText(text)
+  await yieldIfBusy()
+  const texts = commandTexts(body)
+  if (!reserve(texts.length * COMMAND_BYTES)) return OVERLOADED
+  let parsedLength = Infinity
+  for (const [index, { text, start }] of texts.entries()) {
+    if ((parsedLength += text.length + 100) > PARSE_TURN_LENGTH) {
+      await yieldIfBusy()
+      parsedLength = 0
+    }
+    // An array with a syntax error is refused whole. A command that is too large is refused alone, and is not parsed.
+    if (start !== null && text.length <= LIMITS.commandBytes) parseJson(text, 'the batch', start)
+    const command = readCommandText(text.trim())
     if ('outcome' in command) results[index] = command
     else (byShard[shardOf(command.jobId, backend.ownership.shards.length)] ??= []).push({ ...command, index })
   }
@@ -40,16 +64,18 @@ export async function applyBatch(backend: Backend, body: Buffer, caller: Caller)
   return results
 }
 
-function commandTexts(body: Buffer): string[] {
+/** `start` is null for a line. Nothing is parsed here, since 16 MiB of nested arrays would take seconds and a gigabyte. */
+function commandTexts(body: Buffer): { text: string; start: number | null }[] {
   if (!isUtf8(body)) throw new Rejection('invalid_json', 'the batch is not UTF-8 text')
-  const text = body.toString().trim()
-  const isArray = text.startsWith('[')
-  const lines = isArray ? [] : text.split('\n').filter((line) => line.trim() !== '')
-  const count = isArray ? (parseJson(text, 'the batch') as unknown[]).length : lines.length
-  if (count > LIMITS.batchCommands) {
-    throw new Rejection('too_large', `the batch has ${count} commands; the limit is ${LIMITS.batchCommands}`)
+  const whole = body.toString().trim()
+  const texts: ReturnType<typeof commandTexts> = []
+  for (const part of whole.startsWith('[') ? arrayElements(whole) : whole.matchAll(/\S[^\n]*/g)) {
+    if (!part) throw new Rejection('invalid_json', 'the batch is not valid JSON: its brackets do not match')
+    if (texts.push('text' in part ? part : { text: part[0], start: null }) > LIMITS.batchCommands) {
+      throw new Rejection('too_large', `the batch has too many commands; the limit is ${LIMITS.batchCommands}`)
+    }
   }
-  return isArray ? rawMembers(text).map(({ text }) => text) : lines
+  return texts
 }
 
 function readCommandText(text: string): EncodedCommand | BatchResult {

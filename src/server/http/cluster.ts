@@ -1,7 +1,7 @@
 import type { ClusterView } from '../../model/overview'
 import type { HttpAnswer } from '../../runtime/http-call'
 import { PACKAGE } from '../../runtime/package-files'
-import type { ServerReport } from '../health/diagnosis'
+import type { ServerReport } from '../health/facts'
 import { ok } from './answers'
 import type { Backend } from './backend'
 import { askOwnShards, askPeer } from './peers'
@@ -23,10 +23,18 @@ export function reportOf({ ownership, clockWatch }: Backend): ServerReport {
 type FullReport = ServerReport & { watermarks: (number | null)[] }
 
 export async function ownReport(backend: Backend): Promise<FullReport> {
-  const watermarks = await askOwnShards(backend.ownership, async (shard) =>
-    shard.isServing ? shard.query(({ core }) => core.checkpoint.watermark, REPORT_TIMEOUT_MS / 2) : null,
-  )
-  return { ...reportOf(backend), watermarks }
+  const answers = await askOwnShards(backend.ownership, async (shard) => {
+    if (!shard.isServing) return null
+    return shard.query(
+      async ({ core, store }) => ({ watermark: core.checkpoint.watermark, zones: await shard.zoneAudit.find(store) }),
+      REPORT_TIMEOUT_MS / 2,
+    )
+  })
+  return {
+    ...reportOf(backend),
+    watermarks: answers.map((answer) => answer?.watermark ?? null),
+    misreadZones: answers.flatMap((answer) => answer?.zones ?? []),
+  }
 }
 
 export function allReports(backend: Backend): Promise<{ url: string; report: FullReport | null }[]> {

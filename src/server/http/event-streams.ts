@@ -17,6 +17,8 @@ import { problemOf } from './answers'
 import { type QueryValues, WAIT_MS } from './backend'
 
 const TIME_FIELDS = ['at', 'scheduled_time', 'next_run_at', 'started_at']
+/** For each stream. Without it, a hundred whose readers have stalled could hold over a gigabyte. */
+const BUFFER_BYTES = 256 * 1024
 const HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-store', 'x-accel-buffering': 'no' }
 
 /** An answer that writes itself. */
@@ -76,7 +78,14 @@ export class EventStreams {
     const heartbeat = setInterval(() => response.writableNeedDrain || response.write(':\n\n'), stallMs / 2)
     try {
       const wantsKey = (key: Buffer | null): boolean => jobId === undefined || key === null || String(key) === jobId
-      for await (const event of tailStatus({ cluster, avro, starts, signals: [signal], wantsKey })) {
+      for await (const event of tailStatus({
+        cluster,
+        avro,
+        starts,
+        signals: [signal],
+        wantsKey,
+        bufferBytesMax: BUFFER_BYTES,
+      })) {
         if ((jobId ?? event.job_id) !== event.job_id || (type ?? event.type) !== event.type) continue
         if (!response.write(`data: ${JSON.stringify(event, overHttp)}\n\n`)) await once(response, 'drain', { signal })
       }

@@ -1,9 +1,11 @@
+import { hasCode } from '../../kafka/errors'
 import { intervalMsOf } from '../../model/controls'
 import { readInteger, readType, refuseUnknown } from '../../model/fields'
 import { LIMITS } from '../../model/limits'
 import type { TypeView } from '../../model/overview'
-import { invalidField } from '../../model/rejection'
-import { noCounts } from '../../model/stats'
+import { invalidField, Rejection } from '../../model/rejection'
+import { noCounts, unfinishedOf } from '../../model/stats'
+import { counted } from '../../model/words'
 import type { HttpAnswer } from '../../runtime/http-call'
 import { quote } from '../../schedule/invalid-value'
 import { ok, problemOf } from './answers'
@@ -25,6 +27,40 @@ export async function listTypes(backend: Backend): Promise<HttpAnswer> {
   )
   const types = [...new Set([...byType.keys(), ...controlled.map(([type]) => type)])].sort()
   return ok({ types: types.map((type) => ({ ...settingsOf(backend, type), counts: byType.get(type) ?? noCounts() })) })
+}
+
+/** A job of that type that is sent later makes the topic again. Finished jobs stay until their retention ends. */
+export async function removeType(backend: Backend, type: string): Promise<HttpAnswer> {
+  const { names, admin, controls } = backend
+  const topic = names.run(readType(type))
+  const [parts, workers] = await Promise.all([
+    allStats(backend),
+    admin.groupMembers(names.workerGroup(type)),
+    controls.catchUp(),
+  ])
+  if (!Array.isArray(parts)) return problemOf(parts)
+  const unfinished = unfinishedOf(countsByType(parts).get(type) ?? noCounts())
+  if (unfinished > 0) {
+    throw new Rejection(
+      'conflict',
+      `the type ${type} has ${counted(unfinished, 'unfinished run')}: cancel those jobs, or give them another type`,
+    )
+  }
+  if (workers.length > 0) {
+    throw new Rejection('conflict', `the type ${type} has ${counted(workers.length, 'worker')}: stop them first`)
+  }
+
+  const hadTopic = await admin.deleteTopic(topic).catch((error: unknown) => {
+    throw hasCode(error, 'TOPIC_AUTHORIZATION_FAILED', 'TOPIC_DELETION_DISABLED')
+      ? new Rejection('conflict', error.message)
+      : error
+  })
+  const { isPaused, rate, concurrency } = controls.of(type)
+  if (!hadTopic && !isPaused && (rate ?? concurrency) === null) {
+    throw new Rejection('not_found', `the type ${type} has no topic and no settings`)
+  }
+  await controls.changeType(type, { paused: false, rate: null, concurrency: null })
+  return ok({ type, topic })
 }
 
 /** It needs no shard to answer, since it is wanted most in an incident. */

@@ -11,11 +11,14 @@ import { json, problemOf } from './answers'
 import { type Backend, type QueryValues, WAIT_MS } from './backend'
 import { limitOf, mergePages, readCursor, shareOf } from './pages'
 import { askAllShards, askOwnShards } from './peers'
+import { whyUnanswered } from './unanswered'
 
 const PAGE_BYTES = 8 * 1024 * 1024
 
 export async function listJobs(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
-  const parts = await askAllShards(backend, pathWith('/internal/jobs', query), listOwnJobs(backend, query))
+  const parts = await askAllShards(backend, pathWith('/internal/jobs', query), listOwnJobs(backend, query), (shard) =>
+    whyUnanswered(backend, shard),
+  )
   if (!Array.isArray(parts)) return problemOf(parts)
   const { items: jobs, cursor } = mergePages(parts, ({ job_id }) => job_id, limitOf(query))
   return json(200, `{"jobs":[${jobs.map(encodeJob).join()}],"cursor":${JSON.stringify(cursor)}}`)

@@ -7,6 +7,7 @@ import { shardOf } from '../../protocol/partition'
 import { callHttp, type HttpAnswer, type HttpCall, jobPath } from '../../runtime/http-call'
 import { accepted, answerOf, noOwner, problemOf } from './answers'
 import { type Backend, PEER_TIMEOUT_MS, WAIT_MS } from './backend'
+import { whyUnanswered } from './unanswered'
 import { applyHere, type Caller, failureOf, withJobId } from './writes'
 
 // Reads and changes any job: here if this server owns its shard, and else through the server that does.
@@ -22,7 +23,7 @@ export async function readJob(backend: Backend, jobId: string, caller: Caller): 
     return forward(backend, index, caller, call).catch(() => problemOf(noOwner(index)))
   }
   const outcome = await shards[index]!.read(jobId, WAIT_MS)
-  return outcome ? answerOf(outcome) : problemOf(noOwner(index))
+  return outcome ? answerOf(outcome) : problemOf(await whyUnanswered(backend, index))
 }
 
 export async function writeJob(

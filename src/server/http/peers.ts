@@ -29,6 +29,7 @@ export async function askAllShards<Answer>(
   backend: Backend,
   path: string,
   own: Promise<(Answer | null)[]>,
+  problemOf: (shard: number) => Problem | Promise<Problem> = noOwner,
 ): Promise<Answer[] | Problem> {
   const { ownership } = backend
   const { shards } = ownership
@@ -39,5 +40,5 @@ export async function askAllShards<Answer>(
   const byServer = await Promise.all([own, ...theirs])
   const answers = shards.map((_, shard) => byServer.find((answers) => answers[shard])?.[shard])
   const missing = answers.indexOf(undefined)
-  return missing < 0 ? (answers as Answer[]) : noOwner(missing)
+  return missing < 0 ? (answers as Answer[]) : problemOf(missing)
 }

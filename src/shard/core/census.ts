@@ -1,4 +1,4 @@
-import { COUNT_NAMES, type Counts, noCounts } from '../../model/stats'
+import { COUNT_NAMES, type Counts, noCounts, unfinishedOf } from '../../model/stats'
 import { MINUTE_MS } from '../../schedule/duration'
 import { fireTimeOf } from './job-times'
 import { byFireTime, type Entry } from './lane'
@@ -35,6 +35,11 @@ export class Census {
       type,
       counts: { ...(this.touched.get(type)?.stored ?? counts) },
     }))
+  }
+
+  hasUnfinished(type: string): boolean {
+    const counts = this.byType.get(type)
+    return counts !== undefined && unfinishedOf(counts) > 0
   }
 
   count(job: Job, sign: 1 | -1): void {

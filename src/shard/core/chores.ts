@@ -1,3 +1,4 @@
+import type { Entry } from './lane'
 import { rewind } from './occurrences'
 import { redispatch } from './runs'
 import { type Chore, type ChoreKind, type ChoreLane, compareMarks, type Job, type Position } from './state'
@@ -14,9 +15,14 @@ export function choreBytes({ jobIds }: Chore): number {
 }
 
 /** Takes chores that are due out of the timetable. */
-export function takeChores(chores: Timetable<Chore>, budget: Budget, isOpen: (lane: string) => boolean): ChoreTask[] {
+export function takeChores(
+  chores: Timetable<Chore>,
+  budget: Budget,
+  isOpen: (lane: string) => boolean,
+  mustWait: (entry: Entry<Chore>) => boolean,
+): ChoreTask[] {
   const tasks: ChoreTask[] = []
-  for (const [{ name }, entries] of chores.take(budget, isOpen)) {
+  for (const [{ name }, entries] of chores.take(budget, isOpen, mustWait)) {
     for (const { position, row } of entries) {
       chores.remove(position)
       const kind = name.split(' ')[0] as ChoreKind
@@ -43,7 +49,6 @@ export function addChores(chores: Timetable<Chore>, { reminders }: Step): void {
   }
 }
 
-/** A `plan` chore has nothing left to do here: every task begins by catching its job up. */
 export function applyChore(step: Step, job: Job, { kind, through }: ChoreTask): void {
   if (kind === 'expire' && job.ending && job.ending.expiresAt <= step.now) step.ledger.delete(job)
   if (kind === 'rewind') rewind(step, job)
@@ -55,12 +60,19 @@ export function timeToForget({ jobId, subject }: ChoreTask): number {
   return Number(subject.slice(jobId.length + 1))
 }
 
-/** Its job may be gone already. */
-export function forgetFailure(step: Step, task: ChoreTask): void {
+/**
+ * The retention may have been raised since the chore was made, or the run may have failed again. The run is then kept
+ * until its new time, unless its job has expired: without the job it cannot be retried.
+ */
+export function forgetFailure(step: Step, job: Job | null, task: ChoreTask): void {
   const failed = step.ledger.failedRun(task.jobId, timeToForget(task))
-  if (failed && failed.failedAt + step.memory.settings.failedRetentionMs <= step.now) {
-    step.ledger.saveFailedRun(task.jobId, timeToForget(task), null)
-  }
+  if (!failed) return
+  const expiresAt = Math.min(
+    failed.failedAt + step.memory.settings.failedRetentionMs,
+    job ? (job.ending?.expiresAt ?? Infinity) : 0,
+  )
+  if (expiresAt <= step.now) step.ledger.saveFailedRun(task.jobId, timeToForget(task), null)
+  else step.reminder('forget', expiresAt).push(task.subject)
 }
 
 export function isAudited(position: Position, through: Position | null): boolean {

@@ -18,10 +18,10 @@ import { invalidField, notFound, Rejection } from '../../model/rejection'
 import { laneName } from '../../model/target'
 import { TIME_MAX } from '../../schedule/time'
 import { backfill, pause, resume, retry, trigger } from './interventions'
-import { recurrenceOf, runsLeft } from './job-times'
+import { fireTimeOf, recurrenceOf, runsLeft } from './job-times'
 import { contentBytes } from './ledger'
 import { notePassedOver } from './misfires'
-import { moveOn, openNext, plan } from './occurrences'
+import { isBehind, moveOn, openNext, plan } from './occurrences'
 import { cancelRun, finishIfIdle, remember } from './runs'
 import type { Job } from './state'
 import type { Step } from './step'
@@ -154,12 +154,29 @@ function edit(step: Step, job: Job, { op, changes }: Command, sentAt: number): D
   // An update that names a delay means "from now", even if it is the same delay as before.
   const restarts = op === 'update' && definition.delayMs !== null && changesSchedule(changes, job.definition)
   if (isSame && !revives && !restarts) return ['job.unchanged', job]
+  if (job.ending && keepsRunCount(job, definition) && runsLeft({ ...job, definition }) <= 0) {
+    // It has had all of its runs, so it takes the change and stays finished.
+    Object.assign(job, {
+      definition,
+      version: job.version + 1,
+      contentBytes: Math.max(job.contentBytes, contentBytes(content)),
+    })
+    step.ledger.park(job, content)
+    step.ledger.save(job)
+    return ['job.updated', job]
+  }
   const answer = job.ending ? 'job.scheduled' : 'job.updated'
   // A changed upsert is a new job under the old id, so its delay, or its "now", counts afresh.
   const countsAfresh = restarts || (op === 'upsert' && !recurs(definition))
   const keepsTime = !job.ending && !countsAfresh && isSameSchedule(definition, job.definition)
   redefine(step, job, definition, content, restart(step, job, definition, keepsTime, sentAt))
   return [answer, job]
+}
+
+/** `max_runs` counts afresh for another rhythm, for a job that was cancelled, and for a finished one with a new start. */
+function keepsRunCount({ definition: old, ending, isStopped }: Job, { cron, everyMs, startAt }: Definition): boolean {
+  if (isStopped || cron !== old.cron || everyMs !== old.everyMs) return false
+  return !ending || (recurs(old) && startAt === old.startAt)
 }
 
 function create(step: Step, id: string, definition: Definition, changes: Command['changes'], sentAt: number): Job {
@@ -212,14 +229,11 @@ function redefine(step: Step, job: Job, definition: Definition, content: Content
 
   const wasExhausted = keepsRuns && !job.next && !job.ending && !job.isStopped
   if (job.next?.position && dueTime(step, job) !== null) openNext(step, job, job.next.scheduledTime, job.next.position)
+  const unjudged = unjudgedTime(step, job)
+  if (unjudged !== null && (scheduledTime ?? Infinity) > unjudged) job.waiting.push(unjudged)
   const replaced = keepsRuns ? [] : job.runs.splice(0)
-  const keepsCount =
-    !job.ending &&
-    !job.isStopped &&
-    definition.cron === job.definition.cron &&
-    definition.everyMs === job.definition.everyMs
   Object.assign(job, {
-    runCount: keepsCount ? job.runCount : 0,
+    runCount: keepsRunCount(job, definition) ? job.runCount : 0,
     definition,
     ending: null,
     isStopped: false,
@@ -243,6 +257,8 @@ function cancel(step: Step, job: Job): Job {
   job.isStopped = recurs(job.definition)
   if (job.runs.length === 0) finishIfIdle(step, job, 'CANCELLED')
   for (const run of job.runs) cancelRun(step, job, run)
+  // A dispatched row that only holds the content would keep its lane, and the type's place under the limit of types.
+  if (job.contentAt) step.ledger.park(job, step.ledger.content(job))
   for (const scheduledTime of unstarted) {
     remember(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: true })
     step.emit('run.cancelled', job, { scheduled_time: scheduledTime })
@@ -252,7 +268,14 @@ function cancel(step: Step, job: Job): Job {
 
 /** A recurring job's occurrence that is due, and waits only for its turn. An edit leaves it alone. */
 function dueTime(step: Step, { next, definition }: Job): number | null {
-  return recurs(definition) && next?.position && next.scheduledTime <= step.now ? next.scheduledTime : null
+  return recurs(definition) && next?.position && next.scheduledTime <= step.commandsUpTo ? next.scheduledTime : null
+}
+
+/** An occurrence that came due before the command, and whose verdict still waits for inputs. A new schedule keeps it. */
+function unjudgedTime(step: Step, job: Job): number | null {
+  const { next } = job
+  if (!next || next.position || !isBehind(step, job)) return null
+  return fireTimeOf(job, next.scheduledTime) <= step.commandsUpTo ? next.scheduledTime : null
 }
 
 function restart(step: Step, job: Job, definition: Definition, keepsTime: boolean, sentAt: number): Start {

@@ -1,30 +1,26 @@
 import { type Controls, MISFIRE_AFTER_MS, type TypeControls } from '../../model/controls'
-import { notFound } from '../../model/rejection'
 import { splitLaneName } from '../../model/target'
+import { applyTask } from './apply'
 import { Census } from './census'
-import { addChores, applyChore, forgetFailure, takeChores } from './chores'
-import { applyCommand } from './commands'
-import { type Destination, dispatch } from './dispatch'
-import { redrive } from './interventions'
-import { PAGE_BYTES } from './lane'
+import { addChores, takeChores } from './chores'
+import { type Destination, dispatch, isOversized } from './dispatch'
+import { InputGate, type InputKind, type InputProgress } from './input-gate'
+import { type Entry, PAGE_BYTES } from './lane'
 import { Leases } from './leases'
-import { isMissed, isOld } from './misfires'
-import { addNeeds, type Needs } from './needs'
-import { catchUp, moveOn, replaceMissed } from './occurrences'
-import { applyLapse, applyReport } from './reports'
-import type { Checkpoint, Chore, DueRow, Instant, Job, LaneRecord, LeaseRow, TypeCounts } from './state'
+import { isMissed, isOld, resumedAtOf } from './misfires'
+import { type Fault, JobFaults, type Quarantine } from './quarantine'
+import { Selection } from './selection'
+import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow, TypeCounts } from './state'
 import { type Memory, type Settings, Step } from './step'
-import type { Effects, Input, Origin, Task } from './tasks'
+import type { CommandTask, Effects, Input, Origin, Task } from './tasks'
 import { type Budget, Timetable } from './timetable'
-import { viewOf } from './view'
 import { Watermark } from './watermark'
 
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
 const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: PAGE_BYTES }
-const READ_BYTES_MAX = 4 * 1024 * 1024
 const PLAN = 'plan '
 const LAPSES_MAX = 1000
-const MISSED_PER_LANE_MAX = 500
+const UNDISPATCHABLE_PER_LANE_MAX = 500
 /** Dispatch goes first, but chores are never starved. */
 const BACKLOG_STEPS_PER_CHORE = 3
 const CHORE_BUDGET = { inBacklog: { rows: 100, bytes: 4096 }, otherwise: { rows: 1000, bytes: 80 * 1024 } }
@@ -38,17 +34,28 @@ export interface Snapshot {
   counts: TypeCounts[]
 }
 
+/** What the driver keeps up to date for the core. */
+export interface Surroundings {
+  /** The lanes whose topics can be written just now. */
+  destinations: ReadonlyMap<string, Destination>
+  controls: Controls
+  inputs: Record<InputKind, InputProgress>
+  quarantine: Quarantine
+}
+
 /** A step between `begin` and `finish`. */
 export interface OpenStep {
   step: Step
-  tasks: Task[]
+  selection: Selection
+  /** How far commands had been applied when the step began. */
+  commandsUpToBefore: number
 }
 
 /**
  * A shard's rules, with no I/O, clock or randomness. One step goes:
  *
- * 1. `begin`, then read the head of each task's job into the step's ledger;
- * 2. `select`, then read the rows that it names into the ledger;
+ * 1. `begin`, then read the heads that the step's selection asks for, and the rows that it needs, into the ledger;
+ * 2. count the chosen inputs as applied, in the progress of the inputs;
  * 3. `finish`, then carry out its effects;
  * 4. read the pages that the timetables want.
  *
@@ -61,25 +68,34 @@ export class Core implements Memory {
   readonly census: Census
   readonly checkpoint: Checkpoint
   readonly watermark: Watermark
+  readonly gate: InputGate
+  readonly controls: Controls
+  readonly quarantine: Quarantine
   typeControls: ReadonlyMap<string, TypeControls> = new Map()
 
+  private readonly destinations: Surroundings['destinations']
   /** How many steps in a row have left due rows behind. */
   private backlogSteps = 0
+  private heldCommand: CommandTask | null = null
 
   constructor(
     readonly settings: Settings,
-    /** The lanes whose topics can be written just now. The driver keeps it up to date. */
-    private readonly destinations: ReadonlyMap<string, Destination>,
-    readonly controls: Controls,
+    surroundings: Surroundings,
     snapshot: Snapshot,
     instant: Instant,
     /** The core that ran here until a moment ago, if the shard was never really away. */
     predecessor?: Core,
   ) {
+    this.destinations = surroundings.destinations
+    this.controls = surroundings.controls
+    this.quarantine = surroundings.quarantine
     this.checkpoint = snapshot.checkpoint
     this.watermark = new Watermark(instant.now)
-    this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence)
-    this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence)
+    this.gate = new InputGate(surroundings.inputs, instant.now)
+    this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence, this.gate.noteDueRow)
+    this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence, (entry) => {
+      if (!this.chores.isRushedAt(entry.position)) this.gate.want('commands', entry.position.fireAt)
+    })
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
     this.census = new Census(snapshot.counts, this.due)
     const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
@@ -97,59 +113,91 @@ export class Core implements Memory {
   private readonly canDoChores = (lane: string): boolean =>
     !lane.startsWith(PLAN) || this.isUnpaused(lane.slice(PLAN.length))
 
+  /** A misfire policy decides about all occurrences until the shard came back, so it needs the commands until then. */
+  private readonly rowAwaitsInputs = (entry: Entry<DueRow>): boolean => {
+    const { position, row } = entry
+    if (!isMissed(this, position, row)) return !this.gate.mayDispatch(entry)
+    return !this.gate.hasApplied('commands', row.jobId, resumedAtOf(this, this.due.typeAt(position)))
+  }
+
+  private readonly choreAwaitsInputs = ({ position }: Entry<Chore>): boolean => {
+    const dueAt = this.chores.isRushedAt(position) ? this.gate.rushedAt : position.fireAt
+    return !this.gate.mayDoChore(this.chores.nameAt(position), dueAt)
+  }
+
   /** Whether the last step left due rows behind. */
   get isBusy(): boolean {
     return this.backlogSteps > 0
   }
 
-  /** No step has anything to do before this, unless an input comes. */
+  /** Whether the next command waits for reports that have not been applied. */
+  get holdsCommands(): boolean {
+    const { heldCommand: held } = this
+    return (
+      held !== null && !this.gate.hasApplied('reports', held.jobId, Math.min(held.readAt, this.checkpoint.activeAt))
+    )
+  }
+
+  /** No step has anything to do before this, unless an input comes or more is learnt about the inputs. */
   get nextDueAt(): number {
-    return this.leases.hasLapsed
-      ? 0
-      : Math.min(this.due.nextDueAt(this.canDispatch), this.chores.nextDueAt(this.canDoChores))
+    if (this.leases.hasLapsed) return 0
+    return Math.min(
+      this.due.nextDueAt(this.canDispatch, this.rowAwaitsInputs),
+      this.chores.nextDueAt(this.canDoChores, this.choreAwaitsInputs),
+    )
   }
 
   begin(instant: Instant, inputs: readonly Input[]): OpenStep {
     this.advance(instant)
-    const tasks: Task[] = []
     // Lapses come first, so that they are judged before a heartbeat that was sent too late.
-    for (const lease of this.leases.lapsedRows(LAPSES_MAX)) tasks.push({ kind: 'lapse', jobId: lease.jobId, lease })
-    for (const { position, row } of this.due.peek(MISSED_PER_LANE_MAX, ({ position }) => isOld(this, position))) {
-      if (isMissed(this, position, row)) tasks.push({ kind: 'missed', jobId: row.jobId, position })
-    }
+    const lapses = Array.from(this.leases.lapsedRows(LAPSES_MAX), (lease): Task => ({
+      kind: 'lapse',
+      jobId: lease.jobId,
+      lease,
+    }))
     const isChoresTurn = this.backlogSteps % BACKLOG_STEPS_PER_CHORE === 0
-    const chores = isChoresTurn
-      ? takeChores(this.chores, CHORE_BUDGET[this.isBusy ? 'inBacklog' : 'otherwise'], this.canDoChores)
-      : []
-    return { step: new Step(this, instant), tasks: [...tasks, ...inputs, ...chores] }
+    const budget = CHORE_BUDGET[this.isBusy ? 'inBacklog' : 'otherwise']
+    const chores = isChoresTurn ? takeChores(this.chores, budget, this.canDoChores, this.choreAwaitsInputs) : []
+    const step = new Step(this, instant)
+    return {
+      step,
+      selection: new Selection(step, [
+        [...lapses, ...inputs],
+        [...this.undispatchableRows(), ...chores],
+      ]),
+      commandsUpToBefore: this.gate.progress.commands.appliedUpTo,
+    }
   }
 
-  /** Keeps the tasks whose rows fit in one step's memory. Inputs that do not must be offered again, in order. */
-  select({ step, tasks }: OpenStep): { needs: Needs; deferred: Set<Task> } {
-    const needs: Needs = { rows: new Map(), parked: new Set(), failedRuns: new Map() }
-    let count = 0
-    for (let bytes = 0; count < tasks.length && bytes < READ_BYTES_MAX; count++) {
-      const task = tasks[count]!
-      bytes += addNeeds(needs, step, step.ledger.job(task.jobId), task)
-    }
-    const deferred = new Set(tasks.splice(count))
-    for (const task of deferred) {
+  /** Throws JobFaults if a rule has thrown for some jobs. */
+  finish({ step, selection, commandsUpToBefore }: OpenStep): Effects {
+    this.heldCommand = selection.heldCommand
+    for (const task of selection.deferred) {
       if ('through' in task) step.reminder(task.lane, step.now, task.through).push(task.subject)
       if (task.kind === 'plan') this.watermark.noteLatePlan(0, step.now)
     }
-    return { needs, deferred }
-  }
-
-  finish({ step, tasks }: OpenStep): Effects {
-    for (const task of tasks) this.apply(step, task)
+    const faults = new Map<string, Fault>()
+    for (const task of selection.chosen) {
+      if (faults.size > 0 && faults.has(task.jobId)) continue
+      if ('origin' in task && task.origin && !this.isFirstArrival(task.origin)) continue
+      step.commandsUpTo = Math.min(this.commandsUpToAt(task, commandsUpToBefore), step.now)
+      const fault = applyTask(step, task)
+      if (fault) faults.set(task.jobId, fault)
+    }
+    if (faults.size > 0) throw new JobFaults([...faults.values()])
     const { jobs, parked, failedRuns } = step.ledger.settle()
     this.raiseWatermark(step.now)
 
-    const taken = this.due.take(DISPATCH_BUDGET, this.canDispatch, ({ position, row }) => isMissed(this, position, row))
+    const taken = this.due.take(
+      DISPATCH_BUDGET,
+      this.canDispatch,
+      (entry) => isMissed(this, entry.position, entry.row) || !this.gate.mayDispatch(entry) || this.isOversized(entry),
+    )
     for (const [lane, entries] of taken) {
       dispatch(step, lane, entries, this.destinations.get(lane.name)!)
     }
-    this.backlogSteps = this.due.nextDueAt(this.canDispatch) <= step.now ? this.backlogSteps + 1 : 0
+    const hasBacklog = this.due.nextDueAt(this.canDispatch, this.rowAwaitsInputs) <= step.now
+    this.backlogSteps = hasBacklog ? this.backlogSteps + 1 : 0
     addChores(this.chores, step)
 
     const changes = {
@@ -174,6 +222,7 @@ export class Core implements Memory {
     checkpoint.resumedAt = gapMs > MISFIRE_AFTER_MS ? now : Math.min(checkpoint.resumedAt, now)
     checkpoint.activeAt = now
     if (gapMs < -MISFIRE_AFTER_MS) this.chores.rush('rewind')
+    this.gate.advance(now)
     this.due.advance(instant.now)
     this.chores.advance(instant.now)
     if (gapMs < 0) this.watermark.rewind(now)
@@ -189,51 +238,38 @@ export class Core implements Memory {
   /** A topic that was made anew has lost its executions, so its queued runs are dispatched again at once. */
   auditRemadeTopics(): void {
     for (const lane of this.due.records()) {
-      const id = this.destinations.get(lane.name)?.id
-      if (id === undefined || lane.topicId === null || lane.topicId === id) continue
+      const id = this.destinations.get(lane.name)?.id ?? null
+      if (id === null || lane.topicId === null || lane.topicId === id) continue
       lane.topicId = id
       this.due.save(lane)
       this.chores.rush(`audit ${lane.name}`)
+      this.gate.rushedAt = this.checkpoint.activeAt
     }
   }
 
-  private apply(step: Step, task: Task): void {
-    if ('origin' in task && task.origin && !this.isFirstArrival(task.origin)) return
-    const job = step.ledger.job(task.jobId)
-    if (job) {
-      catchUp(step, job)
-      moveOn(step, job)
+  /** Due rows that hold their lanes up until their jobs have been looked at. */
+  private *undispatchableRows(): Generator<Task> {
+    const mayHoldLaneUp = ({ position }: Entry<DueRow>): boolean =>
+      isOld(this, position) || this.destinations.get(this.due.nameAt(position))?.refusedBytes !== undefined
+    for (const entry of this.due.peek(UNDISPATCHABLE_PER_LANE_MAX, mayHoldLaneUp)) {
+      const { position, row } = entry
+      const kind = isMissed(this, position, row) ? 'missed' : this.isOversized(entry) ? 'oversized' : null
+      if (kind && !this.rowAwaitsInputs(entry)) yield { kind, jobId: row.jobId, position }
     }
-    this.perform(step, job, task)
-    // An expired job is gone by now.
-    if (job && !job.ending) moveOn(step, job)
   }
 
-  private perform(step: Step, job: Job | null, task: Task): void {
-    switch (task.kind) {
-      case 'command':
-        return applyCommand(step, job, task)
-      case 'report':
-        return applyReport(step, job, task.report)
-      case 'lapse':
-        return applyLapse(step, job, task.lease)
-      case 'read':
-        step.output.answers.set(
-          task.requestId,
-          job
-            ? { kind: 'unchanged', version: job.version, job: viewOf(step, job) }
-            : { kind: 'rejected', rejection: notFound(task.jobId) },
-        )
-        return
-      case 'missed':
-        return void (job && replaceMissed(step, job, task.position))
-      case 'redrive':
-        return void (job && redrive(step, job, task))
-      case 'forget':
-        return forgetFailure(step, task)
-      default:
-        return void (job && applyChore(step, job, task))
-    }
+  private isOversized({ position, row }: Entry<DueRow>): boolean {
+    return row.target !== null && isOversized(row, this.destinations.get(this.due.nameAt(position)))
+  }
+
+  /**
+   * Up to when the commands about a task's job have been applied, at that task's place in the step. Timers' tasks come
+   * after all of the step's inputs. A command comes after all that was committed before it, as the log is in order.
+   */
+  private commandsUpToAt(task: Task, upToBefore: number): number {
+    if (task.kind === 'command') return Math.max(upToBefore, task.committedAt)
+    const actsOnTime = task.kind === 'plan' || task.kind === 'missed' || task.kind === 'oversized'
+    return actsOnTime ? this.gate.progress.commands.appliedFor(task.jobId) : upToBefore
   }
 
   /** Forwarding keeps order but can repeat, so anything not past the last offset seen has been applied. */

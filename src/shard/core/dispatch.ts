@@ -1,6 +1,6 @@
 import type { Execution } from '../../model/events'
 import type { Header } from '../../model/fields'
-import { splitLaneName } from '../../model/target'
+import { keyOf, splitLaneName, valueOf } from '../../model/target'
 import { withTrace } from '../../model/trace'
 import { byFireTime, type Entry } from './lane'
 import type { DueRow, LaneRecord, Position } from './state'
@@ -8,9 +8,23 @@ import type { Step } from './step'
 
 /** A topic that can be written just now. */
 export interface Destination {
-  id: string
+  /** Null if the broker does not tell. */
+  id: string | null
   /** After this long, an execution that no worker has taken may be gone. */
   retentionMs: number
+  /** The size of the smallest message that a target has lately refused. */
+  refusedBytes?: number
+}
+
+/** Of a delayed message's key, value and headers. */
+export function messageBytes(row: DueRow): number {
+  const parts = [keyOf(row.target!), valueOf(row.target!, row.content.payload)]
+  const headers = headersOf(row).flatMap(({ name, value }) => [name, value])
+  return [...parts, ...headers].reduce((sum, part) => sum + Buffer.byteLength(part ?? ''), 0)
+}
+
+export function isOversized(row: DueRow, destination: Destination | undefined): boolean {
+  return destination?.refusedBytes !== undefined && messageBytes(row) >= destination.refusedBytes
 }
 
 export function executionOf(step: Step, type: string, position: Position, row: DueRow): Execution {

@@ -6,7 +6,7 @@ import { invalidField, Rejection } from '../../model/rejection'
 import { occurrences } from '../../schedule/recurrence'
 import { fireTimeOf, isUnderWay, recurrenceOf, rhythmOf } from './job-times'
 import { passOver } from './misfires'
-import { addRun, hasRoom, plan, rowOf, verdictFor } from './occurrences'
+import { addRun, hasRoom, openNext, plan, rowOf, verdictFor } from './occurrences'
 import { cancelRun, fireAtOf, moveRun, reopen, traced } from './runs'
 import type { DueRow, FailedRun, Job } from './state'
 import type { Step } from './step'
@@ -23,20 +23,37 @@ export function pause(step: Step, job: Job): void {
   if (job.next) plan(step, job, job.next.scheduledTime, step.ledger.content(job))
 }
 
+/** Pauses a job for which the rules have thrown. It must not work out any schedule, which may be what throws. */
+export function setAside(step: Step, job: Job, error: string): void {
+  if (job.isPaused || job.ending) return
+  if (job.next?.position && step.isDispatched(job.next.position)) {
+    const { scheduledTime, position } = job.next
+    openNext(step, job, scheduledTime, position)
+    // Resuming the job skips this stand-in for its next occurrence, and goes on from the real one.
+    if (recurs(job.definition)) job.next = { scheduledTime: scheduledTime + 1, position: null }
+  }
+  pause(step, job)
+  job.version++
+  step.ledger.save(job)
+  step.emit('job.paused', job, { code: 'internal_error', error })
+  step.memory.quarantine.notePaused({ jobId: job.id, type: job.definition.type, error })
+}
+
 /** A recurring job skips what came due meanwhile. Anything else that is overdue runs now. */
 export function resume(step: Step, job: Job): void {
   job.isPaused = false
   for (const run of job.runs) if (run.heldFireAt !== null) moveRun(step, job, run, run.heldFireAt)
   if (!job.next) return
   const { scheduledTime } = job.next
-  if (recurs(job.definition) && fireTimeOf(job, scheduledTime) <= step.now) skipHeld(step, job, scheduledTime)
-  else plan(step, job, scheduledTime, step.ledger.content(job))
+  if (recurs(job.definition) && fireTimeOf(job, scheduledTime) <= step.commandsUpTo) {
+    skipHeld(step, job, scheduledTime, step.commandsUpTo)
+  } else plan(step, job, scheduledTime, step.ledger.content(job))
 }
 
-function skipHeld(step: Step, job: Job, first: number): void {
-  const following = recurrenceOf(job)!.next(step.now)
+function skipHeld(step: Step, job: Job, first: number, until: number): void {
+  const following = recurrenceOf(job)!.next(until)
   const error = 'this run and all others until now came due while the job was paused'
-  passOver(step, job, first, following ?? step.now, { next_run_at: following ?? undefined, code: 'paused', error })
+  passOver(step, job, first, following ?? until, { next_run_at: following ?? undefined, code: 'paused', error })
   plan(step, job, following, step.ledger.content(job))
 }
 
@@ -46,8 +63,11 @@ export function trigger(step: Step, job: Job, { changes: { trace } }: Command): 
   const [run] = job.runs
   if (!rhythm && run) {
     if (step.isDispatched(run.position)) throw conflict('the job has been dispatched already')
-    moveRun(step, job, run, step.now, { isHeld: false, trace })
-    return run.scheduledTime
+    // No run is dispatched before its own time, so one that was retried ahead of that is replaced by a new run below.
+    if (run.scheduledTime <= step.now) {
+      moveRun(step, job, run, step.now, { isHeld: false, trace })
+      return run.scheduledTime
+    }
   }
   const verdict = verdictFor(job)
   if (verdict === 'skip') {
@@ -61,7 +81,7 @@ export function trigger(step: Step, job: Job, { changes: { trace } }: Command): 
     isUnderWay(job, time) || rhythm?.next(time - 1) === time || job.endedRuns.some((run) => run.scheduledTime === time)
   let time = step.now
   while (isTaken(time)) time++
-  const replaced = verdict === 'replace' ? [...job.runs] : []
+  const replaced = verdict === 'replace' || !rhythm ? [...job.runs] : []
   if (verdict === 'wait') job.waiting.push(time)
   else addRun(step, job, time, time, traced(rowOf(job, time, step.ledger.content(job)), trace))
   for (const run of replaced) cancelRun(step, job, run)
@@ -88,7 +108,7 @@ export function backfill(step: Step, job: Job, { from, to }: NonNullable<Command
   job.waiting.push(...times)
   job.ending = null
   // Or else a paused job would come to these times again when it is resumed.
-  if (job.next && job.next.scheduledTime <= until) skipHeld(step, job, job.next.scheduledTime)
+  if (job.next && job.next.scheduledTime <= until) skipHeld(step, job, job.next.scheduledTime, step.now)
   for (const time of times.filter((time) => time >= job.earliestTime)) {
     step.ledger.saveFailedRun(job.id, time, null)
     reopen(step, job, time)
@@ -123,7 +143,9 @@ function latestToRetry(step: Step, { id, endedRuns, lastFailure }: Job): number 
   return (tried ?? longAgo ?? endedRuns.findLast(({ wasCancelled }) => wasCancelled))?.scheduledTime
 }
 
-export function redrive(step: Step, job: Job, { scheduledTime, fireAt, progress }: RedriveTask): void {
+export function redrive(step: Step, job: Job | null, { jobId, scheduledTime, fireAt, progress }: RedriveTask): void {
+  // A failed run that has outlived its job can never be retried.
+  if (!job) return step.ledger.saveFailedRun(jobId, scheduledTime, null)
   const failed = step.ledger.failedRun(job.id, scheduledTime)
   if (!failed || failed.sequence > progress.sequence || isUnderWay(job, scheduledTime)) return
   if (!hasRoom(job)) return void (progress.hasLeftovers = true)

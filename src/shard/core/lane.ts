@@ -11,6 +11,8 @@ export interface Entry<Row> {
   position: Position
   row: Row
   bytes: number
+  /** It was due when it was made, and its job's inputs until then had been applied. This is not stored. */
+  hasItsInputs?: boolean
 }
 
 /** Each time, and how many rows have it. They come in order, and in a burst thousands share one. */
@@ -43,6 +45,7 @@ export class Lane<Row> {
   constructor(
     readonly record: LaneRecord,
     private wheel: TimeWheel<Entry<Row>>,
+    private readonly onReady: (entry: Entry<Row>) => void,
   ) {
     const { type, topic } = splitLaneName(record.name)
     this.type = type
@@ -94,6 +97,7 @@ export class Lane<Row> {
   ripen(entry: Entry<Row>): void {
     this.waiting.delete(entry.position.sequence)
     this.ready.set(entry.position.sequence, entry)
+    this.onReady(entry)
   }
 
   /** Moves the cursor over the first ready row. */
@@ -113,7 +117,7 @@ export class Lane<Row> {
 
   private hold(entry: Entry<Row>): void {
     const { fireAt, sequence } = entry.position
-    if (fireAt <= this.dueUntil) this.ready.set(sequence, entry)
+    if (fireAt <= this.dueUntil) this.ripen(entry)
     else this.waiting.set(sequence, this.wheel.add(fireAt, entry))
     this.heldBytes += entry.bytes
     this.latestHeldAt = Math.max(this.latestHeldAt, fireAt)

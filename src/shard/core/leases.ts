@@ -39,6 +39,10 @@ export class Leases {
     return this.lapsed.size > 0
   }
 
+  mayLapseBy(uptimeMs: number): boolean {
+    return this.wheel.nextWakeAt <= uptimeMs
+  }
+
   get(sequence: number): Lease | undefined {
     return this.leases.get(sequence)
   }

@@ -82,6 +82,11 @@ export class Ledger {
     this.changedFailures.push({ jobId, scheduledTime, failed })
   }
 
+  /** Whether the job's head has been read, or found not to exist. */
+  has(id: string): boolean {
+    return this.drafts.has(id)
+  }
+
   job(id: string): Job | null {
     return this.draft(id).job
   }
@@ -110,10 +115,10 @@ export class Ledger {
   }
 
   /** The row is kept only if its job points to it when the step ends. */
-  addRow(lane: string, fireAt: number, row: DueRow): Position {
+  addRow(lane: string, fireAt: number, row: DueRow, hasItsInputs = false): Position {
     const position = this.timetable.reserve(lane, fireAt)
     this.rows.set(position.sequence, row)
-    this.newRows.push({ position, row, bytes: contentBytes(row.content) })
+    this.newRows.push({ position, row, bytes: contentBytes(row.content), hasItsInputs })
     return position
   }
 

@@ -17,7 +17,7 @@ import type { EventDetails, Memory, Step } from './step'
 const REWIND_WINDOW_MS = 30 * DAY_MS
 
 /** When the shard last came back, or the type from a pause. */
-function resumedAtOf({ checkpoint, typeControls }: Memory, type: string): number {
+export function resumedAtOf({ checkpoint, typeControls }: Memory, type: string): number {
   return Math.max(checkpoint.resumedAt, Math.min(typeControls.get(type)?.resumedAt ?? 0, checkpoint.activeAt))
 }
 
@@ -29,17 +29,32 @@ export function isMissed(memory: Memory, position: Position, row: DueRow): boole
   return row.recurs && isOld(memory, position)
 }
 
-/** The job's next run from this occurrence on, once its policy has dealt with any that were missed. */
+export function isMissedTime(step: Step, job: Job, time: number): boolean {
+  return fireTimeOf(job, time) < resumedAtOf(step.memory, job.definition.type) - MISFIRE_AFTER_MS && runsLeft(job) > 0
+}
+
+/** Whether an occurrence was missed, and commands from before the shard came back may still change what follows. */
+export function misfireAwaitsCommands(step: Step, job: Job, time: number): boolean {
+  const resumedAt = resumedAtOf(step.memory, job.definition.type)
+  if (step.commandsUpTo >= resumedAt || !isMissedTime(step, job, time)) return false
+  step.memory.gate.want('commands', resumedAt)
+  return true
+}
+
+/**
+ * The job's next run from this occurrence on, once its policy has dealt with any that were missed. The policy goes
+ * only as far as the job's commands have been applied, so the result can be a missed occurrence still.
+ */
 export function firstToRun(step: Step, job: Job, recurrence: Recurrence, wantedTime: number): number | null {
   const first = firstUnspent(job, recurrence, wantedTime)
-  const resumedAt = resumedAtOf(step.memory, job.definition.type)
-  if (fireTimeOf(job, first) >= resumedAt - MISFIRE_AFTER_MS || runsLeft(job) <= 0) return first
+  const until = Math.min(resumedAtOf(step.memory, job.definition.type), step.commandsUpTo)
+  if (first > until || !isMissedTime(step, job, first)) return first
 
   const policy = job.definition.misfire ?? 'once'
   const room = Math.min(LIMITS.waitingRuns - job.waiting.length, runsLeft(job))
-  const times = stillToRun(policy, recurrence, first, resumedAt, room)
-  const following = policy === 'once' ? times.pop()! : recurrence.next(resumedAt)
-  const kept = times[0] ?? following ?? resumedAt + 1
+  const times = stillToRun(policy, recurrence, first, until, room)
+  const following = policy === 'once' ? times.pop()! : recurrence.next(until)
+  const kept = times[0] ?? following ?? until + 1
   if (kept !== first) {
     const error = `this run and all others before ${new Date(kept).toISOString()} were missed while none could be dispatched`
     passOver(step, job, first, kept, { next_run_at: times[0] ?? following ?? undefined, code: 'misfire', error })

@@ -2,6 +2,7 @@ import { recurs } from '../../model/definition'
 import { runKey } from '../../model/events'
 import { Rejection } from '../../model/rejection'
 import { isAudited, timeToForget } from './chores'
+import { isMissedTime, isOld } from './misfires'
 import { isBehind } from './occurrences'
 import type { Job, Position } from './state'
 import type { Step } from './step'
@@ -12,6 +13,9 @@ const UNKNOWN_ROW_BYTES = 16 * 1024
 
 /** The events of a thousand runs are not read, but must fit in the step too. */
 const MANY_RUNS_BYTES = 256 * 1024
+
+/** Parsing an expression and finding its next time costs as much CPU as reading this much, for each character. */
+const CRON_BYTES_PER_CHARACTER = 100
 
 /** What must be read, beyond the jobs' heads, before a step can decide. */
 export interface Needs {
@@ -28,24 +32,36 @@ export function addNeeds(needs: Needs, step: Step, job: Job | null, task: Task):
   for (const scheduledTime of failedTimes(job, task)) {
     needs.failedRuns.set(runKey(task.jobId, scheduledTime), { jobId: task.jobId, scheduledTime })
   }
-  if (!job) return task.kind === 'forget' ? UNKNOWN_ROW_BYTES : 0
-  if (needsContent(step, job, task)) {
+  if (!job) return task.kind === 'forget' || task.kind === 'redrive' ? UNKNOWN_ROW_BYTES : cronCost(job, task)
+  // A job that is about to be set aside has all its rows moved.
+  const isSuspect = step.memory.quarantine.suspects.has(job.id)
+  if (isSuspect || needsContent(step, job, task)) {
     if (job.contentAt) needs.rows.set(job.contentAt.sequence, job.contentAt)
     else needs.parked.add(job.id)
   }
   for (const run of job.next ? [...job.runs, job.next] : job.runs) {
-    if (run.position && mayMove(task, run.scheduledTime, run.position)) {
+    if (run.position && (isSuspect || mayMove(task, run.scheduledTime, run.position))) {
       needs.rows.set(run.position.sequence, run.position)
     }
   }
   return (
     (needs.rows.size + needs.parked.size + needs.failedRuns.size - before) * job.contentBytes +
-    (touchesManyRuns(job, task) ? MANY_RUNS_BYTES : 0)
+    (touchesManyRuns(step, job, task) ? MANY_RUNS_BYTES : 0) +
+    cronCost(job, task)
   )
 }
 
-function touchesManyRuns({ definition, waiting }: Job, task: Task): boolean {
-  if (task.kind === 'missed') return definition.misfire === 'all'
+function cronCost(job: Job | null, task: Task): number {
+  if (task.kind === 'report') return 0
+  const given = task.kind === 'command' && !(task.command instanceof Rejection) ? task.command.changes.cron : null
+  return ((given ?? job?.definition.cron)?.length ?? 0) * CRON_BYTES_PER_CHARACTER
+}
+
+function touchesManyRuns(step: Step, job: Job, task: Task): boolean {
+  const { definition, waiting, next } = job
+  if (task.kind === 'missed' || (task.kind === 'plan' && next && isMissedTime(step, job, next.scheduledTime))) {
+    return definition.misfire === 'all'
+  }
   const op = task.kind === 'command' && !(task.command instanceof Rejection) && task.command.op
   return op === 'backfill' || (op === 'cancel' && waiting.length > 0)
 }
@@ -68,11 +84,13 @@ function needsContent(step: Step, job: Job, task: Task): boolean {
     task.kind === 'read' ||
     task.kind === 'rewind' ||
     task.kind === 'redrive' ||
-    task.kind === 'missed'
+    task.kind === 'missed' ||
+    task.kind === 'oversized'
   ) {
     return true
   }
-  const mustPlan = recurs(job.definition) && isBehind(step, job)
+  const isMissed = task.kind === 'plan' && job.next?.position != null && isOld(step.memory, job.next.position)
+  const mustPlan = recurs(job.definition) && (isMissed || isBehind(step, job))
   // A late success would leave the waiting retry's row with nothing to do but hold the content.
   const mayPark = job.next === null && job.contentAt !== null && !step.isDispatched(job.contentAt)
   return mustPlan || mayPark || job.waiting.length > 0
@@ -87,6 +105,7 @@ function mayMove(task: Task, scheduledTime: number, position: Position): boolean
     case 'lapse':
       return task.lease.sequence === position.sequence
     case 'missed':
+    case 'oversized':
       return task.position.sequence === position.sequence
     case 'audit':
       return isAudited(position, task.through)

@@ -1,13 +1,26 @@
 import { type Content, recurs } from '../../model/definition'
 import { LIMITS } from '../../model/limits'
+import { Rejection } from '../../model/rejection'
 import { laneName } from '../../model/target'
 import { overlapVerdict } from '../../schedule/policies'
 import type { Recurrence } from '../../schedule/recurrence'
+import { messageBytes } from './dispatch'
 import { fireTimeOf, recurrenceOf, runsLeft } from './job-times'
-import { firstToRun, rewoundTime, useUpTo } from './misfires'
-import { cancelRun, deliver, finishIfIdle, fireAtOf, moveRun, openRun, reopenIfCancelled, skip } from './runs'
+import { firstToRun, isOld, misfireAwaitsCommands, rewoundTime, useUpTo } from './misfires'
+import {
+  cancelRun,
+  deliver,
+  failAtOnce,
+  finishIfIdle,
+  fireAtOf,
+  moveRun,
+  openRun,
+  reopenIfCancelled,
+  skip,
+} from './runs'
 import type { DueRow, Job, Position } from './state'
 import type { Step } from './step'
+import type { CommandTask } from './tasks'
 
 // How a job's next run is planned, and how it becomes an open run.
 
@@ -23,8 +36,9 @@ export function plan(step: Step, job: Job, wantedTime: number | null, content: C
 
   const [lane, fireAt] = [laneName(definition.type, definition.target), fireTimeOf(job, scheduledTime)]
   if (recurrence && fireAt < step.now) step.memory.watermark.noteLatePlan(fireAt, step.now)
-  if (!isPaused && (!recurrence || verdictFor(job) === 'start')) {
-    job.contentAt = step.ledger.addRow(lane, fireAt, rowOf(job, scheduledTime, content, recurrence !== null))
+  const mayStart = !recurrence || (verdictFor(job) === 'start' && !misfireAwaitsCommands(step, job, scheduledTime))
+  if (!isPaused && mayStart) {
+    job.contentAt = step.addFirstRow(lane, fireAt, rowOf(job, scheduledTime, content, recurrence !== null))
     job.next = { scheduledTime, position: job.contentAt }
   } else {
     // Whether it may start can only be known when it is due.
@@ -82,9 +96,35 @@ export function catchUp(step: Step, job: Job): void {
   for (const run of job.runs) {
     if (step.memory.due.isTargetAt(run.position) && step.isDispatched(run.position)) deliver(step, job, run)
   }
-  if (job.next && !job.next.position && isBehind(step, job)) {
-    judge(step, job, job.next.scheduledTime, recurrenceOf(job)!)
-  }
+}
+
+/** Deals with an occurrence that has no row to be dispatched by, if it came due before the job's next command. */
+export function catchUpWithSchedule(step: Step, job: Job): void {
+  const { next } = job
+  if (!next || !recurs(job.definition) || fireTimeOf(job, next.scheduledTime) > step.commandsUpTo) return
+  if (next.position && isOld(step.memory, next.position)) replaceMissed(step, job, next.position)
+  else if (!next.position && isBehind(step, job)) judge(step, job, next.scheduledTime, recurrenceOf(job)!)
+}
+
+/** A `plan` chore is taken again for as long as its job's verdict waits for inputs. */
+export function planWhenDue(step: Step, job: Job): void {
+  if (!job.next || job.next.position || !isBehind(step, job)) return
+  const fireAt = fireTimeOf(job, job.next.scheduledTime)
+  step.memory.gate.want('commands', fireAt)
+  step.memory.watermark.noteLatePlan(fireAt, step.now)
+  step.remindOnce(`plan ${laneName(job.definition.type, job.definition.target)}`, job.id)
+}
+
+/** Whether a command would have a run judged against open runs that a report, not yet applied, may have ended. */
+export function awaitsReports(step: Step, job: Job, task: CommandTask): boolean {
+  const { next, runs, definition } = job
+  const mayBeRefused = definition.overlap !== null || runs.length >= LIMITS.openRuns - 1
+  const hasOpenRun = runs.length > 0 || (next?.position != null && step.isDispatched(next.position))
+  if (!mayBeRefused || !hasOpenRun || task.command instanceof Rejection) return false
+  const startsRun = task.command.op === 'trigger' || task.command.op === 'retry'
+  if (!startsRun && !isBehind(step, job)) return false
+  task.readAt = Math.min(task.readAt, step.now)
+  return !step.memory.gate.hasApplied('reports', job.id, task.readAt)
 }
 
 export function openNext(step: Step, job: Job, scheduledTime: number, position: Position): void {
@@ -98,12 +138,18 @@ export function openNext(step: Step, job: Job, scheduledTime: number, position: 
 function judge(step: Step, job: Job, scheduledTime: number, recurrence: Recurrence): void {
   const afterMisfire = firstToRun(step, job, recurrence, scheduledTime)
   if (afterMisfire !== scheduledTime) return plan(step, job, afterMisfire, step.ledger.content(job))
+  if (misfireAwaitsCommands(step, job, scheduledTime)) return
 
+  const { gate } = step.memory
+  const fireAt = fireTimeOf(job, scheduledTime)
   const verdict = verdictFor(job)
+  // A report can only end a run, so an occurrence that may start anyway need not wait for any.
+  if (verdict !== 'start' && !gate.hasApplied('reports', job.id, fireAt)) return
   useUpTo(job, scheduledTime)
   if (verdict === 'skip') {
     // Any others that are overdue would be skipped too, and one event stands for them all.
-    const last = recurrence.latest(scheduledTime, Math.max(scheduledTime, step.now - (job.definition.spreadMs ?? 0)))
+    const knownUpTo = Math.min(step.commandsUpTo, gate.progress.reports.appliedFor(job.id))
+    const last = recurrence.latest(scheduledTime, Math.max(scheduledTime, knownUpTo - (job.definition.spreadMs ?? 0)))
     const rest = last > scheduledTime ? `; so were all up to ${new Date(last).toISOString()}` : ''
     const error = `it was skipped, since ${job.runs.length + job.waiting.length} earlier runs had not ended${rest}`
     skip(step, job, scheduledTime, { next_run_at: undefined, code: 'overlap', error })
@@ -112,8 +158,8 @@ function judge(step: Step, job: Job, scheduledTime: number, recurrence: Recurren
   job.runCount++
   if (verdict === 'replace') for (const run of job.runs) cancelRun(step, job, run)
   if (verdict === 'wait') job.waiting.push(scheduledTime)
-  else addRun(step, job, scheduledTime, step.now)
-  step.memory.watermark.noteLatePlan(fireTimeOf(job, scheduledTime), step.now)
+  else addRun(step, job, scheduledTime, fireAt)
+  step.memory.watermark.noteLatePlan(fireAt, step.now)
   planAfter(step, job, scheduledTime)
 }
 
@@ -133,7 +179,7 @@ export function addRun(
   lane = laneName(job.definition.type, job.definition.target),
 ): void {
   job.earliestTime = Math.min(job.earliestTime, scheduledTime)
-  openRun(step, job, row, step.ledger.addRow(lane, Math.max(fireAt, scheduledTime), row))
+  openRun(step, job, row, step.addFirstRow(lane, Math.max(fireAt, scheduledTime), row))
 }
 
 /** Whether a run that is no occurrence may start. Half of the room is left for those that are. */
@@ -147,6 +193,20 @@ export function moveOn(step: Step, job: Job): void {
   if (job.definition.overlap !== null && job.next?.position && verdictFor(job) !== 'start') {
     plan(step, job, job.next.scheduledTime, step.ledger.content(job))
   }
+}
+
+/** Fails the run of a delayed message that its topic will not take, so that the messages behind it can go. */
+export function failOversized(step: Step, job: Job, position: Position): void {
+  if (job.next?.position?.sequence === position.sequence) {
+    const { scheduledTime } = job.next
+    openNext(step, job, scheduledTime, position)
+    if (recurs(job.definition)) planAfter(step, job, scheduledTime)
+  }
+  const run = job.runs.find((run) => run.position.sequence === position.sequence)
+  if (!run) return
+  const row = step.ledger.row(position)
+  const error = `the message has ${messageBytes(row)} bytes, which is over the max.message.bytes of ${row.target!.topic}`
+  failAtOnce(step, job, run, 'too_large', error)
 }
 
 /** Replaces a missed row, which holds its lane up until then. */

@@ -77,6 +77,11 @@ export function fail(step: Step, job: Job, run: Run, { outcome, code, error }: F
   retry(step, job, run, delayMs, details)
 }
 
+/** Ends a run that no attempt could help. */
+export function failAtOnce(step: Step, job: Job, run: Run, code: string, error: string): void {
+  giveUp(step, job, run, { ...endAttempt(step, job, run, 'failed', error), code })
+}
+
 /** Spends no attempt. */
 export function snooze(step: Step, job: Job, run: Run, report: Report): void {
   retry(step, job, run, report.delay_ms ?? 0, {
@@ -97,6 +102,7 @@ export function lose(step: Step, job: Job, run: Run): void {
 /** No worker took its execution before the topic's retention passed. */
 export function redispatch(step: Step, job: Job, run: Run): void {
   const error = 'the execution may have aged out of its topic before a worker took it'
+  step.abort(job, run)
   retry(step, job, run, 0, { ...describe(step, run), code: 'execution_expired', error })
 }
 

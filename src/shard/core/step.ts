@@ -1,8 +1,10 @@
 import type { TypeControls } from '../../model/controls'
 import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
 import type { Census } from './census'
+import type { InputGate } from './input-gate'
 import type { Leases } from './leases'
 import { Ledger } from './ledger'
+import type { Quarantine } from './quarantine'
 import type { Checkpoint, ChoreLane, DueRow, Instant, Job, Position, Run } from './state'
 import type { Effects } from './tasks'
 import type { Timetable } from './timetable'
@@ -27,6 +29,8 @@ export interface Memory {
   /** As they were when the step began. */
   readonly typeControls: ReadonlyMap<string, TypeControls>
   readonly watermark: Watermark
+  readonly gate: InputGate
+  readonly quarantine: Quarantine
 }
 
 export interface Reminder {
@@ -56,6 +60,11 @@ export class Step {
   readonly now: number
   readonly uptimeMs: number
   readonly ledger: Ledger
+  /**
+   * The commands about the current task's job that were committed before this have been applied. It can be long before
+   * `now`. To a command, a run that is due after this time has not come due yet.
+   */
+  commandsUpTo = 0
   readonly output: Omit<Effects, 'changes'> = {
     executions: new Map(),
     messages: new Map(),
@@ -66,6 +75,7 @@ export class Step {
     answers: new Map(),
   }
   readonly reminders = new Map<string, Reminder>()
+  private readonly remindedJobIds = new Set<string>()
   private latestReminder: Reminder | undefined
 
   constructor(
@@ -79,6 +89,12 @@ export class Step {
 
   isDispatched(position: Position): boolean {
     return this.memory.due.hasTaken(position)
+  }
+
+  /** Adds a run's first row. One that is due already can go in this step, which spares a job for now a second commit. */
+  addFirstRow(lane: string, fireAt: number, row: DueRow): Position {
+    const hasItsInputs = fireAt <= this.commandsUpTo && !this.memory.gate.progress.commands.hasUnapplied
+    return this.ledger.addRow(lane, fireAt, row, hasItsInputs)
   }
 
   tokenOf({ sequence }: Position): string {
@@ -144,6 +160,12 @@ export class Step {
       scheduled_time: scheduledTime,
       token: this.tokenOf(position),
     })
+  }
+
+  /** Has a chore look at a job again at once. Several that ask for the same job in one step add up to one. */
+  remindOnce(lane: ChoreLane, jobId: string): void {
+    if (!this.remindedJobIds.has(jobId)) this.reminder(lane, this.now).push(jobId)
+    this.remindedJobIds.add(jobId)
   }
 
   /** The list to add job ids to, for a chore that will look at them at that time. */

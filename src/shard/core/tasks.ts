@@ -21,8 +21,13 @@ export interface CommandTask {
   jobId: string
   command: Command | Rejection
   commandId: string | null
-  /** The record's own timestamp, from which `delay` counts. */
+  /** The producer's timestamp, from which `delay` counts. */
   sentAt: number
+  /** When Kafka took the record, or `sentAt` if the topic does not say. */
+  committedAt: number
+  /** When the shard first saw it. */
+  readAt: number
+  offset: number
   /** Set if a request is waiting for the outcome. */
   requestId: string | null
   wantsView: boolean
@@ -33,6 +38,7 @@ export interface ReportTask {
   kind: 'report'
   jobId: string
   report: Report
+  offset: number
   origin: Origin | null
 }
 
@@ -68,6 +74,8 @@ export type Task =
   | { kind: 'lapse'; jobId: string; lease: LeaseRow }
   /** An occurrence that came due while the shard was down. */
   | { kind: 'missed'; jobId: string; position: Position }
+  /** A delayed message that is too large for its topic. */
+  | { kind: 'oversized'; jobId: string; position: Position }
 
 export type Outcome =
   | { kind: 'created' | 'changed' | 'unchanged'; version: number; job?: JobView }

@@ -50,6 +50,8 @@ export class Timetable<Row> {
     records: readonly LaneRecord[],
     now: number,
     private readonly nextSequence: () => number,
+    /** Told of each row in memory once its time has come. */
+    private readonly onReady: (entry: Entry<Row>) => void,
   ) {
     this.wheel = new TimeWheel(now)
     for (const record of records.toSorted((a, b) => a.id - b.id)) this.open(record).unload(this.wheel)
@@ -74,6 +76,10 @@ export class Timetable<Row> {
 
   isTargetAt(position: Position): boolean {
     return this.laneOf(position.lane).isTarget
+  }
+
+  isRushedAt(position: Position): boolean {
+    return this.laneOf(position.lane).record.isRushed
   }
 
   /** No row that is due, and not yet taken, is due before this. */
@@ -172,7 +178,7 @@ export class Timetable<Row> {
   take(
     budget: Budget,
     isOpen: (name: string) => boolean,
-    mustWait?: (entry: Entry<Row>) => boolean,
+    mustWait: (entry: Entry<Row>) => boolean,
   ): Map<LaneRecord, Entry<Row>[]> {
     const taken = new Map<LaneRecord, Entry<Row>[]>()
     const lanes = [...this.lanes.values()].filter(({ ready, record }) => ready.size > 0 && isOpen(record.name))
@@ -183,7 +189,7 @@ export class Timetable<Row> {
       const keep = { rows: (rows * othersLeft) / (othersLeft + 1), bytes: (bytes * othersLeft) / (othersLeft + 1) }
       const entries: Entry<Row>[] = []
       for (const entry of lane.ready.values()) {
-        if (rows <= keep.rows || bytes <= keep.bytes || mustWait?.(entry)) break
+        if (rows <= keep.rows || bytes <= keep.bytes || mustWait(entry)) break
         lane.take(entry)
         entries.push(entry)
         rows--
@@ -218,11 +224,13 @@ export class Timetable<Row> {
   }
 
   /** Nothing can be taken before this. */
-  nextDueAt(isOpen: (name: string) => boolean): number {
+  nextDueAt(isOpen: (name: string) => boolean, mustWait: (entry: Entry<Row>) => boolean): number {
     let dueAt = this.wheel.nextWakeAt
     for (const { ready, storedFrom, record } of this.lanes.values()) {
       if (!isOpen(record.name)) continue
-      dueAt = Math.min(dueAt, ready.size > 0 || record.isRushed ? 0 : (storedFrom?.fireAt ?? Infinity))
+      const first = ready.values().next().value
+      if (first && mustWait(first)) continue
+      dueAt = Math.min(dueAt, first || record.isRushed ? 0 : (storedFrom?.fireAt ?? Infinity))
     }
     return dueAt
   }
@@ -243,7 +251,7 @@ export class Timetable<Row> {
   }
 
   private open(record: LaneRecord): Lane<Row> {
-    const lane = new Lane(record, this.wheel)
+    const lane = new Lane(record, this.wheel, this.onReady)
     this.lanes.set(record.id, lane)
     this.adopt(lane)
     return lane

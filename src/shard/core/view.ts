@@ -1,7 +1,8 @@
 import { recurs } from '../../model/definition'
 import type { AttemptView, JobView } from '../../model/job-view'
 import { DEFAULT_BACKOFF } from '../../schedule/backoff'
-import { Cron, DEFAULT_DST } from '../../schedule/cron'
+import { DEFAULT_DST } from '../../schedule/cron'
+import { readCronText } from '../../schedule/cron-dialects'
 import { formatDuration } from '../../schedule/duration'
 import { attemptsGiven } from './runs'
 import type { Attempt, Job, Run } from './state'
@@ -28,7 +29,7 @@ export function viewOf(step: Step, job: Job): JobView {
     delay: delayMs === null ? null : formatDuration(delayMs),
     cron,
     every: everyMs === null ? null : formatDuration(everyMs),
-    timezone: timezone ?? (cron && Cron.parse(cron, null, dst, job.id).timezone),
+    timezone: timezone ?? (cron && (readCronText(cron).zone ?? 'UTC')),
     start_at: iso(startAt),
     end_at: iso(endAt),
     max_runs: maxRuns,

@@ -2,7 +2,7 @@ import { LIMITS } from '../../../model/limits'
 import { groupDead, groupOwnDead, listDead, listOwnDead, retryDead, showRedrive } from '../dead'
 import { answerForecast, ownForecast } from '../forecast'
 import { listOf, objectOf, ref, text } from '../schemas'
-import { changeType, listTypes } from '../job-types'
+import { changeType, listTypes, removeType } from '../job-types'
 import { ownPart, PAGE_QUERY, reading, type Route, valuesOf, withBackend } from './route'
 
 const FAILURE_QUERY = {
@@ -24,6 +24,7 @@ export const CONTROL_ROUTES: Route[] = [
     path: '/dead',
     query: { ...FAILURE_QUERY, ...PAGE_QUERY },
     operation: reading('listFailedRuns', 'Failed runs that have not been retried', ref('FailedRuns'), [400, 503]),
+    hasLargeAnswer: true,
     answer: withBackend((backend, { query }) => listDead(backend, query)),
   },
   {
@@ -90,13 +91,25 @@ export const CONTROL_ROUTES: Route[] = [
     answer: withBackend((backend, request) => changeType(backend, request.name, valuesOf(request))),
   },
   {
+    method: 'DELETE',
+    path: '/types/{type}',
+    operation: reading(
+      'removeType',
+      'Remove a type that has no unfinished jobs and no workers, with its topic and settings',
+      objectOf({ type: text, topic: text }),
+      [400, 404, 409, 503],
+    ),
+    answer: withBackend((backend, { name }) => removeType(backend, name)),
+  },
+  {
     method: 'GET',
     path: '/forecast',
     query: FORECAST_QUERY,
     operation: reading('getForecast', 'How many runs are due in each coming interval', ref('Forecast'), [400, 503]),
+    hasLargeAnswer: true,
     answer: withBackend((backend, { query }) => answerForecast(backend, query)),
   },
-  ownPart('dead', listOwnDead, { ...FAILURE_QUERY, ...PAGE_QUERY }),
+  { ...ownPart('dead', listOwnDead, { ...FAILURE_QUERY, ...PAGE_QUERY }), hasLargeAnswer: true },
   ownPart('dead/groups', groupOwnDead, FAILURE_QUERY),
-  ownPart('forecast', ownForecast, FORECAST_QUERY),
+  { ...ownPart('forecast', ownForecast, FORECAST_QUERY), hasLargeAnswer: true },
 ]

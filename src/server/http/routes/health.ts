@@ -1,5 +1,6 @@
 import { ok, problemOf } from '../answers'
 import { answerCluster, ownReport, reportOf } from '../cluster'
+import { ownForwarding } from '../forwarding'
 import { listOf, objectOf, ref, text } from '../schemas'
 import { answerStats, ownStats } from '../stats'
 import { answerStatus, listWorkers } from '../status'
@@ -67,4 +68,5 @@ export const HEALTH_ROUTES: Route[] = [
   },
   ownPart('stats', ownStats),
   ownPart('report', ownReport),
+  ownPart('forwarding', ownForwarding),
 ]

@@ -4,7 +4,7 @@ import { readJobId } from '../../../model/fields'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { decodeCommandDocument, routeOf } from '../../../protocol/commands'
-import { ok } from '../answers'
+import { ok, problemOf } from '../answers'
 import { applyBatch } from '../batch'
 import { listJobs, listOwnJobs } from '../listing'
 import { DEFAULT_TIME_COUNT, explainSchedule } from '../next'
@@ -89,6 +89,7 @@ export const JOB_ROUTES: Route[] = [
     path: '/jobs',
     query: LIST_QUERY,
     operation: reading('listJobs', 'Jobs by id; any page may be short or empty', ref('Page'), [400, 503]),
+    hasLargeAnswer: true,
     answer: withBackend((backend, { query }) => listJobs(backend, query)),
   },
   {
@@ -112,9 +113,10 @@ export const JOB_ROUTES: Route[] = [
       },
       problems: [400, 413, 503],
     },
-    answer: withBackend(async (backend, { body, trace }) =>
-      ok({ results: await applyBatch(backend, body, { isForwarded: false, trace }) }),
-    ),
+    answer: withBackend(async (backend, { body, trace, reserve }) => {
+      const results = await applyBatch(backend, body, { isForwarded: false, trace }, reserve)
+      return Array.isArray(results) ? ok({ results }) : problemOf(results)
+    }),
   },
   {
     method: 'GET',
@@ -141,9 +143,10 @@ export const JOB_ROUTES: Route[] = [
     path: '/internal/batch',
     // Commands grow when they are given ids.
     bodyBytesMax: 2 * LIMITS.batchBytes,
-    answer: withBackend(async (backend, { body, trace }) =>
-      ok(await applyBatch(backend, body, { isForwarded: true, trace })),
-    ),
+    answer: withBackend(async (backend, { body, trace, reserve }) => {
+      const results = await applyBatch(backend, body, { isForwarded: true, trace }, reserve)
+      return Array.isArray(results) ? ok(results) : problemOf(results)
+    }),
   },
-  ownPart('jobs', listOwnJobs, LIST_QUERY),
+  { ...ownPart('jobs', listOwnJobs, LIST_QUERY), hasLargeAnswer: true },
 ]

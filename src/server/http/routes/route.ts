@@ -28,6 +28,8 @@ export interface Request extends Host, Caller {
   body: Buffer
   /** What the caller may do. */
   right: () => Right | null
+  /** Asks for more memory for this request, and returns whether there is room. */
+  reserve: (bytes: number) => boolean
 }
 
 type Answer = HttpAnswer | Streamer
@@ -40,6 +42,8 @@ export interface Route {
   /** Any other parameter is refused. */
   query?: Record<string, JsonSchema>
   bodyBytesMax?: number
+  /** Only a few such requests are worked on at once. */
+  hasLargeAnswer?: boolean
   /** Absent from the dashboard's files, and from the routes that only servers call. */
   operation?: Operation
   answer: (request: Request) => Promise<Answer> | Answer

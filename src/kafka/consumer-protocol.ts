@@ -1,0 +1,37 @@
+import { array, bytes, decode, encode, int16, int32, string, struct } from './wire'
+
+// Kafka's standard consumer protocol, so that its tools can show our lag and other clients can share the group.
+
+const SUBSCRIPTION = struct({ version: int16, topics: array(string), userData: bytes })
+const ASSIGNMENT = struct({
+  version: int16,
+  topics: array(struct({ topic: string, partitions: array(int32) })),
+  userData: bytes,
+})
+const NO_DATA = Buffer.alloc(0)
+
+/** The count is there to change the metadata when the topic grows, which makes the group rebalance. */
+export function encodeSubscription(topics: string[], partitionCount: number): Buffer {
+  return encode(SUBSCRIPTION, { version: 0, topics, userData: encode(int32, partitionCount) })
+}
+
+export function subscribesTo(topic: string, subscription: Buffer): boolean {
+  return subscription.length > 0 && decode(SUBSCRIPTION, subscription).topics.includes(topic)
+}
+
+/** Kafka's range assignor, for one topic. Returns an assignment for each subscription. */
+export function assignRanges(topic: string, partitionCount: number, subscriptions: Buffer[]): Buffer[] {
+  const takers = subscriptions.flatMap((subscription, member) => (subscribesTo(topic, subscription) ? member : []))
+  const boundary = (place: number): number => Math.ceil((place * partitionCount) / takers.length)
+  return subscriptions.map((_, member) => {
+    const place = takers.indexOf(member)
+    const length = place < 0 ? 0 : boundary(place + 1) - boundary(place)
+    const partitions = Array.from({ length }, (_, offset) => boundary(place) + offset)
+    return encode(ASSIGNMENT, { version: 0, topics: length > 0 ? [{ topic, partitions }] : [], userData: NO_DATA })
+  })
+}
+
+export function assignedPartitions(topic: string, assignment: Buffer): number[] {
+  const assigned = assignment.length === 0 ? [] : decode(ASSIGNMENT, assignment).topics
+  return assigned.flatMap((entry) => (entry.topic === topic ? entry.partitions : []))
+}

@@ -1,0 +1,47 @@
+import { parseJson } from '../model/command'
+import { intervalMsOf, type Redrive, type TypeControls } from '../model/controls'
+import { isObject, readInteger, readString } from '../model/fields'
+import { LIMITS } from '../model/limits'
+
+// The values of the controls on the config topic. Anyone with the right can write there, so each is checked.
+
+const readCount = (field: string, value: unknown): number => readInteger(field, value, 0, Number.MAX_SAFE_INTEGER)
+
+function readObject(name: string, value: unknown): Record<string, unknown> {
+  if (!isObject(value)) throw new Error(`${name} is not an object`)
+  return value
+}
+
+/** A setting that this release does not know changes nothing. */
+export function readTypeSetting(name: string, json: string, offset: number): Partial<TypeControls> {
+  const value = parseJson(json, 'the value')
+  switch (name) {
+    case 'paused': {
+      const { isPaused, pausedAt, resumedAt } = readObject('paused', value)
+      if (typeof isPaused !== 'boolean') throw new Error('isPaused is not true or false')
+      return { isPaused, pausedAt: readCount('pausedAt', pausedAt), resumedAt: readCount('resumedAt', resumedAt) }
+    }
+    case 'rate':
+      if (value !== null) intervalMsOf(value)
+      return { rate: value as string | null, limitsVersion: offset }
+    case 'concurrency':
+      return {
+        concurrency: value === null ? null : readInteger('concurrency', value, 1, LIMITS.typeConcurrency),
+        limitsVersion: offset,
+      }
+    default:
+      return {}
+  }
+}
+
+export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> {
+  const values = readObject('the value', parseJson(json, 'the value'))
+  const filter = readObject('filter', values.filter)
+  for (const name of ['type', 'error', 'pattern']) if (filter[name] !== undefined) readString(name, filter[name])
+  for (const name of ['from', 'to']) if (filter[name] !== undefined) readCount(name, filter[name])
+  return {
+    filter,
+    createdAt: readCount('createdAt', values.createdAt),
+    spreadMs: readCount('spreadMs', values.spreadMs),
+  }
+}

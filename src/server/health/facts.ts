@@ -1,0 +1,65 @@
+import type { TypeControls } from '../../model/controls'
+import type { WorkersView } from '../../model/overview'
+import type { Names } from '../../protocol/names'
+import type { ShardHealth, Vitals } from '../../shard/health'
+import type { MisreadZone } from '../../shard/zone-audit'
+import type { TopicSurvey } from './surveyor'
+
+// What is known about a namespace, and the ways in which its checks look at that.
+
+/** What a server says about itself. */
+export interface ServerReport {
+  version: string
+  clockSkewMs: number | null
+  kafkaError: string | null
+  shards: ShardHealth[]
+  misreadZones?: MisreadZone[]
+}
+
+export interface Facts {
+  names: Names
+  now: number
+  /** A report is null if its server did not answer. */
+  servers: { url: string; report: ServerReport | null }[]
+  /** Each shard's, by the group's word. */
+  owners: (string | undefined)[]
+  standbyCount: number
+  controls: ReadonlyMap<string, TypeControls>
+  /** An Error if Kafka would not say. */
+  workers: WorkersView[] | Error
+  topics: TopicSurvey | Error
+}
+
+export function ownersHealth({ owners, servers }: Facts): (ShardHealth | undefined)[] {
+  return owners.map((owner, shard) => servers.find(({ url }) => url === owner)?.report?.shards[shard])
+}
+
+export function vitalsOf(facts: Facts): (Vitals | null | undefined)[] {
+  return ownersHealth(facts).map((health) => health?.vitals)
+}
+
+/** The shards that have come to the threshold, and how far the worst has. */
+export function worstOf(
+  facts: Facts,
+  measure: (vitals: Vitals, health: ShardHealth) => number,
+  thresholdMs: number,
+): { shards: number[]; ms: number } | null {
+  const values = ownersHealth(facts).map((health) => (health?.vitals ? measure(health.vitals, health) : 0))
+  const shards = values.flatMap((ms, shard) => (ms >= thresholdMs ? shard : []))
+  return shards.length > 0 ? { shards, ms: Math.max(...values) } : null
+}
+
+export function shardsBy<Item>(items: Item[], stateOf: (item: Item) => string | null): Map<string, number[]> {
+  const groups = new Map<string, number[]>()
+  for (const [shard, state] of items.map(stateOf).entries()) {
+    if (state !== null) groups.set(state, [...(groups.get(state) ?? []), shard])
+  }
+  return groups
+}
+
+const SHARDS_NAMED_MAX = 6
+
+export function shardsAre(shards: number[]): string {
+  if (shards.length === 1) return `Shard ${shards[0]} is`
+  return shards.length > SHARDS_NAMED_MAX ? `${shards.length} shards are` : `Shards ${shards.join(', ')} are`
+}

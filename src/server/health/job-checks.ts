@@ -1,0 +1,139 @@
+import { NO_CONTROLS } from '../../model/controls'
+import { nearest } from '../../model/fields'
+import type { Finding, WorkersView } from '../../model/overview'
+import { type Counts, sumByKey } from '../../model/stats'
+import { counted } from '../../model/words'
+import { MINUTE_MS, roughDuration } from '../../schedule/duration'
+import { type Facts, ownersHealth, vitalsOf } from './facts'
+
+// What is wrong with one type of job, or with one job.
+
+const WORKER_WAIT_WARNING_MS = MINUTE_MS
+const REPORT_DELAY_MS = 5000
+const FAILING_SHARE = 0.05
+/** A bug in a producer can make up a thousand types. */
+const IDLE_TYPES_NAMED_MAX = 20
+
+export function* workers(facts: Facts): Generator<Finding> {
+  const byType = countsByType(facts)
+  const views = new Map(facts.workers instanceof Error ? [] : facts.workers.map((view) => [view.type, view]))
+  const knownTypes = [...views.values()].flatMap(({ type, workers }) =>
+    workers.length > 0 || byType.get(type)?.succeeded ? type : [],
+  )
+  let idleCount = 0
+  for (const [type, counts] of [...byType].sort(([left], [right]) => (left < right ? -1 : 1))) {
+    const finding = judgeType(facts, type, counts, views.get(type), knownTypes)
+    const isIdle = finding?.code === 'no_worker' && finding.severity === 'warning'
+    if (finding && (!isIdle || ++idleCount <= IDLE_TYPES_NAMED_MAX)) yield { ...finding, type }
+  }
+  if (idleCount <= IDLE_TYPES_NAMED_MAX) return
+  yield {
+    severity: 'warning',
+    code: 'no_worker',
+    message: `No worker runs ${counted(idleCount - IDLE_TYPES_NAMED_MAX, 'more type')} with pending runs.`,
+    advice: '"duewheel types" lists them, and "duewheel types TYPE --remove --cancel-jobs" removes one.',
+  }
+}
+
+function judgeType(
+  { controls, names, now }: Facts,
+  type: string,
+  { queued, pending }: Pick<Counts, 'queued' | 'pending'>,
+  view: WorkersView | undefined,
+  knownTypes: string[],
+): Finding | null {
+  const { isPaused, rate, concurrency } = controls.get(type) ?? NO_CONTROLS
+  const waitMs = view?.waiting_since && queued > 0 ? now - Date.parse(view.waiting_since) : 0
+  if (isPaused) {
+    const message = `The type ${type} is paused, with ${counted(queued + pending, 'run')} to come.`
+    return { severity: 'warning', code: 'type_paused', message, advice: `duewheel types ${type} --resume` }
+  }
+  if (view?.workers.length === 0 && queued + pending > 0) {
+    const meant = knownTypes.includes(type) ? null : nearest(type, knownTypes)
+    const typo = meant ? `Did you mean ${meant}? Then update its jobs, and run "duewheel types ${type} --remove". ` : ''
+    return {
+      severity: queued > 0 ? 'error' : 'warning',
+      code: 'no_worker',
+      message: `No worker runs the type ${type}, which has ${counted(queued || pending, 'run')} ${queued > 0 ? 'queued' : 'pending'}.`,
+      advice: `${typo}${meant ? 'If not, start a worker' : 'Start one'} that has a handler for it. In another language, it joins the group ${names.workerGroup(type)}.`,
+    }
+  }
+  if (waitMs < WORKER_WAIT_WARNING_MS) return null
+  return {
+    severity: 'warning',
+    code: 'workers_behind',
+    message: `The workers of the type ${type} are ${roughDuration(waitMs)} behind, with ${counted(queued, 'run')} queued.`,
+    advice:
+      (rate ?? concurrency)
+        ? 'The type has a limit: raise it, if it is too low.'
+        : 'Add workers, or raise their --concurrency.',
+  }
+}
+
+export function* failures(facts: Facts): Generator<Finding> {
+  for (const [type, { failed, succeeded }] of sumByKey(vitalsOf(facts).flatMap((vitals) => vitals?.flows ?? []))) {
+    if (failed <= FAILING_SHARE * (failed + succeeded)) continue
+    yield {
+      severity: 'warning',
+      code: 'runs_failing',
+      type,
+      message: `${counted(failed, 'run')} of the type ${type} failed for good in the last minute, and ${succeeded.toLocaleString('en-US')} succeeded.`,
+      advice: `duewheel dead --type ${type}`,
+    }
+  }
+}
+
+/**
+ * A queued run is either on its topic still, and so in its group's lag, or was taken by a worker that has not reported.
+ * Those that were dispatched or ended in the last minute are left out, since their reports may be on their way.
+ */
+export function* unreportedRuns(facts: Facts): Generator<Finding> {
+  const vitals = vitalsOf(facts)
+  const hasAllReports = vitals.every((shard) => shard && (shard.reportLag?.ageMs ?? 0) < REPORT_DELAY_MS)
+  if (facts.workers instanceof Error || !hasAllReports) return
+  const flows = sumByKey(vitals.flatMap((shard) => shard?.flows ?? []))
+  const byType = countsByType(facts)
+  for (const { type, lag: offsets, waiting_since } of facts.workers) {
+    // With no execution waiting, what is left of the lag is transactions' markers.
+    const lag = waiting_since === null ? 0 : offsets
+    const { dispatched = 0, succeeded = 0 } = flows.get(type) ?? {}
+    const count = (byType.get(type)?.queued ?? 0) - lag - dispatched - succeeded
+    if (count <= 0) continue
+    yield {
+      severity: 'warning',
+      code: 'unreported_runs',
+      type,
+      message: `Workers have taken at least ${counted(count, 'run')} of the type ${type}, and have sent no report for over a minute.`,
+      advice: `A worker must send attempt.started, or a result, before it commits an offset. To run such a job now, find it with "duewheel list --type ${type} --status queued", and then cancel and retry it.`,
+    }
+  }
+}
+
+export function* setAsideJobs(facts: Facts): Generator<Finding> {
+  for (const { jobId, type, error } of ownersHealth(facts).flatMap((health) => health?.setAside ?? [])) {
+    yield {
+      severity: 'error',
+      code: 'job_set_aside',
+      type,
+      message: `The job ${JSON.stringify(jobId)} was paused, since a fault in duewheel hit it: ${error}.`,
+      advice: "Report the stack in its server's log as a bug. Then correct the job and resume it, or cancel it.",
+    }
+  }
+}
+
+export function* misreadZones({ servers }: Facts): Generator<Finding> {
+  for (const { jobId, type, misreading } of servers.flatMap(({ report }) => report?.misreadZones ?? [])) {
+    yield {
+      severity: 'warning',
+      code: 'misread_timezone',
+      type,
+      message: `The job ${JSON.stringify(jobId)} may run at other times than were meant. Its time zone ${misreading}.`,
+      advice: 'It keeps its times until you update its timezone. A one-off job needs its run_at again too.',
+    }
+  }
+}
+
+function countsByType(facts: Facts): Map<string, Counts> {
+  const rows = vitalsOf(facts).flatMap((vitals) => vitals?.counts ?? [])
+  return sumByKey(rows.map(({ type, counts }): [string, Counts] => [type, counts]))
+}

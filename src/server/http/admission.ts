@@ -1,0 +1,49 @@
+import type { IncomingMessage } from 'node:http'
+import { LIMITS } from '../../model/limits'
+import { ByteBudget } from '../../runtime/byte-budget'
+import type { Problem } from './answers'
+
+// Requests and answers share a fixed amount of memory. What does not fit is refused at once, and can be sent again.
+
+/** What any request takes, and enough for a small answer. */
+const REQUEST_BYTES = 32 * 1024
+/** A body is held as bytes, as text, as commands and as a record batch. */
+const BODY_COPIES = 4
+/** Larger reservations leave a quarter of the memory free, so that they cannot lock small requests out. */
+const SMALL_BYTES_MAX = 1024 * 1024
+
+export const OVERLOADED: Problem = {
+  code: 'overloaded',
+  detail: 'this server has too many requests and unread answers in memory; nothing was changed, so send it again',
+}
+
+export class Admission {
+  private readonly budget = new ByteBudget(LIMITS.httpMemoryBytes)
+
+  /** Null if there is no room. `isFromServer` is for part of a request that another server has already let in. */
+  admit({ headers }: IncomingMessage, bodyBytesMax: number, isFromServer: boolean): Reservation | null {
+    const declaredBytes = Number(headers['content-length'] ?? (headers['transfer-encoding'] ? Infinity : 0))
+    // A body that is declared as too large is refused before any of it is read.
+    const bodyBytes = declaredBytes <= bodyBytesMax ? declaredBytes : declaredBytes === Infinity ? bodyBytesMax : 0
+    const reservation = new Reservation(this.budget, isFromServer ? 0 : LIMITS.httpMemoryBytes / 4)
+    return reservation.resize(REQUEST_BYTES + BODY_COPIES * bodyBytes) ? reservation : null
+  }
+}
+
+/** One request's share of the memory. */
+export class Reservation {
+  bytes = 0
+
+  constructor(
+    private readonly budget: ByteBudget,
+    private readonly spareBytes: number,
+  ) {}
+
+  /** Returns false, and stays as it was, if there is no room to grow. */
+  resize(bytes: number): boolean {
+    if (bytes <= this.bytes) this.budget.giveBack(this.bytes - bytes)
+    else if (!this.budget.tryTake(bytes - this.bytes, bytes > SMALL_BYTES_MAX ? this.spareBytes : 0)) return false
+    this.bytes = bytes
+    return true
+  }
+}

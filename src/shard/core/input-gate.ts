@@ -1,0 +1,96 @@
+import type { Entry } from './lane'
+import type { DueRow } from './state'
+
+// Inputs come before timers. A cancel that was committed at 08:59 must stop a run that is due at 09:00, even if the
+// shard reads it at 09:05. So the core acts on a time only once it has applied what was committed before that time.
+
+export type InputKind = 'commands' | 'reports'
+
+/** How far a shard has come with one kind of input. Times are on its wall clock. */
+export interface InputProgress {
+  /** Everything that was committed before this has been applied. */
+  readonly appliedUpTo: number
+  /** For everything that was committed before this, it is at least known which job it is about. */
+  readonly knownUpTo: number
+  /** Whether the log had more at the last look. */
+  readonly hasUnapplied: boolean
+  /** Everything about this job that was committed before the result has been applied. */
+  appliedFor(jobId: string): number
+}
+
+/** For a core whose inputs are applied as they are sent. */
+export const ALWAYS_APPLIED: InputProgress = {
+  appliedUpTo: Infinity,
+  knownUpTo: Infinity,
+  hasUnapplied: false,
+  appliedFor: () => Infinity,
+}
+
+/** Says which timers must wait for inputs, and keeps the times that they wait for, so that the driver can find out. */
+export class InputGate {
+  readonly wantedUpTo: Record<InputKind, number> = { commands: 0, reports: 0 }
+  /** When chores were last made due ahead of their times. That may have been just before this core began. */
+  rushedAt: number
+
+  constructor(
+    readonly progress: Record<InputKind, InputProgress>,
+    private startedAt: number,
+  ) {
+    this.rushedAt = startedAt
+  }
+
+  /** After a clock has gone back, nothing may wait for a time that is to come again. */
+  advance(now: number): void {
+    this.startedAt = Math.min(this.startedAt, now)
+    this.rushedAt = Math.min(this.rushedAt, now)
+    this.wantedUpTo.commands = Math.min(this.wantedUpTo.commands, now)
+    this.wantedUpTo.reports = Math.min(this.wantedUpTo.reports, now)
+  }
+
+  want(kind: InputKind, time: number): void {
+    if (time > this.wantedUpTo[kind]) this.wantedUpTo[kind] = time
+  }
+
+  /** Whether the inputs about a job that were committed before a time have been applied. If not, they are wanted. */
+  hasApplied(kind: InputKind, jobId: string, time: number): boolean {
+    const progress = this.progress[kind]
+    if (time <= progress.appliedUpTo || time <= progress.appliedFor(jobId)) return true
+    this.want(kind, time)
+    return false
+  }
+
+  readonly noteDueRow = (entry: Entry<DueRow>): void => {
+    if (entry.hasItsInputs) return
+    this.want('commands', entry.position.fireAt)
+    this.want('reports', this.reportsNeededBy(entry))
+  }
+
+  mayDispatch(entry: Entry<DueRow>): boolean {
+    if (entry.hasItsInputs) return true
+    const { jobId } = entry.row
+    return (
+      this.hasApplied('commands', jobId, entry.position.fireAt) &&
+      this.hasApplied('reports', jobId, this.reportsNeededBy(entry))
+    )
+  }
+
+  /** A `plan` chore checks each of its jobs by itself. The others are in no hurry, and wait for all inputs. */
+  mayDoChore(lane: string, dueAt: number): boolean {
+    const { commands, reports } = this.progress
+    if (lane === 'rewind') return true
+    this.want('commands', dueAt)
+    if (lane.startsWith('plan ')) return dueAt <= commands.knownUpTo
+    if (!lane.startsWith('audit ')) return dueAt <= commands.appliedUpTo
+    this.want('reports', dueAt)
+    return dueAt <= commands.appliedUpTo && dueAt <= reports.appliedUpTo
+  }
+
+  /**
+   * A late success of an earlier attempt makes a retry needless. A row that follows a lost or snoozed first attempt
+   * cannot be told from one with a spread, so those wait only for what was reported while the shard had no owner.
+   */
+  private reportsNeededBy({ position: { fireAt }, row }: Entry<DueRow>): number {
+    if (row.attempt > 1) return fireAt
+    return fireAt > row.scheduledTime ? Math.min(fireAt, this.startedAt) : 0
+  }
+}
