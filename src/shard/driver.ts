@@ -244,8 +244,6 @@ export class Driver {
   private async decide(): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
     const { core, intake, barriers, stepper } = this
     const { requests } = this.term
-    const { yieldIfBusy } = this.environment
-    await yieldIfBusy()
     const instant = await this.findOutAboutInputs()
     const reads = requests.readsUpTo(intake.position('jobs'))
 
@@ -261,7 +259,7 @@ export class Driver {
     const slice = await this.redriver.nextSlice(instant.uptimeMs)
     const tasks = [...reads, ...inputs, ...(slice?.tasks ?? [])]
     const open = await stepper.open(instant, tasks)
-    await yieldIfBusy()
+    await this.environment.yieldIfBusy()
     const { deferred } = open.selection
     intake.settle(deferred)
     barriers.update(instant)
@@ -285,6 +283,7 @@ export class Driver {
     barriers.update(before)
     const assumes = barriers.commands.isKeepingUp && before.uptimeMs >= this.term.cautiousUntilMs
     await barriers.findOut({ ...core.gate.wantedUpTo, ...(assumes && { commands: 0 }) }, before)
+    await this.environment.yieldIfBusy()
     const instant = this.instant()
     barriers.update(instant)
     if (assumes) barriers.commands.assumeCaughtUp(instant)

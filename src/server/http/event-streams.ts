@@ -10,6 +10,7 @@ import { findStarts, tailStatus, type TailStart } from '../../namespace/status-t
 import type { AvroSource } from '../../protocol/encoding'
 import type { Names } from '../../protocol/names'
 import { shardOf } from '../../protocol/partition'
+import { yieldIfBusy } from '../../runtime/event-loop'
 import type { HttpAnswer } from '../../runtime/http-call'
 import { messageOf } from '../../runtime/logger'
 import { parseTime } from '../../schedule/time'
@@ -19,6 +20,7 @@ import { type QueryValues, WAIT_MS } from './backend'
 const TIME_FIELDS = ['at', 'scheduled_time', 'next_run_at', 'started_at']
 /** For each stream. Without it, a hundred whose readers have stalled could hold over a gigabyte. */
 const BUFFER_BYTES = 256 * 1024
+const EVENTS_PER_TURN = 50
 const HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-store', 'x-accel-buffering': 'no' }
 
 /** An answer that writes itself. */
@@ -78,6 +80,7 @@ export class EventStreams {
     const heartbeat = setInterval(() => response.writableNeedDrain || response.write(':\n\n'), stallMs / 2)
     try {
       const wantsKey = (key: Buffer | null): boolean => jobId === undefined || key === null || String(key) === jobId
+      let count = 0
       for await (const event of tailStatus({
         cluster,
         avro,
@@ -86,6 +89,7 @@ export class EventStreams {
         wantsKey,
         bufferBytesMax: BUFFER_BYTES,
       })) {
+        if (++count % EVENTS_PER_TURN === 0) await yieldIfBusy()
         if ((jobId ?? event.job_id) !== event.job_id || (type ?? event.type) !== event.type) continue
         if (!response.write(`data: ${JSON.stringify(event, overHttp)}\n\n`)) await once(response, 'drain', { signal })
       }
