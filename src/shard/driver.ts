@@ -67,7 +67,7 @@ export class AbandonedStep extends Error {
 
   constructor(
     readonly core: Core,
-    override readonly cause: 'blocked lane' | 'unread command',
+    override readonly cause: 'blocked lane' | 'unread command' | 'unforwarded records',
   ) {
     super(`a step was abandoned: ${cause}`)
   }
@@ -168,6 +168,8 @@ export class Driver {
 
   private async prepare(): Promise<void> {
     const { core, intake } = this
+    // The next term reads from the first record that has not been forwarded.
+    if (intake.forwarder.wantsToReadAgain) throw new AbandonedStep(core, 'unforwarded records')
     const instant = this.instant()
     core.advance(instant)
     this.term.destinations.keepUp(core.due.names, core.census)

@@ -21,12 +21,16 @@ export interface Copy {
 interface Queue {
   target: TopicPartition
   copies: Copy[]
+  /** By source: the first of the records that there was no room to keep. They are still on that partition. */
+  droppedFrom: Map<string, number>
   isSending: boolean
   trouble: Trouble
 }
 
 /** Sends misplaced records to their home partitions, in order. One that cannot be written holds up only its own. */
 export class Forwarder {
+  /** Whether a partition whose copies were dropped can be written again, so that they must be read anew. */
+  wantsToReadAgain = false
   private readonly queues = new Map<string, Queue>()
   private readonly sent: Doorbell
   private unsentBytes = 0
@@ -34,7 +38,7 @@ export class Forwarder {
   constructor(
     private readonly environment: Environment,
     private readonly signal: AbortSignal,
-    private readonly onRoom: () => void,
+    private readonly onProgress: () => void,
   ) {
     this.sent = new Doorbell(environment.clock)
   }
@@ -55,18 +59,20 @@ export class Forwarder {
     const name = partitionName(target)
     if (!this.queues.has(name)) {
       const trouble = new Trouble(logger, `forwarding to partition ${target.partition} of ${target.topic}`, { shard })
-      this.queues.set(name, { target, copies: [], isSending: false, trouble })
+      this.queues.set(name, { target, copies: [], droppedFrom: new Map(), isSending: false, trouble })
     }
-    this.queues.get(name)!.copies.push(copy)
+    const queue = this.queues.get(name)!
+    if (queue.droppedFrom.size > 0) return drop(queue, copy)
+    queue.copies.push(copy)
     this.unsentBytes += copy.bytes + COPY_OVERHEAD_BYTES
   }
 
   /** The offset of a source's first record that has not been written to its home. */
   firstUnsent(source: string): number {
     let first = Infinity
-    if (this.unsentBytes === 0) return first
-    for (const { copies } of this.queues.values()) {
-      first = Math.min(first, copies.find((copy) => copy.source === source)?.offset ?? Infinity)
+    for (const { copies, droppedFrom } of this.queues.values()) {
+      const offset = copies.find((copy) => copy.source === source)?.offset ?? droppedFrom.get(source)
+      first = Math.min(first, offset ?? Infinity)
     }
     return first
   }
@@ -91,16 +97,33 @@ export class Forwarder {
       try {
         // After a failure these may have been written. The home shard drops the repeats.
         await log.append({ ...target, records })
-        const wasFull = this.isFull
-        for (const { bytes } of copies.splice(0, records.length)) this.unsentBytes -= bytes + COPY_OVERHEAD_BYTES
+        this.free(copies.splice(0, records.length))
         trouble.clear()
-        if (wasFull) this.onRoom()
+        if (queue.droppedFrom.size > 0) {
+          this.wantsToReadAgain = true
+          this.onProgress()
+        }
       } catch (error) {
         if (!this.signal.aborted) trouble.report(error)
+        if (this.isFull) {
+          // The shard must go on with its own records. One copy stays, to find out when the partition is back.
+          const dropped = copies.splice(1)
+          for (const copy of dropped) drop(queue, copy)
+          this.free(dropped)
+        }
         await sleep(RETRY_MS, this.signal, clock)
       }
     }
     queue.isSending = false
     this.sent.ring()
   }
+
+  private free(copies: Copy[]): void {
+    if (this.isFull) this.onProgress()
+    for (const { bytes } of copies) this.unsentBytes -= bytes + COPY_OVERHEAD_BYTES
+  }
+}
+
+function drop({ droppedFrom }: Queue, { source, offset }: Copy): void {
+  if (!droppedFrom.has(source)) droppedFrom.set(source, offset)
 }

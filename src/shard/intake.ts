@@ -17,8 +17,11 @@ const REPORT_GATHER_MS = 250
 /** Any step takes at least this many inputs. */
 const ONE_STEP_COUNT = 200
 const UNVERIFIED_ORIGINS_KEPT = 5000
-/** In the checkpoint, beside a source's position: where its records that have not been forwarded begin. */
-const UNFORWARDED = 'unforwarded '
+/**
+ * In the checkpoint, beside a source's position: the span that has records which have not been forwarded. It ends at
+ * the position, unless a server that knows nothing of it has owned the shard since, and has forwarded what came later.
+ */
+const UNFORWARDED = { from: 'unforwarded from ', until: 'unforwarded until ' }
 
 export type InputTopic = 'jobs' | 'status'
 
@@ -31,6 +34,8 @@ interface Source {
   heldCount: number
   /** An earlier term applied the records before this. They are read again only to forward the misplaced ones. */
   appliedBefore: number
+  /** The records from here to `appliedBefore` have been forwarded too. */
+  unforwardedUntil: number
 }
 
 /** The commands and reports that a shard reads, and how far it has come with them. */
@@ -159,8 +164,13 @@ export class Intake {
     for (const [name, source] of this.sources) {
       const [applied, forwarded] = [positionOf(source), this.forwardedPosition(name, source)]
       positions[name] = applied
-      if (forwarded < applied) positions[UNFORWARDED + name] = forwarded
-      else delete positions[UNFORWARDED + name]
+      if (forwarded < applied) {
+        positions[UNFORWARDED.from + name] = forwarded
+        positions[UNFORWARDED.until + name] = applied
+      } else {
+        delete positions[UNFORWARDED.from + name]
+        delete positions[UNFORWARDED.until + name]
+      }
     }
     return positions
   }
@@ -187,14 +197,20 @@ export class Intake {
   private follow(kind: InputTopic, partition: number): void {
     const name = `${kind}:${partition}`
     if (this.sources.has(name)) return
-    const { [name]: appliedBefore = 0, [UNFORWARDED + name]: start = appliedBefore } = this.checkpoint.positions
+    const {
+      [name]: appliedBefore = 0,
+      [UNFORWARDED.from + name]: start = appliedBefore,
+      [UNFORWARDED.until + name]: unforwardedUntil = appliedBefore,
+    } = this.checkpoint.positions
     const feed = this.readers[kind].follow({ topic: this.environment.names[kind], partition }, start)
-    this.sources.set(name, { kind, feed, pending: [], heldCount: 0, appliedBefore })
+    this.sources.set(name, { kind, feed, pending: [], heldCount: 0, appliedBefore, unforwardedUntil })
   }
 
-  private sort(name: string, { kind, feed, pending, appliedBefore }: Source, record: LogRecord, now: number): void {
+  private sort(name: string, source: Source, record: LogRecord, now: number): void {
     const { environment } = this
+    const { kind, feed, pending, appliedBefore, unforwardedUntil } = source
     const { offset } = record
+    if (offset >= unforwardedUntil && offset < appliedBefore) return
     const input = kind === 'jobs' ? commandInput(record, now, environment) : reportInput(record, environment)
     if (input === 'garbage') {
       this.garbage.add({ source: name, offset, key: record.key?.toString('utf8', 0, LIMITS.jobIdBytes) })

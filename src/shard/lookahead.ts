@@ -54,37 +54,45 @@ export class Lookahead {
 
       const { batches, nextOffset } = await log.peek(this.source, this.nextOffset)
       if (nextOffset <= this.nextOffset) return false
-      const committed: number[] = []
+      const hashesByBatch = new Map<PeekedBatch, number[]>()
       for (const batch of batches) {
         if (batch.kind === 'records') await yieldIfBusy()
-        room -= this.readBatch(batch, committed)
+        const hashes = this.hashesOf(batch)
+        hashesByBatch.set(batch, hashes)
+        room -= hashes.length
         // One fetch of compressed batches can hold far more than is allowed. It is read again when there is room.
         if (room < -KEYS_MAX / shardCount) return false
       }
+      // Nothing is changed until the whole fetch has been read, so that one that is cut short can be read again.
+      const committed = this.decide(hashesByBatch)
       if (committed.length > 0) this.chunks.push({ hashes: Float64Array.from(committed).sort(), nextOffset })
       this.nextOffset = nextOffset
     }
     return false
   }
 
-  /** Returns how many keys were new. */
-  private readBatch(batch: PeekedBatch, committed: number[]): number {
-    const { undecided } = this
-    const { producerId } = batch
-    const hashes = producerId === null ? committed : (undecided.get(producerId) ?? [])
-    if (batch.kind !== 'records') {
-      if (batch.kind === 'commit') for (const hash of hashes) committed.push(hash)
-      undecided.delete(batch.producerId)
-      return 0
-    }
-    const countBefore = hashes.length
-    for (const { key, headers } of batch.records()) {
+  private hashesOf(batch: PeekedBatch): number[] {
+    const hashes: number[] = []
+    for (const { key, headers } of batch.kind === 'records' ? batch.records() : []) {
       // A batch of a server's own events on the status topic has no inputs.
       if (this.source.topic === this.environment.names.status && headers[0]?.name === SERVER_HEADER) break
       if (key) hashes.push(hashOf(key))
     }
-    if (producerId !== null) undecided.set(producerId, hashes)
-    return hashes.length - countBefore
+    return hashes
+  }
+
+  /** Returns the hashes that these batches commit, and keeps those of transactions that stay open. */
+  private decide(hashesByBatch: Map<PeekedBatch, number[]>): number[] {
+    const committed: number[] = []
+    for (const [{ kind, producerId }, hashes] of hashesByBatch) {
+      const all = producerId === null ? committed : (this.undecided.get(producerId) ?? [])
+      for (const hash of hashes) all.push(hash)
+      if (producerId === null) continue
+      if (kind === 'records') this.undecided.set(producerId, all)
+      else this.undecided.delete(producerId)
+      if (kind === 'commit') for (const hash of all) committed.push(hash)
+    }
+    return committed
   }
 }
 

@@ -89,6 +89,30 @@ test('edits during an outage do not multiply the one run that makes up for it', 
   expect([dispatched(), secondsRun()]).toEqual([['job 4'], [420]])
 })
 
+test('a new schedule during an outage keeps to max_runs', async () => {
+  await story.send({ type: 'email', cron: '* * * * *', max_runs: 3 })
+  await story.until('1m10s')
+  story.server.crash()
+  await story.until('6m10s')
+  story.world.produce('jobs', 'job', { op: 'update', end_at: at('5h') })
+  await restartAt('11m10s')
+  await story.until('20m')
+  expect(secondsRun().sort((a, b) => a - b)).toEqual([60, 360, 660])
+})
+
+test('a job that is replaced during an outage makes up its missed run as the job that it was', async () => {
+  await story.send({ type: 'email', payload: 'old', cron: '* * * * *' })
+  story.server.crash()
+  await story.until('6m10s')
+  story.world.produce('jobs', 'job', { type: 'email', payload: 'new', run_at: at('20m') })
+  await restartAt('11m10s')
+  await story.until('21m')
+  expect([dispatched(), secondsRun()]).toEqual([
+    ['job "old"', 'job "new"'],
+    [360, 1200],
+  ])
+})
+
 test.each([
   ['the next run', undefined, [8, 16]],
   ['a trigger', { op: 'trigger' }, [8, 12.1]],

@@ -31,6 +31,22 @@ test('a partition with no leader holds up only what is forwarded to it, and that
   expect(dispatchedIds()).toEqual([own, misplaced])
 })
 
+test('more records for a partition with no leader than fit in memory hold nothing up, and all arrive', async () => {
+  story = new Scenario({ shardCount: 2 })
+  const [misplaced, own] = [idOn(1, 'misplaced-'), idOn(0, 'own-')]
+  const partition = story.world.broker.partition({ topic: 'sim.jobs', partition: 1 })
+  partition.isLeaderless = true
+  for (let count = 0; count < 40; count++) {
+    story.world.produce('jobs', misplaced, { type: 'email', delay: '1h', payload: `${count}`.padEnd(500_000) }, 0)
+  }
+  story.world.produce('jobs', own, { type: 'email' }, 0)
+  await story.wait('5s')
+  expect(dispatchedIds()).toEqual([own])
+  partition.isLeaderless = false
+  await story.wait('5s')
+  expect([(await story.job(misplaced)).version, dispatchedIds()]).toEqual([40, [own]])
+})
+
 describe('an origin header', () => {
   beforeEach(() => void (story = new Scenario({ shardCount: 2 })))
   const append = (key, command, headers) =>

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http'
+import { type Readable, Transform } from 'node:stream'
 import { LIMITS } from '../../model/limits'
 import { ByteBudget } from '../../runtime/byte-budget'
 import type { Problem } from './answers'
@@ -17,14 +18,17 @@ export const OVERLOADED: Problem = {
   detail: 'this server has too many requests and unread answers in memory; nothing was changed, so send it again',
 }
 
+/** A body that was sent in chunks has outgrown the free memory. */
+export class NoRoomForBody extends Error {}
+
 export class Admission {
   private readonly budget = new ByteBudget(LIMITS.httpMemoryBytes)
 
   /** Null if there is no room. `isFromServer` is for part of a request that another server has already let in. */
   admit({ headers }: IncomingMessage, bodyBytesMax: number, isFromServer: boolean): Reservation | null {
-    const declaredBytes = Number(headers['content-length'] ?? (headers['transfer-encoding'] ? Infinity : 0))
+    const declaredBytes = Number(headers['content-length'] ?? 0)
     // A body that is declared as too large is refused before any of it is read.
-    const bodyBytes = declaredBytes <= bodyBytesMax ? declaredBytes : declaredBytes === Infinity ? bodyBytesMax : 0
+    const bodyBytes = declaredBytes <= bodyBytesMax ? declaredBytes : 0
     const reservation = new Reservation(this.budget, isFromServer ? 0 : LIMITS.httpMemoryBytes / 4)
     return reservation.resize(REQUEST_BYTES + BODY_COPIES * bodyBytes) ? reservation : null
   }
@@ -45,5 +49,12 @@ export class Reservation {
     else if (!this.budget.tryTake(bytes - this.bytes, bytes > SMALL_BYTES_MAX ? this.spareBytes : 0)) return false
     this.bytes = bytes
     return true
+  }
+
+  /** For a body of unknown length: takes room for each chunk as it arrives. */
+  growWith(body: Readable): Readable {
+    const transform: Transform['_transform'] = (chunk: Buffer, _, done) =>
+      done(this.resize(this.bytes + BODY_COPIES * chunk.length) ? null : new NoRoomForBody(), chunk)
+    return body.pipe(new Transform({ transform }))
   }
 }

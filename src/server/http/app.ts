@@ -11,10 +11,11 @@ import type { HttpAnswer } from '../../runtime/http-call'
 import type { Logger } from '../../runtime/logger'
 import { Turns } from '../../runtime/turns'
 import { quote } from '../../schedule/invalid-value'
-import { Admission, OVERLOADED, type Reservation } from './admission'
+import { Admission, NoRoomForBody, OVERLOADED, type Reservation } from './admission'
 import { type Problem, problemOf, refusal } from './answers'
 import { type QueryValues, WAIT_MS } from './backend'
 import { FORWARDED_HEADER } from './one-job'
+import { closeWithConnection } from './pipelining'
 import { ROUTES } from './routes/table'
 import type { Host, Route } from './routes/route'
 import { send } from './sending'
@@ -66,7 +67,12 @@ export function buildHttpServer({ host, guard, certificate, stallMs, logger }: H
     if (!reservation) return send(reply, problemOf(denial ?? OVERLOADED))
     reservations.set(request, reservation)
     reply.raw.once('close', () => reservations.get(request)?.resize(0))
+    closeWithConnection(reply.raw)
     next()
+  })
+  app.addHook('preParsing', (request, _, body, next) => {
+    const reservation = request.headers['transfer-encoding'] ? reservations.get(request) : undefined
+    next(null, reservation?.growWith(body) ?? body)
   })
   // Bodies stay bytes, so that payloads are not rewritten.
   app.removeAllContentTypeParsers()
@@ -140,6 +146,7 @@ function readQuery({ query: schemas = {}, bodyBytesMax }: Route, query: object):
 
 function answerTo(error: FastifyError | Rejection, request: FastifyRequest, logger: Logger): HttpAnswer {
   if (error instanceof Rejection) return problemOf(refusal(error))
+  if (error instanceof NoRoomForBody) return problemOf(OVERLOADED)
   const { statusCode = 500, message, stack } = error
   if (statusCode === 413) {
     return problemOf({

@@ -28,6 +28,7 @@ function sendEarly(reply: FastifyReply, status: number, headers: HttpAnswer['hea
   response.writeHead(status, { ...headers, 'content-length': Buffer.byteLength(body) }).write(body)
   let discardedBytes = 0
   request.raw
+    .unpipe()
     .on('data', ({ length }: Buffer) => (discardedBytes += length) > DISCARD_BYTES_MAX && response.destroy())
     .on('end', () => response.end())
     .resume()

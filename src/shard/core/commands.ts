@@ -21,7 +21,7 @@ import { backfill, pause, resume, retry, trigger } from './interventions'
 import { fireTimeOf, recurrenceOf, runsLeft } from './job-times'
 import { contentBytes } from './ledger'
 import { notePassedOver } from './misfires'
-import { isBehind, moveOn, openNext, plan } from './occurrences'
+import { isBehind, moveOn, judgeBeforeEdit, openNext, plan } from './occurrences'
 import { cancelRun, finishIfIdle, remember } from './runs'
 import type { Job } from './state'
 import type { Step } from './step'
@@ -230,7 +230,7 @@ function redefine(step: Step, job: Job, definition: Definition, content: Content
   const wasExhausted = keepsRuns && !job.next && !job.ending && !job.isStopped
   if (job.next?.position && dueTime(step, job) !== null) openNext(step, job, job.next.scheduledTime, job.next.position)
   const unjudged = unjudgedTime(step, job)
-  if (unjudged !== null && (scheduledTime ?? Infinity) > unjudged) job.waiting.push(unjudged)
+  if (unjudged !== null && (scheduledTime ?? Infinity) > unjudged) judgeBeforeEdit(step, job, unjudged)
   const replaced = keepsRuns ? [] : job.runs.splice(0)
   Object.assign(job, {
     runCount: keepsRunCount(job, definition) ? job.runCount : 0,

@@ -53,7 +53,9 @@ export function rowOf({ id, definition }: Job, scheduledTime: number, content: C
   return { jobId: id, scheduledTime, attempt: 1, maxAttempts, timeoutMs, recurs, target, content }
 }
 
-export function verdictFor({ definition, runs, waiting }: Job): ReturnType<typeof overlapVerdict> {
+type Verdict = ReturnType<typeof overlapVerdict>
+
+export function verdictFor({ definition, runs, waiting }: Job): Verdict {
   return overlapVerdict(definition.overlap ?? 'allow', runs.length, waiting.length, LIMITS.openRuns)
 }
 
@@ -145,22 +147,39 @@ function judge(step: Step, job: Job, scheduledTime: number, recurrence: Recurren
   const verdict = verdictFor(job)
   // A report can only end a run, so an occurrence that may start anyway need not wait for any.
   if (verdict !== 'start' && !gate.hasApplied('reports', job.id, fireAt)) return
-  useUpTo(job, scheduledTime)
   if (verdict === 'skip') {
     // Any others that are overdue would be skipped too, and one event stands for them all.
     const knownUpTo = Math.min(step.commandsUpTo, gate.progress.reports.appliedFor(job.id))
     const last = recurrence.latest(scheduledTime, Math.max(scheduledTime, knownUpTo - (job.definition.spreadMs ?? 0)))
-    const rest = last > scheduledTime ? `; so were all up to ${new Date(last).toISOString()}` : ''
-    const error = `it was skipped, since ${job.runs.length + job.waiting.length} earlier runs had not ended${rest}`
-    skip(step, job, scheduledTime, { next_run_at: undefined, code: 'overlap', error })
+    skipForOverlap(step, job, scheduledTime, last)
     return planAfter(step, job, last)
   }
+  letRun(step, job, scheduledTime, verdict)
+  planAfter(step, job, scheduledTime)
+}
+
+/** An edit is about to replace a due occurrence. It runs, if it may, as the job that it was due for. */
+export function judgeBeforeEdit(step: Step, job: Job, scheduledTime: number): void {
+  const verdict = verdictFor(job)
+  if (verdict === 'skip') skipForOverlap(step, job, scheduledTime, scheduledTime)
+  else letRun(step, job, scheduledTime, verdict)
+}
+
+function skipForOverlap(step: Step, job: Job, first: number, last: number): void {
+  const rest = last > first ? `; so were all up to ${new Date(last).toISOString()}` : ''
+  const error = `it was skipped, since ${job.runs.length + job.waiting.length} earlier runs had not ended${rest}`
+  useUpTo(job, first)
+  skip(step, job, first, { next_run_at: undefined, code: 'overlap', error })
+}
+
+function letRun(step: Step, job: Job, scheduledTime: number, verdict: Exclude<Verdict, 'skip'>): void {
+  const fireAt = fireTimeOf(job, scheduledTime)
+  useUpTo(job, scheduledTime)
   job.runCount++
   if (verdict === 'replace') for (const run of job.runs) cancelRun(step, job, run)
   if (verdict === 'wait') job.waiting.push(scheduledTime)
   else addRun(step, job, scheduledTime, fireAt)
   step.memory.watermark.noteLatePlan(fireAt, step.now)
-  planAfter(step, job, scheduledTime)
 }
 
 /** Counts from the scheduled instant and never from now, so a late shard shifts nothing. */
