@@ -79,6 +79,22 @@ groups:
         annotations:
           summary: '{{ $labels.duewheel_namespace }} has commands that compaction may soon drop.'
 
+      - alert: DuewheelTransactionOpen
+        expr: >-
+          max by (duewheel_namespace, topic) (duewheel_open_transaction_seconds) > 60
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: 'An open transaction holds up the {{ $labels.topic }} topic of {{ $labels.duewheel_namespace }}.'
+
+      - alert: DuewheelReportsLate
+        expr: >-
+          max by (duewheel_namespace) (duewheel_report_lag_seconds) > 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.duewheel_namespace }} has reports that have waited {{ $value | humanizeDuration }}.'
+
       - alert: DuewheelNoWorker
         expr: >-
           sum by (duewheel_namespace, type) (duewheel_jobs{status="queued", type!="(other)"}) > 0

@@ -151,3 +151,23 @@ tests:
         exp_alerts:
           - exp_labels: { duewheel_namespace: a, severity: critical }
             exp_annotations: { summary: 'No server of a reports any metrics.' }
+  - interval: 1m
+    input_series:
+      - { series: 'duewheel_open_transaction_seconds{duewheel_namespace="a", topic="status"}', values: 1x29 120x30 }
+    alert_rule_test:
+      - { alertname: DuewheelTransactionOpen, eval_time: 29m }
+      - alertname: DuewheelTransactionOpen
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { duewheel_namespace: a, topic: status, severity: critical }
+            exp_annotations: { summary: 'An open transaction holds up the status topic of a.' }
+  - interval: 1m
+    input_series:
+      - { series: 'duewheel_report_lag_seconds{duewheel_namespace="a", shard="0"}', values: 1x29 120x30 }
+    alert_rule_test:
+      - { alertname: DuewheelReportsLate, eval_time: 29m }
+      - alertname: DuewheelReportsLate
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { duewheel_namespace: a, severity: warning }
+            exp_annotations: { summary: 'a has reports that have waited 2m 0s.' }

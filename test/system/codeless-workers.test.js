@@ -6,7 +6,7 @@ const { text } = require('node:stream/consumers')
 const { deploymentTest, http } = require('../support/deployment')
 const { until } = require('../support/until')
 
-const AWKWARD_ID = `$(echo no) '"é 100%`
+const AWKWARD_ID = `$(echo no) '"é 100%.`
 const RAW_PAYLOAD = '{"price":1.10,"text":"$(echo no) é"}'
 
 /** A process that has been killed but not yet reaped has no command line. */
@@ -99,6 +99,8 @@ deploymentTest('--webhook signs each call, and the answer decides', async (deplo
     `${AWKWARD_ID}@${done.scheduledTime.getTime()}`,
     `v1,${createHmac('sha256', key).update(signed).digest('base64')}`,
   ])
+  expect(headers['webhook-id']).not.toContain('.')
+  expect(decodeURIComponent(headers['webhook-id'])).toBe(`${AWKWARD_ID}@${done.scheduledTime.getTime()}`)
   await deployment.seen({ event: 'run.failed', attempt: 1, error: 'the webhook answered 410: no such customer' })
   const retries = await deployment.seen({ event: 'run.retrying' }, 3)
   expect(retries.map(({ jobId, nextRunAt, at, error }) => [jobId, nextRunAt - at, error]).sort()).toEqual([
