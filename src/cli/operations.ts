@@ -44,7 +44,7 @@ export function typesCommand(): Command {
     ),
     option('--remove', 'delete its topic and settings, if it has no unfinished jobs and no workers').conflicts(CHANGES),
     option('--cancel-jobs', 'with --remove: cancel its unfinished jobs first'),
-    option('--remove-unused', 'remove every type that has no unfinished jobs and no workers').conflicts([
+    option('--remove-unused', 'remove every type that has no unfinished jobs, workers, pause or limit').conflicts([
       ...CHANGES,
       'remove',
     ]),

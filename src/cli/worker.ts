@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8'
 import { Command } from 'commander'
 import type { ListenOptions } from '../access/listening'
 import { LIMITS } from '../model/limits'
@@ -59,6 +60,8 @@ export function workerCommand(): Command {
 }
 
 async function work(file: string | undefined, flags: Flags): Promise<void> {
+  // V8 lets a heap grow to four times what is live, which with large payloads is hundreds of megabytes of garbage.
+  setFlagsFromString('--heap-growing-percent=50')
   const logger = loggerFor(flags)
   let hasFailed = false
   // Draining first spares the jobs that are running a loss.

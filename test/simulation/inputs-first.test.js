@@ -100,17 +100,17 @@ test('a new schedule during an outage keeps to max_runs', async () => {
   expect(secondsRun().sort((a, b) => a - b)).toEqual([60, 360, 660])
 })
 
-test('a job that is replaced during an outage makes up its missed run as the job that it was', async () => {
+test.each([
+  ['20m', ['job "old"', 'job "new"'], [360, 1200]],
+  ['30s', ['job "new"', 'job "old"'], [30, 360]],
+])('a job that is replaced in an outage, by one for %s, makes its missed run up as it was', async (time, ...runs) => {
   await story.send({ type: 'email', payload: 'old', cron: '* * * * *' })
   story.server.crash()
   await story.until('6m10s')
-  story.world.produce('jobs', 'job', { type: 'email', payload: 'new', run_at: at('20m') })
+  story.world.produce('jobs', 'job', { type: 'email', payload: 'new', run_at: at(time) })
   await restartAt('11m10s')
   await story.until('21m')
-  expect([dispatched(), secondsRun()]).toEqual([
-    ['job "old"', 'job "new"'],
-    [360, 1200],
-  ])
+  expect([dispatched(), secondsRun()]).toEqual(runs)
 })
 
 test.each([

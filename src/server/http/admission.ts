@@ -55,6 +55,7 @@ export class Reservation {
   growWith(body: Readable): Readable {
     const transform: Transform['_transform'] = (chunk: Buffer, _, done) =>
       done(this.resize(this.bytes + BODY_COPIES * chunk.length) ? null : new NoRoomForBody(), chunk)
-    return body.pipe(new Transform({ transform }))
+    // Nobody else listens for the error if the route reads no body, or has refused it already.
+    return body.pipe(new Transform({ transform })).on('error', () => undefined)
   }
 }

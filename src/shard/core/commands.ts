@@ -230,7 +230,10 @@ function redefine(step: Step, job: Job, definition: Definition, content: Content
   const wasExhausted = keepsRuns && !job.next && !job.ending && !job.isStopped
   if (job.next?.position && dueTime(step, job) !== null) openNext(step, job, job.next.scheduledTime, job.next.position)
   const unjudged = unjudgedTime(step, job)
-  if (unjudged !== null && (scheduledTime ?? Infinity) > unjudged) judgeBeforeEdit(step, job, unjudged)
+  if (unjudged !== null) {
+    const mayComeAgain = recurs(definition) ? (scheduledTime ?? Infinity) <= unjudged : scheduledTime === unjudged
+    if (!mayComeAgain) judgeBeforeEdit(step, job, unjudged)
+  }
   const replaced = keepsRuns ? [] : job.runs.splice(0)
   Object.assign(job, {
     runCount: keepsRunCount(job, definition) ? job.runCount : 0,
