@@ -102,7 +102,7 @@ test('a new schedule during an outage keeps to max_runs', async () => {
 
 test.each([
   ['20m', ['job "old"', 'job "new"'], [360, 1200]],
-  ['30s', ['job "new"', 'job "old"'], [30, 360]],
+  ['30s', ['job "old"', 'job "new"'], [360, 30]],
 ])('a job that is replaced in an outage, by one for %s, makes its missed run up as it was', async (time, ...runs) => {
   await story.send({ type: 'email', payload: 'old', cron: '* * * * *' })
   story.server.crash()
