@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8'
 import { Command } from 'commander'
 import type { ListenOptions } from '../access/listening'
 import { LIMITS } from '../model/limits'
@@ -10,6 +9,7 @@ import type { Handlers } from '../worker/handler'
 import { catchStrayErrors } from '../worker/stray-errors'
 import { webhookHandler } from '../worker/webhook'
 import { Worker, WORKER_DEFAULTS } from '../worker/worker'
+import { limitHeapGrowthForLargePayloads } from './heap-growth'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from './kafka-options'
 import { loadHandlers } from './load-handlers'
 import { type LogFlags, loggerFor, withLogOptions } from './logging'
@@ -60,8 +60,7 @@ export function workerCommand(): Command {
 }
 
 async function work(file: string | undefined, flags: Flags): Promise<void> {
-  // V8 lets a heap grow to four times what is live, which with large payloads is hundreds of megabytes of garbage.
-  setFlagsFromString('--heap-growing-percent=50')
+  limitHeapGrowthForLargePayloads()
   const logger = loggerFor(flags)
   let hasFailed = false
   // Draining first spares the jobs that are running a loss.

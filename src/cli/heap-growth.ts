@@ -1,0 +1,17 @@
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8'
+
+const LARGE_OBJECTS_BYTES = 16 * 1024 * 1024
+const CHECK_INTERVAL_MS = 100
+
+/**
+ * V8 lets a heap grow to four times what is live, which with large payloads is hundreds of megabytes of garbage. So once
+ * it holds such payloads, it is collected sooner. Doing that always doubles the full collections in a burst of small jobs.
+ */
+export function limitHeapGrowthForLargePayloads(): void {
+  const timer = setInterval(() => {
+    const space = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'large_object_space')!
+    if (space.space_used_size < LARGE_OBJECTS_BYTES) return
+    setFlagsFromString('--heap-growing-percent=50')
+    clearInterval(timer)
+  }, CHECK_INTERVAL_MS).unref()
+}
