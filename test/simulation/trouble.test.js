@@ -222,6 +222,19 @@ test('occurrences that waited for a blocked type are a backlog, and none is skip
   expect(story.news()).toEqual(['job.scheduled', ...Array(10).fill('run.queued')])
 })
 
+test('when a clock is put right, a job does not come again to what was backfilled meanwhile', async () => {
+  await story.send({ type: 'report', cron: '0 * * * *' })
+  story.server.clockSkewMs = DAY_MS
+  await story.wait('5s')
+  await story.send({ op: 'backfill', from: at('3h'), to: at('4h') })
+  await story.wait('1s')
+  story.server.clockSkewMs = 0
+  await story.until('5h30m')
+  const hours = story.executions().map(({ scheduled_time }) => (scheduled_time - at('0s')) / 3_600_000)
+  // The run at 1 has ended as skipped.
+  expect(hours).toEqual([24, 3, 4, 2, 5])
+})
+
 test('when a clock that jumped a day is put right, a recurring job goes on, and repeats nothing tomorrow', async () => {
   await story.send({ type: 'report', cron: '0 * * * *' })
   story.server.clockSkewMs = DAY_MS

@@ -5,7 +5,7 @@ import { LIMITS } from '../../model/limits'
 import { invalidField, Rejection } from '../../model/rejection'
 import { occurrences } from '../../schedule/recurrence'
 import { fireTimeOf, isUnderWay, recurrenceOf, rhythmOf } from './job-times'
-import { passOver } from './misfires'
+import { passOver, noteMadeUp } from './misfires'
 import { addRun, hasRoom, openNext, plan, rowOf, verdictFor } from './occurrences'
 import { cancelRun, fireAtOf, moveRun, reopen, traced } from './runs'
 import type { DueRow, FailedRun, Job } from './state'
@@ -109,6 +109,7 @@ export function backfill(step: Step, job: Job, { from, to }: NonNullable<Command
   job.ending = null
   // Or else a paused job would come to these times again when it is resumed.
   if (job.next && job.next.scheduledTime <= until) skipHeld(step, job, job.next.scheduledTime, step.now)
+  noteMadeUp(job, times[0]!, times.at(-1)!)
   for (const time of times.filter((time) => time >= job.earliestTime)) {
     step.ledger.saveFailedRun(job.id, time, null)
     reopen(step, job, time)

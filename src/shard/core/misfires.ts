@@ -86,6 +86,14 @@ export function notePassedOver(step: Step, job: Job, from: number, until: number
   step.reminder('rewind', step.now + REWIND_WINDOW_MS).push(job.id)
 }
 
+/** These occurrences have been backfilled, so a rewound job must not come to them again. */
+export function noteMadeUp(job: Job, first: number, last: number): void {
+  for (const { from, until } of job.passedOver.splice(0)) {
+    if (from < first) remember(job.passedOver, { from, until: Math.min(until, first) })
+    if (until > last + 1) remember(job.passedOver, { from: Math.max(from, last + 1), until })
+  }
+}
+
 /** A rewound job has come to this occurrence, so none up to it may be run again. */
 export function useUpTo(job: Job, scheduledTime: number): void {
   if (job.frontier === null) return
