@@ -88,9 +88,10 @@ async function main() {
     const scenario = require(`./scenarios/${name}`)
     const jobs = options.jobs ?? scenario.jobs
     const results = new Results()
-    // Interleaved, so that a slow spell of the machine falls on every system alike.
+    const systems = scenario.hasPeers ? options.systems : ['duewheel']
+    // Interleaved, and reversed in every other round, so that a slow spell of the machine falls on every system alike.
     for (let round = 1; round <= options.rounds; round++) {
-      for (const system of scenario.hasPeers ? options.systems : ['duewheel']) {
+      for (const system of round % 2 === 1 ? systems : systems.toReversed()) {
         progress(`${name}, round ${round} of ${options.rounds}: ${system}`)
         await scenario.run(rig, { ...options, system, jobs }, results.of(system))
       }

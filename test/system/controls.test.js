@@ -79,8 +79,10 @@ deploymentTest('delayed messages arrive once, as bytes, where Java would put the
     { target: { topic, key: 'a' }, rawPayload: '{"price": 1.10}', headers: { trace: 'x' }, delay: '200ms' },
     { target: { topic, key: Buffer.from('job-1') }, payload: bytes },
     { target: { topic, key: 'order-42' } },
-    { target: { topic, key: 'a', encoding: 'text' }, payload: 'é"', delay: '400ms' },
   ])
+  // Jobs on different shards have no order between them, so the second message of key "a" waits for the first.
+  await deployment.seen({ event: 'run.succeeded', type: 'message' }, 3)
+  await client.schedule({ target: { topic, key: 'a', encoding: 'text' }, payload: 'é"' })
   await deployment.seen({ event: 'run.succeeded', type: 'message' }, 4)
   expect(
     (await tools.read(topic)).map(({ partition, key, value, headers }) => [
