@@ -141,6 +141,7 @@ export default defineConfig(
     },
   },
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
+  { files: ['{test,bench}/**/*.ts'], languageOptions: { parser: typescript.parser } },
   { files: ['test/**'], languageOptions: { globals: globals.jest } },
   {
     files: ['src/**/*.{ts,tsx}'],

@@ -1,5 +1,8 @@
-// Tests load dist/, which is what users get, and which a worker's thread needs in any case.
-const shared = { rootDir: `${__dirname}/..`, transform: {}, setupFilesAfterEnv: ['<rootDir>/test/support/seed.js'] }
+const shared = {
+  rootDir: `${__dirname}/..`,
+  transform: { '\\.ts$': ['ts-jest', { tsconfig: `${__dirname}/tsconfig.json`, diagnostics: false }] },
+  setupFilesAfterEnv: ['<rootDir>/test/support/seed.ts'],
+}
 
 module.exports = {
   rootDir: '..',
@@ -7,15 +10,17 @@ module.exports = {
   // The real-broker tests mostly wait, so they share two cores well.
   maxWorkers: 2,
   projects: [
-    { ...shared, displayName: 'unit', testMatch: ['<rootDir>/test/{unit,simulation,releases}/*.test.js'] },
+    // These need no build. The others start processes or threads from dist/, or check what is in it.
+    { ...shared, displayName: 'unit', testMatch: ['<rootDir>/test/{unit,simulation}/*.test.ts'] },
+    { ...shared, displayName: 'releases', testMatch: ['<rootDir>/test/releases/*.test.ts'] },
     {
       ...shared,
       displayName: 'broker',
-      testMatch: ['<rootDir>/test/{kafka,system}/*.test.js'],
-      testEnvironment: '<rootDir>/test/support/environment.js',
+      testMatch: ['<rootDir>/test/{kafka,system}/*.test.ts'],
+      testEnvironment: '<rootDir>/test/support/environment.ts',
       moduleNameMapper: { '^kafkajs$': '<rootDir>/test/support/kafkajs.js' },
-      globalSetup: '<rootDir>/test/support/start-kafka.js',
-      globalTeardown: '<rootDir>/test/support/stop-kafka.js',
+      globalSetup: '<rootDir>/test/support/start-kafka.ts',
+      globalTeardown: '<rootDir>/test/support/stop-kafka.ts',
     },
   ],
 }

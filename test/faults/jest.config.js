@@ -4,7 +4,7 @@ const { projects } = require('../jest.config')
 module.exports = {
   ...projects.find(({ displayName }) => displayName === 'broker'),
   displayName: 'faults',
-  testMatch: ['<rootDir>/test/faults/*.test.js'],
+  testMatch: ['<rootDir>/test/faults/*.test.ts'],
   testTimeout: 240_000,
   maxWorkers: 2,
 }

@@ -1,6 +1,8 @@
+const { projects } = require('../jest.config')
+
 module.exports = {
-  rootDir: '../..',
-  transform: {},
-  testMatch: ['<rootDir>/test/package/*.test.js'],
+  ...projects.find(({ displayName }) => displayName === 'unit'),
+  displayName: 'package',
+  testMatch: ['<rootDir>/test/package/*.test.ts'],
   testTimeout: 600_000,
 }

@@ -1,0 +1,18 @@
+import { Duewheel } from './duewheel'
+import { openPeer } from './peer'
+
+/**
+ * Each opens a fresh, empty system, which has:
+ *
+ *   add(payloads)         schedules a job for each, at its `due`
+ *   stored()              resolves, once all that was added is stored, to when it was
+ *   startWorkers(tally)   resolves once they are ready
+ *   completed()           resolves, once the server has recorded every job's success, to when it had
+ *   pids                  processes whose CPU is worth showing
+ *   close()
+ */
+export const SYSTEMS = {
+  duewheel: (rig, options) => Duewheel.open(rig, options),
+  'duewheel-avro': async (rig, options) => SYSTEMS.duewheel(rig, { ...options, registry: await rig.registry() }),
+  ...Object.fromEntries(['graphile-worker', 'bullmq', 'pg-boss'].map((name) => [name, (rig) => openPeer(rig, name)])),
+}

@@ -1,0 +1,44 @@
+import { once } from 'node:events'
+import { rmSync } from 'node:fs'
+import { freePorts } from '../../src/local/ports'
+import { until } from '../harness/rig'
+
+/** Starts a peer's real server. Its module says how to do that, how to add jobs, and how to work them. */
+export async function openPeer(rig, name) {
+  // Loaded on use, since the peers need not be installed.
+  const peer = require(`./${name}`).default
+  const { directory } = rig.place(name)
+  const [port] = await freePorts(1)
+  const server = await peer.startServer(rig, directory, port)
+  const client = await peer.connect(port)
+  const workers = []
+  return {
+    pids: {},
+    add: client.add,
+    stored: async () => Date.now(),
+    async startWorkers(tally) {
+      await client.tidy?.()
+      for (let count = 0; count < peer.processes; count++) {
+        const worker = rig.spawn(
+          process.execPath,
+          [...process.execArgv, require.resolve('./peer-worker'), name, port],
+          {
+            stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+          },
+        )
+        await once(worker, 'message')
+        workers.push(tally.listenTo(worker))
+      }
+    },
+    async completed() {
+      await until(`${name} has recorded every result`, client.isDrained, 5)
+      return Date.now()
+    },
+    async close() {
+      await Promise.all(workers.map((worker) => rig.stop(worker, 'SIGKILL')))
+      await client.close()
+      await rig.stop(server, 'SIGQUIT')
+      rmSync(directory, { recursive: true })
+    },
+  }
+}

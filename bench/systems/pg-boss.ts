@@ -1,0 +1,42 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { PgBoss } from 'pg-boss'
+import { startPostgres, urlOf, watchTable } from './postgres'
+
+const QUEUE = 'bench'
+/** The shortest that it accepts. Several pollers, out of step with each other, make up for that. */
+const POLL_MS = 500
+const POLLERS = 4
+const WORK = { batchSize: 1000, burstWhenBatchFull: true, pollingIntervalSeconds: POLL_MS / 1000 }
+
+const startBoss = (port) =>
+  new PgBoss({ connectionString: urlOf(port), schedule: false }).on('error', console.error).start()
+
+async function connect(port) {
+  const boss = await startBoss(port)
+  await boss.createQueue(QUEUE)
+  const table = watchTable(
+    port,
+    `pgboss.${(await boss.getQueue(QUEUE)).table}`,
+    `name = '${QUEUE}' and state < 'completed'`,
+  )
+  return {
+    ...table,
+    add: (payloads) =>
+      boss.insert(
+        QUEUE,
+        payloads.map((data) => ({ startAfter: new Date(data.due), data })),
+      ),
+    close: () => Promise.all([boss.stop(), table.close()]),
+  }
+}
+
+async function work(port, handle) {
+  const boss = await startBoss(port)
+  for (let poller = 0; poller < POLLERS; poller++, await sleep(POLL_MS / POLLERS)) {
+    await boss.work(QUEUE, WORK, async (jobs) => {
+      for (const { data } of jobs) handle(data)
+    })
+  }
+}
+
+export default { processes: 1, startServer: startPostgres, connect, work }

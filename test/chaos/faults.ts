@@ -1,0 +1,77 @@
+import { rmSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { electOtherLeaders, setQuotas } from '../support/broker-admin'
+
+async function restart(member, signal, downMs, meanwhile) {
+  await member.stop(signal)
+  meanwhile?.()
+  await sleep(downMs)
+  member.start()
+}
+
+async function freeze({ process: { child } }, durationMs) {
+  child.kill('SIGSTOP')
+  await sleep(durationMs)
+  child.kill('SIGCONT')
+}
+
+async function restartBrokers(stage, nodes, how, downMs) {
+  await Promise.all(nodes.map((node) => node[how]()))
+  await sleep(downMs)
+  await Promise.all(nodes.map((node) => node.start()))
+  await stage.kafka.ready()
+  await stage.replicated()
+}
+
+async function spoil(proxies, direction, delayMs, durationMs) {
+  for (const proxy of proxies) proxy.delaysMs[direction] = delayMs
+  await sleep(durationMs)
+  for (const proxy of proxies) proxy.delaysMs[direction] = 0
+}
+
+/** Each does its harm and then undoes it. They come in three kinds, and one of each kind can be under way at once. */
+export const FAULTS = {
+  servers: {
+    'kill a server': (stage, random) => restart(random.pick(stage.servers), 'SIGKILL', random.pick([0, 0, 9000])),
+    'stop a server': (stage, random) => restart(random.pick(stage.servers), 'SIGTERM', random.between(0, 2000)),
+    'freeze a server': (stage, random) => freeze(random.pick(stage.servers), random.pick([2000, 9000])),
+    'wipe a server': (stage, random, server = random.pick(stage.servers)) =>
+      restart(server, 'SIGKILL', 0, () => rmSync(server.dataDir, { recursive: true, force: true })),
+  },
+  workers: {
+    'kill a worker': (stage, random) => restart(random.pick(stage.workers), 'SIGKILL', random.between(0, 2000)),
+    'stop a worker': (stage, random) => restart(random.pick(stage.workers), 'SIGTERM', random.between(0, 2000)),
+    'freeze a worker': (stage, random) => freeze(random.pick(stage.workers), random.pick([2000, 18_000])),
+  },
+  kafka: {
+    'kill a broker': (stage, random) =>
+      restartBrokers(stage, [random.pick(stage.kafka.nodes)], 'kill', random.between(0, 6000)),
+    // A broker that is asked to stop gives its partitions to others first, and takes them back later.
+    'move leaders': (stage, random) => restartBrokers(stage, [random.pick(stage.kafka.nodes)], 'stop', 0),
+    'elect other leaders': async (stage) => {
+      const topics = (await stage.tools.admin.topics()).map(({ topic }) => topic)
+      await electOtherLeaders(
+        stage.tools,
+        topics.filter((topic) => topic.startsWith(stage.namespace)),
+      )
+    },
+    'impose quotas': async (stage, random) => {
+      await setQuotas(stage.tools, 'duewheel', {
+        consumer_byte_rate: 10_000,
+        producer_byte_rate: random.pick([10_000, null]),
+      })
+      await sleep(random.between(3000, 10_000))
+      await setQuotas(stage.tools, 'duewheel', { consumer_byte_rate: null, producer_byte_rate: null })
+    },
+    'cut connections': (stage) => stage.proxies.forEach((proxy) => proxy.cut()),
+    'lose answers': (stage, random) =>
+      spoil([random.pick(stage.proxies)], 'answers', Infinity, random.between(200, 2000)),
+    'delay requests': (stage, random) =>
+      spoil([random.pick(stage.proxies)], 'requests', random.pick([300, 12_000]), random.between(500, 3000)),
+  },
+}
+
+/** Not among the random faults, since it takes so long. */
+export function stopKafka(stage, downMs) {
+  return restartBrokers(stage, stage.kafka.nodes, 'kill', downMs)
+}

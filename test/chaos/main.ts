@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { parseArgs } from 'node:util'
+import { check } from '../support/checker'
+import { readHistory } from '../support/history'
+import { Random } from '../support/random'
+import { FAULTS, stopKafka } from './faults'
+import { Stage } from './stage'
+import { Traffic } from './traffic'
+
+const USAGE = 'usage: npm run chaos -- [--seed 1] [--seconds 120 | --faults 200] [--outage SECONDS]'
+const JOBS_PER_SECOND = 15
+const SETTLE_MAX_MS = 180_000
+
+async function main() {
+  const text = (value) => ({ type: 'string', default: value })
+  const { values } = parseArgs({ options: { seed: text('1'), seconds: text(), faults: text(), outage: text('0') } })
+  const [seed, seconds, faults, outage] = [
+    values.seed,
+    values.seconds ?? (values.faults ? Infinity : 120),
+    values.faults ?? Infinity,
+    values.outage,
+  ].map(Number)
+  if ([seed, seconds, faults, outage].some((number) => !(number >= 0))) throw new Error(USAGE)
+
+  const stage = new Stage()
+  let findings = ['the run did not finish']
+  try {
+    await stage.start({ brokerCount: 3, serverCount: 3, workerCount: 3 })
+    const traffic = new Traffic(stage, new Random(seed), JOBS_PER_SECOND)
+    const counts = await wreak(stage, seed, seconds, faults)
+    if (outage > 0) {
+      console.log(`all brokers away for ${outage} s`)
+      await stopKafka(stage, outage * 1000)
+    }
+    await stage.ready()
+    await traffic.stop()
+    findings = await judge(stage, traffic)
+    console.log(`seed ${seed}, ${Object.values(counts).reduce((sum, count) => sum + count, 0)} faults:`, counts)
+  } finally {
+    await stage.close(findings.length > 0)
+  }
+  console.log(findings.length === 0 ? 'Every promise held.' : findings.slice(0, 30).join('\n'))
+  return findings.length === 0 ? 0 : 1
+}
+
+/** The seed fixes each kind's faults. How they interleave is up to the machine. */
+async function wreak(stage, seed, seconds, faultsMax) {
+  const startedAt = Date.now()
+  const counts = {}
+  let total = 0
+  const loops = Object.values(FAULTS).map(async (faults, index) => {
+    const random = new Random(seed * 10 + index + 1)
+    for (
+      await sleep(3000);
+      Date.now() - startedAt < seconds * 1000 && total++ < faultsMax;
+      await sleep(random.between(3000, 9000))
+    ) {
+      const name = random.pick(Object.keys(faults))
+      counts[name] = (counts[name] ?? 0) + 1
+      console.log(`${new Date().toISOString()}  ${name}`)
+      await faults[name](stage, random)
+    }
+  })
+  await Promise.all(loops)
+  return counts
+}
+
+async function judge(stage, { commands, doubtful, periods }) {
+  for (const deadline = Date.now() + SETTLE_MAX_MS; ;) {
+    await sleep(5000)
+    const history = await readHistory(stage.tools, stage.namespace, ['work'])
+    const findings = check({ ...history, commands, doubtful, periods })
+    if (findings.length > 0 && Date.now() < deadline) continue
+
+    const count = (name) => history.events.filter(({ event, code }) => event === name || code === name).length
+    console.log(
+      `${commands.length} commands acknowledged and ${doubtful.length} in doubt, ${history.executions.length} executions`,
+    )
+    console.log(
+      ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped', 'worker_lost']
+        .map((name) => `${count(name)} ${name}`)
+        .join(', '),
+    )
+    const errors = [...stage.servers, ...stage.workers].flatMap(({ name, log }) =>
+      (log.match(/^.*"level":"error".*$/gm) ?? []).map((line) => `${name} logged ${line}`),
+    )
+    return [...findings, ...stage.crashes, ...errors]
+  }
+}
+
+main().then(process.exit, (error) => {
+  console.error(error)
+  process.exit(1)
+})

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Client, UnavailableError } from '../../src'
+import { recordingLogger } from '../support/kafka-tools'
+
+const CRON_JOBS = 6
+const CRON_PERIOD_MS = 2000
+
+/** A steady mix of one-off, recurring, failing, cancelled and rescheduled jobs. */
+export class Traffic {
+  /** Those that Kafka acknowledged. */
+  commands = []
+  /** Those whose outcome is unknown, which may take effect or not. */
+  doubtful = []
+  periods = {}
+  #count = 0
+  #underWay = new Set()
+
+  constructor(stage, random, perSecond) {
+    Object.assign(this, { stage, random })
+    this.client = new Client({ brokers: stage.kafka.brokers, namespace: stage.namespace, logger: recordingLogger() })
+    for (let index = 0; index < CRON_JOBS; index++) {
+      this.periods[`cron-${index}`] = CRON_PERIOD_MS
+      this.#track(this.#schedule(`cron-${index}`, { cron: '*/2 * * * * *' }))
+    }
+    this.timer = setInterval(() => this.#track(this.#act()), 1000 / perSecond)
+  }
+
+  async stop() {
+    clearInterval(this.timer)
+    await Promise.all(this.#underWay)
+    for (const jobId of Object.keys(this.periods)) await this.client.cancel(jobId)
+    await this.client.close()
+  }
+
+  async #act() {
+    const { random } = this
+    const jobId = `job-${this.#count}`
+    const soon = () => ({ delay: `${random.between(0, 4000)}ms` })
+    const [kind, first, second] = [
+      random.pick(['plain', 'plain', 'slow', 'flaky', 'doomed', 'cancelled', 'rescheduled']),
+      soon(),
+      soon(),
+    ]
+    const behaviour = { slow: { sleepMs: 3000 }, flaky: { failures: 1 }, doomed: { failures: 9 } }[kind]
+    await this.#schedule(jobId, first, behaviour)
+    // A change just before the job is due is the one that a lagging server would miss.
+    if (kind === 'cancelled' || kind === 'rescheduled') {
+      await sleep(random.pick([0, Math.max(Number.parseInt(first.delay) - 100, 0)]))
+    }
+    if (kind === 'cancelled') await this.#cancel(jobId)
+    if (kind === 'rescheduled') await this.#schedule(jobId, second)
+  }
+
+  async #schedule(jobId, when, behaviour) {
+    const commandId = `command-${this.#count++}`
+    const command = { jobId, commandId, payload: JSON.stringify({ commandId, ...behaviour }) }
+    try {
+      await this.client.schedule({
+        jobId,
+        commandId,
+        type: 'work',
+        rawPayload: command.payload,
+        maxAttempts: 3,
+        backoff: { initial: '300ms' },
+        ...when,
+      })
+      this.commands.push({ ...command, committedAt: Date.now() })
+    } catch (error) {
+      tolerateUnavailable(error)
+      if (error.isOutcomeUnknown) this.doubtful.push(command)
+    }
+  }
+
+  async #cancel(jobId) {
+    const commandId = `command-${this.#count++}`
+    await this.client
+      .cancel(jobId, { commandId })
+      .then(() => this.commands.push({ jobId, commandId, committedAt: Date.now() }), tolerateUnavailable)
+  }
+
+  #track(work) {
+    const tracked = work.finally(() => this.#underWay.delete(tracked))
+    this.#underWay.add(tracked)
+  }
+}
+
+function tolerateUnavailable(error) {
+  if (!(error instanceof UnavailableError)) throw error
+}

@@ -1,0 +1,165 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { Type } from 'avsc'
+import { Deployment } from '../support/deployment'
+import { TOPICS_BY_KIND, writeEveryRecord } from '../support/every-record'
+import { checkerOf } from '../support/schemas'
+import { until } from '../support/until'
+import { installed } from './install'
+import { startRegistry } from './services'
+
+const readSchema = (file) => JSON.parse(readFileSync(join(__dirname, '../../schemas', file)))
+const COMMAND = readSchema('command.avsc')
+const only = (schema, ...names) => ({ ...schema, fields: schema.fields.filter(({ name }) => names.includes(name)) })
+
+let registry
+beforeAll(async () => (registry = await startRegistry()))
+afterAll(() => registry.stop())
+
+async function python(deployment, topic, task) {
+  const { brokers, namespace } = deployment
+  const input = JSON.stringify({ brokers, registry: registry.url, topic: `${namespace}.${topic}`, ...task })
+  const output = await deployment.program(installed.python(), [join(__dirname, 'avro_peer.py')], { input }).output()
+  return output && JSON.parse(output)
+}
+
+function framed(id, schema, value) {
+  const header = Buffer.alloc(5)
+  header.writeUInt32BE(id, 1)
+  return Buffer.concat([header, Type.forSchema(schema).toBuffer(value)])
+}
+
+const register = async (subject, body) => (await registry.call('POST', `/subjects/${subject}/versions`, body)).id
+const send = ({ tools, namespace }, topic, records) =>
+  tools.producer.send({ topic: `${namespace}.${topic}`, partition: 0 }, records)
+
+/** They share the registry, which one of them stops, so they run in turn. */
+function registryTest(name, body) {
+  test(name, async () => {
+    const deployment = new Deployment()
+    await body(deployment).finally(() => deployment.close())
+  })
+}
+
+registryTest('Python reads every kind of record that we write', async (deployment) => {
+  await deployment.server('server', { schemaRegistry: registry.url })
+  await writeEveryRecord(deployment)
+  const read = {}
+  for (const [kind, topic] of Object.entries(TOPICS_BY_KIND)) {
+    read[kind] = await python(deployment, topic)
+    expect([kind, read[kind].length > 0, read[kind].flatMap(checkerOf(readSchema(`${kind}.schema.json`)))]).toEqual([
+      kind,
+      true,
+      [],
+    ])
+  }
+  expect(read['dead-letter']).toMatchObject([{ job_id: 'doomed', error: 'declined é', payload: '{"price": 1.10}' }])
+  const [done] = await deployment.seen({ event: 'run.succeeded' })
+  expect(read['status-event'].find(({ event_id }) => event_id === done.eventId)).toMatchObject({
+    at: +done.at,
+    attempt: 2,
+    result: JSON.stringify(done.result),
+  })
+})
+
+registryTest('we read what Python writes, with our schema, an older one and a newer one', async (deployment) => {
+  await deployment.server('server', { schemaRegistry: registry.url })
+  const newer = { ...COMMAND, fields: [{ name: 'priority', type: 'int', default: 0 }, ...COMMAND.fields] }
+  const job = { type: 'a', payload: '9007199254740993' }
+  await python(deployment, 'jobs', { records: [['latest', { ...job, run_at: Date.now(), headers: { a: 'b' } }]] })
+  await python(deployment, 'jobs', { schema: only(COMMAND, 'type', 'payload'), records: [['older', job]] })
+  await python(deployment, 'jobs', { schema: newer, records: [['newer', { ...job, priority: 3 }]] })
+  await deployment.seen({ event: 'run.queued' }, 3)
+
+  const executions = await python(deployment, 'run.a')
+  const schema = only(readSchema('status-event.avsc'), 'event', 'job_id', 'scheduled_time', 'token', 'result')
+  const records = executions.map(({ job_id, scheduled_time, token, payload }) => [
+    job_id,
+    { event: 'attempt.succeeded', job_id, scheduled_time, token, result: `"${payload}"` },
+  ])
+  await python(deployment, 'status', { schema, records })
+  await deployment.seen({ event: 'run.succeeded', result: job.payload }, 3)
+
+  // Our own schemas are no longer the subjects' latest, which must not keep anyone from starting.
+  await registry.call('PUT', `/config/${deployment.namespace}.run.b-value`, { compatibility: 'FULL' })
+  await deployment.server('second')
+  await deployment.worker({ b: () => 'ran' })
+  expect(await deployment.client.result((await deployment.client.schedule({ type: 'b' })).jobId)).toBe('ran')
+})
+
+registryTest('a record that cannot be read is rejected, and blocks nothing', async (deployment) => {
+  await (await deployment.server()).stop()
+  await deployment.server('server', { schemaRegistry: registry.url })
+  const { id } = await registry.call('GET', `/subjects/${deployment.namespace}.jobs-value/versions/latest`)
+  const jsonId = await register(deployment.namespace, {
+    schemaType: 'JSON',
+    schema: '{"$schema":"http://json-schema.org/draft-07/schema#","type":"object"}',
+  })
+  const good = (id) => framed(id, COMMAND, { type: 'a' })
+  const values = {
+    unknown: good(999_999),
+    huge: good(2 ** 32 - 1),
+    json: good(jsonId),
+    short: good(id).subarray(0, 9),
+    good: good(id),
+  }
+  await send(deployment, 'status', [{ key: 'good', value: good(888_888) }])
+  await send(
+    deployment,
+    'jobs',
+    Object.entries(values).map(([key, value]) => ({ key, value })),
+  )
+  await deployment.worker({ a: () => {} })
+  await deployment.seen({ event: 'run.succeeded', jobId: 'good' })
+  const rejections = await deployment.seen({ event: 'command.rejected' }, 4)
+  expect(Object.fromEntries(rejections.map(({ jobId, code }) => [jobId, code]))).toEqual({
+    unknown: 'unknown_schema',
+    huge: 'unknown_schema',
+    json: 'invalid_avro',
+    short: 'invalid_avro',
+  })
+  // The namespace was made without a registry.
+  expect(await deployment.tools.readJson(`${deployment.namespace}.run.a`)).toMatchObject([{ job_id: 'good' }])
+})
+
+registryTest('an outage of the registry makes work wait, and rejects nothing', async (deployment) => {
+  const { client, logger } = deployment
+  await deployment.server('server', { schemaRegistry: registry.url.replace('//', '//user:hidden@') })
+  await deployment.worker({ old: () => 'ran', new: () => 'ran' })
+  const run = async (type) => client.result((await client.schedule({ type })).jobId)
+  const schema = { ...only(COMMAND, 'type'), name: `Unseen${deployment.namespace}` }
+  const id = await register(deployment.namespace, { schema: JSON.stringify(schema) })
+
+  await run('old')
+  await deployment.seen({ event: 'run.succeeded' })
+
+  process.kill(registry.pid, 'SIGSTOP')
+  try {
+    // What needs no new schema goes on.
+    expect(await run('old')).toBe('ran')
+    await client.schedule({ type: 'new', jobId: 'new' }, { wait: true })
+    await send(deployment, 'jobs', [
+      { key: 'held', value: framed(id, schema, { type: 'old' }) },
+      { key: 'held', value: '{"op":"update","payload":1,"command_id":"behind"}' },
+    ])
+    await until(() =>
+      ['reading Avro', 'dispatch of the type new'].every((what) =>
+        logger.entries.some(({ message }) => message.startsWith(`${what} is held up`)),
+      ),
+    )
+    expect(
+      deployment.events.filter(({ jobId }) => jobId === 'held' || jobId === 'new').map(({ event }) => event),
+    ).toEqual(['job.scheduled'])
+  } finally {
+    process.kill(registry.pid, 'SIGCONT')
+  }
+  await deployment.seen({ event: 'run.succeeded', jobId: 'held' })
+  expect(await client.result('new')).toBe('ran')
+  expect(deployment.events.filter(({ code }) => code === 'unknown_schema' || code === 'not_found')).toEqual([])
+  expect(
+    JSON.stringify([
+      logger.entries,
+      (await deployment.tools.read(`${deployment.namespace}.config`)).map(({ value }) => String(value)),
+    ]),
+  ).not.toContain('hidden')
+})

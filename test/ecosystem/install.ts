@@ -1,0 +1,102 @@
+import { execFileSync } from 'node:child_process'
+import { createHash } from 'node:crypto'
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { delimiter, join } from 'node:path'
+
+// What the tests use beside duewheel. Each part is installed once, into the user's cache.
+
+const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'duewheel', 'ecosystem')
+const CONNECT = join(__dirname, '../../docker/connect')
+const COPY = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1'
+const REGISTRY_VERSION = '2.3.1.Final'
+const POSTGRES = '/usr/lib/postgresql'
+
+const run = (command, args, cwd) => execFileSync(command, args, { cwd, stdio: ['ignore', 2, 2] })
+
+/** Installs again when the recipe changes, or when the last try was cut short. */
+function cached(name, recipe, install) {
+  const directory = join(CACHE, `${name}-${createHash('sha256').update(String(recipe)).digest('hex').slice(0, 8)}`)
+  if (!existsSync(join(directory, '.installed'))) {
+    console.error(`Installing ${name}…`)
+    rmSync(directory, { recursive: true, force: true })
+    mkdirSync(CACHE, { recursive: true })
+    install(directory)
+    writeFileSync(join(directory, '.installed'), '')
+  }
+  return directory
+}
+
+function debian(name, path) {
+  if (existsSync(path)) return path
+  const [command, ...args] = [...(process.getuid() === 0 ? [] : ['sudo']), 'apt-get', '-qq']
+  run(command, [...args, 'update'])
+  run(command, [...args, 'install', '--yes', '--no-install-recommends', name])
+  return path
+}
+
+function onPath(name) {
+  return process.env.PATH.split(delimiter)
+    .map((directory) => join(directory, name))
+    .find(existsSync)
+}
+
+function conda(name, spec) {
+  const create = (directory) =>
+    run('micromamba', ['create', '--quiet', '--yes', '--prefix', directory, '--channel', 'conda-forge', spec])
+  return join(cached(name, spec, create), 'bin', name)
+}
+
+export const installed = {
+  registry() {
+    const artifact = `io.apicurio:apicurio-registry-app:${REGISTRY_VERSION}:tar.gz:all`
+    const directory = cached('registry', artifact, (directory) => {
+      mkdirSync(directory)
+      run(
+        'mvn',
+        ['--quiet', '--batch-mode', `${COPY}:copy`, `-Dartifact=${artifact}`, '-DoutputDirectory=.'],
+        directory,
+      )
+      run('tar', ['xzf', `apicurio-registry-app-${REGISTRY_VERSION}-all.tar.gz`], directory)
+    })
+    return join(directory, `apicurio-registry-app-${REGISTRY_VERSION}-runner.jar`)
+  },
+  connect() {
+    const poms = readdirSync(join(CONNECT, 'jars')).map((name) => readFileSync(join(CONNECT, 'jars', name)))
+    return cached('connect', poms, (directory) => run(join(CONNECT, 'fetch-jars'), [directory]))
+  },
+  kafkaTools() {
+    const pom = join(__dirname, 'kafka-tools.xml')
+    const fetch = (directory) =>
+      run('mvn', [
+        '--quiet',
+        '--batch-mode',
+        '--file',
+        pom,
+        `${COPY}:copy-dependencies`,
+        '-DincludeScope=runtime',
+        `-DoutputDirectory=${directory}`,
+      ])
+    return join(cached('kafka-tools', readFileSync(pom), fetch), '*')
+  },
+  python() {
+    const requirements = join(__dirname, 'requirements.txt')
+    const directory = cached('python', readFileSync(requirements), (directory) => {
+      run('python3', ['-m', 'venv', directory])
+      run(join(directory, 'bin/pip'), [
+        'install',
+        '--quiet',
+        '--disable-pip-version-check',
+        '--requirement',
+        requirements,
+      ])
+    })
+    return join(directory, 'bin/python')
+  },
+  kcat: () => debian('kcat', '/usr/bin/kcat'),
+  postgres: () => join(POSTGRES, readdirSync(debian('postgresql', POSTGRES)).at(-1), 'bin'),
+  chromium: () => onPath('chromium') ?? debian('chromium', '/usr/bin/chromium'),
+  promtool: () => onPath('promtool') ?? debian('prometheus', '/usr/bin/promtool'),
+  compose: () => conda('docker-compose', 'docker-compose'),
+  node24: () => conda('node', 'nodejs=24'),
+}

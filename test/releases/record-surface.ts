@@ -1,0 +1,5 @@
+import { writeFileSync } from 'node:fs'
+import { RECORD, recorded, surface } from './surface'
+
+// It only adds. A line is taken out by hand, by someone who has made sure that no program can tell.
+writeFileSync(RECORD, `${[...new Set([...recorded(), ...surface()])].sort().join('\n')}\n`)

@@ -1,0 +1,19 @@
+import { join } from 'node:path'
+import { LocalKafka } from '../../src/local/local-kafka'
+
+// A stored namespace is a broker's own files and a server's data directory, in one archive.
+
+const FOR_EVER = '36500d'
+export const SERVER = { namespace: 'stored', partitions: 2, port: 0, retention: FOR_EVER, allowTarget: ['orders'] }
+
+/** However old the archive is by now, this broker lets nothing in it expire. */
+export function startKafka(directory) {
+  const properties = {
+    'log.initial.task.delay.ms': 2 ** 31 - 1,
+    'log.cleaner.backoff.ms': 2 ** 31 - 1,
+    'log.index.size.max.bytes': 65536,
+  }
+  return LocalKafka.start({ directory: join(directory, 'kafka'), properties })
+}
+
+export const archiveOf = (format) => join(__dirname, `format-${format}.tar.gz`)

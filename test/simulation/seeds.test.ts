@@ -1,0 +1,96 @@
+import { Lane } from '../../src/shard/core/lane'
+import { Driver } from '../../src/shard/driver'
+import { InputBarrier } from '../../src/shard/input-barrier'
+import { Lookahead } from '../../src/shard/lookahead'
+import { Replica } from '../../src/shard/replica'
+import { Broker } from './broker'
+import { simulate } from './simulate'
+
+const BATCH = 50
+
+async function firstFindings(from, count) {
+  for (let seed = from; seed < from + count; seed++) {
+    const { findings } = await simulate(seed)
+    if (findings.length > 0) return { seed, findings }
+  }
+  return null
+}
+
+afterEach(() => jest.restoreAllMocks())
+
+test.each([0, 1, 2, 3, 4, 5].map((batch) => batch * BATCH))('every promise holds in 50 seeds from %d', async (from) => {
+  expect(await firstFindings(from, BATCH)).toBeNull()
+})
+
+test.each([5477])('seed %d, which once found a fault, holds', async (seed) => {
+  expect(await firstFindings(seed, 1)).toBeNull()
+})
+
+test('a seed replays exactly, and another differs', async () => {
+  const [first, again, other] = [await simulate(7), await simulate(7), await simulate(8)].map(({ history }) =>
+    JSON.stringify(history),
+  )
+  expect(again).toBe(first)
+  expect(other).not.toBe(first)
+})
+
+describe('it catches a planted bug:', () => {
+  // These seeds pass without the bug, as the tests above show.
+  const caught = () => firstFindings(0, 300)
+
+  test('no fencing', async () => {
+    jest.spyOn(Broker.prototype, 'refuseIfFenced').mockImplementation(() => {})
+    expect(await caught()).not.toBeNull()
+  })
+
+  test('the disk is written before the commit', async () => {
+    const { complete } = Driver.prototype
+    jest.spyOn(Driver.prototype, 'complete').mockImplementation(async function (commit) {
+      await Promise.allSettled([this.term.replica.record(commit.batch, this.changelogEnd), commit.endOffsets])
+      return complete.call(this, commit)
+    })
+    expect(await caught()).not.toBeNull()
+  })
+
+  /** As in release 1: the barrier of that topic holds nothing back. */
+  function removeBarrier(kind) {
+    const { update } = InputBarrier.prototype
+    jest.spyOn(InputBarrier.prototype, 'update').mockImplementation(function (instant) {
+      update.call(this, instant)
+      if (this.kind === kind) Object.assign(this, { appliedUpTo: Infinity, knownUpTo: Infinity, assumption: null })
+    })
+  }
+  const brokenRule = async () => (await caught()).findings[0].split(':')[0]
+
+  test('timers that do not wait for commands', async () => {
+    removeBarrier('jobs')
+    expect(await brokenRule()).toBe('a command counts for the runs that are due after it')
+  })
+
+  test('timers that do not wait for reports', async () => {
+    removeBarrier('status')
+    expect(await brokenRule()).toBe('a success counts for the runs that are due after it')
+  })
+
+  test('reading ahead that overlooks a command', async () => {
+    jest.spyOn(Lookahead.prototype, 'mentions').mockReturnValue(false)
+    expect(await brokenRule()).toMatch(/counts for the runs that are due after it/)
+  })
+
+  test('a cursor that skips', async () => {
+    const { take } = Lane.prototype
+    jest.spyOn(Lane.prototype, 'take').mockImplementation(function (entry) {
+      take.call(this, entry)
+      this.record.cursor = { ...entry.position, fireAt: entry.position.fireAt + 200 }
+    })
+    expect(await caught()).not.toBeNull()
+  })
+
+  test('a takeover that does not restore to its marker', async () => {
+    const { follow } = Replica.prototype
+    jest.spyOn(Replica.prototype, 'follow').mockImplementation(async function (target, ...rest) {
+      if (target === Infinity) await follow.call(this, target, ...rest)
+    })
+    expect(await caught()).not.toBeNull()
+  })
+})

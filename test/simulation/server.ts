@@ -1,0 +1,141 @@
+import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding'
+import { ByteBudget } from '../../src/runtime/byte-budget'
+import { Turns } from '../../src/runtime/turns'
+import { Shard } from '../../src/shard/shard'
+import { Disk } from './disk'
+import { SimulatedLog } from './log'
+
+const RETRY_WHILE_AWAY_MS = 500
+
+/** A machine that runs the real shards. It can be crashed, frozen, and given a wrong clock. */
+export class SimulatedServer {
+  clockSkewMs = 0
+  frozenUntilMs = 0
+  #latestNow = 0
+
+  /** Null while it is down. */
+  shards = null
+
+  constructor(world) {
+    this.world = world
+    this.disks = Array.from({ length: world.shardCount }, () => new Disk())
+  }
+
+  start() {
+    const { world } = this
+    const shards = (this.shards = [])
+    // Everything that happens to a process comes through here, so a dead one stops and a frozen one waits.
+    const after = (delayMs, callback) => {
+      const fire = () => {
+        if (this.shards !== shards) return
+        if (world.time.elapsedMs < this.frozenUntilMs) {
+          cancel = world.time.after(this.frozenUntilMs - world.time.elapsedMs, fire)
+        } else callback()
+      }
+      let cancel = world.time.after(delayMs, fire)
+      return () => cancel()
+    }
+    const clock = { now: () => this.#readClock(), uptimeMs: () => world.time.read(), after }
+    const poll = (callback) =>
+      after(world.latencyMs(), () =>
+        world.broker.isAway ? after(RETRY_WHILE_AWAY_MS, () => poll(callback)) : callback(),
+      )
+    // A clock can go back between a step's decision and its commit, so records get the latest time that it has shown.
+    const link = {
+      now: () => this.#latestNow,
+      poll,
+      later: (callback) => after(RETRY_WHILE_AWAY_MS, callback),
+      request: (action) => this.#request(shards, after, action),
+    }
+    const access = (action) =>
+      new Promise((resolve, reject) => after(1, () => this.#mayCrash(shards) || attempt(action, resolve, reject)))
+
+    const { names, shardCount, retentionMs, tombstoneRetentionMs, logger } = world
+    const environment = {
+      names,
+      shardCount,
+      namespaceId: 'sim',
+      retentionMs,
+      tombstoneRetentionMs,
+      logger,
+      clock,
+      controls: world.controls,
+      allowsTarget: (topic) => topic.startsWith('out'),
+      avro: JSON_ONLY,
+      encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },
+      backlogTurns: (this.backlogTurns = new Turns(1, 100, clock)),
+      budgets: { headReads: new ByteBudget(Infinity), inflatedBatches: new ByteBudget(Infinity) },
+      yieldIfBusy: async () => {},
+      forwardingProgress: () =>
+        link
+          .request(() => world.owners.map((owner, shard) => owner.shards?.[shard].forwardingProgress() ?? null))
+          .catch(() => []),
+      log: new SimulatedLog(world.broker, link, world),
+    }
+    for (const [shard, disk] of this.disks.entries()) {
+      const confirmOwnership = () => link.request(() => world.owners[shard] === this).catch(() => false)
+      shards.push(
+        new Shard(
+          { ...environment, shard, home: disk.home(access), confirmOwnership },
+          { onWarm() {}, onFatal: (error) => logger.error({}, error.message) },
+        ),
+      )
+    }
+    this.hearOfRoles = () =>
+      after(world.latencyMs() * 20, () =>
+        shards.forEach((shard, index) => shard.setRole(world.owners[index] === this ? 'owner' : 'standby')),
+      )
+    this.hearOfRoles()
+  }
+
+  #readClock() {
+    const now = this.world.now() + this.clockSkewMs
+    this.#latestNow = Math.max(this.#latestNow, now)
+    return now
+  }
+
+  crash() {
+    this.shards = null
+    this.frozenUntilMs = 0
+  }
+
+  #mayCrash(shards) {
+    if (this.shards === shards && this.world.random.chance(this.world.odds.crash)) this.world.crashAndRestart(this)
+    return this.shards !== shards
+  }
+
+  /** A request that is on its way arrives even if its sender has died or given up on it. */
+  #request(shards, after, action) {
+    const { world } = this
+    const { random, odds, time, broker } = world
+    return new Promise((resolve, reject) => {
+      if (this.#mayCrash(shards)) return
+      const timeOut = () => after(random.between(50, 3000), () => reject(new Error('REQUEST_TIMED_OUT')))
+      const answer = (settle) => (value) => after(world.latencyMs(), () => this.#mayCrash(shards) || settle(value))
+      if (broker.isAway) return void timeOut()
+      if (!random.chance(odds.timeout)) {
+        return void time.after(world.latencyMs(), () => attempt(action, answer(resolve), answer(reject)))
+      }
+      timeOut()
+      if (random.chance(0.7)) {
+        time.after(random.pick([1, 1, 1000, 5000]), () =>
+          attempt(
+            action,
+            () => {},
+            () => {},
+          ),
+        )
+      }
+    })
+  }
+}
+
+function attempt(action, resolve, reject) {
+  let value
+  try {
+    value = action()
+  } catch (error) {
+    return reject(error)
+  }
+  resolve(value)
+}

@@ -1,0 +1,155 @@
+import { CHECKPOINT_KEY, MARKER_KEY } from '../../src/shard/keys'
+import { check } from '../support/checker'
+import { Random } from '../support/random'
+import { Workload, STEADY, TARGET, TYPES } from './workload'
+import { DAY_MS, World } from './world'
+
+const STORM_MS = 12_000
+const ACTIONS = 45
+const FAULTS_MAX = 6
+const SETTLE_MS = 10_000
+const SETTLE_ROUNDS_MAX = 40
+
+/** Each fault starts at once, and ends by itself. */
+function faultsOf(world, { jumpsClocks }) {
+  const { random, time, broker, names } = world
+  const server = random.pick(world.servers)
+  const disk = random.pick(server.disks)
+  const shard = random.between(0, world.shardCount - 1)
+  const failOver = () =>
+    world.assign(
+      shard,
+      world.servers.find((other) => other !== server),
+    )
+  const forAWhile = (set) => [set(true), time.after(random.between(100, 8000), () => set(false))]
+  const type = random.pick(TYPES)
+  const input = broker.partition({ topic: names[random.pick(['jobs', 'jobs', 'status'])], partition: shard })
+  const runTopic = random.pick([names.run(type), names.run(type), TARGET])
+  return [
+    () => world.crashAndRestart(server),
+    () => [world.crashAndRestart(server, 8000), failOver()],
+    () => [world.crashAndRestart(server), disk.loseLatestWrites(random.between(1, 5))],
+    () => [world.crashAndRestart(server), disk.wipe()],
+    () => disk.damage(random),
+    () => forAWhile((isOn) => (disk.isFull = isOn)),
+    () => [(server.frozenUntilMs = time.elapsedMs + random.between(100, 5000)), failOver()],
+    () => failOver(),
+    () => forAWhile((isOn) => (broker.isAway = isOn)),
+    () => forAWhile((isOn) => broker.forbidden[isOn ? 'add' : 'delete'](runTopic)),
+    () => forAWhile((isOn) => world.pauseType(type, isOn)),
+    () => forAWhile((isOn) => (input.isSlow = isOn)),
+    () => forAWhile((isOn) => (input.isLeaderless = isOn)),
+    () => broker.partition({ topic: names.state, partition: shard }).compact(world.now() - world.tombstoneRetentionMs),
+    () => broker.createTopic(names[random.pick(['jobs', 'status'])], world.shardCount + 1),
+    () =>
+      (world.hasSkewedClocks = jumpsClocks) &&
+      forAWhile((isOn) => (server.clockSkewMs = isOn ? random.pick([-1, 1]) * random.pick([300, 5000, DAY_MS]) : 0)),
+  ]
+}
+
+/** Runs one seed, and returns its history and a line for each broken promise. */
+export async function simulate(seed) {
+  const dice = new Random(-seed - 1)
+  // A job that has been forgotten may use a run key again, so the two are tried apart.
+  const forgets = dice.chance(0.3)
+  const world = new World({
+    seed,
+    shardCount: 2,
+    serverCount: 2,
+    ...(forgets && { retentionMs: 6000 }),
+    ...(dice.chance(0.3) && { runRetentionMs: 5000 }),
+  })
+  const { random, time } = world
+  const workload = new Workload(world, { reusesTimes: !forgets })
+
+  world.odds = { crash: dice.pick([0, 0.001, 0.005]), timeout: dice.pick([0, 0.002, 0.02]) }
+  for (let count = 0; count < ACTIONS; count++) time.after(random.between(0, STORM_MS), () => workload.act())
+  for (let count = dice.between(0, FAULTS_MAX); count > 0; count--) {
+    time.after(random.between(0, STORM_MS), () => random.pick(faultsOf(world, { jumpsClocks: !forgets }))())
+  }
+  await time.run(STORM_MS)
+
+  world.odds = { crash: 0, timeout: 0 }
+  workload.calmDown()
+  const history = await settle(world, workload)
+  const findings = [
+    ...check(history),
+    ...staleReads(workload, history, forgets),
+    ...earlyWatermarks(world, workload, history),
+    ...(await leakedRows(world)),
+  ]
+  findings.push(
+    ...world.logged
+      .filter(({ level }) => level === 'error')
+      .map(({ message, stack }) => `no error is logged: ${stack ?? message}`),
+  )
+  return { history, findings }
+}
+
+async function settle(world, { commands, reports, periods, exclusive }) {
+  for (let round = 1; ; round++) {
+    await world.time.run(SETTLE_MS)
+    const history = {
+      // A clock that is wrong puts a run on the wrong side of a command.
+      commands: world.hasSkewedClocks ? commands.map((command) => ({ ...command, committedAt: undefined })) : commands,
+      reports: world.hasSkewedClocks ? [] : reports,
+      periods,
+      exclusive,
+      messages: world.broker.topics
+        .get(TARGET)
+        .flatMap((partition) =>
+          partition.committed().map(({ key, value }) => ({ job_id: String(key), payload: String(value) })),
+        ),
+      retentionMs: world.retentionMs,
+      events: world.records('status'),
+      executions: world.executions(),
+      deadLetters: world.records('dead'),
+    }
+    if (round === SETTLE_ROUNDS_MAX || check(history).length === 0) return history
+    // A retry that was planned while a clock ran a day fast is a day away.
+    if (round % 10 === 0) world.clockShiftMs += DAY_MS
+  }
+}
+
+/** A read must see every change that was on the job's own partition when it was asked for. */
+function* staleReads({ reads, commands }, { events }, forgets) {
+  const changes = new Set(
+    events
+      .filter(({ event }) => event === 'job.scheduled' || event === 'job.updated')
+      .map(({ command_id }) => command_id),
+  )
+  for (const { jobId, sentBefore, outcome } of reads) {
+    const expected = commands
+      .slice(0, sentBefore)
+      .findLastIndex(
+        (command) => command.jobId === jobId && command.isAtHome && command.payload && changes.has(command.commandId),
+      )
+    const seen = outcome.job ? JSON.parse(outcome.job.payload).number : forgets ? Infinity : -1
+    if (seen < expected) yield `no read is stale: ${jobId} showed command ${seen} after command ${expected}`
+  }
+}
+
+/** A pause or a wrong clock puts runs before the watermark, so this holds only of seeds that have neither. */
+function* earlyWatermarks({ controls, hasSkewedClocks }, { watermarks }, { executions }) {
+  if (controls.types.size > 0 || hasSkewedClocks) return
+  for (const { watermark, times, from } of watermarks) {
+    for (const { job_id, scheduled_time } of executions) {
+      if (
+        job_id === STEADY.jobId &&
+        scheduled_time > from &&
+        scheduled_time < watermark &&
+        !times.includes(scheduled_time)
+      ) {
+        yield `the watermark is never early: it passed ${scheduled_time} before that was dispatched`
+      }
+    }
+  }
+}
+
+/** Once every retention has passed, a shard must have nothing left. */
+async function leakedRows(world) {
+  const leaked = () => world.storedKeys().filter((key) => key !== CHECKPOINT_KEY && key !== MARKER_KEY)
+  world.clockShiftMs += 40 * DAY_MS
+  for (let round = 0; round < SETTLE_ROUNDS_MAX && leaked().length > 0; round++) await world.time.run(1500)
+  return leaked().map((key) => `no row is left behind: ${key}`)
+}

@@ -1,0 +1,114 @@
+import { NO_CONTROLS, withPause } from '../../src/model/controls'
+import { Names } from '../../src/protocol/names'
+import { shardOf } from '../../src/protocol/partition'
+import { readExecution } from '../support/bytes'
+import { Random } from '../support/random'
+import { Broker } from './broker'
+import { SimulatedServer } from './server'
+import { Time } from './time'
+
+export const START = Date.UTC(2027, 0, 1, 9)
+export const DAY_MS = 86_400_000
+
+/** A whole cluster in virtual time: the real core and driver, over a simulated log, store and clock. */
+export class World {
+  names = new Names('sim')
+  time = new Time()
+  broker = new Broker()
+  /** For each request to Kafka or the disk. */
+  odds = { crash: 0, timeout: 0 }
+  controls = { types: new Map(), redrives: [] }
+  clockShiftMs = 0
+  tombstoneRetentionMs = 4 * DAY_MS
+  logged = []
+  logger = Object.fromEntries(
+    ['info', 'warn', 'error'].map((level) => [
+      level,
+      (details, message) => this.logged.push({ level, message, ...details }),
+    ]),
+  )
+
+  constructor({
+    seed = 0,
+    shardCount = 1,
+    serverCount = 1,
+    retentionMs = 7 * DAY_MS,
+    runRetentionMs = 7 * DAY_MS,
+  } = {}) {
+    Object.assign(this, { random: new Random(seed), shardCount, retentionMs, runRetentionMs })
+    for (const kind of ['jobs', 'status', 'dead', 'control', 'state']) {
+      this.broker.createTopic(this.names[kind], shardCount)
+    }
+    this.servers = Array.from({ length: serverCount }, () => new SimulatedServer(this))
+    this.owners = Array.from({ length: shardCount }, (_, shard) => this.servers[shard % serverCount])
+    for (const server of this.servers) server.start()
+  }
+
+  now() {
+    return START + this.time.elapsedMs + this.clockShiftMs
+  }
+
+  latencyMs() {
+    return this.random.between(1, 4)
+  }
+
+  /** As the group does: the new owner may well hear of it before the old one. */
+  assign(shard, owner) {
+    this.owners[shard] = owner
+    for (const server of this.servers) server.hearOfRoles()
+  }
+
+  crashAndRestart(server, downMs = this.random.between(1, 2000)) {
+    if (!server.shards) return
+    server.crash()
+    this.time.after(downMs, () => server.start())
+  }
+
+  /** A command, a report, or raw text, on the job's own partition unless told otherwise. */
+  produce(kind, jobId, value, partition = shardOf(jobId, this.shardCount)) {
+    const record = { key: jobId, value: typeof value === 'object' && value !== null ? JSON.stringify(value) : value }
+    this.broker.partition({ topic: this.names[kind], partition }).append([record], this.now())
+  }
+
+  pauseType(type, isPaused) {
+    this.controls.types.set(type, withPause(this.controls.types.get(type) ?? NO_CONTROLS, isPaused, this.now()))
+  }
+
+  redrive(filter = {}, spreadMs = 0) {
+    const offset = this.controls.redrives.length
+    this.controls.redrives.push({ id: `redrive-${offset}`, offset, filter, spreadMs, createdAt: this.now() })
+  }
+
+  /** Resolves to the shard's outcome, or null if it has none in time. */
+  read(jobId, server = this.owners[shardOf(jobId, this.shardCount)]) {
+    return server.shards[shardOf(jobId, this.shardCount)].read(jobId, 5000)
+  }
+
+  records(kind) {
+    return this.broker.topics
+      .get(this.names[kind])
+      .flatMap((partition) =>
+        partition.committed().flatMap(({ value }) => (String(value).endsWith('}') ? JSON.parse(value) : [])),
+      )
+  }
+
+  runPartitions() {
+    return [...this.broker.topics].flatMap(([topic, partitions]) =>
+      topic.startsWith(this.names.run('')) ? partitions : [],
+    )
+  }
+
+  executions() {
+    return this.runPartitions().flatMap((partition) =>
+      partition.committed().map(({ value, timestamp }) => ({ ...readExecution(value), timestamp })),
+    )
+  }
+
+  /** The keys that a compacted changelog would still have. */
+  storedKeys() {
+    return this.broker.topics.get(this.names.state).flatMap((partition) => {
+      const latest = new Map(partition.committed().map(({ key, value }) => [String(key), value]))
+      return [...latest].flatMap(([key, value]) => (value === null ? [] : key))
+    })
+  }
+}

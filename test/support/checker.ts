@@ -1,0 +1,256 @@
+// Holds a recorded history against duewheel's promises. The simulator, the chaos run and the broker tests share it.
+//
+// A history is taken once faults have stopped, recurring jobs have been cancelled, and all has gone quiet:
+//   commands     [{ jobId, commandId, payload?, committedAt? }] that Kafka acknowledged; it had each on its job's own
+//                partition by `committedAt`
+//   reports      workers' reports that have a `committedAt`, in the same sense
+//   doubtful     commands whose outcome the sender never learned
+//   events        the status topic's committed records, each job's in order
+//   executions   the run topics' committed records, each with the `timestamp` of its dispatch
+//   deadLetters  the dead-letter topic's committed records
+//   periods      { jobId: ms } for recurring jobs that were never edited
+//   exclusive    ids of jobs whose overlap policy is not `allow`
+//   messages     [{ job_id, payload }] on targets, each of a one-off job of the default type
+//   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
+
+/** What each event may follow in one run's life. */
+const MAY_FOLLOW = {
+  'run.queued': [undefined, 'run.retrying', 'run.reopened'],
+  'run.retrying': ['run.queued'],
+  'run.succeeded': ['run.queued', 'run.retrying'],
+  'run.failed': ['run.queued'],
+  'run.cancelled': [undefined, 'run.queued', 'run.retrying', 'run.reopened'],
+  'run.skipped': [undefined, 'run.reopened'],
+  'run.reopened': ['run.cancelled', 'run.failed'],
+}
+/** A backfill reopens whatever may have ended. */
+const MAY_BE_BACKFILLED = [undefined, 'run.succeeded', 'run.skipped', 'run.reopened']
+const ENDINGS = ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped']
+const FINAL_STATUSES = ['SUCCEEDED', 'FAILED', 'CANCELLED']
+
+const runKeyOf = ({ job_id, scheduled_time }) => `${job_id}@${scheduled_time}`
+
+function groupBy(items, keyOf) {
+  const groups = new Map()
+  for (const item of items) {
+    const key = keyOf(item)
+    if (!groups.has(key)) groups.set(key, [])
+    groups.get(key).push(item)
+  }
+  return groups
+}
+
+/** When a run's events show that it was due, at the earliest. */
+function dueTimeOf(event, runEvents) {
+  const before = runEvents[runEvents.indexOf(event) - 1]
+  const isRetry = before?.event === 'run.retrying' || before?.event === 'run.reopened'
+  return isRetry && before.next_run_at <= event.at
+    ? Math.max(before.next_run_at, event.scheduled_time)
+    : event.scheduled_time
+}
+
+const RULES = {
+  *'no acknowledged command is lost'({ commands, serverEvents }) {
+    const answered = new Set(serverEvents.map(({ command_id }) => command_id))
+    for (const { commandId } of commands) if (!answered.has(commandId)) yield `${commandId} was never answered`
+  },
+
+  *'no scheduled run is lost'({ jobs, runs }) {
+    for (const events of jobs.values()) {
+      const last = events.findLast(({ event }) => ['job.scheduled', 'job.updated', 'job.cancelled'].includes(event))
+      if (last?.scheduled_time !== undefined && !runs.has(runKeyOf(last))) yield `${runKeyOf(last)} never came due`
+    }
+  },
+
+  *'no occurrence is lost'({ jobs, periods = {} }) {
+    for (const [jobId, periodMs] of Object.entries(periods)) {
+      const events = (jobs.get(jobId) ?? []).filter(({ event }) => event.startsWith('run.'))
+      const times = new Set(events.map(({ scheduled_time }) => scheduled_time))
+      const breaks = new Set(
+        events
+          .filter(({ event, code }) => code === 'misfire' || code === 'overlap' || event === 'run.cancelled')
+          .map(({ scheduled_time }) => scheduled_time),
+      )
+      const last = Math.max(...times)
+      for (const time of times) {
+        if (time < last && !times.has(time + periodMs) && !breaks.has(time)) {
+          yield `${jobId}@${time + periodMs} is missing`
+        }
+      }
+    }
+  },
+
+  *'nothing is early'({ executions, runs, triggered }) {
+    for (const execution of executions) {
+      if (execution.timestamp < execution.scheduled_time) {
+        yield `${runKeyOf(execution)} was dispatched at ${execution.timestamp}`
+      }
+    }
+    for (const [key, events] of runs) {
+      for (const [index, { event, at, scheduled_time }] of events.entries()) {
+        const before = events[index - 1]
+        if (event === 'run.queued' && at < scheduled_time) yield `${key} was queued at ${at}`
+        // A retry is rightly brought forward by a trigger, or if it was planned by a clock that has since gone back.
+        if (triggered.has(key)) continue
+        if (event === 'run.queued' && before?.event === 'run.retrying' && at >= before.at && at < before.next_run_at) {
+          yield `${key} was retried at ${at}`
+        }
+      }
+    }
+  },
+
+  *'each execution is published once'({ executions, runs, messages = [] }) {
+    const copies = groupBy(messages, ({ job_id }) => job_id)
+    for (const [token, same] of groupBy(executions, ({ token }) => token)) {
+      if (same.length > 1) yield `${token} has ${same.length} copies`
+    }
+    const published = groupBy(executions, runKeyOf)
+    for (const key of new Set([...published.keys(), ...runs.keys()])) {
+      const queued = (runs.get(key) ?? []).filter(({ event }) => event === 'run.queued').length
+      const count = (published.get(key) ?? copies.get(runs.get(key)[0].job_id))?.length ?? 0
+      if (queued !== count) yield `${key} was queued ${queued} times and has ${count} executions`
+    }
+  },
+
+  *'each event is published once'({ serverEvents }) {
+    for (const [id, copies] of groupBy(serverEvents, ({ event_id }) => event_id)) {
+      if (copies.length > 1) yield `${id} has ${copies.length} copies`
+    }
+  },
+
+  *"a run's events are in order, and it ends once"({ runs, commands, retentionMs = Infinity }) {
+    const backfilled = new Set(commands.filter(({ op }) => op === 'backfill').map(({ jobId }) => jobId))
+    for (const [key, events] of runs) {
+      for (const [index, { event, at, job_id }] of events.entries()) {
+        const before = events[index - 1]?.event
+        if (event === 'run.reopened' && backfilled.has(job_id) && MAY_BE_BACKFILLED.includes(before)) continue
+        const mayBeForgotten = ENDINGS.includes(before) && at - events[index - 1].at >= retentionMs
+        if (mayBeForgotten && MAY_FOLLOW[event].includes(undefined)) continue
+        if (!MAY_FOLLOW[event].includes(before)) yield `${key} has ${event} after ${before ?? 'nothing'}`
+      }
+    }
+  },
+
+  *'only a scheduled job runs'({ jobs }) {
+    for (const events of jobs.values()) {
+      let isLive = false
+      for (const event of events) {
+        if (event.event === 'job.scheduled' || event.event === 'job.cancelled') isLive = event.event === 'job.scheduled'
+        if (event.event === 'run.reopened') isLive = true
+        if (event.event === 'run.queued' && !isLive) yield `${runKeyOf(event)} was queued`
+      }
+    }
+  },
+
+  *'a command counts for the runs that are due after it'({ commands, jobs, runs }) {
+    const commandsByJob = groupBy(commands, ({ jobId }) => jobId)
+    for (const [jobId, events] of jobs) {
+      for (const { commandId, committedAt } of commandsByJob.get(jobId) ?? []) {
+        const answer = events.findIndex(({ command_id }) => command_id === commandId)
+        for (const event of events.slice(0, Math.max(answer, 0))) {
+          const isDecision = event.event === 'run.queued' || event.code === 'overlap' || event.code === 'misfire'
+          if (isDecision && committedAt < dueTimeOf(event, runs.get(runKeyOf(event)))) {
+            yield `${runKeyOf(event)} had ${event.event} before ${commandId} was applied`
+          }
+        }
+      }
+    }
+  },
+
+  *'a success counts for the runs that are due after it'({ reports = [], jobs, exclusive = [] }) {
+    const successes = groupBy(
+      reports.filter(({ event }) => event === 'attempt.succeeded'),
+      runKeyOf,
+    )
+    for (const jobId of exclusive) {
+      const open = new Map()
+      for (const event of jobs.get(jobId) ?? []) {
+        // A run that is reopened starts afresh, so only a report since it was first queued can end it.
+        if (event.event === 'run.queued' && !open.has(runKeyOf(event))) open.set(runKeyOf(event), event)
+        if (ENDINGS.includes(event.event)) open.delete(runKeyOf(event))
+        if (event.code !== 'overlap') continue
+        for (const [key, { at, attempt }] of open) {
+          const hasSucceeded = (report) =>
+            report.attempt >= attempt && report.committedAt >= at && report.committedAt < event.scheduled_time
+          if (successes.get(key)?.some(hasSucceeded)) yield `${runKeyOf(event)} was skipped after ${key} had succeeded`
+        }
+      }
+    }
+  },
+
+  *'a paused job is not dispatched'({ jobs, triggered }) {
+    for (const events of jobs.values()) {
+      let isPaused = false
+      for (const event of events) {
+        if (event.event !== 'run.queued') isPaused = event.status === 'PAUSED'
+        else if (isPaused && !triggered.has(runKeyOf(event))) yield `${runKeyOf(event)} was queued`
+      }
+    }
+  },
+
+  *'runs overlap only if they may'({ jobs, exclusive = [] }) {
+    for (const jobId of exclusive) {
+      const open = new Set()
+      for (const { event, scheduled_time } of jobs.get(jobId) ?? []) {
+        if (ENDINGS.includes(event)) open.delete(scheduled_time)
+        if (event === 'run.queued' && open.add(scheduled_time).size > 1) yield `${jobId} has ${[...open]} open`
+      }
+    }
+  },
+
+  *'a success is reported by a worker'({ events, runs }) {
+    const reported = new Set(events.filter(({ event }) => event === 'attempt.succeeded').map(runKeyOf))
+    for (const [key, events] of runs) {
+      if (events.some(({ event, type }) => event === 'run.succeeded' && type !== 'message') && !reported.has(key)) {
+        yield `no worker ran ${key}`
+      }
+    }
+  },
+
+  *'each failed run has one dead letter'({ serverEvents, deadLetters }) {
+    const failures = groupBy(
+      serverEvents.filter(({ event }) => event === 'run.failed'),
+      runKeyOf,
+    )
+    const letters = groupBy(deadLetters, runKeyOf)
+    for (const key of new Set([...failures.keys(), ...letters.keys()])) {
+      if (failures.get(key)?.length !== letters.get(key)?.length) yield `${key} has ${letters.get(key)?.length ?? 0}`
+    }
+  },
+
+  *'a payload arrives as it was sent'({ commands, doubtful = [], executions, messages = [] }) {
+    const sent = new Set([...commands, ...doubtful].map(({ jobId, payload }) => `${jobId} ${payload}`))
+    for (const { job_id, payload } of [...executions, ...messages]) {
+      if (!sent.has(`${job_id} ${payload}`)) yield `${job_id} got ${payload.slice(0, 100)}`
+    }
+  },
+
+  *'everything finishes'({ jobs, runs }) {
+    for (const [key, events] of runs) {
+      // A reopened run that was moved before it came due has, like any other such run, no ending.
+      const { event } = events.at(-1)
+      if (!ENDINGS.includes(event) && event !== 'run.reopened') yield `${key} stopped at ${event}`
+    }
+    for (const [jobId, events] of jobs) {
+      const status = events.findLast(({ status }) => status !== undefined)?.status
+      if (status !== undefined && !FINAL_STATUSES.includes(status)) yield `${jobId} is still ${status}`
+    }
+  },
+}
+
+/** Returns a line for each broken promise. */
+export function check(history) {
+  const serverEvents = history.events.filter(({ event_id }) => event_id !== undefined)
+  const jobs = groupBy(serverEvents, ({ job_id }) => job_id)
+  const runs = groupBy(
+    serverEvents.filter(({ event }) => event.startsWith('run.')),
+    runKeyOf,
+  )
+  const triggers = new Set(history.commands.filter(({ op }) => op === 'trigger').map(({ commandId }) => commandId))
+  const triggered = new Set(serverEvents.filter(({ command_id }) => triggers.has(command_id)).map(runKeyOf))
+  return Object.entries(RULES).flatMap(([rule, find]) =>
+    Array.from(find({ ...history, serverEvents, jobs, runs, triggered }), (finding) => `${rule}: ${finding}`),
+  )
+}
+
+export const RULE_NAMES = Object.keys(RULES)

@@ -1,0 +1,123 @@
+import { join } from 'node:path'
+import { Client, Worker } from '../../src'
+import { callHttp } from '../../src/runtime/http-call'
+import { Server } from '../../src/server/server'
+import { Child } from './child'
+import { CliProcess } from './cli-process'
+import { KafkaTools, recordingLogger, uniqueName } from './kafka-tools'
+import { until } from './until'
+
+/** A namespace of its own on the tests' Kafka, and whatever a test starts in it. */
+export class Deployment {
+  namespace = uniqueName()
+  brokers = process.env.TEST_BROKERS
+  tools = new KafkaTools()
+  logger = recordingLogger()
+  client = new Client({ brokers: this.brokers, namespace: this.namespace, logger: this.logger })
+  /** Every status event so far, once `follow` has been called. */
+  events = []
+  #stops = []
+
+  dataDir(name) {
+    return join(process.env.TEST_DIRECTORY, `${this.namespace}-${name}`)
+  }
+
+  async server(name = 'server', options = {}) {
+    const { brokers, namespace, logger } = this
+    const server = new Server({
+      brokers,
+      namespace,
+      logger,
+      partitions: 4,
+      port: 0,
+      dataDir: this.dataDir(name),
+      ...options,
+    })
+    this.#stops.push(() => server.stop().catch(() => {}))
+    await server.start()
+    await server.ready()
+    this.#follow()
+    return server
+  }
+
+  async worker(handlers, options = {}) {
+    const { brokers, namespace, logger } = this
+    const worker = new Worker({ brokers, namespace, logger, handlers, drainTimeout: '0s', ...options })
+    this.#stops.push(() => worker.stop())
+    await worker.start()
+    return worker
+  }
+
+  process(command, args, options) {
+    const place = ['--brokers', this.brokers, '--namespace', this.namespace]
+    return this.adopt(new CliProcess([...command.split(' '), ...place, ...args], options))
+  }
+
+  /** Another program, with this deployment's place in its environment. */
+  program(command, args, options) {
+    const env = { DUEWHEEL_BROKERS: this.brokers, DUEWHEEL_NAMESPACE: this.namespace }
+    return this.adopt(new Child(command, args, { env, ...options }))
+  }
+
+  adopt(child) {
+    this.#stops.push(() => child.kill())
+    return child
+  }
+
+  async serverProcess(name = 'server', args = [], options) {
+    const server = this.process(
+      'server',
+      ['--partitions', 4, '--port', 0, '--data-dir', this.dataDir(name), ...args],
+      options,
+    )
+    server.url = (await server.says(/listening on ([^"]+)/))[1]
+    await until(async () => (await http(server, 'GET', '/readyz')).status === 200)
+    this.#follow()
+    return server
+  }
+
+  /** Waits for `count` events with these fields, and returns them. */
+  seen(fields, count = 1) {
+    return until(() => {
+      const found = this.events.filter((event) =>
+        Object.entries(fields).every(([name, value]) => event[name] === value),
+      )
+      return found.length >= count && found
+    }).catch(() =>
+      Promise.reject(
+        new Error(`no ${count} of ${JSON.stringify(fields)}; the log has ${JSON.stringify(this.logger.entries)}`),
+      ),
+    )
+  }
+
+  async close() {
+    await this.client.close()
+    await Promise.all([this.following, ...this.#stops.map((stop) => stop())])
+    this.tools.close()
+  }
+
+  #follow() {
+    this.following ??= (async () => {
+      for await (const event of this.client.events({ from: 'start' })) this.events.push(event)
+    })().catch((error) => this.logger.error({}, error.message))
+  }
+}
+
+export async function http({ url }, method, path, body, more) {
+  const answer = await callHttp(url, {
+    method,
+    path,
+    body: typeof body === 'object' ? JSON.stringify(body) : body,
+    timeoutMs: 30_000,
+    ...more,
+  })
+  return { ...answer, json: answer.headers['content-type'].includes('json') ? JSON.parse(answer.body) : undefined }
+}
+
+/** A test with a deployment of its own. They mostly wait, so they run side by side. */
+export function deploymentTest(name, body) {
+  test.concurrent(name, async () => {
+    const deployment = new Deployment()
+    await body(deployment).finally(() => deployment.close())
+  })
+}

@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto'
+import { ConfigResourceTypes, Kafka, logLevel, Partitioners } from 'kafkajs'
+import { Admin } from '../../src/kafka/admin'
+import { FETCH } from '../../src/kafka/apis'
+import { splitBatches } from '../../src/kafka/batch-decoder'
+import { Cluster } from '../../src/kafka/cluster'
+import { Fetcher } from '../../src/kafka/fetcher'
+import { Producer } from '../../src/kafka/producer'
+import { until } from './until'
+
+export const uniqueName = () => `t${randomUUID().slice(0, 8)}`
+
+export function recordingLogger() {
+  const entries = []
+  const at = (level) => (details, message) => entries.push({ level, message, ...details })
+  return { entries, info: at('info'), warn: at('warn'), error: at('error') }
+}
+
+/** Reads and writes topics from outside the product. */
+export class KafkaTools {
+  logger = recordingLogger()
+
+  constructor(brokers = process.env.TEST_BROKERS) {
+    this.brokers = brokers
+    this.cluster = new Cluster({ brokers }, this.logger)
+    this.admin = new Admin(this.cluster, 30_000)
+    this.producer = new Producer(this.cluster, { timeoutMs: 30_000 })
+    this.kafkajs = new Kafka({ brokers: brokers.split(','), logLevel: logLevel.NOTHING })
+  }
+
+  async createTopic({ topic = uniqueName(), partitionCount = 1, replicationFactor = 1, configs = {} } = {}) {
+    await this.admin.createTopic({ topic, partitionCount, replicationFactor, configs })
+    await until(() => this.admin.offset({ topic, partition: partitionCount - 1 }, 'end').then(() => true))
+    return { topic, partition: 0 }
+  }
+
+  /** Every committed record that the topic has now, partition by partition. */
+  async read(topic) {
+    const fetcher = new Fetcher(this.cluster, { onProgress() {}, onGap() {} })
+    const partitions = Array.from({ length: (await this.admin.partitionCount(topic)) ?? 0 }, async (_, partition) => {
+      const end = await this.admin.offset({ topic, partition }, 'end')
+      const [feed, records] = [fetcher.follow({ topic, partition }, 0), []]
+      await until(() => {
+        for (const record of feed.take(Infinity)) records.push({ ...record, partition })
+        return feed.position >= end
+      })
+      return records
+    })
+    return (await Promise.all(partitions).finally(() => fetcher.close())).flat()
+  }
+
+  async readJson(topic) {
+    return (await this.read(topic)).map(({ value }) => JSON.parse(value))
+  }
+
+  /** Replaces all of a topic's settings. */
+  async configure(topic, configs) {
+    const configEntries = Object.entries(configs).map(([name, value]) => ({ name, value }))
+    await this.withKafkajs('admin', (admin) =>
+      admin.alterConfigs({ resources: [{ type: ConfigResourceTypes.TOPIC, name: topic, configEntries }] }),
+    )
+    for (const { name, value } of configEntries) {
+      await until(async () => (await this.admin.topicConfig(topic, name)) === value)
+    }
+  }
+
+  /** The first megabyte of a partition's batches, as they are on the broker. */
+  async batches(target) {
+    const channel = this.cluster.channel()
+    const partitions = [{ ...target, leaderEpoch: -1, offset: 0, startOffset: -1, bytesMax: 1e6 }]
+    const request = {
+      replicaId: -1,
+      waitMs: 0,
+      bytesMin: 0,
+      bytesMax: 1e6,
+      readCommitted: false,
+      sessionId: 0,
+      sessionEpoch: -1,
+      partitions,
+      forgotten: [],
+      rack: '',
+    }
+    const response = await this.cluster
+      .onLeader(target, (leader) => channel.send(leader, FETCH, request))
+      .finally(() => channel.close())
+    return splitBatches(response.partitions[0].batches)
+  }
+
+  /** Lends a connected kafkajs admin or producer. */
+  async withKafkajs(kind, use, options) {
+    const client = this.kafkajs[kind]({ createPartitioner: Partitioners.DefaultPartitioner, ...options })
+    await client.connect()
+    return use(client).finally(() => client.disconnect())
+  }
+
+  close() {
+    this.cluster.close()
+  }
+}

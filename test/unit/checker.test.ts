@@ -1,0 +1,114 @@
+import { check, RULE_NAMES } from '../support/checker'
+
+/** One job that succeeds on a retry, one that fails, and a recurring one that is cancelled. */
+function soundHistory() {
+  let count = 0
+  const event = (event, job_id, scheduled_time, status, more) => ({
+    event,
+    job_id,
+    scheduled_time,
+    status,
+    at: scheduled_time,
+    event_id: `e${++count}`,
+    ...more,
+  })
+  const execution = (job_id, scheduled_time) => ({
+    job_id,
+    scheduled_time,
+    timestamp: scheduled_time,
+    token: `t${++count}`,
+    payload: '1.10',
+  })
+  return {
+    commands: ['a', 'b', 'c'].map((jobId) => ({ jobId, commandId: `make-${jobId}`, payload: '1.10' })),
+    events: [
+      event('job.scheduled', 'a', 100, 'PENDING', { command_id: 'make-a' }),
+      event('run.queued', 'a', 100, 'QUEUED'),
+      event('run.retrying', 'a', 100, 'PENDING', { next_run_at: 200 }),
+      event('run.queued', 'a', 100, 'QUEUED', { at: 200 }),
+      { event: 'attempt.succeeded', job_id: 'a', scheduled_time: 100 },
+      event('run.succeeded', 'a', 100, 'SUCCEEDED'),
+      event('job.scheduled', 'b', 100, 'PENDING', { command_id: 'make-b' }),
+      event('run.queued', 'b', 100, 'QUEUED'),
+      event('run.failed', 'b', 100, 'FAILED'),
+      event('job.scheduled', 'c', 10, 'PENDING', { command_id: 'make-c' }),
+      event('run.skipped', 'c', 10, 'PENDING'),
+      event('run.skipped', 'c', 20, 'PENDING'),
+      event('run.cancelled', 'c', 30, 'CANCELLED'),
+      event('job.cancelled', 'c', undefined, 'CANCELLED'),
+    ],
+    executions: [execution('a', 100), execution('a', 100), execution('b', 100)],
+    deadLetters: [{ job_id: 'b', scheduled_time: 100 }],
+    periods: { c: 10 },
+  }
+}
+
+const BREAKAGES = [
+  ['no acknowledged command is lost', ({ commands }) => commands.push({ jobId: 'd', commandId: 'make-d' })],
+  ['no scheduled run is lost', ({ events }) => events.splice(7, 2)],
+  ['no occurrence is lost', ({ events }) => events.splice(11, 1)],
+  ['nothing is early', ({ executions }) => executions[0].timestamp--],
+  ['nothing is early', ({ events }) => events[3].at--],
+  ['each execution is published once', ({ executions }) => (executions[1].token = executions[0].token)],
+  ['each execution is published once', ({ executions }) => executions.push({ ...executions[2], token: 'extra' })],
+  ['each execution is published once', ({ executions }) => executions.pop()],
+  ['each event is published once', ({ events }) => events.push(events.at(-1))],
+  [
+    "a run's events are in order, and it ends once",
+    ({ events }) => events.push({ ...events[5], event: 'run.cancelled', event_id: 'extra' }),
+  ],
+  ["a run's events are in order, and it ends once", ({ events }) => events.splice(1, 2, events[2], events[1])],
+  [
+    'only a scheduled job runs',
+    ({ events }) => events.push({ ...events.at(-1), event: 'run.queued', scheduled_time: 40, event_id: 'extra' }),
+  ],
+  [
+    'a command counts for the runs that are due after it',
+    ({ commands, events }) => {
+      commands.push({ jobId: 'b', commandId: 'cancel-b', committedAt: 99 })
+      events.push({ event: 'command.rejected', job_id: 'b', command_id: 'cancel-b', event_id: 'extra' })
+    },
+  ],
+  [
+    'a success counts for the runs that are due after it',
+    (history) => {
+      history.exclusive = ['b']
+      history.events[7].attempt = 1
+      history.reports = [{ event: 'attempt.succeeded', job_id: 'b', scheduled_time: 100, attempt: 1, committedAt: 150 }]
+      history.events.splice(8, 0, {
+        ...history.events[7],
+        event: 'run.skipped',
+        code: 'overlap',
+        scheduled_time: 200,
+        event_id: 'extra',
+      })
+    },
+  ],
+  ['a paused job is not dispatched', ({ events }) => (events[0].status = 'PAUSED')],
+  [
+    'runs overlap only if they may',
+    (history) => {
+      history.exclusive = ['a']
+      history.events.splice(2, 0, { ...history.events[1], scheduled_time: 50, event_id: 'extra' })
+    },
+  ],
+  ['a success is reported by a worker', ({ events }) => events.splice(4, 1)],
+  ['each failed run has one dead letter', ({ deadLetters }) => deadLetters.pop()],
+  ['a payload arrives as it was sent', ({ executions }) => (executions[0].payload = '1.1')],
+  ['everything finishes', ({ events }) => events.splice(5, 1)],
+  ['everything finishes', ({ events }) => (events.at(-1).status = 'PENDING')],
+]
+
+test('a sound history passes', () => {
+  expect(check(soundHistory())).toEqual([])
+})
+
+test.each(BREAKAGES)('it notices a history that breaks "%s"', (rule, breakIt) => {
+  const history = soundHistory()
+  breakIt(history)
+  expect(check(history).map((finding) => finding.split(':')[0])).toContain(rule)
+})
+
+test('every rule has such a history', () => {
+  expect(new Set(BREAKAGES.map(([rule]) => rule))).toEqual(new Set(RULE_NAMES))
+})

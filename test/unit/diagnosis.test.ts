@@ -1,0 +1,77 @@
+import { noCounts, noFlow } from '../../src/model/stats'
+import { Names } from '../../src/protocol/names'
+import { diagnose } from '../../src/server/health/diagnosis'
+
+const VITALS = { watermarkLagMs: 900, commandLag: { offsets: 0, ageMs: 0 }, counts: [], flows: [] }
+const BLOCKED = [{ type: 'a', topic: 'out', error: 'it does not exist' }]
+
+const countsOf = (type, counts) => ({ type, counts: { ...noCounts(), ...counts } })
+const viewOf = (type, lag, workers = [{}]) => ({
+  type,
+  lag,
+  workers,
+  waiting_since: lag > 0 ? new Date().toISOString() : null,
+})
+const THREE_QUEUED = { counts: [countsOf('a', { queued: 3 })] }
+
+function findingsWith({ vitals, shard, report, ...facts }) {
+  const health = {
+    role: 'owner',
+    trouble: null,
+    restore: null,
+    blocked: [],
+    vitals: { ...VITALS, ...vitals },
+    ...shard,
+  }
+  return diagnose({
+    names: new Names(),
+    now: Date.now(),
+    servers: [{ url: 'here', report: { clockSkewMs: 0, kafkaError: null, shards: [health], ...report } }],
+    owners: ['here'],
+    standbyCount: 0,
+    controls: new Map(),
+    workers: [],
+    topics: { topics: [], brokerCount: 3, compactionLagMs: 604_800_000 },
+    ...facts,
+  }).map(({ severity, message }) => `${severity}: ${message}`)
+}
+
+test.each([
+  [{}, []],
+  [{ vitals: { watermarkLagMs: 12_000 } }, ['warning: Shard 0 is up to 12s behind with dispatch.']],
+  [{ vitals: { watermarkLagMs: 61_000 } }, ['error: Shard 0 is up to 1m1s behind with dispatch.']],
+  [
+    { vitals: { watermarkLagMs: 61_000 }, shard: { blocked: BLOCKED } },
+    ['error: Jobs of the type a cannot be published to out: it does not exist.'],
+  ],
+  [
+    { shard: { vitals: null, restore: { share: 0.426 } } },
+    ['error: Shard 0 is being restored; the slowest is at 42%.'],
+  ],
+  [{ shard: { vitals: null, trouble: 'the disk is full' } }, ['error: Shard 0 is held up (the disk is full).']],
+  [{ shard: { vitals: null }, report: { kafkaError: 'refused' } }, ['error: Kafka is not answering: refused.']],
+  [{ workers: new Error('no right') }, ['warning: The workers could not be checked: no right.']],
+  [{ report: { clockSkewMs: -2000 } }, ["warning: The clock of here is 2s behind Kafka's."]],
+  [{ vitals: { flows: [['a', { failed: 1, succeeded: 19 }]] } }, []],
+  [
+    { vitals: THREE_QUEUED, workers: [viewOf('a', 1)] },
+    ['warning: Workers have taken at least 2 runs of the type a, and have sent no report for over a minute.'],
+  ],
+  [{ vitals: THREE_QUEUED, workers: [viewOf('a', 3)] }, []],
+  [{ vitals: { ...THREE_QUEUED, flows: [['a', { ...noFlow(), dispatched: 3 }]] }, workers: [viewOf('a', 0)] }, []],
+  [
+    { vitals: { ...THREE_QUEUED, reportLag: { ageMs: 70_000, openTransactionMs: 0 } }, workers: [viewOf('a', 0)] },
+    ['warning: Shard 0 is yet to apply results that workers sent up to 1m10s ago.'],
+  ],
+  [{ vitals: { reportLag: { ageMs: 9000, openTransactionMs: 9000 } } }, []],
+  [
+    { vitals: { forwarding: { blocked: [{ partition: 'jobs:2', error: 'it has no leader' }] } } },
+    ['error: Records that were sent to another partition cannot be forwarded to jobs:2: it has no leader.'],
+  ],
+  [
+    { shard: { setAside: [{ jobId: 'x', type: 'a', error: 'oops' }] } },
+    ['error: The job "x" was paused, since a fault in duewheel hit it: oops.'],
+  ],
+])('with %j it finds %j', (facts, findings) => {
+  expect(findingsWith(facts)).toEqual(findings)
+})

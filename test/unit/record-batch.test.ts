@@ -1,0 +1,159 @@
+import { crc32c } from '@node-rs/crc32'
+import fc from 'fast-check'
+import { committedBatches, decodeRecords, splitBatches } from '../../src/kafka/batch-decoder'
+import { encodeBatch, nextSequence } from '../../src/kafka/batch-encoder'
+import { ATTRIBUTE, HEADER } from '../../src/kafka/batch-layout'
+import { CODECS, COMPRESSORS, INFLATED_BYTES_MAX } from '../../src/kafka/compression'
+import { writeInt64 } from '../../src/kafka/wire'
+import { FlatJson } from '../../src/protocol/flat-json'
+import { toBuffer } from '../support/bytes'
+
+const OPTIONS = {
+  producerId: 2 ** 40,
+  producerEpoch: 3,
+  sequence: 0,
+  isTransactional: false,
+  codec: 'none',
+  now: 1_800_000_000_000,
+}
+const bytes = fc.oneof(
+  fc.string({ unit: 'grapheme' }),
+  fc.uint8Array({ maxLength: 300 }).map((array) => Buffer.from(array)),
+)
+const field = fc.option(
+  fc.oneof(
+    bytes,
+    fc.string({ unit: 'grapheme', maxLength: 3000, size: 'max' }),
+    bytes.map((text) => new FlatJson({ text: String(text) })),
+  ),
+)
+const record = fc.record({
+  key: field,
+  value: field,
+  timestamp: fc.integer({ min: 0, max: 2 ** 48 }),
+  headers: fc.array(fc.record({ name: fc.string({ unit: 'grapheme' }), value: fc.option(bytes) }), { maxLength: 3 }),
+})
+const hex = (field) => toBuffer(field)?.toString('hex')
+const plain = ({ key, value, timestamp, headers }) => [
+  hex(key),
+  hex(value),
+  timestamp,
+  headers.map(({ name, value }) => [name, hex(value)]),
+]
+
+function resealed(batch) {
+  batch.writeUInt32BE(crc32c(batch.subarray(HEADER.attributes)), HEADER.crc)
+  return batch
+}
+
+test.each(CODECS)('records come back as they went in, with %s', (codec) => {
+  fc.assert(
+    fc.property(fc.array(record, { minLength: 1, maxLength: 8 }), (records) => {
+      const decoded = decodeRecords(splitBatches(encodeBatch(records, 0, { ...OPTIONS, codec }).batch)[0])
+      expect(decoded.map(plain)).toEqual(records.map(plain))
+      expect(decoded.map(({ offset }) => offset)).toEqual(records.map((_, index) => index))
+    }),
+    { numRuns: 100 },
+  )
+})
+
+test("a batch stops short of a broker's limit", () => {
+  const { batch, count } = encodeBatch(Array(5).fill({ key: null, value: Buffer.alloc(400_000) }), 0, OPTIONS)
+  expect(count).toBe(2)
+  expect(batch.length).toBeLessThan(1_000_000)
+})
+
+test('sequence numbers wrap at 2^31', () => {
+  expect(nextSequence(2 ** 31 - 2, 5)).toBe(3)
+})
+
+test('a last batch that is cut short is left for the next fetch', () => {
+  const { batch } = encodeBatch([{ key: 'k', value: 'v' }], 0, OPTIONS)
+  for (let length = 0; length < batch.length; length++) {
+    expect(splitBatches(Buffer.concat([batch, batch.subarray(0, length)]))).toHaveLength(1)
+  }
+})
+
+test('any flipped bit in the records is caught', () => {
+  const { batch } = encodeBatch([{ key: 'key', value: 'value' }], 0, OPTIONS)
+  for (let at = HEADER.crc; at < batch.length; at++) {
+    const damaged = Buffer.from(batch)
+    damaged[at] ^= 1 << (at % 8)
+    expect(() => splitBatches(damaged)).toThrow('fails its checksum')
+  }
+})
+
+test("the broker's append time replaces the producer's", () => {
+  const { batch } = encodeBatch([{ key: null, value: 'v', timestamp: 5 }], 0, OPTIONS)
+  batch.writeInt16BE(ATTRIBUTE.logAppendTime, HEADER.attributes)
+  writeInt64(batch, 777, HEADER.maxTimestamp)
+  expect(decodeRecords(splitBatches(resealed(batch))[0])[0].timestamp).toBe(777)
+})
+
+test.each(CODECS.slice(1))('a %s batch that inflates past the limit is refused', (codec) => {
+  const bomb = COMPRESSORS[codec].deflate(Buffer.alloc(INFLATED_BYTES_MAX + 1))
+  expect(() => COMPRESSORS[codec].inflate(bomb)).toThrow(String(INFLATED_BYTES_MAX))
+})
+
+test.each(CODECS)(
+  'a mangled %s batch with a good checksum gives an error or the declared number of records',
+  (codec) => {
+    const { batch } = encodeBatch(
+      Array(4).fill({ key: 'key', value: 'value'.repeat(9), headers: [{ name: 'h', value: 'v' }] }),
+      0,
+      { ...OPTIONS, codec },
+    )
+    const edits = fc.array(fc.tuple(fc.integer({ min: HEADER.count, max: batch.length - 1 }), fc.nat(255)), {
+      minLength: 1,
+      maxLength: 4,
+    })
+    fc.assert(
+      fc.property(edits, (edits) => {
+        const mangled = Buffer.from(batch)
+        for (const [at, byte] of edits) mangled[at] = byte
+        const [split] = splitBatches(resealed(mangled))
+        try {
+          return decodeRecords(split).length === Math.max(split.count, 0)
+        } catch (error) {
+          return error.name !== 'TypeError'
+        }
+      }),
+      { numRuns: 1000 },
+    )
+  },
+)
+
+test('of interleaved transactions, exactly the committed batches are kept, wherever a fetch starts', () => {
+  const move = fc.record({ producerId: fc.nat(3), kind: fc.constantFrom('data', 'data', 'empty', 'commit', 'abort') })
+  fc.assert(
+    fc.property(fc.array(move, { maxLength: 60, size: 'max' }), fc.nat(30), (moves, start) => {
+      const [log, committed, aborted, open] = [[], [], [], new Map()]
+      for (const { producerId, kind } of [
+        ...moves,
+        ...[0, 1, 2, 3].map((producerId) => ({ producerId, kind: 'commit' })),
+      ]) {
+        const offset = log.length
+        const isMarker = kind === 'commit' || kind === 'abort'
+        const key = Buffer.from([0, 0, 0, Number(kind === 'commit')])
+        const { batch } = encodeBatch([{ key, value: null }], 0, { ...OPTIONS, producerId, isTransactional: true })
+        writeInt64(batch, offset, HEADER.baseOffset)
+        if (isMarker) batch[HEADER.attributes + 1] |= ATTRIBUTE.control
+        if (kind === 'empty') batch.writeInt32BE(0, HEADER.count)
+        log.push(resealed(batch))
+
+        const written = open.get(producerId) ?? []
+        open.set(producerId, isMarker ? [] : [...written, { offset, kind }])
+        if (kind === 'commit') {
+          committed.push(...written.filter(({ kind }) => kind === 'data').map(({ offset }) => offset))
+        }
+        if (kind === 'abort' && written.length > 0 && offset >= start) {
+          aborted.push({ producerId, firstOffset: written[0].offset })
+        }
+      }
+      const kept = committedBatches(splitBatches(Buffer.concat(log.slice(start))), aborted)
+      expect(kept.map(({ baseOffset }) => baseOffset)).toEqual(
+        committed.filter((offset) => offset >= start).sort((a, b) => a - b),
+      )
+    }),
+  )
+})

@@ -1,0 +1,67 @@
+import { PermanentError, snooze } from '../../src'
+import { TestScheduler } from '../../src/testing'
+
+const now = '2027-03-27T00:00:00Z'
+
+test('a day of cron runs in order, at the scheduler’s own times, through a clock change', async () => {
+  const times = []
+  const scheduler = new TestScheduler({
+    now,
+    handlers: { tick: ({ scheduledTime }) => times.push([+scheduledTime, +scheduler.now]) },
+  })
+  await scheduler.schedule({ type: 'tick', cron: '30 2 * * *', timezone: 'Europe/Paris' })
+  await scheduler.advance('72h')
+  const expected = ['2027-03-27T01:30Z', '2027-03-28T01:00Z', '2027-03-29T00:30Z'].map(Date.parse)
+  expect([times, scheduler.now]).toEqual([expected.map((time) => [time, time]), new Date('2027-03-30T00:00Z')])
+})
+
+test('retries, snoozes, permanent errors and retention follow the real rules, under fake timers too', async () => {
+  jest.useFakeTimers()
+  const scheduler = new TestScheduler({
+    now,
+    handlers: {
+      flaky: ({ attempt }) => (attempt < 3 ? Promise.reject(new Error('busy')) : 'done'),
+      sleepy: () => snooze('1h'),
+      doomed: () => Promise.reject(new PermanentError('no')),
+    },
+  })
+  const types = ['flaky', 'sleepy', 'doomed', 'unhandled']
+  const statuses = () => Promise.all(types.map(async (jobId) => (await scheduler.get(jobId))?.status))
+  await scheduler.scheduleMany(types.map((type) => ({ type, jobId: type, backoff: { jitter: 0 } })))
+  await scheduler.advance('19s')
+  await expect(scheduler.result('flaky')).rejects.toThrow('still PENDING')
+  await scheduler.advance('1s')
+  expect([await scheduler.result('flaky'), await statuses()]).toEqual([
+    'done',
+    ['SUCCEEDED', 'PENDING', 'FAILED', 'QUEUED'],
+  ])
+  await expect(scheduler.result('doomed')).rejects.toThrow('failed: no')
+  await expect(scheduler.cancel('doomed')).rejects.toMatchObject({ code: 'conflict' })
+  await scheduler.advance('8d')
+  expect(await statuses()).toEqual([undefined, 'PENDING', 'FAILED', 'QUEUED'])
+  jest.useRealTimers()
+})
+
+test('a handler can schedule and cancel', async () => {
+  const handlers = {
+    first: () => scheduler.schedule({ type: 'second', jobId: 'second', delay: '1m' }),
+    second: ({ jobId, signal }) => scheduler.cancel(jobId).then(() => (wasAborted = signal.aborted)),
+  }
+  let wasAborted
+  const scheduler = new TestScheduler({ now, handlers })
+  await scheduler.schedule({ type: 'first' })
+  await scheduler.advance('1m')
+  expect([wasAborted, scheduler.events.at(-1).event]).toEqual([true, 'job.cancelled'])
+})
+
+test('thousands of jobs, and one that never lets the clock move', async () => {
+  let count = 0
+  const scheduler = new TestScheduler({ handlers: { many: () => count++, stuck: () => snooze('0s') } })
+  await scheduler.scheduleMany(
+    Array.from({ length: 5000 }, () => ({ type: 'many', delay: '1d', payload: 'x'.repeat(1000) })),
+  )
+  await scheduler.advance('1d')
+  expect(count).toBe(5000)
+  await scheduler.schedule({ type: 'stuck' })
+  await expect(scheduler.advance()).rejects.toThrow('keep coming due')
+})
