@@ -1,75 +1,39 @@
+import { join, posix, relative, sep } from 'node:path'
 import js from '@eslint/js'
 import { defineConfig } from 'eslint/config'
 import globals from 'globals'
 import typescript from 'typescript-eslint'
 
-/** The folders of src/ that each folder may import. Imports point one way, towards the pure parts. */
+const KAFKA_RECORDS = ['kafka/log', 'kafka/log-records']
+const BELOW_THE_PROGRAMS = ['support', 'model', 'protocol', 'kafka', 'namespace']
+
+/** What each folder of src/ may import, beside itself. The most specific entry counts. */
 const MAY_IMPORT = {
-  runtime: [],
-  wheel: [],
-  schedule: [],
+  support: [],
   store: [],
-  model: ['schedule'],
-  protocol: ['runtime/byte-budget', 'schedule', 'model'],
-  access: ['runtime', 'schedule'],
-  telemetry: ['runtime', 'model'],
-  'shard/core': ['runtime/invariant', 'schedule', 'wheel', 'model'],
-  shard: ['runtime', 'schedule', 'model', 'protocol', 'store/store'],
-  kafka: ['runtime', 'schedule', 'protocol'],
-  'kafka-config': ['runtime', 'schedule', 'kafka/options', 'kafka/errors'],
-  registry: ['runtime', 'model', 'protocol'],
-  namespace: ['runtime', 'model', 'protocol', 'kafka'],
-  local: ['runtime', 'kafka'],
-  worker: ['runtime', 'schedule', 'wheel', 'model', 'protocol', 'kafka', 'namespace', 'telemetry'],
-  client: ['runtime', 'access', 'telemetry', 'model', 'protocol', 'kafka', 'namespace', 'worker/handler'],
-  server: ['runtime', 'access', 'schedule', 'model', 'protocol', 'kafka', 'namespace', 'store', 'shard'],
-  'server/health': ['runtime', 'schedule', 'model', 'protocol', 'kafka', 'namespace', 'shard', 'telemetry'],
-  'server/http': [
-    'runtime',
-    'access',
-    '../health',
-    'schedule',
-    'model',
-    'protocol',
-    'kafka',
-    'namespace',
-    'shard',
-    '../ownership',
-  ],
-  'server/http/routes': ['runtime', 'access', 'model', 'protocol', '../../health', '../[a-z-]+$'],
-  testing: ['runtime', 'schedule', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
-  cli: [
-    'runtime',
-    'schedule',
-    'model',
-    'protocol',
-    'kafka',
-    'kafka-config',
-    'namespace',
-    'client',
-    'worker',
-    'local',
-    'access',
-    'telemetry',
-    'server/defaults',
-    'server/http/answers',
-    'job-files',
-  ],
-  dashboard: ['model'],
-  'dashboard/state': ['model'],
-  'dashboard/parts': ['model', 'schedule/duration', '../state'],
-  'dashboard/pages': ['model', 'schedule/duration', '../state', '../parts'],
-  'job-files': ['schedule', 'model', 'protocol'],
+  kafka: ['support'],
+  model: ['support'],
+  protocol: ['support', 'model', ...KAFKA_RECORDS],
+  namespace: ['support', 'model', 'protocol', 'kafka'],
+  'shard/core': ['support', 'model'],
+  shard: ['support', 'model', 'protocol', 'store/store', ...KAFKA_RECORDS],
+  server: [...BELOW_THE_PROGRAMS, 'store', 'shard'],
+  worker: [...BELOW_THE_PROGRAMS, 'shard/core/indexes/time-wheel'],
+  client: [...BELOW_THE_PROGRAMS, 'worker/handlers/handler'],
+  testing: ['support', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
+  // The server and the store are loaded with import(), so that other commands work without RocksDB.
+  cli: [...BELOW_THE_PROGRAMS, 'client', 'worker', 'server/defaults'],
+  dashboard: ['support', 'model'],
 }
 const ONLY_IMPORTER = {
   kafkajs: 'kafka',
   rocksdb: 'store',
   fastify: 'server/http',
-  '@kafkajs/confluent-schema-registry': 'registry',
+  '@kafkajs/confluent-schema-registry': 'protocol/encoding',
 }
 
 /** No I/O at all. The rest of shard/ does its I/O through interfaces, so it is held to the same rules. */
-const DETERMINISTIC = ['schedule', 'wheel', 'model', 'protocol', 'shard', 'shard/core']
+const DETERMINISTIC = { files: ['src/{model,protocol,shard}/**/*.ts'], ignores: ['src/protocol/encoding/registry-*'] }
 const DETERMINISTIC_PACKAGES = [
   'node:buffer',
   'cron-parser',
@@ -79,8 +43,19 @@ const DETERMINISTIC_PACKAGES = [
   '@node-rs/crc32',
 ]
 
+const PURE_SUPPORT = [
+  'invariant',
+  'invalid-value',
+  'json-schema',
+  'memo',
+  'raw-json',
+  'stable-hash',
+  'telemetry/trace-context',
+]
+
 const refuse = (selector, message) => ({ selector, message })
 const AMBIENT = 'Time, chance and I/O are passed in, so that a simulation can replay them.'
+const IMPURE_PACKAGES = { regex: String.raw`^(?!\.|(${DETERMINISTIC_PACKAGES.join('|')})$)`, message: AMBIENT }
 const DETERMINISTIC_SYNTAX = [
   refuse("MemberExpression[object.name='Date'][property.name='now']", AMBIENT),
   refuse("NewExpression[callee.name='Date'][arguments.length=0]", AMBIENT),
@@ -106,26 +81,30 @@ const AMBIENT_GLOBALS = [
   'queueMicrotask',
 ]
 
-function rulesFor(folder, allowed) {
-  const up = String.raw`\.\./`.repeat(folder.split('/').length)
-  const paths = allowed.map((path) => (path.startsWith('..') ? path : up + path))
-  const unlessAllowed = allowed.length === 0 ? '' : `(?!(${paths.join('|')})(/|$))`
-  const patterns = [
-    {
-      regex: String.raw`^${unlessAllowed}\.\./`,
-      message: `${folder} may import only: ${allowed.join(', ') || 'itself'}.`,
-    },
-    ...Object.entries(ONLY_IMPORTER)
-      .filter(([, importer]) => importer !== folder)
-      .map(([name, importer]) => ({ regex: `^${name}(/|$)`, message: `Only ${importer} imports it.` })),
-  ]
-  if (!DETERMINISTIC.includes(folder)) return { 'no-restricted-imports': ['error', { patterns }] }
-  patterns.push({ regex: String.raw`^(?!\.|(${DETERMINISTIC_PACKAGES.join('|')})$)`, message: AMBIENT })
-  return {
-    'no-restricted-imports': ['error', { patterns }],
-    'no-restricted-globals': ['error', ...AMBIENT_GLOBALS.map((name) => ({ name, message: AMBIENT }))],
-    'no-restricted-syntax': ['error', ...DETERMINISTIC_SYNTAX, ...(folder === 'shard' ? [] : SYNCHRONOUS_SYNTAX)],
+const SOURCE = join(import.meta.dirname, 'src')
+const isWithin = (path, folder) => path === folder || path.startsWith(`${folder}/`)
+
+/** Why a file of src/ may not have that import, if it may not. */
+function faultOfImport(file, specifier) {
+  if (!specifier.startsWith('.')) {
+    const [, importer] = Object.entries(ONLY_IMPORTER).find(([name]) => isWithin(specifier, name)) ?? []
+    return importer && !isWithin(file, importer) ? `Only ${importer} imports it.` : null
   }
+  const [folder] = Object.keys(MAY_IMPORT)
+    .filter((folder) => isWithin(file, folder))
+    .sort((left, right) => right.length - left.length)
+  const target = posix.join(posix.dirname(file), specifier)
+  if (!folder || [folder, ...MAY_IMPORT[folder]].some((allowed) => isWithin(target, allowed))) return null
+  return `${folder} may import only: ${MAY_IMPORT[folder].join(', ') || 'itself'}.`
+}
+
+const importDirection = {
+  create: (context) => ({
+    'ImportDeclaration, ExportNamedDeclaration[source]'({ source }) {
+      const message = faultOfImport(relative(SOURCE, context.filename).replaceAll(sep, '/'), source.value)
+      if (message) context.report({ node: source, message })
+    },
+  }),
 }
 
 export default defineConfig(
@@ -152,8 +131,34 @@ export default defineConfig(
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },
-  Object.entries(MAY_IMPORT).map(([folder, allowed]) => ({
-    files: [`src/${folder}/*.{ts,tsx}`],
-    rules: rulesFor(folder, allowed),
-  })),
+  {
+    files: ['src/**/*.{ts,tsx}'],
+    plugins: { duewheel: { rules: { 'import-direction': importDirection } } },
+    rules: { 'duewheel/import-direction': 'error' },
+  },
+  {
+    ...DETERMINISTIC,
+    rules: {
+      'no-restricted-imports': ['error', { patterns: [IMPURE_PACKAGES] }],
+      'no-restricted-globals': ['error', ...AMBIENT_GLOBALS.map((name) => ({ name, message: AMBIENT }))],
+      'no-restricted-syntax': ['error', ...DETERMINISTIC_SYNTAX],
+    },
+  },
+  {
+    ...DETERMINISTIC,
+    files: ['src/{model,protocol,shard/core}/**/*.ts'],
+    rules: { 'no-restricted-syntax': ['error', ...DETERMINISTIC_SYNTAX, ...SYNCHRONOUS_SYNTAX] },
+  },
+  // The core imports the pure parts of support/, and no other.
+  {
+    files: ['src/{model,shard/core}/**/*.ts'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          patterns: [IMPURE_PACKAGES, { regex: `/support/(?!(${PURE_SUPPORT.join('|')})$)`, message: AMBIENT }],
+        },
+      ],
+    },
+  },
 )

@@ -13,10 +13,17 @@ export type {
 } from './client/job-input'
 export type { FailedRun, FailedRunFilter, Operations, RedriveOptions, TypeSettings } from './client/operations'
 export type { Job, JobEvent, JobHistoryEntry } from './client/views'
-export { readKafkaConfig } from './kafka-config/read-config'
-export type { BearerToken, KafkaOptions, SaslOptions, TlsOptions } from './kafka/options'
+export { readKafkaConfig } from './kafka/connection/config/read-config'
+export type { BearerToken, KafkaOptions, SaslOptions, TlsOptions } from './kafka/connection/options'
 export type { JobStatus } from './model/events'
 export { Rejection, type RejectionCode } from './model/rejection'
-export type { Logger } from './runtime/logger'
-export { type Handler, type Handlers, type JobAttempt, PermanentError, snooze, type Snooze } from './worker/handler'
+export type { Logger } from './support/logger'
+export {
+  type Handler,
+  type Handlers,
+  type JobAttempt,
+  PermanentError,
+  snooze,
+  type Snooze,
+} from './worker/handlers/handler'
 export { Worker, type WorkerOptions } from './worker/worker'

@@ -4,7 +4,7 @@ import { chmodSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { LocalKafka } from '../../src/local/local-kafka'
+import { LocalKafka } from '../../src/cli/dev/local-kafka'
 import { startRegistry } from '../../test/ecosystem/services'
 
 /** As Kafka's own start script sets it up, with a heap that does not have to grow. */

@@ -1,9 +1,9 @@
 import { isFinished, type JobStatus } from '../model/events'
 import type { JobView } from '../model/job-view'
+import { Cron } from '../model/time/cron'
+import { cronInWords } from '../model/time/cron-words'
+import { formatDuration, roughDuration, SECOND_MS } from '../model/time/duration'
 import { rawPayloadOf } from '../protocol/job-json'
-import { Cron } from '../schedule/cron'
-import { cronInWords } from '../schedule/cron-words'
-import { formatDuration, roughDuration, SECOND_MS } from '../schedule/duration'
 import { type Cell, table } from './output'
 
 // Jobs, for people. Each is given as the JSON that a server sent.

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import { readKafkaConfig } from '../kafka-config/read-config'
-import { checkKafkaOptions, type KafkaOptions, parseBrokers } from '../kafka/options'
+import { readKafkaConfig } from '../kafka/connection/config/read-config'
+import { checkKafkaOptions, type KafkaOptions, parseBrokers } from '../kafka/connection/options'
 import { DEFAULT_NAMESPACE, Names } from '../protocol/names'
 import { option } from './options'
 import { UsageError } from './process'

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { isObject } from '../model/fields'
-import { messageOf } from '../runtime/logger'
-import type { Handlers } from '../worker/handler'
+import { messageOf } from '../support/logger'
+import type { Handlers } from '../worker/handlers/handler'
 import { UsageError } from './process'
 
 /** The default export of an ES or CommonJS module. */

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import pino from 'pino'
-import type { Logger } from '../runtime/logger'
+import type { Logger } from '../support/logger'
 import { option } from './options'
 import { printable, styled } from './output'
 

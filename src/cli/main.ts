@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander'
 import { Rejection } from '../model/rejection'
-import { messageOf } from '../runtime/logger'
-import { InvalidValue } from '../schedule/invalid-value'
+import { InvalidValue } from '../support/invalid-value'
+import { messageOf } from '../support/logger'
 import { tidyEnvironment } from './options'
 import { printable } from './output'
 import { UsageError } from './process'

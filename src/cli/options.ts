@@ -1,9 +1,9 @@
 import { Command, InvalidArgumentError, Option } from 'commander'
+import { parseDuration } from '../model/time/duration'
 import { DEFAULT_SHARD_COUNT } from '../namespace/set-up'
-import { isHttpUrl } from '../runtime/http-call'
-import { parseDuration } from '../schedule/duration'
-import { InvalidValue } from '../schedule/invalid-value'
 import { SERVER_DEFAULTS } from '../server/defaults'
+import { isHttpUrl } from '../support/http-call'
+import { InvalidValue } from '../support/invalid-value'
 
 /** An option that can also be given as `DUEWHEEL_<OPTION>` in the environment. */
 export function option(

@@ -1,4 +1,4 @@
-import { systemClock } from '../runtime/clock'
+import { systemClock } from '../support/clock'
 import { say } from './output'
 
 const BAR_WIDTH = 30

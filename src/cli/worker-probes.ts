@@ -3,11 +3,11 @@ import { createServer, type IncomingMessage, type Server } from 'node:http'
 import { createServer as createSecureServer } from 'node:https'
 import type { AddressInfo } from 'node:net'
 import { Registry } from 'prom-client'
-import { Guard } from '../access/guard'
-import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
-import type { HttpAnswer } from '../runtime/http-call'
 import { ok, problemOf } from '../server/http/answers'
-import { describeProcess } from '../telemetry/metrics'
+import { Guard } from '../support/access/guard'
+import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../support/access/listening'
+import type { HttpAnswer } from '../support/http-call'
+import { describeProcess } from '../support/telemetry/metrics'
 
 /** A worker's probes and metrics, guarded as a server's are. */
 export class WorkerProbes {

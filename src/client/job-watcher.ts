@@ -1,8 +1,8 @@
 import { EventEmitter, on } from 'node:events'
+import type { TopicPartition } from '../kafka/log-records'
 import type { StatusEvent } from '../model/events'
 import { tailStatus, type TailStart } from '../namespace/status-tail'
-import type { TopicPartition } from '../protocol/log-records'
-import { messageOf } from '../runtime/logger'
+import { messageOf } from '../support/logger'
 import { UnavailableError } from './errors'
 import type { Link } from './link'
 

@@ -1,6 +1,6 @@
 import type { Counts } from '../model/stats'
-import { sleep } from '../runtime/clock'
-import { pathWith } from '../runtime/http-call'
+import { sleep } from '../support/clock'
+import { pathWith } from '../support/http-call'
 import { spellTime, type Time } from './job-input'
 import type { Servers } from './servers'
 import { respell } from './views'

@@ -1,8 +1,8 @@
-import { checkToken } from '../access/guard'
 import { inField, Rejection, type RejectionCode } from '../model/rejection'
-import { sleep, systemClock } from '../runtime/clock'
-import { callHttp, type HttpCall } from '../runtime/http-call'
-import { messageOf } from '../runtime/logger'
+import { checkToken } from '../support/access/guard'
+import { sleep, systemClock } from '../support/clock'
+import { callHttp, type HttpCall } from '../support/http-call'
+import { messageOf } from '../support/logger'
 import { UnavailableError } from './errors'
 import type { Link } from './link'
 

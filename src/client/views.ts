@@ -2,7 +2,7 @@ import type { JobStatus, StatusEvent } from '../model/events'
 import type { AttemptOutcome, JobView } from '../model/job-view'
 import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
-import type { JobTypes } from '../worker/handler'
+import type { JobTypes } from '../worker/handlers/handler'
 import { JobFailedError } from './errors'
 
 // Jobs and events in the library's spelling: camelCase, with Dates.

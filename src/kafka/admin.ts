@@ -1,5 +1,10 @@
-import type { Peek } from '../protocol/log'
-import type { TopicPartition } from '../protocol/log-records'
+import { type Channel, REQUEST_TIMEOUT_MS } from './connection/channel'
+import { type Cluster, Coordinator } from './connection/cluster'
+import { OffsetFinder, type OffsetQuery } from './consumer/offsets'
+import { findTimestamp, peek } from './consumer/peek'
+import { failureOf, hasCode, succeeded } from './errors'
+import type { Peek } from './log'
+import type { TopicPartition } from './log-records'
 import {
   ALTER_CONFIGS,
   type Api,
@@ -11,12 +16,7 @@ import {
   OFFSET_COMMIT,
   OFFSET_FETCH,
   TOPIC_ID,
-} from './apis'
-import { type Channel, REQUEST_TIMEOUT_MS } from './channel'
-import { type Cluster, Coordinator } from './cluster'
-import { failureOf, hasCode, succeeded } from './errors'
-import { OffsetFinder, type OffsetQuery } from './offsets'
-import { findTimestamp, peek } from './peek'
+} from './wire/apis'
 
 const TOPIC_RESOURCE = 2
 const SET = 0

@@ -1,9 +1,9 @@
-import type { TopicPartition } from '../protocol/log-records'
-import { PRODUCE } from './apis'
-import { encodeBatch } from './batch-encoder'
-import type { Channel } from './channel'
-import type { Cluster } from './cluster'
+import type { Channel } from './connection/channel'
+import type { Cluster } from './connection/cluster'
 import { succeeded } from './errors'
+import type { TopicPartition } from './log-records'
+import { PRODUCE } from './wire/apis'
+import { encodeBatch } from './wire/batch-encoder'
 
 const LEADER_ONLY = 1
 const TIMEOUT_MS = 3000

@@ -1,11 +1,11 @@
-import { quote } from '../schedule/invalid-value'
-import { MISFIRE_POLICIES, OVERLAP_POLICIES } from '../schedule/policies'
+import { quote } from '../support/invalid-value'
+import { depthOf, rawMembers } from '../support/raw-json'
 import type { Changes } from './definition'
 import * as fields from './fields'
 import { LIMITS } from './limits'
-import { depthOf, rawMembers } from './raw-json'
 import { invalidField, Rejection } from './rejection'
 import { readTarget } from './target'
+import { MISFIRE_POLICIES, OVERLAP_POLICIES } from './time/policies'
 
 const OPS = ['upsert', 'create', 'update', 'cancel', 'pause', 'resume', 'trigger', 'backfill', 'retry'] as const
 export type Op = (typeof OPS)[number]

@@ -1,7 +1,7 @@
-import { DAY_MS, MINUTE_MS } from '../schedule/duration'
-import { quote } from '../schedule/invalid-value'
+import { quote } from '../support/invalid-value'
 import { readDuration, readString } from './fields'
 import { invalidField } from './rejection'
+import { DAY_MS, MINUTE_MS } from './time/duration'
 
 // What operators set for a whole namespace while it runs.
 

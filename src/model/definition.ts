@@ -1,14 +1,14 @@
-import { type Backoff, DEFAULT_BACKOFF } from '../schedule/backoff'
-import { Cron, DEFAULT_DST, type Dst } from '../schedule/cron'
-import { MINUTE_MS } from '../schedule/duration'
-import type { Misfire, Overlap } from '../schedule/policies'
-import { Zone } from '../schedule/zone'
-import { refuseMisreadZone } from '../schedule/zone-abbreviations'
+import { isSameJson } from '../support/raw-json'
+import type { Trace } from '../support/telemetry/trace-context'
 import { type Header, readTime } from './fields'
-import { isSameJson } from './raw-json'
 import { inField, invalidField } from './rejection'
 import { MESSAGE_TYPE, type Target, valueOf } from './target'
-import type { Trace } from './trace'
+import { type Backoff, DEFAULT_BACKOFF } from './time/backoff'
+import { Cron, DEFAULT_DST, type Dst } from './time/cron'
+import { MINUTE_MS } from './time/duration'
+import type { Misfire, Overlap } from './time/policies'
+import { Zone } from './time/zone'
+import { refuseMisreadZone } from './time/zone-abbreviations'
 
 /** What a job is, apart from its content. At most one of `runAt`, `delayMs`, `cron` and `everyMs` is set; none means now. */
 export interface Definition extends Repetition {

@@ -1,11 +1,11 @@
 import { closest, distance } from 'fastest-levenshtein'
-import { type Backoff, DEFAULT_BACKOFF } from '../schedule/backoff'
-import { DEFAULT_DST, type Dst } from '../schedule/cron'
-import { parseDuration } from '../schedule/duration'
-import { quote } from '../schedule/invalid-value'
-import { parseTime } from '../schedule/time'
+import { quote } from '../support/invalid-value'
 import { LIMITS } from './limits'
 import { inField, invalidField, Rejection } from './rejection'
+import { type Backoff, DEFAULT_BACKOFF } from './time/backoff'
+import { DEFAULT_DST, type Dst } from './time/cron'
+import { parseDuration } from './time/duration'
+import { parseTime } from './time/time'
 
 // Each function here checks one kind of field in a command, and returns its value or throws a Rejection.
 

@@ -1,7 +1,7 @@
-import type { Dst } from '../schedule/cron'
-import type { Misfire, Overlap } from '../schedule/policies'
 import type { JobStatus } from './events'
 import type { Target } from './target'
+import type { Dst } from './time/cron'
+import type { Misfire, Overlap } from './time/policies'
 
 export type AttemptOutcome = 'succeeded' | 'failed' | 'timed_out' | 'lost' | 'snoozed' | 'cancelled'
 

@@ -1,4 +1,4 @@
-import { InvalidValue } from '../schedule/invalid-value'
+import { InvalidValue } from '../support/invalid-value'
 
 /** Why a command was refused, as a name that stays the same across releases. */
 export type RejectionCode =

@@ -1,4 +1,4 @@
-import { quote } from '../schedule/invalid-value'
+import { quote } from '../support/invalid-value'
 import { isObject, readChoice, readId, readString, refuseUnknown } from './fields'
 import { invalidField } from './rejection'
 

@@ -1,6 +1,6 @@
 import type { Admin, TopicPlan } from '../kafka/admin'
 import type { Names } from '../protocol/names'
-import type { Logger } from '../runtime/logger'
+import type { Logger } from '../support/logger'
 import { createTopic, FIXED_KINDS, inSyncConfig, planTopic } from './topics'
 
 /** A setting that is not as it should be. `partitions` and `replicas` count as settings. */

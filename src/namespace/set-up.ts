@@ -1,5 +1,5 @@
 import type { Admin } from '../kafka/admin'
-import type { Cluster } from '../kafka/cluster'
+import type { Cluster } from '../kafka/connection/cluster'
 import type { Names } from '../protocol/names'
 import { type NamespaceSettings, writeSettings } from './settings'
 import { ensureTopic, FIXED_KINDS, UnfitTopic } from './topics'

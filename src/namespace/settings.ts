@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto'
 import type { Admin } from '../kafka/admin'
-import type { Cluster } from '../kafka/cluster'
+import type { Cluster } from '../kafka/connection/cluster'
+import { Fetcher } from '../kafka/consumer/fetcher'
 import { isRetriable, KafkaError } from '../kafka/errors'
-import { Fetcher } from '../kafka/fetcher'
-import { Producer } from '../kafka/producer'
-import { type Encoding, JSON_ONLY } from '../protocol/encoding'
+import { Producer } from '../kafka/producer/producer'
+import { type Encoding, JSON_ONLY } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
-import { systemClock } from '../runtime/clock'
-import { Doorbell } from '../runtime/doorbell'
-import type { Logger } from '../runtime/logger'
+import { systemClock } from '../support/clock'
+import { Doorbell } from '../support/doorbell'
+import type { Logger } from '../support/logger'
 import { UnfitTopic } from './topics'
 
 export interface NamespaceSettings extends FixedSettings {
@@ -122,8 +122,8 @@ export function encodingOf(
   if (!url) return JSON_ONLY
   // Loaded here, since the registry's client is large. An `import()` would fail in a user's Jest.
   const { RegistryEncoding } = module.require(
-    '../registry/registry-encoding',
-  ) as typeof import('../registry/registry-encoding')
+    '../protocol/encoding/registry-encoding',
+  ) as typeof import('../protocol/encoding/registry-encoding')
   return new RegistryEncoding(url, names, settings.encoding === 'avro', logger)
 }
 

@@ -1,11 +1,11 @@
 import type { Admin } from '../kafka/admin'
-import type { Cluster } from '../kafka/cluster'
-import { Fetcher } from '../kafka/fetcher'
+import type { Cluster } from '../kafka/connection/cluster'
+import { Fetcher } from '../kafka/consumer/fetcher'
+import type { TopicPartition } from '../kafka/log-records'
 import type { StatusEvent } from '../model/events'
-import type { AvroSource } from '../protocol/encoding'
-import type { TopicPartition } from '../protocol/log-records'
+import type { AvroSource } from '../protocol/encoding/encoding'
 import { decodeEvent, isReport, readReport } from '../protocol/records'
-import { Doorbell } from '../runtime/doorbell'
+import { Doorbell } from '../support/doorbell'
 
 const TAKE_MAX = { count: 500, bytes: 32 * 1024 }
 

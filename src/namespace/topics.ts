@@ -1,7 +1,7 @@
 import type { Admin, TopicPlan } from '../kafka/admin'
 import { hasCode } from '../kafka/errors'
-import type { Logger } from '../runtime/logger'
-import { readPackageJson } from '../runtime/package-files'
+import type { Logger } from '../support/logger'
+import { readPackageJson } from '../support/package-files'
 
 export type TopicKind = 'jobs' | 'run' | 'status' | 'dead' | 'control' | 'permits' | 'state' | 'config'
 

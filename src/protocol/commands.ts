@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import type { LogRecord } from '../kafka/log-records'
 import {
   CANCEL,
   type Command,
@@ -12,11 +13,10 @@ import {
 import { define, fill } from '../model/definition'
 import { readJobId } from '../model/fields'
 import { LIMITS } from '../model/limits'
-import { withRawMember } from '../model/raw-json'
 import { invalidField, Rejection } from '../model/rejection'
-import { documentOfAvro } from './avro-command'
-import { type AvroSource, isAvro } from './encoding'
-import type { LogRecord } from './log-records'
+import { withRawMember } from '../support/raw-json'
+import { documentOfAvro } from './encoding/avro-command'
+import { type AvroSource, isAvro } from './encoding/encoding'
 
 /** Marks a command whose outcome an HTTP request is waiting for. */
 export const REQUEST_HEADER = 'duewheel-request'

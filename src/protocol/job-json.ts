@@ -1,5 +1,5 @@
 import type { JobView } from '../model/job-view'
-import { rawMember, withRawMember } from '../model/raw-json'
+import { rawMember, withRawMember } from '../support/raw-json'
 
 // A job over HTTP, with its payload and results embedded as they were sent.
 

@@ -1,4 +1,4 @@
-import { InvalidValue, quote } from '../schedule/invalid-value'
+import { InvalidValue, quote } from '../support/invalid-value'
 
 export const DEFAULT_NAMESPACE = 'duewheel'
 

@@ -1,3 +1,4 @@
+import type { OutgoingRecord } from '../kafka/log-records'
 import {
   type Abort,
   type DeadLetter,
@@ -9,10 +10,9 @@ import {
 } from '../model/events'
 import { type Header, isObject, sinkable } from '../model/fields'
 import { LIMITS } from '../model/limits'
-import { rawMember } from '../model/raw-json'
 import { Rejection } from '../model/rejection'
-import { type AvroSource, type Encoder, type Fields, isAvro } from './encoding'
-import type { OutgoingRecord } from './log-records'
+import { rawMember } from '../support/raw-json'
+import { type AvroSource, type Encoder, type Fields, isAvro } from './encoding/encoding'
 
 // Executions, dead letters, aborts and status events, as records. A decoder returns null for garbage.
 

@@ -1,9 +1,9 @@
 import { Admin, LASTING_OFFSET } from '../kafka/admin'
-import type { Cluster } from '../kafka/cluster'
+import type { Cluster } from '../kafka/connection/cluster'
 import { hasCode } from '../kafka/errors'
 import type { Names } from '../protocol/names'
-import { sleep } from '../runtime/clock'
-import { CountingLog, messageOf } from '../runtime/logger'
+import { sleep } from '../support/clock'
+import { CountingLog, messageOf } from '../support/logger'
 
 const INTERVAL_MS = 30_000
 

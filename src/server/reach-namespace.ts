@@ -1,13 +1,13 @@
 import { Admin } from '../kafka/admin'
-import type { Cluster } from '../kafka/cluster'
+import type { Cluster } from '../kafka/connection/cluster'
 import { ControlLog } from '../namespace/control-log'
 import { setUpNamespace, type SetUpOptions } from '../namespace/set-up'
 import { encodingOf, isPassing, type NamespaceSettings } from '../namespace/settings'
-import type { Encoding } from '../protocol/encoding'
+import type { Encoding } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
-import { sleep } from '../runtime/clock'
-import { Trouble } from '../runtime/logger'
 import type { Environment } from '../shard/environment'
+import { sleep } from '../support/clock'
+import { Trouble } from '../support/logger'
 
 const TRY_TIMEOUT_MS = 2500
 const RETRY_DELAY_MS = 250

@@ -1,6 +1,6 @@
-import type { RecentActivity } from './activity'
 import type { PausedJob } from './core/quarantine'
 import type { TypeCounts } from './core/state'
+import type { RecentActivity } from './driver/activity'
 
 export type Role = 'owner' | 'standby' | 'none'
 

@@ -1,6 +1,6 @@
-import type { BearerToken, KafkaOptions } from '../kafka/options'
+import type { BearerToken, KafkaOptions } from '../kafka/connection/options'
 import type { Execution, Report } from '../model/events'
-import type { Logger } from '../runtime/logger'
+import type { Logger } from '../support/logger'
 
 // Handlers run on the user's thread, and all that talks to Kafka runs on another. So a handler that blocks its event
 // loop costs the worker neither its leases nor its place in the group. These are the messages between the two.

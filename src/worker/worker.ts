@@ -1,15 +1,15 @@
 import { hostname } from 'node:os'
 import { Worker as Thread } from 'node:worker_threads'
 import type { Registry } from 'prom-client'
+import { type BearerToken, checkKafkaOptions, type KafkaOptions } from '../kafka/connection/options'
 import { hasCode } from '../kafka/errors'
-import { type BearerToken, checkKafkaOptions, type KafkaOptions } from '../kafka/options'
 import { readDuration, readInteger } from '../model/fields'
 import { LIMITS } from '../model/limits'
 import { Names } from '../protocol/names'
-import { type Logger, messageOf, stderrLogger } from '../runtime/logger'
-import { packagePath } from '../runtime/package-files'
-import { Executor, type Meter } from './executor'
-import { type Handlers, type JobTypes, readHandlers } from './handler'
+import { type Logger, messageOf, stderrLogger } from '../support/logger'
+import { packagePath } from '../support/package-files'
+import { Executor, type Meter } from './handlers/executor'
+import { type Handlers, type JobTypes, readHandlers } from './handlers/handler'
 import type { EngineOptions, FromEngine, ToEngine } from './messages'
 
 export const WORKER_DEFAULTS = { concurrency: 100, drainTimeout: '25s' }
@@ -91,7 +91,7 @@ export class Worker<Jobs = JobTypes> {
     }
     return (this.started ??= new Promise((resolve, reject) => {
       // No inherited flags: those meant for the user's program, such as --input-type, can break a thread.
-      const thread = (this.thread = new Thread(packagePath('dist/worker/thread.js'), {
+      const thread = (this.thread = new Thread(packagePath('dist/worker/kafka-thread/thread.js'), {
         workerData: this.engineOptions,
         execArgv: [],
       }))
@@ -149,5 +149,5 @@ export class Worker<Jobs = JobTypes> {
 
 /** Loads prom-client only for a worker that uses it. */
 function meterFor(registry: Registry, options: EngineOptions): Meter {
-  return (module.require('./metrics') as typeof import('./metrics')).workerMeter(registry, options)
+  return (module.require('./handlers/metrics') as typeof import('./handlers/metrics')).workerMeter(registry, options)
 }

@@ -1,9 +1,9 @@
 // Three brokers, set up and treated as clusters in production are.
 import { join } from 'node:path'
 import { Client } from '../../src'
-import { Fetcher } from '../../src/kafka/fetcher'
-import { LocalKafka } from '../../src/local/local-kafka'
-import { freePorts } from '../../src/local/ports'
+import { LocalKafka } from '../../src/cli/dev/local-kafka'
+import { freePorts } from '../../src/cli/dev/ports'
+import { Fetcher } from '../../src/kafka/consumer/fetcher'
 import { createTopic } from '../../src/namespace/topics'
 import { shardOf } from '../../src/protocol/partition'
 import { electOtherLeaders, partitionsOf, setQuotas } from '../support/broker-admin'

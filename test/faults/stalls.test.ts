@@ -80,7 +80,7 @@ deploymentTest(
   async (deployment) => {
     // A server that lets the zone in, as release 1 did.
     const preload = `${deployment.dataDir('lenient')}.js`
-    const zones = JSON.stringify(require.resolve('../../dist/schedule/zone-abbreviations'))
+    const zones = JSON.stringify(require.resolve('../../dist/model/time/zone-abbreviations'))
     writeFileSync(preload, `require(${zones}).refuseMisreadZone = () => {}`)
     const old = await deployment.serverProcess('server', [], { env: { NODE_OPTIONS: `--require ${preload}` } })
     const job = { type: 'report', cron: '0 9 1 7 *', timezone: 'BST' }

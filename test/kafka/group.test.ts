@@ -1,5 +1,5 @@
-import { JOIN_GROUP } from '../../src/kafka/apis'
-import { GroupMember } from '../../src/kafka/group'
+import { GroupMember } from '../../src/kafka/consumer/group'
+import { JOIN_GROUP } from '../../src/kafka/wire/apis'
 import { KafkaTools, uniqueName } from '../support/kafka-tools'
 import { until } from '../support/until'
 

@@ -1,7 +1,7 @@
 // One suite for the real Log and Store and for their simulations, so that the simulator can be believed.
 import { join } from 'node:path'
+import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
 import { Names } from '../../src/protocol/names'
-import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding'
 import { KafkaLog } from '../../src/server/kafka-log'
 import { rocksHome } from '../../src/store/rocks-store'
 import { Broker } from '../simulation/broker'

@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
-import { CODECS } from '../../src/kafka/compression'
-import { TransactionalWriter } from '../../src/kafka/transactional-writer'
-import { findClassPath, findJava } from '../../src/local/jars'
+import { findClassPath, findJava } from '../../src/cli/dev/jars'
+import { TransactionalWriter } from '../../src/kafka/producer/transactional-writer'
+import { CODECS } from '../../src/kafka/wire/compression'
 import { KafkaTools, uniqueName } from '../support/kafka-tools'
 import { until } from '../support/until'
 

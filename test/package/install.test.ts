@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { freePorts, isFree } from '../../src/local/ports'
+import { freePorts, isFree } from '../../src/cli/dev/ports'
 import { Child } from '../support/child'
 import { until } from '../support/until'
 

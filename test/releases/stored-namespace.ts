@@ -1,5 +1,5 @@
 import { join } from 'node:path'
-import { LocalKafka } from '../../src/local/local-kafka'
+import { LocalKafka } from '../../src/cli/dev/local-kafka'
 
 // A stored namespace is a broker's own files and a server's data directory, in one archive.
 

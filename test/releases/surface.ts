@@ -10,8 +10,8 @@ import { ServerMetrics } from '../../src/server/health/metrics'
 import { PROBLEM_STATUSES } from '../../src/server/http/answers'
 import { openApiDocument } from '../../src/server/http/openapi'
 import { ROUTES } from '../../src/server/http/routes/table'
-import { FORMAT } from '../../src/shard/values'
-import { workerMeter } from '../../src/worker/metrics'
+import { FORMAT } from '../../src/shard/format/values'
+import { workerMeter } from '../../src/worker/handlers/metrics'
 import { exportFacts } from './exports'
 
 // All that users' programs can depend on, as lines. Each is worded so that a compatible change only adds lines, and

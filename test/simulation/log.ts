@@ -1,4 +1,4 @@
-import { encodeJson } from '../../src/protocol/encoding'
+import { encodeJson } from '../../src/protocol/encoding/encoding'
 
 const FETCH_OFFSETS_MAX = 40
 const PEEK_OFFSETS_MAX = 400

@@ -1,4 +1,4 @@
-import { parseDuration } from '../../src/schedule/duration'
+import { parseDuration } from '../../src/model/time/duration'
 import { START, World } from './world'
 
 /** Long enough for anything that is due to be applied. */

@@ -1,8 +1,8 @@
-import { Lane } from '../../src/shard/core/lane'
-import { Driver } from '../../src/shard/driver'
-import { InputBarrier } from '../../src/shard/input-barrier'
-import { Lookahead } from '../../src/shard/lookahead'
-import { Replica } from '../../src/shard/replica'
+import { Lane } from '../../src/shard/core/indexes/lane'
+import { Driver } from '../../src/shard/driver/driver'
+import { InputBarrier } from '../../src/shard/driver/input-barrier'
+import { Lookahead } from '../../src/shard/driver/lookahead'
+import { Replica } from '../../src/shard/driver/replica'
 import { Broker } from './broker'
 import { simulate } from './simulate'
 

@@ -1,7 +1,7 @@
-import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding'
-import { ByteBudget } from '../../src/runtime/byte-budget'
-import { Turns } from '../../src/runtime/turns'
+import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
 import { Shard } from '../../src/shard/shard'
+import { ByteBudget } from '../../src/support/byte-budget'
+import { Turns } from '../../src/support/turns'
 import { Disk } from './disk'
 import { SimulatedLog } from './log'
 

@@ -1,4 +1,4 @@
-import { CHECKPOINT_KEY, MARKER_KEY } from '../../src/shard/keys'
+import { CHECKPOINT_KEY, MARKER_KEY } from '../../src/shard/format/keys'
 import { check } from '../support/checker'
 import { Random } from '../support/random'
 import { Workload, STEADY, TARGET, TYPES } from './workload'

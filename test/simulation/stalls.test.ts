@@ -1,8 +1,8 @@
 // One bad job, record or partition must hold nothing else up.
-import { Cron } from '../../src/schedule/cron'
+import { Cron } from '../../src/model/time/cron'
 import { shardOf } from '../../src/protocol/partition'
-import { Redriver } from '../../src/shard/redriver'
-import { JOB } from '../../src/shard/values'
+import { Redriver } from '../../src/shard/driver/redriver'
+import { JOB } from '../../src/shard/format/values'
 import { at, Scenario } from './scenario'
 import { DAY_MS } from './world'
 

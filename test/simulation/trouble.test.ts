@@ -1,5 +1,5 @@
-import { shardOf } from '../../src/protocol/partition'
 import { crc32c } from '@node-rs/crc32'
+import { shardOf } from '../../src/protocol/partition'
 import { at, Scenario } from './scenario'
 import { DAY_MS } from './world'
 

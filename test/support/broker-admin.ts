@@ -1,5 +1,5 @@
 import { succeeded } from '../../src/kafka/errors'
-import { array, boolean, int8, int16, int32, nullableString, string, struct } from '../../src/kafka/wire'
+import { array, boolean, int8, int16, int32, nullableString, string, struct } from '../../src/kafka/wire/wire'
 import { until } from './until'
 
 // What a cluster's operators do to it, and kafkajs cannot.

@@ -1,4 +1,4 @@
-import { packagePath } from '../../src/runtime/package-files'
+import { packagePath } from '../../src/support/package-files'
 import { Child } from './child'
 
 export const CLI = packagePath('dist/cli/main.js')

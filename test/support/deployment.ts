@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { Client, Worker } from '../../src'
-import { callHttp } from '../../src/runtime/http-call'
 import { Server } from '../../src/server/server'
+import { callHttp } from '../../src/support/http-call'
 import { Child } from './child'
 import { CliProcess } from './cli-process'
 import { KafkaTools, recordingLogger, uniqueName } from './kafka-tools'

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto'
 import { ConfigResourceTypes, Kafka, logLevel, Partitioners } from 'kafkajs'
 import { Admin } from '../../src/kafka/admin'
-import { FETCH } from '../../src/kafka/apis'
-import { splitBatches } from '../../src/kafka/batch-decoder'
-import { Cluster } from '../../src/kafka/cluster'
-import { Fetcher } from '../../src/kafka/fetcher'
-import { Producer } from '../../src/kafka/producer'
+import { Cluster } from '../../src/kafka/connection/cluster'
+import { Fetcher } from '../../src/kafka/consumer/fetcher'
+import { Producer } from '../../src/kafka/producer/producer'
+import { FETCH } from '../../src/kafka/wire/apis'
+import { splitBatches } from '../../src/kafka/wire/batch-decoder'
 import { until } from './until'
 
 export const uniqueName = () => `t${randomUUID().slice(0, 8)}`

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs'
+import { PermanentError } from '../../src'
 import { CliProcess } from '../support/cli-process'
 import { deploymentTest, http } from '../support/deployment'
-import { PermanentError } from '../../src'
 
 const cliFor =
   (deployment, { url }) =>

@@ -1,7 +1,7 @@
-import { MARKER_KEY } from '../../src/shard/keys'
 import { cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Client } from '../../src'
+import { MARKER_KEY } from '../../src/shard/format/keys'
 import { check } from '../support/checker'
 import { Deployment, deploymentTest, http } from '../support/deployment'
 import { readHistory } from '../support/history'

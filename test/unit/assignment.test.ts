@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { shardOf } from '../../src/protocol/partition'
-import { assignShards } from '../../src/server/assignment'
+import { assignShards } from '../../src/server/membership/assignment'
 
 const SHARDS = Array.from({ length: 12 }, (_, shard) => shard)
 const candidate = (url, details) => ({

@@ -1,10 +1,10 @@
+import { readFileSync } from 'node:fs'
 import { Type } from 'avsc'
 import fc from 'fast-check'
-import { readFileSync } from 'node:fs'
 import { Rejection } from '../../src'
-import { avroEncoder, avroReader } from '../../src/protocol/avro'
 import { decodeCommand } from '../../src/protocol/commands'
-import { JSON_ONLY } from '../../src/protocol/encoding'
+import { avroEncoder, avroReader } from '../../src/protocol/encoding/avro'
+import { JSON_ONLY } from '../../src/protocol/encoding/encoding'
 import { decodeEvent, encodeAbort, encodeEvent, readReport } from '../../src/protocol/records'
 import { toBuffer } from '../support/bytes'
 

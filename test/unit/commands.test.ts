@@ -1,8 +1,8 @@
-import { JSON_ONLY } from '../../src/protocol/encoding'
 import fc from 'fast-check'
+import { parseCommandDocument } from '../../src/model/command'
 import { Rejection } from '../../src/model/rejection'
 import { decodeCommand, encodeCommand } from '../../src/protocol/commands'
-import { parseCommandDocument } from '../../src/model/command'
+import { JSON_ONLY } from '../../src/protocol/encoding/encoding'
 
 const decode = (value, key = 'job') =>
   decodeCommand({ key: Buffer.from(key), value: value && Buffer.from(value) }, JSON_ONLY).command

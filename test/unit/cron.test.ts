@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import fc from 'fast-check'
-import { Cron } from '../../src/schedule/cron'
-import { InvalidValue } from '../../src/schedule/invalid-value'
+import { Cron } from '../../src/model/time/cron'
+import { InvalidValue } from '../../src/support/invalid-value'
 
 const MINUTE = 60_000
 const cases = readFileSync(require.resolve('../cases/cron.jsonl'), 'utf8')

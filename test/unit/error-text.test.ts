@@ -1,4 +1,4 @@
-import { errorText } from '../../src/worker/error-text'
+import { errorText } from '../../src/worker/handlers/error-text'
 
 const coded = (message, code) => Object.assign(new Error(message), { code })
 const circular = new Error('outer', { cause: new Error('inner') })

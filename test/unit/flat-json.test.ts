@@ -1,6 +1,6 @@
-import { encodeJson } from '../../src/protocol/encoding'
 import fc from 'fast-check'
-import { FlatJson } from '../../src/protocol/flat-json'
+import { encodeJson } from '../../src/protocol/encoding/encoding'
+import { FlatJson } from '../../src/protocol/encoding/flat-json'
 import { decodeExecution, encodeExecution } from '../../src/protocol/records'
 import { toBuffer } from '../support/bytes'
 

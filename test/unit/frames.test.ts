@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { readFrames } from '../../src/kafka/frames'
+import { readFrames } from '../../src/kafka/connection/frames'
 
 /** Hands the bytes over as a socket does: into the buffer that was asked for, in reads of these sizes. */
 function receive(bytes, sizes) {

@@ -1,6 +1,6 @@
 import os from 'node:os'
-import { Guard } from '../../src/access/guard'
-import { urlOf } from '../../src/access/listening'
+import { Guard } from '../../src/support/access/guard'
+import { urlOf } from '../../src/support/access/listening'
 
 test.each([{ host: '0.0.0.0' }, { host: 'a.example.com' }, { host: '::', advertise: 'http://b.example.com:1' }])(
   'a server with no token and %j answers to the URL that it gives out, and not to a page on another port',

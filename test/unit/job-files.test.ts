@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream'
 import fc from 'fast-check'
 import { encode } from 'iconv-lite'
-import { readJobs } from '../../src/job-files/read-jobs'
+import { readJobs } from '../../src/cli/import/read-jobs'
 
 /** Each row's command, or its line and problem. */
 async function read(file, options = {}, chunkBytes = 1 << 16) {

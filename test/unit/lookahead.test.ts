@@ -1,4 +1,4 @@
-import { Lookahead } from '../../src/shard/lookahead'
+import { Lookahead } from '../../src/shard/driver/lookahead'
 
 const records = (producerId, ...keys) => ({
   kind: 'records',

@@ -1,6 +1,6 @@
 import { noFlow } from '../../src/model/stats'
-import { ThrottledLog } from '../../src/runtime/logger'
 import { ServerMetrics } from '../../src/server/health/metrics'
+import { ThrottledLog } from '../../src/support/logger'
 
 test('types past the first 200 share one label, and none of their runs goes uncounted', async () => {
   const metrics = new ServerMetrics('test')

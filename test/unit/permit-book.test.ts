@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { PermitBook } from '../../src/worker/permit-book'
+import { PermitBook } from '../../src/worker/kafka-thread/permit-book'
 
 const claim = (worker, slots, starts, more) => ({
   worker,

@@ -1,6 +1,6 @@
-import { Cron } from '../../src/schedule/cron'
-import { overlapVerdict, stillToRun } from '../../src/schedule/policies'
-import { between, every, occurrences } from '../../src/schedule/recurrence'
+import { Cron } from '../../src/model/time/cron'
+import { overlapVerdict, stillToRun } from '../../src/model/time/policies'
+import { between, every, occurrences } from '../../src/model/time/recurrence'
 
 test.each([
   ['once', 55, 1000, [50]],

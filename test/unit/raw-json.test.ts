@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { isSameJson, rawMembers } from '../../src/model/raw-json'
+import { isSameJson, rawMembers } from '../../src/support/raw-json'
 
 const depthOf = (value) =>
   typeof value === 'object' && value !== null ? 1 + Math.max(0, ...Object.values(value).map(depthOf)) : 0

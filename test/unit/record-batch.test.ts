@@ -1,11 +1,11 @@
 import { crc32c } from '@node-rs/crc32'
 import fc from 'fast-check'
-import { committedBatches, decodeRecords, splitBatches } from '../../src/kafka/batch-decoder'
-import { encodeBatch, nextSequence } from '../../src/kafka/batch-encoder'
-import { ATTRIBUTE, HEADER } from '../../src/kafka/batch-layout'
-import { CODECS, COMPRESSORS, INFLATED_BYTES_MAX } from '../../src/kafka/compression'
-import { writeInt64 } from '../../src/kafka/wire'
-import { FlatJson } from '../../src/protocol/flat-json'
+import { committedBatches, decodeRecords, splitBatches } from '../../src/kafka/wire/batch-decoder'
+import { encodeBatch, nextSequence } from '../../src/kafka/wire/batch-encoder'
+import { ATTRIBUTE, HEADER } from '../../src/kafka/wire/batch-layout'
+import { CODECS, COMPRESSORS, INFLATED_BYTES_MAX } from '../../src/kafka/wire/compression'
+import { writeInt64 } from '../../src/kafka/wire/wire'
+import { FlatJson } from '../../src/protocol/encoding/flat-json'
 import { toBuffer } from '../support/bytes'
 
 const OPTIONS = {

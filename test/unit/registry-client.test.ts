@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
-import { RegistryClient } from '../../src/registry/registry-client'
+import { RegistryClient } from '../../src/protocol/encoding/registry-client'
 
 /** Asks a stand-in that gives one answer to everything. */
 async function fetchFrom(answer, ask = (client) => client.fetch(1)) {

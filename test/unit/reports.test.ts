@@ -1,5 +1,5 @@
 import { decodeEvent, readReport } from '../../src/protocol/records'
-import { messageOf } from '../../src/runtime/logger'
+import { messageOf } from '../../src/support/logger'
 
 const read = (fields) =>
   readReport(

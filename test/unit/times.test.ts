@@ -1,8 +1,8 @@
 import fc from 'fast-check'
-import { backoffMs, DEFAULT_BACKOFF } from '../../src/schedule/backoff'
-import { formatDuration, parseDuration } from '../../src/schedule/duration'
-import { InvalidValue } from '../../src/schedule/invalid-value'
-import { parseTime, TIME_MAX } from '../../src/schedule/time'
+import { backoffMs, DEFAULT_BACKOFF } from '../../src/model/time/backoff'
+import { formatDuration, parseDuration } from '../../src/model/time/duration'
+import { parseTime, TIME_MAX } from '../../src/model/time/time'
+import { InvalidValue } from '../../src/support/invalid-value'
 
 const NINE = Date.UTC(2027, 0, 1, 9)
 

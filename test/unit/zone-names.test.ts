@@ -1,6 +1,6 @@
 import { readCommand } from '../../src/model/command'
 import { define } from '../../src/model/definition'
-import { Cron } from '../../src/schedule/cron'
+import { Cron } from '../../src/model/time/cron'
 
 const changesOf = (values) => readCommand('job', { values, payload: undefined }).changes
 const defined = (values) => define('job', changesOf({ type: 'a', ...values }))

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact'
 import type { AttemptView, JobView } from '../../model/job-view'
-import { indented } from '../../model/raw-json'
+import { indented } from '../../support/raw-json'
 import { Badge, duration, Time, toneOf } from '../parts/format'
 import { Empty } from '../parts/layout'
 

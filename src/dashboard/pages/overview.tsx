@@ -1,6 +1,6 @@
 import type { JSX } from 'preact'
 import type { ForecastView, StatsView, StatusView } from '../../model/overview'
-import { DAY_MS, HOUR_MS, SECOND_MS } from '../../schedule/duration'
+import { DAY_MS, HOUR_MS, SECOND_MS } from '../../model/time/duration'
 import { Chart, type Series } from '../parts/chart'
 import { Findings } from '../parts/findings'
 import { Count, duration, number, type Tone } from '../parts/format'

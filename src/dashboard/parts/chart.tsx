@@ -1,6 +1,6 @@
 import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
-import { DAY_MS } from '../../schedule/duration'
+import { DAY_MS } from '../../model/time/duration'
 import { zone } from '../state/preferences'
 import { compact, dateAndTime, number } from './format'
 

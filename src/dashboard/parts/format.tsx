@@ -1,6 +1,6 @@
 import type { JSX } from 'preact'
 import type { JobView } from '../../model/job-view'
-import { roughDuration, SECOND_MS } from '../../schedule/duration'
+import { roughDuration, SECOND_MS } from '../../model/time/duration'
 import { linkTo } from '../state/location'
 import { zone } from '../state/preferences'
 

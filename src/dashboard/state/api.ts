@@ -1,5 +1,5 @@
 import type { BatchResult } from '../../model/batch'
-import { withRawMember } from '../../model/raw-json'
+import { withRawMember } from '../../support/raw-json'
 import { Signal } from './signal'
 
 const TOKEN_KEY = 'duewheel.token'

@@ -1,10 +1,10 @@
 import { measureSkewMs } from '../../kafka/broker-time'
-import type { Channel } from '../../kafka/channel'
-import type { Cluster } from '../../kafka/cluster'
+import type { Channel } from '../../kafka/connection/channel'
+import type { Cluster } from '../../kafka/connection/cluster'
 import type { Names } from '../../protocol/names'
-import { sleep } from '../../runtime/clock'
-import { messageOf } from '../../runtime/logger'
-import { sharedFor } from '../../runtime/shared-answer'
+import { sleep } from '../../support/clock'
+import { messageOf } from '../../support/logger'
+import { sharedFor } from '../../support/shared-answer'
 
 const INTERVAL_MS = 15_000
 const FRESH_MS = 2000

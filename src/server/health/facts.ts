@@ -2,7 +2,7 @@ import type { TypeControls } from '../../model/controls'
 import type { WorkersView } from '../../model/overview'
 import type { Names } from '../../protocol/names'
 import type { ShardHealth, Vitals } from '../../shard/health'
-import type { MisreadZone } from '../../shard/zone-audit'
+import type { MisreadZone } from '../../shard/queries/zone-audit'
 import type { TopicSurvey } from './surveyor'
 
 // What is known about a namespace, and the ways in which its checks look at that.

@@ -1,5 +1,5 @@
 import type { Finding } from '../../model/overview'
-import { DAY_MS, MINUTE_MS, roughDuration, SECOND_MS } from '../../schedule/duration'
+import { DAY_MS, MINUTE_MS, roughDuration, SECOND_MS } from '../../model/time/duration'
 import { type Facts, shardsAre, vitalsOf, worstOf } from './facts'
 
 // Commands and reports that do not reach their shards, or reach them late.

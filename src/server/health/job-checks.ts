@@ -2,8 +2,8 @@ import { NO_CONTROLS } from '../../model/controls'
 import { nearest } from '../../model/fields'
 import type { Finding, WorkersView } from '../../model/overview'
 import { type Counts, sumByKey } from '../../model/stats'
-import { counted } from '../../model/words'
-import { MINUTE_MS, roughDuration } from '../../schedule/duration'
+import { MINUTE_MS, roughDuration } from '../../model/time/duration'
+import { counted } from '../../support/words'
 import { type Facts, ownersHealth, vitalsOf } from './facts'
 
 // What is wrong with one type of job, or with one job.

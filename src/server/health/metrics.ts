@@ -1,10 +1,10 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import type { Controls } from '../../model/controls'
 import { COUNT_NAMES, type Flow, noFlow } from '../../model/stats'
-import { SECOND_MS } from '../../schedule/duration'
-import type { Digest } from '../../shard/activity'
-import { BulkHistogram } from '../../telemetry/bulk-histogram'
-import { LATENESS_BUCKETS, describeProcess } from '../../telemetry/metrics'
+import { SECOND_MS } from '../../model/time/duration'
+import type { Digest } from '../../shard/driver/activity'
+import { BulkHistogram } from '../../support/telemetry/bulk-histogram'
+import { LATENESS_BUCKETS, describeProcess } from '../../support/telemetry/metrics'
 import type { ServerReport } from './facts'
 
 /** Users make up types, so only this many get a label of their own. */

@@ -1,9 +1,9 @@
 import { Admin } from '../../kafka/admin'
-import type { Cluster } from '../../kafka/cluster'
+import type { Cluster } from '../../kafka/connection/cluster'
 import type { WorkersView } from '../../model/overview'
 import { surveyTopics, type TopicState } from '../../namespace/drift'
 import type { Names } from '../../protocol/names'
-import { sharedFor } from '../../runtime/shared-answer'
+import { sharedFor } from '../../support/shared-answer'
 
 const TIMEOUT_MS = 2000
 /** However many dashboards and probes ask, Kafka is asked no more often than this. */

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http'
 import { type Readable, Transform } from 'node:stream'
 import { LIMITS } from '../../model/limits'
-import { ByteBudget } from '../../runtime/byte-budget'
+import { ByteBudget } from '../../support/byte-budget'
 import type { Problem } from './answers'
 
 // Requests and answers share a fixed amount of memory. What does not fit is refused at once, and can be sent again.

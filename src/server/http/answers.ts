@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http'
 import type { Rejection, RejectionCode } from '../../model/rejection'
 import { encodeJob } from '../../protocol/job-json'
-import { type HttpAnswer, jobPath } from '../../runtime/http-call'
 import type { Outcome } from '../../shard/core/tasks'
+import { type HttpAnswer, jobPath } from '../../support/http-call'
 
 export const PROBLEM_STATUSES = {
   invalid_json: 400,

@@ -5,8 +5,8 @@ import type { Names } from '../../protocol/names'
 import type { Log } from '../../shard/environment'
 import type { ClockWatch } from '../health/clock-watch'
 import type { Surveyor } from '../health/surveyor'
-import type { Ownership } from '../ownership'
-import type { EventStreams } from './event-streams'
+import type { Ownership } from '../membership/ownership'
+import type { EventStreams } from './events/event-streams'
 
 /** What routes answer from. A server listens before it has one, so that its probes can say so. */
 export interface Backend {

@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http'
-import { PACKAGE } from '../../runtime/package-files'
+import { PACKAGE } from '../../support/package-files'
 import { components, type JsonSchema, ref, text } from './schemas'
 
 export interface Operation {

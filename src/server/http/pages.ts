@@ -1,8 +1,8 @@
 import { readInteger } from '../../model/fields'
 import { LIMITS } from '../../model/limits'
 import { invalidField } from '../../model/rejection'
-import { compareIds } from '../../shard/keys'
-import type { Found } from '../../shard/queries'
+import { compareIds } from '../../shard/format/keys'
+import type { Found } from '../../shard/queries/queries'
 import type { QueryValues } from './backend'
 
 // Lists that are put together from every shard's part.

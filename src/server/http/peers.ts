@@ -1,6 +1,6 @@
-import { callHttp, type HttpCall } from '../../runtime/http-call'
 import type { Shard } from '../../shard/shard'
-import type { Ownership } from '../ownership'
+import { callHttp, type HttpCall } from '../../support/http-call'
+import type { Ownership } from '../membership/ownership'
 import { noOwner, type Problem } from './answers'
 import { type Backend, PEER_TIMEOUT_MS } from './backend'
 

@@ -1,7 +1,7 @@
 import { JOB_STATUSES } from '../../model/events'
 import { FINDING_CODES } from '../../model/overview'
 import { COUNT_NAMES, FLOW_NAMES } from '../../model/stats'
-import { readPackageJson } from '../../runtime/package-files'
+import { readPackageJson } from '../../support/package-files'
 
 // JSON Schemas of what routes take and give. They describe; the model checks, since its errors name the cause.
 

@@ -1,5 +1,5 @@
 import type { FastifyReply } from 'fastify'
-import type { HttpAnswer } from '../../runtime/http-call'
+import type { HttpAnswer } from '../../support/http-call'
 
 /** Past this, the rest of a refused body is not worth reading. */
 const DISCARD_BYTES_MAX = 256 * 1024 * 1024

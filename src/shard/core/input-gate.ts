@@ -1,4 +1,4 @@
-import type { Entry } from './lane'
+import type { Entry } from './indexes/lane'
 import type { DueRow } from './state'
 
 // Inputs come before timers. A cancel that was committed at 08:59 must stop a run that is due at 09:00, even if the

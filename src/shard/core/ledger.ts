@@ -1,11 +1,11 @@
 import type { Content } from '../../model/definition'
 import { runKey } from '../../model/events'
-import { withTrace } from '../../model/trace'
-import { invariant } from '../../runtime/invariant'
-import type { Census } from './census'
-import type { Entry } from './lane'
+import { invariant } from '../../support/invariant'
+import { withTrace } from '../../support/telemetry/trace-context'
+import type { Census } from './indexes/census'
+import type { Entry } from './indexes/lane'
+import type { Timetable } from './indexes/timetable'
 import type { DueRow, FailedRun, Job, Position } from './state'
-import type { Timetable } from './timetable'
 
 const ROW_OVERHEAD_BYTES = 100
 

@@ -1,5 +1,5 @@
 import { addNeeds, type Needs } from './needs'
-import { awaitsReports } from './occurrences'
+import { awaitsReports } from './rules/occurrences'
 import type { Step } from './step'
 import type { CommandTask, Task } from './tasks'
 

@@ -1,14 +1,14 @@
 import type { TypeControls } from '../../model/controls'
 import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
-import type { Census } from './census'
+import type { Census } from './indexes/census'
+import type { Leases } from './indexes/leases'
+import type { Timetable } from './indexes/timetable'
+import type { Watermark } from './indexes/watermark'
 import type { InputGate } from './input-gate'
-import type { Leases } from './leases'
 import { Ledger } from './ledger'
 import type { Quarantine } from './quarantine'
 import type { Checkpoint, ChoreLane, DueRow, Instant, Job, Position, Run } from './state'
 import type { Effects } from './tasks'
-import type { Timetable } from './timetable'
-import type { Watermark } from './watermark'
 
 export interface Settings {
   /** Starts every token and event id, and is unique to this shard of this namespace. */

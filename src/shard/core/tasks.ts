@@ -3,10 +3,10 @@ import type { Abort, DeadLetter, Execution, Report, StatusEvent } from '../../mo
 import type { Header } from '../../model/fields'
 import type { JobView } from '../../model/job-view'
 import type { Rejection } from '../../model/rejection'
-import type { ForecastChanges } from './census'
+import type { ForecastChanges } from './indexes/census'
+import type { TimetableChanges } from './indexes/timetable'
 import type { LedgerChanges } from './ledger'
 import type { Chore, ChoreKind, ChoreLane, DueRow, LeaseRow, Position, RedriveProgress, TypeCounts } from './state'
-import type { TimetableChanges } from './timetable'
 
 // What goes into a step, and what comes out. Every task is about one job.
 

@@ -1,8 +1,8 @@
 import { LIMITS } from '../../../model/limits'
-import { groupDead, groupOwnDead, listDead, listOwnDead, retryDead, showRedrive } from '../dead'
-import { answerForecast, ownForecast } from '../forecast'
+import { groupDead, groupOwnDead, listDead, listOwnDead, retryDead, showRedrive } from '../dead/dead'
+import { answerForecast, ownForecast } from '../forecast/forecast'
 import { listOf, objectOf, ref, text } from '../schemas'
-import { changeType, listTypes, removeType } from '../job-types'
+import { changeType, listTypes, removeType } from '../types/job-types'
 import { ownPart, PAGE_QUERY, reading, type Route, valuesOf, withBackend } from './route'
 
 const FAILURE_QUERY = {

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises'
-import { packagePath } from '../../../runtime/package-files'
+import { packagePath } from '../../../support/package-files'
 import type { Route } from './route'
 
 /** No script or style but our files, no call to anywhere else, no frame around it, and no HTML made from strings. */

@@ -1,9 +1,9 @@
 import { ok, problemOf } from '../answers'
-import { answerCluster, ownReport, reportOf } from '../cluster'
-import { ownForwarding } from '../forwarding'
+import { answerCluster, ownReport, reportOf } from '../cluster/cluster'
+import { ownForwarding } from '../cluster/forwarding'
 import { listOf, objectOf, ref, text } from '../schemas'
-import { answerStats, ownStats } from '../stats'
-import { answerStatus, listWorkers } from '../status'
+import { answerStats, ownStats } from '../stats/stats'
+import { answerStatus, listWorkers } from '../status/status'
 import { ownPart, reading, type Route, withBackend } from './route'
 
 export const HEALTH_ROUTES: Route[] = [

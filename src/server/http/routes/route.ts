@@ -1,17 +1,17 @@
-import type { Right } from '../../../access/guard'
 import type { CommandDocument } from '../../../model/command'
 import { LIMITS } from '../../../model/limits'
 import { decodeCommandDocument } from '../../../protocol/commands'
 import type { Names } from '../../../protocol/names'
-import type { HttpAnswer } from '../../../runtime/http-call'
+import type { Right } from '../../../support/access/guard'
+import type { HttpAnswer } from '../../../support/http-call'
 import type { ServerMetrics } from '../../health/metrics'
 import { ok, problemOf } from '../answers'
 import type { Backend, QueryValues } from '../backend'
-import type { Streamer } from '../event-streams'
+import type { Streamer } from '../events/event-streams'
+import type { Caller } from '../jobs/writes'
 import type { Operation } from '../openapi'
 import { DEFAULT_LIMIT } from '../pages'
 import { type JsonSchema, text } from '../schemas'
-import type { Caller } from '../writes'
 
 /** What a server has from its start. */
 export interface Host {

@@ -1,0 +1,144 @@
+import { open } from 'node:fs/promises'
+import { Command } from 'commander'
+import type { BatchResult } from '../../model/batch'
+import { Zone } from '../../model/time/zone'
+import { refuseMisreadZone } from '../../model/time/zone-abbreviations'
+import { sleep, systemClock } from '../../support/clock'
+import { InvalidValue } from '../../support/invalid-value'
+import { counted } from '../../support/words'
+import { type FileJob, type FileOptions, readJobs } from '../import/read-jobs'
+import { readEncoding } from '../import/text'
+import { examples, option, type ServerFlags, withServerOptions } from '../options'
+import { print, printable, say } from '../output'
+import { UsageError } from '../process'
+import { Progress } from '../progress'
+import { PATIENCE_MS, RETRY_DELAY_MS, ServerApi } from '../server-api'
+
+const BATCH = { rows: 4000, length: 2 * 1024 * 1024 }
+
+interface Flags extends FileOptions, ServerFlags {
+  dryRun?: boolean
+  json?: boolean
+}
+
+type GoodRow = Extract<FileJob, { command: string }>
+type Totals = Record<'valid' | 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected', number>
+
+export function importCommand(): Command {
+  return withServerOptions(new Command('import'))
+    .description('schedule the jobs in a file of JSON Lines, JSON or CSV; it is safe to repeat')
+    .argument('<file>', 'of any size, or - for stdin')
+    .addOption(option('--dry-run', 'only check the file; needs no server'))
+    .addOption(option('--type <type>', 'for rows that have none'))
+    .addOption(
+      option(
+        '--timezone <zone>',
+        'IANA name, for times and cron expressions that have none',
+        (name) => (Zone.named(name), refuseMisreadZone(name), name),
+      ),
+    )
+    .addOption(option('--date-order <order>', 'how to read a date such as 03/04/2027').choices(['dmy', 'mdy']))
+    .addOption(option('--encoding <name>', 'if it is not UTF-8, UTF-16 or Windows-1252', readEncoding))
+    .addOption(option('--json', 'print the totals as JSON; with --dry-run, each command as it would be sent'))
+    .addHelpText(
+      'after',
+      examples('import jobs.jsonl', 'import reminders.csv --type remind --timezone Europe/Paris --dry-run'),
+    )
+    .action(importFile)
+}
+
+async function importFile(file: string, flags: Flags): Promise<void> {
+  const { chunks, share } = await openFile(file)
+  const api = new ServerApi(flags)
+  const progress = new Progress()
+  const totals: Totals = { valid: 0, created: 0, changed: 0, unchanged: 0, accepted: 0, rejected: 0 }
+  const reject = (line: number, problem = ''): void => {
+    totals.rejected++
+    progress.clear()
+    say(printable(`line ${line}: ${problem}`))
+  }
+  const handle = async (batch: FileJob[]): Promise<void> => {
+    const rows = batch.filter((job) => 'command' in job)
+    const results = flags.dryRun ? null : await send(api, rows)
+    for (const job of batch) {
+      const result = results?.get(job)
+      if ('problem' in job) reject(job.line, job.problem)
+      else if (result?.outcome === 'rejected') reject(job.line, result.detail)
+      else totals[(result?.outcome ?? 'valid') as keyof Totals]++
+    }
+    if (flags.dryRun && flags.json && rows.length > 0) {
+      await print(rows.map(({ command }) => command.replaceAll('\n', ' ')).join('\n'))
+    }
+    progress.show(summaryOf(totals), share())
+  }
+
+  // The next batch is read while the last is being sent. No two are sent at once, which keeps a job's commands in order.
+  let sending = Promise.resolve()
+  try {
+    for await (const batch of batchesOf(readJobs(chunks, flags))) {
+      await sending
+      sending = handle(batch)
+      sending.catch(() => undefined)
+    }
+    await sending
+  } catch (error) {
+    throw error instanceof InvalidValue ? new Error(`${file} cannot be imported: ${error.message}`) : error
+  } finally {
+    progress.clear()
+  }
+  if (!flags.json) await print(`${summaryOf(totals)}${flags.dryRun ? '. Nothing was sent.' : ''}`)
+  else if (!flags.dryRun) await print(JSON.stringify({ ...totals, valid: undefined }))
+  if (totals.rejected > 0) {
+    throw new Error(
+      `${counted(totals.rejected, 'row')} cannot be imported: mend the cause, and import the whole file again`,
+    )
+  }
+}
+
+async function openFile(file: string): Promise<{ chunks: AsyncIterable<Buffer>; share: () => number | undefined }> {
+  if (file === '-') return { chunks: process.stdin, share: () => undefined }
+  const handle = await open(file).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === 'ENOENT' ? new UsageError(`there is no file ${file}`) : error
+  })
+  const stats = await handle.stat()
+  if (stats.isDirectory()) throw new UsageError(`${file} is a folder, not a file`)
+  const chunks = handle.createReadStream()
+  return { chunks, share: () => (stats.size > 0 ? Math.min(chunks.bytesRead / stats.size, 1) : undefined) }
+}
+
+async function* batchesOf(jobs: AsyncIterable<FileJob>): AsyncGenerator<FileJob[]> {
+  let batch: FileJob[] = []
+  let length = 0
+  for await (const job of jobs) {
+    length += 'command' in job ? job.command.length : 0
+    if (batch.push(job) < BATCH.rows && length < BATCH.length) continue
+    yield batch
+    ;[batch, length] = [[], 0]
+  }
+  yield batch
+}
+
+/** Sends again whatever met a takeover. Every command has its job's id, so that is harmless. */
+async function send(api: ServerApi, rows: GoodRow[]): Promise<Map<FileJob, BatchResult>> {
+  const outcomes = new Map<FileJob, BatchResult>()
+  const deadlineMs = systemClock.uptimeMs() + PATIENCE_MS
+  for (let rest = rows; rest.length > 0;) {
+    const { body } = await api.call('POST', '/batch', `[${rest.map(({ command }) => command).join()}]`)
+    const { results } = JSON.parse(body) as { results: BatchResult[] }
+    rest.forEach((row, index) => outcomes.set(row, results[index]!))
+    rest = rest.filter((row) => outcomes.get(row)!.outcome === 'unavailable')
+    if (!rest[0]) break
+    if (systemClock.uptimeMs() > deadlineMs) {
+      throw new Error(`line ${rest[0].line}: ${outcomes.get(rest[0])!.detail}. It is safe to import the file again`)
+    }
+    await sleep(RETRY_DELAY_MS)
+  }
+  return outcomes
+}
+
+function summaryOf(totals: Totals): string {
+  const parts = Object.entries(totals).filter(([, count]) => count > 0)
+  const total = parts.reduce((sum, [, count]) => sum + count, 0)
+  const details = parts.map(([outcome, count]) => `${count.toLocaleString('en-US')} ${outcome}`).join(', ')
+  return details ? `${counted(total, 'row')}: ${details}` : '0 rows'
+}

@@ -1,0 +1,268 @@
+import { text } from 'node:stream/consumers'
+import type { Command, Option } from 'commander'
+import { v7 as uuidv7 } from 'uuid'
+import { type CommandDocument, type Op, readRawPayload } from '../../model/command'
+import { readJobId, readTime } from '../../model/fields'
+import type { JobView } from '../../model/job-view'
+import { encodeCommand, routeOf } from '../../protocol/commands'
+import { jobPath } from '../../support/http-call'
+import { InvalidValue } from '../../support/invalid-value'
+import { counted } from '../../support/words'
+import { jobDetails, jobLine, jobTable } from '../job-text'
+import { apiCommand, filterOptions, option, type ServerFlags, wholeNumber } from '../options'
+import { print, say } from '../output'
+import { UsageError } from '../process'
+import { type JobFilter, ServerApi } from '../server-api'
+import { explainDelay } from './status'
+import { waitForRun } from './wait'
+
+// The commands that are about jobs, one at a time or in a list.
+
+interface Flags extends ServerFlags {
+  json?: boolean
+  ifVersion?: number
+}
+
+interface WhenFlags {
+  runAt?: string
+  delay?: string
+  cron?: string
+  every?: string
+  timezone?: string
+}
+
+interface ScheduleFlags extends Flags, WhenFlags {
+  id?: string
+  maxAttempts?: number
+  backoff?: string
+  timeout?: string
+  startAt?: string
+  endAt?: string
+  maxRuns?: number
+  misfire?: string
+  overlap?: string
+  spread?: string
+  dstGap?: string
+  dstRepeat?: string
+  target?: string
+  targetKey?: string
+  targetEncoding?: string
+  header?: Record<string, string>
+  wait?: boolean
+}
+
+const whenOptions = (): Option[] => [
+  option('--run-at <time>', 'run once, at this time'),
+  option('--delay <duration>', 'run once, after this long'),
+  option('--cron <expression>', 'run again and again; put it in quotes'),
+  option('--every <duration>', 'run again and again, at this interval'),
+  option('--timezone <zone>', 'IANA name, for --cron and for a --run-at with no offset'),
+]
+
+const versionOption = (): Option =>
+  option('--if-version <n>', 'only if the job has this version', wholeNumber(0, Number.MAX_SAFE_INTEGER))
+
+function headerOption(): Option {
+  return option('--header <name=value>', 'given to the handler; can be repeated', (header, previous) => {
+    const [, name, value] = /^([^=]+)=(.*)$/s.exec(header) ?? []
+    if (name === undefined) throw new InvalidValue('It must look like tenant=acme.')
+    return { ...(previous as object | undefined), [name]: value }
+  })
+}
+
+export function scheduleCommand(): Command {
+  const options = [
+    option('--id <job-id>', 'the same id again replaces the job (default: a new one)'),
+    ...whenOptions(),
+    option('--start-at <time>', 'no run before this'),
+    option('--end-at <time>', 'no run after this'),
+    option('--max-runs <n>', 'stop after this many runs', wholeNumber(1, Number.MAX_SAFE_INTEGER)),
+    option('--misfire <policy>', 'which missed runs take place: once (the default), all or skip'),
+    option('--overlap <policy>', 'if the last run is open: allow (the default), skip, queue or replace'),
+    option('--spread <duration>', 'dispatch each run up to this much later'),
+    option('--dst-gap <policy>', 'a time that the clocks skip: shift (the default) or skip'),
+    option('--dst-repeat <policy>', 'a time that they repeat: first (the default), last or both'),
+    option('--target <topic>', 'publish the payload there when due, with no worker'),
+    option('--target-key <key>', "that record's key"),
+    option('--target-encoding <encoding>', 'json (the default), or for a string payload text or base64'),
+    option('--max-attempts <n>', 'for each run (default: 10)', wholeNumber(1, Number.MAX_SAFE_INTEGER)),
+    option('--backoff <duration>', 'the wait before the first retry (default: 5s)'),
+    option('--timeout <duration>', 'for each attempt (default: 15m)'),
+    headerOption(),
+    versionOption(),
+    option('--wait', 'wait for the run to end, print its result, and exit with 1 if it fails'),
+  ]
+  return apiCommand(
+    'schedule',
+    'schedule a job; with no time given, it runs now',
+    options,
+    `schedule email '{"to":"a@example.com"}' --delay 10m`,
+    'schedule report --id nightly --cron "0 2 * * *" --timezone Europe/Paris',
+    'schedule resize - --wait < payload.json',
+  )
+    .argument('<type>', 'which workers run it')
+    .argument('[payload]', 'JSON, or - to read it from stdin')
+    .action(schedule)
+}
+
+async function schedule(type: string, payloadText: string | undefined, flags: ScheduleFlags): Promise<void> {
+  const { id = uuidv7(), maxAttempts, backoff, timeout, header } = flags
+  const { startAt, endAt, maxRuns, misfire, overlap, spread, dstGap, dstRepeat, target, targetKey, targetEncoding } =
+    flags
+  const payload = payloadText === '-' ? await text(process.stdin) : payloadText
+  const values = {
+    type,
+    ...whenOf(flags),
+    start_at: startAt,
+    end_at: endAt,
+    max_runs: maxRuns,
+    misfire,
+    overlap,
+    spread,
+    dst: (dstGap ?? dstRepeat) && { gap: dstGap, repeat: dstRepeat },
+    target: (target ?? targetKey ?? targetEncoding) && { topic: target, key: targetKey, encoding: targetEncoding },
+    max_attempts: maxAttempts,
+    backoff: backoff && { initial: backoff },
+    timeout,
+    headers: header,
+  }
+  const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
+  const { status, body } = await change('upsert', id, document, flags)
+  const verb = status === 200 ? 'Saved' : 'Scheduled'
+  if (!flags.wait) return tell(verb, id, status, body, flags)
+  if (status !== 202 && !flags.json) say(jobLine(verb, body))
+  await waitForRun(new ServerApi(flags), id, flags.json ?? false)
+}
+
+export function rescheduleCommand(): Command {
+  return apiCommand(
+    'reschedule',
+    'give a job a new schedule, and change nothing else',
+    [...whenOptions(), option('--once', 'turn a recurring job into a one-off job'), versionOption()],
+    'reschedule invoice-42 --run-at "2027-01-01 09:00" --timezone Europe/Paris',
+    'reschedule invoice-42 --delay 0s',
+  )
+    .argument('<job-id>')
+    .action(async (jobId: string, flags: Flags & WhenFlags & { once?: true }) => {
+      const values = whenOf(flags)
+      if (Object.values(values).every((value) => value === undefined)) {
+        throw new UsageError('give the new time with --run-at, --delay, --cron or --every')
+      }
+      if ((flags.runAt ?? flags.delay) !== undefined && !flags.once) await refuseIfRecurring(jobId, flags)
+      const { status, body } = await change('update', jobId, { values, payload: undefined }, flags)
+      await tell('Rescheduled', jobId, status, body, flags)
+    })
+}
+
+async function refuseIfRecurring(jobId: string, flags: Flags): Promise<void> {
+  const { cron, every } = JSON.parse(
+    (await new ServerApi(flags).call('GET', jobPath(readJobId(jobId)))).body,
+  ) as JobView
+  if ((cron ?? every) === null) return
+  throw new UsageError(
+    `${jobId} recurs, and would stop doing so: add --once if you mean that, or use trigger for one more run`,
+  )
+}
+
+/** The commands that are sent as they are named. */
+export function actionCommands(): Command[] {
+  const action = (op: Op, verb: string, description: string, example = '', ...options: Option[]): Command =>
+    apiCommand(op, description, [...options, versionOption()], `${op} nightly${example}`)
+      .argument('<job-id>')
+      .action(
+        async (jobId: string, flags: Flags & Partial<Record<'scheduledTime' | 'from' | 'to' | 'timezone', string>>) => {
+          const [from, to] = (['from', 'to'] as const).map(
+            (name) => flags[name] && readTime(name, flags[name], flags.timezone),
+          )
+          const values = { scheduled_time: flags.scheduledTime, from, to }
+          const { status, body } = await change(op, jobId, { values, payload: undefined }, flags)
+          await tell(verb, jobId, status, body, flags)
+        },
+      )
+  return [
+    action('cancel', 'Cancelled', 'cancel a job, and abort it if it is running'),
+    action('pause', 'Paused', "hold a job's coming runs and retries"),
+    action('resume', 'Resumed', 'release a paused job'),
+    action('trigger', 'Triggered', 'run a job now'),
+    action(
+      'retry',
+      'Retrying',
+      'give a failed or cancelled run fresh attempts',
+      '',
+      option('--scheduled-time <time>', 'which run (default: the latest)'),
+    ),
+    action(
+      'backfill',
+      'Backfilling',
+      "run a recurring job's past occurrences, in order",
+      ' --from 2026-12-01T00:00Z --to 2026-12-08T00:00Z',
+      option('--from <time>', 'the first').makeOptionMandatory(),
+      option('--to <time>', 'the last').makeOptionMandatory(),
+      option('--timezone <zone>', 'IANA name, for times with no offset'),
+    ),
+  ]
+}
+
+export function getCommand(): Command {
+  return apiCommand('get', 'show a job and its attempts', [], 'get invoice-42', 'get invoice-42 --json | jq .status')
+    .argument('<job-id>')
+    .action(async (jobId: string, { json, ...flags }: Flags) => {
+      const api = new ServerApi(flags)
+      const { body } = await api.call('GET', jobPath(readJobId(jobId)))
+      await print(json ? body : jobDetails(body))
+      if (!json) await explainDelay(api, JSON.parse(body) as JobView)
+    })
+}
+
+export function listCommand(): Command {
+  const limit = option('--limit <n>', 'how many at most', wholeNumber(1, 100_000)).default(30)
+  return apiCommand(
+    'list',
+    'list jobs, in the order of their ids',
+    [...filterOptions(), limit],
+    'list --status failed --type email',
+    'list --prefix invoice- --limit 500 --json',
+  ).action(list)
+}
+
+async function list({
+  json,
+  limit,
+  status,
+  type,
+  prefix,
+  ...flags
+}: Flags & JobFilter & { limit: number }): Promise<void> {
+  const jobs: string[] = []
+  // One more than is shown tells whether there are more.
+  for await (const page of new ServerApi(flags).pages({ status, type, prefix }, limit + 1)) {
+    if (jobs.push(...page) > limit) break
+  }
+  const shown = jobs.slice(0, limit)
+  if (json) await print(`[${shown.join()}]`)
+  else if (shown.length > 0) await print(jobTable(shown))
+  else say('No jobs match.')
+  if (jobs.length > limit) say(`Only the first ${counted(limit, 'job')}: raise --limit for more.`)
+}
+
+function whenOf({ runAt, delay, cron, every, timezone }: WhenFlags): CommandDocument['values'] {
+  return { run_at: runAt, delay, cron, every, timezone }
+}
+
+function change(
+  op: Op,
+  jobId: string,
+  { values, payload }: CommandDocument,
+  { ifVersion, ...flags }: Flags,
+): ReturnType<ServerApi['call']> {
+  const body = encodeCommand(jobId, { values: { ...values, op, if_version: ifVersion }, payload })
+  const { method, suffix } = routeOf(op)
+  return new ServerApi(flags).call(method, jobPath(jobId) + suffix, body)
+}
+
+function tell(verb: string, jobId: string, status: number, body: string, { json }: Flags): Promise<void> {
+  if (json) return print(body)
+  return print(
+    status === 202 ? `Kafka has the command for ${jobId}, but no server has applied it yet` : jobLine(verb, body),
+  )
+}

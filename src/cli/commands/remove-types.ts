@@ -1,0 +1,63 @@
+import type { BatchResult } from '../../model/batch'
+import { readType } from '../../model/fields'
+import type { TypeView, WorkersView } from '../../model/overview'
+import { unfinishedOf } from '../../model/stats'
+import { counted } from '../../support/words'
+import type { ServerFlags } from '../options'
+import { print } from '../output'
+import { UsageError } from '../process'
+import { ServerApi } from '../server-api'
+
+export interface RemoveFlags extends ServerFlags {
+  remove?: true
+  removeUnused?: true
+  cancelJobs?: true
+  json?: boolean
+}
+
+export async function removeTypes(type: string | undefined, flags: RemoveFlags): Promise<void> {
+  const { remove, removeUnused, cancelJobs, json } = flags
+  if (cancelJobs && !remove) throw new UsageError('--cancel-jobs goes with --remove')
+  if (remove && type === undefined) throw new UsageError('name the type to remove')
+  if (removeUnused && type !== undefined) {
+    throw new UsageError('--remove-unused takes no type: to remove one, give --remove')
+  }
+
+  const api = new ServerApi(flags)
+  const cancelled = cancelJobs ? await cancelJobsOf(api, readType(type)) : 0
+  const removed = type === undefined ? await unusedTypes(api) : [readType(type)]
+  for (const name of removed) await api.call('DELETE', `/types/${name}`)
+  const what = type === undefined ? counted(removed.length, 'unused type') : `the type ${type}`
+  const jobs = cancelJobs ? `Cancelled ${counted(cancelled, 'job')}. ` : ''
+  await print(json ? JSON.stringify({ removed, cancelled }) : `${jobs}Removed ${what}.`)
+}
+
+async function listTypes<View>(api: ServerApi, path: '/types' | '/workers'): Promise<View[]> {
+  return (JSON.parse((await api.call('GET', path)).body) as { types: View[] }).types
+}
+
+/** A type with a pause or a limit is kept, since someone has prepared it for use. */
+async function unusedTypes(api: ServerApi): Promise<string[]> {
+  const inUse = (await listTypes<TypeView>(api, '/types'))
+    .filter(({ counts, paused, rate, concurrency }) => unfinishedOf(counts) > 0 || paused || (rate ?? concurrency))
+    .map(({ type }) => type)
+  const withTopics = await listTypes<WorkersView>(api, '/workers')
+  return withTopics.flatMap(({ type, workers }) => (workers.length > 0 || inUse.includes(type) ? [] : type))
+}
+
+/** Returns how many it has cancelled. */
+async function cancelJobsOf(api: ServerApi, type: string): Promise<number> {
+  // The server would refuse to remove the type too, but only after its jobs were cancelled.
+  const { workers = [] } = (await listTypes<WorkersView>(api, '/workers')).find((view) => view.type === type) ?? {}
+  if (workers.length > 0) throw new Error(`the type ${type} has ${counted(workers.length, 'worker')}: stop them first`)
+  let count = 0
+  for await (const jobs of api.pages({ type, status: 'pending,queued,running,paused' })) {
+    if (jobs.length === 0) continue
+    const cancels = jobs.map((job) => ({ op: 'cancel', job_id: (JSON.parse(job) as { job_id: string }).job_id }))
+    const { results } = JSON.parse((await api.call('POST', '/batch', JSON.stringify(cancels))).body) as {
+      results: BatchResult[]
+    }
+    count += results.filter(({ outcome }) => outcome === 'changed').length
+  }
+  return count
+}

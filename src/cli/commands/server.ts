@@ -1,0 +1,80 @@
+import { Command } from 'commander'
+import { SERVER_DEFAULTS } from '../../server/defaults'
+import type { ListenOptions } from '../../support/access/listening'
+import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
+import { type LogFlags, loggerFor, withLogOptions } from '../logging'
+import {
+  duration,
+  examples,
+  httpUrl,
+  list,
+  option,
+  partitionsOption,
+  port,
+  wholeNumber,
+  withListenOptions,
+} from '../options'
+import { stopRequested } from '../process'
+
+interface Flags extends KafkaFlags, ListenOptions, LogFlags {
+  createTopics: boolean
+  allowTarget?: string[]
+  partitions?: number
+  dataDir: string
+  standbys: number
+  retention: string
+  sessionTimeout: string
+}
+
+export function serverCommand(): Command {
+  const command = withKafkaOptions(new Command('server'))
+    .description('own a share of the jobs, dispatch them when due, and serve HTTP')
+    .addOption(partitionsOption())
+    .addOption(option('--schema-registry <url>', 'reads Avro; a new namespace then writes it too'))
+    .addOption(
+      option('--no-create-topics', 'leave that to "duewheel topics apply", and reject types that have no topic'),
+    )
+    .addOption(option('--allow-target <glob,...>', 'topics that delayed messages may go to; can be repeated', list))
+    .addOption(option('--data-dir <path>', 'where this server keeps its copy of the state').default('.duewheel/server'))
+    .addOption(option('--port <n>', 'HTTP port', port).default(SERVER_DEFAULTS.port))
+    .addOption(option('--advertise <url>', 'where other servers and clients reach this one', httpUrl))
+    .addOption(
+      option('--standbys <n>', 'warm copies of each shard on other servers', wholeNumber(0, 10)).default(
+        SERVER_DEFAULTS.standbys,
+      ),
+    )
+    .addOption(
+      option(
+        '--retention <duration>',
+        'how long a finished job is kept; a failed one, at least 30 days',
+        duration,
+      ).default(SERVER_DEFAULTS.retention),
+    )
+    .addOption(
+      option('--session-timeout <duration>', 'how long a silent server keeps its shards', duration).default(
+        SERVER_DEFAULTS.sessionTimeout,
+      ),
+    )
+  return withLogOptions(withListenOptions(command))
+    .addHelpText(
+      'after',
+      examples(
+        'server --brokers localhost:9092 --data-dir /var/lib/duewheel',
+        'server --kafka-config client.properties --no-create-topics',
+      ),
+    )
+    .action(serve)
+}
+
+async function serve(flags: Flags): Promise<void> {
+  const stop = stopRequested()
+  const logger = loggerFor(flags)
+  // Loaded here, so that other commands need neither RocksDB nor the HTTP server.
+  const { Server } = await import('../../server/server.js')
+  const server = new Server({ ...flags, ...kafkaOf(flags), logger })
+  await server.start()
+  logger.info({ url: server.url, namespace: flags.namespace }, `listening on ${server.url}`)
+  await Promise.race([stop, server.stopped])
+  await server.stop()
+  logger.info({}, 'stopped')
+}

@@ -1,0 +1,42 @@
+import type { Command } from 'commander'
+import type { JobView } from '../../model/job-view'
+import type { Finding, StatusView } from '../../model/overview'
+import { counted } from '../../support/words'
+import { apiCommand, option, type ServerFlags } from '../options'
+import { print, printable, say, styled } from '../output'
+import { ServerApi } from '../server-api'
+
+export function statusCommand(): Command {
+  const strict = option('--strict', 'exit with 1 on a warning too')
+  const description = 'say what is wrong, and exit with 1 if jobs are late or at risk'
+  return apiCommand('status', description, [strict], 'status', 'status --strict --json').action(showStatus)
+}
+
+async function showStatus({ json, strict, ...server }: ServerFlags & { json?: true; strict?: true }): Promise<void> {
+  const { body } = await new ServerApi(server).call('GET', '/status')
+  const { ok, namespace, findings } = JSON.parse(body) as StatusView
+  const counts = (['error', 'warning'] as const).flatMap((severity) => {
+    const { length } = findings.filter((finding) => finding.severity === severity)
+    return length > 0 ? counted(length, severity) : []
+  })
+  const hasFailed = !ok || (strict && findings.length > 0)
+  const summary = `${namespace} ${hasFailed ? 'needs attention' : 'is working'}: ${counts.join(' and ') || 'nothing is wrong'}`
+  const lines = [...findings.map(findingText), ...(hasFailed ? [] : [`${summary}.`])]
+  await print(json ? body : lines.join('\n\n'))
+  if (hasFailed) throw new Error(summary)
+}
+
+/** Says what holds a job up that should have started by now. A job is worth showing even if that cannot be learnt. */
+export async function explainDelay(api: ServerApi, { status, next_run_at, type }: JobView): Promise<void> {
+  if (status !== 'QUEUED' && !(Date.parse(next_run_at ?? '') < Date.now())) return
+  const { findings } = await api.call('GET', '/status').then(
+    ({ body }) => JSON.parse(body) as StatusView,
+    () => ({ findings: [] }),
+  )
+  for (const finding of findings) if (finding.type === type) say(`\n${findingText(finding)}`)
+}
+
+function findingText({ severity, message, advice }: Finding): string {
+  const label = styled(severity === 'error' ? 'red' : 'yellow', severity.toUpperCase().padEnd(9))
+  return `${label}${printable(message)}\n${' '.repeat(9)}${styled('dim', printable(advice))}`
+}

@@ -1,0 +1,111 @@
+import { Command } from 'commander'
+import { LIMITS } from '../../model/limits'
+import type { ListenOptions } from '../../support/access/listening'
+import { isHttpUrl } from '../../support/http-call'
+import type { Logger } from '../../support/logger'
+import { stackText } from '../../worker/handlers/error-text'
+import { execHandler } from '../../worker/handlers/exec'
+import type { Handlers } from '../../worker/handlers/handler'
+import { catchStrayErrors } from '../../worker/handlers/stray-errors'
+import { webhookHandler } from '../../worker/handlers/webhook'
+import { Worker, WORKER_DEFAULTS } from '../../worker/worker'
+import { limitHeapGrowthForLargePayloads } from '../heap-growth'
+import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
+import { loadHandlers } from '../load-handlers'
+import { type LogFlags, loggerFor, withLogOptions } from '../logging'
+import { duration, examples, option, port, wholeNumber, withListenOptions } from '../options'
+import { stopRequested, UsageError } from '../process'
+
+interface Flags extends KafkaFlags, Omit<ListenOptions, 'port'>, LogFlags {
+  port?: number
+  concurrency: number
+  drainTimeout: string
+  type?: string
+  exec?: string
+  webhook?: string
+  webhookSecret?: string
+  logErrors?: boolean
+}
+
+const EXAMPLES = examples(
+  'worker --brokers localhost:9092 ./handlers.mjs',
+  'worker --brokers localhost:9092 --type backup --exec ./backup.sh',
+  'worker --brokers localhost:9092 --type email --webhook http://localhost:3000/jobs/email',
+)
+
+export function workerCommand(): Command {
+  const command = withKafkaOptions(new Command('worker'))
+    .description('run jobs with the handlers in a module, a shell command, or a webhook')
+    .argument('[handlers]', 'a module whose default export maps job types to functions')
+    .addOption(option('--schema-registry <url>', "if the servers' URL for it will not do, or it wants a password"))
+    .addOption(option('--type <type>', 'the job type that --exec or --webhook runs'))
+    .addOption(
+      option('--exec <command>', 'a shell command, with the payload on stdin and JOB_ID and more in its environment'),
+    )
+    .addOption(option('--webhook <url>', 'where to POST each payload'))
+    .addOption(option('--webhook-secret <secret>', 'signs each call; best given as DUEWHEEL_WEBHOOK_SECRET'))
+    .addOption(
+      option('--concurrency <n>', 'attempts at once, for each type', wholeNumber(1, LIMITS.workerConcurrency)).default(
+        WORKER_DEFAULTS.concurrency,
+      ),
+    )
+    .addOption(
+      option('--drain-timeout <duration>', 'how long running jobs may finish after SIGTERM', duration).default(
+        WORKER_DEFAULTS.drainTimeout,
+      ),
+    )
+    .addOption(option('--log-errors', "log each handler's error with its stack; an error can quote a payload"))
+    .addOption(option('--port <n>', 'serve /healthz, /readyz and /metrics there', port))
+  return withLogOptions(withListenOptions(command)).addHelpText('after', EXAMPLES).action(work)
+}
+
+async function work(file: string | undefined, flags: Flags): Promise<void> {
+  limitHeapGrowthForLargePayloads()
+  const logger = loggerFor(flags)
+  let hasFailed = false
+  // Draining first spares the jobs that are running a loss.
+  const strayError = new Promise<void>((resolve) =>
+    catchStrayErrors((error) => {
+      logger.error({ stack: stackText(error) }, 'the worker is stopping, since nothing caught an error')
+      hasFailed = true
+      resolve()
+    }),
+  )
+  const stop = Promise.race([stopRequested(), strayError])
+  const handlers = await handlersFor(file, flags, logger)
+  const { port } = flags
+  // Loaded here, so that other commands do without prom-client.
+  const probes = port === undefined ? null : new (await import('../worker-probes.js')).WorkerProbes({ ...flags, port })
+  const worker = new Worker({ ...flags, ...kafkaOf(flags), handlers, logger, metrics: probes?.registry })
+  const url = await probes?.listen(() => worker.isReady)
+  if (url) logger.info({ url }, `listening on ${url}`)
+  const types = Object.keys(handlers)
+  const hasStarted = await Promise.race([stop.then(() => false), worker.start().then(() => true)])
+  if (hasStarted) logger.info({ types, namespace: flags.namespace }, `running jobs of type ${types.join(', ')}`)
+  await stop
+  await worker.stop()
+  if (hasFailed) throw new Error('the worker has stopped, since nothing caught an error: its log has the stack')
+  logger.info({}, 'stopped')
+}
+
+async function handlersFor(file: string | undefined, flags: Flags, logger: Logger): Promise<Handlers> {
+  const { type, exec, webhook, webhookSecret } = flags
+  if ([file, exec, webhook].filter((source) => source !== undefined).length !== 1) {
+    throw new UsageError('give one of a handlers file, --exec and --webhook')
+  }
+  if (file !== undefined) {
+    if (type !== undefined) throw new UsageError('--type goes with --exec or --webhook: a handlers file names its own')
+    return loadHandlers(file)
+  }
+  if (type === undefined) throw new UsageError('--type is required: it names the jobs that this worker runs')
+  if (exec !== undefined) {
+    if (exec.trim() === '') throw new UsageError('--exec is empty, so every job would succeed without being run')
+    return { [type]: execHandler(exec) }
+  }
+  // Checked here, since commander's refusal would print the URL, which may hold a secret.
+  if (!webhook || !isHttpUrl(webhook)) {
+    throw new UsageError('--webhook must be a URL that begins with http:// or https://')
+  }
+  if (!webhookSecret) logger.warn({}, 'calls to the webhook are not signed: set DUEWHEEL_WEBHOOK_SECRET')
+  return { [type]: webhookHandler(webhook, webhookSecret) }
+}

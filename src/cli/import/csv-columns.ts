@@ -1,0 +1,102 @@
+import { COMMAND_FIELDS, type CommandDocument, givesWholeJob, readRawPayload } from '../../model/command'
+import { suggest } from '../../model/fields'
+import { invalidField } from '../../model/rejection'
+import { InvalidValue, quote } from '../../support/invalid-value'
+
+/** A field, or with `member` one member of it, as in `payload.to`. */
+export interface Column {
+  field: string
+  member?: string
+}
+
+const NESTED_FIELDS = ['payload', 'headers', 'backoff', 'dst', 'target']
+const SCHEDULE_FIELDS = ['run_at', 'delay', 'cron', 'every']
+const NUMERIC = ['max_attempts', 'max_runs', 'if_version', 'factor', 'jitter']
+
+const letters = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, '')
+const FIELDS_BY_LETTERS = new Map([
+  ...COMMAND_FIELDS.map((field) => [letters(field), field] as const),
+  ['id', 'job_id'],
+])
+
+/** `Run At`, `runAt` and `run_at` are one name. Null if it is none of ours. */
+export function columnOf(heading: string): Column | null {
+  const [name = '', ...rest] = heading.split('.')
+  const field = FIELDS_BY_LETTERS.get(letters(name))
+  if (field === undefined || (rest.length > 0 && !NESTED_FIELDS.includes(field))) return null
+  const member = rest.join('.').trim()
+  return rest.length === 0
+    ? { field }
+    : { field, member: field === 'payload' || field === 'headers' ? member : member.toLowerCase() }
+}
+
+/** Null for a column that has no heading. */
+export function readHeader(headings: readonly string[], line: number): (Column | null)[] {
+  const columns = headings.map((heading) => {
+    const column = columnOf(heading)
+    if (column || heading.trim() === '') return column
+    const advice = `${suggest(heading.trim(), COMMAND_FIELDS)} (to pass it to the handler, name it ${quote(`payload.${heading.trim()}`)})`
+    throw new InvalidValue(`line ${line}: the column ${quote(heading)} is unknown: ${advice}`)
+  })
+  const overlaps = (left: Column, right: Column | null): boolean =>
+    left.field === right?.field &&
+    (left.member === right.member || left.member === undefined || right.member === undefined)
+  const twice = columns.find(
+    (column, index) => column && columns.slice(0, index).some((other) => overlaps(column, other)),
+  )
+  if (twice) throw new InvalidValue(`line ${line}: more than one column gives ${twice.field}`)
+  return columns
+}
+
+/** An empty cell is absent. */
+export function documentOfCells(columns: readonly (Column | null)[], cells: readonly string[]): CommandDocument {
+  const values: Record<string, unknown> = {}
+  const members: Record<string, [string, unknown][]> = {}
+  for (const [index, untrimmed] of cells.entries()) {
+    const [column, cell] = [columns[index], untrimmed.trim()]
+    if (cell === '') continue
+    if (!column) throw invalidField(`cell ${index + 1}`, `${quote(cell)} has no heading: is a pair of quotes missing?`)
+    const { field, member } = column
+    if (field === 'job_id' && /^\d[.,]\d+E\+\d+$/.test(cell)) {
+      throw invalidField(field, `${quote(cell)} is a number that a spreadsheet has rounded: format the column as text`)
+    }
+    const value =
+      field !== 'payload' && field !== 'headers' && NUMERIC.includes(member ?? field) ? numberOf(cell, !member) : cell
+    if (member === undefined) {
+      values[field] = field !== 'payload' && NESTED_FIELDS.includes(field) ? objectOf(field, cell) : value
+    } else (members[field] ??= []).push([member, value])
+  }
+  for (const [field, entries] of Object.entries(members)) values[field] = Object.fromEntries(entries)
+  // Or else a date that was left out, or a row of totals, would run at once.
+  const timeColumn = columns.find((column) => column && SCHEDULE_FIELDS.includes(column.field))
+  if (timeColumn && givesWholeJob(values.op) && SCHEDULE_FIELDS.every((field) => values[field] === undefined)) {
+    throw invalidField(timeColumn.field, 'is empty: to run the job now, give it a delay of 0s')
+  }
+  const { payload, ...rest } = values
+  return { values: rest, payload: payload === undefined ? undefined : payloadOf(payload) }
+}
+
+/** Spreadsheets write 3 as `3.0`, and in some places 0.25 as `0,25`. A count such as `1,000` is left to be refused. */
+function numberOf(cell: string, isWhole: boolean): number | string {
+  return (isWhole ? /^\d+([.,]00?|([.,]\d+)?e\+?\d+)?$/i : /^\d+([.,]\d+)?$/).test(cell)
+    ? Number(cell.replace(',', '.'))
+    : cell
+}
+
+function objectOf(field: string, cell: string): unknown {
+  try {
+    return JSON.parse(cell)
+  } catch {
+    throw invalidField(field, `is not valid JSON; or give each member a column, as "${field}.NAME"`)
+  }
+}
+
+/** JSON, or else plain text, unless it only failed to be JSON. */
+function payloadOf(payload: unknown): string {
+  try {
+    if (typeof payload === 'string') return readRawPayload(payload)
+  } catch (error) {
+    if (/^[{["]/.test(payload as string)) throw error
+  }
+  return JSON.stringify(payload)
+}

@@ -1,0 +1,79 @@
+import { createHash } from 'node:crypto'
+import { type CommandDocument, givesWholeJob, readCommand } from '../../model/command'
+import { define } from '../../model/definition'
+import { readJobId } from '../../model/fields'
+import { inField, invalidField, Rejection } from '../../model/rejection'
+import { parseTime } from '../../model/time/time'
+import { encodeCommand } from '../../protocol/commands'
+import { canonical, withRawMember } from '../../support/raw-json'
+import { csvRows } from './csv-rows'
+import { jsonLineRows, jsonValueRows } from './json-rows'
+import type { Row } from './row'
+import { type DateOrder, DateSpeller } from './spreadsheet-times'
+import { peek, readText } from './text'
+
+const TIME_FIELDS = ['run_at', 'start_at', 'end_at', 'scheduled_time', 'from', 'to']
+const START_LENGTH = 16 * 1024
+
+export interface FileOptions {
+  /** For rows that have none. */
+  type?: string
+  /** For cron expressions and times that have none. */
+  timezone?: string
+  dateOrder?: DateOrder
+  encoding?: string
+}
+
+/** A command with its `job_id`, as `/batch` takes it, or why the row is none. */
+export type FileJob = { line: number; jobId: string; command: string } | { line: number; problem: string }
+
+/** Reads JSON Lines, JSON or CSV, by what the text looks like. It throws only if the file as a whole cannot be read. */
+export async function* readJobs(file: AsyncIterable<Buffer>, options: FileOptions): AsyncGenerator<FileJob> {
+  const dates = new DateSpeller(options.dateOrder)
+  for await (const { line, read } of rowsOf(...(await peek(readText(file, options.encoding), START_LENGTH)))) {
+    try {
+      const document = withDefaults(read(), options, dates)
+      const jobId = idOf(document)
+      yield { line, jobId, command: withRawMember(encodeCommand(jobId, document), 'job_id', JSON.stringify(jobId)) }
+    } catch (error) {
+      if (!(error instanceof Rejection)) throw error
+      yield { line, problem: error.message.replace('give a timezone', 'give --timezone') }
+    }
+  }
+}
+
+function rowsOf(start: string, text: AsyncIterable<string>): AsyncIterable<Row> {
+  if (/^\s*(\[\s*[{\]]|\{ *\n)/.test(start)) return jsonValueRows(text)
+  return /^\s*(\{|$)/.test(start) ? jsonLineRows(text) : csvRows(start, text)
+}
+
+/** A time is made exact here, so that a row gives the same job however its file spells it. */
+function withDefaults(
+  { values, payload }: CommandDocument,
+  { type, timezone }: FileOptions,
+  dates: DateSpeller,
+): CommandDocument {
+  const filled = { ...values }
+  if (Number.isSafeInteger(values.job_id)) filled.job_id = String(values.job_id)
+  if (givesWholeJob(values.op)) filled.type ??= type
+  if (typeof values.cron === 'string' && !/TZ=/i.test(values.cron)) filled.timezone ??= timezone
+  const zone = typeof values.timezone === 'string' ? values.timezone : timezone
+  for (const field of TIME_FIELDS) {
+    const written = values[field]
+    if (typeof written !== 'string') continue
+    filled[field] = new Date(inField(field, () => parseTime(dates.respell(written.trim()), zone))).toISOString()
+  }
+  return { values: filled, payload }
+}
+
+/** A row with no id is named after what it says, so that importing it again makes no second job. */
+function idOf(document: CommandDocument): string {
+  const { values } = document
+  if (values.job_id != null) return readJobId(values.job_id)
+  const { changes } = readCommand('unnamed', document)
+  if (!givesWholeJob(values.op)) throw invalidField('job_id', 'is required, except to create a job')
+  // Only what is set counts, so that a later release's new fields change no id.
+  const definition = Object.entries(define('', changes)).filter(([, value]) => value !== null)
+  const identity = JSON.stringify([definition, changes.headers ?? [], canonical(changes.payload ?? 'null')])
+  return `import-${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`
+}

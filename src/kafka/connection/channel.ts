@@ -1,0 +1,80 @@
+import { setMaxListeners } from 'node:events'
+import { sleep, systemClock } from '../../support/clock'
+import type { Trouble } from '../../support/logger'
+import { isRetriable, KafkaError } from '../errors'
+import type { Api } from '../wire/apis'
+import type { Connection, Dialer } from './connection'
+import type { Address } from './options'
+
+export const REQUEST_TIMEOUT_MS = 10_000
+const RETRY_DELAY_MAX_MS = 1000
+/** Leader and coordinator moves take less than this, and are not worth a word. */
+const QUIET_RETRY_MS = 3000
+
+/** The wait before a retry, counted from 0. It starts tiny: a new transaction often waits a moment for the last. */
+export function retryDelayMs(retry: number): number {
+  return Math.min(RETRY_DELAY_MAX_MS, 1.5 ** retry) * (0.75 + Math.random() / 4)
+}
+
+/** A socket to each broker, for one purpose, so that one caller's long poll or large write delays no other. */
+export class Channel {
+  private readonly connections = new Map<string, Connection>()
+  private readonly closing = new AbortController()
+
+  constructor(
+    private readonly dialer: Dialer,
+    private readonly trouble: Trouble,
+    private readonly onClose: () => void,
+  ) {
+    setMaxListeners(0, this.signal)
+  }
+
+  /** Aborts when the channel closes. */
+  get signal(): AbortSignal {
+    return this.closing.signal
+  }
+
+  async send<Request, Response>(
+    broker: Address,
+    api: Api<Request, Response>,
+    request: Request,
+    timeoutMs = REQUEST_TIMEOUT_MS,
+  ): Promise<Response> {
+    this.signal.throwIfAborted()
+    const key = `${broker.host}:${broker.port}`
+    let connection = this.connections.get(key)
+    if (!connection || connection.isClosed) this.connections.set(key, (connection = this.dialer.dial(broker)))
+    return connection.send(api, request, timeoutMs)
+  }
+
+  /** Repeats an action while its errors are the passing kind, until the time is up or the channel closes. */
+  async retrying<Result>(timeoutMs: number, action: () => Promise<Result>): Promise<Result> {
+    const startedMs = systemClock.uptimeMs()
+    for (let retry = 0, isLong = false; ; retry++) {
+      try {
+        const result = await action()
+        if (isLong) this.trouble.clear()
+        return result
+      } catch (error) {
+        const elapsedMs = systemClock.uptimeMs() - startedMs
+        if (!isRetriable(error) || elapsedMs >= timeoutMs) throw error
+        isLong = elapsedMs > QUIET_RETRY_MS
+        if (isLong) this.trouble.report(error)
+        await sleep(Math.min(retryDelayMs(retry), timeoutMs - elapsedMs), this.signal)
+        this.signal.throwIfAborted()
+      }
+    }
+  }
+
+  /** Closes its sockets. The next request opens a new one. */
+  disconnect(): void {
+    for (const connection of this.connections.values()) connection.close()
+    this.connections.clear()
+  }
+
+  close(): void {
+    this.closing.abort(new KafkaError('CLOSED', 'the connection to Kafka was closed'))
+    this.disconnect()
+    this.onClose()
+  }
+}

@@ -1,0 +1,157 @@
+import { batched } from '../../support/batched'
+import { type Logger, Trouble } from '../../support/logger'
+import { hasCode, KafkaError, succeeded } from '../errors'
+import type { TopicPartition } from '../log-records'
+import { FIND_COORDINATOR, METADATA } from '../wire/apis'
+import { Channel } from './channel'
+import { Dialer } from './connection'
+import { type Address, checkKafkaOptions, type KafkaOptions, parseBrokers } from './options'
+
+const METADATA_TIMEOUT_MS = 3000
+
+/** Knows which broker leads what, and hands out channels. Closing it closes them all. */
+export class Cluster {
+  /** For each topic that has refused a batch as too large, the size to keep its batches under. */
+  readonly batchBytesMax = new Map<string, number>()
+  private readonly dialer: Dialer
+  private readonly seeds: Address[]
+  private readonly trouble: Trouble
+  private readonly channels = new Set<Channel>()
+  private readonly lookups: Channel
+  /** For each topic, its partitions' leaders. */
+  private readonly leaders = new Map<string, Promise<(Address | undefined)[]>>()
+  private brokers: Address[] = []
+  private rotation = 0
+  private readonly metadataOf = batched((topics: string[]) => this.metadata([...new Set(topics)]))
+
+  constructor(
+    options: KafkaOptions,
+    readonly logger: Logger,
+  ) {
+    checkKafkaOptions(options)
+    this.seeds = parseBrokers(options.brokers)
+    this.dialer = new Dialer(options)
+    this.trouble = new Trouble(logger, 'a request to Kafka')
+    this.lookups = this.channel()
+  }
+
+  channel(): Channel {
+    const channel: Channel = new Channel(this.dialer, this.trouble, () => this.channels.delete(channel))
+    this.channels.add(channel)
+    // The first channel is `lookups` itself.
+    if ((this.lookups as Channel | undefined)?.signal.aborted) channel.close()
+    return channel
+  }
+
+  /** Runs a request on some broker, and on another one next time if it fails. */
+  async onAnyBroker<Result>(request: (broker: Address) => Promise<Result>): Promise<Result> {
+    const candidates = [...this.seeds, ...this.brokers]
+    const rotation = this.rotation
+    try {
+      return await request(candidates[rotation % candidates.length]!)
+    } catch (error) {
+      this.rotation = rotation + 1
+      throw error
+    }
+  }
+
+  /** With ZooKeeper, only the controller makes and deletes topics. With KRaft, a broker that passes it on is named. */
+  async onController<Result>(request: (controller: Address) => Promise<Result>): Promise<Result> {
+    const { brokers, controllerId } = await this.metadata([])
+    const controller = brokers.find(({ nodeId }) => nodeId === controllerId)
+    return controller ? request(controller) : this.onAnyBroker(request)
+  }
+
+  /** Runs a request on a partition's leader, and looks the leader up afresh next time if it fails. */
+  async onLeader<Result>(target: TopicPartition, request: (leader: Address) => Promise<Result>): Promise<Result> {
+    const { topic, partition } = target
+    const lookup = this.leaders.get(topic) ?? this.lookUp(topic)
+    try {
+      const leader = (await lookup)[partition]
+      if (!leader) {
+        throw new KafkaError('LEADER_NOT_AVAILABLE', `partition ${partition} of ${topic} has no leader`, topic)
+      }
+      return await request(leader)
+    } catch (error) {
+      if (this.leaders.get(topic) === lookup) this.forgetLeaders(topic)
+      throw error
+    }
+  }
+
+  forgetLeaders(topic: string): void {
+    this.leaders.delete(topic)
+  }
+
+  async partitionCount(topic: string): Promise<number> {
+    return (await this.lookUp(topic)).length
+  }
+
+  async brokerCount(): Promise<number> {
+    return (await this.metadata([])).brokers.length
+  }
+
+  /** Those that this user may see. */
+  async topics(): Promise<{ topic: string; partitionCount: number; replicationFactor: number }[]> {
+    return (await this.metadata(null)).topics.map(({ topic, partitions }) => ({
+      topic,
+      partitionCount: partitions.length,
+      replicationFactor: Math.min(...partitions.map(({ replicas }) => replicas.length)),
+    }))
+  }
+
+  async findCoordinator(key: string, isTransactionalId: boolean): Promise<Address> {
+    const response = await this.onAnyBroker((broker) =>
+      this.lookups.send(broker, FIND_COORDINATOR, { key, isTransactionalId }, METADATA_TIMEOUT_MS),
+    )
+    return succeeded(response, `find the coordinator of ${key}`)
+  }
+
+  close(): void {
+    for (const channel of this.channels) channel.close()
+  }
+
+  private lookUp(topic: string): Promise<(Address | undefined)[]> {
+    const lookup = this.metadataOf(topic).then(({ brokers, topics }) =>
+      succeeded(
+        topics.find((outcome) => outcome.topic === topic),
+        'look up',
+      )
+        .partitions.sort((a, b) => a.partition - b.partition)
+        .map(({ leader }) => brokers.find(({ nodeId }) => nodeId === leader)),
+    )
+    this.leaders.set(topic, lookup)
+    return lookup
+  }
+
+  private async metadata(topics: string[] | null): Promise<ReturnType<typeof METADATA.response.read>> {
+    const response = await this.onAnyBroker((broker) =>
+      this.lookups.send(broker, METADATA, { topics, autoCreate: false }, METADATA_TIMEOUT_MS),
+    )
+    if (response.brokers.length > 0) this.brokers = response.brokers
+    return response
+  }
+}
+
+/** The broker in charge of one group or transactional id. */
+export class Coordinator {
+  private address: Address | null = null
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly key: string,
+    private readonly kind: 'group' | 'transaction',
+  ) {}
+
+  /** Runs a request there, and looks for the coordinator afresh next time if it may have moved. */
+  async ask<Result>(request: (coordinator: Address) => Promise<Result>): Promise<Result> {
+    this.address ??= await this.cluster.findCoordinator(this.key, this.kind === 'transaction')
+    try {
+      return await request(this.address)
+    } catch (error) {
+      if (hasCode(error, 'NOT_COORDINATOR', 'COORDINATOR_NOT_AVAILABLE', 'CONNECTION_FAILED', 'REQUEST_TIMED_OUT')) {
+        this.address = null
+      }
+      throw error
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import type { BearerToken } from '../options'
+import { cachedToken } from './oauth'
+
+const SIGNER_PACKAGE = 'aws-msk-iam-sasl-signer-js'
+/** As in `b-1.orders.abc123.c2.kafka.eu-west-1.amazonaws.com`. */
+const REGION_IN_HOST = /\.kafka(?:-serverless)?\.([a-z\d-]+)\.amazonaws\.com/
+
+type Signer = typeof import('aws-msk-iam-sasl-signer-js')
+
+/** Tokens for Amazon MSK's IAM login, signed with AWS's usual credentials. `jaas` has the options of Java's module. */
+export function mskTokenProvider(brokers: string, jaas: Partial<Record<string, string>>): () => Promise<BearerToken> {
+  const region = REGION_IN_HOST.exec(brokers)?.[1] ?? process.env.AWS_REGION ?? process.env.AWS_DEFAULT_REGION
+  if (!region) throw new Error('the IAM login needs a region, which bootstrap.servers does not show: set AWS_REGION')
+  const signer = loadSigner()
+  const { awsRoleArn, awsRoleSessionName, awsProfileName } = jaas
+  const sign = (): ReturnType<Signer['generateAuthToken']> => {
+    if (awsRoleArn) return signer.generateAuthTokenFromRole({ region, awsRoleArn, awsRoleSessionName })
+    if (awsProfileName) return signer.generateAuthTokenFromProfile({ region, awsProfileName })
+    return signer.generateAuthToken({ region })
+  }
+  return cachedToken(async () => {
+    const { token, expiryTime } = await sign()
+    return { value: token, lifetimeMs: expiryTime - Date.now() }
+  })
+}
+
+/** It brings 25 MB of AWS's SDK, so only those who need it install it. */
+function loadSigner(): Signer {
+  try {
+    return module.require(SIGNER_PACKAGE) as Signer
+  } catch (error) {
+    throw new Error(`the IAM login needs a package: run "npm install ${SIGNER_PACKAGE}"`, { cause: error })
+  }
+}

@@ -1,0 +1,61 @@
+import { readFileSync } from 'node:fs'
+import { dirname, resolve } from 'node:path'
+import { parse } from 'dot-properties'
+import { isHttpUrl } from '../../../support/http-call'
+import { InvalidValue, quote } from '../../../support/invalid-value'
+import { messageOf } from '../../../support/logger'
+import type { KafkaOptions } from '../options'
+import type { Properties } from './properties'
+import { saslOf } from './sasl'
+import { tlsOf } from './tls'
+
+const PROTOCOLS = ['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL']
+
+/**
+ * Reads a Kafka client's properties file, in Java's spelling or librdkafka's, into options for a Client or a Worker.
+ * Only brokers, TLS, SASL and the schema registry are taken from it. `brokers` is empty if it names none.
+ */
+export function readKafkaConfig(file: string): KafkaOptions {
+  try {
+    const values = parse(textOf(readFileSync(file))) as Record<string, string | undefined>
+    return optionsOf({
+      get: (...names) => names.map((name) => values[name]?.trim()).find((value) => value !== undefined),
+      pathOf: (path) => resolve(dirname(file), path),
+    })
+  } catch (error) {
+    throw new InvalidValue(`${file} cannot be used: ${messageOf(error)}`)
+  }
+}
+
+/** Windows' tools save UTF-16, or put a mark before UTF-8. */
+function textOf(bytes: Buffer): string {
+  return new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-8').decode(bytes)
+}
+
+function optionsOf(properties: Properties): KafkaOptions {
+  const written = properties.get('security.protocol')
+  const protocol = written?.toUpperCase() ?? 'PLAINTEXT'
+  if (!PROTOCOLS.includes(protocol)) {
+    throw new Error(`security.protocol is ${quote(written)}, and must be one of ${PROTOCOLS.join(', ')}`)
+  }
+  if (!written && properties.get('sasl.mechanism', 'sasl.mechanisms', 'ssl.ca.location', 'ssl.truststore.location')) {
+    throw new Error('it has TLS or SASL settings but no security.protocol, without which they would not be used')
+  }
+  return {
+    brokers: properties.get('bootstrap.servers', 'metadata.broker.list') ?? [],
+    clientId: properties.get('client.id'),
+    ssl: protocol.endsWith('SSL') ? tlsOf(properties) : undefined,
+    sasl: protocol.startsWith('SASL') ? saslOf(properties) : undefined,
+    schemaRegistry: registryOf(properties),
+  }
+}
+
+function registryOf({ get }: Properties): string | undefined {
+  const [first] = get('schema.registry.url')?.split(',') ?? []
+  if (!first) return undefined
+  if (!isHttpUrl(first)) throw new Error('schema.registry.url must begin with http:// or https://')
+  const url = new URL(first)
+  const [user, ...password] = get('basic.auth.user.info', 'schema.registry.basic.auth.user.info')?.split(':') ?? []
+  if (user) Object.assign(url, { username: encodeURIComponent(user), password: encodeURIComponent(password.join(':')) })
+  return url.href
+}

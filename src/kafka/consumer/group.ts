@@ -1,0 +1,207 @@
+import { setImmediate } from 'node:timers/promises'
+import { sleep, systemClock } from '../../support/clock'
+import { Doorbell } from '../../support/doorbell'
+import { Trouble } from '../../support/logger'
+import { type Channel, REQUEST_TIMEOUT_MS, retryDelayMs } from '../connection/channel'
+import { type Cluster, Coordinator } from '../connection/cluster'
+import { hasCode, isRetriable, type Coded, succeeded } from '../errors'
+import { type Api, HEARTBEAT, JOIN_GROUP, LEAVE_GROUP, SYNC_GROUP } from '../wire/apis'
+
+export interface GroupOptions {
+  groupId: string
+  /** Makes the member static: if it restarts within the session timeout, it keeps its place. */
+  instanceId: string | null
+  sessionTimeoutMs: number
+  rebalanceTimeoutMs: number
+  heartbeatIntervalMs: number
+  protocolType: string
+  protocolName: string
+  /**
+   * For heartbeats, which many groups can send on one socket. A join cannot share one, since the broker answers
+   * nothing else on it meanwhile. So the member then opens a socket of its own only for as long as it joins.
+   */
+  sharedChannel?: Channel
+}
+
+export interface GroupHooks {
+  /** Called before each join. Returns what this member tells the leader. */
+  prepare(): Promise<Buffer> | Buffer
+  /** Called on the leader only. Returns each member's assignment, in the same order. */
+  assign(members: { memberId: string; metadata: Buffer }[]): Promise<Buffer[]> | Buffer[]
+  onAssigned(assignment: Buffer, generation: number): Promise<void> | void
+  /** The group went on without this member, so what it was assigned is another's by now. */
+  onEvicted(): void
+  /** Another process has joined under this member's instance id. This one has stopped. */
+  onReplaced?(error: Error): void
+}
+
+export interface Membership {
+  groupId: string
+  generation: number
+  memberId: string
+  instanceId: string | null
+}
+
+const LEAVE_TIMEOUT_MS = 2000
+const QUIET_FAILURES = 18
+/** How long a join that was given up on may still be on its way. */
+const STRAY_JOIN_MS = 30_000
+/** Tried in turn on a broker whose `group.min.session.timeout.ms` is longer than the session that was asked for. */
+const LONGER_SESSIONS_MS = [10_000, 15_000, 30_000, 45_000, 60_000, 120_000, 300_000]
+
+/** One member of a Kafka group. It joins, heartbeats and rejoins by itself, through any outage. */
+export class GroupMember {
+  readonly membership: Membership
+  private readonly channel: Channel
+  private readonly coordinator: Coordinator
+  private readonly trouble: Trouble
+  private readonly doorbell = new Doorbell()
+  private sessionTimeoutMs: number
+  private isAssigned = false
+  private wantsRejoin = false
+  /** Joins under this instance id that may yet arrive, and fence us: our own, and one of the process before. */
+  private strayJoins = { count: 1, untilMs: 0 }
+  private running: Promise<void> = Promise.resolve()
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly options: GroupOptions,
+    private readonly hooks: GroupHooks,
+  ) {
+    const { groupId, instanceId } = options
+    this.membership = { groupId, generation: -1, memberId: '', instanceId }
+    this.sessionTimeoutMs = options.sessionTimeoutMs
+    this.channel = cluster.channel()
+    this.coordinator = new Coordinator(cluster, groupId, 'group')
+    this.trouble = new Trouble(cluster.logger, `membership of the group ${groupId}`)
+  }
+
+  start(): void {
+    this.running = this.run()
+  }
+
+  /** Joins again. The group rebalances if what `prepare` returns has changed. */
+  rejoin(): void {
+    this.wantsRejoin = true
+    this.doorbell.ring()
+  }
+
+  /** Whether the last assignment still stands, by the coordinator's word just now. */
+  async confirm(): Promise<boolean> {
+    // Lets a join whose `onAssigned` is the caller finish first.
+    await setImmediate()
+    const membership = { ...this.membership }
+    if (!this.isAssigned) return false
+    const isCurrent = await this.ask(this.channel, HEARTBEAT, membership).then(
+      () => true,
+      () => false,
+    )
+    return isCurrent && this.isAssigned && membership.generation === this.membership.generation
+  }
+
+  /** Stops, and tells the group so that it need not wait out the session. */
+  async leave(): Promise<void> {
+    this.channel.close()
+    this.doorbell.ring()
+    await this.running
+    const { groupId, memberId, instanceId } = this.membership
+    if (memberId === '') return
+    // A socket of its own, since the other may have had a join waiting on it.
+    const channel = this.cluster.channel()
+    const timer = setTimeout(() => channel.close(), LEAVE_TIMEOUT_MS)
+    await Promise.allSettled([
+      channel.retrying(LEAVE_TIMEOUT_MS, () =>
+        this.ask(channel, LEAVE_GROUP, { groupId, members: [{ memberId, instanceId }] }),
+      ),
+    ])
+    clearTimeout(timer)
+    channel.close()
+  }
+
+  private async run(): Promise<void> {
+    const { signal } = this.channel
+    const { sharedChannel = this.channel, heartbeatIntervalMs } = this.options
+    for (let failures = 0; !signal.aborted;) {
+      try {
+        if (!this.isAssigned || this.wantsRejoin) await this.join()
+        else await this.ask(sharedChannel, HEARTBEAT, this.membership, this.sessionTimeoutMs / 2)
+        failures = 0
+        this.trouble.clear()
+        // All of a process's groups send their heartbeats at the same moment, which costs less than waking for each.
+        await this.doorbell.wait(heartbeatIntervalMs - (systemClock.uptimeMs() % heartbeatIntervalMs))
+      } catch (error) {
+        if (hasCode(error, 'CLOSED') || this.adaptTo(error)) continue
+        if (++failures > QUIET_FAILURES || !isRetriable(error)) this.trouble.report(error)
+        await sleep(retryDelayMs(failures), signal)
+      }
+    }
+  }
+
+  /** Returns whether the error was an ordinary part of a group's life. */
+  private adaptTo(error: unknown): boolean {
+    const { strayJoins } = this
+    if (hasCode(error, 'FENCED_INSTANCE_ID') && strayJoins.count > 0 && systemClock.uptimeMs() < strayJoins.untilMs) {
+      strayJoins.count--
+      this.membership.memberId = ''
+      this.hooks.onEvicted()
+    } else if (hasCode(error, 'FENCED_INSTANCE_ID')) {
+      this.membership.memberId = ''
+      this.channel.close()
+      this.hooks.onReplaced?.(error)
+    } else if (hasCode(error, 'UNKNOWN_MEMBER_ID', 'ILLEGAL_GENERATION')) {
+      if (error.code === 'UNKNOWN_MEMBER_ID') this.membership.memberId = ''
+      this.hooks.onEvicted()
+    } else if (hasCode(error, 'INVALID_SESSION_TIMEOUT')) {
+      const longerMs = LONGER_SESSIONS_MS.find((sessionMs) => sessionMs > this.sessionTimeoutMs)
+      const { groupId, sessionTimeoutMs } = this.options
+      const message = `Kafka refuses a session of ${this.sessionTimeoutMs} ms, so ${longerMs} ms is tried`
+      this.sessionTimeoutMs = longerMs ?? sessionTimeoutMs
+      if (longerMs === undefined) return false
+      if (this.trouble.cause === null) this.cluster.logger.warn({ group: groupId }, message)
+    } else if (!hasCode(error, 'REBALANCE_IN_PROGRESS', 'MEMBER_ID_REQUIRED')) {
+      return false
+    }
+    this.isAssigned = false
+    return true
+  }
+
+  private async join(): Promise<void> {
+    const { options, membership, hooks, sessionTimeoutMs } = this
+    const timeoutMs = options.rebalanceTimeoutMs + REQUEST_TIMEOUT_MS
+    this.isAssigned = this.wantsRejoin = false
+    const protocols = [{ name: options.protocolName, metadata: await hooks.prepare() }]
+    const joined = await this.coordinator.ask(async (broker) => {
+      const isFirst = membership.memberId === ''
+      if (isFirst) this.strayJoins.count++
+      const response = await this.channel
+        .send(broker, JOIN_GROUP, { ...options, ...membership, sessionTimeoutMs, protocols }, timeoutMs)
+        .finally(() => isFirst && (this.strayJoins.untilMs = systemClock.uptimeMs() + STRAY_JOIN_MS))
+      if (isFirst) this.strayJoins.count--
+      // A new member's id comes with the error that tells it to join again.
+      membership.memberId = response.memberId || membership.memberId
+      return succeeded(response, `join the group ${options.groupId}`)
+    })
+    membership.generation = joined.generation
+
+    const plan = joined.leaderId === joined.memberId ? await hooks.assign(joined.members) : []
+    const assignments = plan.map((assignment, index) => ({ memberId: joined.members[index]!.memberId, assignment }))
+    const { assignment } = await this.ask(this.channel, SYNC_GROUP, { ...membership, assignments }, timeoutMs)
+    if (options.sharedChannel) this.channel.disconnect()
+    await hooks.onAssigned(assignment, joined.generation)
+    this.isAssigned = true
+  }
+
+  private ask<Request, Response extends Coded>(
+    channel: Channel,
+    api: Api<Request, Response>,
+    request: Request,
+    timeoutMs?: number,
+  ): Promise<Response> {
+    return this.coordinator.ask(async (broker) =>
+      succeeded(
+        await channel.send(broker, api, request, timeoutMs),
+        `answer ${api.name} for the group ${this.options.groupId}`,
+      ),
+    )
+  }
+}

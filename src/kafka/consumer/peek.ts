@@ -1,0 +1,62 @@
+import type { Channel } from '../connection/channel'
+import type { Cluster } from '../connection/cluster'
+import { succeeded } from '../errors'
+import type { Peek, PeekedBatch } from '../log'
+import type { TopicPartition } from '../log-records'
+import { FETCH } from '../wire/apis'
+import { BatchReader, committedBatches, isAbortMarker, splitBatches, timestampOf } from '../wire/batch-decoder'
+import { ATTRIBUTE } from '../wire/batch-layout'
+import { fetchRequest } from './fetch-request'
+
+// Single fetches, for a look at a partition that is not being followed. Each is one try.
+
+type Outcome = ReturnType<typeof FETCH.response.read>['partitions'][number]
+
+/** Null if a quota made the broker answer with nothing. */
+function fetchOnce(
+  cluster: Cluster,
+  channel: Channel,
+  target: TopicPartition,
+  fetchOffset: number,
+  readCommitted: boolean,
+): Promise<Outcome | null> {
+  return cluster.onLeader(target, async (leader) => {
+    const request = { ...fetchRequest([{ ...target, fetchOffset }], 0), readCommitted }
+    const { partitions } = succeeded(await channel.send(leader, FETCH, request), 'serve a fetch')
+    return partitions.length === 0 ? null : succeeded(partitions[0], 'read')
+  })
+}
+
+/** When the first committed record from an offset on was written. Null if there is none. */
+export async function findTimestamp(
+  cluster: Cluster,
+  channel: Channel,
+  target: TopicPartition,
+  offset: number,
+): Promise<number | null> {
+  const outcome = await fetchOnce(cluster, channel, target, offset, true)
+  const [first] = outcome ? committedBatches(splitBatches(outcome.batches), outcome.aborted) : []
+  return first ? timestampOf(first) : null
+}
+
+export async function peek(cluster: Cluster, channel: Channel, target: TopicPartition, offset: number): Promise<Peek> {
+  const outcome = await fetchOnce(cluster, channel, target, offset, false)
+  const batches = outcome ? splitBatches(outcome.batches) : []
+  return {
+    nextOffset: batches.at(-1)?.nextOffset ?? offset,
+    batches: batches.map((batch): PeekedBatch => {
+      const { producerId, attributes } = batch
+      if (attributes & ATTRIBUTE.control) return { kind: isAbortMarker(batch) ? 'abort' : 'commit', producerId }
+      return {
+        kind: 'records',
+        producerId: attributes & ATTRIBUTE.transactional ? producerId : null,
+        *records() {
+          for (const reader = new BatchReader(batch); reader.countLeft > 0;) {
+            const record = reader.next()
+            if (record.offset >= offset) yield record
+          }
+        },
+      }
+    }),
+  }
+}

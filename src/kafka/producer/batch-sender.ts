@@ -1,0 +1,71 @@
+import { type Channel, REQUEST_TIMEOUT_MS } from '../connection/channel'
+import type { Cluster } from '../connection/cluster'
+import type { Address } from '../connection/options'
+import { succeeded } from '../errors'
+import type { TopicPartition } from '../log-records'
+import { PRODUCE } from '../wire/apis'
+import { releaseBatch } from '../wire/batch-memory'
+
+const ALL_REPLICAS = -1
+/** Well under what a broker accepts in one request. */
+const BATCHES_PER_REQUEST_MAX = 16
+
+type Outcomes = ReturnType<typeof PRODUCE.response.read>['partitions']
+
+interface Request {
+  partitions: (TopicPartition & { batch: Buffer })[]
+  outcomes: Promise<Outcomes>
+  isSent: boolean
+}
+
+/** Sends batches to their leaders. Those that wait for the same broker share one request. */
+export class BatchSender {
+  private readonly latestRequests = new Map<string, Request>()
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly channel: Channel,
+    private readonly transactionalId: string | null,
+  ) {}
+
+  /** One try, which returns the batch's first offset and uses the batch up. A partition may have only one under way. */
+  send({ topic, partition }: TopicPartition, batch: Buffer): Promise<number> {
+    return this.cluster.onLeader({ topic, partition }, async (leader) => {
+      const request = this.unsentRequest(leader)
+      request.partitions.push({ topic, partition, batch })
+      const outcome = (await request.outcomes).find(
+        (outcome) => outcome.topic === topic && outcome.partition === partition,
+      )
+      const { baseOffset } = succeeded(outcome, 'write to')
+      releaseBatch(batch)
+      return baseOffset
+    })
+  }
+
+  /** A topic's limit on a message applies to a whole batch. Its later batches will be half as large as this one. */
+  shrinkBatches(topic: string, refused: Buffer): void {
+    const { batchBytesMax } = this.cluster
+    batchBytesMax.set(topic, Math.min(batchBytesMax.get(topic) ?? Infinity, refused.length / 2))
+  }
+
+  private unsentRequest(leader: Address): Request {
+    const key = `${leader.host}:${leader.port}`
+    const latest = this.latestRequests.get(key)
+    if (latest && !latest.isSent && latest.partitions.length < BATCHES_PER_REQUEST_MAX) return latest
+
+    const sendAfterLatest = async (): Promise<Outcomes> => {
+      await Promise.allSettled([latest?.outcomes, new Promise((resolve) => process.nextTick(resolve))])
+      request.isSent = true
+      const response = await this.channel.send(leader, PRODUCE, {
+        transactionalId: this.transactionalId,
+        acks: ALL_REPLICAS,
+        timeoutMs: REQUEST_TIMEOUT_MS / 2,
+        partitions: request.partitions.splice(0),
+      })
+      return response.partitions
+    }
+    const request: Request = { partitions: [], outcomes: sendAfterLatest(), isSent: false }
+    this.latestRequests.set(key, request)
+    return request
+  }
+}

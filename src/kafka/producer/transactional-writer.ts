@@ -1,0 +1,153 @@
+import type { Channel } from '../connection/channel'
+import { type Cluster, Coordinator } from '../connection/cluster'
+import { failureOf, isBatchTooLarge, KafkaError, RecordTooLarge, succeeded } from '../errors'
+import type { Writer } from '../log'
+import { type LogRecord, partitionName, type PartitionWrite, type TopicPartition } from '../log-records'
+import { ADD_PARTITIONS_TO_TXN, END_TXN, INIT_PRODUCER_ID } from '../wire/apis'
+import { decodeRecords, splitBatches } from '../wire/batch-decoder'
+import { encodeBatch, nextSequence, type ProducerIdentity } from '../wire/batch-encoder'
+import type { Codec } from '../wire/compression'
+import { BatchSender } from './batch-sender'
+
+/** The coordinator aborts a transaction that stays open for longer, which lets its readers go on. */
+const TRANSACTION_TIMEOUT_MS = 30_000
+const RETRY_TIMEOUT_MS = 10_000
+/** Short, because every other partition of the transaction waits too. */
+const WRITE_RETRY_TIMEOUT_MS = 2000
+/** A topic that was just made may be unknown for a moment. One that was deleted must not hold the others up. */
+const UNKNOWN_TOPIC_TRIES_MAX = 10
+
+interface EncodedWrite extends TopicPartition {
+  batches: { batch: Buffer; count: number; sequence: number }[]
+}
+
+export class TransactionalWriter implements Writer {
+  private readonly channel: Channel
+  private readonly coordinator: Coordinator
+  private readonly sender: BatchSender
+  private readonly sequences = new Map<string, number>()
+  private identity: ProducerIdentity = { producerId: -1, producerEpoch: -1 }
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly transactionalId: string,
+    private readonly codec: Codec = 'none',
+  ) {
+    this.channel = cluster.channel()
+    this.coordinator = new Coordinator(cluster, transactionalId, 'transaction')
+    this.sender = new BatchSender(cluster, this.channel, transactionalId)
+  }
+
+  get producerId(): number {
+    return this.identity.producerId
+  }
+
+  /** Ends whatever transaction the id's last writer left open, and shuts that writer out for good. */
+  async fence(): Promise<void> {
+    const request = { transactionalId: this.transactionalId, transactionTimeoutMs: TRANSACTION_TIMEOUT_MS }
+    const { producerId, producerEpoch } = await this.channel.retrying(RETRY_TIMEOUT_MS, () =>
+      this.coordinator.ask(async (broker) =>
+        succeeded(await this.channel.send(broker, INIT_PRODUCER_ID, request), `fence ${this.transactionalId}`),
+      ),
+    )
+    this.identity = { producerId, producerEpoch }
+  }
+
+  /** Encodes at once, so that the records are garbage before the first wait, and never leave the young heap. */
+  commit(writes: readonly PartitionWrite[], permission?: Promise<void>): Promise<number[]> {
+    return this.transact(
+      writes.map((write) => this.encode(write)),
+      permission,
+    )
+  }
+
+  close(): void {
+    this.channel.close()
+  }
+
+  private async transact(writes: readonly EncodedWrite[], permission?: Promise<void>): Promise<number[]> {
+    try {
+      await Promise.all([this.begin(writes), permission])
+      const endOffsets = await Promise.all(writes.map((write) => this.write(write)))
+      // Never retried: a copy that arrived late could end the next transaction.
+      const request = { transactionalId: this.transactionalId, ...this.identity, commit: true }
+      await this.coordinator.ask(async (broker) =>
+        succeeded(await this.channel.send(broker, END_TXN, request), 'commit a transaction'),
+      )
+      return endOffsets
+    } catch (error) {
+      this.close()
+      throw error
+    }
+  }
+
+  private async begin(writes: readonly TopicPartition[]): Promise<void> {
+    const request = { transactionalId: this.transactionalId, ...this.identity, partitions: [...writes] }
+    let unknownTopicTries = 0
+    await this.channel.retrying(RETRY_TIMEOUT_MS, () =>
+      this.coordinator.ask(async (broker) => {
+        const { partitions } = await this.channel.send(broker, ADD_PARTITIONS_TO_TXN, request)
+        const failures = partitions.flatMap((outcome) => failureOf(outcome, 'begin a transaction on') ?? [])
+        const cause = failures.find(({ code }) => code !== 'OPERATION_NOT_ATTEMPTED') ?? failures[0]
+        if (cause?.code === 'UNKNOWN_TOPIC_OR_PARTITION' && ++unknownTopicTries > UNKNOWN_TOPIC_TRIES_MAX) {
+          throw new KafkaError('INVALID_TOPIC_EXCEPTION', cause.message, cause.topic)
+        }
+        if (cause) throw blamed(cause)
+      }),
+    )
+  }
+
+  private encode(write: PartitionWrite): EncodedWrite {
+    const name = partitionName(write)
+    const sequence = this.sequences.get(name) ?? 0
+    this.sequences.set(name, nextSequence(sequence, write.records.length))
+    return this.encodeFrom(sequence, write)
+  }
+
+  private encodeFrom(firstSequence: number, { topic, partition, records }: PartitionWrite): EncodedWrite {
+    const options = {
+      ...this.identity,
+      sequence: firstSequence,
+      isTransactional: true,
+      codec: this.codec,
+      now: Date.now(),
+      bytesMax: this.cluster.batchBytesMax.get(topic),
+    }
+    const batches: EncodedWrite['batches'] = []
+    for (let start = 0; start < records.length;) {
+      const { batch, count } = encodeBatch(records, start, options)
+      batches.push({ batch, count, sequence: options.sequence })
+      options.sequence = nextSequence(options.sequence, count)
+      start += count
+    }
+    return { topic, partition, batches }
+  }
+
+  private async write(write: EncodedWrite): Promise<number> {
+    let endOffset = -1
+    for (const { batch, count, sequence } of write.batches) {
+      try {
+        // A retry sends the same bytes, so the broker can tell that it has them already.
+        endOffset = count + (await this.channel.retrying(WRITE_RETRY_TIMEOUT_MS, () => this.sender.send(write, batch)))
+      } catch (error) {
+        if (!isBatchTooLarge(error)) throw error instanceof KafkaError ? blamed(error) : error
+        const records = splitBatches(batch).flatMap(decodeRecords)
+        if (count === 1) throw new RecordTooLarge(error, sizeOf(records[0]!))
+        this.sender.shrinkBatches(write.topic, batch)
+        endOffset = await this.write(this.encodeFrom(sequence, { ...write, records }))
+      }
+    }
+    return endOffset
+  }
+}
+
+function sizeOf({ key, value, headers }: LogRecord): number {
+  const parts = [key, value, ...headers.flatMap(({ name, value }) => [name, value])]
+  return parts.reduce((sum, part) => sum + Buffer.byteLength(part ?? ''), 0)
+}
+
+/** Kafka reports trouble with the transaction under each of its topics. That is not those topics' fault. */
+function blamed(error: KafkaError): KafkaError {
+  const isAboutTransaction = /PRODUCER|TXN|TRANSACTION|COORDINATOR|SEQUENCE/.test(error.code)
+  return isAboutTransaction ? new KafkaError(error.code, error.message) : error
+}

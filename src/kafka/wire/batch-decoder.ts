@@ -1,0 +1,170 @@
+import { crc32c } from '@node-rs/crc32'
+import { KafkaError } from '../errors'
+import type { LogRecord } from '../log-records'
+import { ATTRIBUTE, HEADER, MAGIC } from './batch-layout'
+import { CODECS, COMPRESSORS } from './compression'
+import { readInt64 } from './wire'
+
+/** A record batch whose records have not been decoded yet. */
+export interface Batch {
+  baseOffset: number
+  /** Not the last record's offset plus one: compaction can remove that record, or all of them. */
+  nextOffset: number
+  producerId: number
+  attributes: number
+  count: number
+  bytes: Buffer
+}
+
+export interface AbortedTransaction {
+  producerId: number
+  firstOffset: number
+}
+
+/** The whole batches in a fetch response. The broker may cut the last one short. */
+export function splitBatches(response: Buffer): Batch[] {
+  const batches: Batch[] = []
+  for (let at = 0; at + HEADER.leaderEpoch <= response.length;) {
+    const length = HEADER.leaderEpoch + response.readInt32BE(at + HEADER.length)
+    if (at + length > response.length) break
+    const bytes = response.subarray(at, at + length)
+    if (length < HEADER.records || bytes[HEADER.magic] !== MAGIC) throw corrupt('is not in message format v2')
+    if (bytes.readUInt32BE(HEADER.crc) !== crc32c(bytes.subarray(HEADER.attributes))) {
+      throw corrupt('fails its checksum')
+    }
+    const baseOffset = readInt64(bytes, HEADER.baseOffset)
+    batches.push({
+      baseOffset,
+      nextOffset: baseOffset + bytes.readInt32BE(HEADER.lastOffsetDelta) + 1,
+      producerId: readInt64(bytes, HEADER.producerId),
+      attributes: bytes.readInt16BE(HEADER.attributes),
+      count: bytes.readInt32BE(HEADER.count),
+      bytes,
+    })
+    at += length
+  }
+  return batches
+}
+
+/** That of its latest record. */
+export function timestampOf({ bytes }: Batch): number {
+  return readInt64(bytes, HEADER.maxTimestamp)
+}
+
+function corrupt(cause: string): KafkaError {
+  return new KafkaError('CORRUPT_MESSAGE', `a record batch from Kafka ${cause}`)
+}
+
+const ABORT_MARKER = 0
+
+/** Takes a control batch. */
+export function isAbortMarker(batch: Batch): boolean {
+  return decodeRecords(batch)[0]?.key?.readInt16BE(2) === ABORT_MARKER
+}
+
+/** Drops markers, aborted batches, and the empty ones that compaction leaves. */
+export function committedBatches(batches: readonly Batch[], aborted: readonly AbortedTransaction[]): Batch[] {
+  // The broker lists them in the order that they ended, not that they began.
+  const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset)
+  const aborting = new Set<number>()
+  return batches.filter((batch) => {
+    while ((upcoming.at(-1)?.firstOffset ?? Infinity) < batch.nextOffset) aborting.add(upcoming.pop()!.producerId)
+    if (batch.attributes & ATTRIBUTE.control) {
+      if (aborting.has(batch.producerId) && isAbortMarker(batch)) aborting.delete(batch.producerId)
+      return false
+    }
+    return batch.count > 0 && !(batch.attributes & ATTRIBUTE.transactional && aborting.has(batch.producerId))
+  })
+}
+
+const NO_HEADERS: LogRecord['headers'] = []
+
+/** A job's own headers come to a few thousand at most. */
+const HEADERS_KEPT_MAX = 10_000
+
+/** Decodes a batch record by record, since a compressed one can hold millions. Throws if it is malformed. */
+export class BatchReader {
+  countLeft: number
+  /** The size of its records, once inflated. */
+  readonly bytes: number
+  private readonly cursor: RecordCursor
+  private readonly baseOffset: number
+  private readonly baseTimestamp: number
+  private readonly appendTime: number | null
+
+  constructor({ bytes, attributes, baseOffset, count }: Batch) {
+    const codec = CODECS[attributes & ATTRIBUTE.codec]
+    if (!codec) throw new RangeError('the batch uses an unknown codec')
+    const inflated = count > 0 ? COMPRESSORS[codec].inflate(bytes.subarray(HEADER.records)) : bytes
+    this.countLeft = count
+    this.bytes = inflated.length
+    this.cursor = new RecordCursor(inflated)
+    this.baseOffset = baseOffset
+    this.baseTimestamp = readInt64(bytes, HEADER.baseTimestamp)
+    this.appendTime = attributes & ATTRIBUTE.logAppendTime ? readInt64(bytes, HEADER.maxTimestamp) : null
+  }
+
+  next(): LogRecord {
+    const { cursor } = this
+    this.countLeft--
+    cursor.varint() // Its length, which the fields imply.
+    cursor.byte() // Its attributes, which are unused.
+    const producerTimestamp = this.baseTimestamp + cursor.varint()
+    return {
+      offset: this.baseOffset + cursor.varint(),
+      timestamp: this.appendTime ?? producerTimestamp,
+      producerTimestamp,
+      key: cursor.field(),
+      value: cursor.field(),
+      headers: cursor.headers(),
+    }
+  }
+}
+
+export function decodeRecords(batch: Batch): LogRecord[] {
+  const records: LogRecord[] = []
+  for (const reader = new BatchReader(batch); reader.countLeft > 0;) records.push(reader.next())
+  return records
+}
+
+const VARINT_SCALE_MAX = 2 ** 63
+
+class RecordCursor {
+  private at = 0
+
+  constructor(private readonly bytes: Buffer) {}
+
+  byte(): number {
+    const byte = this.bytes[this.at++]
+    if (byte === undefined) throw new RangeError('the batch ends inside a record')
+    return byte
+  }
+
+  varint(): number {
+    let zigzag = 0
+    for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
+      if (scale > VARINT_SCALE_MAX) throw new RangeError('the batch has an overlong number')
+      byte = this.byte()
+      zigzag += (byte & 0x7f) * scale
+    }
+    return zigzag % 2 === 0 ? zigzag / 2 : -(zigzag + 1) / 2
+  }
+
+  field(): Buffer | null {
+    const length = this.varint()
+    if (length < 0) return null
+    if (this.at + length > this.bytes.length) throw new RangeError('the batch ends inside a record')
+    return this.bytes.subarray(this.at, (this.at += length))
+  }
+
+  headers(): LogRecord['headers'] {
+    const count = this.varint()
+    if (count <= 0) return NO_HEADERS
+    const headers = []
+    for (let index = 0; index < count; index++) {
+      const [name, value] = [this.field(), this.field()]
+      if (index < HEADERS_KEPT_MAX) headers.push({ name: name?.toString() ?? '', value })
+    }
+    return headers
+  }
+}

@@ -1,0 +1,154 @@
+import { crc32c } from '@node-rs/crc32'
+import type { Bytes, OutgoingRecord } from '../log-records'
+import { ATTRIBUTE, HEADER, MAGIC } from './batch-layout'
+import { allocateBatch, releaseBatch } from './batch-memory'
+import { type Codec, CODECS, COMPRESSORS } from './compression'
+import { writeInt64 } from './wire'
+
+/** Under a broker's default `max.message.bytes`, with room to spare. */
+const BATCH_BYTES_MAX = 960 * 1024
+
+export interface ProducerIdentity {
+  producerId: number
+  producerEpoch: number
+}
+
+export interface BatchOptions extends ProducerIdentity {
+  sequence: number
+  isTransactional: boolean
+  codec: Codec
+  now: number
+  /** For a topic that takes less than the default. */
+  bytesMax?: number
+}
+
+export function nextSequence(sequence: number, count: number): number {
+  return (sequence + count) % 2 ** 31
+}
+
+/** Encodes as many records from `start` on as fit in one batch, and at least one. */
+export function encodeBatch(
+  records: readonly OutgoingRecord[],
+  start: number,
+  options: BatchOptions,
+): { batch: Buffer; count: number } {
+  const { now, codec, bytesMax = BATCH_BYTES_MAX } = options
+  const baseTimestamp = records[start]?.timestamp ?? now
+  let maxTimestamp = baseTimestamp
+  let count = 0
+  let batch = allocateBatch(HEADER.records + bytesAtMost(records[start]!), (buffer) => {
+    let at: number = HEADER.records
+    for (let record; (record = records[start + count]); count++) {
+      if (count > 0 && at + bytesAtMost(record) > bytesMax) break
+      const { timestamp = now } = record
+      at = writeRecord(buffer, at, record, count, timestamp - baseTimestamp)
+      maxTimestamp = Math.max(maxTimestamp, timestamp)
+    }
+    return at
+  })
+  if (codec !== 'none') {
+    const plain = batch
+    batch = Buffer.concat([
+      plain.subarray(0, HEADER.records),
+      COMPRESSORS[codec].deflate(plain.subarray(HEADER.records)),
+    ])
+    releaseBatch(plain)
+  }
+
+  writeInt64(batch, 0, HEADER.baseOffset)
+  batch.writeInt32BE(batch.length - HEADER.leaderEpoch, HEADER.length)
+  batch.writeInt32BE(-1, HEADER.leaderEpoch)
+  batch.writeInt8(MAGIC, HEADER.magic)
+  batch.writeInt16BE(CODECS.indexOf(codec) | (options.isTransactional ? ATTRIBUTE.transactional : 0), HEADER.attributes)
+  batch.writeInt32BE(count - 1, HEADER.lastOffsetDelta)
+  writeInt64(batch, baseTimestamp, HEADER.baseTimestamp)
+  writeInt64(batch, maxTimestamp, HEADER.maxTimestamp)
+  writeInt64(batch, options.producerId, HEADER.producerId)
+  batch.writeInt16BE(options.producerEpoch, HEADER.producerEpoch)
+  batch.writeInt32BE(options.sequence, HEADER.baseSequence)
+  batch.writeInt32BE(count, HEADER.count)
+  batch.writeUInt32BE(crc32c(batch.subarray(HEADER.attributes)), HEADER.crc)
+  return { batch, count }
+}
+
+// Measuring a string costs as much as writing it. So each is written once, after room for the length that it is
+// likely to have, and moved if that was the wrong guess.
+
+const UTF8_BYTES_PER_UNIT_MAX = 3
+const VARINT_BYTES_MAX = 10
+/** The numbers before a record's key, and the lengths of its key, value and headers. */
+const FRAMING_BYTES_MAX = 1 + 6 * VARINT_BYTES_MAX
+/** Enough for 64 to 8,191 bytes. */
+const USUAL_LENGTH_BYTES = 2
+
+function bytesMaxOf(field: Bytes): number {
+  if (field === null) return 0
+  if (typeof field === 'string') return field.length * UTF8_BYTES_PER_UNIT_MAX
+  return 'bytesMax' in field ? field.bytesMax : field.length
+}
+
+function bytesAtMost({ key, value, headers }: OutgoingRecord): number {
+  let bytes = FRAMING_BYTES_MAX + bytesMaxOf(key) + bytesMaxOf(value)
+  if (headers) {
+    for (const { name, value } of headers) bytes += 2 * VARINT_BYTES_MAX + bytesMaxOf(name) + bytesMaxOf(value)
+  }
+  return bytes
+}
+
+function writeRecord(
+  batch: Buffer,
+  start: number,
+  { key, value, headers }: OutgoingRecord,
+  offsetDelta: number,
+  timestampDelta: number,
+): number {
+  const body = start + USUAL_LENGTH_BYTES
+  batch[body] = 0 // A record's attributes are unused.
+  let at = writeVarint(batch, body + 1, timestampDelta)
+  at = writeVarint(batch, at, offsetDelta)
+  at = writeField(batch, at, key)
+  at = writeField(batch, at, value)
+  at = writeVarint(batch, at, headers?.length ?? 0)
+  if (headers) for (const { name, value } of headers) at = writeField(batch, writeField(batch, at, name), value)
+  return putLengthBefore(batch, start, body, at)
+}
+
+function writeField(batch: Buffer, start: number, field: Bytes): number {
+  if (field === null) return writeVarint(batch, start, -1)
+  if (typeof field === 'string') {
+    const body = start + varintBytes(field.length)
+    return putLengthBefore(batch, start, body, body + batch.write(field, body))
+  }
+  if ('writeTo' in field) {
+    const body = start + USUAL_LENGTH_BYTES
+    return putLengthBefore(batch, start, body, field.writeTo(batch, body))
+  }
+  const body = writeVarint(batch, start, field.length)
+  batch.set(field, body)
+  return body + field.length
+}
+
+/** Writes the length of `[body, end)` at `start`, makes those bytes follow it, and returns where they then end. */
+function putLengthBefore(batch: Buffer, start: number, body: number, end: number): number {
+  const shift = start + varintBytes(end - body) - body
+  if (shift !== 0) batch.copyWithin(body + shift, body, end)
+  writeVarint(batch, start, end - body)
+  return end + shift
+}
+
+// Arithmetic rather than shifts, because a difference of timestamps can pass 32 bits.
+const zigzag = (value: number): number => (value < 0 ? -2 * value - 1 : 2 * value)
+
+function varintBytes(value: number): number {
+  let bytes = 1
+  for (let limit = 0x80; zigzag(value) >= limit; limit *= 0x80) bytes++
+  return bytes
+}
+
+function writeVarint(batch: Buffer, start: number, value: number): number {
+  let at = start
+  let rest = zigzag(value)
+  for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) batch[at++] = (rest % 0x80) | 0x80
+  batch[at] = rest
+  return at + 1
+}

@@ -1,0 +1,40 @@
+import { isUtf8 } from 'node:buffer'
+import { distance } from 'fastest-levenshtein'
+import { COMMAND_FIELDS, type CommandDocument, readRawPayload } from '../../model/command'
+import { readString, refuseUnknown } from '../../model/fields'
+import { invalidField } from '../../model/rejection'
+import { quote } from '../../support/invalid-value'
+import type { Fields } from './encoding'
+
+/** An Avro record has every field, so null only means absent, and `reset` lists what JSON would set to null. */
+export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDocument {
+  const values = Object.fromEntries(
+    Object.entries(fields).filter(([name, value]) => value !== null && isMeantForUs(name)),
+  )
+  const document = { values, payload: payload == null ? undefined : readRawPayload(payloadText(payload)) }
+  if (reset != null && !Array.isArray(reset)) {
+    throw invalidField('reset', `expected a list of names, got ${quote(reset)}`)
+  }
+  for (const name of (reset ?? []).map((name) => readString('reset', name))) {
+    refuseUnknown({ [name]: null }, COMMAND_FIELDS)
+    if (name === 'payload') document.payload ??= 'null'
+    else values[name] ??= null
+  }
+  return document
+}
+
+/** Avro passes over a newer schema's fields. But passing over `runAt` would run the job now, so it is kept, and refused. */
+function isMeantForUs(name: string): boolean {
+  const letters = (text: string): string => text.toLowerCase().replaceAll('_', '')
+  const sorted = (text: string): string => [...letters(text)].sort().join('')
+  const isNear = (known: string): boolean =>
+    sorted(name) === sorted(known) || distance(letters(name), letters(known)) <= Math.floor(known.length / 4)
+  return (
+    COMMAND_FIELDS.includes(name) || COMMAND_FIELDS.some(isNear) || /^(sched|run|due|when|every|interval)/i.test(name)
+  )
+}
+
+function payloadText(payload: unknown): string {
+  if (payload instanceof Buffer && isUtf8(payload)) return payload.toString()
+  throw invalidField('payload', 'must be a string of JSON, in UTF-8')
+}

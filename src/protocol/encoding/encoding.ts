@@ -1,0 +1,46 @@
+import type { Encodable } from '../../kafka/log-records'
+import { Rejection } from '../../model/rejection'
+import { FlatJson } from './flat-json'
+
+/** Named as in schemas/. */
+export type RecordKind = 'command' | 'execution' | 'dead-letter' | 'status-event' | 'abort'
+
+/** Writes the values of one topic. */
+export type Encoder = (value: object) => Encodable
+
+export type Fields = Record<string, unknown>
+
+/** Reads values that are Avro. */
+export interface AvroSource {
+  /** What must finish before the value can be read, if anything. It never rejects: an outage only makes it last. */
+  prepare(value: Buffer | null): Promise<void> | undefined
+  /** The fields that its writer's schema has, with any `payload` as bytes. Throws a Rejection if it cannot be read. */
+  read(value: Buffer): Fields
+}
+
+/** How a namespace's records are written and read. */
+export interface Encoding extends AvroSource {
+  /** May have to register a schema, and rejects if that fails. */
+  encoderFor(topic: string, kind: RecordKind): Promise<Encoder>
+  close(): void
+}
+
+/** No JSON text begins with this byte. A schema's id follows it. */
+export const AVRO_MAGIC = 0
+export const AVRO_HEADER_BYTES = 5
+
+export function isAvro(value: Buffer | null): value is Buffer & { 0: typeof AVRO_MAGIC } {
+  return value !== null && value[0] === AVRO_MAGIC && value.length >= AVRO_HEADER_BYTES
+}
+
+export const encodeJson: Encoder = (value) => new FlatJson(value)
+
+/** For a namespace that has no schema registry. */
+export const JSON_ONLY: Encoding = {
+  encoderFor: () => Promise.resolve(encodeJson),
+  prepare: () => undefined,
+  read() {
+    throw new Rejection('unknown_schema', 'the record seems to be Avro, but the servers have no --schema-registry')
+  },
+  close: () => undefined,
+}

@@ -1,0 +1,134 @@
+import { SchemaRegistry, SchemaType } from '@kafkajs/confluent-schema-registry'
+import { Type } from 'avsc'
+import { isObject } from '../../model/fields'
+import { systemClock } from '../../support/clock'
+import { messageOf } from '../../support/logger'
+
+const TIMEOUT_MS = 5000
+
+type Middleware = NonNullable<ConstructorParameters<typeof SchemaRegistry>[0]['middlewares']>[number]
+
+/** The registry did not answer as it should. That says nothing about any record. */
+export class RegistryFailure extends Error {
+  override readonly name = 'RegistryFailure'
+}
+
+/** The registry will not take one of our schemas. Waiting will not help. */
+export class RegistryRefusal extends Error {
+  override readonly name = 'RegistryRefusal'
+}
+
+const REFUSALS: Partial<Record<number, string>> = {
+  401: 'it refused our credentials',
+  403: 'it refused our credentials',
+  409: "the schema does not fit the subject's earlier versions, under its compatibility setting",
+  422: 'it takes no such schema, or is read-only',
+}
+
+/** The client's own `register` would give a new subject the compatibility BACKWARD, over the registry's policy. */
+interface SubjectApi {
+  api: { Subject: { register(call: { subject: string; body: object }): Promise<{ data(): { id?: number } }> } }
+}
+
+/** Registers and fetches schemas. No error names the URL's password. */
+export class RegistryClient {
+  private readonly host: string
+  private readonly auth: { username: string; password: string } | undefined
+
+  /** `witness` is a subject that exists. A registry that lacks it is not ours, or is still loading. */
+  constructor(
+    url: string,
+    private readonly witness: string,
+  ) {
+    const { origin, pathname, username, password } = new URL(url)
+    this.host = origin + pathname.replace(/\/$/, '')
+    this.auth = username
+      ? { username: decodeURIComponent(username), password: decodeURIComponent(password) }
+      : undefined
+  }
+
+  /** Looks first, so that a schema which is there already takes no right to write. */
+  register(subject: string, schema: object): Promise<number> {
+    const wrapped = { type: SchemaType.AVRO, schema: JSON.stringify(schema) } as const
+    return this.ask(`register a schema for ${subject}`, RegistryRefusal, async (registry) => {
+      const id = await registry.getRegistryIdBySchema(subject, wrapped).catch(async (error: Error) => {
+        if (error.name !== 'ConfluentSchemaRegistryError') throw error
+        const { Subject } = (registry as unknown as SubjectApi).api
+        return (await Subject.register({ subject, body: { schema: wrapped.schema } })).data().id
+      })
+      if (id === undefined || !Number.isInteger(id)) throw new Error('its answer has no id')
+      return id
+    })
+  }
+
+  async fetch(id: number): Promise<object | 'unknown' | 'not Avro'> {
+    if (id <= 0) return 'unknown'
+    // Even a refusal is waited out, since the record that needs the schema must not be rejected for it.
+    return this.ask(`send the schema ${id}`, RegistryFailure, async (registry) => {
+      try {
+        const type: unknown = await registry.getSchema(id)
+        return Type.isType(type) ? ((type as Type).schema() as object) : 'not Avro'
+      } catch (error) {
+        const { name, status } = error as Error & { status?: number }
+        if (name === 'ConfluentSchemaRegistryArgumentError') return 'not Avro'
+        if (status !== 404) throw error
+        await registry.getLatestSchemaId(this.witness)
+        return 'unknown'
+      }
+    })
+  }
+
+  /** With a new client each time: one whose answer was cut off waits for it for ever, and so would all who ask again. */
+  private ask<Result>(
+    action: string,
+    Refusal: new (message: string) => Error,
+    use: (registry: SchemaRegistry) => Promise<Result>,
+  ): Promise<Result> {
+    const { host, auth } = this
+    const registry = new SchemaRegistry({
+      host,
+      auth,
+      clientId: 'duewheel',
+      retry: { retries: 0 },
+      middlewares: [strictly],
+    })
+    return new Promise((resolve, reject) => {
+      const fail = (cause: unknown): void => {
+        const { status = 0 } = cause as { status?: number }
+        const message = `the schema registry at ${host} could not ${action}`
+        const refusal = REFUSALS[status]
+        reject(
+          refusal
+            ? new Refusal(`${message}: ${refusal} (${status})`)
+            : new RegistryFailure(`${message}: ${messageOf(cause)}`),
+        )
+      }
+      const cancel = systemClock.after(2 * TIMEOUT_MS, () => fail('its answer never ended'))
+      void use(registry).then(resolve, fail).finally(cancel)
+    })
+  }
+}
+
+/** The client has no timeout, and takes a proxy's page of HTML for a bad schema. */
+const strictly: Middleware = () => ({
+  request: (request) => request.enhance({ timeout: TIMEOUT_MS }),
+  async response(next) {
+    const response = await next()
+    const request = response.request()
+    if (request.method() !== 'get') return response
+    const data: unknown = response.data()
+    if (!isObject(data) || typeof data.schema !== 'string') {
+      throw new Error(`it answered ${response.status()}, with no schema`)
+    }
+    return response.enhance({ rawData: JSON.stringify({ ...data, schema: withoutDefaults(data.schema) }) })
+  },
+})
+
+/** Reading needs none, and avsc refuses some that Java lets through. */
+function withoutDefaults(schema: string): string {
+  try {
+    return JSON.stringify(JSON.parse(schema), (name, value: unknown) => (name === 'default' ? undefined : value))
+  } catch {
+    return schema
+  }
+}

@@ -1,0 +1,126 @@
+import { isUtf8 } from 'node:buffer'
+import { v7 as uuidv7 } from 'uuid'
+import type { BatchResult } from '../../../model/batch'
+import { givesWholeJob, parseCommandDocument, parseJson, refuseOversizedCommand } from '../../../model/command'
+import { readJobId } from '../../../model/fields'
+import { LIMITS } from '../../../model/limits'
+import { invalidField, Rejection } from '../../../model/rejection'
+import { encodeCommand } from '../../../protocol/commands'
+import { shardOf } from '../../../protocol/partition'
+import type { Outcome } from '../../../shard/core/tasks'
+import { yieldIfBusy } from '../../../support/event-loop'
+import { arrayElements } from '../../../support/raw-json'
+import { traceHeaders } from '../../../support/telemetry/trace-context'
+import { OVERLOADED } from '../admission'
+import { noOwner, type Problem, refusal } from '../answers'
+import type { Backend } from '../backend'
+import { applyHere, type Caller, type EncodedCommand, failureOf, withJobId } from '../jobs/writes'
+import { askPeer } from '../peers'
+
+const BATCH_WAIT_MS = 12_000
+/** What a command takes in memory beyond its text, while its outcome is waited for. */
+const COMMAND_BYTES = 2048
+/** Other requests get a turn after this many characters have been parsed. */
+const PARSE_TURN_LENGTH = 64 * 1024
+
+interface Entry extends EncodedCommand {
+  index: number
+}
+
+/**
+ * Applies each command on its own, and those of one job in order. Only a batch from a user is passed on. `reserve`
+ * asks for more memory, and returns whether there is room.
+ */
+export async function applyBatch(
+  backend: Backend,
+  body: Buffer,
+  caller: Caller,
+  reserve: (bytes: number) => boolean,
+): Promise<BatchResult[] | Problem> {
+  const results: BatchResult[] = []
+  const byShard: Entry[][] = []
+  await yieldIfBusy()
+  const texts = commandTexts(body)
+  if (!reserve(texts.length * COMMAND_BYTES)) return OVERLOADED
+  let parsedLength = Infinity
+  for (const [index, { text, start }] of texts.entries()) {
+    if ((parsedLength += text.length + 100) > PARSE_TURN_LENGTH) {
+      await yieldIfBusy()
+      parsedLength = 0
+    }
+    // An array with a syntax error is refused whole. A command that is too large is refused alone, and is not parsed.
+    if (start !== null && text.length <= LIMITS.commandBytes) parseJson(text, 'the batch', start)
+    const command = readCommandText(text.trim())
+    if ('outcome' in command) results[index] = command
+    else (byShard[shardOf(command.jobId, backend.ownership.shards.length)] ??= []).push({ ...command, index })
+  }
+  const sending = byShard.map(async (entries, shard) => {
+    const outcomes = await send(backend, shard, entries, caller).catch((error: unknown) =>
+      unavailable(entries, failureOf(error, shard)),
+    )
+    entries.forEach(({ index }, place) => (results[index] = outcomes[place]!))
+  })
+  await Promise.all(sending)
+  return results
+}
+
+/** `start` is null for a line. Nothing is parsed here, since 16 MiB of nested arrays would take seconds and a gigabyte. */
+function commandTexts(body: Buffer): { text: string; start: number | null }[] {
+  if (!isUtf8(body)) throw new Rejection('invalid_json', 'the batch is not UTF-8 text')
+  const whole = body.toString().trim()
+  const texts: ReturnType<typeof commandTexts> = []
+  for (const part of whole.startsWith('[') ? arrayElements(whole) : whole.matchAll(/\S[^\n]*/g)) {
+    if (!part) throw new Rejection('invalid_json', 'the batch is not valid JSON: its brackets do not match')
+    if (texts.push('text' in part ? part : { text: part[0], start: null }) > LIMITS.batchCommands) {
+      throw new Rejection('too_large', `the batch has too many commands; the limit is ${LIMITS.batchCommands}`)
+    }
+  }
+  return texts
+}
+
+function readCommandText(text: string): EncodedCommand | BatchResult {
+  let jobId: string | null = null
+  try {
+    refuseOversizedCommand(Buffer.byteLength(text))
+    const document = parseCommandDocument(text)
+    const { op, job_id } = document.values
+    if (job_id == null && !givesWholeJob(op)) throw invalidField('job_id', 'is required, except to create a job')
+    if (job_id != null) jobId = readJobId(job_id)
+    const id = jobId ?? uuidv7()
+    return { jobId: id, value: encodeCommand(id, document) }
+  } catch (error) {
+    if (error instanceof Rejection) return { job_id: jobId, outcome: 'rejected', ...refusal(error) }
+    throw error
+  }
+}
+
+async function send(
+  backend: Backend,
+  shard: number,
+  entries: Entry[],
+  { isForwarded, trace }: Caller,
+): Promise<BatchResult[]> {
+  const { ownership } = backend
+  if (ownership.shards[shard]!.role === 'owner') {
+    const outcomes = await applyHere(backend, shard, entries, { waitMs: BATCH_WAIT_MS, wantsView: false, trace })
+    return entries.map(({ jobId }, index) => resultOf(jobId, outcomes[index] ?? null))
+  }
+  const url = ownership.ownerUrl(shard)
+  if (isForwarded || url === undefined) return unavailable(entries, noOwner(shard))
+  return askPeer(backend, url, {
+    method: 'POST',
+    path: '/internal/batch',
+    headers: traceHeaders(trace),
+    body: `[${entries.map(withJobId).join()}]`,
+  })
+}
+
+function resultOf(job_id: string, outcome: Outcome | null): BatchResult {
+  if (!outcome) return { job_id, outcome: 'accepted' }
+  if (outcome.kind === 'rejected') return { job_id, outcome: 'rejected', ...refusal(outcome.rejection) }
+  return { job_id, outcome: outcome.kind, version: outcome.version }
+}
+
+function unavailable(entries: readonly Entry[], problem: Problem): BatchResult[] {
+  return entries.map(({ jobId }) => ({ job_id: jobId, outcome: 'unavailable', ...problem }))
+}

@@ -1,0 +1,88 @@
+import type { ClusterView } from '../../../model/overview'
+import type { HttpAnswer } from '../../../support/http-call'
+import { PACKAGE } from '../../../support/package-files'
+import type { ServerReport } from '../../health/facts'
+import { ok } from '../answers'
+import type { Backend } from '../backend'
+import { askOwnShards, askPeer } from '../peers'
+
+// How the servers and their shards are. These answer even when part of the cluster is away, which is when they matter.
+
+const REPORT_TIMEOUT_MS = 2000
+
+export function reportOf({ ownership, clockWatch }: Backend): ServerReport {
+  return {
+    version: PACKAGE.version,
+    clockSkewMs: clockWatch.skewMs,
+    kafkaError: clockWatch.kafkaError,
+    shards: ownership.shards.map((shard) => shard.health()),
+  }
+}
+
+/** A watermark is a promise, so it comes only from a shard that has made sure that it still is the owner. */
+type FullReport = ServerReport & { watermarks: (number | null)[] }
+
+export async function ownReport(backend: Backend): Promise<FullReport> {
+  const answers = await askOwnShards(backend.ownership, async (shard) => {
+    if (!shard.isServing) return null
+    return shard.query(
+      async ({ core, store }) => ({ watermark: core.checkpoint.watermark, zones: await shard.zoneAudit.find(store) }),
+      REPORT_TIMEOUT_MS / 2,
+    )
+  })
+  return {
+    ...reportOf(backend),
+    watermarks: answers.map((answer) => answer?.watermark ?? null),
+    misreadZones: answers.flatMap((answer) => answer?.zones ?? []),
+  }
+}
+
+export function allReports(backend: Backend): Promise<{ url: string; report: FullReport | null }[]> {
+  const { ownership } = backend
+  const call = { method: 'GET', path: '/internal/report', timeoutMs: REPORT_TIMEOUT_MS }
+  return Promise.all(
+    ownership.urls.map(async (url) => ({
+      url,
+      report: await (url === ownership.url
+        ? ownReport(backend)
+        : askPeer<FullReport>(backend, url, call).catch(() => null)),
+    })),
+  )
+}
+
+export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
+  const { ownership, names, settings } = backend
+  const servers = await allReports(backend)
+  const watermarks = ownership.shards.map(
+    (_, shard) => servers.flatMap(({ report }) => report?.watermarks[shard] ?? [])[0] ?? NaN,
+  )
+  // One that is unknown makes an invalid date, which is written as null.
+  const timeOf = (time: number): string | null => new Date(time).toJSON()
+  return ok({
+    namespace: names.namespace,
+    encoding: settings.encoding,
+    watermark: timeOf(Math.min(...watermarks)),
+    servers: servers.map(({ url, report }) => ({
+      url,
+      reachable: report !== null,
+      version: report?.version ?? null,
+      clock_skew_ms: report?.clockSkewMs ?? null,
+    })),
+    shards: ownership.shards.map((_, shard) => {
+      const owner = ownership.ownerUrl(shard) ?? null
+      const { vitals, restore } = servers.find(({ url }) => url === owner)?.report?.shards[shard] ?? {}
+      return {
+        shard,
+        owner,
+        serving: Boolean(vitals),
+        restored: restore?.share ?? null,
+        watermark: timeOf(watermarks[shard]!),
+        command_lag: vitals?.commandLag.offsets ?? null,
+        standbys: servers.flatMap(({ url, report }) => {
+          const health = report?.shards[shard]
+          return health?.role === 'standby' ? { url, warm: health.isWarm, restored: health.restore?.share ?? null } : []
+        }),
+      }
+    }),
+  } satisfies ClusterView)
+}

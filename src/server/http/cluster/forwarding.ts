@@ -1,0 +1,32 @@
+import type { ForwardingProgress } from '../../../shard/health'
+import { callHttp } from '../../../support/http-call'
+import type { Backend } from '../backend'
+
+const TIMEOUT_MS = 1000
+/** A server of release 1 cannot say, and is not waited for. */
+const UNKNOWN: ForwardingProgress = { positions: {}, servingMs: Number.MAX_SAFE_INTEGER }
+
+type ByShard = (ForwardingProgress | null)[]
+
+export function ownForwarding({ ownership }: Backend): Promise<ByShard> {
+  return Promise.resolve(ownership.shards.map((shard) => shard.forwardingProgress()))
+}
+
+/** How far each shard has forwarded misplaced records. Null for one that is not serving, or whose server is silent. */
+export async function allForwarding(backend: Backend): Promise<ByShard> {
+  const { ownership, token } = backend
+  const ask = async (url: string): Promise<ByShard> => {
+    if (url === ownership.url) return ownForwarding(backend)
+    const { status, body } = await callHttp(url, {
+      method: 'GET',
+      path: '/internal/forwarding',
+      token,
+      timeoutMs: TIMEOUT_MS,
+    })
+    if (status === 404) return ownership.shards.map(() => UNKNOWN)
+    return status === 200 ? (JSON.parse(body) as ByShard) : []
+  }
+  const { urls } = ownership
+  const answers = await Promise.all(urls.map((url) => ask(url).catch((): ByShard => [])))
+  return ownership.shards.map((_, shard) => answers[urls.indexOf(ownership.ownerUrl(shard) ?? '')]?.[shard] ?? null)
+}

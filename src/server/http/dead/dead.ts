@@ -1,0 +1,83 @@
+import type { FailureFilter } from '../../../model/controls'
+import { readDuration, readId, readTime, readType, refuseUnknown } from '../../../model/fields'
+import type { FailedRunView } from '../../../model/job-view'
+import { LIMITS } from '../../../model/limits'
+import { invalidField, Rejection } from '../../../model/rejection'
+import { failedKey } from '../../../shard/format/keys'
+import { findFailedRuns, viewOfFailure } from '../../../shard/queries/failed-runs'
+import type { Found } from '../../../shard/queries/queries'
+import { type HttpAnswer, pathWith } from '../../../support/http-call'
+import { quote } from '../../../support/invalid-value'
+import { json, ok, problemOf } from '../answers'
+import { type Backend, type QueryValues, WAIT_MS } from '../backend'
+import { limitOf, mergePages, readCursor, shareOf } from '../pages'
+import { askAllShards, askOwnShards } from '../peers'
+import { allStats } from '../stats/stats'
+import { countFailures, countOwnFailures } from './failure-groups'
+
+// Failed runs that have not been retried: listing them, and retrying them all.
+
+const FILTER_FIELDS = ['type', 'from', 'to', 'error', 'pattern']
+
+function readFilter({ type, from, to, error, pattern }: Record<string, unknown>): FailureFilter {
+  return {
+    type: type == null ? undefined : readType(type),
+    from: from == null ? undefined : readTime('from', from),
+    to: to == null ? undefined : readTime('to', to),
+    error: error == null ? undefined : readId('error', error, LIMITS.errorLength),
+    pattern: pattern == null ? undefined : readId('pattern', pattern, LIMITS.errorLength),
+  }
+}
+
+export async function listDead(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
+  const parts = await askAllShards(backend, pathWith('/internal/dead', query), listOwnDead(backend, query))
+  if (!Array.isArray(parts)) return problemOf(parts)
+  const keyOf = ({ job_id, scheduled_time }: FailedRunView): string => failedKey(job_id, Date.parse(scheduled_time))
+  const { items, cursor } = mergePages(parts, keyOf, limitOf(query))
+  return ok({ runs: items, cursor })
+}
+
+export function listOwnDead({ ownership }: Backend, query: QueryValues): Promise<(Found<FailedRunView> | null)[]> {
+  const [filter, after, countMax] = [readFilter(query), readCursor(query), shareOf(query, ownership.shards.length)]
+  if (after !== '' && !after.startsWith(failedKey('', 0)[0]!)) throw invalidField('cursor', 'is of another list')
+  return askOwnShards(ownership, async (shard) => {
+    const found = await shard.query(({ store }) => findFailedRuns(store, filter, after, countMax), WAIT_MS)
+    return found && { items: found.items.map(viewOfFailure), through: found.through }
+  })
+}
+
+export async function groupDead(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
+  const failures = await countFailures(backend, readFilter(query))
+  return 'code' in failures
+    ? problemOf(failures)
+    : ok({ matched: failures.runs, exact: failures.isWhole, groups: failures.groups })
+}
+
+export function groupOwnDead(backend: Backend, query: QueryValues): ReturnType<typeof countOwnFailures> {
+  return countOwnFailures(backend, readFilter(query))
+}
+
+export async function retryDead(backend: Backend, values: Record<string, unknown>): Promise<HttpAnswer> {
+  refuseUnknown(values, [...FILTER_FIELDS, 'spread', 'dry_run'])
+  const { spread, dry_run: isDry = false } = values
+  if (typeof isDry !== 'boolean') throw invalidField('dry_run', `expected true or false, got ${quote(isDry)}`)
+  const [filter, spreadMs] = [readFilter(values), spread == null ? 0 : readDuration('spread', spread)]
+  const failures = await countFailures(backend, filter)
+  if ('code' in failures) return problemOf(failures)
+  const found = { matched: failures.runs, exact: failures.isWhole }
+  if (isDry) return ok(found)
+  const id = await backend.controls.addRedrive({ filter, spreadMs })
+  return json(202, JSON.stringify({ id, ...found }), { location: `/dead/retry/${id}` })
+}
+
+export async function showRedrive(backend: Backend, id: string): Promise<HttpAnswer> {
+  const [parts] = await Promise.all([allStats(backend), backend.controls.catchUp()])
+  if (!Array.isArray(parts)) return problemOf(parts)
+  const { offset = -1 } = backend.controls.redrives.find((redrive) => redrive.id === id) ?? {}
+  const progresses = parts.map(({ redrives }) => redrives.find((progress) => progress.id === id))
+  if (parts.some(({ redriveOffset }, shard) => !progresses[shard] && redriveOffset > offset)) {
+    throw new Rejection('not_found', `there is no redrive ${quote(id)} among the latest`)
+  }
+  const retried = progresses.reduce((sum, progress) => sum + (progress?.retried ?? 0), 0)
+  return ok({ id, retried, done: progresses.every((progress) => progress?.isDone) })
+}

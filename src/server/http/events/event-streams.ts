@@ -1,0 +1,110 @@
+import { once, setMaxListeners } from 'node:events'
+import type { ServerResponse } from 'node:http'
+import { Admin } from '../../../kafka/admin'
+import type { Cluster } from '../../../kafka/connection/cluster'
+import type { StatusEvent } from '../../../model/events'
+import { readJobId, readType } from '../../../model/fields'
+import { LIMITS } from '../../../model/limits'
+import { inField } from '../../../model/rejection'
+import { parseTime } from '../../../model/time/time'
+import { findStarts, tailStatus, type TailStart } from '../../../namespace/status-tail'
+import type { AvroSource } from '../../../protocol/encoding/encoding'
+import type { Names } from '../../../protocol/names'
+import { shardOf } from '../../../protocol/partition'
+import { yieldIfBusy } from '../../../support/event-loop'
+import type { HttpAnswer } from '../../../support/http-call'
+import { messageOf } from '../../../support/logger'
+import { problemOf } from '../answers'
+import { type QueryValues, WAIT_MS } from '../backend'
+
+const TIME_FIELDS = ['at', 'scheduled_time', 'next_run_at', 'started_at']
+/** For each stream. Without it, a hundred whose readers have stalled could hold over a gigabyte. */
+const BUFFER_BYTES = 256 * 1024
+const EVENTS_PER_TURN = 50
+const HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-store', 'x-accel-buffering': 'no' }
+
+/** An answer that writes itself. */
+export type Streamer = (response: ServerResponse) => Promise<void>
+
+export interface EventStreamsOptions {
+  cluster: Cluster
+  names: Names
+  shardCount: number
+  avro: AvroSource
+  /** How long a connection may be silent before the HTTP server closes it. */
+  stallMs: number
+  stopping: AbortSignal
+}
+
+/** Status events as Server-Sent Events. Each stream reads Kafka at its own reader's pace, so none piles up here. */
+export class EventStreams {
+  private readonly admin: Admin
+  private openCount = 0
+
+  constructor(private readonly options: EventStreamsOptions) {
+    this.admin = new Admin(options.cluster, WAIT_MS)
+    setMaxListeners(0, options.stopping)
+  }
+
+  async open({ job_id: jobId, type, from }: QueryValues): Promise<HttpAnswer | Streamer> {
+    const { names, shardCount } = this.options
+    if (type !== undefined) readType(type)
+    const partitions = jobId === undefined ? [...Array(shardCount).keys()] : [shardOf(readJobId(jobId), shardCount)]
+    const targets = partitions.map((partition) => ({ topic: names.status, partition }))
+    const since = from === undefined ? 'end' : from === 'start' ? from : inField('from', () => parseTime(from))
+    let starts: TailStart[]
+    try {
+      starts = await findStarts(this.admin, targets, since)
+    } catch (error) {
+      return problemOf({ code: 'not_ready', detail: `the status topic cannot be read: ${messageOf(error)}` })
+    }
+    if (this.openCount >= LIMITS.eventStreams) {
+      return problemOf({
+        code: 'too_many_streams',
+        detail: `this server has ${LIMITS.eventStreams} event streams open`,
+      })
+    }
+    this.openCount++
+    return (response) => this.stream(response, starts, jobId, type).finally(() => this.openCount--)
+  }
+
+  private async stream(response: ServerResponse, starts: TailStart[], jobId?: string, type?: string): Promise<void> {
+    const { cluster, avro, stallMs, stopping } = this.options
+    if (response.destroyed || stopping.aborted) return void response.destroy()
+    const closed = new AbortController()
+    const { signal } = closed
+    const close = (): void => closed.abort()
+    response.on('close', close).writeHead(200, HEADERS).write(': open\n\n')
+    stopping.addEventListener('abort', close)
+    // It keeps a quiet stream open, but not one whose reader has stopped.
+    const heartbeat = setInterval(() => response.writableNeedDrain || response.write(':\n\n'), stallMs / 2)
+    try {
+      const wantsKey = (key: Buffer | null): boolean => jobId === undefined || key === null || String(key) === jobId
+      let count = 0
+      for await (const event of tailStatus({
+        cluster,
+        avro,
+        starts,
+        signals: [signal],
+        wantsKey,
+        bufferBytesMax: BUFFER_BYTES,
+      })) {
+        if (++count % EVENTS_PER_TURN === 0) await yieldIfBusy()
+        if ((jobId ?? event.job_id) !== event.job_id || (type ?? event.type) !== event.type) continue
+        if (!response.write(`data: ${JSON.stringify(event, overHttp)}\n\n`)) await once(response, 'drain', { signal })
+      }
+    } catch (error) {
+      if (!signal.aborted) cluster.logger.warn({}, `an event stream was ended: ${messageOf(error)}`)
+    } finally {
+      clearInterval(heartbeat)
+      stopping.removeEventListener('abort', close)
+      response.destroy()
+    }
+  }
+}
+
+/** A token lets its holder report on an attempt, so it stays in Kafka. */
+function overHttp(name: string, value: StatusEvent[keyof StatusEvent]): unknown {
+  if (name === 'token') return undefined
+  return TIME_FIELDS.includes(name) ? new Date(value as number).toJSON() : value
+}

@@ -1,0 +1,51 @@
+import { JOB_STATUSES, type JobStatus } from '../../../model/events'
+import { readId, readType, suggest } from '../../../model/fields'
+import type { JobView } from '../../../model/job-view'
+import { LIMITS } from '../../../model/limits'
+import { invalidField } from '../../../model/rejection'
+import { encodeJob } from '../../../protocol/job-json'
+import type { Found } from '../../../shard/queries/queries'
+import { type HttpAnswer, pathWith } from '../../../support/http-call'
+import { quote } from '../../../support/invalid-value'
+import { json, problemOf } from '../answers'
+import { type Backend, type QueryValues, WAIT_MS } from '../backend'
+import { limitOf, mergePages, readCursor, shareOf } from '../pages'
+import { askAllShards, askOwnShards } from '../peers'
+import { whyUnanswered } from './unanswered'
+
+const PAGE_BYTES = 8 * 1024 * 1024
+
+export async function listJobs(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
+  const parts = await askAllShards(backend, pathWith('/internal/jobs', query), listOwnJobs(backend, query), (shard) =>
+    whyUnanswered(backend, shard),
+  )
+  if (!Array.isArray(parts)) return problemOf(parts)
+  const { items: jobs, cursor } = mergePages(parts, ({ job_id }) => job_id, limitOf(query))
+  return json(200, `{"jobs":[${jobs.map(encodeJob).join()}],"cursor":${JSON.stringify(cursor)}}`)
+}
+
+export function listOwnJobs({ ownership }: Backend, query: QueryValues): Promise<(Found<JobView> | null)[]> {
+  const { status, type, prefix } = query
+  const shardCount = ownership.shards.length
+  const search = {
+    statuses: status?.split(',').map(readStatus) ?? null,
+    type: type === undefined ? null : readType(type),
+    prefix: prefix === undefined ? '' : readId('prefix', prefix, LIMITS.jobIdBytes),
+    after: readCursor(query),
+    countMax: shareOf(query, shardCount),
+    bytesMax: PAGE_BYTES / shardCount,
+  }
+  return askOwnShards(ownership, (shard) => shard.list(search, WAIT_MS))
+}
+
+function readStatus(text: string): JobStatus {
+  const status = JOB_STATUSES.find((status) => status === text.trim().toUpperCase())
+  if (status) return status
+  throw invalidField(
+    'status',
+    `${quote(text)} is unknown: ${suggest(
+      text,
+      JOB_STATUSES.map((name) => name.toLowerCase()),
+    )}`,
+  )
+}

@@ -1,0 +1,77 @@
+import type { CommandDocument, Op } from '../../../model/command'
+import { readJobId } from '../../../model/fields'
+import { invalidField } from '../../../model/rejection'
+import { encodeCommand, routeOf } from '../../../protocol/commands'
+import { shardOf } from '../../../protocol/partition'
+import { callHttp, type HttpAnswer, type HttpCall, jobPath } from '../../../support/http-call'
+import { traceHeaders } from '../../../support/telemetry/trace-context'
+import { accepted, answerOf, noOwner, problemOf } from '../answers'
+import { type Backend, PEER_TIMEOUT_MS, WAIT_MS } from '../backend'
+import { whyUnanswered } from './unanswered'
+import { applyHere, type Caller, failureOf, withJobId } from './writes'
+
+// Reads and changes any job: here if this server owns its shard, and else through the server that does.
+
+/** A request is passed on once at most, so servers that disagree about an owner cannot pass it round. */
+export const FORWARDED_HEADER = 'duewheel-forwarded'
+
+export async function readJob(backend: Backend, jobId: string, caller: Caller): Promise<HttpAnswer> {
+  const { shards } = backend.ownership
+  const index = shardOf(readJobId(jobId), shards.length)
+  if (shards[index]!.role !== 'owner') {
+    const call = { method: 'GET', path: jobPath(jobId) }
+    return forward(backend, index, caller, call).catch(() => problemOf(noOwner(index)))
+  }
+  const outcome = await shards[index]!.read(jobId, WAIT_MS)
+  return outcome ? answerOf(outcome) : problemOf(await whyUnanswered(backend, index))
+}
+
+export async function writeJob(
+  backend: Backend,
+  op: Op,
+  jobId: string,
+  { values, payload }: CommandDocument,
+  caller: Caller,
+): Promise<HttpAnswer> {
+  if ((values.op ?? op) !== op) throw invalidField('op', `must be left out, or be "${op}", on this route`)
+  const command = { jobId, value: encodeCommand(jobId, { values: { ...values, op }, payload }) }
+  const { shards } = backend.ownership
+  const index = shardOf(jobId, shards.length)
+  try {
+    if (shards[index]!.role !== 'owner') {
+      const { method, suffix } = routeOf(op)
+      const path = op === 'create' ? '/jobs' : jobPath(jobId) + suffix
+      return await forward(backend, index, caller, { method, path, body: withJobId(command) })
+    }
+    const [outcome] = await applyHere(backend, index, [command], {
+      waitMs: WAIT_MS,
+      wantsView: true,
+      trace: caller.trace,
+    })
+    return outcome ? answerOf(outcome) : accepted(jobId)
+  } catch (error) {
+    return problemOf({ ...failureOf(error, index), job_id: jobId })
+  }
+}
+
+async function forward(
+  { ownership, token }: Backend,
+  shard: number,
+  { isForwarded, trace }: Caller,
+  call: Pick<HttpCall, 'method' | 'path' | 'body'>,
+): Promise<HttpAnswer> {
+  const url = ownership.ownerUrl(shard)
+  if (isForwarded || url === undefined) return problemOf(noOwner(shard))
+  const headers = { [FORWARDED_HEADER]: '1', 'content-type': 'application/json', ...traceHeaders(trace) }
+  const answer = await callHttp(url, { ...call, headers, token, timeoutMs: PEER_TIMEOUT_MS })
+  // The caller's own token was good, so this is not theirs to mend.
+  if (answer.status === 401) {
+    return problemOf({ ...noOwner(shard), detail: `the server at ${url} has another token` })
+  }
+  return {
+    ...answer,
+    headers: Object.fromEntries(
+      ['content-type', 'location', 'retry-after'].map((name) => [name, answer.headers[name]]),
+    ),
+  }
+}

@@ -1,0 +1,45 @@
+import type { StatusView } from '../../../model/overview'
+import type { Names } from '../../../protocol/names'
+import { systemClock } from '../../../support/clock'
+import type { HttpAnswer } from '../../../support/http-call'
+import { messageOf } from '../../../support/logger'
+import { diagnose, kafkaUnreachable } from '../../health/diagnosis'
+import type { Facts } from '../../health/facts'
+import { ok, problemOf } from '../answers'
+import type { Backend } from '../backend'
+import { allReports } from '../cluster/cluster'
+
+/** A probe must get its answer, even from a broker that hangs. */
+const SURVEY_MAX_MS = 4000
+
+export async function answerStatus(backend: Backend | null, names: Names): Promise<HttpAnswer> {
+  const findings = backend
+    ? diagnose(await gatherFacts(backend))
+    : [kafkaUnreachable('this server has not set its namespace up yet, and its log says why')]
+  const isWell = findings.every(({ severity }) => severity !== 'error')
+  return ok({ ok: isWell, namespace: names.namespace, findings } satisfies StatusView)
+}
+
+export async function listWorkers({ surveyor }: Backend): Promise<HttpAnswer> {
+  const types = await inTime(surveyor.workers())
+  return types instanceof Error ? problemOf({ code: 'not_ready', detail: types.message }) : ok({ types })
+}
+
+async function gatherFacts(backend: Backend): Promise<Facts> {
+  const { ownership, surveyor, clockWatch, names, controls } = backend
+  const [servers, workers, topics] = await Promise.all([
+    clockWatch.refresh().then(() => allReports(backend)),
+    inTime(surveyor.workers()),
+    inTime(surveyor.topics()),
+  ])
+  const owners = ownership.shards.map((_, shard) => ownership.ownerUrl(shard))
+  const { standbyCount } = ownership
+  return { names, now: Date.now(), servers, owners, standbyCount, controls: controls.types, workers, topics }
+}
+
+function inTime<Answer>(survey: Promise<Answer>): Promise<Answer | Error> {
+  return new Promise((resolve) => {
+    const cancel = systemClock.after(SURVEY_MAX_MS, () => resolve(new Error('Kafka did not answer in time')))
+    void survey.then(resolve, (error: unknown) => resolve(new Error(messageOf(error)))).finally(cancel)
+  })
+}

@@ -1,0 +1,77 @@
+import { hasCode } from '../../../kafka/errors'
+import { intervalMsOf } from '../../../model/controls'
+import { readInteger, readType, refuseUnknown } from '../../../model/fields'
+import { LIMITS } from '../../../model/limits'
+import type { TypeView } from '../../../model/overview'
+import { invalidField, Rejection } from '../../../model/rejection'
+import { noCounts, unfinishedOf } from '../../../model/stats'
+import type { HttpAnswer } from '../../../support/http-call'
+import { quote } from '../../../support/invalid-value'
+import { counted } from '../../../support/words'
+import { ok, problemOf } from '../answers'
+import type { Backend } from '../backend'
+import { allStats, countsByType } from '../stats/stats'
+
+function settingsOf({ controls }: Backend, type: string): Omit<TypeView, 'counts'> {
+  const { isPaused, rate, concurrency } = controls.of(type)
+  return { type, paused: isPaused, rate, concurrency }
+}
+
+/** Those that have jobs, a pause or a limit. */
+export async function listTypes(backend: Backend): Promise<HttpAnswer> {
+  const [parts] = await Promise.all([allStats(backend), backend.controls.catchUp()])
+  if (!Array.isArray(parts)) return problemOf(parts)
+  const byType = countsByType(parts)
+  const controlled = [...backend.controls.types].filter(
+    ([, { isPaused, rate, concurrency }]) => isPaused || (rate ?? concurrency),
+  )
+  const types = [...new Set([...byType.keys(), ...controlled.map(([type]) => type)])].sort()
+  return ok({ types: types.map((type) => ({ ...settingsOf(backend, type), counts: byType.get(type) ?? noCounts() })) })
+}
+
+/** A job of that type that is sent later makes the topic again. Finished jobs stay until their retention ends. */
+export async function removeType(backend: Backend, type: string): Promise<HttpAnswer> {
+  const { names, admin, controls } = backend
+  const topic = names.run(readType(type))
+  const [parts, workers] = await Promise.all([
+    allStats(backend),
+    admin.groupMembers(names.workerGroup(type)),
+    controls.catchUp(),
+  ])
+  if (!Array.isArray(parts)) return problemOf(parts)
+  const unfinished = unfinishedOf(countsByType(parts).get(type) ?? noCounts())
+  if (unfinished > 0) {
+    throw new Rejection(
+      'conflict',
+      `the type ${type} has ${counted(unfinished, 'unfinished run')}: cancel those jobs, or give them another type`,
+    )
+  }
+  if (workers.length > 0) {
+    throw new Rejection('conflict', `the type ${type} has ${counted(workers.length, 'worker')}: stop them first`)
+  }
+
+  const hadTopic = await admin.deleteTopic(topic).catch((error: unknown) => {
+    throw hasCode(error, 'TOPIC_AUTHORIZATION_FAILED', 'TOPIC_DELETION_DISABLED')
+      ? new Rejection('conflict', error.message)
+      : error
+  })
+  const { isPaused, rate, concurrency } = controls.of(type)
+  if (!hadTopic && !isPaused && (rate ?? concurrency) === null) {
+    throw new Rejection('not_found', `the type ${type} has no topic and no settings`)
+  }
+  await controls.changeType(type, { paused: false, rate: null, concurrency: null })
+  return ok({ type, topic })
+}
+
+/** It needs no shard to answer, since it is wanted most in an incident. */
+export async function changeType(backend: Backend, type: string, values: Record<string, unknown>): Promise<HttpAnswer> {
+  refuseUnknown(values, ['paused', 'rate', 'concurrency'])
+  const { paused, rate, concurrency } = values
+  if (paused != null && typeof paused !== 'boolean') {
+    throw invalidField('paused', `expected true or false, got ${quote(paused)}`)
+  }
+  if (rate != null) intervalMsOf(rate)
+  if (concurrency != null) readInteger('concurrency', concurrency, 1, LIMITS.typeConcurrency)
+  await backend.controls.changeType(readType(type), { ...values, paused: paused === null ? false : paused })
+  return ok(settingsOf(backend, type))
+}

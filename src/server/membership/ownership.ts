@@ -1,0 +1,178 @@
+import type { Cluster } from '../../kafka/connection/cluster'
+import { GroupMember } from '../../kafka/consumer/group'
+import type { Environment } from '../../shard/environment'
+import type { Role } from '../../shard/health'
+import { Shard } from '../../shard/shard'
+import type { DataDirectory } from '../../store/data-directory'
+import { systemClock } from '../../support/clock'
+import { type Assignment, assignShards, type Candidate } from './assignment'
+
+/** Heartbeats are how a server hears of a rebalance. */
+const GROUP_TIMING = { rebalanceTimeoutMs: 10_000, heartbeatIntervalMs: 250 }
+
+export interface OwnershipOptions {
+  cluster: Cluster
+  directory: DataDirectory
+  environment: Omit<Environment, 'shard' | 'home' | 'confirmOwnership'>
+  url: string
+  standbyCount: number
+  sessionTimeoutMs: number
+  /** How long the store of a shard that has left is kept, in case the shard comes back. */
+  keepStoreMs: number
+  onFatal: (error: Error) => void
+}
+
+/** This server's place in the group, and the shards that come with it. Shards work on through a rebalance. */
+export class Ownership {
+  readonly shards: Shard[]
+  private readonly member: GroupMember
+  private assignment: Assignment | null = null
+  private generation = -1
+  private joinCount = 0
+  /** By shard: cancels the deletion of its store. */
+  private readonly discards = new Map<number, () => void>()
+
+  constructor(private readonly options: OwnershipOptions) {
+    const { cluster, directory, environment, onFatal } = options
+    const storeCount = (): number => this.shards.filter(({ role }) => role !== 'none').length
+    this.shards = Array.from({ length: environment.shardCount }, (_, shard) => {
+      const confirmOwnership = async (): Promise<boolean> =>
+        (await this.member.confirm()) && this.roleOf(shard) === 'owner'
+      return new Shard(
+        { ...environment, shard, home: directory.homeOf(shard, storeCount), confirmOwnership },
+        { onWarm: () => this.claimIfWarm(), onFatal },
+      )
+    })
+    this.member = new GroupMember(
+      cluster,
+      {
+        groupId: environment.names.serverGroup,
+        instanceId: directory.instanceId,
+        protocolType: 'duewheel',
+        protocolName: 'shards-1',
+        sessionTimeoutMs: options.sessionTimeoutMs,
+        ...GROUP_TIMING,
+      },
+      {
+        // The count makes every join differ from the last, which is what makes the broker rebalance.
+        prepare: () => toJson({ ...this.candidate(), joinCount: ++this.joinCount }),
+        assign: (members) =>
+          assignShards(
+            members.map(({ metadata }) => JSON.parse(String(metadata)) as Candidate),
+            environment.shardCount,
+          ).map(toJson),
+        onAssigned: (assignment, generation) => this.adopt(JSON.parse(String(assignment)) as Assignment, generation),
+        onEvicted: () => this.standDown(),
+        onReplaced: () =>
+          onFatal(
+            new Error(
+              `another server is running from a copy of ${directory.path}: give each server its own --data-dir`,
+            ),
+          ),
+      },
+    )
+  }
+
+  /** It is in the group, and every shard that it owns has been restored. */
+  get isReady(): boolean {
+    return this.assignment?.owned.every((shard) => this.shards[shard]?.isServing) ?? false
+  }
+
+  get standbyCount(): number {
+    return this.options.standbyCount
+  }
+
+  get url(): string {
+    return this.options.url
+  }
+
+  /** Every server in the group, as of the last rebalance. */
+  get urls(): string[] {
+    return this.assignment?.urls ?? [this.url]
+  }
+
+  ownerUrl(shard: number): string | undefined {
+    return this.assignment?.owners[shard]
+  }
+
+  start(): void {
+    this.member.start()
+  }
+
+  async stop(): Promise<void> {
+    // Leaving first lets the others start their rebalance while these shards still work.
+    await this.member.leave()
+    this.assignment = null
+    for (const cancel of this.discards.values()) cancel()
+    await Promise.all(this.shards.map((shard) => shard.setRole('none')))
+  }
+
+  private candidate(): Candidate {
+    const { url, standbyCount, directory } = this.options
+    const where = (holds: (shard: Shard, index: number) => boolean): number[] =>
+      this.shards.flatMap((shard, index) => (holds(shard, index) ? index : []))
+    return {
+      url,
+      generation: this.generation,
+      owned: this.assignment?.owned ?? [],
+      warm: where(({ isWarm }) => isWarm),
+      stored: where((_, index) => directory.hasStore(index)),
+      standbyCount,
+    }
+  }
+
+  private adopt(assignment: Assignment, generation: number): void {
+    const { url, environment } = this.options
+    const { owned, standby, owners } = assignment
+    const hasChanged = String([owned, '/', standby]) !== String([this.assignment?.owned, '/', this.assignment?.standby])
+    if (hasChanged) {
+      environment.logger.info({ owned, standby }, `this server owns ${owned.length} of ${owners.length} shards`)
+    }
+    this.assignment = assignment
+    this.generation = generation
+    this.shards.forEach((shard, index) => void shard.setRole(this.roleOf(index)))
+    this.planDiscards()
+    // A restart gets its old assignment back with no rebalance, so the others may not know of a new address.
+    if (!assignment.urls.includes(url) || owned.some((shard) => owners[shard] !== url)) this.member.rejoin()
+    else this.claimIfWarm()
+  }
+
+  private planDiscards(): void {
+    const { directory, keepStoreMs, environment } = this.options
+    for (const [index, shard] of this.shards.entries()) {
+      if (shard.role !== 'none') {
+        this.discards.get(index)?.()
+        this.discards.delete(index)
+      } else if (!this.discards.has(index) && directory.hasStore(index)) {
+        const discard = (): void => {
+          environment.logger.info({ shard: index }, `deleting the store of shard ${index}, which has left this server`)
+          void shard.discardStore()
+        }
+        this.discards.set(index, systemClock.after(keepStoreMs, discard))
+      }
+    }
+  }
+
+  private claimIfWarm(): void {
+    const awaited = this.assignment?.awaited ?? []
+    if (awaited.length > 0 && awaited.every((shard) => this.shards[shard]?.isWarm)) this.member.rejoin()
+  }
+
+  /** Keeps the stores open, since the shards may well come back. */
+  private standDown(): void {
+    this.assignment = null
+    for (const shard of this.shards) if (shard.role === 'owner') void shard.setRole('standby')
+  }
+
+  private roleOf(shard: number): Role {
+    return this.assignment?.owned.includes(shard)
+      ? 'owner'
+      : this.assignment?.standby.includes(shard)
+        ? 'standby'
+        : 'none'
+  }
+}
+
+function toJson(value: object): Buffer {
+  return Buffer.from(JSON.stringify(value))
+}

@@ -1,0 +1,104 @@
+import { COUNT_NAMES, type Counts, noCounts, unfinishedOf } from '../../../model/stats'
+import { MINUTE_MS } from '../../../model/time/duration'
+import { fireTimeOf } from '../rules/job-times'
+import type { DueRow, Job, Position, TypeCounts } from '../state'
+import { byFireTime, type Entry } from './lane'
+import type { Timetable } from './timetable'
+
+const ENDINGS = { SUCCEEDED: 'succeeded', FAILED: 'failed', CANCELLED: 'cancelled' } as const
+
+/** By type, and then by minute since 1970: how many more runs are due then. */
+export type ForecastChanges = Map<string, Map<number, number>>
+
+/** What one step does to one type. */
+interface Change {
+  counts: Counts
+  stored: Counts
+  byMinute: Map<number, number>
+}
+
+/** Counts by type, kept as jobs change. A step takes out each job that it reads, and puts it back as it leaves it. */
+export class Census {
+  private readonly byType: Map<string, Counts>
+  private readonly touched = new Map<string, Change>()
+
+  constructor(
+    rows: readonly TypeCounts[],
+    private readonly due: Timetable<DueRow>,
+  ) {
+    this.byType = new Map(rows.map(({ type, counts }) => [type, counts]))
+  }
+
+  /** As of the last step that has been decided. */
+  rows(): TypeCounts[] {
+    return Array.from(this.byType, ([type, counts]) => ({
+      type,
+      counts: { ...(this.touched.get(type)?.stored ?? counts) },
+    }))
+  }
+
+  hasUnfinished(type: string): boolean {
+    const counts = this.byType.get(type)
+    return counts !== undefined && unfinishedOf(counts) > 0
+  }
+
+  count(job: Job, sign: 1 | -1): void {
+    const { definition, ending, next, runs, waiting, isPaused } = job
+    const change = this.touch(definition.type)
+    const { counts } = change
+    counts.jobs += sign
+    counts.pending += sign * waiting.length
+    if (ending) counts[ENDINGS[ending.status]] += sign
+    if (isPaused) counts.paused += sign
+    if (next?.position) this.countRun(next.position, false, sign)
+    else if (next && !isPaused) countPending(change, fireTimeOf(job, next.scheduledTime), sign)
+    for (const { position, start, heldFireAt } of runs) {
+      if (heldFireAt === null) this.countRun(position, start !== null, sign)
+    }
+  }
+
+  /** Dispatch reads no job, but each row that it passes is one run. */
+  countDispatched(type: string, entries: readonly Entry<unknown>[]): void {
+    const change = this.touch(type)
+    change.counts.queued += entries.length
+    for (const [fireAt, count] of byFireTime(entries)) countPending(change, fireAt, -count)
+  }
+
+  /** A type that has nothing left has null for its counts. */
+  drainChanges(): { counts: Map<string, TypeCounts | null>; forecast: ForecastChanges } {
+    const changes: ReturnType<Census['drainChanges']> = { counts: new Map(), forecast: new Map() }
+    for (const [type, { counts, stored, byMinute }] of this.touched) {
+      const isEmpty = COUNT_NAMES.every((name) => counts[name] === 0)
+      if (isEmpty) this.byType.delete(type)
+      if (COUNT_NAMES.some((name) => counts[name] !== stored[name])) {
+        changes.counts.set(type, isEmpty ? null : { type, counts })
+      }
+      changes.forecast.set(type, byMinute)
+    }
+    this.touched.clear()
+    return changes
+  }
+
+  private countRun(position: Position, hasStarted: boolean, sign: number): void {
+    const change = this.touch(this.due.typeAt(position))
+    if (hasStarted) change.counts.running += sign
+    else if (this.due.hasTaken(position)) change.counts.queued += sign
+    else countPending(change, position.fireAt, sign)
+  }
+
+  private touch(type: string): Change {
+    let change = this.touched.get(type)
+    if (!change) {
+      const counts = this.byType.get(type) ?? noCounts()
+      this.byType.set(type, counts)
+      this.touched.set(type, (change = { counts, stored: { ...counts }, byMinute: new Map() }))
+    }
+    return change
+  }
+}
+
+function countPending({ counts, byMinute }: Change, fireAt: number, count: number): void {
+  const minute = Math.floor(fireAt / MINUTE_MS)
+  counts.pending += count
+  byMinute.set(minute, (byMinute.get(minute) ?? 0) + count)
+}

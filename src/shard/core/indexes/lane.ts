@@ -1,0 +1,125 @@
+import { splitLaneName } from '../../../model/target'
+import { TIME_MAX } from '../../../model/time/time'
+import { compareMarks, type LaneRecord, type Mark, type Position } from '../state'
+import type { Timer, TimeWheel } from './time-wheel'
+
+/** Rows due within this time are brought into memory. */
+export const LOOKAHEAD_MS = 30_000
+export const PAGE_BYTES = 768 * 1024
+
+export interface Entry<Row> {
+  position: Position
+  row: Row
+  bytes: number
+  /** It was due when it was made, and its job's inputs until then had been applied. This is not stored. */
+  hasItsInputs?: boolean
+}
+
+/** Each time, and how many rows have it. They come in order, and in a burst thousands share one. */
+export function* byFireTime(entries: readonly Entry<unknown>[]): Generator<[fireAt: number, count: number]> {
+  for (let start = 0, end = 0; start < entries.length; start = end) {
+    const { fireAt } = entries[start]!.position
+    while (entries[end]?.position.fireAt === fireAt) end++
+    yield [fireAt, end - start]
+  }
+}
+
+/**
+ * The rows bound for one destination, in due order, and the front of them that is in memory.
+ *
+ *     taken … cursor │ ready │ waiting in the wheel │ storedFrom … only in the store
+ *
+ * Every row between the cursor and `storedFrom` is in memory, and no other is.
+ */
+export class Lane<Row> {
+  /** Rows whose time has come, in order, by sequence number. */
+  readonly ready = new Map<number, Entry<Row>>()
+  /** Null when the store has nothing more. */
+  storedFrom: Mark | null = null
+  heldBytes = 0
+  readonly type: string
+  readonly isTarget: boolean
+  private readonly waiting = new Map<number, Timer<Entry<Row>>>()
+  private latestHeldAt = 0
+
+  constructor(
+    readonly record: LaneRecord,
+    private wheel: TimeWheel<Entry<Row>>,
+    private readonly onReady: (entry: Entry<Row>) => void,
+  ) {
+    const { type, topic } = splitLaneName(record.name)
+    this.type = type
+    this.isTarget = topic !== undefined
+  }
+
+  /** Rows up to this time are due. */
+  get dueUntil(): number {
+    return this.record.isRushed ? TIME_MAX : this.wheel.now
+  }
+
+  hasTaken(mark: Mark): boolean {
+    return compareMarks(mark, this.record.cursor) <= 0
+  }
+
+  /** Takes in a new row, which is in the store by the time that the next page is read. */
+  admit(entry: Entry<Row>, isMemoryShort: boolean): void {
+    const { position } = entry
+    if (this.storedFrom && compareMarks(position, this.storedFrom) >= 0) return
+    // A row that is due with nothing before it is always held, so that a quiet lane never waits for a page.
+    const isFull = this.heldBytes > (isMemoryShort ? 0 : PAGE_BYTES)
+    if (position.fireAt >= this.latestHeldAt && (isFull || position.fireAt > this.wheel.now + LOOKAHEAD_MS)) {
+      this.storedFrom = position
+    } else if (this.heldBytes > 2 * PAGE_BYTES) {
+      // Rows keep arriving ahead of those that are held. Reading the front again makes it shorter.
+      this.unload(this.wheel)
+    } else {
+      this.hold(entry)
+    }
+  }
+
+  load(entries: readonly Entry<Row>[], storedFrom: Mark | null): void {
+    for (const entry of entries) this.hold(entry)
+    this.storedFrom = storedFrom
+  }
+
+  /** Forgets the front, so that it is read from the store again, into the given wheel. */
+  unload(wheel: TimeWheel<Entry<Row>>): void {
+    for (const timer of this.waiting.values()) this.wheel.cancel(timer)
+    this.waiting.clear()
+    this.ready.clear()
+    this.wheel = wheel
+    this.heldBytes = this.latestHeldAt = 0
+    const { fireAt, sequence } = this.record.cursor
+    this.storedFrom = { fireAt, sequence: sequence + 1 }
+  }
+
+  /** The wheel has fired this row. */
+  ripen(entry: Entry<Row>): void {
+    this.waiting.delete(entry.position.sequence)
+    this.ready.set(entry.position.sequence, entry)
+    this.onReady(entry)
+  }
+
+  /** Moves the cursor over the first ready row. */
+  take(entry: Entry<Row>): void {
+    this.ready.delete(entry.position.sequence)
+    this.heldBytes -= entry.bytes
+    this.record.cursor = entry.position
+  }
+
+  withdraw({ sequence }: Mark): void {
+    const timer = this.waiting.get(sequence)
+    if (timer) this.wheel.cancel(timer)
+    this.heldBytes -= (timer?.value ?? this.ready.get(sequence))?.bytes ?? 0
+    this.waiting.delete(sequence)
+    this.ready.delete(sequence)
+  }
+
+  private hold(entry: Entry<Row>): void {
+    const { fireAt, sequence } = entry.position
+    if (fireAt <= this.dueUntil) this.ripen(entry)
+    else this.waiting.set(sequence, this.wheel.add(fireAt, entry))
+    this.heldBytes += entry.bytes
+    this.latestHeldAt = Math.max(this.latestHeldAt, fireAt)
+  }
+}

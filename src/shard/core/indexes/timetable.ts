@@ -1,0 +1,285 @@
+import { TIME_MAX } from '../../../model/time/time'
+import { invariant } from '../../../support/invariant'
+import type { LaneRecord, Mark, Position } from '../state'
+import { type Entry, Lane, LOOKAHEAD_MS, PAGE_BYTES } from './lane'
+import { TimeWheel } from './time-wheel'
+
+/** Past this, a lane gets a page only if it has nothing else to dispatch, and then a small one. */
+const HELD_BYTES_MAX = 4 * PAGE_BYTES
+const SMALL_PAGE_BYTES = 64 * 1024
+/** A new row waits for a cursor that is at most this far ahead of the clock. */
+const CURSOR_LEAD_MAX_MS = 1000
+
+export interface PageRequest {
+  lane: number
+  from: Mark
+  untilTime: number
+  bytesMax: number
+}
+
+export interface Page<Row> {
+  entries: Entry<Row>[]
+  /** No row lies between the entries and this. Null if the lane has no more. */
+  storedFrom: Mark | null
+}
+
+export interface Budget {
+  rows: number
+  bytes: number
+}
+
+export interface TimetableChanges<Row> {
+  added: Entry<Row>[]
+  removed: Position[]
+  /** Null for a lane that is gone. */
+  lanes: Map<number, LaneRecord | null>
+  newLanes: number[]
+}
+
+/** Rows that come due, in lanes that take turns. Only the near future is in memory, in a time wheel. */
+export class Timetable<Row> {
+  private wheel: TimeWheel<Entry<Row>>
+  /** In the order of their next turn. */
+  private readonly lanes = new Map<number, Lane<Row>>()
+  /** The lane that takes each name's new rows. Older ones are left from before the clock went back. */
+  private readonly newest = new Map<string, Lane<Row>>()
+  private changes = noChanges<Row>()
+  private heldBytes = 0
+
+  constructor(
+    records: readonly LaneRecord[],
+    now: number,
+    private readonly nextSequence: () => number,
+    /** Told of each row in memory once its time has come. */
+    private readonly onReady: (entry: Entry<Row>) => void,
+  ) {
+    this.wheel = new TimeWheel(now)
+    for (const record of records.toSorted((a, b) => a.id - b.id)) this.open(record).unload(this.wheel)
+  }
+
+  get names(): ReadonlyMap<string, unknown> {
+    return this.newest
+  }
+
+  /** No row that is in memory, and not yet due, comes due before this. */
+  get nextRipeAt(): number {
+    return this.wheel.nextWakeAt
+  }
+
+  nameAt(position: Position): string {
+    return this.laneOf(position.lane).record.name
+  }
+
+  typeAt(position: Position): string {
+    return this.laneOf(position.lane).type
+  }
+
+  isTargetAt(position: Position): boolean {
+    return this.laneOf(position.lane).isTarget
+  }
+
+  isRushedAt(position: Position): boolean {
+    return this.laneOf(position.lane).record.isRushed
+  }
+
+  /** No row that is due, and not yet taken, is due before this. */
+  frontAt(counts: (name: string) => boolean): number {
+    let frontAt = Infinity
+    for (const { ready, storedFrom, record } of this.lanes.values()) {
+      if (!counts(record.name)) continue
+      frontAt = Math.min(frontAt, (ready.values().next().value?.position ?? storedFrom)?.fireAt ?? Infinity)
+    }
+    return frontAt
+  }
+
+  hasTaken(position: Position): boolean {
+    return this.laneOf(position.lane).hasTaken(position)
+  }
+
+  advance(now: number): void {
+    if (now < this.wheel.now) {
+      // The clock went back, so what was ready is early again.
+      this.wheel = new TimeWheel(now)
+      for (const lane of this.lanes.values()) lane.unload(this.wheel)
+    }
+    this.wheel.advance(now, (entry) => this.laneOf(entry.position.lane).ripen(entry))
+    this.countHeldBytes()
+  }
+
+  /** Finds the place for a new row, which is always ahead of its lane's cursor. Rows are added in this order. */
+  reserve(name: string, wantedAt: number): Position {
+    const { now } = this.wheel
+    let lane = this.newest.get(name)
+    if (!lane || lane.record.isRushed || lane.record.cursor.fireAt > now + CURSOR_LEAD_MAX_MS) {
+      lane = this.open({
+        id: this.nextSequence(),
+        name,
+        cursor: { fireAt: 0, sequence: 0 },
+        rowCount: 0,
+        isRushed: false,
+        topicId: null,
+      })
+      this.changes.newLanes.push(lane.record.id)
+    }
+    const { id, cursor } = this.touch(lane)
+    return {
+      lane: id,
+      fireAt: Math.max(Math.min(wantedAt, TIME_MAX), now, cursor.fireAt),
+      sequence: this.nextSequence(),
+    }
+  }
+
+  add(entry: Entry<Row>): void {
+    const lane = this.laneOf(entry.position.lane)
+    const heldBefore = lane.heldBytes
+    lane.admit(entry, this.heldBytes > HELD_BYTES_MAX)
+    this.heldBytes += lane.heldBytes - heldBefore
+    this.touch(lane).rowCount++
+    this.changes.added.push(entry)
+  }
+
+  remove(position: Position): void {
+    const lane = this.laneOf(position.lane)
+    lane.withdraw(position)
+    this.touch(lane).rowCount--
+    this.changes.removed.push(position)
+  }
+
+  *records(): Generator<LaneRecord> {
+    for (const { record } of this.lanes.values()) yield record
+  }
+
+  /** Has a record stored again, after it was changed. */
+  save(record: LaneRecord): void {
+    this.changes.lanes.set(record.id, record)
+  }
+
+  /** Makes all rows of a name due now. Call it between steps. */
+  rush(name: string): void {
+    for (const lane of this.lanes.values()) {
+      if (lane.record.name !== name || lane.record.isRushed) continue
+      this.touch(lane).isRushed = true
+      lane.unload(this.wheel)
+    }
+  }
+
+  /** The first rows of each lane that are ready, without taking them. */
+  *peek(countMax: number, isWanted: (entry: Entry<Row>) => boolean): Generator<Entry<Row>> {
+    for (const { ready } of this.lanes.values()) {
+      let count = 0
+      for (const entry of ready.values()) {
+        if (!isWanted(entry) || ++count > countMax) break
+        yield entry
+      }
+    }
+  }
+
+  /** Takes ready rows. Open lanes share the budget evenly, and each stops at the first row that must wait. */
+  take(
+    budget: Budget,
+    isOpen: (name: string) => boolean,
+    mustWait: (entry: Entry<Row>) => boolean,
+  ): Map<LaneRecord, Entry<Row>[]> {
+    const taken = new Map<LaneRecord, Entry<Row>[]>()
+    const lanes = [...this.lanes.values()].filter(({ ready, record }) => ready.size > 0 && isOpen(record.name))
+    let { rows, bytes } = budget
+    for (const [index, lane] of lanes.entries()) {
+      if (rows <= 0 || bytes <= 0) break
+      const othersLeft = lanes.length - index - 1
+      const keep = { rows: (rows * othersLeft) / (othersLeft + 1), bytes: (bytes * othersLeft) / (othersLeft + 1) }
+      const entries: Entry<Row>[] = []
+      for (const entry of lane.ready.values()) {
+        if (rows <= keep.rows || bytes <= keep.bytes || mustWait(entry)) break
+        lane.take(entry)
+        entries.push(entry)
+        rows--
+        bytes -= entry.bytes
+      }
+      if (entries.length > 0) taken.set(this.touch(lane), entries)
+      this.lanes.delete(lane.record.id)
+      this.lanes.set(lane.record.id, lane)
+    }
+    return taken
+  }
+
+  /** The next page that should be read, if any. */
+  wantedPage(isOpen: (name: string) => boolean): PageRequest | null {
+    const isMemoryShort = this.countHeldBytes() > HELD_BYTES_MAX
+    for (const { storedFrom, heldBytes, record, dueUntil: now } of this.lanes.values()) {
+      if (!storedFrom || !isOpen(record.name)) continue
+      const isWanted = isMemoryShort
+        ? heldBytes === 0 && storedFrom.fireAt <= now
+        : heldBytes < PAGE_BYTES / 2 && storedFrom.fireAt <= now + LOOKAHEAD_MS / 2
+      if (!isWanted) continue
+      const reach = isMemoryShort
+        ? { untilTime: now, bytesMax: SMALL_PAGE_BYTES }
+        : { untilTime: now + LOOKAHEAD_MS, bytesMax: PAGE_BYTES }
+      return { lane: record.id, from: storedFrom, ...reach }
+    }
+    return null
+  }
+
+  load({ lane }: PageRequest, { entries, storedFrom }: Page<Row>): void {
+    this.laneOf(lane).load(entries, storedFrom)
+  }
+
+  /** Nothing can be taken before this. */
+  nextDueAt(isOpen: (name: string) => boolean, mustWait: (entry: Entry<Row>) => boolean): number {
+    let dueAt = this.wheel.nextWakeAt
+    for (const { ready, storedFrom, record } of this.lanes.values()) {
+      if (!isOpen(record.name)) continue
+      const first = ready.values().next().value
+      if (first && mustWait(first)) continue
+      dueAt = Math.min(dueAt, first || record.isRushed ? 0 : (storedFrom?.fireAt ?? Infinity))
+    }
+    return dueAt
+  }
+
+  /** What must be stored since the last call. */
+  drainChanges(): TimetableChanges<Row> {
+    const { changes } = this
+    this.changes = noChanges()
+    for (const [id, record] of changes.lanes) {
+      if (record?.rowCount !== 0) continue
+      if (this.newest.get(record.name)?.record === record) this.newest.delete(record.name)
+      this.lanes.delete(id)
+      changes.lanes.set(id, null)
+      // An older lane of that name must stay known by it.
+      for (const lane of this.lanes.values()) if (lane.record.name === record.name) this.adopt(lane)
+    }
+    return changes
+  }
+
+  private open(record: LaneRecord): Lane<Row> {
+    const lane = new Lane(record, this.wheel, this.onReady)
+    this.lanes.set(record.id, lane)
+    this.adopt(lane)
+    return lane
+  }
+
+  private adopt(lane: Lane<Row>): void {
+    const { name, id } = lane.record
+    if (id > (this.newest.get(name)?.record.id ?? -1)) this.newest.set(name, lane)
+  }
+
+  private touch({ record }: Lane<Row>): LaneRecord {
+    this.save(record)
+    return record
+  }
+
+  private laneOf(id: number): Lane<Row> {
+    const lane = this.lanes.get(id)
+    invariant(lane, 'a lane exists while it has rows')
+    return lane
+  }
+
+  private countHeldBytes(): number {
+    this.heldBytes = 0
+    for (const lane of this.lanes.values()) this.heldBytes += lane.heldBytes
+    return this.heldBytes
+  }
+}
+
+function noChanges<Row>(): TimetableChanges<Row> {
+  return { added: [], removed: [], lanes: new Map(), newLanes: [] }
+}

@@ -1,0 +1,125 @@
+import { MISFIRE_AFTER_MS } from '../../../model/controls'
+import { LIMITS } from '../../../model/limits'
+import { DAY_MS } from '../../../model/time/duration'
+import { stillToRun } from '../../../model/time/policies'
+import type { Recurrence } from '../../../model/time/recurrence'
+import type { DueRow, Job, Position } from '../state'
+import type { EventDetails, Memory, Step } from '../step'
+import { fireTimeOf, isUnderWay, runsLeft } from './job-times'
+import { remember, reopenIfCancelled, skip } from './runs'
+
+// What becomes of a recurring job's occurrences when the shard was down, or its clock was wrong.
+//
+// A clock that leaps forward looks like downtime, and occurrences are passed over. If it is put right, they are still
+// to come. So a job notes the spans that it passed over. Rewound, it runs those and only those, up to its frontier.
+
+/** How long a clock may stay ahead for that to work. */
+const REWIND_WINDOW_MS = 30 * DAY_MS
+
+/** When the shard last came back, or the type from a pause. */
+export function resumedAtOf({ checkpoint, typeControls }: Memory, type: string): number {
+  return Math.max(checkpoint.resumedAt, Math.min(typeControls.get(type)?.resumedAt ?? 0, checkpoint.activeAt))
+}
+
+export function isOld(memory: Memory, position: Position): boolean {
+  return position.fireAt < resumedAtOf(memory, memory.due.typeAt(position)) - MISFIRE_AFTER_MS
+}
+
+export function isMissed(memory: Memory, position: Position, row: DueRow): boolean {
+  return row.recurs && isOld(memory, position)
+}
+
+export function isMissedTime(step: Step, job: Job, time: number): boolean {
+  return fireTimeOf(job, time) < resumedAtOf(step.memory, job.definition.type) - MISFIRE_AFTER_MS && runsLeft(job) > 0
+}
+
+/** Whether an occurrence was missed, and commands from before the shard came back may still change what follows. */
+export function misfireAwaitsCommands(step: Step, job: Job, time: number): boolean {
+  const resumedAt = resumedAtOf(step.memory, job.definition.type)
+  if (step.commandsUpTo >= resumedAt || !isMissedTime(step, job, time)) return false
+  step.memory.gate.want('commands', resumedAt)
+  return true
+}
+
+/**
+ * The job's next run from this occurrence on, once its policy has dealt with any that were missed. The policy goes
+ * only as far as the job's commands have been applied, so the result can be a missed occurrence still.
+ */
+export function firstToRun(step: Step, job: Job, recurrence: Recurrence, wantedTime: number): number | null {
+  const first = firstUnspent(job, recurrence, wantedTime)
+  const until = Math.min(resumedAtOf(step.memory, job.definition.type), step.commandsUpTo)
+  if (first > until || !isMissedTime(step, job, first)) return first
+
+  const policy = job.definition.misfire ?? 'once'
+  const room = Math.min(LIMITS.waitingRuns - job.waiting.length, runsLeft(job))
+  const times = stillToRun(policy, recurrence, first, until, room)
+  const following = policy === 'once' ? times.pop()! : recurrence.next(until)
+  const kept = times[0] ?? following ?? until + 1
+  if (kept !== first) {
+    const error = `this run and all others before ${new Date(kept).toISOString()} were missed while none could be dispatched`
+    passOver(step, job, first, kept, { next_run_at: times[0] ?? following ?? undefined, code: 'misfire', error })
+  }
+  for (const time of times) {
+    if (firstUnspent(job, recurrence, time) !== time || (time !== first && isUnderWay(job, time))) continue
+    reopenIfCancelled(step, job, time)
+    job.waiting.push(time)
+    job.runCount++
+    useUpTo(job, time)
+  }
+  return following && firstUnspent(job, recurrence, following)
+}
+
+/** Skips the occurrences from `first` up to `until`. One event stands for them all, however many they are. */
+export function passOver(step: Step, job: Job, first: number, until: number, details: EventDetails): void {
+  reopenIfCancelled(step, job, first)
+  job.earliestTime = Math.min(job.earliestTime, first)
+  skip(step, job, first, details)
+  useUpTo(job, first)
+  notePassedOver(step, job, first + 1, until)
+}
+
+export function notePassedOver(step: Step, job: Job, from: number, until: number): void {
+  // Whatever lies before the frontier has run, or is in a span already.
+  const span = { from: Math.max(from, job.frontier ?? 0), until }
+  if (span.from >= span.until) return
+  remember(job.passedOver, span)
+  step.reminder('rewind', step.now + REWIND_WINDOW_MS).push(job.id)
+}
+
+/** These occurrences have been backfilled, so a rewound job must not come to them again. */
+export function noteMadeUp(job: Job, first: number, last: number): void {
+  for (const { from, until } of job.passedOver.splice(0)) {
+    if (from < first) remember(job.passedOver, { from, until: Math.min(until, first) })
+    if (until > last + 1) remember(job.passedOver, { from: Math.max(from, last + 1), until })
+  }
+}
+
+/** A rewound job has come to this occurrence, so none up to it may be run again. */
+export function useUpTo(job: Job, scheduledTime: number): void {
+  if (job.frontier === null) return
+  job.passedOver = job.passedOver
+    .map(({ from, until }) => ({ from: Math.max(from, scheduledTime + 1), until }))
+    .filter(({ from, until }) => from < until)
+  if (scheduledTime >= job.frontier) job.frontier = null
+}
+
+/** The first occurrence from this one on that has not been run ahead of its time. */
+function firstUnspent(job: Job, recurrence: Recurrence, scheduledTime: number, frontier = job.frontier): number {
+  if (frontier === null || scheduledTime >= frontier) return scheduledTime
+  const candidates = job.passedOver.flatMap(({ from, until }) => {
+    const first = recurrence.next(Math.max(from, scheduledTime) - 1)
+    return first !== null && first < until ? first : []
+  })
+  return Math.min(recurrence.next(frontier - 1) ?? frontier, ...candidates)
+}
+
+/** If occurrences that the job passed over are still to come after all, rewinds it and returns the first of them. */
+export function rewoundTime(step: Step, job: Job, recurrence: Recurrence): number | null {
+  const soonest = recurrence.next(step.now)
+  if (!job.next || soonest === null) return null
+  const frontier = Math.max(job.next.scheduledTime, job.frontier ?? 0)
+  const resumeAt = firstUnspent(job, recurrence, soonest, frontier)
+  if (resumeAt >= job.next.scheduledTime) return null
+  job.frontier = frontier
+  return resumeAt
+}

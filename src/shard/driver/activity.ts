@@ -1,0 +1,89 @@
+import type { StatusEvent } from '../../model/events'
+import {
+  addHistograms,
+  addTo,
+  addToHistogram,
+  type Flow,
+  type Histogram,
+  noFlow,
+  RECENT_MS,
+  sumByKey,
+  THROUGHPUT,
+} from '../../model/stats'
+import type { Effects } from '../core/tasks'
+
+/** What one step did. It is small, so it can wait for the commit while the step's records are collected. */
+export interface Digest {
+  flows: Map<string, Flow>
+  lateness: Effects['lateness']
+  /** Failed runs and rejected commands. */
+  mishaps: StatusEvent[]
+}
+
+const FLOW_OF = new Map<StatusEvent['event'], keyof Flow>([
+  ['run.queued', 'dispatched'],
+  ['run.succeeded', 'succeeded'],
+  ['run.retrying', 'retrying'],
+  ['run.failed', 'failed'],
+  ['run.cancelled', 'cancelled'],
+  ['run.skipped', 'skipped'],
+])
+
+export function digestOf({ events, lateness }: Effects): Digest {
+  const { flows, mishaps }: Omit<Digest, 'lateness'> = { flows: new Map(), mishaps: [] }
+  for (const statusEvent of events) {
+    const { event, type = '' } = statusEvent
+    if (event === 'run.failed' || event === 'command.rejected') mishaps.push(statusEvent)
+    const name = FLOW_OF.get(event)
+    if (!name) continue
+    let flow = flows.get(type)
+    if (!flow) flows.set(type, (flow = noFlow()))
+    flow[name]++
+  }
+  return { flows, lateness, mishaps }
+}
+
+export interface RecentActivity {
+  throughput: [from: number, flow: Flow][]
+  flows: [type: string, flow: Flow][]
+  lateness: Histogram
+}
+
+interface Slice {
+  /** On the wall clock, so that those of all shards line up. */
+  from: number
+  total: Flow
+  flows: Map<string, Flow>
+  lateness: Histogram
+}
+
+/** What a shard has lately done on this server. It is not stored. */
+export class Activity {
+  private slices: Slice[] = []
+
+  record({ flows, lateness }: Digest, now: number): void {
+    if (flows.size === 0) return
+    const slice = this.sliceAt(now - (now % THROUGHPUT.stepMs))
+    for (const flow of flows.values()) addTo(slice.total, flow)
+    sumByKey(flows, slice.flows)
+    for (const [lateMs, count] of lateness) addToHistogram(slice.lateness, lateMs, count)
+  }
+
+  recent(now: number): RecentActivity {
+    const latest = this.slices.filter(({ from }) => from <= now && now - from < RECENT_MS)
+    return {
+      throughput: this.slices.map(({ from, total }) => [from, total]),
+      flows: [...sumByKey(latest.flatMap(({ flows }) => [...flows]))],
+      lateness: addHistograms(latest.map(({ lateness }) => lateness)),
+    }
+  }
+
+  private sliceAt(from: number): Slice {
+    if (this.slices.at(-1)?.from !== from) {
+      this.slices = this.slices.filter((slice) => slice.from < from).slice(-THROUGHPUT.stepCount)
+      for (const old of this.slices) if (from - old.from >= RECENT_MS) old.flows.clear()
+      this.slices.push({ from, total: noFlow(), flows: new Map(), lateness: {} })
+    }
+    return this.slices.at(-1)!
+  }
+}

@@ -1,0 +1,165 @@
+import type { TopicFailure } from '../../kafka/log'
+import { invalidField, Rejection } from '../../model/rejection'
+import { splitLaneName } from '../../model/target'
+import { encodeJson } from '../../protocol/encoding/encoding'
+import { partitionsOf } from '../../protocol/partition'
+import { Trouble } from '../../support/logger'
+import type { Census } from '../core/indexes/census'
+import type { Input } from '../core/tasks'
+import type { Environment, RunTopic } from '../environment'
+import type { ShardHealth } from '../health'
+
+const RETRY_FIRST_MS = 500
+const RETRY_MAX_MS = 30_000
+/** One open topic is looked at again this often, in case it has been deleted, grown or given another retention. */
+const RECHECK_INTERVAL_MS = 10_000
+
+interface LaneState {
+  type: string
+  trouble: Trouble
+  failures: number
+  /** Infinity while it is being opened. */
+  retryAtMs: number
+  writeCount: number
+}
+
+/** Which lanes' topics can be written. One that cannot is tried again later, and holds up no other. */
+export class Destinations {
+  readonly open = new Map<string, RunTopic>()
+  private readonly states = new Map<string, LaneState>()
+  private recheckedAtMs: number
+  private recheckCount = 0
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly onOpen: () => void,
+  ) {
+    this.recheckedAtMs = environment.clock.uptimeMs()
+  }
+
+  /**
+   * Sets about opening the lanes that are not open, and forgets those that have no jobs any more. A type whose jobs
+   * have all finished needs no topic, so one that an operator has removed is not made again.
+   */
+  keepUp(lanes: ReadonlyMap<string, unknown>, census: Census): void {
+    const uptimeMs = this.environment.clock.uptimeMs()
+    for (const lane of this.states.keys()) if (!lanes.has(lane) && this.states.delete(lane)) this.open.delete(lane)
+    for (const lane of lanes.keys()) {
+      if (this.open.has(lane)) continue
+      const { type, retryAtMs, trouble } = this.stateOf(lane)
+      if (!census.hasUnfinished(type)) trouble.cause = null
+      else if (retryAtMs <= uptimeMs) void this.tryOpen(lane)
+    }
+    if (uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
+      this.recheckedAtMs = uptimeMs
+      const inUse = [...this.open.keys()].filter((lane) => census.hasUnfinished(this.stateOf(lane).type))
+      if (inUse.length > 0) void this.recheck(inUse[this.recheckCount++ % inUse.length]!)
+    }
+  }
+
+  /** Turns each command for a topic that may not be written, or not be created, into its rejection. */
+  async refuseUnusable(inputs: readonly Input[]): Promise<void> {
+    const { log, names, allowsTarget } = this.environment
+    const answers = new Map<string, boolean>()
+    for (const input of inputs) {
+      if (input.kind !== 'command' || input.command instanceof Rejection) continue
+      const { type, target } = input.command.changes
+      if (target && !allowsTarget(target.topic)) {
+        input.command = invalidField(
+          'target.topic',
+          `${target.topic} is ${names.isReserved(target.topic) ? "the namespace's or Kafka's own" : "not one that the servers' --allow-target names"}`,
+          'forbidden_target',
+        )
+      }
+      if (target || !log.hasRunTopic) continue
+      if (!type || this.open.has(type)) continue
+      if (!answers.has(type)) answers.set(type, await log.hasRunTopic(type))
+      if (answers.get(type)) continue
+      const advice = `create it with "duewheel topics apply --type ${type}"`
+      input.command = invalidField('type', `has no topic ${names.run(type)}: ${advice}`, 'unknown_type')
+    }
+  }
+
+  /** A shard writes only its own share of a topic's partitions, and those in turn. */
+  nextPartition(lane: string): number {
+    const { shard, shardCount } = this.environment
+    const partitions = partitionsOf(shard, shardCount, this.open.get(lane)?.partitionCount ?? shardCount)
+    return partitions[this.stateOf(lane).writeCount++ % partitions.length] ?? shard
+  }
+
+  /** A commit has written executions there. */
+  confirm(lane: string): void {
+    const state = this.stateOf(lane)
+    state.failures = 0
+    state.trouble.clear()
+  }
+
+  /** A commit has failed on the lane's topic. If one message was too large, the core fails it and the lane goes on. */
+  refuse(lane: string, failure: TopicFailure): void {
+    const { refusedRecordBytes: bytes } = failure
+    const topic = this.open.get(lane)
+    const isNews = bytes !== undefined && bytes < (topic?.refusedBytes ?? Infinity)
+    if (topic && isNews && splitLaneName(lane).topic !== undefined) {
+      this.open.set(lane, { ...topic, refusedBytes: bytes })
+    } else this.block(lane, failure)
+  }
+
+  private block(lane: string, cause: unknown): void {
+    const state = this.stateOf(lane)
+    this.open.delete(lane)
+    state.retryAtMs = this.environment.clock.uptimeMs() + Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** state.failures++)
+    state.trouble.report(cause)
+  }
+
+  blocked(): ShardHealth['blocked'] {
+    return [...this.states].flatMap(([lane, { trouble }]) =>
+      trouble.cause === null || this.open.has(lane)
+        ? []
+        : { type: splitLaneName(lane).type, topic: this.topicOf(lane), error: trouble.cause },
+    )
+  }
+
+  private async tryOpen(lane: string): Promise<void> {
+    this.stateOf(lane).retryAtMs = Infinity
+    try {
+      this.open.set(lane, await this.openTopic(lane))
+      this.stateOf(lane).retryAtMs = 0
+      this.onOpen()
+    } catch (error) {
+      this.block(lane, error)
+    }
+  }
+
+  topicOf(lane: string): string {
+    return splitLaneName(lane).topic ?? this.environment.names.run(lane)
+  }
+
+  /** A target is never created. */
+  private async openTopic(lane: string): Promise<RunTopic> {
+    const { log, allowsTarget } = this.environment
+    const { topic } = splitLaneName(lane)
+    if (topic === undefined) return log.openRunTopic(lane)
+    if (!allowsTarget(topic)) throw new Error(`this server's --allow-target does not name ${topic}`)
+    const partitionCount = await log.partitionCount(topic)
+    if (partitionCount === 0) throw new Error(`the topic ${topic} does not exist`)
+    return { id: topic, partitionCount, retentionMs: Infinity, encoder: encodeJson }
+  }
+
+  /** If this fails the topic stays open: the next commit will say what is wrong with it. */
+  private async recheck(lane: string): Promise<void> {
+    const topic = await this.openTopic(lane).catch(() => null)
+    if (topic && this.open.has(lane)) this.open.set(lane, topic)
+  }
+
+  private stateOf(lane: string): LaneState {
+    const { logger, shard } = this.environment
+    let state = this.states.get(lane)
+    if (!state) {
+      const { type, topic } = splitLaneName(lane)
+      const subject = topic === undefined ? `dispatch of the type ${lane}` : `publishing to ${topic}`
+      const trouble = new Trouble(logger, subject, { shard, type })
+      this.states.set(lane, (state = { type, trouble, failures: 0, retryAtMs: 0, writeCount: 0 }))
+    }
+    return state
+  }
+}

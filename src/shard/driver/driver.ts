@@ -1,0 +1,366 @@
+import { isTopicFailure, type TopicFailure, type Writer } from '../../kafka/log'
+import { HOUR_MS, MINUTE_MS } from '../../model/time/duration'
+import type { Batch, RowWrite } from '../../store/store'
+import type { Doorbell } from '../../support/doorbell'
+import { Core, type Snapshot } from '../core/core'
+import type { Quarantine } from '../core/quarantine'
+import type { Instant } from '../core/state'
+import type { Effects } from '../core/tasks'
+import type { Environment } from '../environment'
+import { CHECKPOINT_KEY } from '../format/keys'
+import { CHECKPOINT } from '../format/values'
+import type { ForwardingProgress, Vitals } from '../health'
+import type { Requests } from '../queries/requests'
+import type { ZoneAudit } from '../queries/zone-audit'
+import { type Activity, type Digest, digestOf } from './activity'
+import type { Destinations } from './destinations'
+import { HeadReader } from './head-reader'
+import { InputBarriers } from './input-barriers'
+import { Intake } from './intake'
+import { LeaseWatch } from './lease-watch'
+import { publicWrites } from './outputs'
+import { Redriver } from './redriver'
+import type { Replica } from './replica'
+import { coreSettings, Stepper } from './stepping'
+
+/** Dispatch goes first, but commands and reports are never starved. */
+const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
+const REPORTS_MAX = 8000
+/** In a backlog, reports wait this long for their turn. */
+const BACKLOG_REPORT_WAIT_MS = 2000
+/**
+ * Unless it is behind or a request waits, a shard steps once a beat at most: a transaction costs the same however
+ * little it holds. All shards keep the same beat, so that what they dispatch reaches a worker together.
+ */
+const BEAT_MS = 25
+/** Bounds how late a jump of the clock is noticed. */
+const SLEEP_MAX_MS = 1000
+const DISCOVERY_INTERVAL_MS = 30_000
+const MISPLACED_REMEMBERED_MS = 10 * MINUTE_MS
+/** Even an idle shard commits, which keeps its stores and its transactional id from growing stale. */
+const CHECKPOINT_INTERVAL_MS = { whenMoved: 10_000, otherwise: HOUR_MS }
+
+/** What a driver inherits from the takeover, and from the shard that outlives it. */
+export interface Term {
+  writer: Writer
+  replica: Replica
+  snapshot: Snapshot
+  /** The changelog offset after the takeover's marker. */
+  markerEnd: number
+  requests: Requests
+  destinations: Destinations
+  activity: Activity
+  doorbell: Doorbell
+  quarantine: Quarantine
+  zoneAudit: ZoneAudit
+  /** Uptime at which the shard began to serve on this server. It is now, unless an earlier term here has failed. */
+  servingSinceMs: number
+  /** Uptime before which a step does not assume that it has all commands, since that has lately proved wrong. */
+  cautiousUntilMs: number
+  /** The last term's core, if only an abandoned step ended that term. */
+  predecessor: Core | undefined
+}
+
+/** A step's commit was given up, for a cause that the next term steps around. So that term can start at once. */
+export class AbandonedStep extends Error {
+  override readonly name = 'AbandonedStep'
+
+  constructor(
+    readonly core: Core,
+    override readonly cause: 'blocked lane' | 'unread command' | 'unforwarded records',
+  ) {
+    super(`a step was abandoned: ${cause}`)
+  }
+}
+
+interface Commit {
+  batch: Batch
+  /** Those that it dispatches. */
+  lanes: string[]
+  digest: Digest
+  endOffsets: Promise<number[]>
+}
+
+/** Does the core's I/O for one term of ownership. Any error ends the term, and all that it had in memory. */
+export class Driver {
+  private readonly core: Core
+  private readonly intake: Intake
+  private readonly leaseWatch: LeaseWatch
+  private readonly barriers: InputBarriers
+  private readonly stepper: Stepper
+  private readonly ending = new AbortController()
+  private readonly redriver: Redriver
+  private readonly startedAtMs: number
+  private changelogEnd: number
+  private committedAtMs: number
+  private discoveredAtMs = -Infinity
+  private reportsTakenAtMs = -Infinity
+  private nextBeatAtMs = -Infinity
+  /** As the last step left it. The wheel forgets a row that ripens during the commit. */
+  private nextRipeAt = Infinity
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly term: Term,
+  ) {
+    const { namespaceId, shard, retentionMs, clock } = environment
+    const settings = coreSettings(`${namespaceId}.${shard}.`, retentionMs)
+    const { snapshot, doorbell, replica, quarantine } = term
+    const { checkpoint } = snapshot
+    const { signal } = this.ending
+    this.intake = new Intake(environment, checkpoint, term.writer.producerId, signal, doorbell.ring)
+    this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, doorbell)
+    const surroundings = {
+      destinations: term.destinations.open,
+      controls: environment.controls,
+      inputs: this.barriers,
+      quarantine,
+    }
+    this.core = new Core(settings, surroundings, snapshot, this.instant(), term.predecessor)
+    const heads = new HeadReader(replica.store, environment.budgets.headReads, term.zoneAudit.note)
+    this.stepper = new Stepper(this.core, replica.store, heads)
+    this.redriver = new Redriver(this.core, replica.store, environment)
+    this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, doorbell.ring)
+    this.changelogEnd = term.markerEnd
+    this.startedAtMs = clock.uptimeMs()
+    // What is read again now is committed soon, so that short terms cannot replay the same heartbeats for ever.
+    this.committedAtMs = clock.uptimeMs() - CHECKPOINT_INTERVAL_MS.whenMoved
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    try {
+      while (!signal.aborted) {
+        await this.prepare()
+        await this.answerQuery()
+        const idleMs = this.idleMs()
+        if (idleMs > 0) await this.term.doorbell.wait(idleMs)
+        else if (this.core.isBusy) await this.stepInTurn(signal)
+        else await this.step()
+      }
+    } finally {
+      this.ending.abort()
+      this.intake.close()
+    }
+  }
+
+  forwardingProgress(): ForwardingProgress {
+    const servingMs = this.environment.clock.uptimeMs() - this.term.servingSinceMs
+    return { positions: this.intake.forwardedPositions(), servingMs }
+  }
+
+  vitals(): Vitals {
+    const { now, uptimeMs } = this.instant()
+    const { checkpoint, census } = this.core
+    const isSettled = uptimeMs - this.startedAtMs > 2 * SLEEP_MAX_MS
+    return {
+      watermarkLagMs: isSettled ? Math.max(now - checkpoint.watermark, 0) : null,
+      commandLag: this.intake.lag('jobs', now),
+      reportLag: this.intake.lag('status', now),
+      forwarding: {
+        ...this.forwardingProgress(),
+        hasMisplacedCommands: uptimeMs - this.intake.misplacedCommandAtMs < MISPLACED_REMEMBERED_MS,
+        blocked: this.intake.forwarder.blocked(),
+      },
+      counts: census.rows(),
+      flows: this.term.activity.recent(now).flows,
+    }
+  }
+
+  private async prepare(): Promise<void> {
+    const { core, intake } = this
+    // The next term reads from the first record that has not been forwarded.
+    if (intake.forwarder.wantsToReadAgain) throw new AbandonedStep(core, 'unforwarded records')
+    const instant = this.instant()
+    core.advance(instant)
+    this.term.destinations.keepUp(core.due.names, core.census)
+    core.auditRemadeTopics()
+    this.leaseWatch.keepUp(intake.position('status'))
+    if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
+      this.discoveredAtMs = instant.uptimeMs
+      // If Kafka is away, the next try will do.
+      intake.discoverPartitions().catch(() => undefined)
+    }
+    await this.stepper.readWantedPages()
+  }
+
+  /** One between any two steps, so that queries cannot hold dispatch up. */
+  private async answerQuery(): Promise<void> {
+    const { requests, replica, activity, doorbell } = this.term
+    const asked = requests.firstQueryUpTo(this.intake.position('jobs'))
+    if (!asked) return
+    const answer = await asked.query({ core: this.core, store: replica.store, activity, instant: this.instant() })
+    await this.refuseIfSuperseded()
+    requests.answer(asked.requestId, answer)
+    doorbell.ring()
+  }
+
+  /** How long until a step is called for, unless the doorbell rings first. */
+  private idleMs(): number {
+    const { core, intake } = this
+    const { requests } = this.term
+    const instant = this.instant()
+    const { now, uptimeMs } = instant
+    this.barriers.update(instant)
+    const hasReads = requests.readsUpTo(intake.position('jobs')).length > 0
+    const hasCommands = this.hasCommands()
+    if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
+    const untilWorkMs =
+      hasCommands || intake.has('status') || this.redriver.due(uptimeMs)
+        ? 0
+        : Math.min(core.nextDueAt - now, this.barriers.idleMs(core.gate.wantedUpTo, uptimeMs))
+    return Math.min(Math.max(untilWorkMs, core.isBusy ? 0 : this.nextBeatAtMs - uptimeMs), SLEEP_MAX_MS)
+  }
+
+  private hasCommands(): boolean {
+    return this.intake.has('jobs') && !this.core.holdsCommands
+  }
+
+  /** A backlog waits for other shards' backlogs, for a while. Whatever is new does not. */
+  private async stepInTurn(signal: AbortSignal): Promise<void> {
+    const { clock, backlogTurns } = this.environment
+    const { doorbell, requests } = this.term
+    const turn = backlogTurns.ask(doorbell.ring)
+    const deadlineMs = clock.uptimeMs() + SLEEP_MAX_MS
+    const ripeAt = Math.min(this.nextRipeAt, this.core.due.nextRipeAt)
+    try {
+      while (!turn.hasBegun && !signal.aborted && !this.hasCommands() && !requests.areWaiting) {
+        const waitMs = Math.min(ripeAt - clock.now(), deadlineMs - clock.uptimeMs())
+        if (waitMs <= 0) break
+        await doorbell.wait(waitMs)
+      }
+      if (!signal.aborted) await this.step()
+    } finally {
+      turn.end()
+    }
+  }
+
+  private async step(): Promise<void> {
+    const { commit, answers } = await this.decide()
+    if (commit) await this.complete(commit)
+    else if (answers.size > 0) await this.refuseIfSuperseded()
+    this.term.quarantine.releaseHandled()
+    for (const [requestId, outcome] of answers) this.term.requests.answer(requestId, outcome)
+  }
+
+  /** Returns with the commit under way. All else that the step made is garbage by then, which keeps the heap small. */
+  private async decide(): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
+    const { core, intake, barriers, stepper } = this
+    const { requests } = this.term
+    const instant = await this.findOutAboutInputs()
+    const reads = requests.readsUpTo(intake.position('jobs'))
+
+    const takesReports = !core.isBusy || instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
+    if (takesReports) this.reportsTakenAtMs = instant.uptimeMs
+    const inputs = intake.offer(
+      { jobs: COMMANDS_MAX[core.isBusy ? 'inBacklog' : 'otherwise'], status: takesReports ? REPORTS_MAX : 0 },
+      instant.now,
+    )
+    await intake.forwarder.flush()
+    await this.term.destinations.refuseUnusable(inputs)
+
+    const slice = await this.redriver.nextSlice(instant.uptimeMs)
+    const tasks = [...reads, ...inputs, ...(slice?.tasks ?? [])]
+    const open = await stepper.open(instant, tasks)
+    await this.environment.yieldIfBusy()
+    const { deferred } = open.selection
+    intake.settle(deferred)
+    barriers.update(instant)
+    const { effects, rows } = await stepper.finish(open)
+    // A row that only waits to hear about inputs is as new as one that has just come due.
+    const awaitsInputs = core.gate.wantedUpTo.commands > barriers.commands.knownUpTo
+    this.nextRipeAt = awaitsInputs ? instant.now : core.due.nextRipeAt
+    const hasRedriven = slice !== null && this.redriver.settle(slice, deferred, instant.uptimeMs)
+
+    const assumption = barriers.commands.checkAssumption(core.gate.wantedUpTo.commands, instant)
+    const commit = this.beginCommit(effects, rows, hasRedriven, assumption)
+    if (commit) this.nextBeatAtMs = instant.uptimeMs - (instant.uptimeMs % BEAT_MS) + BEAT_MS
+    return { commit, answers: effects.answers }
+  }
+
+  /** Resolves to the step's instant. */
+  private async findOutAboutInputs(): Promise<Instant> {
+    const { core, barriers } = this
+    const before = this.instant()
+    core.advance(before)
+    barriers.update(before)
+    const assumes = barriers.commands.isKeepingUp && before.uptimeMs >= this.term.cautiousUntilMs
+    await barriers.findOut({ ...core.gate.wantedUpTo, ...(assumes && { commands: 0 }) }, before)
+    await this.environment.yieldIfBusy()
+    const instant = this.instant()
+    barriers.update(instant)
+    if (assumes) barriers.commands.assumeCaughtUp(instant)
+    return instant
+  }
+
+  private beginCommit(
+    effects: Effects,
+    rows: RowWrite[],
+    isWanted: boolean,
+    assumption?: Promise<boolean>,
+  ): Commit | null {
+    const { writer, replica, destinations } = this.term
+    const { checkpoint } = this.core
+    const writes = publicWrites(this.environment, destinations, effects)
+    // A command that changed nothing might change something if it were read again after a crash.
+    const hasRead = this.intake.position('jobs') !== (checkpoint.positions[`jobs:${this.environment.shard}`] ?? 0)
+    if (rows.length === 0 && writes.length === 0 && !hasRead && !isWanted && !this.isCheckpointDue()) return null
+
+    checkpoint.positions = this.intake.positions()
+    rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
+    const permission = assumption?.then((hasHeld) => {
+      if (!hasHeld) throw new AbandonedStep(this.core, 'unread command')
+    })
+    // Should encoding throw, nobody would be waiting for the permission.
+    permission?.catch(() => undefined)
+    const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes], permission)
+    const lanes = [...effects.executions.keys(), ...effects.messages.keys()]
+    return { batch: replica.stage(rows), lanes, digest: digestOf(effects), endOffsets }
+  }
+
+  /** Kafka first and the disk second, so that the disk never leads. */
+  private async complete({ batch, lanes, digest, endOffsets }: Commit): Promise<void> {
+    const { clock, shard } = this.environment
+    const { replica, destinations, activity } = this.term
+    const sentAtMs = clock.uptimeMs()
+    const [changelogEnd = -1] = await endOffsets.catch((error: unknown) => {
+      const blocked = lanes.filter((lane) => isTopicFailure(error) && error.topic === destinations.topicOf(lane))
+      if (blocked.length === 0) throw error
+      for (const lane of blocked) destinations.refuse(lane, error as TopicFailure)
+      throw new AbandonedStep(this.core, 'blocked lane')
+    })
+    activity.record(digest, clock.now())
+    this.environment.onCommit?.(shard, digest, clock.uptimeMs() - sentAtMs)
+    await replica.record(batch, changelogEnd)
+    for (const lane of lanes) destinations.confirm(lane)
+    this.changelogEnd = changelogEnd
+    this.committedAtMs = clock.uptimeMs()
+  }
+
+  /** A new owner starts by writing to the changelog. If only markers follow our records, none has. */
+  private async refuseIfSuperseded(): Promise<void> {
+    const { log } = this.environment
+    const { changelog } = this.term.replica
+    // Our own commit has one marker as a rule. Kafka writes another if the coordinator moves meanwhile.
+    for (const end = await log.end(changelog); end > this.changelogEnd + 1;) {
+      const { batches, nextOffset } = await log.peek(changelog, this.changelogEnd)
+      if (batches.some(({ kind }) => kind === 'records')) throw new Error('another server has taken the shard over')
+      if (nextOffset <= this.changelogEnd + 1) throw new Error('the end of the changelog could not be read')
+      this.changelogEnd = nextOffset - 1
+    }
+  }
+
+  private isCheckpointDue(): boolean {
+    const sinceMs = this.environment.clock.uptimeMs() - this.committedAtMs
+    if (sinceMs < CHECKPOINT_INTERVAL_MS.whenMoved) return false
+    const committed = this.core.checkpoint.positions
+    const hasMoved = Object.entries(this.intake.positions()).some(
+      ([name, position]) => position !== (committed[name] ?? 0),
+    )
+    return hasMoved || sinceMs >= CHECKPOINT_INTERVAL_MS.otherwise
+  }
+
+  private instant(): Instant {
+    const { clock } = this.environment
+    return { now: clock.now(), uptimeMs: clock.uptimeMs() }
+  }
+}

@@ -1,0 +1,155 @@
+import type { TopicPartition } from '../../kafka/log-records'
+import type { InputProgress } from '../core/input-gate'
+import type { Instant } from '../core/state'
+import type { Environment } from '../environment'
+import type { InputTopic, Intake } from './intake'
+import { Lookahead } from './lookahead'
+
+const RETRY_MS = 250
+/** A transaction is not kept open for longer while an assumption is checked. */
+const CHECK_MAX_MS = 2000
+const PROBES_KEPT_MAX = 100
+/** The wall clock and the uptime are rounded apart, so they can seem to differ by this much. */
+const ROUNDING_MS = 2
+const NEVER: Instant = { now: 0, uptimeMs: -Infinity }
+
+/** Where the partition ended when it was asked. All that was committed before then lies before `end`. */
+interface Probe {
+  askedAt: Instant
+  end: number
+}
+
+/**
+ * Finds out up to what time a shard has applied its own partition of the jobs or the status topic.
+ *
+ * A parked fetch proves nothing: its answer may be stuck in the network, held back by a quota, or unread in the socket
+ * of a process that was frozen. So when a timer is due, the barrier asks where the partition ends. That is one small
+ * request, which all of a server's shards share. If the shard has not applied that much, the barrier reads ahead.
+ *
+ * A shard that is keeping up does not wait for the answer. Its step assumes that no unread command is about the jobs
+ * whose timers it fires. The barrier checks that while the transaction is being opened, before any record is written.
+ */
+export class InputBarrier implements InputProgress {
+  appliedUpTo = 0
+  knownUpTo = 0
+  hasUnapplied = true
+  /** Whether it is asking Kafka, or reading ahead. */
+  isWorking = false
+  private readonly source: TopicPartition
+  private readonly lookahead: Lookahead
+  /** Oldest first: those whose end has not been applied. */
+  private probes: Probe[] = []
+  private appliedAt = NEVER
+  private knownAt = NEVER
+  private retryAtMs = 0
+  private hasWaitedForForwarding = false
+  private assumption: { upTo: number; jobIds: string[] } | null = null
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly kind: InputTopic,
+    private readonly intake: Intake,
+    /** Nothing is asked before this resolves. */
+    private readonly forwarded: Promise<void>,
+    private readonly signal: AbortSignal,
+    private readonly onProgress: () => void,
+  ) {
+    this.source = { topic: environment.names[kind], partition: environment.shard }
+    this.lookahead = new Lookahead(environment, this.source)
+    void forwarded.then(() => (this.hasWaitedForForwarding = true))
+  }
+
+  /** Whether the next step will apply all that the partition is known to have. */
+  get isKeepingUp(): boolean {
+    return this.hasWaitedForForwarding && !this.isWorking && this.intake.isOneStepFromEnd(this.kind)
+  }
+
+  appliedFor(jobId: string): number {
+    if (this.assumption) {
+      this.assumption.jobIds.push(jobId)
+      return this.assumption.upTo
+    }
+    return this.knownUpTo > this.appliedUpTo && !this.lookahead.mentions(jobId) ? this.knownUpTo : this.appliedUpTo
+  }
+
+  /** Call it when the clock or the intake has moved. */
+  update(instant: Instant): void {
+    const position = this.intake.position(this.kind)
+    const reached = this.probes.findLastIndex(({ end }) => end <= position)
+    if (reached >= 0) this.appliedAt = this.probes.splice(0, reached + 1)[reached]!.askedAt
+    this.lookahead.advance(position)
+    this.hasUnapplied = this.intake.isBehind(this.kind)
+    this.appliedUpTo = wallTimeOf(this.appliedAt, instant)
+    this.knownUpTo = Math.max(this.appliedUpTo, wallTimeOf(this.knownAt, instant), this.assumption?.upTo ?? 0)
+  }
+
+  /** For one step, which must end with `checkAssumption`. */
+  assumeCaughtUp(instant: Instant): void {
+    this.assumption = { upTo: instant.now, jobIds: [] }
+    this.update(instant)
+  }
+
+  /** Resolves to whether the step's assumption held. Undefined if the step has not relied on it. */
+  checkAssumption(wantedUpTo: number, instant: Instant): Promise<boolean> | undefined {
+    if (!this.assumption) return undefined
+    const { jobIds } = this.assumption
+    this.assumption = null
+    this.update(instant)
+    if (jobIds.length === 0) return void this.findOut(wantedUpTo, instant)
+    return new Promise((resolve) => {
+      const cancel = this.environment.clock.after(CHECK_MAX_MS, () => resolve(false))
+      void this.work(async () => this.readAheadTo(await this.probe())).then((hasReadAhead) => {
+        cancel()
+        resolve(hasReadAhead && !jobIds.some((jobId) => this.lookahead.mentions(jobId)))
+      })
+    })
+  }
+
+  /** How long until `findOut` has something to do for that time. */
+  idleMs(wantedUpTo: number, uptimeMs: number): number {
+    return this.isWorking || wantedUpTo <= this.knownUpTo ? Infinity : Math.max(this.retryAtMs - uptimeMs, 0)
+  }
+
+  /** Returns whether it has begun to work. `onProgress` is called when it is done. */
+  findOut(wantedUpTo: number, instant: Instant): boolean {
+    if (this.idleMs(wantedUpTo, instant.uptimeMs) > 0) return false
+    void this.work(async () => {
+      await this.forwarded
+      const latest = this.probes.at(-1)
+      if (latest && wallTimeOf(latest.askedAt, instant) >= wantedUpTo) return this.readAheadTo(latest)
+      const probe = await this.probe()
+      return this.intake.isOneStepFrom(this.kind, probe.end) || this.readAheadTo(probe)
+    })
+    return true
+  }
+
+  private async work(action: () => Promise<boolean>): Promise<boolean> {
+    this.isWorking = true
+    // If Kafka is away, the shard's readers and commits say so.
+    const hasSucceeded = await action().catch(() => false)
+    this.isWorking = false
+    if (!hasSucceeded) this.retryAtMs = this.environment.clock.uptimeMs() + RETRY_MS
+    this.onProgress()
+    return hasSucceeded
+  }
+
+  private async probe(): Promise<Probe> {
+    const { log, clock } = this.environment
+    const askedAt = { now: clock.now(), uptimeMs: clock.uptimeMs() }
+    const probe = { askedAt, end: await log.end(this.source) }
+    if (this.probes.length >= PROBES_KEPT_MAX) this.probes.pop()
+    this.probes.push(probe)
+    return probe
+  }
+
+  private async readAheadTo(probe: Probe): Promise<boolean> {
+    const hasReadAhead = await this.lookahead.readUpTo(probe.end, this.signal)
+    if (hasReadAhead) this.knownAt = probe.askedAt
+    return hasReadAhead
+  }
+}
+
+/** If the clock has gone back since then, that moment was earlier than the clock showed. */
+function wallTimeOf(then: Instant, { now, uptimeMs }: Instant): number {
+  return Math.max(Math.min(then.now, now - (uptimeMs - then.uptimeMs) + ROUNDING_MS), 0)
+}

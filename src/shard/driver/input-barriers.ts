@@ -1,0 +1,53 @@
+import type { Doorbell } from '../../support/doorbell'
+import type { InputGate, InputKind } from '../core/input-gate'
+import type { Checkpoint, Instant } from '../core/state'
+import type { Environment } from '../environment'
+import { InputBarrier } from './input-barrier'
+import type { InputTopic, Intake } from './intake'
+import { waitForOtherBacklogs } from './other-shards'
+
+/** How long a step waits for the answers. If Kafka is slower, the step does its other work, and timers go in a later one. */
+const ANSWER_WAIT_MS = 25
+
+type Wanted = InputGate['wantedUpTo']
+
+/** A term's two barriers. */
+export class InputBarriers implements Record<InputKind, InputBarrier> {
+  readonly commands: InputBarrier
+  readonly reports: InputBarrier
+
+  constructor(
+    private readonly environment: Environment,
+    intake: Intake,
+    checkpoint: Checkpoint,
+    servingSinceMs: number,
+    signal: AbortSignal,
+    private readonly doorbell: Doorbell,
+  ) {
+    const barrierFor = (kind: InputTopic): InputBarrier => {
+      const forwarded = waitForOtherBacklogs(environment, checkpoint, kind, servingSinceMs, signal)
+      return new InputBarrier(environment, kind, intake, forwarded, signal, doorbell.ring)
+    }
+    this.commands = barrierFor('jobs')
+    this.reports = barrierFor('status')
+  }
+
+  update(instant: Instant): void {
+    this.commands.update(instant)
+    this.reports.update(instant)
+  }
+
+  idleMs(wanted: Wanted, uptimeMs: number): number {
+    return Math.min(this.commands.idleMs(wanted.commands, uptimeMs), this.reports.idleMs(wanted.reports, uptimeMs))
+  }
+
+  /** Asks what the core's timers need to know, and waits a moment for the answers. */
+  async findOut(wanted: Wanted, instant: Instant): Promise<void> {
+    const { clock } = this.environment
+    const asked = (['commands', 'reports'] as const).filter((kind) => this[kind].findOut(wanted[kind], instant))
+    const deadlineMs = instant.uptimeMs + ANSWER_WAIT_MS
+    while (asked.some((kind) => this[kind].isWorking) && clock.uptimeMs() < deadlineMs) {
+      await this.doorbell.wait(deadlineMs - clock.uptimeMs())
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import { headerOf, type LogRecord } from '../../kafka/log-records'
+import { Rejection } from '../../model/rejection'
+import { TIME_MAX } from '../../model/time/time'
+import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
+import { decodeEvent, isReport, readReport } from '../../protocol/records'
+import { readTrace } from '../../support/telemetry/trace-context'
+import type { CommandTask, ReportTask } from '../core/tasks'
+import type { Environment } from '../environment'
+import { readForwarded } from './forwarded-records'
+
+// Records from the jobs and status topics, as the core's inputs.
+
+export function commandInput(record: LogRecord, now: number, { avro, namespaceId }: Environment): CommandTask {
+  const { jobId, command, commandId } = decodeCommand(record, avro)
+  const trace = readTrace((name) => headerOf(record, name))
+  const origin = readForwarded(record, namespaceId)
+  const committedAt = validTime(origin?.committedAt ?? record.timestamp) ?? now
+  return {
+    kind: 'command',
+    jobId,
+    command:
+      trace && !(command instanceof Rejection) ? { ...command, changes: { ...command.changes, trace } } : command,
+    commandId,
+    sentAt: validTime(origin?.sentAt ?? record.producerTimestamp) ?? committedAt,
+    committedAt,
+    readAt: now,
+    offset: record.offset,
+    requestId: headerOf(record, REQUEST_HEADER) ?? null,
+    wantsView: headerOf(record, VIEW_HEADER) !== undefined,
+    origin,
+  }
+}
+
+/** A server's own event is no input, but it is not garbage either. */
+export function reportInput(record: LogRecord, { avro, namespaceId }: Environment): ReportTask | 'event' | 'garbage' {
+  const event = decodeEvent(record.value, avro)
+  if (event && !isReport(event)) return event.event_id == null ? 'garbage' : 'event'
+  const report = event && readReport(event)
+  if (!report) return 'garbage'
+  return {
+    kind: 'report',
+    jobId: report.job_id,
+    report,
+    offset: record.offset,
+    origin: readForwarded(record, namespaceId),
+  }
+}
+
+function validTime(timestamp: number): number | null {
+  return timestamp > 0 && timestamp <= TIME_MAX ? timestamp : null
+}

@@ -1,0 +1,272 @@
+import type { Feed, Gap, Reader, ReaderOptions } from '../../kafka/log'
+import type { LogRecord } from '../../kafka/log-records'
+import { LIMITS } from '../../model/limits'
+import { partitionsOf, shardOf } from '../../protocol/partition'
+import { CountingLog } from '../../support/logger'
+import type { Checkpoint } from '../core/state'
+import type { CommandTask, ReportTask, Task } from '../core/tasks'
+import type { Environment } from '../environment'
+import type { InputLag } from '../health'
+import { forwardedCopy, unverifiedOrigin } from './forwarded-records'
+import { Forwarder } from './forwarder'
+import { commandInput, reportInput } from './inputs'
+
+const TAKE_BYTES_MAX = 2 * 1024 * 1024
+/** A short job's start and result cost one write if they are read together. */
+const REPORT_GATHER_MS = 250
+/** Any step takes at least this many inputs. */
+const ONE_STEP_COUNT = 200
+const UNVERIFIED_ORIGINS_KEPT = 5000
+/**
+ * In the checkpoint, beside a source's position: the span that has records which have not been forwarded. It ends at
+ * the position, unless a server that knows nothing of it has owned the shard since, and has forwarded what came later.
+ */
+const UNFORWARDED = { from: 'unforwarded from ', until: 'unforwarded until ' }
+
+export type InputTopic = 'jobs' | 'status'
+
+interface Source {
+  kind: InputTopic
+  feed: Feed
+  /** Taken from the feed, and not yet applied. */
+  pending: (CommandTask | ReportTask)[]
+  /** How many of those, at the end, were not offered. */
+  heldCount: number
+  /** An earlier term applied the records before this. They are read again only to forward the misplaced ones. */
+  appliedBefore: number
+  /** The records from here to `appliedBefore` have been forwarded too. */
+  unforwardedUntil: number
+}
+
+/** The commands and reports that a shard reads, and how far it has come with them. */
+export class Intake {
+  readonly forwarder: Forwarder
+  /** Uptime at which a command was last found on another job's partition. */
+  misplacedCommandAtMs = -Infinity
+  /** By name, such as `jobs:3`. */
+  private readonly sources = new Map<string, Source>()
+  private readonly readers: Record<InputTopic, Reader>
+  private readonly garbage: CountingLog
+  private readonly unverifiedOrigins = new Set<string>()
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>,
+    ownProducerId: number,
+    signal: AbortSignal,
+    onProgress: () => void,
+  ) {
+    this.garbage = new CountingLog(
+      environment.logger,
+      'skipped a record on the status topic: a report is JSON or Avro with a known event, job_id, scheduled_time and token',
+    )
+    this.forwarder = new Forwarder(environment, signal, onProgress)
+    const options: ReaderOptions = {
+      onProgress,
+      onGap: (gap) => this.reportGap(gap),
+      prepare: (value) => environment.avro.prepare(value),
+      inflatedBytes: environment.budgets.inflatedBatches,
+    }
+    this.readers = {
+      jobs: environment.log.read(options),
+      status: environment.log.read({ ...options, skipProducerId: ownProducerId, gatherMs: REPORT_GATHER_MS }),
+    }
+    this.follow('jobs', environment.shard)
+    this.follow('status', environment.shard)
+  }
+
+  /** Takes on this shard's share of any partitions that were added after the namespace was made. */
+  async discoverPartitions(): Promise<void> {
+    const { log, names, shard, shardCount } = this.environment
+    for (const kind of ['jobs', 'status'] as const) {
+      for (const partition of partitionsOf(shard, shardCount, await log.partitionCount(names[kind]))) {
+        this.follow(kind, partition)
+      }
+    }
+  }
+
+  has(kind: InputTopic): boolean {
+    for (const source of this.sources.values()) {
+      if (source.kind !== kind) continue
+      if (source.pending.length > 0 || (source.feed.hasRecords && !this.forwarder.isFull)) return true
+    }
+    return false
+  }
+
+  /** Whether the shard's own partition had more, at the last fetch, than has been applied. */
+  isBehind(kind: InputTopic): boolean {
+    const source = this.ownSource(kind)
+    return positionOf(source) < (source.feed.end ?? Infinity)
+  }
+
+  isOneStepFromEnd(kind: InputTopic): boolean {
+    const { end, withheld } = this.ownSource(kind).feed
+    return end !== null && withheld.offsets === 0 && this.isOneStepFrom(kind, end)
+  }
+
+  /** Whether all before an offset of the shard's own partition has been fetched, and the next step can apply it. */
+  isOneStepFrom(kind: InputTopic, offset: number): boolean {
+    const source = this.ownSource(kind)
+    const position = positionOf(source)
+    return (
+      offset <= position || (offset - position <= Math.min(source.feed.recordCount, ONE_STEP_COUNT) && this.has(kind))
+    )
+  }
+
+  /** Up to `countMax` inputs from each partition. They are offered again until `settle` says that they were applied. */
+  offer(countMax: Record<InputTopic, number>, now: number): (CommandTask | ReportTask)[] {
+    const inputs: (CommandTask | ReportTask)[] = []
+    for (const [name, source] of this.sources) {
+      const { kind, feed, pending, heldCount } = source
+      if (pending.length === heldCount && !this.forwarder.isFull) {
+        for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX)) this.sort(name, source, record, now)
+      }
+      source.heldCount = feed.position < (feed.end ?? 0) ? countLastStarts(pending) : 0
+      for (let index = 0; index < pending.length - source.heldCount; index++) inputs.push(pending[index]!)
+    }
+    // Whoever is last can be put off by a step that runs out of room, so they take turns.
+    const [name, first] = this.sources.entries().next().value!
+    this.sources.delete(name)
+    this.sources.set(name, first)
+    return inputs
+  }
+
+  /** Everything offered was applied, except for these. */
+  settle(deferred: ReadonlySet<Task>): void {
+    for (const source of this.sources.values()) {
+      const offeredCount = source.pending.length - source.heldCount
+      source.pending = source.pending.filter((input, index) => index >= offeredCount || deferred.has(input))
+    }
+  }
+
+  /** How far the shard's own partition has been applied. */
+  position(kind: InputTopic): number {
+    return positionOf(this.ownSource(kind))
+  }
+
+  lag(kind: InputTopic, now: number): InputLag {
+    const lag = { offsets: 0, ageMs: 0, openTransactionMs: 0 }
+    for (const source of this.sources.values()) {
+      if (source.kind !== kind) continue
+      const { withheld, nextTimestamp, end } = source.feed
+      const [first] = source.pending
+      const writtenAt = first?.kind === 'command' ? first.committedAt : nextTimestamp
+      lag.offsets += Math.max((end ?? 0) - positionOf(source), 0) + withheld.offsets
+      lag.ageMs = Math.max(lag.ageMs, withheld.forMs, writtenAt !== undefined && writtenAt > 0 ? now - writtenAt : 0)
+      lag.openTransactionMs = Math.max(lag.openTransactionMs, withheld.forMs)
+    }
+    return lag
+  }
+
+  /** For the checkpoint. */
+  positions(): Record<string, number> {
+    const positions = { ...this.checkpoint.positions }
+    for (const [name, source] of this.sources) {
+      const [applied, forwarded] = [positionOf(source), this.forwardedPosition(name, source)]
+      positions[name] = applied
+      if (forwarded < applied) {
+        positions[UNFORWARDED.from + name] = forwarded
+        positions[UNFORWARDED.until + name] = applied
+      } else {
+        delete positions[UNFORWARDED.from + name]
+        delete positions[UNFORWARDED.until + name]
+      }
+    }
+    return positions
+  }
+
+  /** By source: all misplaced records before this offset are on their home partitions. */
+  forwardedPositions(): Record<string, number> {
+    return Object.fromEntries(
+      Array.from(this.sources, ([name, source]) => [name, this.forwardedPosition(name, source)]),
+    )
+  }
+
+  close(): void {
+    for (const reader of Object.values(this.readers)) reader.close()
+  }
+
+  private forwardedPosition(name: string, { feed }: Source): number {
+    return Math.min(feed.position, this.forwarder.firstUnsent(name))
+  }
+
+  private ownSource(kind: InputTopic): Source {
+    return this.sources.get(`${kind}:${this.environment.shard}`)!
+  }
+
+  private follow(kind: InputTopic, partition: number): void {
+    const name = `${kind}:${partition}`
+    if (this.sources.has(name)) return
+    const {
+      [name]: appliedBefore = 0,
+      [UNFORWARDED.from + name]: start = appliedBefore,
+      [UNFORWARDED.until + name]: unforwardedUntil = appliedBefore,
+    } = this.checkpoint.positions
+    const feed = this.readers[kind].follow({ topic: this.environment.names[kind], partition }, start)
+    this.sources.set(name, { kind, feed, pending: [], heldCount: 0, appliedBefore, unforwardedUntil })
+  }
+
+  private sort(name: string, source: Source, record: LogRecord, now: number): void {
+    const { environment } = this
+    const { kind, feed, pending, appliedBefore, unforwardedUntil } = source
+    const { offset } = record
+    if (offset >= unforwardedUntil && offset < appliedBefore) return
+    const input = kind === 'jobs' ? commandInput(record, now, environment) : reportInput(record, environment)
+    if (input === 'garbage') {
+      this.garbage.add({ source: name, offset, key: record.key?.toString('utf8', 0, LIMITS.jobIdBytes) })
+    }
+    if (typeof input === 'string') return
+
+    const home = shardOf(input.jobId, environment.shardCount)
+    if (home !== feed.partition) {
+      const origin = { source: `${name}.${this.checkpoint.generations[name] ?? 0}`, offset }
+      const copy = forwardedCopy(input, record, origin, environment.namespaceId, environment.encoders.status)
+      if (copy) {
+        if (kind === 'jobs') this.misplacedCommandAtMs = environment.clock.uptimeMs()
+        const bytes = record.value?.length ?? 0
+        return this.forwarder.add({ topic: feed.topic, partition: home }, { source: name, offset, bytes, record: copy })
+      }
+    }
+    if (offset >= appliedBefore && !this.isUnverifiedRepeat(input, record)) pending.push(input)
+  }
+
+  /** The core drops repeats of the copies that it can trust. Of the others, only the latest are recognised. */
+  private isUnverifiedRepeat(input: CommandTask | ReportTask, record: LogRecord): boolean {
+    const origin = input.kind === 'command' && unverifiedOrigin(record)
+    if (!origin) return false
+    const { unverifiedOrigins: seen } = this
+    const key = `${origin} ${input.sentAt} ${input.jobId}`
+    if (seen.has(key)) return true
+    if (!input.origin) seen.add(key)
+    if (seen.size > UNVERIFIED_ORIGINS_KEPT) seen.delete(seen.values().next().value!)
+    return false
+  }
+
+  private reportGap(gap: Gap): void {
+    const kind = gap.topic === this.environment.names.jobs ? 'jobs' : 'status'
+    const name = `${kind}:${gap.partition}`
+    const { generations } = this.checkpoint
+    // Its offsets will be used again, and other shards must not take those for repeats.
+    if (gap.cause === 'truncated') {
+      generations[name] = (generations[name] ?? 0) + 1
+      this.sources.get(name)!.appliedBefore = 0
+    }
+    const what = kind === 'jobs' ? 'COMMANDS' : 'reports'
+    const why = {
+      expired: 'aged out before they were read',
+      truncated: 'are gone from the log, which is now read from its start',
+      unreadable: 'are in a batch that cannot be decoded',
+    }
+    this.environment.logger.error(gap, `${what} may have been lost: they ${why[gap.cause]}`)
+  }
+}
+
+/** Starts at the end of what was taken are held for one step, since their results are likely to be next in the log. */
+function countLastStarts(pending: Source['pending']): number {
+  const last = pending.findLastIndex((input) => input.kind !== 'report' || input.report.event !== 'attempt.started')
+  return last < 0 ? 0 : pending.length - 1 - last
+}
+
+function positionOf({ pending, feed, appliedBefore }: Source): number {
+  return pending[0]?.offset ?? Math.max(feed.position, appliedBefore)
+}

@@ -1,0 +1,74 @@
+import type { Leases } from '../core/indexes/leases'
+import type { Checkpoint } from '../core/state'
+import type { Environment } from '../environment'
+import { sourcesForwardedFrom } from './forwarded-records'
+import { waitForForwardedReports } from './other-shards'
+
+const PROBE_INTERVAL_MS = 1000
+/** Kafka, or this server, was away for long enough that workers' heartbeats may have been held up. */
+const OUTAGE_MS = 3500
+
+/**
+ * Lets leases lapse only on evidence. It asks where the status partition ends; once the shard has applied that much,
+ * it has heard all that was said before the question. So a server that lags never times out a healthy worker.
+ */
+export class LeaseWatch {
+  /** `end` is Infinity while other shards are waited for. */
+  private barrier: { askedAtMs: number; end: number } | null = null
+  private isProbing = false
+  private probedAtMs: number
+  private inTouchAtMs: number
+  private wasOutOfTouch = false
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly leases: Leases,
+    private readonly checkpoint: Checkpoint,
+    private readonly signal: AbortSignal,
+    private readonly onAnswer: () => void,
+  ) {
+    this.probedAtMs = this.inTouchAtMs = environment.clock.uptimeMs()
+  }
+
+  /** Call it between steps, at least once a second, with how far the status partition has been applied. */
+  keepUp(position: number): void {
+    const uptimeMs = this.environment.clock.uptimeMs()
+    if (this.leases.count === 0) this.inTouchAtMs = this.probedAtMs = uptimeMs
+    if (this.wasOutOfTouch) this.leases.renewAll(uptimeMs)
+    this.wasOutOfTouch = false
+    if (this.barrier && position >= this.barrier.end) {
+      this.leases.advance(this.barrier.askedAtMs)
+      this.barrier = null
+    }
+    if (!this.isProbing && uptimeMs - this.probedAtMs >= PROBE_INTERVAL_MS) void this.probe(uptimeMs)
+  }
+
+  private async probe(askedAtMs: number): Promise<void> {
+    const { clock } = this.environment
+    this.isProbing = true
+    this.probedAtMs = askedAtMs
+    const end = await this.ownEnd()
+    this.isProbing = false
+    if (end === null) return
+    this.wasOutOfTouch ||= clock.uptimeMs() - this.inTouchAtMs > OUTAGE_MS
+    this.inTouchAtMs = clock.uptimeMs()
+    if (!this.barrier) void this.setBarrier(askedAtMs, end)
+    this.onAnswer()
+  }
+
+  /** Heartbeats that come by way of other shards' partitions must be forwarded before they can be missed. */
+  private async setBarrier(askedAtMs: number, end: number): Promise<void> {
+    const sources = this.leases.mayLapseBy(askedAtMs) ? sourcesForwardedFrom(this.checkpoint, 'status') : []
+    this.barrier = { askedAtMs, end: sources.length === 0 ? end : Infinity }
+    if (sources.length === 0) return
+    await waitForForwardedReports(this.environment, sources, this.signal)
+    const laterEnd = await this.ownEnd()
+    this.barrier = laterEnd === null ? null : { askedAtMs, end: laterEnd }
+    this.onAnswer()
+  }
+
+  private ownEnd(): Promise<number | null> {
+    const { log, names, shard } = this.environment
+    return log.end({ topic: names.status, partition: shard }).catch(() => null)
+  }
+}

@@ -1,0 +1,117 @@
+import type { PeekedBatch } from '../../kafka/log'
+import type { TopicPartition } from '../../kafka/log-records'
+import { SERVER_HEADER } from '../../protocol/records'
+import type { Environment } from '../environment'
+
+/** For all shards of a namespace together, at 8 bytes each. A shard that has more unapplied records simply waits. */
+const KEYS_MAX = 6_000_000
+
+/**
+ * Knows which jobs the unapplied records of a partition are about. Reading only their keys is many times faster than
+ * applying them, so a shard that is behind can still dispatch the jobs that none of them names. It also sees what was
+ * committed behind a producer's open transaction, where a `read_committed` feed must stop.
+ */
+export class Lookahead {
+  /** For each fetch, the sorted hashes of its committed records' keys, and where it ended. */
+  private chunks: { hashes: Float64Array; nextOffset: number }[] = []
+  /** By producer id: the hashes of transactions that have not ended. */
+  private readonly undecided = new Map<number, number[]>()
+  private nextOffset = 0
+  private position = 0
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly source: TopicPartition,
+  ) {}
+
+  /** It can err towards true: for a record that was applied a moment ago, or if two ids share a 53-bit hash. */
+  mentions(jobId: string): boolean {
+    if (this.chunks.length === 0) return false
+    const hash = hashOf(Buffer.from(jobId))
+    return this.chunks.some(({ hashes }) => includes(hashes, hash))
+  }
+
+  /** Takes how far the partition has been applied, and forgets what lies before that. */
+  advance(position: number): void {
+    // A position goes back only when its topic has been made anew.
+    if (position < this.position) [this.chunks, this.nextOffset] = [[], position]
+    this.position = position
+    while (this.chunks[0] && this.chunks[0].nextOffset <= position) this.chunks.shift()
+  }
+
+  /** Returns whether it got as far as `end`. It stops early if it has no room, or if Kafka sends nothing. */
+  async readUpTo(end: number, signal: AbortSignal): Promise<boolean> {
+    const { log, shardCount, yieldIfBusy } = this.environment
+    while (!signal.aborted) {
+      if (this.position >= this.nextOffset) {
+        this.nextOffset = this.position
+        this.undecided.clear()
+      }
+      if (this.nextOffset >= end) return true
+      const held = [...this.chunks.map(({ hashes }) => hashes), ...this.undecided.values()]
+      let room = held.reduce((rest, { length }) => rest - length, KEYS_MAX / shardCount)
+      if (room <= 0) return false
+
+      const { batches, nextOffset } = await log.peek(this.source, this.nextOffset)
+      if (nextOffset <= this.nextOffset) return false
+      const hashesByBatch = new Map<PeekedBatch, number[]>()
+      for (const batch of batches) {
+        if (batch.kind === 'records') await yieldIfBusy()
+        const hashes = this.hashesOf(batch)
+        hashesByBatch.set(batch, hashes)
+        room -= hashes.length
+        // One fetch of compressed batches can hold far more than is allowed. It is read again when there is room.
+        if (room < -KEYS_MAX / shardCount) return false
+      }
+      // Nothing is changed until the whole fetch has been read, so that one that is cut short can be read again.
+      const committed = this.decide(hashesByBatch)
+      if (committed.length > 0) this.chunks.push({ hashes: Float64Array.from(committed).sort(), nextOffset })
+      this.nextOffset = nextOffset
+    }
+    return false
+  }
+
+  private hashesOf(batch: PeekedBatch): number[] {
+    const hashes: number[] = []
+    for (const { key, headers } of batch.kind === 'records' ? batch.records() : []) {
+      // A batch of a server's own events on the status topic has no inputs.
+      if (this.source.topic === this.environment.names.status && headers[0]?.name === SERVER_HEADER) break
+      if (key) hashes.push(hashOf(key))
+    }
+    return hashes
+  }
+
+  /** Returns the hashes that these batches commit, and keeps those of transactions that stay open. */
+  private decide(hashesByBatch: Map<PeekedBatch, number[]>): number[] {
+    const committed: number[] = []
+    for (const [{ kind, producerId }, hashes] of hashesByBatch) {
+      const all = producerId === null ? committed : (this.undecided.get(producerId) ?? [])
+      for (const hash of hashes) all.push(hash)
+      if (producerId === null) continue
+      if (kind === 'records') this.undecided.set(producerId, all)
+      else this.undecided.delete(producerId)
+      if (kind === 'commit') for (const hash of all) committed.push(hash)
+    }
+    return committed
+  }
+}
+
+/** Two 32-bit hashes in the style of FNV-1a, joined into the 53 bits that a number holds exactly. */
+function hashOf(key: Buffer): number {
+  let [high, low] = [0x811c9dc5, 0x9e3779b9]
+  for (const byte of key) {
+    high = Math.imul(high ^ byte, 0x01000193)
+    low = Math.imul(low ^ byte, 0x5bd1e995) ^ (low >>> 15)
+  }
+  return (high >>> 11) * 2 ** 32 + (low >>> 0)
+}
+
+function includes(sorted: Float64Array, wanted: number): boolean {
+  let [from, until] = [0, sorted.length]
+  while (from < until) {
+    const middle = (from + until) >>> 1
+    if (sorted[middle]! < wanted) from = middle + 1
+    else until = middle
+  }
+  return sorted[from] === wanted
+}

@@ -1,0 +1,52 @@
+import { type OutgoingRecord, partitionName, type PartitionWrite } from '../../kafka/log-records'
+import { keyOf, valueOf } from '../../model/target'
+import { partitionOfKey, shardOf } from '../../protocol/partition'
+import { encodeAbort, encodeEvent, encodeExecution } from '../../protocol/records'
+import { headersOf } from '../core/rules/dispatch'
+import type { Effects } from '../core/tasks'
+import type { Environment } from '../environment'
+import type { Destinations } from './destinations'
+
+/** A step's public records. Each partition of our own topics gets one transactional writer: its shard. */
+export function publicWrites(
+  { names, shard: partition, encoders }: Environment,
+  destinations: Destinations,
+  effects: Effects,
+): PartitionWrite[] {
+  const runWrites = [...effects.executions].map(([type, executions]) => {
+    const { encoder } = destinations.open.get(type)!
+    return {
+      topic: names.run(type),
+      partition: destinations.nextPartition(type),
+      records: executions.map(({ execution, headers }) => encodeExecution(execution, headers, encoder)),
+    }
+  })
+  return [
+    ...runWrites,
+    ...messageWrites(destinations, effects),
+    { topic: names.status, partition, records: effects.events.map((event) => encodeEvent(event, encoders.status)) },
+    {
+      topic: names.dead,
+      partition,
+      records: effects.deadLetters.map(({ letter, headers }) => encodeExecution(letter, headers, encoders.dead)),
+    },
+    { topic: names.control, partition, records: effects.aborts.map((abort) => encodeAbort(abort, encoders.control)) },
+  ].filter(({ records }) => records.length > 0)
+}
+
+/** One write for each partition, even if several lanes share its topic. A key goes where Java's producer puts it. */
+function messageWrites(destinations: Destinations, { messages }: Effects): PartitionWrite[] {
+  const writes = new Map<string, PartitionWrite & { records: OutgoingRecord[] }>()
+  for (const [lane, rows] of messages) {
+    const { partitionCount } = destinations.open.get(lane)!
+    for (const row of rows) {
+      const { jobId, target, content } = row
+      const [{ topic }, key] = [target!, keyOf(target!)]
+      const partition = key ? partitionOfKey(key, partitionCount) : shardOf(jobId, partitionCount)
+      const name = partitionName({ topic, partition })
+      if (!writes.has(name)) writes.set(name, { topic, partition, records: [] })
+      writes.get(name)!.records.push({ key, value: valueOf(target!, content.payload), headers: headersOf(row) })
+    }
+  }
+  return [...writes.values()]
+}

@@ -1,0 +1,155 @@
+import type { Gap } from '../../kafka/log'
+import type { LogRecord, TopicPartition } from '../../kafka/log-records'
+import { type Batch, DamagedStore, type RowWrite, type Store } from '../../store/store'
+import { Doorbell } from '../../support/doorbell'
+import type { Environment } from '../environment'
+import { STAMP_KEY, WHOLE_RANGE } from '../format/keys'
+import { refuseNewerFormat, STAMP, type Stamp } from '../format/values'
+import type { RestoreProgress } from '../health'
+
+const APPLY_RECORDS_MAX = 10_000
+const APPLY_BYTES_MAX = 4 * 1024 * 1024
+const LAG_PROBE_INTERVAL_MS = 2000
+
+/** A store that mirrors a shard's changelog up to a known offset, and never leads it. */
+export class Replica {
+  readonly changelog: TopicPartition
+  /** Null unless it is following the changelog. */
+  progress: RestoreProgress | null = null
+  /** Where the changelog ended at some time. It stays until the store has come that far. */
+  private goal: { end: number; askedAtMs: number } | null = null
+  private probedAtMs = -Infinity
+
+  private constructor(
+    private readonly environment: Environment,
+    readonly store: Store,
+    private stamp: Stamp,
+  ) {
+    this.changelog = { topic: environment.names.state, partition: environment.shard }
+  }
+
+  /** Throws DamagedStore if what is on disk is not a true beginning of the changelog. */
+  static async open(environment: Environment): Promise<Replica> {
+    const { home, namespaceId, shard, clock, log } = environment
+    const store = await home.open()
+    try {
+      const identity = `${namespaceId}/${shard}`
+      const replica = new Replica(
+        environment,
+        store,
+        (await readStamp(store)) ?? { identity, offset: 0, syncedAt: clock.now() },
+      )
+      if (replica.stamp.identity !== identity) throw new DamagedStore('it belongs to another namespace or shard')
+      if (replica.stamp.offset > (await log.end(replica.changelog))) {
+        throw new DamagedStore('it is ahead of the changelog')
+      }
+      return replica
+    } catch (error) {
+      await store.close()
+      throw error
+    }
+  }
+
+  /** While it follows the changelog: for how long, at the least, it has lacked something that the changelog has. */
+  get behindMs(): number {
+    const { goal } = this
+    return goal && goal.end > this.stamp.offset ? this.environment.clock.uptimeMs() - goal.askedAtMs : 0
+  }
+
+  /** Holds rows back from the store until `record` is called for them. */
+  stage(rows: readonly RowWrite[]): Batch {
+    return this.store.batch().add(rows)
+  }
+
+  /** Stores what this shard has itself committed, which takes the changelog up to `offset`. */
+  async record(batch: Batch, offset: number): Promise<void> {
+    await this.write(batch, { ...this.stamp, offset, syncedAt: this.environment.clock.now() })
+  }
+
+  /** Applies the changelog up to `target`, or until the signal aborts. A standby's target is Infinity. */
+  async follow(target: number, signal: AbortSignal, onProgress?: (isCaughtUp: boolean) => void): Promise<void> {
+    const { log, clock } = this.environment
+    const doorbell = new Doorbell(clock)
+    const gaps: Gap[] = []
+    const reader = log.read({ onProgress: doorbell.ring, onGap: (gap) => gaps.push(gap) })
+    const start = this.stamp.offset
+    const feed = reader.follow(this.changelog, start)
+    signal.addEventListener('abort', doorbell.ring)
+    try {
+      while (this.stamp.offset < target && !signal.aborted) {
+        const batch = this.stageRecords(feed.take(APPLY_RECORDS_MAX, APPLY_BYTES_MAX))
+        const { position: offset, end } = feed
+        const isCaughtUp = end !== null && offset >= end
+        this.refuseIfIncomplete(gaps)
+        if (offset !== this.stamp.offset) {
+          const syncedAt = isCaughtUp ? clock.now() : this.stamp.syncedAt
+          await this.write(batch ?? this.store.batch(), { ...this.stamp, offset, syncedAt })
+        }
+        if (end !== null) {
+          this.progress = {
+            share: isCaughtUp ? 1 : (offset - start) / (end - start),
+            offsetsLeft: Math.max(end - offset, 0),
+          }
+        }
+        onProgress?.(isCaughtUp)
+        if (target === Infinity) this.probeEnd()
+        if (!feed.hasRecords && offset < target) await doorbell.wait(LAG_PROBE_INTERVAL_MS)
+      }
+    } finally {
+      this.goal = null
+      this.progress = null
+      signal.removeEventListener('abort', doorbell.ring)
+      reader.close()
+    }
+  }
+
+  /** A feed that gets no answers, as under a quota, does not learn that the changelog has grown. */
+  private probeEnd(): void {
+    const { log, clock } = this.environment
+    const askedAtMs = clock.uptimeMs()
+    if (this.behindMs > 0 || askedAtMs - this.probedAtMs < LAG_PROBE_INTERVAL_MS) return
+    this.probedAtMs = askedAtMs
+    log.end(this.changelog).then(
+      (end) => (this.goal = this.progress && { end, askedAtMs }),
+      () => undefined,
+    )
+  }
+
+  private stageRecords(records: readonly LogRecord[]): Batch | null {
+    const place = `the topic ${this.changelog.topic}`
+    const rows: RowWrite[] = []
+    for (const { key, value } of records) {
+      if (value) refuseNewerFormat(value, place)
+      if (key) rows.push({ key: key.toString(), value })
+    }
+    return rows.length > 0 ? this.stage(rows) : null
+  }
+
+  private refuseIfIncomplete(gaps: readonly Gap[]): void {
+    const { clock, tombstoneRetentionMs } = this.environment
+    for (const { cause, from } of gaps) {
+      if (cause === 'unreadable') {
+        throw new Error(`the topic ${this.changelog.topic} has an unreadable batch at offset ${from}`)
+      }
+      // Compaction can move a log's start, which matters only to a store that has part of what came before.
+      if (from > 0) throw new DamagedStore(`the changelog no longer has offset ${from}`)
+    }
+    if (this.stamp.offset === 0) this.stamp.syncedAt = clock.now()
+    if (clock.now() - this.stamp.syncedAt > tombstoneRetentionMs / 2) {
+      throw new DamagedStore('it is so old that it may have missed deletions')
+    }
+  }
+
+  private async write(batch: Batch, stamp: Stamp): Promise<void> {
+    await batch.add([STAMP.row(STAMP_KEY, stamp)]).write()
+    this.stamp = stamp
+  }
+}
+
+async function readStamp(store: Store): Promise<Stamp | null> {
+  const [value] = await store.getMany([STAMP_KEY])
+  if (value) return STAMP.decode(STAMP_KEY, value)
+  const { rows } = await store.scan(...WHOLE_RANGE, 1)
+  if (rows.length > 0) throw new DamagedStore('it does not say which changelog it mirrors')
+  return null
+}

@@ -1,0 +1,61 @@
+import { DAY_MS } from '../../model/time/duration'
+import type { RowWrite, Store } from '../../store/store'
+import type { Core, OpenStep } from '../core/core'
+import type { Timetable } from '../core/indexes/timetable'
+import type { Instant } from '../core/state'
+import type { Settings } from '../core/step'
+import type { Effects, Input } from '../core/tasks'
+import { Forecast } from '../format/forecast'
+import { CHORE_LAYOUT, DUE_LAYOUT, readNeeds, readPage, rowsOf, type TimetableLayout } from '../format/tables'
+import type { HeadReader } from './head-reader'
+
+const FAILED_RETENTION_MS = 30 * DAY_MS
+const PAGES_PER_STEP_MAX = 16
+
+export function coreSettings(idPrefix: string, retentionMs: number): Settings {
+  return { idPrefix, retentionMs, failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS) }
+}
+
+/** The core's steps, with the reads that they call for. What becomes of their effects is up to the caller. */
+export class Stepper {
+  private readonly forecast: Forecast
+
+  constructor(
+    private readonly core: Core,
+    private readonly store: Store,
+    private readonly heads: HeadReader,
+  ) {
+    this.forecast = new Forecast(store)
+  }
+
+  async readWantedPages(): Promise<void> {
+    const { core } = this
+    await this.readPages(core.due, DUE_LAYOUT, core.canDispatch)
+    await this.readPages(core.chores, CHORE_LAYOUT, () => true)
+  }
+
+  /** Chooses a step's tasks, and reads all that they need. */
+  async open(instant: Instant, inputs: readonly Input[]): Promise<OpenStep> {
+    const open = this.core.begin(instant, inputs)
+    await this.heads.readFor(open)
+    await readNeeds(this.store, open.selection.needs, open.step.ledger)
+    return open
+  }
+
+  async finish(open: OpenStep): Promise<{ effects: Effects; rows: RowWrite[] }> {
+    const effects = this.core.finish(open)
+    const rows = rowsOf(effects.changes)
+    for (const page of await this.forecast.rowsFor(effects.changes.forecast)) rows.push(page)
+    return { effects, rows }
+  }
+
+  private async readPages<Row>(
+    timetable: Timetable<Row>,
+    layout: TimetableLayout<Row>,
+    isOpen: (name: string) => boolean,
+  ): Promise<void> {
+    for (let count = 0, request; count < PAGES_PER_STEP_MAX && (request = timetable.wantedPage(isOpen)); count++) {
+      timetable.load(request, await readPage(this.store, layout, request))
+    }
+  }
+}

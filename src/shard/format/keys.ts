@@ -1,0 +1,119 @@
+import type { Position } from '../core/state'
+
+// The keys of a shard's store, which are those of its changelog too: a letter for the table, then numbers or a job id.
+// They are text because RocksDB hands back a string for a fraction of what a buffer costs.
+//
+// This RocksDB cannot be told where a scan ends: it walks over deleted rows until it meets a live one. So each range
+// that is scanned is followed by a row that is always there.
+
+const TABLE = {
+  stamp: 'A',
+  dueLane: 'B',
+  choreLane: 'C',
+  lease: 'D',
+  counts: 'E',
+  forecast: 'F',
+  marker: 'G',
+  checkpoint: 'H',
+  due: 'd',
+  chore: 'e',
+  job: 'j',
+  parked: 'p',
+  failed: 'r',
+} as const
+
+/** Sorts after every digit and letter, so it ends any range of numbers or types. */
+const END = '~'
+const DIGITS = 8
+const ZERO = 0x30
+
+/** A number below 2^48 as eight digits in base 64, from `0` up through ASCII, so that keys sort as numbers do. */
+function digits(number: number): string {
+  const [high, low] = [Math.floor(number / 2 ** 24), number % 2 ** 24]
+  const digit = (half: number, shift: number): number => ZERO + ((half >> shift) & 63)
+  // prettier-ignore
+  return String.fromCharCode(
+    digit(high, 18), digit(high, 12), digit(high, 6), digit(high, 0),
+    digit(low, 18), digit(low, 12), digit(low, 6), digit(low, 0),
+  )
+}
+
+function numberAt(key: string, start: number): number {
+  let number = 0
+  for (let at = start; at < start + DIGITS; at++) number = number * 64 + key.charCodeAt(at) - ZERO
+  return number
+}
+
+export type Range = [from: string, to: string]
+
+export const STAMP_KEY = TABLE.stamp
+export const MARKER_KEY = TABLE.marker
+export const CHECKPOINT_KEY = TABLE.checkpoint
+export const WHOLE_RANGE: Range = [STAMP_KEY, END]
+export const LEASE_RANGE: Range = [TABLE.lease, TABLE.lease + END]
+export const COUNTS_RANGE: Range = [TABLE.counts, TABLE.counts + END]
+
+export const countsKey = (type: string): string => TABLE.counts + type
+export const leaseKey = (sequence: number): string => TABLE.lease + digits(sequence)
+export const jobKey = (jobId: string): string => TABLE.job + jobId
+export const parkedKey = (jobId: string): string => TABLE.parked + jobId
+
+export const forecastKey = (page: number, type: string): string => TABLE.forecast + digits(page) + type
+
+export function splitForecastKey(key: string): { page: number; type: string } {
+  return { page: numberAt(key, 1), type: key.slice(1 + DIGITS) }
+}
+
+/** No id has a zero byte, so a job's failed runs lie together, in order. */
+export const failedKey = (jobId: string, scheduledTime: number): string =>
+  `${TABLE.failed}${jobId}\0${digits(scheduledTime)}`
+
+/** From after a key, or from the start if that is empty. It is the last table, so its scan needs nothing after it. */
+export const failedRange = (after: string): Range => [`${after || TABLE.failed}\0`, END]
+
+export const jobIdOf = (key: string): string => key.slice(TABLE.job.length)
+
+/** Sorts after any rest of an id. */
+const LAST_ID = '\u{10ffff}'.repeat(64)
+
+/** The jobs whose ids have a prefix, and come after an id. */
+export function jobRange(prefix: string, after: string): Range {
+  return [jobKey(compareIds(after, prefix) < 0 ? prefix : `${after}\0`), jobKey(prefix + LAST_ID)]
+}
+
+/** As a store orders them, which is not quite as JavaScript does. */
+export function compareIds(left: string, right: string): number {
+  return Buffer.compare(Buffer.from(left), Buffer.from(right))
+}
+
+/** The keys of one timetable. */
+export class TimetableKeys {
+  readonly laneRange: Range
+
+  constructor(
+    private readonly laneTable: string,
+    private readonly rowTable: string,
+  ) {
+    this.laneRange = [laneTable, laneTable + END]
+  }
+
+  lane(id: number): string {
+    return this.laneTable + digits(id)
+  }
+
+  row({ lane, fireAt, sequence }: Position): string {
+    return this.rowTable + digits(lane) + digits(fireAt) + digits(sequence)
+  }
+
+  /** The row that is always there at the end of a lane. */
+  laneEnd(lane: number): string {
+    return this.rowTable + digits(lane) + END
+  }
+}
+
+export const DUE_KEYS = new TimetableKeys(TABLE.dueLane, TABLE.due)
+export const CHORE_KEYS = new TimetableKeys(TABLE.choreLane, TABLE.chore)
+
+export function positionOf(lane: number, rowKey: string): Position {
+  return { lane, fireAt: numberAt(rowKey, 1 + DIGITS), sequence: numberAt(rowKey, 1 + 2 * DIGITS) }
+}

@@ -1,0 +1,160 @@
+import { DamagedStore, type RowWrite, type Store } from '../../store/store'
+import type { Snapshot } from '../core/core'
+import type { Page, PageRequest, TimetableChanges } from '../core/indexes/timetable'
+import { contentBytes, type Ledger } from '../core/ledger'
+import type { Needs } from '../core/needs'
+import { JobFaults } from '../core/quarantine'
+import { choreBytes } from '../core/rules/chores'
+import type { Chore, DueRow } from '../core/state'
+import type { StateChanges } from '../core/tasks'
+import {
+  CHECKPOINT_KEY,
+  CHORE_KEYS,
+  COUNTS_RANGE,
+  countsKey,
+  DUE_KEYS,
+  failedKey,
+  jobKey,
+  LEASE_RANGE,
+  leaseKey,
+  parkedKey,
+  positionOf,
+  type Range,
+  type TimetableKeys,
+} from './keys'
+import {
+  CHECKPOINT,
+  CHORE,
+  CONTENT,
+  COUNTS,
+  DUE_ROW,
+  FAILED_RUN,
+  JOB,
+  LANE,
+  LEASE,
+  NO_VALUE,
+  type ValueCodec,
+} from './values'
+
+// The core's state, to and from the rows of a store.
+
+export interface TimetableLayout<Row> {
+  keys: TimetableKeys
+  codec: ValueCodec<Row>
+  bytesOf: (row: Row) => number
+}
+
+export const DUE_LAYOUT: TimetableLayout<DueRow> = {
+  keys: DUE_KEYS,
+  codec: DUE_ROW,
+  bytesOf: ({ content }) => contentBytes(content),
+}
+export const CHORE_LAYOUT: TimetableLayout<Chore> = { keys: CHORE_KEYS, codec: CHORE, bytesOf: choreBytes }
+
+export async function readSnapshot(store: Store): Promise<Snapshot> {
+  const readAll = async <Value>(range: Range, codec: ValueCodec<Value>): Promise<Value[]> =>
+    (await store.scan(...range, Infinity)).rows.map(({ key, value }) => codec.decode(key, value))
+  const [checkpoint] = await store.getMany([CHECKPOINT_KEY])
+  return {
+    checkpoint: checkpoint
+      ? CHECKPOINT.decode(CHECKPOINT_KEY, checkpoint)
+      : {
+          sequence: 0,
+          positions: {},
+          forwarded: {},
+          generations: {},
+          activeAt: 0,
+          resumedAt: 0,
+          watermark: 0,
+          redriveOffset: 0,
+          redrives: [],
+        },
+    dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
+    choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
+    leases: await readAll(LEASE_RANGE, LEASE),
+    counts: await readAll(COUNTS_RANGE, COUNTS),
+  }
+}
+
+export async function readNeeds(store: Store, needs: Needs, ledger: Ledger): Promise<void> {
+  const read = async <Item, Value>(
+    items: Item[],
+    keyOf: (item: Item) => string,
+    codec: ValueCodec<Value>,
+    load: (item: Item, value: Value) => void,
+  ): Promise<void> => {
+    const keys = items.map(keyOf)
+    for (const [index, value] of (await store.getMany(keys)).entries()) {
+      if (!value) throw new DamagedStore('a job points to a row that is not there')
+      load(items[index]!, codec.decode(keys[index]!, value))
+    }
+  }
+  await read(
+    [...needs.rows.values()],
+    (position) => DUE_KEYS.row(position),
+    DUE_ROW,
+    (position, row) => ledger.loadRow(position, row),
+  )
+  await read([...needs.parked], parkedKey, CONTENT, (id, content) => ledger.loadParked(id, content))
+  if (needs.failedRuns.size === 0) return
+  const keys = Array.from(needs.failedRuns.values(), ({ jobId, scheduledTime }) => failedKey(jobId, scheduledTime))
+  for (const [index, value] of (await store.getMany(keys)).entries()) {
+    if (value) ledger.loadFailedRun(FAILED_RUN.decode(keys[index]!, value))
+  }
+}
+
+export async function readPage<Row>(
+  store: Store,
+  { keys, codec, bytesOf }: TimetableLayout<Row>,
+  request: PageRequest,
+): Promise<Page<Row>> {
+  const { lane, from, untilTime, bytesMax } = request
+  const horizon = keys.row({ lane, fireAt: untilTime + 1, sequence: 0 })
+  const { rows, isComplete } = await store.scan(
+    keys.row({ lane, fireAt: from.fireAt, sequence: from.sequence }),
+    horizon,
+    bytesMax,
+  )
+  const entries = rows.map(({ key, value }) => {
+    const row = codec.decode(key, value)
+    return { position: positionOf(lane, key), row, bytes: bytesOf(row) }
+  })
+  const last = entries.at(-1)?.position
+  if (last && !isComplete) return { entries, storedFrom: { fireAt: last.fireAt, sequence: last.sequence + 1 } }
+  // Knowing when the next row is due lets the lane sleep until then.
+  const [beyond] = (await store.scan(horizon, keys.laneEnd(lane), 1)).rows
+  return { entries, storedFrom: beyond ? positionOf(lane, beyond.key) : null }
+}
+
+export function rowsOf({ jobs, parked, failedRuns, leases, counts, due, chores }: StateChanges): RowWrite[] {
+  const rows: RowWrite[] = []
+  addTimetableRows(rows, DUE_LAYOUT, due)
+  addTimetableRows(rows, CHORE_LAYOUT, chores)
+  for (const [jobId, job] of jobs) {
+    try {
+      rows.push(JOB.row(jobKey(jobId), job))
+    } catch (error) {
+      throw new JobFaults([{ jobId, error, task: null }])
+    }
+  }
+  for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content))
+  for (const { jobId, scheduledTime, failed } of failedRuns) {
+    rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed))
+  }
+  for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease))
+  for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row))
+  return rows
+}
+
+function addTimetableRows<Row>(
+  rows: RowWrite[],
+  { keys, codec }: TimetableLayout<Row>,
+  changes: TimetableChanges<Row>,
+): void {
+  for (const { position, row } of changes.added) rows.push(codec.row(keys.row(position), row))
+  for (const position of changes.removed) rows.push(codec.row(keys.row(position), null))
+  for (const [id, lane] of changes.lanes) {
+    rows.push(LANE.row(keys.lane(id), lane))
+    if (!lane || changes.newLanes.includes(id)) rows.push({ key: keys.laneEnd(id), value: lane && NO_VALUE })
+  }
+}

@@ -1,0 +1,111 @@
+import { crc32c } from '@node-rs/crc32'
+import { type Schema, Type } from 'avsc'
+import type { Content } from '../../model/definition'
+import { DamagedStore, type RowWrite } from '../../store/store'
+import { readPackageJson } from '../../support/package-files'
+import type { Checkpoint, Chore, DueRow, FailedRun, Job, LaneRecord, LeaseRow, TypeCounts } from '../core/state'
+
+// A stored value is a format byte, an Avro record (schemas/state/), any payload, and a CRC-32C seeded by the key.
+// Later formats must keep that frame for the stamp: it is how this release tells a newer store from a damaged one.
+// The checksum is ours because this RocksDB does not verify its own in a scan, and a scan is how jobs are dispatched.
+
+export const FORMAT = 1
+const CHECKSUM_BYTES = 4
+/** The CRC-32C of anything that ends with its own CRC-32C. */
+const CHECKSUM_RESIDUE = 0x48674bc7
+
+/** Written by a later release. It must be left alone: this one can neither read it nor make it again. */
+export class NewerFormat extends Error {
+  override readonly name = 'NewerFormat'
+}
+
+export function refuseNewerFormat(value: Buffer, place: string): void {
+  const format = value[0] ?? 0
+  if (format > FORMAT) {
+    throw new NewerFormat(`${place} has format ${format}, and this release reads up to ${FORMAT}: upgrade duewheel`)
+  }
+}
+
+/** For a row whose key says it all. */
+export const NO_VALUE = Buffer.from([FORMAT])
+
+const namedTypes: Record<string, Type> = {}
+
+function loadType(name: string): Type {
+  return Type.forSchema(readPackageJson(`schemas/state/${name}.avsc`) as Schema, { registry: namedTypes })
+}
+
+const SLAB_BYTES = 256 * 1024
+/** Values are encoded one after another into a shared buffer, which spares each an allocation and a copy. */
+let slab = Buffer.allocUnsafe(SLAB_BYTES)
+let slabUsed = 0
+
+function seedOf(key: string): number {
+  let seed = 0
+  for (let at = 0; at < key.length; at++) seed = (Math.imul(seed, 31) + key.charCodeAt(at)) | 0
+  return seed >>> 1
+}
+
+export class ValueCodec<Value> {
+  private readonly type: Type
+
+  /** The payload of `contentOf(value)` follows the Avro record, so that it can be read without being copied. */
+  constructor(
+    name: string,
+    private readonly contentOf?: (value: Value) => Content,
+  ) {
+    this.type = loadType(name)
+  }
+
+  /** Null deletes the row. */
+  row(key: string, value: Value | null): RowWrite {
+    if (value === null) return { key, value: null }
+    const payload = this.contentOf?.(value).payload
+    const tailBytes = (payload?.length ?? 0) + CHECKSUM_BYTES
+    let end = this.type.encode(value, slab, slabUsed + 1)
+    if (end < 0 || end + tailBytes > slab.length) {
+      // A negative end is how many bytes were lacking.
+      slab = Buffer.allocUnsafe(SLAB_BYTES + (end < 0 ? slab.length - end : end) - slabUsed + tailBytes)
+      slabUsed = 0
+      end = this.type.encode(value, slab, 1)
+    }
+    slab[slabUsed] = FORMAT
+    if (payload) slab.set(payload, end)
+    end += tailBytes - CHECKSUM_BYTES
+    slab.writeUInt32LE(crc32c(slab.subarray(slabUsed, end), seedOf(key)), end)
+    return { key, value: slab.subarray(slabUsed, (slabUsed = end + CHECKSUM_BYTES)) }
+  }
+
+  decode(key: string, bytes: Buffer): Value {
+    if (bytes.length <= CHECKSUM_BYTES || crc32c(bytes, seedOf(key)) !== CHECKSUM_RESIDUE) {
+      throw new DamagedStore('a row fails its checksum')
+    }
+    refuseNewerFormat(bytes, 'the data directory')
+    const decoded = this.type.decode(bytes, 1)
+    const value = decoded.value as Value
+    if (this.contentOf) this.contentOf(value).payload = bytes.subarray(decoded.offset, bytes.length - CHECKSUM_BYTES)
+    return value
+  }
+}
+
+/** Which changelog a store mirrors, how far, and when it was last known to be up to date. */
+export interface Stamp {
+  identity: string
+  offset: number
+  syncedAt: number
+}
+
+// A schema comes after those that it refers to.
+loadType('position')
+loadType('target')
+export const CONTENT = new ValueCodec<Content>('content', (content) => content)
+export const DUE_ROW = new ValueCodec<DueRow>('due-row', ({ content }) => content)
+export const FAILED_RUN = new ValueCodec<FailedRun>('failed-run', ({ row }) => row.content)
+export const FORECAST_PAGE = new ValueCodec<{ counts: Buffer }>('forecast-page')
+export const CHORE = new ValueCodec<Chore>('chore')
+export const JOB = new ValueCodec<Job>('job')
+export const LANE = new ValueCodec<LaneRecord>('lane')
+export const LEASE = new ValueCodec<LeaseRow>('lease')
+export const COUNTS = new ValueCodec<TypeCounts>('type-counts')
+export const CHECKPOINT = new ValueCodec<Checkpoint>('checkpoint')
+export const STAMP = new ValueCodec<Stamp>('stamp')

@@ -1,0 +1,81 @@
+import type { JobStatus } from '../../model/events'
+import type { Store } from '../../store/store'
+import type { Core } from '../core/core'
+import type { Instant, Job, RedriveProgress, TypeCounts } from '../core/state'
+import { Step } from '../core/step'
+import type { Activity, RecentActivity } from '../driver/activity'
+import { jobIdOf, jobRange } from '../format/keys'
+import { JOB } from '../format/values'
+
+// Questions about a whole shard. They are asked between steps, when the core and the store agree with Kafka.
+
+export interface ShardState {
+  core: Core
+  store: Store
+  activity: Activity
+  instant: Instant
+}
+
+export type Query<Answer> = (state: ShardState) => Promise<Answer> | Answer
+
+export interface ShardStats extends RecentActivity {
+  counts: TypeCounts[]
+  redrives: Pick<RedriveProgress, 'id' | 'retried' | 'isDone'>[]
+  redriveOffset: number
+}
+
+export function readStats({ core, activity, instant }: ShardState): ShardStats {
+  const { redrives, redriveOffset } = core.checkpoint
+  return {
+    counts: core.census.rows(),
+    ...activity.recent(instant.now),
+    redrives: redrives.map(({ id, retried, isDone }) => ({ id, retried, isDone })),
+    redriveOffset,
+  }
+}
+
+export interface Search {
+  statuses: JobStatus[] | null
+  type: string | null
+  prefix: string
+  after: string
+  countMax: number
+  /** Of the jobs that are found, payloads included. */
+  bytesMax: number
+}
+
+export interface Found<Item> {
+  items: Item[]
+  /** The last id that was looked at, or null if there are no more. */
+  through: string | null
+}
+
+/** About 2,000 heads, which hold dispatch up for some milliseconds. */
+const SCAN_BYTES_MAX = 256 * 1024
+const HEAD_BYTES = 150
+
+export async function findJobIds({ core, store, instant }: ShardState, search: Search): Promise<Found<string>> {
+  const { statuses, type, prefix, after, countMax, bytesMax } = search
+  const scanBytes = statuses || type ? SCAN_BYTES_MAX : Math.min(SCAN_BYTES_MAX, (countMax + 1) * HEAD_BYTES)
+  const { rows, isComplete } = await store.scan(...jobRange(prefix, after), scanBytes)
+  const step = new Step(core, instant)
+  const items: string[] = []
+  let bytes = 0
+  for (const [index, { key, value }] of rows.entries()) {
+    const job = JOB.decode(key, value)
+    if ((type ?? job.definition.type) !== job.definition.type || statuses?.includes(statusOf(step, job)) === false) {
+      continue
+    }
+    items.push(jobIdOf(key))
+    bytes += value.length + job.contentBytes
+    if ((items.length >= countMax || bytes >= bytesMax) && index < rows.length - 1) {
+      return { items, through: jobIdOf(key) }
+    }
+  }
+  return { items, through: isComplete ? null : jobIdOf(rows.at(-1)!.key) }
+}
+
+/** What the job would show once its head had caught up with dispatch. */
+function statusOf(step: Step, job: Job): JobStatus {
+  return job.next?.position && step.isDispatched(job.next.position) ? 'QUEUED' : step.statusOf(job)
+}

@@ -1,0 +1,63 @@
+import type { Clock } from '../../support/clock'
+import type { Outcome, ReadTask } from '../core/tasks'
+import type { Query } from './queries'
+
+/** Answered once commands have been applied up to the offset `after`. */
+interface Asked<Question> {
+  question: Question
+  after: number
+}
+
+/** Those who wait for a shard to answer. They outlive a failed commit and the takeover that follows it. */
+export class Requests {
+  private readonly waiters = new Map<string, (answer: unknown) => void>()
+  private readonly reads = new Map<string, Asked<ReadTask>>()
+  private readonly queries = new Map<string, Asked<Query<unknown>>>()
+
+  constructor(private readonly clock: Clock) {}
+
+  get areWaiting(): boolean {
+    return this.waiters.size > 0
+  }
+
+  /** Resolves to null if no answer comes in time. */
+  expect<Answer = Outcome>(requestId: string, timeoutMs: number): Promise<Answer | null> {
+    return new Promise((resolve) => {
+      const cancel = this.clock.after(timeoutMs, () => this.answer(requestId, null))
+      this.waiters.set(requestId, (answer) => {
+        cancel()
+        resolve(answer as Answer | null)
+      })
+    })
+  }
+
+  addRead(question: ReadTask, after: number): void {
+    if (this.waiters.has(question.requestId)) this.reads.set(question.requestId, { question, after })
+  }
+
+  addQuery(requestId: string, question: Query<unknown>, after: number): void {
+    if (this.waiters.has(requestId)) this.queries.set(requestId, { question, after })
+  }
+
+  readsUpTo(position: number): ReadTask[] {
+    return [...this.reads.values()].flatMap(({ question, after }) => (after <= position ? question : []))
+  }
+
+  firstQueryUpTo(position: number): { requestId: string; query: Query<unknown> } | null {
+    for (const [requestId, { question, after }] of this.queries) {
+      if (after <= position) return { requestId, query: question }
+    }
+    return null
+  }
+
+  answer(requestId: string, answer: unknown): void {
+    this.waiters.get(requestId)?.(answer)
+    this.waiters.delete(requestId)
+    this.reads.delete(requestId)
+    this.queries.delete(requestId)
+  }
+
+  abandonAll(): void {
+    for (const requestId of this.waiters.keys()) this.answer(requestId, null)
+  }
+}

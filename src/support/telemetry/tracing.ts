@@ -1,0 +1,78 @@
+import {
+  context,
+  createTraceState,
+  type ProxyTracerProvider,
+  ROOT_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+  type Tracer,
+} from '@opentelemetry/api'
+import { messageOf } from '../logger'
+import { readTrace, type Trace } from './trace-context'
+
+interface TracedAttempt {
+  jobId: string
+  type: string
+  runKey: string
+  attempt: number
+  headers: Readonly<Record<string, string>>
+}
+
+/** Undefined until the program has registered an SDK. Even a span that does nothing would cost more than asking. */
+function sdkTracer(): Tracer | undefined {
+  return (trace.getTracerProvider() as ProxyTracerProvider).getDelegateTracer('duewheel')
+}
+
+/** The span that the caller is in. */
+export function activeTrace(): Trace | null {
+  const active = trace.getActiveSpan()?.spanContext()
+  if (!active) return null
+  const { traceId, spanId, traceFlags, traceState } = active
+  const traceparent = `00-${traceId}-${spanId}-${traceFlags.toString(16).padStart(2, '0')}`
+  return readTrace((name) => (name === 'traceparent' ? traceparent : traceState?.serialize()))
+}
+
+/** What a handler passes on: its own span, or with no SDK its command's. */
+export function onwardTrace({ headers }: TracedAttempt): Trace | null {
+  return activeTrace() ?? readTrace((name) => headers[name])
+}
+
+/** Runs a handler in a span that is a child of its command's. */
+export function inSpan<Attempt extends TracedAttempt>(job: Attempt, handler: (job: Attempt) => unknown): unknown {
+  const tracer = sdkTracer()
+  if (!tracer) return handler(job)
+  const given = readTrace((name) => job.headers[name])
+  const [, traceId = '', spanId = '', flags = ''] = given?.traceparent.split('-') ?? []
+  const traceState = createTraceState(given?.tracestate ?? undefined)
+  const parent = given
+    ? trace.setSpanContext(ROOT_CONTEXT, {
+        traceId,
+        spanId,
+        traceFlags: parseInt(flags, 16),
+        traceState,
+        isRemote: true,
+      })
+    : ROOT_CONTEXT
+  const attributes = {
+    'duewheel.job_id': job.jobId,
+    'duewheel.type': job.type,
+    'duewheel.run_key': job.runKey,
+    'duewheel.attempt': job.attempt,
+  }
+  const span = tracer.startSpan(`process ${job.type}`, { kind: SpanKind.CONSUMER, attributes }, parent)
+  return context.with(trace.setSpan(parent, span), () => endAfter(span, () => handler(job)))
+}
+
+async function endAfter(span: Span, work: () => unknown): Promise<unknown> {
+  try {
+    return await work()
+  } catch (error) {
+    span.recordException(error instanceof Error ? error : messageOf(error))
+    span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) })
+    throw error
+  } finally {
+    span.end()
+  }
+}

@@ -1,0 +1,42 @@
+import { LIMITS } from '../../model/limits'
+import { messageOf } from '../../support/logger'
+
+const CAUSES_MAX = 10
+
+/** An error's message, and then the messages and codes of its causes. One with no cause keeps its text. */
+export function errorText(error: unknown): string {
+  const seen = new Set([error])
+  const causesOf = (error: unknown): string => {
+    const { cause, errors } = (error ?? {}) as { cause?: unknown; errors?: unknown }
+    const isAggregate = (error as Partial<Error> | null)?.name === 'AggregateError' && Array.isArray(errors)
+    const causes = [...(isAggregate ? (errors as unknown[]).slice(0, CAUSES_MAX) : []), cause].filter(
+      (cause) => cause != null && seen.size <= CAUSES_MAX && !seen.has(cause) && seen.add(cause),
+    )
+    // A message often quotes its cause already.
+    const texts = causes
+      .map((cause) => withCode(cause) + causesOf(cause))
+      .filter((text) => !messageOf(error).includes(text))
+    return texts.length === 0 ? '' : `: ${texts.join('; ')}`
+  }
+  try {
+    return (messageOf(error) + causesOf(error)).slice(0, LIMITS.errorLength)
+  } catch {
+    // A getter has thrown.
+    return messageOf(error).slice(0, LIMITS.errorLength)
+  }
+}
+
+function withCode(cause: unknown): string {
+  const [message, { code }] = [messageOf(cause), cause as { code?: unknown }]
+  const isNew = (typeof code === 'string' || typeof code === 'number') && !message.includes(String(code))
+  return isNew ? `${message} (${code})` : message
+}
+
+/** With the stacks of its causes, but none of their other properties, which can hold a whole request and its secrets. */
+export function stackText(error: unknown): string {
+  const stacks: string[] = []
+  for (let cause = error; cause != null && stacks.length < CAUSES_MAX; cause = (cause as Error).cause) {
+    stacks.push((cause as Partial<Error>).stack ?? messageOf(cause))
+  }
+  return stacks.join('\nCaused by: ')
+}

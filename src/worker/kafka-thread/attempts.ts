@@ -1,0 +1,277 @@
+import type { Report } from '../../model/events'
+import { formatDuration } from '../../model/time/duration'
+import { shardOf } from '../../protocol/partition'
+import { type Timer, TimeWheel } from '../../shard/core/indexes/time-wheel'
+import { systemClock } from '../../support/clock'
+import type { Logger } from '../../support/logger'
+import type { AbortCause, Ending, FromEngine, Ticket } from '../messages'
+import type { HandlerThread } from './handler-thread'
+import type { AddressedReport, Reporter } from './reporter'
+
+const LEASE_MS = 15_000
+const HEARTBEAT_INTERVAL_MS = 4000
+const PROGRESS_INTERVAL_MS = 1000
+const TICK_MS = 50
+/** A handler that is still going this long after its abort is given up on, and its slot is used again. */
+const ABANDON_AFTER_MS = 30_000
+
+const NO_PAYLOAD = Buffer.alloc(0)
+
+export interface Attempt {
+  ticket: Ticket
+  shard: number
+  startedAt: number
+  startedAtMs: number
+  /** Claimed until its handler starts. Once aborted, it only holds a slot. */
+  state: 'claimed' | 'running' | 'aborted'
+  /** Its place in the order of starts, once it is running. */
+  sequence: number
+  payloadBytes: number
+  progress: number | undefined
+  reportedProgress: number | undefined
+  reportedAtMs: number
+  /** Its last heartbeat is not in Kafka yet. In an outage, no more pile up behind it. */
+  isBeating: boolean
+  timer: Timer<Attempt> | null
+  release: (payloadBytes: number) => void
+}
+
+export interface AttemptsOptions {
+  owner: string
+  shardCount: number
+  reporter: Reporter
+  logger: Logger
+  handlerThread: HandlerThread
+  post: (message: FromEngine) => void
+}
+
+/** Every attempt that holds a slot: its heartbeats, its timeout, and its one last report. */
+export class Attempts {
+  private readonly byId = new Map<number, Attempt>()
+  private readonly byToken = new Map<string, Attempt>()
+  private readonly wheel = new TimeWheel<Attempt>(systemClock.uptimeMs())
+  private ticker: NodeJS.Timeout | null = null
+
+  constructor(private readonly options: AttemptsOptions) {}
+
+  get count(): number {
+    return this.byId.size
+  }
+
+  /** A rebalance can deliver an execution again while it runs. */
+  has(token: string): boolean {
+    return this.byToken.has(token)
+  }
+
+  /** Takes slots, which `release` gives back one by one. Resolves once the starts are safe in Kafka. */
+  claim(tickets: readonly Ticket[], release: Attempt['release']): { attempts: Attempt[]; reported: Promise<boolean> } {
+    const { shardCount, reporter } = this.options
+    const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
+    const attempts = tickets.map((ticket): Attempt => {
+      const shard = shardOf(ticket.execution.job_id, shardCount)
+      return {
+        ticket,
+        shard,
+        startedAt,
+        startedAtMs,
+        state: 'claimed',
+        sequence: 0,
+        payloadBytes: ticket.execution.payload.length,
+        progress: undefined,
+        reportedProgress: undefined,
+        reportedAtMs: startedAtMs,
+        isBeating: false,
+        timer: null,
+        release,
+      }
+    })
+    for (const attempt of attempts) {
+      this.byId.set(attempt.ticket.id, attempt)
+      this.byToken.set(attempt.ticket.execution.token, attempt)
+      // Its lease runs from now, however long the rest of its claim is held up.
+      this.schedule(attempt)
+    }
+    this.ticker ??= setInterval(() => this.tick(), TICK_MS)
+    return {
+      attempts,
+      reported: reporter.send(
+        attempts.map((attempt) => this.report(attempt, { event: 'attempt.started' }, startedAt, startedAtMs)),
+      ),
+    }
+  }
+
+  /** Hands claimed attempts to their handlers, but for those that were aborted meanwhile. */
+  start(attempts: readonly Attempt[]): void {
+    const wanted = attempts.filter(({ ticket }) => this.byId.has(ticket.id))
+    if (wanted.length === 0) return
+    const uptimeMs = systemClock.uptimeMs()
+    let sequence = this.options.handlerThread.run(wanted.map(({ ticket }) => ticket))
+    for (const attempt of wanted) {
+      attempt.state = 'running'
+      attempt.sequence = sequence++
+      attempt.startedAtMs = uptimeMs
+      if (timeoutAtMs(attempt) < attempt.timer!.at) this.schedule(attempt)
+    }
+    // A payload is a view of a whole fetch, which a long attempt must not keep in memory.
+    for (const { ticket } of wanted) ticket.execution.payload = NO_PAYLOAD
+  }
+
+  drop(attempt: Attempt): void {
+    if (!this.byId.delete(attempt.ticket.id)) return
+    this.byToken.delete(attempt.ticket.execution.token)
+    if (attempt.timer) this.wheel.cancel(attempt.timer)
+    attempt.release(attempt.payloadBytes)
+  }
+
+  end(endings: readonly Ending[]): void {
+    const reports: AddressedReport[] = []
+    const [now, uptimeMs] = [Date.now(), systemClock.uptimeMs()]
+    for (const ending of endings) {
+      const attempt = this.byId.get(ending.id)
+      // A handler may well return early because it was aborted, and that is no success.
+      if (attempt?.state === 'running') reports.push(this.report(attempt, ending, now, uptimeMs))
+      if (attempt) this.drop(attempt)
+    }
+    void this.options.reporter.send(reports)
+  }
+
+  setProgress(id: number, progress: number): void {
+    const attempt = this.byId.get(id)
+    if (attempt?.state !== 'running') return
+    attempt.progress = progress
+    this.schedule(attempt)
+  }
+
+  cancel(token: string): void {
+    const attempt = this.byToken.get(token)
+    if (attempt) this.abort(attempt, 'cancel')
+  }
+
+  /** Gives back whatever has not ended, to be run again at once and at no cost to its attempts. */
+  handBack(): void {
+    const unfinished = [...this.byId.values()].filter(({ state }) => state !== 'aborted')
+    this.reportUnfinished(unfinished)
+    for (const attempt of unfinished) this.abort(attempt, 'drain')
+    for (const attempt of this.byId.values()) this.drop(attempt)
+  }
+
+  /** As `handBack`, for the attempts whose handlers a blocked thread will never start. */
+  handBackUnstarted(wasTakenBack: (sequence: number) => boolean): void {
+    const unstarted = [...this.byId.values()].filter(
+      ({ state, sequence }) => state !== 'claimed' && wasTakenBack(sequence),
+    )
+    this.reportUnfinished(unstarted.filter(({ state }) => state === 'running'))
+    for (const attempt of unstarted) this.drop(attempt)
+  }
+
+  private reportUnfinished(attempts: readonly Attempt[]): void {
+    void this.options.reporter.send(
+      attempts.map((attempt) => this.report(attempt, { event: 'attempt.snoozed', delay_ms: 0 })),
+    )
+  }
+
+  private abort(attempt: Attempt, cause: AbortCause): void {
+    if (attempt.state === 'claimed') return this.drop(attempt)
+    if (attempt.state === 'aborted') return
+    attempt.state = 'aborted'
+    this.setTimer(attempt, systemClock.uptimeMs() + ABANDON_AFTER_MS)
+    this.options.post({ kind: 'abort', id: attempt.ticket.id, cause })
+  }
+
+  private schedule(attempt: Attempt): void {
+    const intervalMs = attempt.progress === attempt.reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS
+    this.setTimer(attempt, Math.min(attempt.reportedAtMs + intervalMs, timeoutAtMs(attempt)))
+  }
+
+  private setTimer(attempt: Attempt, atMs: number): void {
+    if (attempt.timer) this.wheel.cancel(attempt.timer)
+    attempt.timer = this.wheel.add(atMs, attempt)
+  }
+
+  private tick(): void {
+    const uptimeMs = systemClock.uptimeMs()
+    const due: Attempt[] = []
+    this.wheel.advance(uptimeMs, (attempt) => due.push(attempt))
+    const alive: Attempt[] = []
+    const overdueUnstarted: Attempt[] = []
+    for (const attempt of due) {
+      if (attempt.state === 'aborted') this.abandon(attempt)
+      else if (uptimeMs < timeoutAtMs(attempt)) alive.push(attempt)
+      else if (this.options.handlerThread.hasStarted(attempt.sequence)) this.timeOut(attempt)
+      else overdueUnstarted.push(attempt)
+    }
+    // The shard would time these out by itself, and spend an attempt on a handler that never ran.
+    if (overdueUnstarted.length > 0) this.options.handlerThread.takeBack()
+    const isKept = ({ ticket }: Attempt): boolean => this.byId.has(ticket.id)
+    // One that is still here has started in the meantime.
+    for (const attempt of overdueUnstarted.filter(isKept)) this.timeOut(attempt)
+    if (alive.length > 0) void this.beat(alive.filter(isKept), uptimeMs)
+    if (this.byId.size === 0 && this.ticker) {
+      clearInterval(this.ticker)
+      this.ticker = null
+    }
+  }
+
+  private async beat(alive: readonly Attempt[], uptimeMs: number): Promise<void> {
+    const beating = alive.filter(({ isBeating }) => !isBeating)
+    for (const attempt of beating) Object.assign(attempt, { isBeating: true, reportedProgress: attempt.progress })
+    for (const attempt of alive) {
+      attempt.reportedAtMs = uptimeMs
+      this.schedule(attempt)
+    }
+    // Shard by shard, so that one partition's outage silences no other's attempts.
+    const sends = [...new Set(beating.map(({ shard }) => shard))].map(async (shard) => {
+      const attempts = beating.filter((attempt) => attempt.shard === shard)
+      await this.options.reporter.send(attempts.map((attempt) => this.report(attempt, { event: 'attempt.heartbeat' })))
+      for (const attempt of attempts) attempt.isBeating = false
+    })
+    await Promise.all(sends)
+  }
+
+  private timeOut(attempt: Attempt): void {
+    const error = `the attempt took longer than ${formatDuration(attempt.ticket.execution.timeout_ms)}`
+    void this.options.reporter.send([this.report(attempt, { event: 'attempt.failed', code: 'timeout', error })])
+    this.abort(attempt, 'timeout')
+  }
+
+  private abandon(attempt: Attempt): void {
+    const { job_id, type } = attempt.ticket.execution
+    const message = `a ${type} handler is still running ${formatDuration(ABANDON_AFTER_MS)} after it was aborted, and its slot is now free: make it honour job.signal`
+    this.options.logger.error({ job_id, type, shard: attempt.shard }, message)
+    this.drop(attempt)
+  }
+
+  private report(
+    { ticket, shard, startedAt, startedAtMs, progress }: Attempt,
+    { event, result, error, code, retry, delay_ms }: Omit<Ending, 'id'>,
+    at = Date.now(),
+    uptimeMs = systemClock.uptimeMs(),
+  ): AddressedReport {
+    const { job_id, type, scheduled_time, attempt, token } = ticket.execution
+    const goesOn = event === 'attempt.started' || event === 'attempt.heartbeat'
+    const report: Report = {
+      event,
+      job_id,
+      type,
+      at,
+      scheduled_time,
+      attempt,
+      token,
+      owner: this.options.owner,
+      lease_ms: goesOn ? LEASE_MS : undefined,
+      progress: goesOn ? progress : undefined,
+      started_at: goesOn ? undefined : startedAt,
+      duration_ms: goesOn ? undefined : uptimeMs - startedAtMs,
+      result,
+      error,
+      code,
+      retry,
+      delay_ms,
+    }
+    return { shard, report }
+  }
+}
+
+function timeoutAtMs({ state, startedAtMs, ticket }: Attempt): number {
+  return state === 'claimed' ? Infinity : startedAtMs + Math.ceil(ticket.execution.timeout_ms)
+}

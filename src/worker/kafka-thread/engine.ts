@@ -1,0 +1,129 @@
+import { Admin } from '../../kafka/admin'
+import { Cluster } from '../../kafka/connection/cluster'
+import { consumerPool } from '../../kafka/consumer/consumer-pool'
+import { hasCode } from '../../kafka/errors'
+import { LIMITS } from '../../model/limits'
+import { ControlLog } from '../../namespace/control-log'
+import { encodingOf, isPassing, type NamespaceSettings, readSettings } from '../../namespace/settings'
+import type { Encoding } from '../../protocol/encoding/encoding'
+import { Names } from '../../protocol/names'
+import { ByteBudget } from '../../support/byte-budget'
+import { sleep, systemClock } from '../../support/clock'
+import { type Logger, Trouble } from '../../support/logger'
+import type { EngineOptions, FromEngine } from '../messages'
+import { Aborts } from './aborts'
+import { Attempts } from './attempts'
+import { Claimer } from './claimer'
+import { HandlerThread } from './handler-thread'
+import { PermitLog } from './permit-log'
+import { Reporter } from './reporter'
+
+const CONNECT_RETRY_MS = 250
+/** A worker that starts beside the first server need not warn that the server is not there yet. */
+const QUIET_WAIT_MS = 2500
+const DRAIN_CHECK_MS = 20
+const FULL_CHECK_MS = 500
+/** How long a stopping worker waits for Kafka to take its last words. */
+const FAREWELL_MS = 4000
+
+/** The half of a worker that talks to Kafka. */
+export class Engine {
+  attempts: Attempts | null = null
+  readonly handlerThread: HandlerThread
+  private readonly names: Names
+  private readonly cluster: Cluster
+  private reporter: Reporter | null = null
+  private controls: ControlLog | null = null
+  private encoding: Encoding | null = null
+  private readonly stopping = new AbortController()
+  private claimers: Claimer[] = []
+
+  constructor(
+    private readonly options: EngineOptions,
+    private readonly logger: Logger,
+    private readonly post: (message: FromEngine) => void,
+  ) {
+    this.names = new Names(options.namespace)
+    this.cluster = new Cluster(options.kafka, logger)
+    this.handlerThread = new HandlerThread(options.startCounter, {
+      post,
+      isIdle: () => !this.attempts?.count,
+      onChange: () => this.claimers.forEach((claimer) => claimer.wake()),
+      onTakenBack: (wasTakenBack) => this.attempts?.handBackUnstarted(wasTakenBack),
+    })
+  }
+
+  /** Waits for Kafka and for the namespace, however long they take, unless it is stopped. */
+  async start(): Promise<void> {
+    const { signal } = this.stopping
+    const admin = new Admin(this.cluster, QUIET_WAIT_MS)
+    const trouble = new Trouble(this.logger, 'starting the worker')
+    for (const startedAtMs = systemClock.uptimeMs(); !signal.aborted; await sleep(CONNECT_RETRY_MS, signal)) {
+      let obstacle: unknown = `no server has set up the namespace ${this.names.namespace} yet`
+      try {
+        const settings = await readSettings(this.cluster, admin, this.names)
+        if (settings) {
+          await this.begin(admin, settings)
+          trouble.clear()
+          return admin.close()
+        }
+      } catch (error) {
+        if (!isPassing(error) && !hasCode(error, 'CLOSED')) throw error
+        obstacle = error
+      }
+      if (systemClock.uptimeMs() - startedAtMs >= QUIET_WAIT_MS && !this.stopping.signal.aborted) {
+        trouble.report(obstacle)
+      }
+    }
+  }
+
+  /** Claims no more, lets running handlers finish for a while, and hands back the rest. */
+  async stop(drainTimeoutMs: number): Promise<void> {
+    this.stopping.abort()
+    const left = Promise.all(this.claimers.map((claimer) => claimer.stop()))
+    const deadlineMs = systemClock.uptimeMs() + drainTimeoutMs
+    while (this.attempts?.count && systemClock.uptimeMs() < deadlineMs) await sleep(DRAIN_CHECK_MS)
+    this.attempts?.handBack()
+    await Promise.race([
+      Promise.all([left, this.reporter?.flush(), ...this.claimers.map((claimer) => claimer.close())]),
+      sleep(FAREWELL_MS),
+    ])
+    this.cluster.close()
+    this.encoding?.close()
+  }
+
+  private async begin(admin: Admin, settings: NamespaceSettings): Promise<void> {
+    const { cluster, names, logger, post, handlerThread } = this
+    const { types, concurrency, owner, kafka } = this.options
+    const { shardCount } = settings
+    const avro = (this.encoding ??= encodingOf(settings, names, kafka.schemaRegistry, logger))
+    const reporter = (this.reporter ??= new Reporter(
+      cluster,
+      names.status,
+      await avro.encoderFor(names.status, 'status-event'),
+    ))
+    const controls = (this.controls ??= new ControlLog(cluster, names))
+    await controls.catchUp()
+    const attempts = new Attempts({ owner, shardCount, reporter, logger, handlerThread, post })
+    const aborts = new Aborts(cluster, avro, (token) => attempts.cancel(token))
+    await aborts.follow(admin, names.control, shardCount)
+    if (this.stopping.signal.aborted) return
+    this.attempts = attempts
+    const pool = consumerPool(cluster, types.length)
+    const shared = {
+      cluster,
+      names,
+      concurrency,
+      attempts,
+      aborts,
+      avro,
+      handlerThread,
+      permits: new PermitLog(cluster, names.permits),
+      payloads: new ByteBudget(LIMITS.workerPayloadBytes),
+    }
+    this.claimers = types.map((type, index) => new Claimer({ ...shared, type, connections: pool[index]! }))
+    setInterval(() => this.claimers.forEach((claimer) => void claimer.giveWayIfFull()), FULL_CHECK_MS)
+    controls.onChange = () => this.claimers.forEach((claimer, index) => claimer.heed(controls.of(types[index]!)))
+    controls.onChange()
+  }
+}

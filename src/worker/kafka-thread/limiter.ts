@@ -1,0 +1,151 @@
+import { sleep, systemClock } from '../../support/clock'
+import { Doorbell } from '../../support/doorbell'
+import { type Logger, Trouble } from '../../support/logger'
+import { BOOK_AHEAD_MS, type Claim, CLAIM_MS, type Limits, PermitBook } from './permit-book'
+import { type PermitLog, type PermitRecord, SEND_TIMEOUT_MS } from './permit-log'
+
+const RENEW_INTERVAL_MS = 1000
+/** Starts are booked this much of the rate at a time, and take place together. */
+const BOOKING_MS = 50
+/** Lets every worker say what it has running, before any starts more under a new limit. */
+const SETTLE_MS = 500
+/** Allows for a clock that differs from the broker's. */
+const LOOK_BACK_MS = 4 * CLAIM_MS
+
+/** The worker's side of one type. */
+export interface Demand {
+  /** Stays the same when the limits change. */
+  worker: string
+  runningCount(): number
+  /** How many it could start now. */
+  readyCount(): number
+  start(count: number): void
+}
+
+/** Starts one type's attempts as its limits allow, across all workers. While Kafka is away it starts none. */
+export class Limiter {
+  private readonly book: PermitBook
+  private readonly doorbell = new Doorbell()
+  /** The type's records that have not been entered into the book. */
+  private readonly arrived: PermitRecord[] = []
+  private readonly running: Promise<void>
+  private readonly closing = new AbortController()
+  private said = { slots: 0, isWaiting: false, atMs: -Infinity }
+  /** It asks for nothing before this. */
+  private restsUntilMs: number
+  private booked: { count: number; atMs: number } | null = null
+
+  constructor(
+    private readonly log: PermitLog,
+    private readonly logger: Logger,
+    private readonly type: string,
+    private readonly limits: Limits,
+    private readonly demand: Demand,
+  ) {
+    this.book = new PermitBook(limits)
+    this.restsUntilMs = systemClock.uptimeMs() + (limits.concurrency === Infinity ? 0 : SETTLE_MS)
+    this.running = this.run()
+  }
+
+  readonly wake = (): void => this.doorbell.ring()
+
+  /** Says a last time what is still running, so that no other worker waits for slots that are free. */
+  async close(): Promise<void> {
+    this.closing.abort()
+    this.wake()
+    await this.running
+    await this.send({ slots: this.demand.runningCount(), starts: 0, isWaiting: false }).catch(() => undefined)
+  }
+
+  private async run(): Promise<void> {
+    const { signal } = this.closing
+    const trouble = new Trouble(this.logger, `keeping the limits of the type ${this.type}`)
+    let stopFollowing: (() => void) | undefined
+    while (!signal.aborted) {
+      try {
+        stopFollowing ??= await this.follow()
+        await this.turn()
+        trouble.clear()
+      } catch (error) {
+        trouble.report(error)
+        await sleep(RENEW_INTERVAL_MS, signal)
+      }
+    }
+    stopFollowing?.()
+  }
+
+  private follow(): Promise<() => void> {
+    return this.log.follow(this.type, Date.now() - LOOK_BACK_MS - this.limits.intervalMs, (record) => {
+      this.arrived.push(record)
+      this.wake()
+    })
+  }
+
+  private async turn(): Promise<void> {
+    const { demand, book, limits, said, restsUntilMs } = this
+    const uptimeMs = systemClock.uptimeMs()
+    this.read()
+    if (this.booked && this.booked.atMs <= uptimeMs) {
+      demand.start(this.booked.count)
+      this.booked = null
+    }
+    const held = demand.runningCount() + (this.booked?.count ?? 0)
+    const wanted =
+      this.booked || uptimeMs < restsUntilMs
+        ? 0
+        : Math.min(demand.readyCount(), Math.ceil(BOOKING_MS / limits.intervalMs))
+    const starts = Math.min(wanted, book.roomFor(demand.worker, held))
+    const isWaiting = starts < wanted
+    const isStale = (held > 0 || isWaiting) && uptimeMs - said.atMs >= RENEW_INTERVAL_MS
+    const hasNews = limits.concurrency < Infinity && (held !== said.slots || isWaiting !== said.isWaiting || isStale)
+    if (starts === 0 && !hasNews) {
+      const wakeAtMs = Math.min(this.booked?.atMs ?? Infinity, uptimeMs < restsUntilMs ? restsUntilMs : Infinity)
+      return this.doorbell.wait(Math.min(wakeAtMs - uptimeMs, RENEW_INTERVAL_MS))
+    }
+
+    const id = await this.send({ slots: held + starts, starts, isWaiting })
+    this.said = { slots: held + starts, isWaiting, atMs: uptimeMs }
+    let grant = this.read(id)
+    while (!grant && !this.closing.signal.aborted && systemClock.uptimeMs() - uptimeMs < SEND_TIMEOUT_MS) {
+      await this.doorbell.wait(RENEW_INTERVAL_MS)
+      grant = this.read(id)
+    }
+    if (!grant || starts === 0) return
+    const atMs = systemClock.uptimeMs() + grant.delayMs
+    if (grant.count > 0) this.booked = { count: grant.count, atMs }
+    else this.restsUntilMs = atMs - BOOK_AHEAD_MS / 2
+  }
+
+  /** Resolves to the record's value, by which it is known again. */
+  private async send(wish: Pick<Claim, 'slots' | 'starts' | 'isWaiting'>): Promise<string> {
+    const claim: Claim = {
+      ...wish,
+      worker: this.demand.worker,
+      version: this.limits.version,
+      bookedUntil: this.book.bookedUntil,
+    }
+    const value = JSON.stringify({ ...claim, nonce: performance.now() })
+    await this.log.send(this.type, value)
+    return value
+  }
+
+  /** Enters all that has arrived, and returns the verdict on our own claim if that was among it. */
+  private read(own?: string): ReturnType<PermitBook['enter']> | undefined {
+    let grant
+    for (const { value, timestamp } of this.arrived.splice(0)) {
+      const claim = readClaim(value)
+      const verdict = claim && this.book.enter(claim, timestamp)
+      if (verdict && value === own) grant = verdict
+    }
+    return grant
+  }
+}
+
+function readClaim(json: string): Claim | null {
+  try {
+    const claim = JSON.parse(json) as Claim
+    return [claim.slots, claim.starts, claim.bookedUntil].every(Number.isFinite) ? claim : null
+  } catch {
+    return null
+  }
+}
