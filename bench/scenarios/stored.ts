@@ -15,7 +15,7 @@ const JOBS_PER_SLICE = 5_000_000
 
 /** Scattered, so that neither ids nor times arrive in order, which would spare RocksDB its compactions. */
 const scatter = (index) => Math.imul(index, 0x9e3779b1) >>> 0
-const idOf = (index) => `reminder-${scatter(index).toString(16).padStart(8, '0')}`
+const idOf = (index) => `chore-${scatter(index).toString(16).padStart(8, '0')}`
 
 async function fill(system, from, to) {
   const soonest = Date.now() + YEAR_MS

@@ -4,8 +4,8 @@ import { Cluster } from '../../src/kafka/connection/cluster'
 import { Fetcher } from '../../src/kafka/consumer/fetcher'
 import { succeeded } from '../../src/kafka/errors'
 import { LIST_OFFSETS } from '../../src/kafka/wire/apis'
-import { Doorbell } from '../../src/support/doorbell'
 import { stderrLogger } from '../../src/support/logger'
+import { WakeSignal } from '../../src/support/wake-signal'
 import { progressOf } from '../harness/progress'
 import { STALL_MS } from '../harness/rig'
 
@@ -64,12 +64,12 @@ export class Observer {
 
   /** Calls back with each committed record's value, or with what `read` makes of it, until `isDone(feeds)`. */
   async follow(topic, visit, { isDone, starts = this.#starts.get(topic) ?? [], read = this.read }) {
-    const doorbell = new Doorbell()
-    const fetcher = new Fetcher(this.cluster, { onProgress: doorbell.ring, onGap: () => {} })
+    const wakeSignal = new WakeSignal()
+    const fetcher = new Fetcher(this.cluster, { onProgress: wakeSignal.notify, onGap: () => {} })
     const feeds = this.partitions.map((partition) => fetcher.follow({ topic, partition }, starts[partition] ?? 0))
     while (!isDone(feeds)) {
       const waitingSince = Date.now()
-      await doorbell.wait(STALL_MS)
+      await wakeSignal.wait(STALL_MS)
       if (Date.now() - waitingSince >= STALL_MS) throw new Error(`no more records came from ${topic}`)
       for (const feed of feeds) for (const record of feed.take(Infinity)) visit(read(record), record.timestamp)
     }
@@ -80,8 +80,8 @@ export class Observer {
   async scan(topic, visit, options) {
     const ends = await this.ends(topic)
     const isDone = (feeds) => {
-      progressOf(`checked in ${topic}`, sum(feeds.map(({ position }) => position)), sum(ends))
-      return feeds.every(({ position, partition }) => position >= ends[partition])
+      progressOf(`checked in ${topic}`, sum(feeds.map(({ readOffset }) => readOffset)), sum(ends))
+      return feeds.every(({ readOffset, partition }) => readOffset >= ends[partition])
     }
     await this.follow(topic, visit, { ...options, isDone })
   }

@@ -37,7 +37,7 @@ function timeAndDistance(iso: string | null): string {
 }
 
 /** Empty for a one-off job. */
-function rhythmText({ job_id, cron, every, timezone }: JobView): string {
+function recurrenceText({ job_id, cron, every, timezone }: JobView): string {
   return cron === null ? (every ? `Every ${every}` : '') : cronInWords(Cron.parse(cron, timezone, null, job_id))
 }
 
@@ -64,7 +64,9 @@ export function jobDetails(json: string): string {
     ['Status', statusCell(job.status)],
     [
       'Schedule',
-      job.cron ? `${job.cron}: ${rhythmText(job)}` : rhythmText(job) || `once, at ${timeText(job.scheduled_time)}`,
+      job.cron
+        ? `${job.cron}: ${recurrenceText(job)}`
+        : recurrenceText(job) || `once, at ${timeText(job.scheduled_time)}`,
     ],
     ['Starts', timeText(job.start_at)],
     ['Ends', timeText(job.end_at)],
@@ -103,5 +105,5 @@ export function jobLine(verb: string, json: string): string {
     : hasRun
       ? `: it has ${job.status} already, and runs again only with trigger`
       : ''
-  return [`${verb} ${job.job_id}${state}`, job.next_run_at && rhythmText(job)].filter(Boolean).join('\n')
+  return [`${verb} ${job.job_id}${state}`, job.next_run_at && recurrenceText(job)].filter(Boolean).join('\n')
 }

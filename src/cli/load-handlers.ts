@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { isObject } from '../model/fields'
+import { isObject } from '../model/field-readers'
 import { messageOf } from '../support/logger'
 import type { Handlers } from '../worker/handlers/handler'
 import { UsageError } from './process'

@@ -12,7 +12,7 @@ export function print(text: string): Promise<void> {
 }
 
 /** For what is not data. */
-export function say(text: string): void {
+export function printToStderr(text: string): void {
   console.error(text)
 }
 

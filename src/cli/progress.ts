@@ -1,5 +1,5 @@
 import { systemClock } from '../support/clock'
-import { say } from './output'
+import { printToStderr } from './output'
 
 const BAR_WIDTH = 30
 const INTERVAL_MS = process.stderr.isTTY ? 100 : 10_000
@@ -14,7 +14,7 @@ export class Progress {
     if (systemClock.uptimeMs() - this.shownAtMs < INTERVAL_MS) return
     this.shownAtMs = systemClock.uptimeMs()
     const line = share === undefined ? text : `${Math.floor(share * 100)}%  ${text}`
-    if (!process.stderr.isTTY) return say(line)
+    if (!process.stderr.isTTY) return printToStderr(line)
     const bar = share === undefined ? '' : `${'█'.repeat(share * BAR_WIDTH).padEnd(BAR_WIDTH, '░')} `
     process.stderr.write(CLEAR_LINE + (bar + line).slice(0, (process.stderr.columns || 80) - 1))
   }

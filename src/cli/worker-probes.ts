@@ -4,7 +4,7 @@ import { createServer as createSecureServer } from 'node:https'
 import type { AddressInfo } from 'node:net'
 import { Registry } from 'prom-client'
 import { ok, problemOf } from '../server/http/answers'
-import { Guard } from '../support/access/guard'
+import { AccessGuard } from '../support/access/access-guard'
 import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../support/access/listening'
 import type { HttpAnswer } from '../support/http-call'
 import { describeProcess } from '../support/telemetry/metrics'
@@ -12,13 +12,13 @@ import { describeProcess } from '../support/telemetry/metrics'
 /** A worker's probes and metrics, guarded as a server's are. */
 export class WorkerProbes {
   readonly registry = new Registry()
-  private readonly guard: Guard
+  private readonly guard: AccessGuard
   private readonly server: Server
 
   constructor(private readonly options: ListenOptions & { namespace: string }) {
     describeProcess(this.registry, options.namespace)
     const certificate = readCertificate(options)
-    this.guard = new Guard(options)
+    this.guard = new AccessGuard(options)
     this.server = certificate ? createSecureServer(certificate) : createServer()
   }
 

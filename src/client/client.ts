@@ -3,7 +3,7 @@ import type { KafkaOptions } from '../kafka/connection/options'
 import type { OutgoingRecord } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
 import { isFinished, type StatusEvent } from '../model/events'
-import { isObject, readDuration, readJobId } from '../model/fields'
+import { isObject, readDuration, readJobId } from '../model/field-readers'
 import { Rejection, type RejectionCode } from '../model/rejection'
 import { findStarts, tailStatus } from '../namespace/status-tail'
 import { Names } from '../protocol/names'
@@ -11,13 +11,13 @@ import { shardOf } from '../protocol/partition'
 import { jobPath } from '../support/http-call'
 import { type Logger, stderrLogger } from '../support/logger'
 import type { JobTypes } from '../worker/handlers/handler'
+import { ClientConnection } from './client-connection'
 import { JobFailedError, UnavailableError } from './errors'
 import { JobCommands, type SendOptions } from './job-commands'
 import { type CommandRecord, type Conditions, type NewCommand, type NewJob, recordOf, recordsOf } from './job-input'
 import { JobWatcher } from './job-watcher'
-import { Link } from './link'
 import { Operations } from './operations'
-import { Servers } from './servers'
+import { ServerPool } from './server-pool'
 import { type Job, type JobEvent, readEvent, readJob, resultOf } from './views'
 
 /** Where a client finds its namespace, and how long it waits. */
@@ -51,20 +51,25 @@ const CHUNK_LENGTH_MAX = 8 * 1024 * 1024
 export class Client<Jobs = JobTypes> extends JobCommands {
   /** Types' pauses and limits, failed runs, the forecast and the watermark. */
   readonly operations: Operations
-  private readonly link: Link
+  private readonly connection: ClientConnection
   private readonly producer: Producer
-  private readonly servers: Servers
+  private readonly servers: ServerPool
   private readonly watcher: JobWatcher
   private readonly sending = new Set<Promise<void>>()
 
   constructor(options: ClientOptions) {
     super()
     const timeoutMs = readDuration('timeout', options.timeout ?? '30s')
-    this.link = new Link(options, new Names(options.namespace), timeoutMs, options.logger ?? stderrLogger)
-    this.producer = new Producer(this.link.cluster, { timeoutMs: timeoutMs * 0.9 })
-    this.servers = new Servers(this.link, options.url, options.token)
+    this.connection = new ClientConnection(
+      options,
+      new Names(options.namespace),
+      timeoutMs,
+      options.logger ?? stderrLogger,
+    )
+    this.producer = new Producer(this.connection.cluster, { timeoutMs: timeoutMs * 0.9 })
+    this.servers = new ServerPool(this.connection, options.url, options.token)
     this.operations = new Operations(this.servers)
-    this.watcher = new JobWatcher(this.link)
+    this.watcher = new JobWatcher(this.connection)
   }
 
   /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
@@ -84,7 +89,7 @@ export class Client<Jobs = JobTypes> extends JobCommands {
    * if that commits. This checks the command and connects to nothing.
    */
   record(command: NewCommand<Jobs>): { topic: string; messages: [CommandRecord] } {
-    return { topic: this.link.names.jobs, messages: [recordOf(command)] }
+    return { topic: this.connection.names.jobs, messages: [recordOf(command)] }
   }
 
   /** The job, after every command sent before this call, or null if there is none. It needs a running server. */
@@ -112,13 +117,16 @@ export class Client<Jobs = JobTypes> extends JobCommands {
 
   /** Status events as they happen, in order for each job. It keeps no place: for that, use a consumer group. */
   events({ jobId, type, from = new Date(), signal }: EventsOptions = {}): AsyncGenerator<JobEvent> {
-    const { link } = this
+    const { connection } = this
     return (async function* () {
-      const targets = await link.partitions(link.names.status, jobId)
-      const starts = await link.within(findStarts(link.admin, targets, from === 'start' ? from : from.getTime()), false)
-      const { avro } = await link.reach()
-      const signals = signal ? [link.closed, signal] : [link.closed]
-      for await (const event of tailStatus({ cluster: link.cluster, avro, starts, signals })) {
+      const targets = await connection.partitions(connection.names.status, jobId)
+      const starts = await connection.withDeadline(
+        findStarts(connection.admin, targets, from === 'start' ? from : from.getTime()),
+        false,
+      )
+      const { avro } = await connection.connect()
+      const signals = signal ? [connection.closed, signal] : [connection.closed]
+      for await (const event of tailStatus({ cluster: connection.cluster, avro, starts, signals })) {
         if ((jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type) yield readEvent(event)
       }
     })()
@@ -127,7 +135,7 @@ export class Client<Jobs = JobTypes> extends JobCommands {
   /** Waits for commands that are on their way, then disconnects. */
   async close(): Promise<void> {
     await Promise.allSettled(this.sending)
-    this.link.close()
+    this.connection.close()
   }
 
   private async read(jobId: string): Promise<Job | null> {
@@ -151,7 +159,7 @@ export class Client<Jobs = JobTypes> extends JobCommands {
     if (!wait) return this.send([record]).then(() => jobId)
     const answer = await this.watcher.watch(jobId, undefined, async (events) => {
       await this.send([record])
-      return this.link.within(
+      return this.connection.withDeadline(
         firstAnswer(events, named.commandId),
         true,
         'Kafka has the command, but no server applied it',
@@ -168,10 +176,10 @@ export class Client<Jobs = JobTypes> extends JobCommands {
   }
 
   private async sendInChunks(records: readonly CommandRecord[]): Promise<void> {
-    const { link } = this
-    link.closed.throwIfAborted()
-    const topic = link.names.jobs
-    const { shardCount } = await link.reach()
+    const { connection } = this
+    connection.closed.throwIfAborted()
+    const topic = connection.names.jobs
+    const { shardCount } = await connection.connect()
     for (let next = 0; next < records.length;) {
       const byShard: OutgoingRecord[][] = []
       for (let length = 0; next < records.length && length < CHUNK_LENGTH_MAX; next++) {
@@ -186,7 +194,7 @@ export class Client<Jobs = JobTypes> extends JobCommands {
         length += value.length
       }
       const deliveries = byShard.map((records, partition) => this.producer.send({ topic, partition }, records))
-      await link.within(Promise.all(deliveries), true)
+      await connection.withDeadline(Promise.all(deliveries), true)
     }
   }
 }

@@ -1,7 +1,7 @@
 import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
 import { COMMAND_FIELDS, type CommandDocument, givesWholeJob, readRawPayload, refuseDeepValue } from '../model/command'
-import { isObject, readJobId, refuseUnknown } from '../model/fields'
+import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
 import { invalidField, Rejection } from '../model/rejection'
 import { encodeCommand } from '../protocol/commands'
 import { messageOf } from '../support/logger'
@@ -113,23 +113,23 @@ const FIELDS = [...WIRE_NAMES.keys(), 'rawPayload']
 function documentOf(given: unknown): { jobId: string; document: CommandDocument } {
   if (!isObject(given)) throw new Rejection('invalid_field', 'a job must be an object like { type, payload, delay }')
   refuseUnknown(given, FIELDS)
-  const input = isObject(given.target) ? withBytesSpelled(given, given.target) : given
+  const input = isObject(given.target) ? withBuffersAsBase64(given, given.target) : given
   const values: CommandDocument['values'] = {}
   for (const name in input) {
     const field = WIRE_NAMES.get(name)
-    if (field && field !== 'payload' && field !== 'job_id') values[field] = spellTime(field, input[name])
+    if (field && field !== 'payload' && field !== 'job_id') values[field] = timeToWire(field, input[name])
   }
   const jobId = readJobId(input.jobId ?? (givesWholeJob(input.op) ? uuidv7() : undefined))
-  return { jobId, document: { values, payload: spellPayload(input) } }
+  return { jobId, document: { values, payload: payloadToWire(input) } }
 }
 
-export function spellTime<Other>(field: string, time: Date | Other): string | Other {
+export function timeToWire<Other>(field: string, time: Date | Other): string | Other {
   if (!types.isDate(time)) return time
   if (Number.isNaN(time.getTime())) throw invalidField(field, 'is an invalid Date')
   return time.toISOString()
 }
 
-function withBytesSpelled(input: Record<string, unknown>, target: Record<string, unknown>): Record<string, unknown> {
+function withBuffersAsBase64(input: Record<string, unknown>, target: Record<string, unknown>): Record<string, unknown> {
   const [key, payload] = [target.key, input.payload].map((value) => Buffer.isBuffer(value) && value.toString('base64'))
   return {
     ...input,
@@ -142,7 +142,7 @@ function withBytesSpelled(input: Record<string, unknown>, target: Record<string,
   }
 }
 
-function spellPayload({ payload, rawPayload }: Record<string, unknown>): string | undefined {
+function payloadToWire({ payload, rawPayload }: Record<string, unknown>): string | undefined {
   if (rawPayload != null && payload != null) throw invalidField('payload', 'give either payload or rawPayload')
   if (rawPayload != null && typeof rawPayload !== 'string') throw invalidField('rawPayload', 'must be a string of JSON')
   if (rawPayload != null) return readRawPayload(rawPayload)

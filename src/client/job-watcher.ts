@@ -3,8 +3,8 @@ import type { TopicPartition } from '../kafka/log-records'
 import type { StatusEvent } from '../model/events'
 import { tailStatus, type TailStart } from '../namespace/status-tail'
 import { messageOf } from '../support/logger'
+import type { ClientConnection } from './client-connection'
 import { UnavailableError } from './errors'
-import type { Link } from './link'
 
 /** One partition's tail, and how many watches use it. */
 interface Tail {
@@ -18,7 +18,7 @@ export class JobWatcher {
   private readonly tails = new Map<number, Tail>()
   private readonly emitter = new EventEmitter().setMaxListeners(0).on('error', () => undefined)
 
-  constructor(private readonly link: Link) {}
+  constructor(private readonly connection: ClientConnection) {}
 
   /** Runs `use` with the servers' events about a job, from before it is called until it returns. */
   async watch<Result>(
@@ -26,11 +26,11 @@ export class JobWatcher {
     signal: AbortSignal | undefined,
     use: (events: AsyncIterable<[StatusEvent]>) => Promise<Result>,
   ): Promise<Result> {
-    const { link, tails } = this
-    const target = await link.partitionOf(link.names.status, jobId)
+    const { connection, tails } = this
+    const target = await connection.partitionOf(connection.names.status, jobId)
     const tail = tails.get(target.partition) ?? this.open(target)
     const done = new AbortController()
-    const reasons = signal ? [signal, link.closed] : [link.closed]
+    const reasons = signal ? [signal, connection.closed] : [connection.closed]
     const finish = (): void => done.abort()
     for (const reason of reasons) reason.addEventListener('abort', finish)
     tail.users++
@@ -51,10 +51,10 @@ export class JobWatcher {
   }
 
   private open(target: TopicPartition): Tail {
-    const { link } = this
+    const { connection } = this
     const stop = new AbortController()
-    const opened = link
-      .within(link.admin.offset(target, 'end'), false)
+    const opened = connection
+      .withDeadline(connection.admin.offset(target, 'end'), false)
       .then((offset) => void this.relay({ ...target, offset }, stop.signal))
     const tail = { users: 0, opened, stop }
     this.tails.set(target.partition, tail)
@@ -62,15 +62,15 @@ export class JobWatcher {
   }
 
   private async relay(start: TailStart, signal: AbortSignal): Promise<void> {
-    const { link, emitter } = this
+    const { connection, emitter } = this
     const wantsKey = (key: Buffer | null): boolean => emitter.listenerCount(channelOf(String(key))) > 0
     try {
-      const { avro } = await link.reach()
+      const { avro } = await connection.connect()
       for await (const event of tailStatus({
-        cluster: link.cluster,
+        cluster: connection.cluster,
         avro,
         starts: [start],
-        signals: [signal, link.closed],
+        signals: [signal, connection.closed],
         wantsKey,
       })) {
         if (event.event_id !== undefined) emitter.emit(channelOf(event.job_id), event)

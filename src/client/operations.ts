@@ -1,9 +1,9 @@
 import type { Counts } from '../model/stats'
 import { sleep } from '../support/clock'
 import { pathWith } from '../support/http-call'
-import { spellTime, type Time } from './job-input'
-import type { Servers } from './servers'
-import { respell } from './views'
+import { timeToWire, type Time } from './job-input'
+import type { ServerPool } from './server-pool'
+import { fromWire } from './views'
 
 /** The servers count what matches before they answer. */
 const REDRIVE_TIMEOUT_MS = 30_000
@@ -53,7 +53,7 @@ export interface RedriveOptions {
 
 /** What is done to many jobs at once, and asked about them. It needs a running server. */
 export class Operations {
-  constructor(private readonly servers: Pick<Servers, 'call'>) {}
+  constructor(private readonly servers: Pick<ServerPool, 'call'>) {}
 
   /** Each type that has jobs, a pause or a limit. */
   async types(): Promise<(TypeSettings & { type: string; counts: Counts })[]> {
@@ -75,9 +75,9 @@ export class Operations {
   async *failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
     for (let cursor: string | null = ''; cursor !== null;) {
       const page: { runs: object[]; cursor: string | null } = await this.get(
-        pathWith('/dead', { ...spelled(filter), limit: 1000, cursor }),
+        pathWith('/dead', { ...rangeToWire(filter), limit: 1000, cursor }),
       )
-      yield* page.runs.map(respell) as unknown as FailedRun[]
+      yield* page.runs.map(fromWire) as unknown as FailedRun[]
       cursor = page.cursor
     }
   }
@@ -90,7 +90,7 @@ export class Operations {
     const call = {
       method: 'POST',
       path: '/dead/retry',
-      body: JSON.stringify({ ...spelled(filter), spread, dry_run: dryRun }),
+      body: JSON.stringify({ ...rangeToWire(filter), spread, dry_run: dryRun }),
     }
     const { id, matched } = JSON.parse(await this.servers.call(call, REDRIVE_TIMEOUT_MS)) as {
       id?: string
@@ -110,7 +110,7 @@ export class Operations {
   ): Promise<{ from: Date; runs: number; types: Record<string, number> }[]> {
     const { intervals } = await this.get<{
       intervals: { from: string; runs: number; types: Record<string, number> }[]
-    }>(pathWith('/forecast', spelled(range)))
+    }>(pathWith('/forecast', rangeToWire(range)))
     return intervals.map((interval) => ({ ...interval, from: new Date(interval.from) }))
   }
 
@@ -125,6 +125,6 @@ export class Operations {
   }
 }
 
-function spelled({ from, to, ...rest }: { from?: Time; to?: Time }): Record<string, string | number | undefined> {
-  return { ...rest, from: spellTime('from', from), to: spellTime('to', to) }
+function rangeToWire({ from, to, ...rest }: { from?: Time; to?: Time }): Record<string, string | number | undefined> {
+  return { ...rest, from: timeToWire('from', from), to: timeToWire('to', to) }
 }

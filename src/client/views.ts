@@ -86,7 +86,7 @@ export function camelCase(name: string): string {
   return name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())
 }
 
-export function respell(wire: object): Record<string, unknown> {
+export function fromWire(wire: object): Record<string, unknown> {
   return Object.fromEntries(
     Object.entries(wire).map(([name, value]: [string, unknown]) => [
       camelCase(name),
@@ -98,15 +98,15 @@ export function respell(wire: object): Record<string, unknown> {
 export function readJob(json: string): Job {
   const wire = JSON.parse(json) as JobView
   return {
-    ...respell(wire),
+    ...fromWire(wire),
     rawPayload: rawPayloadOf(json),
-    target: wire.target && respell(wire.target),
-    history: wire.history.map(respell),
+    target: wire.target && fromWire(wire.target),
+    history: wire.history.map(fromWire),
   } as unknown as Job
 }
 
 export function readEvent(wire: StatusEvent): JobEvent {
-  const event = respell(wire) as unknown as JobEvent
+  const event = fromWire(wire) as unknown as JobEvent
   if (typeof wire.result === 'string') event.result = JSON.parse(wire.result)
   return event
 }

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact'
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks'
 import type { StatusView } from '../model/overview'
-import { counted } from '../support/words'
+import { counted } from '../support/plural'
 import { Cluster } from './pages/cluster'
 import { Dead } from './pages/dead'
 import { Job } from './pages/job'

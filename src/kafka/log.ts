@@ -6,7 +6,7 @@ import type { LogRecord, PartitionWrite, TopicPartition } from './log-records'
 /** The committed records of one partition, in order, fetched ahead up to a bound. */
 export interface Feed extends TopicPartition {
   /** Everything before this offset has been taken, or is not a committed record. */
-  readonly position: number
+  readonly readOffset: number
   /** Where the committed log ended at the last fetch; null before the first. */
   readonly end: number | null
   readonly hasRecords: boolean

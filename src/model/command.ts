@@ -1,7 +1,7 @@
 import { quote } from '../support/invalid-value'
 import { depthOf, rawMembers } from '../support/raw-json'
 import type { Changes } from './definition'
-import * as fields from './fields'
+import * as fields from './field-readers'
 import { LIMITS } from './limits'
 import { invalidField, Rejection } from './rejection'
 import { readTarget } from './target'

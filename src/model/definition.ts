@@ -1,6 +1,6 @@
 import { isSameJson } from '../support/raw-json'
 import type { Trace } from '../support/telemetry/trace-context'
-import { type Header, readTime } from './fields'
+import { type Header, readTime } from './field-readers'
 import { inField, invalidField } from './rejection'
 import { MESSAGE_TYPE, type Target, valueOf } from './target'
 import { type Backoff, DEFAULT_BACKOFF } from './time/backoff'
@@ -76,7 +76,7 @@ export function recurs({ cron, everyMs }: Pick<Definition, 'cron' | 'everyMs'>):
 }
 
 /** Lays changes over a definition, or over the defaults, and checks that the fields fit together. */
-export function define(jobId: string, changes: Changes, base?: Definition): Definition {
+export function defineJob(jobId: string, changes: Changes, base?: Definition): Definition {
   const target = pick(changes.target, base?.target)
   const type = pick(changes.type, base?.type) ?? (target && MESSAGE_TYPE)
   if (type === null) throw invalidField('type', 'is required')
@@ -113,7 +113,7 @@ export function define(jobId: string, changes: Changes, base?: Definition): Defi
   }
 }
 
-export function fill({ target }: Definition, changes: Changes, base?: Content): Content {
+export function contentOf({ target }: Definition, changes: Changes, base?: Content): Content {
   const payload = changes.payload === undefined && base ? base.payload : Buffer.from(changes.payload ?? 'null')
   if (target) valueOf(target, payload)
   return { payload, headers: pick(changes.headers, base?.headers) ?? [], trace: pick(changes.trace, base?.trace) }

@@ -1,5 +1,5 @@
 import { quote } from '../support/invalid-value'
-import { isObject, readChoice, readId, readString, refuseUnknown } from './fields'
+import { isObject, readChoice, readId, readString, refuseUnknown } from './field-readers'
 import { invalidField } from './rejection'
 
 /** Where a delayed message is published, in place of an execution. */

@@ -20,7 +20,7 @@ const AT_LEAST =
   /^(partitions|replicas|min\.insync\.replicas|max\.message\.bytes|(delete\.)?retention\.ms|min\.compaction\.lag\.ms)$/
 
 /** The namespace's topics as they should be, and how they differ. Execution topics that exist are always included. */
-export async function surveyTopics(
+export async function inspectTopics(
   admin: Admin,
   names: Names,
   shardCount: number,

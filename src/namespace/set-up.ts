@@ -2,7 +2,7 @@ import type { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
 import type { Names } from '../protocol/names'
 import { type NamespaceSettings, writeSettings } from './settings'
-import { ensureTopic, FIXED_KINDS, UnfitTopic } from './topics'
+import { ensureTopic, FIXED_KINDS, UnusableTopic } from './topics'
 
 export const DEFAULT_SHARD_COUNT = 12
 
@@ -33,7 +33,7 @@ export async function setUpNamespace(
   await Promise.all(FIXED_KINDS.map((kind) => ensureTopic(maker, kind, names[kind])))
   const policy = await admin.topicConfig(names.state, 'cleanup.policy')
   if (policy !== 'compact') {
-    throw new UnfitTopic(
+    throw new UnusableTopic(
       `the topic ${names.state} has cleanup.policy=${policy}, which would delete jobs: set it to compact`,
     )
   }

@@ -7,9 +7,9 @@ import { Producer } from '../kafka/producer/producer'
 import { type Encoding, JSON_ONLY } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
 import { systemClock } from '../support/clock'
-import { Doorbell } from '../support/doorbell'
 import type { Logger } from '../support/logger'
-import { UnfitTopic } from './topics'
+import { WakeSignal } from '../support/wake-signal'
+import { UnusableTopic } from './topics'
 
 export interface NamespaceSettings extends FixedSettings {
   /** The URL that a server was last given, less its credentials. */
@@ -39,9 +39,10 @@ export async function readSettings(cluster: Cluster, admin: Admin, names: Names)
   if (!first) return null
   const settings = parseSettings(first)
   // Going on to a later record, or to new settings, could give the namespace another id and number of shards.
-  if (!settings) throw new UnfitTopic(`the record ${key} on ${names.config} is not a namespace's settings: restore it`)
+  if (!settings)
+    throw new UnusableTopic(`the record ${key} on ${names.config} is not a namespace's settings: restore it`)
   if (settings.format > FORMAT) {
-    throw new UnfitTopic(
+    throw new UnusableTopic(
       `the namespace ${names.namespace} has format ${settings.format}, and this release reads up to ${FORMAT}: upgrade duewheel`,
     )
   }
@@ -61,22 +62,22 @@ function parseSettings(json: string): FixedSettings | null {
 async function readConfigTopic(cluster: Cluster, admin: Admin, names: Names): Promise<Map<string, string | undefined>> {
   const partition = { topic: names.config, partition: 0 }
   const end = await admin.offset(partition, 'end')
-  const doorbell = new Doorbell()
+  const wakeSignal = new WakeSignal()
   let failure: unknown
   const fetcher = new Fetcher(cluster, {
-    onProgress: doorbell.ring,
+    onProgress: wakeSignal.notify,
     onGap: () => undefined,
-    onRefused: (error) => void ((failure = error), doorbell.ring()),
+    onRefused: (error) => void ((failure = error), wakeSignal.notify()),
   })
   try {
     const values = new Map<string, string | undefined>()
     const feed = fetcher.follow(partition, 0)
-    for (const deadlineMs = systemClock.uptimeMs() + TIMEOUT_MS; feed.position < end;) {
+    for (const deadlineMs = systemClock.uptimeMs() + TIMEOUT_MS; feed.readOffset < end;) {
       if (failure instanceof Error) throw failure
       if (systemClock.uptimeMs() > deadlineMs) {
         throw new KafkaError('REQUEST_TIMED_OUT', `the topic ${names.config} could not be read`)
       }
-      await doorbell.wait(1000)
+      await wakeSignal.wait(1000)
       for (const { key, value } of feed.take(Infinity)) values.set(String(key), value?.toString())
     }
     return values
@@ -128,6 +129,6 @@ export function encodingOf(
 }
 
 /** Whether a namespace that could not be reached is worth waiting for. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return isRetriable(error) || (error as Partial<Error>).name === 'RegistryFailure'
 }

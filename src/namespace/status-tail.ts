@@ -5,7 +5,7 @@ import type { TopicPartition } from '../kafka/log-records'
 import type { StatusEvent } from '../model/events'
 import type { AvroSource } from '../protocol/encoding/encoding'
 import { decodeEvent, isReport, readReport } from '../protocol/records'
-import { Doorbell } from '../support/doorbell'
+import { WakeSignal } from '../support/wake-signal'
 
 const TAKE_MAX = { count: 500, bytes: 32 * 1024 }
 
@@ -47,18 +47,18 @@ export async function* tailStatus({
   wantsKey,
   bufferBytesMax,
 }: TailOptions): AsyncGenerator<StatusEvent> {
-  const doorbell = new Doorbell()
+  const wakeSignal = new WakeSignal()
   let refusal: unknown
   const fetcher = new Fetcher(cluster, {
-    onProgress: doorbell.ring,
+    onProgress: wakeSignal.notify,
     onGap: () => undefined,
-    onRefused: (error) => void ((refusal = error), doorbell.ring()),
+    onRefused: (error) => void ((refusal = error), wakeSignal.notify()),
     prepare: (value) => avro.prepare(value),
     bufferBytesMax,
   })
   const feeds = starts.map((start) => fetcher.follow(start, start.offset))
   const isOver = (): boolean => signals.some(({ aborted }) => aborted)
-  for (const signal of signals) signal.addEventListener('abort', doorbell.ring)
+  for (const signal of signals) signal.addEventListener('abort', wakeSignal.notify)
   try {
     while (!isOver()) {
       if (refusal instanceof Error) throw refusal
@@ -68,10 +68,10 @@ export async function* tailStatus({
           if (event && !isOver()) yield event
         }
       }
-      if (!feeds.some((feed) => feed.hasRecords)) await doorbell.wait()
+      if (!feeds.some((feed) => feed.hasRecords)) await wakeSignal.wait()
     }
   } finally {
-    for (const signal of signals) signal.removeEventListener('abort', doorbell.ring)
+    for (const signal of signals) signal.removeEventListener('abort', wakeSignal.notify)
     fetcher.close()
   }
 }

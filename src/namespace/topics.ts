@@ -36,7 +36,7 @@ export function inSyncConfig(replicationFactor: number): Record<string, string> 
 }
 
 /** A topic that cannot serve as it is. Waiting will not help. */
-export class UnfitTopic extends Error {
+export class UnusableTopic extends Error {
   override readonly name = 'UnfitTopic'
 }
 
@@ -101,10 +101,10 @@ export async function ensureTopic(
     (await admin.partitionCount(topic)) ??
     (mayCreate ? await createTopic(admin, planFor(await admin.brokerCount()), logger) : null)
   if (partitionCount === null) {
-    throw new UnfitTopic(`the topic ${topic} does not exist, and may not be created: run "duewheel topics apply"`)
+    throw new UnusableTopic(`the topic ${topic} does not exist, and may not be created: run "duewheel topics apply"`)
   }
   if (partitionCount < plan.partitionCount) {
-    throw new UnfitTopic(
+    throw new UnusableTopic(
       `the topic ${topic} has ${partitionCount} partitions and needs ${plan.partitionCount}, one for each shard: add partitions to it`,
     )
   }

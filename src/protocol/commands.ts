@@ -10,8 +10,8 @@ import {
   readCommand,
   refuseOversizedCommand,
 } from '../model/command'
-import { define, fill } from '../model/definition'
-import { readJobId } from '../model/fields'
+import { defineJob, contentOf } from '../model/definition'
+import { readJobId } from '../model/field-readers'
 import { LIMITS } from '../model/limits'
 import { invalidField, Rejection } from '../model/rejection'
 import { withRawMember } from '../support/raw-json'
@@ -72,8 +72,8 @@ export function decodeCommandDocument(bytes: Buffer): CommandDocument {
 /** The value of a command's record. Throws the Rejection that any shard would answer it with, whatever it holds. */
 export function encodeCommand(jobId: string, document: CommandDocument): string {
   const { op, changes } = readCommand(jobId, document)
-  const definition = givesWholeJob(op) && define(jobId, changes)
-  if (definition && definition.target) fill(definition, changes)
+  const definition = givesWholeJob(op) && defineJob(jobId, changes)
+  if (definition && definition.target) contentOf(definition, changes)
   const json = JSON.stringify({ ...document.values, op, job_id: undefined, payload: undefined })
   return document.payload === undefined ? json : withRawMember(json, 'payload', document.payload)
 }

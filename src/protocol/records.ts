@@ -8,7 +8,7 @@ import {
   runKey,
   type StatusEvent,
 } from '../model/events'
-import { type Header, isObject, sinkable } from '../model/fields'
+import { type Header, isObject, sanitize } from '../model/field-readers'
 import { LIMITS } from '../model/limits'
 import { Rejection } from '../model/rejection'
 import { rawMember } from '../support/raw-json'
@@ -164,5 +164,5 @@ function countOrNothing(value: unknown): number | undefined {
 }
 
 function shortText(value: unknown, lengthMax: number): string | undefined {
-  return typeof value === 'string' ? sinkable(value.slice(0, lengthMax)) : undefined
+  return typeof value === 'string' ? sanitize(value.slice(0, lengthMax)) : undefined
 }

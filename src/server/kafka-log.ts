@@ -12,7 +12,7 @@ import type { Encoding } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
 import type { Log, RunTopic } from '../shard/environment'
 import { systemClock } from '../support/clock'
-import { Turns } from '../support/turns'
+import { Semaphore } from '../support/semaphore'
 
 const TIMEOUT_MS = 5000
 const CREATIONS_AT_ONCE = 2
@@ -28,7 +28,7 @@ export class KafkaLog implements Log {
   private readonly topics: Admin
   /** Apart from `offsets` too, since its answers are large. */
   private readonly peeks: Admin
-  private readonly creations = new Turns(CREATIONS_AT_ONCE, 2 * TIMEOUT_MS, systemClock)
+  private readonly creations = new Semaphore(CREATIONS_AT_ONCE, 2 * TIMEOUT_MS, systemClock)
   private readonly opening = new Map<string, Promise<RunTopic>>()
 
   constructor(
@@ -96,8 +96,8 @@ export class KafkaLog implements Log {
     const { topics, namespace } = this
     const maker = { ...namespace, admin: topics, logger: this.cluster.logger }
     // A thousand new types must not keep a type whose topic exists waiting behind them on the connection.
-    const turn = (await topics.partitionCount(topic)) === null ? await this.creations.wait() : null
-    const partitionCount = await ensureTopic(maker, 'run', topic).finally(() => turn?.end())
+    const turn = (await topics.partitionCount(topic)) === null ? await this.creations.acquire() : null
+    const partitionCount = await ensureTopic(maker, 'run', topic).finally(() => turn?.release())
     const retentionMs = Number(await topics.topicConfig(topic, 'retention.ms'))
     return {
       id: await topics.topicId(topic),

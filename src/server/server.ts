@@ -7,29 +7,29 @@ import { MINUTE_MS, parseDuration } from '../model/time/duration'
 import type { SetUpOptions } from '../namespace/set-up'
 import type { Encoding } from '../protocol/encoding/encoding'
 import { Names } from '../protocol/names'
-import type { Digest } from '../shard/driver/activity'
+import type { StepSummary } from '../shard/driver/activity'
 import { HEAD_READS_BYTES } from '../shard/driver/head-reader'
 import { DataDirectory } from '../store/data-directory'
-import { Guard } from '../support/access/guard'
+import { AccessGuard } from '../support/access/access-guard'
 import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../support/access/listening'
 import { ByteBudget } from '../support/byte-budget'
+import { cachedCall } from '../support/cached-call'
 import { sleep, systemClock } from '../support/clock'
 import { yieldIfBusy } from '../support/event-loop'
 import { type Logger, ThrottledLog } from '../support/logger'
-import { sharedFor } from '../support/shared-answer'
-import { Turns } from '../support/turns'
+import { Semaphore } from '../support/semaphore'
+import { connectToNamespace } from './connect-to-namespace'
 import { SERVER_DEFAULTS } from './defaults'
 import { ClockWatch } from './health/clock-watch'
+import { ClusterInspector } from './health/cluster-inspector'
 import { ServerMetrics } from './health/metrics'
-import { Surveyor } from './health/surveyor'
 import { buildHttpServer } from './http/app'
 import { allForwarding } from './http/cluster/forwarding'
 import { EventStreams } from './http/events/event-streams'
-import type { Host } from './http/routes/route'
+import type { ServerContext } from './http/routes/route'
 import { KafkaLog } from './kafka-log'
 import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
-import { reachNamespace } from './reach-namespace'
 import { targetRule } from './targets'
 
 export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<ListenOptions> {
@@ -54,7 +54,7 @@ const KEEP_STORE_MS = 15 * MINUTE_MS
 /** Two of the largest batches that are read at all. */
 const INFLATED_BATCHES_BYTES = 2 * INFLATED_BYTES_MAX
 /** Enough to keep this process and a broker busy. More would only queue in front of whatever else comes due. */
-const BACKLOG_TURNS = { count: 4, maxMs: 100 }
+const BACKLOG_SEMAPHORE = { count: 4, maxMs: 100 }
 
 /** Owns a share of the shards, and answers HTTP for all of them. */
 export class Server {
@@ -62,8 +62,8 @@ export class Server {
   readonly stopped: Promise<void>
   url = ''
   private readonly listening: ListenOptions
-  private readonly host: Host
-  private readonly mishaps: ThrottledLog
+  private readonly host: ServerContext
+  private readonly failureLog: ThrottledLog
   private readonly cluster: Cluster
   private readonly http: ReturnType<typeof buildHttpServer>
   private readonly stopping = new AbortController()
@@ -77,9 +77,9 @@ export class Server {
     const { host = SERVER_DEFAULTS.host, port = SERVER_DEFAULTS.port, stallMs = STALL_MS, logger } = options
     const names = new Names(options.namespace)
     this.listening = { ...options, host, port }
-    const [guard, certificate] = [new Guard(this.listening), readCertificate(this.listening)]
+    const [guard, certificate] = [new AccessGuard(this.listening), readCertificate(this.listening)]
     this.host = { names, metrics: new ServerMetrics(names.namespace), backend: null }
-    this.mishaps = new ThrottledLog(logger)
+    this.failureLog = new ThrottledLog(logger)
     this.cluster = new Cluster(options, logger)
     this.http = buildHttpServer({ host: this.host, guard, certificate, stallMs, logger })
     this.stopped = new Promise((resolve) => this.stopping.signal.addEventListener('abort', resolve)).then(() =>
@@ -122,9 +122,9 @@ export class Server {
     const retentionMs = parseDuration(retention)
     const { createTopics: mayCreate = true, stallMs = STALL_MS, allowTarget = [] } = this.options
     const { signal } = this.stopping
-    const reached = await reachNamespace(cluster, names, this.options, signal)
+    const reached = await connectToNamespace(cluster, names, this.options, signal)
     if (!reached || signal.aborted) return
-    const { settings, encoding, encoders, controls, tombstoneRetentionMs } = reached
+    const { settings, encoding, encoders, config, tombstoneRetentionMs } = reached
     const { id: namespaceId, shardCount } = settings
     this.encoding = encoding
     const log = new KafkaLog(cluster, names, { shardCount, mayCreate, encoding })
@@ -135,14 +135,14 @@ export class Server {
       retentionMs,
       tombstoneRetentionMs,
       log,
-      controls,
+      config,
       allowsTarget: targetRule(allowTarget, names),
       avro: encoding,
       encoders,
-      backlogTurns: new Turns(BACKLOG_TURNS.count, BACKLOG_TURNS.maxMs, systemClock),
+      backlogSemaphore: new Semaphore(BACKLOG_SEMAPHORE.count, BACKLOG_SEMAPHORE.maxMs, systemClock),
       budgets: { headReads: new ByteBudget(HEAD_READS_BYTES), inflatedBatches: new ByteBudget(INFLATED_BATCHES_BYTES) },
       yieldIfBusy,
-      forwardingProgress: sharedFor(0, () => allForwarding(host.backend!)),
+      forwardingProgress: cachedCall(0, () => allForwarding(host.backend!)),
       clock: systemClock,
       logger,
       onCommit: this.onCommit,
@@ -158,20 +158,23 @@ export class Server {
       onFatal: (error) => this.fail(error),
     })
     const streams = new EventStreams({ cluster, names, shardCount, avro: encoding, stallMs, stopping: signal })
-    const health = { clockWatch: new ClockWatch(cluster, names), surveyor: new Surveyor(cluster, names, shardCount) }
+    const health = {
+      clockWatch: new ClockWatch(cluster, names),
+      inspector: new ClusterInspector(cluster, names, shardCount),
+    }
     const token = this.options.token?.[0]
     const admin = new Admin(cluster)
-    host.backend = { ownership: this.ownership, log, admin, names, settings, controls, streams, token, ...health }
-    controls.onChange = () => this.ownership?.shards.forEach((shard) => shard.wake())
+    host.backend = { ownership: this.ownership, log, admin, names, settings, config, streams, token, ...health }
+    config.onChange = () => this.ownership?.shards.forEach((shard) => shard.wake())
     this.ownership.start()
     void keepWorkerOffsets(cluster, names, () => this.ownership?.shards[0]?.role === 'owner', signal)
   }
 
-  private readonly onCommit = (shard: number, digest: Digest, durationMs: number): void => {
-    this.host.metrics.recordCommit(digest, durationMs)
+  private readonly onCommit = (shard: number, summary: StepSummary, durationMs: number): void => {
+    this.host.metrics.recordCommit(summary, durationMs)
     // The words of an error can quote a payload, so only its code is logged.
-    for (const { event, job_id, type, code } of digest.mishaps) {
-      this.mishaps.info(
+    for (const { event, job_id, type, code } of summary.failures) {
+      this.failureLog.info(
         { shard, job_id, type, code },
         event === 'run.failed' ? 'a run has failed' : 'a command was rejected',
       )

@@ -1,15 +1,15 @@
 import type { Peek, Reader, ReaderOptions, Writer } from '../kafka/log'
 import type { PartitionWrite, TopicPartition } from '../kafka/log-records'
-import type { Controls } from '../model/controls'
+import type { LiveConfig } from '../model/live-config'
 import type { AvroSource, Encoder } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
-import type { StoreHome } from '../store/store'
+import type { StoreLocation } from '../store/store'
 import type { ByteBudget } from '../support/byte-budget'
 import type { Clock } from '../support/clock'
 import type { Logger } from '../support/logger'
-import type { Turns } from '../support/turns'
+import type { Semaphore } from '../support/semaphore'
 import type { Destination } from './core/rules/dispatch'
-import type { Digest } from './driver/activity'
+import type { StepSummary } from './driver/activity'
 import type { ForwardingProgress } from './health'
 
 export interface RunTopic extends Destination {
@@ -46,14 +46,14 @@ export interface Environment {
   /** How long the changelog keeps a tombstone. */
   tombstoneRetentionMs: number
   log: Log
-  controls: Controls
+  config: LiveConfig
   /** Whether jobs may publish to that topic. */
   allowsTarget: (topic: string) => boolean
   avro: AvroSource
   encoders: Record<'status' | 'dead' | 'control', Encoder>
-  home: StoreHome
+  storeLocation: StoreLocation
   /** For steps that only work on a backlog. A server's shards share them. */
-  backlogTurns: Turns
+  backlogSemaphore: Semaphore
   /** Memory that a server's shards share. */
   budgets: Record<'headReads' | 'inflatedBatches', ByteBudget>
   /** Awaited before work that can keep the CPU for long. */
@@ -63,7 +63,7 @@ export interface Environment {
   clock: Clock
   logger: Logger
   /** A step has been committed. */
-  onCommit?(shard: number, digest: Digest, durationMs: number): void
+  onCommit?(shard: number, summary: StepSummary, durationMs: number): void
   /** Whether this server has the shard by the group's word just now. */
   confirmOwnership(): Promise<boolean>
 }

@@ -35,7 +35,7 @@ export interface InputLag {
 
 export interface ForwardingProgress {
   /** By source, such as `jobs:3`: all misplaced records before this offset are on their home partitions. */
-  positions: Record<string, number>
+  offsets: Record<string, number>
   /** How long the shard has been serving here. */
   servingMs: number
 }

@@ -1,11 +1,11 @@
-import { sinkable } from '../model/fields'
+import { sanitize } from '../model/field-readers'
 import type { JobView } from '../model/job-view'
 import { LIMITS } from '../model/limits'
 import { DamagedStore } from '../store/store'
 import { sleep } from '../support/clock'
-import { Doorbell } from '../support/doorbell'
 import { BrokenInvariant } from '../support/invariant'
-import { messageOf, Trouble } from '../support/logger'
+import { messageOf, OutageLog } from '../support/logger'
+import { WakeSignal } from '../support/wake-signal'
 import type { Core } from './core/core'
 import { JobFaults, Quarantine } from './core/quarantine'
 import type { Outcome } from './core/tasks'
@@ -48,10 +48,10 @@ export interface ShardHooks {
 export class Shard {
   role: Role = 'none'
   readonly zoneAudit = new ZoneAudit()
-  private readonly doorbell: Doorbell
+  private readonly wakeSignal: WakeSignal
   private readonly requests: Requests
   private readonly destinations: Destinations
-  private readonly trouble: Trouble
+  private readonly outage: OutageLog
   private readonly activity = new Activity()
   private readonly quarantine = new Quarantine()
   private hasCaughtUp = false
@@ -71,10 +71,10 @@ export class Shard {
     private readonly hooks: ShardHooks,
   ) {
     const { clock, logger, shard } = environment
-    this.doorbell = new Doorbell(clock)
+    this.wakeSignal = new WakeSignal(clock)
     this.requests = new Requests(clock)
-    this.destinations = new Destinations(environment, this.doorbell.ring)
-    this.trouble = new Trouble(logger, `shard ${shard}`, { shard })
+    this.destinations = new Destinations(environment, this.wakeSignal.notify)
+    this.outage = new OutageLog(logger, `shard ${shard}`, { shard })
   }
 
   /** It is the owner, and has restored its state. */
@@ -95,7 +95,8 @@ export class Shard {
   /** Deletes its store, unless it has a role by the time that it has given up its last one. */
   discardStore(): Promise<void> {
     return (this.running = this.running.then(async () => {
-      if (this.role === 'none') await this.environment.home.wipe().catch((error: unknown) => this.trouble.report(error))
+      if (this.role === 'none')
+        await this.environment.storeLocation.wipe().catch((error: unknown) => this.outage.report(error))
     }))
   }
 
@@ -104,7 +105,7 @@ export class Shard {
     return {
       role,
       isWarm,
-      trouble: role === 'none' ? null : this.trouble.cause,
+      trouble: role === 'none' ? null : this.outage.cause,
       restore: this.replica?.progress ?? null,
       blocked: role === 'owner' ? this.destinations.blocked() : [],
       setAside: role === 'owner' ? [...this.quarantine.paused.values()] : [],
@@ -118,10 +119,10 @@ export class Shard {
     this.role = role
     this.roleChange.abort()
     this.roleChange = new AbortController()
-    this.doorbell.ring()
+    this.wakeSignal.notify()
     const { signal } = this.roleChange
     const previous = this.running
-    this.running = previous.then(() => this.play(role, signal))
+    this.running = previous.then(() => this.runRole(role, signal))
     return role === 'none' ? this.running : previous
   }
 
@@ -164,7 +165,7 @@ export class Shard {
 
   /** The namespace's controls have changed. */
   wake(): void {
-    this.doorbell.ring()
+    this.wakeSignal.notify()
   }
 
   private commandsEnd(): Promise<number> {
@@ -181,14 +182,14 @@ export class Shard {
     Promise.resolve(after).then(
       (offset) => {
         add(requestId, offset)
-        this.doorbell.ring()
+        this.wakeSignal.notify()
       },
       () => this.requests.answer(requestId, null),
     )
     return this.requests.expect(requestId, timeoutMs)
   }
 
-  private async play(role: Role, signal: AbortSignal): Promise<void> {
+  private async runRole(role: Role, signal: AbortSignal): Promise<void> {
     this.servingSinceMs = null
     if (role !== 'owner') this.requests.abandonAll()
     if (role === 'none') return this.closeReplica()
@@ -199,7 +200,7 @@ export class Shard {
       abandoned = undefined
       try {
         this.replica ??= await Replica.open(this.environment)
-        if (role === 'owner') await this.own(this.replica, signal, predecessor)
+        if (role === 'owner') await this.takeOver(this.replica, signal, predecessor)
         else await this.replica.follow(Infinity, signal, this.noteStandbyProgress)
       } catch (error) {
         if (error instanceof NewerFormat) return this.hooks.onFatal(error)
@@ -211,8 +212,8 @@ export class Shard {
   }
 
   /** Takes over: fence, commit a marker, restore up to it. Whatever any earlier owner committed lies before it. */
-  private async own(replica: Replica, signal: AbortSignal, predecessor: Core | undefined): Promise<void> {
-    const { environment, requests, destinations, activity, doorbell, quarantine, zoneAudit, cautiousUntilMs } = this
+  private async takeOver(replica: Replica, signal: AbortSignal, predecessor: Core | undefined): Promise<void> {
+    const { environment, requests, destinations, activity, wakeSignal, quarantine, zoneAudit, cautiousUntilMs } = this
     const { log, names, shard, clock } = environment
     if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
     const writer = await log.fence(names.transactionalId(shard))
@@ -231,12 +232,12 @@ export class Shard {
       const snapshot = await readSnapshot(replica.store)
       this.hasCaughtUp = true
       const servingSinceMs = (this.servingSinceMs ??= clock.uptimeMs())
-      const cancelClear = clock.after(HEALTHY_TERM_MS, () => this.trouble.clear())
+      const cancelClear = clock.after(HEALTHY_TERM_MS, () => this.outage.clear())
       const lasting = {
         requests,
         destinations,
         activity,
-        doorbell,
+        wakeSignal,
         quarantine,
         zoneAudit,
         servingSinceMs,
@@ -253,7 +254,7 @@ export class Shard {
   }
 
   private async recover(error: unknown, signal: AbortSignal): Promise<void> {
-    const { logger, shard, home, clock } = this.environment
+    const { logger, shard, storeLocation, clock } = this.environment
     const faults = error instanceof JobFaults ? error.faults : []
     const isBroken = [error, ...faults.map((fault) => fault.error)].some((error) => error instanceof BrokenInvariant)
     if (error instanceof BrokenInvariant) {
@@ -268,14 +269,14 @@ export class Shard {
       this.hasRebuiltForInvariant ||= isBroken
       logger.warn({ shard }, `rebuilding the store of shard ${shard} from Kafka: ${messageOf(error)}`)
       await this.closeReplica()
-      await home.wipe().catch((error: unknown) => this.trouble.report(error))
+      await storeLocation.wipe().catch((error: unknown) => this.outage.report(error))
     } else if (faults.length > 0) {
       for (const fault of faults) {
-        this.quarantine.add(fault, sinkable(messageOf(fault.error).slice(0, LIMITS.errorLength)))
+        this.quarantine.add(fault, sanitize(messageOf(fault.error).slice(0, LIMITS.errorLength)))
       }
       return sleep(RETRY_FIRST_MS, signal, clock)
     } else if (!signal.aborted && this.failures >= QUIET_FAILURES) {
-      this.trouble.report(error)
+      this.outage.report(error)
       // After a failed write, as to a full disk, RocksDB takes no more until it is opened again.
       await this.closeReplica()
     }
@@ -283,7 +284,7 @@ export class Shard {
   }
 
   private readonly noteStandbyProgress = (isCaughtUp: boolean): void => {
-    if (isCaughtUp) this.trouble.clear()
+    if (isCaughtUp) this.outage.clear()
     this.hasCaughtUp ||= isCaughtUp
     const { wasWarm, isWarm } = this
     this.wasWarm = isWarm
@@ -294,6 +295,6 @@ export class Shard {
     const { replica } = this
     this.replica = null
     this.hasCaughtUp = this.wasWarm = false
-    await replica?.store.close().catch((error: unknown) => this.trouble.report(error))
+    await replica?.store.close().catch((error: unknown) => this.outage.report(error))
   }
 }

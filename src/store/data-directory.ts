@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import { rocksHome } from './rocks-store'
-import { DamagedStore, LockedStore, type Store, type StoreHome } from './store'
+import { rocksLocation } from './rocks-store'
+import { DamagedStore, LockedStore, type Store, type StoreLocation } from './store'
 
 const INSTANCE_ID_KEY = 'instance-id'
 
@@ -17,9 +17,9 @@ export class DataDirectory {
 
   static async open(directory: string): Promise<DataDirectory> {
     const path = resolve(directory)
-    const home = rocksHome(join(path, 'server'))
-    const claim = async (): Promise<DataDirectory> => {
-      const store = await home.open()
+    const location = rocksLocation(join(path, 'server'))
+    const lockDirectory = async (): Promise<DataDirectory> => {
+      const store = await location.open()
       try {
         const [stored] = await store.getMany([INSTANCE_ID_KEY])
         const instanceId = stored?.toString() ?? randomUUID()
@@ -34,19 +34,19 @@ export class DataDirectory {
       }
     }
     try {
-      return await claim()
+      return await lockDirectory()
     } catch (error) {
       if (error instanceof LockedStore) {
         throw new LockedStore(`another server is using ${path}: give each server its own --data-dir`)
       }
       if (!(error instanceof DamagedStore)) throw error
-      await home.wipe()
-      return claim()
+      await location.wipe()
+      return lockDirectory()
     }
   }
 
-  homeOf(shard: number, storeCount: () => number): StoreHome {
-    return rocksHome(this.pathOf(shard), storeCount)
+  locationOf(shard: number, storeCount: () => number): StoreLocation {
+    return rocksLocation(this.pathOf(shard), storeCount)
   }
 
   hasStore(shard: number): boolean {

@@ -1,6 +1,6 @@
 import { mkdir, rename, rm } from 'node:fs/promises'
 import { addon } from './addon'
-import { type Batch, DamagedStore, LockedStore, type Store, type StoredRow, type StoreHome } from './store'
+import { type WriteBatch, DamagedStore, LockedStore, type Store, type StoredRow, type StoreLocation } from './store'
 
 const MIB = 1024 * 1024
 const OPTIONS = {
@@ -16,7 +16,7 @@ const BUDGET = { writeBufferSize: 192 * MIB, cacheSize: 96 * MIB, maxOpenFiles: 
 const PARTS = { min: 12, max: 96 }
 
 /** `storeCount` tells how many stores share the budget with this one. */
-export function rocksHome(directory: string, storeCount = (): number => 1): StoreHome {
+export function rocksLocation(directory: string, storeCount = (): number => 1): StoreLocation {
   const discarded = `${directory}.discarded`
   return {
     async open() {
@@ -85,9 +85,9 @@ class RocksStore implements Store {
     }
   }
 
-  batch(): Batch {
+  batch(): WriteBatch {
     const native = this.spareBatches.pop() ?? addon.batch_init(this.database)
-    const batch: Batch = {
+    const batch: WriteBatch = {
       add(rows) {
         for (const { key, value } of rows) {
           if (value === null) addon.batch_del(native, key)

@@ -10,8 +10,8 @@ export interface StoredRow {
 }
 
 /** Rows on their way into a store. It copies them, so the caller's can be collected. */
-export interface Batch {
-  add(rows: readonly RowWrite[]): Batch
+export interface WriteBatch {
+  add(rows: readonly RowWrite[]): WriteBatch
   /** All or nothing, and in order. A crash of the machine can lose the latest writes, but only whole ones. */
   write(): Promise<void>
 }
@@ -21,12 +21,12 @@ export interface Store {
   getMany(keys: readonly string[]): Promise<(Buffer | undefined)[]>
   /** The rows in `[from, to)`, in order, up to and including the one that takes their size to `bytesMax`. */
   scan(from: string, to: string, bytesMax: number): Promise<{ rows: StoredRow[]; isComplete: boolean }>
-  batch(): Batch
+  batch(): WriteBatch
   close(): Promise<void>
 }
 
 /** The place where one store lives. */
-export interface StoreHome {
+export interface StoreLocation {
   open(): Promise<Store>
   /** Deletes the store, which must be closed. */
   wipe(): Promise<void>

@@ -23,7 +23,7 @@ export function messageOf(error: unknown): string {
 }
 
 /** A condition that can last, such as an outage. It is logged when it begins and when it ends, not on every try. */
-export class Trouble {
+export class OutageLog {
   /** Null while all is well. */
   cause: string | null = null
 

@@ -6,7 +6,7 @@ import type { Destination } from '../shard/core/rules/dispatch'
 import type { Instant } from '../shard/core/state'
 import type { Effects, Input } from '../shard/core/tasks'
 import { HeadReader } from '../shard/driver/head-reader'
-import { coreSettings, Stepper } from '../shard/driver/stepping'
+import { coreSettings, Stepper } from '../shard/driver/stepper'
 import { readSnapshot } from '../shard/format/tables'
 import { ByteBudget } from '../support/byte-budget'
 import { MemoryStore } from './memory-store'
@@ -33,12 +33,12 @@ export class MemoryShard {
 
   /** Applies the inputs and all that is due, after whatever was asked for before. Resolves to the answers. */
   apply(inputs: readonly Input[]): Promise<Effects['answers']> {
-    const applied = this.latest.then(() => this.settle(inputs))
+    const applied = this.latest.then(() => this.stepUntilIdle(inputs))
     this.latest = applied.catch(() => undefined)
     return applied
   }
 
-  private async settle(inputs: readonly Input[]): Promise<Effects['answers']> {
+  private async stepUntilIdle(inputs: readonly Input[]): Promise<Effects['answers']> {
     const { store, destinations } = this
     const instant = { now: this.now(), uptimeMs: this.now() }
     const { core, stepper } = (this.started ??= await this.start(instant))
@@ -63,7 +63,7 @@ export class MemoryShard {
   private async start(instant: Instant): Promise<{ core: Core; stepper: Stepper }> {
     const surroundings = {
       destinations: this.destinations,
-      controls: { types: new Map(), redrives: [] },
+      config: { types: new Map(), redrives: [] },
       inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED },
       quarantine: new Quarantine(),
     }

@@ -1,4 +1,4 @@
-import type { Batch, RowWrite, Store, StoredRow } from '../store/store'
+import type { WriteBatch, RowWrite, Store, StoredRow } from '../store/store'
 
 /** Only job ids can be other than ASCII, and nothing here scans those, so JavaScript's order will do. */
 export class MemoryStore implements Store {
@@ -21,9 +21,9 @@ export class MemoryStore implements Store {
     return Promise.resolve({ rows, isComplete: bytes < bytesMax })
   }
 
-  batch(): Batch {
+  batch(): WriteBatch {
     const staged: RowWrite[][] = []
-    const batch: Batch = {
+    const batch: WriteBatch = {
       add(rows) {
         staged.push(rows.map(({ key, value }) => ({ key, value: value && Buffer.from(value) })))
         return batch

@@ -18,7 +18,7 @@ export interface EngineOptions {
 }
 
 /** An execution that this worker has taken. */
-export interface Ticket {
+export interface ClaimedExecution {
   /** Names the attempt within this worker, which can meet one token twice. */
   id: number
   execution: Execution
@@ -34,13 +34,13 @@ export interface Packed {
     scheduledTime: number,
     attempt: number,
     maxAttempts: number,
-    headers: Ticket['headers'],
+    headers: ClaimedExecution['headers'],
     payloadEnd: number,
   ][]
   payloads: ArrayBuffer
 }
 
-export function pack(tickets: readonly Ticket[]): Packed {
+export function pack(tickets: readonly ClaimedExecution[]): Packed {
   const payloads = Buffer.allocUnsafeSlow(tickets.reduce((sum, { execution }) => sum + execution.payload.length, 0))
   let end = 0
   const rows = tickets.map(({ id, execution, headers }): Packed['rows'][number] => {
@@ -51,7 +51,7 @@ export function pack(tickets: readonly Ticket[]): Packed {
   return { rows, payloads: payloads.buffer }
 }
 
-export interface Ending extends Pick<Report, 'event' | 'result' | 'error' | 'code' | 'retry' | 'delay_ms'> {
+export interface HandlerResult extends Pick<Report, 'event' | 'result' | 'error' | 'code' | 'retry' | 'delay_ms'> {
   id: number
 }
 
@@ -68,7 +68,7 @@ export type FromEngine =
   | { kind: 'stopped' }
 
 export type ToEngine =
-  | { kind: 'ended'; endings: Ending[] }
+  | { kind: 'ended'; endings: HandlerResult[] }
   | { kind: 'pong' }
   | { kind: 'progress'; id: number; value: number }
   | { kind: 'token'; id: number; token: BearerToken | { error: string; isFinal: boolean } }

@@ -8,7 +8,7 @@ import { Child } from '../support/child'
 import { until } from '../support/until'
 import { installed } from './install'
 
-const GUARD = require.resolve('../../dist/cli/dev/guard')
+const GUARD = require.resolve('../../dist/cli/dev/die-with-parent')
 const QUICK_JVM = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']
 const CONNECT = join(__dirname, '../../docker/connect')
 const START_MAX_MS = 180_000

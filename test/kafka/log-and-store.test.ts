@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
 import { Names } from '../../src/protocol/names'
 import { KafkaLog } from '../../src/server/kafka-log'
-import { rocksHome } from '../../src/store/rocks-store'
+import { rocksLocation } from '../../src/store/rocks-store'
 import { Broker } from '../simulation/broker'
 import { Disk } from '../simulation/disk'
 import { SimulatedLog } from '../simulation/log'
@@ -39,7 +39,7 @@ describe.each(Object.keys(LOGS))('the %s log', (kind) => {
     const reader = log.read({ onProgress() {}, onGap() {}, ...options })
     const [feed, values] = [reader.follow(target, from), []]
     await until(
-      () => values.push(...feed.take(2).map(({ value }) => value?.toString() ?? null)) >= 0 && feed.position >= end,
+      () => values.push(...feed.take(2).map(({ value }) => value?.toString() ?? null)) >= 0 && feed.readOffset >= end,
     )
     reader.close()
     return values
@@ -93,7 +93,7 @@ describe.each(Object.keys(LOGS))('the %s log', (kind) => {
 })
 
 const HOMES = {
-  RocksDB: () => rocksHome(join(process.env.TEST_DIRECTORY, uniqueName())),
+  RocksDB: () => rocksLocation(join(process.env.TEST_DIRECTORY, uniqueName())),
   simulated: () => new Disk().home(soon),
 }
 

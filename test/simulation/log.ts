@@ -107,7 +107,7 @@ class SimulatedFeed {
     this.#fetch()
   }
 
-  get position() {
+  get readOffset() {
     return this.#records[0]?.offset ?? this.fetchOffset
   }
 

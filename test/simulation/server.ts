@@ -1,7 +1,7 @@
 import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
 import { Shard } from '../../src/shard/shard'
 import { ByteBudget } from '../../src/support/byte-budget'
-import { Turns } from '../../src/support/turns'
+import { Semaphore } from '../../src/support/semaphore'
 import { Disk } from './disk'
 import { SimulatedLog } from './log'
 
@@ -59,11 +59,11 @@ export class SimulatedServer {
       tombstoneRetentionMs,
       logger,
       clock,
-      controls: world.controls,
+      config: world.config,
       allowsTarget: (topic) => topic.startsWith('out'),
       avro: JSON_ONLY,
       encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },
-      backlogTurns: (this.backlogTurns = new Turns(1, 100, clock)),
+      backlogSemaphore: (this.backlogSemaphore = new Semaphore(1, 100, clock)),
       budgets: { headReads: new ByteBudget(Infinity), inflatedBatches: new ByteBudget(Infinity) },
       yieldIfBusy: async () => {},
       forwardingProgress: () =>
@@ -76,7 +76,7 @@ export class SimulatedServer {
       const confirmOwnership = () => link.request(() => world.owners[shard] === this).catch(() => false)
       shards.push(
         new Shard(
-          { ...environment, shard, home: disk.home(access), confirmOwnership },
+          { ...environment, shard, storeLocation: disk.home(access), confirmOwnership },
           { onWarm() {}, onFatal: (error) => logger.error({}, error.message) },
         ),
       )

@@ -130,8 +130,8 @@ function* staleReads({ reads, commands }, { events }, forgets) {
 }
 
 /** A pause or a wrong clock puts runs before the watermark, so this holds only of seeds that have neither. */
-function* earlyWatermarks({ controls, hasSkewedClocks }, { watermarks }, { executions }) {
-  if (controls.types.size > 0 || hasSkewedClocks) return
+function* earlyWatermarks({ config, hasSkewedClocks }, { watermarks }, { executions }) {
+  if (config.types.size > 0 || hasSkewedClocks) return
   for (const { watermark, times, from } of watermarks) {
     for (const { job_id, scheduled_time } of executions) {
       if (

@@ -137,7 +137,7 @@ test('a redrive whose job never has room scans less and less often, and then end
   await story.until('1s500ms')
   await story.report('failed')
   await story.until('3s')
-  const scans = jest.spyOn(Redriver.prototype, 'settle')
+  const scans = jest.spyOn(Redriver.prototype, 'finishSlice')
   story.world.redrive()
   await story.wait('62m')
   expect(scans.mock.calls.length).toBeLessThan(150)

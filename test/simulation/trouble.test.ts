@@ -47,7 +47,7 @@ test("a job that comes due during a backlog's commit does not wait for the backl
   await story.send({ type: 'urgent', run_at: at('10s') + 304 }, 'second')
   await story.until('9s')
   // Other shards' backlogs have the next five seconds.
-  for (let count = 0; count < 50; count++) story.server.backlogTurns.ask(() => {})
+  for (let count = 0; count < 50; count++) story.server.backlogSemaphore.request(() => {})
   await story.until('12s')
   const urgent = story.executions().filter(({ type }) => type === 'urgent')
   expect(urgent.map(({ timestamp, scheduled_time }) => timestamp - scheduled_time < 50)).toEqual([true, true])

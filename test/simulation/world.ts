@@ -1,4 +1,4 @@
-import { NO_CONTROLS, withPause } from '../../src/model/controls'
+import { DEFAULT_TYPE_CONFIG, withPause } from '../../src/model/live-config'
 import { Names } from '../../src/protocol/names'
 import { shardOf } from '../../src/protocol/partition'
 import { readExecution } from '../support/bytes'
@@ -17,7 +17,7 @@ export class World {
   broker = new Broker()
   /** For each request to Kafka or the disk. */
   odds = { crash: 0, timeout: 0 }
-  controls = { types: new Map(), redrives: [] }
+  config = { types: new Map(), redrives: [] }
   clockShiftMs = 0
   tombstoneRetentionMs = 4 * DAY_MS
   logged = []
@@ -71,12 +71,12 @@ export class World {
   }
 
   pauseType(type, isPaused) {
-    this.controls.types.set(type, withPause(this.controls.types.get(type) ?? NO_CONTROLS, isPaused, this.now()))
+    this.config.types.set(type, withPause(this.config.types.get(type) ?? DEFAULT_TYPE_CONFIG, isPaused, this.now()))
   }
 
   redrive(filter = {}, spreadMs = 0) {
-    const offset = this.controls.redrives.length
-    this.controls.redrives.push({ id: `redrive-${offset}`, offset, filter, spreadMs, createdAt: this.now() })
+    const offset = this.config.redrives.length
+    this.config.redrives.push({ id: `redrive-${offset}`, offset, filter, spreadMs, createdAt: this.now() })
   }
 
   /** Resolves to the shard's outcome, or null if it has none in time. */

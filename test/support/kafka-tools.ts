@@ -42,7 +42,7 @@ export class KafkaTools {
       const [feed, records] = [fetcher.follow({ topic, partition }, 0), []]
       await until(() => {
         for (const record of feed.take(Infinity)) records.push({ ...record, partition })
-        return feed.position >= end
+        return feed.readOffset >= end
       })
       return records
     })

@@ -29,7 +29,7 @@ function findingsWith({ vitals, shard, report, ...facts }) {
     servers: [{ url: 'here', report: { clockSkewMs: 0, kafkaError: null, shards: [health], ...report } }],
     owners: ['here'],
     standbyCount: 0,
-    controls: new Map(),
+    config: new Map(),
     workers: [],
     topics: { topics: [], brokerCount: 3, compactionLagMs: 604_800_000 },
     ...facts,

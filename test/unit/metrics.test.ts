@@ -5,13 +5,13 @@ import { ThrottledLog } from '../../src/support/logger'
 test('types past the first 200 share one label, and none of their runs goes uncounted', async () => {
   const metrics = new ServerMetrics('test')
   const flows = new Map(Array.from({ length: 1000 }, (_, index) => [`type-${index}`, { ...noFlow(), failed: 1 }]))
-  metrics.recordCommit({ flows, lateness: [], mishaps: [] }, 1)
+  metrics.recordCommit({ flows, lateness: [], failures: [] }, 1)
   const lines = (await metrics.render(null)).split('\n').filter((line) => line.includes('outcome="failed"'))
   expect([lines.length, lines.at(-1)]).toEqual([201, expect.stringMatching(/type="\(other\)".* 800$/)])
 
   // None of those has jobs any more, so a new type gets a label of its own.
-  await metrics.render({ report: { version: '1', shards: [] }, controls: { types: new Map() }, standbyCount: 1 })
-  metrics.recordCommit({ flows: new Map([['new', { ...noFlow(), failed: 1 }]]), lateness: [], mishaps: [] }, 1)
+  await metrics.render({ report: { version: '1', shards: [] }, config: { types: new Map() }, standbyCount: 1 })
+  metrics.recordCommit({ flows: new Map([['new', { ...noFlow(), failed: 1 }]]), lateness: [], failures: [] }, 1)
   expect((await metrics.render(null)).match(/(?<=type=")[^"]+(?=",outcome="failed")/g)).toEqual(['(other)', 'new'])
 })
 

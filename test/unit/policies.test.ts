@@ -1,5 +1,5 @@
 import { Cron } from '../../src/model/time/cron'
-import { overlapVerdict, stillToRun } from '../../src/model/time/policies'
+import { overlapAction, missedTimesToRun } from '../../src/model/time/policies'
 import { between, every, occurrences } from '../../src/model/time/recurrence'
 
 test.each([
@@ -11,12 +11,12 @@ test.each([
   ['all', 1e12, 3, [1e12 - 20, 1e12 - 10, 1e12]],
   ['once', 10, 1000, [10]],
 ])('misfire %s, of every 10 ms from 10 to %d with room for %d, runs %j', (policy, until, room, expected) => {
-  expect(stillToRun(policy, every(10, 0), 10, until, room)).toEqual(expected)
+  expect(missedTimesToRun(policy, every(10, 0), 10, until, room)).toEqual(expected)
 })
 
 test('misfire keeps inside a job’s end', () => {
   const bounded = between(every(10, 0), 0, 35)
-  expect(['once', 'all'].map((policy) => stillToRun(policy, bounded, 10, 99, 2))).toEqual([[30], [20, 30]])
+  expect(['once', 'all'].map((policy) => missedTimesToRun(policy, bounded, 10, 99, 2))).toEqual([[30], [20, 30]])
 })
 
 test.each([
@@ -30,7 +30,7 @@ test.each([
   ['replace', 0, 0, 'start'],
   ['replace', 1, 0, 'replace'],
 ])('overlap %s, with %d open and %d waiting, says %s', (policy, open, waiting, expected) => {
-  expect(overlapVerdict(policy, open, waiting, 100)).toBe(expected)
+  expect(overlapAction(policy, open, waiting, 100)).toBe(expected)
 })
 
 const timesOf = (cron, after, count) =>

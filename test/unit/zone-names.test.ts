@@ -1,9 +1,9 @@
 import { readCommand } from '../../src/model/command'
-import { define } from '../../src/model/definition'
+import { defineJob } from '../../src/model/definition'
 import { Cron } from '../../src/model/time/cron'
 
 const changesOf = (values) => readCommand('job', { values, payload: undefined }).changes
-const defined = (values) => define('job', changesOf({ type: 'a', ...values }))
+const defined = (values) => defineJob('job', changesOf({ type: 'a', ...values }))
 const firstTime = (cron, timezone = null) =>
   new Date(Cron.parse(cron, timezone).next(Date.UTC(2027, 6, 1))).toISOString()
 
@@ -29,7 +29,7 @@ test.each([
 
 test('a stored job keeps its zone through an update of something else', () => {
   const stored = { ...defined({ cron: '0 9 * * *' }), timezone: 'BST' }
-  expect(define('job', changesOf({ op: 'update', timeout: '1m' }), stored).timezone).toBe('BST')
+  expect(defineJob('job', changesOf({ op: 'update', timeout: '1m' }), stored).timezone).toBe('BST')
   expect(firstTime(stored.cron, 'BST')).toBe('2027-07-01T03:00:00.000Z')
 })
 

@@ -3,7 +3,7 @@ import { Command } from 'commander'
 import { Client } from '../../client/client'
 import { SERVER_DEFAULTS } from '../../server/defaults'
 import type { Logger } from '../../support/logger'
-import { counted } from '../../support/words'
+import { counted } from '../../support/plural'
 import { Worker } from '../../worker/worker'
 import { DEMO_HANDLERS, DEMO_JOBS, SAMPLE_PREFIX, sampleJobs } from '../dev/demo'
 import { LocalKafka } from '../dev/local-kafka'
@@ -11,7 +11,7 @@ import { freePorts, isFree } from '../dev/ports'
 import { eventLine } from '../event-line'
 import { loadHandlers } from '../load-handlers'
 import { examples, option, port } from '../options'
-import { say } from '../output'
+import { printToStderr } from '../output'
 import { npmGone, stopRequested } from '../process'
 
 interface Flags {
@@ -23,8 +23,8 @@ interface Flags {
 
 const logger: Logger = {
   info: () => undefined,
-  warn: (details, message) => say(`warning: ${message} ${JSON.stringify(details)}`),
-  error: (details, message) => say(`error: ${message} ${JSON.stringify(details)}`),
+  warn: (details, message) => printToStderr(`warning: ${message} ${JSON.stringify(details)}`),
+  error: (details, message) => printToStderr(`error: ${message} ${JSON.stringify(details)}`),
 }
 
 export function devCommand(): Command {
@@ -36,10 +36,10 @@ export function devCommand(): Command {
     .addOption(option('--data-dir <path>', 'where Kafka and the server keep their data').default('.duewheel'))
     .addOption(option('--demo', 'schedule and run a few example jobs'))
     .addHelpText('after', examples('dev ./handlers.mjs'))
-    .action(develop)
+    .action(runDev)
 }
 
-async function develop(file: string | undefined, flags: Flags): Promise<void> {
+async function runDev(file: string | undefined, flags: Flags): Promise<void> {
   const stop = stopRequested()
   /** What has been started, to be stopped in the opposite order. */
   const stops: (() => Promise<void>)[] = []
@@ -71,7 +71,7 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
   const kafka = await LocalKafka.start({
     directory: join(flags.dataDir, 'kafka'),
     ports,
-    onStep: say,
+    onStep: printToStderr,
   })
   stops.push(() => kafka.stop())
   const { brokers } = kafka
@@ -111,19 +111,21 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
 
 function greet(url: string, brokers: string, types: string[]): void {
   const job = JSON.stringify({ type: types[0] ?? 'hello', payload: { name: 'you' }, delay: '5s' })
-  say(
+  printToStderr(
     `\nduewheel is running. Ctrl-C stops it.\n\n  Dashboard  ${url}\n  Kafka      ${brokers}\n  Worker     ${types.join(', ') || 'none: name a handlers module to run jobs here'}`,
   )
-  say(`\nTry:\n\n  curl ${url}/jobs -H 'content-type: application/json' -d '${job}'\n`)
+  printToStderr(`\nTry:\n\n  curl ${url}/jobs -H 'content-type: application/json' -d '${job}'\n`)
 }
 
 async function scheduleDemo(client: Client): Promise<void> {
   for (const job of DEMO_JOBS) {
     const known = await client.get(job.jobId!)
-    if (known) say(`Found ${known.jobId} from an earlier start: ${known.status}`)
+    if (known) printToStderr(`Found ${known.jobId} from an earlier start: ${known.status}`)
     else await client.schedule(job)
   }
   const samples = sampleJobs(Date.now())
   if (!(await client.get(samples.at(-1)!.jobId!))) await client.scheduleMany(samples)
-  say(`The dashboard also has ${counted(samples.length, 'job')} named ${SAMPLE_PREFIX}…, which are not printed here.`)
+  printToStderr(
+    `The dashboard also has ${counted(samples.length, 'job')} named ${SAMPLE_PREFIX}…, which are not printed here.`,
+  )
 }

@@ -2,10 +2,10 @@ import { Command } from 'commander'
 import { isFinished, JOB_STATUSES } from '../../model/events'
 import type { JobView } from '../../model/job-view'
 import { rawPayloadOf } from '../../protocol/job-json'
+import { counted } from '../../support/plural'
 import { withRawMember } from '../../support/raw-json'
-import { counted } from '../../support/words'
 import { examples, filterOptions, type ServerFlags, withServerOptions } from '../options'
-import { print, say } from '../output'
+import { print, printToStderr } from '../output'
 import { Progress } from '../progress'
 import { type JobFilter, ServerApi } from '../server-api'
 
@@ -33,7 +33,7 @@ async function exportJobs({ status = UNFINISHED, type, prefix, ...server }: JobF
   } finally {
     progress.clear()
   }
-  say(`Exported ${counted(count, 'job')}.`)
+  printToStderr(`Exported ${counted(count, 'job')}.`)
 }
 
 /** What would count afresh is written as it now stands: a `delay`, the start of an `every`, and the runs that are left. */

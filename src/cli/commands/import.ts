@@ -5,11 +5,11 @@ import { Zone } from '../../model/time/zone'
 import { refuseMisreadZone } from '../../model/time/zone-abbreviations'
 import { sleep, systemClock } from '../../support/clock'
 import { InvalidValue } from '../../support/invalid-value'
-import { counted } from '../../support/words'
+import { counted } from '../../support/plural'
 import { type FileJob, type FileOptions, readJobs } from '../import/read-jobs'
 import { readEncoding } from '../import/text'
 import { examples, option, type ServerFlags, withServerOptions } from '../options'
-import { print, printable, say } from '../output'
+import { print, printable, printToStderr } from '../output'
 import { UsageError } from '../process'
 import { Progress } from '../progress'
 import { PATIENCE_MS, RETRY_DELAY_MS, ServerApi } from '../server-api'
@@ -55,7 +55,7 @@ async function importFile(file: string, flags: Flags): Promise<void> {
   const reject = (line: number, problem = ''): void => {
     totals.rejected++
     progress.clear()
-    say(printable(`line ${line}: ${problem}`))
+    printToStderr(printable(`line ${line}: ${problem}`))
   }
   const handle = async (batch: FileJob[]): Promise<void> => {
     const rows = batch.filter((job) => 'command' in job)

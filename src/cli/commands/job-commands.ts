@@ -2,15 +2,15 @@ import { text } from 'node:stream/consumers'
 import type { Command, Option } from 'commander'
 import { v7 as uuidv7 } from 'uuid'
 import { type CommandDocument, type Op, readRawPayload } from '../../model/command'
-import { readJobId, readTime } from '../../model/fields'
+import { readJobId, readTime } from '../../model/field-readers'
 import type { JobView } from '../../model/job-view'
 import { encodeCommand, routeOf } from '../../protocol/commands'
 import { jobPath } from '../../support/http-call'
 import { InvalidValue } from '../../support/invalid-value'
-import { counted } from '../../support/words'
+import { counted } from '../../support/plural'
 import { jobDetails, jobLine, jobTable } from '../job-text'
 import { apiCommand, filterOptions, option, type ServerFlags, wholeNumber } from '../options'
-import { print, say } from '../output'
+import { print, printToStderr } from '../output'
 import { UsageError } from '../process'
 import { type JobFilter, ServerApi } from '../server-api'
 import { explainDelay } from './status'
@@ -127,10 +127,10 @@ async function schedule(type: string, payloadText: string | undefined, flags: Sc
     headers: header,
   }
   const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
-  const { status, body } = await change('upsert', id, document, flags)
+  const { status, body } = await sendCommand('upsert', id, document, flags)
   const verb = status === 200 ? 'Saved' : 'Scheduled'
-  if (!flags.wait) return tell(verb, id, status, body, flags)
-  if (status !== 202 && !flags.json) say(jobLine(verb, body))
+  if (!flags.wait) return printOutcome(verb, id, status, body, flags)
+  if (status !== 202 && !flags.json) printToStderr(jobLine(verb, body))
   await waitForRun(new ServerApi(flags), id, flags.json ?? false)
 }
 
@@ -149,8 +149,8 @@ export function rescheduleCommand(): Command {
         throw new UsageError('give the new time with --run-at, --delay, --cron or --every')
       }
       if ((flags.runAt ?? flags.delay) !== undefined && !flags.once) await refuseIfRecurring(jobId, flags)
-      const { status, body } = await change('update', jobId, { values, payload: undefined }, flags)
-      await tell('Rescheduled', jobId, status, body, flags)
+      const { status, body } = await sendCommand('update', jobId, { values, payload: undefined }, flags)
+      await printOutcome('Rescheduled', jobId, status, body, flags)
     })
 }
 
@@ -175,8 +175,8 @@ export function actionCommands(): Command[] {
             (name) => flags[name] && readTime(name, flags[name], flags.timezone),
           )
           const values = { scheduled_time: flags.scheduledTime, from, to }
-          const { status, body } = await change(op, jobId, { values, payload: undefined }, flags)
-          await tell(verb, jobId, status, body, flags)
+          const { status, body } = await sendCommand(op, jobId, { values, payload: undefined }, flags)
+          await printOutcome(verb, jobId, status, body, flags)
         },
       )
   return [
@@ -241,15 +241,15 @@ async function list({
   const shown = jobs.slice(0, limit)
   if (json) await print(`[${shown.join()}]`)
   else if (shown.length > 0) await print(jobTable(shown))
-  else say('No jobs match.')
-  if (jobs.length > limit) say(`Only the first ${counted(limit, 'job')}: raise --limit for more.`)
+  else printToStderr('No jobs match.')
+  if (jobs.length > limit) printToStderr(`Only the first ${counted(limit, 'job')}: raise --limit for more.`)
 }
 
 function whenOf({ runAt, delay, cron, every, timezone }: WhenFlags): CommandDocument['values'] {
   return { run_at: runAt, delay, cron, every, timezone }
 }
 
-function change(
+function sendCommand(
   op: Op,
   jobId: string,
   { values, payload }: CommandDocument,
@@ -260,7 +260,7 @@ function change(
   return new ServerApi(flags).call(method, jobPath(jobId) + suffix, body)
 }
 
-function tell(verb: string, jobId: string, status: number, body: string, { json }: Flags): Promise<void> {
+function printOutcome(verb: string, jobId: string, status: number, body: string, { json }: Flags): Promise<void> {
   if (json) return print(body)
   return print(
     status === 202 ? `Kafka has the command for ${jobId}, but no server has applied it yet` : jobLine(verb, body),

@@ -5,7 +5,7 @@ import { parseTime } from '../../model/time/time'
 import { refuseMisreadZone } from '../../model/time/zone-abbreviations'
 import { InvalidValue, quote } from '../../support/invalid-value'
 import { examples, option, wholeNumber } from '../options'
-import { say } from '../output'
+import { printToStderr } from '../output'
 
 interface Flags {
   timezone?: string
@@ -43,7 +43,7 @@ function printNext(expression: string, { timezone: given, jobId, after, count, j
   }
   if (times.length === 0) throw new InvalidValue(`${quote(expression)} never fires after that time`)
   const local = new Intl.DateTimeFormat('en-GB', { timeZone: timezone, dateStyle: 'full', timeStyle: 'long' })
-  if (!json) say(`${cronInWords(cron)}\n`)
+  if (!json) printToStderr(`${cronInWords(cron)}\n`)
   console.log(
     json ? JSON.stringify(times) : times.map((time) => `${time.toISOString()}  ${local.format(time)}`).join('\n'),
   )

@@ -2,10 +2,10 @@ import type { Command } from 'commander'
 import { Operations } from '../../client/operations'
 import { LIMITS } from '../../model/limits'
 import { COUNT_NAMES } from '../../model/stats'
-import { counted } from '../../support/words'
+import { counted } from '../../support/plural'
 import { timeText } from '../job-text'
 import { apiCommand, option, type ServerFlags, wholeNumber } from '../options'
-import { print, say, table } from '../output'
+import { print, printToStderr, table } from '../output'
 import { UsageError } from '../process'
 import { Progress } from '../progress'
 import { ServerApi } from '../server-api'
@@ -83,14 +83,14 @@ async function types(
     await print(flags.json ? JSON.stringify({ type, paused, rate, concurrency }) : words)
     const known = await operations.types().catch(() => null)
     if (known && !known.some((other) => other.type === type && other.counts.jobs > 0)) {
-      say(`Note that no job has the type ${type}.`)
+      printToStderr(`Note that no job has the type ${type}.`)
     }
     return
   }
   const found = (await operations.types()).filter((other) => other.type === (type ?? other.type))
   if (flags.json) return print(jsonOf(found))
   if (found.length === 0) {
-    return say(`${type === undefined ? 'No type has' : `No such type has`} jobs, a pause or a limit.`)
+    return printToStderr(`${type === undefined ? 'No type has' : `No such type has`} jobs, a pause or a limit.`)
   }
   const rows = found.map(({ type, paused, rate, concurrency, counts }) => [
     type,
@@ -169,8 +169,8 @@ async function dead({ url, token, json, limit, retry, spread, dryRun, ...filter 
   if (json) await print(jsonOf(shown))
   else if (rows.length > 0) {
     await print(table(rows, ['JOB', 'TYPE', 'SCHEDULED TIME', 'ATTEMPTS', 'FAILED', 'CODE', 'ERROR']))
-  } else say('No failed runs match.')
-  if (runs.length > limit) say(`Only the first ${counted(limit, 'run')}: raise --limit for more.`)
+  } else printToStderr('No failed runs match.')
+  if (runs.length > limit) printToStderr(`Only the first ${counted(limit, 'run')}: raise --limit for more.`)
 }
 
 export function forecastCommand(): Command {

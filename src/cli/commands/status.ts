@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
 import type { JobView } from '../../model/job-view'
 import type { Finding, StatusView } from '../../model/overview'
-import { counted } from '../../support/words'
+import { counted } from '../../support/plural'
 import { apiCommand, option, type ServerFlags } from '../options'
-import { print, printable, say, styled } from '../output'
+import { print, printable, printToStderr, styled } from '../output'
 import { ServerApi } from '../server-api'
 
 export function statusCommand(): Command {
@@ -33,7 +33,7 @@ export async function explainDelay(api: ServerApi, { status, next_run_at, type }
     ({ body }) => JSON.parse(body) as StatusView,
     () => ({ findings: [] }),
   )
-  for (const finding of findings) if (finding.type === type) say(`\n${findingText(finding)}`)
+  for (const finding of findings) if (finding.type === type) printToStderr(`\n${findingText(finding)}`)
 }
 
 function findingText({ severity, message, advice }: Finding): string {

@@ -1,15 +1,15 @@
 import { Command } from 'commander'
 import { Admin } from '../../kafka/admin'
 import { Cluster } from '../../kafka/connection/cluster'
-import { readType } from '../../model/fields'
+import { readType } from '../../model/field-readers'
 import { type Acl, leastAcls } from '../../namespace/acls'
-import { applyTopic, type Drift, surveyTopics, type TopicState } from '../../namespace/drift'
+import { applyTopic, type Drift, inspectTopics, type TopicState } from '../../namespace/drift'
 import { wantedShardCount } from '../../namespace/set-up'
 import { readSettings } from '../../namespace/settings'
 import { Names } from '../../protocol/names'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
 import { examples, jsonOption, list, option, partitionsOption } from '../options'
-import { type Cell, print, say, table } from '../output'
+import { type Cell, print, printToStderr, table } from '../output'
 import { UsageError } from '../process'
 
 const TIMEOUT_MS = 8000
@@ -57,7 +57,7 @@ async function withTopics(
       throw new UsageError(`--partitions cannot be changed: the namespace was made with ${fixed} shards`)
     }
     const shardCount = fixed ?? (await wantedShardCount(admin, names, flags.partitions))
-    await use(await surveyTopics(admin, names, shardCount, types), names, admin)
+    await use(await inspectTopics(admin, names, shardCount, types), names, admin)
   } finally {
     cluster.close()
   }
@@ -97,7 +97,7 @@ async function plan(topics: TopicState[], names: Names, { json, createTopics = t
 async function apply(topics: TopicState[], admin: Admin, { json }: Flags): Promise<void> {
   const done: { topic: string; action: string; mended: Drift[]; left: Drift[] }[] = []
   for (const state of topics) {
-    const left = await applyTopic(admin, state, { ...SILENT, warn: (_, message) => say(message) })
+    const left = await applyTopic(admin, state, { ...SILENT, warn: (_, message) => printToStderr(message) })
     const mended = state.drift.filter((drift) => !left.includes(drift))
     done.push({
       topic: state.topic,

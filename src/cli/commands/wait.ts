@@ -3,7 +3,7 @@ import type { JobView } from '../../model/job-view'
 import { sleep } from '../../support/clock'
 import { jobPath } from '../../support/http-call'
 import { rawMember, rawMembers } from '../../support/raw-json'
-import { print, printable, say } from '../output'
+import { print, printable, printToStderr } from '../output'
 import { RETRY_DELAY_MS, type ServerApi } from '../server-api'
 
 const HINT_AFTER_MS = 5000
@@ -32,13 +32,13 @@ async function waitForEnd(api: ServerApi, jobId: string, read: () => Promise<Job
       const { status, type } = await read()
       if (isFinished(status)) return status
       const expectStart = (): NodeJS.Timeout =>
-        setTimeout(say, HINT_AFTER_MS, `Still queued: is a worker running for the type ${type}?`)
+        setTimeout(printToStderr, HINT_AFTER_MS, `Still queued: is a worker running for the type ${type}?`)
       if (status === 'QUEUED') hint = expectStart()
       for await (const { event, status, attempt, error } of events) {
         clearTimeout(hint)
         if (event === 'run.queued') hint = expectStart()
         if (event === 'run.retrying' && error) {
-          say(printable(`Attempt ${attempt} failed, and will be retried: ${error}`))
+          printToStderr(printable(`Attempt ${attempt} failed, and will be retried: ${error}`))
         }
         if (event === 'run.succeeded') return 'SUCCEEDED'
         if (event === 'run.failed') return 'FAILED'

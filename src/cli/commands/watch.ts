@@ -2,7 +2,7 @@ import { Command } from 'commander'
 import { readEvent } from '../../client/views'
 import { eventLine } from '../event-line'
 import { examples, option, type ServerFlags, withServerOptions } from '../options'
-import { print, say } from '../output'
+import { print, printToStderr } from '../output'
 import { stopRequested } from '../process'
 import { ServerApi } from '../server-api'
 
@@ -29,7 +29,7 @@ async function watch(jobId: string | undefined, { type, from, reports, json, ...
   const stop = new AbortController()
   void stopRequested().then(() => stop.abort())
   const events = await new ServerApi(server).events({ job_id: jobId, type, from }, stop.signal)
-  say('Watching. Ctrl-C stops it.')
+  printToStderr('Watching. Ctrl-C stops it.')
   for await (const event of events) {
     if (reports || event.event_id) await print(json ? JSON.stringify(event) : eventLine(readEvent(event)))
   }

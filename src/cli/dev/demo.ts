@@ -1,7 +1,7 @@
 import type { NewJob } from '../../client/job-input'
 import { DAY_MS, HOUR_MS } from '../../model/time/duration'
 import { sleep } from '../../support/clock'
-import { stableShare } from '../../support/stable-hash'
+import { stableFraction } from '../../support/stable-hash'
 import { type Handlers, PermanentError } from '../../worker/handlers/handler'
 
 export const DEMO_HANDLERS: Handlers = {
@@ -13,8 +13,8 @@ export const DEMO_HANDLERS: Handlers = {
     throw new Error('the card was declined')
   },
   email: async ({ runKey, attempt, signal }) => {
-    await sleep(400 * stableShare(runKey), signal)
-    if (stableShare(`${attempt} ${runKey}`) < 0.08) throw new Error('the mail server is busy')
+    await sleep(400 * stableFraction(runKey), signal)
+    if (stableFraction(`${attempt} ${runKey}`) < 0.08) throw new Error('the mail server is busy')
   },
   invoice: ({ payload }) => {
     const { order } = payload as { order: number }
@@ -48,7 +48,7 @@ export function sampleJobs(now: number): NewJob[] {
   const invoice = (index: number): NewJob => ({ type: 'invoice', payload: { order: 4200 + index }, maxAttempts: 2 })
   /** Around a peak, and within the next day. */
   const around = (peakMs: number, index: number): number =>
-    now + ((peakMs + (stableShare(`a${index}`) + stableShare(`${index}b`) - 1) * 8 * HOUR_MS + DAY_MS) % DAY_MS)
+    now + ((peakMs + (stableFraction(`a${index}`) + stableFraction(`${index}b`) - 1) * 8 * HOUR_MS + DAY_MS) % DAY_MS)
   return [
     ...many(24, 'digest', (index) => ({ ...mail(index), every: `${3 + index}s`, spread: '3s' })),
     ...many(60, 'order', (index) => ({ ...invoice(index), delay: `${index * 2}s` })),

@@ -66,7 +66,7 @@ export class KafkaNode {
     }
     const log = await open(this.logFile, 'w')
     // Detached, so that Ctrl-C does not stop Kafka before those who still need it.
-    const command = [packagePath('dist/cli/dev/guard.js'), java, ...jvmOptions, ...jvm, 'kafka.Kafka', config]
+    const command = [packagePath('dist/cli/dev/die-with-parent.js'), java, ...jvmOptions, ...jvm, 'kafka.Kafka', config]
     const guard = (this.guard = spawn(process.execPath, command, {
       detached: true,
       stdio: ['pipe', log.fd, log.fd, 'ipc'],

@@ -1,5 +1,5 @@
 import { COMMAND_FIELDS, type CommandDocument, givesWholeJob, readRawPayload } from '../../model/command'
-import { suggest } from '../../model/fields'
+import { suggest } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
 import { InvalidValue, quote } from '../../support/invalid-value'
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { type CommandDocument, givesWholeJob, readCommand } from '../../model/command'
-import { define } from '../../model/definition'
-import { readJobId } from '../../model/fields'
+import { defineJob } from '../../model/definition'
+import { readJobId } from '../../model/field-readers'
 import { inField, invalidField, Rejection } from '../../model/rejection'
 import { parseTime } from '../../model/time/time'
 import { encodeCommand } from '../../protocol/commands'
@@ -9,7 +9,7 @@ import { canonical, withRawMember } from '../../support/raw-json'
 import { csvRows } from './csv-rows'
 import { jsonLineRows, jsonValueRows } from './json-rows'
 import type { Row } from './row'
-import { type DateOrder, DateSpeller } from './spreadsheet-times'
+import { type DateOrder, SpreadsheetDates } from './spreadsheet-times'
 import { peek, readText } from './text'
 
 const TIME_FIELDS = ['run_at', 'start_at', 'end_at', 'scheduled_time', 'from', 'to']
@@ -29,7 +29,7 @@ export type FileJob = { line: number; jobId: string; command: string } | { line:
 
 /** Reads JSON Lines, JSON or CSV, by what the text looks like. It throws only if the file as a whole cannot be read. */
 export async function* readJobs(file: AsyncIterable<Buffer>, options: FileOptions): AsyncGenerator<FileJob> {
-  const dates = new DateSpeller(options.dateOrder)
+  const dates = new SpreadsheetDates(options.dateOrder)
   for await (const { line, read } of rowsOf(...(await peek(readText(file, options.encoding), START_LENGTH)))) {
     try {
       const document = withDefaults(read(), options, dates)
@@ -51,7 +51,7 @@ function rowsOf(start: string, text: AsyncIterable<string>): AsyncIterable<Row> 
 function withDefaults(
   { values, payload }: CommandDocument,
   { type, timezone }: FileOptions,
-  dates: DateSpeller,
+  dates: SpreadsheetDates,
 ): CommandDocument {
   const filled = { ...values }
   if (Number.isSafeInteger(values.job_id)) filled.job_id = String(values.job_id)
@@ -61,7 +61,7 @@ function withDefaults(
   for (const field of TIME_FIELDS) {
     const written = values[field]
     if (typeof written !== 'string') continue
-    filled[field] = new Date(inField(field, () => parseTime(dates.respell(written.trim()), zone))).toISOString()
+    filled[field] = new Date(inField(field, () => parseTime(dates.normalize(written.trim()), zone))).toISOString()
   }
   return { values: filled, payload }
 }
@@ -73,7 +73,7 @@ function idOf(document: CommandDocument): string {
   const { changes } = readCommand('unnamed', document)
   if (!givesWholeJob(values.op)) throw invalidField('job_id', 'is required, except to create a job')
   // Only what is set counts, so that a later release's new fields change no id.
-  const definition = Object.entries(define('', changes)).filter(([, value]) => value !== null)
+  const definition = Object.entries(defineJob('', changes)).filter(([, value]) => value !== null)
   const identity = JSON.stringify([definition, changes.headers ?? [], canonical(changes.payload ?? 'null')])
   return `import-${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`
 }

@@ -10,13 +10,13 @@ const YEAR_LAST = /^(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?!\d)(.*)$/
 const SHORT_YEAR = /^(\d\d?-[a-z]{3}-)(\d\d)(?!\d)/i
 
 /** Respells the dates that only spreadsheets write, so that `parseTime` reads them. Any other is left as it is. */
-export class DateSpeller {
+export class SpreadsheetDates {
   /** What the file's dates have shown so far. */
   private shown: DateOrder | undefined
 
   constructor(private readonly order: DateOrder | undefined) {}
 
-  respell(written: string): string {
+  normalize(written: string): string {
     if (SERIAL.test(written)) {
       const seconds = Math.round((Number(written.replace(',', '.')) * DAY_MS) / SECOND_MS)
       return new Date(SERIAL_EPOCH + seconds * SECOND_MS).toISOString().slice(0, -1)

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { sleep, systemClock } from '../../support/clock'
-import type { Trouble } from '../../support/logger'
+import type { OutageLog } from '../../support/logger'
 import { isRetriable, KafkaError } from '../errors'
 import type { Api } from '../wire/apis'
 import type { Connection, Dialer } from './connection'
@@ -23,7 +23,7 @@ export class Channel {
 
   constructor(
     private readonly dialer: Dialer,
-    private readonly trouble: Trouble,
+    private readonly outage: OutageLog,
     private readonly onClose: () => void,
   ) {
     setMaxListeners(0, this.signal)
@@ -53,13 +53,13 @@ export class Channel {
     for (let retry = 0, isLong = false; ; retry++) {
       try {
         const result = await action()
-        if (isLong) this.trouble.clear()
+        if (isLong) this.outage.clear()
         return result
       } catch (error) {
         const elapsedMs = systemClock.uptimeMs() - startedMs
         if (!isRetriable(error) || elapsedMs >= timeoutMs) throw error
         isLong = elapsedMs > QUIET_RETRY_MS
-        if (isLong) this.trouble.report(error)
+        if (isLong) this.outage.report(error)
         await sleep(Math.min(retryDelayMs(retry), timeoutMs - elapsedMs), this.signal)
         this.signal.throwIfAborted()
       }

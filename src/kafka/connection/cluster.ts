@@ -1,5 +1,5 @@
-import { batched } from '../../support/batched'
-import { type Logger, Trouble } from '../../support/logger'
+import { batchCalls } from '../../support/batch-calls'
+import { type Logger, OutageLog } from '../../support/logger'
 import { hasCode, KafkaError, succeeded } from '../errors'
 import type { TopicPartition } from '../log-records'
 import { FIND_COORDINATOR, METADATA } from '../wire/apis'
@@ -15,14 +15,14 @@ export class Cluster {
   readonly batchBytesMax = new Map<string, number>()
   private readonly dialer: Dialer
   private readonly seeds: Address[]
-  private readonly trouble: Trouble
+  private readonly outage: OutageLog
   private readonly channels = new Set<Channel>()
   private readonly lookups: Channel
   /** For each topic, its partitions' leaders. */
   private readonly leaders = new Map<string, Promise<(Address | undefined)[]>>()
   private brokers: Address[] = []
   private rotation = 0
-  private readonly metadataOf = batched((topics: string[]) => this.metadata([...new Set(topics)]))
+  private readonly metadataOf = batchCalls((topics: string[]) => this.metadata([...new Set(topics)]))
 
   constructor(
     options: KafkaOptions,
@@ -31,12 +31,12 @@ export class Cluster {
     checkKafkaOptions(options)
     this.seeds = parseBrokers(options.brokers)
     this.dialer = new Dialer(options)
-    this.trouble = new Trouble(logger, 'a request to Kafka')
+    this.outage = new OutageLog(logger, 'a request to Kafka')
     this.lookups = this.channel()
   }
 
   channel(): Channel {
-    const channel: Channel = new Channel(this.dialer, this.trouble, () => this.channels.delete(channel))
+    const channel: Channel = new Channel(this.dialer, this.outage, () => this.channels.delete(channel))
     this.channels.add(channel)
     // The first channel is `lookups` itself.
     if ((this.lookups as Channel | undefined)?.signal.aborted) channel.close()

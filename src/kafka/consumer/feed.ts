@@ -1,7 +1,7 @@
 import { systemClock } from '../../support/clock'
 import type { Feed, ReaderOptions } from '../log'
 import type { LogRecord } from '../log-records'
-import { type Batch, BatchReader, timestampOf } from '../wire/batch-decoder'
+import { type RecordBatch, BatchReader, timestampOf } from '../wire/batch-decoder'
 
 /** A feed is topped up while it holds less than this. */
 const LOW_WATER_BYTES = 512 * 1024
@@ -21,9 +21,9 @@ export class BufferedFeed implements Feed {
   pastEndSinceMs: number | null = null
   private highWatermark = 0
   private withheldSinceMs = 0
-  private batches: Batch[] = []
+  private batches: RecordBatch[] = []
   /** The batch that is being taken, and its next record. */
-  private open: { batch: Batch; reader: BatchReader; record: LogRecord; budgetedBytes: number } | null = null
+  private open: { batch: RecordBatch; reader: BatchReader; record: LogRecord; budgetedBytes: number } | null = null
   private takenTo: number
   /** The next record waits for its schema, or its batch for memory. */
   private isHeld = false
@@ -40,7 +40,7 @@ export class BufferedFeed implements Feed {
     this.takenTo = fetchOffset
   }
 
-  get position(): number {
+  get readOffset(): number {
     return this.open?.record.offset ?? Math.max(this.takenTo, this.batches[0]?.baseOffset ?? this.fetchOffset)
   }
 
@@ -94,7 +94,7 @@ export class BufferedFeed implements Feed {
     this.onChange()
   }
 
-  append(batches: readonly Batch[], fetchOffset: number): void {
+  append(batches: readonly RecordBatch[], fetchOffset: number): void {
     for (const batch of batches) {
       this.batches.push(batch)
       this.bufferedBytes += batch.bytes.length
@@ -130,7 +130,7 @@ export class BufferedFeed implements Feed {
     if (!this.isClosed) this.options.onProgress()
   }
 
-  private openBatch(batch: Batch): void {
+  private openBatch(batch: RecordBatch): void {
     const { inflatedBytes: budget } = this.options
     try {
       const reader = new BatchReader(batch)
@@ -167,7 +167,7 @@ export class BufferedFeed implements Feed {
     this.open = null
   }
 
-  private reportUnreadable({ nextOffset }: Batch, from: number): void {
+  private reportUnreadable({ nextOffset }: RecordBatch, from: number): void {
     const { topic, partition } = this
     this.options.onGap({ topic, partition, from, to: nextOffset, cause: 'unreadable' })
   }

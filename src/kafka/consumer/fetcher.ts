@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 import { sleep, systemClock } from '../../support/clock'
-import { Trouble } from '../../support/logger'
+import { OutageLog } from '../../support/logger'
 import { type Channel, REQUEST_TIMEOUT_MS, retryDelayMs } from '../connection/channel'
 import type { Cluster } from '../connection/cluster'
 import type { Address } from '../connection/options'
@@ -34,10 +34,10 @@ interface Poll {
 /** Fills feeds with `read_committed` long polls, one for each leader. */
 export class Fetcher implements Reader {
   private readonly channel: Channel
-  private readonly trouble: Trouble
+  private readonly outage: OutageLog
   private readonly polls = new Map<string, Poll>()
   /** Feeds that are in no poll just now, because their leader is being looked for. */
-  private strayCount = 0
+  private unroutedCount = 0
   private throttledSinceMs: number | null = null
   private readonly failures = new Map<BufferedFeed, number>()
   /** By the options that they were followed with. */
@@ -49,7 +49,7 @@ export class Fetcher implements Reader {
     private readonly longWaitMs = LONG_WAIT_MS,
   ) {
     this.channel = cluster.channel()
-    this.trouble = new Trouble(cluster.logger, 'reading from Kafka')
+    this.outage = new OutageLog(cluster.logger, 'reading from Kafka')
   }
 
   /** Users who share the fetcher each give their own `options`. Only `gatherMs` and `skipProducerId` are common. */
@@ -70,7 +70,7 @@ export class Fetcher implements Reader {
   }
 
   private async route(feed: BufferedFeed, delayMs: number): Promise<void> {
-    this.strayCount++
+    this.unroutedCount++
     try {
       if (delayMs > 0) await sleep(delayMs, this.channel.signal)
       if (feed.isClosed || this.channel.signal.aborted) return void this.failures.delete(feed)
@@ -81,7 +81,7 @@ export class Fetcher implements Reader {
     } catch (error) {
       this.reroute(feed, error)
     } finally {
-      this.strayCount--
+      this.unroutedCount--
     }
     this.resume()
   }
@@ -93,7 +93,7 @@ export class Fetcher implements Reader {
     this.failures.set(feed, failures)
     const isRefused = !(isRetriable(error) || hasCode(error, 'OFFSET_OUT_OF_RANGE'))
     if (isRefused && feed.options.onRefused) feed.options.onRefused(error)
-    else if (isRefused || failures > QUIET_FAILURES) this.trouble.report(error)
+    else if (isRefused || failures > QUIET_FAILURES) this.outage.report(error)
     if (hasCode(error, 'UNKNOWN_TOPIC_OR_PARTITION')) feed.options.onMissing?.()
     this.cluster.forgetLeaders(feed.topic)
     void this.route(feed, retryDelayMs(failures))
@@ -111,11 +111,11 @@ export class Fetcher implements Reader {
     for (let restMs = 0; !this.channel.signal.aborted;) {
       for (const feed of poll.feeds) if (feed.isClosed) poll.feeds.delete(feed)
       const full = this.optionsAtLimit()
-      const hungry = [...poll.feeds].filter((feed) => feed.hasRoom && !full.has(feed.options))
-      if (hungry.length === 0) break
+      const withRoom = [...poll.feeds].filter((feed) => feed.hasRoom && !full.has(feed.options))
+      if (withRoom.length === 0) break
       const startedAtMs = systemClock.uptimeMs()
-      const hasRecords = await this.fetch(poll, hungry)
-      if (gatherMs === 0 || hungry.some(({ fetchOffset, end }) => fetchOffset !== end)) continue
+      const hasRecords = await this.fetch(poll, withRoom)
+      if (gatherMs === 0 || withRoom.some(({ fetchOffset, end }) => fetchOffset !== end)) continue
       // The rest doubles for as long as each fetch soon finds records, so a lone one hardly waits.
       const wasQuiet = systemClock.uptimeMs() - startedAtMs > gatherMs
       restMs = Math.min(Math.max(wasQuiet ? 0 : restMs * (hasRecords ? 2 : 0.5), REST_MIN_MS), gatherMs)
@@ -141,11 +141,15 @@ export class Fetcher implements Reader {
   }
 
   /** Returns whether any feed has records afterwards. */
-  private async fetch({ leader, feeds }: Poll, hungry: BufferedFeed[]): Promise<boolean> {
-    const isFirst = hungry.some(({ end }) => end === null)
-    const waitMs = isFirst ? 0 : hungry.length < feeds.size || this.strayCount > 0 ? SHORT_WAIT_MS : this.longWaitMs
+  private async fetch({ leader, feeds }: Poll, withRoom: BufferedFeed[]): Promise<boolean> {
+    const isFirst = withRoom.some(({ end }) => end === null)
+    const waitMs = isFirst
+      ? 0
+      : withRoom.length < feeds.size || this.unroutedCount > 0
+        ? SHORT_WAIT_MS
+        : this.longWaitMs
     try {
-      const request = fetchRequest(hungry, waitMs, (index) => this.shareOf(hungry[index]!))
+      const request = fetchRequest(withRoom, waitMs, (index) => this.shareOf(withRoom[index]!))
       const response = await this.channel.send(leader, FETCH, request, waitMs + REQUEST_TIMEOUT_MS)
       const { partitions, throttleMs } = succeeded(response, 'serve a fetch')
       // Over a quota, a broker answers with no partitions. The connection holds the next fetch back for long enough.
@@ -154,14 +158,14 @@ export class Fetcher implements Reader {
       if (isThrottled) return false
       const outcomes = new Map(partitions.map((outcome) => [partitionName(outcome), outcome]))
       const listeners = new Set<() => void>()
-      for (const feed of hungry) {
+      for (const feed of withRoom) {
         if (await this.receive(feed, outcomes.get(partitionName(feed)), feeds)) listeners.add(feed.options.onProgress)
       }
-      const hasRecords = hungry.some((feed) => feed.hasRecords)
+      const hasRecords = withRoom.some((feed) => feed.hasRecords)
       for (const onProgress of listeners) onProgress()
       return hasRecords
     } catch (error) {
-      for (const feed of hungry) if (feeds.has(feed)) this.reroute(feed, error)
+      for (const feed of withRoom) if (feeds.has(feed)) this.reroute(feed, error)
       return false
     }
   }
@@ -169,10 +173,10 @@ export class Fetcher implements Reader {
   /** A batch that is larger than a quota's whole window is never sent, to any client. That must not be silent. */
   private noteThrottling(isThrottled: boolean): void {
     const uptimeMs = systemClock.uptimeMs()
-    if (!isThrottled && this.throttledSinceMs !== null && this.failures.size === 0) this.trouble.clear()
+    if (!isThrottled && this.throttledSinceMs !== null && this.failures.size === 0) this.outage.clear()
     this.throttledSinceMs = isThrottled ? (this.throttledSinceMs ?? uptimeMs) : null
     if (uptimeMs - (this.throttledSinceMs ?? uptimeMs) < QUIET_THROTTLE_MS) return
-    this.trouble.report('a quota has let no fetch through for a minute: raise the consumer_byte_rate of this client')
+    this.outage.report('a quota has let no fetch through for a minute: raise the consumer_byte_rate of this client')
   }
 
   /** Returns whether the feed has moved. */
@@ -187,7 +191,7 @@ export class Fetcher implements Reader {
       feed.append(wanted, Math.max(feed.fetchOffset, batches.at(-1)?.nextOffset ?? 0))
       const hasMoved = batches.length > 0 || feed.end !== stableOffset
       feed.noteEnd(stableOffset, highWatermark)
-      if (this.failures.delete(feed) && this.failures.size === 0) this.trouble.clear()
+      if (this.failures.delete(feed) && this.failures.size === 0) this.outage.clear()
       // The broker fills a response in the order asked, so a feed that was served goes to the back.
       if (batches.length > 0 && feeds.delete(feed)) feeds.add(feed)
       return hasMoved

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises'
 import { sleep, systemClock } from '../../support/clock'
-import { Doorbell } from '../../support/doorbell'
-import { Trouble } from '../../support/logger'
+import { OutageLog } from '../../support/logger'
+import { WakeSignal } from '../../support/wake-signal'
 import { type Channel, REQUEST_TIMEOUT_MS, retryDelayMs } from '../connection/channel'
 import { type Cluster, Coordinator } from '../connection/cluster'
 import { hasCode, isRetriable, type Coded, succeeded } from '../errors'
@@ -54,8 +54,8 @@ export class GroupMember {
   readonly membership: Membership
   private readonly channel: Channel
   private readonly coordinator: Coordinator
-  private readonly trouble: Trouble
-  private readonly doorbell = new Doorbell()
+  private readonly outage: OutageLog
+  private readonly wakeSignal = new WakeSignal()
   private sessionTimeoutMs: number
   private isAssigned = false
   private wantsRejoin = false
@@ -73,7 +73,7 @@ export class GroupMember {
     this.sessionTimeoutMs = options.sessionTimeoutMs
     this.channel = cluster.channel()
     this.coordinator = new Coordinator(cluster, groupId, 'group')
-    this.trouble = new Trouble(cluster.logger, `membership of the group ${groupId}`)
+    this.outage = new OutageLog(cluster.logger, `membership of the group ${groupId}`)
   }
 
   start(): void {
@@ -83,7 +83,7 @@ export class GroupMember {
   /** Joins again. The group rebalances if what `prepare` returns has changed. */
   rejoin(): void {
     this.wantsRejoin = true
-    this.doorbell.ring()
+    this.wakeSignal.notify()
   }
 
   /** Whether the last assignment still stands, by the coordinator's word just now. */
@@ -102,7 +102,7 @@ export class GroupMember {
   /** Stops, and tells the group so that it need not wait out the session. */
   async leave(): Promise<void> {
     this.channel.close()
-    this.doorbell.ring()
+    this.wakeSignal.notify()
     await this.running
     const { groupId, memberId, instanceId } = this.membership
     if (memberId === '') return
@@ -126,12 +126,12 @@ export class GroupMember {
         if (!this.isAssigned || this.wantsRejoin) await this.join()
         else await this.ask(sharedChannel, HEARTBEAT, this.membership, this.sessionTimeoutMs / 2)
         failures = 0
-        this.trouble.clear()
+        this.outage.clear()
         // All of a process's groups send their heartbeats at the same moment, which costs less than waking for each.
-        await this.doorbell.wait(heartbeatIntervalMs - (systemClock.uptimeMs() % heartbeatIntervalMs))
+        await this.wakeSignal.wait(heartbeatIntervalMs - (systemClock.uptimeMs() % heartbeatIntervalMs))
       } catch (error) {
         if (hasCode(error, 'CLOSED') || this.adaptTo(error)) continue
-        if (++failures > QUIET_FAILURES || !isRetriable(error)) this.trouble.report(error)
+        if (++failures > QUIET_FAILURES || !isRetriable(error)) this.outage.report(error)
         await sleep(retryDelayMs(failures), signal)
       }
     }
@@ -157,7 +157,7 @@ export class GroupMember {
       const message = `Kafka refuses a session of ${this.sessionTimeoutMs} ms, so ${longerMs} ms is tried`
       this.sessionTimeoutMs = longerMs ?? sessionTimeoutMs
       if (longerMs === undefined) return false
-      if (this.trouble.cause === null) this.cluster.logger.warn({ group: groupId }, message)
+      if (this.outage.cause === null) this.cluster.logger.warn({ group: groupId }, message)
     } else if (!hasCode(error, 'REBALANCE_IN_PROGRESS', 'MEMBER_ID_REQUIRED')) {
       return false
     }

@@ -1,4 +1,4 @@
-import { batched } from '../../support/batched'
+import { batchCalls } from '../../support/batch-calls'
 import type { Channel } from '../connection/channel'
 import type { Cluster } from '../connection/cluster'
 import type { Address } from '../connection/options'
@@ -29,7 +29,7 @@ export class OffsetFinder {
       if (!this.requests.has(key)) {
         this.requests.set(
           key,
-          batched((targets) => (this.requests.delete(key), this.ask(leader, targets, at))),
+          batchCalls((targets) => (this.requests.delete(key), this.ask(leader, targets, at))),
         )
       }
       const outcomes = await this.requests.get(key)!(target)

@@ -64,10 +64,10 @@ export class TopicConsumer {
   }
 
   /** Records where the group goes on from. */
-  async commit(positions: readonly { partition: number; offset: number }[]): Promise<void> {
+  async commit(offsets: readonly { partition: number; offset: number }[]): Promise<void> {
     const { channel } = this.connections
     const { retentionMs, metadata } = LASTING_OFFSET
-    const partitions = positions.map((position) => ({ ...position, topic: this.options.topic, metadata }))
+    const partitions = offsets.map((position) => ({ ...position, topic: this.options.topic, metadata }))
     const request = { ...this.member.membership, retentionMs, partitions }
     await channel.retrying(COMMIT_TIMEOUT_MS, () =>
       this.coordinator.ask(async (broker) => {

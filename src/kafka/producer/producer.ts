@@ -14,14 +14,14 @@ export interface ProducerOptions {
 }
 
 /** Records that wait for one partition, and the promise that all their senders share. */
-interface Parcel {
+interface PendingRecords {
   records: OutgoingRecord[]
   delivered: Promise<void>
   isSealed: boolean
 }
 
 interface PartitionState {
-  latest: Parcel | null
+  latest: PendingRecords | null
   identity: ProducerIdentity | null
   sequence: number
 }
@@ -46,7 +46,7 @@ export class Producer {
     const name = partitionName(target)
     const state = this.partitions.get(name) ?? { latest: null, identity: null, sequence: 0 }
     this.partitions.set(name, state)
-    if (!state.latest || state.latest.isSealed) state.latest = this.nextParcel(target, state)
+    if (!state.latest || state.latest.isSealed) state.latest = this.startPending(target, state)
     for (const record of records) state.latest.records.push(record)
     return state.latest.delivered
   }
@@ -55,15 +55,15 @@ export class Producer {
     this.channel.close()
   }
 
-  private nextParcel(target: TopicPartition, state: PartitionState): Parcel {
-    const deliverAfter = async (previous: Parcel | null): Promise<void> => {
+  private startPending(target: TopicPartition, state: PartitionState): PendingRecords {
+    const deliverAfter = async (previous: PendingRecords | null): Promise<void> => {
       await Promise.allSettled([previous?.delivered])
-      parcel.isSealed = true
-      const records = parcel.records.splice(0)
+      pending.isSealed = true
+      const records = pending.records.splice(0)
       for (let start = 0; start < records.length;) start += await this.deliverBatch(target, state, records, start)
     }
-    const parcel: Parcel = { records: [], delivered: deliverAfter(state.latest), isSealed: false }
-    return parcel
+    const pending: PendingRecords = { records: [], delivered: deliverAfter(state.latest), isSealed: false }
+    return pending
   }
 
   private async deliverBatch(

@@ -92,7 +92,7 @@ export class TransactionalWriter implements Writer {
         if (cause?.code === 'UNKNOWN_TOPIC_OR_PARTITION' && ++unknownTopicTries > UNKNOWN_TOPIC_TRIES_MAX) {
           throw new KafkaError('INVALID_TOPIC_EXCEPTION', cause.message, cause.topic)
         }
-        if (cause) throw blamed(cause)
+        if (cause) throw withoutTopic(cause)
       }),
     )
   }
@@ -130,7 +130,7 @@ export class TransactionalWriter implements Writer {
         // A retry sends the same bytes, so the broker can tell that it has them already.
         endOffset = count + (await this.channel.retrying(WRITE_RETRY_TIMEOUT_MS, () => this.sender.send(write, batch)))
       } catch (error) {
-        if (!isBatchTooLarge(error)) throw error instanceof KafkaError ? blamed(error) : error
+        if (!isBatchTooLarge(error)) throw error instanceof KafkaError ? withoutTopic(error) : error
         const records = splitBatches(batch).flatMap(decodeRecords)
         if (count === 1) throw new RecordTooLarge(error, sizeOf(records[0]!))
         this.sender.shrinkBatches(write.topic, batch)
@@ -147,7 +147,7 @@ function sizeOf({ key, value, headers }: LogRecord): number {
 }
 
 /** Kafka reports trouble with the transaction under each of its topics. That is not those topics' fault. */
-function blamed(error: KafkaError): KafkaError {
+function withoutTopic(error: KafkaError): KafkaError {
   const isAboutTransaction = /PRODUCER|TXN|TRANSACTION|COORDINATOR|SEQUENCE/.test(error.code)
   return isAboutTransaction ? new KafkaError(error.code, error.message) : error
 }

@@ -6,7 +6,7 @@ import { CODECS, COMPRESSORS } from './compression'
 import { readInt64 } from './wire'
 
 /** A record batch whose records have not been decoded yet. */
-export interface Batch {
+export interface RecordBatch {
   baseOffset: number
   /** Not the last record's offset plus one: compaction can remove that record, or all of them. */
   nextOffset: number
@@ -22,8 +22,8 @@ export interface AbortedTransaction {
 }
 
 /** The whole batches in a fetch response. The broker may cut the last one short. */
-export function splitBatches(response: Buffer): Batch[] {
-  const batches: Batch[] = []
+export function splitBatches(response: Buffer): RecordBatch[] {
+  const batches: RecordBatch[] = []
   for (let at = 0; at + HEADER.leaderEpoch <= response.length;) {
     const length = HEADER.leaderEpoch + response.readInt32BE(at + HEADER.length)
     if (at + length > response.length) break
@@ -47,7 +47,7 @@ export function splitBatches(response: Buffer): Batch[] {
 }
 
 /** That of its latest record. */
-export function timestampOf({ bytes }: Batch): number {
+export function timestampOf({ bytes }: RecordBatch): number {
   return readInt64(bytes, HEADER.maxTimestamp)
 }
 
@@ -58,12 +58,15 @@ function corrupt(cause: string): KafkaError {
 const ABORT_MARKER = 0
 
 /** Takes a control batch. */
-export function isAbortMarker(batch: Batch): boolean {
+export function isAbortMarker(batch: RecordBatch): boolean {
   return decodeRecords(batch)[0]?.key?.readInt16BE(2) === ABORT_MARKER
 }
 
 /** Drops markers, aborted batches, and the empty ones that compaction leaves. */
-export function committedBatches(batches: readonly Batch[], aborted: readonly AbortedTransaction[]): Batch[] {
+export function committedBatches(
+  batches: readonly RecordBatch[],
+  aborted: readonly AbortedTransaction[],
+): RecordBatch[] {
   // The broker lists them in the order that they ended, not that they began.
   const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset)
   const aborting = new Set<number>()
@@ -92,7 +95,7 @@ export class BatchReader {
   private readonly baseTimestamp: number
   private readonly appendTime: number | null
 
-  constructor({ bytes, attributes, baseOffset, count }: Batch) {
+  constructor({ bytes, attributes, baseOffset, count }: RecordBatch) {
     const codec = CODECS[attributes & ATTRIBUTE.codec]
     if (!codec) throw new RangeError('the batch uses an unknown codec')
     const inflated = count > 0 ? COMPRESSORS[codec].inflate(bytes.subarray(HEADER.records)) : bytes
@@ -121,7 +124,7 @@ export class BatchReader {
   }
 }
 
-export function decodeRecords(batch: Batch): LogRecord[] {
+export function decodeRecords(batch: RecordBatch): LogRecord[] {
   const records: LogRecord[] = []
   for (const reader = new BatchReader(batch); reader.countLeft > 0;) records.push(reader.next())
   return records

@@ -1,7 +1,7 @@
 import { CronExpressionParser } from 'cron-parser'
 import { InvalidValue, quote } from '../../support/invalid-value'
 import { Memo } from '../../support/memo'
-import { stableShare } from '../../support/stable-hash'
+import { stableFraction } from '../../support/stable-hash'
 
 /** What a cron expression matches, on the wall clock. Lists are sorted. */
 export interface CronPattern {
@@ -65,7 +65,7 @@ export function withHashes(fields: readonly string[], seed: string): string[] {
     // Left as it is, it is refused whatever the seed.
     if (from < min || from > to || to > max) return item
     const first =
-      from + Math.floor(stableShare(`${field} ${seed}`) * Math.min(Number(match[3] ?? Infinity), to - from + 1))
+      from + Math.floor(stableFraction(`${field} ${seed}`) * Math.min(Number(match[3] ?? Infinity), to - from + 1))
     return match[3] ? `${first}-${to}/${match[3]}` : String(first)
   }
   return fields.map((list, index) => {

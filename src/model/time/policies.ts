@@ -4,7 +4,7 @@ export const MISFIRE_POLICIES = ['once', 'all', 'skip'] as const
 export type Misfire = (typeof MISFIRE_POLICIES)[number]
 
 /** Of the occurrences from `first` to `until`, which were all missed: those that still run. */
-export function stillToRun(
+export function missedTimesToRun(
   policy: Misfire,
   recurrence: Recurrence,
   first: number,
@@ -25,7 +25,7 @@ export const OVERLAP_POLICIES = ['allow', 'skip', 'queue', 'replace'] as const
 export type Overlap = (typeof OVERLAP_POLICIES)[number]
 
 /** What a run does when it comes due, given how many earlier ones are open, and how many wait to start. */
-export function overlapVerdict(
+export function overlapAction(
   policy: Overlap,
   openCount: number,
   waitingCount: number,

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { distance } from 'fastest-levenshtein'
 import { COMMAND_FIELDS, type CommandDocument, readRawPayload } from '../../model/command'
-import { readString, refuseUnknown } from '../../model/fields'
+import { readString, refuseUnknown } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
 import { quote } from '../../support/invalid-value'
 import type { Fields } from './encoding'

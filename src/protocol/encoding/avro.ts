@@ -1,6 +1,6 @@
 import { type Schema, Type, types } from 'avsc'
 import type { Encodable } from '../../kafka/log-records'
-import { isObject } from '../../model/fields'
+import { isObject } from '../../model/field-readers'
 import { Rejection } from '../../model/rejection'
 import { AVRO_HEADER_BYTES, AVRO_MAGIC, type Encoder, type Fields } from './encoding'
 

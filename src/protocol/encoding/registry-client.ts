@@ -1,6 +1,6 @@
 import { SchemaRegistry, SchemaType } from '@kafkajs/confluent-schema-registry'
 import { Type } from 'avsc'
-import { isObject } from '../../model/fields'
+import { isObject } from '../../model/field-readers'
 import { systemClock } from '../../support/clock'
 import { messageOf } from '../../support/logger'
 

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { Rejection } from '../../model/rejection'
 import { sleep, systemClock } from '../../support/clock'
-import { type Logger, Trouble } from '../../support/logger'
+import { type Logger, OutageLog } from '../../support/logger'
 import { readPackageJson } from '../../support/package-files'
 import type { Names } from '../names'
 import { avroEncoder, avroReader, type AvroReader } from './avro'
@@ -16,7 +16,7 @@ const UNREADABLE_MAX = 1000
 /** Reads Avro by asking the registry once for each schema, and writes it if the namespace does. */
 export class RegistryEncoding implements Encoding {
   private readonly client: RegistryClient
-  private readonly trouble: Trouble
+  private readonly outage: OutageLog
   private readonly encoders = new Map<string, Encoder>()
   private readonly readers = new Map<number, AvroReader>()
   private readonly unreadable = new Map<number, { rejection: Rejection; untilMs: number }>()
@@ -30,7 +30,7 @@ export class RegistryEncoding implements Encoding {
     logger: Logger,
   ) {
     this.client = new RegistryClient(url, subjectOf(names.jobs))
-    this.trouble = new Trouble(logger, 'reading Avro')
+    this.outage = new OutageLog(logger, 'reading Avro')
     setMaxListeners(0, this.closing.signal)
   }
 
@@ -72,9 +72,9 @@ export class RegistryEncoding implements Encoding {
       try {
         this.learn(id, await this.client.fetch(id))
         this.fetching.delete(id)
-        return this.trouble.clear()
+        return this.outage.clear()
       } catch (error) {
-        this.trouble.report(error)
+        this.outage.report(error)
       }
     }
     // Once closed it never ends, so that nobody takes a record whose schema is in doubt.

@@ -2,9 +2,9 @@ import { measureSkewMs } from '../../kafka/broker-time'
 import type { Channel } from '../../kafka/connection/channel'
 import type { Cluster } from '../../kafka/connection/cluster'
 import type { Names } from '../../protocol/names'
+import { cachedCall } from '../../support/cached-call'
 import { sleep } from '../../support/clock'
 import { messageOf } from '../../support/logger'
-import { sharedFor } from '../../support/shared-answer'
 
 const INTERVAL_MS = 15_000
 const FRESH_MS = 2000
@@ -16,7 +16,7 @@ export class ClockWatch {
   skewMs: number | null = null
   kafkaError: string | null = null
   /** Resolves, within a few seconds, once both are up to date. */
-  readonly refresh = sharedFor(FRESH_MS, () => this.probe())
+  readonly refresh = cachedCall(FRESH_MS, () => this.probe())
   private readonly channel: Channel
 
   constructor(

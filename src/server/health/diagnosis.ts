@@ -1,7 +1,7 @@
 import type { Finding } from '../../model/overview'
 import { MINUTE_MS, roughDuration, SECOND_MS } from '../../model/time/duration'
 import type { ShardHealth } from '../../shard/health'
-import { counted } from '../../support/words'
+import { counted } from '../../support/plural'
 import { type Facts, ownersHealth, shardsAre, shardsBy, worstOf } from './facts'
 import { commandLag, forwarding, openTransactions, reportLag } from './input-checks'
 import { failures, misreadZones, setAsideJobs, unreportedRuns, workers } from './job-checks'

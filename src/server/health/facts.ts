@@ -1,9 +1,9 @@
-import type { TypeControls } from '../../model/controls'
+import type { TypeConfig } from '../../model/live-config'
 import type { WorkersView } from '../../model/overview'
 import type { Names } from '../../protocol/names'
 import type { ShardHealth, Vitals } from '../../shard/health'
 import type { MisreadZone } from '../../shard/queries/zone-audit'
-import type { TopicSurvey } from './surveyor'
+import type { TopicInspection } from './cluster-inspector'
 
 // What is known about a namespace, and the ways in which its checks look at that.
 
@@ -24,10 +24,10 @@ export interface Facts {
   /** Each shard's, by the group's word. */
   owners: (string | undefined)[]
   standbyCount: number
-  controls: ReadonlyMap<string, TypeControls>
+  config: ReadonlyMap<string, TypeConfig>
   /** An Error if Kafka would not say. */
   workers: WorkersView[] | Error
-  topics: TopicSurvey | Error
+  topics: TopicInspection | Error
 }
 
 export function ownersHealth({ owners, servers }: Facts): (ShardHealth | undefined)[] {

@@ -1,9 +1,9 @@
-import { NO_CONTROLS } from '../../model/controls'
-import { nearest } from '../../model/fields'
+import { nearest } from '../../model/field-readers'
+import { DEFAULT_TYPE_CONFIG } from '../../model/live-config'
 import type { Finding, WorkersView } from '../../model/overview'
 import { type Counts, sumByKey } from '../../model/stats'
 import { MINUTE_MS, roughDuration } from '../../model/time/duration'
-import { counted } from '../../support/words'
+import { counted } from '../../support/plural'
 import { type Facts, ownersHealth, vitalsOf } from './facts'
 
 // What is wrong with one type of job, or with one job.
@@ -22,7 +22,7 @@ export function* workers(facts: Facts): Generator<Finding> {
   )
   let idleCount = 0
   for (const [type, counts] of [...byType].sort(([left], [right]) => (left < right ? -1 : 1))) {
-    const finding = judgeType(facts, type, counts, views.get(type), knownTypes)
+    const finding = checkType(facts, type, counts, views.get(type), knownTypes)
     const isIdle = finding?.code === 'no_worker' && finding.severity === 'warning'
     if (finding && (!isIdle || ++idleCount <= IDLE_TYPES_NAMED_MAX)) yield { ...finding, type }
   }
@@ -35,14 +35,14 @@ export function* workers(facts: Facts): Generator<Finding> {
   }
 }
 
-function judgeType(
-  { controls, names, now }: Facts,
+function checkType(
+  { config, names, now }: Facts,
   type: string,
   { queued, pending }: Pick<Counts, 'queued' | 'pending'>,
   view: WorkersView | undefined,
   knownTypes: string[],
 ): Finding | null {
-  const { isPaused, rate, concurrency } = controls.get(type) ?? NO_CONTROLS
+  const { isPaused, rate, concurrency } = config.get(type) ?? DEFAULT_TYPE_CONFIG
   const waitMs = view?.waiting_since && queued > 0 ? now - Date.parse(view.waiting_since) : 0
   if (isPaused) {
     const message = `The type ${type} is paused, with ${counted(queued + pending, 'run')} to come.`

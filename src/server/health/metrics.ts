@@ -1,8 +1,8 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
-import type { Controls } from '../../model/controls'
+import type { LiveConfig } from '../../model/live-config'
 import { COUNT_NAMES, type Flow, noFlow } from '../../model/stats'
 import { SECOND_MS } from '../../model/time/duration'
-import type { Digest } from '../../shard/driver/activity'
+import type { StepSummary } from '../../shard/driver/activity'
 import { BulkHistogram } from '../../support/telemetry/bulk-histogram'
 import { LATENESS_BUCKETS, describeProcess } from '../../support/telemetry/metrics'
 import type { ServerReport } from './facts'
@@ -93,19 +93,19 @@ export class ServerMetrics {
     return this.registry.contentType
   }
 
-  recordCommit({ flows, lateness, mishaps }: Digest, durationMs: number): void {
+  recordCommit({ flows, lateness, failures }: StepSummary, durationMs: number): void {
     this.commitTime.observe(durationMs / SECOND_MS)
     for (const [type, flow] of flows) this.count(this.labelOf(type), flow)
     for (const [lateMs, count] of lateness) this.lateness.observe(Math.max(lateMs, 0) / SECOND_MS, count)
-    for (const { event, code } of mishaps) if (event === 'command.rejected') this.rejections.inc({ code })
+    for (const { event, code } of failures) if (event === 'command.rejected') this.rejections.inc({ code })
   }
 
   /** `state` is null until the server has reached Kafka. */
-  render(state: { report: ServerReport; controls: Controls; standbyCount: number } | null): Promise<string> {
+  render(state: { report: ServerReport; config: LiveConfig; standbyCount: number } | null): Promise<string> {
     const { gauges } = this
     for (const gauge of Object.values(gauges)) gauge.reset()
     if (!state) return this.registry.metrics()
-    const { report, controls, standbyCount } = state
+    const { report, config, standbyCount } = state
     this.freeLabels(report)
     gauges.info.set({ version: report.version }, 1)
     gauges.kafka.set(Number(report.kafkaError === null))
@@ -113,7 +113,7 @@ export class ServerMetrics {
     gauges.shards.set(report.shards.length)
     gauges.standbys.set(standbyCount)
     report.shards.forEach((health, shard) => this.describeShard(health, shard))
-    for (const [type, { isPaused, rate, concurrency }] of controls.types) {
+    for (const [type, { isPaused, rate, concurrency }] of config.types) {
       if (!this.labelledTypes.has(type)) continue
       gauges.paused.set({ type }, Number(isPaused))
       gauges.limited.set({ type }, Number((rate ?? concurrency) !== null))

@@ -1,22 +1,22 @@
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify'
 import { KafkaError } from '../../kafka/errors'
-import { suggest } from '../../model/fields'
+import { suggest } from '../../model/field-readers'
 import { LIMITS } from '../../model/limits'
 import { invalidField, Rejection } from '../../model/rejection'
-import type { Guard, Right } from '../../support/access/guard'
+import type { AccessGuard, Right } from '../../support/access/access-guard'
 import type { Certificate } from '../../support/access/listening'
 import { systemClock } from '../../support/clock'
 import type { HttpAnswer } from '../../support/http-call'
 import { quote } from '../../support/invalid-value'
 import type { Logger } from '../../support/logger'
+import { Semaphore } from '../../support/semaphore'
 import { readTrace } from '../../support/telemetry/trace-context'
-import { Turns } from '../../support/turns'
 import { Admission, NoRoomForBody, OVERLOADED, type Reservation } from './admission'
 import { type Problem, problemOf, refusal } from './answers'
 import { type QueryValues, WAIT_MS } from './backend'
 import { FORWARDED_HEADER } from './jobs/one-job'
 import { closeWithConnection } from './pipelining'
-import type { Host, Route } from './routes/route'
+import type { ServerContext, Route } from './routes/route'
 import { ROUTES } from './routes/table'
 import { send } from './sending'
 
@@ -31,8 +31,8 @@ const ANSWER_DROPPED: Problem = {
 }
 
 export interface HttpOptions {
-  host: Host
-  guard: Guard
+  host: ServerContext
+  guard: AccessGuard
   certificate: Certificate | null
   stallMs: number
   logger: Logger
@@ -83,7 +83,9 @@ export function buildHttpServer({ host, guard, certificate, stallMs, logger }: H
   )
 
   for (const route of ROUTES) {
-    const turns = route.hasLargeAnswer ? new Turns(LARGE_ANSWERS_AT_ONCE, REQUEST_TIMEOUT_MS, systemClock) : null
+    const semaphore = route.hasLargeAnswer
+      ? new Semaphore(LARGE_ANSWERS_AT_ONCE, REQUEST_TIMEOUT_MS, systemClock)
+      : null
     app.route<{ Params: { name?: string }; Body: Buffer | undefined }>({
       method: route.method,
       url: route.path.replace(/\{\w+\}/, ':name'),
@@ -98,9 +100,9 @@ export function buildHttpServer({ host, guard, certificate, stallMs, logger }: H
         const { params, query, body = NO_BODY, headers } = request
         const reservation = reservations.get(request)
         reservations.delete(request)
-        const turn = await turns?.wait(WAIT_MS)
+        const turn = await semaphore?.acquire(WAIT_MS)
         try {
-          if (turn?.hasBegun === false) return send(reply, problemOf(OVERLOADED))
+          if (turn?.isAcquired === false) return send(reply, problemOf(OVERLOADED))
           const answer = await route.answer({
             ...host,
             name: params.name ?? '',
@@ -120,7 +122,7 @@ export function buildHttpServer({ host, guard, certificate, stallMs, logger }: H
             fits ? { ...answer, body: bytes } : problemOf(route.method === 'GET' ? OVERLOADED : ANSWER_DROPPED),
           )
         } finally {
-          turn?.end()
+          turn?.release()
           if (reply.raw.closed || request.socket.destroyed) reservation?.resize(0)
           else if (reservation) reservations.set(request, reservation)
         }

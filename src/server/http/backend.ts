@@ -1,10 +1,10 @@
 import type { Admin } from '../../kafka/admin'
-import type { ControlLog } from '../../namespace/control-log'
+import type { ConfigTopic } from '../../namespace/config-topic'
 import type { NamespaceSettings } from '../../namespace/settings'
 import type { Names } from '../../protocol/names'
 import type { Log } from '../../shard/environment'
 import type { ClockWatch } from '../health/clock-watch'
-import type { Surveyor } from '../health/surveyor'
+import type { ClusterInspector } from '../health/cluster-inspector'
 import type { Ownership } from '../membership/ownership'
 import type { EventStreams } from './events/event-streams'
 
@@ -15,10 +15,10 @@ export interface Backend {
   admin: Admin
   names: Names
   settings: NamespaceSettings
-  controls: ControlLog
+  config: ConfigTopic
   streams: EventStreams
   clockWatch: ClockWatch
-  surveyor: Surveyor
+  inspector: ClusterInspector
   /** What this server shows to others. */
   token: string | undefined
 }

@@ -1,4 +1,4 @@
-import { readInteger } from '../../model/fields'
+import { readInteger } from '../../model/field-readers'
 import { LIMITS } from '../../model/limits'
 import { invalidField } from '../../model/rejection'
 import { compareIds } from '../../shard/format/keys'

@@ -28,20 +28,26 @@ export interface Assignment {
  */
 export function assignShards(candidates: readonly Candidate[], shardCount: number): Assignment[] {
   const shards = Array.from({ length: shardCount }, (_, shard) => shard)
-  const servers = candidates.map((candidate): Server => ({ candidate, owned: [], standby: [], awaited: [], bound: [] }))
-  const give = (server: Server, shard: number): void => void (server.owned.push(shard), server.bound.push(shard))
+  const servers = candidates.map((candidate): Server => ({
+    candidate,
+    owned: [],
+    standby: [],
+    awaited: [],
+    willOwn: [],
+  }))
+  const give = (server: Server, shard: number): void => void (server.owned.push(shard), server.willOwn.push(shard))
 
   const orphans = shards.filter((shard) => {
-    const claimant = best(
+    const lastOwner = best(
       servers.filter(({ candidate }) => candidate.owned.includes(shard)),
       ({ candidate }) => [candidate.generation],
     )
-    if (claimant) give(claimant, shard)
-    return !claimant
+    if (lastOwner) give(lastOwner, shard)
+    return !lastOwner
   })
   for (const shard of orphans) {
     give(
-      best(servers, (server) => [readiness(server, shard), -server.bound.length])!,
+      best(servers, (server) => [readiness(server, shard), -server.willOwn.length])!,
       shard,
     )
   }
@@ -56,7 +62,7 @@ export function assignShards(candidates: readonly Candidate[], shardCount: numbe
 interface Server extends Omit<Assignment, 'owners' | 'urls'> {
   candidate: Candidate
   /** What it will own once every awaited shard has moved. */
-  bound: number[]
+  willOwn: number[]
 }
 
 function readiness({ candidate }: Server, shard: number): number {
@@ -65,16 +71,16 @@ function readiness({ candidate }: Server, shard: number): number {
 
 /** Moves a shard from the busiest server towards the idlest. Returns false once they are even. */
 function moveOne(servers: Server[]): boolean {
-  const from = best(servers, ({ bound }) => [bound.length])!
-  const takers = servers.filter(({ bound }) => bound.length + 1 < from.bound.length)
-  const moves = takers.flatMap((to) => from.bound.map((shard) => ({ to, shard })))
-  const move = best(moves, ({ to, shard }) => [-to.bound.length, readiness(to, shard)])
+  const from = best(servers, ({ willOwn }) => [willOwn.length])!
+  const takers = servers.filter(({ willOwn }) => willOwn.length + 1 < from.willOwn.length)
+  const moves = takers.flatMap((to) => from.willOwn.map((shard) => ({ to, shard })))
+  const move = best(moves, ({ to, shard }) => [-to.willOwn.length, readiness(to, shard)])
   if (!move) return false
 
   const { to, shard } = move
   const without = (shards: number[]): number[] => shards.filter((other) => other !== shard)
-  from.bound = without(from.bound)
-  to.bound.push(shard)
+  from.willOwn = without(from.willOwn)
+  to.willOwn.push(shard)
   if (
     to.candidate.warm.includes(shard) ||
     (!from.candidate.owned.includes(shard) && readiness(to, shard) >= readiness(from, shard))

@@ -13,7 +13,7 @@ const GROUP_TIMING = { rebalanceTimeoutMs: 10_000, heartbeatIntervalMs: 250 }
 export interface OwnershipOptions {
   cluster: Cluster
   directory: DataDirectory
-  environment: Omit<Environment, 'shard' | 'home' | 'confirmOwnership'>
+  environment: Omit<Environment, 'shard' | 'storeLocation' | 'confirmOwnership'>
   url: string
   standbyCount: number
   sessionTimeoutMs: number
@@ -39,8 +39,8 @@ export class Ownership {
       const confirmOwnership = async (): Promise<boolean> =>
         (await this.member.confirm()) && this.roleOf(shard) === 'owner'
       return new Shard(
-        { ...environment, shard, home: directory.homeOf(shard, storeCount), confirmOwnership },
-        { onWarm: () => this.claimIfWarm(), onFatal },
+        { ...environment, shard, storeLocation: directory.locationOf(shard, storeCount), confirmOwnership },
+        { onWarm: () => this.rejoinIfWarm(), onFatal },
       )
     })
     this.member = new GroupMember(
@@ -134,7 +134,7 @@ export class Ownership {
     this.planDiscards()
     // A restart gets its old assignment back with no rebalance, so the others may not know of a new address.
     if (!assignment.urls.includes(url) || owned.some((shard) => owners[shard] !== url)) this.member.rejoin()
-    else this.claimIfWarm()
+    else this.rejoinIfWarm()
   }
 
   private planDiscards(): void {
@@ -153,7 +153,7 @@ export class Ownership {
     }
   }
 
-  private claimIfWarm(): void {
+  private rejoinIfWarm(): void {
     const awaited = this.assignment?.awaited ?? []
     if (awaited.length > 0 && awaited.every((shard) => this.shards[shard]?.isWarm)) this.member.rejoin()
   }

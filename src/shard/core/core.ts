@@ -1,6 +1,6 @@
-import { type Controls, MISFIRE_AFTER_MS, type TypeControls } from '../../model/controls'
+import { type LiveConfig, MISFIRE_AFTER_MS, type TypeConfig } from '../../model/live-config'
 import { splitLaneName } from '../../model/target'
-import { Census } from './indexes/census'
+import { JobCounts } from './indexes/job-counts'
 import { type Entry, PAGE_BYTES } from './indexes/lane'
 import { Leases } from './indexes/leases'
 import { type Budget, Timetable } from './indexes/timetable'
@@ -10,10 +10,10 @@ import { type Fault, JobFaults, type Quarantine } from './quarantine'
 import { applyTask } from './rules/apply'
 import { addChores, takeChores } from './rules/chores'
 import { type Destination, dispatch, isOversized } from './rules/dispatch'
-import { isMissed, isOld, resumedAtOf } from './rules/misfires'
+import { isMissed, isFromBeforeOutage, resumedAtOf } from './rules/misfires'
 import { Selection } from './selection'
 import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow, TypeCounts } from './state'
-import { type Memory, type Settings, Step } from './step'
+import { type CoreState, type CoreSettings, Step } from './step'
 import type { CommandTask, Effects, Input, Origin, Task } from './tasks'
 
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
@@ -35,10 +35,10 @@ export interface Snapshot {
 }
 
 /** What the driver keeps up to date for the core. */
-export interface Surroundings {
+export interface CoreDependencies {
   /** The lanes whose topics can be written just now. */
   destinations: ReadonlyMap<string, Destination>
-  controls: Controls
+  config: LiveConfig
   inputs: Record<InputKind, InputProgress>
   quarantine: Quarantine
 }
@@ -61,43 +61,43 @@ export interface OpenStep {
  *
  * Steps never overlap each other or a page's reading, so no row can change while it is being read.
  */
-export class Core implements Memory {
+export class Core implements CoreState {
   readonly due: Timetable<DueRow>
   readonly chores: Timetable<Chore>
   readonly leases: Leases
-  readonly census: Census
+  readonly jobCounts: JobCounts
   readonly checkpoint: Checkpoint
   readonly watermark: Watermark
   readonly gate: InputGate
-  readonly controls: Controls
+  readonly config: LiveConfig
   readonly quarantine: Quarantine
-  typeControls: ReadonlyMap<string, TypeControls> = new Map()
+  typeConfigs: ReadonlyMap<string, TypeConfig> = new Map()
 
-  private readonly destinations: Surroundings['destinations']
+  private readonly destinations: CoreDependencies['destinations']
   /** How many steps in a row have left due rows behind. */
   private backlogSteps = 0
   private heldCommand: CommandTask | null = null
 
   constructor(
-    readonly settings: Settings,
-    surroundings: Surroundings,
+    readonly settings: CoreSettings,
+    dependencies: CoreDependencies,
     snapshot: Snapshot,
     instant: Instant,
     /** The core that ran here until a moment ago, if the shard was never really away. */
     predecessor?: Core,
   ) {
-    this.destinations = surroundings.destinations
-    this.controls = surroundings.controls
-    this.quarantine = surroundings.quarantine
+    this.destinations = dependencies.destinations
+    this.config = dependencies.config
+    this.quarantine = dependencies.quarantine
     this.checkpoint = snapshot.checkpoint
     this.watermark = new Watermark(instant.now)
-    this.gate = new InputGate(surroundings.inputs, instant.now)
+    this.gate = new InputGate(dependencies.inputs, instant.now)
     this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence, this.gate.noteDueRow)
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence, (entry) => {
-      if (!this.chores.isRushedAt(entry.position)) this.gate.want('commands', entry.position.fireAt)
+      if (!this.chores.isAllDueAt(entry.position)) this.gate.want('commands', entry.position.fireAt)
     })
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
-    this.census = new Census(snapshot.counts, this.due)
+    this.jobCounts = new JobCounts(snapshot.counts, this.due)
     const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
     Object.assign(this.checkpoint, { activeAt, resumedAt })
   }
@@ -107,7 +107,7 @@ export class Core implements Memory {
   readonly canDispatch = (lane: string): boolean => this.destinations.has(lane) && this.isUnpaused(lane)
 
   private readonly isUnpaused = (lane: string): boolean =>
-    this.typeControls.size === 0 || !this.typeControls.get(splitLaneName(lane).type)?.isPaused
+    this.typeConfigs.size === 0 || !this.typeConfigs.get(splitLaneName(lane).type)?.isPaused
 
   /** A paused type's runs are not planned or judged either. */
   private readonly canDoChores = (lane: string): boolean =>
@@ -121,7 +121,7 @@ export class Core implements Memory {
   }
 
   private readonly choreAwaitsInputs = ({ position }: Entry<Chore>): boolean => {
-    const dueAt = this.chores.isRushedAt(position) ? this.gate.rushedAt : position.fireAt
+    const dueAt = this.chores.isAllDueAt(position) ? this.gate.madeDueAt : position.fireAt
     return !this.gate.mayDoChore(this.chores.nameAt(position), dueAt)
   }
 
@@ -173,7 +173,7 @@ export class Core implements Memory {
   finish({ step, selection, commandsUpToBefore }: OpenStep): Effects {
     this.heldCommand = selection.heldCommand
     for (const task of selection.deferred) {
-      if ('through' in task) step.reminder(task.lane, step.now, task.through).push(task.subject)
+      if ('through' in task) step.choreSubjects(task.lane, step.now, task.through).push(task.subject)
       if (task.kind === 'plan') this.watermark.noteLatePlan(0, step.now)
     }
     const faults = new Map<string, Fault>()
@@ -185,7 +185,7 @@ export class Core implements Memory {
       if (fault) faults.set(task.jobId, fault)
     }
     if (faults.size > 0) throw new JobFaults([...faults.values()])
-    const { jobs, parked, failedRuns } = step.ledger.settle()
+    const { jobs, parked, failedRuns } = step.workingSet.finish()
     this.raiseWatermark(step.now)
 
     const taken = this.due.take(
@@ -207,7 +207,7 @@ export class Core implements Memory {
       due: this.due.drainChanges(),
       chores: this.chores.drainChanges(),
       leases: this.leases.drainChanges(),
-      ...this.census.drainChanges(),
+      ...this.jobCounts.drainChanges(),
     }
     return { changes, ...step.output }
   }
@@ -216,12 +216,12 @@ export class Core implements Memory {
   advance(instant: Instant): void {
     const { checkpoint } = this
     const { now } = instant
-    this.typeControls = new Map(this.controls.types)
+    this.typeConfigs = new Map(this.config.types)
     // A running shard is advanced every second, so a long gap is downtime or a leap of the clock.
     const gapMs = now - checkpoint.activeAt
     checkpoint.resumedAt = gapMs > MISFIRE_AFTER_MS ? now : Math.min(checkpoint.resumedAt, now)
     checkpoint.activeAt = now
-    if (gapMs < -MISFIRE_AFTER_MS) this.chores.rush('rewind')
+    if (gapMs < -MISFIRE_AFTER_MS) this.chores.makeAllDue('rewind')
     this.gate.advance(now)
     this.due.advance(instant.now)
     this.chores.advance(instant.now)
@@ -242,15 +242,15 @@ export class Core implements Memory {
       if (id === null || lane.topicId === null || lane.topicId === id) continue
       lane.topicId = id
       this.due.save(lane)
-      this.chores.rush(`audit ${lane.name}`)
-      this.gate.rushedAt = this.checkpoint.activeAt
+      this.chores.makeAllDue(`audit ${lane.name}`)
+      this.gate.madeDueAt = this.checkpoint.activeAt
     }
   }
 
   /** Due rows that hold their lanes up until their jobs have been looked at. */
   private *undispatchableRows(): Generator<Task> {
     const mayHoldLaneUp = ({ position }: Entry<DueRow>): boolean =>
-      isOld(this, position) || this.destinations.get(this.due.nameAt(position))?.refusedBytes !== undefined
+      isFromBeforeOutage(this, position) || this.destinations.get(this.due.nameAt(position))?.refusedBytes !== undefined
     for (const entry of this.due.peek(UNDISPATCHABLE_PER_LANE_MAX, mayHoldLaneUp)) {
       const { position, row } = entry
       const kind = isMissed(this, position, row) ? 'missed' : this.isOversized(entry) ? 'oversized' : null

@@ -30,19 +30,19 @@ export const ALWAYS_APPLIED: InputProgress = {
 export class InputGate {
   readonly wantedUpTo: Record<InputKind, number> = { commands: 0, reports: 0 }
   /** When chores were last made due ahead of their times. That may have been just before this core began. */
-  rushedAt: number
+  madeDueAt: number
 
   constructor(
     readonly progress: Record<InputKind, InputProgress>,
     private startedAt: number,
   ) {
-    this.rushedAt = startedAt
+    this.madeDueAt = startedAt
   }
 
   /** After a clock has gone back, nothing may wait for a time that is to come again. */
   advance(now: number): void {
     this.startedAt = Math.min(this.startedAt, now)
-    this.rushedAt = Math.min(this.rushedAt, now)
+    this.madeDueAt = Math.min(this.madeDueAt, now)
     this.wantedUpTo.commands = Math.min(this.wantedUpTo.commands, now)
     this.wantedUpTo.reports = Math.min(this.wantedUpTo.reports, now)
   }

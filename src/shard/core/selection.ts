@@ -1,4 +1,4 @@
-import { addNeeds, type Needs } from './needs'
+import { addNeeds, type ReadSet } from './read-set'
 import { awaitsReports } from './rules/occurrences'
 import type { Step } from './step'
 import type { CommandTask, Task } from './tasks'
@@ -14,7 +14,7 @@ export class Selection {
   readonly chosen: Task[] = []
   /** Inputs among these must be offered to a later step, in order. */
   readonly deferred = new Set<Task>()
-  readonly needs: Needs = { rows: new Map(), parked: new Set(), failedRuns: new Map() }
+  readonly reads: ReadSet = { rows: new Map(), parked: new Set(), failedRuns: new Map() }
   /** The first command that must wait for reports. Those after it wait too, to keep their order. */
   heldCommand: CommandTask | null = null
   private index = 0
@@ -36,27 +36,27 @@ export class Selection {
     const jobIds = new Set<string>()
     for (let index = this.index; index < tasks.length && jobIds.size < countMax; index++) {
       const { jobId } = tasks[index]!
-      if (!this.step.ledger.has(jobId)) jobIds.add(jobId)
+      if (!this.step.workingSet.has(jobId)) jobIds.add(jobId)
     }
     return jobIds
   }
 
   /** `loadHead` puts a head into the ledger and returns its size, or null if that job was not among those read. */
   offer(loadHead: (jobId: string) => number | null): void {
-    const { step, needs } = this
+    const { step, reads } = this
     for (const tasks = this.groups[0]!; this.index < tasks.length; this.index++) {
       const task = tasks[this.index]!
       if (this.bytes >= READ_BYTES_MAX || (this.heldCommand && task.kind === 'command')) {
         this.deferred.add(task)
         continue
       }
-      const headBytes = step.ledger.has(task.jobId) ? 0 : loadHead(task.jobId)
+      const headBytes = step.workingSet.has(task.jobId) ? 0 : loadHead(task.jobId)
       if (headBytes === null) return
-      const job = step.ledger.job(task.jobId)
+      const job = step.workingSet.job(task.jobId)
       if (job && task.kind === 'command' && awaitsReports(step, job, task)) {
         this.deferred.add((this.heldCommand = task))
       } else {
-        this.bytes += headBytes + addNeeds(needs, step, job, task)
+        this.bytes += headBytes + addNeeds(reads, step, job, task)
         this.chosen.push(task)
       }
     }

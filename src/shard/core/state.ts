@@ -12,16 +12,16 @@ export interface Instant {
 }
 
 /** A place in a lane. No two rows of a shard share a sequence number, and later rows have higher ones. */
-export interface Mark {
+export interface SortKey {
   fireAt: number
   sequence: number
 }
 
-export interface Position extends Mark {
+export interface RowPosition extends SortKey {
   lane: number
 }
 
-export function compareMarks(left: Mark, right: Mark): number {
+export function compareSortKeys(left: SortKey, right: SortKey): number {
   return left.fireAt - right.fireAt || left.sequence - right.sequence
 }
 
@@ -30,7 +30,7 @@ export interface LaneRecord {
   /** A job type with any target, or a kind of chore. */
   name: string
   /** The last row taken. It never goes back, and every row ahead of it is live. */
-  cursor: Mark
+  cursor: SortKey
   rowCount: number
   /** All its rows are due now, whatever their times, and it takes no new ones. */
   isRushed: boolean
@@ -65,7 +65,7 @@ export interface Chore {
   /** For `forget`, run keys. */
   jobIds: string[]
   /** For an audit: how far their lane had been dispatched. */
-  through: Position | null
+  through: RowPosition | null
 }
 
 /** A job's head: everything about it but its content. */
@@ -79,7 +79,7 @@ export interface Job {
   /** Runs that have come due and not ended, oldest first. */
   runs: Run[]
   /** The due row that has the job's current content, or null if that is parked under the job's id. */
-  contentAt: Position | null
+  contentAt: RowPosition | null
   /** Set once there is nothing more to run. */
   ending: { status: 'SUCCEEDED' | 'FAILED' | 'CANCELLED'; expiresAt: number } | null
   /** The size of the largest content that the job has had, so that a step can tell what it will have to read. */
@@ -124,7 +124,7 @@ export interface Span {
 export interface Occurrence {
   scheduledTime: number
   /** Null if it cannot be dispatched without a look at the job, which a chore takes when it is due. */
-  position: Position | null
+  position: RowPosition | null
 }
 
 export interface Run {
@@ -132,7 +132,7 @@ export interface Run {
   attempt: number
   timeoutMs: number
   /** The row of the current attempt: QUEUED at or behind its lane's cursor, PENDING ahead of it. */
-  position: Position
+  position: RowPosition
   /** The rows of earlier attempts, whose success would still count. */
   formerSequences: number[]
   losses: number

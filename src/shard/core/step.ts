@@ -1,16 +1,16 @@
-import type { TypeControls } from '../../model/controls'
 import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
-import type { Census } from './indexes/census'
+import type { TypeConfig } from '../../model/live-config'
+import type { JobCounts } from './indexes/job-counts'
 import type { Leases } from './indexes/leases'
 import type { Timetable } from './indexes/timetable'
 import type { Watermark } from './indexes/watermark'
 import type { InputGate } from './input-gate'
-import { Ledger } from './ledger'
 import type { Quarantine } from './quarantine'
-import type { Checkpoint, ChoreLane, DueRow, Instant, Job, Position, Run } from './state'
+import type { Checkpoint, ChoreLane, DueRow, Instant, Job, RowPosition, Run } from './state'
 import type { Effects } from './tasks'
+import { WorkingSet } from './working-set'
 
-export interface Settings {
+export interface CoreSettings {
   /** Starts every token and event id, and is unique to this shard of this namespace. */
   idPrefix: string
   /** How long a job is kept after it has succeeded or been cancelled. */
@@ -19,24 +19,24 @@ export interface Settings {
 }
 
 /** What lasts from one step to the next. */
-export interface Memory {
-  readonly settings: Settings
+export interface CoreState {
+  readonly settings: CoreSettings
   readonly due: Timetable<DueRow>
   readonly leases: Leases
-  readonly census: Census
+  readonly jobCounts: JobCounts
   readonly nextSequence: () => number
   readonly checkpoint: Checkpoint
   /** As they were when the step began. */
-  readonly typeControls: ReadonlyMap<string, TypeControls>
+  readonly typeConfigs: ReadonlyMap<string, TypeConfig>
   readonly watermark: Watermark
   readonly gate: InputGate
   readonly quarantine: Quarantine
 }
 
-export interface Reminder {
+export interface NewChore {
   lane: ChoreLane
   at: number
-  through: Position | null
+  through: RowPosition | null
   jobIds: string[]
 }
 
@@ -59,7 +59,7 @@ export type EventDetails = Pick<
 export class Step {
   readonly now: number
   readonly uptimeMs: number
-  readonly ledger: Ledger
+  readonly workingSet: WorkingSet
   /**
    * The commands about the current task's job that were committed before this have been applied. It can be long before
    * `now`. To a command, a run that is due after this time has not come due yet.
@@ -74,41 +74,41 @@ export class Step {
     lateness: [],
     answers: new Map(),
   }
-  readonly reminders = new Map<string, Reminder>()
-  private readonly remindedJobIds = new Set<string>()
-  private latestReminder: Reminder | undefined
+  readonly newChores = new Map<string, NewChore>()
+  private readonly jobIdsWithChore = new Set<string>()
+  private latestChore: NewChore | undefined
 
   constructor(
-    readonly memory: Memory,
+    readonly core: CoreState,
     { now, uptimeMs }: Instant,
   ) {
     this.now = now
     this.uptimeMs = uptimeMs
-    this.ledger = new Ledger(memory.due, memory.census)
+    this.workingSet = new WorkingSet(core.due, core.jobCounts)
   }
 
-  isDispatched(position: Position): boolean {
-    return this.memory.due.hasTaken(position)
+  isDispatched(position: RowPosition): boolean {
+    return this.core.due.hasTaken(position)
   }
 
   /** Adds a run's first row. One that is due already can go in this step, which spares a job for now a second commit. */
-  addFirstRow(lane: string, fireAt: number, row: DueRow): Position {
-    const hasItsInputs = fireAt <= this.commandsUpTo && !this.memory.gate.progress.commands.hasUnapplied
-    return this.ledger.addRow(lane, fireAt, row, hasItsInputs)
+  addFirstRow(lane: string, fireAt: number, row: DueRow): RowPosition {
+    const hasItsInputs = fireAt <= this.commandsUpTo && !this.core.gate.progress.commands.hasUnapplied
+    return this.workingSet.addRow(lane, fireAt, row, hasItsInputs)
   }
 
-  tokenOf({ sequence }: Position): string {
-    return this.memory.settings.idPrefix + sequence
+  tokenOf({ sequence }: RowPosition): string {
+    return this.core.settings.idPrefix + sequence
   }
 
   newEventId(): string {
-    return this.memory.settings.idPrefix + this.memory.nextSequence()
+    return this.core.settings.idPrefix + this.core.nextSequence()
   }
 
   /** Spread evenly over [0, 1), and the same whenever the same history is replayed. */
   chance(): number {
     const goldenRatio = 0x9e3779b1
-    return (Math.imul(this.memory.nextSequence(), goldenRatio) >>> 0) / 2 ** 32
+    return (Math.imul(this.core.nextSequence(), goldenRatio) >>> 0) / 2 ** 32
   }
 
   statusOf({ ending, runs, isPaused }: Job): JobStatus {
@@ -153,7 +153,7 @@ export class Step {
 
   /** Tells workers to drop a run's current attempt, if any can have it. */
   abort(job: Job, { scheduledTime, position }: Run): void {
-    if (!this.isDispatched(position) || this.memory.due.isTargetAt(position)) return
+    if (!this.isDispatched(position) || this.core.due.isTargetAt(position)) return
     this.output.aborts.push({
       op: 'abort',
       job_id: job.id,
@@ -163,19 +163,20 @@ export class Step {
   }
 
   /** Has a chore look at a job again at once. Several that ask for the same job in one step add up to one. */
-  remindOnce(lane: ChoreLane, jobId: string): void {
-    if (!this.remindedJobIds.has(jobId)) this.reminder(lane, this.now).push(jobId)
-    this.remindedJobIds.add(jobId)
+  addChoreOnce(lane: ChoreLane, jobId: string): void {
+    if (!this.jobIdsWithChore.has(jobId)) this.choreSubjects(lane, this.now).push(jobId)
+    this.jobIdsWithChore.add(jobId)
   }
 
   /** The list to add job ids to, for a chore that will look at them at that time. */
-  reminder(lane: ChoreLane, at: number, through: Position | null = null): string[] {
+  choreSubjects(lane: ChoreLane, at: number, through: RowPosition | null = null): string[] {
     // Jobs that end together ask for the same one, and making its key would cost more than the rest of ending them.
-    let reminder = this.latestReminder
-    if (reminder?.lane === lane && reminder.at === at && reminder.through === through) return reminder.jobIds
+    let choreSubjects = this.latestChore
+    if (choreSubjects?.lane === lane && choreSubjects.at === at && choreSubjects.through === through)
+      return choreSubjects.jobIds
     const key = `${lane} ${at} ${through?.sequence}`
-    reminder = this.reminders.get(key)
-    if (!reminder) this.reminders.set(key, (reminder = { lane, at, through, jobIds: [] }))
-    return (this.latestReminder = reminder).jobIds
+    choreSubjects = this.newChores.get(key)
+    if (!choreSubjects) this.newChores.set(key, (choreSubjects = { lane, at, through, jobIds: [] }))
+    return (this.latestChore = choreSubjects).jobIds
   }
 }

@@ -1,12 +1,12 @@
 import type { Command } from '../../model/command'
 import type { Abort, DeadLetter, Execution, Report, StatusEvent } from '../../model/events'
-import type { Header } from '../../model/fields'
+import type { Header } from '../../model/field-readers'
 import type { JobView } from '../../model/job-view'
 import type { Rejection } from '../../model/rejection'
-import type { ForecastChanges } from './indexes/census'
+import type { ForecastChanges } from './indexes/job-counts'
 import type { TimetableChanges } from './indexes/timetable'
-import type { LedgerChanges } from './ledger'
-import type { Chore, ChoreKind, ChoreLane, DueRow, LeaseRow, Position, RedriveProgress, TypeCounts } from './state'
+import type { Chore, ChoreKind, ChoreLane, DueRow, LeaseRow, RowPosition, RedriveProgress, TypeCounts } from './state'
+import type { WorkingSetChanges } from './working-set'
 
 // What goes into a step, and what comes out. Every task is about one job.
 
@@ -52,7 +52,7 @@ export interface ChoreTask {
   kind: ChoreKind
   lane: ChoreLane
   jobId: string
-  through: Position | null
+  through: RowPosition | null
   /** As the chore has it: the job's id, or for `forget` a run key. */
   subject: string
 }
@@ -73,15 +73,15 @@ export type Task =
   | ChoreTask
   | { kind: 'lapse'; jobId: string; lease: LeaseRow }
   /** An occurrence that came due while the shard was down. */
-  | { kind: 'missed'; jobId: string; position: Position }
+  | { kind: 'missed'; jobId: string; position: RowPosition }
   /** A delayed message that is too large for its topic. */
-  | { kind: 'oversized'; jobId: string; position: Position }
+  | { kind: 'oversized'; jobId: string; position: RowPosition }
 
 export type Outcome =
   | { kind: 'created' | 'changed' | 'unchanged'; version: number; job?: JobView }
   | { kind: 'rejected'; rejection: Rejection }
 
-export interface StateChanges extends LedgerChanges {
+export interface StateChanges extends WorkingSetChanges {
   due: TimetableChanges<DueRow>
   chores: TimetableChanges<Chore>
   leases: Map<number, LeaseRow | null>

@@ -17,9 +17,9 @@ export function viewOf(step: Step, job: Job): JobView {
   const { everyMs, startAt, endAt, maxRuns, misfire, overlap, dst, spreadMs, target } = job.definition
   const isRecurring = recurs(job.definition)
   const { initialMs, factor, maxMs, jitter } = backoff ?? DEFAULT_BACKOFF
-  const { payload, headers } = step.ledger.content(job)
+  const { payload, headers } = step.workingSet.content(job)
   const run = job.runs.at(-1)
-  const lease = run && step.memory.leases.get(run.position.sequence)
+  const lease = run && step.core.leases.get(run.position.sequence)
   const hasNotRun = !isRecurring && job.next !== null
   return {
     job_id: job.id,

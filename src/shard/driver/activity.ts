@@ -13,11 +13,11 @@ import {
 import type { Effects } from '../core/tasks'
 
 /** What one step did. It is small, so it can wait for the commit while the step's records are collected. */
-export interface Digest {
+export interface StepSummary {
   flows: Map<string, Flow>
   lateness: Effects['lateness']
   /** Failed runs and rejected commands. */
-  mishaps: StatusEvent[]
+  failures: StatusEvent[]
 }
 
 const FLOW_OF = new Map<StatusEvent['event'], keyof Flow>([
@@ -29,18 +29,18 @@ const FLOW_OF = new Map<StatusEvent['event'], keyof Flow>([
   ['run.skipped', 'skipped'],
 ])
 
-export function digestOf({ events, lateness }: Effects): Digest {
-  const { flows, mishaps }: Omit<Digest, 'lateness'> = { flows: new Map(), mishaps: [] }
+export function summaryOf({ events, lateness }: Effects): StepSummary {
+  const { flows, failures }: Omit<StepSummary, 'lateness'> = { flows: new Map(), failures: [] }
   for (const statusEvent of events) {
     const { event, type = '' } = statusEvent
-    if (event === 'run.failed' || event === 'command.rejected') mishaps.push(statusEvent)
+    if (event === 'run.failed' || event === 'command.rejected') failures.push(statusEvent)
     const name = FLOW_OF.get(event)
     if (!name) continue
     let flow = flows.get(type)
     if (!flow) flows.set(type, (flow = noFlow()))
     flow[name]++
   }
-  return { flows, lateness, mishaps }
+  return { flows, lateness, failures }
 }
 
 export interface RecentActivity {
@@ -61,7 +61,7 @@ interface Slice {
 export class Activity {
   private slices: Slice[] = []
 
-  record({ flows, lateness }: Digest, now: number): void {
+  record({ flows, lateness }: StepSummary, now: number): void {
     if (flows.size === 0) return
     const slice = this.sliceAt(now - (now % THROUGHPUT.stepMs))
     for (const flow of flows.values()) addTo(slice.total, flow)

@@ -3,8 +3,8 @@ import { invalidField, Rejection } from '../../model/rejection'
 import { splitLaneName } from '../../model/target'
 import { encodeJson } from '../../protocol/encoding/encoding'
 import { partitionsOf } from '../../protocol/partition'
-import { Trouble } from '../../support/logger'
-import type { Census } from '../core/indexes/census'
+import { OutageLog } from '../../support/logger'
+import type { JobCounts } from '../core/indexes/job-counts'
 import type { Input } from '../core/tasks'
 import type { Environment, RunTopic } from '../environment'
 import type { ShardHealth } from '../health'
@@ -16,7 +16,7 @@ const RECHECK_INTERVAL_MS = 10_000
 
 interface LaneState {
   type: string
-  trouble: Trouble
+  outage: OutageLog
   failures: number
   /** Infinity while it is being opened. */
   retryAtMs: number
@@ -41,18 +41,18 @@ export class Destinations {
    * Sets about opening the lanes that are not open, and forgets those that have no jobs any more. A type whose jobs
    * have all finished needs no topic, so one that an operator has removed is not made again.
    */
-  keepUp(lanes: ReadonlyMap<string, unknown>, census: Census): void {
+  poll(lanes: ReadonlyMap<string, unknown>, jobCounts: JobCounts): void {
     const uptimeMs = this.environment.clock.uptimeMs()
     for (const lane of this.states.keys()) if (!lanes.has(lane) && this.states.delete(lane)) this.open.delete(lane)
     for (const lane of lanes.keys()) {
       if (this.open.has(lane)) continue
-      const { type, retryAtMs, trouble } = this.stateOf(lane)
-      if (!census.hasUnfinished(type)) trouble.cause = null
+      const { type, retryAtMs, outage } = this.stateOf(lane)
+      if (!jobCounts.hasUnfinished(type)) outage.cause = null
       else if (retryAtMs <= uptimeMs) void this.tryOpen(lane)
     }
     if (uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
       this.recheckedAtMs = uptimeMs
-      const inUse = [...this.open.keys()].filter((lane) => census.hasUnfinished(this.stateOf(lane).type))
+      const inUse = [...this.open.keys()].filter((lane) => jobCounts.hasUnfinished(this.stateOf(lane).type))
       if (inUse.length > 0) void this.recheck(inUse[this.recheckCount++ % inUse.length]!)
     }
   }
@@ -91,7 +91,7 @@ export class Destinations {
   confirm(lane: string): void {
     const state = this.stateOf(lane)
     state.failures = 0
-    state.trouble.clear()
+    state.outage.clear()
   }
 
   /** A commit has failed on the lane's topic. If one message was too large, the core fails it and the lane goes on. */
@@ -108,14 +108,14 @@ export class Destinations {
     const state = this.stateOf(lane)
     this.open.delete(lane)
     state.retryAtMs = this.environment.clock.uptimeMs() + Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** state.failures++)
-    state.trouble.report(cause)
+    state.outage.report(cause)
   }
 
   blocked(): ShardHealth['blocked'] {
-    return [...this.states].flatMap(([lane, { trouble }]) =>
-      trouble.cause === null || this.open.has(lane)
+    return [...this.states].flatMap(([lane, { outage }]) =>
+      outage.cause === null || this.open.has(lane)
         ? []
-        : { type: splitLaneName(lane).type, topic: this.topicOf(lane), error: trouble.cause },
+        : { type: splitLaneName(lane).type, topic: this.topicOf(lane), error: outage.cause },
     )
   }
 
@@ -157,8 +157,8 @@ export class Destinations {
     if (!state) {
       const { type, topic } = splitLaneName(lane)
       const subject = topic === undefined ? `dispatch of the type ${lane}` : `publishing to ${topic}`
-      const trouble = new Trouble(logger, subject, { shard, type })
-      this.states.set(lane, (state = { type, trouble, failures: 0, retryAtMs: 0, writeCount: 0 }))
+      const outage = new OutageLog(logger, subject, { shard, type })
+      this.states.set(lane, (state = { type, outage, failures: 0, retryAtMs: 0, writeCount: 0 }))
     }
     return state
   }

@@ -1,7 +1,7 @@
 import { isTopicFailure, type TopicFailure, type Writer } from '../../kafka/log'
 import { HOUR_MS, MINUTE_MS } from '../../model/time/duration'
-import type { Batch, RowWrite } from '../../store/store'
-import type { Doorbell } from '../../support/doorbell'
+import type { WriteBatch, RowWrite } from '../../store/store'
+import type { WakeSignal } from '../../support/wake-signal'
 import { Core, type Snapshot } from '../core/core'
 import type { Quarantine } from '../core/quarantine'
 import type { Instant } from '../core/state'
@@ -12,7 +12,7 @@ import { CHECKPOINT } from '../format/values'
 import type { ForwardingProgress, Vitals } from '../health'
 import type { Requests } from '../queries/requests'
 import type { ZoneAudit } from '../queries/zone-audit'
-import { type Activity, type Digest, digestOf } from './activity'
+import { type Activity, type StepSummary, summaryOf } from './activity'
 import type { Destinations } from './destinations'
 import { HeadReader } from './head-reader'
 import { InputBarriers } from './input-barriers'
@@ -21,7 +21,7 @@ import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
 import { Redriver } from './redriver'
 import type { Replica } from './replica'
-import { coreSettings, Stepper } from './stepping'
+import { coreSettings, Stepper } from './stepper'
 
 /** Dispatch goes first, but commands and reports are never starved. */
 const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
@@ -50,7 +50,7 @@ export interface Term {
   requests: Requests
   destinations: Destinations
   activity: Activity
-  doorbell: Doorbell
+  wakeSignal: WakeSignal
   quarantine: Quarantine
   zoneAudit: ZoneAudit
   /** Uptime at which the shard began to serve on this server. It is now, unless an earlier term here has failed. */
@@ -74,10 +74,10 @@ export class AbandonedStep extends Error {
 }
 
 interface Commit {
-  batch: Batch
+  batch: WriteBatch
   /** Those that it dispatches. */
   lanes: string[]
-  digest: Digest
+  summary: StepSummary
   endOffsets: Promise<number[]>
 }
 
@@ -97,7 +97,7 @@ export class Driver {
   private reportsTakenAtMs = -Infinity
   private nextBeatAtMs = -Infinity
   /** As the last step left it. The wheel forgets a row that ripens during the commit. */
-  private nextRipeAt = Infinity
+  private nextWakeAt = Infinity
 
   constructor(
     private readonly environment: Environment,
@@ -105,14 +105,14 @@ export class Driver {
   ) {
     const { namespaceId, shard, retentionMs, clock } = environment
     const settings = coreSettings(`${namespaceId}.${shard}.`, retentionMs)
-    const { snapshot, doorbell, replica, quarantine } = term
+    const { snapshot, wakeSignal, replica, quarantine } = term
     const { checkpoint } = snapshot
     const { signal } = this.ending
-    this.intake = new Intake(environment, checkpoint, term.writer.producerId, signal, doorbell.ring)
-    this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, doorbell)
+    this.intake = new Intake(environment, checkpoint, term.writer.producerId, signal, wakeSignal.notify)
+    this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, wakeSignal)
     const surroundings = {
       destinations: term.destinations.open,
-      controls: environment.controls,
+      config: environment.config,
       inputs: this.barriers,
       quarantine,
     }
@@ -120,7 +120,7 @@ export class Driver {
     const heads = new HeadReader(replica.store, environment.budgets.headReads, term.zoneAudit.note)
     this.stepper = new Stepper(this.core, replica.store, heads)
     this.redriver = new Redriver(this.core, replica.store, environment)
-    this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, doorbell.ring)
+    this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, wakeSignal.notify)
     this.changelogEnd = term.markerEnd
     this.startedAtMs = clock.uptimeMs()
     // What is read again now is committed soon, so that short terms cannot replay the same heartbeats for ever.
@@ -133,7 +133,7 @@ export class Driver {
         await this.prepare()
         await this.answerQuery()
         const idleMs = this.idleMs()
-        if (idleMs > 0) await this.term.doorbell.wait(idleMs)
+        if (idleMs > 0) await this.term.wakeSignal.wait(idleMs)
         else if (this.core.isBusy) await this.stepInTurn(signal)
         else await this.step()
       }
@@ -145,12 +145,12 @@ export class Driver {
 
   forwardingProgress(): ForwardingProgress {
     const servingMs = this.environment.clock.uptimeMs() - this.term.servingSinceMs
-    return { positions: this.intake.forwardedPositions(), servingMs }
+    return { offsets: this.intake.forwardedOffsets(), servingMs }
   }
 
   vitals(): Vitals {
     const { now, uptimeMs } = this.instant()
-    const { checkpoint, census } = this.core
+    const { checkpoint, jobCounts } = this.core
     const isSettled = uptimeMs - this.startedAtMs > 2 * SLEEP_MAX_MS
     return {
       watermarkLagMs: isSettled ? Math.max(now - checkpoint.watermark, 0) : null,
@@ -161,7 +161,7 @@ export class Driver {
         hasMisplacedCommands: uptimeMs - this.intake.misplacedCommandAtMs < MISPLACED_REMEMBERED_MS,
         blocked: this.intake.forwarder.blocked(),
       },
-      counts: census.rows(),
+      counts: jobCounts.rows(),
       flows: this.term.activity.recent(now).flows,
     }
   }
@@ -172,9 +172,9 @@ export class Driver {
     if (intake.forwarder.wantsToReadAgain) throw new AbandonedStep(core, 'unforwarded records')
     const instant = this.instant()
     core.advance(instant)
-    this.term.destinations.keepUp(core.due.names, core.census)
+    this.term.destinations.poll(core.due.names, core.jobCounts)
     core.auditRemadeTopics()
-    this.leaseWatch.keepUp(intake.position('status'))
+    this.leaseWatch.poll(intake.appliedOffset('status'))
     if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
       this.discoveredAtMs = instant.uptimeMs
       // If Kafka is away, the next try will do.
@@ -185,13 +185,13 @@ export class Driver {
 
   /** One between any two steps, so that queries cannot hold dispatch up. */
   private async answerQuery(): Promise<void> {
-    const { requests, replica, activity, doorbell } = this.term
-    const asked = requests.firstQueryUpTo(this.intake.position('jobs'))
+    const { requests, replica, activity, wakeSignal } = this.term
+    const asked = requests.firstQueryUpTo(this.intake.appliedOffset('jobs'))
     if (!asked) return
     const answer = await asked.query({ core: this.core, store: replica.store, activity, instant: this.instant() })
     await this.refuseIfSuperseded()
     requests.answer(asked.requestId, answer)
-    doorbell.ring()
+    wakeSignal.notify()
   }
 
   /** How long until a step is called for, unless the doorbell rings first. */
@@ -201,7 +201,7 @@ export class Driver {
     const instant = this.instant()
     const { now, uptimeMs } = instant
     this.barriers.update(instant)
-    const hasReads = requests.readsUpTo(intake.position('jobs')).length > 0
+    const hasReads = requests.readsUpTo(intake.appliedOffset('jobs')).length > 0
     const hasCommands = this.hasCommands()
     if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
     const untilWorkMs =
@@ -217,20 +217,20 @@ export class Driver {
 
   /** A backlog waits for other shards' backlogs, for a while. Whatever is new does not. */
   private async stepInTurn(signal: AbortSignal): Promise<void> {
-    const { clock, backlogTurns } = this.environment
-    const { doorbell, requests } = this.term
-    const turn = backlogTurns.ask(doorbell.ring)
+    const { clock, backlogSemaphore } = this.environment
+    const { wakeSignal, requests } = this.term
+    const turn = backlogSemaphore.request(wakeSignal.notify)
     const deadlineMs = clock.uptimeMs() + SLEEP_MAX_MS
-    const ripeAt = Math.min(this.nextRipeAt, this.core.due.nextRipeAt)
+    const wakeAt = Math.min(this.nextWakeAt, this.core.due.nextWakeAt)
     try {
-      while (!turn.hasBegun && !signal.aborted && !this.hasCommands() && !requests.areWaiting) {
-        const waitMs = Math.min(ripeAt - clock.now(), deadlineMs - clock.uptimeMs())
+      while (!turn.isAcquired && !signal.aborted && !this.hasCommands() && !requests.areWaiting) {
+        const waitMs = Math.min(wakeAt - clock.now(), deadlineMs - clock.uptimeMs())
         if (waitMs <= 0) break
-        await doorbell.wait(waitMs)
+        await wakeSignal.wait(waitMs)
       }
       if (!signal.aborted) await this.step()
     } finally {
-      turn.end()
+      turn.release()
     }
   }
 
@@ -246,8 +246,8 @@ export class Driver {
   private async decide(): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
     const { core, intake, barriers, stepper } = this
     const { requests } = this.term
-    const instant = await this.findOutAboutInputs()
-    const reads = requests.readsUpTo(intake.position('jobs'))
+    const instant = await this.probeInputs()
+    const reads = requests.readsUpTo(intake.appliedOffset('jobs'))
 
     const takesReports = !core.isBusy || instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
     if (takesReports) this.reportsTakenAtMs = instant.uptimeMs
@@ -263,13 +263,13 @@ export class Driver {
     const open = await stepper.open(instant, tasks)
     await this.environment.yieldIfBusy()
     const { deferred } = open.selection
-    intake.settle(deferred)
+    intake.markApplied(deferred)
     barriers.update(instant)
     const { effects, rows } = await stepper.finish(open)
     // A row that only waits to hear about inputs is as new as one that has just come due.
     const awaitsInputs = core.gate.wantedUpTo.commands > barriers.commands.knownUpTo
-    this.nextRipeAt = awaitsInputs ? instant.now : core.due.nextRipeAt
-    const hasRedriven = slice !== null && this.redriver.settle(slice, deferred, instant.uptimeMs)
+    this.nextWakeAt = awaitsInputs ? instant.now : core.due.nextWakeAt
+    const hasRedriven = slice !== null && this.redriver.finishSlice(slice, deferred, instant.uptimeMs)
 
     const assumption = barriers.commands.checkAssumption(core.gate.wantedUpTo.commands, instant)
     const commit = this.beginCommit(effects, rows, hasRedriven, assumption)
@@ -278,13 +278,13 @@ export class Driver {
   }
 
   /** Resolves to the step's instant. */
-  private async findOutAboutInputs(): Promise<Instant> {
+  private async probeInputs(): Promise<Instant> {
     const { core, barriers } = this
     const before = this.instant()
     core.advance(before)
     barriers.update(before)
     const assumes = barriers.commands.isKeepingUp && before.uptimeMs >= this.term.cautiousUntilMs
-    await barriers.findOut({ ...core.gate.wantedUpTo, ...(assumes && { commands: 0 }) }, before)
+    await barriers.probeIfNeeded({ ...core.gate.wantedUpTo, ...(assumes && { commands: 0 }) }, before)
     await this.environment.yieldIfBusy()
     const instant = this.instant()
     barriers.update(instant)
@@ -302,10 +302,10 @@ export class Driver {
     const { checkpoint } = this.core
     const writes = publicWrites(this.environment, destinations, effects)
     // A command that changed nothing might change something if it were read again after a crash.
-    const hasRead = this.intake.position('jobs') !== (checkpoint.positions[`jobs:${this.environment.shard}`] ?? 0)
+    const hasRead = this.intake.appliedOffset('jobs') !== (checkpoint.positions[`jobs:${this.environment.shard}`] ?? 0)
     if (rows.length === 0 && writes.length === 0 && !hasRead && !isWanted && !this.isCheckpointDue()) return null
 
-    checkpoint.positions = this.intake.positions()
+    checkpoint.positions = this.intake.checkpointOffsets()
     rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
     const permission = assumption?.then((hasHeld) => {
       if (!hasHeld) throw new AbandonedStep(this.core, 'unread command')
@@ -314,11 +314,11 @@ export class Driver {
     permission?.catch(() => undefined)
     const endOffsets = writer.commit([{ ...replica.changelog, records: rows }, ...writes], permission)
     const lanes = [...effects.executions.keys(), ...effects.messages.keys()]
-    return { batch: replica.stage(rows), lanes, digest: digestOf(effects), endOffsets }
+    return { batch: replica.stage(rows), lanes, summary: summaryOf(effects), endOffsets }
   }
 
   /** Kafka first and the disk second, so that the disk never leads. */
-  private async complete({ batch, lanes, digest, endOffsets }: Commit): Promise<void> {
+  private async complete({ batch, lanes, summary, endOffsets }: Commit): Promise<void> {
     const { clock, shard } = this.environment
     const { replica, destinations, activity } = this.term
     const sentAtMs = clock.uptimeMs()
@@ -328,8 +328,8 @@ export class Driver {
       for (const lane of blocked) destinations.refuse(lane, error as TopicFailure)
       throw new AbandonedStep(this.core, 'blocked lane')
     })
-    activity.record(digest, clock.now())
-    this.environment.onCommit?.(shard, digest, clock.uptimeMs() - sentAtMs)
+    activity.record(summary, clock.now())
+    this.environment.onCommit?.(shard, summary, clock.uptimeMs() - sentAtMs)
     await replica.record(batch, changelogEnd)
     for (const lane of lanes) destinations.confirm(lane)
     this.changelogEnd = changelogEnd
@@ -353,7 +353,7 @@ export class Driver {
     const sinceMs = this.environment.clock.uptimeMs() - this.committedAtMs
     if (sinceMs < CHECKPOINT_INTERVAL_MS.whenMoved) return false
     const committed = this.core.checkpoint.positions
-    const hasMoved = Object.entries(this.intake.positions()).some(
+    const hasMoved = Object.entries(this.intake.checkpointOffsets()).some(
       ([name, position]) => position !== (committed[name] ?? 0),
     )
     return hasMoved || sinceMs >= CHECKPOINT_INTERVAL_MS.otherwise

@@ -1,7 +1,7 @@
 import { type OutgoingRecord, partitionName, type TopicPartition } from '../../kafka/log-records'
 import { sleep } from '../../support/clock'
-import { Doorbell } from '../../support/doorbell'
-import { Trouble } from '../../support/logger'
+import { OutageLog } from '../../support/logger'
+import { WakeSignal } from '../../support/wake-signal'
 import type { Environment } from '../environment'
 
 /** How long a step waits for its copies to be written. */
@@ -24,7 +24,7 @@ interface Queue {
   /** By source: the first of the records that there was no room to keep. They are still on that partition. */
   droppedFrom: Map<string, number>
   isSending: boolean
-  trouble: Trouble
+  outage: OutageLog
 }
 
 /** Sends misplaced records to their home partitions, in order. One that cannot be written holds up only its own. */
@@ -32,7 +32,7 @@ export class Forwarder {
   /** Whether a partition whose copies were dropped can be written again, so that they must be read anew. */
   wantsToReadAgain = false
   private readonly queues = new Map<string, Queue>()
-  private readonly sent: Doorbell
+  private readonly sent: WakeSignal
   private unsentBytes = 0
 
   constructor(
@@ -40,7 +40,7 @@ export class Forwarder {
     private readonly signal: AbortSignal,
     private readonly onProgress: () => void,
   ) {
-    this.sent = new Doorbell(environment.clock)
+    this.sent = new WakeSignal(environment.clock)
   }
 
   get isFull(): boolean {
@@ -49,8 +49,8 @@ export class Forwarder {
 
   /** The partitions that cannot be written just now. */
   blocked(): { partition: string; error: string }[] {
-    return [...this.queues].flatMap(([partition, { trouble }]) =>
-      trouble.cause === null ? [] : { partition, error: trouble.cause },
+    return [...this.queues].flatMap(([partition, { outage }]) =>
+      outage.cause === null ? [] : { partition, error: outage.cause },
     )
   }
 
@@ -58,8 +58,8 @@ export class Forwarder {
     const { logger, shard } = this.environment
     const name = partitionName(target)
     if (!this.queues.has(name)) {
-      const trouble = new Trouble(logger, `forwarding to partition ${target.partition} of ${target.topic}`, { shard })
-      this.queues.set(name, { target, copies: [], droppedFrom: new Map(), isSending: false, trouble })
+      const outage = new OutageLog(logger, `forwarding to partition ${target.partition} of ${target.topic}`, { shard })
+      this.queues.set(name, { target, copies: [], droppedFrom: new Map(), isSending: false, outage })
     }
     const queue = this.queues.get(name)!
     if (queue.droppedFrom.size > 0) return drop(queue, copy)
@@ -90,7 +90,7 @@ export class Forwarder {
 
   private async send(queue: Queue): Promise<void> {
     const { log, clock } = this.environment
-    const { target, copies, trouble } = queue
+    const { target, copies, outage } = queue
     queue.isSending = true
     while (copies.length > 0 && !this.signal.aborted) {
       const records = copies.map(({ record }) => record)
@@ -98,13 +98,13 @@ export class Forwarder {
         // After a failure these may have been written. The home shard drops the repeats.
         await log.append({ ...target, records })
         this.free(copies.splice(0, records.length))
-        trouble.clear()
+        outage.clear()
         if (queue.droppedFrom.size > 0) {
           this.wantsToReadAgain = true
           this.onProgress()
         }
       } catch (error) {
-        if (!this.signal.aborted) trouble.report(error)
+        if (!this.signal.aborted) outage.report(error)
         if (this.isFull) {
           // The shard must go on with its own records. One copy stays, to find out when the partition is back.
           const dropped = copies.splice(1)
@@ -115,7 +115,7 @@ export class Forwarder {
       }
     }
     queue.isSending = false
-    this.sent.ring()
+    this.sent.notify()
   }
 
   private free(copies: Copy[]): void {

@@ -41,7 +41,7 @@ export class HeadReader {
           job.id = jobId
           this.onHead?.(job)
         }
-        step.ledger.loadJob(jobId, job)
+        step.workingSet.loadJob(jobId, job)
         return value?.length ?? 0
       })
     }

@@ -74,7 +74,7 @@ export class InputBarrier implements InputProgress {
 
   /** Call it when the clock or the intake has moved. */
   update(instant: Instant): void {
-    const position = this.intake.position(this.kind)
+    const position = this.intake.appliedOffset(this.kind)
     const reached = this.probes.findLastIndex(({ end }) => end <= position)
     if (reached >= 0) this.appliedAt = this.probes.splice(0, reached + 1)[reached]!.askedAt
     this.lookahead.advance(position)
@@ -95,7 +95,7 @@ export class InputBarrier implements InputProgress {
     const { jobIds } = this.assumption
     this.assumption = null
     this.update(instant)
-    if (jobIds.length === 0) return void this.findOut(wantedUpTo, instant)
+    if (jobIds.length === 0) return void this.probeIfNeeded(wantedUpTo, instant)
     return new Promise((resolve) => {
       const cancel = this.environment.clock.after(CHECK_MAX_MS, () => resolve(false))
       void this.work(async () => this.readAheadTo(await this.probe())).then((hasReadAhead) => {
@@ -111,7 +111,7 @@ export class InputBarrier implements InputProgress {
   }
 
   /** Returns whether it has begun to work. `onProgress` is called when it is done. */
-  findOut(wantedUpTo: number, instant: Instant): boolean {
+  probeIfNeeded(wantedUpTo: number, instant: Instant): boolean {
     if (this.idleMs(wantedUpTo, instant.uptimeMs) > 0) return false
     void this.work(async () => {
       await this.forwarded

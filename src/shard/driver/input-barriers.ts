@@ -1,4 +1,4 @@
-import type { Doorbell } from '../../support/doorbell'
+import type { WakeSignal } from '../../support/wake-signal'
 import type { InputGate, InputKind } from '../core/input-gate'
 import type { Checkpoint, Instant } from '../core/state'
 import type { Environment } from '../environment'
@@ -22,11 +22,11 @@ export class InputBarriers implements Record<InputKind, InputBarrier> {
     checkpoint: Checkpoint,
     servingSinceMs: number,
     signal: AbortSignal,
-    private readonly doorbell: Doorbell,
+    private readonly wakeSignal: WakeSignal,
   ) {
     const barrierFor = (kind: InputTopic): InputBarrier => {
       const forwarded = waitForOtherBacklogs(environment, checkpoint, kind, servingSinceMs, signal)
-      return new InputBarrier(environment, kind, intake, forwarded, signal, doorbell.ring)
+      return new InputBarrier(environment, kind, intake, forwarded, signal, wakeSignal.notify)
     }
     this.commands = barrierFor('jobs')
     this.reports = barrierFor('status')
@@ -42,12 +42,12 @@ export class InputBarriers implements Record<InputKind, InputBarrier> {
   }
 
   /** Asks what the core's timers need to know, and waits a moment for the answers. */
-  async findOut(wanted: Wanted, instant: Instant): Promise<void> {
+  async probeIfNeeded(wanted: Wanted, instant: Instant): Promise<void> {
     const { clock } = this.environment
-    const asked = (['commands', 'reports'] as const).filter((kind) => this[kind].findOut(wanted[kind], instant))
+    const asked = (['commands', 'reports'] as const).filter((kind) => this[kind].probeIfNeeded(wanted[kind], instant))
     const deadlineMs = instant.uptimeMs + ANSWER_WAIT_MS
     while (asked.some((kind) => this[kind].isWorking) && clock.uptimeMs() < deadlineMs) {
-      await this.doorbell.wait(deadlineMs - clock.uptimeMs())
+      await this.wakeSignal.wait(deadlineMs - clock.uptimeMs())
     }
   }
 }

@@ -96,7 +96,7 @@ export class Intake {
   /** Whether the shard's own partition had more, at the last fetch, than has been applied. */
   isBehind(kind: InputTopic): boolean {
     const source = this.ownSource(kind)
-    return positionOf(source) < (source.feed.end ?? Infinity)
+    return appliedOffsetOf(source) < (source.feed.end ?? Infinity)
   }
 
   isOneStepFromEnd(kind: InputTopic): boolean {
@@ -107,9 +107,10 @@ export class Intake {
   /** Whether all before an offset of the shard's own partition has been fetched, and the next step can apply it. */
   isOneStepFrom(kind: InputTopic, offset: number): boolean {
     const source = this.ownSource(kind)
-    const position = positionOf(source)
+    const appliedOffset = appliedOffsetOf(source)
     return (
-      offset <= position || (offset - position <= Math.min(source.feed.recordCount, ONE_STEP_COUNT) && this.has(kind))
+      offset <= appliedOffset ||
+      (offset - appliedOffset <= Math.min(source.feed.recordCount, ONE_STEP_COUNT) && this.has(kind))
     )
   }
 
@@ -119,9 +120,9 @@ export class Intake {
     for (const [name, source] of this.sources) {
       const { kind, feed, pending, heldCount } = source
       if (pending.length === heldCount && !this.forwarder.isFull) {
-        for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX)) this.sort(name, source, record, now)
+        for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX)) this.route(name, source, record, now)
       }
-      source.heldCount = feed.position < (feed.end ?? 0) ? countLastStarts(pending) : 0
+      source.heldCount = feed.readOffset < (feed.end ?? 0) ? countLastStarts(pending) : 0
       for (let index = 0; index < pending.length - source.heldCount; index++) inputs.push(pending[index]!)
     }
     // Whoever is last can be put off by a step that runs out of room, so they take turns.
@@ -132,7 +133,7 @@ export class Intake {
   }
 
   /** Everything offered was applied, except for these. */
-  settle(deferred: ReadonlySet<Task>): void {
+  markApplied(deferred: ReadonlySet<Task>): void {
     for (const source of this.sources.values()) {
       const offeredCount = source.pending.length - source.heldCount
       source.pending = source.pending.filter((input, index) => index >= offeredCount || deferred.has(input))
@@ -140,8 +141,8 @@ export class Intake {
   }
 
   /** How far the shard's own partition has been applied. */
-  position(kind: InputTopic): number {
-    return positionOf(this.ownSource(kind))
+  appliedOffset(kind: InputTopic): number {
+    return appliedOffsetOf(this.ownSource(kind))
   }
 
   lag(kind: InputTopic, now: number): InputLag {
@@ -151,7 +152,7 @@ export class Intake {
       const { withheld, nextTimestamp, end } = source.feed
       const [first] = source.pending
       const writtenAt = first?.kind === 'command' ? first.committedAt : nextTimestamp
-      lag.offsets += Math.max((end ?? 0) - positionOf(source), 0) + withheld.offsets
+      lag.offsets += Math.max((end ?? 0) - appliedOffsetOf(source), 0) + withheld.offsets
       lag.ageMs = Math.max(lag.ageMs, withheld.forMs, writtenAt !== undefined && writtenAt > 0 ? now - writtenAt : 0)
       lag.openTransactionMs = Math.max(lag.openTransactionMs, withheld.forMs)
     }
@@ -159,35 +160,33 @@ export class Intake {
   }
 
   /** For the checkpoint. */
-  positions(): Record<string, number> {
-    const positions = { ...this.checkpoint.positions }
+  checkpointOffsets(): Record<string, number> {
+    const checkpointOffsets = { ...this.checkpoint.positions }
     for (const [name, source] of this.sources) {
-      const [applied, forwarded] = [positionOf(source), this.forwardedPosition(name, source)]
-      positions[name] = applied
+      const [applied, forwarded] = [appliedOffsetOf(source), this.forwardedOffset(name, source)]
+      checkpointOffsets[name] = applied
       if (forwarded < applied) {
-        positions[UNFORWARDED.from + name] = forwarded
-        positions[UNFORWARDED.until + name] = applied
+        checkpointOffsets[UNFORWARDED.from + name] = forwarded
+        checkpointOffsets[UNFORWARDED.until + name] = applied
       } else {
-        delete positions[UNFORWARDED.from + name]
-        delete positions[UNFORWARDED.until + name]
+        delete checkpointOffsets[UNFORWARDED.from + name]
+        delete checkpointOffsets[UNFORWARDED.until + name]
       }
     }
-    return positions
+    return checkpointOffsets
   }
 
   /** By source: all misplaced records before this offset are on their home partitions. */
-  forwardedPositions(): Record<string, number> {
-    return Object.fromEntries(
-      Array.from(this.sources, ([name, source]) => [name, this.forwardedPosition(name, source)]),
-    )
+  forwardedOffsets(): Record<string, number> {
+    return Object.fromEntries(Array.from(this.sources, ([name, source]) => [name, this.forwardedOffset(name, source)]))
   }
 
   close(): void {
     for (const reader of Object.values(this.readers)) reader.close()
   }
 
-  private forwardedPosition(name: string, { feed }: Source): number {
-    return Math.min(feed.position, this.forwarder.firstUnsent(name))
+  private forwardedOffset(name: string, { feed }: Source): number {
+    return Math.min(feed.readOffset, this.forwarder.firstUnsent(name))
   }
 
   private ownSource(kind: InputTopic): Source {
@@ -206,7 +205,7 @@ export class Intake {
     this.sources.set(name, { kind, feed, pending: [], heldCount: 0, appliedBefore, unforwardedUntil })
   }
 
-  private sort(name: string, source: Source, record: LogRecord, now: number): void {
+  private route(name: string, source: Source, record: LogRecord, now: number): void {
     const { environment } = this
     const { kind, feed, pending, appliedBefore, unforwardedUntil } = source
     const { offset } = record
@@ -267,6 +266,6 @@ function countLastStarts(pending: Source['pending']): number {
   return last < 0 ? 0 : pending.length - 1 - last
 }
 
-function positionOf({ pending, feed, appliedBefore }: Source): number {
-  return pending[0]?.offset ?? Math.max(feed.position, appliedBefore)
+function appliedOffsetOf({ pending, feed, appliedBefore }: Source): number {
+  return pending[0]?.offset ?? Math.max(feed.readOffset, appliedBefore)
 }

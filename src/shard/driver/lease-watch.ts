@@ -31,7 +31,7 @@ export class LeaseWatch {
   }
 
   /** Call it between steps, at least once a second, with how far the status partition has been applied. */
-  keepUp(position: number): void {
+  poll(position: number): void {
     const uptimeMs = this.environment.clock.uptimeMs()
     if (this.leases.count === 0) this.inTouchAtMs = this.probedAtMs = uptimeMs
     if (this.wasOutOfTouch) this.leases.renewAll(uptimeMs)

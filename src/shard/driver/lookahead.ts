@@ -17,7 +17,7 @@ export class Lookahead {
   /** By producer id: the hashes of transactions that have not ended. */
   private readonly undecided = new Map<number, number[]>()
   private nextOffset = 0
-  private position = 0
+  private appliedOffset = 0
 
   constructor(
     private readonly environment: Environment,
@@ -32,19 +32,19 @@ export class Lookahead {
   }
 
   /** Takes how far the partition has been applied, and forgets what lies before that. */
-  advance(position: number): void {
+  advance(appliedOffset: number): void {
     // A position goes back only when its topic has been made anew.
-    if (position < this.position) [this.chunks, this.nextOffset] = [[], position]
-    this.position = position
-    while (this.chunks[0] && this.chunks[0].nextOffset <= position) this.chunks.shift()
+    if (appliedOffset < this.appliedOffset) [this.chunks, this.nextOffset] = [[], appliedOffset]
+    this.appliedOffset = appliedOffset
+    while (this.chunks[0] && this.chunks[0].nextOffset <= appliedOffset) this.chunks.shift()
   }
 
   /** Returns whether it got as far as `end`. It stops early if it has no room, or if Kafka sends nothing. */
   async readUpTo(end: number, signal: AbortSignal): Promise<boolean> {
     const { log, shardCount, yieldIfBusy } = this.environment
     while (!signal.aborted) {
-      if (this.position >= this.nextOffset) {
-        this.nextOffset = this.position
+      if (this.appliedOffset >= this.nextOffset) {
+        this.nextOffset = this.appliedOffset
         this.undecided.clear()
       }
       if (this.nextOffset >= end) return true

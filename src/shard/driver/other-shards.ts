@@ -63,9 +63,7 @@ async function waitUntilForwarded(
     const isForwarded = (partition: number, index: number): boolean => {
       const progress = shards[partition % shardCount]
       if (!progress) return ends[index] === 0
-      return (
-        progress.servingMs > servingMsMax || (progress.positions[`${kind}:${partition}`] ?? Infinity) >= ends[index]!
-      )
+      return progress.servingMs > servingMsMax || (progress.offsets[`${kind}:${partition}`] ?? Infinity) >= ends[index]!
     }
     if (partitions.every(isForwarded)) return
     await sleep(Math.min(restMs, CHECK_INTERVAL_MS.max), signal, clock)

@@ -1,8 +1,8 @@
-import type { Redrive } from '../../model/controls'
 import { runKey } from '../../model/events'
+import type { Redrive } from '../../model/live-config'
 import { HOUR_MS } from '../../model/time/duration'
 import type { Store } from '../../store/store'
-import { stableShare } from '../../support/stable-hash'
+import { stableFraction } from '../../support/stable-hash'
 import type { Core } from '../core/core'
 import type { RedriveProgress } from '../core/state'
 import type { RedriveTask, Task } from '../core/tasks'
@@ -40,9 +40,9 @@ export class Redriver {
 
   /** Takes up new redrives, and returns one that can go on. */
   due(uptimeMs: number): { progress: RedriveProgress; redrive: Redrive } | null {
-    const { checkpoint, controls } = this.core
-    if (controls.redrives.length === 0) return null
-    for (const { id, offset } of controls.redrives.filter(({ offset }) => offset >= checkpoint.redriveOffset)) {
+    const { checkpoint, config } = this.core
+    if (config.redrives.length === 0) return null
+    for (const { id, offset } of config.redrives.filter(({ offset }) => offset >= checkpoint.redriveOffset)) {
       checkpoint.redrives.push({
         id,
         sequence: checkpoint.sequence,
@@ -54,7 +54,7 @@ export class Redriver {
       checkpoint.redriveOffset = offset + 1
     }
     for (const progress of checkpoint.redrives) {
-      const redrive = !progress.isDone && controls.redrives.find(({ id }) => id === progress.id)
+      const redrive = !progress.isDone && config.redrives.find(({ id }) => id === progress.id)
       if (redrive && (this.rests.get(progress.id)?.untilMs ?? 0) <= uptimeMs) return { progress, redrive }
     }
     return null
@@ -66,14 +66,14 @@ export class Redriver {
     const { progress, redrive } = due
     const { items, through } = await findFailedRuns(this.store, redrive.filter, progress.after, RUNS_PER_STEP_MAX)
     const tasks = items.map(({ row: { jobId, scheduledTime } }): RedriveTask => {
-      const fireAt = redrive.createdAt + Math.floor(stableShare(runKey(jobId, scheduledTime)) * redrive.spreadMs)
+      const fireAt = redrive.createdAt + Math.floor(stableFraction(runKey(jobId, scheduledTime)) * redrive.spreadMs)
       return { kind: 'redrive', jobId, scheduledTime, fireAt: redrive.spreadMs > 0 ? fireAt : 0, progress }
     })
     return { progress, tasks, through }
   }
 
   /** Call it once the core has decided. Returns whether the redrive has just ended, which must be committed. */
-  settle({ progress, tasks, through }: RedriveSlice, deferred: ReadonlySet<Task>, uptimeMs: number): boolean {
+  finishSlice({ progress, tasks, through }: RedriveSlice, deferred: ReadonlySet<Task>, uptimeMs: number): boolean {
     const { checkpoint } = this.core
     const applied = tasks.filter((task) => !deferred.has(task))
     if (applied.length < tasks.length) {

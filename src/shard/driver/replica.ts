@@ -1,7 +1,7 @@
 import type { Gap } from '../../kafka/log'
 import type { LogRecord, TopicPartition } from '../../kafka/log-records'
-import { type Batch, DamagedStore, type RowWrite, type Store } from '../../store/store'
-import { Doorbell } from '../../support/doorbell'
+import { type WriteBatch, DamagedStore, type RowWrite, type Store } from '../../store/store'
+import { WakeSignal } from '../../support/wake-signal'
 import type { Environment } from '../environment'
 import { STAMP_KEY, WHOLE_RANGE } from '../format/keys'
 import { refuseNewerFormat, STAMP, type Stamp } from '../format/values'
@@ -30,8 +30,8 @@ export class Replica {
 
   /** Throws DamagedStore if what is on disk is not a true beginning of the changelog. */
   static async open(environment: Environment): Promise<Replica> {
-    const { home, namespaceId, shard, clock, log } = environment
-    const store = await home.open()
+    const { storeLocation, namespaceId, shard, clock, log } = environment
+    const store = await storeLocation.open()
     try {
       const identity = `${namespaceId}/${shard}`
       const replica = new Replica(
@@ -57,28 +57,28 @@ export class Replica {
   }
 
   /** Holds rows back from the store until `record` is called for them. */
-  stage(rows: readonly RowWrite[]): Batch {
+  stage(rows: readonly RowWrite[]): WriteBatch {
     return this.store.batch().add(rows)
   }
 
   /** Stores what this shard has itself committed, which takes the changelog up to `offset`. */
-  async record(batch: Batch, offset: number): Promise<void> {
+  async record(batch: WriteBatch, offset: number): Promise<void> {
     await this.write(batch, { ...this.stamp, offset, syncedAt: this.environment.clock.now() })
   }
 
   /** Applies the changelog up to `target`, or until the signal aborts. A standby's target is Infinity. */
   async follow(target: number, signal: AbortSignal, onProgress?: (isCaughtUp: boolean) => void): Promise<void> {
     const { log, clock } = this.environment
-    const doorbell = new Doorbell(clock)
+    const wakeSignal = new WakeSignal(clock)
     const gaps: Gap[] = []
-    const reader = log.read({ onProgress: doorbell.ring, onGap: (gap) => gaps.push(gap) })
+    const reader = log.read({ onProgress: wakeSignal.notify, onGap: (gap) => gaps.push(gap) })
     const start = this.stamp.offset
     const feed = reader.follow(this.changelog, start)
-    signal.addEventListener('abort', doorbell.ring)
+    signal.addEventListener('abort', wakeSignal.notify)
     try {
       while (this.stamp.offset < target && !signal.aborted) {
         const batch = this.stageRecords(feed.take(APPLY_RECORDS_MAX, APPLY_BYTES_MAX))
-        const { position: offset, end } = feed
+        const { readOffset: offset, end } = feed
         const isCaughtUp = end !== null && offset >= end
         this.refuseIfIncomplete(gaps)
         if (offset !== this.stamp.offset) {
@@ -93,12 +93,12 @@ export class Replica {
         }
         onProgress?.(isCaughtUp)
         if (target === Infinity) this.probeEnd()
-        if (!feed.hasRecords && offset < target) await doorbell.wait(LAG_PROBE_INTERVAL_MS)
+        if (!feed.hasRecords && offset < target) await wakeSignal.wait(LAG_PROBE_INTERVAL_MS)
       }
     } finally {
       this.goal = null
       this.progress = null
-      signal.removeEventListener('abort', doorbell.ring)
+      signal.removeEventListener('abort', wakeSignal.notify)
       reader.close()
     }
   }
@@ -115,7 +115,7 @@ export class Replica {
     )
   }
 
-  private stageRecords(records: readonly LogRecord[]): Batch | null {
+  private stageRecords(records: readonly LogRecord[]): WriteBatch | null {
     const place = `the topic ${this.changelog.topic}`
     const rows: RowWrite[] = []
     for (const { key, value } of records) {
@@ -140,7 +140,7 @@ export class Replica {
     }
   }
 
-  private async write(batch: Batch, stamp: Stamp): Promise<void> {
+  private async write(batch: WriteBatch, stamp: Stamp): Promise<void> {
     await batch.add([STAMP.row(STAMP_KEY, stamp)]).write()
     this.stamp = stamp
   }

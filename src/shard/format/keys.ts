@@ -1,4 +1,4 @@
-import type { Position } from '../core/state'
+import type { RowPosition } from '../core/state'
 
 // The keys of a shard's store, which are those of its changelog too: a letter for the table, then numbers or a job id.
 // They are text because RocksDB hands back a string for a fraction of what a buffer costs.
@@ -101,7 +101,7 @@ export class TimetableKeys {
     return this.laneTable + digits(id)
   }
 
-  row({ lane, fireAt, sequence }: Position): string {
+  row({ lane, fireAt, sequence }: RowPosition): string {
     return this.rowTable + digits(lane) + digits(fireAt) + digits(sequence)
   }
 
@@ -114,6 +114,6 @@ export class TimetableKeys {
 export const DUE_KEYS = new TimetableKeys(TABLE.dueLane, TABLE.due)
 export const CHORE_KEYS = new TimetableKeys(TABLE.choreLane, TABLE.chore)
 
-export function positionOf(lane: number, rowKey: string): Position {
+export function positionOf(lane: number, rowKey: string): RowPosition {
   return { lane, fireAt: numberAt(rowKey, 1 + DIGITS), sequence: numberAt(rowKey, 1 + 2 * DIGITS) }
 }

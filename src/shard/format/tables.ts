@@ -1,12 +1,12 @@
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
 import type { Snapshot } from '../core/core'
 import type { Page, PageRequest, TimetableChanges } from '../core/indexes/timetable'
-import { contentBytes, type Ledger } from '../core/ledger'
-import type { Needs } from '../core/needs'
 import { JobFaults } from '../core/quarantine'
+import type { ReadSet } from '../core/read-set'
 import { choreBytes } from '../core/rules/chores'
 import type { Chore, DueRow } from '../core/state'
 import type { StateChanges } from '../core/tasks'
+import { contentBytes, type WorkingSet } from '../core/working-set'
 import {
   CHECKPOINT_KEY,
   CHORE_KEYS,
@@ -76,7 +76,7 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
   }
 }
 
-export async function readNeeds(store: Store, needs: Needs, ledger: Ledger): Promise<void> {
+export async function loadReadSet(store: Store, reads: ReadSet, workingSet: WorkingSet): Promise<void> {
   const read = async <Item, Value>(
     items: Item[],
     keyOf: (item: Item) => string,
@@ -90,16 +90,16 @@ export async function readNeeds(store: Store, needs: Needs, ledger: Ledger): Pro
     }
   }
   await read(
-    [...needs.rows.values()],
+    [...reads.rows.values()],
     (position) => DUE_KEYS.row(position),
     DUE_ROW,
-    (position, row) => ledger.loadRow(position, row),
+    (position, row) => workingSet.loadRow(position, row),
   )
-  await read([...needs.parked], parkedKey, CONTENT, (id, content) => ledger.loadParked(id, content))
-  if (needs.failedRuns.size === 0) return
-  const keys = Array.from(needs.failedRuns.values(), ({ jobId, scheduledTime }) => failedKey(jobId, scheduledTime))
+  await read([...reads.parked], parkedKey, CONTENT, (id, content) => workingSet.loadParked(id, content))
+  if (reads.failedRuns.size === 0) return
+  const keys = Array.from(reads.failedRuns.values(), ({ jobId, scheduledTime }) => failedKey(jobId, scheduledTime))
   for (const [index, value] of (await store.getMany(keys)).entries()) {
-    if (value) ledger.loadFailedRun(FAILED_RUN.decode(keys[index]!, value))
+    if (value) workingSet.loadFailedRun(FAILED_RUN.decode(keys[index]!, value))
   }
 }
 

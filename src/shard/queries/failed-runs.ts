@@ -1,5 +1,5 @@
-import { errorPattern, type FailureFilter } from '../../model/controls'
 import type { FailedRunView } from '../../model/job-view'
+import { errorPattern, type FailureFilter } from '../../model/live-config'
 import { splitLaneName } from '../../model/target'
 import type { Store } from '../../store/store'
 import type { FailedRun } from '../core/state'

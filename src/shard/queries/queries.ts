@@ -27,7 +27,7 @@ export interface ShardStats extends RecentActivity {
 export function readStats({ core, activity, instant }: ShardState): ShardStats {
   const { redrives, redriveOffset } = core.checkpoint
   return {
-    counts: core.census.rows(),
+    counts: core.jobCounts.rows(),
     ...activity.recent(instant.now),
     redrives: redrives.map(({ id, retried, isDone }) => ({ id, retried, isDone })),
     redriveOffset,

@@ -3,7 +3,7 @@ import { hostname } from 'node:os'
 import { createSecureContext } from 'node:tls'
 import { InvalidValue } from '../invalid-value'
 import { messageOf } from '../logger'
-import type { AccessOptions } from './guard'
+import type { AccessOptions } from './access-guard'
 
 export interface ListenOptions extends AccessOptions {
   port: number

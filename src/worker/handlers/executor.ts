@@ -2,7 +2,7 @@ import { runKey } from '../../model/events'
 import { LIMITS } from '../../model/limits'
 import { CountingLog, type Logger, ThrottledLog } from '../../support/logger'
 import { inSpan } from '../../support/telemetry/tracing'
-import type { AbortCause, Ending, Packed, ToEngine } from '../messages'
+import type { AbortCause, HandlerResult, Packed, ToEngine } from '../messages'
 import { errorText, stackText } from './error-text'
 import { DelayedRetry, type Handler, isPermanent, type JobAttempt, JsonText, snoozeMsOf } from './handler'
 import { isCatchingStrayErrors, type StrayKind, withStrayHandler } from './stray-errors'
@@ -22,7 +22,7 @@ const ABORT_REASONS: Record<AbortCause | 'stray error', [message: string, name: 
 export const WORKER_OUTCOMES = ['succeeded', 'failed', 'snoozed', 'timed_out', 'cancelled', 'handed_back'] as const
 type WorkerOutcome = (typeof WORKER_OUTCOMES)[number]
 
-const OUTCOMES: Partial<Record<keyof typeof ABORT_REASONS | Ending['event'], WorkerOutcome>> = {
+const OUTCOMES: Partial<Record<keyof typeof ABORT_REASONS | HandlerResult['event'], WorkerOutcome>> = {
   'attempt.succeeded': 'succeeded',
   'attempt.snoozed': 'snoozed',
   timeout: 'timed_out',
@@ -92,7 +92,7 @@ export class Executor {
   private readonly running = new Map<number, RunningAttempt>()
   private readonly droppedResults: CountingLog
   private readonly failures: ThrottledLog
-  private endings: Ending[] = []
+  private endings: HandlerResult[] = []
 
   constructor(
     private readonly handlers: ReadonlyMap<string, Handler>,
@@ -123,9 +123,9 @@ export class Executor {
     if (attempt) RunningAttempt.abort(attempt, cause)
   }
 
-  async run(row: Row, rawPayload: string): Promise<Ending> {
+  async run(row: Row, rawPayload: string): Promise<HandlerResult> {
     const [id, jobId, type, , number] = row
-    let ending: Ending
+    let ending: HandlerResult
     let thrown: { error: unknown } | undefined
     let measure: ReturnType<Meter['begin']> | undefined
     try {
@@ -162,7 +162,7 @@ export class Executor {
   }
 
   /** Handlers that end in the same turn share one message. */
-  private readonly announce = (ending: Ending): void => {
+  private readonly announce = (ending: HandlerResult): void => {
     if (this.endings.push(ending) > 1) return
     const send = (): void => this.post({ kind: 'ended', endings: this.endings.splice(0) })
     // Node reports a rejection that nothing handles only after all ticks, and it must still be able to fail its attempt.
@@ -173,7 +173,7 @@ export class Executor {
   /** Returns false if the attempt has ended already. */
   private failForStrayError([id, jobId, type, , number]: Row, error: unknown, kind: StrayKind): boolean {
     const text = `${STRAY_WORDS[kind]}: ${errorText(error)}`.slice(0, LIMITS.errorLength)
-    const failure: Ending = { id, event: 'attempt.failed', code: kind, error: text }
+    const failure: HandlerResult = { id, event: 'attempt.failed', code: kind, error: text }
     const attempt = this.running.get(id)
     const unsent = this.endings.findIndex((ending) => ending.id === id)
     const isRunning = attempt !== undefined && RunningAttempt.abortCauseOf(attempt) === undefined

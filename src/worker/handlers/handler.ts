@@ -1,4 +1,4 @@
-import { readType } from '../../model/fields'
+import { readType } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
 import { parseDuration } from '../../model/time/duration'
 

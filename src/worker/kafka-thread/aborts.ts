@@ -5,8 +5,8 @@ import type { Feed } from '../../kafka/log'
 import type { AvroSource } from '../../protocol/encoding/encoding'
 import { decodeAbort } from '../../protocol/records'
 import { systemClock } from '../../support/clock'
-import { Doorbell } from '../../support/doorbell'
 import { CountingLog } from '../../support/logger'
+import { WakeSignal } from '../../support/wake-signal'
 
 /** An execution whose abort has been forgotten is started, and its shard answers that with another abort. */
 const REMEMBERED_MAX = 100_000
@@ -18,7 +18,7 @@ export class Aborts {
   private older = new Set<string>()
   private readonly fetcher: Fetcher
   private readonly garbage: CountingLog
-  private readonly doorbell = new Doorbell()
+  private readonly wakeSignal = new WakeSignal()
   private feeds: Feed[] = []
 
   constructor(
@@ -42,8 +42,11 @@ export class Aborts {
       this.fetcher.follow(partition, Math.max(0, ends[index]! - Math.ceil(REMEMBERED_MAX / shardCount))),
     )
     const deadlineMs = systemClock.uptimeMs() + CATCH_UP_MAX_MS
-    while (this.feeds.some(({ position }, index) => position < ends[index]!) && systemClock.uptimeMs() < deadlineMs) {
-      await this.doorbell.wait(deadlineMs - systemClock.uptimeMs())
+    while (
+      this.feeds.some(({ readOffset }, index) => readOffset < ends[index]!) &&
+      systemClock.uptimeMs() < deadlineMs
+    ) {
+      await this.wakeSignal.wait(deadlineMs - systemClock.uptimeMs())
     }
   }
 
@@ -59,7 +62,7 @@ export class Aborts {
         else this.garbage.add({ partition: feed.partition, offset })
       }
     }
-    this.doorbell.ring()
+    this.wakeSignal.notify()
   }
 
   private remember(token: string): void {

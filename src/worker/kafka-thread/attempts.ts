@@ -4,7 +4,7 @@ import { shardOf } from '../../protocol/partition'
 import { type Timer, TimeWheel } from '../../shard/core/indexes/time-wheel'
 import { systemClock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
-import type { AbortCause, Ending, FromEngine, Ticket } from '../messages'
+import type { AbortCause, HandlerResult, FromEngine, ClaimedExecution } from '../messages'
 import type { HandlerThread } from './handler-thread'
 import type { AddressedReport, Reporter } from './reporter'
 
@@ -18,7 +18,7 @@ const ABANDON_AFTER_MS = 30_000
 const NO_PAYLOAD = Buffer.alloc(0)
 
 export interface Attempt {
-  ticket: Ticket
+  ticket: ClaimedExecution
   shard: number
   startedAt: number
   startedAtMs: number
@@ -64,7 +64,10 @@ export class Attempts {
   }
 
   /** Takes slots, which `release` gives back one by one. Resolves once the starts are safe in Kafka. */
-  claim(tickets: readonly Ticket[], release: Attempt['release']): { attempts: Attempt[]; reported: Promise<boolean> } {
+  claim(
+    tickets: readonly ClaimedExecution[],
+    release: Attempt['release'],
+  ): { attempts: Attempt[]; reported: Promise<boolean> } {
     const { shardCount, reporter } = this.options
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
     const attempts = tickets.map((ticket): Attempt => {
@@ -123,7 +126,7 @@ export class Attempts {
     attempt.release(attempt.payloadBytes)
   }
 
-  end(endings: readonly Ending[]): void {
+  end(endings: readonly HandlerResult[]): void {
     const reports: AddressedReport[] = []
     const [now, uptimeMs] = [Date.now(), systemClock.uptimeMs()]
     for (const ending of endings) {
@@ -243,7 +246,7 @@ export class Attempts {
 
   private report(
     { ticket, shard, startedAt, startedAtMs, progress }: Attempt,
-    { event, result, error, code, retry, delay_ms }: Omit<Ending, 'id'>,
+    { event, result, error, code, retry, delay_ms }: Omit<HandlerResult, 'id'>,
     at = Date.now(),
     uptimeMs = systemClock.uptimeMs(),
   ): AddressedReport {

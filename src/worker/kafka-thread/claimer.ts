@@ -4,14 +4,14 @@ import type { ConsumerConnections } from '../../kafka/consumer/consumer-pool'
 import { TopicConsumer } from '../../kafka/consumer/topic-consumer'
 import { hasCode } from '../../kafka/errors'
 import type { LogRecord } from '../../kafka/log-records'
-import { intervalMsOf, NO_CONTROLS, type TypeControls } from '../../model/controls'
+import { intervalMsOf, DEFAULT_TYPE_CONFIG, type TypeConfig } from '../../model/live-config'
 import type { AvroSource } from '../../protocol/encoding/encoding'
 import type { Names } from '../../protocol/names'
 import { decodeExecution } from '../../protocol/records'
 import type { ByteBudget } from '../../support/byte-budget'
 import { systemClock } from '../../support/clock'
 import { CountingLog } from '../../support/logger'
-import type { Ticket } from '../messages'
+import type { ClaimedExecution } from '../messages'
 import type { Aborts } from './aborts'
 import type { Attempts } from './attempts'
 import type { HandlerThread } from './handler-thread'
@@ -27,7 +27,7 @@ const OWN_PAYLOAD_BYTES = 256 * 1024
 /** A worker that has been full for less will soon go on, and a rebalance would cost more than it gains. */
 const FULL_FOR_MS = 2000
 
-type Positions = { partition: number; offset: number }[]
+type Offsets = { partition: number; offset: number }[]
 
 let lastId = 0
 
@@ -64,7 +64,7 @@ export class Claimer {
   private turn = 0
   private isWoken = false
   private isStopped = false
-  private controls = NO_CONTROLS
+  private config = DEFAULT_TYPE_CONFIG
   private limiter: Limiter | null = null
   private readonly demand: Demand = {
     worker: randomUUID(),
@@ -107,7 +107,7 @@ export class Claimer {
   }
 
   /** A full worker's partitions would wait for it, however long its jobs take. It gives them to a peer that is idle. */
-  async giveWayIfFull(): Promise<void> {
+  async releasePartitionsIfFull(): Promise<void> {
     const { consumer } = this
     const isStuck = (): boolean =>
       !this.hasRoom &&
@@ -120,10 +120,10 @@ export class Claimer {
     if (hasIdlePeer && isStuck()) consumer.setSubscribed(false)
   }
 
-  heed(controls: TypeControls): void {
+  applySettings(config: TypeConfig): void {
     const { cluster, permits, type } = this.options
-    const { rate, concurrency, limitsVersion: version } = controls
-    if (version !== this.controls.limitsVersion) {
+    const { rate, concurrency, limitsVersion: version } = config
+    if (version !== this.config.limitsVersion) {
       const limits = {
         concurrency: concurrency ?? Infinity,
         intervalMs: rate === null ? 0 : intervalMsOf(rate),
@@ -133,7 +133,7 @@ export class Claimer {
       this.limiter =
         (rate ?? concurrency) === null ? null : new Limiter(permits, cluster.logger, type, limits, this.demand)
     }
-    this.controls = controls
+    this.config = config
     this.wake()
   }
 
@@ -166,7 +166,7 @@ export class Claimer {
   }
 
   private get mayClaim(): boolean {
-    return !this.isStopped && !this.controls.isPaused && this.hasRoom
+    return !this.isStopped && !this.config.isPaused && this.hasRoom
   }
 
   private async wakeWhenMemoryIsFree(): Promise<void> {
@@ -185,19 +185,19 @@ export class Claimer {
   }
 
   private claim(countMax: number): void {
-    const { tickets, positions, payloadBytes } = this.take(Math.min(this.freeSlots, countMax))
+    const { tickets, offsets, payloadBytes } = this.take(Math.min(this.freeSlots, countMax))
     this.freeSlots -= tickets.length
     this.payloadBytes += payloadBytes
     this.options.payloads.take(payloadBytes)
-    this.publish(tickets, positions)
+    this.publish(tickets, offsets)
   }
 
-  private publish(tickets: Ticket[], positions: Positions): void {
-    if (positions.length === 0) return
+  private publish(tickets: ClaimedExecution[], offsets: Offsets): void {
+    if (offsets.length === 0) return
     this.claimsUnderWay++
     const { attempts, reported } = this.options.attempts.claim(tickets, this.release)
     this.latestClaim = Promise.all([reported, this.latestClaim]).then(async ([isReported]) => {
-      if (isReported && (await this.commit(positions))) this.options.attempts.start(attempts)
+      if (isReported && (await this.commit(offsets))) this.options.attempts.start(attempts)
       else for (const attempt of attempts) this.options.attempts.drop(attempt)
       this.claimsUnderWay--
       this.wake()
@@ -205,10 +205,10 @@ export class Claimer {
   }
 
   /** Starts from another partition each time, and stays with it: one partition's jobs report to one partition. */
-  private take(countMax: number): { tickets: Ticket[]; positions: Positions; payloadBytes: number } {
+  private take(countMax: number): { tickets: ClaimedExecution[]; offsets: Offsets; payloadBytes: number } {
     const { feeds } = this.consumer
-    const tickets: Ticket[] = []
-    const positions: Positions = []
+    const tickets: ClaimedExecution[] = []
+    const offsets: Offsets = []
     let payloadBytes = 0
     // A limiter has paid for its count already, so only an unlimited claim is cut short by its size.
     const bytesMax = this.limiter ? Infinity : CLAIM_BYTES_MAX
@@ -223,23 +223,23 @@ export class Claimer {
           payloadBytes += ticket?.execution.payload.length ?? 0
         }
       }
-      positions.push({ partition: feed.partition, offset: feed.position })
+      offsets.push({ partition: feed.partition, offset: feed.readOffset })
     }
-    return { tickets, positions, payloadBytes }
+    return { tickets, offsets, payloadBytes }
   }
 
   /** Drops cancelled executions from the front of each feed, so that no permit is asked for on their behalf. */
   private skipUnwanted(): void {
-    const positions: Positions = []
+    const offsets: Offsets = []
     for (const feed of this.consumer.feeds) {
       let hasSkipped = false
       for (let record; (record = feed.first()) && !this.read(record, feed.partition); hasSkipped = true) feed.take(1)
-      if (hasSkipped) positions.push({ partition: feed.partition, offset: feed.position })
+      if (hasSkipped) offsets.push({ partition: feed.partition, offset: feed.readOffset })
     }
-    this.publish([], positions)
+    this.publish([], offsets)
   }
 
-  private read({ value, headers, offset }: LogRecord, partition: number): Ticket | null {
+  private read({ value, headers, offset }: LogRecord, partition: number): ClaimedExecution | null {
     const { type, aborts, attempts, avro } = this.options
     const execution = decodeExecution(value, avro)
     if (execution?.type !== type) {
@@ -255,9 +255,9 @@ export class Claimer {
   }
 
   /** Returns whether the claim is ours to run. In doubt it is: running twice is allowed, and waiting is worse. */
-  private async commit(positions: Positions): Promise<boolean> {
+  private async commit(offsets: Offsets): Promise<boolean> {
     try {
-      await this.consumer.commit(positions)
+      await this.consumer.commit(offsets)
       return true
     } catch (error) {
       return !hasCode(error, 'ILLEGAL_GENERATION', 'UNKNOWN_MEMBER_ID', 'REBALANCE_IN_PROGRESS', 'CLOSED')

@@ -3,13 +3,13 @@ import { Cluster } from '../../kafka/connection/cluster'
 import { consumerPool } from '../../kafka/consumer/consumer-pool'
 import { hasCode } from '../../kafka/errors'
 import { LIMITS } from '../../model/limits'
-import { ControlLog } from '../../namespace/control-log'
-import { encodingOf, isPassing, type NamespaceSettings, readSettings } from '../../namespace/settings'
+import { ConfigTopic } from '../../namespace/config-topic'
+import { encodingOf, isTransient, type NamespaceSettings, readSettings } from '../../namespace/settings'
 import type { Encoding } from '../../protocol/encoding/encoding'
 import { Names } from '../../protocol/names'
 import { ByteBudget } from '../../support/byte-budget'
 import { sleep, systemClock } from '../../support/clock'
-import { type Logger, Trouble } from '../../support/logger'
+import { type Logger, OutageLog } from '../../support/logger'
 import type { EngineOptions, FromEngine } from '../messages'
 import { Aborts } from './aborts'
 import { Attempts } from './attempts'
@@ -24,7 +24,7 @@ const QUIET_WAIT_MS = 2500
 const DRAIN_CHECK_MS = 20
 const FULL_CHECK_MS = 500
 /** How long a stopping worker waits for Kafka to take its last words. */
-const FAREWELL_MS = 4000
+const STOP_FLUSH_MAX_MS = 4000
 
 /** The half of a worker that talks to Kafka. */
 export class Engine {
@@ -33,7 +33,7 @@ export class Engine {
   private readonly names: Names
   private readonly cluster: Cluster
   private reporter: Reporter | null = null
-  private controls: ControlLog | null = null
+  private config: ConfigTopic | null = null
   private encoding: Encoding | null = null
   private readonly stopping = new AbortController()
   private claimers: Claimer[] = []
@@ -57,22 +57,22 @@ export class Engine {
   async start(): Promise<void> {
     const { signal } = this.stopping
     const admin = new Admin(this.cluster, QUIET_WAIT_MS)
-    const trouble = new Trouble(this.logger, 'starting the worker')
+    const outage = new OutageLog(this.logger, 'starting the worker')
     for (const startedAtMs = systemClock.uptimeMs(); !signal.aborted; await sleep(CONNECT_RETRY_MS, signal)) {
       let obstacle: unknown = `no server has set up the namespace ${this.names.namespace} yet`
       try {
         const settings = await readSettings(this.cluster, admin, this.names)
         if (settings) {
           await this.begin(admin, settings)
-          trouble.clear()
+          outage.clear()
           return admin.close()
         }
       } catch (error) {
-        if (!isPassing(error) && !hasCode(error, 'CLOSED')) throw error
+        if (!isTransient(error) && !hasCode(error, 'CLOSED')) throw error
         obstacle = error
       }
       if (systemClock.uptimeMs() - startedAtMs >= QUIET_WAIT_MS && !this.stopping.signal.aborted) {
-        trouble.report(obstacle)
+        outage.report(obstacle)
       }
     }
   }
@@ -86,7 +86,7 @@ export class Engine {
     this.attempts?.handBack()
     await Promise.race([
       Promise.all([left, this.reporter?.flush(), ...this.claimers.map((claimer) => claimer.close())]),
-      sleep(FAREWELL_MS),
+      sleep(STOP_FLUSH_MAX_MS),
     ])
     this.cluster.close()
     this.encoding?.close()
@@ -102,8 +102,8 @@ export class Engine {
       names.status,
       await avro.encoderFor(names.status, 'status-event'),
     ))
-    const controls = (this.controls ??= new ControlLog(cluster, names))
-    await controls.catchUp()
+    const config = (this.config ??= new ConfigTopic(cluster, names))
+    await config.catchUp()
     const attempts = new Attempts({ owner, shardCount, reporter, logger, handlerThread, post })
     const aborts = new Aborts(cluster, avro, (token) => attempts.cancel(token))
     await aborts.follow(admin, names.control, shardCount)
@@ -122,8 +122,8 @@ export class Engine {
       payloads: new ByteBudget(LIMITS.workerPayloadBytes),
     }
     this.claimers = types.map((type, index) => new Claimer({ ...shared, type, connections: pool[index]! }))
-    setInterval(() => this.claimers.forEach((claimer) => void claimer.giveWayIfFull()), FULL_CHECK_MS)
-    controls.onChange = () => this.claimers.forEach((claimer, index) => claimer.heed(controls.of(types[index]!)))
-    controls.onChange()
+    setInterval(() => this.claimers.forEach((claimer) => void claimer.releasePartitionsIfFull()), FULL_CHECK_MS)
+    config.onChange = () => this.claimers.forEach((claimer, index) => claimer.applySettings(config.of(types[index]!)))
+    config.onChange()
   }
 }

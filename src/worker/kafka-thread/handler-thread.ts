@@ -1,5 +1,5 @@
 import { systemClock } from '../../support/clock'
-import { type FromEngine, pack, type Ticket } from '../messages'
+import { type FromEngine, pack, type ClaimedExecution } from '../messages'
 
 const CHECK_INTERVAL_MS = 250
 /** A thread that has not answered for this long is given no more jobs. */
@@ -34,7 +34,7 @@ export class HandlerThread {
   ) {}
 
   /** Returns the first ticket's sequence number. The others follow it. */
-  run(tickets: readonly Ticket[]): number {
+  run(tickets: readonly ClaimedExecution[]): number {
     const firstSequence = this.nextSequence
     this.nextSequence = (firstSequence + tickets.length) | 0
     this.hooks.post({ kind: 'run', tickets: pack(tickets), firstSequence })

@@ -1,7 +1,7 @@
 import { sleep, systemClock } from '../../support/clock'
-import { Doorbell } from '../../support/doorbell'
-import { type Logger, Trouble } from '../../support/logger'
-import { BOOK_AHEAD_MS, type Claim, CLAIM_MS, type Limits, PermitBook } from './permit-book'
+import { type Logger, OutageLog } from '../../support/logger'
+import { WakeSignal } from '../../support/wake-signal'
+import { BOOK_AHEAD_MS, type PermitRequest, REQUEST_VALID_MS, type Limits, PermitAllocator } from './permit-allocator'
 import { type PermitLog, type PermitRecord, SEND_TIMEOUT_MS } from './permit-log'
 
 const RENEW_INTERVAL_MS = 1000
@@ -10,7 +10,7 @@ const BOOKING_MS = 50
 /** Lets every worker say what it has running, before any starts more under a new limit. */
 const SETTLE_MS = 500
 /** Allows for a clock that differs from the broker's. */
-const LOOK_BACK_MS = 4 * CLAIM_MS
+const LOOK_BACK_MS = 4 * REQUEST_VALID_MS
 
 /** The worker's side of one type. */
 export interface Demand {
@@ -24,13 +24,13 @@ export interface Demand {
 
 /** Starts one type's attempts as its limits allow, across all workers. While Kafka is away it starts none. */
 export class Limiter {
-  private readonly book: PermitBook
-  private readonly doorbell = new Doorbell()
+  private readonly allocator: PermitAllocator
+  private readonly wakeSignal = new WakeSignal()
   /** The type's records that have not been entered into the book. */
   private readonly arrived: PermitRecord[] = []
   private readonly running: Promise<void>
   private readonly closing = new AbortController()
-  private said = { slots: 0, isWaiting: false, atMs: -Infinity }
+  private lastSent = { slots: 0, isWaiting: false, atMs: -Infinity }
   /** It asks for nothing before this. */
   private restsUntilMs: number
   private booked: { count: number; atMs: number } | null = null
@@ -42,12 +42,12 @@ export class Limiter {
     private readonly limits: Limits,
     private readonly demand: Demand,
   ) {
-    this.book = new PermitBook(limits)
+    this.allocator = new PermitAllocator(limits)
     this.restsUntilMs = systemClock.uptimeMs() + (limits.concurrency === Infinity ? 0 : SETTLE_MS)
     this.running = this.run()
   }
 
-  readonly wake = (): void => this.doorbell.ring()
+  readonly wake = (): void => this.wakeSignal.notify()
 
   /** Says a last time what is still running, so that no other worker waits for slots that are free. */
   async close(): Promise<void> {
@@ -59,15 +59,15 @@ export class Limiter {
 
   private async run(): Promise<void> {
     const { signal } = this.closing
-    const trouble = new Trouble(this.logger, `keeping the limits of the type ${this.type}`)
+    const outage = new OutageLog(this.logger, `keeping the limits of the type ${this.type}`)
     let stopFollowing: (() => void) | undefined
     while (!signal.aborted) {
       try {
         stopFollowing ??= await this.follow()
-        await this.turn()
-        trouble.clear()
+        await this.requestOrWait()
+        outage.clear()
       } catch (error) {
-        trouble.report(error)
+        outage.report(error)
         await sleep(RENEW_INTERVAL_MS, signal)
       }
     }
@@ -81,8 +81,8 @@ export class Limiter {
     })
   }
 
-  private async turn(): Promise<void> {
-    const { demand, book, limits, said, restsUntilMs } = this
+  private async requestOrWait(): Promise<void> {
+    const { demand, allocator, limits, lastSent, restsUntilMs } = this
     const uptimeMs = systemClock.uptimeMs()
     this.read()
     if (this.booked && this.booked.atMs <= uptimeMs) {
@@ -94,20 +94,21 @@ export class Limiter {
       this.booked || uptimeMs < restsUntilMs
         ? 0
         : Math.min(demand.readyCount(), Math.ceil(BOOKING_MS / limits.intervalMs))
-    const starts = Math.min(wanted, book.roomFor(demand.worker, held))
+    const starts = Math.min(wanted, allocator.roomFor(demand.worker, held))
     const isWaiting = starts < wanted
-    const isStale = (held > 0 || isWaiting) && uptimeMs - said.atMs >= RENEW_INTERVAL_MS
-    const hasNews = limits.concurrency < Infinity && (held !== said.slots || isWaiting !== said.isWaiting || isStale)
+    const isStale = (held > 0 || isWaiting) && uptimeMs - lastSent.atMs >= RENEW_INTERVAL_MS
+    const hasNews =
+      limits.concurrency < Infinity && (held !== lastSent.slots || isWaiting !== lastSent.isWaiting || isStale)
     if (starts === 0 && !hasNews) {
       const wakeAtMs = Math.min(this.booked?.atMs ?? Infinity, uptimeMs < restsUntilMs ? restsUntilMs : Infinity)
-      return this.doorbell.wait(Math.min(wakeAtMs - uptimeMs, RENEW_INTERVAL_MS))
+      return this.wakeSignal.wait(Math.min(wakeAtMs - uptimeMs, RENEW_INTERVAL_MS))
     }
 
     const id = await this.send({ slots: held + starts, starts, isWaiting })
-    this.said = { slots: held + starts, isWaiting, atMs: uptimeMs }
+    this.lastSent = { slots: held + starts, isWaiting, atMs: uptimeMs }
     let grant = this.read(id)
     while (!grant && !this.closing.signal.aborted && systemClock.uptimeMs() - uptimeMs < SEND_TIMEOUT_MS) {
-      await this.doorbell.wait(RENEW_INTERVAL_MS)
+      await this.wakeSignal.wait(RENEW_INTERVAL_MS)
       grant = this.read(id)
     }
     if (!grant || starts === 0) return
@@ -117,34 +118,34 @@ export class Limiter {
   }
 
   /** Resolves to the record's value, by which it is known again. */
-  private async send(wish: Pick<Claim, 'slots' | 'starts' | 'isWaiting'>): Promise<string> {
-    const claim: Claim = {
-      ...wish,
+  private async send(wantedNow: Pick<PermitRequest, 'slots' | 'starts' | 'isWaiting'>): Promise<string> {
+    const request: PermitRequest = {
+      ...wantedNow,
       worker: this.demand.worker,
       version: this.limits.version,
-      bookedUntil: this.book.bookedUntil,
+      bookedUntil: this.allocator.bookedUntil,
     }
-    const value = JSON.stringify({ ...claim, nonce: performance.now() })
+    const value = JSON.stringify({ ...request, nonce: performance.now() })
     await this.log.send(this.type, value)
     return value
   }
 
   /** Enters all that has arrived, and returns the verdict on our own claim if that was among it. */
-  private read(own?: string): ReturnType<PermitBook['enter']> | undefined {
+  private read(own?: string): ReturnType<PermitAllocator['add']> | undefined {
     let grant
     for (const { value, timestamp } of this.arrived.splice(0)) {
-      const claim = readClaim(value)
-      const verdict = claim && this.book.enter(claim, timestamp)
+      const request = readRequest(value)
+      const verdict = request && this.allocator.add(request, timestamp)
       if (verdict && value === own) grant = verdict
     }
     return grant
   }
 }
 
-function readClaim(json: string): Claim | null {
+function readRequest(json: string): PermitRequest | null {
   try {
-    const claim = JSON.parse(json) as Claim
-    return [claim.slots, claim.starts, claim.bookedUntil].every(Number.isFinite) ? claim : null
+    const request = JSON.parse(json) as PermitRequest
+    return [request.slots, request.starts, request.bookedUntil].every(Number.isFinite) ? request : null
   } catch {
     return null
   }

@@ -41,7 +41,7 @@ export class PermitLog {
       findStarts(this.admin, [this.partition], since),
       this.admin.offset(this.partition, 'end'),
     ])
-    const liveFrom = (this.feed ??= this.fetcher.follow(this.partition, end)).position
+    const liveFrom = (this.feed ??= this.fetcher.follow(this.partition, end)).readOffset
     const live: PermitRecord[] = []
     const listener: Listener = { type, onRecord: (record) => void live.push(record) }
     const stop = (): void => {

@@ -6,7 +6,7 @@ import type { Report } from '../../model/events'
 import type { Encoder } from '../../protocol/encoding/encoding'
 import { encodeEvent } from '../../protocol/records'
 import { sleep } from '../../support/clock'
-import { Trouble } from '../../support/logger'
+import { OutageLog } from '../../support/logger'
 
 const RETRY_DELAY_MS = 1000
 
@@ -18,7 +18,7 @@ export interface AddressedReport {
 /** Publishes reports to the status topic, and keeps at it for as long as Kafka is away. Repeats are harmless. */
 export class Reporter {
   private readonly producer: Producer
-  private readonly trouble: Trouble
+  private readonly outage: OutageLog
   private readonly underWay = new Set<Promise<unknown>>()
 
   constructor(
@@ -27,7 +27,7 @@ export class Reporter {
     private readonly encoder: Encoder,
   ) {
     this.producer = new Producer(cluster, { timeoutMs: Infinity })
-    this.trouble = new Trouble(cluster.logger, `reporting to ${topic}`)
+    this.outage = new OutageLog(cluster.logger, `reporting to ${topic}`)
   }
 
   /** Resolves to true once Kafka has them all, or to false if the cluster is closed first. */
@@ -55,11 +55,11 @@ export class Reporter {
     for (;;) {
       try {
         await this.producer.send({ topic: this.topic, partition }, records)
-        this.trouble.clear()
+        this.outage.clear()
         return true
       } catch (error) {
         if (hasCode(error, 'CLOSED')) return false
-        this.trouble.report(error)
+        this.outage.report(error)
         await sleep(RETRY_DELAY_MS)
       }
     }

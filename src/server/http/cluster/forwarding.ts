@@ -4,7 +4,7 @@ import type { Backend } from '../backend'
 
 const TIMEOUT_MS = 1000
 /** A server of release 1 cannot say, and is not waited for. */
-const UNKNOWN: ForwardingProgress = { positions: {}, servingMs: Number.MAX_SAFE_INTEGER }
+const UNKNOWN: ForwardingProgress = { offsets: {}, servingMs: Number.MAX_SAFE_INTEGER }
 
 type ByShard = (ForwardingProgress | null)[]
 

@@ -1,7 +1,7 @@
-import type { FailureFilter } from '../../../model/controls'
-import { readDuration, readId, readTime, readType, refuseUnknown } from '../../../model/fields'
+import { readDuration, readId, readTime, readType, refuseUnknown } from '../../../model/field-readers'
 import type { FailedRunView } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
+import type { FailureFilter } from '../../../model/live-config'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { failedKey } from '../../../shard/format/keys'
 import { findFailedRuns, viewOfFailure } from '../../../shard/queries/failed-runs'
@@ -66,14 +66,14 @@ export async function retryDead(backend: Backend, values: Record<string, unknown
   if ('code' in failures) return problemOf(failures)
   const found = { matched: failures.runs, exact: failures.isWhole }
   if (isDry) return ok(found)
-  const id = await backend.controls.addRedrive({ filter, spreadMs })
+  const id = await backend.config.addRedrive({ filter, spreadMs })
   return json(202, JSON.stringify({ id, ...found }), { location: `/dead/retry/${id}` })
 }
 
 export async function showRedrive(backend: Backend, id: string): Promise<HttpAnswer> {
-  const [parts] = await Promise.all([allStats(backend), backend.controls.catchUp()])
+  const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
   if (!Array.isArray(parts)) return problemOf(parts)
-  const { offset = -1 } = backend.controls.redrives.find((redrive) => redrive.id === id) ?? {}
+  const { offset = -1 } = backend.config.redrives.find((redrive) => redrive.id === id) ?? {}
   const progresses = parts.map(({ redrives }) => redrives.find((progress) => progress.id === id))
   if (parts.some(({ redriveOffset }, shard) => !progresses[shard] && redriveOffset > offset)) {
     throw new Rejection('not_found', `there is no redrive ${quote(id)} among the latest`)

@@ -1,5 +1,5 @@
-import { errorPattern, type FailureFilter } from '../../../model/controls'
 import { LIMITS } from '../../../model/limits'
+import { errorPattern, type FailureFilter } from '../../../model/live-config'
 import type { FailureGroupView } from '../../../model/overview'
 import { findFailedRuns, viewOfFailure } from '../../../shard/queries/failed-runs'
 import { pathWith } from '../../../support/http-call'

@@ -1,4 +1,4 @@
-import { readDuration, readTime } from '../../../model/fields'
+import { readDuration, readTime } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import { invalidField } from '../../../model/rejection'
 import { DAY_MS, formatDuration, MINUTE_MS } from '../../../model/time/duration'

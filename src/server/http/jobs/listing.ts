@@ -1,5 +1,5 @@
 import { JOB_STATUSES, type JobStatus } from '../../../model/events'
-import { readId, readType, suggest } from '../../../model/fields'
+import { readId, readType, suggest } from '../../../model/field-readers'
 import type { JobView } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { invalidField } from '../../../model/rejection'

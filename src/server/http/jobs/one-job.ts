@@ -1,5 +1,5 @@
 import type { CommandDocument, Op } from '../../../model/command'
-import { readJobId } from '../../../model/fields'
+import { readJobId } from '../../../model/field-readers'
 import { invalidField } from '../../../model/rejection'
 import { encodeCommand, routeOf } from '../../../protocol/commands'
 import { shardOf } from '../../../protocol/partition'

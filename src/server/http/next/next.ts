@@ -1,6 +1,6 @@
 import { readCommand } from '../../../model/command'
-import { define } from '../../../model/definition'
-import { readInteger, readTime } from '../../../model/fields'
+import { defineJob } from '../../../model/definition'
+import { readInteger, readTime } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import { invalidField } from '../../../model/rejection'
 import { Cron } from '../../../model/time/cron'
@@ -26,7 +26,7 @@ export function explainSchedule(query: QueryValues): HttpAnswer {
     ...fields
   } = query
   const values = { ...fields, type: 'any', dst: (gap ?? repeat) && { gap, repeat } }
-  const definition = define(id, readCommand(id, { values, payload: undefined }).changes)
+  const definition = defineJob(id, readCommand(id, { values, payload: undefined }).changes)
   const { cron, everyMs, timezone, dst } = definition
   const now = Date.now()
   const recurrence = recurrenceOf({ id, definition, createdAt: created_at ? readTime('created_at', created_at) : now })

@@ -60,7 +60,7 @@ export const HEALTH_ROUTES: Route[] = [
     async answer({ backend, metrics }) {
       const state = backend && {
         report: reportOf(backend),
-        controls: backend.controls,
+        config: backend.config,
         standbyCount: backend.ownership.standbyCount,
       }
       return { status: 200, headers: { 'content-type': metrics.contentType }, body: await metrics.render(state) }

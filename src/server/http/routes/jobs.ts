@@ -1,6 +1,6 @@
 import { v7 as uuidv7 } from 'uuid'
 import { type CommandDocument, givesWholeJob, type Op } from '../../../model/command'
-import { readJobId } from '../../../model/fields'
+import { readJobId } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { decodeCommandDocument, routeOf } from '../../../protocol/commands'

@@ -2,7 +2,7 @@ import type { CommandDocument } from '../../../model/command'
 import { LIMITS } from '../../../model/limits'
 import { decodeCommandDocument } from '../../../protocol/commands'
 import type { Names } from '../../../protocol/names'
-import type { Right } from '../../../support/access/guard'
+import type { Right } from '../../../support/access/access-guard'
 import type { HttpAnswer } from '../../../support/http-call'
 import type { ServerMetrics } from '../../health/metrics'
 import { ok, problemOf } from '../answers'
@@ -14,14 +14,14 @@ import { DEFAULT_LIMIT } from '../pages'
 import { type JsonSchema, text } from '../schemas'
 
 /** What a server has from its start. */
-export interface Host {
+export interface ServerContext {
   names: Names
   metrics: ServerMetrics
   /** Null until it has reached Kafka. */
   backend: Backend | null
 }
 
-export interface Request extends Host, Caller {
+export interface Request extends ServerContext, Caller {
   /** The path's one parameter. */
   name: string
   query: QueryValues

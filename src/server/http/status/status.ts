@@ -20,21 +20,21 @@ export async function answerStatus(backend: Backend | null, names: Names): Promi
   return ok({ ok: isWell, namespace: names.namespace, findings } satisfies StatusView)
 }
 
-export async function listWorkers({ surveyor }: Backend): Promise<HttpAnswer> {
-  const types = await inTime(surveyor.workers())
+export async function listWorkers({ inspector }: Backend): Promise<HttpAnswer> {
+  const types = await inTime(inspector.workers())
   return types instanceof Error ? problemOf({ code: 'not_ready', detail: types.message }) : ok({ types })
 }
 
 async function gatherFacts(backend: Backend): Promise<Facts> {
-  const { ownership, surveyor, clockWatch, names, controls } = backend
+  const { ownership, inspector, clockWatch, names, config } = backend
   const [servers, workers, topics] = await Promise.all([
     clockWatch.refresh().then(() => allReports(backend)),
-    inTime(surveyor.workers()),
-    inTime(surveyor.topics()),
+    inTime(inspector.workers()),
+    inTime(inspector.topics()),
   ])
   const owners = ownership.shards.map((_, shard) => ownership.ownerUrl(shard))
   const { standbyCount } = ownership
-  return { names, now: Date.now(), servers, owners, standbyCount, controls: controls.types, workers, topics }
+  return { names, now: Date.now(), servers, owners, standbyCount, config: config.types, workers, topics }
 }
 
 function inTime<Answer>(survey: Promise<Answer>): Promise<Answer | Error> {

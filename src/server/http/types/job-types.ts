@@ -1,28 +1,28 @@
 import { hasCode } from '../../../kafka/errors'
-import { intervalMsOf } from '../../../model/controls'
-import { readInteger, readType, refuseUnknown } from '../../../model/fields'
+import { readInteger, readType, refuseUnknown } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
+import { intervalMsOf } from '../../../model/live-config'
 import type { TypeView } from '../../../model/overview'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { noCounts, unfinishedOf } from '../../../model/stats'
 import type { HttpAnswer } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
-import { counted } from '../../../support/words'
+import { counted } from '../../../support/plural'
 import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { allStats, countsByType } from '../stats/stats'
 
-function settingsOf({ controls }: Backend, type: string): Omit<TypeView, 'counts'> {
-  const { isPaused, rate, concurrency } = controls.of(type)
+function settingsOf({ config }: Backend, type: string): Omit<TypeView, 'counts'> {
+  const { isPaused, rate, concurrency } = config.of(type)
   return { type, paused: isPaused, rate, concurrency }
 }
 
 /** Those that have jobs, a pause or a limit. */
 export async function listTypes(backend: Backend): Promise<HttpAnswer> {
-  const [parts] = await Promise.all([allStats(backend), backend.controls.catchUp()])
+  const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
   if (!Array.isArray(parts)) return problemOf(parts)
   const byType = countsByType(parts)
-  const controlled = [...backend.controls.types].filter(
+  const controlled = [...backend.config.types].filter(
     ([, { isPaused, rate, concurrency }]) => isPaused || (rate ?? concurrency),
   )
   const types = [...new Set([...byType.keys(), ...controlled.map(([type]) => type)])].sort()
@@ -31,12 +31,12 @@ export async function listTypes(backend: Backend): Promise<HttpAnswer> {
 
 /** A job of that type that is sent later makes the topic again. Finished jobs stay until their retention ends. */
 export async function removeType(backend: Backend, type: string): Promise<HttpAnswer> {
-  const { names, admin, controls } = backend
+  const { names, admin, config } = backend
   const topic = names.run(readType(type))
   const [parts, workers] = await Promise.all([
     allStats(backend),
     admin.groupMembers(names.workerGroup(type)),
-    controls.catchUp(),
+    config.catchUp(),
   ])
   if (!Array.isArray(parts)) return problemOf(parts)
   const unfinished = unfinishedOf(countsByType(parts).get(type) ?? noCounts())
@@ -55,11 +55,11 @@ export async function removeType(backend: Backend, type: string): Promise<HttpAn
       ? new Rejection('conflict', error.message)
       : error
   })
-  const { isPaused, rate, concurrency } = controls.of(type)
+  const { isPaused, rate, concurrency } = config.of(type)
   if (!hadTopic && !isPaused && (rate ?? concurrency) === null) {
     throw new Rejection('not_found', `the type ${type} has no topic and no settings`)
   }
-  await controls.changeType(type, { paused: false, rate: null, concurrency: null })
+  await config.changeType(type, { paused: false, rate: null, concurrency: null })
   return ok({ type, topic })
 }
 
@@ -72,6 +72,6 @@ export async function changeType(backend: Backend, type: string, values: Record<
   }
   if (rate != null) intervalMsOf(rate)
   if (concurrency != null) readInteger('concurrency', concurrency, 1, LIMITS.typeConcurrency)
-  await backend.controls.changeType(readType(type), { ...values, paused: paused === null ? false : paused })
+  await backend.config.changeType(readType(type), { ...values, paused: paused === null ? false : paused })
   return ok(settingsOf(backend, type))
 }

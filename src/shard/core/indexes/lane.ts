@@ -1,6 +1,6 @@
 import { splitLaneName } from '../../../model/target'
 import { TIME_MAX } from '../../../model/time/time'
-import { compareMarks, type LaneRecord, type Mark, type Position } from '../state'
+import { compareSortKeys, type LaneRecord, type SortKey, type RowPosition } from '../state'
 import type { Timer, TimeWheel } from './time-wheel'
 
 /** Rows due within this time are brought into memory. */
@@ -8,7 +8,7 @@ export const LOOKAHEAD_MS = 30_000
 export const PAGE_BYTES = 768 * 1024
 
 export interface Entry<Row> {
-  position: Position
+  position: RowPosition
   row: Row
   bytes: number
   /** It was due when it was made, and its job's inputs until then had been applied. This is not stored. */
@@ -35,7 +35,7 @@ export class Lane<Row> {
   /** Rows whose time has come, in order, by sequence number. */
   readonly ready = new Map<number, Entry<Row>>()
   /** Null when the store has nothing more. */
-  storedFrom: Mark | null = null
+  storedFrom: SortKey | null = null
   heldBytes = 0
   readonly type: string
   readonly isTarget: boolean
@@ -57,14 +57,14 @@ export class Lane<Row> {
     return this.record.isRushed ? TIME_MAX : this.wheel.now
   }
 
-  hasTaken(mark: Mark): boolean {
-    return compareMarks(mark, this.record.cursor) <= 0
+  hasTaken(mark: SortKey): boolean {
+    return compareSortKeys(mark, this.record.cursor) <= 0
   }
 
   /** Takes in a new row, which is in the store by the time that the next page is read. */
   admit(entry: Entry<Row>, isMemoryShort: boolean): void {
     const { position } = entry
-    if (this.storedFrom && compareMarks(position, this.storedFrom) >= 0) return
+    if (this.storedFrom && compareSortKeys(position, this.storedFrom) >= 0) return
     // A row that is due with nothing before it is always held, so that a quiet lane never waits for a page.
     const isFull = this.heldBytes > (isMemoryShort ? 0 : PAGE_BYTES)
     if (position.fireAt >= this.latestHeldAt && (isFull || position.fireAt > this.wheel.now + LOOKAHEAD_MS)) {
@@ -77,7 +77,7 @@ export class Lane<Row> {
     }
   }
 
-  load(entries: readonly Entry<Row>[], storedFrom: Mark | null): void {
+  load(entries: readonly Entry<Row>[], storedFrom: SortKey | null): void {
     for (const entry of entries) this.hold(entry)
     this.storedFrom = storedFrom
   }
@@ -94,7 +94,7 @@ export class Lane<Row> {
   }
 
   /** The wheel has fired this row. */
-  ripen(entry: Entry<Row>): void {
+  markDue(entry: Entry<Row>): void {
     this.waiting.delete(entry.position.sequence)
     this.ready.set(entry.position.sequence, entry)
     this.onReady(entry)
@@ -107,7 +107,7 @@ export class Lane<Row> {
     this.record.cursor = entry.position
   }
 
-  withdraw({ sequence }: Mark): void {
+  withdraw({ sequence }: SortKey): void {
     const timer = this.waiting.get(sequence)
     if (timer) this.wheel.cancel(timer)
     this.heldBytes -= (timer?.value ?? this.ready.get(sequence))?.bytes ?? 0
@@ -117,7 +117,7 @@ export class Lane<Row> {
 
   private hold(entry: Entry<Row>): void {
     const { fireAt, sequence } = entry.position
-    if (fireAt <= this.dueUntil) this.ripen(entry)
+    if (fireAt <= this.dueUntil) this.markDue(entry)
     else this.waiting.set(sequence, this.wheel.add(fireAt, entry))
     this.heldBytes += entry.bytes
     this.latestHeldAt = Math.max(this.latestHeldAt, fireAt)

@@ -1,6 +1,6 @@
 import { TIME_MAX } from '../../../model/time/time'
 import { invariant } from '../../../support/invariant'
-import type { LaneRecord, Mark, Position } from '../state'
+import type { LaneRecord, SortKey, RowPosition } from '../state'
 import { type Entry, Lane, LOOKAHEAD_MS, PAGE_BYTES } from './lane'
 import { TimeWheel } from './time-wheel'
 
@@ -12,7 +12,7 @@ const CURSOR_LEAD_MAX_MS = 1000
 
 export interface PageRequest {
   lane: number
-  from: Mark
+  from: SortKey
   untilTime: number
   bytesMax: number
 }
@@ -20,7 +20,7 @@ export interface PageRequest {
 export interface Page<Row> {
   entries: Entry<Row>[]
   /** No row lies between the entries and this. Null if the lane has no more. */
-  storedFrom: Mark | null
+  storedFrom: SortKey | null
 }
 
 export interface Budget {
@@ -30,7 +30,7 @@ export interface Budget {
 
 export interface TimetableChanges<Row> {
   added: Entry<Row>[]
-  removed: Position[]
+  removed: RowPosition[]
   /** Null for a lane that is gone. */
   lanes: Map<number, LaneRecord | null>
   newLanes: number[]
@@ -62,23 +62,23 @@ export class Timetable<Row> {
   }
 
   /** No row that is in memory, and not yet due, comes due before this. */
-  get nextRipeAt(): number {
+  get nextWakeAt(): number {
     return this.wheel.nextWakeAt
   }
 
-  nameAt(position: Position): string {
+  nameAt(position: RowPosition): string {
     return this.laneOf(position.lane).record.name
   }
 
-  typeAt(position: Position): string {
+  typeAt(position: RowPosition): string {
     return this.laneOf(position.lane).type
   }
 
-  isTargetAt(position: Position): boolean {
+  isTargetAt(position: RowPosition): boolean {
     return this.laneOf(position.lane).isTarget
   }
 
-  isRushedAt(position: Position): boolean {
+  isAllDueAt(position: RowPosition): boolean {
     return this.laneOf(position.lane).record.isRushed
   }
 
@@ -92,7 +92,7 @@ export class Timetable<Row> {
     return frontAt
   }
 
-  hasTaken(position: Position): boolean {
+  hasTaken(position: RowPosition): boolean {
     return this.laneOf(position.lane).hasTaken(position)
   }
 
@@ -102,12 +102,12 @@ export class Timetable<Row> {
       this.wheel = new TimeWheel(now)
       for (const lane of this.lanes.values()) lane.unload(this.wheel)
     }
-    this.wheel.advance(now, (entry) => this.laneOf(entry.position.lane).ripen(entry))
+    this.wheel.advance(now, (entry) => this.laneOf(entry.position.lane).markDue(entry))
     this.countHeldBytes()
   }
 
   /** Finds the place for a new row, which is always ahead of its lane's cursor. Rows are added in this order. */
-  reserve(name: string, wantedAt: number): Position {
+  reserve(name: string, wantedAt: number): RowPosition {
     const { now } = this.wheel
     let lane = this.newest.get(name)
     if (!lane || lane.record.isRushed || lane.record.cursor.fireAt > now + CURSOR_LEAD_MAX_MS) {
@@ -138,7 +138,7 @@ export class Timetable<Row> {
     this.changes.added.push(entry)
   }
 
-  remove(position: Position): void {
+  remove(position: RowPosition): void {
     const lane = this.laneOf(position.lane)
     lane.withdraw(position)
     this.touch(lane).rowCount--
@@ -155,7 +155,7 @@ export class Timetable<Row> {
   }
 
   /** Makes all rows of a name due now. Call it between steps. */
-  rush(name: string): void {
+  makeAllDue(name: string): void {
     for (const lane of this.lanes.values()) {
       if (lane.record.name !== name || lane.record.isRushed) continue
       this.touch(lane).isRushed = true

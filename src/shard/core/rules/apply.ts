@@ -6,17 +6,24 @@ import type { Task } from '../tasks'
 import { viewOf } from '../view'
 import { applyChore, forgetFailure } from './chores'
 import { applyCommand } from './commands'
-import { redrive, setAside } from './interventions'
-import { catchUp, catchUpWithSchedule, failOversized, moveOn, planWhenDue, replaceMissed } from './occurrences'
+import {
+  syncWithDispatch,
+  syncWithSchedule,
+  failOversized,
+  startWaitingRuns,
+  planWhenDue,
+  replaceMissed,
+} from './occurrences'
+import { redrive, setAside } from './operator-commands'
 import { applyLapse, applyReport } from './reports'
 
 // Applies one task to its job.
 
 /** Returns the fault if a rule throws. The step must then be dropped. */
 export function applyTask(step: Step, task: Task): Fault | null {
-  const { quarantine } = step.memory
+  const { quarantine } = step.core
   const { jobId } = task
-  const job = step.ledger.job(jobId)
+  const job = step.workingSet.job(jobId)
   const suspect = quarantine.suspects.get(jobId)
   let faultyTask: Task | null = null
   try {
@@ -26,14 +33,14 @@ export function applyTask(step: Step, task: Task): Fault | null {
       return null
     }
     if (job) {
-      catchUp(step, job)
-      if (task.kind === 'command' || task.kind === 'plan') catchUpWithSchedule(step, job)
-      moveOn(step, job)
+      syncWithDispatch(step, job)
+      if (task.kind === 'command' || task.kind === 'plan') syncWithSchedule(step, job)
+      startWaitingRuns(step, job)
     }
     faultyTask = task
     perform(step, job, task)
     // An expired job is gone by now.
-    if (job && !job.ending) moveOn(step, job)
+    if (job && !job.ending) startWaitingRuns(step, job)
     if (quarantine.paused.size > 0 && !job?.isPaused) quarantine.paused.delete(jobId)
     return null
   } catch (error) {
@@ -67,5 +74,5 @@ function skipTask(step: Step, job: Job | null, task: Task, { error }: Suspect): 
   const rejection = new Rejection('internal_error', `a fault in duewheel stopped this: ${error}`)
   if (task.kind === 'command') applyCommand(step, job, { ...task, command: rejection })
   if (task.kind === 'read') step.output.answers.set(task.requestId, { kind: 'rejected', rejection })
-  if (task.kind === 'lapse') step.memory.leases.end(task.lease.sequence)
+  if (task.kind === 'lapse') step.core.leases.end(task.lease.sequence)
 }

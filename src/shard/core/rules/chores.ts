@@ -1,6 +1,6 @@
 import type { Entry } from '../indexes/lane'
 import type { Budget, Timetable } from '../indexes/timetable'
-import { type Chore, type ChoreKind, type ChoreLane, compareMarks, type Job, type Position } from '../state'
+import { type Chore, type ChoreKind, type ChoreLane, compareSortKeys, type Job, type RowPosition } from '../state'
 import type { Step } from '../step'
 import type { ChoreTask } from '../tasks'
 import { rewind } from './occurrences'
@@ -36,8 +36,8 @@ export function takeChores(
 }
 
 /** Puts what a step wants to be reminded of into the timetable. */
-export function addChores(chores: Timetable<Chore>, { reminders }: Step): void {
-  for (const { lane, at, through, jobIds } of reminders.values()) {
+export function addChores(chores: Timetable<Chore>, { newChores }: Step): void {
+  for (const { lane, at, through, jobIds } of newChores.values()) {
     for (let start = 0; start < jobIds.length; start += JOBS_PER_CHORE) {
       const row = { jobIds: jobIds.slice(start, start + JOBS_PER_CHORE), through }
       chores.add({
@@ -50,7 +50,7 @@ export function addChores(chores: Timetable<Chore>, { reminders }: Step): void {
 }
 
 export function applyChore(step: Step, job: Job, { kind, through }: ChoreTask): void {
-  if (kind === 'expire' && job.ending && job.ending.expiresAt <= step.now) step.ledger.delete(job)
+  if (kind === 'expire' && job.ending && job.ending.expiresAt <= step.now) step.workingSet.delete(job)
   if (kind === 'rewind') rewind(step, job)
   if (kind !== 'audit') return
   for (const run of job.runs) if (!run.start && isAudited(run.position, through)) redispatch(step, job, run)
@@ -65,16 +65,16 @@ export function timeToForget({ jobId, subject }: ChoreTask): number {
  * until its new time, unless its job has expired: without the job it cannot be retried.
  */
 export function forgetFailure(step: Step, job: Job | null, task: ChoreTask): void {
-  const failed = step.ledger.failedRun(task.jobId, timeToForget(task))
+  const failed = step.workingSet.failedRun(task.jobId, timeToForget(task))
   if (!failed) return
   const expiresAt = Math.min(
-    failed.failedAt + step.memory.settings.failedRetentionMs,
+    failed.failedAt + step.core.settings.failedRetentionMs,
     job ? (job.ending?.expiresAt ?? Infinity) : 0,
   )
-  if (expiresAt <= step.now) step.ledger.saveFailedRun(task.jobId, timeToForget(task), null)
-  else step.reminder('forget', expiresAt).push(task.subject)
+  if (expiresAt <= step.now) step.workingSet.saveFailedRun(task.jobId, timeToForget(task), null)
+  else step.choreSubjects('forget', expiresAt).push(task.subject)
 }
 
-export function isAudited(position: Position, through: Position | null): boolean {
-  return position.lane === through?.lane && compareMarks(position, through) <= 0
+export function isAudited(position: RowPosition, through: RowPosition | null): boolean {
+  return position.lane === through?.lane && compareSortKeys(position, through) <= 0
 }

@@ -1,32 +1,32 @@
 import { type Command, givesWholeJob } from '../../../model/command'
-import { MISFIRE_AFTER_MS } from '../../../model/controls'
 import {
   changesSchedule,
   type Content,
-  define,
+  defineJob,
   type Definition,
-  fill,
+  contentOf,
   isSameContent,
   isSameDefinition,
   isSameSchedule,
   recurs,
 } from '../../../model/definition'
 import { runKey, type ServerEventName } from '../../../model/events'
-import { sinkable } from '../../../model/fields'
+import { sanitize } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
+import { MISFIRE_AFTER_MS } from '../../../model/live-config'
 import { invalidField, notFound, Rejection } from '../../../model/rejection'
 import { laneName } from '../../../model/target'
 import { TIME_MAX } from '../../../model/time/time'
-import { contentBytes } from '../ledger'
 import type { Job } from '../state'
 import type { Step } from '../step'
 import type { CommandTask, Outcome } from '../tasks'
 import { viewOf } from '../view'
-import { backfill, pause, resume, retry, trigger } from './interventions'
+import { contentBytes } from '../working-set'
 import { fireTimeOf, recurrenceOf, runsLeft } from './job-times'
-import { notePassedOver } from './misfires'
-import { isBehind, moveOn, judgeBeforeEdit, openNext, plan } from './occurrences'
-import { cancelRun, finishIfIdle, remember } from './runs'
+import { recordSkippedSpan } from './misfires'
+import { isNextRunOverdue, startWaitingRuns, decideBeforeEdit, openNext, planNextRun } from './occurrences'
+import { backfill, pause, resume, retry, trigger } from './operator-commands'
+import { cancelRun, finishIfIdle, pushRecent } from './runs'
 
 // What commands do. Each function checks all that can refuse a command before it changes anything.
 
@@ -56,10 +56,10 @@ export function applyCommand(step: Step, known: Job | null, task: CommandTask): 
     if (command instanceof Rejection) throw command
     const isRepeat = known !== null && commandId !== null && known.commandIds.includes(commandId)
     const [answer, job, scheduledTime]: Done = isRepeat ? ['job.unchanged', known] : perform(step, known, command, task)
-    moveOn(step, job)
+    startWaitingRuns(step, job)
     if (commandId !== null && !isRepeat) {
-      remember(job.commandIds, commandId)
-      step.ledger.save(job)
+      pushRecent(job.commandIds, commandId)
+      step.workingSet.save(job)
     }
     // A deploy that upserts a million unchanged jobs hears nothing back, unless it asks to.
     if (answer !== 'job.unchanged' || commandId !== null) {
@@ -84,14 +84,14 @@ export function applyCommand(step: Step, known: Job | null, task: CommandTask): 
 function reject(step: Step, job: Job | null, { jobId, commandId, requestId }: CommandTask, rejection: Rejection): void {
   const details = {
     code: rejection.code,
-    error: sinkable(rejection.message),
-    command_id: commandId === null ? undefined : sinkable(commandId),
+    error: sanitize(rejection.message),
+    command_id: commandId === null ? undefined : sanitize(commandId),
   }
   if (job) step.emit('command.rejected', job, details)
   else {
     step.output.events.push({
       event: 'command.rejected',
-      job_id: sinkable(jobId),
+      job_id: sanitize(jobId),
       at: step.now,
       event_id: step.newEventId(),
       ...details,
@@ -110,7 +110,7 @@ function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt 
       'conflict',
     )
   }
-  if (!job) return ['job.scheduled', create(step, jobId, define(jobId, changes), changes, sentAt)]
+  if (!job) return ['job.scheduled', create(step, jobId, defineJob(jobId, changes), changes, sentAt)]
   const takesFinished =
     givesWholeJob(op) ||
     op === 'retry' ||
@@ -122,7 +122,7 @@ function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt 
 
   const done = intervene(step, job, command)
   if (done[0] !== 'job.unchanged') job.version++
-  step.ledger.save(job)
+  step.workingSet.save(job)
   return done
 }
 
@@ -144,9 +144,9 @@ function intervene(step: Step, job: Job, command: Command): Done {
 }
 
 function edit(step: Step, job: Job, { op, changes }: Command, sentAt: number): Done {
-  const current = step.ledger.content(job)
-  const definition = define(job.id, changes, op === 'update' ? job.definition : undefined)
-  const content = fill(definition, changes, op === 'update' ? current : undefined)
+  const current = step.workingSet.content(job)
+  const definition = defineJob(job.id, changes, op === 'update' ? job.definition : undefined)
+  const content = contentOf(definition, changes, op === 'update' ? current : undefined)
   const isSame = isSameDefinition(definition, job.definition) && isSameContent(content, current)
   if (op === 'create' && !isSame) throw new Rejection('conflict', 'a different job with this id exists already')
 
@@ -161,8 +161,8 @@ function edit(step: Step, job: Job, { op, changes }: Command, sentAt: number): D
       version: job.version + 1,
       contentBytes: Math.max(job.contentBytes, contentBytes(content)),
     })
-    step.ledger.park(job, content)
-    step.ledger.save(job)
+    step.workingSet.park(job, content)
+    step.workingSet.save(job)
     return ['job.updated', job]
   }
   const answer = job.ending ? 'job.scheduled' : 'job.updated'
@@ -180,7 +180,7 @@ function keepsRunCount({ definition: old, ending, isStopped }: Job, { cron, ever
 }
 
 function create(step: Step, id: string, definition: Definition, changes: Command['changes'], sentAt: number): Job {
-  const content = fill(definition, changes)
+  const content = contentOf(definition, changes)
   const start = refuseIfNever(startFrom({ id, definition, createdAt: sentAt }, sentAt, step.now), definition)
   refuseExtraType(step, definition)
   const job: Job = {
@@ -210,8 +210,8 @@ function create(step: Step, id: string, definition: Definition, changes: Command
 }
 
 function begin(step: Step, job: Job, { firstTime, scheduledTime }: Start, content: Content): void {
-  if (firstTime !== null && scheduledTime !== null) notePassedOver(step, job, firstTime, scheduledTime)
-  plan(step, job, scheduledTime, content)
+  if (firstTime !== null && scheduledTime !== null) recordSkippedSpan(step, job, firstTime, scheduledTime)
+  planNextRun(step, job, scheduledTime, content)
 }
 
 function redefine(step: Step, job: Job, definition: Definition, content: Content, start: Start): void {
@@ -232,7 +232,7 @@ function redefine(step: Step, job: Job, definition: Definition, content: Content
   const unjudged = unjudgedTime(step, job)
   if (unjudged !== null) {
     const mayComeAgain = recurs(definition) ? (scheduledTime ?? Infinity) <= unjudged : scheduledTime === unjudged
-    if (!mayComeAgain) judgeBeforeEdit(step, job, unjudged)
+    if (!mayComeAgain) decideBeforeEdit(step, job, unjudged)
   }
   const replaced = keepsRuns ? [] : job.runs.splice(0)
   Object.assign(job, {
@@ -245,8 +245,8 @@ function redefine(step: Step, job: Job, definition: Definition, content: Content
   })
   if (wasExhausted && (scheduledTime === null || runsLeft(job) <= 0)) {
     // That it has no more runs to come has been said already.
-    step.ledger.park(job, content)
-    step.ledger.save(job)
+    step.workingSet.park(job, content)
+    step.workingSet.save(job)
   } else {
     begin(step, job, start, content)
   }
@@ -261,9 +261,9 @@ function cancel(step: Step, job: Job): Job {
   if (job.runs.length === 0) finishIfIdle(step, job, 'CANCELLED')
   for (const run of job.runs) cancelRun(step, job, run)
   // A dispatched row that only holds the content would keep its lane, and the type's place under the limit of types.
-  if (job.contentAt) step.ledger.park(job, step.ledger.content(job))
+  if (job.contentAt) step.workingSet.park(job, step.workingSet.content(job))
   for (const scheduledTime of unstarted) {
-    remember(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: true })
+    pushRecent(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: true })
     step.emit('run.cancelled', job, { scheduled_time: scheduledTime })
   }
   return job
@@ -277,7 +277,7 @@ function dueTime(step: Step, { next, definition }: Job): number | null {
 /** An occurrence that came due before the command, and whose verdict still waits for inputs. A new schedule keeps it. */
 function unjudgedTime(step: Step, job: Job): number | null {
   const { next } = job
-  if (!next || next.position || !isBehind(step, job)) return null
+  if (!next || next.position || !isNextRunOverdue(step, job)) return null
   return fireTimeOf(job, next.scheduledTime) <= step.commandsUpTo ? next.scheduledTime : null
 }
 
@@ -314,7 +314,7 @@ function refuseIfNever(start: Start, { cron, everyMs, endAt }: Definition): Star
   throw invalidField(cron !== null ? 'cron' : everyMs ? 'every' : 'delay', 'never comes due from now on')
 }
 
-function refuseExtraType({ memory: { due } }: Step, { type, target }: Definition): void {
+function refuseExtraType({ core: { due } }: Step, { type, target }: Definition): void {
   if (due.names.has(laneName(type, target)) || due.names.size < LIMITS.types) return
   throw invalidField('type', `would be one more than the limit of ${LIMITS.types} types and targets`, 'too_many_types')
 }

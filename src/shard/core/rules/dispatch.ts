@@ -1,9 +1,9 @@
 import type { Execution } from '../../../model/events'
-import type { Header } from '../../../model/fields'
+import type { Header } from '../../../model/field-readers'
 import { keyOf, splitLaneName, valueOf } from '../../../model/target'
 import { withTrace } from '../../../support/telemetry/trace-context'
 import { byFireTime, type Entry } from '../indexes/lane'
-import type { DueRow, LaneRecord, Position } from '../state'
+import type { DueRow, LaneRecord, RowPosition } from '../state'
 import type { Step } from '../step'
 
 /** A topic that can be written just now. */
@@ -27,7 +27,7 @@ export function isOversized(row: DueRow, destination: Destination | undefined): 
   return destination?.refusedBytes !== undefined && messageBytes(row) >= destination.refusedBytes
 }
 
-export function executionOf(step: Step, type: string, position: Position, row: DueRow): Execution {
+export function executionOf(step: Step, type: string, position: RowPosition, row: DueRow): Execution {
   return {
     job_id: row.jobId,
     type,
@@ -54,13 +54,13 @@ export function dispatch(
   const { output, now } = step
   const { name } = lane
   const { type, topic } = splitLaneName(name)
-  step.memory.census.countDispatched(type, entries)
+  step.core.jobCounts.countDispatched(type, entries)
   for (const [fireAt, count] of byFireTime(entries)) output.lateness.push([now - fireAt, count])
-  const toPlan = step.reminder(`plan ${name}`, now)
+  const toPlan = step.choreSubjects(`plan ${name}`, now)
   if (topic === undefined) {
     lane.topicId ??= id
     const executions = listIn(output.executions, name)
-    const toAudit = step.reminder(`audit ${name}`, now + retentionMs, entries.at(-1)?.position)
+    const toAudit = step.choreSubjects(`audit ${name}`, now + retentionMs, entries.at(-1)?.position)
     for (const { position, row } of entries) {
       executions.push({ execution: executionOf(step, type, position, row), headers: headersOf(row) })
       toAudit.push(row.jobId)

@@ -1,12 +1,12 @@
-import { MISFIRE_AFTER_MS } from '../../../model/controls'
 import { LIMITS } from '../../../model/limits'
+import { MISFIRE_AFTER_MS } from '../../../model/live-config'
 import { DAY_MS } from '../../../model/time/duration'
-import { stillToRun } from '../../../model/time/policies'
+import { missedTimesToRun } from '../../../model/time/policies'
 import type { Recurrence } from '../../../model/time/recurrence'
-import type { DueRow, Job, Position } from '../state'
-import type { EventDetails, Memory, Step } from '../step'
-import { fireTimeOf, isUnderWay, runsLeft } from './job-times'
-import { remember, reopenIfCancelled, skip } from './runs'
+import type { DueRow, Job, RowPosition } from '../state'
+import type { EventDetails, CoreState, Step } from '../step'
+import { fireTimeOf, hasUnendedRun, runsLeft } from './job-times'
+import { pushRecent, reopenIfCancelled, skipRun } from './runs'
 
 // What becomes of a recurring job's occurrences when the shard was down, or its clock was wrong.
 //
@@ -17,27 +17,27 @@ import { remember, reopenIfCancelled, skip } from './runs'
 const REWIND_WINDOW_MS = 30 * DAY_MS
 
 /** When the shard last came back, or the type from a pause. */
-export function resumedAtOf({ checkpoint, typeControls }: Memory, type: string): number {
-  return Math.max(checkpoint.resumedAt, Math.min(typeControls.get(type)?.resumedAt ?? 0, checkpoint.activeAt))
+export function resumedAtOf({ checkpoint, typeConfigs }: CoreState, type: string): number {
+  return Math.max(checkpoint.resumedAt, Math.min(typeConfigs.get(type)?.resumedAt ?? 0, checkpoint.activeAt))
 }
 
-export function isOld(memory: Memory, position: Position): boolean {
+export function isFromBeforeOutage(memory: CoreState, position: RowPosition): boolean {
   return position.fireAt < resumedAtOf(memory, memory.due.typeAt(position)) - MISFIRE_AFTER_MS
 }
 
-export function isMissed(memory: Memory, position: Position, row: DueRow): boolean {
-  return row.recurs && isOld(memory, position)
+export function isMissed(memory: CoreState, position: RowPosition, row: DueRow): boolean {
+  return row.recurs && isFromBeforeOutage(memory, position)
 }
 
 export function isMissedTime(step: Step, job: Job, time: number): boolean {
-  return fireTimeOf(job, time) < resumedAtOf(step.memory, job.definition.type) - MISFIRE_AFTER_MS && runsLeft(job) > 0
+  return fireTimeOf(job, time) < resumedAtOf(step.core, job.definition.type) - MISFIRE_AFTER_MS && runsLeft(job) > 0
 }
 
 /** Whether an occurrence was missed, and commands from before the shard came back may still change what follows. */
 export function misfireAwaitsCommands(step: Step, job: Job, time: number): boolean {
-  const resumedAt = resumedAtOf(step.memory, job.definition.type)
+  const resumedAt = resumedAtOf(step.core, job.definition.type)
   if (step.commandsUpTo >= resumedAt || !isMissedTime(step, job, time)) return false
-  step.memory.gate.want('commands', resumedAt)
+  step.core.gate.want('commands', resumedAt)
   return true
 }
 
@@ -46,56 +46,56 @@ export function misfireAwaitsCommands(step: Step, job: Job, time: number): boole
  * only as far as the job's commands have been applied, so the result can be a missed occurrence still.
  */
 export function firstToRun(step: Step, job: Job, recurrence: Recurrence, wantedTime: number): number | null {
-  const first = firstUnspent(job, recurrence, wantedTime)
-  const until = Math.min(resumedAtOf(step.memory, job.definition.type), step.commandsUpTo)
+  const first = firstUnused(job, recurrence, wantedTime)
+  const until = Math.min(resumedAtOf(step.core, job.definition.type), step.commandsUpTo)
   if (first > until || !isMissedTime(step, job, first)) return first
 
   const policy = job.definition.misfire ?? 'once'
   const room = Math.min(LIMITS.waitingRuns - job.waiting.length, runsLeft(job))
-  const times = stillToRun(policy, recurrence, first, until, room)
+  const times = missedTimesToRun(policy, recurrence, first, until, room)
   const following = policy === 'once' ? times.pop()! : recurrence.next(until)
   const kept = times[0] ?? following ?? until + 1
   if (kept !== first) {
     const error = `this run and all others before ${new Date(kept).toISOString()} were missed while none could be dispatched`
-    passOver(step, job, first, kept, { next_run_at: times[0] ?? following ?? undefined, code: 'misfire', error })
+    skipOccurrences(step, job, first, kept, { next_run_at: times[0] ?? following ?? undefined, code: 'misfire', error })
   }
   for (const time of times) {
-    if (firstUnspent(job, recurrence, time) !== time || (time !== first && isUnderWay(job, time))) continue
+    if (firstUnused(job, recurrence, time) !== time || (time !== first && hasUnendedRun(job, time))) continue
     reopenIfCancelled(step, job, time)
     job.waiting.push(time)
     job.runCount++
-    useUpTo(job, time)
+    markUsedUpTo(job, time)
   }
-  return following && firstUnspent(job, recurrence, following)
+  return following && firstUnused(job, recurrence, following)
 }
 
 /** Skips the occurrences from `first` up to `until`. One event stands for them all, however many they are. */
-export function passOver(step: Step, job: Job, first: number, until: number, details: EventDetails): void {
+export function skipOccurrences(step: Step, job: Job, first: number, until: number, details: EventDetails): void {
   reopenIfCancelled(step, job, first)
   job.earliestTime = Math.min(job.earliestTime, first)
-  skip(step, job, first, details)
-  useUpTo(job, first)
-  notePassedOver(step, job, first + 1, until)
+  skipRun(step, job, first, details)
+  markUsedUpTo(job, first)
+  recordSkippedSpan(step, job, first + 1, until)
 }
 
-export function notePassedOver(step: Step, job: Job, from: number, until: number): void {
+export function recordSkippedSpan(step: Step, job: Job, from: number, until: number): void {
   // Whatever lies before the frontier has run, or is in a span already.
   const span = { from: Math.max(from, job.frontier ?? 0), until }
   if (span.from >= span.until) return
-  remember(job.passedOver, span)
-  step.reminder('rewind', step.now + REWIND_WINDOW_MS).push(job.id)
+  pushRecent(job.passedOver, span)
+  step.choreSubjects('rewind', step.now + REWIND_WINDOW_MS).push(job.id)
 }
 
 /** These occurrences have been backfilled, so a rewound job must not come to them again. */
-export function noteMadeUp(job: Job, first: number, last: number): void {
+export function recordBackfill(job: Job, first: number, last: number): void {
   for (const { from, until } of job.passedOver.splice(0)) {
-    if (from < first) remember(job.passedOver, { from, until: Math.min(until, first) })
-    if (until > last + 1) remember(job.passedOver, { from: Math.max(from, last + 1), until })
+    if (from < first) pushRecent(job.passedOver, { from, until: Math.min(until, first) })
+    if (until > last + 1) pushRecent(job.passedOver, { from: Math.max(from, last + 1), until })
   }
 }
 
 /** A rewound job has come to this occurrence, so none up to it may be run again. */
-export function useUpTo(job: Job, scheduledTime: number): void {
+export function markUsedUpTo(job: Job, scheduledTime: number): void {
   if (job.frontier === null) return
   job.passedOver = job.passedOver
     .map(({ from, until }) => ({ from: Math.max(from, scheduledTime + 1), until }))
@@ -104,7 +104,7 @@ export function useUpTo(job: Job, scheduledTime: number): void {
 }
 
 /** The first occurrence from this one on that has not been run ahead of its time. */
-function firstUnspent(job: Job, recurrence: Recurrence, scheduledTime: number, frontier = job.frontier): number {
+function firstUnused(job: Job, recurrence: Recurrence, scheduledTime: number, frontier = job.frontier): number {
   if (frontier === null || scheduledTime >= frontier) return scheduledTime
   const candidates = job.passedOver.flatMap(({ from, until }) => {
     const first = recurrence.next(Math.max(from, scheduledTime) - 1)
@@ -118,7 +118,7 @@ export function rewoundTime(step: Step, job: Job, recurrence: Recurrence): numbe
   const soonest = recurrence.next(step.now)
   if (!job.next || soonest === null) return null
   const frontier = Math.max(job.next.scheduledTime, job.frontier ?? 0)
-  const resumeAt = firstUnspent(job, recurrence, soonest, frontier)
+  const resumeAt = firstUnused(job, recurrence, soonest, frontier)
   if (resumeAt >= job.next.scheduledTime) return null
   job.frontier = frontier
   return resumeAt

@@ -2,7 +2,7 @@ import type { Report } from '../../../model/events'
 import { formatDuration } from '../../../model/time/duration'
 import type { Job, LeaseRow, Run } from '../state'
 import type { Step } from '../step'
-import { fail, lose, snooze, succeed } from './runs'
+import { failAttempt, loseAttempt, snoozeAttempt, succeedRun } from './runs'
 
 // What workers say, and what it means when they say nothing. Reports arrive late, twice, or from strangers.
 
@@ -10,7 +10,7 @@ const LEASE_MIN_MS = 1000
 const ENDLESS_MS = 2 ** 48
 
 export function applyReport(step: Step, job: Job | null, report: Report): void {
-  const { idPrefix } = step.memory.settings
+  const { idPrefix } = step.core.settings
   if (!report.token.startsWith(idPrefix)) return
   const sequence = Number(report.token.slice(idPrefix.length))
   const run = job?.runs.find(
@@ -21,7 +21,7 @@ export function applyReport(step: Step, job: Job | null, report: Report): void {
   if (job && run?.position.sequence === sequence) return applyCurrent(step, job, run, report)
 
   // The first success of an open run wins, even from an attempt that was given up on.
-  if (job && run && report.event === 'attempt.succeeded') return succeed(step, job, run, report)
+  if (job && run && report.event === 'attempt.succeeded') return succeedRun(step, job, run, report)
   const isUnwanted = report.event === 'attempt.started' || (report.event === 'attempt.heartbeat' && !run)
   if (isUnwanted) {
     step.output.aborts.push({
@@ -39,18 +39,18 @@ function applyCurrent(step: Step, job: Job, run: Run, report: Report): void {
     case 'attempt.heartbeat':
       return keepAlive(step, job, run, report)
     case 'attempt.succeeded':
-      return succeed(step, job, run, report)
+      return succeedRun(step, job, run, report)
     case 'attempt.snoozed':
-      return snooze(step, job, run, report)
+      return snoozeAttempt(step, job, run, report)
     case 'attempt.failed': {
       const { code = 'handler_error', error = 'the worker gave no reason' } = report
-      return fail(step, job, run, { outcome: code === 'timeout' ? 'timed_out' : 'failed', code, error }, report)
+      return failAttempt(step, job, run, { outcome: code === 'timeout' ? 'timed_out' : 'failed', code, error }, report)
     }
   }
 }
 
 function keepAlive(step: Step, job: Job, run: Run, report: Report): void {
-  const { leases } = step.memory
+  const { leases } = step.core
   const {
     scheduledTime,
     timeoutMs,
@@ -67,22 +67,22 @@ function keepAlive(step: Step, job: Job, run: Run, report: Report): void {
       step.uptimeMs,
     )
     run.start = { at: report.started_at ?? report.at ?? step.now, owner: report.owner ?? null, progress: null }
-    step.ledger.save(job)
+    step.workingSet.save(job)
   }
   if (report.progress !== undefined && report.progress !== run.start.progress) {
     run.start.progress = report.progress
-    step.ledger.save(job)
+    step.workingSet.save(job)
   }
 }
 
 export function applyLapse(step: Step, job: Job | null, { sequence }: LeaseRow): void {
-  const { leases } = step.memory
+  const { leases } = step.core
   const lease = leases.get(sequence)
   const run = job?.runs.find(({ position }) => position.sequence === sequence)
   if (!job || !run || !lease) return leases.end(sequence)
-  if (lease.timer.at < lease.timeoutAtMs) return lose(step, job, run)
+  if (lease.timer.at < lease.timeoutAtMs) return loseAttempt(step, job, run)
   step.abort(job, run)
-  fail(step, job, run, {
+  failAttempt(step, job, run, {
     outcome: 'timed_out',
     code: 'timeout',
     error: `the attempt took longer than ${formatDuration(run.timeoutMs)}`,

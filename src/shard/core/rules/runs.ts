@@ -5,7 +5,7 @@ import { type Backoff, backoffMs, DEFAULT_BACKOFF } from '../../../model/time/ba
 import { HOUR_MS } from '../../../model/time/duration'
 import { TIME_MAX } from '../../../model/time/time'
 import type { Trace } from '../../../support/telemetry/trace-context'
-import type { Attempt, DueRow, Job, Position, Run } from '../state'
+import type { Attempt, DueRow, Job, RowPosition, Run } from '../state'
 import type { EventDetails, Step } from '../step'
 import { executionOf, headersOf } from './dispatch'
 
@@ -25,7 +25,7 @@ export function openRun(
   step: Step,
   job: Job,
   row: Pick<DueRow, 'scheduledTime' | 'attempt' | 'timeoutMs'>,
-  position: Position,
+  position: RowPosition,
 ): Run {
   const { scheduledTime, attempt, timeoutMs } = row
   const run = {
@@ -42,18 +42,18 @@ export function openRun(
   }
   job.runs.push(run)
   job.ending = null
-  step.ledger.save(job)
+  step.workingSet.save(job)
   return run
 }
 
 /** Its message was published when its row was dispatched. */
-export function deliver(step: Step, job: Job, run: Run): void {
+export function completeMessage(step: Step, job: Job, run: Run): void {
   const details = endAttempt(step, job, run, 'succeeded', null)
-  close(step, job, run, 'SUCCEEDED')
+  closeRun(step, job, run, 'SUCCEEDED')
   step.emit('run.succeeded', job, details)
 }
 
-export function succeed(step: Step, job: Job, run: Run, report: Report): void {
+export function succeedRun(step: Step, job: Job, run: Run, report: Report): void {
   const isCurrent = report.token === step.tokenOf(run.position)
   if (!isCurrent) step.abort(job, run)
   // An earlier attempt that succeeds late is described by its report alone.
@@ -61,61 +61,61 @@ export function succeed(step: Step, job: Job, run: Run, report: Report): void {
     ? run
     : { ...run, start: null, attempt: Math.min(report.attempt ?? run.attempt, run.attempt) }
   const details = endAttempt(step, job, attempt, 'succeeded', null, report)
-  close(step, job, run, 'SUCCEEDED')
+  closeRun(step, job, run, 'SUCCEEDED')
   step.emit('run.succeeded', job, details)
 }
 
-export function fail(step: Step, job: Job, run: Run, { outcome, code, error }: Failure, report?: Report): void {
+export function failAttempt(step: Step, job: Job, run: Run, { outcome, code, error }: Failure, report?: Report): void {
   const details = { ...endAttempt(step, job, run, outcome, error, report), code }
-  if (report?.retry === false || run.attempt >= step.ledger.row(run.position).maxAttempts) {
-    return giveUp(step, job, run, details)
+  if (report?.retry === false || run.attempt >= step.workingSet.row(run.position).maxAttempts) {
+    return failRun(step, job, run, details)
   }
   const delayMs =
     report?.delay_ms ??
     backoffMs(job.definition.backoff ?? DEFAULT_BACKOFF, run.attempt - run.attemptsBefore, step.chance())
   run.attempt++
-  retry(step, job, run, delayMs, details)
+  planRetry(step, job, run, delayMs, details)
 }
 
 /** Ends a run that no attempt could help. */
 export function failAtOnce(step: Step, job: Job, run: Run, code: string, error: string): void {
-  giveUp(step, job, run, { ...endAttempt(step, job, run, 'failed', error), code })
+  failRun(step, job, run, { ...endAttempt(step, job, run, 'failed', error), code })
 }
 
 /** Spends no attempt. */
-export function snooze(step: Step, job: Job, run: Run, report: Report): void {
-  retry(step, job, run, report.delay_ms ?? 0, {
+export function snoozeAttempt(step: Step, job: Job, run: Run, report: Report): void {
+  planRetry(step, job, run, report.delay_ms ?? 0, {
     ...endAttempt(step, job, run, 'snoozed', null, report),
     code: 'snoozed',
   })
 }
 
 /** Its worker has gone silent. That spends no attempt, but is only borne a few times. */
-export function lose(step: Step, job: Job, run: Run): void {
+export function loseAttempt(step: Step, job: Job, run: Run): void {
   run.losses++
   const error = `the worker stopped sending heartbeats (loss ${run.losses} of ${LIMITS.losses})`
   const details = { ...endAttempt(step, job, run, 'lost', error), code: 'worker_lost' }
-  if (run.losses >= LIMITS.losses) giveUp(step, job, run, details)
-  else retry(step, job, run, run.losses === 1 ? 0 : backoffMs(LOSS_BACKOFF, run.losses - 1, step.chance()), details)
+  if (run.losses >= LIMITS.losses) failRun(step, job, run, details)
+  else planRetry(step, job, run, run.losses === 1 ? 0 : backoffMs(LOSS_BACKOFF, run.losses - 1, step.chance()), details)
 }
 
 /** No worker took its execution before the topic's retention passed. */
 export function redispatch(step: Step, job: Job, run: Run): void {
   const error = 'the execution may have aged out of its topic before a worker took it'
   step.abort(job, run)
-  retry(step, job, run, 0, { ...describe(step, run), code: 'execution_expired', error })
+  planRetry(step, job, run, 0, { ...detailsOf(step, run), code: 'execution_expired', error })
 }
 
 export function cancelRun(step: Step, job: Job, run: Run): void {
-  const details = run.start ? endAttempt(step, job, run, 'cancelled', null) : describe(step, run)
+  const details = run.start ? endAttempt(step, job, run, 'cancelled', null) : detailsOf(step, run)
   step.abort(job, run)
-  close(step, job, run, 'CANCELLED')
+  closeRun(step, job, run, 'CANCELLED')
   step.emit('run.cancelled', job, details)
 }
 
 /** Ends an occurrence that never became an open run. */
-export function skip(step: Step, job: Job, scheduledTime: number, details: EventDetails): void {
-  remember(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: false })
+export function skipRun(step: Step, job: Job, scheduledTime: number, details: EventDetails): void {
+  pushRecent(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: false })
   step.emit('run.skipped', job, { scheduled_time: scheduledTime, ...details })
 }
 
@@ -137,7 +137,7 @@ export function reopen(
 }
 
 /** The row, in the trace of the command that asks for it, if that has one. */
-export function traced(row: DueRow, trace: Trace | null | undefined): DueRow {
+export function withCommandTrace(row: DueRow, trace: Trace | null | undefined): DueRow {
   return trace ? { ...row, content: { ...row.content, trace } } : row
 }
 
@@ -155,38 +155,38 @@ export function moveRun(
   { isHeld = job.isPaused, trace }: Move = {},
 ): void {
   const { position } = run
-  if (step.isDispatched(position)) remember(run.formerSequences, position.sequence)
-  const row = { ...traced(step.ledger.row(position), trace), attempt: run.attempt, recurs: false }
+  if (step.isDispatched(position)) pushRecent(run.formerSequences, position.sequence)
+  const row = { ...withCommandTrace(step.workingSet.row(position), trace), attempt: run.attempt, recurs: false }
   // After a clock has been put back, even a retry could come before the run's time.
   const fireAt = Math.max(wantedAt, run.scheduledTime)
-  run.position = step.ledger.addRow(step.memory.due.nameAt(position), isHeld ? TIME_MAX : fireAt, row)
+  run.position = step.workingSet.addRow(step.core.due.nameAt(position), isHeld ? TIME_MAX : fireAt, row)
   run.heldFireAt = isHeld ? Math.min(fireAt, TIME_MAX) : null
   run.movedAt = step.now
   if (job.contentAt?.sequence === position.sequence) job.contentAt = run.position
-  step.ledger.save(job)
+  step.workingSet.save(job)
 }
 
 /** Starts the job's retention, if nothing is left to run. */
 export function finishIfIdle(step: Step, job: Job, status: NonNullable<Job['ending']>['status']): void {
   if (job.next || job.runs.length > 0 || job.waiting.length > 0) return
-  const { retentionMs } = step.memory.settings
+  const { retentionMs } = step.core.settings
   job.ending = {
     status: job.isStopped ? 'CANCELLED' : status,
     expiresAt: Math.max(step.now + retentionMs, job.lastFailure?.expiresAt ?? 0),
   }
   job.isPaused = false
-  step.reminder('expire', job.ending.expiresAt).push(job.id)
-  step.ledger.save(job)
+  step.choreSubjects('expire', job.ending.expiresAt).push(job.id)
+  step.workingSet.save(job)
 }
 
-export function remember<Item>(items: Item[], item: Item): void {
+export function pushRecent<Item>(items: Item[], item: Item): void {
   if (items.push(item) > LIMITS.remembered) items.shift()
 }
 
-function retry(step: Step, job: Job, run: Run, delayMs: number, details: EventDetails): void {
+function planRetry(step: Step, job: Job, run: Run, delayMs: number, details: EventDetails): void {
   moveRun(step, job, run, step.now + delayMs)
   // In case the clock is ahead just now. Rounded up, so that a step's retries share a chore.
-  step.reminder('rewind', Math.ceil((fireAtOf(run) + 1) / HOUR_MS) * HOUR_MS).push(job.id)
+  step.choreSubjects('rewind', Math.ceil((fireAtOf(run) + 1) / HOUR_MS) * HOUR_MS).push(job.id)
   step.emit('run.retrying', job, { ...details, next_run_at: job.isPaused ? undefined : run.position.fireAt })
 }
 
@@ -195,40 +195,40 @@ export function fireAtOf({ heldFireAt, position }: Run): number {
   return heldFireAt ?? position.fireAt
 }
 
-function giveUp(step: Step, job: Job, run: Run, details: EventDetails & { code: string }): void {
-  const row = step.ledger.row(run.position)
-  const execution = executionOf(step, step.memory.due.typeAt(run.position), run.position, row)
+function failRun(step: Step, job: Job, run: Run, details: EventDetails & { code: string }): void {
+  const row = step.workingSet.row(run.position)
+  const execution = executionOf(step, step.core.due.typeAt(run.position), run.position, row)
   step.output.deadLetters.push({
     letter: { ...execution, error: details.error ?? '', code: details.code },
     headers: headersOf(row),
   })
   const { scheduledTime } = run
-  const { due, nextSequence, settings } = step.memory
+  const { due, nextSequence, settings } = step.core
   const failure = { failedAt: step.now, sequence: nextSequence(), code: details.code, error: details.error ?? '' }
-  step.ledger.saveFailedRun(job.id, scheduledTime, { ...failure, lane: due.nameAt(run.position), row })
+  step.workingSet.saveFailedRun(job.id, scheduledTime, { ...failure, lane: due.nameAt(run.position), row })
   job.lastFailure = { scheduledTime, expiresAt: step.now + settings.failedRetentionMs }
-  step.reminder('forget', job.lastFailure.expiresAt).push(runKey(job.id, scheduledTime))
-  close(step, job, run, 'FAILED')
+  step.choreSubjects('forget', job.lastFailure.expiresAt).push(runKey(job.id, scheduledTime))
+  closeRun(step, job, run, 'FAILED')
   step.emit('run.failed', job, details)
 }
 
-function close(step: Step, job: Job, run: Run, status: NonNullable<Job['ending']>['status']): void {
+function closeRun(step: Step, job: Job, run: Run, status: NonNullable<Job['ending']>['status']): void {
   job.runs = job.runs.filter((other) => other !== run)
-  remember(job.endedRuns, {
+  pushRecent(job.endedRuns, {
     scheduledTime: run.scheduledTime,
     attempts: attemptsGiven(step, run),
     wasCancelled: status === 'CANCELLED',
   })
   finishIfIdle(step, job, status)
-  step.ledger.save(job)
+  step.workingSet.save(job)
 }
 
 export function attemptsGiven(step: Step, { attempt, position }: Run): number {
   return step.isDispatched(position) ? attempt : attempt - 1
 }
 
-function describe(step: Step, { position, scheduledTime, attempt }: Run): EventDetails {
-  return { type: step.memory.due.typeAt(position), scheduled_time: scheduledTime, attempt }
+function detailsOf(step: Step, { position, scheduledTime, attempt }: Run): EventDetails {
+  return { type: step.core.due.typeAt(position), scheduled_time: scheduledTime, attempt }
 }
 
 /** Writes the attempt into the job's history, and returns what an event should say about it. */
@@ -254,10 +254,10 @@ function endAttempt(
     error,
     result,
   })
-  step.memory.leases.end(run.position.sequence)
+  step.core.leases.end(run.position.sequence)
   run.start = null
   return {
-    type: step.memory.due.typeAt(run.position),
+    type: step.core.due.typeAt(run.position),
     scheduled_time: run.scheduledTime,
     attempt: run.attempt,
     owner: owner ?? undefined,

@@ -2,10 +2,10 @@ import type { Content } from '../../model/definition'
 import { runKey } from '../../model/events'
 import { invariant } from '../../support/invariant'
 import { withTrace } from '../../support/telemetry/trace-context'
-import type { Census } from './indexes/census'
+import type { JobCounts } from './indexes/job-counts'
 import type { Entry } from './indexes/lane'
 import type { Timetable } from './indexes/timetable'
-import type { DueRow, FailedRun, Job, Position } from './state'
+import type { DueRow, FailedRun, Job, RowPosition } from './state'
 
 const ROW_OVERHEAD_BYTES = 100
 
@@ -17,14 +17,14 @@ export function contentBytes({ payload, headers, trace }: Content): number {
 }
 
 /** A job as this step found it, and as it is now. */
-interface Draft {
+interface LoadedJob {
   job: Job | null
   isChanged: boolean
-  storedRows: Position[]
+  storedRows: RowPosition[]
   wasParked: boolean
 }
 
-export interface LedgerChanges {
+export interface WorkingSetChanges {
   /** Null deletes. */
   jobs: Map<string, Job | null>
   parked: Map<string, Content | null>
@@ -35,24 +35,24 @@ export interface LedgerChanges {
  * The jobs and rows that one step works on. The rules only say which rows a job points to; when the step ends, the
  * ledger works out which rows to write and delete, so none is ever leaked or left live by mistake.
  */
-export class Ledger {
-  private readonly drafts = new Map<string, Draft>()
+export class WorkingSet {
+  private readonly loadedJobs = new Map<string, LoadedJob>()
   private readonly rows = new Map<number, DueRow>()
   private readonly newRows: Entry<DueRow>[] = []
   private readonly parked = new Map<string, Content>()
   private readonly newlyParked = new Set<string>()
   /** By run key. */
   private readonly failedRuns = new Map<string, FailedRun | null>()
-  private readonly changedFailures: LedgerChanges['failedRuns'] = []
+  private readonly changedFailures: WorkingSetChanges['failedRuns'] = []
 
   constructor(
     private readonly timetable: Timetable<DueRow>,
-    private readonly census: Census,
+    private readonly jobCounts: JobCounts,
   ) {}
 
   loadJob(id: string, job: Job | null): void {
-    if (job) this.census.count(job, -1)
-    this.drafts.set(id, {
+    if (job) this.jobCounts.count(job, -1)
+    this.loadedJobs.set(id, {
       job,
       isChanged: false,
       storedRows: job ? rowsOf(job) : [],
@@ -60,7 +60,7 @@ export class Ledger {
     })
   }
 
-  loadRow(position: Position, row: DueRow): void {
+  loadRow(position: RowPosition, row: DueRow): void {
     this.rows.set(position.sequence, row)
   }
 
@@ -84,14 +84,14 @@ export class Ledger {
 
   /** Whether the job's head has been read, or found not to exist. */
   has(id: string): boolean {
-    return this.drafts.has(id)
+    return this.loadedJobs.has(id)
   }
 
   job(id: string): Job | null {
-    return this.draft(id).job
+    return this.loaded(id).job
   }
 
-  row(position: Position): DueRow {
+  row(position: RowPosition): DueRow {
     const row = this.rows.get(position.sequence)
     invariant(row, 'a row that a step needs has been read')
     return row
@@ -104,18 +104,18 @@ export class Ledger {
   }
 
   save(job: Job): void {
-    const draft = this.draft(job.id)
-    draft.job = job
-    draft.isChanged = true
+    const loaded = this.loaded(job.id)
+    loaded.job = job
+    loaded.isChanged = true
   }
 
   delete(job: Job): void {
     this.save(job)
-    this.draft(job.id).job = null
+    this.loaded(job.id).job = null
   }
 
   /** The row is kept only if its job points to it when the step ends. */
-  addRow(lane: string, fireAt: number, row: DueRow, hasItsInputs = false): Position {
+  addRow(lane: string, fireAt: number, row: DueRow, hasItsInputs = false): RowPosition {
     const position = this.timetable.reserve(lane, fireAt)
     this.rows.set(position.sequence, row)
     this.newRows.push({ position, row, bytes: contentBytes(row.content), hasItsInputs })
@@ -130,11 +130,11 @@ export class Ledger {
   }
 
   /** Brings the timetable into line with the jobs, and returns the rest of what must be stored. */
-  settle(): LedgerChanges {
-    const changes: LedgerChanges = { jobs: new Map(), parked: new Map(), failedRuns: this.changedFailures }
+  finish(): WorkingSetChanges {
+    const changes: WorkingSetChanges = { jobs: new Map(), parked: new Map(), failedRuns: this.changedFailures }
     const kept = new Set<number>()
-    for (const [id, { job, isChanged, storedRows, wasParked }] of this.drafts) {
-      if (job) this.census.count(job, 1)
+    for (const [id, { job, isChanged, storedRows, wasParked }] of this.loadedJobs) {
+      if (job) this.jobCounts.count(job, 1)
       if (!isChanged) continue
       changes.jobs.set(id, job)
       if (job) this.parkIfStranded(job)
@@ -156,15 +156,15 @@ export class Ledger {
     if (!isLive) this.park(job, this.content(job))
   }
 
-  private draft(id: string): Draft {
-    const draft = this.drafts.get(id)
-    invariant(draft, 'a job that a step needs has been read')
-    return draft
+  private loaded(id: string): LoadedJob {
+    const loaded = this.loadedJobs.get(id)
+    invariant(loaded, 'a job that a step needs has been read')
+    return loaded
   }
 }
 
 /** Every row that a job points to, once. */
-function rowsOf({ runs, next, contentAt }: Job): Position[] {
+function rowsOf({ runs, next, contentAt }: Job): RowPosition[] {
   const positions = runs.map(({ position }) => position)
   if (next?.position) positions.push(next.position)
   if (contentAt && !positions.some(({ sequence }) => sequence === contentAt.sequence)) positions.push(contentAt)

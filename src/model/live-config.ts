@@ -1,5 +1,5 @@
 import { quote } from '../support/invalid-value'
-import { readDuration, readString } from './fields'
+import { readDuration, readString } from './field-readers'
 import { invalidField } from './rejection'
 import { DAY_MS, MINUTE_MS } from './time/duration'
 
@@ -8,7 +8,7 @@ import { DAY_MS, MINUTE_MS } from './time/duration'
 /** An occurrence is missed if it was due this long before it could be dispatched again. A backlog is no miss. */
 export const MISFIRE_AFTER_MS = MINUTE_MS
 
-export interface TypeControls {
+export interface TypeConfig {
   isPaused: boolean
   pausedAt: number
   /** When its last pause ended, of those that were long enough for runs to be missed. */
@@ -20,7 +20,7 @@ export interface TypeControls {
   limitsVersion: number
 }
 
-export const NO_CONTROLS: TypeControls = {
+export const DEFAULT_TYPE_CONFIG: TypeConfig = {
   isPaused: false,
   pausedAt: 0,
   resumedAt: 0,
@@ -29,11 +29,7 @@ export const NO_CONTROLS: TypeControls = {
   limitsVersion: -1,
 }
 
-export function withPause(
-  { pausedAt, resumedAt }: TypeControls,
-  isPaused: boolean,
-  now: number,
-): Partial<TypeControls> {
+export function withPause({ pausedAt, resumedAt }: TypeConfig, isPaused: boolean, now: number): Partial<TypeConfig> {
   if (isPaused) return { isPaused, pausedAt: now, resumedAt }
   return { isPaused, pausedAt, resumedAt: now - pausedAt > MISFIRE_AFTER_MS ? now : resumedAt }
 }
@@ -79,8 +75,8 @@ export interface Redrive {
   spreadMs: number
 }
 
-export interface Controls {
-  readonly types: ReadonlyMap<string, TypeControls>
+export interface LiveConfig {
+  readonly types: ReadonlyMap<string, TypeConfig>
   /** Oldest first. */
   readonly redrives: readonly Redrive[]
 }

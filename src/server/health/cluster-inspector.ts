@@ -1,9 +1,9 @@
 import { Admin } from '../../kafka/admin'
 import type { Cluster } from '../../kafka/connection/cluster'
 import type { WorkersView } from '../../model/overview'
-import { surveyTopics, type TopicState } from '../../namespace/drift'
+import { inspectTopics, type TopicState } from '../../namespace/drift'
 import type { Names } from '../../protocol/names'
-import { sharedFor } from '../../support/shared-answer'
+import { cachedCall } from '../../support/cached-call'
 
 const TIMEOUT_MS = 2000
 /** However many dashboards and probes ask, Kafka is asked no more often than this. */
@@ -11,7 +11,7 @@ const FRESH_MS = { workers: 4000, topics: 10_000 }
 /** Each read can cost a megabyte. */
 const PARTITIONS_READ_MAX = 12
 
-export interface TopicSurvey {
+export interface TopicInspection {
   topics: TopicState[]
   brokerCount: number
   /** Of the jobs topic: how long a command is safe from compaction. */
@@ -19,10 +19,10 @@ export interface TopicSurvey {
 }
 
 /** What only Kafka knows about a namespace. */
-export class Surveyor {
+export class ClusterInspector {
   /** Of each type that has an execution topic. */
-  readonly workers = sharedFor(FRESH_MS.workers, () => this.surveyWorkers())
-  readonly topics = sharedFor(FRESH_MS.topics, () => this.surveyTopics())
+  readonly workers = cachedCall(FRESH_MS.workers, () => this.inspectWorkers())
+  readonly topics = cachedCall(FRESH_MS.topics, () => this.inspectAllTopics())
   private readonly admin: Admin
 
   constructor(
@@ -33,11 +33,11 @@ export class Surveyor {
     this.admin = new Admin(cluster, TIMEOUT_MS)
   }
 
-  private async surveyWorkers(): Promise<WorkersView[]> {
+  private async inspectWorkers(): Promise<WorkersView[]> {
     const { admin, names } = this
     const runTopics = (await admin.topics()).filter(({ topic }) => topic.startsWith(names.run('')))
     const views = runTopics.map(({ topic, partitionCount }) =>
-      this.surveyType(topic.slice(names.run('').length), partitionCount),
+      this.inspectType(topic.slice(names.run('').length), partitionCount),
     )
     // One type's trouble must not hide the others'.
     if (views.length > 0) await Promise.any(views).catch(() => views[0])
@@ -45,7 +45,7 @@ export class Surveyor {
     return known.sort((left, right) => (left.type < right.type ? -1 : 1))
   }
 
-  private async surveyType(type: string, partitionCount: number): Promise<WorkersView> {
+  private async inspectType(type: string, partitionCount: number): Promise<WorkersView> {
     const { admin, names } = this
     const [topic, group] = [names.run(type), names.workerGroup(type)]
     const [members, { positions, lags }] = await Promise.all([
@@ -66,9 +66,9 @@ export class Surveyor {
     }
   }
 
-  private async surveyTopics(): Promise<TopicSurvey> {
+  private async inspectAllTopics(): Promise<TopicInspection> {
     const { admin, names, shardCount } = this
-    const topics = await surveyTopics(admin, names, shardCount, [])
+    const topics = await inspectTopics(admin, names, shardCount, [])
     const hasJobsTopic = topics.some(({ topic, exists }) => topic === names.jobs && exists)
     const compactionLagMs = hasJobsTopic ? Number(await admin.topicConfig(names.jobs, 'min.compaction.lag.ms')) : 0
     return { topics, brokerCount: await admin.brokerCount(), compactionLagMs }

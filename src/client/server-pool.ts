@@ -1,22 +1,22 @@
 import { inField, Rejection, type RejectionCode } from '../model/rejection'
-import { checkToken } from '../support/access/guard'
+import { checkToken } from '../support/access/access-guard'
 import { sleep, systemClock } from '../support/clock'
 import { callHttp, type HttpCall } from '../support/http-call'
 import { messageOf } from '../support/logger'
+import type { ClientConnection } from './client-connection'
 import { UnavailableError } from './errors'
-import type { Link } from './link'
 
 const RETRY_DELAY_MS = 200
 /** Longer than a server waits for its shard, and short enough to try another server after a frozen one. */
 const TRY_TIMEOUT_MS = 7000
 
 /** Calls the servers over HTTP. Unless told a URL, it finds them in their group's metadata. */
-export class Servers {
+export class ServerPool {
   private urls: string[] = []
   private turn = 0
 
   constructor(
-    private readonly link: Link,
+    private readonly connection: ClientConnection,
     private readonly fixedUrl: string | undefined,
     private readonly token: string | undefined,
   ) {
@@ -25,7 +25,7 @@ export class Servers {
 
   /** Resolves to the answer's body, and throws a Rejection for a refusal. Any other failure is tried again. */
   async call(call: Omit<HttpCall, 'timeoutMs'>, tryTimeoutMs = TRY_TIMEOUT_MS): Promise<string> {
-    const { closed, timeoutMs } = this.link
+    const { closed, timeoutMs } = this.connection
     const deadlineMs = systemClock.uptimeMs() + timeoutMs
     for (;;) {
       closed.throwIfAborted()
@@ -55,13 +55,13 @@ export class Servers {
 
   private async nextUrl(): Promise<string> {
     if (this.fixedUrl !== undefined) return this.fixedUrl
-    const { link } = this
+    const { connection } = this
     if (this.urls.length === 0) {
-      const members = await link.within(link.admin.groupMetadata(link.names.serverGroup), false)
+      const members = await connection.withDeadline(connection.admin.groupMetadata(connection.names.serverGroup), false)
       this.urls = members.map((metadata) => (JSON.parse(String(metadata)) as { url: string }).url)
     }
     const url = this.urls[this.turn++ % this.urls.length]
-    if (url === undefined) throw new Error(`no server of the namespace ${link.names.namespace} is running`)
+    if (url === undefined) throw new Error(`no server of the namespace ${connection.names.namespace} is running`)
     return url
   }
 }

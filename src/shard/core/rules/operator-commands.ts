@@ -7,10 +7,10 @@ import { occurrences } from '../../../model/time/recurrence'
 import type { DueRow, FailedRun, Job } from '../state'
 import type { Step } from '../step'
 import type { RedriveTask } from '../tasks'
-import { fireTimeOf, isUnderWay, recurrenceOf, rhythmOf } from './job-times'
-import { passOver, noteMadeUp } from './misfires'
-import { addRun, hasRoom, openNext, plan, rowOf, verdictFor } from './occurrences'
-import { cancelRun, fireAtOf, moveRun, reopen, traced } from './runs'
+import { fireTimeOf, hasUnendedRun, recurrenceOf, unboundedRecurrenceOf } from './job-times'
+import { skipOccurrences, recordBackfill } from './misfires'
+import { addRun, hasRoom, openNext, planNextRun, firstRowOf, overlapActionFor } from './occurrences'
+import { cancelRun, fireAtOf, moveRun, reopen, withCommandTrace } from './runs'
 
 // What operators do to one job. Each function checks all that can refuse it before it changes anything.
 
@@ -20,7 +20,7 @@ const conflict = (cause: string): Rejection => new Rejection('conflict', cause)
 export function pause(step: Step, job: Job): void {
   job.isPaused = true
   for (const run of job.runs) if (!step.isDispatched(run.position)) moveRun(step, job, run, fireAtOf(run))
-  if (job.next) plan(step, job, job.next.scheduledTime, step.ledger.content(job))
+  if (job.next) planNextRun(step, job, job.next.scheduledTime, step.workingSet.content(job))
 }
 
 /** Pauses a job for which the rules have thrown. It must not work out any schedule, which may be what throws. */
@@ -34,9 +34,9 @@ export function setAside(step: Step, job: Job, error: string): void {
   }
   pause(step, job)
   job.version++
-  step.ledger.save(job)
+  step.workingSet.save(job)
   step.emit('job.paused', job, { code: 'internal_error', error })
-  step.memory.quarantine.notePaused({ jobId: job.id, type: job.definition.type, error })
+  step.core.quarantine.notePaused({ jobId: job.id, type: job.definition.type, error })
 }
 
 /** A recurring job skips what came due meanwhile. Anything else that is overdue runs now. */
@@ -47,21 +47,21 @@ export function resume(step: Step, job: Job): void {
   const { scheduledTime } = job.next
   if (recurs(job.definition) && fireTimeOf(job, scheduledTime) <= step.commandsUpTo) {
     skipHeld(step, job, scheduledTime, step.commandsUpTo)
-  } else plan(step, job, scheduledTime, step.ledger.content(job))
+  } else planNextRun(step, job, scheduledTime, step.workingSet.content(job))
 }
 
 function skipHeld(step: Step, job: Job, first: number, until: number): void {
   const following = recurrenceOf(job)!.next(until)
   const error = 'this run and all others until now came due while the job was paused'
-  passOver(step, job, first, following ?? until, { next_run_at: following ?? undefined, code: 'paused', error })
-  plan(step, job, following, step.ledger.content(job))
+  skipOccurrences(step, job, first, following ?? until, { next_run_at: following ?? undefined, code: 'paused', error })
+  planNextRun(step, job, following, step.workingSet.content(job))
 }
 
 /** Runs the job now, even if it is paused: a recurring job once more, and a one-off job in place of later. */
 export function trigger(step: Step, job: Job, { changes: { trace } }: Command): number {
-  const rhythm = rhythmOf(job)
+  const recurrence = unboundedRecurrenceOf(job)
   const [run] = job.runs
-  if (!rhythm && run) {
+  if (!recurrence && run) {
     if (step.isDispatched(run.position)) throw conflict('the job has been dispatched already')
     // No run is dispatched before its own time, so one that was retried ahead of that is replaced by a new run below.
     if (run.scheduledTime <= step.now) {
@@ -69,34 +69,36 @@ export function trigger(step: Step, job: Job, { changes: { trace } }: Command): 
       return run.scheduledTime
     }
   }
-  const verdict = verdictFor(job)
-  if (verdict === 'skip') {
+  const action = overlapActionFor(job)
+  if (action === 'skip') {
     throw conflict(
       `the job has ${job.runs.length + job.waiting.length} runs that have not ended, and may not overlap them`,
     )
   }
-  if (!rhythm) job.next = null
+  if (!recurrence) job.next = null
 
   const isTaken = (time: number): boolean =>
-    isUnderWay(job, time) || rhythm?.next(time - 1) === time || job.endedRuns.some((run) => run.scheduledTime === time)
+    hasUnendedRun(job, time) ||
+    recurrence?.next(time - 1) === time ||
+    job.endedRuns.some((run) => run.scheduledTime === time)
   let time = step.now
   while (isTaken(time)) time++
-  const replaced = verdict === 'replace' || !rhythm ? [...job.runs] : []
-  if (verdict === 'wait') job.waiting.push(time)
-  else addRun(step, job, time, time, traced(rowOf(job, time, step.ledger.content(job)), trace))
+  const replaced = action === 'replace' || !recurrence ? [...job.runs] : []
+  if (action === 'wait') job.waiting.push(time)
+  else addRun(step, job, time, time, withCommandTrace(firstRowOf(job, time, step.workingSet.content(job)), trace))
   for (const run of replaced) cancelRun(step, job, run)
   return time
 }
 
 /** Has the past occurrences in a range run in order, and returns how many they are. */
 export function backfill(step: Step, job: Job, { from, to }: NonNullable<Command['range']>): number {
-  const rhythm = rhythmOf(job)
-  if (!rhythm) throw conflict('only a recurring job can be backfilled')
+  const recurrence = unboundedRecurrenceOf(job)
+  if (!recurrence) throw conflict('only a recurring job can be backfilled')
   if (from > step.now) throw invalidField('from', 'is in the future')
   // What the job has yet to come to by itself is left to it.
   const until = Math.min(to, step.now, job.next && !job.isPaused ? job.next.scheduledTime - 1 : Infinity)
-  const found = occurrences(rhythm, from, until, LIMITS.waitingRuns + 1)
-  const times = found.filter((time) => !isUnderWay({ ...job, next: null }, time))
+  const found = occurrences(recurrence, from, until, LIMITS.waitingRuns + 1)
+  const times = found.filter((time) => !hasUnendedRun({ ...job, next: null }, time))
   if (found.length > LIMITS.waitingRuns || job.waiting.length + times.length > LIMITS.waitingRuns) {
     throw invalidField(
       'to',
@@ -109,9 +111,9 @@ export function backfill(step: Step, job: Job, { from, to }: NonNullable<Command
   job.ending = null
   // Or else a paused job would come to these times again when it is resumed.
   if (job.next && job.next.scheduledTime <= until) skipHeld(step, job, job.next.scheduledTime, step.now)
-  noteMadeUp(job, times[0]!, times.at(-1)!)
+  recordBackfill(job, times[0]!, times.at(-1)!)
   for (const time of times.filter((time) => time >= job.earliestTime)) {
-    step.ledger.saveFailedRun(job.id, time, null)
+    step.workingSet.saveFailedRun(job.id, time, null)
     reopen(step, job, time)
   }
   job.earliestTime = Math.min(job.earliestTime, times[0]!)
@@ -122,23 +124,23 @@ export function backfill(step: Step, job: Job, { from, to }: NonNullable<Command
 export function retry(step: Step, job: Job, { scheduledTime, changes }: Command): number {
   const time = scheduledTime ?? latestToRetry(step, job)
   if (time === undefined) throw conflict('the job has no run that failed or was cancelled')
-  const failed = step.ledger.failedRun(job.id, time)
+  const failed = step.workingSet.failedRun(job.id, time)
   const cancelled = job.endedRuns.findLast((run) => run.scheduledTime === time && run.wasCancelled)
-  if (isUnderWay(job, time) || !(failed ?? cancelled)) {
+  if (hasUnendedRun(job, time) || !(failed ?? cancelled)) {
     throw conflict(`the run ${runKey(job.id, time)} has not failed or been cancelled`)
   }
   if (recurs(job.definition) && job.next && time > job.next.scheduledTime) {
     throw conflict("that run is later than the next of the job's schedule, which may come to it by itself")
   }
   if (!hasRoom(job)) throw conflict(`the job has ${job.runs.length} open runs, and no room for another`)
-  const last = failed?.row ?? { ...rowOf(job, time, step.ledger.content(job)), attempt: cancelled!.attempts }
-  reopenRun(step, job, traced(last, changes.trace), step.now, failed)
+  const last = failed?.row ?? { ...firstRowOf(job, time, step.workingSet.content(job)), attempt: cancelled!.attempts }
+  reopenRun(step, job, withCommandTrace(last, changes.trace), step.now, failed)
   return time
 }
 
 /** A cancel also ends the run that was to come next, which is seldom the one that is meant. */
 function latestToRetry(step: Step, { id, endedRuns, lastFailure }: Job): number | undefined {
-  const hasFailed = (time: number): boolean => step.ledger.failedRun(id, time) !== null
+  const hasFailed = (time: number): boolean => step.workingSet.failedRun(id, time) !== null
   const tried = endedRuns.findLast((run) => hasFailed(run.scheduledTime) || (run.wasCancelled && run.attempts > 0))
   const longAgo = lastFailure && hasFailed(lastFailure.scheduledTime) ? lastFailure : undefined
   return (tried ?? longAgo ?? endedRuns.findLast(({ wasCancelled }) => wasCancelled))?.scheduledTime
@@ -146,9 +148,9 @@ function latestToRetry(step: Step, { id, endedRuns, lastFailure }: Job): number 
 
 export function redrive(step: Step, job: Job | null, { jobId, scheduledTime, fireAt, progress }: RedriveTask): void {
   // A failed run that has outlived its job can never be retried.
-  if (!job) return step.ledger.saveFailedRun(jobId, scheduledTime, null)
-  const failed = step.ledger.failedRun(job.id, scheduledTime)
-  if (!failed || failed.sequence > progress.sequence || isUnderWay(job, scheduledTime)) return
+  if (!job) return step.workingSet.saveFailedRun(jobId, scheduledTime, null)
+  const failed = step.workingSet.failedRun(job.id, scheduledTime)
+  if (!failed || failed.sequence > progress.sequence || hasUnendedRun(job, scheduledTime)) return
   if (!hasRoom(job)) return void (progress.hasLeftovers = true)
   // A run that waits out a spread is open, and would be in the way of any that may not overlap it.
   const wantedAt = job.definition.overlap === null ? Math.max(fireAt, step.now) : step.now
@@ -160,7 +162,7 @@ export function redrive(step: Step, job: Job | null, { jobId, scheduledTime, fir
 function reopenRun(step: Step, job: Job, former: DueRow, fireAt: number, failed: FailedRun | null): void {
   const { scheduledTime: time, attempt: attempts } = former
   const row = { ...former, attempt: attempts + 1, maxAttempts: attempts + job.definition.maxAttempts, recurs: false }
-  if (failed) step.ledger.saveFailedRun(job.id, time, null)
+  if (failed) step.workingSet.saveFailedRun(job.id, time, null)
   addRun(step, job, time, fireAt, row, failed?.lane)
   const run = job.runs.at(-1)!
   if (job.isPaused) moveRun(step, job, run, fireAt)

@@ -26,7 +26,7 @@ export interface Denial {
 }
 
 /** Decides who may do what over HTTP. */
-export class Guard {
+export class AccessGuard {
   private readonly hashes: [Buffer, Right][]
   private readonly allowed: string[]
   /** Those that it gives out itself. */
@@ -76,7 +76,10 @@ export class Guard {
   private denyOtherSites({ host, origin }: IncomingHttpHeaders): Denial | null {
     const [called, caller] = [parse(`http://${host ?? 'localhost'}`), origin === undefined ? null : parse(origin)]
     const advice = 'give the server a --token, or name it with --allow-host'
-    if (!called || !(cannotBeASite(called.hostname) || [...this.allowed, ...this.ownNames].includes(called.hostname))) {
+    if (
+      !called ||
+      !(cannotBePublicDomain(called.hostname) || [...this.allowed, ...this.ownNames].includes(called.hostname))
+    ) {
       return { code: 'forbidden_origin', detail: `this server is not known as ${quote(host)}: ${advice}` }
     }
     if (origin === undefined || caller?.host === called.host || this.allowed.includes(caller?.hostname ?? '/')) {
@@ -105,6 +108,6 @@ function isLoopback(host: string): boolean {
 }
 
 /** Nobody can register an address, a name with no dot, or one under `localhost`. */
-function cannotBeASite(name: string): boolean {
+function cannotBePublicDomain(name: string): boolean {
   return isIP(name) !== 0 || name.startsWith('[') || !name.includes('.') || name.endsWith('.localhost')
 }

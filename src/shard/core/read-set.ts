@@ -2,9 +2,9 @@ import { recurs } from '../../model/definition'
 import { runKey } from '../../model/events'
 import { Rejection } from '../../model/rejection'
 import { isAudited, timeToForget } from './rules/chores'
-import { isMissedTime, isOld } from './rules/misfires'
-import { isBehind } from './rules/occurrences'
-import type { Job, Position } from './state'
+import { isMissedTime, isFromBeforeOutage } from './rules/misfires'
+import { isNextRunOverdue } from './rules/occurrences'
+import type { Job, RowPosition } from './state'
 import type { Step } from './step'
 import type { Task } from './tasks'
 
@@ -18,23 +18,23 @@ const MANY_RUNS_BYTES = 256 * 1024
 const CRON_BYTES_PER_CHARACTER = 100
 
 /** What must be read, beyond the jobs' heads, before a step can decide. */
-export interface Needs {
+export interface ReadSet {
   /** By sequence number. */
-  rows: Map<number, Position>
+  rows: Map<number, RowPosition>
   parked: Set<string>
   /** By run key. They need not exist. */
   failedRuns: Map<string, { jobId: string; scheduledTime: number }>
 }
 
 /** Adds what a task may need, and returns about how many bytes that is. The usual start and success need nothing. */
-export function addNeeds(needs: Needs, step: Step, job: Job | null, task: Task): number {
+export function addNeeds(needs: ReadSet, step: Step, job: Job | null, task: Task): number {
   const before = needs.rows.size + needs.parked.size + needs.failedRuns.size
   for (const scheduledTime of failedTimes(job, task)) {
     needs.failedRuns.set(runKey(task.jobId, scheduledTime), { jobId: task.jobId, scheduledTime })
   }
   if (!job) return task.kind === 'forget' || task.kind === 'redrive' ? UNKNOWN_ROW_BYTES : cronCost(job, task)
   // A job that is about to be set aside has all its rows moved.
-  const isSuspect = step.memory.quarantine.suspects.has(job.id)
+  const isSuspect = step.core.quarantine.suspects.has(job.id)
   if (isSuspect || needsContent(step, job, task)) {
     if (job.contentAt) needs.rows.set(job.contentAt.sequence, job.contentAt)
     else needs.parked.add(job.id)
@@ -89,14 +89,15 @@ function needsContent(step: Step, job: Job, task: Task): boolean {
   ) {
     return true
   }
-  const isMissed = task.kind === 'plan' && job.next?.position != null && isOld(step.memory, job.next.position)
-  const mustPlan = recurs(job.definition) && (isMissed || isBehind(step, job))
+  const isMissed =
+    task.kind === 'plan' && job.next?.position != null && isFromBeforeOutage(step.core, job.next.position)
+  const mustPlan = recurs(job.definition) && (isMissed || isNextRunOverdue(step, job))
   // A late success would leave the waiting retry's row with nothing to do but hold the content.
   const mayPark = job.next === null && job.contentAt !== null && !step.isDispatched(job.contentAt)
   return mustPlan || mayPark || job.waiting.length > 0
 }
 
-function mayMove(task: Task, scheduledTime: number, position: Position): boolean {
+function mayMove(task: Task, scheduledTime: number, position: RowPosition): boolean {
   switch (task.kind) {
     case 'report': {
       const { event, scheduled_time } = task.report

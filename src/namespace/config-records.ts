@@ -1,7 +1,7 @@
 import { parseJson } from '../model/command'
-import { intervalMsOf, type Redrive, type TypeControls } from '../model/controls'
-import { isObject, readInteger, readString } from '../model/fields'
+import { isObject, readInteger, readString } from '../model/field-readers'
 import { LIMITS } from '../model/limits'
+import { intervalMsOf, type Redrive, type TypeConfig } from '../model/live-config'
 
 // The values of the controls on the config topic. Anyone with the right can write there, so each is checked.
 
@@ -13,7 +13,7 @@ function readObject(name: string, value: unknown): Record<string, unknown> {
 }
 
 /** A setting that this release does not know changes nothing. */
-export function readTypeSetting(name: string, json: string, offset: number): Partial<TypeControls> {
+export function readTypeSetting(name: string, json: string, offset: number): Partial<TypeConfig> {
   const value = parseJson(json, 'the value')
   switch (name) {
     case 'paused': {

@@ -3,16 +3,16 @@ import type { RowWrite, Store } from '../../store/store'
 import type { Core, OpenStep } from '../core/core'
 import type { Timetable } from '../core/indexes/timetable'
 import type { Instant } from '../core/state'
-import type { Settings } from '../core/step'
+import type { CoreSettings } from '../core/step'
 import type { Effects, Input } from '../core/tasks'
 import { Forecast } from '../format/forecast'
-import { CHORE_LAYOUT, DUE_LAYOUT, readNeeds, readPage, rowsOf, type TimetableLayout } from '../format/tables'
+import { CHORE_LAYOUT, DUE_LAYOUT, loadReadSet, readPage, rowsOf, type TimetableLayout } from '../format/tables'
 import type { HeadReader } from './head-reader'
 
 const FAILED_RETENTION_MS = 30 * DAY_MS
 const PAGES_PER_STEP_MAX = 16
 
-export function coreSettings(idPrefix: string, retentionMs: number): Settings {
+export function coreSettings(idPrefix: string, retentionMs: number): CoreSettings {
   return { idPrefix, retentionMs, failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS) }
 }
 
@@ -38,7 +38,7 @@ export class Stepper {
   async open(instant: Instant, inputs: readonly Input[]): Promise<OpenStep> {
     const open = this.core.begin(instant, inputs)
     await this.heads.readFor(open)
-    await readNeeds(this.store, open.selection.needs, open.step.ledger)
+    await loadReadSet(this.store, open.selection.reads, open.step.workingSet)
     return open
   }
 

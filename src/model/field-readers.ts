@@ -14,7 +14,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 }
 
 /** Text for an event. PostgreSQL refuses a zero byte, so one would stop a sink for good. */
-export function sinkable(text: string): string {
+export function sanitize(text: string): string {
   return text.isWellFormed() && !text.includes('\0') ? text : text.toWellFormed().replaceAll('\0', '\ufffd')
 }
 

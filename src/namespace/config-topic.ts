@@ -6,11 +6,11 @@ import { KafkaError } from '../kafka/errors'
 import type { Feed } from '../kafka/log'
 import type { LogRecord, OutgoingRecord, TopicPartition } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
-import { type Controls, NO_CONTROLS, type Redrive, type TypeControls, withPause } from '../model/controls'
+import { type LiveConfig, DEFAULT_TYPE_CONFIG, type Redrive, type TypeConfig, withPause } from '../model/live-config'
 import type { Names } from '../protocol/names'
 import { sleep, systemClock } from '../support/clock'
 import { type Logger, messageOf } from '../support/logger'
-import { readRedrive, readTypeSetting } from './control-records'
+import { readRedrive, readTypeSetting } from './config-records'
 
 const TIMEOUT_MS = 5000
 const CHECK_INTERVAL_MS = 5
@@ -22,8 +22,8 @@ export interface TypeChanges {
 }
 
 /** The controls in the config topic, kept up to date. Each has a key of its own, so no two changes undo each other. */
-export class ControlLog implements Controls {
-  readonly types = new Map<string, TypeControls>()
+export class ConfigTopic implements LiveConfig {
+  readonly types = new Map<string, TypeConfig>()
   readonly redrives: Redrive[] = []
   onChange = (): void => undefined
   private readonly partition: TopicPartition
@@ -43,8 +43,8 @@ export class ControlLog implements Controls {
     )
   }
 
-  of(type: string): TypeControls {
-    return this.types.get(type) ?? NO_CONTROLS
+  of(type: string): TypeConfig {
+    return this.types.get(type) ?? DEFAULT_TYPE_CONFIG
   }
 
   /** Resolves once all that has been written so far is known. */
@@ -52,7 +52,7 @@ export class ControlLog implements Controls {
     const end = await this.admin.offset(this.partition, 'end')
     for (
       const deadlineMs = systemClock.uptimeMs() + TIMEOUT_MS;
-      this.feed.position < end;
+      this.feed.readOffset < end;
       await sleep(CHECK_INTERVAL_MS)
     ) {
       if (systemClock.uptimeMs() > deadlineMs) {

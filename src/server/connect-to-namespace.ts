@@ -1,56 +1,56 @@
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
-import { ControlLog } from '../namespace/control-log'
+import { ConfigTopic } from '../namespace/config-topic'
 import { setUpNamespace, type SetUpOptions } from '../namespace/set-up'
-import { encodingOf, isPassing, type NamespaceSettings } from '../namespace/settings'
+import { encodingOf, isTransient, type NamespaceSettings } from '../namespace/settings'
 import type { Encoding } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
 import type { Environment } from '../shard/environment'
 import { sleep } from '../support/clock'
-import { Trouble } from '../support/logger'
+import { OutageLog } from '../support/logger'
 
 const TRY_TIMEOUT_MS = 2500
 const RETRY_DELAY_MS = 250
 
-export interface ReachedNamespace extends Pick<Environment, 'tombstoneRetentionMs' | 'encoders'> {
+export interface ConnectedNamespace extends Pick<Environment, 'tombstoneRetentionMs' | 'encoders'> {
   settings: NamespaceSettings
   encoding: Encoding
-  controls: ControlLog
+  config: ConfigTopic
 }
 
 /** Sets the namespace up, however long Kafka and the registry take to come. Null if the signal aborts first. */
-export async function reachNamespace(
+export async function connectToNamespace(
   cluster: Cluster,
   names: Names,
   options: SetUpOptions,
   signal: AbortSignal,
-): Promise<ReachedNamespace | null> {
+): Promise<ConnectedNamespace | null> {
   const admin = new Admin(cluster, TRY_TIMEOUT_MS)
-  const trouble = new Trouble(cluster.logger, `setting up the namespace ${names.namespace}`)
-  let controls: ControlLog | undefined
+  const outage = new OutageLog(cluster.logger, `setting up the namespace ${names.namespace}`)
+  let config: ConfigTopic | undefined
   for (; !signal.aborted; await sleep(RETRY_DELAY_MS, signal)) {
     try {
-      const reached = await tryToReach(cluster, admin, names, options)
+      const reached = await tryToConnect(cluster, admin, names, options)
       // A type that is paused must not be dispatched before that is known.
-      await (controls ??= new ControlLog(cluster, names)).catchUp()
-      trouble.clear()
+      await (config ??= new ConfigTopic(cluster, names)).catchUp()
+      outage.clear()
       for (const warning of warningsOf(reached.settings, options)) cluster.logger.warn({}, warning)
       admin.close()
-      return { ...reached, controls }
+      return { ...reached, config }
     } catch (error) {
-      if (!isPassing(error)) throw error
-      trouble.report(error)
+      if (!isTransient(error)) throw error
+      outage.report(error)
     }
   }
   return null
 }
 
-async function tryToReach(
+async function tryToConnect(
   cluster: Cluster,
   admin: Admin,
   names: Names,
   options: SetUpOptions,
-): Promise<Omit<ReachedNamespace, 'controls'>> {
+): Promise<Omit<ConnectedNamespace, 'config'>> {
   const settings = await setUpNamespace(cluster, admin, names, options)
   const encoding = encodingOf(settings, names, options.schemaRegistry, cluster.logger)
   await encoding.encoderFor(names.jobs, 'command')

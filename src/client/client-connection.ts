@@ -11,17 +11,17 @@ import { systemClock } from '../support/clock'
 import { type Logger, messageOf } from '../support/logger'
 import { UnavailableError } from './errors'
 
-interface Reached {
+interface ConnectedNamespace {
   shardCount: number
   avro: Encoding
 }
 
 /** What a client's parts share: the cluster, the namespace, and how long a call may take. Connects on first use. */
-export class Link {
+export class ClientConnection {
   readonly cluster: Cluster
   readonly admin: Admin
   private readonly closing = new AbortController()
-  private reached: Promise<Reached> | null = null
+  private connected: Promise<ConnectedNamespace> | null = null
 
   constructor(
     private readonly options: KafkaOptions,
@@ -42,17 +42,21 @@ export class Link {
 
   /** A job's partition in the jobs topic or the status topic. */
   async partitionOf(topic: string, jobId: string): Promise<TopicPartition> {
-    return { topic, partition: shardOf(jobId, (await this.reach()).shardCount) }
+    return { topic, partition: shardOf(jobId, (await this.connect()).shardCount) }
   }
 
   /** One job's partition of a topic, or else every shard's. */
   async partitions(topic: string, jobId?: string): Promise<TopicPartition[]> {
     if (jobId !== undefined) return [await this.partitionOf(topic, jobId)]
-    return Array.from({ length: (await this.reach()).shardCount }, (_, partition) => ({ topic, partition }))
+    return Array.from({ length: (await this.connect()).shardCount }, (_, partition) => ({ topic, partition }))
   }
 
   /** Holds work to the deadline, and turns its failure into the library's error. */
-  within<Result>(work: Promise<Result>, isOutcomeUnknown: boolean, silence = 'Kafka did not answer'): Promise<Result> {
+  withDeadline<Result>(
+    work: Promise<Result>,
+    isOutcomeUnknown: boolean,
+    silence = 'Kafka did not answer',
+  ): Promise<Result> {
     return new Promise((resolve, reject) => {
       const fail = (message: string, cause?: unknown): void =>
         reject(new UnavailableError(message, isOutcomeUnknown, { cause }))
@@ -68,14 +72,14 @@ export class Link {
     this.cluster.close()
   }
 
-  reach(): Promise<Reached> {
-    return (this.reached ??= this.within(this.findNamespace(), false).catch((error: unknown) => {
-      this.reached = null
+  connect(): Promise<ConnectedNamespace> {
+    return (this.connected ??= this.withDeadline(this.findNamespace(), false).catch((error: unknown) => {
+      this.connected = null
       throw error
     }))
   }
 
-  private async findNamespace(): Promise<Reached> {
+  private async findNamespace(): Promise<ConnectedNamespace> {
     const { cluster, names } = this
     const settings = await readSettings(cluster, this.admin, names)
     if (!settings) throw new Error(`the namespace ${names.namespace} does not exist yet: start a server for it first`)

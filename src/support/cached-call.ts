@@ -1,7 +1,7 @@
 import { systemClock } from './clock'
 
 /** Callers share an answer that is on its way, and one that has just come. */
-export function sharedFor<Answer>(freshMs: number, ask: () => Promise<Answer>): () => Promise<Answer> {
+export function cachedCall<Answer>(freshMs: number, ask: () => Promise<Answer>): () => Promise<Answer> {
   let latest: Promise<Answer>
   let staleAtMs = 0
   return () => {

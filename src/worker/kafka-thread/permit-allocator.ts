@@ -2,14 +2,14 @@
 // the same order. A claim states absolute numbers, so a newcomer needs only the last few seconds of them.
 
 /** A claim stands for this long, which is as long as a dead worker's attempts keep their leases. */
-export const CLAIM_MS = 15_000
+export const REQUEST_VALID_MS = 15_000
 /** A worker that has not said for this long that it waits is not waited for. */
 const WAITING_MS = 3000
 
 /** No further, since a booking is lost with its worker. */
 export const BOOK_AHEAD_MS = 1000
 
-export interface Claim {
+export interface PermitRequest {
   worker: string
   /** How many attempts it has running or wants to start. */
   slots: number
@@ -30,35 +30,35 @@ export interface Limits {
   version: number
 }
 
-interface Standing extends Claim {
+interface LatestRequest extends PermitRequest {
   at: number
   /** Since it last got any starts. */
   waitingSince: number
 }
 
 /** What a type's claims add up to. Times are the broker's. */
-export class PermitBook {
+export class PermitAllocator {
   bookedUntil = 0
-  private readonly standings = new Map<string, Standing>()
+  private readonly latestRequests = new Map<string, LatestRequest>()
   private now = 0
 
   constructor(private readonly limits: Limits) {}
 
   /** Enters a claim. Returns how many of its starts fit, and how long after `at` they may take place. */
-  enter(claim: Claim, at: number): { count: number; delayMs: number } {
+  add(request: PermitRequest, at: number): { count: number; delayMs: number } {
     const { concurrency, intervalMs, version } = this.limits
     this.now = Math.max(this.now, at)
-    for (const [worker, standing] of this.standings) {
-      if (this.now - standing.at > CLAIM_MS) this.standings.delete(worker)
+    for (const [worker, standing] of this.latestRequests) {
+      if (this.now - standing.at > REQUEST_VALID_MS) this.latestRequests.delete(worker)
     }
-    const former = this.standings.get(claim.worker)
-    const waitingSince = former?.isWaiting && claim.starts === 0 ? former.waitingSince : this.now
-    this.standings.set(claim.worker, { ...claim, at, waitingSince })
+    const former = this.latestRequests.get(request.worker)
+    const waitingSince = former?.isWaiting && request.starts === 0 ? former.waitingSince : this.now
+    this.latestRequests.set(request.worker, { ...request, at, waitingSince })
 
-    const excess = this.othersOf(claim.worker).reduce((sum, { slots }) => sum + slots, claim.slots - concurrency)
-    if (claim.version !== version) return { count: 0, delayMs: 0 }
-    const startAt = Math.max(this.bookedUntil, claim.bookedUntil, at)
-    const count = startAt - at > BOOK_AHEAD_MS ? 0 : Math.max(claim.starts - Math.max(excess, 0), 0)
+    const excess = this.othersOf(request.worker).reduce((sum, { slots }) => sum + slots, request.slots - concurrency)
+    if (request.version !== version) return { count: 0, delayMs: 0 }
+    const startAt = Math.max(this.bookedUntil, request.bookedUntil, at)
+    const count = startAt - at > BOOK_AHEAD_MS ? 0 : Math.max(request.starts - Math.max(excess, 0), 0)
     this.bookedUntil = startAt + count * intervalMs
     return { count, delayMs: startAt - at }
   }
@@ -68,14 +68,14 @@ export class PermitBook {
     const others = this.othersOf(worker)
     const waiters = others.filter(({ isWaiting, at }) => isWaiting && this.now - at <= WAITING_MS)
     const share = Math.ceil(this.limits.concurrency / (waiters.length + 1))
-    const own = this.standings.get(worker)
-    const isAhead = ({ waitingSince }: Standing): boolean => !own?.isWaiting || waitingSince < own.waitingSince
+    const own = this.latestRequests.get(worker)
+    const isAhead = ({ waitingSince }: LatestRequest): boolean => !own?.isWaiting || waitingSince < own.waitingSince
     const owed = waiters.filter(isAhead).reduce((sum, { slots }) => sum + Math.max(share - slots, 0), 0)
     const free = others.reduce((rest, { slots }) => rest - slots, this.limits.concurrency - held)
     return share === Infinity ? share : Math.max(Math.min(free - owed, share - held), 0)
   }
 
-  private othersOf(worker: string): Standing[] {
-    return [...this.standings.values()].filter((standing) => standing.worker !== worker)
+  private othersOf(worker: string): LatestRequest[] {
+    return [...this.latestRequests.values()].filter((latest) => latest.worker !== worker)
   }
 }

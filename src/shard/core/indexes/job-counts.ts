@@ -1,7 +1,7 @@
 import { COUNT_NAMES, type Counts, noCounts, unfinishedOf } from '../../../model/stats'
 import { MINUTE_MS } from '../../../model/time/duration'
 import { fireTimeOf } from '../rules/job-times'
-import type { DueRow, Job, Position, TypeCounts } from '../state'
+import type { DueRow, Job, RowPosition, TypeCounts } from '../state'
 import { byFireTime, type Entry } from './lane'
 import type { Timetable } from './timetable'
 
@@ -18,7 +18,7 @@ interface Change {
 }
 
 /** Counts by type, kept as jobs change. A step takes out each job that it reads, and puts it back as it leaves it. */
-export class Census {
+export class JobCounts {
   private readonly byType: Map<string, Counts>
   private readonly touched = new Map<string, Change>()
 
@@ -66,7 +66,7 @@ export class Census {
 
   /** A type that has nothing left has null for its counts. */
   drainChanges(): { counts: Map<string, TypeCounts | null>; forecast: ForecastChanges } {
-    const changes: ReturnType<Census['drainChanges']> = { counts: new Map(), forecast: new Map() }
+    const changes: ReturnType<JobCounts['drainChanges']> = { counts: new Map(), forecast: new Map() }
     for (const [type, { counts, stored, byMinute }] of this.touched) {
       const isEmpty = COUNT_NAMES.every((name) => counts[name] === 0)
       if (isEmpty) this.byType.delete(type)
@@ -79,7 +79,7 @@ export class Census {
     return changes
   }
 
-  private countRun(position: Position, hasStarted: boolean, sign: number): void {
+  private countRun(position: RowPosition, hasStarted: boolean, sign: number): void {
     const change = this.touch(this.due.typeAt(position))
     if (hasStarted) change.counts.running += sign
     else if (this.due.hasTaken(position)) change.counts.queued += sign
