@@ -211,7 +211,18 @@ export class Shard {
     }
   }
 
-  /** Takes over: fence, commit a marker, restore up to it. Whatever any earlier owner committed lies before it. */
+  /**
+   * Takes the shard over, and runs one term of ownership. The invariant is that the term starts from everything that any
+   * earlier owner committed, and that no earlier owner commits afterwards. That owner may not be dead: it can be frozen
+   * in the middle of a transaction, and wake up at any time.
+   *
+   * 1. Fence the shard's transactional id. Kafka aborts any open transaction, and refuses the old owner from then on.
+   * 2. Commit a marker to the changelog. Just reading to the changelog's end would not do, since the old owner's last
+   *    commit can become visible a moment after the fence. Our own commit is certain to come after it.
+   * 3. Restore the store up to the marker, and start the driver from it.
+   *
+   * A commit that fails may have succeeded, so the same steps follow every failure, even if the owner stays the same.
+   */
   private async takeOver(replica: Replica, signal: AbortSignal, predecessor: Core | undefined): Promise<void> {
     const { environment, requests, destinations, activity, wakeSignal, quarantine, zoneAudit, cautiousUntilMs } = this
     const { log, names, shard, clock } = environment

@@ -173,7 +173,7 @@ export class Core implements CoreState {
   finish({ step, selection, commandsUpToBefore }: OpenStep): Effects {
     this.heldCommand = selection.heldCommand
     for (const task of selection.deferred) {
-      if ('through' in task) step.choreSubjects(task.lane, step.now, task.through).push(task.subject)
+      if ('through' in task) step.addChore(task.lane, step.now, task.subject, task.through)
       if (task.kind === 'plan') this.watermark.noteLatePlan(0, step.now)
     }
     const faults = new Map<string, Fault>()

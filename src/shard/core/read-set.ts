@@ -1,120 +1,63 @@
-import { recurs } from '../../model/definition'
 import { runKey } from '../../model/events'
-import { Rejection } from '../../model/rejection'
-import { isAudited, timeToForget } from './rules/chores'
-import { isMissedTime, isFromBeforeOutage } from './rules/misfires'
-import { isNextRunOverdue } from './rules/occurrences'
 import type { Job, RowPosition } from './state'
-import type { Step } from './step'
-import type { Task } from './tasks'
 
-/** A guess, for a failed run whose job is gone. */
+/** A guess at the size of a failed run whose job is gone. */
 const UNKNOWN_ROW_BYTES = 16 * 1024
-
-/** The events of a thousand runs are not read, but must fit in the step too. */
+/** Parsing a cron expression and finding its next time costs as much CPU as reading this much, for each character. */
+const CRON_BYTES_PER_CHARACTER = 100
+/** About what the events of a thousand runs take. */
 const MANY_RUNS_BYTES = 256 * 1024
 
-/** Parsing an expression and finding its next time costs as much CPU as reading this much, for each character. */
-const CRON_BYTES_PER_CHARACTER = 100
-
-/** What must be read, beyond the jobs' heads, before a step can decide. */
-export interface ReadSet {
+/**
+ * What must be read from the store, beyond the jobs' heads, before a step can apply its tasks. The rules are
+ * synchronous, so each one declares its reads here first. The usual start and success of a job declare nothing.
+ */
+export class ReadSet {
   /** By sequence number. */
-  rows: Map<number, RowPosition>
-  parked: Set<string>
-  /** By run key. They need not exist. */
-  failedRuns: Map<string, { jobId: string; scheduledTime: number }>
-}
+  readonly rows = new Map<number, RowPosition>()
+  /** The ids of jobs whose content is parked. */
+  readonly parked = new Set<string>()
+  /** By run key. These runs need not exist. */
+  readonly failedRuns = new Map<string, { jobId: string; scheduledTime: number }>()
+  /** An estimate of the memory and the work that the tasks will take, as a number of bytes to read. */
+  costBytes = 0
 
-/** Adds what a task may need, and returns about how many bytes that is. The usual start and success need nothing. */
-export function addNeeds(needs: ReadSet, step: Step, job: Job | null, task: Task): number {
-  const before = needs.rows.size + needs.parked.size + needs.failedRuns.size
-  for (const scheduledTime of failedTimes(job, task)) {
-    needs.failedRuns.set(runKey(task.jobId, scheduledTime), { jobId: task.jobId, scheduledTime })
-  }
-  if (!job) return task.kind === 'forget' || task.kind === 'redrive' ? UNKNOWN_ROW_BYTES : cronCost(job, task)
-  // A job that is about to be set aside has all its rows moved.
-  const isSuspect = step.core.quarantine.suspects.has(job.id)
-  if (isSuspect || needsContent(step, job, task)) {
-    if (job.contentAt) needs.rows.set(job.contentAt.sequence, job.contentAt)
-    else needs.parked.add(job.id)
-  }
-  for (const run of job.next ? [...job.runs, job.next] : job.runs) {
-    if (run.position && (isSuspect || mayMove(task, run.scheduledTime, run.position))) {
-      needs.rows.set(run.position.sequence, run.position)
+  /** The job's current payload and headers. */
+  addContent(job: Job): void {
+    if (job.contentAt) {
+      this.addRow(job, job.contentAt)
+    } else if (!this.parked.has(job.id)) {
+      this.parked.add(job.id)
+      this.costBytes += job.contentBytes
     }
   }
-  return (
-    (needs.rows.size + needs.parked.size + needs.failedRuns.size - before) * job.contentBytes +
-    (touchesManyRuns(step, job, task) ? MANY_RUNS_BYTES : 0) +
-    cronCost(job, task)
-  )
-}
 
-function cronCost(job: Job | null, task: Task): number {
-  if (task.kind === 'report') return 0
-  const given = task.kind === 'command' && !(task.command instanceof Rejection) ? task.command.changes.cron : null
-  return ((given ?? job?.definition.cron)?.length ?? 0) * CRON_BYTES_PER_CHARACTER
-}
-
-function touchesManyRuns(step: Step, job: Job, task: Task): boolean {
-  const { definition, waiting, next } = job
-  if (task.kind === 'missed' || (task.kind === 'plan' && next && isMissedTime(step, job, next.scheduledTime))) {
-    return definition.misfire === 'all'
+  addRow(job: Job, position: RowPosition): void {
+    if (this.rows.has(position.sequence)) return
+    this.rows.set(position.sequence, position)
+    this.costBytes += job.contentBytes
   }
-  const op = task.kind === 'command' && !(task.command instanceof Rejection) && task.command.op
-  return op === 'backfill' || (op === 'cancel' && waiting.length > 0)
-}
 
-const NONE: number[] = []
-
-function failedTimes(job: Job | null, task: Task): number[] {
-  if (task.kind === 'forget') return [timeToForget(task)]
-  if (task.kind === 'redrive') return [task.scheduledTime]
-  if (!job || task.kind !== 'command' || task.command instanceof Rejection || task.command.op !== 'retry') return NONE
-  const { scheduledTime } = task.command
-  return scheduledTime === undefined
-    ? [...job.endedRuns, job.lastFailure].flatMap((run) => run?.scheduledTime ?? [])
-    : [scheduledTime]
-}
-
-function needsContent(step: Step, job: Job, task: Task): boolean {
-  if (
-    task.kind === 'command' ||
-    task.kind === 'read' ||
-    task.kind === 'rewind' ||
-    task.kind === 'redrive' ||
-    task.kind === 'missed' ||
-    task.kind === 'oversized'
-  ) {
-    return true
-  }
-  const isMissed =
-    task.kind === 'plan' && job.next?.position != null && isFromBeforeOutage(step.core, job.next.position)
-  const mustPlan = recurs(job.definition) && (isMissed || isNextRunOverdue(step, job))
-  // A late success would leave the waiting retry's row with nothing to do but hold the content.
-  const mayPark = job.next === null && job.contentAt !== null && !step.isDispatched(job.contentAt)
-  return mustPlan || mayPark || job.waiting.length > 0
-}
-
-function mayMove(task: Task, scheduledTime: number, position: RowPosition): boolean {
-  switch (task.kind) {
-    case 'report': {
-      const { event, scheduled_time } = task.report
-      return scheduled_time === scheduledTime && (event === 'attempt.failed' || event === 'attempt.snoozed')
+  /** The rows of the job's open runs and of its next run, or only those that `isWanted` picks. */
+  addRunRows(job: Job, isWanted: (position: RowPosition, scheduledTime: number) => boolean = () => true): void {
+    for (const { position, scheduledTime } of job.next ? [...job.runs, job.next] : job.runs) {
+      if (position && isWanted(position, scheduledTime)) this.addRow(job, position)
     }
-    case 'lapse':
-      return task.lease.sequence === position.sequence
-    case 'missed':
-    case 'oversized':
-      return task.position.sequence === position.sequence
-    case 'audit':
-      return isAudited(position, task.through)
-    case 'rewind':
-      return true
-    case 'command':
-      return !(task.command instanceof Rejection) && ['pause', 'resume', 'trigger'].includes(task.command.op)
-    default:
-      return false
+  }
+
+  addFailedRun(jobId: string, job: Job | null, scheduledTime: number): void {
+    const key = runKey(jobId, scheduledTime)
+    if (this.failedRuns.has(key)) return
+    this.failedRuns.set(key, { jobId, scheduledTime })
+    this.costBytes += job?.contentBytes ?? UNKNOWN_ROW_BYTES
+  }
+
+  addCronCost(expression: string | null | undefined): void {
+    this.costBytes += (expression?.length ?? 0) * CRON_BYTES_PER_CHARACTER
+  }
+
+  /** For a task that can start or end all of a job's waiting runs at once. */
+  addManyRunsCost(): void {
+    this.costBytes += MANY_RUNS_BYTES
   }
 }

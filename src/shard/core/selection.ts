@@ -1,20 +1,29 @@
-import { addNeeds, type ReadSet } from './read-set'
+import { ReadSet } from './read-set'
+import { addTaskReads } from './rules/apply'
 import { awaitsReports } from './rules/occurrences'
 import type { Step } from './step'
 import type { CommandTask, Task } from './tasks'
 
-/** For a step's inputs, and as much again for its chores, so that neither can crowd the other out. */
+/** The budget of each group of tasks. */
 const READ_BYTES_MAX = 4 * 1024 * 1024
 
 /**
- * Chooses the tasks that fit in one step's memory. What a task costs is known only from its job's head, which can be
- * large itself. So the caller reads heads a few at a time, for the jobs that `nextJobIds` names, and offers them here.
+ * Chooses which of the waiting tasks one step applies. The invariant is that a step's memory is bounded in bytes, and
+ * that each job's inputs are applied in their order. A bound on the count would not do: 4,000 small commands can name
+ * 4,000 jobs with a payload of 500 KB each.
+ *
+ * Tasks come in groups, each with a budget of its own: first lapsed leases and inputs, then blocked rows and chores. So
+ * a flood of commands cannot starve the chores. Within a group, tasks are chosen in order until the budget is spent, and
+ * all later ones are deferred to the next step. The first task always fits, so every step makes progress.
+ *
+ * What a task costs is known only from its job's head, which can be large itself. So the caller loops: it reads the few
+ * heads that `nextJobIds` names, and passes them to `offer`.
  */
 export class Selection {
   readonly chosen: Task[] = []
   /** Inputs among these must be offered to a later step, in order. */
   readonly deferred = new Set<Task>()
-  readonly reads: ReadSet = { rows: new Map(), parked: new Set(), failedRuns: new Map() }
+  readonly reads = new ReadSet()
   /** The first command that must wait for reports. Those after it wait too, to keep their order. */
   heldCommand: CommandTask | null = null
   private index = 0
@@ -41,7 +50,7 @@ export class Selection {
     return jobIds
   }
 
-  /** `loadHead` puts a head into the ledger and returns its size, or null if that job was not among those read. */
+  /** `loadHead` puts a head into the working set and returns its size, or null if that job was not among those read. */
   offer(loadHead: (jobId: string) => number | null): void {
     const { step, reads } = this
     for (const tasks = this.groups[0]!; this.index < tasks.length; this.index++) {
@@ -54,9 +63,12 @@ export class Selection {
       if (headBytes === null) return
       const job = step.workingSet.job(task.jobId)
       if (job && task.kind === 'command' && awaitsReports(step, job, task)) {
-        this.deferred.add((this.heldCommand = task))
+        this.heldCommand = task
+        this.deferred.add(task)
       } else {
-        this.bytes += headBytes + addNeeds(reads, step, job, task)
+        const costBefore = reads.costBytes
+        addTaskReads(reads, job, task, step)
+        this.bytes += headBytes + reads.costBytes - costBefore
         this.chosen.push(task)
       }
     }

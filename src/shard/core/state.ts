@@ -68,6 +68,8 @@ export interface Chore {
   through: RowPosition | null
 }
 
+export type FinalStatus = 'SUCCEEDED' | 'FAILED' | 'CANCELLED'
+
 /** A job's head: everything about it but its content. */
 export interface Job {
   id: string
@@ -81,7 +83,7 @@ export interface Job {
   /** The due row that has the job's current content, or null if that is parked under the job's id. */
   contentAt: RowPosition | null
   /** Set once there is nothing more to run. */
-  ending: { status: 'SUCCEEDED' | 'FAILED' | 'CANCELLED'; expiresAt: number } | null
+  ending: { status: FinalStatus; expiresAt: number } | null
   /** The size of the largest content that the job has had, so that a step can tell what it will have to read. */
   contentBytes: number
   endedRuns: EndedRun[]

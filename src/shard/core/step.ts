@@ -111,8 +111,10 @@ export class Step {
     return (Math.imul(this.core.nextSequence(), goldenRatio) >>> 0) / 2 ** 32
   }
 
-  statusOf({ ending, runs, isPaused }: Job): JobStatus {
+  statusOf({ ending, runs, next, isPaused }: Job): JobStatus {
     if (isPaused) return 'PAUSED'
+    // A query can see a head that has not been brought up to date with dispatch.
+    if (next?.position && this.isDispatched(next.position)) return 'QUEUED'
     const run = runs.at(-1)
     if (!run) return ending?.status ?? 'PENDING'
     return run.start ? 'RUNNING' : this.isDispatched(run.position) ? 'QUEUED' : 'PENDING'
@@ -162,21 +164,25 @@ export class Step {
     })
   }
 
-  /** Has a chore look at a job again at once. Several that ask for the same job in one step add up to one. */
+  /** Has a chore look at a job at that time. The subject is the job's id, or for `forget` a run key. */
+  addChore(lane: ChoreLane, at: number, subject: string, through: RowPosition | null = null): void {
+    this.choreSubjects(lane, at, through).push(subject)
+  }
+
+  /** Has a chore look at a job again at once. Several calls for the same job in one step add only one chore. */
   addChoreOnce(lane: ChoreLane, jobId: string): void {
-    if (!this.jobIdsWithChore.has(jobId)) this.choreSubjects(lane, this.now).push(jobId)
+    if (!this.jobIdsWithChore.has(jobId)) this.addChore(lane, this.now, jobId)
     this.jobIdsWithChore.add(jobId)
   }
 
-  /** The list to add job ids to, for a chore that will look at them at that time. */
+  /** The list that `addChore` adds to, for a caller that has many subjects for the same chore. */
   choreSubjects(lane: ChoreLane, at: number, through: RowPosition | null = null): string[] {
-    // Jobs that end together ask for the same one, and making its key would cost more than the rest of ending them.
-    let choreSubjects = this.latestChore
-    if (choreSubjects?.lane === lane && choreSubjects.at === at && choreSubjects.through === through)
-      return choreSubjects.jobIds
+    // Jobs that end together ask for the same chore, and making its key would cost more than the rest of ending them.
+    const latest = this.latestChore
+    if (latest?.lane === lane && latest.at === at && latest.through === through) return latest.jobIds
     const key = `${lane} ${at} ${through?.sequence}`
-    choreSubjects = this.newChores.get(key)
-    if (!choreSubjects) this.newChores.set(key, (choreSubjects = { lane, at, through, jobIds: [] }))
-    return (this.latestChore = choreSubjects).jobIds
+    this.latestChore = this.newChores.get(key) ?? { lane, at, through, jobIds: [] }
+    this.newChores.set(key, this.latestChore)
+    return this.latestChore.jobIds
   }
 }

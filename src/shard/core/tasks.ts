@@ -68,14 +68,21 @@ export interface RedriveTask {
 
 export type Input = CommandTask | ReportTask | ReadTask | RedriveTask
 
-export type Task =
-  | Input
-  | ChoreTask
-  | { kind: 'lapse'; jobId: string; lease: LeaseRow }
-  /** An occurrence that came due while the shard was down. */
-  | { kind: 'missed'; jobId: string; position: RowPosition }
-  /** A delayed message that is too large for its topic. */
-  | { kind: 'oversized'; jobId: string; position: RowPosition }
+/** A lease whose worker has sent no heartbeat in time. */
+export interface LapseTask {
+  kind: 'lapse'
+  jobId: string
+  lease: LeaseRow
+}
+
+/** A due row that may not be dispatched, and so holds up its lane. */
+export interface BlockedRowTask {
+  kind: 'missed' | 'oversized'
+  jobId: string
+  position: RowPosition
+}
+
+export type Task = Input | ChoreTask | LapseTask | BlockedRowTask
 
 export type Outcome =
   | { kind: 'created' | 'changed' | 'unchanged'; version: number; job?: JobView }

@@ -93,13 +93,13 @@ export class WorkingSet {
 
   row(position: RowPosition): DueRow {
     const row = this.rows.get(position.sequence)
-    invariant(row, 'a row that a step needs has been read')
+    if (!row) throw undeclaredRead('a due row')
     return row
   }
 
   content(job: Job): Content {
     const content = job.contentAt ? this.row(job.contentAt).content : this.parked.get(job.id)
-    invariant(content, 'parked content that a step needs has been read')
+    if (!content) throw undeclaredRead('parked content')
     return content
   }
 
@@ -161,6 +161,11 @@ export class WorkingSet {
     invariant(loaded, 'a job that a step needs has been read')
     return loaded
   }
+}
+
+/** This is a bug in one rule and no sign of damage, so it sets one job aside and does not rebuild the store. */
+function undeclaredRead(what: string): Error {
+  return new Error(`a rule has used ${what} without declaring it in its reads`)
 }
 
 /** Every row that a job points to, once. */

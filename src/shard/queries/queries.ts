@@ -1,7 +1,7 @@
 import type { JobStatus } from '../../model/events'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
-import type { Instant, Job, RedriveProgress, TypeCounts } from '../core/state'
+import type { Instant, RedriveProgress, TypeCounts } from '../core/state'
 import { Step } from '../core/step'
 import type { Activity, RecentActivity } from '../driver/activity'
 import { jobIdOf, jobRange } from '../format/keys'
@@ -63,7 +63,7 @@ export async function findJobIds({ core, store, instant }: ShardState, search: S
   let bytes = 0
   for (const [index, { key, value }] of rows.entries()) {
     const job = JOB.decode(key, value)
-    if ((type ?? job.definition.type) !== job.definition.type || statuses?.includes(statusOf(step, job)) === false) {
+    if ((type ?? job.definition.type) !== job.definition.type || statuses?.includes(step.statusOf(job)) === false) {
       continue
     }
     items.push(jobIdOf(key))
@@ -73,9 +73,4 @@ export async function findJobIds({ core, store, instant }: ShardState, search: S
     }
   }
   return { items, through: isComplete ? null : jobIdOf(rows.at(-1)!.key) }
-}
-
-/** What the job would show once its head had caught up with dispatch. */
-function statusOf(step: Step, job: Job): JobStatus {
-  return job.next?.position && step.isDispatched(job.next.position) ? 'QUEUED' : step.statusOf(job)
 }

@@ -25,9 +25,16 @@ export function* byFireTime(entries: readonly Entry<unknown>[]): Generator<[fire
 }
 
 /**
- * The rows bound for one destination, in due order, and the front of them that is in memory.
+ * The rows for one topic, in the order that they are due, and the first of them in memory.
  *
- *     taken … cursor │ ready │ waiting in the wheel │ storedFrom … only in the store
+ *     dispatched … cursor │ ready │ waiting in the wheel │ storedFrom … only in the store
+ *
+ * The cursor is the last row that was dispatched. Dispatching a thousand rows stores only the new cursor, and touches
+ * none of their jobs: a run counts as dispatched because its row is at or behind the cursor. Two invariants make that safe.
+ *
+ * - Every row ahead of the cursor must be dispatched. So a cancel or an edit deletes the row, and never just marks the job.
+ * - No new row may lie behind the cursor, or it would count as dispatched and its job would be lost. So a job that is
+ *   overdue gets a row at the present time. If the clock goes back, the cursor stays, and new rows start a new lane.
  *
  * Every row between the cursor and `storedFrom` is in memory, and no other is.
  */

@@ -1,23 +1,67 @@
 import { notFound, Rejection } from '../../../model/rejection'
 import type { Fault, Suspect } from '../quarantine'
+import type { ReadSet } from '../read-set'
 import type { Job } from '../state'
 import type { Step } from '../step'
-import type { Task } from '../tasks'
+import type { ReadTask, Task } from '../tasks'
 import { viewOf } from '../view'
-import { applyChore, forgetFailure } from './chores'
-import { applyCommand } from './commands'
-import {
-  syncWithDispatch,
-  syncWithSchedule,
-  failOversized,
-  startWaitingRuns,
-  planWhenDue,
-  replaceMissed,
-} from './occurrences'
-import { redrive, setAside } from './operator-commands'
-import { applyLapse, applyReport } from './reports'
+import { MISSED_RULE, OVERSIZED_RULE } from './blocked-rows'
+import { AUDIT_RULE, EXPIRE_RULE, FORGET_RULE } from './chores'
+import { COMMAND_RULE } from './commands'
+import { addSyncReads, PLAN_RULE, startWaitingRuns, syncWithDispatch, syncWithSchedule } from './occurrences'
+import { setAside } from './operator-commands'
+import { LAPSE_RULE, REPORT_RULE } from './reports'
+import { REDRIVE_RULE } from './retries'
+import { REWIND_RULE } from './rewind'
+import type { Rule } from './rule'
 
-// Applies one task to its job.
+// Finds the rule for each task. Before any rule, the job's head is brought up to date with what has been dispatched.
+
+const READ_RULE: Rule<ReadTask> = {
+  reads(reads, job) {
+    if (job) reads.addContent(job)
+  },
+  apply(step, job, { jobId, requestId }) {
+    step.output.answers.set(
+      requestId,
+      job
+        ? { kind: 'unchanged', version: job.version, job: viewOf(step, job) }
+        : { kind: 'rejected', rejection: notFound(jobId) },
+    )
+  },
+}
+
+const RULES: { [Kind in Task['kind']]: Rule<Task & { kind: Kind }> } = {
+  command: COMMAND_RULE,
+  report: REPORT_RULE,
+  read: READ_RULE,
+  redrive: REDRIVE_RULE,
+  lapse: LAPSE_RULE,
+  missed: MISSED_RULE,
+  oversized: OVERSIZED_RULE,
+  plan: PLAN_RULE,
+  audit: AUDIT_RULE,
+  expire: EXPIRE_RULE,
+  forget: FORGET_RULE,
+  rewind: REWIND_RULE,
+}
+
+function ruleFor({ kind }: Task): Rule<Task> {
+  return RULES[kind]
+}
+
+/** Declares all that `applyTask` may read for this task. */
+export function addTaskReads(reads: ReadSet, job: Job | null, task: Task, step: Step): void {
+  ruleFor(task).reads(reads, job, task, step)
+  if (!job) return
+  addSyncReads(reads, job, step)
+  if (task.kind !== 'report') reads.addCronCost(job.definition.cron)
+  if (step.core.quarantine.suspects.has(job.id)) {
+    // Setting the job aside moves all of its rows.
+    reads.addContent(job)
+    reads.addRunRows(job)
+  }
+}
 
 /** Returns the fault if a rule throws. The step must then be dropped. */
 export function applyTask(step: Step, task: Task): Fault | null {
@@ -38,8 +82,8 @@ export function applyTask(step: Step, task: Task): Fault | null {
       startWaitingRuns(step, job)
     }
     faultyTask = task
-    perform(step, job, task)
-    // An expired job is gone by now.
+    ruleFor(task).apply(step, job, task)
+    // A finished job has no runs to start, and an `expire` chore may just have deleted it.
     if (job && !job.ending) startWaitingRuns(step, job)
     if (quarantine.paused.size > 0 && !job?.isPaused) quarantine.paused.delete(jobId)
     return null
@@ -48,31 +92,9 @@ export function applyTask(step: Step, task: Task): Fault | null {
   }
 }
 
-function perform(step: Step, job: Job | null, task: Task): void {
-  if (task.kind === 'command') return applyCommand(step, job, task)
-  if (task.kind === 'report') return applyReport(step, job, task.report)
-  if (task.kind === 'lapse') return applyLapse(step, job, task.lease)
-  if (task.kind === 'forget') return forgetFailure(step, job, task)
-  if (task.kind === 'redrive') return redrive(step, job, task)
-  if (task.kind === 'read') {
-    step.output.answers.set(
-      task.requestId,
-      job
-        ? { kind: 'unchanged', version: job.version, job: viewOf(step, job) }
-        : { kind: 'rejected', rejection: notFound(task.jobId) },
-    )
-    return
-  }
-  if (!job) return
-  if (task.kind === 'missed') return replaceMissed(step, job, task.position)
-  if (task.kind === 'oversized') return failOversized(step, job, task.position)
-  if (task.kind === 'plan') return planWhenDue(step, job)
-  applyChore(step, job, task)
-}
-
 function skipTask(step: Step, job: Job | null, task: Task, { error }: Suspect): void {
   const rejection = new Rejection('internal_error', `a fault in duewheel stopped this: ${error}`)
-  if (task.kind === 'command') applyCommand(step, job, { ...task, command: rejection })
+  if (task.kind === 'command') COMMAND_RULE.apply(step, job, { ...task, command: rejection })
   if (task.kind === 'read') step.output.answers.set(task.requestId, { kind: 'rejected', rejection })
   if (task.kind === 'lapse') step.core.leases.end(task.lease.sequence)
 }

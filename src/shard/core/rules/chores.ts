@@ -1,12 +1,13 @@
 import type { Entry } from '../indexes/lane'
 import type { Budget, Timetable } from '../indexes/timetable'
-import { type Chore, type ChoreKind, type ChoreLane, compareSortKeys, type Job, type RowPosition } from '../state'
+import { type Chore, type ChoreKind, type ChoreLane, compareSortKeys, type RowPosition } from '../state'
 import type { Step } from '../step'
 import type { ChoreTask } from '../tasks'
-import { rewind } from './occurrences'
+import { ifJobExists, type Rule } from './rule'
 import { redispatch } from './runs'
 
-// Work that follows behind dispatch. A chore only says "look at this job", so one that is stale does no harm.
+// A chore is a stored note to look at some jobs at a later time. It only says which jobs, so a stale chore does no
+// harm. The rules for `plan` and `rewind` chores are in occurrences.ts and rewind.ts.
 
 const JOBS_PER_CHORE = 100
 
@@ -35,7 +36,7 @@ export function takeChores(
   return tasks
 }
 
-/** Puts what a step wants to be reminded of into the timetable. */
+/** Puts the chores that a step's rules have asked for into the timetable. */
 export function addChores(chores: Timetable<Chore>, { newChores }: Step): void {
   for (const { lane, at, through, jobIds } of newChores.values()) {
     for (let start = 0; start < jobIds.length; start += JOBS_PER_CHORE) {
@@ -49,32 +50,43 @@ export function addChores(chores: Timetable<Chore>, { newChores }: Step): void {
   }
 }
 
-export function applyChore(step: Step, job: Job, { kind, through }: ChoreTask): void {
-  if (kind === 'expire' && job.ending && job.ending.expiresAt <= step.now) step.workingSet.delete(job)
-  if (kind === 'rewind') rewind(step, job)
-  if (kind !== 'audit') return
-  for (const run of job.runs) if (!run.start && isAudited(run.position, through)) redispatch(step, job, run)
+/** Deletes a finished job whose retention has ended. */
+export const EXPIRE_RULE = ifJobExists<ChoreTask>({
+  reads() {},
+  apply(step, job) {
+    if (job.ending && job.ending.expiresAt <= step.now) step.workingSet.delete(job)
+  },
+})
+
+/** Dispatches a run again if no worker has started it by the time that its execution may have left the topic. */
+export const AUDIT_RULE = ifJobExists<ChoreTask>({
+  reads: (reads, job, { through }) => reads.addRunRows(job, (position) => isAudited(position, through)),
+  apply(step, job, { through }) {
+    for (const run of job.runs) if (!run.start && isAudited(run.position, through)) redispatch(step, job, run)
+  },
+})
+
+/**
+ * Deletes a failed run whose retention has ended. The retention may have been raised since the chore was made, or the
+ * run may have failed again. The run is then kept until its new time, unless its job has expired: without the job it
+ * cannot be retried.
+ */
+export const FORGET_RULE: Rule<ChoreTask> = {
+  reads: (reads, job, task) => reads.addFailedRun(task.jobId, job, timeToForget(task)),
+  apply(step, job, task) {
+    const failed = step.workingSet.failedRun(task.jobId, timeToForget(task))
+    if (!failed) return
+    const jobExpiresAt = job ? (job.ending?.expiresAt ?? Infinity) : 0
+    const expiresAt = Math.min(failed.failedAt + step.core.settings.failedRetentionMs, jobExpiresAt)
+    if (expiresAt <= step.now) step.workingSet.saveFailedRun(task.jobId, timeToForget(task), null)
+    else step.addChore('forget', expiresAt, task.subject)
+  },
 }
 
-export function timeToForget({ jobId, subject }: ChoreTask): number {
+function timeToForget({ jobId, subject }: ChoreTask): number {
   return Number(subject.slice(jobId.length + 1))
 }
 
-/**
- * The retention may have been raised since the chore was made, or the run may have failed again. The run is then kept
- * until its new time, unless its job has expired: without the job it cannot be retried.
- */
-export function forgetFailure(step: Step, job: Job | null, task: ChoreTask): void {
-  const failed = step.workingSet.failedRun(task.jobId, timeToForget(task))
-  if (!failed) return
-  const expiresAt = Math.min(
-    failed.failedAt + step.core.settings.failedRetentionMs,
-    job ? (job.ending?.expiresAt ?? Infinity) : 0,
-  )
-  if (expiresAt <= step.now) step.workingSet.saveFailedRun(task.jobId, timeToForget(task), null)
-  else step.choreSubjects('forget', expiresAt).push(task.subject)
-}
-
-export function isAudited(position: RowPosition, through: RowPosition | null): boolean {
+function isAudited(position: RowPosition, through: RowPosition | null): boolean {
   return position.lane === through?.lane && compareSortKeys(position, through) <= 0
 }

@@ -5,16 +5,16 @@ import { TIME_MAX } from '../../../model/time/time'
 import { stableFraction } from '../../../support/stable-hash'
 import type { Job } from '../state'
 
-type Timed = Pick<Job, 'id' | 'definition' | 'createdAt'>
+export type TimedJob = Pick<Job, 'id' | 'definition' | 'createdAt'>
 
 /** With no regard for `start_at` and `end_at`. Null for a one-off job. */
-export function unboundedRecurrenceOf({ id, definition, createdAt }: Timed): Recurrence | null {
+export function unboundedRecurrenceOf({ id, definition, createdAt }: TimedJob): Recurrence | null {
   const { cron, everyMs, timezone, dst, startAt } = definition
   if (cron !== null) return Cron.parse(cron, timezone, dst, id)
   return everyMs === null ? null : every(everyMs, startAt ?? createdAt)
 }
 
-export function recurrenceOf(job: Timed): Recurrence | null {
+export function recurrenceOf(job: TimedJob): Recurrence | null {
   const { startAt, endAt } = job.definition
   const recurrence = unboundedRecurrenceOf(job)
   return recurrence && (startAt !== null || endAt !== null)
@@ -23,7 +23,7 @@ export function recurrenceOf(job: Timed): Recurrence | null {
 }
 
 /** When a run is dispatched: its time, and its share of any spread. */
-export function fireTimeOf({ id, definition: { spreadMs } }: Timed, scheduledTime: number): number {
+export function fireTimeOf({ id, definition: { spreadMs } }: TimedJob, scheduledTime: number): number {
   if (spreadMs === null) return scheduledTime
   return Math.min(scheduledTime + Math.floor(stableFraction(runKey(id, scheduledTime)) * spreadMs), TIME_MAX)
 }

@@ -8,12 +8,10 @@ import type { EventDetails, CoreState, Step } from '../step'
 import { fireTimeOf, hasUnendedRun, runsLeft } from './job-times'
 import { pushRecent, reopenIfCancelled, skipRun } from './runs'
 
-// What becomes of a recurring job's occurrences when the shard was down, or its clock was wrong.
-//
-// A clock that leaps forward looks like downtime, and occurrences are passed over. If it is put right, they are still
-// to come. So a job notes the spans that it passed over. Rewound, it runs those and only those, up to its frontier.
+// What becomes of a recurring job's occurrences when the shard was down. A clock that jumps forward looks the same, so
+// a job records the spans that it skips. rewind.ts explains how those are used if the clock is put right.
 
-/** How long a clock may stay ahead for that to work. */
+/** If a clock stays ahead for longer than this, the occurrences that it skipped are not brought back. */
 const REWIND_WINDOW_MS = 30 * DAY_MS
 
 /** When the shard last came back, or the type from a pause. */
@@ -83,7 +81,7 @@ export function recordSkippedSpan(step: Step, job: Job, from: number, until: num
   const span = { from: Math.max(from, job.frontier ?? 0), until }
   if (span.from >= span.until) return
   pushRecent(job.passedOver, span)
-  step.choreSubjects('rewind', step.now + REWIND_WINDOW_MS).push(job.id)
+  step.addChore('rewind', step.now + REWIND_WINDOW_MS, job.id)
 }
 
 /** These occurrences have been backfilled, so a rewound job must not come to them again. */
@@ -104,22 +102,11 @@ export function markUsedUpTo(job: Job, scheduledTime: number): void {
 }
 
 /** The first occurrence from this one on that has not been run ahead of its time. */
-function firstUnused(job: Job, recurrence: Recurrence, scheduledTime: number, frontier = job.frontier): number {
+export function firstUnused(job: Job, recurrence: Recurrence, scheduledTime: number, frontier = job.frontier): number {
   if (frontier === null || scheduledTime >= frontier) return scheduledTime
   const candidates = job.passedOver.flatMap(({ from, until }) => {
     const first = recurrence.next(Math.max(from, scheduledTime) - 1)
     return first !== null && first < until ? first : []
   })
   return Math.min(recurrence.next(frontier - 1) ?? frontier, ...candidates)
-}
-
-/** If occurrences that the job passed over are still to come after all, rewinds it and returns the first of them. */
-export function rewoundTime(step: Step, job: Job, recurrence: Recurrence): number | null {
-  const soonest = recurrence.next(step.now)
-  if (!job.next || soonest === null) return null
-  const frontier = Math.max(job.next.scheduledTime, job.frontier ?? 0)
-  const resumeAt = firstUnused(job, recurrence, soonest, frontier)
-  if (resumeAt >= job.next.scheduledTime) return null
-  job.frontier = frontier
-  return resumeAt
 }

@@ -3,24 +3,14 @@ import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { laneName } from '../../../model/target'
 import { overlapAction } from '../../../model/time/policies'
-import type { Recurrence } from '../../../model/time/recurrence'
+import type { ReadSet } from '../read-set'
 import type { DueRow, Job, RowPosition } from '../state'
 import type { Step } from '../step'
-import type { CommandTask } from '../tasks'
-import { messageBytes } from './dispatch'
+import type { ChoreTask, CommandTask } from '../tasks'
 import { fireTimeOf, recurrenceOf, runsLeft } from './job-times'
-import { firstToRun, isFromBeforeOutage, misfireAwaitsCommands, rewoundTime, markUsedUpTo } from './misfires'
-import {
-  cancelRun,
-  completeMessage,
-  failAtOnce,
-  finishIfIdle,
-  fireAtOf,
-  moveRun,
-  openRun,
-  reopenIfCancelled,
-  skipRun,
-} from './runs'
+import { firstToRun, isFromBeforeOutage, isMissedTime, markUsedUpTo, misfireAwaitsCommands } from './misfires'
+import { ifJobExists } from './rule'
+import { cancelRun, completeMessage, finishIfIdle, moveRun, openRun, reopenIfCancelled, skipRun } from './runs'
 
 // How a job's next run is planned, and how it becomes an open run.
 
@@ -45,7 +35,7 @@ export function planNextRun(step: Step, job: Job, wantedTime: number | null, con
     // Whether it may start can only be known when it is due.
     job.next = { scheduledTime, position: null }
     step.workingSet.park(job, content)
-    if (!isPaused) step.choreSubjects(`plan ${lane}`, fireAt).push(job.id)
+    if (!isPaused) step.addChore(`plan ${lane}`, fireAt, job.id)
   }
 }
 
@@ -60,7 +50,7 @@ export function overlapActionFor({ definition, runs, waiting }: Job): OverlapAct
   return overlapAction(definition.overlap ?? 'allow', runs.length, waiting.length, LIMITS.openRuns)
 }
 
-/** A recurring job never stops without saying so. */
+/** Publishes `job.exhausted`, so that a recurring job never stops silently. */
 function endSchedule(step: Step, job: Job, content: Content): void {
   const code = runsLeft(job) <= 0 ? 'max_runs' : job.definition.endAt === null ? 'last_occurrence' : 'end_at'
   job.next = null
@@ -69,19 +59,7 @@ function endSchedule(step: Step, job: Job, content: Content): void {
   step.emit('job.exhausted', job, { code })
 }
 
-/** Brings back retries and occurrences that were planned by a clock that was ahead. */
-export function rewind(step: Step, job: Job): void {
-  for (const run of job.runs) {
-    const { movedAt, position } = run
-    const waitsTooLong = movedAt !== null && movedAt > step.now && !step.isDispatched(position)
-    if (waitsTooLong) moveRun(step, job, run, step.now + fireAtOf(run) - movedAt)
-  }
-  const recurrence = recurrenceOf(job)
-  const resumeAt = recurrence && rewoundTime(step, job, recurrence)
-  if (resumeAt !== null) planNextRun(step, job, resumeAt, step.workingSet.content(job))
-}
-
-/** Whether its next run has been dispatched, or is due and waits for a verdict. */
+/** Whether the job's next run has been dispatched, or is due and waits for its overlap policy to be applied. */
 export function isNextRunOverdue(step: Step, job: Job): boolean {
   const { next } = job
   if (!next || job.isPaused) return false
@@ -89,37 +67,53 @@ export function isNextRunOverdue(step: Step, job: Job): boolean {
   return fireTimeOf(job, next.scheduledTime) <= step.now && !step.core.typeConfigs.get(job.definition.type)?.isPaused
 }
 
-/** Dispatch moves only a cursor. This brings the job's head up to date with it, before anything else looks. */
+/** What `syncWithDispatch` and `startWaitingRuns` may read. They run around every task. */
+export function addSyncReads(reads: ReadSet, job: Job, step: Step): void {
+  const mustPlan = recurs(job.definition) && isNextRunOverdue(step, job)
+  // A late success ends the run whose waiting retry holds the content. The content must then be parked.
+  const mayPark = job.next === null && job.contentAt !== null && !step.isDispatched(job.contentAt)
+  if (mustPlan || mayPark || job.waiting.length > 0) reads.addContent(job)
+}
+
+/** Dispatch moves only a cursor, and leaves the job's head as it was. This brings the head up to date. */
 export function syncWithDispatch(step: Step, job: Job): void {
   if (job.next?.position && isNextRunOverdue(step, job)) {
-    const { scheduledTime, position } = job.next
-    openNext(step, job, scheduledTime, position)
-    if (recurs(job.definition)) planAfter(step, job, scheduledTime)
+    openNextAndPlan(step, job, job.next.scheduledTime, job.next.position)
   }
   for (const run of job.runs) {
     if (step.core.due.isTargetAt(run.position) && step.isDispatched(run.position)) completeMessage(step, job, run)
   }
 }
 
-/** Deals with an occurrence that has no row to be dispatched by, if it came due before the job's next command. */
+/** Decides about an occurrence that is due and that dispatch cannot handle: it was missed, or it may overlap. */
 export function syncWithSchedule(step: Step, job: Job): void {
   const { next } = job
   if (!next || !recurs(job.definition) || fireTimeOf(job, next.scheduledTime) > step.commandsUpTo) return
   if (next.position && isFromBeforeOutage(step.core, next.position)) replaceMissed(step, job, next.position)
-  else if (!next.position && isNextRunOverdue(step, job))
-    decideOccurrence(step, job, next.scheduledTime, recurrenceOf(job)!)
+  else if (!next.position && isNextRunOverdue(step, job)) decideOccurrence(step, job, next.scheduledTime)
 }
 
-/** A `plan` chore is taken again for as long as its job's verdict waits for inputs. */
-export function planWhenDue(step: Step, job: Job): void {
-  if (!job.next || job.next.position || !isNextRunOverdue(step, job)) return
-  const fireAt = fireTimeOf(job, job.next.scheduledTime)
-  step.core.gate.want('commands', fireAt)
-  step.core.watermark.noteLatePlan(fireAt, step.now)
-  step.addChoreOnce(`plan ${laneName(job.definition.type, job.definition.target)}`, job.id)
-}
+/**
+ * A `plan` chore's own work is done by `syncWithDispatch` and `syncWithSchedule`, which run before it. If the
+ * occurrence is still undecided after those, it waits for inputs, and the chore is added again.
+ */
+export const PLAN_RULE = ifJobExists<ChoreTask>({
+  reads(reads, job, _, step) {
+    const { next, definition } = job
+    if (!next || !recurs(definition)) return
+    if (next.position && isFromBeforeOutage(step.core, next.position)) reads.addContent(job)
+    if (definition.misfire === 'all' && isMissedTime(step, job, next.scheduledTime)) reads.addManyRunsCost()
+  },
+  apply(step, job) {
+    if (!job.next || job.next.position || !isNextRunOverdue(step, job)) return
+    const fireAt = fireTimeOf(job, job.next.scheduledTime)
+    step.core.gate.want('commands', fireAt)
+    step.core.watermark.noteLatePlan(fireAt, step.now)
+    step.addChoreOnce(`plan ${laneName(job.definition.type, job.definition.target)}`, job.id)
+  },
+})
 
-/** Whether a command would have a run judged against open runs that a report, not yet applied, may have ended. */
+/** Whether the command must wait for reports, because it would count open runs that those may have ended. */
 export function awaitsReports(step: Step, job: Job, task: CommandTask): boolean {
   const { next, runs, definition } = job
   const mayBeRefused = definition.overlap !== null || runs.length >= LIMITS.openRuns - 1
@@ -138,8 +132,14 @@ export function openNext(step: Step, job: Job, scheduledTime: number, position: 
   markUsedUpTo(job, scheduledTime)
 }
 
-/** An occurrence is due while earlier runs may still be open. */
-function decideOccurrence(step: Step, job: Job, scheduledTime: number, recurrence: Recurrence): void {
+export function openNextAndPlan(step: Step, job: Job, scheduledTime: number, position: RowPosition): void {
+  openNext(step, job, scheduledTime, position)
+  if (recurs(job.definition)) planAfter(step, job, scheduledTime)
+}
+
+/** Applies the misfire policy, and then the overlap policy, to an occurrence that is due. */
+function decideOccurrence(step: Step, job: Job, scheduledTime: number): void {
+  const recurrence = recurrenceOf(job)!
   const afterMisfire = firstToRun(step, job, recurrence, scheduledTime)
   if (afterMisfire !== scheduledTime) return planNextRun(step, job, afterMisfire, step.workingSet.content(job))
   if (misfireAwaitsCommands(step, job, scheduledTime)) return
@@ -160,7 +160,7 @@ function decideOccurrence(step: Step, job: Job, scheduledTime: number, recurrenc
   planAfter(step, job, scheduledTime)
 }
 
-/** An edit is about to replace a due occurrence. It runs, if it may, as the job that it was due for. */
+/** An edit is about to replace a due occurrence. If the overlap policy allows, it runs under the old definition. */
 export function decideBeforeEdit(step: Step, job: Job, scheduledTime: number): void {
   const action = overlapActionFor(job)
   if (action === 'skip') skipForOverlap(step, job, scheduledTime, scheduledTime)
@@ -203,12 +203,12 @@ export function addRun(
   openRun(step, job, row, step.addFirstRow(lane, Math.max(fireAt, scheduledTime), row))
 }
 
-/** Whether a run that is no occurrence may start. Half of the room is left for those that are. */
+/** Whether a backfilled, missed or retried run may open. Half of the limit is kept free for the schedule's own runs. */
 export function hasRoom({ definition, runs }: Job): boolean {
   return runs.length < (definition.overlap === null ? LIMITS.openRuns / 2 : 1)
 }
 
-/** After any task: starts runs that wait, and holds the next one back if it would now overlap. */
+/** Opens waiting runs as far as there is room, and holds the next occurrence back if it would then overlap them. */
 export function startWaitingRuns(step: Step, job: Job): void {
   while (job.waiting.length > 0 && !job.isPaused && hasRoom(job)) addRun(step, job, job.waiting.shift()!, step.now)
   if (job.definition.overlap !== null && job.next?.position && overlapActionFor(job) !== 'start') {
@@ -216,24 +216,10 @@ export function startWaitingRuns(step: Step, job: Job): void {
   }
 }
 
-/** Fails the run of a delayed message that its topic will not take, so that the messages behind it can go. */
-export function failOversized(step: Step, job: Job, position: RowPosition): void {
-  if (job.next?.position?.sequence === position.sequence) {
-    const { scheduledTime } = job.next
-    openNext(step, job, scheduledTime, position)
-    if (recurs(job.definition)) planAfter(step, job, scheduledTime)
-  }
-  const run = job.runs.find((run) => run.position.sequence === position.sequence)
-  if (!run) return
-  const row = step.workingSet.row(position)
-  const error = `the message has ${messageBytes(row)} bytes, which is over the max.message.bytes of ${row.target!.topic}`
-  failAtOnce(step, job, run, 'too_large', error)
-}
-
-/** Replaces a missed row, which holds its lane up until then. */
+/** Replaces the row of an occurrence that was missed with what the job's misfire policy asks for. */
 export function replaceMissed(step: Step, job: Job, { sequence }: RowPosition): void {
   const run = job.runs.find(({ position }) => position.sequence === sequence)
-  if (run) moveRun(step, job, run, step.now)
-  else if (job.next?.position?.sequence === sequence)
-    planNextRun(step, job, job.next.scheduledTime, step.workingSet.content(job))
+  if (run) return moveRun(step, job, run, step.now)
+  if (job.next?.position?.sequence !== sequence) return
+  planNextRun(step, job, job.next.scheduledTime, step.workingSet.content(job))
 }

@@ -2,14 +2,33 @@ import type { Report } from '../../../model/events'
 import { formatDuration } from '../../../model/time/duration'
 import type { Job, LeaseRow, Run } from '../state'
 import type { Step } from '../step'
+import type { LapseTask, ReportTask } from '../tasks'
+import type { Rule } from './rule'
 import { failAttempt, loseAttempt, snoozeAttempt, succeedRun } from './runs'
 
-// What workers say, and what it means when they say nothing. Reports arrive late, twice, or from strangers.
+// Workers' reports, and leases that lapse for want of one. A report can arrive late, twice, or with an unknown token.
 
 const LEASE_MIN_MS = 1000
 const ENDLESS_MS = 2 ** 48
 
-export function applyReport(step: Step, job: Job | null, report: Report): void {
+export const REPORT_RULE: Rule<ReportTask> = {
+  reads(reads, job, { report }) {
+    // A retry or a dead letter is a copy of the attempt's row.
+    if (job && (report.event === 'attempt.failed' || report.event === 'attempt.snoozed')) {
+      reads.addRunRows(job, (_, scheduledTime) => scheduledTime === report.scheduled_time)
+    }
+  },
+  apply: (step, job, { report }) => applyReport(step, job, report),
+}
+
+export const LAPSE_RULE: Rule<LapseTask> = {
+  reads(reads, job, { lease }) {
+    if (job) reads.addRunRows(job, ({ sequence }) => sequence === lease.sequence)
+  },
+  apply: (step, job, { lease }) => applyLapse(step, job, lease),
+}
+
+function applyReport(step: Step, job: Job | null, report: Report): void {
   const { idPrefix } = step.core.settings
   if (!report.token.startsWith(idPrefix)) return
   const sequence = Number(report.token.slice(idPrefix.length))
@@ -75,7 +94,7 @@ function keepAlive(step: Step, job: Job, run: Run, report: Report): void {
   }
 }
 
-export function applyLapse(step: Step, job: Job | null, { sequence }: LeaseRow): void {
+function applyLapse(step: Step, job: Job | null, { sequence }: LeaseRow): void {
   const { leases } = step.core
   const lease = leases.get(sequence)
   const run = job?.runs.find(({ position }) => position.sequence === sequence)

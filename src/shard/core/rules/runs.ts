@@ -5,7 +5,7 @@ import { type Backoff, backoffMs, DEFAULT_BACKOFF } from '../../../model/time/ba
 import { HOUR_MS } from '../../../model/time/duration'
 import { TIME_MAX } from '../../../model/time/time'
 import type { Trace } from '../../../support/telemetry/trace-context'
-import type { Attempt, DueRow, Job, RowPosition, Run } from '../state'
+import type { Attempt, DueRow, FinalStatus, Job, RowPosition, Run } from '../state'
 import type { EventDetails, Step } from '../step'
 import { executionOf, headersOf } from './dispatch'
 
@@ -167,7 +167,7 @@ export function moveRun(
 }
 
 /** Starts the job's retention, if nothing is left to run. */
-export function finishIfIdle(step: Step, job: Job, status: NonNullable<Job['ending']>['status']): void {
+export function finishIfIdle(step: Step, job: Job, status: FinalStatus): void {
   if (job.next || job.runs.length > 0 || job.waiting.length > 0) return
   const { retentionMs } = step.core.settings
   job.ending = {
@@ -175,7 +175,7 @@ export function finishIfIdle(step: Step, job: Job, status: NonNullable<Job['endi
     expiresAt: Math.max(step.now + retentionMs, job.lastFailure?.expiresAt ?? 0),
   }
   job.isPaused = false
-  step.choreSubjects('expire', job.ending.expiresAt).push(job.id)
+  step.addChore('expire', job.ending.expiresAt, job.id)
   step.workingSet.save(job)
 }
 
@@ -186,7 +186,7 @@ export function pushRecent<Item>(items: Item[], item: Item): void {
 function planRetry(step: Step, job: Job, run: Run, delayMs: number, details: EventDetails): void {
   moveRun(step, job, run, step.now + delayMs)
   // In case the clock is ahead just now. Rounded up, so that a step's retries share a chore.
-  step.choreSubjects('rewind', Math.ceil((fireAtOf(run) + 1) / HOUR_MS) * HOUR_MS).push(job.id)
+  step.addChore('rewind', Math.ceil((fireAtOf(run) + 1) / HOUR_MS) * HOUR_MS, job.id)
   step.emit('run.retrying', job, { ...details, next_run_at: job.isPaused ? undefined : run.position.fireAt })
 }
 
@@ -207,12 +207,12 @@ function failRun(step: Step, job: Job, run: Run, details: EventDetails & { code:
   const failure = { failedAt: step.now, sequence: nextSequence(), code: details.code, error: details.error ?? '' }
   step.workingSet.saveFailedRun(job.id, scheduledTime, { ...failure, lane: due.nameAt(run.position), row })
   job.lastFailure = { scheduledTime, expiresAt: step.now + settings.failedRetentionMs }
-  step.choreSubjects('forget', job.lastFailure.expiresAt).push(runKey(job.id, scheduledTime))
+  step.addChore('forget', job.lastFailure.expiresAt, runKey(job.id, scheduledTime))
   closeRun(step, job, run, 'FAILED')
   step.emit('run.failed', job, details)
 }
 
-function closeRun(step: Step, job: Job, run: Run, status: NonNullable<Job['ending']>['status']): void {
+function closeRun(step: Step, job: Job, run: Run, status: FinalStatus): void {
   job.runs = job.runs.filter((other) => other !== run)
   pushRecent(job.endedRuns, {
     scheduledTime: run.scheduledTime,

@@ -1,0 +1,36 @@
+import type { ReadSet } from '../read-set'
+import type { Job } from '../state'
+import type { BlockedRowTask } from '../tasks'
+import { messageBytes } from './dispatch'
+import { openNextAndPlan, replaceMissed } from './occurrences'
+import { ifJobExists } from './rule'
+import { failAtOnce } from './runs'
+
+// Dispatch stops at a due row that it may not publish. These rules take such a row away, so that its lane can go on.
+
+function addBlockedRow(reads: ReadSet, job: Job, task: BlockedRowTask): void {
+  reads.addContent(job)
+  reads.addRunRows(job, ({ sequence }) => sequence === task.position.sequence)
+}
+
+/** The row is of an occurrence that came due while the shard was down, so its job's misfire policy must decide. */
+export const MISSED_RULE = ifJobExists<BlockedRowTask>({
+  reads(reads, job, task) {
+    addBlockedRow(reads, job, task)
+    if (job.definition.misfire === 'all') reads.addManyRunsCost()
+  },
+  apply: (step, job, { position }) => replaceMissed(step, job, position),
+})
+
+/** The row is of a delayed message that is too large for its topic, so its run fails. */
+export const OVERSIZED_RULE = ifJobExists<BlockedRowTask>({
+  reads: addBlockedRow,
+  apply(step, job, { position }) {
+    if (job.next?.position?.sequence === position.sequence) openNextAndPlan(step, job, job.next.scheduledTime, position)
+    const run = job.runs.find((run) => run.position.sequence === position.sequence)
+    if (!run) return
+    const row = step.workingSet.row(position)
+    const error = `the message has ${messageBytes(row)} bytes, which is over the max.message.bytes of ${row.target!.topic}`
+    failAtOnce(step, job, run, 'too_large', error)
+  },
+})

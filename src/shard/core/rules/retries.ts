@@ -1,0 +1,79 @@
+import { recurs } from '../../../model/definition'
+import { runKey } from '../../../model/events'
+import { Rejection } from '../../../model/rejection'
+import type { DueRow, FailedRun, Job } from '../state'
+import type { Step } from '../step'
+import type { RedriveTask } from '../tasks'
+import { hasUnendedRun } from './job-times'
+import { addRun, firstRowOf, hasRoom } from './occurrences'
+import type { OpRule } from './op-rule'
+import type { Rule } from './rule'
+import { moveRun, reopen, withCommandTrace } from './runs'
+
+// Reopening a run that has ended: one by the op `retry`, or many by a redrive. An attempt's own retry is in runs.ts.
+
+/** Gives a failed or cancelled run fresh attempts. */
+export const RETRY_OP: OpRule = {
+  acceptsFinished: () => true,
+  reads(reads, job, { scheduledTime }) {
+    const candidates = scheduledTime === undefined ? [...job.endedRuns, job.lastFailure] : [{ scheduledTime }]
+    for (const run of candidates) if (run) reads.addFailedRun(job.id, job, run.scheduledTime)
+  },
+  apply(step, job, { scheduledTime, changes }) {
+    const conflict = (cause: string): Rejection => new Rejection('conflict', cause)
+    const time = scheduledTime ?? latestToRetry(step, job)
+    if (time === undefined) throw conflict('the job has no run that failed or was cancelled')
+    const failed = step.workingSet.failedRun(job.id, time)
+    const cancelled = job.endedRuns.findLast((run) => run.scheduledTime === time && run.wasCancelled)
+    if (hasUnendedRun(job, time) || !(failed ?? cancelled)) {
+      throw conflict(`the run ${runKey(job.id, time)} has not failed or been cancelled`)
+    }
+    if (recurs(job.definition) && job.next && time > job.next.scheduledTime) {
+      throw conflict("that run is later than the next of the job's schedule, which may come to it by itself")
+    }
+    if (!hasRoom(job)) throw conflict(`the job has ${job.runs.length} open runs, and no room for another`)
+    const last = failed?.row ?? { ...firstRowOf(job, time, step.workingSet.content(job)), attempt: cancelled!.attempts }
+    reopenRun(step, job, withCommandTrace(last, changes.trace), step.now, failed)
+    return { event: 'job.updated', job, scheduledTime: time }
+  },
+}
+
+/** A cancel also ends the run that was to come next. That run is seldom the one that is meant, so it is chosen last. */
+function latestToRetry(step: Step, { id, endedRuns, lastFailure }: Job): number | undefined {
+  const hasFailed = (time: number): boolean => step.workingSet.failedRun(id, time) !== null
+  const tried = endedRuns.findLast((run) => hasFailed(run.scheduledTime) || (run.wasCancelled && run.attempts > 0))
+  const longAgo = lastFailure && hasFailed(lastFailure.scheduledTime) ? lastFailure : undefined
+  return (tried ?? longAgo ?? endedRuns.findLast(({ wasCancelled }) => wasCancelled))?.scheduledTime
+}
+
+export const REDRIVE_RULE: Rule<RedriveTask> = {
+  reads(reads, job, { jobId, scheduledTime }) {
+    reads.addFailedRun(jobId, job, scheduledTime)
+    if (job) reads.addContent(job)
+  },
+  apply(step, job, { jobId, scheduledTime, fireAt, progress }) {
+    // A failed run that has outlived its job can never be retried.
+    if (!job) return step.workingSet.saveFailedRun(jobId, scheduledTime, null)
+    const failed = step.workingSet.failedRun(job.id, scheduledTime)
+    if (!failed || failed.sequence > progress.sequence || hasUnendedRun(job, scheduledTime)) return
+    if (!hasRoom(job)) {
+      progress.hasLeftovers = true
+      return
+    }
+    // A run that waits for its share of a spread counts as open, so it would block runs that may not overlap it.
+    const wantedAt = job.definition.overlap === null ? Math.max(fireAt, step.now) : step.now
+    reopenRun(step, job, failed.row, wantedAt, failed)
+    progress.retried++
+  },
+}
+
+/** `last` is the row of the run's last attempt, so a failed run keeps the payload that it had. */
+function reopenRun(step: Step, job: Job, last: DueRow, fireAt: number, failed: FailedRun | null): void {
+  const { scheduledTime: time, attempt: attempts } = last
+  const row = { ...last, attempt: attempts + 1, maxAttempts: attempts + job.definition.maxAttempts, recurs: false }
+  if (failed) step.workingSet.saveFailedRun(job.id, time, null)
+  addRun(step, job, time, fireAt, row, failed?.lane)
+  const run = job.runs.at(-1)!
+  if (job.isPaused) moveRun(step, job, run, fireAt)
+  reopen(step, job, time, { attempt: row.attempt, next_run_at: job.isPaused ? undefined : run.position.fireAt })
+}
