@@ -1,4 +1,4 @@
-import Ajv from 'ajv/src/2020'
+import Ajv from 'ajv/dist/2020'
 
 const ISO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/
 
