@@ -1,6 +1,7 @@
 import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
-import { COMMAND_FIELDS, type CommandDocument, givesWholeJob, readRawPayload, refuseDeepValue } from '../model/command'
+import { COMMAND_FIELD_NAMES, givesWholeJob } from '../model/command'
+import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command-document'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
 import { invalidField, Rejection } from '../model/rejection'
 import { encodeCommand } from '../protocol/commands'
@@ -106,7 +107,7 @@ export interface CommandRecord {
 }
 
 /** The library's name for each of a command's fields. */
-const WIRE_NAMES = new Map(COMMAND_FIELDS.map((name) => [camelCase(name), name]))
+const WIRE_NAMES = new Map(COMMAND_FIELD_NAMES.map((name) => [camelCase(name), name]))
 const FIELDS = [...WIRE_NAMES.keys(), 'rawPayload']
 
 /** The library's spelling of a command, as the protocol's. */

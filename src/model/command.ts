@@ -1,11 +1,12 @@
 import { quote } from '../support/invalid-value'
-import { depthOf, rawMembers } from '../support/raw-json'
+import type { JsonSchema } from '../support/json-schema'
+import type { CommandDocument } from './command-document'
 import type { Changes } from './definition'
-import * as fields from './field-readers'
+import { choiceKind, countKind, type Field, HEADERS_KIND, inputSchemaOf, textKind, TIME_KIND } from './field-kinds'
+import { readId, readJobId, refuseUnknown } from './field-readers'
+import { JOB_FIELD_LIST, JOB_FIELDS } from './job-fields'
 import { LIMITS } from './limits'
-import { invalidField, Rejection } from './rejection'
-import { readTarget } from './target'
-import { MISFIRE_POLICIES, OVERLAP_POLICIES } from './time/policies'
+import { invalidField } from './rejection'
 
 const OPS = ['upsert', 'create', 'update', 'cancel', 'pause', 'resume', 'trigger', 'backfill', 'retry'] as const
 export type Op = (typeof OPS)[number]
@@ -27,150 +28,106 @@ export function givesWholeJob(op: unknown): boolean {
   return op == null || op === 'upsert' || op === 'create'
 }
 
-const ENVELOPE_FIELDS = ['op', 'job_id', 'command_id', 'if_version']
-const JOB_FIELDS = [
-  'type',
-  'payload',
-  'run_at',
-  'delay',
-  'cron',
-  'timezone',
-  'max_attempts',
-  'backoff',
-  'timeout',
-  'headers',
-  'every',
-  'start_at',
-  'end_at',
-  'max_runs',
-  'misfire',
-  'overlap',
-  'spread',
-  'dst',
-  'target',
-]
-const RUN_FIELDS = ['scheduled_time', 'from', 'to']
-/** What each command takes, beyond the envelope. */
-const FIELDS_OF: Partial<Record<Op, string[]>> = {
-  upsert: JOB_FIELDS,
-  create: JOB_FIELDS,
-  update: JOB_FIELDS,
-  retry: ['scheduled_time'],
-  backfill: ['from', 'to'],
+/** Any op takes these. */
+const ENVELOPE_FIELDS = {
+  op: { kind: choiceKind(OPS), description: 'What to do.', default: 'upsert' },
+  job_id: { kind: textKind('job-id'), description: "On Kafka it must equal the record's key, if it is given." },
+  command_id: {
+    kind: textKind('id', (field, value) => readId(field, value, LIMITS.commandIdBytes)),
+    description: 'Makes a repeat of the command harmless, and is echoed in the event that answers it.',
+  },
+  if_version: {
+    kind: countKind(0, 2 ** 53),
+    description: 'Apply only to this version of the job; 0 for a job that must not exist.',
+  },
+} satisfies Record<string, Field>
+
+const CONTENT_FIELDS = {
+  payload: { kind: { ...textKind('json'), schema: {} }, description: 'Any JSON value.' },
+  headers: { kind: HEADERS_KIND, description: "Given to the handler, and copied to the execution record's headers." },
+} satisfies Record<string, Field>
+
+const RETRY_FIELDS = { scheduled_time: { kind: TIME_KIND, description: 'Which run to retry, unless the latest.' } }
+const BACKFILL_FIELDS = {
+  from: { kind: TIME_KIND, description: 'The first time to backfill.' },
+  to: { kind: TIME_KIND, description: 'The last time to backfill.' },
 }
-export const COMMAND_FIELDS = [...ENVELOPE_FIELDS, ...JOB_FIELDS, ...RUN_FIELDS]
+
+/** Every field that a command can have. */
+export const COMMAND_FIELDS: Record<string, Field> = {
+  ...ENVELOPE_FIELDS,
+  ...JOB_FIELDS,
+  ...CONTENT_FIELDS,
+  ...RETRY_FIELDS,
+  ...BACKFILL_FIELDS,
+}
+export const COMMAND_FIELD_NAMES = Object.keys(COMMAND_FIELDS)
+
+const WHOLE_JOB_FIELDS = { ...JOB_FIELDS, ...CONTENT_FIELDS }
+/** What each op takes, beyond the envelope. */
+const FIELDS_OF: Partial<Record<Op, object>> = {
+  upsert: WHOLE_JOB_FIELDS,
+  create: WHOLE_JOB_FIELDS,
+  update: WHOLE_JOB_FIELDS,
+  retry: RETRY_FIELDS,
+  backfill: BACKFILL_FIELDS,
+}
 
 /** What a tombstone means. */
 export const CANCEL: Command = { op: 'cancel', commandId: null, ifVersion: null, changes: {} }
 
-/** A JSON object that is within the limits. Its payload is kept as text. */
-export interface CommandDocument {
-  values: Record<string, unknown>
-  payload: string | undefined
-}
-
-export function refuseOversizedCommand(bytes: number): void {
-  if (bytes <= LIMITS.commandBytes) return
-  throw new Rejection('too_large', `the command is ${bytes} bytes; a payload may have up to ${LIMITS.payloadBytes}`)
-}
-
-export function refuseDeepValue(field: string, depth: number): void {
-  if (depth > LIMITS.payloadDepth) {
-    throw invalidField(field, `is nested more than ${LIMITS.payloadDepth} levels deep`, 'too_large')
-  }
-}
-
-/** A payload that came as JSON text of its own, and not inside a command. */
-export function readRawPayload(json: string): string {
-  try {
-    JSON.parse(json)
-  } catch {
-    throw invalidField('payload', 'is not valid JSON')
-  }
-  refuseDeepValue('payload', depthOf(json))
-  return json.trim()
-}
-
-export function parseCommandDocument(text: string): CommandDocument {
-  const json = text.startsWith('\ufeff') ? text.slice(1) : text
-  const values = parseJson(json)
-  if (!fields.isObject(values)) throw new Rejection('invalid_json', 'a command must be a JSON object')
-
-  let payload: string | undefined
-  const members = rawMembers(json)
-  for (const { name, text, depth } of members) {
-    refuseDeepValue(COMMAND_FIELDS.includes(name) ? name : 'command', depth)
-    if (name === 'payload') payload = text
-  }
-  if (members.length > Object.keys(values).length) throw new Rejection('invalid_json', 'the command has a field twice')
-  return { values, payload }
-}
-
-/** `start` is where the text begins in the subject. */
-export function parseJson(json: string, subject = 'the command', start = 0): unknown {
-  try {
-    return JSON.parse(json)
-  } catch (error) {
-    // Only the position is passed on: the rest of V8's message can quote the payload.
-    const position = / at position (\d+)/.exec((error as Error).message)?.[1]
-    const place = position === undefined ? '' : ` at position ${start + Number(position)}`
-    throw new Rejection('invalid_json', `${subject} is not valid JSON${place}`)
+/** `npm run schemas` writes this to schemas/command.schema.json. */
+export function commandSchema(): JsonSchema {
+  return {
+    title: 'Command',
+    description: 'Creates, changes or cancels a job. On NS.jobs, keyed by job_id. A tombstone cancels.',
+    type: 'object',
+    properties: Object.fromEntries(Object.entries(COMMAND_FIELDS).map(([name, field]) => [name, inputSchemaOf(field)])),
+    additionalProperties: false,
   }
 }
 
 /** Checks each field of a command that was sent under `jobId`. */
 export function readCommand(jobId: string, { values, payload }: CommandDocument): Command {
-  fields.readJobId(jobId)
-  const op = fields.readChoice('op', values.op ?? 'upsert', OPS)
-  fields.refuseUnknown(values, COMMAND_FIELDS)
+  readJobId(jobId)
+  const op = ENVELOPE_FIELDS.op.kind.read('op', values.op ?? 'upsert')
+  refuseUnknown(values, COMMAND_FIELD_NAMES)
   if (values.job_id != null && values.job_id !== jobId) {
     throw invalidField('job_id', `is ${quote(values.job_id)}, but the command was sent for ${quote(jobId)}`)
   }
   const misplaced = Object.keys(values).find(
-    (name) => values[name] != null && !ENVELOPE_FIELDS.includes(name) && !FIELDS_OF[op]?.includes(name),
+    (name) => values[name] != null && !(name in ENVELOPE_FIELDS) && !(name in (FIELDS_OF[op] ?? {})),
   )
   if (misplaced) throw invalidField(misplaced, `has no meaning with the op "${op}"`)
 
+  const { command_id: commandId, if_version: ifVersion, scheduled_time: scheduledTime } = values
   return {
     op,
-    commandId: given(values.command_id, (id) => fields.readId('command_id', id, LIMITS.commandIdBytes)) ?? null,
-    ifVersion: given(values.if_version, (version) => fields.readInteger('if_version', version, 0, 2 ** 53)) ?? null,
-    changes: {
-      type: given(values.type, fields.readType),
-      payload: payload && readPayload(payload),
-      runAt: values.run_at,
-      delayMs: given(values.delay, (delay) => fields.readDuration('delay', delay)),
-      cron: given(values.cron, (cron) => fields.readString('cron', cron)),
-      timezone: given(values.timezone, (timezone) => fields.readString('timezone', timezone)),
-      maxAttempts: given(values.max_attempts, (count) =>
-        fields.readInteger('max_attempts', count, 1, LIMITS.maxAttempts),
-      ),
-      backoff: given(values.backoff, fields.readBackoff),
-      timeoutMs: given(values.timeout, fields.readTimeout),
-      headers: given(values.headers, fields.readHeaders),
-      everyMs: given(values.every, fields.readEvery),
-      startAt: values.start_at,
-      endAt: values.end_at,
-      maxRuns: given(values.max_runs, (count) => fields.readInteger('max_runs', count, 1, 2 ** 31 - 1)),
-      misfire: given(values.misfire, (policy) => fields.readChoice('misfire', policy, MISFIRE_POLICIES)),
-      overlap: given(values.overlap, (policy) => fields.readChoice('overlap', policy, OVERLAP_POLICIES)),
-      spreadMs: given(values.spread, (spread) => fields.readDuration('spread', spread)),
-      dst: given(values.dst, fields.readDst),
-      target: given(values.target, readTarget),
-    },
-    scheduledTime: given(values.scheduled_time, (time) => fields.readTime('scheduled_time', time)) ?? undefined,
+    commandId: commandId == null ? null : ENVELOPE_FIELDS.command_id.kind.read('command_id', commandId),
+    ifVersion: ifVersion == null ? null : ENVELOPE_FIELDS.if_version.kind.read('if_version', ifVersion),
+    changes: readChanges(values, payload),
+    scheduledTime: scheduledTime == null ? undefined : TIME_KIND.read('scheduled_time', scheduledTime),
     range: op === 'backfill' ? readRange(values) : undefined,
   }
 }
 
-function given<Value>(value: unknown, read: (value: unknown) => Value): Value | null | undefined {
-  return value == null ? value : read(value)
+function readChanges(values: CommandDocument['values'], payload: string | undefined): Changes {
+  const changes: Record<string, unknown> = {}
+  for (const { name, property, kind } of JOB_FIELD_LIST) {
+    const value = values[name]
+    if (value !== undefined) changes[property] = value === null || kind === TIME_KIND ? value : kind.read(name, value)
+  }
+  if (payload !== undefined) changes.payload = readPayload(payload)
+  if (values.headers !== undefined) {
+    changes.headers = values.headers === null ? null : HEADERS_KIND.read('headers', values.headers)
+  }
+  return changes
 }
 
 function readRange(values: CommandDocument['values']): Command['range'] {
   const [from = 0, to = 0] = ['from', 'to'].map((name) => {
     if (values[name] == null) throw invalidField(name, 'is required in a backfill')
-    return fields.readTime(name, values[name])
+    return TIME_KIND.read(name, values[name])
   })
   if (to < from) throw invalidField('to', 'is before from')
   return { from, to }

@@ -2,8 +2,6 @@ import { closest, distance } from 'fastest-levenshtein'
 import { quote } from '../support/invalid-value'
 import { LIMITS } from './limits'
 import { inField, invalidField, Rejection } from './rejection'
-import { type Backoff, DEFAULT_BACKOFF } from './time/backoff'
-import { DEFAULT_DST, type Dst } from './time/cron'
 import { parseDuration } from './time/duration'
 import { parseTime } from './time/time'
 
@@ -67,7 +65,7 @@ export function readType(value: unknown): string {
   return type
 }
 
-function readNumber(field: string, value: unknown, min: number, max: number): number {
+export function readNumber(field: string, value: unknown, min: number, max: number): number {
   if (typeof value === 'number' && value >= min && value <= max) return value
   throw invalidField(field, `expected a number from ${min} to ${max}, got ${quote(value)}`)
 }
@@ -88,41 +86,8 @@ export function readTime(field: string, value: unknown, timezone: string | null 
   return inField(field, () => parseTime(value, timezone))
 }
 
-export function readEvery(value: unknown): number {
-  const everyMs = readDuration('every', value)
-  if (everyMs < LIMITS.everyMsMin) throw invalidField('every', `must be at least ${LIMITS.everyMsMin}ms`)
-  return everyMs
-}
-
-export function readDst(value: unknown): Dst {
-  if (!isObject(value)) throw invalidField('dst', `expected an object like {"gap":"skip"}, got ${quote(value)}`)
-  refuseUnknown(value, ['gap', 'repeat'], 'dst.')
-  return {
-    gap: readChoice('dst.gap', value.gap ?? DEFAULT_DST.gap, ['shift', 'skip']),
-    repeat: readChoice('dst.repeat', value.repeat ?? DEFAULT_DST.repeat, ['first', 'last', 'both']),
-  }
-}
-
 export function readDuration(field: string, value: unknown): number {
   return inField(field, () => parseDuration(value))
-}
-
-export function readTimeout(value: unknown): number {
-  const timeoutMs = readDuration('timeout', value)
-  if (timeoutMs === 0) throw invalidField('timeout', 'must be longer than zero')
-  return timeoutMs
-}
-
-export function readBackoff(value: unknown): Backoff {
-  if (!isObject(value)) throw invalidField('backoff', `expected an object like {"initial":"5s"}, got ${quote(value)}`)
-  refuseUnknown(value, ['initial', 'factor', 'max', 'jitter'], 'backoff.')
-  const { initial, factor, max, jitter } = value
-  return {
-    initialMs: initial == null ? DEFAULT_BACKOFF.initialMs : readDuration('backoff.initial', initial),
-    factor: readNumber('backoff.factor', factor ?? DEFAULT_BACKOFF.factor, 1, 1000),
-    maxMs: max == null ? DEFAULT_BACKOFF.maxMs : readDuration('backoff.max', max),
-    jitter: readNumber('backoff.jitter', jitter ?? DEFAULT_BACKOFF.jitter, 0, 1),
-  }
 }
 
 /** A name and a value. A list of them, unlike an object, is safe with a name such as `__proto__`. */

@@ -1,7 +1,5 @@
 import type { JobStatus } from './events'
-import type { Target } from './target'
-import type { Dst } from './time/cron'
-import type { Misfire, Overlap } from './time/policies'
+import type { DefinitionView } from './job-fields'
 
 export type AttemptOutcome = 'succeeded' | 'failed' | 'timed_out' | 'lost' | 'snoozed' | 'cancelled'
 
@@ -19,32 +17,9 @@ export interface AttemptView {
 }
 
 /** A job as it is read back. Times are ISO 8601 in UTC; durations are spelled as commands spell them. */
-export interface JobView {
+export interface JobView extends DefinitionView {
   job_id: string
-  type: string
   status: JobStatus
-  run_at: string | null
-  delay: string | null
-  cron: string | null
-  every: string | null
-  timezone: string | null
-  start_at: string | null
-  end_at: string | null
-  max_runs: number | null
-  /** These two are null for a one-off job. */
-  misfire: Misfire | null
-  overlap: Overlap | null
-  dst: Dst | null
-  spread: string | null
-  target: {
-    topic: string
-    key: string | null
-    key_encoding: Target['keyEncoding']
-    encoding: Target['encoding']
-  } | null
-  max_attempts: number
-  backoff: { initial: string; factor: number; max: string; jitter: number }
-  timeout: string
   headers: Record<string, string>
   /** Of the latest open run, or else the coming one, or else the last. */
   scheduled_time: string | null

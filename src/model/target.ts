@@ -1,5 +1,5 @@
 import { quote } from '../support/invalid-value'
-import { isObject, readChoice, readId, readString, refuseUnknown } from './field-readers'
+import { readId, readString } from './field-readers'
 import { invalidField } from './rejection'
 
 /** Where a delayed message is published, in place of an execution. */
@@ -18,23 +18,20 @@ const KEY_BYTES_MAX = 4096
 const TOPIC_LENGTH_MAX = 249
 const BASE64 = /^[\w+/-]*={0,2}$/
 
-export function readTarget(value: unknown): Target {
-  if (!isObject(value)) throw invalidField('target', `expected an object like {"topic":"orders"}, got ${quote(value)}`)
-  refuseUnknown(value, ['topic', 'key', 'key_encoding', 'encoding'], 'target.')
-  const topic = readId('target.topic', value.topic, TOPIC_LENGTH_MAX)
-  if (!/^[\w.-]+$/.test(topic)) throw invalidField('target.topic', `${quote(topic)} may have only A-Z a-z 0-9 . _ -`)
-  const key = value.key == null ? null : readString('target.key', value.key).toWellFormed()
-  const keyEncoding = readChoice('target.key_encoding', value.key_encoding ?? 'text', ['text', 'base64'])
-  if (key && Buffer.byteLength(key) > KEY_BYTES_MAX) {
-    throw invalidField('target.key', `is over ${KEY_BYTES_MAX} bytes`, 'too_large')
-  }
+export function readTargetTopic(field: string, value: unknown): string {
+  const topic = readId(field, value, TOPIC_LENGTH_MAX)
+  if (!/^[\w.-]+$/.test(topic)) throw invalidField(field, `${quote(topic)} may have only A-Z a-z 0-9 . _ -`)
+  return topic
+}
+
+export function readTargetKey(field: string, value: unknown): string {
+  const key = readString(field, value).toWellFormed()
+  if (Buffer.byteLength(key) > KEY_BYTES_MAX) throw invalidField(field, `is over ${KEY_BYTES_MAX} bytes`, 'too_large')
+  return key
+}
+
+export function checkTargetKey({ key, keyEncoding }: Target): void {
   if (key && keyEncoding === 'base64' && !BASE64.test(key)) throw invalidField('target.key', 'is not base64')
-  return {
-    topic,
-    key,
-    keyEncoding,
-    encoding: readChoice('target.encoding', value.encoding ?? 'json', ['json', 'text', 'base64']),
-  }
 }
 
 export function keyOf({ key, keyEncoding }: Target): Buffer | null {

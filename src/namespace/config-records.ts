@@ -1,4 +1,4 @@
-import { parseJson } from '../model/command'
+import { parseJson } from '../model/command-document'
 import { isObject, readInteger, readString } from '../model/field-readers'
 import { LIMITS } from '../model/limits'
 import { intervalMsOf, type Redrive, type TypeConfig } from '../model/live-config'

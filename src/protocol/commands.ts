@@ -1,15 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import type { LogRecord } from '../kafka/log-records'
-import {
-  CANCEL,
-  type Command,
-  type CommandDocument,
-  givesWholeJob,
-  type Op,
-  parseCommandDocument,
-  readCommand,
-  refuseOversizedCommand,
-} from '../model/command'
+import { CANCEL, type Command, givesWholeJob, type Op, readCommand } from '../model/command'
+import { type CommandDocument, parseCommandDocument, refuseOversizedCommand } from '../model/command-document'
 import { defineJob, contentOf } from '../model/definition'
 import { readJobId } from '../model/field-readers'
 import { LIMITS } from '../model/limits'

@@ -39,6 +39,9 @@ export function* exportFacts() {
       for (const part of type.types) yield* typeFacts(path, part, depth || 1)
     } else if (checker.getTypeArguments(type).length > 0 && !isOurs(type.symbol)) {
       yield* typeFacts(`${path}<${type.symbol?.name ?? 'Tuple'}>`, checker.getTypeArguments(type)[0], depth)
+    } else if (type.isIntersection() && type.types.some(({ flags }) => flags & ts.TypeFlags.String)) {
+      // A job's type is a `keyof Jobs & string`, whose members are only those of every string.
+      yield `${path}: string`
     } else if (
       depth < DEPTH_MAX &&
       type.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection) &&

@@ -1,6 +1,10 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import ts from 'typescript'
+import { camelCase } from '../../src/client/views'
+import { COMMAND_FIELD_NAMES, commandSchema } from '../../src/model/command'
+import { JOB_FIELD_LIST } from '../../src/model/job-fields'
+import { packagePath, readPackageJson } from '../../src/support/package-files'
 
 const ENTRIES = ['index', 'testing/index'].map((name) => join(__dirname, `../../dist/${name}.d.ts`))
 const USE = `
@@ -48,4 +52,26 @@ test('every export has a doc comment', () => {
     (symbol) => checker.getAliasedSymbol(symbol).getDocumentationComment(checker).length === 0,
   )
   expect([symbols.length > 20, bare.map(({ name }) => name)]).toEqual([true, []])
+})
+
+test('the shipped JSON Schema of a command is up to date, by "npm run schemas"', () => {
+  expect(readPackageJson('schemas/command.schema.json')).toEqual({ $schema: expect.any(String), ...commandSchema() })
+})
+
+test('each field of a job is also in the places that are written by hand', () => {
+  const checker = program.getTypeChecker()
+  const exported = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(ENTRIES[0])))
+  const membersOf = (name) =>
+    checker
+      .getDeclaredTypeOfSymbol(checker.getAliasedSymbol(exported.find((symbol) => symbol.name === name)))
+      .getProperties()
+      .map(({ name }) => name)
+  const namesIn = ({ fields }) => fields.map(({ name }) => name)
+  const stored = readPackageJson('schemas/state/job.avsc').fields.find(({ name }) => name === 'definition').type
+  const manual = readFileSync(packagePath('docs/protocol.md'), 'utf8')
+
+  expect(namesIn(readPackageJson('schemas/command.avsc')).sort()).toEqual([...COMMAND_FIELD_NAMES, 'reset'].sort())
+  expect(namesIn(stored).sort()).toEqual(JOB_FIELD_LIST.map(({ property }) => property).sort())
+  expect(membersOf('JobChanges')).toEqual(expect.arrayContaining(JOB_FIELD_LIST.map(({ name }) => camelCase(name))))
+  expect(JOB_FIELD_LIST.filter(({ name }) => !manual.includes(`\`${name}\``))).toEqual([])
 })

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { parseCommandDocument } from '../../src/model/command'
+import { parseCommandDocument } from '../../src/model/command-document'
 import { Rejection } from '../../src/model/rejection'
 import { decodeCommand, encodeCommand } from '../../src/protocol/commands'
 import { JSON_ONLY } from '../../src/protocol/encoding/encoding'

@@ -24,6 +24,14 @@ const JOB = {
   max_attempts: 3,
   payload: { name: 'Zoë’s €5' },
 }
+const EVERY_FIELD = [
+  { type: 'a', delay: '1h', spread: '0s', backoff: {}, timezone: 'UTC', headers: { b: 'c' } },
+  { type: 'a', every: '1h', misfire: 'once', overlap: 'allow', max_attempts: 3, timeout: '1m', spread: '1s' },
+  { target: { topic: 'a', key: 'b' }, cron: '@daily', start_at: 2e12, end_at: 3e12, max_runs: 2, dst: { gap: 'skip' } },
+  { type: 'a', cron: '@daily', misfire: 'all', overlap: 'skip', dst: {}, backoff: { max: '1m' } },
+]
+  .map((job) => JSON.stringify(job))
+  .join('\n')
 const withTime = (time) => CLEAN.replace('2027-04-13T07:00:00Z', time)
 
 test.each([
@@ -52,6 +60,15 @@ test.each([
   const [clean] = await read(CLEAN)
   expect(clean).toEqual({ ...JOB, job_id: expect.stringMatching(/^import-[\da-f]{32}$/) })
   expect(await read(file, { timezone: 'Europe/Paris' })).toEqual([clean])
+})
+
+test('a row with no id gets the id that release 1 gave it, so importing a file again makes no second job', async () => {
+  expect((await read(EVERY_FIELD)).map(({ job_id }) => job_id)).toEqual([
+    'import-9f8ba007c2ac084c604e27cd73465998',
+    'import-2b2f5d20190174d3e629a9738588b171',
+    'import-462705cd04fc176f105784c973fcc146',
+    'import-a0f548b3bfc89b0cc3592d90629d4d72',
+  ])
 })
 
 test('a date that could be read two ways is refused until the order is given', async () => {

@@ -1,5 +1,6 @@
 import { Command } from 'commander'
 import { isFinished, JOB_STATUSES } from '../../model/events'
+import { JOB_FIELD_LIST } from '../../model/job-fields'
 import type { JobView } from '../../model/job-view'
 import { rawPayloadOf } from '../../protocol/job-json'
 import { counted } from '../../support/plural'
@@ -36,44 +37,20 @@ async function exportJobs({ status = UNFINISHED, type, prefix, ...server }: JobF
   printToStderr(`Exported ${counted(count, 'job')}.`)
 }
 
-/** What would count afresh is written as it now stands: a `delay`, the start of an `every`, and the runs that are left. */
+/** The commands that make the job again: an upsert, and a pause if it is paused. None if it has had its last run. */
 function commandsOf(json: string): string[] {
   const job = JSON.parse(json) as JobView
-  const { job_id, type, cron, every, timezone, end_at, misfire, overlap, dst, spread, target } = job
-  const { status, max_runs, runs, max_attempts, backoff, timeout, headers } = job
-  const recurs = (cron ?? every) !== null
-  // It has had its last run, and has none to carry over.
-  if (
-    recurs &&
-    (runs >= (max_runs ?? Infinity) || (job.next_run_at === null && status !== 'PAUSED' && !isFinished(status)))
-  ) {
-    return []
-  }
-  const when = recurs
-    ? {
-        cron,
-        every,
-        start_at: job.start_at ?? (every && job.created_at),
-        end_at,
-        max_runs: max_runs && max_runs - runs,
-        misfire,
-        overlap,
-        dst,
-      }
-    : { run_at: job.scheduled_time }
-  const fields = Object.entries({
-    job_id,
-    type,
-    ...when,
-    timezone,
-    spread,
-    target,
-    max_attempts,
-    backoff,
-    timeout,
-    headers,
-  })
-  const command = JSON.stringify(Object.fromEntries(fields.filter(([, value]) => value !== null)))
+  const { job_id, status, every, max_runs, runs, headers } = job
+  const recurs = (job.cron ?? every) !== null
+  const hasNoNextRun = job.next_run_at === null && status !== 'PAUSED' && !isFinished(status)
+  if (recurs && (runs >= (max_runs ?? Infinity) || hasNoNextRun)) return []
+
+  // An import would count these afresh, so they are written as they now stand.
+  const current = recurs
+    ? { ...job, start_at: job.start_at ?? (every && job.created_at), max_runs: max_runs && max_runs - runs }
+    : { ...job, run_at: job.scheduled_time, delay: null }
+  const fields = JOB_FIELD_LIST.flatMap(({ name }) => (current[name] === null ? [] : [[name, current[name]] as const]))
+  const command = JSON.stringify({ job_id, ...Object.fromEntries(fields), headers })
   // In JSON a line break can only be between tokens.
   const upsert = withRawMember(command, 'payload', rawPayloadOf(json).replace(/[\r\n]/g, ' '))
   return status === 'PAUSED' ? [upsert, JSON.stringify({ job_id, op: 'pause' })] : [upsert]

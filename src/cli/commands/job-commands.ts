@@ -1,13 +1,16 @@
 import { text } from 'node:stream/consumers'
 import type { Command, Option } from 'commander'
 import { v7 as uuidv7 } from 'uuid'
-import { type CommandDocument, type Op, readRawPayload } from '../../model/command'
+import type { Op } from '../../model/command'
+import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { readJobId, readTime } from '../../model/field-readers'
+import { JOB_FIELD_LIST } from '../../model/job-fields'
 import type { JobView } from '../../model/job-view'
 import { encodeCommand, routeOf } from '../../protocol/commands'
 import { jobPath } from '../../support/http-call'
 import { InvalidValue } from '../../support/invalid-value'
 import { counted } from '../../support/plural'
+import { FieldFlags } from '../field-flags'
 import { jobDetails, jobLine, jobTable } from '../job-text'
 import { apiCommand, filterOptions, option, type ServerFlags, wholeNumber } from '../options'
 import { print, printToStderr } from '../output'
@@ -23,41 +26,11 @@ interface Flags extends ServerFlags {
   ifVersion?: number
 }
 
-interface WhenFlags {
-  runAt?: string
-  delay?: string
-  cron?: string
-  every?: string
-  timezone?: string
-}
-
-interface ScheduleFlags extends Flags, WhenFlags {
+interface ScheduleFlags extends Flags {
   id?: string
-  maxAttempts?: number
-  backoff?: string
-  timeout?: string
-  startAt?: string
-  endAt?: string
-  maxRuns?: number
-  misfire?: string
-  overlap?: string
-  spread?: string
-  dstGap?: string
-  dstRepeat?: string
-  target?: string
-  targetKey?: string
-  targetEncoding?: string
   header?: Record<string, string>
   wait?: boolean
 }
-
-const whenOptions = (): Option[] => [
-  option('--run-at <time>', 'run once, at this time'),
-  option('--delay <duration>', 'run once, after this long'),
-  option('--cron <expression>', 'run again and again; put it in quotes'),
-  option('--every <duration>', 'run again and again, at this interval'),
-  option('--timezone <zone>', 'IANA name, for --cron and for a --run-at with no offset'),
-]
 
 const versionOption = (): Option =>
   option('--if-version <n>', 'only if the job has this version', wholeNumber(0, Number.MAX_SAFE_INTEGER))
@@ -71,23 +44,11 @@ function headerOption(): Option {
 }
 
 export function scheduleCommand(): Command {
+  // The type is an argument, and not a flag.
+  const fieldFlags = new FieldFlags(JOB_FIELD_LIST.map(({ name }) => name).filter((name) => name !== 'type'))
   const options = [
     option('--id <job-id>', 'the same id again replaces the job (default: a new one)'),
-    ...whenOptions(),
-    option('--start-at <time>', 'no run before this'),
-    option('--end-at <time>', 'no run after this'),
-    option('--max-runs <n>', 'stop after this many runs', wholeNumber(1, Number.MAX_SAFE_INTEGER)),
-    option('--misfire <policy>', 'which missed runs take place: once (the default), all or skip'),
-    option('--overlap <policy>', 'if the last run is open: allow (the default), skip, queue or replace'),
-    option('--spread <duration>', 'dispatch each run up to this much later'),
-    option('--dst-gap <policy>', 'a time that the clocks skip: shift (the default) or skip'),
-    option('--dst-repeat <policy>', 'a time that they repeat: first (the default), last or both'),
-    option('--target <topic>', 'publish the payload there when due, with no worker'),
-    option('--target-key <key>', "that record's key"),
-    option('--target-encoding <encoding>', 'json (the default), or for a string payload text or base64'),
-    option('--max-attempts <n>', 'for each run (default: 10)', wholeNumber(1, Number.MAX_SAFE_INTEGER)),
-    option('--backoff <duration>', 'the wait before the first retry (default: 5s)'),
-    option('--timeout <duration>', 'for each attempt (default: 15m)'),
+    ...fieldFlags.options,
     headerOption(),
     versionOption(),
     option('--wait', 'wait for the run to end, print its result, and exit with 1 if it fails'),
@@ -102,30 +63,18 @@ export function scheduleCommand(): Command {
   )
     .argument('<type>', 'which workers run it')
     .argument('[payload]', 'JSON, or - to read it from stdin')
-    .action(schedule)
+    .action((type: string, payload: string | undefined, flags: ScheduleFlags) =>
+      schedule({ type, ...fieldFlags.valuesOf(flags), headers: flags.header }, payload, flags),
+    )
 }
 
-async function schedule(type: string, payloadText: string | undefined, flags: ScheduleFlags): Promise<void> {
-  const { id = uuidv7(), maxAttempts, backoff, timeout, header } = flags
-  const { startAt, endAt, maxRuns, misfire, overlap, spread, dstGap, dstRepeat, target, targetKey, targetEncoding } =
-    flags
+async function schedule(
+  values: CommandDocument['values'],
+  payloadText: string | undefined,
+  flags: ScheduleFlags,
+): Promise<void> {
+  const { id = uuidv7() } = flags
   const payload = payloadText === '-' ? await text(process.stdin) : payloadText
-  const values = {
-    type,
-    ...whenOf(flags),
-    start_at: startAt,
-    end_at: endAt,
-    max_runs: maxRuns,
-    misfire,
-    overlap,
-    spread,
-    dst: (dstGap ?? dstRepeat) && { gap: dstGap, repeat: dstRepeat },
-    target: (target ?? targetKey ?? targetEncoding) && { topic: target, key: targetKey, encoding: targetEncoding },
-    max_attempts: maxAttempts,
-    backoff: backoff && { initial: backoff },
-    timeout,
-    headers: header,
-  }
   const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
   const { status, body } = await sendCommand('upsert', id, document, flags)
   const verb = status === 200 ? 'Saved' : 'Scheduled'
@@ -135,20 +84,22 @@ async function schedule(type: string, payloadText: string | undefined, flags: Sc
 }
 
 export function rescheduleCommand(): Command {
+  const schedules = JOB_FIELD_LIST.filter(({ isSchedule }) => isSchedule).map(({ name }) => name)
+  const fieldFlags = new FieldFlags([...schedules, 'timezone'])
   return apiCommand(
     'reschedule',
     'give a job a new schedule, and change nothing else',
-    [...whenOptions(), option('--once', 'turn a recurring job into a one-off job'), versionOption()],
+    [...fieldFlags.options, option('--once', 'turn a recurring job into a one-off job'), versionOption()],
     'reschedule invoice-42 --run-at "2027-01-01 09:00" --timezone Europe/Paris',
     'reschedule invoice-42 --delay 0s',
   )
     .argument('<job-id>')
-    .action(async (jobId: string, flags: Flags & WhenFlags & { once?: true }) => {
-      const values = whenOf(flags)
-      if (Object.values(values).every((value) => value === undefined)) {
+    .action(async (jobId: string, flags: Flags & { once?: true }) => {
+      const values = fieldFlags.valuesOf(flags)
+      if (Object.keys(values).length === 0) {
         throw new UsageError('give the new time with --run-at, --delay, --cron or --every')
       }
-      if ((flags.runAt ?? flags.delay) !== undefined && !flags.once) await refuseIfRecurring(jobId, flags)
+      if ((values.run_at ?? values.delay) !== undefined && !flags.once) await refuseIfRecurring(jobId, flags)
       const { status, body } = await sendCommand('update', jobId, { values, payload: undefined }, flags)
       await printOutcome('Rescheduled', jobId, status, body, flags)
     })
@@ -243,10 +194,6 @@ async function list({
   else if (shown.length > 0) await print(jobTable(shown))
   else printToStderr('No jobs match.')
   if (jobs.length > limit) printToStderr(`Only the first ${counted(limit, 'job')}: raise --limit for more.`)
-}
-
-function whenOf({ runAt, delay, cron, every, timezone }: WhenFlags): CommandDocument['values'] {
-  return { run_at: runAt, delay, cron, every, timezone }
 }
 
 function sendCommand(

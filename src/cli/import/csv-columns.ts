@@ -1,5 +1,7 @@
-import { COMMAND_FIELDS, type CommandDocument, givesWholeJob, readRawPayload } from '../../model/command'
+import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, givesWholeJob } from '../../model/command'
+import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { suggest } from '../../model/field-readers'
+import { JOB_FIELD_LIST } from '../../model/job-fields'
 import { invalidField } from '../../model/rejection'
 import { InvalidValue, quote } from '../../support/invalid-value'
 
@@ -9,13 +11,11 @@ export interface Column {
   member?: string
 }
 
-const NESTED_FIELDS = ['payload', 'headers', 'backoff', 'dst', 'target']
-const SCHEDULE_FIELDS = ['run_at', 'delay', 'cron', 'every']
-const NUMERIC = ['max_attempts', 'max_runs', 'if_version', 'factor', 'jitter']
+const SCHEDULE_FIELDS: string[] = JOB_FIELD_LIST.filter(({ isSchedule }) => isSchedule).map(({ name }) => name)
 
 const letters = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, '')
 const FIELDS_BY_LETTERS = new Map([
-  ...COMMAND_FIELDS.map((field) => [letters(field), field] as const),
+  ...COMMAND_FIELD_NAMES.map((field) => [letters(field), field] as const),
   ['id', 'job_id'],
 ])
 
@@ -23,11 +23,24 @@ const FIELDS_BY_LETTERS = new Map([
 export function columnOf(heading: string): Column | null {
   const [name = '', ...rest] = heading.split('.')
   const field = FIELDS_BY_LETTERS.get(letters(name))
-  if (field === undefined || (rest.length > 0 && !NESTED_FIELDS.includes(field))) return null
+  if (field === undefined) return null
+  if (rest.length === 0) return { field }
+  if (field !== 'payload' && typeOf({ field }) !== 'object') return null
+  // The members of a payload and of headers have the user's own names, whose case matters.
   const member = rest.join('.').trim()
-  return rest.length === 0
-    ? { field }
-    : { field, member: field === 'payload' || field === 'headers' ? member : member.toLowerCase() }
+  return { field, member: COMMAND_FIELDS[field]!.kind.members ? member.toLowerCase() : member }
+}
+
+/** The column's type in JSON Schema. Undefined for a payload, and for a member that is not one of ours. */
+function typeOf({ field, member }: Column): unknown {
+  const { kind } = COMMAND_FIELDS[field]!
+  return (member === undefined ? kind : kind.members?.[member]?.kind)?.schema.type
+}
+
+function valueOfCell(column: Column, cell: string): unknown {
+  const type = typeOf(column)
+  if (type === 'integer' || type === 'number') return numberOf(cell, type === 'integer')
+  return type === 'object' ? objectOf(column.field, cell) : cell
 }
 
 /** Null for a column that has no heading. */
@@ -35,7 +48,7 @@ export function readHeader(headings: readonly string[], line: number): (Column |
   const columns = headings.map((heading) => {
     const column = columnOf(heading)
     if (column || heading.trim() === '') return column
-    const advice = `${suggest(heading.trim(), COMMAND_FIELDS)} (to pass it to the handler, name it ${quote(`payload.${heading.trim()}`)})`
+    const advice = `${suggest(heading.trim(), COMMAND_FIELD_NAMES)} (to pass it to the handler, name it ${quote(`payload.${heading.trim()}`)})`
     throw new InvalidValue(`line ${line}: the column ${quote(heading)} is unknown: ${advice}`)
   })
   const overlaps = (left: Column, right: Column | null): boolean =>
@@ -60,11 +73,8 @@ export function documentOfCells(columns: readonly (Column | null)[], cells: read
     if (field === 'job_id' && /^\d[.,]\d+E\+\d+$/.test(cell)) {
       throw invalidField(field, `${quote(cell)} is a number that a spreadsheet has rounded: format the column as text`)
     }
-    const value =
-      field !== 'payload' && field !== 'headers' && NUMERIC.includes(member ?? field) ? numberOf(cell, !member) : cell
-    if (member === undefined) {
-      values[field] = field !== 'payload' && NESTED_FIELDS.includes(field) ? objectOf(field, cell) : value
-    } else (members[field] ??= []).push([member, value])
+    if (member === undefined) values[field] = valueOfCell(column, cell)
+    else (members[field] ??= []).push([member, valueOfCell(column, cell)])
   }
   for (const [field, entries] of Object.entries(members)) values[field] = Object.fromEntries(entries)
   // Or else a date that was left out, or a row of totals, would run at once.

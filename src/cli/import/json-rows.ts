@@ -1,4 +1,4 @@
-import { parseCommandDocument } from '../../model/command'
+import { parseCommandDocument } from '../../model/command-document'
 import { LIMITS } from '../../model/limits'
 import { badRow, type Row, rowOf } from './row'
 

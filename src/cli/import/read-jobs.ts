@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto'
-import { type CommandDocument, givesWholeJob, readCommand } from '../../model/command'
+import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, givesWholeJob, readCommand } from '../../model/command'
+import type { CommandDocument } from '../../model/command-document'
 import { defineJob } from '../../model/definition'
+import { TIME_KIND } from '../../model/field-kinds'
 import { readJobId } from '../../model/field-readers'
 import { inField, invalidField, Rejection } from '../../model/rejection'
 import { parseTime } from '../../model/time/time'
@@ -12,7 +14,7 @@ import type { Row } from './row'
 import { type DateOrder, SpreadsheetDates } from './spreadsheet-times'
 import { peek, readText } from './text'
 
-const TIME_FIELDS = ['run_at', 'start_at', 'end_at', 'scheduled_time', 'from', 'to']
+const TIME_FIELDS = COMMAND_FIELD_NAMES.filter((name) => COMMAND_FIELDS[name]!.kind === TIME_KIND)
 const START_LENGTH = 16 * 1024
 
 export interface FileOptions {

@@ -1,4 +1,4 @@
-import type { CommandDocument } from '../../model/command'
+import type { CommandDocument } from '../../model/command-document'
 import { Rejection } from '../../model/rejection'
 
 /** One entry of a file, still to be checked. */

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { distance } from 'fastest-levenshtein'
-import { COMMAND_FIELDS, type CommandDocument, readRawPayload } from '../../model/command'
+import { COMMAND_FIELD_NAMES } from '../../model/command'
+import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { readString, refuseUnknown } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
 import { quote } from '../../support/invalid-value'
@@ -16,7 +17,7 @@ export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDo
     throw invalidField('reset', `expected a list of names, got ${quote(reset)}`)
   }
   for (const name of (reset ?? []).map((name) => readString('reset', name))) {
-    refuseUnknown({ [name]: null }, COMMAND_FIELDS)
+    refuseUnknown({ [name]: null }, COMMAND_FIELD_NAMES)
     if (name === 'payload') document.payload ??= 'null'
     else values[name] ??= null
   }
@@ -30,7 +31,9 @@ function isMeantForUs(name: string): boolean {
   const isNear = (known: string): boolean =>
     sorted(name) === sorted(known) || distance(letters(name), letters(known)) <= Math.floor(known.length / 4)
   return (
-    COMMAND_FIELDS.includes(name) || COMMAND_FIELDS.some(isNear) || /^(sched|run|due|when|every|interval)/i.test(name)
+    COMMAND_FIELD_NAMES.includes(name) ||
+    COMMAND_FIELD_NAMES.some(isNear) ||
+    /^(sched|run|due|when|every|interval)/i.test(name)
   )
 }
 

@@ -1,4 +1,5 @@
-import type { CommandDocument, Op } from '../../../model/command'
+import type { Op } from '../../../model/command'
+import type { CommandDocument } from '../../../model/command-document'
 import { readJobId } from '../../../model/field-readers'
 import { invalidField } from '../../../model/rejection'
 import { encodeCommand, routeOf } from '../../../protocol/commands'

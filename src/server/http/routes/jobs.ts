@@ -1,5 +1,6 @@
 import { v7 as uuidv7 } from 'uuid'
-import { type CommandDocument, givesWholeJob, type Op } from '../../../model/command'
+import { givesWholeJob, type Op } from '../../../model/command'
+import type { CommandDocument } from '../../../model/command-document'
 import { readJobId } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'

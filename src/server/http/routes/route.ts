@@ -1,4 +1,4 @@
-import type { CommandDocument } from '../../../model/command'
+import type { CommandDocument } from '../../../model/command-document'
 import { LIMITS } from '../../../model/limits'
 import { decodeCommandDocument } from '../../../protocol/commands'
 import type { Names } from '../../../protocol/names'

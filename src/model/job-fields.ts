@@ -1,0 +1,249 @@
+import {
+  choiceKind,
+  countKind,
+  durationKind,
+  type Field,
+  type FieldKind,
+  numberKind,
+  objectKind,
+  textKind,
+  TIME_KIND,
+} from './field-kinds'
+import { readType } from './field-readers'
+import { LIMITS } from './limits'
+import { checkTargetKey, readTargetKey, readTargetTopic, type Target } from './target'
+import { type Backoff, DEFAULT_BACKOFF } from './time/backoff'
+import { DEFAULT_DST, type Dst } from './time/cron'
+import { MINUTE_MS } from './time/duration'
+import { MISFIRE_POLICIES, OVERLAP_POLICIES } from './time/policies'
+
+// Each field of a job's definition, once. Validation, defaults, comparison, the JSON Schema, the OpenAPI document, the
+// job as it is read back, command-line flags, CSV columns and exports are all derived from this table.
+// CONTRIBUTING.md lists the few other places that a new field needs.
+
+export interface JobField extends Field {
+  /** Its name in a `Definition`, and so in the store. */
+  property: string
+  /** It says when the job runs. A job has at most one such field. */
+  isSchedule?: true
+  /** It has a meaning only for such jobs, and is refused for others. */
+  onlyWith?: 'cron or every' | 'cron'
+  /** A definition always has a value for it. Other fields are null unless they are given. */
+  isAlwaysSet?: true
+  /** Whether a value means the same as none, and is stored as none. */
+  meansNone?(value: never): boolean
+}
+
+interface BackoffView {
+  initial: string
+  factor: number
+  max: string
+  jitter: number
+}
+
+const BACKOFF_KIND = objectKind<Backoff, BackoffView>('{"initial":"5s"}', {
+  initial: {
+    property: 'initialMs',
+    kind: durationKind(),
+    description: 'The wait before the first retry.',
+    default: DEFAULT_BACKOFF.initialMs,
+    flag: 'backoff',
+  },
+  factor: {
+    property: 'factor',
+    kind: numberKind(1, 1000),
+    description: 'Each wait is this many times the one before.',
+    default: DEFAULT_BACKOFF.factor,
+  },
+  max: { property: 'maxMs', kind: durationKind(), description: 'The longest wait.', default: DEFAULT_BACKOFF.maxMs },
+  jitter: {
+    property: 'jitter',
+    kind: numberKind(0, 1),
+    description: 'The largest share of a wait that is taken off at random.',
+    default: DEFAULT_BACKOFF.jitter,
+  },
+})
+
+const DST_KIND = objectKind<Dst, Dst>('{"gap":"skip"}', {
+  gap: {
+    property: 'gap',
+    kind: choiceKind(['shift', 'skip']),
+    description: 'What happens to a cron time that the clocks skip.',
+    default: DEFAULT_DST.gap,
+    flag: 'dst-gap',
+  },
+  repeat: {
+    property: 'repeat',
+    kind: choiceKind(['first', 'last', 'both']),
+    description: 'When a cron time runs that the clocks repeat.',
+    default: DEFAULT_DST.repeat,
+    flag: 'dst-repeat',
+  },
+})
+
+type TargetView = Omit<Target, 'keyEncoding'> & { key_encoding: Target['keyEncoding'] }
+
+const TARGET_KIND = objectKind<Target, TargetView>(
+  '{"topic":"orders"}',
+  {
+    topic: {
+      property: 'topic',
+      kind: textKind('topic', readTargetTopic),
+      description: 'Publish the payload to this topic when it is due, with no worker.',
+      isRequired: true,
+      flag: 'target',
+    },
+    key: {
+      property: 'key',
+      kind: textKind('key', readTargetKey),
+      description: "The published record's key.",
+      flag: 'target-key',
+    },
+    key_encoding: {
+      property: 'keyEncoding',
+      kind: choiceKind(['text', 'base64']),
+      description: 'How the key is written here.',
+      default: 'text',
+    },
+    encoding: {
+      property: 'encoding',
+      kind: choiceKind(['json', 'text', 'base64']),
+      description: 'Publish the JSON itself, or the text or bytes that a string payload stands for.',
+      default: 'json',
+      flag: 'target-encoding',
+    },
+  },
+  checkTargetKey,
+)
+
+/** By the name that commands use. Add new fields at the end: `import` makes job ids from definitions in this order. */
+export const JOB_FIELDS = {
+  type: {
+    property: 'type',
+    kind: textKind('type', (_, value) => readType(value), { pattern: `^[A-Za-z0-9._-]{1,${LIMITS.typeLength}}$` }),
+    description: 'Which workers run the job.',
+    isAlwaysSet: true,
+  },
+  run_at: { property: 'runAt', kind: TIME_KIND, description: 'Run once, at this time.', isSchedule: true },
+  delay: {
+    property: 'delayMs',
+    kind: durationKind(),
+    description: 'Run once, this long after the command was sent.',
+    isSchedule: true,
+  },
+  cron: {
+    property: 'cron',
+    kind: textKind('expression'),
+    description: 'Run at the times of this cron expression: five fields, or six with seconds first.',
+    isSchedule: true,
+  },
+  every: {
+    property: 'everyMs',
+    kind: durationKind(LIMITS.everyMsMin),
+    description: 'Run at this interval, counted from the start time or else from creation.',
+    isSchedule: true,
+  },
+  timezone: {
+    property: 'timezone',
+    kind: textKind('zone'),
+    description: 'An IANA time zone, for a cron expression and for times that have no offset.',
+  },
+  max_attempts: {
+    property: 'maxAttempts',
+    kind: countKind(1, LIMITS.maxAttempts),
+    description: 'How many attempts each run gets.',
+    default: 10,
+    isAlwaysSet: true,
+  },
+  backoff: {
+    property: 'backoff',
+    kind: BACKOFF_KIND,
+    description: 'The wait between attempts.',
+    default: DEFAULT_BACKOFF,
+  },
+  timeout: {
+    property: 'timeoutMs',
+    kind: durationKind(1),
+    description: 'How long each attempt may take.',
+    default: 15 * MINUTE_MS,
+    isAlwaysSet: true,
+  },
+  spread: {
+    property: 'spreadMs',
+    kind: durationKind(),
+    description: 'Dispatch each run up to this much later.',
+    meansNone: (spreadMs: number) => spreadMs === 0,
+  },
+  target: {
+    property: 'target',
+    kind: TARGET_KIND,
+    description: 'Makes the job a delayed message. A null payload is published as a tombstone.',
+  },
+  start_at: {
+    property: 'startAt',
+    kind: TIME_KIND,
+    description: 'A recurring job has no run before this time.',
+    onlyWith: 'cron or every',
+  },
+  end_at: {
+    property: 'endAt',
+    kind: TIME_KIND,
+    description: 'A recurring job has no run after this time.',
+    onlyWith: 'cron or every',
+  },
+  max_runs: {
+    property: 'maxRuns',
+    kind: countKind(1),
+    description: 'A recurring job stops after this many runs.',
+    onlyWith: 'cron or every',
+  },
+  misfire: {
+    property: 'misfire',
+    kind: choiceKind(MISFIRE_POLICIES),
+    description: 'Which of the runs that were missed in an outage still take place.',
+    default: 'once',
+    onlyWith: 'cron or every',
+    meansNone: (policy: string) => policy === 'once',
+  },
+  overlap: {
+    property: 'overlap',
+    kind: choiceKind(OVERLAP_POLICIES),
+    description: 'What a run does if the last one is still open.',
+    default: 'allow',
+    onlyWith: 'cron or every',
+    meansNone: (policy: string) => policy === 'allow',
+  },
+  dst: {
+    property: 'dst',
+    kind: DST_KIND,
+    description: 'What a cron time does when the clocks skip or repeat it.',
+    default: DEFAULT_DST,
+    onlyWith: 'cron',
+    meansNone: ({ gap, repeat }: Dst) => gap === DEFAULT_DST.gap && repeat === DEFAULT_DST.repeat,
+  },
+} as const satisfies Record<string, JobField>
+
+export type JobFields = typeof JOB_FIELDS
+export type JobFieldName = keyof JobFields
+
+/** The same table as a list, for code that treats all fields alike. */
+export const JOB_FIELD_LIST = Object.entries(JOB_FIELDS).map(([name, field]) => ({ name, ...field })) as (JobField & {
+  name: JobFieldName
+  property: keyof Definition
+})[]
+
+type ValueOf<Name extends JobFieldName> = JobFields[Name]['kind'] extends FieldKind<infer Value> ? Value : never
+type NullUnless<Name extends JobFieldName, Trait> = JobFields[Name] extends Trait ? never : null
+
+/** What a job is, apart from its payload and headers. Times and durations are milliseconds. */
+export type Definition = {
+  -readonly [Name in JobFieldName as JobFields[Name]['property']]:
+    ValueOf<Name> | NullUnless<Name, { isAlwaysSet: true }>
+}
+
+/** A definition as it is read back: under the names that commands use, and with defaults filled in. */
+export type DefinitionView = {
+  -readonly [Name in JobFieldName]:
+    | ReturnType<JobFields[Name]['kind']['show']>
+    | NullUnless<Name, { isAlwaysSet: true } | { default: unknown; onlyWith?: undefined }>
+}
