@@ -1,5 +1,5 @@
 import { Command, Help, type Option } from 'commander'
-import { PACKAGE } from '../support/package-files'
+import { readPackageInfo } from '../support/package-files'
 import { devCommand } from './commands/dev'
 import { exportCommand } from './commands/export'
 import { importCommand } from './commands/import'
@@ -14,7 +14,7 @@ import { workerCommand } from './commands/worker'
 import { examples } from './options'
 
 export function buildProgram(): Command {
-  const { version, description } = PACKAGE
+  const { version, description } = readPackageInfo()
   const program = new Command('duewheel').description(description).version(version)
   program.addHelpText(
     'after',

@@ -26,7 +26,7 @@ import { ServerMetrics } from './health/metrics'
 import { buildHttpServer } from './http/app'
 import { allForwarding } from './http/cluster/forwarding'
 import { EventStreams } from './http/events/event-streams'
-import type { ServerContext } from './http/routes/route'
+import type { ServerContext } from './http/route'
 import { KafkaLog } from './kafka-log'
 import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
@@ -62,7 +62,7 @@ export class Server {
   readonly stopped: Promise<void>
   url = ''
   private readonly listening: ListenOptions
-  private readonly host: ServerContext
+  private readonly context: ServerContext
   private readonly failureLog: ThrottledLog
   private readonly cluster: Cluster
   private readonly http: ReturnType<typeof buildHttpServer>
@@ -78,10 +78,10 @@ export class Server {
     const names = new Names(options.namespace)
     this.listening = { ...options, host, port }
     const [guard, certificate] = [new AccessGuard(this.listening), readCertificate(this.listening)]
-    this.host = { names, metrics: new ServerMetrics(names.namespace), backend: null }
+    this.context = { names, metrics: new ServerMetrics(names.namespace), backend: null }
     this.failureLog = new ThrottledLog(logger)
     this.cluster = new Cluster(options, logger)
-    this.http = buildHttpServer({ host: this.host, guard, certificate, stallMs, logger })
+    this.http = buildHttpServer({ context: this.context, guard, certificate, stallMs, logger })
     this.stopped = new Promise((resolve) => this.stopping.signal.addEventListener('abort', resolve)).then(() =>
       this.shutDown(),
     )
@@ -116,8 +116,8 @@ export class Server {
   }
 
   private async join(directory: DataDirectory): Promise<void> {
-    const { cluster, host, url } = this
-    const { names } = host
+    const { cluster, context, url } = this
+    const { names } = context
     const { logger, standbys = SERVER_DEFAULTS.standbys, retention = SERVER_DEFAULTS.retention } = this.options
     const retentionMs = parseDuration(retention)
     const { createTopics: mayCreate = true, stallMs = STALL_MS, allowTarget = [] } = this.options
@@ -142,7 +142,7 @@ export class Server {
       backlogSemaphore: new Semaphore(BACKLOG_SEMAPHORE.count, BACKLOG_SEMAPHORE.maxMs, systemClock),
       budgets: { headReads: new ByteBudget(HEAD_READS_BYTES), inflatedBatches: new ByteBudget(INFLATED_BATCHES_BYTES) },
       yieldIfBusy,
-      forwardingProgress: cachedCall(0, () => allForwarding(host.backend!)),
+      forwardingProgress: cachedCall(0, () => allForwarding(context.backend!)),
       clock: systemClock,
       logger,
       onCommit: this.onCommit,
@@ -164,14 +164,14 @@ export class Server {
     }
     const token = this.options.token?.[0]
     const admin = new Admin(cluster)
-    host.backend = { ownership: this.ownership, log, admin, names, settings, config, streams, token, ...health }
+    context.backend = { ownership: this.ownership, log, admin, names, settings, config, streams, token, ...health }
     config.onChange = () => this.ownership?.shards.forEach((shard) => shard.wake())
     this.ownership.start()
     void keepWorkerOffsets(cluster, names, () => this.ownership?.shards[0]?.role === 'owner', signal)
   }
 
   private readonly onCommit = (shard: number, summary: StepSummary, durationMs: number): void => {
-    this.host.metrics.recordCommit(summary, durationMs)
+    this.context.metrics.recordCommit(summary, durationMs)
     // The words of an error can quote a payload, so only its code is logged.
     for (const { event, job_id, type, code } of summary.failures) {
       this.failureLog.info(

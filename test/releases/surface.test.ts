@@ -1,6 +1,11 @@
 import { recorded, schemaFacts, surface } from './surface'
 
-const [present, promised] = [surface(), recorded()]
+const promised = recorded()
+let present
+beforeAll(async () => {
+  present = await surface()
+})
+
 const lacking = (facts, from) => facts.filter((fact) => !from.includes(fact))
 
 test('every flag, route, record, metric and export that was released is still as it was', () => {

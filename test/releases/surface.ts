@@ -8,8 +8,7 @@ import { FINDING_CODES } from '../../src/model/overview'
 import { Names } from '../../src/protocol/names'
 import { ServerMetrics } from '../../src/server/health/metrics'
 import { PROBLEM_STATUSES } from '../../src/server/http/answers'
-import { openApiDocument } from '../../src/server/http/openapi'
-import { ROUTES } from '../../src/server/http/routes/table'
+import { buildHttpServer } from '../../src/server/http/app'
 import { FORMAT } from '../../src/shard/format/values'
 import { workerMeter } from '../../src/worker/handlers/metrics'
 import { exportFacts } from './exports'
@@ -55,10 +54,15 @@ export function* schemaFacts(path, schema, isInput) {
   }
 }
 
-function* routeFacts() {
-  const { paths, components } = openApiDocument(ROUTES)
+async function openApiDocument() {
+  const app = buildHttpServer({})
+  await app.ready()
+  return app.swagger()
+}
+
+function* routeFacts({ paths, components }) {
   for (const [path, methods] of Object.entries(paths)) {
-    for (const [method, { parameters, requestBody, responses, security }] of Object.entries(methods)) {
+    for (const [method, { parameters = [], requestBody, responses, security }] of Object.entries(methods)) {
       const name = `http ${method.toUpperCase()} ${path}`
       yield `${name} demands ${security ? 'no' : 'a'} token and ${requestBody?.required ? 'a' : 'no'} body`
       for (const parameter of parameters) yield* schemaFacts(`${name} ?${parameter.name}`, parameter.schema, true)
@@ -117,12 +121,16 @@ function* nameFacts() {
   }
 }
 
-export function surface() {
-  return [
-    ...new Set(
-      [flagFacts, routeFacts, recordFacts, storageFacts, nameFacts, exportFacts].flatMap((facts) => [...facts()]),
-    ),
+export async function surface() {
+  const kinds = [
+    flagFacts(),
+    routeFacts(await openApiDocument()),
+    recordFacts(),
+    storageFacts(),
+    nameFacts(),
+    exportFacts(),
   ]
+  return [...new Set(kinds.flatMap((facts) => [...facts]))]
 }
 
 export const RECORD = join(__dirname, 'surface.txt')

@@ -1,20 +1,26 @@
 import { execFileSync } from 'node:child_process'
 import { join } from 'node:path'
 import { Client } from '../../src'
-import { ROUTES } from '../../src/server/http/routes/table'
+import { ROUTES } from '../../src/server/http/resources'
 import { openHttp } from '../../src/support/http-call'
 import { CliProcess } from '../support/cli-process'
 import { deploymentTest, http } from '../support/deployment'
 import { until } from '../support/until'
 
 const [TOKEN, READ_TOKEN] = ['hidden-full', 'hidden-read']
-const OPEN = ['/healthz', '/readyz', '/', '/dashboard/main.js', '/dashboard/style.css', '/dashboard/icon.svg']
+const FILES = ['/', '/dashboard/main.js', '/dashboard/style.css', '/dashboard/icon.svg']
+const OPEN = ['/healthz', '/readyz', ...FILES]
 
 /** How each route answers, up to its status: a stream has no end. */
 async function walk({ url }, call) {
   const heads = ROUTES.flatMap((route) => (route.method === 'GET' ? { ...route, method: 'HEAD' } : []))
   const statuses = new Map()
-  for (const { method, path } of [...ROUTES, ...heads, { method: 'GET', path: '/nothing' }]) {
+  for (const { method, path } of [
+    ...ROUTES,
+    ...FILES.map((path) => ({ method: 'GET', path })),
+    ...heads,
+    { method: 'GET', path: '/nothing' },
+  ]) {
     const response = await openHttp(
       url,
       { method, path: path.replace(/\{\w+\}/, 'a'), ...call },

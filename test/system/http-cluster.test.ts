@@ -1,7 +1,7 @@
 import { once, setMaxListeners } from 'node:events'
 import { connect } from 'node:net'
 import { createInterface } from 'node:readline'
-import { ROUTES } from '../../src/server/http/routes/table'
+import { ROUTES } from '../../src/server/http/resources'
 import { openHttp } from '../../src/support/http-call'
 import { Child } from '../support/child'
 import { Deployment, http } from '../support/deployment'
@@ -48,7 +48,7 @@ test('the OpenAPI document is valid, and has every public route', async () => {
   const verdict = await new Child(process.execPath, ['--input-type=module', '-e', script]).output()
   expect(JSON.parse(verdict)).toEqual({ valid: true })
   const undescribed = ROUTES.filter(({ method, path }) => !openApi.paths[path]?.[method.toLowerCase()])
-  expect(undescribed.filter(({ path }) => !/^\/(internal\/|dashboard\/|$)/.test(path))).toEqual([])
+  expect(undescribed.filter(({ path }) => !path.startsWith('/internal/'))).toEqual([])
 })
 
 test('the routes about health answer as it says', async () => {

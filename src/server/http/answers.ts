@@ -1,8 +1,9 @@
-import { STATUS_CODES } from 'node:http'
+import { type ServerResponse, STATUS_CODES } from 'node:http'
 import type { Rejection, RejectionCode } from '../../model/rejection'
 import { encodeJob } from '../../protocol/job-json'
 import type { Outcome } from '../../shard/core/tasks'
 import { type HttpAnswer, jobPath } from '../../support/http-call'
+import { count, described, objectOf, text } from '../../support/json-schema'
 
 export const PROBLEM_STATUSES = {
   invalid_json: 400,
@@ -36,6 +37,15 @@ export interface Problem {
   field?: string
   job_id?: string
 }
+
+export const PROBLEM_DETAILS = { code: described('Stays the same across releases.', text), detail: text }
+export const PROBLEM_SCHEMA = objectOf(
+  { type: text, title: text, status: count, ...PROBLEM_DETAILS },
+  { field: text, job_id: text },
+)
+
+/** An answer that writes the response itself, for as long as it lasts. */
+export type Streamer = (response: ServerResponse) => Promise<void>
 
 export function json(status: number, body: string, headers: HttpAnswer['headers'] = {}): HttpAnswer {
   return { status, headers: { 'content-type': 'application/json; charset=utf-8', ...headers }, body }

@@ -1,24 +1,33 @@
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify'
 import { KafkaError } from '../../kafka/errors'
-import { suggest } from '../../model/field-readers'
 import { LIMITS } from '../../model/limits'
-import { invalidField, Rejection } from '../../model/rejection'
-import type { AccessGuard, Right } from '../../support/access/access-guard'
+import { Rejection } from '../../model/rejection'
+import type { AccessGuard } from '../../support/access/access-guard'
 import type { Certificate } from '../../support/access/listening'
 import { systemClock } from '../../support/clock'
 import type { HttpAnswer } from '../../support/http-call'
-import { quote } from '../../support/invalid-value'
 import type { Logger } from '../../support/logger'
 import { Semaphore } from '../../support/semaphore'
 import { readTrace } from '../../support/telemetry/trace-context'
 import { Admission, NoRoomForBody, OVERLOADED, type Reservation } from './admission'
 import { type Problem, problemOf, refusal } from './answers'
-import { type QueryValues, WAIT_MS } from './backend'
+import { dashboardFiles } from './dashboard'
 import { FORWARDED_HEADER } from './jobs/one-job'
+import { registerOpenApi } from './openapi'
 import { closeWithConnection } from './pipelining'
-import type { ServerContext, Route } from './routes/route'
-import { ROUTES } from './routes/table'
+import { readQuery } from './query'
+import { RESOURCES, ROUTES } from './resources'
+import type { Route, ServerContext } from './route'
 import { send } from './sending'
+import { WAIT_MS } from './timeouts'
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    needs?: Route['needs']
+    /** Absent for the dashboard's files, and for a path that no route has. */
+    route?: Route
+  }
+}
 
 /** How long a request may take to arrive. */
 const REQUEST_TIMEOUT_MS = 30_000
@@ -31,14 +40,14 @@ const ANSWER_DROPPED: Problem = {
 }
 
 export interface HttpOptions {
-  host: ServerContext
+  context: ServerContext
   guard: AccessGuard
   certificate: Certificate | null
   stallMs: number
   logger: Logger
 }
 
-export function buildHttpServer({ host, guard, certificate, stallMs, logger }: HttpOptions): FastifyInstance {
+export function buildHttpServer({ context, guard, certificate, stallMs, logger }: HttpOptions): FastifyInstance {
   const answerError = (error: FastifyError | Rejection, request: FastifyRequest, reply: FastifyReply): void =>
     send(reply, answerTo(error, request, logger))
   const app = fastify({
@@ -57,10 +66,8 @@ export function buildHttpServer({ host, guard, certificate, stallMs, logger }: H
   // Before any body is read, and for paths that no route has too.
   app.addHook('onRequest', (request, reply, next) => {
     const { headers, routeOptions } = request
-    const { needs = 'read', bodyBytesMax = LIMITS.commandBytes } = routeOptions.config as Pick<
-      Route,
-      'needs' | 'bodyBytesMax'
-    >
+    const { needs = 'read', route } = routeOptions.config
+    const bodyBytesMax = route?.bodyBytesMax ?? LIMITS.commandBytes
     if (needs === 'nothing') return next()
     const denial = guard.deny(headers, needs)
     const reservation = !denial && admission.admit(request.raw, bodyBytesMax, request.url.startsWith('/internal/'))
@@ -82,68 +89,62 @@ export function buildHttpServer({ host, guard, certificate, stallMs, logger }: H
     send(reply, problemOf({ code: 'no_such_route', detail: `there is no route ${method} ${url.slice(0, 200)}` })),
   )
 
-  for (const route of ROUTES) {
-    const semaphore = route.hasLargeAnswer
-      ? new Semaphore(LARGE_ANSWERS_AT_ONCE, REQUEST_TIMEOUT_MS, systemClock)
-      : null
-    app.route<{ Params: { name?: string }; Body: Buffer | undefined }>({
-      method: route.method,
-      url: route.path.replace(/\{\w+\}/, ':name'),
-      config: {
-        needs: route.needs ?? ((route.method === 'GET' ? 'read' : 'write') satisfies Right),
-        bodyBytesMax: route.bodyBytesMax,
-      },
-      bodyLimit: route.bodyBytesMax,
-      // A stream has no end that a HEAD could wait for.
-      exposeHeadRoute: route.path !== '/events',
-      async handler(request, reply) {
-        const { params, query, body = NO_BODY, headers } = request
-        const reservation = reservations.get(request)
-        reservations.delete(request)
-        const turn = await semaphore?.acquire(WAIT_MS)
-        try {
-          if (turn?.isAcquired === false) return send(reply, problemOf(OVERLOADED))
-          const answer = await route.answer({
-            ...host,
-            name: params.name ?? '',
-            query: route.needs === 'nothing' ? {} : readQuery(route, query as object),
-            body,
-            isForwarded: FORWARDED_HEADER in headers,
-            trace: readTrace((name) => headers[name]),
-            right: () => guard.rightOf(headers),
-            reserve: (bytes) => reservation!.resize(reservation!.bytes + bytes),
-          })
-          if (typeof answer === 'function') return await answer(reply.hijack().raw)
-          // The answer stays in memory until the client has read it.
-          const bytes = Buffer.from(answer.body)
-          const fits = reservation?.resize(bytes.length) ?? true
-          send(
-            reply,
-            fits ? { ...answer, body: bytes } : problemOf(route.method === 'GET' ? OVERLOADED : ANSWER_DROPPED),
-          )
-        } finally {
-          turn?.release()
-          if (reply.raw.closed || request.socket.destroyed) reservation?.resize(0)
-          else if (reservation) reservations.set(request, reservation)
-        }
-        await reply
-      },
-    })
-  }
+  registerOpenApi(app, RESOURCES)
+  app.register(dashboardFiles)
+  // The OpenAPI plugin sees only the routes that are added after it has loaded.
+  app.after(() => {
+    for (const route of ROUTES) addRoute(app, route, { context, guard, reservations })
+  })
   return app
 }
 
-/** A condition such as `?if_version=2` must not be passed over in silence. An empty value is no value. */
-function readQuery({ query: schemas = {}, bodyBytesMax }: Route, query: object): QueryValues {
-  const known = Object.keys(schemas)
-  for (const [name, value] of Object.entries(query)) {
-    if (Array.isArray(value)) throw invalidField(name, 'is given more than once')
-    if (known.includes(name)) continue
-    const advice =
-      known.length > 0 ? suggest(name, known) : bodyBytesMax ? 'put it in the JSON body' : 'this route takes none'
-    throw new Rejection('unknown_field', `unknown query parameter ${quote(name)}: ${advice}`, name)
-  }
-  return Object.fromEntries(Object.entries(query as QueryValues).filter(([, value]) => value !== ''))
+interface RouteOptions extends Pick<HttpOptions, 'context' | 'guard'> {
+  reservations: WeakMap<FastifyRequest, Reservation>
+}
+
+function addRoute(app: FastifyInstance, route: Route, { context, guard, reservations }: RouteOptions): void {
+  const semaphore = route.hasLargeAnswer ? new Semaphore(LARGE_ANSWERS_AT_ONCE, REQUEST_TIMEOUT_MS, systemClock) : null
+  app.route<{ Params: Record<string, string>; Body: Buffer | undefined }>({
+    method: route.method,
+    url: route.path.replace(/\{(\w+)\}/, ':$1'),
+    config: { route, needs: route.needs ?? (route.method === 'GET' ? 'read' : 'write') },
+    bodyLimit: route.bodyBytesMax,
+    // A stream has no end that a HEAD could wait for.
+    exposeHeadRoute: route.path !== '/events',
+    async handler(request, reply) {
+      const { params, query, body = NO_BODY, headers } = request
+      const reservation = reservations.get(request)
+      reservations.delete(request)
+      const turn = await semaphore?.acquire(WAIT_MS)
+      try {
+        if (turn?.isAcquired === false) return send(reply, problemOf(OVERLOADED))
+        const answer = await route.answer({
+          ...context,
+          name: Object.values(params)[0] ?? '',
+          query:
+            route.needs === 'nothing'
+              ? {}
+              : readQuery(query as object, Object.keys(route.query ?? {}), !!route.bodyBytesMax),
+          body,
+          isForwarded: FORWARDED_HEADER in headers,
+          trace: readTrace((name) => headers[name]),
+          openApiDocument: () => app.swagger(),
+          right: () => guard.rightOf(headers),
+          reserve: (bytes) => reservation!.resize(reservation!.bytes + bytes),
+        })
+        if (typeof answer === 'function') return await answer(reply.hijack().raw)
+        // The answer stays in memory until the client has read it.
+        const bytes = Buffer.from(answer.body)
+        const fits = reservation?.resize(bytes.length) ?? true
+        send(reply, fits ? { ...answer, body: bytes } : problemOf(route.method === 'GET' ? OVERLOADED : ANSWER_DROPPED))
+      } finally {
+        turn?.release()
+        if (reply.raw.closed || request.socket.destroyed) reservation?.resize(0)
+        else if (reservation) reservations.set(request, reservation)
+      }
+      await reply
+    },
+  })
 }
 
 function answerTo(error: FastifyError | Rejection, request: FastifyRequest, logger: Logger): HttpAnswer {

@@ -22,10 +22,3 @@ export interface Backend {
   /** What this server shows to others. */
   token: string | undefined
 }
-
-/** How long a request waits for a shard. */
-export const WAIT_MS = 5000
-/** How long it waits for another server, which may wait for a shard more than once. */
-export const PEER_TIMEOUT_MS = 20_000
-
-export type QueryValues = Partial<Record<string, string>>

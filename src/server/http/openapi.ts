@@ -1,67 +1,61 @@
 import { STATUS_CODES } from 'node:http'
-import { PACKAGE } from '../../support/package-files'
-import { components, type JsonSchema, ref, text } from './schemas'
+import fastifySwagger from '@fastify/swagger'
+import type { FastifyInstance, FastifySchema } from 'fastify'
+import type { JsonSchema } from '../../support/json-schema'
+import { readPackageInfo } from '../../support/package-files'
+import { PROBLEM_SCHEMA } from './answers'
+import { ref, type Resource, type Route } from './route'
 
-export interface Operation {
-  id: string
-  summary: string
-  /** Schemas by media type. */
-  body?: { content: Record<string, JsonSchema>; isOptional?: boolean }
-  answers: Record<number, { description: string; schema: JsonSchema; type?: string }>
-  /** The statuses that come with a problem document. */
-  problems: number[]
-}
-
-interface Described {
-  method: string
-  path: string
-  needs?: string
-  query?: Record<string, JsonSchema>
-  operation?: Operation
-}
-
-export function openApiDocument(routes: readonly Described[]): object {
-  const { version, description } = PACKAGE
-  const paths: Record<string, Record<string, object>> = {}
-  for (const { method, path, needs, query = {}, operation } of routes) {
-    if (!operation) continue
-    const parameters = [
-      ...Array.from(path.matchAll(/\{(\w+)\}/g), ([, name]) => ({ name, in: 'path', required: true, schema: text })),
-      ...Object.entries(query).map(([name, { description, ...schema }]) => ({
-        name,
-        in: 'query',
-        description,
-        schema,
-      })),
-    ]
-    const isOpen = needs === 'nothing'
-    const problems = isOpen ? operation.problems : [...operation.problems, 401, 403]
-    const described = { ...describe({ ...operation, problems }), parameters, security: isOpen ? [] : undefined }
-    paths[path] = { ...paths[path], [method.toLowerCase()]: described }
+/** Has `app.swagger()` describe the routes that are added from now on. Their schemas are never used to validate. */
+export function registerOpenApi(app: FastifyInstance, resources: readonly Resource[]): void {
+  const { version, description } = readPackageInfo()
+  for (const schemas of [{ Problem: PROBLEM_SCHEMA }, ...resources.map(({ schemas = {} }) => schemas)]) {
+    for (const [$id, schema] of Object.entries(schemas)) app.addSchema({ $id, ...schema })
   }
-  return {
-    openapi: '3.1.0',
-    info: { title: 'duewheel', version, description },
-    paths,
-    // A server that has no token wants none.
-    security: [{ token: [] }, {}],
-    components: { schemas: components(), securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
-  }
+  app.register(fastifySwagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'duewheel', version, description },
+      // A server that has no token wants none.
+      security: [{ token: [] }, {}],
+      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+    },
+    refResolver: { buildLocalReference: ({ $id }) => $id as string },
+    transform: ({ url, route }) => ({ url, schema: schemaOf(route.config?.route) }),
+    transformObject: (document) => withOptionalBodies(document as OpenApi, resources),
+  })
 }
 
-function describe({ id, summary, body, answers, problems }: Operation): object {
+function schemaOf({ operation, query, needs }: Partial<Route> = {}): FastifySchema {
+  if (!operation) return { hide: true }
   const contentOf = (schemas: Record<string, JsonSchema>): object =>
     Object.fromEntries(Object.entries(schemas).map(([type, schema]) => [type, { schema }]))
-  const responses: Record<string, object> = {}
-  for (const [status, { description, schema, type = 'application/json' }] of Object.entries(answers)) {
-    responses[status] = { description, content: contentOf({ [type]: schema }) }
+  const response: Record<string, object> = {}
+  for (const [status, { description, schema, type = 'application/json' }] of Object.entries(operation.answers)) {
+    response[status] = { description, content: contentOf({ [type]: schema }) }
   }
-  for (const status of problems) {
-    responses[status] = {
-      description: STATUS_CODES[status],
-      content: contentOf({ 'application/problem+json': ref('Problem') }),
-    }
+  for (const status of needs === 'nothing' ? operation.problems : [...operation.problems, 401, 403]) {
+    const content = contentOf({ 'application/problem+json': ref('Problem') })
+    response[status] = { description: STATUS_CODES[status], content }
   }
-  const requestBody = body && { required: !body.isOptional, content: contentOf(body.content) }
-  return { operationId: id, summary, requestBody, responses }
+  return {
+    operationId: operation.id,
+    summary: operation.summary,
+    querystring: query && { type: 'object', properties: query },
+    body: operation.body && { content: contentOf(operation.body.content) },
+    response,
+    security: needs === 'nothing' ? [] : undefined,
+  }
+}
+
+interface OpenApi {
+  openapiObject: { paths: Record<string, Record<string, { requestBody: { required: boolean } }>> }
+}
+
+/** The library marks every body as required. */
+function withOptionalBodies({ openapiObject }: OpenApi, resources: readonly Resource[]): object {
+  for (const { path, method, operation } of resources.flatMap(({ routes }) => routes)) {
+    if (operation?.body?.isOptional) openapiObject.paths[path]![method.toLowerCase()]!.requestBody.required = false
+  }
+  return openapiObject
 }

@@ -3,11 +3,18 @@ import { LIMITS } from '../../model/limits'
 import { invalidField } from '../../model/rejection'
 import { compareIds } from '../../shard/format/keys'
 import type { Found } from '../../shard/queries/queries'
-import type { QueryValues } from './backend'
+import { described, orNull, text } from '../../support/json-schema'
+import type { QueryValues } from './query'
 
 // Lists that are put together from every shard's part.
 
-export const DEFAULT_LIMIT = 100
+const DEFAULT_LIMIT = 100
+
+export const PAGE_QUERY = {
+  limit: { type: 'integer', minimum: 1, maximum: LIMITS.pageJobs, default: DEFAULT_LIMIT },
+  cursor: described('From the page before.', text),
+}
+export const NEXT_CURSOR = described('Null on the last page.', orNull(text))
 
 export function limitOf({ limit = String(DEFAULT_LIMIT) }: QueryValues): number {
   return readInteger('limit', /^\d+$/.test(limit) ? Number(limit) : limit, 1, LIMITS.pageJobs)

@@ -2,7 +2,8 @@ import type { Shard } from '../../shard/shard'
 import { callHttp, type HttpCall } from '../../support/http-call'
 import type { Ownership } from '../membership/ownership'
 import { noOwner, type Problem } from './answers'
-import { type Backend, PEER_TIMEOUT_MS } from './backend'
+import type { Backend } from './backend'
+import { PEER_TIMEOUT_MS } from './timeouts'
 
 // Routes under /internal/ answer only for the server that is asked. These put such answers together.
 

@@ -1,6 +1,6 @@
 import type { ClusterView } from '../../../model/overview'
 import type { HttpAnswer } from '../../../support/http-call'
-import { PACKAGE } from '../../../support/package-files'
+import { readPackageInfo } from '../../../support/package-files'
 import type { ServerReport } from '../../health/facts'
 import { ok } from '../answers'
 import type { Backend } from '../backend'
@@ -12,7 +12,7 @@ const REPORT_TIMEOUT_MS = 2000
 
 export function reportOf({ ownership, clockWatch }: Backend): ServerReport {
   return {
-    version: PACKAGE.version,
+    version: readPackageInfo().version,
     clockSkewMs: clockWatch.skewMs,
     kafkaError: clockWatch.kafkaError,
     shards: ownership.shards.map((shard) => shard.health()),

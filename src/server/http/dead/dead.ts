@@ -9,10 +9,12 @@ import type { Found } from '../../../shard/queries/queries'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, ok, problemOf } from '../answers'
-import { type Backend, type QueryValues, WAIT_MS } from '../backend'
+import type { Backend } from '../backend'
 import { limitOf, mergePages, readCursor, shareOf } from '../pages'
 import { askAllShards, askOwnShards } from '../peers'
+import type { QueryValues } from '../query'
 import { allStats } from '../stats/stats'
+import { WAIT_MS } from '../timeouts'
 import { countFailures, countOwnFailures } from './failure-groups'
 
 // Failed runs that have not been retried: listing them, and retrying them all.

@@ -4,8 +4,9 @@ import type { FailureGroupView } from '../../../model/overview'
 import { findFailedRuns, viewOfFailure } from '../../../shard/queries/failed-runs'
 import { pathWith } from '../../../support/http-call'
 import type { Problem } from '../answers'
-import { type Backend, WAIT_MS } from '../backend'
+import type { Backend } from '../backend'
 import { askAllShards, askOwnShards } from '../peers'
+import { WAIT_MS } from '../timeouts'
 
 /** A count that takes longer is given as far as it has come. */
 const COUNT_MAX_MS = 15_000

@@ -14,17 +14,15 @@ import { shardOf } from '../../../protocol/partition'
 import { yieldIfBusy } from '../../../support/event-loop'
 import type { HttpAnswer } from '../../../support/http-call'
 import { messageOf } from '../../../support/logger'
-import { problemOf } from '../answers'
-import { type QueryValues, WAIT_MS } from '../backend'
+import { problemOf, type Streamer } from '../answers'
+import type { QueryValues } from '../query'
+import { WAIT_MS } from '../timeouts'
 
-const TIME_FIELDS = ['at', 'scheduled_time', 'next_run_at', 'started_at']
+export const TIME_FIELDS = ['at', 'scheduled_time', 'next_run_at', 'started_at']
 /** For each stream. Without it, a hundred whose readers have stalled could hold over a gigabyte. */
 const BUFFER_BYTES = 256 * 1024
 const EVENTS_PER_TURN = 50
 const HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-store', 'x-accel-buffering': 'no' }
-
-/** An answer that writes itself. */
-export type Streamer = (response: ServerResponse) => Promise<void>
 
 export interface EventStreamsOptions {
   cluster: Cluster

@@ -5,8 +5,10 @@ import { DAY_MS, formatDuration, MINUTE_MS } from '../../../model/time/duration'
 import { type ForecastRange, readForecast } from '../../../shard/format/forecast'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { ok, problemOf } from '../answers'
-import { type Backend, type QueryValues, WAIT_MS } from '../backend'
+import type { Backend } from '../backend'
 import { askAllShards, askOwnShards } from '../peers'
+import type { QueryValues } from '../query'
+import { WAIT_MS } from '../timeouts'
 
 const DEFAULT_STEP = '1h'
 

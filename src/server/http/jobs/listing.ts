@@ -8,9 +8,11 @@ import type { Found } from '../../../shard/queries/queries'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, problemOf } from '../answers'
-import { type Backend, type QueryValues, WAIT_MS } from '../backend'
+import type { Backend } from '../backend'
 import { limitOf, mergePages, readCursor, shareOf } from '../pages'
 import { askAllShards, askOwnShards } from '../peers'
+import type { QueryValues } from '../query'
+import { WAIT_MS } from '../timeouts'
 import { whyUnanswered } from './unanswered'
 
 const PAGE_BYTES = 8 * 1024 * 1024

@@ -10,7 +10,7 @@ import { occurrences } from '../../../model/time/recurrence'
 import { recurrenceOf } from '../../../shard/core/rules/job-times'
 import type { HttpAnswer } from '../../../support/http-call'
 import { ok } from '../answers'
-import type { QueryValues } from '../backend'
+import type { QueryValues } from '../query'
 
 export const DEFAULT_TIME_COUNT = 5
 

@@ -14,8 +14,9 @@ import {
 import { readStats, type ShardStats } from '../../../shard/queries/queries'
 import type { HttpAnswer } from '../../../support/http-call'
 import { ok, type Problem, problemOf } from '../answers'
-import { type Backend, WAIT_MS } from '../backend'
+import type { Backend } from '../backend'
 import { askAllShards, askOwnShards } from '../peers'
+import { WAIT_MS } from '../timeouts'
 
 export async function answerStats(backend: Backend): Promise<HttpAnswer> {
   const parts = await allStats(backend)

@@ -1,23 +1,20 @@
-import type { CommandDocument } from '../../../model/command-document'
-import { LIMITS } from '../../../model/limits'
-import { decodeCommandDocument } from '../../../protocol/commands'
-import type { Names } from '../../../protocol/names'
-import type { Right } from '../../../support/access/access-guard'
-import type { HttpAnswer } from '../../../support/http-call'
-import type { ServerMetrics } from '../../health/metrics'
-import { ok, problemOf } from '../answers'
-import type { Backend, QueryValues } from '../backend'
-import type { Streamer } from '../events/event-streams'
-import type { Caller } from '../jobs/writes'
-import type { Operation } from '../openapi'
-import { DEFAULT_LIMIT } from '../pages'
-import { type JsonSchema, text } from '../schemas'
+import type { CommandDocument } from '../../model/command-document'
+import { decodeCommandDocument } from '../../protocol/commands'
+import type { Names } from '../../protocol/names'
+import type { Right } from '../../support/access/access-guard'
+import type { HttpAnswer } from '../../support/http-call'
+import type { JsonSchema } from '../../support/json-schema'
+import type { ServerMetrics } from '../health/metrics'
+import { ok, problemOf, type Streamer } from './answers'
+import type { Backend } from './backend'
+import type { Caller } from './jobs/writes'
+import type { QueryValues } from './query'
 
 /** What a server has from its start. */
 export interface ServerContext {
   names: Names
   metrics: ServerMetrics
-  /** Null until it has reached Kafka. */
+  /** Null until the server has reached Kafka. */
   backend: Backend | null
 }
 
@@ -30,9 +27,21 @@ export interface Request extends ServerContext, Caller {
   right: () => Right | null
   /** Asks for more memory for this request, and returns whether there is room. */
   reserve: (bytes: number) => boolean
+  openApiDocument: () => object
 }
 
 type Answer = HttpAnswer | Streamer
+
+/** What the OpenAPI document says about a route. */
+export interface Operation {
+  id: string
+  summary: string
+  /** Schemas by media type. */
+  body?: { content: Record<string, JsonSchema>; isOptional?: boolean }
+  answers: Record<number, { description: string; schema: JsonSchema; type?: string }>
+  /** The statuses that come with a problem document. */
+  problems: number[]
+}
 
 export interface Route {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
@@ -44,9 +53,19 @@ export interface Route {
   bodyBytesMax?: number
   /** Only a few such requests are worked on at once. */
   hasLargeAnswer?: boolean
-  /** Absent from the dashboard's files, and from the routes that only servers call. */
+  /** Absent from the routes that only servers call. */
   operation?: Operation
   answer: (request: Request) => Promise<Answer> | Answer
+}
+
+export interface Resource {
+  routes: Route[]
+  /** By the name that `ref` takes. */
+  schemas?: Record<string, JsonSchema>
+}
+
+export function ref(name: string): JsonSchema {
+  return { $ref: `${name}#` }
 }
 
 export function withBackend(answer: (backend: Backend, request: Request) => Promise<Answer> | Answer): Route['answer'] {
@@ -60,21 +79,17 @@ export function valuesOf({ body }: Request): CommandDocument['values'] {
   return body.length > 0 ? decodeCommandDocument(body).values : {}
 }
 
+/** An operation whose only successful answer is 200. */
 export function reading(id: string, summary: string, schema: JsonSchema, problems: number[], type?: string): Operation {
   return { id, summary, answers: { 200: { schema, type, description: summary } }, problems }
 }
 
-/** A route by which another server asks for this one's part of an answer. */
-export function ownPart(
+/** A route by which another server asks for this server's part of an answer. */
+export function internalRoute(
   name: string,
   ask: (backend: Backend, query: QueryValues) => Promise<unknown>,
   query?: Route['query'],
 ): Route {
   const answer = withBackend(async (backend, request) => ok(await ask(backend, request.query)))
   return { method: 'GET', path: `/internal/${name}`, needs: 'write', query, answer }
-}
-
-export const PAGE_QUERY = {
-  limit: { type: 'integer', minimum: 1, maximum: LIMITS.pageJobs, default: DEFAULT_LIMIT },
-  cursor: { ...text, description: 'From the page before.' },
 }

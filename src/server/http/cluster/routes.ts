@@ -1,0 +1,40 @@
+import { count, described, flag, listOf, objectOf, orNull, text, time, number } from '../../../support/json-schema'
+import { internalRoute, reading, ref, type Resource, withBackend } from '../route'
+import { answerCluster, ownReport } from './cluster'
+import { ownForwarding } from './forwarding'
+
+const restored = described('From 0 to 1, while the changelog is read.', orNull(number))
+
+export const CLUSTER: Resource = {
+  routes: [
+    {
+      method: 'GET',
+      path: '/cluster',
+      operation: reading('getCluster', 'The servers, and who has each shard', ref('Cluster'), [503]),
+      answer: withBackend(answerCluster),
+    },
+    internalRoute('report', ownReport),
+    internalRoute('forwarding', ownForwarding),
+  ],
+  schemas: {
+    Cluster: objectOf({
+      namespace: text,
+      encoding: { type: 'string', enum: ['json', 'avro'] },
+      watermark: described('Everything due before this has been dispatched.', orNull(time)),
+      servers: listOf(
+        objectOf({ url: text, reachable: flag, version: orNull(text), clock_skew_ms: orNull({ type: 'integer' }) }),
+      ),
+      shards: listOf(
+        objectOf({
+          shard: count,
+          owner: orNull(text),
+          serving: flag,
+          restored,
+          command_lag: described('In offsets.', orNull(count)),
+          watermark: orNull(time),
+          standbys: listOf(objectOf({ url: text, warm: flag, restored })),
+        }),
+      ),
+    }),
+  },
+}

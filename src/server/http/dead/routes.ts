@@ -1,0 +1,98 @@
+import { LIMITS } from '../../../model/limits'
+import { count, described, flag, listOf, objectOf, text, time } from '../../../support/json-schema'
+import { NEXT_CURSOR, PAGE_QUERY } from '../pages'
+import { internalRoute, reading, ref, type Resource, valuesOf, withBackend } from '../route'
+import { groupDead, groupOwnDead, listDead, listOwnDead, retryDead, showRedrive } from './dead'
+
+const FAILURE_QUERY = {
+  type: text,
+  from: { ...text, description: 'Failed at or after this time.' },
+  to: { ...text, description: 'Failed at or before this time.' },
+  error: { ...text, description: 'Any part of the error or its code.' },
+  pattern: { ...text, description: 'That of a group in /dead/groups.' },
+}
+
+export const DEAD: Resource = {
+  routes: [
+    {
+      method: 'GET',
+      path: '/dead',
+      query: { ...FAILURE_QUERY, ...PAGE_QUERY },
+      operation: reading('listFailedRuns', 'Failed runs that have not been retried', ref('FailedRuns'), [400, 503]),
+      hasLargeAnswer: true,
+      answer: withBackend((backend, { query }) => listDead(backend, query)),
+    },
+    {
+      method: 'GET',
+      path: '/dead/groups',
+      query: FAILURE_QUERY,
+      operation: reading(
+        'groupFailedRuns',
+        'How many runs have failed with each kind of error',
+        ref('FailureGroups'),
+        [400, 503],
+      ),
+      answer: withBackend((backend, { query }) => groupDead(backend, query)),
+    },
+    {
+      method: 'POST',
+      path: '/dead/retry',
+      query: { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' } },
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        id: 'redrive',
+        summary: 'Retry every failed run that fits; the parameters can be in the body or the query',
+        body: {
+          content: {
+            'application/json': objectOf({}, { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' } }),
+          },
+          isOptional: true,
+        },
+        answers: {
+          200: { schema: ref('Matched'), description: 'What a dry run has found.' },
+          202: { schema: ref('Matched'), description: 'It has begun.' },
+        },
+        problems: [400, 413, 503],
+      },
+      answer: withBackend((backend, request) => {
+        const { dry_run: flag, ...query } = request.query
+        const dryRun = flag === 'true' || (flag === 'false' ? false : flag)
+        return retryDead(backend, { ...query, dry_run: dryRun, ...valuesOf(request) })
+      }),
+    },
+    {
+      method: 'GET',
+      path: '/dead/retry/{id}',
+      operation: reading('getRedrive', 'How far a redrive has come', ref('Redrive'), [404, 503]),
+      answer: withBackend((backend, { name }) => showRedrive(backend, name)),
+    },
+    { ...internalRoute('dead', listOwnDead, { ...FAILURE_QUERY, ...PAGE_QUERY }), hasLargeAnswer: true },
+    internalRoute('dead/groups', groupOwnDead, FAILURE_QUERY),
+  ],
+  schemas: {
+    FailedRuns: objectOf({
+      runs: listOf(
+        objectOf({
+          job_id: text,
+          type: text,
+          scheduled_time: time,
+          attempts: count,
+          failed_at: time,
+          code: text,
+          error: text,
+        }),
+      ),
+      cursor: NEXT_CURSOR,
+    }),
+    FailureGroups: objectOf({
+      matched: count,
+      exact: described('False if there were too many to count them all.', flag),
+      groups: listOf(objectOf({ type: text, pattern: text, count, first_failed_at: time, last_failed_at: time })),
+    }),
+    Matched: objectOf(
+      { matched: count, exact: described('False if there were too many to count them all.', flag) },
+      { id: text },
+    ),
+    Redrive: objectOf({ id: text, retried: count, done: flag }),
+  },
+}

@@ -1,0 +1,94 @@
+import { v7 as uuidv7 } from 'uuid'
+import { givesWholeJob, type Op } from '../../../model/command'
+import type { CommandDocument } from '../../../model/command-document'
+import { readJobId } from '../../../model/field-readers'
+import { LIMITS } from '../../../model/limits'
+import { Rejection } from '../../../model/rejection'
+import { decodeCommandDocument, routeOf } from '../../../protocol/commands'
+import { objectOf, text, number } from '../../../support/json-schema'
+import { PAGE_QUERY } from '../pages'
+import {
+  internalRoute,
+  reading,
+  ref,
+  type Resource,
+  type Route,
+  type Request,
+  type Operation,
+  withBackend,
+} from '../route'
+import { listJobs, listOwnJobs } from './listing'
+import { readJob, writeJob } from './one-job'
+import { JOB_SCHEMAS } from './schemas'
+
+const needsBody = (op: Op): boolean => givesWholeJob(op) || op === 'update' || op === 'backfill'
+
+function documentOf({ body }: Request, op: Op): CommandDocument {
+  if (body.length > 0) return decodeCommandDocument(body)
+  if (!needsBody(op)) return { values: {}, payload: undefined }
+  throw new Rejection('invalid_json', 'the request has no body: send a JSON object')
+}
+
+function writeRoute(op: Op, summary: string, problems: number[]): Route {
+  const { method, suffix } = routeOf(op)
+  const job = { schema: ref('Job') }
+  const created: Operation['answers'] = { 201: { ...job, description: 'The new job.' } }
+  return {
+    method,
+    path: op === 'create' ? '/jobs' : `/jobs/{job_id}${suffix}`,
+    bodyBytesMax: LIMITS.commandBytes,
+    operation: {
+      id: `${op}Job`,
+      summary,
+      body: { content: { 'application/json': ref('Command') }, isOptional: !needsBody(op) },
+      answers: {
+        200: { ...job, description: 'The job.' },
+        ...(givesWholeJob(op) ? created : {}),
+        202: { schema: objectOf({ job_id: text }), description: 'Safe in Kafka, but not applied within the wait.' },
+      },
+      problems: [400, ...problems, 413, 503],
+    },
+    answer: withBackend((backend, request) => {
+      const document = documentOf(request, op)
+      const jobId = op === 'create' ? readJobId(document.values.job_id ?? uuidv7()) : request.name
+      return writeJob(backend, op, jobId, document, request)
+    }),
+  }
+}
+
+const LIST_QUERY = {
+  status: { ...text, description: 'One status, or several with commas between.' },
+  type: text,
+  prefix: { ...text, description: 'Of the job id.' },
+  ...PAGE_QUERY,
+}
+
+export const JOBS: Resource = {
+  routes: [
+    writeRoute('create', 'Create a job, unless the same one is there', [403, 409]),
+    writeRoute('upsert', 'Create or replace a job', [403, 409]),
+    writeRoute('update', 'Change some fields of a job', [403, 404, 409]),
+    writeRoute('cancel', 'Cancel a job', [404, 409]),
+    writeRoute('pause', 'Hold a job', [404, 409]),
+    writeRoute('resume', 'Release a job', [404, 409]),
+    writeRoute('trigger', 'Run a job now', [404, 409]),
+    writeRoute('backfill', "Run a recurring job's past occurrences", [404, 409]),
+    writeRoute('retry', 'Give a failed or cancelled run fresh attempts', [404, 409]),
+    {
+      method: 'GET',
+      path: '/jobs/{job_id}',
+      operation: reading('getJob', 'One job', ref('Job'), [400, 404, 503]),
+      answer: withBackend((backend, request) => readJob(backend, request.name, request)),
+    },
+    {
+      method: 'GET',
+      path: '/jobs',
+      query: LIST_QUERY,
+      operation: reading('listJobs', 'Jobs by id; any page may be short or empty', ref('Page'), [400, 503]),
+      hasLargeAnswer: true,
+      answer: withBackend((backend, { query }) => listJobs(backend, query)),
+    },
+    { ...internalRoute('jobs', listOwnJobs, LIST_QUERY), hasLargeAnswer: true },
+  ],
+  schemas: JOB_SCHEMAS,
+}

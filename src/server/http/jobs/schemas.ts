@@ -1,0 +1,47 @@
+import { commandSchema } from '../../../model/command'
+import { JOB_STATUSES } from '../../../model/events'
+import { descriptionOf, HEADERS_KIND } from '../../../model/field-kinds'
+import { JOB_FIELD_LIST } from '../../../model/job-fields'
+import { count, described, listOf, number, objectOf, oneOf, orNull, text, time } from '../../../support/json-schema'
+import { NEXT_CURSOR } from '../pages'
+import { ref } from '../route'
+
+const DEFINITION_PROPERTIES = Object.fromEntries(
+  JOB_FIELD_LIST.map((field) => {
+    const { shownSchema } = field.kind
+    const isAlwaysShown = field.isAlwaysSet ?? (field.default !== undefined && field.onlyWith === undefined)
+    return [field.name, described(descriptionOf(field), isAlwaysShown ? shownSchema : orNull(shownSchema))]
+  }),
+)
+
+export const JOB_SCHEMAS = {
+  Command: described('A job, or a change to one.', commandSchema()),
+  Job: objectOf({
+    job_id: text,
+    status: oneOf(JOB_STATUSES),
+    ...DEFINITION_PROPERTIES,
+    payload: described('As it was sent.'),
+    headers: HEADERS_KIND.shownSchema,
+    runs: described('How many runs have come due, as max_runs counts them.', count),
+    scheduled_time: described('Of the latest open run, or else the coming run, or else the last run.', orNull(time)),
+    next_run_at: described('When the next attempt or run is due.', orNull(time)),
+    attempts: described('How many attempts the latest run has been given.', count),
+    lock_until: described("When the running attempt's lease ends.", orNull(time)),
+    owner: described('The worker that runs it.', orNull(text)),
+    progress: orNull(number),
+    version: count,
+    created_at: time,
+    history: described('The attempts of the latest runs, oldest first.', listOf(ref('Attempt'))),
+  }),
+  Attempt: objectOf({
+    scheduled_time: time,
+    attempt: count,
+    owner: orNull(text),
+    started_at: orNull(time),
+    finished_at: orNull(time),
+    outcome: described('succeeded, failed, timed_out, lost, snoozed or cancelled; null while it runs.', orNull(text)),
+    error: orNull(text),
+    result: described('What the handler returned.'),
+  }),
+  Page: objectOf({ jobs: listOf(ref('Job')), cursor: NEXT_CURSOR }),
+}

@@ -1,0 +1,33 @@
+import { LIMITS } from '../../../model/limits'
+import { listOf, objectOf, text, time } from '../../../support/json-schema'
+import { reading, ref, type Resource } from '../route'
+import { DEFAULT_TIME_COUNT, explainSchedule } from './next'
+
+const NEXT_QUERY = {
+  cron: text,
+  every: text,
+  timezone: text,
+  start_at: text,
+  end_at: text,
+  dst_gap: text,
+  dst_repeat: text,
+  job_id: { ...text, description: 'Whose times an H stands for.' },
+  created_at: { ...text, description: 'From which every counts, if there is no start_at. The default is now.' },
+  after: { ...text, description: 'The default is now.' },
+  count: { type: 'integer', minimum: 1, maximum: LIMITS.nextTimes, default: DEFAULT_TIME_COUNT },
+}
+
+export const NEXT: Resource = {
+  routes: [
+    {
+      method: 'GET',
+      path: '/next',
+      query: NEXT_QUERY,
+      operation: reading('explainSchedule', 'A schedule in words, and its coming times', ref('Schedule'), [400]),
+      answer: ({ query }) => explainSchedule(query),
+    },
+  ],
+  schemas: {
+    Schedule: objectOf({ words: text, times: listOf(time) }),
+  },
+}

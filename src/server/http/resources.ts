@@ -1,0 +1,31 @@
+import { BATCH } from './batch/routes'
+import { CLUSTER } from './cluster/routes'
+import { DEAD } from './dead/routes'
+import { EVENTS } from './events/routes'
+import { FORECAST } from './forecast/routes'
+import { JOBS } from './jobs/routes'
+import { META } from './meta/routes'
+import { NEXT } from './next/routes'
+import { PROBES } from './probes/routes'
+import type { Resource, Route } from './route'
+import { STATS } from './stats/routes'
+import { STATUS } from './status/routes'
+import { TYPES } from './types/routes'
+
+/** Each has a folder with its routes, their schemas and their handlers. */
+export const RESOURCES: Resource[] = [
+  JOBS,
+  BATCH,
+  EVENTS,
+  NEXT,
+  DEAD,
+  TYPES,
+  FORECAST,
+  STATS,
+  CLUSTER,
+  STATUS,
+  PROBES,
+  META,
+]
+
+export const ROUTES: Route[] = RESOURCES.flatMap(({ routes }) => routes)

@@ -1,0 +1,49 @@
+import { FINDING_CODES } from '../../../model/overview'
+import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
+import { reading, ref, type Resource, withBackend } from '../route'
+import { answerStatus, listWorkers } from './status'
+
+export const STATUS: Resource = {
+  routes: [
+    {
+      method: 'GET',
+      path: '/status',
+      operation: reading('getStatus', 'What is wrong, in plain words', ref('Status'), []),
+      answer: ({ backend, names }) => answerStatus(backend, names),
+    },
+    {
+      method: 'GET',
+      path: '/workers',
+      operation: reading(
+        'listWorkers',
+        "Each type's workers, and their lag",
+        objectOf({ types: listOf(ref('Workers')) }),
+        [503],
+      ),
+      answer: withBackend(listWorkers),
+    },
+  ],
+  schemas: {
+    Status: objectOf({
+      ok: described('There is no finding of the severity error.', flag),
+      namespace: text,
+      findings: listOf(
+        objectOf(
+          {
+            severity: { type: 'string', enum: ['error', 'warning'] },
+            code: { ...text, examples: FINDING_CODES },
+            message: text,
+            advice: text,
+          },
+          { type: text },
+        ),
+      ),
+    }),
+    Workers: objectOf({
+      type: text,
+      workers: listOf(objectOf({ client_id: text, host: text })),
+      lag: described('In offsets.', count),
+      waiting_since: described('When the oldest execution that no worker has taken was dispatched.', orNull(time)),
+    }),
+  },
+}

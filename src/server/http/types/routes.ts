@@ -1,0 +1,52 @@
+import { LIMITS } from '../../../model/limits'
+import { count, described, flag, listOf, objectOf, orNull, text } from '../../../support/json-schema'
+import { reading, ref, type Resource, valuesOf, withBackend } from '../route'
+import { COUNTS } from '../stats/routes'
+import { changeType, listTypes, removeType } from './job-types'
+
+const TYPE_SETTINGS = {
+  paused: flag,
+  rate: described('Of attempt starts, such as 100/s.', orNull(text)),
+  concurrency: orNull(count),
+}
+
+export const TYPES: Resource = {
+  routes: [
+    {
+      method: 'GET',
+      path: '/types',
+      operation: reading(
+        'listTypes',
+        "Each type's counts, pause and limits",
+        objectOf({ types: listOf(ref('Type')) }),
+        [503],
+      ),
+      answer: withBackend(listTypes),
+    },
+    {
+      method: 'PATCH',
+      path: '/types/{type}',
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        ...reading('changeType', 'Pause or limit a type, on every server and worker', ref('Type'), [400, 413, 503]),
+        body: { content: { 'application/json': ref('TypeChanges') } },
+      },
+      answer: withBackend((backend, request) => changeType(backend, request.name, valuesOf(request))),
+    },
+    {
+      method: 'DELETE',
+      path: '/types/{type}',
+      operation: reading(
+        'removeType',
+        'Remove a type that has no unfinished jobs and no workers, with its topic and settings',
+        objectOf({ type: text, topic: text }),
+        [400, 404, 409, 503],
+      ),
+      answer: withBackend((backend, { name }) => removeType(backend, name)),
+    },
+  ],
+  schemas: {
+    Type: objectOf({ type: text, ...TYPE_SETTINGS }, { counts: objectOf(COUNTS) }),
+    TypeChanges: objectOf({}, TYPE_SETTINGS),
+  },
+}
