@@ -1,10 +1,10 @@
 import type { IncomingMessage } from 'node:http'
 import { createInterface } from 'node:readline'
 import { text } from 'node:stream/consumers'
+import { callServer, ProblemAnswer } from '../client/call-server'
 import type { StatusEvent } from '../model/events'
 import { checkToken } from '../support/access/access-guard'
-import { sleep, systemClock } from '../support/clock'
-import { callHttp, type HttpAnswer, isHttpUrl, openHttp, pathWith } from '../support/http-call'
+import { type HttpAnswer, isHttpUrl, openHttp, pathWith } from '../support/http-call'
 import { messageOf } from '../support/logger'
 import { rawMembers } from '../support/raw-json'
 import type { ServerFlags } from './options'
@@ -15,7 +15,8 @@ const CALL_TIMEOUT_MS = 30_000
 export const PATIENCE_MS = 20_000
 export const RETRY_DELAY_MS = 500
 const PAGE_JOBS = 1000
-const PASSING_CODES: unknown[] = ['no_owner', 'command_lag', 'overloaded']
+/** These pass by themselves, and mean that nothing was changed. */
+const TRANSIENT_CODES: unknown[] = ['no_owner', 'command_lag', 'overloaded']
 
 export interface JobFilter {
   status?: string
@@ -36,23 +37,19 @@ export class ServerApi {
     this.token = token && checkToken(token.split(',')[0]!.trim())
   }
 
-  /** Waits out a problem that passes by itself, when nothing was changed. Throws any other. */
-  async call(method: string, path: string, body?: string): Promise<HttpAnswer> {
-    const call = {
-      method,
-      path,
-      body,
-      token: this.token,
-      headers: { 'content-type': 'application/json' },
-      timeoutMs: CALL_TIMEOUT_MS,
-    }
-    for (const deadlineMs = systemClock.uptimeMs() + PATIENCE_MS; ; await sleep(RETRY_DELAY_MS)) {
-      const answer = await callHttp(this.url, call).catch((error: unknown) => this.unreachable(error))
-      if (answer.status < 300 && answer.body.startsWith('{')) return answer
-      if (!PASSING_CODES.includes(problemIn(answer.body).code) || systemClock.uptimeMs() > deadlineMs) {
-        throw this.failure(answer)
-      }
-    }
+  /** Waits for a transient problem to pass. Any other failure throws an error that says what to do. */
+  call(method: string, path: string, body?: string): Promise<HttpAnswer> {
+    return callServer(
+      { method, path, body, token: this.token, headers: { 'content-type': 'application/json' } },
+      {
+        nextUrl: () => this.url,
+        shouldRetry: (error) => error instanceof ProblemAnswer && TRANSIENT_CODES.includes(error.problem.code),
+        retryForMs: PATIENCE_MS,
+        tryTimeoutMs: () => CALL_TIMEOUT_MS,
+      },
+    ).catch((error: unknown) => {
+      throw error instanceof ProblemAnswer ? this.failure(error) : this.unreachable(error)
+    })
   }
 
   /** In the order of their ids, a page at a time. A page can be empty. */
@@ -75,39 +72,28 @@ export class ServerApi {
       this.url,
       { method: 'GET', path: pathWith('/events', query), token: this.token },
       signal,
-    ).catch((error: unknown) => this.unreachable(error))
+    ).catch((error: unknown) => Promise.reject(this.unreachable(error)))
     if (response.headers['content-type'] === 'text/event-stream') return eventsIn(response.on('error', () => undefined))
-    throw this.failure({ status: response.statusCode ?? 0, body: await text(response) })
+    throw this.failure(new ProblemAnswer({ status: response.statusCode ?? 0, body: await text(response) }))
   }
 
-  private failure({ status, body }: Omit<HttpAnswer, 'headers'>): Error {
-    const { detail } = problemIn(body)
+  private failure({ status, problem: { detail } }: ProblemAnswer): Error {
     if (detail === undefined) return new Error(`${this.origin} answered ${status}, and not as a duewheel server does`)
     if (status === 401) return new Error(`${detail}: set DUEWHEEL_TOKEN, or give --token`)
     return status === 400 ? new UsageError(detail) : new Error(detail)
   }
 
-  private unreachable(error: unknown): never {
+  private unreachable(error: unknown): Error {
     const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error)
     const advice = /CERT|SIGNATURE/.test(cause)
       ? 'check its name, and set NODE_EXTRA_CA_CERTS for a private authority'
       : 'start one, or give --url'
-    throw new Error(`the server at ${this.origin} did not answer (${cause}): ${advice}`, {
-      cause: error,
-    })
+    return new Error(`the server at ${this.origin} did not answer (${cause}): ${advice}`, { cause: error })
   }
 
   /** Without any password. */
   private get origin(): string {
     return new URL(this.url).origin
-  }
-}
-
-function problemIn(body: string): { code?: string; detail?: string } {
-  try {
-    return { ...(JSON.parse(body) as object) }
-  } catch {
-    return {}
   }
 }
 

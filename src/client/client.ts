@@ -125,8 +125,8 @@ export class Client<Jobs = JobTypes> extends JobCommands {
         false,
       )
       const { avro } = await connection.connect()
-      const signals = signal ? [connection.closed, signal] : [connection.closed]
-      for await (const event of tailStatus({ cluster: connection.cluster, avro, starts, signals })) {
+      const stop = signal ? AbortSignal.any([connection.closed, signal]) : connection.closed
+      for await (const event of tailStatus({ cluster: connection.cluster, avro, starts, signal: stop })) {
         if ((jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type) yield readEvent(event)
       }
     })()

@@ -30,19 +30,16 @@ export class JobWatcher {
     const target = await connection.partitionOf(connection.names.status, jobId)
     const tail = tails.get(target.partition) ?? this.open(target)
     const done = new AbortController()
-    const reasons = signal ? [signal, connection.closed] : [connection.closed]
-    const finish = (): void => done.abort()
-    for (const reason of reasons) reason.addEventListener('abort', finish)
+    const stop = AbortSignal.any([...(signal ? [signal] : []), connection.closed, done.signal])
     tail.users++
     try {
       await tail.opened
-      for (const reason of reasons) reason.throwIfAborted()
-      return await use(on(this.emitter, channelOf(jobId), { signal: done.signal }) as AsyncIterable<[StatusEvent]>)
+      stop.throwIfAborted()
+      return await use(on(this.emitter, channelOf(jobId), { signal: stop }) as AsyncIterable<[StatusEvent]>)
     } catch (error) {
       throw signal?.aborted ? signal.reason : error
     } finally {
-      for (const reason of reasons) reason.removeEventListener('abort', finish)
-      finish()
+      done.abort()
       if (--tail.users === 0) {
         tail.stop.abort()
         tails.delete(target.partition)
@@ -70,7 +67,7 @@ export class JobWatcher {
         cluster: connection.cluster,
         avro,
         starts: [start],
-        signals: [signal, connection.closed],
+        signal: AbortSignal.any([signal, connection.closed]),
         wantsKey,
       })) {
         if (event.event_id !== undefined) emitter.emit(channelOf(event.job_id), event)

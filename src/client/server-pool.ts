@@ -1,14 +1,19 @@
 import { inField, Rejection, type RejectionCode } from '../model/rejection'
 import { checkToken } from '../support/access/access-guard'
-import { sleep, systemClock } from '../support/clock'
-import { callHttp, type HttpCall } from '../support/http-call'
+import type { HttpCall } from '../support/http-call'
 import { messageOf } from '../support/logger'
+import { callServer, ProblemAnswer } from './call-server'
 import type { ClientConnection } from './client-connection'
 import { UnavailableError } from './errors'
 
-const RETRY_DELAY_MS = 200
 /** Longer than a server waits for its shard, and short enough to try another server after a frozen one. */
 const TRY_TIMEOUT_MS = 7000
+
+/** A server that lacks the route may be of an earlier release, so another server is worth trying. */
+function isRefusal(error: unknown): error is ProblemAnswer {
+  if (!(error instanceof ProblemAnswer)) return false
+  return error.status < 500 && error.problem.code !== undefined && error.problem.code !== 'no_such_route'
+}
 
 /** Calls the servers over HTTP. Unless told a URL, it finds them in their group's metadata. */
 export class ServerPool {
@@ -26,31 +31,27 @@ export class ServerPool {
   /** Resolves to the answer's body, and throws a Rejection for a refusal. Any other failure is tried again. */
   async call(call: Omit<HttpCall, 'timeoutMs'>, tryTimeoutMs = TRY_TIMEOUT_MS): Promise<string> {
     const { closed, timeoutMs } = this.connection
-    const deadlineMs = systemClock.uptimeMs() + timeoutMs
-    for (;;) {
-      closed.throwIfAborted()
-      try {
-        const timeoutMs = Math.max(1, Math.min(deadlineMs - systemClock.uptimeMs(), tryTimeoutMs))
-        return await this.ask(await this.nextUrl(), { ...call, timeoutMs, token: this.token })
-      } catch (error) {
-        if (error instanceof Rejection) throw error
+    const policy = {
+      nextUrl: () => this.nextUrl(),
+      shouldRetry: (error: unknown) => {
+        if (isRefusal(error)) return false
         this.urls = []
-        if (systemClock.uptimeMs() + RETRY_DELAY_MS >= deadlineMs) {
-          throw new UnavailableError(`no server answered: ${messageOf(error)}`, call.method !== 'GET', { cause: error })
-        }
-        await sleep(RETRY_DELAY_MS, closed)
+        return true
+      },
+      retryForMs: timeoutMs,
+      tryTimeoutMs: (restMs: number) => Math.max(1, Math.min(restMs, tryTimeoutMs)),
+      signal: closed,
+    }
+    try {
+      return (await callServer({ ...call, token: this.token }, policy)).body
+    } catch (error) {
+      if (error === closed.reason) throw error
+      if (!isRefusal(error)) {
+        throw new UnavailableError(`no server answered: ${messageOf(error)}`, call.method !== 'GET', { cause: error })
       }
+      const { code, detail = '', field } = error.problem
+      throw new Rejection(code as RejectionCode, detail, field)
     }
-  }
-
-  private async ask(url: string, call: HttpCall): Promise<string> {
-    const { status, body } = await callHttp(url, call)
-    if (status < 300) return body
-    const { code, detail, field } = (body.startsWith('{') ? JSON.parse(body) : {}) as Partial<Record<string, string>>
-    if (status < 500 && code && code !== 'no_such_route') {
-      throw new Rejection(code as RejectionCode, detail ?? '', field)
-    }
-    throw new Error(`the server answered ${status}${detail ? `: ${detail}` : ''}`)
   }
 
   private async nextUrl(): Promise<string> {

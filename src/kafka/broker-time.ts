@@ -16,7 +16,7 @@ const NO_PRODUCER = { producerId: -1, producerEpoch: -1, sequence: -1, isTransac
 export function measureSkewMs(cluster: Cluster, channel: Channel, target: TopicPartition): Promise<number | null> {
   return cluster.onLeader(target, async (leader) => {
     const sentAt = Date.now()
-    const { batch } = encodeBatch([{ key: null, value: '' }], 0, { ...NO_PRODUCER, codec: 'none', now: sentAt })
+    const { batch } = encodeBatch([{ key: null, value: '' }], 0, { ...NO_PRODUCER, now: sentAt })
     const request = {
       transactionalId: null,
       acks: LEADER_ONLY,

@@ -2,8 +2,41 @@ import { parseJson } from '../model/command-document'
 import { isObject, readInteger, readString } from '../model/field-readers'
 import { LIMITS } from '../model/limits'
 import { intervalMsOf, type Redrive, type TypeConfig } from '../model/live-config'
+import type { Names } from '../protocol/names'
+import { UnusableTopic } from './topics'
 
-// The values of the controls on the config topic. Anyone with the right can write there, so each is checked.
+// The values of the records on the config topic. Anyone with the right can write there, so each is checked.
+
+/** Workers and clients refuse a namespace whose settings have a later format than they know. */
+export const SETTINGS_FORMAT = 1
+
+/** What is fixed when a namespace is made. */
+export interface FixedSettings {
+  /** The format of this record itself. */
+  format: number
+  id: string
+  shardCount: number
+  /** What servers and workers write. */
+  encoding: 'json' | 'avro'
+}
+
+/** It never falls back on a later record or on new settings, which could have another id and number of shards. */
+export function readFixedSettings(key: string, json: string, names: Names): FixedSettings {
+  let settings: Partial<FixedSettings> = {}
+  try {
+    settings = { ...(JSON.parse(json) as object) }
+  } catch {
+    // It is refused below.
+  }
+  const { format = 0, shardCount = 0, id } = settings
+  if (format > SETTINGS_FORMAT) {
+    throw new UnusableTopic(
+      `the namespace ${names.namespace} has format ${format}, and this release reads up to ${SETTINGS_FORMAT}: upgrade duewheel`,
+    )
+  }
+  if (shardCount > 0 && id) return settings as FixedSettings
+  throw new UnusableTopic(`the record ${key} on ${names.config} is not a namespace's settings: restore it`)
+}
 
 const readCount = (field: string, value: unknown): number => readInteger(field, value, 0, Number.MAX_SAFE_INTEGER)
 

@@ -1,19 +1,22 @@
 import { randomUUID } from 'node:crypto'
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
-import { Fetcher } from '../kafka/consumer/fetcher'
+import { Follower } from '../kafka/consumer/follower'
 import { KafkaError } from '../kafka/errors'
-import type { Feed } from '../kafka/log'
 import type { LogRecord, OutgoingRecord, TopicPartition } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
-import { type LiveConfig, DEFAULT_TYPE_CONFIG, type Redrive, type TypeConfig, withPause } from '../model/live-config'
+import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, withPause } from '../model/live-config'
 import type { Names } from '../protocol/names'
-import { sleep, systemClock } from '../support/clock'
 import { type Logger, messageOf } from '../support/logger'
-import { readRedrive, readTypeSetting } from './config-records'
+import { type FixedSettings, readFixedSettings, readRedrive, readTypeSetting } from './config-records'
 
 const TIMEOUT_MS = 5000
-const CHECK_INTERVAL_MS = 5
+const REGISTRY_KEY = 'schema-registry'
+
+export interface NamespaceSettings extends FixedSettings {
+  /** The URL that a server was last given, without its credentials. */
+  schemaRegistry: string | undefined
+}
 
 export interface TypeChanges {
   paused?: boolean
@@ -21,26 +24,49 @@ export interface TypeChanges {
   concurrency?: number | null
 }
 
-/** The controls in the config topic, kept up to date. Each has a key of its own, so no two changes undo each other. */
+/**
+ * What the config topic holds, kept up to date until it is closed. Each value has a key of its own, so no two changes
+ * undo each other.
+ *
+ * | Key                 | Value                                                                          |
+ * | ------------------- | ------------------------------------------------------------------------------ |
+ * | `namespace/ID`      | Fixed settings. Each server that finds none proposes its own; the first counts. |
+ * | `schema-registry`   | The registry's URL.                                                            |
+ * | `type/TYPE/SETTING` | A type's `paused`, `rate` or `concurrency`.                                    |
+ * | `redrive/ID`        | A request to retry failed runs.                                                |
+ */
 export class ConfigTopic implements LiveConfig {
   readonly types = new Map<string, TypeConfig>()
   readonly redrives: Redrive[] = []
   onChange = (): void => undefined
+  /** By key, in the order of the log. */
+  private readonly proposedSettings = new Map<string, string | undefined>()
+  private schemaRegistry: string | undefined
   private readonly partition: TopicPartition
   private readonly admin: Admin
   private readonly producer: Producer
-  private readonly feed: Feed
-  private readonly logger: Logger
+  private readonly follower: Follower
 
-  constructor(cluster: Cluster, names: Names) {
+  /** The logger is told of records that are skipped. */
+  constructor(
+    cluster: Cluster,
+    private readonly names: Names,
+    private readonly logger: Pick<Logger, 'warn'> | null = cluster.logger,
+  ) {
     this.partition = { topic: names.config, partition: 0 }
-    this.logger = cluster.logger
     this.admin = new Admin(cluster, TIMEOUT_MS)
     this.producer = new Producer(cluster, { timeoutMs: TIMEOUT_MS })
-    this.feed = new Fetcher(cluster, { onProgress: () => this.read(), onGap: () => undefined }).follow(
-      this.partition,
-      0,
-    )
+    this.follower = new Follower(cluster, {
+      onRecord: (record) => this.applyOrSkip(record),
+      onProgress: () => this.onChange(),
+    })
+    this.follower.follow(this.partition, 0)
+  }
+
+  /** Null if no server has set the namespace up yet. Throws if the settings are damaged, or of a later release. */
+  get settings(): NamespaceSettings | null {
+    const [key, json] = [...this.proposedSettings].find(([, json]) => json) ?? []
+    return json ? { ...readFixedSettings(key!, json, this.names), schemaRegistry: this.schemaRegistry } : null
   }
 
   of(type: string): TypeConfig {
@@ -49,16 +75,19 @@ export class ConfigTopic implements LiveConfig {
 
   /** Resolves once all that has been written so far is known. */
   async catchUp(): Promise<void> {
-    const end = await this.admin.offset(this.partition, 'end')
-    for (
-      const deadlineMs = systemClock.uptimeMs() + TIMEOUT_MS;
-      this.feed.readOffset < end;
-      await sleep(CHECK_INTERVAL_MS)
-    ) {
-      if (systemClock.uptimeMs() > deadlineMs) {
-        throw new KafkaError('REQUEST_TIMED_OUT', `the topic ${this.partition.topic} could not be read`)
-      }
-    }
+    await this.follower.readUpTo(this.partition, await this.admin.offset(this.partition, 'end'), TIMEOUT_MS)
+  }
+
+  /** Proposes the settings unless there are some already, and records the registry's URL if that is new. */
+  async proposeSettings({ schemaRegistry, ...fixed }: NamespaceSettings): Promise<NamespaceSettings> {
+    await this.catchUp()
+    const isNewRegistry = schemaRegistry !== undefined && schemaRegistry !== this.schemaRegistry
+    await this.write([
+      ...(isNewRegistry ? [{ key: REGISTRY_KEY, value: schemaRegistry }] : []),
+      ...(this.settings ? [] : [{ key: `namespace/${fixed.id}`, value: JSON.stringify(fixed) }]),
+    ])
+    if (this.settings) return this.settings
+    throw new KafkaError('OFFSET_NOT_AVAILABLE', `the settings written to ${this.names.config} cannot be read back yet`)
   }
 
   async changeType(type: string, { paused, rate, concurrency }: TypeChanges): Promise<void> {
@@ -73,35 +102,38 @@ export class ConfigTopic implements LiveConfig {
     await this.write(changed.map(([name, value]) => ({ key: `type/${type}/${name}`, value: JSON.stringify(value) })))
   }
 
-  /** One record asks every shard, so a redrive cannot begin on only some. Resolves to its id. */
+  /** One record asks every shard, so a redrive cannot begin on only some of them. Resolves to its id. */
   async addRedrive({ filter, spreadMs }: Pick<Redrive, 'filter' | 'spreadMs'>): Promise<string> {
     const id = randomUUID().slice(-12)
     await this.write([{ key: `redrive/${id}`, value: JSON.stringify({ filter, spreadMs, createdAt: Date.now() }) }])
     return id
   }
 
+  close(): void {
+    for (const part of [this.follower, this.producer, this.admin]) part.close()
+  }
+
   private async write(records: OutgoingRecord[]): Promise<void> {
-    if (records.length > 0) await this.producer.send(this.partition, records)
+    if (records.length === 0) return
+    await this.producer.send(this.partition, records)
     await this.catchUp()
   }
 
-  private read(): void {
-    for (const record of this.feed.take(Infinity)) {
-      try {
-        this.apply(record)
-      } catch (error) {
-        const details = { key: String(record.key).slice(0, 200), offset: record.offset }
-        this.logger.warn(details, `skipped a record on ${this.partition.topic}: ${messageOf(error)}`)
-      }
+  private applyOrSkip(record: LogRecord): void {
+    try {
+      this.apply(String(record.key), record.value?.toString(), record.offset)
+    } catch (error) {
+      const details = { key: String(record.key).slice(0, 200), offset: record.offset }
+      this.logger?.warn(details, `skipped a record on ${this.partition.topic}: ${messageOf(error)}`)
     }
-    this.onChange()
   }
 
-  private apply({ key, value, offset }: LogRecord): void {
-    const [kind, name = '', setting = ''] = String(key).split('/')
-    if (value && kind === 'redrive') this.redrives.push({ ...readRedrive(String(value)), id: name, offset })
-    if (value && kind === 'type') {
-      this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, String(value), offset) })
-    }
+  private apply(key: string, value: string | undefined, offset: number): void {
+    const [kind, name = '', setting = ''] = key.split('/')
+    if (kind === 'namespace') this.proposedSettings.set(key, value)
+    if (kind === REGISTRY_KEY) this.schemaRegistry = value
+    if (value === undefined) return
+    if (kind === 'redrive') this.redrives.push({ ...readRedrive(value), id: name, offset })
+    if (kind === 'type') this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, value, offset) })
   }
 }

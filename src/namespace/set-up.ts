@@ -1,7 +1,9 @@
+import { randomBytes } from 'node:crypto'
 import type { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
 import type { Names } from '../protocol/names'
-import { type NamespaceSettings, writeSettings } from './settings'
+import { SETTINGS_FORMAT } from './config-records'
+import { ConfigTopic, type NamespaceSettings } from './config-topic'
 import { ensureTopic, FIXED_KINDS, UnusableTopic } from './topics'
 
 export const DEFAULT_SHARD_COUNT = 12
@@ -18,6 +20,12 @@ export async function wantedShardCount(admin: Admin, names: Names, partitions: n
   return partitions ?? (await admin.partitionCount(names.state)) ?? DEFAULT_SHARD_COUNT
 }
 
+function newSettings(shardCount: number, registryUrl: string | undefined): NamespaceSettings {
+  const schemaRegistry = registryUrl && Object.assign(new URL(registryUrl), { username: '', password: '' }).href
+  const id = randomBytes(4).toString('hex')
+  return { format: SETTINGS_FORMAT, id, shardCount, encoding: schemaRegistry ? 'avro' : 'json', schemaRegistry }
+}
+
 /** Makes whatever the namespace lacks. */
 export async function setUpNamespace(
   cluster: Cluster,
@@ -28,7 +36,8 @@ export async function setUpNamespace(
   const shardCount = await wantedShardCount(admin, names, partitions)
   const { logger } = cluster
   await ensureTopic({ admin, shardCount, mayCreate, logger }, 'config', names.config)
-  const settings = await writeSettings(cluster, admin, names, { shardCount, schemaRegistry })
+  const config = new ConfigTopic(cluster, names, null)
+  const settings = await config.proposeSettings(newSettings(shardCount, schemaRegistry)).finally(() => config.close())
   const maker = { admin, shardCount: settings.shardCount, mayCreate, logger }
   await Promise.all(FIXED_KINDS.map((kind) => ensureTopic(maker, kind, names[kind])))
   const policy = await admin.topicConfig(names.state, 'cleanup.policy')

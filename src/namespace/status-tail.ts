@@ -15,8 +15,8 @@ export interface TailOptions {
   cluster: Cluster
   avro: AvroSource
   starts: readonly TailStart[]
-  /** Any of them ends it. */
-  signals: AbortSignal[]
+  /** Ends the iteration. */
+  signal: AbortSignal
   /** Spares decoding the others. */
   wantsKey?: (key: Buffer | null) => boolean
   /** How much may be fetched ahead of the reader. */
@@ -43,7 +43,7 @@ export async function* tailStatus({
   cluster,
   avro,
   starts,
-  signals,
+  signal,
   wantsKey,
   bufferBytesMax,
 }: TailOptions): AsyncGenerator<StatusEvent> {
@@ -52,26 +52,28 @@ export async function* tailStatus({
   const fetcher = new Fetcher(cluster, {
     onProgress: wakeSignal.notify,
     onGap: () => undefined,
-    onRefused: (error) => void ((refusal = error), wakeSignal.notify()),
+    onRefused(error) {
+      refusal = error
+      wakeSignal.notify()
+    },
     prepare: (value) => avro.prepare(value),
     bufferBytesMax,
   })
   const feeds = starts.map((start) => fetcher.follow(start, start.offset))
-  const isOver = (): boolean => signals.some(({ aborted }) => aborted)
-  for (const signal of signals) signal.addEventListener('abort', wakeSignal.notify)
+  signal.addEventListener('abort', wakeSignal.notify)
   try {
-    while (!isOver()) {
+    while (!signal.aborted) {
       if (refusal instanceof Error) throw refusal
       for (const feed of feeds) {
         for (const { key, value } of feed.take(TAKE_MAX.count, TAKE_MAX.bytes)) {
           const event = (wantsKey?.(key) ?? true) && usable(decodeEvent(value, avro))
-          if (event && !isOver()) yield event
+          if (event && !signal.aborted) yield event
         }
       }
       if (!feeds.some((feed) => feed.hasRecords)) await wakeSignal.wait()
     }
   } finally {
-    for (const signal of signals) signal.removeEventListener('abort', wakeSignal.notify)
+    signal.removeEventListener('abort', wakeSignal.notify)
     fetcher.close()
   }
 }

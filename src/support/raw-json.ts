@@ -31,7 +31,7 @@ export function rawMembers(json: string): RawMember[] {
       name = unquote(json.slice(nameStart, nameEnd))
       at = Math.max(nameEnd, json.indexOf(':', nameEnd))
     }
-    const { end, depth } = endOfValue(json, at + 1)
+    const { end, depth } = scanValue(json, at + 1)
     const text = json.slice(at + 1, end).trim()
     if (text !== '') members.push({ name, text, depth })
     at = end
@@ -41,7 +41,7 @@ export function rawMembers(json: string): RawMember[] {
 
 /** How many objects and arrays deep a value goes. */
 export function depthOf(json: string): number {
-  return endOfValue(json, 0).depth
+  return scanValue(json, 0).depth
 }
 
 /** Whether two texts differ at most in white space, escapes and the order of object members. */
@@ -82,7 +82,7 @@ export function canonical(json: string): string {
 export function* arrayElements(json: string): Generator<{ start: number; text: string } | null> {
   if (/^\[\s*]$/.test(json)) return
   for (let start = 1; ;) {
-    const { end } = endOfValue(json, start)
+    const { end } = scanValue(json, start)
     const isLast = end === json.length - 1 && json[end] === ']'
     if (!isLast && json[end] !== ',') {
       yield null
@@ -98,28 +98,47 @@ function unquote(quoted: string): string {
   return quoted.includes('\\') ? (JSON.parse(quoted) as string) : quoted.slice(1, -1)
 }
 
-/** Finds the comma or bracket that ends the value at `start`. */
-function endOfValue(json: string, start: number): { end: number; depth: number } {
-  let open = 0
-  let depth = 0
-  let at = start
-  while (at < json.length) {
-    const code = json.charCodeAt(at)
-    if (open === 0 && (code === COMMA || isClosing(code))) break
-    if (isOpening(code)) depth = Math.max(depth, ++open)
-    else if (isClosing(code)) open--
-    at = code === QUOTE ? endOfString(json, at) : at + 1
-  }
-  return { end: at, depth }
+export interface ScannedValue {
+  /** Where the value ends, or the text's length if the text ends first. */
+  end: number
+  /** How many objects and arrays deep it goes. */
+  depth: number
+  /** How many of them are still open at `end`. */
+  open: number
+  /** Where the string begins that the text ends inside, or -1. */
+  openStringAt: number
 }
 
+/**
+ * Finds the comma or bracket that follows the value at `start`. It takes any text. To go on with a value that began
+ * in an earlier piece of text, pass the `open` that the earlier piece ended with.
+ */
+export function scanValue(json: string, start: number, open = 0): ScannedValue {
+  let depth = open
+  for (let at = start; at < json.length; at++) {
+    const code = json.charCodeAt(at)
+    if (open === 0 && (code === COMMA || isClosing(code) || (depth > 0 && isOpening(code)))) {
+      return { end: at, depth, open, openStringAt: -1 }
+    }
+    if (isOpening(code)) depth = Math.max(depth, ++open)
+    else if (isClosing(code)) open--
+    else if (code === QUOTE) {
+      const stringEnd = endOfString(json, at)
+      if (stringEnd > json.length) return { end: json.length, depth, open, openStringAt: at }
+      at = stringEnd - 1
+    }
+  }
+  return { end: Math.max(start, json.length), depth, open, openStringAt: -1 }
+}
+
+/** The position after the closing quote. It is past the text's end if there is none. */
 function endOfString(json: string, start: number): number {
   for (let at = json.indexOf('"', start + 1); at >= 0; at = json.indexOf('"', at + 1)) {
     let backslashes = 0
     while (json.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++
     if (backslashes % 2 === 0) return at + 1
   }
-  return json.length
+  return json.length + 1
 }
 
 /** Adds a member, whose value is JSON text already, to the text of an object that has other members. */

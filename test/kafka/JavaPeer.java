@@ -16,7 +16,7 @@ public class JavaPeer {
       consumer.assign(List.of(partition));
       for (long end = Long.parseLong(args[3]); consumer.position(partition) < end; ) {
         for (var record : consumer.poll(Duration.ofMillis(100))) {
-          var header = new String(record.headers().lastHeader("codec").value());
+          var header = new String(record.headers().lastHeader("h").value());
           System.out.println(record.key() + " " + header + " " + record.timestamp() + " " + record.value());
         }
       }

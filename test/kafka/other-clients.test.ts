@@ -9,21 +9,18 @@ import { until } from '../support/until'
 const tools = new KafkaTools()
 afterAll(() => tools.close())
 
-test("Apache's Java client reads what we write, and we read what it writes, in every codec", async () => {
+test("Apache's Java client reads what we write, and we read what it writes in every codec", async () => {
   const [ours, theirs] = [await tools.createTopic(), await tools.createTopic()]
   const [value, timestamp] = ['x'.repeat(100_000), Date.now()]
-  let end
-  for (const codec of CODECS) {
-    const writer = new TransactionalWriter(tools.cluster, uniqueName(), codec)
-    await writer.fence()
-    const records = [value, null].map((value) => ({
-      key: 'key',
-      value,
-      timestamp,
-      headers: [{ name: 'codec', value: codec }],
-    }))
-    ;[end] = await writer.commit([{ ...ours, records }])
-  }
+  const writer = new TransactionalWriter(tools.cluster, uniqueName())
+  await writer.fence()
+  const records = [value, null].map((value) => ({
+    key: 'key',
+    value,
+    timestamp,
+    headers: [{ name: 'h', value: 'header' }],
+  }))
+  const [end] = await writer.commit([{ ...ours, records }])
 
   const options = ['-XX:TieredStopAtLevel=1', '-cp', await findClassPath(), require.resolve('./JavaPeer.java')]
   const { stdout } = await promisify(execFile)(await findJava(), [
@@ -33,9 +30,7 @@ test("Apache's Java client reads what we write, and we read what it writes, in e
     theirs.topic,
     String(end),
   ])
-  expect(stdout.trim().split(/\r?\n/)).toEqual(
-    CODECS.flatMap((codec) => [value, null].map((value) => `key ${codec} ${timestamp} ${value}`)),
-  )
+  expect(stdout.trim().split(/\r?\n/)).toEqual([value, null].map((value) => `key header ${timestamp} ${value}`))
   const read = (await tools.read(theirs.topic)).map(({ key, value }) => [String(key), value && String(value)])
   expect(read).toEqual(
     CODECS.flatMap((codec) => [

@@ -1,9 +1,13 @@
+import zlib, { gzipSync } from 'node:zlib'
 import { crc32c } from '@node-rs/crc32'
 import fc from 'fast-check'
+import lz4 from 'lz4js'
+import snappy from 'snappyjs'
 import { committedBatches, decodeRecords, splitBatches } from '../../src/kafka/wire/batch-decoder'
 import { encodeBatch, nextSequence } from '../../src/kafka/wire/batch-encoder'
 import { ATTRIBUTE, HEADER } from '../../src/kafka/wire/batch-layout'
-import { CODECS, COMPRESSORS, INFLATED_BYTES_MAX } from '../../src/kafka/wire/compression'
+import { CODECS, decompress, INFLATED_BYTES_MAX } from '../../src/kafka/wire/compression'
+import { crc32c as portableCrc32c } from '../../src/kafka/wire/portable-crc32c'
 import { writeInt64 } from '../../src/kafka/wire/wire'
 import { FlatJson } from '../../src/protocol/encoding/flat-json'
 import { toBuffer } from '../support/bytes'
@@ -13,7 +17,6 @@ const OPTIONS = {
   producerEpoch: 3,
   sequence: 0,
   isTransactional: false,
-  codec: 'none',
   now: 1_800_000_000_000,
 }
 const bytes = fc.oneof(
@@ -46,10 +49,48 @@ function resealed(batch) {
   return batch
 }
 
+/** A zstd frame, with a window of 2^windowLog bytes, whose blocks are stored as they are. Real ones come from Java. */
+function storedZstd(bytes, windowLog = 17, blockBytes = 2 ** 17) {
+  const parts = [Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0, (windowLog - 10) << 3])]
+  for (let at = 0; at < bytes.length; at += blockBytes) {
+    const [block, header] = [bytes.subarray(at, at + blockBytes), Buffer.alloc(3)]
+    header.writeUIntLE((block.length << 3) | Number(at + blockBytes >= bytes.length), 0, 3)
+    parts.push(header, block)
+  }
+  return Buffer.concat(parts)
+}
+
+const COMPRESS = {
+  none: (bytes) => bytes,
+  gzip: (bytes) => gzipSync(bytes, { level: 1 }),
+  snappy: snappy.compress,
+  lz4: (bytes) => Buffer.from(lz4.compress(bytes)),
+  zstd: storedZstd,
+}
+
+function compressedBatch(records, codec) {
+  const { batch: plain } = encodeBatch(records, 0, OPTIONS)
+  const batch = Buffer.concat([plain.subarray(0, HEADER.records), COMPRESS[codec](plain.subarray(HEADER.records))])
+  batch.writeInt32BE(batch.length - HEADER.leaderEpoch, HEADER.length)
+  batch.writeInt16BE(CODECS.indexOf(codec), HEADER.attributes)
+  return resealed(batch)
+}
+
+test('the checksum that bundles use is the same as the native one', () => {
+  fc.assert(fc.property(fc.uint8Array({ maxLength: 300 }), (array) => portableCrc32c(array) === crc32c(array)))
+})
+
+test('a zstd batch of many tiny blocks and a huge window is read or refused, but does not hang', () => {
+  const frame = storedZstd(Buffer.alloc(200_000, 1), 27, 1)
+  const read = () => decompress('zstd', frame).length
+  if ('zstdDecompressSync' in zlib) expect(read()).toBe(200_000)
+  else expect(read).toThrow('too many blocks')
+})
+
 test.each(CODECS)('records come back as they went in, with %s', (codec) => {
   fc.assert(
     fc.property(fc.array(record, { minLength: 1, maxLength: 8 }), (records) => {
-      const decoded = decodeRecords(splitBatches(encodeBatch(records, 0, { ...OPTIONS, codec }).batch)[0])
+      const decoded = decodeRecords(splitBatches(compressedBatch(records, codec))[0])
       expect(decoded.map(plain)).toEqual(records.map(plain))
       expect(decoded.map(({ offset }) => offset)).toEqual(records.map((_, index) => index))
     }),
@@ -91,18 +132,15 @@ test("the broker's append time replaces the producer's", () => {
 })
 
 test.each(CODECS.slice(1))('a %s batch that inflates past the limit is refused', (codec) => {
-  const bomb = COMPRESSORS[codec].deflate(Buffer.alloc(INFLATED_BYTES_MAX + 1))
-  expect(() => COMPRESSORS[codec].inflate(bomb)).toThrow(String(INFLATED_BYTES_MAX))
+  const bomb = COMPRESS[codec](Buffer.alloc(INFLATED_BYTES_MAX + 1))
+  expect(() => decompress(codec, bomb)).toThrow(String(INFLATED_BYTES_MAX))
 })
 
 test.each(CODECS)(
   'a mangled %s batch with a good checksum gives an error or the declared number of records',
   (codec) => {
-    const { batch } = encodeBatch(
-      Array(4).fill({ key: 'key', value: 'value'.repeat(9), headers: [{ name: 'h', value: 'v' }] }),
-      0,
-      { ...OPTIONS, codec },
-    )
+    const record = { key: 'key', value: 'value'.repeat(9), headers: [{ name: 'h', value: 'v' }] }
+    const batch = compressedBatch(Array(4).fill(record), codec)
     const edits = fc.array(fc.tuple(fc.integer({ min: HEADER.count, max: batch.length - 1 }), fc.nat(255)), {
       minLength: 1,
       maxLength: 4,

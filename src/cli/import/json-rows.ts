@@ -1,5 +1,6 @@
 import { parseCommandDocument } from '../../model/command-document'
 import { LIMITS } from '../../model/limits'
+import { scanValue } from '../../support/raw-json'
 import { badRow, type Row, rowOf } from './row'
 
 /** Only so much of a row is kept, since a longer one is refused anyway. */
@@ -30,35 +31,46 @@ export async function* jsonLineRows(text: AsyncIterable<string>): AsyncGenerator
 
 /** The elements of an array, or objects that follow each other as `jq` prints them. Each is cut out as text. */
 export async function* jsonValueRows(text: AsyncIterable<string>): AsyncGenerator<Row> {
-  let [line, depth, isInArray, isInString, isEscaped] = [1, 0, false, false, false]
-  let value = null as { line: number; text: string } | null
+  let line = 1
+  let isInArray = false
+  let value = null as { line: number; text: string; open: number } | null
+  /** The start of a string that a chunk ended inside. It is scanned again with the next chunk. */
+  let carried = ''
   for await (const chunk of text) {
-    let start = 0
-    for (let at = 0; at < chunk.length; at++) {
-      const character = chunk[at]!
-      if (character === '\n') line++
-      if (value && depth === 0 && !isInString && ',]\n{'.includes(character)) {
-        yield jsonRow(value.line, extend(value.text, chunk.slice(start, at)))
-        value = null
+    // No JSON string has a line break, so scanning line by line keeps a missing quote from taking in later rows.
+    const parts = (carried + chunk).split(/(?<=\n)/)
+    carried = ''
+    for (const part of parts) {
+      const endsLine = part.endsWith('\n')
+      for (let at = 0; at < part.length;) {
+        const isBracket: boolean = part[at] === (isInArray ? ']' : '[')
+        if (!value && (isBracket || /[\s,]/.test(part[at]!))) {
+          if (isBracket) isInArray = !isInArray
+          at++
+          continue
+        }
+        const isNew = !value
+        value ??= { line, text: '', open: 0 }
+        const { end, depth, open, openStringAt } = scanValue(part, at, value.open)
+        if (!endsLine && openStringAt >= 0) carried = part.slice(openStringAt)
+        value.text = extend(value.text, part.slice(at, end - carried.length))
+        value.open = open
+        if (open === 0 && (end < part.length || endsLine || (depth > 0 && carried === ''))) {
+          yield jsonRow(value.line, value.text)
+          value = null
+        }
+        // A stray bracket is a value of no length, and must be stepped over.
+        at = isNew && end === at ? at + 1 : end
       }
-      if (!value) {
-        const isBracket: boolean = character === (isInArray ? ']' : '[')
-        if (isBracket) isInArray = !isInArray
-        if (isBracket || character === ',' || character.trim() === '') continue
-        value = { line, text: '' }
-        start = at
-      }
-      if (isInString) {
-        // No string has a line break, so one that lacks its closing quote ends there.
-        isInString = character !== '\n' && (isEscaped || character !== '"')
-        isEscaped = !isEscaped && character === '\\'
-      } else if (character === '"') isInString = true
-      else if (character === '{' || character === '[') depth++
-      else if (depth > 0 && (character === '}' || character === ']')) depth--
+      if (endsLine) line++
     }
-    if (value) value.text = extend(value.text, chunk.slice(start))
+    if (value && carried.length > LIMITS.commandBytes) {
+      // The row is too large already. Only the opening quote and any escape at the end still matter.
+      value.text = extend(value.text, carried)
+      carried = `"${/\\*$/.exec(carried.slice(-1000))![0]}`
+    }
   }
-  if (value && depth > 0) yield badRow(value.line, 'it is never closed, so all that follows was passed over')
-  else if (value) yield jsonRow(value.line, value.text)
-  if (isInArray && depth === 0) yield badRow(line, 'the file ends before its array does: has it been cut short?')
+  if (value && value.open > 0) yield badRow(value.line, 'it is never closed, so all that follows was passed over')
+  else if (value) yield jsonRow(value.line, value.text + carried)
+  if (isInArray && !value?.open) yield badRow(line, 'the file ends before its array does: has it been cut short?')
 }

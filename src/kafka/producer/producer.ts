@@ -4,13 +4,11 @@ import { hasCode, isBatchTooLarge, succeeded } from '../errors'
 import { type OutgoingRecord, partitionName, type TopicPartition } from '../log-records'
 import { INIT_PRODUCER_ID } from '../wire/apis'
 import { encodeBatch, nextSequence, type ProducerIdentity } from '../wire/batch-encoder'
-import type { Codec } from '../wire/compression'
 import { BatchSender } from './batch-sender'
 
 export interface ProducerOptions {
   /** How long a batch is retried for. */
   timeoutMs: number
-  codec?: Codec
 }
 
 /** Records that wait for one partition, and the promise that all their senders share. */
@@ -72,14 +70,13 @@ export class Producer {
     records: OutgoingRecord[],
     start: number,
   ): Promise<number> {
-    const { timeoutMs, codec = 'none' } = this.options
+    const { timeoutMs } = this.options
     const isNewIdentity = state.identity === null
     state.identity ??= await this.currentIdentity()
     const { batch, count } = encodeBatch(records, start, {
       ...state.identity,
       sequence: state.sequence,
       isTransactional: false,
-      codec,
       now: Date.now(),
       bytesMax: this.cluster.batchBytesMax.get(target.topic),
     })

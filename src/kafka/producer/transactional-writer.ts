@@ -6,7 +6,6 @@ import { type LogRecord, partitionName, type PartitionWrite, type TopicPartition
 import { ADD_PARTITIONS_TO_TXN, END_TXN, INIT_PRODUCER_ID } from '../wire/apis'
 import { decodeRecords, splitBatches } from '../wire/batch-decoder'
 import { encodeBatch, nextSequence, type ProducerIdentity } from '../wire/batch-encoder'
-import type { Codec } from '../wire/compression'
 import { BatchSender } from './batch-sender'
 
 /** The coordinator aborts a transaction that stays open for longer, which lets its readers go on. */
@@ -31,7 +30,6 @@ export class TransactionalWriter implements Writer {
   constructor(
     private readonly cluster: Cluster,
     private readonly transactionalId: string,
-    private readonly codec: Codec = 'none',
   ) {
     this.channel = cluster.channel()
     this.coordinator = new Coordinator(cluster, transactionalId, 'transaction')
@@ -109,7 +107,6 @@ export class TransactionalWriter implements Writer {
       ...this.identity,
       sequence: firstSequence,
       isTransactional: true,
-      codec: this.codec,
       now: Date.now(),
       bytesMax: this.cluster.batchBytesMax.get(topic),
     }

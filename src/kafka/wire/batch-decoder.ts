@@ -1,8 +1,8 @@
-import { crc32c } from '@node-rs/crc32'
+import { crc32c } from '#crc32c'
 import { KafkaError } from '../errors'
 import type { LogRecord } from '../log-records'
 import { ATTRIBUTE, HEADER, MAGIC } from './batch-layout'
-import { CODECS, COMPRESSORS } from './compression'
+import { CODECS, decompress } from './compression'
 import { readInt64 } from './wire'
 
 /** A record batch whose records have not been decoded yet. */
@@ -98,7 +98,7 @@ export class BatchReader {
   constructor({ bytes, attributes, baseOffset, count }: RecordBatch) {
     const codec = CODECS[attributes & ATTRIBUTE.codec]
     if (!codec) throw new RangeError('the batch uses an unknown codec')
-    const inflated = count > 0 ? COMPRESSORS[codec].inflate(bytes.subarray(HEADER.records)) : bytes
+    const inflated = count > 0 ? decompress(codec, bytes.subarray(HEADER.records)) : bytes
     this.countLeft = count
     this.bytes = inflated.length
     this.cursor = new RecordCursor(inflated)

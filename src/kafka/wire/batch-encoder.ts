@@ -1,8 +1,7 @@
-import { crc32c } from '@node-rs/crc32'
+import { crc32c } from '#crc32c'
 import type { Bytes, OutgoingRecord } from '../log-records'
 import { ATTRIBUTE, HEADER, MAGIC } from './batch-layout'
-import { allocateBatch, releaseBatch } from './batch-memory'
-import { type Codec, CODECS, COMPRESSORS } from './compression'
+import { allocateBatch } from './batch-memory'
 import { writeInt64 } from './wire'
 
 /** Under a broker's default `max.message.bytes`, with room to spare. */
@@ -16,7 +15,6 @@ export interface ProducerIdentity {
 export interface BatchOptions extends ProducerIdentity {
   sequence: number
   isTransactional: boolean
-  codec: Codec
   now: number
   /** For a topic that takes less than the default. */
   bytesMax?: number
@@ -32,11 +30,11 @@ export function encodeBatch(
   start: number,
   options: BatchOptions,
 ): { batch: Buffer; count: number } {
-  const { now, codec, bytesMax = BATCH_BYTES_MAX } = options
+  const { now, bytesMax = BATCH_BYTES_MAX } = options
   const baseTimestamp = records[start]?.timestamp ?? now
   let maxTimestamp = baseTimestamp
   let count = 0
-  let batch = allocateBatch(HEADER.records + bytesAtMost(records[start]!), (buffer) => {
+  const batch = allocateBatch(HEADER.records + bytesAtMost(records[start]!), (buffer) => {
     let at: number = HEADER.records
     for (let record; (record = records[start + count]); count++) {
       if (count > 0 && at + bytesAtMost(record) > bytesMax) break
@@ -46,20 +44,12 @@ export function encodeBatch(
     }
     return at
   })
-  if (codec !== 'none') {
-    const plain = batch
-    batch = Buffer.concat([
-      plain.subarray(0, HEADER.records),
-      COMPRESSORS[codec].deflate(plain.subarray(HEADER.records)),
-    ])
-    releaseBatch(plain)
-  }
 
   writeInt64(batch, 0, HEADER.baseOffset)
   batch.writeInt32BE(batch.length - HEADER.leaderEpoch, HEADER.length)
   batch.writeInt32BE(-1, HEADER.leaderEpoch)
   batch.writeInt8(MAGIC, HEADER.magic)
-  batch.writeInt16BE(CODECS.indexOf(codec) | (options.isTransactional ? ATTRIBUTE.transactional : 0), HEADER.attributes)
+  batch.writeInt16BE(options.isTransactional ? ATTRIBUTE.transactional : 0, HEADER.attributes)
   batch.writeInt32BE(count - 1, HEADER.lastOffsetDelta)
   writeInt64(batch, baseTimestamp, HEADER.baseTimestamp)
   writeInt64(batch, maxTimestamp, HEADER.maxTimestamp)

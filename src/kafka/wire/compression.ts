@@ -1,8 +1,10 @@
-import { gunzipSync, gzipSync } from 'node:zlib'
-import { compressFrameSync, decompressFrameSync } from 'lz4-napi'
-import * as snappy from 'snappy'
-import { compress as compressZstd } from 'zstd-napi'
-import { DCtx } from 'zstd-napi/binding'
+import zlib from 'node:zlib'
+import { Decompress as ZstdDecoder } from 'fzstd'
+import { decompressBlock as decompressLz4Block } from 'lz4js'
+import { uncompress as uncompressSnappy } from 'snappyjs'
+
+// duewheel writes no compressed batches, but reads those of any producer. None of these libraries is native, so they
+// need no install script, and a program that uses `Client` can be bundled.
 
 /** In the order of their ids in a batch's attributes. */
 export const CODECS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'] as const
@@ -11,15 +13,19 @@ export type Codec = (typeof CODECS)[number]
 /** A batch of one megabyte can claim to hold gigabytes. */
 export const INFLATED_BYTES_MAX = 64 * 1024 * 1024
 
-export const COMPRESSORS: Record<Codec, { deflate(bytes: Buffer): Buffer; inflate(bytes: Buffer): Buffer }> = {
-  none: { deflate: (bytes) => bytes, inflate: (bytes) => bytes },
-  gzip: {
-    deflate: (bytes) => gzipSync(bytes),
-    inflate: (bytes) => gunzipSync(bytes, { maxOutputLength: INFLATED_BYTES_MAX }),
-  },
-  snappy: { deflate: (bytes) => snappy.compressSync(bytes), inflate: inflateSnappy },
-  lz4: { deflate: (bytes) => compressFrameSync(bytes), inflate: inflateLz4 },
-  zstd: { deflate: (bytes) => compressZstd(bytes), inflate: inflateZstd },
+export function decompress(codec: Codec, bytes: Buffer): Buffer {
+  switch (codec) {
+    case 'none':
+      return bytes
+    case 'gzip':
+      return zlib.gunzipSync(bytes, { maxOutputLength: INFLATED_BYTES_MAX })
+    case 'snappy':
+      return inflateSnappy(bytes)
+    case 'lz4':
+      return inflateLz4(bytes)
+    case 'zstd':
+      return nativeZstd ? nativeZstd(bytes, { maxOutputLength: INFLATED_BYTES_MAX }) : inflateZstd(bytes)
+  }
 }
 
 function refuseOver(inflatedBytes: number): void {
@@ -42,7 +48,7 @@ function inflateSnappy(bytes: Buffer): Buffer {
     blocks.push(bytes)
   }
   refuseOver(blocks.reduce((sum, block) => sum + declaredLength(block), 0))
-  return Buffer.concat(blocks.map((block) => snappy.uncompressSync(block, { asBuffer: true }) as Buffer))
+  return Buffer.concat(blocks.map((block) => uncompressSnappy(block)))
 }
 
 function declaredLength(snappyBlock: Buffer): number {
@@ -55,35 +61,54 @@ function declaredLength(snappyBlock: Buffer): number {
 }
 
 const LZ4_RATIO_MAX = 255
+const LZ4_STORED_FLAG = 0x80000000
 
-/** The library has no limit of its own, so the frame's block headers are added up first. */
+/** The library's own frame reader has no limit, and misplaces block checksums. So only blocks are passed to it. */
 function inflateLz4(frame: Buffer): Buffer {
   const flags = frame.readUInt8(4)
   const blockBytesMax = 2 ** (8 + 2 * ((frame.readUInt8(5) >> 4) & 7))
   const checksumBytes = flags & 0x10 ? 4 : 0
-  let at = 7 + (flags & 0x08 ? 8 : 0) + (flags & 0x01 ? 4 : 0)
+  const blocks: { start: number; length: number; isStored: boolean }[] = []
   let boundBytes = 0
-  for (let header; (header = frame.readUInt32LE(at)) !== 0;) {
-    const blockBytes = header & 0x7fffffff
-    boundBytes += Math.min(blockBytesMax, blockBytes * LZ4_RATIO_MAX)
-    at += 4 + blockBytes + checksumBytes
+  for (let at = 7 + (flags & 0x08 ? 8 : 0) + (flags & 0x01 ? 4 : 0), header; (header = frame.readUInt32LE(at));) {
+    const length = header % LZ4_STORED_FLAG
+    blocks.push({ start: at + 4, length, isStored: header >= LZ4_STORED_FLAG })
+    boundBytes += Math.min(blockBytesMax, length * LZ4_RATIO_MAX)
+    at += 4 + length + checksumBytes
   }
   refuseOver(boundBytes)
-  return decompressFrameSync(frame.subarray(0, at + 4 + (flags & 0x04 ? 4 : 0)))
+
+  const output = Buffer.alloc(boundBytes)
+  let end = 0
+  for (const { start, length, isStored } of blocks) {
+    if (isStored) end += frame.copy(output, end, start, start + length)
+    else end = decompressLz4Block(frame, output, start, length, end)
+    if (!(end <= boundBytes)) throw new RangeError('an lz4 block is damaged')
+  }
+  // A small result must not keep a block's worth of memory for as long as its records are held.
+  return end < boundBytes / 2 ? Buffer.from(output.subarray(0, end)) : output.subarray(0, end)
 }
 
-const ZSTD_CHUNK_BYTES = 256 * 1024
+/** Node has this from 22.15 on. It is five times as fast as the library that Node 20 needs. */
+const { zstdDecompressSync: nativeZstd } = zlib as { zstdDecompressSync?: typeof zlib.gunzipSync }
 
-function inflateZstd(bytes: Buffer): Buffer {
-  const context = new DCtx()
-  const chunks: Buffer[] = []
-  for (let rest = bytes, totalBytes = 0; ;) {
-    const chunk = Buffer.allocUnsafe(ZSTD_CHUNK_BYTES)
-    const [pending, produced, consumed] = context.decompressStream(chunk, rest)
-    refuseOver((totalBytes += produced))
-    if (produced > 0) chunks.push(produced === chunk.length ? chunk : Buffer.from(chunk.subarray(0, produced)))
-    rest = rest.subarray(consumed)
-    if (rest.length === 0 && pending === 0) return Buffer.concat(chunks)
-    if (produced === 0 && consumed === 0) throw new RangeError('the zstd frame ends early')
-  }
+/** The library moves its whole window once for each block. This much takes it some tenths of a second. */
+const ZSTD_MOVED_BYTES_MAX = 4 * 1024 ** 3
+const ZSTD_SINGLE_SEGMENT_FLAG = 0x20
+
+function inflateZstd(frame: Buffer): Buffer {
+  // A frame of a single segment has its whole content as its window.
+  const isSingleSegment = (frame.readUInt8(4) & ZSTD_SINGLE_SEGMENT_FLAG) !== 0
+  const windowBytes = isSingleSegment ? 0 : 2 ** (10 + (frame.readUInt8(5) >> 3))
+  refuseOver(windowBytes / 2)
+  const blocks: Uint8Array[] = []
+  let totalBytes = 0
+  new ZstdDecoder((block) => {
+    totalBytes += block.length
+    refuseOver(totalBytes)
+    if (blocks.push(block) * (windowBytes || totalBytes) > ZSTD_MOVED_BYTES_MAX) {
+      throw new RangeError('the zstd batch has too many blocks for Node 20 to read in time: use Node 22 or newer')
+    }
+  }).push(frame, true)
+  return Buffer.concat(blocks)
 }

@@ -1,6 +1,5 @@
 import type { Admin } from '../../kafka/admin'
-import type { ConfigTopic } from '../../namespace/config-topic'
-import type { NamespaceSettings } from '../../namespace/settings'
+import type { ConfigTopic, NamespaceSettings } from '../../namespace/config-topic'
 import type { Names } from '../../protocol/names'
 import type { Log } from '../../shard/environment'
 import type { ClockWatch } from '../health/clock-watch'

@@ -1,4 +1,4 @@
-import { once, setMaxListeners } from 'node:events'
+import { once } from 'node:events'
 import type { ServerResponse } from 'node:http'
 import { Admin } from '../../../kafka/admin'
 import type { Cluster } from '../../../kafka/connection/cluster'
@@ -41,7 +41,6 @@ export class EventStreams {
 
   constructor(private readonly options: EventStreamsOptions) {
     this.admin = new Admin(options.cluster, WAIT_MS)
-    setMaxListeners(0, options.stopping)
   }
 
   async open({ job_id: jobId, type, from }: QueryValues): Promise<HttpAnswer | Streamer> {
@@ -70,10 +69,9 @@ export class EventStreams {
     const { cluster, avro, stallMs, stopping } = this.options
     if (response.destroyed || stopping.aborted) return void response.destroy()
     const closed = new AbortController()
-    const { signal } = closed
-    const close = (): void => closed.abort()
-    response.on('close', close).writeHead(200, HEADERS).write(': open\n\n')
-    stopping.addEventListener('abort', close)
+    const signal = AbortSignal.any([closed.signal, stopping])
+    response.on('close', () => closed.abort())
+    response.writeHead(200, HEADERS).write(': open\n\n')
     // It keeps a quiet stream open, but not one whose reader has stopped.
     const heartbeat = setInterval(() => response.writableNeedDrain || response.write(':\n\n'), stallMs / 2)
     try {
@@ -83,7 +81,7 @@ export class EventStreams {
         cluster,
         avro,
         starts,
-        signals: [signal],
+        signal,
         wantsKey,
         bufferBytesMax: BUFFER_BYTES,
       })) {
@@ -95,7 +93,6 @@ export class EventStreams {
       if (!signal.aborted) cluster.logger.warn({}, `an event stream was ended: ${messageOf(error)}`)
     } finally {
       clearInterval(heartbeat)
-      stopping.removeEventListener('abort', close)
       response.destroy()
     }
   }

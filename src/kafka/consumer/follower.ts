@@ -1,0 +1,84 @@
+import { systemClock } from '../../support/clock'
+import { OutageLog } from '../../support/logger'
+import { WakeSignal } from '../../support/wake-signal'
+import type { Cluster } from '../connection/cluster'
+import { KafkaError } from '../errors'
+import type { Feed, ReaderOptions } from '../log'
+import { type LogRecord, partitionName, type TopicPartition } from '../log-records'
+import { Fetcher } from './fetcher'
+
+export interface FollowerOptions extends Pick<ReaderOptions, 'prepare'> {
+  onRecord(record: LogRecord, partition: number): void
+  /** Called after each fetch's records. */
+  onProgress?(): void
+}
+
+interface Waiter {
+  wakeSignal: WakeSignal
+  refusal?: Error
+}
+
+/** Passes on every committed record of some partitions as it arrives, and can wait until it has reached an offset. */
+export class Follower {
+  private readonly fetcher: Fetcher
+  private readonly feeds = new Map<string, Feed>()
+  private readonly waiters = new Set<Waiter>()
+  private readonly outage: OutageLog
+
+  constructor(
+    cluster: Cluster,
+    private readonly options: FollowerOptions,
+  ) {
+    this.outage = new OutageLog(cluster.logger, 'reading from Kafka')
+    this.fetcher = new Fetcher(cluster, {
+      prepare: options.prepare,
+      onProgress: () => this.takeRecords(),
+      onGap: () => undefined,
+      onRefused: (error) => this.reportRefusal(error as Error),
+    })
+  }
+
+  follow(source: TopicPartition, offset: number): void {
+    this.feeds.set(partitionName(source), this.fetcher.follow(source, offset))
+  }
+
+  /** Resolves once every record before `end` has been passed on. Throws if Kafka refuses, or the time is up. */
+  async readUpTo(source: TopicPartition, end: number, timeoutMs: number): Promise<void> {
+    const feed = this.feeds.get(partitionName(source))!
+    const deadlineMs = systemClock.uptimeMs() + timeoutMs
+    const waiter: Waiter = { wakeSignal: new WakeSignal() }
+    this.waiters.add(waiter)
+    try {
+      while (feed.readOffset < end) {
+        const restMs = deadlineMs - systemClock.uptimeMs()
+        if (waiter.refusal) throw waiter.refusal
+        if (restMs <= 0) throw new KafkaError('REQUEST_TIMED_OUT', `the topic ${source.topic} could not be read`)
+        await waiter.wakeSignal.wait(restMs)
+      }
+    } finally {
+      this.waiters.delete(waiter)
+    }
+  }
+
+  close(): void {
+    this.fetcher.close()
+  }
+
+  private takeRecords(): void {
+    for (const feed of this.feeds.values()) {
+      for (const record of feed.take(Infinity)) this.options.onRecord(record, feed.partition)
+    }
+    this.outage.clear()
+    this.options.onProgress?.()
+    for (const { wakeSignal } of this.waiters) wakeSignal.notify()
+  }
+
+  /** A caller that is waiting gets the error. Otherwise it is logged, and the fetcher keeps trying. */
+  private reportRefusal(error: Error): void {
+    if (this.waiters.size === 0) this.outage.report(error)
+    for (const waiter of this.waiters) {
+      waiter.refusal = error
+      waiter.wakeSignal.notify()
+    }
+  }
+}
