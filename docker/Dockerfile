@@ -4,13 +4,11 @@
 FROM node:22-bookworm AS build
 # This image has a C++ compiler, which arm64 needs: RocksDB's addon is prebuilt only for x64.
 WORKDIR /app
-COPY package.json package-lock.json tsconfig.json ./
+COPY .npmrc package.json package-lock.json tsconfig.json ./
 COPY src src
 COPY schemas schemas
 COPY topics topics
-# Under Node 22, RocksDB's own install script passes over the prebuilt addon, and compiles for many minutes.
-RUN npm ci --ignore-scripts --no-audit --no-fund && npm run build
-RUN JOBS=max npm rebuild zstd-napi $([ "$(uname -m)" = x86_64 ] || echo rocksdb)
+RUN JOBS=max npm ci --no-audit --no-fund
 RUN npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 RUN rm -rf src node_modules/rocksdb/deps node_modules/*/build/Release/obj.target
 

@@ -28,9 +28,8 @@ export function encodingOf(
   const url = settings.schemaRegistry && (ownUrl ?? settings.schemaRegistry)
   if (!url) return JSON_ONLY
   // Loaded here, since the registry's client is large. An `import()` would fail in a user's Jest.
-  const { RegistryEncoding } = module.require(
-    '../protocol/encoding/registry-encoding',
-  ) as typeof import('../protocol/encoding/registry-encoding')
+  const { RegistryEncoding } =
+    require('../protocol/encoding/registry-encoding') as typeof import('../protocol/encoding/registry-encoding')
   return new RegistryEncoding(url, names, settings.encoding === 'avro', logger)
 }
 

@@ -52,7 +52,17 @@ function loadMarkedCopy(path: string): Addon {
   return loaded.exports as Addon
 }
 
-const path = findAddon(dirname(require.resolve('rocksdb/package.json')))
+function findAddonFile(): string {
+  try {
+    return findAddon(dirname(require.resolve('rocksdb/package.json')))
+  } catch (error) {
+    const problem = `a server needs RocksDB, which is not built for ${process.platform} on ${process.arch}`
+    const advice = 'install a C++ compiler, make and Python, and then install duewheel again with scripts allowed'
+    throw new Error(`${problem}: ${advice}`, { cause: error })
+  }
+}
+
+const path = findAddonFile()
 const clashesWithNode = path.endsWith('linux-x64/node.napi.glibc.node') && Number.parseInt(process.versions.node) > 20
 
 export const addon = clashesWithNode ? loadMarkedCopy(path) : (module.require(path) as Addon)

@@ -149,5 +149,5 @@ export class Worker<Jobs = JobTypes> {
 
 /** Loads prom-client only for a worker that uses it. */
 function meterFor(registry: Registry, options: EngineOptions): Meter {
-  return (module.require('./handlers/metrics') as typeof import('./handlers/metrics')).workerMeter(registry, options)
+  return (require('./handlers/metrics') as typeof import('./handlers/metrics')).workerMeter(registry, options)
 }

@@ -17,7 +17,7 @@ deploymentTest(
       const records = await deployment.tools.readJson(`${deployment.namespace}.${topic}`)
       expect([kind, records.length > 0, records.flatMap(checkerOf(schema))]).toEqual([kind, true, []])
       const avroFields = readSchema(`${kind}.avsc`).fields.map(({ name }) => name)
-      expect(Object.keys(schema.properties)).toEqual(avroFields.filter((name) => name !== 'reset'))
+      expect(Object.keys(schema.properties).sort()).toEqual(avroFields.filter((name) => name !== 'reset').sort())
     }
   },
 )

@@ -27,7 +27,8 @@ export function mskTokenProvider(brokers: string, jaas: Partial<Record<string, s
 /** It brings 25 MB of AWS's SDK, so only those who need it install it. */
 function loadSigner(): Signer {
   try {
-    return module.require(SIGNER_PACKAGE) as Signer
+    // Inside a `try`, a bundler includes the package if it is installed, and does not fail if it is not.
+    return require('aws-msk-iam-sasl-signer-js') as Signer
   } catch (error) {
     throw new Error(`the IAM login needs a package: run "npm install ${SIGNER_PACKAGE}"`, { cause: error })
   }

@@ -79,7 +79,7 @@ function tidyPem(text: string | undefined): string | undefined {
 
 function openJavaStore(store: Buffer, password = '', keyPassword?: string): StoreEntry[] {
   // Loaded here, since it is large and seldom needed.
-  const { toPem } = module.require('jks-js') as { toPem: (...args: unknown[]) => Record<string, StoreEntry> }
+  const { toPem } = require('jks-js') as { toPem: (...args: unknown[]) => Record<string, StoreEntry> }
   try {
     return Object.values(toPem(store, password, keyPassword))
   } catch (error) {
