@@ -9,6 +9,7 @@ import { deadCommand, forecastCommand, typesCommand } from './commands/operation
 import { serverCommand } from './commands/server'
 import { statusCommand } from './commands/status'
 import { topicsCommand } from './commands/topics'
+import { upgradeCommand } from './commands/upgrade'
 import { watchCommand } from './commands/watch'
 import { workerCommand } from './commands/worker'
 import { examples } from './options'
@@ -22,10 +23,10 @@ export function buildProgram(): Command {
   )
   program.addHelpText(
     'after',
-    '\nOptions can also be set in the environment, but for the changes of "types": --data-dir is DUEWHEEL_DATA_DIR.',
+    '\nOptions can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR. The flags of "types" that change a type cannot.',
   )
   const groups = {
-    'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand()],
+    'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand(), upgradeCommand()],
     'Jobs:': [scheduleCommand(), getCommand(), listCommand(), rescheduleCommand(), ...actionCommands(), watchCommand()],
     'Many jobs:': [typesCommand(), deadCommand(), forecastCommand()],
     'Files and tools:': [importCommand(), exportCommand(), nextCommand()],

@@ -6,13 +6,15 @@ import type { TopicPartition } from '../kafka/log-records'
 import { encodingOf, readSettings } from '../namespace/settings'
 import type { Encoding } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
-import { shardOf } from '../protocol/partition'
+import { possibleShardsOf } from '../protocol/partition'
 import { systemClock } from '../support/clock'
 import { type Logger, messageOf } from '../support/logger'
 import { UnavailableError } from './errors'
 
 interface ConnectedNamespace {
   shardCount: number
+  /** When the client connected. The namespace may have been upgraded since. */
+  format: number
   avro: Encoding
 }
 
@@ -40,15 +42,11 @@ export class ClientConnection {
     return this.closing.signal
   }
 
-  /** A job's partition in the jobs topic or the status topic. */
-  async partitionOf(topic: string, jobId: string): Promise<TopicPartition> {
-    return { topic, partition: shardOf(jobId, (await this.connect()).shardCount) }
-  }
-
-  /** One job's partition of a topic, or else every shard's. */
+  /** The partitions of a topic that can have one job's records, or else every shard's. */
   async partitions(topic: string, jobId?: string): Promise<TopicPartition[]> {
-    if (jobId !== undefined) return [await this.partitionOf(topic, jobId)]
-    return Array.from({ length: (await this.connect()).shardCount }, (_, partition) => ({ topic, partition }))
+    const { shardCount, format } = await this.connect()
+    const shards = jobId === undefined ? [...Array(shardCount).keys()] : possibleShardsOf(jobId, shardCount, format)
+    return shards.map((partition) => ({ topic, partition }))
   }
 
   /** Holds work to the deadline, and turns its failure into the library's error. */
@@ -85,6 +83,6 @@ export class ClientConnection {
     if (!settings) throw new Error(`the namespace ${names.namespace} does not exist yet: start a server for it first`)
     const avro = encodingOf(settings, names, this.options.schemaRegistry, cluster.logger)
     this.closed.addEventListener('abort', () => avro.close())
-    return { shardCount: settings.shardCount, avro }
+    return { shardCount: settings.shardCount, format: settings.storageFormat, avro }
   }
 }

@@ -13,8 +13,17 @@ import { type Logger, stderrLogger } from '../support/logger'
 import type { JobTypes } from '../worker/handlers/handler'
 import { ClientConnection } from './client-connection'
 import { JobFailedError, UnavailableError } from './errors'
+import { FormatWatcher } from './format-watcher'
 import { JobCommands, type SendOptions } from './job-commands'
-import { type CommandRecord, type Conditions, type NewCommand, type NewJob, recordOf, recordsOf } from './job-input'
+import {
+  checkCommand,
+  checkCommands,
+  type CheckedCommand,
+  type CommandRecord,
+  type Conditions,
+  type NewCommand,
+  type NewJob,
+} from './job-input'
 import { JobWatcher } from './job-watcher'
 import { Operations } from './operations'
 import { ServerPool } from './server-pool'
@@ -55,6 +64,7 @@ export class Client<Jobs = JobTypes> extends JobCommands {
   private readonly producer: Producer
   private readonly servers: ServerPool
   private readonly watcher: JobWatcher
+  private readonly formatWatcher: FormatWatcher
   private readonly sending = new Set<Promise<void>>()
 
   constructor(options: ClientOptions) {
@@ -70,6 +80,7 @@ export class Client<Jobs = JobTypes> extends JobCommands {
     this.servers = new ServerPool(this.connection, options.url, options.token)
     this.operations = new Operations(this.servers)
     this.watcher = new JobWatcher(this.connection)
+    this.formatWatcher = new FormatWatcher(this.connection)
   }
 
   /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
@@ -79,9 +90,9 @@ export class Client<Jobs = JobTypes> extends JobCommands {
 
   /** Checks every job, then sends them all. It is not atomic: after an UnavailableError, some may have been sent. */
   async scheduleMany(jobs: Iterable<NewJob<Jobs>>): Promise<{ jobId: string }[]> {
-    const records = recordsOf(jobs)
-    await this.send(records)
-    return records.map(({ key }) => ({ jobId: key }))
+    const commands = checkCommands(jobs)
+    await this.send(commands)
+    return commands.map(({ record }) => ({ jobId: record.key }))
   }
 
   /**
@@ -89,7 +100,7 @@ export class Client<Jobs = JobTypes> extends JobCommands {
    * if that commits. This checks the command and connects to nothing.
    */
   record(command: NewCommand<Jobs>): { topic: string; messages: [CommandRecord] } {
-    return { topic: this.connection.names.jobs, messages: [recordOf(command)] }
+    return { topic: this.connection.names.jobs, messages: [checkCommand(command).record] }
   }
 
   /** The job, after every command sent before this call, or null if there is none. It needs a running server. */
@@ -115,7 +126,7 @@ export class Client<Jobs = JobTypes> extends JobCommands {
     })
   }
 
-  /** Status events as they happen, in order for each job. It keeps no place: for that, use a consumer group. */
+  /** Status events as they happen, in order for each job. It stores no offset: to resume, pass `from`. */
   events({ jobId, type, from = new Date(), signal }: EventsOptions = {}): AsyncGenerator<JobEvent> {
     const { connection } = this
     return (async function* () {
@@ -154,11 +165,11 @@ export class Client<Jobs = JobTypes> extends JobCommands {
   ): Promise<string> {
     const isUnnamed = wait && isObject(command) && command.commandId == null
     const named = isUnnamed ? { ...command, commandId: randomUUID() } : command
-    const record = recordOf(named)
-    const { key: jobId } = record
-    if (!wait) return this.send([record]).then(() => jobId)
+    const checked = checkCommand(named)
+    const jobId = checked.record.key
+    if (!wait) return this.send([checked]).then(() => jobId)
     const answer = await this.watcher.watch(jobId, undefined, async (events) => {
-      await this.send([record])
+      await this.send([checked])
       return this.connection.withDeadline(
         firstAnswer(events, named.commandId),
         true,
@@ -169,22 +180,23 @@ export class Client<Jobs = JobTypes> extends JobCommands {
     return jobId
   }
 
-  private send(records: readonly CommandRecord[]): Promise<void> {
-    const sent = this.sendInChunks(records).finally(() => this.sending.delete(sent))
+  private send(commands: readonly CheckedCommand[]): Promise<void> {
+    const sent = this.sendInChunks(commands).finally(() => this.sending.delete(sent))
     this.sending.add(sent)
     return sent
   }
 
-  private async sendInChunks(records: readonly CommandRecord[]): Promise<void> {
+  private async sendInChunks(commands: readonly CheckedCommand[]): Promise<void> {
     const { connection } = this
     connection.closed.throwIfAborted()
     const topic = connection.names.jobs
     const { shardCount } = await connection.connect()
-    for (let next = 0; next < records.length;) {
+    const format = await this.formatWatcher.formatFor(commands)
+    for (let next = 0; next < commands.length;) {
       const byShard: OutgoingRecord[][] = []
-      for (let length = 0; next < records.length && length < CHUNK_LENGTH_MAX; next++) {
-        const { key, value, headers } = records[next]!
-        const shard = shardOf(key, shardCount)
+      for (let length = 0; next < commands.length && length < CHUNK_LENGTH_MAX; next++) {
+        const { key, value, headers } = commands[next]!.record
+        const shard = shardOf(key, shardCount, format)
         byShard[shard] ??= []
         byShard[shard].push({
           key,

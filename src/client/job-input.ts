@@ -1,8 +1,9 @@
 import { types } from 'node:util'
-import { v7 as uuidv7 } from 'uuid'
-import { COMMAND_FIELD_NAMES, givesWholeJob } from '../model/command'
+import { COMMAND_FIELD_NAMES, givesWholeJob, requirementOf } from '../model/command'
 import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command-document'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
+import type { FormatRequirement } from '../model/format'
+import { newJobId } from '../model/job-id'
 import { invalidField, Rejection } from '../model/rejection'
 import { encodeCommand } from '../protocol/commands'
 import { messageOf } from '../support/logger'
@@ -19,6 +20,8 @@ export type Time = Date | string | number
 export interface JobOptions extends Conditions {
   /** Scheduling the same id again replaces the job, or changes nothing if it is the same. Defaults to a UUIDv7. */
   jobId?: string
+  /** Groups jobs, such as one tenant's, on one shard. `jobId` must begin with `{key}`, and by default it does. */
+  key?: string
   runAt?: Time
   /** A duration such as `'90s'` or `'1h30m'`. */
   delay?: string
@@ -87,7 +90,7 @@ export type NewJob<Jobs = JobTypes> =
 
 /** The fields to change in a job. Null sets one back to its default. A new schedule replaces the old. */
 export type JobChanges = Conditions & {
-  [Name in keyof Omit<JobOptions, 'jobId' | keyof Conditions>]?: JobOptions[Name] | null
+  [Name in keyof Omit<JobOptions, 'jobId' | 'key' | keyof Conditions>]?: JobOptions[Name] | null
 } & { type?: string; payload?: unknown; target?: DelayedMessage['target'] | null }
 
 /** Any command: a job to upsert or create, changes to one, or something to do to one. */
@@ -106,6 +109,11 @@ export interface CommandRecord {
   headers?: Record<string, string>
 }
 
+export interface CheckedCommand {
+  record: CommandRecord
+  requirement: FormatRequirement | undefined
+}
+
 /** The library's name for each of a command's fields. */
 const WIRE_NAMES = new Map(COMMAND_FIELD_NAMES.map((name) => [camelCase(name), name]))
 const FIELDS = [...WIRE_NAMES.keys(), 'rawPayload']
@@ -120,7 +128,7 @@ function documentOf(given: unknown): { jobId: string; document: CommandDocument 
     const field = WIRE_NAMES.get(name)
     if (field && field !== 'payload' && field !== 'job_id') values[field] = timeToWire(field, input[name])
   }
-  const jobId = readJobId(input.jobId ?? (givesWholeJob(input.op) ? uuidv7() : undefined))
+  const jobId = readJobId(input.jobId ?? (givesWholeJob(input.op) ? newJobId(input.key) : undefined))
   return { jobId, document: { values, payload: payloadToWire(input) } }
 }
 
@@ -157,19 +165,20 @@ function payloadToWire({ payload, rawPayload }: Record<string, unknown>): string
   return json
 }
 
-/** Checks a command, and returns its record. */
-export function recordOf(command: unknown): CommandRecord {
+/** Throws a Rejection if the command is invalid. */
+export function checkCommand(command: unknown): CheckedCommand {
   const { jobId, document } = documentOf(command)
-  const record = { key: jobId, value: encodeCommand(jobId, document) }
+  const record: CommandRecord = { key: jobId, value: encodeCommand(jobId, document) }
   const trace = activeTrace()
-  return trace ? { ...record, headers: traceHeaders(trace) } : record
+  if (trace) record.headers = traceHeaders(trace)
+  return { record, requirement: requirementOf(document.values) }
 }
 
 /** Checks all before any is sent, and says which is at fault. */
-export function recordsOf(commands: Iterable<unknown>): CommandRecord[] {
+export function checkCommands(commands: Iterable<unknown>): CheckedCommand[] {
   return Array.from(commands, (command, index) => {
     try {
-      return recordOf(command)
+      return checkCommand(command)
     } catch (error) {
       throw error instanceof Rejection
         ? new Rejection(error.code, `the job at index ${index}: ${error.message}`, error.field)

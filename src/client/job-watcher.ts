@@ -8,6 +8,7 @@ import { UnavailableError } from './errors'
 
 /** One partition's tail, and how many watches use it. */
 interface Tail {
+  partition: number
   users: number
   opened: Promise<void>
   stop: AbortController
@@ -26,25 +27,28 @@ export class JobWatcher {
     signal: AbortSignal | undefined,
     use: (events: AsyncIterable<[StatusEvent]>) => Promise<Result>,
   ): Promise<Result> {
-    const { connection, tails } = this
-    const target = await connection.partitionOf(connection.names.status, jobId)
-    const tail = tails.get(target.partition) ?? this.open(target)
+    const { connection } = this
+    const targets = await connection.partitions(connection.names.status, jobId)
+    const tails = targets.map((target) => this.tails.get(target.partition) ?? this.open(target))
     const done = new AbortController()
     const stop = AbortSignal.any([...(signal ? [signal] : []), connection.closed, done.signal])
-    tail.users++
+    for (const tail of tails) tail.users++
     try {
-      await tail.opened
+      await Promise.all(tails.map(({ opened }) => opened))
       stop.throwIfAborted()
       return await use(on(this.emitter, channelOf(jobId), { signal: stop }) as AsyncIterable<[StatusEvent]>)
     } catch (error) {
       throw signal?.aborted ? signal.reason : error
     } finally {
       done.abort()
-      if (--tail.users === 0) {
-        tail.stop.abort()
-        tails.delete(target.partition)
-      }
+      for (const tail of tails) this.release(tail)
     }
+  }
+
+  private release(tail: Tail): void {
+    if (--tail.users > 0) return
+    tail.stop.abort()
+    this.tails.delete(tail.partition)
   }
 
   private open(target: TopicPartition): Tail {
@@ -53,7 +57,7 @@ export class JobWatcher {
     const opened = connection
       .withDeadline(connection.admin.offset(target, 'end'), false)
       .then((offset) => void this.relay({ ...target, offset }, stop.signal))
-    const tail = { users: 0, opened, stop }
+    const tail = { partition: target.partition, users: 0, opened, stop }
     this.tails.set(target.partition, tail)
     return tail
   }

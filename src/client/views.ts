@@ -27,6 +27,7 @@ export type Job<Jobs = JobTypes> = {
 
 interface JobState extends Pick<
   JobView,
+  | 'key'
   | 'delay'
   | 'cron'
   | 'every'

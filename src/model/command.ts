@@ -4,7 +4,9 @@ import type { CommandDocument } from './command-document'
 import type { Changes } from './definition'
 import { choiceKind, countKind, type Field, HEADERS_KIND, inputSchemaOf, textKind, TIME_KIND } from './field-kinds'
 import { readId, readJobId, refuseUnknown } from './field-readers'
+import type { FormatRequirement } from './format'
 import { JOB_FIELD_LIST, JOB_FIELDS } from './job-fields'
+import { readKey, refuseOtherKey } from './job-id'
 import { LIMITS } from './limits'
 import { invalidField } from './rejection'
 
@@ -21,6 +23,7 @@ export interface Command {
   scheduledTime?: number
   /** For `backfill`: both ends count. */
   range?: { from: number; to: number }
+  requirement?: FormatRequirement
 }
 
 /** Whether the command gives a whole job, and so needs none to exist. */
@@ -32,6 +35,11 @@ export function givesWholeJob(op: unknown): boolean {
 const ENVELOPE_FIELDS = {
   op: { kind: choiceKind(OPS), description: 'What to do.', default: 'upsert' },
   job_id: { kind: textKind('job-id'), description: "On Kafka it must equal the record's key, if it is given." },
+  key: {
+    kind: textKind('key', (_, value) => readKey(value)),
+    description: "Groups jobs, such as one tenant's, on one shard. The job's id must begin with {key}.",
+    format: 2,
+  },
   command_id: {
     kind: textKind('id', (field, value) => readId(field, value, LIMITS.commandIdBytes)),
     description: 'Makes a repeat of the command harmless, and is echoed in the event that answers it.',
@@ -62,6 +70,15 @@ export const COMMAND_FIELDS: Record<string, Field> = {
   ...BACKFILL_FIELDS,
 }
 export const COMMAND_FIELD_NAMES = Object.keys(COMMAND_FIELDS)
+
+/** The newest first, so that the first one that a command gives is the one that needs most. */
+const FORMAT_REQUIREMENTS = Object.entries(COMMAND_FIELDS)
+  .flatMap(([field, { format }]): FormatRequirement[] => (format === undefined ? [] : [{ field, format }]))
+  .sort((left, right) => right.format - left.format)
+
+export function requirementOf(values: CommandDocument['values']): FormatRequirement | undefined {
+  return FORMAT_REQUIREMENTS.find(({ field }) => values[field] != null)
+}
 
 const WHOLE_JOB_FIELDS = { ...JOB_FIELDS, ...CONTENT_FIELDS }
 /** What each op takes, beyond the envelope. */
@@ -95,6 +112,7 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
   if (values.job_id != null && values.job_id !== jobId) {
     throw invalidField('job_id', `is ${quote(values.job_id)}, but the command was sent for ${quote(jobId)}`)
   }
+  if (values.key != null) refuseOtherKey(jobId, readKey(values.key))
   const misplaced = Object.keys(values).find(
     (name) => values[name] != null && !(name in ENVELOPE_FIELDS) && !(name in (FIELDS_OF[op] ?? {})),
   )
@@ -108,6 +126,7 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
     changes: readChanges(values, payload),
     scheduledTime: scheduledTime == null ? undefined : TIME_KIND.read('scheduled_time', scheduledTime),
     range: op === 'backfill' ? readRange(values) : undefined,
+    requirement: requirementOf(values),
   }
 }
 

@@ -26,6 +26,8 @@ export interface Field {
   description: string
   /** What it means to leave the field out. */
   default?: unknown
+  /** The format that a namespace needs for it, if that is not 1. */
+  format?: number
 }
 
 export interface Member extends Field {

@@ -19,6 +19,8 @@ export interface AttemptView {
 /** A job as it is read back. Times are ISO 8601 in UTC; durations are spelled as commands spell them. */
 export interface JobView extends DefinitionView {
   job_id: string
+  /** `acme` for the id `{acme}invoice-42`. Always null in a namespace of format 1. */
+  key: string | null
   status: JobStatus
   headers: Record<string, string>
   /** Of the latest open run, or else the coming one, or else the last. */

@@ -3,6 +3,8 @@ const KIB = 1024
 /** Every limit that a user can meet. docs/operations.md lists them. */
 export const LIMITS = {
   jobIdBytes: 255,
+  /** Leaves room in a job id for the braces and a UUID. */
+  keyBytes: 200,
   typeLength: 100,
   commandIdBytes: 255,
   payloadBytes: 512 * KIB,

@@ -11,6 +11,7 @@ export interface StatsView {
 
 export interface ClusterView {
   namespace: string
+  format: number
   encoding: 'json' | 'avro'
   watermark: string | null
   servers: { url: string; reachable: boolean; version: string | null; clock_skew_ms: number | null }[]

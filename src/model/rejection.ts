@@ -13,6 +13,7 @@ export type RejectionCode =
   | 'too_many_types'
   | 'not_found'
   | 'conflict'
+  | 'needs_upgrade'
   | 'unauthorized'
   | 'read_only'
   | 'forbidden_origin'

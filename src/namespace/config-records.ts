@@ -14,6 +14,8 @@ export const SETTINGS_FORMAT = 1
 export interface FixedSettings {
   /** The format of this record itself. */
   format: number
+  /** The namespace's format when it was made. Absent for format 1. */
+  storageFormat?: number
   id: string
   shardCount: number
   /** What servers and workers write. */

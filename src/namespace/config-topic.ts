@@ -9,11 +9,14 @@ import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, wi
 import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
 import { type FixedSettings, readFixedSettings, readRedrive, readTypeSetting } from './config-records'
+import { type PendingUpgrade, Upgrades } from './upgrade-records'
 
 const TIMEOUT_MS = 5000
 const REGISTRY_KEY = 'schema-registry'
 
 export interface NamespaceSettings extends FixedSettings {
+  /** The namespace's format now, after any upgrade. */
+  storageFormat: number
   /** The URL that a server was last given, without its credentials. */
   schemaRegistry: string | undefined
 }
@@ -34,6 +37,7 @@ export interface TypeChanges {
  * | `schema-registry`   | The registry's URL.                                                            |
  * | `type/TYPE/SETTING` | A type's `paused`, `rate` or `concurrency`.                                    |
  * | `redrive/ID`        | A request to retry failed runs.                                                |
+ * | `upgrade/ID/...`    | The parts of an upgrade: see upgrade-records.ts.                               |
  */
 export class ConfigTopic implements LiveConfig {
   readonly types = new Map<string, TypeConfig>()
@@ -41,6 +45,8 @@ export class ConfigTopic implements LiveConfig {
   onChange = (): void => undefined
   /** By key, in the order of the log. */
   private readonly proposedSettings = new Map<string, string | undefined>()
+  private readonly upgrades = new Upgrades()
+  private firstFormat = 1
   private schemaRegistry: string | undefined
   private readonly partition: TopicPartition
   private readonly admin: Admin
@@ -65,8 +71,16 @@ export class ConfigTopic implements LiveConfig {
 
   /** Null if no server has set the namespace up yet. Throws if the settings are damaged, or of a later release. */
   get settings(): NamespaceSettings | null {
-    const [key, json] = [...this.proposedSettings].find(([, json]) => json) ?? []
-    return json ? { ...readFixedSettings(key!, json, this.names), schemaRegistry: this.schemaRegistry } : null
+    const fixed = this.fixedSettings()
+    return fixed && { ...fixed, storageFormat: this.format, schemaRegistry: this.schemaRegistry }
+  }
+
+  get format(): number {
+    return Math.max(this.firstFormat, this.upgrades.format)
+  }
+
+  get pendingUpgrade(): PendingUpgrade | null {
+    return this.upgrades.pending
   }
 
   of(type: string): TypeConfig {
@@ -109,14 +123,20 @@ export class ConfigTopic implements LiveConfig {
     return id
   }
 
+  /** Resolves once the records have been read back. */
+  async write(records: OutgoingRecord[]): Promise<void> {
+    if (records.length === 0) return
+    await this.producer.send(this.partition, records)
+    await this.catchUp()
+  }
+
   close(): void {
     for (const part of [this.follower, this.producer, this.admin]) part.close()
   }
 
-  private async write(records: OutgoingRecord[]): Promise<void> {
-    if (records.length === 0) return
-    await this.producer.send(this.partition, records)
-    await this.catchUp()
+  private fixedSettings(): FixedSettings | null {
+    const [key, json] = [...this.proposedSettings].find(([, json]) => json) ?? []
+    return json ? readFixedSettings(key!, json, this.names) : null
   }
 
   private applyOrSkip(record: LogRecord): void {
@@ -130,9 +150,13 @@ export class ConfigTopic implements LiveConfig {
 
   private apply(key: string, value: string | undefined, offset: number): void {
     const [kind, name = '', setting = ''] = key.split('/')
-    if (kind === 'namespace') this.proposedSettings.set(key, value)
+    if (kind === 'namespace') {
+      this.proposedSettings.set(key, value)
+      this.firstFormat = this.fixedSettings()?.storageFormat ?? 1
+    }
     if (kind === REGISTRY_KEY) this.schemaRegistry = value
     if (value === undefined) return
+    if (kind === 'upgrade') this.upgrades.apply(name, setting, value)
     if (kind === 'redrive') this.redrives.push({ ...readRedrive(value), id: name, offset })
     if (kind === 'type') this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, value, offset) })
   }

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import type { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
+import { LATEST_FORMAT } from '../model/format'
 import type { Names } from '../protocol/names'
 import { SETTINGS_FORMAT } from './config-records'
 import { ConfigTopic, type NamespaceSettings } from './config-topic'
@@ -23,7 +24,8 @@ export async function wantedShardCount(admin: Admin, names: Names, partitions: n
 function newSettings(shardCount: number, registryUrl: string | undefined): NamespaceSettings {
   const schemaRegistry = registryUrl && Object.assign(new URL(registryUrl), { username: '', password: '' }).href
   const id = randomBytes(4).toString('hex')
-  return { format: SETTINGS_FORMAT, id, shardCount, encoding: schemaRegistry ? 'avro' : 'json', schemaRegistry }
+  const encoding = schemaRegistry ? 'avro' : 'json'
+  return { format: SETTINGS_FORMAT, storageFormat: LATEST_FORMAT, id, shardCount, encoding, schemaRegistry }
 }
 
 /** Makes whatever the namespace lacks. */

@@ -4,6 +4,7 @@ import { CANCEL, type Command, givesWholeJob, type Op, readCommand } from '../mo
 import { type CommandDocument, parseCommandDocument, refuseOversizedCommand } from '../model/command-document'
 import { defineJob, contentOf } from '../model/definition'
 import { readJobId } from '../model/field-readers'
+import { LATEST_FORMAT, refuseUnmetRequirement } from '../model/format'
 import { LIMITS } from '../model/limits'
 import { invalidField, Rejection } from '../model/rejection'
 import { withRawMember } from '../support/raw-json'
@@ -29,7 +30,11 @@ export interface DecodedCommand {
   commandId: string | null
 }
 
-export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>, avro: AvroSource): DecodedCommand {
+export function decodeCommand(
+  { key, value }: Pick<LogRecord, 'key' | 'value'>,
+  avro: AvroSource,
+  format = LATEST_FORMAT,
+): DecodedCommand {
   // One byte past the limit is enough for an overlong key to be refused.
   const jobId = key?.toString('utf8', 0, LIMITS.jobIdBytes + 1) ?? ''
   let commandId: string | null = null
@@ -41,7 +46,9 @@ export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>, 
     const document = isAvro(value) ? documentOfAvro(avro.read(value)) : decodeCommandDocument(value)
     const claimedId = document.values.command_id
     if (typeof claimedId === 'string' && claimedId.length <= LIMITS.commandIdBytes) commandId = claimedId
-    return { jobId, command: readCommand(jobId, document), commandId }
+    const command = readCommand(jobId, document)
+    refuseUnmetRequirement(command.requirement, format)
+    return { jobId, command, commandId }
   } catch (error) {
     // A bug that one command brings out must not stop its shard.
     const command =

@@ -1,11 +1,28 @@
+import { LATEST_FORMAT } from '../model/format'
+import { keyOfJobId } from '../model/job-id'
+
 /** Spares each id a buffer of its own. */
 const SCRATCH_UNITS = 256
 const scratch = Buffer.alloc(3 * SCRATCH_UNITS)
 
-/** The shard that a job lives on: the partition that Java's producer picks for its id. */
-export function shardOf(jobId: string, shardCount: number): number {
-  const bytes = jobId.length <= SCRATCH_UNITS ? scratch : Buffer.from(jobId)
-  return (murmur2(bytes, bytes.write(jobId)) & 0x7fffffff) % shardCount
+/** The shard that a job lives on: the partition that Java's producer picks for its key, or else for its whole id. */
+export function shardOf(jobId: string, shardCount: number, format = LATEST_FORMAT): number {
+  return partitionOfText(keyOfJobId(jobId, format) ?? jobId, shardCount)
+}
+
+/** Whether format 2 puts the job on another shard than format 1 does. */
+export function movesInUpgrade(jobId: string, shardCount: number): boolean {
+  return shardOf(jobId, shardCount, 1) !== shardOf(jobId, shardCount, 2)
+}
+
+/** The job's shard now, and the one that it would have after an upgrade. Whoever follows its events reads both. */
+export function possibleShardsOf(jobId: string, shardCount: number, format: number): number[] {
+  return [...new Set([shardOf(jobId, shardCount, format), shardOf(jobId, shardCount, LATEST_FORMAT)])]
+}
+
+export function partitionOfText(text: string, partitionCount: number): number {
+  const bytes = text.length <= SCRATCH_UNITS ? scratch : Buffer.from(text)
+  return (murmur2(bytes, bytes.write(text)) & 0x7fffffff) % partitionCount
 }
 
 export function partitionOfKey(key: Buffer, partitionCount: number): number {

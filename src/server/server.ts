@@ -31,6 +31,7 @@ import { KafkaLog } from './kafka-log'
 import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
 import { targetRule } from './targets'
+import { UpgradeChecker } from './upgrade/upgrade-checker'
 
 export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<ListenOptions> {
   namespace?: string
@@ -147,7 +148,7 @@ export class Server {
       logger,
       onCommit: this.onCommit,
     }
-    this.ownership = new Ownership({
+    const ownership = new Ownership({
       cluster,
       directory,
       environment,
@@ -157,17 +158,23 @@ export class Server {
       keepStoreMs: this.options.keepStoreMs ?? KEEP_STORE_MS,
       onFatal: (error) => this.fail(error),
     })
-    const streams = new EventStreams({ cluster, names, shardCount, avro: encoding, stallMs, stopping: signal })
+    this.ownership = ownership
+    const streams = new EventStreams({ cluster, names, shardCount, config, avro: encoding, stallMs, stopping: signal })
     const health = {
       clockWatch: new ClockWatch(cluster, names),
       inspector: new ClusterInspector(cluster, names, shardCount),
     }
     const token = this.options.token?.[0]
     const admin = new Admin(cluster)
-    context.backend = { ownership: this.ownership, log, admin, names, settings, config, streams, token, ...health }
-    config.onChange = () => this.ownership?.shards.forEach((shard) => shard.wake())
-    this.ownership.start()
-    void keepWorkerOffsets(cluster, names, () => this.ownership?.shards[0]?.role === 'owner', signal)
+    context.backend = { ownership, log, admin, names, settings, config, streams, token, ...health }
+    const upgradeChecker = new UpgradeChecker(config, ownership.shards, logger, signal)
+    config.onChange = () => {
+      ownership.applyConfig()
+      upgradeChecker.poll()
+    }
+    config.onChange()
+    ownership.start()
+    void keepWorkerOffsets(cluster, names, () => ownership.shards[0]?.role === 'owner', signal)
   }
 
   private readonly onCommit = (shard: number, summary: StepSummary, durationMs: number): void => {

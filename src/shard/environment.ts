@@ -35,6 +35,14 @@ export interface Log {
   hasRunTopic?: (type: string) => Promise<boolean>
 }
 
+/** The namespace's format, which an upgrade changes while shards run. */
+export interface LiveFormat {
+  readonly format: number
+  readonly pendingUpgrade: { id: string } | null
+  /** Resolves once the two above reflect all that has been written so far. */
+  catchUp(): Promise<void>
+}
+
 /** Everything outside a shard. A simulation can supply all of it. */
 export interface Environment {
   shard: number
@@ -46,7 +54,7 @@ export interface Environment {
   /** How long the changelog keeps a tombstone. */
   tombstoneRetentionMs: number
   log: Log
-  config: LiveConfig
+  config: LiveConfig & LiveFormat
   /** Whether jobs may publish to that topic. */
   allowsTarget: (topic: string) => boolean
   avro: AvroSource

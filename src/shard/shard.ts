@@ -1,4 +1,5 @@
 import { sanitize } from '../model/field-readers'
+import { LATEST_FORMAT } from '../model/format'
 import type { JobView } from '../model/job-view'
 import { LIMITS } from '../model/limits'
 import { DamagedStore } from '../store/store'
@@ -16,7 +17,7 @@ import { Replica } from './driver/replica'
 import type { Environment } from './environment'
 import { MARKER_KEY } from './format/keys'
 import { readSnapshot } from './format/tables'
-import { NewerFormat, NO_VALUE } from './format/values'
+import { formatRow, NewerFormat, NO_VALUE, refuseNewerFormat } from './format/values'
 import type { ForwardingProgress, Role, ShardHealth } from './health'
 import { findJobIds, type Found, type Query, type Search } from './queries/queries'
 import { Requests } from './queries/requests'
@@ -225,7 +226,7 @@ export class Shard {
    */
   private async takeOver(replica: Replica, signal: AbortSignal, predecessor: Core | undefined): Promise<void> {
     const { environment, requests, destinations, activity, wakeSignal, quarantine, zoneAudit, cautiousUntilMs } = this
-    const { log, names, shard, clock } = environment
+    const { log, names, shard, clock, config } = environment
     if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
     const writer = await log.fence(names.transactionalId(shard))
     let cancelGrace = (): void => undefined
@@ -234,9 +235,12 @@ export class Shard {
     try {
       // Asked again, in case this process was frozen since.
       if (signal.aborted || !(await environment.confirmOwnership())) return
-      const [markerEnd = -1] = await writer.commit([
-        { ...replica.changelog, records: [{ key: MARKER_KEY, value: NO_VALUE }] },
-      ])
+      // The last owner may have told an upgrade that this shard is ready for it, so this one must know of that upgrade.
+      if (config.format < LATEST_FORMAT) await config.catchUp()
+      const [format, upgradeId] = [config.format, config.pendingUpgrade?.id ?? null]
+      refuseNewerFormat(format, `the namespace ${names.namespace}`)
+      const records = [{ key: MARKER_KEY, value: NO_VALUE }, ...(format > 1 ? [formatRow(format)] : [])]
+      const [markerEnd = -1] = await writer.commit([{ ...replica.changelog, records }])
       await replica.follow(markerEnd, signal)
       if (this.roleChange.signal !== signal) return
 
@@ -254,7 +258,16 @@ export class Shard {
         servingSinceMs,
         cautiousUntilMs,
       }
-      this.driver = new Driver(environment, { ...lasting, writer, replica, snapshot, markerEnd, predecessor })
+      this.driver = new Driver(environment, {
+        ...lasting,
+        writer,
+        replica,
+        snapshot,
+        markerEnd,
+        predecessor,
+        format,
+        upgradeId,
+      })
       await this.driver.run(signal).finally(cancelClear)
     } finally {
       this.driver = null

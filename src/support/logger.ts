@@ -13,6 +13,8 @@ export const stderrLogger: Logger = {
 }
 
 /** Words for anything that can be thrown. It never throws itself. */
+export const SILENT_LOGGER: Logger = { info: () => undefined, warn: () => undefined, error: () => undefined }
+
 export function messageOf(error: unknown): string {
   try {
     const said = (error as Partial<Error> | null | undefined)?.message || (error instanceof Error ? error.name : error)

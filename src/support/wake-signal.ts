@@ -1,6 +1,6 @@
 import { type Clock, systemClock } from './clock'
 
-/** Wakes one loop when there may be something to do. A ring while the loop is busy is not lost. */
+/** Wakes one loop when there may be something to do. A notification that comes while the loop is busy is not lost. */
 export class WakeSignal {
   private isNotified = false
   private wake: (() => void) | null = null

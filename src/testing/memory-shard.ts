@@ -1,3 +1,4 @@
+import { LATEST_FORMAT } from '../model/format'
 import { DAY_MS } from '../model/time/duration'
 import { Core } from '../shard/core/core'
 import { ALWAYS_APPLIED } from '../shard/core/input-gate'
@@ -68,7 +69,7 @@ export class MemoryShard {
       quarantine: new Quarantine(),
     }
     const core = new Core(
-      coreSettings('test.0.', this.retentionMs),
+      coreSettings('test.0.', LATEST_FORMAT, this.retentionMs),
       surroundings,
       await readSnapshot(this.store),
       instant,

@@ -1,5 +1,5 @@
 import { JobCommands } from '../client/job-commands'
-import { type CommandRecord, type NewCommand, type NewJob, recordOf, recordsOf } from '../client/job-input'
+import { checkCommand, checkCommands, type CheckedCommand, type NewCommand, type NewJob } from '../client/job-input'
 import { type Job, type JobEvent, readEvent, readJob, resultOf } from '../client/views'
 import { type Execution, isFinished, type Report, type StatusEvent } from '../model/events'
 import { type Header, readDuration, readJobId } from '../model/field-readers'
@@ -66,12 +66,12 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
 
   /** Creates or replaces a job. Throws a Rejection if a server would refuse it. */
   async schedule(job: NewJob<Jobs>): Promise<{ jobId: string }> {
-    return (await this.send([recordOf(job)]))[0]!
+    return (await this.send([checkCommand(job)]))[0]!
   }
 
   /** Checks every job, and then schedules them all. */
   async scheduleMany(jobs: Iterable<NewJob<Jobs>>): Promise<{ jobId: string }[]> {
-    return this.send(recordsOf(jobs))
+    return this.send(checkCommands(jobs))
   }
 
   /** The job, or null if there is none. */
@@ -106,7 +106,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
   }
 
   protected async command(command: NewCommand): Promise<unknown> {
-    return this.send([recordOf(command)])
+    return this.send([checkCommand(command)])
   }
 
   private async runWhatIsDue(): Promise<void> {
@@ -147,7 +147,8 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
     return { kind: 'report', jobId: job_id, report, offset: 0, origin: null }
   }
 
-  private async send(records: readonly CommandRecord[]): Promise<{ jobId: string }[]> {
+  private async send(commands: readonly CheckedCommand[]): Promise<{ jobId: string }[]> {
+    const records = commands.map(({ record }) => record)
     const answers = await this.shard.apply(
       records.map(({ key, value }, index) => ({
         ...decodeCommand({ key: Buffer.from(key), value: Buffer.from(value) }, JSON_ONLY),

@@ -26,7 +26,11 @@ async function main() {
   let findings = ['the run did not finish']
   try {
     await stage.start({ brokerCount: 3, serverCount: 3, workerCount: 3 })
-    const traffic = new Traffic(stage, new Random(seed), JOBS_PER_SECOND)
+    const traffic = new Traffic(
+      { brokers: stage.kafka.brokers, namespace: stage.namespace },
+      new Random(seed),
+      JOBS_PER_SECOND,
+    )
     const counts = await wreak(stage, seed, seconds, faults)
     if (outage > 0) {
       console.log(`all brokers away for ${outage} s`)

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { Client, UnavailableError } from '../../src'
+import { Client } from '../../src'
 import { recordingLogger } from '../support/kafka-tools'
 
 const CRON_JOBS = 6
@@ -15,9 +15,10 @@ export class Traffic {
   #count = 0
   #underWay = new Set()
 
-  constructor(stage, random, perSecond) {
-    Object.assign(this, { stage, random })
-    this.client = new Client({ brokers: stage.kafka.brokers, namespace: stage.namespace, logger: recordingLogger() })
+  /** `ClientClass` can be another release's. */
+  constructor({ brokers, namespace }, random, perSecond, ClientClass = Client) {
+    this.random = random
+    this.client = new ClientClass({ brokers, namespace, logger: recordingLogger() })
     for (let index = 0; index < CRON_JOBS; index++) {
       this.periods[`cron-${index}`] = CRON_PERIOD_MS
       this.#track(this.#schedule(`cron-${index}`, { cron: '*/2 * * * * *' }))
@@ -85,5 +86,5 @@ export class Traffic {
 }
 
 function tolerateUnavailable(error) {
-  if (!(error instanceof UnavailableError)) throw error
+  if (error.name !== 'UnavailableError') throw error
 }

@@ -27,6 +27,25 @@ function cached(name, recipe, install) {
   return directory
 }
 
+const RELEASE_1 = '7128f72'
+
+/** The directory of release 1, built from this repository's history. */
+export function buildRelease1() {
+  return cached('release-1', RELEASE_1, (directory) => {
+    const root = join(__dirname, '../..')
+    const isShallow =
+      String(execFileSync('git', ['rev-parse', '--is-shallow-repository'], { cwd: root })).trim() === 'true'
+    if (isShallow) run('git', ['fetch', '--unshallow'], root)
+    mkdirSync(directory)
+    run('git', ['archive', '--output', join(directory, 'source.tar'), RELEASE_1], root)
+    run('tar', ['xf', 'source.tar'], directory)
+    // Its own install scripts would compile RocksDB on Node 22 and later, although it can load the prebuilt addon.
+    run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--include=dev'], directory)
+    run('env', ['JOBS=max', 'npm', 'rebuild', 'zstd-napi'], directory)
+    run('npm', ['run', 'build'], directory)
+  })
+}
+
 function debian(name, path) {
   if (existsSync(path)) return path
   const [command, ...args] = [...(process.getuid() === 0 ? [] : ['sudo']), 'apt-get', '-qq']

@@ -3,15 +3,15 @@ import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Client } from '../../src'
+import { LATEST_FORMAT } from '../../src/model/format'
 import { Server } from '../../src/server/server'
-import { FORMAT } from '../../src/shard/format/values'
 import { stderrLogger as logger } from '../../src/support/logger'
 import { http } from '../support/deployment'
 import { KafkaTools } from '../support/kafka-tools'
 import { until } from '../support/until'
 import { archiveOf, SERVER, startKafka } from './stored-namespace'
 
-// Stores a namespace of the present format, with a job in every state. Run it once for each new format.
+// Stores a namespace of the present format, with a job in every state. Run it once for each format, at its release.
 
 const FAR = '2200-01-01T00:00:00Z'
 const TRACEPARENT = `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01`
@@ -62,8 +62,8 @@ async function fill(server, tools, client) {
 }
 
 async function main() {
-  if (existsSync(archiveOf(FORMAT))) {
-    throw new Error(`format ${FORMAT} is stored already, and must stay as it was released`)
+  if (existsSync(archiveOf(LATEST_FORMAT))) {
+    throw new Error(`format ${LATEST_FORMAT} is stored already, and must stay as it was released`)
   }
   const directory = mkdtempSync(join(tmpdir(), 'duewheel-stored-'))
   const kafka = await startKafka(directory)
@@ -92,7 +92,7 @@ async function main() {
   const excluded = ['kafka.log', 'server.properties', 'LOG*', 'OPTIONS-*'].map((name) => `--exclude=${name}`)
   execFileSync('tar', [
     'czf',
-    archiveOf(FORMAT),
+    archiveOf(LATEST_FORMAT),
     '--owner=0',
     '--group=0',
     '--numeric-owner',

@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { LocalKafka } from '../../src/cli/dev/local-kafka'
 
@@ -17,3 +18,6 @@ export function startKafka(directory) {
 }
 
 export const archiveOf = (format) => join(__dirname, `format-${format}.tar.gz`)
+export const STORED_FORMATS = readdirSync(__dirname)
+  .flatMap((name) => /^format-(\d+)\./.exec(name)?.[1] ?? [])
+  .map(Number)

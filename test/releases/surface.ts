@@ -9,7 +9,6 @@ import { Names } from '../../src/protocol/names'
 import { ServerMetrics } from '../../src/server/health/metrics'
 import { PROBLEM_STATUSES } from '../../src/server/http/answers'
 import { buildHttpServer } from '../../src/server/http/app'
-import { FORMAT } from '../../src/shard/format/values'
 import { workerMeter } from '../../src/worker/handlers/metrics'
 import { exportFacts } from './exports'
 
@@ -91,10 +90,10 @@ function* recordFacts() {
   yield `json status-event demands [${readJson('status-event.schema.json').required}]`
 }
 
-/** A stored record has no schema id, so any change to one needs a new format. */
+/** A stored record has no schema id, so a released format's schemas can never change. Format 2 uses them too. */
 function* storageFacts() {
   for (const file of readdirSync(join(SCHEMAS, 'state'))) {
-    yield `format ${FORMAT} ${file} ${createHash('sha256')
+    yield `format 1 ${file} ${createHash('sha256')
       .update(withoutDocs(readJson('state', file)))
       .digest('hex')
       .slice(0, 16)}`

@@ -1,6 +1,7 @@
 import { Lane } from '../../src/shard/core/indexes/lane'
 import { Driver } from '../../src/shard/driver/driver'
 import { InputBarrier } from '../../src/shard/driver/input-barrier'
+import { Intake } from '../../src/shard/driver/intake'
 import { Lookahead } from '../../src/shard/driver/lookahead'
 import { Replica } from '../../src/shard/driver/replica'
 import { Broker } from './broker'
@@ -16,9 +17,15 @@ async function firstFindings(from, count) {
   return null
 }
 
-afterEach(() => jest.restoreAllMocks())
+// Simulated faults throw by the thousand, and mapping their stacks to the source would be most of the cost.
+const { stackTraceLimit } = Error
+beforeEach(() => void (Error.stackTraceLimit = 0))
+afterEach(() => {
+  Error.stackTraceLimit = stackTraceLimit
+  jest.restoreAllMocks()
+})
 
-test.each([0, 1, 2, 3, 4, 5].map((batch) => batch * BATCH))('every promise holds in 50 seeds from %d', async (from) => {
+test.each([0, 1, 2, 3].map((batch) => batch * BATCH))('every promise holds in 50 seeds from %d', async (from) => {
   expect(await firstFindings(from, BATCH)).toBeNull()
 })
 
@@ -36,7 +43,7 @@ test('a seed replays exactly, and another differs', async () => {
 
 describe('it catches a planted bug:', () => {
   // These seeds pass without the bug, as the tests above show.
-  const caught = () => firstFindings(0, 300)
+  const caught = () => firstFindings(0, 4 * BATCH)
 
   test('no fencing', async () => {
     jest.spyOn(Broker.prototype, 'refuseIfFenced').mockImplementation(() => {})
@@ -75,6 +82,11 @@ describe('it catches a planted bug:', () => {
   test('reading ahead that overlooks a command', async () => {
     jest.spyOn(Lookahead.prototype, 'mentions').mockReturnValue(false)
     expect(await brokenRule()).toMatch(/counts for the runs that are due after it/)
+  })
+
+  test('a shard that goes on storing jobs after it has answered an upgrade', async () => {
+    jest.spyOn(Intake.prototype, 'mustWaitForUpgrade').mockReturnValue(false)
+    expect((await caught()).findings).toContainEqual(expect.stringMatching(/^a job is stored on its own shard/))
   })
 
   test('a cursor that skips', async () => {

@@ -51,6 +51,10 @@ export class SimulatedServer {
       new Promise((resolve, reject) => after(1, () => this.#mayCrash(shards) || attempt(action, resolve, reject)))
 
     const { names, shardCount, retentionMs, tombstoneRetentionMs, logger } = world
+    const readFormat = () => Object.assign(config, world.formatState)
+    const config = { ...world.config, ...world.formatState, catchUp: () => link.request(readFormat) }
+    this.hearOfFormat = () =>
+      after(world.random.pick([2, 2, 50, 1500]), () => [readFormat(), shards.map((shard) => shard.wake())])
     const environment = {
       names,
       shardCount,
@@ -59,7 +63,7 @@ export class SimulatedServer {
       tombstoneRetentionMs,
       logger,
       clock,
-      config: world.config,
+      config,
       allowsTarget: (topic) => topic.startsWith('out'),
       avro: JSON_ONLY,
       encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },

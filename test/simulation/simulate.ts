@@ -1,11 +1,13 @@
-import { CHECKPOINT_KEY, MARKER_KEY } from '../../src/shard/format/keys'
+import { CHECKPOINT_KEY, FORMAT_KEY, MARKER_KEY } from '../../src/shard/format/keys'
 import { check } from '../support/checker'
 import { Random } from '../support/random'
+import { formatFindings, upgrade } from './upgrade'
 import { Workload, STEADY, TARGET, TYPES } from './workload'
 import { DAY_MS, World } from './world'
 
 const STORM_MS = 12_000
 const ACTIONS = 45
+const KEYED_JOBS = 3
 const FAULTS_MAX = 6
 const SETTLE_MS = 10_000
 const SETTLE_ROUNDS_MAX = 40
@@ -49,6 +51,7 @@ function faultsOf(world, { jumpsClocks }) {
 
 /** Runs one seed, and returns its history and a line for each broken promise. */
 export async function simulate(seed) {
+  const hasUpgrade = seed % 2 === 0
   const dice = new Random(-seed - 1)
   // A job that has been forgotten may use a run key again, so the two are tried apart.
   const forgets = dice.chance(0.3)
@@ -56,6 +59,7 @@ export async function simulate(seed) {
     seed,
     shardCount: 2,
     serverCount: 2,
+    format: hasUpgrade ? 1 : 2,
     ...(forgets && { retentionMs: 6000 }),
     ...(dice.chance(0.3) && { runRetentionMs: 5000 }),
   })
@@ -67,6 +71,14 @@ export async function simulate(seed) {
   for (let count = dice.between(0, FAULTS_MAX); count > 0; count--) {
     time.after(random.between(0, STORM_MS), () => random.pick(faultsOf(world, { jumpsClocks: !forgets }))())
   }
+  if (hasUpgrade) {
+    const upgradeAtMs = random.between(100, STORM_MS - 1000)
+    time.after(upgradeAtMs, () => upgrade(world))
+    // These jobs race the upgrade. One that is stored on another shard than its key's makes it refuse.
+    for (let count = 0; count < KEYED_JOBS; count++) {
+      time.after(upgradeAtMs + random.between(-50, random.pick([300, 1000])), () => workload.sendKeyed())
+    }
+  }
   await time.run(STORM_MS)
 
   world.odds = { crash: 0, timeout: 0 }
@@ -76,6 +88,7 @@ export async function simulate(seed) {
     ...check(history),
     ...staleReads(workload, history, forgets),
     ...earlyWatermarks(world, workload, history),
+    ...formatFindings(world),
     ...(await leakedRows(world)),
   ]
   findings.push(
@@ -83,7 +96,7 @@ export async function simulate(seed) {
       .filter(({ level }) => level === 'error')
       .map(({ message, stack }) => `no error is logged: ${stack ?? message}`),
   )
-  return { history, findings }
+  return { history, findings, format: world.formatState.format }
 }
 
 async function settle(world, { commands, reports, periods, exclusive }) {
@@ -148,7 +161,7 @@ function* earlyWatermarks({ config, hasSkewedClocks }, { watermarks }, { executi
 
 /** Once every retention has passed, a shard must have nothing left. */
 async function leakedRows(world) {
-  const leaked = () => world.storedKeys().filter((key) => key !== CHECKPOINT_KEY && key !== MARKER_KEY)
+  const leaked = () => world.storedKeys().filter((key) => ![CHECKPOINT_KEY, MARKER_KEY, FORMAT_KEY].includes(key))
   world.clockShiftMs += 40 * DAY_MS
   for (let round = 0; round < SETTLE_ROUNDS_MAX && leaked().length > 0; round++) await world.time.run(1500)
   return leaked().map((key) => `no row is left behind: ${key}`)

@@ -1,6 +1,8 @@
 // One bad job, record or partition must hold nothing else up.
 import { Cron } from '../../src/model/time/cron'
 import { shardOf } from '../../src/protocol/partition'
+import { ReadSet } from '../../src/shard/core/read-set'
+import { Driver } from '../../src/shard/driver/driver'
 import { Redriver } from '../../src/shard/driver/redriver'
 import { JOB } from '../../src/shard/format/values'
 import { at, Scenario } from './scenario'
@@ -30,6 +32,19 @@ test('a partition with no leader holds up only what is forwarded to it, and that
   partition.isLeaderless = false
   await story.wait('2s')
   expect(dispatchedIds()).toEqual([own, misplaced])
+})
+
+test('a rule that reads a row which it did not declare costs that command, and not the store', async () => {
+  await story.send({ type: 'email', delay: '1h' })
+  await story.outage('1s')
+  const undeclared = jest.spyOn(ReadSet.prototype, 'addRow').mockImplementation(() => {})
+  await story.send({ op: 'update', delay: '2h' })
+  await story.wait('1s')
+  undeclared.mockRestore()
+  expect(logged('error')).toEqual([expect.stringMatching(/^a fault in duewheel has hit a job: .*a due row/)])
+  expect(logged('warn').filter((message) => message.includes('rebuilding'))).toEqual([])
+  await story.send({ type: 'email' }, 'other')
+  expect([dispatchedIds(), (await story.job()).version]).toEqual([['other'], 1])
 })
 
 test('more records for a partition with no leader than fit in memory hold nothing up, and all arrive', async () => {
@@ -229,4 +244,28 @@ test('cancelled jobs give their type’s place back at once, even those that wer
   await story.send({ type: 'emial' })
   await story.send({ op: 'cancel' })
   expect(story.world.storedKeys().filter((key) => key.startsWith('B'))).toEqual([])
+})
+
+test('a command that an upgrade moves arrives, although a later one of its partition was forwarded first', async () => {
+  story = new Scenario({ shardCount: 2, format: 1 })
+  const { world } = story
+  const ids = Array.from({ length: 40 }, (_, index) => `{key-${index}}job`)
+  const moving = ids.find((id) => shardOf(id, 2, 1) === 0 && shardOf(id, 2, 2) === 1)
+  const misplaced = idOn(1, 'misplaced-')
+  await story.wait('1s')
+  // The shard forwards the second command, but its commit of the first one never reaches Kafka.
+  const { beginCommit } = Driver.prototype
+  const stalled = jest.spyOn(Driver.prototype, 'beginCommit').mockImplementation(function (...args) {
+    if (this.environment.shard === 0) throw new Error('REQUEST_TIMED_OUT')
+    return beginCommit.apply(this, args)
+  })
+  for (const id of [moving, misplaced]) world.produce('jobs', id, { type: 'email' }, 0)
+  await story.wait('1s')
+  expect(dispatchedIds()).toEqual([misplaced])
+  story.server.crash()
+  stalled.mockRestore()
+  world.setFormatState({ format: 2 })
+  story.server.start()
+  await story.wait('3s')
+  expect(dispatchedIds().sort()).toEqual([misplaced, moving])
 })

@@ -1,4 +1,5 @@
 import { crc32c } from '@node-rs/crc32'
+import { LATEST_FORMAT } from '../../src/model/format'
 import { shardOf } from '../../src/protocol/partition'
 import { at, Scenario } from './scenario'
 import { DAY_MS } from './world'
@@ -163,7 +164,7 @@ test.each([
     'store',
     () => {
       const stamp = story.server.disks[0].rows.get('A')
-      stamp[0] = 2
+      stamp[0] = LATEST_FORMAT + 1
       stamp.writeUInt32LE(crc32c(stamp.subarray(0, -4), 'A'.charCodeAt(0) >>> 1), stamp.length - 4)
     },
   ],
@@ -172,8 +173,9 @@ test.each([
     () =>
       story.world.broker
         .partition({ topic: 'sim.state', partition: 0 })
-        .append([{ key: 'F', value: Buffer.from([2]) }], 0),
+        .append([{ key: 'F', value: Buffer.from([LATEST_FORMAT + 1]) }], 0),
   ],
+  ['namespace', () => story.world.setFormatState({ format: LATEST_FORMAT + 1 })],
 ])('a %s of a newer format is refused, and never wiped', async (_, upgrade) => {
   await story.send({ type: 'email', delay: '1h' })
   story.server.crash()

@@ -1,4 +1,3 @@
-import { shardOf } from '../../src/protocol/partition'
 import { readExecution } from '../support/bytes'
 
 export const TYPES = ['email', 'report']
@@ -66,6 +65,14 @@ export class Workload {
     ])()
   }
 
+  /** A job whose id has a key, which puts it on another shard in format 2 about half the time. */
+  sendKeyed() {
+    const { random } = this
+    const key = random.pick(['acme', 'globex', 'initech'])
+    const job = { type: random.pick(TYPES), max_attempts: 2, timeout: '4s', backoff: { initial: '300ms' }, delay: '1s' }
+    this.#send(`{${key}}once-${this.commands.length}`, { ...job, key: random.pick([key, undefined]) })
+  }
+
   /** Ends all recurring jobs, and makes the workers sound. */
   calmDown() {
     this.isCalm = true
@@ -115,7 +122,7 @@ export class Workload {
 
   #askWatermark() {
     const { world } = this
-    const shard = shardOf(STEADY.jobId, world.shardCount)
+    const shard = world.shardOf(STEADY.jobId)
     void world.owners[shard].shards?.[shard]
       .query(({ core }) => core.checkpoint.watermark, 5000)
       .then((watermark) => {
@@ -143,7 +150,7 @@ export class Workload {
     for (let copies = random.chance(0.1) ? 2 : 1; copies > 0; copies--) {
       world.produce('jobs', jobId, json, this.#partitions.get(jobId))
     }
-    const isAtHome = [undefined, shardOf(jobId, world.shardCount)].includes(this.#partitions.get(jobId))
+    const isAtHome = [undefined, world.shardOf(jobId)].includes(this.#partitions.get(jobId))
     this.commands.push({
       jobId,
       commandId,
@@ -158,7 +165,7 @@ export class Workload {
   /** Asks whichever server believes that it is the owner, zombies included. */
   #read(jobId) {
     const { world } = this
-    const believers = world.servers.filter(({ shards }) => shards?.[shardOf(jobId, world.shardCount)].role === 'owner')
+    const believers = world.servers.filter(({ shards }) => shards?.[world.shardOf(jobId)].role === 'owner')
     const sentBefore = this.commands.length
     if (believers.length > 0) {
       void world

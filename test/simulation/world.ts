@@ -1,3 +1,4 @@
+import { LATEST_FORMAT } from '../../src/model/format'
 import { DEFAULT_TYPE_CONFIG, withPause } from '../../src/model/live-config'
 import { Names } from '../../src/protocol/names'
 import { shardOf } from '../../src/protocol/partition'
@@ -32,10 +33,13 @@ export class World {
     seed = 0,
     shardCount = 1,
     serverCount = 1,
+    format = LATEST_FORMAT,
     retentionMs = 7 * DAY_MS,
     runRetentionMs = 7 * DAY_MS,
   } = {}) {
     Object.assign(this, { random: new Random(seed), shardCount, retentionMs, runRetentionMs })
+    /** What the config topic says. Each server has a copy, which lags. */
+    this.formatState = { format, pendingUpgrade: null }
     for (const kind of ['jobs', 'status', 'dead', 'control', 'state']) {
       this.broker.createTopic(this.names[kind], shardCount)
     }
@@ -58,6 +62,15 @@ export class World {
     for (const server of this.servers) server.hearOfRoles()
   }
 
+  setFormatState(changes) {
+    this.formatState = { ...this.formatState, ...changes }
+    for (const server of this.servers) server.hearOfFormat()
+  }
+
+  shardOf(jobId) {
+    return shardOf(jobId, this.shardCount, this.formatState.format)
+  }
+
   crashAndRestart(server, downMs = this.random.between(1, 2000)) {
     if (!server.shards) return
     server.crash()
@@ -65,7 +78,7 @@ export class World {
   }
 
   /** A command, a report, or raw text, on the job's own partition unless told otherwise. */
-  produce(kind, jobId, value, partition = shardOf(jobId, this.shardCount)) {
+  produce(kind, jobId, value, partition = this.shardOf(jobId)) {
     const record = { key: jobId, value: typeof value === 'object' && value !== null ? JSON.stringify(value) : value }
     this.broker.partition({ topic: this.names[kind], partition }).append([record], this.now())
   }
@@ -80,8 +93,8 @@ export class World {
   }
 
   /** Resolves to the shard's outcome, or null if it has none in time. */
-  read(jobId, server = this.owners[shardOf(jobId, this.shardCount)]) {
-    return server.shards[shardOf(jobId, this.shardCount)].read(jobId, 5000)
+  read(jobId, server = this.owners[this.shardOf(jobId)]) {
+    return server.shards[this.shardOf(jobId)].read(jobId, 5000)
   }
 
   records(kind) {
@@ -105,8 +118,8 @@ export class World {
   }
 
   /** The keys that a compacted changelog would still have. */
-  storedKeys() {
-    return this.broker.topics.get(this.names.state).flatMap((partition) => {
+  storedKeys(partitions = this.broker.topics.get(this.names.state)) {
+    return partitions.flatMap((partition) => {
       const latest = new Map(partition.committed().map(({ key, value }) => [String(key), value]))
       return [...latest].flatMap(([key, value]) => (value === null ? [] : key))
     })

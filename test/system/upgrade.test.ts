@@ -2,21 +2,21 @@ import { execFileSync } from 'node:child_process'
 import { mkdtempSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Client, Worker } from '../../src'
+import { LATEST_FORMAT } from '../../src/model/format'
 import { Server } from '../../src/server/server'
-import { FORMAT } from '../../src/shard/format/values'
-import { archiveOf, SERVER, startKafka } from '../releases/stored-namespace'
+import { archiveOf, SERVER, startKafka, STORED_FORMATS } from '../releases/stored-namespace'
+import { CliProcess } from '../support/cli-process'
 import { http } from '../support/deployment'
 import { KafkaTools, recordingLogger } from '../support/kafka-tools'
 
-const FORMATS = Array.from({ length: FORMAT }, (_, index) => index + 1)
-const CASES = FORMATS.flatMap((format) => [
-  [format, 'with', 'data'],
-  [format, 'without', 'lost'],
+const CASES = STORED_FORMATS.flatMap((format) => [
+  [format, 'with its data directory, and after an upgrade', 'data', true],
+  [format, 'without its data directory', 'lost', false],
 ])
 
 test.each(CASES)(
-  'a namespace of format %i opens whole %s its data directory, and its jobs finish',
-  async (format, _, dataDir) => {
+  'a namespace of format %i opens whole %s, and its jobs finish',
+  async (format, _, dataDir, upgrades) => {
     const directory = mkdtempSync(join(process.env.TEST_DIRECTORY, 'stored-'))
     execFileSync('tar', ['xzf', archiveOf(format), '-C', directory])
     const kafka = await startKafka(directory)
@@ -29,7 +29,13 @@ test.each(CASES)(
     try {
       await server.start()
       await server.ready()
-      await expectAsStored(server, JSON.parse(readFileSync(join(directory, 'answers.json'), 'utf8')))
+      const answers = JSON.parse(readFileSync(join(directory, 'answers.json'), 'utf8'))
+      await expectAsStored(server, answers)
+      if (upgrades) {
+        await new CliProcess(['upgrade', '--brokers', kafka.brokers, '--namespace', SERVER.namespace]).output()
+        await expectAsStored(server, answers)
+      }
+      expect((await http(server, 'GET', '/cluster')).json.format).toBe(upgrades ? LATEST_FORMAT : format)
       await worker.start()
       await finishJobs(client)
       expect((await tools.read('orders')).map(({ key, value }) => `${key} ${value}`)).toEqual(['k later'])

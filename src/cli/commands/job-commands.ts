@@ -1,10 +1,10 @@
 import { text } from 'node:stream/consumers'
 import type { Command, Option } from 'commander'
-import { v7 as uuidv7 } from 'uuid'
 import type { Op } from '../../model/command'
 import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { readJobId, readTime } from '../../model/field-readers'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
+import { newJobId } from '../../model/job-id'
 import type { JobView } from '../../model/job-view'
 import { encodeCommand, routeOf } from '../../protocol/commands'
 import { jobPath } from '../../support/http-call'
@@ -45,7 +45,10 @@ function headerOption(): Option {
 
 export function scheduleCommand(): Command {
   // The type is an argument, and not a flag.
-  const fieldFlags = new FieldFlags(JOB_FIELD_LIST.map(({ name }) => name).filter((name) => name !== 'type'))
+  const fieldFlags = new FieldFlags([
+    'key',
+    ...JOB_FIELD_LIST.map(({ name }) => name).filter((name) => name !== 'type'),
+  ])
   const options = [
     option('--id <job-id>', 'the same id again replaces the job (default: a new one)'),
     ...fieldFlags.options,
@@ -73,7 +76,7 @@ async function schedule(
   payloadText: string | undefined,
   flags: ScheduleFlags,
 ): Promise<void> {
-  const { id = uuidv7() } = flags
+  const { id = newJobId(values.key) } = flags
   const payload = payloadText === '-' ? await text(process.stdin) : payloadText
   const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
   const { status, body } = await sendCommand('upsert', id, document, flags)

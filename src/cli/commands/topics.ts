@@ -7,13 +7,13 @@ import { applyTopic, type Drift, inspectTopics, type TopicState } from '../../na
 import { wantedShardCount } from '../../namespace/set-up'
 import { readSettings } from '../../namespace/settings'
 import { Names } from '../../protocol/names'
+import { SILENT_LOGGER } from '../../support/logger'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
 import { examples, jsonOption, list, option, partitionsOption } from '../options'
 import { type Cell, print, printToStderr, table } from '../output'
 import { UsageError } from '../process'
 
 const TIMEOUT_MS = 8000
-const SILENT = { info: () => undefined, warn: () => undefined, error: () => undefined }
 
 interface Flags extends KafkaFlags {
   partitions?: number
@@ -37,7 +37,7 @@ export function topicsCommand(): Command {
         .action((flags: Flags) => withTopics(flags, (topics, names) => plan(topics, names, flags))),
     )
     .addCommand(
-      subcommand('apply', 'create the topics that are missing, and mend any drift').action((flags: Flags) =>
+      subcommand('apply', 'create the topics that are missing, and fix any drift').action((flags: Flags) =>
         withTopics(flags, (topics, _, admin) => apply(topics, admin, flags)),
       ),
     )
@@ -49,7 +49,7 @@ async function withTopics(
 ): Promise<void> {
   const names = new Names(flags.namespace)
   const types = (flags.type ?? []).map(readType)
-  const cluster = new Cluster(kafkaOf(flags), SILENT)
+  const cluster = new Cluster(kafkaOf(flags), SILENT_LOGGER)
   try {
     const admin = new Admin(cluster, TIMEOUT_MS)
     const fixed = (await readSettings(cluster, admin, names))?.shardCount
@@ -97,7 +97,7 @@ async function plan(topics: TopicState[], names: Names, { json, createTopics = t
 async function apply(topics: TopicState[], admin: Admin, { json }: Flags): Promise<void> {
   const done: { topic: string; action: string; mended: Drift[]; left: Drift[] }[] = []
   for (const state of topics) {
-    const left = await applyTopic(admin, state, { ...SILENT, warn: (_, message) => printToStderr(message) })
+    const left = await applyTopic(admin, state, { ...SILENT_LOGGER, warn: (_, message) => printToStderr(message) })
     const mended = state.drift.filter((drift) => !left.includes(drift))
     done.push({
       topic: state.topic,

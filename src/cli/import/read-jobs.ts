@@ -4,6 +4,7 @@ import type { CommandDocument } from '../../model/command-document'
 import { defineJob } from '../../model/definition'
 import { TIME_KIND } from '../../model/field-kinds'
 import { readJobId } from '../../model/field-readers'
+import { newJobId } from '../../model/job-id'
 import { inField, invalidField, Rejection } from '../../model/rejection'
 import { parseTime } from '../../model/time/time'
 import { encodeCommand } from '../../protocol/commands'
@@ -56,7 +57,7 @@ function withDefaults(
   dates: SpreadsheetDates,
 ): CommandDocument {
   const filled = { ...values }
-  if (Number.isSafeInteger(values.job_id)) filled.job_id = String(values.job_id)
+  for (const field of ['job_id', 'key']) if (Number.isSafeInteger(values[field])) filled[field] = String(values[field])
   if (givesWholeJob(values.op)) filled.type ??= type
   if (typeof values.cron === 'string' && !/TZ=/i.test(values.cron)) filled.timezone ??= timezone
   const zone = typeof values.timezone === 'string' ? values.timezone : timezone
@@ -72,10 +73,10 @@ function withDefaults(
 function idOf(document: CommandDocument): string {
   const { values } = document
   if (values.job_id != null) return readJobId(values.job_id)
-  const { changes } = readCommand('unnamed', document)
+  const { changes } = readCommand(newJobId(values.key, 'unnamed'), document)
   if (!givesWholeJob(values.op)) throw invalidField('job_id', 'is required, except to create a job')
   // Only what is set counts, so that a later release's new fields change no id.
   const definition = Object.entries(defineJob('', changes)).filter(([, value]) => value !== null)
   const identity = JSON.stringify([definition, changes.headers ?? [], canonical(changes.payload ?? 'null')])
-  return `import-${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`
+  return newJobId(values.key, `import-${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`)
 }

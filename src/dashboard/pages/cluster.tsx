@@ -81,12 +81,13 @@ export function Cluster(): JSX.Element {
     <>
       <Heading title="Cluster" />
       <Loaded live={live}>
-        {({ namespace, encoding, watermark, servers, shards }) => (
+        {({ namespace, format, encoding, watermark, servers, shards }) => (
           <div class="stack">
             <Card title="Namespace">
               <Facts
                 facts={[
                   ['Name', `${namespace}, in ${encoding === 'json' ? 'JSON' : 'Avro'}`],
+                  ['Format', String(format)],
                   [
                     'Watermark',
                     watermark ? (

@@ -20,6 +20,7 @@ export const PROBLEM_STATUSES = {
   not_found: 404,
   no_such_route: 404,
   conflict: 409,
+  needs_upgrade: 409,
   too_many_types: 409,
   too_large: 413,
   internal_error: 500,

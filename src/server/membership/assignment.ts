@@ -1,6 +1,8 @@
 /** What a server tells the group's leader about itself. */
 export interface Candidate {
   url: string
+  /** The highest format that it can read. Release 1 leaves this out. */
+  format?: number
   /** The generation in which it was given `owned`. A server that was frozen can make a claim that is out of date. */
   generation: number
   owned: number[]
@@ -22,12 +24,30 @@ export interface Assignment {
   awaited: number[]
 }
 
+export function formatOf({ format = 1 }: Candidate): number {
+  return format
+}
+
+/** An assignment for each candidate, in order. Only those that can read the namespace's format get shards to own. */
+export function assignShards(candidates: readonly Candidate[], shardCount: number, format: number): Assignment[] {
+  const shards = Array.from({ length: shardCount }, (_, shard) => shard)
+  const able = candidates.filter((candidate) => formatOf(candidate) >= format)
+  const servers = shareShards(able.length > 0 ? able : candidates, shards)
+  const owners = shards.map((shard) => servers.find(({ owned }) => owned.includes(shard))!.candidate.url)
+  const urls = candidates.map(({ url }) => url).sort()
+  // As a standby, a server that is too old soon meets a row that it cannot read. It then says so, and stops.
+  const tooOld = { owned: [], standby: shards, awaited: [] }
+  return candidates.map((candidate) => {
+    const { owned, standby, awaited } = servers.find((server) => server.candidate === candidate) ?? tooOld
+    return { owners, urls, owned, standby, awaited }
+  })
+}
+
 /**
  * Shares shards evenly and moves as few as it can. A shard with a live owner moves only to a server that is warm for
- * it, so rebalancing never makes a shard wait for a restore. Returns an assignment for each candidate, in order.
+ * it, so rebalancing never makes a shard wait for a restore.
  */
-export function assignShards(candidates: readonly Candidate[], shardCount: number): Assignment[] {
-  const shards = Array.from({ length: shardCount }, (_, shard) => shard)
+function shareShards(candidates: readonly Candidate[], shards: number[]): Server[] {
   const servers = candidates.map((candidate): Server => ({
     candidate,
     owned: [],
@@ -35,7 +55,10 @@ export function assignShards(candidates: readonly Candidate[], shardCount: numbe
     awaited: [],
     willOwn: [],
   }))
-  const give = (server: Server, shard: number): void => void (server.owned.push(shard), server.willOwn.push(shard))
+  const give = (server: Server, shard: number): void => {
+    server.owned.push(shard)
+    server.willOwn.push(shard)
+  }
 
   const orphans = shards.filter((shard) => {
     const lastOwner = best(
@@ -46,17 +69,12 @@ export function assignShards(candidates: readonly Candidate[], shardCount: numbe
     return !lastOwner
   })
   for (const shard of orphans) {
-    give(
-      best(servers, (server) => [readiness(server, shard), -server.willOwn.length])!,
-      shard,
-    )
+    const readiest = best(servers, (server) => [readiness(server, shard), -server.willOwn.length])!
+    give(readiest, shard)
   }
   while (moveOne(servers));
   for (const shard of shards) addStandbys(servers, shard)
-
-  const owners = shards.map((shard) => servers.find(({ owned }) => owned.includes(shard))!.candidate.url)
-  const urls = candidates.map(({ url }) => url).sort()
-  return servers.map(({ owned, standby, awaited }) => ({ owners, urls, owned, standby, awaited }))
+  return servers
 }
 
 interface Server extends Omit<Assignment, 'owners' | 'urls'> {

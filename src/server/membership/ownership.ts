@@ -1,5 +1,6 @@
 import type { Cluster } from '../../kafka/connection/cluster'
 import { GroupMember } from '../../kafka/consumer/group'
+import { LATEST_FORMAT } from '../../model/format'
 import type { Environment } from '../../shard/environment'
 import type { Role } from '../../shard/health'
 import { Shard } from '../../shard/shard'
@@ -29,11 +30,13 @@ export class Ownership {
   private assignment: Assignment | null = null
   private generation = -1
   private joinCount = 0
+  private knownFormat: number
   /** By shard: cancels the deletion of its store. */
   private readonly discards = new Map<number, () => void>()
 
   constructor(private readonly options: OwnershipOptions) {
     const { cluster, directory, environment, onFatal } = options
+    this.knownFormat = environment.config.format
     const storeCount = (): number => this.shards.filter(({ role }) => role !== 'none').length
     this.shards = Array.from({ length: environment.shardCount }, (_, shard) => {
       const confirmOwnership = async (): Promise<boolean> =>
@@ -60,6 +63,7 @@ export class Ownership {
           assignShards(
             members.map(({ metadata }) => JSON.parse(String(metadata)) as Candidate),
             environment.shardCount,
+            environment.config.format,
           ).map(toJson),
         onAssigned: (assignment, generation) => this.adopt(JSON.parse(String(assignment)) as Assignment, generation),
         onEvicted: () => this.standDown(),
@@ -99,6 +103,15 @@ export class Ownership {
     this.member.start()
   }
 
+  /** Call it whenever the config topic has changed. */
+  applyConfig(): void {
+    const { format } = this.options.environment.config
+    // A server that is too old may have joined just before the upgrade, and a rebalance takes its shards away.
+    if (format !== this.knownFormat) this.member.rejoin()
+    this.knownFormat = format
+    for (const shard of this.shards) shard.wake()
+  }
+
   async stop(): Promise<void> {
     // Leaving first lets the others start their rebalance while these shards still work.
     await this.member.leave()
@@ -113,6 +126,7 @@ export class Ownership {
       this.shards.flatMap((shard, index) => (holds(shard, index) ? index : []))
     return {
       url,
+      format: LATEST_FORMAT,
       generation: this.generation,
       owned: this.assignment?.owned ?? [],
       warm: where(({ isWarm }) => isWarm),

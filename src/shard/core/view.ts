@@ -1,5 +1,6 @@
 import { recurs, viewOfDefinition } from '../../model/definition'
 import { HEADERS_KIND } from '../../model/field-kinds'
+import { keyOfJobId } from '../../model/job-id'
 import type { AttemptView, JobView } from '../../model/job-view'
 import { attemptsGiven } from './rules/runs'
 import type { Attempt, Job, Run } from './state'
@@ -16,6 +17,7 @@ export function viewOf(step: Step, job: Job): JobView {
   const hasNotRun = !recurs(job.definition) && job.next !== null
   return {
     job_id: job.id,
+    key: keyOfJobId(job.id, step.core.settings.format),
     status: step.statusOf(job),
     ...viewOfDefinition(job.definition),
     headers: HEADERS_KIND.show(headers),

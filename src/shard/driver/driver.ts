@@ -16,7 +16,7 @@ import { type Activity, type StepSummary, summaryOf } from './activity'
 import type { Destinations } from './destinations'
 import { HeadReader } from './head-reader'
 import { InputBarriers } from './input-barriers'
-import { Intake } from './intake'
+import { hasUnforwardedRecords, Intake } from './intake'
 import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
 import { Redriver } from './redriver'
@@ -47,6 +47,9 @@ export interface Term {
   snapshot: Snapshot
   /** The changelog offset after the takeover's marker. */
   markerEnd: number
+  /** The namespace's format, and the upgrade that is pending. The term ends when either changes. */
+  format: number
+  upgradeId: string | null
   requests: Requests
   destinations: Destinations
   activity: Activity
@@ -67,7 +70,7 @@ export class AbandonedStep extends Error {
 
   constructor(
     readonly core: Core,
-    override readonly cause: 'blocked lane' | 'unread command' | 'unforwarded records',
+    override readonly cause: 'blocked lane' | 'unread command' | 'unforwarded records' | 'upgrade',
   ) {
     super(`a step was abandoned: ${cause}`)
   }
@@ -96,7 +99,7 @@ export class Driver {
   private discoveredAtMs = -Infinity
   private reportsTakenAtMs = -Infinity
   private nextBeatAtMs = -Infinity
-  /** As the last step left it. The wheel forgets a row that ripens during the commit. */
+  /** As the last step left it. The wheel forgets a row that comes due during the commit. */
   private nextWakeAt = Infinity
 
   constructor(
@@ -104,11 +107,11 @@ export class Driver {
     private readonly term: Term,
   ) {
     const { namespaceId, shard, retentionMs, clock } = environment
-    const settings = coreSettings(`${namespaceId}.${shard}.`, retentionMs)
+    const settings = coreSettings(`${namespaceId}.${shard}.`, term.format, retentionMs)
     const { snapshot, wakeSignal, replica, quarantine } = term
     const { checkpoint } = snapshot
     const { signal } = this.ending
-    this.intake = new Intake(environment, checkpoint, term.writer.producerId, signal, wakeSignal.notify)
+    this.intake = new Intake(environment, term, signal, wakeSignal.notify)
     this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, wakeSignal)
     const surroundings = {
       destinations: term.destinations.open,
@@ -168,6 +171,10 @@ export class Driver {
 
   private async prepare(): Promise<void> {
     const { core, intake } = this
+    const { format, pendingUpgrade } = this.environment.config
+    if (format !== this.term.format || (pendingUpgrade?.id ?? null) !== this.term.upgradeId) {
+      throw new AbandonedStep(core, 'upgrade')
+    }
     // The next term reads from the first record that has not been forwarded.
     if (intake.forwarder.wantsToReadAgain) throw new AbandonedStep(core, 'unforwarded records')
     const instant = this.instant()
@@ -177,7 +184,7 @@ export class Driver {
     this.leaseWatch.poll(intake.appliedOffset('status'))
     if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
       this.discoveredAtMs = instant.uptimeMs
-      // If Kafka is away, the next try will do.
+      // If Kafka is unavailable, the next try will do.
       intake.discoverPartitions().catch(() => undefined)
     }
     await this.stepper.readWantedPages()
@@ -185,16 +192,25 @@ export class Driver {
 
   /** One between any two steps, so that queries cannot hold dispatch up. */
   private async answerQuery(): Promise<void> {
-    const { requests, replica, activity, wakeSignal } = this.term
+    const { core } = this
+    const { requests, replica, activity, wakeSignal, upgradeId } = this.term
     const asked = requests.firstQueryUpTo(this.intake.appliedOffset('jobs'))
     if (!asked) return
-    const answer = await asked.query({ core: this.core, store: replica.store, activity, instant: this.instant() })
+    // Records that were left unforwarded are read again by the next term, which must route them as this one would.
+    const readyForUpgradeId = hasUnforwardedRecords(core.checkpoint) ? null : upgradeId
+    const answer = await asked.query({
+      core,
+      store: replica.store,
+      activity,
+      instant: this.instant(),
+      readyForUpgradeId,
+    })
     await this.refuseIfSuperseded()
     requests.answer(asked.requestId, answer)
     wakeSignal.notify()
   }
 
-  /** How long until a step is called for, unless the doorbell rings first. */
+  /** How long until a step is called for, unless the wake signal comes first. */
   private idleMs(): number {
     const { core, intake } = this
     const { requests } = this.term
@@ -306,7 +322,7 @@ export class Driver {
     if (rows.length === 0 && writes.length === 0 && !hasRead && !isWanted && !this.isCheckpointDue()) return null
 
     checkpoint.positions = this.intake.checkpointOffsets()
-    rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
+    rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint, this.term.format))
     const permission = assumption?.then((hasHeld) => {
       if (!hasHeld) throw new AbandonedStep(this.core, 'unread command')
     })
@@ -352,9 +368,9 @@ export class Driver {
   private isCheckpointDue(): boolean {
     const sinceMs = this.environment.clock.uptimeMs() - this.committedAtMs
     if (sinceMs < CHECKPOINT_INTERVAL_MS.whenMoved) return false
-    const committed = this.core.checkpoint.positions
-    const hasMoved = Object.entries(this.intake.checkpointOffsets()).some(
-      ([name, position]) => position !== (committed[name] ?? 0),
+    const [committed, current] = [this.core.checkpoint.positions, this.intake.checkpointOffsets()]
+    const hasMoved = Object.keys({ ...committed, ...current }).some(
+      (name) => (committed[name] ?? 0) !== (current[name] ?? 0),
     )
     return hasMoved || sinceMs >= CHECKPOINT_INTERVAL_MS.otherwise
   }

@@ -9,9 +9,9 @@ import type { CommandTask, Origin, ReportTask } from '../core/tasks'
 
 // The copies that a shard makes of misplaced records, for their home shards.
 
-/** Such as `jobs:3.0@17`: the partition, how often it has been made anew, and the offset. */
+/** Such as `jobs:3.0@17`: the partition, how often it has been made anew, and the offset. See also `seriesOf`. */
 const ORIGIN_HEADER = 'duewheel-origin'
-const ORIGIN = /^((?:jobs|status):\d{1,5}\.\d{1,5})@(\d{1,15})$/
+const ORIGIN = /^((?:jobs|status):\d{1,5}\.\d{1,5}(?:\.keyed)?)@(\d{1,15})$/
 /** The id of the namespace that forwarded it, when it was sent, and when it was committed. */
 const FORWARDED_HEADER = 'duewheel-forwarded-by'
 const FORWARDED = /^(\w+) (\d{1,15}) (\d{1,15})$/
@@ -19,6 +19,15 @@ const FORWARDED = /^(\w+) (\d{1,15}) (\d{1,15})$/
 export interface Forwarded extends Origin {
   sentAt: number
   committedAt: number
+}
+
+/**
+ * A home shard drops a copy as a repeat unless its offset is past the last one of its series. That needs every term to
+ * forward the same records. An upgrade breaks this for the ids that it moves: a term of format 1 can keep offset 7 for
+ * itself, forward offset 8, and end before it commits. The next term forwards 7 too. So those ids have their own series.
+ */
+export function seriesOf(sourceName: string, generation: number, isMovedByFormat2: boolean): string {
+  return `${sourceName}.${generation}${isMovedByFormat2 ? '.keyed' : ''}`
 }
 
 /**

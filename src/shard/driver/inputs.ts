@@ -10,8 +10,13 @@ import { readForwarded } from './forwarded-records'
 
 // Records from the jobs and status topics, as the core's inputs.
 
-export function commandInput(record: LogRecord, now: number, { avro, namespaceId }: Environment): CommandTask {
-  const { jobId, command, commandId } = decodeCommand(record, avro)
+export function commandInput(
+  record: LogRecord,
+  now: number,
+  format: number,
+  { avro, namespaceId }: Environment,
+): CommandTask {
+  const { jobId, command, commandId } = decodeCommand(record, avro, format)
   const trace = readTrace((name) => headerOf(record, name))
   const origin = readForwarded(record, namespaceId)
   const committedAt = validTime(origin?.committedAt ?? record.timestamp) ?? now

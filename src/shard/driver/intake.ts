@@ -1,13 +1,15 @@
-import type { Feed, Gap, Reader, ReaderOptions } from '../../kafka/log'
+import type { Feed, Gap, Reader, ReaderOptions, Writer } from '../../kafka/log'
 import type { LogRecord } from '../../kafka/log-records'
+import { keyOfJobId } from '../../model/job-id'
 import { LIMITS } from '../../model/limits'
-import { partitionsOf, shardOf } from '../../protocol/partition'
+import { Rejection } from '../../model/rejection'
+import { movesInUpgrade, partitionsOf, shardOf } from '../../protocol/partition'
 import { CountingLog } from '../../support/logger'
 import type { Checkpoint } from '../core/state'
 import type { CommandTask, ReportTask, Task } from '../core/tasks'
 import type { Environment } from '../environment'
 import type { InputLag } from '../health'
-import { forwardedCopy, unverifiedOrigin } from './forwarded-records'
+import { forwardedCopy, seriesOf, unverifiedOrigin } from './forwarded-records'
 import { Forwarder } from './forwarder'
 import { commandInput, reportInput } from './inputs'
 
@@ -36,6 +38,20 @@ interface Source {
   appliedBefore: number
   /** The records from here to `appliedBefore` have been forwarded too. */
   unforwardedUntil: number
+  /** The offset of a command that must wait for an upgrade's decision. This term takes nothing from there on. */
+  stopOffset: number
+}
+
+/** What the intake needs to know of its term. */
+interface IntakeTerm {
+  snapshot: { checkpoint: Checkpoint }
+  writer: Pick<Writer, 'producerId'>
+  format: number
+  upgradeId: string | null
+}
+
+export function hasUnforwardedRecords({ positions }: Checkpoint): boolean {
+  return Object.keys(positions).some((name) => name.startsWith(UNFORWARDED.from))
 }
 
 /** The commands and reports that a shard reads, and how far it has come with them. */
@@ -46,16 +62,17 @@ export class Intake {
   /** By name, such as `jobs:3`. */
   private readonly sources = new Map<string, Source>()
   private readonly readers: Record<InputTopic, Reader>
+  private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>
   private readonly garbage: CountingLog
   private readonly unverifiedOrigins = new Set<string>()
 
   constructor(
     private readonly environment: Environment,
-    private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>,
-    ownProducerId: number,
+    private readonly term: IntakeTerm,
     signal: AbortSignal,
     onProgress: () => void,
   ) {
+    this.checkpoint = term.snapshot.checkpoint
     this.garbage = new CountingLog(
       environment.logger,
       'skipped a record on the status topic: a report is JSON or Avro with a known event, job_id, scheduled_time and token',
@@ -69,7 +86,7 @@ export class Intake {
     }
     this.readers = {
       jobs: environment.log.read(options),
-      status: environment.log.read({ ...options, skipProducerId: ownProducerId, gatherMs: REPORT_GATHER_MS }),
+      status: environment.log.read({ ...options, skipProducerId: term.writer.producerId, gatherMs: REPORT_GATHER_MS }),
     }
     this.follow('jobs', environment.shard)
     this.follow('status', environment.shard)
@@ -88,7 +105,7 @@ export class Intake {
   has(kind: InputTopic): boolean {
     for (const source of this.sources.values()) {
       if (source.kind !== kind) continue
-      if (source.pending.length > 0 || (source.feed.hasRecords && !this.forwarder.isFull)) return true
+      if (source.pending.length > 0 || (source.feed.hasRecords && this.canTakeFrom(source))) return true
     }
     return false
   }
@@ -114,12 +131,12 @@ export class Intake {
     )
   }
 
-  /** Up to `countMax` inputs from each partition. They are offered again until `settle` says that they were applied. */
+  /** Up to `countMax` inputs from each partition. They are offered again until `markApplied` says that they were applied. */
   offer(countMax: Record<InputTopic, number>, now: number): (CommandTask | ReportTask)[] {
     const inputs: (CommandTask | ReportTask)[] = []
     for (const [name, source] of this.sources) {
       const { kind, feed, pending, heldCount } = source
-      if (pending.length === heldCount && !this.forwarder.isFull) {
+      if (pending.length === heldCount && this.canTakeFrom(source)) {
         for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX)) this.route(name, source, record, now)
       }
       source.heldCount = feed.readOffset < (feed.end ?? 0) ? countLastStarts(pending) : 0
@@ -185,8 +202,12 @@ export class Intake {
     for (const reader of Object.values(this.readers)) reader.close()
   }
 
-  private forwardedOffset(name: string, { feed }: Source): number {
-    return Math.min(feed.readOffset, this.forwarder.firstUnsent(name))
+  private canTakeFrom({ stopOffset }: Source): boolean {
+    return stopOffset === Infinity && !this.forwarder.isFull
+  }
+
+  private forwardedOffset(name: string, { feed, stopOffset }: Source): number {
+    return Math.min(feed.readOffset, stopOffset, this.forwarder.firstUnsent(name))
   }
 
   private ownSource(kind: InputTopic): Source {
@@ -202,31 +223,55 @@ export class Intake {
       [UNFORWARDED.until + name]: unforwardedUntil = appliedBefore,
     } = this.checkpoint.positions
     const feed = this.readers[kind].follow({ topic: this.environment.names[kind], partition }, start)
-    this.sources.set(name, { kind, feed, pending: [], heldCount: 0, appliedBefore, unforwardedUntil })
+    this.sources.set(name, {
+      kind,
+      feed,
+      pending: [],
+      heldCount: 0,
+      appliedBefore,
+      unforwardedUntil,
+      stopOffset: Infinity,
+    })
   }
 
   private route(name: string, source: Source, record: LogRecord, now: number): void {
     const { environment } = this
     const { kind, feed, pending, appliedBefore, unforwardedUntil } = source
     const { offset } = record
-    if (offset >= unforwardedUntil && offset < appliedBefore) return
-    const input = kind === 'jobs' ? commandInput(record, now, environment) : reportInput(record, environment)
+    const { format } = this.term
+    if ((offset >= unforwardedUntil && offset < appliedBefore) || offset >= source.stopOffset) return
+    const input = kind === 'jobs' ? commandInput(record, now, format, environment) : reportInput(record, environment)
     if (input === 'garbage') {
       this.garbage.add({ source: name, offset, key: record.key?.toString('utf8', 0, LIMITS.jobIdBytes) })
     }
     if (typeof input === 'string') return
+    if (offset >= appliedBefore && this.mustWaitForUpgrade(input)) {
+      source.stopOffset = offset
+      return
+    }
 
-    const home = shardOf(input.jobId, environment.shardCount)
+    const home = shardOf(input.jobId, environment.shardCount, format)
     if (home !== feed.partition) {
-      const origin = { source: `${name}.${this.checkpoint.generations[name] ?? 0}`, offset }
+      const isMoved = format > 1 && movesInUpgrade(input.jobId, environment.shardCount)
+      const origin = { source: seriesOf(name, this.checkpoint.generations[name] ?? 0, isMoved), offset }
       const copy = forwardedCopy(input, record, origin, environment.namespaceId, environment.encoders.status)
       if (copy) {
-        if (kind === 'jobs') this.misplacedCommandAtMs = environment.clock.uptimeMs()
+        // No setting of a producer's partitioner would put an id that has a key on that key's shard.
+        const isAvoidable = kind === 'jobs' && keyOfJobId(input.jobId, format) === null
+        if (isAvoidable) this.misplacedCommandAtMs = environment.clock.uptimeMs()
         const bytes = record.value?.length ?? 0
         return this.forwarder.add({ topic: feed.topic, partition: home }, { source: name, offset, bytes, record: copy })
       }
     }
     if (offset >= appliedBefore && !this.isUnverifiedRepeat(input, record)) pending.push(input)
+  }
+
+  /** Whether an upgrade is pending, and its decision settles where the command belongs or whether it is valid. */
+  private mustWaitForUpgrade(input: CommandTask | ReportTask): boolean {
+    if (this.term.upgradeId === null || input.kind !== 'command') return false
+    const { jobId, command } = input
+    const needsUpgrade = command instanceof Rejection && command.code === 'needs_upgrade'
+    return needsUpgrade || movesInUpgrade(jobId, this.environment.shardCount)
   }
 
   /** The core drops repeats of the copies that it can trust. Of the others, only the latest are recognised. */
@@ -266,6 +311,6 @@ function countLastStarts(pending: Source['pending']): number {
   return last < 0 ? 0 : pending.length - 1 - last
 }
 
-function appliedOffsetOf({ pending, feed, appliedBefore }: Source): number {
-  return pending[0]?.offset ?? Math.max(feed.readOffset, appliedBefore)
+function appliedOffsetOf({ pending, feed, appliedBefore, stopOffset }: Source): number {
+  return pending[0]?.offset ?? Math.max(Math.min(feed.readOffset, stopOffset), appliedBefore)
 }

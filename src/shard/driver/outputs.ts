@@ -1,6 +1,6 @@
 import { type OutgoingRecord, partitionName, type PartitionWrite } from '../../kafka/log-records'
 import { keyOf, valueOf } from '../../model/target'
-import { partitionOfKey, shardOf } from '../../protocol/partition'
+import { partitionOfKey, partitionOfText } from '../../protocol/partition'
 import { encodeAbort, encodeEvent, encodeExecution } from '../../protocol/records'
 import { headersOf } from '../core/rules/dispatch'
 import type { Effects } from '../core/tasks'
@@ -42,7 +42,7 @@ function messageWrites(destinations: Destinations, { messages }: Effects): Parti
     for (const row of rows) {
       const { jobId, target, content } = row
       const [{ topic }, key] = [target!, keyOf(target!)]
-      const partition = key ? partitionOfKey(key, partitionCount) : shardOf(jobId, partitionCount)
+      const partition = key ? partitionOfKey(key, partitionCount) : partitionOfText(jobId, partitionCount)
       const name = partitionName({ topic, partition })
       if (!writes.has(name)) writes.set(name, { topic, partition, records: [] })
       writes.get(name)!.records.push({ key, value: valueOf(target!, content.payload), headers: headersOf(row) })

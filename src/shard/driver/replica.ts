@@ -1,5 +1,6 @@
 import type { Gap } from '../../kafka/log'
 import type { LogRecord, TopicPartition } from '../../kafka/log-records'
+import { LATEST_FORMAT } from '../../model/format'
 import { type WriteBatch, DamagedStore, type RowWrite, type Store } from '../../store/store'
 import { WakeSignal } from '../../support/wake-signal'
 import type { Environment } from '../environment'
@@ -119,7 +120,7 @@ export class Replica {
     const place = `the topic ${this.changelog.topic}`
     const rows: RowWrite[] = []
     for (const { key, value } of records) {
-      if (value) refuseNewerFormat(value, place)
+      if (value) refuseNewerFormat(value[0], place)
       if (key) rows.push({ key: key.toString(), value })
     }
     return rows.length > 0 ? this.stage(rows) : null
@@ -141,7 +142,8 @@ export class Replica {
   }
 
   private async write(batch: WriteBatch, stamp: Stamp): Promise<void> {
-    await batch.add([STAMP.row(STAMP_KEY, stamp)]).write()
+    const format = Math.min(this.environment.config.format, LATEST_FORMAT)
+    await batch.add([STAMP.row(STAMP_KEY, stamp, format)]).write()
     this.stamp = stamp
   }
 }

@@ -12,8 +12,8 @@ import type { HeadReader } from './head-reader'
 const FAILED_RETENTION_MS = 30 * DAY_MS
 const PAGES_PER_STEP_MAX = 16
 
-export function coreSettings(idPrefix: string, retentionMs: number): CoreSettings {
-  return { idPrefix, retentionMs, failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS) }
+export function coreSettings(idPrefix: string, format: number, retentionMs: number): CoreSettings {
+  return { idPrefix, format, retentionMs, failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS) }
 }
 
 /** The core's steps, with the reads that they call for. What becomes of their effects is up to the caller. */
@@ -44,8 +44,9 @@ export class Stepper {
 
   async finish(open: OpenStep): Promise<{ effects: Effects; rows: RowWrite[] }> {
     const effects = this.core.finish(open)
-    const rows = rowsOf(effects.changes)
-    for (const page of await this.forecast.rowsFor(effects.changes.forecast)) rows.push(page)
+    const { format } = this.core.settings
+    const rows = rowsOf(effects.changes, format)
+    for (const page of await this.forecast.rowsFor(effects.changes.forecast, format)) rows.push(page)
     return { effects, rows }
   }
 

@@ -6,7 +6,8 @@ import type { RowPosition } from '../core/state'
 // This RocksDB cannot be told where a scan ends: it walks over deleted rows until it meets a live one. So each range
 // that is scanned is followed by a row that is always there.
 
-const TABLE = {
+/** The scan of failed runs goes to the end of the store, so a new table's letter must sort before theirs. */
+export const TABLE = {
   stamp: 'A',
   dueLane: 'B',
   choreLane: 'C',
@@ -15,6 +16,7 @@ const TABLE = {
   forecast: 'F',
   marker: 'G',
   checkpoint: 'H',
+  format: 'I',
   due: 'd',
   chore: 'e',
   job: 'j',
@@ -49,6 +51,7 @@ export type Range = [from: string, to: string]
 export const STAMP_KEY = TABLE.stamp
 export const MARKER_KEY = TABLE.marker
 export const CHECKPOINT_KEY = TABLE.checkpoint
+export const FORMAT_KEY = TABLE.format
 export const WHOLE_RANGE: Range = [STAMP_KEY, END]
 export const LEASE_RANGE: Range = [TABLE.lease, TABLE.lease + END]
 export const COUNTS_RANGE: Range = [TABLE.counts, TABLE.counts + END]

@@ -126,23 +126,26 @@ export async function readPage<Row>(
   return { entries, storedFrom: beyond ? positionOf(lane, beyond.key) : null }
 }
 
-export function rowsOf({ jobs, parked, failedRuns, leases, counts, due, chores }: StateChanges): RowWrite[] {
+export function rowsOf(
+  { jobs, parked, failedRuns, leases, counts, due, chores }: StateChanges,
+  format: number,
+): RowWrite[] {
   const rows: RowWrite[] = []
-  addTimetableRows(rows, DUE_LAYOUT, due)
-  addTimetableRows(rows, CHORE_LAYOUT, chores)
+  addTimetableRows(rows, DUE_LAYOUT, due, format)
+  addTimetableRows(rows, CHORE_LAYOUT, chores, format)
   for (const [jobId, job] of jobs) {
     try {
-      rows.push(JOB.row(jobKey(jobId), job))
+      rows.push(JOB.row(jobKey(jobId), job, format))
     } catch (error) {
       throw new JobFaults([{ jobId, error, task: null }])
     }
   }
-  for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content))
+  for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content, format))
   for (const { jobId, scheduledTime, failed } of failedRuns) {
-    rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed))
+    rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed, format))
   }
-  for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease))
-  for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row))
+  for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease, format))
+  for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row, format))
   return rows
 }
 
@@ -150,11 +153,12 @@ function addTimetableRows<Row>(
   rows: RowWrite[],
   { keys, codec }: TimetableLayout<Row>,
   changes: TimetableChanges<Row>,
+  format: number,
 ): void {
-  for (const { position, row } of changes.added) rows.push(codec.row(keys.row(position), row))
-  for (const position of changes.removed) rows.push(codec.row(keys.row(position), null))
+  for (const { position, row } of changes.added) rows.push(codec.row(keys.row(position), row, format))
+  for (const position of changes.removed) rows.push({ key: keys.row(position), value: null })
   for (const [id, lane] of changes.lanes) {
-    rows.push(LANE.row(keys.lane(id), lane))
+    rows.push(LANE.row(keys.lane(id), lane, format))
     if (!lane || changes.newLanes.includes(id)) rows.push({ key: keys.laneEnd(id), value: lane && NO_VALUE })
   }
 }

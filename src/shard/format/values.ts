@@ -1,15 +1,16 @@
 import { crc32c } from '@node-rs/crc32'
 import { type Schema, Type } from 'avsc'
 import type { Content } from '../../model/definition'
+import { LATEST_FORMAT } from '../../model/format'
 import { DamagedStore, type RowWrite } from '../../store/store'
 import { readPackageJson } from '../../support/package-files'
 import type { Checkpoint, Chore, DueRow, FailedRun, Job, LaneRecord, LeaseRow, TypeCounts } from '../core/state'
+import { FORMAT_KEY } from './keys'
 
 // A stored value is a format byte, an Avro record (schemas/state/), any payload, and a CRC-32C seeded by the key.
 // Later formats must keep that frame for the stamp: it is how this release tells a newer store from a damaged one.
 // The checksum is ours because this RocksDB does not verify its own in a scan, and a scan is how jobs are dispatched.
 
-export const FORMAT = 1
 const CHECKSUM_BYTES = 4
 /** The CRC-32C of anything that ends with its own CRC-32C. */
 const CHECKSUM_RESIDUE = 0x48674bc7
@@ -19,15 +20,20 @@ export class NewerFormat extends Error {
   override readonly name = 'NewerFormat'
 }
 
-export function refuseNewerFormat(value: Buffer, place: string): void {
-  const format = value[0] ?? 0
-  if (format > FORMAT) {
-    throw new NewerFormat(`${place} has format ${format}, and this release reads up to ${FORMAT}: upgrade duewheel`)
-  }
+export function refuseNewerFormat(format: number | undefined, place: string): void {
+  if (format === undefined || format <= LATEST_FORMAT) return
+  throw new NewerFormat(
+    `${place} has format ${format}, and this release reads up to ${LATEST_FORMAT}: upgrade duewheel`,
+  )
 }
 
-/** For a row whose key says it all. */
-export const NO_VALUE = Buffer.from([FORMAT])
+/** For a row whose key says it all. It is the same in every format. */
+export const NO_VALUE = Buffer.from([1])
+
+/** Stops a server of an earlier release at once, even on a shard that has no other row of this format yet. */
+export function formatRow(format: number): RowWrite {
+  return { key: FORMAT_KEY, value: Buffer.from([format]) }
+}
 
 const namedTypes: Record<string, Type> = {}
 
@@ -57,8 +63,8 @@ export class ValueCodec<Value> {
     this.type = loadType(name)
   }
 
-  /** Null deletes the row. */
-  row(key: string, value: Value | null): RowWrite {
+  /** Null deletes the row. `format` is the namespace's, which can be earlier than this release's. */
+  row(key: string, value: Value | null, format: number): RowWrite {
     if (value === null) return { key, value: null }
     const payload = this.contentOf?.(value).payload
     const tailBytes = (payload?.length ?? 0) + CHECKSUM_BYTES
@@ -69,7 +75,7 @@ export class ValueCodec<Value> {
       slabUsed = 0
       end = this.type.encode(value, slab, 1)
     }
-    slab[slabUsed] = FORMAT
+    slab[slabUsed] = format
     if (payload) slab.set(payload, end)
     end += tailBytes - CHECKSUM_BYTES
     slab.writeUInt32LE(crc32c(slab.subarray(slabUsed, end), seedOf(key)), end)
@@ -80,7 +86,7 @@ export class ValueCodec<Value> {
     if (bytes.length <= CHECKSUM_BYTES || crc32c(bytes, seedOf(key)) !== CHECKSUM_RESIDUE) {
       throw new DamagedStore('a row fails its checksum')
     }
-    refuseNewerFormat(bytes, 'the data directory')
+    refuseNewerFormat(bytes[0], 'the data directory')
     const decoded = this.type.decode(bytes, 1)
     const value = decoded.value as Value
     if (this.contentOf) this.contentOf(value).payload = bytes.subarray(decoded.offset, bytes.length - CHECKSUM_BYTES)

@@ -14,6 +14,8 @@ export interface ShardState {
   store: Store
   activity: Activity
   instant: Instant
+  /** The pending upgrade, once the shard is sure to store no more jobs that this upgrade would move. */
+  readyForUpgradeId: string | null
 }
 
 export type Query<Answer> = (state: ShardState) => Promise<Answer> | Answer

@@ -39,6 +39,7 @@ export interface Attempt {
 export interface AttemptsOptions {
   owner: string
   shardCount: number
+  config: { format: number }
   reporter: Reporter
   logger: Logger
   handlerThread: HandlerThread
@@ -68,10 +69,10 @@ export class Attempts {
     tickets: readonly ClaimedExecution[],
     release: Attempt['release'],
   ): { attempts: Attempt[]; reported: Promise<boolean> } {
-    const { shardCount, reporter } = this.options
+    const { shardCount, config, reporter } = this.options
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
     const attempts = tickets.map((ticket): Attempt => {
-      const shard = shardOf(ticket.execution.job_id, shardCount)
+      const shard = shardOf(ticket.execution.job_id, shardCount, config.format)
       return {
         ticket,
         shard,

@@ -1,9 +1,10 @@
 import { isUtf8 } from 'node:buffer'
-import { v7 as uuidv7 } from 'uuid'
 import type { BatchResult } from '../../../model/batch'
-import { givesWholeJob } from '../../../model/command'
+import { givesWholeJob, requirementOf } from '../../../model/command'
 import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../../../model/command-document'
 import { readJobId } from '../../../model/field-readers'
+import { type FormatRequirement, refuseUnmetRequirement } from '../../../model/format'
+import { newJobId } from '../../../model/job-id'
 import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { encodeCommand } from '../../../protocol/commands'
@@ -15,7 +16,7 @@ import { traceHeaders } from '../../../support/telemetry/trace-context'
 import { OVERLOADED } from '../admission'
 import { noOwner, type Problem, refusal } from '../answers'
 import type { Backend } from '../backend'
-import { applyHere, type Caller, type EncodedCommand, failureOf, withJobId } from '../jobs/writes'
+import { applyHere, type Caller, type EncodedCommand, failureOf, formatFor, withJobId } from '../jobs/writes'
 import { askPeer } from '../peers'
 
 const BATCH_WAIT_MS = 12_000
@@ -24,7 +25,13 @@ const COMMAND_BYTES = 2048
 /** Other requests get a turn after this many characters have been parsed. */
 const PARSE_TURN_LENGTH = 64 * 1024
 
-interface Entry extends EncodedCommand {
+interface ValidCommand extends EncodedCommand {
+  /** Null if the id was made here. */
+  givenJobId: string | null
+  requirement: FormatRequirement | undefined
+}
+
+interface Entry extends ValidCommand {
   index: number
 }
 
@@ -39,7 +46,7 @@ export async function applyBatch(
   reserve: (bytes: number) => boolean,
 ): Promise<BatchResult[] | Problem> {
   const results: BatchResult[] = []
-  const byShard: Entry[][] = []
+  const valid: Entry[] = []
   await yieldIfBusy()
   const texts = commandTexts(body)
   if (!reserve(texts.length * COMMAND_BYTES)) return OVERLOADED
@@ -53,7 +60,19 @@ export async function applyBatch(
     if (start !== null && text.length <= LIMITS.commandBytes) parseJson(text, 'the batch', start)
     const command = readCommandText(text.trim())
     if ('outcome' in command) results[index] = command
-    else (byShard[shardOf(command.jobId, backend.ownership.shards.length)] ??= []).push({ ...command, index })
+    else valid.push({ ...command, index })
+  }
+  const format = await formatFor(backend, valid.find(({ requirement }) => requirement)?.requirement)
+  const byShard: Entry[][] = []
+  for (const entry of valid) {
+    try {
+      refuseUnmetRequirement(entry.requirement, format)
+      const shard = shardOf(entry.jobId, backend.ownership.shards.length, format)
+      byShard[shard] ??= []
+      byShard[shard].push(entry)
+    } catch (error) {
+      results[entry.index] = rejectedResult(entry.givenJobId, error)
+    }
   }
   const sending = byShard.map(async (entries, shard) => {
     const outcomes = await send(backend, shard, entries, caller).catch((error: unknown) =>
@@ -79,7 +98,7 @@ function commandTexts(body: Buffer): { text: string; start: number | null }[] {
   return texts
 }
 
-function readCommandText(text: string): EncodedCommand | BatchResult {
+function readCommandText(text: string): ValidCommand | BatchResult {
   let jobId: string | null = null
   try {
     refuseOversizedCommand(Buffer.byteLength(text))
@@ -87,12 +106,21 @@ function readCommandText(text: string): EncodedCommand | BatchResult {
     const { op, job_id } = document.values
     if (job_id == null && !givesWholeJob(op)) throw invalidField('job_id', 'is required, except to create a job')
     if (job_id != null) jobId = readJobId(job_id)
-    const id = jobId ?? uuidv7()
-    return { jobId: id, value: encodeCommand(id, document) }
+    const id = jobId ?? newJobId(document.values.key)
+    return {
+      jobId: id,
+      givenJobId: jobId,
+      value: encodeCommand(id, document),
+      requirement: requirementOf(document.values),
+    }
   } catch (error) {
-    if (error instanceof Rejection) return { job_id: jobId, outcome: 'rejected', ...refusal(error) }
-    throw error
+    return rejectedResult(jobId, error)
   }
+}
+
+function rejectedResult(job_id: string | null, error: unknown): BatchResult {
+  if (error instanceof Rejection) return { job_id, outcome: 'rejected', ...refusal(error) }
+  throw error
 }
 
 async function send(

@@ -6,7 +6,7 @@ import { ok } from '../answers'
 import type { Backend } from '../backend'
 import { askOwnShards, askPeer } from '../peers'
 
-// How the servers and their shards are. These answer even when part of the cluster is away, which is when they matter.
+// How the servers and their shards are. These answer even when part of the cluster is unavailable, which is when they matter.
 
 const REPORT_TIMEOUT_MS = 2000
 
@@ -51,7 +51,7 @@ export function allReports(backend: Backend): Promise<{ url: string; report: Ful
 }
 
 export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
-  const { ownership, names, settings } = backend
+  const { ownership, names, settings, config } = backend
   const servers = await allReports(backend)
   const watermarks = ownership.shards.map(
     (_, shard) => servers.flatMap(({ report }) => report?.watermarks[shard] ?? [])[0] ?? NaN,
@@ -60,6 +60,7 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
   const timeOf = (time: number): string | null => new Date(time).toJSON()
   return ok({
     namespace: names.namespace,
+    format: config.format,
     encoding: settings.encoding,
     watermark: timeOf(Math.min(...watermarks)),
     servers: servers.map(({ url, report }) => ({

@@ -19,6 +19,7 @@ export const CLUSTER: Resource = {
   schemas: {
     Cluster: objectOf({
       namespace: text,
+      format: described('It is 1 for a namespace of release 1, until "duewheel upgrade" is run.', count),
       encoding: { type: 'string', enum: ['json', 'avro'] },
       watermark: described('Everything due before this has been dispatched.', orNull(time)),
       servers: listOf(

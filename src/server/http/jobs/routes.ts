@@ -1,7 +1,7 @@
-import { v7 as uuidv7 } from 'uuid'
 import { givesWholeJob, type Op } from '../../../model/command'
 import type { CommandDocument } from '../../../model/command-document'
 import { readJobId } from '../../../model/field-readers'
+import { newJobId } from '../../../model/job-id'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { decodeCommandDocument, routeOf } from '../../../protocol/commands'
@@ -50,7 +50,7 @@ function writeRoute(op: Op, summary: string, problems: number[]): Route {
     },
     answer: withBackend((backend, request) => {
       const document = documentOf(request, op)
-      const jobId = op === 'create' ? readJobId(document.values.job_id ?? uuidv7()) : request.name
+      const jobId = op === 'create' ? readJobId(document.values.job_id ?? newJobId(document.values.key)) : request.name
       return writeJob(backend, op, jobId, document, request)
     }),
   }

@@ -18,6 +18,7 @@ export const JOB_SCHEMAS = {
   Command: described('A job, or a change to one.', commandSchema()),
   Job: objectOf({
     job_id: text,
+    key: described('"acme" for the id "{acme}invoice-42".', orNull(text)),
     status: oneOf(JOB_STATUSES),
     ...DEFINITION_PROPERTIES,
     payload: described('As it was sent.'),

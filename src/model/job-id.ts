@@ -1,0 +1,33 @@
+import { v7 as uuidv7 } from 'uuid'
+import { quote } from '../support/invalid-value'
+import { readId, readJobId } from './field-readers'
+import { LIMITS } from './limits'
+import { invalidField } from './rejection'
+
+// From format 2 on, an id such as `{acme}invoice-42` has the key `acme`. All of a key's jobs live on one shard.
+
+const KEYED_ID = /^\{([^}]+)\}./s
+
+/** Null unless both the key and the rest of the id are there. */
+export function keyOfJobId(jobId: string, format: number): string | null {
+  return format >= 2 && jobId.startsWith('{') ? (KEYED_ID.exec(jobId)?.[1] ?? null) : null
+}
+
+export function readKey(value: unknown): string {
+  const key = readId('key', value, LIMITS.keyBytes)
+  if (key.includes('}')) throw invalidField('key', `${quote(key)} has a "}", which would end the key in a job id`)
+  return key
+}
+
+/** For a command that gives no id. `key` is the command's own field, which may be absent or invalid. */
+export function newJobId(key: unknown, name: string = uuidv7()): string {
+  return key == null ? name : readJobId(`{${readKey(key)}}${name}`)
+}
+
+export function refuseOtherKey(jobId: string, key: string): void {
+  const keyInId = KEYED_ID.exec(jobId)?.[1]
+  if (keyInId === key) return
+  const name = keyInId === undefined ? jobId : jobId.slice(`{${keyInId}}`.length)
+  const rightId = JSON.stringify(`{${key}}${name}`)
+  throw invalidField('key', `is ${quote(key)}, which the id ${quote(jobId)} does not have: write the id as ${rightId}`)
+}
