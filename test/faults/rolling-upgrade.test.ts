@@ -81,9 +81,7 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
     await oldClient.pause('stored-0', { wait: true })
     // Release 1 has no `key`.
     const readBack = () =>
-      Promise.all(
-        [...ids, 'stored-done'].map(async (id) => JSON.stringify({ ...(await oldClient.get(id)), key: undefined })),
-      )
+      Promise.all([...ids, 'stored-done'].map(async (id) => ({ ...(await oldClient.get(id)), key: undefined })))
     const stored = await readBack()
 
     for (const index of [0, 1, 2]) await replace(index, CLI)
