@@ -22,8 +22,8 @@ const TOPIC_RESOURCE = 2
 const SET = 0
 
 /**
- * Unless told otherwise, Kafka drops an empty group's offsets after 7 days. Its topic can still have the records then,
- * and the next member would read them all again. So offsets are kept for ten years, or until their topic is deleted.
+ * By default, Kafka drops an empty group's offsets after 7 days. The topic may still have the records then, and the
+ * next member would read them all again. So offsets are kept for ten years, or until their topic is deleted.
  */
 export const LASTING_OFFSET = { retentionMs: 10 * 365 * 24 * 60 * 60 * 1000, metadata: 'duewheel' }
 
@@ -39,7 +39,7 @@ export interface GroupOffset extends TopicPartition {
   metadata: string | null
 }
 
-/** Questions about topics and groups. Each is retried through passing errors for up to `timeoutMs`. */
+/** Requests about topics and groups. Each request is retried after a transient error, for up to `timeoutMs`. */
 export class Admin {
   private readonly channel: Channel
   private readonly offsets: OffsetFinder
@@ -70,7 +70,7 @@ export class Admin {
     )
   }
 
-  /** Creates the topic unless someone has, waits until it is known, and returns how many partitions it has. */
+  /** Creates the topic if it does not exist, waits until a broker lists it, and returns its partition count. */
   async createTopic(plan: TopicPlan): Promise<number> {
     await this.askToCreate(plan, false)
     return this.retrying(() => this.cluster.partitionCount(plan.topic))
@@ -91,7 +91,7 @@ export class Admin {
     })
   }
 
-  /** A topic that is deleted and made again has another. Null on a broker that does not tell topics' ids. */
+  /** A topic that is deleted and created again gets a new id. Null if the broker is too old to report topic ids. */
   topicId(topic: string): Promise<string | null> {
     const topics = [{ id: '', topic, tags: null }]
     const request = {
@@ -120,7 +120,7 @@ export class Admin {
     })
   }
 
-  /** Leaves its other settings alone. */
+  /** Sets the given settings, and leaves the topic's other settings unchanged. */
   async configureTopic(topic: string, values: Record<string, string>): Promise<void> {
     const configs = Object.entries(values).map(([name, value]) => ({ name, operation: SET, value }))
     const request = { resources: [{ type: TOPIC_RESOURCE, name: topic, configs }], validateOnly: false }
@@ -149,7 +149,7 @@ export class Admin {
     return this.retrying(() => findTimestamp(this.cluster, this.channel, target, offset))
   }
 
-  /** Where a group would go on from in each partition, or -1 where it has committed nothing. */
+  /** The group's committed offset in each partition, or -1 where the group has committed nothing. */
   groupOffsets(groupId: string, topic: string, partitionCount: number): Promise<GroupOffset[]> {
     const partitions = Array.from({ length: partitionCount }, (_, partition) => ({ topic, partition }))
     return this.askCoordinator(groupId, OFFSET_FETCH, { groupId, partitions }, (response) =>
@@ -159,7 +159,7 @@ export class Admin {
     )
   }
 
-  /** For each partition: where a group would go on from, and how many offsets of committed records follow that. */
+  /** For each partition: the offset that the group would resume from, and how far that is behind the committed end. */
   async groupLag(
     groupId: string,
     topic: string,
@@ -176,7 +176,7 @@ export class Admin {
     return { positions, lags: ends.map((end, partition) => Math.max(end - positions[partition]!, 0)) }
   }
 
-  /** Commits offsets again so that they last. Kafka refuses that while the group has members. */
+  /** Commits the offsets again, with a long retention. Kafka refuses this while the group has members. */
   async makeOffsetsLast(groupId: string, offsets: GroupOffset[]): Promise<void> {
     const { retentionMs, metadata } = LASTING_OFFSET
     const partitions = offsets.map((offset) => ({ ...offset, metadata }))
@@ -197,7 +197,7 @@ export class Admin {
     )
   }
 
-  /** What each member of a group said about itself on joining. A group that is rebalancing shows none. */
+  /** The metadata that each member sent when it joined. Empty while the group is rebalancing. */
   async groupMetadata(groupId: string): Promise<Buffer[]> {
     return (await this.groupMembers(groupId)).map(({ metadata }) => metadata).filter(({ length }) => length > 0)
   }

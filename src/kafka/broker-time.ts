@@ -10,8 +10,8 @@ const TIMEOUT_MS = 3000
 const NO_PRODUCER = { producerId: -1, producerEpoch: -1, sequence: -1, isTransactional: false }
 
 /**
- * How far our clock is ahead of a broker's at the least, or behind it if negative. A broker tells the time only by
- * stamping a record, so this writes an empty one. Null if the topic does not use `LogAppendTime`.
+ * The least by which our clock is ahead of a broker's; negative if ours is behind. A broker reveals its time only by
+ * stamping a record, so this writes an empty record. Null if the topic does not use `LogAppendTime`.
  */
 export function measureSkewMs(cluster: Cluster, channel: Channel, target: TopicPartition): Promise<number | null> {
   return cluster.onLeader(target, async (leader) => {

@@ -55,7 +55,7 @@ const FINAL = {
   90: 'PRODUCER_FENCED',
 } as const
 
-/** Kafka's own names, and four for what goes wrong on our side of the socket. */
+/** Kafka's own error names, and four more for failures on the client's side. */
 export type KafkaErrorCode =
   | (typeof RETRIABLE)[keyof typeof RETRIABLE]
   | (typeof FINAL)[keyof typeof FINAL]

@@ -5,10 +5,10 @@ export interface TopicPartition {
   partition: number
 }
 
-/** Something that writes itself into a record batch, which spares it a string or a buffer of its own. */
+/** A value that writes itself directly into a record batch, with no intermediate string or buffer. */
 export interface Encodable {
   readonly bytesMax: number
-  /** Returns where it ends. */
+  /** Returns the position after the last byte written. */
   writeTo(buffer: Buffer, start: number): number
 }
 
@@ -19,16 +19,16 @@ export interface OutgoingRecord {
   key: Bytes
   value: Bytes
   headers?: readonly { name: string | Buffer; value: string | Buffer | null }[]
-  /** The time of sending, unless given. */
+  /** Defaults to the time of sending. */
   timestamp?: number
 }
 
-/** Its buffers point into a whole fetch response, so whatever is kept for long should be copied. */
+/** A record's buffers point into a whole fetch response, so copy any buffer that is kept for long. */
 export interface LogRecord {
   offset: number
-  /** The broker's on a topic with `LogAppendTime`, and otherwise the producer's. */
+  /** The broker's timestamp on a topic with `LogAppendTime`, and otherwise the producer's. */
   timestamp: number
-  /** The producer's. A broker that stamps a batch with its own time leaves this in it. */
+  /** The producer's timestamp, which stays in the batch even on a topic with `LogAppendTime`. */
   producerTimestamp: number
   key: Buffer | null
   value: Buffer | null

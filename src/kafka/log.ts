@@ -10,11 +10,11 @@ export interface Feed extends TopicPartition {
   /** Where the committed log ended at the last fetch; null before the first. */
   readonly end: number | null
   readonly hasRecords: boolean
-  /** Of the next record, if that has been fetched. */
+  /** The timestamp of the next record, if that record has been fetched. */
   readonly nextTimestamp: number | undefined
-  /** What lies behind a transaction that is still open, and for how long that has been seen to. */
+  /** How many offsets an open transaction is hiding, and for how long the feed has seen them hidden. */
   readonly withheld: { offsets: number; forMs: number }
-  /** About how many could be taken now. */
+  /** Roughly how many records could be taken now. */
   readonly recordCount: number
   /** Takes records until either limit is reached, and at least one if there is any. */
   take(countMax: number, bytesMax?: number): LogRecord[]
@@ -23,7 +23,7 @@ export interface Feed extends TopicPartition {
   close(): void
 }
 
-/** Offsets that a feed had to pass over. */
+/** Offsets that a feed had to skip. */
 export interface Gap extends TopicPartition {
   from: number
   to: number
@@ -31,26 +31,26 @@ export interface Gap extends TopicPartition {
 }
 
 export interface ReaderOptions {
-  /** A feed has new records, or has moved. */
+  /** Called when a feed has new records, or its offsets have changed. */
   onProgress: () => void
   onGap: (gap: Gap) => void
-  /** Kafka does not know a feed's topic just now. It may have been deleted. */
+  /** Called when Kafka does not know a feed's topic. The topic may have been deleted. */
   onMissing?: () => void
-  /** Kafka will not let a feed be read, as for want of a right. The reader keeps trying all the same. */
+  /** Called when Kafka refuses a read, for example because an ACL is missing. The reader keeps retrying. */
   onRefused?: (error: unknown) => void
-  /** What a record must wait for, if anything, before it can be taken. Its partition waits behind it. */
+  /** Returns a promise if a record must wait, for example for its schema. Later records of the partition wait too. */
   prepare?: (value: Buffer | null) => Promise<void> | undefined
-  /** This producer's batches are passed over without being decoded. */
+  /** This producer's batches are skipped without being decoded. */
   skipProducerId?: number
   /** While records keep arriving, they may be left to pile up for this long, and are then fetched together. */
   gatherMs?: number
-  /** Fetching pauses while the feeds together hold this much. They can pass it by a batch. */
+  /** Fetching pauses while the feeds together hold this many bytes. They can exceed the limit by a batch. */
   bufferBytesMax?: number
-  /** For compressed batches that inflate to many megabytes. A feed waits until its batch fits. */
+  /** The memory budget for compressed batches that inflate to many megabytes. A feed waits until its batch fits. */
   inflatedBytes?: ByteBudget
 }
 
-/** Some batches of a partition as they lie in the log, those of open and aborted transactions too. */
+/** Some raw batches of a partition, including those of open and aborted transactions. */
 export interface Peek {
   batches: PeekedBatch[]
   nextOffset: number
@@ -61,28 +61,28 @@ export type PeekedBatch =
   | { kind: 'records'; producerId: number | null; records(): Iterable<LogRecord> }
   | { kind: 'commit' | 'abort'; producerId: number }
 
-/** Keeps feeds filled. It waits out any outage by itself. */
+/** Keeps feeds filled, and retries through any outage. */
 export interface Reader {
   follow(source: TopicPartition, offset: number): Feed
   close(): void
 }
 
-/** The one writer of a transactional id, until another fences it. */
+/** The only writer for a transactional id, until another writer fences it. */
 export interface Writer {
   readonly producerId: number
   /**
    * Writes all or nothing, and returns the offset after each write's last record. After a failure the outcome is
-   * unknown and this writer is spent: fence again, and read the log. The transaction is opened at once, but nothing
-   * is written before `permission` resolves, and the commit fails if it rejects.
+   * unknown and this writer cannot be used again: fence again, and read the log. The transaction is opened at once, but
+   * nothing is written before `permission` resolves, and the commit fails if `permission` rejects.
    */
   commit(writes: readonly PartitionWrite[], permission?: Promise<void>): Promise<number[]>
   close(): void
 }
 
-/** A failure that is about one topic, so that others may well be fine. */
+/** A failure of one topic. Other topics may still work. */
 export interface TopicFailure extends Error {
   topic: string
-  /** Set if the topic takes no record this large: the bytes of its key, value and headers. */
+  /** Set if the topic refused a record as too large: the size of that record's key, value and headers. */
   refusedRecordBytes?: number
 }
 

@@ -8,10 +8,13 @@ import type { Address } from './options'
 
 export const REQUEST_TIMEOUT_MS = 10_000
 const RETRY_DELAY_MAX_MS = 1000
-/** Leader and coordinator moves take less than this, and are not worth a word. */
-const QUIET_RETRY_MS = 3000
+/** A change of leader or coordinator takes less time than this, and is not worth logging. */
+const LOG_RETRIES_AFTER_MS = 3000
 
-/** The wait before a retry, counted from 0. It starts tiny: a new transaction often waits a moment for the last. */
+/**
+ * The delay before a retry, counted from 0. The first delays are tiny, because a new transaction often has to wait a
+ * moment for the previous transaction to finish.
+ */
 export function retryDelayMs(retry: number): number {
   return Math.min(RETRY_DELAY_MAX_MS, 1.5 ** retry) * (0.75 + Math.random() / 4)
 }
@@ -43,11 +46,14 @@ export class Channel {
     this.signal.throwIfAborted()
     const key = `${broker.host}:${broker.port}`
     let connection = this.connections.get(key)
-    if (!connection || connection.isClosed) this.connections.set(key, (connection = this.dialer.dial(broker)))
+    if (!connection || connection.isClosed) {
+      connection = this.dialer.dial(broker)
+      this.connections.set(key, connection)
+    }
     return connection.send(api, request, timeoutMs)
   }
 
-  /** Repeats an action while its errors are the passing kind, until the time is up or the channel closes. */
+  /** Retries an action after each retriable error, until the timeout or until the channel closes. */
   async retrying<Result>(timeoutMs: number, action: () => Promise<Result>): Promise<Result> {
     const startedMs = systemClock.uptimeMs()
     for (let retry = 0, isLong = false; ; retry++) {
@@ -58,7 +64,7 @@ export class Channel {
       } catch (error) {
         const elapsedMs = systemClock.uptimeMs() - startedMs
         if (!isRetriable(error) || elapsedMs >= timeoutMs) throw error
-        isLong = elapsedMs > QUIET_RETRY_MS
+        isLong = elapsedMs > LOG_RETRIES_AFTER_MS
         if (isLong) this.outage.report(error)
         await sleep(Math.min(retryDelayMs(retry), timeoutMs - elapsedMs), this.signal)
         this.signal.throwIfAborted()
@@ -66,7 +72,7 @@ export class Channel {
     }
   }
 
-  /** Closes its sockets. The next request opens a new one. */
+  /** Closes the channel's sockets. The next request connects again. */
   disconnect(): void {
     for (const connection of this.connections.values()) connection.close()
     this.connections.clear()

@@ -9,7 +9,7 @@ import { type Address, checkKafkaOptions, type KafkaOptions, parseBrokers } from
 
 const METADATA_TIMEOUT_MS = 3000
 
-/** Knows which broker leads what, and hands out channels. Closing it closes them all. */
+/** Tracks each partition's leader, and creates channels. Closing the cluster closes all its channels. */
 export class Cluster {
   /** For each topic that has refused a batch as too large, the size to keep its batches under. */
   readonly batchBytesMax = new Map<string, number>()
@@ -38,12 +38,12 @@ export class Cluster {
   channel(): Channel {
     const channel: Channel = new Channel(this.dialer, this.outage, () => this.channels.delete(channel))
     this.channels.add(channel)
-    // The first channel is `lookups` itself.
+    // `lookups` is still undefined while the constructor creates it through this method.
     if ((this.lookups as Channel | undefined)?.signal.aborted) channel.close()
     return channel
   }
 
-  /** Runs a request on some broker, and on another one next time if it fails. */
+  /** Runs a request on any broker. After a failure, the next request goes to a different broker. */
   async onAnyBroker<Result>(request: (broker: Address) => Promise<Result>): Promise<Result> {
     const candidates = [...this.seeds, ...this.brokers]
     const rotation = this.rotation
@@ -55,7 +55,10 @@ export class Cluster {
     }
   }
 
-  /** With ZooKeeper, only the controller makes and deletes topics. With KRaft, a broker that passes it on is named. */
+  /**
+   * With ZooKeeper, only the controller can create and delete topics. With KRaft, the metadata names as controller a
+   * broker that forwards the request.
+   */
   async onController<Result>(request: (controller: Address) => Promise<Result>): Promise<Result> {
     const { brokers, controllerId } = await this.metadata([])
     const controller = brokers.find(({ nodeId }) => nodeId === controllerId)
@@ -90,7 +93,7 @@ export class Cluster {
     return (await this.metadata([])).brokers.length
   }
 
-  /** Those that this user may see. */
+  /** The topics that this Kafka user is allowed to see. */
   async topics(): Promise<{ topic: string; partitionCount: number; replicationFactor: number }[]> {
     return (await this.metadata(null)).topics.map(({ topic, partitions }) => ({
       topic,
@@ -142,7 +145,7 @@ export class Coordinator {
     private readonly kind: 'group' | 'transaction',
   ) {}
 
-  /** Runs a request there, and looks for the coordinator afresh next time if it may have moved. */
+  /** Runs a request on the coordinator. After an error that suggests a move, the next call looks it up again. */
   async ask<Result>(request: (coordinator: Address) => Promise<Result>): Promise<Result> {
     this.address ??= await this.cluster.findCoordinator(this.key, this.kind === 'transaction')
     try {

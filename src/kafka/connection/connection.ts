@@ -72,11 +72,11 @@ export class Dialer {
       clientId: options.clientId ?? 'duewheel',
       socketFactory,
       connectionTimeout: CONNECT_TIMEOUT_MS,
-      // It would poll each connection ten times a second; `Connection` keeps its own deadlines.
+      // kafkajs would poll each connection ten times a second to enforce this. `Connection` has its own timeouts.
       enforceRequestTimeout: false,
       logLevel: logLevel.NOTHING,
     })
-    // kafkajs hands its cluster to assigner factories. This consumer is never connected.
+    // An assigner factory is a way to get at kafkajs' internal cluster object. This consumer never connects.
     const capture: PartitionAssigner = ({ cluster }) => {
       this.cluster = cluster as unknown as InternalCluster
       return { name: 'unused', version: 0 } as ReturnType<PartitionAssigner>
@@ -112,7 +112,7 @@ export class Connection {
     return this.failure !== null
   }
 
-  /** The timeout leaves out the time spent behind earlier requests, and any that a quota imposes. */
+  /** The timeout excludes time spent waiting behind earlier requests, and time spent throttled by a quota. */
   send<Request, Response>(api: Api<Request, Response>, request: Request, timeoutMs: number): Promise<Response> {
     if (this.failure) return Promise.reject(this.failure)
 
@@ -124,7 +124,8 @@ export class Connection {
         this.waiting.delete(waiter)
         this.timeOldestRequest()
       }
-      if (this.waiting.add(waiter).size === 1) this.timeOldestRequest()
+      this.waiting.add(waiter)
+      if (this.waiting.size === 1) this.timeOldestRequest()
       this.exchange(api, body.cut()).then(
         (response) => {
           finish()
@@ -174,12 +175,14 @@ export class Connection {
   private async open(cluster: InternalCluster): Promise<InternalConnection> {
     const connectionPool = await cluster.connectionPoolBuilder.build(this.address)
     const [internal] = connectionPool.pool
-    // Unless held back, an idle connection re-arms this timer for ever.
+    // kafkajs would re-arm this timer forever on an idle connection, so arm it only when requests are pending.
     const queue = internal.requestQueue
     const schedule = queue.scheduleCheckPendingRequests.bind(queue)
-    queue.scheduleCheckPendingRequests = () => void (queue.pending.length > 0 && schedule())
+    queue.scheduleCheckPendingRequests = () => {
+      if (queue.pending.length > 0) schedule()
+    }
 
-    // Its own would copy each frame, which is whole already.
+    // kafkajs' `processData` would copy each frame, but `readFrames` already delivers whole frames.
     internal.processData = (frame) =>
       queue.fulfillRequest({
         correlationId: frame.readInt32BE(SIZE_BYTES),
@@ -205,7 +208,7 @@ export class Connection {
     return internal
   }
 
-  /** Joins kafkajs' queue directly, because its `send` copies a request twice on the way there. */
+  /** Pushes onto kafkajs' request queue directly, because kafkajs' `send` copies each request twice. */
   private async exchange<Response>(api: Omit<Api<unknown, Response>, 'request'>, body: Buffer[]): Promise<Response> {
     const internal = await this.opened
     await internal.authenticate()

@@ -1,15 +1,15 @@
 import type { OnReadOpts } from 'node:net'
 
 export const SIZE_BYTES = 4
-/** Larger than any answer that we ask for. What claims to be is not Kafka's. */
+/** Larger than any response that we ask for. A larger size means that the peer is not speaking Kafka's protocol. */
 const FRAME_BYTES_MAX = 128 * 1024 * 1024
 
-/** All sockets can share it, since each read is dealt with before the next begins. */
-const landing = Buffer.allocUnsafeSlow(16 * 1024)
+/** All sockets can share this buffer, since each read is processed before the next begins. */
+const readBuffer = Buffer.allocUnsafeSlow(16 * 1024)
 
 /**
- * Cuts what a socket receives into Kafka's frames, each with the size that begins it. All but the start of a large
- * frame is read straight into its place: a stream would allocate and copy it three times.
+ * Splits what a socket receives into Kafka's frames, each including its size prefix. Except for its start, a large
+ * frame is read directly into its final buffer: a stream would allocate and copy it three times.
  */
 export function readFrames(onFrame: (frame: Buffer) => void, onError: (error: Error) => void): OnReadOpts {
   const size = Buffer.alloc(SIZE_BYTES)
@@ -26,7 +26,8 @@ export function readFrames(onFrame: (frame: Buffer) => void, onError: (error: Er
         onError(new Error('its answer is not Kafka’s: check the port, and whether it needs TLS'))
         return false
       }
-      size.copy((target = Buffer.allocUnsafe(SIZE_BYTES + length)))
+      target = Buffer.allocUnsafe(SIZE_BYTES + length)
+      size.copy(target)
     }
     if (filled === target.length) {
       const frame = target
@@ -38,11 +39,11 @@ export function readFrames(onFrame: (frame: Buffer) => void, onError: (error: Er
   }
 
   return {
-    buffer: () => (target === size ? landing : target.subarray(filled)),
+    buffer: () => (target === size ? readBuffer : target.subarray(filled)),
     callback(count, buffer) {
-      if (buffer !== landing) return advance(count)
+      if (buffer !== readBuffer) return advance(count)
       for (let at = 0; at < count;) {
-        const copied = landing.copy(target, filled, at, count)
+        const copied = readBuffer.copy(target, filled, at, count)
         at += copied
         if (!advance(copied)) return false
       }

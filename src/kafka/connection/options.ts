@@ -11,7 +11,7 @@ export interface KafkaOptions {
   sasl?: SaslOptions
   /** Shown in brokers' logs, and used for quotas. Defaults to `duewheel`. */
   clientId?: string
-  /** Its URL, with any `user:password@`. Defaults to the URL that the servers were given, less their credentials. */
+  /** The registry's URL, with any `user:password@`. Defaults to the servers' URL for it, without their credentials. */
   schemaRegistry?: string
 }
 
@@ -20,7 +20,7 @@ export interface TlsOptions extends Pick<
   ConnectionOptions,
   'ca' | 'cert' | 'key' | 'pfx' | 'passphrase' | 'rejectUnauthorized' | 'servername'
 > {
-  /** False accepts a trusted certificate that was made out to another name. */
+  /** If false, a trusted certificate is accepted even if it was issued for another host name. */
   checkHostName?: boolean
 }
 
@@ -55,7 +55,7 @@ export function parseBrokers(brokers: KafkaOptions['brokers'] | undefined): Addr
   })
 }
 
-/** Refuses what could only fail later, and less clearly. No message quotes a secret. */
+/** Rejects options that would otherwise fail later with a less clear error. No message quotes a secret. */
 export function checkKafkaOptions({ brokers, sasl, schemaRegistry }: KafkaOptions): void {
   parseBrokers(brokers)
   if (schemaRegistry !== undefined && !isHttpUrl(schemaRegistry)) {

@@ -17,14 +17,17 @@ export function securityOf({ ssl, sasl }: KafkaOptions): Pick<KafkaConfig, 'ssl'
   }
 }
 
-/** RFC 7628. kafkajs' own takes a refusal for success, and the connection then closes for no reason that it can give. */
+/**
+ * OAUTHBEARER (RFC 7628). The implementation in kafkajs treats a refused token as success, and the connection then
+ * closes with no explanation.
+ */
 function bearerMechanism(provider: () => Promise<BearerToken>): Mechanism {
   return {
     mechanism: 'OAUTHBEARER',
     authenticationProvider: ({ saslAuthenticate }) => ({
       async authenticate() {
         const { value, extensions = {} } = await provider().catch((error: unknown) => {
-          throw error instanceof KafkaError ? error : new Error(`no OAuth token could be had: ${messageOf(error)}`)
+          throw error instanceof KafkaError ? error : new Error(`could not get an OAuth token: ${messageOf(error)}`)
         })
         const pairs = Object.entries({ auth: `Bearer ${value}`, ...extensions }).map((pair) => `${pair.join('=')}\x01`)
         const refusal = await saslAuthenticate({
@@ -40,12 +43,12 @@ function bearerMechanism(provider: () => Promise<BearerToken>): Mechanism {
 /** UNSUPPORTED_SASL_MECHANISM, ILLEGAL_SASL_STATE and SASL_AUTHENTICATION_FAILED. */
 const LOGIN_REFUSAL_CODES: unknown[] = [33, 34, 58]
 
-/** Takes an error of kafkajs' own requests, which has Kafka's error code until kafkajs wraps it. */
+/** `error` must come straight from a kafkajs request: once kafkajs wraps an error, Kafka's error code is lost. */
 export function isLoginRefusal(error: unknown): boolean {
   return LOGIN_REFUSAL_CODES.includes((error as { code?: unknown }).code)
 }
 
-/** Why a connection failed. Only a refused login is final: any other trouble during a login may pass. */
+/** Explains why a connection failed. Only a refused login is permanent: any other error during a login is retried. */
 export function connectionFailure(
   cause: unknown,
   place: string,

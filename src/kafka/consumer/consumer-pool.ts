@@ -3,11 +3,11 @@ import type { Channel } from '../connection/channel'
 import type { Cluster } from '../connection/cluster'
 import { Fetcher } from './fetcher'
 
-/** Up to this many consumers each have sockets of their own, so that none waits behind another's poll or commit. */
+/** Up to this many consumers get their own sockets, so that no consumer waits behind another's poll or commit. */
 const SLOTS_MAX = 8
-/** A parked poll cannot take on new partitions, so a poll that several consumers share is kept shorter. */
+/** Partitions cannot be added to a long poll that is in progress, so a poll that consumers share is kept shorter. */
 const SHARED_POLL_WAIT_MS = 1000
-/** For all of the pool's fetched records together. */
+/** The limit on fetched records, for the whole pool. */
 const BUFFER_BYTES = 64 * 1024 * 1024
 /** Hundreds of groups that each sent a heartbeat every second would keep an idle process busy. */
 const HEARTBEAT_INTERVAL_MS = { min: 1000, perConsumer: 10, max: 3000 }
@@ -21,7 +21,7 @@ export interface ConsumerConnections {
   bufferBytesMax: number
 }
 
-/** The connections for a number of consumers, however many they are. They close with the cluster. */
+/** Returns the connections for each consumer. Beyond `SLOTS_MAX`, consumers share them. They close with the cluster. */
 export function consumerPool(cluster: Cluster, consumerCount: number): ConsumerConnections[] {
   const slotCount = Math.min(consumerCount, SLOTS_MAX)
   const { min, perConsumer, max } = HEARTBEAT_INTERVAL_MS

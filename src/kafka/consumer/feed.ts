@@ -15,9 +15,9 @@ const SMALL_BATCH_BYTES = 4 * 1024 * 1024
 export class BufferedFeed implements Feed {
   end: number | null = null
   isClosed = false
-  /** Of the batches that have not been opened. */
+  /** The size of the batches that have not been opened yet. */
   bufferedBytes = 0
-  /** Since when brokers have said that the log ends before `fetchOffset`. */
+  /** The uptime at which a broker first said that the log ends before `fetchOffset`. */
   pastEndSinceMs: number | null = null
   private highWatermark = 0
   private withheldSinceMs = 0
@@ -25,7 +25,7 @@ export class BufferedFeed implements Feed {
   /** The batch that is being taken, and its next record. */
   private open: { batch: RecordBatch; reader: BatchReader; record: LogRecord; budgetedBytes: number } | null = null
   private takenTo: number
-  /** The next record waits for its schema, or its batch for memory. */
+  /** True while the next record is waiting for its schema, or the next batch is waiting for memory. */
   private isHeld = false
 
   constructor(
@@ -34,7 +34,7 @@ export class BufferedFeed implements Feed {
     /** Where the next fetch starts. */
     public fetchOffset: number,
     readonly options: ReaderOptions,
-    /** It has room again, or has closed. */
+    /** Called when the feed has room again, or has been closed. */
     private readonly onChange: () => void,
   ) {
     this.takenTo = fetchOffset
@@ -69,7 +69,10 @@ export class BufferedFeed implements Feed {
 
   take(countMax: number, bytesMax = Infinity): LogRecord[] {
     const taken: LogRecord[] = []
-    for (let bytes = 0, record; taken.length < countMax && bytes < bytesMax && (record = this.first());) {
+    let bytes = 0
+    while (taken.length < countMax && bytes < bytesMax) {
+      const record = this.first()
+      if (!record) break
       taken.push(record)
       bytes += (record.value?.length ?? 0) + record.headers.length * HEADER_BYTES
       this.decodeNext()
@@ -139,7 +142,10 @@ export class BufferedFeed implements Feed {
       while (record.offset < this.takenTo && reader.countLeft > 0) record = reader.next()
       if (record.offset >= this.takenTo) {
         const budgetedBytes = reader.bytes < SMALL_BATCH_BYTES ? 0 : reader.bytes
-        if (budget && !budget.tryTake(budgetedBytes)) return void this.holdFor(budget.nextRelease())
+        if (budget && !budget.tryTake(budgetedBytes)) {
+          void this.holdFor(budget.nextRelease())
+          return
+        }
         this.open = { batch, reader, record, budgetedBytes }
       }
     } catch {

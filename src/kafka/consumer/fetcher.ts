@@ -14,17 +14,17 @@ import { fetchRequest } from './fetch-request'
 import { OffsetFinder } from './offsets'
 
 const LONG_WAIT_MS = 2000
-/** A poll cannot be called back, so it is kept short while another feed may want to join it. */
+/** A long poll cannot be cancelled, so polls are kept short while another feed may need to join the next request. */
 const SHORT_WAIT_MS = 100
-/** This many failures in a row take about three seconds: longer than a leader's move. */
-const QUIET_FAILURES = 18
-const QUIET_THROTTLE_MS = 60_000
+/** Failures are logged only after this many in a row: about three seconds, which is longer than a leader change. */
+const UNLOGGED_FAILURES_MAX = 18
+const LOG_THROTTLING_AFTER_MS = 60_000
 const PAST_END_MS = 3000
-const REST_MIN_MS = 8
+const PAUSE_MIN_MS = 8
 
 type Outcome = ReturnType<typeof FETCH.response.read>['partitions'][number]
 
-/** The feeds that one leader is being asked for. */
+/** The feeds that are fetched from one leader. */
 interface Poll {
   leader: Address
   feeds: Set<BufferedFeed>
@@ -36,11 +36,11 @@ export class Fetcher implements Reader {
   private readonly channel: Channel
   private readonly outage: OutageLog
   private readonly polls = new Map<string, Poll>()
-  /** Feeds that are in no poll just now, because their leader is being looked for. */
+  /** How many feeds belong to no poll right now, because their leader is being looked up. */
   private unroutedCount = 0
   private throttledSinceMs: number | null = null
   private readonly failures = new Map<BufferedFeed, number>()
-  /** By the options that they were followed with. */
+  /** The open feeds, grouped by the options that were passed to `follow`. */
   private readonly feeds = new Map<ReaderOptions, Set<BufferedFeed>>()
 
   constructor(
@@ -52,7 +52,10 @@ export class Fetcher implements Reader {
     this.outage = new OutageLog(cluster.logger, 'reading from Kafka')
   }
 
-  /** Users who share the fetcher each give their own `options`. Only `gatherMs` and `skipProducerId` are common. */
+  /**
+   * Callers that share a fetcher each pass their own `options`. Only `gatherMs` and `skipProducerId` always come from
+   * the constructor's options.
+   */
   follow({ topic, partition }: TopicPartition, offset: number, options = this.options): Feed {
     const siblings = this.feeds.get(options) ?? new Set()
     const feed: BufferedFeed = new BufferedFeed(topic, partition, offset, options, () => {
@@ -73,7 +76,10 @@ export class Fetcher implements Reader {
     this.unroutedCount++
     try {
       if (delayMs > 0) await sleep(delayMs, this.channel.signal)
-      if (feed.isClosed || this.channel.signal.aborted) return void this.failures.delete(feed)
+      if (feed.isClosed || this.channel.signal.aborted) {
+        this.failures.delete(feed)
+        return
+      }
       const leader = await this.cluster.onLeader(feed, (leader) => Promise.resolve(leader))
       const key = `${leader.host}:${leader.port}`
       if (!this.polls.has(key)) this.polls.set(key, { leader, feeds: new Set(), isRunning: false })
@@ -88,12 +94,15 @@ export class Fetcher implements Reader {
 
   private reroute(feed: BufferedFeed, error: unknown): void {
     for (const { feeds } of this.polls.values()) feeds.delete(feed)
-    if (this.channel.signal.aborted || feed.isClosed) return void this.failures.delete(feed)
+    if (this.channel.signal.aborted || feed.isClosed) {
+      this.failures.delete(feed)
+      return
+    }
     const failures = (this.failures.get(feed) ?? 0) + 1
     this.failures.set(feed, failures)
     const isRefused = !(isRetriable(error) || hasCode(error, 'OFFSET_OUT_OF_RANGE'))
     if (isRefused && feed.options.onRefused) feed.options.onRefused(error)
-    else if (isRefused || failures > QUIET_FAILURES) this.outage.report(error)
+    else if (isRefused || failures > UNLOGGED_FAILURES_MAX) this.outage.report(error)
     if (hasCode(error, 'UNKNOWN_TOPIC_OR_PARTITION')) feed.options.onMissing?.()
     this.cluster.forgetLeaders(feed.topic)
     void this.route(feed, retryDelayMs(failures))
@@ -108,7 +117,7 @@ export class Fetcher implements Reader {
     // Feeds that are followed together should share their first fetch.
     await setImmediate()
     const { gatherMs = 0 } = this.options
-    for (let restMs = 0; !this.channel.signal.aborted;) {
+    for (let pauseMs = 0; !this.channel.signal.aborted;) {
       for (const feed of poll.feeds) if (feed.isClosed) poll.feeds.delete(feed)
       const full = this.optionsAtLimit()
       const withRoom = [...poll.feeds].filter((feed) => feed.hasRoom && !full.has(feed.options))
@@ -116,15 +125,16 @@ export class Fetcher implements Reader {
       const startedAtMs = systemClock.uptimeMs()
       const hasRecords = await this.fetch(poll, withRoom)
       if (gatherMs === 0 || withRoom.some(({ fetchOffset, end }) => fetchOffset !== end)) continue
-      // The rest doubles for as long as each fetch soon finds records, so a lone one hardly waits.
+      // Pause so that records pile up and are fetched together. The pause doubles while each fetch finds records
+      // quickly, and resets after a quiet spell, so that a single record is hardly delayed.
       const wasQuiet = systemClock.uptimeMs() - startedAtMs > gatherMs
-      restMs = Math.min(Math.max(wasQuiet ? 0 : restMs * (hasRecords ? 2 : 0.5), REST_MIN_MS), gatherMs)
-      await sleep(restMs, this.channel.signal)
+      pauseMs = Math.min(Math.max(wasQuiet ? 0 : pauseMs * (hasRecords ? 2 : 0.5), PAUSE_MIN_MS), gatherMs)
+      await sleep(pauseMs, this.channel.signal)
     }
     poll.isRunning = false
   }
 
-  /** Those whose feeds hold their `bufferBytesMax`. */
+  /** The options whose feeds have together buffered `bufferBytesMax` or more. */
   private optionsAtLimit(): Set<ReaderOptions> {
     const full = new Set<ReaderOptions>()
     for (const [options, feeds] of this.feeds) {
@@ -135,7 +145,10 @@ export class Fetcher implements Reader {
     return full
   }
 
-  /** A broker sends the first batch of an answer however large it is, so a small share only slows a feed down. */
+  /**
+   * The feed's share of `bufferBytesMax`. A broker always sends the first batch of a response, however large, so a
+   * small share can slow a feed down but cannot block it.
+   */
   private shareOf({ options }: BufferedFeed): number {
     return Math.ceil((options.bufferBytesMax ?? Infinity) / (this.feeds.get(options)?.size ?? 1))
   }
@@ -143,16 +156,14 @@ export class Fetcher implements Reader {
   /** Returns whether any feed has records afterwards. */
   private async fetch({ leader, feeds }: Poll, withRoom: BufferedFeed[]): Promise<boolean> {
     const isFirst = withRoom.some(({ end }) => end === null)
-    const waitMs = isFirst
-      ? 0
-      : withRoom.length < feeds.size || this.unroutedCount > 0
-        ? SHORT_WAIT_MS
-        : this.longWaitMs
+    const othersMayJoin = withRoom.length < feeds.size || this.unroutedCount > 0
+    const pollWaitMs = othersMayJoin ? SHORT_WAIT_MS : this.longWaitMs
+    const waitMs = isFirst ? 0 : pollWaitMs
     try {
       const request = fetchRequest(withRoom, waitMs, (index) => this.shareOf(withRoom[index]!))
       const response = await this.channel.send(leader, FETCH, request, waitMs + REQUEST_TIMEOUT_MS)
       const { partitions, throttleMs } = succeeded(response, 'serve a fetch')
-      // Over a quota, a broker answers with no partitions. The connection holds the next fetch back for long enough.
+      // When the client is over its quota, the broker returns no partitions. The connection then delays the next fetch.
       const isThrottled = partitions.length === 0 && throttleMs > 0
       this.noteThrottling(isThrottled)
       if (isThrottled) return false
@@ -170,16 +181,19 @@ export class Fetcher implements Reader {
     }
   }
 
-  /** A batch that is larger than a quota's whole window is never sent, to any client. That must not be silent. */
+  /**
+   * Logs throttling that lasts. A batch larger than a whole quota window is never sent to any client, and the feed
+   * would otherwise stall silently.
+   */
   private noteThrottling(isThrottled: boolean): void {
     const uptimeMs = systemClock.uptimeMs()
     if (!isThrottled && this.throttledSinceMs !== null && this.failures.size === 0) this.outage.clear()
     this.throttledSinceMs = isThrottled ? (this.throttledSinceMs ?? uptimeMs) : null
-    if (uptimeMs - (this.throttledSinceMs ?? uptimeMs) < QUIET_THROTTLE_MS) return
+    if (uptimeMs - (this.throttledSinceMs ?? uptimeMs) < LOG_THROTTLING_AFTER_MS) return
     this.outage.report('a quota has let no fetch through for a minute: raise the consumer_byte_rate of this client')
   }
 
-  /** Returns whether the feed has moved. */
+  /** Returns whether the feed has made progress: new batches, a new end offset, or a restart. */
   private async receive(feed: BufferedFeed, outcome: Outcome | undefined, feeds: Set<BufferedFeed>): Promise<boolean> {
     if (feed.isClosed) return false
     try {
@@ -202,7 +216,10 @@ export class Fetcher implements Reader {
     }
   }
 
-  /** A log that seems to end before the feed may only be a deposed leader's, so that is believed only if it lasts. */
+  /**
+   * Handles an offset that is out of range, and returns whether the feed was moved to the log's start. A broker that
+   * has just lost leadership can report a log that is too short, so "past the end" must last for `PAST_END_MS` first.
+   */
   private async restart(feed: BufferedFeed): Promise<boolean> {
     const start = await new OffsetFinder(this.cluster, this.channel).find(feed, 'start')
     const uptimeMs = systemClock.uptimeMs()

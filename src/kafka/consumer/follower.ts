@@ -18,7 +18,7 @@ interface Waiter {
   refusal?: Error
 }
 
-/** Passes on every committed record of some partitions as it arrives, and can wait until it has reached an offset. */
+/** Calls `onRecord` for each committed record of some partitions. A caller can wait until an offset is reached. */
 export class Follower {
   private readonly fetcher: Fetcher
   private readonly feeds = new Map<string, Feed>()
@@ -42,7 +42,7 @@ export class Follower {
     this.feeds.set(partitionName(source), this.fetcher.follow(source, offset))
   }
 
-  /** Resolves once every record before `end` has been passed on. Throws if Kafka refuses, or the time is up. */
+  /** Resolves once `onRecord` has had every record before `end`. Throws if Kafka refuses the read, or on a timeout. */
   async readUpTo(source: TopicPartition, end: number, timeoutMs: number): Promise<void> {
     const feed = this.feeds.get(partitionName(source))!
     const deadlineMs = systemClock.uptimeMs() + timeoutMs
@@ -50,10 +50,10 @@ export class Follower {
     this.waiters.add(waiter)
     try {
       while (feed.readOffset < end) {
-        const restMs = deadlineMs - systemClock.uptimeMs()
+        const remainingMs = deadlineMs - systemClock.uptimeMs()
         if (waiter.refusal) throw waiter.refusal
-        if (restMs <= 0) throw new KafkaError('REQUEST_TIMED_OUT', `the topic ${source.topic} could not be read`)
-        await waiter.wakeSignal.wait(restMs)
+        if (remainingMs <= 0) throw new KafkaError('REQUEST_TIMED_OUT', `the topic ${source.topic} could not be read`)
+        await waiter.wakeSignal.wait(remainingMs)
       }
     } finally {
       this.waiters.delete(waiter)

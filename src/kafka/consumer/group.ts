@@ -17,8 +17,8 @@ export interface GroupOptions {
   protocolType: string
   protocolName: string
   /**
-   * For heartbeats, which many groups can send on one socket. A join cannot share one, since the broker answers
-   * nothing else on it meanwhile. So the member then opens a socket of its own only for as long as it joins.
+   * A channel for heartbeats, which many groups can share. A join cannot share a socket, because the broker answers
+   * nothing else on that socket until the join ends. So the member opens its own socket, only while it joins.
    */
   sharedChannel?: Channel
 }
@@ -29,9 +29,9 @@ export interface GroupHooks {
   /** Called on the leader only. Returns each member's assignment, in the same order. */
   assign(members: { memberId: string; metadata: Buffer }[]): Promise<Buffer[]> | Buffer[]
   onAssigned(assignment: Buffer, generation: number): Promise<void> | void
-  /** The group went on without this member, so what it was assigned is another's by now. */
+  /** The group has rebalanced without this member, so other members now have its assignment. */
   onEvicted(): void
-  /** Another process has joined under this member's instance id. This one has stopped. */
+  /** Another process has joined with this member's instance id, and this member has stopped. */
   onReplaced?(error: Error): void
 }
 
@@ -43,10 +43,10 @@ export interface Membership {
 }
 
 const LEAVE_TIMEOUT_MS = 2000
-const QUIET_FAILURES = 18
-/** How long a join that was given up on may still be on its way. */
+const UNLOGGED_FAILURES_MAX = 18
+/** How long an abandoned join request may still take to reach the broker. */
 const STRAY_JOIN_MS = 30_000
-/** Tried in turn on a broker whose `group.min.session.timeout.ms` is longer than the session that was asked for. */
+/** Session timeouts to try in order, if the broker's `group.min.session.timeout.ms` is above the requested timeout. */
 const LONGER_SESSIONS_MS = [10_000, 15_000, 30_000, 45_000, 60_000, 120_000, 300_000]
 
 /** One member of a Kafka group. It joins, heartbeats and rejoins by itself, through any outage. */
@@ -59,7 +59,10 @@ export class GroupMember {
   private sessionTimeoutMs: number
   private isAssigned = false
   private wantsRejoin = false
-  /** Joins under this instance id that may yet arrive, and fence us: our own, and one of the process before. */
+  /**
+   * Join requests with this instance id that may still reach the broker and fence this member: those that this process
+   * abandoned, plus one from the previous process.
+   */
   private strayJoins = { count: 1, untilMs: 0 }
   private running: Promise<void> = Promise.resolve()
 
@@ -86,9 +89,9 @@ export class GroupMember {
     this.wakeSignal.notify()
   }
 
-  /** Whether the last assignment still stands, by the coordinator's word just now. */
+  /** Asks the coordinator whether the last assignment is still valid. */
   async confirm(): Promise<boolean> {
-    // Lets a join whose `onAssigned` is the caller finish first.
+    // The caller may be inside `onAssigned`, so let that join finish first.
     await setImmediate()
     const membership = { ...this.membership }
     if (!this.isAssigned) return false
@@ -99,14 +102,14 @@ export class GroupMember {
     return isCurrent && this.isAssigned && membership.generation === this.membership.generation
   }
 
-  /** Stops, and tells the group so that it need not wait out the session. */
+  /** Stops, and tells the group, so that the group need not wait for the session to time out. */
   async leave(): Promise<void> {
     this.channel.close()
     this.wakeSignal.notify()
     await this.running
     const { groupId, memberId, instanceId } = this.membership
     if (memberId === '') return
-    // A socket of its own, since the other may have had a join waiting on it.
+    // Use a new socket, since the member's own socket may have been blocked by a join.
     const channel = this.cluster.channel()
     const timer = setTimeout(() => channel.close(), LEAVE_TIMEOUT_MS)
     await Promise.allSettled([
@@ -130,15 +133,15 @@ export class GroupMember {
         // All of a process's groups send their heartbeats at the same moment, which costs less than waking for each.
         await this.wakeSignal.wait(heartbeatIntervalMs - (systemClock.uptimeMs() % heartbeatIntervalMs))
       } catch (error) {
-        if (hasCode(error, 'CLOSED') || this.adaptTo(error)) continue
-        if (++failures > QUIET_FAILURES || !isRetriable(error)) this.outage.report(error)
+        if (hasCode(error, 'CLOSED') || this.handleGroupError(error)) continue
+        if (++failures > UNLOGGED_FAILURES_MAX || !isRetriable(error)) this.outage.report(error)
         await sleep(retryDelayMs(failures), signal)
       }
     }
   }
 
-  /** Returns whether the error was an ordinary part of a group's life. */
-  private adaptTo(error: unknown): boolean {
+  /** Handles the errors that are normal in a group, such as a rebalance. Returns false for any other error. */
+  private handleGroupError(error: unknown): boolean {
     const { strayJoins } = this
     if (hasCode(error, 'FENCED_INSTANCE_ID') && strayJoins.count > 0 && systemClock.uptimeMs() < strayJoins.untilMs) {
       strayJoins.count--
@@ -175,7 +178,9 @@ export class GroupMember {
       if (isFirst) this.strayJoins.count++
       const response = await this.channel
         .send(broker, JOIN_GROUP, { ...options, ...membership, sessionTimeoutMs, protocols }, timeoutMs)
-        .finally(() => isFirst && (this.strayJoins.untilMs = systemClock.uptimeMs() + STRAY_JOIN_MS))
+        .finally(() => {
+          if (isFirst) this.strayJoins.untilMs = systemClock.uptimeMs() + STRAY_JOIN_MS
+        })
       if (isFirst) this.strayJoins.count--
       // A new member's id comes with the error that tells it to join again.
       membership.memberId = response.memberId || membership.memberId

@@ -13,7 +13,7 @@ const TIMESTAMPS = { start: -2, end: -1, 'committed end': -1 }
 
 type Outcomes = Map<string, ReturnType<typeof LIST_OFFSETS.response.read>['partitions'][number]>
 
-/** Finds offsets in partitions. Questions for one broker that are asked together share one request. */
+/** Finds offsets in partitions. Concurrent lookups on the same broker share one request. */
 export class OffsetFinder {
   private readonly requests = new Map<string, (target: TopicPartition) => Promise<Outcomes>>()
 
@@ -22,14 +22,17 @@ export class OffsetFinder {
     private readonly channel: Channel,
   ) {}
 
-  /** One try. For a time, it is the offset of the first record at or after that, or -1 if there is none. */
+  /** Does not retry. If `at` is a time, returns the offset of the first record at or after that time, or else -1. */
   find(target: TopicPartition, at: OffsetQuery): Promise<number> {
     return this.cluster.onLeader(target, async (leader) => {
       const key = `${leader.host}:${leader.port} ${at}`
       if (!this.requests.has(key)) {
         this.requests.set(
           key,
-          batchCalls((targets) => (this.requests.delete(key), this.ask(leader, targets, at))),
+          batchCalls((targets) => {
+            this.requests.delete(key)
+            return this.ask(leader, targets, at)
+          }),
         )
       }
       const outcomes = await this.requests.get(key)!(target)

@@ -8,7 +8,7 @@ import { BatchReader, committedBatches, isAbortMarker, splitBatches, timestampOf
 import { ATTRIBUTE } from '../wire/batch-layout'
 import { fetchRequest } from './fetch-request'
 
-// Single fetches, for a look at a partition that is not being followed. Each is one try.
+// Single fetches from a partition that is not being followed. These functions do not retry.
 
 type Outcome = ReturnType<typeof FETCH.response.read>['partitions'][number]
 
@@ -27,7 +27,7 @@ function fetchOnce(
   })
 }
 
-/** When the first committed record from an offset on was written. Null if there is none. */
+/** The timestamp of the first committed batch at or after the offset, or null if there is none. */
 export async function findTimestamp(
   cluster: Cluster,
   channel: Channel,

@@ -16,7 +16,7 @@ const TOPIC_CHECK_MS = 10_000
 export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' | 'onGap' | 'prepare'> {
   topic: string
   groupId: string
-  /** The feeds are about to go to other members. Resolves once what was taken from them has been committed. */
+  /** Called before the partitions go to other members. Must resolve once the records taken so far are committed. */
   onRevoke: () => Promise<void>
 }
 
@@ -29,7 +29,7 @@ export class TopicConsumer {
   private readonly closing = new AbortController()
   private partitionCount = 0
   private followedId: string | null = null
-  private distrustsOffsets = false
+  private ignoresCommittedOffsets = false
   private isSubscribed = true
 
   constructor(
@@ -63,7 +63,7 @@ export class TopicConsumer {
     void this.watchTopic()
   }
 
-  /** Records where the group goes on from. */
+  /** Commits the offsets that the group will resume from. */
   async commit(offsets: readonly { partition: number; offset: number }[]): Promise<void> {
     const { channel } = this.connections
     const { retentionMs, metadata } = LASTING_OFFSET
@@ -84,7 +84,7 @@ export class TopicConsumer {
     this.member.rejoin()
   }
 
-  /** Whether another member wants records, and has taken all that its partitions have. */
+  /** Whether another member is subscribed and has no lag on any of its partitions. */
   async hasIdlePeer(): Promise<boolean> {
     const { admin } = this.connections
     const { groupId, topic } = this.options
@@ -93,7 +93,7 @@ export class TopicConsumer {
     )
     if (peers.length === 0) return false
     const { lags } = await admin.groupLag(groupId, topic, this.partitionCount)
-    // A lag of 1 is only a transaction's marker.
+    // A lag of 1 is only a transaction's commit marker, not a record.
     return peers.some(({ assignment }) =>
       assignedPartitions(topic, assignment).every((partition) => lags[partition]! <= 1),
     )
@@ -116,18 +116,21 @@ export class TopicConsumer {
         else this.member.rejoin()
       }
       if (count && this.feeds.length > 0) await this.checkTopicId()
-      // All of a process's consumers look at the same moment, so that their questions share one request.
+      // All consumers in the process check at the same moment, so that they share one metadata request.
       const intervalMs = count ? TOPIC_CHECK_MS : MISSING_TOPIC_CHECK_MS
       await sleep(intervalMs - (systemClock.uptimeMs() % intervalMs), signal)
     }
   }
 
-  /** Full feeds do not fetch, so they can miss a deletion, and would go on from offsets of the old topic. */
+  /**
+   * Detects a topic that was deleted and created again. A feed with a full buffer does not fetch, so it can miss the
+   * deletion, and would continue from an offset of the old topic.
+   */
   private async checkTopicId(): Promise<void> {
     const { followedId } = this
     const id = await this.connections.admin.topicId(this.options.topic).catch(() => null)
     if (id === null || followedId === null || id === followedId || followedId !== this.followedId) return
-    this.distrustsOffsets = true
+    this.ignoresCommittedOffsets = true
     this.startOver()
   }
 
@@ -139,16 +142,18 @@ export class TopicConsumer {
     const starts = await Promise.all(
       partitions.map(async (partition) => {
         const { offset } = committed[partition]!
-        return offset < 0 || this.distrustsOffsets ? admin.offset({ topic, partition }, 'start') : offset
+        return offset < 0 || this.ignoresCommittedOffsets ? admin.offset({ topic, partition }, 'start') : offset
       }),
     )
     this.followedId = id
-    this.distrustsOffsets &&= partitions.length === 0
+    this.ignoresCommittedOffsets &&= partitions.length === 0
     const options = { ...this.options, bufferBytesMax, onMissing: () => this.startOver() }
     this.feeds = partitions.map((partition, index) => fetcher.follow({ topic, partition }, starts[index]!, options))
   }
 
-  /** Offsets mean nothing in a topic that is made anew. Kafka forgets the group's, and so must we. */
+  /**
+   * Old offsets mean nothing in a recreated topic. Kafka drops the group's offsets, so the feeds must be dropped too.
+   */
   private startOver(): void {
     this.dropFeeds()
     this.member.rejoin()

@@ -18,7 +18,7 @@ interface Request {
   isSent: boolean
 }
 
-/** Sends batches to their leaders. Those that wait for the same broker share one request. */
+/** Sends batches to their leaders. Batches that are waiting for the same broker share one request. */
 export class BatchSender {
   private readonly latestRequests = new Map<string, Request>()
 
@@ -28,7 +28,10 @@ export class BatchSender {
     private readonly transactionalId: string | null,
   ) {}
 
-  /** One try, which returns the batch's first offset and uses the batch up. A partition may have only one under way. */
+  /**
+   * Sends the batch once, and returns its first offset. On success the batch's buffer is reused, so the caller must not
+   * touch it again. Send only one batch at a time to a partition.
+   */
   send({ topic, partition }: TopicPartition, batch: Buffer): Promise<number> {
     return this.cluster.onLeader({ topic, partition }, async (leader) => {
       const request = this.unsentRequest(leader)
@@ -42,7 +45,7 @@ export class BatchSender {
     })
   }
 
-  /** A topic's limit on a message applies to a whole batch. Its later batches will be half as large as this one. */
+  /** A topic's `max.message.bytes` applies to a whole batch. Limits its later batches to half the refused size. */
   shrinkBatches(topic: string, refused: Buffer): void {
     const { batchBytesMax } = this.cluster
     batchBytesMax.set(topic, Math.min(batchBytesMax.get(topic) ?? Infinity, refused.length / 2))

@@ -82,7 +82,10 @@ export class Producer {
     })
     let tries = 0
     try {
-      await this.channel.retrying(timeoutMs, () => (tries++, this.sender.send(target, batch)))
+      await this.channel.retrying(timeoutMs, () => {
+        tries++
+        return this.sender.send(target, batch)
+      })
       state.sequence = nextSequence(state.sequence, count)
       return count
     } catch (error) {
@@ -90,10 +93,12 @@ export class Producer {
         this.sender.shrinkBatches(target.topic, batch)
         return 0
       }
-      // Nobody knows which sequence number the broker expects now, so this partition starts afresh.
+      // The sequence number that the broker expects is now unknown, so this partition starts over with a new producer
+      // id.
       Object.assign(state, { identity: null, sequence: 0 })
       this.identity = null
-      // A broker forgets a producer that is idle for long. If it says so at the first try, nothing was written.
+      // A broker forgets a producer that has been idle for long. If that is the error on the first try, nothing was
+      // written, so the records can safely be sent again.
       const wasForgotten =
         tries === 1 && !isNewIdentity && hasCode(error, 'UNKNOWN_PRODUCER_ID', 'OUT_OF_ORDER_SEQUENCE_NUMBER')
       if (wasForgotten) return 0

@@ -8,12 +8,12 @@ import { decodeRecords, splitBatches } from '../wire/batch-decoder'
 import { encodeBatch, nextSequence, type ProducerIdentity } from '../wire/batch-encoder'
 import { BatchSender } from './batch-sender'
 
-/** The coordinator aborts a transaction that stays open for longer, which lets its readers go on. */
+/** The coordinator aborts a transaction that stays open for longer than this, which unblocks readers. */
 const TRANSACTION_TIMEOUT_MS = 30_000
 const RETRY_TIMEOUT_MS = 10_000
 /** Short, because every other partition of the transaction waits too. */
 const WRITE_RETRY_TIMEOUT_MS = 2000
-/** A topic that was just made may be unknown for a moment. One that was deleted must not hold the others up. */
+/** A new topic may be unknown for a moment, so retry. But a deleted topic must not block writes to other topics. */
 const UNKNOWN_TOPIC_TRIES_MAX = 10
 
 interface EncodedWrite extends TopicPartition {
@@ -40,7 +40,7 @@ export class TransactionalWriter implements Writer {
     return this.identity.producerId
   }
 
-  /** Ends whatever transaction the id's last writer left open, and shuts that writer out for good. */
+  /** Ends any transaction that the previous writer with this id left open, and fences that writer permanently. */
   async fence(): Promise<void> {
     const request = { transactionalId: this.transactionalId, transactionTimeoutMs: TRANSACTION_TIMEOUT_MS }
     const { producerId, producerEpoch } = await this.channel.retrying(RETRY_TIMEOUT_MS, () =>
@@ -51,7 +51,7 @@ export class TransactionalWriter implements Writer {
     this.identity = { producerId, producerEpoch }
   }
 
-  /** Encodes at once, so that the records are garbage before the first wait, and never leave the young heap. */
+  /** Encodes before the first `await`, so that the records can be collected while still in V8's young generation. */
   commit(writes: readonly PartitionWrite[], permission?: Promise<void>): Promise<number[]> {
     return this.transact(
       writes.map((write) => this.encode(write)),
@@ -124,7 +124,7 @@ export class TransactionalWriter implements Writer {
     let endOffset = -1
     for (const { batch, count, sequence } of write.batches) {
       try {
-        // A retry sends the same bytes, so the broker can tell that it has them already.
+        // A retry sends the same bytes, so the broker can recognise a duplicate.
         endOffset = count + (await this.channel.retrying(WRITE_RETRY_TIMEOUT_MS, () => this.sender.send(write, batch)))
       } catch (error) {
         if (!isBatchTooLarge(error)) throw error instanceof KafkaError ? withoutTopic(error) : error
@@ -143,7 +143,7 @@ function sizeOf({ key, value, headers }: LogRecord): number {
   return parts.reduce((sum, part) => sum + Buffer.byteLength(part ?? ''), 0)
 }
 
-/** Kafka reports trouble with the transaction under each of its topics. That is not those topics' fault. */
+/** Kafka reports a transaction's own errors under each of its topics. Drops the topic, so that it is not blamed. */
 function withoutTopic(error: KafkaError): KafkaError {
   const isAboutTransaction = /PRODUCER|TXN|TRANSACTION|COORDINATOR|SEQUENCE/.test(error.code)
   return isAboutTransaction ? new KafkaError(error.code, error.message) : error

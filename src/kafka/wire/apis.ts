@@ -15,8 +15,8 @@ import {
 } from './wire'
 import { compactArray, compactString, tags, uuid } from './wire-flexible'
 
-// The requests that duewheel makes, in versions that Kafka 2.8 to 4.x all speak. kafkajs has its own, but
-// they throw at the first partition that has an error, and drop a static member's id.
+// The requests that duewheel makes, in versions that Kafka 2.8 to 4.x all support. The definitions in kafkajs are not
+// used, because they throw at the first partition that has an error, and drop a static member's id.
 
 export interface Api<Request, Response> {
   name: string
@@ -57,7 +57,7 @@ export const PRODUCE = api(
   },
 )
 
-/** Not version 11, which a follower serves too: a reader would never learn that its broker has ceased to lead. */
+/** Avoids version 11, which followers serve too: a reader would never learn that its broker is no longer the leader. */
 export const FETCH = api(
   ['Fetch', 1, 9, 10],
   {
@@ -123,7 +123,7 @@ export const METADATA = api(
   },
 )
 
-/** Metadata again, for one topic's id, which only flexible versions have. The rest of the answer is left unread. */
+/** A Metadata request for one topic's id, which only flexible versions return. The rest of the response is ignored. */
 export const TOPIC_ID = api(
   ['Metadata', 3, 10],
   {

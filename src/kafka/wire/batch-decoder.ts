@@ -46,7 +46,7 @@ export function splitBatches(response: Buffer): RecordBatch[] {
   return batches
 }
 
-/** That of its latest record. */
+/** The timestamp of the batch's latest record. */
 export function timestampOf({ bytes }: RecordBatch): number {
   return readInt64(bytes, HEADER.maxTimestamp)
 }
@@ -57,17 +57,17 @@ function corrupt(cause: string): KafkaError {
 
 const ABORT_MARKER = 0
 
-/** Takes a control batch. */
+/** `batch` must be a control batch, which is Kafka's name for a commit or abort marker. */
 export function isAbortMarker(batch: RecordBatch): boolean {
   return decodeRecords(batch)[0]?.key?.readInt16BE(2) === ABORT_MARKER
 }
 
-/** Drops markers, aborted batches, and the empty ones that compaction leaves. */
+/** Drops transaction markers, aborted batches, and the empty batches that compaction leaves. */
 export function committedBatches(
   batches: readonly RecordBatch[],
   aborted: readonly AbortedTransaction[],
 ): RecordBatch[] {
-  // The broker lists them in the order that they ended, not that they began.
+  // The broker lists aborted transactions by when they ended, so sort them by where they began.
   const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset)
   const aborting = new Set<number>()
   return batches.filter((batch) => {
@@ -82,10 +82,10 @@ export function committedBatches(
 
 const NO_HEADERS: LogRecord['headers'] = []
 
-/** A job's own headers come to a few thousand at most. */
+/** Headers beyond this count are dropped. A valid job has a few thousand at most. */
 const HEADERS_KEPT_MAX = 10_000
 
-/** Decodes a batch record by record, since a compressed one can hold millions. Throws if it is malformed. */
+/** Decodes one record at a time, since a compressed batch can hold millions. Throws if the batch is malformed. */
 export class BatchReader {
   countLeft: number
   /** The size of its records, once inflated. */
@@ -157,7 +157,9 @@ class RecordCursor {
     const length = this.varint()
     if (length < 0) return null
     if (this.at + length > this.bytes.length) throw new RangeError('the batch ends inside a record')
-    return this.bytes.subarray(this.at, (this.at += length))
+    const start = this.at
+    this.at += length
+    return this.bytes.subarray(start, this.at)
   }
 
   headers(): LogRecord['headers'] {

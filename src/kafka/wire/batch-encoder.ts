@@ -16,7 +16,7 @@ export interface BatchOptions extends ProducerIdentity {
   sequence: number
   isTransactional: boolean
   now: number
-  /** For a topic that takes less than the default. */
+  /** Set for a topic whose limit on a batch is below the default. */
   bytesMax?: number
 }
 
@@ -61,14 +61,14 @@ export function encodeBatch(
   return { batch, count }
 }
 
-// Measuring a string costs as much as writing it. So each is written once, after room for the length that it is
-// likely to have, and moved if that was the wrong guess.
+// Measuring a string's UTF-8 length costs as much as writing it. So each string is written first, after a gap for its
+// likely length prefix, and is moved if the prefix turns out to need another size.
 
 const UTF8_BYTES_PER_UNIT_MAX = 3
 const VARINT_BYTES_MAX = 10
 /** The numbers before a record's key, and the lengths of its key, value and headers. */
 const FRAMING_BYTES_MAX = 1 + 6 * VARINT_BYTES_MAX
-/** Enough for 64 to 8,191 bytes. */
+/** The size of the length prefix for 64 to 8,191 bytes. */
 const USUAL_LENGTH_BYTES = 2
 
 function bytesMaxOf(field: Bytes): number {
@@ -118,7 +118,7 @@ function writeField(batch: Buffer, start: number, field: Bytes): number {
   return body + field.length
 }
 
-/** Writes the length of `[body, end)` at `start`, makes those bytes follow it, and returns where they then end. */
+/** Writes the length of `[body, end)` at `start`, moves those bytes to just after it, and returns their new end. */
 function putLengthBefore(batch: Buffer, start: number, body: number, end: number): number {
   const shift = start + varintBytes(end - body) - body
   if (shift !== 0) batch.copyWithin(body + shift, body, end)

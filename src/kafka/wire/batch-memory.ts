@@ -1,5 +1,5 @@
-// Batches are encoded into buffers that are used again. In a burst, new ones would cost page faults, and make V8
-// collect the whole heap after each 64 MB of them.
+// Batches are encoded into pooled buffers. In a burst, new buffers would cause page faults, and make V8 collect the
+// whole heap after every 64 MB.
 
 const BUFFER_BYTES = 1024 * 1024
 const SPARE_COUNT_MAX = 32
@@ -20,7 +20,10 @@ export function allocateBatch(bytesMin: number, fill: (buffer: Buffer) => number
   return copy
 }
 
-/** Call it only when no socket can still be sending the batch. One that is never released is merely collected. */
+/**
+ * Returns the batch's buffer to the pool. Call this only when no socket can still be sending the batch. A batch that is
+ * never released is simply garbage collected.
+ */
 export function releaseBatch(batch: Buffer): void {
   const buffer = lent.get(batch)
   lent.delete(batch)

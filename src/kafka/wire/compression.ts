@@ -10,7 +10,7 @@ import { uncompress as uncompressSnappy } from 'snappyjs'
 export const CODECS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'] as const
 export type Codec = (typeof CODECS)[number]
 
-/** A batch of one megabyte can claim to hold gigabytes. */
+/** The limit on a decompressed batch. A compressed batch of one megabyte can expand to gigabytes. */
 export const INFLATED_BYTES_MAX = 64 * 1024 * 1024
 
 export function decompress(codec: Codec, bytes: Buffer): Buffer {
@@ -28,7 +28,7 @@ export function decompress(codec: Codec, bytes: Buffer): Buffer {
   }
 }
 
-function refuseOver(inflatedBytes: number): void {
+function checkInflatedSize(inflatedBytes: number): void {
   if (inflatedBytes > INFLATED_BYTES_MAX) throw new RangeError(`the batch inflates to over ${INFLATED_BYTES_MAX} bytes`)
 }
 
@@ -47,7 +47,7 @@ function inflateSnappy(bytes: Buffer): Buffer {
   } else {
     blocks.push(bytes)
   }
-  refuseOver(blocks.reduce((sum, block) => sum + declaredLength(block), 0))
+  checkInflatedSize(blocks.reduce((sum, block) => sum + declaredLength(block), 0))
   return Buffer.concat(blocks.map((block) => uncompressSnappy(block)))
 }
 
@@ -63,20 +63,23 @@ function declaredLength(snappyBlock: Buffer): number {
 const LZ4_RATIO_MAX = 255
 const LZ4_STORED_FLAG = 0x80000000
 
-/** The library's own frame reader has no limit, and misplaces block checksums. So only blocks are passed to it. */
+/** The frame reader of lz4js has no size limit and misreads block checksums, so frames are parsed here. */
 function inflateLz4(frame: Buffer): Buffer {
   const flags = frame.readUInt8(4)
   const blockBytesMax = 2 ** (8 + 2 * ((frame.readUInt8(5) >> 4) & 7))
   const checksumBytes = flags & 0x10 ? 4 : 0
   const blocks: { start: number; length: number; isStored: boolean }[] = []
   let boundBytes = 0
-  for (let at = 7 + (flags & 0x08 ? 8 : 0) + (flags & 0x01 ? 4 : 0), header; (header = frame.readUInt32LE(at));) {
+  const contentSizeBytes = flags & 0x08 ? 8 : 0
+  const dictionaryIdBytes = flags & 0x01 ? 4 : 0
+  let at = 7 + contentSizeBytes + dictionaryIdBytes
+  for (let header = frame.readUInt32LE(at); header !== 0; header = frame.readUInt32LE(at)) {
     const length = header % LZ4_STORED_FLAG
     blocks.push({ start: at + 4, length, isStored: header >= LZ4_STORED_FLAG })
     boundBytes += Math.min(blockBytesMax, length * LZ4_RATIO_MAX)
     at += 4 + length + checksumBytes
   }
-  refuseOver(boundBytes)
+  checkInflatedSize(boundBytes)
 
   const output = Buffer.alloc(boundBytes)
   let end = 0
@@ -85,14 +88,14 @@ function inflateLz4(frame: Buffer): Buffer {
     else end = decompressLz4Block(frame, output, start, length, end)
     if (!(end <= boundBytes)) throw new RangeError('an lz4 block is damaged')
   }
-  // A small result must not keep a block's worth of memory for as long as its records are held.
+  // Copy a small result, so that its records do not keep the much larger output buffer alive.
   return end < boundBytes / 2 ? Buffer.from(output.subarray(0, end)) : output.subarray(0, end)
 }
 
-/** Node has this from 22.15 on. It is five times as fast as the library that Node 20 needs. */
+/** Built into Node from 22.15 on. It is five times as fast as fzstd, the fallback for older versions. */
 const { zstdDecompressSync: nativeZstd } = zlib as { zstdDecompressSync?: typeof zlib.gunzipSync }
 
-/** The library moves its whole window once for each block. This much takes it some tenths of a second. */
+/** fzstd copies its whole window once for each block. Copying this many bytes takes some tenths of a second. */
 const ZSTD_MOVED_BYTES_MAX = 4 * 1024 ** 3
 const ZSTD_SINGLE_SEGMENT_FLAG = 0x20
 
@@ -100,13 +103,14 @@ function inflateZstd(frame: Buffer): Buffer {
   // A frame of a single segment has its whole content as its window.
   const isSingleSegment = (frame.readUInt8(4) & ZSTD_SINGLE_SEGMENT_FLAG) !== 0
   const windowBytes = isSingleSegment ? 0 : 2 ** (10 + (frame.readUInt8(5) >> 3))
-  refuseOver(windowBytes / 2)
+  checkInflatedSize(windowBytes / 2)
   const blocks: Uint8Array[] = []
   let totalBytes = 0
   new ZstdDecoder((block) => {
     totalBytes += block.length
-    refuseOver(totalBytes)
-    if (blocks.push(block) * (windowBytes || totalBytes) > ZSTD_MOVED_BYTES_MAX) {
+    checkInflatedSize(totalBytes)
+    blocks.push(block)
+    if (blocks.length * (windowBytes || totalBytes) > ZSTD_MOVED_BYTES_MAX) {
       throw new RangeError('the zstd batch has too many blocks for Node 20 to read in time: use Node 22 or newer')
     }
   }).push(frame, true)

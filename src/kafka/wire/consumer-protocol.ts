@@ -10,7 +10,7 @@ const ASSIGNMENT = struct({
 })
 const NO_DATA = Buffer.alloc(0)
 
-/** The count is there to change the metadata when the topic grows, which makes the group rebalance. */
+/** Includes the partition count so that the metadata changes when the topic grows, which triggers a rebalance. */
 export function encodeSubscription(topics: string[], partitionCount: number): Buffer {
   return encode(SUBSCRIPTION, { version: 0, topics, userData: encode(int32, partitionCount) })
 }
@@ -21,10 +21,10 @@ export function subscribesTo(topic: string, subscription: Buffer): boolean {
 
 /** Kafka's range assignor, for one topic. Returns an assignment for each subscription. */
 export function assignRanges(topic: string, partitionCount: number, subscriptions: Buffer[]): Buffer[] {
-  const takers = subscriptions.flatMap((subscription, member) => (subscribesTo(topic, subscription) ? member : []))
-  const boundary = (place: number): number => Math.ceil((place * partitionCount) / takers.length)
+  const subscribers = subscriptions.flatMap((subscription, member) => (subscribesTo(topic, subscription) ? member : []))
+  const boundary = (place: number): number => Math.ceil((place * partitionCount) / subscribers.length)
   return subscriptions.map((_, member) => {
-    const place = takers.indexOf(member)
+    const place = subscribers.indexOf(member)
     const length = place < 0 ? 0 : boundary(place + 1) - boundary(place)
     const partitions = Array.from({ length }, (_, offset) => boundary(place) + offset)
     return encode(ASSIGNMENT, { version: 0, topics: length > 0 ? [{ topic, partitions }] : [], userData: NO_DATA })

@@ -11,7 +11,8 @@ const varint: Wire<number> = {
   read(input) {
     let value = 0
     for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
-      value += ((byte = input.take(1).readUInt8()) & 0x7f) * scale
+      byte = input.take(1).readUInt8()
+      value += (byte & 0x7f) * scale
     }
     return value
   },
@@ -36,13 +37,13 @@ export function compactArray<Item>(item: Wire<Item>): Wire<Item[]> {
   }
 }
 
-/** In hex. An empty one is written as zeros, which means none. */
+/** A UUID in hex. An empty string is written as zeros, which Kafka reads as "no id". */
 export const uuid: Wire<string> = {
   write: (value, output) => output.append(Buffer.from(value.padEnd(32, '0'), 'hex')),
   read: (input) => input.take(16).toString('hex'),
 }
 
-/** Optional fields. None is written, and all are passed over. */
+/** Kafka's optional tagged fields. duewheel writes none, and skips them when reading. */
 export const tags: Wire<null> = {
   write: (_, output) => varint.write(0, output),
   read(input) {

@@ -8,7 +8,9 @@ export class Input {
   /** Moves past that many bytes, and returns where they start. */
   skip(length: number): number {
     if (this.at + length > this.bytes.length) throw new RangeError('the response from Kafka ends early')
-    return (this.at += length) - length
+    const start = this.at
+    this.at += length
+    return start
   }
 
   take(length: number): Buffer {
@@ -18,32 +20,40 @@ export class Input {
 
 const OUTPUT_CHUNK_BYTES = 1024
 
-/** Collects a message in parts, so that large ones, which are record batches, need not be copied. */
+/** Collects a message in parts, so that large parts (record batches) need not be copied. */
 export class Output {
   chunk = Buffer.allocUnsafe(OUTPUT_CHUNK_BYTES)
   private readonly parts: Buffer[] = []
   private start = 0
   private at = 0
 
-  /** Makes room in `chunk`, which it may replace, and returns where. */
+  /** Reserves `length` bytes in `chunk`, and returns where they start. Read `chunk` afterwards: it may be replaced. */
   reserve(length: number): number {
     if (this.at + length > this.chunk.length) {
       this.cut()
       this.chunk = Buffer.allocUnsafe(Math.max(length, OUTPUT_CHUNK_BYTES))
       this.start = this.at = 0
     }
-    return (this.at += length) - length
+    const start = this.at
+    this.at += length
+    return start
   }
 
   append(bytes: Buffer): void {
-    if (bytes.length >= OUTPUT_CHUNK_BYTES) return void this.cut().push(bytes)
+    if (bytes.length >= OUTPUT_CHUNK_BYTES) {
+      this.cut().push(bytes)
+      return
+    }
     const at = this.reserve(bytes.length)
     this.chunk.set(bytes, at)
   }
 
   /** Returns all that has been written. */
   cut(): Buffer[] {
-    if (this.at > this.start) this.parts.push(this.chunk.subarray(this.start, (this.start = this.at)))
+    if (this.at > this.start) {
+      this.parts.push(this.chunk.subarray(this.start, this.at))
+      this.start = this.at
+    }
     return this.parts
   }
 }
@@ -109,7 +119,7 @@ export const nullableString: Wire<string | null> = {
   },
 }
 
-// Null reads as empty in the next three.
+// `string`, `bytes` and `array` read a null as an empty value.
 
 export const string: Wire<string> = {
   write: (value, output) => nullableString.write(value, output),
@@ -164,7 +174,11 @@ export function byTopic<Item extends object>(item: Wire<Item>): Wire<(Item & { t
   return {
     write(values, output) {
       const lists = new Map<string, Item[]>()
-      for (const value of values) if (!lists.get(value.topic)?.push(value)) lists.set(value.topic, [value])
+      for (const value of values) {
+        const list = lists.get(value.topic)
+        if (list) list.push(value)
+        else lists.set(value.topic, [value])
+      }
       nested.write(
         Array.from(lists, ([topic, items]) => ({ topic, items })),
         output,

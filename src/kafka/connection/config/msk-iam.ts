@@ -24,7 +24,7 @@ export function mskTokenProvider(brokers: string, jaas: Partial<Record<string, s
   })
 }
 
-/** It brings 25 MB of AWS's SDK, so only those who need it install it. */
+/** The signer brings in 25 MB of the AWS SDK, so it is not installed by default. */
 function loadSigner(): Signer {
   try {
     // Inside a `try`, a bundler includes the package if it is installed, and does not fail if it is not.

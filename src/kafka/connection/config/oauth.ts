@@ -12,11 +12,11 @@ export interface TokenEndpoint {
 }
 
 const TIMEOUT_MS = 5000
-/** A connection logs in again shortly before its token ends, and must get a newer one then. */
-const SHARE_OF_LIFETIME = 0.5
-const UNSTATED_LIFETIME_SECONDS = 60
+/** A connection logs in again shortly before its token expires, and must get a newer token then. */
+const RENEW_AT_LIFETIME_FRACTION = 0.5
+const DEFAULT_LIFETIME_SECONDS = 60
 
-/** Gets tokens by the client credentials grant, or from a file that something else keeps fresh. */
+/** Gets tokens with the client credentials grant, or from a file that another program keeps up to date. */
 export function tokenProvider(endpoint: TokenEndpoint, extensions: Record<string, string>): () => Promise<BearerToken> {
   if (endpoint.url.startsWith('file:')) {
     return async () => ({ value: (await readFile(new URL(endpoint.url), 'utf8')).trim(), extensions })
@@ -24,7 +24,7 @@ export function tokenProvider(endpoint: TokenEndpoint, extensions: Record<string
   return cachedToken(() => requestToken(endpoint), extensions)
 }
 
-/** Asks for a new token only when half of the last one's lifetime has passed. */
+/** Requests a new token only when half of the current token's lifetime has passed. */
 export function cachedToken(
   request: () => Promise<{ value: string; lifetimeMs: number }>,
   extensions?: Record<string, string>,
@@ -32,13 +32,16 @@ export function cachedToken(
   let token: Promise<BearerToken>
   let renewAtMs = -Infinity
   const renew = async (): Promise<BearerToken> => {
-    // Connections that ask meanwhile share the answer.
+    // Connections that need a token during the request share its result.
     renewAtMs = Infinity
     const { value, lifetimeMs } = await request().finally(() => (renewAtMs = -Infinity))
-    renewAtMs = systemClock.uptimeMs() + lifetimeMs * SHARE_OF_LIFETIME
+    renewAtMs = systemClock.uptimeMs() + lifetimeMs * RENEW_AT_LIFETIME_FRACTION
     return { value, extensions }
   }
-  return () => (systemClock.uptimeMs() < renewAtMs ? token : (token = renew()))
+  return () => {
+    if (systemClock.uptimeMs() >= renewAtMs) token = renew()
+    return token
+  }
 }
 
 async function requestToken({
@@ -62,7 +65,7 @@ async function requestToken({
   if (response.ok && answer.access_token) {
     return {
       value: answer.access_token,
-      lifetimeMs: (Number(answer.expires_in) || UNSTATED_LIFETIME_SECONDS) * 1000,
+      lifetimeMs: (Number(answer.expires_in) || DEFAULT_LIFETIME_SECONDS) * 1000,
     }
   }
   const message = `the token endpoint answered ${[response.status, answer.error].filter(Boolean).join(', ')}`

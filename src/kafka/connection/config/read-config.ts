@@ -12,8 +12,8 @@ import { tlsOf } from './tls'
 const PROTOCOLS = ['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL']
 
 /**
- * Reads a Kafka client's properties file, in Java's spelling or librdkafka's, into options for a Client or a Worker.
- * Only brokers, TLS, SASL and the schema registry are taken from it. `brokers` is empty if it names none.
+ * Reads a Kafka client's properties file, with Java's or librdkafka's names, into options for a Client or a Worker.
+ * Only the settings for brokers, TLS, SASL and the schema registry are used. `brokers` is empty if the file names none.
  */
 export function readKafkaConfig(file: string): KafkaOptions {
   try {
@@ -27,7 +27,7 @@ export function readKafkaConfig(file: string): KafkaOptions {
   }
 }
 
-/** Windows' tools save UTF-16, or put a mark before UTF-8. */
+/** Windows tools often save UTF-16, or UTF-8 with a byte order mark. */
 function textOf(bytes: Buffer): string {
   return new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-8').decode(bytes)
 }

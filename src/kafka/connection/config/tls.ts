@@ -67,7 +67,7 @@ function read({ get, pathOf }: Properties, ...names: string[]): Buffer | undefin
 const isPem = (store: Buffer): boolean => store.includes('-----BEGIN ')
 const isJks = (store: Buffer): boolean => store.length > 4 && store.readUInt32BE() === JKS_MAGIC
 
-/** A value that is continued over several lines of a properties file has lost its line breaks. */
+/** Restores the line breaks that PEM text loses when it is continued over several lines of a properties file. */
 function tidyPem(text: string | undefined): string | undefined {
   return text
     ?.replace(
@@ -78,7 +78,7 @@ function tidyPem(text: string | undefined): string | undefined {
 }
 
 function openJavaStore(store: Buffer, password = '', keyPassword?: string): StoreEntry[] {
-  // Loaded here, since it is large and seldom needed.
+  // Loaded lazily, since jks-js is large and seldom needed.
   const { toPem } = require('jks-js') as { toPem: (...args: unknown[]) => Record<string, StoreEntry> }
   try {
     return Object.values(toPem(store, password, keyPassword))
