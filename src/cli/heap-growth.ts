@@ -4,8 +4,9 @@ const LARGE_OBJECTS_BYTES = 16 * 1024 * 1024
 const CHECK_INTERVAL_MS = 100
 
 /**
- * V8 lets a heap grow to four times what is live, which with large payloads is hundreds of megabytes of garbage. So once
- * it holds such payloads, it is collected sooner. Doing that always doubles the full collections in a burst of small jobs.
+ * V8 lets the heap grow to four times the live data, which with large payloads means hundreds of megabytes of garbage.
+ * So once the heap holds large payloads, V8 is told to collect sooner. This is not done from the start, because it
+ * doubles the number of full collections in a burst of small jobs.
  */
 export function limitHeapGrowthForLargePayloads(): void {
   const timer = setInterval(() => {

@@ -6,7 +6,7 @@ import { formatDuration, roughDuration, SECOND_MS } from '../model/time/duration
 import { rawPayloadOf } from '../protocol/job-json'
 import { type Cell, table } from './output'
 
-// Jobs, for people. Each is given as the JSON that a server sent.
+// Formats jobs for a terminal. Each function takes a job as the JSON text that a server sent.
 
 const STYLES = {
   RUNNING: 'cyan',
@@ -24,7 +24,7 @@ const statusCell = (status: JobStatus): Cell => ({ text: status, style: STYLES[s
 const cut = (text: string, lengthMax: number): string =>
   text.length > lengthMax ? `${text.slice(0, lengthMax).toWellFormed()}…` : text
 
-/** In local time, which Swedish spells as ISO 8601 does. */
+/** Local time. The Swedish locale is used because it formats dates like ISO 8601. */
 export function timeText(iso: string | null): string {
   return iso === null ? '' : new Date(iso).toLocaleString('sv-SE')
 }
@@ -38,7 +38,8 @@ function timeAndDistance(iso: string | null): string {
 
 /** Empty for a one-off job. */
 function recurrenceText({ job_id, cron, every, timezone }: JobView): string {
-  return cron === null ? (every ? `Every ${every}` : '') : cronInWords(Cron.parse(cron, timezone, null, job_id))
+  if (cron !== null) return cronInWords(Cron.parse(cron, timezone, null, job_id))
+  return every ? `Every ${every}` : ''
 }
 
 export function jobTable(jobs: readonly string[]): string {
@@ -96,14 +97,12 @@ export function jobDetails(json: string): string {
     : `${details}\n\n${table(attempts, ['RUN', 'ATTEMPT', 'STARTED', 'TOOK', 'OUTCOME', 'RESULT OR ERROR'])}`
 }
 
-/** What has just become of a job. */
+/** Says what a command has just done to a job, such as "Paused nightly". */
 export function jobLine(verb: string, json: string): string {
   const job = JSON.parse(json) as JobView
   const hasRun = verb === 'Saved' && isFinished(job.status)
-  const state = job.next_run_at
-    ? `: next run ${timeAndDistance(job.next_run_at)}`
-    : hasRun
-      ? `: it has ${job.status} already, and runs again only with trigger`
-      : ''
+  let state = ''
+  if (job.next_run_at) state = `: next run ${timeAndDistance(job.next_run_at)}`
+  else if (hasRun) state = `: it has ${job.status} already, and runs again only with trigger`
   return [`${verb} ${job.job_id}${state}`, job.next_run_at && recurrenceText(job)].filter(Boolean).join('\n')
 }

@@ -12,9 +12,14 @@ export interface KafkaFlags {
   namespace: string
 }
 
+function checkBrokers(text: string): string {
+  parseBrokers(text)
+  return text
+}
+
 export function withKafkaOptions(command: Command): Command {
   return command
-    .addOption(option('--brokers <host:port,...>', 'Kafka brokers', (text) => (parseBrokers(text), text)))
+    .addOption(option('--brokers <host:port,...>', 'Kafka brokers', checkBrokers))
     .addOption(option('--kafka-config <file>', "a Kafka client's properties file, for brokers, TLS and SASL"))
     .addOption(
       option('--namespace <name>', 'prefix of every topic and group', (text) => new Names(text).namespace).default(
@@ -23,7 +28,7 @@ export function withKafkaOptions(command: Command): Command {
     )
 }
 
-/** A flag counts before the file. */
+/** A flag overrides the same setting in the `--kafka-config` file. */
 export function kafkaOf({ brokers, kafkaConfig, schemaRegistry }: KafkaFlags): KafkaOptions {
   const file = kafkaConfig === undefined ? { brokers: [] } : readKafkaConfig(kafkaConfig)
   const options: KafkaOptions = { ...file, ...(brokers && { brokers }), ...(schemaRegistry && { schemaRegistry }) }

@@ -13,13 +13,16 @@ const COLOURS = { info: 'dim', warn: 'yellow', error: 'red' } as const
 
 export function withLogOptions(command: Command): Command {
   return command
-    .addOption(option('--log-level <level>', 'the least that is logged').choices(Object.keys(COLOURS)).default('info'))
+    .addOption(option('--log-level <level>', 'the lowest level to log').choices(Object.keys(COLOURS)).default('info'))
     .addOption(
-      option('--log-format <format>', 'by default text on a terminal, and else JSON').choices(['json', 'text']),
+      option('--log-format <format>', 'the default is text on a terminal, and JSON otherwise').choices([
+        'json',
+        'text',
+      ]),
     )
 }
 
-/** To stderr. */
+/** Logs to stderr. */
 export function loggerFor({ logLevel: level, logFormat = process.stderr.isTTY ? 'text' : 'json' }: LogFlags): Logger {
   const stderr = pino.destination({ fd: 2, sync: true })
   return pino(

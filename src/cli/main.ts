@@ -19,7 +19,7 @@ async function main(): Promise<number> {
   } catch (error) {
     // Commander has printed its own message.
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.success : EXIT.usage
-    // A reader that has gone, as `head` does, is no failure.
+    // It is not a failure if the reader closes the pipe early, as `head` does.
     if ((error as NodeJS.ErrnoException).code === 'EPIPE') return EXIT.success
     console.error(`error: ${printable(messageOf(error))}`)
     return error instanceof UsageError || error instanceof InvalidValue || error instanceof Rejection
@@ -28,7 +28,7 @@ async function main(): Promise<number> {
   }
 }
 
-// `print` throws these.
+// `print` already rejects on a write error, so the streams' own error events can be ignored.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined)
 // Handlers may leave timers and sockets open, so the process is ended, once its output has been written.
 void main().then((code) => process.stdout.write('', () => process.exit(code)))

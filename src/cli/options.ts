@@ -23,7 +23,7 @@ export function option(
   })
 }
 
-/** Drops variables that must not count as options. */
+/** Removes the `DUEWHEEL_*` environment variables that must not be read as options. */
 export function tidyEnvironment(environment: NodeJS.ProcessEnv, commands: readonly Command[]): void {
   const switches = commands.flatMap(({ options }) =>
     options.flatMap(({ required, envVar }) => (required ? [] : envVar)),
@@ -37,7 +37,7 @@ export function tidyEnvironment(environment: NodeJS.ProcessEnv, commands: readon
   }
 }
 
-/** For an option that takes several values, with commas between or by being repeated. */
+/** Parses an option that takes several values, either separated by commas or by repeating the option. */
 export function list(text: string, previous: unknown = []): string[] {
   return [...(previous as string[]), ...text.split(',').map((item) => item.trim())]
 }
@@ -75,7 +75,7 @@ export interface ServerFlags {
 export function withServerOptions(command: Command): Command {
   return command
     .addOption(option('--url <url>', 'any server').default(`http://${SERVER_DEFAULTS.host}:${SERVER_DEFAULTS.port}`))
-    .addOption(option('--token <token>', 'if the server wants one; best given as DUEWHEEL_TOKEN'))
+    .addOption(option('--token <token>', "the server's token, if it needs one; best given as DUEWHEEL_TOKEN"))
 }
 
 /** For a command that serves HTTP. */
@@ -86,10 +86,10 @@ export function withListenOptions(command: Command): Command {
         SERVER_DEFAULTS.host,
       ),
     )
-    .addOption(option('--token <token,...>', 'what callers must show; best given as DUEWHEEL_TOKEN', list))
-    .addOption(option('--read-token <token,...>', 'one that may only read', list))
+    .addOption(option('--token <token,...>', 'the token that callers must send; best given as DUEWHEEL_TOKEN', list))
+    .addOption(option('--read-token <token,...>', 'a token that only allows reading', list))
     .addOption(option('--no-auth', 'listen beyond loopback with no token'))
-    .addOption(option('--allow-host <name,...>', 'with no token: domain names by which it may be called', list))
+    .addOption(option('--allow-host <name,...>', 'extra host names that callers may use, if there is no token', list))
     .addOption(option('--tls-cert <file>', 'speak HTTPS, with this PEM certificate chain'))
     .addOption(option('--tls-key <file>', "that certificate's key"))
 }
@@ -107,13 +107,13 @@ export function filterOptions(): Option[] {
   return [
     option('--status <status,...>', 'pending, queued, running, succeeded, failed, cancelled or paused'),
     option('--type <type>', 'only jobs of this type'),
-    option('--prefix <text>', 'only ids that begin so'),
+    option('--prefix <text>', 'only jobs whose id begins with this'),
   ]
 }
 
 /** A command that asks a server, and can print JSON. */
 export function apiCommand(name: string, description: string, options: Option[], ...lines: string[]): Command {
   const command = new Command(name).description(description).addHelpText('after', examples(...lines))
-  for (const one of [...options, jsonOption()]) command.addOption(one)
+  for (const commandOption of [...options, jsonOption()]) command.addOption(commandOption)
   return withServerOptions(command)
 }

@@ -11,7 +11,7 @@ export function print(text: string): Promise<void> {
   )
 }
 
-/** For what is not data. */
+/** For notes and warnings, so that stdout has only data. */
 export function printToStderr(text: string): void {
   console.error(text)
 }
@@ -20,7 +20,7 @@ export function styled(style: Style | undefined, text: string, stream: WriteStre
   return style && stream.isTTY && stream.hasColors() ? styleText(style, text, { validateStream: false }) : text
 }
 
-/** Users' text must not move the cursor or start a line of its own. */
+/** Replaces control characters, so that text from users cannot move the cursor or start a new line. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, ' ')
 }

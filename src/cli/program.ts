@@ -23,7 +23,7 @@ export function buildProgram(): Command {
   )
   program.addHelpText(
     'after',
-    '\nOptions can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR. The flags of "types" that change a type cannot.',
+    '\nOptions can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR. The flags of "types" that change a type, such as --pause, have no environment variable.',
   )
   const groups = {
     'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand(), upgradeCommand()],
@@ -35,7 +35,7 @@ export function buildProgram(): Command {
     for (const command of commands) program.addCommand(command.helpGroup(heading))
   }
   const all = withSubcommands(program.commandsGroup('Files and tools:').helpCommand(true))
-  // Where each option is in the environment is said once, and not on every line.
+  // The main help explains environment variables once, so leave them out of each option's line.
   for (const command of all) command.exitOverride().configureHelp({ optionDescription: describeOption })
   return program
 }

@@ -9,7 +9,7 @@ const CLEAR_LINE = '\r\x1b[K'
 export class Progress {
   private shownAtMs = systemClock.uptimeMs()
 
-  /** `share` is from 0 to 1, if the whole is known. */
+  /** `share` is the fraction done, from 0 to 1, if the total is known. */
   show(text: string, share?: number): void {
     if (systemClock.uptimeMs() - this.shownAtMs < INTERVAL_MS) return
     this.shownAtMs = systemClock.uptimeMs()
@@ -19,7 +19,7 @@ export class Progress {
     process.stderr.write(CLEAR_LINE + (bar + line).slice(0, (process.stderr.columns || 80) - 1))
   }
 
-  /** Call it before anything else is printed. */
+  /** Erases the bar. Call this before printing anything else. */
   clear(): void {
     if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE)
   }

@@ -11,11 +11,11 @@ import type { ServerFlags } from './options'
 import { UsageError } from './process'
 
 const CALL_TIMEOUT_MS = 30_000
-/** Longer than a takeover. */
-export const PATIENCE_MS = 20_000
+/** How long a request is retried: longer than it takes another server to take over a shard. */
+export const RETRY_FOR_MS = 20_000
 export const RETRY_DELAY_MS = 500
 const PAGE_JOBS = 1000
-/** These pass by themselves, and mean that nothing was changed. */
+/** These errors clear up without help, and mean that nothing was changed. */
 const TRANSIENT_CODES: unknown[] = ['no_owner', 'command_lag', 'overloaded']
 
 export interface JobFilter {
@@ -24,27 +24,27 @@ export interface JobFilter {
   prefix?: string
 }
 
-/** A server's HTTP routes. Jobs stay JSON text, so that their payloads are not rewritten. */
+/** A client for a server's HTTP routes. Jobs stay as JSON text, so that their payloads are not rewritten. */
 export class ServerApi {
   private readonly url: string
   private readonly token: string | undefined
 
   constructor({ url, token }: ServerFlags) {
-    // Checked here, since commander's refusal would print the URL, which may hold a password.
+    // Checked here, since commander's error message would print the URL, which may contain a password.
     if (!isHttpUrl(url)) throw new UsageError('--url must be a URL such as http://10.0.0.5:7420')
     this.url = url
     // A server's own DUEWHEEL_TOKEN can be a list.
     this.token = token && checkToken(token.split(',')[0]!.trim())
   }
 
-  /** Waits for a transient problem to pass. Any other failure throws an error that says what to do. */
+  /** Retries after a transient error. Any other failure throws an error that says what to do. */
   call(method: string, path: string, body?: string): Promise<HttpAnswer> {
     return callServer(
       { method, path, body, token: this.token, headers: { 'content-type': 'application/json' } },
       {
         nextUrl: () => this.url,
         shouldRetry: (error) => error instanceof ProblemAnswer && TRANSIENT_CODES.includes(error.problem.code),
-        retryForMs: PATIENCE_MS,
+        retryForMs: RETRY_FOR_MS,
         tryTimeoutMs: () => CALL_TIMEOUT_MS,
       },
     ).catch((error: unknown) => {
@@ -52,7 +52,7 @@ export class ServerApi {
     })
   }
 
-  /** In the order of their ids, a page at a time. A page can be empty. */
+  /** Yields pages of jobs, ordered by id. A page can be empty. */
   async *pages(filter: JobFilter, limit = PAGE_JOBS): AsyncGenerator<string[]> {
     let cursor: string | undefined
     do {
@@ -91,7 +91,7 @@ export class ServerApi {
     return new Error(`the server at ${this.origin} did not answer (${cause}): ${advice}`, { cause: error })
   }
 
-  /** Without any password. */
+  /** The server's address for messages, without any password. */
   private get origin(): string {
     return new URL(this.url).origin
   }
@@ -104,6 +104,6 @@ async function* eventsIn(response: IncomingMessage): AsyncGenerator<StatusEvent>
       if (line.startsWith('data: ')) yield JSON.parse(line.slice('data: '.length)) as StatusEvent
     }
   } catch {
-    // A stream has no other way to end.
+    // The server ends a stream by closing the connection, so an error here is the normal end.
   }
 }

@@ -9,7 +9,7 @@ import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../su
 import type { HttpAnswer } from '../support/http-call'
 import { describeProcess } from '../support/telemetry/metrics'
 
-/** A worker's probes and metrics, guarded as a server's are. */
+/** Serves a worker's probes and metrics, with the same access checks as a server. */
 export class WorkerProbes {
   readonly registry = new Registry()
   private readonly guard: AccessGuard
@@ -22,7 +22,7 @@ export class WorkerProbes {
     this.server = certificate ? createSecureServer(certificate) : createServer()
   }
 
-  /** Resolves to its URL. It listens until the process ends. */
+  /** Resolves to the URL, and keeps listening until the process ends. */
   async listen(isReady: () => boolean): Promise<string> {
     const { server, options } = this
     server.on('request', (request, response) => {

@@ -63,7 +63,7 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
   if (flags.port !== 0 && flags.port === flags.kafkaPort) throw new Error('--port and --kafka-port must differ')
 
   const ports = flags.kafkaPort === 0 ? await freePorts(1) : [flags.kafkaPort]
-  // Its lock refuses a second `dev` on this directory before that one touches Kafka's files.
+  // The directory's lock stops a second `duewheel dev` before it can touch Kafka's files.
   const { DataDirectory } = await import('../../store/data-directory.js')
   const lock = await DataDirectory.open(join(flags.dataDir, 'kafka'))
   stops.push(() => lock.close())

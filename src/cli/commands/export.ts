@@ -10,12 +10,12 @@ import { print, printToStderr } from '../output'
 import { Progress } from '../progress'
 import { type JobFilter, ServerApi } from '../server-api'
 
-/** Importing a finished job elsewhere would run it again, so those must be asked for. */
+/** The default filter. Importing a finished job elsewhere would run it again, so finished jobs need `--status`. */
 const UNFINISHED = JOB_STATUSES.filter((status) => !isFinished(status)).join()
 
 export function exportCommand(): Command {
   const command = new Command('export').description('write unfinished jobs as JSON Lines, which import reads back')
-  for (const one of filterOptions()) command.addOption(one)
+  for (const filter of filterOptions()) command.addOption(filter)
   return withServerOptions(command)
     .addHelpText('after', examples('export > jobs.jsonl', 'export --status failed --type email'))
     .action(exportJobs)
@@ -37,7 +37,7 @@ async function exportJobs({ status = UNFINISHED, type, prefix, ...server }: JobF
   printToStderr(`Exported ${counted(count, 'job')}.`)
 }
 
-/** The commands that make the job again: an upsert, and a pause if it is paused. None if it has had its last run. */
+/** The commands that recreate the job: an upsert, plus a pause if it is paused. Empty if the job has no runs left. */
 function commandsOf(json: string): string[] {
   const job = JSON.parse(json) as JobView
   const { job_id, status, every, max_runs, runs, headers } = job
@@ -45,13 +45,13 @@ function commandsOf(json: string): string[] {
   const hasNoNextRun = job.next_run_at === null && status !== 'PAUSED' && !isFinished(status)
   if (recurs && (runs >= (max_runs ?? Infinity) || hasNoNextRun)) return []
 
-  // An import would count these afresh, so they are written as they now stand.
+  // An import would restart the delay, the interval and the run count, so write them relative to the job's progress.
   const current = recurs
     ? { ...job, start_at: job.start_at ?? (every && job.created_at), max_runs: max_runs && max_runs - runs }
     : { ...job, run_at: job.scheduled_time, delay: null }
   const fields = JOB_FIELD_LIST.flatMap(({ name }) => (current[name] === null ? [] : [[name, current[name]] as const]))
   const command = JSON.stringify({ job_id, ...Object.fromEntries(fields), headers })
-  // In JSON a line break can only be between tokens.
+  // In JSON a raw line break can only occur between tokens, so it is safe to replace with a space.
   const upsert = withRawMember(command, 'payload', rawPayloadOf(json).replace(/[\r\n]/g, ' '))
   return status === 'PAUSED' ? [upsert, JSON.stringify({ job_id, op: 'pause' })] : [upsert]
 }

@@ -12,7 +12,7 @@ import { examples, option, type ServerFlags, withServerOptions } from '../option
 import { print, printable, printToStderr } from '../output'
 import { UsageError } from '../process'
 import { Progress } from '../progress'
-import { PATIENCE_MS, RETRY_DELAY_MS, ServerApi } from '../server-api'
+import { RETRY_DELAY_MS, RETRY_FOR_MS, ServerApi } from '../server-api'
 
 const BATCH = { rows: 4000, length: 2 * 1024 * 1024 }
 
@@ -24,19 +24,19 @@ interface Flags extends FileOptions, ServerFlags {
 type GoodRow = Extract<FileJob, { command: string }>
 type Totals = Record<'valid' | 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected', number>
 
+function checkTimezone(name: string): string {
+  Zone.named(name)
+  refuseMisreadZone(name)
+  return name
+}
+
 export function importCommand(): Command {
   return withServerOptions(new Command('import'))
     .description('schedule the jobs in a file of JSON Lines, JSON or CSV; it is safe to repeat')
-    .argument('<file>', 'of any size, or - for stdin')
+    .argument('<file>', 'a file of any size, or - for stdin')
     .addOption(option('--dry-run', 'only check the file; needs no server'))
-    .addOption(option('--type <type>', 'for rows that have none'))
-    .addOption(
-      option(
-        '--timezone <zone>',
-        'IANA name, for times and cron expressions that have none',
-        (name) => (Zone.named(name), refuseMisreadZone(name), name),
-      ),
-    )
+    .addOption(option('--type <type>', 'the job type for rows that have none'))
+    .addOption(option('--timezone <zone>', 'IANA name, for times and cron expressions that have none', checkTimezone))
     .addOption(option('--date-order <order>', 'how to read a date such as 03/04/2027').choices(['dmy', 'mdy']))
     .addOption(option('--encoding <name>', 'if it is not UTF-8, UTF-16 or Windows-1252', readEncoding))
     .addOption(option('--json', 'print the totals as JSON; with --dry-run, each command as it would be sent'))
@@ -72,7 +72,8 @@ async function importFile(file: string, flags: Flags): Promise<void> {
     progress.show(summaryOf(totals), share())
   }
 
-  // The next batch is read while the last is being sent. No two are sent at once, which keeps a job's commands in order.
+  // The next batch is read while the previous batch is being sent. Only one batch is sent at a time, which keeps a
+  // job's commands in order.
   let sending = Promise.resolve()
   try {
     for await (const batch of batchesOf(readJobs(chunks, flags))) {
@@ -90,7 +91,7 @@ async function importFile(file: string, flags: Flags): Promise<void> {
   else if (!flags.dryRun) await print(JSON.stringify({ ...totals, valid: undefined }))
   if (totals.rejected > 0) {
     throw new Error(
-      `${counted(totals.rejected, 'row')} cannot be imported: mend the cause, and import the whole file again`,
+      `${counted(totals.rejected, 'row')} cannot be imported: fix the cause, and import the whole file again`,
     )
   }
 }
@@ -111,17 +112,19 @@ async function* batchesOf(jobs: AsyncIterable<FileJob>): AsyncGenerator<FileJob[
   let length = 0
   for await (const job of jobs) {
     length += 'command' in job ? job.command.length : 0
-    if (batch.push(job) < BATCH.rows && length < BATCH.length) continue
+    batch.push(job)
+    if (batch.length < BATCH.rows && length < BATCH.length) continue
     yield batch
-    ;[batch, length] = [[], 0]
+    batch = []
+    length = 0
   }
   yield batch
 }
 
-/** Sends again whatever met a takeover. Every command has its job's id, so that is harmless. */
+/** Resends rows that come back `unavailable`, as during a takeover. That is safe, since every command has a job id. */
 async function send(api: ServerApi, rows: GoodRow[]): Promise<Map<FileJob, BatchResult>> {
   const outcomes = new Map<FileJob, BatchResult>()
-  const deadlineMs = systemClock.uptimeMs() + PATIENCE_MS
+  const deadlineMs = systemClock.uptimeMs() + RETRY_FOR_MS
   for (let rest = rows; rest.length > 0;) {
     const { body } = await api.call('POST', '/batch', `[${rest.map(({ command }) => command).join()}]`)
     const { results } = JSON.parse(body) as { results: BatchResult[] }

@@ -118,7 +118,7 @@ async function refuseIfRecurring(jobId: string, flags: Flags): Promise<void> {
   )
 }
 
-/** The commands that are sent as they are named. */
+/** The subcommands that send the op of the same name, such as `cancel` and `pause`. */
 export function actionCommands(): Command[] {
   const action = (op: Op, verb: string, description: string, example = '', ...options: Option[]): Command =>
     apiCommand(op, description, [...options, versionOption()], `${op} nightly${example}`)
@@ -150,8 +150,8 @@ export function actionCommands(): Command[] {
       'Backfilling',
       "run a recurring job's past occurrences, in order",
       ' --from 2026-12-01T00:00Z --to 2026-12-08T00:00Z',
-      option('--from <time>', 'the first').makeOptionMandatory(),
-      option('--to <time>', 'the last').makeOptionMandatory(),
+      option('--from <time>', 'the first time to backfill').makeOptionMandatory(),
+      option('--to <time>', 'the last time to backfill').makeOptionMandatory(),
       option('--timezone <zone>', 'IANA name, for times with no offset'),
     ),
   ]
@@ -188,9 +188,10 @@ async function list({
   ...flags
 }: Flags & JobFilter & { limit: number }): Promise<void> {
   const jobs: string[] = []
-  // One more than is shown tells whether there are more.
+  // Fetch one job more than is shown, to tell whether there are more.
   for await (const page of new ServerApi(flags).pages({ status, type, prefix }, limit + 1)) {
-    if (jobs.push(...page) > limit) break
+    jobs.push(...page)
+    if (jobs.length > limit) break
   }
   const shown = jobs.slice(0, limit)
   if (json) await print(`[${shown.join()}]`)

@@ -26,7 +26,7 @@ function operationsAt(server: ServerFlags): Operations {
   return new Operations({ call: async ({ method, path, body }) => (await api.call(method, path, body)).body })
 }
 
-/** The library's objects, spelled as HTTP spells them. */
+/** Converts the library's camelCase fields to snake_case, as in the HTTP API. */
 function jsonOf(rows: readonly object[]): string {
   const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
   return JSON.stringify(
@@ -37,7 +37,7 @@ function jsonOf(rows: readonly object[]): string {
 export function typesCommand(): Command {
   const options = [
     option('--pause', 'hold its dispatch, its retries and the starts of what is queued').conflicts('resume'),
-    option('--resume', 'release it'),
+    option('--resume', 'undo --pause'),
     option('--rate <n/time>', 'at most this many starts, such as 100/s; or "none"'),
     option('--concurrency <n>', 'at most this many attempts at once; or "none"', (text) =>
       text === 'none' ? text : wholeNumber(1, LIMITS.typeConcurrency)(text),
@@ -49,8 +49,8 @@ export function typesCommand(): Command {
       'remove',
     ]),
   ]
-  // A worker's own DUEWHEEL_CONCURRENCY must not turn a look at the types into a change.
-  for (const one of options) one.envVar = undefined
+  // These flags have no environment variable: a worker's DUEWHEEL_CONCURRENCY must not turn a listing into a change.
+  for (const flag of options) flag.envVar = undefined
   return apiCommand(
     'types',
     "show each type's counts, or pause, limit or remove one",
@@ -125,7 +125,7 @@ export function deadCommand(): Command {
     option('--to <time>', 'only those that failed at or before this'),
     option('--error <text>', 'only those with this in their error or its code'),
     option('--limit <n>', 'how many to show', wholeNumber(1, 100_000)).default(30),
-    option('--retry', 'retry all that fit, whatever the limit'),
+    option('--retry', 'retry every matching run, regardless of --limit'),
     option('--spread <duration>', 'spread the retries over this time'),
     option('--dry-run', 'only count what would be retried'),
   ]
@@ -145,17 +145,16 @@ async function dead({ url, token, json, limit, retry, spread, dryRun, ...filter 
     const onProgress = ({ matched, retried }: { matched: number; retried: number }): void =>
       progress.show(`${counted(retried, 'run')} retried`, Math.min(retried / Math.max(matched, 1), 1))
     const done = await operations.redrive(filter, { spread, dryRun, onProgress }).finally(() => progress.clear())
-    return print(
-      json
-        ? JSON.stringify(done)
-        : dryRun
-          ? `${counted(done.matched, 'run')} would be retried.`
-          : `Retried ${counted(done.retried, 'run')}.`,
-    )
+    if (json) return print(JSON.stringify(done))
+    if (dryRun) return print(`${counted(done.matched, 'run')} would be retried.`)
+    return print(`Retried ${counted(done.retried, 'run')}.`)
   }
   if (spread !== undefined) throw new UsageError('--spread goes with --retry')
   const runs = []
-  for await (const run of operations.failedRuns(filter)) if (runs.push(run) > limit) break
+  for await (const run of operations.failedRuns(filter)) {
+    runs.push(run)
+    if (runs.length > limit) break
+  }
   const shown = runs.slice(0, limit)
   const rows = shown.map(({ jobId, type, scheduledTime, attempts, failedAt, code, error }) => [
     jobId,
@@ -175,7 +174,7 @@ async function dead({ url, token, json, limit, retry, spread, dryRun, ...filter 
 
 export function forecastCommand(): Command {
   const options = [
-    option('--from <time>', 'the start (default: that of the current step)'),
+    option('--from <time>', 'the start (default: the start of the current step)'),
     option('--to <time>', 'the end (default: a day later)'),
     option('--step <duration>', 'in whole minutes (default: 1h)'),
   ]

@@ -45,9 +45,9 @@ async function unusedTypes(api: ServerApi): Promise<string[]> {
   return withTopics.flatMap(({ type, workers }) => (workers.length > 0 || inUse.includes(type) ? [] : type))
 }
 
-/** Returns how many it has cancelled. */
+/** Returns how many jobs were cancelled. */
 async function cancelJobsOf(api: ServerApi, type: string): Promise<number> {
-  // The server would refuse to remove the type too, but only after its jobs were cancelled.
+  // Check for workers first. The server checks too, but by then the jobs would already be cancelled.
   const { workers = [] } = (await listTypes<WorkersView>(api, '/workers')).find((view) => view.type === type) ?? {}
   if (workers.length > 0) throw new Error(`the type ${type} has ${counted(workers.length, 'worker')}: stop them first`)
   let count = 0

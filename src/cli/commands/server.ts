@@ -30,9 +30,12 @@ export function serverCommand(): Command {
   const command = withKafkaOptions(new Command('server'))
     .description('own a share of the jobs, dispatch them when due, and serve HTTP')
     .addOption(partitionsOption())
-    .addOption(option('--schema-registry <url>', 'reads Avro; a new namespace then writes it too'))
+    .addOption(option('--schema-registry <url>', 'lets the server read Avro; a new namespace then writes Avro too'))
     .addOption(
-      option('--no-create-topics', 'leave that to "duewheel topics apply", and reject types that have no topic'),
+      option(
+        '--no-create-topics',
+        'leave topic creation to "duewheel topics apply", and reject types that have no topic',
+      ),
     )
     .addOption(option('--allow-target <glob,...>', 'topics that delayed messages may go to; can be repeated', list))
     .addOption(option('--data-dir <path>', 'where this server keeps its copy of the state').default('.duewheel/server'))
@@ -46,7 +49,7 @@ export function serverCommand(): Command {
     .addOption(
       option(
         '--retention <duration>',
-        'how long a finished job is kept; a failed one, at least 30 days',
+        'how long a finished job is kept; a failed job is kept for at least 30 days',
         duration,
       ).default(SERVER_DEFAULTS.retention),
     )

@@ -26,7 +26,7 @@ async function showStatus({ json, strict, ...server }: ServerFlags & { json?: tr
   if (hasFailed) throw new Error(summary)
 }
 
-/** Says what holds a job up that should have started by now. A job is worth showing even if that cannot be learnt. */
+/** Explains why an overdue job has not started. Errors are ignored, since the job is still worth showing. */
 export async function explainDelay(api: ServerApi, { status, next_run_at, type }: JobView): Promise<void> {
   if (status !== 'QUEUED' && !(Date.parse(next_run_at ?? '') < Date.now())) return
   const { findings } = await api.call('GET', '/status').then(

@@ -16,8 +16,8 @@ interface Flags extends ServerFlags {
 export function watchCommand(): Command {
   return withServerOptions(new Command('watch'))
     .description('show events as they happen')
-    .argument('[job-id]', "only this job's")
-    .addOption(option('--type <type>', "only this type's"))
+    .argument('[job-id]', "only this job's events")
+    .addOption(option('--type <type>', "only this type's events"))
     .addOption(option('--from <time>', 'begin in the past: a time, or "start"'))
     .addOption(option('--reports', "also show workers' reports, such as heartbeats"))
     .addOption(option('--json', 'print JSON Lines'))

@@ -37,7 +37,7 @@ export function workerCommand(): Command {
   const command = withKafkaOptions(new Command('worker'))
     .description('run jobs with the handlers in a module, a shell command, or a webhook')
     .argument('[handlers]', 'a module whose default export maps job types to functions')
-    .addOption(option('--schema-registry <url>', "if the servers' URL for it will not do, or it wants a password"))
+    .addOption(option('--schema-registry <url>', "overrides the servers' registry URL, for example to add a password"))
     .addOption(option('--type <type>', 'the job type that --exec or --webhook runs'))
     .addOption(
       option('--exec <command>', 'a shell command, with the payload on stdin and JOB_ID and more in its environment'),
@@ -63,7 +63,7 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
   limitHeapGrowthForLargePayloads()
   const logger = loggerFor(flags)
   let hasFailed = false
-  // Draining first spares the jobs that are running a loss.
+  // After an uncaught error, drain before exiting, so that the running attempts are not lost.
   const strayError = new Promise<void>((resolve) =>
     catchStrayErrors((error) => {
       logger.error({ stack: stackText(error) }, 'the worker is stopping, since nothing caught an error')
@@ -74,7 +74,7 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
   const stop = Promise.race([stopRequested(), strayError])
   const handlers = await handlersFor(file, flags, logger)
   const { port } = flags
-  // Loaded here, so that other commands do without prom-client.
+  // Loaded lazily, so that other commands do not load prom-client.
   const probes = port === undefined ? null : new (await import('../worker-probes.js')).WorkerProbes({ ...flags, port })
   const worker = new Worker({ ...flags, ...kafkaOf(flags), handlers, logger, metrics: probes?.registry })
   const url = await probes?.listen(() => worker.isReady)
@@ -102,7 +102,7 @@ async function handlersFor(file: string | undefined, flags: Flags, logger: Logge
     if (exec.trim() === '') throw new UsageError('--exec is empty, so every job would succeed without being run')
     return { [type]: execHandler(exec) }
   }
-  // Checked here, since commander's refusal would print the URL, which may hold a secret.
+  // Checked here, since commander's error message would print the URL, which may contain a secret.
   if (!webhook || !isHttpUrl(webhook)) {
     throw new UsageError('--webhook must be a URL that begins with http:// or https://')
   }

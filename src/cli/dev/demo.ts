@@ -30,7 +30,7 @@ export const DEMO_HANDLERS: Handlers = {
   },
 }
 
-/** Their ids are fixed, so a second start finds them as they were and runs none again but the cron job. */
+/** The ids are fixed, so a second start finds the same jobs, and only the cron job runs again. */
 export const DEMO_JOBS: NewJob[] = [
   { jobId: 'demo-one-off', type: 'hello', payload: { name: 'world' }, delay: '2s' },
   { jobId: 'demo-cron', type: 'hello', payload: { name: 'again' }, cron: '*/10 * * * * *' },
@@ -38,7 +38,7 @@ export const DEMO_JOBS: NewJob[] = [
   { jobId: 'demo-dead-letter', type: 'doomed', delay: '4s', maxAttempts: 3, backoff: { initial: '1s', factor: 1 } },
 ]
 
-/** These give the dashboard something to show. They are too many to print. */
+/** Sample jobs give the dashboard something to show. There are too many to print their events. */
 export const SAMPLE_PREFIX = 'sample-'
 
 export function sampleJobs(now: number): NewJob[] {
@@ -46,7 +46,7 @@ export function sampleJobs(now: number): NewJob[] {
     Array.from({ length: count }, (_, index) => ({ ...jobOf(index), jobId: `${SAMPLE_PREFIX}${name}-${index + 1}` }))
   const mail = (index: number): NewJob => ({ type: 'email', payload: { to: `reader-${index + 1}@example.com` } })
   const invoice = (index: number): NewJob => ({ type: 'invoice', payload: { order: 4200 + index }, maxAttempts: 2 })
-  /** Around a peak, and within the next day. */
+  /** A time within the next day, clustered around `peakMs` from now. */
   const around = (peakMs: number, index: number): number =>
     now + ((peakMs + (stableFraction(`a${index}`) + stableFraction(`${index}b`) - 1) * 8 * HOUR_MS + DAY_MS) % DAY_MS)
   return [

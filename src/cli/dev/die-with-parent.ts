@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process'
 
-// Runs a command, and kills it when this process's stdin closes. The system closes it when our parent dies, even by
-// `kill -9`, so no JVM is ever left behind.
+// Runs a command, and kills it when this process's stdin closes. The operating system closes stdin when our parent
+// dies, even by `kill -9`, so no JVM is ever left behind.
 
 const [command = '', ...args] = process.argv.slice(2)
 const child = spawn(command, args, { stdio: ['ignore', 'inherit', 'inherit'] })

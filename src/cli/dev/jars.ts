@@ -53,7 +53,7 @@ function cacheFolder(): string {
   return join(XDG_CACHE_HOME || (byPlatform[process.platform] ?? join(homedir(), '.cache')), 'duewheel')
 }
 
-/** Into a folder aside that is then renamed, so that an interrupted fetch is never taken for a whole one. */
+/** Downloads into a temporary folder and then renames it, so that an interrupted download never looks complete. */
 async function fetchJars(destination: string, onFetch?: () => void): Promise<void> {
   const shell = process.platform === 'win32'
   await run('mvn', ['--version'], { shell }).catch(() =>

@@ -19,10 +19,10 @@ export interface NodeOptions {
 
 const SHUTDOWN_MAX_MS = 10_000
 
-/** One Kafka process, which cannot outlive this one. */
+/** One Kafka process, which is killed when this process exits. */
 export class KafkaNode {
   readonly logFile: string
-  /** The JVM's. */
+  /** The JVM's process id. */
   pid: number | null = null
   private guard: ChildProcess | null = null
   private exited: Promise<unknown> = Promise.resolve()
@@ -35,7 +35,7 @@ export class KafkaNode {
     return this.guard !== null
   }
 
-  /** Resolves once the process runs, which is some seconds before it serves. */
+  /** Resolves once the process is running. Kafka accepts requests some seconds later. */
   async start(): Promise<void> {
     const { java, classPath, directory, clusterId, properties, jvmOptions } = this.options
     const data = join(directory, 'data')
@@ -65,13 +65,14 @@ export class KafkaNode {
       ])
     }
     const log = await open(this.logFile, 'w')
-    // Detached, so that Ctrl-C does not stop Kafka before those who still need it.
+    // Detached, so that Ctrl-C does not stop Kafka before the server and the worker have shut down.
     const command = [packagePath('dist/cli/dev/die-with-parent.js'), java, ...jvmOptions, ...jvm, 'kafka.Kafka', config]
-    const guard = (this.guard = spawn(process.execPath, command, {
+    const guard = spawn(process.execPath, command, {
       detached: true,
       stdio: ['pipe', log.fd, log.fd, 'ipc'],
       windowsHide: true,
-    }))
+    })
+    this.guard = guard
     this.exited = once(guard, 'exit').then(() => (this.guard = this.pid = null))
     await Promise.race([this.exited, once(guard, 'message').then(([pid]) => (this.pid = pid as number))])
     await log.close()

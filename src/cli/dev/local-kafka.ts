@@ -8,20 +8,20 @@ import { freePorts } from './ports'
 
 export interface LocalKafkaOptions {
   directory: string
-  /** One for each node. Defaults to one node on a free port. */
+  /** One port for each node. Defaults to one node on a free port. */
   ports?: number[]
   /** Where clients are told to find each node, if that is not its own port. */
   advertisedPorts?: number[]
   properties?: Record<string, string | number>
   /** Defaults to a small heap and a quick start. */
   jvmOptions?: string[]
-  /** Told of each slow step as it begins. */
+  /** Called as each slow step begins. */
   onStep?: (description: string) => void
 }
 
-/** Any id will do, and a fixed one lets a second start use the first one's directory. */
+/** Any id works, but a fixed id lets a restart reuse the data directory. */
 const CLUSTER_ID = 'ZHVld2hlZWwtbG9jYWwtMQ'
-/** For a short life on few cores. The optimising compiler would take more CPU than the broker's own work. */
+/** Tuned for a short-lived broker on few cores, where the optimising compiler would use more CPU than Kafka does. */
 const JVM_OPTIONS = ['-Xmx512m', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']
 const START_MAX_MS = 120_000
 const START_CHECK_MS = 100

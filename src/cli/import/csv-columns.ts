@@ -19,7 +19,7 @@ const FIELDS_BY_LETTERS = new Map([
   ['id', 'job_id'],
 ])
 
-/** `Run At`, `runAt` and `run_at` are one name. Null if it is none of ours. */
+/** `Run At`, `runAt` and `run_at` all name the same field. Null if the heading names no known field. */
 export function columnOf(heading: string): Column | null {
   const [name = '', ...rest] = heading.split('.')
   const field = FIELDS_BY_LETTERS.get(letters(name))
@@ -31,7 +31,7 @@ export function columnOf(heading: string): Column | null {
   return { field, member: COMMAND_FIELDS[field]!.kind.members ? member.toLowerCase() : member }
 }
 
-/** The column's type in JSON Schema. Undefined for a payload, and for a member that is not one of ours. */
+/** The column's type in JSON Schema. Undefined for a payload, and for a member that the user has named. */
 function typeOf({ field, member }: Column): unknown {
   const { kind } = COMMAND_FIELDS[field]!
   return (member === undefined ? kind : kind.members?.[member]?.kind)?.schema.type
@@ -61,7 +61,7 @@ export function readHeader(headings: readonly string[], line: number): (Column |
   return columns
 }
 
-/** An empty cell is absent. */
+/** An empty cell means that the field is not given. */
 export function documentOfCells(columns: readonly (Column | null)[], cells: readonly string[]): CommandDocument {
   const values: Record<string, unknown> = {}
   const members: Record<string, [string, unknown][]> = {}
@@ -77,7 +77,7 @@ export function documentOfCells(columns: readonly (Column | null)[], cells: read
     else (members[field] ??= []).push([member, valueOfCell(column, cell)])
   }
   for (const [field, entries] of Object.entries(members)) values[field] = Object.fromEntries(entries)
-  // Or else a date that was left out, or a row of totals, would run at once.
+  // Without this check, a row with a forgotten date, or a row of totals, would run at once.
   const timeColumn = columns.find((column) => column && SCHEDULE_FIELDS.includes(column.field))
   if (timeColumn && givesWholeJob(values.op) && SCHEDULE_FIELDS.every((field) => values[field] === undefined)) {
     throw invalidField(timeColumn.field, 'is empty: to run the job now, give it a delay of 0s')
@@ -86,7 +86,10 @@ export function documentOfCells(columns: readonly (Column | null)[], cells: read
   return { values: rest, payload: payload === undefined ? undefined : payloadOf(payload) }
 }
 
-/** Spreadsheets write 3 as `3.0`, and in some places 0.25 as `0,25`. A count such as `1,000` is left to be refused. */
+/**
+ * Spreadsheets write 3 as `3.0`, and some locales write 0.25 as `0,25`. An ambiguous count such as `1,000` stays text,
+ * and is rejected later.
+ */
 function numberOf(cell: string, isWhole: boolean): number | string {
   return (isWhole ? /^\d+([.,]00?|([.,]\d+)?e\+?\d+)?$/i : /^\d+([.,]\d+)?$/).test(cell)
     ? Number(cell.replace(',', '.'))
@@ -101,7 +104,7 @@ function objectOf(field: string, cell: string): unknown {
   }
 }
 
-/** JSON, or else plain text, unless it only failed to be JSON. */
+/** A cell that is not JSON becomes a string, unless it starts like JSON: then it is malformed, and is rejected. */
 function payloadOf(payload: unknown): string {
   try {
     if (typeof payload === 'string') return readRawPayload(payload)

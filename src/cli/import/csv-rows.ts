@@ -23,11 +23,11 @@ interface Header {
   delimiter: string
   headings: string[]
   knownCount: number
-  /** How many characters the file has up to its end. */
+  /** The position in the file, in characters, at which the header line ends. */
   end: number
 }
 
-/** The line and the delimiter that make the most known column names. Whatever is above it is a title. */
+/** Picks the line and delimiter that give the most known column names. Lines above the header are ignored. */
 function findHeader(start: string): Header {
   let best: Header | undefined
   let end = 0
@@ -43,7 +43,7 @@ function findHeader(start: string): Header {
   throw new InvalidValue('it is not JSON, and has no header row with columns such as job_id, type, payload and run_at')
 }
 
-/** `start` is how the text begins. */
+/** `start` is the beginning of `text`, in which the header is looked for. */
 export async function* csvRows(start: string, text: AsyncIterable<string>): AsyncGenerator<Row> {
   const { line: headerLine, delimiter, headings, end } = findHeader(start)
   const columns = readHeader(headings, headerLine)
@@ -51,7 +51,7 @@ export async function* csvRows(start: string, text: AsyncIterable<string>): Asyn
   let line = headerLine + 1
   for await (const parsed of records(skip(text, end), delimiter)) {
     if (parsed instanceof Error) {
-      yield badRow(line, `${causeOf(parsed)}, so all that follows was passed over`)
+      yield badRow(line, `${causeOf(parsed)}, so all that follows was skipped`)
       return
     }
     const { record: cells, raw } = parsed
@@ -78,7 +78,7 @@ function isWellQuoted(raw: string, delimiter: string): boolean {
   return parseAll(raw, { ...optionsFor(delimiter), relax_quotes: false, skip_records_with_error: true }).length === 1
 }
 
-/** An error comes in its place, after every record before it. A stream's own would overtake those that it holds. */
+/** Yields an error in order, after the records before it. A normal stream error would overtake buffered records. */
 async function* records(text: AsyncIterable<string>, delimiter: string): AsyncGenerator<Parsed | CsvError> {
   const parser = parse({ ...optionsFor(delimiter), raw: true, skip_records_with_error: true })
   parser.on('skip', (error: CsvError) => parser.push(error))

@@ -3,7 +3,7 @@ import { LIMITS } from '../../model/limits'
 import { scanValue } from '../../support/raw-json'
 import { badRow, type Row, rowOf } from './row'
 
-/** Only so much of a row is kept, since a longer one is refused anyway. */
+/** Stops appending once a row is over the size limit, since the row will be rejected anyway. */
 function extend(text: string, more: string): string {
   return text.length > LIMITS.commandBytes ? text : text + more
 }
@@ -13,7 +13,7 @@ function jsonRow(line: number, text: string): Row {
   return rowOf(line, text, () => parseCommandDocument(text.trim()))
 }
 
-/** JSON Lines. A broken line spoils no other. */
+/** Reads JSON Lines. A malformed line does not affect the other lines. */
 export async function* jsonLineRows(text: AsyncIterable<string>): AsyncGenerator<Row> {
   let [line, current] = [1, '']
   for await (const chunk of text) {
@@ -29,7 +29,7 @@ export async function* jsonLineRows(text: AsyncIterable<string>): AsyncGenerator
   if (current.trim() !== '') yield jsonRow(line, current)
 }
 
-/** The elements of an array, or objects that follow each other as `jq` prints them. Each is cut out as text. */
+/** Reads the elements of an array, or consecutive objects as `jq` prints them. Each row is cut out as raw text. */
 export async function* jsonValueRows(text: AsyncIterable<string>): AsyncGenerator<Row> {
   let line = 1
   let isInArray = false
@@ -37,7 +37,7 @@ export async function* jsonValueRows(text: AsyncIterable<string>): AsyncGenerato
   /** The start of a string that a chunk ended inside. It is scanned again with the next chunk. */
   let carried = ''
   for await (const chunk of text) {
-    // No JSON string has a line break, so scanning line by line keeps a missing quote from taking in later rows.
+    // A JSON string cannot contain a line break, so scanning by line stops a missing quote from swallowing later rows.
     const parts = (carried + chunk).split(/(?<=\n)/)
     carried = ''
     for (const part of parts) {
@@ -59,7 +59,7 @@ export async function* jsonValueRows(text: AsyncIterable<string>): AsyncGenerato
           yield jsonRow(value.line, value.text)
           value = null
         }
-        // A stray bracket is a value of no length, and must be stepped over.
+        // A stray bracket scans as an empty value, so step past it to avoid looping forever.
         at = isNew && end === at ? at + 1 : end
       }
       if (endsLine) line++
@@ -70,7 +70,7 @@ export async function* jsonValueRows(text: AsyncIterable<string>): AsyncGenerato
       carried = `"${/\\*$/.exec(carried.slice(-1000))![0]}`
     }
   }
-  if (value && value.open > 0) yield badRow(value.line, 'it is never closed, so all that follows was passed over')
+  if (value && value.open > 0) yield badRow(value.line, 'it is never closed, so all that follows was skipped')
   else if (value) yield jsonRow(value.line, value.text + carried)
   if (isInArray && !value?.open) yield badRow(line, 'the file ends before its array does: has it been cut short?')
 }

@@ -19,18 +19,18 @@ const TIME_FIELDS = COMMAND_FIELD_NAMES.filter((name) => COMMAND_FIELDS[name]!.k
 const START_LENGTH = 16 * 1024
 
 export interface FileOptions {
-  /** For rows that have none. */
+  /** The type for rows that have no type. */
   type?: string
-  /** For cron expressions and times that have none. */
+  /** The time zone for cron expressions and times that name no zone. */
   timezone?: string
   dateOrder?: DateOrder
   encoding?: string
 }
 
-/** A command with its `job_id`, as `/batch` takes it, or why the row is none. */
+/** A command with its `job_id`, as `/batch` takes it, or the reason why the row is invalid. */
 export type FileJob = { line: number; jobId: string; command: string } | { line: number; problem: string }
 
-/** Reads JSON Lines, JSON or CSV, by what the text looks like. It throws only if the file as a whole cannot be read. */
+/** Detects and reads JSON Lines, JSON or CSV. Throws only if the file as a whole cannot be read. */
 export async function* readJobs(file: AsyncIterable<Buffer>, options: FileOptions): AsyncGenerator<FileJob> {
   const dates = new SpreadsheetDates(options.dateOrder)
   for await (const { line, read } of rowsOf(...(await peek(readText(file, options.encoding), START_LENGTH)))) {
@@ -50,7 +50,7 @@ function rowsOf(start: string, text: AsyncIterable<string>): AsyncIterable<Row> 
   return /^\s*(\{|$)/.test(start) ? jsonLineRows(text) : csvRows(start, text)
 }
 
-/** A time is made exact here, so that a row gives the same job however its file spells it. */
+/** Also converts times to ISO 8601 in UTC, so that a row gives the same job however the file writes its times. */
 function withDefaults(
   { values, payload }: CommandDocument,
   { type, timezone }: FileOptions,
@@ -69,13 +69,13 @@ function withDefaults(
   return { values: filled, payload }
 }
 
-/** A row with no id is named after what it says, so that importing it again makes no second job. */
+/** A row with no id gets a hash of its content as its id, so that importing it again creates no second job. */
 function idOf(document: CommandDocument): string {
   const { values } = document
   if (values.job_id != null) return readJobId(values.job_id)
   const { changes } = readCommand(newJobId(values.key, 'unnamed'), document)
   if (!givesWholeJob(values.op)) throw invalidField('job_id', 'is required, except to create a job')
-  // Only what is set counts, so that a later release's new fields change no id.
+  // Only fields that are set are hashed, so that new fields in a later release do not change the ids.
   const definition = Object.entries(defineJob('', changes)).filter(([, value]) => value !== null)
   const identity = JSON.stringify([definition, changes.headers ?? [], canonical(changes.payload ?? 'null')])
   return newJobId(values.key, `import-${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`)

@@ -3,9 +3,9 @@ import { Rejection } from '../../model/rejection'
 
 /** One entry of a file, still to be checked. */
 export interface Row {
-  /** Where it begins, counted from 1. */
+  /** The line on which the row begins, counted from 1. */
   line: number
-  /** Throws a Rejection if it is malformed. */
+  /** Throws a Rejection if the row is malformed. */
   read: () => CommandDocument
 }
 
@@ -20,8 +20,8 @@ export function badRow(line: number, cause: string): Row {
 
 const REPLACEMENT = '\ufffd'
 
-/** Bytes that were not of the file's encoding have become this character, and must not reach a job so. */
+/** Rejects a row that contains U+FFFD, which the decoder puts in place of bytes that are invalid in the encoding. */
 export function rowOf(line: number, text: string, read: Row['read']): Row {
   if (!text.includes(REPLACEMENT)) return { line, read }
-  return badRow(line, "it has a character that is damaged, or not of the file's encoding: mend it, or give --encoding")
+  return badRow(line, "it has a character that is damaged, or not of the file's encoding: fix it, or give --encoding")
 }

@@ -9,10 +9,13 @@ const SERIAL = /^[3-9]\d{4}([.,]\d+)?$/
 const YEAR_LAST = /^(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?!\d)(.*)$/
 const SHORT_YEAR = /^(\d\d?-[a-z]{3}-)(\d\d)(?!\d)/i
 
-/** Respells the dates that only spreadsheets write, so that `parseTime` reads them. Any other is left as it is. */
+/**
+ * Rewrites dates that only spreadsheets produce, such as `46388` or `25/12/2027`, into a form that `parseTime` reads.
+ * Other text is left unchanged.
+ */
 export class SpreadsheetDates {
-  /** What the file's dates have shown so far. */
-  private shown: DateOrder | undefined
+  /** The order that the file's earlier dates have implied. */
+  private inferredOrder: DateOrder | undefined
 
   constructor(private readonly order: DateOrder | undefined) {}
 
@@ -23,7 +26,7 @@ export class SpreadsheetDates {
     }
     const [, first, separator, second, year = '', rest] = YEAR_LAST.exec(written) ?? []
     if (!first) return written.replace(SHORT_YEAR, (_, start: string, year: string) => `${start}20${year}`)
-    // With two digits, the year could be first too.
+    // With a two-digit year, as in 01/02/03, the year could also come first, so the order is not guessed.
     const order =
       this.order ?? (year.length === 4 ? this.orderOf(Number(first), Number(second), separator === '.') : undefined)
     if (!order) {
@@ -33,10 +36,13 @@ export class SpreadsheetDates {
     return `${year.padStart(4, '20')}-${month}-${day}${rest}`
   }
 
-  /** No country puts the month first between dots. */
+  /**
+   * Infers the order from one date, if possible. A date with dots is always day-first: no country writes MM.DD.YYYY.
+   */
   private orderOf(first: number, second: number, isDotted: boolean): DateOrder | undefined {
     if (first === second) return 'dmy'
     const order = isDotted || first > 12 ? 'dmy' : second > 12 ? 'mdy' : undefined
-    return (this.shown ??= order) === order ? order : undefined
+    this.inferredOrder ??= order
+    return this.inferredOrder === order ? order : undefined
   }
 }

@@ -3,8 +3,8 @@ import { type DecoderStream, encodingExists, getDecoder } from 'iconv-lite'
 import { InvalidValue, quote } from '../../support/invalid-value'
 
 const NEWLINE = 0x0a
-/** How much is gathered before an encoding is chosen by it. */
-const EVIDENCE_BYTES = 64 * 1024
+/** How many bytes are read before the encoding is guessed from them. */
+const SAMPLE_BYTES = 64 * 1024
 const ZIP_MAGIC = Buffer.from('PK\x03\x04')
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b])
 
@@ -13,15 +13,18 @@ export function readEncoding(name: string): string {
   throw new InvalidValue(`${quote(name)} is not a known encoding.`)
 }
 
-/** A file's text, with every line ending as `\n`. UTF-16 shows at its start, and Windows-1252 at its first accent. */
+/**
+ * Decodes a file, and turns every line ending into `\n`. Unless `encoding` is given, UTF-16 is detected from the first
+ * bytes, and UTF-8 or Windows-1252 from the first piece that is not plain ASCII.
+ */
 export async function* readText(file: AsyncIterable<Buffer>, encoding?: string): AsyncGenerator<string> {
   let decoder: DecoderStream | undefined
   let isFirst = true
   let carriageReturn = ''
   for await (const piece of pieces(file)) {
     if (isFirst) refuseBinary(piece)
-    encoding ??=
-      isFirst && piece.subarray(0, 64).includes(0) ? 'utf-16' : isAscii(piece) ? undefined : encodingOf(piece)
+    if (isFirst && piece.subarray(0, 64).includes(0)) encoding ??= 'utf-16'
+    if (!isAscii(piece)) encoding ??= encodingOf(piece)
     isFirst = false
     if (encoding) decoder ??= getDecoder(encoding)
     const text = carriageReturn + (decoder?.write(piece) ?? piece.toString())
@@ -31,12 +34,12 @@ export async function* readText(file: AsyncIterable<Buffer>, encoding?: string):
   yield decoder?.end() ?? ''
 }
 
-/** Cut at line ends where there are any, so that a piece can be judged by itself. */
+/** Splits the file at line ends where possible, so that no character is cut in half when the encoding is guessed. */
 async function* pieces(file: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let rest: Buffer = Buffer.alloc(0)
   for await (const chunk of file) {
     rest = Buffer.concat([rest, chunk])
-    if (rest.length < EVIDENCE_BYTES) continue
+    if (rest.length < SAMPLE_BYTES) continue
     const end = rest.lastIndexOf(NEWLINE) + 1 || rest.findLastIndex((byte) => byte < 0x80) + 1 || rest.length
     yield rest.subarray(0, end)
     rest = rest.subarray(end)
@@ -45,7 +48,7 @@ async function* pieces(file: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
 }
 
 function encodingOf(piece: Buffer): string {
-  // By majority, so that one damaged byte does not make mojibake of all the rest.
+  // Decide by majority, so that one damaged byte in a UTF-8 file does not garble all its other characters.
   const text = piece.toString()
   const [whole, broken] = [/[\x80-\ufffc]/g, /\ufffd/g].map((pattern) => text.match(pattern)?.length ?? 0)
   return isUtf8(piece) || whole! >= broken! ? 'utf-8' : 'windows-1252'
@@ -56,7 +59,7 @@ function refuseBinary(start: Buffer): void {
   if (start.indexOf(GZIP_MAGIC) === 0) throw new InvalidValue('it is compressed: pipe it through zcat, and import "-"')
 }
 
-/** Reads ahead by at least that many characters, and returns them beside the whole text. */
+/** Returns the first `length` or more characters, and a generator of the whole text that includes them. */
 export async function peek(text: AsyncGenerator<string>, length: number): Promise<[string, AsyncGenerator<string>]> {
   let start = ''
   while (start.length < length) {
