@@ -3,7 +3,7 @@ import { callHttp, type HttpAnswer, type HttpCall } from '../support/http-call'
 
 const RETRY_DELAY_MS = 200
 
-/** A server, or something in its place, has answered with an error. The fields are those of a problem document. */
+/** An error response from a server or a proxy. `problem` has the fields of an RFC 9457 problem document. */
 export class ProblemAnswer extends Error {
   override readonly name = 'ProblemAnswer'
   readonly status: number
@@ -20,12 +20,12 @@ export class ProblemAnswer extends Error {
 export interface RetryPolicy {
   /** Called before each try. */
   nextUrl(): Promise<string> | string
-  /** The error is a ProblemAnswer, or else says why there was no answer. */
+  /** `error` is a ProblemAnswer if there was a response, and otherwise the reason why there was none. */
   shouldRetry(error: unknown): boolean
   /** No try begins after this long. */
   retryForMs: number
   /** How long the next try may take, given the time that is left. */
-  tryTimeoutMs(restMs: number): number
+  tryTimeoutMs(remainingMs: number): number
   signal?: AbortSignal
 }
 
@@ -37,7 +37,7 @@ export async function callServer(call: Omit<HttpCall, 'timeoutMs'>, policy: Retr
     try {
       const timeoutMs = policy.tryTimeoutMs(deadlineMs - systemClock.uptimeMs())
       const answer = await callHttp(await policy.nextUrl(), { ...call, timeoutMs })
-      // Another program on that port may well answer 200, with a page of its own.
+      // Check the body too, since an unrelated program on that port may answer 200 with an HTML page.
       if (answer.status < 300 && answer.body.startsWith('{')) return answer
       throw new ProblemAnswer(answer)
     } catch (error) {

@@ -13,7 +13,7 @@ import { UnavailableError } from './errors'
 
 interface ConnectedNamespace {
   shardCount: number
-  /** When the client connected. The namespace may have been upgraded since. */
+  /** The format at the time that the client connected. The namespace may have been upgraded since. */
   format: number
   avro: Encoding
 }
@@ -42,23 +42,23 @@ export class ClientConnection {
     return this.closing.signal
   }
 
-  /** The partitions of a topic that can have one job's records, or else every shard's. */
+  /** The partitions of a topic that can hold the job's records. Without `jobId`, the partitions of all shards. */
   async partitions(topic: string, jobId?: string): Promise<TopicPartition[]> {
     const { shardCount, format } = await this.connect()
     const shards = jobId === undefined ? [...Array(shardCount).keys()] : possibleShardsOf(jobId, shardCount, format)
     return shards.map((partition) => ({ topic, partition }))
   }
 
-  /** Holds work to the deadline, and turns its failure into the library's error. */
+  /** Applies the client's timeout to `work`, and turns any failure into an UnavailableError. */
   withDeadline<Result>(
     work: Promise<Result>,
     isOutcomeUnknown: boolean,
-    silence = 'Kafka did not answer',
+    timeoutMessage = 'Kafka did not answer',
   ): Promise<Result> {
     return new Promise((resolve, reject) => {
       const fail = (message: string, cause?: unknown): void =>
         reject(new UnavailableError(message, isOutcomeUnknown, { cause }))
-      const cancel = systemClock.after(this.timeoutMs, () => fail(`${silence} within ${this.timeoutMs} ms`))
+      const cancel = systemClock.after(this.timeoutMs, () => fail(`${timeoutMessage} within ${this.timeoutMs} ms`))
       void work
         .then(resolve, (error: unknown) => fail(this.closed.aborted ? 'the client is closed' : messageOf(error), error))
         .finally(cancel)

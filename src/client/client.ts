@@ -35,7 +35,7 @@ export interface ClientOptions extends KafkaOptions {
   namespace?: string
   /** A server's address, for `get` and `result`. By default the servers are found through Kafka. */
   url?: string
-  /** The servers' token, if they want one. The read-only one will do for `get` and `result`. */
+  /** The servers' token, if they need one. A read-only token is enough for `get` and `result`. */
   token?: string
   /** How long to wait for Kafka or a server. Defaults to `30s`. */
   timeout?: string
@@ -53,7 +53,7 @@ export interface EventsOptions {
   signal?: AbortSignal
 }
 
-/** Sent and awaited together by `scheduleMany`, so that each part gets the whole deadline. */
+/** `scheduleMany` sends its commands in chunks of about this many characters, and each chunk gets the whole timeout. */
 const CHUNK_LENGTH_MAX = 8 * 1024 * 1024
 
 /** Schedules jobs and follows them. It connects on first use, and keeps the process alive until it is closed. */
@@ -96,21 +96,22 @@ export class Client<Jobs = JobTypes> extends JobCommands {
   }
 
   /**
-   * A command for your own kafkajs producer or transaction to `send`. Inside a transaction, it takes effect if and only
-   * if that commits. This checks the command and connects to nothing.
+   * Builds a command to `send` with your own kafkajs producer or transaction. Inside a transaction, the command takes
+   * effect if and only if the transaction commits. This method validates the command, and opens no connection.
    */
   record(command: NewCommand<Jobs>): { topic: string; messages: [CommandRecord] } {
     return { topic: this.connection.names.jobs, messages: [checkCommand(command).record] }
   }
 
-  /** The job, after every command sent before this call, or null if there is none. It needs a running server. */
+  /** Returns the job, or null if there is none. It reflects every command sent before this call, and needs a server. */
   async get(jobId: string): Promise<Job<Jobs> | null> {
     return (await this.read(readJobId(jobId))) as Job<Jobs> | null
   }
 
   /**
-   * Waits, with no deadline but the signal's, for a job to end, or for a recurring job's next run to. Resolves to what
-   * its handler returned, or null. Throws a JobFailedError if it failed or was cancelled.
+   * Waits until a job ends, or until a recurring job's next run ends. There is no timeout: pass `signal` to stop
+   * waiting. Resolves to what the handler returned, or null. Throws a JobFailedError if the job failed or was
+   * cancelled.
    */
   async result(jobId: string, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
     return this.watcher.watch(readJobId(jobId), signal, async (events) => {
@@ -119,14 +120,17 @@ export class Client<Jobs = JobTypes> extends JobCommands {
         const [{ event, status, result = 'null', error }] = (await iterator.next()).value as [StatusEvent]
         if ((job.cron ?? job.every) !== null && event === 'run.succeeded') return JSON.parse(result) as unknown
         if ((job.cron ?? job.every) !== null && event === 'run.failed') throw new JobFailedError(jobId, 'FAILED', error)
-        // Read again rather than trusted: the event may be about an earlier job of the same id.
+        // Read the job again, since the event may be about an earlier job with the same id.
         if (isFinished(status)) job = await this.read(jobId)
       }
       return resultOf(jobId, job)
     })
   }
 
-  /** Status events as they happen, in order for each job. It stores no offset: to resume, pass `from`. */
+  /**
+   * Yields status events as they happen, in order for each job. No offset is stored: to resume after a restart, pass
+   * `from`.
+   */
   events({ jobId, type, from = new Date(), signal }: EventsOptions = {}): AsyncGenerator<JobEvent> {
     const { connection } = this
     return (async function* () {
@@ -163,15 +167,15 @@ export class Client<Jobs = JobTypes> extends JobCommands {
     command: Command,
     { wait = false }: SendOptions,
   ): Promise<string> {
-    const isUnnamed = wait && isObject(command) && command.commandId == null
-    const named = isUnnamed ? { ...command, commandId: randomUUID() } : command
-    const checked = checkCommand(named)
+    const needsCommandId = wait && isObject(command) && command.commandId == null
+    const withCommandId = needsCommandId ? { ...command, commandId: randomUUID() } : command
+    const checked = checkCommand(withCommandId)
     const jobId = checked.record.key
     if (!wait) return this.send([checked]).then(() => jobId)
     const answer = await this.watcher.watch(jobId, undefined, async (events) => {
       await this.send([checked])
       return this.connection.withDeadline(
-        firstAnswer(events, named.commandId),
+        firstAnswer(events, withCommandId.commandId),
         true,
         'Kafka has the command, but no server applied it',
       )

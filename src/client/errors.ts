@@ -12,7 +12,7 @@ export class UnavailableError extends Error {
   }
 }
 
-/** `result` was asked for a job that ended without one. */
+/** Thrown by `result()` for a job that failed or was cancelled. */
 export class JobFailedError extends Error {
   override readonly name = 'JobFailedError'
 

@@ -22,7 +22,7 @@ export class FormatWatcher {
 
     const isFirst = this.config === null
     const config = (this.config ??= new ConfigTopic(connection.cluster, connection.names, null))
-    // An upgrade may have ended a moment ago, so a refusal must not rest on what was read earlier.
+    // An upgrade may have just finished, so read the config topic again before rejecting a command.
     const wouldRefuse = commands.some(({ requirement }) => requirement && requirement.format > config.format)
     if (isFirst || wouldRefuse)
       this.lastRead = Promise.allSettled([this.lastRead, config.catchUp()]).then(() => undefined)

@@ -1,6 +1,6 @@
 import type { Conditions, JobChanges, NewCommand, Time } from './job-input'
 
-/** How far a command must have come before its call resolves. */
+/** When a command's promise resolves. By default, it resolves once Kafka has the command. */
 export interface SendOptions {
   /** Resolve only once a server has applied the command, and throw its Rejection if it refuses. */
   wait?: boolean
@@ -8,14 +8,16 @@ export interface SendOptions {
 
 type Options = SendOptions & Conditions
 
-/** What can be done to a job that exists. Without `wait`, a client hears of no refusal, such as for an unknown id. */
+/**
+ * Commands for an existing job. Without `wait`, the caller is not told if a server rejects one, as for an unknown id.
+ */
 export abstract class JobCommands {
   /** Changes only the fields given. */
   async update(jobId: string, changes: JobChanges, options: SendOptions = {}): Promise<void> {
     await this.command({ ...changes, op: 'update', jobId }, options)
   }
 
-  /** A pending run never fires; one that has been dispatched is aborted, as a best effort. */
+  /** Cancels the job. A pending run never fires, and a dispatched run is aborted on a best-effort basis. */
   async cancel(jobId: string, { wait, ...conditions }: Options = {}): Promise<void> {
     await this.command({ ...conditions, op: 'cancel', jobId }, { wait })
   }
@@ -30,17 +32,17 @@ export abstract class JobCommands {
     await this.command({ ...conditions, op: 'resume', jobId }, { wait })
   }
 
-  /** Runs the job now: a recurring job once more, and a one-off job in place of later. */
+  /** Runs the job now. A recurring job gets an extra run; a one-off job runs now instead of at its scheduled time. */
   async trigger(jobId: string, { wait, ...conditions }: Options = {}): Promise<void> {
     await this.command({ ...conditions, op: 'trigger', jobId }, { wait })
   }
 
-  /** Runs up to 1,000 of a recurring job's past occurrences, in order. Both ends count. */
+  /** Runs up to 1,000 of a recurring job's past occurrences, in order. `from` and `to` are inclusive. */
   async backfill(jobId: string, { wait, ...range }: Options & { from: Time; to: Time }): Promise<void> {
     await this.command({ ...range, op: 'backfill', jobId }, { wait })
   }
 
-  /** Gives a failed or cancelled run fresh attempts: the one of `scheduledTime`, or else the latest. */
+  /** Gives a failed or cancelled run fresh attempts. `scheduledTime` picks the run, and defaults to the latest. */
   async retry(jobId: string, { wait, ...which }: Options & { scheduledTime?: Time } = {}): Promise<void> {
     await this.command({ ...which, op: 'retry', jobId }, { wait })
   }

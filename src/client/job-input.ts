@@ -18,7 +18,9 @@ export type Time = Date | string | number
 
 /** When a job runs and how it is retried. Give at most one of `runAt`, `delay`, `cron` and `every`; with none it runs now. */
 export interface JobOptions extends Conditions {
-  /** Scheduling the same id again replaces the job, or changes nothing if it is the same. Defaults to a UUIDv7. */
+  /**
+   * Scheduling the same id again replaces the job, or changes nothing if the job is identical. Defaults to a UUIDv7.
+   */
   jobId?: string
   /** Groups jobs, such as one tenant's, on one shard. `jobId` must begin with `{key}`, and by default it does. */
   key?: string
@@ -37,7 +39,7 @@ export interface JobOptions extends Conditions {
   maxRuns?: number
   /** Which of the runs that were missed in an outage still take place. Defaults to `once`: the latest. */
   misfire?: 'once' | 'all' | 'skip'
-  /** What a run does if the last is still open. Defaults to `allow`. */
+  /** What a run does if the previous run has not finished. Defaults to `allow`. */
   overlap?: 'allow' | 'skip' | 'queue' | 'replace'
   /** A duration: each run is dispatched up to this much later, by a hash of its key. */
   spread?: string
@@ -45,11 +47,11 @@ export interface JobOptions extends Conditions {
   dst?: { gap?: 'shift' | 'skip'; repeat?: 'first' | 'last' | 'both' }
   /** An IANA name, for `cron` and for a `runAt` that has no offset. */
   timezone?: string
-  /** For each run. Defaults to 10. */
+  /** How many attempts each run gets. Defaults to 10. */
   maxAttempts?: number
   /** Defaults to `{ initial: '5s', factor: 3, max: '1h', jitter: 0.25 }`. */
   backoff?: { initial?: string; factor?: number; max?: string; jitter?: number }
-  /** For each attempt, from its start. Defaults to `'15m'`. */
+  /** How long each attempt may take, from its start. Defaults to `'15m'`. */
   timeout?: string
   /** Given to the handler, and copied to the execution's Kafka headers. */
   headers?: Record<string, string>
@@ -61,11 +63,11 @@ export interface JobOptions extends Conditions {
 export interface Conditions {
   /** Makes a repeat of this command harmless, and is echoed in the event that answers it. */
   commandId?: string
-  /** Apply it only to this version of the job; 0 for a job that must not exist. */
+  /** Apply the command only to this version of the job; 0 for a job that must not exist. */
   ifVersion?: number
 }
 
-/** A record to publish when it is due, with no worker. Only topics that the servers' `--allow-target` names will do. */
+/** A record to publish when it is due, with no worker. The topic must match the servers' `--allow-target`. */
 export interface DelayedMessage extends JobOptions {
   target: {
     topic: string
@@ -75,7 +77,7 @@ export interface DelayedMessage extends JobOptions {
   }
   /** Defaults to `message`. */
   type?: string
-  /** A Buffer is published as it is. Null, or none, is a tombstone. */
+  /** A Buffer is published unchanged. A null or missing payload is published as a tombstone. */
   payload?: unknown
 }
 
@@ -93,7 +95,7 @@ export type JobChanges = Conditions & {
   [Name in keyof Omit<JobOptions, 'jobId' | 'key' | keyof Conditions>]?: JobOptions[Name] | null
 } & { type?: string; payload?: unknown; target?: DelayedMessage['target'] | null }
 
-/** Any command: a job to upsert or create, changes to one, or something to do to one. */
+/** Any command: a job to upsert or create, an update, or an action such as `cancel`. */
 export type NewCommand<Jobs = JobTypes> =
   | (NewJob<Jobs> & { op?: 'upsert' | 'create' })
   | (JobChanges & { op: 'update'; jobId: string })
@@ -114,11 +116,11 @@ export interface CheckedCommand {
   requirement: FormatRequirement | undefined
 }
 
-/** The library's name for each of a command's fields. */
+/** Maps the library's camelCase field names to the protocol's names. */
 const WIRE_NAMES = new Map(COMMAND_FIELD_NAMES.map((name) => [camelCase(name), name]))
 const FIELDS = [...WIRE_NAMES.keys(), 'rawPayload']
 
-/** The library's spelling of a command, as the protocol's. */
+/** Converts a command from the library's form (camelCase, Dates, Buffers) to the protocol's form. */
 function documentOf(given: unknown): { jobId: string; document: CommandDocument } {
   if (!isObject(given)) throw new Rejection('invalid_field', 'a job must be an object like { type, payload, delay }')
   refuseUnknown(given, FIELDS)
@@ -174,7 +176,7 @@ export function checkCommand(command: unknown): CheckedCommand {
   return { record, requirement: requirementOf(document.values) }
 }
 
-/** Checks all before any is sent, and says which is at fault. */
+/** Checks every command before any is sent. A Rejection gives the index of the invalid command. */
 export function checkCommands(commands: Iterable<unknown>): CheckedCommand[] {
   return Array.from(commands, (command, index) => {
     try {

@@ -21,7 +21,7 @@ export class JobWatcher {
 
   constructor(private readonly connection: ClientConnection) {}
 
-  /** Runs `use` with the servers' events about a job, from before it is called until it returns. */
+  /** Runs `use` with the servers' events about a job. No event is missed between the start of `use` and its end. */
   async watch<Result>(
     jobId: string,
     signal: AbortSignal | undefined,

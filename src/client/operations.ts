@@ -5,29 +5,29 @@ import { timeToWire, type Time } from './job-input'
 import type { ServerPool } from './server-pool'
 import { fromWire } from './views'
 
-/** The servers count what matches before they answer. */
+/** Long, because the servers count the matching runs before they answer. */
 const REDRIVE_TIMEOUT_MS = 30_000
 const PROGRESS_INTERVAL_MS = 250
 
 /** A type's pause and limits, which hold on every server and worker. */
 export interface TypeSettings {
   paused: boolean
-  /** Of attempt starts, such as `'100/s'`. */
+  /** The limit on how often attempts start, such as `'100/s'`. */
   rate: string | null
-  /** Of attempts that run at once. */
+  /** The limit on how many attempts run at once. */
   concurrency: number | null
 }
 
-/** Which failed runs are meant. With nothing given, all are. */
+/** Selects failed runs. An empty filter matches all of them. */
 export interface FailedRunFilter {
   type?: string
   /** Failed at or after this. */
   from?: Time
   /** Failed at or before this. */
   to?: Time
-  /** Any part of the error or its code, in any case. */
+  /** A case-insensitive substring of the error or its code. */
   error?: string
-  /** That of a group in `/dead/groups`. */
+  /** The `pattern` of a group that `GET /dead/groups` returns. */
   pattern?: string
 }
 
@@ -46,12 +46,12 @@ export interface FailedRun {
 export interface RedriveOptions {
   /** A duration over which the retries are spread. */
   spread?: string
-  /** Only count them. */
+  /** Count the matching runs, but retry none. */
   dryRun?: boolean
   onProgress?: (progress: { matched: number; retried: number }) => void
 }
 
-/** What is done to many jobs at once, and asked about them. It needs a running server. */
+/** Operations and queries on many jobs at once. They need a running server. */
 export class Operations {
   constructor(private readonly servers: Pick<ServerPool, 'call'>) {}
 
@@ -71,7 +71,7 @@ export class Operations {
     await this.servers.call({ method: 'DELETE', path: `/types/${encodeURIComponent(type)}` })
   }
 
-  /** By job id, and then by time. */
+  /** Yields the matching failed runs, ordered by job id and then by time. */
   async *failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
     for (let cursor: string | null = ''; cursor !== null;) {
       const page: { runs: object[]; cursor: string | null } = await this.get(
@@ -82,7 +82,10 @@ export class Operations {
     }
   }
 
-  /** Retries every failed run that fits, and resolves once all are reopened. It goes on even if this process does not. */
+  /**
+   * Retries every matching failed run, and resolves once all are reopened. The servers finish the redrive even if this
+   * process exits.
+   */
   async redrive(
     filter: FailedRunFilter,
     { spread, dryRun, onProgress }: RedriveOptions = {},

@@ -9,13 +9,16 @@ import { UnavailableError } from './errors'
 /** Longer than a server waits for its shard, and short enough to try another server after a frozen one. */
 const TRY_TIMEOUT_MS = 7000
 
-/** A server that lacks the route may be of an earlier release, so another server is worth trying. */
+/**
+ * Whether the error is a final rejection. `no_such_route` is not: that server may run an earlier release, so another
+ * server is worth trying.
+ */
 function isRefusal(error: unknown): error is ProblemAnswer {
   if (!(error instanceof ProblemAnswer)) return false
   return error.status < 500 && error.problem.code !== undefined && error.problem.code !== 'no_such_route'
 }
 
-/** Calls the servers over HTTP. Unless told a URL, it finds them in their group's metadata. */
+/** Calls the servers over HTTP. Without a fixed URL, the servers are found in the metadata of their Kafka group. */
 export class ServerPool {
   private urls: string[] = []
   private turn = 0
@@ -39,7 +42,7 @@ export class ServerPool {
         return true
       },
       retryForMs: timeoutMs,
-      tryTimeoutMs: (restMs: number) => Math.max(1, Math.min(restMs, tryTimeoutMs)),
+      tryTimeoutMs: (remainingMs: number) => Math.max(1, Math.min(remainingMs, tryTimeoutMs)),
       signal: closed,
     }
     try {

@@ -14,13 +14,13 @@ export interface JobHistoryEntry {
   owner: string | null
   startedAt: Date | null
   finishedAt: Date | null
-  /** Null while it runs. */
+  /** Null while the attempt is running. */
   outcome: AttemptOutcome | null
   error: string | null
   result: unknown
 }
 
-/** A job as a server has it. Checking its `type` tells its payload's. */
+/** A job as a server returns it. Checking `type` narrows the TypeScript type of `payload`. */
 export type Job<Jobs = JobTypes> = {
   [Type in keyof Jobs & string]: JobState & { type: Type; payload: Jobs[Type] }
 }[keyof Jobs & string]
@@ -55,7 +55,7 @@ interface JobState extends Pick<
   maxRuns: number | null
   target: { topic: string; key: string | null; keyEncoding: string; encoding: string } | null
   maxAttempts: number
-  /** Of the latest open run, or else the coming one, or else the last. */
+  /** The scheduled time of the latest open run, or else of the next run, or else of the last run. */
   scheduledTime: Date | null
   nextRunAt: Date | null
   lockUntil: Date | null
@@ -112,7 +112,7 @@ export function readEvent(wire: StatusEvent): JobEvent {
   return event
 }
 
-/** What the job's last attempt returned. Throws if there is no job, or it has ended with no result. */
+/** What the job's last attempt returned. Throws if the job does not exist, failed or was cancelled. */
 export function resultOf(jobId: string, job: Job | null): unknown {
   if (!job) throw notFound(jobId)
   const last = job.history.at(-1)

@@ -1,6 +1,6 @@
 /** What became of one command of a batch. */
 export interface BatchResult {
-  /** Null if the command was too broken to have one. */
+  /** Null if the command was rejected and gave no valid id. */
   job_id: string | null
   /** `accepted` is safe in Kafka but was not applied in time. `unavailable` should be sent again. */
   outcome: 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected' | 'unavailable'

@@ -4,7 +4,7 @@ import { isObject } from './field-readers'
 import { LIMITS } from './limits'
 import { invalidField, Rejection } from './rejection'
 
-// A command's JSON, parsed and held to the limits, before its fields are checked.
+// Parses a command's JSON and checks its size and depth, before its fields are checked.
 
 /** The payload is kept as text, so that it reaches the handler exactly as it was sent. */
 export interface CommandDocument {
@@ -49,7 +49,7 @@ export function parseCommandDocument(text: string): CommandDocument {
   return { values, payload }
 }
 
-/** `start` is the position of `json` within the subject, for the message. */
+/** `start` is where `json` begins in the larger text that `subject` names, for the position in the error message. */
 export function parseJson(json: string, subject = 'the command', start = 0): unknown {
   try {
     return JSON.parse(json)

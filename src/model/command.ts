@@ -16,22 +16,22 @@ export type Op = (typeof OPS)[number]
 export interface Command {
   op: Op
   commandId: string | null
-  /** Apply it only if the job has this version; 0 means that the job must not exist. */
+  /** Apply the command only if the job has this version; 0 means that the job must not exist. */
   ifVersion: number | null
   changes: Changes
-  /** For `retry`: the run, unless it is the latest. */
+  /** For `retry`: which run to retry. Defaults to the latest. */
   scheduledTime?: number
-  /** For `backfill`: both ends count. */
+  /** For `backfill`: the range of times, inclusive. */
   range?: { from: number; to: number }
   requirement?: FormatRequirement
 }
 
-/** Whether the command gives a whole job, and so needs none to exist. */
+/** Whether the command defines a whole job, and so works even if the job does not exist yet. */
 export function givesWholeJob(op: unknown): boolean {
   return op == null || op === 'upsert' || op === 'create'
 }
 
-/** Any op takes these. */
+/** The fields that every op accepts. */
 const ENVELOPE_FIELDS = {
   op: { kind: choiceKind(OPS), description: 'What to do.', default: 'upsert' },
   job_id: { kind: textKind('job-id'), description: "On Kafka it must equal the record's key, if it is given." },
@@ -71,7 +71,7 @@ export const COMMAND_FIELDS: Record<string, Field> = {
 }
 export const COMMAND_FIELD_NAMES = Object.keys(COMMAND_FIELDS)
 
-/** The newest first, so that the first one that a command gives is the one that needs most. */
+/** Sorted by format, highest first, so that the first match is a command's highest requirement. */
 const FORMAT_REQUIREMENTS = Object.entries(COMMAND_FIELDS)
   .flatMap(([field, { format }]): FormatRequirement[] => (format === undefined ? [] : [{ field, format }]))
   .sort((left, right) => right.format - left.format)

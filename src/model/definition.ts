@@ -23,7 +23,7 @@ export interface Content {
 
 type TimeProperty = 'runAt' | 'startAt' | 'endAt'
 
-/** The job fields of a command, each checked on its own. Undefined was not mentioned; null resets. */
+/** The job fields of a command, each checked on its own. Undefined means not given; null resets the field. */
 export type Changes = {
   [Property in Exclude<keyof Definition, TimeProperty>]?: Definition[Property] | null
 } & {
@@ -52,7 +52,7 @@ function appliesTo({ onlyWith }: JobField, definition: Definition): boolean {
   return onlyWith === undefined || (onlyWith === 'cron' ? definition.cron !== null : recurs(definition))
 }
 
-/** Lays changes over a definition, or over the defaults, and checks that the fields fit together. */
+/** Applies changes to a definition, or to the defaults, and checks that the fields fit together. */
 export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Definition {
   const type = pick(changes.type, base.type) ?? (pick(changes.target, base.target) && MESSAGE_TYPE)
   if (type === null) throw invalidField('type', 'is required')
@@ -69,7 +69,7 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
   for (const field of JOB_FIELD_LIST) {
     const { name, property } = field
     const change = changes[property]
-    // The schedule comes early in the list, so it is known by the time that a field depends on it.
+    // The schedule fields come early in the list, so they are already set when a later field depends on them.
     if (change != null && !appliesTo(field, definition)) {
       throw invalidField(name, `has a meaning only with ${field.onlyWith}`)
     }

@@ -1,7 +1,10 @@
 // The records that users read and write. Their fields are spelled as on the wire; schemas/ defines them.
 
 export const JOB_STATUSES = ['PENDING', 'QUEUED', 'RUNNING', 'SUCCEEDED', 'FAILED', 'CANCELLED', 'PAUSED'] as const
-/** `PENDING` waits for its time, and `QUEUED` for a worker. A recurring job has that of its latest open run. */
+/**
+ * A `PENDING` job waits for its time, and a `QUEUED` job for a worker. A recurring job has the status of its latest
+ * open run.
+ */
 export type JobStatus = (typeof JOB_STATUSES)[number]
 
 export function isFinished(status: JobStatus | undefined): boolean {

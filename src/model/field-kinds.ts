@@ -6,7 +6,7 @@ import { formatDuration } from './time/duration'
 
 /** A kind of value that a field can have: how it is checked, and how it is shown when the job is read back. */
 export interface FieldKind<Value = unknown, Shown = unknown> {
-  /** Takes what a command gave, which is not null, and throws a Rejection if that is wrong. */
+  /** Checks a non-null value from a command. Throws a Rejection if the value is invalid. */
   read(field: string, value: unknown): Value
   show(value: Value): Shown
   /** The schema of what `read` takes. */
@@ -24,17 +24,17 @@ export interface Field {
   kind: FieldKind
   /** One sentence, for the JSON Schema, the OpenAPI document and the command line's help. */
   description: string
-  /** What it means to leave the field out. */
+  /** The value that applies if the field is left out. */
   default?: unknown
-  /** The format that a namespace needs for it, if that is not 1. */
+  /** The namespace format that the field needs, if higher than 1. */
   format?: number
 }
 
 export interface Member extends Field {
-  /** Its name in the value that `read` returns. */
+  /** The member's name in the value that `read` returns. */
   property: string
   isRequired?: true
-  /** Its flag on the command line, if it has one. */
+  /** The member's command-line flag, if it has one. */
   flag?: string
 }
 
@@ -77,7 +77,7 @@ export function numberKind(minimum: number, maximum: number): FieldKind<number, 
   }
 }
 
-/** It is written as `90s` or `1h30m`, and kept as milliseconds. */
+/** A duration is written as `90s` or `1h30m`, and stored as milliseconds. */
 export function durationKind(minimumMs = 0): FieldKind<number, string> {
   return {
     read(field, value) {
@@ -92,7 +92,7 @@ export function durationKind(minimumMs = 0): FieldKind<number, string> {
   }
 }
 
-/** It is written as ISO 8601 or epoch milliseconds, and kept as epoch milliseconds. */
+/** A time is written as ISO 8601 or epoch milliseconds, and stored as epoch milliseconds. */
 export const TIME_KIND: FieldKind<number, string> = {
   read: readers.readTime,
   show: (time) => new Date(time).toISOString(),
@@ -109,7 +109,7 @@ export const HEADERS_KIND: FieldKind<readers.Header[], Record<string, string>> =
   placeholder: 'name=value',
 }
 
-/** `example` is shown to someone who gives anything but an object. `check` sees the members together. */
+/** `example` appears in the error for a value that is not an object. `check` validates the members together. */
 export function objectKind<Value extends object, Shown extends object>(
   example: string,
   members: Record<keyof Shown, Member & { property: keyof Value }>,

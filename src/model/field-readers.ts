@@ -11,12 +11,14 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
-/** Text for an event. PostgreSQL refuses a zero byte, so one would stop a sink for good. */
+/**
+ * Makes text safe to put in an event. PostgreSQL rejects a zero byte, which would stop a sink connector permanently.
+ */
 export function sanitize(text: string): string {
   return text.isWellFormed() && !text.includes('\0') ? text : text.toWellFormed().replaceAll('\0', '\ufffd')
 }
 
-/** The known name that this one could be a slip for, if any. */
+/** The known name that `name` is probably a typo of, if any. */
 export function nearest(name: string, known: readonly string[]): string | null {
   if (known.length === 0) return null
   const written = name.slice(0, 40).toLowerCase()
@@ -90,7 +92,7 @@ export function readDuration(field: string, value: unknown): number {
   return inField(field, () => parseDuration(value))
 }
 
-/** A name and a value. A list of them, unlike an object, is safe with a name such as `__proto__`. */
+/** Headers are kept as a list of these, because an object is not safe with a name such as `__proto__`. */
 export interface Header {
   name: string
   value: string

@@ -6,13 +6,13 @@ import { Rejection } from './rejection'
 /** The format of a new namespace. */
 export const LATEST_FORMAT = 2
 
-/** A field that a command gives, and that format 1 lacks. */
+/** A field that a command uses, and the namespace format that the field needs. */
 export interface FormatRequirement {
   field: string
   format: number
 }
 
-/** A server of an earlier release may apply the command, and would ignore the field or reject it as unknown. */
+/** Before an upgrade, a server of an earlier release could get the command, and would ignore or reject the field. */
 export function refuseUnmetRequirement(requirement: FormatRequirement | undefined, format: number): void {
   if (!requirement || requirement.format <= format) return
   const { field } = requirement

@@ -22,15 +22,15 @@ import { MISFIRE_POLICIES, OVERLAP_POLICIES } from './time/policies'
 // CONTRIBUTING.md lists the few other places that a new field needs.
 
 export interface JobField extends Field {
-  /** Its name in a `Definition`, and so in the store. */
+  /** The field's name in a `Definition`, and so in the store. */
   property: string
-  /** It says when the job runs. A job has at most one such field. */
+  /** Set if the field says when the job runs. A job has at most one such field. */
   isSchedule?: true
-  /** It has a meaning only for such jobs, and is refused for others. */
+  /** The field applies only to jobs with this kind of schedule, and is rejected for other jobs. */
   onlyWith?: 'cron or every' | 'cron'
-  /** A definition always has a value for it. Other fields are null unless they are given. */
+  /** Set if a definition always has a value for the field. Other fields are null unless they are given. */
   isAlwaysSet?: true
-  /** Whether a value means the same as none, and is stored as none. */
+  /** Whether a value is the same as leaving the field out, such as a `spread` of 0. Such a value is stored as null. */
   meansNone?(value: never): boolean
 }
 
@@ -116,7 +116,10 @@ const TARGET_KIND = objectKind<Target, TargetView>(
   checkTargetKey,
 )
 
-/** By the name that commands use. Add new fields at the end: `import` makes job ids from definitions in this order. */
+/**
+ * Keyed by the name that commands use. Add new fields at the end: `duewheel import` hashes the fields in this order to
+ * make job ids.
+ */
 export const JOB_FIELDS = {
   type: {
     property: 'type',

@@ -8,7 +8,7 @@ import { invalidField } from './rejection'
 
 const KEYED_ID = /^\{([^}]+)\}./s
 
-/** Null unless both the key and the rest of the id are there. */
+/** Null unless the id has both a key and some text after it: `{acme}` alone has no key. */
 export function keyOfJobId(jobId: string, format: number): string | null {
   return format >= 2 && jobId.startsWith('{') ? (KEYED_ID.exec(jobId)?.[1] ?? null) : null
 }
@@ -19,7 +19,7 @@ export function readKey(value: unknown): string {
   return key
 }
 
-/** For a command that gives no id. `key` is the command's own field, which may be absent or invalid. */
+/** Makes an id for a command that has none. `key` is the command's unchecked `key` field, which may be absent. */
 export function newJobId(key: unknown, name: string = uuidv7()): string {
   return key == null ? name : readJobId(`{${readKey(key)}}${name}`)
 }

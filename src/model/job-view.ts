@@ -9,7 +9,7 @@ export interface AttemptView {
   owner: string | null
   started_at: string | null
   finished_at: string | null
-  /** Null while it runs. */
+  /** Null while the attempt is running. */
   outcome: AttemptOutcome | null
   error: string | null
   /** JSON text. */
@@ -23,12 +23,12 @@ export interface JobView extends DefinitionView {
   key: string | null
   status: JobStatus
   headers: Record<string, string>
-  /** Of the latest open run, or else the coming one, or else the last. */
+  /** The scheduled time of the latest open run, or else of the next run, or else of the last run. */
   scheduled_time: string | null
   next_run_at: string | null
   /** How many attempts the latest run has been given. */
   attempts: number
-  /** How many of its schedule's runs have come due, as `max_runs` counts them. */
+  /** How many scheduled runs have come due. This is the count that `max_runs` limits. */
   runs: number
   lock_until: string | null
   owner: string | null

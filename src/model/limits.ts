@@ -14,10 +14,10 @@ export const LIMITS = {
   commandBytes: 600 * KIB,
   batchCommands: 10_000,
   batchBytes: 16 * KIB * KIB,
-  /** For all of one server's requests, and its answers that have not been read. */
+  /** The memory for all of one server's requests, and for responses that clients have not read yet. */
   httpMemoryBytes: 320 * KIB * KIB,
   pageJobs: 1000,
-  /** Open at once, on one server. */
+  /** Event streams open at once on one server. */
   eventStreams: 100,
   maxAttempts: 1_000_000,
   resultBytes: 16 * KIB,
@@ -27,9 +27,9 @@ export const LIMITS = {
   types: 1000,
   typeConcurrency: 1_000_000,
   workerConcurrency: 100_000,
-  /** Of the payloads that one worker's handlers have at once. */
+  /** The total size of the payloads that one worker's handlers hold at once. */
   workerPayloadBytes: 128 * KIB * KIB,
-  /** Kinds of error among the failed runs that are told apart. */
+  /** How many distinct error patterns the failed runs are grouped into. */
   failureGroups: 500,
   nextTimes: 100,
   openRuns: 100,
@@ -38,10 +38,10 @@ export const LIMITS = {
   everyMsMin: 100,
   forecastSteps: 2000,
   forecastDays: 93,
-  /** Attempts of one run that may be lost with their worker; the last of them fails the run. */
+  /** How many attempts of one run may be lost with their worker. The run fails when it reaches this number. */
   losses: 5,
   historyAttempts: 20,
   historyLength: 32 * KIB,
-  /** How many of a job's latest command ids, ended runs, and tokens of an open run are recognised. */
+  /** How many recent command ids and ended runs a job remembers, and how many tokens an open run remembers. */
   remembered: 16,
 } as const

@@ -5,13 +5,16 @@ import { DAY_MS, MINUTE_MS } from './time/duration'
 
 // What operators set for a whole namespace while it runs.
 
-/** An occurrence is missed if it was due this long before it could be dispatched again. A backlog is no miss. */
+/**
+ * An occurrence is a misfire if it was due this long before dispatch became possible again, such as after an outage. A
+ * run that is late only because of a backlog is not a misfire.
+ */
 export const MISFIRE_AFTER_MS = MINUTE_MS
 
 export interface TypeConfig {
   isPaused: boolean
   pausedAt: number
-  /** When its last pause ended, of those that were long enough for runs to be missed. */
+  /** When the type was last resumed from a pause that was longer than `MISFIRE_AFTER_MS`. */
   resumedAt: number
   /** As it was written, such as `100/s`. */
   rate: string | null
@@ -36,18 +39,21 @@ export function withPause({ pausedAt, resumedAt }: TypeConfig, isPaused: boolean
 
 export interface FailureFilter {
   type?: string
-  /** Of when the run failed. Both ends count. */
+  /** The range of times at which the run failed, inclusive. */
   from?: number
   to?: number
-  /** Any part of the error or its code, in any case. */
+  /** A case-insensitive substring of the error or its code. */
   error?: string
-  /** What `errorPattern` makes of the error. */
+  /** Must equal the `errorPattern` of the error. */
   pattern?: string
 }
 
 const PATTERN_LENGTH_MAX = 200
 
-/** An error's first line, less the ids and long numbers by which failures of one kind differ. A status code stays. */
+/**
+ * An error's first line, with ids and long numbers replaced by `…`, so that similar failures match. Short numbers such
+ * as a status code stay: "order 42017 got 503" becomes "order … got 503".
+ */
 export function errorPattern(error: string): string {
   const [line = ''] = error
     .trimStart()
@@ -68,7 +74,7 @@ export function errorPattern(error: string): string {
 /** A request to retry all failed runs that fit a filter. */
 export interface Redrive {
   id: string
-  /** Its place in the config topic. */
+  /** The request's offset in the config topic. */
   offset: number
   filter: FailureFilter
   createdAt: number

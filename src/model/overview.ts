@@ -1,6 +1,6 @@
 import type { Counts, Flow } from './stats'
 
-// What the routes about a whole namespace answer. Times are ISO 8601 in UTC.
+// The responses of the routes about a whole namespace. Times are ISO 8601 in UTC.
 
 export interface StatsView {
   counts: Counts
@@ -38,7 +38,7 @@ export interface TypeView {
 export interface WorkersView {
   type: string
   workers: { client_id: string; host: string }[]
-  /** In offsets, which count transactions' markers too. */
+  /** Measured in offsets, so transaction markers count too. */
   lag: number
   /** When the oldest execution that no worker has taken was dispatched. */
   waiting_since: string | null
@@ -84,18 +84,18 @@ export const FINDING_CODES = [
   'misread_timezone',
 ] as const
 
-/** Something that is wrong. An `error` makes jobs late or puts them at risk now; a `warning` may come to. */
+/** Something that is wrong. An `error` is making jobs late or putting them at risk now; a `warning` may do so later. */
 export interface Finding {
   severity: 'error' | 'warning'
   code: (typeof FINDING_CODES)[number]
   message: string
   advice: string
-  /** The job type, if it is about one. */
+  /** Set if the finding is about one job type. */
   type?: string
 }
 
 export interface StatusView {
-  /** There is no finding of the severity `error`. */
+  /** True if no finding has the severity `error`. */
   ok: boolean
   namespace: string
   findings: Finding[]

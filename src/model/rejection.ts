@@ -42,7 +42,7 @@ export function notFound(jobId: string): Rejection {
   return new Rejection('not_found', `there is no job ${JSON.stringify(jobId)}`)
 }
 
-/** Runs a parser that knows nothing of fields, and names the field in its complaint. */
+/** Runs a parser that does not know the field's name, and adds that name to its error. */
 export function inField<Value>(field: string, parse: () => Value): Value {
   try {
     return parse()

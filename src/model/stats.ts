@@ -23,7 +23,7 @@ export function unfinishedOf({ pending, queued, running, paused }: Counts): numb
   return pending + queued + running + paused
 }
 
-/** Each counts the `run.…` events of its name, and `dispatched` those of `run.queued`. */
+/** Each name counts the `run.…` events of that name, except that `dispatched` counts `run.queued`. */
 export const FLOW_NAMES = ['dispatched', 'succeeded', 'retrying', 'failed', 'cancelled', 'skipped'] as const
 export type Flow = Record<(typeof FLOW_NAMES)[number], number>
 
@@ -54,7 +54,7 @@ export function sumByKey<Key, Name extends string>(
 
 export const THROUGHPUT = { stepMs: 5000, stepCount: 120 }
 
-/** Of lateness, and of each type's flow. */
+/** The window over which lateness and each type's flow are measured. */
 export const RECENT_MS = 60_000
 /** Each bucket is 9% wider than the one before. */
 const BUCKETS_PER_DOUBLING = 8
@@ -79,10 +79,13 @@ export function totalOf(histogram: Histogram): number {
   return Object.values(histogram).reduce((sum, count) => sum + count, 0)
 }
 
-/** The top of the bucket that holds that share of the durations, or null if there are none. */
+/** The upper bound of the bucket that holds the percentile (`share` is 0.99 for p99). Null for an empty histogram. */
 export function percentileMs(histogram: Histogram, share: number): number | null {
   let rest = totalOf(histogram) * share
   // Whole-number keys come in ascending order.
-  const [bucket] = Object.entries(histogram).find(([, count]) => (rest -= count) <= 0) ?? []
-  return bucket === undefined ? null : Math.floor(2 ** (Number(bucket) / BUCKETS_PER_DOUBLING) - 1)
+  for (const [bucket, count] of Object.entries(histogram)) {
+    rest -= count
+    if (rest <= 0) return Math.floor(2 ** (Number(bucket) / BUCKETS_PER_DOUBLING) - 1)
+  }
+  return null
 }

@@ -7,11 +7,11 @@ export interface Target {
   topic: string
   key: string | null
   keyEncoding: 'text' | 'base64'
-  /** Of the payload: its JSON as it was sent, or the text or the bytes that its string stands for. */
+  /** How the payload is published: as the JSON that was sent, or as the text or bytes that a string payload holds. */
   encoding: 'json' | 'text' | 'base64'
 }
 
-/** The type of a job with a target that names none. */
+/** The default type of a job that has a target. */
 export const MESSAGE_TYPE = 'message'
 
 const KEY_BYTES_MAX = 4096
@@ -38,7 +38,7 @@ export function keyOf({ key, keyEncoding }: Target): Buffer | null {
   return key === null ? null : Buffer.from(key, keyEncoding === 'text' ? 'utf8' : keyEncoding)
 }
 
-/** Null is a tombstone. Throws a Rejection if the payload does not fit the encoding. */
+/** The record's value, or null for a tombstone. Throws a Rejection if the payload does not fit the encoding. */
 export function valueOf({ encoding }: Target, payload: Buffer): Buffer | null {
   if (payload.length === 'null'.length && String(payload) === 'null') return null
   if (encoding === 'json') return payload
@@ -49,7 +49,8 @@ export function valueOf({ encoding }: Target, payload: Buffer): Buffer | null {
   return Buffer.from(text, encoding === 'text' ? 'utf8' : encoding)
 }
 
-// A lane is a destination. Its name is its type, and for a target `>` and the topic.
+// A lane is the destination of a job's runs. Its name is the job's type, such as `email`, or with a target the type and
+// the topic, such as `message>orders`.
 
 export function laneName(type: string, target: Target | null): string {
   return target ? `${type}>${target.topic}` : type

@@ -10,7 +10,7 @@ export interface Acl {
   operations: Operation[]
 }
 
-/** The least that each role needs. Read and Write imply Describe. */
+/** The minimum ACLs for each role. Read and Write imply Describe. */
 export function leastAcls(
   names: Names,
   createsTopics: boolean,

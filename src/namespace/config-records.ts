@@ -5,7 +5,7 @@ import { intervalMsOf, type Redrive, type TypeConfig } from '../model/live-confi
 import type { Names } from '../protocol/names'
 import { UnusableTopic } from './topics'
 
-// The values of the records on the config topic. Anyone with the right can write there, so each is checked.
+// The values of the records on the config topic. Anyone with write access can write there, so each value is validated.
 
 /** Workers and clients refuse a namespace whose settings have a later format than they know. */
 export const SETTINGS_FORMAT = 1
@@ -18,17 +18,20 @@ export interface FixedSettings {
   storageFormat?: number
   id: string
   shardCount: number
-  /** What servers and workers write. */
+  /** The encoding that servers and workers write. */
   encoding: 'json' | 'avro'
 }
 
-/** It never falls back on a later record or on new settings, which could have another id and number of shards. */
+/**
+ * Throws if the record is damaged. Falling back to a later record or to new settings could change the namespace's id
+ * and shard count.
+ */
 export function readFixedSettings(key: string, json: string, names: Names): FixedSettings {
   let settings: Partial<FixedSettings> = {}
   try {
     settings = { ...(JSON.parse(json) as object) }
   } catch {
-    // It is refused below.
+    // Invalid JSON leaves `settings` empty, which is refused below.
   }
   const { format = 0, shardCount = 0, id } = settings
   if (format > SETTINGS_FORMAT) {

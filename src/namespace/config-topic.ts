@@ -53,7 +53,7 @@ export class ConfigTopic implements LiveConfig {
   private readonly producer: Producer
   private readonly follower: Follower
 
-  /** The logger is told of records that are skipped. */
+  /** `logger` gets a warning for each invalid record that is skipped. */
   constructor(
     cluster: Cluster,
     private readonly names: Names,
@@ -87,7 +87,7 @@ export class ConfigTopic implements LiveConfig {
     return this.types.get(type) ?? DEFAULT_TYPE_CONFIG
   }
 
-  /** Resolves once all that has been written so far is known. */
+  /** Resolves once everything written to the topic so far has been read. */
   async catchUp(): Promise<void> {
     await this.follower.readUpTo(this.partition, await this.admin.offset(this.partition, 'end'), TIMEOUT_MS)
   }
@@ -116,7 +116,7 @@ export class ConfigTopic implements LiveConfig {
     await this.write(changed.map(([name, value]) => ({ key: `type/${type}/${name}`, value: JSON.stringify(value) })))
   }
 
-  /** One record asks every shard, so a redrive cannot begin on only some of them. Resolves to its id. */
+  /** All shards read this one record, so a redrive cannot start on only some of them. Resolves to the redrive's id. */
   async addRedrive({ filter, spreadMs }: Pick<Redrive, 'filter' | 'spreadMs'>): Promise<string> {
     const id = randomUUID().slice(-12)
     await this.write([{ key: `redrive/${id}`, value: JSON.stringify({ filter, spreadMs, createdAt: Date.now() }) }])

@@ -15,7 +15,7 @@ export interface TopicState extends TopicPlan {
   drift: Drift[]
 }
 
-/** More of these only keeps more, so it is the operator's choice and no drift. */
+/** A higher value of these settings is safe, so only a lower value counts as drift. */
 const AT_LEAST =
   /^(partitions|replicas|min\.insync\.replicas|max\.message\.bytes|(delete\.)?retention\.ms|min\.compaction\.lag\.ms)$/
 
@@ -51,7 +51,7 @@ export async function inspectTopics(
   )
 }
 
-/** Makes or mends a topic, and returns the drift that it cannot mend. */
+/** Creates a topic or fixes its drift. Returns the drift that cannot be fixed here, which is too few replicas. */
 export async function applyTopic(
   admin: Admin,
   { exists, drift, ...plan }: TopicState,
@@ -71,7 +71,7 @@ function settingsOf<Value>(
 }
 
 function hasDrifted({ name, actual, wanted }: Drift): boolean {
-  // A broker that does not have a setting at all cannot be given it.
+  // A setting that the broker does not support cannot be fixed, so it is not drift.
   if (actual === null) return false
   if (AT_LEAST.test(name)) return actual !== '-1' && Number(actual) < Number(wanted)
   const sorted = (list: string | null): string | undefined =>

@@ -10,13 +10,13 @@ import { ensureTopic, FIXED_KINDS, UnusableTopic } from './topics'
 export const DEFAULT_SHARD_COUNT = 12
 
 export interface SetUpOptions {
-  /** Counts only if the namespace is new. */
+  /** Used only if the namespace is new. */
   partitions?: number
   schemaRegistry?: string
   createTopics?: boolean
 }
 
-/** A new namespace whose topics were made ahead has as many shards as they were made for. */
+/** If a new namespace's topics were created in advance, their partition count is the default number of shards. */
 export async function wantedShardCount(admin: Admin, names: Names, partitions: number | undefined): Promise<number> {
   return partitions ?? (await admin.partitionCount(names.state)) ?? DEFAULT_SHARD_COUNT
 }
@@ -28,7 +28,7 @@ function newSettings(shardCount: number, registryUrl: string | undefined): Names
   return { format: SETTINGS_FORMAT, storageFormat: LATEST_FORMAT, id, shardCount, encoding, schemaRegistry }
 }
 
-/** Makes whatever the namespace lacks. */
+/** Creates any missing topics and settings of the namespace. */
 export async function setUpNamespace(
   cluster: Cluster,
   admin: Admin,

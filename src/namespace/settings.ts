@@ -18,7 +18,7 @@ export async function readSettings(cluster: Cluster, admin: Admin, names: Names)
   }
 }
 
-/** `ownUrl` takes the place of the namespace's, for whoever needs credentials or another way there. */
+/** `ownUrl` overrides the namespace's registry URL, for a caller that needs credentials or a different address. */
 export function encodingOf(
   settings: NamespaceSettings,
   names: Names,
@@ -33,7 +33,7 @@ export function encodingOf(
   return new RegistryEncoding(url, names, settings.encoding === 'avro', logger)
 }
 
-/** Whether a namespace that could not be reached is worth waiting for. */
+/** Whether an error in reaching the namespace is worth retrying. */
 export function isTransient(error: unknown): boolean {
   return isRetriable(error) || (error as Partial<Error>).name === 'RegistryFailure'
 }

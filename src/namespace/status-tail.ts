@@ -17,13 +17,13 @@ export interface TailOptions {
   starts: readonly TailStart[]
   /** Ends the iteration. */
   signal: AbortSignal
-  /** Spares decoding the others. */
+  /** Records whose key this rejects are skipped without being decoded. */
   wantsKey?: (key: Buffer | null) => boolean
   /** How much may be fetched ahead of the reader. */
   bufferBytesMax?: number
 }
 
-/** Where each partition starts, ends, or first has a record of that time. */
+/** The offset to start from in each partition: its start, its end, or its first record at or after a time. */
 export function findStarts(
   admin: Admin,
   targets: TopicPartition[],
@@ -66,7 +66,7 @@ export async function* tailStatus({
       if (refusal instanceof Error) throw refusal
       for (const feed of feeds) {
         for (const { key, value } of feed.take(TAKE_MAX.count, TAKE_MAX.bytes)) {
-          const event = (wantsKey?.(key) ?? true) && usable(decodeEvent(value, avro))
+          const event = (wantsKey?.(key) ?? true) && cleanEvent(decodeEvent(value, avro))
           if (event && !signal.aborted) yield event
         }
       }
@@ -78,8 +78,10 @@ export async function* tailStatus({
   }
 }
 
-/** A report as its shard takes it, or a server's event, with only the fields that it has. */
-function usable(decoded: StatusEvent | null): StatusEvent | null {
-  const event = decoded && isReport(decoded) ? readReport(decoded) : decoded?.event_id == null ? null : decoded
+/** Returns a worker's report, validated as a shard would, or a server's event, without null fields. Otherwise null. */
+function cleanEvent(decoded: StatusEvent | null): StatusEvent | null {
+  if (!decoded) return null
+  if (!isReport(decoded) && decoded.event_id == null) return null
+  const event = isReport(decoded) ? readReport(decoded) : decoded
   return event && (Object.fromEntries(Object.entries(event).filter(([, value]) => value != null)) as StatusEvent)
 }

@@ -5,7 +5,7 @@ import { readPackageJson } from '../support/package-files'
 
 export type TopicKind = 'jobs' | 'run' | 'status' | 'dead' | 'control' | 'permits' | 'state' | 'config'
 
-/** Those of which a namespace has one each. */
+/** The kinds of which a namespace has exactly one topic. */
 export const FIXED_KINDS = ['config', 'state', 'status', 'dead', 'control', 'permits', 'jobs'] as const
 
 interface TopicDefinition {
@@ -19,7 +19,7 @@ function topicDefinition(kind: TopicKind): TopicDefinition {
   return readPackageJson(`topics/${kind}.json`) as TopicDefinition
 }
 
-/** Three replicas of which two must have each write, or as near to that as the cluster allows. */
+/** Plans three replicas with `min.insync.replicas=2`, or as close to that as the cluster allows. */
 export function planTopic(kind: TopicKind, topic: string, shardCount: number, brokerCount: number): TopicPlan {
   const { partitions, configs } = topicDefinition(kind)
   const replicationFactor = Math.min(brokerCount, REPLICAS_MAX)
@@ -35,7 +35,7 @@ export function inSyncConfig(replicationFactor: number): Record<string, string> 
   return { 'min.insync.replicas': String(Math.max(replicationFactor - 1, 1)) }
 }
 
-/** A topic that cannot serve as it is. Waiting will not help. */
+/** A topic is missing or misconfigured. Retrying will not help. */
 export class UnusableTopic extends Error {
   override readonly name = 'UnfitTopic'
 }
@@ -49,8 +49,8 @@ export interface TopicMaker {
 }
 
 /**
- * Returns how many partitions the topic has. A broker that is restarting is not listed, but can be given replicas. So
- * where two are listed, three replicas are asked for first.
+ * Returns the topic's partition count. If only two brokers are listed, three replicas are tried first: a broker that is
+ * restarting is not listed, but can still be assigned replicas.
  */
 export async function createTopic(admin: Admin, plan: TopicPlan, logger: Logger): Promise<number> {
   const fullPlan = {
@@ -66,7 +66,10 @@ export async function createTopic(admin: Admin, plan: TopicPlan, logger: Logger)
   return createWithAllowedSettings(admin, plan, logger)
 }
 
-/** Managed services fix some settings, and refuse a topic that names one. Only `cleanup.policy` cannot be left out. */
+/**
+ * Managed Kafka services lock some settings, and refuse to create a topic that sets them. This leaves out the refused
+ * settings, except `cleanup.policy`, which is required.
+ */
 async function createWithAllowedSettings(admin: Admin, plan: TopicPlan, logger: Logger): Promise<number> {
   const isRefusal = (error: unknown): boolean => hasCode(error, 'POLICY_VIOLATION', 'INVALID_CONFIG')
   try {

@@ -16,15 +16,15 @@ import { isObject, readInteger, readString } from '../model/field-readers'
 export interface PendingUpgrade {
   id: string
   format: number
-  /** After this long, a server cancels it. */
+  /** After this long, a server cancels the upgrade. */
   timeoutMs: number
-  /** By shard, for those that have answered: some of the jobs that would have to move. */
+  /** For each shard that has answered: some of the jobs that would have to move. */
   movingJobIds: Map<number, string[]>
 }
 
 /** The state that the upgrade records add up to. */
 export class Upgrades {
-  /** The highest that has been decided on. */
+  /** The highest format that an upgrade has decided on. */
   format = 1
   /** A new request replaces one that is still pending. */
   pending: PendingUpgrade | null = null
@@ -36,7 +36,7 @@ export class Upgrades {
     const { timeoutMs, format, jobIds } = values
     if (part === '') {
       const request = { id, format: readFormat(format), timeoutMs: readInteger('timeoutMs', timeoutMs, 1, 2 ** 53) }
-      // Of two that were started together, one may come after the other's decision.
+      // If two upgrades start together, one's request may arrive after the other has finished. Ignore that request.
       if (request.format > this.format) this.pending = { ...request, movingJobIds: new Map() }
       return
     }

@@ -13,7 +13,9 @@ import { type AvroSource, isAvro } from './encoding/encoding'
 
 /** Marks a command whose outcome an HTTP request is waiting for. */
 export const REQUEST_HEADER = 'duewheel-request'
-/** The request wants the whole job back. A batch does not: ten thousand payloads would not fit in memory. */
+/**
+ * Marks a command whose request needs the whole job back. A batch omits this: 10,000 payloads would not fit in memory.
+ */
 export const VIEW_HEADER = 'duewheel-view'
 
 /** The HTTP method of a command, and what follows the job's path. */
@@ -22,7 +24,7 @@ export function routeOf(op: Op): { method: 'POST' | 'PUT' | 'PATCH' | 'DELETE'; 
   return { method, suffix: method === 'POST' && op !== 'create' ? `/${op}` : '' }
 }
 
-/** A record from the jobs topic: a command, or the reason why it is none. */
+/** A record from the jobs topic: a command, or the reason why the record is not a valid command. */
 export interface DecodedCommand {
   jobId: string
   command: Command | Rejection
@@ -44,13 +46,13 @@ export function decodeCommand(
     if (value === null) return { jobId, command: CANCEL, commandId }
     refuseOversizedCommand(value.length)
     const document = isAvro(value) ? documentOfAvro(avro.read(value)) : decodeCommandDocument(value)
-    const claimedId = document.values.command_id
-    if (typeof claimedId === 'string' && claimedId.length <= LIMITS.commandIdBytes) commandId = claimedId
+    const givenId = document.values.command_id
+    if (typeof givenId === 'string' && givenId.length <= LIMITS.commandIdBytes) commandId = givenId
     const command = readCommand(jobId, document)
     refuseUnmetRequirement(command.requirement, format)
     return { jobId, command, commandId }
   } catch (error) {
-    // A bug that one command brings out must not stop its shard.
+    // A bug that one command triggers must not stop the whole shard.
     const command =
       error instanceof Rejection
         ? error
@@ -68,7 +70,7 @@ export function decodeCommandDocument(bytes: Buffer): CommandDocument {
   return parseCommandDocument(bytes.toString())
 }
 
-/** The value of a command's record. Throws the Rejection that any shard would answer it with, whatever it holds. */
+/** Encodes a command's record value. Throws a Rejection if a shard would reject the command regardless of its state. */
 export function encodeCommand(jobId: string, document: CommandDocument): string {
   const { op, changes } = readCommand(jobId, document)
   const definition = givesWholeJob(op) && defineJob(jobId, changes)

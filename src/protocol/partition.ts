@@ -1,7 +1,7 @@
 import { LATEST_FORMAT } from '../model/format'
 import { keyOfJobId } from '../model/job-id'
 
-/** Spares each id a buffer of its own. */
+/** Ids of up to this length are encoded into one shared buffer, to avoid an allocation for each id. */
 const SCRATCH_UNITS = 256
 const scratch = Buffer.alloc(3 * SCRATCH_UNITS)
 
@@ -15,7 +15,7 @@ export function movesInUpgrade(jobId: string, shardCount: number): boolean {
   return shardOf(jobId, shardCount, 1) !== shardOf(jobId, shardCount, 2)
 }
 
-/** The job's shard now, and the one that it would have after an upgrade. Whoever follows its events reads both. */
+/** The job's current shard, and its shard after an upgrade. A reader of the job's events must follow both. */
 export function possibleShardsOf(jobId: string, shardCount: number, format: number): number[] {
   return [...new Set([shardOf(jobId, shardCount, format), shardOf(jobId, shardCount, LATEST_FORMAT)])]
 }

@@ -17,10 +17,13 @@ import { type AvroSource, type Encoder, type Fields, isAvro } from './encoding/e
 // Executions, dead letters, aborts and status events, as records. A decoder returns null for garbage.
 
 const CLOSING_BRACE = 0x7d
-/** An execution ends with its payload, so that a worker can read the rest without going through it. */
+/** The payload is an execution's last field, so that a worker can parse the other fields without scanning it. */
 const PAYLOAD_NAME = Buffer.from(',"payload":')
 
-/** Kafka Connect can filter by a header, but not by a field. Debezium's sink fails on one that has no value. */
+/**
+ * Marks the servers' events, because Kafka Connect can filter by a header but not by a field. The header has a value
+ * because Debezium's sink fails on a header without one.
+ */
 export const SERVER_HEADER = 'duewheel-server'
 const SERVER_HEADERS = [{ name: Buffer.from(SERVER_HEADER), value: Buffer.from('1') }]
 
@@ -36,7 +39,7 @@ export function encodeEvent(event: StatusEvent, encode: Encoder): OutgoingRecord
   return { key: event.job_id, value: encode(event), headers: event.event_id === undefined ? undefined : SERVER_HEADERS }
 }
 
-/** Its payload may be a view of `value`, and has not been checked. */
+/** The returned payload may share memory with `value`, and has not been validated. */
 export function decodeExecution(value: Buffer | null, avro: AvroSource): Execution | null {
   const fields = isAvro(value) ? readAvro(value, avro) : parseExecution(value)
   if (!fields || !namesAnExecution(fields) || typeof fields.type !== 'string') return null
@@ -57,7 +60,7 @@ export function decodeAbort(value: Buffer | null, avro: AvroSource): Abort | nul
   return fields?.op === 'abort' && namesAnExecution(fields) ? (fields as unknown as Abort) : null
 }
 
-/** A field that is absent may be null. */
+/** An optional field of the result may be null instead of undefined. */
 export function decodeEvent(value: Buffer | null, avro: AvroSource): StatusEvent | null {
   const fields = readFields(value, avro)
   if (typeof fields?.event !== 'string' || typeof fields.job_id !== 'string') return null
@@ -72,7 +75,7 @@ export function isReport(event: StatusEvent): boolean {
   return (REPORT_NAMES as readonly string[]).includes(event.event)
 }
 
-/** Keeps what is usable in a worker's report: a malformed detail must not cost a job its result. */
+/** Keeps the valid fields of a worker's report, so that one malformed field does not lose the job's result. */
 export function readReport(event: StatusEvent): Report | null {
   if (!namesAnExecution(event)) return null
   const { at, started_at, duration_ms, lease_ms, delay_ms, progress, retry, result } = event
@@ -97,7 +100,10 @@ export function readReport(event: StatusEvent): Report | null {
   }
 }
 
-/** Twice what a topic takes uncompressed. Parsing a compressed record of 64 MB would stop the process for seconds. */
+/**
+ * Twice a topic's limit on an uncompressed record. A compressed record can expand to 64 MB, and parsing that would
+ * block the process for seconds.
+ */
 const VALUE_BYTES_MAX = 2 * 1024 * 1024
 
 function readFields(value: Buffer | null, avro: AvroSource): Fields | null {
@@ -154,7 +160,7 @@ function isCount(value: unknown): value is number {
   return typeof value === 'number' && value >= 0 && value < COUNT_MAX
 }
 
-/** It fits Avro's `int`. */
+/** An attempt number must fit Avro's 32-bit `int`. */
 function isAttempt(value: unknown): value is number {
   return isCount(value) && (value | 0) === value
 }

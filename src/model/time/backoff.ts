@@ -4,7 +4,7 @@ export interface Backoff {
   initialMs: number
   factor: number
   maxMs: number
-  /** The largest share of the wait that chance may take off, from 0 to 1. */
+  /** The largest fraction of the wait that is taken off at random, from 0 to 1. */
   jitter: number
 }
 

@@ -14,7 +14,7 @@ const WEEKDAYS = ['sun', 'mon', 'tue', 'wed', 'thu', 'fri', 'sat']
 /** A day's number, and not a step or the 2 of `#2`. */
 const WEEKDAY_NUMBER = /(?<![/#\d])\d+/g
 
-/** Such as `Europe/Paris`, `UTC` or `CET`. No field looks like one: `MON/2` has a digit after its slash. */
+/** A zone after the fields, such as `Europe/Paris`, `UTC` or `CET`. `MON/2` does not match, because of its digit. */
 const TRAILING_ZONE = /\s([a-z]{2,}(?:\/[a-z][\w+-]*)+|utc|(?!sat|oct)[a-z]{2,3}t)\s*$/i
 
 const MACROS = new Map([

@@ -15,7 +15,7 @@ export interface CronPattern {
   daysOfWeek: DayRule[]
   /** Vixie cron's rule: a day must fit both day fields if either starts with `*`, else just one of them. */
   needsBothDays: boolean
-  /** A minute or hour field that starts with `*` keeps its rhythm through a clock change. */
+  /** True if the minute or hour field starts with `*`. Such a job keeps its interval through a clock change. */
   followsRealTime: boolean
 }
 
@@ -32,10 +32,10 @@ const FIELDS = {
 type Field = keyof typeof FIELDS
 const FIELD_NAMES = Object.keys(FIELDS) as Field[]
 const YEARS = { min: 1970, max: 2199 }
-/** Every month has these days. */
+/** `H` picks no later day of the month than this, since every month has 28 days. */
 const HASHED_DAY_MAX = 28
 
-/** cron-parser lets through more than cron means, so an item must first have this shape. */
+/** cron-parser accepts text that is not valid cron, so an item must match this first. */
 const ITEM = /^(?:\*|(\d\d?|[a-z]{3})(?:-(\d\d?|[a-z]{3}))?)(?:\/(\d{1,3}))?$/
 const HASHED_ITEM = /^h(?:\((\d\d?)-(\d\d?)\))?(?:\/([1-9]\d?))?$/
 
@@ -62,7 +62,7 @@ export function withHashes(fields: readonly string[], seed: string): string[] {
     if (!match) return item
     const { min, max } = FIELDS[field]
     const [from, to] = [Number(match[1] ?? min), Number(match[2] ?? (field === 'dayOfMonth' ? HASHED_DAY_MAX : max))]
-    // Left as it is, it is refused whatever the seed.
+    // An invalid range is left unchanged, so that the parser rejects it for every seed.
     if (from < min || from > to || to > max) return item
     const first =
       from + Math.floor(stableFraction(`${field} ${seed}`) * Math.min(Number(match[3] ?? Infinity), to - from + 1))
@@ -83,15 +83,15 @@ function valuesOf(field: Field, list: string): number[] {
   return [...new Set(list.split(',').flatMap((item) => expand(field, item)))].sort((a, b) => a - b)
 }
 
-/** cron-parser takes long over an item, and a million different expressions are made of the same few. */
+/** Cached, because cron-parser is slow and even a million different expressions share a few distinct items. */
 const expansions = new Memo<number[]>(10_000)
 
 function expand(field: Field, item: string): number[] {
-  return expansions.get(`${field} ${item}`, () => expandAnew(field, item))
+  return expansions.get(`${field} ${item}`, () => expandUncached(field, item))
 }
 
 /** One item at a time, because cron-parser refuses lists that overlap, such as `0,7`, and ranges that wrap. */
-function expandAnew(field: Field, item: string): number[] {
+function expandUncached(field: Field, item: string): number[] {
   if (/\/0+$/.test(item)) throw new InvalidValue(`${quote(item)} has a step of zero`)
   const parse = (text: string): number[] =>
     CronExpressionParser.parse(FIELD_NAMES.map((name) => (name === field ? text : '*')).join(' ')).fields[
@@ -112,7 +112,7 @@ function expandAnew(field: Field, item: string): number[] {
     }
     if (whole) return parse(whole)
   } catch {
-    // Its messages do not name the field; ours below does.
+    // cron-parser's messages do not name the field, so throw our own error below.
   }
   throw new InvalidValue(`${quote(item)} is not ${words}, nor a range of them`)
 }
@@ -143,7 +143,7 @@ function dayOfMonthRule(item: string): DayRule {
   }
 }
 
-/** It stays inside the month. */
+/** The nearest day from Monday to Friday, without leaving the month. */
 function nearestWorkday(date: number, weekday: number, monthLength: number): number {
   if (weekday === 6) return date === 1 ? 3 : date - 1
   if (weekday === 0) return date === monthLength ? date - 2 : date + 1

@@ -9,7 +9,7 @@ import { TIME_MAX } from './time'
 import { Zone } from './zone'
 
 const crons = new Memo<Cron>(10_000)
-/** A million jobs that share an expression and an instant cost one search. */
+/** Cached, so that a million jobs with the same expression and the same last run need only one search. */
 const occurrences = new Memo<number | null>(10_000)
 
 /** What a fixed time does when the clocks skip it, and when they repeat it. */
@@ -18,7 +18,7 @@ export interface Dst {
   repeat: 'first' | 'last' | 'both'
 }
 
-/** Vixie cron's: in a gap it fires once, as the gap ends, and when repeated it fires on the first pass. */
+/** As in Vixie cron: a skipped time fires once, when the gap ends, and a repeated time fires only the first time. */
 export const DEFAULT_DST: Dst = { gap: 'shift', repeat: 'first' }
 
 const HAS_HASH = /(^|[\s,(])h/i
@@ -56,7 +56,7 @@ export class Cron implements Recurrence {
     return occurrences.get(`${Math.floor(after / SECOND_MS)} ${this.key}`, () => this.search(after))
   }
 
-  /** The last occurrence at or before `until`, given an occurrence that is no later than that. */
+  /** The last occurrence at or before `until`. `known` must be an occurrence at or before `until`. */
   latest(known: number, until: number): number {
     let [latest, noneAfter] = [known, until]
     while (noneAfter - latest >= SECOND_MS) {
@@ -68,16 +68,19 @@ export class Cron implements Recurrence {
     return latest
   }
 
-  /** Walks forward through stretches of constant offset, at most a day at a time while it matters. */
+  /**
+   * Walks forward through periods of constant UTC offset. Steps are at most a day, so that no clock change is missed,
+   * except that the search jumps ahead to two days before a distant candidate.
+   */
   private search(start: number): number | null {
     const { pattern, zone } = this
     let after = start
     let offset = zone.offsetAt(after)
     for (;;) {
       const wall = nextWallTime(pattern, after + offset)
-      // A time that the clocks skip every year would be looked for until the end of time.
-      const isHopeless = !pattern.years && after - start > SEARCH_SPAN_MS
-      if (wall === null || wall - offset > TIME_MAX || isHopeless) return null
+      // Without this limit, the search for a time that the clocks skip every year would never end.
+      const isPastSearchLimit = !pattern.years && after - start > SEARCH_SPAN_MS
+      if (wall === null || wall - offset > TIME_MAX || isPastSearchLimit) return null
       const candidate = wall - offset
       const change = zone.firstChange(offset, after, Math.min(candidate, after + DAY_MS))
 

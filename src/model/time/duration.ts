@@ -28,7 +28,7 @@ const PART_UNITS_MS = [SECOND_MS, MINUTE_MS, HOUR_MS, DAY_MS, 7 * DAY_MS]
 const TERM = new RegExp(String.raw`${AMOUNT}\s*([a-zµμ]+)[\s,]*(?:and )?`, 'gy')
 /** `2 days, 1:30:00` from Python and PostgreSQL, `2.01:30:00` from .NET, `+02 01:30:00` from SQL. */
 const CLOCK = /^(?:\+?(\d+)(?: days?,? |[. ]))?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$/
-/** PostgreSQL's longer styles begin so. */
+/** PostgreSQL's verbose interval styles begin with `@` or `0 years 0 mons`. */
 const EMPTY_START = /^(?:@ )?(?:0 years )?(?:0 mons )?/
 const CALENDAR_UNIT = /^p[^t]*[1-9]\d*[ym]|[1-9]\d*\s*(y|yrs?|years?|mo|mons?|months?)(?![a-z])/
 
@@ -57,7 +57,7 @@ export function parseDuration(value: unknown): number {
   return Math.round(durationMs)
 }
 
-/** The last part is seconds. */
+/** Adds up the groups of a match. The last group is seconds, the one before it minutes, and so on. */
 function sumParts(match: RegExpExecArray | null): number | null {
   const amounts: (string | undefined)[] | undefined = match?.slice(1).reverse()
   return amounts?.reduce((sum, amount, index) => sum + PART_UNITS_MS[index]! * Number(amount ?? 0), 0) ?? null
@@ -86,7 +86,7 @@ export function formatDuration(durationMs: number): string {
   return text || '0s'
 }
 
-/** Its two largest units, for people. */
+/** The duration in its two largest units, such as `1h30m`, for messages. */
 export function roughDuration(durationMs: number): string {
   const rounded = durationMs < SECOND_MS ? Math.round(durationMs) : Math.round(durationMs / SECOND_MS) * SECOND_MS
   return formatDuration(rounded)

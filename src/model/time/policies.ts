@@ -3,7 +3,7 @@ import { lastOccurrences, type Recurrence } from './recurrence'
 export const MISFIRE_POLICIES = ['once', 'all', 'skip'] as const
 export type Misfire = (typeof MISFIRE_POLICIES)[number]
 
-/** Of the occurrences from `first` to `until`, which were all missed: those that still run. */
+/** Returns which of the missed occurrences from `first` to `until` still run. */
 export function missedTimesToRun(
   policy: Misfire,
   recurrence: Recurrence,

@@ -2,13 +2,13 @@ import { TIME_MAX } from './time'
 
 /** The times at which a recurring job is due. */
 export interface Recurrence {
-  /** The first after an instant, or null if there is none. */
+  /** The first occurrence after an instant, or null if there is none. */
   next(after: number): number | null
-  /** The last at or before `until`, given one that is no later than that. */
+  /** The last occurrence at or before `until`. `known` must be an occurrence at or before `until`. */
   latest(known: number, until: number): number
 }
 
-/** Counted from the anchor, and never from when a run took place, so it cannot drift. */
+/** A fixed interval. It is counted from `anchor`, never from when a run took place, so it cannot drift. */
 export function every(periodMs: number, anchor: number): Recurrence {
   const latest = (until: number): number => anchor + Math.floor((until - anchor) / periodMs) * periodMs
   return {
@@ -17,7 +17,7 @@ export function every(periodMs: number, anchor: number): Recurrence {
   }
 }
 
-/** Both ends count. */
+/** Limits a recurrence to the times from `from` to `to`, inclusive. */
 export function between(recurrence: Recurrence, from: number, to: number): Recurrence {
   return {
     next(after) {
@@ -32,7 +32,8 @@ export function between(recurrence: Recurrence, from: number, to: number): Recur
 export function occurrences(recurrence: Recurrence, from: number, to: number, countMax = Infinity): number[] {
   const times: number[] = []
   for (let time = recurrence.next(from - 1); time !== null && time <= to; time = recurrence.next(time)) {
-    if (times.push(time) >= countMax) break
+    times.push(time)
+    if (times.length >= countMax) break
   }
   return times
 }

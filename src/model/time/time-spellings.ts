@@ -47,7 +47,7 @@ export function readSpelling(text: string): WrittenTime | null {
 const OFFSET = /^(?:[a-z]{1,5} ?)?([+-])(\d\d?)(?::?(\d\d)(?::00)?)?(?: ?\[.+\]| \(.+\)| [a-z\d+-]{1,6}(?: m=\S+)?)?$/i
 const UTC = /^(?:z|ut|utc|gmt)(?:\[.+\])?$/i
 
-/** Null if the zone is only named. */
+/** Null if the zone is a name with no offset, such as `CET`. */
 export function readOffset(zone: string): { sign: number; hours: number; minutes: number } | null {
   if (UTC.test(zone)) return { sign: 1, hours: 0, minutes: 0 }
   const [, sign, hours, minutes = 0] = OFFSET.exec(zone) ?? []

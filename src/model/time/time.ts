@@ -59,7 +59,7 @@ function instantOf(wall: number, zone: string | undefined, text: string, timezon
   const offset = readOffset(zone)
   if (!offset) {
     if (zone.includes('/')) return inZone(wall, text, zone.replace(/^\[|\]$/g, ''))
-    // CST is in use on three continents.
+    // Abbreviations are ambiguous: CST, for example, names three different zones.
     throw new InvalidValue(
       `${quote(text)} has the zone ${quote(zone)}, which is not exact: give an offset like "+01:00"`,
     )

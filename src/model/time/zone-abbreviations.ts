@@ -1,8 +1,9 @@
 import { InvalidValue, quote } from '../../support/invalid-value'
 
 /**
- * Node takes these for zones, as old Java did, but not for the zones that people mean by them. Each has the zone that
- * it is read as, and then what is likely to be meant. Others, such as PST, CET and IST, are read as they are meant.
+ * Node accepts these abbreviations as zones, as old Java did, but not as the zones that people mean: `BST` is read as
+ * Dhaka. Each entry has the zone that Node uses, then the zones that were probably meant. Other abbreviations, such as
+ * PST, CET and IST, are read as expected.
  */
 const MISREAD = new Map<string, [readAs: string, ...meant: string[]]>([
   ['ACT', ['Australia/Darwin', 'Australia/Sydney', 'America/Rio_Branco']],
@@ -15,14 +16,14 @@ const MISREAD = new Map<string, [readAs: string, ...meant: string[]]>([
   ['SST', ['Pacific/Guadalcanal', 'Asia/Singapore', 'Pacific/Pago_Pago']],
 ])
 
-/** What is wrong with a zone's name, and what to write instead. Null if it is read as it is meant. */
+/** Explains how a zone's name would be misread, and what to write instead. Null if the name is fine. */
 export function misreadingOf(name: string): string | null {
   const [readAs, ...meant] = (name.length === 3 && MISREAD.get(name.toUpperCase())) || []
   if (!readAs) return null
   return `${quote(name)} is read as ${readAs}: write ${meant.map(quote).join(' or ')}, or "${readAs}" if you do mean that`
 }
 
-/** For new input only. A stored job keeps the times that it has had. */
+/** Call this on new input only. A job that is already stored with such a zone keeps its times. */
 export function refuseMisreadZone(name: string): void {
   const misreading = misreadingOf(name)
   if (misreading) throw new InvalidValue(misreading)

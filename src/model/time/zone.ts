@@ -42,7 +42,7 @@ export class Zone {
 
 function offsetFormat(name: string): Intl.DateTimeFormat {
   const unknown = new InvalidValue(`${quote(name)} is not a known time zone: use an IANA name such as "Europe/Paris"`)
-  // Only newer Node versions take "+01:00" for a zone, and all servers must agree on what is valid.
+  // Only newer Node versions accept "+01:00" as a zone, so reject it: all servers must agree on what is valid.
   if (!/^[a-z]/i.test(name)) throw unknown
   try {
     return new Intl.DateTimeFormat('en-US', { timeZone: name, timeZoneName: 'longOffset', year: 'numeric' })

@@ -10,7 +10,7 @@ import type { Fields } from './encoding'
 /** An Avro record has every field, so null only means absent, and `reset` lists what JSON would set to null. */
 export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDocument {
   const values = Object.fromEntries(
-    Object.entries(fields).filter(([name, value]) => value !== null && isMeantForUs(name)),
+    Object.entries(fields).filter(([name, value]) => value !== null && looksLikeCommandField(name)),
   )
   const document = { values, payload: payload == null ? undefined : readRawPayload(payloadText(payload)) }
   if (reset != null && !Array.isArray(reset)) {
@@ -24,8 +24,11 @@ export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDo
   return document
 }
 
-/** Avro passes over a newer schema's fields. But passing over `runAt` would run the job now, so it is kept, and refused. */
-function isMeantForUs(name: string): boolean {
+/**
+ * Unknown Avro fields are normally ignored, since they may come from a newer schema. But ignoring a misspelling such as
+ * `runAt` would run the job at once, so a name that resembles one of ours is kept, and rejected later.
+ */
+function looksLikeCommandField(name: string): boolean {
   const letters = (text: string): string => text.toLowerCase().replaceAll('_', '')
   const sorted = (text: string): string => [...letters(text)].sort().join('')
   const isNear = (known: string): boolean =>

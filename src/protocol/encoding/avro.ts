@@ -7,7 +7,7 @@ import { AVRO_HEADER_BYTES, AVRO_MAGIC, type Encoder, type Fields } from './enco
 // Flat records in Confluent's framing: a zero, the schema's id, and the Avro record.
 
 const BYTES_PER_UNIT_MAX = 3
-/** A union's branch, and a number or a length. */
+/** The most that a field takes apart from its content: a union's branch index, and a number or a length. */
 const FIELD_BYTES_MAX = 11
 /** Together these bound the work that one record can cause, and how deep it can go. */
 const SCHEMA_PARTS_MAX = 1000
@@ -43,15 +43,15 @@ class AvroValue implements Encodable {
 export type AvroReader = (value: Buffer) => Fields
 
 /**
- * Reads with the writer's own schema, whatever its name. Every field is checked afterwards, as in JSON, so an older
- * schema is one with fields absent and a newer one has fields to spare.
+ * Reads with the writer's own schema, whatever its name. The fields are validated afterwards, as for JSON, so an older
+ * schema just has missing fields and a newer schema has extra fields.
  */
 export function avroReader(schema: object, id: number): AvroReader {
   if (countParts(Type.forSchema(schema as Schema), SCHEMA_PARTS_MAX) > SCHEMA_PARTS_MAX) {
     throw new RangeError('the schema is too large')
   }
   let itemsLeft = 0
-  // avsc believes an array's length, so ten bytes of garbage could keep it looping for hours.
+  // avsc trusts an array's declared length, so ten bytes of garbage could keep it looping for hours.
   class Counted extends types.LogicalType {
     protected override _fromValue({ item }: Fields): unknown {
       if (--itemsLeft < 0) throw new RangeError('too many items')
@@ -73,7 +73,7 @@ export function avroReader(schema: object, id: number): AvroReader {
   }
 }
 
-/** A named type counts each time that it is used, so a recursive one has no end. It stops once past `countMax`. */
+/** Counts a named type each time it is used. A recursive type would count forever, so this stops after `countMax`. */
 function countParts(type: Type, countMax: number): number {
   const {
     fields = [],
@@ -88,7 +88,7 @@ function countParts(type: Type, countMax: number): number {
   return count
 }
 
-/** A string and bytes are the same on the wire, and a payload is passed on without being looked into. */
+/** Declares `payload` as bytes, which avoids decoding it. A string and bytes are the same on the wire. */
 function withPayloadAsBytes(schema: object): Schema {
   const asBytes = (type: unknown): unknown =>
     Array.isArray(type) ? (type.includes('bytes') ? type : type.map(asBytes)) : type === 'string' ? 'bytes' : type
@@ -99,7 +99,10 @@ function withPayloadAsBytes(schema: object): Schema {
   } as Schema
 }
 
-/** A record of one field is the same on the wire as that field. */
+/**
+ * Wraps each array item and map value in a record of one field, so that `Counted` sees it. The bytes on the wire are
+ * the same.
+ */
 function withCountedItems(schema: unknown): unknown {
   if (Array.isArray(schema)) return schema.map(withCountedItems)
   if (!isObject(schema)) return schema

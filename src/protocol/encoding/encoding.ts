@@ -12,9 +12,13 @@ export type Fields = Record<string, unknown>
 
 /** Reads values that are Avro. */
 export interface AvroSource {
-  /** What must finish before the value can be read, if anything. It never rejects: an outage only makes it last. */
+  /**
+   * Returns a promise if the value's schema must be fetched first. In an outage the promise waits; it never rejects.
+   */
   prepare(value: Buffer | null): Promise<void> | undefined
-  /** The fields that its writer's schema has, with any `payload` as bytes. Throws a Rejection if it cannot be read. */
+  /**
+   * Decodes with the writer's schema, leaving any `payload` as bytes. Throws a Rejection if the value is unreadable.
+   */
   read(value: Buffer): Fields
 }
 

@@ -8,11 +8,11 @@ const BACKSLASH = 0x5c
 const OPENING_BRACE = 0x7b
 const CLOSING_BRACE = 0x7d
 
-/** `\u0000`. */
+/** The longest that one UTF-16 unit becomes in JSON, as in `\u0000`. */
 const BYTES_PER_UNIT_MAX = 6
-/** A name, its punctuation and any number. */
+/** Enough for a member's name, its punctuation and any number. */
 const MEMBER_BYTES_MAX = 64
-/** Longer text is written faster by V8. */
+/** `JSON.stringify` is faster for text that is longer than this. */
 const SHORT_TEXT_MAX = 100
 const BILLION = 1e9
 
@@ -20,8 +20,8 @@ const BILLION = 1e9
 type Members = Record<string, string | number | boolean | Buffer | undefined>
 
 /**
- * An object with no nesting, which writes itself as `JSON.stringify` would, but straight into a record batch. A job
- * has five such records, and this makes no string of any of them.
+ * An object with no nesting, which writes the same bytes as `JSON.stringify`, but directly into a record batch. Each
+ * job produces five such records, so this saves five strings for each job.
  */
 export class FlatJson implements Encodable {
   readonly bytesMax: number = 2
@@ -82,7 +82,7 @@ function isCount(value: number | boolean): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0
 }
 
-/** In two halves, each of which fits in 32 bits. */
+/** Writes a large number in two halves, so that each half can use 32-bit arithmetic. */
 function writeCount(buffer: Buffer, at: number, count: number): number {
   if (count < BILLION) return writeDigits(buffer, at, count, 1)
   const low = count % BILLION

@@ -8,12 +8,12 @@ const TIMEOUT_MS = 5000
 
 type Middleware = NonNullable<ConstructorParameters<typeof SchemaRegistry>[0]['middlewares']>[number]
 
-/** The registry did not answer as it should. That says nothing about any record. */
+/** The registry is unavailable or gave a bad response. This does not mean that any record is invalid. */
 export class RegistryFailure extends Error {
   override readonly name = 'RegistryFailure'
 }
 
-/** The registry will not take one of our schemas. Waiting will not help. */
+/** The registry rejects one of our schemas. Retrying will not help. */
 export class RegistryRefusal extends Error {
   override readonly name = 'RegistryRefusal'
 }
@@ -25,20 +25,23 @@ const REFUSALS: Partial<Record<number, string>> = {
   422: 'it takes no such schema, or is read-only',
 }
 
-/** The client's own `register` would give a new subject the compatibility BACKWARD, over the registry's policy. */
+/**
+ * The library's low-level API. Its `register` method is avoided, because it sets a new subject's compatibility to
+ * BACKWARD, overriding the registry's policy.
+ */
 interface SubjectApi {
   api: { Subject: { register(call: { subject: string; body: object }): Promise<{ data(): { id?: number } }> } }
 }
 
-/** Registers and fetches schemas. No error names the URL's password. */
+/** Registers and fetches schemas. Error messages never include the URL's password. */
 export class RegistryClient {
   private readonly host: string
   private readonly auth: { username: string; password: string } | undefined
 
-  /** `witness` is a subject that exists. A registry that lacks it is not ours, or is still loading. */
+  /** `knownSubject` is a subject that must exist. A registry without it is the wrong registry, or is still loading. */
   constructor(
     url: string,
-    private readonly witness: string,
+    private readonly knownSubject: string,
   ) {
     const { origin, pathname, username, password } = new URL(url)
     this.host = origin + pathname.replace(/\/$/, '')
@@ -47,7 +50,7 @@ export class RegistryClient {
       : undefined
   }
 
-  /** Looks first, so that a schema which is there already takes no right to write. */
+  /** Looks the schema up first, so that no write permission is needed if it is already registered. */
   register(subject: string, schema: object): Promise<number> {
     const wrapped = { type: SchemaType.AVRO, schema: JSON.stringify(schema) } as const
     return this.ask(`register a schema for ${subject}`, RegistryRefusal, async (registry) => {
@@ -63,7 +66,7 @@ export class RegistryClient {
 
   async fetch(id: number): Promise<object | 'unknown' | 'not Avro'> {
     if (id <= 0) return 'unknown'
-    // Even a refusal is waited out, since the record that needs the schema must not be rejected for it.
+    // Even a refusal counts as an outage here, so that the record that needs the schema waits and is not rejected.
     return this.ask(`send the schema ${id}`, RegistryFailure, async (registry) => {
       try {
         const type: unknown = await registry.getSchema(id)
@@ -72,13 +75,16 @@ export class RegistryClient {
         const { name, status } = error as Error & { status?: number }
         if (name === 'ConfluentSchemaRegistryArgumentError') return 'not Avro'
         if (status !== 404) throw error
-        await registry.getLatestSchemaId(this.witness)
+        await registry.getLatestSchemaId(this.knownSubject)
         return 'unknown'
       }
     })
   }
 
-  /** With a new client each time: one whose answer was cut off waits for it for ever, and so would all who ask again. */
+  /**
+   * Uses a new client for each call. After a truncated response the library waits forever, and would make later calls
+   * for the same schema wait too.
+   */
   private ask<Result>(
     action: string,
     Refusal: new (message: string) => Error,
@@ -90,7 +96,7 @@ export class RegistryClient {
       auth,
       clientId: 'duewheel',
       retry: { retries: 0 },
-      middlewares: [strictly],
+      middlewares: [timeoutAndValidate],
     })
     return new Promise((resolve, reject) => {
       const fail = (cause: unknown): void => {
@@ -109,8 +115,8 @@ export class RegistryClient {
   }
 }
 
-/** The client has no timeout, and takes a proxy's page of HTML for a bad schema. */
-const strictly: Middleware = () => ({
+/** The library has no timeout, and mistakes a proxy's HTML page for a bad schema. This middleware fixes both. */
+const timeoutAndValidate: Middleware = () => ({
   request: (request) => request.enhance({ timeout: TIMEOUT_MS }),
   async response(next) {
     const response = await next()
@@ -124,7 +130,7 @@ const strictly: Middleware = () => ({
   },
 })
 
-/** Reading needs none, and avsc refuses some that Java lets through. */
+/** Removes default values. Reading does not need them, and avsc rejects some defaults that Java accepts. */
 function withoutDefaults(schema: string): string {
   try {
     return JSON.stringify(JSON.parse(schema), (name, value: unknown) => (name === 'default' ? undefined : value))

@@ -9,11 +9,11 @@ import { type Encoder, encodeJson, type Encoding, type Fields, isAvro, type Reco
 import { RegistryClient } from './registry-client'
 
 const RETRY_DELAY_MS = 1000
-/** An id that is unknown now may be given out later. */
+/** How long an unknown schema id is cached. It is short, since the registry may assign that id later. */
 const UNKNOWN_FOR_MS = 1000
 const UNREADABLE_MAX = 1000
 
-/** Reads Avro by asking the registry once for each schema, and writes it if the namespace does. */
+/** Reads Avro, fetching each schema from the registry once. Writes Avro if that is the namespace's encoding. */
 export class RegistryEncoding implements Encoding {
   private readonly client: RegistryClient
   private readonly outage: OutageLog
@@ -41,7 +41,8 @@ export class RegistryEncoding implements Encoding {
     if (!encoder) {
       const schema = readPackageJson(`schemas/${kind}.avsc`) as object
       const id = await this.client.register(subjectOf(topic), schema)
-      this.encoders.set(topic, (encoder = avroEncoder(schema, id)))
+      encoder = avroEncoder(schema, id)
+      this.encoders.set(topic, encoder)
       if (!this.readers.has(id)) this.readers.set(id, avroReader(schema, id))
     }
     return encoder
@@ -70,22 +71,25 @@ export class RegistryEncoding implements Encoding {
     const { signal } = this.closing
     for (; !signal.aborted; await sleep(RETRY_DELAY_MS, signal)) {
       try {
-        this.learn(id, await this.client.fetch(id))
+        this.cacheSchema(id, await this.client.fetch(id))
         this.fetching.delete(id)
         return this.outage.clear()
       } catch (error) {
         this.outage.report(error)
       }
     }
-    // Once closed it never ends, so that nobody takes a record whose schema is in doubt.
+    // After `close`, this promise never settles, so that no reader takes a record whose schema was not fetched.
     return new Promise(() => undefined)
   }
 
-  private learn(id: number, schema: object | 'unknown' | 'not Avro'): void {
+  private cacheSchema(id: number, schema: object | 'unknown' | 'not Avro'): void {
     try {
-      if (typeof schema === 'object') return void this.readers.set(id, avroReader(schema, id))
+      if (typeof schema === 'object') {
+        this.readers.set(id, avroReader(schema, id))
+        return
+      }
     } catch {
-      // It is refused below.
+      // A schema that cannot be compiled is recorded as unreadable below.
     }
     if (this.unreadable.size >= UNREADABLE_MAX) this.unreadable.clear()
     const rejection =
