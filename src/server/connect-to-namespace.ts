@@ -18,7 +18,9 @@ export interface ConnectedNamespace extends Pick<Environment, 'tombstoneRetentio
   config: ConfigTopic
 }
 
-/** Sets the namespace up, however long Kafka and the registry take to come. Null if the signal aborts first. */
+/**
+ * Sets the namespace up, retrying until Kafka and the schema registry are available. Null if the signal aborts first.
+ */
 export async function connectToNamespace(
   cluster: Cluster,
   names: Names,
@@ -31,8 +33,9 @@ export async function connectToNamespace(
   for (; !signal.aborted; await sleep(RETRY_DELAY_MS, signal)) {
     try {
       const reached = await tryToConnect(cluster, admin, names, options)
-      // A type that is paused must not be dispatched before that is known.
-      await (config ??= new ConfigTopic(cluster, names)).catchUp()
+      // Read the config topic before starting, or jobs of a paused type could be dispatched.
+      config ??= new ConfigTopic(cluster, names)
+      await config.catchUp()
       outage.clear()
       for (const warning of warningsOf(reached.settings, options)) cluster.logger.warn({}, warning)
       admin.close()

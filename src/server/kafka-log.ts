@@ -16,7 +16,10 @@ import { Semaphore } from '../support/semaphore'
 
 const TIMEOUT_MS = 5000
 const CREATIONS_AT_ONCE = 2
-/** A topic that keeps its records for ever can still be deleted, so its executions are audited too. */
+/**
+ * The retention assumed for a topic that has no limit. Such a topic can still be deleted, so its executions must be
+ * audited too.
+ */
 const ENDLESS_RETENTION_MS = 365 * DAY_MS
 
 /** The log of all of a server's shards, on a real Kafka cluster. */
@@ -24,9 +27,9 @@ export class KafkaLog implements Log {
   readonly hasRunTopic: Log['hasRunTopic']
   private readonly producer: Producer
   private readonly offsets: Admin
-  /** Apart from `offsets`, since creating a topic is slow and a read should not queue behind it. */
+  /** A separate connection from `offsets`, since creating a topic is slow and a read should not queue behind it. */
   private readonly topics: Admin
-  /** Apart from `offsets` too, since its answers are large. */
+  /** Also a separate connection, since its responses are large. */
   private readonly peeks: Admin
   private readonly creations = new Semaphore(CREATIONS_AT_ONCE, 2 * TIMEOUT_MS, systemClock)
   private readonly opening = new Map<string, Promise<RunTopic>>()
@@ -82,7 +85,7 @@ export class KafkaLog implements Log {
     return opening
   }
 
-  /** Kafka does not say whether a topic exists to someone who has no right to it. */
+  /** Kafka does not reveal whether a topic exists to a user with no ACL for it, so such a topic counts as missing. */
   private async exists(topic: string): Promise<boolean> {
     try {
       return (await this.topics.partitionCount(topic)) !== null
@@ -95,9 +98,9 @@ export class KafkaLog implements Log {
   private async ensureRunTopic(topic: string): Promise<RunTopic> {
     const { topics, namespace } = this
     const maker = { ...namespace, admin: topics, logger: this.cluster.logger }
-    // A thousand new types must not keep a type whose topic exists waiting behind them on the connection.
-    const turn = (await topics.partitionCount(topic)) === null ? await this.creations.acquire() : null
-    const partitionCount = await ensureTopic(maker, 'run', topic).finally(() => turn?.release())
+    // Limit concurrent creations, so that a thousand new types do not delay a type whose topic already exists.
+    const slot = (await topics.partitionCount(topic)) === null ? await this.creations.acquire() : null
+    const partitionCount = await ensureTopic(maker, 'run', topic).finally(() => slot?.release())
     const retentionMs = Number(await topics.topicConfig(topic, 'retention.ms'))
     return {
       id: await topics.topicId(topic),

@@ -8,8 +8,9 @@ import { CountingLog, messageOf } from '../support/logger'
 const INTERVAL_MS = 30_000
 
 /**
- * Our workers commit offsets that last. Other clients' offsets expire once their group has been empty for a while, and
- * the next worker would then run finished jobs again. So when such a group is empty, its offsets are committed again.
+ * duewheel's workers commit offsets with a long retention. Other Kafka clients' offsets expire once their group has
+ * been empty for a while, and the next worker would then run finished jobs again. So when such a group is empty, this
+ * commits its offsets again with the long retention.
  */
 export async function keepWorkerOffsets(
   cluster: Cluster,
@@ -30,7 +31,7 @@ export async function keepWorkerOffsets(
     if (expiring.length > 0) await admin.makeOffsetsLast(group, expiring)
   }
   for (await sleep(INTERVAL_MS, signal); !signal.aborted; await sleep(INTERVAL_MS, signal)) {
-    // Any other failure, as when a worker joins meanwhile, is left to the next round.
+    // Failures, such as a worker joining meanwhile, are retried in the next round. Only a missing ACL is logged.
     const topics = isInCharge() ? await admin.topics().catch(() => []) : []
     for (const { topic, partitionCount } of topics.filter(({ topic }) => topic.startsWith(names.run('')))) {
       await keep(topic, partitionCount).catch((error: unknown) => {

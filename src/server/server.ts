@@ -52,9 +52,12 @@ const CHECK_INTERVAL_MS = 20
 const STALL_MS = 30_000
 /** Longer than a rolling restart takes to bring a shard back. */
 const KEEP_STORE_MS = 15 * MINUTE_MS
-/** Two of the largest batches that are read at all. */
+/** Room for two decompressed batches of the maximum size. */
 const INFLATED_BATCHES_BYTES = 2 * INFLATED_BYTES_MAX
-/** Enough to keep this process and a broker busy. More would only queue in front of whatever else comes due. */
+/**
+ * Limits how many shards work through a backlog at once. This many keep the process and a broker busy; more would only
+ * delay other jobs that come due.
+ */
 const BACKLOG_SEMAPHORE = { count: 4, maxMs: 100 }
 
 /** Owns a share of the shards, and answers HTTP for all of them. */
@@ -86,11 +89,11 @@ export class Server {
     this.stopped = new Promise((resolve) => this.stopping.signal.addEventListener('abort', resolve)).then(() =>
       this.shutDown(),
     )
-    // Whoever cares awaits it; nobody has to.
+    // Awaiting `stopped` is optional, so a failure must not become an unhandled rejection.
     this.stopped.catch(() => undefined)
   }
 
-  /** Resolves once it listens. It then joins the others in the background, however long Kafka takes to come. */
+  /** Resolves once the server is listening. It joins the group in the background, however long Kafka is unavailable. */
   async start(): Promise<void> {
     const { host, port } = this.listening
     try {
@@ -104,7 +107,7 @@ export class Server {
     this.joining = this.join(this.directory).catch((error: unknown) => this.fail(error as Error))
   }
 
-  /** Resolves once its shards are restored, or it has stopped. */
+  /** Resolves once the server's shards are restored, or the server has stopped. */
   async ready(): Promise<void> {
     const { signal } = this.stopping
     while (!this.ownership?.isReady && !signal.aborted) await sleep(CHECK_INTERVAL_MS, signal)
@@ -179,7 +182,7 @@ export class Server {
 
   private readonly onCommit = (shard: number, summary: StepSummary, durationMs: number): void => {
     this.context.metrics.recordCommit(summary, durationMs)
-    // The words of an error can quote a payload, so only its code is logged.
+    // An error's message can quote a payload, so only its code is logged.
     for (const { event, job_id, type, code } of summary.failures) {
       this.failureLog.info(
         { shard, job_id, type, code },

@@ -1,6 +1,8 @@
 import type { Names } from '../protocol/names'
 
-/** In a pattern, `*` stands for any text and `?` for one character. No pattern opens our own topics, or Kafka's. */
+/**
+ * In a pattern, `*` matches any text and `?` one character. The namespace's and Kafka's own topics are never allowed.
+ */
 export function targetRule(patterns: readonly string[], names: Names): (topic: string) => boolean {
   const expressions = patterns.map((pattern) => {
     const source = pattern.replace(/\W/g, (sign) => (sign === '*' ? '.*' : sign === '?' ? '.' : `\\${sign}`))

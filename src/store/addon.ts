@@ -3,8 +3,9 @@ import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { path as findAddon } from 'node-gyp-build'
 
-// RocksDB's native addon. The one that is prebuilt for Linux aborts while loading under Node 24, whose exported C++
-// symbols take the place of its own. So there we load a copy that is marked to prefer its own, as `-Bsymbolic` would.
+// RocksDB's native addon. The prebuilt Linux addon aborts while loading under Node 24, because Node's exported C++
+// symbols override the addon's own. So on Node versions after 20 we load a patched copy that prefers its own symbols,
+// as if it had been linked with `-Bsymbolic`.
 
 type Callback<Results extends unknown[] = []> = (error: Error | null | undefined, ...results: Results) => void
 
@@ -27,7 +28,7 @@ interface Addon {
 const ELF = { programHeaders: 0x20, programHeaderBytes: 0x36, segmentOffset: 8, entryBytes: 16 }
 const PT_DYNAMIC = 2
 const DT_SYMBOLIC = 16n
-/** Only a hint for the loader, so its entry can be given up. */
+/** This entry is only a hint for the loader, so it is safe to overwrite with DT_SYMBOLIC. */
 const DT_RELACOUNT = 0x6ffffff9n
 
 function markSymbolic(elf: Buffer): Buffer {

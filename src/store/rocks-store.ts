@@ -10,9 +10,15 @@ const OPTIONS = {
 }
 const SCAN_CHUNK_BYTES = MIB
 
-/** For all of a server's stores. This RocksDB cannot share buffers or a cache, so each gets its part when it opens. */
+/**
+ * The total for all of a server's stores. This RocksDB binding cannot share buffers or a cache, so each store gets a
+ * fixed share when it opens.
+ */
 const BUDGET = { writeBufferSize: 192 * MIB, cacheSize: 96 * MIB, maxOpenFiles: 3072 }
-/** A larger part would make a restart replay more, and a smaller one would flush all the time. */
+/**
+ * How many shares the budget is split into. A larger share would make a restart replay more, and a smaller share would
+ * flush constantly.
+ */
 const PARTS = { min: 12, max: 96 }
 
 /** `storeCount` tells how many stores share the budget with this one. */
@@ -37,9 +43,9 @@ export function rocksLocation(directory: string, storeCount = (): number => 1): 
   }
 }
 
-/** Talks to the addon itself: the package's JavaScript layer costs a callback for every row. */
+/** Calls the native addon directly, because the package's JavaScript layer costs a callback for every row. */
 class RocksStore implements Store {
-  /** They are used again, since a batch frees its native memory only when it is collected. */
+  /** Batches are reused, since a batch frees its native memory only when it is garbage collected. */
   private readonly spareBatches: unknown[] = []
 
   constructor(private readonly database: unknown) {}

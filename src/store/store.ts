@@ -9,10 +9,10 @@ export interface StoredRow {
   value: Buffer
 }
 
-/** Rows on their way into a store. It copies them, so the caller's can be collected. */
+/** Rows to write to a store. `add` copies the rows, so the caller's buffers can be garbage collected. */
 export interface WriteBatch {
   add(rows: readonly RowWrite[]): WriteBatch
-  /** All or nothing, and in order. A crash of the machine can lose the latest writes, but only whole ones. */
+  /** Writes atomically and in order. A machine crash can lose the latest batches, but never part of a batch. */
   write(): Promise<void>
 }
 

@@ -1,6 +1,6 @@
 /**
- * Turns calls that are made in the same turn of the event loop into one call of `run`, which returns a result for all
- * of them. No caller joins a call that has begun, so each result is at least as new as the question.
+ * Combines the calls made in one turn of the event loop into one call of `run`, whose result they share. A caller never
+ * joins a `run` that has already started, so a result is never older than the call that asked for it.
  */
 export function batchCalls<Item, Result>(run: (items: Item[]) => Promise<Result>): (item: Item) => Promise<Result> {
   let next: { items: Item[]; result: Promise<Result> } | null = null

@@ -16,7 +16,7 @@ export class ByteBudget {
     return true
   }
 
-  /** For memory that is in use already. It can overdraw the budget. */
+  /** Takes the bytes even if that exceeds the budget. Use this for memory that is already allocated. */
   take(bytes: number): void {
     this.usedBytes += bytes
   }

@@ -1,12 +1,15 @@
 import { systemClock } from './clock'
 
-/** Callers share an answer that is on its way, and one that has just come. */
+/** Callers share a call that is in progress, and reuse its result for `freshMs` afterwards. */
 export function cachedCall<Answer>(freshMs: number, ask: () => Promise<Answer>): () => Promise<Answer> {
   let latest: Promise<Answer>
   let staleAtMs = 0
   return () => {
     if (systemClock.uptimeMs() < staleAtMs) return latest
     staleAtMs = Infinity
-    return (latest = ask().finally(() => (staleAtMs = systemClock.uptimeMs() + freshMs)))
+    latest = ask().finally(() => {
+      staleAtMs = systemClock.uptimeMs() + freshMs
+    })
+    return latest
   }
 }

@@ -8,7 +8,7 @@ export interface Clock {
   after(delayMs: number, callback: () => void): () => void
 }
 
-/** setTimeout fires at once for anything longer. */
+/** setTimeout fires at once if the delay is longer than this. */
 const TIMEOUT_MAX_MS = 2 ** 31 - 1
 
 export const systemClock: Clock = {
@@ -16,11 +16,11 @@ export const systemClock: Clock = {
   uptimeMs: () => Math.floor(performance.now()),
   after(delayMs, callback) {
     let timer: NodeJS.Timeout
-    const arm = (restMs: number): void => {
+    const arm = (remainingMs: number): void => {
       timer =
-        restMs > TIMEOUT_MAX_MS
-          ? setTimeout(arm, TIMEOUT_MAX_MS, restMs - TIMEOUT_MAX_MS)
-          : setTimeout(callback, Math.max(restMs, 0))
+        remainingMs > TIMEOUT_MAX_MS
+          ? setTimeout(arm, TIMEOUT_MAX_MS, remainingMs - TIMEOUT_MAX_MS)
+          : setTimeout(callback, Math.max(remainingMs, 0))
     }
     arm(delayMs)
     return () => clearTimeout(timer)

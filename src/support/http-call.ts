@@ -4,7 +4,7 @@ import { buffer } from 'node:stream/consumers'
 
 export interface HttpCall {
   method: string
-  /** Sent as it is. `fetch` would resolve a job id such as `..` away. */
+  /** Sent unchanged. `fetch` is not used because it would normalise a job id such as `..` out of the path. */
   path: string
   headers?: Record<string, string>
   token?: string

@@ -5,20 +5,21 @@ export interface Logger {
   error(details: object, message: string): void
 }
 
-/** What the library uses unless it is given a logger: silent, but for trouble. */
+/** The library's default logger. It prints only warnings and errors. */
 export const stderrLogger: Logger = {
   info: () => undefined,
   warn: (details, message) => console.warn(`duewheel: ${message}`, JSON.stringify(details)),
   error: (details, message) => console.error(`duewheel: ${message}`, JSON.stringify(details)),
 }
 
-/** Words for anything that can be thrown. It never throws itself. */
 export const SILENT_LOGGER: Logger = { info: () => undefined, warn: () => undefined, error: () => undefined }
 
+/** The message of any thrown value. This function never throws. */
 export function messageOf(error: unknown): string {
   try {
-    const said = (error as Partial<Error> | null | undefined)?.message || (error instanceof Error ? error.name : error)
-    return typeof said === 'object' && said !== null ? String(JSON.stringify(said)) : String(said)
+    const message =
+      (error as Partial<Error> | null | undefined)?.message || (error instanceof Error ? error.name : error)
+    return typeof message === 'object' && message !== null ? String(JSON.stringify(message)) : String(message)
   } catch {
     return 'an error that cannot be put into words'
   }
@@ -67,7 +68,7 @@ export class CountingLog {
 
 const LINES_PER_SECOND_MAX = 20
 
-/** Logs each of something that is rare as a rule. In a flood, the next line says how many were left out. */
+/** Logs events that are usually rare, up to a limit each second. After a flood, the next line counts those omitted. */
 export class ThrottledLog {
   private second = 0
   private count = 0
@@ -77,8 +78,15 @@ export class ThrottledLog {
 
   info(details: object, message: string): void {
     const second = Math.floor(performance.now() / 1000)
-    if (second !== this.second) [this.second, this.count] = [second, 0]
-    if (++this.count > LINES_PER_SECOND_MAX) return void this.omitted++
+    if (second !== this.second) {
+      this.second = second
+      this.count = 0
+    }
+    this.count++
+    if (this.count > LINES_PER_SECOND_MAX) {
+      this.omitted++
+      return
+    }
     this.logger.info(this.omitted > 0 ? { ...details, omitted: this.omitted } : details, message)
     this.omitted = 0
   }

@@ -1,4 +1,4 @@
-/** Remembers results by key. When full it starts afresh, which costs less than tracking use. */
+/** Caches results by key. A full cache is cleared, which is cheaper than tracking the least recently used entry. */
 export class Memo<Value> {
   private readonly values = new Map<string, Value>()
 

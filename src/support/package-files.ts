@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 
-// Nothing may read these files while it loads: a program that bundles `Client` does not have them.
+// No module that `Client` imports may read these files at load time: a bundled program does not have them.
 
 let packageInfo: { version: string; description: string } | undefined
 
-/** A file that ships in the package. This module is as deep in src/ as it is in dist/. */
+/** The path of a file that ships in the package. The same relative path works from both src/ and dist/. */
 export function packagePath(path: string): string {
   return join(__dirname, '..', '..', path)
 }

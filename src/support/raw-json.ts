@@ -1,5 +1,5 @@
-// JSON.parse rewrites numbers (9007199254740993, 1.10), so payloads are cut out of the text instead. Everything here
-// expects text that JSON.parse accepts. On anything else the answer is meaningless, but it still comes.
+// JSON.parse rewrites numbers (9007199254740993, 1.10), so payloads are cut out of the text instead. Unless they say
+// otherwise, these functions expect valid JSON. On other text they still terminate, but the result is meaningless.
 
 const QUOTE = 0x22
 const BACKSLASH = 0x5c
@@ -13,11 +13,11 @@ export interface RawMember {
   /** Empty in an array. */
   name: string
   text: string
-  /** How many objects and arrays deep it goes: 0 for a string or a number. */
+  /** The value's nesting depth: 0 for a string or a number. */
   depth: number
 }
 
-/** The members of the object, or the elements of the array, that `json` is. */
+/** The members of a JSON object, or the elements of a JSON array. */
 export function rawMembers(json: string): RawMember[] {
   const members: RawMember[] = []
   let at = json.length - json.trimStart().length
@@ -49,7 +49,9 @@ export function isSameJson(left: string, right: string): boolean {
   return left === right || canonical(left) === canonical(right)
 }
 
-/** The same for texts that `isSameJson` finds the same. It is not JSON itself. */
+/**
+ * A canonical form for comparing and hashing JSON, which ignores white space, escapes and member order. It is not JSON.
+ */
 export function canonical(json: string): string {
   // Each token is read once. Splitting the text into members, level by level, would read it once for each level.
   const tokens = /[[\]{}"]|[^\s,:[\]{}"]+/g
@@ -76,8 +78,8 @@ export function canonical(json: string): string {
 }
 
 /**
- * Where each element of an array starts, and its text, which has not been checked. Null stands for text that cannot be
- * an array, and ends the elements. Unlike the rest of this file, it takes any text that begins with a bracket.
+ * Yields each array element's position and unvalidated text. Yields null and stops if the text cannot be an array.
+ * Accepts any text that begins with a bracket, even invalid JSON.
  */
 export function* arrayElements(json: string): Generator<{ start: number; text: string } | null> {
   if (/^\[\s*]$/.test(json)) return
@@ -101,11 +103,11 @@ function unquote(quoted: string): string {
 export interface ScannedValue {
   /** Where the value ends, or the text's length if the text ends first. */
   end: number
-  /** How many objects and arrays deep it goes. */
+  /** The value's nesting depth. */
   depth: number
-  /** How many of them are still open at `end`. */
+  /** How many objects and arrays are still open at `end`. */
   open: number
-  /** Where the string begins that the text ends inside, or -1. */
+  /** If the text ends inside a string, the position where that string begins. Otherwise -1. */
   openStringAt: number
 }
 
@@ -151,7 +153,7 @@ export function rawMember(objectJson: string, wanted: string): string | undefine
   return rawMembers(objectJson).findLast(({ name }) => name === wanted)?.text
 }
 
-/** Laid out for people, with every number as it was written. */
+/** Pretty-prints JSON, keeping every number exactly as it was written. */
 export function indented(json: string, margin = ''): string {
   const members = isOpening(json.charCodeAt(0)) ? rawMembers(json) : []
   if (members.length === 0) return json

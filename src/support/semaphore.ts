@@ -3,11 +3,13 @@ import { WakeSignal } from './wake-signal'
 
 export interface Acquisition {
   readonly isAcquired: boolean
-  /** Also gives up a turn that has not begun. */
+  /** Releases the slot, or leaves the queue if the slot has not been acquired yet. */
   release(): void
 }
 
-/** Lets a few callers go at once, in the order that they asked. A turn that takes too long ceases to count. */
+/**
+ * Limits how many callers run at once, first come first served. A slot held for `holdMaxMs` is released automatically.
+ */
 export class Semaphore {
   private readonly waiting = new Set<() => void>()
 
@@ -17,22 +19,22 @@ export class Semaphore {
     private readonly clock: Clock,
   ) {}
 
-  /** Resolves once the turn has begun, or the time is up. The caller must end the turn in both cases. */
+  /** Resolves once a slot is acquired, or on a timeout. The caller must call `release` in both cases. */
   async acquire(timeoutMs = Infinity): Promise<Acquisition> {
     const wakeSignal = new WakeSignal(this.clock)
-    const turn = this.request(wakeSignal.notify)
+    const acquisition = this.request(wakeSignal.notify)
     await wakeSignal.wait(timeoutMs)
-    return turn
+    return acquisition
   }
 
   request(onAcquired: () => void): Acquisition {
     let cancelTimer: (() => void) | null = null
     const grant = (): void => {
-      turn.isAcquired = true
-      cancelTimer = this.clock.after(this.holdMaxMs, turn.release)
+      acquisition.isAcquired = true
+      cancelTimer = this.clock.after(this.holdMaxMs, acquisition.release)
       onAcquired()
     }
-    const turn = {
+    const acquisition = {
       isAcquired: false,
       release: (): void => {
         this.waiting.delete(grant)
@@ -45,7 +47,7 @@ export class Semaphore {
     }
     this.waiting.add(grant)
     this.grantToWaiting()
-    return turn
+    return acquisition
   }
 
   private grantToWaiting(): void {

@@ -27,12 +27,12 @@ export class MemoryShard {
     private readonly onEffects: (effects: Effects) => void,
   ) {}
 
-  /** Nothing happens by itself before this. */
+  /** The next time at which the shard has work to do without any new input. */
   get nextDueAt(): number {
     return this.started?.core.nextDueAt ?? Infinity
   }
 
-  /** Applies the inputs and all that is due, after whatever was asked for before. Resolves to the answers. */
+  /** Applies the inputs and everything that is due, after any earlier call has finished. Resolves to the answers. */
   apply(inputs: readonly Input[]): Promise<Effects['answers']> {
     const applied = this.latest.then(() => this.stepUntilIdle(inputs))
     this.latest = applied.catch(() => undefined)
@@ -43,7 +43,7 @@ export class MemoryShard {
     const { store, destinations } = this
     const instant = { now: this.now(), uptimeMs: this.now() }
     const { core, stepper } = (this.started ??= await this.start(instant))
-    // Time leaps here, which must not be taken for an outage.
+    // The test clock jumps, and the core must not mistake a jump for an outage.
     core.checkpoint.activeAt = instant.now
     const answers: Effects['answers'] = new Map()
     let rest = inputs

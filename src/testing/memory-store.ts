@@ -1,6 +1,8 @@
 import type { WriteBatch, RowWrite, Store, StoredRow } from '../store/store'
 
-/** Only job ids can be other than ASCII, and nothing here scans those, so JavaScript's order will do. */
+/**
+ * Keys are sorted by UTF-16 here, not UTF-8. That is safe: only job ids can be non-ASCII, and nothing here scans them.
+ */
 export class MemoryStore implements Store {
   private readonly rows = new Map<string, Buffer>()
   private readonly sortedKeys: string[] = []
@@ -43,7 +45,7 @@ export class MemoryStore implements Store {
     else if (this.rows.delete(key)) this.sortedKeys.splice(this.indexOf(key), 1)
   }
 
-  /** Of the first key that is not before this one. */
+  /** The index of the first stored key that is not less than `key`. */
   private indexOf(key: string): number {
     let [low, high] = [0, this.sortedKeys.length]
     while (low < high) {

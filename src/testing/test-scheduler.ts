@@ -15,7 +15,7 @@ import { Executor } from '../worker/handlers/executor'
 import { type Handler, type Handlers, type JobTypes, readHandlers } from '../worker/handlers/handler'
 import { MemoryShard } from './memory-shard'
 
-/** More than any retries with no backoff should take. */
+/** Detects an endless loop. Even retries with no backoff should take fewer rounds than this. */
 const ROUNDS_PER_INSTANT_MAX = 10_000
 const OWNER = 'test'
 
@@ -30,8 +30,9 @@ export interface TestSchedulerOptions<Jobs = JobTypes> {
 }
 
 /**
- * A server's own rules and your handlers, in memory, on a clock that only `advance` moves. It has a Client's methods
- * for jobs, and each resolves once its command is applied. Handlers take no time on this clock, so none times out.
+ * Runs the server's real scheduling rules and your handlers in memory, on a clock that only `advance` moves. It has the
+ * same job methods as a Client, and each resolves once its command is applied. Handlers take no time on this clock, so
+ * they never time out.
  */
 export class TestScheduler<Jobs = JobTypes> extends JobCommands {
   /** Every event that a server would have published, oldest first. */
@@ -41,7 +42,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
   private readonly handlers: ReadonlyMap<string, Handler>
   private readonly executor: Executor
   private readonly shard: MemoryShard
-  /** By token, until their attempts end. */
+  /** The dispatched attempts that have not ended yet, by token. */
   private readonly dispatched = new Map<string, { id: number; execution: Execution; headers: Header[] }>()
   private time: number
   private lastId = 0
@@ -80,7 +81,10 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
     return outcome?.kind === 'unchanged' && outcome.job ? (readJob(encodeJob(outcome.job)) as Job<Jobs>) : null
   }
 
-  /** What a finished job returned, or a recurring one's latest attempt. Unlike a Client's, it throws rather than waits. */
+  /**
+   * The result of a finished job, or of a recurring job's latest attempt. Unlike `Client.result`, this throws instead
+   * of waiting if there is no result yet.
+   */
   async result(jobId: string): Promise<unknown> {
     const job = (await this.get(jobId)) as Job | null
     if (job && !isFinished(job.status) && ((job.cron ?? job.every) === null || job.history.length === 0)) {

@@ -8,14 +8,14 @@ import { messageOf } from '../../support/logger'
 
 const INTERVAL_MS = 15_000
 const FRESH_MS = 2000
-/** Longer than a leader's move. */
+/** Longer than a change of partition leader takes. */
 const RETRY_MS = 2500
 
-/** Holds this server's clock against a broker's, until the cluster is closed. That also tells whether Kafka is there. */
+/** Compares this server's clock with a broker's until the cluster is closed, which also shows if Kafka is reachable. */
 export class ClockWatch {
   skewMs: number | null = null
   kafkaError: string | null = null
-  /** Resolves, within a few seconds, once both are up to date. */
+  /** Resolves, within a few seconds, once `skewMs` and `kafkaError` are up to date. */
   readonly refresh = cachedCall(FRESH_MS, () => this.probe())
   private readonly channel: Channel
 

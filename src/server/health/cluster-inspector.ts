@@ -8,19 +8,19 @@ import { cachedCall } from '../../support/cached-call'
 const TIMEOUT_MS = 2000
 /** However many dashboards and probes ask, Kafka is asked no more often than this. */
 const FRESH_MS = { workers: 4000, topics: 10_000 }
-/** Each read can cost a megabyte. */
+/** How many of a type's partitions are read to find its oldest waiting execution. Each read can fetch a megabyte. */
 const PARTITIONS_READ_MAX = 12
 
 export interface TopicInspection {
   topics: TopicState[]
   brokerCount: number
-  /** Of the jobs topic: how long a command is safe from compaction. */
+  /** The jobs topic's `min.compaction.lag.ms`: how long a command is safe from compaction. */
   compactionLagMs: number
 }
 
 /** What only Kafka knows about a namespace. */
 export class ClusterInspector {
-  /** Of each type that has an execution topic. */
+  /** The workers and lag of each type that has an execution topic. */
   readonly workers = cachedCall(FRESH_MS.workers, () => this.inspectWorkers())
   readonly topics = cachedCall(FRESH_MS.topics, () => this.inspectAllTopics())
   private readonly admin: Admin
@@ -39,7 +39,7 @@ export class ClusterInspector {
     const views = runTopics.map(({ topic, partitionCount }) =>
       this.inspectType(topic.slice(names.run('').length), partitionCount),
     )
-    // One type's trouble must not hide the others'.
+    // Fail only if every type fails, so that an error for one type does not hide the other types.
     if (views.length > 0) await Promise.any(views).catch(() => views[0])
     const known = (await Promise.allSettled(views)).flatMap((view) => (view.status === 'fulfilled' ? view.value : []))
     return known.sort((left, right) => (left.type < right.type ? -1 : 1))
@@ -52,7 +52,7 @@ export class ClusterInspector {
       admin.groupMembers(group),
       admin.groupLag(group, topic, partitionCount),
     ])
-    // A lag of 1 is only a transaction's marker.
+    // A lag of 1 is only a transaction's commit marker, not a record.
     const lagging = lags.flatMap((lag, partition) => (lag > 1 ? partition : [])).slice(0, PARTITIONS_READ_MAX)
     const times = await Promise.all(
       lagging.map((partition) => admin.timestampAt({ topic, partition }, positions[partition]!).catch(() => null)),

@@ -10,7 +10,7 @@ import { failures, misreadZones, setAsideJobs, unreportedRuns, workers } from '.
 
 const LATE_MS = { warning: 10 * SECOND_MS, error: MINUTE_MS }
 const SKEW_MS = { warning: SECOND_MS, error: MINUTE_MS }
-/** Drift in these can lose records. */
+/** Drift in these settings can lose records. */
 const VITAL_SETTINGS =
   /^(cleanup\.policy|.*retention\..*|min\.compaction\.lag\.ms|replicas|min\.insync\.replicas|unclean\..*)$/
 
@@ -36,7 +36,7 @@ const CHECKS = [
 
 /** Errors come first, and causes before their effects. */
 export function diagnose(facts: Facts): Finding[] {
-  // With no Kafka at all, the rest would only be its effects.
+  // If no server can reach Kafka, the other checks would only report the consequences.
   const isCutOff = facts.servers.every(({ report }) => !report || report.kafkaError)
   const findings = (isCutOff ? [kafka, servers] : CHECKS).flatMap((check) => [...check(facts)])
   return findings.sort((left, right) => Number(right.severity === 'error') - Number(left.severity === 'error'))
@@ -57,9 +57,9 @@ function* kafka({ servers, workers, topics }: Facts): Generator<Finding> {
     yield kafkaUnreachable(`${cutOff.report!.kafkaError}${servers.length > 1 ? `, says ${cutOff.url}` : ''}`)
     return
   }
-  for (const [subject, survey] of Object.entries({ workers, topics })) {
-    if (!(survey instanceof Error)) continue
-    const message = `The ${subject} could not be checked: ${survey.message}.`
+  for (const [subject, inspection] of Object.entries({ workers, topics })) {
+    if (!(inspection instanceof Error)) continue
+    const message = `The ${subject} could not be checked: ${inspection.message}.`
     yield {
       severity: 'warning',
       code: 'not_checked',
@@ -102,12 +102,12 @@ function* owners(facts: Facts): Generator<Finding> {
 function* standbys(facts: Facts): Generator<Finding> {
   const hasStandby = (shard: number): boolean =>
     facts.servers.some(({ report }) => report?.shards[shard]?.role === 'standby' && report.shards[shard].isWarm)
-  const bare = [...facts.owners.keys()].filter((shard) => !hasStandby(shard))
-  if (facts.standbyCount === 0 || bare.length === 0) return
+  const withoutStandby = [...facts.owners.keys()].filter((shard) => !hasStandby(shard))
+  if (facts.standbyCount === 0 || withoutStandby.length === 0) return
   yield {
     severity: 'warning',
     code: 'no_standby',
-    message: `${shardsAre(bare)} without a warm standby.`,
+    message: `${shardsAre(withoutStandby)} without a warm standby.`,
     advice:
       facts.servers.length === 1
         ? 'Start a second server, so that jobs stay on time when this one stops; or say --standbys 0.'
@@ -158,15 +158,15 @@ function* clocks({ servers }: Facts): Generator<Finding> {
   }
 }
 
-function* topics({ topics: survey }: Facts): Generator<Finding> {
-  if (survey instanceof Error) return
+function* topics({ topics: inspection }: Facts): Generator<Finding> {
+  if (inspection instanceof Error) return
   const unsafe = (severity: Finding['severity'], message: string, advice: string): Finding => ({
     severity,
     code: 'unsafe_topic',
     message,
     advice,
   })
-  for (const { topic, exists, drift } of survey.topics) {
+  for (const { topic, exists, drift } of inspection.topics) {
     const faults = drift.map(({ name, actual, wanted }) => `${name}=${actual} and should have ${wanted}`)
     if (exists && faults.length === 0) continue
     yield unsafe(
@@ -177,8 +177,8 @@ function* topics({ topics: survey }: Facts): Generator<Finding> {
         : 'duewheel topics apply',
     )
   }
-  if (survey.brokerCount < 3) {
-    const message = `Kafka has only ${counted(survey.brokerCount, 'broker')}, so losing one can lose jobs.`
+  if (inspection.brokerCount < 3) {
+    const message = `Kafka has only ${counted(inspection.brokerCount, 'broker')}, so losing one can lose jobs.`
     yield unsafe('warning', message, 'That will do for development. In production, run three.')
   }
 }

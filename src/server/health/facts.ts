@@ -5,7 +5,7 @@ import type { ShardHealth, Vitals } from '../../shard/health'
 import type { MisreadZone } from '../../shard/queries/zone-audit'
 import type { TopicInspection } from './cluster-inspector'
 
-// What is known about a namespace, and the ways in which its checks look at that.
+// The facts that the health checks work from, and helpers for reading them.
 
 /** What a server says about itself. */
 export interface ServerReport {
@@ -21,11 +21,11 @@ export interface Facts {
   now: number
   /** A report is null if its server did not answer. */
   servers: { url: string; report: ServerReport | null }[]
-  /** Each shard's, by the group's word. */
+  /** The URL of each shard's owner, according to the group's assignment. */
   owners: (string | undefined)[]
   standbyCount: number
   config: ReadonlyMap<string, TypeConfig>
-  /** An Error if Kafka would not say. */
+  /** An Error if the request to Kafka failed. */
   workers: WorkersView[] | Error
   topics: TopicInspection | Error
 }
@@ -38,7 +38,7 @@ export function vitalsOf(facts: Facts): (Vitals | null | undefined)[] {
   return ownersHealth(facts).map((health) => health?.vitals)
 }
 
-/** The shards that have come to the threshold, and how far the worst has. */
+/** The shards whose measure has reached the threshold, and the highest measure. Null if there are none. */
 export function worstOf(
   facts: Facts,
   measure: (vitals: Vitals, health: ShardHealth) => number,

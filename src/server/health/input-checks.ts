@@ -7,7 +7,7 @@ import { type Facts, shardsAre, vitalsOf, worstOf } from './facts'
 const COMMAND_LAG_WARNING_MS = MINUTE_MS
 const REPORT_LAG_WARNING_MS = MINUTE_MS
 const DEFAULT_COMPACTION_LAG_MS = 7 * DAY_MS
-/** A producer at work commits far sooner. */
+/** A healthy producer commits its transaction far sooner than this. */
 const OPEN_TRANSACTION_MS = 10 * SECOND_MS
 
 export function* openTransactions(facts: Facts): Generator<Finding> {

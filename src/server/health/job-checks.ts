@@ -84,8 +84,8 @@ export function* failures(facts: Facts): Generator<Finding> {
 }
 
 /**
- * A queued run is either on its topic still, and so in its group's lag, or was taken by a worker that has not reported.
- * Those that were dispatched or ended in the last minute are left out, since their reports may be on their way.
+ * A queued run is either still on its topic, and so in its group's lag, or was taken by a worker that has not reported.
+ * Runs that were dispatched or ended in the last minute are left out, since their reports may be on their way.
  */
 export function* unreportedRuns(facts: Facts): Generator<Finding> {
   const vitals = vitalsOf(facts)

@@ -14,7 +14,7 @@ const OTHER_TYPES = '(other)'
 const OUTCOMES = ['succeeded', 'failed', 'cancelled', 'skipped'] as const
 const COMMIT_BUCKETS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10]
 
-/** One server's metrics. Those of jobs and runs are about the shards that it owns, so they add up over all servers. */
+/** One server's metrics. Job and run metrics cover only the shards that it owns, so sum them over all servers. */
 export class ServerMetrics {
   private readonly registry = new Registry()
   private readonly registers = [this.registry]
@@ -156,12 +156,12 @@ export class ServerMetrics {
     const label = labelledTypes.size < TYPE_LABELS_MAX ? type : OTHER_TYPES
     if (labelledTypes.has(label)) return label
     labelledTypes.add(label)
-    // A counter that begins with its first failure would show no increase.
+    // Start the counters at zero. Prometheus shows no increase for a counter whose first sample is already 1.
     this.count(label, noFlow())
     return label
   }
 
-  /** Once all are taken, those of types that have no jobs here are given up. */
+  /** Once all type labels are in use, frees the labels of types that have no jobs on this server. */
   private freeLabels({ shards }: ServerReport): void {
     if (this.labelledTypes.size < TYPE_LABELS_MAX) return
     const stored = new Set(shards.flatMap(({ vitals }) => vitals?.counts.map(({ type }) => type) ?? []))

@@ -6,7 +6,7 @@ import type { Problem } from './answers'
 
 // Requests and answers share a fixed amount of memory. What does not fit is refused at once, and can be sent again.
 
-/** What any request takes, and enough for a small answer. */
+/** The memory reserved for every request, which also covers a small response. */
 const REQUEST_BYTES = 32 * 1024
 /** A body is held as bytes, as text, as commands and as a record batch. */
 const BODY_COPIES = 4
@@ -24,7 +24,10 @@ export class NoRoomForBody extends Error {}
 export class Admission {
   private readonly budget = new ByteBudget(LIMITS.httpMemoryBytes)
 
-  /** Null if there is no room. `isFromServer` is for part of a request that another server has already let in. */
+  /**
+   * Null if there is no room. `isFromServer` marks an internal request, which may use the spare memory because another
+   * server has already admitted the user's request.
+   */
   admit({ headers }: IncomingMessage, bodyBytesMax: number, isFromServer: boolean): Reservation | null {
     const declaredBytes = Number(headers['content-length'] ?? 0)
     // A body that is declared as too large is refused before any of it is read.
@@ -55,7 +58,7 @@ export class Reservation {
   growWith(body: Readable): Readable {
     const transform: Transform['_transform'] = (chunk: Buffer, _, done) =>
       done(this.resize(this.bytes + BODY_COPIES * chunk.length) ? null : new NoRoomForBody(), chunk)
-    // Nobody else listens for the error if the route reads no body, or has refused it already.
+    // Nothing else listens for the error if the route reads no body, or has already refused the body.
     return body.pipe(new Transform({ transform })).on('error', () => undefined)
   }
 }

@@ -73,7 +73,7 @@ export function noOwner(shard: number): Problem {
   return { code: 'no_owner', detail: `no server can answer for shard ${shard} just now; "duewheel status" says why` }
 }
 
-/** Of a read, or of a command that wanted the job back. */
+/** The response to a read, or to a command that asked for the job back. */
 export function answerOf(outcome: Outcome): HttpAnswer {
   if (outcome.kind === 'rejected') return problemOf(refusal(outcome.rejection))
   const isNew = outcome.kind === 'created'
@@ -81,7 +81,7 @@ export function answerOf(outcome: Outcome): HttpAnswer {
   return json(isNew ? 201 : 200, encodeJob(job), { location: isNew ? jobPath(job.job_id) : undefined })
 }
 
-/** Safe in Kafka, but not applied within the wait. */
+/** The response to a command that Kafka has stored, but that was not applied within the wait. */
 export function accepted(jobId: string): HttpAnswer {
   return json(202, JSON.stringify({ job_id: jobId }), { location: jobPath(jobId) })
 }

@@ -32,7 +32,7 @@ declare module 'fastify' {
 /** How long a request may take to arrive. */
 const REQUEST_TIMEOUT_MS = 30_000
 const NO_BODY = Buffer.alloc(0)
-/** For each route whose answer takes many megabytes to put together. */
+/** The limit on concurrent requests, for each route whose response takes many megabytes to build. */
 const LARGE_ANSWERS_AT_ONCE = 3
 const ANSWER_DROPPED: Problem = {
   code: 'outcome_unknown',
@@ -56,14 +56,17 @@ export function buildHttpServer({ context, guard, certificate, stallMs, logger }
     connectionTimeout: stallMs,
     forceCloseConnections: 'idle',
     bodyLimit: LIMITS.commandBytes,
-    // Long enough that an overlong id is refused by name, and not taken for an unknown route.
+    // Long enough that an overlong id gets an error about its length, and not "no such route".
     routerOptions: { maxParamLength: 16 * 1024 },
     frameworkErrors: answerError,
   })
   const admission = new Admission()
-  /** A request's entry is taken out while its handler runs, since the handler holds the memory even if the client goes. */
+  /**
+   * A request's entry is removed while its handler runs, because the handler keeps using the memory even if the client
+   * disconnects.
+   */
   const reservations = new WeakMap<FastifyRequest, Reservation>()
-  // Before any body is read, and for paths that no route has too.
+  // This hook runs before any body is read, and also for paths that match no route.
   app.addHook('onRequest', (request, reply, next) => {
     const { headers, routeOptions } = request
     const { needs = 'read', route } = routeOptions.config
@@ -115,9 +118,9 @@ function addRoute(app: FastifyInstance, route: Route, { context, guard, reservat
       const { params, query, body = NO_BODY, headers } = request
       const reservation = reservations.get(request)
       reservations.delete(request)
-      const turn = await semaphore?.acquire(WAIT_MS)
+      const slot = await semaphore?.acquire(WAIT_MS)
       try {
-        if (turn?.isAcquired === false) return send(reply, problemOf(OVERLOADED))
+        if (slot?.isAcquired === false) return send(reply, problemOf(OVERLOADED))
         const answer = await route.answer({
           ...context,
           name: Object.values(params)[0] ?? '',
@@ -138,7 +141,7 @@ function addRoute(app: FastifyInstance, route: Route, { context, guard, reservat
         const fits = reservation?.resize(bytes.length) ?? true
         send(reply, fits ? { ...answer, body: bytes } : problemOf(route.method === 'GET' ? OVERLOADED : ANSWER_DROPPED))
       } finally {
-        turn?.release()
+        slot?.release()
         if (reply.raw.closed || request.socket.destroyed) reservation?.resize(0)
         else if (reservation) reservations.set(request, reservation)
       }

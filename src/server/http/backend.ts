@@ -7,7 +7,9 @@ import type { ClusterInspector } from '../health/cluster-inspector'
 import type { Ownership } from '../membership/ownership'
 import type { EventStreams } from './events/event-streams'
 
-/** What routes answer from. A server listens before it has one, so that its probes can say so. */
+/**
+ * What routes need from a connected server. A server listens before it has a Backend, so that probes work meanwhile.
+ */
 export interface Backend {
   ownership: Ownership
   log: Log
@@ -18,6 +20,6 @@ export interface Backend {
   streams: EventStreams
   clockWatch: ClockWatch
   inspector: ClusterInspector
-  /** What this server shows to others. */
+  /** The token that this server sends to other servers. */
   token: string | undefined
 }

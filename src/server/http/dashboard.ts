@@ -2,7 +2,7 @@ import fastifyStatic from '@fastify/static'
 import type { FastifyInstance } from 'fastify'
 import { packagePath } from '../../support/package-files'
 
-/** No script or style but our files, no call to anywhere else, no frame around it, and no HTML made from strings. */
+/** Allows only our own scripts, styles and requests. Forbids framing, and building HTML from strings. */
 const CONTENT_POLICY = [
   "default-src 'none'",
   "script-src 'self'",

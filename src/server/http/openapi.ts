@@ -6,7 +6,7 @@ import { readPackageInfo } from '../../support/package-files'
 import { PROBLEM_SCHEMA } from './answers'
 import { ref, type Resource, type Route } from './route'
 
-/** Has `app.swagger()` describe the routes that are added from now on. Their schemas are never used to validate. */
+/** Makes `app.swagger()` describe the routes that are added after this call. The schemas are never used to validate. */
 export function registerOpenApi(app: FastifyInstance, resources: readonly Resource[]): void {
   const { version, description } = readPackageInfo()
   for (const schemas of [{ Problem: PROBLEM_SCHEMA }, ...resources.map(({ schemas = {} }) => schemas)]) {
@@ -16,7 +16,7 @@ export function registerOpenApi(app: FastifyInstance, resources: readonly Resour
     openapi: {
       openapi: '3.1.0',
       info: { title: 'duewheel', version, description },
-      // A server that has no token wants none.
+      // The empty entry makes the token optional, since a server may run without one.
       security: [{ token: [] }, {}],
       components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
     },

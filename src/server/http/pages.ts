@@ -20,7 +20,7 @@ export function limitOf({ limit = String(DEFAULT_LIMIT) }: QueryValues): number 
   return readInteger('limit', /^\d+$/.test(limit) ? Number(limit) : limit, 1, LIMITS.pageJobs)
 }
 
-/** Ids are spread at random, so this much over a shard's share nearly always fills the page. */
+/** How many items to ask each shard for. Ids are spread at random, so this margin nearly always fills the page. */
 export function shareOf(query: QueryValues, shardCount: number): number {
   const share = limitOf(query) / shardCount
   return Math.ceil(share + 4 * Math.sqrt(share) + 2)
@@ -32,20 +32,23 @@ export function readCursor({ cursor = '' }: QueryValues): string {
   throw invalidField('cursor', 'must be the cursor of an earlier page')
 }
 
-/** In the order of their keys. A page ends where the first shard stopped looking, so nothing is passed over. */
+/**
+ * Merges the shards' parts in key order. The page ends at the lowest key where a shard stopped scanning, so that no
+ * item is skipped.
+ */
 export function mergePages<Item>(
   parts: Found<Item>[],
   keyOf: (item: Item) => string,
   limit: number,
 ): { items: Item[]; cursor: string | null } {
   const [frontier] = parts.flatMap(({ through }) => through ?? []).sort(compareIds)
-  const sure = parts
+  const scannedByAll = parts
     .flatMap(({ items }) => items.map((item) => ({ item, key: keyOf(item) })))
     .filter(({ key }) => frontier === undefined || compareIds(key, frontier) <= 0)
     .sort((left, right) => compareIds(left.key, right.key))
-  const last = sure.length > limit ? sure[limit - 1]!.key : frontier
+  const last = scannedByAll.length > limit ? scannedByAll[limit - 1]!.key : frontier
   return {
-    items: sure.slice(0, limit).map(({ item }) => item),
+    items: scannedByAll.slice(0, limit).map(({ item }) => item),
     cursor: last === undefined ? null : Buffer.from(last).toString('base64url'),
   }
 }

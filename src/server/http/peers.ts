@@ -5,7 +5,7 @@ import { noOwner, type Problem } from './answers'
 import type { Backend } from './backend'
 import { PEER_TIMEOUT_MS } from './timeouts'
 
-// Routes under /internal/ answer only for the server that is asked. These put such answers together.
+// A route under /internal/ answers only for the server that is asked. These functions combine the servers' answers.
 
 export async function askPeer<Answer>(
   { token }: Backend,
@@ -17,7 +17,7 @@ export async function askPeer<Answer>(
   return JSON.parse(body) as Answer
 }
 
-/** By shard: null for one that this server does not own, or that did not answer. */
+/** One answer for each shard. Null for a shard that this server does not own, or that did not answer. */
 export function askOwnShards<Answer>(
   { shards }: Ownership,
   ask: (shard: Shard) => Promise<Answer | null>,
@@ -25,7 +25,9 @@ export function askOwnShards<Answer>(
   return Promise.all(shards.map(async (shard) => (shard.role === 'owner' ? ask(shard) : null)))
 }
 
-/** Every shard's answer, or else a problem: part of a count or a list would pass for the whole. */
+/**
+ * Every shard's answer, or a problem if any is missing: a partial count or list would be mistaken for a complete one.
+ */
 export async function askAllShards<Answer>(
   backend: Backend,
   path: string,

@@ -4,8 +4,8 @@ import type { Socket } from 'node:net'
 const queuedResponses = new WeakMap<Socket, Set<ServerResponse>>()
 
 /**
- * A client can send several requests before it reads an answer. If it then goes away, Node emits `close` only for the
- * first one's response. This emits it for those behind too, so that what they hold is given back.
+ * A client can pipeline several requests before it reads a response. If the client then disconnects, Node emits `close`
+ * only for the first response. This emits `close` for the queued responses too, so that their memory is released.
  */
 export function closeWithConnection(response: ServerResponse): void {
   if (response.socket) return

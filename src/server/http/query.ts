@@ -9,8 +9,8 @@ export function readQuery(query: object, known: readonly string[], takesBody: bo
   for (const [name, value] of Object.entries(query)) {
     if (Array.isArray(value)) throw invalidField(name, 'is given more than once')
     if (known.includes(name)) continue
-    const advice =
-      known.length > 0 ? suggest(name, known) : takesBody ? 'put it in the JSON body' : 'this route takes none'
+    const adviceWithoutQuery = takesBody ? 'put it in the JSON body' : 'this route takes none'
+    const advice = known.length > 0 ? suggest(name, known) : adviceWithoutQuery
     throw new Rejection('unknown_field', `unknown query parameter ${quote(name)}: ${advice}`, name)
   }
   return Object.fromEntries(Object.entries(query as QueryValues).filter(([, value]) => value !== ''))

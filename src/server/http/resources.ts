@@ -12,7 +12,7 @@ import { STATS } from './stats/routes'
 import { STATUS } from './status/routes'
 import { TYPES } from './types/routes'
 
-/** Each has a folder with its routes, their schemas and their handlers. */
+/** Each resource has a folder with its routes, schemas and handlers. */
 export const RESOURCES: Resource[] = [
   JOBS,
   BATCH,

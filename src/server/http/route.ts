@@ -10,7 +10,7 @@ import type { Backend } from './backend'
 import type { Caller } from './jobs/writes'
 import type { QueryValues } from './query'
 
-/** What a server has from its start. */
+/** The state that routes can use from the moment that the server listens. */
 export interface ServerContext {
   names: Names
   metrics: ServerMetrics
@@ -51,7 +51,7 @@ export interface Route {
   /** Any other parameter is refused. */
   query?: Record<string, JsonSchema>
   bodyBytesMax?: number
-  /** Only a few such requests are worked on at once. */
+  /** If set, only a few requests to this route are handled at once, to bound memory. */
   hasLargeAnswer?: boolean
   /** Absent from the routes that only servers call. */
   operation?: Operation
@@ -60,7 +60,7 @@ export interface Route {
 
 export interface Resource {
   routes: Route[]
-  /** By the name that `ref` takes. */
+  /** Named schemas, which `ref` refers to. */
   schemas?: Record<string, JsonSchema>
 }
 

@@ -29,7 +29,10 @@ function sendEarly(reply: FastifyReply, status: number, headers: HttpAnswer['hea
   let discardedBytes = 0
   request.raw
     .unpipe()
-    .on('data', ({ length }: Buffer) => (discardedBytes += length) > DISCARD_BYTES_MAX && response.destroy())
+    .on('data', ({ length }: Buffer) => {
+      discardedBytes += length
+      if (discardedBytes > DISCARD_BYTES_MAX) response.destroy()
+    })
     .on('end', () => response.end())
     .resume()
 }

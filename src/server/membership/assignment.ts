@@ -1,14 +1,14 @@
 /** What a server tells the group's leader about itself. */
 export interface Candidate {
   url: string
-  /** The highest format that it can read. Release 1 leaves this out. */
+  /** The highest format that the server can read. Release 1 leaves this out. */
   format?: number
-  /** The generation in which it was given `owned`. A server that was frozen can make a claim that is out of date. */
+  /** The group generation in which the server was given `owned`. A server that was frozen may report a stale list. */
   generation: number
   owned: number[]
-  /** Shards that it could take over at once. */
+  /** Shards that the server could take over at once. */
   warm: number[]
-  /** Shards of which it has a store, however far behind. */
+  /** Shards for which the server has a store, however far behind. */
   stored: number[]
   standbyCount: number
 }
@@ -28,14 +28,15 @@ export function formatOf({ format = 1 }: Candidate): number {
   return format
 }
 
-/** An assignment for each candidate, in order. Only those that can read the namespace's format get shards to own. */
+/** An assignment for each candidate, in order. Only servers that can read the namespace's format get shards to own. */
 export function assignShards(candidates: readonly Candidate[], shardCount: number, format: number): Assignment[] {
   const shards = Array.from({ length: shardCount }, (_, shard) => shard)
   const able = candidates.filter((candidate) => formatOf(candidate) >= format)
   const servers = shareShards(able.length > 0 ? able : candidates, shards)
   const owners = shards.map((shard) => servers.find(({ owned }) => owned.includes(shard))!.candidate.url)
   const urls = candidates.map(({ url }) => url).sort()
-  // As a standby, a server that is too old soon meets a row that it cannot read. It then says so, and stops.
+  // A server that is too old is made a standby for every shard. It soon reaches a row that it cannot read, and then
+  // reports that and stops.
   const tooOld = { owned: [], standby: shards, awaited: [] }
   return candidates.map((candidate) => {
     const { owned, standby, awaited } = servers.find((server) => server.candidate === candidate) ?? tooOld
@@ -72,14 +73,15 @@ function shareShards(candidates: readonly Candidate[], shards: number[]): Server
     const readiest = best(servers, (server) => [readiness(server, shard), -server.willOwn.length])!
     give(readiest, shard)
   }
-  while (moveOne(servers));
+  let hasMoved = true
+  while (hasMoved) hasMoved = moveOne(servers)
   for (const shard of shards) addStandbys(servers, shard)
   return servers
 }
 
 interface Server extends Omit<Assignment, 'owners' | 'urls'> {
   candidate: Candidate
-  /** What it will own once every awaited shard has moved. */
+  /** The shards that the server will own once every awaited shard has moved. */
   willOwn: number[]
 }
 

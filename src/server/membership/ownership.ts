@@ -23,7 +23,7 @@ export interface OwnershipOptions {
   onFatal: (error: Error) => void
 }
 
-/** This server's place in the group, and the shards that come with it. Shards work on through a rebalance. */
+/** This server's membership of the group, and the shards assigned to it. Shards keep working during a rebalance. */
 export class Ownership {
   readonly shards: Shard[]
   private readonly member: GroupMember
@@ -31,7 +31,7 @@ export class Ownership {
   private generation = -1
   private joinCount = 0
   private knownFormat: number
-  /** By shard: cancels the deletion of its store. */
+  /** For each shard whose store is due to be deleted, a function that cancels the deletion. */
   private readonly discards = new Map<number, () => void>()
 
   constructor(private readonly options: OwnershipOptions) {
@@ -66,7 +66,7 @@ export class Ownership {
             environment.config.format,
           ).map(toJson),
         onAssigned: (assignment, generation) => this.adopt(JSON.parse(String(assignment)) as Assignment, generation),
-        onEvicted: () => this.standDown(),
+        onEvicted: () => this.demoteToStandby(),
         onReplaced: () =>
           onFatal(
             new Error(
@@ -77,7 +77,7 @@ export class Ownership {
     )
   }
 
-  /** It is in the group, and every shard that it owns has been restored. */
+  /** True once this server is in the group, and every shard that it owns has been restored. */
   get isReady(): boolean {
     return this.assignment?.owned.every((shard) => this.shards[shard]?.isServing) ?? false
   }
@@ -103,7 +103,7 @@ export class Ownership {
     this.member.start()
   }
 
-  /** Call it whenever the config topic has changed. */
+  /** Call this whenever the config topic has changed. */
   applyConfig(): void {
     const { format } = this.options.environment.config
     // A server that is too old may have joined just before the upgrade, and a rebalance takes its shards away.
@@ -172,18 +172,15 @@ export class Ownership {
     if (awaited.length > 0 && awaited.every((shard) => this.shards[shard]?.isWarm)) this.member.rejoin()
   }
 
-  /** Keeps the stores open, since the shards may well come back. */
-  private standDown(): void {
+  /** Turns owned shards into standbys. Their stores stay open, since the shards are likely to come back. */
+  private demoteToStandby(): void {
     this.assignment = null
     for (const shard of this.shards) if (shard.role === 'owner') void shard.setRole('standby')
   }
 
   private roleOf(shard: number): Role {
-    return this.assignment?.owned.includes(shard)
-      ? 'owner'
-      : this.assignment?.standby.includes(shard)
-        ? 'standby'
-        : 'none'
+    if (this.assignment?.owned.includes(shard)) return 'owner'
+    return this.assignment?.standby.includes(shard) ? 'standby' : 'none'
   }
 }
 

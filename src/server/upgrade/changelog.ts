@@ -38,7 +38,9 @@ export async function findMovingJobsInChangelog(
   return [...jobIds]
 }
 
-/** A server of an earlier release that starts next then stops by itself, before it applies anything. */
+/**
+ * Writes the format to each shard's changelog, so that a server of an earlier release stops before applying anything.
+ */
 export async function writeFormatRows(cluster: Cluster, partitions: TopicPartition[], format: number): Promise<void> {
   const producer = new Producer(cluster, { timeoutMs: WRITE_TIMEOUT_MS })
   try {

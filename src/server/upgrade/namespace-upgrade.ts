@@ -58,7 +58,7 @@ export class NamespaceUpgrade {
     await config.write([upgradeRequest(id, LATEST_FORMAT, this.options.timeoutMs)])
     try {
       refuseMovingJobs(await this.findMovingJobs())
-      // One may have joined meanwhile.
+      // An old server may have joined during the check.
       refuseOldServers(await this.servers())
     } catch (error) {
       // If this fails too, the servers cancel the request once its time is up.

@@ -6,7 +6,7 @@ import type { Shard } from '../../shard/shard'
 import { sleep, systemClock } from '../../support/clock'
 import { type Logger, OutageLog } from '../../support/logger'
 
-/** How many of the jobs that are in an upgrade's way a shard names. */
+/** The most job ids that a shard lists as blocking an upgrade. */
 export const NAMED_JOBS_MAX = 20
 const QUERY_TIMEOUT_MS = 1000
 const RETRY_MS = 100
@@ -25,7 +25,7 @@ export class UpgradeChecker {
     this.outage = new OutageLog(logger, 'answering "duewheel upgrade"')
   }
 
-  /** Call it whenever the config topic has changed. */
+  /** Call this whenever the config topic has changed. */
   poll(): void {
     const upgrade = this.config.pendingUpgrade
     if (!upgrade || upgrade === this.answering) return
@@ -68,7 +68,9 @@ export class UpgradeChecker {
     return jobIds.slice(0, NAMED_JOBS_MAX)
   }
 
-  /** Commands may be waiting for the decision, so a `duewheel upgrade` that was killed must not leave it open. */
+  /**
+   * Cancels an upgrade whose `duewheel upgrade` may have been killed, since commands may be waiting for the decision.
+   */
   private async cancel({ id }: PendingUpgrade): Promise<void> {
     this.logger.warn({}, 'an upgrade was not finished in time, so it is cancelled: run "duewheel upgrade" again')
     await this.config.write([upgradeDecision(id, null)])

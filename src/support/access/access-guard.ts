@@ -7,14 +7,14 @@ import { InvalidValue, quote } from '../invalid-value'
 export interface AccessOptions {
   /** The address that is listened on. */
   host: string
-  /** May do anything. Any of several will do, so that one can be replaced; the first is shown to other servers. */
+  /** Tokens with full access. Several are accepted, to allow rotation. The first is sent to other servers. */
   token?: readonly string[]
   readToken?: readonly string[]
-  /** False lets it listen beyond loopback with no token. */
+  /** If false, the server may listen beyond loopback without a token. */
   auth?: boolean
-  /** More names by which it may be called, if it has no token. */
+  /** Extra host names that callers may use, if the server has no token. */
   allowHost?: readonly string[]
-  /** Where other servers and clients reach this one. */
+  /** Where other servers and clients reach this server. */
   advertise?: string
 }
 
@@ -29,21 +29,23 @@ export interface Denial {
 export class AccessGuard {
   private readonly hashes: [Buffer, Right][]
   private readonly allowed: string[]
-  /** Those that it gives out itself. */
+  /** The host names that this server may advertise for itself. */
   private readonly ownNames: string[]
 
   constructor({ host, token = [], readToken = [], auth = true, allowHost = [], advertise }: AccessOptions) {
-    for (const one of [...token, ...readToken]) checkToken(one)
+    for (const value of [...token, ...readToken]) checkToken(value)
     if (token.length === 0 && readToken.length > 0) throw new InvalidValue('--read-token needs a --token beside it')
-    if (readToken.some((one) => token.includes(one))) throw new InvalidValue('--read-token must differ from --token')
+    if (readToken.some((value) => token.includes(value))) {
+      throw new InvalidValue('--read-token must differ from --token')
+    }
     if (token.length === 0 && auth && !isLoopback(host)) {
       throw new InvalidValue(
         `--host ${host} would let anyone who can reach it in: set DUEWHEEL_TOKEN, or give --no-auth if you mean that`,
       )
     }
     this.hashes = [
-      ...token.map((one): [Buffer, Right] => [hashOf(one), 'write']),
-      ...readToken.map((one): [Buffer, Right] => [hashOf(one), 'read']),
+      ...token.map((value): [Buffer, Right] => [hashOf(value), 'write']),
+      ...readToken.map((value): [Buffer, Right] => [hashOf(value), 'read']),
     ]
     const lowerCase = (name: string): string => name.toLowerCase()
     this.allowed = allowHost.map(lowerCase)
@@ -67,12 +69,15 @@ export class AccessGuard {
 
   rightOf({ authorization = '' }: IncomingHttpHeaders): Right | null {
     if (!this.wantsToken) return 'write'
-    // Hashes are of one length and all are compared, so the time that this takes says nothing of any token.
+    // Hashes have equal lengths and all are compared, so the timing reveals nothing about any token.
     const given = hashOf(/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? '')
     return this.hashes.filter(([hash]) => timingSafeEqual(hash, given))[0]?.[1] ?? null
   }
 
-  /** Any page can make a browser post to loopback, and one that points its own name here can read the answers too. */
+  /**
+   * Protects a server that has no token from web pages. Any page can make a browser post to loopback (CSRF), and a page
+   * that points its own domain name here can read the responses too (DNS rebinding).
+   */
   private denyOtherSites({ host, origin }: IncomingHttpHeaders): Denial | null {
     const [called, caller] = [parse(`http://${host ?? 'localhost'}`), origin === undefined ? null : parse(origin)]
     const advice = 'give the server a --token, or name it with --allow-host'
@@ -89,7 +94,7 @@ export class AccessGuard {
   }
 }
 
-/** No refusal quotes it. */
+/** The error message never quotes the token. */
 export function checkToken(token: string): string {
   if (/^[!-+\--~]+$/.test(token)) return token
   throw new InvalidValue('a token must be printable ASCII, with no space or comma')
@@ -107,7 +112,7 @@ function isLoopback(host: string): boolean {
   return host === 'localhost' || host === '::1' || (isIP(host) === 4 && host.startsWith('127.'))
 }
 
-/** Nobody can register an address, a name with no dot, or one under `localhost`. */
+/** Nobody can register an IP address, a name with no dot, or a name under `localhost` as a public domain. */
 function cannotBePublicDomain(name: string): boolean {
   return isIP(name) !== 0 || name.startsWith('[') || !name.includes('.') || name.endsWith('.localhost')
 }

@@ -7,7 +7,7 @@ import type { AccessOptions } from './access-guard'
 
 export interface ListenOptions extends AccessOptions {
   port: number
-  /** PEM files. With them it speaks HTTPS only. */
+  /** Paths of PEM files. If they are given, only HTTPS is served. */
   tlsCert?: string
   tlsKey?: string
 }
@@ -25,13 +25,13 @@ export function readCertificate({ tlsCert, tlsKey }: ListenOptions): Certificate
     createSecureContext(certificate)
     return certificate
   } catch (error) {
-    // A path is not quoted, in case the key itself was given for it.
+    // The message omits the path, in case the user passed the key itself instead of a path.
     const cause = (error as NodeJS.ErrnoException).syscall ? (error as NodeJS.ErrnoException).code : messageOf(error)
     throw new InvalidValue(`--tls-cert and --tls-key must name the PEM files of a certificate and its key (${cause})`)
   }
 }
 
-/** `port` is the one that it got, which is not 0. */
+/** `port` is the port that was actually bound, since the option may be 0. */
 export function urlOf({ host, tlsCert, advertise }: ListenOptions, port: number): string {
   const reachable = host === '0.0.0.0' || host === '::' ? hostname() : host
   return (

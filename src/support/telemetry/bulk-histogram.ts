@@ -1,4 +1,7 @@
-/** A histogram for prom-client's registry that takes many equal values at once. One call for each cost a burst 4%. */
+/**
+ * A histogram for prom-client's registry that records many equal values in one call. With prom-client's own histogram,
+ * a call for each value cost 4% in a burst.
+ */
 export class BulkHistogram {
   readonly type = 'histogram'
   private readonly bounds: number[]

@@ -5,7 +5,10 @@ export const NAMESPACE_LABEL = 'duewheel_namespace'
 
 export const LATENESS_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800]
 
-/** For a process of our own. prom-client's defaults would sample the event loop all the time, and fail promtool's lint. */
+/**
+ * Adds memory and CPU metrics, for processes that the CLI starts. prom-client's default metrics are avoided: they
+ * sample the event loop constantly, and fail promtool's lint.
+ */
 export function describeProcess(registry: Registry, namespace: string): void {
   registry.setDefaultLabels({ [NAMESPACE_LABEL]: namespace })
   const registers = [registry]

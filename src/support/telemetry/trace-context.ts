@@ -9,7 +9,7 @@ export interface Trace {
 const TRACEPARENT = /^(?!ff)[\da-f]{2}-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2}(?=$|-)/
 const TRACESTATE = /^[ -~]{1,512}$/
 
-/** A malformed context is dropped, as the standard asks: it must not cost anyone a job. */
+/** A malformed context is dropped, as the W3C standard asks, and never causes a job to be rejected. */
 export function readTrace(headerOf: (name: keyof Trace) => unknown): Trace | null {
   const parent = headerOf('traceparent')
   const [traceparent] = (typeof parent === 'string' && TRACEPARENT.exec(parent.trim())) || []
@@ -24,7 +24,7 @@ export function traceHeaders(trace: Trace | null): Record<string, string> {
   return tracestate === null ? { traceparent } : { traceparent, tracestate }
 }
 
-/** A `traceparent` that is among them already counts before the trace. */
+/** Adds the trace's headers, unless `headers` already has a `traceparent`. */
 export function withTrace(headers: Header[], trace: Trace | null): Header[] {
   if (!trace || headers.some(({ name }) => name === 'traceparent')) return headers
   return [...headers, ...Object.entries(traceHeaders(trace)).map(([name, value]) => ({ name, value }))]

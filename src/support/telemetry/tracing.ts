@@ -20,7 +20,9 @@ interface TracedAttempt {
   headers: Readonly<Record<string, string>>
 }
 
-/** Undefined until the program has registered an SDK. Even a span that does nothing would cost more than asking. */
+/**
+ * Undefined until the program has registered an OpenTelemetry SDK. This check is cheaper than creating a no-op span.
+ */
 function sdkTracer(): Tracer | undefined {
   return (trace.getTracerProvider() as ProxyTracerProvider).getDelegateTracer('duewheel')
 }
@@ -34,12 +36,14 @@ export function activeTrace(): Trace | null {
   return readTrace((name) => (name === 'traceparent' ? traceparent : traceState?.serialize()))
 }
 
-/** What a handler passes on: its own span, or with no SDK its command's. */
+/**
+ * The trace context for a handler to propagate: the handler's span, or without an SDK the span of the job's command.
+ */
 export function onwardTrace({ headers }: TracedAttempt): Trace | null {
   return activeTrace() ?? readTrace((name) => headers[name])
 }
 
-/** Runs a handler in a span that is a child of its command's. */
+/** Runs a handler in a span whose parent is the span of the job's command. */
 export function inSpan<Attempt extends TracedAttempt>(job: Attempt, handler: (job: Attempt) => unknown): unknown {
   const tracer = sdkTracer()
   if (!tracer) return handler(job)

@@ -26,7 +26,7 @@ const COMMAND_BYTES = 2048
 const PARSE_TURN_LENGTH = 64 * 1024
 
 interface ValidCommand extends EncodedCommand {
-  /** Null if the id was made here. */
+  /** Null if this server generated the id. */
   givenJobId: string | null
   requirement: FormatRequirement | undefined
 }
@@ -36,8 +36,8 @@ interface Entry extends ValidCommand {
 }
 
 /**
- * Applies each command on its own, and those of one job in order. Only a batch from a user is passed on. `reserve`
- * asks for more memory, and returns whether there is room.
+ * Applies each command independently, and each job's commands in order. A batch that another server forwarded is not
+ * forwarded again. `reserve` asks for more memory, and returns whether there is room.
  */
 export async function applyBatch(
   backend: Backend,
@@ -52,7 +52,8 @@ export async function applyBatch(
   if (!reserve(texts.length * COMMAND_BYTES)) return OVERLOADED
   let parsedLength = Infinity
   for (const [index, { text, start }] of texts.entries()) {
-    if ((parsedLength += text.length + 100) > PARSE_TURN_LENGTH) {
+    parsedLength += text.length + 100
+    if (parsedLength > PARSE_TURN_LENGTH) {
       await yieldIfBusy()
       parsedLength = 0
     }
@@ -84,14 +85,18 @@ export async function applyBatch(
   return results
 }
 
-/** `start` is null for a line. Nothing is parsed here, since 16 MiB of nested arrays would take seconds and a gigabyte. */
+/**
+ * Splits the body into commands. `start` is a command's position in a JSON array, or null for JSON Lines. Nothing is
+ * parsed here, since 16 MiB of nested arrays would take seconds and a gigabyte.
+ */
 function commandTexts(body: Buffer): { text: string; start: number | null }[] {
   if (!isUtf8(body)) throw new Rejection('invalid_json', 'the batch is not UTF-8 text')
   const whole = body.toString().trim()
   const texts: ReturnType<typeof commandTexts> = []
   for (const part of whole.startsWith('[') ? arrayElements(whole) : whole.matchAll(/\S[^\n]*/g)) {
     if (!part) throw new Rejection('invalid_json', 'the batch is not valid JSON: its brackets do not match')
-    if (texts.push('text' in part ? part : { text: part[0], start: null }) > LIMITS.batchCommands) {
+    texts.push('text' in part ? part : { text: part[0], start: null })
+    if (texts.length > LIMITS.batchCommands) {
       throw new Rejection('too_large', `the batch has too many commands; the limit is ${LIMITS.batchCommands}`)
     }
   }

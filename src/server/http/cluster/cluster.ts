@@ -6,7 +6,8 @@ import { ok } from '../answers'
 import type { Backend } from '../backend'
 import { askOwnShards, askPeer } from '../peers'
 
-// How the servers and their shards are. These answer even when part of the cluster is unavailable, which is when they matter.
+// The state of the servers and their shards. These routes answer even when part of the cluster is unavailable, which is
+// when they matter most.
 
 const REPORT_TIMEOUT_MS = 2000
 
@@ -19,7 +20,7 @@ export function reportOf({ ownership, clockWatch }: Backend): ServerReport {
   }
 }
 
-/** A watermark is a promise, so it comes only from a shard that has made sure that it still is the owner. */
+/** A watermark is a guarantee, so it comes only from a shard that has confirmed that it is still the owner. */
 type FullReport = ServerReport & { watermarks: (number | null)[] }
 
 export async function ownReport(backend: Backend): Promise<FullReport> {
@@ -56,7 +57,7 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
   const watermarks = ownership.shards.map(
     (_, shard) => servers.flatMap(({ report }) => report?.watermarks[shard] ?? [])[0] ?? NaN,
   )
-  // One that is unknown makes an invalid date, which is written as null.
+  // An unknown watermark is NaN, which makes an invalid date, for which `toJSON` returns null.
   const timeOf = (time: number): string | null => new Date(time).toJSON()
   return ok({
     namespace: names.namespace,

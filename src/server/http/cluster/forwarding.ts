@@ -3,7 +3,7 @@ import { callHttp } from '../../../support/http-call'
 import type { Backend } from '../backend'
 
 const TIMEOUT_MS = 1000
-/** A server of release 1 cannot say, and is not waited for. */
+/** A server of release 1 cannot report its progress. This value stands in for it, so that shards do not wait for it. */
 const UNKNOWN: ForwardingProgress = { offsets: {}, servingMs: Number.MAX_SAFE_INTEGER }
 
 type ByShard = (ForwardingProgress | null)[]
@@ -12,7 +12,9 @@ export function ownForwarding({ ownership }: Backend): Promise<ByShard> {
   return Promise.resolve(ownership.shards.map((shard) => shard.forwardingProgress()))
 }
 
-/** How far each shard has forwarded misplaced records. Null for one that is not serving, or whose server is silent. */
+/**
+ * How far each shard has forwarded misplaced records. Null if the shard is not serving or its server does not answer.
+ */
 export async function allForwarding(backend: Backend): Promise<ByShard> {
   const { ownership, token } = backend
   const ask = async (url: string): Promise<ByShard> => {

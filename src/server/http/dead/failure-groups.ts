@@ -8,13 +8,13 @@ import type { Backend } from '../backend'
 import { askAllShards, askOwnShards } from '../peers'
 import { WAIT_MS } from '../timeouts'
 
-/** A count that takes longer is given as far as it has come. */
+/** Counting stops after this long, and the partial count is returned. */
 const COUNT_MAX_MS = 15_000
 
 interface FailureCount {
   runs: number
   isWhole: boolean
-  /** The largest first. Kinds past the limit are counted only in `runs`. */
+  /** Largest first. Failures beyond the limit on groups are counted only in `runs`. */
   groups: FailureGroupView[]
 }
 
@@ -66,7 +66,10 @@ class Groups {
   add(more: FailureGroupView): void {
     const key = `${more.type} ${more.pattern}`
     const group = this.byKey.get(key)
-    if (!group) return void (this.byKey.size < LIMITS.failureGroups && this.byKey.set(key, more))
+    if (!group) {
+      if (this.byKey.size < LIMITS.failureGroups) this.byKey.set(key, more)
+      return
+    }
     group.count += more.count
     if (more.first_failed_at < group.first_failed_at) group.first_failed_at = more.first_failed_at
     if (more.last_failed_at > group.last_failed_at) group.last_failed_at = more.last_failed_at

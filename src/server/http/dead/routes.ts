@@ -9,7 +9,7 @@ const FAILURE_QUERY = {
   from: { ...text, description: 'Failed at or after this time.' },
   to: { ...text, description: 'Failed at or before this time.' },
   error: { ...text, description: 'Any part of the error or its code.' },
-  pattern: { ...text, description: 'That of a group in /dead/groups.' },
+  pattern: { ...text, description: 'The pattern of a group in /dead/groups.' },
 }
 
 export const DEAD: Resource = {
@@ -41,7 +41,7 @@ export const DEAD: Resource = {
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
         id: 'redrive',
-        summary: 'Retry every failed run that fits; the parameters can be in the body or the query',
+        summary: 'Retry every matching failed run; the parameters can be in the body or the query',
         body: {
           content: {
             'application/json': objectOf({}, { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' } }),
@@ -50,7 +50,7 @@ export const DEAD: Resource = {
         },
         answers: {
           200: { schema: ref('Matched'), description: 'What a dry run has found.' },
-          202: { schema: ref('Matched'), description: 'It has begun.' },
+          202: { schema: ref('Matched'), description: 'The redrive has begun.' },
         },
         problems: [400, 413, 503],
       },

@@ -19,7 +19,7 @@ import type { QueryValues } from '../query'
 import { WAIT_MS } from '../timeouts'
 
 export const TIME_FIELDS = ['at', 'scheduled_time', 'next_run_at', 'started_at']
-/** For each stream. Without it, a hundred whose readers have stalled could hold over a gigabyte. */
+/** The buffer limit for each stream. Without a limit, a hundred stalled readers could hold over a gigabyte. */
 const BUFFER_BYTES = 256 * 1024
 const EVENTS_PER_TURN = 50
 const HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-store', 'x-accel-buffering': 'no' }
@@ -35,7 +35,7 @@ export interface EventStreamsOptions {
   stopping: AbortSignal
 }
 
-/** Status events as Server-Sent Events. Each stream reads Kafka at its own reader's pace, so none piles up here. */
+/** Status events as Server-Sent Events. Each stream reads Kafka at its client's pace, so events do not pile up here. */
 export class EventStreams {
   private readonly admin: Admin
   private openCount = 0
@@ -71,13 +71,19 @@ export class EventStreams {
 
   private async stream(response: ServerResponse, starts: TailStart[], jobId?: string, type?: string): Promise<void> {
     const { cluster, avro, stallMs, stopping } = this.options
-    if (response.destroyed || stopping.aborted) return void response.destroy()
+    if (response.destroyed || stopping.aborted) {
+      response.destroy()
+      return
+    }
     const closed = new AbortController()
     const signal = AbortSignal.any([closed.signal, stopping])
     response.on('close', () => closed.abort())
     response.writeHead(200, HEADERS).write(': open\n\n')
-    // It keeps a quiet stream open, but not one whose reader has stopped.
-    const heartbeat = setInterval(() => response.writableNeedDrain || response.write(':\n\n'), stallMs / 2)
+    // The heartbeat keeps an idle stream open. It is skipped if the client has stopped reading, so that stream times
+    // out.
+    const heartbeat = setInterval(() => {
+      if (!response.writableNeedDrain) response.write(':\n\n')
+    }, stallMs / 2)
     try {
       const wantsKey = (key: Buffer | null): boolean => jobId === undefined || key === null || String(key) === jobId
       let count = 0
@@ -102,7 +108,7 @@ export class EventStreams {
   }
 }
 
-/** A token lets its holder report on an attempt, so it stays in Kafka. */
+/** Formats times as ISO 8601, and drops the token, which would let any reader report on the attempt. */
 function overHttp(name: string, value: StatusEvent[keyof StatusEvent]): unknown {
   if (name === 'token') return undefined
   return TIME_FIELDS.includes(name) ? new Date(value as number).toJSON() : value

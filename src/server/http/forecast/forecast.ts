@@ -21,7 +21,9 @@ export async function answerForecast(backend: Backend, given: QueryValues): Prom
   if (!Array.isArray(parts)) return problemOf(parts)
   const steps = Array.from({ length: stepCount }, () => new Map<string, number>())
   for (const [type, counts] of parts.flat().sort(([left], [right]) => left.localeCompare(right))) {
-    counts.forEach((count, index) => count > 0 && steps[index]!.set(type, (steps[index]!.get(type) ?? 0) + count))
+    counts.forEach((count, index) => {
+      if (count > 0) steps[index]!.set(type, (steps[index]!.get(type) ?? 0) + count)
+    })
   }
   const startOf = (index: number): Date => new Date((fromMinute + index * stepMinutes) * MINUTE_MS)
   return ok({

@@ -15,7 +15,9 @@ import { applyHere, type Caller, failureOf, formatFor, withJobId } from './write
 
 // Reads and changes any job: here if this server owns its shard, and else through the server that does.
 
-/** A request is passed on once at most, so servers that disagree about an owner cannot pass it round. */
+/**
+ * Marks a forwarded request. It is never forwarded again, so servers that disagree about an owner cannot form a loop.
+ */
 export const FORWARDED_HEADER = 'duewheel-forwarded'
 
 export async function readJob(backend: Backend, jobId: string, caller: Caller): Promise<HttpAnswer> {
@@ -70,7 +72,7 @@ async function forward(
   if (isForwarded || url === undefined) return problemOf(noOwner(shard))
   const headers = { [FORWARDED_HEADER]: '1', 'content-type': 'application/json', ...traceHeaders(trace) }
   const answer = await callHttp(url, { ...call, headers, token, timeoutMs: PEER_TIMEOUT_MS })
-  // The caller's own token was good, so a 401 would send the caller to fix the wrong thing.
+  // The caller's token was valid here, so passing the 401 on would wrongly blame that token.
   if (answer.status === 401) {
     return problemOf({ ...noOwner(shard), detail: `the server at ${url} has another token` })
   }

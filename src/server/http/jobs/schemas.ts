@@ -24,7 +24,10 @@ export const JOB_SCHEMAS = {
     payload: described('As it was sent.'),
     headers: HEADERS_KIND.shownSchema,
     runs: described('How many runs have come due, as max_runs counts them.', count),
-    scheduled_time: described('Of the latest open run, or else the coming run, or else the last run.', orNull(time)),
+    scheduled_time: described(
+      'The time of the latest open run, or else the next run, or else the last run.',
+      orNull(time),
+    ),
     next_run_at: described('When the next attempt or run is due.', orNull(time)),
     attempts: described('How many attempts the latest run has been given.', count),
     lock_until: described("When the running attempt's lease ends.", orNull(time)),

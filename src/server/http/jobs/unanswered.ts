@@ -3,7 +3,7 @@ import { noOwner, type Problem } from '../answers'
 import type { Backend } from '../backend'
 import { allReports } from '../cluster/cluster'
 
-/** A transaction that has been open for less is more likely a producer at work than the cause of the wait. */
+/** A transaction open for less time than this is probably just a busy producer, not the cause of the wait. */
 const OPEN_TRANSACTION_MIN_MS = 1000
 
 /** Why a shard gave no answer in time. A read waits for all commands that were sent before it. */

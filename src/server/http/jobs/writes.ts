@@ -11,7 +11,7 @@ import type { Backend } from '../backend'
 
 /** Where a write comes from. */
 export interface Caller {
-  /** Another server has passed it on. */
+  /** True if another server has forwarded the request. */
   isForwarded: boolean
   trace: Trace | null
 }
@@ -27,7 +27,10 @@ export async function formatFor({ config }: Backend, requirement: FormatRequirem
   return config.format
 }
 
-/** Sends commands to a shard that this server owns. An outcome is null if Kafka has the command, but no more is known. */
+/**
+ * Sends commands to a shard that this server owns. An outcome is null if Kafka has the command, but the shard did not
+ * report applying it within `waitMs`.
+ */
 export async function applyHere(
   { ownership, log, names }: Backend,
   shard: number,
@@ -49,7 +52,7 @@ export async function applyHere(
   return Promise.all(outcomes)
 }
 
-/** The command as another server's HTTP takes it. */
+/** Adds `job_id` to the command's JSON, for forwarding to another server. */
 export function withJobId({ jobId, value }: EncodedCommand): string {
   return `{"job_id":${JSON.stringify(jobId)},${value.slice(1)}`
 }

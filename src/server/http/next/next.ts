@@ -14,7 +14,7 @@ import type { QueryValues } from '../query'
 
 export const DEFAULT_TIME_COUNT = 5
 
-/** A schedule in words, and its coming times, as a job that had it would get them. It needs no shard. */
+/** Describes a schedule in words, and lists the times at which a job with that schedule would run. Needs no shard. */
 export function explainSchedule(query: QueryValues): HttpAnswer {
   const {
     job_id: id = 'job',

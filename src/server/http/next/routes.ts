@@ -11,8 +11,11 @@ const NEXT_QUERY = {
   end_at: text,
   dst_gap: text,
   dst_repeat: text,
-  job_id: { ...text, description: 'Whose times an H stands for.' },
-  created_at: { ...text, description: 'From which every counts, if there is no start_at. The default is now.' },
+  job_id: { ...text, description: 'The job id that decides what an H in the expression stands for.' },
+  created_at: {
+    ...text,
+    description: 'The time that "every" counts from, if there is no start_at. The default is now.',
+  },
   after: { ...text, description: 'The default is now.' },
   count: { type: 'integer', minimum: 1, maximum: LIMITS.nextTimes, default: DEFAULT_TIME_COUNT },
 }

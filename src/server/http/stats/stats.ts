@@ -40,7 +40,7 @@ export async function answerStats(backend: Backend): Promise<HttpAnswer> {
   } satisfies StatsView)
 }
 
-/** Only steps that are over. */
+/** Leaves out the current step, which is incomplete. */
 function throughputOf(parts: readonly ShardStats[], now: number): StatsView['throughput'] {
   const { stepMs, stepCount } = THROUGHPUT
   const flows = sumByKey(parts.flatMap(({ throughput }) => throughput))

@@ -10,18 +10,18 @@ import type { Backend } from '../backend'
 import { allReports } from '../cluster/cluster'
 
 /** A probe must get its answer, even from a broker that hangs. */
-const SURVEY_MAX_MS = 4000
+const INSPECTION_TIMEOUT_MS = 4000
 
 export async function answerStatus(backend: Backend | null, names: Names): Promise<HttpAnswer> {
   const findings = backend
     ? diagnose(await gatherFacts(backend))
     : [kafkaUnreachable('this server has not set its namespace up yet, and its log says why')]
-  const isWell = findings.every(({ severity }) => severity !== 'error')
-  return ok({ ok: isWell, namespace: names.namespace, findings } satisfies StatusView)
+  const isHealthy = findings.every(({ severity }) => severity !== 'error')
+  return ok({ ok: isHealthy, namespace: names.namespace, findings } satisfies StatusView)
 }
 
 export async function listWorkers({ inspector }: Backend): Promise<HttpAnswer> {
-  const types = await inTime(inspector.workers())
+  const types = await withTimeout(inspector.workers())
   return types instanceof Error ? problemOf({ code: 'not_ready', detail: types.message }) : ok({ types })
 }
 
@@ -29,17 +29,17 @@ async function gatherFacts(backend: Backend): Promise<Facts> {
   const { ownership, inspector, clockWatch, names, config } = backend
   const [servers, workers, topics] = await Promise.all([
     clockWatch.refresh().then(() => allReports(backend)),
-    inTime(inspector.workers()),
-    inTime(inspector.topics()),
+    withTimeout(inspector.workers()),
+    withTimeout(inspector.topics()),
   ])
   const owners = ownership.shards.map((_, shard) => ownership.ownerUrl(shard))
   const { standbyCount } = ownership
   return { names, now: Date.now(), servers, owners, standbyCount, config: config.types, workers, topics }
 }
 
-function inTime<Answer>(survey: Promise<Answer>): Promise<Answer | Error> {
+function withTimeout<Answer>(inspection: Promise<Answer>): Promise<Answer | Error> {
   return new Promise((resolve) => {
-    const cancel = systemClock.after(SURVEY_MAX_MS, () => resolve(new Error('Kafka did not answer in time')))
-    void survey.then(resolve, (error: unknown) => resolve(new Error(messageOf(error)))).finally(cancel)
+    const cancel = systemClock.after(INSPECTION_TIMEOUT_MS, () => resolve(new Error('Kafka did not answer in time')))
+    void inspection.then(resolve, (error: unknown) => resolve(new Error(messageOf(error)))).finally(cancel)
   })
 }

@@ -17,19 +17,19 @@ function settingsOf({ config }: Backend, type: string): Omit<TypeView, 'counts'>
   return { type, paused: isPaused, rate, concurrency }
 }
 
-/** Those that have jobs, a pause or a limit. */
+/** Lists the types that have jobs, a pause or a limit. */
 export async function listTypes(backend: Backend): Promise<HttpAnswer> {
   const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
   if (!Array.isArray(parts)) return problemOf(parts)
   const byType = countsByType(parts)
-  const controlled = [...backend.config.types].filter(
+  const pausedOrLimited = [...backend.config.types].filter(
     ([, { isPaused, rate, concurrency }]) => isPaused || (rate ?? concurrency),
   )
-  const types = [...new Set([...byType.keys(), ...controlled.map(([type]) => type)])].sort()
+  const types = [...new Set([...byType.keys(), ...pausedOrLimited.map(([type]) => type)])].sort()
   return ok({ types: types.map((type) => ({ ...settingsOf(backend, type), counts: byType.get(type) ?? noCounts() })) })
 }
 
-/** A job of that type that is sent later makes the topic again. Finished jobs stay until their retention ends. */
+/** Scheduling a job of the type later creates the topic again. Finished jobs stay until their retention ends. */
 export async function removeType(backend: Backend, type: string): Promise<HttpAnswer> {
   const { names, admin, config } = backend
   const topic = names.run(readType(type))
@@ -63,7 +63,7 @@ export async function removeType(backend: Backend, type: string): Promise<HttpAn
   return ok({ type, topic })
 }
 
-/** It needs no shard to answer, since it is wanted most in an incident. */
+/** Works even if no shard is available, since pausing a type matters most during an incident. */
 export async function changeType(backend: Backend, type: string, values: Record<string, unknown>): Promise<HttpAnswer> {
   refuseUnknown(values, ['paused', 'rate', 'concurrency'])
   const { paused, rate, concurrency } = values

@@ -6,7 +6,7 @@ import { changeType, listTypes, removeType } from './job-types'
 
 const TYPE_SETTINGS = {
   paused: flag,
-  rate: described('Of attempt starts, such as 100/s.', orNull(text)),
+  rate: described('The limit on how often attempts start, such as 100/s.', orNull(text)),
   concurrency: orNull(count),
 }
 
