@@ -9,8 +9,10 @@ import backlog from './scenarios/backlog'
 import burst from './scenarios/burst'
 import cron from './scenarios/cron'
 import deploy from './scenarios/deploy'
+import expiry from './scenarios/expiry'
 import failover from './scenarios/failover'
 import limits from './scenarios/limits'
+import lone from './scenarios/lone'
 import memory from './scenarios/memory'
 import rebuild from './scenarios/rebuild'
 import redrive from './scenarios/redrive'
@@ -19,14 +21,15 @@ import stored from './scenarios/stored'
 import warmUp from './scenarios/warm-up'
 import { SYSTEMS } from './systems'
 
-const SCENARIOS = { burst, steady, backlog, cron, stored, rebuild, failover, memory, limits, redrive, deploy }
+const SCENARIOS = { burst, steady, lone, backlog, expiry, cron, stored, rebuild, failover, memory, limits, redrive, deploy }
 const COUNTS = {
   jobs: undefined,
   shards: undefined,
   rounds: 1,
   concurrency: 4000,
   'load-rate': 15_000,
-  'warm-up': 100_000,
+  'warm-up': 60,
+  brokers: 1,
   over: 0,
 }
 
@@ -36,11 +39,13 @@ Scenarios: ${Object.keys(SCENARIOS).join(', ')}
 
   --jobs N          how many; each scenario has its own default
   --rounds N        repeat, and print medians and ranges (1)
-  --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst and steady run the peers (duewheel)
+  --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst, steady and lone run the peers (duewheel)
   --concurrency N   of duewheel's worker (${COUNTS.concurrency})
   --shards N        of duewheel's namespace (the server's default)
   --load-rate N     jobs are made due late enough for a load of this many a second (${COUNTS['load-rate']})
-  --warm-up N       jobs that are run first, unmeasured, to warm the broker's JVM (${COUNTS['warm-up']})
+  --warm-up SECONDS of unmeasured load before each scenario, to warm the broker's JVM (${COUNTS['warm-up']})
+  --brokers N       and as many replicas, up to three (1)
+  --local-broker    set the broker up as "npm start" does, and not as in production
   --over MS         for backlog: spread the jobs over this time (0)
   --plot FILE       draw the last scenario's lateness as SVG
   --profile DIR     save CPU profiles of duewheel's server and worker`
@@ -49,7 +54,10 @@ function readOptions() {
   const names = [...Object.keys(COUNTS), 'systems', 'plot', 'profile']
   const { positionals, values } = parseArgs({
     allowPositionals: true,
-    options: Object.fromEntries(names.map((name) => [name, { type: 'string' }])),
+    options: {
+      ...Object.fromEntries(names.map((name) => [name, { type: 'string' }])),
+      'local-broker': { type: 'boolean' },
+    },
   })
   const count = (name) => {
     if (values[name] === undefined) return COUNTS[name]
@@ -73,6 +81,8 @@ function readOptions() {
     loadRate: count('load-rate'),
     warmUp: count('warm-up'),
     overMs: count('over'),
+    brokerCount: count('brokers'),
+    isLocalBroker: values['local-broker'],
   }
 }
 
@@ -80,15 +90,14 @@ async function main() {
   const options = readOptions()
   console.log(`Node ${process.versions.node}, ${availableParallelism()} cores (${cpus()[0].model})`)
   const rig = await Rig.start(options)
-  if (options.warmUp > 0 && options.systems.includes('duewheel')) {
-    await warmUp(rig, options.warmUp)
-  }
+  const variants = options.systems.filter((name) => name.startsWith('duewheel'))
 
   for (const name of options.scenarios) {
     const scenario = SCENARIOS[name]
     const jobs = options.jobs ?? scenario.jobs
     const results = new Results()
-    const systems = scenario.hasPeers ? options.systems : ['duewheel']
+    const systems = scenario.hasPeers ? options.systems : scenario.hasVariants ? variants : ['duewheel']
+    if (options.warmUp > 0 && variants.length > 0) await warmUp(rig, options.warmUp, scenario.warmUpRate)
     // Interleaved, and reversed in every other round, so that a slow spell of the machine falls on every system alike.
     for (let round = 1; round <= options.rounds; round++) {
       for (const system of round % 2 === 1 ? systems : systems.toReversed()) {

@@ -1,6 +1,8 @@
 const shared = {
   rootDir: `${__dirname}/..`,
   transform: { '\\.ts$': ['ts-jest', { tsconfig: `${__dirname}/tsconfig.json`, diagnostics: false }] },
+  // Reading a global through Jest's sandbox is slow enough to double the time of a simulation.
+  sandboxInjectedGlobals: ['Array', 'Buffer', 'Infinity', 'JSON', 'Map', 'Math', 'Number', 'Object', 'Promise', 'Set', 'String'],
   setupFilesAfterEnv: ['<rootDir>/test/support/seed.ts'],
 }
 

@@ -41,8 +41,8 @@ export class Results {
         this.lateness.set(system, [...(this.lateness.get(system) ?? []), percentiles(label, values)]),
       sizes: (bytes, jobs, when) =>
         Object.entries(bytes).forEach(([name, value]) => figure(`${name} ${when}, bytes a job`, value / jobs)),
-      cpu: (stage, micros) =>
-        Object.entries(micros).forEach(([name, value]) => figure(`${stage}: CPU of ${name}, µs a job`, value)),
+      costs: (stage, costs) =>
+        Object.entries(costs).forEach(([name, value]) => figure(`${stage}: ${name} a job`, value)),
     }
   }
 

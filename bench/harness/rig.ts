@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { LocalKafka } from '../../src/cli/dev/local-kafka'
+import { freePorts } from '../../src/cli/dev/ports'
 import { startRegistry } from '../../test/ecosystem/services'
 
 /** As Kafka's own start script sets it up, with a heap that does not have to grow. */
@@ -33,7 +34,7 @@ export class Rig {
   #placeCount = 0
   #registry
 
-  static async start({ profile }) {
+  static async start({ profile, brokerCount, isLocalBroker }) {
     const rig = new Rig()
     process.on('exit', () => {
       for (const child of rig.#children) child.kill('SIGKILL')
@@ -45,8 +46,8 @@ export class Rig {
     rig.profile = profile
     rig.kafka = await LocalKafka.start({
       directory: rig.kafkaDirectory,
-      jvmOptions: JVM_OPTIONS,
-      properties: BROKER_PROPERTIES,
+      ports: await freePorts(brokerCount),
+      ...(!isLocalBroker && { jvmOptions: JVM_OPTIONS, properties: BROKER_PROPERTIES }),
     })
     return rig
   }

@@ -16,15 +16,22 @@ function cpuMicros(pid) {
 const machineMicros = () =>
   cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys + times.irq, 0) * 1000
 
-/** Starts counting. The result gives the CPU since then, for each job, of these processes and of the whole machine. */
-export function meterCpu(pids) {
+/** What has crossed the loopback interface. Unlike CPU time, this does not swing with the machine's speed. */
+function loopbackTraffic() {
+  const [, bytes, packets] = /lo:\s*(\d+)\s+(\d+)/.exec(readProc('self', 'net/dev')) ?? []
+  return { 'network bytes': Number(bytes), 'network packets': Number(packets) }
+}
+
+/** Starts counting. The result gives what each job has cost since then: these processes, the machine and its network. */
+export function meterCosts(pids) {
   const read = () => ({
-    'the machine': machineMicros(),
-    ...Object.fromEntries(Object.entries(pids).map(([name, pid]) => [name, cpuMicros(pid)])),
+    'CPU of the machine, µs': machineMicros(),
+    ...Object.fromEntries(Object.entries(pids).map(([name, pid]) => [`CPU of ${name}, µs`, cpuMicros(pid)])),
+    ...loopbackTraffic(),
   })
   const before = read()
   return (jobs) =>
-    Object.fromEntries(Object.entries(read()).map(([name, micros]) => [name, (micros - before[name]) / jobs]))
+    Object.fromEntries(Object.entries(read()).map(([name, total]) => [name, (total - before[name]) / jobs]))
 }
 
 const statusMib = (pid, field) => new RegExp(`${field}:\\s*(\\d+)`).exec(readProc(pid, 'status'))?.[1] / 1024

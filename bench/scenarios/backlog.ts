@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { count } from '../harness/progress'
 import { Tally } from '../harness/tally'
 import { peakMemoryMib } from '../harness/usage'
-import { Duewheel } from '../systems/duewheel'
+import { SYSTEMS } from '../systems'
 import { dispatchJobs, loadJobs } from './stages'
 
 const OTHER_TYPE = 'other'
@@ -31,21 +31,22 @@ async function probe(system, dueAt, overMs) {
 
 export default {
   jobs: 5_000_000,
+  hasVariants: true,
   title: (jobs) => `${count(jobs)} jobs of 1 KB, dispatch only, and ${OTHER_JOBS} of another type among them`,
   async run(rig, options, results) {
     const { jobs, overMs } = options
-    const system = await Duewheel.open(rig, options)
+    const system = await SYSTEMS[options.system](rig, options)
     const loaded = await loadJobs(system, options, overMs)
     results.figure('scheduling, jobs/s', loaded.rate)
-    results.cpu('scheduling', loaded.cpu)
+    results.costs('scheduling', loaded.costs)
     results.sizes(system.diskUse(), jobs, 'stored')
 
-    const [others, { rate, cpu, lateness }] = await Promise.all([
+    const [others, { rate, costs, lateness }] = await Promise.all([
       probe(system, loaded.dueAt, Math.max(overMs, (jobs / RATE_MAX) * 1000)),
       dispatchJobs(system, jobs, loaded.dueAt),
     ])
     results.figure('dispatch, jobs/s', rate)
-    results.cpu('dispatch', cpu)
+    results.costs('dispatch', costs)
     results.lateness(lateness, 'lateness at the broker')
     results.percentiles('lateness of the other type, at a consumer', others)
     results.figure('peak memory of the server, MiB', peakMemoryMib(system.servers[0]))

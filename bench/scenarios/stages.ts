@@ -1,5 +1,5 @@
 import { Tally } from '../harness/tally'
-import { meterCpu } from '../harness/usage'
+import { meterCosts } from '../harness/usage'
 import { approach, dueTimeFor, fullPayload, load, rateOf } from '../harness/work'
 
 // The parts that scenarios are made of.
@@ -8,9 +8,9 @@ import { approach, dueTimeFor, fullPayload, load, rateOf } from '../harness/work
 export async function loadJobs(system, options, overMs = 0) {
   const { jobs } = options
   const dueAt = dueTimeFor(options)
-  const meter = meterCpu({ 'the client': process.pid, ...system.pids })
+  const meter = meterCosts({ 'the client': process.pid, ...system.pids })
   const { rate } = await load(system, jobs, (index) => fullPayload(index, dueAt + Math.floor((index * overMs) / jobs)))
-  return { dueAt, rate, cpu: meter(jobs) }
+  return { dueAt, rate, costs: meter(jobs) }
 }
 
 /** Times loaded jobs from their due time until every result is recorded. Fails unless each ran once, and none early. */
@@ -18,21 +18,21 @@ export async function runJobs(system, jobs, dueAt) {
   const tally = new Tally(jobs)
   await system.startWorkers(tally)
   await approach(dueAt)
-  const meter = meterCpu(system.pids)
+  const meter = meterCosts(system.pids)
   await tally.reach()
   const rate = rateOf(jobs, dueAt, await system.completed())
-  const cpu = meter(jobs)
+  const costs = meter(jobs)
   await system.checkSucceeded?.(jobs)
-  return { rate, cpu, lateness: tally.check('handled') }
+  return { rate, costs, lateness: tally.check('handled') }
 }
 
 /** As `runJobs`, with no worker, and until every execution is committed. Only duewheel has such a stage. */
 export async function dispatchJobs(system, jobs, dueAt, aftermath) {
   await approach(dueAt)
-  const meter = meterCpu(system.pids)
+  const meter = meterCosts(system.pids)
   const rate = rateOf(jobs, dueAt, await system.dispatched(jobs))
-  const cpu = meter(jobs)
+  const costs = meter(jobs)
   // Checking would take CPU from whatever is still being timed.
   await aftermath
-  return { rate, cpu, lateness: await system.checkDispatched(jobs) }
+  return { rate, costs, lateness: await system.checkDispatched(jobs) }
 }

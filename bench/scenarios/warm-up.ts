@@ -2,13 +2,15 @@ import { progress } from '../harness/progress'
 import { Duewheel } from '../systems/duewheel'
 import { loadJobs, runJobs } from './stages'
 
-const SPREAD_JOBS_PER_SECOND = 4000
-
-/** A broker in production has long since been compiled. Jobs that are spread out make it serve many requests. */
-export default async function warmUp(rig, jobs) {
+/**
+ * A broker in production has long since been compiled. The JVM compiles what it runs most, so the jobs come at the
+ * rate of the scenario that follows.
+ */
+export default async function warmUp(rig, seconds, jobsPerSecond = 4000) {
+  const jobs = seconds * jobsPerSecond
   progress('warming the broker up')
   const system = await Duewheel.open(rig, { concurrency: 1000 })
-  const { dueAt } = await loadJobs(system, { jobs, loadRate: 10_000 }, (jobs / SPREAD_JOBS_PER_SECOND) * 1000)
+  const { dueAt } = await loadJobs(system, { jobs, loadRate: 10_000 }, seconds * 1000)
   await runJobs(system, jobs, dueAt)
   await system.close()
 }

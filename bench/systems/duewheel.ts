@@ -2,21 +2,19 @@ import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { Kafka, logLevel } from 'kafkajs'
-// The package's build, and not its source, since what is measured must be what users get.
 import { freePorts } from '../../src/cli/dev/ports'
 import { DEFAULT_SHARD_COUNT } from '../../src/namespace/set-up'
 import { avroReader } from '../../src/protocol/encoding/avro'
 import { Names } from '../../src/protocol/names'
 import { DUE_ROW } from '../../src/shard/format/values'
 import { readPackageJson } from '../../src/support/package-files'
-import { CLI } from '../../test/support/cli-process'
-import { Client, Worker } from '../..'
 import { until } from '../harness/rig'
 import { Tally } from '../harness/tally'
 import { diskBytes } from '../harness/usage'
 import { Observer } from './observer'
 
 const TYPE = 'bench'
+const THIS_BUILD = join(__dirname, '../..')
 /** A start can include a rebuild. */
 const START_MAX_MS = 3_600_000
 
@@ -30,7 +28,7 @@ function readAvro({ key, value }) {
   return { payload: JSON.parse(readExecution(value).payload) }
 }
 
-/** A new namespace, with servers and workers as processes of their own. All settings but concurrency are defaults. */
+/** A new namespace, with servers and workers as processes of their own. The type has `settings`, and all else but concurrency is a default. */
 export class Duewheel {
   servers = []
   workers = []
@@ -42,14 +40,18 @@ export class Duewheel {
   static async open(rig, options) {
     const system = new Duewheel(rig, options)
     await system.startServer()
+    if (options.settings) await system.client.operations.setType(TYPE, options.settings)
     return system
   }
 
-  constructor(rig, { concurrency, shards = DEFAULT_SHARD_COUNT, registry }) {
+  constructor(rig, { concurrency, shards = DEFAULT_SHARD_COUNT, registry, settings, retention, build = THIS_BUILD }) {
     const { name: namespace, directory } = rig.place('bench')
     const { brokers } = rig.kafka
-    Object.assign(this, { rig, concurrency, shards, registry, directory, names: new Names(namespace) })
-    this.client = new Client({ brokers, namespace, timeout: '2m' })
+    Object.assign(this, { rig, concurrency, shards, registry, settings, retention, build, directory })
+    this.names = new Names(namespace)
+    // The package's build, and not its source, since what is measured must be what users get.
+    this.library = require(build)
+    this.client = new this.library.Client({ brokers, namespace, timeout: '2m' })
     this.runTopic = this.names.run(TYPE)
     this.observer = new Observer(brokers, shards, registry && readAvro)
   }
@@ -59,7 +61,7 @@ export class Duewheel {
     return {
       'the server': server.pid,
       ...(worker && { 'the worker': worker.pid }),
-      'the broker': this.rig.kafka.nodes[0].pid,
+      ...(this.rig.kafka.nodes.length === 1 && { 'the broker': this.rig.kafka.nodes[0].pid }),
     }
   }
 
@@ -75,6 +77,7 @@ export class Duewheel {
       '--partitions',
       this.shards,
       ...encoding,
+      ...(this.retention ? ['--retention', this.retention] : []),
     ])
     this.servers.push(Object.assign(server, { dataDir, port, url: `http://127.0.0.1:${port}` }))
     await until('the server is ready', async () => (await fetch(`${server.url}/readyz`)).ok, 20, START_MAX_MS)
@@ -84,6 +87,13 @@ export class Duewheel {
   async stopServer(server, signal) {
     this.servers = this.servers.filter((other) => other !== server)
     await this.rig.stop(server, signal)
+  }
+
+  /** Call it before the first job, or the server makes the topic with its own retention. */
+  createRunTopic(retentionMs) {
+    const configEntries = [{ name: 'retention.ms', value: String(retentionMs) }]
+    const topics = [{ topic: this.runTopic, numPartitions: this.shards, configEntries }]
+    return this.#administer((admin) => admin.createTopics({ topics }))
   }
 
   add(payloads, optionsOf = ({ due }) => ({ runAt: due })) {
@@ -109,7 +119,7 @@ export class Duewheel {
   /** In this process, for scenarios that watch each attempt and time none. */
   async startOwnWorker(handler, concurrency) {
     const place = { brokers: this.rig.kafka.brokers, namespace: this.names.namespace }
-    const worker = new Worker({ ...place, handlers: { [TYPE]: handler }, concurrency })
+    const worker = new this.library.Worker({ ...place, handlers: { [TYPE]: handler }, concurrency })
     this.#ownWorkers.push(worker)
     await worker.start()
     return worker
@@ -120,16 +130,16 @@ export class Duewheel {
     return this.observer.settled(this.runTopic, jobs)
   }
 
-  /** Each job has a job.scheduled, a run.queued, two reports and a run.succeeded. */
+  /** Each job has a job.scheduled, a run.queued, two reports and a run.succeeded. `outcomes` leaves out two of them. */
   async completed() {
-    return this.observer.settled(this.names.status, 5 * this.#sentCount)
+    return this.observer.settled(this.names.status, (this.settings?.events === 'outcomes' ? 3 : 5) * this.#sentCount)
   }
 
   /** Fails unless each job was dispatched once, and none early. Returns how late each was, by the broker's clock. */
   async checkDispatched(jobs) {
     const tally = new Tally(jobs)
-    await this.observer.scan(this.runTopic, ({ payload }, timestamp) =>
-      tally.add(payload.index, timestamp - payload.due),
+    await this.observer.scan(this.runTopic, ({ payload, not_before }, timestamp) =>
+      tally.add(payload.index, Math.max(timestamp, not_before ?? 0) - payload.due),
     )
     return tally.check('dispatched')
   }
@@ -187,7 +197,7 @@ export class Duewheel {
 
   /** Runs `action` with a kafkajs admin client, for what duewheel itself never asks of Kafka. */
   async #administer(action) {
-    const admin = new Kafka({ brokers: [this.rig.kafka.brokers], logLevel: logLevel.NOTHING }).admin()
+    const admin = new Kafka({ brokers: this.rig.kafka.brokers.split(','), logLevel: logLevel.NOTHING }).admin()
     await admin.connect()
     await action(admin).finally(() => admin.disconnect())
   }
@@ -210,9 +220,10 @@ export class Duewheel {
     const profiling = rig.profile
       ? ['--cpu-prof', `--cpu-prof-dir=${join(rig.profile, `${names.namespace}-${command}`)}`]
       : []
+    const cli = join(this.build, 'dist/cli/main.js')
     const child = rig.spawn(
       process.execPath,
-      [...profiling, CLI, command, '--brokers', rig.kafka.brokers, '--namespace', names.namespace, ...args],
+      [...profiling, cli, command, '--brokers', rig.kafka.brokers, '--namespace', names.namespace, ...args],
       { stdio: ['ignore', 'ignore', 'pipe', command === 'worker' ? 'ipc' : 'ignore'], env: { ...process.env, ...env } },
     )
     createInterface(child.stderr).on('line', (line) => {

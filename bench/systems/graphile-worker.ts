@@ -1,4 +1,4 @@
-import graphile from 'graphile-worker'
+import * as graphile from 'graphile-worker'
 import { startPostgres, urlOf, watchTable } from './postgres'
 
 /** Batched as its performance guide advises. It finds a job that comes due only by polling, by default every 2 s. */

@@ -1,3 +1,4 @@
+import { buildRelease1 } from '../../test/ecosystem/install'
 import { Duewheel } from './duewheel'
 import { openPeer } from './peer'
 
@@ -13,6 +14,9 @@ import { openPeer } from './peer'
  */
 export const SYSTEMS = {
   duewheel: (rig, options) => Duewheel.open(rig, options),
+  'duewheel-outcomes': (rig, options) => Duewheel.open(rig, { ...options, settings: { events: 'outcomes' } }),
+  'duewheel-lead': (rig, options) => Duewheel.open(rig, { ...options, settings: { lead: '1s' } }),
+  'duewheel-release-1': (rig, options) => Duewheel.open(rig, { ...options, build: buildRelease1() }),
   'duewheel-avro': async (rig, options) => SYSTEMS.duewheel(rig, { ...options, registry: await rig.registry() }),
   ...Object.fromEntries(['graphile-worker', 'bullmq', 'pg-boss'].map((name) => [name, (rig) => openPeer(rig, name)])),
 }

@@ -15,7 +15,7 @@ const LATEST = -1
 
 const sum = (numbers) => numbers.reduce((sum, number) => sum + number, 0)
 
-/** Watches one broker's topics from outside. While a run is timed it only asks where they end, which costs little. */
+/** Watches a namespace's topics from outside. While a run is timed it only asks where they end, which costs little. */
 export class Observer {
   /** By topic: the offsets before which everything has been forgotten. */
   #starts = new Map()
@@ -31,10 +31,15 @@ export class Observer {
   /** Where each partition's committed records end. */
   async ends(topic) {
     const partitions = this.partitions.map((partition) => ({ topic, partition, leaderEpoch: -1, timestamp: LATEST }))
-    const response = await this.cluster.onAnyBroker((broker) =>
-      this.channel.send(broker, LIST_OFFSETS, { replicaId: -1, readCommitted: true, partitions }),
-    )
-    return response.partitions
+    const byLeader = new Map()
+    for (const partition of partitions) {
+      const leader = JSON.stringify(await this.cluster.onLeader(partition, async (leader) => leader))
+      byLeader.set(leader, [...(byLeader.get(leader) ?? []), partition])
+    }
+    const ask = ([leader, partitions]) =>
+      this.channel.send(JSON.parse(leader), LIST_OFFSETS, { replicaId: -1, readCommitted: true, partitions })
+    return (await Promise.all([...byLeader].map(ask)))
+      .flatMap(({ partitions }) => partitions)
       .sort((a, b) => a.partition - b.partition)
       .map((part) => succeeded(part, 'find the end of').offset)
   }

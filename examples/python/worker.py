@@ -1,5 +1,6 @@
-"""A worker for long jobs: it keeps their leases with heartbeats, and drops those that are cancelled."""
+"""A worker for long jobs: it keeps their leases with heartbeats, drops cancelled ones, and holds early ones."""
 
+import heapq
 import json
 import os
 import socket
@@ -11,6 +12,7 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaException, Producer, Topi
 BROKERS = os.environ.get("DUEWHEEL_BROKERS", "localhost:9092")
 NAMESPACE = os.environ.get("DUEWHEEL_NAMESPACE", "duewheel")
 TYPE = "transcode"
+TOPIC = f"{NAMESPACE}.run.{TYPE}"
 CONCURRENCY = 4
 LEASE_MS = 10_000
 HEARTBEAT_SECONDS = 1
@@ -47,14 +49,23 @@ class Attempt(threading.Thread):
             self.report(ending[0], **ending[1])
 
 
-def claim(message):
+def hold(message):
+    """Under a type's `lead`, an execution comes early, with `not_before`. One without it is due already."""
+    execution = json.loads(message.value())
+    heapq.heappush(held, (execution.get("not_before", 0) / 1000, message.partition(), message.offset(), execution))
+    read_up_to[message.partition()] = message.offset() + 1
+
+
+def claim(partition, execution):
     """Once the start is safe in Kafka, the lease covers a crash, so the offset can be committed."""
-    attempt = Attempt(json.loads(message.value()))
+    attempt = Attempt(execution)
     running[attempt.execution["token"]] = attempt
     attempt.report("attempt.started", lease_ms=LEASE_MS)
     producer.flush()
+    # The offset must not pass a held execution, so that the partition's next owner reads it again.
+    offset = min([read_up_to[partition]] + [offset for _, other, offset, _ in held if other == partition])
     try:
-        executions.commit(message, asynchronous=False)
+        executions.commit(offsets=[TopicPartition(TOPIC, partition, offset)], asynchronous=False)
     except KafkaException:
         pass  # After a rebalance another worker may run it too, which is allowed.
     attempt.start()
@@ -62,11 +73,14 @@ def claim(message):
 
 settings = {"bootstrap.servers": BROKERS, "isolation.level": "read_committed", "enable.auto.commit": False}
 group = {"group.id": f"{NAMESPACE}.workers.{TYPE}"}
-# With no timeout, a report is retried for as long as Kafka is away. murmur2 sends it straight to its job's shard.
+# With no timeout, a report is retried for as long as Kafka is down. murmur2 sends it straight to its job's shard.
 producer = Producer({"bootstrap.servers": BROKERS, "enable.idempotence": True, "message.timeout.ms": 0, "partitioner": "murmur2_random"})
 # The topic appears with the type's first job, so it is looked for often.
-executions = Consumer({**settings, **group, "auto.offset.reset": "earliest", "topic.metadata.refresh.interval.ms": 2000})
-executions.subscribe([f"{NAMESPACE}.run.{TYPE}"])
+reading = {"auto.offset.reset": "earliest", "topic.metadata.refresh.interval.ms": 2000}
+# "duewheel-holds" in the client id tells the servers that this worker waits for not_before.
+executions = Consumer({**settings, **group, **reading, "client.id": "transcoder-duewheel-holds"})
+held, read_up_to = [], {}
+executions.subscribe([TOPIC], on_revoke=lambda *_: held.clear())
 
 # Every worker reads all aborts. It can start from now, since starting a cancelled run brings another abort.
 aborts = Consumer({**settings, **group})
@@ -80,12 +94,19 @@ try:
     while True:
         running = {token: attempt for token, attempt in running.items() if attempt.is_alive()}
         (executions.pause if len(running) >= CONCURRENCY else executions.resume)(executions.assignment())
-        message = executions.poll(0.1)
-        if message is not None and not message.error():
-            claim(message)
+        seconds_until_due = held[0][0] - time.time() if held and len(running) < CONCURRENCY else 0.1
+        if seconds_until_due <= 0:
+            _, partition, _, execution = heapq.heappop(held)
+            claim(partition, execution)
+        else:
+            message = executions.poll(min(seconds_until_due, 0.1))
+            if message is not None and not message.error():
+                hold(message)
 
         for abort in aborts.consume(1000, 0):
-            attempt = not abort.error() and running.get(json.loads(abort.value())["token"])
+            token = not abort.error() and json.loads(abort.value())["token"]
+            held[:] = sorted(entry for entry in held if entry[-1]["token"] != token)
+            attempt = running.get(token)
             if attempt:
                 print("aborted", attempt.execution["job_id"], flush=True)
                 attempt.aborted.set()

@@ -16,6 +16,10 @@ export interface TypeSettings {
   rate: string | null
   /** The limit on how many attempts run at once. */
   concurrency: number | null
+  /** How early executions are published, such as `'1s'`. Workers hold each until it is due, and so start it on time. */
+  lead?: string | null
+  /** `'outcomes'` leaves out `run.queued`, and `attempt.started` for an attempt that is shorter than a second. */
+  events?: 'all' | 'outcomes'
 }
 
 /** Selects failed runs. An empty filter matches all of them. */

@@ -164,6 +164,7 @@ export class Admin {
     groupId: string,
     topic: string,
     partitionCount: number,
+    positionOf = ({ offset }: GroupOffset): number => offset,
   ): Promise<{ positions: number[]; lags: number[] }> {
     const edges = (edge: OffsetQuery): Promise<number[]> =>
       Promise.all(Array.from({ length: partitionCount }, (_, partition) => this.offset({ topic, partition }, edge)))
@@ -172,7 +173,7 @@ export class Admin {
       edges('start'),
       edges('committed end'),
     ])
-    const positions = starts.map((start, partition) => Math.max(start, committed[partition]!.offset))
+    const positions = starts.map((start, partition) => Math.max(start, positionOf(committed[partition]!)))
     return { positions, lags: ends.map((end, partition) => Math.max(end - positions[partition]!, 0)) }
   }
 

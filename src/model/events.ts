@@ -80,6 +80,8 @@ export interface Execution {
   max_attempts: number
   timeout_ms: number
   token: string
+  /** Set if the execution was published early, under its type's `lead`. No handler may start before this. */
+  not_before?: number
   /** JSON, exactly as it was sent. */
   payload: Buffer
 }

@@ -29,6 +29,9 @@ export const LIMITS = {
   workerConcurrency: 100_000,
   /** The total size of the payloads that one worker's handlers hold at once. */
   workerPayloadBytes: 128 * KIB * KIB,
+  /** Of the executions that a worker holds until they are due. */
+  workerHeldBytes: 64 * 1024 * 1024,
+  leadMs: 5000,
   /** How many distinct error patterns the failed runs are grouped into. */
   failureGroups: 500,
   nextTimes: 100,

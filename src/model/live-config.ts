@@ -1,7 +1,5 @@
-import { quote } from '../support/invalid-value'
-import { readDuration, readString } from './field-readers'
-import { invalidField } from './rejection'
-import { DAY_MS, MINUTE_MS } from './time/duration'
+import { MINUTE_MS } from './time/duration'
+import { DEFAULT_TYPE_SETTINGS, type TypeSettings } from './type-settings'
 
 // What operators set for a whole namespace while it runs.
 
@@ -11,14 +9,13 @@ import { DAY_MS, MINUTE_MS } from './time/duration'
  */
 export const MISFIRE_AFTER_MS = MINUTE_MS
 
-export interface TypeConfig {
+export interface TypeConfig extends TypeSettings {
   isPaused: boolean
   pausedAt: number
   /** When the type was last resumed from a pause that was longer than `MISFIRE_AFTER_MS`. */
   resumedAt: number
-  /** As it was written, such as `100/s`. */
-  rate: string | null
-  concurrency: number | null
+  /** 0 if the type has no lead. */
+  leadMs: number
   /** Changes whenever a limit does. */
   limitsVersion: number
 }
@@ -27,8 +24,8 @@ export const DEFAULT_TYPE_CONFIG: TypeConfig = {
   isPaused: false,
   pausedAt: 0,
   resumedAt: 0,
-  rate: null,
-  concurrency: null,
+  ...DEFAULT_TYPE_SETTINGS,
+  leadMs: 0,
   limitsVersion: -1,
 }
 
@@ -85,14 +82,4 @@ export interface LiveConfig {
   readonly types: ReadonlyMap<string, TypeConfig>
   /** Oldest first. */
   readonly redrives: readonly Redrive[]
-}
-
-/** The time between two starts, from a rate such as `100/s`, `5/minute` or `1/10m`. */
-export function intervalMsOf(rate: unknown): number {
-  const [, count, amount, unit] =
-    /^\s*([1-9]\d{0,8})\s*\/\s*([\d.]*)\s*([a-z]+)\s*$/i.exec(readString('rate', rate)) ?? []
-  if (!count) throw invalidField('rate', `${quote(rate)} must look like "100/s" or "5/10m"`)
-  const intervalMs = readDuration('rate', `${amount || 1}${unit}`) / Number(count)
-  if (intervalMs === 0 || intervalMs > DAY_MS) throw invalidField('rate', 'must be finite, and at least one a day')
-  return intervalMs
 }

@@ -1,4 +1,5 @@
 import type { Counts, Flow } from './stats'
+import type { TypeSettings } from './type-settings'
 
 // The responses of the routes about a whole namespace. Times are ISO 8601 in UTC.
 
@@ -27,17 +28,16 @@ export interface ClusterView {
   }[]
 }
 
-export interface TypeView {
+export interface TypeView extends TypeSettings {
   type: string
   paused: boolean
-  rate: string | null
-  concurrency: number | null
   counts: Counts
 }
 
 export interface WorkersView {
   type: string
-  workers: { client_id: string; host: string }[]
+  /** `holds` says whether the worker holds an early execution until it is due. It is null during a rebalance. */
+  workers: { client_id: string; host: string; holds: boolean | null }[]
   /** Measured in offsets, so transaction markers count too. */
   lag: number
   /** When the oldest execution that no worker has taken was dispatched. */
@@ -82,6 +82,7 @@ export const FINDING_CODES = [
   'unreported_runs',
   'job_set_aside',
   'misread_timezone',
+  'lead_unused',
 ] as const
 
 /** Something that is wrong. An `error` is making jobs late or putting them at risk now; a `warning` may do so later. */

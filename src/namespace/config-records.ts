@@ -1,7 +1,7 @@
 import { parseJson } from '../model/command-document'
 import { isObject, readInteger, readString } from '../model/field-readers'
-import { LIMITS } from '../model/limits'
-import { intervalMsOf, type Redrive, type TypeConfig } from '../model/live-config'
+import type { Redrive, TypeConfig } from '../model/live-config'
+import { leadMsOf, readTypeSettings } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { UnusableTopic } from './topics'
 
@@ -60,13 +60,12 @@ export function readTypeSetting(name: string, json: string, offset: number): Par
       return { isPaused, pausedAt: readCount('pausedAt', pausedAt), resumedAt: readCount('resumedAt', resumedAt) }
     }
     case 'rate':
-      if (value !== null) intervalMsOf(value)
-      return { rate: value as string | null, limitsVersion: offset }
     case 'concurrency':
-      return {
-        concurrency: value === null ? null : readInteger('concurrency', value, 1, LIMITS.typeConcurrency),
-        limitsVersion: offset,
-      }
+      return { ...readTypeSettings({ [name]: value }), limitsVersion: offset }
+    case 'lead':
+      return { ...readTypeSettings({ lead: value }), leadMs: value === null ? 0 : leadMsOf(value) }
+    case 'events':
+      return readTypeSettings({ events: value })
     default:
       return {}
   }

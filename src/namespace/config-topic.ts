@@ -6,6 +6,7 @@ import { KafkaError } from '../kafka/errors'
 import type { LogRecord, OutgoingRecord, TopicPartition } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
 import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, withPause } from '../model/live-config'
+import type { TypeSettings } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
 import { type FixedSettings, readFixedSettings, readRedrive, readTypeSetting } from './config-records'
@@ -21,10 +22,8 @@ export interface NamespaceSettings extends FixedSettings {
   schemaRegistry: string | undefined
 }
 
-export interface TypeChanges {
+export interface TypeChanges extends Partial<TypeSettings> {
   paused?: boolean
-  rate?: string | null
-  concurrency?: number | null
 }
 
 /**
@@ -35,7 +34,7 @@ export interface TypeChanges {
  * | ------------------- | ------------------------------------------------------------------------------ |
  * | `namespace/ID`      | Fixed settings. Each server that finds none proposes its own; the first counts. |
  * | `schema-registry`   | The registry's URL.                                                            |
- * | `type/TYPE/SETTING` | A type's `paused`, `rate` or `concurrency`.                                    |
+ * | `type/TYPE/SETTING` | A type's `paused`, or one of the settings in model/type-settings.ts.           |
  * | `redrive/ID`        | A request to retry failed runs.                                                |
  * | `upgrade/ID/...`    | The parts of an upgrade: see upgrade-records.ts.                               |
  */
@@ -104,15 +103,14 @@ export class ConfigTopic implements LiveConfig {
     throw new KafkaError('OFFSET_NOT_AVAILABLE', `the settings written to ${this.names.config} cannot be read back yet`)
   }
 
-  async changeType(type: string, { paused, rate, concurrency }: TypeChanges): Promise<void> {
+  async changeType(type: string, { paused, ...settings }: TypeChanges): Promise<void> {
     await this.catchUp()
     const current = this.of(type)
-    const values = {
-      paused: (paused ?? current.isPaused) === current.isPaused ? undefined : withPause(current, paused!, Date.now()),
-      rate: rate === current.rate ? undefined : rate,
-      concurrency: concurrency === current.concurrency ? undefined : concurrency,
-    }
-    const changed = Object.entries(values).filter(([, value]) => value !== undefined)
+    const changed: [name: string, value: unknown][] = Object.entries(settings).filter(
+      ([name, value]) => value !== current[name as keyof TypeSettings],
+    )
+    if (paused !== undefined && paused !== current.isPaused)
+      changed.push(['paused', withPause(current, paused, Date.now())])
     await this.write(changed.map(([name, value]) => ({ key: `type/${type}/${name}`, value: JSON.stringify(value) })))
   }
 

@@ -37,7 +37,7 @@ export function inSyncConfig(replicationFactor: number): Record<string, string> 
 
 /** A topic is missing or misconfigured. Retrying will not help. */
 export class UnusableTopic extends Error {
-  override readonly name = 'UnfitTopic'
+  override readonly name = 'UnusableTopic'
 }
 
 /** What is needed to make a namespace's topics. */

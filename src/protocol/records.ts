@@ -44,6 +44,7 @@ export function decodeExecution(value: Buffer | null, avro: AvroSource): Executi
   const fields = isAvro(value) ? readAvro(value, avro) : parseExecution(value)
   if (!fields || !namesAnExecution(fields) || typeof fields.type !== 'string') return null
   if (!isAttempt(fields.attempt) || !isCount(fields.max_attempts) || !isCount(fields.timeout_ms)) return null
+  if (!isCount(fields.not_before)) fields.not_before = undefined
   return fields.payload instanceof Buffer ? (fields as unknown as Execution) : null
 }
 

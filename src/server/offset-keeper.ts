@@ -27,7 +27,9 @@ export async function keepWorkerOffsets(
     const group = names.workerGroup(topic.slice(names.run('').length))
     if ((await admin.groupMembers(group)).length > 0) return
     const offsets = await admin.groupOffsets(group, topic, partitionCount)
-    const expiring = offsets.filter(({ offset, metadata }) => offset >= 0 && metadata !== LASTING_OFFSET.metadata)
+    const expiring = offsets.filter(
+      ({ offset, metadata }) => offset >= 0 && !metadata?.startsWith(LASTING_OFFSET.metadata),
+    )
     if (expiring.length > 0) await admin.makeOffsetsLast(group, expiring)
   }
   for (await sleep(INTERVAL_MS, signal); !signal.aborted; await sleep(INTERVAL_MS, signal)) {

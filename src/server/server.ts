@@ -8,6 +8,7 @@ import type { SetUpOptions } from '../namespace/set-up'
 import type { Encoding } from '../protocol/encoding/encoding'
 import { Names } from '../protocol/names'
 import type { StepSummary } from '../shard/driver/activity'
+import { CommitPacer } from '../shard/driver/commit-pacer'
 import { HEAD_READS_BYTES } from '../shard/driver/head-reader'
 import { DataDirectory } from '../store/data-directory'
 import { AccessGuard } from '../support/access/access-guard'
@@ -28,6 +29,7 @@ import { allForwarding } from './http/cluster/forwarding'
 import { EventStreams } from './http/events/event-streams'
 import type { ServerContext } from './http/route'
 import { KafkaLog } from './kafka-log'
+import { LeadWatch } from './lead-watch'
 import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
 import { targetRule } from './targets'
@@ -132,6 +134,7 @@ export class Server {
     const { id: namespaceId, shardCount } = settings
     this.encoding = encoding
     const log = new KafkaLog(cluster, names, { shardCount, mayCreate, encoding })
+    const leadWatch = new LeadWatch(cluster, names, config)
     const environment = {
       names,
       namespaceId,
@@ -140,6 +143,8 @@ export class Server {
       tombstoneRetentionMs,
       log,
       config,
+      workersHold: leadWatch.workersHold,
+      commitPacer: new CommitPacer(),
       allowsTarget: targetRule(allowTarget, names),
       avro: encoding,
       encoders,
@@ -177,6 +182,7 @@ export class Server {
     }
     config.onChange()
     ownership.start()
+    void leadWatch.run(signal, () => ownership.applyConfig())
     void keepWorkerOffsets(cluster, names, () => ownership.shards[0]?.role === 'owner', signal)
   }
 

@@ -8,8 +8,10 @@ import type { ByteBudget } from '../support/byte-budget'
 import type { Clock } from '../support/clock'
 import type { Logger } from '../support/logger'
 import type { Semaphore } from '../support/semaphore'
+import type { CoreDependencies } from './core/core'
 import type { Destination } from './core/rules/dispatch'
 import type { StepSummary } from './driver/activity'
+import type { CommitPacer } from './driver/commit-pacer'
 import type { ForwardingProgress } from './health'
 
 export interface RunTopic extends Destination {
@@ -24,7 +26,7 @@ export interface Log {
   read(options: ReaderOptions): Reader
   /** Outside any transaction. */
   append(write: PartitionWrite): Promise<void>
-  /** The offset after the last record, be it committed or not. */
+  /** The offset after the last record, whether or not that is committed. */
   end(partition: TopicPartition): Promise<number>
   /** One fetch from an offset, which does not stop at an open transaction. */
   peek(partition: TopicPartition, offset: number): Promise<Peek>
@@ -55,11 +57,14 @@ export interface Environment {
   tombstoneRetentionMs: number
   log: Log
   config: LiveConfig & LiveFormat
+  workersHold: CoreDependencies['workersHold']
   /** Whether jobs may publish to that topic. */
   allowsTarget: (topic: string) => boolean
   avro: AvroSource
   encoders: Record<'status' | 'dead' | 'control', Encoder>
   storeLocation: StoreLocation
+  /** A server's shards share it. */
+  commitPacer: CommitPacer
   /** For steps that only work on a backlog. A server's shards share them. */
   backlogSemaphore: Semaphore
   /** Memory that a server's shards share. */

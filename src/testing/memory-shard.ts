@@ -65,11 +65,12 @@ export class MemoryShard {
     const surroundings = {
       destinations: this.destinations,
       config: { types: new Map(), redrives: [] },
+      workersHold: () => false,
       inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED },
       quarantine: new Quarantine(),
     }
     const core = new Core(
-      coreSettings('test.0.', LATEST_FORMAT, this.retentionMs),
+      coreSettings('test.0.', LATEST_FORMAT, this.retentionMs, 1),
       surroundings,
       await readSnapshot(this.store),
       instant,

@@ -90,11 +90,15 @@ function* recordFacts() {
   yield `json status-event demands [${readJson('status-event.schema.json').required}]`
 }
 
-/** A stored record has no schema id, so a released format's schemas can never change. Format 2 uses them too. */
+/** A stored record has no schema id, so a released format's schemas can never change. A later format adds to them. */
 function* storageFacts() {
-  for (const file of readdirSync(join(SCHEMAS, 'state'))) {
+  const isInFormat1 = ({ since = 1 }) => since === 1
+  for (const file of readdirSync(join(SCHEMAS, 'state')).filter((file) => isInFormat1(readJson('state', file)))) {
+    const schema = JSON.parse(withoutDocs(readJson('state', file)), (name, value) =>
+      name === 'fields' ? value.filter(isInFormat1) : value,
+    )
     yield `format 1 ${file} ${createHash('sha256')
-      .update(withoutDocs(readJson('state', file)))
+      .update(JSON.stringify(schema))
       .digest('hex')
       .slice(0, 16)}`
   }

@@ -1,4 +1,5 @@
 import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
+import { CommitPacer } from '../../src/shard/driver/commit-pacer'
 import { Shard } from '../../src/shard/shard'
 import { ByteBudget } from '../../src/support/byte-budget'
 import { Semaphore } from '../../src/support/semaphore'
@@ -64,6 +65,8 @@ export class SimulatedServer {
       logger,
       clock,
       config,
+      workersHold: () => world.workersHold,
+      commitPacer: new CommitPacer(),
       allowsTarget: (topic) => topic.startsWith('out'),
       avro: JSON_ONLY,
       encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },

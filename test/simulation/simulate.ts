@@ -2,7 +2,7 @@ import { CHECKPOINT_KEY, FORMAT_KEY, MARKER_KEY } from '../../src/shard/format/k
 import { check } from '../support/checker'
 import { Random } from '../support/random'
 import { formatFindings, upgrade } from './upgrade'
-import { Workload, STEADY, TARGET, TYPES } from './workload'
+import { LEAD_MS, Workload, STEADY, TARGET, TYPES } from './workload'
 import { DAY_MS, World } from './world'
 
 const STORM_MS = 12_000
@@ -39,6 +39,7 @@ function faultsOf(world, { jumpsClocks }) {
     () => forAWhile((isOn) => (broker.isAway = isOn)),
     () => forAWhile((isOn) => broker.forbidden[isOn ? 'add' : 'delete'](runTopic)),
     () => forAWhile((isOn) => world.pauseType(type, isOn)),
+    () => forAWhile((isOn) => (world.workersHold = !isOn)),
     () => forAWhile((isOn) => (input.isSlow = isOn)),
     () => forAWhile((isOn) => (input.isLeaderless = isOn)),
     () => broker.partition({ topic: names.state, partition: shard }).compact(world.now() - world.tombstoneRetentionMs),
@@ -66,6 +67,11 @@ export async function simulate(seed) {
   const { random, time } = world
   const workload = new Workload(world, { reusesTimes: !forgets })
 
+  world.leadMs = dice.pick([0, 0, LEAD_MS])
+  for (const type of world.leadMs > 0 ? TYPES : []) {
+    time.after(dice.pick([0, 5000]), () => world.setType(type, { leadMs: dice.pick([200, LEAD_MS]) }))
+  }
+
   world.odds = { crash: dice.pick([0, 0.001, 0.005]), timeout: dice.pick([0, 0.002, 0.02]) }
   for (let count = 0; count < ACTIONS; count++) time.after(random.between(0, STORM_MS), () => workload.act())
   for (let count = dice.between(0, FAULTS_MAX); count > 0; count--) {
@@ -89,6 +95,7 @@ export async function simulate(seed) {
     ...staleReads(workload, history, forgets),
     ...earlyWatermarks(world, workload, history),
     ...formatFindings(world),
+    ...(forgets ? [] : await wrongFinalViews(world, history)),
     ...(await leakedRows(world)),
   ]
   findings.push(
@@ -113,6 +120,7 @@ async function settle(world, { commands, reports, periods, exclusive }) {
         .flatMap((partition) =>
           partition.committed().map(({ key, value }) => ({ job_id: String(key), payload: String(value) })),
         ),
+      leadMs: world.leadMs,
       retentionMs: world.retentionMs,
       events: world.records('status'),
       executions: world.executions(),
@@ -142,9 +150,28 @@ function* staleReads({ reads, commands }, { events }, forgets) {
   }
 }
 
+/** However its success was stored, a one-off job must read back as its last event says. */
+async function wrongFinalViews(world, { events }) {
+  const endings = events.filter(({ event, job_id }) => event === 'run.succeeded' && job_id.startsWith('once-'))
+  const findings = []
+  for (const { job_id, attempt, result = null } of endings) {
+    void world.read(job_id).then((outcome) => {
+      // A clock that was moved on may have ended its retention.
+      if (!outcome?.job && (world.hasSkewedClocks || world.clockShiftMs > 0)) return
+      const { status, history = [] } = outcome?.job ?? {}
+      const last = history.at(-1)
+      if (status === 'SUCCEEDED' && last.outcome === 'succeeded' && last.attempt === attempt && last.result === result)
+        return
+      findings.push(`a job reads back as it ended: ${job_id} is ${JSON.stringify(outcome)}`)
+    })
+  }
+  await world.time.run(200)
+  return findings
+}
+
 /** A pause or a wrong clock puts runs before the watermark, so this holds only of seeds that have neither. */
-function* earlyWatermarks({ config, hasSkewedClocks }, { watermarks }, { executions }) {
-  if (config.types.size > 0 || hasSkewedClocks) return
+function* earlyWatermarks({ hasPausedTypes, hasSkewedClocks }, { watermarks }, { executions }) {
+  if (hasPausedTypes || hasSkewedClocks) return
   for (const { watermark, times, from } of watermarks) {
     for (const { job_id, scheduled_time } of executions) {
       if (

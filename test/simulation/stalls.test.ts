@@ -232,7 +232,7 @@ describe('when a rule throws', () => {
 
   test('while a job is stored, the other jobs go on', async () => {
     const { row } = JOB
-    jest.spyOn(JOB, 'row').mockImplementation((key, job) => (key === 'jjob' ? null.broken : row.call(JOB, key, job)))
+    jest.spyOn(JOB, 'row').mockImplementation((key, ...rest) => (key === 'jjob' ? null.broken : row.call(JOB, key, ...rest)))
     story.world.produce('jobs', 'job', { type: 'email' })
     await story.send({ type: 'email' }, 'other')
     await story.wait('1s')

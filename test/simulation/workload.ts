@@ -3,6 +3,7 @@ import { readExecution } from '../support/bytes'
 export const TYPES = ['email', 'report']
 const JOB_IDS = ['a', 'b', 'c', 'd', 'e', 'f']
 export const TARGET = 'out'
+export const LEAD_MS = 1500
 const LEASE_MS = 2000
 export const STEADY = { jobId: 'steady', cron: '*/5 * * * * *', periodMs: 5000 }
 
@@ -181,7 +182,12 @@ export class Workload {
   #consume(partition) {
     let position = 0
     partition.watchers.add(() => {
-      for (const { value } of partition.committed(position)) this.#work(readExecution(value))
+      for (const { value } of partition.committed(position)) {
+        const execution = readExecution(value)
+        const holdMs = Math.min((execution.not_before ?? 0) - this.world.now(), LEAD_MS)
+        if (holdMs > 0) this.world.time.after(holdMs, () => this.#work(execution))
+        else this.#work(execution)
+      }
       position = partition.stableEnd
     })
   }
@@ -201,6 +207,7 @@ export class Workload {
       sound,
       sound,
       () => say(5, 'succeeded'),
+      () => [start(), say(5, 'succeeded', { result: '"quick"' })],
       () => [start(), say(50, 'failed', { error: 'no', retry: random.chance(0.8) })],
       () => [start(), say(50, 'snoozed', { delay_ms: 500 })],
       () => [start(), say(20, 'failed'), say(random.between(21, 900), 'succeeded'), start()],

@@ -19,6 +19,7 @@ export class World {
   /** For each request to Kafka or the disk. */
   odds = { crash: 0, timeout: 0 }
   config = { types: new Map(), redrives: [] }
+  workersHold = true
   clockShiftMs = 0
   tombstoneRetentionMs = 4 * DAY_MS
   logged = []
@@ -84,7 +85,12 @@ export class World {
   }
 
   pauseType(type, isPaused) {
-    this.config.types.set(type, withPause(this.config.types.get(type) ?? DEFAULT_TYPE_CONFIG, isPaused, this.now()))
+    this.hasPausedTypes = true
+    this.setType(type, withPause(this.config.types.get(type) ?? DEFAULT_TYPE_CONFIG, isPaused, this.now()))
+  }
+
+  setType(type, settings) {
+    this.config.types.set(type, { ...DEFAULT_TYPE_CONFIG, ...this.config.types.get(type), ...settings })
   }
 
   redrive(filter = {}, spreadMs = 0) {

@@ -11,6 +11,7 @@
 //   periods      { jobId: ms } for recurring jobs that were never edited
 //   exclusive    ids of jobs whose overlap policy is not `allow`
 //   messages     [{ job_id, payload }] on targets, each of a one-off job of the default type
+//   leadMs       the longest lead that any type had
 //   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
 
 /** What each event may follow in one run's life. */
@@ -41,10 +42,10 @@ function groupBy(items, keyOf) {
 }
 
 /** When a run's events show that it was due, at the earliest. */
-function dueTimeOf(event, runEvents) {
+function dueTimeOf(event, runEvents, leadMs) {
   const before = runEvents[runEvents.indexOf(event) - 1]
   const isRetry = before?.event === 'run.retrying' || before?.event === 'run.reopened'
-  return isRetry && before.next_run_at <= event.at
+  return isRetry && before.next_run_at <= event.at + leadMs
     ? Math.max(before.next_run_at, event.scheduled_time)
     : event.scheduled_time
 }
@@ -80,19 +81,25 @@ const RULES = {
     }
   },
 
-  *'nothing is early'({ executions, runs, triggered }) {
+  *'nothing is early'({ executions, runs, triggered, leadMs }) {
     for (const execution of executions) {
-      if (execution.timestamp < execution.scheduled_time) {
+      const { timestamp, not_before = timestamp, scheduled_time } = execution
+      if (not_before < scheduled_time || timestamp + leadMs < not_before) {
         yield `${runKeyOf(execution)} was dispatched at ${execution.timestamp}`
       }
     }
     for (const [key, events] of runs) {
       for (const [index, { event, at, scheduled_time }] of events.entries()) {
         const before = events[index - 1]
-        if (event === 'run.queued' && at < scheduled_time) yield `${key} was queued at ${at}`
+        if (event === 'run.queued' && at + leadMs < scheduled_time) yield `${key} was queued at ${at}`
         // A retry is rightly brought forward by a trigger, or if it was planned by a clock that has since gone back.
         if (triggered.has(key)) continue
-        if (event === 'run.queued' && before?.event === 'run.retrying' && at >= before.at && at < before.next_run_at) {
+        if (
+          event === 'run.queued' &&
+          before?.event === 'run.retrying' &&
+          at >= before.at &&
+          at + leadMs < before.next_run_at
+        ) {
           yield `${key} was retried at ${at}`
         }
       }
@@ -142,14 +149,17 @@ const RULES = {
     }
   },
 
-  *'a command counts for the runs that are due after it'({ commands, jobs, runs }) {
+  *'a command counts for the runs that are due after it'({ commands, jobs, runs, leadMs }) {
     const commandsByJob = groupBy(commands, ({ jobId }) => jobId)
     for (const [jobId, events] of jobs) {
       for (const { commandId, committedAt } of commandsByJob.get(jobId) ?? []) {
         const answer = events.findIndex(({ command_id }) => command_id === commandId)
         for (const event of events.slice(0, Math.max(answer, 0))) {
           const isDecision = event.event === 'run.queued' || event.code === 'overlap' || event.code === 'misfire'
-          if (isDecision && committedAt < dueTimeOf(event, runs.get(runKeyOf(event)))) {
+          if (!isDecision) continue
+          // A run that is dispatched at or after its time gets no allowance for the lead.
+          const dueAt = dueTimeOf(event, runs.get(runKeyOf(event)), leadMs)
+          if (committedAt < (event.at < dueAt ? dueAt - leadMs : dueAt)) {
             yield `${runKeyOf(event)} had ${event.event} before ${commandId} was applied`
           }
         }
@@ -249,7 +259,10 @@ export function check(history) {
   const triggers = new Set(history.commands.filter(({ op }) => op === 'trigger').map(({ commandId }) => commandId))
   const triggered = new Set(serverEvents.filter(({ command_id }) => triggers.has(command_id)).map(runKeyOf))
   return Object.entries(RULES).flatMap(([rule, find]) =>
-    Array.from(find({ ...history, serverEvents, jobs, runs, triggered }), (finding) => `${rule}: ${finding}`),
+    Array.from(
+      find({ leadMs: 0, ...history, serverEvents, jobs, runs, triggered }),
+      (finding) => `${rule}: ${finding}`,
+    ),
   )
 }
 

@@ -90,6 +90,16 @@ export class Deployment {
     )
   }
 
+  /** Schedules jobs until one is published early. The type needs a lead of a second or more, and a worker. */
+  async untilLeadIsUsed(type, payload) {
+    await until(async () => {
+      const { jobId } = await this.client.schedule({ type, payload, delay: '300ms' })
+      const [{ at, scheduledTime }] = await this.seen({ jobId, event: 'run.queued' })
+      await this.seen({ jobId, event: 'run.succeeded' })
+      return at < scheduledTime
+    })
+  }
+
   async close() {
     await this.client.close()
     await Promise.all([this.following, ...this.#stops.map((stop) => stop())])

@@ -9,16 +9,18 @@ function gate() {
   return Object.assign(new Promise((resolve) => (open = resolve)), { open })
 }
 
-deploymentTest('a job that kills its worker runs again on another, at no cost to its attempts', async (deployment) => {
+deploymentTest('a job that kills its workers is counted, at no cost to its attempts', async (deployment) => {
   await deployment.server()
-  for (let count = 0; count < 2; count++) deployment.process('worker', [HANDLERS])
+  await deployment.client.operations.setType('work', { events: 'outcomes' })
+  for (let count = 0; count < 3; count++) deployment.process('worker', [HANDLERS])
   await deployment.client.schedule({
     jobId: 'deadly',
     type: 'work',
-    payload: { killsOnce: deployment.dataDir('killed') },
+    payload: { kills: { count: 2, file: deployment.dataDir('killed') } },
     maxAttempts: 1,
   })
   await deployment.client.result('deadly')
+  // The first worker died before it had reported anything. The second one reported its start first.
   expect((await deployment.client.get('deadly')).history.map(({ attempt, outcome }) => [attempt, outcome])).toEqual([
     [1, 'lost'],
     [1, 'succeeded'],

@@ -31,9 +31,11 @@ const COLUMNS: Column<Row>[] = [
       ),
   },
   {
-    name: 'Limits',
-    cell: ({ rate, concurrency }) =>
-      [rate, concurrency && `${concurrency} at once`].filter(Boolean).join(', ') || <span class="faint">none</span>,
+    name: 'Settings',
+    cell: ({ rate, concurrency, lead, events }) =>
+      [rate, concurrency && `${concurrency} at once`, lead && `lead ${lead}`, events === 'outcomes' && 'outcomes only']
+        .filter(Boolean)
+        .join(', ') || <span class="faint">none</span>,
   },
   { name: 'Workers', cell: Workers },
   { name: 'Consumer lag', isNumber: true, cell: ({ lag }) => (lag === undefined ? unknown : <Count value={lag} />) },

@@ -52,6 +52,8 @@ const LONGER_SESSIONS_MS = [10_000, 15_000, 30_000, 45_000, 60_000, 120_000, 300
 /** One member of a Kafka group. It joins, heartbeats and rejoins by itself, through any outage. */
 export class GroupMember {
   readonly membership: Membership
+  /** The uptime at which the last heartbeat or sync that succeeded was sent. The session has run since then at most. */
+  answeredAtMs = -Infinity
   private readonly channel: Channel
   private readonly coordinator: Coordinator
   private readonly outage: OutageLog
@@ -196,17 +198,20 @@ export class GroupMember {
     this.isAssigned = true
   }
 
-  private ask<Request, Response extends Coded>(
+  private async ask<Request, Response extends Coded>(
     channel: Channel,
     api: Api<Request, Response>,
     request: Request,
     timeoutMs?: number,
   ): Promise<Response> {
-    return this.coordinator.ask(async (broker) =>
+    const sentAtMs = systemClock.uptimeMs()
+    const response = await this.coordinator.ask(async (broker) =>
       succeeded(
         await channel.send(broker, api, request, timeoutMs),
         `answer ${api.name} for the group ${this.options.groupId}`,
       ),
     )
+    this.answeredAtMs = sentAtMs
+    return response
   }
 }

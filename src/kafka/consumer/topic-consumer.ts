@@ -1,5 +1,5 @@
 import { sleep, systemClock } from '../../support/clock'
-import { LASTING_OFFSET } from '../admin'
+import { type GroupOffset, LASTING_OFFSET } from '../admin'
 import { type Cluster, Coordinator } from '../connection/cluster'
 import { succeeded } from '../errors'
 import type { Feed, ReaderOptions } from '../log'
@@ -13,9 +13,30 @@ const COMMIT_TIMEOUT_MS = 5000
 const MISSING_TOPIC_CHECK_MS = 500
 const TOPIC_CHECK_MS = 10_000
 
+export interface CommittedOffset {
+  partition: number
+  offset: number
+  metadata: string
+}
+
+export interface AssignedPartition {
+  feed: Feed
+  /** What the group had committed. Null if it had nothing. */
+  committed: GroupOffset | null
+  /** Where the partition ended when it was assigned. */
+  end: number
+}
+
 export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' | 'onGap' | 'prepare'> {
   topic: string
   groupId: string
+  /** Added to the subscription, where anyone who describes the group can see it. */
+  userData: string
+  /** Replaces the metadata of a partition's committed offset, before any of its records is read. */
+  metadataWhenAssigned: (metadata: string | null) => string
+  onAssigned: (partitions: AssignedPartition[]) => void
+  /** The partitions are another member's by now, or their topic is gone. Their offsets must not be committed. */
+  onLost: () => void
   /** Called before the partitions go to other members. Must resolve once the records taken so far are committed. */
   onRevoke: () => Promise<void>
 }
@@ -23,7 +44,7 @@ export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' |
 /** Reads a share of one topic, as a member of a consumer group. The topic need not exist yet. */
 export class TopicConsumer {
   /** Empty during a rebalance. */
-  feeds: Feed[] = []
+  private feeds: Feed[] = []
   private readonly member: GroupMember
   private readonly coordinator: Coordinator
   private readonly closing = new AbortController()
@@ -46,9 +67,10 @@ export class TopicConsumer {
       { groupId, instanceId: null, ...protocol, ...GROUP_TIMING, heartbeatIntervalMs, sharedChannel },
       {
         prepare: async () => {
+          const revoked = options.onRevoke()
           this.dropFeeds()
-          await options.onRevoke()
-          return encodeSubscription(this.isSubscribed ? [topic] : [], this.partitionCount)
+          await revoked
+          return encodeSubscription(this.isSubscribed ? [topic] : [], this.partitionCount, options.userData)
         },
         assign: (members) =>
           assignRanges(
@@ -57,17 +79,22 @@ export class TopicConsumer {
             members.map(({ metadata }) => metadata),
           ),
         onAssigned: (assignment) => this.follow(assignedPartitions(topic, assignment)),
-        onEvicted: () => this.dropFeeds(),
+        onEvicted: () => this.loseFeeds(),
       },
     )
     void this.watchTopic()
   }
 
+  /** Whether the coordinator has answered so recently that it cannot have given the partitions to another member. */
+  get isInTouch(): boolean {
+    return systemClock.uptimeMs() - this.member.answeredAtMs < GROUP_TIMING.sessionTimeoutMs / 2
+  }
+
   /** Commits the offsets that the group will resume from. */
-  async commit(offsets: readonly { partition: number; offset: number }[]): Promise<void> {
+  async commit(offsets: readonly CommittedOffset[]): Promise<void> {
     const { channel } = this.connections
-    const { retentionMs, metadata } = LASTING_OFFSET
-    const partitions = offsets.map((position) => ({ ...position, topic: this.options.topic, metadata }))
+    const { retentionMs } = LASTING_OFFSET
+    const partitions = offsets.map((position) => ({ ...position, topic: this.options.topic }))
     const request = { ...this.member.membership, retentionMs, partitions }
     await channel.retrying(COMMIT_TIMEOUT_MS, () =>
       this.coordinator.ask(async (broker) => {
@@ -85,14 +112,14 @@ export class TopicConsumer {
   }
 
   /** Whether another member is subscribed and has no lag on any of its partitions. */
-  async hasIdlePeer(): Promise<boolean> {
+  async hasIdlePeer(positionOf: (committed: GroupOffset) => number): Promise<boolean> {
     const { admin } = this.connections
     const { groupId, topic } = this.options
     const peers = (await admin.groupMembers(groupId)).filter(
       ({ memberId, metadata }) => memberId !== this.member.membership.memberId && subscribesTo(topic, metadata),
     )
     if (peers.length === 0) return false
-    const { lags } = await admin.groupLag(groupId, topic, this.partitionCount)
+    const { lags } = await admin.groupLag(groupId, topic, this.partitionCount, positionOf)
     // A lag of 1 is only a transaction's commit marker, not a record.
     return peers.some(({ assignment }) =>
       assignedPartitions(topic, assignment).every((partition) => lags[partition]! <= 1),
@@ -138,25 +165,44 @@ export class TopicConsumer {
     const { admin, fetcher, bufferBytesMax } = this.connections
     const { topic, groupId } = this.options
     const id = await admin.topicId(topic)
-    const committed = await admin.groupOffsets(groupId, topic, Math.max(-1, ...partitions) + 1)
+    const groupOffsets = await admin.groupOffsets(groupId, topic, Math.max(-1, ...partitions) + 1)
     const starts = await Promise.all(
       partitions.map(async (partition) => {
-        const { offset } = committed[partition]!
-        return offset < 0 || this.ignoresCommittedOffsets ? admin.offset({ topic, partition }, 'start') : offset
+        const stored = groupOffsets[partition]!
+        const committed = stored.offset < 0 || this.ignoresCommittedOffsets ? null : stored
+        const [offset, end] = await Promise.all([
+          committed?.offset ?? admin.offset({ topic, partition }, 'start'),
+          committed ? admin.offset({ topic, partition }, 'end') : 0,
+        ])
+        return {
+          partition,
+          offset,
+          end,
+          committed,
+          metadata: this.options.metadataWhenAssigned(committed?.metadata ?? null),
+        }
       }),
     )
+    const changed = starts.filter(({ committed, metadata }) => metadata !== committed?.metadata)
+    if (changed.length > 0) await this.commit(changed)
     this.followedId = id
     this.ignoresCommittedOffsets &&= partitions.length === 0
     const options = { ...this.options, bufferBytesMax, onMissing: () => this.startOver() }
-    this.feeds = partitions.map((partition, index) => fetcher.follow({ topic, partition }, starts[index]!, options))
+    this.feeds = starts.map(({ partition, offset }) => fetcher.follow({ topic, partition }, offset, options))
+    this.options.onAssigned(starts.map(({ committed, end }, index) => ({ feed: this.feeds[index]!, committed, end })))
   }
 
   /**
    * Old offsets mean nothing in a recreated topic. Kafka drops the group's offsets, so the feeds must be dropped too.
    */
   private startOver(): void {
-    this.dropFeeds()
+    this.loseFeeds()
     this.member.rejoin()
+  }
+
+  private loseFeeds(): void {
+    this.options.onLost()
+    this.dropFeeds()
   }
 
   private dropFeeds(): void {

@@ -11,8 +11,13 @@ const ASSIGNMENT = struct({
 const NO_DATA = Buffer.alloc(0)
 
 /** Includes the partition count so that the metadata changes when the topic grows, which triggers a rebalance. */
-export function encodeSubscription(topics: string[], partitionCount: number): Buffer {
-  return encode(SUBSCRIPTION, { version: 0, topics, userData: encode(int32, partitionCount) })
+export function encodeSubscription(topics: string[], partitionCount: number, text: string): Buffer {
+  const userData = Buffer.concat([encode(int32, partitionCount), Buffer.from(text)])
+  return encode(SUBSCRIPTION, { version: 0, topics, userData })
+}
+
+export function userDataOf(subscription: Buffer): Buffer {
+  return decode(SUBSCRIPTION, subscription).userData
 }
 
 export function subscribesTo(topic: string, subscription: Buffer): boolean {

@@ -2,6 +2,7 @@ import { Admin } from '../../kafka/admin'
 import type { Cluster } from '../../kafka/connection/cluster'
 import type { WorkersView } from '../../model/overview'
 import { inspectTopics, type TopicState } from '../../namespace/drift'
+import { declaresHolding } from '../../namespace/holding-workers'
 import type { Names } from '../../protocol/names'
 import { cachedCall } from '../../support/cached-call'
 
@@ -60,7 +61,11 @@ export class ClusterInspector {
     const since = Math.min(...times.filter((time) => time !== null))
     return {
       type,
-      workers: members.map(({ clientId, host }) => ({ client_id: clientId, host: host.replace(/^\//, '') })),
+      workers: members.map((member) => ({
+        client_id: member.clientId,
+        host: member.host.replace(/^\//, ''),
+        holds: declaresHolding(member),
+      })),
       lag: lags.reduce((sum, lag) => sum + lag, 0),
       waiting_since: since === Infinity ? null : new Date(since).toISOString(),
     }

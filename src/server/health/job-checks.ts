@@ -3,6 +3,7 @@ import { DEFAULT_TYPE_CONFIG } from '../../model/live-config'
 import type { Finding, WorkersView } from '../../model/overview'
 import { type Counts, sumByKey } from '../../model/stats'
 import { MINUTE_MS, roughDuration } from '../../model/time/duration'
+import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
 import { counted } from '../../support/plural'
 import { type Facts, ownersHealth, vitalsOf } from './facts'
 
@@ -67,6 +68,20 @@ function checkType(
       (rate ?? concurrency)
         ? 'The type has a limit: raise it, if it is too low.'
         : 'Add workers, or raise their --concurrency.',
+  }
+}
+
+export function* unusedLeads({ workers, config }: Facts): Generator<Finding> {
+  for (const { type, workers: members } of workers instanceof Error ? [] : workers) {
+    const others = members.filter(({ holds }) => holds === false)
+    if (!config.get(type)?.leadMs || others.length === 0) continue
+    yield {
+      severity: 'warning',
+      code: 'lead_unused',
+      type,
+      message: `The lead of the type ${type} is not used, because of ${counted(others.length, 'worker')} that would start executions early, such as ${JSON.stringify(others[0]!.client_id)} on ${others[0]!.host}.`,
+      advice: `Upgrade those workers. One in another language must wait for not_before, and have ${HOLDS_DECLARATION} in its client.id.`,
+    }
   }
 }
 

@@ -3,14 +3,16 @@ import { splitLaneName } from '../../model/target'
 import { JobCounts } from './indexes/job-counts'
 import { type Entry, PAGE_BYTES } from './indexes/lane'
 import { Leases } from './indexes/leases'
+import { QueuedRuns } from './indexes/queued-runs'
 import { type Budget, Timetable } from './indexes/timetable'
 import { Watermark } from './indexes/watermark'
 import { InputGate, type InputKind, type InputProgress } from './input-gate'
 import { type Fault, JobFaults, type Quarantine } from './quarantine'
 import { applyTask } from './rules/apply'
-import { addChores, takeChores } from './rules/chores'
+import { addAudits, addChores, takeChores } from './rules/chores'
 import { type Destination, dispatch, isOversized } from './rules/dispatch'
 import { isMissed, isFromBeforeOutage, resumedAtOf } from './rules/misfires'
+import { findQuickSuccesses, type QuickSuccess, settleQuickSuccesses } from './rules/quick-successes'
 import { Selection } from './selection'
 import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow, TypeCounts } from './state'
 import { type CoreState, type CoreSettings, Step } from './step'
@@ -39,6 +41,8 @@ export interface CoreDependencies {
   /** The lanes whose topics can be written just now. */
   destinations: ReadonlyMap<string, Destination>
   config: LiveConfig
+  /** Whether all of a type's workers hold an execution until it is due, so that the type's lead can be used. */
+  workersHold: (type: string) => boolean
   inputs: Record<InputKind, InputProgress>
   quarantine: Quarantine
 }
@@ -47,6 +51,7 @@ export interface CoreDependencies {
 export interface OpenStep {
   step: Step
   selection: Selection
+  quickSuccesses: QuickSuccess[]
   /** How far commands had been applied when the step began. */
   commandsUpToBefore: number
 }
@@ -54,7 +59,7 @@ export interface OpenStep {
 /**
  * A shard's rules, with no I/O, clock or randomness. One step goes:
  *
- * 1. `begin`, then read the heads that the step's selection asks for, and the rows that it needs, into the ledger;
+ * 1. `begin`, then read the heads that the step's selection asks for, and the rows that it needs, into the working set;
  * 2. count the chosen inputs as applied, in the progress of the inputs;
  * 3. `finish`, then carry out its effects;
  * 4. read the pages that the timetables want.
@@ -64,6 +69,7 @@ export interface OpenStep {
 export class Core implements CoreState {
   readonly due: Timetable<DueRow>
   readonly chores: Timetable<Chore>
+  readonly queuedRuns: QueuedRuns
   readonly leases: Leases
   readonly jobCounts: JobCounts
   readonly checkpoint: Checkpoint
@@ -74,6 +80,7 @@ export class Core implements CoreState {
   typeConfigs: ReadonlyMap<string, TypeConfig> = new Map()
 
   private readonly destinations: CoreDependencies['destinations']
+  private readonly workersHold: CoreDependencies['workersHold']
   /** How many steps in a row have left due rows behind. */
   private backlogSteps = 0
   private heldCommand: CommandTask | null = null
@@ -88,6 +95,7 @@ export class Core implements CoreState {
   ) {
     this.destinations = dependencies.destinations
     this.config = dependencies.config
+    this.workersHold = dependencies.workersHold
     this.quarantine = dependencies.quarantine
     this.checkpoint = snapshot.checkpoint
     this.watermark = new Watermark(instant.now)
@@ -96,6 +104,7 @@ export class Core implements CoreState {
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence, (entry) => {
       if (!this.chores.isAllDueAt(entry.position)) this.gate.want('commands', entry.position.fireAt)
     })
+    this.queuedRuns = new QueuedRuns(this.chores, settings.queuedRunsMax)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
     this.jobCounts = new JobCounts(snapshot.counts, this.due)
     const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
@@ -157,25 +166,28 @@ export class Core implements CoreState {
     }))
     const isChoresTurn = this.backlogSteps % BACKLOG_STEPS_PER_CHORE === 0
     const budget = CHORE_BUDGET[this.isBusy ? 'inBacklog' : 'otherwise']
-    const chores = isChoresTurn ? takeChores(this.chores, budget, this.canDoChores, this.choreAwaitsInputs) : []
+    const chores = isChoresTurn ? takeChores(this, budget, this.canDoChores, this.choreAwaitsInputs) : []
     const step = new Step(this, instant)
+    const { successes, rest } = findQuickSuccesses(this, [
+      [...lapses, ...inputs],
+      [...this.undispatchableRows(), ...chores],
+    ])
     return {
       step,
-      selection: new Selection(step, [
-        [...lapses, ...inputs],
-        [...this.undispatchableRows(), ...chores],
-      ]),
+      selection: new Selection(step, rest),
+      quickSuccesses: successes,
       commandsUpToBefore: this.gate.progress.commands.appliedUpTo,
     }
   }
 
   /** Throws JobFaults if a rule has thrown for some jobs. */
-  finish({ step, selection, commandsUpToBefore }: OpenStep): Effects {
+  finish({ step, selection, quickSuccesses, commandsUpToBefore }: OpenStep): Effects {
     this.heldCommand = selection.heldCommand
     for (const task of selection.deferred) {
       if ('through' in task) step.addChore(task.lane, step.now, task.subject, task.through)
       if (task.kind === 'plan') this.watermark.noteLatePlan(0, step.now)
     }
+    const successes = settleQuickSuccesses(step, quickSuccesses)
     const faults = new Map<string, Fault>()
     for (const task of selection.chosen) {
       if (faults.size > 0 && faults.has(task.jobId)) continue
@@ -194,7 +206,9 @@ export class Core implements CoreState {
       (entry) => isMissed(this, entry.position, entry.row) || !this.gate.mayDispatch(entry) || this.isOversized(entry),
     )
     for (const [lane, entries] of taken) {
-      dispatch(step, lane, entries, this.destinations.get(lane.name)!)
+      const destination = this.destinations.get(lane.name)!
+      dispatch(step, lane, entries, destination)
+      if (!entries[0]!.row.target) addAudits(step, lane.name, entries, step.now + destination.retentionMs)
     }
     const hasBacklog = this.due.nextDueAt(this.canDispatch, this.rowAwaitsInputs) <= step.now
     this.backlogSteps = hasBacklog ? this.backlogSteps + 1 : 0
@@ -202,6 +216,7 @@ export class Core implements CoreState {
 
     const changes = {
       jobs,
+      successes,
       parked,
       failedRuns,
       due: this.due.drainChanges(),
@@ -223,10 +238,18 @@ export class Core implements CoreState {
     checkpoint.activeAt = now
     if (gapMs < -MISFIRE_AFTER_MS) this.chores.makeAllDue('rewind')
     this.gate.advance(now)
-    this.due.advance(instant.now)
+    this.due.advance(instant.now, this.leads())
     this.chores.advance(instant.now)
     if (gapMs < 0) this.watermark.rewind(now)
     this.raiseWatermark(now)
+  }
+
+  private leads(): Map<string, number> {
+    const leads = new Map<string, number>()
+    for (const [type, { leadMs }] of this.typeConfigs) {
+      if (leadMs > 0) leads.set(type, this.settings.format >= 2 && this.workersHold(type) ? leadMs : 0)
+    }
+    return leads
   }
 
   private raiseWatermark(now: number): void {

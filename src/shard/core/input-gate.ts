@@ -31,16 +31,18 @@ export class InputGate {
   readonly wantedUpTo: Record<InputKind, number> = { commands: 0, reports: 0 }
   /** When chores were last made due ahead of their times. That may have been just before this core began. */
   madeDueAt: number
+  private now: number
 
   constructor(
     readonly progress: Record<InputKind, InputProgress>,
     private startedAt: number,
   ) {
-    this.madeDueAt = startedAt
+    this.madeDueAt = this.now = startedAt
   }
 
   /** After a clock has gone back, nothing may wait for a time that is to come again. */
   advance(now: number): void {
+    this.now = now
     this.startedAt = Math.min(this.startedAt, now)
     this.madeDueAt = Math.min(this.madeDueAt, now)
     this.wantedUpTo.commands = Math.min(this.wantedUpTo.commands, now)
@@ -61,7 +63,7 @@ export class InputGate {
 
   readonly noteDueRow = (entry: Entry<DueRow>): void => {
     if (entry.hasItsInputs) return
-    this.want('commands', entry.position.fireAt)
+    this.want('commands', this.commandsNeededBy(entry))
     this.want('reports', this.reportsNeededBy(entry))
   }
 
@@ -69,7 +71,7 @@ export class InputGate {
     if (entry.hasItsInputs) return true
     const { jobId } = entry.row
     return (
-      this.hasApplied('commands', jobId, entry.position.fireAt) &&
+      this.hasApplied('commands', jobId, this.commandsNeededBy(entry)) &&
       this.hasApplied('reports', jobId, this.reportsNeededBy(entry))
     )
   }
@@ -85,12 +87,21 @@ export class InputGate {
     return dueAt <= commands.appliedUpTo && dueAt <= reports.appliedUpTo
   }
 
+  /** A row that is dispatched early cannot wait for its due time. It waits for the moment when it first could go. */
+  private commandsNeededBy(entry: Entry<DueRow>): number {
+    const dueAt = entry.row.dueAt ?? entry.position.fireAt
+    if (dueAt <= this.now) return dueAt
+    entry.readyAt = Math.min(entry.readyAt ?? Infinity, this.now)
+    return entry.readyAt
+  }
+
   /**
    * A late success of an earlier attempt makes a retry needless. A row that follows a lost or snoozed first attempt
    * cannot be told from one with a spread, so those wait only for what was reported while the shard had no owner.
    */
-  private reportsNeededBy({ position: { fireAt }, row }: Entry<DueRow>): number {
-    if (row.attempt > 1) return fireAt
-    return fireAt > row.scheduledTime ? Math.min(fireAt, this.startedAt) : 0
+  private reportsNeededBy(entry: Entry<DueRow>): number {
+    const { row, position } = entry
+    if (row.attempt > 1) return this.commandsNeededBy(entry)
+    return position.fireAt > row.scheduledTime ? Math.min(this.commandsNeededBy(entry), this.startedAt) : 0
   }
 }

@@ -47,6 +47,10 @@ export interface DueRow {
   timeoutMs: number
   /** Once this row is dispatched, its job needs a next occurrence. */
   recurs: boolean
+  /** Its job is a one-off job that has no other run, and ends with this one. See rules/quick-successes.ts. */
+  isOnlyRun: boolean
+  /** When it is due, if that is before its place in the lane. A lead moves the cursor ahead of the clock. */
+  dueAt: number | null
   target: Target | null
   content: Content
 }
@@ -104,6 +108,12 @@ export interface Job {
   earliestTime: number
   /** The job is kept for as long as this run can be retried. */
   lastFailure: { scheduledTime: number; expiresAt: number } | null
+}
+
+/** The success of a job's only run, stored apart from the job's head. */
+export interface Success extends Pick<Attempt, 'owner' | 'startedAt' | 'finishedAt' | 'result'> {
+  /** When the job's retention ends. */
+  expiresAt: number
 }
 
 export interface FailedRun {

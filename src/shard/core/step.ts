@@ -2,11 +2,12 @@ import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events
 import type { TypeConfig } from '../../model/live-config'
 import type { JobCounts } from './indexes/job-counts'
 import type { Leases } from './indexes/leases'
+import type { QueuedRuns } from './indexes/queued-runs'
 import type { Timetable } from './indexes/timetable'
 import type { Watermark } from './indexes/watermark'
 import type { InputGate } from './input-gate'
 import type { Quarantine } from './quarantine'
-import type { Checkpoint, ChoreLane, DueRow, Instant, Job, RowPosition, Run } from './state'
+import type { Checkpoint, Chore, ChoreLane, DueRow, Instant, Job, RowPosition, Run } from './state'
 import type { Effects } from './tasks'
 import { WorkingSet } from './working-set'
 
@@ -18,12 +19,15 @@ export interface CoreSettings {
   /** How long a job is kept after it has succeeded or been cancelled. */
   retentionMs: number
   failedRetentionMs: number
+  queuedRunsMax: number
 }
 
 /** What lasts from one step to the next. */
 export interface CoreState {
   readonly settings: CoreSettings
   readonly due: Timetable<DueRow>
+  readonly chores: Timetable<Chore>
+  readonly queuedRuns: QueuedRuns
   readonly leases: Leases
   readonly jobCounts: JobCounts
   readonly nextSequence: () => number
@@ -86,7 +90,7 @@ export class Step {
   ) {
     this.now = now
     this.uptimeMs = uptimeMs
-    this.workingSet = new WorkingSet(core.due, core.jobCounts)
+    this.workingSet = new WorkingSet(core.due, core.jobCounts, core.queuedRuns)
   }
 
   isDispatched(position: RowPosition): boolean {
@@ -122,12 +126,12 @@ export class Step {
     return run.start ? 'RUNNING' : this.isDispatched(run.position) ? 'QUEUED' : 'PENDING'
   }
 
-  /** When the job's next attempt is due, be it a retry or a new run. */
+  /** When the job's next attempt is due, whether that is a retry or a new run. */
   nextRunAt({ next, runs, isPaused }: Job): number | undefined {
     if (isPaused) return undefined
     let earliest = next?.scheduledTime
     for (const { position } of runs) {
-      if (!this.isDispatched(position)) earliest = Math.min(earliest ?? Infinity, position.fireAt)
+      if (!this.isDispatched(position)) earliest = Math.min(earliest ?? Infinity, this.workingSet.dueAtOf(position))
     }
     return earliest
   }

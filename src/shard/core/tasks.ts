@@ -5,7 +5,17 @@ import type { JobView } from '../../model/job-view'
 import type { Rejection } from '../../model/rejection'
 import type { ForecastChanges } from './indexes/job-counts'
 import type { TimetableChanges } from './indexes/timetable'
-import type { Chore, ChoreKind, ChoreLane, DueRow, LeaseRow, RowPosition, RedriveProgress, TypeCounts } from './state'
+import type {
+  Chore,
+  ChoreKind,
+  ChoreLane,
+  DueRow,
+  LeaseRow,
+  RowPosition,
+  RedriveProgress,
+  Success,
+  TypeCounts,
+} from './state'
 import type { WorkingSetChanges } from './working-set'
 
 // What goes into a step, and what comes out. Every task is about one job.
@@ -89,6 +99,8 @@ export type Outcome =
   | { kind: 'rejected'; rejection: Rejection }
 
 export interface StateChanges extends WorkingSetChanges {
+  /** By the sequence number of each run's due row. */
+  successes: Map<number, Success>
   due: TimetableChanges<DueRow>
   chores: TimetableChanges<Chore>
   leases: Map<number, LeaseRow | null>

@@ -4,6 +4,7 @@ import { invariant } from '../../support/invariant'
 import { withTrace } from '../../support/telemetry/trace-context'
 import type { JobCounts } from './indexes/job-counts'
 import type { Entry } from './indexes/lane'
+import type { QueuedRuns } from './indexes/queued-runs'
 import type { Timetable } from './indexes/timetable'
 import type { DueRow, FailedRun, Job, RowPosition } from './state'
 
@@ -33,7 +34,7 @@ export interface WorkingSetChanges {
 
 /**
  * The jobs and rows that one step works on. The rules only say which rows a job points to; when the step ends, the
- * ledger works out which rows to write and delete, so none is ever leaked or left live by mistake.
+ * working set works out which rows to write and delete, so none is ever leaked or left live by mistake.
  */
 export class WorkingSet {
   private readonly loadedJobs = new Map<string, LoadedJob>()
@@ -48,10 +49,13 @@ export class WorkingSet {
   constructor(
     private readonly timetable: Timetable<DueRow>,
     private readonly jobCounts: JobCounts,
+    private readonly queuedRuns: QueuedRuns,
   ) {}
 
   loadJob(id: string, job: Job | null): void {
     if (job) this.jobCounts.count(job, -1)
+    const queued = job?.next?.position && this.queuedRuns.get(job.next.position.sequence)
+    if (queued) queued.isUntouched = false
     this.loadedJobs.set(id, {
       job,
       isChanged: false,
@@ -97,6 +101,11 @@ export class WorkingSet {
     return row
   }
 
+  /** When a row is due. If the row has not been read, the answer can be late by its type's lead. */
+  dueAtOf(position: RowPosition): number {
+    return this.rows.get(position.sequence)?.dueAt ?? position.fireAt
+  }
+
   content(job: Job): Content {
     const content = job.contentAt ? this.row(job.contentAt).content : this.parked.get(job.id)
     if (!content) throw undeclaredRead('parked content')
@@ -114,9 +123,11 @@ export class WorkingSet {
     this.loaded(job.id).job = null
   }
 
-  /** The row is kept only if its job points to it when the step ends. */
+  /** The row is kept only if its job points to it when the step ends. It must be a new object: this sets its `dueAt`. */
   addRow(lane: string, fireAt: number, row: DueRow, hasItsInputs = false): RowPosition {
     const position = this.timetable.reserve(lane, fireAt)
+    const dueAt = Math.max(fireAt, this.timetable.now)
+    row.dueAt = dueAt < position.fireAt ? dueAt : null
     this.rows.set(position.sequence, row)
     this.newRows.push({ position, row, bytes: contentBytes(row.content), hasItsInputs })
     return position
@@ -142,7 +153,11 @@ export class WorkingSet {
       if (job?.contentAt !== null && wasParked) changes.parked.set(id, null)
 
       for (const { sequence } of job ? rowsOf(job) : []) kept.add(sequence)
-      for (const position of storedRows) if (!kept.has(position.sequence)) this.timetable.remove(position)
+      for (const position of storedRows) {
+        if (!kept.has(position.sequence)) this.timetable.remove(position)
+        const queued = this.queuedRuns.get(position.sequence)
+        if (queued && !(job && awaitsStart(job, position))) this.queuedRuns.remove(queued)
+      }
     }
     for (const entry of this.newRows) if (kept.has(entry.position.sequence)) this.timetable.add(entry)
     return changes
@@ -166,6 +181,10 @@ export class WorkingSet {
 /** This is a bug in one rule and no sign of damage, so it sets one job aside and does not rebuild the store. */
 function undeclaredRead(what: string): Error {
   return new Error(`a rule has used ${what} without declaring it in its reads`)
+}
+
+function awaitsStart({ next, runs }: Job, { sequence }: RowPosition): boolean {
+  return next?.position?.sequence === sequence || runs.some((run) => run.position.sequence === sequence && !run.start)
 }
 
 /** Every row that a job points to, once. */

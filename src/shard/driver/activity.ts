@@ -10,6 +10,7 @@ import {
   sumByKey,
   THROUGHPUT,
 } from '../../model/stats'
+import { splitLaneName } from '../../model/target'
 import type { Effects } from '../core/tasks'
 
 /** What one step did. It is small, so it can wait for the commit while the step's records are collected. */
@@ -21,7 +22,6 @@ export interface StepSummary {
 }
 
 const FLOW_OF = new Map<StatusEvent['event'], keyof Flow>([
-  ['run.queued', 'dispatched'],
   ['run.succeeded', 'succeeded'],
   ['run.retrying', 'retrying'],
   ['run.failed', 'failed'],
@@ -29,16 +29,19 @@ const FLOW_OF = new Map<StatusEvent['event'], keyof Flow>([
   ['run.skipped', 'skipped'],
 ])
 
-export function summaryOf({ events, lateness }: Effects): StepSummary {
+export function summaryOf({ events, executions, messages, lateness }: Effects): StepSummary {
   const { flows, failures }: Omit<StepSummary, 'lateness'> = { flows: new Map(), failures: [] }
+  const flowOf = (type: string): Flow => {
+    if (!flows.has(type)) flows.set(type, noFlow())
+    return flows.get(type)!
+  }
+  // Not counted from `run.queued` events, which a type can turn off.
+  for (const [lane, { length }] of [...executions, ...messages]) flowOf(splitLaneName(lane).type).dispatched += length
   for (const statusEvent of events) {
     const { event, type = '' } = statusEvent
     if (event === 'run.failed' || event === 'command.rejected') failures.push(statusEvent)
     const name = FLOW_OF.get(event)
-    if (!name) continue
-    let flow = flows.get(type)
-    if (!flow) flows.set(type, (flow = noFlow()))
-    flow[name]++
+    if (name) flowOf(type)[name]++
   }
   return { flows, lateness, failures }
 }

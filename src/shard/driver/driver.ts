@@ -28,11 +28,8 @@ const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
 const REPORTS_MAX = 8000
 /** In a backlog, reports wait this long for their turn. */
 const BACKLOG_REPORT_WAIT_MS = 2000
-/**
- * Unless it is behind or a request waits, a shard steps once a beat at most: a transaction costs the same however
- * little it holds. All shards keep the same beat, so that what they dispatch reaches a worker together.
- */
-const BEAT_MS = 25
+/** Reports wait up to this long to share the commit of a dispatch that is coming anyway. */
+const RIDE_ALONG_MS = 100
 /** Bounds how late a jump of the clock is noticed. */
 const SLEEP_MAX_MS = 1000
 const DISCOVERY_INTERVAL_MS = 30_000
@@ -98,7 +95,9 @@ export class Driver {
   private committedAtMs: number
   private discoveredAtMs = -Infinity
   private reportsTakenAtMs = -Infinity
-  private nextBeatAtMs = -Infinity
+  /** The round of commits that the shard waits for, if it does, and the last one that it had. See CommitPacer. */
+  private roundAtMs: number | null = null
+  private lastRoundAtMs = -Infinity
   /** As the last step left it. The wheel forgets a row that comes due during the commit. */
   private nextWakeAt = Infinity
 
@@ -107,7 +106,7 @@ export class Driver {
     private readonly term: Term,
   ) {
     const { namespaceId, shard, retentionMs, clock } = environment
-    const settings = coreSettings(`${namespaceId}.${shard}.`, term.format, retentionMs)
+    const settings = coreSettings(`${namespaceId}.${shard}.`, term.format, retentionMs, environment.shardCount)
     const { snapshot, wakeSignal, replica, quarantine } = term
     const { checkpoint } = snapshot
     const { signal } = this.ending
@@ -116,6 +115,7 @@ export class Driver {
     const surroundings = {
       destinations: term.destinations.open,
       config: environment.config,
+      workersHold: environment.workersHold,
       inputs: this.barriers,
       quarantine,
     }
@@ -220,11 +220,16 @@ export class Driver {
     const hasReads = requests.readsUpTo(intake.appliedOffset('jobs')).length > 0
     const hasCommands = this.hasCommands()
     if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
-    const untilWorkMs =
-      hasCommands || intake.has('status') || this.redriver.due(uptimeMs)
-        ? 0
-        : Math.min(core.nextDueAt - now, this.barriers.idleMs(core.gate.wantedUpTo, uptimeMs))
-    return Math.min(Math.max(untilWorkMs, core.isBusy ? 0 : this.nextBeatAtMs - uptimeMs), SLEEP_MAX_MS)
+    const untilDueMs = Math.min(core.nextDueAt - now, this.barriers.idleMs(core.gate.wantedUpTo, uptimeMs))
+    const hasReports =
+      intake.has('status') && (untilDueMs > RIDE_ALONG_MS || uptimeMs - this.reportsTakenAtMs > RIDE_ALONG_MS)
+    if (untilDueMs > 0 && !hasCommands && !hasReports && !this.redriver.due(uptimeMs)) {
+      this.roundAtMs = null
+      return Math.min(untilDueMs, SLEEP_MAX_MS)
+    }
+    if (core.isBusy || intake.hasBacklog('jobs') || intake.hasBacklog('status')) return 0
+    this.roundAtMs ??= this.environment.commitPacer.nextRound(uptimeMs, this.lastRoundAtMs)
+    return this.roundAtMs - uptimeMs
   }
 
   private hasCommands(): boolean {
@@ -251,9 +256,16 @@ export class Driver {
   }
 
   private async step(): Promise<void> {
+    const { commitPacer, clock } = this.environment
+    const { roundAtMs } = this
+    this.roundAtMs = null
     const { commit, answers } = await this.decide()
     if (commit) await this.complete(commit)
     else if (answers.size > 0) await this.refuseIfSuperseded()
+    if (commit && roundAtMs !== null) {
+      this.lastRoundAtMs = roundAtMs
+      commitPacer.noteCommit(roundAtMs, clock.uptimeMs())
+    }
     this.term.quarantine.releaseHandled()
     for (const [requestId, outcome] of answers) this.term.requests.answer(requestId, outcome)
   }
@@ -288,9 +300,7 @@ export class Driver {
     const hasRedriven = slice !== null && this.redriver.finishSlice(slice, deferred, instant.uptimeMs)
 
     const assumption = barriers.commands.checkAssumption(core.gate.wantedUpTo.commands, instant)
-    const commit = this.beginCommit(effects, rows, hasRedriven, assumption)
-    if (commit) this.nextBeatAtMs = instant.uptimeMs - (instant.uptimeMs % BEAT_MS) + BEAT_MS
-    return { commit, answers: effects.answers }
+    return { commit: this.beginCommit(effects, rows, hasRedriven, assumption), answers: effects.answers }
   }
 
   /** Resolves to the step's instant. */

@@ -2,13 +2,18 @@ import type { Store } from '../../store/store'
 import type { ByteBudget } from '../../support/byte-budget'
 import type { OpenStep } from '../core/core'
 import type { Job } from '../core/state'
+import { completeHeads, type HeadParts } from '../format/heads'
 import { jobKey } from '../format/keys'
 import { JOB } from '../format/values'
 
 /** A head is usually 150 bytes, but its history and open runs can make it about this large. */
 const HEAD_BYTES_MAX = 128 * 1024
+/** A guess for each open run, since those in pages are not in the size of the head. */
+const RUN_BYTES = 50
 const READ_COUNT = { min: 16, max: 512 }
 const READ_BYTES = 1024 * 1024
+/** If a slice turns out larger than this, the rest of it is dropped, and read again if the step has room for it. */
+const DECODED_BYTES_MAX = 4 * READ_BYTES
 
 /** What all of a server's shards together may be reading at once, if every head were as large as it can be. */
 export const HEAD_READS_BYTES = 4 * READ_COUNT.max * HEAD_BYTES_MAX
@@ -17,6 +22,12 @@ export const HEAD_READS_BYTES = 4 * READ_COUNT.max * HEAD_BYTES_MAX
 interface HeadRow {
   key: string
   value: Buffer | undefined
+}
+
+/** The job is null if it does not exist. */
+interface Head {
+  job: Job | null
+  bytes: number
 }
 
 /** Reads a step's heads in slices, since the store cannot say how large they are before it has read them. */
@@ -29,22 +40,21 @@ export class HeadReader {
     private readonly onHead?: (job: Job) => void,
   ) {}
 
-  async readFor({ step, selection }: OpenStep): Promise<void> {
+  async readFor({ step, selection }: OpenStep): Promise<HeadParts> {
+    const allParts: HeadParts = new Map()
     for (let jobIds; (jobIds = selection.nextJobIds(this.countMax));) {
-      const rows = await this.read(jobIds)
+      const heads = decodeHeads(jobIds, await this.read(jobIds))
+      const jobs = [...heads.values()].flatMap(({ job }) => job ?? [])
+      for (const [jobId, parts] of await completeHeads(this.store, step.core, jobs)) allParts.set(jobId, parts)
       selection.offer((jobId) => {
-        const row = rows.get(jobId)
-        if (!row) return null
-        const { key, value } = row
-        const job = value ? JOB.decode(key, value) : null
-        if (job) {
-          job.id = jobId
-          this.onHead?.(job)
-        }
-        step.workingSet.loadJob(jobId, job)
-        return value?.length ?? 0
+        const head = heads.get(jobId)
+        if (!head) return null
+        if (head.job) this.onHead?.(head.job)
+        step.workingSet.loadJob(jobId, head.job)
+        return head.bytes + (head.job?.runs.length ?? 0) * RUN_BYTES
       })
     }
+    return allParts
   }
 
   private async read(jobIds: ReadonlySet<string>): Promise<Map<string, HeadRow>> {
@@ -64,4 +74,19 @@ export class HeadReader {
     this.countMax = Math.min(Math.max(Math.floor((READ_BYTES * ids.length) / bytes), READ_COUNT.min), READ_COUNT.max)
     return heads
   }
+}
+
+/** In the order of `jobIds`, which is the order in which the step wants them. */
+function decodeHeads(jobIds: ReadonlySet<string>, rows: Map<string, HeadRow>): Map<string, Head> {
+  const heads = new Map<string, Head>()
+  let bytes = 0
+  for (const jobId of jobIds) {
+    const { key, value } = rows.get(jobId)!
+    const job = value ? JOB.decode(key, value) : null
+    if (job) job.id = jobId
+    heads.set(jobId, { job, bytes: value?.length ?? 0 })
+    bytes += value?.length ?? 0
+    if (bytes >= DECODED_BYTES_MAX) break
+  }
+  return heads
 }

@@ -18,6 +18,7 @@ const TAKE_BYTES_MAX = 2 * 1024 * 1024
 const REPORT_GATHER_MS = 250
 /** Any step takes at least this many inputs. */
 const ONE_STEP_COUNT = 200
+const BACKLOG_COUNT = 400
 const UNVERIFIED_ORIGINS_KEPT = 5000
 /**
  * In the checkpoint, beside a source's position: the span that has records which have not been forwarded. It ends at
@@ -114,6 +115,11 @@ export class Intake {
   isBehind(kind: InputTopic): boolean {
     const source = this.ownSource(kind)
     return appliedOffsetOf(source) < (source.feed.end ?? Infinity)
+  }
+
+  /** Whether so much waits that a step should not be put off to gather more. */
+  hasBacklog(kind: InputTopic): boolean {
+    return this.ownSource(kind).feed.recordCount >= BACKLOG_COUNT
   }
 
   isOneStepFromEnd(kind: InputTopic): boolean {

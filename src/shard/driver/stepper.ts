@@ -6,19 +6,31 @@ import type { Instant } from '../core/state'
 import type { CoreSettings } from '../core/step'
 import type { Effects, Input } from '../core/tasks'
 import { Forecast } from '../format/forecast'
+import type { HeadParts } from '../format/heads'
 import { CHORE_LAYOUT, DUE_LAYOUT, loadReadSet, readPage, rowsOf, type TimetableLayout } from '../format/tables'
 import type { HeadReader } from './head-reader'
 
 const FAILED_RETENTION_MS = 30 * DAY_MS
 const PAGES_PER_STEP_MAX = 16
 
-export function coreSettings(idPrefix: string, format: number, retentionMs: number): CoreSettings {
-  return { idPrefix, format, retentionMs, failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS) }
+/** For all of a server's shards. Each takes about 200 bytes. */
+const QUEUED_RUNS_MAX = 600_000
+
+export function coreSettings(idPrefix: string, format: number, retentionMs: number, shardCount: number): CoreSettings {
+  return {
+    idPrefix,
+    format,
+    retentionMs,
+    failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS),
+    queuedRunsMax: QUEUED_RUNS_MAX / shardCount,
+  }
 }
 
 /** The core's steps, with the reads that they call for. What becomes of their effects is up to the caller. */
 export class Stepper {
   private readonly forecast: Forecast
+  /** Of the step that is open. */
+  private headParts: HeadParts = new Map()
 
   constructor(
     private readonly core: Core,
@@ -37,7 +49,7 @@ export class Stepper {
   /** Chooses a step's tasks, and reads all that they need. */
   async open(instant: Instant, inputs: readonly Input[]): Promise<OpenStep> {
     const open = this.core.begin(instant, inputs)
-    await this.heads.readFor(open)
+    this.headParts = await this.heads.readFor(open)
     await loadReadSet(this.store, open.selection.reads, open.step.workingSet)
     return open
   }
@@ -45,7 +57,8 @@ export class Stepper {
   async finish(open: OpenStep): Promise<{ effects: Effects; rows: RowWrite[] }> {
     const effects = this.core.finish(open)
     const { format } = this.core.settings
-    const rows = rowsOf(effects.changes, format)
+    const rows = rowsOf(effects.changes, this.headParts, format)
+    this.headParts.clear()
     for (const page of await this.forecast.rowsFor(effects.changes.forecast, format)) rows.push(page)
     return { effects, rows }
   }

@@ -20,7 +20,9 @@ export const TABLE = {
   due: 'd',
   chore: 'e',
   job: 'j',
+  success: 'o',
   parked: 'p',
+  runPage: 'q',
   failed: 'r',
 } as const
 
@@ -59,6 +61,8 @@ export const COUNTS_RANGE: Range = [TABLE.counts, TABLE.counts + END]
 export const countsKey = (type: string): string => TABLE.counts + type
 export const leaseKey = (sequence: number): string => TABLE.lease + digits(sequence)
 export const jobKey = (jobId: string): string => TABLE.job + jobId
+export const successKey = (sequence: number): string => TABLE.success + digits(sequence)
+export const runPageKey = (jobId: string, page: number): string => `${TABLE.runPage}${jobId}\0${page}`
 export const parkedKey = (jobId: string): string => TABLE.parked + jobId
 
 export const forecastKey = (page: number, type: string): string => TABLE.forecast + digits(page) + type

@@ -7,6 +7,7 @@ import { choreBytes } from '../core/rules/chores'
 import type { Chore, DueRow } from '../core/state'
 import type { StateChanges } from '../core/tasks'
 import { contentBytes, type WorkingSet } from '../core/working-set'
+import { addHeadRows, type HeadParts } from './heads'
 import {
   CHECKPOINT_KEY,
   CHORE_KEYS,
@@ -14,12 +15,12 @@ import {
   countsKey,
   DUE_KEYS,
   failedKey,
-  jobKey,
   LEASE_RANGE,
   leaseKey,
   parkedKey,
   positionOf,
   type Range,
+  successKey,
   type TimetableKeys,
 } from './keys'
 import {
@@ -29,10 +30,10 @@ import {
   COUNTS,
   DUE_ROW,
   FAILED_RUN,
-  JOB,
   LANE,
   LEASE,
   NO_VALUE,
+  SUCCESS,
   type ValueCodec,
 } from './values'
 
@@ -127,7 +128,8 @@ export async function readPage<Row>(
 }
 
 export function rowsOf(
-  { jobs, parked, failedRuns, leases, counts, due, chores }: StateChanges,
+  { jobs, successes, parked, failedRuns, leases, counts, due, chores }: StateChanges,
+  headParts: HeadParts,
   format: number,
 ): RowWrite[] {
   const rows: RowWrite[] = []
@@ -135,11 +137,12 @@ export function rowsOf(
   addTimetableRows(rows, CHORE_LAYOUT, chores, format)
   for (const [jobId, job] of jobs) {
     try {
-      rows.push(JOB.row(jobKey(jobId), job, format))
+      addHeadRows(rows, jobId, job, headParts, format)
     } catch (error) {
       throw new JobFaults([{ jobId, error, task: null }])
     }
   }
+  for (const [sequence, success] of successes) rows.push(SUCCESS.row(successKey(sequence), success, format))
   for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content, format))
   for (const { jobId, scheduledTime, failed } of failedRuns) {
     rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed, format))

@@ -1,10 +1,21 @@
 import { crc32c } from '@node-rs/crc32'
-import { type Schema, Type } from 'avsc'
+import { type Resolver, type Schema, Type } from 'avsc'
 import type { Content } from '../../model/definition'
 import { LATEST_FORMAT } from '../../model/format'
 import { DamagedStore, type RowWrite } from '../../store/store'
 import { readPackageJson } from '../../support/package-files'
-import type { Checkpoint, Chore, DueRow, FailedRun, Job, LaneRecord, LeaseRow, TypeCounts } from '../core/state'
+import type {
+  Checkpoint,
+  Chore,
+  DueRow,
+  FailedRun,
+  Job,
+  LaneRecord,
+  LeaseRow,
+  Run,
+  Success,
+  TypeCounts,
+} from '../core/state'
 import { FORMAT_KEY } from './keys'
 
 // A stored value is a format byte, an Avro record (schemas/state/), any payload, and a CRC-32C seeded by the key.
@@ -35,10 +46,17 @@ export function formatRow(format: number): RowWrite {
   return { key: FORMAT_KEY, value: Buffer.from([format]) }
 }
 
-const namedTypes: Record<string, Type> = {}
+/** For each format from 1 on. */
+const namedTypes = Array.from({ length: LATEST_FORMAT }, (): Record<string, Type> => ({}))
 
-function loadType(name: string): Type {
-  return Type.forSchema(readPackageJson(`schemas/state/${name}.avsc`) as Schema, { registry: namedTypes })
+/** Returns the type in each format from 1 on. A field that has `"since": 2` is not in format 1, and needs a default. */
+function loadTypes(name: string): Type[] {
+  const json = JSON.stringify(readPackageJson(`schemas/state/${name}.avsc`))
+  return namedTypes.map((registry, index) => {
+    const withoutLaterFields = (member: string, value: { since?: number }[]): unknown =>
+      member === 'fields' ? value.filter(({ since = 1 }) => since <= index + 1) : value
+    return Type.forSchema(JSON.parse(json, withoutLaterFields) as Schema, { registry })
+  })
 }
 
 const SLAB_BYTES = 256 * 1024
@@ -53,14 +71,19 @@ function seedOf(key: string): number {
 }
 
 export class ValueCodec<Value> {
-  private readonly type: Type
+  private readonly types: Type[]
+  private readonly latestType: Type
+  /** For each format whose schema differs from the latest. */
+  private readonly resolvers: (Resolver | undefined)[]
 
   /** The payload of `contentOf(value)` follows the Avro record, so that it can be read without being copied. */
   constructor(
     name: string,
     private readonly contentOf?: (value: Value) => Content,
   ) {
-    this.type = loadType(name)
+    this.types = loadTypes(name)
+    const latest = (this.latestType = this.types.at(-1)!)
+    this.resolvers = this.types.map((type) => (type.equals(latest) ? undefined : latest.createResolver(type)))
   }
 
   /** Null deletes the row. `format` is the namespace's, which can be earlier than this release's. */
@@ -68,12 +91,13 @@ export class ValueCodec<Value> {
     if (value === null) return { key, value: null }
     const payload = this.contentOf?.(value).payload
     const tailBytes = (payload?.length ?? 0) + CHECKSUM_BYTES
-    let end = this.type.encode(value, slab, slabUsed + 1)
+    const type = this.types[format - 1]!
+    let end = type.encode(value, slab, slabUsed + 1)
     if (end < 0 || end + tailBytes > slab.length) {
       // A negative end is how many bytes were lacking.
       slab = Buffer.allocUnsafe(SLAB_BYTES + (end < 0 ? slab.length - end : end) - slabUsed + tailBytes)
       slabUsed = 0
-      end = this.type.encode(value, slab, 1)
+      end = type.encode(value, slab, 1)
     }
     slab[slabUsed] = format
     if (payload) slab.set(payload, end)
@@ -87,7 +111,7 @@ export class ValueCodec<Value> {
       throw new DamagedStore('a row fails its checksum')
     }
     refuseNewerFormat(bytes[0], 'the data directory')
-    const decoded = this.type.decode(bytes, 1)
+    const decoded = this.latestType.decode(bytes, 1, this.resolvers[bytes[0]! - 1])
     const value = decoded.value as Value
     if (this.contentOf) this.contentOf(value).payload = bytes.subarray(decoded.offset, bytes.length - CHECKSUM_BYTES)
     return value
@@ -101,15 +125,22 @@ export interface Stamp {
   syncedAt: number
 }
 
+/** See heads.ts. */
+export interface StoredHead extends Job {
+  runPageCount?: number
+}
+
 // A schema comes after those that it refers to.
-loadType('position')
-loadType('target')
+loadTypes('position')
+loadTypes('target')
 export const CONTENT = new ValueCodec<Content>('content', (content) => content)
 export const DUE_ROW = new ValueCodec<DueRow>('due-row', ({ content }) => content)
 export const FAILED_RUN = new ValueCodec<FailedRun>('failed-run', ({ row }) => row.content)
 export const FORECAST_PAGE = new ValueCodec<{ counts: Buffer }>('forecast-page')
 export const CHORE = new ValueCodec<Chore>('chore')
-export const JOB = new ValueCodec<Job>('job')
+export const JOB = new ValueCodec<StoredHead>('job')
+export const RUN_PAGE = new ValueCodec<{ runs: Run[] }>('run-page')
+export const SUCCESS = new ValueCodec<Success>('success')
 export const LANE = new ValueCodec<LaneRecord>('lane')
 export const LEASE = new ValueCodec<LeaseRow>('lease')
 export const COUNTS = new ValueCodec<TypeCounts>('type-counts')

@@ -4,6 +4,7 @@ import type { Core } from '../core/core'
 import type { Instant, RedriveProgress, TypeCounts } from '../core/state'
 import { Step } from '../core/step'
 import type { Activity, RecentActivity } from '../driver/activity'
+import { completeHeads } from '../format/heads'
 import { jobIdOf, jobRange } from '../format/keys'
 import { JOB } from '../format/values'
 
@@ -62,14 +63,16 @@ export async function findJobIds({ core, store, instant }: ShardState, search: S
   const { rows, isComplete } = await store.scan(...jobRange(prefix, after), scanBytes)
   const step = new Step(core, instant)
   const items: string[] = []
+  const jobs = rows.map(({ key, value }) => Object.assign(JOB.decode(key, value), { id: jobIdOf(key) }))
+  await completeHeads(store, core, jobs)
   let bytes = 0
   for (const [index, { key, value }] of rows.entries()) {
-    const job = JOB.decode(key, value)
+    const job = jobs[index]!
     if ((type ?? job.definition.type) !== job.definition.type || statuses?.includes(step.statusOf(job)) === false) {
       continue
     }
     items.push(jobIdOf(key))
-    bytes += value.length + job.contentBytes
+    bytes += value.length + job.contentBytes + (job.history.at(-1)?.result?.length ?? 0)
     if ((items.length >= countMax || bytes >= bytesMax) && index < rows.length - 1) {
       return { items, through: jobIdOf(key) }
     }

@@ -6,16 +6,20 @@ import { systemClock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
 import type { AbortCause, HandlerResult, FromEngine, ClaimedExecution } from '../messages'
 import type { HandlerThread } from './handler-thread'
-import type { AddressedReport, Reporter } from './reporter'
+import type { ClaimGroup } from './offset-committer'
+import type { Reporter } from './reporter'
 
 const LEASE_MS = 15_000
 const HEARTBEAT_INTERVAL_MS = 4000
 const PROGRESS_INTERVAL_MS = 1000
+/** For a type with `events: "outcomes"`, an attempt that ends sooner reports no start. */
+const LATE_START_MS = 1000
 const TICK_MS = 50
 /** A handler that is still going this long after its abort is given up on, and its slot is used again. */
 const ABANDON_AFTER_MS = 30_000
 
 const NO_PAYLOAD = Buffer.alloc(0)
+const STARTED = { event: 'attempt.started' } as const
 
 export interface Attempt {
   ticket: ClaimedExecution
@@ -32,6 +36,8 @@ export interface Attempt {
   reportedAtMs: number
   /** Its last heartbeat is not in Kafka yet. In an outage, no more pile up behind it. */
   isBeating: boolean
+  /** The group whose commit waits for this attempt's first report. Null once that has been made. */
+  awaitedBy: ClaimGroup | null
   timer: Timer<Attempt> | null
   release: (payloadBytes: number) => void
 }
@@ -64,12 +70,9 @@ export class Attempts {
     return this.byToken.has(token)
   }
 
-  /** Takes slots, which `release` gives back one by one. Resolves once the starts are safe in Kafka. */
-  claim(
-    tickets: readonly ClaimedExecution[],
-    release: Attempt['release'],
-  ): { attempts: Attempt[]; reported: Promise<boolean> } {
-    const { shardCount, config, reporter } = this.options
+  /** Takes slots, which `release` gives back one by one. */
+  claim(tickets: readonly ClaimedExecution[], group: ClaimGroup, release: Attempt['release']): Attempt[] {
+    const { shardCount, config } = this.options
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
     const attempts = tickets.map((ticket): Attempt => {
       const shard = shardOf(ticket.execution.job_id, shardCount, config.format)
@@ -85,6 +88,7 @@ export class Attempts {
         reportedProgress: undefined,
         reportedAtMs: startedAtMs,
         isBeating: false,
+        awaitedBy: group,
         timer: null,
         release,
       }
@@ -95,16 +99,16 @@ export class Attempts {
       // Its lease runs from now, however long the rest of its claim is held up.
       this.schedule(attempt)
     }
+    group.expectReports(attempts.length)
     this.ticker ??= setInterval(() => this.tick(), TICK_MS)
-    return {
-      attempts,
-      reported: reporter.send(
-        attempts.map((attempt) => this.report(attempt, { event: 'attempt.started' }, startedAt, startedAtMs)),
-      ),
-    }
+    return attempts
   }
 
-  /** Hands claimed attempts to their handlers, but for those that were aborted meanwhile. */
+  reportStarts(attempts: readonly Attempt[]): void {
+    for (const attempt of attempts) this.report(attempt, STARTED, attempt.startedAt, attempt.startedAtMs)
+  }
+
+  /** Hands claimed attempts to their handlers, except those that were aborted meanwhile. */
   start(attempts: readonly Attempt[]): void {
     const wanted = attempts.filter(({ ticket }) => this.byId.has(ticket.id))
     if (wanted.length === 0) return
@@ -124,19 +128,18 @@ export class Attempts {
     if (!this.byId.delete(attempt.ticket.id)) return
     this.byToken.delete(attempt.ticket.execution.token)
     if (attempt.timer) this.wheel.cancel(attempt.timer)
+    stopAwaiting(attempt)
     attempt.release(attempt.payloadBytes)
   }
 
   end(endings: readonly HandlerResult[]): void {
-    const reports: AddressedReport[] = []
     const [now, uptimeMs] = [Date.now(), systemClock.uptimeMs()]
     for (const ending of endings) {
       const attempt = this.byId.get(ending.id)
       // A handler may well return early because it was aborted, and that is no success.
-      if (attempt?.state === 'running') reports.push(this.report(attempt, ending, now, uptimeMs))
+      if (attempt?.state === 'running') this.report(attempt, ending, now, uptimeMs)
       if (attempt) this.drop(attempt)
     }
-    void this.options.reporter.send(reports)
   }
 
   setProgress(id: number, progress: number): void {
@@ -169,22 +172,20 @@ export class Attempts {
   }
 
   private reportUnfinished(attempts: readonly Attempt[]): void {
-    void this.options.reporter.send(
-      attempts.map((attempt) => this.report(attempt, { event: 'attempt.snoozed', delay_ms: 0 })),
-    )
+    for (const attempt of attempts) this.report(attempt, { event: 'attempt.snoozed', delay_ms: 0 })
   }
 
   private abort(attempt: Attempt, cause: AbortCause): void {
     if (attempt.state === 'claimed') return this.drop(attempt)
     if (attempt.state === 'aborted') return
     attempt.state = 'aborted'
+    stopAwaiting(attempt)
     this.setTimer(attempt, systemClock.uptimeMs() + ABANDON_AFTER_MS)
     this.options.post({ kind: 'abort', id: attempt.ticket.id, cause })
   }
 
   private schedule(attempt: Attempt): void {
-    const intervalMs = attempt.progress === attempt.reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS
-    this.setTimer(attempt, Math.min(attempt.reportedAtMs + intervalMs, timeoutAtMs(attempt)))
+    this.setTimer(attempt, Math.min(nextReportAtMs(attempt), timeoutAtMs(attempt)))
   }
 
   private setTimer(attempt: Attempt, atMs: number): void {
@@ -200,6 +201,7 @@ export class Attempts {
     const overdueUnstarted: Attempt[] = []
     for (const attempt of due) {
       if (attempt.state === 'aborted') this.abandon(attempt)
+      else if (uptimeMs < Math.min(nextReportAtMs(attempt), timeoutAtMs(attempt))) this.schedule(attempt)
       else if (uptimeMs < timeoutAtMs(attempt)) alive.push(attempt)
       else if (this.options.handlerThread.hasStarted(attempt.sequence)) this.timeOut(attempt)
       else overdueUnstarted.push(attempt)
@@ -218,23 +220,26 @@ export class Attempts {
 
   private async beat(alive: readonly Attempt[], uptimeMs: number): Promise<void> {
     const beating = alive.filter(({ isBeating }) => !isBeating)
-    for (const attempt of beating) Object.assign(attempt, { isBeating: true, reportedProgress: attempt.progress })
+    for (const attempt of beating) {
+      Object.assign(attempt, { isBeating: true, reportedProgress: attempt.progress })
+      if (attempt.awaitedBy) this.reportStarts([attempt])
+      else this.report(attempt, { event: 'attempt.heartbeat' })
+    }
     for (const attempt of alive) {
       attempt.reportedAtMs = uptimeMs
       this.schedule(attempt)
     }
     // Shard by shard, so that one partition's outage silences no other's attempts.
     const sends = [...new Set(beating.map(({ shard }) => shard))].map(async (shard) => {
-      const attempts = beating.filter((attempt) => attempt.shard === shard)
-      await this.options.reporter.send(attempts.map((attempt) => this.report(attempt, { event: 'attempt.heartbeat' })))
-      for (const attempt of attempts) attempt.isBeating = false
+      await this.options.reporter.flush(shard)
+      for (const attempt of beating) if (attempt.shard === shard) attempt.isBeating = false
     })
     await Promise.all(sends)
   }
 
   private timeOut(attempt: Attempt): void {
     const error = `the attempt took longer than ${formatDuration(attempt.ticket.execution.timeout_ms)}`
-    void this.options.reporter.send([this.report(attempt, { event: 'attempt.failed', code: 'timeout', error })])
+    this.report(attempt, { event: 'attempt.failed', code: 'timeout', error })
     this.abort(attempt, 'timeout')
   }
 
@@ -246,11 +251,12 @@ export class Attempts {
   }
 
   private report(
-    { ticket, shard, startedAt, startedAtMs, progress }: Attempt,
+    subject: Attempt,
     { event, result, error, code, retry, delay_ms }: Omit<HandlerResult, 'id'>,
     at = Date.now(),
     uptimeMs = systemClock.uptimeMs(),
-  ): AddressedReport {
+  ): void {
+    const { ticket, shard, startedAt, startedAtMs, progress } = subject
     const { job_id, type, scheduled_time, attempt, token } = ticket.execution
     const goesOn = event === 'attempt.started' || event === 'attempt.heartbeat'
     const report: Report = {
@@ -272,8 +278,19 @@ export class Attempts {
       retry,
       delay_ms,
     }
-    return { shard, report }
+    this.options.reporter.add(shard, report)
+    stopAwaiting(subject)
   }
+}
+
+function stopAwaiting(attempt: Attempt): void {
+  attempt.awaitedBy?.noteReported()
+  attempt.awaitedBy = null
+}
+
+function nextReportAtMs({ awaitedBy, progress, reportedProgress, reportedAtMs }: Attempt): number {
+  if (awaitedBy) return reportedAtMs + LATE_START_MS
+  return reportedAtMs + (progress === reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS)
 }
 
 function timeoutAtMs({ state, startedAtMs, ticket }: Attempt): number {

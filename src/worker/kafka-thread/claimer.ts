@@ -2,65 +2,56 @@ import { randomUUID } from 'node:crypto'
 import type { Cluster } from '../../kafka/connection/cluster'
 import type { ConsumerConnections } from '../../kafka/consumer/consumer-pool'
 import { TopicConsumer } from '../../kafka/consumer/topic-consumer'
-import { hasCode } from '../../kafka/errors'
-import type { LogRecord } from '../../kafka/log-records'
-import { intervalMsOf, DEFAULT_TYPE_CONFIG, type TypeConfig } from '../../model/live-config'
-import type { AvroSource } from '../../protocol/encoding/encoding'
-import type { Names } from '../../protocol/names'
-import { decodeExecution } from '../../protocol/records'
+import { DEFAULT_TYPE_CONFIG, type TypeConfig } from '../../model/live-config'
+import { intervalMsOf } from '../../model/type-settings'
+import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
 import type { ByteBudget } from '../../support/byte-budget'
 import { systemClock } from '../../support/clock'
-import { CountingLog } from '../../support/logger'
-import type { ClaimedExecution } from '../messages'
-import type { Aborts } from './aborts'
-import type { Attempts } from './attempts'
+import { executionSource, type ExecutionSourceOptions } from './execution-source'
 import type { HandlerThread } from './handler-thread'
 import { type Demand, Limiter } from './limiter'
+import { OffsetCommitter } from './offset-committer'
+import { decodeNote, encodeNote } from './offset-note'
+import { type Claim, PartitionReader } from './partition-reader'
 import type { PermitLog } from './permit-log'
+import type { Reporter } from './reporter'
 
 const CLAIM_COUNT_MAX = 1000
 const CLAIM_BYTES_MAX = 2 * 1024 * 1024
-/** One claim's starts can be on their way while the last one's offsets are. */
-const CLAIMS_UNDER_WAY_MAX = 2
 /** A type may have this much in payloads even if other types have used up the worker's budget. */
 const OWN_PAYLOAD_BYTES = 256 * 1024
 /** A worker that has been full for less will soon go on, and a rebalance would cost more than it gains. */
 const FULL_FOR_MS = 2000
 
-type Offsets = { partition: number; offset: number }[]
-
-let lastId = 0
-
-export interface ClaimerOptions {
+export interface ClaimerOptions extends ExecutionSourceOptions {
   cluster: Cluster
-  names: Names
-  type: string
   concurrency: number
-  attempts: Attempts
-  aborts: Aborts
-  avro: AvroSource
   connections: ConsumerConnections
   handlerThread: HandlerThread
   permits: PermitLog
+  reporter: Reporter
   payloads: ByteBudget
 }
 
 /**
- * Takes one type's executions, as many as there are free slots. It publishes their starts, commits their offsets,
- * and only then runs them. From there the shard's lease covers a crash, so a slow job never pins a partition, and a
- * job that kills its worker is counted.
+ * Takes one type's executions as they come due, as many as there are free slots.
+ *
+ * A handler starts at once, and its start and its offset follow. If the worker dies before they do, the partition's next
+ * owner reads the execution again. That owner publishes the start and commits the offset before it runs the handler, so
+ * that the shard counts the loss if the job kills this worker too. A worker that is out of touch with Kafka does the same.
  */
 export class Claimer {
   private readonly consumer: TopicConsumer
-  private readonly garbage: CountingLog
+  private readonly committer: OffsetCommitter
+  private readers: PartitionReader[] = []
+  /** The partitions that are being given up. */
+  private released: PartitionReader[] = []
   private freeSlots: number
   private payloadBytes = 0
   private hadRoomAtMs = 0
   private isLookingForPeer = false
   private awaitsMemory = false
-  private claimsUnderWay = 0
-  /** Claims finish in order, since an offset vouches for all before it. */
-  private latestClaim: Promise<void> = Promise.resolve()
+  private dueTimer: { at: number; timeout: NodeJS.Timeout } | null = null
   private turn = 0
   private isWoken = false
   private isStopped = false
@@ -69,35 +60,48 @@ export class Claimer {
   private readonly demand: Demand = {
     worker: randomUUID(),
     runningCount: () => this.options.concurrency - this.freeSlots,
-    readyCount: () => {
-      if (!this.mayClaim) return 0
-      this.skipUnwanted()
-      const recordCount = this.consumer.feeds.reduce((sum, feed) => sum + feed.recordCount, 0)
-      return Math.min(this.freeSlots, CLAIM_COUNT_MAX, recordCount)
-    },
+    readyCount: () => (this.mayClaim ? Math.min(this.freeSlots, CLAIM_COUNT_MAX, this.countReady()) : 0),
     start: (count) => this.mayClaim && this.claim(count),
   }
 
   constructor(private readonly options: ClaimerOptions) {
-    const { cluster, names, type, concurrency, avro } = options
-    const { logger } = cluster
+    const { cluster, names, type, concurrency, avro, reporter } = options
+    const source = executionSource(options, cluster.logger)
     this.freeSlots = concurrency
-    this.garbage = new CountingLog(logger, `skipped a record on ${names.run(type)} that is not an execution`)
+    this.committer = new OffsetCommitter(reporter, {
+      takeProgress: () => [
+        ...this.readers.flatMap((reader) => reader.takeProgress() ?? []),
+        ...this.released.splice(0).map((reader) => reader.release()),
+      ],
+      commit: (offsets) => this.consumer.commit(offsets),
+    })
     this.consumer = new TopicConsumer(cluster, options.connections, {
       topic: names.run(type),
       groupId: names.workerGroup(type),
+      userData: HOLDS_DECLARATION,
       onProgress: this.wake,
       onGap: (gap) =>
-        logger.warn(gap, 'passed over executions that are gone from their topic; their shard will dispatch them again'),
+        cluster.logger.warn(
+          gap,
+          'skipped executions that are gone from their topic; their shard will dispatch them again',
+        ),
       prepare: (value) => avro.prepare(value),
-      onRevoke: () => this.latestClaim,
+      // Should this worker die, the next owner must not find the last owner's word that all was in good order.
+      metadataWhenAssigned: (metadata) => encodeNote({ skip: decodeNote(metadata).skip }),
+      onAssigned: (partitions) => {
+        this.readers = this.isStopped ? [] : partitions.map((partition) => new PartitionReader(partition, source))
+      },
+      onRevoke: () => this.releasePartitions(),
+      onLost: () => {
+        for (const reader of [...this.readers.splice(0), ...this.released.splice(0)]) reader.release()
+      },
     })
   }
 
   /** Claims no more, and lets the group give its partitions to others. */
   async stop(): Promise<void> {
     this.isStopped = true
-    await this.latestClaim
+    await this.releasePartitions()
     await this.consumer.close()
   }
 
@@ -110,12 +114,12 @@ export class Claimer {
   async releasePartitionsIfFull(): Promise<void> {
     const { consumer } = this
     const isStuck = (): boolean =>
-      !this.hasRoom &&
-      systemClock.uptimeMs() - this.hadRoomAtMs >= FULL_FOR_MS &&
-      consumer.feeds.some((feed) => feed.hasRecords)
+      !this.hasRoom && systemClock.uptimeMs() - this.hadRoomAtMs >= FULL_FOR_MS && this.hasWork()
     if (this.isLookingForPeer || this.isStopped || !isStuck()) return
     this.isLookingForPeer = true
-    const hasIdlePeer = await consumer.hasIdlePeer().catch(() => false)
+    const hasIdlePeer = await consumer
+      .hasIdlePeer(({ offset, metadata }) => readOffsetIfIdle(offset, metadata))
+      .catch(() => false)
     this.isLookingForPeer = false
     if (hasIdlePeer && isStuck()) consumer.setSubscribed(false)
   }
@@ -143,18 +147,17 @@ export class Claimer {
     this.isWoken = true
     queueMicrotask(() => {
       this.isWoken = false
-      if (!this.hasRoom) return void this.wakeWhenMemoryIsFree()
-      this.hadRoomAtMs = systemClock.uptimeMs()
-      this.consumer.setSubscribed(true)
-      while (
-        this.mayClaim &&
-        !this.limiter &&
-        this.claimsUnderWay < CLAIMS_UNDER_WAY_MAX &&
-        this.consumer.feeds.some((feed) => feed.hasRecords)
-      ) {
-        this.claim(CLAIM_COUNT_MAX)
-      }
+      if (this.hasRoom) this.claimWhatIsDue()
+      else void this.wakeWhenMemoryIsFree()
     })
+  }
+
+  private claimWhatIsDue(): void {
+    this.hadRoomAtMs = systemClock.uptimeMs()
+    this.consumer.setSubscribed(true)
+    const now = Date.now()
+    while (this.mayClaim && !this.limiter && this.hasWork(now)) this.claim(CLAIM_COUNT_MAX, now)
+    this.wakeWhenHeldIsDue(now)
   }
 
   private get hasMemory(): boolean {
@@ -169,6 +172,31 @@ export class Claimer {
     return !this.isStopped && !this.config.isPaused && this.hasRoom
   }
 
+  private hasWork(now = Date.now()): boolean {
+    return this.readers.some((reader) => reader.hasWork(now))
+  }
+
+  private countReady(): number {
+    const now = Date.now()
+    const count = this.readers.reduce((sum, reader) => sum + reader.countReady(now), 0)
+    this.committer.commitSoon()
+    this.wakeWhenHeldIsDue(now)
+    return count
+  }
+
+  /** An execution that was due by `now` waits for a slot or a permit, and those wake the claimer by themselves. */
+  private wakeWhenHeldIsDue(now: number): void {
+    let at = Infinity
+    for (const { nextDueAt } of this.readers) if (nextDueAt > now) at = Math.min(at, nextDueAt)
+    if (at >= (this.dueTimer?.at ?? Infinity)) return
+    clearTimeout(this.dueTimer?.timeout)
+    const onDue = (): void => {
+      this.dueTimer = null
+      this.wake()
+    }
+    this.dueTimer = { at, timeout: setTimeout(onDue, Math.max(at - Date.now(), 0)) }
+  }
+
   private async wakeWhenMemoryIsFree(): Promise<void> {
     if (this.hasMemory || this.awaitsMemory) return
     this.awaitsMemory = true
@@ -177,90 +205,58 @@ export class Claimer {
     this.wake()
   }
 
-  private readonly release = (payloadBytes: number): void => {
+  private async releasePartitions(): Promise<void> {
+    this.released.push(...this.readers.splice(0))
+    await this.committer.commitNow()
+  }
+
+  private readonly releaseSlot = (payloadBytes: number): void => {
     this.freeSlots++
     this.payloadBytes -= payloadBytes
     this.options.payloads.giveBack(payloadBytes)
     this.wake()
   }
 
-  private claim(countMax: number): void {
-    const { tickets, offsets, payloadBytes } = this.take(Math.min(this.freeSlots, countMax))
-    this.freeSlots -= tickets.length
-    this.payloadBytes += payloadBytes
-    this.options.payloads.take(payloadBytes)
-    this.publish(tickets, offsets)
+  private claim(countMax: number, now = Date.now()): void {
+    const { committer, readers } = this
+    const claim: Claim = {
+      executions: [],
+      payloadBytes: 0,
+      countMax: Math.min(this.freeSlots, countMax),
+      // A limiter has paid for its count already, so only an unlimited claim is cut short by its size.
+      bytesMax: this.limiter ? Infinity : CLAIM_BYTES_MAX,
+      needsCommitFirst: committer.isStalled || !this.consumer.isInTouch,
+    }
+    // Each claim starts at another partition and stays there, since one partition's jobs report to one partition.
+    const isFull = (): boolean => claim.executions.length >= claim.countMax || claim.payloadBytes >= claim.bytesMax
+    for (let tried = 0; tried < readers.length && !isFull(); tried++) {
+      const reader = readers[this.turn++ % readers.length]!
+      if (reader.hasWork(now)) reader.fill(claim, now)
+    }
+    if (claim.executions.length > 0) this.start(claim)
+    if (readers.some((reader) => reader.isFarAhead)) void committer.commitNow()
+    else committer.commitSoon()
   }
 
-  private publish(tickets: ClaimedExecution[], offsets: Offsets): void {
-    if (offsets.length === 0) return
-    this.claimsUnderWay++
-    const { attempts, reported } = this.options.attempts.claim(tickets, this.release)
-    this.latestClaim = Promise.all([reported, this.latestClaim]).then(async ([isReported]) => {
-      if (isReported && (await this.commit(offsets))) this.options.attempts.start(attempts)
-      else for (const attempt of attempts) this.options.attempts.drop(attempt)
-      this.claimsUnderWay--
-      this.wake()
+  private start({ executions, payloadBytes, needsCommitFirst }: Claim): void {
+    const { attempts, payloads } = this.options
+    const { committer } = this
+    this.freeSlots -= executions.length
+    this.payloadBytes += payloadBytes
+    payloads.take(payloadBytes)
+    const claimed = attempts.claim(executions, committer.group, this.releaseSlot)
+    if (!needsCommitFirst) attempts.start(claimed)
+    if (needsCommitFirst || this.config.events === 'all') attempts.reportStarts(claimed)
+    if (!needsCommitFirst) return
+    void committer.commitNow().then((isOurs) => {
+      if (isOurs) attempts.start(claimed)
+      else for (const attempt of claimed) attempts.drop(attempt)
     })
   }
+}
 
-  /** Starts from another partition each time, and stays with it: one partition's jobs report to one partition. */
-  private take(countMax: number): { tickets: ClaimedExecution[]; offsets: Offsets; payloadBytes: number } {
-    const { feeds } = this.consumer
-    const tickets: ClaimedExecution[] = []
-    const offsets: Offsets = []
-    let payloadBytes = 0
-    // A limiter has paid for its count already, so only an unlimited claim is cut short by its size.
-    const bytesMax = this.limiter ? Infinity : CLAIM_BYTES_MAX
-    const wantsMore = (): boolean => tickets.length < countMax && payloadBytes < bytesMax
-    for (let tried = 0; tried < feeds.length && wantsMore(); tried++) {
-      const feed = feeds[this.turn++ % feeds.length]!
-      if (!feed.hasRecords) continue
-      while (feed.hasRecords && wantsMore()) {
-        for (const record of feed.take(countMax - tickets.length, bytesMax - payloadBytes)) {
-          const ticket = this.read(record, feed.partition)
-          if (ticket) tickets.push(ticket)
-          payloadBytes += ticket?.execution.payload.length ?? 0
-        }
-      }
-      offsets.push({ partition: feed.partition, offset: feed.readOffset })
-    }
-    return { tickets, offsets, payloadBytes }
-  }
-
-  /** Drops cancelled executions from the front of each feed, so that no permit is asked for on their behalf. */
-  private skipUnwanted(): void {
-    const offsets: Offsets = []
-    for (const feed of this.consumer.feeds) {
-      let hasSkipped = false
-      for (let record; (record = feed.first()) && !this.read(record, feed.partition); hasSkipped = true) feed.take(1)
-      if (hasSkipped) offsets.push({ partition: feed.partition, offset: feed.readOffset })
-    }
-    this.publish([], offsets)
-  }
-
-  private read({ value, headers, offset }: LogRecord, partition: number): ClaimedExecution | null {
-    const { type, aborts, attempts, avro } = this.options
-    const execution = decodeExecution(value, avro)
-    if (execution?.type !== type) {
-      this.garbage.add({ partition, offset })
-      return null
-    }
-    if (aborts.has(execution.token) || attempts.has(execution.token)) return null
-    const named =
-      headers.length === 0
-        ? null
-        : Object.fromEntries(headers.map(({ name, value }) => [name, value?.toString() ?? '']))
-    return { id: ++lastId, execution, headers: named }
-  }
-
-  /** Returns whether the claim is ours to run. In doubt it is: running twice is allowed, and waiting is worse. */
-  private async commit(offsets: Offsets): Promise<boolean> {
-    try {
-      await this.consumer.commit(offsets)
-      return true
-    } catch (error) {
-      return !hasCode(error, 'ILLEGAL_GENERATION', 'UNKNOWN_MEMBER_ID', 'REBALANCE_IN_PROGRESS', 'CLOSED')
-    }
-  }
+/** A peer that only holds executions which are not due yet is as idle as one that has none. */
+function readOffsetIfIdle(offset: number, metadata: string | null): number {
+  const { skip } = decodeNote(metadata)
+  return skip && skip.firstHeld.notBefore > Date.now() ? skip.readUpTo : offset
 }

@@ -23,7 +23,7 @@ const CONNECT_RETRY_MS = 250
 const QUIET_WAIT_MS = 2500
 const DRAIN_CHECK_MS = 20
 const FULL_CHECK_MS = 500
-/** How long a stopping worker waits for Kafka to take its last words. */
+/** How long a stopping worker waits for Kafka to take its last reports and offsets. */
 const STOP_FLUSH_MAX_MS = 4000
 
 /** The half of a worker that talks to Kafka. */
@@ -119,7 +119,9 @@ export class Engine {
       avro,
       handlerThread,
       permits: new PermitLog(cluster, names.permits),
+      reporter,
       payloads: new ByteBudget(LIMITS.workerPayloadBytes),
+      heldBudget: new ByteBudget(LIMITS.workerHeldBytes),
     }
     this.claimers = types.map((type, index) => new Claimer({ ...shared, type, connections: pool[index]! }))
     setInterval(() => this.claimers.forEach((claimer) => void claimer.releasePartitionsIfFull()), FULL_CHECK_MS)

@@ -6,20 +6,23 @@ import type { Report } from '../../model/events'
 import type { Encoder } from '../../protocol/encoding/encoding'
 import { encodeEvent } from '../../protocol/records'
 import { sleep } from '../../support/clock'
+import { GatheringLoop } from '../../support/gathering-loop'
 import { OutageLog } from '../../support/logger'
 
 const RETRY_DELAY_MS = 1000
+/** Under steady load, reports are gathered for up to this long, unless there are this many. */
+const GATHER = { maxMs: 100, count: 2000 }
 
-export interface AddressedReport {
-  shard: number
-  report: Report
-}
-
-/** Publishes reports to the status topic, and keeps at it for as long as Kafka is away. Repeats are harmless. */
+/** Publishes reports to the status topic, and keeps trying while Kafka is unavailable. Repeats are harmless. */
 export class Reporter {
   private readonly producer: Producer
   private readonly outage: OutageLog
-  private readonly underWay = new Set<Promise<unknown>>()
+  private readonly loop = new GatheringLoop(GATHER.maxMs, () => this.sendGathered())
+  /** By shard. */
+  private readonly gathered = new Map<number, OutgoingRecord[]>()
+  private gatheredCount = 0
+  /** Each with its shard. */
+  private readonly underWay = new Map<Promise<boolean>, number>()
 
   constructor(
     cluster: Cluster,
@@ -30,25 +33,32 @@ export class Reporter {
     this.outage = new OutageLog(cluster.logger, `reporting to ${topic}`)
   }
 
-  /** Resolves to true once Kafka has them all, or to false if the cluster is closed first. */
-  send(reports: readonly AddressedReport[]): Promise<boolean> {
-    const byShard = new Map<number, OutgoingRecord[]>()
-    for (const { shard, report } of reports) {
-      const records = byShard.get(shard) ?? []
-      if (records.push(encodeEvent(report, this.encoder)) === 1) byShard.set(shard, records)
-    }
-    const delivery = Promise.all([...byShard].map(([shard, records]) => this.deliver(shard, records))).then(
-      (results) => {
-        this.underWay.delete(delivery)
-        return results.every(Boolean)
-      },
-    )
-    this.underWay.add(delivery)
-    return delivery
+  add(shard: number, report: Report): void {
+    const records = this.gathered.get(shard)
+    const record = encodeEvent(report, this.encoder)
+    if (records) records.push(record)
+    else this.gathered.set(shard, [record])
+    if (++this.gatheredCount === GATHER.count) this.loop.hurry()
+    else this.loop.request()
   }
 
-  async flush(): Promise<void> {
-    await Promise.all(this.underWay)
+  /**
+   * Resolves to true once Kafka has all the reports so far, or all of one shard's. Resolves to false if the cluster is
+   * closed first.
+   */
+  async flush(shard?: number): Promise<boolean> {
+    this.sendGathered()
+    const deliveries = [...this.underWay].filter(([, other]) => other === (shard ?? other))
+    return (await Promise.all(deliveries.map(([delivery]) => delivery))).every(Boolean)
+  }
+
+  private sendGathered(): void {
+    for (const [shard, records] of this.gathered) {
+      const delivery: Promise<boolean> = this.deliver(shard, records).finally(() => this.underWay.delete(delivery))
+      this.underWay.set(delivery, shard)
+    }
+    this.gathered.clear()
+    this.gatheredCount = 0
   }
 
   private async deliver(partition: number, records: OutgoingRecord[]): Promise<boolean> {

@@ -41,7 +41,7 @@ export const STATUS: Resource = {
     }),
     Workers: objectOf({
       type: text,
-      workers: listOf(objectOf({ client_id: text, host: text })),
+      workers: listOf(objectOf({ client_id: text, host: text, holds: orNull(flag) })),
       lag: described('In offsets.', count),
       waiting_since: described('When the oldest execution that no worker has taken was dispatched.', orNull(time)),
     }),

@@ -1,10 +1,16 @@
 import { hasCode } from '../../../kafka/errors'
-import { readInteger, readType, refuseUnknown } from '../../../model/field-readers'
-import { LIMITS } from '../../../model/limits'
-import { intervalMsOf } from '../../../model/live-config'
+import { readType, refuseUnknown } from '../../../model/field-readers'
+import { refuseUnmetRequirement } from '../../../model/format'
+import type { TypeConfig } from '../../../model/live-config'
 import type { TypeView } from '../../../model/overview'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { noCounts, unfinishedOf } from '../../../model/stats'
+import {
+  DEFAULT_TYPE_SETTINGS,
+  hasDefaultSettings,
+  readTypeSettings,
+  TYPE_SETTING_NAMES,
+} from '../../../model/type-settings'
 import type { HttpAnswer } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { counted } from '../../../support/plural'
@@ -13,8 +19,12 @@ import type { Backend } from '../backend'
 import { allStats, countsByType } from '../stats/stats'
 
 function settingsOf({ config }: Backend, type: string): Omit<TypeView, 'counts'> {
-  const { isPaused, rate, concurrency } = config.of(type)
-  return { type, paused: isPaused, rate, concurrency }
+  const { isPaused, rate, concurrency, lead, events } = config.of(type)
+  return { type, paused: isPaused, rate, concurrency, lead, events }
+}
+
+function isConfigured(config: TypeConfig): boolean {
+  return config.isPaused || !hasDefaultSettings(config)
 }
 
 /** Lists the types that have jobs, a pause or a limit. */
@@ -22,9 +32,7 @@ export async function listTypes(backend: Backend): Promise<HttpAnswer> {
   const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
   if (!Array.isArray(parts)) return problemOf(parts)
   const byType = countsByType(parts)
-  const pausedOrLimited = [...backend.config.types].filter(
-    ([, { isPaused, rate, concurrency }]) => isPaused || (rate ?? concurrency),
-  )
+  const pausedOrLimited = [...backend.config.types].filter(([, config]) => isConfigured(config))
   const types = [...new Set([...byType.keys(), ...pausedOrLimited.map(([type]) => type)])].sort()
   return ok({ types: types.map((type) => ({ ...settingsOf(backend, type), counts: byType.get(type) ?? noCounts() })) })
 }
@@ -55,23 +63,26 @@ export async function removeType(backend: Backend, type: string): Promise<HttpAn
       ? new Rejection('conflict', error.message)
       : error
   })
-  const { isPaused, rate, concurrency } = config.of(type)
-  if (!hadTopic && !isPaused && (rate ?? concurrency) === null) {
+  if (!hadTopic && !isConfigured(config.of(type))) {
     throw new Rejection('not_found', `the type ${type} has no topic and no settings`)
   }
-  await config.changeType(type, { paused: false, rate: null, concurrency: null })
+  await config.changeType(type, { paused: false, ...DEFAULT_TYPE_SETTINGS })
   return ok({ type, topic })
 }
 
 /** Works even if no shard is available, since pausing a type matters most during an incident. */
 export async function changeType(backend: Backend, type: string, values: Record<string, unknown>): Promise<HttpAnswer> {
-  refuseUnknown(values, ['paused', 'rate', 'concurrency'])
-  const { paused, rate, concurrency } = values
+  refuseUnknown(values, ['paused', ...TYPE_SETTING_NAMES])
+  const { config } = backend
+  const { paused } = values
   if (paused != null && typeof paused !== 'boolean') {
     throw invalidField('paused', `expected true or false, got ${quote(paused)}`)
   }
-  if (rate != null) intervalMsOf(rate)
-  if (concurrency != null) readInteger('concurrency', concurrency, 1, LIMITS.typeConcurrency)
-  await backend.config.changeType(readType(type), { ...values, paused: paused === null ? false : paused })
+  const settings = readTypeSettings(values)
+  if (settings.lead) {
+    await config.catchUp()
+    refuseUnmetRequirement({ field: 'lead', format: 2 }, config.format)
+  }
+  await config.changeType(readType(type), { ...settings, paused: paused === null ? false : paused })
   return ok(settingsOf(backend, type))
 }

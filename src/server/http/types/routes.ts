@@ -1,4 +1,5 @@
 import { LIMITS } from '../../../model/limits'
+import { EVENT_LEVELS } from '../../../model/type-settings'
 import { count, described, flag, listOf, objectOf, orNull, text } from '../../../support/json-schema'
 import { reading, ref, type Resource, valuesOf, withBackend } from '../route'
 import { COUNTS } from '../stats/routes'
@@ -8,6 +9,10 @@ const TYPE_SETTINGS = {
   paused: flag,
   rate: described('The limit on how often attempts start, such as 100/s.', orNull(text)),
   concurrency: orNull(count),
+  lead: described('How early executions are published, up to 5s. Workers hold them until they are due.', orNull(text)),
+  events: described('"outcomes" leaves out run.queued, and attempt.started for a short attempt.', {
+    enum: [...EVENT_LEVELS, null],
+  }),
 }
 
 export const TYPES: Resource = {
@@ -28,7 +33,12 @@ export const TYPES: Resource = {
       path: '/types/{type}',
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
-        ...reading('changeType', 'Pause or limit a type, on every server and worker', ref('Type'), [400, 413, 503]),
+        ...reading(
+          'changeType',
+          'Pause or limit a type, on every server and worker',
+          ref('Type'),
+          [400, 409, 413, 503],
+        ),
         body: { content: { 'application/json': ref('TypeChanges') } },
       },
       answer: withBackend((backend, request) => changeType(backend, request.name, valuesOf(request))),

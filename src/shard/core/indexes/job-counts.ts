@@ -64,6 +64,13 @@ export class JobCounts {
     for (const [fireAt, count] of byFireTime(entries)) countPending(change, fireAt, -count)
   }
 
+  /** A quick success reads no job either. */
+  countQuickSuccess(type: string): void {
+    const { counts } = this.touch(type)
+    counts.queued--
+    counts.succeeded++
+  }
+
   /** A type that has nothing left has null for its counts. */
   drainChanges(): { counts: Map<string, TypeCounts | null>; forecast: ForecastChanges } {
     const changes: ReturnType<JobCounts['drainChanges']> = { counts: new Map(), forecast: new Map() }

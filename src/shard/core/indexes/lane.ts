@@ -1,6 +1,7 @@
 import { splitLaneName } from '../../../model/target'
 import { TIME_MAX } from '../../../model/time/time'
 import { compareSortKeys, type LaneRecord, type SortKey, type RowPosition } from '../state'
+import type { Horizon } from './horizon'
 import type { Timer, TimeWheel } from './time-wheel'
 
 /** Rows due within this time are brought into memory. */
@@ -13,6 +14,8 @@ export interface Entry<Row> {
   bytes: number
   /** It was due when it was made, and its job's inputs until then had been applied. This is not stored. */
   hasItsInputs?: boolean
+  /** For a row that is dispatched early: when it first could be. This is not stored either. */
+  readyAt?: number
 }
 
 /** Each time, and how many rows have it. They come in order, and in a burst thousands share one. */
@@ -35,6 +38,7 @@ export function* byFireTime(entries: readonly Entry<unknown>[]): Generator<[fire
  * - Every row ahead of the cursor must be dispatched. So a cancel or an edit deletes the row, and never just marks the job.
  * - No new row may lie behind the cursor, or it would count as dispatched and its job would be lost. So a job that is
  *   overdue gets a row at the present time. If the clock goes back, the cursor stays, and new rows start a new lane.
+ *   With a lead, "the present time" is that of the lane's horizon, and the row's `dueAt` keeps the real one.
  *
  * Every row between the cursor and `storedFrom` is in memory, and no other is.
  */
@@ -51,7 +55,7 @@ export class Lane<Row> {
 
   constructor(
     readonly record: LaneRecord,
-    private wheel: TimeWheel<Entry<Row>>,
+    public horizon: Horizon<Entry<Row>>,
     private readonly onReady: (entry: Entry<Row>) => void,
   ) {
     const { type, topic } = splitLaneName(record.name)
@@ -59,7 +63,11 @@ export class Lane<Row> {
     this.isTarget = topic !== undefined
   }
 
-  /** Rows up to this time are due. */
+  private get wheel(): TimeWheel<Entry<Row>> {
+    return this.horizon.wheel
+  }
+
+  /** Rows up to this time may be dispatched. */
   get dueUntil(): number {
     return this.record.isRushed ? TIME_MAX : this.wheel.now
   }
@@ -78,7 +86,7 @@ export class Lane<Row> {
       this.storedFrom = position
     } else if (this.heldBytes > 2 * PAGE_BYTES) {
       // Rows keep arriving ahead of those that are held. Reading the front again makes it shorter.
-      this.unload(this.wheel)
+      this.unload()
     } else {
       this.hold(entry)
     }
@@ -89,12 +97,12 @@ export class Lane<Row> {
     this.storedFrom = storedFrom
   }
 
-  /** Forgets the front, so that it is read from the store again, into the given wheel. */
-  unload(wheel: TimeWheel<Entry<Row>>): void {
+  /** Forgets the front, so that it is read from the store again, into the given horizon's wheel. */
+  unload(horizon: Horizon<Entry<Row>> = this.horizon): void {
     for (const timer of this.waiting.values()) this.wheel.cancel(timer)
     this.waiting.clear()
     this.ready.clear()
-    this.wheel = wheel
+    this.horizon = horizon
     this.heldBytes = this.latestHeldAt = 0
     const { fireAt, sequence } = this.record.cursor
     this.storedFrom = { fireAt, sequence: sequence + 1 }

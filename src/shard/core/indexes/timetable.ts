@@ -1,14 +1,15 @@
 import { TIME_MAX } from '../../../model/time/time'
 import { invariant } from '../../../support/invariant'
 import type { LaneRecord, SortKey, RowPosition } from '../state'
+import { Horizon } from './horizon'
 import { type Entry, Lane, LOOKAHEAD_MS, PAGE_BYTES } from './lane'
-import { TimeWheel } from './time-wheel'
 
 /** Past this, a lane gets a page only if it has nothing else to dispatch, and then a small one. */
 const HELD_BYTES_MAX = 4 * PAGE_BYTES
 const SMALL_PAGE_BYTES = 64 * 1024
 /** A new row waits for a cursor that is at most this far ahead of the clock. */
-const CURSOR_LEAD_MAX_MS = 1000
+const CURSOR_AHEAD_MAX_MS = 1000
+const NO_LEADS: ReadonlyMap<string, number> = new Map()
 
 export interface PageRequest {
   lane: number
@@ -38,7 +39,9 @@ export interface TimetableChanges<Row> {
 
 /** Rows that come due, in lanes that take turns. Only the near future is in memory, in a time wheel. */
 export class Timetable<Row> {
-  private wheel: TimeWheel<Entry<Row>>
+  /** By lead. */
+  private readonly horizons = new Map<number, Horizon<Entry<Row>>>()
+  private leads = NO_LEADS
   /** In the order of their next turn. */
   private readonly lanes = new Map<number, Lane<Row>>()
   /** The lane that takes each name's new rows. Older ones are left from before the clock went back. */
@@ -48,13 +51,12 @@ export class Timetable<Row> {
 
   constructor(
     records: readonly LaneRecord[],
-    now: number,
+    public now: number,
     private readonly nextSequence: () => number,
     /** Told of each row in memory once its time has come. */
     private readonly onReady: (entry: Entry<Row>) => void,
   ) {
-    this.wheel = new TimeWheel(now)
-    for (const record of records.toSorted((a, b) => a.id - b.id)) this.open(record).unload(this.wheel)
+    for (const record of records.toSorted((a, b) => a.id - b.id)) this.open(record).unload()
   }
 
   get names(): ReadonlyMap<string, unknown> {
@@ -63,7 +65,9 @@ export class Timetable<Row> {
 
   /** No row that is in memory, and not yet due, comes due before this. */
   get nextWakeAt(): number {
-    return this.wheel.nextWakeAt
+    let wakeAt = Infinity
+    for (const { nextWakeAt } of this.horizons.values()) wakeAt = Math.min(wakeAt, nextWakeAt)
+    return wakeAt
   }
 
   nameAt(position: RowPosition): string {
@@ -85,9 +89,11 @@ export class Timetable<Row> {
   /** No row that is due, and not yet taken, is due before this. */
   frontAt(counts: (name: string) => boolean): number {
     let frontAt = Infinity
-    for (const { ready, storedFrom, record } of this.lanes.values()) {
+    for (const { ready, storedFrom, record, horizon } of this.lanes.values()) {
       if (!counts(record.name)) continue
-      frontAt = Math.min(frontAt, (ready.values().next().value?.position ?? storedFrom)?.fireAt ?? Infinity)
+      const first = ready.values().next().value?.position ?? storedFrom
+      // A row can lie up to a lead later than it is due.
+      if (first) frontAt = Math.min(frontAt, first.fireAt - horizon.leadMs)
     }
     return frontAt
   }
@@ -96,21 +102,29 @@ export class Timetable<Row> {
     return this.laneOf(position.lane).hasTaken(position)
   }
 
-  advance(now: number): void {
-    if (now < this.wheel.now) {
-      // The clock went back, so what was ready is early again.
-      this.wheel = new TimeWheel(now)
-      for (const lane of this.lanes.values()) lane.unload(this.wheel)
+  /** `leads` has each lane that has a lead set, by name. Its value is 0 while that lead cannot be used. */
+  advance(now: number, leads = NO_LEADS): void {
+    // If the clock went back, what was ready is early again.
+    if (now < this.now) this.horizons.clear()
+    this.now = now
+    this.leads = leads
+    for (const lane of this.lanes.values()) {
+      const horizon = this.horizonOf(lane.record.name)
+      if (horizon !== lane.horizon) lane.unload(horizon)
     }
-    this.wheel.advance(now, (entry) => this.laneOf(entry.position.lane).markDue(entry))
+    for (const horizon of this.horizons.values()) {
+      horizon.advance(now, (entry) => this.laneOf(entry.position.lane).markDue(entry))
+    }
     this.countHeldBytes()
   }
 
   /** Finds the place for a new row, which is always ahead of its lane's cursor. Rows are added in this order. */
   reserve(name: string, wantedAt: number): RowPosition {
-    const { now } = this.wheel
+    const { now } = this.horizonOf(name).wheel
+    // When a lead stops being used, a job that is due now must not wait for the clock to reach the cursor.
+    const aheadMaxMs = this.leads.has(name) ? 0 : CURSOR_AHEAD_MAX_MS
     let lane = this.newest.get(name)
-    if (!lane || lane.record.isRushed || lane.record.cursor.fireAt > now + CURSOR_LEAD_MAX_MS) {
+    if (!lane || lane.record.isRushed || lane.record.cursor.fireAt > now + aheadMaxMs) {
       lane = this.open({
         id: this.nextSequence(),
         name,
@@ -159,7 +173,7 @@ export class Timetable<Row> {
     for (const lane of this.lanes.values()) {
       if (lane.record.name !== name || lane.record.isRushed) continue
       this.touch(lane).isRushed = true
-      lane.unload(this.wheel)
+      lane.unload()
     }
   }
 
@@ -225,12 +239,12 @@ export class Timetable<Row> {
 
   /** Nothing can be taken before this. */
   nextDueAt(isOpen: (name: string) => boolean, mustWait: (entry: Entry<Row>) => boolean): number {
-    let dueAt = this.wheel.nextWakeAt
-    for (const { ready, storedFrom, record } of this.lanes.values()) {
+    let dueAt = this.nextWakeAt
+    for (const { ready, storedFrom, record, horizon } of this.lanes.values()) {
       if (!isOpen(record.name)) continue
       const first = ready.values().next().value
       if (first && mustWait(first)) continue
-      dueAt = Math.min(dueAt, first || record.isRushed ? 0 : (storedFrom?.fireAt ?? Infinity))
+      dueAt = Math.min(dueAt, first || record.isRushed ? 0 : horizon.clockTimeFor(storedFrom?.fireAt ?? Infinity))
     }
     return dueAt
   }
@@ -250,8 +264,14 @@ export class Timetable<Row> {
     return changes
   }
 
+  private horizonOf(name: string): Horizon<Entry<Row>> {
+    const leadMs = this.leads.get(name) ?? 0
+    if (!this.horizons.has(leadMs)) this.horizons.set(leadMs, new Horizon(leadMs, this.now))
+    return this.horizons.get(leadMs)!
+  }
+
   private open(record: LaneRecord): Lane<Row> {
-    const lane = new Lane(record, this.wheel, this.onReady)
+    const lane = new Lane(record, this.horizonOf(record.name), this.onReady)
     this.lanes.set(record.id, lane)
     this.adopt(lane)
     return lane

@@ -1,7 +1,7 @@
 import type { Entry } from '../indexes/lane'
 import type { Budget, Timetable } from '../indexes/timetable'
-import { type Chore, type ChoreKind, type ChoreLane, compareSortKeys, type RowPosition } from '../state'
-import type { Step } from '../step'
+import { type Chore, type ChoreKind, type ChoreLane, compareSortKeys, type DueRow, type RowPosition } from '../state'
+import type { CoreState, Step } from '../step'
 import type { ChoreTask } from '../tasks'
 import { ifJobExists, type Rule } from './rule'
 import { redispatch } from './runs'
@@ -17,7 +17,7 @@ export function choreBytes({ jobIds }: Chore): number {
 
 /** Takes chores that are due out of the timetable. */
 export function takeChores(
-  chores: Timetable<Chore>,
+  { chores, queuedRuns }: CoreState,
   budget: Budget,
   isOpen: (lane: string) => boolean,
   mustWait: (entry: Entry<Chore>) => boolean,
@@ -26,6 +26,7 @@ export function takeChores(
   for (const [{ name }, entries] of chores.take(budget, isOpen, mustWait)) {
     for (const { position, row } of entries) {
       chores.remove(position)
+      queuedRuns.noteChoreTaken(position)
       const kind = name.split(' ')[0] as ChoreKind
       for (const subject of row.jobIds) {
         const jobId = kind === 'forget' ? subject.slice(0, subject.lastIndexOf('@')) : subject
@@ -40,13 +41,23 @@ export function takeChores(
 export function addChores(chores: Timetable<Chore>, { newChores }: Step): void {
   for (const { lane, at, through, jobIds } of newChores.values()) {
     for (let start = 0; start < jobIds.length; start += JOBS_PER_CHORE) {
-      const row = { jobIds: jobIds.slice(start, start + JOBS_PER_CHORE), through }
-      chores.add({
-        position: chores.reserve(lane, at),
-        row,
-        bytes: choreBytes(row),
-      })
+      addChoreRow(chores, lane, at, { jobIds: jobIds.slice(start, start + JOBS_PER_CHORE), through })
     }
+  }
+}
+
+function addChoreRow(chores: Timetable<Chore>, lane: ChoreLane, at: number, row: Chore): RowPosition {
+  const position = chores.reserve(lane, at)
+  chores.add({ position, row, bytes: choreBytes(row) })
+  return position
+}
+
+/** Has rows that were just dispatched audited at that time, unless they have all left the queue by then. */
+export function addAudits({ core, now }: Step, type: string, entries: readonly Entry<DueRow>[], at: number): void {
+  for (let start = 0; start < entries.length; start += JOBS_PER_CHORE) {
+    const slice = entries.slice(start, start + JOBS_PER_CHORE)
+    const chore = { jobIds: slice.map(({ row }) => row.jobId), through: slice.at(-1)!.position }
+    core.queuedRuns.add(type, slice, addChoreRow(core.chores, `audit ${type}`, at, chore), now)
   }
 }
 

@@ -27,7 +27,13 @@ export function isOversized(row: DueRow, destination: Destination | undefined): 
   return destination?.refusedBytes !== undefined && messageBytes(row) >= destination.refusedBytes
 }
 
-export function executionOf(step: Step, type: string, position: RowPosition, row: DueRow): Execution {
+export function executionOf(
+  step: Step,
+  type: string,
+  position: RowPosition,
+  row: DueRow,
+  notBefore?: number,
+): Execution {
   return {
     job_id: row.jobId,
     type,
@@ -36,6 +42,7 @@ export function executionOf(step: Step, type: string, position: RowPosition, row
     max_attempts: row.maxAttempts,
     timeout_ms: row.timeoutMs,
     token: step.tokenOf(position),
+    not_before: notBefore,
     payload: row.content.payload,
   }
 }
@@ -44,31 +51,30 @@ export function headersOf({ content }: DueRow): Header[] {
   return withTrace(content.headers, content.trace)
 }
 
-/** Publishes rows that a lane's cursor has just passed. No job is read or written: what must follow is a chore. */
-export function dispatch(
-  step: Step,
-  lane: LaneRecord,
-  entries: readonly Entry<DueRow>[],
-  { id, retentionMs }: Destination,
-): void {
+/** Publishes rows that a lane's cursor has just passed. No job is read or written: a chore does what must follow. */
+export function dispatch(step: Step, lane: LaneRecord, entries: readonly Entry<DueRow>[], { id }: Destination): void {
   const { output, now } = step
   const { name } = lane
   const { type, topic } = splitLaneName(name)
   step.core.jobCounts.countDispatched(type, entries)
-  for (const [fireAt, count] of byFireTime(entries)) output.lateness.push([now - fireAt, count])
+  for (const [fireAt, count] of byFireTime(entries)) output.lateness.push([Math.max(now - fireAt, 0), count])
   const toPlan = step.choreSubjects(`plan ${name}`, now)
   if (topic === undefined) {
     lane.topicId ??= id
     const executions = listIn(output.executions, name)
-    const toAudit = step.choreSubjects(`audit ${name}`, now + retentionMs, entries.at(-1)?.position)
     for (const { position, row } of entries) {
-      executions.push({ execution: executionOf(step, type, position, row), headers: headersOf(row) })
-      toAudit.push(row.jobId)
+      const dueAt = row.dueAt ?? position.fireAt
+      const execution = executionOf(step, type, position, row, dueAt > now ? dueAt : undefined)
+      executions.push({ execution, headers: headersOf(row) })
     }
   } else {
     listIn(output.messages, name).push(...entries.map(({ row }) => row))
   }
 
+  // A message has no worker to report on it, so its job is looked at too.
+  for (const { row } of entries) if (row.recurs || row.target) toPlan.push(row.jobId)
+
+  if (step.core.typeConfigs.get(type)?.events === 'outcomes') return
   for (const { row } of entries) {
     output.events.push({
       event: 'run.queued',
@@ -80,8 +86,6 @@ export function dispatch(
       scheduled_time: row.scheduledTime,
       attempt: row.attempt,
     })
-    // A message has no worker to report on it, so its job is looked at too.
-    if (row.recurs || row.target) toPlan.push(row.jobId)
   }
 }
 

@@ -29,7 +29,10 @@ export function planNextRun(step: Step, job: Job, wantedTime: number | null, con
   const mayStart =
     !recurrence || (overlapActionFor(job) === 'start' && !misfireAwaitsCommands(step, job, scheduledTime))
   if (!isPaused && mayStart) {
-    job.contentAt = step.addFirstRow(lane, fireAt, firstRowOf(job, scheduledTime, content, recurrence !== null))
+    const row = firstRowOf(job, scheduledTime, content)
+    row.recurs = recurrence !== null
+    row.isOnlyRun = !recurrence && job.runs.length + job.waiting.length === 0 && !job.lastFailure && !job.frontier
+    job.contentAt = step.addFirstRow(lane, fireAt, row)
     job.next = { scheduledTime, position: job.contentAt }
   } else {
     // Whether it may start can only be known when it is due.
@@ -39,9 +42,20 @@ export function planNextRun(step: Step, job: Job, wantedTime: number | null, con
   }
 }
 
-export function firstRowOf({ id, definition }: Job, scheduledTime: number, content: Content, recurs = false): DueRow {
+export function firstRowOf({ id, definition }: Job, scheduledTime: number, content: Content): DueRow {
   const { maxAttempts, timeoutMs, target } = definition
-  return { jobId: id, scheduledTime, attempt: 1, maxAttempts, timeoutMs, recurs, target, content }
+  return {
+    jobId: id,
+    scheduledTime,
+    attempt: 1,
+    maxAttempts,
+    timeoutMs,
+    recurs: false,
+    isOnlyRun: false,
+    dueAt: null,
+    target,
+    content,
+  }
 }
 
 type OverlapAction = ReturnType<typeof overlapAction>

@@ -3,13 +3,13 @@ import { recurs } from '../../../model/definition'
 import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { occurrences } from '../../../model/time/recurrence'
-import type { Job } from '../state'
+import type { Job, Run } from '../state'
 import type { Step } from '../step'
 import { fireTimeOf, hasUnendedRun, recurrenceOf, unboundedRecurrenceOf } from './job-times'
 import { recordBackfill, skipOccurrences } from './misfires'
 import { addRun, firstRowOf, openNext, overlapActionFor, planNextRun } from './occurrences'
 import type { OpRule } from './op-rule'
-import { cancelRun, finishIfIdle, fireAtOf, moveRun, pushRecent, reopen, withCommandTrace } from './runs'
+import { cancelRun, finishIfIdle, moveRun, pushRecent, recallExecution, reopen, withCommandTrace } from './runs'
 
 // The ops that act on a job without changing its definition. `retry` is in retries.ts.
 
@@ -43,11 +43,20 @@ export const PAUSE_OP: OpRule = {
   },
 }
 
-/** Holds every run that has not been dispatched. */
+/** Holds every run that has not been dispatched, or that was dispatched early and is not due yet. */
 function pause(step: Step, job: Job): void {
   job.isPaused = true
-  for (const run of job.runs) if (!step.isDispatched(run.position)) moveRun(step, job, run, fireAtOf(run))
+  for (const run of job.runs) {
+    if (!step.isDispatched(run.position))
+      moveRun(step, job, run, run.heldFireAt ?? step.workingSet.dueAtOf(run.position))
+    else if (isInsideLead(step, run)) recallExecution(step, job, run)
+  }
   if (job.next) planNextRun(step, job, job.next.scheduledTime, step.workingSet.content(job))
+}
+
+function isInsideLead({ core, workingSet, now }: Step, { position, start }: Run): boolean {
+  const leadMs = core.typeConfigs.get(core.due.nameAt(position))?.leadMs ?? 0
+  return leadMs > 0 && !start && workingSet.dueAtOf(position) > now
 }
 
 /** Pauses a job for which a rule has thrown. It must not work out any schedule, since that may be what throws. */

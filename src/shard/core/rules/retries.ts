@@ -5,7 +5,7 @@ import type { DueRow, FailedRun, Job } from '../state'
 import type { Step } from '../step'
 import type { RedriveTask } from '../tasks'
 import { hasUnendedRun } from './job-times'
-import { addRun, firstRowOf, hasRoom } from './occurrences'
+import { addRun, firstRowOf, hasRoom, planNextRun } from './occurrences'
 import type { OpRule } from './op-rule'
 import type { Rule } from './rule'
 import { moveRun, reopen, withCommandTrace } from './runs'
@@ -70,10 +70,21 @@ export const REDRIVE_RULE: Rule<RedriveTask> = {
 /** `last` is the row of the run's last attempt, so a failed run keeps the payload that it had. */
 function reopenRun(step: Step, job: Job, last: DueRow, fireAt: number, failed: FailedRun | null): void {
   const { scheduledTime: time, attempt: attempts } = last
-  const row = { ...last, attempt: attempts + 1, maxAttempts: attempts + job.definition.maxAttempts, recurs: false }
+  const row = {
+    ...last,
+    attempt: attempts + 1,
+    maxAttempts: attempts + job.definition.maxAttempts,
+    recurs: false,
+    isOnlyRun: false,
+  }
   if (failed) step.workingSet.saveFailedRun(job.id, time, null)
   addRun(step, job, time, fireAt, row, failed?.lane)
   const run = job.runs.at(-1)!
   if (job.isPaused) moveRun(step, job, run, fireAt)
-  reopen(step, job, time, { attempt: row.attempt, next_run_at: job.isPaused ? undefined : run.position.fireAt })
+  // The row of a one-off job's next run may say that it is the only run, which is no longer true.
+  if (job.next?.position && !recurs(job.definition)) {
+    planNextRun(step, job, job.next.scheduledTime, step.workingSet.content(job))
+  }
+  const dueAt = job.isPaused ? undefined : step.workingSet.dueAtOf(run.position)
+  reopen(step, job, time, { attempt: row.attempt, next_run_at: dueAt })
 }

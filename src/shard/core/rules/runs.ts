@@ -90,7 +90,7 @@ export function snoozeAttempt(step: Step, job: Job, run: Run, report: Report): v
   })
 }
 
-/** Its worker has gone silent. That spends no attempt, but is only borne a few times. */
+/** Its worker has gone silent. That spends no attempt, but too many losses fail the run. */
 export function loseAttempt(step: Step, job: Job, run: Run): void {
   run.losses++
   const error = `the worker stopped sending heartbeats (loss ${run.losses} of ${LIMITS.losses})`
@@ -104,6 +104,13 @@ export function redispatch(step: Step, job: Job, run: Run): void {
   const error = 'the execution may have aged out of its topic before a worker took it'
   step.abort(job, run)
   planRetry(step, job, run, 0, { ...detailsOf(step, run), code: 'execution_expired', error })
+}
+
+/** Its job has been paused, while its execution was published early and is not due yet. */
+export function recallExecution(step: Step, job: Job, run: Run): void {
+  const delayMs = step.workingSet.dueAtOf(run.position) - step.now
+  step.abort(job, run)
+  planRetry(step, job, run, delayMs, { ...detailsOf(step, run), code: 'paused' })
 }
 
 export function cancelRun(step: Step, job: Job, run: Run): void {
@@ -156,7 +163,12 @@ export function moveRun(
 ): void {
   const { position } = run
   if (step.isDispatched(position)) pushRecent(run.formerSequences, position.sequence)
-  const row = { ...withCommandTrace(step.workingSet.row(position), trace), attempt: run.attempt, recurs: false }
+  const row = {
+    ...withCommandTrace(step.workingSet.row(position), trace),
+    attempt: run.attempt,
+    recurs: false,
+    isOnlyRun: false,
+  }
   // After a clock has been put back, even a retry could come before the run's time.
   const fireAt = Math.max(wantedAt, run.scheduledTime)
   run.position = step.workingSet.addRow(step.core.due.nameAt(position), isHeld ? TIME_MAX : fireAt, row)
@@ -187,7 +199,10 @@ function planRetry(step: Step, job: Job, run: Run, delayMs: number, details: Eve
   moveRun(step, job, run, step.now + delayMs)
   // In case the clock is ahead just now. Rounded up, so that a step's retries share a chore.
   step.addChore('rewind', Math.ceil((fireAtOf(run) + 1) / HOUR_MS) * HOUR_MS, job.id)
-  step.emit('run.retrying', job, { ...details, next_run_at: job.isPaused ? undefined : run.position.fireAt })
+  step.emit('run.retrying', job, {
+    ...details,
+    next_run_at: job.isPaused ? undefined : step.workingSet.dueAtOf(run.position),
+  })
 }
 
 /** When its current attempt is due, or would be if its job were not paused. */
@@ -268,7 +283,7 @@ function endAttempt(
   }
 }
 
-function addToHistory(history: Attempt[], attempt: Attempt): void {
+export function addToHistory(history: Attempt[], attempt: Attempt): void {
   history.push(attempt)
   const textLength = (): number =>
     history.reduce((sum, { error, result }) => sum + (error?.length ?? 0) + (result?.length ?? 0), 0)

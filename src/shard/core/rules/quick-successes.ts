@@ -1,0 +1,116 @@
+import { recurs } from '../../../model/definition'
+import type { Report } from '../../../model/events'
+import type { QueuedRun } from '../indexes/queued-runs'
+import type { Job, Success } from '../state'
+import type { CoreState, Step } from '../step'
+import type { Task } from '../tasks'
+import { addToHistory, pushRecent } from './runs'
+
+// Most jobs run once and succeed at the first attempt. Reading and rewriting their heads would be most of a server's
+// work, so such a success is settled from memory and stored as a small row of its own. Whatever reads the head later
+// reads that row too, and `applyStoredSuccess` then gives the same job that `succeedRun` would have stored.
+//
+// That holds only while the head is as it was at the dispatch. So any other task about the job, such as a cancel, a
+// failure or a start with no result in the same step, sends the job down the usual path for good.
+
+export interface QuickSuccess {
+  run: QueuedRun
+  start: Report | undefined
+  report: Report | undefined
+}
+
+/** Splits a step's groups of tasks into the quick successes, and the tasks that need their jobs' heads. */
+export function findQuickSuccesses(core: CoreState, groups: Task[][]): { successes: QuickSuccess[]; rest: Task[][] } {
+  const byJobId = new Map<string, QuickSuccess>()
+  const others: Task[] = []
+  for (const task of groups.flat()) {
+    const run = untouchedRunOf(core, task)
+    if (!run || task.kind !== 'report') {
+      others.push(task)
+      continue
+    }
+    let success = byJobId.get(run.jobId)
+    if (!success) byJobId.set(run.jobId, (success = { run, start: undefined, report: undefined }))
+    if (task.report.event === 'attempt.succeeded') success.report ??= task.report
+    else if (!success.report) success.start ??= task.report
+  }
+  if (byJobId.size === 0) return { successes: [], rest: groups }
+
+  for (const { jobId } of others) byJobId.delete(jobId)
+  const successes = [...byJobId.values()].filter(({ report }) => report)
+  return { successes, rest: groups.map((tasks) => tasks.filter(({ jobId }) => !byJobId.get(jobId)?.report)) }
+}
+
+/** The run that the task starts or reports a success of, if that run may take the quick path. */
+function untouchedRunOf({ settings, queuedRuns, quarantine }: CoreState, task: Task): QueuedRun | null {
+  // A forwarded report moves the checkpoint of its origin, which the usual path does in order.
+  if (task.kind !== 'report' || task.origin || settings.format < 2) return null
+  const { event, token, job_id, scheduled_time } = task.report
+  if ((event !== 'attempt.started' && event !== 'attempt.succeeded') || !token.startsWith(settings.idPrefix))
+    return null
+  const run = queuedRuns.get(Number(token.slice(settings.idPrefix.length)))
+  const isItsRun = run?.isUntouched && run.jobId === job_id && run.scheduledTime === scheduled_time
+  return isItsRun && !quarantine.suspects.has(job_id) ? run : null
+}
+
+/** Returns the rows to store, by the sequence number of each run's due row. */
+export function settleQuickSuccesses(step: Step, successes: readonly QuickSuccess[]): Map<number, Success> {
+  const { core, now } = step
+  const expiresAt = now + core.settings.retentionMs
+  const rows = new Map<number, Success>()
+  for (const { run, start, report } of successes) {
+    const { started_at, owner = start?.owner, at: finishedAt = now, duration_ms, result } = report!
+    const startedAt = started_at ?? (start && (start.started_at ?? start.at ?? now))
+    const { type } = run.audit
+    rows.set(run.sequence, {
+      owner: owner ?? null,
+      startedAt: startedAt ?? null,
+      finishedAt,
+      result: result ?? null,
+      expiresAt,
+    })
+    step.output.events.push({
+      event: 'run.succeeded',
+      job_id: run.jobId,
+      type,
+      status: 'SUCCEEDED',
+      at: now,
+      scheduled_time: run.scheduledTime,
+      attempt: 1,
+      event_id: step.newEventId(),
+      owner,
+      started_at: startedAt,
+      duration_ms: duration_ms ?? (startedAt === undefined ? undefined : Math.max(finishedAt - startedAt, 0)),
+      result,
+    })
+    step.addChore('expire', expiresAt, run.jobId)
+    core.jobCounts.countQuickSuccess(type)
+    core.queuedRuns.remove(run)
+  }
+  return rows
+}
+
+/** The sequence number under which a success may be stored that the head does not show. */
+export function possibleSuccessOf({ settings, due, queuedRuns }: CoreState, { next, definition }: Job): number | null {
+  const position = next?.position
+  if (settings.format < 2 || !position || recurs(definition) || !due.hasTaken(position)) return null
+  return queuedRuns.get(position.sequence) ? null : position.sequence
+}
+
+export function applyStoredSuccess(job: Job, { owner, startedAt, finishedAt, result, expiresAt }: Success): void {
+  const { scheduledTime } = job.next!
+  job.next = null
+  job.runCount++
+  job.ending = { status: 'SUCCEEDED', expiresAt }
+  pushRecent(job.endedRuns, { scheduledTime, attempts: 1, wasCancelled: false })
+  addToHistory(job.history, {
+    scheduledTime,
+    attempt: 1,
+    owner,
+    startedAt,
+    finishedAt,
+    outcome: 'succeeded',
+    error: null,
+    result,
+  })
+}

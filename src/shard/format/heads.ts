@@ -1,0 +1,67 @@
+import { DamagedStore, type RowWrite, type Store } from '../../store/store'
+import { applyStoredSuccess, possibleSuccessOf } from '../core/rules/quick-successes'
+import type { Job, Run } from '../core/state'
+import type { CoreState } from '../core/step'
+import { jobKey, runPageKey, successKey } from './keys'
+import { JOB, RUN_PAGE, type StoredHead, SUCCESS } from './values'
+
+// From format 2 on, parts of a job's head can lie in other rows, so that the rest need not be rewritten with them:
+//
+// - The success of a job's only run. See core/rules/quick-successes.ts.
+// - The older open runs of a job that has many, in pages. A recurring job with no worker gathers a hundred, and
+//   changes its head at each occurrence.
+
+const RUNS_PER_PAGE = 8
+
+/** By job id, and then by key: the parts as they were read. Most jobs have none. */
+export type HeadParts = Map<string, Map<string, Buffer>>
+
+/** Reads the parts of heads that were just decoded and given their ids, and adds them to those heads. */
+export async function completeHeads(store: Store, core: CoreState, heads: readonly StoredHead[]): Promise<HeadParts> {
+  const wanted: { head: StoredHead; key: string; isPage: boolean }[] = []
+  for (const head of heads) {
+    // The last page first, since each is put in front of the runs so far.
+    for (let page = (head.runPageCount ?? 0) - 1; page >= 0; page--) {
+      wanted.push({ head, key: runPageKey(head.id, page), isPage: true })
+    }
+    const sequence = possibleSuccessOf(core, head)
+    if (sequence !== null) wanted.push({ head, key: successKey(sequence), isPage: false })
+  }
+
+  const parts: HeadParts = new Map()
+  const values = await store.getMany(wanted.map(({ key }) => key))
+  for (const [index, { head, key, isPage }] of wanted.entries()) {
+    const value = values[index]
+    if (!value && isPage) throw new DamagedStore('a job points to a page of runs that is not there')
+    if (!value) continue
+    if (isPage) head.runs.unshift(...RUN_PAGE.decode(key, value).runs)
+    else applyStoredSuccess(head, SUCCESS.decode(key, value))
+    parts.set(head.id, (parts.get(head.id) ?? new Map<string, Buffer>()).set(key, value))
+  }
+  return parts
+}
+
+/** Adds the rows that store a changed job, or delete it if it is null. A page that has not changed is left alone. */
+export function addHeadRows(rows: RowWrite[], jobId: string, job: Job | null, parts: HeadParts, format: number): void {
+  const stored = parts.get(jobId)
+  const pages = job && format >= 2 ? pagesOf(job.runs) : []
+  const isSplit = job && (pages.length > 0 || stored)
+  const head = isSplit
+    ? { ...job, runs: job.runs.slice(pages.length * RUNS_PER_PAGE), runPageCount: pages.length }
+    : job
+  rows.push(JOB.row(jobKey(jobId), head, format))
+  for (const [page, runs] of pages.entries()) {
+    const row = RUN_PAGE.row(runPageKey(jobId, page), { runs }, format)
+    if (!stored?.get(row.key)?.equals(row.value!)) rows.push(row)
+    stored?.delete(row.key)
+  }
+  for (const key of stored?.keys() ?? []) rows.push({ key, value: null })
+}
+
+/** The latest run always stays in the head, since the job's status is that run's. */
+function pagesOf(runs: readonly Run[]): Run[][] {
+  const pages: Run[][] = []
+  for (let end = RUNS_PER_PAGE; end < runs.length; end += RUNS_PER_PAGE)
+    pages.push(runs.slice(end - RUNS_PER_PAGE, end))
+  return pages
+}
