@@ -153,6 +153,8 @@ function readRange(values: CommandDocument['values']): Command['range'] {
 }
 
 function readPayload(payload: string): string {
+  // No UTF-16 unit takes more than three bytes, so most payloads need no measuring.
+  if (3 * payload.length <= LIMITS.payloadBytes) return payload
   const bytes = Buffer.byteLength(payload)
   if (bytes <= LIMITS.payloadBytes) return payload
   throw invalidField('payload', `is ${bytes} bytes; the limit is ${LIMITS.payloadBytes}`, 'too_large')

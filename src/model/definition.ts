@@ -69,6 +69,8 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
   for (const field of JOB_FIELD_LIST) {
     const { name, property } = field
     const change = changes[property]
+    // A new job has its default for most fields already.
+    if (change === undefined && base === DEFAULTS) continue
     // The schedule fields come early in the list, so they are already set when a later field depends on them.
     if (change != null && !appliesTo(field, definition)) {
       throw invalidField(name, `has a meaning only with ${field.onlyWith}`)

@@ -13,6 +13,7 @@ import { LIMITS } from '../model/limits'
 import { Rejection } from '../model/rejection'
 import { rawMember } from '../support/raw-json'
 import { type AvroSource, type Encoder, type Fields, isAvro } from './encoding/encoding'
+import { readUsualExecution } from './usual-records'
 
 // Executions, dead letters, aborts and status events, as records. A decoder returns null for garbage.
 
@@ -41,19 +42,19 @@ export function encodeEvent(event: StatusEvent, encode: Encoder): OutgoingRecord
 
 /** The returned payload may share memory with `value`, and has not been validated. */
 export function decodeExecution(value: Buffer | null, avro: AvroSource): Execution | null {
-  const fields = isAvro(value) ? readAvro(value, avro) : parseExecution(value)
+  if (isAvro(value)) return checkExecution(readAvro(value, avro))
+  const headEnd = value?.indexOf(PAYLOAD_NAME) ?? -1
+  if (!value || headEnd < 0 || value[value.length - 1] !== CLOSING_BRACE) return null
+  const head = value.toString('utf8', 0, headEnd)
+  const payload = value.subarray(headEnd + PAYLOAD_NAME.length, value.length - 1)
+  return readUsualExecution(head, payload) ?? checkExecution({ ...parseObject(`${head}}`), payload })
+}
+
+function checkExecution(fields: Fields | null): Execution | null {
   if (!fields || !namesAnExecution(fields) || typeof fields.type !== 'string') return null
   if (!isAttempt(fields.attempt) || !isCount(fields.max_attempts) || !isCount(fields.timeout_ms)) return null
   if (!isCount(fields.not_before)) fields.not_before = undefined
   return fields.payload instanceof Buffer ? (fields as unknown as Execution) : null
-}
-
-function parseExecution(value: Buffer | null): Fields | null {
-  const headEnd = value?.indexOf(PAYLOAD_NAME) ?? -1
-  if (!value || headEnd < 0 || value[value.length - 1] !== CLOSING_BRACE) return null
-  const fields = parseObject(`${value.toString('utf8', 0, headEnd)}}`)
-  if (fields) fields.payload = value.subarray(headEnd + PAYLOAD_NAME.length, value.length - 1)
-  return fields
 }
 
 export function decodeAbort(value: Buffer | null, avro: AvroSource): Abort | null {

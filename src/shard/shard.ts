@@ -164,7 +164,7 @@ export class Shard {
     return this.ask(timeoutMs, 0, (requestId) => this.requests.addQuery(requestId, query, 0))
   }
 
-  /** The namespace's controls have changed. */
+  /** The config topic has changed, as when a type is paused. */
   wake(): void {
     this.wakeSignal.notify()
   }
@@ -230,7 +230,9 @@ export class Shard {
     if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
     const writer = await log.fence(names.transactionalId(shard))
     let cancelGrace = (): void => undefined
-    const closeSoon = (): void => void (cancelGrace = clock.after(STOP_GRACE_MS, () => writer.close()))
+    const closeSoon = (): void => {
+      cancelGrace = clock.after(STOP_GRACE_MS, () => writer.close())
+    }
     signal.addEventListener('abort', closeSoon)
     try {
       // Asked again, in case this process was frozen since.

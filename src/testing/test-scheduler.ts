@@ -140,7 +140,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
     if (!this.dispatched.has(token)) return []
     const named = Object.fromEntries(headers.map(({ name, value }) => [name, value]))
     const ending = await this.executor.run(
-      [id, job_id, type, scheduled_time, attempt, max_attempts, named, 0],
+      { id, jobId: job_id, type, scheduledTime: scheduled_time, attempt, maxAttempts: max_attempts, headers: named },
       String(payload),
     )
     return this.dispatched.delete(token) ? [this.report(execution, ending)] : []

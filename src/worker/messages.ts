@@ -13,7 +13,7 @@ export interface EngineOptions {
   types: string[]
   concurrency: number
   owner: string
-  /** Shared by the two threads: the sequence number of the next ticket to start. */
+  /** Shared by the two threads: the sequence number of the next execution to start. */
   startCounter: Int32Array
 }
 
@@ -25,30 +25,74 @@ export interface ClaimedExecution {
   headers: Record<string, string> | null
 }
 
-/** Tickets on their way between the threads. Tuples and one buffer cost a third of what objects do. */
-export interface Packed {
-  rows: [
-    id: number,
-    jobId: string,
-    type: string,
-    scheduledTime: number,
-    attempt: number,
-    maxAttempts: number,
-    headers: ClaimedExecution['headers'],
-    payloadEnd: number,
-  ][]
-  payloads: ArrayBuffer
+/** What the user's thread knows of an execution, apart from its payload. */
+export interface AttemptDetails {
+  id: number
+  jobId: string
+  type: string
+  scheduledTime: number
+  attempt: number
+  maxAttempts: number
+  headers: ClaimedExecution['headers']
 }
 
-export function pack(tickets: readonly ClaimedExecution[]): Packed {
-  const payloads = Buffer.allocUnsafeSlow(tickets.reduce((sum, { execution }) => sum + execution.payload.length, 0))
-  let end = 0
-  const rows = tickets.map(({ id, execution, headers }): Packed['rows'][number] => {
-    const { job_id, type, scheduled_time, attempt, max_attempts, payload } = execution
-    payloads.set(payload, end)
-    return [id, job_id, type, scheduled_time, attempt, max_attempts, headers, (end += payload.length)]
-  })
-  return { rows, payloads: payloads.buffer }
+const NUMBERS_EACH = 6
+
+/** Executions of one type on their way between the threads. Copying an object for each would cost more than the rest. */
+export interface PackedExecutions {
+  type: string
+  /** For each: its id, scheduled time, attempt and most attempts, and where its job id and its payload end. */
+  numbers: Float64Array
+  jobIds: string
+  payloads: ArrayBuffer
+  /** By id, for those that have any. */
+  headers: Map<number, Record<string, string>>
+}
+
+export function pack(executions: readonly ClaimedExecution[]): PackedExecutions {
+  const payloads = Buffer.allocUnsafeSlow(executions.reduce((sum, { execution }) => sum + execution.payload.length, 0))
+  const packed: PackedExecutions = {
+    type: executions[0]!.execution.type,
+    numbers: new Float64Array(executions.length * NUMBERS_EACH),
+    jobIds: '',
+    payloads: payloads.buffer,
+    headers: new Map(),
+  }
+  const { numbers } = packed
+  let [at, payloadEnd] = [0, 0]
+  for (const { id, execution, headers } of executions) {
+    payloads.set(execution.payload, payloadEnd)
+    payloadEnd += execution.payload.length
+    packed.jobIds += execution.job_id
+    if (headers) packed.headers.set(id, headers)
+    numbers[at++] = id
+    numbers[at++] = execution.scheduled_time
+    numbers[at++] = execution.attempt
+    numbers[at++] = execution.max_attempts
+    numbers[at++] = packed.jobIds.length
+    numbers[at++] = payloadEnd
+  }
+  return packed
+}
+
+export function unpack(
+  { type, numbers, jobIds, payloads, headers }: PackedExecutions,
+  visit: (details: AttemptDetails, rawPayload: string, index: number) => void,
+): void {
+  const bytes = Buffer.from(payloads)
+  for (let at = 0; at < numbers.length; at += NUMBERS_EACH) {
+    const id = numbers[at]!
+    const details = {
+      id,
+      jobId: jobIds.slice(at === 0 ? 0 : numbers[at - 2], numbers[at + 4]),
+      type,
+      scheduledTime: numbers[at + 1]!,
+      attempt: numbers[at + 2]!,
+      maxAttempts: numbers[at + 3]!,
+      headers: headers.get(id) ?? null,
+    }
+    visit(details, bytes.toString('utf8', at === 0 ? 0 : numbers[at - 1], numbers[at + 5]), at / NUMBERS_EACH)
+  }
 }
 
 export interface HandlerResult extends Pick<Report, 'event' | 'result' | 'error' | 'code' | 'retry' | 'delay_ms'> {
@@ -59,7 +103,7 @@ export type AbortCause = 'timeout' | 'cancel' | 'drain'
 
 export type FromEngine =
   | { kind: 'ready' }
-  | { kind: 'run'; tickets: Packed; firstSequence: number }
+  | { kind: 'run'; executions: PackedExecutions; firstSequence: number }
   | { kind: 'ping' }
   | { kind: 'abort'; id: number; cause: AbortCause }
   | { kind: 'log'; level: keyof Logger; details: object; message: string }
@@ -68,7 +112,8 @@ export type FromEngine =
   | { kind: 'stopped' }
 
 export type ToEngine =
-  | { kind: 'ended'; endings: HandlerResult[] }
+  /** A success with no result is sent as just its id. */
+  | { kind: 'ended'; results: (HandlerResult | number)[] }
   | { kind: 'pong' }
   | { kind: 'progress'; id: number; value: number }
   | { kind: 'token'; id: number; token: BearerToken | { error: string; isFinal: boolean } }

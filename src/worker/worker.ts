@@ -115,7 +115,7 @@ export class Worker<Jobs = JobTypes> {
 
   private receive(message: FromEngine): void {
     if (message.kind === 'run') {
-      this.executor.runAll(message.tickets, (index) => this.tryStart(message.firstSequence + index))
+      this.executor.runAll(message.executions, (index) => this.tryStart(message.firstSequence + index))
     } else if (message.kind === 'ping') this.post({ kind: 'pong' })
     else if (message.kind === 'abort') this.executor.abort(message.id, message.cause)
     else if (message.kind === 'log') this.logger[message.level](message.details, message.message)
@@ -123,7 +123,7 @@ export class Worker<Jobs = JobTypes> {
     else if (message.kind !== 'ready') void this.thread?.terminate()
   }
 
-  /** False if the Kafka thread has taken that ticket back, because this thread was blocked for long. */
+  /** False if the Kafka thread has taken that execution back, because this thread was blocked for long. */
   private tryStart(sequence: number): boolean {
     const expected = sequence | 0
     return Atomics.compareExchange(this.engineOptions.startCounter, 0, expected, expected + 1) === expected

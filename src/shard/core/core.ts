@@ -90,7 +90,7 @@ export class Core implements CoreState {
     dependencies: CoreDependencies,
     snapshot: Snapshot,
     instant: Instant,
-    /** The core that ran here until a moment ago, if the shard was never really away. */
+    /** The core that ran here until a moment ago, if only an abandoned step came between the two. */
     predecessor?: Core,
   ) {
     this.destinations = dependencies.destinations

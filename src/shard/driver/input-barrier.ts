@@ -95,7 +95,10 @@ export class InputBarrier implements InputProgress {
     const { jobIds } = this.assumption
     this.assumption = null
     this.update(instant)
-    if (jobIds.length === 0) return void this.probeIfNeeded(wantedUpTo, instant)
+    if (jobIds.length === 0) {
+      this.probeIfNeeded(wantedUpTo, instant)
+      return undefined
+    }
     return new Promise((resolve) => {
       const cancel = this.environment.clock.after(CHECK_MAX_MS, () => resolve(false))
       void this.work(async () => this.readAheadTo(await this.probe())).then((hasReadAhead) => {
@@ -105,7 +108,7 @@ export class InputBarrier implements InputProgress {
     })
   }
 
-  /** How long until `findOut` has something to do for that time. */
+  /** How long until `probeIfNeeded` has something to do for that time. */
   idleMs(wantedUpTo: number, uptimeMs: number): number {
     return this.isWorking || wantedUpTo <= this.knownUpTo ? Infinity : Math.max(this.retryAtMs - uptimeMs, 0)
   }
@@ -125,7 +128,7 @@ export class InputBarrier implements InputProgress {
 
   private async work(action: () => Promise<boolean>): Promise<boolean> {
     this.isWorking = true
-    // If Kafka is away, the shard's readers and commits say so.
+    // If Kafka is unavailable, the shard's readers and commits say so.
     const hasSucceeded = await action().catch(() => false)
     this.isWorking = false
     if (!hasSucceeded) this.retryAtMs = this.environment.clock.uptimeMs() + RETRY_MS

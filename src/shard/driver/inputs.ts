@@ -3,6 +3,7 @@ import { Rejection } from '../../model/rejection'
 import { TIME_MAX } from '../../model/time/time'
 import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
 import { decodeEvent, isReport, readReport } from '../../protocol/records'
+import { readUsualReport } from '../../protocol/usual-records'
 import { readTrace } from '../../support/telemetry/trace-context'
 import type { CommandTask, ReportTask } from '../core/tasks'
 import type { Environment } from '../environment'
@@ -38,9 +39,12 @@ export function commandInput(
 
 /** A server's own event is no input, but it is not garbage either. */
 export function reportInput(record: LogRecord, { avro, namespaceId }: Environment): ReportTask | 'event' | 'garbage' {
-  const event = decodeEvent(record.value, avro)
-  if (event && !isReport(event)) return event.event_id == null ? 'garbage' : 'event'
-  const report = event && readReport(event)
+  let report = readUsualReport(record.value)
+  if (!report) {
+    const event = decodeEvent(record.value, avro)
+    if (event && !isReport(event)) return event.event_id == null ? 'garbage' : 'event'
+    report = event && readReport(event)
+  }
   if (!report) return 'garbage'
   return {
     kind: 'report',

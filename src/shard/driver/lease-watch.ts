@@ -5,7 +5,7 @@ import { sourcesForwardedFrom } from './forwarded-records'
 import { waitForForwardedReports } from './other-shards'
 
 const PROBE_INTERVAL_MS = 1000
-/** Kafka, or this server, was away for long enough that workers' heartbeats may have been held up. */
+/** Kafka, or this server, was unavailable for long enough that workers' heartbeats may have been held up. */
 const OUTAGE_MS = 3500
 
 /**

@@ -2,7 +2,14 @@ import { runKey } from '../../model/events'
 import { LIMITS } from '../../model/limits'
 import { CountingLog, type Logger, ThrottledLog } from '../../support/logger'
 import { inSpan } from '../../support/telemetry/tracing'
-import type { AbortCause, HandlerResult, Packed, ToEngine } from '../messages'
+import {
+  type AbortCause,
+  type AttemptDetails,
+  type HandlerResult,
+  type PackedExecutions,
+  type ToEngine,
+  unpack,
+} from '../messages'
 import { errorText, stackText } from './error-text'
 import { DelayedRetry, type Handler, isPermanent, type JobAttempt, JsonText, snoozeMsOf } from './handler'
 import { isCatchingStrayErrors, type StrayKind, withStrayHandler } from './stray-errors'
@@ -36,8 +43,6 @@ export interface Meter {
   close(): void
 }
 
-type Row = Packed['rows'][number]
-
 class RunningAttempt implements JobAttempt {
   readonly jobId: string
   readonly type: string
@@ -61,7 +66,7 @@ class RunningAttempt implements JobAttempt {
   }
 
   constructor(
-    [, jobId, type, scheduledTime, attempt, maxAttempts, headers]: Row,
+    { jobId, type, scheduledTime, attempt, maxAttempts, headers }: AttemptDetails,
     readonly rawPayload: string,
     readonly progress: (value: number) => void,
   ) {
@@ -87,12 +92,18 @@ class RunningAttempt implements JobAttempt {
   }
 }
 
+function shortened(handlerResult: HandlerResult): HandlerResult | number {
+  return handlerResult.event === 'attempt.succeeded' && handlerResult.result === undefined
+    ? handlerResult.id
+    : handlerResult
+}
+
 /** Runs handlers on the user's thread, and says how they ended. */
 export class Executor {
   private readonly running = new Map<number, RunningAttempt>()
   private readonly droppedResults: CountingLog
   private readonly failures: ThrottledLog
-  private endings: HandlerResult[] = []
+  private unsentResults: HandlerResult[] = []
 
   constructor(
     private readonly handlers: ReadonlyMap<string, Handler>,
@@ -107,15 +118,11 @@ export class Executor {
     )
   }
 
-  /** `mayStart` is asked just before each handler, with the row's index. A row for which it is false is dropped. */
-  runAll({ rows, payloads }: Packed, mayStart: (index: number) => boolean): void {
-    const bytes = Buffer.from(payloads)
-    let start = 0
-    for (const [index, row] of rows.entries()) {
-      const end = row[7]
-      if (mayStart(index)) void this.run(row, bytes.toString('utf8', start, end)).then(this.announce)
-      start = end
-    }
+  /** `mayStart` is asked just before each handler, with the execution's index. If it says no, that one is dropped. */
+  runAll(executions: PackedExecutions, mayStart: (index: number) => boolean): void {
+    unpack(executions, (details, rawPayload, index) => {
+      if (mayStart(index)) void this.run(details, rawPayload).then(this.announce)
+    })
   }
 
   abort(id: number, cause: AbortCause): void {
@@ -123,65 +130,69 @@ export class Executor {
     if (attempt) RunningAttempt.abort(attempt, cause)
   }
 
-  async run(row: Row, rawPayload: string): Promise<HandlerResult> {
-    const [id, jobId, type, , number] = row
-    let ending: HandlerResult
+  async run(details: AttemptDetails, rawPayload: string): Promise<HandlerResult> {
+    const { id, jobId, type, attempt: number } = details
+    let handlerResult: HandlerResult
     let thrown: { error: unknown } | undefined
     let measure: ReturnType<Meter['begin']> | undefined
     try {
-      const attempt = new RunningAttempt(row, rawPayload, (value) => this.reportProgress(id, value))
+      const attempt = new RunningAttempt(details, rawPayload, (value) => this.reportProgress(id, value))
       this.running.set(id, attempt)
       measure = this.options.meter?.begin(attempt)
       const result = await withStrayHandler(
-        (error, kind) => this.failForStrayError(row, error, kind),
+        (error, kind) => this.failForStrayError(details, error, kind),
         () => inSpan(attempt, this.handlers.get(type)!),
       )
       const delayMs = snoozeMsOf(result)
-      ending =
+      handlerResult =
         delayMs === undefined
           ? { id, event: 'attempt.succeeded', result: this.encode(jobId, result) }
           : { id, event: 'attempt.snoozed', delay_ms: delayMs }
     } catch (error) {
-      const verdict = isPermanent(error)
+      const handling = isPermanent(error)
         ? { code: 'permanent_error', retry: false }
         : { code: 'handler_error', delay_ms: error instanceof DelayedRetry ? error.delayMs : undefined }
-      ending = { id, event: 'attempt.failed', error: errorText(error), ...verdict }
+      handlerResult = { id, event: 'attempt.failed', error: errorText(error), ...handling }
       thrown = { error }
     }
-    const outcome = OUTCOMES[RunningAttempt.abortCauseOf(this.running.get(id)) ?? ending.event] ?? 'failed'
+    const outcome = OUTCOMES[RunningAttempt.abortCauseOf(this.running.get(id)) ?? handlerResult.event] ?? 'failed'
     this.running.delete(id)
     measure?.(outcome)
     if (outcome === 'failed' || outcome === 'timed_out') {
-      const details = { job_id: jobId, type, attempt: number, outcome }
+      const logged = { job_id: jobId, type, attempt: number, outcome }
       // A handler's error can quote its payload, so unless the user asks, it goes only to the job's history.
       if (thrown && this.options.logsErrors) {
-        this.logger.warn({ ...details, stack: stackText(thrown.error) }, `an attempt has failed: ${ending.error}`)
-      } else this.failures.info(details, 'an attempt has failed')
+        this.logger.warn({ ...logged, stack: stackText(thrown.error) }, `an attempt has failed: ${handlerResult.error}`)
+      } else this.failures.info(logged, 'an attempt has failed')
     }
-    return ending
+    return handlerResult
   }
 
   /** Handlers that end in the same turn share one message. */
-  private readonly announce = (ending: HandlerResult): void => {
-    if (this.endings.push(ending) > 1) return
-    const send = (): void => this.post({ kind: 'ended', endings: this.endings.splice(0) })
+  private readonly announce = (handlerResult: HandlerResult): void => {
+    if (this.unsentResults.push(handlerResult) > 1) return
+    const send = (): void => this.post({ kind: 'ended', results: this.unsentResults.splice(0).map(shortened) })
     // Node reports a rejection that nothing handles only after all ticks, and it must still be able to fail its attempt.
     if (isCatchingStrayErrors()) setImmediate(send)
     else process.nextTick(send)
   }
 
   /** Returns false if the attempt has ended already. */
-  private failForStrayError([id, jobId, type, , number]: Row, error: unknown, kind: StrayKind): boolean {
+  private failForStrayError(
+    { id, jobId, type, attempt: number }: AttemptDetails,
+    error: unknown,
+    kind: StrayKind,
+  ): boolean {
     const text = `${STRAY_WORDS[kind]}: ${errorText(error)}`.slice(0, LIMITS.errorLength)
     const failure: HandlerResult = { id, event: 'attempt.failed', code: kind, error: text }
     const attempt = this.running.get(id)
-    const unsent = this.endings.findIndex((ending) => ending.id === id)
+    const unsent = this.unsentResults.findIndex((handlerResult) => handlerResult.id === id)
     const isRunning = attempt !== undefined && RunningAttempt.abortCauseOf(attempt) === undefined
     if (isRunning) {
       this.announce(failure)
       RunningAttempt.abort(attempt, 'stray error')
-    } else if (unsent >= 0 && this.endings[unsent]!.event !== 'attempt.failed') {
-      this.endings[unsent] = failure
+    } else if (unsent >= 0 && this.unsentResults[unsent]!.event !== 'attempt.failed') {
+      this.unsentResults[unsent] = failure
     }
     const isInTime = isRunning || unsent >= 0
     // One that is too late for the job's history has no other record than the log.

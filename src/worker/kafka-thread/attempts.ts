@@ -19,10 +19,11 @@ const TICK_MS = 50
 const ABANDON_AFTER_MS = 30_000
 
 const NO_PAYLOAD = Buffer.alloc(0)
+const SUCCEEDED = { event: 'attempt.succeeded' } as const
 const STARTED = { event: 'attempt.started' } as const
 
 export interface Attempt {
-  ticket: ClaimedExecution
+  claimed: ClaimedExecution
   shard: number
   startedAt: number
   startedAtMs: number
@@ -71,19 +72,19 @@ export class Attempts {
   }
 
   /** Takes slots, which `release` gives back one by one. */
-  claim(tickets: readonly ClaimedExecution[], group: ClaimGroup, release: Attempt['release']): Attempt[] {
+  claim(executions: readonly ClaimedExecution[], group: ClaimGroup, release: Attempt['release']): Attempt[] {
     const { shardCount, config } = this.options
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
-    const attempts = tickets.map((ticket): Attempt => {
-      const shard = shardOf(ticket.execution.job_id, shardCount, config.format)
+    const attempts = executions.map((claimed): Attempt => {
+      const shard = shardOf(claimed.execution.job_id, shardCount, config.format)
       return {
-        ticket,
+        claimed,
         shard,
         startedAt,
         startedAtMs,
         state: 'claimed',
         sequence: 0,
-        payloadBytes: ticket.execution.payload.length,
+        payloadBytes: claimed.execution.payload.length,
         progress: undefined,
         reportedProgress: undefined,
         reportedAtMs: startedAtMs,
@@ -94,8 +95,8 @@ export class Attempts {
       }
     })
     for (const attempt of attempts) {
-      this.byId.set(attempt.ticket.id, attempt)
-      this.byToken.set(attempt.ticket.execution.token, attempt)
+      this.byId.set(attempt.claimed.id, attempt)
+      this.byToken.set(attempt.claimed.execution.token, attempt)
       // Its lease runs from now, however long the rest of its claim is held up.
       this.schedule(attempt)
     }
@@ -110,10 +111,10 @@ export class Attempts {
 
   /** Hands claimed attempts to their handlers, except those that were aborted meanwhile. */
   start(attempts: readonly Attempt[]): void {
-    const wanted = attempts.filter(({ ticket }) => this.byId.has(ticket.id))
+    const wanted = attempts.filter(({ claimed }) => this.byId.has(claimed.id))
     if (wanted.length === 0) return
     const uptimeMs = systemClock.uptimeMs()
-    let sequence = this.options.handlerThread.run(wanted.map(({ ticket }) => ticket))
+    let sequence = this.options.handlerThread.run(wanted.map(({ claimed }) => claimed))
     for (const attempt of wanted) {
       attempt.state = 'running'
       attempt.sequence = sequence++
@@ -121,23 +122,24 @@ export class Attempts {
       if (timeoutAtMs(attempt) < attempt.timer!.at) this.schedule(attempt)
     }
     // A payload is a view of a whole fetch, which a long attempt must not keep in memory.
-    for (const { ticket } of wanted) ticket.execution.payload = NO_PAYLOAD
+    for (const { claimed } of wanted) claimed.execution.payload = NO_PAYLOAD
   }
 
   drop(attempt: Attempt): void {
-    if (!this.byId.delete(attempt.ticket.id)) return
-    this.byToken.delete(attempt.ticket.execution.token)
+    if (!this.byId.delete(attempt.claimed.id)) return
+    this.byToken.delete(attempt.claimed.execution.token)
     if (attempt.timer) this.wheel.cancel(attempt.timer)
     stopAwaiting(attempt)
     attempt.release(attempt.payloadBytes)
   }
 
-  end(endings: readonly HandlerResult[]): void {
+  end(results: readonly (HandlerResult | number)[]): void {
     const [now, uptimeMs] = [Date.now(), systemClock.uptimeMs()]
-    for (const ending of endings) {
-      const attempt = this.byId.get(ending.id)
+    for (const result of results) {
+      const attempt = this.byId.get(typeof result === 'number' ? result : result.id)
       // A handler may well return early because it was aborted, and that is no success.
-      if (attempt?.state === 'running') this.report(attempt, ending, now, uptimeMs)
+      if (attempt?.state === 'running')
+        this.report(attempt, typeof result === 'number' ? SUCCEEDED : result, now, uptimeMs)
       if (attempt) this.drop(attempt)
     }
   }
@@ -181,7 +183,7 @@ export class Attempts {
     attempt.state = 'aborted'
     stopAwaiting(attempt)
     this.setTimer(attempt, systemClock.uptimeMs() + ABANDON_AFTER_MS)
-    this.options.post({ kind: 'abort', id: attempt.ticket.id, cause })
+    this.options.post({ kind: 'abort', id: attempt.claimed.id, cause })
   }
 
   private schedule(attempt: Attempt): void {
@@ -208,7 +210,7 @@ export class Attempts {
     }
     // The shard would time these out by itself, and spend an attempt on a handler that never ran.
     if (overdueUnstarted.length > 0) this.options.handlerThread.takeBack()
-    const isKept = ({ ticket }: Attempt): boolean => this.byId.has(ticket.id)
+    const isKept = ({ claimed }: Attempt): boolean => this.byId.has(claimed.id)
     // One that is still here has started in the meantime.
     for (const attempt of overdueUnstarted.filter(isKept)) this.timeOut(attempt)
     if (alive.length > 0) void this.beat(alive.filter(isKept), uptimeMs)
@@ -238,13 +240,13 @@ export class Attempts {
   }
 
   private timeOut(attempt: Attempt): void {
-    const error = `the attempt took longer than ${formatDuration(attempt.ticket.execution.timeout_ms)}`
+    const error = `the attempt took longer than ${formatDuration(attempt.claimed.execution.timeout_ms)}`
     this.report(attempt, { event: 'attempt.failed', code: 'timeout', error })
     this.abort(attempt, 'timeout')
   }
 
   private abandon(attempt: Attempt): void {
-    const { job_id, type } = attempt.ticket.execution
+    const { job_id, type } = attempt.claimed.execution
     const message = `a ${type} handler is still running ${formatDuration(ABANDON_AFTER_MS)} after it was aborted, and its slot is now free: make it honour job.signal`
     this.options.logger.error({ job_id, type, shard: attempt.shard }, message)
     this.drop(attempt)
@@ -256,8 +258,8 @@ export class Attempts {
     at = Date.now(),
     uptimeMs = systemClock.uptimeMs(),
   ): void {
-    const { ticket, shard, startedAt, startedAtMs, progress } = subject
-    const { job_id, type, scheduled_time, attempt, token } = ticket.execution
+    const { claimed, shard, startedAt, startedAtMs, progress } = subject
+    const { job_id, type, scheduled_time, attempt, token } = claimed.execution
     const goesOn = event === 'attempt.started' || event === 'attempt.heartbeat'
     const report: Report = {
       event,
@@ -293,6 +295,6 @@ function nextReportAtMs({ awaitedBy, progress, reportedProgress, reportedAtMs }:
   return reportedAtMs + (progress === reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS)
 }
 
-function timeoutAtMs({ state, startedAtMs, ticket }: Attempt): number {
-  return state === 'claimed' ? Infinity : startedAtMs + Math.ceil(ticket.execution.timeout_ms)
+function timeoutAtMs({ state, startedAtMs, claimed }: Attempt): number {
+  return state === 'claimed' ? Infinity : startedAtMs + Math.ceil(claimed.execution.timeout_ms)
 }

@@ -12,14 +12,14 @@ export interface HandlerThreadHooks {
   isIdle(): boolean
   /** `isBlocked` has changed. */
   onChange(): void
-  /** The thread will never start the tickets that this holds for. */
+  /** The thread will never start the executions that this holds for. */
   onTakenBack(wasTakenBack: (sequence: number) => boolean): void
 }
 
 /**
  * The user's thread, as the Kafka thread sees it. A handler can keep that thread for ever, and then no message gets
- * an answer. So the two share a counter: the sequence number of the next ticket to start. The user's thread moves it
- * by one before each handler, and this one moves it past all tickets to take them back. Both moves are atomic.
+ * an answer. So the two share a counter: the sequence number of the next execution to start. The user's thread moves it
+ * by one before each handler, and this one moves it past all executions to take them back. Both moves are atomic.
  */
 export class HandlerThread {
   isBlocked = false
@@ -33,11 +33,11 @@ export class HandlerThread {
     private readonly hooks: HandlerThreadHooks,
   ) {}
 
-  /** Returns the first ticket's sequence number. The others follow it. */
-  run(tickets: readonly ClaimedExecution[]): number {
+  /** Returns the first execution's sequence number. The others follow it. */
+  run(executions: readonly ClaimedExecution[]): number {
     const firstSequence = this.nextSequence
-    this.nextSequence = (firstSequence + tickets.length) | 0
-    this.hooks.post({ kind: 'run', tickets: pack(tickets), firstSequence })
+    this.nextSequence = (firstSequence + executions.length) | 0
+    this.hooks.post({ kind: 'run', executions: pack(executions), firstSequence })
     this.timer ??= setInterval(() => this.check(), CHECK_INTERVAL_MS)
     return firstSequence
   }
@@ -46,7 +46,7 @@ export class HandlerThread {
     return isBefore(sequence, Atomics.load(this.startCounter, 0))
   }
 
-  /** Takes back every ticket that has not been started. */
+  /** Takes back every execution that has not been started. */
   takeBack(): void {
     const firstUnstarted = Atomics.exchange(this.startCounter, 0, this.nextSequence)
     this.hooks.onTakenBack((sequence) => !isBefore(sequence, firstUnstarted))

@@ -22,11 +22,11 @@ export interface Demand {
   start(count: number): void
 }
 
-/** Starts one type's attempts as its limits allow, across all workers. While Kafka is away it starts none. */
+/** Starts one type's attempts as its limits allow, across all workers. While Kafka is unavailable it starts none. */
 export class Limiter {
   private readonly allocator: PermitAllocator
   private readonly wakeSignal = new WakeSignal()
-  /** The type's records that have not been entered into the book. */
+  /** The type's records that have not been given to the allocator. */
   private readonly arrived: PermitRecord[] = []
   private readonly running: Promise<void>
   private readonly closing = new AbortController()
@@ -130,13 +130,13 @@ export class Limiter {
     return value
   }
 
-  /** Enters all that has arrived, and returns the verdict on our own claim if that was among it. */
+  /** Applies all records that have arrived, and returns what our own request was granted if that was among it. */
   private read(own?: string): ReturnType<PermitAllocator['add']> | undefined {
     let grant
     for (const { value, timestamp } of this.arrived.splice(0)) {
       const request = readRequest(value)
-      const verdict = request && this.allocator.add(request, timestamp)
-      if (verdict && value === own) grant = verdict
+      const granted = request && this.allocator.add(request, timestamp)
+      if (granted && value === own) grant = granted
     }
     return grant
   }

@@ -1,7 +1,7 @@
-// A type's workers agree on its limits with no leader. Each writes what it claims to one partition, and all read it in
-// the same order. A claim states absolute numbers, so a newcomer needs only the last few seconds of them.
+// A type's workers agree on its limits with no leader. Each writes its requests to one partition, and all read it in
+// the same order. A request states absolute numbers, so a newcomer needs only the last few seconds of them.
 
-/** A claim stands for this long, which is as long as a dead worker's attempts keep their leases. */
+/** A request stands for this long, which is as long as a dead worker's attempts keep their leases. */
 export const REQUEST_VALID_MS = 15_000
 /** A worker that has not said for this long that it waits is not waited for. */
 const WAITING_MS = 3000
@@ -36,7 +36,7 @@ interface LatestRequest extends PermitRequest {
   waitingSince: number
 }
 
-/** What a type's claims add up to. Times are the broker's. */
+/** What a type's requests add up to. Times are the broker's. */
 export class PermitAllocator {
   bookedUntil = 0
   private readonly latestRequests = new Map<string, LatestRequest>()
@@ -44,7 +44,7 @@ export class PermitAllocator {
 
   constructor(private readonly limits: Limits) {}
 
-  /** Enters a claim. Returns how many of its starts fit, and how long after `at` they may take place. */
+  /** Applies a request. Returns how many of its starts fit, and how long after `at` they may take place. */
   add(request: PermitRequest, at: number): { count: number; delayMs: number } {
     const { concurrency, intervalMs, version } = this.limits
     this.now = Math.max(this.now, at)

@@ -8,7 +8,7 @@ import { Engine } from './engine'
 // The entry point of a worker's Kafka thread.
 
 const post = (message: FromEngine): void =>
-  parentPort?.postMessage(message, message.kind === 'run' ? [message.tickets.payloads] : [])
+  parentPort?.postMessage(message, message.kind === 'run' ? [message.executions.payloads] : [])
 const relay = (level: keyof Logger) => (details: object, message: string) =>
   post({ kind: 'log', level, details, message })
 
@@ -30,7 +30,7 @@ if (options.usesTokens) options.kafka.sasl = { mechanism: 'oauthbearer', oauthBe
 const engine = new Engine(options, { info: relay('info'), warn: relay('warn'), error: relay('error') }, post)
 
 parentPort?.on('message', (message: ToEngine) => {
-  if (message.kind === 'ended') engine.attempts?.end(message.endings)
+  if (message.kind === 'ended') engine.attempts?.end(message.results)
   else if (message.kind === 'pong') engine.handlerThread.onPong()
   else if (message.kind === 'progress') engine.attempts?.setProgress(message.id, message.value)
   else if (message.kind === 'token') tokenWaiters.get(message.id)?.(message.token)
