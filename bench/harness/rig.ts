@@ -16,9 +16,9 @@ const JVM_OPTIONS = [
   '-XX:MaxGCPauseMillis=20',
   '-XX:InitiatingHeapOccupancyPercent=35',
 ]
-/** So that a run's topics leave the disk as soon as it has deleted them. */
+/** So that a run's topics leave the disk soon after it has deleted them. With no delay at all, Kafka would spin. */
 const BROKER_PROPERTIES = {
-  'log.segment.delete.delay.ms': 0,
+  'log.segment.delete.delay.ms': 1000,
   'log.initial.task.delay.ms': 0,
   'log.retention.check.interval.ms': 10_000,
   // Kafka's default, which the local broker lowers.

@@ -10,7 +10,7 @@ export default async function warmUp(rig, seconds, jobsPerSecond = 4000) {
   const jobs = seconds * jobsPerSecond
   progress('warming the broker up')
   const system = await Duewheel.open(rig, { concurrency: 1000 })
-  const { dueAt } = await loadJobs(system, { jobs, loadRate: 10_000 }, seconds * 1000)
+  const { dueAt } = await loadJobs(system, { jobs, loadRate: 4000 }, seconds * 1000)
   await runJobs(system, jobs, dueAt)
   await system.close()
 }

@@ -4,7 +4,7 @@ import { CommitPacer } from '../../src/shard/driver/commit-pacer'
 function underLoad(costMs) {
   const pacer = new CommitPacer()
   const rounds = [-Infinity]
-  for (let now = 0; rounds.length < 50; ) {
+  for (let now = 0; rounds.length < 50;) {
     rounds.push(pacer.nextRound(now, rounds.at(-1)))
     now = Math.max(now, rounds.at(-1)) + costMs
     pacer.noteCommit(rounds.at(-1), now)

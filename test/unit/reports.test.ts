@@ -1,4 +1,6 @@
+import fc from 'fast-check'
 import { decodeEvent, readReport } from '../../src/protocol/records'
+import { readUsualExecution, readUsualReport } from '../../src/protocol/usual-records'
 import { messageOf } from '../../src/support/logger'
 
 const read = (fields) =>
@@ -43,4 +45,34 @@ test('whatever a handler throws can be put into words', () => {
     'Symbol(s)',
     'an error that cannot be put into words',
   ])
+})
+
+describe('the short cuts for usual records', () => {
+  const text = fc.oneof({ arbitrary: fc.stringMatching(/^[\w:.-]{1,40}$/), weight: 20 }, fc.string({ unit: 'binary' }))
+  const count = fc.oneof({ arbitrary: fc.nat(), weight: 20 }, fc.maxSafeInteger(), fc.double())
+  const bytesOf = (fields) => Buffer.from(JSON.stringify(fields))
+  const names = { job_id: text, type: text }
+
+  test('read a report as the general path does, or leave it to that', () => {
+    const common = { ...names, at: count, scheduled_time: count, attempt: count, token: text, owner: text }
+    const start = fc.record({ event: fc.constant('attempt.started'), ...common, lease_ms: count })
+    const success = fc.record({
+      event: fc.constant('attempt.succeeded'),
+      ...common,
+      started_at: count,
+      duration_ms: count,
+    })
+    const values = fc.sample(fc.oneof(start, success), 2000).map(bytesOf).filter(readUsualReport)
+    expect(values.length).toBeGreaterThan(500)
+    for (const value of values) expect(readUsualReport(value)).toEqual(readReport(decodeEvent(value)))
+  })
+
+  test('read an execution as JSON.parse does, or leave it to the general path', () => {
+    const numbers = { scheduled_time: count, attempt: count, max_attempts: count, timeout_ms: count }
+    const record = fc.record({ ...names, ...numbers, token: text, not_before: fc.option(count, { nil: undefined }) })
+    const read = (fields) => readUsualExecution(JSON.stringify(fields).slice(0, -1), null)
+    const usual = fc.sample(record, 2000).filter(read)
+    expect(usual.length).toBeGreaterThan(500)
+    for (const fields of usual) expect(read(fields)).toEqual({ ...fields, payload: null })
+  })
 })

@@ -28,8 +28,8 @@ const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
 const REPORTS_MAX = 8000
 /** In a backlog, reports wait this long for their turn. */
 const BACKLOG_REPORT_WAIT_MS = 2000
-/** Reports wait up to this long to share the commit of a dispatch that is coming anyway. */
-const RIDE_ALONG_MS = 100
+/** Reports wait this long to share the commit of a dispatch that is coming anyway. A lead makes those rarer. */
+const RIDE_ALONG_MS = { withLead: 500, otherwise: 100 }
 /** Bounds how late a jump of the clock is noticed. */
 const SLEEP_MAX_MS = 1000
 const DISCOVERY_INTERVAL_MS = 30_000
@@ -221,8 +221,8 @@ export class Driver {
     const hasCommands = this.hasCommands()
     if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
     const untilDueMs = Math.min(core.nextDueAt - now, this.barriers.idleMs(core.gate.wantedUpTo, uptimeMs))
-    const hasReports =
-      intake.has('status') && (untilDueMs > RIDE_ALONG_MS || uptimeMs - this.reportsTakenAtMs > RIDE_ALONG_MS)
+    const rideMs = RIDE_ALONG_MS[core.due.usesLead ? 'withLead' : 'otherwise']
+    const hasReports = intake.has('status') && (untilDueMs > rideMs || uptimeMs - this.reportsTakenAtMs > rideMs)
     if (untilDueMs > 0 && !hasCommands && !hasReports && !this.redriver.due(uptimeMs)) {
       this.roundAtMs = null
       return Math.min(untilDueMs, SLEEP_MAX_MS)

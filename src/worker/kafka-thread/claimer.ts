@@ -22,6 +22,8 @@ const CLAIM_BYTES_MAX = 2 * 1024 * 1024
 const OWN_PAYLOAD_BYTES = 256 * 1024
 /** A worker that has been full for less will soon go on, and a rebalance would cost more than it gains. */
 const FULL_FOR_MS = 2000
+/** Waking both threads for each held execution would cost more than all the rest, so close ones start together. */
+const DUE_SPACING_MS = 2
 
 export interface ClaimerOptions extends ExecutionSourceOptions {
   cluster: Cluster
@@ -52,6 +54,7 @@ export class Claimer {
   private isLookingForPeer = false
   private awaitsMemory = false
   private dueTimer: { at: number; timeout: NodeJS.Timeout } | null = null
+  private dueTimerFiredAt = 0
   private turn = 0
   private isWoken = false
   private isStopped = false
@@ -188,10 +191,12 @@ export class Claimer {
   private wakeWhenHeldIsDue(now: number): void {
     let at = Infinity
     for (const { nextDueAt } of this.readers) if (nextDueAt > now) at = Math.min(at, nextDueAt)
+    at = Math.max(at, Math.min(this.dueTimerFiredAt, now) + DUE_SPACING_MS)
     if (at >= (this.dueTimer?.at ?? Infinity)) return
     clearTimeout(this.dueTimer?.timeout)
     const onDue = (): void => {
       this.dueTimer = null
+      this.dueTimerFiredAt = Math.min(at, Date.now())
       this.wake()
     }
     this.dueTimer = { at, timeout: setTimeout(onDue, Math.max(at - Date.now(), 0)) }

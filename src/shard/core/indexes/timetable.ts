@@ -70,6 +70,10 @@ export class Timetable<Row> {
     return wakeAt
   }
 
+  get usesLead(): boolean {
+    return [...this.leads].some(([name, leadMs]) => leadMs > 0 && this.newest.has(name))
+  }
+
   nameAt(position: RowPosition): string {
     return this.laneOf(position.lane).record.name
   }
