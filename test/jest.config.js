@@ -2,7 +2,19 @@ const shared = {
   rootDir: `${__dirname}/..`,
   transform: { '\\.ts$': ['ts-jest', { tsconfig: `${__dirname}/tsconfig.json`, diagnostics: false }] },
   // Reading a global through Jest's sandbox is slow enough to double the time of a simulation.
-  sandboxInjectedGlobals: ['Array', 'Buffer', 'Infinity', 'JSON', 'Map', 'Math', 'Number', 'Object', 'Promise', 'Set', 'String'],
+  sandboxInjectedGlobals: [
+    'Array',
+    'Buffer',
+    'Infinity',
+    'JSON',
+    'Map',
+    'Math',
+    'Number',
+    'Object',
+    'Promise',
+    'Set',
+    'String',
+  ],
   setupFilesAfterEnv: ['<rootDir>/test/support/seed.ts'],
 }
 
@@ -10,7 +22,7 @@ module.exports = {
   rootDir: '..',
   testTimeout: 90_000,
   // The real-broker tests mostly wait, so they share two cores well.
-  maxWorkers: 2,
+  maxWorkers: 3,
   projects: [
     // These need no build. The others start processes or threads from dist/, or check what is in it.
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/test/{unit,simulation}/*.test.ts'] },

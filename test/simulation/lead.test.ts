@@ -70,6 +70,20 @@ test('pausing a job inside the lead takes its execution back, and resuming it ke
   expect(story.executions()[1]).toMatchObject({ attempt: 1, not_before: at('3s') })
 })
 
+test('a recurring job does not make up for the published runs that came due while it was paused', async () => {
+  await story.send({ type: 'email', every: '1s' })
+  await story.wait('300ms')
+  await story.send({ op: 'pause' })
+  const recalledCount = story.executions().length
+  await story.until('1h')
+  await story.send({ op: 'resume' })
+  await story.wait('300ms')
+  const times = story.executions().map(({ scheduled_time }) => scheduled_time)
+  expect(recalledCount).toBeGreaterThan(1)
+  expect(Math.min(...times.slice(recalledCount))).toBeGreaterThan(at('1h'))
+  expect(await story.job()).toMatchObject({ runs: times.length - recalledCount })
+})
+
 test('a namespace of format 1 uses no lead', async () => {
   story = new Scenario({ format: 1 })
   story.world.setType('email', { leadMs: 4000 })

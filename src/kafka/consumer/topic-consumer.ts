@@ -1,7 +1,7 @@
 import { sleep, systemClock } from '../../support/clock'
 import { type GroupOffset, LASTING_OFFSET } from '../admin'
 import { type Cluster, Coordinator } from '../connection/cluster'
-import { succeeded } from '../errors'
+import { KafkaError, succeeded } from '../errors'
 import type { Feed, ReaderOptions } from '../log'
 import { OFFSET_COMMIT } from '../wire/apis'
 import { assignedPartitions, assignRanges, encodeSubscription, subscribesTo } from '../wire/consumer-protocol'
@@ -33,7 +33,7 @@ export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' |
   /** Added to the subscription, where anyone who describes the group can see it. */
   userData: string
   /** Replaces the metadata of a partition's committed offset, before any of its records is read. */
-  metadataWhenAssigned: (metadata: string | null) => string
+  metadataWhenAssigned: (metadata: string | null, end: number) => string
   onAssigned: (partitions: AssignedPartition[]) => void
   /** The partitions are another member's by now, or their topic is gone. Their offsets must not be committed. */
   onLost: () => void
@@ -52,6 +52,7 @@ export class TopicConsumer {
   private followedId: string | null = null
   private ignoresCommittedOffsets = false
   private isSubscribed = true
+  private lossCount = 0
 
   constructor(
     cluster: Cluster,
@@ -96,8 +97,11 @@ export class TopicConsumer {
     const { retentionMs } = LASTING_OFFSET
     const partitions = offsets.map((position) => ({ ...position, topic: this.options.topic }))
     const request = { ...this.member.membership, retentionMs, partitions }
+    const { lossCount } = this
     await channel.retrying(COMMIT_TIMEOUT_MS, () =>
       this.coordinator.ask(async (broker) => {
+        // A retry could otherwise land on a new topic of the same name.
+        if (this.lossCount !== lossCount) throw new KafkaError('ILLEGAL_GENERATION', 'the partitions have been lost')
         const response = await channel.send(broker, OFFSET_COMMIT, request)
         for (const outcome of response.partitions) succeeded(outcome, 'commit an offset of')
       }),
@@ -179,7 +183,7 @@ export class TopicConsumer {
           offset,
           end,
           committed,
-          metadata: this.options.metadataWhenAssigned(committed?.metadata ?? null),
+          metadata: this.options.metadataWhenAssigned(committed?.metadata ?? null, end),
         }
       }),
     )
@@ -201,6 +205,7 @@ export class TopicConsumer {
   }
 
   private loseFeeds(): void {
+    this.lossCount++
     this.options.onLost()
     this.dropFeeds()
   }

@@ -83,7 +83,7 @@ export class Core implements CoreState {
   private readonly workersHold: CoreDependencies['workersHold']
   /** How many steps in a row have left due rows behind. */
   private backlogSteps = 0
-  private heldCommand: CommandTask | null = null
+  private waitingCommand: CommandTask | null = null
 
   constructor(
     readonly settings: CoreSettings,
@@ -141,7 +141,7 @@ export class Core implements CoreState {
 
   /** Whether the next command waits for reports that have not been applied. */
   get holdsCommands(): boolean {
-    const { heldCommand: held } = this
+    const { waitingCommand: held } = this
     return (
       held !== null && !this.gate.hasApplied('reports', held.jobId, Math.min(held.readAt, this.checkpoint.activeAt))
     )
@@ -182,7 +182,7 @@ export class Core implements CoreState {
 
   /** Throws JobFaults if a rule has thrown for some jobs. */
   finish({ step, selection, quickSuccesses, commandsUpToBefore }: OpenStep): Effects {
-    this.heldCommand = selection.heldCommand
+    this.waitingCommand = selection.waitingCommand
     for (const task of selection.deferred) {
       if ('through' in task) step.addChore(task.lane, step.now, task.subject, task.through)
       if (task.kind === 'plan') this.watermark.noteLatePlan(0, step.now)

@@ -25,7 +25,7 @@ export class Selection {
   readonly deferred = new Set<Task>()
   readonly reads = new ReadSet()
   /** The first command that must wait for reports. Those after it wait too, to keep their order. */
-  heldCommand: CommandTask | null = null
+  waitingCommand: CommandTask | null = null
   private index = 0
   private bytes = 0
 
@@ -55,7 +55,7 @@ export class Selection {
     const { step, reads } = this
     for (const tasks = this.groups[0]!; this.index < tasks.length; this.index++) {
       const task = tasks[this.index]!
-      if (this.bytes >= READ_BYTES_MAX || (this.heldCommand && task.kind === 'command')) {
+      if (this.bytes >= READ_BYTES_MAX || (this.waitingCommand && task.kind === 'command')) {
         this.deferred.add(task)
         continue
       }
@@ -63,7 +63,7 @@ export class Selection {
       if (headBytes === null) return
       const job = step.workingSet.job(task.jobId)
       if (job && task.kind === 'command' && awaitsReports(step, job, task)) {
-        this.heldCommand = task
+        this.waitingCommand = task
         this.deferred.add(task)
       } else {
         const costBefore = reads.costBytes

@@ -233,7 +233,7 @@ export class Attempts {
     }
     // Shard by shard, so that one partition's outage silences no other's attempts.
     const sends = [...new Set(beating.map(({ shard }) => shard))].map(async (shard) => {
-      await this.options.reporter.flush(shard)
+      await this.options.reporter.flush(new Set([shard]))
       for (const attempt of beating) if (attempt.shard === shard) attempt.isBeating = false
     })
     await Promise.all(sends)
@@ -286,7 +286,7 @@ export class Attempts {
 }
 
 function stopAwaiting(attempt: Attempt): void {
-  attempt.awaitedBy?.noteReported()
+  attempt.awaitedBy?.noteReported(attempt.shard)
   attempt.awaitedBy = null
 }
 

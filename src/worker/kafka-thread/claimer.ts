@@ -90,7 +90,7 @@ export class Claimer {
         ),
       prepare: (value) => avro.prepare(value),
       // Should this worker die, the next owner must not find the last owner's word that all was in good order.
-      metadataWhenAssigned: (metadata) => encodeNote({ skip: decodeNote(metadata).skip }),
+      metadataWhenAssigned: (metadata, end) => encodeNote({ skip: decodeNote(metadata, end).skip }),
       onAssigned: (partitions) => {
         this.readers = this.isStopped ? [] : partitions.map((partition) => new PartitionReader(partition, source))
       },

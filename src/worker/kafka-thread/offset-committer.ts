@@ -1,5 +1,5 @@
 import type { CommittedOffset } from '../../kafka/consumer/topic-consumer'
-import { hasCode } from '../../kafka/errors'
+import { hasCode, isRetriable } from '../../kafka/errors'
 import { systemClock } from '../../support/clock'
 import { GatheringLoop } from '../../support/gathering-loop'
 import { WakeSignal } from '../../support/wake-signal'
@@ -13,6 +13,8 @@ const STALLED_MS = 2500
 /** The attempts that were claimed between two commits. */
 export class ClaimGroup {
   readonly onCommit: ((isOurs: boolean) => void)[] = []
+  /** Those that its attempts report to. Its commit waits for no other, so their outages do not stop this type. */
+  readonly shards = new Set<number>()
   private unreportedCount = 0
   private readonly wakeSignal = new WakeSignal()
 
@@ -21,7 +23,8 @@ export class ClaimGroup {
   }
 
   /** An attempt's first report has been handed to the reporter, or the attempt needs none. */
-  noteReported(): void {
+  noteReported(shard: number): void {
+    this.shards.add(shard)
     if (--this.unreportedCount === 0) this.wakeSignal.notify()
   }
 
@@ -71,7 +74,7 @@ export class OffsetCommitter {
     this.group = new ClaimGroup()
     this.busySinceMs = systemClock.uptimeMs()
     await group.allReported()
-    const isOurs = (await this.reporter.flush()) && (await this.commit(offsets))
+    const isOurs = (await this.reporter.flush(group.shards)) && (await this.commit(offsets))
     this.busySinceMs = Infinity
     for (const onCommit of group.onCommit) onCommit(isOurs)
   }
@@ -82,6 +85,10 @@ export class OffsetCommitter {
       for (const progress of offsets) progress.onCommitted()
       return true
     } catch (error) {
+      if (isRetriable(error)) {
+        for (const progress of offsets) progress.onFailed()
+        this.commitSoon()
+      }
       return !hasCode(error, 'ILLEGAL_GENERATION', 'UNKNOWN_MEMBER_ID', 'REBALANCE_IN_PROGRESS', 'CLOSED')
     }
   }

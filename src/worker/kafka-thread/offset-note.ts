@@ -25,11 +25,15 @@ export function encodeNote(note: OffsetNote): string {
   return LASTING_OFFSET.metadata + (note.isReleased || note.skip ? JSON.stringify(note) : '')
 }
 
-/** Another client's metadata gives an empty note. */
-export function decodeNote(metadata: string | null): OffsetNote {
+/**
+ * Another client's metadata gives an empty note. So does a note about records past the partition's `end`: that was
+ * written for an earlier topic of the same name, and would make the worker skip new executions.
+ */
+export function decodeNote(metadata: string | null, end = Infinity): OffsetNote {
   if (!metadata?.startsWith(`${LASTING_OFFSET.metadata}{`)) return {}
   try {
-    return JSON.parse(metadata.slice(LASTING_OFFSET.metadata.length)) as OffsetNote
+    const note = JSON.parse(metadata.slice(LASTING_OFFSET.metadata.length)) as OffsetNote
+    return (note.skip?.readUpTo ?? 0) <= end ? note : {}
   } catch {
     return {}
   }

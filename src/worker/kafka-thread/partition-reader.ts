@@ -11,6 +11,8 @@ const UNCOMMITTED_MAX = 20_000
 const TAKE_BYTES_MAX = 2 * 1024 * 1024
 /** About what a held execution takes in memory beside its payload. */
 const HELD_OVERHEAD_BYTES = 500
+/** A partition may hold this much even if others have used up the worker's budget. */
+const OWN_HELD_BYTES = 128 * 1024
 
 /** The executions that one claim starts. */
 export interface Claim {
@@ -24,6 +26,8 @@ export interface Claim {
 
 export interface Progress extends CommittedOffset {
   onCommitted(): void
+  /** The offset is offered again. */
+  onFailed(): void
 }
 
 export interface ExecutionSource {
@@ -45,7 +49,7 @@ export interface ExecutionSource {
 export class PartitionReader {
   private readonly feed: Feed
   private readonly held = new HeldExecutions()
-  private readonly inherited: OffsetNote
+  private inherited: OffsetNote
   /** An owner that died may have started the records before this offset. One of them may be what killed it. */
   private readonly redeliveredUntil: number
   private readUpTo: number
@@ -57,7 +61,7 @@ export class PartitionReader {
     private readonly source: ExecutionSource,
   ) {
     this.feed = feed
-    this.inherited = decodeNote(committed?.metadata ?? null)
+    this.inherited = decodeNote(committed?.metadata ?? null, end)
     this.readUpTo = feed.readOffset
     this.committedReadUpTo = this.inherited.skip?.readUpTo ?? feed.readOffset
     const mayHaveDied = committed !== null && !this.inherited.isReleased
@@ -144,12 +148,14 @@ export class PartitionReader {
       onCommitted: () => {
         this.committedReadUpTo = Math.max(this.committedReadUpTo, readUpTo)
       },
+      onFailed: () => {
+        this.hasChanged = true
+      },
     }
   }
 
-  /** A partition that holds nothing may always read on, so that one type's executions cannot lock out another's. */
   private get mayRead(): boolean {
-    return this.feed.hasRecords && (this.source.heldBudget.freeBytes > 0 || !this.held.first)
+    return this.feed.hasRecords && (this.source.heldBudget.freeBytes > 0 || this.held.bytes < OWN_HELD_BYTES)
   }
 
   private noteRead(): void {
@@ -158,6 +164,11 @@ export class PartitionReader {
   }
 
   private decodeIfWanted(record: LogRecord): ClaimedExecution | null {
+    if (record.offset < this.readUpTo) {
+      // The log has begun again, so these offsets are of new records.
+      this.inherited = {}
+      this.committedReadUpTo = record.offset
+    }
     const claimed = this.source.decode(record, this.feed.partition)
     if (!claimed || !this.source.isWanted(claimed)) return null
     const { skip } = this.inherited

@@ -43,12 +43,12 @@ export class Reporter {
   }
 
   /**
-   * Resolves to true once Kafka has all the reports so far, or all of one shard's. Resolves to false if the cluster is
+   * Resolves to true once Kafka has all the reports so far, or all of those shards'. Resolves to false if the cluster is
    * closed first.
    */
-  async flush(shard?: number): Promise<boolean> {
+  async flush(shards?: ReadonlySet<number>): Promise<boolean> {
     this.sendGathered()
-    const deliveries = [...this.underWay].filter(([, other]) => other === (shard ?? other))
+    const deliveries = [...this.underWay].filter(([, shard]) => shards?.has(shard) ?? true)
     return (await Promise.all(deliveries.map(([delivery]) => delivery))).every(Boolean)
   }
 

@@ -47,11 +47,11 @@ export class Lane<Row> {
   readonly ready = new Map<number, Entry<Row>>()
   /** Null when the store has nothing more. */
   storedFrom: SortKey | null = null
-  heldBytes = 0
+  loadedBytes = 0
   readonly type: string
   readonly isTarget: boolean
   private readonly waiting = new Map<number, Timer<Entry<Row>>>()
-  private latestHeldAt = 0
+  private latestLoadedAt = 0
 
   constructor(
     readonly record: LaneRecord,
@@ -81,10 +81,10 @@ export class Lane<Row> {
     const { position } = entry
     if (this.storedFrom && compareSortKeys(position, this.storedFrom) >= 0) return
     // A row that is due with nothing before it is always held, so that a quiet lane never waits for a page.
-    const isFull = this.heldBytes > (isMemoryShort ? 0 : PAGE_BYTES)
-    if (position.fireAt >= this.latestHeldAt && (isFull || position.fireAt > this.wheel.now + LOOKAHEAD_MS)) {
+    const isFull = this.loadedBytes > (isMemoryShort ? 0 : PAGE_BYTES)
+    if (position.fireAt >= this.latestLoadedAt && (isFull || position.fireAt > this.wheel.now + LOOKAHEAD_MS)) {
       this.storedFrom = position
-    } else if (this.heldBytes > 2 * PAGE_BYTES) {
+    } else if (this.loadedBytes > 2 * PAGE_BYTES) {
       // Rows keep arriving ahead of those that are held. Reading the front again makes it shorter.
       this.unload()
     } else {
@@ -103,7 +103,7 @@ export class Lane<Row> {
     this.waiting.clear()
     this.ready.clear()
     this.horizon = horizon
-    this.heldBytes = this.latestHeldAt = 0
+    this.loadedBytes = this.latestLoadedAt = 0
     const { fireAt, sequence } = this.record.cursor
     this.storedFrom = { fireAt, sequence: sequence + 1 }
   }
@@ -118,14 +118,14 @@ export class Lane<Row> {
   /** Moves the cursor over the first ready row. */
   take(entry: Entry<Row>): void {
     this.ready.delete(entry.position.sequence)
-    this.heldBytes -= entry.bytes
+    this.loadedBytes -= entry.bytes
     this.record.cursor = entry.position
   }
 
   withdraw({ sequence }: SortKey): void {
     const timer = this.waiting.get(sequence)
     if (timer) this.wheel.cancel(timer)
-    this.heldBytes -= (timer?.value ?? this.ready.get(sequence))?.bytes ?? 0
+    this.loadedBytes -= (timer?.value ?? this.ready.get(sequence))?.bytes ?? 0
     this.waiting.delete(sequence)
     this.ready.delete(sequence)
   }
@@ -134,7 +134,7 @@ export class Lane<Row> {
     const { fireAt, sequence } = entry.position
     if (fireAt <= this.dueUntil) this.markDue(entry)
     else this.waiting.set(sequence, this.wheel.add(fireAt, entry))
-    this.heldBytes += entry.bytes
-    this.latestHeldAt = Math.max(this.latestHeldAt, fireAt)
+    this.loadedBytes += entry.bytes
+    this.latestLoadedAt = Math.max(this.latestLoadedAt, fireAt)
   }
 }

@@ -5,7 +5,7 @@ import { Horizon } from './horizon'
 import { type Entry, Lane, LOOKAHEAD_MS, PAGE_BYTES } from './lane'
 
 /** Past this, a lane gets a page only if it has nothing else to dispatch, and then a small one. */
-const HELD_BYTES_MAX = 4 * PAGE_BYTES
+const LOADED_BYTES_MAX = 4 * PAGE_BYTES
 const SMALL_PAGE_BYTES = 64 * 1024
 /** A new row waits for a cursor that is at most this far ahead of the clock. */
 const CURSOR_AHEAD_MAX_MS = 1000
@@ -47,7 +47,7 @@ export class Timetable<Row> {
   /** The lane that takes each name's new rows. Older ones are left from before the clock went back. */
   private readonly newest = new Map<string, Lane<Row>>()
   private changes = noChanges<Row>()
-  private heldBytes = 0
+  private loadedBytes = 0
 
   constructor(
     records: readonly LaneRecord[],
@@ -119,7 +119,7 @@ export class Timetable<Row> {
     for (const horizon of this.horizons.values()) {
       horizon.advance(now, (entry) => this.laneOf(entry.position.lane).markDue(entry))
     }
-    this.countHeldBytes()
+    this.countLoadedBytes()
   }
 
   /** Finds the place for a new row, which is always ahead of its lane's cursor. Rows are added in this order. */
@@ -149,9 +149,9 @@ export class Timetable<Row> {
 
   add(entry: Entry<Row>): void {
     const lane = this.laneOf(entry.position.lane)
-    const heldBefore = lane.heldBytes
-    lane.admit(entry, this.heldBytes > HELD_BYTES_MAX)
-    this.heldBytes += lane.heldBytes - heldBefore
+    const loadedBefore = lane.loadedBytes
+    lane.admit(entry, this.loadedBytes > LOADED_BYTES_MAX)
+    this.loadedBytes += lane.loadedBytes - loadedBefore
     this.touch(lane).rowCount++
     this.changes.added.push(entry)
   }
@@ -222,12 +222,12 @@ export class Timetable<Row> {
 
   /** The next page that should be read, if any. */
   wantedPage(isOpen: (name: string) => boolean): PageRequest | null {
-    const isMemoryShort = this.countHeldBytes() > HELD_BYTES_MAX
-    for (const { storedFrom, heldBytes, record, dueUntil: now } of this.lanes.values()) {
+    const isMemoryShort = this.countLoadedBytes() > LOADED_BYTES_MAX
+    for (const { storedFrom, loadedBytes, record, dueUntil: now } of this.lanes.values()) {
       if (!storedFrom || !isOpen(record.name)) continue
       const isWanted = isMemoryShort
-        ? heldBytes === 0 && storedFrom.fireAt <= now
-        : heldBytes < PAGE_BYTES / 2 && storedFrom.fireAt <= now + LOOKAHEAD_MS / 2
+        ? loadedBytes === 0 && storedFrom.fireAt <= now
+        : loadedBytes < PAGE_BYTES / 2 && storedFrom.fireAt <= now + LOOKAHEAD_MS / 2
       if (!isWanted) continue
       const reach = isMemoryShort
         ? { untilTime: now, bytesMax: SMALL_PAGE_BYTES }
@@ -297,10 +297,10 @@ export class Timetable<Row> {
     return lane
   }
 
-  private countHeldBytes(): number {
-    this.heldBytes = 0
-    for (const lane of this.lanes.values()) this.heldBytes += lane.heldBytes
-    return this.heldBytes
+  private countLoadedBytes(): number {
+    this.loadedBytes = 0
+    for (const lane of this.lanes.values()) this.loadedBytes += lane.loadedBytes
+    return this.loadedBytes
   }
 }
 

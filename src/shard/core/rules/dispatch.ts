@@ -2,7 +2,7 @@ import type { Execution } from '../../../model/events'
 import type { Header } from '../../../model/field-readers'
 import { keyOf, splitLaneName, valueOf } from '../../../model/target'
 import { withTrace } from '../../../support/telemetry/trace-context'
-import { byFireTime, type Entry } from '../indexes/lane'
+import type { Entry } from '../indexes/lane'
 import type { DueRow, LaneRecord, RowPosition } from '../state'
 import type { Step } from '../step'
 
@@ -57,7 +57,12 @@ export function dispatch(step: Step, lane: LaneRecord, entries: readonly Entry<D
   const { name } = lane
   const { type, topic } = splitLaneName(name)
   step.core.jobCounts.countDispatched(type, entries)
-  for (const [fireAt, count] of byFireTime(entries)) output.lateness.push([Math.max(now - fireAt, 0), count])
+  for (const { position, row } of entries) {
+    const lateMs = Math.max(now - (row.dueAt ?? position.fireAt), 0)
+    const latest = output.lateness.at(-1)
+    if (latest?.[0] === lateMs) latest[1]++
+    else output.lateness.push([lateMs, 1])
+  }
   const toPlan = step.choreSubjects(`plan ${name}`, now)
   if (topic === undefined) {
     lane.topicId ??= id

@@ -81,7 +81,12 @@ export const RESUME_OP: OpRule = {
   apply(step, job) {
     if (!job.isPaused) return { event: 'job.unchanged', job }
     job.isPaused = false
-    for (const run of job.runs) if (run.heldFireAt !== null) moveRun(step, job, run, run.heldFireAt)
+    for (const run of job.runs) {
+      if (isOverdueRecall(step, job, run)) {
+        job.runCount--
+        cancelRun(step, job, run)
+      } else if (run.heldFireAt !== null) moveRun(step, job, run, run.heldFireAt)
+    }
     if (job.next) {
       const { scheduledTime } = job.next
       const cameDueMeanwhile = recurs(job.definition) && fireTimeOf(job, scheduledTime) <= step.commandsUpTo
@@ -90,6 +95,12 @@ export const RESUME_OP: OpRule = {
     }
     return { event: 'job.resumed', job }
   },
+}
+
+/** An occurrence that a lead had published, that the pause took back, and that has come due since. */
+function isOverdueRecall(step: Step, job: Job, { heldFireAt, scheduledTime, formerSequences }: Run): boolean {
+  const wasRecalled = formerSequences.length > 0 && heldFireAt === fireTimeOf(job, scheduledTime)
+  return wasRecalled && recurs(job.definition) && job.next !== null && heldFireAt <= step.commandsUpTo
 }
 
 function skipPausedOccurrences(step: Step, job: Job, first: number, until: number): void {
