@@ -232,7 +232,9 @@ describe('when a rule throws', () => {
 
   test('while a job is stored, the other jobs go on', async () => {
     const { row } = JOB
-    jest.spyOn(JOB, 'row').mockImplementation((key, ...rest) => (key === 'jjob' ? null.broken : row.call(JOB, key, ...rest)))
+    jest
+      .spyOn(JOB, 'row')
+      .mockImplementation((key, ...rest) => (key === 'jjob' ? null.broken : row.call(JOB, key, ...rest)))
     story.world.produce('jobs', 'job', { type: 'email' })
     await story.send({ type: 'email' }, 'other')
     await story.wait('1s')
@@ -268,4 +270,25 @@ test('a command that an upgrade moves arrives, although a later one of its parti
   story.server.start()
   await story.wait('3s')
   expect(dispatchedIds().sort()).toEqual([misplaced, moving])
+})
+
+test('a report arrives although it is read by a server that has not yet heard that the upgrade is done', async () => {
+  story = new Scenario({ shardCount: 2, serverCount: 2, format: 1 })
+  const { world } = story
+  const ids = Array.from({ length: 40 }, (_, index) => `{key-${index}}job`)
+  const moving = ids.find((id) => shardOf(id, 2, 1) === 0 && shardOf(id, 2, 2) === 1)
+  world.setFormatState({ pendingUpgrade: { id: 'upgrade' } })
+  await story.wait('3s')
+  const [lagging, informed] = world.servers
+  world.formatState = { format: 2, pendingUpgrade: null }
+  informed.hearOfFormat()
+  await story.wait('3s')
+  await story.send({ type: 'email' }, moving)
+  await story.wait('1s')
+  const { scheduled_time, token } = story.executions()[0]
+  world.produce('status', moving, { event: 'attempt.succeeded', job_id: moving, scheduled_time, token }, 0)
+  await story.wait('1s')
+  lagging.hearOfFormat()
+  await story.wait('3s')
+  expect(await story.job(moving)).toMatchObject({ status: 'SUCCEEDED' })
 })

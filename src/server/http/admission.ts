@@ -56,8 +56,12 @@ export class Reservation {
 
   /** For a body of unknown length: takes room for each chunk as it arrives. */
   growWith(body: Readable): Readable {
-    const transform: Transform['_transform'] = (chunk: Buffer, _, done) =>
-      done(this.resize(this.bytes + BODY_COPIES * chunk.length) ? null : new NoRoomForBody(), chunk)
+    const transform: Transform['_transform'] = (chunk: Buffer, _, done) => {
+      if (this.resize(this.bytes + BODY_COPIES * chunk.length)) return done(null, chunk)
+      // Given back at once. Otherwise bodies that grow side by side would all be refused before any had made room.
+      this.resize(REQUEST_BYTES)
+      done(new NoRoomForBody())
+    }
     // Nothing else listens for the error if the route reads no body, or has already refused the body.
     return body.pipe(new Transform({ transform })).on('error', () => undefined)
   }

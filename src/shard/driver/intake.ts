@@ -39,7 +39,7 @@ interface Source {
   appliedBefore: number
   /** The records from here to `appliedBefore` have been forwarded too. */
   unforwardedUntil: number
-  /** The offset of a command that must wait for an upgrade's decision. This term takes nothing from there on. */
+  /** The offset of an input that must wait for an upgrade's decision. This term takes nothing from there on. */
   stopOffset: number
 }
 
@@ -272,12 +272,15 @@ export class Intake {
     if (offset >= appliedBefore && !this.isUnverifiedRepeat(input, record)) pending.push(input)
   }
 
-  /** Whether an upgrade is pending, and its decision settles where the command belongs or whether it is valid. */
+  /**
+   * Whether an upgrade is pending, and its decision settles where the input belongs or whether it is valid. Reports
+   * wait too: another server may know the decision already, and have dispatched the job from its new shard.
+   */
   private mustWaitForUpgrade(input: CommandTask | ReportTask): boolean {
-    if (this.term.upgradeId === null || input.kind !== 'command') return false
-    const { jobId, command } = input
+    if (this.term.upgradeId === null) return false
+    const command = input.kind === 'command' ? input.command : null
     const needsUpgrade = command instanceof Rejection && command.code === 'needs_upgrade'
-    return needsUpgrade || movesInUpgrade(jobId, this.environment.shardCount)
+    return needsUpgrade || movesInUpgrade(input.jobId, this.environment.shardCount)
   }
 
   /** The core drops repeats of the copies that it can trust. Of the others, only the latest are recognised. */
