@@ -22,7 +22,7 @@ const MAY_IMPORT = {
   client: [...BELOW_THE_PROGRAMS, 'worker/handlers/handler'],
   testing: ['support', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
   // The server and the store are loaded with import(), so that other commands work without RocksDB.
-  cli: [...BELOW_THE_PROGRAMS, 'client', 'worker', 'server/defaults'],
+  cli: [...BELOW_THE_PROGRAMS, 'client', 'worker', 'server/defaults', 'server/http/answers'],
   dashboard: ['support', 'model'],
 }
 const ONLY_IMPORTER = {

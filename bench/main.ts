@@ -21,7 +21,21 @@ import stored from './scenarios/stored'
 import warmUp from './scenarios/warm-up'
 import { SYSTEMS } from './systems'
 
-const SCENARIOS = { burst, steady, lone, backlog, expiry, cron, stored, rebuild, failover, memory, limits, redrive, deploy }
+const SCENARIOS = {
+  burst,
+  steady,
+  lone,
+  backlog,
+  expiry,
+  cron,
+  stored,
+  rebuild,
+  failover,
+  memory,
+  limits,
+  redrive,
+  deploy,
+}
 const COUNTS = {
   jobs: undefined,
   shards: undefined,

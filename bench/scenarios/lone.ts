@@ -12,7 +12,8 @@ export default {
   jobs: 100,
   hasPeers: true,
   warmUpRate: 1000,
-  title: (jobs) => `${count(jobs)} jobs of 1 KB, each due now and alone: from the call that schedules it to its handler`,
+  title: (jobs) =>
+    `${count(jobs)} jobs of 1 KB, each due now and alone: from the call that schedules it to its handler`,
   async run(rig, options, results) {
     const system = await SYSTEMS[options.system](rig, options)
     const tally = new Tally(FIRST_JOBS + options.jobs)

@@ -24,8 +24,9 @@ export class FormatWatcher {
     const config = (this.config ??= new ConfigTopic(connection.cluster, connection.names, null))
     // An upgrade may have just finished, so read the config topic again before rejecting a command.
     const wouldRefuse = commands.some(({ requirement }) => requirement && requirement.format > config.format)
-    if (isFirst || wouldRefuse)
+    if (isFirst || wouldRefuse) {
       this.lastRead = Promise.allSettled([this.lastRead, config.catchUp()]).then(() => undefined)
+    }
     // Every such call waits for the last read, so that a job's commands are sent in the order of the calls.
     await this.lastRead
     for (const { requirement } of commands) refuseUnmetRequirement(requirement, config.format)

@@ -1,4 +1,5 @@
 import { types } from 'node:util'
+import { v7 as uuidv7 } from 'uuid'
 import { COMMAND_FIELD_NAMES, givesWholeJob, requirementOf } from '../model/command'
 import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command-document'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
@@ -130,7 +131,7 @@ function documentOf(given: unknown): { jobId: string; document: CommandDocument 
     const field = WIRE_NAMES.get(name)
     if (field && field !== 'payload' && field !== 'job_id') values[field] = timeToWire(field, input[name])
   }
-  const jobId = readJobId(input.jobId ?? (givesWholeJob(input.op) ? newJobId(input.key) : undefined))
+  const jobId = readJobId(input.jobId ?? (givesWholeJob(input.op) ? newJobId(input.key, uuidv7()) : undefined))
   return { jobId, document: { values, payload: payloadToWire(input) } }
 }
 

@@ -1,4 +1,3 @@
-import { v7 as uuidv7 } from 'uuid'
 import { quote } from '../support/invalid-value'
 import { readId, readJobId } from './field-readers'
 import { LIMITS } from './limits'
@@ -20,7 +19,7 @@ export function readKey(value: unknown): string {
 }
 
 /** Makes an id for a command that has none. `key` is the command's unchecked `key` field, which may be absent. */
-export function newJobId(key: unknown, name: string = uuidv7()): string {
+export function newJobId(key: unknown, name: string): string {
   return key == null ? name : readJobId(`{${readKey(key)}}${name}`)
 }
 

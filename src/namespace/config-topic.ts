@@ -109,8 +109,9 @@ export class ConfigTopic implements LiveConfig {
     const changed: [name: string, value: unknown][] = Object.entries(settings).filter(
       ([name, value]) => value !== current[name as keyof TypeSettings],
     )
-    if (paused !== undefined && paused !== current.isPaused)
+    if (paused !== undefined && paused !== current.isPaused) {
       changed.push(['paused', withPause(current, paused, Date.now())])
+    }
     await this.write(changed.map(([name, value]) => ({ key: `type/${type}/${name}`, value: JSON.stringify(value) })))
   }
 

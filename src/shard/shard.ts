@@ -12,8 +12,9 @@ import { JobFaults, Quarantine } from './core/quarantine'
 import type { Outcome } from './core/tasks'
 import { Activity } from './driver/activity'
 import { Destinations } from './driver/destinations'
-import { AbandonedStep, Driver } from './driver/driver'
+import { Driver } from './driver/driver'
 import { Replica } from './driver/replica'
+import { AbandonedStep } from './driver/term'
 import type { Environment } from './environment'
 import { MARKER_KEY } from './format/keys'
 import { readSnapshot } from './format/tables'
@@ -96,8 +97,9 @@ export class Shard {
   /** Deletes its store, unless it has a role by the time that it has given up its last one. */
   discardStore(): Promise<void> {
     return (this.running = this.running.then(async () => {
-      if (this.role === 'none')
+      if (this.role === 'none') {
         await this.environment.storeLocation.wipe().catch((error: unknown) => this.outage.report(error))
+      }
     }))
   }
 

@@ -35,8 +35,9 @@ export class GatheringLoop {
       this.isRequested = this.isUrgent = false
       await this.work()
       const restUntilMs = performance.now() + restMs
-      while (!this.isUrgent && performance.now() < restUntilMs)
+      while (!this.isUrgent && performance.now() < restUntilMs) {
         await this.wakeSignal.wait(restUntilMs - performance.now())
+      }
     }
     this.isRunning = false
   }

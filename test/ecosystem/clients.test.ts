@@ -137,12 +137,16 @@ deploymentTest('the Python examples produce, work, heed a cancel, and report', a
   await client.operations.setType('transcode', { lead: '4s' })
   await deployment.untilLeadIsUsed('transcode', { seconds: 0 })
   const runAt = Date.now() + 4000
-  await client.scheduleMany(['held', 'dropped'].map((jobId) => ({ jobId, type: 'transcode', payload: { seconds: 0 }, runAt })))
+  await client.scheduleMany(
+    ['held', 'dropped'].map((jobId) => ({ jobId, type: 'transcode', payload: { seconds: 0 }, runAt })),
+  )
   await deployment.seen({ jobId: 'dropped', event: 'run.queued' })
   await client.cancel('dropped')
   await client.result('held')
   expect((await client.get('held')).history[0].startedAt.getTime()).toBeGreaterThanOrEqual(runAt)
-  expect(deployment.events.filter(({ jobId, event }) => jobId === 'dropped' && event.startsWith('attempt.'))).toEqual([])
+  expect(deployment.events.filter(({ jobId, event }) => jobId === 'dropped' && event.startsWith('attempt.'))).toEqual(
+    [],
+  )
   expect([await worker.kill('SIGINT'), await consumer.kill('SIGINT')]).toEqual([0, 0])
 })
 

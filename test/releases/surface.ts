@@ -97,10 +97,7 @@ function* storageFacts() {
     const schema = JSON.parse(withoutDocs(readJson('state', file)), (name, value) =>
       name === 'fields' ? value.filter(isInFormat1) : value,
     )
-    yield `format 1 ${file} ${createHash('sha256')
-      .update(JSON.stringify(schema))
-      .digest('hex')
-      .slice(0, 16)}`
+    yield `format 1 ${file} ${createHash('sha256').update(JSON.stringify(schema)).digest('hex').slice(0, 16)}`
   }
 }
 

@@ -160,8 +160,14 @@ async function wrongFinalViews(world, { events }) {
       if (!outcome?.job && (world.hasSkewedClocks || world.clockShiftMs > 0)) return
       const { status, history = [] } = outcome?.job ?? {}
       const last = history.at(-1)
-      if (status === 'SUCCEEDED' && last.outcome === 'succeeded' && last.attempt === attempt && last.result === result)
+      if (
+        status === 'SUCCEEDED' &&
+        last.outcome === 'succeeded' &&
+        last.attempt === attempt &&
+        last.result === result
+      ) {
         return
+      }
       findings.push(`a job reads back as it ended: ${job_id} is ${JSON.stringify(outcome)}`)
     })
   }

@@ -52,7 +52,11 @@ test.each(Object.keys(AFTERMATHS))('a quick success is like any other, followed 
     await story.until('1s')
     const before = changelogOf(story).length
     await succeed(story)
-    const written = tablesOf(changelogOf(story).slice(before).map(({ key }) => key))
+    const written = tablesOf(
+      changelogOf(story)
+        .slice(before)
+        .map(({ key }) => key),
+    )
     expect([written.includes('j'), written.includes('o')]).toEqual([format === 1, format === 2])
     await AFTERMATHS[aftermath](story)
     states.push(await visibleState(story))

@@ -35,8 +35,9 @@ export function* formatFindings(world) {
   const { format } = world.formatState
   for (const [shard, partition] of world.broker.topics.get(world.names.state).entries()) {
     for (const key of world.storedKeys([partition]).filter((key) => key.startsWith(TABLE.job))) {
-      if (world.shardOf(jobIdOf(key)) !== shard)
+      if (world.shardOf(jobIdOf(key)) !== shard) {
         yield `a job is stored on its own shard: ${jobIdOf(key)} is on ${shard}`
+      }
     }
     const newer = partition.committed().find(({ value }) => value?.[0] > format)
     if (newer) yield `no row has a later format than its namespace: ${newer.key}`

@@ -26,22 +26,25 @@ async function publishEarly(deployment, jobIds) {
   return runAt
 }
 
-deploymentTest('a held execution takes no slot, delays no other, and obeys a cancel and a pause', async (deployment) => {
-  const { client } = deployment
-  const { starts, addWorker, startedIds } = await withLead(deployment, { concurrency: 1 })
-  await addWorker()
-  await deployment.untilLeadIsUsed('work')
-  starts.length = 0
-  await publishEarly(deployment, ['cancelled', 'paused', 'held'])
-  await client.schedule({ jobId: 'now', type: 'work' })
-  await Promise.all([client.cancel('cancelled', { wait: true }), client.pause('paused', { wait: true })])
-  await client.result('held')
-  expect(startedIds()).toEqual(['now', 'held'])
-  await client.resume('paused')
-  await client.result('paused')
-  expect(startedIds()).toEqual(['now', 'held', 'paused'])
-  expect(starts.filter(({ lateMs }) => lateMs < 0)).toEqual([])
-})
+deploymentTest(
+  'a held execution takes no slot, delays no other, and obeys a cancel and a pause',
+  async (deployment) => {
+    const { client } = deployment
+    const { starts, addWorker, startedIds } = await withLead(deployment, { concurrency: 1 })
+    await addWorker()
+    await deployment.untilLeadIsUsed('work')
+    starts.length = 0
+    await publishEarly(deployment, ['cancelled', 'paused', 'held'])
+    await client.schedule({ jobId: 'now', type: 'work' })
+    await Promise.all([client.cancel('cancelled', { wait: true }), client.pause('paused', { wait: true })])
+    await client.result('held')
+    expect(startedIds()).toEqual(['now', 'held'])
+    await client.resume('paused')
+    await client.result('paused')
+    expect(startedIds()).toEqual(['now', 'held', 'paused'])
+    expect(starts.filter(({ lateMs }) => lateMs < 0)).toEqual([])
+  },
+)
 
 deploymentTest("held executions obey their type's pause and rate", async (deployment) => {
   const { client } = deployment

@@ -1,5 +1,6 @@
 import { text } from 'node:stream/consumers'
 import type { Command, Option } from 'commander'
+import { v7 as uuidv7 } from 'uuid'
 import type { Op } from '../../model/command'
 import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { readJobId, readTime } from '../../model/field-readers'
@@ -76,7 +77,7 @@ async function schedule(
   payloadText: string | undefined,
   flags: ScheduleFlags,
 ): Promise<void> {
-  const { id = newJobId(values.key) } = flags
+  const { id = newJobId(values.key, uuidv7()) } = flags
   const payload = payloadText === '-' ? await text(process.stdin) : payloadText
   const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
   const { status, body } = await sendCommand('upsert', id, document, flags)

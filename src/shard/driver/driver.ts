@@ -1,27 +1,22 @@
-import { isTopicFailure, type TopicFailure, type Writer } from '../../kafka/log'
+import { isTopicFailure, type TopicFailure } from '../../kafka/log'
 import { HOUR_MS, MINUTE_MS } from '../../model/time/duration'
 import type { WriteBatch, RowWrite } from '../../store/store'
-import type { WakeSignal } from '../../support/wake-signal'
-import { Core, type Snapshot } from '../core/core'
-import type { Quarantine } from '../core/quarantine'
+import { Core } from '../core/core'
 import type { Instant } from '../core/state'
 import type { Effects } from '../core/tasks'
 import type { Environment } from '../environment'
 import { CHECKPOINT_KEY } from '../format/keys'
 import { CHECKPOINT } from '../format/values'
 import type { ForwardingProgress, Vitals } from '../health'
-import type { Requests } from '../queries/requests'
-import type { ZoneAudit } from '../queries/zone-audit'
-import { type Activity, type StepSummary, summaryOf } from './activity'
-import type { Destinations } from './destinations'
+import { type StepSummary, summaryOf } from './activity'
 import { HeadReader } from './head-reader'
 import { InputBarriers } from './input-barriers'
 import { hasUnforwardedRecords, Intake } from './intake'
 import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
 import { Redriver } from './redriver'
-import type { Replica } from './replica'
 import { coreSettings, Stepper } from './stepper'
+import { AbandonedStep, type Term } from './term'
 
 /** Dispatch goes first, but commands and reports are never starved. */
 const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
@@ -36,42 +31,6 @@ const DISCOVERY_INTERVAL_MS = 30_000
 const MISPLACED_REMEMBERED_MS = 10 * MINUTE_MS
 /** Even an idle shard commits, which keeps its stores and its transactional id from growing stale. */
 const CHECKPOINT_INTERVAL_MS = { whenMoved: 10_000, otherwise: HOUR_MS }
-
-/** What a driver inherits from the takeover, and from the shard that outlives it. */
-export interface Term {
-  writer: Writer
-  replica: Replica
-  snapshot: Snapshot
-  /** The changelog offset after the takeover's marker. */
-  markerEnd: number
-  /** The namespace's format, and the upgrade that is pending. The term ends when either changes. */
-  format: number
-  upgradeId: string | null
-  requests: Requests
-  destinations: Destinations
-  activity: Activity
-  wakeSignal: WakeSignal
-  quarantine: Quarantine
-  zoneAudit: ZoneAudit
-  /** Uptime at which the shard began to serve on this server. It is now, unless an earlier term here has failed. */
-  servingSinceMs: number
-  /** Uptime before which a step does not assume that it has all commands, since that has lately proved wrong. */
-  cautiousUntilMs: number
-  /** The last term's core, if only an abandoned step ended that term. */
-  predecessor: Core | undefined
-}
-
-/** A step's commit was given up, for a cause that the next term steps around. So that term can start at once. */
-export class AbandonedStep extends Error {
-  override readonly name = 'AbandonedStep'
-
-  constructor(
-    readonly core: Core,
-    override readonly cause: 'blocked lane' | 'unread command' | 'unforwarded records' | 'upgrade',
-  ) {
-    super(`a step was abandoned: ${cause}`)
-  }
-}
 
 interface Commit {
   batch: WriteBatch

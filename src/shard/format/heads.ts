@@ -61,7 +61,8 @@ export function addHeadRows(rows: RowWrite[], jobId: string, job: Job | null, pa
 /** The latest run always stays in the head, since the job's status is that run's. */
 function pagesOf(runs: readonly Run[]): Run[][] {
   const pages: Run[][] = []
-  for (let end = RUNS_PER_PAGE; end < runs.length; end += RUNS_PER_PAGE)
+  for (let end = RUNS_PER_PAGE; end < runs.length; end += RUNS_PER_PAGE) {
     pages.push(runs.slice(end - RUNS_PER_PAGE, end))
+  }
   return pages
 }

@@ -5,7 +5,6 @@ import type { LogRecord } from '../../kafka/log-records'
 import type { AvroSource } from '../../protocol/encoding/encoding'
 import { decodeAbort } from '../../protocol/records'
 import { CountingLog } from '../../support/logger'
-import { WakeSignal } from '../../support/wake-signal'
 
 /** An execution whose abort has been forgotten is started, and its shard answers that with another abort. */
 const REMEMBERED_MAX = 100_000

@@ -138,8 +138,9 @@ export class Attempts {
     for (const result of results) {
       const attempt = this.byId.get(typeof result === 'number' ? result : result.id)
       // A handler may well return early because it was aborted, and that is no success.
-      if (attempt?.state === 'running')
+      if (attempt?.state === 'running') {
         this.report(attempt, typeof result === 'number' ? SUCCEEDED : result, now, uptimeMs)
+      }
       if (attempt) this.drop(attempt)
     }
   }

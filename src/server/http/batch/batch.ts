@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import { v7 as uuidv7 } from 'uuid'
 import type { BatchResult } from '../../../model/batch'
 import { givesWholeJob, requirementOf } from '../../../model/command'
 import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../../../model/command-document'
@@ -111,7 +112,7 @@ function readCommandText(text: string): ValidCommand | BatchResult {
     const { op, job_id } = document.values
     if (job_id == null && !givesWholeJob(op)) throw invalidField('job_id', 'is required, except to create a job')
     if (job_id != null) jobId = readJobId(job_id)
-    const id = jobId ?? newJobId(document.values.key)
+    const id = jobId ?? newJobId(document.values.key, uuidv7())
     return {
       jobId: id,
       givenJobId: jobId,

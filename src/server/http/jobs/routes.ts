@@ -1,3 +1,4 @@
+import { v7 as uuidv7 } from 'uuid'
 import { givesWholeJob, type Op } from '../../../model/command'
 import type { CommandDocument } from '../../../model/command-document'
 import { readJobId } from '../../../model/field-readers'
@@ -5,7 +6,7 @@ import { newJobId } from '../../../model/job-id'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { decodeCommandDocument, routeOf } from '../../../protocol/commands'
-import { objectOf, text, number } from '../../../support/json-schema'
+import { objectOf, text } from '../../../support/json-schema'
 import { PAGE_QUERY } from '../pages'
 import {
   internalRoute,
@@ -50,7 +51,8 @@ function writeRoute(op: Op, summary: string, problems: number[]): Route {
     },
     answer: withBackend((backend, request) => {
       const document = documentOf(request, op)
-      const jobId = op === 'create' ? readJobId(document.values.job_id ?? newJobId(document.values.key)) : request.name
+      const jobId =
+        op === 'create' ? readJobId(document.values.job_id ?? newJobId(document.values.key, uuidv7())) : request.name
       return writeJob(backend, op, jobId, document, request)
     }),
   }

@@ -47,9 +47,9 @@ export const PAUSE_OP: OpRule = {
 function pause(step: Step, job: Job): void {
   job.isPaused = true
   for (const run of job.runs) {
-    if (!step.isDispatched(run.position))
+    if (!step.isDispatched(run.position)) {
       moveRun(step, job, run, run.heldFireAt ?? step.workingSet.dueAtOf(run.position))
-    else if (isInsideLead(step, run)) recallExecution(step, job, run)
+    } else if (isInsideLead(step, run)) recallExecution(step, job, run)
   }
   if (job.next) planNextRun(step, job, job.next.scheduledTime, step.workingSet.content(job))
 }

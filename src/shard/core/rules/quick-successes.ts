@@ -46,8 +46,9 @@ function untouchedRunOf({ settings, queuedRuns, quarantine }: CoreState, task: T
   // A forwarded report moves the checkpoint of its origin, which the usual path does in order.
   if (task.kind !== 'report' || task.origin || settings.format < 2) return null
   const { event, token, job_id, scheduled_time } = task.report
-  if ((event !== 'attempt.started' && event !== 'attempt.succeeded') || !token.startsWith(settings.idPrefix))
+  if ((event !== 'attempt.started' && event !== 'attempt.succeeded') || !token.startsWith(settings.idPrefix)) {
     return null
+  }
   const run = queuedRuns.get(Number(token.slice(settings.idPrefix.length)))
   const isItsRun = run?.isUntouched && run.jobId === job_id && run.scheduledTime === scheduled_time
   return isItsRun && !quarantine.suspects.has(job_id) ? run : null
