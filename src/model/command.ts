@@ -90,6 +90,10 @@ const FIELDS_OF: Partial<Record<Op, object>> = {
   backfill: BACKFILL_FIELDS,
 }
 
+/** The names of all the fields that each op takes. */
+const FIELD_NAMES_OF = new Map(OPS.map((op) => [op, new Set(Object.keys({ ...ENVELOPE_FIELDS, ...FIELDS_OF[op] }))]))
+const JOB_FIELDS_BY_NAME = new Map(JOB_FIELD_LIST.map((field) => [field.name as string, field]))
+
 /** What a tombstone means. */
 export const CANCEL: Command = { op: 'cancel', commandId: null, ifVersion: null, changes: {} }
 
@@ -108,15 +112,11 @@ export function commandSchema(): JsonSchema {
 export function readCommand(jobId: string, { values, payload }: CommandDocument): Command {
   readJobId(jobId)
   const op = ENVELOPE_FIELDS.op.kind.read('op', values.op ?? 'upsert')
-  refuseUnknown(values, COMMAND_FIELD_NAMES)
+  refuseOtherFields(op, values)
   if (values.job_id != null && values.job_id !== jobId) {
     throw invalidField('job_id', `is ${quote(values.job_id)}, but the command was sent for ${quote(jobId)}`)
   }
   if (values.key != null) refuseOtherKey(jobId, readKey(values.key))
-  const misplaced = Object.keys(values).find(
-    (name) => values[name] != null && !(name in ENVELOPE_FIELDS) && !(name in (FIELDS_OF[op] ?? {})),
-  )
-  if (misplaced) throw invalidField(misplaced, `has no meaning with the op "${op}"`)
 
   const { command_id: commandId, if_version: ifVersion, scheduled_time: scheduledTime } = values
   return {
@@ -130,11 +130,22 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
   }
 }
 
+function refuseOtherFields(op: Op, values: CommandDocument['values']): void {
+  const taken = FIELD_NAMES_OF.get(op)!
+  for (const name in values) {
+    if (taken.has(name)) continue
+    refuseUnknown(values, COMMAND_FIELD_NAMES)
+    if (values[name] != null) throw invalidField(name, `has no meaning with the op "${op}"`)
+  }
+}
+
 function readChanges(values: CommandDocument['values'], payload: string | undefined): Changes {
   const changes: Record<string, unknown> = {}
-  for (const { name, property, kind } of JOB_FIELD_LIST) {
-    const value = values[name]
-    if (value !== undefined) changes[property] = value === null || kind === TIME_KIND ? value : kind.read(name, value)
+  // A command gives few of the fields, so going through all of them would cost more than the rest of reading it.
+  for (const name in values) {
+    const [field, value] = [JOB_FIELDS_BY_NAME.get(name), values[name]]
+    if (!field || value === undefined) continue
+    changes[field.property] = value === null || field.kind === TIME_KIND ? value : field.kind.read(name, value)
   }
   if (payload !== undefined) changes.payload = readPayload(payload)
   if (values.headers !== undefined) {

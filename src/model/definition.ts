@@ -2,7 +2,7 @@ import { isSameJson } from '../support/raw-json'
 import type { Trace } from '../support/telemetry/trace-context'
 import { showField, TIME_KIND } from './field-kinds'
 import { type Header, readTime } from './field-readers'
-import { type Definition, type DefinitionView, JOB_FIELD_LIST, type JobField } from './job-fields'
+import { type Definition, type DefinitionView, JOB_FIELD_LIST, type JobField, type ListedJobField } from './job-fields'
 import { inField, invalidField } from './rejection'
 import { MESSAGE_TYPE, valueOf } from './target'
 import { Cron } from './time/cron'
@@ -32,6 +32,7 @@ export type Changes = {
 } & { payload?: string; headers?: Header[] | null; trace?: Trace | null }
 
 const SCHEDULE_FIELDS = JOB_FIELD_LIST.filter(({ isSchedule }) => isSchedule)
+const FIELDS_BY_PROPERTY = new Map(JOB_FIELD_LIST.map((field) => [field.property as string, field]))
 
 /** The definition of a job that gives no field at all. Its type is still null. */
 const DEFAULTS = Object.fromEntries(
@@ -52,6 +53,16 @@ function appliesTo({ onlyWith }: JobField, definition: Definition): boolean {
   return onlyWith === undefined || (onlyWith === 'cron' ? definition.cron !== null : recurs(definition))
 }
 
+/** In the order of the table. */
+function givenFields(changes: Changes): ListedJobField[] {
+  const fields: ListedJobField[] = []
+  for (const property in changes) {
+    const field = FIELDS_BY_PROPERTY.get(property)
+    if (field) fields.push(field)
+  }
+  return fields.sort((left, right) => left.index - right.index)
+}
+
 /** Applies changes to a definition, or to the defaults, and checks that the fields fit together. */
 export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Definition {
   const type = pick(changes.type, base.type) ?? (pick(changes.target, base.target) && MESSAGE_TYPE)
@@ -59,18 +70,18 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
   const timezone = pick(changes.timezone, base.timezone)
   if (timezone !== null) inField('timezone', () => Zone.named(timezone))
   if (changes.timezone) inField('timezone', () => refuseMisreadZone(changes.timezone!))
-  const schedules = SCHEDULE_FIELDS.filter(({ property }) => changes[property] != null)
+  // A new job has its default for most fields already, so only the given ones need a look.
+  const fields = base === DEFAULTS ? givenFields(changes) : JOB_FIELD_LIST
+  const schedules = fields.filter(({ isSchedule, property }) => isSchedule && changes[property] != null)
   if (schedules.length > 1) {
     throw invalidField(schedules.at(-1)!.name, 'give only one of run_at, delay, cron and every')
   }
 
   const definition = { ...base }
   const values: Record<string, unknown> = definition
-  for (const field of JOB_FIELD_LIST) {
+  for (const field of fields) {
     const { name, property } = field
     const change = changes[property]
-    // A new job has its default for most fields already.
-    if (change === undefined && base === DEFAULTS) continue
     // The schedule fields come early in the list, so they are already set when a later field depends on them.
     if (change != null && !appliesTo(field, definition)) {
       throw invalidField(name, `has a meaning only with ${field.onlyWith}`)

@@ -229,11 +229,19 @@ export const JOB_FIELDS = {
 export type JobFields = typeof JOB_FIELDS
 export type JobFieldName = keyof JobFields
 
-/** The same table as a list, for code that treats all fields alike. */
-export const JOB_FIELD_LIST = Object.entries(JOB_FIELDS).map(([name, field]) => ({ name, ...field })) as (JobField & {
+export interface ListedJobField extends JobField {
   name: JobFieldName
   property: keyof Definition
-})[]
+  /** The field's place in the table. */
+  index: number
+}
+
+/** The same table as a list, for code that treats all fields alike. */
+export const JOB_FIELD_LIST = Object.entries(JOB_FIELDS).map(([name, field], index) => ({
+  name,
+  index,
+  ...field,
+})) as ListedJobField[]
 
 type ValueOf<Name extends JobFieldName> = JobFields[Name]['kind'] extends FieldKind<infer Value> ? Value : never
 type NullUnless<Name extends JobFieldName, Trait> = JobFields[Name] extends Trait ? never : null
