@@ -21,6 +21,7 @@ export class Tally {
   /** Counts what a worker's process says that it has handled. */
   listenTo(worker) {
     return worker.on('message', (pairs) => {
+      if (!Array.isArray(pairs)) return
       for (let at = 0; at < pairs.length; at += 2) this.add(pairs[at], pairs[at + 1])
     })
   }

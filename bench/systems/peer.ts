@@ -1,4 +1,4 @@
-import { once } from 'node:events'
+import { on } from 'node:events'
 import { rmSync } from 'node:fs'
 import { freePorts } from '../../src/cli/dev/ports'
 import { until } from '../harness/rig'
@@ -26,8 +26,8 @@ export async function openPeer(rig, name) {
             stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
           },
         )
-        await once(worker, 'message')
         workers.push(tally.listenTo(worker))
+        for await (const [message] of on(worker, 'message')) if (message === 'ready') break
       }
     },
     async completed() {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
+import { Client } from '../../src'
 import { check } from '../support/checker'
 import { readHistory } from '../support/history'
 import { Random } from '../support/random'
@@ -8,7 +9,14 @@ import { Stage } from './stage'
 import { Traffic } from './traffic'
 
 const USAGE = 'usage: npm run chaos -- [--seed 1] [--seconds 120 | --faults 200] [--outage SECONDS]'
-const JOBS_PER_SECOND = 15
+/** Of each type. */
+const JOBS_PER_SECOND = 6
+/** Each type's settings, and what the checker must know of them. */
+const TYPES = {
+  work: {},
+  early: { settings: { lead: '1s' }, rules: { leadMs: 1000 } },
+  quiet: { settings: { events: 'outcomes' }, rules: { outcomesOnly: true } },
+}
 const SETTLE_MAX_MS = 180_000
 
 async function main() {
@@ -26,10 +34,14 @@ async function main() {
   let findings = ['the run did not finish']
   try {
     await stage.start({ brokerCount: 3, serverCount: 3, workerCount: 3 })
-    const traffic = new Traffic(
-      { brokers: stage.kafka.brokers, namespace: stage.namespace },
-      new Random(seed),
-      JOBS_PER_SECOND,
+    const place = { brokers: stage.kafka.brokers, namespace: stage.namespace }
+    const client = new Client(place)
+    for (const [type, { settings }] of Object.entries(TYPES)) {
+      if (settings) await client.operations.setType(type, settings)
+    }
+    await client.close()
+    const traffic = Object.keys(TYPES).map(
+      (type, index) => new Traffic(place, type, new Random(seed * 100 + index), JOBS_PER_SECOND),
     )
     const counts = await wreak(stage, seed, seconds, faults)
     if (outage > 0) {
@@ -37,7 +49,7 @@ async function main() {
       await stopKafka(stage, outage * 1000)
     }
     await stage.ready()
-    await traffic.stop()
+    await Promise.all(traffic.map((ofType) => ofType.stop()))
     findings = await judge(stage, traffic)
     console.log(`seed ${seed}, ${Object.values(counts).reduce((sum, count) => sum + count, 0)} faults:`, counts)
   } finally {
@@ -69,17 +81,19 @@ async function wreak(stage, seed, seconds, faultsMax) {
   return counts
 }
 
-async function judge(stage, { commands, doubtful, periods }) {
+async function judge(stage, traffic) {
+  const [commands, doubtful] = ['commands', 'doubtful'].map((name) => traffic.flatMap((ofType) => ofType[name]))
   for (const deadline = Date.now() + SETTLE_MAX_MS; ;) {
     await sleep(5000)
-    const history = await readHistory(stage.tools, stage.namespace, ['work'])
-    const findings = check({ ...history, commands, doubtful, periods })
+    const history = await readHistory(stage.tools, stage.namespace, Object.keys(TYPES))
+    const findings = traffic.flatMap((ofType) => check({ ...ofType.ownHistory(history), ...TYPES[ofType.type].rules }))
     if (findings.length > 0 && Date.now() < deadline) continue
 
     const count = (name) => history.events.filter(({ event, code }) => event === name || code === name).length
-    console.log(
-      `${commands.length} commands acknowledged and ${doubtful.length} in doubt, ${history.executions.length} executions`,
-    )
+    const earlyCount = history.executions.filter(({ not_before }) => not_before !== undefined).length
+    if (earlyCount === 0) findings.push('the lead was never used')
+    console.log(`${commands.length} commands acknowledged and ${doubtful.length} in doubt`)
+    console.log(`${history.executions.length} executions, ${earlyCount} of them published early`)
     console.log(
       ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped', 'worker_lost']
         .map((name) => `${count(name)} ${name}`)

@@ -75,7 +75,7 @@ export class Stage {
       )
     })
     this.workers = Array.from({ length: workerCount }, (_, index) =>
-      member(`worker-${index}`, 'worker', '--drain-timeout', '1s', require.resolve('../support/handlers')),
+      member(`worker-${index}`, 'worker', '--drain-timeout', '1s', require.resolve('./handlers')),
     )
     for (const member of [...this.servers, ...this.workers]) member.start()
     await this.ready()

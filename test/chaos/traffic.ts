@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Client } from '../../src'
 import { recordingLogger } from '../support/kafka-tools'
 
-const CRON_JOBS = 6
+const CRON_JOBS = 4
 const CRON_PERIOD_MS = 2000
 
 /** A steady mix of one-off, recurring, failing, cancelled and rescheduled jobs. */
@@ -15,13 +15,14 @@ export class Traffic {
   #count = 0
   #underWay = new Set()
 
-  /** `ClientClass` can be another release's. */
-  constructor({ brokers, namespace }, random, perSecond, ClientClass = Client) {
+  /** `ClientClass` can be another release's. Job ids and command ids begin with the type. */
+  constructor({ brokers, namespace }, type, random, perSecond, ClientClass = Client) {
+    this.type = type
     this.random = random
     this.client = new ClientClass({ brokers, namespace, logger: recordingLogger() })
     for (let index = 0; index < CRON_JOBS; index++) {
-      this.periods[`cron-${index}`] = CRON_PERIOD_MS
-      this.#track(this.#schedule(`cron-${index}`, { cron: '*/2 * * * * *' }))
+      this.periods[`${type}-cron-${index}`] = CRON_PERIOD_MS
+      this.#track(this.#schedule(`${type}-cron-${index}`, { cron: '*/2 * * * * *' }))
     }
     this.timer = setInterval(() => this.#track(this.#act()), 1000 / perSecond)
   }
@@ -33,9 +34,23 @@ export class Traffic {
     await this.client.close()
   }
 
+  /** What the checker needs to know of these jobs, out of a namespace's whole history. */
+  ownHistory({ events, executions, deadLetters }) {
+    const { commands, doubtful, periods } = this
+    const own = (records) => records.filter(({ job_id }) => job_id.startsWith(`${this.type}-`))
+    return {
+      events: own(events),
+      executions: own(executions),
+      deadLetters: own(deadLetters),
+      commands,
+      doubtful,
+      periods,
+    }
+  }
+
   async #act() {
     const { random } = this
-    const jobId = `job-${this.#count}`
+    const jobId = `${this.type}-job-${this.#count}`
     const soon = () => ({ delay: `${random.between(0, 4000)}ms` })
     const [kind, first, second] = [
       random.pick(['plain', 'plain', 'slow', 'flaky', 'doomed', 'cancelled', 'rescheduled']),
@@ -53,13 +68,13 @@ export class Traffic {
   }
 
   async #schedule(jobId, when, behaviour) {
-    const commandId = `command-${this.#count++}`
+    const commandId = `${this.type}-command-${this.#count++}`
     const command = { jobId, commandId, payload: JSON.stringify({ commandId, ...behaviour }) }
     try {
       await this.client.schedule({
         jobId,
         commandId,
-        type: 'work',
+        type: this.type,
         rawPayload: command.payload,
         maxAttempts: 3,
         backoff: { initial: '300ms' },
@@ -73,7 +88,7 @@ export class Traffic {
   }
 
   async #cancel(jobId) {
-    const commandId = `command-${this.#count++}`
+    const commandId = `${this.type}-command-${this.#count++}`
     await this.client
       .cancel(jobId, { commandId })
       .then(() => this.commands.push({ jobId, commandId, committedAt: Date.now() }), tolerateUnavailable)

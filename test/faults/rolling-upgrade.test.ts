@@ -71,7 +71,7 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
   const oldWorker = deployment.adopt(
     new Child(process.execPath, [OLD_CLI, 'worker', HANDLERS, ...place, '--concurrency', 50]),
   )
-  const traffic = new Traffic({ brokers, namespace }, new Random(14), 20, OldClient)
+  const traffic = new Traffic({ brokers, namespace }, 'work', new Random(14), 20, OldClient)
   const oldClient = new OldClient({ brokers, namespace })
   try {
     const ids = Array.from({ length: 30 }, (_, index) => `stored-${index}`)
@@ -108,6 +108,8 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
 
     const { jobId } = await deployment.client.schedule({ key: 'acme', type: 'work' })
     expect(await deployment.client.result(jobId)).toBeNull()
+    // The old worker does not hold executions, so the checker must still find none that is early.
+    await deployment.client.operations.setType('work', { lead: '2s' })
     const straggler = await launch(3, OLD_CLI).outcome()
     expect([straggler.code, straggler.stdout + straggler.stderr]).toEqual([
       1,
@@ -121,14 +123,7 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
 
   // Release 1 does not promise that a command counts for the runs that are due after it.
   const commands = traffic.commands.map((command) => ({ ...command, committedAt: undefined }))
-  const isFromTraffic = ({ job_id }) => /^(job|cron)-/.test(job_id)
-  const findings = async () => {
-    const history = Object.entries(await readHistory(tools, namespace, ['work'])).map(([name, records]) => [
-      name,
-      records.filter(isFromTraffic),
-    ])
-    return check({ ...Object.fromEntries(history), commands, doubtful: traffic.doubtful, periods: traffic.periods })
-  }
+  const findings = async () => check({ ...traffic.ownHistory(await readHistory(tools, namespace, ['work'])), commands })
   await until(async () => (await findings()).length === 0, 60_000).catch(() => undefined)
   expect(await findings()).toEqual([])
   expect([commands.length > 200, traffic.doubtful, oldWorker.exit]).toEqual([true, [], undefined])

@@ -12,6 +12,7 @@
 //   exclusive    ids of jobs whose overlap policy is not `allow`
 //   messages     [{ job_id, payload }] on targets, each of a one-off job of the default type
 //   leadMs       the longest lead that any type had
+//   outcomesOnly set if the types have `events: "outcomes"`, so that there is no `run.queued`
 //   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
 
 /** What each event may follow in one run's life. */
@@ -106,16 +107,23 @@ const RULES = {
     }
   },
 
-  *'each execution is published once'({ executions, runs, messages = [] }) {
+  *'each execution is published once'({ executions, runs, messages = [], outcomesOnly }) {
     const copies = groupBy(messages, ({ job_id }) => job_id)
     for (const [token, same] of groupBy(executions, ({ token }) => token)) {
       if (same.length > 1) yield `${token} has ${same.length} copies`
     }
     const published = groupBy(executions, runKeyOf)
     for (const key of new Set([...published.keys(), ...runs.keys()])) {
-      const queued = (runs.get(key) ?? []).filter(({ event }) => event === 'run.queued').length
+      const countOf = (...names) => (runs.get(key) ?? []).filter(({ event }) => names.includes(event)).length
       const count = (published.get(key) ?? copies.get(runs.get(key)[0].job_id))?.length ?? 0
-      if (queued !== count) yield `${key} was queued ${queued} times and has ${count} executions`
+      if (outcomesOnly) {
+        // An execution may have been cancelled, and a late success may end a run whose retry was never dispatched.
+        const most = countOf('run.retrying', 'run.succeeded', 'run.failed', 'run.cancelled')
+        const least = countOf('run.retrying', 'run.failed') || countOf('run.succeeded')
+        if (count < least || count > most) yield `${key} has ${count} executions, and not ${least} to ${most}`
+      } else if (countOf('run.queued') !== count) {
+        yield `${key} was queued ${countOf('run.queued')} times and has ${count} executions`
+      }
     }
   },
 
@@ -125,7 +133,7 @@ const RULES = {
     }
   },
 
-  *"a run's events are in order, and it ends once"({ runs, commands, retentionMs = Infinity }) {
+  *"a run's events are in order, and it ends once"({ runs, commands, retentionMs = Infinity, outcomesOnly }) {
     const backfilled = new Set(commands.filter(({ op }) => op === 'backfill').map(({ jobId }) => jobId))
     for (const [key, events] of runs) {
       for (const [index, { event, at, job_id }] of events.entries()) {
@@ -133,6 +141,8 @@ const RULES = {
         if (event === 'run.reopened' && backfilled.has(job_id) && MAY_BE_BACKFILLED.includes(before)) continue
         const mayBeForgotten = ENDINGS.includes(before) && at - events[index - 1].at >= retentionMs
         if (mayBeForgotten && MAY_FOLLOW[event].includes(undefined)) continue
+        if (outcomesOnly && MAY_FOLLOW[event].includes('run.queued') && MAY_FOLLOW['run.queued'].includes(before))
+          {continue}
         if (!MAY_FOLLOW[event].includes(before)) yield `${key} has ${event} after ${before ?? 'nothing'}`
       }
     }

@@ -109,6 +109,20 @@ test.each(BREAKAGES)('it notices a history that breaks "%s"', (rule, breakIt) =>
   expect(check(history).map((finding) => finding.split(':')[0])).toContain(rule)
 })
 
+test('with outcomes only, it needs no run.queued and still counts executions and endings', () => {
+  const history = { ...soundHistory(), outcomesOnly: true }
+  history.events = history.events.filter(({ event }) => event !== 'run.queued')
+  expect(check(history)).toEqual([])
+  history.executions.push({ ...history.executions[0], token: 'extra' })
+  history.events.push({ ...history.events.find(({ event }) => event === 'run.failed'), event_id: 'extra' })
+  expect(check(history)).toEqual(
+    expect.arrayContaining([
+      'each execution is published once: a@100 has 3 executions, and not 1 to 2',
+      "a run's events are in order, and it ends once: b@100 has run.failed after run.failed",
+    ]),
+  )
+})
+
 test('every rule has such a history', () => {
   expect(new Set(BREAKAGES.map(([rule]) => rule))).toEqual(new Set(RULE_NAMES))
 })

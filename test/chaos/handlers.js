@@ -1,0 +1,10 @@
+const { work } = require('../support/handlers')
+
+/** A worker that exits by itself fails the chaos run. */
+function workWhenDue(job) {
+  if (Date.now() >= job.scheduledTime) return work(job)
+  console.error(`${job.jobId} was started before it was due`)
+  process.exit(1)
+}
+
+module.exports = { work: workWhenDue, early: workWhenDue, quiet: workWhenDue }
