@@ -141,8 +141,9 @@ const RULES = {
         if (event === 'run.reopened' && backfilled.has(job_id) && MAY_BE_BACKFILLED.includes(before)) continue
         const mayBeForgotten = ENDINGS.includes(before) && at - events[index - 1].at >= retentionMs
         if (mayBeForgotten && MAY_FOLLOW[event].includes(undefined)) continue
-        if (outcomesOnly && MAY_FOLLOW[event].includes('run.queued') && MAY_FOLLOW['run.queued'].includes(before))
-          {continue}
+        if (outcomesOnly && MAY_FOLLOW[event].includes('run.queued') && MAY_FOLLOW['run.queued'].includes(before)) {
+          continue
+        }
         if (!MAY_FOLLOW[event].includes(before)) yield `${key} has ${event} after ${before ?? 'nothing'}`
       }
     }
