@@ -11,9 +11,14 @@ import cron from './scenarios/cron'
 import deploy from './scenarios/deploy'
 import expiry from './scenarios/expiry'
 import failover from './scenarios/failover'
+import fairness from './scenarios/fairness'
+import held from './scenarios/held'
+import keys from './scenarios/keys'
 import limits from './scenarios/limits'
 import lone from './scenarios/lone'
 import memory from './scenarios/memory'
+import ordered from './scenarios/ordered'
+import paced from './scenarios/paced'
 import rebuild from './scenarios/rebuild'
 import redrive from './scenarios/redrive'
 import steady from './scenarios/steady'
@@ -35,6 +40,11 @@ const SCENARIOS = {
   limits,
   redrive,
   deploy,
+  fairness,
+  keys,
+  held,
+  paced,
+  ordered,
 }
 const COUNTS = {
   jobs: undefined,
@@ -53,7 +63,7 @@ Scenarios: ${Object.keys(SCENARIOS).join(', ')}
 
   --jobs N          how many; each scenario has its own default
   --rounds N        repeat, and print medians and ranges (1)
-  --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst, steady and lone run the peers (duewheel)
+  --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst, steady, lone and ordered run the peers (duewheel)
   --concurrency N   of duewheel's worker (${COUNTS.concurrency})
   --shards N        of duewheel's namespace (the server's default)
   --load-rate N     jobs are made due late enough for a load of this many a second (${COUNTS['load-rate']})
@@ -110,8 +120,9 @@ async function main() {
     const scenario = SCENARIOS[name]
     const jobs = options.jobs ?? scenario.jobs
     const results = new Results()
-    const systems = scenario.hasPeers ? options.systems : scenario.hasVariants ? variants : ['duewheel']
-    if (options.warmUp > 0 && variants.length > 0) await warmUp(rig, options.warmUp, scenario.warmUpRate)
+    const chosen = scenario.systems ? options.systems.flatMap((name) => scenario.systems[name] ?? []) : options.systems
+    const systems = scenario.hasPeers ? chosen : scenario.hasVariants ? variants : ['duewheel']
+    if (options.warmUp > 0 && variants.length > 0) await warmUp(rig, options, scenario.warmUpRate)
     // Interleaved, and reversed in every other round, so that a slow spell of the machine falls on every system alike.
     for (let round = 1; round <= options.rounds; round++) {
       for (const system of round % 2 === 1 ? systems : systems.toReversed()) {

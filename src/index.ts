@@ -11,7 +11,8 @@ export type {
   NewJob,
   Time,
 } from './client/job-input'
-export type { FailedRun, FailedRunFilter, Operations, RedriveOptions, TypeSettings } from './client/operations'
+export type { FailedRun, FailedRunFilter, Operations, RedriveOptions } from './client/operations'
+export type { Key, KeyHold, KeySettings, PerKey, TypeSettings, WaitingFor } from './client/type-settings'
 export type { Job, JobEvent, JobHistoryEntry } from './client/views'
 export { readKafkaConfig } from './kafka/connection/config/read-config'
 export type { BearerToken, KafkaOptions, SaslOptions, TlsOptions } from './kafka/connection/options'
@@ -23,6 +24,7 @@ export {
   type Handlers,
   type JobAttempt,
   PermanentError,
+  RetryAfterError,
   snooze,
   type Snooze,
 } from './worker/handlers/handler'

@@ -4,19 +4,22 @@ import { approach, dueTimeFor, fullPayload, load, rateOf } from '../harness/work
 
 // The parts that scenarios are made of.
 
-/** Loads 1 KB jobs that come due evenly over `overMs`. */
+/** Loads 1 KB jobs that come due evenly over `overMs`. With `keyCount`, they have that many keys. */
 export async function loadJobs(system, options, overMs = 0) {
-  const { jobs } = options
+  const { jobs, keyCount } = options
   const dueAt = dueTimeFor(options)
   const meter = meterCosts({ 'the client': process.pid, ...system.pids })
-  const { rate } = await load(system, jobs, (index) => fullPayload(index, dueAt + Math.floor((index * overMs) / jobs)))
+  const { rate } = await load(system, jobs, (index) => {
+    const payload = fullPayload(index, dueAt + Math.floor((index * overMs) / jobs))
+    return keyCount ? { ...payload, key: `key-${index % keyCount}` } : payload
+  })
   return { dueAt, rate, costs: meter(jobs) }
 }
 
 /** Times loaded jobs from their due time until every result is recorded. Fails unless each ran once, and none early. */
-export async function runJobs(system, jobs, dueAt) {
+export async function runJobs(system, jobs, dueAt, workerOptions) {
   const tally = new Tally(jobs)
-  await system.startWorkers(tally)
+  await system.startWorkers(tally, workerOptions)
   await approach(dueAt)
   const meter = meterCosts(system.pids)
   await tally.reach()

@@ -96,7 +96,7 @@ export class Duewheel {
     return this.#administer((admin) => admin.createTopics({ topics }))
   }
 
-  add(payloads, optionsOf = ({ due }) => ({ runAt: due })) {
+  add(payloads, optionsOf = ({ due, key }) => (key === undefined ? { runAt: due } : { runAt: due, key })) {
     this.#sentCount += payloads.length
     return this.client.scheduleMany(payloads.map((payload) => ({ type: TYPE, payload, ...optionsOf(payload) })))
   }

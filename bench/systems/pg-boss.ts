@@ -6,14 +6,14 @@ const QUEUE = 'bench'
 /** The shortest that it accepts. Several pollers, out of step with each other, make up for that. */
 const POLL_MS = 500
 const POLLERS = 4
-const WORK = { batchSize: 1000, burstWhenBatchFull: true, pollingIntervalSeconds: POLL_MS / 1000 }
+const WORK = { burstWhenBatchFull: true, pollingIntervalSeconds: POLL_MS / 1000 }
 
 const startBoss = (port) =>
   new PgBoss({ connectionString: urlOf(port), schedule: false }).on('error', console.error).start()
 
-async function connect(port) {
+async function connect(port, policy) {
   const boss = await startBoss(port)
-  await boss.createQueue(QUEUE)
+  await boss.createQueue(QUEUE, { policy })
   const table = watchTable(
     port,
     `pgboss.${(await boss.getQueue(QUEUE)).table}`,
@@ -24,19 +24,26 @@ async function connect(port) {
     add: (payloads) =>
       boss.insert(
         QUEUE,
-        payloads.map((data) => ({ startAfter: new Date(data.due), data })),
+        payloads.map((data) => ({ startAfter: new Date(data.due), singletonKey: data.key, data })),
       ),
     close: () => Promise.all([boss.stop(), table.close()]),
   }
 }
 
-async function work(port, handle) {
+async function work(port, handle, batchSize) {
   const boss = await startBoss(port)
   for (let poller = 0; poller < POLLERS; poller++, await sleep(POLL_MS / POLLERS)) {
-    await boss.work(QUEUE, WORK, async (jobs) => {
+    await boss.work(QUEUE, { ...WORK, batchSize }, async (jobs) => {
       for (const { data } of jobs) handle(data)
     })
   }
 }
 
-export default { processes: 1, startServer: startPostgres, connect, work }
+export const pgBoss = ({ policy, batchSize }) => ({
+  processes: 1,
+  startServer: startPostgres,
+  connect: (port) => connect(port, policy),
+  work: (port, handle) => work(port, handle, batchSize),
+})
+
+export default pgBoss({ policy: 'standard', batchSize: 1000 })

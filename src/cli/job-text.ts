@@ -1,5 +1,5 @@
 import { isFinished, type JobStatus } from '../model/events'
-import type { JobView } from '../model/job-view'
+import type { JobView, KeyHoldView, WaitingFor } from '../model/job-view'
 import { Cron } from '../model/time/cron'
 import { cronInWords } from '../model/time/cron-words'
 import { formatDuration, roughDuration, SECOND_MS } from '../model/time/duration'
@@ -36,6 +36,23 @@ function timeAndDistance(iso: string | null): string {
   return `${timeText(iso)} (${aheadMs === 0 ? 'now' : aheadMs > 0 ? `in ${distance}` : `${distance} ago`})`
 }
 
+export function holdText(held: KeyHoldView['held'], until: string | null, failedJobId?: string): string {
+  const causes = {
+    paused: 'it is paused',
+    failed_run: `${failedJobId} has failed, and must be retried or dismissed`,
+    hold_key: 'a worker asked it to wait',
+    rate: 'it is at its rate',
+    concurrency: 'it is at its concurrency',
+    order: 'an earlier run has not ended',
+  }
+  return until === null ? causes[held] : `${causes[held]}, until ${timeAndDistance(until)}`
+}
+
+function waitText(wait: WaitingFor | null): string {
+  if (wait?.reason !== 'key') return wait ? 'its turn: workers are busy, or other runs go first' : ''
+  return `the key ${wait.key}: ${holdText(wait.held, wait.until, wait.failed_run?.job_id)}`
+}
+
 /** Empty for a one-off job. */
 function recurrenceText({ job_id, cron, every, timezone }: JobView): string {
   if (cron !== null) return cronInWords(Cron.parse(cron, timezone, null, job_id))
@@ -63,6 +80,8 @@ export function jobDetails(json: string): string {
     ['Job', job.job_id],
     ['Type', job.type],
     ['Status', statusCell(job.status)],
+    ['Waits for', waitText(job.waiting_for)],
+    ['Priority', job.priority === 'normal' ? '' : (job.priority ?? '')],
     [
       'Schedule',
       job.cron

@@ -4,11 +4,13 @@ import { devCommand } from './commands/dev'
 import { exportCommand } from './commands/export'
 import { importCommand } from './commands/import'
 import { actionCommands, getCommand, listCommand, rescheduleCommand, scheduleCommand } from './commands/job-commands'
+import { keysCommand } from './commands/keys'
 import { nextCommand } from './commands/next'
-import { deadCommand, forecastCommand, typesCommand } from './commands/operations'
+import { deadCommand, forecastCommand } from './commands/operations'
 import { serverCommand } from './commands/server'
 import { statusCommand } from './commands/status'
 import { topicsCommand } from './commands/topics'
+import { typesCommand } from './commands/types'
 import { upgradeCommand } from './commands/upgrade'
 import { watchCommand } from './commands/watch'
 import { workerCommand } from './commands/worker'
@@ -23,12 +25,12 @@ export function buildProgram(): Command {
   )
   program.addHelpText(
     'after',
-    '\nOptions can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR. The flags of "types" that change a type, such as --pause, have no environment variable.',
+    '\nOptions can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR. The flags of "types" and "keys" that change settings, such as --pause, have no environment variable.',
   )
   const groups = {
     'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand(), upgradeCommand()],
     'Jobs:': [scheduleCommand(), getCommand(), listCommand(), rescheduleCommand(), ...actionCommands(), watchCommand()],
-    'Many jobs:': [typesCommand(), deadCommand(), forecastCommand()],
+    'Many jobs:': [typesCommand(), keysCommand(), deadCommand(), forecastCommand()],
     'Files and tools:': [importCommand(), exportCommand(), nextCommand()],
   }
   for (const [heading, commands] of Object.entries(groups)) {

@@ -47,5 +47,10 @@ export abstract class JobCommands {
     await this.command({ ...which, op: 'retry', jobId }, { wait })
   }
 
+  /** Drops a failed run, so that it can no longer be retried and holds no key. `scheduledTime` defaults to the latest. */
+  async dismiss(jobId: string, { wait, ...which }: Options & { scheduledTime?: Time } = {}): Promise<void> {
+    await this.command({ ...which, op: 'dismiss', jobId }, { wait })
+  }
+
   protected abstract command(command: NewCommand, options: SendOptions): Promise<unknown>
 }

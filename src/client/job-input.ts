@@ -25,6 +25,8 @@ export interface JobOptions extends Conditions {
   jobId?: string
   /** Groups jobs, such as one tenant's, on one shard. `jobId` must begin with `{key}`, and by default it does. */
   key?: string
+  /** For a paced type. Under a backlog, high, normal and low jobs start in the ratio 16:4:1. */
+  priority?: 'high' | 'normal' | 'low'
   runAt?: Time
   /** A duration such as `'90s'` or `'1h30m'`. */
   delay?: string
@@ -101,7 +103,7 @@ export type NewCommand<Jobs = JobTypes> =
   | (NewJob<Jobs> & { op?: 'upsert' | 'create' })
   | (JobChanges & { op: 'update'; jobId: string })
   | (Conditions & { op: 'cancel' | 'pause' | 'resume' | 'trigger'; jobId: string })
-  | (Conditions & { op: 'retry'; jobId: string; scheduledTime?: Time })
+  | (Conditions & { op: 'retry' | 'dismiss'; jobId: string; scheduledTime?: Time })
   | (Conditions & { op: 'backfill'; jobId: string; from: Time; to: Time })
 
 /** A command as Kafka carries it: the job's id, and JSON. */

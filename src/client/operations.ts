@@ -1,26 +1,15 @@
+import type { KeyView } from '../model/overview'
 import type { Counts } from '../model/stats'
 import { sleep } from '../support/clock'
 import { pathWith } from '../support/http-call'
 import { timeToWire, type Time } from './job-input'
 import type { ServerPool } from './server-pool'
+import { type Key, type KeySettings, readKeyView, type TypeSettings, typeSettingsToWire } from './type-settings'
 import { fromWire } from './views'
 
 /** Long, because the servers count the matching runs before they answer. */
 const REDRIVE_TIMEOUT_MS = 30_000
 const PROGRESS_INTERVAL_MS = 250
-
-/** A type's pause and limits, which hold on every server and worker. */
-export interface TypeSettings {
-  paused: boolean
-  /** The limit on how often attempts start, such as `'100/s'`. */
-  rate: string | null
-  /** The limit on how many attempts run at once. */
-  concurrency: number | null
-  /** How early executions are published, such as `'1s'`. Workers hold each until it is due, and so start it on time. */
-  lead?: string | null
-  /** `'outcomes'` leaves out `run.queued`, and `attempt.started` for an attempt that is shorter than a second. */
-  events?: 'all' | 'outcomes'
-}
 
 /** Selects failed runs. An empty filter matches all of them. */
 export interface FailedRunFilter {
@@ -61,13 +50,37 @@ export class Operations {
 
   /** Each type that has jobs, a pause or a limit. */
   async types(): Promise<(TypeSettings & { type: string; counts: Counts })[]> {
-    return (await this.get<{ types: [] }>('/types')).types
+    return (await this.get<{ types: object[] }>('/types')).types.map(fromWire) as []
   }
 
   /** Changes only what is given; null lifts a limit. It takes effect everywhere within two seconds. */
   async setType(type: string, changes: Partial<TypeSettings>): Promise<TypeSettings> {
-    const call = { method: 'PATCH', path: `/types/${encodeURIComponent(type)}`, body: JSON.stringify(changes) }
-    return JSON.parse(await this.servers.call(call)) as TypeSettings
+    const call = {
+      method: 'PATCH',
+      path: `/types/${encodeURIComponent(type)}`,
+      body: JSON.stringify(typeSettingsToWire(changes)),
+    }
+    return fromWire(JSON.parse(await this.servers.call(call)) as object) as unknown as TypeSettings
+  }
+
+  /** A paced type's keys with the most waiting, and then idle ones that have settings of their own. */
+  async keys(type: string, { limit }: { limit?: number } = {}): Promise<Key[]> {
+    return (await this.get<{ keys: KeyView[] }>(pathWith(keysPath(type), { limit }))).keys.map(readKeyView)
+  }
+
+  /** One key of a paced type, even if it is idle. */
+  async key(type: string, key: string): Promise<Key> {
+    return readKeyView(await this.get(`${keysPath(type)}/${encodeURIComponent(key)}`))
+  }
+
+  /** Changes only what is given; null restores a default. It takes effect within two seconds. */
+  async setKey(type: string, key: string, changes: Partial<KeySettings>): Promise<KeySettings & { key: string }> {
+    const call = {
+      method: 'PATCH',
+      path: `${keysPath(type)}/${encodeURIComponent(key)}`,
+      body: JSON.stringify(changes),
+    }
+    return JSON.parse(await this.servers.call(call)) as KeySettings & { key: string }
   }
 
   /** Deletes a type's topic, pause and limits. It is refused while the type has unfinished jobs or workers. */
@@ -130,6 +143,10 @@ export class Operations {
   private async get<Answer>(path: string): Promise<Answer> {
     return JSON.parse(await this.servers.call({ method: 'GET', path })) as Answer
   }
+}
+
+function keysPath(type: string): string {
+  return `/types/${encodeURIComponent(type)}/keys`
 }
 
 function rangeToWire({ from, to, ...rest }: { from?: Time; to?: Time }): Record<string, string | number | undefined> {

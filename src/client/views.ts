@@ -4,6 +4,7 @@ import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
 import type { JobTypes } from '../worker/handlers/handler'
 import { JobFailedError } from './errors'
+import { readWaitingFor, type WaitingFor } from './type-settings'
 
 // Jobs and events in the library's spelling: camelCase, with Dates.
 
@@ -35,6 +36,7 @@ interface JobState extends Pick<
   | 'overlap'
   | 'dst'
   | 'spread'
+  | 'priority'
   | 'runs'
   | 'timezone'
   | 'backoff'
@@ -47,6 +49,8 @@ interface JobState extends Pick<
 > {
   jobId: string
   status: JobStatus
+  /** Why a run that is due has not been dispatched, on a paced type. */
+  waitingFor: WaitingFor | null
   /** The payload's JSON text, exactly as it was sent. */
   rawPayload: string
   runAt: Date | null
@@ -100,6 +104,7 @@ export function readJob(json: string): Job {
   const wire = JSON.parse(json) as JobView
   return {
     ...fromWire(wire),
+    waitingFor: readWaitingFor(wire.waiting_for),
     rawPayload: rawPayloadOf(json),
     target: wire.target && fromWire(wire.target),
     history: wire.history.map(fromWire),

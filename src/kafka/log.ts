@@ -43,7 +43,7 @@ export interface ReaderOptions {
   /** This producer's batches are skipped without being decoded. */
   skipProducerId?: number
   /** While records keep arriving, they may be left to pile up for this long, and are then fetched together. */
-  gatherMs?: number
+  gatherMs?: () => number
   /** Fetching pauses while the feeds together hold this many bytes. They can exceed the limit by a batch. */
   bufferBytesMax?: number
   /** The memory budget for compressed batches that inflate to many megabytes. A feed waits until its batch fits. */

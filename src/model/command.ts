@@ -10,7 +10,18 @@ import { readKey, refuseOtherKey } from './job-id'
 import { LIMITS } from './limits'
 import { invalidField } from './rejection'
 
-const OPS = ['upsert', 'create', 'update', 'cancel', 'pause', 'resume', 'trigger', 'backfill', 'retry'] as const
+const OPS = [
+  'upsert',
+  'create',
+  'update',
+  'cancel',
+  'pause',
+  'resume',
+  'trigger',
+  'backfill',
+  'retry',
+  'dismiss',
+] as const
 export type Op = (typeof OPS)[number]
 
 export interface Command {
@@ -19,7 +30,7 @@ export interface Command {
   /** Apply the command only if the job has this version; 0 means that the job must not exist. */
   ifVersion: number | null
   changes: Changes
-  /** For `retry`: which run to retry. Defaults to the latest. */
+  /** For `retry` and `dismiss`: which run. Defaults to the latest. */
   scheduledTime?: number
   /** For `backfill`: the range of times, inclusive. */
   range?: { from: number; to: number }
@@ -55,7 +66,9 @@ const CONTENT_FIELDS = {
   headers: { kind: HEADERS_KIND, description: "Given to the handler, and copied to the execution record's headers." },
 } satisfies Record<string, Field>
 
-const RETRY_FIELDS = { scheduled_time: { kind: TIME_KIND, description: 'Which run to retry, unless the latest.' } }
+const RETRY_FIELDS = {
+  scheduled_time: { kind: TIME_KIND, description: 'Which run to retry or dismiss, unless the latest.' },
+}
 const BACKFILL_FIELDS = {
   from: { kind: TIME_KIND, description: 'The first time to backfill.' },
   to: { kind: TIME_KIND, description: 'The last time to backfill.' },
@@ -77,6 +90,7 @@ const FORMAT_REQUIREMENTS = Object.entries(COMMAND_FIELDS)
   .sort((left, right) => right.format - left.format)
 
 export function requirementOf(values: CommandDocument['values']): FormatRequirement | undefined {
+  if (values.op === 'dismiss') return { field: 'op', format: 2 }
   return FORMAT_REQUIREMENTS.find(({ field }) => values[field] != null)
 }
 
@@ -87,6 +101,7 @@ const FIELDS_OF: Partial<Record<Op, object>> = {
   create: WHOLE_JOB_FIELDS,
   update: WHOLE_JOB_FIELDS,
   retry: RETRY_FIELDS,
+  dismiss: RETRY_FIELDS,
   backfill: BACKFILL_FIELDS,
 }
 

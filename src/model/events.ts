@@ -62,6 +62,7 @@ export interface StatusEvent {
   lease_ms?: number
   retry?: boolean
   delay_ms?: number
+  hold_key?: boolean
 }
 
 /** What a worker says about an attempt. */

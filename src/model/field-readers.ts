@@ -72,6 +72,11 @@ export function readNumber(field: string, value: unknown, min: number, max: numb
   throw invalidField(field, `expected a number from ${min} to ${max}, got ${quote(value)}`)
 }
 
+export function readFlag(field: string, value: unknown): boolean {
+  if (typeof value !== 'boolean') throw invalidField(field, `expected true or false, got ${quote(value)}`)
+  return value
+}
+
 export function readInteger(field: string, value: unknown, min: number, max: number): number {
   if (Number.isInteger(value)) return readNumber(field, value, min, max)
   throw invalidField(field, `expected a whole number, got ${quote(value)}`)

@@ -10,6 +10,7 @@ import {
   TIME_KIND,
 } from './field-kinds'
 import { readType } from './field-readers'
+import { PRIORITIES } from './key-settings'
 import { LIMITS } from './limits'
 import { checkTargetKey, readTargetKey, readTargetTopic, type Target } from './target'
 import { type Backoff, DEFAULT_BACKOFF } from './time/backoff'
@@ -223,6 +224,14 @@ export const JOB_FIELDS = {
     default: DEFAULT_DST,
     onlyWith: 'cron',
     meansNone: ({ gap, repeat }: Dst) => gap === DEFAULT_DST.gap && repeat === DEFAULT_DST.repeat,
+  },
+  priority: {
+    property: 'priority',
+    kind: choiceKind(PRIORITIES),
+    description: 'On a paced type with a backlog, high, normal and low jobs start in the ratio 16:4:1.',
+    default: 'normal',
+    format: 2,
+    meansNone: (priority: string) => priority === 'normal',
   },
 } as const satisfies Record<string, JobField>
 

@@ -12,6 +12,11 @@ export function keyOfJobId(jobId: string, format: number): string | null {
   return format >= 2 && jobId.startsWith('{') ? (KEYED_ID.exec(jobId)?.[1] ?? null) : null
 }
 
+/** A record key that all of a key's commands can share, so that any partitioner keeps them in order. */
+export function recordKeyOf(key: string): string {
+  return `{${key}}`
+}
+
 export function readKey(value: unknown): string {
   const key = readId('key', value, LIMITS.keyBytes)
   if (key.includes('}')) throw invalidField('key', `${quote(key)} has a "}", which would end the key in a job id`)

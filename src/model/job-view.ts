@@ -16,12 +16,27 @@ export interface AttemptView {
   result: string | null
 }
 
+/** What keeps a key's runs from starting. */
+export const KEY_HOLDS = ['paused', 'failed_run', 'hold_key', 'rate', 'concurrency', 'order'] as const
+
+export interface KeyHoldView {
+  held: (typeof KEY_HOLDS)[number]
+  /** When the hold ends, if that is known. */
+  until: string | null
+  /** For `failed_run`: the run to retry or dismiss. */
+  failed_run: { job_id: string; scheduled_time: string; failed_at: string } | null
+}
+
+/** Why a run that is due has not been dispatched: its key is held, or other runs go first. */
+export type WaitingFor = { reason: 'turn' } | ({ reason: 'key'; key: string } & KeyHoldView)
+
 /** A job as it is read back. Times are ISO 8601 in UTC; durations are spelled as commands spell them. */
 export interface JobView extends DefinitionView {
   job_id: string
   /** `acme` for the id `{acme}invoice-42`. Always null in a namespace of format 1. */
   key: string | null
   status: JobStatus
+  waiting_for: WaitingFor | null
   headers: Record<string, string>
   /** The scheduled time of the latest open run, or else of the next run, or else of the last run. */
   scheduled_time: string | null

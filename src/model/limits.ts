@@ -5,6 +5,9 @@ export const LIMITS = {
   jobIdBytes: 255,
   /** Leaves room in a job id for the braces and a UUID. */
   keyBytes: 200,
+  /** Keys that have settings of their own, in one namespace. Every server and worker keeps them in memory. */
+  keyOverrides: 50_000,
+  keyWeight: 1000,
   typeLength: 100,
   commandIdBytes: 255,
   payloadBytes: 512 * KIB,

@@ -1,3 +1,4 @@
+import type { KeyOverrides } from './key-overrides'
 import { MINUTE_MS } from './time/duration'
 import { DEFAULT_TYPE_SETTINGS, type TypeSettings } from './type-settings'
 
@@ -8,6 +9,9 @@ import { DEFAULT_TYPE_SETTINGS, type TypeSettings } from './type-settings'
  * run that is late only because of a backlog is not a misfire.
  */
 export const MISFIRE_AFTER_MS = MINUTE_MS
+
+/** A key that a failed run has held for this long is reported as stuck. */
+export const STUCK_KEY_MS = MINUTE_MS
 
 export interface TypeConfig extends TypeSettings {
   isPaused: boolean
@@ -80,6 +84,7 @@ export interface Redrive {
 
 export interface LiveConfig {
   readonly types: ReadonlyMap<string, TypeConfig>
+  readonly keys: KeyOverrides
   /** Oldest first. */
   readonly redrives: readonly Redrive[]
 }

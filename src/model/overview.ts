@@ -1,3 +1,5 @@
+import type { KeyHoldView } from './job-view'
+import type { KeySettings } from './key-settings'
 import type { Counts, Flow } from './stats'
 import type { TypeSettings } from './type-settings'
 
@@ -32,6 +34,13 @@ export interface TypeView extends TypeSettings {
   type: string
   paused: boolean
   counts: Counts
+}
+
+export interface KeyView extends KeySettings, Omit<KeyHoldView, 'held'> {
+  key: string
+  waiting: number
+  running: number
+  held: KeyHoldView['held'] | null
 }
 
 export interface WorkersView {
@@ -83,6 +92,7 @@ export const FINDING_CODES = [
   'job_set_aside',
   'misread_timezone',
   'lead_unused',
+  'key_held',
 ] as const
 
 /** Something that is wrong. An `error` is making jobs late or putting them at risk now; a `warning` may do so later. */

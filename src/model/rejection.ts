@@ -14,6 +14,8 @@ export type RejectionCode =
   | 'not_found'
   | 'conflict'
   | 'needs_upgrade'
+  | 'not_paced'
+  | 'too_many_keys'
   | 'unauthorized'
   | 'read_only'
   | 'forbidden_origin'
@@ -40,6 +42,10 @@ export function invalidField(field: string, cause: string, code: RejectionCode =
 
 export function notFound(jobId: string): Rejection {
   return new Rejection('not_found', `there is no job ${JSON.stringify(jobId)}`)
+}
+
+export function notPaced(field: string, type: string): Rejection {
+  return invalidField(field, `needs a paced type: run "duewheel types ${type} --paced" first`, 'not_paced')
 }
 
 /** Runs a parser that does not know the field's name, and adds that name to its error. */

@@ -1,8 +1,10 @@
 import { quote } from '../support/invalid-value'
-import { readDuration, readInteger, readString } from './field-readers'
+import { readDuration, readFlag, readInteger } from './field-readers'
+import { type PerKey, readPerKey } from './key-settings'
 import { LIMITS } from './limits'
 import { invalidField } from './rejection'
-import { DAY_MS, formatDuration } from './time/duration'
+import { formatDuration } from './time/duration'
+import { readRate } from './time/rate'
 
 // A type's settings other than its pause, spelled as in `PATCH /types/{type}`.
 
@@ -16,41 +18,61 @@ export interface TypeSettings {
   lead: string | null
   /** `outcomes` leaves out `run.queued`, and `attempt.started` for a short attempt. */
   events: (typeof EVENT_LEVELS)[number]
+  /** As it was set. `per_key` makes a type paced too: see `isPaced`. */
+  paced: boolean
+  per_key: PerKey | null
 }
 
-export const DEFAULT_TYPE_SETTINGS: TypeSettings = { rate: null, concurrency: null, lead: null, events: 'all' }
+export const DEFAULT_TYPE_SETTINGS: TypeSettings = {
+  rate: null,
+  concurrency: null,
+  lead: null,
+  events: 'all',
+  paced: false,
+  per_key: null,
+}
 export const TYPE_SETTING_NAMES = Object.keys(DEFAULT_TYPE_SETTINGS) as (keyof TypeSettings)[]
 
-/** Each throws a Rejection if the value is not valid for its setting. */
-const CHECKS: Record<keyof TypeSettings, (value: unknown) => unknown> = {
-  rate: intervalMsOf,
+/** Each returns the value to keep, and throws a Rejection if it is not valid for its setting. */
+const READERS: Record<keyof TypeSettings, (value: unknown) => unknown> = {
+  rate(value) {
+    readRate('rate', value)
+    return value
+  },
   concurrency: (value) => readInteger('concurrency', value, 1, LIMITS.typeConcurrency),
-  lead: leadMsOf,
+  lead(value) {
+    leadMsOf(value)
+    return value
+  },
   events(value) {
-    if (EVENT_LEVELS.some((level) => level === value)) return
+    if (EVENT_LEVELS.some((level) => level === value)) return value
     throw invalidField('events', `expected "all" or "outcomes", got ${quote(value)}`)
   },
+  paced: (value) => readFlag('paced', value),
+  per_key: readPerKey,
 }
 
 /** Checks the settings that are given, and leaves out the rest. Null stands for a setting's default. */
 export function readTypeSettings(values: Record<string, unknown>): Partial<TypeSettings> {
   const given = TYPE_SETTING_NAMES.filter((name) => values[name] !== undefined)
-  for (const name of given) if (values[name] !== null) CHECKS[name](values[name])
-  return Object.fromEntries(given.map((name) => [name, values[name] ?? DEFAULT_TYPE_SETTINGS[name]]))
+  return Object.fromEntries(
+    given.map((name) => [name, values[name] === null ? DEFAULT_TYPE_SETTINGS[name] : READERS[name](values[name])]),
+  )
+}
+
+/** Throws a Rejection if the changes ask for a type that is not paced, and would leave it limits for each key. */
+export function refuseUnpacedKeyLimits(current: TypeSettings, changes: Partial<TypeSettings>): void {
+  if (changes.paced !== false || { ...current, ...changes }.per_key === null) return
+  throw invalidField('paced', 'cannot be false while the type has per_key: set that to null too')
+}
+
+/** Whether the type's due runs wait in their shards until workers are ready for them. */
+export function isPaced(settings: TypeSettings | undefined): boolean {
+  return settings !== undefined && (settings.paced || settings.per_key !== null)
 }
 
 export function hasDefaultSettings(settings: TypeSettings): boolean {
   return TYPE_SETTING_NAMES.every((name) => settings[name] === DEFAULT_TYPE_SETTINGS[name])
-}
-
-/** The time between two starts, from a rate such as `100/s`, `5/minute` or `1/10m`. */
-export function intervalMsOf(rate: unknown): number {
-  const [, count, amount, unit] =
-    /^\s*([1-9]\d{0,8})\s*\/\s*([\d.]*)\s*([a-z]+)\s*$/i.exec(readString('rate', rate)) ?? []
-  if (!count) throw invalidField('rate', `${quote(rate)} must look like "100/s" or "5/10m"`)
-  const intervalMs = readDuration('rate', `${amount || 1}${unit}`) / Number(count)
-  if (intervalMs === 0 || intervalMs > DAY_MS) throw invalidField('rate', 'must be finite, and at least one a day')
-  return intervalMs
 }
 
 export function leadMsOf(lead: unknown): number {

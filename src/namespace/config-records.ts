@@ -1,5 +1,6 @@
 import { parseJson } from '../model/command-document'
 import { isObject, readInteger, readString } from '../model/field-readers'
+import { type KeySettings, readKeySettings } from '../model/key-settings'
 import type { Redrive, TypeConfig } from '../model/live-config'
 import { leadMsOf, readTypeSettings } from '../model/type-settings'
 import type { Names } from '../protocol/names'
@@ -65,10 +66,17 @@ export function readTypeSetting(name: string, json: string, offset: number): Par
     case 'lead':
       return { ...readTypeSettings({ lead: value }), leadMs: value === null ? 0 : leadMsOf(value) }
     case 'events':
-      return readTypeSettings({ events: value })
+    case 'paced':
+    case 'per_key':
+      return readTypeSettings({ [name]: value })
     default:
       return {}
   }
+}
+
+/** A record with no value sets the default. */
+export function readKeySetting(name: string, json = 'null'): Partial<KeySettings> {
+  return readKeySettings({ [name]: parseJson(json, 'the value') })
 }
 
 export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> {

@@ -1,15 +1,19 @@
 import { randomUUID } from 'node:crypto'
+import { isDeepStrictEqual } from 'node:util'
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
 import { Follower } from '../kafka/consumer/follower'
 import { KafkaError } from '../kafka/errors'
 import type { LogRecord, OutgoingRecord, TopicPartition } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
+import { readKey } from '../model/job-id'
+import { KeyOverrides } from '../model/key-overrides'
+import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings } from '../model/key-settings'
 import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, withPause } from '../model/live-config'
 import type { TypeSettings } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
-import { type FixedSettings, readFixedSettings, readRedrive, readTypeSetting } from './config-records'
+import { type FixedSettings, readFixedSettings, readKeySetting, readRedrive, readTypeSetting } from './config-records'
 import { type PendingUpgrade, Upgrades } from './upgrade-records'
 
 const TIMEOUT_MS = 5000
@@ -35,11 +39,13 @@ export interface TypeChanges extends Partial<TypeSettings> {
  * | `namespace/ID`      | Fixed settings. Each server that finds none proposes its own; the first counts. |
  * | `schema-registry`   | The registry's URL.                                                            |
  * | `type/TYPE/SETTING` | A type's `paused`, or one of the settings in model/type-settings.ts.           |
+ * | `key/TYPE/NAME/KEY` | One of a key's settings in model/key-settings.ts. A default is a tombstone.    |
  * | `redrive/ID`        | A request to retry failed runs.                                                |
  * | `upgrade/ID/...`    | The parts of an upgrade: see upgrade-records.ts.                               |
  */
 export class ConfigTopic implements LiveConfig {
   readonly types = new Map<string, TypeConfig>()
+  readonly keys = new KeyOverrides()
   readonly redrives: Redrive[] = []
   onChange = (): void => undefined
   /** By key, in the order of the log. */
@@ -107,12 +113,29 @@ export class ConfigTopic implements LiveConfig {
     await this.catchUp()
     const current = this.of(type)
     const changed: [name: string, value: unknown][] = Object.entries(settings).filter(
-      ([name, value]) => value !== current[name as keyof TypeSettings],
+      ([name, value]) => !isDeepStrictEqual(value, current[name as keyof TypeSettings]),
     )
     if (paused !== undefined && paused !== current.isPaused) {
       changed.push(['paused', withPause(current, paused, Date.now())])
     }
     await this.write(changed.map(([name, value]) => ({ key: `type/${type}/${name}`, value: JSON.stringify(value) })))
+  }
+
+  /** Gives the same settings to each of these keys. Call `catchUp` first, since only changes are written. */
+  async changeKeys(type: string, keys: readonly string[], settings: Partial<KeySettings>): Promise<void> {
+    const records = keys.flatMap((key) =>
+      KEY_SETTING_NAMES.flatMap((name): OutgoingRecord[] => {
+        const value = settings[name]
+        if (value === undefined || value === this.keys.of(type, key)[name]) return []
+        return [
+          {
+            key: `key/${type}/${name}/${key}`,
+            value: value === DEFAULT_KEY_SETTINGS[name] ? null : JSON.stringify(value),
+          },
+        ]
+      }),
+    )
+    await this.write(records)
   }
 
   /** All shards read this one record, so a redrive cannot start on only some of them. Resolves to the redrive's id. */
@@ -148,7 +171,8 @@ export class ConfigTopic implements LiveConfig {
   }
 
   private apply(key: string, value: string | undefined, offset: number): void {
-    const [kind, name = '', setting = ''] = key.split('/')
+    const [kind, name = '', setting = '', ...rest] = key.split('/')
+    if (kind === 'key') this.keys.change(name, readKey(rest.join('/')), readKeySetting(setting, value))
     if (kind === 'namespace') {
       this.proposedSettings.set(key, value)
       this.firstFormat = this.fixedSettings()?.storageFormat ?? 1

@@ -5,6 +5,7 @@ import { type CommandDocument, parseCommandDocument, refuseOversizedCommand } fr
 import { defineJob, contentOf } from '../model/definition'
 import { readJobId } from '../model/field-readers'
 import { LATEST_FORMAT, refuseUnmetRequirement } from '../model/format'
+import { keyOfJobId, recordKeyOf } from '../model/job-id'
 import { LIMITS } from '../model/limits'
 import { invalidField, Rejection } from '../model/rejection'
 import { withRawMember } from '../support/raw-json'
@@ -38,7 +39,7 @@ export function decodeCommand(
   format = LATEST_FORMAT,
 ): DecodedCommand {
   // One byte past the limit is enough for an overlong key to be refused.
-  const jobId = key?.toString('utf8', 0, LIMITS.jobIdBytes + 1) ?? ''
+  let jobId = key?.toString('utf8', 0, LIMITS.jobIdBytes + 1) ?? ''
   let commandId: string | null = null
   try {
     readJobId(jobId)
@@ -48,6 +49,9 @@ export function decodeCommand(
     const document = isAvro(value) ? documentOfAvro(avro.read(value)) : decodeCommandDocument(value)
     const givenId = document.values.command_id
     if (typeof givenId === 'string' && givenId.length <= LIMITS.commandIdBytes) commandId = givenId
+    const sharesRecordKey = isOfRecordKey(document.values.job_id, jobId)
+    if (sharesRecordKey) refuseUnmetRequirement({ field: 'job_id', format: 2 }, format)
+    if (sharesRecordKey) jobId = readJobId(document.values.job_id)
     const command = readCommand(jobId, document)
     refuseUnmetRequirement(command.requirement, format)
     return { jobId, command, commandId }
@@ -59,6 +63,12 @@ export function decodeCommand(
         : new Rejection('internal_error', `a fault in duewheel stopped this: ${String(error)}`)
     return { jobId, command, commandId }
   }
+}
+
+/** Whether the record key is `{acme}` alone, and the id is of a job with that key. */
+function isOfRecordKey(jobId: unknown, recordKey: string): boolean {
+  const key = typeof jobId === 'string' ? keyOfJobId(jobId, LATEST_FORMAT) : null
+  return key !== null && recordKeyOf(key) === recordKey
 }
 
 export function decodeCommandDocument(bytes: Buffer): CommandDocument {

@@ -94,6 +94,7 @@ export function readReport(event: StatusEvent): Report | null {
     delay_ms: countOrNothing(delay_ms),
     progress: Number.isFinite(progress) ? progress : undefined,
     retry: retry === false ? retry : undefined,
+    hold_key: event.hold_key === true ? true : undefined,
     type: shortText(event.type, LIMITS.typeLength),
     owner: shortText(event.owner, LIMITS.ownerLength),
     error: shortText(event.error, LIMITS.errorLength),

@@ -1,3 +1,4 @@
+import type { PacingVitals } from './core/pacing/pacer'
 import type { PausedJob } from './core/quarantine'
 import type { TypeCounts } from './core/state'
 import type { RecentActivity } from './driver/activity'
@@ -52,6 +53,7 @@ export interface Vitals {
     blocked: { partition: string; error: string }[]
   }
   counts: TypeCounts[]
+  pacing?: PacingVitals[]
   /** Of the last minute. */
   flows: RecentActivity['flows']
 }

@@ -1,4 +1,6 @@
 import { LATEST_FORMAT } from '../model/format'
+import { KeyOverrides } from '../model/key-overrides'
+import type { TypeConfig } from '../model/live-config'
 import { DAY_MS } from '../model/time/duration'
 import { Core } from '../shard/core/core'
 import { ALWAYS_APPLIED } from '../shard/core/input-gate'
@@ -16,6 +18,7 @@ const DESTINATION: Destination = { id: 'memory', retentionMs: 7 * DAY_MS }
 
 /** The real core over a store in memory, with no Kafka: a step's effects go straight to its caller. */
 export class MemoryShard {
+  readonly config = { types: new Map<string, TypeConfig>(), keys: new KeyOverrides(), redrives: [] }
   private readonly store = new MemoryStore()
   private readonly destinations = new Map<string, Destination>()
   private latest: Promise<unknown> = Promise.resolve()
@@ -64,7 +67,7 @@ export class MemoryShard {
   private async start(instant: Instant): Promise<{ core: Core; stepper: Stepper }> {
     const surroundings = {
       destinations: this.destinations,
-      config: { types: new Map(), redrives: [] },
+      config: this.config,
       workersHold: () => false,
       inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED },
       quarantine: new Quarantine(),

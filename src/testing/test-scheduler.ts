@@ -1,11 +1,16 @@
 import { JobCommands } from '../client/job-commands'
 import { checkCommand, checkCommands, type CheckedCommand, type NewCommand, type NewJob } from '../client/job-input'
+import { type KeySettings, type TypeSettings, typeSettingsToWire } from '../client/type-settings'
 import { type Job, type JobEvent, readEvent, readJob, resultOf } from '../client/views'
 import { type Execution, isFinished, type Report, type StatusEvent } from '../model/events'
-import { type Header, readDuration, readJobId } from '../model/field-readers'
-import { inField } from '../model/rejection'
+import { type Header, readDuration, readJobId, readType, refuseUnknown } from '../model/field-readers'
+import { readKey } from '../model/job-id'
+import { KEY_SETTING_NAMES, readKeySettings } from '../model/key-settings'
+import { DEFAULT_TYPE_CONFIG, withPause } from '../model/live-config'
+import { inField, notPaced } from '../model/rejection'
 import { keyOf, valueOf } from '../model/target'
 import { parseTime } from '../model/time/time'
+import { isPaced, readTypeSettings, refuseUnpacedKeyLimits, TYPE_SETTING_NAMES } from '../model/type-settings'
 import { decodeCommand } from '../protocol/commands'
 import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { encodeJob } from '../protocol/job-json'
@@ -91,6 +96,32 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
       throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
     }
     return resultOf(jobId, job)
+  }
+
+  /** As `client.operations.setType`, for `paused`, `paced` and `perKey`. A type's other settings have no effect here. */
+  async setType(type: string, changes: Partial<TypeSettings>): Promise<void> {
+    const { types } = this.shard.config
+    const values = typeSettingsToWire(changes)
+    refuseUnknown(values, ['paused', ...TYPE_SETTING_NAMES])
+    const current = types.get(readType(type)) ?? DEFAULT_TYPE_CONFIG
+    const settings = readTypeSettings(values)
+    refuseUnpacedKeyLimits(current, settings)
+    const { paused = current.isPaused } = changes
+    types.set(type, {
+      ...current,
+      ...settings,
+      ...(paused !== current.isPaused && withPause(current, paused, this.time)),
+    })
+    await this.shard.apply([])
+  }
+
+  /** As `client.operations.setKey`. */
+  async setKey(type: string, key: string, changes: Partial<KeySettings>): Promise<void> {
+    const { types, keys } = this.shard.config
+    refuseUnknown(changes, KEY_SETTING_NAMES)
+    if (!isPaced(types.get(type))) throw notPaced('key', type)
+    keys.change(type, readKey(key), readKeySettings(changes))
+    await this.shard.apply([])
   }
 
   /** Moves the clock on by a duration such as `'24h'`, and runs all that comes due on the way, in order. */

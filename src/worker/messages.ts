@@ -95,7 +95,10 @@ export function unpack(
   }
 }
 
-export interface HandlerResult extends Pick<Report, 'event' | 'result' | 'error' | 'code' | 'retry' | 'delay_ms'> {
+export interface HandlerResult extends Pick<
+  Report,
+  'event' | 'result' | 'error' | 'code' | 'retry' | 'delay_ms' | 'hold_key'
+> {
   id: number
 }
 

@@ -7,4 +7,4 @@ function workWhenDue(job) {
   process.exit(1)
 }
 
-module.exports = { work: workWhenDue, early: workWhenDue, quiet: workWhenDue }
+module.exports = { work: workWhenDue, early: workWhenDue, quiet: workWhenDue, ordered: workWhenDue }

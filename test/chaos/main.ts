@@ -16,6 +16,7 @@ const TYPES = {
   work: {},
   early: { settings: { lead: '1s' }, rules: { leadMs: 1000 } },
   quiet: { settings: { events: 'outcomes' }, rules: { outcomesOnly: true } },
+  ordered: { settings: { perKey: { ordered: true } }, keyCount: 31, rules: { pacing: { ordered: { ordered: true } } } },
 }
 const SETTLE_MAX_MS = 180_000
 
@@ -40,8 +41,8 @@ async function main() {
       if (settings) await client.operations.setType(type, settings)
     }
     await client.close()
-    const traffic = Object.keys(TYPES).map(
-      (type, index) => new Traffic(place, type, new Random(seed * 100 + index), JOBS_PER_SECOND),
+    const traffic = Object.entries(TYPES).map(([type, { keyCount = 0 }], index) =>
+      Object.assign(new Traffic(place, type, new Random(seed * 100 + index), JOBS_PER_SECOND), { keyCount }),
     )
     const counts = await wreak(stage, seed, seconds, faults)
     if (outage > 0) {

@@ -12,10 +12,12 @@ export class Traffic {
   /** Those whose outcome is unknown, which may take effect or not. */
   doubtful = []
   periods = {}
+  /** Set it to give the one-off jobs that many keys. */
+  keyCount = 0
   #count = 0
   #underWay = new Set()
 
-  /** `ClientClass` can be another release's. Job ids and command ids begin with the type. */
+  /** `ClientClass` can be another release's. Job ids and command ids have the type in them. */
   constructor({ brokers, namespace }, type, random, perSecond, ClientClass = Client) {
     this.type = type
     this.random = random
@@ -37,7 +39,7 @@ export class Traffic {
   /** What the checker needs to know of these jobs, out of a namespace's whole history. */
   ownHistory({ events, executions, deadLetters }) {
     const { commands, doubtful, periods } = this
-    const own = (records) => records.filter(({ job_id }) => job_id.startsWith(`${this.type}-`))
+    const own = (records) => records.filter(({ job_id }) => job_id.includes(`${this.type}-`))
     return {
       events: own(events),
       executions: own(executions),
@@ -50,7 +52,8 @@ export class Traffic {
 
   async #act() {
     const { random } = this
-    const jobId = `${this.type}-job-${this.#count}`
+    const key = this.keyCount > 0 ? `{key${this.#count % this.keyCount}}` : ''
+    const jobId = `${key}${this.type}-job-${this.#count}`
     const soon = () => ({ delay: `${random.between(0, 4000)}ms` })
     const [kind, first, second] = [
       random.pick(['plain', 'plain', 'slow', 'flaky', 'doomed', 'cancelled', 'rescheduled']),

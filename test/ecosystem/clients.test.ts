@@ -116,6 +116,18 @@ deploymentTest(
   },
 )
 
+deploymentTest("the Python worker keeps a key's order, though it knows nothing of keys", async (deployment) => {
+  await deployment.server()
+  const { client } = deployment
+  await client.operations.setType('transcode', { perKey: { ordered: true } })
+  const jobIds = [0, 1, 2, 3, 4].map((index) => `{acme}${index}`)
+  await client.scheduleMany(
+    jobIds.map((jobId, index) => ({ jobId, type: 'transcode', payload: { seconds: index % 2 } })),
+  )
+  deployment.program(installed.python(), [join(EXAMPLES, 'python', 'worker.py')])
+  expect((await deployment.seen({ event: 'run.succeeded' }, 5)).map(({ jobId }) => jobId)).toEqual(jobIds)
+})
+
 deploymentTest('the Python examples produce, work, heed a cancel, and report', async (deployment) => {
   await deployment.server()
   const python = (name) => deployment.program(installed.python(), [join(EXAMPLES, 'python', name)])

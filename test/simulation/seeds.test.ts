@@ -1,4 +1,9 @@
 import { Lane } from '../../src/shard/core/indexes/lane'
+import { InFlight } from '../../src/shard/core/pacing/in-flight'
+import { Lines } from '../../src/shard/core/pacing/lines'
+import { PacedKey } from '../../src/shard/core/pacing/paced-key'
+import { TypeRelease } from '../../src/shard/core/pacing/release'
+import { Window } from '../../src/shard/core/pacing/window'
 import { Driver } from '../../src/shard/driver/driver'
 import { InputBarrier } from '../../src/shard/driver/input-barrier'
 import { Intake } from '../../src/shard/driver/intake'
@@ -87,6 +92,52 @@ describe('it catches a planted bug:', () => {
   test('a shard that goes on storing jobs after it has answered an upgrade', async () => {
     jest.spyOn(Intake.prototype, 'mustWaitForUpgrade').mockReturnValue(false)
     expect((await caught()).findings).toContainEqual(expect.stringMatching(/^a job is stored on its own shard/))
+  })
+
+  describe('in pacing,', () => {
+    async function someSeedBreaks(rule) {
+      for (let seed = 3; seed < 4 * BATCH; seed += 4) {
+        if ((await simulate(seed)).findings.some((finding) => finding.startsWith(`${rule}:`))) return true
+      }
+      return false
+    }
+
+    test('attempts in flight that a takeover forgets', async () => {
+      const { add, restore } = InFlight.prototype
+      jest.spyOn(InFlight.prototype, 'restore').mockImplementation(() => {})
+      jest.spyOn(InFlight.prototype, 'add').mockImplementation(function (row) {
+        restore.call(this, row, false)
+        add.call(this, row)
+      })
+      expect(await someSeedBreaks('a key is never over its concurrency')).toBe(true)
+    })
+
+    test('a rate that does not count executions on the topic', async () => {
+      const { loadOf } = InFlight.prototype
+      jest.spyOn(InFlight.prototype, 'loadOf').mockImplementation(function (type, key) {
+        return { ...loadOf.call(this, type, key), unheardCount: 0 }
+      })
+      expect(await someSeedBreaks('a key is never over its rate')).toBe(true)
+    })
+
+    test('a retry that loses its place', async () => {
+      jest.spyOn(PacedKey.prototype, 'firstRetryQueue').mockReturnValue(undefined)
+      expect(await someSeedBreaks('an ordered key runs in order')).toBe(true)
+    })
+
+    test('a key that keeps the front of its line', async () => {
+      const { place } = Lines.prototype
+      jest.spyOn(Lines.prototype, 'place').mockImplementation(function (key, limits, hold) {
+        place.call(this, key, { ...limits, weight: Infinity }, hold)
+      })
+      jest.spyOn(TypeRelease.prototype, 'frontOf').mockImplementation((line) => line.keys(1))
+      expect(await someSeedBreaks('no key is starved')).toBe(true)
+    })
+
+    test('an execution that is waited for without end', async () => {
+      jest.spyOn(Window.prototype, 'patienceMs').mockReturnValue(Infinity)
+      expect(await someSeedBreaks('no key is held for ever')).toBe(true)
+    })
   })
 
   test('a cursor that skips', async () => {

@@ -1,6 +1,7 @@
 import { CHECKPOINT_KEY, FORMAT_KEY, MARKER_KEY } from '../../src/shard/format/keys'
 import { check } from '../support/checker'
 import { Random } from '../support/random'
+import { changePacing, KeyedWorkload } from './keyed-workload'
 import { formatFindings, upgrade } from './upgrade'
 import { LEAD_MS, Workload, STEADY, TARGET, TYPES } from './workload'
 import { DAY_MS, World } from './world'
@@ -8,6 +9,7 @@ import { DAY_MS, World } from './world'
 const STORM_MS = 12_000
 const ACTIONS = 45
 const KEYED_JOBS = 3
+const PACING_CHANGES = 6
 const FAULTS_MAX = 6
 const SETTLE_MS = 10_000
 const SETTLE_ROUNDS_MAX = 40
@@ -72,6 +74,13 @@ export async function simulate(seed) {
     time.after(dice.pick([0, 5000]), () => world.setType(type, { leadMs: dice.pick([200, LEAD_MS]) }))
   }
 
+  // Half of the seeds pace the usual types now and then. Those of them that begin in format 2 have tenants too.
+  const keyed = seed % 4 === 3 ? new KeyedWorkload(world) : null
+  for (let count = seed % 4 >= 2 ? PACING_CHANGES : 0; count > 0; count--) {
+    time.after(random.pick([0, random.between(0, STORM_MS)]), () => changePacing(world))
+  }
+  for (let count = keyed ? ACTIONS : 0; count > 0; count--) time.after(random.between(0, STORM_MS), () => keyed.act())
+
   world.odds = { crash: dice.pick([0, 0.001, 0.005]), timeout: dice.pick([0, 0.002, 0.02]) }
   for (let count = 0; count < ACTIONS; count++) time.after(random.between(0, STORM_MS), () => workload.act())
   for (let count = dice.between(0, FAULTS_MAX); count > 0; count--) {
@@ -89,7 +98,7 @@ export async function simulate(seed) {
 
   world.odds = { crash: 0, timeout: 0 }
   workload.calmDown()
-  const history = await settle(world, workload)
+  const history = await settle(world, workload, keyed)
   const findings = [
     ...check(history),
     ...staleReads(workload, history, forgets),
@@ -106,15 +115,21 @@ export async function simulate(seed) {
   return { history, findings, format: world.formatState.format }
 }
 
-async function settle(world, { commands, reports, periods, exclusive }) {
+async function settle(world, workload, keyed) {
+  const { reports, periods, exclusive } = workload
   for (let round = 1; ; round++) {
+    keyed?.calmDown()
     await world.time.run(SETTLE_MS)
+    const commands = [...workload.commands, ...(keyed?.commands ?? [])]
     const history = {
       // A clock that is wrong puts a run on the wrong side of a command.
       commands: world.hasSkewedClocks ? commands.map((command) => ({ ...command, committedAt: undefined })) : commands,
       reports: world.hasSkewedClocks ? [] : reports,
       periods,
       exclusive,
+      pacing: keyed?.pacing,
+      starts: world.hasSkewedClocks ? [] : keyed?.startsNotAborted(),
+      shardOf: (jobId) => world.shardOf(jobId),
       messages: world.broker.topics
         .get(TARGET)
         .flatMap((partition) =>
@@ -175,9 +190,9 @@ async function wrongFinalViews(world, { events }) {
   return findings
 }
 
-/** A pause or a wrong clock puts runs before the watermark, so this holds only of seeds that have neither. */
-function* earlyWatermarks({ hasPausedTypes, hasSkewedClocks }, { watermarks }, { executions }) {
-  if (hasPausedTypes || hasSkewedClocks) return
+/** A pause, pacing or a wrong clock puts runs before the watermark, so this holds only of seeds that have none. */
+function* earlyWatermarks({ hasPausedTypes, hasPacedTypes, hasSkewedClocks }, { watermarks }, { executions }) {
+  if (hasPausedTypes || hasPacedTypes || hasSkewedClocks) return
   for (const { watermark, times, from } of watermarks) {
     for (const { job_id, scheduled_time } of executions) {
       if (

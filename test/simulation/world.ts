@@ -1,4 +1,5 @@
 import { LATEST_FORMAT } from '../../src/model/format'
+import { KeyOverrides } from '../../src/model/key-overrides'
 import { DEFAULT_TYPE_CONFIG, withPause } from '../../src/model/live-config'
 import { Names } from '../../src/protocol/names'
 import { shardOf } from '../../src/protocol/partition'
@@ -18,7 +19,7 @@ export class World {
   broker = new Broker()
   /** For each request to Kafka or the disk. */
   odds = { crash: 0, timeout: 0 }
-  config = { types: new Map(), redrives: [] }
+  config = { types: new Map(), keys: new KeyOverrides(), redrives: [] }
   workersHold = true
   clockShiftMs = 0
   tombstoneRetentionMs = 4 * DAY_MS

@@ -15,6 +15,8 @@
 //   outcomesOnly set if the types have `events: "outcomes"`, so that there is no `run.queued`
 //   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
 
+import { KEY_RULES } from './key-rules'
+
 /** What each event may follow in one run's life. */
 const MAY_FOLLOW = {
   'run.queued': [undefined, 'run.retrying', 'run.reopened'],
@@ -52,6 +54,8 @@ function dueTimeOf(event, runEvents, leadMs) {
 }
 
 const RULES = {
+  ...KEY_RULES,
+
   *'no acknowledged command is lost'({ commands, serverEvents }) {
     const answered = new Set(serverEvents.map(({ command_id }) => command_id))
     for (const { commandId } of commands) if (!answered.has(commandId)) yield `${commandId} was never answered`

@@ -1,4 +1,5 @@
 import { check, RULE_NAMES } from '../support/checker'
+import { KEY_RULES } from '../support/key-rules'
 
 /** One job that succeeds on a retry, one that fails, and a recurring one that is cancelled. */
 function soundHistory() {
@@ -123,6 +124,7 @@ test('with outcomes only, it needs no run.queued and still counts executions and
   )
 })
 
-test('every rule has such a history', () => {
-  expect(new Set(BREAKAGES.map(([rule]) => rule))).toEqual(new Set(RULE_NAMES))
+// For each rule about keys, seeds.test.ts plants a bug instead.
+test('every other rule has such a history', () => {
+  expect(new Set([...BREAKAGES.map(([rule]) => rule), ...Object.keys(KEY_RULES)])).toEqual(new Set(RULE_NAMES))
 })

@@ -38,6 +38,10 @@ function findingsWith({ vitals, shard, report, ...facts }) {
 
 test.each([
   [{}, []],
+  [
+    { vitals: { pacing: [{ type: 'a', stuckKeys: { count: 5, names: ['acme'] } }] } },
+    ['warning: A failed run has held 5 keys of the type a for over 1m, such as "acme".'],
+  ],
   [{ vitals: { watermarkLagMs: 12_000 } }, ['warning: Shard 0 is up to 12s behind with dispatch.']],
   [{ vitals: { watermarkLagMs: 61_000 } }, ['error: Shard 0 is up to 1m1s behind with dispatch.']],
   [

@@ -1,4 +1,4 @@
-import { PermanentError, snooze } from '../../src'
+import { PermanentError, RetryAfterError, snooze } from '../../src'
 import { TestScheduler } from '../../src/testing'
 
 const now = '2027-03-27T00:00:00Z'
@@ -13,6 +13,27 @@ test('a day of cron runs in order, at the scheduler’s own times, through a clo
   await scheduler.advance('72h')
   const expected = ['2027-03-27T01:30Z', '2027-03-28T01:00Z', '2027-03-29T00:30Z'].map(Date.parse)
   expect([times, scheduler.now]).toEqual([expected.map((time) => [time, time]), new Date('2027-03-30T00:00Z')])
+})
+
+test("a key's order, rate and pause follow the real rules", async () => {
+  const starts = []
+  const hook = ({ payload, attempt }) => {
+    starts.push([payload, Math.round((scheduler.now - Date.parse(now)) / 60_000)])
+    if (payload === 1 && attempt === 1) throw new RetryAfterError('busy', '5m')
+  }
+  const scheduler = new TestScheduler({ now, handlers: { hook } })
+  await scheduler.setType('hook', { perKey: { ordered: true, rate: '1/m' } })
+  await scheduler.setKey('hook', 'globex', { paused: true })
+  await scheduler.scheduleMany([1, 2, 3].map((payload) => ({ type: 'hook', key: 'acme', payload })))
+  await scheduler.schedule({ type: 'hook', jobId: '{globex}1', priority: 'high' })
+  await scheduler.advance('1h')
+  expect(starts).toEqual([
+    [1, 0],
+    [1, 5],
+    [2, 6],
+    [3, 7],
+  ])
+  expect((await scheduler.get('{globex}1')).waitingFor).toMatchObject({ reason: 'key', held: 'paused' })
 })
 
 test('retries, snoozes, permanent errors and retention follow the real rules, under fake timers too', async () => {

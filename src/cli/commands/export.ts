@@ -49,7 +49,11 @@ function commandsOf(json: string): string[] {
   const current = recurs
     ? { ...job, start_at: job.start_at ?? (every && job.created_at), max_runs: max_runs && max_runs - runs }
     : { ...job, run_at: job.scheduled_time, delay: null }
-  const fields = JOB_FIELD_LIST.flatMap(({ name }) => (current[name] === null ? [] : [[name, current[name]] as const]))
+  const fields = JOB_FIELD_LIST.flatMap(({ name, format, default: fallback }) => {
+    // A namespace of an earlier format would refuse a new field, even with its default.
+    const isNeeded = current[name] !== null && (format === undefined || current[name] !== fallback)
+    return isNeeded ? [[name, current[name]] as const] : []
+  })
   const command = JSON.stringify({ job_id, ...Object.fromEntries(fields), headers })
   // In JSON a raw line break can only occur between tokens, so it is safe to replace with a space.
   const upsert = withRawMember(command, 'payload', rawPayloadOf(json).replace(/[\r\n]/g, ' '))

@@ -147,6 +147,13 @@ export function actionCommands(): Command[] {
       option('--scheduled-time <time>', 'which run (default: the latest)'),
     ),
     action(
+      'dismiss',
+      'Dismissed a failed run of',
+      'drop a failed run, so that it no longer holds its key or counts as dead',
+      '',
+      option('--scheduled-time <time>', 'which run (default: the latest)'),
+    ),
+    action(
       'backfill',
       'Backfilling',
       "run a recurring job's past occurrences, in order",

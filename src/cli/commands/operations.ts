@@ -1,131 +1,16 @@
 import type { Command } from 'commander'
-import { Operations } from '../../client/operations'
-import { LIMITS } from '../../model/limits'
-import { COUNT_NAMES } from '../../model/stats'
-import { EVENT_LEVELS, TYPE_SETTING_NAMES, type TypeSettings } from '../../model/type-settings'
 import { counted } from '../../support/plural'
 import { timeText } from '../job-text'
-import { apiCommand, option, type ServerFlags, wholeNumber } from '../options'
+import { type Flags, jsonOf, operationsAt } from '../operations-api'
+import { apiCommand, option, wholeNumber } from '../options'
 import { print, printToStderr, table } from '../output'
 import { UsageError } from '../process'
 import { Progress } from '../progress'
-import { ServerApi } from '../server-api'
-import { type RemoveFlags, removeTypes } from './remove-types'
 
 // The commands that are about many jobs at once.
 
 const ERROR_LENGTH_MAX = 80
 const BAR_WIDTH = 40
-const CHANGES = ['pause', 'resume', ...TYPE_SETTING_NAMES]
-
-interface Flags extends ServerFlags {
-  json?: boolean
-}
-
-function operationsAt(server: ServerFlags): Operations {
-  const api = new ServerApi(server)
-  return new Operations({ call: async ({ method, path, body }) => (await api.call(method, path, body)).body })
-}
-
-/** Converts the library's camelCase fields to snake_case, as in the HTTP API. */
-function jsonOf(rows: readonly object[]): string {
-  const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
-  return JSON.stringify(
-    rows.map((row) => Object.fromEntries(Object.entries(row).map(([name, value]) => [snakeCase(name), value]))),
-  )
-}
-
-export function typesCommand(): Command {
-  const options = [
-    option('--pause', 'hold its dispatch, its retries and the starts of what is queued').conflicts('resume'),
-    option('--resume', 'undo --pause'),
-    option('--rate <n/time>', 'at most this many starts, such as 100/s; or "none"'),
-    option('--concurrency <n>', 'at most this many attempts at once; or "none"', (text) =>
-      text === 'none' ? text : wholeNumber(1, LIMITS.typeConcurrency)(text),
-    ),
-    option('--lead <duration>', 'publish executions this much early, for workers to hold: up to 5s; or "none"'),
-    option('--events <level>', 'publish all status events, or leave out those before an outcome').choices(EVENT_LEVELS),
-    option('--remove', 'delete its topic and settings, if it has no unfinished jobs and no workers').conflicts(CHANGES),
-    option('--cancel-jobs', 'with --remove: cancel its unfinished jobs first'),
-    option('--remove-unused', 'remove every type that has no unfinished jobs, workers, pause or limit').conflicts([
-      ...CHANGES,
-      'remove',
-    ]),
-  ]
-  // These flags have no environment variable: a worker's DUEWHEEL_CONCURRENCY must not turn a listing into a change.
-  for (const flag of options) flag.envVar = undefined
-  return apiCommand(
-    'types',
-    "show each type's counts, or pause, limit or remove one",
-    options,
-    'types',
-    'types email --pause',
-    'types email --resume --rate 100/s --concurrency 20',
-    'types email --lead 1s --events outcomes',
-    'types emial --remove --cancel-jobs',
-  )
-    .argument('[type]')
-    .action(types)
-}
-
-interface TypesFlags extends Flags, RemoveFlags {
-  pause?: true
-  resume?: true
-  rate?: string
-  concurrency?: number | 'none'
-  lead?: string
-  events?: TypeSettings['events']
-}
-
-async function types(type: string | undefined, flags: TypesFlags): Promise<void> {
-  if (flags.remove ?? flags.removeUnused ?? flags.cancelJobs) return removeTypes(type, flags)
-  const { pause, resume, rate, concurrency, lead, events } = flags
-  const operations = operationsAt(flags)
-  const changes = {
-    paused: pause ?? (resume && false),
-    rate: rate === 'none' ? null : rate,
-    concurrency: concurrency === 'none' ? null : concurrency,
-    lead: lead === 'none' ? null : lead,
-    events,
-  }
-  if (Object.values(changes).some((value) => value !== undefined)) {
-    if (type === undefined) throw new UsageError('name the type to change')
-    const { paused, rate, concurrency, lead, events } = await operations.setType(type, changes)
-    const words = [
-      `${type} is ${paused ? 'paused' : 'active'}`,
-      `rate: ${rate ?? 'no limit'}`,
-      `concurrency: ${concurrency ?? 'no limit'}`,
-      ...(lead ? [`lead: ${lead}`] : []),
-      ...(events === 'outcomes' ? [`events: ${events}`] : []),
-    ]
-    await print(flags.json ? JSON.stringify({ type, paused, rate, concurrency, lead, events }) : words.join('; '))
-    const known = await operations.types().catch(() => null)
-    if (known && !known.some((other) => other.type === type && other.counts.jobs > 0)) {
-      printToStderr(`Note that no job has the type ${type}.`)
-    }
-    return
-  }
-  const found = (await operations.types()).filter((other) => other.type === (type ?? other.type))
-  if (flags.json) return print(jsonOf(found))
-  if (found.length === 0) {
-    return printToStderr(`${type === undefined ? 'No type has' : `No such type has`} jobs, a pause or a limit.`)
-  }
-  const rows = found.map(({ type, paused, rate, concurrency, lead, events, counts }) => [
-    type,
-    paused ? { text: 'paused', style: 'magenta' as const } : 'active',
-    rate ?? '',
-    String(concurrency ?? ''),
-    ...COUNT_NAMES.map((name) => counts[name].toLocaleString('en-US')),
-    lead ?? '',
-    events ?? '',
-  ])
-  await print(
-    table(
-      rows,
-      ['type', 'state', 'rate', 'concurrency', ...COUNT_NAMES, 'lead', 'events'].map((name) => name.toUpperCase()),
-    ),
-  )
-}
 
 interface DeadFlags extends Flags {
   type?: string

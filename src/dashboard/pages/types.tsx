@@ -32,8 +32,14 @@ const COLUMNS: Column<Row>[] = [
   },
   {
     name: 'Settings',
-    cell: ({ rate, concurrency, lead, events }) =>
-      [rate, concurrency && `${concurrency} at once`, lead && `lead ${lead}`, events === 'outcomes' && 'outcomes only']
+    cell: ({ rate, concurrency, lead, events, paced }) =>
+      [
+        rate,
+        concurrency && `${concurrency} at once`,
+        lead && `lead ${lead}`,
+        events === 'outcomes' && 'outcomes only',
+        paced && 'paced',
+      ]
         .filter(Boolean)
         .join(', ') || <span class="faint">none</span>,
   },

@@ -116,7 +116,6 @@ export class Fetcher implements Reader {
     poll.isRunning = true
     // Feeds that are followed together should share their first fetch.
     await setImmediate()
-    const { gatherMs = 0 } = this.options
     for (let pauseMs = 0; !this.channel.signal.aborted;) {
       for (const feed of poll.feeds) if (feed.isClosed) poll.feeds.delete(feed)
       const full = this.optionsAtLimit()
@@ -124,6 +123,7 @@ export class Fetcher implements Reader {
       if (withRoom.length === 0) break
       const startedAtMs = systemClock.uptimeMs()
       const hasRecords = await this.fetch(poll, withRoom)
+      const gatherMs = this.options.gatherMs?.() ?? 0
       if (gatherMs === 0 || withRoom.some(({ fetchOffset, end }) => fetchOffset !== end)) continue
       // Pause so that records pile up and are fetched together. The pause doubles while each fetch finds records
       // quickly, and resets after a quiet spell, so that a single record is hardly delayed.

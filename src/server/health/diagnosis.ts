@@ -4,7 +4,7 @@ import type { ShardHealth } from '../../shard/health'
 import { counted } from '../../support/plural'
 import { type Facts, ownersHealth, shardsAre, shardsBy, worstOf } from './facts'
 import { commandLag, forwarding, openTransactions, reportLag } from './input-checks'
-import { failures, misreadZones, setAsideJobs, unreportedRuns, unusedLeads, workers } from './job-checks'
+import { failures, misreadZones, setAsideJobs, stuckKeys, unreportedRuns, unusedLeads, workers } from './job-checks'
 
 // What is wrong with a namespace, in plain words. It is a pure function of the facts.
 
@@ -25,6 +25,7 @@ const CHECKS = [
   workers,
   unreportedRuns,
   unusedLeads,
+  stuckKeys,
   failures,
   commandLag,
   reportLag,

@@ -1,8 +1,9 @@
 import { nearest } from '../../model/field-readers'
-import { DEFAULT_TYPE_CONFIG } from '../../model/live-config'
+import { DEFAULT_TYPE_CONFIG, STUCK_KEY_MS } from '../../model/live-config'
 import type { Finding, WorkersView } from '../../model/overview'
 import { type Counts, sumByKey } from '../../model/stats'
 import { MINUTE_MS, roughDuration } from '../../model/time/duration'
+import { isPaced } from '../../model/type-settings'
 import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
 import { counted } from '../../support/plural'
 import { type Facts, ownersHealth, vitalsOf } from './facts'
@@ -73,6 +74,11 @@ function checkType(
 
 export function* unusedLeads({ workers, config }: Facts): Generator<Finding> {
   for (const { type, workers: members } of workers instanceof Error ? [] : workers) {
+    if (config.get(type)?.leadMs && isPaced(config.get(type))) {
+      const message = `The lead of the type ${type} is not used, because the type is paced.`
+      yield { severity: 'warning', code: 'lead_unused', type, message, advice: `duewheel types ${type} --lead none` }
+      continue
+    }
     const others = members.filter(({ holds }) => holds === false)
     if (!config.get(type)?.leadMs || others.length === 0) continue
     yield {
@@ -81,6 +87,28 @@ export function* unusedLeads({ workers, config }: Facts): Generator<Finding> {
       type,
       message: `The lead of the type ${type} is not used, because of ${counted(others.length, 'worker')} that would start executions early, such as ${JSON.stringify(others[0]!.client_id)} on ${others[0]!.host}.`,
       advice: `Upgrade those workers. One in another language must wait for not_before, and have ${HOLDS_DECLARATION} in its client.id.`,
+    }
+  }
+}
+
+export function* stuckKeys(facts: Facts): Generator<Finding> {
+  const parts = vitalsOf(facts).flatMap(
+    (vitals) => vitals?.pacing?.filter(({ stuckKeys }) => stuckKeys.count > 0) ?? [],
+  )
+  for (const type of new Set(parts.map(({ type }) => type))) {
+    const stuck = parts.filter((part) => part.type === type).map((part) => part.stuckKeys)
+    const count = stuck.reduce((sum, part) => sum + part.count, 0)
+    const names = stuck
+      .flatMap((part) => part.names)
+      .slice(0, 3)
+      .map((name) => JSON.stringify(name))
+    const examples = names.length === 0 ? '' : `${names.length < count ? ', such as' : ':'} ${names.join(', ')}`
+    yield {
+      severity: 'warning',
+      code: 'key_held',
+      type,
+      message: `A failed run has held ${counted(count, 'key')} of the type ${type} for over ${roughDuration(STUCK_KEY_MS)}${examples}.`,
+      advice: `"duewheel keys ${type}" names each run. Retry it, or dismiss it to let the key's next job go.`,
     }
   }
 }

@@ -75,6 +75,14 @@ export class ServerMetrics {
     blocked: this.gauge('blocked_lanes', 'Lanes whose topics cannot be written.', 'type'),
     paused: this.gauge('type_paused', 'Whether a type is paused.', 'type'),
     limited: this.gauge('type_limited', 'Whether a type has a rate or a concurrency limit.', 'type'),
+    window: this.gauge('paced_window', "How many of a paced type's executions may wait on its topic.", 'type'),
+    inFlight: this.gauge(
+      'paced_in_flight',
+      "A paced type's attempts that have been dispatched and have not ended.",
+      'type',
+    ),
+    heldKeys: this.gauge('held_keys', 'Keys that are paused, at a limit, or held by a worker or a failed run.', 'type'),
+    stuckKeys: this.gauge('stuck_keys', 'Keys that a failed run has held for over a minute.', 'type'),
     stored: this.gauge('stored_jobs', 'Jobs that are stored.', 'type'),
     counts: this.gauge(
       'jobs',
@@ -146,6 +154,13 @@ export class ServerMetrics {
       gauges.stored.inc({ type }, counts.jobs)
       for (const status of COUNT_NAMES) if (status !== 'jobs') gauges.counts.inc({ type, status }, counts[status])
       gauges.blocked.inc({ type }, 0)
+    }
+    for (const { type: name, window, inFlight, heldKeys, stuckKeys } of vitals?.pacing ?? []) {
+      const type = this.labelOf(name)
+      gauges.window.inc({ type }, window)
+      gauges.inFlight.inc({ type }, inFlight)
+      gauges.heldKeys.inc({ type }, heldKeys)
+      gauges.stuckKeys.inc({ type }, stuckKeys.count)
     }
     for (const { type } of blocked) gauges.blocked.inc({ type: this.labelOf(type) })
   }

@@ -21,6 +21,8 @@ export const PROBLEM_STATUSES = {
   no_such_route: 404,
   conflict: 409,
   needs_upgrade: 409,
+  not_paced: 409,
+  too_many_keys: 409,
   too_many_types: 409,
   too_large: 413,
   internal_error: 500,

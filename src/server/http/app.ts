@@ -109,7 +109,7 @@ function addRoute(app: FastifyInstance, route: Route, { context, guard, reservat
   const semaphore = route.hasLargeAnswer ? new Semaphore(LARGE_ANSWERS_AT_ONCE, REQUEST_TIMEOUT_MS, systemClock) : null
   app.route<{ Params: Record<string, string>; Body: Buffer | undefined }>({
     method: route.method,
-    url: route.path.replace(/\{(\w+)\}/, ':$1'),
+    url: route.path.replace(/\{(\w+)\}/g, ':$1'),
     config: { route, needs: route.needs ?? (route.method === 'GET' ? 'read' : 'write') },
     bodyLimit: route.bodyBytesMax,
     // A stream has no end that a HEAD could wait for.
@@ -124,6 +124,7 @@ function addRoute(app: FastifyInstance, route: Route, { context, guard, reservat
         const answer = await route.answer({
           ...context,
           name: Object.values(params)[0] ?? '',
+          key: Object.values(params)[1] ?? '',
           query:
             route.needs === 'nothing'
               ? {}

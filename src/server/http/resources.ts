@@ -4,6 +4,7 @@ import { DEAD } from './dead/routes'
 import { EVENTS } from './events/routes'
 import { FORECAST } from './forecast/routes'
 import { JOBS } from './jobs/routes'
+import { KEYS } from './keys/routes'
 import { META } from './meta/routes'
 import { NEXT } from './next/routes'
 import { PROBES } from './probes/routes'
@@ -20,6 +21,7 @@ export const RESOURCES: Resource[] = [
   NEXT,
   DEAD,
   TYPES,
+  KEYS,
   FORECAST,
   STATS,
   CLUSTER,

@@ -19,8 +19,9 @@ export interface ServerContext {
 }
 
 export interface Request extends ServerContext, Caller {
-  /** The path's one parameter. */
+  /** The path's first parameter, and its second. */
   name: string
+  key: string
   query: QueryValues
   body: Buffer
   /** What the caller may do. */

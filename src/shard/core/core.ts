@@ -1,5 +1,6 @@
 import { type LiveConfig, MISFIRE_AFTER_MS, type TypeConfig } from '../../model/live-config'
 import { splitLaneName } from '../../model/target'
+import { isPaced } from '../../model/type-settings'
 import { JobCounts } from './indexes/job-counts'
 import { type Entry, PAGE_BYTES } from './indexes/lane'
 import { Leases } from './indexes/leases'
@@ -7,16 +8,20 @@ import { QueuedRuns } from './indexes/queued-runs'
 import { type Budget, Timetable } from './indexes/timetable'
 import { Watermark } from './indexes/watermark'
 import { InputGate, type InputKind, type InputProgress } from './input-gate'
+import { Pacer } from './pacing/pacer'
+import type { Verdict } from './pacing/release'
+import type { InFlightRow, QueueEntry } from './pacing/state'
 import { type Fault, JobFaults, type Quarantine } from './quarantine'
 import { applyTask } from './rules/apply'
-import { addAudits, addChores, takeChores } from './rules/chores'
+import { addAudits, addChores, addPacedAudits, takeChores } from './rules/chores'
 import { type Destination, dispatch, isOversized } from './rules/dispatch'
 import { isMissed, isFromBeforeOutage, resumedAtOf } from './rules/misfires'
+import { isPacedLane } from './rules/paced-runs'
 import { findQuickSuccesses, type QuickSuccess, settleQuickSuccesses } from './rules/quick-successes'
 import { Selection } from './selection'
-import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow, TypeCounts } from './state'
+import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow, RowPosition, TypeCounts } from './state'
 import { type CoreState, type CoreSettings, Step } from './step'
-import type { CommandTask, Effects, Input, Origin, Task } from './tasks'
+import type { BlockedRowTask, CommandTask, Effects, Input, Origin, StateChanges, Task } from './tasks'
 
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
 const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: PAGE_BYTES }
@@ -32,6 +37,8 @@ export interface Snapshot {
   checkpoint: Checkpoint
   dueLanes: LaneRecord[]
   choreLanes: LaneRecord[]
+  turnLanes: LaneRecord[]
+  inFlight: InFlightRow[]
   leases: LeaseRow[]
   counts: TypeCounts[]
 }
@@ -56,13 +63,18 @@ export interface OpenStep {
   commandsUpToBefore: number
 }
 
+/** What a step's tasks have changed. */
+export type TaskChanges = Pick<StateChanges, 'jobs' | 'parked' | 'failedRuns' | 'successes'>
+
 /**
  * A shard's rules, with no I/O, clock or randomness. One step goes:
  *
  * 1. `begin`, then read the heads that the step's selection asks for, and the rows that it needs, into the working set;
  * 2. count the chosen inputs as applied, in the progress of the inputs;
- * 3. `finish`, then carry out its effects;
- * 4. read the pages that the timetables want.
+ * 3. `applyTasks`, then load the keys that the pacer asks for;
+ * 4. `releasePacedRuns`, then read their rows into the working set;
+ * 5. `finish`, then carry out its effects;
+ * 6. read the pages that the timetables and the pacer want.
  *
  * Steps never overlap each other or a page's reading, so no row can change while it is being read.
  */
@@ -71,6 +83,7 @@ export class Core implements CoreState {
   readonly chores: Timetable<Chore>
   readonly queuedRuns: QueuedRuns
   readonly leases: Leases
+  readonly pacer: Pacer
   readonly jobCounts: JobCounts
   readonly checkpoint: Checkpoint
   readonly watermark: Watermark
@@ -100,12 +113,21 @@ export class Core implements CoreState {
     this.checkpoint = snapshot.checkpoint
     this.watermark = new Watermark(instant.now)
     this.gate = new InputGate(dependencies.inputs, instant.now)
-    this.due = new Timetable(snapshot.dueLanes, instant.now, this.nextSequence, this.gate.noteDueRow)
+    this.due = new Timetable<DueRow>(snapshot.dueLanes, instant.now, this.nextSequence, this.gate.noteDueRow)
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence, (entry) => {
       if (!this.chores.isAllDueAt(entry.position)) this.gate.want('commands', entry.position.fireAt)
     })
     this.queuedRuns = new QueuedRuns(this.chores, settings.queuedRunsMax)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
+    const pacerDependencies = {
+      typeConfigOf: (type: string) => (settings.format >= 2 ? this.typeConfigs.get(type) : undefined),
+      overrides: this.config.keys,
+      judge: this.judgePacedRun,
+      leases: this.leases,
+      nextSequence: this.nextSequence,
+      rowsMax: settings.queuedRunsMax,
+    }
+    this.pacer = new Pacer(pacerDependencies, snapshot, instant, predecessor?.pacer)
     this.jobCounts = new JobCounts(snapshot.counts, this.due)
     const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
     Object.assign(this.checkpoint, { activeAt, resumedAt })
@@ -123,10 +145,25 @@ export class Core implements CoreState {
     !lane.startsWith(PLAN) || this.isUnpaused(lane.slice(PLAN.length))
 
   /** A misfire policy decides about all occurrences until the shard came back, so it needs the commands until then. */
-  private readonly rowAwaitsInputs = (entry: Entry<DueRow>): boolean => {
+  private readonly rowAwaitsInputs = (entry: Entry<DueRow> | QueueEntry): boolean => {
     const { position, row } = entry
     if (!isMissed(this, position, row)) return !this.gate.mayDispatch(entry)
     return !this.gate.hasApplied('commands', row.jobId, resumedAtOf(this, this.due.typeAt(position)))
+  }
+
+  private readonly judgePacedRun = (entry: QueueEntry, isOrdered: boolean): Verdict => {
+    const { position, row } = entry
+    const lane = this.due.nameAt(position)
+    const destination = this.destinations.get(lane)
+    this.gate.noteDueRow(entry)
+    if (!destination || this.rowAwaitsInputs(entry)) return 'wait'
+    if (isMissed(this, position, row)) return 'missed'
+    if (row.messageBytes >= (destination.refusedBytes ?? Infinity)) return 'oversized'
+    if (!isOrdered) return 'dispatch'
+    // An earlier run of the key may be in a command that has not been read, or in a row from before the type was paced.
+    const { orderAt } = position.place!
+    const hasEarlierRuns = entry.hasItsInputs === true || this.gate.hasAppliedAllCommands(orderAt)
+    return hasEarlierRuns && this.due.frontAt((name) => name === lane) > this.due.now ? 'dispatch' : 'wait'
   }
 
   private readonly choreAwaitsInputs = ({ position }: Entry<Chore>): boolean => {
@@ -153,6 +190,7 @@ export class Core implements CoreState {
     return Math.min(
       this.due.nextDueAt(this.canDispatch, this.rowAwaitsInputs),
       this.chores.nextDueAt(this.canDoChores, this.choreAwaitsInputs),
+      this.pacer.nextDueAt,
     )
   }
 
@@ -170,7 +208,7 @@ export class Core implements CoreState {
     const step = new Step(this, instant)
     const { successes, rest } = findQuickSuccesses(this, [
       [...lapses, ...inputs],
-      [...this.undispatchableRows(), ...chores],
+      [...this.undispatchableRows(), ...this.pacer.takeBlockedRows(), ...chores],
     ])
     return {
       step,
@@ -181,7 +219,7 @@ export class Core implements CoreState {
   }
 
   /** Throws JobFaults if a rule has thrown for some jobs. */
-  finish({ step, selection, quickSuccesses, commandsUpToBefore }: OpenStep): Effects {
+  applyTasks({ step, selection, quickSuccesses, commandsUpToBefore }: OpenStep): TaskChanges {
     this.waitingCommand = selection.waitingCommand
     for (const task of selection.deferred) {
       if ('through' in task) step.addChore(task.lane, step.now, task.subject, task.through)
@@ -197,12 +235,19 @@ export class Core implements CoreState {
       if (fault) faults.set(task.jobId, fault)
     }
     if (faults.size > 0) throw new JobFaults([...faults.values()])
-    const { jobs, parked, failedRuns } = step.workingSet.finish()
-    this.raiseWatermark(step.now)
+    return { ...step.workingSet.finish(), successes }
+  }
 
+  releasePacedRuns(): RowPosition[] {
+    return this.pacer.release(DISPATCH_BUDGET)
+  }
+
+  finish({ step }: OpenStep, taskChanges: TaskChanges, released: readonly RowPosition[]): Effects {
+    this.raiseWatermark(step.now)
+    this.dispatchPacedRuns(step, released)
     const taken = this.due.take(
       DISPATCH_BUDGET,
-      this.canDispatch,
+      (lane) => this.canDispatch(lane) && !isPacedLane(this, lane),
       (entry) => isMissed(this, entry.position, entry.row) || !this.gate.mayDispatch(entry) || this.isOversized(entry),
     )
     for (const [lane, entries] of taken) {
@@ -215,10 +260,8 @@ export class Core implements CoreState {
     addChores(this.chores, step)
 
     const changes = {
-      jobs,
-      successes,
-      parked,
-      failedRuns,
+      ...taskChanges,
+      pacing: this.pacer.drainChanges(),
       due: this.due.drainChanges(),
       chores: this.chores.drainChanges(),
       leases: this.leases.drainChanges(),
@@ -240,14 +283,35 @@ export class Core implements CoreState {
     this.gate.advance(now)
     this.due.advance(instant.now, this.leads())
     this.chores.advance(instant.now)
+    this.pacer.advance(instant, this.typeConfigs)
     if (gapMs < 0) this.watermark.rewind(now)
     this.raiseWatermark(now)
   }
 
+  private dispatchPacedRuns(step: Step, positions: readonly RowPosition[]): void {
+    const byLane = new Map<LaneRecord, Entry<DueRow>[]>()
+    for (const position of positions) {
+      const [lane, row] = [this.due.recordAt(position), step.workingSet.row(position)]
+      // The pacer has found it due, so no worker may be told to hold it.
+      if (position.fireAt > step.now) row.dueAt = step.now
+      const entry = { position, row, bytes: 0 }
+      if (!byLane.get(lane)?.push(entry)) byLane.set(lane, [entry])
+    }
+    for (const [lane, entries] of byLane) {
+      const destination = this.destinations.get(lane.name)!
+      if (lane.topicId === null) this.due.save(lane)
+      dispatch(step, lane, entries, destination)
+      if (!entries[0]!.row.target) addPacedAudits(step, lane.name, entries, destination.retentionMs)
+    }
+  }
+
+  /** A paced type uses no lead: what is on the topic early could not be overtaken, nor counted against its key. */
   private leads(): Map<string, number> {
     const leads = new Map<string, number>()
-    for (const [type, { leadMs }] of this.typeConfigs) {
-      if (leadMs > 0) leads.set(type, this.settings.format >= 2 && this.workersHold(type) ? leadMs : 0)
+    for (const [type, config] of this.typeConfigs) {
+      if (config.leadMs === 0) continue
+      const isUsable = this.settings.format >= 2 && !isPaced(config) && this.workersHold(type)
+      leads.set(type, isUsable ? config.leadMs : 0)
     }
     return leads
   }
@@ -272,11 +336,21 @@ export class Core implements CoreState {
 
   /** Due rows that hold their lanes up until their jobs have been looked at. */
   private *undispatchableRows(): Generator<Task> {
-    const mayHoldLaneUp = ({ position }: Entry<DueRow>): boolean =>
-      isFromBeforeOutage(this, position) || this.destinations.get(this.due.nameAt(position))?.refusedBytes !== undefined
+    const isUnpaced = (lane: string): boolean => isPacedLane(this, lane) && this.isUnpaused(lane)
+    const mayHoldLaneUp = ({ position }: Entry<DueRow>): boolean => {
+      const lane = this.due.nameAt(position)
+      return (
+        isFromBeforeOutage(this, position) || this.destinations.get(lane)?.refusedBytes !== undefined || isUnpaced(lane)
+      )
+    }
+    const kindOf = (entry: Entry<DueRow>): BlockedRowTask['kind'] | null => {
+      if (isMissed(this, entry.position, entry.row)) return 'missed'
+      if (this.isOversized(entry)) return 'oversized'
+      return isUnpaced(this.due.nameAt(entry.position)) ? 'unpaced' : null
+    }
     for (const entry of this.due.peek(UNDISPATCHABLE_PER_LANE_MAX, mayHoldLaneUp)) {
       const { position, row } = entry
-      const kind = isMissed(this, position, row) ? 'missed' : this.isOversized(entry) ? 'oversized' : null
+      const kind = kindOf(entry)
       if (kind && !this.rowAwaitsInputs(entry)) yield { kind, jobId: row.jobId, position }
     }
   }

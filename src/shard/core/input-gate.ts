@@ -4,6 +4,8 @@ import type { DueRow } from './state'
 // Inputs come before timers. A cancel that was committed at 08:59 must stop a run that is due at 09:00, even if the
 // shard reads it at 09:05. So the core acts on a time only once it has applied what was committed before that time.
 
+type GatedEntry = Entry<Pick<DueRow, 'jobId' | 'attempt' | 'scheduledTime'> & Partial<Pick<DueRow, 'dueAt'>>>
+
 export type InputKind = 'commands' | 'reports'
 
 /** How far a shard has come with one kind of input. Times are on its wall clock. */
@@ -61,13 +63,19 @@ export class InputGate {
     return false
   }
 
-  readonly noteDueRow = (entry: Entry<DueRow>): void => {
+  readonly noteDueRow = (entry: GatedEntry): void => {
     if (entry.hasItsInputs) return
     this.want('commands', this.commandsNeededBy(entry))
     this.want('reports', this.reportsNeededBy(entry))
   }
 
-  mayDispatch(entry: Entry<DueRow>): boolean {
+  /** Any command may be about an earlier job of an ordered key, so all that were committed before a time are needed. */
+  hasAppliedAllCommands(time: number): boolean {
+    this.want('commands', time)
+    return time <= this.progress.commands.appliedUpTo
+  }
+
+  mayDispatch(entry: GatedEntry): boolean {
     if (entry.hasItsInputs) return true
     const { jobId } = entry.row
     return (
@@ -88,7 +96,7 @@ export class InputGate {
   }
 
   /** A row that is dispatched early cannot wait for its due time. It waits for the moment when it first could go. */
-  private commandsNeededBy(entry: Entry<DueRow>): number {
+  private commandsNeededBy(entry: GatedEntry): number {
     const dueAt = entry.row.dueAt ?? entry.position.fireAt
     if (dueAt <= this.now) return dueAt
     entry.readyAt = Math.min(entry.readyAt ?? Infinity, this.now)
@@ -99,7 +107,7 @@ export class InputGate {
    * A late success of an earlier attempt makes a retry needless. A row that follows a lost or snoozed first attempt
    * cannot be told from one with a spread, so those wait only for what was reported while the shard had no owner.
    */
-  private reportsNeededBy(entry: Entry<DueRow>): number {
+  private reportsNeededBy(entry: GatedEntry): number {
     const { row, position } = entry
     if (row.attempt > 1) return this.commandsNeededBy(entry)
     return position.fireAt > row.scheduledTime ? Math.min(this.commandsNeededBy(entry), this.startedAt) : 0

@@ -17,8 +17,20 @@ export interface SortKey {
   sequence: number
 }
 
+/** Where the run of a paced type waits among its key's runs. */
+export interface QueuePlace {
+  /** See `queueIdOf`. */
+  queue: number
+  /** When the run is due. Unlike `fireAt`, this can be from before the row was made. */
+  orderAt: number
+}
+
 export interface RowPosition extends SortKey {
   lane: number
+  /** Set if the row was made while its type was paced. The lane's cursor then says nothing about it. */
+  place?: QueuePlace | null
+  /** Whether such a row has yet to be dispatched. This is not stored, but found out when the job's head is read. */
+  isInKeyQueue?: boolean
 }
 
 export function compareSortKeys(left: SortKey, right: SortKey): number {
@@ -70,6 +82,8 @@ export interface Chore {
   jobIds: string[]
   /** For an audit: how far their lane had been dispatched. */
   through: RowPosition | null
+  /** For an audit of paced runs, which are not dispatched in their lane's order: the row of each job. */
+  sequences: number[]
 }
 
 export type FinalStatus = 'SUCCEEDED' | 'FAILED' | 'CANCELLED'

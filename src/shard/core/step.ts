@@ -6,7 +6,9 @@ import type { QueuedRuns } from './indexes/queued-runs'
 import type { Timetable } from './indexes/timetable'
 import type { Watermark } from './indexes/watermark'
 import type { InputGate } from './input-gate'
+import type { Pacer } from './pacing/pacer'
 import type { Quarantine } from './quarantine'
+import { placeOf } from './rules/paced-runs'
 import type { Checkpoint, Chore, ChoreLane, DueRow, Instant, Job, RowPosition, Run } from './state'
 import type { Effects } from './tasks'
 import { WorkingSet } from './working-set'
@@ -29,6 +31,7 @@ export interface CoreState {
   readonly chores: Timetable<Chore>
   readonly queuedRuns: QueuedRuns
   readonly leases: Leases
+  readonly pacer: Pacer
   readonly jobCounts: JobCounts
   readonly nextSequence: () => number
   readonly checkpoint: Checkpoint
@@ -90,7 +93,7 @@ export class Step {
   ) {
     this.now = now
     this.uptimeMs = uptimeMs
-    this.workingSet = new WorkingSet(core.due, core.jobCounts, core.queuedRuns)
+    this.workingSet = new WorkingSet(core)
   }
 
   isDispatched(position: RowPosition): boolean {
@@ -98,9 +101,20 @@ export class Step {
   }
 
   /** Adds a run's first row. One that is due already can go in this step, which spares a job for now a second commit. */
-  addFirstRow(lane: string, fireAt: number, row: DueRow): RowPosition {
+  addFirstRow(job: Job, lane: string, fireAt: number, row: DueRow): RowPosition {
     const hasItsInputs = fireAt <= this.commandsUpTo && !this.core.gate.progress.commands.hasUnapplied
-    return this.workingSet.addRow(lane, fireAt, row, hasItsInputs)
+    return this.addRow(job, lane, fireAt, row, { hasItsInputs })
+  }
+
+  addRow(
+    job: Job,
+    lane: string,
+    wantedAt: number,
+    row: DueRow,
+    { isRetry = false, hasItsInputs = false },
+  ): RowPosition {
+    const place = placeOf(this.core, job, lane, row, { wantedAt, isRetry })
+    return this.workingSet.addRow(lane, place?.orderAt ?? wantedAt, row, place, hasItsInputs)
   }
 
   tokenOf({ sequence }: RowPosition): string {

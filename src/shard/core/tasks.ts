@@ -5,6 +5,7 @@ import type { JobView } from '../../model/job-view'
 import type { Rejection } from '../../model/rejection'
 import type { ForecastChanges } from './indexes/job-counts'
 import type { TimetableChanges } from './indexes/timetable'
+import type { PacingChanges } from './pacing/pacer'
 import type {
   Chore,
   ChoreKind,
@@ -87,7 +88,7 @@ export interface LapseTask {
 
 /** A due row that may not be dispatched, and so holds up its lane. */
 export interface BlockedRowTask {
-  kind: 'missed' | 'oversized'
+  kind: 'missed' | 'oversized' | 'unpaced'
   jobId: string
   position: RowPosition
 }
@@ -106,6 +107,7 @@ export interface StateChanges extends WorkingSetChanges {
   leases: Map<number, LeaseRow | null>
   counts: Map<string, TypeCounts | null>
   forecast: ForecastChanges
+  pacing: PacingChanges
 }
 
 /**

@@ -15,10 +15,11 @@ export function viewOf(step: Step, job: Job): JobView {
   const run = job.runs.at(-1)
   const lease = run && step.core.leases.get(run.position.sequence)
   const hasNotRun = !recurs(job.definition) && job.next !== null
-  return {
+  const view: JobView = {
     job_id: job.id,
     key: keyOfJobId(job.id, step.core.settings.format),
     status: step.statusOf(job),
+    waiting_for: null,
     ...viewOfDefinition(job.definition),
     headers: HEADERS_KIND.show(headers),
     scheduled_time: iso((run ?? job.next ?? job.endedRuns.at(-1))?.scheduledTime),
@@ -33,6 +34,11 @@ export function viewOf(step: Step, job: Job): JobView {
     history: [...job.history.map(endedAttempt), ...job.runs.flatMap(runningAttempt)],
     payload: payload.toString(),
   }
+  const heldBack = [...job.runs, job.next].find(
+    (run) => run?.position?.isInKeyQueue && run.position.place!.orderAt <= step.now,
+  )?.position
+  if (heldBack) step.core.pacer.explainWait(view, step.core.due.typeAt(heldBack), heldBack)
+  return view
 }
 
 function endedAttempt({

@@ -1,12 +1,13 @@
 import type { Content } from '../../model/definition'
 import { runKey } from '../../model/events'
+import { splitLaneName } from '../../model/target'
 import { invariant } from '../../support/invariant'
 import { withTrace } from '../../support/telemetry/trace-context'
-import type { JobCounts } from './indexes/job-counts'
 import type { Entry } from './indexes/lane'
-import type { QueuedRuns } from './indexes/queued-runs'
 import type { Timetable } from './indexes/timetable'
-import type { DueRow, FailedRun, Job, RowPosition } from './state'
+import { joinKeyQueue, leaveKeyQueue, releaseKeyFromFailure } from './rules/paced-runs'
+import type { DueRow, FailedRun, Job, QueuePlace, RowPosition } from './state'
+import type { CoreState } from './step'
 
 const ROW_OVERHEAD_BYTES = 100
 
@@ -46,15 +47,15 @@ export class WorkingSet {
   private readonly failedRuns = new Map<string, FailedRun | null>()
   private readonly changedFailures: WorkingSetChanges['failedRuns'] = []
 
-  constructor(
-    private readonly timetable: Timetable<DueRow>,
-    private readonly jobCounts: JobCounts,
-    private readonly queuedRuns: QueuedRuns,
-  ) {}
+  private readonly timetable: Timetable<DueRow>
+
+  constructor(private readonly core: CoreState) {
+    this.timetable = core.due
+  }
 
   loadJob(id: string, job: Job | null): void {
-    if (job) this.jobCounts.count(job, -1)
-    const queued = job?.next?.position && this.queuedRuns.get(job.next.position.sequence)
+    if (job) this.core.jobCounts.count(job, -1)
+    const queued = job?.next?.position && this.core.queuedRuns.get(job.next.position.sequence)
     if (queued) queued.isUntouched = false
     this.loadedJobs.set(id, {
       job,
@@ -82,6 +83,10 @@ export class WorkingSet {
   }
 
   saveFailedRun(jobId: string, scheduledTime: number, failed: FailedRun | null): void {
+    if (!failed) {
+      const lane = this.failedRun(jobId, scheduledTime)?.lane ?? this.job(jobId)?.definition.type
+      if (lane) releaseKeyFromFailure(this.core, splitLaneName(lane).type, jobId, scheduledTime)
+    }
     this.failedRuns.set(runKey(jobId, scheduledTime), failed)
     this.changedFailures.push({ jobId, scheduledTime, failed })
   }
@@ -93,6 +98,10 @@ export class WorkingSet {
 
   job(id: string): Job | null {
     return this.loaded(id).job
+  }
+
+  hasRow({ sequence }: RowPosition): boolean {
+    return this.rows.has(sequence)
   }
 
   row(position: RowPosition): DueRow {
@@ -124,8 +133,9 @@ export class WorkingSet {
   }
 
   /** The row is kept only if its job points to it when the step ends. It must be a new object: this sets its `dueAt`. */
-  addRow(lane: string, fireAt: number, row: DueRow, hasItsInputs = false): RowPosition {
+  addRow(lane: string, fireAt: number, row: DueRow, place: QueuePlace | null, hasItsInputs: boolean): RowPosition {
     const position = this.timetable.reserve(lane, fireAt)
+    if (place) Object.assign(position, { place, isInKeyQueue: true })
     const dueAt = Math.max(fireAt, this.timetable.now)
     row.dueAt = dueAt < position.fireAt ? dueAt : null
     this.rows.set(position.sequence, row)
@@ -143,9 +153,10 @@ export class WorkingSet {
   /** Brings the timetable into line with the jobs, and returns the rest of what must be stored. */
   finish(): WorkingSetChanges {
     const changes: WorkingSetChanges = { jobs: new Map(), parked: new Map(), failedRuns: this.changedFailures }
+    const { jobCounts, queuedRuns, pacer } = this.core
     const kept = new Set<number>()
     for (const [id, { job, isChanged, storedRows, wasParked }] of this.loadedJobs) {
-      if (job) this.jobCounts.count(job, 1)
+      if (job) jobCounts.count(job, 1)
       if (!isChanged) continue
       changes.jobs.set(id, job)
       if (job) this.parkIfStranded(job)
@@ -154,21 +165,26 @@ export class WorkingSet {
 
       for (const { sequence } of job ? rowsOf(job) : []) kept.add(sequence)
       for (const position of storedRows) {
-        if (!kept.has(position.sequence)) this.timetable.remove(position)
-        const queued = this.queuedRuns.get(position.sequence)
-        if (queued && !(job && awaitsStart(job, position))) this.queuedRuns.remove(queued)
+        const { sequence, place, isInKeyQueue } = position
+        if (!kept.has(sequence)) this.timetable.remove(position)
+        if (!kept.has(sequence) && isInKeyQueue) leaveKeyQueue(this.core, id, position)
+        if (place && !(job && isLive(job, position))) pacer.noteEnded(sequence)
+        const queued = queuedRuns.get(sequence)
+        if (queued && !(job && awaitsStart(job, position))) queuedRuns.remove(queued)
       }
     }
-    for (const entry of this.newRows) if (kept.has(entry.position.sequence)) this.timetable.add(entry)
+    for (const entry of this.newRows) {
+      if (!kept.has(entry.position.sequence)) continue
+      this.timetable.add(entry)
+      if (entry.position.place) joinKeyQueue(this.core, entry)
+    }
     return changes
   }
 
   /** A row ahead of the cursor will fire, so it cannot stay just to hold the content. */
   private parkIfStranded(job: Job): void {
     const { contentAt } = job
-    if (!contentAt || this.timetable.hasTaken(contentAt)) return
-    const isLive = [job.next, ...job.runs].some((run) => run?.position?.sequence === contentAt.sequence)
-    if (!isLive) this.park(job, this.content(job))
+    if (contentAt && !this.timetable.hasTaken(contentAt) && !isLive(job, contentAt)) this.park(job, this.content(job))
   }
 
   private loaded(id: string): LoadedJob {
@@ -181,6 +197,11 @@ export class WorkingSet {
 /** This is a bug in one rule and no sign of damage, so it sets one job aside and does not rebuild the store. */
 function undeclaredRead(what: string): Error {
   return new Error(`a rule has used ${what} without declaring it in its reads`)
+}
+
+/** Whether the row is that of the job's next run, or of an open run's current attempt. */
+function isLive({ next, runs }: Job, { sequence }: RowPosition): boolean {
+  return next?.position?.sequence === sequence || runs.some(({ position }) => position.sequence === sequence)
 }
 
 function awaitsStart({ next, runs }: Job, { sequence }: RowPosition): boolean {

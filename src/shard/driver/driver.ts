@@ -11,6 +11,7 @@ import type { ForwardingProgress, Vitals } from '../health'
 import { type StepSummary, summaryOf } from './activity'
 import { HeadReader } from './head-reader'
 import { InputBarriers } from './input-barriers'
+import { mayBeRefusedAsNotPaced } from './inputs'
 import { hasUnforwardedRecords, Intake } from './intake'
 import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
@@ -69,7 +70,7 @@ export class Driver {
     const { snapshot, wakeSignal, replica, quarantine } = term
     const { checkpoint } = snapshot
     const { signal } = this.ending
-    this.intake = new Intake(environment, term, signal, wakeSignal.notify)
+    this.intake = new Intake(environment, term, signal, wakeSignal.notify, () => this.core.pacer.awaitsReports)
     this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, wakeSignal)
     const surroundings = {
       destinations: term.destinations.open,
@@ -124,6 +125,7 @@ export class Driver {
         blocked: this.intake.forwarder.blocked(),
       },
       counts: jobCounts.rows(),
+      pacing: this.core.pacer.vitals(),
       flows: this.term.activity.recent(now).flows,
     }
   }
@@ -181,7 +183,8 @@ export class Driver {
     if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
     const untilDueMs = Math.min(core.nextDueAt - now, this.barriers.idleMs(core.gate.wantedUpTo, uptimeMs))
     const rideMs = RIDE_ALONG_MS[core.due.usesLead ? 'withLead' : 'otherwise']
-    const hasReports = intake.has('status') && (untilDueMs > rideMs || uptimeMs - this.reportsTakenAtMs > rideMs)
+    const isRideUseless = core.pacer.awaitsReports || untilDueMs > rideMs
+    const hasReports = intake.has('status') && (isRideUseless || uptimeMs - this.reportsTakenAtMs > rideMs)
     if (untilDueMs > 0 && !hasCommands && !hasReports && !this.redriver.due(uptimeMs)) {
       this.roundAtMs = null
       return Math.min(untilDueMs, SLEEP_MAX_MS)
@@ -233,10 +236,12 @@ export class Driver {
   private async decide(): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
     const { core, intake, barriers, stepper } = this
     const { requests } = this.term
+    const { config } = this.environment
     const instant = await this.probeInputs()
     const reads = requests.readsUpTo(intake.appliedOffset('jobs'))
 
-    const takesReports = !core.isBusy || instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
+    const takesReports =
+      !core.isBusy || core.pacer.awaitsReports || instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
     if (takesReports) this.reportsTakenAtMs = instant.uptimeMs
     const inputs = intake.offer(
       { jobs: COMMANDS_MAX[core.isBusy ? 'inBacklog' : 'otherwise'], status: takesReports ? REPORTS_MAX : 0 },
@@ -244,6 +249,8 @@ export class Driver {
     )
     await intake.forwarder.flush()
     await this.term.destinations.refuseUnusable(inputs)
+    // The type may have been made paced a moment ago, through another server.
+    if (inputs.some((input) => mayBeRefusedAsNotPaced(input, config))) await config.catchUp()
 
     const slice = await this.redriver.nextSlice(instant.uptimeMs)
     const tasks = [...reads, ...inputs, ...(slice?.tasks ?? [])]

@@ -1,6 +1,8 @@
 import { headerOf, type LogRecord } from '../../kafka/log-records'
+import type { LiveConfig } from '../../model/live-config'
 import { Rejection } from '../../model/rejection'
 import { TIME_MAX } from '../../model/time/time'
+import { isPaced } from '../../model/type-settings'
 import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
 import { decodeEvent, isReport, readReport } from '../../protocol/records'
 import { readUsualReport } from '../../protocol/usual-records'
@@ -53,6 +55,12 @@ export function reportInput(record: LogRecord, { avro, namespaceId }: Environmen
     offset: record.offset,
     origin: readForwarded(record, namespaceId),
   }
+}
+
+export function mayBeRefusedAsNotPaced(input: CommandTask | ReportTask, { types }: LiveConfig): boolean {
+  if (input.kind !== 'command' || input.command instanceof Rejection) return false
+  const { priority, type } = input.command.changes
+  return priority != null && priority !== 'normal' && !isPaced(types.get(type ?? ''))
 }
 
 function validTime(timestamp: number): number | null {

@@ -72,6 +72,7 @@ export class Intake {
     private readonly term: IntakeTerm,
     signal: AbortSignal,
     onProgress: () => void,
+    areReportsUrgent: () => boolean,
   ) {
     this.checkpoint = term.snapshot.checkpoint
     this.garbage = new CountingLog(
@@ -87,7 +88,11 @@ export class Intake {
     }
     this.readers = {
       jobs: environment.log.read(options),
-      status: environment.log.read({ ...options, skipProducerId: term.writer.producerId, gatherMs: REPORT_GATHER_MS }),
+      status: environment.log.read({
+        ...options,
+        skipProducerId: term.writer.producerId,
+        gatherMs: () => (areReportsUrgent() ? 0 : REPORT_GATHER_MS),
+      }),
     }
     this.follow('jobs', environment.shard)
     this.follow('status', environment.shard)

@@ -1,5 +1,7 @@
 import type { PeekedBatch } from '../../kafka/log'
 import type { TopicPartition } from '../../kafka/log-records'
+import { LATEST_FORMAT } from '../../model/format'
+import { keyOfJobId, recordKeyOf } from '../../model/job-id'
 import { SERVER_HEADER } from '../../protocol/records'
 import type { Environment } from '../environment'
 
@@ -27,8 +29,8 @@ export class Lookahead {
   /** It can err towards true: for a record that was applied a moment ago, or if two ids share a 53-bit hash. */
   mentions(jobId: string): boolean {
     if (this.chunks.length === 0) return false
-    const hash = hashOf(Buffer.from(jobId))
-    return this.chunks.some(({ hashes }) => includes(hashes, hash))
+    const key = keyOfJobId(jobId, LATEST_FORMAT)
+    return this.hasRecordKey(jobId) || (key !== null && this.hasRecordKey(recordKeyOf(key)))
   }
 
   /** Takes how far the partition has been applied, and forgets what lies before that. */
@@ -69,6 +71,11 @@ export class Lookahead {
       this.nextOffset = nextOffset
     }
     return false
+  }
+
+  private hasRecordKey(recordKey: string): boolean {
+    const hash = hashOf(Buffer.from(recordKey))
+    return this.chunks.some(({ hashes }) => includes(hashes, hash))
   }
 
   private hashesOf(batch: PeekedBatch): number[] {

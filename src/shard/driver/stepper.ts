@@ -1,13 +1,24 @@
+import type { TypedKey } from '../../model/key-overrides'
 import { DAY_MS } from '../../model/time/duration'
 import type { RowWrite, Store } from '../../store/store'
 import type { Core, OpenStep } from '../core/core'
 import type { Timetable } from '../core/indexes/timetable'
+import { ReadSet } from '../core/read-set'
 import type { Instant } from '../core/state'
 import type { CoreSettings } from '../core/step'
 import type { Effects, Input } from '../core/tasks'
 import { Forecast } from '../format/forecast'
 import type { HeadParts } from '../format/heads'
-import { CHORE_LAYOUT, DUE_LAYOUT, loadReadSet, readPage, rowsOf, type TimetableLayout } from '../format/tables'
+import { readKeyRecords, readQueue } from '../format/pacing'
+import {
+  CHORE_LAYOUT,
+  DUE_LAYOUT,
+  loadReadSet,
+  readPage,
+  rowsOf,
+  type TimetableLayout,
+  TURN_LAYOUT,
+} from '../format/tables'
 import type { HeadReader } from './head-reader'
 
 const FAILED_RETENTION_MS = 30 * DAY_MS
@@ -44,6 +55,7 @@ export class Stepper {
     const { core } = this
     await this.readPages(core.due, DUE_LAYOUT, core.canDispatch)
     await this.readPages(core.chores, CHORE_LAYOUT, () => true)
+    if (core.pacer.lines.timetable.names.size > 0) await this.readAheadForPacer()
   }
 
   /** Chooses a step's tasks, and reads all that they need. */
@@ -55,12 +67,39 @@ export class Stepper {
   }
 
   async finish(open: OpenStep): Promise<{ effects: Effects; rows: RowWrite[] }> {
-    const effects = this.core.finish(open)
+    const { core } = this
+    const { workingSet } = open.step
+    const taskChanges = core.applyTasks(open)
+    await this.loadKeys(core.pacer.beginRelease())
+    const released = core.releasePacedRuns()
+    const reads = new ReadSet()
+    for (const position of released) if (!workingSet.hasRow(position)) reads.rows.set(position.sequence, position)
+    await loadReadSet(this.store, reads, workingSet)
+    const effects = core.finish(open, taskChanges, released)
     const { format } = this.core.settings
     const rows = rowsOf(effects.changes, this.headParts, format)
     this.headParts.clear()
     for (const page of await this.forecast.rowsFor(effects.changes.forecast, format)) rows.push(page)
     return { effects, rows }
+  }
+
+  private async readAheadForPacer(): Promise<void> {
+    const { pacer } = this.core
+    await this.readPages(pacer.lines.timetable, TURN_LAYOUT, () => true)
+    const names = pacer.keysToReadAhead()
+    await this.loadKeys(names.filter(({ type, key }) => !pacer.keys.get(type, key)))
+    const reads = Array.from(pacer.queuesToRead(names), async ([queue, { type, name }]) =>
+      queue.load(await readQueue(this.store, { type, key: name }, queue.id, queue.storedFrom!, queue.missingCount)),
+    )
+    // The store must have no read under way when an error closes it.
+    await Promise.allSettled(reads)
+    await Promise.all(reads)
+  }
+
+  private async loadKeys(names: readonly TypedKey[]): Promise<void> {
+    if (names.length === 0) return
+    const records = await readKeyRecords(this.store, names)
+    for (const [index, name] of names.entries()) this.core.pacer.keys.load(name, records[index]!)
   }
 
   private async readPages<Row>(

@@ -1,8 +1,9 @@
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
+import { keyOf, orderOf } from '../core/pacing/state'
 import { applyStoredSuccess, possibleSuccessOf } from '../core/rules/quick-successes'
-import type { Job, Run } from '../core/state'
+import type { Job, RowPosition, Run } from '../core/state'
 import type { CoreState } from '../core/step'
-import { jobKey, runPageKey, successKey } from './keys'
+import { jobKey, queueRowKey, runPageKey, successKey } from './keys'
 import { JOB, RUN_PAGE, type StoredHead, SUCCESS } from './values'
 
 // From format 2 on, parts of a job's head can lie in other rows, so that the rest need not be rewritten with them:
@@ -10,6 +11,7 @@ import { JOB, RUN_PAGE, type StoredHead, SUCCESS } from './values'
 // - The success of a job's only run. See core/rules/quick-successes.ts.
 // - The older open runs of a job that has many, in pages. A recurring job with no worker gathers a hundred, and
 //   changes its head at each occurrence.
+// - Whether a paced run has been dispatched. It has, unless its key's queue has a row for it.
 
 const RUNS_PER_PAGE = 8
 
@@ -38,7 +40,26 @@ export async function completeHeads(store: Store, core: CoreState, heads: readon
     else applyStoredSuccess(head, SUCCESS.decode(key, value))
     parts.set(head.id, (parts.get(head.id) ?? new Map<string, Buffer>()).set(key, value))
   }
+  await markRunsInKeyQueues(store, core, heads)
   return parts
+}
+
+async function markRunsInKeyQueues(store: Store, { due, pacer }: CoreState, heads: readonly Job[]): Promise<void> {
+  const wanted: { head: Job; position: RowPosition }[] = []
+  for (const head of heads) {
+    for (const { position } of head.next ? [...head.runs, head.next] : head.runs) {
+      if (position?.place && !pacer.inFlight.get(position.sequence)) wanted.push({ head, position })
+    }
+  }
+  const keys = wanted.map(({ head, position }) =>
+    queueRowKey({ type: due.typeAt(position), key: keyOf(head.id) }, position.place!.queue, orderOf(position)),
+  )
+  for (const [index, value] of (await store.getMany(keys)).entries()) {
+    if (!value) continue
+    const { head, position } = wanted[index]!
+    position.isInKeyQueue = true
+    if (head.contentAt?.sequence === position.sequence) head.contentAt = position
+  }
 }
 
 /** Adds the rows that store a changed job, or delete it if it is null. A page that has not changed is left alone. */

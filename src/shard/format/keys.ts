@@ -1,4 +1,5 @@
-import type { RowPosition } from '../core/state'
+import type { TypedKey } from '../../model/key-overrides'
+import type { RowPosition, SortKey } from '../core/state'
 
 // The keys of a shard's store, which are those of its changelog too: a letter for the table, then numbers or a job id.
 // They are text because RocksDB hands back a string for a fraction of what a buffer costs.
@@ -17,8 +18,15 @@ export const TABLE = {
   marker: 'G',
   checkpoint: 'H',
   format: 'I',
+  turnLane: 'J',
+  inFlight: 'K',
+  keyQueue: 'a',
+  keyRecord: 'b',
+  pacedDue: 'c',
   due: 'd',
   chore: 'e',
+  turn: 'f',
+  keyRank: 'g',
   job: 'j',
   success: 'o',
   parked: 'p',
@@ -65,6 +73,31 @@ export const successKey = (sequence: number): string => TABLE.success + digits(s
 export const runPageKey = (jobId: string, page: number): string => `${TABLE.runPage}${jobId}\0${page}`
 export const parkedKey = (jobId: string): string => TABLE.parked + jobId
 
+export const IN_FLIGHT_RANGE: Range = [TABLE.inFlight, TABLE.inFlight + END]
+export const inFlightKey = (sequence: number): string => TABLE.inFlight + digits(sequence)
+
+// No type or key has a zero byte.
+export const keyRecordKey = ({ type, key }: TypedKey): string => `${TABLE.keyRecord}${type}\0${key}`
+
+const queuePrefix = ({ type, key }: TypedKey, queue: number): string => `${TABLE.keyQueue}${type}\0${key}\0${queue}`
+
+export const queueRowKey = (name: TypedKey, queue: number, { fireAt, sequence }: SortKey): string =>
+  queuePrefix(name, queue) + digits(fireAt) + digits(sequence)
+
+/** The row that is always there at the end of a key's queue. */
+export const queueEndKey = (name: TypedKey, queue: number): string => queuePrefix(name, queue) + END
+
+export function queueOrderOf(rowKey: string): SortKey {
+  return { fireAt: numberAt(rowKey, rowKey.length - 2 * DIGITS), sequence: numberAt(rowKey, rowKey.length - DIGITS) }
+}
+
+/** Sorts a type's keys by their number of runs, largest first. A key moves only when that doubles or halves. */
+export const keyRankKey = ({ type, key }: TypedKey, runCount: number): string =>
+  `${TABLE.keyRank}${type}\0${String.fromCharCode(ZERO + 63 - Math.floor(Math.log2(runCount)))}${key}`
+
+export const keyRankRange = (type: string): Range => [`${TABLE.keyRank}${type}\0`, `${TABLE.keyRank}${type}\0${END}`]
+export const keyOfRank = (type: string, rankKey: string): string => rankKey.slice(type.length + 3)
+
 export const forecastKey = (page: number, type: string): string => TABLE.forecast + digits(page) + type
 
 export function splitForecastKey(key: string): { page: number; type: string } {
@@ -108,7 +141,9 @@ export class TimetableKeys {
     return this.laneTable + digits(id)
   }
 
-  row({ lane, fireAt, sequence }: RowPosition): string {
+  /** The row of a paced run lies outside its lane, so that the lane's cursor never comes to it. */
+  row({ lane, fireAt, sequence, place }: RowPosition): string {
+    if (place) return TABLE.pacedDue + digits(sequence)
     return this.rowTable + digits(lane) + digits(fireAt) + digits(sequence)
   }
 
@@ -120,6 +155,7 @@ export class TimetableKeys {
 
 export const DUE_KEYS = new TimetableKeys(TABLE.dueLane, TABLE.due)
 export const CHORE_KEYS = new TimetableKeys(TABLE.choreLane, TABLE.chore)
+export const TURN_KEYS = new TimetableKeys(TABLE.turnLane, TABLE.turn)
 
 export function positionOf(lane: number, rowKey: string): RowPosition {
   return { lane, fireAt: numberAt(rowKey, 1 + DIGITS), sequence: numberAt(rowKey, 1 + 2 * DIGITS) }

@@ -1,6 +1,8 @@
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
 import type { Snapshot } from '../core/core'
 import type { Page, PageRequest, TimetableChanges } from '../core/indexes/timetable'
+import { turnBytes } from '../core/pacing/lines'
+import type { Turn } from '../core/pacing/state'
 import { JobFaults } from '../core/quarantine'
 import type { ReadSet } from '../core/read-set'
 import { choreBytes } from '../core/rules/chores'
@@ -15,6 +17,7 @@ import {
   countsKey,
   DUE_KEYS,
   failedKey,
+  IN_FLIGHT_RANGE,
   LEASE_RANGE,
   leaseKey,
   parkedKey,
@@ -22,7 +25,9 @@ import {
   type Range,
   successKey,
   type TimetableKeys,
+  TURN_KEYS,
 } from './keys'
+import { addPacingRows } from './pacing'
 import {
   CHECKPOINT,
   CHORE,
@@ -30,10 +35,12 @@ import {
   COUNTS,
   DUE_ROW,
   FAILED_RUN,
+  IN_FLIGHT,
   LANE,
   LEASE,
   NO_VALUE,
   SUCCESS,
+  TURN,
   type ValueCodec,
 } from './values'
 
@@ -43,6 +50,8 @@ export interface TimetableLayout<Row> {
   keys: TimetableKeys
   codec: ValueCodec<Row>
   bytesOf: (row: Row) => number
+  /** Set if a row is much smaller in the store than `bytesOf` says: how many times smaller. */
+  timesSmaller?: number
 }
 
 export const DUE_LAYOUT: TimetableLayout<DueRow> = {
@@ -51,6 +60,8 @@ export const DUE_LAYOUT: TimetableLayout<DueRow> = {
   bytesOf: ({ content }) => contentBytes(content),
 }
 export const CHORE_LAYOUT: TimetableLayout<Chore> = { keys: CHORE_KEYS, codec: CHORE, bytesOf: choreBytes }
+
+export const TURN_LAYOUT: TimetableLayout<Turn> = { keys: TURN_KEYS, codec: TURN, bytesOf: turnBytes, timesSmaller: 6 }
 
 export async function readSnapshot(store: Store): Promise<Snapshot> {
   const readAll = async <Value>(range: Range, codec: ValueCodec<Value>): Promise<Value[]> =>
@@ -72,6 +83,8 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
         },
     dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
+    turnLanes: await readAll(TURN_KEYS.laneRange, LANE),
+    inFlight: await readAll(IN_FLIGHT_RANGE, IN_FLIGHT),
     leases: await readAll(LEASE_RANGE, LEASE),
     counts: await readAll(COUNTS_RANGE, COUNTS),
   }
@@ -106,7 +119,7 @@ export async function loadReadSet(store: Store, reads: ReadSet, workingSet: Work
 
 export async function readPage<Row>(
   store: Store,
-  { keys, codec, bytesOf }: TimetableLayout<Row>,
+  { keys, codec, bytesOf, timesSmaller = 1 }: TimetableLayout<Row>,
   request: PageRequest,
 ): Promise<Page<Row>> {
   const { lane, from, untilTime, bytesMax } = request
@@ -114,7 +127,7 @@ export async function readPage<Row>(
   const { rows, isComplete } = await store.scan(
     keys.row({ lane, fireAt: from.fireAt, sequence: from.sequence }),
     horizon,
-    bytesMax,
+    Math.ceil(bytesMax / timesSmaller),
   )
   const entries = rows.map(({ key, value }) => {
     const row = codec.decode(key, value)
@@ -128,13 +141,15 @@ export async function readPage<Row>(
 }
 
 export function rowsOf(
-  { jobs, successes, parked, failedRuns, leases, counts, due, chores }: StateChanges,
+  { jobs, successes, parked, failedRuns, leases, counts, due, chores, pacing }: StateChanges,
   headParts: HeadParts,
   format: number,
 ): RowWrite[] {
   const rows: RowWrite[] = []
   addTimetableRows(rows, DUE_LAYOUT, due, format)
   addTimetableRows(rows, CHORE_LAYOUT, chores, format)
+  addTimetableRows(rows, TURN_LAYOUT, pacing.turns, format)
+  addPacingRows(rows, pacing, format)
   for (const [jobId, job] of jobs) {
     try {
       addHeadRows(rows, jobId, job, headParts, format)

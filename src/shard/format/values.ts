@@ -4,6 +4,7 @@ import type { Content } from '../../model/definition'
 import { LATEST_FORMAT } from '../../model/format'
 import { DamagedStore, type RowWrite } from '../../store/store'
 import { readPackageJson } from '../../support/package-files'
+import type { InFlightRow, KeyRecord, QueueRow, Turn } from '../core/pacing/state'
 import type {
   Checkpoint,
   Chore,
@@ -143,6 +144,10 @@ export const RUN_PAGE = new ValueCodec<{ runs: Run[] }>('run-page')
 export const SUCCESS = new ValueCodec<Success>('success')
 export const LANE = new ValueCodec<LaneRecord>('lane')
 export const LEASE = new ValueCodec<LeaseRow>('lease')
+export const KEY_RECORD = new ValueCodec<KeyRecord>('key')
+export const QUEUE_ROW = new ValueCodec<QueueRow & { lane: number; fireAt: number; bytes: number }>('queue-row')
+export const TURN = new ValueCodec<Turn>('turn')
+export const IN_FLIGHT = new ValueCodec<InFlightRow>('in-flight')
 export const COUNTS = new ValueCodec<TypeCounts>('type-counts')
 export const CHECKPOINT = new ValueCodec<Checkpoint>('checkpoint')
 export const STAMP = new ValueCodec<Stamp>('stamp')

@@ -11,7 +11,7 @@ import {
   unpack,
 } from '../messages'
 import { errorText, stackText } from './error-text'
-import { DelayedRetry, type Handler, isPermanent, type JobAttempt, JsonText, snoozeMsOf } from './handler'
+import { type Handler, isPermanent, isSnooze, type JobAttempt, JsonText, waitOf } from './handler'
 import { isCatchingStrayErrors, type StrayKind, withStrayHandler } from './stray-errors'
 
 const STRAY_WORDS: Record<StrayKind, string> = {
@@ -143,15 +143,13 @@ export class Executor {
         (error, kind) => this.failForStrayError(details, error, kind),
         () => inSpan(attempt, this.handlers.get(type)!),
       )
-      const delayMs = snoozeMsOf(result)
-      handlerResult =
-        delayMs === undefined
-          ? { id, event: 'attempt.succeeded', result: this.encode(jobId, result) }
-          : { id, event: 'attempt.snoozed', delay_ms: delayMs }
+      handlerResult = isSnooze(result)
+        ? { id, event: 'attempt.snoozed', ...waitOf(result) }
+        : { id, event: 'attempt.succeeded', result: this.encode(jobId, result) }
     } catch (error) {
       const handling = isPermanent(error)
         ? { code: 'permanent_error', retry: false }
-        : { code: 'handler_error', delay_ms: error instanceof DelayedRetry ? error.delayMs : undefined }
+        : { code: 'handler_error', ...waitOf(error) }
       handlerResult = { id, event: 'attempt.failed', error: errorText(error), ...handling }
       thrown = { error }
     }

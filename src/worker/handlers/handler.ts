@@ -1,3 +1,4 @@
+import type { Report } from '../../model/events'
 import { readType } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
 import { parseDuration } from '../../model/time/duration'
@@ -35,6 +36,8 @@ export type Handlers<Jobs = JobTypes> = { [Type in keyof Jobs]?: Handler<Jobs[Ty
 // Symbols rather than classes mark these, since handlers may load another copy of duewheel than the worker's.
 const PERMANENT = Symbol.for('duewheel.permanent')
 const SNOOZE_MS = Symbol.for('duewheel.snoozeMs')
+const RETRY_MS = Symbol.for('duewheel.retryMs')
+const HOLDS_KEY = Symbol.for('duewheel.holdsKey')
 
 /** Throw it from a handler to fail the run at once, with no more attempts. */
 export class PermanentError extends Error {
@@ -45,13 +48,23 @@ export class PermanentError extends Error {
   }
 }
 
-/** Fails the attempt, and takes the place of the backoff. */
-export class DelayedRetry extends Error {
+/**
+ * Throw it from a handler to fail the attempt, and to try again after a duration such as `'30s'` in place of the backoff.
+ * Null keeps the backoff. On a paced type the job's whole key waits that long, unless `holdKey` is false.
+ */
+export class RetryAfterError extends Error {
+  override readonly name: string = 'RetryAfterError'
+  readonly [RETRY_MS]: number | undefined
+  readonly [HOLDS_KEY]: boolean
+
   constructor(
     message: string,
-    readonly delayMs: number,
+    duration: string | null,
+    { holdKey = true, ...options }: { holdKey?: boolean; cause?: unknown } = {},
   ) {
-    super(message)
+    super(message, options)
+    this[RETRY_MS] = duration === null ? undefined : parseDuration(duration)
+    this[HOLDS_KEY] = holdKey
   }
 }
 
@@ -63,19 +76,32 @@ export class JsonText {
 /** What `snooze` returns. */
 export interface Snooze {
   readonly [SNOOZE_MS]: number
+  readonly [HOLDS_KEY]?: boolean
 }
 
-/** Return it from a handler to run again after a duration such as `'5m'`. It spends no attempt. */
-export function snooze(duration: string): Snooze {
-  return { [SNOOZE_MS]: parseDuration(duration) }
+/**
+ * Return it from a handler to run again after a duration such as `'5m'`. It spends no attempt. On a paced type, `holdKey`
+ * makes the job's whole key wait that long.
+ */
+export function snooze(duration: string, { holdKey = false }: { holdKey?: boolean } = {}): Snooze {
+  return { [SNOOZE_MS]: parseDuration(duration), [HOLDS_KEY]: holdKey }
+}
+
+/** The wait that a handler's snooze or error asks for, as a report spells it. */
+export function waitOf(outcome: unknown): Pick<Report, 'delay_ms' | 'hold_key'> {
+  const marked = outcome as Partial<Snooze & RetryAfterError> | null | undefined
+  return {
+    delay_ms: marked?.[SNOOZE_MS] ?? marked?.[RETRY_MS],
+    hold_key: marked?.[HOLDS_KEY] === true ? true : undefined,
+  }
 }
 
 export function isPermanent(error: unknown): boolean {
   return typeof error === 'object' && error !== null && PERMANENT in error
 }
 
-export function snoozeMsOf(result: unknown): number | undefined {
-  return (result as Partial<Snooze> | null | undefined)?.[SNOOZE_MS]
+export function isSnooze(result: unknown): boolean {
+  return (result as Partial<Snooze> | null | undefined)?.[SNOOZE_MS] !== undefined
 }
 
 export function readHandlers(handlers: unknown): Map<string, Handler> {

@@ -6,11 +6,12 @@ import { finished } from 'node:stream/promises'
 import { DAY_MS, SECOND_MS } from '../../model/time/duration'
 import { traceHeaders } from '../../support/telemetry/trace-context'
 import { onwardTrace } from '../../support/telemetry/tracing'
-import { DelayedRetry, type Handler, type JobAttempt, PermanentError } from './handler'
+import { type Handler, type JobAttempt, PermanentError, RetryAfterError } from './handler'
 import { collect, resultOf } from './output'
 
+const TOO_MANY_REQUESTS = 429
 /** The client errors that say "not now" rather than "no". */
-const PASSING_STATUSES = [408, 425, 429]
+const PASSING_STATUSES = [408, 425, TOO_MANY_REQUESTS]
 const RETRY_AFTER_MAX_MS = DAY_MS
 const ERROR_TEXT_LENGTH = 500
 const BASE64_SECRET_PREFIX = 'whsec_'
@@ -68,7 +69,9 @@ function failureOf({ statusCode: status = 0, headers }: IncomingMessage, body: s
   const message = [`the webhook answered ${status}`, detail].filter(Boolean).join(': ')
   if (status >= 400 && status < 500 && !PASSING_STATUSES.includes(status)) return new PermanentError(message)
   const delayMs = retryAfterMs(headers['retry-after'] ?? '')
-  return Number.isNaN(delayMs) ? new Error(message) : new DelayedRetry(message, delayMs)
+  return new RetryAfterError(message, Number.isNaN(delayMs) ? null : `${delayMs}ms`, {
+    holdKey: status === TOO_MANY_REQUESTS,
+  })
 }
 
 /** From seconds or an HTTP date. NaN if it is neither. */

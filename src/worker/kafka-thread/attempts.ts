@@ -255,7 +255,7 @@ export class Attempts {
 
   private report(
     subject: Attempt,
-    { event, result, error, code, retry, delay_ms }: Omit<HandlerResult, 'id'>,
+    { event, result, error, code, retry, delay_ms, hold_key }: Omit<HandlerResult, 'id'>,
     at = Date.now(),
     uptimeMs = systemClock.uptimeMs(),
   ): void {
@@ -280,6 +280,7 @@ export class Attempts {
       code,
       retry,
       delay_ms,
+      hold_key,
     }
     this.options.reporter.add(shard, report)
     stopAwaiting(subject)

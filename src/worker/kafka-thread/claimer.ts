@@ -3,7 +3,7 @@ import type { Cluster } from '../../kafka/connection/cluster'
 import type { ConsumerConnections } from '../../kafka/consumer/consumer-pool'
 import { TopicConsumer } from '../../kafka/consumer/topic-consumer'
 import { DEFAULT_TYPE_CONFIG, type TypeConfig } from '../../model/live-config'
-import { intervalMsOf } from '../../model/type-settings'
+import { readRate } from '../../model/time/rate'
 import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
 import type { ByteBudget } from '../../support/byte-budget'
 import { systemClock } from '../../support/clock'
@@ -133,7 +133,7 @@ export class Claimer {
     if (version !== this.config.limitsVersion) {
       const limits = {
         concurrency: concurrency ?? Infinity,
-        intervalMs: rate === null ? 0 : intervalMsOf(rate),
+        intervalMs: rate === null ? 0 : readRate('rate', rate).intervalMs,
         version,
       }
       void this.limiter?.close()

@@ -76,6 +76,7 @@ export const JOBS: Resource = {
     writeRoute('trigger', 'Run a job now', [404, 409]),
     writeRoute('backfill', "Run a recurring job's past occurrences", [404, 409]),
     writeRoute('retry', 'Give a failed or cancelled run fresh attempts', [404, 409]),
+    writeRoute('dismiss', 'Drop a failed run', [404, 409]),
     {
       method: 'GET',
       path: '/jobs/{job_id}',

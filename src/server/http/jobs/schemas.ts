@@ -3,6 +3,7 @@ import { JOB_STATUSES } from '../../../model/events'
 import { descriptionOf, HEADERS_KIND } from '../../../model/field-kinds'
 import { JOB_FIELD_LIST } from '../../../model/job-fields'
 import { count, described, listOf, number, objectOf, oneOf, orNull, text, time } from '../../../support/json-schema'
+import { KEY_HOLD } from '../keys/routes'
 import { NEXT_CURSOR } from '../pages'
 import { ref } from '../route'
 
@@ -20,6 +21,10 @@ export const JOB_SCHEMAS = {
     job_id: text,
     key: described('"acme" for the id "{acme}invoice-42".', orNull(text)),
     status: oneOf(JOB_STATUSES),
+    waiting_for: described(
+      'Why a run that is due has not been dispatched: its key is held, or other runs go first.',
+      orNull(objectOf({ reason: oneOf(['key', 'turn']) }, { key: text, ...KEY_HOLD })),
+    ),
     ...DEFINITION_PROPERTIES,
     payload: described('As it was sent.'),
     headers: HEADERS_KIND.shownSchema,

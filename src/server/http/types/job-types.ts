@@ -1,26 +1,28 @@
 import { hasCode } from '../../../kafka/errors'
-import { readType, refuseUnknown } from '../../../model/field-readers'
+import { readFlag, readType, refuseUnknown } from '../../../model/field-readers'
 import { refuseUnmetRequirement } from '../../../model/format'
+import { DEFAULT_KEY_SETTINGS } from '../../../model/key-settings'
 import type { TypeConfig } from '../../../model/live-config'
 import type { TypeView } from '../../../model/overview'
-import { invalidField, Rejection } from '../../../model/rejection'
+import { Rejection } from '../../../model/rejection'
 import { noCounts, unfinishedOf } from '../../../model/stats'
 import {
   DEFAULT_TYPE_SETTINGS,
   hasDefaultSettings,
+  isPaced,
   readTypeSettings,
+  refuseUnpacedKeyLimits,
   TYPE_SETTING_NAMES,
 } from '../../../model/type-settings'
 import type { HttpAnswer } from '../../../support/http-call'
-import { quote } from '../../../support/invalid-value'
 import { counted } from '../../../support/plural'
 import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { allStats, countsByType } from '../stats/stats'
 
 function settingsOf({ config }: Backend, type: string): Omit<TypeView, 'counts'> {
-  const { isPaused, rate, concurrency, lead, events } = config.of(type)
-  return { type, paused: isPaused, rate, concurrency, lead, events }
+  const { isPaused, rate, concurrency, lead, events, per_key } = config.of(type)
+  return { type, paused: isPaused, rate, concurrency, lead, events, paced: isPaced(config.of(type)), per_key }
 }
 
 function isConfigured(config: TypeConfig): boolean {
@@ -66,6 +68,7 @@ export async function removeType(backend: Backend, type: string): Promise<HttpAn
   if (!hadTopic && !isConfigured(config.of(type))) {
     throw new Rejection('not_found', `the type ${type} has no topic and no settings`)
   }
+  await config.changeKeys(type, config.keys.keysOf(type), DEFAULT_KEY_SETTINGS)
   await config.changeType(type, { paused: false, ...DEFAULT_TYPE_SETTINGS })
   return ok({ type, topic })
 }
@@ -74,15 +77,13 @@ export async function removeType(backend: Backend, type: string): Promise<HttpAn
 export async function changeType(backend: Backend, type: string, values: Record<string, unknown>): Promise<HttpAnswer> {
   refuseUnknown(values, ['paused', ...TYPE_SETTING_NAMES])
   const { config } = backend
-  const { paused } = values
-  if (paused != null && typeof paused !== 'boolean') {
-    throw invalidField('paused', `expected true or false, got ${quote(paused)}`)
-  }
+  const paused = values.paused === undefined ? undefined : readFlag('paused', values.paused ?? false)
   const settings = readTypeSettings(values)
-  if (settings.lead) {
-    await config.catchUp()
-    refuseUnmetRequirement({ field: 'lead', format: 2 }, config.format)
+  await config.catchUp()
+  for (const field of ['lead', 'paced', 'per_key'] as const) {
+    if (settings[field]) refuseUnmetRequirement({ field, format: 2 }, config.format)
   }
-  await config.changeType(readType(type), { ...settings, paused: paused === null ? false : paused })
+  refuseUnpacedKeyLimits(config.of(readType(type)), settings)
+  await config.changeType(type, { ...settings, paused })
   return ok(settingsOf(backend, type))
 }

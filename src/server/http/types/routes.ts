@@ -13,6 +13,19 @@ const TYPE_SETTINGS = {
   events: described('"outcomes" leaves out run.queued, and attempt.started for a short attempt.', {
     enum: [...EVENT_LEVELS, null],
   }),
+  paced: described(
+    'Due runs wait in their shards until workers are ready, so that keys and priorities count.',
+    orNull(flag),
+  ),
+  per_key: described(
+    'Limits for each key. They make the type paced.',
+    orNull(
+      objectOf(
+        {},
+        { concurrency: orNull(count), rate: orNull(text), ordered: { enum: [true, false, 'strict', null] } },
+      ),
+    ),
+  ),
 }
 
 export const TYPES: Resource = {

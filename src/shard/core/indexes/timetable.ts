@@ -103,7 +103,15 @@ export class Timetable<Row> {
   }
 
   hasTaken(position: RowPosition): boolean {
-    return this.laneOf(position.lane).hasTaken(position)
+    return position.place ? !position.isInKeyQueue : this.laneOf(position.lane).hasTaken(position)
+  }
+
+  recordAt(position: RowPosition): LaneRecord {
+    return this.laneOf(position.lane).record
+  }
+
+  *readyLanes(): Generator<Pick<Lane<Row>, 'record' | 'ready'>> {
+    for (const lane of this.lanes.values()) if (lane.ready.size > 0) yield lane
   }
 
   /** `leads` has each lane that has a lead set, by name. Its value is 0 while that lead cannot be used. */
@@ -150,7 +158,7 @@ export class Timetable<Row> {
   add(entry: Entry<Row>): void {
     const lane = this.laneOf(entry.position.lane)
     const loadedBefore = lane.loadedBytes
-    lane.admit(entry, this.loadedBytes > LOADED_BYTES_MAX)
+    if (!entry.position.place) lane.admit(entry, this.loadedBytes > LOADED_BYTES_MAX)
     this.loadedBytes += lane.loadedBytes - loadedBefore
     this.touch(lane).rowCount++
     this.changes.added.push(entry)

@@ -5,7 +5,7 @@ import type { Job } from '../state'
 import type { Step } from '../step'
 import type { ReadTask, Task } from '../tasks'
 import { viewOf } from '../view'
-import { MISSED_RULE, OVERSIZED_RULE } from './blocked-rows'
+import { MISSED_RULE, OVERSIZED_RULE, UNPACED_RULE } from './blocked-rows'
 import { AUDIT_RULE, EXPIRE_RULE, FORGET_RULE } from './chores'
 import { COMMAND_RULE } from './commands'
 import { addSyncReads, PLAN_RULE, startWaitingRuns, syncWithDispatch, syncWithSchedule } from './occurrences'
@@ -39,6 +39,7 @@ const RULES: { [Kind in Task['kind']]: Rule<Task & { kind: Kind }> } = {
   lapse: LAPSE_RULE,
   missed: MISSED_RULE,
   oversized: OVERSIZED_RULE,
+  unpaced: UNPACED_RULE,
   plan: PLAN_RULE,
   audit: AUDIT_RULE,
   expire: EXPIRE_RULE,

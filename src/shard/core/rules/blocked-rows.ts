@@ -1,5 +1,5 @@
 import type { ReadSet } from '../read-set'
-import type { Job } from '../state'
+import type { Job, RowPosition } from '../state'
 import type { BlockedRowTask } from '../tasks'
 import { messageBytes } from './dispatch'
 import { openNextAndPlan, replaceMissed } from './occurrences'
@@ -20,6 +20,23 @@ export const MISSED_RULE = ifJobExists<BlockedRowTask>({
     if (job.definition.misfire === 'all') reads.addManyRunsCost()
   },
   apply: (step, job, { position }) => replaceMissed(step, job, position),
+})
+
+/** The row was made before its type became paced, so it moves to its key's queue. */
+export const UNPACED_RULE = ifJobExists<BlockedRowTask>({
+  reads: addBlockedRow,
+  apply(step, job, { position }) {
+    const isAtRow = (other: RowPosition | null): boolean => other?.sequence === position.sequence
+    const run = job.runs.find((other) => isAtRow(other.position))
+    const owner = run ?? job.next
+    if (!owner || !isAtRow(owner.position)) return
+    const row = { ...step.workingSet.row(position) }
+    const isRetry = run !== undefined && run.formerSequences.length > 0
+    const wantedAt = isRetry ? position.fireAt : row.scheduledTime
+    owner.position = step.addRow(job, step.core.due.nameAt(position), wantedAt, row, { isRetry })
+    if (isAtRow(job.contentAt)) job.contentAt = owner.position
+    step.workingSet.save(job)
+  },
 })
 
 /** The row is of a delayed message that is too large for its topic, so its run fails. */

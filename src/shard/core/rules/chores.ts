@@ -10,6 +10,7 @@ import { redispatch } from './runs'
 // harm. The rules for `plan` and `rewind` chores are in occurrences.ts and rewind.ts.
 
 const JOBS_PER_CHORE = 100
+const NO_LANE = 0
 
 export function choreBytes({ jobIds }: Chore): number {
   return jobIds.reduce((sum, id) => sum + id.length + 16, 64)
@@ -28,9 +29,11 @@ export function takeChores(
       chores.remove(position)
       queuedRuns.noteChoreTaken(position)
       const kind = name.split(' ')[0] as ChoreKind
-      for (const subject of row.jobIds) {
+      for (const [index, subject] of row.jobIds.entries()) {
+        const sequence = row.sequences[index]
+        const through = sequence === undefined ? row.through : { lane: NO_LANE, fireAt: 0, sequence }
         const jobId = kind === 'forget' ? subject.slice(0, subject.lastIndexOf('@')) : subject
-        tasks.push({ kind, lane: name as ChoreLane, jobId, through: row.through, subject })
+        tasks.push({ kind, lane: name as ChoreLane, jobId, through, subject })
       }
     }
   }
@@ -41,7 +44,7 @@ export function takeChores(
 export function addChores(chores: Timetable<Chore>, { newChores }: Step): void {
   for (const { lane, at, through, jobIds } of newChores.values()) {
     for (let start = 0; start < jobIds.length; start += JOBS_PER_CHORE) {
-      addChoreRow(chores, lane, at, { jobIds: jobIds.slice(start, start + JOBS_PER_CHORE), through })
+      addChoreRow(chores, lane, at, { jobIds: jobIds.slice(start, start + JOBS_PER_CHORE), through, sequences: [] })
     }
   }
 }
@@ -56,9 +59,25 @@ function addChoreRow(chores: Timetable<Chore>, lane: ChoreLane, at: number, row:
 export function addAudits({ core, now }: Step, type: string, entries: readonly Entry<DueRow>[], at: number): void {
   for (let start = 0; start < entries.length; start += JOBS_PER_CHORE) {
     const slice = entries.slice(start, start + JOBS_PER_CHORE)
-    const chore = { jobIds: slice.map(({ row }) => row.jobId), through: slice.at(-1)!.position }
+    const jobIds = slice.map(({ row }) => row.jobId)
+    const chore = slice[0]!.position.place
+      ? { jobIds, through: null, sequences: slice.map(({ position }) => position.sequence) }
+      : { jobIds, through: slice.at(-1)!.position, sequences: [] }
     core.queuedRuns.add(type, slice, addChoreRow(core.chores, `audit ${type}`, at, chore), now)
   }
+}
+
+/** A paced execution holds its key and a place in the window, so it is given up long before its topic drops it. */
+export function addPacedAudits(step: Step, type: string, entries: readonly Entry<DueRow>[], retentionMs: number): void {
+  const { pacer } = step.core
+  const byWait = new Map<number, Entry<DueRow>[]>()
+  for (const entry of entries) {
+    const isInFlight = pacer.inFlight.get(entry.position.sequence) !== undefined
+    const patienceMs = isInFlight ? pacer.windowOf(type).patienceMs(entry.row.timeoutMs, step.uptimeMs) : Infinity
+    const waitMs = Math.ceil(Math.min(patienceMs, retentionMs))
+    if (!byWait.get(waitMs)?.push(entry)) byWait.set(waitMs, [entry])
+  }
+  for (const [waitMs, sameWait] of byWait) addAudits(step, type, sameWait, step.now + waitMs)
 }
 
 /** Deletes a finished job whose retention has ended. */
@@ -99,5 +118,6 @@ function timeToForget({ jobId, subject }: ChoreTask): number {
 }
 
 function isAudited(position: RowPosition, through: RowPosition | null): boolean {
+  if (position.place) return position.sequence === through?.sequence
   return position.lane === through?.lane && compareSortKeys(position, through) <= 0
 }

@@ -9,7 +9,7 @@ import { createJob, EDIT_OP } from './edits'
 import { startWaitingRuns } from './occurrences'
 import type { Answer, AnswerEvent, OpRule } from './op-rule'
 import { BACKFILL_OP, CANCEL_OP, PAUSE_OP, RESUME_OP, TRIGGER_OP } from './operator-commands'
-import { RETRY_OP } from './retries'
+import { DISMISS_OP, RETRY_OP } from './retries'
 import type { Rule } from './rule'
 import { pushRecent } from './runs'
 
@@ -26,6 +26,7 @@ const OP_RULES: Record<Op, OpRule> = {
   trigger: TRIGGER_OP,
   backfill: BACKFILL_OP,
   retry: RETRY_OP,
+  dismiss: DISMISS_OP,
 }
 
 const OUTCOMES: Record<AnswerEvent, Exclude<Outcome['kind'], 'rejected'>> = {

@@ -13,7 +13,7 @@ import {
 } from '../../../model/definition'
 import { runKey } from '../../../model/events'
 import { LIMITS } from '../../../model/limits'
-import { invalidField, Rejection } from '../../../model/rejection'
+import { invalidField, notPaced, Rejection } from '../../../model/rejection'
 import { laneName } from '../../../model/target'
 import type { Job } from '../state'
 import type { Step } from '../step'
@@ -22,6 +22,7 @@ import { fireTimeOf, runsLeft } from './job-times'
 import { recordSkippedSpan } from './misfires'
 import { decideBeforeEdit, isNextRunOverdue, openNext, planNextRun } from './occurrences'
 import type { AnswerEvent, OpRule } from './op-rule'
+import { isPacedLane } from './paced-runs'
 import { cancelRun } from './runs'
 import { dueOccurrenceTime, type Start, startAfterEdit, startOfNewSchedule } from './starts'
 
@@ -103,6 +104,7 @@ export const EDIT_OP: OpRule = {
     const oldContent = step.workingSet.content(job)
     const definition = defineJob(job.id, changes, isUpdate ? job.definition : undefined)
     const content = contentOf(definition, changes, isUpdate ? oldContent : undefined)
+    refuseUnpacedPriority(step, definition, changes)
     const edit: Edit = {
       op,
       job,
@@ -121,6 +123,7 @@ export function createJob(step: Step, id: string, changes: Changes, sentAt: numb
   const content = contentOf(definition, changes)
   const start = startOfNewSchedule({ id, definition, createdAt: sentAt }, sentAt, step.now)
   refuseExtraType(step, definition)
+  refuseUnpacedPriority(step, definition, changes)
   const job: Job = {
     id,
     definition,
@@ -210,6 +213,11 @@ function refuseUsedRunKey(step: Step, job: Job, time: number | null): void {
     'conflict',
     `the run ${runKey(job.id, time)} has been dispatched already: give the job a new time or a new id`,
   )
+}
+
+/** A job keeps its priority if its type stops being paced, so only a command that sets one is refused. */
+function refuseUnpacedPriority({ core }: Step, { type, priority }: Definition, changes: Changes): void {
+  if (priority !== null && changes.priority && !isPacedLane(core, type)) throw notPaced('priority', type)
 }
 
 function refuseExtraType({ core: { due } }: Step, { type, target }: Definition): void {

@@ -23,7 +23,7 @@ export function isFromBeforeOutage(memory: CoreState, position: RowPosition): bo
   return position.fireAt < resumedAtOf(memory, memory.due.typeAt(position)) - MISFIRE_AFTER_MS
 }
 
-export function isMissed(memory: CoreState, position: RowPosition, row: DueRow): boolean {
+export function isMissed(memory: CoreState, position: RowPosition, row: Pick<DueRow, 'recurs'>): boolean {
   return row.recurs && isFromBeforeOutage(memory, position)
 }
 

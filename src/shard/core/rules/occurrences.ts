@@ -9,6 +9,7 @@ import type { Step } from '../step'
 import type { ChoreTask, CommandTask } from '../tasks'
 import { fireTimeOf, recurrenceOf, runsLeft } from './job-times'
 import { firstToRun, isFromBeforeOutage, isMissedTime, markUsedUpTo, misfireAwaitsCommands } from './misfires'
+import { isPacedLane } from './paced-runs'
 import { ifJobExists } from './rule'
 import { cancelRun, completeMessage, finishIfIdle, moveRun, openRun, reopenIfCancelled, skipRun } from './runs'
 
@@ -25,14 +26,14 @@ export function planNextRun(step: Step, job: Job, wantedTime: number | null, con
   job.earliestTime = Math.min(job.earliestTime, scheduledTime)
 
   const [lane, fireAt] = [laneName(definition.type, definition.target), fireTimeOf(job, scheduledTime)]
-  if (recurrence && fireAt < step.now) step.core.watermark.noteLatePlan(fireAt, step.now)
+  if (recurrence && fireAt < step.now) noteLatePlan(step, job, fireAt)
   const mayStart =
     !recurrence || (overlapActionFor(job) === 'start' && !misfireAwaitsCommands(step, job, scheduledTime))
   if (!isPaused && mayStart) {
     const row = firstRowOf(job, scheduledTime, content)
     row.recurs = recurrence !== null
     row.isOnlyRun = !recurrence && job.runs.length + job.waiting.length === 0 && !job.lastFailure && !job.frontier
-    job.contentAt = step.addFirstRow(lane, fireAt, row)
+    job.contentAt = step.addFirstRow(job, lane, fireAt, row)
     job.next = { scheduledTime, position: job.contentAt }
   } else {
     // Whether it may start can only be known when it is due.
@@ -122,7 +123,7 @@ export const PLAN_RULE = ifJobExists<ChoreTask>({
     if (!job.next || job.next.position || !isNextRunOverdue(step, job)) return
     const fireAt = fireTimeOf(job, job.next.scheduledTime)
     step.core.gate.want('commands', fireAt)
-    step.core.watermark.noteLatePlan(fireAt, step.now)
+    noteLatePlan(step, job, fireAt)
     step.addChoreOnce(`plan ${laneName(job.definition.type, job.definition.target)}`, job.id)
   },
 })
@@ -195,7 +196,12 @@ function admitOccurrence(step: Step, job: Job, scheduledTime: number, action: Ex
   if (action === 'replace') for (const run of job.runs) cancelRun(step, job, run)
   if (action === 'wait') job.waiting.push(scheduledTime)
   else addRun(step, job, scheduledTime, fireAt)
-  step.core.watermark.noteLatePlan(fireAt, step.now)
+  noteLatePlan(step, job, fireAt)
+}
+
+/** A paced run may be held back for as long as its key is, so the watermark does not wait for it. */
+function noteLatePlan({ core, now }: Step, { definition }: Job, dueAt: number): void {
+  if (!isPacedLane(core, definition.type)) core.watermark.noteLatePlan(dueAt, now)
 }
 
 /** Counts from the scheduled instant and never from now, so a late shard shifts nothing. */
@@ -214,7 +220,7 @@ export function addRun(
   lane = laneName(job.definition.type, job.definition.target),
 ): void {
   job.earliestTime = Math.min(job.earliestTime, scheduledTime)
-  openRun(step, job, row, step.addFirstRow(lane, Math.max(fireAt, scheduledTime), row))
+  openRun(step, job, row, step.addFirstRow(job, lane, Math.max(fireAt, scheduledTime), row))
 }
 
 /** Whether a backfilled, missed or retried run may open. Half of the limit is kept free for the schedule's own runs. */

@@ -87,6 +87,8 @@ export function settleQuickSuccesses(step: Step, successes: readonly QuickSucces
     step.addChore('expire', expiresAt, run.jobId)
     core.jobCounts.countQuickSuccess(type)
     core.queuedRuns.remove(run)
+    core.pacer.noteReport(run.sequence, start ?? report!)
+    core.pacer.noteEnded(run.sequence)
   }
   return rows
 }

@@ -53,6 +53,7 @@ function applyReport(step: Step, job: Job | null, report: Report): void {
 }
 
 function applyCurrent(step: Step, job: Job, run: Run, report: Report): void {
+  step.core.pacer.noteReport(run.position.sequence, report)
   switch (report.event) {
     case 'attempt.started':
     case 'attempt.heartbeat':

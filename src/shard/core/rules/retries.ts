@@ -1,6 +1,8 @@
+import type { Command } from '../../../model/command'
 import { recurs } from '../../../model/definition'
 import { runKey } from '../../../model/events'
 import { Rejection } from '../../../model/rejection'
+import type { ReadSet } from '../read-set'
 import type { DueRow, FailedRun, Job } from '../state'
 import type { Step } from '../step'
 import type { RedriveTask } from '../tasks'
@@ -15,10 +17,7 @@ import { moveRun, reopen, withCommandTrace } from './runs'
 /** Gives a failed or cancelled run fresh attempts. */
 export const RETRY_OP: OpRule = {
   acceptsFinished: () => true,
-  reads(reads, job, { scheduledTime }) {
-    const candidates = scheduledTime === undefined ? [...job.endedRuns, job.lastFailure] : [{ scheduledTime }]
-    for (const run of candidates) if (run) reads.addFailedRun(job.id, job, run.scheduledTime)
-  },
+  reads: addFailedRunReads,
   apply(step, job, { scheduledTime, changes }) {
     const conflict = (cause: string): Rejection => new Rejection('conflict', cause)
     const time = scheduledTime ?? latestToRetry(step, job)
@@ -36,6 +35,32 @@ export const RETRY_OP: OpRule = {
     reopenRun(step, job, withCommandTrace(last, changes.trace), step.now, failed)
     return { event: 'job.updated', job, scheduledTime: time }
   },
+}
+
+/** Drops a failed run from the list of those that can be retried. The job's status and history stay as they are. */
+export const DISMISS_OP: OpRule = {
+  acceptsFinished: () => true,
+  reads: addFailedRunReads,
+  apply(step, job, { scheduledTime }) {
+    const hasFailed = (time: number): boolean => step.workingSet.failedRun(job.id, time) !== null
+    const time = timesThatMayHaveFailed(job, scheduledTime).findLast(hasFailed)
+    if (time === undefined) {
+      const subject = scheduledTime === undefined ? 'the job has no' : `${runKey(job.id, scheduledTime)} is not a`
+      throw new Rejection('conflict', `${subject} failed run`)
+    }
+    step.workingSet.saveFailedRun(job.id, time, null)
+    return { event: 'job.updated', job, scheduledTime: time }
+  },
+}
+
+/** The time that the command names, or else those of the runs that the job remembers. The last to end comes last. */
+function timesThatMayHaveFailed({ endedRuns, lastFailure }: Job, given: number | undefined): number[] {
+  if (given !== undefined) return [given]
+  return [...(lastFailure ? [lastFailure] : []), ...endedRuns].map(({ scheduledTime }) => scheduledTime)
+}
+
+function addFailedRunReads(reads: ReadSet, job: Job, { scheduledTime }: Command): void {
+  for (const time of timesThatMayHaveFailed(job, scheduledTime)) reads.addFailedRun(job.id, job, time)
 }
 
 /** A cancel also ends the run that was to come next. That run is seldom the one that is meant, so it is chosen last. */

@@ -8,6 +8,7 @@ import type { Trace } from '../../../support/telemetry/trace-context'
 import type { Attempt, DueRow, FinalStatus, Job, RowPosition, Run } from '../state'
 import type { EventDetails, Step } from '../step'
 import { executionOf, headersOf } from './dispatch'
+import { holdKeyForFailure, holdKeyIfAsked } from './paced-runs'
 
 // The life of an open run: its attempts end, it is tried again, and in the end it is closed, exactly once.
 
@@ -67,12 +68,15 @@ export function succeedRun(step: Step, job: Job, run: Run, report: Report): void
 
 export function failAttempt(step: Step, job: Job, run: Run, { outcome, code, error }: Failure, report?: Report): void {
   const details = { ...endAttempt(step, job, run, outcome, error, report), code }
+  const type = step.core.due.typeAt(run.position)
   if (report?.retry === false || run.attempt >= step.workingSet.row(run.position).maxAttempts) {
+    holdKeyIfAsked(step, type, report, report?.delay_ms ?? 0)
     return failRun(step, job, run, details)
   }
   const delayMs =
     report?.delay_ms ??
     backoffMs(job.definition.backoff ?? DEFAULT_BACKOFF, run.attempt - run.attemptsBefore, step.chance())
+  holdKeyIfAsked(step, type, report, delayMs)
   run.attempt++
   planRetry(step, job, run, delayMs, details)
 }
@@ -84,6 +88,7 @@ export function failAtOnce(step: Step, job: Job, run: Run, code: string, error: 
 
 /** Spends no attempt. */
 export function snoozeAttempt(step: Step, job: Job, run: Run, report: Report): void {
+  holdKeyIfAsked(step, step.core.due.typeAt(run.position), report, report.delay_ms ?? 0)
   planRetry(step, job, run, report.delay_ms ?? 0, {
     ...endAttempt(step, job, run, 'snoozed', null, report),
     code: 'snoozed',
@@ -99,11 +104,16 @@ export function loseAttempt(step: Step, job: Job, run: Run): void {
   else planRetry(step, job, run, run.losses === 1 ? 0 : backoffMs(LOSS_BACKOFF, run.losses - 1, step.chance()), details)
 }
 
-/** No worker took its execution before the topic's retention passed. */
+/** No worker has reported on its execution within the topic's retention, or if it is paced, within its timeout. */
 export function redispatch(step: Step, job: Job, run: Run): void {
-  const error = 'the execution may have aged out of its topic before a worker took it'
+  const { place } = run.position
+  const error = place
+    ? 'no worker reported on the execution in time'
+    : 'the execution may have aged out of its topic before a worker took it'
   step.abort(job, run)
-  planRetry(step, job, run, 0, { ...detailsOf(step, run), code: 'execution_expired', error })
+  // A paced run has waited for its turn already, so it goes back to where it was.
+  const delayMs = place ? Math.min(place.orderAt - step.now, 0) : 0
+  planRetry(step, job, run, delayMs, { ...detailsOf(step, run), code: 'execution_expired', error })
 }
 
 /** Its job has been paused, while its execution was published early and is not due yet. */
@@ -171,7 +181,9 @@ export function moveRun(
   }
   // After a clock has been put back, even a retry could come before the run's time.
   const fireAt = Math.max(wantedAt, run.scheduledTime)
-  run.position = step.workingSet.addRow(step.core.due.nameAt(position), isHeld ? TIME_MAX : fireAt, row)
+  run.position = step.addRow(job, step.core.due.nameAt(position), isHeld ? TIME_MAX : fireAt, row, {
+    isRetry: run.formerSequences.length > 0,
+  })
   run.heldFireAt = isHeld ? Math.min(fireAt, TIME_MAX) : null
   run.movedAt = step.now
   if (job.contentAt?.sequence === position.sequence) job.contentAt = run.position
@@ -221,6 +233,7 @@ function failRun(step: Step, job: Job, run: Run, details: EventDetails & { code:
   const { due, nextSequence, settings } = step.core
   const failure = { failedAt: step.now, sequence: nextSequence(), code: details.code, error: details.error ?? '' }
   step.workingSet.saveFailedRun(job.id, scheduledTime, { ...failure, lane: due.nameAt(run.position), row })
+  holdKeyForFailure(step, execution.type, job.id, scheduledTime)
   job.lastFailure = { scheduledTime, expiresAt: step.now + settings.failedRetentionMs }
   step.addChore('forget', job.lastFailure.expiresAt, runKey(job.id, scheduledTime))
   closeRun(step, job, run, 'FAILED')

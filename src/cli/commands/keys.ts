@@ -1,0 +1,91 @@
+import type { Command } from 'commander'
+import type { Key } from '../../client/type-settings'
+import { DEFAULT_KEY_SETTINGS } from '../../model/key-settings'
+import { LIMITS } from '../../model/limits'
+import { holdText } from '../job-text'
+import { concurrencyOption, type Flags, jsonOf, nullIfNone, operationsAt, withoutEnvironment } from '../operations-api'
+import { apiCommand, option, wholeNumber } from '../options'
+import { print, printToStderr, table } from '../output'
+import { UsageError } from '../process'
+
+interface KeysFlags extends Flags {
+  limit: number
+  pause?: true
+  resume?: true
+  rate?: string
+  concurrency?: number | 'none'
+  weight?: number
+  reset?: true
+}
+
+export function keysCommand(): Command {
+  const changes = withoutEnvironment([
+    option('--pause', "hold the key's runs").conflicts('resume'),
+    option('--resume', 'undo --pause'),
+    option('--rate <n/time>', 'at most this many starts, such as 10/s; or "none", for the type\'s --key-rate'),
+    concurrencyOption('--concurrency <n>', 'at most this many at once; or "none", for the type\'s --key-concurrency'),
+    option('--weight <n>', 'give the key this many times the usual share of turns', wholeNumber(1, LIMITS.keyWeight)),
+    option('--reset', "drop all of the key's own settings").conflicts([
+      'pause',
+      'resume',
+      'rate',
+      'concurrency',
+      'weight',
+    ]),
+  ])
+  return apiCommand(
+    'keys',
+    "show a paced type's keys with the most waiting, or pause or limit one",
+    [option('--limit <n>', 'how many to show', wholeNumber(1, LIMITS.pageJobs)).default(30), ...changes],
+    'keys webhook',
+    'keys webhook acme --pause',
+    'keys webhook acme --resume --rate 50/s --weight 3',
+  )
+    .argument('<type>')
+    .argument('[key]')
+    .action(keys)
+}
+
+async function keys(type: string, key: string | undefined, flags: KeysFlags): Promise<void> {
+  const operations = operationsAt(flags)
+  const { pause, resume, rate, concurrency, weight, reset } = flags
+  const changes = reset
+    ? DEFAULT_KEY_SETTINGS
+    : { paused: pause ?? (resume && false), rate: nullIfNone(rate), concurrency: nullIfNone(concurrency), weight }
+  if (Object.values(changes).some((value) => value !== undefined)) {
+    if (key === undefined) throw new UsageError('name the key to change')
+    const settings = await operations.setKey(type, key, changes)
+    const words = [
+      `The key ${key} of ${type} is ${settings.paused ? 'paused' : 'active'}`,
+      `rate: ${settings.rate ?? "the type's"}`,
+      `concurrency: ${settings.concurrency ?? "the type's"}`,
+      `weight: ${settings.weight}`,
+    ]
+    return print(flags.json ? jsonOf(settings) : words.join('; '))
+  }
+
+  const found =
+    key === undefined ? await operations.keys(type, { limit: flags.limit }) : [await operations.key(type, key)]
+  if (flags.json) return print(jsonOf(found))
+  if (found.length > 0) {
+    return print(table(found.map(rowOf), ['KEY', 'WAITING', 'RUNNING', 'RATE', 'CONCURRENCY', 'WEIGHT', 'HELD']))
+  }
+  const isPaced = (await operations.types()).some((other) => other.type === type && other.paced)
+  printToStderr(
+    isPaced
+      ? `No key of the type ${type} has runs waiting or running, or settings of its own.`
+      : `The type ${type} is not paced, so its keys are not tracked: see "duewheel types ${type} --paced".`,
+  )
+}
+
+function rowOf({ key, waiting, running, rate, concurrency, weight, held, until, failedRun }: Key): string[] {
+  return [
+    key,
+    waiting.toLocaleString('en-US'),
+    running.toLocaleString('en-US'),
+    rate ?? '',
+    String(concurrency ?? ''),
+    weight === 1 ? '' : String(weight),
+    held ? holdText(held, until?.toISOString() ?? null, failedRun?.jobId) : '',
+  ]
+}

@@ -1,0 +1,89 @@
+import type { KeyHoldView, WaitingFor as WireWaitingFor } from '../model/job-view'
+import type { KeyView } from '../model/overview'
+
+// The settings of types and keys in the library's spelling.
+
+/** A type's pause and limits, which hold on every server and worker. */
+export interface TypeSettings {
+  paused: boolean
+  /** The limit on how often attempts start, such as `'100/s'`. */
+  rate: string | null
+  /** The limit on how many attempts run at once. */
+  concurrency: number | null
+  /** How early executions are published, such as `'1s'`. Workers hold each until it is due, and so start it on time. */
+  lead?: string | null
+  /** `'outcomes'` leaves out `run.queued`, and `attempt.started` for an attempt that is shorter than a second. */
+  events?: 'all' | 'outcomes'
+  /** Due runs wait in the servers until workers are ready, so that keys take turns and priorities count. */
+  paced?: boolean
+  /** Limits for each key. They make the type paced. A new value replaces the old one as a whole. */
+  perKey?: PerKey | null
+}
+
+/** The limits on each key of a type. */
+export interface PerKey {
+  concurrency?: number | null
+  /** Such as `'10/s'`. */
+  rate?: string | null
+  /** One job at a time, in order. With `'strict'`, a run that fails for good holds its key until it is retried or dismissed. */
+  ordered?: boolean | 'strict'
+}
+
+/** One key's own settings. A limit that is null is the type's `perKey` one. */
+export interface KeySettings {
+  paused: boolean
+  concurrency: number | null
+  rate: string | null
+  /** The key gets this many times the usual share of turns. */
+  weight: number
+}
+
+/** What keeps a key's runs from starting. */
+export interface KeyHold {
+  held: KeyHoldView['held']
+  /** When the hold ends, if that is known. */
+  until: Date | null
+  /** The run that must be retried or dismissed. */
+  failedRun: { jobId: string; scheduledTime: Date; failedAt: Date } | null
+}
+
+/** A key of a paced type. */
+export interface Key extends KeySettings, Omit<KeyHold, 'held'> {
+  key: string
+  /** Runs that are due and have not been dispatched. */
+  waiting: number
+  /** Attempts that have been dispatched and have not ended. */
+  running: number
+  held: KeyHold['held'] | null
+}
+
+/** Why a run that is due has not been dispatched: its key is held, or other runs go first. */
+export type WaitingFor = { reason: 'turn' } | ({ reason: 'key'; key: string } & KeyHold)
+
+export function typeSettingsToWire({ perKey, ...rest }: Partial<TypeSettings>): Record<string, unknown> {
+  return perKey === undefined ? rest : { ...rest, per_key: perKey }
+}
+
+export function readKeyView(wire: KeyView): Key {
+  return withDates(wire)
+}
+
+export function readWaitingFor(wire: WireWaitingFor | null | undefined): WaitingFor | null {
+  return wire?.reason === 'key' ? withDates(wire) : (wire ?? null)
+}
+
+function withDates<Wire extends Omit<KeyHoldView, 'held'>>({
+  until,
+  failed_run: run,
+  ...rest
+}: Wire): Omit<Wire, 'until' | 'failed_run'> & Omit<KeyHold, 'held'> {
+  return {
+    ...rest,
+    until: until === null ? null : new Date(until),
+    failedRun: run && {
+      jobId: run.job_id,
+      scheduledTime: new Date(run.scheduled_time),
+      failedAt: new Date(run.failed_at),
+    },
+  }
+}

@@ -1,0 +1,74 @@
+import { KEY_HOLDS } from '../../../model/job-view'
+import { LIMITS } from '../../../model/limits'
+import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
+import { PAGE_QUERY } from '../pages'
+import { internalRoute, reading, ref, type Resource, valuesOf, withBackend } from '../route'
+import { changeKey, listKeys, ownKeys, readOneKey } from './keys'
+
+const KEY_SETTINGS = {
+  paused: flag,
+  concurrency: described("In place of the type's per_key.concurrency.", orNull(count)),
+  rate: described("In place of the type's per_key.rate.", orNull(text)),
+  weight: described('The key gets this many times the usual share of turns.', count),
+}
+
+export const KEY_HOLD = {
+  held: described("What keeps the key's runs from starting.", { enum: [...KEY_HOLDS, null] }),
+  until: described('When the hold ends, if that is known.', orNull(time)),
+  failed_run: described(
+    'The run that must be retried or dismissed.',
+    orNull(objectOf({ job_id: text, scheduled_time: time, failed_at: time })),
+  ),
+}
+
+const { limit } = PAGE_QUERY
+
+export const KEYS: Resource = {
+  routes: [
+    {
+      method: 'GET',
+      path: '/types/{type}/keys',
+      query: { limit },
+      operation: reading(
+        'listKeys',
+        "A paced type's keys with the most waiting",
+        objectOf({ keys: listOf(ref('Key')) }),
+        [400, 503],
+      ),
+      hasLargeAnswer: true,
+      answer: withBackend((backend, { name, query }) => listKeys(backend, name, query)),
+    },
+    {
+      method: 'GET',
+      path: '/types/{type}/keys/{key}',
+      operation: reading('getKey', 'One key of a paced type', ref('Key'), [400, 503]),
+      answer: withBackend((backend, { name, key }) => readOneKey(backend, name, key)),
+    },
+    {
+      method: 'PATCH',
+      path: '/types/{type}/keys/{key}',
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        ...reading(
+          'changeKey',
+          'Pause or limit one key',
+          objectOf({ key: text, ...KEY_SETTINGS }),
+          [400, 409, 413, 503],
+        ),
+        body: { content: { 'application/json': ref('KeyChanges') } },
+      },
+      answer: withBackend((backend, request) => changeKey(backend, request.name, request.key, valuesOf(request))),
+    },
+    internalRoute('keys', ownKeys, { type: text, key: text, limit }),
+  ],
+  schemas: {
+    Key: objectOf({
+      key: text,
+      waiting: described('Runs that are due and have not been dispatched.', count),
+      running: described('Attempts that have been dispatched and have not ended.', count),
+      ...KEY_HOLD,
+      ...KEY_SETTINGS,
+    }),
+    KeyChanges: objectOf({}, { ...KEY_SETTINGS, paused: orNull(flag), weight: orNull(count) }),
+  },
+}

@@ -1,0 +1,63 @@
+import { compareSortKeys, type RowPosition, type SortKey } from '../state'
+import { orderOf, type QueueEntry } from './state'
+
+/** How many rows a queue likes to have in memory. It holds up to twice that. */
+const WANTED_COUNT = { min: 8, max: 2000 }
+
+/** One of a key's queues, and its first rows. Every row before `storedFrom` is in `front`, and no other is. */
+export class KeyQueue {
+  readonly front: QueueEntry[] = []
+  private wantedCount = WANTED_COUNT.min
+  private usedCount = 0
+
+  constructor(
+    readonly id: number,
+    public count = 0,
+    /** Null when the store has nothing more. */
+    public storedFrom: SortKey | null = null,
+  ) {}
+
+  /** No row lies before this. It is the first row's place, if that row is in memory. */
+  get from(): SortKey {
+    return this.front[0] ? orderOf(this.front[0].position) : this.storedFrom!
+  }
+
+  /** How many rows should be read from the store now. */
+  get missingCount(): number {
+    const isLow = this.storedFrom !== null && this.front.length < this.wantedCount
+    return isLow ? 2 * this.wantedCount - this.front.length : 0
+  }
+
+  add(entry: QueueEntry): void {
+    const { front } = this
+    const order = orderOf(entry.position)
+    this.count++
+    if (this.storedFrom && compareSortKeys(order, this.storedFrom) >= 0) return
+    const before = front.findLastIndex(({ position }) => compareSortKeys(orderOf(position), order) < 0)
+    front.splice(before + 1, 0, entry)
+    if (front.length > 2 * this.wantedCount) this.storedFrom = orderOf(front.pop()!.position)
+  }
+
+  remove({ sequence }: RowPosition): void {
+    const index = this.front.findIndex(({ position }) => position.sequence === sequence)
+    if (index === 0) this.front.shift()
+    else if (index > 0) this.front.splice(index, 1)
+    if (index >= 0) this.usedCount++
+    if (--this.count === this.front.length) this.storedFrom = null
+  }
+
+  /** Takes in the next rows from `storedFrom` on. */
+  load(entries: readonly QueueEntry[]): void {
+    this.front.push(...entries)
+    const last = orderOf(this.front.at(-1)!.position)
+    this.storedFrom = this.front.length === this.count ? null : { fireAt: last.fireAt, sequence: last.sequence + 1 }
+  }
+
+  /** Call it after a step. A busy queue gets a long front, so a thousand quiet ones can each have a short one. */
+  adaptFront(): void {
+    if (this.usedCount === 0) return
+    const wanted = Math.max(2 * this.usedCount, Math.floor(this.wantedCount * 0.9))
+    this.wantedCount = Math.min(Math.max(wanted, WANTED_COUNT.min), WANTED_COUNT.max)
+    this.usedCount = 0
+  }
+}

@@ -1,0 +1,152 @@
+import { PRIORITIES, type Priority } from '../../../model/key-settings'
+import type { Budget } from '../indexes/timetable'
+import type { BlockedRowTask } from '../tasks'
+import { leastWorkFirst, PriorityShares } from './fair-order'
+import type { InFlight } from './in-flight'
+import type { KeyLimits } from './key-limits'
+import type { KeyQueue } from './key-queue'
+import { countDispatch, countStart } from './key-rate'
+import type { ReadyLine } from './lines'
+import type { PacedKey } from './paced-key'
+import type { PacedKeys } from './paced-keys'
+import type { QueueEntry } from './state'
+import type { Window } from './window'
+
+/** How many keys at the front of a line are considered in one step. */
+const CANDIDATES = { min: 16, max: 1000 }
+
+/** What may be done with a run that is due, and whose key is free. */
+export type Verdict = 'dispatch' | 'wait' | 'missed' | 'oversized'
+
+export interface ReleaseContext {
+  keys: PacedKeys
+  inFlight: InFlight
+  judge: (entry: QueueEntry, isOrdered: boolean) => Verdict
+}
+
+interface Candidate {
+  key: PacedKey
+  limits: KeyLimits
+  /** Its attempts in flight, and what it has been given in this step. */
+  work: number
+}
+
+/** Chooses which of one type's due runs leave their keys' queues. */
+export class TypeRelease {
+  private readonly shares = new PriorityShares()
+  private lastCount = 0
+  /** Runs that hold their queues up until their jobs have been looked at. The next step takes these. */
+  blocked: BlockedRowTask[] = []
+
+  constructor(
+    private readonly type: string,
+    readonly window: Window,
+    private readonly context: ReleaseContext,
+  ) {}
+
+  /** The keys at the front of a line: more than the next step is likely to serve. */
+  frontOf(line: ReadyLine, uptimeMs: number): string[] {
+    const wanted = Math.max(this.window.size(uptimeMs), 2 * this.lastCount, CANDIDATES.min)
+    return line.keys(Math.min(wanted, CANDIDATES.max))
+  }
+
+  /** False if the key's next run only waits for inputs or for its topic, so that a step could do nothing about it. */
+  canProgress(name: string, priority: Priority, now: number): boolean {
+    const { keys, judge } = this.context
+    const key = keys.get(this.type, name)
+    if (!key) return true
+    const limits = keys.limitsOf(this.type, name)
+    const entry = keys.holdOf(key, limits) ? undefined : dueQueueOf(key, limits, priority, now)?.front[0]
+    return !entry || judge(entry, limits.ordered !== false) !== 'wait'
+  }
+
+  /** `room` is how many executions may be sent, or null if the type is no longer paced. Spends from `budget`. */
+  take(lines: readonly ReadyLine[], room: number | null, budget: Budget, now: number, uptimeMs: number): QueueEntry[] {
+    const candidates = new Map<string, Candidate>()
+    const turns = new Map<Priority, Iterator<QueueEntry>>()
+    const workOf = ({ work, limits }: Candidate): number => Math.floor(work / limits.weight)
+    for (const priority of PRIORITIES) {
+      const line = lines.find((other) => other.priority === priority)
+      if (!line) continue
+      const inLine = this.frontOf(line, uptimeMs).flatMap((name) => this.candidateOf(name, candidates) ?? [])
+      const takeNext = (candidate: Candidate): QueueEntry | null => {
+        const entry = this.takeNext(candidate, priority, now)
+        if (entry && room !== null) this.countAgainstLimits(candidate, entry, now, uptimeMs)
+        return entry
+      }
+      turns.set(priority, leastWorkFirst(inLine, workOf, takeNext))
+    }
+
+    const taken: QueueEntry[] = []
+    let roomLeft = room ?? Infinity
+    for (const entry of this.shares.merge(turns)) {
+      taken.push(entry)
+      budget.rows--
+      budget.bytes -= entry.bytes
+      if (!isMessage(entry)) roomLeft--
+      if (roomLeft <= 0 || budget.rows <= 0 || budget.bytes <= 0) break
+    }
+    this.lastCount = taken.length
+    return taken
+  }
+
+  /** A key that is not in memory keeps its place, and is read before the next step. */
+  private candidateOf(name: string, known: Map<string, Candidate>): Candidate | undefined {
+    const { keys, inFlight } = this.context
+    const key = keys.get(this.type, name)
+    if (key && !known.has(name)) {
+      known.set(name, { key, limits: keys.limitsOf(this.type, name), work: inFlight.loadOf(this.type, name).count })
+    }
+    return known.get(name)
+  }
+
+  private takeNext(candidate: Candidate, priority: Priority, now: number): QueueEntry | null {
+    const { keys, judge } = this.context
+    const { key, limits } = candidate
+    keys.touch(key)
+    const queue = keys.holdOf(key, limits) ? undefined : dueQueueOf(key, limits, priority, now)
+    const entry = queue?.front[0]
+    if (!entry) return null
+    const verdict = judge(entry, limits.ordered !== false)
+    if (verdict !== 'dispatch') {
+      if (verdict !== 'wait') this.noteBlocked(queue, now)
+      return null
+    }
+    keys.removeRun(key, entry.position)
+    key.servedCounts[priority]++
+    candidate.work++
+    return entry
+  }
+
+  private countAgainstLimits({ key, limits }: Candidate, entry: QueueEntry, now: number, uptimeMs: number): void {
+    const { sequence } = entry.position
+    if (limits.rate) countDispatch(key.record, limits.rate, now)
+    if (isMessage(entry)) {
+      if (limits.rate) countStart(key.record, limits.rate, now)
+      return
+    }
+    this.context.inFlight.add({ sequence, type: this.type, key: key.name, dispatchedAt: now })
+    this.window.noteSent(sequence, uptimeMs)
+  }
+
+  private noteBlocked({ front }: KeyQueue, now: number): void {
+    for (const entry of front) {
+      const { position, row } = entry
+      const kind = position.place!.orderAt <= now ? this.context.judge(entry, false) : 'wait'
+      if (kind === 'dispatch' || kind === 'wait') return
+      this.blocked.push({ kind, jobId: row.jobId, position })
+    }
+  }
+}
+
+/** A delayed message has no worker, so it is over as soon as it is published. */
+function isMessage({ row }: QueueEntry): boolean {
+  return row.messageBytes > 0
+}
+
+/** The queue that a key is served from when its turn comes in a line. */
+function dueQueueOf(key: PacedKey, limits: KeyLimits, priority: Priority, now: number): KeyQueue | undefined {
+  const own = key.firstQueueOf(priority)
+  if (!own || own.from.fireAt > now) return undefined
+  return limits.ordered ? key.nextQueueInOrder() : own
+}

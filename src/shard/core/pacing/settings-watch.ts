@@ -1,0 +1,50 @@
+import type { KeyOverrides } from '../../../model/key-overrides'
+import type { TypeConfig } from '../../../model/live-config'
+import type { Lines } from './lines'
+import type { PacedKeys } from './paced-keys'
+
+/** What has been acted on. */
+interface KnownSettings {
+  types: ReadonlyMap<string, TypeConfig>
+  overridesVersion: number
+}
+
+/**
+ * Has held keys looked at again when the settings that may hold them change. Settings can change while a shard has no
+ * owner, so a new owner looks at all held keys once.
+ */
+export class SettingsWatch {
+  private known: KnownSettings | null
+  /** How many steps must begin before the last change is sure to have been committed. */
+  private stepsUntilStored = 0
+
+  constructor(
+    private readonly lines: Lines,
+    private readonly keys: PacedKeys,
+    private readonly overrides: KeyOverrides,
+    predecessor?: SettingsWatch,
+  ) {
+    this.known = predecessor?.stepsUntilStored === 0 ? predecessor.known : null
+  }
+
+  /** Call it between steps. */
+  poll(types: ReadonlyMap<string, TypeConfig>): void {
+    const { known, overrides } = this
+    this.known = { types, overridesVersion: overrides.version }
+    const changedKeys = known && overrides.changedSince(known.overridesVersion)
+    this.lines.wake((line, type) => {
+      const isStale =
+        (line === 'held' || line === 'stuck') && (!changedKeys || known.types.get(type) !== types.get(type))
+      if (isStale) this.stepsUntilStored = 2
+      return isStale
+    })
+    // A key that is in no line has nothing to wake.
+    if (!changedKeys?.length || this.lines.timetable.names.size === 0) return
+    for (const { type, key } of changedKeys) this.keys.update(type, key)
+    this.stepsUntilStored = 2
+  }
+
+  noteStep(): void {
+    this.stepsUntilStored = Math.max(this.stepsUntilStored - 1, 0)
+  }
+}

@@ -1,0 +1,78 @@
+import type { Report } from '../../../model/events'
+import { splitLaneName } from '../../../model/target'
+import { TIME_MAX } from '../../../model/time/time'
+import { isPaced } from '../../../model/type-settings'
+import type { Entry } from '../indexes/lane'
+import { keyOf, NO_KEY, queueIdOf } from '../pacing/state'
+import type { DueRow, Job, QueuePlace, RowPosition } from '../state'
+import type { CoreState, Step } from '../step'
+import { messageBytes } from './dispatch'
+
+// What the rules tell the pacer about the runs of paced types.
+
+export function isPacedLane({ typeConfigs, settings }: CoreState, lane: string): boolean {
+  return typeConfigs.size > 0 && settings.format >= 2 && isPaced(typeConfigs.get(splitLaneName(lane).type))
+}
+
+/** Where a new row goes in its key's queues. Null if it goes in its lane, as the run of a paused job does too. */
+export function placeOf(
+  core: CoreState,
+  job: Job,
+  lane: string,
+  { scheduledTime, attempt }: DueRow,
+  { wantedAt, isRetry }: { wantedAt: number; isRetry: boolean },
+): QueuePlace | null {
+  if (wantedAt >= TIME_MAX || !isPacedLane(core, lane)) return null
+  const { ordered } = core.pacer.keys.limitsOf(splitLaneName(lane).type, keyOf(job.id))
+  const queue = queueIdOf(job.definition.priority ?? 'normal', isRetry)
+  if (!ordered || isRetry) return { queue, orderAt: wantedAt }
+  // A spread would shuffle an ordered key's runs. A reopened run was ahead of all others that have its time.
+  const wasAhead = attempt > 1 && scheduledTime <= core.due.now
+  return { queue, orderAt: wasAhead ? Math.max(scheduledTime - 1, 0) : scheduledTime }
+}
+
+export function joinKeyQueue({ due, pacer: { keys } }: CoreState, entry: Entry<DueRow>): void {
+  const { jobId, scheduledTime, attempt, recurs, target } = entry.row
+  const row = { jobId, scheduledTime, attempt, recurs, messageBytes: target ? Math.max(messageBytes(entry.row), 1) : 0 }
+  keys.update(due.typeAt(entry.position), keyOf(jobId), (key) => keys.addRun(key, { ...entry, row }))
+}
+
+export function leaveKeyQueue({ due, pacer: { keys } }: CoreState, jobId: string, position: RowPosition): void {
+  keys.update(due.typeAt(position), keyOf(jobId), (key) => keys.removeRun(key, position))
+}
+
+/** Makes the job's whole key wait, if the report asks for that. A hold never shortens an earlier one. */
+export function holdKeyIfAsked({ core, now }: Step, type: string, report: Report | undefined, delayMs: number): void {
+  if (!report?.hold_key || !isPacedLane(core, type)) return
+  const until = Math.min(now + delayMs, TIME_MAX)
+  core.pacer.keys.update(type, keyOf(report.job_id), (key, limits) => {
+    if (!limits.apply || until <= (key.record.hold?.until ?? now)) return
+    key.record.hold = { from: now, until }
+    key.isChanged = true
+  })
+}
+
+/** A run has failed for good. On a strictly ordered type, that holds its key. */
+export function holdKeyForFailure(
+  { core: { pacer }, now }: Step,
+  type: string,
+  jobId: string,
+  scheduledTime: number,
+): void {
+  if (pacer.keys.limitsOf(type, keyOf(jobId)).ordered !== 'strict') return
+  pacer.keys.update(type, keyOf(jobId), (key) => {
+    key.record.failedRuns.push({ jobId, scheduledTime, failedAt: now })
+    key.isChanged = true
+  })
+}
+
+/** A failed run has been retried, dismissed or forgotten. */
+export function releaseKeyFromFailure({ pacer, settings }: CoreState, type: string, jobId: string, time: number): void {
+  if (settings.format < 2 || keyOf(jobId) === NO_KEY) return
+  pacer.keys.update(type, keyOf(jobId), (key) => {
+    const index = key.record.failedRuns.findIndex((run) => run.jobId === jobId && run.scheduledTime === time)
+    if (index < 0) return
+    key.record.failedRuns.splice(index, 1)
+    key.isChanged = true
+  })
+}

@@ -1,0 +1,66 @@
+import type { TypedKey } from '../../model/key-overrides'
+import { DamagedStore, type RowWrite, type Store } from '../../store/store'
+import type { PacingChanges } from '../core/pacing/pacer'
+import type { KeyChange } from '../core/pacing/paced-keys'
+import type { KeyRecord, QueueEntry } from '../core/pacing/state'
+import type { SortKey } from '../core/state'
+import { inFlightKey, keyRankKey, keyRecordKey, queueEndKey, queueOrderOf, queueRowKey } from './keys'
+import { IN_FLIGHT, KEY_RECORD, NO_VALUE, QUEUE_ROW } from './values'
+
+// The pacer's state, to and from the rows of a store. Its lines are a timetable, which is in tables.ts.
+
+/** A queue's row, apart from its type, its key and its job's id. */
+const QUEUE_ROW_BYTES = 50
+
+export async function readKeyRecords(store: Store, names: readonly TypedKey[]): Promise<(KeyRecord | null)[]> {
+  const keys = names.map(keyRecordKey)
+  return (await store.getMany(keys)).map((value, index) => (value ? KEY_RECORD.decode(keys[index]!, value) : null))
+}
+
+/** About `count` rows of a queue, from a place on. The queue must have at least one there. */
+export async function readQueue(
+  store: Store,
+  name: TypedKey,
+  queue: number,
+  from: SortKey,
+  count: number,
+): Promise<QueueEntry[]> {
+  const bytesMax = count * (QUEUE_ROW_BYTES + name.type.length + 2 * name.key.length)
+  const { rows } = await store.scan(queueRowKey(name, queue, from), queueEndKey(name, queue), bytesMax)
+  if (rows.length === 0) throw new DamagedStore("a key's queue lacks rows that its record counts")
+  return rows.map(({ key, value }) => {
+    const { fireAt: orderAt, sequence } = queueOrderOf(key)
+    const row = QUEUE_ROW.decode(key, value)
+    const position = { lane: row.lane, fireAt: row.fireAt, sequence, place: { queue, orderAt }, isInKeyQueue: true }
+    return { position, row, bytes: row.bytes }
+  })
+}
+
+export function addPacingRows(rows: RowWrite[], { keys, queues, inFlight }: PacingChanges, format: number): void {
+  for (const change of queues) {
+    const { position, entry } = change
+    const { lane, fireAt, sequence, place } = position
+    const key = queueRowKey(change, place!.queue, { fireAt: place!.orderAt, sequence })
+    if (!entry) {
+      rows.push({ key, value: null })
+      continue
+    }
+    const { jobId, scheduledTime, attempt, recurs, messageBytes } = entry.row
+    const { bytes } = entry
+    rows.push(QUEUE_ROW.row(key, { jobId, scheduledTime, attempt, recurs, messageBytes, lane, fireAt, bytes }, format))
+  }
+  for (const change of keys) {
+    rows.push(KEY_RECORD.row(keyRecordKey(change), change.record, format))
+    const [before, after] = [markersOf(change, change.storedQueues), markersOf(change, change.record?.queues)]
+    for (const key of before) if (!after.includes(key)) rows.push({ key, value: null })
+    for (const key of after) if (!before.includes(key)) rows.push({ key, value: NO_VALUE })
+  }
+  for (const [sequence, row] of inFlight) rows.push(IN_FLIGHT.row(inFlightKey(sequence), row, format))
+}
+
+/** The rows that follow from a key's queues: the end of each, and the key's place in the list of the largest. */
+function markersOf(name: KeyChange, queues: KeyRecord['queues'] | null | undefined): string[] {
+  if (!queues?.length) return []
+  const count = queues.reduce((sum, queue) => sum + queue.count, 0)
+  return [...queues.map(({ id }) => queueEndKey(name, id)), keyRankKey(name, count)]
+}

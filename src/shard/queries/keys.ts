@@ -1,0 +1,99 @@
+import type { KeyHoldView } from '../../model/job-view'
+import type { Store } from '../../store/store'
+import type { Core } from '../core/core'
+import { forgetEndedHolds, viewOfHold } from '../core/pacing/key-limits'
+import { PacedKey } from '../core/pacing/paced-key'
+import { NO_KEY } from '../core/pacing/state'
+import { keyOfRank, keyRankRange, queueEndKey, queueRowKey } from '../format/keys'
+import { readKeyRecords } from '../format/pacing'
+import type { ShardState } from './queries'
+
+// What an operator sees of a paced type's keys. No query reads all keys, or all the runs of one.
+
+/** About 2,000 keys: those that have the most runs. */
+const RANK_BYTES_MAX = 64 * 1024
+/** For one queue, and for the whole query: about 3,000 and 50,000 runs. */
+const COUNTED_BYTES_MAX = { queue: 256 * 1024, query: 4 * 1024 * 1024 }
+
+export interface KeyState {
+  key: string
+  /** Runs that are due and have not been dispatched. */
+  waiting: number
+  /** Attempts that have been dispatched and have not ended. */
+  running: number
+  hold: KeyHoldView | null
+}
+
+/** The keys of a type that are most likely to have much waiting or to be held. */
+export async function findBusyKeys(state: ShardState, type: string, limit: number): Promise<KeyState[]> {
+  const { pacer } = state.core
+  const { rows } = await state.store.scan(...keyRankRange(type), RANK_BYTES_MAX)
+  const names = new Set([
+    ...pacer.lines.someStuckKeys(type),
+    ...rows.map(({ key }) => keyOfRank(type, key)),
+    ...[...pacer.inFlight.keysOf(type)].slice(0, limit),
+  ])
+  names.delete(NO_KEY)
+  const keys = await readKeyStates(state, type, [...names])
+  return keys
+    .filter(({ waiting, running, hold }) => waiting + running > 0 || hold?.failed_run)
+    .sort(mostWaitingFirst)
+    .slice(0, limit)
+}
+
+export function mostWaitingFirst(left: KeyState, right: KeyState): number {
+  return right.waiting - left.waiting || right.running - left.running || (left.key < right.key ? -1 : 1)
+}
+
+export async function readKeyStates(
+  { core, store, instant }: ShardState,
+  type: string,
+  names: string[],
+): Promise<KeyState[]> {
+  const records = await readKeyRecords(
+    store,
+    names.map((key) => ({ type, key })),
+  )
+  const budget = { bytes: COUNTED_BYTES_MAX.query }
+  const states: KeyState[] = []
+  for (const [index, name] of names.entries()) {
+    const key = new PacedKey(type, name, records[index]!)
+    states.push({
+      key: name,
+      waiting: await countDue(store, key, instant.now, budget),
+      running: core.pacer.inFlight.loadOf(type, name).count,
+      hold: holdViewOf(core, key, instant.now),
+    })
+  }
+  return states
+}
+
+function holdViewOf({ pacer: { keys } }: Core, key: PacedKey, now: number): KeyHoldView | null {
+  forgetEndedHolds(key, keys.limitsOf(key.type, key.name), now)
+  const hold = keys.holdOf(key)
+  return hold && viewOfHold(key, hold)
+}
+
+/**
+ * A queue's count includes runs that are not due yet. If it has any, the shorter side of the present is counted. If both
+ * sides are too long, or the budget is spent, some of those runs are counted as due.
+ */
+async function countDue(store: Store, key: PacedKey, now: number, budget: { bytes: number }): Promise<number> {
+  const name = { type: key.type, key: key.name }
+  const countBetween = async (from: string, to: string): Promise<{ count: number; isComplete: boolean }> => {
+    const { rows, isComplete } = await store.scan(from, to, COUNTED_BYTES_MAX.queue)
+    // A scan costs about as much as a few rows, even if it finds none.
+    budget.bytes -= rows.reduce((sum, row) => sum + row.key.length + row.value.length, 1024)
+    return { count: rows.length, isComplete }
+  }
+  let dueCount = 0
+  for (const { id, count, from } of key.record.queues) {
+    if (from.fireAt > now) continue
+    dueCount += count
+    if (key.record.latestAt <= now || budget.bytes <= 0) continue
+    const present = queueRowKey(name, id, { fireAt: now + 1, sequence: 0 })
+    const due = await countBetween(queueRowKey(name, id, from), present)
+    dueCount -= due.isComplete ? count - due.count : (await countBetween(present, queueEndKey(name, id))).count
+  }
+  return dueCount
+}
