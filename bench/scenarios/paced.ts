@@ -1,16 +1,19 @@
+import { once } from 'node:events'
 import { count } from '../harness/progress'
 import { Duewheel } from '../systems/duewheel'
 import { loadJobs, runJobs } from './stages'
 
 const KEYS = 1000
-const [SLOTS, HANDLER_MS] = [50, 10]
+const [SLOTS, HANDLER_MS] = [20, 10]
 
 async function burst(rig, options, handlerMs) {
   const system = await Duewheel.open(rig, options)
   const { dueAt } = await loadJobs(system, { ...options, keyCount: KEYS })
   const ran = await runJobs(system, options.jobs, dueAt, { handlerMs })
+  // The worker's next message counts every handler.
+  const [{ busyMs }] = handlerMs > 0 ? await once(system.workers[0], 'message') : [{}]
   await system.close()
-  return ran
+  return { ...ran, busyMs }
 }
 
 export default {
@@ -21,11 +24,11 @@ export default {
       const empty = await burst(rig, { ...options, settings })
       results.figure(`${label}, empty handlers, jobs/s`, empty.rate)
       results.costs(`${label}, empty handlers`, empty.costs)
-      const jobs = Math.ceil(options.jobs / 4)
-      const { rate } = await burst(rig, { ...options, settings, jobs, concurrency: SLOTS }, HANDLER_MS)
+      const jobs = Math.ceil(options.jobs / 5)
+      const { rate, busyMs } = await burst(rig, { ...options, settings, jobs, concurrency: SLOTS }, HANDLER_MS)
       results.figure(
         `${label}, share of ${SLOTS} slots in handlers of ${HANDLER_MS} ms`,
-        (rate * HANDLER_MS) / 1000 / SLOTS,
+        busyMs / SLOTS / ((jobs / rate) * 1000),
       )
     }
   },

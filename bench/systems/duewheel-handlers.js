@@ -6,9 +6,19 @@ const handlerMs = Number(process.env.BENCH_HANDLER_MS)
 // The channel to the benchmark must not keep a stopped worker alive.
 process.channel.unref()
 
+/** A timer can be late, so the benchmark is told how long the handlers really took. */
+let busyMs = 0
+if (handlerMs > 0) setInterval(() => process.send({ busyMs }), 100).unref()
+
+async function work() {
+  const startedAtMs = performance.now()
+  await sleep(handlerMs)
+  busyMs += performance.now() - startedAtMs
+}
+
 module.exports = {
   bench({ payload }) {
     handle(payload)
-    return handlerMs > 0 ? sleep(handlerMs) : undefined
+    return handlerMs > 0 ? work() : undefined
   },
 }

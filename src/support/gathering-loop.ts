@@ -11,7 +11,7 @@ export class GatheringLoop {
   private isRunning = false
 
   constructor(
-    private readonly restMaxMs: number,
+    public restMaxMs: number,
     private readonly work: () => Promise<void> | void,
   ) {}
 

@@ -2,7 +2,10 @@ import { readExecution } from '../support/bytes'
 import { TYPES } from './workload'
 
 const KEYS = ['acme', 'globex', 'initech', 'umbrella']
-const RATE = { text: '3/500ms', count: 3, periodMs: 500 }
+const RATES = [
+  { count: 1, periodMs: 150 },
+  { count: 3, periodMs: 500 },
+]
 const FLOOD_JOBS = 40
 const LEASE_MS = 2000
 /** Its settings, and those of its keys, keep changing. So only the rules for all types apply to it. */
@@ -21,11 +24,11 @@ export class KeyedWorkload {
     Object.assign(this, { world, random })
     this.pacing = {
       fair: {},
-      limited: { concurrency: random.pick([undefined, 1, 2]), rate: RATE },
+      limited: { concurrency: random.pick([undefined, undefined, 1, 2]), rate: random.pick(RATES) },
       ordered: { ordered: random.pick([true, 'strict']) },
     }
     for (const [type, { concurrency = null, rate, ordered = false }] of Object.entries(this.pacing)) {
-      world.setType(type, { per_key: { concurrency, rate: rate?.text ?? null, ordered } })
+      world.setType(type, { per_key: { concurrency, rate: rate ? `${rate.count}/${rate.periodMs}ms` : null, ordered } })
     }
     world.setType(CHANGING_TYPE, { paced: true })
     for (const type of this.#types) {
@@ -34,6 +37,7 @@ export class KeyedWorkload {
     }
     const runAt = world.now() + random.between(1000, 8000)
     for (const key of [...Array(FLOOD_JOBS).fill(KEYS[0]), ...KEYS]) this.#schedule('fair', key, { run_at: runAt })
+    for (const key of Array(4).fill(KEYS).flat()) this.#schedule('limited', key, { run_at: runAt })
   }
 
   get #types() {
@@ -104,7 +108,9 @@ export class KeyedWorkload {
     let position = 0
     partition.watchers.add(() => {
       for (const { value } of partition.committed(position)) {
-        const waitMs = this.#isCalm ? 0 : Math.max(this.#stalledUntil - this.world.now(), 0)
+        // A worker can be slow with one execution, as when it is handed to another in a rebalance.
+        const slowMs = this.random.chance(0.2) ? this.random.between(0, 500) : 0
+        const waitMs = this.#isCalm ? 0 : Math.max(this.#stalledUntil - this.world.now(), slowMs)
         this.world.time.after(waitMs, () => this.#work(readExecution(value)))
       }
       position = partition.stableEnd

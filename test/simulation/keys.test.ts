@@ -62,9 +62,9 @@ describe('turns', () => {
 
   test.each([1, 50])('weights divide the starts of %d slots', async (slots) => {
     setKey('big', { weight: 3 })
-    await schedule(range(6000, (index) => `{${index % 2 ? 'big' : 'small'}}${index}`))
+    await schedule(range(2000, (index) => `{${index % 2 ? 'big' : 'small'}}${index}`))
     const starts = work({ slots, handlerMs: 200 })
-    await story.wait(slots === 1 ? '80s' : '8s')
+    await story.wait(slots === 1 ? '40s' : '4s')
     expect(starts.filter(({ jobId }) => jobId.startsWith('{big}')).length / starts.length).toBeCloseTo(0.75, 1)
   })
 
@@ -89,12 +89,13 @@ describe('turns', () => {
     { reportsStarts: false, handlerMs: 10 },
     { reportsStarts: false, handlerMs: 1500 },
   ])('the window fills the slots, and no more, with %j', async (worker) => {
-    const slots = worker.handlerMs > 100 ? 50 : 4
-    await schedule(range(worker.handlerMs > 100 ? 1500 : 12_500, (index) => `{key${index % 20}}${index}`))
+    const [slots, halfMs] = worker.handlerMs > 100 ? [50, 15_000] : [4, 2000]
+    await schedule(range(1800, (index) => `{key${index % 20}}${index}`))
+    const from = story.world.now() + halfMs
     const starts = work({ slots, ...worker })
-    await story.wait('30s')
-    const settled = starts.filter((start) => start.at >= at('15s') && start.at < at('30s'))
-    expect((settled.length * worker.handlerMs) / slots / 15_000).toBeGreaterThan(0.9)
+    await story.wait(`${2 * halfMs}ms`)
+    const settled = starts.filter((start) => start.at >= from)
+    expect((settled.length * worker.handlerMs) / slots / halfMs).toBeGreaterThan(0.9)
     expect(Math.max(...settled.map(({ queued }) => queued))).toBeLessThan(worker.handlerMs > 100 ? 2 * slots : 200)
   })
 

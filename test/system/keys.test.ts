@@ -52,7 +52,7 @@ deploymentTest('bad settings and priorities are refused with what to do', async 
   await http(server, 'PATCH', '/types/ordered', { per_key: { ordered: true } })
   const cases = [
     ['PUT', '/jobs/a', { type: 'plain', priority: 'high' }, 'not_paced', 'duewheel types plain --paced'],
-    ['PUT', '/jobs/a', { type: 'ordered', priority: 1 }, 'invalid_field', 'high'],
+    ['PUT', '/jobs/a', { type: 'ordered', priority: 'urgent' }, 'invalid_field', 'high'],
     ['PUT', '/jobs/a', { type: 'ordered', key: 'acme' }, 'invalid_field', '"{acme}a"'],
     ['PATCH', '/types/plain/keys/acme', { paused: true }, 'not_paced', 'duewheel types plain --paced'],
     ['PATCH', '/types/ordered/keys/acme', { concurrency: 2 }, 'invalid_field', 'ordered'],

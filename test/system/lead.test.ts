@@ -141,6 +141,8 @@ deploymentTest('a lead or an event level that is not valid is refused, with its 
   await http(server, 'PATCH', '/types/work', { lead: '1s', events: 'outcomes' })
   expect((await http(server, 'PATCH', '/types/work', { events: null })).json).toEqual({
     type: 'work',
+    paced: false,
+    per_key: null,
     paused: false,
     rate: null,
     concurrency: null,

@@ -1,5 +1,7 @@
 /** Rounds begin this many times their own cost apart, so commits keep a server and its brokers busy for that share. */
 const INTERVAL_PER_COST = 4
+/** While a key's next run waits for the last one's result, each wait for a round lowers that key's throughput. */
+const URGENT_INTERVAL_PER_COST = 1
 const INTERVAL_MAX_MS = 70
 /** Shards whose jobs are due at the same instant notice it a moment apart. */
 const JOIN_MS = 4
@@ -21,9 +23,10 @@ export class CommitPacer {
   private averageCostMs = 0
 
   /** When a shard that has work now may step. `lastRoundAtMs` is the round in which that shard last stepped. */
-  nextRound(uptimeMs: number, lastRoundAtMs: number): number {
+  nextRound(uptimeMs: number, lastRoundAtMs: number, isUrgent = false): number {
     if (this.roundAtMs > lastRoundAtMs && uptimeMs <= this.roundAtMs + JOIN_MS) return this.roundAtMs
-    const intervalMs = Math.min(Math.ceil(this.averageCostMs * INTERVAL_PER_COST), INTERVAL_MAX_MS)
+    const intervalPerCost = isUrgent ? URGENT_INTERVAL_PER_COST : INTERVAL_PER_COST
+    const intervalMs = Math.min(Math.ceil(this.averageCostMs * intervalPerCost), INTERVAL_MAX_MS)
     this.roundAtMs = Math.max(this.roundAtMs + intervalMs, uptimeMs)
     return this.roundAtMs
   }

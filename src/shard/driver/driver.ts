@@ -190,7 +190,7 @@ export class Driver {
       return Math.min(untilDueMs, SLEEP_MAX_MS)
     }
     if (core.isBusy || intake.hasBacklog('jobs') || intake.hasBacklog('status')) return 0
-    this.roundAtMs ??= this.environment.commitPacer.nextRound(uptimeMs, this.lastRoundAtMs)
+    this.roundAtMs ??= this.environment.commitPacer.nextRound(uptimeMs, this.lastRoundAtMs, core.pacer.awaitsResults)
     return this.roundAtMs - uptimeMs
   }
 

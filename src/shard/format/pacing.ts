@@ -9,8 +9,8 @@ import { IN_FLIGHT, KEY_RECORD, NO_VALUE, QUEUE_ROW } from './values'
 
 // The pacer's state, to and from the rows of a store. Its lines are a timetable, which is in tables.ts.
 
-/** A queue's row, apart from its type, its key and its job's id. */
-const QUEUE_ROW_BYTES = 50
+/** The usual size of a queue's row, apart from its type and its key. */
+const QUEUE_ROW_BYTES = 85
 
 export async function readKeyRecords(store: Store, names: readonly TypedKey[]): Promise<(KeyRecord | null)[]> {
   const keys = names.map(keyRecordKey)

@@ -3,6 +3,7 @@ import { Cluster } from '../../kafka/connection/cluster'
 import { consumerPool } from '../../kafka/consumer/consumer-pool'
 import { hasCode } from '../../kafka/errors'
 import { LIMITS } from '../../model/limits'
+import { isPaced } from '../../model/type-settings'
 import { ConfigTopic, type NamespaceSettings } from '../../namespace/config-topic'
 import { encodingOf, isTransient, readSettings } from '../../namespace/settings'
 import type { Encoding } from '../../protocol/encoding/encoding'
@@ -125,7 +126,10 @@ export class Engine {
     }
     this.claimers = types.map((type, index) => new Claimer({ ...shared, type, connections: pool[index]! }))
     setInterval(() => this.claimers.forEach((claimer) => void claimer.releasePartitionsIfFull()), FULL_CHECK_MS)
-    config.onChange = () => this.claimers.forEach((claimer, index) => claimer.applySettings(config.of(types[index]!)))
+    config.onChange = () => {
+      this.claimers.forEach((claimer, index) => claimer.applySettings(config.of(types[index]!)))
+      reporter.setPaced(types.some((type) => isPaced(config.of(type))))
+    }
     config.onChange()
   }
 }

@@ -11,7 +11,7 @@ import { OutageLog } from '../../support/logger'
 
 const RETRY_DELAY_MS = 1000
 /** Under steady load, reports are gathered for up to this long, unless there are this many. */
-const GATHER = { maxMs: 100, count: 2000 }
+const GATHER = { maxMs: 100, pacedMaxMs: 10, count: 2000 }
 
 /** Publishes reports to the status topic, and keeps trying while Kafka is unavailable. Repeats are harmless. */
 export class Reporter {
@@ -31,6 +31,11 @@ export class Reporter {
   ) {
     this.producer = new Producer(cluster, { timeoutMs: Infinity })
     this.outage = new OutageLog(cluster.logger, `reporting to ${topic}`)
+  }
+
+  /** A paced type's next executions are sent only once reports about the last ones have arrived. */
+  setPaced(isPaced: boolean): void {
+    this.loop.restMaxMs = isPaced ? GATHER.pacedMaxMs : GATHER.maxMs
   }
 
   add(shard: number, report: Report): void {

@@ -1,8 +1,10 @@
 import { compareSortKeys, type RowPosition, type SortKey } from '../state'
 import { orderOf, type QueueEntry } from './state'
 
-/** How many rows a queue likes to have in memory. It holds up to twice that. */
-const WANTED_COUNT = { min: 8, max: 2000 }
+/** A queue is refilled once it has fewer rows than it wants in memory. */
+const WANTED_COUNT = { min: 2, max: 2000 }
+/** A scan costs about as much as this many rows. */
+const SCANNED_COUNT_MIN = 18
 
 /** One of a key's queues, and its first rows. Every row before `storedFrom` is in `front`, and no other is. */
 export class KeyQueue {
@@ -25,7 +27,11 @@ export class KeyQueue {
   /** How many rows should be read from the store now. */
   get missingCount(): number {
     const isLow = this.storedFrom !== null && this.front.length < this.wantedCount
-    return isLow ? 2 * this.wantedCount - this.front.length : 0
+    return isLow ? this.frontCountMax - this.front.length : 0
+  }
+
+  private get frontCountMax(): number {
+    return this.wantedCount + Math.max(this.wantedCount, SCANNED_COUNT_MIN)
   }
 
   add(entry: QueueEntry): void {
@@ -35,7 +41,7 @@ export class KeyQueue {
     if (this.storedFrom && compareSortKeys(order, this.storedFrom) >= 0) return
     const before = front.findLastIndex(({ position }) => compareSortKeys(orderOf(position), order) < 0)
     front.splice(before + 1, 0, entry)
-    if (front.length > 2 * this.wantedCount) this.storedFrom = orderOf(front.pop()!.position)
+    if (front.length > this.frontCountMax) this.storedFrom = orderOf(front.pop()!.position)
   }
 
   remove({ sequence }: RowPosition): void {

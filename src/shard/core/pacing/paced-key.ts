@@ -53,6 +53,10 @@ export class PacedKey {
     return this.firstQueue((id) => priorityOfQueue(id) === priority)
   }
 
+  hasDueRuns(now: number): boolean {
+    return (this.firstQueue(() => true)?.from.fireAt ?? Infinity) <= now
+  }
+
   firstRetryQueue(): KeyQueue | undefined {
     return this.firstQueue(isRetryQueue)
   }

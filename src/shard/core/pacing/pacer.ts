@@ -96,6 +96,11 @@ export class Pacer {
     return this.inFlight.count > 0 && this.lines.timetable.names.size > 0
   }
 
+  /** Whether keys were last stopped by their concurrency, so that they go only as fast as results come back. */
+  get awaitsResults(): boolean {
+    return this.inFlight.count > 0 && [...this.types.values()].some(({ awaitsResults }) => awaitsResults)
+  }
+
   /** No step has anything to do for the pacer before this. */
   get nextDueAt(): number {
     const { now, uptimeMs } = this.instant

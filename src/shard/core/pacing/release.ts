@@ -35,6 +35,7 @@ interface Candidate {
 export class TypeRelease {
   private readonly shares = new PriorityShares()
   private lastCount = 0
+  awaitsResults = false
   /** Runs that hold their queues up until their jobs have been looked at. The next step takes these. */
   blocked: BlockedRowTask[] = []
 
@@ -87,6 +88,9 @@ export class TypeRelease {
       if (roomLeft <= 0 || budget.rows <= 0 || budget.bytes <= 0) break
     }
     this.lastCount = taken.length
+    this.awaitsResults = [...candidates.values()].some(
+      ({ key, limits, work }) => work >= limits.concurrency && key.hasDueRuns(now),
+    )
     return taken
   }
 
