@@ -73,7 +73,7 @@ export class KeyedWorkload {
   calmDown() {
     const { world } = this
     if (!this.#isCalm)
-      for (const key of KEYS) world.config.keys.change(CHANGING_TYPE, key, { paused: false, rate: null })
+      {for (const key of KEYS) world.config.keys.change(CHANGING_TYPE, key, { paused: false, rate: null })}
     if (!this.#isCalm) world.setType(CHANGING_TYPE, { per_key: null })
     this.#isCalm = true
     const latest = new Map(world.records('status').flatMap((event) => (event.event_id ? [[event.job_id, event]] : [])))

@@ -71,10 +71,10 @@ describe('turns', () => {
   test('priorities get starts in the ratio 16:4:1', async () => {
     story.world.pauseType('hook', true)
     for (const priority of ['low', 'normal', 'high'])
-      await schedule(
+      {await schedule(
         range(1000, (index) => `${priority}-${index}`),
         { priority },
-      )
+      )}
     story.world.pauseType('hook', false)
     await story.wait('1s')
     const starts = work({ slots: 5 })

@@ -65,7 +65,7 @@ export const KEY_RULES = {
         if (event === 'run.reopened') waiting.set(job_id, scheduled_time - (attempt > 1 ? 1 : 0))
         if (event === 'run.failed' && limits.ordered === 'strict') failed.add(job_id)
         if (event === 'run.reopened' || (event === 'job.updated' && ops.get(command_id) === 'dismiss'))
-          failed.delete(job_id)
+          {failed.delete(job_id)}
         if (ENDINGS.includes(event)) waiting.delete(job_id)
         if (ENDINGS.includes(event) && current === job_id) current = undefined
         if (event !== 'run.queued') continue
@@ -77,15 +77,20 @@ export const KEY_RULES = {
     }
   },
 
-  /** Only on types with no limits, where nothing but its turn can keep a key waiting. */
-  *'no key is starved'({ serverEvents, pacing = {}, shardOf }) {
+  /** Only on types with no limits. There a key waits only for its turn, or for a command about it to be applied. */
+  *'no key is starved'({ serverEvents, pacing = {}, shardOf, commands }) {
     const keys = new Map()
+    const unapplied = new Map(commands.map((command) => [command.commandId, command]))
+    const hasUnappliedCommand = (key, at) =>
+      [...unapplied.values()].some(({ jobId, committedAt = 0 }) => jobId.startsWith(`{${key}}`) && committedAt <= at)
     for (const event of serverEvents) {
+      unapplied.delete(event.command_id)
       const { type, job_id, at } = event
       if (!pacing[type] || Object.values(pacing[type]).some(Boolean) || keyOf(event) === undefined) continue
       const line = `${type} ${shardOf(job_id)}`
       const name = `${keyOf(event)} of ${type}`
-      if (!keys.has(name)) keys.set(name, { line, dueTimes: new Map(), inFlight: new Set(), overtakenAt: new Map() })
+      if (!keys.has(name))
+        {keys.set(name, { key: keyOf(event), line, dueTimes: new Map(), inFlight: new Set(), overtakenAt: new Map() })}
       const key = keys.get(name)
       const dueAt = key.dueTimes.get(job_id)
       if (event.event === 'job.scheduled') key.dueTimes.set(job_id, Math.max(event.scheduled_time, at))
@@ -96,7 +101,7 @@ export const KEY_RULES = {
       key.overtakenAt.clear()
       for (const [otherName, other] of keys) {
         const isWaiting = other.inFlight.size === 0 && Math.min(...other.dueTimes.values()) <= dueAt
-        if (other.line !== line || !isWaiting) continue
+        if (other.line !== line || !isWaiting || hasUnappliedCommand(other.key, at)) continue
         const commits = other.overtakenAt.get(name) ?? new Set()
         other.overtakenAt.set(name, commits.add(at))
         if (commits.size > OVERTAKING_COMMITS_MAX) yield `${otherName} waited while ${name} ran ${job_id}`

@@ -151,7 +151,7 @@ export class Pacer {
       if (wanted.length >= READ_AHEAD_KEYS_MAX) break
       const release = this.releaseOf(type)
       for (const line of lines)
-        for (const key of release.frontOf(line, this.instant.uptimeMs)) wanted.push({ type, key })
+        {for (const key of release.frontOf(line, this.instant.uptimeMs)) wanted.push({ type, key })}
     }
     return wanted
   }
