@@ -27,15 +27,15 @@ async function rateOfFreeKey(rig, options, keyCount) {
   const heldJobs = keyCount * JOBS_PER_HELD_KEY
   const tally = new Tally(jobs + heldJobs)
   await holdKeys(system, keyCount)
-  await system.startWorkers(tally)
   await load(system, heldJobs, (index) => ({
     ...fullPayload(jobs + index, Date.now()),
     key: `held-${index % keyCount}`,
   }))
-  await tally.reach(keyCount / 2)
 
-  const dueAt = dueTimeFor(options)
+  const dueAt = dueTimeFor({ ...options, jobs: jobs + heldJobs })
   await load(system, jobs, (index) => ({ ...fullPayload(index, dueAt), key: 'free' }))
+  await system.startWorkers(tally)
+  await tally.reach(keyCount / 2)
   await approach(dueAt)
   await tally.reach(keyCount / 2 + jobs)
   const rate = rateOf(jobs, dueAt, Date.now())

@@ -12,17 +12,18 @@ export default {
   systems: { duewheel: 'duewheel-ordered', 'pg-boss': 'pg-boss-ordered' },
   title: (jobs) => `${count(jobs)} jobs of 1 KB over ${count(KEYS)} ordered keys, due at one instant`,
   async run(rig, options, results) {
-    const measure = async (jobs, keyCount) => {
+    const measure = async (label, jobs, keyCount) => {
       const system = await SYSTEMS[options.system](rig, options)
       const { dueAt } = await loadJobs(system, { ...options, jobs, keyCount })
-      const { rate } = await runJobs(system, jobs, dueAt)
+      const { rate, costs } = await runJobs(system, jobs, dueAt)
+      results.figure(`${label}, jobs/s`, rate)
+      results.costs(label, costs)
       await system.close()
-      return rate
     }
-    results.figure(`${count(KEYS)} keys, jobs/s`, await measure(options.jobs, KEYS))
+    await measure(`${count(KEYS)} keys`, options.jobs, KEYS)
     // pg-boss would wait for a poll between any two jobs.
     if (options.system === 'duewheel-ordered') {
-      results.figure('one key, jobs/s', await measure(Math.min(Math.ceil(options.jobs / 100), ONE_KEY_JOBS_MAX), 1))
+      await measure('one key', Math.min(Math.ceil(options.jobs / 100), ONE_KEY_JOBS_MAX), 1)
     }
   },
 }

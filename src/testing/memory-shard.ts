@@ -67,6 +67,7 @@ export class MemoryShard {
   private async start(instant: Instant): Promise<{ core: Core; stepper: Stepper }> {
     const surroundings = {
       destinations: this.destinations,
+      isUnwritable: () => false,
       config: this.config,
       workersHold: () => false,
       inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED },

@@ -14,7 +14,7 @@ async function schedule(jobIds, fields = {}) {
 }
 
 /** A worker with that many slots, which takes executions in their order. Returns its starts, which go on growing. */
-function work({ slots = 1, handlerMs = 10, reportsStarts = true } = {}) {
+function work({ slots = 1, handlerMs = 10, reportsStarts = true, result = { event: 'attempt.succeeded' } } = {}) {
   const { world } = story
   const [partition] = world.runPartitions()
   const [starts, queue] = [[], []]
@@ -24,10 +24,10 @@ function work({ slots = 1, handlerMs = 10, reportsStarts = true } = {}) {
     position = partition.stableEnd
     while (running < slots && queue.length > 0) {
       const { job_id, scheduled_time, attempt, token } = queue.shift()
-      const say = (event) => world.produce('status', job_id, { event, job_id, scheduled_time, attempt, token })
+      const say = (report) => world.produce('status', job_id, { ...report, job_id, scheduled_time, attempt, token })
       starts.push({ jobId: job_id, at: world.now(), running: ++running, queued: queue.length })
-      if (reportsStarts) say('attempt.started')
-      world.time.after(handlerMs, () => [say('attempt.succeeded'), running--, next()])
+      if (reportsStarts) say({ event: 'attempt.started' })
+      world.time.after(handlerMs, () => [say(result), running--, next()])
     }
   }
   partition.watchers.add(() => world.time.after(1, next))
@@ -70,11 +70,12 @@ describe('turns', () => {
 
   test('priorities get starts in the ratio 16:4:1', async () => {
     story.world.pauseType('hook', true)
-    for (const priority of ['low', 'normal', 'high'])
-      {await schedule(
+    for (const priority of ['low', 'normal', 'high']) {
+      await schedule(
         range(1000, (index) => `${priority}-${index}`),
         { priority },
-      )}
+      )
+    }
     story.world.pauseType('hook', false)
     await story.wait('1s')
     const starts = work({ slots: 5 })
@@ -196,6 +197,34 @@ describe('limits', () => {
     expect(story.world.records('control')).toMatchObject([{ token: story.executions()[0].token }])
   })
 
+  test('a trigger ends the wait that hold_key asked for', async () => {
+    await schedule('{acme}1')
+    await story.report('snoozed', { delay_ms: 86_400_000, hold_key: true })
+    await story.send({ op: 'trigger' }, '{acme}1')
+    expect(ids()).toEqual(['{acme}1', '{acme}1'])
+  })
+
+  test('a recurring run whose execution expires while its job is paused still runs', async () => {
+    await schedule('{acme}tick', { cron: '1 * * * * *', timeout: '1s' })
+    await story.until('2s')
+    await story.send({ op: 'pause' }, '{acme}tick')
+    await story.until('20s')
+    await story.send({ op: 'resume' }, '{acme}tick')
+    expect(story.executions()).toMatchObject([{ scheduled_time: at('1s') }, { scheduled_time: at('1s') }])
+  })
+
+  test('messages for a topic that cannot be written hold up no other job, and go once it can', async () => {
+    const stuck = ['no key', ...range(40, (index) => `{key${index}}1`)]
+    await schedule(stuck, { target: { topic: 'out' } })
+    await schedule(['plain', '{acme}1'])
+    work()
+    await story.wait('1s')
+    expect(ids().sort()).toEqual(['plain', '{acme}1'])
+    story.world.broker.createTopic('out', 1)
+    await story.wait('10s')
+    expect(story.world.broker.topics.get('out')[0].committed()).toHaveLength(stuck.length)
+  })
+
   test('runs that are not due yet are not counted as waiting', async () => {
     setKey('acme', { paused: true })
     await schedule(
@@ -221,6 +250,53 @@ describe('order', () => {
     const starts = work({ slots: 10 })
     await story.wait('2s')
     expect(starts.map(({ jobId, running }) => jobId.at(-1) + running)).toEqual(['a1', 'b1', 'c1', 'd1', 'e1'])
+  })
+
+  test('among jobs of one time survives an edit, and the type becoming ordered', async () => {
+    story.world.setType('hook', { paced: false })
+    await schedule('{acme}1', { run_at: at('3s') })
+    limit({ ordered: true })
+    await schedule(['{acme}2', '{acme}3'], { run_at: at('3s') })
+    await story.send({ op: 'update', payload: 'new' }, '{acme}2')
+    await story.until('3s')
+    work()
+    await story.wait('1s')
+    expect(ids()).toEqual(['{acme}1', '{acme}2', '{acme}3'])
+  })
+
+  test('holds in a redrive that takes several steps', async () => {
+    limit({ ordered: true })
+    const jobIds = range(1100, (index) => `{acme}${2000 - index}`)
+    await schedule(jobIds)
+    const failing = work({ handlerMs: 0, result: { event: 'attempt.failed', retry: false } })
+    while (failing.length < jobIds.length) await story.wait('1s')
+    await story.wait('1s')
+    story.world.redrive()
+    await story.wait('2s')
+    expect(failing.slice(1100, 1110).map(({ jobId }) => jobId)).toEqual(jobIds.slice(0, 10))
+  })
+
+  test('if strict, a recurring job that may not overlap can retry the run that holds its key', async () => {
+    limit({ ordered: 'strict' })
+    await schedule('{acme}tick', { every: '10s', overlap: 'skip' })
+    await story.until('11s')
+    await story.report('failed', { retry: false })
+    await story.until('25s')
+    await story.send({ op: 'retry' }, '{acme}tick')
+    await story.wait('100ms')
+    const [first, second] = story.executions()
+    expect(second).toMatchObject({ scheduled_time: first.scheduled_time, attempt: 2 })
+  })
+
+  test('if strict, a backfill releases the key even after a change of type', async () => {
+    limit({ ordered: 'strict' })
+    await schedule('{acme}tick', { cron: '*/10 * * * * *' })
+    await story.until('10s')
+    await story.report('failed', { retry: false })
+    await schedule('{acme}next')
+    await story.send({ op: 'update', type: 'other' }, '{acme}tick')
+    await story.send({ op: 'backfill', from: at('10s'), to: at('10s') }, '{acme}tick')
+    expect(ids()).toContain('{acme}next')
   })
 
   test('a retry keeps its place, and a final failure lets the next go', async () => {

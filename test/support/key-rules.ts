@@ -59,13 +59,14 @@ export const KEY_RULES = {
       let current
       for (const { event, job_id, scheduled_time, attempt, command_id } of items) {
         const isEdit = event === 'job.updated' && ops.get(command_id) === undefined
-        if (isEdit) waiting.delete(job_id)
+        if (isEdit && waiting.get(job_id) !== scheduled_time) waiting.delete(job_id)
         if (event === 'job.scheduled' || isEdit) waiting.set(job_id, scheduled_time)
         // A run that has had an attempt was ahead of the others that have its time.
         if (event === 'run.reopened') waiting.set(job_id, scheduled_time - (attempt > 1 ? 1 : 0))
         if (event === 'run.failed' && limits.ordered === 'strict') failed.add(job_id)
-        if (event === 'run.reopened' || (event === 'job.updated' && ops.get(command_id) === 'dismiss'))
-          {failed.delete(job_id)}
+        if (event === 'run.reopened' || (event === 'job.updated' && ops.get(command_id) === 'dismiss')) {
+          failed.delete(job_id)
+        }
         if (ENDINGS.includes(event)) waiting.delete(job_id)
         if (ENDINGS.includes(event) && current === job_id) current = undefined
         if (event !== 'run.queued') continue
@@ -89,8 +90,9 @@ export const KEY_RULES = {
       if (!pacing[type] || Object.values(pacing[type]).some(Boolean) || keyOf(event) === undefined) continue
       const line = `${type} ${shardOf(job_id)}`
       const name = `${keyOf(event)} of ${type}`
-      if (!keys.has(name))
-        {keys.set(name, { key: keyOf(event), line, dueTimes: new Map(), inFlight: new Set(), overtakenAt: new Map() })}
+      if (!keys.has(name)) {
+        keys.set(name, { key: keyOf(event), line, dueTimes: new Map(), inFlight: new Set(), overtakenAt: new Map() })
+      }
       const key = keys.get(name)
       const dueAt = key.dueTimes.get(job_id)
       if (event.event === 'job.scheduled') key.dueTimes.set(job_id, Math.max(event.scheduled_time, at))

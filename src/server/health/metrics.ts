@@ -81,7 +81,11 @@ export class ServerMetrics {
       "A paced type's attempts that have been dispatched and have not ended.",
       'type',
     ),
-    heldKeys: this.gauge('held_keys', 'Keys that are paused, at a limit, or held by a worker or a failed run.', 'type'),
+    heldKeys: this.gauge(
+      'held_keys',
+      'Keys that are paused, at their rate, or held by a worker or a failed run.',
+      'type',
+    ),
     stuckKeys: this.gauge('stuck_keys', 'Keys that a failed run has held for over a minute.', 'type'),
     stored: this.gauge('stored_jobs', 'Jobs that are stored.', 'type'),
     counts: this.gauge(

@@ -1,6 +1,6 @@
 import { type LiveConfig, MISFIRE_AFTER_MS, type TypeConfig } from '../../model/live-config'
-import { splitLaneName } from '../../model/target'
 import { isPaced } from '../../model/type-settings'
+import { DispatchChecks } from './dispatch-checks'
 import { JobCounts } from './indexes/job-counts'
 import { type Entry, PAGE_BYTES } from './indexes/lane'
 import { Leases } from './indexes/leases'
@@ -9,25 +9,22 @@ import { type Budget, Timetable } from './indexes/timetable'
 import { Watermark } from './indexes/watermark'
 import { InputGate, type InputKind, type InputProgress } from './input-gate'
 import { Pacer } from './pacing/pacer'
-import type { Verdict } from './pacing/release'
-import type { InFlightRow, QueueEntry } from './pacing/state'
+import type { InFlightRow } from './pacing/state'
 import { type Fault, JobFaults, type Quarantine } from './quarantine'
 import { applyTask } from './rules/apply'
 import { addAudits, addChores, addPacedAudits, takeChores } from './rules/chores'
-import { type Destination, dispatch, isOversized } from './rules/dispatch'
-import { isMissed, isFromBeforeOutage, resumedAtOf } from './rules/misfires'
+import { type Destination, dispatch } from './rules/dispatch'
 import { isPacedLane } from './rules/paced-runs'
 import { findQuickSuccesses, type QuickSuccess, settleQuickSuccesses } from './rules/quick-successes'
 import { Selection } from './selection'
 import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow, RowPosition, TypeCounts } from './state'
 import { type CoreState, type CoreSettings, Step } from './step'
-import type { BlockedRowTask, CommandTask, Effects, Input, Origin, StateChanges, Task } from './tasks'
+import type { CommandTask, Effects, Input, Origin, StateChanges, Task } from './tasks'
 
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
 const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: PAGE_BYTES }
 const PLAN = 'plan '
 const LAPSES_MAX = 1000
-const UNDISPATCHABLE_PER_LANE_MAX = 500
 /** Dispatch goes first, but chores are never starved. */
 const BACKLOG_STEPS_PER_CHORE = 3
 const CHORE_BUDGET = { inBacklog: { rows: 100, bytes: 4096 }, otherwise: { rows: 1000, bytes: 80 * 1024 } }
@@ -47,6 +44,8 @@ export interface Snapshot {
 export interface CoreDependencies {
   /** The lanes whose topics can be written just now. */
   destinations: ReadonlyMap<string, Destination>
+  /** Whether a lane's topic has been tried, and cannot be written. */
+  isUnwritable: (lane: string) => boolean
   config: LiveConfig
   /** Whether all of a type's workers hold an execution until it is due, so that the type's lead can be used. */
   workersHold: (type: string) => boolean
@@ -88,6 +87,7 @@ export class Core implements CoreState {
   readonly checkpoint: Checkpoint
   readonly watermark: Watermark
   readonly gate: InputGate
+  readonly checks: DispatchChecks
   readonly config: LiveConfig
   readonly quarantine: Quarantine
   typeConfigs: ReadonlyMap<string, TypeConfig> = new Map()
@@ -107,6 +107,7 @@ export class Core implements CoreState {
     predecessor?: Core,
   ) {
     this.destinations = dependencies.destinations
+    this.checks = new DispatchChecks(this, dependencies.destinations, dependencies.isUnwritable)
     this.config = dependencies.config
     this.workersHold = dependencies.workersHold
     this.quarantine = dependencies.quarantine
@@ -122,7 +123,7 @@ export class Core implements CoreState {
     const pacerDependencies = {
       typeConfigOf: (type: string) => (settings.format >= 2 ? this.typeConfigs.get(type) : undefined),
       overrides: this.config.keys,
-      judge: this.judgePacedRun,
+      judge: this.checks.judgePacedRun,
       leases: this.leases,
       nextSequence: this.nextSequence,
       rowsMax: settings.queuedRunsMax,
@@ -135,36 +136,9 @@ export class Core implements CoreState {
 
   readonly nextSequence = (): number => ++this.checkpoint.sequence
 
-  readonly canDispatch = (lane: string): boolean => this.destinations.has(lane) && this.isUnpaused(lane)
-
-  private readonly isUnpaused = (lane: string): boolean =>
-    this.typeConfigs.size === 0 || !this.typeConfigs.get(splitLaneName(lane).type)?.isPaused
-
   /** A paused type's runs are not planned or judged either. */
   private readonly canDoChores = (lane: string): boolean =>
-    !lane.startsWith(PLAN) || this.isUnpaused(lane.slice(PLAN.length))
-
-  /** A misfire policy decides about all occurrences until the shard came back, so it needs the commands until then. */
-  private readonly rowAwaitsInputs = (entry: Entry<DueRow> | QueueEntry): boolean => {
-    const { position, row } = entry
-    if (!isMissed(this, position, row)) return !this.gate.mayDispatch(entry)
-    return !this.gate.hasApplied('commands', row.jobId, resumedAtOf(this, this.due.typeAt(position)))
-  }
-
-  private readonly judgePacedRun = (entry: QueueEntry, isOrdered: boolean): Verdict => {
-    const { position, row } = entry
-    const lane = this.due.nameAt(position)
-    const destination = this.destinations.get(lane)
-    this.gate.noteDueRow(entry)
-    if (!destination || this.rowAwaitsInputs(entry)) return 'wait'
-    if (isMissed(this, position, row)) return 'missed'
-    if (row.messageBytes >= (destination.refusedBytes ?? Infinity)) return 'oversized'
-    if (!isOrdered) return 'dispatch'
-    // An earlier run of the key may be in a command that has not been read, or in a row from before the type was paced.
-    const { orderAt } = position.place!
-    const hasEarlierRuns = entry.hasItsInputs === true || this.gate.hasAppliedAllCommands(orderAt)
-    return hasEarlierRuns && this.due.frontAt((name) => name === lane) > this.due.now ? 'dispatch' : 'wait'
-  }
+    !lane.startsWith(PLAN) || this.checks.isUnpaused(lane.slice(PLAN.length))
 
   private readonly choreAwaitsInputs = ({ position }: Entry<Chore>): boolean => {
     const dueAt = this.chores.isAllDueAt(position) ? this.gate.madeDueAt : position.fireAt
@@ -188,7 +162,7 @@ export class Core implements CoreState {
   get nextDueAt(): number {
     if (this.leases.hasLapsed) return 0
     return Math.min(
-      this.due.nextDueAt(this.canDispatch, this.rowAwaitsInputs),
+      this.due.nextDueAt(this.checks.canDispatch, this.checks.awaitsInputs),
       this.chores.nextDueAt(this.canDoChores, this.choreAwaitsInputs),
       this.pacer.nextDueAt,
     )
@@ -208,7 +182,7 @@ export class Core implements CoreState {
     const step = new Step(this, instant)
     const { successes, rest } = findQuickSuccesses(this, [
       [...lapses, ...inputs],
-      [...this.undispatchableRows(), ...this.pacer.takeBlockedRows(), ...chores],
+      [...this.checks.blockedRows(), ...this.pacer.takeBlockedRows(), ...chores],
     ])
     return {
       step,
@@ -247,15 +221,15 @@ export class Core implements CoreState {
     this.dispatchPacedRuns(step, released)
     const taken = this.due.take(
       DISPATCH_BUDGET,
-      (lane) => this.canDispatch(lane) && !isPacedLane(this, lane),
-      (entry) => isMissed(this, entry.position, entry.row) || !this.gate.mayDispatch(entry) || this.isOversized(entry),
+      (lane) => this.checks.canDispatch(lane) && !isPacedLane(this, lane),
+      this.checks.stopsLane,
     )
     for (const [lane, entries] of taken) {
       const destination = this.destinations.get(lane.name)!
       dispatch(step, lane, entries, destination)
       if (!entries[0]!.row.target) addAudits(step, lane.name, entries, step.now + destination.retentionMs)
     }
-    const hasBacklog = this.due.nextDueAt(this.canDispatch, this.rowAwaitsInputs) <= step.now
+    const hasBacklog = this.due.nextDueAt(this.checks.canDispatch, this.checks.awaitsInputs) <= step.now
     this.backlogSteps = hasBacklog ? this.backlogSteps + 1 : 0
     addChores(this.chores, step)
 
@@ -279,7 +253,11 @@ export class Core implements CoreState {
     const gapMs = now - checkpoint.activeAt
     checkpoint.resumedAt = gapMs > MISFIRE_AFTER_MS ? now : Math.min(checkpoint.resumedAt, now)
     checkpoint.activeAt = now
-    if (gapMs < -MISFIRE_AFTER_MS) this.chores.makeAllDue('rewind')
+    if (gapMs < -MISFIRE_AFTER_MS) {
+      this.chores.makeAllDue('rewind')
+      // Turns that keys were given while the clock was ahead would otherwise wait for it to get there again.
+      this.pacer.lines.wake(() => true)
+    }
     this.gate.advance(now)
     this.due.advance(instant.now, this.leads())
     this.chores.advance(instant.now)
@@ -318,7 +296,7 @@ export class Core implements CoreState {
 
   private raiseWatermark(now: number): void {
     const planFrontAt = this.chores.frontAt((name) => name.startsWith(PLAN) && this.canDoChores(name))
-    const reached = this.watermark.reached(now, this.due.frontAt(this.isUnpaused), planFrontAt)
+    const reached = this.watermark.reached(now, this.due.frontAt(this.checks.isUnpaused), planFrontAt)
     this.checkpoint.watermark = Math.min(Math.max(this.checkpoint.watermark, reached), now)
   }
 
@@ -332,31 +310,6 @@ export class Core implements CoreState {
       this.chores.makeAllDue(`audit ${lane.name}`)
       this.gate.madeDueAt = this.checkpoint.activeAt
     }
-  }
-
-  /** Due rows that hold their lanes up until their jobs have been looked at. */
-  private *undispatchableRows(): Generator<Task> {
-    const isUnpaced = (lane: string): boolean => isPacedLane(this, lane) && this.isUnpaused(lane)
-    const mayHoldLaneUp = ({ position }: Entry<DueRow>): boolean => {
-      const lane = this.due.nameAt(position)
-      return (
-        isFromBeforeOutage(this, position) || this.destinations.get(lane)?.refusedBytes !== undefined || isUnpaced(lane)
-      )
-    }
-    const kindOf = (entry: Entry<DueRow>): BlockedRowTask['kind'] | null => {
-      if (isMissed(this, entry.position, entry.row)) return 'missed'
-      if (this.isOversized(entry)) return 'oversized'
-      return isUnpaced(this.due.nameAt(entry.position)) ? 'unpaced' : null
-    }
-    for (const entry of this.due.peek(UNDISPATCHABLE_PER_LANE_MAX, mayHoldLaneUp)) {
-      const { position, row } = entry
-      const kind = kindOf(entry)
-      if (kind && !this.rowAwaitsInputs(entry)) yield { kind, jobId: row.jobId, position }
-    }
-  }
-
-  private isOversized({ position, row }: Entry<DueRow>): boolean {
-    return row.target !== null && isOversized(row, this.destinations.get(this.due.nameAt(position)))
   }
 
   /**

@@ -23,6 +23,8 @@ export interface QueuePlace {
   queue: number
   /** When the run is due. Unlike `fireAt`, this can be from before the row was made. */
   orderAt: number
+  /** Orders runs that are due together: the sequence number of the run's first row, which an edit does not change. */
+  arrival: number
 }
 
 export interface RowPosition extends SortKey {

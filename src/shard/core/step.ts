@@ -42,6 +42,15 @@ export interface CoreState {
   readonly quarantine: Quarantine
 }
 
+export interface RowOptions {
+  /** Its run has been dispatched before. */
+  isRetry?: boolean
+  /** See `Entry`. */
+  hasItsInputs?: boolean
+  /** On a paced type: the place that the row takes over among those that are due with it. It defaults to the last. */
+  arrival?: number
+}
+
 export interface NewChore {
   lane: ChoreLane
   at: number
@@ -101,20 +110,14 @@ export class Step {
   }
 
   /** Adds a run's first row. One that is due already can go in this step, which spares a job for now a second commit. */
-  addFirstRow(job: Job, lane: string, fireAt: number, row: DueRow): RowPosition {
+  addFirstRow(job: Job, lane: string, fireAt: number, row: DueRow, arrival?: number): RowPosition {
     const hasItsInputs = fireAt <= this.commandsUpTo && !this.core.gate.progress.commands.hasUnapplied
-    return this.addRow(job, lane, fireAt, row, { hasItsInputs })
+    return this.addRow(job, lane, fireAt, row, { hasItsInputs, arrival })
   }
 
-  addRow(
-    job: Job,
-    lane: string,
-    wantedAt: number,
-    row: DueRow,
-    { isRetry = false, hasItsInputs = false },
-  ): RowPosition {
-    const place = placeOf(this.core, job, lane, row, { wantedAt, isRetry })
-    return this.workingSet.addRow(lane, place?.orderAt ?? wantedAt, row, place, hasItsInputs)
+  addRow(job: Job, lane: string, wantedAt: number, row: DueRow, options: RowOptions): RowPosition {
+    const place = placeOf(this.core, job, lane, row, wantedAt, options)
+    return this.workingSet.addRow(lane, place?.orderAt ?? wantedAt, row, place, options.hasItsInputs ?? false)
   }
 
   tokenOf({ sequence }: RowPosition): string {

@@ -88,7 +88,7 @@ export interface LapseTask {
 
 /** A due row that may not be dispatched, and so holds up its lane. */
 export interface BlockedRowTask {
-  kind: 'missed' | 'oversized' | 'unpaced'
+  kind: 'missed' | 'oversized' | 'unpaced' | 'unwritable'
   jobId: string
   position: RowPosition
 }

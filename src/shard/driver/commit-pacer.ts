@@ -1,6 +1,6 @@
 /** Rounds begin this many times their own cost apart, so commits keep a server and its brokers busy for that share. */
 const INTERVAL_PER_COST = 4
-/** While a key's next run waits for the last one's result, each wait for a round lowers that key's throughput. */
+/** While paced runs wait for the reports about earlier ones, each wait for a round lowers their throughput. */
 const URGENT_INTERVAL_PER_COST = 1
 const INTERVAL_MAX_MS = 70
 /** Shards whose jobs are due at the same instant notice it a moment apart. */

@@ -80,6 +80,8 @@ export class Destinations {
     }
   }
 
+  readonly isUnwritable = (lane: string): boolean => !this.open.has(lane) && (this.states.get(lane)?.failures ?? 0) > 0
+
   /** A shard writes only its own share of a topic's partitions, and those in turn. */
   nextPartition(lane: string): number {
     const { shard, shardCount } = this.environment

@@ -74,6 +74,7 @@ export class Driver {
     this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, wakeSignal)
     const surroundings = {
       destinations: term.destinations.open,
+      isUnwritable: term.destinations.isUnwritable,
       config: environment.config,
       workersHold: environment.workersHold,
       inputs: this.barriers,
@@ -190,7 +191,7 @@ export class Driver {
       return Math.min(untilDueMs, SLEEP_MAX_MS)
     }
     if (core.isBusy || intake.hasBacklog('jobs') || intake.hasBacklog('status')) return 0
-    this.roundAtMs ??= this.environment.commitPacer.nextRound(uptimeMs, this.lastRoundAtMs, core.pacer.awaitsResults)
+    this.roundAtMs ??= this.environment.commitPacer.nextRound(uptimeMs, this.lastRoundAtMs, core.pacer.isLatencyBound)
     return this.roundAtMs - uptimeMs
   }
 

@@ -64,6 +64,7 @@ export class Redriver {
     const due = this.due(uptimeMs)
     if (!due) return null
     const { progress, redrive } = due
+    this.core.checks.isRedriveStep = true
     const { items, through } = await findFailedRuns(this.store, redrive.filter, progress.after, RUNS_PER_STEP_MAX)
     const tasks = items.map(({ row: { jobId, scheduledTime } }): RedriveTask => {
       const fireAt = redrive.createdAt + Math.floor(stableFraction(runKey(jobId, scheduledTime)) * redrive.spreadMs)
@@ -75,6 +76,7 @@ export class Redriver {
   /** Call it once the core has decided. Returns whether the redrive has just ended, which must be committed. */
   finishSlice({ progress, tasks, through }: RedriveSlice, deferred: ReadonlySet<Task>, uptimeMs: number): boolean {
     const { checkpoint } = this.core
+    this.core.checks.isRedriveStep = false
     const applied = tasks.filter((task) => !deferred.has(task))
     if (applied.length < tasks.length) {
       const last = applied.at(-1)

@@ -53,9 +53,9 @@ export class Stepper {
 
   async readWantedPages(): Promise<void> {
     const { core } = this
-    await this.readPages(core.due, DUE_LAYOUT, core.canDispatch)
+    await this.readPages(core.due, DUE_LAYOUT, core.checks.canDispatch)
     await this.readPages(core.chores, CHORE_LAYOUT, () => true)
-    if (core.pacer.lines.timetable.names.size > 0) await this.readAheadForPacer()
+    if (core.pacer.lines.timetable.names.size > 0 || core.pacer.inFlight.count > 0) await this.readAheadForPacer()
   }
 
   /** Chooses a step's tasks, and reads all that they need. */

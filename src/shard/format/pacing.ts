@@ -2,7 +2,7 @@ import type { TypedKey } from '../../model/key-overrides'
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
 import type { PacingChanges } from '../core/pacing/pacer'
 import type { KeyChange } from '../core/pacing/paced-keys'
-import type { KeyRecord, QueueEntry } from '../core/pacing/state'
+import { type KeyRecord, orderOf, type QueueEntry } from '../core/pacing/state'
 import type { SortKey } from '../core/state'
 import { inFlightKey, keyRankKey, keyRecordKey, queueEndKey, queueOrderOf, queueRowKey } from './keys'
 import { IN_FLIGHT, KEY_RECORD, NO_VALUE, QUEUE_ROW } from './values'
@@ -29,9 +29,15 @@ export async function readQueue(
   const { rows } = await store.scan(queueRowKey(name, queue, from), queueEndKey(name, queue), bytesMax)
   if (rows.length === 0) throw new DamagedStore("a key's queue lacks rows that its record counts")
   return rows.map(({ key, value }) => {
-    const { fireAt: orderAt, sequence } = queueOrderOf(key)
+    const { fireAt: orderAt, sequence: arrival } = queueOrderOf(key)
     const row = QUEUE_ROW.decode(key, value)
-    const position = { lane: row.lane, fireAt: row.fireAt, sequence, place: { queue, orderAt }, isInKeyQueue: true }
+    const position = {
+      lane: row.lane,
+      fireAt: row.fireAt,
+      sequence: row.sequence,
+      place: { queue, orderAt, arrival },
+      isInKeyQueue: true,
+    }
     return { position, row, bytes: row.bytes }
   })
 }
@@ -40,14 +46,20 @@ export function addPacingRows(rows: RowWrite[], { keys, queues, inFlight }: Paci
   for (const change of queues) {
     const { position, entry } = change
     const { lane, fireAt, sequence, place } = position
-    const key = queueRowKey(change, place!.queue, { fireAt: place!.orderAt, sequence })
+    const key = queueRowKey(change, place!.queue, orderOf(position))
     if (!entry) {
       rows.push({ key, value: null })
       continue
     }
     const { jobId, scheduledTime, attempt, recurs, messageBytes } = entry.row
     const { bytes } = entry
-    rows.push(QUEUE_ROW.row(key, { jobId, scheduledTime, attempt, recurs, messageBytes, lane, fireAt, bytes }, format))
+    rows.push(
+      QUEUE_ROW.row(
+        key,
+        { jobId, scheduledTime, attempt, recurs, messageBytes, lane, fireAt, sequence, bytes },
+        format,
+      ),
+    )
   }
   for (const change of keys) {
     rows.push(KEY_RECORD.row(keyRecordKey(change), change.record, format))

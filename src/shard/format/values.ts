@@ -13,6 +13,7 @@ import type {
   Job,
   LaneRecord,
   LeaseRow,
+  RowPosition,
   Run,
   Success,
   TypeCounts,
@@ -145,7 +146,7 @@ export const SUCCESS = new ValueCodec<Success>('success')
 export const LANE = new ValueCodec<LaneRecord>('lane')
 export const LEASE = new ValueCodec<LeaseRow>('lease')
 export const KEY_RECORD = new ValueCodec<KeyRecord>('key')
-export const QUEUE_ROW = new ValueCodec<QueueRow & { lane: number; fireAt: number; bytes: number }>('queue-row')
+export const QUEUE_ROW = new ValueCodec<QueueRow & Omit<RowPosition, 'place'> & { bytes: number }>('queue-row')
 export const TURN = new ValueCodec<Turn>('turn')
 export const IN_FLIGHT = new ValueCodec<InFlightRow>('in-flight')
 export const COUNTS = new ValueCodec<TypeCounts>('type-counts')

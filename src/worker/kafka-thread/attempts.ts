@@ -16,6 +16,7 @@ const PROGRESS_INTERVAL_MS = 1000
 const LATE_START_MS = 1000
 const TICK_MS = 50
 /** A handler that is still going this long after its abort is given up on, and its slot is used again. */
+const PACED_START_DELAY_MS = 25
 const ABANDON_AFTER_MS = 30_000
 
 const NO_PAYLOAD = Buffer.alloc(0)
@@ -37,6 +38,8 @@ export interface Attempt {
   reportedAtMs: number
   /** Its last heartbeat is not in Kafka yet. In an outage, no more pile up behind it. */
   isBeating: boolean
+  /** Its start has been put off, and must be reported before anything else about it. */
+  owesStart: boolean
   /** The group whose commit waits for this attempt's first report. Null once that has been made. */
   awaitedBy: ClaimGroup | null
   timer: Timer<Attempt> | null
@@ -89,6 +92,7 @@ export class Attempts {
         reportedProgress: undefined,
         reportedAtMs: startedAtMs,
         isBeating: false,
+        owesStart: false,
         awaitedBy: group,
         timer: null,
         release,
@@ -106,7 +110,20 @@ export class Attempts {
   }
 
   reportStarts(attempts: readonly Attempt[]): void {
-    for (const attempt of attempts) this.report(attempt, STARTED, attempt.startedAt, attempt.startedAtMs)
+    for (const attempt of attempts) {
+      attempt.owesStart = false
+      this.report(attempt, STARTED, attempt.startedAt, attempt.startedAtMs)
+    }
+  }
+
+  /**
+   * A shard applies a paced type's reports at once, so a start that is sent alone costs it a commit and a write of the
+   * job. This sends a quick attempt's start together with its result.
+   */
+  reportStartsSoon(attempts: readonly Attempt[]): void {
+    for (const attempt of attempts) attempt.owesStart = true
+    const isOwed = ({ owesStart, claimed }: Attempt): boolean => owesStart && this.byId.has(claimed.id)
+    setTimeout(() => this.reportStarts(attempts.filter(isOwed)), PACED_START_DELAY_MS)
   }
 
   /** Hands claimed attempts to their handlers, except those that were aborted meanwhile. */
@@ -259,6 +276,7 @@ export class Attempts {
     at = Date.now(),
     uptimeMs = systemClock.uptimeMs(),
   ): void {
+    if (subject.owesStart) this.reportStarts([subject])
     const { claimed, shard, startedAt, startedAtMs, progress } = subject
     const { job_id, type, scheduled_time, attempt, token } = claimed.execution
     const goesOn = event === 'attempt.started' || event === 'attempt.heartbeat'

@@ -4,6 +4,7 @@ import type { ConsumerConnections } from '../../kafka/consumer/consumer-pool'
 import { TopicConsumer } from '../../kafka/consumer/topic-consumer'
 import { DEFAULT_TYPE_CONFIG, type TypeConfig } from '../../model/live-config'
 import { readRate } from '../../model/time/rate'
+import { isPaced } from '../../model/type-settings'
 import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
 import type { ByteBudget } from '../../support/byte-budget'
 import { systemClock } from '../../support/clock'
@@ -250,9 +251,12 @@ export class Claimer {
     this.payloadBytes += payloadBytes
     payloads.take(payloadBytes)
     const claimed = attempts.claim(executions, committer.group, this.releaseSlot)
-    if (!needsCommitFirst) attempts.start(claimed)
-    if (needsCommitFirst || this.config.events === 'all') attempts.reportStarts(claimed)
-    if (!needsCommitFirst) return
+    if (!needsCommitFirst) {
+      attempts.start(claimed)
+      if (this.config.events === 'outcomes') return
+      return isPaced(this.config) ? attempts.reportStartsSoon(claimed) : attempts.reportStarts(claimed)
+    }
+    attempts.reportStarts(claimed)
     void committer.commitNow().then((isOurs) => {
       if (isOurs) attempts.start(claimed)
       else for (const attempt of claimed) attempts.drop(attempt)

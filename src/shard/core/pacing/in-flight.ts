@@ -30,6 +30,10 @@ export class InFlight {
     return this.byType.get(type)?.count ?? 0
   }
 
+  types(): Iterable<string> {
+    return this.byType.keys()
+  }
+
   keysOf(type: string): Iterable<string> {
     return this.byType.get(type)?.loads.keys() ?? []
   }

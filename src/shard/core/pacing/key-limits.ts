@@ -49,6 +49,8 @@ export interface Hold {
   cause: KeyHoldView['held']
   /** `TIME_MAX` if only a report, a command or a change of settings can end it. */
   until: number
+  /** Set if the key waits for one of its attempts in flight to end. */
+  endsWithAttempt?: true
 }
 
 /** Why the key can start no run now, if it cannot. */
@@ -58,7 +60,8 @@ export function holdOf(key: PacedKey, limits: KeyLimits, load: KeyLoad, now: num
   if (limits.isPaused) return { cause: 'paused', until: TIME_MAX }
   if (limits.ordered === 'strict' && record.failedRuns.length > 0) return { cause: 'failed_run', until: TIME_MAX }
   if (record.hold && record.hold.until > now) return { cause: 'hold_key', until: record.hold.until }
-  if (load.count >= limits.concurrency) return { cause: limits.ordered ? 'order' : 'concurrency', until: TIME_MAX }
+  if (load.count >= limits.concurrency)
+    return { cause: limits.ordered ? 'order' : 'concurrency', until: TIME_MAX, endsWithAttempt: true }
   const retryAt = (limits.ordered && key.firstRetryQueue()?.from.fireAt) || 0
   if (retryAt > now) return { cause: 'order', until: retryAt }
   const allowedAt = limits.rate ? nextDispatchAt(record, limits.rate, load.unheardCount) : 0

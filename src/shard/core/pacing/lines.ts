@@ -133,7 +133,8 @@ function wantedTurns(key: PacedKey, limits: KeyLimits, hold: Hold | null, now: n
     const forgottenAt = Math.max(record.hold?.until ?? 0, limits.rate ? rateForgottenAt(record, limits.rate) : 0)
     return forgottenAt > now ? turns.set('held', forgottenAt) : turns
   }
-  if (hold) return turns.set('held', hold.until)
+  // The end of an attempt wakes its key, so a key that waits for that needs no turn.
+  if (hold) return hold.endsWithAttempt ? turns : turns.set('held', hold.until)
   for (const priority of PRIORITIES) {
     const queue = key.firstQueueOf(priority)
     if (queue) turns.set(priority, queue.from.fireAt)

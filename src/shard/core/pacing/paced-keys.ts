@@ -118,8 +118,8 @@ export class PacedKeys {
     this.lastTouched = []
     for (const key of this.touched) {
       const { storedQueues } = key
-      // Whatever a key must remember comes with a turn, at which it is looked at again.
-      const record = key.record.turns.length > 0 ? key.toRecord() : null
+      // Whatever a key with no runs must remember comes with a turn, at which it is looked at again.
+      const record = key.queues.size > 0 || key.record.turns.length > 0 ? key.toRecord() : null
       if (key.isChanged && (record ?? storedQueues)) keys.push({ type: key.type, key: key.name, record, storedQueues })
       key.storedQueues = record?.queues ?? null
       key.isChanged = false

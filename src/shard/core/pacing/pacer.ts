@@ -1,7 +1,7 @@
 import type { Report } from '../../../model/events'
 import type { JobView } from '../../../model/job-view'
 import type { KeyOverrides, TypedKey } from '../../../model/key-overrides'
-import { MISFIRE_AFTER_MS, type TypeConfig } from '../../../model/live-config'
+import type { TypeConfig } from '../../../model/live-config'
 import { isPaced } from '../../../model/type-settings'
 import type { Leases } from '../indexes/leases'
 import type { Budget, TimetableChanges } from '../indexes/timetable'
@@ -40,7 +40,7 @@ export interface PacingVitals {
   type: string
   window: number
   inFlight: number
-  /** Keys that are paused or at a limit. */
+  /** Keys that are held by anything but their attempts in flight. */
   heldKeys: number
   /** Keys that a failed run has held for long, and the names of a few. */
   stuckKeys: { count: number; names: string[] }
@@ -83,7 +83,7 @@ export class Pacer {
     const { nextSequence, leases, rowsMax, overrides } = dependencies
     this.lines = new Lines(snapshot.turnLanes, instant.now, nextSequence)
     this.keys = new PacedKeys(this.lines, this.inFlight, dependencies, rowsMax / 2)
-    this.settingsWatch = new SettingsWatch(this.lines, this.keys, overrides, predecessor?.settingsWatch)
+    this.settingsWatch = new SettingsWatch(this.lines, this.keys, this.inFlight, overrides, predecessor?.settingsWatch)
     for (const row of snapshot.inFlight.toSorted((left, right) => left.dispatchedAt - right.dispatchedAt)) {
       const hasStarted = leases.get(row.sequence) !== undefined
       this.inFlight.restore(row, hasStarted)
@@ -93,12 +93,12 @@ export class Pacer {
 
   /** Whether runs wait for reports about the attempts in flight, so that reading those should not be put off. */
   get awaitsReports(): boolean {
-    return this.inFlight.count > 0 && this.lines.timetable.names.size > 0
+    return (this.inFlight.count > 0 && this.lines.timetable.names.size > 0) || this.isLatencyBound
   }
 
-  /** Whether keys were last stopped by their concurrency, so that they go only as fast as results come back. */
-  get awaitsResults(): boolean {
-    return this.inFlight.count > 0 && [...this.types.values()].some(({ awaitsResults }) => awaitsResults)
+  /** Whether runs go only as fast as reports come back: keys are at their concurrency, or a window is still growing. */
+  get isLatencyBound(): boolean {
+    return this.inFlight.count > 0 && [...this.types.values()].some(({ isLatencyBound }) => isLatencyBound)
   }
 
   /** No step has anything to do for the pacer before this. */
@@ -137,8 +137,6 @@ export class Pacer {
   }
 
   advance(instant: Instant, typeConfigs: ReadonlyMap<string, TypeConfig>): void {
-    // Turns that were given while the clock was ahead would otherwise wait for it to get there again.
-    if (instant.now < this.instant.now - MISFIRE_AFTER_MS) this.lines.wake(() => true)
     this.instant = instant
     this.settingsWatch.poll(typeConfigs)
     this.lines.timetable.advance(instant.now)
@@ -150,8 +148,9 @@ export class Pacer {
     for (const [type, lines] of this.linesByType()) {
       if (wanted.length >= READ_AHEAD_KEYS_MAX) break
       const release = this.releaseOf(type)
-      for (const line of lines)
-        {for (const key of release.frontOf(line, this.instant.uptimeMs)) wanted.push({ type, key })}
+      for (const line of lines) {
+        for (const key of release.frontOf(line, this.instant.uptimeMs)) wanted.push({ type, key })
+      }
     }
     return wanted
   }
@@ -195,7 +194,8 @@ export class Pacer {
     this.windowOf(type).forget(sequence)
     // A worker may have started it all the same.
     if (!isHeard) this.countStartOf(attempt)
-    if (this.keys.limitsOf(type, key).concurrency < Infinity) this.keys.update(type, key)
+    // A key with settings of its own may have lost its limit during this very step.
+    if (this.keys.limitsOf(type, key).concurrency < Infinity || this.settingsWatch.isBehind) this.keys.update(type, key)
   }
 
   /** Fills in the view's `waiting_for` at the end of the step, unless the run is dispatched by then. */

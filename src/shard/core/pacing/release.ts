@@ -16,7 +16,7 @@ import type { Window } from './window'
 const CANDIDATES = { min: 16, max: 1000 }
 
 /** What may be done with a run that is due, and whose key is free. */
-export type Verdict = 'dispatch' | 'wait' | 'missed' | 'oversized'
+export type Verdict = 'dispatch' | 'wait' | BlockedRowTask['kind']
 
 export interface ReleaseContext {
   keys: PacedKeys
@@ -35,7 +35,8 @@ interface Candidate {
 export class TypeRelease {
   private readonly shares = new PriorityShares()
   private lastCount = 0
-  awaitsResults = false
+  /** Whether the last step held runs back that will go as soon as reports come, although workers have room for them. */
+  isLatencyBound = false
   /** Runs that hold their queues up until their jobs have been looked at. The next step takes these. */
   blocked: BlockedRowTask[] = []
 
@@ -88,9 +89,9 @@ export class TypeRelease {
       if (roomLeft <= 0 || budget.rows <= 0 || budget.bytes <= 0) break
     }
     this.lastCount = taken.length
-    this.awaitsResults = [...candidates.values()].some(
-      ({ key, limits, work }) => work >= limits.concurrency && key.hasDueRuns(now),
-    )
+    this.isLatencyBound =
+      (roomLeft <= 0 && this.window.isHungry) ||
+      [...candidates.values()].some(({ key, limits, work }) => work >= limits.concurrency && key.hasDueRuns(now))
     return taken
   }
 

@@ -1,5 +1,6 @@
 import type { KeyOverrides } from '../../../model/key-overrides'
 import type { TypeConfig } from '../../../model/live-config'
+import type { InFlight } from './in-flight'
 import type { Lines } from './lines'
 import type { PacedKeys } from './paced-keys'
 
@@ -21,10 +22,15 @@ export class SettingsWatch {
   constructor(
     private readonly lines: Lines,
     private readonly keys: PacedKeys,
+    private readonly inFlight: InFlight,
     private readonly overrides: KeyOverrides,
     predecessor?: SettingsWatch,
   ) {
     this.known = predecessor?.stepsUntilStored === 0 ? predecessor.known : null
+  }
+
+  get isBehind(): boolean {
+    return this.known?.overridesVersion !== this.overrides.version
   }
 
   /** Call it between steps. */
@@ -32,16 +38,19 @@ export class SettingsWatch {
     const { known, overrides } = this
     this.known = { types, overridesVersion: overrides.version }
     const changedKeys = known && overrides.changedSince(known.overridesVersion)
-    this.lines.wake((line, type) => {
-      const isStale =
-        (line === 'held' || line === 'stuck') && (!changedKeys || known.types.get(type) !== types.get(type))
-      if (isStale) this.stepsUntilStored = 2
-      return isStale
-    })
-    // A key that is in no line has nothing to wake.
-    if (!changedKeys?.length || this.lines.timetable.names.size === 0) return
-    for (const { type, key } of changedKeys) this.keys.update(type, key)
-    this.stepsUntilStored = 2
+    const hasChanged = (type: string): boolean => {
+      const isChanged = !changedKeys || known.types.get(type) !== types.get(type)
+      if (isChanged) this.stepsUntilStored = 2
+      return isChanged
+    }
+    this.lines.wake((line, type) => (line === 'held' || line === 'stuck') && hasChanged(type))
+    for (const type of this.inFlight.types()) {
+      if (hasChanged(type)) for (const key of this.inFlight.keysOf(type)) this.keys.update(type, key)
+    }
+    for (const { type, key } of changedKeys ?? []) {
+      this.keys.update(type, key)
+      this.stepsUntilStored = 2
+    }
   }
 
   noteStep(): void {

@@ -30,8 +30,12 @@ export interface QueueRow extends Pick<DueRow, 'jobId' | 'scheduledTime' | 'atte
 export type QueueEntry = Entry<QueueRow>
 
 /** Where a row lies in its key's queue. */
-export function orderOf({ place, sequence }: RowPosition): SortKey {
-  return { fireAt: place!.orderAt, sequence }
+export function orderOf({ place }: RowPosition): SortKey {
+  return { fireAt: place!.orderAt, sequence: place!.arrival }
+}
+
+export function arrivalOf({ place, sequence }: RowPosition): number {
+  return place?.arrival ?? sequence
 }
 
 /**

@@ -2,6 +2,8 @@ import { HOUR_MS } from '../../../model/time/duration'
 
 /** The topic holds about what workers take in this time. */
 const QUEUE_MS = 250
+/** Executions count this many times if workers have promptly taken all that there were, since they could take more. */
+const HUNGRY_WEIGHT = 4
 /** After this much silence one more execution is sent. A worker that reports no starts is silent while it works. */
 const FIRST_PROBE_MS = { withStarts: 5000, otherwise: 1000 }
 /** Past its timeout, an attempt's result has this long to arrive. */
@@ -19,8 +21,8 @@ interface Sent {
  * should be just enough to keep workers busy. Times are uptimes.
  *
  * Workers read a partition in order, so a report about one execution shows that all earlier ones have been taken. The
- * window is one more than workers have lately taken in a quarter of a second. While they keep up, it doubles with each
- * round trip. When they are full, it shrinks to the rate at which their slots come free.
+ * window is one more than workers have lately taken in a quarter of a second. While they keep up, it grows fourfold
+ * with each round trip. When they are full, it shrinks to the rate at which their slots come free.
  *
  * A worker that sends only results is heard of when its handler has ended. For such a worker the quarter of a second
  * is extended by the time that an attempt takes, or its running attempts would use the window up.
@@ -30,6 +32,7 @@ export class Window {
   private readonly untaken = new Map<number, Sent>()
   /** The executions taken lately, each counting less the longer ago it was. */
   private taken = { count: 0, atMs: 0 }
+  private takenSinceSent = 0
   /** How long attempts run before they are first reported on. */
   private reportDelayMs = 0
   private hasHeardStart = false
@@ -37,6 +40,8 @@ export class Window {
   private silentSinceMs: number | null = null
   /** When one more execution may be sent although the window is full, in case those before it were lost. */
   probeAtMs = 0
+  /** Whether workers have promptly taken all that there was, or have not been sent anything yet. */
+  isHungry = true
 
   size(uptimeMs: number): number {
     return 1 + Math.floor(this.takenCount(uptimeMs))
@@ -59,6 +64,7 @@ export class Window {
     const size = this.size(uptimeMs)
     if (this.untaken.size >= size) this.probeCount++
     this.untaken.set(sequence, { atMs: uptimeMs, wasAlone: size === 1 })
+    this.takenSinceSent = 0
     this.silentSinceMs ??= uptimeMs
     this.putOffProbe(uptimeMs)
   }
@@ -82,8 +88,12 @@ export class Window {
     for (const earlier of this.untaken.keys()) {
       this.untaken.delete(earlier)
       this.taken.count++
+      this.takenSinceSent++
       if (earlier === sequence) break
     }
+    const wasPrompt = uptimeMs - sent.atMs < QUEUE_MS + this.reportDelayMs
+    this.isHungry = wasPrompt && this.untaken.size === 0
+    if (this.isHungry) this.taken.count += (HUNGRY_WEIGHT - 1) * this.takenSinceSent
     // Time spent on the topic must not count, or a long queue would make the window grow, and so the queue longer.
     const delayMs = Math.min(uptimeMs - sent.atMs, ranMsMax)
     this.reportDelayMs = sent.wasAlone ? delayMs : Math.min(this.reportDelayMs, delayMs)

@@ -5,7 +5,7 @@ import type { Job } from '../state'
 import type { Step } from '../step'
 import type { ReadTask, Task } from '../tasks'
 import { viewOf } from '../view'
-import { MISSED_RULE, OVERSIZED_RULE, UNPACED_RULE } from './blocked-rows'
+import { MISSED_RULE, OVERSIZED_RULE, UNPACED_RULE, UNWRITABLE_RULE } from './blocked-rows'
 import { AUDIT_RULE, EXPIRE_RULE, FORGET_RULE } from './chores'
 import { COMMAND_RULE } from './commands'
 import { addSyncReads, PLAN_RULE, startWaitingRuns, syncWithDispatch, syncWithSchedule } from './occurrences'
@@ -40,6 +40,7 @@ const RULES: { [Kind in Task['kind']]: Rule<Task & { kind: Kind }> } = {
   missed: MISSED_RULE,
   oversized: OVERSIZED_RULE,
   unpaced: UNPACED_RULE,
+  unwritable: UNWRITABLE_RULE,
   plan: PLAN_RULE,
   audit: AUDIT_RULE,
   expire: EXPIRE_RULE,

@@ -1,5 +1,6 @@
 import type { ReadSet } from '../read-set'
-import type { Job, RowPosition } from '../state'
+import type { DueRow, Job, RowPosition } from '../state'
+import type { Step } from '../step'
 import type { BlockedRowTask } from '../tasks'
 import { messageBytes } from './dispatch'
 import { openNextAndPlan, replaceMissed } from './occurrences'
@@ -25,19 +26,36 @@ export const MISSED_RULE = ifJobExists<BlockedRowTask>({
 /** The row was made before its type became paced, so it moves to its key's queue. */
 export const UNPACED_RULE = ifJobExists<BlockedRowTask>({
   reads: addBlockedRow,
-  apply(step, job, { position }) {
-    const isAtRow = (other: RowPosition | null): boolean => other?.sequence === position.sequence
-    const run = job.runs.find((other) => isAtRow(other.position))
-    const owner = run ?? job.next
-    if (!owner || !isAtRow(owner.position)) return
-    const row = { ...step.workingSet.row(position) }
-    const isRetry = run !== undefined && run.formerSequences.length > 0
-    const wantedAt = isRetry ? position.fireAt : row.scheduledTime
-    owner.position = step.addRow(job, step.core.due.nameAt(position), wantedAt, row, { isRetry })
-    if (isAtRow(job.contentAt)) job.contentAt = owner.position
-    step.workingSet.save(job)
-  },
+  apply: (step, job, { position }) =>
+    replaceRow(step, job, position, (lane, row, isRetry) => {
+      const wantedAt = isRetry ? position.fireAt : row.scheduledTime
+      return step.addRow(job, lane, wantedAt, row, { isRetry, arrival: position.sequence })
+    }),
 })
+
+/** A paced message's topic cannot be written. It waits for that in its lane, where it holds up no key. */
+export const UNWRITABLE_RULE = ifJobExists<BlockedRowTask>({
+  reads: addBlockedRow,
+  apply: (step, job, { position }) =>
+    replaceRow(step, job, position, (lane, row) => step.workingSet.addRow(lane, step.now, row, null, false)),
+})
+
+/** Gives the run that has this row a copy of it, in the place that `add` chooses. */
+function replaceRow(
+  step: Step,
+  job: Job,
+  position: RowPosition,
+  add: (lane: string, row: DueRow, isRetry: boolean) => RowPosition,
+): void {
+  const isAtRow = (other: RowPosition | null): boolean => other?.sequence === position.sequence
+  const run = job.runs.find((other) => isAtRow(other.position))
+  const owner = run ?? job.next
+  if (!owner || !isAtRow(owner.position)) return
+  const isRetry = run !== undefined && run.formerSequences.length > 0
+  owner.position = add(step.core.due.nameAt(position), { ...step.workingSet.row(position) }, isRetry)
+  if (isAtRow(job.contentAt)) job.contentAt = owner.position
+  step.workingSet.save(job)
+}
 
 /** The row is of a delayed message that is too large for its topic, so its run fails. */
 export const OVERSIZED_RULE = ifJobExists<BlockedRowTask>({

@@ -3,6 +3,7 @@ import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { laneName } from '../../../model/target'
 import { overlapAction } from '../../../model/time/policies'
+import { arrivalOf } from '../pacing/state'
 import type { ReadSet } from '../read-set'
 import type { DueRow, Job, RowPosition } from '../state'
 import type { Step } from '../step'
@@ -33,7 +34,8 @@ export function planNextRun(step: Step, job: Job, wantedTime: number | null, con
     const row = firstRowOf(job, scheduledTime, content)
     row.recurs = recurrence !== null
     row.isOnlyRun = !recurrence && job.runs.length + job.waiting.length === 0 && !job.lastFailure && !job.frontier
-    job.contentAt = step.addFirstRow(job, lane, fireAt, row)
+    const replaced = job.next?.scheduledTime === scheduledTime ? job.next.position : null
+    job.contentAt = step.addFirstRow(job, lane, fireAt, row, replaced ? arrivalOf(replaced) : undefined)
     job.next = { scheduledTime, position: job.contentAt }
   } else {
     // Whether it may start can only be known when it is due.
@@ -218,9 +220,10 @@ export function addRun(
   fireAt: number,
   row = firstRowOf(job, scheduledTime, step.workingSet.content(job)),
   lane = laneName(job.definition.type, job.definition.target),
+  arrival?: number,
 ): void {
   job.earliestTime = Math.min(job.earliestTime, scheduledTime)
-  openRun(step, job, row, step.addFirstRow(job, lane, Math.max(fireAt, scheduledTime), row))
+  openRun(step, job, row, step.addFirstRow(job, lane, Math.max(fireAt, scheduledTime), row, arrival))
 }
 
 /** Whether a backfilled, missed or retried run may open. Half of the limit is kept free for the schedule's own runs. */

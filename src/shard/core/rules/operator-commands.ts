@@ -9,6 +9,7 @@ import { fireTimeOf, hasUnendedRun, recurrenceOf, unboundedRecurrenceOf } from '
 import { recordBackfill, skipOccurrences } from './misfires'
 import { addRun, firstRowOf, openNext, overlapActionFor, planNextRun } from './occurrences'
 import type { OpRule } from './op-rule'
+import { liftKeyHold } from './paced-runs'
 import { cancelRun, finishIfIdle, moveRun, pushRecent, recallExecution, reopen, withCommandTrace } from './runs'
 
 // The ops that act on a job without changing its definition. `retry` is in retries.ts.
@@ -114,7 +115,11 @@ function skipPausedOccurrences(step: Step, job: Job, first: number, until: numbe
 export const TRIGGER_OP: OpRule = {
   acceptsFinished: (status) => status !== 'CANCELLED',
   reads: (reads, job) => reads.addRunRows(job),
-  apply: (step, job, command) => ({ event: 'job.updated', job, scheduledTime: trigger(step, job, command) }),
+  apply(step, job, command) {
+    const scheduledTime = trigger(step, job, command)
+    liftKeyHold(step, job)
+    return { event: 'job.updated', job, scheduledTime }
+  },
 }
 
 /** Returns the time of the run that it starts. */
@@ -152,7 +157,11 @@ function trigger(step: Step, job: Job, { changes: { trace } }: Command): number 
 /** Runs the past occurrences in a range, in order. */
 export const BACKFILL_OP: OpRule = {
   acceptsFinished: (status) => status !== 'CANCELLED',
-  reads: (reads) => reads.addManyRunsCost(),
+  reads(reads, job) {
+    reads.addManyRunsCost()
+    // Dropping a failed run releases its key, which may be that of a type which the job no longer has.
+    if (job.lastFailure) reads.addFailedRun(job.id, job, job.lastFailure.scheduledTime)
+  },
   apply(step, job, { range }) {
     const { times, until } = timesToBackfill(step, job, range!)
     if (times.length === 0) return { event: 'job.unchanged', job }

@@ -1,11 +1,12 @@
 import type { Report } from '../../../model/events'
+import { LIMITS } from '../../../model/limits'
 import { splitLaneName } from '../../../model/target'
 import { TIME_MAX } from '../../../model/time/time'
 import { isPaced } from '../../../model/type-settings'
 import type { Entry } from '../indexes/lane'
 import { keyOf, NO_KEY, queueIdOf } from '../pacing/state'
 import type { DueRow, Job, QueuePlace, RowPosition } from '../state'
-import type { CoreState, Step } from '../step'
+import type { CoreState, RowOptions, Step } from '../step'
 import { messageBytes } from './dispatch'
 
 // What the rules tell the pacer about the runs of paced types.
@@ -14,21 +15,26 @@ export function isPacedLane({ typeConfigs, settings }: CoreState, lane: string):
   return typeConfigs.size > 0 && settings.format >= 2 && isPaced(typeConfigs.get(splitLaneName(lane).type))
 }
 
+export function isOrdered({ pacer }: CoreState, type: string, jobId: string): boolean {
+  return pacer.keys.limitsOf(type, keyOf(jobId)).ordered !== false
+}
+
 /** Where a new row goes in its key's queues. Null if it goes in its lane, as the run of a paused job does too. */
 export function placeOf(
   core: CoreState,
   job: Job,
   lane: string,
   { scheduledTime, attempt }: DueRow,
-  { wantedAt, isRetry }: { wantedAt: number; isRetry: boolean },
+  wantedAt: number,
+  { isRetry = false, arrival }: RowOptions,
 ): QueuePlace | null {
   if (wantedAt >= TIME_MAX || !isPacedLane(core, lane)) return null
-  const { ordered } = core.pacer.keys.limitsOf(splitLaneName(lane).type, keyOf(job.id))
   const queue = queueIdOf(job.definition.priority ?? 'normal', isRetry)
-  if (!ordered || isRetry) return { queue, orderAt: wantedAt }
+  arrival ??= core.nextSequence()
+  if (isRetry || !isOrdered(core, splitLaneName(lane).type, job.id)) return { queue, orderAt: wantedAt, arrival }
   // A spread would shuffle an ordered key's runs. A reopened run was ahead of all others that have its time.
   const wasAhead = attempt > 1 && scheduledTime <= core.due.now
-  return { queue, orderAt: wasAhead ? Math.max(scheduledTime - 1, 0) : scheduledTime }
+  return { queue, orderAt: wasAhead ? Math.max(scheduledTime - 1, 0) : scheduledTime, arrival }
 }
 
 export function joinKeyQueue({ due, pacer: { keys } }: CoreState, entry: Entry<DueRow>): void {
@@ -52,6 +58,14 @@ export function holdKeyIfAsked({ core, now }: Step, type: string, report: Report
   })
 }
 
+export function liftKeyHold({ core }: Step, { id, definition: { type } }: Job): void {
+  if (!isPacedLane(core, type)) return
+  core.pacer.keys.update(type, keyOf(id), (key) => {
+    key.isChanged ||= key.record.hold !== null
+    key.record.hold = null
+  })
+}
+
 /** A run has failed for good. On a strictly ordered type, that holds its key. */
 export function holdKeyForFailure(
   { core: { pacer }, now }: Step,
@@ -61,6 +75,8 @@ export function holdKeyForFailure(
 ): void {
   if (pacer.keys.limitsOf(type, keyOf(jobId)).ordered !== 'strict') return
   pacer.keys.update(type, keyOf(jobId), (key) => {
+    // Several can fail together only just after the type has become ordered.
+    if (key.record.failedRuns.length >= LIMITS.remembered) return
     key.record.failedRuns.push({ jobId, scheduledTime, failedAt: now })
     key.isChanged = true
   })

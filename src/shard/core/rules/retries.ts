@@ -1,6 +1,7 @@
 import type { Command } from '../../../model/command'
 import { recurs } from '../../../model/definition'
 import { runKey } from '../../../model/events'
+import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import type { ReadSet } from '../read-set'
 import type { DueRow, FailedRun, Job } from '../state'
@@ -9,6 +10,7 @@ import type { RedriveTask } from '../tasks'
 import { hasUnendedRun } from './job-times'
 import { addRun, firstRowOf, hasRoom, planNextRun } from './occurrences'
 import type { OpRule } from './op-rule'
+import { isOrdered } from './paced-runs'
 import type { Rule } from './rule'
 import { moveRun, reopen, withCommandTrace } from './runs'
 
@@ -30,7 +32,7 @@ export const RETRY_OP: OpRule = {
     if (recurs(job.definition) && job.next && time > job.next.scheduledTime) {
       throw conflict("that run is later than the next of the job's schedule, which may come to it by itself")
     }
-    if (!hasRoom(job)) throw conflict(`the job has ${job.runs.length} open runs, and no room for another`)
+    if (!hasRoomToReopen(step, job)) throw conflict(`the job has ${job.runs.length} open runs, and no room for another`)
     const last = failed?.row ?? { ...firstRowOf(job, time, step.workingSet.content(job)), attempt: cancelled!.attempts }
     reopenRun(step, job, withCommandTrace(last, changes.trace), step.now, failed)
     return { event: 'job.updated', job, scheduledTime: time }
@@ -81,7 +83,7 @@ export const REDRIVE_RULE: Rule<RedriveTask> = {
     if (!job) return step.workingSet.saveFailedRun(jobId, scheduledTime, null)
     const failed = step.workingSet.failedRun(job.id, scheduledTime)
     if (!failed || failed.sequence > progress.sequence || hasUnendedRun(job, scheduledTime)) return
-    if (!hasRoom(job)) {
+    if (!hasRoomToReopen(step, job)) {
       progress.hasLeftovers = true
       return
     }
@@ -90,6 +92,11 @@ export const REDRIVE_RULE: Rule<RedriveTask> = {
     reopenRun(step, job, failed.row, wantedAt, failed)
     progress.retried++
   },
+}
+
+/** An ordered key lets no runs overlap anyway. And if it is strict, the job's open runs wait for the failed one. */
+function hasRoomToReopen({ core }: Step, job: Job): boolean {
+  return hasRoom(job) || (job.runs.length < LIMITS.openRuns && isOrdered(core, job.definition.type, job.id))
 }
 
 /** `last` is the row of the run's last attempt, so a failed run keeps the payload that it had. */
@@ -103,7 +110,7 @@ function reopenRun(step: Step, job: Job, last: DueRow, fireAt: number, failed: F
     isOnlyRun: false,
   }
   if (failed) step.workingSet.saveFailedRun(job.id, time, null)
-  addRun(step, job, time, fireAt, row, failed?.lane)
+  addRun(step, job, time, fireAt, row, failed?.lane, failed?.sequence)
   const run = job.runs.at(-1)!
   if (job.isPaused) moveRun(step, job, run, fireAt)
   // The row of a one-off job's next run may say that it is the only run, which is no longer true.

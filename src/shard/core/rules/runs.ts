@@ -112,7 +112,7 @@ export function redispatch(step: Step, job: Job, run: Run): void {
     : 'the execution may have aged out of its topic before a worker took it'
   step.abort(job, run)
   // A paced run has waited for its turn already, so it goes back to where it was.
-  const delayMs = place ? Math.min(place.orderAt - step.now, 0) : 0
+  const delayMs = place && !job.isPaused ? Math.min(place.orderAt - step.now, 0) : 0
   planRetry(step, job, run, delayMs, { ...detailsOf(step, run), code: 'execution_expired', error })
 }
 
@@ -233,7 +233,7 @@ function failRun(step: Step, job: Job, run: Run, details: EventDetails & { code:
   const { due, nextSequence, settings } = step.core
   const failure = { failedAt: step.now, sequence: nextSequence(), code: details.code, error: details.error ?? '' }
   step.workingSet.saveFailedRun(job.id, scheduledTime, { ...failure, lane: due.nameAt(run.position), row })
-  holdKeyForFailure(step, execution.type, job.id, scheduledTime)
+  if (run.position.place) holdKeyForFailure(step, execution.type, job.id, scheduledTime)
   job.lastFailure = { scheduledTime, expiresAt: step.now + settings.failedRetentionMs }
   step.addChore('forget', job.lastFailure.expiresAt, runKey(job.id, scheduledTime))
   closeRun(step, job, run, 'FAILED')
