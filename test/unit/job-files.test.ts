@@ -71,6 +71,12 @@ test('a row with no id gets the id that release 1 gave it, so importing a file a
   ])
 })
 
+test('a choice in a cell may have any letter case', async () => {
+  expect(await read('op,type,every,priority,overlap\nCreate,Mail,1h,High,SKIP\n')).toMatchObject([
+    { op: 'create', type: 'Mail', priority: 'high', overlap: 'skip' },
+  ])
+})
+
 test('a date that could be read two ways is refused until the order is given', async () => {
   const file = withTime('03/04/2027 09:00')
   const timeOf = async (dateOrder) => (await read(file, { timezone: 'UTC', dateOrder }))[0].run_at

@@ -4,6 +4,7 @@ import { suggest } from '../../model/field-readers'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import { invalidField } from '../../model/rejection'
 import { InvalidValue, quote } from '../../support/invalid-value'
+import type { JsonSchema } from '../../support/json-schema'
 
 /** A field, or with `member` one member of it, as in `payload.to`. */
 export interface Column {
@@ -25,20 +26,22 @@ export function columnOf(heading: string): Column | null {
   const field = FIELDS_BY_LETTERS.get(letters(name))
   if (field === undefined) return null
   if (rest.length === 0) return { field }
-  if (field !== 'payload' && typeOf({ field }) !== 'object') return null
+  if (field !== 'payload' && schemaOf({ field })?.type !== 'object') return null
   // The members of a payload and of headers have the user's own names, whose case matters.
   const member = rest.join('.').trim()
   return { field, member: COMMAND_FIELDS[field]!.kind.members ? member.toLowerCase() : member }
 }
 
-/** The column's type in JSON Schema. Undefined for a payload, and for a member that the user has named. */
-function typeOf({ field, member }: Column): unknown {
+/** Undefined for a member that the user has named. */
+function schemaOf({ field, member }: Column): JsonSchema | undefined {
   const { kind } = COMMAND_FIELDS[field]!
-  return (member === undefined ? kind : kind.members?.[member]?.kind)?.schema.type
+  return (member === undefined ? kind : kind.members?.[member]?.kind)?.schema
 }
 
 function valueOfCell(column: Column, cell: string): unknown {
-  const type = typeOf(column)
+  const { type, enum: choices } = schemaOf(column) ?? {}
+  // Spreadsheets capitalise the first letter of a cell, as in "High".
+  if (choices) return cell.toLowerCase()
   if (type === 'integer' || type === 'number') return numberOf(cell, type === 'integer')
   return type === 'object' ? objectOf(column.field, cell) : cell
 }
