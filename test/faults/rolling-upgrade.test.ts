@@ -79,9 +79,9 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
     await oldClient.schedule({ jobId: 'stored-done', type: 'work' })
     await oldClient.result('stored-done')
     await oldClient.pause('stored-0', { wait: true })
-    // Release 1 has no `key`.
+    const notInRelease1 = { key: undefined, priority: undefined, waitingFor: undefined }
     const readBack = () =>
-      Promise.all([...ids, 'stored-done'].map(async (id) => ({ ...(await oldClient.get(id)), key: undefined })))
+      Promise.all([...ids, 'stored-done'].map(async (id) => ({ ...(await oldClient.get(id)), ...notInRelease1 })))
     const stored = await readBack()
 
     for (const index of [0, 1, 2]) await replace(index, CLI)
