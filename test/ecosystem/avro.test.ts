@@ -64,11 +64,12 @@ registryTest('Python reads every kind of record that we write', async (deploymen
 
 registryTest('we read what Python writes, with our schema, an older one and a newer one', async (deployment) => {
   await deployment.server('server', { schemaRegistry: registry.url })
-  const newer = { ...COMMAND, fields: [{ name: 'priority', type: 'int', default: 0 }, ...COMMAND.fields] }
+  const ownFields = ['colour', 'priority'].map((name) => ({ name, type: 'int', default: 0 }))
+  const newer = { ...COMMAND, fields: [...ownFields, ...COMMAND.fields.filter(({ name }) => name !== 'priority')] }
   const job = { type: 'a', payload: '9007199254740993' }
   await python(deployment, 'jobs', { records: [['latest', { ...job, run_at: Date.now(), headers: { a: 'b' } }]] })
   await python(deployment, 'jobs', { schema: only(COMMAND, 'type', 'payload'), records: [['older', job]] })
-  await python(deployment, 'jobs', { schema: newer, records: [['newer', { ...job, priority: 3 }]] })
+  await python(deployment, 'jobs', { schema: newer, records: [['newer', { ...job, colour: 2, priority: 3 }]] })
   await deployment.seen({ event: 'run.queued' }, 3)
 
   const executions = await python(deployment, 'run.a')

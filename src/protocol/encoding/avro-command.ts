@@ -9,6 +9,8 @@ import type { Fields } from './encoding'
 
 /** An Avro record has every field, so null only means absent, and `reset` lists what JSON would set to null. */
 export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDocument {
+  // Release 1 ignored `priority`, so a writer's schema may have a number of its own under that name.
+  if (typeof fields.priority !== 'string') fields.priority = null
   const values = Object.fromEntries(
     Object.entries(fields).filter(([name, value]) => value !== null && looksLikeCommandField(name)),
   )

@@ -60,8 +60,9 @@ export function holdOf(key: PacedKey, limits: KeyLimits, load: KeyLoad, now: num
   if (limits.isPaused) return { cause: 'paused', until: TIME_MAX }
   if (limits.ordered === 'strict' && record.failedRuns.length > 0) return { cause: 'failed_run', until: TIME_MAX }
   if (record.hold && record.hold.until > now) return { cause: 'hold_key', until: record.hold.until }
-  if (load.count >= limits.concurrency)
+  if (load.count >= limits.concurrency) {
     return { cause: limits.ordered ? 'order' : 'concurrency', until: TIME_MAX, endsWithAttempt: true }
+  }
   const retryAt = (limits.ordered && key.firstRetryQueue()?.from.fireAt) || 0
   if (retryAt > now) return { cause: 'order', until: retryAt }
   const allowedAt = limits.rate ? nextDispatchAt(record, limits.rate, load.unheardCount) : 0
