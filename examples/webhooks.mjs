@@ -10,8 +10,9 @@ async function webhook({ payload: { url, body }, runKey, signal }) {
   const response = await fetch(url, { method: 'POST', headers, body: JSON.stringify(body), signal })
   await response.body?.cancel()
   const message = `the endpoint answered ${response.status}`
-  if (response.status === 429)
-    {throw new RetryAfterError(message, `${Number(response.headers.get('retry-after')) || 5}s`)}
+  if (response.status === 429) {
+    throw new RetryAfterError(message, `${Number(response.headers.get('retry-after')) || 5}s`)
+  }
   if (response.status >= 500) throw new Error(message)
   if (!response.ok) throw new PermanentError(message)
 }

@@ -72,8 +72,9 @@ export class KeyedWorkload {
   /** Lifts what only an operator can lift, and makes the workers sound. Call it again while runs may still fail. */
   calmDown() {
     const { world } = this
-    if (!this.#isCalm)
-      {for (const key of KEYS) world.config.keys.change(CHANGING_TYPE, key, { paused: false, rate: null })}
+    if (!this.#isCalm) {
+      for (const key of KEYS) world.config.keys.change(CHANGING_TYPE, key, { paused: false, rate: null })
+    }
     if (!this.#isCalm) world.setType(CHANGING_TYPE, { per_key: null })
     this.#isCalm = true
     const latest = new Map(world.records('status').flatMap((event) => (event.event_id ? [[event.job_id, event]] : [])))

@@ -3,8 +3,9 @@ import { LIMITS } from '../../src/model/limits'
 
 test('past the limit, only a key that would be new is refused', () => {
   const overrides = new KeyOverrides()
-  for (let index = 0; index < LIMITS.keyOverrides; index++)
-    {overrides.change(`type${index % 2}`, `key${index}`, { paused: true })}
+  for (let index = 0; index < LIMITS.keyOverrides; index++) {
+    overrides.change(`type${index % 2}`, `key${index}`, { paused: true })
+  }
   expect(() => overrides.refuseExtraKey('type0', 'new', { weight: 2 })).toThrow(/50000 keys .* --reset/)
   overrides.refuseExtraKey('type0', 'key0', { weight: 2 })
   overrides.refuseExtraKey('type0', 'new', { paused: false })

@@ -72,8 +72,9 @@ export async function changeKey(
   const changes = readKeySettings(values)
   await config.catchUp()
   const typeConfig = config.of(type)
-  if (!isPaced(typeConfig) && !hasDefaultKeySettings({ ...DEFAULT_KEY_SETTINGS, ...changes }))
-    {throw notPaced('key', type)}
+  if (!isPaced(typeConfig) && !hasDefaultKeySettings({ ...DEFAULT_KEY_SETTINGS, ...changes })) {
+    throw notPaced('key', type)
+  }
   if (typeConfig.per_key?.ordered && (changes.concurrency ?? 1) > 1) {
     throw invalidField('concurrency', `must be 1 or null, since the keys of the type ${type} are ordered`)
   }
