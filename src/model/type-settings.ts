@@ -10,6 +10,9 @@ import { readRate } from './time/rate'
 
 export const EVENT_LEVELS = ['all', 'outcomes'] as const
 
+/** With `events: "outcomes"`, a worker reports a start only once the attempt has run for this long. */
+export const LATE_START_MS = 1000
+
 export interface TypeSettings {
   /** As it was written, such as `100/s`. */
   rate: string | null

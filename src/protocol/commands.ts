@@ -49,9 +49,10 @@ export function decodeCommand(
     const document = isAvro(value) ? documentOfAvro(avro.read(value)) : decodeCommandDocument(value)
     const givenId = document.values.command_id
     if (typeof givenId === 'string' && givenId.length <= LIMITS.commandIdBytes) commandId = givenId
-    const sharesRecordKey = isOfRecordKey(document.values.job_id, jobId)
-    if (sharesRecordKey) refuseUnmetRequirement({ field: 'job_id', format: 2 }, format)
-    if (sharesRecordKey) jobId = readJobId(document.values.job_id)
+    if (isOfRecordKey(document.values.job_id, jobId)) {
+      refuseUnmetRequirement({ field: 'job_id', format: 2 }, format)
+      jobId = readJobId(document.values.job_id)
+    }
     const command = readCommand(jobId, document)
     refuseUnmetRequirement(command.requirement, format)
     return { jobId, command, commandId }

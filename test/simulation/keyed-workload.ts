@@ -118,19 +118,10 @@ export class KeyedWorkload {
     })
   }
 
-  #work({ job_id, type, scheduled_time, attempt, token }) {
+  #work(execution) {
+    const { job_id, type, token } = execution
     const { world, random } = this
-    const say = (delayMs, event, details) =>
-      world.time.after(delayMs, () =>
-        world.produce('status', job_id, {
-          event: `attempt.${event}`,
-          job_id,
-          scheduled_time,
-          attempt,
-          token,
-          ...details,
-        }),
-      )
+    const say = (delayMs, event, details) => world.time.after(delayMs, () => world.report(execution, event, details))
     const start = () => say(2, 'started', { lease_ms: LEASE_MS })
     const sound = () => [start(), say(random.between(3, 100), 'succeeded')]
     const behaviours = [

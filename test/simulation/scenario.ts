@@ -28,15 +28,8 @@ export class Scenario {
   }
 
   /** Reports on the latest execution, unless another is given. */
-  async report(event, details = {}, { job_id, scheduled_time, attempt, token } = this.executions().at(-1)) {
-    this.world.produce('status', job_id, {
-      event: `attempt.${event}`,
-      job_id,
-      scheduled_time,
-      attempt,
-      token,
-      ...details,
-    })
+  async report(event, details = {}, execution = this.executions().at(-1)) {
+    this.world.report(execution, event, details)
     await this.world.time.run(MOMENT_MS)
   }
 

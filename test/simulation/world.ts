@@ -85,6 +85,11 @@ export class World {
     this.broker.partition({ topic: this.names[kind], partition }).append([record], this.now())
   }
 
+  /** A worker's report on an execution, such as `started` or `failed`. */
+  report({ job_id, scheduled_time, attempt, token }, event, details) {
+    this.produce('status', job_id, { event: `attempt.${event}`, job_id, scheduled_time, attempt, token, ...details })
+  }
+
   pauseType(type, isPaused) {
     this.hasPausedTypes = true
     this.setType(type, withPause(this.config.types.get(type) ?? DEFAULT_TYPE_CONFIG, isPaused, this.now()))

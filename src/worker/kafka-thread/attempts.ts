@@ -1,5 +1,6 @@
 import type { Report } from '../../model/events'
 import { formatDuration } from '../../model/time/duration'
+import { LATE_START_MS } from '../../model/type-settings'
 import { shardOf } from '../../protocol/partition'
 import { type Timer, TimeWheel } from '../../shard/core/indexes/time-wheel'
 import { systemClock } from '../../support/clock'
@@ -12,8 +13,6 @@ import type { Reporter } from './reporter'
 const LEASE_MS = 15_000
 const HEARTBEAT_INTERVAL_MS = 4000
 const PROGRESS_INTERVAL_MS = 1000
-/** For a type with `events: "outcomes"`, an attempt that ends sooner reports no start. */
-const LATE_START_MS = 1000
 const TICK_MS = 50
 /** A handler that is still going this long after its abort is given up on, and its slot is used again. */
 const PACED_START_DELAY_MS = 25

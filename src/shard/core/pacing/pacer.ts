@@ -2,7 +2,7 @@ import type { Report } from '../../../model/events'
 import type { JobView } from '../../../model/job-view'
 import type { KeyOverrides, TypedKey } from '../../../model/key-overrides'
 import type { TypeConfig } from '../../../model/live-config'
-import { isPaced } from '../../../model/type-settings'
+import { isPaced, LATE_START_MS } from '../../../model/type-settings'
 import type { Leases } from '../indexes/leases'
 import type { Budget, TimetableChanges } from '../indexes/timetable'
 import type { Instant, LaneRecord, RowPosition } from '../state'
@@ -22,8 +22,6 @@ import { Window } from './window'
 /** For each step: how many held keys are looked at again, and how many keys are read ahead. */
 const WOKEN_KEYS_MAX = 1000
 const READ_AHEAD_KEYS_MAX = 3000
-/** With `events: "outcomes"`, a worker reports a start only once the attempt has run for this long. */
-const LATE_START_MS = 1000
 
 export interface PacerDependencies {
   typeConfigOf: (type: string) => TypeConfig | undefined

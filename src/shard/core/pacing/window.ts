@@ -12,7 +12,7 @@ const SILENCE_COUNTED_MAX_MS = HOUR_MS
 
 interface Sent {
   atMs: number
-  /** The window was as small as it gets, so this execution waited on the topic as little as any can. */
+  /** The window's size was 1, so the time until this execution's first report includes little waiting on the topic. */
   wasAlone: boolean
 }
 
