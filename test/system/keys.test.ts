@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Kafka, logLevel, Partitioners } from 'kafkajs'
 import { PermanentError, RetryAfterError, snooze } from '../../src'
 import { CliProcess } from '../support/cli-process'
@@ -129,5 +130,38 @@ deploymentTest(
     for (const key of keys) {
       expect(handled.filter((jobId) => jobId.includes(key))).toEqual(upTo(10).map((index) => `{${key}}${index}`))
     }
+  },
+)
+
+deploymentTest(
+  "a type's own concurrency holds beside its keys' limits, and a held backlog can be let go",
+  async (deployment) => {
+    await deployment.server()
+    const { client } = deployment
+    await client.operations.setType('hook', { concurrency: 3, perKey: { concurrency: 2 } })
+    await client.operations.setKey('hook', 'held', { paused: true })
+    const [running, most] = [{}, {}]
+    const count = (names, change) => {
+      for (const name of names) {
+        running[name] = (running[name] ?? 0) + change
+        most[name] = Math.max(most[name] ?? 0, running[name])
+      }
+    }
+    await deployment.worker({
+      async hook({ payload: key }) {
+        count(['all', key], 1)
+        await sleep(50)
+        count(['all', key], -1)
+      },
+    })
+    const keys = ['acme', 'globex', 'held']
+    await client.scheduleMany(upTo(20).flatMap(() => keys.map((key) => ({ type: 'hook', key, payload: key }))))
+    await deployment.seen({ event: 'run.succeeded' }, 40)
+    expect(most.held).toBeUndefined()
+    expect(Math.max(most.acme, most.globex)).toBeLessThanOrEqual(2)
+
+    await client.operations.setType('hook', { perKey: null })
+    await deployment.seen({ event: 'run.succeeded' }, 60)
+    expect(most.all).toBe(3)
   },
 )
