@@ -1,9 +1,11 @@
+export type { CalendarOptions, CalendarSettings, NamedCalendar } from './client/calendars'
 export { Client, type ClientOptions, type EventsOptions } from './client/client'
 export { JobFailedError, UnavailableError } from './client/errors'
 export type { SendOptions } from './client/job-commands'
 export type {
   CommandRecord,
   Conditions,
+  DebouncedJob,
   DelayedMessage,
   JobChanges,
   JobOptions,
@@ -11,11 +13,20 @@ export type {
   NewJob,
   Time,
 } from './client/job-input'
-export type { FailedRun, FailedRunFilter, Operations, RedriveOptions } from './client/operations'
+export type {
+  BulkFilter,
+  BulkOptions,
+  BulkResult,
+  FailedRun,
+  FailedRunFilter,
+  Operations,
+  RedriveOptions,
+} from './client/operations'
 export type { Key, KeyHold, KeySettings, PerKey, TypeSettings, WaitingFor } from './client/type-settings'
 export type { Job, JobEvent, JobHistoryEntry } from './client/views'
 export { readKafkaConfig } from './kafka/connection/config/read-config'
 export type { BearerToken, KafkaOptions, SaslOptions, TlsOptions } from './kafka/connection/options'
+export type { BulkOp, BulkView } from './model/bulk'
 export type { JobStatus } from './model/events'
 export { Rejection, type RejectionCode } from './model/rejection'
 export type { Logger } from './support/logger'

@@ -1,3 +1,4 @@
+// Formats jobs for a terminal. Each function takes a job as the JSON text that a server sent.
 import { isFinished, type JobStatus } from '../model/events'
 import type { JobView, KeyHoldView, WaitingFor } from '../model/job-view'
 import { Cron } from '../model/time/cron'
@@ -5,8 +6,6 @@ import { cronInWords } from '../model/time/cron-words'
 import { formatDuration, roughDuration, SECOND_MS } from '../model/time/duration'
 import { rawPayloadOf } from '../protocol/job-json'
 import { type Cell, table } from './output'
-
-// Formats jobs for a terminal. Each function takes a job as the JSON text that a server sent.
 
 const STYLES = {
   RUNNING: 'cyan',
@@ -21,7 +20,7 @@ const PAYLOAD_LENGTH_MAX = 500
 const NOTE_LENGTH_MAX = 100
 
 const statusCell = (status: JobStatus): Cell => ({ text: status, style: STYLES[status] })
-const cut = (text: string, lengthMax: number): string =>
+export const cut = (text: string, lengthMax: number): string =>
   text.length > lengthMax ? `${text.slice(0, lengthMax).toWellFormed()}…` : text
 
 /** Local time. The Swedish locale is used because it formats dates like ISO 8601. */
@@ -49,6 +48,12 @@ export function holdText(held: KeyHoldView['held'], until: string | null, failed
 }
 
 function waitText(wait: WaitingFor | null): string {
+  if (wait?.reason === 'calendar') {
+    const name = wait.calendar === null ? 'its calendar' : `the calendar ${wait.calendar}`
+    return wait.until === null
+      ? `${name}, which is missing or never opens`
+      : `${name}, until ${timeAndDistance(wait.until)}`
+  }
   if (wait?.reason !== 'key') return wait ? 'its turn: workers are busy, or other runs go first' : ''
   return `the key ${wait.key}: ${holdText(wait.held, wait.until, wait.failed_run?.job_id)}`
 }
@@ -93,6 +98,8 @@ export function jobDetails(json: string): string {
     ['Runs', job.max_runs === null ? '' : `${job.runs} of ${job.max_runs}`],
     ['Policies', job.overlap === null ? '' : `overlap ${job.overlap}, misfire ${job.misfire}`],
     ['Spread', job.spread ?? ''],
+    ['Calendar', typeof job.calendar === 'string' ? job.calendar : job.calendar ? JSON.stringify(job.calendar) : ''],
+    ['Expires', job.expire_after ? `${job.expire_after} after its time` : ''],
     ['Target', job.target?.topic ?? ''],
     ['Next run', timeAndDistance(job.next_run_at)],
     ['Attempts', `${job.attempts} of ${job.max_attempts}, each of up to ${job.timeout}`],

@@ -1,18 +1,22 @@
+// What the commands about many jobs at once share.
 import type { Option } from 'commander'
 import { Operations } from '../client/operations'
+import type { Servers } from '../client/servers'
 import { LIMITS } from '../model/limits'
 import { option, type ServerFlags, wholeNumber } from './options'
 import { ServerApi } from './server-api'
-
-// What the commands about many jobs at once share.
 
 export interface Flags extends ServerFlags {
   json?: boolean
 }
 
-export function operationsAt(server: ServerFlags): Operations {
+export function serversAt(server: ServerFlags): Servers {
   const api = new ServerApi(server)
-  return new Operations({ call: async ({ method, path, body }) => (await api.call(method, path, body)).body })
+  return { call: async ({ method, path, body }) => (await api.call(method, path, body)).body }
+}
+
+export function operationsAt(server: ServerFlags): Operations {
+  return new Operations(serversAt(server))
 }
 
 /** Converts the library's camelCase fields to snake_case, as in the HTTP API. */

@@ -1,9 +1,19 @@
 import { Command, Help, type Option } from 'commander'
 import { readPackageInfo } from '../support/package-files'
+import { applyCommand } from './commands/apply'
+import { bulkCommand } from './commands/bulk'
+import { calendarsCommand } from './commands/calendars'
 import { devCommand } from './commands/dev'
 import { exportCommand } from './commands/export'
 import { importCommand } from './commands/import'
-import { actionCommands, getCommand, listCommand, rescheduleCommand, scheduleCommand } from './commands/job-commands'
+import {
+  actionCommands,
+  debounceCommand,
+  getCommand,
+  listCommand,
+  rescheduleCommand,
+  scheduleCommand,
+} from './commands/job-commands'
 import { keysCommand } from './commands/keys'
 import { nextCommand } from './commands/next'
 import { deadCommand, forecastCommand } from './commands/operations'
@@ -25,13 +35,21 @@ export function buildProgram(): Command {
   )
   program.addHelpText(
     'after',
-    '\nOptions can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR. The flags of "types" and "keys" that change settings, such as --pause, have no environment variable.',
+    '\nOptions can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR. Flags that change settings or choose many jobs to change, such as --pause of "types" and --prefix of "delete", have no environment variable.',
   )
   const groups = {
     'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand(), upgradeCommand()],
-    'Jobs:': [scheduleCommand(), getCommand(), listCommand(), rescheduleCommand(), ...actionCommands(), watchCommand()],
-    'Many jobs:': [typesCommand(), keysCommand(), deadCommand(), forecastCommand()],
-    'Files and tools:': [importCommand(), exportCommand(), nextCommand()],
+    'Jobs:': [
+      scheduleCommand(),
+      debounceCommand(),
+      getCommand(),
+      listCommand(),
+      rescheduleCommand(),
+      ...actionCommands(),
+      watchCommand(),
+    ],
+    'Many jobs:': [typesCommand(), keysCommand(), calendarsCommand(), deadCommand(), bulkCommand(), forecastCommand()],
+    'Files and tools:': [applyCommand(), importCommand(), exportCommand(), nextCommand()],
   }
   for (const [heading, commands] of Object.entries(groups)) {
     for (const command of commands) program.addCommand(command.helpGroup(heading))

@@ -6,7 +6,6 @@ import type { StatusEvent } from '../model/events'
 import { checkToken } from '../support/access/access-guard'
 import { type HttpAnswer, isHttpUrl, openHttp, pathWith } from '../support/http-call'
 import { messageOf } from '../support/logger'
-import { rawMembers } from '../support/raw-json'
 import type { ServerFlags } from './options'
 import { UsageError } from './process'
 
@@ -14,11 +13,10 @@ const CALL_TIMEOUT_MS = 30_000
 /** How long a request is retried: longer than it takes another server to take over a shard. */
 export const RETRY_FOR_MS = 20_000
 export const RETRY_DELAY_MS = 500
-const PAGE_JOBS = 1000
 /** These errors clear up without help, and mean that nothing was changed. */
 const TRANSIENT_CODES: unknown[] = ['no_owner', 'command_lag', 'overloaded']
 
-export interface JobFilter {
+export interface FilterFlags {
   status?: string
   type?: string
   prefix?: string
@@ -52,20 +50,6 @@ export class ServerApi {
     })
   }
 
-  /** Yields pages of jobs, ordered by id. A page can be empty. */
-  async *pages(filter: JobFilter, limit = PAGE_JOBS): AsyncGenerator<string[]> {
-    let cursor: string | undefined
-    do {
-      const { body } = await this.call(
-        'GET',
-        pathWith('/jobs', { ...filter, limit: Math.min(limit, PAGE_JOBS), cursor }),
-      )
-      const page = Object.fromEntries(rawMembers(body).map(({ name, text }) => [name, text]))
-      yield rawMembers(page.jobs!).map(({ text }) => text)
-      cursor = (JSON.parse(page.cursor!) as string | null) ?? undefined
-    } while (cursor !== undefined)
-  }
-
   /** Resolves once the stream is open. The events end when the signal aborts or the server ends them. */
   async events(query: Partial<Record<string, string>>, signal: AbortSignal): Promise<AsyncGenerator<StatusEvent>> {
     const response = await openHttp(
@@ -77,10 +61,10 @@ export class ServerApi {
     throw this.failure(new ProblemAnswer({ status: response.statusCode ?? 0, body: await text(response) }))
   }
 
-  private failure({ status, problem: { detail } }: ProblemAnswer): Error {
+  private failure({ status, problem: { detail, code } }: ProblemAnswer): Error {
     if (detail === undefined) return new Error(`${this.origin} answered ${status}, and not as a duewheel server does`)
     if (status === 401) return new Error(`${detail}: set DUEWHEEL_TOKEN, or give --token`)
-    return status === 400 ? new UsageError(detail) : new Error(detail)
+    return Object.assign(status === 400 ? new UsageError(detail) : new Error(detail), { code })
   }
 
   private unreachable(error: unknown): Error {

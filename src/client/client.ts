@@ -8,7 +8,6 @@ import { Rejection, type RejectionCode } from '../model/rejection'
 import { findStarts, tailStatus } from '../namespace/status-tail'
 import { Names } from '../protocol/names'
 import { shardOf } from '../protocol/partition'
-import { jobPath } from '../support/http-call'
 import { type Logger, stderrLogger } from '../support/logger'
 import type { JobTypes } from '../worker/handlers/handler'
 import { ClientConnection } from './client-connection'
@@ -27,6 +26,7 @@ import {
 import { JobWatcher } from './job-watcher'
 import { Operations } from './operations'
 import { ServerPool } from './server-pool'
+import { fetchJob } from './servers'
 import { type Job, type JobEvent, readEvent, readJob, resultOf } from './views'
 
 /** Where a client finds its namespace, and how long it waits. */
@@ -57,8 +57,8 @@ export interface EventsOptions {
 const CHUNK_LENGTH_MAX = 8 * 1024 * 1024
 
 /** Schedules jobs and follows them. It connects on first use, and keeps the process alive until it is closed. */
-export class Client<Jobs = JobTypes> extends JobCommands {
-  /** Types' pauses and limits, failed runs, the forecast and the watermark. */
+export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
+  /** Types' pauses and limits, calendars, bulk operations, failed runs, the forecast and the watermark. */
   readonly operations: Operations
   private readonly connection: ClientConnection
   private readonly producer: Producer
@@ -154,12 +154,8 @@ export class Client<Jobs = JobTypes> extends JobCommands {
   }
 
   private async read(jobId: string): Promise<Job | null> {
-    try {
-      return readJob(await this.servers.call({ method: 'GET', path: jobPath(jobId) }))
-    } catch (error) {
-      if (error instanceof Rejection && error.code === 'not_found') return null
-      throw error
-    }
+    const json = await fetchJob(this.servers, jobId)
+    return json === null ? null : readJob(json)
   }
 
   /** Resolves to the job's id. */

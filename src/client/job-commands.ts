@@ -1,4 +1,5 @@
-import type { Conditions, JobChanges, NewCommand, Time } from './job-input'
+import type { JobTypes } from '../worker/handlers/handler'
+import type { Conditions, DebouncedJob, JobChanges, NewCommand, Time } from './job-input'
 
 /** When a command's promise resolves. By default, it resolves once Kafka has the command. */
 export interface SendOptions {
@@ -11,7 +12,15 @@ type Options = SendOptions & Conditions
 /**
  * Commands for an existing job. Without `wait`, the caller is not told if a server rejects one, as for an unknown id.
  */
-export abstract class JobCommands {
+export abstract class JobCommands<Jobs = JobTypes> {
+  /**
+   * Runs the job once, with the latest payload, `delay` after the last such call or `maxWait` after the first. A call
+   * during or after a run makes exactly one more, which never overlaps it. The job need not exist.
+   */
+  async debounce(job: DebouncedJob<Jobs>, options: SendOptions = {}): Promise<void> {
+    await this.command({ ...(job as DebouncedJob), op: 'debounce' }, options)
+  }
+
   /** Changes only the fields given. */
   async update(jobId: string, changes: JobChanges, options: SendOptions = {}): Promise<void> {
     await this.command({ ...changes, op: 'update', jobId }, options)
@@ -20,6 +29,11 @@ export abstract class JobCommands {
   /** Cancels the job. A pending run never fires, and a dispatched run is aborted on a best-effort basis. */
   async cancel(jobId: string, { wait, ...conditions }: Options = {}): Promise<void> {
     await this.command({ ...conditions, op: 'cancel', jobId }, { wait })
+  }
+
+  /** Cancels the job and forgets it, with its payload, its history and its failed runs. */
+  async delete(jobId: string, { wait, ...conditions }: Options = {}): Promise<void> {
+    await this.command({ ...conditions, op: 'delete', jobId }, { wait })
   }
 
   /** Holds the job's coming runs and retries. An attempt that has been dispatched goes on. */

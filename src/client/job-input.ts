@@ -1,6 +1,6 @@
 import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
-import { COMMAND_FIELD_NAMES, givesWholeJob, requirementOf } from '../model/command'
+import { COMMAND_FIELD_NAMES, mayOmitJobId, requirementOf } from '../model/command'
 import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command-document'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
 import type { FormatRequirement } from '../model/format'
@@ -12,6 +12,7 @@ import { depthOf } from '../support/raw-json'
 import { traceHeaders } from '../support/telemetry/trace-context'
 import { activeTrace } from '../support/telemetry/tracing'
 import type { JobTypes } from '../worker/handlers/handler'
+import { type CalendarOptions, calendarToWire } from './calendars'
 import { camelCase } from './views'
 
 /** A Date, ISO 8601, or epoch milliseconds. */
@@ -32,7 +33,10 @@ export interface JobOptions extends Conditions {
   delay?: string
   /** Five fields, or six with seconds first. */
   cron?: string
-  /** A duration, counted from `startAt` or else from the job's creation. */
+  /**
+   * A duration, or months such as `'1 month'` or `'1 year'`, counted from `startAt` or else from the job's creation.
+   * Months keep that day and time in `timezone`, and a shorter month has its last day.
+   */
   every?: string
   /** A recurring job has no run before this. */
   startAt?: Time
@@ -46,14 +50,18 @@ export interface JobOptions extends Conditions {
   overlap?: 'allow' | 'skip' | 'queue' | 'replace'
   /** A duration: each run is dispatched up to this much later, by a hash of its key. */
   spread?: string
-  /** What a cron time does when the clocks skip or repeat it. Defaults to `{ gap: 'shift', repeat: 'first' }`. */
+  /** What a cron or monthly time does when the clocks skip or repeat it. Defaults to `{ gap: 'shift', repeat: 'first' }`. */
   dst?: { gap?: 'shift' | 'skip'; repeat?: 'first' | 'last' | 'both' }
-  /** An IANA name, for `cron` and for a `runAt` that has no offset. */
+  /** An IANA name, for `cron`, months, a calendar, and a time that has no offset. */
   timezone?: string
+  /** When runs may start: the name of a calendar that has been saved, or a calendar. */
+  calendar?: string | CalendarOptions
+  /** A duration. No attempt starts later than that after its scheduled time: the run is skipped instead. */
+  expireAfter?: string
   /** How many attempts each run gets. Defaults to 10. */
   maxAttempts?: number
-  /** Defaults to `{ initial: '5s', factor: 3, max: '1h', jitter: 0.25 }`. */
-  backoff?: { initial?: string; factor?: number; max?: string; jitter?: number }
+  /** Defaults to `{ initial: '5s', factor: 3, max: '1h', jitter: 0.25 }`. `delays` lists the waits instead, and the last one repeats. */
+  backoff?: { initial?: string; factor?: number; max?: string; jitter?: number; delays?: readonly string[] }
   /** How long each attempt may take, from its start. Defaults to `'15m'`. */
   timeout?: string
   /** Given to the handler, and copied to the execution's Kafka headers. */
@@ -93,6 +101,15 @@ export type NewJob<Jobs = JobTypes> =
           : { payload: Jobs[Type] } | { rawPayload: string })
     }[keyof Jobs & string]
 
+/** A job that runs once its commands have stopped coming. */
+export type DebouncedJob<Jobs = JobTypes> = NewJob<Jobs> & {
+  jobId: string
+  /** How long after the last command it runs. */
+  delay: string
+  /** It runs no later than this after the first command, however many follow. */
+  maxWait?: string
+}
+
 /** The fields to change in a job. Null sets one back to its default. A new schedule replaces the old. */
 export type JobChanges = Conditions & {
   [Name in keyof Omit<JobOptions, 'jobId' | 'key' | keyof Conditions>]?: JobOptions[Name] | null
@@ -101,8 +118,9 @@ export type JobChanges = Conditions & {
 /** Any command: a job to upsert or create, an update, or an action such as `cancel`. */
 export type NewCommand<Jobs = JobTypes> =
   | (NewJob<Jobs> & { op?: 'upsert' | 'create' })
+  | (DebouncedJob<Jobs> & { op: 'debounce' })
   | (JobChanges & { op: 'update'; jobId: string })
-  | (Conditions & { op: 'cancel' | 'pause' | 'resume' | 'trigger'; jobId: string })
+  | (Conditions & { op: 'cancel' | 'delete' | 'pause' | 'resume' | 'trigger'; jobId: string })
   | (Conditions & { op: 'retry' | 'dismiss'; jobId: string; scheduledTime?: Time })
   | (Conditions & { op: 'backfill'; jobId: string; from: Time; to: Time })
 
@@ -133,7 +151,8 @@ function documentOf(given: unknown): { jobId: string; document: CommandDocument 
     const field = WIRE_NAMES.get(name)
     if (field && field !== 'payload' && field !== 'job_id') values[field] = timeToWire(field, input[name])
   }
-  const jobId = readJobId(input.jobId ?? (givesWholeJob(input.op) ? newJobId(input.key, uuidv7()) : undefined))
+  if (isObject(values.calendar)) values.calendar = calendarToWire(values.calendar)
+  const jobId = readJobId(input.jobId ?? (mayOmitJobId(input.op) ? newJobId(input.key, uuidv7()) : undefined))
   return { jobId, document: { values, payload: payloadToWire(input) } }
 }
 

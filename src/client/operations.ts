@@ -1,14 +1,25 @@
+import type { BulkOp, BulkView } from '../model/bulk'
+import type { JobStatus } from '../model/events'
 import type { KeyView } from '../model/overview'
 import type { Counts } from '../model/stats'
 import { sleep } from '../support/clock'
 import { pathWith } from '../support/http-call'
-import { timeToWire, type Time } from './job-input'
-import type { ServerPool } from './server-pool'
-import { type Key, type KeySettings, readKeyView, type TypeSettings, typeSettingsToWire } from './type-settings'
+import { type CalendarOptions, calendarPath, calendarToWire, listCalendarViews, type NamedCalendar } from './calendars'
+import { type Time, timeToWire } from './job-input'
+import { callJson, fetchIfFound, type Servers } from './servers'
+import {
+  type Key,
+  keyPath,
+  type KeySettings,
+  readKeyView,
+  typePath,
+  type TypeSettings,
+  typeSettingsToWire,
+} from './type-settings'
 import { fromWire } from './views'
 
-/** Long, because the servers count the matching runs before they answer. */
-const REDRIVE_TIMEOUT_MS = 30_000
+/** Long, because the servers count what matches before they answer. */
+const COUNTING_TIMEOUT_MS = 30_000
 const PROGRESS_INTERVAL_MS = 250
 
 /** Selects failed runs. An empty filter matches all of them. */
@@ -44,9 +55,34 @@ export interface RedriveOptions {
   onProgress?: (progress: { matched: number; retried: number }) => void
 }
 
+/** Selects jobs. A bulk operation needs at least one of these. */
+export interface BulkFilter {
+  /** Of the job's id. */
+  prefix?: string
+  type?: string
+  status?: JobStatus | readonly JobStatus[]
+}
+
+/** How a bulk operation is made. */
+export interface BulkOptions {
+  /** Count the jobs that would change, but change none. */
+  dryRun?: boolean
+  onProgress?: (progress: BulkView) => void
+}
+
+/** What a bulk operation has done. */
+export interface BulkResult {
+  matched: number
+  /** False if there were too many to count them all beforehand. */
+  exact: boolean
+  changed: number
+  /** Whether it was called off. */
+  stopped: boolean
+}
+
 /** Operations and queries on many jobs at once. They need a running server. */
 export class Operations {
-  constructor(private readonly servers: Pick<ServerPool, 'call'>) {}
+  constructor(private readonly servers: Servers) {}
 
   /** Each type that has jobs, a pause or a limit. */
   async types(): Promise<(TypeSettings & { type: string; counts: Counts })[]> {
@@ -55,37 +91,72 @@ export class Operations {
 
   /** Changes only what is given; null lifts a limit. It takes effect everywhere within two seconds. */
   async setType(type: string, changes: Partial<TypeSettings>): Promise<TypeSettings> {
-    const call = {
-      method: 'PATCH',
-      path: `/types/${encodeURIComponent(type)}`,
-      body: JSON.stringify(typeSettingsToWire(changes)),
-    }
-    return fromWire(JSON.parse(await this.servers.call(call)) as object) as unknown as TypeSettings
+    const view = await callJson<object>(this.servers, 'PATCH', typePath(type), typeSettingsToWire(changes))
+    return fromWire(view) as unknown as TypeSettings
   }
 
   /** A paced type's keys with the most waiting, and then idle ones that have settings of their own. */
   async keys(type: string, { limit }: { limit?: number } = {}): Promise<Key[]> {
-    return (await this.get<{ keys: KeyView[] }>(pathWith(keysPath(type), { limit }))).keys.map(readKeyView)
+    return (await this.get<{ keys: KeyView[] }>(pathWith(`${typePath(type)}/keys`, { limit }))).keys.map(readKeyView)
   }
 
   /** One key of a paced type, even if it is idle. */
   async key(type: string, key: string): Promise<Key> {
-    return readKeyView(await this.get(`${keysPath(type)}/${encodeURIComponent(key)}`))
+    return readKeyView(await this.get(keyPath(type, key)))
   }
 
   /** Changes only what is given; null restores a default. It takes effect within two seconds. */
   async setKey(type: string, key: string, changes: Partial<KeySettings>): Promise<KeySettings & { key: string }> {
-    const call = {
-      method: 'PATCH',
-      path: `${keysPath(type)}/${encodeURIComponent(key)}`,
-      body: JSON.stringify(changes),
-    }
-    return JSON.parse(await this.servers.call(call)) as KeySettings & { key: string }
+    return callJson(this.servers, 'PATCH', keyPath(type, key), changes)
   }
 
   /** Deletes a type's topic, pause and limits. It is refused while the type has unfinished jobs or workers. */
   async removeType(type: string): Promise<void> {
-    await this.servers.call({ method: 'DELETE', path: `/types/${encodeURIComponent(type)}` })
+    await this.servers.call({ method: 'DELETE', path: typePath(type) })
+  }
+
+  /** The named calendars. */
+  async calendars(): Promise<NamedCalendar[]> {
+    return (await listCalendarViews(this.servers)).map(fromWire) as []
+  }
+
+  /** Null if there is none of that name. */
+  async calendar(name: string): Promise<NamedCalendar | null> {
+    const json = await fetchIfFound(this.servers, calendarPath(name))
+    return json === null ? null : (fromWire(JSON.parse(json) as object) as unknown as NamedCalendar)
+  }
+
+  /** Creates or replaces a calendar. It applies to every job that names it, even to runs that are waiting for it. */
+  async setCalendar(name: string, calendar: CalendarOptions): Promise<void> {
+    await callJson(this.servers, 'PUT', calendarPath(name), calendarToWire(calendar))
+  }
+
+  /** It is refused while an unfinished job names the calendar. */
+  async deleteCalendar(name: string): Promise<void> {
+    await callJson(this.servers, 'DELETE', calendarPath(name))
+  }
+
+  /** Resolves once every matching job has been changed. The servers finish the operation even if this process exits. */
+  async bulk(op: BulkOp, filter: BulkFilter, { dryRun, onProgress }: BulkOptions = {}): Promise<BulkResult> {
+    type Started = Pick<BulkResult, 'matched' | 'exact'> & { id?: string }
+    const request = { ...filter, op, dry_run: dryRun }
+    const { id, ...found } = await callJson<Started>(this.servers, 'POST', '/bulk', request, COUNTING_TIMEOUT_MS)
+    for (; id !== undefined; await sleep(PROGRESS_INTERVAL_MS)) {
+      const progress = await this.get<BulkView>(`/bulk/${id}`)
+      onProgress?.(progress)
+      if (progress.done) return { ...found, changed: progress.changed, stopped: progress.stopped }
+    }
+    return { ...found, changed: 0, stopped: false }
+  }
+
+  /** The latest bulk operations, newest first. */
+  async bulks(): Promise<BulkView[]> {
+    return (await this.get<{ bulks: BulkView[] }>('/bulk')).bulks
+  }
+
+  /** Calls a bulk operation off. The jobs that it has changed stay so. */
+  async stopBulk(id: string): Promise<void> {
+    await callJson(this.servers, 'DELETE', `/bulk/${encodeURIComponent(id)}`)
   }
 
   /** Yields the matching failed runs, ordered by job id and then by time. */
@@ -107,15 +178,9 @@ export class Operations {
     filter: FailedRunFilter,
     { spread, dryRun, onProgress }: RedriveOptions = {},
   ): Promise<{ matched: number; retried: number }> {
-    const call = {
-      method: 'POST',
-      path: '/dead/retry',
-      body: JSON.stringify({ ...rangeToWire(filter), spread, dry_run: dryRun }),
-    }
-    const { id, matched } = JSON.parse(await this.servers.call(call, REDRIVE_TIMEOUT_MS)) as {
-      id?: string
-      matched: number
-    }
+    type Started = { id?: string; matched: number }
+    const request = { ...rangeToWire(filter), spread, dry_run: dryRun }
+    const { id, matched } = await callJson<Started>(this.servers, 'POST', '/dead/retry', request, COUNTING_TIMEOUT_MS)
     for (; id !== undefined; await sleep(PROGRESS_INTERVAL_MS)) {
       const { retried, done } = await this.get<{ retried: number; done: boolean }>(`/dead/retry/${id}`)
       onProgress?.({ matched, retried })
@@ -140,13 +205,9 @@ export class Operations {
     return watermark === null ? null : new Date(watermark)
   }
 
-  private async get<Answer>(path: string): Promise<Answer> {
-    return JSON.parse(await this.servers.call({ method: 'GET', path })) as Answer
+  private get<Answer>(path: string): Promise<Answer> {
+    return callJson(this.servers, 'GET', path)
   }
-}
-
-function keysPath(type: string): string {
-  return `/types/${encodeURIComponent(type)}/keys`
 }
 
 function rangeToWire({ from, to, ...rest }: { from?: Time; to?: Time }): Record<string, string | number | undefined> {

@@ -1,7 +1,6 @@
+// The settings of types and keys in the library's spelling.
 import type { KeyHoldView, WaitingFor as WireWaitingFor } from '../model/job-view'
 import type { KeyView } from '../model/overview'
-
-// The settings of types and keys in the library's spelling.
 
 /** A type's pause and limits, which hold on every server and worker. */
 export interface TypeSettings {
@@ -57,8 +56,19 @@ export interface Key extends KeySettings, Omit<KeyHold, 'held'> {
   held: KeyHold['held'] | null
 }
 
-/** Why a run that is due has not been dispatched: its key is held, or other runs go first. */
-export type WaitingFor = { reason: 'turn' } | ({ reason: 'key'; key: string } & KeyHold)
+/** Why a run that is due has not been dispatched: its key is held, other runs go first, or its calendar is closed. */
+export type WaitingFor =
+  | { reason: 'turn' }
+  | ({ reason: 'key'; key: string } & KeyHold)
+  | { reason: 'calendar'; calendar: string | null; until: Date | null }
+
+export function typePath(type: string): string {
+  return `/types/${encodeURIComponent(type)}`
+}
+
+export function keyPath(type: string, key: string): string {
+  return `${typePath(type)}/keys/${encodeURIComponent(key)}`
+}
 
 export function typeSettingsToWire({ perKey, ...rest }: Partial<TypeSettings>): Record<string, unknown> {
   return perKey === undefined ? rest : { ...rest, per_key: perKey }
@@ -69,6 +79,7 @@ export function readKeyView(wire: KeyView): Key {
 }
 
 export function readWaitingFor(wire: WireWaitingFor | null | undefined): WaitingFor | null {
+  if (wire?.reason === 'calendar') return { ...wire, until: wire.until === null ? null : new Date(wire.until) }
   return wire?.reason === 'key' ? withDates(wire) : (wire ?? null)
 }
 

@@ -1,12 +1,13 @@
+// Jobs and events in the library's spelling: camelCase, with Dates.
 import type { JobStatus, StatusEvent } from '../model/events'
+import { isObject } from '../model/field-readers'
 import type { AttemptOutcome, JobView } from '../model/job-view'
 import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
 import type { JobTypes } from '../worker/handlers/handler'
+import type { CalendarSettings } from './calendars'
 import { JobFailedError } from './errors'
 import { readWaitingFor, type WaitingFor } from './type-settings'
-
-// Jobs and events in the library's spelling: camelCase, with Dates.
 
 /** One attempt in a job's history. */
 export interface JobHistoryEntry {
@@ -49,7 +50,9 @@ interface JobState extends Pick<
 > {
   jobId: string
   status: JobStatus
-  /** Why a run that is due has not been dispatched, on a paced type. */
+  calendar: string | CalendarSettings | null
+  expireAfter: string | null
+  /** Why a run that is due has not been dispatched. */
   waitingFor: WaitingFor | null
   /** The payload's JSON text, exactly as it was sent. */
   rawPayload: string
@@ -107,6 +110,7 @@ export function readJob(json: string): Job {
     waitingFor: readWaitingFor(wire.waiting_for),
     rawPayload: rawPayloadOf(json),
     target: wire.target && fromWire(wire.target),
+    calendar: isObject(wire.calendar) ? fromWire(wire.calendar) : (wire.calendar ?? null),
     history: wire.history.map(fromWire),
   } as unknown as Job
 }

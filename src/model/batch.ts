@@ -2,8 +2,8 @@
 export interface BatchResult {
   /** Null if the command was rejected and gave no valid id. */
   job_id: string | null
-  /** `accepted` is safe in Kafka but was not applied in time. `unavailable` should be sent again. */
-  outcome: 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected' | 'unavailable'
+  /** `accepted` is safe in Kafka but was not applied in time. `unavailable` should be sent again. `valid` is a dry run's. */
+  outcome: 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected' | 'unavailable' | 'valid'
   version?: number
   code?: string
   detail?: string

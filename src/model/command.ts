@@ -2,13 +2,23 @@ import { quote } from '../support/invalid-value'
 import type { JsonSchema } from '../support/json-schema'
 import type { CommandDocument } from './command-document'
 import type { Changes } from './definition'
-import { choiceKind, countKind, type Field, HEADERS_KIND, inputSchemaOf, textKind, TIME_KIND } from './field-kinds'
-import { readId, readJobId, refuseUnknown } from './field-readers'
+import {
+  choiceKind,
+  countKind,
+  durationKind,
+  type Field,
+  HEADERS_KIND,
+  inputSchemaOf,
+  textKind,
+  TIME_KIND,
+} from './field-kinds'
+import { isObject, readId, readJobId, refuseUnknown } from './field-readers'
 import type { FormatRequirement } from './format'
 import { JOB_FIELD_LIST, JOB_FIELDS } from './job-fields'
 import { readKey, refuseOtherKey } from './job-id'
 import { LIMITS } from './limits'
 import { invalidField } from './rejection'
+import { namesMonths } from './time/months'
 
 const OPS = [
   'upsert',
@@ -21,6 +31,8 @@ const OPS = [
   'backfill',
   'retry',
   'dismiss',
+  'debounce',
+  'delete',
 ] as const
 export type Op = (typeof OPS)[number]
 
@@ -34,12 +46,19 @@ export interface Command {
   scheduledTime?: number
   /** For `backfill`: the range of times, inclusive. */
   range?: { from: number; to: number }
+  /** For `debounce`. */
+  maxWaitMs?: number
   requirement?: FormatRequirement
 }
 
 /** Whether the command defines a whole job, and so works even if the job does not exist yet. */
 export function givesWholeJob(op: unknown): boolean {
-  return op == null || op === 'upsert' || op === 'create'
+  return op == null || op === 'upsert' || op === 'create' || op === 'debounce'
+}
+
+/** Whether a command with this op and no job id is given a new id. */
+export function mayOmitJobId(op: unknown): boolean {
+  return givesWholeJob(op) && op !== 'debounce'
 }
 
 /** The fields that every op accepts. */
@@ -74,6 +93,14 @@ const BACKFILL_FIELDS = {
   to: { kind: TIME_KIND, description: 'The last time to backfill.' },
 }
 
+const DEBOUNCE_FIELDS = {
+  max_wait: {
+    kind: durationKind(),
+    description: 'In a debounce: run no later than this after the first command, however many follow it.',
+    format: 2,
+  },
+} satisfies Record<string, Field>
+
 /** Every field that a command can have. */
 export const COMMAND_FIELDS: Record<string, Field> = {
   ...ENVELOPE_FIELDS,
@@ -81,6 +108,7 @@ export const COMMAND_FIELDS: Record<string, Field> = {
   ...CONTENT_FIELDS,
   ...RETRY_FIELDS,
   ...BACKFILL_FIELDS,
+  ...DEBOUNCE_FIELDS,
 }
 export const COMMAND_FIELD_NAMES = Object.keys(COMMAND_FIELDS)
 
@@ -89,12 +117,22 @@ const FORMAT_REQUIREMENTS = Object.entries(COMMAND_FIELDS)
   .flatMap(([field, { format }]): FormatRequirement[] => (format === undefined ? [] : [{ field, format }]))
   .sort((left, right) => right.format - left.format)
 
+const FORMAT_2_OPS: unknown[] = ['dismiss', 'debounce', 'delete']
+
 export function requirementOf(values: CommandDocument['values']): FormatRequirement | undefined {
-  if (values.op === 'dismiss') return { field: 'op', format: 2 }
+  if (FORMAT_2_OPS.includes(values.op)) return { field: 'op', format: 2 }
+  if (namesMonths(values.every)) return { field: 'every', format: 2 }
+  if (isObject(values.backoff) && values.backoff.delays != null) return { field: 'backoff.delays', format: 2 }
   return FORMAT_REQUIREMENTS.find(({ field }) => values[field] != null)
 }
 
 const WHOLE_JOB_FIELDS = { ...JOB_FIELDS, ...CONTENT_FIELDS }
+const DEBOUNCED_JOB_FIELDS = Object.fromEntries(
+  JOB_FIELD_LIST.flatMap((field) =>
+    field.name === 'delay' || !(field.isSchedule ?? field.onlyWith) ? [[field.name, field]] : [],
+  ),
+)
+
 /** What each op takes, beyond the envelope. */
 const FIELDS_OF: Partial<Record<Op, object>> = {
   upsert: WHOLE_JOB_FIELDS,
@@ -103,14 +141,25 @@ const FIELDS_OF: Partial<Record<Op, object>> = {
   retry: RETRY_FIELDS,
   dismiss: RETRY_FIELDS,
   backfill: BACKFILL_FIELDS,
+  debounce: { ...DEBOUNCED_JOB_FIELDS, ...CONTENT_FIELDS, ...DEBOUNCE_FIELDS },
 }
 
 /** The names of all the fields that each op takes. */
 const FIELD_NAMES_OF = new Map(OPS.map((op) => [op, new Set(Object.keys({ ...ENVELOPE_FIELDS, ...FIELDS_OF[op] }))]))
+export function takesField(op: Op, name: string): boolean {
+  return FIELD_NAMES_OF.get(op)!.has(name)
+}
+
 const JOB_FIELDS_BY_NAME = new Map(JOB_FIELD_LIST.map((field) => [field.name as string, field]))
 
-/** What a tombstone means. */
-export const CANCEL: Command = { op: 'cancel', commandId: null, ifVersion: null, changes: {} }
+const bare = (op: Op): Command => ({ op, commandId: null, ifVersion: null, changes: {} })
+/** Commands that have nothing but their op. A tombstone means `cancel`. */
+export const BARE_COMMANDS = {
+  cancel: bare('cancel'),
+  pause: bare('pause'),
+  resume: bare('resume'),
+  delete: bare('delete'),
+}
 
 /** `npm run schemas` writes this to schemas/command.schema.json. */
 export function commandSchema(): JsonSchema {
@@ -141,6 +190,7 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
     changes: readChanges(values, payload),
     scheduledTime: scheduledTime == null ? undefined : TIME_KIND.read('scheduled_time', scheduledTime),
     range: op === 'backfill' ? readRange(values) : undefined,
+    maxWaitMs: op === 'debounce' ? readMaxWait(values) : undefined,
     requirement: requirementOf(values),
   }
 }
@@ -176,6 +226,11 @@ function readRange(values: CommandDocument['values']): Command['range'] {
   })
   if (to < from) throw invalidField('to', 'is before from')
   return { from, to }
+}
+
+function readMaxWait({ delay, max_wait: maxWait }: CommandDocument['values']): number | undefined {
+  if (delay == null) throw invalidField('delay', 'is required in a debounce')
+  return maxWait == null ? undefined : DEBOUNCE_FIELDS.max_wait.kind.read('max_wait', maxWait)
 }
 
 function readPayload(payload: string): string {

@@ -4,9 +4,9 @@ import { showField, TIME_KIND } from './field-kinds'
 import { type Header, readTime } from './field-readers'
 import { type Definition, type DefinitionView, JOB_FIELD_LIST, type JobField, type ListedJobField } from './job-fields'
 import { inField, invalidField } from './rejection'
+import { timezoneOf } from './schedule'
 import { MESSAGE_TYPE, valueOf } from './target'
 import { Cron } from './time/cron'
-import { readCronText } from './time/cron-dialects'
 import { Zone } from './time/zone'
 import { refuseMisreadZone } from './time/zone-abbreviations'
 
@@ -39,8 +39,13 @@ const DEFAULTS = Object.fromEntries(
   JOB_FIELD_LIST.map((field) => [field.property, (field.isAlwaysSet && field.default) ?? null]),
 ) as Definition
 
-export function recurs({ cron, everyMs }: Pick<Definition, 'cron' | 'everyMs'>): boolean {
-  return cron !== null || everyMs !== null
+export function recurs({ cron, every }: Pick<Definition, 'cron' | 'every'>): boolean {
+  return cron !== null || every !== null
+}
+
+/** Whether the schedule names times on a wall clock, so that its time zone and `dst` matter. */
+function followsWallClock({ cron, every }: Definition): boolean {
+  return cron !== null || (every !== null && typeof every === 'object')
 }
 
 export function changesSchedule(changes: Changes, base: Definition): boolean {
@@ -50,7 +55,7 @@ export function changesSchedule(changes: Changes, base: Definition): boolean {
 }
 
 function appliesTo({ onlyWith }: JobField, definition: Definition): boolean {
-  return onlyWith === undefined || (onlyWith === 'cron' ? definition.cron !== null : recurs(definition))
+  return onlyWith === undefined || (onlyWith === 'cron or every' ? recurs(definition) : followsWallClock(definition))
 }
 
 /** In the order of the table. */
@@ -94,6 +99,9 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
   }
   definition.type = type
   checkRecurrence(jobId, definition, changes)
+  if (definition.expireAfterMs !== null && (definition.spreadMs ?? 0) > definition.expireAfterMs) {
+    throw invalidField('expire_after', 'is shorter than spread, so some runs would expire before they could start')
+  }
   return definition
 }
 
@@ -120,15 +128,17 @@ export function viewOfDefinition(definition: Definition): DefinitionView {
   for (const field of JOB_FIELD_LIST) {
     view[field.name] = appliesTo(field, definition) ? showField(field, definition[field.property]) : null
   }
-  // A cron job always has a zone, which can be written in its expression.
-  if (definition.cron !== null) view.timezone ??= readCronText(definition.cron).zone ?? 'UTC'
+  if (followsWallClock(definition)) view.timezone = timezoneOf(definition)
   return view as DefinitionView
 }
 
 /** Whether both come due at the same times. */
 export function isSameSchedule(left: Definition, right: Definition): boolean {
-  const timesOf = ({ runAt, delayMs, cron, everyMs, timezone, startAt, endAt, dst }: Definition): string =>
-    JSON.stringify([runAt, delayMs, cron, everyMs, cron && (timezone ?? 'UTC'), startAt, endAt, dst?.gap, dst?.repeat])
+  const timesOf = (definition: Definition): string => {
+    const { runAt, delayMs, cron, every, timezone, startAt, endAt, dst } = definition
+    const zone = followsWallClock(definition) && (timezone ?? 'UTC')
+    return JSON.stringify([runAt, delayMs, cron, every, zone, startAt, endAt, dst?.gap, dst?.repeat])
+  }
   return timesOf(left) === timesOf(right)
 }
 

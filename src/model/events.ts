@@ -11,6 +11,8 @@ export function isFinished(status: JobStatus | undefined): boolean {
   return status === 'SUCCEEDED' || status === 'FAILED' || status === 'CANCELLED'
 }
 
+export const UNFINISHED_STATUSES = JOB_STATUSES.filter((status) => !isFinished(status))
+
 export const REPORT_NAMES = [
   'attempt.started',
   'attempt.heartbeat',
@@ -25,6 +27,7 @@ export type ServerEventName =
   | 'job.updated'
   | 'job.unchanged'
   | 'job.cancelled'
+  | 'job.deleted'
   | 'job.paused'
   | 'job.resumed'
   | 'job.exhausted'
@@ -83,6 +86,8 @@ export interface Execution {
   token: string
   /** Set if the execution was published early, under its type's `lead`. No handler may start before this. */
   not_before?: number
+  /** Set if the job has `expire_after`. No handler may start after this. */
+  expires_at?: number
   /** JSON, exactly as it was sent. */
   payload: Buffer
 }

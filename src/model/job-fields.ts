@@ -1,26 +1,16 @@
-import {
-  choiceKind,
-  countKind,
-  durationKind,
-  type Field,
-  type FieldKind,
-  numberKind,
-  objectKind,
-  textKind,
-  TIME_KIND,
-} from './field-kinds'
-import { readType } from './field-readers'
-import { PRIORITIES } from './key-settings'
-import { LIMITS } from './limits'
-import { checkTargetKey, readTargetKey, readTargetTopic, type Target } from './target'
-import { type Backoff, DEFAULT_BACKOFF } from './time/backoff'
-import { DEFAULT_DST, type Dst } from './time/cron'
-import { MINUTE_MS } from './time/duration'
-import { MISFIRE_POLICIES, OVERLAP_POLICIES } from './time/policies'
-
 // Each field of a job's definition, once. Validation, defaults, comparison, the JSON Schema, the OpenAPI document, the
 // job as it is read back, command-line flags, CSV columns and exports are all derived from this table.
 // CONTRIBUTING.md lists the few other places that a new field needs.
+import { CALENDAR_KIND } from './calendar'
+import { choiceKind, countKind, durationKind, type Field, type FieldKind, textKind, TIME_KIND } from './field-kinds'
+import { readType } from './field-readers'
+import { BACKOFF_KIND, DST_KIND, INTERVAL_KIND, TARGET_KIND } from './job-field-kinds'
+import { PRIORITIES } from './key-settings'
+import { LIMITS } from './limits'
+import { DEFAULT_BACKOFF } from './time/backoff'
+import { DEFAULT_DST, type Dst } from './time/cron'
+import { MINUTE_MS, SECOND_MS } from './time/duration'
+import { MISFIRE_POLICIES, OVERLAP_POLICIES } from './time/policies'
 
 export interface JobField extends Field {
   /** The field's name in a `Definition`, and so in the store. */
@@ -28,94 +18,12 @@ export interface JobField extends Field {
   /** Set if the field says when the job runs. A job has at most one such field. */
   isSchedule?: true
   /** The field applies only to jobs with this kind of schedule, and is rejected for other jobs. */
-  onlyWith?: 'cron or every' | 'cron'
+  onlyWith?: 'cron or every' | 'cron, or every in months'
   /** Set if a definition always has a value for the field. Other fields are null unless they are given. */
   isAlwaysSet?: true
   /** Whether a value is the same as leaving the field out, such as a `spread` of 0. Such a value is stored as null. */
   meansNone?(value: never): boolean
 }
-
-interface BackoffView {
-  initial: string
-  factor: number
-  max: string
-  jitter: number
-}
-
-const BACKOFF_KIND = objectKind<Backoff, BackoffView>('{"initial":"5s"}', {
-  initial: {
-    property: 'initialMs',
-    kind: durationKind(),
-    description: 'The wait before the first retry.',
-    default: DEFAULT_BACKOFF.initialMs,
-    flag: 'backoff',
-  },
-  factor: {
-    property: 'factor',
-    kind: numberKind(1, 1000),
-    description: 'Each wait is this many times the one before.',
-    default: DEFAULT_BACKOFF.factor,
-  },
-  max: { property: 'maxMs', kind: durationKind(), description: 'The longest wait.', default: DEFAULT_BACKOFF.maxMs },
-  jitter: {
-    property: 'jitter',
-    kind: numberKind(0, 1),
-    description: 'The largest share of a wait that is taken off at random.',
-    default: DEFAULT_BACKOFF.jitter,
-  },
-})
-
-const DST_KIND = objectKind<Dst, Dst>('{"gap":"skip"}', {
-  gap: {
-    property: 'gap',
-    kind: choiceKind(['shift', 'skip']),
-    description: 'What happens to a cron time that the clocks skip.',
-    default: DEFAULT_DST.gap,
-    flag: 'dst-gap',
-  },
-  repeat: {
-    property: 'repeat',
-    kind: choiceKind(['first', 'last', 'both']),
-    description: 'When a cron time runs that the clocks repeat.',
-    default: DEFAULT_DST.repeat,
-    flag: 'dst-repeat',
-  },
-})
-
-type TargetView = Omit<Target, 'keyEncoding'> & { key_encoding: Target['keyEncoding'] }
-
-const TARGET_KIND = objectKind<Target, TargetView>(
-  '{"topic":"orders"}',
-  {
-    topic: {
-      property: 'topic',
-      kind: textKind('topic', readTargetTopic),
-      description: 'Publish the payload to this topic when it is due, with no worker.',
-      isRequired: true,
-      flag: 'target',
-    },
-    key: {
-      property: 'key',
-      kind: textKind('key', readTargetKey),
-      description: "The published record's key.",
-      flag: 'target-key',
-    },
-    key_encoding: {
-      property: 'keyEncoding',
-      kind: choiceKind(['text', 'base64']),
-      description: 'How the key is written here.',
-      default: 'text',
-    },
-    encoding: {
-      property: 'encoding',
-      kind: choiceKind(['json', 'text', 'base64']),
-      description: 'Publish the JSON itself, or the text or bytes that a string payload stands for.',
-      default: 'json',
-      flag: 'target-encoding',
-    },
-  },
-  checkTargetKey,
-)
 
 /**
  * Keyed by the name that commands use. Add new fields at the end: `duewheel import` hashes the fields in this order to
@@ -142,15 +50,15 @@ export const JOB_FIELDS = {
     isSchedule: true,
   },
   every: {
-    property: 'everyMs',
-    kind: durationKind(LIMITS.everyMsMin),
-    description: 'Run at this interval, counted from the start time or else from creation.',
+    property: 'every',
+    kind: INTERVAL_KIND,
+    description: 'Run at this interval, such as 90s or 1 month, counted from the start time or else from creation.',
     isSchedule: true,
   },
   timezone: {
     property: 'timezone',
     kind: textKind('zone'),
-    description: 'An IANA time zone, for a cron expression and for times that have no offset.',
+    description: 'An IANA time zone, for a cron expression, months, a calendar, and times that have no offset.',
   },
   max_attempts: {
     property: 'maxAttempts',
@@ -220,9 +128,9 @@ export const JOB_FIELDS = {
   dst: {
     property: 'dst',
     kind: DST_KIND,
-    description: 'What a cron time does when the clocks skip or repeat it.',
+    description: 'What a cron or monthly time does when the clocks skip or repeat it.',
     default: DEFAULT_DST,
-    onlyWith: 'cron',
+    onlyWith: 'cron, or every in months',
     meansNone: ({ gap, repeat }: Dst) => gap === DEFAULT_DST.gap && repeat === DEFAULT_DST.repeat,
   },
   priority: {
@@ -232,6 +140,18 @@ export const JOB_FIELDS = {
     default: 'normal',
     format: 2,
     meansNone: (priority: string) => priority === 'normal',
+  },
+  calendar: {
+    property: 'calendar',
+    kind: CALENDAR_KIND,
+    description: "When the job's runs may start: a calendar's name, or a calendar.",
+    format: 2,
+  },
+  expire_after: {
+    property: 'expireAfterMs',
+    kind: durationKind(SECOND_MS),
+    description: 'No attempt starts later than this after its scheduled time. The run is skipped instead.',
+    format: 2,
   },
 } as const satisfies Record<string, JobField>
 

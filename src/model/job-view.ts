@@ -27,8 +27,16 @@ export interface KeyHoldView {
   failed_run: { job_id: string; scheduled_time: string; failed_at: string } | null
 }
 
-/** Why a run that is due has not been dispatched: its key is held, or other runs go first. */
-export type WaitingFor = { reason: 'turn' } | ({ reason: 'key'; key: string } & KeyHoldView)
+export interface CalendarWait {
+  reason: 'calendar'
+  /** Null for an inline calendar. */
+  calendar: string | null
+  /** When the run will start. Null if the calendar has been deleted, or never opens. */
+  until: string | null
+}
+
+/** Why a run that is due has not been dispatched: its key is held, other runs go first, or its calendar is closed. */
+export type WaitingFor = { reason: 'turn' } | ({ reason: 'key'; key: string } & KeyHoldView) | CalendarWait
 
 /** A job as it is read back. Times are ISO 8601 in UTC; durations are spelled as commands spell them. */
 export interface JobView extends DefinitionView {

@@ -42,6 +42,14 @@ export const LIMITS = {
   /** Missed or backfilled runs of one job that have yet to start. */
   waitingRuns: 1000,
   everyMsMin: 100,
+  backoffDelays: 100,
+  calendars: 1000,
+  calendarNameLength: 100,
+  /** Dates and ranges of dates, once those that touch have been joined. */
+  calendarExceptions: 2000,
+  /** Lower, since each of a job's due rows has a copy of an inline calendar. */
+  inlineCalendarExceptions: 50,
+  applyFileBytes: 16 * KIB * KIB,
   forecastSteps: 2000,
   forecastDays: 93,
   /** How many attempts of one run may be lost with their worker. The run fails when it reaches this number. */

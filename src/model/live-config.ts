@@ -1,8 +1,9 @@
+// What operators set for a whole namespace while it runs.
+import type { Bulk } from './bulk'
+import type { Calendars } from './calendars'
 import type { KeyOverrides } from './key-overrides'
 import { MINUTE_MS } from './time/duration'
 import { DEFAULT_TYPE_SETTINGS, type TypeSettings } from './type-settings'
-
-// What operators set for a whole namespace while it runs.
 
 /**
  * An occurrence is a misfire if it was due this long before dispatch became possible again, such as after an outage. A
@@ -87,4 +88,7 @@ export interface LiveConfig {
   readonly keys: KeyOverrides
   /** Oldest first. */
   readonly redrives: readonly Redrive[]
+  readonly calendars: Calendars
+  /** Oldest first. */
+  readonly bulks: readonly Bulk[]
 }

@@ -1,9 +1,8 @@
+// The responses of the routes about a whole namespace. Times are ISO 8601 in UTC.
 import type { KeyHoldView } from './job-view'
 import type { KeySettings } from './key-settings'
 import type { Counts, Flow } from './stats'
 import type { TypeSettings } from './type-settings'
-
-// The responses of the routes about a whole namespace. Times are ISO 8601 in UTC.
 
 export interface StatsView {
   counts: Counts
@@ -16,6 +15,8 @@ export interface ClusterView {
   namespace: string
   format: number
   encoding: 'json' | 'avro'
+  /** How long the server that answers keeps a finished job. */
+  retention: string
   watermark: string | null
   servers: { url: string; reachable: boolean; version: string | null; clock_skew_ms: number | null }[]
   shards: {
@@ -93,6 +94,7 @@ export const FINDING_CODES = [
   'misread_timezone',
   'lead_unused',
   'key_held',
+  'calendar_unusable',
 ] as const
 
 /** Something that is wrong. An `error` is making jobs late or putting them at risk now; a `warning` may do so later. */

@@ -8,6 +8,7 @@ export type RejectionCode =
   | 'invalid_field'
   | 'unknown_field'
   | 'unknown_type'
+  | 'unknown_calendar'
   | 'forbidden_target'
   | 'too_large'
   | 'too_many_types'

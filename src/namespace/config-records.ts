@@ -1,12 +1,13 @@
+// The values of the records on the config topic. Anyone with write access can write there, so each value is validated.
+import { type Bulk, BULK_OPS, narrowedTo, readJobFilter } from '../model/bulk'
+import { type CalendarView, readCalendar } from '../model/calendar'
 import { parseJson } from '../model/command-document'
-import { isObject, readInteger, readString } from '../model/field-readers'
+import { isObject, readChoice, readInteger, readString } from '../model/field-readers'
 import { type KeySettings, readKeySettings } from '../model/key-settings'
 import type { Redrive, TypeConfig } from '../model/live-config'
 import { leadMsOf, readTypeSettings } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { UnusableTopic } from './topics'
-
-// The values of the records on the config topic. Anyone with write access can write there, so each value is validated.
 
 /** Workers and clients refuse a namespace whose settings have a later format than they know. */
 export const SETTINGS_FORMAT = 1
@@ -77,6 +78,20 @@ export function readTypeSetting(name: string, json: string, offset: number): Par
 /** A record with no value sets the default. */
 export function readKeySetting(name: string, json = 'null'): Partial<KeySettings> {
   return readKeySettings({ [name]: parseJson(json, 'the value') })
+}
+
+export function readStoredCalendar(json: string | undefined): CalendarView | null {
+  return json === undefined ? null : readCalendar(parseJson(json, 'the value'))
+}
+
+export function encodeBulk({ op, filter, matched }: Pick<Bulk, 'op' | 'filter' | 'matched'>): string {
+  return JSON.stringify({ op, prefix: filter.prefix || null, type: filter.type, status: filter.statuses, matched })
+}
+
+export function readBulk(json: string): Pick<Bulk, 'op' | 'filter' | 'matched'> {
+  const values = readObject('the value', parseJson(json, 'the value'))
+  const op = readChoice('op', values.op, BULK_OPS)
+  return { op, filter: narrowedTo(op, readJobFilter(values)), matched: readCount('matched', values.matched) }
 }
 
 export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> {

@@ -6,6 +6,9 @@ import { Follower } from '../kafka/consumer/follower'
 import { KafkaError } from '../kafka/errors'
 import type { LogRecord, OutgoingRecord, TopicPartition } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
+import type { Bulk } from '../model/bulk'
+import { type CalendarView, readCalendarName } from '../model/calendar'
+import { Calendars } from '../model/calendars'
 import { readKey } from '../model/job-id'
 import { KeyOverrides } from '../model/key-overrides'
 import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings } from '../model/key-settings'
@@ -13,7 +16,16 @@ import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, wi
 import type { TypeSettings } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
-import { type FixedSettings, readFixedSettings, readKeySetting, readRedrive, readTypeSetting } from './config-records'
+import {
+  encodeBulk,
+  type FixedSettings,
+  readBulk,
+  readFixedSettings,
+  readKeySetting,
+  readRedrive,
+  readStoredCalendar,
+  readTypeSetting,
+} from './config-records'
 import { type PendingUpgrade, Upgrades } from './upgrade-records'
 
 const TIMEOUT_MS = 5000
@@ -40,13 +52,17 @@ export interface TypeChanges extends Partial<TypeSettings> {
  * | `schema-registry`   | The registry's URL.                                                            |
  * | `type/TYPE/SETTING` | A type's `paused`, or one of the settings in model/type-settings.ts.           |
  * | `key/TYPE/NAME/KEY` | One of a key's settings in model/key-settings.ts. A default is a tombstone.    |
+ * | `calendar/NAME`     | A calendar. A deleted one is a tombstone.                                      |
+ * | `bulk/ID`           | A bulk operation. `bulk/ID/stop` calls it off.                                 |
  * | `redrive/ID`        | A request to retry failed runs.                                                |
  * | `upgrade/ID/...`    | The parts of an upgrade: see upgrade-records.ts.                               |
  */
 export class ConfigTopic implements LiveConfig {
   readonly types = new Map<string, TypeConfig>()
   readonly keys = new KeyOverrides()
+  readonly calendars = new Calendars()
   readonly redrives: Redrive[] = []
+  readonly bulks: Bulk[] = []
   onChange = (): void => undefined
   /** By key, in the order of the log. */
   private readonly proposedSettings = new Map<string, string | undefined>()
@@ -145,6 +161,23 @@ export class ConfigTopic implements LiveConfig {
     return id
   }
 
+  /** Resolves to the operation's id. */
+  async addBulk(bulk: Pick<Bulk, 'op' | 'filter' | 'matched'>): Promise<string> {
+    const id = randomUUID().slice(-12)
+    await this.write([{ key: `bulk/${id}`, value: encodeBulk(bulk) }])
+    return id
+  }
+
+  stopBulk({ id }: Bulk): Promise<void> {
+    return this.write([{ key: `bulk/${id}/stop`, value: 'true' }])
+  }
+
+  /** Null deletes it. Call `catchUp` first: saving what is there already would wake its waiting runs for nothing. */
+  async changeCalendar(name: string, view: CalendarView | null): Promise<void> {
+    if (isDeepStrictEqual(view, this.calendars.byName.get(name)?.view ?? null)) return
+    await this.write([{ key: `calendar/${name}`, value: view && JSON.stringify(view) }])
+  }
+
   /** Resolves once the records have been read back. */
   async write(records: OutgoingRecord[]): Promise<void> {
     if (records.length === 0) return
@@ -178,7 +211,11 @@ export class ConfigTopic implements LiveConfig {
       this.firstFormat = this.fixedSettings()?.storageFormat ?? 1
     }
     if (kind === REGISTRY_KEY) this.schemaRegistry = value
+    if (kind === 'calendar') this.calendars.set(readCalendarName(name), readStoredCalendar(value), offset)
     if (value === undefined) return
+    if (kind === 'bulk' && setting === '') this.bulks.push({ ...readBulk(value), id: name, offset, isStopped: false })
+    const stopped = kind === 'bulk' && setting === 'stop' && this.bulks.find(({ id }) => id === name)
+    if (stopped) stopped.isStopped = true
     if (kind === 'upgrade') this.upgrades.apply(name, setting, value)
     if (kind === 'redrive') this.redrives.push({ ...readRedrive(value), id: name, offset })
     if (kind === 'type') this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, value, offset) })

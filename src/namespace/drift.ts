@@ -74,6 +74,7 @@ function hasDrifted({ name, actual, wanted }: Drift): boolean {
   // A setting that the broker does not support cannot be fixed, so it is not drift.
   if (actual === null) return false
   if (AT_LEAST.test(name)) return actual !== '-1' && Number(actual) < Number(wanted)
+  if (name === 'max.compaction.lag.ms') return Number(actual) > Number(wanted)
   const sorted = (list: string | null): string | undefined =>
     list
       ?.split(/\s*,\s*/)

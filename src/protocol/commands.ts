@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer'
 import type { LogRecord } from '../kafka/log-records'
-import { CANCEL, type Command, givesWholeJob, type Op, readCommand } from '../model/command'
+import { BARE_COMMANDS, type Command, givesWholeJob, type Op, readCommand } from '../model/command'
 import { type CommandDocument, parseCommandDocument, refuseOversizedCommand } from '../model/command-document'
-import { defineJob, contentOf } from '../model/definition'
+import { contentOf, defineJob } from '../model/definition'
 import { readJobId } from '../model/field-readers'
 import { LATEST_FORMAT, refuseUnmetRequirement } from '../model/format'
 import { keyOfJobId, recordKeyOf } from '../model/job-id'
@@ -21,6 +21,7 @@ export const VIEW_HEADER = 'duewheel-view'
 
 /** The HTTP method of a command, and what follows the job's path. */
 export function routeOf(op: Op): { method: 'POST' | 'PUT' | 'PATCH' | 'DELETE'; suffix: string } {
+  if (op === 'delete') return { method: 'DELETE', suffix: '?erase=true' }
   const method = op === 'upsert' ? 'PUT' : op === 'update' ? 'PATCH' : op === 'cancel' ? 'DELETE' : 'POST'
   return { method, suffix: method === 'POST' && op !== 'create' ? `/${op}` : '' }
 }
@@ -44,7 +45,7 @@ export function decodeCommand(
   try {
     readJobId(jobId)
     if (key && !isUtf8(key)) throw invalidField('job_id', 'the record key is not UTF-8')
-    if (value === null) return { jobId, command: CANCEL, commandId }
+    if (value === null) return { jobId, command: BARE_COMMANDS.cancel, commandId }
     refuseOversizedCommand(value.length)
     const document = isAvro(value) ? documentOfAvro(avro.read(value)) : decodeCommandDocument(value)
     const givenId = document.values.command_id

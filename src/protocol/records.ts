@@ -1,3 +1,4 @@
+// Executions, dead letters, aborts and status events, as records. A decoder returns null for garbage.
 import type { OutgoingRecord } from '../kafka/log-records'
 import {
   type Abort,
@@ -14,8 +15,6 @@ import { Rejection } from '../model/rejection'
 import { rawMember } from '../support/raw-json'
 import { type AvroSource, type Encoder, type Fields, isAvro } from './encoding/encoding'
 import { readUsualExecution } from './usual-records'
-
-// Executions, dead letters, aborts and status events, as records. A decoder returns null for garbage.
 
 const CLOSING_BRACE = 0x7d
 /** The payload is an execution's last field, so that a worker can parse the other fields without scanning it. */
@@ -54,6 +53,7 @@ function checkExecution(fields: Fields | null): Execution | null {
   if (!fields || !namesAnExecution(fields) || typeof fields.type !== 'string') return null
   if (!isAttempt(fields.attempt) || !isCount(fields.max_attempts) || !isCount(fields.timeout_ms)) return null
   if (!isCount(fields.not_before)) fields.not_before = undefined
+  if (!isCount(fields.expires_at)) fields.expires_at = undefined
   return fields.payload instanceof Buffer ? (fields as unknown as Execution) : null
 }
 

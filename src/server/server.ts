@@ -174,7 +174,20 @@ export class Server {
     }
     const token = this.options.token?.[0]
     const admin = new Admin(cluster)
-    context.backend = { ownership, log, admin, names, settings, config, streams, token, ...health }
+    const { allowsTarget } = environment
+    context.backend = {
+      ownership,
+      log,
+      admin,
+      names,
+      settings,
+      config,
+      retentionMs,
+      allowsTarget,
+      streams,
+      token,
+      ...health,
+    }
     const upgradeChecker = new UpgradeChecker(config, ownership.shards, logger, signal)
     config.onChange = () => {
       ownership.applyConfig()

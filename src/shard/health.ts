@@ -1,6 +1,6 @@
 import type { PacingVitals } from './core/pacing/pacer'
 import type { PausedJob } from './core/quarantine'
-import type { TypeCounts } from './core/state'
+import type { CalendarCount, TypeCounts } from './core/state'
 import type { RecentActivity } from './driver/activity'
 
 export type Role = 'owner' | 'standby' | 'none'
@@ -53,6 +53,7 @@ export interface Vitals {
     blocked: { partition: string; error: string }[]
   }
   counts: TypeCounts[]
+  calendarCounts?: CalendarCount[]
   pacing?: PacingVitals[]
   /** Of the last minute. */
   flows: RecentActivity['flows']

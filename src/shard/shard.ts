@@ -1,3 +1,4 @@
+import { fitsFilter } from '../model/bulk'
 import { sanitize } from '../model/field-readers'
 import { LATEST_FORMAT } from '../model/format'
 import type { JobView } from '../model/job-view'
@@ -144,9 +145,7 @@ export class Shard {
   /** As fresh as `read`. */
   async list(search: Search, timeoutMs: number): Promise<Found<JobView> | null> {
     const { requests } = this
-    const found = await this.ask<Found<string>>(timeoutMs, this.commandsEnd(), (requestId, after) =>
-      requests.addQuery(requestId, (state) => findJobIds(state, search), after),
-    )
+    const found = await this.freshQuery((state) => findJobIds(state, search), timeoutMs)
     if (!found) return null
     const outcomes = await Promise.all(
       found.items.map((jobId) =>
@@ -156,14 +155,19 @@ export class Shard {
     if (outcomes.includes(null)) return null
     // A job may have moved on since it was found.
     const jobs = outcomes.flatMap((outcome) => (outcome?.kind === 'unchanged' && outcome.job) || [])
-    const fits = ({ status, type }: JobView): boolean =>
-      (search.statuses?.includes(status) ?? true) && (search.type ?? type) === type
-    return { items: jobs.filter(fits), through: found.through }
+    return { items: jobs.filter((job) => fitsFilter(search, job)), through: found.through }
   }
 
   /** Of what has been applied. It does not wait for commands, since it is wanted most when they pile up. */
   query<Answer>(query: Query<Answer>, timeoutMs: number): Promise<Answer | null> {
     return this.ask(timeoutMs, 0, (requestId) => this.requests.addQuery(requestId, query, 0))
+  }
+
+  /** As fresh as `read`. */
+  freshQuery<Answer>(query: Query<Answer>, timeoutMs: number): Promise<Answer | null> {
+    return this.ask(timeoutMs, this.commandsEnd(), (requestId, after) =>
+      this.requests.addQuery(requestId, query, after),
+    )
   }
 
   /** The config topic has changed, as when a type is paused. */

@@ -1,3 +1,5 @@
+import type { Bulk } from '../model/bulk'
+import { Calendars } from '../model/calendars'
 import { LATEST_FORMAT } from '../model/format'
 import { KeyOverrides } from '../model/key-overrides'
 import type { TypeConfig } from '../model/live-config'
@@ -8,6 +10,7 @@ import { Quarantine } from '../shard/core/quarantine'
 import type { Destination } from '../shard/core/rules/dispatch'
 import type { Instant } from '../shard/core/state'
 import type { Effects, Input } from '../shard/core/tasks'
+import { BulkRunner } from '../shard/driver/bulk-runner'
 import { HeadReader } from '../shard/driver/head-reader'
 import { coreSettings, Stepper } from '../shard/driver/stepper'
 import { readSnapshot } from '../shard/format/tables'
@@ -18,7 +21,13 @@ const DESTINATION: Destination = { id: 'memory', retentionMs: 7 * DAY_MS }
 
 /** The real core over a store in memory, with no Kafka: a step's effects go straight to its caller. */
 export class MemoryShard {
-  readonly config = { types: new Map<string, TypeConfig>(), keys: new KeyOverrides(), redrives: [] }
+  readonly config = {
+    types: new Map<string, TypeConfig>(),
+    keys: new KeyOverrides(),
+    calendars: new Calendars(),
+    redrives: [],
+    bulks: [] as Bulk[],
+  }
   private readonly store = new MemoryStore()
   private readonly destinations = new Map<string, Destination>()
   private latest: Promise<unknown> = Promise.resolve()
@@ -42,6 +51,20 @@ export class MemoryShard {
     return applied
   }
 
+  /** How many unfinished jobs name the calendar. */
+  jobsWithCalendar(name: string): number {
+    return this.started?.core.calendarCounts.rows().find((row) => row.name === name)?.jobs ?? 0
+  }
+
+  /** Resolves to how many jobs the operation has changed. */
+  async runBulk({ op, filter }: Pick<Bulk, 'op' | 'filter'>): Promise<number> {
+    const offset = this.config.bulks.length
+    const id = String(offset)
+    this.config.bulks.push({ id, offset, op, filter, matched: 0, isStopped: false })
+    await this.apply([])
+    return this.started!.core.checkpoint.bulks.find((progress) => progress.id === id)!.changed
+  }
+
   private async stepUntilIdle(inputs: readonly Input[]): Promise<Effects['answers']> {
     const { store, destinations } = this
     const instant = { now: this.now(), uptimeMs: this.now() }
@@ -49,18 +72,21 @@ export class MemoryShard {
     // The test clock jumps, and the core must not mistake a jump for an outage.
     core.checkpoint.activeAt = instant.now
     const answers: Effects['answers'] = new Map()
+    const bulkRunner = new BulkRunner(core, store)
     let rest = inputs
     do {
       core.advance(instant)
       await stepper.readWantedPages()
-      const open = await stepper.open(instant, rest)
+      const slice = await bulkRunner.nextSlice(instant)
+      const open = await stepper.open(instant, [...rest, ...(slice?.tasks ?? [])])
       const { effects, rows } = await stepper.finish(open)
+      if (slice) bulkRunner.finishSlice(slice, open.selection.deferred)
       await store.batch().add(rows).write()
       for (const type of core.due.names.keys()) destinations.set(type, DESTINATION)
       for (const [requestId, outcome] of effects.answers) answers.set(requestId, outcome)
       this.onEffects(effects)
       rest = rest.filter((input) => open.selection.deferred.has(input))
-    } while (rest.length > 0 || core.nextDueAt <= instant.now)
+    } while (rest.length > 0 || bulkRunner.hasWork || core.nextDueAt <= instant.now)
     return answers
   }
 

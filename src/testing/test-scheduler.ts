@@ -1,7 +1,11 @@
+import { type CalendarOptions, calendarToWire } from '../client/calendars'
 import { JobCommands } from '../client/job-commands'
 import { checkCommand, checkCommands, type CheckedCommand, type NewCommand, type NewJob } from '../client/job-input'
+import type { BulkFilter, BulkResult } from '../client/operations'
 import { type KeySettings, type TypeSettings, typeSettingsToWire } from '../client/type-settings'
 import { type Job, type JobEvent, readEvent, readJob, resultOf } from '../client/views'
+import { type BulkOp, readBulkRequest } from '../model/bulk'
+import { Calendar, readCalendar, readCalendarName } from '../model/calendar'
 import { type Execution, isFinished, type Report, type StatusEvent } from '../model/events'
 import { type Header, readDuration, readJobId, readType, refuseUnknown } from '../model/field-readers'
 import { readKey } from '../model/job-id'
@@ -39,7 +43,7 @@ export interface TestSchedulerOptions<Jobs = JobTypes> {
  * same job methods as a Client, and each resolves once its command is applied. Handlers take no time on this clock, so
  * they never time out.
  */
-export class TestScheduler<Jobs = JobTypes> extends JobCommands {
+export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   /** Every event that a server would have published, oldest first. */
   readonly events: JobEvent[] = []
   /** Every delayed message that would have been published, oldest first. */
@@ -122,6 +126,29 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands {
     if (!isPaced(types.get(type))) throw notPaced('key', type)
     keys.change(type, readKey(key), readKeySettings(changes))
     await this.shard.apply([])
+  }
+
+  /** As `client.operations.setCalendar`. */
+  async setCalendar(name: string, calendar: CalendarOptions): Promise<void> {
+    const { calendars } = this.shard.config
+    const view = readCalendar(calendarToWire(calendar))
+    new Calendar(view).refuseIfNeverOpen(this.time)
+    calendars.set(readCalendarName(name), view, ++this.lastId)
+    await this.shard.apply([])
+  }
+
+  /** As `client.operations.deleteCalendar`. */
+  async deleteCalendar(name: string): Promise<void> {
+    const { calendars } = this.shard.config
+    await this.shard.apply([])
+    calendars.refuseDeletion(name, this.shard.jobsWithCalendar(name))
+    calendars.set(name, null, 0)
+  }
+
+  /** As `client.operations.bulk`, with no options. */
+  async bulk(op: BulkOp, filter: BulkFilter): Promise<BulkResult> {
+    const changed = await this.shard.runBulk(readBulkRequest({ ...filter, op }))
+    return { matched: changed, exact: true, changed, stopped: false }
   }
 
   /** Moves the clock on by a duration such as `'24h'`, and runs all that comes due on the way, in order. */

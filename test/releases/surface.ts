@@ -94,9 +94,11 @@ function* recordFacts() {
 function* storageFacts() {
   const isInFormat1 = ({ since = 1 }) => since === 1
   for (const file of readdirSync(join(SCHEMAS, 'state')).filter((file) => isInFormat1(readJson('state', file)))) {
-    const schema = JSON.parse(withoutDocs(readJson('state', file)), (name, value) =>
-      name === 'fields' ? value.filter(isInFormat1) : value,
-    )
+    const schema = JSON.parse(withoutDocs(readJson('state', file)), (_, value) => {
+      if (Array.isArray(value)) return value.filter(isInFormat1)
+      // A name is not in the bytes, so a field may get a new one.
+      return value?.aliases ? { ...value, name: value.aliases[0], aliases: undefined } : value
+    })
     yield `format 1 ${file} ${createHash('sha256').update(JSON.stringify(schema)).digest('hex').slice(0, 16)}`
   }
 }

@@ -1,6 +1,7 @@
 import { CHECKPOINT_KEY, FORMAT_KEY, MARKER_KEY } from '../../src/shard/format/keys'
 import { check } from '../support/checker'
 import { Random } from '../support/random'
+import { BusinessWorkload } from './business-workload'
 import { changePacing, KeyedWorkload } from './keyed-workload'
 import { formatFindings, upgrade } from './upgrade'
 import { LEAD_MS, Workload, STEADY, TARGET, TYPES } from './workload'
@@ -76,11 +77,16 @@ export async function simulate(seed) {
 
   // Half of the seeds pace the usual types now and then. Those of them that begin in format 2 have tenants too.
   const keyed = seed % 4 === 3 ? new KeyedWorkload(world) : null
-  for (let count = seed % 4 >= 2 ? PACING_CHANGES : 0; count > 0; count--) {
+  for (let count = seed % 4 >= 2 || seed % 8 === 1 ? PACING_CHANGES : 0; count > 0; count--) {
     time.after(random.pick([0, random.between(0, STORM_MS)]), () => changePacing(world))
   }
   for (let count = keyed ? ACTIONS : 0; count > 0; count--) time.after(random.between(0, STORM_MS), () => keyed.act())
 
+  // The other seeds that begin in format 2 have calendars, deadlines and debounces, and are sometimes paced too.
+  const business = seed % 4 === 1 ? new BusinessWorkload(world, workload, TYPES) : null
+  for (let count = business ? ACTIONS : 0; count > 0; count--) {
+    time.after(random.between(0, STORM_MS), () => business.act())
+  }
   world.odds = { crash: dice.pick([0, 0.001, 0.005]), timeout: dice.pick([0, 0.002, 0.02]) }
   for (let count = 0; count < ACTIONS; count++) time.after(random.between(0, STORM_MS), () => workload.act())
   for (let count = dice.between(0, FAULTS_MAX); count > 0; count--) {
@@ -98,7 +104,7 @@ export async function simulate(seed) {
 
   world.odds = { crash: 0, timeout: 0 }
   workload.calmDown()
-  const history = await settle(world, workload, keyed)
+  const history = await settle(world, workload, keyed, business)
   const findings = [
     ...check(history),
     ...staleReads(workload, history, forgets),
@@ -115,10 +121,11 @@ export async function simulate(seed) {
   return { history, findings, format: world.formatState.format }
 }
 
-async function settle(world, workload, keyed) {
+async function settle(world, workload, keyed, business) {
   const { reports, periods, exclusive } = workload
   for (let round = 1; ; round++) {
     keyed?.calmDown()
+    business?.calmDown(round)
     await world.time.run(SETTLE_MS)
     const commands = [...workload.commands, ...(keyed?.commands ?? [])]
     const history = {
@@ -127,6 +134,8 @@ async function settle(world, workload, keyed) {
       reports: world.hasSkewedClocks ? [] : reports,
       periods,
       exclusive,
+      ...business?.facts,
+      ...(world.hasSkewedClocks && { closedSpans: {} }),
       pacing: keyed?.pacing,
       starts: world.hasSkewedClocks ? [] : keyed?.startsNotAborted(),
       shardOf: (jobId) => world.shardOf(jobId),

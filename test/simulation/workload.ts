@@ -26,8 +26,8 @@ export class Workload {
     for (const type of TYPES) world.broker.createTopic(world.names.run(type), world.shardCount)
     world.broker.createTopic(TARGET, 3)
     for (const partition of world.runPartitions()) this.#consume(partition)
-    this.#send(STEADY.jobId, { type: 'report', cron: STEADY.cron, max_attempts: 1 })
-    this.#send('exclusive', {
+    this.send(STEADY.jobId, { type: 'report', cron: STEADY.cron, max_attempts: 1 })
+    this.send('exclusive', {
       type: 'email',
       every: '1s',
       max_attempts: 2,
@@ -47,18 +47,18 @@ export class Workload {
       timeout: '4s',
     })
     random.pick([
-      () => this.#send(jobId, { ...options(), ...this.#schedule(jobId) }),
-      () => this.#send(jobId, { ...options(), ...this.#schedule(jobId) }),
-      () => this.#send(jobId, { op: 'create', ...options(), ...this.#schedule(jobId) }),
-      () => this.#send(jobId, { op: 'update', ...random.pick([{}, options(), this.#schedule(jobId)]) }),
-      () => this.#send(jobId, { op: 'cancel' }),
-      () => this.#send(jobId, { type: 'email', delay: 'soon' }),
-      () => this.#send(`once-${this.commands.length}`, { ...options(), delay: `${random.between(0, 3000)}ms` }),
+      () => this.send(jobId, { ...options(), ...this.#schedule(jobId) }),
+      () => this.send(jobId, { ...options(), ...this.#schedule(jobId) }),
+      () => this.send(jobId, { op: 'create', ...options(), ...this.#schedule(jobId) }),
+      () => this.send(jobId, { op: 'update', ...random.pick([{}, options(), this.#schedule(jobId)]) }),
+      () => this.send(jobId, { op: 'cancel' }),
+      () => this.send(jobId, { type: 'email', delay: 'soon' }),
+      () => this.send(`once-${this.commands.length}`, { ...options(), delay: `${random.between(0, 3000)}ms` }),
       () => this.#read(jobId),
-      () => this.#send(random.pick([jobId, jobId, 'exclusive']), this.#intervention()),
-      () => this.#send(random.pick([jobId, jobId, 'exclusive']), this.#intervention()),
+      () => this.send(random.pick([jobId, jobId, 'exclusive']), this.#intervention()),
+      () => this.send(random.pick([jobId, jobId, 'exclusive']), this.#intervention()),
       () =>
-        this.#send(`message-${this.commands.length}`, {
+        this.send(`message-${this.commands.length}`, {
           target: { topic: TARGET, key: `message-${this.commands.length}` },
           delay: '1s',
         }),
@@ -71,16 +71,16 @@ export class Workload {
     const { random } = this
     const key = random.pick(['acme', 'globex', 'initech'])
     const job = { type: random.pick(TYPES), max_attempts: 2, timeout: '4s', backoff: { initial: '300ms' }, delay: '1s' }
-    this.#send(`{${key}}once-${this.commands.length}`, { ...job, key: random.pick([key, undefined]) })
+    this.send(`{${key}}once-${this.commands.length}`, { ...job, key: random.pick([key, undefined]) })
   }
 
   /** Ends all recurring jobs, and makes the workers sound. */
   calmDown() {
     this.isCalm = true
     for (const jobId of [STEADY.jobId, ...this.exclusive, ...JOB_IDS]) {
-      if (this.commands.some((command) => command.jobId === jobId)) this.#send(jobId, { op: 'resume' })
+      if (this.commands.some((command) => command.jobId === jobId)) this.send(jobId, { op: 'resume' })
       if (this.commands.some((command) => command.jobId === jobId && command.recurs)) {
-        this.#send(jobId, { op: 'cancel' })
+        this.send(jobId, { op: 'cancel' })
       }
     }
   }
@@ -134,11 +134,11 @@ export class Workload {
       })
   }
 
-  #send(jobId, fields) {
+  send(jobId, fields) {
     const { world, random } = this
     const number = this.commands.length
     const commandId = `command-${number}`
-    const payload = [undefined, 'create', 'update'].includes(fields.op)
+    const payload = [undefined, 'create', 'update', 'debounce'].includes(fields.op)
       ? `{"number":${number},"price":1.10}`
       : undefined
     const json = JSON.stringify({ ...fields, command_id: commandId }).replace(

@@ -1,3 +1,6 @@
+import { narrowedTo, readJobFilter } from '../../src/model/bulk'
+import { readCalendar } from '../../src/model/calendar'
+import { Calendars } from '../../src/model/calendars'
 import { LATEST_FORMAT } from '../../src/model/format'
 import { KeyOverrides } from '../../src/model/key-overrides'
 import { DEFAULT_TYPE_CONFIG, withPause } from '../../src/model/live-config'
@@ -19,7 +22,8 @@ export class World {
   broker = new Broker()
   /** For each request to Kafka or the disk. */
   odds = { crash: 0, timeout: 0 }
-  config = { types: new Map(), keys: new KeyOverrides(), redrives: [] }
+  config = { types: new Map(), keys: new KeyOverrides(), calendars: new Calendars(), redrives: [], bulks: [] }
+  calendarVersion = 0
   workersHold = true
   clockShiftMs = 0
   tombstoneRetentionMs = 4 * DAY_MS
@@ -97,6 +101,18 @@ export class World {
 
   setType(type, settings) {
     this.config.types.set(type, { ...DEFAULT_TYPE_CONFIG, ...this.config.types.get(type), ...settings })
+  }
+
+  /** Null deletes it. */
+  setCalendar(name, calendar) {
+    this.config.calendars.set(name, calendar && readCalendar(calendar), ++this.calendarVersion)
+  }
+
+  bulk(op, filter) {
+    const offset = this.config.bulks.length
+    const bulk = { id: `bulk-${offset}`, offset, op, filter: narrowedTo(op, readJobFilter(filter)), isStopped: false }
+    this.config.bulks.push(bulk)
+    return bulk
   }
 
   redrive(filter = {}, spreadMs = 0) {

@@ -15,6 +15,7 @@
 //   outcomesOnly set if the types have `events: "outcomes"`, so that there is no `run.queued`
 //   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
 
+import { BUSINESS_RULES } from './business-rules'
 import { KEY_RULES } from './key-rules'
 
 /** What each event may follow in one run's life. */
@@ -55,6 +56,7 @@ function dueTimeOf(event, runEvents, leadMs) {
 
 const RULES = {
   ...KEY_RULES,
+  ...BUSINESS_RULES,
 
   *'no acknowledged command is lost'({ commands, serverEvents }) {
     const answered = new Set(serverEvents.map(({ command_id }) => command_id))
@@ -63,7 +65,9 @@ const RULES = {
 
   *'no scheduled run is lost'({ jobs, runs }) {
     for (const events of jobs.values()) {
-      const last = events.findLast(({ event }) => ['job.scheduled', 'job.updated', 'job.cancelled'].includes(event))
+      const last = events.findLast(({ event }) =>
+        ['job.scheduled', 'job.updated', 'job.cancelled', 'job.deleted'].includes(event),
+      )
       if (last?.scheduled_time !== undefined && !runs.has(runKeyOf(last))) yield `${runKeyOf(last)} never came due`
     }
   },
@@ -148,6 +152,8 @@ const RULES = {
         if (outcomesOnly && MAY_FOLLOW[event].includes('run.queued') && MAY_FOLLOW['run.queued'].includes(before)) {
           continue
         }
+        const isCutShort = event === 'run.skipped' && ['expired', 'calendar'].includes(events[index].code)
+        if (isCutShort && MAY_FOLLOW['run.cancelled'].includes(before)) continue
         if (!MAY_FOLLOW[event].includes(before)) yield `${key} has ${event} after ${before ?? 'nothing'}`
       }
     }
@@ -213,8 +219,8 @@ const RULES = {
     }
   },
 
-  *'runs overlap only if they may'({ jobs, exclusive = [] }) {
-    for (const jobId of exclusive) {
+  *'runs overlap only if they may'({ jobs, exclusive = [], debounced = [] }) {
+    for (const jobId of [...exclusive, ...debounced]) {
       const open = new Set()
       for (const { event, scheduled_time } of jobs.get(jobId) ?? []) {
         if (ENDINGS.includes(event)) open.delete(scheduled_time)

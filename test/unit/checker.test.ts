@@ -96,6 +96,20 @@ const BREAKAGES = [
   ['a success is reported by a worker', ({ events }) => events.splice(4, 1)],
   ['each failed run has one dead letter', ({ deadLetters }) => deadLetters.pop()],
   ['a payload arrives as it was sent', ({ executions }) => (executions[0].payload = '1.1')],
+  ['the last debounce is in the last run', (history) => Object.assign(history, { debounced: ['c'] })],
+  [
+    'the last debounce is in the last run',
+    (history) => {
+      history.debounced = ['b']
+      history.commands[1].payload = '2'
+    },
+  ],
+  ['no attempt is dispatched after its run has expired', (history) => (history.expireAfterMs = { a: 50 })],
+  [
+    'nothing is dispatched while its calendar is closed',
+    (history) => Object.assign(history, { calendarOf: { b: 'day' }, closedSpans: { day: [{ from: 50, until: 150 }] } }),
+  ],
+  ['a deleted job stays deleted', ({ events }) => (events[7].event = 'job.deleted')],
   ['everything finishes', ({ events }) => events.splice(5, 1)],
   ['everything finishes', ({ events }) => (events.at(-1).status = 'PENDING')],
 ]

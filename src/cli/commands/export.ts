@@ -1,33 +1,63 @@
 import { Command } from 'commander'
-import { isFinished, JOB_STATUSES } from '../../model/events'
+import { jobPages } from '../../client/servers'
+import { isFinished, UNFINISHED_STATUSES } from '../../model/events'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import type { JobView } from '../../model/job-view'
 import { rawPayloadOf } from '../../protocol/job-json'
 import { counted } from '../../support/plural'
 import { withRawMember } from '../../support/raw-json'
-import { examples, filterOptions, type ServerFlags, withServerOptions } from '../options'
+import { serversAt, withoutEnvironment } from '../operations-api'
+import { examples, filterOptions, option, type ServerFlags, withServerOptions } from '../options'
 import { print, printToStderr } from '../output'
 import { Progress } from '../progress'
-import { type JobFilter, ServerApi } from '../server-api'
+import type { FilterFlags } from '../server-api'
 
-/** The default filter. Importing a finished job elsewhere would run it again, so finished jobs need `--status`. */
-const UNFINISHED = JOB_STATUSES.filter((status) => !isFinished(status)).join()
+interface Flags extends FilterFlags, ServerFlags {
+  format: 'jsonl' | 'yaml'
+}
+
+export interface ExportedJob {
+  /** With `job_id` and `headers`. */
+  fields: Record<string, unknown>
+  /** JSON text, on one line. */
+  payload: string
+  isPaused: boolean
+}
 
 export function exportCommand(): Command {
-  const command = new Command('export').description('write unfinished jobs as JSON Lines, which import reads back')
-  for (const filter of filterOptions()) command.addOption(filter)
+  const command = new Command('export').description(
+    'write unfinished jobs as JSON Lines for import, or with types and calendars as YAML for apply',
+  )
+  const format = option('--format <format>', 'yaml has the types and calendars too')
+    .choices(['jsonl', 'yaml'])
+    .default('jsonl')
+  for (const filter of [...filterOptions(), ...withoutEnvironment([format])]) command.addOption(filter)
   return withServerOptions(command)
-    .addHelpText('after', examples('export > jobs.jsonl', 'export --status failed --type email'))
+    .addHelpText(
+      'after',
+      examples('export > jobs.jsonl', 'export --format yaml > backup.yaml', 'export --status failed --type email'),
+    )
     .action(exportJobs)
 }
 
-async function exportJobs({ status = UNFINISHED, type, prefix, ...server }: JobFilter & ServerFlags): Promise<void> {
+/** Importing a finished job elsewhere would run it again, so finished jobs need `--status`. */
+async function exportJobs({
+  status = UNFINISHED_STATUSES.join(),
+  type,
+  prefix,
+  format,
+  ...server
+}: Flags): Promise<void> {
+  const servers = serversAt(server)
+  // Loaded here, so that other commands start without the YAML library.
+  const yaml = format === 'yaml' ? await import('../apply/yaml-export.js') : null
+  if (yaml) await print(await yaml.settingsYaml(servers, { type, prefix }))
   const progress = new Progress()
   let count = 0
   try {
-    for await (const jobs of new ServerApi(server).pages({ status, type, prefix })) {
-      const written = jobs.map(commandsOf).filter(({ length }) => length > 0)
-      if (written.length > 0) await print(written.flat().join('\n'))
+    for await (const jobs of jobPages(servers, { status, type, prefix })) {
+      const written = jobs.flatMap((json) => exportedJobOf(json) ?? []).map(yaml?.jobYaml ?? jobLines)
+      if (written.length > 0) await print(written.join('\n'))
       count += written.length
       if (!process.stdout.isTTY) progress.show(counted(count, 'job'))
     }
@@ -37,13 +67,19 @@ async function exportJobs({ status = UNFINISHED, type, prefix, ...server }: JobF
   printToStderr(`Exported ${counted(count, 'job')}.`)
 }
 
-/** The commands that recreate the job: an upsert, plus a pause if it is paused. Empty if the job has no runs left. */
-function commandsOf(json: string): string[] {
+/** The commands that recreate the job: an upsert, plus a pause if it is paused. */
+function jobLines({ fields, payload, isPaused }: ExportedJob): string {
+  const upsert = withRawMember(JSON.stringify(fields), 'payload', payload)
+  return isPaused ? `${upsert}\n${JSON.stringify({ job_id: fields.job_id, op: 'pause' })}` : upsert
+}
+
+/** Null if the job has no runs left. */
+function exportedJobOf(json: string): ExportedJob | null {
   const job = JSON.parse(json) as JobView
   const { job_id, status, every, max_runs, runs, headers } = job
   const recurs = (job.cron ?? every) !== null
   const hasNoNextRun = job.next_run_at === null && status !== 'PAUSED' && !isFinished(status)
-  if (recurs && (runs >= (max_runs ?? Infinity) || hasNoNextRun)) return []
+  if (recurs && (runs >= (max_runs ?? Infinity) || hasNoNextRun)) return null
 
   // An import would restart the delay, the interval and the run count, so write them relative to the job's progress.
   const current = recurs
@@ -54,8 +90,10 @@ function commandsOf(json: string): string[] {
     const isNeeded = current[name] !== null && (format === undefined || current[name] !== fallback)
     return isNeeded ? [[name, current[name]] as const] : []
   })
-  const command = JSON.stringify({ job_id, ...Object.fromEntries(fields), headers })
-  // In JSON a raw line break can only occur between tokens, so it is safe to replace with a space.
-  const upsert = withRawMember(command, 'payload', rawPayloadOf(json).replace(/[\r\n]/g, ' '))
-  return status === 'PAUSED' ? [upsert, JSON.stringify({ job_id, op: 'pause' })] : [upsert]
+  return {
+    fields: { job_id, ...Object.fromEntries(fields), headers },
+    // In JSON a raw line break can only occur between tokens, so it is safe to replace with a space.
+    payload: rawPayloadOf(json).replace(/[\r\n]/g, ' '),
+    isPaused: status === 'PAUSED',
+  }
 }

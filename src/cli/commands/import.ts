@@ -1,4 +1,3 @@
-import { open } from 'node:fs/promises'
 import { Command } from 'commander'
 import type { BatchResult } from '../../model/batch'
 import { Zone } from '../../model/time/zone'
@@ -6,11 +5,11 @@ import { refuseMisreadZone } from '../../model/time/zone-abbreviations'
 import { sleep, systemClock } from '../../support/clock'
 import { InvalidValue } from '../../support/invalid-value'
 import { counted } from '../../support/plural'
+import { openFile } from '../import/open-file'
 import { type FileJob, type FileOptions, readJobs } from '../import/read-jobs'
 import { readEncoding } from '../import/text'
 import { examples, option, type ServerFlags, withServerOptions } from '../options'
 import { print, printable, printToStderr } from '../output'
-import { UsageError } from '../process'
 import { Progress } from '../progress'
 import { RETRY_DELAY_MS, RETRY_FOR_MS, ServerApi } from '../server-api'
 
@@ -94,17 +93,6 @@ async function importFile(file: string, flags: Flags): Promise<void> {
       `${counted(totals.rejected, 'row')} cannot be imported: fix the cause, and import the whole file again`,
     )
   }
-}
-
-async function openFile(file: string): Promise<{ chunks: AsyncIterable<Buffer>; share: () => number | undefined }> {
-  if (file === '-') return { chunks: process.stdin, share: () => undefined }
-  const handle = await open(file).catch((error: NodeJS.ErrnoException) => {
-    throw error.code === 'ENOENT' ? new UsageError(`there is no file ${file}`) : error
-  })
-  const stats = await handle.stat()
-  if (stats.isDirectory()) throw new UsageError(`${file} is a folder, not a file`)
-  const chunks = handle.createReadStream()
-  return { chunks, share: () => (stats.size > 0 ? Math.min(chunks.bytesRead / stats.size, 1) : undefined) }
 }
 
 async function* batchesOf(jobs: AsyncIterable<FileJob>): AsyncGenerator<FileJob[]> {

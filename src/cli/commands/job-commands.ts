@@ -1,26 +1,30 @@
+// The commands that are about jobs, one at a time or in a list.
 import { text } from 'node:stream/consumers'
 import type { Command, Option } from 'commander'
 import { v7 as uuidv7 } from 'uuid'
-import type { Op } from '../../model/command'
+import { jobPages } from '../../client/servers'
+import type { BulkOp } from '../../model/bulk'
+import { type Op, takesField } from '../../model/command'
 import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { readJobId, readTime } from '../../model/field-readers'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import { newJobId } from '../../model/job-id'
 import type { JobView } from '../../model/job-view'
+import { scheduleWarnings } from '../../model/schedule-preview'
 import { encodeCommand, routeOf } from '../../protocol/commands'
 import { jobPath } from '../../support/http-call'
 import { InvalidValue } from '../../support/invalid-value'
 import { counted } from '../../support/plural'
 import { FieldFlags } from '../field-flags'
 import { jobDetails, jobLine, jobTable } from '../job-text'
+import { serversAt, withoutEnvironment } from '../operations-api'
 import { apiCommand, filterOptions, option, type ServerFlags, wholeNumber } from '../options'
 import { print, printToStderr } from '../output'
 import { UsageError } from '../process'
-import { type JobFilter, ServerApi } from '../server-api'
+import { type FilterFlags, ServerApi } from '../server-api'
+import { type BulkFlags, bulkOptions, hasFilter, runBulk } from './bulk'
 import { explainDelay } from './status'
 import { waitForRun } from './wait'
-
-// The commands that are about jobs, one at a time or in a list.
 
 interface Flags extends ServerFlags {
   json?: boolean
@@ -44,12 +48,14 @@ function headerOption(): Option {
   })
 }
 
+/** The type is an argument, and not a flag. */
+function fieldFlagsOf(op: Op): FieldFlags {
+  const names = ['key', ...JOB_FIELD_LIST.map(({ name }) => name), 'max_wait']
+  return new FieldFlags(names.filter((name) => name !== 'type' && takesField(op, name)))
+}
+
 export function scheduleCommand(): Command {
-  // The type is an argument, and not a flag.
-  const fieldFlags = new FieldFlags([
-    'key',
-    ...JOB_FIELD_LIST.map(({ name }) => name).filter((name) => name !== 'type'),
-  ])
+  const fieldFlags = fieldFlagsOf('upsert')
   const options = [
     option('--id <job-id>', 'the same id again replaces the job (default: a new one)'),
     ...fieldFlags.options,
@@ -57,7 +63,7 @@ export function scheduleCommand(): Command {
     versionOption(),
     option('--wait', 'wait for the run to end, print its result, and exit with 1 if it fails'),
   ]
-  return apiCommand(
+  const command = apiCommand(
     'schedule',
     'schedule a job; with no time given, it runs now',
     options,
@@ -65,14 +71,36 @@ export function scheduleCommand(): Command {
     'schedule report --id nightly --cron "0 2 * * *" --timezone Europe/Paris',
     'schedule resize - --wait < payload.json',
   )
+  return withJobArguments(command, 'upsert', fieldFlags)
+}
+
+export function debounceCommand(): Command {
+  const fieldFlags = fieldFlagsOf('debounce')
+  const options = [
+    option('--id <job-id>', 'commands with the same id become one run').makeOptionMandatory(),
+    ...fieldFlags.options,
+    headerOption(),
+  ]
+  const command = apiCommand(
+    'debounce',
+    'run a job once, with the latest payload, when such commands have stopped coming',
+    options,
+    `debounce reindex '{"page":42}' --id reindex-42 --delay 10s --max-wait 1m`,
+  )
+  return withJobArguments(command, 'debounce', fieldFlags)
+}
+
+function withJobArguments(command: Command, op: Op, fieldFlags: FieldFlags): Command {
+  return command
     .argument('<type>', 'which workers run it')
     .argument('[payload]', 'JSON, or - to read it from stdin')
     .action((type: string, payload: string | undefined, flags: ScheduleFlags) =>
-      schedule({ type, ...fieldFlags.valuesOf(flags), headers: flags.header }, payload, flags),
+      schedule(op, { type, ...fieldFlags.valuesOf(flags), headers: flags.header }, payload, flags),
     )
 }
 
 async function schedule(
+  op: Op,
   values: CommandDocument['values'],
   payloadText: string | undefined,
   flags: ScheduleFlags,
@@ -80,7 +108,7 @@ async function schedule(
   const { id = newJobId(values.key, uuidv7()) } = flags
   const payload = payloadText === '-' ? await text(process.stdin) : payloadText
   const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
-  const { status, body } = await sendCommand('upsert', id, document, flags)
+  const { status, body } = await sendCommand(op, id, document, flags)
   const verb = status === 200 ? 'Saved' : 'Scheduled'
   if (!flags.wait) return printOutcome(verb, id, status, body, flags)
   if (status !== 202 && !flags.json) printToStderr(jobLine(verb, body))
@@ -89,10 +117,11 @@ async function schedule(
 
 export function rescheduleCommand(): Command {
   const schedules = JOB_FIELD_LIST.filter(({ isSchedule }) => isSchedule).map(({ name }) => name)
-  const fieldFlags = new FieldFlags([...schedules, 'timezone'])
+  const fieldFlags = new FieldFlags([...schedules, 'timezone', 'type'])
+  withoutEnvironment(fieldFlags.options.filter(({ long }) => long === '--type'))
   return apiCommand(
     'reschedule',
-    'give a job a new schedule, and change nothing else',
+    'give a job a new schedule or type, and change nothing else',
     [...fieldFlags.options, option('--once', 'turn a recurring job into a one-off job'), versionOption()],
     'reschedule invoice-42 --run-at "2027-01-01 09:00" --timezone Europe/Paris',
     'reschedule invoice-42 --delay 0s',
@@ -119,25 +148,41 @@ async function refuseIfRecurring(jobId: string, flags: Flags): Promise<void> {
   )
 }
 
+type ActionFlags = Flags & BulkFlags & Partial<Record<'scheduledTime' | 'from' | 'to' | 'timezone', string>>
+
+async function act(op: Op, verb: string, jobId: string, flags: ActionFlags): Promise<void> {
+  const [from, to] = (['from', 'to'] as const).map((name) => flags[name] && readTime(name, flags[name], flags.timezone))
+  const values = { scheduled_time: flags.scheduledTime, from, to }
+  const { status, body } = await sendCommand(op, jobId, { values, payload: undefined }, flags)
+  await printOutcome(verb, jobId, status, body, flags)
+}
+
+/** An action that takes either one job's id, or filters. */
+function bulkAction(op: BulkOp, verb: string, description: string): Command {
+  return apiCommand(op, description, [versionOption(), ...bulkOptions()], `${op} nightly`, `${op} --prefix "{acme}"`)
+    .argument('[job-id]', 'or give filters, for all the jobs that fit')
+    .action((jobId: string | undefined, flags: ActionFlags) => {
+      if ((jobId !== undefined) === hasFilter(flags)) {
+        throw new UsageError("give either a job's id, or at least one of --prefix, --type and --status")
+      }
+      if (jobId === undefined ? flags.ifVersion !== undefined : flags.dryRun) {
+        throw new UsageError("--if-version goes with a job's id, and --dry-run with filters")
+      }
+      return jobId === undefined ? runBulk(op, flags) : act(op, verb, jobId, flags)
+    })
+}
+
 /** The subcommands that send the op of the same name, such as `cancel` and `pause`. */
 export function actionCommands(): Command[] {
   const action = (op: Op, verb: string, description: string, example = '', ...options: Option[]): Command =>
     apiCommand(op, description, [...options, versionOption()], `${op} nightly${example}`)
       .argument('<job-id>')
-      .action(
-        async (jobId: string, flags: Flags & Partial<Record<'scheduledTime' | 'from' | 'to' | 'timezone', string>>) => {
-          const [from, to] = (['from', 'to'] as const).map(
-            (name) => flags[name] && readTime(name, flags[name], flags.timezone),
-          )
-          const values = { scheduled_time: flags.scheduledTime, from, to }
-          const { status, body } = await sendCommand(op, jobId, { values, payload: undefined }, flags)
-          await printOutcome(verb, jobId, status, body, flags)
-        },
-      )
+      .action((jobId: string, flags: ActionFlags) => act(op, verb, jobId, flags))
   return [
-    action('cancel', 'Cancelled', 'cancel a job, and abort it if it is running'),
-    action('pause', 'Paused', "hold a job's coming runs and retries"),
-    action('resume', 'Resumed', 'release a paused job'),
+    bulkAction('cancel', 'Cancelled', 'cancel a job, and abort it if it is running'),
+    bulkAction('pause', 'Paused', "hold a job's coming runs and retries"),
+    bulkAction('resume', 'Resumed', 'release a paused job'),
+    bulkAction('delete', 'Deleted', 'cancel a job and forget it, with its history and failed runs'),
     action('trigger', 'Triggered', 'run a job now'),
     action(
       'retry',
@@ -194,10 +239,10 @@ async function list({
   type,
   prefix,
   ...flags
-}: Flags & JobFilter & { limit: number }): Promise<void> {
+}: Flags & FilterFlags & { limit: number }): Promise<void> {
   const jobs: string[] = []
   // Fetch one job more than is shown, to tell whether there are more.
-  for await (const page of new ServerApi(flags).pages({ status, type, prefix }, limit + 1)) {
+  for await (const page of jobPages(serversAt(flags), { status, type, prefix }, limit + 1)) {
     jobs.push(...page)
     if (jobs.length > limit) break
   }
@@ -208,7 +253,7 @@ async function list({
   if (jobs.length > limit) printToStderr(`Only the first ${counted(limit, 'job')}: raise --limit for more.`)
 }
 
-function sendCommand(
+async function sendCommand(
   op: Op,
   jobId: string,
   { values, payload }: CommandDocument,
@@ -216,7 +261,11 @@ function sendCommand(
 ): ReturnType<ServerApi['call']> {
   const body = encodeCommand(jobId, { values: { ...values, op, if_version: ifVersion }, payload })
   const { method, suffix } = routeOf(op)
-  return new ServerApi(flags).call(method, jobPath(jobId) + suffix, body)
+  const answer = await new ServerApi(flags).call(method, jobPath(jobId) + suffix, body)
+  if (typeof values.cron !== 'string') return answer
+  for (const warning of scheduleWarnings(jobId, { cron: values.cron, timezone: null }))
+    printToStderr(`Warning: ${warning}`)
+  return answer
 }
 
 function printOutcome(verb: string, jobId: string, status: number, body: string, { json }: Flags): Promise<void> {

@@ -1,14 +1,17 @@
 import { Command } from 'commander'
-import { Cron } from '../../model/time/cron'
-import { cronInWords } from '../../model/time/cron-words'
+import { listCalendarViews } from '../../client/calendars'
+import { calendarNameOf } from '../../model/calendar'
+import { Calendars } from '../../model/calendars'
+import { timezoneOf } from '../../model/schedule'
+import { definitionToPreview, PREVIEW_FIELDS, previewSchedule } from '../../model/schedule-preview'
 import { parseTime } from '../../model/time/time'
-import { refuseMisreadZone } from '../../model/time/zone-abbreviations'
 import { InvalidValue, quote } from '../../support/invalid-value'
-import { examples, option, wholeNumber } from '../options'
-import { printToStderr } from '../output'
+import { FieldFlags } from '../field-flags'
+import { serversAt, withoutEnvironment } from '../operations-api'
+import { examples, option, type ServerFlags, wholeNumber, withServerOptions } from '../options'
+import { print, printToStderr } from '../output'
 
-interface Flags {
-  timezone?: string
+interface Flags extends ServerFlags {
   jobId?: string
   after?: string
   count: number
@@ -16,35 +19,51 @@ interface Flags {
 }
 
 export function nextCommand(): Command {
-  return new Command('next')
-    .description('explain a cron expression, and print when it fires; needs no broker')
-    .argument('<expression>', 'five fields, six with seconds first, or seven with a year; put it in quotes')
-    .addOption(option('--timezone <zone>', 'IANA name (default: UTC)'))
-    .addOption(option('--job-id <id>', 'the job whose times an H stands for'))
+  const fieldFlags = new FieldFlags(PREVIEW_FIELDS.filter((name) => name !== 'cron'))
+  const command = new Command('next')
+    .description('explain a schedule, and print when it runs; only a named calendar needs a server')
+    .argument('[expression]', 'cron: five fields, six with seconds first, or seven with a year; put it in quotes')
+  // A DUEWHEEL_DELAY that is meant for `schedule` must not change what an expression shows.
+  withoutEnvironment(fieldFlags.options.filter(({ long }) => long !== '--timezone'))
+  for (const fieldOption of fieldFlags.options) command.addOption(fieldOption)
+  return withServerOptions(command)
+    .addOption(option('--job-id <id>', 'the job whose times an H or a spread stands for'))
     .addOption(option('--after <time>', 'ISO 8601 or epoch milliseconds (default: now)'))
     .addOption(option('--count <n>', 'how many times', wholeNumber(1, 10_000)).default(5))
     .addOption(option('--json', 'print an array of ISO times'))
-    .addHelpText('after', examples('next "30 9 * * MON-FRI" --timezone Europe/Paris'))
+    .addHelpText(
+      'after',
+      examples(
+        'next "30 9 * * MON-FRI" --timezone Europe/Paris',
+        'next --every "1 month" --start-at "2027-01-31 09:00" --timezone Europe/Paris --calendar office',
+      ),
+    )
     .showHelpAfterError('(put the expression in quotes)')
-    .action(printNext)
+    .action((cron: string | undefined, flags: Flags) => printNext({ cron, ...fieldFlags.valuesOf(flags) }, flags))
 }
 
-function printNext(expression: string, { timezone: given, jobId, after, count, json }: Flags): void {
-  const cron = Cron.parse(expression, given ?? null, null, jobId)
-  refuseMisreadZone(cron.timezone)
-  const { timezone } = cron
-  const times: Date[] = []
-  for (
-    let time = cron.next(after === undefined ? Date.now() : parseTime(after, timezone));
-    time !== null && times.length < count;
-    time = cron.next(time)
-  ) {
-    times.push(new Date(time))
+async function printNext(values: Record<string, unknown>, flags: Flags): Promise<void> {
+  const { jobId: id = '', after, count, json } = flags
+  const definition = definitionToPreview(id, values)
+  const timezone = timezoneOf(definition)
+  const calendars = new Calendars()
+  if (calendarNameOf(definition.calendar) !== null) {
+    for (const { name, ...view } of await listCalendarViews(serversAt(flags))) calendars.set(name, view, 0)
   }
-  if (times.length === 0) throw new InvalidValue(`${quote(expression)} never fires after that time`)
+  const now = Date.now()
+  const { words, runs, warnings } = previewSchedule({ id, definition, createdAt: now }, calendars.byName, {
+    after: after === undefined ? now : parseTime(after, timezone),
+    countMax: count,
+  })
+  for (const warning of warnings) printToStderr(`Warning: ${warning}`)
+  if (runs.length === 0)
+    throw new InvalidValue(`${definition.cron ? quote(definition.cron) : 'the schedule'} never fires after that time`)
+  if (json) return print(JSON.stringify(runs.map(({ startsAt }) => new Date(startsAt))))
   const local = new Intl.DateTimeFormat('en-GB', { timeZone: timezone, dateStyle: 'full', timeStyle: 'long' })
-  if (!json) printToStderr(`${cronInWords(cron)}\n`)
-  console.log(
-    json ? JSON.stringify(times) : times.map((time) => `${time.toISOString()}  ${local.format(time)}`).join('\n'),
-  )
+  const lines = runs.map(({ scheduledTime, startsAt }) => {
+    const note = startsAt === scheduledTime ? '' : `  (scheduled for ${local.format(scheduledTime)})`
+    return `${new Date(startsAt).toISOString()}  ${local.format(startsAt)}${note}`
+  })
+  printToStderr(`${words}\n`)
+  await print(lines.join('\n'))
 }

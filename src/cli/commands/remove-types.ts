@@ -1,8 +1,11 @@
+import { jobPages } from '../../client/servers'
 import type { BatchResult } from '../../model/batch'
+import { UNFINISHED_STATUSES } from '../../model/events'
 import { readType } from '../../model/field-readers'
 import type { TypeView, WorkersView } from '../../model/overview'
 import { unfinishedOf } from '../../model/stats'
 import { counted } from '../../support/plural'
+import { serversAt } from '../operations-api'
 import type { ServerFlags } from '../options'
 import { print } from '../output'
 import { UsageError } from '../process'
@@ -24,7 +27,7 @@ export async function removeTypes(type: string | undefined, flags: RemoveFlags):
   }
 
   const api = new ServerApi(flags)
-  const cancelled = cancelJobs ? await cancelJobsOf(api, readType(type)) : 0
+  const cancelled = cancelJobs ? await cancelJobsOf(flags, readType(type)) : 0
   const removed = type === undefined ? await unusedTypes(api) : [readType(type)]
   for (const name of removed) await api.call('DELETE', `/types/${name}`)
   const what = type === undefined ? counted(removed.length, 'unused type') : `the type ${type}`
@@ -46,12 +49,14 @@ async function unusedTypes(api: ServerApi): Promise<string[]> {
 }
 
 /** Returns how many jobs were cancelled. */
-async function cancelJobsOf(api: ServerApi, type: string): Promise<number> {
+async function cancelJobsOf(server: ServerFlags, type: string): Promise<number> {
+  const api = new ServerApi(server)
   // Check for workers first. The server checks too, but by then the jobs would already be cancelled.
   const { workers = [] } = (await listTypes<WorkersView>(api, '/workers')).find((view) => view.type === type) ?? {}
   if (workers.length > 0) throw new Error(`the type ${type} has ${counted(workers.length, 'worker')}: stop them first`)
+  // A bulk operation would need format 2.
   let count = 0
-  for await (const jobs of api.pages({ type, status: 'pending,queued,running,paused' })) {
+  for await (const jobs of jobPages(serversAt(server), { type, status: UNFINISHED_STATUSES.join() })) {
     if (jobs.length === 0) continue
     const cancels = jobs.map((job) => ({ op: 'cancel', job_id: (JSON.parse(job) as { job_id: string }).job_id }))
     const { results } = JSON.parse((await api.call('POST', '/batch', JSON.stringify(cancels))).body) as {

@@ -3,11 +3,12 @@ import { Admin } from '../../kafka/admin'
 import { Cluster } from '../../kafka/connection/cluster'
 import { parseDuration } from '../../model/time/duration'
 import { readSettings } from '../../namespace/settings'
+import { planTopic } from '../../namespace/topics'
 import { Names } from '../../protocol/names'
-import { SILENT_LOGGER } from '../../support/logger'
+import { messageOf, SILENT_LOGGER } from '../../support/logger'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
 import { duration, examples, jsonOption, option } from '../options'
-import { print } from '../output'
+import { print, printToStderr } from '../output'
 import { UsageError } from '../process'
 
 const KAFKA_TIMEOUT_MS = 8000
@@ -26,6 +27,18 @@ export function upgradeCommand(): Command {
     .addOption(jsonOption())
     .addHelpText('after', examples('upgrade --brokers kafka:9092 --namespace billing'))
     .action(upgrade)
+}
+
+/** A namespace of format 1 lacks this setting, which bounds how long a deleted job stays in the changelog. */
+async function applyCompactionLag(admin: Admin, { state }: Names): Promise<void> {
+  const name = 'max.compaction.lag.ms'
+  const wanted = planTopic('state', state, 1, 1).configs[name]!
+  try {
+    if (Number(await admin.topicConfig(state, name)) > Number(wanted))
+      await admin.configureTopic(state, { [name]: wanted })
+  } catch (error) {
+    printToStderr(`Warning: ${name} of ${state} could not be set: ${messageOf(error)}. Run "duewheel topics apply".`)
+  }
 }
 
 async function upgrade(flags: Flags): Promise<void> {
@@ -47,6 +60,7 @@ async function upgrade(flags: Flags): Promise<void> {
       shardCount: settings.shardCount,
       timeoutMs,
     }).run()
+    await applyCompactionLag(admin, names)
     if (flags.json) await print(JSON.stringify({ namespace, format: to, previous_format: from }))
     else await print(`The namespace ${namespace} ${from === to ? 'already has' : 'now has'} format ${to}.`)
   } finally {

@@ -42,6 +42,8 @@ async function waitForEnd(api: ServerApi, jobId: string, read: () => Promise<Job
         }
         if (event === 'run.succeeded') return 'SUCCEEDED'
         if (event === 'run.failed') return 'FAILED'
+        if (event === 'job.deleted') throw new Error(`the job ${jobId} was deleted`)
+        if (event === 'run.skipped' && status === 'CANCELLED') throw new Error(`the job ${jobId} was skipped: ${error}`)
         if (status === 'CANCELLED') return status
       }
     } finally {

@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto'
-import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, givesWholeJob, readCommand } from '../../model/command'
+import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, givesWholeJob, mayOmitJobId, readCommand } from '../../model/command'
 import type { CommandDocument } from '../../model/command-document'
 import { defineJob } from '../../model/definition'
 import { TIME_KIND } from '../../model/field-kinds'
 import { readJobId } from '../../model/field-readers'
 import { newJobId } from '../../model/job-id'
 import { inField, invalidField, Rejection } from '../../model/rejection'
+import type { Backoff } from '../../model/time/backoff'
+import { namesMonths } from '../../model/time/months'
 import { parseTime } from '../../model/time/time'
 import { encodeCommand } from '../../protocol/commands'
 import { canonical, withRawMember } from '../../support/raw-json'
@@ -59,7 +61,8 @@ function withDefaults(
   const filled = { ...values }
   for (const field of ['job_id', 'key']) if (Number.isSafeInteger(values[field])) filled[field] = String(values[field])
   if (givesWholeJob(values.op)) filled.type ??= type
-  if (typeof values.cron === 'string' && !/TZ=/i.test(values.cron)) filled.timezone ??= timezone
+  const needsZone = typeof values.cron === 'string' || namesMonths(values.every) || values.calendar != null
+  if (needsZone && !/TZ=/i.test(String(values.cron))) filled.timezone ??= timezone
   const zone = typeof values.timezone === 'string' ? values.timezone : timezone
   for (const field of TIME_FIELDS) {
     const written = values[field]
@@ -69,14 +72,25 @@ function withDefaults(
   return { values: filled, payload }
 }
 
+/** Ids that are in use were hashed with this name for the interval, and with no `delaysMs` in a backoff. */
+function asFirstHashed([property, value]: [string, unknown]): [string, unknown] {
+  if (property === 'every') return ['everyMs', value]
+  if (property !== 'backoff') return [property, value]
+  return [property, { ...(value as Backoff), delaysMs: (value as Backoff).delaysMs ?? undefined }]
+}
+
 /** A row with no id gets a hash of its content as its id, so that importing it again creates no second job. */
 function idOf(document: CommandDocument): string {
   const { values } = document
   if (values.job_id != null) return readJobId(values.job_id)
   const { changes } = readCommand(newJobId(values.key, 'unnamed'), document)
-  if (!givesWholeJob(values.op)) throw invalidField('job_id', 'is required, except to create a job')
+  if (!mayOmitJobId(values.op)) throw invalidField('job_id', 'is required, except to create a job')
   // Only fields that are set are hashed, so that new fields in a later release do not change the ids.
   const definition = Object.entries(defineJob('', changes)).filter(([, value]) => value !== null)
-  const identity = JSON.stringify([definition, changes.headers ?? [], canonical(changes.payload ?? 'null')])
+  const identity = JSON.stringify([
+    definition.map(asFirstHashed),
+    changes.headers ?? [],
+    canonical(changes.payload ?? 'null'),
+  ])
   return newJobId(values.key, `import-${createHash('sha256').update(identity).digest('hex').slice(0, 32)}`)
 }

@@ -29,7 +29,7 @@ export class Cron implements Recurrence {
     private readonly key: string,
     readonly fields: readonly string[],
     readonly timezone: string,
-    private readonly pattern: CronPattern,
+    readonly pattern: CronPattern,
     private readonly zone: Zone,
     private readonly dst: Dst,
   ) {}

@@ -1,11 +1,14 @@
 import { isUtf8 } from 'node:buffer'
 import { distance } from 'fastest-levenshtein'
-import { COMMAND_FIELD_NAMES } from '../../model/command'
+import { COMMAND_FIELD_NAMES, COMMAND_FIELDS } from '../../model/command'
 import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { readString, refuseUnknown } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
 import { quote } from '../../support/invalid-value'
 import type { Fields } from './encoding'
+
+/** A writer may have a field of its own that is near a later name, such as `calendar_id`, and it must stay ignored. */
+const FIRST_FIELD_NAMES = COMMAND_FIELD_NAMES.filter((name) => COMMAND_FIELDS[name]!.format === undefined)
 
 /** An Avro record has every field, so null only means absent, and `reset` lists what JSON would set to null. */
 export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDocument {
@@ -36,8 +39,8 @@ function looksLikeCommandField(name: string): boolean {
   const isNear = (known: string): boolean =>
     sorted(name) === sorted(known) || distance(letters(name), letters(known)) <= Math.floor(known.length / 4)
   return (
-    COMMAND_FIELD_NAMES.includes(name) ||
-    COMMAND_FIELD_NAMES.some(isNear) ||
+    COMMAND_FIELD_NAMES.some((known) => letters(known) === letters(name)) ||
+    FIRST_FIELD_NAMES.some(isNear) ||
     /^(sched|run|due|when|every|interval)/i.test(name)
   )
 }

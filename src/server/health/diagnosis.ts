@@ -1,12 +1,20 @@
+// What is wrong with a namespace, in plain words. It is a pure function of the facts.
 import type { Finding } from '../../model/overview'
 import { MINUTE_MS, roughDuration, SECOND_MS } from '../../model/time/duration'
 import type { ShardHealth } from '../../shard/health'
 import { counted } from '../../support/plural'
 import { type Facts, ownersHealth, shardsAre, shardsBy, worstOf } from './facts'
 import { commandLag, forwarding, openTransactions, reportLag } from './input-checks'
-import { failures, misreadZones, setAsideJobs, stuckKeys, unreportedRuns, unusedLeads, workers } from './job-checks'
-
-// What is wrong with a namespace, in plain words. It is a pure function of the facts.
+import {
+  failures,
+  misreadZones,
+  setAsideJobs,
+  stuckKeys,
+  unreportedRuns,
+  unusableCalendars,
+  unusedLeads,
+  workers,
+} from './job-checks'
 
 const LATE_MS = { warning: 10 * SECOND_MS, error: MINUTE_MS }
 const SKEW_MS = { warning: SECOND_MS, error: MINUTE_MS }
@@ -26,6 +34,7 @@ const CHECKS = [
   unreportedRuns,
   unusedLeads,
   stuckKeys,
+  unusableCalendars,
   failures,
   commandLag,
   reportLag,

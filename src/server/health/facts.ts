@@ -1,11 +1,11 @@
+// The facts that the health checks work from, and helpers for reading them.
+import type { CalendarsByName } from '../../model/calendars'
 import type { TypeConfig } from '../../model/live-config'
 import type { WorkersView } from '../../model/overview'
 import type { Names } from '../../protocol/names'
 import type { ShardHealth, Vitals } from '../../shard/health'
 import type { MisreadZone } from '../../shard/queries/zone-audit'
 import type { TopicInspection } from './cluster-inspector'
-
-// The facts that the health checks work from, and helpers for reading them.
 
 /** What a server says about itself. */
 export interface ServerReport {
@@ -25,6 +25,7 @@ export interface Facts {
   owners: (string | undefined)[]
   standbyCount: number
   config: ReadonlyMap<string, TypeConfig>
+  calendars: CalendarsByName
   /** An Error if the request to Kafka failed. */
   workers: WorkersView[] | Error
   topics: TopicInspection | Error

@@ -1,3 +1,4 @@
+// What is wrong with one type of job, or with one job.
 import { nearest } from '../../model/field-readers'
 import { DEFAULT_TYPE_CONFIG, STUCK_KEY_MS } from '../../model/live-config'
 import type { Finding, WorkersView } from '../../model/overview'
@@ -7,8 +8,6 @@ import { isPaced } from '../../model/type-settings'
 import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
 import { counted } from '../../support/plural'
 import { type Facts, ownersHealth, vitalsOf } from './facts'
-
-// What is wrong with one type of job, or with one job.
 
 const WORKER_WAIT_WARNING_MS = MINUTE_MS
 const REPORT_DELAY_MS = 5000
@@ -109,6 +108,20 @@ export function* stuckKeys(facts: Facts): Generator<Finding> {
       type,
       message: `A failed run has held ${counted(count, 'key')} of the type ${type} for over ${roughDuration(STUCK_KEY_MS)}${examples}.`,
       advice: `"duewheel keys ${type}" names each run. Retry it, or dismiss it to let the key's next job go.`,
+    }
+  }
+}
+
+export function* unusableCalendars(facts: Facts): Generator<Finding> {
+  const counts = vitalsOf(facts).flatMap((vitals) => vitals?.calendarCounts ?? [])
+  for (const [name, { jobs }] of sumByKey(counts.map(({ name, jobs }) => [name, { jobs }] as const))) {
+    const calendar = facts.calendars.get(name)
+    if (calendar?.hoursIn('UTC').periodFrom(facts.now)) continue
+    yield {
+      severity: 'error',
+      code: 'calendar_unusable',
+      message: `The calendar ${name} ${calendar ? 'never opens again' : 'does not exist'}, which holds back ${counted(jobs, 'job')}.`,
+      advice: `Save it with "duewheel calendars ${name}", and their runs go on. Or give the jobs another calendar.`,
     }
   }
 }

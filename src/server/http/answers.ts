@@ -12,6 +12,7 @@ export const PROBLEM_STATUSES = {
   invalid_field: 400,
   unknown_field: 400,
   unknown_type: 400,
+  unknown_calendar: 400,
   bad_request: 400,
   unauthorized: 401,
   read_only: 403,

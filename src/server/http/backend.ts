@@ -17,6 +17,8 @@ export interface Backend {
   names: Names
   settings: NamespaceSettings
   config: ConfigTopic
+  retentionMs: number
+  allowsTarget: (topic: string) => boolean
   streams: EventStreams
   clockWatch: ClockWatch
   inspector: ClusterInspector

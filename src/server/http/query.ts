@@ -1,8 +1,12 @@
-import { suggest } from '../../model/field-readers'
+import { readChoice, suggest } from '../../model/field-readers'
 import { invalidField, Rejection } from '../../model/rejection'
 import { quote } from '../../support/invalid-value'
 
 export type QueryValues = Partial<Record<string, string>>
+
+export function readSwitch(query: QueryValues, name: string): boolean {
+  return readChoice(name, query[name] ?? 'false', ['true', 'false']) === 'true'
+}
 
 /** Refuses unknown parameters, so that a condition such as `?if_version=2` is never ignored. An empty value is no value. */
 export function readQuery(query: object, known: readonly string[], takesBody: boolean): QueryValues {

@@ -1,4 +1,6 @@
 import { BATCH } from './batch/routes'
+import { BULK } from './bulk/routes'
+import { CALENDARS } from './calendars/routes'
 import { CLUSTER } from './cluster/routes'
 import { DEAD } from './dead/routes'
 import { EVENTS } from './events/routes'
@@ -17,11 +19,13 @@ import { TYPES } from './types/routes'
 export const RESOURCES: Resource[] = [
   JOBS,
   BATCH,
+  BULK,
   EVENTS,
   NEXT,
   DEAD,
   TYPES,
   KEYS,
+  CALENDARS,
   FORECAST,
   STATS,
   CLUSTER,

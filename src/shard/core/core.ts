@@ -1,6 +1,8 @@
+import type { CalendarsByName } from '../../model/calendars'
 import { type LiveConfig, MISFIRE_AFTER_MS, type TypeConfig } from '../../model/live-config'
 import { isPaced } from '../../model/type-settings'
 import { DispatchChecks } from './dispatch-checks'
+import { CalendarCounts } from './indexes/calendar-counts'
 import { JobCounts } from './indexes/job-counts'
 import { type Entry, PAGE_BYTES } from './indexes/lane'
 import { Leases } from './indexes/leases'
@@ -12,13 +14,24 @@ import { Pacer } from './pacing/pacer'
 import type { InFlightRow } from './pacing/state'
 import { type Fault, JobFaults, type Quarantine } from './quarantine'
 import { applyTask } from './rules/apply'
+import { isStaleCalendarLane } from './rules/calendar-waits'
 import { addAudits, addChores, addPacedAudits, takeChores } from './rules/chores'
 import { type Destination, dispatch } from './rules/dispatch'
 import { isPacedLane } from './rules/paced-runs'
 import { findQuickSuccesses, type QuickSuccess, settleQuickSuccesses } from './rules/quick-successes'
 import { Selection } from './selection'
-import type { Checkpoint, Chore, DueRow, Instant, LaneRecord, LeaseRow, RowPosition, TypeCounts } from './state'
-import { type CoreState, type CoreSettings, Step } from './step'
+import type {
+  CalendarCount,
+  Checkpoint,
+  Chore,
+  DueRow,
+  Instant,
+  LaneRecord,
+  LeaseRow,
+  RowPosition,
+  TypeCounts,
+} from './state'
+import { type CoreSettings, type CoreState, Step } from './step'
 import type { CommandTask, Effects, Input, Origin, StateChanges, Task } from './tasks'
 
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
@@ -38,6 +51,7 @@ export interface Snapshot {
   inFlight: InFlightRow[]
   leases: LeaseRow[]
   counts: TypeCounts[]
+  calendarCounts: CalendarCount[]
 }
 
 /** What the driver keeps up to date for the core. */
@@ -84,6 +98,7 @@ export class Core implements CoreState {
   readonly leases: Leases
   readonly pacer: Pacer
   readonly jobCounts: JobCounts
+  readonly calendarCounts: CalendarCounts
   readonly checkpoint: Checkpoint
   readonly watermark: Watermark
   readonly gate: InputGate
@@ -92,6 +107,7 @@ export class Core implements CoreState {
   readonly quarantine: Quarantine
   typeConfigs: ReadonlyMap<string, TypeConfig> = new Map()
 
+  calendars: CalendarsByName = new Map()
   private readonly destinations: CoreDependencies['destinations']
   private readonly workersHold: CoreDependencies['workersHold']
   /** How many steps in a row have left due rows behind. */
@@ -130,6 +146,7 @@ export class Core implements CoreState {
     }
     this.pacer = new Pacer(pacerDependencies, snapshot, instant, predecessor?.pacer)
     this.jobCounts = new JobCounts(snapshot.counts, this.due)
+    this.calendarCounts = new CalendarCounts(snapshot.calendarCounts)
     const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
     Object.assign(this.checkpoint, { activeAt, resumedAt })
   }
@@ -239,6 +256,7 @@ export class Core implements CoreState {
       due: this.due.drainChanges(),
       chores: this.chores.drainChanges(),
       leases: this.leases.drainChanges(),
+      calendarCounts: this.calendarCounts.drainChanges(),
       ...this.jobCounts.drainChanges(),
     }
     return { changes, ...step.output }
@@ -254,9 +272,13 @@ export class Core implements CoreState {
     checkpoint.resumedAt = gapMs > MISFIRE_AFTER_MS ? now : Math.min(checkpoint.resumedAt, now)
     checkpoint.activeAt = now
     if (gapMs < -MISFIRE_AFTER_MS) {
-      this.chores.makeAllDue('rewind')
+      this.makeChoresDue((lane) => lane === 'rewind' || lane.startsWith('calendar'))
       // Turns that keys were given while the clock was ahead would otherwise wait for it to get there again.
       this.pacer.lines.wake(() => true)
+    }
+    if (this.calendars !== this.config.calendars.byName) {
+      this.calendars = this.config.calendars.byName
+      this.makeChoresDue((lane) => isStaleCalendarLane(this.calendars, lane))
     }
     this.gate.advance(now)
     this.due.advance(instant.now, this.leads())
@@ -264,6 +286,10 @@ export class Core implements CoreState {
     this.pacer.advance(instant, this.typeConfigs)
     if (gapMs < 0) this.watermark.rewind(now)
     this.raiseWatermark(now)
+  }
+
+  private makeChoresDue(isWanted: (lane: string) => boolean): void {
+    for (const lane of this.chores.names.keys()) if (isWanted(lane)) this.chores.makeAllDue(lane)
   }
 
   private dispatchPacedRuns(step: Step, positions: readonly RowPosition[]): void {
@@ -318,7 +344,7 @@ export class Core implements CoreState {
    */
   private commandsUpToAt(task: Task, upToBefore: number): number {
     if (task.kind === 'command') return Math.max(upToBefore, task.committedAt)
-    const actsOnTime = task.kind === 'plan' || task.kind === 'missed' || task.kind === 'oversized'
+    const actsOnTime = task.kind === 'plan' || 'position' in task
     return actsOnTime ? this.gate.progress.commands.appliedFor(task.jobId) : upToBefore
   }
 

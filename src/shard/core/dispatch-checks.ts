@@ -2,6 +2,7 @@ import { splitLaneName } from '../../model/target'
 import type { Entry } from './indexes/lane'
 import type { Verdict } from './pacing/release'
 import { isRetryQueue, type QueueEntry } from './pacing/state'
+import { isClosedFor } from './rules/calendar-waits'
 import { type Destination, isOversized } from './rules/dispatch'
 import { isFromBeforeOutage, isMissed, resumedAtOf } from './rules/misfires'
 import { isPacedLane } from './rules/paced-runs'
@@ -39,7 +40,10 @@ export class DispatchChecks {
 
   /** Whether a lane's cursor must stop before this row. */
   readonly stopsLane = (entry: Entry<DueRow>): boolean =>
-    isMissed(this.core, entry.position, entry.row) || !this.core.gate.mayDispatch(entry) || this.isOversized(entry)
+    isMissed(this.core, entry.position, entry.row) ||
+    !this.core.gate.mayDispatch(entry) ||
+    this.isOversized(entry) ||
+    this.blockByTime(entry) !== null
 
   readonly judgePacedRun = (entry: QueueEntry, isOrdered: boolean): Verdict => {
     const { due, gate } = this.core
@@ -50,6 +54,8 @@ export class DispatchChecks {
     if (!destination && row.messageBytes > 0 && this.isUnwritable(lane)) return 'unwritable'
     if (!destination || this.awaitsInputs(entry)) return 'wait'
     if (isMissed(this.core, position, row)) return 'missed'
+    const block = this.blockByTime(entry)
+    if (block) return block
     if (row.messageBytes >= (destination.refusedBytes ?? Infinity)) return 'oversized'
     if (!isOrdered) return 'dispatch'
     // A redrive reopens runs in the order of their ids, so an earlier one may be still to come.
@@ -70,16 +76,30 @@ export class DispatchChecks {
     return tasks
   }
 
-  private readonly mayBeBlocked = ({ position }: Entry<DueRow>): boolean => {
+  private readonly mayBeBlocked = (entry: Entry<DueRow>): boolean => {
+    const { position } = entry
     const lane = this.core.due.nameAt(position)
     const hasRefusedMessage = this.destinations.get(lane)?.refusedBytes !== undefined
-    return isFromBeforeOutage(this.core, position) || hasRefusedMessage || this.movesToKeys(lane)
+    if (isFromBeforeOutage(this.core, position) || hasRefusedMessage || this.movesToKeys(lane)) return true
+    return this.blockByTime(entry) !== null && this.canDispatch(lane)
   }
 
   private blockOf(entry: Entry<DueRow>): BlockedRowTask['kind'] | null {
     if (isMissed(this.core, entry.position, entry.row)) return 'missed'
     if (this.isOversized(entry)) return 'oversized'
-    return this.movesToKeys(this.core.due.nameAt(entry.position)) ? 'unpaced' : null
+    const lane = this.core.due.nameAt(entry.position)
+    if (this.movesToKeys(lane)) return 'unpaced'
+    return this.canDispatch(lane) ? this.blockByTime(entry) : null
+  }
+
+  /** A row that a lead makes ready early is judged at the time when it will start. */
+  private blockByTime({ position, row }: Entry<DueRow> | QueueEntry): 'expired' | 'closed' | null {
+    const { expiresAt, calendar, scheduledTime } = row
+    if (expiresAt === null && calendar === null) return null
+    const { now } = this.core.due
+    if (expiresAt !== null && expiresAt < now) return 'expired'
+    const startsAt = 'dueAt' in row ? Math.max(now, row.dueAt ?? position.fireAt) : now
+    return calendar && isClosedFor(this.core, calendar, scheduledTime, startsAt) ? 'closed' : null
   }
 
   /** The lane's rows are from before its type became paced. */

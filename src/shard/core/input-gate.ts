@@ -1,8 +1,7 @@
-import type { Entry } from './indexes/lane'
-import type { DueRow } from './state'
-
 // Inputs come before timers. A cancel that was committed at 08:59 must stop a run that is due at 09:00, even if the
 // shard reads it at 09:05. So the core acts on a time only once it has applied what was committed before that time.
+import type { Entry } from './indexes/lane'
+import type { DueRow } from './state'
 
 type GatedEntry = Entry<Pick<DueRow, 'jobId' | 'attempt' | 'scheduledTime'> & Partial<Pick<DueRow, 'dueAt'>>>
 
@@ -87,10 +86,10 @@ export class InputGate {
   /** A `plan` chore checks each of its jobs by itself. The others are in no hurry, and wait for all inputs. */
   mayDoChore(lane: string, dueAt: number): boolean {
     const { commands, reports } = this.progress
-    if (lane === 'rewind') return true
+    if (lane === 'rewind' || lane === 'erase' || lane.startsWith('calendar')) return true
     this.want('commands', dueAt)
     if (lane.startsWith('plan ')) return dueAt <= commands.knownUpTo
-    if (!lane.startsWith('audit ')) return dueAt <= commands.appliedUpTo
+    if (!lane.startsWith('audit ') && lane !== 'deadline') return dueAt <= commands.appliedUpTo
     this.want('reports', dueAt)
     return dueAt <= commands.appliedUpTo && dueAt <= reports.appliedUpTo
   }

@@ -19,6 +19,8 @@ export class ReadSet {
   readonly parked = new Set<string>()
   /** By run key. These runs need not exist. */
   readonly failedRuns = new Map<string, { jobId: string; scheduledTime: number }>()
+  /** By the run key at which each starts. */
+  readonly failedRunScans = new Map<string, { jobId: string; from: number; bytesMax: number }>()
   /** An estimate of the memory and the work that the tasks will take, as a number of bytes to read. */
   costBytes = 0
 
@@ -50,6 +52,12 @@ export class ReadSet {
     if (this.failedRuns.has(key)) return
     this.failedRuns.set(key, { jobId, scheduledTime })
     this.costBytes += job?.contentBytes ?? UNKNOWN_ROW_BYTES
+  }
+
+  /** As many of a job's failed runs as fit, from a scheduled time on. The working set is told if there are more. */
+  addFailedRunsFrom(jobId: string, from: number, bytesMax: number): void {
+    this.failedRunScans.set(runKey(jobId, from), { jobId, from, bytesMax })
+    this.costBytes += bytesMax
   }
 
   addCronCost(expression: string | null | undefined): void {

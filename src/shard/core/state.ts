@@ -1,9 +1,9 @@
+// What a shard stores. schemas/state/ has the same shapes in Avro. Times are epoch milliseconds.
+import type { CalendarRef } from '../../model/calendar'
 import type { Content, Definition } from '../../model/definition'
 import type { AttemptOutcome } from '../../model/job-view'
 import type { Counts } from '../../model/stats'
 import type { Target } from '../../model/target'
-
-// What a shard stores. schemas/state/ has the same shapes in Avro. Times are epoch milliseconds.
 
 /** One moment, on the wall clock and on the clock that never jumps. */
 export interface Instant {
@@ -33,6 +33,8 @@ export interface RowPosition extends SortKey {
   place?: QueuePlace | null
   /** Whether such a row has yet to be dispatched. This is not stored, but found out when the job's head is read. */
   isInKeyQueue?: boolean
+  /** Its run was due, and has been moved to when its calendar opens. */
+  isCalendarWait?: boolean
 }
 
 export function compareSortKeys(left: SortKey, right: SortKey): number {
@@ -65,22 +67,42 @@ export interface DueRow {
   isOnlyRun: boolean
   /** When it is due, if that is before its place in the lane. A lead moves the cursor ahead of the clock. */
   dueAt: number | null
+  /** It is not dispatched after this. */
+  expiresAt: number | null
+  calendar: RowCalendar | null
   target: Target | null
   content: Content
 }
 
+/** What dispatch needs to check a run against its calendar. */
+export interface RowCalendar {
+  ref: CalendarRef
+  /** The job's, for a calendar that has no zone of its own. */
+  timezone: string
+  /** False for a retry, which always waits. */
+  maySkip: boolean
+}
+
 /**
- * `plan` finds a recurring job's next occurrence; `audit` looks for lost executions; `expire` ends a job's
- * retention and `forget` a failed run's; `rewind` undoes what a clock that was ahead has planned.
+ * | Kind       | What it does                                            |
+ * | ---------- | ------------------------------------------------------- |
+ * | `plan`     | finds a recurring job's next occurrence                 |
+ * | `audit`    | looks for lost executions                               |
+ * | `expire`   | ends a job's retention                                  |
+ * | `forget`   | ends a failed run's retention                           |
+ * | `rewind`   | undoes what a clock that was ahead has planned          |
+ * | `calendar` | moves waiting runs after their calendar has been edited |
+ * | `deadline` | ends runs that are past their `expire_after`            |
+ * | `erase`    | deletes the rest of a deleted job's failed runs         |
  */
-export type ChoreKind = 'plan' | 'audit' | 'expire' | 'forget' | 'rewind'
+export type ChoreKind = 'plan' | 'audit' | 'expire' | 'forget' | 'rewind' | 'calendar' | 'deadline' | 'erase'
 
 /** A type's audits have their own lane so that they can be rushed alone, and its plans so that no burst delays them. */
-export type ChoreLane = 'expire' | 'forget' | 'rewind' | `${'audit' | 'plan'} ${string}`
+export type ChoreLane = Exclude<ChoreKind, 'audit' | 'plan'> | `${'audit' | 'plan' | 'calendar'} ${string}`
 
 /** Jobs to look at later. One row covers many, so a burst pays next to nothing for it. */
 export interface Chore {
-  /** For `forget`, run keys. */
+  /** For `forget` and `erase`, run keys. */
   jobIds: string[]
   /** For an audit: how far their lane had been dispatched. */
   through: RowPosition | null
@@ -124,6 +146,8 @@ export interface Job {
   earliestTime: number
   /** The job is kept for as long as this run can be retried. */
   lastFailure: { scheduledTime: number; expiresAt: number } | null
+  /** Set if the job is debounced: when the first command for its latest run was sent. */
+  debouncedSince: number | null
 }
 
 /** The success of a job's only run, stored apart from the job's head. */
@@ -171,6 +195,8 @@ export interface Run {
   attemptsBefore: number
   /** While its job is paused, its row is at the end of time, and this is where it belongs. */
   heldFireAt: number | null
+  /** No attempt starts after this. */
+  expiresAt: number | null
 }
 
 export interface EndedRun {
@@ -204,6 +230,12 @@ export interface TypeCounts {
   counts: Counts
 }
 
+export interface CalendarCount {
+  name: string
+  /** The unfinished jobs that name it. */
+  jobs: number
+}
+
 export interface Checkpoint {
   /** The last number given to a row, a lane or an event. */
   sequence: number
@@ -223,6 +255,18 @@ export interface Checkpoint {
   redriveOffset: number
   /** Those under way, and the last few that are done. */
   redrives: RedriveProgress[]
+  /** The config topic's offset after the last bulk operation that was taken up. */
+  bulkOffset: number
+  /** The latest few, oldest first. Only the last can be under way. */
+  bulks: BulkProgress[]
+}
+
+export interface BulkProgress {
+  id: string
+  /** The job id that its scan has come to. */
+  after: string
+  changed: number
+  isDone: boolean
 }
 
 export interface RedriveProgress {

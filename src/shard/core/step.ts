@@ -1,5 +1,8 @@
+import type { CalendarsByName } from '../../model/calendars'
 import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
 import type { TypeConfig } from '../../model/live-config'
+import { SECOND_MS } from '../../model/time/duration'
+import type { CalendarCounts } from './indexes/calendar-counts'
 import type { JobCounts } from './indexes/job-counts'
 import type { Leases } from './indexes/leases'
 import type { QueuedRuns } from './indexes/queued-runs'
@@ -33,10 +36,12 @@ export interface CoreState {
   readonly leases: Leases
   readonly pacer: Pacer
   readonly jobCounts: JobCounts
+  readonly calendarCounts: CalendarCounts
   readonly nextSequence: () => number
   readonly checkpoint: Checkpoint
   /** As they were when the step began. */
   readonly typeConfigs: ReadonlyMap<string, TypeConfig>
+  readonly calendars: CalendarsByName
   readonly watermark: Watermark
   readonly gate: InputGate
   readonly quarantine: Quarantine
@@ -146,7 +151,7 @@ export class Step {
   /** When the job's next attempt is due, whether that is a retry or a new run. */
   nextRunAt({ next, runs, isPaused }: Job): number | undefined {
     if (isPaused) return undefined
-    let earliest = next?.scheduledTime
+    let earliest = next?.position?.isCalendarWait ? next.position.fireAt : next?.scheduledTime
     for (const { position } of runs) {
       if (!this.isDispatched(position)) earliest = Math.min(earliest ?? Infinity, this.workingSet.dueAtOf(position))
     }
@@ -187,9 +192,14 @@ export class Step {
     })
   }
 
-  /** Has a chore look at a job at that time. The subject is the job's id, or for `forget` a run key. */
+  /** Has a chore look at a job at that time. The subject is the job's id, or for `forget` and `erase` a run key. */
   addChore(lane: ChoreLane, at: number, subject: string, through: RowPosition | null = null): void {
     this.choreSubjects(lane, at, through).push(subject)
+  }
+
+  /** Has a chore look for expired runs just after this time, if there is one. Rounded up, so that jobs share a chore. */
+  addDeadline({ id }: Job, expiresAt: number | null): void {
+    if (expiresAt !== null) this.addChore('deadline', Math.ceil((expiresAt + 1) / SECOND_MS) * SECOND_MS, id)
   }
 
   /** Has a chore look at a job again at once. Several calls for the same job in one step add only one chore. */

@@ -1,3 +1,5 @@
+// What goes into a step, and what comes out. Every task is about one job.
+import type { Bulk } from '../../model/bulk'
 import type { Command } from '../../model/command'
 import type { Abort, DeadLetter, Execution, Report, StatusEvent } from '../../model/events'
 import type { Header } from '../../model/field-readers'
@@ -7,19 +9,19 @@ import type { ForecastChanges } from './indexes/job-counts'
 import type { TimetableChanges } from './indexes/timetable'
 import type { PacingChanges } from './pacing/pacer'
 import type {
+  BulkProgress,
+  CalendarCount,
   Chore,
   ChoreKind,
   ChoreLane,
   DueRow,
   LeaseRow,
-  RowPosition,
   RedriveProgress,
+  RowPosition,
   Success,
   TypeCounts,
 } from './state'
 import type { WorkingSetChanges } from './working-set'
-
-// What goes into a step, and what comes out. Every task is about one job.
 
 /** Where a forwarded record was first written. */
 export interface Origin {
@@ -64,7 +66,7 @@ export interface ChoreTask {
   lane: ChoreLane
   jobId: string
   through: RowPosition | null
-  /** As the chore has it: the job's id, or for `forget` a run key. */
+  /** As the chore has it: the job's id, or for `forget` and `erase` a run key. */
   subject: string
 }
 
@@ -77,7 +79,15 @@ export interface RedriveTask {
   progress: RedriveProgress
 }
 
-export type Input = CommandTask | ReportTask | ReadTask | RedriveTask
+/** A job that a bulk operation has found. */
+export interface BulkTask {
+  kind: 'bulk'
+  jobId: string
+  bulk: Bulk
+  progress: BulkProgress
+}
+
+export type Input = CommandTask | ReportTask | ReadTask | RedriveTask | BulkTask
 
 /** A lease whose worker has sent no heartbeat in time. */
 export interface LapseTask {
@@ -88,7 +98,7 @@ export interface LapseTask {
 
 /** A due row that may not be dispatched, and so holds up its lane. */
 export interface BlockedRowTask {
-  kind: 'missed' | 'oversized' | 'unpaced' | 'unwritable'
+  kind: 'missed' | 'oversized' | 'unpaced' | 'unwritable' | 'closed' | 'expired'
   jobId: string
   position: RowPosition
 }
@@ -106,6 +116,7 @@ export interface StateChanges extends WorkingSetChanges {
   chores: TimetableChanges<Chore>
   leases: Map<number, LeaseRow | null>
   counts: Map<string, TypeCounts | null>
+  calendarCounts: Map<string, CalendarCount | null>
   forecast: ForecastChanges
   pacing: PacingChanges
 }

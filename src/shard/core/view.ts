@@ -2,7 +2,8 @@ import { recurs, viewOfDefinition } from '../../model/definition'
 import { HEADERS_KIND } from '../../model/field-kinds'
 import { keyOfJobId } from '../../model/job-id'
 import type { AttemptView, JobView } from '../../model/job-view'
-import { attemptsGiven } from './rules/runs'
+import { viewOfCalendarWait } from './rules/calendar-waits'
+import { attemptsGiven } from './rules/history'
 import type { Attempt, Job, Run } from './state'
 import type { Step } from './step'
 
@@ -19,7 +20,7 @@ export function viewOf(step: Step, job: Job): JobView {
     job_id: job.id,
     key: keyOfJobId(job.id, step.core.settings.format),
     status: step.statusOf(job),
-    waiting_for: null,
+    waiting_for: viewOfCalendarWait(step, job),
     ...viewOfDefinition(job.definition),
     headers: HEADERS_KIND.show(headers),
     scheduled_time: iso((run ?? job.next ?? job.endedRuns.at(-1))?.scheduledTime),
@@ -37,7 +38,7 @@ export function viewOf(step: Step, job: Job): JobView {
   const heldBack = [...job.runs, job.next].find(
     (run) => run?.position?.isInKeyQueue && run.position.place!.orderAt <= step.now,
   )?.position
-  if (heldBack) step.core.pacer.explainWait(view, step.core.due.typeAt(heldBack), heldBack)
+  if (heldBack && !view.waiting_for) step.core.pacer.explainWait(view, step.core.due.typeAt(heldBack), heldBack)
   return view
 }
 

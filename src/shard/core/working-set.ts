@@ -1,5 +1,4 @@
 import type { Content } from '../../model/definition'
-import { runKey } from '../../model/events'
 import { splitLaneName } from '../../model/target'
 import { invariant } from '../../support/invariant'
 import { withTrace } from '../../support/telemetry/trace-context'
@@ -24,6 +23,8 @@ interface LoadedJob {
   isChanged: boolean
   storedRows: RowPosition[]
   wasParked: boolean
+  /** The rules may go on with a job that they have deleted, and must not bring it back by saving it. */
+  deleted?: Job
 }
 
 export interface WorkingSetChanges {
@@ -38,13 +39,15 @@ export interface WorkingSetChanges {
  * working set works out which rows to write and delete, so none is ever leaked or left live by mistake.
  */
 export class WorkingSet {
+  /** For each scan of failed runs that stopped early, by the run key at which it began: the time to go on from. */
+  readonly unreadFailedRuns = new Map<string, number>()
   private readonly loadedJobs = new Map<string, LoadedJob>()
   private readonly rows = new Map<number, DueRow>()
   private readonly newRows: Entry<DueRow>[] = []
   private readonly parked = new Map<string, Content>()
   private readonly newlyParked = new Set<string>()
-  /** By run key. */
-  private readonly failedRuns = new Map<string, FailedRun | null>()
+  /** By job id, and then by scheduled time. */
+  private readonly failedRuns = new Map<string, Map<number, FailedRun>>()
   private readonly changedFailures: WorkingSetChanges['failedRuns'] = []
 
   private readonly timetable: Timetable<DueRow>
@@ -54,7 +57,7 @@ export class WorkingSet {
   }
 
   loadJob(id: string, job: Job | null): void {
-    if (job) this.core.jobCounts.count(job, -1)
+    if (job) this.count(job, -1)
     const queued = job?.next?.position && this.core.queuedRuns.get(job.next.position.sequence)
     if (queued) queued.isUntouched = false
     this.loadedJobs.set(id, {
@@ -74,12 +77,18 @@ export class WorkingSet {
   }
 
   loadFailedRun(failed: FailedRun): void {
-    this.failedRuns.set(runKey(failed.row.jobId, failed.row.scheduledTime), failed)
+    const { jobId, scheduledTime } = failed.row
+    this.failedRuns.set(jobId, (this.failedRuns.get(jobId) ?? new Map<number, FailedRun>()).set(scheduledTime, failed))
   }
 
   /** Null unless the step has read or made one. */
   failedRun(jobId: string, scheduledTime: number): FailedRun | null {
-    return this.failedRuns.get(runKey(jobId, scheduledTime)) ?? null
+    return this.failedRuns.get(jobId)?.get(scheduledTime) ?? null
+  }
+
+  /** Those that the step has read or made. */
+  failedRunsOf(jobId: string): FailedRun[] {
+    return [...(this.failedRuns.get(jobId)?.values() ?? [])]
   }
 
   saveFailedRun(jobId: string, scheduledTime: number, failed: FailedRun | null): void {
@@ -87,7 +96,8 @@ export class WorkingSet {
       const lane = this.failedRun(jobId, scheduledTime)?.lane ?? this.job(jobId)?.definition.type
       if (lane) releaseKeyFromFailure(this.core, splitLaneName(lane).type, jobId, scheduledTime)
     }
-    this.failedRuns.set(runKey(jobId, scheduledTime), failed)
+    if (failed) this.loadFailedRun(failed)
+    else this.failedRuns.get(jobId)?.delete(scheduledTime)
     this.changedFailures.push({ jobId, scheduledTime, failed })
   }
 
@@ -123,13 +133,18 @@ export class WorkingSet {
 
   save(job: Job): void {
     const loaded = this.loaded(job.id)
+    if (loaded.deleted === job) return
     loaded.job = job
     loaded.isChanged = true
   }
 
   delete(job: Job): void {
     this.save(job)
-    this.loaded(job.id).job = null
+    Object.assign(this.loaded(job.id), { job: null, deleted: job })
+  }
+
+  isDeleted(job: Job): boolean {
+    return this.loaded(job.id).deleted === job
   }
 
   /** The row is kept only if its job points to it when the step ends. It must be a new object: this sets its `dueAt`. */
@@ -153,10 +168,10 @@ export class WorkingSet {
   /** Brings the timetable into line with the jobs, and returns the rest of what must be stored. */
   finish(): WorkingSetChanges {
     const changes: WorkingSetChanges = { jobs: new Map(), parked: new Map(), failedRuns: this.changedFailures }
-    const { jobCounts, queuedRuns, pacer } = this.core
+    const { queuedRuns, pacer } = this.core
     const kept = new Set<number>()
     for (const [id, { job, isChanged, storedRows, wasParked }] of this.loadedJobs) {
-      if (job) jobCounts.count(job, 1)
+      if (job) this.count(job, 1)
       if (!isChanged) continue
       changes.jobs.set(id, job)
       if (job) this.parkIfStranded(job)
@@ -179,6 +194,11 @@ export class WorkingSet {
       if (entry.position.place) joinKeyQueue(this.core, entry)
     }
     return changes
+  }
+
+  private count(job: Job, sign: 1 | -1): void {
+    this.core.jobCounts.count(job, sign)
+    this.core.calendarCounts.count(job, sign)
   }
 
   /** A row ahead of the cursor will fire, so it cannot stay just to hold the content. */

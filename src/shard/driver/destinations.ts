@@ -1,5 +1,5 @@
 import type { TopicFailure } from '../../kafka/log'
-import { invalidField, Rejection } from '../../model/rejection'
+import { Rejection } from '../../model/rejection'
 import { splitLaneName } from '../../model/target'
 import { encodeJson } from '../../protocol/encoding/encoding'
 import { partitionsOf } from '../../protocol/partition'
@@ -8,6 +8,7 @@ import type { JobCounts } from '../core/indexes/job-counts'
 import type { Input } from '../core/tasks'
 import type { Environment, RunTopic } from '../environment'
 import type { ShardHealth } from '../health'
+import { TopicCheck } from './topic-check'
 
 const RETRY_FIRST_MS = 500
 const RETRY_MAX_MS = 30_000
@@ -59,24 +60,12 @@ export class Destinations {
 
   /** Turns each command for a topic that may not be written, or not be created, into its rejection. */
   async refuseUnusable(inputs: readonly Input[]): Promise<void> {
-    const { log, names, allowsTarget } = this.environment
-    const answers = new Map<string, boolean>()
+    const topicCheck = new TopicCheck(this.environment)
     for (const input of inputs) {
       if (input.kind !== 'command' || input.command instanceof Rejection) continue
-      const { type, target } = input.command.changes
-      if (target && !allowsTarget(target.topic)) {
-        input.command = invalidField(
-          'target.topic',
-          `${target.topic} is ${names.isReserved(target.topic) ? "the namespace's or Kafka's own" : "not one that the servers' --allow-target names"}`,
-          'forbidden_target',
-        )
-      }
-      if (target || !log.hasRunTopic) continue
-      if (!type || this.open.has(type)) continue
-      if (!answers.has(type)) answers.set(type, await log.hasRunTopic(type))
-      if (answers.get(type)) continue
-      const advice = `create it with "duewheel topics apply --type ${type}"`
-      input.command = invalidField('type', `has no topic ${names.run(type)}: ${advice}`, 'unknown_type')
+      const { changes } = input.command
+      const isKnownToWork = !changes.target && (!this.environment.log.hasRunTopic || this.open.has(changes.type ?? ''))
+      if (!isKnownToWork) input.command = (await topicCheck.whyUnusable(changes)) ?? input.command
     }
   }
 

@@ -1,6 +1,6 @@
 import { isTopicFailure, type TopicFailure } from '../../kafka/log'
 import { HOUR_MS, MINUTE_MS } from '../../model/time/duration'
-import type { WriteBatch, RowWrite } from '../../store/store'
+import type { RowWrite, WriteBatch } from '../../store/store'
 import { Core } from '../core/core'
 import type { Instant } from '../core/state'
 import type { Effects } from '../core/tasks'
@@ -9,9 +9,10 @@ import { CHECKPOINT_KEY } from '../format/keys'
 import { CHECKPOINT } from '../format/values'
 import type { ForwardingProgress, Vitals } from '../health'
 import { type StepSummary, summaryOf } from './activity'
+import { BulkRunner } from './bulk-runner'
 import { HeadReader } from './head-reader'
 import { InputBarriers } from './input-barriers'
-import { mayBeRefusedAsNotPaced } from './inputs'
+import { needsUnknownSetting } from './inputs'
 import { hasUnforwardedRecords, Intake } from './intake'
 import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
@@ -50,6 +51,7 @@ export class Driver {
   private readonly stepper: Stepper
   private readonly ending = new AbortController()
   private readonly redriver: Redriver
+  private readonly bulkRunner: BulkRunner
   private readonly startedAtMs: number
   private changelogEnd: number
   private committedAtMs: number
@@ -84,6 +86,7 @@ export class Driver {
     const heads = new HeadReader(replica.store, environment.budgets.headReads, term.zoneAudit.note)
     this.stepper = new Stepper(this.core, replica.store, heads)
     this.redriver = new Redriver(this.core, replica.store, environment)
+    this.bulkRunner = new BulkRunner(this.core, replica.store)
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, wakeSignal.notify)
     this.changelogEnd = term.markerEnd
     this.startedAtMs = clock.uptimeMs()
@@ -98,7 +101,7 @@ export class Driver {
         await this.answerQuery()
         const idleMs = this.idleMs()
         if (idleMs > 0) await this.term.wakeSignal.wait(idleMs)
-        else if (this.core.isBusy) await this.stepInTurn(signal)
+        else if (this.core.isBusy || this.bulkRunner.hasWork) await this.stepInTurn(signal)
         else await this.step()
       }
     } finally {
@@ -126,6 +129,7 @@ export class Driver {
         blocked: this.intake.forwarder.blocked(),
       },
       counts: jobCounts.rows(),
+      calendarCounts: this.core.calendarCounts.rows(),
       pacing: this.core.pacer.vitals(),
       flows: this.term.activity.recent(now).flows,
     }
@@ -182,6 +186,7 @@ export class Driver {
     const hasReads = requests.readsUpTo(intake.appliedOffset('jobs')).length > 0
     const hasCommands = this.hasCommands()
     if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
+    if (this.bulkRunner.hasWork) return 0
     const untilDueMs = Math.min(core.nextDueAt - now, this.barriers.idleMs(core.gate.wantedUpTo, uptimeMs))
     const rideMs = RIDE_ALONG_MS[core.due.usesLead ? 'withLead' : 'otherwise']
     const isRideUseless = core.pacer.awaitsReports || untilDueMs > rideMs
@@ -199,30 +204,31 @@ export class Driver {
     return this.intake.has('jobs') && !this.core.holdsCommands
   }
 
-  /** A backlog waits for other shards' backlogs, for a while. Whatever is new does not. */
+  /** A backlog or a bulk operation waits for those of other shards, for a while. Whatever is new does not. */
   private async stepInTurn(signal: AbortSignal): Promise<void> {
     const { clock, backlogSemaphore } = this.environment
     const { wakeSignal, requests } = this.term
     const turn = backlogSemaphore.request(wakeSignal.notify)
     const deadlineMs = clock.uptimeMs() + SLEEP_MAX_MS
-    const wakeAt = Math.min(this.nextWakeAt, this.core.due.nextWakeAt)
+    const { core } = this
+    const wakeAt = core.isBusy ? Math.min(this.nextWakeAt, core.due.nextWakeAt) : core.nextDueAt
     try {
       while (!turn.isAcquired && !signal.aborted && !this.hasCommands() && !requests.areWaiting) {
         const waitMs = Math.min(wakeAt - clock.now(), deadlineMs - clock.uptimeMs())
         if (waitMs <= 0) break
         await wakeSignal.wait(waitMs)
       }
-      if (!signal.aborted) await this.step()
+      if (!signal.aborted) await this.step(turn.isAcquired || clock.uptimeMs() >= deadlineMs)
     } finally {
       turn.release()
     }
   }
 
-  private async step(): Promise<void> {
+  private async step(isBulkTurn = false): Promise<void> {
     const { commitPacer, clock } = this.environment
     const { roundAtMs } = this
     this.roundAtMs = null
-    const { commit, answers } = await this.decide()
+    const { commit, answers } = await this.decide(isBulkTurn)
     if (commit) await this.complete(commit)
     else if (answers.size > 0) await this.refuseIfSuperseded()
     if (commit && roundAtMs !== null) {
@@ -234,7 +240,7 @@ export class Driver {
   }
 
   /** Returns with the commit under way. All else that the step made is garbage by then, which keeps the heap small. */
-  private async decide(): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
+  private async decide(isBulkTurn: boolean): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
     const { core, intake, barriers, stepper } = this
     const { requests } = this.term
     const { config } = this.environment
@@ -250,11 +256,12 @@ export class Driver {
     )
     await intake.forwarder.flush()
     await this.term.destinations.refuseUnusable(inputs)
-    // The type may have been made paced a moment ago, through another server.
-    if (inputs.some((input) => mayBeRefusedAsNotPaced(input, config))) await config.catchUp()
+    // The type may have been made paced a moment ago, or the calendar saved, through another server.
+    if (inputs.some((input) => needsUnknownSetting(input, config))) await config.catchUp()
 
     const slice = await this.redriver.nextSlice(instant.uptimeMs)
-    const tasks = [...reads, ...inputs, ...(slice?.tasks ?? [])]
+    const bulkSlice = isBulkTurn ? await this.bulkRunner.nextSlice(instant) : null
+    const tasks = [...reads, ...inputs, ...(slice?.tasks ?? []), ...(bulkSlice?.tasks ?? [])]
     const open = await stepper.open(instant, tasks)
     await this.environment.yieldIfBusy()
     const { deferred } = open.selection
@@ -266,8 +273,12 @@ export class Driver {
     this.nextWakeAt = awaitsInputs ? instant.now : core.due.nextWakeAt
     const hasRedriven = slice !== null && this.redriver.finishSlice(slice, deferred, instant.uptimeMs)
 
+    const hasEndedBulk = bulkSlice !== null && this.bulkRunner.finishSlice(bulkSlice, deferred)
     const assumption = barriers.commands.checkAssumption(core.gate.wantedUpTo.commands, instant)
-    return { commit: this.beginCommit(effects, rows, hasRedriven, assumption), answers: effects.answers }
+    return {
+      commit: this.beginCommit(effects, rows, hasRedriven || hasEndedBulk, assumption),
+      answers: effects.answers,
+    }
   }
 
   /** Resolves to the step's instant. */

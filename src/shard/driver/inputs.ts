@@ -1,4 +1,6 @@
+// Records from the jobs and status topics, as the core's inputs.
 import { headerOf, type LogRecord } from '../../kafka/log-records'
+import { calendarNameOf } from '../../model/calendar'
 import type { LiveConfig } from '../../model/live-config'
 import { Rejection } from '../../model/rejection'
 import { TIME_MAX } from '../../model/time/time'
@@ -10,8 +12,6 @@ import { readTrace } from '../../support/telemetry/trace-context'
 import type { CommandTask, ReportTask } from '../core/tasks'
 import type { Environment } from '../environment'
 import { readForwarded } from './forwarded-records'
-
-// Records from the jobs and status topics, as the core's inputs.
 
 export function commandInput(
   record: LogRecord,
@@ -57,9 +57,12 @@ export function reportInput(record: LogRecord, { avro, namespaceId }: Environmen
   }
 }
 
-export function mayBeRefusedAsNotPaced(input: CommandTask | ReportTask, { types }: LiveConfig): boolean {
+/** Whether the command names a setting that this server has not read yet, if it exists at all. */
+export function needsUnknownSetting(input: CommandTask | ReportTask, { types, calendars }: LiveConfig): boolean {
   if (input.kind !== 'command' || input.command instanceof Rejection) return false
-  const { priority, type } = input.command.changes
+  const { priority, type, calendar = null } = input.command.changes
+  const calendarName = calendarNameOf(calendar)
+  if (calendarName !== null && !calendars.byName.has(calendarName)) return true
   return priority != null && priority !== 'normal' && !isPaced(types.get(type ?? ''))
 }
 

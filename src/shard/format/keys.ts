@@ -1,11 +1,10 @@
-import type { TypedKey } from '../../model/key-overrides'
-import type { RowPosition, SortKey } from '../core/state'
-
 // The keys of a shard's store, which are those of its changelog too: a letter for the table, then numbers or a job id.
 // They are text because RocksDB hands back a string for a fraction of what a buffer costs.
 //
 // This RocksDB cannot be told where a scan ends: it walks over deleted rows until it meets a live one. So each range
 // that is scanned is followed by a row that is always there.
+import type { TypedKey } from '../../model/key-overrides'
+import type { RowPosition, SortKey } from '../core/state'
 
 /** The scan of failed runs goes to the end of the store, so a new table's letter must sort before theirs. */
 export const TABLE = {
@@ -20,6 +19,7 @@ export const TABLE = {
   format: 'I',
   turnLane: 'J',
   inFlight: 'K',
+  calendarCount: 'L',
   keyQueue: 'a',
   keyRecord: 'b',
   pacedDue: 'c',
@@ -66,6 +66,8 @@ export const WHOLE_RANGE: Range = [STAMP_KEY, END]
 export const LEASE_RANGE: Range = [TABLE.lease, TABLE.lease + END]
 export const COUNTS_RANGE: Range = [TABLE.counts, TABLE.counts + END]
 
+export const CALENDAR_COUNTS_RANGE: Range = [TABLE.calendarCount, TABLE.calendarCount + END]
+export const calendarCountKey = (name: string): string => TABLE.calendarCount + name
 export const countsKey = (type: string): string => TABLE.counts + type
 export const leaseKey = (sequence: number): string => TABLE.lease + digits(sequence)
 export const jobKey = (jobId: string): string => TABLE.job + jobId
@@ -108,6 +110,11 @@ export function splitForecastKey(key: string): { page: number; type: string } {
 export const failedKey = (jobId: string, scheduledTime: number): string =>
   `${TABLE.failed}${jobId}\0${digits(scheduledTime)}`
 
+/** One job's failed runs, from a scheduled time on. */
+export const failedRangeOf = (jobId: string, from: number): Range => [
+  failedKey(jobId, from),
+  `${TABLE.failed}${jobId}\0${END}`,
+]
 /** From after a key, or from the start if that is empty. It is the last table, so its scan needs nothing after it. */
 export const failedRange = (after: string): Range => [`${after || TABLE.failed}\0`, END]
 

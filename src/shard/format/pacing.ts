@@ -1,13 +1,12 @@
+// The pacer's state, to and from the rows of a store. Its lines are a timetable, which is in tables.ts.
 import type { TypedKey } from '../../model/key-overrides'
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
-import type { PacingChanges } from '../core/pacing/pacer'
 import type { KeyChange } from '../core/pacing/paced-keys'
+import type { PacingChanges } from '../core/pacing/pacer'
 import { type KeyRecord, orderOf, type QueueEntry } from '../core/pacing/state'
 import type { SortKey } from '../core/state'
 import { inFlightKey, keyRankKey, keyRecordKey, queueEndKey, queueOrderOf, queueRowKey } from './keys'
 import { IN_FLIGHT, KEY_RECORD, NO_VALUE, QUEUE_ROW } from './values'
-
-// The pacer's state, to and from the rows of a store. Its lines are a timetable, which is in tables.ts.
 
 /** The usual size of a queue's row, apart from its type and its key. */
 const QUEUE_ROW_BYTES = 85
@@ -51,12 +50,12 @@ export function addPacingRows(rows: RowWrite[], { keys, queues, inFlight }: Paci
       rows.push({ key, value: null })
       continue
     }
-    const { jobId, scheduledTime, attempt, recurs, messageBytes } = entry.row
+    const { jobId, scheduledTime, attempt, recurs, expiresAt, calendar, messageBytes } = entry.row
     const { bytes } = entry
     rows.push(
       QUEUE_ROW.row(
         key,
-        { jobId, scheduledTime, attempt, recurs, messageBytes, lane, fireAt, sequence, bytes },
+        { jobId, scheduledTime, attempt, recurs, expiresAt, calendar, messageBytes, lane, fireAt, sequence, bytes },
         format,
       ),
     )

@@ -1,3 +1,4 @@
+// The core's state, to and from the rows of a store.
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
 import type { Snapshot } from '../core/core'
 import type { Page, PageRequest, TimetableChanges } from '../core/indexes/timetable'
@@ -11,12 +12,15 @@ import type { StateChanges } from '../core/tasks'
 import { contentBytes, type WorkingSet } from '../core/working-set'
 import { addHeadRows, type HeadParts } from './heads'
 import {
+  CALENDAR_COUNTS_RANGE,
+  calendarCountKey,
   CHECKPOINT_KEY,
   CHORE_KEYS,
   COUNTS_RANGE,
   countsKey,
   DUE_KEYS,
   failedKey,
+  failedRangeOf,
   IN_FLIGHT_RANGE,
   LEASE_RANGE,
   leaseKey,
@@ -29,6 +33,7 @@ import {
 } from './keys'
 import { addPacingRows } from './pacing'
 import {
+  CALENDAR_COUNT,
   CHECKPOINT,
   CHORE,
   CONTENT,
@@ -43,8 +48,6 @@ import {
   TURN,
   type ValueCodec,
 } from './values'
-
-// The core's state, to and from the rows of a store.
 
 export interface TimetableLayout<Row> {
   keys: TimetableKeys
@@ -80,6 +83,8 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
           watermark: 0,
           redriveOffset: 0,
           redrives: [],
+          bulkOffset: 0,
+          bulks: [],
         },
     dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
@@ -87,6 +92,7 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
     inFlight: await readAll(IN_FLIGHT_RANGE, IN_FLIGHT),
     leases: await readAll(LEASE_RANGE, LEASE),
     counts: await readAll(COUNTS_RANGE, COUNTS),
+    calendarCounts: await readAll(CALENDAR_COUNTS_RANGE, CALENDAR_COUNT),
   }
 }
 
@@ -110,6 +116,12 @@ export async function loadReadSet(store: Store, reads: ReadSet, workingSet: Work
     (position, row) => workingSet.loadRow(position, row),
   )
   await read([...reads.parked], parkedKey, CONTENT, (id, content) => workingSet.loadParked(id, content))
+  for (const [scanKey, { jobId, from, bytesMax }] of reads.failedRunScans) {
+    const { rows, isComplete } = await store.scan(...failedRangeOf(jobId, from), bytesMax)
+    const failedRuns = rows.map(({ key, value }) => FAILED_RUN.decode(key, value))
+    for (const failed of failedRuns) workingSet.loadFailedRun(failed)
+    if (!isComplete) workingSet.unreadFailedRuns.set(scanKey, failedRuns.at(-1)!.row.scheduledTime + 1)
+  }
   if (reads.failedRuns.size === 0) return
   const keys = Array.from(reads.failedRuns.values(), ({ jobId, scheduledTime }) => failedKey(jobId, scheduledTime))
   for (const [index, value] of (await store.getMany(keys)).entries()) {
@@ -141,7 +153,7 @@ export async function readPage<Row>(
 }
 
 export function rowsOf(
-  { jobs, successes, parked, failedRuns, leases, counts, due, chores, pacing }: StateChanges,
+  { jobs, successes, parked, failedRuns, leases, counts, calendarCounts, due, chores, pacing }: StateChanges,
   headParts: HeadParts,
   format: number,
 ): RowWrite[] {
@@ -164,6 +176,7 @@ export function rowsOf(
   }
   for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease, format))
   for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row, format))
+  for (const [name, row] of calendarCounts) rows.push(CALENDAR_COUNT.row(calendarCountKey(name), row, format))
   return rows
 }
 

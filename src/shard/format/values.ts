@@ -1,3 +1,6 @@
+// A stored value is a format byte, an Avro record (schemas/state/), any payload, and a CRC-32C seeded by the key.
+// Later formats must keep that frame for the stamp: it is how this release tells a newer store from a damaged one.
+// The checksum is ours because this RocksDB does not verify its own in a scan, and a scan is how jobs are dispatched.
 import { crc32c } from '@node-rs/crc32'
 import { type Resolver, type Schema, Type } from 'avsc'
 import type { Content } from '../../model/definition'
@@ -6,6 +9,7 @@ import { DamagedStore, type RowWrite } from '../../store/store'
 import { readPackageJson } from '../../support/package-files'
 import type { InFlightRow, KeyRecord, QueueRow, Turn } from '../core/pacing/state'
 import type {
+  CalendarCount,
   Checkpoint,
   Chore,
   DueRow,
@@ -19,10 +23,6 @@ import type {
   TypeCounts,
 } from '../core/state'
 import { FORMAT_KEY } from './keys'
-
-// A stored value is a format byte, an Avro record (schemas/state/), any payload, and a CRC-32C seeded by the key.
-// Later formats must keep that frame for the stamp: it is how this release tells a newer store from a damaged one.
-// The checksum is ours because this RocksDB does not verify its own in a scan, and a scan is how jobs are dispatched.
 
 const CHECKSUM_BYTES = 4
 /** The CRC-32C of anything that ends with its own CRC-32C. */
@@ -51,13 +51,13 @@ export function formatRow(format: number): RowWrite {
 /** For each format from 1 on. */
 const namedTypes = Array.from({ length: LATEST_FORMAT }, (): Record<string, Type> => ({}))
 
-/** Returns the type in each format from 1 on. A field that has `"since": 2` is not in format 1, and needs a default. */
+/** Returns the type in each format from 1 on. What has `"since": 2` is not in format 1: a field, which needs a default, or a branch of a union. */
 function loadTypes(name: string): Type[] {
   const json = JSON.stringify(readPackageJson(`schemas/state/${name}.avsc`))
   return namedTypes.map((registry, index) => {
-    const withoutLaterFields = (member: string, value: { since?: number }[]): unknown =>
-      member === 'fields' ? value.filter(({ since = 1 }) => since <= index + 1) : value
-    return Type.forSchema(JSON.parse(json, withoutLaterFields) as Schema, { registry })
+    const withoutLaterParts = (_: string, value: unknown): unknown =>
+      Array.isArray(value) ? value.filter(({ since = 1 }: { since?: number }) => since <= index + 1) : value
+    return Type.forSchema(JSON.parse(json, withoutLaterParts) as Schema, { registry })
   })
 }
 
@@ -135,6 +135,7 @@ export interface StoredHead extends Job {
 // A schema comes after those that it refers to.
 loadTypes('position')
 loadTypes('target')
+loadTypes('row-calendar')
 export const CONTENT = new ValueCodec<Content>('content', (content) => content)
 export const DUE_ROW = new ValueCodec<DueRow>('due-row', ({ content }) => content)
 export const FAILED_RUN = new ValueCodec<FailedRun>('failed-run', ({ row }) => row.content)
@@ -150,5 +151,6 @@ export const QUEUE_ROW = new ValueCodec<QueueRow & Omit<RowPosition, 'place'> & 
 export const TURN = new ValueCodec<Turn>('turn')
 export const IN_FLIGHT = new ValueCodec<InFlightRow>('in-flight')
 export const COUNTS = new ValueCodec<TypeCounts>('type-counts')
+export const CALENDAR_COUNT = new ValueCodec<CalendarCount>('calendar-count')
 export const CHECKPOINT = new ValueCodec<Checkpoint>('checkpoint')
 export const STAMP = new ValueCodec<Stamp>('stamp')

@@ -1,14 +1,13 @@
-import type { JobStatus } from '../../model/events'
+// Questions about a whole shard. They are asked between steps, when the core and the store agree with Kafka.
+import { fitsFilter, type JobFilter } from '../../model/bulk'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
-import type { Instant, RedriveProgress, TypeCounts } from '../core/state'
+import type { BulkProgress, CalendarCount, Instant, RedriveProgress, TypeCounts } from '../core/state'
 import { Step } from '../core/step'
 import type { Activity, RecentActivity } from '../driver/activity'
 import { completeHeads } from '../format/heads'
 import { jobIdOf, jobRange } from '../format/keys'
 import { JOB } from '../format/values'
-
-// Questions about a whole shard. They are asked between steps, when the core and the store agree with Kafka.
 
 export interface ShardState {
   core: Core
@@ -25,22 +24,26 @@ export interface ShardStats extends RecentActivity {
   counts: TypeCounts[]
   redrives: Pick<RedriveProgress, 'id' | 'retried' | 'isDone'>[]
   redriveOffset: number
+  /** A server of release 1 leaves these out. */
+  bulks?: BulkProgress[]
+  bulkOffset?: number
+  calendarCounts?: CalendarCount[]
 }
 
 export function readStats({ core, activity, instant }: ShardState): ShardStats {
-  const { redrives, redriveOffset } = core.checkpoint
+  const { redrives, redriveOffset, bulks, bulkOffset } = core.checkpoint
   return {
     counts: core.jobCounts.rows(),
     ...activity.recent(instant.now),
     redrives: redrives.map(({ id, retried, isDone }) => ({ id, retried, isDone })),
     redriveOffset,
+    bulks: bulks.map((progress) => ({ ...progress })),
+    bulkOffset,
+    calendarCounts: core.calendarCounts.rows(),
   }
 }
 
-export interface Search {
-  statuses: JobStatus[] | null
-  type: string | null
-  prefix: string
+export interface Search extends JobFilter {
   after: string
   countMax: number
   /** Of the jobs that are found, payloads included. */
@@ -57,7 +60,10 @@ export interface Found<Item> {
 const SCAN_BYTES_MAX = 256 * 1024
 const HEAD_BYTES = 150
 
-export async function findJobIds({ core, store, instant }: ShardState, search: Search): Promise<Found<string>> {
+export async function findJobIds(
+  { core, store, instant }: Pick<ShardState, 'core' | 'store' | 'instant'>,
+  search: Search,
+): Promise<Found<string>> {
   const { statuses, type, prefix, after, countMax, bytesMax } = search
   const scanBytes = statuses || type ? SCAN_BYTES_MAX : Math.min(SCAN_BYTES_MAX, (countMax + 1) * HEAD_BYTES)
   const { rows, isComplete } = await store.scan(...jobRange(prefix, after), scanBytes)
@@ -68,9 +74,7 @@ export async function findJobIds({ core, store, instant }: ShardState, search: S
   let bytes = 0
   for (const [index, { key, value }] of rows.entries()) {
     const job = jobs[index]!
-    if ((type ?? job.definition.type) !== job.definition.type || statuses?.includes(step.statusOf(job)) === false) {
-      continue
-    }
+    if (!fitsFilter(search, { type: job.definition.type, status: step.statusOf(job) })) continue
     items.push(jobIdOf(key))
     bytes += value.length + job.contentBytes + (job.history.at(-1)?.result?.length ?? 0)
     if ((items.length >= countMax || bytes >= bytesMax) && index < rows.length - 1) {

@@ -40,7 +40,9 @@ export function executionSource(options: ExecutionSourceOptions, logger: Logger)
       const entries = headers.map(({ name, value }) => [name, value?.toString() ?? ''] as const)
       return { id: ++lastId, execution, headers: entries.length > 0 ? Object.fromEntries(entries) : null }
     },
-    isWanted: ({ execution: { token } }) => !aborts.has(token) && !attempts.has(token),
+    // The shard ends an expired run by itself, so it needs no report.
+    isWanted: ({ execution: { token, expires_at } }) =>
+      !aborts.has(token) && !attempts.has(token) && (expires_at === undefined || Date.now() <= expires_at),
     isEarly({ execution: { not_before = 0, job_id } }, now) {
       if (not_before - now <= HOLD_MAX_MS) return not_before > now
       wrongClocks.add({ job_id, type })

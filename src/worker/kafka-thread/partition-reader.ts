@@ -33,7 +33,7 @@ export interface Progress extends CommittedOffset {
 export interface ExecutionSource {
   /** Null for a record that is not an execution of this type. */
   decode(record: LogRecord, partition: number): ClaimedExecution | null
-  /** False if the execution has been aborted, or is running already. */
+  /** False if the execution has been aborted, has expired, or is running already. */
   isWanted(claimed: ClaimedExecution): boolean
   isEarly(claimed: ClaimedExecution, now: number): boolean
   /** For the held executions of all of the worker's types. */

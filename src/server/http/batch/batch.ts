@@ -1,8 +1,13 @@
 import { isUtf8 } from 'node:buffer'
 import { v7 as uuidv7 } from 'uuid'
 import type { BatchResult } from '../../../model/batch'
-import { givesWholeJob, requirementOf } from '../../../model/command'
-import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../../../model/command-document'
+import { mayOmitJobId, readCommand, requirementOf } from '../../../model/command'
+import {
+  type CommandDocument,
+  parseCommandDocument,
+  parseJson,
+  refuseOversizedCommand,
+} from '../../../model/command-document'
 import { readJobId } from '../../../model/field-readers'
 import { type FormatRequirement, refuseUnmetRequirement } from '../../../model/format'
 import { newJobId } from '../../../model/job-id'
@@ -11,6 +16,7 @@ import { invalidField, Rejection } from '../../../model/rejection'
 import { encodeCommand } from '../../../protocol/commands'
 import { shardOf } from '../../../protocol/partition'
 import type { Outcome } from '../../../shard/core/tasks'
+import { TopicCheck } from '../../../shard/driver/topic-check'
 import { yieldIfBusy } from '../../../support/event-loop'
 import { arrayElements } from '../../../support/raw-json'
 import { traceHeaders } from '../../../support/telemetry/trace-context'
@@ -30,6 +36,8 @@ interface ValidCommand extends EncodedCommand {
   /** Null if this server generated the id. */
   givenJobId: string | null
   requirement: FormatRequirement | undefined
+  /** Only a dry run keeps it. */
+  document: CommandDocument | null
 }
 
 interface Entry extends ValidCommand {
@@ -38,13 +46,15 @@ interface Entry extends ValidCommand {
 
 /**
  * Applies each command independently, and each job's commands in order. A batch that another server forwarded is not
- * forwarded again. `reserve` asks for more memory, and returns whether there is room.
+ * forwarded again. `reserve` asks for more memory, and returns whether there is room. A dry run sends nothing, and makes
+ * the checks that do not depend on the stored jobs.
  */
 export async function applyBatch(
   backend: Backend,
   body: Buffer,
   caller: Caller,
   reserve: (bytes: number) => boolean,
+  isDryRun = false,
 ): Promise<BatchResult[] | Problem> {
   const results: BatchResult[] = []
   const valid: Entry[] = []
@@ -60,15 +70,23 @@ export async function applyBatch(
     }
     // An array with a syntax error is refused whole. A command that is too large is refused alone, and is not parsed.
     if (start !== null && text.length <= LIMITS.commandBytes) parseJson(text, 'the batch', start)
-    const command = readCommandText(text.trim())
+    const command = readCommandText(text.trim(), isDryRun)
     if ('outcome' in command) results[index] = command
     else valid.push({ ...command, index })
   }
   const format = await formatFor(backend, valid.find(({ requirement }) => requirement)?.requirement)
   const byShard: Entry[][] = []
+  const topicCheck = new TopicCheck(backend)
   for (const entry of valid) {
     try {
       refuseUnmetRequirement(entry.requirement, format)
+      if (entry.document) {
+        const rejection = await topicCheck.whyUnusable(readCommand(entry.jobId, entry.document).changes)
+        results[entry.index] = rejection
+          ? rejectedResult(entry.givenJobId, rejection)
+          : { job_id: entry.givenJobId, outcome: 'valid' }
+        continue
+      }
       const shard = shardOf(entry.jobId, backend.ownership.shards.length, format)
       byShard[shard] ??= []
       byShard[shard].push(entry)
@@ -104,13 +122,13 @@ function commandTexts(body: Buffer): { text: string; start: number | null }[] {
   return texts
 }
 
-function readCommandText(text: string): ValidCommand | BatchResult {
+function readCommandText(text: string, isDryRun: boolean): ValidCommand | BatchResult {
   let jobId: string | null = null
   try {
     refuseOversizedCommand(Buffer.byteLength(text))
     const document = parseCommandDocument(text)
     const { op, job_id } = document.values
-    if (job_id == null && !givesWholeJob(op)) throw invalidField('job_id', 'is required, except to create a job')
+    if (job_id == null && !mayOmitJobId(op)) throw invalidField('job_id', 'is required, except to create a job')
     if (job_id != null) jobId = readJobId(job_id)
     const id = jobId ?? newJobId(document.values.key, uuidv7())
     return {
@@ -118,6 +136,7 @@ function readCommandText(text: string): ValidCommand | BatchResult {
       givenJobId: jobId,
       value: encodeCommand(id, document),
       requirement: requirementOf(document.values),
+      document: isDryRun ? document : null,
     }
   } catch (error) {
     return rejectedResult(jobId, error)

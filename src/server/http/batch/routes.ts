@@ -1,6 +1,7 @@
 import { LIMITS } from '../../../model/limits'
-import { count, listOf, objectOf, orNull, text } from '../../../support/json-schema'
-import { ok, problemOf, PROBLEM_DETAILS } from '../answers'
+import { count, described, flag, listOf, objectOf, orNull, text } from '../../../support/json-schema'
+import { ok, PROBLEM_DETAILS, problemOf } from '../answers'
+import { readSwitch } from '../query'
 import { ref, type Resource, withBackend } from '../route'
 import { applyBatch } from './batch'
 
@@ -9,6 +10,7 @@ export const BATCH: Resource = {
     {
       method: 'POST',
       path: '/batch',
+      query: { dry_run: described('Only check the commands, without a look at the stored jobs.', flag) },
       bodyBytesMax: LIMITS.batchBytes,
       operation: {
         id: 'applyBatch',
@@ -27,8 +29,14 @@ export const BATCH: Resource = {
         },
         problems: [400, 413, 503],
       },
-      answer: withBackend(async (backend, { body, trace, reserve }) => {
-        const results = await applyBatch(backend, body, { isForwarded: false, trace }, reserve)
+      answer: withBackend(async (backend, { body, trace, reserve, query }) => {
+        const results = await applyBatch(
+          backend,
+          body,
+          { isForwarded: false, trace },
+          reserve,
+          readSwitch(query, 'dry_run'),
+        )
         return Array.isArray(results) ? ok({ results }) : problemOf(results)
       }),
     },
@@ -47,7 +55,10 @@ export const BATCH: Resource = {
     BatchResult: objectOf(
       {
         job_id: orNull(text),
-        outcome: { type: 'string', enum: ['created', 'changed', 'unchanged', 'accepted', 'rejected', 'unavailable'] },
+        outcome: {
+          type: 'string',
+          enum: ['created', 'changed', 'unchanged', 'accepted', 'rejected', 'unavailable', 'valid'],
+        },
       },
       { version: count, ...PROBLEM_DETAILS, field: text },
     ),

@@ -1,13 +1,13 @@
+// The state of the servers and their shards. These routes answer even when part of the cluster is unavailable, which is
+// when they matter most.
 import type { ClusterView } from '../../../model/overview'
+import { formatDuration } from '../../../model/time/duration'
 import type { HttpAnswer } from '../../../support/http-call'
 import { readPackageInfo } from '../../../support/package-files'
 import type { ServerReport } from '../../health/facts'
 import { ok } from '../answers'
 import type { Backend } from '../backend'
 import { askOwnShards, askPeer } from '../peers'
-
-// The state of the servers and their shards. These routes answer even when part of the cluster is unavailable, which is
-// when they matter most.
 
 const REPORT_TIMEOUT_MS = 2000
 
@@ -63,6 +63,7 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
     namespace: names.namespace,
     format: config.format,
     encoding: settings.encoding,
+    retention: formatDuration(backend.retentionMs),
     watermark: timeOf(Math.min(...watermarks)),
     servers: servers.map(({ url, report }) => ({
       url,

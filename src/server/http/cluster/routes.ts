@@ -1,4 +1,4 @@
-import { count, described, flag, listOf, objectOf, orNull, text, time, number } from '../../../support/json-schema'
+import { count, described, flag, listOf, number, objectOf, orNull, text, time } from '../../../support/json-schema'
 import { internalRoute, reading, ref, type Resource, withBackend } from '../route'
 import { answerCluster, ownReport } from './cluster'
 import { ownForwarding } from './forwarding'
@@ -21,6 +21,7 @@ export const CLUSTER: Resource = {
       namespace: text,
       format: described('It is 1 for a namespace of release 1, until "duewheel upgrade" is run.', count),
       encoding: { type: 'string', enum: ['json', 'avro'] },
+      retention: described('How long the server that answers keeps a finished job.', text),
       watermark: described('Everything due before this has been dispatched.', orNull(time)),
       servers: listOf(
         objectOf({ url: text, reachable: flag, version: orNull(text), clock_skew_ms: orNull({ type: 'integer' }) }),

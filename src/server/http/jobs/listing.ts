@@ -1,12 +1,8 @@
-import { JOB_STATUSES, type JobStatus } from '../../../model/events'
-import { readId, readType, suggest } from '../../../model/field-readers'
+import { readJobFilter } from '../../../model/bulk'
 import type { JobView } from '../../../model/job-view'
-import { LIMITS } from '../../../model/limits'
-import { invalidField } from '../../../model/rejection'
 import { encodeJob } from '../../../protocol/job-json'
 import type { Found } from '../../../shard/queries/queries'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
-import { quote } from '../../../support/invalid-value'
 import { json, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { limitOf, mergePages, readCursor, shareOf } from '../pages'
@@ -27,27 +23,12 @@ export async function listJobs(backend: Backend, query: QueryValues): Promise<Ht
 }
 
 export function listOwnJobs({ ownership }: Backend, query: QueryValues): Promise<(Found<JobView> | null)[]> {
-  const { status, type, prefix } = query
   const shardCount = ownership.shards.length
   const search = {
-    statuses: status?.split(',').map(readStatus) ?? null,
-    type: type === undefined ? null : readType(type),
-    prefix: prefix === undefined ? '' : readId('prefix', prefix, LIMITS.jobIdBytes),
+    ...readJobFilter(query),
     after: readCursor(query),
     countMax: shareOf(query, shardCount),
     bytesMax: PAGE_BYTES / shardCount,
   }
   return askOwnShards(ownership, (shard) => shard.list(search, WAIT_MS))
-}
-
-function readStatus(text: string): JobStatus {
-  const status = JOB_STATUSES.find((status) => status === text.trim().toUpperCase())
-  if (status) return status
-  throw invalidField(
-    'status',
-    `${quote(text)} is unknown: ${suggest(
-      text,
-      JOB_STATUSES.map((name) => name.toLowerCase()),
-    )}`,
-  )
 }

@@ -8,14 +8,15 @@ import { Rejection } from '../../../model/rejection'
 import { decodeCommandDocument, routeOf } from '../../../protocol/commands'
 import { objectOf, text } from '../../../support/json-schema'
 import { PAGE_QUERY } from '../pages'
+import { readSwitch } from '../query'
 import {
   internalRoute,
+  type Operation,
   reading,
   ref,
+  type Request,
   type Resource,
   type Route,
-  type Request,
-  type Operation,
   withBackend,
 } from '../route'
 import { listJobs, listOwnJobs } from './listing'
@@ -30,26 +31,27 @@ function documentOf({ body }: Request, op: Op): CommandDocument {
   throw new Rejection('invalid_json', 'the request has no body: send a JSON object')
 }
 
-function writeRoute(op: Op, summary: string, problems: number[]): Route {
-  const { method, suffix } = routeOf(op)
+function writeRoute(routeOp: Op, summary: string, problems: number[]): Route {
+  const { method, suffix } = routeOf(routeOp)
   const job = { schema: ref('Job') }
   const created: Operation['answers'] = { 201: { ...job, description: 'The new job.' } }
   return {
     method,
-    path: op === 'create' ? '/jobs' : `/jobs/{job_id}${suffix}`,
+    path: routeOp === 'create' ? '/jobs' : `/jobs/{job_id}${suffix}`,
     bodyBytesMax: LIMITS.commandBytes,
     operation: {
-      id: `${op}Job`,
+      id: `${routeOp}Job`,
       summary,
-      body: { content: { 'application/json': ref('Command') }, isOptional: !needsBody(op) },
+      body: { content: { 'application/json': ref('Command') }, isOptional: !needsBody(routeOp) },
       answers: {
         200: { ...job, description: 'The job.' },
-        ...(givesWholeJob(op) ? created : {}),
+        ...(givesWholeJob(routeOp) ? created : {}),
         202: { schema: objectOf({ job_id: text }), description: 'Safe in Kafka, but not applied within the wait.' },
       },
       problems: [400, ...problems, 413, 503],
     },
     answer: withBackend((backend, request) => {
+      const op = routeOp === 'cancel' && readSwitch(request.query, 'erase') ? 'delete' : routeOp
       const document = documentOf(request, op)
       const jobId =
         op === 'create' ? readJobId(document.values.job_id ?? newJobId(document.values.key, uuidv7())) : request.name
@@ -70,7 +72,11 @@ export const JOBS: Resource = {
     writeRoute('create', 'Create a job, unless the same one is there', [403, 409]),
     writeRoute('upsert', 'Create or replace a job', [403, 409]),
     writeRoute('update', 'Change some fields of a job', [403, 404, 409]),
-    writeRoute('cancel', 'Cancel a job', [404, 409]),
+    writeRoute('debounce', 'Run a job once its commands have stopped coming, with the latest payload', [403, 409]),
+    {
+      ...writeRoute('cancel', 'Cancel a job', [404, 409]),
+      query: { erase: { type: 'boolean', description: 'Forget the job too, with its history and failed runs.' } },
+    },
     writeRoute('pause', 'Hold a job', [404, 409]),
     writeRoute('resume', 'Release a job', [404, 409]),
     writeRoute('trigger', 'Run a job now', [404, 409]),

@@ -22,8 +22,10 @@ export const JOB_SCHEMAS = {
     key: described('"acme" for the id "{acme}invoice-42".', orNull(text)),
     status: oneOf(JOB_STATUSES),
     waiting_for: described(
-      'Why a run that is due has not been dispatched: its key is held, or other runs go first.',
-      orNull(objectOf({ reason: oneOf(['key', 'turn']) }, { key: text, ...KEY_HOLD })),
+      'Why a run that is due has not been dispatched: its key is held, other runs go first, or its calendar is closed.',
+      orNull(
+        objectOf({ reason: oneOf(['key', 'turn', 'calendar']) }, { key: text, calendar: orNull(text), ...KEY_HOLD }),
+      ),
     ),
     ...DEFINITION_PROPERTIES,
     payload: described('As it was sent.'),

@@ -40,6 +40,13 @@ export async function listKeys(backend: Backend, type: string, given: QueryValue
   return ok({ keys: [...states.values()].slice(0, limit).map((state) => viewOf(backend, type, state)) })
 }
 
+export async function listKeySettings({ config }: Backend, type: string): Promise<HttpAnswer> {
+  await config.catchUp()
+  return ok({
+    keys: Object.fromEntries(config.keys.keysOf(readType(type)).map((key) => [key, config.keys.of(type, key)])),
+  })
+}
+
 export async function readOneKey(backend: Backend, type: string, key: string): Promise<HttpAnswer> {
   const query = { type: readType(type), key: readKey(key) }
   const [parts] = await Promise.all([

@@ -3,7 +3,7 @@ import { LIMITS } from '../../../model/limits'
 import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
 import { PAGE_QUERY } from '../pages'
 import { internalRoute, reading, ref, type Resource, valuesOf, withBackend } from '../route'
-import { changeKey, listKeys, ownKeys, readOneKey } from './keys'
+import { changeKey, listKeys, listKeySettings, ownKeys, readOneKey } from './keys'
 
 const KEY_SETTINGS = {
   paused: flag,
@@ -37,6 +37,18 @@ export const KEYS: Resource = {
       ),
       hasLargeAnswer: true,
       answer: withBackend((backend, { name, query }) => listKeys(backend, name, query)),
+    },
+    {
+      method: 'GET',
+      path: '/types/{type}/key-settings',
+      operation: reading(
+        'listKeySettings',
+        "All of a type's keys that have settings of their own",
+        objectOf({ keys: { type: 'object', additionalProperties: objectOf(KEY_SETTINGS) } }),
+        [400, 503],
+      ),
+      hasLargeAnswer: true,
+      answer: withBackend((backend, { name }) => listKeySettings(backend, name)),
     },
     {
       method: 'GET',

@@ -1,21 +1,16 @@
-import { readCommand } from '../../../model/command'
-import { defineJob } from '../../../model/definition'
+import { calendarNameOf } from '../../../model/calendar'
 import { readInteger, readTime } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
-import { invalidField } from '../../../model/rejection'
-import { Cron } from '../../../model/time/cron'
-import { cronInWords } from '../../../model/time/cron-words'
-import { formatDuration } from '../../../model/time/duration'
-import { occurrences } from '../../../model/time/recurrence'
-import { recurrenceOf } from '../../../shard/core/rules/job-times'
+import { definitionToPreview, previewSchedule } from '../../../model/schedule-preview'
 import type { HttpAnswer } from '../../../support/http-call'
 import { ok } from '../answers'
+import type { Backend } from '../backend'
 import type { QueryValues } from '../query'
 
 export const DEFAULT_TIME_COUNT = 5
 
 /** Describes a schedule in words, and lists the times at which a job with that schedule would run. Needs no shard. */
-export function explainSchedule(query: QueryValues): HttpAnswer {
+export async function explainSchedule(query: QueryValues, backend: Backend | null): Promise<HttpAnswer> {
   const {
     job_id: id = 'job',
     after,
@@ -25,16 +20,18 @@ export function explainSchedule(query: QueryValues): HttpAnswer {
     dst_repeat: repeat,
     ...fields
   } = query
-  const values = { ...fields, type: 'any', dst: (gap ?? repeat) && { gap, repeat } }
-  const definition = defineJob(id, readCommand(id, { values, payload: undefined }).changes)
-  const { cron, everyMs, timezone, dst } = definition
+  const definition = definitionToPreview(id, { ...fields, dst: (gap ?? repeat) && { gap, repeat } })
   const now = Date.now()
-  const recurrence = recurrenceOf({ id, definition, createdAt: created_at ? readTime('created_at', created_at) : now })
-  if (!recurrence) throw invalidField('cron', 'is required, unless every is given')
-  const from = (after ? readTime('after', after, timezone) : now) + 1
-  const countMax = readInteger('count', /^\d+$/.test(count) ? Number(count) : count, 1, LIMITS.nextTimes)
+  if (calendarNameOf(definition.calendar) !== null) await backend?.config.catchUp()
+  const job = { id, definition, createdAt: created_at ? readTime('created_at', created_at) : now }
+  const { words, runs, warnings } = previewSchedule(job, backend?.config.calendars.byName ?? new Map(), {
+    after: after ? readTime('after', after, definition.timezone) : now,
+    countMax: readInteger('count', /^\d+$/.test(count) ? Number(count) : count, 1, LIMITS.nextTimes),
+  })
   return ok({
-    words: cron === null ? `Every ${formatDuration(everyMs!)}` : cronInWords(Cron.parse(cron, timezone, dst, id)),
-    times: occurrences(recurrence, from, Infinity, countMax).map((time) => new Date(time)),
+    words,
+    times: runs.map(({ startsAt }) => new Date(startsAt)),
+    scheduled_times: runs.map(({ scheduledTime }) => new Date(scheduledTime)),
+    warnings,
   })
 }

@@ -1,14 +1,18 @@
 import { LIMITS } from '../../../model/limits'
-import { listOf, objectOf, text, time } from '../../../support/json-schema'
+import { described, listOf, objectOf, text, time } from '../../../support/json-schema'
 import { reading, ref, type Resource } from '../route'
 import { DEFAULT_TIME_COUNT, explainSchedule } from './next'
 
 const NEXT_QUERY = {
   cron: text,
   every: text,
+  run_at: text,
+  delay: text,
   timezone: text,
   start_at: text,
   end_at: text,
+  spread: text,
+  calendar: { ...text, description: "A calendar's name, or a calendar as JSON." },
   dst_gap: text,
   dst_repeat: text,
   job_id: { ...text, description: 'The job id that decides what an H in the expression stands for.' },
@@ -27,10 +31,15 @@ export const NEXT: Resource = {
       path: '/next',
       query: NEXT_QUERY,
       operation: reading('explainSchedule', 'A schedule in words, and its coming times', ref('Schedule'), [400]),
-      answer: ({ query }) => explainSchedule(query),
+      answer: ({ query, backend }) => explainSchedule(query, backend),
     },
   ],
   schemas: {
-    Schedule: objectOf({ words: text, times: listOf(time) }),
+    Schedule: objectOf({
+      words: text,
+      times: described('When the runs start. Those that the calendar skips are left out.', listOf(time)),
+      scheduled_times: described("The same runs' scheduled times, before any spread or wait.", listOf(time)),
+      warnings: listOf(text),
+    }),
   },
 }

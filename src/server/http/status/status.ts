@@ -34,7 +34,17 @@ async function gatherFacts(backend: Backend): Promise<Facts> {
   ])
   const owners = ownership.shards.map((_, shard) => ownership.ownerUrl(shard))
   const { standbyCount } = ownership
-  return { names, now: Date.now(), servers, owners, standbyCount, config: config.types, workers, topics }
+  return {
+    names,
+    now: Date.now(),
+    servers,
+    owners,
+    standbyCount,
+    config: config.types,
+    calendars: config.calendars.byName,
+    workers,
+    topics,
+  }
 }
 
 function withTimeout<Answer>(inspection: Promise<Answer>): Promise<Answer | Error> {

@@ -12,6 +12,7 @@ import {
   isPaced,
   readTypeSettings,
   refuseUnpacedKeyLimits,
+  requirementOfSettings,
   TYPE_SETTING_NAMES,
 } from '../../../model/type-settings'
 import type { HttpAnswer } from '../../../support/http-call'
@@ -80,9 +81,7 @@ export async function changeType(backend: Backend, type: string, values: Record<
   const paused = values.paused === undefined ? undefined : readFlag('paused', values.paused ?? false)
   const settings = readTypeSettings(values)
   await config.catchUp()
-  for (const field of ['lead', 'paced', 'per_key'] as const) {
-    if (settings[field]) refuseUnmetRequirement({ field, format: 2 }, config.format)
-  }
+  refuseUnmetRequirement(requirementOfSettings(settings), config.format)
   refuseUnpacedKeyLimits(config.of(readType(type)), settings)
   await config.changeType(type, { ...settings, paused })
   return ok(settingsOf(backend, type))

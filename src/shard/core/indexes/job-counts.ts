@@ -1,6 +1,6 @@
+import { fireTimeOf } from '../../../model/schedule'
 import { COUNT_NAMES, type Counts, noCounts, unfinishedOf } from '../../../model/stats'
 import { MINUTE_MS } from '../../../model/time/duration'
-import { fireTimeOf } from '../rules/job-times'
 import type { DueRow, Job, RowPosition, TypeCounts } from '../state'
 import { byFireTime, type Entry } from './lane'
 import type { Timetable } from './timetable'

@@ -1,6 +1,6 @@
 import { TIME_MAX } from '../../../model/time/time'
 import { invariant } from '../../../support/invariant'
-import type { LaneRecord, SortKey, RowPosition } from '../state'
+import type { LaneRecord, RowPosition, SortKey } from '../state'
 import { Horizon } from './horizon'
 import { type Entry, Lane, LOOKAHEAD_MS, PAGE_BYTES } from './lane'
 
@@ -189,12 +189,12 @@ export class Timetable<Row> {
     }
   }
 
-  /** The first rows of each lane that are ready, without taking them. */
+  /** The first rows that are ready in each lane whose very first row is wanted, without taking them. */
   *peek(countMax: number, isWanted: (entry: Entry<Row>) => boolean): Generator<Entry<Row>> {
     for (const { ready } of this.lanes.values()) {
       let count = 0
       for (const entry of ready.values()) {
-        if (!isWanted(entry) || ++count > countMax) break
+        if ((count === 0 && !isWanted(entry)) || ++count > countMax) break
         yield entry
       }
     }

@@ -114,7 +114,7 @@ export class TypeRelease {
     if (!entry) return null
     const verdict = judge(entry, limits.ordered !== false)
     if (verdict !== 'dispatch') {
-      if (verdict !== 'wait') this.noteBlocked(queue, now)
+      if (verdict !== 'wait') this.noteBlocked(queue, limits, now)
       return null
     }
     keys.removeRun(key, entry.position)
@@ -134,12 +134,14 @@ export class TypeRelease {
     this.window.noteSent(sequence, uptimeMs)
   }
 
-  private noteBlocked({ front }: KeyQueue, now: number): void {
+  private noteBlocked({ front }: KeyQueue, { ordered }: KeyLimits, now: number): void {
     for (const entry of front) {
       const { position, row } = entry
       const kind = position.place!.orderAt <= now ? this.context.judge(entry, false) : 'wait'
       if (kind === 'dispatch' || kind === 'wait') return
       this.blocked.push({ kind, jobId: row.jobId, position })
+      // An ordered key's later runs wait behind this one, and so keep their order.
+      if (ordered && kind === 'closed') return
     }
   }
 }

@@ -1,10 +1,9 @@
+// What a shard stores for its paced types. pacer.ts explains how the parts work together.
 import { LATEST_FORMAT } from '../../../model/format'
 import { keyOfJobId } from '../../../model/job-id'
 import { PRIORITIES, type Priority } from '../../../model/key-settings'
 import type { Entry } from '../indexes/lane'
 import type { DueRow, RowPosition, SortKey, Span } from '../state'
-
-// What a shard stores for its paced types. pacer.ts explains how the parts work together.
 
 /** Jobs whose ids have no key share this one. No limit applies to it, since those jobs are spread over all shards. */
 export const NO_KEY = ''
@@ -22,7 +21,10 @@ export const priorityOfQueue = (queueId: number): Priority => PRIORITIES[Math.fl
 export const isRetryQueue = (queueId: number): boolean => queueId % 2 === 1
 
 /** Enough to decide whether a run may be dispatched, without reading its payload. */
-export interface QueueRow extends Pick<DueRow, 'jobId' | 'scheduledTime' | 'attempt' | 'recurs'> {
+export interface QueueRow extends Pick<
+  DueRow,
+  'jobId' | 'scheduledTime' | 'attempt' | 'recurs' | 'expiresAt' | 'calendar'
+> {
   /** The size of a delayed message's record, or 0 for a job that has a worker. */
   messageBytes: number
 }

@@ -1,3 +1,4 @@
+// Finds the rule for each task. Before any rule, the job's head is brought up to date with what has been dispatched.
 import { notFound, Rejection } from '../../../model/rejection'
 import type { Fault, Suspect } from '../quarantine'
 import type { ReadSet } from '../read-set'
@@ -6,16 +7,19 @@ import type { Step } from '../step'
 import type { ReadTask, Task } from '../tasks'
 import { viewOf } from '../view'
 import { MISSED_RULE, OVERSIZED_RULE, UNPACED_RULE, UNWRITABLE_RULE } from './blocked-rows'
+import { BULK_RULE } from './bulk'
+import { CALENDAR_CHORE_RULE, CLOSED_RULE } from './calendar-waits'
 import { AUDIT_RULE, EXPIRE_RULE, FORGET_RULE } from './chores'
 import { COMMAND_RULE } from './commands'
+import { DEADLINE_RULE, EXPIRED_ROW_RULE } from './deadlines'
+import { releaseDebouncedRun } from './debounce'
+import { ERASE_RULE } from './deletion'
 import { addSyncReads, PLAN_RULE, startWaitingRuns, syncWithDispatch, syncWithSchedule } from './occurrences'
 import { setAside } from './operator-commands'
 import { LAPSE_RULE, REPORT_RULE } from './reports'
 import { REDRIVE_RULE } from './retries'
 import { REWIND_RULE } from './rewind'
 import type { Rule } from './rule'
-
-// Finds the rule for each task. Before any rule, the job's head is brought up to date with what has been dispatched.
 
 const READ_RULE: Rule<ReadTask> = {
   reads(reads, job) {
@@ -36,16 +40,22 @@ const RULES: { [Kind in Task['kind']]: Rule<Task & { kind: Kind }> } = {
   report: REPORT_RULE,
   read: READ_RULE,
   redrive: REDRIVE_RULE,
+  bulk: BULK_RULE,
   lapse: LAPSE_RULE,
   missed: MISSED_RULE,
   oversized: OVERSIZED_RULE,
   unpaced: UNPACED_RULE,
   unwritable: UNWRITABLE_RULE,
+  closed: CLOSED_RULE,
+  expired: EXPIRED_ROW_RULE,
   plan: PLAN_RULE,
   audit: AUDIT_RULE,
   expire: EXPIRE_RULE,
   forget: FORGET_RULE,
   rewind: REWIND_RULE,
+  calendar: CALENDAR_CHORE_RULE,
+  deadline: DEADLINE_RULE,
+  erase: ERASE_RULE,
 }
 
 function ruleFor({ kind }: Task): Rule<Task> {
@@ -80,13 +90,16 @@ export function applyTask(step: Step, task: Task): Fault | null {
     }
     if (job) {
       syncWithDispatch(step, job)
-      if (task.kind === 'command' || task.kind === 'plan') syncWithSchedule(step, job)
+      if (task.kind === 'command' || task.kind === 'bulk' || task.kind === 'plan') syncWithSchedule(step, job)
       startWaitingRuns(step, job)
     }
     faultyTask = task
     ruleFor(task).apply(step, job, task)
     // A finished job has no runs to start, and an `expire` chore may just have deleted it.
-    if (job && !job.ending) startWaitingRuns(step, job)
+    if (job && !job.ending) {
+      startWaitingRuns(step, job)
+      releaseDebouncedRun(step, job)
+    }
     if (quarantine.paused.size > 0 && !job?.isPaused) quarantine.paused.delete(jobId)
     return null
   } catch (error) {

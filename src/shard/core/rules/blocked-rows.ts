@@ -1,5 +1,6 @@
+// Dispatch stops at a due row that it may not publish. These rules take such a row away, so that its lane can go on.
 import type { ReadSet } from '../read-set'
-import type { DueRow, Job, RowPosition } from '../state'
+import type { DueRow, Job, Occurrence, RowPosition, Run } from '../state'
 import type { Step } from '../step'
 import type { BlockedRowTask } from '../tasks'
 import { messageBytes } from './dispatch'
@@ -7,9 +8,7 @@ import { openNextAndPlan, replaceMissed } from './occurrences'
 import { ifJobExists } from './rule'
 import { failAtOnce } from './runs'
 
-// Dispatch stops at a due row that it may not publish. These rules take such a row away, so that its lane can go on.
-
-function addBlockedRow(reads: ReadSet, job: Job, task: BlockedRowTask): void {
+export function addBlockedRow(reads: ReadSet, job: Job, task: BlockedRowTask): void {
   reads.addContent(job)
   reads.addRunRows(job, ({ sequence }) => sequence === task.position.sequence)
 }
@@ -40,20 +39,23 @@ export const UNWRITABLE_RULE = ifJobExists<BlockedRowTask>({
     replaceRow(step, job, position, (lane, row) => step.workingSet.addRow(lane, step.now, row, null, false)),
 })
 
+/** Undefined if an earlier task of the step has taken the row away. */
+export function runAtRow({ runs, next }: Job, { sequence }: RowPosition): Run | Occurrence | undefined {
+  return (next ? [...runs, next] : runs).find(({ position }) => position?.sequence === sequence)
+}
+
 /** Gives the run that has this row a copy of it, in the place that `add` chooses. */
-function replaceRow(
+export function replaceRow(
   step: Step,
   job: Job,
   position: RowPosition,
   add: (lane: string, row: DueRow, isRetry: boolean) => RowPosition,
 ): void {
-  const isAtRow = (other: RowPosition | null): boolean => other?.sequence === position.sequence
-  const run = job.runs.find((other) => isAtRow(other.position))
-  const owner = run ?? job.next
-  if (!owner || !isAtRow(owner.position)) return
-  const isRetry = run !== undefined && run.formerSequences.length > 0
+  const owner = runAtRow(job, position)
+  if (!owner) return
+  const isRetry = 'formerSequences' in owner && owner.formerSequences.length > 0
   owner.position = add(step.core.due.nameAt(position), { ...step.workingSet.row(position) }, isRetry)
-  if (isAtRow(job.contentAt)) job.contentAt = owner.position
+  if (job.contentAt?.sequence === position.sequence) job.contentAt = owner.position
   step.workingSet.save(job)
 }
 

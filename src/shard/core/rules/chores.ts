@@ -1,3 +1,5 @@
+// A chore is a stored note to look at some jobs at a later time. It only says which jobs, so a stale chore does no
+// harm. apply.ts says where the rule for each kind of chore is.
 import type { Entry } from '../indexes/lane'
 import type { Budget, Timetable } from '../indexes/timetable'
 import { type Chore, type ChoreKind, type ChoreLane, compareSortKeys, type DueRow, type RowPosition } from '../state'
@@ -6,11 +8,13 @@ import type { ChoreTask } from '../tasks'
 import { ifJobExists, type Rule } from './rule'
 import { redispatch } from './runs'
 
-// A chore is a stored note to look at some jobs at a later time. It only says which jobs, so a stale chore does no
-// harm. The rules for `plan` and `rewind` chores are in occurrences.ts and rewind.ts.
-
 const JOBS_PER_CHORE = 100
 const NO_LANE = 0
+
+/** For a chore that has to remember a sequence number, and no place. */
+export function sequenceOnly(sequence: number): RowPosition {
+  return { lane: NO_LANE, fireAt: 0, sequence }
+}
 
 export function choreBytes({ jobIds }: Chore): number {
   return jobIds.reduce((sum, id) => sum + id.length + 16, 64)
@@ -31,8 +35,8 @@ export function takeChores(
       const kind = name.split(' ')[0] as ChoreKind
       for (const [index, subject] of row.jobIds.entries()) {
         const sequence = row.sequences[index]
-        const through = sequence === undefined ? row.through : { lane: NO_LANE, fireAt: 0, sequence }
-        const jobId = kind === 'forget' ? subject.slice(0, subject.lastIndexOf('@')) : subject
+        const through = sequence === undefined ? row.through : sequenceOnly(sequence)
+        const jobId = kind === 'forget' || kind === 'erase' ? subject.slice(0, subject.lastIndexOf('@')) : subject
         tasks.push({ kind, lane: name as ChoreLane, jobId, through, subject })
       }
     }
@@ -102,18 +106,18 @@ export const AUDIT_RULE = ifJobExists<ChoreTask>({
  * cannot be retried.
  */
 export const FORGET_RULE: Rule<ChoreTask> = {
-  reads: (reads, job, task) => reads.addFailedRun(task.jobId, job, timeToForget(task)),
+  reads: (reads, job, task) => reads.addFailedRun(task.jobId, job, timeInSubject(task)),
   apply(step, job, task) {
-    const failed = step.workingSet.failedRun(task.jobId, timeToForget(task))
+    const failed = step.workingSet.failedRun(task.jobId, timeInSubject(task))
     if (!failed) return
     const jobExpiresAt = job ? (job.ending?.expiresAt ?? Infinity) : 0
     const expiresAt = Math.min(failed.failedAt + step.core.settings.failedRetentionMs, jobExpiresAt)
-    if (expiresAt <= step.now) step.workingSet.saveFailedRun(task.jobId, timeToForget(task), null)
+    if (expiresAt <= step.now) step.workingSet.saveFailedRun(task.jobId, timeInSubject(task), null)
     else step.addChore('forget', expiresAt, task.subject)
   },
 }
 
-function timeToForget({ jobId, subject }: ChoreTask): number {
+export function timeInSubject({ jobId, subject }: ChoreTask): number {
   return Number(subject.slice(jobId.length + 1))
 }
 

@@ -1,10 +1,14 @@
+// What all commands share: conditions, repeats, and the event and the outcome that answer them.
 import { type Command, givesWholeJob, type Op } from '../../../model/command'
 import { sanitize } from '../../../model/field-readers'
 import { invalidField, notFound, Rejection } from '../../../model/rejection'
+import type { ReadSet } from '../read-set'
 import type { Job } from '../state'
 import type { Step } from '../step'
 import type { CommandTask, Outcome } from '../tasks'
 import { viewOf } from '../view'
+import { createDebouncedJob, DEBOUNCE_OP } from './debounce'
+import { DELETE_OP } from './deletion'
 import { createJob, EDIT_OP } from './edits'
 import { startWaitingRuns } from './occurrences'
 import type { Answer, AnswerEvent, OpRule } from './op-rule'
@@ -12,8 +16,6 @@ import { BACKFILL_OP, CANCEL_OP, PAUSE_OP, RESUME_OP, TRIGGER_OP } from './opera
 import { DISMISS_OP, RETRY_OP } from './retries'
 import type { Rule } from './rule'
 import { pushRecent } from './runs'
-
-// What all commands share: conditions, repeats, and the event and the outcome that answer them.
 
 /** What each op does to a job that exists. */
 const OP_RULES: Record<Op, OpRule> = {
@@ -27,28 +29,30 @@ const OP_RULES: Record<Op, OpRule> = {
   backfill: BACKFILL_OP,
   retry: RETRY_OP,
   dismiss: DISMISS_OP,
+  debounce: DEBOUNCE_OP,
+  delete: DELETE_OP,
 }
 
 const OUTCOMES: Record<AnswerEvent, Exclude<Outcome['kind'], 'rejected'>> = {
   'job.scheduled': 'created',
   'job.updated': 'changed',
   'job.cancelled': 'changed',
+  'job.deleted': 'changed',
   'job.paused': 'changed',
   'job.resumed': 'changed',
   'job.unchanged': 'unchanged',
 }
 
+/** What a command needs of its task. A bulk operation has no record, and gives only this. */
+type SentCommand = Pick<CommandTask, 'jobId' | 'command' | 'commandId' | 'sentAt' | 'requestId'> & {
+  wantsView?: boolean
+}
+
 export const COMMAND_RULE: Rule<CommandTask> = {
-  reads(reads, job, { command }) {
-    // Even a rejected command needs the content, since its job's schedule is first brought up to date.
-    if (job) reads.addContent(job)
-    if (command instanceof Rejection) return
-    reads.addCronCost(command.changes.cron)
-    if (job) OP_RULES[command.op].reads?.(reads, job, command)
-  },
+  reads: (reads, job, { command }) => addCommandReads(reads, job, command),
   apply(step, job, task) {
     try {
-      applyOnce(step, job, task)
+      applyCommand(step, job, task)
     } catch (error) {
       if (!(error instanceof Rejection)) throw error
       reject(step, job, task, error)
@@ -56,7 +60,16 @@ export const COMMAND_RULE: Rule<CommandTask> = {
   },
 }
 
-function applyOnce(step: Step, stored: Job | null, task: CommandTask): void {
+export function addCommandReads(reads: ReadSet, job: Job | null, command: Command | Rejection): void {
+  // Even a rejected command needs the content, since its job's schedule is first brought up to date.
+  if (job) reads.addContent(job)
+  if (command instanceof Rejection) return
+  reads.addCronCost(command.changes.cron)
+  if (job) OP_RULES[command.op].reads?.(reads, job, command)
+}
+
+/** Throws a Rejection if the command is refused. */
+export function applyCommand(step: Step, stored: Job | null, task: SentCommand): void {
   const { command, commandId, requestId } = task
   if (command instanceof Rejection) throw command
   const isRepeat = stored !== null && commandId !== null && stored.commandIds.includes(commandId)
@@ -83,13 +96,15 @@ function applyOnce(step: Step, stored: Job | null, task: CommandTask): void {
   }
 }
 
-function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt }: CommandTask): Answer {
+function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt }: SentCommand): Answer {
   const { op, changes, ifVersion } = command
   if (!job && !givesWholeJob(op)) throw notFound(jobId)
   if (ifVersion !== null && ifVersion !== (job?.version ?? 0)) {
     const actual = job ? `has version ${job.version}` : 'does not exist'
     throw invalidField('if_version', `is ${ifVersion}, but the job ${actual}`, 'conflict')
   }
+  if (!job && op === 'debounce')
+    return { event: 'job.scheduled', job: createDebouncedJob(step, jobId, command, sentAt) }
   if (!job) return { event: 'job.scheduled', job: createJob(step, jobId, changes, sentAt) }
 
   const rule = OP_RULES[op]

@@ -43,6 +43,7 @@ export function executionOf(
     timeout_ms: row.timeoutMs,
     token: step.tokenOf(position),
     not_before: notBefore,
+    expires_at: row.expiresAt ?? undefined,
     payload: row.content.payload,
   }
 }

@@ -1,10 +1,9 @@
+// Creating a job, and changing one with `upsert`, `create` or `update`.
 import { type Command, givesWholeJob } from '../../../model/command'
 import {
   type Changes,
   changesSchedule,
   type Content,
-  contentOf,
-  defineJob,
   type Definition,
   isSameContent,
   isSameDefinition,
@@ -12,28 +11,24 @@ import {
   recurs,
 } from '../../../model/definition'
 import { runKey } from '../../../model/events'
-import { LIMITS } from '../../../model/limits'
-import { invalidField, notPaced, Rejection } from '../../../model/rejection'
-import { laneName } from '../../../model/target'
+import { Rejection } from '../../../model/rejection'
+import { fireTimeOf } from '../../../model/schedule'
 import type { Job } from '../state'
 import type { Step } from '../step'
-import { contentBytes } from '../working-set'
-import { fireTimeOf, runsLeft } from './job-times'
+import { wakeCalendarWaits } from './calendar-waits'
+import { checkedJob, type GivenJob, newJob, refuseExtraType, setDefinition } from './given-jobs'
+import { runsLeft } from './job-times'
 import { recordSkippedSpan } from './misfires'
 import { decideBeforeEdit, isNextRunOverdue, openNext, planNextRun } from './occurrences'
 import type { AnswerEvent, OpRule } from './op-rule'
-import { isPacedLane } from './paced-runs'
 import { cancelRun } from './runs'
 import { dueOccurrenceTime, type Start, startAfterEdit, startOfNewSchedule } from './starts'
-
-// Creating a job, and changing one with `upsert`, `create` or `update`.
+import { correctsType, moveRunsToNewType } from './type-corrections'
 
 /** A command's effect on a job that exists, before anything is changed. */
-interface Edit {
+interface Edit extends GivenJob {
   op: Command['op']
   job: Job
-  definition: Definition
-  content: Content
   /** The definition and the content are what the job has already. */
   isSame: boolean
   /** An update names a delay. That means "from now", even if it is the same delay as before. */
@@ -57,8 +52,7 @@ const EDIT_CASES: EditCase[] = [
   },
   {
     // The same job again changes nothing, unless the job was cancelled: then it is scheduled anew.
-    when: ({ job, isSame, restartsDelay }) =>
-      isSame && !restartsDelay && job.ending?.status !== 'CANCELLED' && !job.isStopped,
+    when: ({ job, isSame, restartsDelay }) => isSame && !restartsDelay && !wasCancelled(job),
     apply: () => 'job.unchanged',
   },
   {
@@ -66,7 +60,7 @@ const EDIT_CASES: EditCase[] = [
     when: ({ job, definition }) =>
       job.ending !== null && keepsRunCount(job, definition) && runsLeft({ ...job, definition }) <= 0,
     apply(step, { job, definition, content }) {
-      setDefinition(job, definition, content)
+      setDefinition(job, { definition, content })
       step.workingSet.park(job, content)
       return 'job.updated'
     },
@@ -99,12 +93,12 @@ const EDIT_CASES: EditCase[] = [
 
 export const EDIT_OP: OpRule = {
   acceptsFinished: (_, op) => givesWholeJob(op),
+  reads: (reads, job) => reads.addRunRows(job, ({ isCalendarWait }) => isCalendarWait === true),
   apply(step, job, { op, changes }, sentAt) {
     const isUpdate = op === 'update'
     const oldContent = step.workingSet.content(job)
-    const definition = defineJob(job.id, changes, isUpdate ? job.definition : undefined)
-    const content = contentOf(definition, changes, isUpdate ? oldContent : undefined)
-    refuseUnpacedPriority(step, definition, changes)
+    const base = isUpdate ? { definition: job.definition, content: oldContent } : undefined
+    const { definition, content } = checkedJob(step, job.id, changes, base)
     const edit: Edit = {
       op,
       job,
@@ -119,57 +113,52 @@ export const EDIT_OP: OpRule = {
 }
 
 export function createJob(step: Step, id: string, changes: Changes, sentAt: number): Job {
-  const definition = defineJob(id, changes)
-  const content = contentOf(definition, changes)
-  const start = startOfNewSchedule({ id, definition, createdAt: sentAt }, sentAt, step.now)
-  refuseExtraType(step, definition)
-  refuseUnpacedPriority(step, definition, changes)
-  const job: Job = {
-    id,
-    definition,
-    version: 1,
-    createdAt: sentAt,
-    next: null,
-    runs: [],
-    contentAt: null,
-    ending: null,
-    contentBytes: contentBytes(content),
-    endedRuns: [],
-    history: [],
-    commandIds: [],
-    passedOver: [],
-    frontier: null,
-    isPaused: false,
-    isStopped: false,
-    runCount: 0,
-    waiting: [],
-    earliestTime: start.scheduledTime!,
-    lastFailure: null,
-  }
-  planStart(step, job, start, content)
+  const given = checkedJob(step, id, changes)
+  const job = newJob(id, given, sentAt)
+  const start = startOfNewSchedule(job, sentAt, step.now)
+  refuseExtraType(step, job.definition)
+  job.earliestTime = start.scheduledTime!
+  planStart(step, job, start, given.content)
   return job
 }
 
 /** Gives the job its new definition and its next run. A recurring job's open runs go on; a one-off job's is cancelled. */
-function reschedule(step: Step, { job, definition, content, sentAt }: Edit, keepsTime: boolean): void {
+function reschedule(step: Step, edit: Edit, keepsTime: boolean): void {
+  const { job, definition, content, sentAt } = edit
   const start = startAfterEdit(step, job, definition, keepsTime, sentAt)
   refuseExtraType(step, definition)
+  const wasRecurring = recurs(job.definition)
+  const isCorrection = correctsType(job, definition)
+  const keepsOnlyRun = !wasRecurring && !recurs(definition) && job.runs[0]?.scheduledTime === start.scheduledTime
+  if (isCorrection && keepsOnlyRun && !job.next) {
+    setDefinition(job, edit)
+    step.workingSet.park(job, content)
+    return moveRunsToNewType(step, job, content)
+  }
   refuseUsedRunKey(step, job, start.scheduledTime)
 
-  const wasRecurring = recurs(job.definition)
   const hadNoMoreRuns = wasRecurring && !job.next && !job.ending && !job.isStopped
   keepDueOccurrence(step, job, definition, start.scheduledTime)
   const replacedRuns = wasRecurring ? [] : job.runs.splice(0)
   if (!keepsRunCount(job, definition)) job.runCount = 0
   job.ending = null
   job.isStopped = false
-  setDefinition(job, definition, content)
+  if (!keepsTime) job.debouncedSince = null
+  setDefinition(job, edit)
 
   // Planning would publish a second `job.exhausted` for a job that still has no more runs.
   const stillHasNoMoreRuns = hadNoMoreRuns && (start.scheduledTime === null || runsLeft(job) <= 0)
   if (stillHasNoMoreRuns) step.workingSet.park(job, content)
   else planStart(step, job, start, content)
   for (const run of replacedRuns) cancelRun(step, job, run)
+  if (isCorrection) moveRunsToNewType(step, job, content)
+  else if (job.runs.length > 0) wakeCalendarWaits(step, job)
+}
+
+/** A job whose `run_at` has expired or was skipped is CANCELLED too, but scheduling it anew could only skip it again. */
+function wasCancelled({ ending, isStopped, endedRuns, definition }: Job): boolean {
+  const wasSkipped = endedRuns.some((run) => run.scheduledTime === definition.runAt && !run.wasCancelled)
+  return isStopped || (ending?.status === 'CANCELLED' && !wasSkipped)
 }
 
 /** An occurrence that came due before the command belongs to the old definition, so the edit must not take it away. */
@@ -188,19 +177,14 @@ function keepDueOccurrence(step: Step, job: Job, definition: Definition, newTime
   if (!newScheduleHasIt) decideBeforeEdit(step, job, next.scheduledTime)
 }
 
-function setDefinition(job: Job, definition: Definition, content: Content): void {
-  job.definition = definition
-  job.contentBytes = Math.max(job.contentBytes, contentBytes(content))
-}
-
 function planStart(step: Step, job: Job, { firstTime, scheduledTime }: Start, content: Content): void {
   if (firstTime !== null && scheduledTime !== null) recordSkippedSpan(step, job, firstTime, scheduledTime)
   planNextRun(step, job, scheduledTime, content)
 }
 
 /** `max_runs` counts afresh after a new `cron` or `every`, after a cancel, and when a finished job gets a new start. */
-function keepsRunCount({ definition: old, ending, isStopped }: Job, { cron, everyMs, startAt }: Definition): boolean {
-  if (isStopped || cron !== old.cron || everyMs !== old.everyMs) return false
+function keepsRunCount({ definition: old, ending, isStopped }: Job, { cron, every, startAt }: Definition): boolean {
+  if (isStopped || cron !== old.cron || JSON.stringify(every) !== JSON.stringify(old.every)) return false
   return !ending || (recurs(old) && startAt === old.startAt)
 }
 
@@ -213,14 +197,4 @@ function refuseUsedRunKey(step: Step, job: Job, time: number | null): void {
     'conflict',
     `the run ${runKey(job.id, time)} has been dispatched already: give the job a new time or a new id`,
   )
-}
-
-/** A job keeps its priority if its type stops being paced, so only a command that sets one is refused. */
-function refuseUnpacedPriority({ core }: Step, { type, priority }: Definition, changes: Changes): void {
-  if (priority !== null && changes.priority && !isPacedLane(core, type)) throw notPaced('priority', type)
-}
-
-function refuseExtraType({ core: { due } }: Step, { type, target }: Definition): void {
-  if (due.names.has(laneName(type, target)) || due.names.size < LIMITS.types) return
-  throw invalidField('type', `would be one more than the limit of ${LIMITS.types} types and targets`, 'too_many_types')
 }

@@ -1,32 +1,8 @@
 import { runKey } from '../../../model/events'
-import { Cron } from '../../../model/time/cron'
-import { between, every, type Recurrence } from '../../../model/time/recurrence'
-import { TIME_MAX } from '../../../model/time/time'
-import { stableFraction } from '../../../support/stable-hash'
-import type { Job } from '../state'
-
-export type TimedJob = Pick<Job, 'id' | 'definition' | 'createdAt'>
-
-/** With no regard for `start_at` and `end_at`. Null for a one-off job. */
-export function unboundedRecurrenceOf({ id, definition, createdAt }: TimedJob): Recurrence | null {
-  const { cron, everyMs, timezone, dst, startAt } = definition
-  if (cron !== null) return Cron.parse(cron, timezone, dst, id)
-  return everyMs === null ? null : every(everyMs, startAt ?? createdAt)
-}
-
-export function recurrenceOf(job: TimedJob): Recurrence | null {
-  const { startAt, endAt } = job.definition
-  const recurrence = unboundedRecurrenceOf(job)
-  return recurrence && (startAt !== null || endAt !== null)
-    ? between(recurrence, startAt ?? 0, endAt ?? TIME_MAX)
-    : recurrence
-}
-
-/** When a run is dispatched: its time, and its share of any spread. */
-export function fireTimeOf({ id, definition: { spreadMs } }: TimedJob, scheduledTime: number): number {
-  if (spreadMs === null) return scheduledTime
-  return Math.min(scheduledTime + Math.floor(stableFraction(runKey(id, scheduledTime)) * spreadMs), TIME_MAX)
-}
+import { Rejection } from '../../../model/rejection'
+import { expiryOf, timezoneOf } from '../../../model/schedule'
+import type { Job, RowCalendar } from '../state'
+import type { Step } from '../step'
 
 /** Whether the job has a run of that time that has not ended. */
 export function hasUnendedRun({ runs, waiting, next }: Job, time: number): boolean {
@@ -37,4 +13,18 @@ export function hasUnendedRun({ runs, waiting, next }: Job, time: number): boole
 
 export function runsLeft({ definition, runCount }: Job): number {
   return (definition.maxRuns ?? Infinity) - runCount
+}
+
+export function hasExpired({ now }: Step, { definition }: Job, scheduledTime: number): boolean {
+  return (expiryOf(definition, scheduledTime) ?? Infinity) < now
+}
+
+export function refuseExpiredRun(step: Step, job: Job, scheduledTime: number): void {
+  if (!hasExpired(step, job, scheduledTime)) return
+  const advice = 'trigger a new run, or give the job a longer expire_after first'
+  throw new Rejection('conflict', `the run ${runKey(job.id, scheduledTime)} has expired: ${advice}`)
+}
+
+export function rowCalendarOf({ definition }: Job, maySkip: boolean): RowCalendar | null {
+  return definition.calendar === null ? null : { ref: definition.calendar, timezone: timezoneOf(definition), maySkip }
 }

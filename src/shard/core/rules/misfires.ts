@@ -1,15 +1,15 @@
+// What becomes of a recurring job's occurrences when the shard was down. A clock that jumps forward looks the same, so
+// a job records the spans that it skips. rewind.ts explains how those are used if the clock is put right.
 import { LIMITS } from '../../../model/limits'
 import { MISFIRE_AFTER_MS } from '../../../model/live-config'
+import { fireTimeOf } from '../../../model/schedule'
 import { DAY_MS } from '../../../model/time/duration'
 import { missedTimesToRun } from '../../../model/time/policies'
 import type { Recurrence } from '../../../model/time/recurrence'
 import type { DueRow, Job, RowPosition } from '../state'
-import type { EventDetails, CoreState, Step } from '../step'
-import { fireTimeOf, hasUnendedRun, runsLeft } from './job-times'
+import type { CoreState, EventDetails, Step } from '../step'
+import { hasUnendedRun, runsLeft } from './job-times'
 import { pushRecent, reopenIfCancelled, skipRun } from './runs'
-
-// What becomes of a recurring job's occurrences when the shard was down. A clock that jumps forward looks the same, so
-// a job records the spans that it skips. rewind.ts explains how those are used if the clock is put right.
 
 /** If a clock stays ahead for longer than this, the occurrences that it skipped are not brought back. */
 const REWIND_WINDOW_MS = 30 * DAY_MS

@@ -1,20 +1,32 @@
+// How a job's next run is planned, and how it becomes an open run.
+import { calendarNameOf } from '../../../model/calendar'
+import { findCalendar } from '../../../model/calendars'
 import { type Content, recurs } from '../../../model/definition'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
+import { expiryOf, fireTimeOf, isSkippedBy, recurrenceOf, timezoneOf } from '../../../model/schedule'
 import { laneName } from '../../../model/target'
 import { overlapAction } from '../../../model/time/policies'
 import { arrivalOf } from '../pacing/state'
 import type { ReadSet } from '../read-set'
 import type { DueRow, Job, RowPosition } from '../state'
-import type { Step } from '../step'
+import type { EventDetails, Step } from '../step'
 import type { ChoreTask, CommandTask } from '../tasks'
-import { fireTimeOf, recurrenceOf, runsLeft } from './job-times'
+import { rowCalendarOf, runsLeft } from './job-times'
 import { firstToRun, isFromBeforeOutage, isMissedTime, markUsedUpTo, misfireAwaitsCommands } from './misfires'
 import { isPacedLane } from './paced-runs'
 import { ifJobExists } from './rule'
-import { cancelRun, completeMessage, finishIfIdle, moveRun, openRun, reopenIfCancelled, skipRun } from './runs'
-
-// How a job's next run is planned, and how it becomes an open run.
+import {
+  cancelRun,
+  completeMessage,
+  finishIfIdle,
+  moveRun,
+  openRun,
+  reopenIfCancelled,
+  skipOpenRun,
+  skipRun,
+  statusAfterSkip,
+} from './runs'
 
 /** Makes `wantedTime` the job's next run, with this content. Null means that its schedule has no more. */
 export function planNextRun(step: Step, job: Job, wantedTime: number | null, content: Content): void {
@@ -28,12 +40,14 @@ export function planNextRun(step: Step, job: Job, wantedTime: number | null, con
 
   const [lane, fireAt] = [laneName(definition.type, definition.target), fireTimeOf(job, scheduledTime)]
   if (recurrence && fireAt < step.now) noteLatePlan(step, job, fireAt)
-  const mayStart =
-    !recurrence || (overlapActionFor(job) === 'start' && !misfireAwaitsCommands(step, job, scheduledTime))
+  step.addDeadline(job, expiryOf(definition, scheduledTime))
+  const mayStart = recurrence
+    ? overlapActionFor(job) === 'start' && !misfireAwaitsCommands(step, job, scheduledTime)
+    : job.debouncedSince === null || job.runs.length === 0
   if (!isPaused && mayStart) {
     const row = firstRowOf(job, scheduledTime, content)
     row.recurs = recurrence !== null
-    row.isOnlyRun = !recurrence && job.runs.length + job.waiting.length === 0 && !job.lastFailure && !job.frontier
+    row.isOnlyRun = !recurrence && maySucceedQuickly(job)
     const replaced = job.next?.scheduledTime === scheduledTime ? job.next.position : null
     job.contentAt = step.addFirstRow(job, lane, fireAt, row, replaced ? arrivalOf(replaced) : undefined)
     job.next = { scheduledTime, position: job.contentAt }
@@ -41,11 +55,17 @@ export function planNextRun(step: Step, job: Job, wantedTime: number | null, con
     // Whether it may start can only be known when it is due.
     job.next = { scheduledTime, position: null }
     step.workingSet.park(job, content)
-    if (!isPaused) step.addChore(`plan ${lane}`, fireAt, job.id)
+    if (recurrence) step.addChore(`plan ${lane}`, fireAt, job.id)
   }
 }
 
-export function firstRowOf({ id, definition }: Job, scheduledTime: number, content: Content): DueRow {
+/** Whether a one-off job's success would change nothing but the job. A named calendar has a count of its jobs. */
+function maySucceedQuickly({ runs, waiting, lastFailure, frontier, definition }: Job): boolean {
+  return runs.length + waiting.length === 0 && !lastFailure && !frontier && calendarNameOf(definition.calendar) === null
+}
+
+export function firstRowOf(job: Job, scheduledTime: number, content: Content): DueRow {
+  const { id, definition } = job
   const { maxAttempts, timeoutMs, target } = definition
   return {
     jobId: id,
@@ -56,6 +76,8 @@ export function firstRowOf({ id, definition }: Job, scheduledTime: number, conte
     recurs: false,
     isOnlyRun: false,
     dueAt: null,
+    expiresAt: expiryOf(definition, scheduledTime),
+    calendar: rowCalendarOf(job, true),
     target,
     content,
   }
@@ -81,6 +103,7 @@ export function isNextRunOverdue(step: Step, job: Job): boolean {
   const { next } = job
   if (!next || job.isPaused) return false
   if (next.position) return step.isDispatched(next.position)
+  if (!recurs(job.definition)) return false
   return fireTimeOf(job, next.scheduledTime) <= step.now && !step.core.typeConfigs.get(job.definition.type)?.isPaused
 }
 
@@ -89,7 +112,8 @@ export function addSyncReads(reads: ReadSet, job: Job, step: Step): void {
   const mustPlan = recurs(job.definition) && isNextRunOverdue(step, job)
   // A late success ends the run whose waiting retry holds the content. The content must then be parked.
   const mayPark = job.next === null && job.contentAt !== null && !step.isDispatched(job.contentAt)
-  if (mustPlan || mayPark || job.waiting.length > 0) reads.addContent(job)
+  const mayRelease = job.next?.position === null && !recurs(job.definition)
+  if (mustPlan || mayPark || mayRelease || job.waiting.length > 0) reads.addContent(job)
 }
 
 /** Dispatch moves only a cursor, and leaves the job's head as it was. This brings the head up to date. */
@@ -144,7 +168,9 @@ export function awaitsReports(step: Step, job: Job, task: CommandTask): boolean 
 
 export function openNext(step: Step, job: Job, scheduledTime: number, position: RowPosition): void {
   job.next = null
-  openRun(step, job, { scheduledTime, attempt: 1, timeoutMs: job.definition.timeoutMs }, position)
+  const { definition } = job
+  const expiresAt = expiryOf(definition, scheduledTime)
+  openRun(step, job, { scheduledTime, attempt: 1, timeoutMs: definition.timeoutMs, expiresAt }, position)
   job.runCount++
   markUsedUpTo(job, scheduledTime)
 }
@@ -160,6 +186,8 @@ function decideOccurrence(step: Step, job: Job, scheduledTime: number): void {
   const afterMisfire = firstToRun(step, job, recurrence, scheduledTime)
   if (afterMisfire !== scheduledTime) return planNextRun(step, job, afterMisfire, step.workingSet.content(job))
   if (misfireAwaitsCommands(step, job, scheduledTime)) return
+  // A run that will be skipped must not replace the open runs, nor take the one place in their queue.
+  if (isSkippedByCalendar(step, job, scheduledTime)) return skipUnstartedRun(step, job, scheduledTime, CALENDAR_SKIP)
 
   const { gate } = step.core
   const fireAt = fireTimeOf(job, scheduledTime)
@@ -189,6 +217,32 @@ function skipForOverlap(step: Step, job: Job, first: number, last: number): void
   const error = `it was skipped, since ${job.runs.length + job.waiting.length} earlier runs had not ended${rest}`
   markUsedUpTo(job, first)
   skipRun(step, job, first, { next_run_at: undefined, code: 'overlap', error })
+}
+
+export const CALENDAR_SKIP: EventDetails = { code: 'calendar', error: 'its calendar was closed at its scheduled time' }
+
+export function isSkippedByCalendar({ core }: Step, { definition }: Job, scheduledTime: number): boolean {
+  const calendar = definition.calendar === null ? undefined : findCalendar(core.calendars, definition.calendar)
+  return calendar !== undefined && isSkippedBy(calendar, timezoneOf(definition), scheduledTime)
+}
+
+/** Ends a run that has no attempt running: an open one, one that waits for room, or the job's next. */
+export function skipUnstartedRun(step: Step, job: Job, scheduledTime: number, details: EventDetails): void {
+  const run = job.runs.find((other) => other.scheduledTime === scheduledTime)
+  if (run) {
+    step.abort(job, run)
+    return skipOpenRun(step, job, run, details)
+  }
+  const isNext = job.next?.scheduledTime === scheduledTime
+  const goesOn = isNext && recurs(job.definition)
+  if (isNext) job.next = null
+  else job.waiting = job.waiting.filter((time) => time !== scheduledTime)
+  step.workingSet.save(job)
+  if (!goesOn) finishIfIdle(step, job, statusAfterSkip(job))
+  skipRun(step, job, scheduledTime, details)
+  if (!goesOn) return
+  markUsedUpTo(job, scheduledTime)
+  planAfter(step, job, scheduledTime)
 }
 
 function admitOccurrence(step: Step, job: Job, scheduledTime: number, action: Exclude<OverlapAction, 'skip'>): void {
@@ -223,12 +277,13 @@ export function addRun(
   arrival?: number,
 ): void {
   job.earliestTime = Math.min(job.earliestTime, scheduledTime)
+  step.addDeadline(job, row.expiresAt)
   openRun(step, job, row, step.addFirstRow(job, lane, Math.max(fireAt, scheduledTime), row, arrival))
 }
 
 /** Whether a backfilled, missed or retried run may open. Half of the limit is kept free for the schedule's own runs. */
-export function hasRoom({ definition, runs }: Job): boolean {
-  return runs.length < (definition.overlap === null ? LIMITS.openRuns / 2 : 1)
+export function hasRoom({ definition, runs, debouncedSince }: Job): boolean {
+  return runs.length < (definition.overlap === null && debouncedSince === null ? LIMITS.openRuns / 2 : 1)
 }
 
 /** Opens waiting runs as far as there is room, and holds the next occurrence back if it would then overlap them. */

@@ -1,18 +1,18 @@
+// The ops that act on a job without changing its definition. `retry` is in retries.ts.
 import type { Command } from '../../../model/command'
 import { recurs } from '../../../model/definition'
 import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
+import { fireTimeOf, recurrenceOf, unboundedRecurrenceOf } from '../../../model/schedule'
 import { occurrences } from '../../../model/time/recurrence'
 import type { Job, Run } from '../state'
 import type { Step } from '../step'
-import { fireTimeOf, hasUnendedRun, recurrenceOf, unboundedRecurrenceOf } from './job-times'
+import { hasUnendedRun, refuseExpiredRun } from './job-times'
 import { recordBackfill, skipOccurrences } from './misfires'
 import { addRun, firstRowOf, openNext, overlapActionFor, planNextRun } from './occurrences'
 import type { OpRule } from './op-rule'
 import { liftKeyHold } from './paced-runs'
 import { cancelRun, finishIfIdle, moveRun, pushRecent, recallExecution, reopen, withCommandTrace } from './runs'
-
-// The ops that act on a job without changing its definition. `retry` is in retries.ts.
 
 export const CANCEL_OP: OpRule = {
   reads(reads, job) {
@@ -49,7 +49,9 @@ function pause(step: Step, job: Job): void {
   job.isPaused = true
   for (const run of job.runs) {
     if (!step.isDispatched(run.position)) {
-      moveRun(step, job, run, run.heldFireAt ?? step.workingSet.dueAtOf(run.position))
+      // A run that waits for its calendar is due already, and the calendar may change during the pause.
+      const dueAt = run.position.isCalendarWait ? step.now : step.workingSet.dueAtOf(run.position)
+      moveRun(step, job, run, run.heldFireAt ?? dueAt)
     } else if (isInsideLead(step, run)) recallExecution(step, job, run)
   }
   if (job.next) planNextRun(step, job, job.next.scheduledTime, step.workingSet.content(job))
@@ -111,7 +113,7 @@ function skipPausedOccurrences(step: Step, job: Job, first: number, until: numbe
   planNextRun(step, job, following, step.workingSet.content(job))
 }
 
-/** Runs the job now, even if it is paused: a recurring job once more, and a one-off job instead of later. */
+/** Runs the job now, even if it is paused or its calendar is closed: a recurring job once more, and a one-off job instead of later. */
 export const TRIGGER_OP: OpRule = {
   acceptsFinished: (status) => status !== 'CANCELLED',
   reads: (reads, job) => reads.addRunRows(job),
@@ -130,7 +132,7 @@ function trigger(step: Step, job: Job, { changes: { trace } }: Command): number 
     if (step.isDispatched(run.position)) throw new Rejection('conflict', 'the job has been dispatched already')
     // No run is dispatched before its scheduled time. A run that was retried before that time is replaced below.
     if (run.scheduledTime <= step.now) {
-      moveRun(step, job, run, step.now, { isHeld: false, trace })
+      moveRun(step, job, run, step.now, { isHeld: false, trace, ignoresCalendar: true })
       return run.scheduledTime
     }
   }
@@ -148,8 +150,9 @@ function trigger(step: Step, job: Job, { changes: { trace } }: Command): number 
   let time = step.now
   while (isTaken(time)) time++
   const replaced = action === 'replace' || !recurrence ? [...job.runs] : []
+  const row = { ...firstRowOf(job, time, step.workingSet.content(job)), calendar: null }
   if (action === 'wait') job.waiting.push(time)
-  else addRun(step, job, time, time, withCommandTrace(firstRowOf(job, time, step.workingSet.content(job)), trace))
+  else addRun(step, job, time, time, withCommandTrace(row, trace))
   for (const run of replaced) cancelRun(step, job, run)
   return time
 }
@@ -195,5 +198,6 @@ function timesToBackfill(
     const cause = `would have more than ${LIMITS.waitingRuns} runs wait: backfill a shorter range`
     throw invalidField('to', cause, 'too_large')
   }
+  if (times.length > 0) refuseExpiredRun(step, job, times[0]!)
   return { times, until }
 }

@@ -1,3 +1,4 @@
+// What the rules tell the pacer about the runs of paced types.
 import type { Report } from '../../../model/events'
 import { LIMITS } from '../../../model/limits'
 import { splitLaneName } from '../../../model/target'
@@ -8,8 +9,6 @@ import { keyOf, NO_KEY, queueIdOf } from '../pacing/state'
 import type { DueRow, Job, QueuePlace, RowPosition } from '../state'
 import type { CoreState, RowOptions, Step } from '../step'
 import { messageBytes } from './dispatch'
-
-// What the rules tell the pacer about the runs of paced types.
 
 export function isPacedLane({ typeConfigs, settings }: CoreState, lane: string): boolean {
   return typeConfigs.size > 0 && settings.format >= 2 && isPaced(typeConfigs.get(splitLaneName(lane).type))
@@ -38,8 +37,9 @@ export function placeOf(
 }
 
 export function joinKeyQueue({ due, pacer: { keys } }: CoreState, entry: Entry<DueRow>): void {
-  const { jobId, scheduledTime, attempt, recurs, target } = entry.row
-  const row = { jobId, scheduledTime, attempt, recurs, messageBytes: target ? Math.max(messageBytes(entry.row), 1) : 0 }
+  const { jobId, scheduledTime, attempt, recurs, expiresAt, calendar, target } = entry.row
+  const bytes = target ? Math.max(messageBytes(entry.row), 1) : 0
+  const row = { jobId, scheduledTime, attempt, recurs, expiresAt, calendar, messageBytes: bytes }
   keys.update(due.typeAt(entry.position), keyOf(jobId), (key) => keys.addRun(key, { ...entry, row }))
 }
 

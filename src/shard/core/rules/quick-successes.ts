@@ -1,17 +1,17 @@
-import { recurs } from '../../../model/definition'
-import type { Report } from '../../../model/events'
-import type { QueuedRun } from '../indexes/queued-runs'
-import type { Job, Success } from '../state'
-import type { CoreState, Step } from '../step'
-import type { Task } from '../tasks'
-import { addToHistory, pushRecent } from './runs'
-
 // Most jobs run once and succeed at the first attempt. Reading and rewriting their heads would be most of a server's
 // work, so such a success is settled from memory and stored as a small row of its own. Whatever reads the head later
 // reads that row too, and `applyStoredSuccess` then gives the same job that `succeedRun` would have stored.
 //
 // That holds only while the head is as it was at the dispatch. So any other task about the job, such as a cancel, a
 // failure or a start with no result in the same step, sends the job down the usual path for good.
+import { recurs } from '../../../model/definition'
+import type { Report } from '../../../model/events'
+import type { QueuedRun } from '../indexes/queued-runs'
+import type { Job, Success } from '../state'
+import type { CoreState, Step } from '../step'
+import type { Task } from '../tasks'
+import { addToHistory } from './history'
+import { pushRecent } from './runs'
 
 export interface QuickSuccess {
   run: QueuedRun

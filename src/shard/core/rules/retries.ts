@@ -1,20 +1,20 @@
+// Reopening a run that has ended: one by the op `retry`, or many by a redrive. An attempt's own retry is in runs.ts.
 import type { Command } from '../../../model/command'
 import { recurs } from '../../../model/definition'
 import { runKey } from '../../../model/events'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
+import { expiryOf } from '../../../model/schedule'
 import type { ReadSet } from '../read-set'
 import type { DueRow, FailedRun, Job } from '../state'
 import type { Step } from '../step'
 import type { RedriveTask } from '../tasks'
-import { hasUnendedRun } from './job-times'
+import { hasExpired, hasUnendedRun, refuseExpiredRun, rowCalendarOf } from './job-times'
 import { addRun, firstRowOf, hasRoom, planNextRun } from './occurrences'
 import type { OpRule } from './op-rule'
 import { isOrdered } from './paced-runs'
 import type { Rule } from './rule'
 import { moveRun, reopen, withCommandTrace } from './runs'
-
-// Reopening a run that has ended: one by the op `retry`, or many by a redrive. An attempt's own retry is in runs.ts.
 
 /** Gives a failed or cancelled run fresh attempts. */
 export const RETRY_OP: OpRule = {
@@ -32,6 +32,7 @@ export const RETRY_OP: OpRule = {
     if (recurs(job.definition) && job.next && time > job.next.scheduledTime) {
       throw conflict("that run is later than the next of the job's schedule, which may come to it by itself")
     }
+    refuseExpiredRun(step, job, time)
     if (!hasRoomToReopen(step, job)) throw conflict(`the job has ${job.runs.length} open runs, and no room for another`)
     const last = failed?.row ?? { ...firstRowOf(job, time, step.workingSet.content(job)), attempt: cancelled!.attempts }
     reopenRun(step, job, withCommandTrace(last, changes.trace), step.now, failed)
@@ -83,6 +84,7 @@ export const REDRIVE_RULE: Rule<RedriveTask> = {
     if (!job) return step.workingSet.saveFailedRun(jobId, scheduledTime, null)
     const failed = step.workingSet.failedRun(job.id, scheduledTime)
     if (!failed || failed.sequence > progress.sequence || hasUnendedRun(job, scheduledTime)) return
+    if (hasExpired(step, job, scheduledTime)) return
     if (!hasRoomToReopen(step, job)) {
       progress.hasLeftovers = true
       return
@@ -99,7 +101,7 @@ function hasRoomToReopen({ core }: Step, job: Job): boolean {
   return hasRoom(job) || (job.runs.length < LIMITS.openRuns && isOrdered(core, job.definition.type, job.id))
 }
 
-/** `last` is the row of the run's last attempt, so a failed run keeps the payload that it had. */
+/** `last` is the row of the run's last attempt, so a failed run keeps the payload that it had, unless it was debounced. */
 function reopenRun(step: Step, job: Job, last: DueRow, fireAt: number, failed: FailedRun | null): void {
   const { scheduledTime: time, attempt: attempts } = last
   const row = {
@@ -108,9 +110,13 @@ function reopenRun(step: Step, job: Job, last: DueRow, fireAt: number, failed: F
     maxAttempts: attempts + job.definition.maxAttempts,
     recurs: false,
     isOnlyRun: false,
+    expiresAt: expiryOf(job.definition, time),
+    calendar: rowCalendarOf(job, false),
+    // An older payload must not undo what a later run of a debounced job has done.
+    ...(job.debouncedSince !== null && { content: step.workingSet.content(job), target: job.definition.target }),
   }
   if (failed) step.workingSet.saveFailedRun(job.id, time, null)
-  addRun(step, job, time, fireAt, row, failed?.lane, failed?.sequence)
+  addRun(step, job, time, fireAt, row, job.debouncedSince === null ? failed?.lane : undefined, failed?.sequence)
   const run = job.runs.at(-1)!
   if (job.isPaused) moveRun(step, job, run, fireAt)
   // The row of a one-off job's next run may say that it is the only run, which is no longer true.

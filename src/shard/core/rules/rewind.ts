@@ -1,12 +1,3 @@
-import type { Job } from '../state'
-import type { Step } from '../step'
-import type { ChoreTask } from '../tasks'
-import { recurrenceOf } from './job-times'
-import { firstUnused } from './misfires'
-import { planNextRun } from './occurrences'
-import { ifJobExists } from './rule'
-import { fireAtOf, moveRun } from './runs'
-
 // Rewinding undoes what a shard planned while its clock was ahead.
 //
 // Say that an hourly job is next due at 10:00, and at 09:30 the clock jumps a day forward. To the shard that looks
@@ -18,6 +9,14 @@ import { fireAtOf, moveRun } from './runs'
 // and that is still to come. The invariant is that no occurrence runs twice. The job's `passedOver` lists the spans that
 // it skipped, and its `frontier` is the occurrence that it had reached. Before the frontier it runs only occurrences
 // inside those spans, so tomorrow's 09:00 does not run again.
+import { recurrenceOf } from '../../../model/schedule'
+import type { Job } from '../state'
+import type { Step } from '../step'
+import type { ChoreTask } from '../tasks'
+import { firstUnused } from './misfires'
+import { planNextRun } from './occurrences'
+import { ifJobExists } from './rule'
+import { fireAtOf, moveRun } from './runs'
 
 export const REWIND_RULE = ifJobExists<ChoreTask>({
   reads(reads, job) {

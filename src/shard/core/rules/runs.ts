@@ -1,19 +1,20 @@
+// The life of an open run: its attempts end, it is tried again, and in the end it is closed, exactly once.
+import { recurs } from '../../../model/definition'
 import { type Report, runKey } from '../../../model/events'
-import type { AttemptOutcome } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { type Backoff, backoffMs, DEFAULT_BACKOFF } from '../../../model/time/backoff'
 import { HOUR_MS } from '../../../model/time/duration'
 import { TIME_MAX } from '../../../model/time/time'
 import type { Trace } from '../../../support/telemetry/trace-context'
-import type { Attempt, DueRow, FinalStatus, Job, RowPosition, Run } from '../state'
+import type { DueRow, FinalStatus, Job, RowPosition, Run } from '../state'
 import type { EventDetails, Step } from '../step'
 import { executionOf, headersOf } from './dispatch'
+import { attemptsGiven, detailsOf, endAttempt } from './history'
+import { rowCalendarOf } from './job-times'
 import { holdKeyForFailure, holdKeyIfAsked } from './paced-runs'
 
-// The life of an open run: its attempts end, it is tried again, and in the end it is closed, exactly once.
-
 /** Widely jittered, so that a job that kills its worker does not take the same neighbours with it each time. */
-const LOSS_BACKOFF: Backoff = { initialMs: 4000, factor: 2, maxMs: 30_000, jitter: 0.9 }
+const LOSS_BACKOFF: Backoff = { initialMs: 4000, factor: 2, maxMs: 30_000, jitter: 0.9, delaysMs: null }
 
 export interface Failure {
   outcome: 'failed' | 'timed_out'
@@ -25,10 +26,10 @@ export interface Failure {
 export function openRun(
   step: Step,
   job: Job,
-  row: Pick<DueRow, 'scheduledTime' | 'attempt' | 'timeoutMs'>,
+  row: Pick<DueRow, 'scheduledTime' | 'attempt' | 'timeoutMs' | 'expiresAt'>,
   position: RowPosition,
 ): Run {
-  const { scheduledTime, attempt, timeoutMs } = row
+  const { scheduledTime, attempt, timeoutMs, expiresAt } = row
   const run = {
     scheduledTime,
     attempt,
@@ -40,6 +41,7 @@ export function openRun(
     start: null,
     attemptsBefore: attempt - 1,
     heldFireAt: null,
+    expiresAt,
   }
   job.runs.push(run)
   job.ending = null
@@ -123,11 +125,26 @@ export function recallExecution(step: Step, job: Job, run: Run): void {
   planRetry(step, job, run, delayMs, { ...detailsOf(step, run), code: 'paused' })
 }
 
-export function cancelRun(step: Step, job: Job, run: Run): void {
+export function cancelRun(step: Step, job: Job, run: Run, code?: string): void {
   const details = run.start ? endAttempt(step, job, run, 'cancelled', null) : detailsOf(step, run)
   step.abort(job, run)
   closeRun(step, job, run, 'CANCELLED')
-  step.emit('run.cancelled', job, details)
+  step.emit('run.cancelled', job, { ...details, code })
+}
+
+export function expirySkip(expiresAt: number): EventDetails {
+  return { code: 'expired', error: `no attempt could start by ${new Date(expiresAt).toISOString()}` }
+}
+
+/** Ends an open run that has no attempt running, and will get no other. */
+export function skipOpenRun(step: Step, job: Job, run: Run, details: EventDetails): void {
+  closeRun(step, job, run, 'SKIPPED')
+  step.emit('run.skipped', job, { ...detailsOf(step, run), ...details })
+}
+
+/** A one-off job that has never run is cancelled. A recurring job has just come to its end. */
+export function statusAfterSkip({ definition }: Job): FinalStatus {
+  return recurs(definition) ? 'SUCCEEDED' : 'CANCELLED'
 }
 
 /** Ends an occurrence that never became an open run. */
@@ -161,6 +178,11 @@ export function withCommandTrace(row: DueRow, trace: Trace | null | undefined): 
 interface Move {
   isHeld?: boolean
   trace?: Trace | null
+  /** An operator has asked for the run to start now. */
+  ignoresCalendar?: boolean
+  /** These default to those of the run's present row. */
+  row?: DueRow
+  lane?: string
 }
 
 /** Gives a run a new row, and with it a new token. */
@@ -169,19 +191,22 @@ export function moveRun(
   job: Job,
   run: Run,
   wantedAt: number,
-  { isHeld = job.isPaused, trace }: Move = {},
+  { isHeld = job.isPaused, trace, ignoresCalendar, row: given, lane }: Move = {},
 ): void {
   const { position } = run
   if (step.isDispatched(position)) pushRecent(run.formerSequences, position.sequence)
+  const last = given ?? step.workingSet.row(position)
+  const maySkip = last.calendar?.maySkip === true && run.formerSequences.length === 0
   const row = {
-    ...withCommandTrace(step.workingSet.row(position), trace),
+    ...withCommandTrace(last, trace),
+    calendar: ignoresCalendar ? null : rowCalendarOf(job, maySkip),
     attempt: run.attempt,
     recurs: false,
     isOnlyRun: false,
   }
   // After a clock has been put back, even a retry could come before the run's time.
   const fireAt = Math.max(wantedAt, run.scheduledTime)
-  run.position = step.addRow(job, step.core.due.nameAt(position), isHeld ? TIME_MAX : fireAt, row, {
+  run.position = step.addRow(job, lane ?? step.core.due.nameAt(position), isHeld ? TIME_MAX : fireAt, row, {
     isRetry: run.formerSequences.length > 0,
   })
   run.heldFireAt = isHeld ? Math.min(fireAt, TIME_MAX) : null
@@ -199,7 +224,7 @@ export function finishIfIdle(step: Step, job: Job, status: FinalStatus): void {
     expiresAt: Math.max(step.now + retentionMs, job.lastFailure?.expiresAt ?? 0),
   }
   job.isPaused = false
-  step.addChore('expire', job.ending.expiresAt, job.id)
+  if (!step.workingSet.isDeleted(job)) step.addChore('expire', job.ending.expiresAt, job.id)
   step.workingSet.save(job)
 }
 
@@ -208,6 +233,12 @@ export function pushRecent<Item>(items: Item[], item: Item): void {
 }
 
 function planRetry(step: Step, job: Job, run: Run, delayMs: number, details: EventDetails): void {
+  if (run.expiresAt !== null && step.now + Math.max(delayMs, 0) > run.expiresAt) {
+    // The event keeps the error of the attempt that has just ended, which says more than that time ran out.
+    const { code, error } = expirySkip(run.expiresAt)
+    run.attempt = details.attempt ?? run.attempt
+    return skipOpenRun(step, job, run, { ...details, code, error: details.error ?? error })
+  }
   moveRun(step, job, run, step.now + delayMs)
   // In case the clock is ahead just now. Rounded up, so that a step's retries share a chore.
   step.addChore('rewind', Math.ceil((fireAtOf(run) + 1) / HOUR_MS) * HOUR_MS, job.id)
@@ -226,7 +257,7 @@ function failRun(step: Step, job: Job, run: Run, details: EventDetails & { code:
   const row = step.workingSet.row(run.position)
   const execution = executionOf(step, step.core.due.typeAt(run.position), run.position, row)
   step.output.deadLetters.push({
-    letter: { ...execution, error: details.error ?? '', code: details.code },
+    letter: { ...execution, expires_at: undefined, error: details.error ?? '', code: details.code },
     headers: headersOf(row),
   })
   const { scheduledTime } = run
@@ -240,65 +271,13 @@ function failRun(step: Step, job: Job, run: Run, details: EventDetails & { code:
   step.emit('run.failed', job, details)
 }
 
-function closeRun(step: Step, job: Job, run: Run, status: FinalStatus): void {
+function closeRun(step: Step, job: Job, run: Run, status: FinalStatus | 'SKIPPED'): void {
   job.runs = job.runs.filter((other) => other !== run)
   pushRecent(job.endedRuns, {
     scheduledTime: run.scheduledTime,
     attempts: attemptsGiven(step, run),
     wasCancelled: status === 'CANCELLED',
   })
-  finishIfIdle(step, job, status)
+  finishIfIdle(step, job, status === 'SKIPPED' ? statusAfterSkip(job) : status)
   step.workingSet.save(job)
-}
-
-export function attemptsGiven(step: Step, { attempt, position }: Run): number {
-  return step.isDispatched(position) ? attempt : attempt - 1
-}
-
-function detailsOf(step: Step, { position, scheduledTime, attempt }: Run): EventDetails {
-  return { type: step.core.due.typeAt(position), scheduled_time: scheduledTime, attempt }
-}
-
-/** Writes the attempt into the job's history, and returns what an event should say about it. */
-function endAttempt(
-  step: Step,
-  job: Job,
-  run: Run,
-  outcome: AttemptOutcome,
-  error: string | null,
-  report?: Report,
-): EventDetails {
-  const startedAt = report?.started_at ?? run.start?.at ?? null
-  const owner = report?.owner ?? run.start?.owner ?? null
-  const finishedAt = report?.at ?? step.now
-  const result = report?.result ?? null
-  addToHistory(job.history, {
-    scheduledTime: run.scheduledTime,
-    attempt: run.attempt,
-    owner,
-    startedAt,
-    finishedAt,
-    outcome,
-    error,
-    result,
-  })
-  step.core.leases.end(run.position.sequence)
-  run.start = null
-  return {
-    type: step.core.due.typeAt(run.position),
-    scheduled_time: run.scheduledTime,
-    attempt: run.attempt,
-    owner: owner ?? undefined,
-    started_at: startedAt ?? undefined,
-    duration_ms: report?.duration_ms ?? (startedAt === null ? undefined : Math.max(finishedAt - startedAt, 0)),
-    error: error ?? undefined,
-    result: result ?? undefined,
-  }
-}
-
-export function addToHistory(history: Attempt[], attempt: Attempt): void {
-  history.push(attempt)
-  const textLength = (): number =>
-    history.reduce((sum, { error, result }) => sum + (error?.length ?? 0) + (result?.length ?? 0), 0)
-  while (history.length > LIMITS.historyAttempts || textLength() > LIMITS.historyLength) history.shift()
 }

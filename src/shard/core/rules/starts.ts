@@ -1,12 +1,11 @@
+// Which run comes first when a job is created or edited.
 import { type Definition, recurs } from '../../../model/definition'
 import { MISFIRE_AFTER_MS } from '../../../model/live-config'
 import { invalidField } from '../../../model/rejection'
+import { recurrenceOf, type TimedJob } from '../../../model/schedule'
 import { TIME_MAX } from '../../../model/time/time'
 import type { Job } from '../state'
 import type { Step } from '../step'
-import { recurrenceOf, type TimedJob } from './job-times'
-
-// Which run comes first when a job is created or edited.
 
 /** Both are null if the schedule has no more times. */
 export interface Start {
@@ -70,8 +69,8 @@ function startFrom(job: TimedJob, from: number, now: number): Start {
   return { firstTime, scheduledTime: isLongAgo ? recurrence.latest(firstTime, now) : firstTime }
 }
 
-function refuseIfNever(start: Start, { cron, everyMs, endAt }: Definition): Start {
+function refuseIfNever(start: Start, { cron, every, endAt }: Definition): Start {
   if (start.firstTime !== null && start.firstTime <= TIME_MAX) return start
   if (endAt !== null) throw invalidField('end_at', 'leaves the job no time at which to run')
-  throw invalidField(cron !== null ? 'cron' : everyMs ? 'every' : 'delay', 'never comes due from now on')
+  throw invalidField(cron !== null ? 'cron' : every ? 'every' : 'delay', 'never comes due from now on')
 }

@@ -1,0 +1,113 @@
+// Reads the file of `duewheel apply`. JSON is YAML too, so one parser reads both.
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml'
+import { type Entry, InvalidEntries, type StateDocument } from '../../client/apply/desired-state'
+import { suggest } from '../../model/field-readers'
+import type { Rejection } from '../../model/rejection'
+import { quote } from '../../support/invalid-value'
+import { messageOf } from '../../support/logger'
+import { asText, documentOfEntry, isPlainObject, WrittenNumber } from './yaml-values'
+
+const SECTIONS = ['prefix', 'types', 'calendars', 'jobs']
+/** One anchor may well be used by every job. The size of what aliases expand to is limited as it is written out. */
+const ALIASES_MAX = 1_000_000
+const QUOTING_ADVICE = 'put the value in quotes, since YAML gives a meaning to its first character'
+
+/** Throws a Rejection that names the line if the file as a whole is malformed. */
+export function readYamlState(text: string): StateDocument {
+  const lines = new LineCounter()
+  const document = parseDocument(text, {
+    schema: 'core',
+    merge: true,
+    lineCounter: lines,
+    prettyErrors: false,
+    logLevel: 'error',
+  })
+  const lineAt = (offset: number): string => `line ${lines.linePos(offset).line}`
+  const lineOf = (node: unknown): string => lineAt((isNode(node) && node.range?.[0]) || 0)
+  refuseSyntaxErrors(document, text, lineAt)
+  const root = document.contents
+  if (!isMap(root)) throw refusal(lineOf(root), `expected a map with ${SECTIONS.join(', ')}`)
+  const values = valuesOf(document)
+  for (const { key, value } of root.items) {
+    const name = String(key)
+    if (SECTIONS.includes(name) || name.startsWith('x-') || hasAnchor(value)) continue
+    throw refusal(lineOf(key), `unknown section ${quote(name)}: ${suggest(name, SECTIONS)}`)
+  }
+  const entryOf = (value: unknown, node: unknown, start: unknown = node): Entry => ({
+    placeOf: (field) => lineOf((field && pairOf(node, field)?.key) ?? start),
+    read: () => documentOfEntry(value ?? {}),
+  })
+  const namedEntries = (section: string): [string, Entry][] => {
+    const [entries, pair] = [values[section] ?? {}, pairOf(root, section)]
+    if (!isPlainObject(entries)) throw refusal(lineOf(pair?.key), `${section} must be a map from names to settings`)
+    return Object.entries(entries).map(([name, value]) => {
+      const own = pairOf(pair?.value, name)
+      return [name, entryOf(value, own?.value, own?.key ?? pair?.key)]
+    })
+  }
+  const [jobs, jobsNode] = [values.jobs ?? [], pairOf(root, 'jobs')?.value]
+  if (!Array.isArray(jobs)) throw refusal(lineOf(jobsNode), 'jobs must be a list, with "- " before each job')
+  const prefix = asText(values.prefix ?? null)
+  if (prefix !== null && typeof prefix !== 'string')
+    throw refusal(lineOf(pairOf(root, 'prefix')?.key), `prefix: ${QUOTING_ADVICE}`)
+  return {
+    prefix,
+    types: namedEntries('types'),
+    calendars: namedEntries('calendars'),
+    jobs: jobs.flatMap((job, index) =>
+      job === null ? [] : entryOf(job, isSeq(jobsNode) ? jobsNode.items[index] : jobsNode),
+    ),
+  }
+}
+
+function refusal(place: string, cause: string): Rejection {
+  return new InvalidEntries([`${place}: ${cause}`])
+}
+
+function refuseSyntaxErrors(document: Document, text: string, lineAt: (offset: number) => string): void {
+  const refuseAt = (offset: number, cause: string): never => {
+    const line = text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1)[0]!
+    const needsQuotes = /\b(cron: +[*@]|(id|prefix): +\{)/.test(line)
+    throw refusal(lineAt(offset), needsQuotes ? QUOTING_ADVICE : cause)
+  }
+  const [error] = document.errors
+  if (error)
+    refuseAt(
+      error.pos[0],
+      error.code === 'MULTIPLE_DOCS' ? 'a second document begins here: put all in one' : error.message,
+    )
+  const anchors = new Set<string>()
+  visit(document, {
+    Alias(_, { source, range }) {
+      if (!anchors.has(source)) refuseAt(range![0], `no anchor &${source} comes before this alias`)
+    },
+    Value(_, { anchor }) {
+      if (anchor) anchors.add(anchor)
+    },
+  })
+}
+
+function valuesOf(document: Document): Record<string, unknown> {
+  visit(document, {
+    Scalar(place, node) {
+      if (typeof node.value !== 'number') return
+      node.value = place === 'key' ? node.source : new WrittenNumber(node.source!, node.value)
+    },
+  })
+  try {
+    return document.toJS({ maxAliasCount: ALIASES_MAX }) as Record<string, unknown>
+  } catch (error) {
+    throw new InvalidEntries([`an alias cannot be used: ${messageOf(error)}`])
+  }
+}
+
+/** A section of any name may hold what jobs share, such as `defaults: &defaults`. */
+function hasAnchor(node: unknown): boolean {
+  return (
+    isNode(node) && (node.anchor !== undefined || (isMap(node) && node.items.some(({ value }) => hasAnchor(value))))
+  )
+}
+
+function pairOf(node: unknown, name: string): { key: unknown; value: unknown } | undefined {
+  return isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === name) : undefined
+}

@@ -1,0 +1,158 @@
+// What a namespace should have, as `apply` is given it. Everything that can be checked without a server is checked here.
+import { Calendar, type CalendarView, readCalendar, readCalendarName } from '../../model/calendar'
+import { COMMAND_FIELD_NAMES, readCommand } from '../../model/command'
+import type { CommandDocument } from '../../model/command-document'
+import { type Content, contentOf, defineJob, type Definition } from '../../model/definition'
+import { isObject, readFlag, readJobId, readType, refuseUnknown } from '../../model/field-readers'
+import { readKey } from '../../model/job-id'
+import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings, readKeySettings } from '../../model/key-settings'
+import { invalidField, Rejection } from '../../model/rejection'
+import {
+  DEFAULT_TYPE_SETTINGS,
+  isPaced,
+  readTypeSettings,
+  refuseUnpacedKeyLimits,
+  TYPE_SETTING_NAMES,
+  type TypeSettings,
+} from '../../model/type-settings'
+import { encodeCommand } from '../../protocol/commands'
+import { quote } from '../../support/invalid-value'
+
+/** One job, type or calendar as it was written, with the protocol's field names. */
+export interface Entry {
+  /** Names the entry, or one of its fields, for an error message. Such as `line 12`. */
+  placeOf: (field?: string) => string
+  /** Throws a Rejection if the entry is malformed. */
+  read: () => CommandDocument
+}
+
+export interface StateDocument {
+  prefix: string | null
+  types: [name: string, entry: Entry][]
+  calendars: [name: string, entry: Entry][]
+  jobs: Entry[]
+}
+
+export interface DesiredJob extends Pick<Entry, 'placeOf'> {
+  id: string
+  definition: Definition
+  content: Content
+  /** The upsert, with no `job_id`. */
+  command: string
+  /** Undefined leaves it as it is, so that a deploy does not undo an operator's pause. */
+  paused: boolean | undefined
+}
+
+export interface DesiredType extends Pick<Entry, 'placeOf'> {
+  settings: TypeSettings & { paused?: boolean }
+  keys: Map<string, Partial<KeySettings>>
+}
+
+export interface DesiredState {
+  prefix: string | null
+  types: Map<string, DesiredType>
+  calendars: Map<string, CalendarView>
+  jobs: Map<string, DesiredJob>
+}
+
+const PROBLEMS_NAMED_MAX = 20
+
+/** Collects what is wrong with many entries, so that one run names them all. */
+export class Problems {
+  private readonly lines: string[] = []
+
+  /** Runs a check, and keeps any Rejection that it throws. */
+  check({ placeOf }: Pick<Entry, 'placeOf'>, check: () => void): void {
+    try {
+      check()
+    } catch (error) {
+      if (!(error instanceof Rejection)) throw error
+      this.lines.push(`${placeOf(error.field?.split('.')[0])}: ${error.message}`)
+    }
+  }
+
+  throwIfAny(): void {
+    if (this.lines.length > 0) throw new InvalidEntries(this.lines)
+  }
+}
+
+/** Nothing was changed. */
+export class InvalidEntries extends Rejection {
+  constructor(readonly problems: readonly string[]) {
+    super('invalid_field', problems.slice(0, PROBLEMS_NAMED_MAX).join('\n'))
+  }
+}
+
+export function readDesiredState(document: StateDocument, now: number): DesiredState {
+  const state: DesiredState = { prefix: document.prefix, types: new Map(), calendars: new Map(), jobs: new Map() }
+  const problems = new Problems()
+  for (const [name, entry] of document.types) {
+    problems.check(entry, () => state.types.set(readType(name), readTypeEntry(entry)))
+  }
+  for (const [name, entry] of document.calendars) {
+    problems.check(entry, () => {
+      const view = readCalendar(entry.read().values)
+      new Calendar(view).refuseIfNeverOpen(now)
+      state.calendars.set(readCalendarName(name), view)
+    })
+  }
+  for (const entry of document.jobs) {
+    problems.check(entry, () => {
+      const job = readJobEntry(entry)
+      const first = state.jobs.get(job.id)
+      if (first) throw invalidField('job_id', `${quote(job.id)} is used twice: see ${first.placeOf()}`)
+      state.jobs.set(job.id, job)
+    })
+  }
+  problems.throwIfAny()
+  return state
+}
+
+function readTypeEntry({ placeOf, read }: Entry): DesiredType {
+  const { values } = read()
+  refuseUnknown(values, ['paused', 'keys', ...TYPE_SETTING_NAMES])
+  const given = readTypeSettings(values)
+  refuseUnpacedKeyLimits(DEFAULT_TYPE_SETTINGS, given)
+  const settings = { ...DEFAULT_TYPE_SETTINGS, ...given }
+  const keys = values.keys ?? {}
+  if (!isObject(keys)) throw invalidField('keys', `expected a map from each key to its settings, got ${quote(keys)}`)
+  if (values.keys != null && !isPaced(settings))
+    throw invalidField('keys', 'needs paced: true, or per_key', 'not_paced')
+  return {
+    placeOf,
+    settings: { ...settings, paced: isPaced(settings), paused: readPaused(values.paused) },
+    keys: new Map(
+      Object.entries(keys).map(([key, own]) => [readKey(key), readKeyEntry(own, Boolean(settings.per_key?.ordered))]),
+    ),
+  }
+}
+
+function readKeyEntry(values: unknown, isOrdered: boolean): Partial<KeySettings> {
+  if (!isObject(values)) throw invalidField('keys', `expected settings like {"rate":"5/s"}, got ${quote(values)}`)
+  refuseUnknown(values, KEY_SETTING_NAMES, 'keys.')
+  const settings = { ...DEFAULT_KEY_SETTINGS, ...readKeySettings(values) }
+  if (isOrdered && (settings.concurrency ?? 1) > 1)
+    throw invalidField('keys.concurrency', 'must be 1, since the keys are ordered')
+  return { ...settings, paused: readPaused(values.paused) }
+}
+
+function readJobEntry({ placeOf, read }: Entry): DesiredJob {
+  const {
+    values: { paused, ...values },
+    payload,
+  } = read()
+  for (const field of ['op', 'if_version', 'command_id']) {
+    if (values[field] != null) throw invalidField(field, 'has no meaning here: an entry says what a job should be')
+  }
+  refuseUnknown(values, COMMAND_FIELD_NAMES)
+  if (values.job_id == null) throw invalidField('job_id', 'is required, so that the job can be found again')
+  const id = readJobId(values.job_id)
+  const { changes } = readCommand(id, { values, payload })
+  const definition = defineJob(id, changes)
+  const command = encodeCommand(id, { values, payload })
+  return { placeOf, id, definition, content: contentOf(definition, changes), command, paused: readPaused(paused) }
+}
+
+function readPaused(value: unknown): boolean | undefined {
+  return value == null ? undefined : readFlag('paused', value)
+}

@@ -1,0 +1,206 @@
+// The difference between what a namespace has and what it should have. It is a pure function of the two.
+import { Calendars, usableCalendar } from '../../model/calendars'
+import { defineJob, recurs, viewOfDefinition } from '../../model/definition'
+import { isFinished } from '../../model/events'
+import { HEADERS_KIND } from '../../model/field-kinds'
+import { refuseUnmetRequirement } from '../../model/format'
+import type { JobView } from '../../model/job-view'
+import { DEFAULT_KEY_SETTINGS } from '../../model/key-settings'
+import { invalidField, notPaced } from '../../model/rejection'
+import { recurrenceOf, timezoneOf } from '../../model/schedule'
+import { scheduleWarnings } from '../../model/schedule-preview'
+import { formatDuration } from '../../model/time/duration'
+import { DEFAULT_TYPE_SETTINGS, isPaced, requirementOfSettings } from '../../model/type-settings'
+import { quote } from '../../support/invalid-value'
+import { isSameJson } from '../../support/raw-json'
+import { calendarPath } from '../calendars'
+import { keyPath, typePath } from '../type-settings'
+import type { CurrentState } from './current-state'
+import { type DesiredJob, type DesiredState, type DesiredType, type Entry, Problems } from './desired-state'
+
+/** One thing that `apply` does. */
+export interface Change {
+  action: 'create' | 'update' | 'cancel'
+  kind: 'calendar' | 'type' | 'key' | 'job'
+  /** A key's name is `TYPE/KEY`. */
+  name: string
+  /** Values are JSON text. `from` is null in a creation. */
+  fields: { field: string; from: string | null; to: string }[]
+}
+
+/** What `apply` does, or would do. */
+export interface Plan {
+  changes: Change[]
+  warnings: string[]
+}
+
+export interface PlannedChange extends Change {
+  /** For a job: commands for `/batch`. For the rest: one request. */
+  commands?: string[]
+  request?: { method: string; path: string; body: object }
+  placeOf?: Entry['placeOf']
+}
+
+export interface PlanOptions {
+  now: number
+  runOverdue: boolean
+}
+
+interface Planning extends PlanOptions {
+  desired: DesiredState
+  current: CurrentState
+  /** As they will be. */
+  calendars: Calendars
+  warnings: string[]
+}
+
+/** In the order in which they must be made. Throws if a server would refuse any of them. */
+export function planChanges(
+  desired: DesiredState,
+  current: CurrentState,
+  options: PlanOptions,
+): Plan & { changes: PlannedChange[] } {
+  const planning = { ...options, desired, current, calendars: new Calendars(), warnings: [] }
+  for (const [name, view] of [...current.calendars, ...desired.calendars]) planning.calendars.set(name, view, 0)
+  if (desired.calendars.size > 0) refuseUnmetRequirement({ field: 'calendars', format: 2 }, current.format)
+  const problems = new Problems()
+  const changes = [...desired.calendars].flatMap(([name, view]) =>
+    settingsChange('calendar', name, current.calendars.get(name), view, { method: 'PUT', path: calendarPath(name) }),
+  )
+  for (const [type, wanted] of desired.types)
+    problems.check(wanted, () => changes.push(...typeChanges(type, wanted, current)))
+  for (const job of desired.jobs.values()) problems.check(job, () => changes.push(...jobChange(job, planning)))
+  problems.throwIfAny()
+  for (const { job_id, version } of current.unlisted) {
+    const commands = [JSON.stringify({ op: 'cancel', job_id, if_version: version })]
+    changes.push({ action: 'cancel', kind: 'job', name: job_id, fields: [], commands })
+  }
+  return { changes, warnings: planning.warnings }
+}
+
+function typeChanges(type: string, { settings, keys }: DesiredType, current: CurrentState): PlannedChange[] {
+  refuseUnmetRequirement(requirementOfSettings(settings), current.format)
+  const before = current.types.get(type) ?? { ...DEFAULT_TYPE_SETTINGS, paused: false }
+  return [
+    ...settingsChange('type', type, before, settings, { method: 'PATCH', path: typePath(type) }),
+    ...[...keys].flatMap(([key, own]) =>
+      settingsChange('key', `${type}/${key}`, current.keys.get(type)!.get(key) ?? DEFAULT_KEY_SETTINGS, own, {
+        method: 'PATCH',
+        path: keyPath(type, key),
+      }),
+    ),
+  ]
+}
+
+function settingsChange(
+  kind: Change['kind'],
+  name: string,
+  before: object | undefined,
+  after: object,
+  route: { method: string; path: string },
+): PlannedChange[] {
+  const fields = differences(before, after)
+  return fields.length === 0
+    ? []
+    : [{ action: before ? 'update' : 'create', kind, name, fields, request: { ...route, body: after } }]
+}
+
+/** A field that is undefined in `after` stays as it is. */
+function differences(before: object | undefined, after: object): Change['fields'] {
+  return Object.entries(after).flatMap(([field, value]) => {
+    const from = before ? JSON.stringify((before as Record<string, unknown>)[field] ?? null) : null
+    const to = JSON.stringify(value)
+    return value === undefined || (from ?? 'null') === to ? [] : { field, from, to }
+  })
+}
+
+function jobChange(job: DesiredJob, planning: Planning): PlannedChange[] {
+  const { id, definition, placeOf } = job
+  const stored = planning.current.jobs.get(id)
+  const warn = (text: string): void => void planning.warnings.push(`${placeOf()}: ${quote(id)}: ${text}`)
+  const fields = jobDifferences(job, stored)
+  // A one-off job whose time has passed stays cancelled. It may have expired, and must not run at each deploy.
+  const isRestored = stored?.status === 'CANCELLED' && (recurs(definition) || (definition.runAt ?? 0) > planning.now)
+  const upserts = fields.length > 0 || isRestored
+  const whyNot = upserts && (!stored || isFinished(stored.status)) ? whyNotCreated(job, stored, planning) : null
+  if (whyNot !== null) {
+    warn(whyNot)
+    return []
+  }
+  if (upserts) {
+    refuseUnusable(job, stored, planning)
+    for (const warning of warningsAbout(job, planning)) warn(warning)
+  }
+  const commands = upserts
+    ? [`{"job_id":${JSON.stringify(id)},"if_version":${stored?.version ?? 0},${job.command.slice(1)}`]
+    : []
+  if (isRestored) fields.push({ field: 'status', from: '"CANCELLED"', to: '"PENDING"' })
+  const isPaused = stored?.status === 'PAUSED'
+  if (job.paused !== undefined && job.paused !== isPaused && (upserts || !isFinished(stored?.status))) {
+    fields.push({ field: 'paused', from: stored ? String(isPaused) : null, to: String(job.paused) })
+    commands.push(JSON.stringify({ op: job.paused ? 'pause' : 'resume', job_id: id }))
+  }
+  return commands.length === 0
+    ? []
+    : [{ action: stored ? 'update' : 'create', kind: 'job', name: id, fields, commands, placeOf }]
+}
+
+function jobDifferences({ id, definition, content }: DesiredJob, stored: JobView | undefined): Change['fields'] {
+  const view = { ...viewOfDefinition(definition), headers: HEADERS_KIND.show(content.headers) }
+  const payload = String(content.payload)
+  // A new job is shown with only what differs from the defaults.
+  const { type, cron, every } = definition
+  const defaults = {
+    ...viewOfDefinition(defineJob(id, { type, cron, every })),
+    type: null,
+    cron: null,
+    every: null,
+    headers: {},
+  }
+  const fields = differences(stored ?? defaults, view).filter(
+    ({ field, from, to }) => field !== 'timezone' || ![from, to].every((zone) => zone === 'null' || zone === '"UTC"'),
+  )
+  if (!isSameJson(stored?.payload ?? 'null', payload))
+    fields.push({ field: 'payload', from: stored?.payload ?? null, to: payload })
+  return stored ? fields : fields.map((field) => ({ ...field, from: null }))
+}
+
+function whyNotCreated(
+  { id, definition }: DesiredJob,
+  stored: JobView | undefined,
+  { current, now, runOverdue }: Planning,
+): string | null {
+  const recurrence = recurrenceOf({ id, definition, createdAt: stored ? Date.parse(stored.created_at) : now })
+  if (recurrence) return recurrence.next(now) === null ? 'it is left out, since its schedule has no more times.' : null
+  const mayBeForgotten = !stored && (definition.runAt ?? now) < now - current.retentionMs
+  if (!mayBeForgotten || runOverdue) return null
+  return 'it is left out, since its time is so long past that it may have run and been forgotten. --run-overdue runs it.'
+}
+
+/** Throws what a shard would answer, so that nothing is changed if one entry is bad. */
+function refuseUnusable({ definition }: DesiredJob, stored: JobView | undefined, planning: Planning): void {
+  const { type, priority, calendar, runAt } = definition
+  const { desired, current, calendars, now } = planning
+  if (calendar !== null) usableCalendar(calendars.byName, calendar, timezoneOf(definition), now)
+  if (priority !== null && !isPaced(desired.types.get(type)?.settings ?? current.types.get(type)))
+    throw notPaced('priority', type)
+  if (!stored || stored.attempts === 0 || stored.status === 'CANCELLED') return
+  const correctsType = stored.type !== type && stored.history.length === 0
+  if (runAt === Date.parse(stored.scheduled_time!) && !correctsType) {
+    throw invalidField(
+      'run_at',
+      'that run has been dispatched already: give the job a new time or a new id',
+      'conflict',
+    )
+  }
+}
+
+function* warningsAbout({ id, definition }: DesiredJob, { desired, current }: Planning): Generator<string> {
+  yield* scheduleWarnings(id, definition)
+  if (!id.startsWith(desired.prefix ?? '')) yield `its id is not under the prefix, so --prune will never cancel it.`
+  const endsByItself = recurs(definition)
+    ? definition.maxRuns !== null && definition.endAt === null
+    : definition.runAt === null
+  if (!endsByItself) return
+  yield `it is forgotten ${formatDuration(current.retentionMs)} after it ends, and applying this again then runs it again. Give it ${recurs(definition) ? 'an end_at' : 'a run_at'}.`
+}

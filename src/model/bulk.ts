@@ -1,0 +1,88 @@
+// An operation on all the jobs that fit a filter.
+import { quote } from '../support/invalid-value'
+import { isFinished, JOB_STATUSES, type JobStatus } from './events'
+import { readChoice, readId, readString, readType, refuseUnknown, suggest } from './field-readers'
+import { LIMITS } from './limits'
+import { invalidField, Rejection } from './rejection'
+
+export const BULK_OPS = ['cancel', 'pause', 'resume', 'delete'] as const
+/** What a bulk operation does to each job. */
+export type BulkOp = (typeof BULK_OPS)[number]
+
+export interface JobFilter {
+  /** Of the job's id. Empty for all. */
+  prefix: string
+  type: string | null
+  statuses: JobStatus[] | null
+}
+
+export interface Bulk {
+  id: string
+  /** The request's offset in the config topic. */
+  offset: number
+  op: BulkOp
+  /** Its statuses are only those that the op can change. */
+  filter: JobFilter
+  matched: number
+  isStopped: boolean
+}
+
+/** A bulk operation, and how far it has come. */
+export interface BulkView {
+  id: string
+  op: BulkOp
+  prefix: string | null
+  type: string | null
+  /** The statuses that it changes. */
+  status: JobStatus[]
+  /** How many jobs fitted when it began. */
+  matched: number
+  changed: number
+  done: boolean
+  /** Whether it was called off. */
+  stopped: boolean
+}
+
+export function readBulkRequest(values: Record<string, unknown>): Pick<Bulk, 'op' | 'filter'> {
+  refuseUnknown(values, ['op', 'prefix', 'type', 'status', 'dry_run'])
+  const op = readChoice('op', values.op, BULK_OPS)
+  const filter = readJobFilter(values)
+  if (filter.statuses?.length === 0) throw invalidField('status', 'is empty')
+  if (filter.prefix !== '' || (filter.type ?? filter.statuses) !== null) return { op, filter: narrowedTo(op, filter) }
+  throw new Rejection('invalid_field', `give a prefix, a type or a status: this would ${op} every job`)
+}
+
+/** `status` is a list, or text with commas. */
+export function readJobFilter({ prefix, type, status }: Record<string, unknown>): JobFilter {
+  const names = (Array.isArray(status) ? status : [status ?? []].flat()).flatMap((text) =>
+    readString('status', text).split(','),
+  )
+  return {
+    prefix: prefix == null ? '' : readId('prefix', prefix, LIMITS.jobIdBytes),
+    type: type == null ? null : readType(type),
+    statuses: status == null ? null : names.map(readStatus),
+  }
+}
+
+function readStatus(text: string): JobStatus {
+  const status = JOB_STATUSES.find((status) => status === text.trim().toUpperCase())
+  if (status) return status
+  const names = JOB_STATUSES.map((name) => name.toLowerCase())
+  throw invalidField('status', `${quote(text)} is unknown: ${suggest(text, names)}`)
+}
+
+const CHANGES_STATUS: Record<BulkOp, (status: JobStatus) => boolean> = {
+  cancel: (status) => !isFinished(status),
+  pause: (status) => !isFinished(status) && status !== 'PAUSED',
+  resume: (status) => status === 'PAUSED',
+  delete: () => true,
+}
+
+/** Leaves out the jobs that the op would not change, such as finished ones for `cancel`. */
+export function narrowedTo(op: BulkOp, filter: JobFilter): JobFilter {
+  return { ...filter, statuses: (filter.statuses ?? JOB_STATUSES).filter(CHANGES_STATUS[op]) }
+}
+
+export function fitsFilter({ type, statuses }: JobFilter, job: { type: string; status: JobStatus }): boolean {
+  return (type ?? job.type) === job.type && (statuses?.includes(job.status) ?? true)
+}

@@ -1,0 +1,62 @@
+import { quote } from '../support/invalid-value'
+import { Memo } from '../support/memo'
+import { counted } from '../support/plural'
+import { Calendar, calendarNameOf, type CalendarRef, type CalendarView } from './calendar'
+import { nearest } from './field-readers'
+import { LIMITS } from './limits'
+import { invalidField, Rejection } from './rejection'
+
+export type CalendarsByName = ReadonlyMap<string, Calendar>
+
+/** A namespace's named calendars. */
+export class Calendars {
+  /** A change makes a new map, so that a shard can keep one for a whole step, and can tell cheaply that it has changed. */
+  byName: CalendarsByName = new Map()
+
+  /** Null deletes the calendar. */
+  set(name: string, view: CalendarView | null, version: number): void {
+    const byName = new Map(this.byName)
+    if (view) byName.set(name, new Calendar(view, version))
+    else byName.delete(name)
+    this.byName = byName
+  }
+
+  refuseDeletion(name: string, jobCount: number): void {
+    if (!this.byName.has(name)) throw calendarNotFound(name)
+    if (jobCount === 0) return
+    const advice = 'cancel them, or give them another calendar'
+    throw new Rejection(
+      'conflict',
+      `the calendar ${name} is named by ${counted(jobCount, 'unfinished job')}: ${advice}`,
+    )
+  }
+
+  refuseExtraCalendar(name: string): void {
+    if (this.byName.has(name) || this.byName.size < LIMITS.calendars) return
+    throw new Rejection('too_large', `the namespace has ${LIMITS.calendars} calendars, which is the limit`)
+  }
+}
+
+export function calendarNotFound(name: string): Rejection {
+  return new Rejection('not_found', `there is no calendar ${quote(name)}`)
+}
+
+const inlineCalendars = new Memo<Calendar>(1000)
+
+/** Undefined if no calendar has that name. */
+export function findCalendar(named: CalendarsByName, ref: CalendarRef): Calendar | undefined {
+  if (calendarNameOf(ref) !== null) return named.get(ref)
+  return inlineCalendars.get(ref, () => new Calendar(JSON.parse(ref) as CalendarView))
+}
+
+/** Throws a Rejection if the calendar does not exist, or would never let a run start. */
+export function usableCalendar(named: CalendarsByName, ref: CalendarRef, timezone: string, now: number): Calendar {
+  const calendar = findCalendar(named, ref)
+  if (!calendar) {
+    const meant = nearest(ref, [...named.keys()])
+    const advice = meant === null ? 'create it first, with "duewheel calendars"' : `did you mean "${meant}"?`
+    throw invalidField('calendar', `there is no calendar ${quote(ref)}: ${advice}`, 'unknown_calendar')
+  }
+  calendar.refuseIfNeverOpen(now, timezone)
+  return calendar
+}

@@ -1,0 +1,76 @@
+// When a job's runs are due, and when they start. The shards and the previews both use these functions.
+import { stableFraction } from '../support/stable-hash'
+import type { Calendar } from './calendar'
+import { runKey } from './events'
+import type { Definition } from './job-fields'
+import { Cron, DEFAULT_DST } from './time/cron'
+import { readCronText } from './time/cron-dialects'
+import { everyMonths } from './time/months'
+import type { OpeningHours } from './time/opening-hours'
+import { between, every, type Recurrence } from './time/recurrence'
+import { TIME_MAX } from './time/time'
+import { Zone } from './time/zone'
+
+export interface TimedJob {
+  id: string
+  definition: Definition
+  createdAt: number
+}
+
+/** A cron expression can name the zone too. */
+export function timezoneOf({ timezone, cron }: Pick<Definition, 'timezone' | 'cron'>): string {
+  return timezone ?? (cron?.includes('=') ? readCronText(cron).zone : null) ?? 'UTC'
+}
+
+/** With no regard for `start_at` and `end_at`. Null for a one-off job. */
+export function unboundedRecurrenceOf({ id, definition, createdAt }: TimedJob): Recurrence | null {
+  const { cron, every: interval, timezone, dst, startAt } = definition
+  if (cron !== null) return Cron.parse(cron, timezone, dst, id)
+  if (interval === null) return null
+  const anchor = startAt ?? createdAt
+  if (typeof interval === 'number') return every(interval, anchor)
+  return everyMonths(interval, anchor, Zone.named(timezone ?? 'UTC'), dst ?? DEFAULT_DST)
+}
+
+export function recurrenceOf(job: TimedJob): Recurrence | null {
+  const { startAt, endAt } = job.definition
+  const recurrence = unboundedRecurrenceOf(job)
+  return recurrence && (startAt !== null || endAt !== null)
+    ? between(recurrence, startAt ?? 0, endAt ?? TIME_MAX)
+    : recurrence
+}
+
+/** When a run is dispatched: its time, and its share of any spread. */
+export function fireTimeOf({ id, definition: { spreadMs } }: TimedJob, scheduledTime: number): number {
+  if (spreadMs === null) return scheduledTime
+  return Math.min(scheduledTime + shareOfSpread(id, scheduledTime, spreadMs), TIME_MAX)
+}
+
+function shareOfSpread(jobId: string, scheduledTime: number, spreadMs: number): number {
+  return Math.floor(stableFraction(runKey(jobId, scheduledTime)) * spreadMs)
+}
+
+/** No attempt of the run starts after this. Null if the job's runs do not expire. */
+export function expiryOf({ expireAfterMs }: Definition, scheduledTime: number): number | null {
+  return expireAfterMs === null ? null : Math.min(scheduledTime + expireAfterMs, TIME_MAX)
+}
+
+/** Skipping goes by the scheduled time, so neither a spread nor a late shard changes which runs are skipped. */
+export function isSkippedBy(calendar: Calendar, timezone: string, scheduledTime: number): boolean {
+  return calendar.view.if_closed === 'skip' && !calendar.hoursIn(timezone).isOpen(scheduledTime)
+}
+
+/**
+ * When a run starts that waits from this time on for its calendar. Null if the calendar never opens. The spread counts
+ * from the opening, and is cut to the length of the open period, or the run could miss every opening.
+ */
+export function startAtOpening(
+  hours: OpeningHours,
+  from: number,
+  run: { jobId: string; scheduledTime: number; spreadMs: number | null },
+): number | null {
+  const period = hours.periodFrom(from)
+  if (!period) return null
+  const spreadMs = Math.min(run.spreadMs ?? 0, period.closesAt - period.opensAt)
+  return period.opensAt + (spreadMs > 0 ? shareOfSpread(run.jobId, run.scheduledTime, spreadMs) : 0)
+}

@@ -1,0 +1,72 @@
+import { BULK_OPS } from '../../../model/bulk'
+import { LIMITS } from '../../../model/limits'
+import { count, described, flag, listOf, objectOf, oneOf, orNull, text } from '../../../support/json-schema'
+import { internalRoute, reading, ref, type Resource, valuesOf, withBackend } from '../route'
+import { countOwnJobs, listBulks, showBulk, startBulk, stopBulk } from './bulk'
+
+const FILTER = {
+  prefix: described('Of the job id.', text),
+  type: text,
+  status: described('One status, or several as a list or with commas between.', {
+    type: ['string', 'array'],
+    items: text,
+  }),
+}
+
+export const BULK: Resource = {
+  routes: [
+    {
+      method: 'POST',
+      path: '/bulk',
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        id: 'startBulk',
+        summary: 'Cancel, pause, resume or delete every job that fits at least one filter',
+        body: { content: { 'application/json': objectOf({ op: oneOf(BULK_OPS) }, { ...FILTER, dry_run: flag }) } },
+        answers: {
+          200: { schema: ref('Matched'), description: 'How many jobs a dry run would change.' },
+          202: { schema: ref('Matched'), description: 'The operation has begun.' },
+        },
+        problems: [400, 409, 413, 503],
+      },
+      answer: withBackend((backend, request) => startBulk(backend, valuesOf(request))),
+    },
+    {
+      method: 'GET',
+      path: '/bulk',
+      operation: reading('listBulks', 'The latest bulk operations', objectOf({ bulks: listOf(ref('Bulk')) }), [503]),
+      answer: withBackend(listBulks),
+    },
+    {
+      method: 'GET',
+      path: '/bulk/{id}',
+      operation: reading('getBulk', 'How far a bulk operation has come', ref('Bulk'), [404, 503]),
+      answer: withBackend((backend, { name }) => showBulk(backend, name)),
+    },
+    {
+      method: 'DELETE',
+      path: '/bulk/{id}',
+      operation: {
+        id: 'stopBulk',
+        summary: 'Call a bulk operation off',
+        answers: { 202: { schema: objectOf({ id: text }), description: 'Each shard stops after its current step.' } },
+        problems: [404, 503],
+      },
+      answer: withBackend((backend, { name }) => stopBulk(backend, name)),
+    },
+    internalRoute('bulk/count', countOwnJobs, { op: text, ...FILTER }),
+  ],
+  schemas: {
+    Bulk: objectOf({
+      id: text,
+      op: oneOf(BULK_OPS),
+      prefix: orNull(text),
+      type: orNull(text),
+      status: described('The statuses that it changes.', listOf(text)),
+      matched: described('How many jobs fitted when it began.', count),
+      changed: count,
+      done: flag,
+      stopped: described('Whether it was called off.', flag),
+    }),
+  },
+}

@@ -1,0 +1,62 @@
+import { Calendar, type NamedCalendarView, readCalendar, readCalendarName, withoutName } from '../../../model/calendar'
+import { calendarNotFound } from '../../../model/calendars'
+import { refuseUnmetRequirement } from '../../../model/format'
+import { sumByKey } from '../../../model/stats'
+import type { HttpAnswer } from '../../../support/http-call'
+import { json, ok, type Problem, problemOf } from '../answers'
+import type { Backend } from '../backend'
+import { allStats } from '../stats/stats'
+
+/** How many unfinished jobs name each calendar. */
+async function countJobs(backend: Backend): Promise<Map<string, { jobs: number }> | Problem> {
+  const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
+  if (!Array.isArray(parts)) return parts
+  return sumByKey(
+    parts.flatMap(({ calendarCounts = [] }) => calendarCounts.map(({ name, jobs }) => [name, { jobs }] as const)),
+  )
+}
+
+/** Calendars can be read and edited while a shard has no owner. Only their counts are unknown then. */
+async function allCalendars(backend: Backend): Promise<NamedCalendarView[]> {
+  const counts = await countJobs(backend)
+  return Array.from(backend.config.calendars.byName, ([name, { view }]) => ({
+    name,
+    ...view,
+    jobs: counts instanceof Map ? (counts.get(name)?.jobs ?? 0) : null,
+  })).sort((left, right) => (left.name < right.name ? -1 : 1))
+}
+
+export async function listCalendars(backend: Backend): Promise<HttpAnswer> {
+  return ok({ calendars: await allCalendars(backend) })
+}
+
+export async function showCalendar(backend: Backend, name: string): Promise<HttpAnswer> {
+  const found = (await allCalendars(backend)).find((calendar) => calendar.name === name)
+  if (!found) throw calendarNotFound(name)
+  return ok(found)
+}
+
+/** `name` and `jobs` are ignored, so that a calendar can be sent back as it was read. */
+export async function saveCalendar(
+  { config }: Backend,
+  name: string,
+  values: Record<string, unknown>,
+): Promise<HttpAnswer> {
+  const view = readCalendar(withoutName(values as { name: string; jobs: unknown }))
+  new Calendar(view).refuseIfNeverOpen(Date.now())
+  await config.catchUp()
+  refuseUnmetRequirement({ field: 'calendar', format: 2 }, config.format)
+  config.calendars.refuseExtraCalendar(readCalendarName(name))
+  const status = config.calendars.byName.has(name) ? 200 : 201
+  await config.changeCalendar(name, view)
+  return json(status, JSON.stringify({ name, ...view }))
+}
+
+/** A job that is scheduled at the same moment can still name it. Its runs then wait, and `status` says why. */
+export async function deleteCalendar(backend: Backend, name: string): Promise<HttpAnswer> {
+  const counts = await countJobs(backend)
+  if (!(counts instanceof Map)) return problemOf(counts)
+  backend.config.calendars.refuseDeletion(name, counts.get(name)?.jobs ?? 0)
+  await backend.config.changeCalendar(name, null)
+  return ok({ name })
+}

@@ -1,0 +1,61 @@
+import { CALENDAR_VIEW_KIND } from '../../../model/calendar'
+import { LIMITS } from '../../../model/limits'
+import { count, described, listOf, objectOf, orNull, text } from '../../../support/json-schema'
+import { reading, ref, type Resource, valuesOf, withBackend } from '../route'
+import { deleteCalendar, listCalendars, saveCalendar, showCalendar } from './calendars'
+
+export const CALENDARS: Resource = {
+  routes: [
+    {
+      method: 'GET',
+      path: '/calendars',
+      operation: reading(
+        'listCalendars',
+        'The named calendars',
+        objectOf({ calendars: listOf(ref('Calendar')) }),
+        [503],
+      ),
+      hasLargeAnswer: true,
+      answer: withBackend(listCalendars),
+    },
+    {
+      method: 'GET',
+      path: '/calendars/{name}',
+      operation: reading('getCalendar', 'One calendar', ref('Calendar'), [404, 503]),
+      answer: withBackend((backend, { name }) => showCalendar(backend, name)),
+    },
+    {
+      method: 'PUT',
+      path: '/calendars/{name}',
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        id: 'saveCalendar',
+        summary: 'Create or replace a calendar, for every job that names it',
+        body: { content: { 'application/json': CALENDAR_VIEW_KIND.schema } },
+        answers: {
+          200: { schema: ref('Calendar'), description: 'The calendar.' },
+          201: { schema: ref('Calendar'), description: 'The new calendar.' },
+        },
+        problems: [400, 409, 413, 503],
+      },
+      answer: withBackend((backend, request) => saveCalendar(backend, request.name, valuesOf(request))),
+    },
+    {
+      method: 'DELETE',
+      path: '/calendars/{name}',
+      operation: reading(
+        'deleteCalendar',
+        'Delete a calendar that no unfinished job names',
+        objectOf({ name: text }),
+        [404, 409, 503],
+      ),
+      answer: withBackend((backend, { name }) => deleteCalendar(backend, name)),
+    },
+  ],
+  schemas: {
+    Calendar: objectOf(
+      { name: text, ...(CALENDAR_VIEW_KIND.shownSchema.properties as object) },
+      { jobs: described('The unfinished jobs that name it. Null while a shard has no owner.', orNull(count)) },
+    ),
+  },
+}

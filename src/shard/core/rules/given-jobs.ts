@@ -1,0 +1,68 @@
+// The definition and the content that a command gives a job, and the checks on them that need the shard's state.
+import { usableCalendar } from '../../../model/calendars'
+import { type Changes, type Content, contentOf, defineJob, type Definition } from '../../../model/definition'
+import { LIMITS } from '../../../model/limits'
+import { invalidField, notPaced } from '../../../model/rejection'
+import { timezoneOf } from '../../../model/schedule'
+import { laneName } from '../../../model/target'
+import { TIME_MAX } from '../../../model/time/time'
+import type { Job } from '../state'
+import type { Step } from '../step'
+import { contentBytes } from '../working-set'
+import { isPacedLane } from './paced-runs'
+
+export interface GivenJob {
+  definition: Definition
+  content: Content
+}
+
+/** `base` is what an update changes. Throws a Rejection if the result is not a job that this shard can take. */
+export function checkedJob(step: Step, id: string, changes: Changes, base?: GivenJob): GivenJob {
+  const definition = defineJob(id, changes, base?.definition)
+  const content = contentOf(definition, changes, base?.content)
+  refuseUnpacedPriority(step, definition, changes)
+  if (changes.calendar) usableCalendar(step.core.calendars, changes.calendar, timezoneOf(definition), step.now)
+  return { definition, content }
+}
+
+/** A job that has no run yet. */
+export function newJob(id: string, { definition, content }: GivenJob, sentAt: number): Job {
+  return {
+    id,
+    definition,
+    version: 1,
+    createdAt: sentAt,
+    next: null,
+    runs: [],
+    contentAt: null,
+    ending: null,
+    contentBytes: contentBytes(content),
+    endedRuns: [],
+    history: [],
+    commandIds: [],
+    passedOver: [],
+    frontier: null,
+    isPaused: false,
+    isStopped: false,
+    runCount: 0,
+    waiting: [],
+    earliestTime: TIME_MAX,
+    lastFailure: null,
+    debouncedSince: null,
+  }
+}
+
+export function setDefinition(job: Job, { definition, content }: GivenJob): void {
+  job.definition = definition
+  job.contentBytes = Math.max(job.contentBytes, contentBytes(content))
+}
+
+/** A job keeps its priority if its type stops being paced, so only a command that sets one is refused. */
+function refuseUnpacedPriority({ core }: Step, { type, priority }: Definition, changes: Changes): void {
+  if (priority !== null && changes.priority && !isPacedLane(core, type)) throw notPaced('priority', type)
+}
+
+export function refuseExtraType({ core: { due } }: Step, { type, target }: Definition): void {
+  if (due.names.has(laneName(type, target)) || due.names.size < LIMITS.types) return
+  throw invalidField('type', `would be one more than the limit of ${LIMITS.types} types and targets`, 'too_many_types')
+}
