@@ -6,7 +6,10 @@ import { progress } from './harness/progress'
 import { Results } from './harness/results'
 import { Rig } from './harness/rig'
 import backlog from './scenarios/backlog'
+import bulk from './scenarios/bulk'
 import burst from './scenarios/burst'
+import calendar from './scenarios/calendar'
+import debounce from './scenarios/debounce'
 import cron from './scenarios/cron'
 import deploy from './scenarios/deploy'
 import expiry from './scenarios/expiry'
@@ -45,6 +48,9 @@ const SCENARIOS = {
   held,
   paced,
   ordered,
+  bulk,
+  debounce,
+  calendar,
 }
 const COUNTS = {
   jobs: undefined,

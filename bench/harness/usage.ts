@@ -8,7 +8,7 @@ const MICROS_PER_TICK = 10_000
 
 const readProc = (pid, file) => (existsSync('/proc/self') ? readFileSync(`/proc/${pid}/${file}`, 'utf8') : '')
 
-function cpuMicros(pid) {
+export function cpuMicros(pid) {
   const fields = readProc(pid, 'stat').split(') ').at(-1).split(' ')
   return (Number(fields[11]) + Number(fields[12])) * MICROS_PER_TICK
 }

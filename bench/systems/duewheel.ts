@@ -117,9 +117,9 @@ export class Duewheel {
   }
 
   /** In this process, for scenarios that watch each attempt and time none. */
-  async startOwnWorker(handler, concurrency) {
+  async startOwnWorker(handler, concurrency, type = TYPE) {
     const place = { brokers: this.rig.kafka.brokers, namespace: this.names.namespace }
-    const worker = new this.library.Worker({ ...place, handlers: { [TYPE]: handler }, concurrency })
+    const worker = new this.library.Worker({ ...place, handlers: { [type]: handler }, concurrency })
     this.#ownWorkers.push(worker)
     await worker.start()
     return worker

@@ -60,15 +60,19 @@ def claim(partition, execution):
     """Once the start is safe in Kafka, the lease covers a crash, so the offset can be committed."""
     attempt = Attempt(execution)
     running[attempt.execution["token"]] = attempt
-    attempt.report("attempt.started", lease_ms=LEASE_MS)
-    producer.flush()
+    # The server ends a run that has expired, so it needs no report.
+    is_expired = time.time() * 1000 > execution.get("expires_at", float("inf"))
+    if not is_expired:
+        attempt.report("attempt.started", lease_ms=LEASE_MS)
+        producer.flush()
     # The offset must not pass a held execution, so that the partition's next owner reads it again.
     offset = min([read_up_to[partition]] + [offset for _, other, offset, _ in held if other == partition])
     try:
         executions.commit(offsets=[TopicPartition(TOPIC, partition, offset)], asynchronous=False)
     except KafkaException:
         pass  # After a rebalance another worker may run it too, which is allowed.
-    attempt.start()
+    if not is_expired:
+        attempt.start()
 
 
 settings = {"bootstrap.servers": BROKERS, "isolation.level": "read_committed", "enable.auto.commit": False}

@@ -170,7 +170,6 @@ deploymentTest('the Node examples run', async (deployment) => {
   await deployment.client.update('remind-order-42', { delay: '0s' })
   await worker.says(/sending to a@example.com/)
   expect(await deployment.tools.readJson(topic)).toEqual([{ total: 19.9 }])
-  expect(await deployment.program(process.execPath, ['--test', join(EXAMPLES, 'testing.mjs')]).output()).toMatch(
-    /pass 1/,
-  )
+  const tests = ['testing', 'billing', 'reminders', 'search-index'].map((name) => join(EXAMPLES, `${name}.mjs`))
+  expect(await deployment.program(process.execPath, ['--test', ...tests]).output()).toMatch(/pass 5/)
 })

@@ -143,12 +143,12 @@ describe('an .ics file', () => {
     ['midnight written in UTC', ['DTSTART:20271224T230000Z', 'DTEND:20271225T230000Z', ALL_DAY], ['2027-12-25']],
     ['a cancelled event', ['DTSTART;VALUE=DATE:20271225', 'STATUS:CANCELLED'], []],
     ['a past event', ['DTSTART;VALUE=DATE:20261225'], []],
-  ])('with %s', async (_, lines, except) => {
-    expect((await readIcs(file(['UID:a', ...lines]), NOW)).except).toEqual(except)
+  ])('with %s', (_, lines, except) => {
+    expect(readIcs(file(['UID:a', ...lines]), NOW).except).toEqual(except)
   })
 
-  test('with a moved occurrence, a meeting, an observance and an event without end', async () => {
-    const found = await readIcs(
+  test('with a moved occurrence, a meeting, an observance and an event without end', () => {
+    const found = readIcs(
       file(
         ['UID:a', 'DTSTART;VALUE=DATE:20270704', 'RRULE:FREQ=YEARLY'],
         ['UID:a', 'RECURRENCE-ID;VALUE=DATE:20270704', 'DTSTART;VALUE=DATE:20270705'],
@@ -164,7 +164,7 @@ describe('an .ics file', () => {
   test.each([
     ['date,name\n2027-12-25,Christmas', /not an iCalendar file/],
     ['BEGIN:VCALENDAR\nBEGIN:VEVENT\n', /not a valid iCalendar file/],
-  ])('that is %j is refused', async (text, message) => {
-    await expect(readIcs(text, NOW)).rejects.toThrow(message)
+  ])('that is %j is refused', (text, message) => {
+    expect(() => readIcs(text, NOW)).toThrow(message)
   })
 })

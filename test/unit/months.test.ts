@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { Temporal } from 'temporal-polyfill'
+import { Temporal } from '@js-temporal/polyfill'
 import { Calendars } from '../../src/model/calendars'
 import { JOB_FIELDS } from '../../src/model/job-fields'
 import { definitionToPreview, previewSchedule } from '../../src/model/schedule-preview'

@@ -3,7 +3,7 @@ import type { CalendarOptions, NamedCalendar } from '../../client/calendars'
 import { withoutName } from '../../model/calendar'
 import { InvalidValue } from '../../support/invalid-value'
 import { counted } from '../../support/plural'
-import { ICS_YEARS, readIcs } from '../import/ics'
+import { type DaysOff, ICS_YEARS, readIcs } from '../import/ics'
 import { readWholeText } from '../import/open-file'
 import { type Flags, jsonOf, nullIfNone, operationsAt, withoutEnvironment } from '../operations-api'
 import { apiCommand, list, option } from '../options'
@@ -78,9 +78,7 @@ async function closedDatesOf({ except, ics = [] }: CalendarFlags): Promise<strin
   if (!except && ics.length === 0) return undefined
   const dates = except?.filter((date) => date !== 'none') ?? []
   for (const file of ics) {
-    const found = await readIcs(await readWholeText(file, ICS_BYTES_MAX), Date.now()).catch((error: unknown) => {
-      throw error instanceof InvalidValue ? new UsageError(`${file} cannot be read: ${error.message}`) : error
-    })
+    const found = await readIcsFile(file)
     const { partDayCount, observanceCount, isCut } = found
     if (partDayCount > 0) printToStderr(`${file}: left out ${counted(partDayCount, 'event')} of less than a whole day.`)
     if (observanceCount > 0) printToStderr(`${file}: left out ${counted(observanceCount, 'observance')}.`)
@@ -89,6 +87,14 @@ async function closedDatesOf({ except, ics = [] }: CalendarFlags): Promise<strin
     dates.push(...found.except)
   }
   return dates
+}
+
+async function readIcsFile(file: string): Promise<DaysOff> {
+  try {
+    return readIcs(await readWholeText(file, ICS_BYTES_MAX), Date.now())
+  } catch (error) {
+    throw error instanceof InvalidValue ? new UsageError(`${file} cannot be read: ${error.message}`) : error
+  }
 }
 
 async function printCalendars(all: NamedCalendar[], { json }: Flags): Promise<void> {

@@ -20,10 +20,11 @@ export interface DaysOff {
   isCut: boolean
 }
 
-export async function readIcs(text: string, now: number): Promise<DaysOff> {
+export function readIcs(text: string, now: number): DaysOff {
   if (!/^\s*BEGIN:VCALENDAR/i.test(text))
     throw new InvalidValue('it is not an iCalendar file: that begins with BEGIN:VCALENDAR')
-  const { default: ical } = await import('ical.js')
+  // Loaded here, so that other commands start without it.
+  const ical = require('ical.js') as typeof ICAL
   try {
     const parsed = ical.parse(text.trim()) as unknown[]
     const calendars = (typeof parsed[0] === 'string' ? [parsed] : parsed).map(

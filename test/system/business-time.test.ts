@@ -1,0 +1,124 @@
+import { writeFileSync } from 'node:fs'
+import { MARKER_KEY } from '../../src/shard/format/keys'
+import { CliProcess } from '../support/cli-process'
+import { deploymentTest, http } from '../support/deployment'
+import { until } from '../support/until'
+
+const upTo = (count) => Array.from({ length: count }, (_, index) => index)
+const dayIn = (days) => new Date(Date.now() + days * 86_400_000).toISOString().slice(0, 10)
+
+deploymentTest('a calendar from an .ics file holds a job, until an edit opens it', async (deployment) => {
+  const server = await deployment.server()
+  const { client } = deployment
+  const cli = (...args) => new CliProcess([...args, '--url', server.url]).output()
+  const file = deployment.dataDir('holidays.ics')
+  const [first, end] = [dayIn(0), dayIn(3)].map((day) => day.replaceAll('-', ''))
+  const event = ['BEGIN:VEVENT', 'UID:a', `DTSTART;VALUE=DATE:${first}`, `DTEND;VALUE=DATE:${end}`, 'END:VEVENT']
+  writeFileSync(file, ['BEGIN:VCALENDAR', ...event, 'END:VCALENDAR'].join('\r\n'))
+  const job = { jobId: 'report', type: 'report', calendar: 'office' }
+  await expect(client.schedule(job, { wait: true })).rejects.toMatchObject({ code: 'unknown_calendar' })
+
+  await cli('calendars', 'office', '--ics', file)
+  await client.schedule(job, { wait: true })
+  await deployment.worker({ report: () => 'sent' })
+
+  expect(await client.get('report')).toMatchObject({ status: 'PENDING', waitingFor: { reason: 'calendar' } })
+  expect((await http(server, 'GET', '/calendars')).json.calendars).toMatchObject([{ name: 'office', jobs: 1 }])
+  expect((await http(server, 'DELETE', '/calendars/office')).status).toBe(409)
+  const preview = await http(server, 'GET', '/next?cron=0+9+*+*+*&calendar=office&count=1')
+  expect(preview.json.times[0].replaceAll('-', '')).toContain(`${end}T00:00`)
+
+  await client.operations.setCalendar('office', {})
+  expect(await client.result('report')).toBe('sent')
+  await client.operations.deleteCalendar('office')
+  expect(await client.operations.calendars()).toEqual([])
+})
+
+deploymentTest('a worker does not start an execution that expired on its topic', async (deployment) => {
+  await deployment.server()
+  const { client, tools, namespace } = deployment
+  await client.schedule({ jobId: '{user}stale', type: 'remind', expireAfter: '1s' })
+  await deployment.seen({ event: 'run.queued' })
+  const [{ expires_at: expiresAt, scheduled_time }] = await tools.readJson(`${namespace}.run.remind`)
+  expect(expiresAt).toBe(scheduled_time + 1000)
+  await until(() => Date.now() > expiresAt)
+
+  const handled = []
+  await deployment.worker({ remind: ({ jobId }) => handled.push(jobId) })
+  await client.schedule({ jobId: '{user}fresh', type: 'remind', expireAfter: '1h' })
+  await deployment.seen({ jobId: '{user}stale', event: 'run.skipped', code: 'expired' })
+  await deployment.seen({ event: 'run.succeeded' })
+
+  expect(handled).toEqual(['{user}fresh'])
+  expect((await client.get('{user}stale')).status).toBe('CANCELLED')
+})
+
+deploymentTest('edits during a debounced run make one more run, with the last payload', async (deployment) => {
+  const server = await deployment.server()
+  const { client } = deployment
+  const seen = []
+  await deployment.worker({
+    async index({ payload }) {
+      if (seen.push(payload) > 1) return
+      await client.debounce({ jobId: 'doc', type: 'index', payload: 2, delay: '0s' })
+      await client.debounce({ jobId: 'doc', type: 'index', payload: 3, delay: '0s' }, { wait: true })
+    },
+  })
+  await http(server, 'POST', '/jobs/doc/debounce', { type: 'index', payload: 1, delay: '10ms' })
+  await deployment.seen({ event: 'run.succeeded' }, 2)
+  expect(seen).toEqual([1, 3])
+  expect((await client.get('doc')).status).toBe('SUCCEEDED')
+})
+
+deploymentTest('the log cleaner removes a deleted job from the changelog', async (deployment) => {
+  const server = await deployment.server('server', { partitions: 1 })
+  const { client, tools, namespace } = deployment
+  const topic = `${namespace}.state`
+  await deployment.worker({ mail: ({ payload }) => Promise.reject(new Error(`no mailbox for ${payload}`)) })
+  await client.scheduleMany(
+    ['erased', 'kept'].map((jobId) => ({ jobId, type: 'mail', payload: `${jobId}@example.com`, maxAttempts: 1 })),
+  )
+  await deployment.seen({ event: 'run.failed' }, 2)
+  const changelogHas = async (text) => (await tools.read(topic)).some(({ value }) => value?.includes(text))
+  expect(await changelogHas('erased@example.com')).toBe(true)
+
+  await http(server, 'DELETE', '/jobs/erased?erase=true')
+
+  await deployment.seen({ jobId: 'erased', event: 'job.deleted' })
+  expect(await client.get('erased')).toBeNull()
+  expect((await http(server, 'GET', '/jobs')).json.jobs).toMatchObject([{ job_id: 'kept' }])
+  expect((await http(server, 'GET', '/dead')).json.runs).toMatchObject([{ job_id: 'kept' }])
+  expect(await tools.admin.topicConfig(topic, 'max.compaction.lag.ms')).toBe('604800000')
+  // With a dirty ratio of 1, the lag alone makes the cleaner run.
+  const configs = { 'cleanup.policy': 'compact', 'min.cleanable.dirty.ratio': '1.0', 'max.compaction.lag.ms': '200' }
+  await server.stop()
+  await tools.configure(topic, configs)
+  await until(async () => {
+    await tools.producer.send({ topic, partition: 0 }, [{ key: MARKER_KEY, value: Buffer.from([1]) }])
+    return !(await changelogHas('erased@example.com'))
+  })
+  expect(await changelogHas('kept@example.com')).toBe(true)
+})
+
+deploymentTest('a bulk operation changes each job that fits once, through a failover', async (deployment) => {
+  const [first, second] = await Promise.all([deployment.server('first'), deployment.server('second')])
+  const { client } = deployment
+  const cli = (...args) => new CliProcess([...args, '--url', second.url]).output()
+  const jobs = upTo(5000).map((index) => ({ jobId: `acme-${index}`, type: 'mail', delay: '1h' }))
+  await client.scheduleMany([...jobs, { jobId: 'globex-1', type: 'mail', delay: '1h' }])
+  await deployment.seen({ event: 'job.scheduled' }, 5001)
+  expect((await http(second, 'POST', '/bulk', { op: 'cancel' })).json.detail).toContain(
+    'give a prefix, a type or a status',
+  )
+  expect(await cli('pause', '--prefix', 'acme-', '--dry-run')).toContain('5,000 jobs would be paused')
+
+  const { status, json } = await http(second, 'POST', '/bulk', { op: 'pause', prefix: 'acme-' })
+  await first.stop()
+
+  expect([status, json.matched]).toEqual([202, 5000])
+  await until(async () => (await http(second, 'GET', `/bulk/${json.id}`)).json.done)
+  expect(await client.operations.bulks()).toMatchObject([{ id: json.id, changed: 5000 }])
+  expect(await deployment.seen({ event: 'job.paused' }, 5000)).toHaveLength(5000)
+  expect(await cli('delete', '--prefix', 'acme-499', '--status', 'paused')).toContain('Deleted 11 jobs')
+  expect((await client.get('globex-1')).status).toBe('PENDING')
+})
