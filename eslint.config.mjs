@@ -48,6 +48,7 @@ const PURE_SUPPORT = [
   'invalid-value',
   'json-schema',
   'memo',
+  'plural',
   'raw-json',
   'stable-hash',
   'telemetry/trace-context',

@@ -86,7 +86,7 @@ export function previewSchedule(
   return { words: scheduleInWords(id, definition), runs, warnings }
 }
 
-function* timesAfter(job: TimedJob, after: number): Generator<number> {
+function* timesAfter(job: TimedJob, after: number): Generator<number, void, void> {
   const { runAt, delayMs } = job.definition
   const recurrence = recurrenceOf(job)
   if (!recurrence) return yield runAt ?? job.createdAt + (delayMs ?? 0)

@@ -22,6 +22,7 @@ deploymentTest('a calendar from an .ics file holds a job, until an edit opens it
   await client.schedule(job, { wait: true })
   await deployment.worker({ report: () => 'sent' })
 
+  await until(async () => (await client.get('report')).waitingFor)
   expect(await client.get('report')).toMatchObject({ status: 'PENDING', waitingFor: { reason: 'calendar' } })
   expect((await http(server, 'GET', '/calendars')).json.calendars).toMatchObject([{ name: 'office', jobs: 1 }])
   expect((await http(server, 'DELETE', '/calendars/office')).status).toBe(409)
@@ -37,20 +38,24 @@ deploymentTest('a calendar from an .ics file holds a job, until an edit opens it
 deploymentTest('a worker does not start an execution that expired on its topic', async (deployment) => {
   await deployment.server()
   const { client, tools, namespace } = deployment
-  await client.schedule({ jobId: '{user}stale', type: 'remind', expireAfter: '1s' })
+  const topic = `${namespace}.run.remind`
+  await client.schedule({ jobId: 'fresh', type: 'remind', expireAfter: '1h' })
   await deployment.seen({ event: 'run.queued' })
-  const [{ expires_at: expiresAt, scheduled_time }] = await tools.readJson(`${namespace}.run.remind`)
-  expect(expiresAt).toBe(scheduled_time + 1000)
-  await until(() => Date.now() > expiresAt)
+  const [fresh] = await tools.readJson(topic)
+  expect(fresh.expires_at).toBe(fresh.scheduled_time + 3_600_000)
+  const records = [
+    { ...fresh, job_id: 'stale', token: 'stale', expires_at: Date.now() - 1 },
+    { ...fresh, job_id: 'last', token: 'last' },
+  ].map((execution) => ({ key: Buffer.from(execution.job_id), value: Buffer.from(JSON.stringify(execution)) }))
+  await tools.producer.send({ topic, partition: 0 }, records)
 
-  const handled = []
-  await deployment.worker({ remind: ({ jobId }) => handled.push(jobId) })
-  await client.schedule({ jobId: '{user}fresh', type: 'remind', expireAfter: '1h' })
-  await deployment.seen({ jobId: '{user}stale', event: 'run.skipped', code: 'expired' })
-  await deployment.seen({ event: 'run.succeeded' })
+  const handled = new Set()
+  await deployment.worker({ remind: ({ jobId }) => void handled.add(jobId) })
+  await until(() => handled.has('last') && handled.has('fresh'))
+  expect(handled.size).toBe(2)
 
-  expect(handled).toEqual(['{user}fresh'])
-  expect((await client.get('{user}stale')).status).toBe('CANCELLED')
+  await client.schedule({ jobId: 'unread', type: 'unhandled', runAt: Date.now() - 60_000, expireAfter: '1m' })
+  await deployment.seen({ jobId: 'unread', event: 'run.skipped', code: 'expired', status: 'CANCELLED' })
 })
 
 deploymentTest('edits during a debounced run make one more run, with the last payload', async (deployment) => {

@@ -62,6 +62,8 @@ test('a schedule is explained as a job would get it', async () => {
   expect(await explain('cron=30+2+*+*+*&timezone=Europe/Paris&dst_gap=skip')).toEqual({
     words: 'At 02:30 (Europe/Paris)',
     times: ['2027-03-27T01:30:00.000Z', '2027-03-29T00:30:00.000Z'],
+    scheduled_times: ['2027-03-27T01:30:00.000Z', '2027-03-29T00:30:00.000Z'],
+    warnings: [],
   })
   expect(await explain('every=1h&created_at=2027-01-01T00:10:00Z&end_at=2027-03-27T01:00:00Z')).toEqual({
     words: 'Every 1h',

@@ -48,8 +48,9 @@ export function readYamlState(text: string): StateDocument {
   const [jobs, jobsNode] = [values.jobs ?? [], pairOf(root, 'jobs')?.value]
   if (!Array.isArray(jobs)) throw refusal(lineOf(jobsNode), 'jobs must be a list, with "- " before each job')
   const prefix = asText(values.prefix ?? null)
-  if (prefix !== null && typeof prefix !== 'string')
+  if (prefix !== null && typeof prefix !== 'string') {
     throw refusal(lineOf(pairOf(root, 'prefix')?.key), `prefix: ${QUOTING_ADVICE}`)
+  }
   return {
     prefix,
     types: namedEntries('types'),
@@ -71,11 +72,12 @@ function refuseSyntaxErrors(document: Document, text: string, lineAt: (offset: n
     throw refusal(lineAt(offset), needsQuotes ? QUOTING_ADVICE : cause)
   }
   const [error] = document.errors
-  if (error)
+  if (error) {
     refuseAt(
       error.pos[0],
       error.code === 'MULTIPLE_DOCS' ? 'a second document begins here: put all in one' : error.message,
     )
+  }
   const anchors = new Set<string>()
   visit(document, {
     Alias(_, { source, range }) {

@@ -27,11 +27,13 @@ export function asText(value: unknown): unknown {
 }
 
 export function documentOfEntry(entry: unknown): CommandDocument {
-  if (!isPlainObject(entry))
+  if (!isPlainObject(entry)) {
     throw new Rejection('invalid_field', 'expected a map of fields, like {type: email, cron: "0 9 * * *"}')
+  }
   const { payload, id, ...fields } = entry
-  if (id !== undefined && fields.job_id !== undefined)
+  if (id !== undefined && fields.job_id !== undefined) {
     throw invalidField('id', 'is the same field as job_id: give only one')
+  }
   const values = valueOfField('', id === undefined ? fields : { ...fields, job_id: id }, 0) as CommandDocument['values']
   return { values, payload: payload === undefined ? undefined : jsonOfPayload(payload, 0) }
 }
@@ -48,8 +50,9 @@ function valueOfField(name: string, value: unknown, depth: number): unknown {
   }
   if (TEXT_FIELDS.includes(name)) return asText(value)
   // These were true and false in YAML 1.1, which many tools still write.
-  if (FLAG_FIELDS.includes(name) && typeof value === 'string' && /^(yes|no|on|off)$/i.test(value))
+  if (FLAG_FIELDS.includes(name) && typeof value === 'string' && /^(yes|no|on|off)$/i.test(value)) {
     return /^(yes|on)$/i.test(value)
+  }
   return value instanceof WrittenNumber ? value.value : value
 }
 
@@ -60,8 +63,9 @@ function jsonOfPayload(value: unknown, depth: number): string {
   let json = ''
   for (const [name, member] of Object.entries(value)) {
     json += `${json && ','}${Array.isArray(value) ? '' : `${JSON.stringify(name)}:`}${jsonOfPayload(member, depth + 1)}`
-    if (json.length > LIMITS.payloadBytes)
+    if (json.length > LIMITS.payloadBytes) {
       throw invalidField('payload', `is over ${LIMITS.payloadBytes} bytes`, 'too_large')
+    }
   }
   return Array.isArray(value) ? `[${json}]` : `{${json}}`
 }

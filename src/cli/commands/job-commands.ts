@@ -263,8 +263,9 @@ async function sendCommand(
   const { method, suffix } = routeOf(op)
   const answer = await new ServerApi(flags).call(method, jobPath(jobId) + suffix, body)
   if (typeof values.cron !== 'string') return answer
-  for (const warning of scheduleWarnings(jobId, { cron: values.cron, timezone: null }))
+  for (const warning of scheduleWarnings(jobId, { cron: values.cron, timezone: null })) {
     printToStderr(`Warning: ${warning}`)
+  }
   return answer
 }
 

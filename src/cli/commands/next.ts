@@ -56,8 +56,9 @@ async function printNext(values: Record<string, unknown>, flags: Flags): Promise
     countMax: count,
   })
   for (const warning of warnings) printToStderr(`Warning: ${warning}`)
-  if (runs.length === 0)
+  if (runs.length === 0) {
     throw new InvalidValue(`${definition.cron ? quote(definition.cron) : 'the schedule'} never fires after that time`)
+  }
   if (json) return print(JSON.stringify(runs.map(({ startsAt }) => new Date(startsAt))))
   const local = new Intl.DateTimeFormat('en-GB', { timeZone: timezone, dateStyle: 'full', timeStyle: 'long' })
   const lines = runs.map(({ scheduledTime, startsAt }) => {

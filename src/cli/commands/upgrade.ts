@@ -34,8 +34,9 @@ async function applyCompactionLag(admin: Admin, { state }: Names): Promise<void>
   const name = 'max.compaction.lag.ms'
   const wanted = planTopic('state', state, 1, 1).configs[name]!
   try {
-    if (Number(await admin.topicConfig(state, name)) > Number(wanted))
+    if (Number(await admin.topicConfig(state, name)) > Number(wanted)) {
       await admin.configureTopic(state, { [name]: wanted })
+    }
   } catch (error) {
     printToStderr(`Warning: ${name} of ${state} could not be set: ${messageOf(error)}. Run "duewheel topics apply".`)
   }

@@ -21,8 +21,9 @@ export interface DaysOff {
 }
 
 export function readIcs(text: string, now: number): DaysOff {
-  if (!/^\s*BEGIN:VCALENDAR/i.test(text))
+  if (!/^\s*BEGIN:VCALENDAR/i.test(text)) {
     throw new InvalidValue('it is not an iCalendar file: that begins with BEGIN:VCALENDAR')
+  }
   // Loaded here, so that other commands start without it.
   const ical = require('ical.js') as typeof ICAL
   try {
@@ -59,15 +60,16 @@ function daysOffIn(events: ICAL.Event[], firstDay: number): DaysOff {
         const day = dayNearest(start)
         found.isCut ||= event.isRecurring() && day > lastDay
         if (event.isRecurring() && day > lastDay) break
-        if (day + days > firstDay && (event.recurrenceId || !replaced.has(`${event.uid} ${day}`)))
+        if (day + days > firstDay && (event.recurrenceId || !replaced.has(`${event.uid} ${day}`))) {
           ranges.push([day, day + days])
+        }
       }
     }
   }
   return { ...found, except: formatClosedDays(merged(ranges)) }
 }
 
-function* startsOf(event: ICAL.Event): Generator<ICAL.Time> {
+function* startsOf(event: ICAL.Event): Generator<ICAL.Time, void, void> {
   if (!event.isRecurring()) return yield event.startDate
   // The iterator of an event that only lists more dates leaves out the event's own.
   if (!event.component.hasProperty('rrule')) yield event.startDate

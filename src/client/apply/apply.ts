@@ -42,9 +42,13 @@ export async function applyState(servers: Servers, document: StateDocument, opti
   if (prune) refuseUnsafePruning(desired, options)
   const makePlan = async (): Promise<ReturnType<typeof planChanges>> =>
     planChanges(desired, await readCurrentState(servers, desired, prune), { now: Date.now(), runOverdue })
-  let { changes, warnings } = await makePlan()
+  const first = await makePlan()
+  let { changes } = first
   await refuseWhatServersWould(servers, changes)
-  const plan = { changes: changes.map(({ action, kind, name, fields }) => ({ action, kind, name, fields })), warnings }
+  const plan = {
+    changes: changes.map(({ action, kind, name, fields }) => ({ action, kind, name, fields })),
+    warnings: first.warnings,
+  }
   await options.onPlan?.(plan)
   if (options.dryRun) return plan
   for (let round = 1; ; round++) {
@@ -83,8 +87,9 @@ async function refuseWhatServersWould(servers: Servers, changes: readonly Planne
 
 /** Returns why the first command that was not applied failed, or null. Nothing is pruned unless all else was applied. */
 async function carryOut(servers: Servers, changes: readonly PlannedChange[]): Promise<string | null> {
-  for (const { method, path, body } of changes.flatMap(({ request }) => request ?? []))
+  for (const { method, path, body } of changes.flatMap(({ request }) => request ?? [])) {
     await callJson(servers, method, path, body)
+  }
   for (const isPruning of [false, true]) {
     const part = changes.filter(({ action }) => (action === 'cancel') === isPruning)
     for (const [{ change }, { outcome, detail }] of await sendAll(servers, '/batch', part)) {

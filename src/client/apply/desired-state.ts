@@ -116,8 +116,9 @@ function readTypeEntry({ placeOf, read }: Entry): DesiredType {
   const settings = { ...DEFAULT_TYPE_SETTINGS, ...given }
   const keys = values.keys ?? {}
   if (!isObject(keys)) throw invalidField('keys', `expected a map from each key to its settings, got ${quote(keys)}`)
-  if (values.keys != null && !isPaced(settings))
+  if (values.keys != null && !isPaced(settings)) {
     throw invalidField('keys', 'needs paced: true, or per_key', 'not_paced')
+  }
   return {
     placeOf,
     settings: { ...settings, paced: isPaced(settings), paused: readPaused(values.paused) },
@@ -131,8 +132,9 @@ function readKeyEntry(values: unknown, isOrdered: boolean): Partial<KeySettings>
   if (!isObject(values)) throw invalidField('keys', `expected settings like {"rate":"5/s"}, got ${quote(values)}`)
   refuseUnknown(values, KEY_SETTING_NAMES, 'keys.')
   const settings = { ...DEFAULT_KEY_SETTINGS, ...readKeySettings(values) }
-  if (isOrdered && (settings.concurrency ?? 1) > 1)
+  if (isOrdered && (settings.concurrency ?? 1) > 1) {
     throw invalidField('keys.concurrency', 'must be 1, since the keys are ordered')
+  }
   return { ...settings, paused: readPaused(values.paused) }
 }
 

@@ -67,8 +67,9 @@ export function planChanges(
   const changes = [...desired.calendars].flatMap(([name, view]) =>
     settingsChange('calendar', name, current.calendars.get(name), view, { method: 'PUT', path: calendarPath(name) }),
   )
-  for (const [type, wanted] of desired.types)
+  for (const [type, wanted] of desired.types) {
     problems.check(wanted, () => changes.push(...typeChanges(type, wanted, current)))
+  }
   for (const job of desired.jobs.values()) problems.check(job, () => changes.push(...jobChange(job, planning)))
   problems.throwIfAny()
   for (const { job_id, version } of current.unlisted) {
@@ -160,8 +161,9 @@ function jobDifferences({ id, definition, content }: DesiredJob, stored: JobView
   const fields = differences(stored ?? defaults, view).filter(
     ({ field, from, to }) => field !== 'timezone' || ![from, to].every((zone) => zone === 'null' || zone === '"UTC"'),
   )
-  if (!isSameJson(stored?.payload ?? 'null', payload))
+  if (!isSameJson(stored?.payload ?? 'null', payload)) {
     fields.push({ field: 'payload', from: stored?.payload ?? null, to: payload })
+  }
   return stored ? fields : fields.map((field) => ({ ...field, from: null }))
 }
 
@@ -182,8 +184,9 @@ function refuseUnusable({ definition }: DesiredJob, stored: JobView | undefined,
   const { type, priority, calendar, runAt } = definition
   const { desired, current, calendars, now } = planning
   if (calendar !== null) usableCalendar(calendars.byName, calendar, timezoneOf(definition), now)
-  if (priority !== null && !isPaced(desired.types.get(type)?.settings ?? current.types.get(type)))
+  if (priority !== null && !isPaced(desired.types.get(type)?.settings ?? current.types.get(type))) {
     throw notPaced('priority', type)
+  }
   if (!stored || stored.attempts === 0 || stored.status === 'CANCELLED') return
   const correctsType = stored.type !== type && stored.history.length === 0
   if (runAt === Date.parse(stored.scheduled_time!) && !correctsType) {

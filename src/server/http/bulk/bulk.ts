@@ -32,7 +32,7 @@ export async function startBulk(backend: Backend, values: Record<string, unknown
     op,
     prefix: filter.prefix || undefined,
     type: filter.type ?? undefined,
-    status: [request.status ?? []].flat().join() || undefined,
+    status: ([request.status ?? []].flat() as string[]).join() || undefined,
   }
   const parts = await askAllShards(backend, pathWith('/internal/bulk/count', query), countOwnJobs(backend, query))
   if (!Array.isArray(parts)) return problemOf(parts)

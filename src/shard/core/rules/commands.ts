@@ -103,8 +103,9 @@ function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt 
     const actual = job ? `has version ${job.version}` : 'does not exist'
     throw invalidField('if_version', `is ${ifVersion}, but the job ${actual}`, 'conflict')
   }
-  if (!job && op === 'debounce')
+  if (!job && op === 'debounce') {
     return { event: 'job.scheduled', job: createDebouncedJob(step, jobId, command, sentAt) }
+  }
   if (!job) return { event: 'job.scheduled', job: createJob(step, jobId, changes, sentAt) }
 
   const rule = OP_RULES[op]
