@@ -18,7 +18,7 @@ const MAY_IMPORT = {
   'shard/core': ['support', 'model'],
   shard: ['support', 'model', 'protocol', 'store/store', ...KAFKA_RECORDS],
   server: [...BELOW_THE_PROGRAMS, 'store', 'shard'],
-  worker: [...BELOW_THE_PROGRAMS, 'shard/core/indexes/time-wheel'],
+  worker: [...BELOW_THE_PROGRAMS, 'shard/core/indexes/time-wheel', 'client/job-input'],
   client: [...BELOW_THE_PROGRAMS, 'worker/handlers/handler'],
   testing: ['support', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
   // The server and the store are loaded with import(), so that other commands work without RocksDB.

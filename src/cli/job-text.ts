@@ -1,4 +1,5 @@
 // Formats jobs for a terminal. Each function takes a job as the JSON text that a server sent.
+import { CHILD_STATES } from '../model/dependencies'
 import { isFinished, type JobStatus } from '../model/events'
 import type { JobView, KeyHoldView, WaitingFor } from '../model/job-view'
 import { Cron } from '../model/time/cron'
@@ -48,6 +49,11 @@ export function holdText(held: KeyHoldView['held'], until: string | null, failed
 }
 
 function waitText(wait: WaitingFor | null): string {
+  if (wait?.reason === 'jobs') {
+    const names = wait.jobs.map((jobId) => (wait.missing.includes(jobId) ? `${jobId} (does not exist yet)` : jobId))
+    return `the jobs ${names.join(', ')}, since ${timeAndDistance(wait.since)}`
+  }
+  if (wait?.reason === 'children') return `its children, since ${timeAndDistance(wait.since)}`
   if (wait?.reason === 'calendar') {
     const name = wait.calendar === null ? 'its calendar' : `the calendar ${wait.calendar}`
     return wait.until === null
@@ -56,6 +62,12 @@ function waitText(wait: WaitingFor | null): string {
   }
   if (wait?.reason !== 'key') return wait ? 'its turn: workers are busy, or other runs go first' : ''
   return `the key ${wait.key}: ${holdText(wait.held, wait.until, wait.failed_run?.job_id)}`
+}
+
+function childrenText({ children, child_counts: counts }: JobView): string {
+  if (!counts) return ''
+  const states = CHILD_STATES.filter((state) => counts[state] > 0).map((state) => `${counts[state]} ${state}`)
+  return [children === 'open' ? 'an open number expected' : `${children} expected`, ...states].join(', ')
 }
 
 /** Empty for a one-off job. */
@@ -86,6 +98,10 @@ export function jobDetails(json: string): string {
     ['Type', job.type],
     ['Status', statusCell(job.status)],
     ['Waits for', waitText(job.waiting_for)],
+    ['After', job.dependencies?.map(({ job_id, state }) => `${job_id} (${state.replace('_', ' ')})`).join(', ') ?? ''],
+    ['Parent', job.parent ?? ''],
+    ['Children', childrenText(job)],
+    ['If one fails', job.if_failed === 'run' ? 'it runs anyway' : ''],
     ['Priority', job.priority === 'normal' ? '' : (job.priority ?? '')],
     [
       'Schedule',

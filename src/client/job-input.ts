@@ -2,6 +2,7 @@ import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
 import { COMMAND_FIELD_NAMES, mayOmitJobId, requirementOf } from '../model/command'
 import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command-document'
+import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../model/cycles'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
 import type { FormatRequirement } from '../model/format'
 import { newJobId } from '../model/job-id'
@@ -58,6 +59,14 @@ export interface JobOptions extends Conditions {
   calendar?: string | CalendarOptions
   /** A duration. No attempt starts later than that after its scheduled time: the run is skipped instead. */
   expireAfter?: string
+  /** Up to 100 job ids. This job runs once they have all ended, and its handler gets their `results`. */
+  after?: readonly string[]
+  /** The id of a job that counts this one among its `children`. Either may be scheduled first. */
+  parent?: string
+  /** How many children it waits for, or `'open'` until an update gives the number. */
+  children?: number | 'open'
+  /** What it does if a job that it waits for fails or is cancelled. Defaults to `cancel`. */
+  ifFailed?: 'cancel' | 'run'
   /** How many attempts each run gets. Defaults to 10. */
   maxAttempts?: number
   /** Defaults to `{ initial: '5s', factor: 3, max: '1h', jitter: 0.25 }`. `delays` lists the waits instead, and the last one repeats. */
@@ -135,6 +144,7 @@ export interface CommandRecord {
 export interface CheckedCommand {
   record: CommandRecord
   requirement: FormatRequirement | undefined
+  links: LinkedJob | null
 }
 
 /** Maps the library's camelCase field names to the protocol's names. */
@@ -195,12 +205,12 @@ export function checkCommand(command: unknown): CheckedCommand {
   const record: CommandRecord = { key: jobId, value: encodeCommand(jobId, document) }
   const trace = activeTrace()
   if (trace) record.headers = traceHeaders(trace)
-  return { record, requirement: requirementOf(document.values) }
+  return { record, requirement: requirementOf(document.values), links: linksOfCommand(jobId, document.values) }
 }
 
 /** Checks every command before any is sent. A Rejection gives the index of the invalid command. */
 export function checkCommands(commands: Iterable<unknown>): CheckedCommand[] {
-  return Array.from(commands, (command, index) => {
+  const checked = Array.from(commands, (command, index) => {
     try {
       return checkCommand(command)
     } catch (error) {
@@ -209,4 +219,7 @@ export function checkCommands(commands: Iterable<unknown>): CheckedCommand[] {
         : error
     }
   })
+  const [cycle] = findCycles(checked.flatMap(({ links }) => links ?? []))
+  if (cycle) throw cycleRejection(cycle)
+  return checked
 }

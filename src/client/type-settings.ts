@@ -1,4 +1,5 @@
 // The settings of types and keys in the library's spelling.
+import type { ChildCounts } from '../model/dependencies'
 import type { KeyHoldView, WaitingFor as WireWaitingFor } from '../model/job-view'
 import type { KeyView } from '../model/overview'
 
@@ -56,11 +57,13 @@ export interface Key extends KeySettings, Omit<KeyHold, 'held'> {
   held: KeyHold['held'] | null
 }
 
-/** Why a run that is due has not been dispatched: its key is held, other runs go first, or its calendar is closed. */
+/** What holds a run back: its key, other runs that go first, its calendar, or the jobs that it waits for. */
 export type WaitingFor =
   | { reason: 'turn' }
   | ({ reason: 'key'; key: string } & KeyHold)
   | { reason: 'calendar'; calendar: string | null; until: Date | null }
+  | { reason: 'jobs'; since: Date; jobs: string[]; missing: string[] }
+  | ({ reason: 'children'; since: Date; expected: number | 'open' } & ChildCounts)
 
 export function typePath(type: string): string {
   return `/types/${encodeURIComponent(type)}`
@@ -80,6 +83,7 @@ export function readKeyView(wire: KeyView): Key {
 
 export function readWaitingFor(wire: WireWaitingFor | null | undefined): WaitingFor | null {
   if (wire?.reason === 'calendar') return { ...wire, until: wire.until === null ? null : new Date(wire.until) }
+  if (wire?.reason === 'jobs' || wire?.reason === 'children') return { ...wire, since: new Date(wire.since) }
   return wire?.reason === 'key' ? withDates(wire) : (wire ?? null)
 }
 

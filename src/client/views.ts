@@ -1,4 +1,5 @@
 // Jobs and events in the library's spelling: camelCase, with Dates.
+import type { ChildCounts, DependencyState } from '../model/dependencies'
 import type { JobStatus, StatusEvent } from '../model/events'
 import { isObject } from '../model/field-readers'
 import type { AttemptOutcome, JobView } from '../model/job-view'
@@ -38,6 +39,9 @@ interface JobState extends Pick<
   | 'dst'
   | 'spread'
   | 'priority'
+  | 'after'
+  | 'parent'
+  | 'children'
   | 'runs'
   | 'timezone'
   | 'backoff'
@@ -52,7 +56,12 @@ interface JobState extends Pick<
   status: JobStatus
   calendar: string | CalendarSettings | null
   expireAfter: string | null
-  /** Why a run that is due has not been dispatched. */
+  ifFailed: 'cancel' | 'run' | null
+  /** What the job has last heard of each job in its `after`. */
+  dependencies: { jobId: string; state: DependencyState }[] | null
+  /** Null unless the job has `children`. */
+  childCounts: ChildCounts | null
+  /** What holds its run back. */
   waitingFor: WaitingFor | null
   /** The payload's JSON text, exactly as it was sent. */
   rawPayload: string
@@ -86,6 +95,8 @@ export interface JobEvent extends Pick<
   durationMs?: number
   result?: unknown
   commandId?: string
+  /** The job that sent a rejected command as its follow-up. */
+  sentBy?: string
 }
 
 const TIME_FIELD = /^(at|scheduled_time|lock_until|.*_at)$/
@@ -108,6 +119,7 @@ export function readJob(json: string): Job {
   return {
     ...fromWire(wire),
     waitingFor: readWaitingFor(wire.waiting_for),
+    dependencies: wire.dependencies?.map(fromWire) ?? null,
     rawPayload: rawPayloadOf(json),
     target: wire.target && fromWire(wire.target),
     calendar: isObject(wire.calendar) ? fromWire(wire.calendar) : (wire.calendar ?? null),

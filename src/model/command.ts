@@ -49,6 +49,8 @@ export interface Command {
   /** For `debounce`. */
   maxWaitMs?: number
   requirement?: FormatRequirement
+  /** Set on a follow-up that a job sends to itself. Such an upsert runs a one-off job again, even if nothing differs. */
+  isFromItself?: boolean
 }
 
 /** Whether the command defines a whole job, and so works even if the job does not exist yet. */

@@ -54,8 +54,14 @@ export function changesSchedule(changes: Changes, base: Definition): boolean {
   )
 }
 
+const CONDITIONS: Record<NonNullable<JobField['onlyWith']>, (definition: Definition) => boolean> = {
+  'cron or every': recurs,
+  'cron, or every in months': followsWallClock,
+  'a one-off schedule': (definition) => !recurs(definition),
+}
+
 function appliesTo({ onlyWith }: JobField, definition: Definition): boolean {
-  return onlyWith === undefined || (onlyWith === 'cron or every' ? recurs(definition) : followsWallClock(definition))
+  return onlyWith === undefined || CONDITIONS[onlyWith](definition)
 }
 
 /** In the order of the table. */
@@ -99,6 +105,8 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
   }
   definition.type = type
   checkRecurrence(jobId, definition, changes)
+  if (definition.after?.includes(jobId)) throw invalidField('after', 'names the job itself')
+  if (definition.parent === jobId) throw invalidField('parent', 'names the job itself')
   if (definition.expireAfterMs !== null && (definition.spreadMs ?? 0) > definition.expireAfterMs) {
     throw invalidField('expire_after', 'is shorter than spread, so some runs would expire before they could start')
   }
@@ -140,6 +148,11 @@ export function isSameSchedule(left: Definition, right: Definition): boolean {
     return JSON.stringify([runAt, delayMs, cron, every, zone, startAt, endAt, dst?.gap, dst?.repeat])
   }
   return timesOf(left) === timesOf(right)
+}
+
+/** Whether both wait for the same jobs. */
+export function isSameWait(left: Definition, right: Definition): boolean {
+  return left.children === right.children && JSON.stringify(left.after) === JSON.stringify(right.after)
 }
 
 /** A field that is left out is the same as one that gives the default. */

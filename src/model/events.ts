@@ -1,5 +1,7 @@
 // The records that users read and write. Their fields are spelled as on the wire; schemas/ defines them.
 
+import type { EndedChildren } from './dependencies'
+
 export const JOB_STATUSES = ['PENDING', 'QUEUED', 'RUNNING', 'SUCCEEDED', 'FAILED', 'CANCELLED', 'PAUSED'] as const
 /**
  * A `PENDING` job waits for its time, and a `QUEUED` job for a worker. A recurring job has the status of its latest
@@ -66,6 +68,10 @@ export interface StatusEvent {
   retry?: boolean
   delay_ms?: number
   hold_key?: boolean
+  /** JSON text: a list of commands. */
+  follow_ups?: string
+  /** The job that sent a rejected command as its follow-up. */
+  sent_by?: string
 }
 
 /** What a worker says about an attempt. */
@@ -75,8 +81,18 @@ export interface Report extends StatusEvent {
   token: string
 }
 
+/** What an execution says about the jobs that its job has waited for. */
+export interface WaitFields {
+  /** JSON text, by the id of each job in `after` that succeeded. */
+  results?: Record<string, string>
+  /** The jobs that succeeded, and whose results did not fit. */
+  results_omitted?: string[]
+  failed_dependencies?: string[]
+  children?: EndedChildren
+}
+
 /** A request for one attempt. */
-export interface Execution {
+export interface Execution extends WaitFields {
   job_id: string
   type: string
   scheduled_time: number

@@ -2,6 +2,7 @@
 // job as it is read back, command-line flags, CSV columns and exports are all derived from this table.
 // CONTRIBUTING.md lists the few other places that a new field needs.
 import { CALENDAR_KIND } from './calendar'
+import { AFTER_KIND, CHILDREN_KIND, JOB_ID_KIND } from './dependencies'
 import { choiceKind, countKind, durationKind, type Field, type FieldKind, textKind, TIME_KIND } from './field-kinds'
 import { readType } from './field-readers'
 import { BACKOFF_KIND, DST_KIND, INTERVAL_KIND, TARGET_KIND } from './job-field-kinds'
@@ -18,7 +19,7 @@ export interface JobField extends Field {
   /** Set if the field says when the job runs. A job has at most one such field. */
   isSchedule?: true
   /** The field applies only to jobs with this kind of schedule, and is rejected for other jobs. */
-  onlyWith?: 'cron or every' | 'cron, or every in months'
+  onlyWith?: 'cron or every' | 'cron, or every in months' | 'a one-off schedule'
   /** Set if a definition always has a value for the field. Other fields are null unless they are given. */
   isAlwaysSet?: true
   /** Whether a value is the same as leaving the field out, such as a `spread` of 0. Such a value is stored as null. */
@@ -152,6 +153,37 @@ export const JOB_FIELDS = {
     kind: durationKind(SECOND_MS),
     description: 'No attempt starts later than this after its scheduled time. The run is skipped instead.',
     format: 2,
+  },
+  after: {
+    property: 'after',
+    kind: AFTER_KIND,
+    description: 'Run only once these jobs have ended.',
+    onlyWith: 'a one-off schedule',
+    format: 2,
+    meansNone: (jobIds: string[]) => jobIds.length === 0,
+  },
+  parent: {
+    property: 'parent',
+    kind: JOB_ID_KIND,
+    description: 'The job that counts this one among its children.',
+    onlyWith: 'a one-off schedule',
+    format: 2,
+  },
+  children: {
+    property: 'children',
+    kind: CHILDREN_KIND,
+    description: 'Run only once this many children have ended. "open" waits until an update gives the number.',
+    onlyWith: 'a one-off schedule',
+    format: 2,
+  },
+  if_failed: {
+    property: 'ifFailed',
+    kind: choiceKind(['cancel', 'run']),
+    description: 'What the job does if a job that it waits for fails or is cancelled.',
+    default: 'cancel',
+    onlyWith: 'a one-off schedule',
+    format: 2,
+    meansNone: (policy: string) => policy === 'cancel',
   },
 } as const satisfies Record<string, JobField>
 

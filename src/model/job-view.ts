@@ -1,3 +1,4 @@
+import type { ChildCounts, DependencyState } from './dependencies'
 import type { JobStatus } from './events'
 import type { DefinitionView } from './job-fields'
 
@@ -35,8 +36,24 @@ export interface CalendarWait {
   until: string | null
 }
 
-/** Why a run that is due has not been dispatched: its key is held, other runs go first, or its calendar is closed. */
-export type WaitingFor = { reason: 'turn' } | ({ reason: 'key'; key: string } & KeyHoldView) | CalendarWait
+export interface JobsWait {
+  reason: 'jobs'
+  since: string
+  /** Those in `after` that have not ended. */
+  jobs: string[]
+  /** Of those, the ones that do not exist yet. */
+  missing: string[]
+}
+
+export interface ChildrenWait extends ChildCounts {
+  reason: 'children'
+  since: string
+  expected: number | 'open'
+}
+
+/** What holds a run back: its key, other runs that go first, its calendar, or the jobs that it waits for. */
+export type WaitingFor =
+  { reason: 'turn' } | ({ reason: 'key'; key: string } & KeyHoldView) | CalendarWait | JobsWait | ChildrenWait
 
 /** A job as it is read back. Times are ISO 8601 in UTC; durations are spelled as commands spell them. */
 export interface JobView extends DefinitionView {
@@ -45,6 +62,10 @@ export interface JobView extends DefinitionView {
   key: string | null
   status: JobStatus
   waiting_for: WaitingFor | null
+  /** What the job has last heard of each job in its `after`. */
+  dependencies: { job_id: string; state: DependencyState }[] | null
+  /** Null unless the job has `children`. */
+  child_counts: ChildCounts | null
   headers: Record<string, string>
   /** The scheduled time of the latest open run, or else of the next run, or else of the last run. */
   scheduled_time: string | null

@@ -50,6 +50,12 @@ export const LIMITS = {
   /** Lower, since each of a job's due rows has a copy of an inline calendar. */
   inlineCalendarExceptions: 50,
   applyFileBytes: 16 * KIB * KIB,
+  afterJobs: 100,
+  /** The `results` in one execution. */
+  dependencyResultsBytes: 64 * KIB,
+  followUps: 1000,
+  /** All of one report's follow-ups. It leaves room in the report's record for the result. */
+  followUpsBytes: 900 * KIB,
   forecastSteps: 2000,
   forecastDays: 93,
   /** How many attempts of one run may be lost with their worker. The run fails when it reaches this number. */

@@ -95,6 +95,9 @@ export const FINDING_CODES = [
   'lead_unused',
   'key_held',
   'calendar_unusable',
+  'dependency_cycle',
+  'children_missing',
+  'long_waits',
 ] as const
 
 /** Something that is wrong. An `error` is making jobs late or putting them at risk now; a `warning` may do so later. */

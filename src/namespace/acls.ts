@@ -28,6 +28,7 @@ export function leastAcls(
       on('topic', names.jobs, 'Read', 'Write'),
       on('topic', names.status, 'Read', 'Write'),
       on('topic', names.state, 'Read', 'Write'),
+      on('topic', names.inbox, 'Read', 'Write'),
       on('topic', names.dead, 'Write'),
       on('topic', names.control, 'Write'),
       on('topic', names.permits, 'Write'),

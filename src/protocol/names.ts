@@ -11,6 +11,7 @@ export class Names {
   readonly state: string
   readonly config: string
   readonly permits: string
+  readonly inbox: string
   readonly serverGroup: string
 
   constructor(readonly namespace: string = DEFAULT_NAMESPACE) {
@@ -26,6 +27,7 @@ export class Names {
     this.state = `${namespace}.state`
     this.config = `${namespace}.config`
     this.permits = `${namespace}.permits`
+    this.inbox = `${namespace}.inbox`
     this.serverGroup = `${namespace}.servers`
   }
 

@@ -10,6 +10,7 @@ import {
   type StatusEvent,
 } from '../model/events'
 import { type Header, isObject, sanitize } from '../model/field-readers'
+import { splitFollowUps } from '../model/follow-ups'
 import { LIMITS } from '../model/limits'
 import { Rejection } from '../model/rejection'
 import { rawMember } from '../support/raw-json'
@@ -70,6 +71,9 @@ export function decodeEvent(value: Buffer | null, avro: AvroSource): StatusEvent
     // A worker that sends the result itself, rather than a string of JSON, is understood too.
     fields.result = isAvro(value) ? JSON.stringify(fields.result) : rawMember(String(value), 'result')
   }
+  if (fields.follow_ups != null && typeof fields.follow_ups !== 'string') {
+    fields.follow_ups = isAvro(value) ? JSON.stringify(fields.follow_ups) : rawMember(String(value), 'follow_ups')
+  }
   return fields as unknown as StatusEvent
 }
 
@@ -100,6 +104,18 @@ export function readReport(event: StatusEvent): Report | null {
     error: shortText(event.error, LIMITS.errorLength),
     code: shortText(event.code, LIMITS.typeLength),
     result: result != null && Buffer.byteLength(result) <= LIMITS.resultBytes ? result : undefined,
+    ...(event.follow_ups != null && event.event === 'attempt.succeeded' && readFollowUps(event.follow_ups)),
+  }
+}
+
+/** A success whose follow-ups cannot be delivered becomes a failure, since dropping them would lose work silently. */
+function readFollowUps(json: string): Partial<Report> {
+  try {
+    return splitFollowUps(json).length > 0 ? { follow_ups: json } : {}
+  } catch (error) {
+    if (!(error instanceof Rejection)) throw error
+    const failure = { code: 'invalid_follow_up', error: shortText(error.message, LIMITS.errorLength) }
+    return { event: 'attempt.failed', retry: false, result: undefined, ...failure }
   }
 }
 

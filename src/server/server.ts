@@ -19,6 +19,7 @@ import { sleep, systemClock } from '../support/clock'
 import { yieldIfBusy } from '../support/event-loop'
 import { type Logger, ThrottledLog } from '../support/logger'
 import { Semaphore } from '../support/semaphore'
+import { globRule, targetRule } from './allow-lists'
 import { connectToNamespace } from './connect-to-namespace'
 import { SERVER_DEFAULTS } from './defaults'
 import { ClockWatch } from './health/clock-watch'
@@ -32,7 +33,6 @@ import { KafkaLog } from './kafka-log'
 import { LeadWatch } from './lead-watch'
 import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
-import { targetRule } from './targets'
 import { UpgradeChecker } from './upgrade/upgrade-checker'
 
 export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<ListenOptions> {
@@ -45,6 +45,8 @@ export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<Liste
   keepStoreMs?: number
   /** Patterns of the topics that delayed messages may be published to. */
   allowTarget?: string[]
+  /** Patterns of the types whose workers may send follow-ups. */
+  allowFollowUps?: string[]
   /** An HTTP connection that makes no progress for this long is closed. */
   stallMs?: number
   logger: Logger
@@ -126,7 +128,7 @@ export class Server {
     const { names } = context
     const { logger, standbys = SERVER_DEFAULTS.standbys, retention = SERVER_DEFAULTS.retention } = this.options
     const retentionMs = parseDuration(retention)
-    const { createTopics: mayCreate = true, stallMs = STALL_MS, allowTarget = [] } = this.options
+    const { createTopics: mayCreate = true, stallMs = STALL_MS, allowTarget = [], allowFollowUps = [] } = this.options
     const { signal } = this.stopping
     const reached = await connectToNamespace(cluster, names, this.options, signal)
     if (!reached || signal.aborted) return
@@ -146,6 +148,7 @@ export class Server {
       workersHold: leadWatch.workersHold,
       commitPacer: new CommitPacer(),
       allowsTarget: targetRule(allowTarget, names),
+      allowsFollowUps: globRule(allowFollowUps),
       avro: encoding,
       encoders,
       backlogSemaphore: new Semaphore(BACKLOG_SEMAPHORE.count, BACKLOG_SEMAPHORE.maxMs, systemClock),

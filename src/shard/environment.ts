@@ -60,6 +60,7 @@ export interface Environment {
   workersHold: CoreDependencies['workersHold']
   /** Whether jobs may publish to that topic. */
   allowsTarget: (topic: string) => boolean
+  allowsFollowUps: CoreDependencies['allowsFollowUps']
   avro: AvroSource
   encoders: Record<'status' | 'dead' | 'control', Encoder>
   storeLocation: StoreLocation

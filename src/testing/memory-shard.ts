@@ -12,6 +12,7 @@ import type { Instant } from '../shard/core/state'
 import type { Effects, Input } from '../shard/core/tasks'
 import { BulkRunner } from '../shard/driver/bulk-runner'
 import { HeadReader } from '../shard/driver/head-reader'
+import { inboxInputs } from '../shard/driver/inputs'
 import { coreSettings, Stepper } from '../shard/driver/stepper'
 import { readSnapshot } from '../shard/format/tables'
 import { ByteBudget } from '../support/byte-budget'
@@ -79,13 +80,17 @@ export class MemoryShard {
       await stepper.readWantedPages()
       const slice = await bulkRunner.nextSlice(instant)
       const open = await stepper.open(instant, [...rest, ...(slice?.tasks ?? [])])
-      const { effects, rows } = await stepper.finish(open)
+      const { effects, rows, outbox } = await stepper.finish(open)
       if (slice) bulkRunner.finishSlice(slice, open.selection.deferred)
       await store.batch().add(rows).write()
       for (const type of core.due.names.keys()) destinations.set(type, DESTINATION)
       for (const [requestId, outcome] of effects.answers) answers.set(requestId, outcome)
       this.onEffects(effects)
-      rest = rest.filter((input) => open.selection.deferred.has(input))
+      // This is the only shard, so its messages come straight back.
+      const messages = (outbox.get(0) ?? []).flatMap(({ key, value }) =>
+        inboxInputs({ key: Buffer.from(key), value, offset: 0 }, instant.now),
+      )
+      rest = [...rest.filter((input) => open.selection.deferred.has(input)), ...messages]
     } while (rest.length > 0 || bulkRunner.hasWork || core.nextDueAt <= instant.now)
     return answers
   }
@@ -96,6 +101,7 @@ export class MemoryShard {
       isUnwritable: () => false,
       config: this.config,
       workersHold: () => false,
+      allowsFollowUps: () => true,
       inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED },
       quarantine: new Quarantine(),
     }

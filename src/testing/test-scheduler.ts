@@ -198,7 +198,16 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     if (!this.dispatched.has(token)) return []
     const named = Object.fromEntries(headers.map(({ name, value }) => [name, value]))
     const ending = await this.executor.run(
-      { id, jobId: job_id, type, scheduledTime: scheduled_time, attempt, maxAttempts: max_attempts, headers: named },
+      {
+        id,
+        jobId: job_id,
+        type,
+        scheduledTime: scheduled_time,
+        attempt,
+        maxAttempts: max_attempts,
+        headers: named,
+        waitFields: execution,
+      },
       String(payload),
     )
     return this.dispatched.delete(token) ? [this.report(execution, ending)] : []

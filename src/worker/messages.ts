@@ -1,5 +1,5 @@
 import type { BearerToken, KafkaOptions } from '../kafka/connection/options'
-import type { Execution, Report } from '../model/events'
+import type { Execution, Report, WaitFields } from '../model/events'
 import type { Logger } from '../support/logger'
 
 // Handlers run on the user's thread, and all that talks to Kafka runs on another. So a handler that blocks its event
@@ -34,6 +34,7 @@ export interface AttemptDetails {
   attempt: number
   maxAttempts: number
   headers: ClaimedExecution['headers']
+  waitFields?: WaitFields
 }
 
 const NUMBERS_EACH = 6
@@ -47,6 +48,7 @@ export interface PackedExecutions {
   payloads: ArrayBuffer
   /** By id, for those that have any. */
   headers: Map<number, Record<string, string>>
+  waitFields: Map<number, WaitFields>
 }
 
 export function pack(executions: readonly ClaimedExecution[]): PackedExecutions {
@@ -57,6 +59,7 @@ export function pack(executions: readonly ClaimedExecution[]): PackedExecutions 
     jobIds: '',
     payloads: payloads.buffer,
     headers: new Map(),
+    waitFields: new Map(),
   }
   const { numbers } = packed
   let [at, payloadEnd] = [0, 0]
@@ -65,6 +68,10 @@ export function pack(executions: readonly ClaimedExecution[]): PackedExecutions 
     payloadEnd += execution.payload.length
     packed.jobIds += execution.job_id
     if (headers) packed.headers.set(id, headers)
+    if (execution.results ?? execution.children) {
+      const { results, results_omitted, failed_dependencies, children } = execution
+      packed.waitFields.set(id, { results, results_omitted, failed_dependencies, children })
+    }
     numbers[at++] = id
     numbers[at++] = execution.scheduled_time
     numbers[at++] = execution.attempt
@@ -76,7 +83,7 @@ export function pack(executions: readonly ClaimedExecution[]): PackedExecutions 
 }
 
 export function unpack(
-  { type, numbers, jobIds, payloads, headers }: PackedExecutions,
+  { type, numbers, jobIds, payloads, headers, waitFields }: PackedExecutions,
   visit: (details: AttemptDetails, rawPayload: string, index: number) => void,
 ): void {
   const bytes = Buffer.from(payloads)
@@ -90,6 +97,7 @@ export function unpack(
       attempt: numbers[at + 2]!,
       maxAttempts: numbers[at + 3]!,
       headers: headers.get(id) ?? null,
+      waitFields: waitFields.get(id),
     }
     visit(details, bytes.toString('utf8', at === 0 ? 0 : numbers[at - 1], numbers[at + 5]), at / NUMBERS_EACH)
   }
@@ -97,7 +105,7 @@ export function unpack(
 
 export interface HandlerResult extends Pick<
   Report,
-  'event' | 'result' | 'error' | 'code' | 'retry' | 'delay_ms' | 'hold_key'
+  'event' | 'result' | 'error' | 'code' | 'retry' | 'delay_ms' | 'hold_key' | 'follow_ups'
 > {
   id: number
 }

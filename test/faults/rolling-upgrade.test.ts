@@ -80,7 +80,19 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
     await oldClient.result('stored-done')
     await oldClient.pause('stored-0', { wait: true })
     const notInRelease1 = Object.fromEntries(
-      ['key', 'priority', 'waitingFor', 'calendar', 'expireAfter'].map((name) => [name, undefined]),
+      [
+        'key',
+        'priority',
+        'waitingFor',
+        'calendar',
+        'expireAfter',
+        'after',
+        'parent',
+        'children',
+        'ifFailed',
+        'dependencies',
+        'childCounts',
+      ].map((name) => [name, undefined]),
     )
     const readBack = () =>
       Promise.all([...ids, 'stored-done'].map(async (id) => ({ ...(await oldClient.get(id)), ...notInRelease1 })))

@@ -67,6 +67,7 @@ export class SimulatedServer {
       config,
       workersHold: () => world.workersHold,
       commitPacer: new CommitPacer(),
+      allowsFollowUps: (type) => type !== 'untrusted',
       allowsTarget: (topic) => topic.startsWith('out'),
       avro: JSON_ONLY,
       encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },

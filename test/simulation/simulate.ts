@@ -1,7 +1,8 @@
-import { CHECKPOINT_KEY, FORMAT_KEY, MARKER_KEY } from '../../src/shard/format/keys'
+import { CHECKPOINT_KEY, FORMAT_KEY, MARKER_KEY, outboxRange } from '../../src/shard/format/keys'
 import { check } from '../support/checker'
 import { Random } from '../support/random'
 import { BusinessWorkload } from './business-workload'
+import { GraphWorkload } from './graph-workload'
 import { changePacing, KeyedWorkload } from './keyed-workload'
 import { formatFindings, upgrade } from './upgrade'
 import { LEAD_MS, Workload, STEADY, TARGET, TYPES } from './workload'
@@ -28,7 +29,7 @@ function faultsOf(world, { jumpsClocks }) {
     )
   const forAWhile = (set) => [set(true), time.after(random.between(100, 8000), () => set(false))]
   const type = random.pick(TYPES)
-  const input = broker.partition({ topic: names[random.pick(['jobs', 'jobs', 'status'])], partition: shard })
+  const input = broker.partition({ topic: names[random.pick(['jobs', 'jobs', 'status', 'inbox'])], partition: shard })
   const runTopic = random.pick([names.run(type), names.run(type), TARGET])
   return [
     () => world.crashAndRestart(server),
@@ -87,6 +88,7 @@ export async function simulate(seed) {
   for (let count = business ? ACTIONS : 0; count > 0; count--) {
     time.after(random.between(0, STORM_MS), () => business.act())
   }
+  const graph = [1, 7].includes(seed % 8) && !forgets ? new GraphWorkload(world, workload, TYPES, STORM_MS - 1) : null
   world.odds = { crash: dice.pick([0, 0.001, 0.005]), timeout: dice.pick([0, 0.002, 0.02]) }
   for (let count = 0; count < ACTIONS; count++) time.after(random.between(0, STORM_MS), () => workload.act())
   for (let count = dice.between(0, FAULTS_MAX); count > 0; count--) {
@@ -104,7 +106,8 @@ export async function simulate(seed) {
 
   world.odds = { crash: 0, timeout: 0 }
   workload.calmDown()
-  const history = await settle(world, workload, keyed, business)
+  graph?.calmDown()
+  const history = await settle(world, workload, keyed, business, graph)
   const findings = [
     ...check(history),
     ...staleReads(workload, history, forgets),
@@ -121,7 +124,7 @@ export async function simulate(seed) {
   return { history, findings, format: world.formatState.format }
 }
 
-async function settle(world, workload, keyed, business) {
+async function settle(world, workload, keyed, business, graph) {
   const { reports, periods, exclusive } = workload
   for (let round = 1; ; round++) {
     keyed?.calmDown()
@@ -135,7 +138,8 @@ async function settle(world, workload, keyed, business) {
       periods,
       exclusive,
       ...business?.facts,
-      ...(world.hasSkewedClocks && { closedSpans: {} }),
+      ...graph?.facts,
+      ...(world.hasSkewedClocks && { closedSpans: {}, clocksDiffer: true }),
       pacing: keyed?.pacing,
       starts: world.hasSkewedClocks ? [] : keyed?.startsNotAborted(),
       shardOf: (jobId) => world.shardOf(jobId),
@@ -218,7 +222,8 @@ function* earlyWatermarks({ hasPausedTypes, hasPacedTypes, hasSkewedClocks }, { 
 
 /** Once every retention has passed, a shard must have nothing left. */
 async function leakedRows(world) {
-  const leaked = () => world.storedKeys().filter((key) => ![CHECKPOINT_KEY, MARKER_KEY, FORMAT_KEY].includes(key))
+  const permanent = [CHECKPOINT_KEY, MARKER_KEY, FORMAT_KEY, ...world.owners.map((_, shard) => outboxRange(shard)[1])]
+  const leaked = () => world.storedKeys().filter((key) => !permanent.includes(key))
   world.clockShiftMs += 40 * DAY_MS
   for (let round = 0; round < SETTLE_ROUNDS_MAX && leaked().length > 0; round++) await world.time.run(1500)
   return leaked().map((key) => `no row is left behind: ${key}`)

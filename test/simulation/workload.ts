@@ -198,6 +198,7 @@ export class Workload {
     const say = (delayMs, event, details) =>
       world.time.after(delayMs, () => {
         const report = { event: `attempt.${event}`, job_id, scheduled_time, attempt, token, ...details }
+        if (event === 'succeeded') Object.assign(report, this.detailsOfSuccess?.({ job_id, type, token }))
         world.produce('status', job_id, report, partition)
         if (partition === undefined) this.reports.push({ ...report, committedAt: world.now() })
       })

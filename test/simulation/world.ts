@@ -46,7 +46,7 @@ export class World {
     Object.assign(this, { random: new Random(seed), shardCount, retentionMs, runRetentionMs })
     /** What the config topic says. Each server has a copy, which lags. */
     this.formatState = { format, pendingUpgrade: null }
-    for (const kind of ['jobs', 'status', 'dead', 'control', 'state']) {
+    for (const kind of ['jobs', 'status', 'dead', 'control', 'inbox', 'state']) {
       this.broker.createTopic(this.names[kind], shardCount)
     }
     this.servers = Array.from({ length: serverCount }, () => new SimulatedServer(this))

@@ -16,6 +16,7 @@
 //   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
 
 import { BUSINESS_RULES } from './business-rules'
+import { DEPENDENCY_RULES } from './dependency-rules'
 import { KEY_RULES } from './key-rules'
 
 /** What each event may follow in one run's life. */
@@ -57,6 +58,7 @@ function dueTimeOf(event, runEvents, leadMs) {
 const RULES = {
   ...KEY_RULES,
   ...BUSINESS_RULES,
+  ...DEPENDENCY_RULES,
 
   *'no acknowledged command is lost'({ commands, serverEvents }) {
     const answered = new Set(serverEvents.map(({ command_id }) => command_id))

@@ -110,6 +110,19 @@ const BREAKAGES = [
     (history) => Object.assign(history, { calendarOf: { b: 'day' }, closedSpans: { day: [{ from: 50, until: 150 }] } }),
   ],
   ['a deleted job stays deleted', ({ events }) => (events[7].event = 'job.deleted')],
+  ['a job never starts before what it waits for has ended', (history) => (history.graph = { a: { after: ['b'] } })],
+  ['a job starts once what it waits for has succeeded', (history) => (history.graph = { d: { after: ['a'] } })],
+  [
+    'a parent counts each child once',
+    (history) => {
+      history.graph = { a: { parent: 'b' }, b: { children: 1 } }
+      history.executions[2].children = { succeeded: 2, failed: 0, cancelled: 0 }
+    },
+  ],
+  [
+    'each follow-up of a success that ends a run is applied once',
+    (history) => (Object.assign(history, { followingUp: ['a'] }).events[5].result = '"t1"'),
+  ],
   ['everything finishes', ({ events }) => events.splice(5, 1)],
   ['everything finishes', ({ events }) => (events.at(-1).status = 'PENDING')],
 ]

@@ -1,5 +1,5 @@
-import { join } from 'node:path'
 import { Command } from 'commander'
+import { join } from 'node:path'
 import { Client } from '../../client/client'
 import { SERVER_DEFAULTS } from '../../server/defaults'
 import type { Logger } from '../../support/logger'
@@ -82,6 +82,7 @@ async function start(file: string | undefined, flags: Flags, stops: (() => Promi
     port: flags.port,
     dataDir: join(flags.dataDir, 'dev-server'),
     allowTarget: ['*'],
+    allowFollowUps: ['*'],
     standbys: 0,
     logger,
   })

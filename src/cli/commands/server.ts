@@ -19,6 +19,7 @@ import { stopRequested } from '../process'
 interface Flags extends KafkaFlags, ListenOptions, LogFlags {
   createTopics: boolean
   allowTarget?: string[]
+  allowFollowUps?: string[]
   partitions?: number
   dataDir: string
   standbys: number
@@ -38,6 +39,9 @@ export function serverCommand(): Command {
       ),
     )
     .addOption(option('--allow-target <glob,...>', 'topics that delayed messages may go to; can be repeated', list))
+    .addOption(
+      option('--allow-follow-ups <glob,...>', 'types whose workers may send follow-ups; can be repeated', list),
+    )
     .addOption(option('--data-dir <path>', 'where this server keeps its copy of the state').default('.duewheel/server'))
     .addOption(option('--port <n>', 'HTTP port', port).default(SERVER_DEFAULTS.port))
     .addOption(option('--advertise <url>', 'where other servers and clients reach this one', httpUrl))

@@ -2,6 +2,7 @@
 import { Calendar, type CalendarView, readCalendar, readCalendarName } from '../../model/calendar'
 import { COMMAND_FIELD_NAMES, readCommand } from '../../model/command'
 import type { CommandDocument } from '../../model/command-document'
+import { cycleRejection, findCycles } from '../../model/cycles'
 import { type Content, contentOf, defineJob, type Definition } from '../../model/definition'
 import { isObject, readFlag, readJobId, readType, refuseUnknown } from '../../model/field-readers'
 import { readKey } from '../../model/job-id'
@@ -102,6 +103,12 @@ export function readDesiredState(document: StateDocument, now: number): DesiredS
       const first = state.jobs.get(job.id)
       if (first) throw invalidField('job_id', `${quote(job.id)} is used twice: see ${first.placeOf()}`)
       state.jobs.set(job.id, job)
+    })
+  }
+  const linked = Array.from(state.jobs.values(), ({ id, definition }) => ({ jobId: id, ...definition }))
+  for (const cycle of findCycles(linked)) {
+    problems.check(state.jobs.get(cycle[0]!)!, () => {
+      throw cycleRejection(cycle)
     })
   }
   problems.throwIfAny()

@@ -1,5 +1,5 @@
-import { isUtf8 } from 'node:buffer'
 import { distance } from 'fastest-levenshtein'
+import { isUtf8 } from 'node:buffer'
 import { COMMAND_FIELD_NAMES, COMMAND_FIELDS } from '../../model/command'
 import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { readString, refuseUnknown } from '../../model/field-readers'
@@ -10,10 +10,17 @@ import type { Fields } from './encoding'
 /** A writer may have a field of its own that is near a later name, such as `calendar_id`, and it must stay ignored. */
 const FIRST_FIELD_NAMES = COMMAND_FIELD_NAMES.filter((name) => COMMAND_FIELDS[name]!.format === undefined)
 
+/** Release 1 ignored these names, so a writer's schema may have a field of its own, of another type, under one. */
+const COMMON_NAMES: Record<string, (value: unknown) => boolean> = {
+  priority: (value) => typeof value === 'string',
+  parent: (value) => typeof value === 'string',
+  after: Array.isArray,
+  children: (value) => typeof value === 'number' || typeof value === 'string',
+}
+
 /** An Avro record has every field, so null only means absent, and `reset` lists what JSON would set to null. */
 export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDocument {
-  // Release 1 ignored `priority`, so a writer's schema may have a number of its own under that name.
-  if (typeof fields.priority !== 'string') fields.priority = null
+  for (const [name, isOurs] of Object.entries(COMMON_NAMES)) if (!isOurs(fields[name])) fields[name] = null
   const values = Object.fromEntries(
     Object.entries(fields).filter(([name, value]) => value !== null && looksLikeCommandField(name)),
   )

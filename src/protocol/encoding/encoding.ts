@@ -1,4 +1,5 @@
 import type { Encodable } from '../../kafka/log-records'
+import type { StatusEvent, WaitFields } from '../../model/events'
 import { Rejection } from '../../model/rejection'
 import { FlatJson } from './flat-json'
 
@@ -37,7 +38,22 @@ export function isAvro(value: Buffer | null): value is Buffer & { 0: typeof AVRO
   return value !== null && value[0] === AVRO_MAGIC && value.length >= AVRO_HEADER_BYTES
 }
 
-export const encodeJson: Encoder = (value) => new FlatJson(value)
+export const encodeJson: Encoder = (value) => new FlatJson(withNestedAsBytes(value))
+
+/** The few records that have members with nesting get those as JSON text, which `FlatJson` copies. */
+function withNestedAsBytes(record: WaitFields & Pick<StatusEvent, 'follow_ups'>): object {
+  if (record.follow_ups !== undefined) return { ...record, follow_ups: Buffer.from(record.follow_ups) }
+  if (record.results === undefined && record.children === undefined) return record
+  // Workers take the first `,"payload":` for the start of the payload, so a job of that name is spelled with an escape.
+  const bytesOf = (value: object): Buffer =>
+    Buffer.from(JSON.stringify(value).replace(',"payload":', ',"\\u0070ayload":'))
+  return Object.fromEntries(
+    Object.entries(record).map(([name, value]: [string, unknown]) => [
+      name,
+      typeof value === 'object' && value !== null && name !== 'payload' ? bytesOf(value) : value,
+    ]),
+  )
+}
 
 /** For a namespace that has no schema registry. */
 export const JSON_ONLY: Encoding = {

@@ -3,6 +3,7 @@ import type { Finding } from '../../model/overview'
 import { MINUTE_MS, roughDuration, SECOND_MS } from '../../model/time/duration'
 import type { ShardHealth } from '../../shard/health'
 import { counted } from '../../support/plural'
+import { stuckDependencies } from './dependency-checks'
 import { type Facts, ownersHealth, shardsAre, shardsBy, worstOf } from './facts'
 import { commandLag, forwarding, openTransactions, reportLag } from './input-checks'
 import {
@@ -35,6 +36,7 @@ const CHECKS = [
   unusedLeads,
   stuckKeys,
   unusableCalendars,
+  stuckDependencies,
   failures,
   commandLag,
   reportLag,
@@ -169,7 +171,7 @@ function* clocks({ servers }: Facts): Generator<Finding> {
   }
 }
 
-function* topics({ topics: inspection }: Facts): Generator<Finding> {
+function* topics({ topics: inspection, names, format }: Facts): Generator<Finding> {
   if (inspection instanceof Error) return
   const unsafe = (severity: Finding['severity'], message: string, advice: string): Finding => ({
     severity,
@@ -179,7 +181,7 @@ function* topics({ topics: inspection }: Facts): Generator<Finding> {
   })
   for (const { topic, exists, drift } of inspection.topics) {
     const faults = drift.map(({ name, actual, wanted }) => `${name}=${actual} and should have ${wanted}`)
-    if (exists && faults.length === 0) continue
+    if (exists ? faults.length === 0 : topic === names.inbox && format < 2) continue
     yield unsafe(
       !exists || drift.some(({ name }) => VITAL_SETTINGS.test(name)) ? 'error' : 'warning',
       `The topic ${topic} ${exists ? `has ${faults.join('; ')}` : 'is missing'}.`,

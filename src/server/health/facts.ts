@@ -4,6 +4,7 @@ import type { TypeConfig } from '../../model/live-config'
 import type { WorkersView } from '../../model/overview'
 import type { Names } from '../../protocol/names'
 import type { ShardHealth, Vitals } from '../../shard/health'
+import type { HeldBackJobs } from '../../shard/queries/held-back-jobs'
 import type { MisreadZone } from '../../shard/queries/zone-audit'
 import type { TopicInspection } from './cluster-inspector'
 
@@ -14,11 +15,14 @@ export interface ServerReport {
   kafkaError: string | null
   shards: ShardHealth[]
   misreadZones?: MisreadZone[]
+  /** For each shard that it owns. */
+  heldBack?: HeldBackJobs[]
 }
 
 export interface Facts {
   names: Names
   now: number
+  format: number
   /** A report is null if its server did not answer. */
   servers: { url: string; report: ServerReport | null }[]
   /** The URL of each shard's owner, according to the group's assignment. */

@@ -5,9 +5,11 @@ import type { TopicPartition } from '../../kafka/log-records'
 import { LATEST_FORMAT } from '../../model/format'
 import { formatDuration } from '../../model/time/duration'
 import { ConfigTopic } from '../../namespace/config-topic'
+import { ensureTopic } from '../../namespace/topics'
 import { upgradeDecision, upgradeRequest } from '../../namespace/upgrade-records'
 import type { Names } from '../../protocol/names'
 import { sleep, systemClock } from '../../support/clock'
+import { messageOf } from '../../support/logger'
 import { type Candidate, formatOf } from '../membership/assignment'
 import { findMovingJobsInChangelog, writeFormatRows } from './changelog'
 import { NAMED_JOBS_MAX } from './upgrade-checker'
@@ -55,6 +57,7 @@ export class NamespaceUpgrade {
   private async changeFormat(): Promise<void> {
     const { config, id } = this
     refuseOldServers(await this.servers())
+    await this.ensureInbox()
     await config.write([upgradeRequest(id, LATEST_FORMAT, this.options.timeoutMs)])
     try {
       refuseMovingJobs(await this.findMovingJobs())
@@ -67,6 +70,16 @@ export class NamespaceUpgrade {
     }
     await config.write([upgradeDecision(id, LATEST_FORMAT)])
     if (config.format < LATEST_FORMAT) throw new Error('the upgrade was cancelled before it was done: run it again')
+  }
+
+  private async ensureInbox(): Promise<void> {
+    const { admin, shardCount, names, cluster } = this.options
+    try {
+      await ensureTopic({ admin, shardCount, mayCreate: true, logger: cluster.logger }, 'inbox', names.inbox)
+    } catch (error) {
+      const advice = 'Run "duewheel topics apply", and grant the ACLs that "duewheel topics plan" lists'
+      throw new Error(`format 2 needs the topic ${names.inbox}: ${messageOf(error)}. ${advice}`, { cause: error })
+    }
   }
 
   private async findMovingJobs(): Promise<string[]> {

@@ -33,6 +33,7 @@ import type {
 } from './state'
 import { type CoreSettings, type CoreState, Step } from './step'
 import type { CommandTask, Effects, Input, Origin, StateChanges, Task } from './tasks'
+import type { WorkingSetChanges } from './working-set'
 
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
 const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: PAGE_BYTES }
@@ -63,6 +64,8 @@ export interface CoreDependencies {
   config: LiveConfig
   /** Whether all of a type's workers hold an execution until it is due, so that the type's lead can be used. */
   workersHold: (type: string) => boolean
+  /** Whether the workers of a type may send follow-ups. */
+  allowsFollowUps: (type: string) => boolean
   inputs: Record<InputKind, InputProgress>
   quarantine: Quarantine
 }
@@ -77,7 +80,7 @@ export interface OpenStep {
 }
 
 /** What a step's tasks have changed. */
-export type TaskChanges = Pick<StateChanges, 'jobs' | 'parked' | 'failedRuns' | 'successes'>
+export type TaskChanges = Pick<StateChanges, keyof WorkingSetChanges | 'successes'>
 
 /**
  * A shard's rules, with no I/O, clock or randomness. One step goes:
@@ -105,6 +108,7 @@ export class Core implements CoreState {
   readonly checks: DispatchChecks
   readonly config: LiveConfig
   readonly quarantine: Quarantine
+  readonly allowsFollowUps: CoreDependencies['allowsFollowUps']
   typeConfigs: ReadonlyMap<string, TypeConfig> = new Map()
 
   calendars: CalendarsByName = new Map()
@@ -126,6 +130,7 @@ export class Core implements CoreState {
     this.checks = new DispatchChecks(this, dependencies.destinations, dependencies.isUnwritable)
     this.config = dependencies.config
     this.workersHold = dependencies.workersHold
+    this.allowsFollowUps = dependencies.allowsFollowUps
     this.quarantine = dependencies.quarantine
     this.checkpoint = snapshot.checkpoint
     this.watermark = new Watermark(instant.now)

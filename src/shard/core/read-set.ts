@@ -7,6 +7,7 @@ const UNKNOWN_ROW_BYTES = 16 * 1024
 const CRON_BYTES_PER_CHARACTER = 100
 /** About what the events of a thousand runs take. */
 const MANY_RUNS_BYTES = 256 * 1024
+const MESSAGE_BYTES = 512
 
 /**
  * What must be read from the store, beyond the jobs' heads, before a step can apply its tasks. The rules are
@@ -21,6 +22,8 @@ export class ReadSet {
   readonly failedRuns = new Map<string, { jobId: string; scheduledTime: number }>()
   /** By the run key at which each starts. */
   readonly failedRunScans = new Map<string, { jobId: string; from: number; bytesMax: number }>()
+  /** These need not exist, since a message that names one may be a repeat. */
+  readonly waiterPages = new Set<number>()
   /** An estimate of the memory and the work that the tasks will take, as a number of bytes to read. */
   costBytes = 0
 
@@ -58,6 +61,16 @@ export class ReadSet {
   addFailedRunsFrom(jobId: string, from: number, bytesMax: number): void {
     this.failedRunScans.set(runKey(jobId, from), { jobId, from, bytesMax })
     this.costBytes += bytesMax
+  }
+
+  addWaiterPage(page: number): void {
+    this.waiterPages.add(page)
+    this.costBytes += MANY_RUNS_BYTES
+  }
+
+  /** For a task that sends or keeps that many messages between shards. */
+  addMessagesCost(count: number, result?: string | null): void {
+    this.costBytes += count * MESSAGE_BYTES + (result?.length ?? 0)
   }
 
   addCronCost(expression: string | null | undefined): void {

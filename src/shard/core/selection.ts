@@ -7,6 +7,11 @@ import type { CommandTask, Task } from './tasks'
 /** The budget of each group of tasks. */
 const READ_BYTES_MAX = 4 * 1024 * 1024
 
+/** A follow-up is a command too, and no message from another shard may overtake it. */
+function keepsOrderWithCommands(task: Task): boolean {
+  return 'origin' in task && task.kind !== 'report'
+}
+
 /**
  * Chooses which of the waiting tasks one step applies. The invariant is that a step's memory is bounded in bytes, and
  * that each job's inputs are applied in their order. A bound on the count would not do: 4,000 small commands can name
@@ -55,7 +60,7 @@ export class Selection {
     const { step, reads } = this
     for (const tasks = this.groups[0]!; this.index < tasks.length; this.index++) {
       const task = tasks[this.index]!
-      if (this.bytes >= READ_BYTES_MAX || (this.waitingCommand && task.kind === 'command')) {
+      if (this.bytes >= READ_BYTES_MAX || (this.waitingCommand && keepsOrderWithCommands(task))) {
         this.deferred.add(task)
         continue
       }

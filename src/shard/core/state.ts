@@ -4,6 +4,7 @@ import type { Content, Definition } from '../../model/definition'
 import type { AttemptOutcome } from '../../model/job-view'
 import type { Counts } from '../../model/stats'
 import type { Target } from '../../model/target'
+import type { Links, Wait, WaitOutcomes } from './links'
 
 /** One moment, on the wall clock and on the clock that never jumps. */
 export interface Instant {
@@ -70,6 +71,8 @@ export interface DueRow {
   /** It is not dispatched after this. */
   expiresAt: number | null
   calendar: RowCalendar | null
+  parent: string | null
+  outcomes: WaitOutcomes | null
   target: Target | null
   content: Content
 }
@@ -94,8 +97,11 @@ export interface RowCalendar {
  * | `calendar` | moves waiting runs after their calendar has been edited |
  * | `deadline` | ends runs that are past their `expire_after`            |
  * | `erase`    | deletes the rest of a deleted job's failed runs         |
+ * | `missing`  | asks again about dependencies that did not exist        |
+ * | `unlink`   | forgets the links of an id that has no job              |
  */
-export type ChoreKind = 'plan' | 'audit' | 'expire' | 'forget' | 'rewind' | 'calendar' | 'deadline' | 'erase'
+export type ChoreKind =
+  'plan' | 'audit' | 'expire' | 'forget' | 'rewind' | 'calendar' | 'deadline' | 'erase' | 'missing' | 'unlink'
 
 /** A type's audits have their own lane so that they can be rushed alone, and its plans so that no burst delays them. */
 export type ChoreLane = Exclude<ChoreKind, 'audit' | 'plan'> | `${'audit' | 'plan' | 'calendar'} ${string}`
@@ -148,6 +154,8 @@ export interface Job {
   lastFailure: { scheduledTime: number; expiresAt: number } | null
   /** Set if the job is debounced: when the first command for its latest run was sent. */
   debouncedSince: number | null
+  wait: Wait | null
+  links: Links | null
 }
 
 /** The success of a job's only run, stored apart from the job's head. */
@@ -241,7 +249,7 @@ export interface Checkpoint {
   sequence: number
   /** The next offset to read, by input partition. */
   positions: Record<string, number>
-  /** The last offset that has arrived by forwarding, by source partition. */
+  /** The last offset that has arrived by forwarding, by source partition; and the last message from each shard. */
   forwarded: Record<string, number>
   /** How often each input partition has begun again from offset 0, as it does when its topic is made anew. */
   generations: Record<string, number>
@@ -259,6 +267,10 @@ export interface Checkpoint {
   bulkOffset: number
   /** The latest few, oldest first. Only the last can be under way. */
   bulks: BulkProgress[]
+  /** How many ids have links and no job. While there are none, creating a job need not look for any. */
+  linksWithoutJob: number
+  /** How many jobs wait for other jobs. */
+  heldBackJobs: number
 }
 
 export interface BulkProgress {

@@ -9,6 +9,7 @@ import type { QueuedRuns } from './indexes/queued-runs'
 import type { Timetable } from './indexes/timetable'
 import type { Watermark } from './indexes/watermark'
 import type { InputGate } from './input-gate'
+import { Outbox } from './outbox'
 import type { Pacer } from './pacing/pacer'
 import type { Quarantine } from './quarantine'
 import { placeOf } from './rules/paced-runs'
@@ -19,6 +20,7 @@ import { WorkingSet } from './working-set'
 export interface CoreSettings {
   /** Starts every token and event id, and is unique to this shard of this namespace. */
   idPrefix: string
+  shardCount: number
   /** The namespace's format. A new one starts a new term, with a new core. */
   format: number
   /** How long a job is kept after it has succeeded or been cancelled. */
@@ -45,6 +47,7 @@ export interface CoreState {
   readonly watermark: Watermark
   readonly gate: InputGate
   readonly quarantine: Quarantine
+  readonly allowsFollowUps: (type: string) => boolean
 }
 
 export interface RowOptions {
@@ -76,6 +79,7 @@ export type EventDetails = Pick<
   | 'code'
   | 'result'
   | 'command_id'
+  | 'sent_by'
 >
 
 /** The world as the rules see it during one step, and a record of all that they decide. */
@@ -88,12 +92,15 @@ export class Step {
    * `now`. To a command, a run that is due after this time has not come due yet.
    */
   commandsUpTo = 0
+  /** If the current task reopens its job: the time of the retry that caused this. See `Wait.reopenedAt`. */
+  reopenedAt = 0
   readonly output: Omit<Effects, 'changes'> = {
     executions: new Map(),
     messages: new Map(),
     events: [],
     deadLetters: [],
     aborts: [],
+    outbox: new Outbox(),
     lateness: [],
     answers: new Map(),
   }
@@ -178,6 +185,7 @@ export class Step {
       code: details.code,
       result: details.result,
       command_id: details.command_id,
+      sent_by: details.sent_by,
     })
   }
 

@@ -7,6 +7,7 @@ import type { JobView } from '../../model/job-view'
 import type { Rejection } from '../../model/rejection'
 import type { ForecastChanges } from './indexes/job-counts'
 import type { TimetableChanges } from './indexes/timetable'
+import type { FollowUpMessage, Outbox, ShardMessage } from './outbox'
 import type { PacingChanges } from './pacing/pacer'
 import type {
   BulkProgress,
@@ -23,7 +24,7 @@ import type {
 } from './state'
 import type { WorkingSetChanges } from './working-set'
 
-/** Where a forwarded record was first written. */
+/** Where a forwarded record was first written. For a message from another shard: that shard, and a sequence number. */
 export interface Origin {
   source: string
   offset: number
@@ -44,6 +45,8 @@ export interface CommandTask {
   /** Set if a request is waiting for the outcome. */
   requestId: string | null
   wantsView: boolean
+  /** For a follow-up: the job that sent it. */
+  sentBy?: string
   origin: Origin | null
 }
 
@@ -87,7 +90,17 @@ export interface BulkTask {
   progress: BulkProgress
 }
 
-export type Input = CommandTask | ReportTask | ReadTask | RedriveTask | BulkTask
+/** A message from a shard, for one job. A follow-up becomes a CommandTask instead. */
+export type MessageTask<Message = Exclude<ShardMessage, FollowUpMessage>> = Message & {
+  jobId: string
+  offset: number
+  origin: Origin
+}
+
+/** A task that comes from a record in Kafka. */
+export type LoggedInput = CommandTask | ReportTask | MessageTask
+
+export type Input = LoggedInput | ReadTask | RedriveTask | BulkTask
 
 /** A lease whose worker has sent no heartbeat in time. */
 export interface LapseTask {
@@ -134,6 +147,7 @@ export interface Effects {
   events: StatusEvent[]
   deadLetters: { letter: DeadLetter; headers: Header[] }[]
   aborts: Abort[]
+  outbox: Outbox
   /** How long after they were due its rows were dispatched. */
   lateness: [lateMs: number, count: number][]
   /** By request id. */

@@ -2,6 +2,7 @@ import { recurs, viewOfDefinition } from '../../model/definition'
 import { HEADERS_KIND } from '../../model/field-kinds'
 import { keyOfJobId } from '../../model/job-id'
 import type { AttemptView, JobView } from '../../model/job-view'
+import { childrenOf, viewOfWait } from './links'
 import { viewOfCalendarWait } from './rules/calendar-waits'
 import { attemptsGiven } from './rules/history'
 import type { Attempt, Job, Run } from './state'
@@ -20,8 +21,10 @@ export function viewOf(step: Step, job: Job): JobView {
     job_id: job.id,
     key: keyOfJobId(job.id, step.core.settings.format),
     status: step.statusOf(job),
-    waiting_for: viewOfCalendarWait(step, job),
+    waiting_for: viewOfWait(job) ?? viewOfCalendarWait(step, job),
     ...viewOfDefinition(job.definition),
+    dependencies: job.definition.after && job.wait!.after.map(({ jobId, state }) => ({ job_id: jobId, state })),
+    child_counts: job.definition.children === null ? null : { ...childrenOf(job) },
     headers: HEADERS_KIND.show(headers),
     scheduled_time: iso((run ?? job.next ?? job.endedRuns.at(-1))?.scheduledTime),
     next_run_at: iso(step.nextRunAt(job)),

@@ -4,6 +4,8 @@ import { invariant } from '../../support/invariant'
 import { withTrace } from '../../support/telemetry/trace-context'
 import type { Entry } from './indexes/lane'
 import type { Timetable } from './indexes/timetable'
+import { type LinkChanges, LinkRows } from './link-rows'
+import { heldBackFrom, outcomesBytes } from './links'
 import { joinKeyQueue, leaveKeyQueue, releaseKeyFromFailure } from './rules/paced-runs'
 import type { DueRow, FailedRun, Job, QueuePlace, RowPosition } from './state'
 import type { CoreState } from './step'
@@ -17,12 +19,17 @@ export function contentBytes({ payload, headers, trace }: Content): number {
   )
 }
 
+export function dueRowBytes({ content, outcomes }: DueRow): number {
+  return contentBytes(content) + outcomesBytes(outcomes)
+}
+
 /** A job as this step found it, and as it is now. */
 interface LoadedJob {
   job: Job | null
   isChanged: boolean
   storedRows: RowPosition[]
   wasParked: boolean
+  wasHeldBackFrom: number | null
   /** The rules may go on with a job that they have deleted, and must not bring it back by saving it. */
   deleted?: Job
 }
@@ -32,6 +39,7 @@ export interface WorkingSetChanges {
   jobs: Map<string, Job | null>
   parked: Map<string, Content | null>
   failedRuns: { jobId: string; scheduledTime: number; failed: FailedRun | null }[]
+  links: LinkChanges
 }
 
 /**
@@ -41,6 +49,7 @@ export interface WorkingSetChanges {
 export class WorkingSet {
   /** For each scan of failed runs that stopped early, by the run key at which it began: the time to go on from. */
   readonly unreadFailedRuns = new Map<string, number>()
+  readonly links: LinkRows
   private readonly loadedJobs = new Map<string, LoadedJob>()
   private readonly rows = new Map<number, DueRow>()
   private readonly newRows: Entry<DueRow>[] = []
@@ -54,6 +63,7 @@ export class WorkingSet {
 
   constructor(private readonly core: CoreState) {
     this.timetable = core.due
+    this.links = new LinkRows(core.checkpoint)
   }
 
   loadJob(id: string, job: Job | null): void {
@@ -65,6 +75,7 @@ export class WorkingSet {
       isChanged: false,
       storedRows: job ? rowsOf(job) : [],
       wasParked: job?.contentAt === null,
+      wasHeldBackFrom: job && heldBackFrom(job),
     })
   }
 
@@ -134,6 +145,8 @@ export class WorkingSet {
   save(job: Job): void {
     const loaded = this.loaded(job.id)
     if (loaded.deleted === job) return
+    // A new job takes over what other jobs have said about its id.
+    if (!loaded.job) job.links = this.links.takeWithoutJob(job.id)
     loaded.job = job
     loaded.isChanged = true
   }
@@ -154,7 +167,7 @@ export class WorkingSet {
     const dueAt = Math.max(fireAt, this.timetable.now)
     row.dueAt = dueAt < position.fireAt ? dueAt : null
     this.rows.set(position.sequence, row)
-    this.newRows.push({ position, row, bytes: contentBytes(row.content), hasItsInputs })
+    this.newRows.push({ position, row, bytes: dueRowBytes(row), hasItsInputs })
     return position
   }
 
@@ -167,13 +180,19 @@ export class WorkingSet {
 
   /** Brings the timetable into line with the jobs, and returns the rest of what must be stored. */
   finish(): WorkingSetChanges {
-    const changes: WorkingSetChanges = { jobs: new Map(), parked: new Map(), failedRuns: this.changedFailures }
+    const changes: WorkingSetChanges = {
+      jobs: new Map(),
+      parked: new Map(),
+      failedRuns: this.changedFailures,
+      links: this.links.changes,
+    }
     const { queuedRuns, pacer } = this.core
     const kept = new Set<number>()
-    for (const [id, { job, isChanged, storedRows, wasParked }] of this.loadedJobs) {
+    for (const [id, { job, isChanged, storedRows, wasParked, wasHeldBackFrom }] of this.loadedJobs) {
       if (job) this.count(job, 1)
       if (!isChanged) continue
       changes.jobs.set(id, job)
+      this.links.reindex(id, wasHeldBackFrom, job && heldBackFrom(job))
       if (job) this.parkIfStranded(job)
       if (job?.contentAt === null && this.newlyParked.has(id)) changes.parked.set(id, this.content(job))
       if (job?.contentAt !== null && wasParked) changes.parked.set(id, null)

@@ -1,6 +1,6 @@
 import { isTopicFailure, type TopicFailure } from '../../kafka/log'
 import { HOUR_MS, MINUTE_MS } from '../../model/time/duration'
-import type { RowWrite, WriteBatch } from '../../store/store'
+import type { WriteBatch } from '../../store/store'
 import { Core } from '../core/core'
 import type { Instant } from '../core/state'
 import type { Effects } from '../core/tasks'
@@ -17,7 +17,8 @@ import { hasUnforwardedRecords, Intake } from './intake'
 import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
 import { Redriver } from './redriver'
-import { coreSettings, Stepper } from './stepper'
+import { Relay } from './relay'
+import { coreSettings, Stepper, type StepResult } from './stepper'
 import { AbandonedStep, type Term } from './term'
 
 /** Dispatch goes first, but commands and reports are never starved. */
@@ -52,6 +53,7 @@ export class Driver {
   private readonly ending = new AbortController()
   private readonly redriver: Redriver
   private readonly bulkRunner: BulkRunner
+  private readonly relay: Relay
   private readonly startedAtMs: number
   private changelogEnd: number
   private committedAtMs: number
@@ -79,6 +81,7 @@ export class Driver {
       isUnwritable: term.destinations.isUnwritable,
       config: environment.config,
       workersHold: environment.workersHold,
+      allowsFollowUps: environment.allowsFollowUps,
       inputs: this.barriers,
       quarantine,
     }
@@ -87,6 +90,7 @@ export class Driver {
     this.stepper = new Stepper(this.core, replica.store, heads)
     this.redriver = new Redriver(this.core, replica.store, environment)
     this.bulkRunner = new BulkRunner(this.core, replica.store)
+    this.relay = new Relay(environment, replica.store, signal, wakeSignal.notify)
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, wakeSignal.notify)
     this.changelogEnd = term.markerEnd
     this.startedAtMs = clock.uptimeMs()
@@ -126,7 +130,7 @@ export class Driver {
       forwarding: {
         ...this.forwardingProgress(),
         hasMisplacedCommands: uptimeMs - this.intake.misplacedCommandAtMs < MISPLACED_REMEMBERED_MS,
-        blocked: this.intake.forwarder.blocked(),
+        blocked: [...this.intake.forwarder.blocked(), ...this.relay.blocked()],
       },
       counts: jobCounts.rows(),
       calendarCounts: this.core.calendarCounts.rows(),
@@ -153,6 +157,7 @@ export class Driver {
       // If Kafka is unavailable, the next try will do.
       intake.discoverPartitions().catch(() => undefined)
     }
+    if (format >= 2) await this.relay.poll()
     await this.stepper.readWantedPages()
   }
 
@@ -201,7 +206,7 @@ export class Driver {
   }
 
   private hasCommands(): boolean {
-    return this.intake.has('jobs') && !this.core.holdsCommands
+    return (this.intake.has('jobs') || this.intake.has('inbox')) && !this.core.holdsCommands
   }
 
   /** A backlog or a bulk operation waits for those of other shards, for a while. Whatever is new does not. */
@@ -250,8 +255,9 @@ export class Driver {
     const takesReports =
       !core.isBusy || core.pacer.awaitsReports || instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
     if (takesReports) this.reportsTakenAtMs = instant.uptimeMs
+    const commandsMax = COMMANDS_MAX[core.isBusy ? 'inBacklog' : 'otherwise']
     const inputs = intake.offer(
-      { jobs: COMMANDS_MAX[core.isBusy ? 'inBacklog' : 'otherwise'], status: takesReports ? REPORTS_MAX : 0 },
+      { jobs: commandsMax, inbox: commandsMax, status: takesReports ? REPORTS_MAX : 0 },
       instant.now,
     )
     await intake.forwarder.flush()
@@ -267,7 +273,7 @@ export class Driver {
     const { deferred } = open.selection
     intake.markApplied(deferred)
     barriers.update(instant)
-    const { effects, rows } = await stepper.finish(open)
+    const result = await stepper.finish(open)
     // A row that only waits to hear about inputs is as new as one that has just come due.
     const awaitsInputs = core.gate.wantedUpTo.commands > barriers.commands.knownUpTo
     this.nextWakeAt = awaitsInputs ? instant.now : core.due.nextWakeAt
@@ -276,8 +282,8 @@ export class Driver {
     const hasEndedBulk = bulkSlice !== null && this.bulkRunner.finishSlice(bulkSlice, deferred)
     const assumption = barriers.commands.checkAssumption(core.gate.wantedUpTo.commands, instant)
     return {
-      commit: this.beginCommit(effects, rows, hasRedriven || hasEndedBulk, assumption),
-      answers: effects.answers,
+      commit: this.beginCommit(result, hasRedriven || hasEndedBulk, assumption),
+      answers: result.effects.answers,
     }
   }
 
@@ -297,19 +303,23 @@ export class Driver {
   }
 
   private beginCommit(
-    effects: Effects,
-    rows: RowWrite[],
+    { effects, rows, outbox }: StepResult,
     isWanted: boolean,
     assumption?: Promise<boolean>,
   ): Commit | null {
     const { writer, replica, destinations } = this.term
     const { checkpoint } = this.core
     const writes = publicWrites(this.environment, destinations, effects)
-    // A command that changed nothing might change something if it were read again after a crash.
-    const hasRead = this.intake.appliedOffset('jobs') !== (checkpoint.positions[`jobs:${this.environment.shard}`] ?? 0)
-    if (rows.length === 0 && writes.length === 0 && !hasRead && !isWanted && !this.isCheckpointDue()) return null
+    // A command or a message that changed nothing might change something if it were read again after a crash.
+    const offsets = this.intake.checkpointOffsets()
+    const hasRead = Object.keys(offsets).some(
+      (name) => /^(jobs|inbox):/.test(name) && offsets[name] !== (checkpoint.positions[name] ?? 0),
+    )
+    const hasWrites = rows.length + writes.length + outbox.size > 0
+    if (!hasWrites && !hasRead && !isWanted && !this.isCheckpointDue()) return null
 
-    checkpoint.positions = this.intake.checkpointOffsets()
+    checkpoint.positions = offsets
+    this.relay.addToCommit(rows, outbox)
     rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint, this.term.format))
     const permission = assumption?.then((hasHeld) => {
       if (!hasHeld) throw new AbandonedStep(this.core, 'unread command')
@@ -360,7 +370,7 @@ export class Driver {
     const hasMoved = Object.keys({ ...committed, ...current }).some(
       (name) => (committed[name] ?? 0) !== (current[name] ?? 0),
     )
-    return hasMoved || sinceMs >= CHECKPOINT_INTERVAL_MS.otherwise
+    return hasMoved || this.relay.hasSentRows || sinceMs >= CHECKPOINT_INTERVAL_MS.otherwise
   }
 
   private instant(): Instant {

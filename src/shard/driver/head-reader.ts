@@ -1,10 +1,11 @@
 import type { Store } from '../../store/store'
 import type { ByteBudget } from '../../support/byte-budget'
 import type { OpenStep } from '../core/core'
+import type { Links } from '../core/links'
 import type { Job } from '../core/state'
 import { completeHeads, type HeadParts } from '../format/heads'
-import { jobKey } from '../format/keys'
-import { JOB } from '../format/values'
+import { jobKey, linksKey } from '../format/keys'
+import { JOB, LINKS } from '../format/values'
 
 /** A head is usually 150 bytes, but its history and open runs can make it about this large. */
 const HEAD_BYTES_MAX = 128 * 1024
@@ -28,6 +29,8 @@ interface HeadRow {
 interface Head {
   job: Job | null
   bytes: number
+  /** Only if there is no job. */
+  links?: Links
 }
 
 /** Reads a step's heads in slices, since the store cannot say how large they are before it has read them. */
@@ -46,15 +49,25 @@ export class HeadReader {
       const heads = decodeHeads(jobIds, await this.read(jobIds))
       const jobs = [...heads.values()].flatMap(({ job }) => job ?? [])
       for (const [jobId, parts] of await completeHeads(this.store, step.core, jobs)) allParts.set(jobId, parts)
+      if (step.core.checkpoint.linksWithoutJob > 0) await this.readLinksWithoutJob(heads)
       selection.offer((jobId) => {
         const head = heads.get(jobId)
         if (!head) return null
         if (head.job) this.onHead?.(head.job)
         step.workingSet.loadJob(jobId, head.job)
+        if (head.links) step.workingSet.links.withoutJob.set(jobId, head.links)
         return head.bytes + (head.job?.runs.length ?? 0) * RUN_BYTES
       })
     }
     return allParts
+  }
+
+  private async readLinksWithoutJob(heads: Map<string, Head>): Promise<void> {
+    const absent = [...heads].filter(([, { job }]) => !job)
+    const keys = absent.map(([jobId]) => linksKey(jobId))
+    for (const [index, value] of (await this.store.getMany(keys)).entries()) {
+      if (value) Object.assign(absent[index]![1], { links: LINKS.decode(keys[index]!, value), bytes: value.length })
+    }
   }
 
   private async read(jobIds: ReadonlySet<string>): Promise<Map<string, HeadRow>> {

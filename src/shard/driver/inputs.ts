@@ -1,4 +1,4 @@
-// Records from the jobs and status topics, as the core's inputs.
+// Records from the jobs, status and inbox topics, as the core's inputs.
 import { headerOf, type LogRecord } from '../../kafka/log-records'
 import { calendarNameOf } from '../../model/calendar'
 import type { LiveConfig } from '../../model/live-config'
@@ -6,11 +6,13 @@ import { Rejection } from '../../model/rejection'
 import { TIME_MAX } from '../../model/time/time'
 import { isPaced } from '../../model/type-settings'
 import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
+import { JSON_ONLY } from '../../protocol/encoding/encoding'
 import { decodeEvent, isReport, readReport } from '../../protocol/records'
 import { readUsualReport } from '../../protocol/usual-records'
 import { readTrace } from '../../support/telemetry/trace-context'
-import type { CommandTask, ReportTask } from '../core/tasks'
+import type { CommandTask, LoggedInput, MessageTask, Origin, ReportTask } from '../core/tasks'
 import type { Environment } from '../environment'
+import { readOutboxRow } from '../format/outbox'
 import { readForwarded } from './forwarded-records'
 
 export function commandInput(
@@ -57,8 +59,38 @@ export function reportInput(record: LogRecord, { avro, namespaceId }: Environmen
   }
 }
 
+/** The messages in a record of the inbox. Throws DamagedStore if no shard has written the record. */
+export function inboxInputs(
+  { key, value, offset }: Pick<LogRecord, 'key' | 'value' | 'offset'>,
+  now: number,
+): (MessageTask | (CommandTask & { origin: Origin }))[] {
+  return Array.from(readOutboxRow(String(key), value ?? Buffer.alloc(0)), ({ jobId, message, origin }) => {
+    if (message.kind !== 'followUp') return { ...message, jobId, offset, origin }
+    const { sentBy, sentAt } = message
+    const { command, commandId } = decodeCommand(
+      { key: Buffer.from(jobId), value: Buffer.from(message.command) },
+      JSON_ONLY,
+    )
+    if (!(command instanceof Rejection) && sentBy === jobId) command.isFromItself = true
+    // It has no place among the commands on the jobs topic, so it says nothing of how far those have been applied.
+    const times = { sentAt, committedAt: 0, readAt: now }
+    return {
+      kind: 'command',
+      jobId,
+      command,
+      commandId,
+      ...times,
+      offset,
+      requestId: null,
+      wantsView: false,
+      sentBy,
+      origin,
+    }
+  })
+}
+
 /** Whether the command names a setting that this server has not read yet, if it exists at all. */
-export function needsUnknownSetting(input: CommandTask | ReportTask, { types, calendars }: LiveConfig): boolean {
+export function needsUnknownSetting(input: LoggedInput, { types, calendars }: LiveConfig): boolean {
   if (input.kind !== 'command' || input.command instanceof Rejection) return false
   const { priority, type, calendar = null } = input.command.changes
   const calendarName = calendarNameOf(calendar)

@@ -4,16 +4,18 @@ import { keyOfJobId } from '../../model/job-id'
 import { LIMITS } from '../../model/limits'
 import { Rejection } from '../../model/rejection'
 import { movesInUpgrade, partitionsOf, shardOf } from '../../protocol/partition'
+import { DamagedStore } from '../../store/store'
 import { CountingLog } from '../../support/logger'
 import type { Checkpoint } from '../core/state'
-import type { CommandTask, ReportTask, Task } from '../core/tasks'
+import type { CommandTask, LoggedInput, ReportTask, Task } from '../core/tasks'
 import type { Environment } from '../environment'
 import type { InputLag } from '../health'
 import { forwardedCopy, seriesOf, unverifiedOrigin } from './forwarded-records'
 import { Forwarder } from './forwarder'
-import { commandInput, reportInput } from './inputs'
+import { commandInput, inboxInputs, reportInput } from './inputs'
 
-const TAKE_BYTES_MAX = 2 * 1024 * 1024
+/** A record of the inbox holds many messages, each of a few bytes. */
+const TAKE_BYTES_MAX = { jobs: 2 * 1024 * 1024, status: 2 * 1024 * 1024, inbox: 32 * 1024 }
 /** A short job's start and result cost one write if they are read together. */
 const REPORT_GATHER_MS = 250
 /** Any step takes at least this many inputs. */
@@ -27,12 +29,13 @@ const UNVERIFIED_ORIGINS_KEPT = 5000
 const UNFORWARDED = { from: 'unforwarded from ', until: 'unforwarded until ' }
 
 export type InputTopic = 'jobs' | 'status'
+type SourceKind = InputTopic | 'inbox'
 
 interface Source {
-  kind: InputTopic
+  kind: SourceKind
   feed: Feed
   /** Taken from the feed, and not yet applied. */
-  pending: (CommandTask | ReportTask)[]
+  pending: LoggedInput[]
   /** How many of those, at the end, were not offered. */
   heldCount: number
   /** An earlier term applied the records before this. They are read again only to forward the misplaced ones. */
@@ -55,7 +58,7 @@ export function hasUnforwardedRecords({ positions }: Checkpoint): boolean {
   return Object.keys(positions).some((name) => name.startsWith(UNFORWARDED.from))
 }
 
-/** The commands and reports that a shard reads, and how far it has come with them. */
+/** The commands, reports and messages that a shard reads, and how far it has come with them. */
 export class Intake {
   readonly forwarder: Forwarder
   /** Uptime at which a command was last found on another job's partition. */
@@ -65,6 +68,7 @@ export class Intake {
   private readonly readers: Record<InputTopic, Reader>
   private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>
   private readonly garbage: CountingLog
+  private readonly strayRecords: CountingLog
   private readonly unverifiedOrigins = new Set<string>()
 
   constructor(
@@ -78,6 +82,10 @@ export class Intake {
     this.garbage = new CountingLog(
       environment.logger,
       'skipped a record on the status topic: a report is JSON or Avro with a known event, job_id, scheduled_time and token',
+    )
+    this.strayRecords = new CountingLog(
+      environment.logger,
+      'skipped a record on the inbox topic: only servers may write there',
     )
     this.forwarder = new Forwarder(environment, signal, onProgress)
     const options: ReaderOptions = {
@@ -96,6 +104,7 @@ export class Intake {
     }
     this.follow('jobs', environment.shard)
     this.follow('status', environment.shard)
+    if (term.format >= 2) this.follow('inbox', environment.shard)
   }
 
   /** Takes on this shard's share of any partitions that were added after the namespace was made. */
@@ -108,7 +117,7 @@ export class Intake {
     }
   }
 
-  has(kind: InputTopic): boolean {
+  has(kind: SourceKind): boolean {
     for (const source of this.sources.values()) {
       if (source.kind !== kind) continue
       if (source.pending.length > 0 || (source.feed.hasRecords && this.canTakeFrom(source))) return true
@@ -143,12 +152,15 @@ export class Intake {
   }
 
   /** Up to `countMax` inputs from each partition. They are offered again until `markApplied` says that they were applied. */
-  offer(countMax: Record<InputTopic, number>, now: number): (CommandTask | ReportTask)[] {
-    const inputs: (CommandTask | ReportTask)[] = []
+  offer(countMax: Record<SourceKind, number>, now: number): LoggedInput[] {
+    const inputs: LoggedInput[] = []
     for (const [name, source] of this.sources) {
       const { kind, feed, pending, heldCount } = source
       if (pending.length === heldCount && this.canTakeFrom(source)) {
-        for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX)) this.route(name, source, record, now)
+        for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX[kind])) {
+          if (kind === 'inbox') this.unpack(name, source, record, now)
+          else this.route(name, source, record, now)
+        }
       }
       source.heldCount = feed.readOffset < (feed.end ?? 0) ? countLastStarts(pending) : 0
       for (let index = 0; index < pending.length - source.heldCount; index++) inputs.push(pending[index]!)
@@ -225,7 +237,7 @@ export class Intake {
     return this.sources.get(`${kind}:${this.environment.shard}`)!
   }
 
-  private follow(kind: InputTopic, partition: number): void {
+  private follow(kind: SourceKind, partition: number): void {
     const name = `${kind}:${partition}`
     if (this.sources.has(name)) return
     const {
@@ -233,7 +245,11 @@ export class Intake {
       [UNFORWARDED.from + name]: start = appliedBefore,
       [UNFORWARDED.until + name]: unforwardedUntil = appliedBefore,
     } = this.checkpoint.positions
-    const feed = this.readers[kind].follow({ topic: this.environment.names[kind], partition }, start)
+    // The inbox shares the commands' fetches, so it costs a shard no connection.
+    const feed = this.readers[kind === 'inbox' ? 'jobs' : kind].follow(
+      { topic: this.environment.names[kind], partition },
+      start,
+    )
     this.sources.set(name, {
       kind,
       feed,
@@ -243,6 +259,18 @@ export class Intake {
       unforwardedUntil,
       stopOffset: Infinity,
     })
+  }
+
+  private unpack(name: string, { pending }: Source, record: LogRecord, now: number): void {
+    // An earlier namespace of the same name may have left messages.
+    const sourcePrefix = `${this.environment.namespaceId}.`
+    try {
+      for (const input of inboxInputs(record, now))
+        if (input.origin.source.startsWith(sourcePrefix)) pending.push(input)
+    } catch (error) {
+      if (!(error instanceof DamagedStore)) throw error
+      this.strayRecords.add({ source: name, offset: record.offset })
+    }
   }
 
   private route(name: string, source: Source, record: LogRecord, now: number): void {
@@ -301,7 +329,7 @@ export class Intake {
   }
 
   private reportGap(gap: Gap): void {
-    const kind = gap.topic === this.environment.names.jobs ? 'jobs' : 'status'
+    const kind = (['jobs', 'status', 'inbox'] as const).find((kind) => this.environment.names[kind] === gap.topic)!
     const name = `${kind}:${gap.partition}`
     const { generations } = this.checkpoint
     // Its offsets will be used again, and other shards must not take those for repeats.
@@ -309,7 +337,7 @@ export class Intake {
       generations[name] = (generations[name] ?? 0) + 1
       this.sources.get(name)!.appliedBefore = 0
     }
-    const what = kind === 'jobs' ? 'COMMANDS' : 'reports'
+    const what = { jobs: 'COMMANDS', status: 'reports', inbox: 'MESSAGES BETWEEN SHARDS' }[kind]
     const why = {
       expired: 'aged out before they were read',
       truncated: 'are gone from the log, which is now read from its start',

@@ -9,6 +9,7 @@ import type { CoreSettings } from '../core/step'
 import type { Effects, Input } from '../core/tasks'
 import { Forecast } from '../format/forecast'
 import type { HeadParts } from '../format/heads'
+import { outboxRowsOf } from '../format/outbox'
 import { readKeyRecords, readQueue } from '../format/pacing'
 import {
   CHORE_LAYOUT,
@@ -30,11 +31,19 @@ const QUEUED_RUNS_MAX = 600_000
 export function coreSettings(idPrefix: string, format: number, retentionMs: number, shardCount: number): CoreSettings {
   return {
     idPrefix,
+    shardCount,
     format,
     retentionMs,
     failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS),
     queuedRunsMax: QUEUED_RUNS_MAX / shardCount,
   }
+}
+
+export interface StepResult {
+  effects: Effects
+  rows: RowWrite[]
+  /** More rows to store, by the shard that they must then be sent to. */
+  outbox: Map<number, RowWrite[]>
 }
 
 /** The core's steps, with the reads that they call for. What becomes of their effects is up to the caller. */
@@ -66,7 +75,7 @@ export class Stepper {
     return open
   }
 
-  async finish(open: OpenStep): Promise<{ effects: Effects; rows: RowWrite[] }> {
+  async finish(open: OpenStep): Promise<StepResult> {
     const { core } = this
     const { workingSet } = open.step
     const taskChanges = core.applyTasks(open)
@@ -80,7 +89,7 @@ export class Stepper {
     const rows = rowsOf(effects.changes, this.headParts, format)
     this.headParts.clear()
     for (const page of await this.forecast.rowsFor(effects.changes.forecast, format)) rows.push(page)
-    return { effects, rows }
+    return { effects, rows, outbox: outboxRowsOf(core, effects.outbox.envelopes) }
   }
 
   private async readAheadForPacer(): Promise<void> {

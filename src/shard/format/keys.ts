@@ -27,7 +27,11 @@ export const TABLE = {
   chore: 'e',
   turn: 'f',
   keyRank: 'g',
+  outbox: 'h',
+  heldBack: 'i',
   job: 'j',
+  links: 'l',
+  waiterPage: 'm',
   success: 'o',
   parked: 'p',
   runPage: 'q',
@@ -74,6 +78,18 @@ export const jobKey = (jobId: string): string => TABLE.job + jobId
 export const successKey = (sequence: number): string => TABLE.success + digits(sequence)
 export const runPageKey = (jobId: string, page: number): string => `${TABLE.runPage}${jobId}\0${page}`
 export const parkedKey = (jobId: string): string => TABLE.parked + jobId
+
+export const linksKey = (jobId: string): string => TABLE.links + jobId
+export const waiterPageKey = (page: number): string => TABLE.waiterPage + digits(page)
+
+export const outboxKey = (shard: number, sequence: number): string => TABLE.outbox + digits(shard) + digits(sequence)
+/** The rows for one shard. Once there has been any, the key that ends the range has a row too. */
+export const outboxRange = (shard: number): Range => [outboxKey(shard, 0), TABLE.outbox + digits(shard) + END]
+
+export const heldBackKey = (from: number, jobId: string): string => TABLE.heldBack + digits(from) + jobId
+/** Scan it only if some job is held back: then a row is there to end the scan. */
+export const heldBackRange = (until: number): Range => [TABLE.heldBack, heldBackKey(until + 1, '')]
+export const jobIdOfHeldBack = (key: string): string => key.slice(1 + DIGITS)
 
 export const IN_FLIGHT_RANGE: Range = [TABLE.inFlight, TABLE.inFlight + END]
 export const inFlightKey = (sequence: number): string => TABLE.inFlight + digits(sequence)

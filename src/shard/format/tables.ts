@@ -9,7 +9,7 @@ import type { ReadSet } from '../core/read-set'
 import { choreBytes } from '../core/rules/chores'
 import type { Chore, DueRow } from '../core/state'
 import type { StateChanges } from '../core/tasks'
-import { contentBytes, type WorkingSet } from '../core/working-set'
+import { dueRowBytes, type WorkingSet } from '../core/working-set'
 import { addHeadRows, type HeadParts } from './heads'
 import {
   CALENDAR_COUNTS_RANGE,
@@ -21,15 +21,18 @@ import {
   DUE_KEYS,
   failedKey,
   failedRangeOf,
+  heldBackKey,
   IN_FLIGHT_RANGE,
   LEASE_RANGE,
   leaseKey,
+  linksKey,
   parkedKey,
   positionOf,
   type Range,
   successKey,
   type TimetableKeys,
   TURN_KEYS,
+  waiterPageKey,
 } from './keys'
 import { addPacingRows } from './pacing'
 import {
@@ -43,10 +46,12 @@ import {
   IN_FLIGHT,
   LANE,
   LEASE,
+  LINKS,
   NO_VALUE,
   SUCCESS,
   TURN,
   type ValueCodec,
+  WAITER_PAGE,
 } from './values'
 
 export interface TimetableLayout<Row> {
@@ -60,7 +65,7 @@ export interface TimetableLayout<Row> {
 export const DUE_LAYOUT: TimetableLayout<DueRow> = {
   keys: DUE_KEYS,
   codec: DUE_ROW,
-  bytesOf: ({ content }) => contentBytes(content),
+  bytesOf: dueRowBytes,
 }
 export const CHORE_LAYOUT: TimetableLayout<Chore> = { keys: CHORE_KEYS, codec: CHORE, bytesOf: choreBytes }
 
@@ -85,6 +90,8 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
           redrives: [],
           bulkOffset: 0,
           bulks: [],
+          linksWithoutJob: 0,
+          heldBackJobs: 0,
         },
     dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
@@ -116,6 +123,10 @@ export async function loadReadSet(store: Store, reads: ReadSet, workingSet: Work
     (position, row) => workingSet.loadRow(position, row),
   )
   await read([...reads.parked], parkedKey, CONTENT, (id, content) => workingSet.loadParked(id, content))
+  for (const page of reads.waiterPages) {
+    const [value] = await store.getMany([waiterPageKey(page)])
+    if (value) workingSet.links.pages.set(page, WAITER_PAGE.decode(waiterPageKey(page), value))
+  }
   for (const [scanKey, { jobId, from, bytesMax }] of reads.failedRunScans) {
     const { rows, isComplete } = await store.scan(...failedRangeOf(jobId, from), bytesMax)
     const failedRuns = rows.map(({ key, value }) => FAILED_RUN.decode(key, value))
@@ -153,7 +164,7 @@ export async function readPage<Row>(
 }
 
 export function rowsOf(
-  { jobs, successes, parked, failedRuns, leases, counts, calendarCounts, due, chores, pacing }: StateChanges,
+  { jobs, successes, parked, failedRuns, leases, counts, calendarCounts, due, chores, pacing, links }: StateChanges,
   headParts: HeadParts,
   format: number,
 ): RowWrite[] {
@@ -173,6 +184,11 @@ export function rowsOf(
   for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content, format))
   for (const { jobId, scheduledTime, failed } of failedRuns) {
     rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed, format))
+  }
+  for (const [id, row] of links.withoutJob) rows.push(LINKS.row(linksKey(id), row, format))
+  for (const [page, row] of links.pages) rows.push(WAITER_PAGE.row(waiterPageKey(page), row, format))
+  for (const { jobId, from, isHeldBack } of links.heldBack) {
+    rows.push({ key: heldBackKey(from, jobId), value: isHeldBack ? NO_VALUE : null })
   }
   for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease, format))
   for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row, format))

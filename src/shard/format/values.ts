@@ -7,6 +7,7 @@ import type { Content } from '../../model/definition'
 import { LATEST_FORMAT } from '../../model/format'
 import { DamagedStore, type RowWrite } from '../../store/store'
 import { readPackageJson } from '../../support/package-files'
+import type { Links, WaiterPage } from '../core/links'
 import type { InFlightRow, KeyRecord, QueueRow, Turn } from '../core/pacing/state'
 import type {
   CalendarCount,
@@ -23,6 +24,7 @@ import type {
   TypeCounts,
 } from '../core/state'
 import { FORMAT_KEY } from './keys'
+import type { OutboxRow } from './outbox'
 
 const CHECKSUM_BYTES = 4
 /** The CRC-32C of anything that ends with its own CRC-32C. */
@@ -136,6 +138,11 @@ export interface StoredHead extends Job {
 loadTypes('position')
 loadTypes('target')
 loadTypes('row-calendar')
+loadTypes('child-counts')
+loadTypes('dependency')
+export const LINKS = new ValueCodec<Links>('links')
+export const WAITER_PAGE = new ValueCodec<WaiterPage>('waiter-page')
+export const OUTBOX_ROW = new ValueCodec<OutboxRow>('outbox-row')
 export const CONTENT = new ValueCodec<Content>('content', (content) => content)
 export const DUE_ROW = new ValueCodec<DueRow>('due-row', ({ content }) => content)
 export const FAILED_RUN = new ValueCodec<FailedRun>('failed-run', ({ row }) => row.content)

@@ -76,6 +76,8 @@ function environmentOf(job: JobAttempt): Record<string, string> {
     JOB_ATTEMPT: String(job.attempt),
     JOB_MAX_ATTEMPTS: String(job.maxAttempts),
     JOB_HEADERS: JSON.stringify(job.headers),
+    JOB_RESULTS: JSON.stringify(job.results),
+    JOB_CHILDREN: JSON.stringify(job.children),
   }
 }
 

@@ -1,3 +1,5 @@
+import type { NewCommand } from '../../client/job-input'
+import type { EndedChildren } from '../../model/dependencies'
 import { runKey } from '../../model/events'
 import { LIMITS } from '../../model/limits'
 import { CountingLog, type Logger, ThrottledLog } from '../../support/logger'
@@ -11,6 +13,7 @@ import {
   unpack,
 } from '../messages'
 import { errorText, stackText } from './error-text'
+import { FollowUpList } from './follow-ups'
 import { type Handler, isPermanent, isSnooze, type JobAttempt, JsonText, waitOf } from './handler'
 import { isCatchingStrayErrors, type StrayKind, withStrayHandler } from './stray-errors'
 
@@ -43,6 +46,13 @@ export interface Meter {
   close(): void
 }
 
+const NO_RESULTS = Object.freeze({})
+const NO_JOB_IDS = Object.freeze([])
+
+function parseResults(results: Record<string, string>): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(results).map(([jobId, json]) => [jobId, JSON.parse(json)]))
+}
+
 class RunningAttempt implements JobAttempt {
   readonly jobId: string
   readonly type: string
@@ -52,6 +62,10 @@ class RunningAttempt implements JobAttempt {
   readonly maxAttempts: number
   readonly runKey: string
   readonly headers: Record<string, string>
+  readonly results: Record<string, unknown>
+  readonly resultsOmitted: readonly string[]
+  readonly failedDependencies: readonly string[]
+  readonly children: EndedChildren | null
   declare readonly signal: AbortSignal
   /** Made on first use: it costs more than all the rest, and most handlers never ask. */
   #controller: AbortController | undefined
@@ -66,9 +80,10 @@ class RunningAttempt implements JobAttempt {
   }
 
   constructor(
-    { jobId, type, scheduledTime, attempt, maxAttempts, headers }: AttemptDetails,
+    { jobId, type, scheduledTime, attempt, maxAttempts, headers, waitFields }: AttemptDetails,
     readonly rawPayload: string,
     readonly progress: (value: number) => void,
+    readonly followUp: (command: NewCommand) => string,
   ) {
     this.jobId = jobId
     this.type = type
@@ -78,6 +93,10 @@ class RunningAttempt implements JobAttempt {
     this.maxAttempts = maxAttempts
     this.runKey = runKey(jobId, scheduledTime)
     this.headers = headers ?? {}
+    this.results = waitFields?.results ? parseResults(waitFields.results) : NO_RESULTS
+    this.resultsOmitted = waitFields?.results_omitted ?? NO_JOB_IDS
+    this.failedDependencies = waitFields?.failed_dependencies ?? NO_JOB_IDS
+    this.children = waitFields?.children ?? null
     Object.defineProperty(this, 'signal', RunningAttempt.#signal)
   }
 
@@ -93,7 +112,7 @@ class RunningAttempt implements JobAttempt {
 }
 
 function shortened(handlerResult: HandlerResult): HandlerResult | number {
-  return handlerResult.event === 'attempt.succeeded' && handlerResult.result === undefined
+  return handlerResult.event === 'attempt.succeeded' && (handlerResult.result ?? handlerResult.follow_ups) === undefined
     ? handlerResult.id
     : handlerResult
 }
@@ -135,8 +154,13 @@ export class Executor {
     let handlerResult: HandlerResult
     let thrown: { error: unknown } | undefined
     let measure: ReturnType<Meter['begin']> | undefined
+    let followUps: FollowUpList | undefined
+    const followUp = (command: NewCommand): string => {
+      if (!this.running.has(id)) throw new Error('followUp() was called after its handler had returned')
+      return (followUps ??= new FollowUpList()).add(command)
+    }
     try {
-      const attempt = new RunningAttempt(details, rawPayload, (value) => this.reportProgress(id, value))
+      const attempt = new RunningAttempt(details, rawPayload, (value) => this.reportProgress(id, value), followUp)
       this.running.set(id, attempt)
       measure = this.options.meter?.begin(attempt)
       const result = await withStrayHandler(
@@ -145,7 +169,7 @@ export class Executor {
       )
       handlerResult = isSnooze(result)
         ? { id, event: 'attempt.snoozed', ...waitOf(result) }
-        : { id, event: 'attempt.succeeded', result: this.encode(jobId, result) }
+        : { id, event: 'attempt.succeeded', result: this.encode(jobId, result), follow_ups: followUps?.toString() }
     } catch (error) {
       const handling = isPermanent(error)
         ? { code: 'permanent_error', retry: false }

@@ -1,3 +1,5 @@
+import type { NewCommand } from '../../client/job-input'
+import type { EndedChildren } from '../../model/dependencies'
 import type { Report } from '../../model/events'
 import { readType } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
@@ -21,10 +23,23 @@ export interface JobAttempt<Payload = unknown> {
   /** The same on every attempt of a run. A handler can run twice, so use it as an idempotency key. */
   readonly runKey: string
   readonly headers: Readonly<Record<string, string>>
+  /** For a job with `after`: what each of those jobs returned, by id. It has only the jobs that succeeded. */
+  readonly results: Readonly<Record<string, unknown>>
+  /** The jobs that succeeded, and are not in `results` since that would be over 64 KiB. Ask `client.result` for them. */
+  readonly resultsOmitted: readonly string[]
+  /** Under `ifFailed: 'run'`: the jobs in `after` that failed or were cancelled. */
+  readonly failedDependencies: readonly string[]
+  /** For a job with `children`: how they ended. */
+  readonly children: Readonly<EndedChildren> | null
   /** Aborts on a timeout, a cancel, or the end of a drain. Whatever the handler does after that is ignored. */
   readonly signal: AbortSignal
   /** Publishes a number of the handler's choosing, at most once a second. */
   readonly progress: (value: number) => void
+  /**
+   * Adds a command that is applied exactly once if this attempt's success ends the run, and otherwise never. Returns the
+   * id of its job. Throws a Rejection if the command is invalid. The servers need `--allow-follow-ups` for this job's type.
+   */
+  readonly followUp: (command: NewCommand) => string
 }
 
 /** Returning succeeds, and what is returned is the result. Throwing fails the attempt. */

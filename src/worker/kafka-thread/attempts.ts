@@ -5,7 +5,7 @@ import { shardOf } from '../../protocol/partition'
 import { type Timer, TimeWheel } from '../../shard/core/indexes/time-wheel'
 import { systemClock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
-import type { AbortCause, HandlerResult, FromEngine, ClaimedExecution } from '../messages'
+import type { AbortCause, ClaimedExecution, FromEngine, HandlerResult } from '../messages'
 import type { HandlerThread } from './handler-thread'
 import type { ClaimGroup } from './offset-committer'
 import type { Reporter } from './reporter'
@@ -271,7 +271,7 @@ export class Attempts {
 
   private report(
     subject: Attempt,
-    { event, result, error, code, retry, delay_ms, hold_key }: Omit<HandlerResult, 'id'>,
+    { event, result, error, code, retry, delay_ms, hold_key, follow_ups }: Omit<HandlerResult, 'id'>,
     at = Date.now(),
     uptimeMs = systemClock.uptimeMs(),
   ): void {
@@ -298,6 +298,7 @@ export class Attempts {
       retry,
       delay_ms,
       hold_key,
+      follow_ups,
     }
     this.options.reporter.add(shard, report)
     stopAwaiting(subject)

@@ -8,6 +8,7 @@ import {
   parseJson,
   refuseOversizedCommand,
 } from '../../../model/command-document'
+import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../../../model/cycles'
 import { readJobId } from '../../../model/field-readers'
 import { type FormatRequirement, refuseUnmetRequirement } from '../../../model/format'
 import { newJobId } from '../../../model/job-id'
@@ -36,6 +37,7 @@ interface ValidCommand extends EncodedCommand {
   /** Null if this server generated the id. */
   givenJobId: string | null
   requirement: FormatRequirement | undefined
+  links: LinkedJob | null
   /** Only a dry run keeps it. */
   document: CommandDocument | null
 }
@@ -77,8 +79,11 @@ export async function applyBatch(
   const format = await formatFor(backend, valid.find(({ requirement }) => requirement)?.requirement)
   const byShard: Entry[][] = []
   const topicCheck = new TopicCheck(backend)
+  const cycles = findCycles(valid.flatMap(({ links }) => links ?? []))
+  const cycleOf = new Map(cycles.flatMap((cycle) => cycle.map((jobId) => [jobId, cycle] as const)))
   for (const entry of valid) {
     try {
+      if (entry.links && cycleOf.has(entry.jobId)) throw cycleRejection(cycleOf.get(entry.jobId)!)
       refuseUnmetRequirement(entry.requirement, format)
       if (entry.document) {
         const rejection = await topicCheck.whyUnusable(readCommand(entry.jobId, entry.document).changes)
@@ -136,6 +141,7 @@ function readCommandText(text: string, isDryRun: boolean): ValidCommand | BatchR
       givenJobId: jobId,
       value: encodeCommand(id, document),
       requirement: requirementOf(document.values),
+      links: linksOfCommand(id, document.values),
       document: isDryRun ? document : null,
     }
   } catch (error) {

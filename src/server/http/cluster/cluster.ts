@@ -2,6 +2,7 @@
 // when they matter most.
 import type { ClusterView } from '../../../model/overview'
 import { formatDuration } from '../../../model/time/duration'
+import { findHeldBackJobs } from '../../../shard/queries/held-back-jobs'
 import type { HttpAnswer } from '../../../support/http-call'
 import { readPackageInfo } from '../../../support/package-files'
 import type { ServerReport } from '../../health/facts'
@@ -27,7 +28,11 @@ export async function ownReport(backend: Backend): Promise<FullReport> {
   const answers = await askOwnShards(backend.ownership, async (shard) => {
     if (!shard.isServing) return null
     return shard.query(
-      async ({ core, store }) => ({ watermark: core.checkpoint.watermark, zones: await shard.zoneAudit.find(store) }),
+      async (state) => ({
+        watermark: state.core.checkpoint.watermark,
+        zones: await shard.zoneAudit.find(state.store),
+        heldBack: await findHeldBackJobs(state),
+      }),
       REPORT_TIMEOUT_MS / 2,
     )
   })
@@ -35,6 +40,7 @@ export async function ownReport(backend: Backend): Promise<FullReport> {
     ...reportOf(backend),
     watermarks: answers.map((answer) => answer?.watermark ?? null),
     misreadZones: answers.flatMap((answer) => answer?.zones ?? []),
+    heldBack: answers.flatMap((answer) => answer?.heldBack ?? []),
   }
 }
 

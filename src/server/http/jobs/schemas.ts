@@ -1,4 +1,5 @@
 import { commandSchema } from '../../../model/command'
+import { CHILD_STATES, CHILDREN_KIND, DEPENDENCY_STATES } from '../../../model/dependencies'
 import { JOB_STATUSES } from '../../../model/events'
 import { descriptionOf, HEADERS_KIND } from '../../../model/field-kinds'
 import { JOB_FIELD_LIST } from '../../../model/job-fields'
@@ -15,6 +16,8 @@ const DEFINITION_PROPERTIES = Object.fromEntries(
   }),
 )
 
+const CHILD_COUNTS = Object.fromEntries(CHILD_STATES.map((state) => [state, count]))
+
 export const JOB_SCHEMAS = {
   Command: described('A job, or a change to one.', commandSchema()),
   Job: objectOf({
@@ -22,12 +25,29 @@ export const JOB_SCHEMAS = {
     key: described('"acme" for the id "{acme}invoice-42".', orNull(text)),
     status: oneOf(JOB_STATUSES),
     waiting_for: described(
-      'Why a run that is due has not been dispatched: its key is held, other runs go first, or its calendar is closed.',
+      'What holds a run back: its key, other runs that go first, its calendar, or the jobs that it waits for.',
       orNull(
-        objectOf({ reason: oneOf(['key', 'turn', 'calendar']) }, { key: text, calendar: orNull(text), ...KEY_HOLD }),
+        objectOf(
+          { reason: oneOf(['key', 'turn', 'calendar', 'jobs', 'children']) },
+          {
+            key: text,
+            calendar: orNull(text),
+            ...KEY_HOLD,
+            since: time,
+            jobs: described('Those in after that have not ended.', listOf(text)),
+            missing: described('Of those, the ones that do not exist yet.', listOf(text)),
+            expected: CHILDREN_KIND.shownSchema,
+            ...CHILD_COUNTS,
+          },
+        ),
       ),
     ),
     ...DEFINITION_PROPERTIES,
+    dependencies: described(
+      'What the job has last heard of each job in its after.',
+      orNull(listOf(objectOf({ job_id: text, state: oneOf(DEPENDENCY_STATES) }))),
+    ),
+    child_counts: described('The children that it has heard of.', orNull(objectOf(CHILD_COUNTS))),
     payload: described('As it was sent.'),
     headers: HEADERS_KIND.shownSchema,
     runs: described('How many runs have come due, as max_runs counts them.', count),

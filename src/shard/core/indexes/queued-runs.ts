@@ -18,6 +18,7 @@ export interface QueuedRun {
   readonly sequence: number
   readonly jobId: string
   readonly scheduledTime: number
+  readonly parent: string | null
   readonly audit: Audit
   /** It is its job's only run, and no step has read the job's head since the dispatch. */
   isUntouched: boolean
@@ -53,8 +54,8 @@ export class QueuedRuns {
     this.removableAudits.add(auditPosition.sequence)
     for (const { position, row } of entries) {
       const { sequence } = position
-      const { jobId, scheduledTime, isOnlyRun } = row
-      this.runs.set(sequence, { sequence, jobId, scheduledTime, audit, isUntouched: isOnlyRun })
+      const { jobId, scheduledTime, parent, isOnlyRun } = row
+      this.runs.set(sequence, { sequence, jobId, scheduledTime, parent, audit, isUntouched: isOnlyRun })
     }
   }
 

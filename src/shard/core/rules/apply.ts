@@ -14,6 +14,8 @@ import { COMMAND_RULE } from './commands'
 import { DEADLINE_RULE, EXPIRED_ROW_RULE } from './deadlines'
 import { releaseDebouncedRun } from './debounce'
 import { ERASE_RULE } from './deletion'
+import { CHILDREN_RULE, DEPENDENCY_RULE, MISSING_RULE, settleWait } from './dependencies'
+import { announceChange, NOTIFY_RULE, stateOf, SUBSCRIBE_RULE, UNLINK_RULE } from './dependents'
 import { addSyncReads, PLAN_RULE, startWaitingRuns, syncWithDispatch, syncWithSchedule } from './occurrences'
 import { setAside } from './operator-commands'
 import { LAPSE_RULE, REPORT_RULE } from './reports'
@@ -56,6 +58,12 @@ const RULES: { [Kind in Task['kind']]: Rule<Task & { kind: Kind }> } = {
   calendar: CALENDAR_CHORE_RULE,
   deadline: DEADLINE_RULE,
   erase: ERASE_RULE,
+  subscribe: SUBSCRIBE_RULE,
+  notify: NOTIFY_RULE,
+  unlink: UNLINK_RULE,
+  dependency: DEPENDENCY_RULE,
+  children: CHILDREN_RULE,
+  missing: MISSING_RULE,
 }
 
 function ruleFor({ kind }: Task): Rule<Task> {
@@ -81,6 +89,8 @@ export function applyTask(step: Step, task: Task): Fault | null {
   const { jobId } = task
   const job = step.workingSet.job(jobId)
   const suspect = quarantine.suspects.get(jobId)
+  const [stateBefore, parentBefore] = [stateOf(job), job?.definition.parent ?? null]
+  step.reopenedAt = step.now
   let faultyTask: Task | null = null
   try {
     if (job && suspect?.pausesJob && !suspect.skipsAll) setAside(step, job, suspect.error)
@@ -96,10 +106,13 @@ export function applyTask(step: Step, task: Task): Fault | null {
     faultyTask = task
     ruleFor(task).apply(step, job, task)
     // A finished job has no runs to start, and an `expire` chore may just have deleted it.
-    if (job && !job.ending) {
-      startWaitingRuns(step, job)
-      releaseDebouncedRun(step, job)
+    const changed = job ?? step.workingSet.job(jobId)
+    if (changed && !changed.ending) {
+      startWaitingRuns(step, changed)
+      releaseDebouncedRun(step, changed)
+      settleWait(step, changed)
     }
+    if (changed) announceChange(step, changed, stateBefore, parentBefore)
     if (quarantine.paused.size > 0 && !job?.isPaused) quarantine.paused.delete(jobId)
     return null
   } catch (error) {

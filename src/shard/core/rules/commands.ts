@@ -65,6 +65,7 @@ export function addCommandReads(reads: ReadSet, job: Job | null, command: Comman
   if (job) reads.addContent(job)
   if (command instanceof Rejection) return
   reads.addCronCost(command.changes.cron)
+  reads.addMessagesCost((command.changes.after ?? job?.definition.after)?.length ?? 0)
   if (job) OP_RULES[command.op].reads?.(reads, job, command)
 }
 
@@ -120,10 +121,17 @@ function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt 
   return answer
 }
 
-function reject(step: Step, job: Job | null, { jobId, commandId, requestId }: CommandTask, rejection: Rejection): void {
+function reject(
+  step: Step,
+  job: Job | null,
+  { jobId, commandId, requestId, sentBy }: CommandTask,
+  rejection: Rejection,
+): void {
+  const sender = sentBy === undefined ? '' : ` (a follow-up of the job ${JSON.stringify(sentBy)})`
   const details = {
     code: rejection.code,
-    error: sanitize(rejection.message),
+    error: sanitize(rejection.message + sender),
+    sent_by: sentBy,
     command_id: commandId === null ? undefined : sanitize(commandId),
   }
   if (job) {

@@ -40,6 +40,7 @@ function debounce(step: Step, job: Job, given: GivenJob, { maxWaitMs = Infinity 
   job.debouncedSince = since
   job.ending = null
   job.isStopped = false
+  job.wait = null
   setDefinition(job, given)
   planNextRun(step, job, time, given.content)
   releaseDebouncedRun(step, job)

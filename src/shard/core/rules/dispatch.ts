@@ -3,6 +3,7 @@ import type { Header } from '../../../model/field-readers'
 import { keyOf, splitLaneName, valueOf } from '../../../model/target'
 import { withTrace } from '../../../support/telemetry/trace-context'
 import type { Entry } from '../indexes/lane'
+import { type WaitOutcomes, executionFieldsOf } from '../links'
 import type { DueRow, LaneRecord, RowPosition } from '../state'
 import type { Step } from '../step'
 
@@ -48,6 +49,11 @@ export function executionOf(
   }
 }
 
+/** The payload stays the last member. */
+function withOutcomes({ payload, ...rest }: Execution, outcomes: WaitOutcomes): Execution {
+  return { ...rest, ...executionFieldsOf(outcomes), payload }
+}
+
 export function headersOf({ content }: DueRow): Header[] {
   return withTrace(content.headers, content.trace)
 }
@@ -71,7 +77,10 @@ export function dispatch(step: Step, lane: LaneRecord, entries: readonly Entry<D
     for (const { position, row } of entries) {
       const dueAt = row.dueAt ?? position.fireAt
       const execution = executionOf(step, type, position, row, dueAt > now ? dueAt : undefined)
-      executions.push({ execution, headers: headersOf(row) })
+      executions.push({
+        execution: row.outcomes ? withOutcomes(execution, row.outcomes) : execution,
+        headers: headersOf(row),
+      })
     }
   } else {
     listIn(output.messages, name).push(...entries.map(({ row }) => row))

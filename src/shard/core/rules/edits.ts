@@ -8,6 +8,7 @@ import {
   isSameContent,
   isSameDefinition,
   isSameSchedule,
+  isSameWait,
   recurs,
 } from '../../../model/definition'
 import { runKey } from '../../../model/events'
@@ -16,6 +17,7 @@ import { fireTimeOf } from '../../../model/schedule'
 import type { Job } from '../state'
 import type { Step } from '../step'
 import { wakeCalendarWaits } from './calendar-waits'
+import { beginWait } from './dependencies'
 import { checkedJob, type GivenJob, newJob, refuseExtraType, setDefinition } from './given-jobs'
 import { runsLeft } from './job-times'
 import { recordSkippedSpan } from './misfires'
@@ -31,7 +33,7 @@ interface Edit extends GivenJob {
   job: Job
   /** The definition and the content are what the job has already. */
   isSame: boolean
-  /** An update names a delay. That means "from now", even if it is the same delay as before. */
+  /** An update names a delay, or a job schedules itself again. That means "from now", even with the same delay as before. */
   restartsDelay: boolean
   sentAt: number
 }
@@ -94,7 +96,7 @@ const EDIT_CASES: EditCase[] = [
 export const EDIT_OP: OpRule = {
   acceptsFinished: (_, op) => givesWholeJob(op),
   reads: (reads, job) => reads.addRunRows(job, ({ isCalendarWait }) => isCalendarWait === true),
-  apply(step, job, { op, changes }, sentAt) {
+  apply(step, job, { op, changes, isFromItself = false }, sentAt) {
     const isUpdate = op === 'update'
     const oldContent = step.workingSet.content(job)
     const base = isUpdate ? { definition: job.definition, content: oldContent } : undefined
@@ -105,7 +107,9 @@ export const EDIT_OP: OpRule = {
       definition,
       content,
       isSame: isSameDefinition(definition, job.definition) && isSameContent(content, oldContent),
-      restartsDelay: isUpdate && definition.delayMs !== null && changesSchedule(changes, job.definition),
+      restartsDelay: isUpdate
+        ? definition.delayMs !== null && changesSchedule(changes, job.definition)
+        : isFromItself && op === 'upsert' && !recurs(definition),
       sentAt,
     }
     return { event: EDIT_CASES.find((editCase) => editCase.when(edit))!.apply(step, edit), job }
@@ -118,6 +122,7 @@ export function createJob(step: Step, id: string, changes: Changes, sentAt: numb
   const start = startOfNewSchedule(job, sentAt, step.now)
   refuseExtraType(step, job.definition)
   job.earliestTime = start.scheduledTime!
+  beginWait(step, job, false)
   planStart(step, job, start, given.content)
   return job
 }
@@ -130,7 +135,7 @@ function reschedule(step: Step, edit: Edit, keepsTime: boolean): void {
   const wasRecurring = recurs(job.definition)
   const isCorrection = correctsType(job, definition)
   const keepsOnlyRun = !wasRecurring && !recurs(definition) && job.runs[0]?.scheduledTime === start.scheduledTime
-  if (isCorrection && keepsOnlyRun && !job.next) {
+  if (isCorrection && keepsOnlyRun && !job.next && isSameWait(definition, job.definition)) {
     setDefinition(job, edit)
     step.workingSet.park(job, content)
     return moveRunsToNewType(step, job, content)
@@ -141,10 +146,13 @@ function reschedule(step: Step, edit: Edit, keepsTime: boolean): void {
   keepDueOccurrence(step, job, definition, start.scheduledTime)
   const replacedRuns = wasRecurring ? [] : job.runs.splice(0)
   if (!keepsRunCount(job, definition)) job.runCount = 0
+  const wasFinished = job.ending !== null
   job.ending = null
   job.isStopped = false
   if (!keepsTime) job.debouncedSince = null
   setDefinition(job, edit)
+  beginWait(step, job, !wasFinished)
+  if (job.wait) job.debouncedSince = null
 
   // Planning would publish a second `job.exhausted` for a job that still has no more runs.
   const stillHasNoMoreRuns = hadNoMoreRuns && (start.scheduledTime === null || runsLeft(job) <= 0)

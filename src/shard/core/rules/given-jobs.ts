@@ -49,6 +49,8 @@ export function newJob(id: string, { definition, content }: GivenJob, sentAt: nu
     earliestTime: TIME_MAX,
     lastFailure: null,
     debouncedSince: null,
+    wait: null,
+    links: null,
   }
 }
 

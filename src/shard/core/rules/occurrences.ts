@@ -7,6 +7,7 @@ import { Rejection } from '../../../model/rejection'
 import { expiryOf, fireTimeOf, isSkippedBy, recurrenceOf, timezoneOf } from '../../../model/schedule'
 import { laneName } from '../../../model/target'
 import { overlapAction } from '../../../model/time/policies'
+import { judgeWait, outcomesOf } from '../links'
 import { arrivalOf } from '../pacing/state'
 import type { ReadSet } from '../read-set'
 import type { DueRow, Job, RowPosition } from '../state'
@@ -43,7 +44,7 @@ export function planNextRun(step: Step, job: Job, wantedTime: number | null, con
   step.addDeadline(job, expiryOf(definition, scheduledTime))
   const mayStart = recurrence
     ? overlapActionFor(job) === 'start' && !misfireAwaitsCommands(step, job, scheduledTime)
-    : job.debouncedSince === null || job.runs.length === 0
+    : (job.debouncedSince === null || job.runs.length === 0) && judgeWait(job) === 'ready'
   if (!isPaused && mayStart) {
     const row = firstRowOf(job, scheduledTime, content)
     row.recurs = recurrence !== null
@@ -60,8 +61,9 @@ export function planNextRun(step: Step, job: Job, wantedTime: number | null, con
 }
 
 /** Whether a one-off job's success would change nothing but the job. A named calendar has a count of its jobs. */
-function maySucceedQuickly({ runs, waiting, lastFailure, frontier, definition }: Job): boolean {
-  return runs.length + waiting.length === 0 && !lastFailure && !frontier && calendarNameOf(definition.calendar) === null
+function maySucceedQuickly({ runs, waiting, lastFailure, frontier, links, definition }: Job): boolean {
+  const isOnlyRun = runs.length + waiting.length === 0 && !lastFailure && !frontier
+  return isOnlyRun && !links && calendarNameOf(definition.calendar) === null
 }
 
 export function firstRowOf(job: Job, scheduledTime: number, content: Content): DueRow {
@@ -78,6 +80,8 @@ export function firstRowOf(job: Job, scheduledTime: number, content: Content): D
     dueAt: null,
     expiresAt: expiryOf(definition, scheduledTime),
     calendar: rowCalendarOf(job, true),
+    parent: definition.parent,
+    outcomes: outcomesOf(job),
     target,
     content,
   }

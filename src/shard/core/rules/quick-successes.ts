@@ -44,7 +44,7 @@ export function findQuickSuccesses(core: CoreState, groups: Task[][]): { success
 /** The run that the task starts or reports a success of, if that run may take the quick path. */
 function untouchedRunOf({ settings, queuedRuns, quarantine }: CoreState, task: Task): QueuedRun | null {
   // A forwarded report moves the checkpoint of its origin, which the usual path does in order.
-  if (task.kind !== 'report' || task.origin || settings.format < 2) return null
+  if (task.kind !== 'report' || task.origin || task.report.follow_ups !== undefined || settings.format < 2) return null
   const { event, token, job_id, scheduled_time } = task.report
   if ((event !== 'attempt.started' && event !== 'attempt.succeeded') || !token.startsWith(settings.idPrefix)) {
     return null
@@ -85,6 +85,11 @@ export function settleQuickSuccesses(step: Step, successes: readonly QuickSucces
       result,
     })
     step.addChore('expire', expiresAt, run.jobId)
+    if (run.parent !== null) {
+      const { change } = step.output.outbox.toParent(run.parent)
+      change.unfinished--
+      change.succeeded++
+    }
     core.jobCounts.countQuickSuccess(type)
     core.queuedRuns.remove(run)
     core.pacer.noteReport(run.sequence, start ?? report!)

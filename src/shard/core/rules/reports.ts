@@ -3,8 +3,9 @@ import { formatDuration } from '../../../model/time/duration'
 import type { Job, LeaseRow, Run } from '../state'
 import type { Step } from '../step'
 import type { LapseTask, ReportTask } from '../tasks'
+import { succeedWithFollowUps } from './follow-ups'
 import type { Rule } from './rule'
-import { failAttempt, loseAttempt, snoozeAttempt, succeedRun } from './runs'
+import { failAttempt, loseAttempt, snoozeAttempt } from './runs'
 
 // Workers' reports, and leases that lapse for want of one. A report can arrive late, twice, or with an unknown token.
 
@@ -13,8 +14,8 @@ const ENDLESS_MS = 2 ** 48
 
 export const REPORT_RULE: Rule<ReportTask> = {
   reads(reads, job, { report }) {
-    // A retry or a dead letter is a copy of the attempt's row.
-    if (job && (report.event === 'attempt.failed' || report.event === 'attempt.snoozed')) {
+    // A retry or a dead letter is a copy of the attempt's row. A success with follow-ups can be refused.
+    if (job && (report.event === 'attempt.failed' || report.event === 'attempt.snoozed' || report.follow_ups)) {
       reads.addRunRows(job, (_, scheduledTime) => scheduledTime === report.scheduled_time)
     }
   },
@@ -40,7 +41,7 @@ function applyReport(step: Step, job: Job | null, report: Report): void {
   if (job && run?.position.sequence === sequence) return applyCurrent(step, job, run, report)
 
   // The first success of an open run wins, even from an attempt that was given up on.
-  if (job && run && report.event === 'attempt.succeeded') return succeedRun(step, job, run, report)
+  if (job && run && report.event === 'attempt.succeeded') return succeedWithFollowUps(step, job, run, report)
   const isUnwanted = report.event === 'attempt.started' || (report.event === 'attempt.heartbeat' && !run)
   if (isUnwanted) {
     step.output.aborts.push({
@@ -59,7 +60,7 @@ function applyCurrent(step: Step, job: Job, run: Run, report: Report): void {
     case 'attempt.heartbeat':
       return keepAlive(step, job, run, report)
     case 'attempt.succeeded':
-      return succeedRun(step, job, run, report)
+      return succeedWithFollowUps(step, job, run, report)
     case 'attempt.snoozed':
       return snoozeAttempt(step, job, run, report)
     case 'attempt.failed': {

@@ -5,10 +5,12 @@ import { runKey } from '../../../model/events'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { expiryOf } from '../../../model/schedule'
+import { judgeWait } from '../links'
 import type { ReadSet } from '../read-set'
 import type { DueRow, FailedRun, Job } from '../state'
 import type { Step } from '../step'
 import type { RedriveTask } from '../tasks'
+import { retryWait } from './dependencies'
 import { hasExpired, hasUnendedRun, refuseExpiredRun, rowCalendarOf } from './job-times'
 import { addRun, firstRowOf, hasRoom, planNextRun } from './occurrences'
 import type { OpRule } from './op-rule'
@@ -33,6 +35,10 @@ export const RETRY_OP: OpRule = {
       throw conflict("that run is later than the next of the job's schedule, which may come to it by itself")
     }
     refuseExpiredRun(step, job, time)
+    if (!failed && judgeWait(job) !== 'ready') {
+      retryWait(step, job, time)
+      return { event: 'job.updated', job, scheduledTime: time }
+    }
     if (!hasRoomToReopen(step, job)) throw conflict(`the job has ${job.runs.length} open runs, and no room for another`)
     const last = failed?.row ?? { ...firstRowOf(job, time, step.workingSet.content(job)), attempt: cancelled!.attempts }
     reopenRun(step, job, withCommandTrace(last, changes.trace), step.now, failed)

@@ -84,8 +84,11 @@ export function failAttempt(step: Step, job: Job, run: Run, { outcome, code, err
 }
 
 /** Ends a run that no attempt could help. */
-export function failAtOnce(step: Step, job: Job, run: Run, code: string, error: string): void {
-  failRun(step, job, run, { ...endAttempt(step, job, run, 'failed', error), code })
+export function failAtOnce(step: Step, job: Job, run: Run, code: string, error: string, report?: Report): void {
+  failRun(step, job, run, {
+    ...endAttempt(step, job, run, 'failed', error, report && { ...report, result: undefined }),
+    code,
+  })
 }
 
 /** Spends no attempt. */
@@ -218,7 +221,9 @@ export function moveRun(
 /** Starts the job's retention, if nothing is left to run. */
 export function finishIfIdle(step: Step, job: Job, status: FinalStatus): void {
   if (job.next || job.runs.length > 0 || job.waiting.length > 0) return
-  const { retentionMs } = step.core.settings
+  // A job that a failure has cancelled is kept for as long as that failure can be retried.
+  const { settings } = step.core
+  const retentionMs = job.wait?.cancelledRunTime == null ? settings.retentionMs : settings.failedRetentionMs
   job.ending = {
     status: job.isStopped ? 'CANCELLED' : status,
     expiresAt: Math.max(step.now + retentionMs, job.lastFailure?.expiresAt ?? 0),

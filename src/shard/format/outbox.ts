@@ -1,0 +1,82 @@
+// A step's messages to other shards, as rows. A row is relayed as it is, so it is also the format of NS.inbox.
+
+import { shardOf } from '../../protocol/partition'
+import type { RowWrite } from '../../store/store'
+import type { Envelope, ShardMessage } from '../core/outbox'
+import type { CoreState } from '../core/step'
+import type { Origin } from '../core/tasks'
+import { outboxKey } from './keys'
+import { OUTBOX_ROW } from './values'
+
+/** A row is ended at this size. One message can be larger, but never so large that its record would be refused. */
+const ROW_BYTES = 64 * 1024
+const MESSAGE_OVERHEAD_BYTES = 64
+
+/** Avro writes a branch of a union as an object whose one member is named for the branch. */
+export interface StoredEnvelope {
+  jobIds: string[]
+  message: Record<string, object>
+}
+
+export interface OutboxRow {
+  /** The sending shard's `idPrefix`. */
+  source: string
+  /** That of its first message to its first job. Each further job has the next number. */
+  sequence: number
+  envelopes: StoredEnvelope[]
+}
+
+/** By the shard that they are for. */
+export function outboxRowsOf(
+  { settings, nextSequence }: CoreState,
+  envelopes: readonly Envelope[],
+): Map<number, RowWrite[]> {
+  const { idPrefix: source, shardCount, format } = settings
+  const byShard = new Map<number, { envelopes: StoredEnvelope[]; bytes: number }[]>()
+  for (const { jobIds: allIds, message } of envelopes) {
+    for (const [shard, jobIds] of idsByShard(allIds, shardCount, format)) {
+      const bytes = messageBytes(message) + jobIds.reduce((sum, id) => sum + id.length, 0)
+      const parts = byShard.get(shard) ?? []
+      byShard.set(shard, parts)
+      if ((parts.at(-1)?.bytes ?? Infinity) + bytes > ROW_BYTES) parts.push({ envelopes: [], bytes: 0 })
+      parts.at(-1)!.envelopes.push({ jobIds, message: { [message.kind]: message } })
+      parts.at(-1)!.bytes += bytes
+    }
+  }
+
+  const rowOf = (shard: number, part: StoredEnvelope[]): RowWrite => {
+    const [sequence] = part.flatMap(({ jobIds }) => jobIds.map(nextSequence))
+    return OUTBOX_ROW.row(outboxKey(shard, sequence!), { source, sequence: sequence!, envelopes: part }, format)
+  }
+  return new Map(Array.from(byShard, ([shard, parts]) => [shard, parts.map((part) => rowOf(shard, part.envelopes))]))
+}
+
+function idsByShard(jobIds: readonly string[], shardCount: number, format: number): Map<number, string[]> {
+  const byShard = new Map<number, string[]>()
+  for (const jobId of jobIds) {
+    const shard = shardOf(jobId, shardCount, format)
+    if (!byShard.get(shard)?.push(jobId)) byShard.set(shard, [jobId])
+  }
+  return byShard
+}
+
+function messageBytes(message: ShardMessage): number {
+  if (message.kind === 'children') return MESSAGE_OVERHEAD_BYTES
+  if (message.kind === 'subscribe') return MESSAGE_OVERHEAD_BYTES + message.waiterId.length
+  if (message.kind === 'followUp') return MESSAGE_OVERHEAD_BYTES + message.sentBy.length + message.command.length
+  return MESSAGE_OVERHEAD_BYTES + (message.news?.dependencyId.length ?? 0) + (message.news?.result?.length ?? 0)
+}
+
+/** Each message of a row, once for each job that it is for. Throws DamagedStore if the record is no such row. */
+export function* readOutboxRow(
+  key: string,
+  value: Buffer,
+): Generator<{ jobId: string; message: ShardMessage; origin: Origin }> {
+  const row = OUTBOX_ROW.decode(key, value)
+  let offset = row.sequence
+  for (const { jobIds, message: wrapped } of row.envelopes) {
+    const [kind, fields] = Object.entries(wrapped)[0]!
+    const message = { kind, ...fields } as ShardMessage
+    for (const jobId of jobIds) yield { jobId, message, origin: { source: row.source, offset: offset++ } }
+  }
+}

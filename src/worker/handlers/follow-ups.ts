@@ -1,0 +1,23 @@
+import { type NewCommand, checkCommand } from '../../client/job-input'
+import { refuseExcessFollowUps } from '../../model/follow-ups'
+
+/** The follow-ups that one attempt has added. */
+export class FollowUpList {
+  private readonly texts: string[] = []
+  private bytes = 1
+
+  /** Returns the id of the command's job. Throws a Rejection if the command is invalid, or one too many. */
+  add(command: NewCommand): string {
+    const { key, value } = checkCommand(command).record
+    const text = `{"job_id":${JSON.stringify(key)},${value.slice(1)}`
+    const bytes = this.bytes + Buffer.byteLength(text) + 1
+    refuseExcessFollowUps(this.texts.length + 1, bytes)
+    this.texts.push(text)
+    this.bytes = bytes
+    return key
+  }
+
+  toString(): string {
+    return `[${this.texts.join()}]`
+  }
+}
