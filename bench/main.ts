@@ -9,7 +9,11 @@ import backlog from './scenarios/backlog'
 import bulk from './scenarios/bulk'
 import burst from './scenarios/burst'
 import calendar from './scenarios/calendar'
+import chain from './scenarios/chain'
 import debounce from './scenarios/debounce'
+import downstream from './scenarios/downstream'
+import fanIn from './scenarios/fan-in'
+import flow from './scenarios/flow'
 import cron from './scenarios/cron'
 import deploy from './scenarios/deploy'
 import expiry from './scenarios/expiry'
@@ -51,6 +55,10 @@ const SCENARIOS = {
   bulk,
   debounce,
   calendar,
+  'fan-in': fanIn,
+  flow,
+  chain,
+  downstream,
 }
 const COUNTS = {
   jobs: undefined,
@@ -69,7 +77,7 @@ Scenarios: ${Object.keys(SCENARIOS).join(', ')}
 
   --jobs N          how many; each scenario has its own default
   --rounds N        repeat, and print medians and ranges (1)
-  --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst, steady, lone and ordered run the peers (duewheel)
+  --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst, steady, lone, ordered and flow run the peers (duewheel)
   --concurrency N   of duewheel's worker (${COUNTS.concurrency})
   --shards N        of duewheel's namespace (the server's default)
   --load-rate N     jobs are made due late enough for a load of this many a second (${COUNTS['load-rate']})

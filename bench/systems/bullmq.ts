@@ -1,4 +1,4 @@
-import { Queue, Worker } from 'bullmq'
+import { FlowProducer, Queue, Worker } from 'bullmq'
 import { until } from '../harness/rig'
 
 const QUEUE = 'bench'
@@ -26,13 +26,16 @@ async function startServer(rig, dir, port) {
 
 async function connect(port) {
   const queue = new Queue(QUEUE, { connection: connectionTo(port) })
-  await queue.waitUntilReady()
+  const flows = new FlowProducer({ connection: connectionTo(port) })
+  await Promise.all([queue.waitUntilReady(), flows.waitUntilReady()])
+  const nodeOf = (data) => ({ name: QUEUE, queueName: QUEUE, data })
   // A job is due at its timestamp plus its delay.
   const jobOf = (data, timestamp) => ({ name: QUEUE, data, opts: { timestamp, delay: data.due - timestamp } })
   return {
     add: (payloads) => queue.addBulk(payloads.map((data) => jobOf(data, Date.now()))),
+    addFlow: (parent, children) => flows.add({ ...nodeOf(parent), children: children.map(nodeOf) }),
     isDrained: async () => (await queue.getJobCountByTypes('delayed', 'waiting', 'active')) === 0,
-    close: () => queue.close(),
+    close: () => Promise.all([queue.close(), flows.close()]),
   }
 }
 

@@ -11,6 +11,7 @@ import { readPackageJson } from '../../src/support/package-files'
 import { until } from '../harness/rig'
 import { Tally } from '../harness/tally'
 import { diskBytes } from '../harness/usage'
+import { load } from '../harness/work'
 import { Observer } from './observer'
 
 const TYPE = 'bench'
@@ -99,6 +100,16 @@ export class Duewheel {
   add(payloads, optionsOf = ({ due, key }) => (key === undefined ? { runAt: due } : { runAt: due, key })) {
     this.#sentCount += payloads.length
     return this.client.scheduleMany(payloads.map((payload) => ({ type: TYPE, payload, ...optionsOf(payload) })))
+  }
+
+  async addFlow(parent, children) {
+    await this.add([parent], () => ({ jobId: 'parent', children: children.length }))
+    await load(
+      { stored: Date.now },
+      children.length,
+      (index) => children[index],
+      (payloads) => this.add(payloads, () => ({ parent: 'parent' })),
+    )
   }
 
   stored() {

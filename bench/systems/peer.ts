@@ -15,6 +15,7 @@ export async function openPeer(rig, name) {
   return {
     pids: {},
     add: client.add,
+    addFlow: client.addFlow,
     stored: async () => Date.now(),
     async startWorkers(tally) {
       await client.tidy?.()

@@ -13,7 +13,7 @@ const USAGE = 'usage: npm run chaos -- [--seed 1] [--seconds 120 | --faults 200]
 const JOBS_PER_SECOND = 6
 /** Each type's settings, and what the checker must know of them. */
 const TYPES = {
-  work: {},
+  work: { hasGraphs: true },
   early: { settings: { lead: '1s' }, rules: { leadMs: 1000 } },
   quiet: { settings: { events: 'outcomes' }, rules: { outcomesOnly: true } },
   ordered: { settings: { perKey: { ordered: true } }, keyCount: 31, rules: { pacing: { ordered: { ordered: true } } } },
@@ -41,8 +41,8 @@ async function main() {
       if (settings) await client.operations.setType(type, settings)
     }
     await client.close()
-    const traffic = Object.entries(TYPES).map(([type, { keyCount = 0 }], index) =>
-      Object.assign(new Traffic(place, type, new Random(seed * 100 + index), JOBS_PER_SECOND), { keyCount }),
+    const traffic = Object.entries(TYPES).map(([type, { keyCount = 0, hasGraphs }], index) =>
+      Object.assign(new Traffic(place, type, new Random(seed * 100 + index), JOBS_PER_SECOND), { keyCount, hasGraphs }),
     )
     const counts = await wreak(stage, seed, seconds, faults)
     if (outage > 0) {

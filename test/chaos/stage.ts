@@ -70,7 +70,18 @@ export class Stage {
     this.servers = spare.map((port, index) => {
       const dataDir = join(this.directory, `server-${index}`)
       return Object.assign(
-        member(`server-${index}`, 'server', '--partitions', SHARDS, '--port', port, '--data-dir', dataDir),
+        member(
+          `server-${index}`,
+          'server',
+          '--partitions',
+          SHARDS,
+          '--port',
+          port,
+          '--data-dir',
+          dataDir,
+          '--allow-follow-ups',
+          'work',
+        ),
         { dataDir, url: `http://127.0.0.1:${port}` },
       )
     })

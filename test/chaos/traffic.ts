@@ -14,6 +14,10 @@ export class Traffic {
   periods = {}
   /** Set it to give the one-off jobs that many keys. */
   keyCount = 0
+  /** Set it to add small graphs of jobs that wait for each other, and send follow-ups. */
+  hasGraphs = false
+  #graph = {}
+  #followingUp = []
   #count = 0
   #underWay = new Set()
 
@@ -45,13 +49,16 @@ export class Traffic {
       executions: own(executions),
       deadLetters: own(deadLetters),
       commands,
-      doubtful,
+      doubtful: [...doubtful, ...own(events).flatMap(followUpOf)],
       periods,
+      graph: this.#graph,
+      followingUp: this.#followingUp,
     }
   }
 
   async #act() {
     const { random } = this
+    if (this.hasGraphs && random.chance(0.1)) return this.#sendGraph(`${this.type}-graph-${this.#count}`)
     const key = this.keyCount > 0 ? `{key${this.#count % this.keyCount}}` : ''
     const jobId = `${key}${this.type}-job-${this.#count}`
     const soon = () => ({ delay: `${random.between(0, 4000)}ms` })
@@ -70,8 +77,27 @@ export class Traffic {
     if (kind === 'rescheduled') await this.#schedule(jobId, second)
   }
 
-  async #schedule(jobId, when, behaviour) {
-    const commandId = `${this.type}-command-${this.#count++}`
+  /** Two children of a parent, and a last step after that. One child is retried, and may fail for good. */
+  async #sendGraph(name) {
+    const { random } = this
+    const [last, parent] = [`${name}-last`, `${name}-parent`]
+    const nodes = [
+      [last, { after: [parent], if_failed: random.pick(['cancel', 'run']) }, { followsUp: true }],
+      [`${name}-a`, { parent }],
+      [parent, { children: 2 }],
+      [`${name}-b`, { parent }, { failures: random.pick([1, 1, 9]) }],
+    ]
+    this.#followingUp.push(last)
+    for (const [jobId, links, behaviour] of nodes) {
+      const { if_failed: ifFailed, ...fields } = (this.#graph[jobId] = links)
+      // The others would wait for a job that is lost, so it is sent until Kafka has it.
+      const commandId = `${this.type}-command-${this.#count++}`
+      while (!(await this.#schedule(jobId, { ...fields, ifFailed }, behaviour, commandId))) await sleep(500)
+    }
+  }
+
+  /** Resolves to whether Kafka has acknowledged it. */
+  async #schedule(jobId, when, behaviour, commandId = `${this.type}-command-${this.#count++}`) {
     const command = { jobId, commandId, payload: JSON.stringify({ commandId, ...behaviour }) }
     try {
       await this.client.schedule({
@@ -84,9 +110,11 @@ export class Traffic {
         ...when,
       })
       this.commands.push({ ...command, committedAt: Date.now() })
+      return true
     } catch (error) {
       tolerateUnavailable(error)
       if (error.isOutcomeUnknown) this.doubtful.push(command)
+      return false
     }
   }
 
@@ -101,6 +129,11 @@ export class Traffic {
     const tracked = work.finally(() => this.#underWay.delete(tracked))
     this.#underWay.add(tracked)
   }
+}
+
+/** The checker wants to know the payload of every job. A follow-up has none. */
+function followUpOf({ job_id, command_id }) {
+  return command_id?.startsWith('follow-up-') ? { jobId: job_id, payload: 'null' } : []
 }
 
 function tolerateUnavailable(error) {

@@ -164,3 +164,28 @@ registryTest('an outage of the registry makes work wait, and rejects nothing', a
     ]),
   ).not.toContain('hidden')
 })
+
+registryTest('Avro commands can wait for jobs, and Python reads the results', async (deployment) => {
+  await deployment.server('server', { schemaRegistry: registry.url, allowFollowUps: ['*'] })
+  await deployment.worker({
+    first: ({ followUp }) => followUp({ jobId: 'child', type: 'last', parent: 'merge' }),
+    last: ({ results, children }) => ({ results, children }),
+  })
+  const id = await register(`${deployment.namespace}.jobs-value`, { schema: JSON.stringify(COMMAND) })
+  const commands = {
+    merge: { type: 'last', after: ['first'], children: 1, if_failed: 'run', expire_after: '1h' },
+    first: { type: 'first', calendar: '{"days":"MON-SUN"}', backoff: { delays: ['1s'] } },
+  }
+  await send(
+    deployment,
+    'jobs',
+    Object.entries(commands).map(([key, value]) => ({ key, value: framed(id, COMMAND, value) })),
+  )
+
+  const children = { succeeded: 1, failed: 0, cancelled: 0 }
+  const [{ result }] = await deployment.seen({ jobId: 'merge', event: 'run.succeeded' })
+  expect(result).toEqual({ results: { first: 'child' }, children })
+  expect(await python(deployment, 'run.last')).toContainEqual(
+    expect.objectContaining({ results: { first: '"child"' }, children }),
+  )
+})

@@ -170,6 +170,8 @@ deploymentTest('the Node examples run', async (deployment) => {
   await deployment.client.update('remind-order-42', { delay: '0s' })
   await worker.says(/sending to a@example.com/)
   expect(await deployment.tools.readJson(topic)).toEqual([{ total: 19.9 }])
-  const tests = ['testing', 'billing', 'reminders', 'search-index'].map((name) => join(EXAMPLES, `${name}.mjs`))
-  expect(await deployment.program(process.execPath, ['--test', ...tests]).output()).toMatch(/pass 5/)
+  const tests = ['testing', 'billing', 'reminders', 'search-index', 'pipeline'].map((name) =>
+    join(EXAMPLES, `${name}.mjs`),
+  )
+  expect(await deployment.program(process.execPath, ['--test', ...tests]).output()).toMatch(/pass 7/)
 })

@@ -3,7 +3,7 @@ const NODES = 14
 /** A random graph of jobs that wait for jobs, sent in any order, with operators who interfere. `workload` has the workers. */
 export class GraphWorkload {
   /** What the checker needs: see support/dependency-rules.ts. */
-  facts = { graph: {}, followingUp: [] }
+  facts = { graph: {}, followingUp: [], doubtful: [] }
   #pausedIds = new Set()
 
   constructor(world, workload, types, durationMs) {
@@ -44,6 +44,7 @@ export class GraphWorkload {
         max_attempts: 1,
         timeout: '4s',
       }
+      this.facts.doubtful.push({ jobId: followUp.job_id, payload: 'null' })
       return (
         graph[job_id] && { result: JSON.stringify(token), follow_ups: followingUp.includes(job_id) ? [followUp] : [] }
       )

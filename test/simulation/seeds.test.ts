@@ -1,3 +1,4 @@
+import { Core } from '../../src/shard/core/core'
 import { Lane } from '../../src/shard/core/indexes/lane'
 import { InFlight } from '../../src/shard/core/pacing/in-flight'
 import { Lines } from '../../src/shard/core/pacing/lines'
@@ -92,6 +93,14 @@ describe('it catches a planted bug:', () => {
   test('a shard that goes on storing jobs after it has answered an upgrade', async () => {
     jest.spyOn(Intake.prototype, 'mustWaitForUpgrade').mockReturnValue(false)
     expect((await caught()).findings).toContainEqual(expect.stringMatching(/^a job is stored on its own shard/))
+  })
+
+  test('messages between shards that are applied again', async () => {
+    const { isFirstArrival } = Core.prototype
+    jest.spyOn(Core.prototype, 'isFirstArrival').mockImplementation(function (origin) {
+      return isFirstArrival.call(this, origin) || !origin.source.includes(':')
+    })
+    expect(await brokenRule()).toMatch(/follow-up|child|what it waits for/)
   })
 
   describe('in pacing,', () => {

@@ -1,7 +1,7 @@
 // The checker's rules for jobs that wait for jobs. They use these parts of a history:
 //   graph        { jobId: { after, parent, children, if_failed } } for jobs that were never edited or triggered; a
 //                parent's `children` is how many there are
-//   followingUp  ids of jobs whose every success has its token as its result, and one follow-up with the job id and the
+//   followingUp  ids of jobs whose every success has a unique token as its result, and one follow-up with the
 //                command id `follow-up-<token>`
 //   clocksDiffer set if times from different shards cannot be compared
 const FINAL_STATUSES = ['SUCCEEDED', 'FAILED', 'CANCELLED']
@@ -23,8 +23,9 @@ export const DEPENDENCY_RULES = {
         if (!hasEnded && (graph[awaited] || if_failed !== 'run')) yield `${job_id} started before ${awaited}`
       }
       for (const awaited of after.filter((jobId) => if_failed !== 'run' || results?.[jobId] !== undefined)) {
-        if (results?.[awaited] !== (successOf(jobs, awaited)?.result ?? 'null'))
+        if (results?.[awaited] !== (successOf(jobs, awaited)?.result ?? 'null')) {
           yield `${job_id} lacks the result of ${awaited}`
+        }
       }
     }
   },
@@ -42,8 +43,9 @@ export const DEPENDENCY_RULES = {
     for (const { job_id, children } of executions.filter(({ job_id }) => graph[job_id]?.children)) {
       const successCount = childrenOf(graph, job_id).filter((child) => successOf(jobs, child)).length
       const total = children.succeeded + children.failed + children.cancelled
-      if (total !== graph[job_id].children || children.succeeded > successCount)
+      if (total !== graph[job_id].children || children.succeeded > successCount) {
         yield `${job_id} got ${JSON.stringify(children)}`
+      }
     }
   },
 

@@ -24,6 +24,8 @@ import { AbandonedStep, type Term } from './term'
 /** Dispatch goes first, but commands and reports are never starved. */
 const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
 const REPORTS_MAX = 8000
+/** One failure can send every shard thousands at once. Small steps keep other jobs on time meanwhile. */
+const MESSAGES_MAX = 400
 /** In a backlog, reports wait this long for their turn. */
 const BACKLOG_REPORT_WAIT_MS = 2000
 /** Reports wait this long to share the commit of a dispatch that is coming anyway. A lead makes those rarer. */
@@ -200,8 +202,10 @@ export class Driver {
       this.roundAtMs = null
       return Math.min(untilDueMs, SLEEP_MAX_MS)
     }
-    if (core.isBusy || intake.hasBacklog('jobs') || intake.hasBacklog('status')) return 0
-    this.roundAtMs ??= this.environment.commitPacer.nextRound(uptimeMs, this.lastRoundAtMs, core.pacer.isLatencyBound)
+    if (core.isBusy || intake.hasBacklog) return 0
+    // Each job of a chain waits for a message, so every wait for a round adds to the length of the chain.
+    const isUrgent = core.pacer.isLatencyBound || intake.has('inbox')
+    this.roundAtMs ??= this.environment.commitPacer.nextRound(uptimeMs, this.lastRoundAtMs, isUrgent)
     return this.roundAtMs - uptimeMs
   }
 
@@ -257,7 +261,7 @@ export class Driver {
     if (takesReports) this.reportsTakenAtMs = instant.uptimeMs
     const commandsMax = COMMANDS_MAX[core.isBusy ? 'inBacklog' : 'otherwise']
     const inputs = intake.offer(
-      { jobs: commandsMax, inbox: commandsMax, status: takesReports ? REPORTS_MAX : 0 },
+      { jobs: commandsMax, inbox: MESSAGES_MAX, status: takesReports ? REPORTS_MAX : 0 },
       instant.now,
     )
     await intake.forwarder.flush()

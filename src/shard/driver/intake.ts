@@ -132,8 +132,10 @@ export class Intake {
   }
 
   /** Whether so much waits that a step should not be put off to gather more. */
-  hasBacklog(kind: InputTopic): boolean {
-    return this.ownSource(kind).feed.recordCount >= BACKLOG_COUNT
+  get hasBacklog(): boolean {
+    const hasMany = (kind: InputTopic): boolean => this.ownSource(kind).feed.recordCount >= BACKLOG_COUNT
+    const hasHeldMessages = (this.sources.get(`inbox:${this.environment.shard}`)?.heldCount ?? 0) > 0
+    return hasMany('jobs') || hasMany('status') || hasHeldMessages
   }
 
   isOneStepFromEnd(kind: InputTopic): boolean {
@@ -156,13 +158,14 @@ export class Intake {
     const inputs: LoggedInput[] = []
     for (const [name, source] of this.sources) {
       const { kind, feed, pending, heldCount } = source
-      if (pending.length === heldCount && this.canTakeFrom(source)) {
+      if (pending.length === (kind === 'inbox' ? 0 : heldCount) && this.canTakeFrom(source)) {
         for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX[kind])) {
           if (kind === 'inbox') this.unpack(name, source, record, now)
           else this.route(name, source, record, now)
         }
       }
-      source.heldCount = feed.readOffset < (feed.end ?? 0) ? countLastStarts(pending) : 0
+      if (kind === 'inbox') source.heldCount = Math.max(pending.length - countMax.inbox, 0)
+      else source.heldCount = feed.readOffset < (feed.end ?? 0) ? countLastStarts(pending) : 0
       for (let index = 0; index < pending.length - source.heldCount; index++) inputs.push(pending[index]!)
     }
     // Whoever is last can be put off by a step that runs out of room, so they take turns.
@@ -265,8 +268,9 @@ export class Intake {
     // An earlier namespace of the same name may have left messages.
     const sourcePrefix = `${this.environment.namespaceId}.`
     try {
-      for (const input of inboxInputs(record, now))
+      for (const input of inboxInputs(record, now)) {
         if (input.origin.source.startsWith(sourcePrefix)) pending.push(input)
+      }
     } catch (error) {
       if (!(error instanceof DamagedStore)) throw error
       this.strayRecords.add({ source: name, offset: record.offset })
