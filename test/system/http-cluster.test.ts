@@ -68,6 +68,8 @@ test('a schedule is explained as a job would get it', async () => {
   expect(await explain('every=1h&created_at=2027-01-01T00:10:00Z&end_at=2027-03-27T01:00:00Z')).toEqual({
     words: 'Every 1h',
     times: ['2027-03-27T00:10:00.000Z'],
+    scheduled_times: ['2027-03-27T00:10:00.000Z'],
+    warnings: [],
   })
   expect([await explain('cron=61+*+*+*+*'), await explain('')]).toMatchObject([{ field: 'cron' }, { field: 'cron' }])
 })
