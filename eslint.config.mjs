@@ -17,12 +17,13 @@ const MAY_IMPORT = {
   namespace: ['support', 'model', 'protocol', 'kafka'],
   'shard/core': ['support', 'model'],
   shard: ['support', 'model', 'protocol', 'store/store', ...KAFKA_RECORDS],
-  server: [...BELOW_THE_PROGRAMS, 'store', 'shard'],
-  worker: [...BELOW_THE_PROGRAMS, 'shard/core/indexes/time-wheel', 'client/job-input'],
-  client: [...BELOW_THE_PROGRAMS, 'worker/handlers/handler'],
+  server: [...BELOW_THE_PROGRAMS, 'store', 'shard', 'local-kafka'],
+  'local-kafka': ['support', 'kafka'],
+  worker: [...BELOW_THE_PROGRAMS, 'shard/core/indexes/time-wheel', 'client/job-input', 'client/job-types'],
+  client: BELOW_THE_PROGRAMS,
   testing: ['support', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
   // The server and the store are loaded with import(), so that other commands work without RocksDB.
-  cli: [...BELOW_THE_PROGRAMS, 'client', 'worker', 'server/defaults', 'server/http/answers'],
+  cli: [...BELOW_THE_PROGRAMS, 'client', 'worker', 'local-kafka/ports', 'server/defaults', 'server/http/answers'],
   dashboard: ['support', 'model'],
 }
 const ONLY_IMPORTER = {

@@ -6,6 +6,7 @@ import { progress } from './harness/progress'
 import { Results } from './harness/results'
 import { Rig } from './harness/rig'
 import backlog from './scenarios/backlog'
+import batches from './scenarios/batches'
 import bulk from './scenarios/bulk'
 import burst from './scenarios/burst'
 import calendar from './scenarios/calendar'
@@ -59,6 +60,7 @@ const SCENARIOS = {
   flow,
   chain,
   downstream,
+  batches,
 }
 const COUNTS = {
   jobs: undefined,

@@ -1,5 +1,8 @@
+export type { ApplyOptions } from './client/apply/apply'
+export type { NamespaceState } from './client/apply/library-state'
+export type { Change, Plan } from './client/apply/plan'
 export type { CalendarOptions, CalendarSettings, NamedCalendar } from './client/calendars'
-export { Client, type ClientOptions, type EventsOptions } from './client/client'
+export { type BatchOutcome, Client, type ClientOptions, type EventsOptions, type ListFilter } from './client/client'
 export { JobFailedError, UnavailableError } from './client/errors'
 export type { SendOptions } from './client/job-commands'
 export type {
@@ -9,10 +12,13 @@ export type {
   DelayedMessage,
   JobChanges,
   JobOptions,
+  JobToSchedule,
   NewCommand,
   NewJob,
   Time,
+  TypedChanges,
 } from './client/job-input'
+export type { JobId, JobType, JobTypes } from './client/job-types'
 export type {
   BulkFilter,
   BulkOptions,
@@ -22,8 +28,9 @@ export type {
   Operations,
   RedriveOptions,
 } from './client/operations'
+export type { RejectionHook } from './client/rejection-listener'
 export type { Key, KeyHold, KeySettings, PerKey, TypeSettings, WaitingFor } from './client/type-settings'
-export type { Job, JobEvent, JobHistoryEntry } from './client/views'
+export type { Job, JobEvent, JobHistoryEntry, Scheduled } from './client/views'
 export { readKafkaConfig } from './kafka/connection/config/read-config'
 export type { BearerToken, KafkaOptions, SaslOptions, TlsOptions } from './kafka/connection/options'
 export type { BulkOp, BulkView } from './model/bulk'
@@ -36,7 +43,15 @@ export {
   type JobAttempt,
   PermanentError,
   RetryAfterError,
-  snooze,
   type Snooze,
+  snooze,
 } from './worker/handlers/handler'
+export type {
+  BatchHandlerOptions,
+  HandlerOptions,
+  Hooks,
+  Middleware,
+  WorkerHandlers,
+} from './worker/handlers/handler-options'
+export { InvalidPayloadError } from './worker/handlers/pipeline'
 export { Worker, type WorkerOptions } from './worker/worker'

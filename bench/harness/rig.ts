@@ -4,8 +4,8 @@ import { chmodSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { LocalKafka } from '../../src/cli/dev/local-kafka'
-import { freePorts } from '../../src/cli/dev/ports'
+import { LocalKafka } from '../../src/local-kafka/local-kafka'
+import { freePorts } from '../../src/local-kafka/ports'
 import { startRegistry } from '../../test/ecosystem/services'
 
 /** As Kafka's own start script sets it up, with a heap that does not have to grow. */

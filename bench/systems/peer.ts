@@ -1,6 +1,6 @@
 import { on } from 'node:events'
 import { rmSync } from 'node:fs'
-import { freePorts } from '../../src/cli/dev/ports'
+import { freePorts } from '../../src/local-kafka/ports'
 import { until } from '../harness/rig'
 
 /** Starts a peer's real server. Its module says how to do that, how to add jobs, and how to work them. */

@@ -2,7 +2,7 @@ import type { Option } from 'commander'
 import { COMMAND_FIELDS } from '../model/command'
 import type { CommandDocument } from '../model/command-document'
 import { descriptionOf, type Field } from '../model/field-kinds'
-import { option, wholeNumber } from './options'
+import { joinRepeats, option, wholeNumber } from './options'
 
 interface FieldFlag {
   option: Option
@@ -47,5 +47,5 @@ function optionFor(name: string, field: Field): Option {
     .replace(/\.$/, '')
     .replace(/^./, (letter) => letter.toLowerCase())
   const parse = schema.type === 'integer' ? wholeNumber(Number(schema.minimum), Number.MAX_SAFE_INTEGER) : undefined
-  return option(`--${name} <${placeholder}>`, help, parse)
+  return option(`--${name} <${placeholder}>`, help, placeholder.endsWith(',...') ? joinRepeats : parse)
 }

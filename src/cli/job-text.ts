@@ -1,12 +1,12 @@
 // Formats jobs for a terminal. Each function takes a job as the JSON text that a server sent.
 import { CHILD_STATES } from '../model/dependencies'
 import { isFinished, type JobStatus } from '../model/events'
-import type { JobView, KeyHoldView, WaitingFor } from '../model/job-view'
+import type { AttemptView, JobView, KeyHoldView, WaitingFor } from '../model/job-view'
 import { Cron } from '../model/time/cron'
 import { cronInWords } from '../model/time/cron-words'
 import { formatDuration, roughDuration, SECOND_MS } from '../model/time/duration'
 import { rawPayloadOf } from '../protocol/job-json'
-import { type Cell, table } from './output'
+import { type Cell, printable, styled, table } from './output'
 
 const STYLES = {
   RUNNING: 'cyan',
@@ -97,6 +97,7 @@ export function jobDetails(json: string): string {
     ['Job', job.job_id],
     ['Type', job.type],
     ['Status', statusCell(job.status)],
+    ['Cause', job.end_code ?? ''],
     ['Waits for', waitText(job.waiting_for)],
     ['After', job.dependencies?.map(({ job_id, state }) => `${job_id} (${state.replace('_', ' ')})`).join(', ') ?? ''],
     ['Parent', job.parent ?? ''],
@@ -125,18 +126,38 @@ export function jobDetails(json: string): string {
     ['Payload', cut(rawPayloadOf(json), PAYLOAD_LENGTH_MAX)],
     ['Version', String(job.version)],
   ]
-  const attempts = job.history.map(({ scheduled_time, attempt, started_at, finished_at, outcome, error, result }) => [
+  const attempts = job.history.map(attemptRow)
+  const details = table(facts.flatMap(([text, value]) => (value === '' ? [] : [[{ text, style: 'dim' }, value]])))
+  if (attempts.length === 0) return details
+  const history = table(attempts, ['RUN', 'ATTEMPT', 'STARTED', 'TOOK', 'OUTCOME', 'RESULT OR ERROR'])
+  const lastStack = job.history.findLast(({ stack }) => stack)
+  const texts = job.history.flatMap((attempt) => [
+    ...linesOf('Log', attempt, attempt.logs ?? []),
+    ...linesOf('Stack', attempt, attempt === lastStack ? attempt.stack!.split('\n') : []),
+  ])
+  return [details, history, ...texts].join('\n\n')
+}
+
+function attemptRow(view: AttemptView): string[] {
+  const { scheduled_time, attempt, started_at, finished_at, outcome, error, result } = view
+  const resultText = view.result_dropped
+    ? '(the result was too large, or not JSON)'
+    : result === null
+      ? ''
+      : JSON.stringify(result)
+  return [
     timeText(scheduled_time),
     String(attempt),
     timeText(started_at),
     started_at && finished_at ? formatDuration(Math.max(Date.parse(finished_at) - Date.parse(started_at), 0)) : '',
-    outcome ?? 'running',
-    cut(error ?? (result === null ? '' : JSON.stringify(result)), NOTE_LENGTH_MAX),
-  ])
-  const details = table(facts.flatMap(([text, value]) => (value === '' ? [] : [[{ text, style: 'dim' }, value]])))
-  return attempts.length === 0
-    ? details
-    : `${details}\n\n${table(attempts, ['RUN', 'ATTEMPT', 'STARTED', 'TOOK', 'OUTCOME', 'RESULT OR ERROR'])}`
+    view.handed_back ? 'handed back' : (outcome ?? 'running'),
+    cut(error ?? resultText, NOTE_LENGTH_MAX),
+  ]
+}
+
+function linesOf(title: string, { attempt, scheduled_time }: AttemptView, lines: readonly string[]): string[] {
+  const heading = styled('dim', `${title} of attempt ${attempt} of the run of ${timeText(scheduled_time)}`)
+  return lines.length === 0 ? [] : [[heading, ...lines.map((line) => `  ${printable(line)}`)].join('\n')]
 }
 
 /** Says what a command has just done to a job, such as "Paused nightly". */

@@ -3,19 +3,39 @@ import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { isObject } from '../model/field-readers'
 import { messageOf } from '../support/logger'
-import type { Handlers } from '../worker/handlers/handler'
+import { Hooks, WorkerHandlers } from '../worker/handlers/handler-options'
 import { UsageError } from './process'
 
-/** The default export of an ES or CommonJS module. */
-export async function loadHandlers(file: string): Promise<Handlers> {
+export interface HandlersModule extends Hooks {
+  handlers: WorkerHandlers
+}
+
+type Exports = Hooks & { default?: unknown }
+
+/** An ES, CommonJS or TypeScript module. Its default export is the handlers, and it may export `middleware` and `onError`. */
+export async function loadHandlers(file: string): Promise<HandlersModule> {
   const path = resolve(file)
   if (!existsSync(path)) throw new UsageError(`there is no handlers file at ${path}`)
-  const loaded = (await import(pathToFileURL(path).href).catch((error: unknown) => {
+  const loaded = await importModule(path).catch((error: unknown) => {
     throw new Error(`${file} could not be loaded: ${messageOf(error)}`, { cause: error })
-  })) as { default?: unknown }
-  // TypeScript and Babel put a default export one level deeper when they compile to CommonJS.
-  const handlers =
-    isObject(loaded.default) && isObject(loaded.default.default) ? loaded.default.default : loaded.default
+  })
+  // TypeScript and Babel put the exports one level deeper when they compile to CommonJS.
+  const exported =
+    isObject(loaded.default) && isObject(loaded.default.default) && !('handle' in loaded.default.default)
+      ? (loaded.default as Exports)
+      : loaded
+  const handlers = exported.default
   if (!isObject(handlers)) throw new UsageError(`${file} must have a default export like { email: async (job) => {} }`)
-  return handlers as Handlers
+  // A CommonJS module's handlers are its named exports too, and one may well be for a job type called `middleware`.
+  const hookOf = <Name extends keyof Hooks>(name: Name): Hooks[Name] =>
+    exported[name] === handlers[name] ? undefined : exported[name]
+  return { handlers: handlers as WorkerHandlers, middleware: hookOf('middleware'), onError: hookOf('onError') }
+}
+
+/** Node 20 cannot read TypeScript, and later ones only a part of it. */
+async function importModule(path: string): Promise<Exports> {
+  if (!/\.[cm]?tsx?$/.test(path)) return import(pathToFileURL(path).href) as Promise<Exports>
+  const { createJiti } = await import('jiti')
+  const loaded = await createJiti(path, { interopDefault: false, tsconfigPaths: true }).import<Exports>(path)
+  return 'default' in loaded ? loaded : { default: loaded }
 }

@@ -42,6 +42,11 @@ export function list(text: string, previous: unknown = []): string[] {
   return [...(previous as string[]), ...text.split(',').map((item) => item.trim())]
 }
 
+/** For a list that stays text with commas: giving the flag twice gives both. */
+export function joinRepeats(text: string, previous: unknown): string {
+  return typeof previous === 'string' ? `${previous},${text}` : text
+}
+
 export function examples(...lines: string[]): string {
   return `\nExample${lines.length > 1 ? 's' : ''}:\n${lines.map((line) => `  duewheel ${line}`).join('\n')}`
 }
@@ -105,7 +110,7 @@ export function partitionsOption(): Option {
 
 export function filterOptions(): Option[] {
   return [
-    option('--status <status,...>', 'pending, queued, running, succeeded, failed, cancelled or paused'),
+    option('--status <status,...>', 'pending, queued, running, succeeded, failed, cancelled or paused', joinRepeats),
     option('--type <type>', 'only jobs of this type'),
     option('--prefix <text>', 'only jobs whose id begins with this'),
   ]

@@ -2,17 +2,19 @@ import { randomUUID } from 'node:crypto'
 import type { KafkaOptions } from '../kafka/connection/options'
 import type { OutgoingRecord } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
+import { BatchResult } from '../model/batch'
 import { isFinished, type StatusEvent } from '../model/events'
-import { isObject, readDuration, readJobId } from '../model/field-readers'
-import { Rejection, type RejectionCode } from '../model/rejection'
+import { isObject, readDuration, readJobId, readString, refuseUnknown } from '../model/field-readers'
+import { invalidField } from '../model/rejection'
 import { findStarts, tailStatus } from '../namespace/status-tail'
 import { Names } from '../protocol/names'
 import { shardOf } from '../protocol/partition'
+import { quote } from '../support/invalid-value'
 import { type Logger, stderrLogger } from '../support/logger'
-import type { JobTypes } from '../worker/handlers/handler'
 import { ClientConnection } from './client-connection'
 import { JobFailedError, UnavailableError } from './errors'
 import { FormatWatcher } from './format-watcher'
+import { GroupEvents, GroupEventsOptions } from './group-events'
 import { JobCommands, type SendOptions } from './job-commands'
 import {
   checkCommand,
@@ -20,14 +22,19 @@ import {
   type CheckedCommand,
   type CommandRecord,
   type Conditions,
+  JobToSchedule,
   type NewCommand,
-  type NewJob,
+  withJobId,
 } from './job-input'
+import { JobId, JobTypes, ResultOf } from './job-types'
 import { JobWatcher } from './job-watcher'
-import { Operations } from './operations'
+import { BulkFilter, Operations } from './operations'
+import { InLibrary, inLibrary } from './overviews'
+import { RejectionHook, RejectionListener } from './rejection-listener'
+import { rejectionOfEvent } from './rejections'
 import { ServerPool } from './server-pool'
-import { fetchJob } from './servers'
-import { type Job, type JobEvent, readEvent, readJob, resultOf } from './views'
+import { fetchJob, jobPages } from './servers'
+import { type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled, scheduledOf } from './views'
 
 /** Where a client finds its namespace, and how long it waits. */
 export interface ClientOptions extends KafkaOptions {
@@ -41,17 +48,33 @@ export interface ClientOptions extends KafkaOptions {
   timeout?: string
   /** Defaults to printing warnings and errors on stderr. */
   logger?: Logger
+  /**
+   * Hears of each command that was sent without `wait`, and that a server then refused, until the client is closed. The
+   * client follows the whole status topic for this.
+   */
+  onRejected?: RejectionHook
 }
 
 /** Which events to follow. */
 export interface EventsOptions {
   jobId?: string
   type?: string
-  /** Defaults to the moment of the call. */
+  /**
+   * The name of a Kafka consumer group. Its members share the events, and resume where the group left off. An event counts
+   * as handled once the next is asked for, so the one in hand at a crash or a `break` comes again.
+   */
+  group?: string
+  /** Defaults to the moment of the call. A group uses it only the first time. */
   from?: Date | 'start'
   /** Ends the iteration. So does closing the client. */
   signal?: AbortSignal
 }
+
+/** Which jobs to list. */
+export type ListFilter<Jobs = JobTypes> = Omit<BulkFilter, 'type'> & { type?: (keyof Jobs & string) | 'message' }
+
+/** What became of one command of a batch. */
+export type BatchOutcome = InLibrary<BatchResult>
 
 /** `scheduleMany` sends its commands in chunks of about this many characters, and each chunk gets the whole timeout. */
 const CHUNK_LENGTH_MAX = 8 * 1024 * 1024
@@ -65,6 +88,8 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   private readonly servers: ServerPool
   private readonly watcher: JobWatcher
   private readonly formatWatcher: FormatWatcher
+  private readonly rejections: RejectionListener | undefined
+  private readonly groups = new Set<GroupEvents>()
   private readonly sending = new Set<Promise<void>>()
 
   constructor(options: ClientOptions) {
@@ -81,18 +106,46 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     this.operations = new Operations(this.servers)
     this.watcher = new JobWatcher(this.connection)
     this.formatWatcher = new FormatWatcher(this.connection)
+    this.rejections = options.onRejected && new RejectionListener(this.connection, options.onRejected)
   }
 
+  /** Creates or replaces a job, and resolves to what a server has done with it. Throws a Rejection if it is refused. */
+  schedule<Type extends string = string>(
+    job: JobToSchedule<Jobs, Type>,
+    options: { wait: true },
+  ): Promise<Scheduled<Type>>
   /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
-  async schedule(job: NewJob<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
-    return { jobId: await this.command(job, options) }
+  schedule<Type extends string = string>(
+    job: JobToSchedule<Jobs, Type>,
+    options?: SendOptions,
+  ): Promise<{ jobId: JobId<Type> }>
+  async schedule(job: JobToSchedule<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
+    return this.command(job, options)
   }
 
   /** Checks every job, then sends them all. It is not atomic: after an UnavailableError, some may have been sent. */
-  async scheduleMany(jobs: Iterable<NewJob<Jobs>>): Promise<{ jobId: string }[]> {
-    const commands = checkCommands(jobs)
+  async scheduleMany(jobs: Iterable<JobToSchedule<Jobs>>): Promise<{ jobId: string }[]> {
+    const { rejections } = this
+    const commands = checkCommands(rejections ? Array.from(jobs, (job) => rejections.mark(job)) : jobs)
     await this.send(commands)
     return commands.map(({ record }) => ({ jobId: record.key }))
+  }
+
+  /** Has a server apply up to 10,000 commands of any kind, each by itself, and resolves to the outcome of each. */
+  async batch(commands: Iterable<NewCommand<Jobs>>): Promise<BatchOutcome[]> {
+    // A call that is repeated after a lost answer must not trigger a job twice.
+    const checked = checkCommands(Array.from(commands, withCommandId))
+    const body = `[${checked.map(({ record }) => withJobId(record)).join()}]`
+    const answer = await this.servers.call({ method: 'POST', path: '/batch', body }, this.connection.timeoutMs)
+    return inLibrary((JSON.parse(answer) as { results: BatchResult[] }).results)
+  }
+
+  /** Yields the jobs that fit the filter, in the order of their ids. It needs a server. */
+  async *list({ status, ...filter }: ListFilter<Jobs> = {}): AsyncGenerator<Job<Jobs>> {
+    refuseUnknown(filter, ['prefix', 'type', 'status'])
+    for await (const page of jobPages(this.servers, { ...filter, status: status && [status].flat().join() })) {
+      yield* page.map(readJob) as Job<Jobs>[]
+    }
   }
 
   /**
@@ -113,35 +166,42 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
    * waiting. Resolves to what the handler returned, or null. Throws a JobFailedError if the job failed or was
    * cancelled.
    */
-  async result(jobId: string, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
-    return this.watcher.watch(readJobId(jobId), signal, async (events) => {
+  async result<Type extends string = string>(
+    jobId: JobId<Type>,
+    { signal }: { signal?: AbortSignal } = {},
+  ): Promise<ResultOf<Jobs, Type>> {
+    const result = await this.watcher.watch(readJobId(jobId), signal, async (events) => {
       let job = await this.read(jobId)
       for (const iterator = events[Symbol.asyncIterator](); job && !isFinished(job.status);) {
-        const [{ event, status, result = 'null', error }] = (await iterator.next()).value as [StatusEvent]
+        const [{ event, status, result = 'null', error, code }] = (await iterator.next()).value as [StatusEvent]
         if ((job.cron ?? job.every) !== null && event === 'run.succeeded') return JSON.parse(result) as unknown
-        if ((job.cron ?? job.every) !== null && event === 'run.failed') throw new JobFailedError(jobId, 'FAILED', error)
+        if ((job.cron ?? job.every) !== null && event === 'run.failed') {
+          throw new JobFailedError(jobId, 'FAILED', error, { code })
+        }
         // Read the job again, since the event may be about an earlier job with the same id.
         if (isFinished(status)) job = await this.read(jobId)
       }
       return resultOf(jobId, job)
     })
+    return result as ResultOf<Jobs, Type>
   }
 
-  /**
-   * Yields status events as they happen, in order for each job. No offset is stored: to resume after a restart, pass
-   * `from`.
-   */
-  events({ jobId, type, from = new Date(), signal }: EventsOptions = {}): AsyncGenerator<JobEvent> {
-    const { connection } = this
+  /** Yields status events as they happen, in order for each job. To resume after a restart, give a `group`. */
+  events({ jobId, type, group, from = new Date(), signal }: EventsOptions = {}): AsyncGenerator<JobEvent> {
+    const { closed, names } = this.connection
+    if (
+      group !== undefined &&
+      (readString('group', group) === '' || group === names.serverGroup || group.startsWith(names.workerGroup('')))
+    ) {
+      throw invalidField('group', `${quote(group)} is empty, or is a group of duewheel's own`)
+    }
+    const place = {
+      from: from === 'start' ? from : from.getTime(),
+      signal: signal ? AbortSignal.any([closed, signal]) : closed,
+    }
+    const events = group === undefined ? this.tail(jobId, place) : this.readInGroup({ group, ...place })
     return (async function* () {
-      const targets = await connection.partitions(connection.names.status, jobId)
-      const starts = await connection.withDeadline(
-        findStarts(connection.admin, targets, from === 'start' ? from : from.getTime()),
-        false,
-      )
-      const { avro } = await connection.connect()
-      const stop = signal ? AbortSignal.any([connection.closed, signal]) : connection.closed
-      for await (const event of tailStatus({ cluster: connection.cluster, avro, starts, signal: stop })) {
+      for await (const event of events) {
         if ((jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type) yield readEvent(event)
       }
     })()
@@ -149,8 +209,30 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** Waits for commands that are on their way, then disconnects. */
   async close(): Promise<void> {
-    await Promise.allSettled(this.sending)
+    await Promise.allSettled([...this.sending, ...Array.from(this.groups, (events) => events.close())])
     this.connection.close()
+  }
+
+  private async *tail(
+    jobId: string | undefined,
+    { from, signal }: Omit<GroupEventsOptions, 'group'>,
+  ): AsyncGenerator<StatusEvent> {
+    const { connection } = this
+    const targets = await connection.partitions(connection.names.status, jobId)
+    const starts = await connection.withDeadline(findStarts(connection.admin, targets, from), false)
+    const { avro } = await connection.connect()
+    yield* tailStatus({ cluster: connection.cluster, avro, starts, signal })
+  }
+
+  private async *readInGroup(options: GroupEventsOptions): AsyncGenerator<StatusEvent> {
+    const events = new GroupEvents(this.connection, (await this.connection.connect()).avro, options)
+    this.groups.add(events)
+    try {
+      yield* events.read()
+    } finally {
+      await events.close()
+      this.groups.delete(events)
+    }
   }
 
   private async read(jobId: string): Promise<Job | null> {
@@ -158,26 +240,21 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     return json === null ? null : readJob(json)
   }
 
-  /** Resolves to the job's id. */
-  protected async command<Command extends Conditions>(
-    command: Command,
-    { wait = false }: SendOptions,
-  ): Promise<string> {
-    const needsCommandId = wait && isObject(command) && command.commandId == null
-    const withCommandId = needsCommandId ? { ...command, commandId: randomUUID() } : command
-    const checked = checkCommand(withCommandId)
+  protected async command(given: Conditions, { wait = false }: SendOptions): Promise<{ jobId: string } | Scheduled> {
+    const command = wait ? withCommandId(given) : (this.rejections?.mark(given) ?? given)
+    const checked = checkCommand(command)
     const jobId = checked.record.key
-    if (!wait) return this.send([checked]).then(() => jobId)
+    if (!wait) return this.send([checked]).then(() => ({ jobId }))
     const answer = await this.watcher.watch(jobId, undefined, async (events) => {
       await this.send([checked])
       return this.connection.withDeadline(
-        firstAnswer(events, withCommandId.commandId),
+        firstAnswer(events, command.commandId),
         true,
         'Kafka has the command, but no server applied it',
       )
     })
-    if (answer.event === 'command.rejected') throw new Rejection(answer.code as RejectionCode, answer.error ?? '')
-    return jobId
+    if (answer.event === 'command.rejected') throw rejectionOfEvent(answer)
+    return scheduledOf(answer)
   }
 
   private send(commands: readonly CheckedCommand[]): Promise<void> {
@@ -192,6 +269,7 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     const topic = connection.names.jobs
     const { shardCount } = await connection.connect()
     const format = await this.formatWatcher.formatFor(commands)
+    await this.rejections?.listen()
     for (let next = 0; next < commands.length;) {
       const byShard: OutgoingRecord[][] = []
       for (let length = 0; next < commands.length && length < CHUNK_LENGTH_MAX; next++) {
@@ -209,6 +287,10 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
       await connection.withDeadline(Promise.all(deliveries), true)
     }
   }
+}
+
+function withCommandId<Command extends Conditions>(command: Command): Command {
+  return isObject(command) && command.commandId == null ? { ...command, commandId: randomUUID() } : command
 }
 
 async function firstAnswer(events: AsyncIterable<[StatusEvent]>, commandId: unknown): Promise<StatusEvent> {

@@ -15,12 +15,20 @@ export class UnavailableError extends Error {
 /** Thrown by `result()` for a job that failed or was cancelled. */
 export class JobFailedError extends Error {
   override readonly name = 'JobFailedError'
+  /** That of the run's last event, such as `timeout`, `invalid_payload`, `expired` or `dependency_failed`. Else `failed` or `cancelled`. */
+  readonly code: string
+  /** The last attempt's error, with the stack that it had on its worker. */
+  declare readonly cause?: Error
 
   constructor(
     readonly jobId: string,
     readonly status: 'FAILED' | 'CANCELLED',
-    cause: string | null | undefined,
+    reason: string | null | undefined,
+    { code, stack }: { code?: string | null; stack?: string | null } = {},
   ) {
-    super(`the job ${JSON.stringify(jobId)} ${status === 'FAILED' ? `failed: ${cause}` : 'was cancelled'}`)
+    const how = status === 'FAILED' ? `failed: ${reason}` : `was cancelled${code ? ` (${code})` : ''}`
+    const cause = reason == null ? undefined : Object.assign(new Error(reason), { stack: stack ?? `Error: ${reason}` })
+    super(`the job ${JSON.stringify(jobId)} ${how}`, cause && { cause })
+    this.code = code ?? status.toLowerCase()
   }
 }

@@ -1,5 +1,5 @@
-import type { JobTypes } from '../worker/handlers/handler'
-import type { Conditions, DebouncedJob, JobChanges, NewCommand, Time } from './job-input'
+import type { Conditions, DebouncedJob, JobChanges, NewCommand, Time, TypedChanges } from './job-input'
+import { JobTypes } from './job-types'
 
 /** When a command's promise resolves. By default, it resolves once Kafka has the command. */
 export interface SendOptions {
@@ -22,8 +22,12 @@ export abstract class JobCommands<Jobs = JobTypes> {
   }
 
   /** Changes only the fields given. */
-  async update(jobId: string, changes: JobChanges, options: SendOptions = {}): Promise<void> {
-    await this.command({ ...changes, op: 'update', jobId }, options)
+  async update<Type extends string = string>(
+    jobId: string,
+    changes: TypedChanges<Jobs, Type>,
+    options: SendOptions = {},
+  ): Promise<void> {
+    await this.command({ ...(changes as JobChanges), op: 'update', jobId }, options)
   }
 
   /** Cancels the job. A pending run never fires, and a dispatched run is aborted on a best-effort basis. */

@@ -1,19 +1,22 @@
 import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
-import { COMMAND_FIELD_NAMES, mayOmitJobId, requirementOf } from '../model/command'
+import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, mayOmitJobId, requirementOf } from '../model/command'
 import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command-document'
 import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../model/cycles'
+import { TIME_KIND } from '../model/field-kinds'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
 import type { FormatRequirement } from '../model/format'
 import { newJobId } from '../model/job-id'
 import { invalidField, Rejection } from '../model/rejection'
 import { encodeCommand } from '../protocol/commands'
+import { quote } from '../support/invalid-value'
 import { messageOf } from '../support/logger'
 import { depthOf } from '../support/raw-json'
 import { traceHeaders } from '../support/telemetry/trace-context'
 import { activeTrace } from '../support/telemetry/tracing'
-import type { JobTypes } from '../worker/handlers/handler'
 import { type CalendarOptions, calendarToWire } from './calendars'
+import { InputOf, JobTypes } from './job-types'
+import { inLibrarySpelling } from './rejections'
 import { camelCase } from './views'
 
 /** A Date, ISO 8601, or epoch milliseconds. */
@@ -105,10 +108,16 @@ export interface DelayedMessage extends JobOptions {
 export type NewJob<Jobs = JobTypes> =
   | DelayedMessage
   | {
-      [Type in keyof Jobs & string]: JobOptions & { type: Type } & (undefined extends Jobs[Type]
-          ? { payload?: Jobs[Type] }
-          : { payload: Jobs[Type] } | { rawPayload: string })
+      [Type in keyof Jobs & string]: JobOptions & { type: Type } & (undefined extends InputOf<Jobs[Type]>
+          ? { payload?: InputOf<Jobs[Type]> }
+          : { payload: InputOf<Jobs[Type]> } | { rawPayload: string })
     }[keyof Jobs & string]
+
+/** What `schedule` takes. With `op: 'create'`, a different job under the same id is a conflict, and is not replaced. */
+export type JobToSchedule<Jobs = JobTypes, Type extends string = string> = NewJob<Jobs> & {
+  type?: Type
+  op?: 'upsert' | 'create'
+}
 
 /** A job that runs once its commands have stopped coming. */
 export type DebouncedJob<Jobs = JobTypes> = NewJob<Jobs> & {
@@ -123,6 +132,18 @@ export type DebouncedJob<Jobs = JobTypes> = NewJob<Jobs> & {
 export type JobChanges = Conditions & {
   [Name in keyof Omit<JobOptions, 'jobId' | 'key' | keyof Conditions>]?: JobOptions[Name] | null
 } & { type?: string; payload?: unknown; target?: DelayedMessage['target'] | null }
+
+/** What `update` takes. Changes that name a type must name one of the job types, and give its payload or none. */
+export type TypedChanges<Jobs, Type extends string> = JobChanges & { type?: Type } & NoInfer<
+    string extends Type
+      ? unknown
+      : Type extends keyof Jobs
+        ? { payload?: InputOf<Jobs[Type]> }
+        : { type: keyof Jobs } | Pick<DelayedMessage, 'target'>
+  >
+
+/** TypeScript has its own from version 5.4 on. */
+type NoInfer<Type> = [Type][Type extends unknown ? 0 : never]
 
 /** Any command: a job to upsert or create, an update, or an action such as `cancel`. */
 export type NewCommand<Jobs = JobTypes> =
@@ -152,7 +173,7 @@ const WIRE_NAMES = new Map(COMMAND_FIELD_NAMES.map((name) => [camelCase(name), n
 const FIELDS = [...WIRE_NAMES.keys(), 'rawPayload']
 
 /** Converts a command from the library's form (camelCase, Dates, Buffers) to the protocol's form. */
-function documentOf(given: unknown): { jobId: string; document: CommandDocument } {
+export function documentOf(given: unknown): { jobId: string; document: CommandDocument } {
   if (!isObject(given)) throw new Rejection('invalid_field', 'a job must be an object like { type, payload, delay }')
   refuseUnknown(given, FIELDS)
   const input = isObject(given.target) ? withBuffersAsBase64(given, given.target) : given
@@ -167,9 +188,25 @@ function documentOf(given: unknown): { jobId: string; document: CommandDocument 
 }
 
 export function timeToWire<Other>(field: string, time: Date | Other): string | Other {
-  if (!types.isDate(time)) return time
+  if (!types.isDate(time)) {
+    if (isObject(time) && typeof time.toJSON === 'function') throw foreignValue(field, time)
+    return time
+  }
+  if (COMMAND_FIELDS[field]?.kind.placeholder === 'duration') {
+    throw invalidField(field, 'expected a duration such as "90s", got a Date: for a time, give run_at')
+  }
   if (Number.isNaN(time.getTime())) throw invalidField(field, 'is an invalid Date')
   return time.toISOString()
+}
+
+/** Luxon, Day.js, Moment and Temporal all have objects that print as a time or a duration, and are neither. */
+function foreignValue(field: string, value: object): Rejection {
+  const isTime = (COMMAND_FIELDS[field]?.kind ?? TIME_KIND) === TIME_KIND
+  const wanted = isTime ? 'a Date, ISO 8601 text or epoch milliseconds' : 'a plain value'
+  return invalidField(
+    field,
+    `expected ${wanted}, got an object of another library that prints as ${quote(value)}: convert it, as with toJSON()`,
+  )
 }
 
 function withBuffersAsBase64(input: Record<string, unknown>, target: Record<string, unknown>): Record<string, unknown> {
@@ -201,11 +238,24 @@ function payloadToWire({ payload, rawPayload }: Record<string, unknown>): string
 
 /** Throws a Rejection if the command is invalid. */
 export function checkCommand(command: unknown): CheckedCommand {
+  try {
+    return checkedCommandOf(command)
+  } catch (error) {
+    throw inLibrarySpelling(error)
+  }
+}
+
+function checkedCommandOf(command: unknown): CheckedCommand {
   const { jobId, document } = documentOf(command)
   const record: CommandRecord = { key: jobId, value: encodeCommand(jobId, document) }
   const trace = activeTrace()
   if (trace) record.headers = traceHeaders(trace)
   return { record, requirement: requirementOf(document.values), links: linksOfCommand(jobId, document.values) }
+}
+
+/** A command as text that names its job, for where it has no record key. */
+export function withJobId({ key, value }: CommandRecord): string {
+  return `{"job_id":${JSON.stringify(key)},${value.slice(1)}`
 }
 
 /** Checks every command before any is sent. A Rejection gives the index of the invalid command. */

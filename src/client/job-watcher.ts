@@ -1,7 +1,7 @@
 import { EventEmitter, on } from 'node:events'
-import type { TopicPartition } from '../kafka/log-records'
+import type { LogRecord, TopicPartition } from '../kafka/log-records'
 import type { StatusEvent } from '../model/events'
-import { tailStatus, type TailStart } from '../namespace/status-tail'
+import { type TailStart, tailStatus } from '../namespace/status-tail'
 import { messageOf } from '../support/logger'
 import type { ClientConnection } from './client-connection'
 import { UnavailableError } from './errors'
@@ -64,7 +64,7 @@ export class JobWatcher {
 
   private async relay(start: TailStart, signal: AbortSignal): Promise<void> {
     const { connection, emitter } = this
-    const wantsKey = (key: Buffer | null): boolean => emitter.listenerCount(channelOf(String(key))) > 0
+    const wants = ({ key }: LogRecord): boolean => emitter.listenerCount(channelOf(String(key))) > 0
     try {
       const { avro } = await connection.connect()
       for await (const event of tailStatus({
@@ -72,7 +72,7 @@ export class JobWatcher {
         avro,
         starts: [start],
         signal: AbortSignal.any([signal, connection.closed]),
-        wantsKey,
+        wants,
       })) {
         if (event.event_id !== undefined) emitter.emit(channelOf(event.job_id), event)
       }

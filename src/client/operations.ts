@@ -1,11 +1,17 @@
 import type { BulkOp, BulkView } from '../model/bulk'
 import type { JobStatus } from '../model/events'
-import type { KeyView } from '../model/overview'
+import { isObject } from '../model/field-readers'
+import type { ClusterView, FailureGroupView, KeyView, StatsView, StatusView, WorkersView } from '../model/overview'
 import type { Counts } from '../model/stats'
 import { sleep } from '../support/clock'
 import { pathWith } from '../support/http-call'
+import { ApplyOptions, applyState } from './apply/apply'
+import { documentOfState, NamespaceState } from './apply/library-state'
+import { Plan } from './apply/plan'
 import { type CalendarOptions, calendarPath, calendarToWire, listCalendarViews, type NamedCalendar } from './calendars'
-import { type Time, timeToWire } from './job-input'
+import { documentOf, JobOptions, type Time, timeToWire } from './job-input'
+import { InLibrary, inLibrary } from './overviews'
+import { inLibrarySpelling } from './rejections'
 import { callJson, fetchIfFound, type Servers } from './servers'
 import {
   type Key,
@@ -79,6 +85,10 @@ export interface BulkResult {
   /** Whether it was called off. */
   stopped: boolean
 }
+
+type ScheduleField =
+  'runAt' | 'delay' | 'cron' | 'every' | 'startAt' | 'endAt' | 'timezone' | 'dst' | 'spread' | 'calendar'
+type PreviewedSchedule = Pick<JobOptions, 'jobId' | ScheduleField>
 
 /** Operations and queries on many jobs at once. They need a running server. */
 export class Operations {
@@ -197,6 +207,64 @@ export class Operations {
       intervals: { from: string; runs: number; types: Record<string, number> }[]
     }>(pathWith('/forecast', rangeToWire(range)))
     return intervals.map((interval) => ({ ...interval, from: new Date(interval.from) }))
+  }
+
+  /** The matching failed runs, counted by type and by kind of error, most frequent first. */
+  async failureGroups(filter: FailedRunFilter = {}): Promise<InLibrary<FailureGroupView>[]> {
+    const path = pathWith('/dead/groups', rangeToWire(filter))
+    return inLibrary(
+      (await callJson<{ groups: FailureGroupView[] }>(this.servers, 'GET', path, undefined, COUNTING_TIMEOUT_MS))
+        .groups,
+    )
+  }
+
+  /** Makes the namespace match a state, as `duewheel apply` does, and resolves to the plan. It is safe to repeat. */
+  async apply(state: NamespaceState, options: ApplyOptions = {}): Promise<Plan> {
+    try {
+      return await applyState(this.servers, documentOfState(state), options)
+    } catch (error) {
+      throw inLibrarySpelling(error)
+    }
+  }
+
+  /** A schedule in words, and when its coming runs would start. */
+  async next(
+    { calendar, dst, ...schedule }: PreviewedSchedule,
+    { after, count }: { after?: Time; count?: number } = {},
+  ): Promise<{ words: string; times: Date[]; warnings: string[] }> {
+    const query = {
+      ...(documentOf(schedule).document.values as Record<string, string>),
+      job_id: schedule.jobId,
+      calendar: isObject(calendar) ? JSON.stringify(calendarToWire(calendar)) : (calendar as string | undefined),
+      dst_gap: dst?.gap,
+      dst_repeat: dst?.repeat,
+      after: timeToWire('from', after),
+      count,
+    }
+    const { words, times, warnings } = await this.get<{ words: string; times: string[]; warnings: string[] }>(
+      pathWith('/next', query),
+    )
+    return { words, times: times.map((time) => new Date(time)), warnings }
+  }
+
+  /** What is wrong with the namespace, if anything, as `duewheel status` says it. */
+  status(): Promise<StatusView> {
+    return this.get('/status')
+  }
+
+  /** Counts of jobs and runs, and the recent lateness and throughput. */
+  async stats(): Promise<InLibrary<StatsView>> {
+    return inLibrary(await this.get<StatsView>('/stats'))
+  }
+
+  /** The servers, and each shard's owner and standbys. */
+  async cluster(): Promise<InLibrary<ClusterView>> {
+    return inLibrary(await this.get<ClusterView>('/cluster'))
+  }
+
+  /** Each type's workers, and how far they are behind. */
+  async workers(): Promise<InLibrary<WorkersView>[]> {
+    return inLibrary((await this.get<{ types: WorkersView[] }>('/workers')).types)
   }
 
   /** Everything due before this has been dispatched. Null while a shard has no owner. */

@@ -5,9 +5,9 @@ import { isObject } from '../model/field-readers'
 import type { AttemptOutcome, JobView } from '../model/job-view'
 import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
-import type { JobTypes } from '../worker/handlers/handler'
 import type { CalendarSettings } from './calendars'
 import { JobFailedError } from './errors'
+import { InputOf, JobId, JobTypes } from './job-types'
 import { readWaitingFor, type WaitingFor } from './type-settings'
 
 /** One attempt in a job's history. */
@@ -20,12 +20,19 @@ export interface JobHistoryEntry {
   /** Null while the attempt is running. */
   outcome: AttemptOutcome | null
   error: string | null
+  stack: string | null
+  /** The end of what the handler has logged, line by line. */
+  logs: string[]
   result: unknown
+  /** The handler returned a result that was too large, or was not JSON. */
+  resultDropped: boolean
+  /** It was snoozed by its worker and not by its handler, as in a deploy. */
+  handedBack: boolean
 }
 
 /** A job as a server returns it. Checking `type` narrows the TypeScript type of `payload`. */
 export type Job<Jobs = JobTypes> = {
-  [Type in keyof Jobs & string]: JobState & { type: Type; payload: Jobs[Type] }
+  [Type in keyof Jobs & string]: JobState & { type: Type; payload: InputOf<Jobs[Type]> }
 }[keyof Jobs & string]
 
 interface JobState extends Pick<
@@ -54,6 +61,8 @@ interface JobState extends Pick<
 > {
   jobId: string
   status: JobStatus
+  /** For a job that has failed or was cancelled: the code with which its last run ended, if that had one. */
+  endCode: string | null
   calendar: string | CalendarSettings | null
   expireAfter: string | null
   ifFailed: 'cancel' | 'run' | null
@@ -127,6 +136,20 @@ export function readJob(json: string): Job {
   } as unknown as Job
 }
 
+/** What `schedule` has done, once a server has applied it. */
+export interface Scheduled<Type extends string = string> {
+  jobId: JobId<Type>
+  /** `unchanged` means that the same job was there already. If that job has finished, it does not run again. */
+  outcome: 'created' | 'changed' | 'unchanged'
+  /** The job's status afterwards. */
+  status: JobStatus
+}
+
+export function scheduledOf({ job_id: jobId, event, status }: StatusEvent): Scheduled<never> {
+  const outcome = event === 'job.scheduled' ? 'created' : event === 'job.unchanged' ? 'unchanged' : 'changed'
+  return { jobId, outcome, status: status! }
+}
+
 export function readEvent(wire: StatusEvent): JobEvent {
   const event = fromWire(wire) as unknown as JobEvent
   if (typeof wire.result === 'string') event.result = JSON.parse(wire.result)
@@ -137,6 +160,8 @@ export function readEvent(wire: StatusEvent): JobEvent {
 export function resultOf(jobId: string, job: Job | null): unknown {
   if (!job) throw notFound(jobId)
   const last = job.history.at(-1)
-  if (job.status === 'FAILED' || job.status === 'CANCELLED') throw new JobFailedError(jobId, job.status, last?.error)
+  if (job.status === 'FAILED' || job.status === 'CANCELLED') {
+    throw new JobFailedError(jobId, job.status, last?.error, { code: job.endCode, stack: last?.stack })
+  }
   return last?.result ?? null
 }

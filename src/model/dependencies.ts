@@ -58,10 +58,19 @@ export function endedCount({ succeeded, failed, cancelled }: EndedChildren): num
 
 export const JOB_ID_KIND = textKind('job-id', (field, value) => readId(field, value, LIMITS.jobIdBytes))
 
+/** A flag or a CSV cell has a JSON list, or commas between the ids. */
+function splitIds(field: string, text: string): unknown {
+  if (!text.trimStart().startsWith('[')) return text.split(',').map((id) => id.trim())
+  try {
+    return JSON.parse(text)
+  } catch {
+    throw invalidField(field, 'begins like a JSON list, but is not one')
+  }
+}
+
 export const AFTER_KIND: FieldKind<string[], string[]> = {
   read(field, value) {
-    // A flag or a CSV cell has commas between the ids.
-    const ids: unknown = typeof value === 'string' ? value.split(',').map((id) => id.trim()) : value
+    const ids = typeof value === 'string' ? splitIds(field, value) : value
     if (!Array.isArray(ids)) throw invalidField(field, `expected job ids like ["a","b"], got ${quote(value)}`)
     if (ids.length > LIMITS.afterJobs) {
       const cause = `has ${ids.length} ids; the limit is ${LIMITS.afterJobs}: to wait for more, use parent and children`

@@ -1,6 +1,7 @@
 // The records that users read and write. Their fields are spelled as on the wire; schemas/ defines them.
 
 import type { EndedChildren } from './dependencies'
+import { formatDuration } from './time/duration'
 
 export const JOB_STATUSES = ['PENDING', 'QUEUED', 'RUNNING', 'SUCCEEDED', 'FAILED', 'CANCELLED', 'PAUSED'] as const
 /**
@@ -68,6 +69,11 @@ export interface StatusEvent {
   retry?: boolean
   delay_ms?: number
   hold_key?: boolean
+  stack?: string
+  /** All that the attempt has logged so far, one entry a line. */
+  logs?: string
+  result_dropped?: boolean
+  handed_back?: boolean
   /** JSON text: a list of commands. */
   follow_ups?: string
   /** The job that sent a rejected command as its follow-up. */
@@ -119,6 +125,15 @@ export interface Abort {
   job_id: string
   scheduled_time: number
   token: string
+}
+
+/** How a worker reports an attempt that has run out of time. */
+export function timeoutFailure({ timeout_ms }: Execution): Pick<Report, 'event' | 'code' | 'error'> {
+  return {
+    event: 'attempt.failed',
+    code: 'timeout',
+    error: `the attempt took longer than ${formatDuration(timeout_ms)}`,
+  }
 }
 
 export function runKey(jobId: string, scheduledTime: number): string {

@@ -13,6 +13,12 @@ export interface AttemptView {
   /** Null while the attempt is running. */
   outcome: AttemptOutcome | null
   error: string | null
+  stack: string | null
+  logs: string[]
+  /** The handler returned a result that was too large, or was not JSON. */
+  result_dropped: boolean
+  /** It was snoozed by its worker and not by its handler, as in a deploy. */
+  handed_back: boolean
   /** JSON text. */
   result: string | null
 }
@@ -62,6 +68,8 @@ export interface JobView extends DefinitionView {
   key: string | null
   status: JobStatus
   waiting_for: WaitingFor | null
+  /** For a job that has failed or was cancelled: the code with which its last run ended, if that had one. */
+  end_code: string | null
   /** What the job has last heard of each job in its `after`. */
   dependencies: { job_id: string; state: DependencyState }[] | null
   /** Null unless the job has `children`. */

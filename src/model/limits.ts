@@ -25,7 +25,13 @@ export const LIMITS = {
   maxAttempts: 1_000_000,
   resultBytes: 16 * KIB,
   errorLength: 2000,
+  stackLength: 4000,
+  /** Of one attempt. */
+  logsLength: 4000,
   ownerLength: 200,
+  /** In one call of a batch handler. */
+  batchJobs: 10_000,
+  batchWaitMs: 60_000,
   /** Types with stored jobs, in one shard. */
   types: 1000,
   typeConcurrency: 1_000_000,
@@ -62,6 +68,8 @@ export const LIMITS = {
   losses: 5,
   historyAttempts: 20,
   historyLength: 32 * KIB,
+  /** The stacks and logs in a job's history. They have a limit of their own, so that they push no attempt out. */
+  historyDetailsLength: 16 * KIB,
   /** How many recent command ids and ended runs a job remembers, and how many tokens an open run remembers. */
   remembered: 16,
 } as const

@@ -1,13 +1,13 @@
 import type { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
 import { Fetcher } from '../kafka/consumer/fetcher'
-import type { TopicPartition } from '../kafka/log-records'
+import type { LogRecord, TopicPartition } from '../kafka/log-records'
 import type { StatusEvent } from '../model/events'
 import type { AvroSource } from '../protocol/encoding/encoding'
 import { decodeEvent, isReport, readReport } from '../protocol/records'
 import { WakeSignal } from '../support/wake-signal'
 
-const TAKE_MAX = { count: 500, bytes: 32 * 1024 }
+export const TAKE_MAX = { count: 500, bytes: 32 * 1024 }
 
 export type TailStart = TopicPartition & { offset: number }
 
@@ -17,8 +17,8 @@ export interface TailOptions {
   starts: readonly TailStart[]
   /** Ends the iteration. */
   signal: AbortSignal
-  /** Records whose key this rejects are skipped without being decoded. */
-  wantsKey?: (key: Buffer | null) => boolean
+  /** Records that this rejects are skipped without being decoded. */
+  wants?: (record: LogRecord) => boolean
   /** How much may be fetched ahead of the reader. */
   bufferBytesMax?: number
 }
@@ -44,7 +44,7 @@ export async function* tailStatus({
   avro,
   starts,
   signal,
-  wantsKey,
+  wants,
   bufferBytesMax,
 }: TailOptions): AsyncGenerator<StatusEvent> {
   const wakeSignal = new WakeSignal()
@@ -65,8 +65,8 @@ export async function* tailStatus({
     while (!signal.aborted) {
       if (refusal instanceof Error) throw refusal
       for (const feed of feeds) {
-        for (const { key, value } of feed.take(TAKE_MAX.count, TAKE_MAX.bytes)) {
-          const event = (wantsKey?.(key) ?? true) && cleanEvent(decodeEvent(value, avro))
+        for (const record of feed.take(TAKE_MAX.count, TAKE_MAX.bytes)) {
+          const event = (wants?.(record) ?? true) && cleanEvent(decodeEvent(record.value, avro))
           if (event && !signal.aborted) yield event
         }
       }
@@ -79,7 +79,7 @@ export async function* tailStatus({
 }
 
 /** Returns a worker's report, validated as a shard would, or a server's event, without null fields. Otherwise null. */
-function cleanEvent(decoded: StatusEvent | null): StatusEvent | null {
+export function cleanEvent(decoded: StatusEvent | null): StatusEvent | null {
   if (!decoded) return null
   if (!isReport(decoded) && decoded.event_id == null) return null
   const event = isReport(decoded) ? readReport(decoded) : decoded

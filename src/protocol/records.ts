@@ -1,5 +1,6 @@
 // Executions, dead letters, aborts and status events, as records. A decoder returns null for garbage.
 import type { OutgoingRecord } from '../kafka/log-records'
+import { endOfLogs } from '../model/attempt-logs'
 import {
   type Abort,
   type DeadLetter,
@@ -85,6 +86,7 @@ export function isReport(event: StatusEvent): boolean {
 export function readReport(event: StatusEvent): Report | null {
   if (!namesAnExecution(event)) return null
   const { at, started_at, duration_ms, lease_ms, delay_ms, progress, retry, result } = event
+  const isTooLarge = result != null && Buffer.byteLength(result) > LIMITS.resultBytes
   return {
     event: event.event as Report['event'],
     job_id: event.job_id,
@@ -103,9 +105,18 @@ export function readReport(event: StatusEvent): Report | null {
     owner: shortText(event.owner, LIMITS.ownerLength),
     error: shortText(event.error, LIMITS.errorLength),
     code: shortText(event.code, LIMITS.typeLength),
-    result: result != null && Buffer.byteLength(result) <= LIMITS.resultBytes ? result : undefined,
+    stack: shortText(event.stack, LIMITS.stackLength),
+    logs: readLogs(event.logs),
+    handed_back: event.handed_back === true ? true : undefined,
+    result: isTooLarge ? undefined : (result ?? undefined),
+    result_dropped: isTooLarge || event.result_dropped === true ? true : undefined,
     ...(event.follow_ups != null && event.event === 'attempt.succeeded' && readFollowUps(event.follow_ups)),
   }
+}
+
+function readLogs(logs: unknown): string | undefined {
+  const text = Array.isArray(logs) ? logs.filter((line) => typeof line === 'string').join('\n') : logs
+  return typeof text === 'string' && text !== '' ? sanitize(endOfLogs(text)) : undefined
 }
 
 /** A success whose follow-ups cannot be delivered becomes a failure, since dropping them would lose work silently. */

@@ -7,6 +7,15 @@ const QUOTED_LENGTH_MAX = 80
 
 /** A user's value as it appears in a message: escaped, and cut short. */
 export function quote(value: unknown): string {
-  const text = value === undefined ? 'nothing' : JSON.stringify(value)
+  const text = textOf(value)
   return text.length > QUOTED_LENGTH_MAX ? `${text.slice(0, QUOTED_LENGTH_MAX).toWellFormed()}…` : text
+}
+
+/** JSON would print NaN as null, and has no text at all for a function or a bigint. */
+function textOf(value: unknown): string {
+  if (value === undefined) return 'nothing'
+  if (typeof value === 'function') return 'a function'
+  return typeof value === 'number' || typeof value === 'bigint' || typeof value === 'symbol'
+    ? String(value)
+    : JSON.stringify(value)
 }

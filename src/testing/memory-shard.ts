@@ -1,4 +1,4 @@
-import type { Bulk } from '../model/bulk'
+import type { Bulk, JobFilter } from '../model/bulk'
 import { Calendars } from '../model/calendars'
 import { LATEST_FORMAT } from '../model/format'
 import { KeyOverrides } from '../model/key-overrides'
@@ -15,6 +15,7 @@ import { HeadReader } from '../shard/driver/head-reader'
 import { inboxInputs } from '../shard/driver/inputs'
 import { coreSettings, Stepper } from '../shard/driver/stepper'
 import { readSnapshot } from '../shard/format/tables'
+import { findJobIds, Found } from '../shard/queries/queries'
 import { ByteBudget } from '../support/byte-budget'
 import { MemoryStore } from './memory-store'
 
@@ -55,6 +56,18 @@ export class MemoryShard {
   /** How many unfinished jobs name the calendar. */
   jobsWithCalendar(name: string): number {
     return this.started?.core.calendarCounts.rows().find((row) => row.name === name)?.jobs ?? 0
+  }
+
+  async findJobIds(filter: JobFilter): Promise<string[]> {
+    await this.apply([])
+    const state = { core: this.started!.core, store: this.store, instant: { now: this.now(), uptimeMs: this.now() } }
+    const jobIds: string[] = []
+    for (let after: string | null = ''; after !== null;) {
+      const found: Found<string> = await findJobIds(state, { ...filter, after, countMax: Infinity, bytesMax: Infinity })
+      jobIds.push(...found.items)
+      after = found.through
+    }
+    return jobIds
   }
 
   /** Resolves to how many jobs the operation has changed. */

@@ -1,13 +1,16 @@
 import { type CalendarOptions, calendarToWire } from '../client/calendars'
-import { JobCommands } from '../client/job-commands'
-import { checkCommand, checkCommands, type CheckedCommand, type NewCommand, type NewJob } from '../client/job-input'
+import { ListFilter } from '../client/client'
+import { JobCommands, SendOptions } from '../client/job-commands'
+import { checkCommand, checkCommands, type CheckedCommand, JobToSchedule, type NewCommand } from '../client/job-input'
+import { JobId, JobTypes, ResultOf } from '../client/job-types'
 import type { BulkFilter, BulkResult } from '../client/operations'
+import { inLibrarySpelling } from '../client/rejections'
 import { type KeySettings, type TypeSettings, typeSettingsToWire } from '../client/type-settings'
-import { type Job, type JobEvent, readEvent, readJob, resultOf } from '../client/views'
-import { type BulkOp, readBulkRequest } from '../model/bulk'
+import { type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled } from '../client/views'
+import { type BulkOp, readBulkRequest, readJobFilter } from '../model/bulk'
 import { Calendar, readCalendar, readCalendarName } from '../model/calendar'
-import { type Execution, isFinished, type Report, type StatusEvent } from '../model/events'
-import { type Header, readDuration, readJobId, readType, refuseUnknown } from '../model/field-readers'
+import { isFinished, type StatusEvent } from '../model/events'
+import { readDuration, readJobId, readType, refuseUnknown } from '../model/field-readers'
 import { readKey } from '../model/job-id'
 import { KEY_SETTING_NAMES, readKeySettings } from '../model/key-settings'
 import { DEFAULT_TYPE_CONFIG, withPause } from '../model/live-config'
@@ -18,20 +21,18 @@ import { isPaced, readTypeSettings, refuseUnpacedKeyLimits, TYPE_SETTING_NAMES }
 import { decodeCommand } from '../protocol/commands'
 import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { encodeJob } from '../protocol/job-json'
-import type { Effects, Input } from '../shard/core/tasks'
-import { stderrLogger } from '../support/logger'
-import { Executor } from '../worker/handlers/executor'
-import { type Handler, type Handlers, type JobTypes, readHandlers } from '../worker/handlers/handler'
+import type { Effects, Outcome } from '../shard/core/tasks'
+import { Hooks, WorkerHandlers } from '../worker/handlers/handler-options'
 import { MemoryShard } from './memory-shard'
+import { TestWorker } from './test-worker'
 
 /** Detects an endless loop. Even retries with no backoff should take fewer rounds than this. */
 const ROUNDS_PER_INSTANT_MAX = 10_000
-const OWNER = 'test'
 
 /** What a test scheduler runs, and when its clock starts. */
-export interface TestSchedulerOptions<Jobs = JobTypes> {
+export interface TestSchedulerOptions<Jobs = JobTypes> extends Hooks {
   /** A job whose type has no handler stays QUEUED. */
-  handlers?: Handlers<Jobs>
+  handlers?: WorkerHandlers<Jobs>
   /** A Date, ISO 8601, or epoch milliseconds. Defaults to the real time. */
   now?: Date | string | number
   /** How long a finished job is kept. Defaults to `7d`. */
@@ -40,33 +41,31 @@ export interface TestSchedulerOptions<Jobs = JobTypes> {
 
 /**
  * Runs the server's real scheduling rules and your handlers in memory, on a clock that only `advance` moves. It has the
- * same job methods as a Client, and each resolves once its command is applied. Handlers take no time on this clock, so
- * they never time out.
+ * same job methods as a Client, and each resolves once its command is applied. Handlers take no time on this clock,
+ * unless they call `sleep`.
  */
 export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   /** Every event that a server would have published, oldest first. */
   readonly events: JobEvent[] = []
   /** Every delayed message that would have been published, oldest first. */
   readonly messages: { topic: string; key: Buffer | null; value: Buffer | null }[] = []
-  private readonly handlers: ReadonlyMap<string, Handler>
-  private readonly executor: Executor
+  private readonly worker: TestWorker
   private readonly shard: MemoryShard
-  /** The dispatched attempts that have not ended yet, by token. */
-  private readonly dispatched = new Map<string, { id: number; execution: Execution; headers: Header[] }>()
+
   private time: number
-  private lastId = 0
+  private calendarVersion = 0
   private isAdvancing = false
 
-  constructor({ handlers, now = new Date(), retention = '7d' }: TestSchedulerOptions<Jobs> = {}) {
+  constructor({ now = new Date(), retention = '7d', ...options }: TestSchedulerOptions<Jobs> = {}) {
     super()
     this.time = inField('now', () => parseTime(typeof now === 'object' ? now.getTime() : now))
-    this.handlers = handlers ? readHandlers(handlers) : new Map()
-    this.executor = new Executor(this.handlers, () => undefined, stderrLogger)
+
     this.shard = new MemoryShard(
       readDuration('retention', retention),
       () => this.time,
       (effects) => this.receive(effects),
     )
+    this.worker = new TestWorker(options, this.shard.config.types, () => this.time)
   }
 
   /** The time on this scheduler's clock. `Date.now()` is left alone. */
@@ -75,13 +74,40 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   }
 
   /** Creates or replaces a job. Throws a Rejection if a server would refuse it. */
-  async schedule(job: NewJob<Jobs>): Promise<{ jobId: string }> {
-    return (await this.send([checkCommand(job)]))[0]!
+  schedule<Type extends string = string>(
+    job: JobToSchedule<Jobs, Type>,
+    options: { wait: true },
+  ): Promise<Scheduled<Type>>
+  schedule<Type extends string = string>(
+    job: JobToSchedule<Jobs, Type>,
+    options?: SendOptions,
+  ): Promise<{ jobId: JobId<Type> }>
+  async schedule(job: JobToSchedule<Jobs>, { wait }: SendOptions = {}): Promise<{ jobId: string } | Scheduled> {
+    const command = checkCommand(job)
+    const jobId = command.record.key
+    const [outcome] = await this.send([command])
+    return wait ? { jobId, outcome: outcome!.kind, status: outcome!.job!.status } : { jobId }
   }
 
   /** Checks every job, and then schedules them all. */
-  async scheduleMany(jobs: Iterable<NewJob<Jobs>>): Promise<{ jobId: string }[]> {
-    return this.send(checkCommands(jobs))
+  async scheduleMany(jobs: Iterable<JobToSchedule<Jobs>>): Promise<{ jobId: string }[]> {
+    const commands = checkCommands(jobs)
+    await this.send(commands)
+    return commands.map(({ record }) => ({ jobId: record.key }))
+  }
+
+  /** As `client.list`. */
+  async *list(filter: ListFilter<Jobs> = {}): AsyncGenerator<Job<Jobs>> {
+    refuseUnknown(filter, ['prefix', 'type', 'status'])
+    for (const jobId of await this.shard.findJobIds(readJobFilter(filter))) {
+      const job = await this.get(jobId)
+      if (job) yield job
+    }
+  }
+
+  /** For a handler, or a mock that it calls: resolves once this clock has moved on by a duration. So a handler can time out. */
+  sleep(duration: string): Promise<void> {
+    return this.worker.sleep(readDuration('duration', duration))
   }
 
   /** The job, or null if there is none. */
@@ -94,15 +120,15 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
    * The result of a finished job, or of a recurring job's latest attempt. Unlike `Client.result`, this throws instead
    * of waiting if there is no result yet.
    */
-  async result(jobId: string): Promise<unknown> {
+  async result<Type extends string = string>(jobId: JobId<Type>): Promise<ResultOf<Jobs, Type>> {
     const job = (await this.get(jobId)) as Job | null
     if (job && !isFinished(job.status) && ((job.cron ?? job.every) === null || job.history.length === 0)) {
       throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
     }
-    return resultOf(jobId, job)
+    return resultOf(jobId, job) as ResultOf<Jobs, Type>
   }
 
-  /** As `client.operations.setType`, for `paused`, `paced` and `perKey`. A type's other settings have no effect here. */
+  /** As `client.operations.setType`, except that `lead` has no effect: nothing is late here. */
   async setType(type: string, changes: Partial<TypeSettings>): Promise<void> {
     const { types } = this.shard.config
     const values = typeSettingsToWire(changes)
@@ -133,7 +159,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     const { calendars } = this.shard.config
     const view = readCalendar(calendarToWire(calendar))
     new Calendar(view).refuseIfNeverOpen(this.time)
-    calendars.set(readCalendarName(name), view, ++this.lastId)
+    calendars.set(readCalendarName(name), view, ++this.calendarVersion)
     await this.shard.apply([])
   }
 
@@ -159,7 +185,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     try {
       await this.runWhatIsDue()
       while (this.time < until) {
-        this.time = Math.min(Math.max(this.shard.nextDueAt, this.time), until)
+        this.time = Math.min(Math.max(Math.min(this.shard.nextDueAt, this.worker.nextWakeAt), this.time), until)
         await this.runWhatIsDue()
       }
     } finally {
@@ -173,52 +199,21 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   private async runWhatIsDue(): Promise<void> {
     await this.shard.apply([])
-    for (let round = 0; this.dispatched.size > 0; round++) {
-      if (round >= ROUNDS_PER_INSTANT_MAX) {
+    // Jobs that were dispatched together and start one by one take a round each, and are no loop.
+    for (
+      let round = 0, count = 0;
+      await this.worker.work((reports) => this.shard.apply(reports));
+      count = this.worker.receivedCount
+    ) {
+      if (this.worker.receivedCount !== count && ++round >= ROUNDS_PER_INSTANT_MAX) {
         throw new Error(
           `jobs keep coming due at ${this.now.toISOString()}: does a handler snooze or schedule with no delay?`,
         )
       }
-      const attempts = [...this.dispatched.values()]
-      await this.shard.apply(attempts.map(({ execution }) => this.report(execution, { event: 'attempt.started' })))
-      await this.shard.apply((await Promise.all(attempts.map((attempt) => this.run(attempt)))).flat())
     }
   }
 
-  private async run({
-    id,
-    execution,
-    headers,
-  }: {
-    id: number
-    execution: Execution
-    headers: Header[]
-  }): Promise<Input[]> {
-    const { job_id, type, scheduled_time, attempt, max_attempts, token, payload } = execution
-    if (!this.dispatched.has(token)) return []
-    const named = Object.fromEntries(headers.map(({ name, value }) => [name, value]))
-    const ending = await this.executor.run(
-      {
-        id,
-        jobId: job_id,
-        type,
-        scheduledTime: scheduled_time,
-        attempt,
-        maxAttempts: max_attempts,
-        headers: named,
-        waitFields: execution,
-      },
-      String(payload),
-    )
-    return this.dispatched.delete(token) ? [this.report(execution, ending)] : []
-  }
-
-  private report({ job_id, scheduled_time, attempt, token }: Execution, details: Pick<Report, 'event'>): Input {
-    const report = { ...details, job_id, scheduled_time, attempt, token, owner: OWNER }
-    return { kind: 'report', jobId: job_id, report, offset: 0, origin: null }
-  }
-
-  private async send(commands: readonly CheckedCommand[]): Promise<{ jobId: string }[]> {
+  private async send(commands: readonly CheckedCommand[]): Promise<Exclude<Outcome, { kind: 'rejected' }>[]> {
     const records = commands.map(({ record }) => record)
     const answers = await this.shard.apply(
       records.map(({ key, value }, index) => ({
@@ -229,26 +224,22 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
         readAt: this.time,
         offset: index,
         requestId: String(index),
-        wantsView: false,
+        wantsView: commands.length === 1,
         origin: null,
       })),
     )
-    for (const outcome of answers.values()) if (outcome.kind === 'rejected') throw outcome.rejection
-    return records.map(({ key }) => ({ jobId: key }))
+    return Array.from(answers.values(), (outcome) => {
+      if (outcome.kind === 'rejected') throw inLibrarySpelling(outcome.rejection)
+      return outcome
+    })
   }
 
-  private receive({ events, executions, messages, aborts }: Effects): void {
+  private receive(effects: Effects): void {
+    const { events, messages } = effects
     for (const { target, content } of [...messages.values()].flat()) {
       this.messages.push({ topic: target!.topic, key: keyOf(target!), value: valueOf(target!, content.payload) })
     }
     for (const event of events) this.events.push(readEvent(JSON.parse(JSON.stringify(event)) as StatusEvent))
-    for (const { token } of aborts) {
-      const attempt = this.dispatched.get(token)
-      if (attempt) this.executor.abort(attempt.id, 'cancel')
-      this.dispatched.delete(token)
-    }
-    for (const dispatched of [...executions].flatMap(([type, list]) => (this.handlers.has(type) ? list : []))) {
-      this.dispatched.set(dispatched.execution.token, { ...dispatched, id: ++this.lastId })
-    }
+    this.worker.receive(effects)
   }
 }

@@ -11,7 +11,8 @@ export interface EngineOptions {
   usesTokens: boolean
   namespace: string
   types: string[]
-  concurrency: number
+  /** For each of those types: how many attempts may be under way. */
+  slots: number[]
   owner: string
   /** Shared by the two threads: the sequence number of the next execution to start. */
   startCounter: Int32Array
@@ -103,10 +104,9 @@ export function unpack(
   }
 }
 
-export interface HandlerResult extends Pick<
-  Report,
-  'event' | 'result' | 'error' | 'code' | 'retry' | 'delay_ms' | 'hold_key' | 'follow_ups'
-> {
+type OutcomeField = 'result' | 'result_dropped' | 'follow_ups' | 'error' | 'code' | 'stack' | 'retry' | 'handed_back'
+
+export interface HandlerResult extends Pick<Report, 'event' | 'logs' | 'delay_ms' | 'hold_key' | OutcomeField> {
   id: number
 }
 
@@ -127,5 +127,6 @@ export type ToEngine =
   | { kind: 'ended'; results: (HandlerResult | number)[] }
   | { kind: 'pong' }
   | { kind: 'progress'; id: number; value: number }
+  | { kind: 'logs'; id: number; logs: string }
   | { kind: 'token'; id: number; token: BearerToken | { error: string; isFinal: boolean } }
   | { kind: 'stop'; drainTimeoutMs: number }

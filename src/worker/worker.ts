@@ -1,6 +1,7 @@
 import { hostname } from 'node:os'
 import { Worker as Thread } from 'node:worker_threads'
 import type { Registry } from 'prom-client'
+import { JobTypes } from '../client/job-types'
 import { type BearerToken, checkKafkaOptions, type KafkaOptions } from '../kafka/connection/options'
 import { hasCode } from '../kafka/errors'
 import { readDuration, readInteger } from '../model/field-readers'
@@ -9,18 +10,18 @@ import { Names } from '../protocol/names'
 import { type Logger, messageOf, stderrLogger } from '../support/logger'
 import { packagePath } from '../support/package-files'
 import { Executor, type Meter } from './handlers/executor'
-import { type Handlers, type JobTypes, readHandlers } from './handlers/handler'
+import { checkHooks, Hooks, readHandlers, slotsOf, WorkerHandlers } from './handlers/handler-options'
 import type { EngineOptions, FromEngine, ToEngine } from './messages'
 
 export const WORKER_DEFAULTS = { concurrency: 100, drainTimeout: '25s' }
 
 /** What a worker runs, and how much of it at once. */
-export interface WorkerOptions<Jobs = JobTypes> extends KafkaOptions {
+export interface WorkerOptions<Jobs = JobTypes> extends KafkaOptions, Hooks {
   /** Defaults to `duewheel`. */
   namespace?: string
-  /** A function for each job type that this worker runs. */
-  handlers: Handlers<Jobs>
-  /** How many attempts of each type may run at once. Defaults to 100. */
+  /** For each job type that this worker runs: a function, or `{ handle, schema, concurrency, batch }`. */
+  handlers: WorkerHandlers<Jobs>
+  /** How many calls of each handler may run at once, unless it has a `concurrency` of its own. Defaults to 100. */
   concurrency?: number
   /** How long `stop` lets running handlers finish. Defaults to `25s`. */
   drainTimeout?: string
@@ -60,20 +61,28 @@ export class Worker<Jobs = JobTypes> {
     } = options
     const handlers = readHandlers(options.handlers)
     checkKafkaOptions(options)
+    checkHooks(options)
+    readInteger('concurrency', concurrency, 1, LIMITS.workerConcurrency)
     this.tokenProvider = sasl?.mechanism === 'oauthbearer' ? sasl.oauthBearerProvider : null
     this.engineOptions = {
       kafka: { brokers, ssl, sasl: this.tokenProvider ? undefined : sasl, clientId, schemaRegistry },
       usesTokens: this.tokenProvider !== null,
       namespace: new Names(options.namespace).namespace,
       types: [...handlers.keys()],
-      concurrency: readInteger('concurrency', concurrency, 1, LIMITS.workerConcurrency),
+      slots: Array.from(handlers.values(), (spec) => slotsOf(spec, concurrency)),
       owner: options.name ?? `${hostname()}:${process.pid}`,
       startCounter: new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT)),
     }
     this.drainTimeoutMs = readDuration('drainTimeout', drainTimeout)
     this.logger = options.logger ?? stderrLogger
     this.meter = options.metrics && meterFor(options.metrics as Registry, this.engineOptions)
-    this.executor = new Executor(handlers, (message) => this.post(message), this.logger, {
+    this.executor = new Executor(handlers, {
+      post: (message) => this.post(message),
+      now: () => new Date(),
+      logger: this.logger,
+      concurrency,
+      middleware: options.middleware,
+      onError: options.onError,
       meter: this.meter,
       logsErrors: options.logErrors,
     })
@@ -110,6 +119,7 @@ export class Worker<Jobs = JobTypes> {
   async stop(): Promise<void> {
     if (!this.isStopping) this.post({ kind: 'stop', drainTimeoutMs: this.drainTimeoutMs })
     this.isStopping = true
+    this.executor.drain()
     await this.exited
   }
 

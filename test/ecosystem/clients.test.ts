@@ -1,4 +1,6 @@
+import { mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { CliProcess } from '../support/cli-process'
 import { deploymentTest } from '../support/deployment'
 import { until } from '../support/until'
 import { installed } from './install'
@@ -174,4 +176,30 @@ deploymentTest('the Node examples run', async (deployment) => {
     join(EXAMPLES, `${name}.mjs`),
   )
   expect(await deployment.program(process.execPath, ['--test', ...tests]).output()).toMatch(/pass 7/)
+})
+
+deploymentTest('the port of a BullMQ service starts its own Kafka, and exits by itself', async (deployment) => {
+  const output = await deployment.program(process.execPath, [join(EXAMPLES, 'from-bullmq.mjs')]).output()
+  expect(output).toMatch(/completed order-1\/books[^]*a@example.com owes 4200 cents/)
+})
+
+deploymentTest('dev reloads a TypeScript module when it changes, and outlives a bad edit', async (deployment) => {
+  const directory = deployment.dataDir('project')
+  const file = join(directory, 'handlers.ts')
+  const save = (result) => writeFileSync(file, `export default { greet: (): string => ${result} }`)
+  mkdirSync(directory)
+  save('"first"')
+  const dev = deployment.adopt(
+    new CliProcess(['dev', file, '--port', 0, '--kafka-port', 0, '--data-dir', join(directory, 'data')]),
+  )
+  const [, url] = await dev.says(/Dashboard +(\S+)/)
+  const greet = () => new CliProcess(['schedule', 'greet', '--wait', '--url', url]).output()
+
+  save('(')
+  await dev.says(/Not reloaded: .*could not be loaded/)
+  expect(await greet()).toContain('first')
+  save('"second"')
+  await dev.says(/Reloaded .*: greet/)
+  expect(await greet()).toContain('second')
+  expect(await dev.kill('SIGINT')).toBe(0)
 })

@@ -3,12 +3,12 @@ import { once } from 'node:events'
 import { chownSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { freePorts } from '../../src/cli/dev/ports'
+import { freePorts } from '../../src/local-kafka/ports'
 import { Child } from '../support/child'
 import { until } from '../support/until'
 import { installed } from './install'
 
-const GUARD = require.resolve('../../dist/cli/dev/die-with-parent')
+const GUARD = require.resolve('../../dist/local-kafka/die-with-parent')
 const QUICK_JVM = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']
 const CONNECT = join(__dirname, '../../docker/connect')
 const START_MAX_MS = 180_000

@@ -1,8 +1,8 @@
 // Three brokers, set up and treated as clusters in production are.
 import { join } from 'node:path'
 import { Client } from '../../src'
-import { LocalKafka } from '../../src/cli/dev/local-kafka'
-import { freePorts } from '../../src/cli/dev/ports'
+import { LocalKafka } from '../../src/local-kafka/local-kafka'
+import { freePorts } from '../../src/local-kafka/ports'
 import { Fetcher } from '../../src/kafka/consumer/fetcher'
 import { createTopic } from '../../src/namespace/topics'
 import { shardOf } from '../../src/protocol/partition'

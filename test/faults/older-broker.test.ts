@@ -1,6 +1,6 @@
 import { join } from 'node:path'
-import { LocalKafka } from '../../src/cli/dev/local-kafka'
-import { freePorts } from '../../src/cli/dev/ports'
+import { LocalKafka } from '../../src/local-kafka/local-kafka'
+import { freePorts } from '../../src/local-kafka/ports'
 import { Deployment } from '../support/deployment'
 import { olderBroker } from './older-broker'
 

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
-import { freePorts } from '../../src/cli/dev/ports'
+import { freePorts } from '../../src/local-kafka/ports'
 import { Traffic } from '../chaos/traffic'
 import { buildRelease1 } from '../ecosystem/install'
 import { check } from '../support/checker'
@@ -92,6 +92,7 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
         'ifFailed',
         'dependencies',
         'childCounts',
+        'endCode',
       ].map((name) => [name, undefined]),
     )
     const readBack = () =>

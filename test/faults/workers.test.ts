@@ -1,5 +1,5 @@
 import { readdirSync, readlinkSync, writeFileSync } from 'node:fs'
-import { freePorts } from '../../src/cli/dev/ports'
+import { freePorts } from '../../src/local-kafka/ports'
 import { deploymentTest, http } from '../support/deployment'
 import { until } from '../support/until'
 

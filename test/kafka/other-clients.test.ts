@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
-import { findClassPath, findJava } from '../../src/cli/dev/jars'
+import { findClassPath, findJava } from '../../src/local-kafka/jars'
 import { TransactionalWriter } from '../../src/kafka/producer/transactional-writer'
 import { CODECS } from '../../src/kafka/wire/compression'
 import { KafkaTools, uniqueName } from '../support/kafka-tools'

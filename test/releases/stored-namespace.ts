@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { LocalKafka } from '../../src/cli/dev/local-kafka'
+import { LocalKafka } from '../../src/local-kafka/local-kafka'
 
 // A stored namespace is a broker's own files and a server's data directory, in one archive.
 

@@ -117,7 +117,7 @@ function* nameFacts() {
   for (const code of FINDING_CODES) yield `finding ${code}`
   for (const [name, limit] of Object.entries(LIMITS)) yield `limit ${name} ${limit}`
   const registry = Registry.merge([new ServerMetrics('NS').registry])
-  workerMeter(registry, { namespace: 'NS', types: [], concurrency: 1 })
+  workerMeter(registry, { namespace: 'NS', types: [], slots: [] })
   for (const { name, type, labelNames = [] } of registry.getMetricsAsArray()) {
     yield `metric ${name} ${type} {${labelNames}}`
   }

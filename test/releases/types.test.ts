@@ -1,14 +1,15 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { basename, join } from 'node:path'
 import ts from 'typescript'
 import { camelCase } from '../../src/client/views'
 import { COMMAND_FIELD_NAMES, commandSchema } from '../../src/model/command'
 import { JOB_FIELD_LIST } from '../../src/model/job-fields'
 import { packagePath, readPackageJson } from '../../src/support/package-files'
 
-const ENTRIES = ['index', 'testing/index'].map((name) => join(__dirname, `../../dist/${name}.d.ts`))
+const ENTRIES = ['index', 'testing/index', 'server/index'].map((name) => join(__dirname, `../../dist/${name}.d.ts`))
 const USE = `
-import { Client, Worker } from 'duewheel'
+import { Client, type Handlers, type JobAttempt, type JobChanges, type JobType, type NewJob, snooze, Worker } from 'duewheel'
+import { z } from 'zod'
 import { TestScheduler } from 'duewheel/testing'
 type Jobs = { email: { to: string }; ping: undefined }
 const client = new Client<Jobs>({ brokers: '' })
@@ -21,13 +22,65 @@ void client.schedule({ type: 'email', payload: { to: 1 } }) // wrong
 void client.schedule({ type: 'email' }) // wrong
 client.record({ type: 'other' }) // wrong
 new TestScheduler<Jobs>({ handlers: { email: ({ payload }) => payload.from } }) // wrong
+
+// What release 1 allowed.
+const plain: Handlers<Jobs> = { email: ({ payload }) => payload.to }
+new Worker<Jobs>({ brokers: '', handlers: plain })
+new Worker({ brokers: '', handlers: plain })
+new Worker({ brokers: '', handlers: {} as Handlers })
+new Worker({ brokers: '', handlers: { email: (job: JobAttempt<{ to: string }>) => job.payload.to } })
+void client.update('', {} as JobChanges)
+void client.schedule({} as NewJob<Jobs>)
+void client.schedule({ type: 'own', target: { topic: '' } })
+export const add = <Any,>(generic: Client<Any>, job: NewJob<Any>): Promise<{ jobId: string }> => generic.schedule(job)
+export const workerOf = <Any,>(handlers: Handlers<Any>) => new Worker<Any>({ brokers: '', handlers })
+
+new Worker({ brokers: '', handlers: { greet: (job) => job.payload.name } })
+void client.schedule({ type: 'ping', op: 'create' })
+void client.schedule({ type: 'ping', dealy: '1s' }) // wrong
+void client.update('', { type: 'email', payload: { to: '' } })
+void client.update('', { type: 'emial', payload: 42 }) // wrong
+void client.update('', { type: 'email', payload: 42 }) // wrong
+
+const Order = z.object({ at: z.string().transform((text) => new Date(text)) })
+type Shop = { order: JobType<typeof Order, { id: number }>; index: JobType<{ id: string }, void> }
+const shop = new Client<Shop>({ brokers: '' })
+void shop.schedule({ type: 'order', payload: { at: '' } }).then(({ jobId }) => shop.result(jobId)).then(({ id }) => id.toFixed())
+void shop.schedule({ type: 'order', payload: { at: '' } }, { wait: true }).then(({ outcome }) => outcome === 'created')
+void shop.result<'index'>('').then((result): null => result)
+void shop.result('').then((result) => result?.id)
+void shop.result('').then((result) => result.id) // wrong
+void shop.schedule({ type: 'order', payload: { at: new Date() } }) // wrong
+void shop.schedule({ type: 'index', payload: { id: '' } }).then(({ outcome }) => outcome) // wrong
+new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, handle: ({ payload }) => ({ id: payload.at.getTime() }) } } })
+new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, handle: async () => snooze('1s') } } })
+new Worker<Shop>({ brokers: '', handlers: { index: { batch: { size: 2 }, handle: async (jobs) => void jobs[0]?.payload.id } } })
+new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, batch: { size: 2 }, handle: (jobs) => jobs.map(() => ({ id: 1 })) } } })
+new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, handle: () => ({ id: '' }) } } }) // wrong
+new Worker<Shop>({ brokers: '', handlers: { order: () => ({ id: 1 }) } }) // wrong
+new Worker<Shop>({ brokers: '', handlers: { index: { batch: { size: 2 }, handle: (job) => job.payload } } }) // wrong
+new Worker({ brokers: '', handlers: { order: { schema: Order, handle: ({ payload }) => payload.at.getTime() }, ping: () => 1 } })
+new Worker({ brokers: '', handlers: { order: { schema: Order, handle: ({ payload }) => payload.when } } }) // wrong
 `
 
 // Inside the package, so that it finds the package by its name.
 const directory = mkdtempSync(join(__dirname, '../../dist/use-'))
 const files = ['use.mts', 'use.cts'].map((name) => join(directory, name))
 for (const file of files) writeFileSync(file, USE)
-const program = ts.createProgram([...ENTRIES, ...files], {
+/** In the manual, a block that imports from duewheel is a whole program. The README's must pass as TypeScript too. */
+const pages = ['README.md', ...readdirSync(packagePath('docs')).map((name) => `docs/${name}`)].filter((name) =>
+  name.endsWith('.md'),
+)
+const programs = pages.flatMap((page) =>
+  Array.from(readFileSync(packagePath(page), 'utf8').matchAll(/^```[jt]s\n(.*?)^```/gms), ([, code]) => code)
+    .filter((code) => /from 'duewheel/.test(code))
+    .map((code, index) => {
+      const file = join(directory, `${basename(page, '.md')}-${index + 1}.mts`)
+      writeFileSync(file, code)
+      return file
+    }),
+)
+const program = ts.createProgram([...ENTRIES, ...files, ...programs], {
   strict: true,
   module: ts.ModuleKind.Node16,
   skipLibCheck: true,
@@ -40,7 +93,16 @@ test.each(files.map((file) => [file.slice(-4), file]))('payloads are typed in a 
   const faulty = program
     .getSemanticDiagnostics(file)
     .map(({ start }) => USE.split('\n')[file.getLineAndCharacterOfPosition(start).line])
-  expect(faulty).toEqual(USE.split('\n').filter((line) => line.endsWith('// wrong')))
+  expect([...new Set(faulty)]).toEqual(USE.split('\n').filter((line) => line.endsWith('// wrong')))
+})
+
+test("the manual's programs compile under strict", () => {
+  const errors = programs.flatMap((path) =>
+    ts
+      .getPreEmitDiagnostics(program, program.getSourceFile(path))
+      .map(({ messageText }) => `${basename(path)}: ${ts.flattenDiagnosticMessageText(messageText, ' ')}`),
+  )
+  expect([programs.length >= 3, errors]).toEqual([true, []])
 })
 
 test('every export has a doc comment', () => {

@@ -100,6 +100,43 @@ describe('after', () => {
     expect(await statuses('b')).toEqual([status])
   })
 
+  test('a cancel is for good, alone or in bulk, even if a failure upstream came first', async () => {
+    await sendAll({ a: {}, one: { after: ['a'] }, 'bulk-1': { after: ['a'] }, other: { after: ['a'] } })
+    await end('a', 'failed')
+    scenario.world.bulk('cancel', { prefix: 'bulk-' })
+    await scenario.wait('2s')
+    await sendAll({ one: { op: 'cancel' }, a: { op: 'retry' } })
+    expect(await statuses('one', 'bulk-1', 'other')).toEqual(['CANCELLED', 'CANCELLED', 'PENDING'])
+  })
+
+  test('a retry sees the latest outcomes, and waits for a job that has been reopened', async () => {
+    const job = { after: ['a'], if_failed: 'run' }
+    await sendAll({ a: {}, failing: job, later: { ...job, delay: '1m' } })
+    await end('a', 'failed')
+    await end('failing', 'failed')
+    await sendAll({ later: { op: 'cancel' } })
+    await sendAll({ later: { op: 'retry' }, a: { op: 'retry' } })
+    await scenario.wait('2m')
+    expect(executionOf('later')).toBeUndefined()
+    await end('a', 'succeeded', { result: '1' })
+    await sendAll({ failing: { op: 'retry' } })
+    expect(executionOf('failing')).toMatchObject({ attempt: 2, results: { a: '1' } })
+  })
+
+  test('a result that was dropped for its size is named as left out', async () => {
+    await sendAll({ a: {}, b: { after: ['a'] } })
+    await end('a', 'succeeded', { result: JSON.stringify('x'.repeat(17_000)) })
+    expect(executionOf('b')).toMatchObject({ results: {}, results_omitted: ['a'] })
+  })
+
+  test("a first waiter leaves a job's spread after its calendar's opening alone", async () => {
+    await sendAll({ a: { calendar: { hours: '09:01-20:00' }, spread: '5s' } })
+    await scenario.wait('6s')
+    const before = await scenario.job('a')
+    await sendAll({ b: { after: ['a'] } })
+    expect(await scenario.job('a')).toEqual({ ...before, waiting_for: expect.objectContaining({ reason: 'calendar' }) })
+  })
+
   test('a success counts for good, even if the job is triggered again and then forgotten', async () => {
     await sendAll({ a: {}, b: {}, c: { after: ['a', 'b'] } })
     await end('a', 'succeeded', { result: '1' })
@@ -181,6 +218,22 @@ describe('children', () => {
     })
     await sendAll({ c: { op: 'delete' } })
     expect(executionOf('p').children).toEqual({ succeeded: 2, failed: 0, cancelled: 1 })
+  })
+
+  test('can be counted after one has failed, and the parent still comes back', async () => {
+    await sendAll({ p: { children: 'open' }, a: { parent: 'p' } })
+    await end('a', 'failed')
+    await sendAll({ p: { op: 'update', children: 1 }, a: { op: 'retry' } })
+    await end('a')
+    expect(executionOf('p').children.succeeded).toBe(1)
+  })
+
+  test('that schedule themselves again count only once they stop', async () => {
+    await sendAll({ p: { children: 1 }, a: { parent: 'p' } })
+    await end('a', 'succeeded', { follow_ups: [{ job_id: 'a', type: 't', parent: 'p' }] })
+    expect(started()).toEqual(['a', 'a'])
+    await end('a')
+    expect(started()).toEqual(['a', 'a', 'p'])
   })
 
   test('beyond the count change nothing once the parent has started', async () => {

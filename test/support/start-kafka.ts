@@ -1,7 +1,7 @@
 import { mkdtempSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { LocalKafka } from '../../src/cli/dev/local-kafka'
+import { LocalKafka } from '../../src/local-kafka/local-kafka'
 
 export default async () => {
   const directory = mkdtempSync(join(tmpdir(), 'duewheel-test-'))

@@ -60,6 +60,16 @@ test.each([
   ['jobs:\n- id: a\n  type: t\n  cron: @daily', /^line 4: put the value in quotes/],
   ['jobs:\n- id: {acme}a\n  type: t', /^line 2: put the value in quotes/],
   ['jobs:\n- id: a\n  type: t\n  crom: 0 9 * * *', /^line 4: unknown field "crom": did you mean "cron"/],
+  ['jobs:\n- job_id: {acme}a\n  type: t', /^line 2: put the value in quotes/],
+  ['jobs:\n- id: a\n  type: t\n  cron:', /^line 4: cron: is empty/],
+  ['jobs:\n- {id: a, type: t, payload: {text: Hello, world}}', /^line 2: inside \{ \}, a comma ends a value/],
+  ['jobs:\n- id: a\n  type: t\n  payload: Hello: world', /^line 4: put the value in quotes/],
+  ['jobs:\n- id: a\n  type: t\n  payload: !Ref other', /^line 4: Unresolved tag/],
+  ['type:\n  a: &same {concurrency: 5}\n  b: *same', /^line 1: unknown section "type": did you mean "types"/],
+  [
+    'jobs:\n- {id: a, type: t, after: b}\n- {id: b, type: t, after: a}',
+    /^line 2: after: these jobs would wait for each other/,
+  ],
   ['jobs:\n- type: t', /^line 2: job_id: is required/],
   [
     'jobs:\n- {id: a, type: t}\n- {id: a, type: u}\n- {id: b}',

@@ -141,6 +141,22 @@ describe('an .ics file', () => {
       ['2027-12-25..2027-12-26'],
     ],
     ['midnight written in UTC', ['DTSTART:20271224T230000Z', 'DTEND:20271225T230000Z', ALL_DAY], ['2027-12-25']],
+    [
+      'a day left out as Outlook writes it',
+      [
+        'DTSTART;VALUE=DATE:20270604',
+        'RRULE:FREQ=WEEKLY;COUNT=3',
+        'EXDATE;TZID=W. Europe Standard Time:20270611T000000',
+      ],
+      ['2027-06-04', '2027-06-18'],
+    ],
+    ['a whole day inside an event with times', ['DTSTART:20271005T140000', 'DTEND:20271007T110000'], ['2027-10-06']],
+    ['a leap day', ['DTSTART;VALUE=DATE:20240229', 'RRULE:FREQ=YEARLY;UNTIL=20300101'], ['2028-02-29']],
+    [
+      'spaces at the ends of lines',
+      ['DTSTART;VALUE=DATE:20271225  ', 'DTEND;VALUE=DATE:20271227 '],
+      ['2027-12-25..2027-12-26'],
+    ],
     ['a cancelled event', ['DTSTART;VALUE=DATE:20271225', 'STATUS:CANCELLED'], []],
     ['a past event', ['DTSTART;VALUE=DATE:20261225'], []],
   ])('with %s', (_, lines, except) => {

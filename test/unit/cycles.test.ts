@@ -11,8 +11,9 @@ test('every cycle that is found is one, and without them no cycle is left', () =
         for (const [index, jobId] of cycle.entries()) expect(graph[jobId]).toContain(cycle[(index + 1) % cycle.length])
       }
       let left = jobs.filter(({ jobId }) => !cycles.flat().includes(jobId))
-      for (let round = 0; round < jobs.length; round++)
+      for (let round = 0; round < jobs.length; round++) {
         left = left.filter(({ after }) => left.some(({ jobId }) => after.includes(jobId)))
+      }
       expect(left).toEqual([])
     }),
   )

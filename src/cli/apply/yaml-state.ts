@@ -1,4 +1,5 @@
 // Reads the file of `duewheel apply`. JSON is YAML too, so one parser reads both.
+import { distance } from 'fastest-levenshtein'
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml'
 import { type Entry, InvalidEntries, type StateDocument } from '../../client/apply/desired-state'
 import { suggest } from '../../model/field-readers'
@@ -11,6 +12,15 @@ const SECTIONS = ['prefix', 'types', 'calendars', 'jobs']
 /** One anchor may well be used by every job. The size of what aliases expand to is limited as it is written out. */
 const ALIASES_MAX = 1_000_000
 const QUOTING_ADVICE = 'put the value in quotes, since YAML gives a meaning to its first character'
+
+/** The parser's own messages name its rules. By the line that it stopped at, these name the mistake. */
+const LIKELY_CAUSES: [line: RegExp, cause: string][] = [
+  [/\b(cron: +[*@]|(job_id|id|prefix|parent): +\{)/, QUOTING_ADVICE],
+  [/^\s*```/, 'remove the Markdown fence'],
+  [/^\s*\/\//, 'a comment begins with #, and not with //'],
+  [/\u00a0/, 'it has a non-breaking space: replace that with a plain one'],
+  [/^[^'"{]*: [^'"{]*: /, 'put the value in quotes, since it has ": " in it'],
+]
 
 /** Throws a Rejection that names the line if the file as a whole is malformed. */
 export function readYamlState(text: string): StateDocument {
@@ -30,7 +40,8 @@ export function readYamlState(text: string): StateDocument {
   const values = valuesOf(document)
   for (const { key, value } of root.items) {
     const name = String(key)
-    if (SECTIONS.includes(name) || name.startsWith('x-') || hasAnchor(value)) continue
+    if (SECTIONS.includes(name) || name.startsWith('x-')) continue
+    if (hasAnchor(value) && !SECTIONS.some((section) => distance(name.toLowerCase(), section) <= 1)) continue
     throw refusal(lineOf(key), `unknown section ${quote(name)}: ${suggest(name, SECTIONS)}`)
   }
   const entryOf = (value: unknown, node: unknown, start: unknown = node): Entry => ({
@@ -68,10 +79,9 @@ function refusal(place: string, cause: string): Rejection {
 function refuseSyntaxErrors(document: Document, text: string, lineAt: (offset: number) => string): void {
   const refuseAt = (offset: number, cause: string): never => {
     const line = text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1)[0]!
-    const needsQuotes = /\b(cron: +[*@]|(id|prefix): +\{)/.test(line)
-    throw refusal(lineAt(offset), needsQuotes ? QUOTING_ADVICE : cause)
+    throw refusal(lineAt(offset), LIKELY_CAUSES.find(([pattern]) => pattern.test(line))?.[1] ?? cause)
   }
-  const [error] = document.errors
+  const error = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED')
   if (error) {
     refuseAt(
       error.pos[0],
@@ -82,6 +92,17 @@ function refuseSyntaxErrors(document: Document, text: string, lineAt: (offset: n
   visit(document, {
     Alias(_, { source, range }) {
       if (!anchors.has(source)) refuseAt(range![0], `no anchor &${source} comes before this alias`)
+    },
+    // This takes the place of `Value` for a map.
+    Map(_, { flow, items, anchor }) {
+      if (anchor) anchors.add(anchor)
+      const bare = flow && items.find(({ value }) => value === null)?.key
+      if (isScalar(bare)) {
+        refuseAt(
+          bare.range![0],
+          `inside { }, a comma ends a value: put the value before ${quote(bare.source)} in quotes`,
+        )
+      }
     },
     Value(_, { anchor }) {
       if (anchor) anchors.add(anchor)

@@ -80,7 +80,7 @@ async function closedDatesOf({ except, ics = [] }: CalendarFlags): Promise<strin
   for (const file of ics) {
     const found = await readIcsFile(file)
     const { partDayCount, observanceCount, isCut } = found
-    if (partDayCount > 0) printToStderr(`${file}: left out ${counted(partDayCount, 'event')} of less than a whole day.`)
+    if (partDayCount > 0) printToStderr(`${file}: left out ${counted(partDayCount, 'event')} that cover no whole day.`)
     if (observanceCount > 0) printToStderr(`${file}: left out ${counted(observanceCount, 'observance')}.`)
     if (isCut) printToStderr(`${file}: repeating events were read for the next ${ICS_YEARS} years.`)
     if (found.except.length === 0) throw new UsageError(`${file} has no all-day event from today on`)
@@ -90,6 +90,9 @@ async function closedDatesOf({ except, ics = [] }: CalendarFlags): Promise<strin
 }
 
 async function readIcsFile(file: string): Promise<DaysOff> {
+  if (/\.zip$/i.test(file)) {
+    throw new UsageError(`${file} is a zip file: unzip it, and give the .ics file that is in it`)
+  }
   try {
     return readIcs(await readWholeText(file, ICS_BYTES_MAX), Date.now())
   } catch (error) {

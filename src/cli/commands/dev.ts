@@ -1,15 +1,13 @@
 import { Command } from 'commander'
-import { join } from 'node:path'
 import { Client } from '../../client/client'
+import { isFree } from '../../local-kafka/ports'
 import { SERVER_DEFAULTS } from '../../server/defaults'
-import type { Logger } from '../../support/logger'
 import { counted } from '../../support/plural'
 import { Worker } from '../../worker/worker'
 import { DEMO_HANDLERS, DEMO_JOBS, SAMPLE_PREFIX, sampleJobs } from '../dev/demo'
-import { LocalKafka } from '../dev/local-kafka'
-import { freePorts, isFree } from '../dev/ports'
-import { eventLine } from '../event-line'
-import { loadHandlers } from '../load-handlers'
+import { EventPrinter } from '../dev/event-printer'
+import { DEV_LOGGER } from '../dev/logger'
+import { ReloadingWorker } from '../dev/reloading-worker'
 import { examples, option, port } from '../options'
 import { printToStderr } from '../output'
 import { npmGone, stopRequested } from '../process'
@@ -21,16 +19,10 @@ interface Flags {
   demo?: boolean
 }
 
-const logger: Logger = {
-  info: () => undefined,
-  warn: (details, message) => printToStderr(`warning: ${message} ${JSON.stringify(details)}`),
-  error: (details, message) => printToStderr(`error: ${message} ${JSON.stringify(details)}`),
-}
-
 export function devCommand(): Command {
   return new Command('dev')
     .description('run a local Kafka, a server and a worker, and show events as they happen')
-    .argument('[handlers]', 'a module whose default export maps job types to functions')
+    .argument('[handlers]', 'a JavaScript or TypeScript module of handlers; it is reloaded when it changes')
     .addOption(option('--port <n>', 'HTTP port', port).default(SERVER_DEFAULTS.port))
     .addOption(option('--kafka-port <n>', "the local Kafka's port", port).default(9092))
     .addOption(option('--data-dir <path>', 'where Kafka and the server keep their data').default('.duewheel'))
@@ -39,75 +31,75 @@ export function devCommand(): Command {
     .action(runDev)
 }
 
+type Stop = () => Promise<void> | void
+
 async function runDev(file: string | undefined, flags: Flags): Promise<void> {
-  const stop = stopRequested()
+  const stopping = new AbortController()
+  void Promise.race([stopRequested(), npmGone()]).then(() => stopping.abort())
   /** What has been started, to be stopped in the opposite order. */
-  const stops: (() => Promise<void>)[] = []
+  const stops: Stop[] = []
+  // It must be stopped before the server, and so it is not among those.
+  const reloading = file === undefined ? null : new ReloadingWorker(file)
   try {
-    await Promise.race([stop, npmGone(), start(file, flags, stops)])
+    await reloading?.load()
+    await run(reloading, flags, stops, stopping.signal)
+  } catch (error) {
+    if (!stopping.signal.aborted) throw error
   } finally {
-    for (const stopOne of stops.reverse()) await stopOne().catch(() => undefined)
+    await reloading?.stop()
+    for (const stop of stops.reverse()) await stop()
   }
 }
 
-async function start(file: string | undefined, flags: Flags, stops: (() => Promise<void>)[]): Promise<void> {
-  const handlers = { ...(flags.demo && DEMO_HANDLERS), ...(file !== undefined && (await loadHandlers(file))) }
-  for (const [flag, number] of [
-    ['--port', flags.port],
-    ['--kafka-port', flags.kafkaPort],
-  ] as const) {
+async function run(reloading: ReloadingWorker | null, flags: Flags, stops: Stop[], signal: AbortSignal): Promise<void> {
+  await refuseBusyPorts(flags)
+  // Loaded here, so that other commands need neither RocksDB nor the HTTP server.
+  const { startServer } = await import('../../server/start-server.js')
+  const { url, brokers, stop, stopped } = await startServer({
+    localKafka: { port: flags.kafkaPort },
+    port: flags.port,
+    dataDir: flags.dataDir,
+    allowTarget: ['*'],
+    allowFollowUps: ['*'],
+    logger: DEV_LOGGER,
+    signal,
+  })
+  const client = new Client({ brokers, url, logger: DEV_LOGGER })
+  const events = client.events({ signal })
+  const printer = new EventPrinter(console.log)
+  stops.push(
+    stop,
+    () => client.close(),
+    () => printer.close(),
+  )
+
+  const ownTypes = reloading?.types ?? []
+  const demoHandlers = Object.entries(flags.demo ? DEMO_HANDLERS : {}).filter(([type]) => !ownTypes.includes(type))
+  if (demoHandlers.length > 0) {
+    const worker = new Worker({ brokers, handlers: Object.fromEntries(demoHandlers), logger: DEV_LOGGER })
+    stops.push(() => worker.stop())
+    await worker.start()
+  }
+  await reloading?.start(brokers)
+  greet(url, brokers, [...demoHandlers.map(([type]) => type), ...ownTypes])
+  if (flags.demo) await scheduleDemo(client)
+
+  const show = async (): Promise<void> => {
+    for await (const event of events) {
+      const isSample = flags.demo && event.jobId.startsWith(SAMPLE_PREFIX)
+      if (event.eventId !== undefined && !isSample) printer.add(event)
+    }
+  }
+  await Promise.race([show(), stopped])
+}
+
+async function refuseBusyPorts({ port, kafkaPort }: Flags): Promise<void> {
+  for (const [flag, number] of Object.entries({ '--port': port, '--kafka-port': kafkaPort })) {
     if (!(await isFree(number))) {
       throw new Error(`port ${number} is in use: stop what has it, or pick another with ${flag}`)
     }
   }
-  if (flags.port !== 0 && flags.port === flags.kafkaPort) throw new Error('--port and --kafka-port must differ')
-
-  const ports = flags.kafkaPort === 0 ? await freePorts(1) : [flags.kafkaPort]
-  // The directory's lock stops a second `duewheel dev` before it can touch Kafka's files.
-  const { DataDirectory } = await import('../../store/data-directory.js')
-  const lock = await DataDirectory.open(join(flags.dataDir, 'kafka'))
-  stops.push(() => lock.close())
-
-  const kafka = await LocalKafka.start({
-    directory: join(flags.dataDir, 'kafka'),
-    ports,
-    onStep: printToStderr,
-  })
-  stops.push(() => kafka.stop())
-  const { brokers } = kafka
-
-  const { Server } = await import('../../server/server.js')
-  const server = new Server({
-    brokers,
-    port: flags.port,
-    dataDir: join(flags.dataDir, 'dev-server'),
-    allowTarget: ['*'],
-    allowFollowUps: ['*'],
-    standbys: 0,
-    logger,
-  })
-  await server.start()
-  stops.push(() => server.stop())
-  await server.ready()
-
-  const client = new Client({ brokers, url: server.url, logger })
-  const events = client.events()
-  stops.push(() => client.close())
-  if (Object.keys(handlers).length > 0) {
-    const worker = new Worker({ brokers, handlers, logger })
-    stops.push(() => worker.stop())
-    await worker.start()
-  }
-
-  greet(server.url, brokers, Object.keys(handlers))
-  if (flags.demo) await scheduleDemo(client)
-  const show = async (): Promise<void> => {
-    for await (const event of events) {
-      const isSample = flags.demo && event.jobId.startsWith(SAMPLE_PREFIX)
-      if (event.eventId !== undefined && !isSample) console.log(eventLine(event))
-    }
-  }
-  await Promise.race([show(), server.stopped])
+  if (port !== 0 && port === kafkaPort) throw new Error('--port and --kafka-port must differ')
 }
 
 function greet(url: string, brokers: string, types: string[]): void {

@@ -1,5 +1,6 @@
 import { Command } from 'commander'
 import { jobPages } from '../../client/servers'
+import { endedCount, isUndecided } from '../../model/dependencies'
 import { isFinished, UNFINISHED_STATUSES } from '../../model/events'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import type { JobView } from '../../model/job-view'
@@ -52,11 +53,12 @@ async function exportJobs({
   // Loaded here, so that other commands start without the YAML library.
   const yaml = format === 'yaml' ? await import('../apply/yaml-export.js') : null
   if (yaml) await print(await yaml.settingsYaml(servers, { type, prefix }))
+  const hasFinishedJobs = /succeeded/i.test(status)
   const progress = new Progress()
   let count = 0
   try {
     for await (const jobs of jobPages(servers, { status, type, prefix })) {
-      const written = jobs.flatMap((json) => exportedJobOf(json) ?? []).map(yaml?.jobYaml ?? jobLines)
+      const written = jobs.flatMap((json) => exportedJobOf(json, hasFinishedJobs) ?? []).map(yaml?.jobYaml ?? jobLines)
       if (written.length > 0) await print(written.join('\n'))
       count += written.length
       if (!process.stdout.isTTY) progress.show(counted(count, 'job'))
@@ -73,8 +75,17 @@ function jobLines({ fields, payload, isPaused }: ExportedJob): string {
   return isPaused ? `${upsert}\n${JSON.stringify({ job_id: fields.job_id, op: 'pause' })}` : upsert
 }
 
+/** The jobs that have ended are not exported, so wherever this one is imported, it must not wait for them. */
+function remainingWaits({ dependencies, children, child_counts: counts }: JobView): Partial<JobView> {
+  const after = dependencies?.flatMap(({ job_id, state }) => (isUndecided(state) ? job_id : []))
+  return {
+    after: after?.length ? after : null,
+    children: counts && typeof children === 'number' ? Math.max(children - endedCount(counts), 0) : children,
+  }
+}
+
 /** Null if the job has no runs left. */
-function exportedJobOf(json: string): ExportedJob | null {
+function exportedJobOf(json: string, hasFinishedJobs: boolean): ExportedJob | null {
   const job = JSON.parse(json) as JobView
   const { job_id, status, every, max_runs, runs, headers } = job
   const recurs = (job.cron ?? every) !== null
@@ -84,10 +95,10 @@ function exportedJobOf(json: string): ExportedJob | null {
   // An import would restart the delay, the interval and the run count, so write them relative to the job's progress.
   const current = recurs
     ? { ...job, start_at: job.start_at ?? (every && job.created_at), max_runs: max_runs && max_runs - runs }
-    : { ...job, run_at: job.scheduled_time, delay: null }
+    : { ...job, run_at: job.scheduled_time, delay: null, ...(!hasFinishedJobs && remainingWaits(job)) }
   const fields = JOB_FIELD_LIST.flatMap(({ name, format, default: fallback }) => {
     // A namespace of an earlier format would refuse a new field, even with its default.
-    const isNeeded = current[name] !== null && (format === undefined || current[name] !== fallback)
+    const isNeeded = current[name] != null && (format === undefined || current[name] !== fallback)
     return isNeeded ? [[name, current[name]] as const] : []
   })
   return {

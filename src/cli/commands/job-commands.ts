@@ -1,6 +1,6 @@
 // The commands that are about jobs, one at a time or in a list.
-import { text } from 'node:stream/consumers'
 import type { Command, Option } from 'commander'
+import { text } from 'node:stream/consumers'
 import { v7 as uuidv7 } from 'uuid'
 import { jobPages } from '../../client/servers'
 import type { BulkOp } from '../../model/bulk'
@@ -166,7 +166,11 @@ function bulkAction(op: BulkOp, verb: string, description: string): Command {
         throw new UsageError("give either a job's id, or at least one of --prefix, --type and --status")
       }
       if (jobId === undefined ? flags.ifVersion !== undefined : flags.dryRun) {
-        throw new UsageError("--if-version goes with a job's id, and --dry-run with filters")
+        throw new UsageError(
+          jobId === undefined
+            ? "--if-version goes with a job's id"
+            : "--dry-run goes with filters, and not with a job's id",
+        )
       }
       return jobId === undefined ? runBulk(op, flags) : act(op, verb, jobId, flags)
     })

@@ -5,13 +5,12 @@ import { isHttpUrl } from '../../support/http-call'
 import type { Logger } from '../../support/logger'
 import { stackText } from '../../worker/handlers/error-text'
 import { execHandler } from '../../worker/handlers/exec'
-import type { Handlers } from '../../worker/handlers/handler'
 import { catchStrayErrors } from '../../worker/handlers/stray-errors'
 import { webhookHandler } from '../../worker/handlers/webhook'
 import { Worker, WORKER_DEFAULTS } from '../../worker/worker'
 import { limitHeapGrowthForLargePayloads } from '../heap-growth'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
-import { loadHandlers } from '../load-handlers'
+import { HandlersModule, loadHandlers } from '../load-handlers'
 import { type LogFlags, loggerFor, withLogOptions } from '../logging'
 import { duration, examples, option, port, wholeNumber, withListenOptions } from '../options'
 import { stopRequested, UsageError } from '../process'
@@ -36,7 +35,7 @@ const EXAMPLES = examples(
 export function workerCommand(): Command {
   const command = withKafkaOptions(new Command('worker'))
     .description('run jobs with the handlers in a module, a shell command, or a webhook')
-    .argument('[handlers]', 'a module whose default export maps job types to functions')
+    .argument('[handlers]', 'a JavaScript or TypeScript module whose default export maps job types to handlers')
     .addOption(option('--schema-registry <url>', "overrides the servers' registry URL, for example to add a password"))
     .addOption(option('--type <type>', 'the job type that --exec or --webhook runs'))
     .addOption(
@@ -72,14 +71,14 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
     }),
   )
   const stop = Promise.race([stopRequested(), strayError])
-  const handlers = await handlersFor(file, flags, logger)
+  const module = await handlersFor(file, flags, logger)
   const { port } = flags
   // Loaded lazily, so that other commands do not load prom-client.
   const probes = port === undefined ? null : new (await import('../worker-probes.js')).WorkerProbes({ ...flags, port })
-  const worker = new Worker({ ...flags, ...kafkaOf(flags), handlers, logger, metrics: probes?.registry })
+  const worker = new Worker({ ...flags, ...kafkaOf(flags), ...module, logger, metrics: probes?.registry })
   const url = await probes?.listen(() => worker.isReady)
   if (url) logger.info({ url }, `listening on ${url}`)
-  const types = Object.keys(handlers)
+  const types = Object.keys(module.handlers)
   const hasStarted = await Promise.race([stop.then(() => false), worker.start().then(() => true)])
   if (hasStarted) logger.info({ types, namespace: flags.namespace }, `running jobs of type ${types.join(', ')}`)
   await stop
@@ -88,7 +87,7 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
   logger.info({}, 'stopped')
 }
 
-async function handlersFor(file: string | undefined, flags: Flags, logger: Logger): Promise<Handlers> {
+async function handlersFor(file: string | undefined, flags: Flags, logger: Logger): Promise<HandlersModule> {
   const { type, exec, webhook, webhookSecret } = flags
   if ([file, exec, webhook].filter((source) => source !== undefined).length !== 1) {
     throw new UsageError('give one of a handlers file, --exec and --webhook')
@@ -100,12 +99,12 @@ async function handlersFor(file: string | undefined, flags: Flags, logger: Logge
   if (type === undefined) throw new UsageError('--type is required: it names the jobs that this worker runs')
   if (exec !== undefined) {
     if (exec.trim() === '') throw new UsageError('--exec is empty, so every job would succeed without being run')
-    return { [type]: execHandler(exec) }
+    return { handlers: { [type]: execHandler(exec) } }
   }
   // Checked here, since commander's error message would print the URL, which may contain a secret.
   if (!webhook || !isHttpUrl(webhook)) {
     throw new UsageError('--webhook must be a URL that begins with http:// or https://')
   }
   if (!webhookSecret) logger.warn({}, 'calls to the webhook are not signed: set DUEWHEEL_WEBHOOK_SECRET')
-  return { [type]: webhookHandler(webhook, webhookSecret) }
+  return { handlers: { [type]: webhookHandler(webhook, webhookSecret) } }
 }

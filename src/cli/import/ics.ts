@@ -27,7 +27,9 @@ export function readIcs(text: string, now: number): DaysOff {
   // Loaded here, so that other commands start without it.
   const ical = require('ical.js') as typeof ICAL
   try {
-    const parsed = ical.parse(text.trim()) as unknown[]
+    const parsed = ical.parse(
+      text.trim().replace(/^((?:BEGIN|END|DT\w+|\w*DATE|RRULE)\b.*?)[ \t]+$(?![\r\n]+[ \t])/gm, '$1'),
+    ) as unknown[]
     const calendars = (typeof parsed[0] === 'string' ? [parsed] : parsed).map(
       (data) => new ical.Component(data as unknown[]),
     )
@@ -49,7 +51,12 @@ function daysOffIn(events: ICAL.Event[], firstDay: number): DaysOff {
   )
   let occurrenceCount = 0
   for (const event of events) {
-    const days = wholeDaysOf(event)
+    const days = wholeDaysOf(event) ?? daysWithin(event)
+    const dayOf = wholeDaysOf(event) === null ? dayFrom : dayNearest
+    // The library drops an occurrence only if its date is written the same way, and Outlook writes these with a time.
+    const excluded = event.component
+      .getAllProperties('exdate')
+      .flatMap((property) => (property.getValues() as ICAL.Time[]).map(dayOf))
     if (String(event.component.getFirstPropertyValue('status')).toUpperCase() === 'CANCELLED') continue
     // Google's holiday calendars also list days such as Valentine's Day, and mark them like this.
     if (event.description?.startsWith('Observance')) found.observanceCount++
@@ -57,7 +64,8 @@ function daysOffIn(events: ICAL.Event[], firstDay: number): DaysOff {
     else {
       for (const start of startsOf(event)) {
         if (++occurrenceCount > OCCURRENCES_MAX) throw new Error(`its events repeat more than ${OCCURRENCES_MAX} times`)
-        const day = dayNearest(start)
+        const day = dayOf(start)
+        if (excluded.includes(day) || isShiftedLeapDay(event, start)) continue
         found.isCut ||= event.isRecurring() && day > lastDay
         if (event.isRecurring() && day > lastDay) break
         if (day + days > firstDay && (event.recurrenceId || !replaced.has(`${event.uid} ${day}`))) {
@@ -84,6 +92,30 @@ function wholeDaysOf({ startDate, endDate, component }: ICAL.Event): number | nu
   // Some programs end a day at 23:59.
   const isFromMidnightToMidnight = wallTimeOf(startDate) % DAY_MS === 0 && Math.ceil(days) - days < 0.001 && days > 0
   return startDate.isDate || isMarked || isFromMidnightToMidnight ? Math.max(Math.round(days), 1) : null
+}
+
+/** How many whole days lie inside an event that has times. Null if none does. */
+function daysWithin({ startDate, endDate }: ICAL.Event): number | null {
+  const days = Math.floor(wallTimeOf(endDate) / DAY_MS) - dayFrom(startDate)
+  return days > 0 ? days : null
+}
+
+/** The first day that begins at or after a time. */
+function dayFrom(time: ICAL.Time): number {
+  return Math.ceil(wallTimeOf(time) / DAY_MS)
+}
+
+/** The library repeats 29 February on 1 March in other years. RFC 5545 leaves those years out. */
+function isShiftedLeapDay({ startDate, component }: ICAL.Event, { month, day }: ICAL.Time): boolean {
+  const rule = component.getFirstPropertyValue('rrule') as ICAL.Recur | null
+  return (
+    startDate.month === 2 &&
+    startDate.day === 29 &&
+    rule?.freq === 'YEARLY' &&
+    !rule.parts.BYDAY &&
+    month === 3 &&
+    day === 1
+  )
 }
 
 /** Outlook can write the start of a day in UTC, so that 25 December in Berlin begins at 23:00 on the 24th. */

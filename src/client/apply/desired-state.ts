@@ -5,6 +5,7 @@ import type { CommandDocument } from '../../model/command-document'
 import { cycleRejection, findCycles } from '../../model/cycles'
 import { type Content, contentOf, defineJob, type Definition } from '../../model/definition'
 import { isObject, readFlag, readJobId, readType, refuseUnknown } from '../../model/field-readers'
+import { JOB_FIELD_LIST } from '../../model/job-fields'
 import { readKey } from '../../model/job-id'
 import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings, readKeySettings } from '../../model/key-settings'
 import { invalidField, Rejection } from '../../model/rejection'
@@ -154,6 +155,11 @@ function readJobEntry({ placeOf, read }: Entry): DesiredJob {
     if (values[field] != null) throw invalidField(field, 'has no meaning here: an entry says what a job should be')
   }
   refuseUnknown(values, COMMAND_FIELD_NAMES)
+  // A key with nothing after it would otherwise make a job that runs at once.
+  const schedules = JOB_FIELD_LIST.filter(({ isSchedule, name }) => isSchedule && values[name] !== undefined)
+  if (schedules.length > 0 && schedules.every(({ name }) => values[name] === null)) {
+    throw invalidField(schedules[0]!.name, 'is empty')
+  }
   if (values.job_id == null) throw invalidField('job_id', 'is required, so that the job can be found again')
   const id = readJobId(values.job_id)
   const { changes } = readCommand(id, { values, payload })

@@ -121,7 +121,12 @@ function jobChange(job: DesiredJob, planning: Planning): PlannedChange[] {
   const warn = (text: string): void => void planning.warnings.push(`${placeOf()}: ${quote(id)}: ${text}`)
   const fields = jobDifferences(job, stored)
   // A one-off job whose time has passed stays cancelled. It may have expired, and must not run at each deploy.
-  const isRestored = stored?.status === 'CANCELLED' && (recurs(definition) || (definition.runAt ?? 0) > planning.now)
+  const isCancelled = stored?.status === 'CANCELLED' && stored.end_code !== 'dependency_failed'
+  const isRestored =
+    isCancelled && (recurs(definition) || (definition.runAt ?? Date.parse(stored.scheduled_time!)) > planning.now)
+  if (isCancelled && !isRestored && fields.length === 0) {
+    warn('it was cancelled, and stays so since its time has passed.')
+  }
   const upserts = fields.length > 0 || isRestored
   const whyNot = upserts && (!stored || isFinished(stored.status)) ? whyNotCreated(job, stored, planning) : null
   if (whyNot !== null) {
@@ -129,6 +134,9 @@ function jobChange(job: DesiredJob, planning: Planning): PlannedChange[] {
     return []
   }
   if (upserts) {
+    if (stored && isFinished(stored.status) && !isRestored) {
+      warn(`it is ${stored.status}, and this change runs it again.`)
+    }
     refuseUnusable(job, stored, planning)
     for (const warning of warningsAbout(job, planning)) warn(warning)
   }
@@ -174,6 +182,9 @@ function whyNotCreated(
 ): string | null {
   const recurrence = recurrenceOf({ id, definition, createdAt: stored ? Date.parse(stored.created_at) : now })
   if (recurrence) return recurrence.next(now) === null ? 'it is left out, since its schedule has no more times.' : null
+  if (stored && stored.status !== 'CANCELLED' && definition.runAt === Date.parse(stored.scheduled_time!)) {
+    return 'it is left as it is, since it has run already. To run it again, give it a new time or a new id.'
+  }
   const mayBeForgotten = !stored && (definition.runAt ?? now) < now - current.retentionMs
   if (!mayBeForgotten || runOverdue) return null
   return 'it is left out, since its time is so long past that it may have run and been forgotten. --run-overdue runs it.'

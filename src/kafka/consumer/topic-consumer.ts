@@ -3,6 +3,7 @@ import { type GroupOffset, LASTING_OFFSET } from '../admin'
 import { type Cluster, Coordinator } from '../connection/cluster'
 import { KafkaError, succeeded } from '../errors'
 import type { Feed, ReaderOptions } from '../log'
+import { TopicPartition } from '../log-records'
 import { OFFSET_COMMIT } from '../wire/apis'
 import { assignedPartitions, assignRanges, encodeSubscription, subscribesTo } from '../wire/consumer-protocol'
 import type { ConsumerConnections } from './consumer-pool'
@@ -32,6 +33,8 @@ export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' |
   groupId: string
   /** Added to the subscription, where anyone who describes the group can see it. */
   userData: string
+  /** Where to begin in a partition for which the group has no offset. Defaults to its start. */
+  firstOffset?: (target: TopicPartition) => Promise<number>
   /** Replaces the metadata of a partition's committed offset, before any of its records is read. */
   metadataWhenAssigned: (metadata: string | null, end: number) => string
   onAssigned: (partitions: AssignedPartition[]) => void
@@ -175,7 +178,9 @@ export class TopicConsumer {
         const stored = groupOffsets[partition]!
         const committed = stored.offset < 0 || this.ignoresCommittedOffsets ? null : stored
         const [offset, end] = await Promise.all([
-          committed?.offset ?? admin.offset({ topic, partition }, 'start'),
+          committed?.offset ??
+            this.options.firstOffset?.({ topic, partition }) ??
+            admin.offset({ topic, partition }, 'start'),
           committed ? admin.offset({ topic, partition }, 'end') : 0,
         ])
         return {

@@ -36,12 +36,14 @@ const CALENDAR_UNIT = /^p[^t]*[1-9]\d*[ym]|[1-9]\d*\s*(y|yrs?|years?|mo|mons?|mo
 export function parseDuration(value: unknown): number {
   const written = typeof value === 'string' && value.length <= TEXT_LENGTH_MAX ? value : ''
   const text = written.trim().toLowerCase().replace(EMPTY_START, '')
-  if (typeof value === 'number' || /^\d+(\.\d+)?$/.test(text)) {
+  if (Number.isFinite(value) || /^\d+(\.\d+)?$/.test(text)) {
     throw new InvalidValue(`${quote(value)} has no unit: write it like "${Number(value)}s" or "${Number(value)}ms"`)
   }
   if (text.startsWith('-')) throw new InvalidValue(`${quote(value)} is negative`)
   if (/^\s*[\d.]+ ?M(\s*$|\s*[\d.]+ ?[dDwWhH])/.test(written)) {
-    throw new InvalidValue(`${quote(value)} could mean minutes or months: write "m" for minutes, or use days`)
+    throw new InvalidValue(
+      `${quote(value)} could mean minutes or months: write "m" for minutes, or use days; every also takes "1 month"`,
+    )
   }
   if (/^\d+:\d\d$/.test(text)) {
     throw new InvalidValue(`${quote(value)} could be hours or minutes: write it like "1h30m" or "1:30:00"`)

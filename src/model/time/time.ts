@@ -14,7 +14,7 @@ const TEXT_LENGTH_MAX = 150
 /** Reads ISO 8601, its relatives, or epoch milliseconds. `timezone` gives a time that has no offset its meaning. */
 export function parseTime(value: unknown, timezone: string | null = null): number {
   const text = typeof value === 'string' && value.length <= TEXT_LENGTH_MAX ? value.trim().replace(/\s+/g, ' ') : ''
-  if (typeof value === 'number' || /^\d{1,20}(\.\d{1,9})?$/.test(text)) return fromEpoch(Number(value))
+  if (Number.isFinite(value) || /^\d{1,20}(\.\d{1,9})?$/.test(text)) return fromEpoch(Number(value))
   const written = readSpelling(text)
   if (!written) throw new InvalidValue(`${quote(value)} ${whyNotATime(text)}`)
 

@@ -91,6 +91,11 @@ export function whyWaitHasFailed(job: Job): string | null {
   return `${failed + cancelled} of its children failed or were cancelled`
 }
 
+/** Whether a failure upstream has cancelled the job, so that a retry there would bring it back. */
+export function mayComeBack({ ending, wait }: Job): boolean {
+  return ending !== null && wait !== null && wait.cancelledRunTime !== null
+}
+
 /** From when a job's run is held back by other jobs, and not by its own time. Null if it is not. */
 export function heldBackFrom({ wait, next, isPaused }: Job): number | null {
   return wait && next && !next.position && !isPaused ? Math.max(wait.since, next.scheduledTime) : null

@@ -198,7 +198,7 @@ export interface Run {
   losses: number
   /** When it was last given a new row, as for a retry. */
   movedAt: number | null
-  start: { at: number; owner: string | null; progress: number | null } | null
+  start: { at: number; owner: string | null; progress: number | null; logs: string | null } | null
   /** How many it had before it was reopened. Its backoff begins again from there. */
   attemptsBefore: number
   /** While its job is paused, its row is at the end of time, and this is where it belongs. */
@@ -211,6 +211,8 @@ export interface EndedRun {
   scheduledTime: number
   attempts: number
   wasCancelled: boolean
+  /** That of the event with which it failed, or was cancelled or skipped. */
+  code?: string | null
 }
 
 export interface Attempt {
@@ -222,6 +224,10 @@ export interface Attempt {
   outcome: AttemptOutcome
   error: string | null
   result: string | null
+  stack: string | null
+  logs: string | null
+  isResultDropped: boolean
+  wasHandedBack: boolean
 }
 
 /** A running attempt, stored so that the next owner of the shard can watch it too. */

@@ -22,6 +22,7 @@ export function viewOf(step: Step, job: Job): JobView {
     key: keyOfJobId(job.id, step.core.settings.format),
     status: step.statusOf(job),
     waiting_for: viewOfWait(job) ?? viewOfCalendarWait(step, job),
+    end_code: job.ending && job.ending.status !== 'SUCCEEDED' ? (job.endedRuns.at(-1)?.code ?? null) : null,
     ...viewOfDefinition(job.definition),
     dependencies: job.definition.after && job.wait!.after.map(({ jobId, state }) => ({ job_id: jobId, state })),
     child_counts: job.definition.children === null ? null : { ...childrenOf(job) },
@@ -45,16 +46,8 @@ export function viewOf(step: Step, job: Job): JobView {
   return view
 }
 
-function endedAttempt({
-  scheduledTime,
-  attempt,
-  owner,
-  startedAt,
-  finishedAt,
-  outcome,
-  error,
-  result,
-}: Attempt): AttemptView {
+function endedAttempt(ended: Attempt): AttemptView {
+  const { scheduledTime, attempt, owner, startedAt, finishedAt, outcome, error, stack, logs, result } = ended
   return {
     scheduled_time: new Date(scheduledTime).toISOString(),
     attempt,
@@ -63,19 +56,26 @@ function endedAttempt({
     finished_at: iso(finishedAt),
     outcome,
     error,
+    stack,
+    logs: logs?.split('\n') ?? [],
+    result_dropped: ended.isResultDropped,
+    handed_back: ended.wasHandedBack,
     result,
   }
 }
 
 function runningAttempt({ scheduledTime, attempt, start }: Run): AttemptView[] {
   if (!start) return []
-  const unknownYet = { finished_at: null, outcome: null, error: null, result: null }
+  const unknownYet = { finished_at: null, outcome: null, error: null, stack: null, result: null }
   return [
     {
       scheduled_time: new Date(scheduledTime).toISOString(),
       attempt,
       owner: start.owner,
       started_at: iso(start.at),
+      logs: start.logs?.split('\n') ?? [],
+      result_dropped: false,
+      handed_back: false,
       ...unknownYet,
     },
   ]

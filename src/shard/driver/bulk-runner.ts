@@ -38,7 +38,13 @@ export class BulkRunner {
     const { core, store } = this
     const { bulk, progress } = current
     if (bulk.isStopped) return { progress, tasks: [], through: null }
-    const search = { ...bulk.filter, after: progress.after, countMax: JOBS_PER_STEP_MAX, bytesMax: Infinity }
+    const search = {
+      ...bulk.filter,
+      op: bulk.op,
+      after: progress.after,
+      countMax: JOBS_PER_STEP_MAX,
+      bytesMax: Infinity,
+    }
     const { items, through } = await findJobIds({ core, store, instant }, search)
     return { progress, tasks: items.map((jobId) => ({ kind: 'bulk', jobId, bulk, progress })), through }
   }

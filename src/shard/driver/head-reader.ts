@@ -56,7 +56,9 @@ export class HeadReader {
         if (head.job) this.onHead?.(head.job)
         step.workingSet.loadJob(jobId, head.job)
         if (head.links) step.workingSet.links.withoutJob.set(jobId, head.links)
-        return head.bytes + (head.job?.runs.length ?? 0) * RUN_BYTES
+        return (
+          head.bytes + (head.job?.runs.reduce((sum, { start }) => sum + RUN_BYTES + (start?.logs?.length ?? 0), 0) ?? 0)
+        )
       })
     }
     return allParts

@@ -71,7 +71,6 @@ export function inboxInputs(
       { key: Buffer.from(jobId), value: Buffer.from(message.command) },
       JSON_ONLY,
     )
-    if (!(command instanceof Rejection) && sentBy === jobId) command.isFromItself = true
     // It has no place among the commands on the jobs topic, so it says nothing of how far those have been applied.
     const times = { sentAt, committedAt: 0, readAt: now }
     return {

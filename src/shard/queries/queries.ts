@@ -1,7 +1,8 @@
 // Questions about a whole shard. They are asked between steps, when the core and the store agree with Kafka.
-import { fitsFilter, type JobFilter } from '../../model/bulk'
+import { BulkOp, fitsFilter, type JobFilter } from '../../model/bulk'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
+import { statusForBulk } from '../core/rules/bulk'
 import type { BulkProgress, CalendarCount, Instant, RedriveProgress, TypeCounts } from '../core/state'
 import { Step } from '../core/step'
 import type { Activity, RecentActivity } from '../driver/activity'
@@ -44,6 +45,8 @@ export function readStats({ core, activity, instant }: ShardState): ShardStats {
 }
 
 export interface Search extends JobFilter {
+  /** Set if the search is for a bulk operation. */
+  op?: BulkOp
   after: string
   countMax: number
   /** Of the jobs that are found, payloads included. */
@@ -74,7 +77,7 @@ export async function findJobIds(
   let bytes = 0
   for (const [index, { key, value }] of rows.entries()) {
     const job = jobs[index]!
-    if (!fitsFilter(search, { type: job.definition.type, status: step.statusOf(job) })) continue
+    if (!fitsFilter(search, { type: job.definition.type, status: statusForBulk(step, job, search.op) })) continue
     items.push(jobIdOf(key))
     bytes += value.length + job.contentBytes + (job.history.at(-1)?.result?.length ?? 0)
     if ((items.length >= countMax || bytes >= bytesMax) && index < rows.length - 1) {

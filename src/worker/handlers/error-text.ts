@@ -32,6 +32,16 @@ function withCode(cause: unknown): string {
   return isNew ? `${message} (${code})` : message
 }
 
+/** For the job's history. Undefined if what was thrown has no stack. */
+export function shortStack(error: unknown): string | undefined {
+  try {
+    return typeof (error as Error).stack === 'string' ? stackText(error).slice(0, LIMITS.stackLength) : undefined
+  } catch {
+    // It is null, or a getter has thrown.
+    return undefined
+  }
+}
+
 /** With the stacks of its causes, but none of their other properties, which can hold a whole request and its secrets. */
 export function stackText(error: unknown): string {
   const stacks: string[] = []

@@ -1,20 +1,15 @@
-import type { NewCommand } from '../../client/job-input'
-import type { EndedChildren } from '../../model/dependencies'
-import { runKey } from '../../model/events'
+import { types } from 'node:util'
 import { LIMITS } from '../../model/limits'
-import { CountingLog, type Logger, ThrottledLog } from '../../support/logger'
+import { callHook } from '../../support/call-hook'
+import { CountingLog, type Logger, messageOf, ThrottledLog } from '../../support/logger'
 import { inSpan } from '../../support/telemetry/tracing'
-import {
-  type AbortCause,
-  type AttemptDetails,
-  type HandlerResult,
-  type PackedExecutions,
-  type ToEngine,
-  unpack,
-} from '../messages'
-import { errorText, stackText } from './error-text'
-import { FollowUpList } from './follow-ups'
+import { type AbortCause, type AttemptDetails, type HandlerResult, type PackedExecutions, unpack } from '../messages'
+import { Batcher, BatcherOptions } from './batcher'
+import { errorText, shortStack, stackText } from './error-text'
 import { type Handler, isPermanent, isSnooze, type JobAttempt, JsonText, waitOf } from './handler'
+import { HandlerSpec, Hooks } from './handler-options'
+import { InvalidPayloadError, pipelineOf } from './pipeline'
+import { AttemptAbortCause, AttemptHost, RunningAttempt } from './running-attempt'
 import { isCatchingStrayErrors, type StrayKind, withStrayHandler } from './stray-errors'
 
 const STRAY_WORDS: Record<StrayKind, string> = {
@@ -22,17 +17,10 @@ const STRAY_WORDS: Record<StrayKind, string> = {
   uncaught_exception: 'a callback that the handler started has thrown',
 }
 
-const ABORT_REASONS: Record<AbortCause | 'stray error', [message: string, name: string]> = {
-  timeout: ['the attempt has timed out', 'TimeoutError'],
-  cancel: ['the attempt is no longer wanted', 'AbortError'],
-  drain: ['the worker is stopping', 'AbortError'],
-  'stray error': ['the attempt has failed with an error that nothing caught', 'AbortError'],
-}
-
 export const WORKER_OUTCOMES = ['succeeded', 'failed', 'snoozed', 'timed_out', 'cancelled', 'handed_back'] as const
 type WorkerOutcome = (typeof WORKER_OUTCOMES)[number]
 
-const OUTCOMES: Partial<Record<keyof typeof ABORT_REASONS | HandlerResult['event'], WorkerOutcome>> = {
+const OUTCOMES: Partial<Record<AttemptAbortCause | HandlerResult['event'], WorkerOutcome>> = {
   'attempt.succeeded': 'succeeded',
   'attempt.snoozed': 'snoozed',
   timeout: 'timed_out',
@@ -46,74 +34,18 @@ export interface Meter {
   close(): void
 }
 
-const NO_RESULTS = Object.freeze({})
-const NO_JOB_IDS = Object.freeze([])
-
-function parseResults(results: Record<string, string>): Record<string, unknown> {
-  return Object.fromEntries(Object.entries(results).map(([jobId, json]) => [jobId, JSON.parse(json)]))
-}
-
-class RunningAttempt implements JobAttempt {
-  readonly jobId: string
-  readonly type: string
-  readonly payload: unknown
-  readonly scheduledTime: Date
-  readonly attempt: number
-  readonly maxAttempts: number
-  readonly runKey: string
-  readonly headers: Record<string, string>
-  readonly results: Record<string, unknown>
-  readonly resultsOmitted: readonly string[]
-  readonly failedDependencies: readonly string[]
-  readonly children: EndedChildren | null
-  declare readonly signal: AbortSignal
-  /** Made on first use: it costs more than all the rest, and most handlers never ask. */
-  #controller: AbortController | undefined
-  #abortCause: keyof typeof ABORT_REASONS | undefined
-
-  /** A property of each attempt and not of the class, so that `{ ...job }` has it too. */
-  static readonly #signal: PropertyDescriptor = {
-    enumerable: true,
-    get(this: RunningAttempt) {
-      return (this.#controller ??= new AbortController()).signal
-    },
-  }
-
-  constructor(
-    { jobId, type, scheduledTime, attempt, maxAttempts, headers, waitFields }: AttemptDetails,
-    readonly rawPayload: string,
-    readonly progress: (value: number) => void,
-    readonly followUp: (command: NewCommand) => string,
-  ) {
-    this.jobId = jobId
-    this.type = type
-    this.payload = JSON.parse(rawPayload)
-    this.scheduledTime = new Date(scheduledTime)
-    this.attempt = attempt
-    this.maxAttempts = maxAttempts
-    this.runKey = runKey(jobId, scheduledTime)
-    this.headers = headers ?? {}
-    this.results = waitFields?.results ? parseResults(waitFields.results) : NO_RESULTS
-    this.resultsOmitted = waitFields?.results_omitted ?? NO_JOB_IDS
-    this.failedDependencies = waitFields?.failed_dependencies ?? NO_JOB_IDS
-    this.children = waitFields?.children ?? null
-    Object.defineProperty(this, 'signal', RunningAttempt.#signal)
-  }
-
-  static abortCauseOf(attempt: RunningAttempt | undefined): keyof typeof ABORT_REASONS | undefined {
-    return attempt && attempt.#abortCause
-  }
-
-  static abort(attempt: RunningAttempt, cause: keyof typeof ABORT_REASONS): void {
-    attempt.#abortCause = cause
-    attempt.#controller ??= new AbortController()
-    attempt.#controller.abort(new DOMException(...ABORT_REASONS[cause]))
-  }
+export interface ExecutorOptions extends AttemptHost, Hooks {
+  logger: Logger
+  /** For handlers that have none of their own. */
+  concurrency: number
+  meter?: Meter
+  logsErrors?: boolean
 }
 
 function shortened(handlerResult: HandlerResult): HandlerResult | number {
-  return handlerResult.event === 'attempt.succeeded' && (handlerResult.result ?? handlerResult.follow_ups) === undefined
-    ? handlerResult.id
+  const { id, event, result, result_dropped, logs, follow_ups } = handlerResult
+  return event === 'attempt.succeeded' && (result ?? result_dropped ?? logs ?? follow_ups) === undefined
+    ? id
     : handlerResult
 }
 
@@ -124,12 +56,19 @@ export class Executor {
   private readonly failures: ThrottledLog
   private unsentResults: HandlerResult[] = []
 
+  private readonly pipelines = new Map<string, Handler>()
+  private readonly batchers = new Map<string, Batcher>()
+
   constructor(
-    private readonly handlers: ReadonlyMap<string, Handler>,
-    private readonly post: (message: ToEngine) => void,
-    private readonly logger: Logger,
-    private readonly options: { meter?: Meter; logsErrors?: boolean } = {},
+    specs: ReadonlyMap<string, HandlerSpec>,
+    private readonly options: ExecutorOptions,
   ) {
+    const { logger, middleware = [] } = options
+    for (const [type, { handle, schema, batch, concurrency: callsMax = options.concurrency }] of specs) {
+      const batcher = batch && new Batcher({ ...batch, callsMax, handle: handle as BatcherOptions['handle'] })
+      if (batcher) this.batchers.set(type, batcher)
+      this.pipelines.set(type, pipelineOf(batcher?.add ?? (handle as Handler), schema, middleware))
+    }
     this.failures = new ThrottledLog(logger)
     this.droppedResults = new CountingLog(
       logger,
@@ -146,7 +85,15 @@ export class Executor {
 
   abort(id: number, cause: AbortCause): void {
     const attempt = this.running.get(id)
-    if (attempt) RunningAttempt.abort(attempt, cause)
+    if (!attempt) return
+    RunningAttempt.abort(attempt, cause)
+    this.batchers.get(attempt.type)?.dropAborted()
+    if (cause === 'timeout') this.reportError(attempt.signal.reason, attempt)
+  }
+
+  /** No more attempts will come, so a batch that is not full need not wait. */
+  drain(): void {
+    for (const batcher of this.batchers.values()) batcher.stopWaiting()
   }
 
   async run(details: AttemptDetails, rawPayload: string): Promise<HandlerResult> {
@@ -154,37 +101,36 @@ export class Executor {
     let handlerResult: HandlerResult
     let thrown: { error: unknown } | undefined
     let measure: ReturnType<Meter['begin']> | undefined
-    let followUps: FollowUpList | undefined
-    const followUp = (command: NewCommand): string => {
-      if (!this.running.has(id)) throw new Error('followUp() was called after its handler had returned')
-      return (followUps ??= new FollowUpList()).add(command)
-    }
+    let attempt: RunningAttempt | undefined
     try {
-      const attempt = new RunningAttempt(details, rawPayload, (value) => this.reportProgress(id, value), followUp)
-      this.running.set(id, attempt)
-      measure = this.options.meter?.begin(attempt)
+      const job = (attempt = new RunningAttempt(details, rawPayload, this.options))
+      this.running.set(id, job)
+      measure = this.options.meter?.begin(job)
       const result = await withStrayHandler(
-        (error, kind) => this.failForStrayError(details, error, kind),
-        () => inSpan(attempt, this.handlers.get(type)!),
+        (error, kind) => this.failForStrayError(details, job, error, kind),
+        () => inSpan(job, this.pipelines.get(type)!),
       )
+      const { logs, follow_ups } = RunningAttempt.end(job)
       handlerResult = isSnooze(result)
-        ? { id, event: 'attempt.snoozed', ...waitOf(result) }
-        : { id, event: 'attempt.succeeded', result: this.encode(jobId, result), follow_ups: followUps?.toString() }
+        ? { id, event: 'attempt.snoozed', logs, ...waitOf(result) }
+        : { id, event: 'attempt.succeeded', logs, follow_ups, ...this.encode(jobId, result) }
     } catch (error) {
-      const handling = isPermanent(error)
-        ? { code: 'permanent_error', retry: false }
-        : { code: 'handler_error', ...waitOf(error) }
-      handlerResult = { id, event: 'attempt.failed', error: errorText(error), ...handling }
+      handlerResult = { id, logs: attempt && RunningAttempt.end(attempt).logs, ...failureOf(error) }
       thrown = { error }
     }
-    const outcome = OUTCOMES[RunningAttempt.abortCauseOf(this.running.get(id)) ?? handlerResult.event] ?? 'failed'
+    const abortCause = RunningAttempt.abortCauseOf(attempt)
+    const outcome = OUTCOMES[abortCause ?? handlerResult.event] ?? 'failed'
     this.running.delete(id)
     measure?.(outcome)
+    if (thrown && attempt && !abortCause) this.reportError(thrown.error, attempt)
     if (outcome === 'failed' || outcome === 'timed_out') {
       const logged = { job_id: jobId, type, attempt: number, outcome }
       // A handler's error can quote its payload, so unless the user asks, it goes only to the job's history.
       if (thrown && this.options.logsErrors) {
-        this.logger.warn({ ...logged, stack: stackText(thrown.error) }, `an attempt has failed: ${handlerResult.error}`)
+        this.options.logger.warn(
+          { ...logged, stack: stackText(thrown.error) },
+          `an attempt has failed: ${handlerResult.error}`,
+        )
       } else this.failures.info(logged, 'an attempt has failed')
     }
     return handlerResult
@@ -193,7 +139,7 @@ export class Executor {
   /** Handlers that end in the same turn share one message. */
   private readonly announce = (handlerResult: HandlerResult): void => {
     if (this.unsentResults.push(handlerResult) > 1) return
-    const send = (): void => this.post({ kind: 'ended', results: this.unsentResults.splice(0).map(shortened) })
+    const send = (): void => this.options.post({ kind: 'ended', results: this.unsentResults.splice(0).map(shortened) })
     // Node reports a rejection that nothing handles only after all ticks, and it must still be able to fail its attempt.
     if (isCatchingStrayErrors()) setImmediate(send)
     else process.nextTick(send)
@@ -202,11 +148,13 @@ export class Executor {
   /** Returns false if the attempt has ended already. */
   private failForStrayError(
     { id, jobId, type, attempt: number }: AttemptDetails,
+    job: RunningAttempt,
     error: unknown,
     kind: StrayKind,
   ): boolean {
     const text = `${STRAY_WORDS[kind]}: ${errorText(error)}`.slice(0, LIMITS.errorLength)
-    const failure: HandlerResult = { id, event: 'attempt.failed', code: kind, error: text }
+    const failure: HandlerResult = { id, event: 'attempt.failed', code: kind, error: text, stack: shortStack(error) }
+    this.reportError(error, job)
     const attempt = this.running.get(id)
     const unsent = this.unsentResults.findIndex((handlerResult) => handlerResult.id === id)
     const isRunning = attempt !== undefined && RunningAttempt.abortCauseOf(attempt) === undefined
@@ -220,24 +168,38 @@ export class Executor {
     // One that is too late for the job's history has no other record than the log.
     const stack = this.options.logsErrors || !isInTime ? stackText(error) : undefined
     const when = isInTime ? '' : ', after its attempt had ended'
-    this.logger.error({ job_id: jobId, type, attempt: number, stack }, `${STRAY_WORDS[kind]}${when}`)
+    this.options.logger.error({ job_id: jobId, type, attempt: number, stack }, `${STRAY_WORDS[kind]}${when}`)
     return isInTime
   }
 
-  private reportProgress(id: number, value: number): void {
-    if (!Number.isFinite(value)) throw new TypeError('progress() takes a finite number')
-    this.post({ kind: 'progress', id, value })
-  }
-
-  private encode(jobId: string, result: unknown): string | undefined {
-    if (result === undefined) return undefined
+  private encode(jobId: string, result: unknown): Pick<HandlerResult, 'result' | 'result_dropped'> | null {
+    if (result === undefined) return null
     try {
       const json = result instanceof JsonText ? result.text : JSON.stringify(result)
-      if (Buffer.byteLength(json) <= LIMITS.resultBytes) return json
+      if (Buffer.byteLength(json) <= LIMITS.resultBytes) return { result: json }
     } catch {
       // The work is done, so this must not fail the attempt.
     }
     this.droppedResults.add({ job_id: jobId })
-    return undefined
+    return { result_dropped: true }
   }
+
+  private reportError(error: unknown, attempt: JobAttempt): void {
+    const { onError, logger } = this.options
+    const isError = types.isNativeError(error) || error instanceof Error || error instanceof DOMException
+    if (onError) {
+      callHook('onError', logger, () =>
+        onError(isError ? error : new Error(messageOf(error), { cause: error }), attempt),
+      )
+    }
+  }
+}
+
+function failureOf(error: unknown): Omit<HandlerResult, 'id'> {
+  const failure = { event: 'attempt.failed', error: errorText(error) } as const
+  if (error instanceof InvalidPayloadError) return { ...failure, code: 'invalid_payload', retry: false }
+  const handling = isPermanent(error)
+    ? { code: 'permanent_error', retry: false }
+    : { code: 'handler_error', ...waitOf(error) }
+  return { ...failure, stack: shortStack(error), ...handling }
 }

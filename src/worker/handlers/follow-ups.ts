@@ -1,4 +1,4 @@
-import { type NewCommand, checkCommand } from '../../client/job-input'
+import { type NewCommand, checkCommand, withJobId } from '../../client/job-input'
 import { refuseExcessFollowUps } from '../../model/follow-ups'
 
 /** The follow-ups that one attempt has added. */
@@ -8,13 +8,13 @@ export class FollowUpList {
 
   /** Returns the id of the command's job. Throws a Rejection if the command is invalid, or one too many. */
   add(command: NewCommand): string {
-    const { key, value } = checkCommand(command).record
-    const text = `{"job_id":${JSON.stringify(key)},${value.slice(1)}`
+    const { record } = checkCommand(command)
+    const text = withJobId(record)
     const bytes = this.bytes + Buffer.byteLength(text) + 1
     refuseExcessFollowUps(this.texts.length + 1, bytes)
     this.texts.push(text)
     this.bytes = bytes
-    return key
+    return record.key
   }
 
   toString(): string {

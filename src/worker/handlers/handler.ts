@@ -1,12 +1,8 @@
 import type { NewCommand } from '../../client/job-input'
+import { JobTypes } from '../../client/job-types'
 import type { EndedChildren } from '../../model/dependencies'
 import type { Report } from '../../model/events'
-import { readType } from '../../model/field-readers'
-import { invalidField } from '../../model/rejection'
 import { parseDuration } from '../../model/time/duration'
-
-/** Maps each job type to the type of its payload. */
-export type JobTypes = Record<string, unknown>
 
 /** One attempt at a job, as its handler sees it. */
 export interface JobAttempt<Payload = unknown> {
@@ -35,6 +31,10 @@ export interface JobAttempt<Payload = unknown> {
   readonly signal: AbortSignal
   /** Publishes a number of the handler's choosing, at most once a second. */
   readonly progress: (value: number) => void
+  /** Adds a line to the attempt's log, formatted as by `console.log`. The history keeps the last 4,000 characters. */
+  readonly log: (...parts: unknown[]) => void
+  /** The present time. Under a TestScheduler, it is the time on that scheduler's clock. */
+  readonly now: () => Date
   /**
    * Adds a command that is applied exactly once if this attempt's success ends the run, and otherwise never. Returns the
    * id of its job. Throws a Rejection if the command is invalid. The servers need `--allow-follow-ups` for this job's type.
@@ -45,7 +45,7 @@ export interface JobAttempt<Payload = unknown> {
 /** Returning succeeds, and what is returned is the result. Throwing fails the attempt. */
 export type Handler<Payload = unknown> = (job: JobAttempt<Payload>) => unknown
 
-/** A handler for each job type. */
+/** A plain function for each job type. `WorkerHandlers` also allows handlers with options. */
 export type Handlers<Jobs = JobTypes> = { [Type in keyof Jobs]?: Handler<Jobs[Type]> }
 
 // Symbols rather than classes mark these, since handlers may load another copy of duewheel than the worker's.
@@ -117,19 +117,4 @@ export function isPermanent(error: unknown): boolean {
 
 export function isSnooze(result: unknown): boolean {
   return (result as Partial<Snooze> | null | undefined)?.[SNOOZE_MS] !== undefined
-}
-
-export function readHandlers(handlers: unknown): Map<string, Handler> {
-  const entries = typeof handlers === 'object' && handlers !== null ? Object.entries(handlers) : []
-  if (entries.length === 0) {
-    throw invalidField('handlers', 'must map at least one job type to a function, like { email: async (job) => {} }')
-  }
-  return new Map(
-    entries.map(([type, handler]) => {
-      if (typeof handler !== 'function') {
-        throw invalidField('handlers', `the handler of ${JSON.stringify(type)} is not a function`)
-      }
-      return [readType(type), (handler as Handler).bind(handlers)]
-    }),
-  )
 }

@@ -7,7 +7,7 @@ import { type Meter, WORKER_OUTCOMES } from './executor'
 const DURATION_BUCKETS = [0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 900, 3600]
 
 /** Its labels are bounded by the worker's own types. Workers that share a registry add up. */
-export function workerMeter(registry: Registry, { namespace, types, concurrency }: EngineOptions): Meter {
+export function workerMeter(registry: Registry, { namespace, types, slots: slotCounts }: EngineOptions): Meter {
   const labelNames = [NAMESPACE_LABEL, 'type']
   const shared = <Config, Metric>(Kind: new (config: Config) => Metric, config: Config & { name: string }): Metric =>
     (registry.getSingleMetric(config.name) as Metric | undefined) ??
@@ -30,8 +30,8 @@ export function workerMeter(registry: Registry, { namespace, types, concurrency 
   })
   const running = shared(Gauge, { name: 'duewheel_worker_running_attempts', help: 'Handlers that are running.' })
   const slots = shared(Gauge, { name: 'duewheel_worker_slots', help: 'Handlers that may run at once.' })
-  for (const type of types) {
-    slots.labels(namespace, type).inc(concurrency)
+  for (const [index, type] of types.entries()) {
+    slots.labels(namespace, type).inc(slotCounts[index])
     running.labels(namespace, type).inc(0)
     for (const outcome of WORKER_OUTCOMES) attempts.labels(namespace, type, outcome).inc(0)
   }
@@ -49,7 +49,7 @@ export function workerMeter(registry: Registry, { namespace, types, concurrency 
       }
     },
     close() {
-      for (const type of types) slots.labels(namespace, type).dec(concurrency)
+      for (const [index, type] of types.entries()) slots.labels(namespace, type).dec(slotCounts[index])
     },
   }
 }

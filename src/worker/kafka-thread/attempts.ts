@@ -1,4 +1,4 @@
-import type { Report } from '../../model/events'
+import { type Report, timeoutFailure } from '../../model/events'
 import { formatDuration } from '../../model/time/duration'
 import { LATE_START_MS } from '../../model/type-settings'
 import { shardOf } from '../../protocol/partition'
@@ -34,6 +34,9 @@ export interface Attempt {
   payloadBytes: number
   progress: number | undefined
   reportedProgress: number | undefined
+  logs: string | undefined
+  /** Whether the next heartbeat must carry the logs. */
+  hasNewLogs: boolean
   reportedAtMs: number
   /** Its last heartbeat is not in Kafka yet. In an outage, no more pile up behind it. */
   isBeating: boolean
@@ -89,6 +92,8 @@ export class Attempts {
         payloadBytes: claimed.execution.payload.length,
         progress: undefined,
         reportedProgress: undefined,
+        logs: undefined,
+        hasNewLogs: false,
         reportedAtMs: startedAtMs,
         isBeating: false,
         owesStart: false,
@@ -168,6 +173,13 @@ export class Attempts {
     this.schedule(attempt)
   }
 
+  setLogs(id: number, logs: string): void {
+    const attempt = this.byId.get(id)
+    if (attempt?.state !== 'running') return
+    Object.assign(attempt, { logs, hasNewLogs: true })
+    this.schedule(attempt)
+  }
+
   cancel(token: string): void {
     const attempt = this.byToken.get(token)
     if (attempt) this.abort(attempt, 'cancel')
@@ -191,7 +203,7 @@ export class Attempts {
   }
 
   private reportUnfinished(attempts: readonly Attempt[]): void {
-    for (const attempt of attempts) this.report(attempt, { event: 'attempt.snoozed', delay_ms: 0 })
+    for (const attempt of attempts) this.report(attempt, { event: 'attempt.snoozed', delay_ms: 0, handed_back: true })
   }
 
   private abort(attempt: Attempt, cause: AbortCause): void {
@@ -257,8 +269,7 @@ export class Attempts {
   }
 
   private timeOut(attempt: Attempt): void {
-    const error = `the attempt took longer than ${formatDuration(attempt.claimed.execution.timeout_ms)}`
-    this.report(attempt, { event: 'attempt.failed', code: 'timeout', error })
+    this.report(attempt, timeoutFailure(attempt.claimed.execution))
     this.abort(attempt, 'timeout')
   }
 
@@ -271,13 +282,14 @@ export class Attempts {
 
   private report(
     subject: Attempt,
-    { event, result, error, code, retry, delay_ms, hold_key, follow_ups }: Omit<HandlerResult, 'id'>,
+    outcome: Omit<HandlerResult, 'id'>,
     at = Date.now(),
     uptimeMs = systemClock.uptimeMs(),
   ): void {
     if (subject.owesStart) this.reportStarts([subject])
     const { claimed, shard, startedAt, startedAtMs, progress } = subject
     const { job_id, type, scheduled_time, attempt, token } = claimed.execution
+    const { event, result, error, code, retry, delay_ms, hold_key, follow_ups } = outcome
     const goesOn = event === 'attempt.started' || event === 'attempt.heartbeat'
     const report: Report = {
       event,
@@ -299,7 +311,12 @@ export class Attempts {
       delay_ms,
       hold_key,
       follow_ups,
+      stack: outcome.stack,
+      logs: outcome.logs ?? (goesOn && !subject.hasNewLogs ? undefined : subject.logs),
+      result_dropped: outcome.result_dropped,
+      handed_back: outcome.handed_back,
     }
+    subject.hasNewLogs = false
     this.options.reporter.add(shard, report)
     stopAwaiting(subject)
   }
@@ -310,9 +327,9 @@ function stopAwaiting(attempt: Attempt): void {
   attempt.awaitedBy = null
 }
 
-function nextReportAtMs({ awaitedBy, progress, reportedProgress, reportedAtMs }: Attempt): number {
+function nextReportAtMs({ awaitedBy, progress, reportedProgress, hasNewLogs, reportedAtMs }: Attempt): number {
   if (awaitedBy) return reportedAtMs + LATE_START_MS
-  return reportedAtMs + (progress === reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS)
+  return reportedAtMs + (progress === reportedProgress && !hasNewLogs ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS)
 }
 
 function timeoutAtMs({ state, startedAtMs, claimed }: Attempt): number {

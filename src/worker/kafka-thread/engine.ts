@@ -95,7 +95,7 @@ export class Engine {
 
   private async begin(admin: Admin, settings: NamespaceSettings): Promise<void> {
     const { cluster, names, logger, post, handlerThread } = this
-    const { types, concurrency, owner, kafka } = this.options
+    const { types, slots, owner, kafka } = this.options
     const { shardCount } = settings
     const avro = (this.encoding ??= encodingOf(settings, names, kafka.schemaRegistry, logger))
     const reporter = (this.reporter ??= new Reporter(
@@ -114,7 +114,6 @@ export class Engine {
     const shared = {
       cluster,
       names,
-      concurrency,
       attempts,
       aborts,
       avro,
@@ -124,7 +123,9 @@ export class Engine {
       payloads: new ByteBudget(LIMITS.workerPayloadBytes),
       heldBudget: new ByteBudget(LIMITS.workerHeldBytes),
     }
-    this.claimers = types.map((type, index) => new Claimer({ ...shared, type, connections: pool[index]! }))
+    this.claimers = types.map(
+      (type, index) => new Claimer({ ...shared, type, concurrency: slots[index]!, connections: pool[index]! }),
+    )
     setInterval(() => this.claimers.forEach((claimer) => void claimer.releasePartitionsIfFull()), FULL_CHECK_MS)
     config.onChange = () => {
       this.claimers.forEach((claimer, index) => claimer.applySettings(config.of(types[index]!)))

@@ -33,6 +33,7 @@ parentPort?.on('message', (message: ToEngine) => {
   if (message.kind === 'ended') engine.attempts?.end(message.results)
   else if (message.kind === 'pong') engine.handlerThread.onPong()
   else if (message.kind === 'progress') engine.attempts?.setProgress(message.id, message.value)
+  else if (message.kind === 'logs') engine.attempts?.setLogs(message.id, message.logs)
   else if (message.kind === 'token') tokenWaiters.get(message.id)?.(message.token)
   else void engine.stop(message.drainTimeoutMs).then(() => post({ kind: 'stopped' }))
 })

@@ -47,13 +47,13 @@ export async function startBulk(backend: Backend, values: Record<string, unknown
 
 /** It waits for the commands that were sent before it, so the operation that follows finds their jobs too. */
 export function countOwnJobs({ ownership }: Backend, query: QueryValues): Promise<(Count | null)[]> {
-  const { filter } = readBulkRequest(query)
+  const { op, filter } = readBulkRequest(query)
   const deadlineMs = performance.now() + COUNT_MAX_MS
   return askOwnShards(ownership, async (shard) => {
     let jobs = 0
     let after: string | null = ''
     do {
-      const search: Search = { ...filter, after, countMax: Infinity, bytesMax: Infinity }
+      const search: Search = { ...filter, op, after, countMax: Infinity, bytesMax: Infinity }
       const find: Query<Found<string>> = (state) => findJobIds(state, search)
       const found: Found<string> | null = await (after === ''
         ? shard.freshQuery(find, WAIT_MS)

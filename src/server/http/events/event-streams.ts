@@ -2,12 +2,13 @@ import { once } from 'node:events'
 import type { ServerResponse } from 'node:http'
 import { Admin } from '../../../kafka/admin'
 import type { Cluster } from '../../../kafka/connection/cluster'
+import { LogRecord } from '../../../kafka/log-records'
 import type { StatusEvent } from '../../../model/events'
 import { readJobId, readType } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import { inField } from '../../../model/rejection'
 import { parseTime } from '../../../model/time/time'
-import { findStarts, tailStatus, type TailStart } from '../../../namespace/status-tail'
+import { findStarts, type TailStart, tailStatus } from '../../../namespace/status-tail'
 import type { AvroSource } from '../../../protocol/encoding/encoding'
 import type { Names } from '../../../protocol/names'
 import { possibleShardsOf } from '../../../protocol/partition'
@@ -85,14 +86,14 @@ export class EventStreams {
       if (!response.writableNeedDrain) response.write(':\n\n')
     }, stallMs / 2)
     try {
-      const wantsKey = (key: Buffer | null): boolean => jobId === undefined || key === null || String(key) === jobId
+      const wants = ({ key }: LogRecord): boolean => jobId === undefined || key === null || String(key) === jobId
       let count = 0
       for await (const event of tailStatus({
         cluster,
         avro,
         starts,
         signal,
-        wantsKey,
+        wants,
         bufferBytesMax: BUFFER_BYTES,
       })) {
         if (++count % EVENTS_PER_TURN === 0) await yieldIfBusy()

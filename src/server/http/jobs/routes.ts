@@ -4,7 +4,7 @@ import type { CommandDocument } from '../../../model/command-document'
 import { readJobId } from '../../../model/field-readers'
 import { newJobId } from '../../../model/job-id'
 import { LIMITS } from '../../../model/limits'
-import { Rejection } from '../../../model/rejection'
+import { invalidField, Rejection } from '../../../model/rejection'
 import { decodeCommandDocument, routeOf } from '../../../protocol/commands'
 import { objectOf, text } from '../../../support/json-schema'
 import { PAGE_QUERY } from '../pages'
@@ -51,6 +51,8 @@ function writeRoute(routeOp: Op, summary: string, problems: number[]): Route {
       problems: [400, ...problems, 413, 503],
     },
     answer: withBackend((backend, request) => {
+      // An empty value counts as none elsewhere. Here the caller would believe that the data is gone.
+      if (request.query.erase === '') throw invalidField('erase', 'must be true or false')
       const op = routeOp === 'cancel' && readSwitch(request.query, 'erase') ? 'delete' : routeOp
       const document = documentOf(request, op)
       const jobId =

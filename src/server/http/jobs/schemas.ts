@@ -3,7 +3,18 @@ import { CHILD_STATES, CHILDREN_KIND, DEPENDENCY_STATES } from '../../../model/d
 import { JOB_STATUSES } from '../../../model/events'
 import { descriptionOf, HEADERS_KIND } from '../../../model/field-kinds'
 import { JOB_FIELD_LIST } from '../../../model/job-fields'
-import { count, described, listOf, number, objectOf, oneOf, orNull, text, time } from '../../../support/json-schema'
+import {
+  count,
+  described,
+  flag,
+  listOf,
+  number,
+  objectOf,
+  oneOf,
+  orNull,
+  text,
+  time,
+} from '../../../support/json-schema'
 import { KEY_HOLD } from '../keys/routes'
 import { NEXT_CURSOR } from '../pages'
 import { ref } from '../route'
@@ -42,6 +53,10 @@ export const JOB_SCHEMAS = {
         ),
       ),
     ),
+    end_code: described(
+      'For a job that has failed or was cancelled: the code with which its last run ended.',
+      orNull(text),
+    ),
     ...DEFINITION_PROPERTIES,
     dependencies: described(
       'What the job has last heard of each job in its after.',
@@ -72,6 +87,10 @@ export const JOB_SCHEMAS = {
     finished_at: orNull(time),
     outcome: described('succeeded, failed, timed_out, lost, snoozed or cancelled; null while it runs.', orNull(text)),
     error: orNull(text),
+    stack: orNull(text),
+    logs: described('The end of what the handler has logged, line by line.', listOf(text)),
+    result_dropped: described('The handler returned a result that was too large, or was not JSON.', flag),
+    handed_back: described('It was snoozed by its worker and not by its handler, as in a deploy.', flag),
     result: described('What the handler returned.'),
   }),
   Page: objectOf({ jobs: listOf(ref('Job')), cursor: NEXT_CURSOR }),

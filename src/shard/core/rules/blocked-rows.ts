@@ -1,4 +1,5 @@
 // Dispatch stops at a due row that it may not publish. These rules take such a row away, so that its lane can go on.
+import { arrivalOf, isRetryQueue } from '../pacing/state'
 import type { ReadSet } from '../read-set'
 import type { DueRow, Job, Occurrence, RowPosition, Run } from '../state'
 import type { Step } from '../step'
@@ -57,6 +58,21 @@ export function replaceRow(
   owner.position = add(step.core.due.nameAt(position), { ...step.workingSet.row(position) }, isRetry)
   if (job.contentAt?.sequence === position.sequence) job.contentAt = owner.position
   step.workingSet.save(job)
+}
+
+export function addNextRowReads(reads: ReadSet, job: Job): void {
+  if (job.next?.position) reads.addRow(job, job.next.position)
+}
+
+/** Changes the row of a job's next run, which has not been dispatched, and leaves it due at the same time. */
+export function rewriteNextRow(step: Step, job: Job, changes: Partial<DueRow>): void {
+  const position = job.next!.position!
+  const { place, isCalendarWait } = position
+  const options = { arrival: arrivalOf(position), isRetry: place ? isRetryQueue(place.queue) : false }
+  const dueAt = place?.orderAt ?? step.workingSet.dueAtOf(position)
+  replaceRow(step, job, position, (lane, row) =>
+    Object.assign(step.addRow(job, lane, dueAt, { ...row, ...changes }, options), { isCalendarWait }),
+  )
 }
 
 /** The row is of a delayed message that is too large for its topic, so its run fails. */

@@ -1,14 +1,23 @@
-import { fitsFilter } from '../../../model/bulk'
+import { BulkOp, fitsFilter } from '../../../model/bulk'
 import { BARE_COMMANDS } from '../../../model/command'
+import { JobStatus } from '../../../model/events'
+import { mayComeBack } from '../links'
+import { Job } from '../state'
+import { Step } from '../step'
 import type { BulkTask } from '../tasks'
 import { addCommandReads, applyCommand } from './commands'
 import { ifJobExists } from './rule'
+
+/** Cancelling one job cancels those downstream, before the scan comes to them. They must be cancelled for good too. */
+export function statusForBulk(step: Step, job: Job, op: BulkOp | undefined): JobStatus {
+  return op === 'cancel' && mayComeBack(job) ? 'PENDING' : step.statusOf(job)
+}
 
 /** One job's part of a bulk operation. It is the command of the same op, if the job still fits the filter. */
 export const BULK_RULE = ifJobExists<BulkTask>({
   reads: (reads, job, { bulk }) => addCommandReads(reads, job, BARE_COMMANDS[bulk.op]),
   apply(step, job, { bulk, progress }) {
-    if (!fitsFilter(bulk.filter, { type: job.definition.type, status: step.statusOf(job) })) return
+    if (!fitsFilter(bulk.filter, { type: job.definition.type, status: statusForBulk(step, job, bulk.op) })) return
     const command = BARE_COMMANDS[bulk.op]
     applyCommand(step, job, { jobId: job.id, command, commandId: null, sentAt: step.now, requestId: null })
     progress.changed++

@@ -44,20 +44,22 @@ const OUTCOMES: Record<AnswerEvent, Exclude<Outcome['kind'], 'rejected'>> = {
 }
 
 /** What a command needs of its task. A bulk operation has no record, and gives only this. */
-type SentCommand = Pick<CommandTask, 'jobId' | 'command' | 'commandId' | 'sentAt' | 'requestId'> & {
+type SentCommand = Pick<CommandTask, 'jobId' | 'command' | 'commandId' | 'sentAt' | 'requestId' | 'sentBy'> & {
   wantsView?: boolean
 }
 
 export const COMMAND_RULE: Rule<CommandTask> = {
   reads: (reads, job, { command }) => addCommandReads(reads, job, command),
-  apply(step, job, task) {
-    try {
-      applyCommand(step, job, task)
-    } catch (error) {
-      if (!(error instanceof Rejection)) throw error
-      reject(step, job, task, error)
-    }
-  },
+  apply: applyOrReject,
+}
+
+export function applyOrReject(step: Step, job: Job | null, task: SentCommand): void {
+  try {
+    applyCommand(step, job, task)
+  } catch (error) {
+    if (!(error instanceof Rejection)) throw error
+    reject(step, job, task, error)
+  }
 }
 
 export function addCommandReads(reads: ReadSet, job: Job | null, command: Command | Rejection): void {
@@ -110,7 +112,7 @@ function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt 
   if (!job) return { event: 'job.scheduled', job: createJob(step, jobId, changes, sentAt) }
 
   const rule = OP_RULES[op]
-  if (job.ending && !rule.acceptsFinished?.(job.ending.status, op)) {
+  if (job.ending && !rule.acceptsFinished?.(job, op)) {
     throw new Rejection('conflict', `the job has finished already: it is ${job.ending.status}`)
   }
   const answer = rule.apply(step, job, command, sentAt)
@@ -124,7 +126,7 @@ function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt 
 function reject(
   step: Step,
   job: Job | null,
-  { jobId, commandId, requestId, sentBy }: CommandTask,
+  { jobId, commandId, requestId, sentBy }: SentCommand,
   rejection: Rejection,
 ): void {
   const sender = sentBy === undefined ? '' : ` (a follow-up of the job ${JSON.stringify(sentBy)})`

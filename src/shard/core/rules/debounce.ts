@@ -19,6 +19,12 @@ export const DEBOUNCE_OP: OpRule = {
     if (recurs(job.definition) && !job.ending) {
       throw new Rejection('conflict', 'the job recurs, so it cannot be debounced: use another id, or cancel it first')
     }
+    if (!job.ending && (job.wait ?? job.definition.parent) !== null) {
+      throw new Rejection(
+        'conflict',
+        'the job has after, children or parent, which a debounce would drop: use another id',
+      )
+    }
     const event = job.ending ? 'job.scheduled' : 'job.updated'
     debounce(step, job, checkedJob(step, job.id, command.changes), command, sentAt)
     return { event, job }

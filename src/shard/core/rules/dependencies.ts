@@ -8,11 +8,12 @@ import { CHILD_STATES, type DependencyState } from '../../../model/dependencies'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { HOUR_MS, SECOND_MS } from '../../../model/time/duration'
-import { judgeWait, type Wait, whyWaitHasFailed } from '../links'
+import { judgeWait, outcomesOf, type Wait, whyWaitHasFailed } from '../links'
 import type { ChildrenMessage, DependencyMessage } from '../outbox'
 import type { Job } from '../state'
 import type { Step } from '../step'
 import type { ChoreTask, MessageTask } from '../tasks'
+import { addNextRowReads, rewriteNextRow } from './blocked-rows'
 import { changeLinks } from './dependents'
 import { planNextRun } from './occurrences'
 import { ifJobExists, type Rule } from './rule'
@@ -56,9 +57,9 @@ function cancelForFailure(step: Step, job: Job, wait: Wait, scheduledTime: numbe
   step.workingSet.park(job, step.workingSet.content(job))
   step.workingSet.save(job)
   finishIfIdle(step, job, 'CANCELLED')
-  pushRecent(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: true })
-  const error = whyWaitHasFailed(job)!
-  step.emit('run.cancelled', job, { scheduled_time: scheduledTime, code: 'dependency_failed', error })
+  const code = 'dependency_failed'
+  pushRecent(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: true, code })
+  step.emit('run.cancelled', job, { scheduled_time: scheduledTime, code, error: whyWaitHasFailed(job)! })
 }
 
 function planAgain(step: Step, job: Job, scheduledTime: number): void {
@@ -66,11 +67,20 @@ function planAgain(step: Step, job: Job, scheduledTime: number): void {
   planNextRun(step, job, scheduledTime, step.workingSet.content(job))
 }
 
+/** After an update of a job that a failure upstream has cancelled. */
+export function judgeCancelledAgain(step: Step, job: Job): void {
+  const scheduledTime = job.wait!.cancelledRunTime!
+  beginWait(step, job, true)
+  if (judgeWait(job) === 'failed') job.wait!.cancelledRunTime = scheduledTime
+  else planAgain(step, job, scheduledTime)
+}
+
 /** The op `retry`, for a cancelled run that may not start yet. */
 export function retryWait(step: Step, job: Job, scheduledTime: number): void {
   if (!job.ending) throw new Rejection('conflict', 'the job has another run, and is waiting for other jobs')
   if (judgeWait(job) === 'failed') {
-    const advice = 'Retry what has failed, which brings this job back too; or schedule this one with if_failed "run"'
+    const advice =
+      'Retry what has failed first upstream, which brings this job back too; or update its after or if_failed'
     throw new Rejection('conflict', `${whyWaitHasFailed(job)}. ${advice}`)
   }
   planAgain(step, job, scheduledTime)
@@ -84,13 +94,14 @@ function reconsider(step: Step, job: Job, wait: Wait, reopenedAt: number): void 
     planAgain(step, job, wait.cancelledRunTime)
   } else if (next?.position && next.position.fireAt > step.now) {
     // The row says how the others have ended. One that is due already keeps its place in its lane.
-    planAgain(step, job, next.scheduledTime)
+    rewriteNextRow(step, job, { outcomes: outcomesOf(job) })
   }
 }
 
 export const DEPENDENCY_RULE = ifJobExists<MessageTask<DependencyMessage>>({
   reads(reads, job, { news }) {
     reads.addContent(job)
+    addNextRowReads(reads, job)
     reads.addMessagesCost(1, news.result)
   },
   apply(step, job, { news }) {
@@ -130,7 +141,8 @@ export const MISSING_RULE = ifJobExists<ChoreTask>({
 
 export const CHILDREN_RULE: Rule<MessageTask<ChildrenMessage>> = {
   reads(reads, job) {
-    if (job && (job.wait ?? !job.links)) reads.addContent(job)
+    if (job?.wait) reads.addContent(job)
+    if (job && (job.wait ?? !job.links)) addNextRowReads(reads, job)
   },
   apply(step, job, { jobId, change, reopenedAt }) {
     const { children } = changeLinks(step, job, jobId)

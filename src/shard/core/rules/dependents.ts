@@ -8,8 +8,8 @@ import type { DependencyNews, NotifyMessage, SubscribeMessage } from '../outbox'
 import type { Job } from '../state'
 import type { Step } from '../step'
 import type { ChoreTask, MessageTask } from '../tasks'
+import { addNextRowReads, rewriteNextRow } from './blocked-rows'
 import { MISSING_WAIT_MS } from './dependencies'
-import { planNextRun } from './occurrences'
 import type { Rule } from './rule'
 
 /** A head keeps this many characters of its waiters' ids. Then they move to a page. */
@@ -57,7 +57,7 @@ function newsOf(step: Step, dependencyId: string, job: Job | null): DependencyNe
   return {
     dependencyId,
     state,
-    result: success === false ? null : (success?.result ?? 'null'),
+    result: success === false || success?.isResultDropped ? null : (success?.result ?? 'null'),
     at: job ? step.reopenedAt : step.commandsUpTo,
   }
 }
@@ -87,7 +87,7 @@ export const NOTIFY_RULE: Rule<MessageTask<NotifyMessage>> = {
 export const SUBSCRIBE_RULE: Rule<MessageTask<SubscribeMessage>> = {
   reads(reads, job) {
     reads.addMessagesCost(1, job?.history.at(-1)?.result)
-    if (job?.next && !job.links) reads.addContent(job)
+    if (job && !job.links) addNextRowReads(reads, job)
   },
   apply(step, job, { jobId, waiterId }) {
     const news = newsOf(step, jobId, job)
@@ -105,7 +105,7 @@ export const SUBSCRIBE_RULE: Rule<MessageTask<SubscribeMessage>> = {
   },
 }
 
-/** The links of an id, for the caller to change. If the job has none yet, its content must have been read. */
+/** The links of an id, for the caller to change. If the job has none yet, the row of its next run must have been read. */
 export function changeLinks(step: Step, job: Job | null, jobId: string): Links {
   const { workingSet, now } = step
   const stored = job ? job.links : workingSet.links.withoutJob.get(jobId)
@@ -121,13 +121,15 @@ export function changeLinks(step: Step, job: Job | null, jobId: string): Links {
   workingSet.save(job)
   // The row of its next run may allow a quick success, which would tell no waiter.
   if (!stored && job.next?.position && !recurs(job.definition)) {
-    planNextRun(step, job, job.next.scheduledTime, workingSet.content(job))
+    rewriteNextRow(step, job, { isOnlyRun: false })
   }
   return links
 }
 
-function expiryOfLinks({ core }: Step, { changedAt }: Links): number {
-  return changedAt + MISSING_WAIT_MS + core.settings.retentionMs
+/** A waiter that was cancelled for want of the job is kept as long as a failed job, and can come back until then. */
+function expiryOfLinks({ core: { settings } }: Step, { changedAt, waiterIds, page }: Links): number {
+  const hasWaiters = waiterIds.length > 0 || page !== null
+  return changedAt + MISSING_WAIT_MS + (hasWaiters ? settings.failedRetentionMs : settings.retentionMs)
 }
 
 /** Forgets the waiters and the children of an id whose job has never come. */

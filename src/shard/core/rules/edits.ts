@@ -14,10 +14,11 @@ import {
 import { runKey } from '../../../model/events'
 import { Rejection } from '../../../model/rejection'
 import { fireTimeOf } from '../../../model/schedule'
+import { mayComeBack } from '../links'
 import type { Job } from '../state'
 import type { Step } from '../step'
 import { wakeCalendarWaits } from './calendar-waits'
-import { beginWait } from './dependencies'
+import { beginWait, judgeCancelledAgain } from './dependencies'
 import { checkedJob, type GivenJob, newJob, refuseExtraType, setDefinition } from './given-jobs'
 import { runsLeft } from './job-times'
 import { recordSkippedSpan } from './misfires'
@@ -58,6 +59,18 @@ const EDIT_CASES: EditCase[] = [
     apply: () => 'job.unchanged',
   },
   {
+    // A job that a failure upstream has cancelled takes an update, such as its number of children, and is judged again.
+    when: ({ op, job, definition, restartsDelay }) =>
+      op === 'update' && mayComeBack(job) && !restartsDelay && isSameSchedule(definition, job.definition),
+    apply(step, edit) {
+      refuseExtraType(step, edit.definition)
+      setDefinition(edit.job, edit)
+      step.workingSet.park(edit.job, edit.content)
+      judgeCancelledAgain(step, edit.job)
+      return 'job.updated'
+    },
+  },
+  {
     // A job that has had all of its `max_runs` takes the change, and stays finished.
     when: ({ job, definition }) =>
       job.ending !== null && keepsRunCount(job, definition) && runsLeft({ ...job, definition }) <= 0,
@@ -94,7 +107,7 @@ const EDIT_CASES: EditCase[] = [
 ]
 
 export const EDIT_OP: OpRule = {
-  acceptsFinished: (_, op) => givesWholeJob(op),
+  acceptsFinished: (job, op) => givesWholeJob(op) || mayComeBack(job),
   reads: (reads, job) => reads.addRunRows(job, ({ isCalendarWait }) => isCalendarWait === true),
   apply(step, job, { op, changes, isFromItself = false }, sentAt) {
     const isUpdate = op === 'update'
@@ -151,7 +164,7 @@ function reschedule(step: Step, edit: Edit, keepsTime: boolean): void {
   job.isStopped = false
   if (!keepsTime) job.debouncedSince = null
   setDefinition(job, edit)
-  beginWait(step, job, !wasFinished)
+  beginWait(step, job, !wasFinished || edit.op === 'update')
   if (job.wait) job.debouncedSince = null
 
   // Planning would publish a second `job.exhausted` for a job that still has no more runs.

@@ -35,6 +35,10 @@ export function endAttempt(
     outcome,
     error,
     result,
+    stack: report?.stack ?? null,
+    logs: report?.logs ?? run.start?.logs ?? null,
+    isResultDropped: report?.result_dropped ?? false,
+    wasHandedBack: report?.handed_back ?? false,
   })
   step.core.leases.end(run.position.sequence)
   run.start = null
@@ -55,4 +59,10 @@ export function addToHistory(history: Attempt[], attempt: Attempt): void {
   const textLength = (): number =>
     history.reduce((sum, { error, result }) => sum + (error?.length ?? 0) + (result?.length ?? 0), 0)
   while (history.length > LIMITS.historyAttempts || textLength() > LIMITS.historyLength) history.shift()
+
+  let detailsLength = 0
+  for (const kept of history.toReversed()) {
+    detailsLength += (kept.stack?.length ?? 0) + (kept.logs?.length ?? 0)
+    if (detailsLength > LIMITS.historyDetailsLength) kept.stack = kept.logs = null
+  }
 }

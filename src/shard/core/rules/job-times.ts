@@ -21,7 +21,7 @@ export function hasExpired({ now }: Step, { definition }: Job, scheduledTime: nu
 
 export function refuseExpiredRun(step: Step, job: Job, scheduledTime: number): void {
   if (!hasExpired(step, job, scheduledTime)) return
-  const advice = 'trigger a new run, or give the job a longer expire_after first'
+  const advice = 'schedule the job anew, with a later time or a longer expire_after'
   throw new Rejection('conflict', `the run ${runKey(job.id, scheduledTime)} has expired: ${advice}`)
 }
 

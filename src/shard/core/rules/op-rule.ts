@@ -1,7 +1,7 @@
 import type { Command, Op } from '../../../model/command'
 import type { ServerEventName } from '../../../model/events'
 import type { ReadSet } from '../read-set'
-import type { FinalStatus, Job } from '../state'
+import type { Job } from '../state'
 import type { Step } from '../step'
 
 export type AnswerEvent = Exclude<Extract<ServerEventName, `job.${string}`>, 'job.exhausted'>
@@ -17,7 +17,7 @@ export interface Answer {
 /** What one op reads and does. */
 export interface OpRule {
   /** Without this, a job that has finished refuses the op. */
-  acceptsFinished?(status: FinalStatus, op: Op): boolean
+  acceptsFinished?(job: Job, op: Op): boolean
   /** Declares reads beyond the job's head and content. */
   reads?(reads: ReadSet, job: Job, command: Command): void
   /** It must throw any Rejection before it changes anything. The caller raises the job's version and saves the job. */

@@ -5,6 +5,7 @@ import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { fireTimeOf, recurrenceOf, unboundedRecurrenceOf } from '../../../model/schedule'
 import { occurrences } from '../../../model/time/recurrence'
+import { mayComeBack } from '../links'
 import type { Job, Run } from '../state'
 import type { Step } from '../step'
 import { hasUnendedRun, refuseExpiredRun } from './job-times'
@@ -15,10 +16,12 @@ import { liftKeyHold } from './paced-runs'
 import { cancelRun, finishIfIdle, moveRun, pushRecent, recallExecution, reopen, withCommandTrace } from './runs'
 
 export const CANCEL_OP: OpRule = {
+  acceptsFinished: mayComeBack,
   reads(reads, job) {
     if (job.waiting.length > 0) reads.addManyRunsCost()
   },
   apply(step, job) {
+    if (job.wait) job.wait.cancelledRunTime = null
     const unstartedTimes = [...job.waiting.splice(0), ...(job.next ? [job.next.scheduledTime] : [])]
     job.next = null
     job.isPaused = false
@@ -115,7 +118,7 @@ function skipPausedOccurrences(step: Step, job: Job, first: number, until: numbe
 
 /** Runs the job now, even if it is paused or its calendar is closed: a recurring job once more, and a one-off job instead of later. */
 export const TRIGGER_OP: OpRule = {
-  acceptsFinished: (status) => status !== 'CANCELLED',
+  acceptsFinished: ({ ending }) => ending!.status !== 'CANCELLED',
   reads: (reads, job) => reads.addRunRows(job),
   apply(step, job, command) {
     const scheduledTime = trigger(step, job, command)
@@ -159,7 +162,7 @@ function trigger(step: Step, job: Job, { changes: { trace } }: Command): number 
 
 /** Runs the past occurrences in a range, in order. */
 export const BACKFILL_OP: OpRule = {
-  acceptsFinished: (status) => status !== 'CANCELLED',
+  acceptsFinished: ({ ending }) => ending!.status !== 'CANCELLED',
   reads(reads, job) {
     reads.addManyRunsCost()
     // Dropping a failed run releases its key, which may be that of a type which the job no longer has.

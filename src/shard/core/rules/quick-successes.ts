@@ -44,7 +44,9 @@ export function findQuickSuccesses(core: CoreState, groups: Task[][]): { success
 /** The run that the task starts or reports a success of, if that run may take the quick path. */
 function untouchedRunOf({ settings, queuedRuns, quarantine }: CoreState, task: Task): QueuedRun | null {
   // A forwarded report moves the checkpoint of its origin, which the usual path does in order.
-  if (task.kind !== 'report' || task.origin || task.report.follow_ups !== undefined || settings.format < 2) return null
+  if (task.kind !== 'report' || task.origin || settings.format < 2) return null
+  // A success row has no room for these.
+  if (task.report.follow_ups ?? task.report.logs ?? task.report.result_dropped) return null
   const { event, token, job_id, scheduled_time } = task.report
   if ((event !== 'attempt.started' && event !== 'attempt.succeeded') || !token.startsWith(settings.idPrefix)) {
     return null
@@ -120,5 +122,9 @@ export function applyStoredSuccess(job: Job, { owner, startedAt, finishedAt, res
     outcome: 'succeeded',
     error: null,
     result,
+    stack: null,
+    logs: null,
+    isResultDropped: false,
+    wasHandedBack: false,
   })
 }

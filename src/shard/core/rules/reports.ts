@@ -3,7 +3,7 @@ import { formatDuration } from '../../../model/time/duration'
 import type { Job, LeaseRow, Run } from '../state'
 import type { Step } from '../step'
 import type { LapseTask, ReportTask } from '../tasks'
-import { succeedWithFollowUps } from './follow-ups'
+import { addFollowUpReads, succeedWithFollowUps } from './follow-ups'
 import type { Rule } from './rule'
 import { failAttempt, loseAttempt, snoozeAttempt } from './runs'
 
@@ -14,6 +14,7 @@ const ENDLESS_MS = 2 ** 48
 
 export const REPORT_RULE: Rule<ReportTask> = {
   reads(reads, job, { report }) {
+    if (job && report.follow_ups) addFollowUpReads(reads, job, report.follow_ups)
     // A retry or a dead letter is a copy of the attempt's row. A success with follow-ups can be refused.
     if (job && (report.event === 'attempt.failed' || report.event === 'attempt.snoozed' || report.follow_ups)) {
       reads.addRunRows(job, (_, scheduledTime) => scheduledTime === report.scheduled_time)
@@ -87,11 +88,17 @@ function keepAlive(step: Step, job: Job, run: Run, report: Report): void {
       timeoutMs,
       step.uptimeMs,
     )
-    run.start = { at: report.started_at ?? report.at ?? step.now, owner: report.owner ?? null, progress: null }
+    run.start = {
+      at: report.started_at ?? report.at ?? step.now,
+      owner: report.owner ?? null,
+      progress: null,
+      logs: null,
+    }
     step.workingSet.save(job)
   }
-  if (report.progress !== undefined && report.progress !== run.start.progress) {
-    run.start.progress = report.progress
+  const { progress = run.start.progress, logs = run.start.logs } = report
+  if (progress !== run.start.progress || logs !== run.start.logs) {
+    Object.assign(run.start, { progress, logs })
     step.workingSet.save(job)
   }
 }

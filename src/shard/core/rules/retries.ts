@@ -5,7 +5,7 @@ import { runKey } from '../../../model/events'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { expiryOf } from '../../../model/schedule'
-import { judgeWait } from '../links'
+import { judgeWait, outcomesOf } from '../links'
 import type { ReadSet } from '../read-set'
 import type { DueRow, FailedRun, Job } from '../state'
 import type { Step } from '../step'
@@ -25,7 +25,12 @@ export const RETRY_OP: OpRule = {
   apply(step, job, { scheduledTime, changes }) {
     const conflict = (cause: string): Rejection => new Rejection('conflict', cause)
     const time = scheduledTime ?? latestToRetry(step, job)
-    if (time === undefined) throw conflict('the job has no run that failed or was cancelled')
+    if (time === undefined) {
+      const skipCode = job.ending?.status === 'CANCELLED' && job.endedRuns.at(-1)?.code
+      throw conflict(
+        `the job has no run that failed or was cancelled${skipCode ? `; its last was skipped (${skipCode}), so schedule it anew` : ''}`,
+      )
+    }
     const failed = step.workingSet.failedRun(job.id, time)
     const cancelled = job.endedRuns.findLast((run) => run.scheduledTime === time && run.wasCancelled)
     if (hasUnendedRun(job, time) || !(failed ?? cancelled)) {
@@ -35,7 +40,7 @@ export const RETRY_OP: OpRule = {
       throw conflict("that run is later than the next of the job's schedule, which may come to it by itself")
     }
     refuseExpiredRun(step, job, time)
-    if (!failed && judgeWait(job) !== 'ready') {
+    if (!failed && job.wait && (judgeWait(job) !== 'ready' || (job.ending && cancelled!.attempts === 0))) {
       retryWait(step, job, time)
       return { event: 'job.updated', job, scheduledTime: time }
     }
@@ -118,6 +123,7 @@ function reopenRun(step: Step, job: Job, last: DueRow, fireAt: number, failed: F
     isOnlyRun: false,
     expiresAt: expiryOf(job.definition, time),
     calendar: rowCalendarOf(job, false),
+    outcomes: outcomesOf(job),
     // An older payload must not undo what a later run of a debounced job has done.
     ...(job.debouncedSince !== null && { content: step.workingSet.content(job), target: job.definition.target }),
   }

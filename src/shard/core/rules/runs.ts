@@ -131,7 +131,7 @@ export function recallExecution(step: Step, job: Job, run: Run): void {
 export function cancelRun(step: Step, job: Job, run: Run, code?: string): void {
   const details = run.start ? endAttempt(step, job, run, 'cancelled', null) : detailsOf(step, run)
   step.abort(job, run)
-  closeRun(step, job, run, 'CANCELLED')
+  closeRun(step, job, run, 'CANCELLED', code)
   step.emit('run.cancelled', job, { ...details, code })
 }
 
@@ -141,7 +141,7 @@ export function expirySkip(expiresAt: number): EventDetails {
 
 /** Ends an open run that has no attempt running, and will get no other. */
 export function skipOpenRun(step: Step, job: Job, run: Run, details: EventDetails): void {
-  closeRun(step, job, run, 'SKIPPED')
+  closeRun(step, job, run, 'SKIPPED', details.code)
   step.emit('run.skipped', job, { ...detailsOf(step, run), ...details })
 }
 
@@ -152,7 +152,7 @@ export function statusAfterSkip({ definition }: Job): FinalStatus {
 
 /** Ends an occurrence that never became an open run. */
 export function skipRun(step: Step, job: Job, scheduledTime: number, details: EventDetails): void {
-  pushRecent(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: false })
+  pushRecent(job.endedRuns, { scheduledTime, attempts: 0, wasCancelled: false, code: details.code })
   step.emit('run.skipped', job, { scheduled_time: scheduledTime, ...details })
 }
 
@@ -272,16 +272,17 @@ function failRun(step: Step, job: Job, run: Run, details: EventDetails & { code:
   if (run.position.place) holdKeyForFailure(step, execution.type, job.id, scheduledTime)
   job.lastFailure = { scheduledTime, expiresAt: step.now + settings.failedRetentionMs }
   step.addChore('forget', job.lastFailure.expiresAt, runKey(job.id, scheduledTime))
-  closeRun(step, job, run, 'FAILED')
+  closeRun(step, job, run, 'FAILED', details.code)
   step.emit('run.failed', job, details)
 }
 
-function closeRun(step: Step, job: Job, run: Run, status: FinalStatus | 'SKIPPED'): void {
+function closeRun(step: Step, job: Job, run: Run, status: FinalStatus | 'SKIPPED', code?: string): void {
   job.runs = job.runs.filter((other) => other !== run)
   pushRecent(job.endedRuns, {
     scheduledTime: run.scheduledTime,
     attempts: attemptsGiven(step, run),
     wasCancelled: status === 'CANCELLED',
+    code,
   })
   finishIfIdle(step, job, status === 'SKIPPED' ? statusAfterSkip(job) : status)
   step.workingSet.save(job)

@@ -4,8 +4,8 @@ import { existsSync } from 'node:fs'
 import { mkdir, open, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import { sleep } from '../../support/clock'
-import { packagePath } from '../../support/package-files'
+import { sleep } from '../support/clock'
+import { packagePath } from '../support/package-files'
 import { LOOPBACK } from './ports'
 
 export interface NodeOptions {
@@ -66,7 +66,14 @@ export class KafkaNode {
     }
     const log = await open(this.logFile, 'w')
     // Detached, so that Ctrl-C does not stop Kafka before the server and the worker have shut down.
-    const command = [packagePath('dist/cli/dev/die-with-parent.js'), java, ...jvmOptions, ...jvm, 'kafka.Kafka', config]
+    const command = [
+      packagePath('dist/local-kafka/die-with-parent.js'),
+      java,
+      ...jvmOptions,
+      ...jvm,
+      'kafka.Kafka',
+      config,
+    ]
     const guard = spawn(process.execPath, command, {
       detached: true,
       stdio: ['pipe', log.fd, log.fd, 'ipc'],

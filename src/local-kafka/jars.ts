@@ -5,10 +5,10 @@ import { copyFile, mkdir, mkdtemp, readFile, rename, rm } from 'node:fs/promises
 import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
-import { packagePath } from '../../support/package-files'
+import { packagePath } from '../support/package-files'
 
 const run = promisify(execFile)
-const POM = packagePath('src/cli/dev/pom.xml')
+const POM = packagePath('src/local-kafka/pom.xml')
 const JAVA_VERSION_MIN = 17
 
 /** The `java` to run, which is new enough for Kafka 4. */

@@ -1,0 +1,234 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { clearTimeout, setImmediate, setTimeout } from 'node:timers'
+import { Execution, timeoutFailure } from '../model/events'
+import { Header } from '../model/field-readers'
+import { DEFAULT_TYPE_CONFIG, TypeConfig } from '../model/live-config'
+import { readRate } from '../model/time/rate'
+import type { Input } from '../shard/core/tasks'
+import { Effects } from '../shard/core/tasks'
+import { stderrLogger } from '../support/logger'
+import { Executor } from '../worker/handlers/executor'
+import { JobAttempt } from '../worker/handlers/handler'
+import { HandlerSpec, Hooks, Middleware, checkHooks, readHandlers, slotsOf } from '../worker/handlers/handler-options'
+import { AbortCause, HandlerResult } from '../worker/messages'
+
+const OWNER = 'test'
+/** The longest that one of Node's timers can wait. */
+const TIMER_MAX_MS = 2 ** 31 - 1
+
+interface TestAttempt {
+  id: number
+  execution: Execution
+  headers: Header[]
+  /** Null until it starts. */
+  timeoutAt: number | null
+  sleepCount: number
+  /** It has taken all of its timeout in real time, so the clock no longer waits for it. */
+  isStuck: boolean
+  realTimer?: NodeJS.Timeout
+  logs?: string
+  ending?: Omit<HandlerResult, 'id'>
+}
+
+/** Runs handlers on a test's clock. That clock stands still while a handler works, and moves while it sleeps. */
+export class TestWorker {
+  /** How many executions it has been given. */
+  receivedCount = 0
+  private readonly specs: Map<string, HandlerSpec>
+  private readonly executor: Executor
+  /** The attempts that the running code works for: one, or those of a batch. */
+  private readonly context = new AsyncLocalStorage<TestAttempt[]>()
+  private readonly attemptOfJob = new WeakMap<JobAttempt, TestAttempt>()
+  /** Those that have been dispatched and have not ended, by token. */
+  private readonly attempts = new Map<string, TestAttempt>()
+  private readonly sleeps = new Set<{ until: number; wake: () => void }>()
+  /** By type: when its rate allows the next start. */
+  private readonly nextStartAt = new Map<string, number>()
+  private onChange = (): void => undefined
+
+  constructor(
+    { handlers, middleware = [], onError }: Hooks & { handlers?: unknown },
+    private readonly types: ReadonlyMap<string, TypeConfig>,
+    private readonly now: () => number,
+  ) {
+    checkHooks({ middleware, onError })
+    this.specs = handlers ? readHandlers(handlers) : new Map<string, HandlerSpec>()
+    const remember: Middleware = (job, next) => {
+      this.attemptOfJob.set(job, this.context.getStore()![0]!)
+      return next()
+    }
+    this.executor = new Executor(new Map(Array.from(this.specs, ([type, spec]) => [type, this.onTestClock(spec)])), {
+      post: (message) => {
+        if (message.kind !== 'logs') return
+        for (const attempt of this.context.getStore() ?? []) if (attempt.id === message.id) attempt.logs = message.logs
+      },
+      now: () => new Date(now()),
+      logger: stderrLogger,
+      concurrency: Infinity,
+      middleware: [remember, ...middleware],
+      onError,
+    })
+  }
+
+  /** When a sleep ends, an attempt times out, or a rate allows a start. */
+  get nextWakeAt(): number {
+    let at = Infinity
+    for (const { until } of this.sleeps) at = Math.min(at, until)
+    for (const { timeoutAt, execution } of this.attempts.values()) {
+      const wakeAt = timeoutAt ?? this.nextStartAt.get(execution.type) ?? Infinity
+      if (wakeAt > this.now()) at = Math.min(at, wakeAt)
+    }
+    return at
+  }
+
+  sleep(durationMs: number): Promise<void> {
+    const attempts = this.context.getStore() ?? []
+    for (const attempt of attempts) attempt.sleepCount++
+    this.onChange()
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        for (const attempt of attempts) attempt.sleepCount--
+        resolve()
+      }
+      this.sleeps.add({ until: this.now() + durationMs, wake })
+    })
+  }
+
+  receive({ executions, aborts }: Effects): void {
+    for (const { token } of aborts) {
+      const attempt = this.attempts.get(token)
+      if (attempt) this.abort(attempt, 'cancel')
+    }
+    for (const dispatched of [...executions].flatMap(([type, list]) => (this.specs.has(type) ? list : []))) {
+      this.attempts.set(dispatched.execution.token, {
+        ...dispatched,
+        id: ++this.receivedCount,
+        timeoutAt: null,
+        sleepCount: 0,
+        isStuck: false,
+      })
+    }
+  }
+
+  /** Does all that can be done at this instant. `apply` takes the reports. Resolves to whether anything happened. */
+  async work(apply: (reports: Input[]) => Promise<unknown>): Promise<boolean> {
+    const timeouts = this.timeOut()
+    const wokenCount = this.wakeSleepers()
+    const starting = this.claim()
+    if (timeouts.length + starting.length > 0) {
+      await apply([...timeouts, ...starting.map((attempt) => reportOn(attempt, { event: 'attempt.started' }))])
+    }
+    for (const attempt of starting) if (this.attempts.has(attempt.execution.token)) this.start(attempt)
+    await this.untilNoneWorks()
+
+    const ended = [...this.attempts.values()].filter(({ ending }) => ending)
+    for (const attempt of ended) this.forget(attempt)
+    if (ended.length > 0) await apply(ended.map((attempt) => reportOn(attempt, attempt.ending!)))
+    return timeouts.length + wokenCount + starting.length + ended.length > 0
+  }
+
+  /** A batch is called with whatever is due at one instant, and a sleep inside it is a sleep of all its attempts. */
+  private onTestClock(spec: HandlerSpec): HandlerSpec {
+    if (!spec.batch) return spec
+    const handle = (jobs: JobAttempt[]): unknown =>
+      this.context.run(
+        jobs.map((job) => this.attemptOfJob.get(job)!),
+        () => spec.handle(jobs as never),
+      )
+    return { ...spec, handle, concurrency: undefined, batch: { ...spec.batch, waitMs: 0 } }
+  }
+
+  private timeOut(): Input[] {
+    const overdue = [...this.attempts.values()].filter(({ timeoutAt }) => (timeoutAt ?? Infinity) <= this.now())
+    return overdue.map((attempt) => {
+      this.abort(attempt, 'timeout')
+      return reportOn(attempt, { ...timeoutFailure(attempt.execution), logs: attempt.logs })
+    })
+  }
+
+  private wakeSleepers(): number {
+    const due = [...this.sleeps].filter(({ until }) => until <= this.now())
+    for (const sleep of due) {
+      this.sleeps.delete(sleep)
+      sleep.wake()
+    }
+    return due.length
+  }
+
+  /** The attempts that may start now, within their handlers' concurrency and their types' limits. */
+  private claim(): TestAttempt[] {
+    const now = this.now()
+    const runningCounts = new Map<string, number>()
+    const count = ({ execution: { type } }: TestAttempt): unknown =>
+      runningCounts.set(type, (runningCounts.get(type) ?? 0) + 1)
+    for (const attempt of this.attempts.values()) if (attempt.timeoutAt !== null) count(attempt)
+
+    return [...this.attempts.values()].filter((attempt) => {
+      const { type, timeout_ms, expires_at = Infinity } = attempt.execution
+      const { concurrency, rate, isPaused } = this.types.get(type) ?? DEFAULT_TYPE_CONFIG
+      const slots = Math.min(slotsOf(this.specs.get(type)!, Infinity), concurrency ?? Infinity)
+      const hasRoom = (runningCounts.get(type) ?? 0) < slots && (this.nextStartAt.get(type) ?? 0) <= now
+      if (attempt.timeoutAt !== null || isPaused || !hasRoom || expires_at < now) return false
+      if (rate !== null) this.nextStartAt.set(type, now + Math.ceil(readRate('rate', rate).intervalMs))
+      attempt.timeoutAt = now + timeout_ms
+      count(attempt)
+      return true
+    })
+  }
+
+  private start(attempt: TestAttempt): void {
+    const { id, execution, headers } = attempt
+    const details = {
+      id,
+      jobId: execution.job_id,
+      type: execution.type,
+      scheduledTime: execution.scheduled_time,
+      attempt: execution.attempt,
+      maxAttempts: execution.max_attempts,
+      headers: Object.fromEntries(headers.map(({ name, value }) => [name, value])),
+      waitFields: execution,
+    }
+    const change = (changes: Partial<TestAttempt>): void => {
+      Object.assign(attempt, changes)
+      this.onChange()
+    }
+    attempt.realTimer = setTimeout(
+      () => change({ isStuck: true }),
+      Math.min(execution.timeout_ms, TIMER_MAX_MS),
+    ).unref()
+    void this.context
+      .run([attempt], () => this.executor.run(details, String(execution.payload)))
+      .then((ending) => change({ ending }))
+  }
+
+  private async untilNoneWorks(): Promise<void> {
+    const works = ({ timeoutAt, ending, sleepCount, isStuck }: TestAttempt): boolean =>
+      timeoutAt !== null && !ending && sleepCount === 0 && !isStuck
+    for (let attempt; this.attempts.size > 0;) {
+      // A handler that has been woken or aborted gets its turn, even if it has another sleep under way.
+      await new Promise((resolve) => setImmediate(resolve))
+      if (!(attempt = [...this.attempts.values()].find(works))) return
+      // A handler that waits for nothing at all must not let the process exit before it has timed out.
+      attempt.realTimer!.ref()
+      await new Promise<void>((resolve) => (this.onChange = resolve))
+      attempt.realTimer!.unref()
+    }
+  }
+
+  private abort(attempt: TestAttempt, cause: AbortCause): void {
+    this.forget(attempt)
+    this.executor.abort(attempt.id, cause)
+  }
+
+  private forget({ execution, realTimer }: TestAttempt): void {
+    clearTimeout(realTimer)
+    this.attempts.delete(execution.token)
+    this.onChange()
+  }
+}
+
+function reportOn({ execution }: TestAttempt, details: Omit<HandlerResult, 'id'>): Input {
+  const { job_id, scheduled_time, attempt, token } = execution
+  const report = { ...details, job_id, scheduled_time, attempt, token, owner: OWNER }
+  return { kind: 'report', jobId: job_id, report, offset: 0, origin: null }
+}

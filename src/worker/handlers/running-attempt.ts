@@ -1,0 +1,129 @@
+import { format } from 'node:util'
+import { NewCommand } from '../../client/job-input'
+import { endOfLogs } from '../../model/attempt-logs'
+import { EndedChildren } from '../../model/dependencies'
+import { runKey } from '../../model/events'
+import { AbortCause, AttemptDetails, ToEngine } from '../messages'
+import { FollowUpList } from './follow-ups'
+import { JobAttempt } from './handler'
+
+const ABORT_REASONS: Record<AbortCause | 'stray error', [message: string, name: string]> = {
+  timeout: ['the attempt has timed out', 'TimeoutError'],
+  cancel: ['the attempt is no longer wanted', 'AbortError'],
+  drain: ['the worker is stopping', 'AbortError'],
+  'stray error': ['the attempt has failed with an error that nothing caught', 'AbortError'],
+}
+export type AttemptAbortCause = keyof typeof ABORT_REASONS
+
+const NO_RESULTS = Object.freeze({})
+const NO_JOB_IDS = Object.freeze([])
+
+/** What an attempt needs of its executor. */
+export interface AttemptHost {
+  post: (message: ToEngine) => void
+  now: () => Date
+}
+
+/** What a handler has left with its attempt. */
+export interface AttemptOutput {
+  logs: string | undefined
+  follow_ups: string | undefined
+}
+
+/** Its functions are properties and not methods, so that a handler can take them out of the job. */
+export class RunningAttempt implements JobAttempt {
+  readonly jobId: string
+  readonly type: string
+  readonly payload: unknown
+  readonly scheduledTime: Date
+  readonly attempt: number
+  readonly maxAttempts: number
+  readonly runKey: string
+  readonly headers: Record<string, string>
+  readonly results: Record<string, unknown>
+  readonly resultsOmitted: readonly string[]
+  readonly failedDependencies: readonly string[]
+  readonly children: EndedChildren | null
+  readonly now: () => Date
+  declare readonly signal: AbortSignal
+  readonly #id: number
+  readonly #host: AttemptHost
+  /** Made on first use: it costs more than all the rest, and most handlers never ask. */
+  #controller: AbortController | undefined
+  #abortCause: AttemptAbortCause | undefined
+  #followUps: FollowUpList | undefined
+  #logs: string | undefined
+  #hasUnsentLogs = false
+  #hasEnded = false
+
+  /** A property of each attempt and not of the class, so that `{ ...job }` has it too. */
+  static readonly #signal: PropertyDescriptor = {
+    enumerable: true,
+    get(this: RunningAttempt) {
+      return (this.#controller ??= new AbortController()).signal
+    },
+  }
+
+  constructor(
+    { id, jobId, type, scheduledTime, attempt, maxAttempts, headers, waitFields }: AttemptDetails,
+    readonly rawPayload: string,
+    host: AttemptHost,
+  ) {
+    this.#id = id
+    this.#host = host
+    this.jobId = jobId
+    this.type = type
+    this.payload = JSON.parse(rawPayload)
+    this.scheduledTime = new Date(scheduledTime)
+    this.attempt = attempt
+    this.maxAttempts = maxAttempts
+    this.runKey = runKey(jobId, scheduledTime)
+    this.headers = headers ?? {}
+    this.results = waitFields?.results ? parseResults(waitFields.results) : NO_RESULTS
+    this.resultsOmitted = waitFields?.results_omitted ?? NO_JOB_IDS
+    this.failedDependencies = waitFields?.failed_dependencies ?? NO_JOB_IDS
+    this.children = waitFields?.children ?? null
+    this.now = host.now
+    Object.defineProperty(this, 'signal', RunningAttempt.#signal)
+  }
+
+  readonly progress = (value: number): void => {
+    if (!Number.isFinite(value)) throw new TypeError('progress() takes a finite number')
+    this.#host.post({ kind: 'progress', id: this.#id, value })
+  }
+
+  readonly followUp = (command: NewCommand): string => {
+    if (this.#hasEnded) throw new Error('followUp() was called after its handler had returned')
+    return (this.#followUps ??= new FollowUpList()).add(command)
+  }
+
+  readonly log = (...parts: unknown[]): void => {
+    this.#logs = endOfLogs(this.#logs === undefined ? format(...parts) : `${this.#logs}\n${format(...parts)}`)
+    if (this.#hasUnsentLogs) return
+    this.#hasUnsentLogs = true
+    // The Kafka thread needs them for heartbeats and for a timeout. A loop that logs sends one message.
+    queueMicrotask(() => {
+      this.#hasUnsentLogs = false
+      if (!this.#hasEnded) this.#host.post({ kind: 'logs', id: this.#id, logs: this.#logs! })
+    })
+  }
+
+  static abortCauseOf(attempt: JobAttempt | undefined): AttemptAbortCause | undefined {
+    return attempt && (attempt as RunningAttempt).#abortCause
+  }
+
+  static abort(attempt: RunningAttempt, cause: AttemptAbortCause): void {
+    attempt.#abortCause = cause
+    attempt.#controller ??= new AbortController()
+    attempt.#controller.abort(new DOMException(...ABORT_REASONS[cause]))
+  }
+
+  static end(attempt: RunningAttempt): AttemptOutput {
+    attempt.#hasEnded = true
+    return { logs: attempt.#logs, follow_ups: attempt.#followUps?.toString() }
+  }
+}
+
+function parseResults(results: Record<string, string>): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(results).map(([jobId, json]) => [jobId, JSON.parse(json)]))
+}
