@@ -79,30 +79,14 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
     await oldClient.schedule({ jobId: 'stored-done', type: 'work' })
     await oldClient.result('stored-done')
     await oldClient.pause('stored-0', { wait: true })
-    const notInRelease1 = Object.fromEntries(
-      [
-        'key',
-        'priority',
-        'waitingFor',
-        'calendar',
-        'expireAfter',
-        'after',
-        'parent',
-        'children',
-        'ifFailed',
-        'dependencies',
-        'childCounts',
-        'endCode',
-      ].map((name) => [name, undefined]),
-    )
-    const readBack = () =>
-      Promise.all([...ids, 'stored-done'].map(async (id) => ({ ...(await oldClient.get(id)), ...notInRelease1 })))
+    const readBack = () => Promise.all([...ids, 'stored-done'].map((id) => oldClient.get(id)))
+    // A later server adds fields, and must keep all of these.
     const stored = await readBack()
 
     for (const index of [0, 1, 2]) await replace(index, CLI)
-    expect(await readBack()).toEqual(stored)
+    expect(await readBack()).toMatchObject(stored)
     await replace(1, OLD_CLI)
-    expect(await readBack()).toEqual(stored)
+    expect(await readBack()).toMatchObject(stored)
     expect(await upgrade()).toMatchObject({
       code: 1,
       stderr: expect.stringContaining(`release 1, and cannot read format 2: ${servers[1].url}.`),
@@ -119,7 +103,7 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
     servers[2] = launch(2, CLI)
     await balanced()
     await moreRunsSucceed()
-    expect(await readBack()).toEqual(stored)
+    expect(await readBack()).toMatchObject(stored)
 
     const { jobId } = await deployment.client.schedule({ key: 'acme', type: 'work' })
     expect(await deployment.client.result(jobId)).toBeNull()

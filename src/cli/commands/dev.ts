@@ -35,23 +35,22 @@ type Stop = () => Promise<void> | void
 
 async function runDev(file: string | undefined, flags: Flags): Promise<void> {
   const stopping = new AbortController()
-  void Promise.race([stopRequested(), npmGone()]).then(() => stopping.abort())
+  const stop = Promise.race([stopRequested(), npmGone()]).then(() => stopping.abort())
   /** What has been started, to be stopped in the opposite order. */
   const stops: Stop[] = []
   // It must be stopped before the server, and so it is not among those.
   const reloading = file === undefined ? null : new ReloadingWorker(file)
   try {
-    await reloading?.load()
-    await run(reloading, flags, stops, stopping.signal)
-  } catch (error) {
-    if (!stopping.signal.aborted) throw error
+    // A Kafka that is still being fetched or started is not waited for. It dies with this process.
+    await Promise.race([stop, run(reloading, flags, stops, stopping.signal)])
   } finally {
     await reloading?.stop()
-    for (const stop of stops.reverse()) await stop()
+    for (const stopOne of stops.reverse()) await stopOne()
   }
 }
 
 async function run(reloading: ReloadingWorker | null, flags: Flags, stops: Stop[], signal: AbortSignal): Promise<void> {
+  await reloading?.load()
   await refuseBusyPorts(flags)
   // Loaded here, so that other commands need neither RocksDB nor the HTTP server.
   const { startServer } = await import('../../server/start-server.js')

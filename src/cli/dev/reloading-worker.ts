@@ -51,7 +51,7 @@ export class ReloadingWorker {
     this.watcher ??= watch(dirname(resolve(this.file)), (_, name) => {
       if (!SOURCE_FILE.test(name ?? '')) return
       clearTimeout(this.timer)
-      this.timer = setTimeout(() => (this.reloading = this.reloading.then(() => this.reload(brokers))), SETTLE_MS)
+      this.timer = setTimeout(() => void (this.reloading = this.reloading.then(() => this.reload(brokers))), SETTLE_MS)
     })
   }
 

@@ -102,18 +102,22 @@ function readOptions(prefix: string, options: Record<string, unknown>): HandlerS
   }
   const { handle, schema, concurrency, batch } = options
   if (typeof handle !== 'function') throw invalidField(`${prefix}handle`, 'is not a function')
-  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function') {
+  if (schema !== undefined && !isStandardSchema(schema)) {
     throw invalidField(`${prefix}schema`, 'is not a Standard Schema, such as one of zod 3.24 or later')
   }
   return {
     handle: (handle as Handler).bind(options),
-    schema: schema as StandardSchemaV1 | undefined,
+    schema,
     concurrency:
       concurrency === undefined
         ? undefined
         : readInteger(`${prefix}concurrency`, concurrency, 1, LIMITS.workerConcurrency),
     batch: batch === undefined ? undefined : readBatch(`${prefix}batch`, batch),
   }
+}
+
+function isStandardSchema(value: unknown): value is StandardSchemaV1 {
+  return typeof (value as Partial<StandardSchemaV1> | null)?.['~standard']?.validate === 'function'
 }
 
 function readBatch(field: string, batch: unknown): HandlerSpec['batch'] {
