@@ -39,6 +39,9 @@ export interface FailedRunFilter {
   error?: string
   /** The `pattern` of a group that `GET /dead/groups` returns. */
   pattern?: string
+  jobId?: string
+  /** Leave out the runs that are `superseded`. */
+  skipSuperseded?: boolean
 }
 
 /** A run that failed, and has not been retried. */
@@ -50,6 +53,8 @@ export interface FailedRun {
   failedAt: Date
   code: string
   error: string
+  /** Its one-off job has succeeded since, or its job has been cancelled. */
+  superseded: boolean
 }
 
 /** How failed runs are retried. */
@@ -278,6 +283,13 @@ export class Operations {
   }
 }
 
-function rangeToWire({ from, to, ...rest }: { from?: Time; to?: Time }): Record<string, string | number | undefined> {
-  return { ...rest, from: timeToWire('from', from), to: timeToWire('to', to) }
+function rangeToWire({
+  from,
+  to,
+  jobId,
+  skipSuperseded,
+  ...rest
+}: FailedRunFilter): Record<string, string | number | undefined> {
+  const range = { from: timeToWire('from', from), to: timeToWire('to', to) }
+  return { ...rest, ...range, job_id: jobId, skip_superseded: skipSuperseded ? 'true' : undefined }
 }

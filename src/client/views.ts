@@ -47,6 +47,7 @@ interface JobState extends Pick<
   | 'spread'
   | 'priority'
   | 'after'
+  | 'waiters'
   | 'parent'
   | 'children'
   | 'runs'
@@ -65,6 +66,8 @@ interface JobState extends Pick<
   endCode: string | null
   calendar: string | CalendarSettings | null
   expireAfter: string | null
+  /** A recurring job has been cancelled. That stays so while one of its runs is retried. */
+  scheduleCancelled: boolean
   ifFailed: 'cancel' | 'run' | null
   /** What the job has last heard of each job in its `after`. */
   dependencies: { jobId: string; state: DependencyState }[] | null

@@ -2,18 +2,20 @@ import type { JSX } from 'preact'
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks'
 import type { StatusView } from '../model/overview'
 import { counted } from '../support/plural'
+import { Calendars } from './pages/calendars'
 import { Cluster } from './pages/cluster'
 import { Dead } from './pages/dead'
 import { Job } from './pages/job'
-import { Jobs } from './pages/jobs'
+import { Jobs, Recurring } from './pages/jobs'
 import { NewJob } from './pages/new-job'
 import { Overview } from './pages/overview'
 import { SignIn } from './pages/sign-in'
+import { Type } from './pages/type'
 import { Types } from './pages/types'
 import { dateAndTime, type Tone, zoneName } from './parts/format'
-import { Toast } from './parts/forms'
+import { Toast } from './parts/toast'
 import { Empty, Heading } from './parts/layout'
-import { hasToken, right, setToken } from './state/api'
+import { hasToken, right, setToken, signInReason } from './state/api'
 import { disconnectedSince, type Live, REFRESH_MS, useLive } from './state/live'
 import { linkTo, place, type Query } from './state/location'
 import { theme, zone } from './state/preferences'
@@ -31,9 +33,20 @@ const PAGES = new Map<string, Page>([
   ['new', { View: NewJob, tab: 'jobs' }],
   ['dead', { View: Dead, tab: 'dead' }],
   ['types', { View: Types, tab: 'types' }],
+  ['recurring', { View: Recurring, tab: 'recurring' }],
+  ['type', { View: Type, tab: 'types' }],
+  ['calendars', { View: Calendars, tab: 'calendars' }],
   ['cluster', { View: Cluster, tab: 'cluster' }],
 ])
-const TABS = { '': 'Overview', jobs: 'Jobs', dead: 'Dead letters', types: 'Types', cluster: 'Cluster' }
+const TABS = {
+  '': 'Overview',
+  jobs: 'Jobs',
+  recurring: 'Recurring',
+  dead: 'Dead letters',
+  types: 'Types',
+  calendars: 'Calendars',
+  cluster: 'Cluster',
+}
 
 export function App(): JSX.Element {
   document.documentElement.dataset.theme = theme.use()
@@ -59,7 +72,8 @@ function SignedIn(): JSX.Element {
   useEffect(() => access && right.set(access), [access])
   // As after following a link between real pages, the keyboard starts from the new content.
   useLayoutEffect(() => {
-    main.current?.focus({ preventScroll: true })
+    const isSearching = main.current?.querySelector('[role=search]')?.contains(document.activeElement)
+    if (!isSearching) main.current?.focus({ preventScroll: true })
     scrollTo(0, 0)
   }, [page, query.id, query.cursor])
   return (
@@ -71,7 +85,7 @@ function SignedIn(): JSX.Element {
         </p>
       )}
       <main ref={main} tabIndex={-1}>
-        <View query={query} status={status} />
+        <View key={query.id} query={query} status={status} />
       </main>
       <Toast />
     </>
@@ -89,7 +103,7 @@ function Missing(): JSX.Element {
 
 function TopBar({ status, tab }: { status?: Live<StatusView>; tab?: string }): JSX.Element {
   const [health, tone] = healthOf(status ?? {})
-  const signOut = (): void => (setToken(null), right.set('denied'))
+  const signOut = (): void => (setToken(null), signInReason.set('You have signed out.'), right.set('denied'))
   return (
     <header class="top">
       <a class="brand" href={linkTo('')}>

@@ -70,6 +70,10 @@ export interface JobView extends DefinitionView {
   waiting_for: WaitingFor | null
   /** For a job that has failed or was cancelled: the code with which its last run ended, if that had one. */
   end_code: string | null
+  /** A recurring job has been cancelled. That stays so while one of its runs is retried. */
+  schedule_cancelled: boolean
+  /** Up to 20 of the jobs that have this one in their `after`. They are forgotten once it has succeeded. */
+  waiters: string[]
   /** What the job has last heard of each job in its `after`. */
   dependencies: { job_id: string; state: DependencyState }[] | null
   /** Null unless the job has `children`. */
@@ -101,4 +105,6 @@ export interface FailedRunView {
   failed_at: string
   code: string
   error: string
+  /** Its one-off job has succeeded since, or its job has been cancelled. */
+  superseded: boolean
 }

@@ -57,6 +57,7 @@ export const LIMITS = {
   inlineCalendarExceptions: 50,
   applyFileBytes: 16 * KIB * KIB,
   afterJobs: 100,
+  waitersShown: 20,
   /** The `results` in one execution. */
   dependencyResultsBytes: 64 * KIB,
   followUps: 1000,

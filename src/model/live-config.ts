@@ -46,31 +46,12 @@ export interface FailureFilter {
   to?: number
   /** A case-insensitive substring of the error or its code. */
   error?: string
-  /** Must equal the `errorPattern` of the error. */
+  /** Must equal the error's pattern, as this release or release 1 makes it. */
   pattern?: string
-}
-
-const PATTERN_LENGTH_MAX = 200
-
-/**
- * An error's first line, with ids and long numbers replaced by `…`, so that similar failures match. Short numbers such
- * as a status code stay: "order 42017 got 503" becomes "order … got 503".
- */
-export function errorPattern(error: string): string {
-  const [line = ''] = error
-    .trimStart()
-    .slice(0, 2 * PATTERN_LENGTH_MAX)
-    .split('\n')
-  const blanked = line.replace(/[\w@.:-]+/g, (word) =>
-    (word.includes('@') || /\d/.test(word)) && !/^\d{1,3}[.:]?$/.test(word) ? '…' : word,
-  )
-  return (
-    blanked
-      .replace(/\p{Cc}/gu, ' ')
-      .slice(0, PATTERN_LENGTH_MAX)
-      .trim()
-      .toWellFormed() || '…'
-  )
+  /** Must equal the error's pattern, as this release makes it. */
+  group?: string
+  job_id?: string
+  skip_superseded?: true
 }
 
 /** A request to retry all failed runs that fit a filter. */

@@ -19,6 +19,8 @@ export interface ClusterView {
   retention: string
   watermark: string | null
   servers: { url: string; reachable: boolean; version: string | null; clock_skew_ms: number | null }[]
+  /** The servers that have left the group within the last hour, as far as the one that answers has seen. */
+  departed: { url: string; left_at: string }[]
   shards: {
     shard: number
     owner: string | null
@@ -68,6 +70,16 @@ export interface FailureGroupView {
   count: number
   first_failed_at: string
   last_failed_at: string
+}
+
+export interface FailureGroupsView {
+  matched: number
+  /** False if there were too many to count them all. */
+  exact: boolean
+  /** As `to`, it selects only the runs that were counted, and none that fails later. */
+  last_failed_at: string | null
+  types: { type: string; count: number }[]
+  groups: FailureGroupView[]
 }
 
 export const FINDING_CODES = [

@@ -115,6 +115,7 @@ export const installed = {
   kcat: () => debian('kcat', '/usr/bin/kcat'),
   postgres: () => join(POSTGRES, readdirSync(debian('postgresql', POSTGRES)).at(-1), 'bin'),
   chromium: () => onPath('chromium') ?? debian('chromium', '/usr/bin/chromium'),
+  nginx: () => onPath('nginx') ?? debian('nginx-light', '/usr/sbin/nginx'),
   promtool: () => onPath('promtool') ?? debian('prometheus', '/usr/bin/promtool'),
   compose: () => conda('docker-compose', 'docker-compose'),
   node24: () => conda('node', 'nodejs=24'),

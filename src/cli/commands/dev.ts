@@ -4,7 +4,7 @@ import { isFree } from '../../local-kafka/ports'
 import { SERVER_DEFAULTS } from '../../server/defaults'
 import { counted } from '../../support/plural'
 import { Worker } from '../../worker/worker'
-import { DEMO_HANDLERS, DEMO_JOBS, SAMPLE_PREFIX, sampleJobs } from '../dev/demo'
+import { DEMO_HANDLERS, DEMO_JOBS, DEMO_SETTINGS, SAMPLE_PREFIX, sampleJobs } from '../dev/demo'
 import { EventPrinter } from '../dev/event-printer'
 import { DEV_LOGGER } from '../dev/logger'
 import { ReloadingWorker } from '../dev/reloading-worker'
@@ -85,7 +85,7 @@ async function run(reloading: ReloadingWorker | null, flags: Flags, stops: Stop[
 
   const show = async (): Promise<void> => {
     for await (const event of events) {
-      const isSample = flags.demo && event.jobId.startsWith(SAMPLE_PREFIX)
+      const isSample = flags.demo && event.jobId.includes(SAMPLE_PREFIX)
       if (event.eventId !== undefined && !isSample) printer.add(event)
     }
   }
@@ -116,7 +116,13 @@ async function scheduleDemo(client: Client): Promise<void> {
     else await client.schedule(job)
   }
   const samples = sampleJobs(Date.now())
-  if (!(await client.get(samples.at(-1)!.jobId!))) await client.scheduleMany(samples)
+  // A data directory of release 1 has format 1, which knows nothing of keys, calendars and dependencies.
+  if ((await client.operations.cluster()).format < 2)
+    {return printToStderr('Run "duewheel upgrade" to get the sample jobs too.')}
+  if (!(await client.get(samples.at(-1)!.jobId!))) {
+    await client.operations.apply(DEMO_SETTINGS)
+    await client.scheduleMany(samples)
+  }
   printToStderr(
     `The dashboard also has ${counted(samples.length, 'job')} named ${SAMPLE_PREFIX}…, which are not printed here.`,
   )

@@ -89,7 +89,8 @@ function exportedJobOf(json: string, hasFinishedJobs: boolean): ExportedJob | nu
   const job = JSON.parse(json) as JobView
   const { job_id, status, every, max_runs, runs, headers } = job
   const recurs = (job.cron ?? every) !== null
-  const hasNoNextRun = job.next_run_at === null && status !== 'PAUSED' && !isFinished(status)
+  const hasNoNextRun =
+    (job.next_run_at === null || job.schedule_cancelled) && status !== 'PAUSED' && !isFinished(status)
   if (recurs && (runs >= (max_runs ?? Infinity) || hasNoNextRun)) return null
 
   // An import would restart the delay, the interval and the run count, so write them relative to the job's progress.

@@ -29,6 +29,7 @@ export function deadCommand(): Command {
     option('--from <time>', 'only those that failed at or after this'),
     option('--to <time>', 'only those that failed at or before this'),
     option('--error <text>', 'only those with this in their error or its code'),
+    option('--skip-superseded', 'leave out those whose one-off job has succeeded since, or whose job was cancelled'),
     option('--limit <n>', 'how many to show', wholeNumber(1, 100_000)).default(30),
     option('--retry', 'retry every matching run, regardless of --limit'),
     option('--spread <duration>', 'spread the retries over this time'),
@@ -61,13 +62,13 @@ async function dead({ url, token, json, limit, retry, spread, dryRun, ...filter 
     if (runs.length > limit) break
   }
   const shown = runs.slice(0, limit)
-  const rows = shown.map(({ jobId, type, scheduledTime, attempts, failedAt, code, error }) => [
+  const rows = shown.map(({ jobId, type, scheduledTime, attempts, failedAt, code, error, superseded }) => [
     jobId,
     type,
     scheduledTime.toISOString(),
     String(attempts),
     failedAt.toISOString(),
-    code,
+    superseded ? `${code} (superseded)` : code,
     error.slice(0, ERROR_LENGTH_MAX),
   ])
   if (json) await print(jsonOf(shown))

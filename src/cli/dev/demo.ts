@@ -1,3 +1,4 @@
+import { NamespaceState } from '../../client/apply/library-state'
 import type { NewJob } from '../../client/job-input'
 import { DAY_MS, HOUR_MS } from '../../model/time/duration'
 import { sleep } from '../../support/clock'
@@ -9,6 +10,21 @@ export const DEMO_HANDLERS: Handlers = {
   flaky: ({ attempt }) => {
     if (attempt === 1) throw new Error('the mail server is busy')
   },
+  webhook: async ({ jobId, log, signal }) => {
+    log('posting', jobId)
+    await sleep(200, signal)
+  },
+  nightly: ({ runKey, followUp }) => {
+    const extracts = ['orders', 'refunds', 'visits'].map((source, index) =>
+      followUp({ jobId: `${runKey}/${source}`, type: 'extract', payload: { source }, delay: `${15 * index}s` }),
+    )
+    followUp({ jobId: `${runKey}/merge`, type: 'merge', after: extracts })
+  },
+  extract: ({ payload, log }) => {
+    log('reading', payload)
+    return { rows: 1000 + Math.floor(9000 * stableFraction(JSON.stringify(payload))) }
+  },
+  merge: ({ results, children }) => children ?? results,
   doomed: () => {
     throw new Error('the card was declined')
   },
@@ -38,6 +54,12 @@ export const DEMO_JOBS: NewJob[] = [
   { jobId: 'demo-dead-letter', type: 'doomed', delay: '4s', maxAttempts: 3, backoff: { initial: '1s', factor: 1 } },
 ]
 
+/** What the sample jobs need. */
+export const DEMO_SETTINGS: NamespaceState = {
+  types: { webhook: { perKey: { rate: '1/s' }, keys: { initech: { paused: true } } } },
+  calendars: { weekends: { days: 'SAT,SUN', hours: '10:00-12:00' }, daytime: { hours: '08:00-21:00' } },
+}
+
 /** Sample jobs give the dashboard something to show. There are too many to print their events. */
 export const SAMPLE_PREFIX = 'sample-'
 
@@ -54,6 +76,14 @@ export function sampleJobs(now: number): NewJob[] {
     ...many(60, 'order', (index) => ({ ...invoice(index), delay: `${index * 2}s` })),
     ...many(1200, 'reminder', (index) => ({ ...mail(index), runAt: Math.round(around(7 * HOUR_MS, index)) })),
     ...many(500, 'renewal', (index) => ({ ...invoice(index), runAt: Math.round(around(16 * HOUR_MS, index)) })),
+    ...['acme', 'globex', 'initech'].flatMap((key) =>
+      many(300, 'webhook', () => ({ type: 'webhook' })).map((job) => ({ ...job, jobId: `{${key}}${job.jobId}` })),
+    ),
+    ...many(3, 'newsletter', (index) => ({ ...mail(index), calendar: 'weekends', expireAfter: '14d' })),
+    ...many(1, 'nightly', () => ({ type: 'nightly', every: '2m', startAt: now + 5000 })),
+    ...many(1, 'import', () => ({ type: 'merge', children: 120 })),
+    ...many(120, 'part', (index) => ({ type: 'extract', parent: `${SAMPLE_PREFIX}import-1`, delay: `${index * 5}s` })),
+    ...many(1, 'subscription', (index) => ({ ...invoice(index + 1), every: '1 month', calendar: 'daytime' })),
     ...many(1, 'export', () => ({ type: 'report', every: '30s', overlap: 'skip' })),
     ...many(1, 'weekly', () => ({ type: 'report', cron: '30 9 * * MON', timezone: 'Europe/Paris' })),
   ]

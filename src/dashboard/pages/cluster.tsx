@@ -1,10 +1,13 @@
 import type { JSX } from 'preact'
-import type { ClusterView } from '../../model/overview'
+import type { ClusterView, StatusView } from '../../model/overview'
+import { Findings, isAboutCluster } from '../parts/findings'
 import { Badge, Count, duration, NOTHING, Time } from '../parts/format'
 import { Card, type Column, Facts, Heading, Loaded, Table } from '../parts/layout'
-import { useLive } from '../state/live'
+import { type Live, useLive } from '../state/live'
 
 type Shard = ClusterView['shards'][number]
+
+type ServerRow = ClusterView['servers'][number] & { left_at?: string }
 
 const addressOf = (url: string): JSX.Element => <code>{url.replace(/^https?:\/\//, '')}</code>
 
@@ -52,13 +55,17 @@ const SHARD_COLUMNS: Column<Shard>[] = [
   },
 ]
 
-function serverColumns(shards: Shard[]): Column<ClusterView['servers'][number]>[] {
+function serverColumns(shards: Shard[]): Column<ServerRow>[] {
   return [
     { name: 'Server', cell: ({ url }) => addressOf(url) },
     {
       name: 'State',
-      cell: ({ reachable }) =>
-        reachable ? <Badge text="up" tone="good" /> : <Badge text="not answering" tone="bad" />,
+      cell: ({ reachable, left_at }) => (
+        <>
+          <Badge text={reachable ? 'up' : left_at ? 'gone' : 'not answering'} tone={reachable ? 'good' : 'bad'} />{' '}
+          {left_at && <Time at={left_at} />}
+        </>
+      ),
     },
     { name: 'Version', cell: ({ version }) => version ?? NOTHING },
     {
@@ -75,13 +82,14 @@ function serverColumns(shards: Shard[]): Column<ClusterView['servers'][number]>[
   ]
 }
 
-export function Cluster(): JSX.Element {
+export function Cluster({ status }: { status: Live<StatusView> }): JSX.Element {
   const live = useLive<ClusterView>('cluster')
   return (
     <>
       <Heading title="Cluster" />
+      <Findings findings={status.data?.findings.filter(isAboutCluster) ?? []} />
       <Loaded live={live}>
-        {({ namespace, format, encoding, watermark, servers, shards }) => (
+        {({ namespace, format, encoding, watermark, servers, departed, shards }) => (
           <div class="stack">
             <Card title="Namespace">
               <Facts
@@ -102,7 +110,14 @@ export function Cluster(): JSX.Element {
               />
             </Card>
             <Card title="Servers">
-              <Table columns={serverColumns(shards)} rows={servers} keyOf={({ url }) => url} />
+              <Table
+                columns={serverColumns(shards)}
+                rows={[
+                  ...servers,
+                  ...departed.map((gone) => ({ ...gone, reachable: false, version: null, clock_skew_ms: null })),
+                ]}
+                keyOf={({ url }) => url}
+              />
             </Card>
             <Card title="Shards">
               <Table columns={SHARD_COLUMNS} rows={shards} keyOf={({ shard }) => shard} />

@@ -1,104 +1,84 @@
 import type { JSX } from 'preact'
-import { useEffect } from 'preact/hooks'
-import type { FailedRunView } from '../../model/job-view'
-import type { FailureGroupView } from '../../model/overview'
+import type { FailureGroupsView, FailureGroupView } from '../../model/overview'
 import { counted } from '../../support/plural'
-import { distance, JobLink, number, Time } from '../parts/format'
-import { Action, Ask, Field, valuesOf } from '../parts/forms'
-import { Card, type Column, Empty, Heading, Loaded, Pager, Table } from '../parts/layout'
-import { command, revision, send } from '../state/api'
-import { REFRESH_MS, useLive, useLoaded } from '../state/live'
-import { go, linkTo, place, type Query, withQuery } from '../state/location'
-import { loadPage } from '../state/paging'
+import { FailedRunsTable, useFailedRuns } from '../parts/failed-runs'
+import { distance, number, Time } from '../parts/format'
+import { Card, type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
+import { Pager } from '../parts/pager'
+import { SearchForm, SearchText } from '../parts/search'
+import { REFRESH_MS, useLive } from '../state/live'
+import { linkTo, type Query, withQuery } from '../state/location'
+import { Redrive, RedriveProgress } from './redrive'
 
-interface Groups {
-  matched: number
-  exact: boolean
-  groups: FailureGroupView[]
-}
-
-export function Dead({ query: { type, error, pattern, cursor, redrive, of } }: { query: Query }): JSX.Element {
-  const filter = { type, error, pattern }
-  const live = useLive<Groups>(withQuery('dead/groups', filter), REFRESH_MS.slow)
-  const { matched: runs = 0, exact } = live.data ?? {}
-  const isFiltered = Boolean(type ?? error ?? pattern)
+export function Dead({ query }: { query: Query }): JSX.Element {
+  // `pattern` is in links that release 1 made.
+  const { type, error, group, pattern, job_id, cursor } = query
+  const filter = { type, error, group, pattern, job_id }
+  const live = useLive<FailureGroupsView>(withQuery('dead/groups', filter), REFRESH_MS.slow)
+  const { matched = 0, exact } = live.data ?? {}
+  const isFiltered = Object.values(filter).some(Boolean)
   return (
     <>
-      <Heading
-        title="Dead letters"
-        aside={
-          runs > 0 && (
-            <Redrive label="Retry all" filter={filter} count={`${exact ? '' : 'over '}${counted(runs, 'run')}`} />
-          )
-        }
-      />
-      <form
-        key={String([type, error])}
-        class="filters"
-        role="search"
-        onSubmit={(event) => (event.preventDefault(), go('dead', valuesOf(event.currentTarget)))}
-      >
-        <input
-          type="search"
-          name="error"
-          aria-label="Part of the error"
-          placeholder="Part of the error"
-          defaultValue={error}
-        />
-        <input name="type" aria-label="Type" placeholder="Type" defaultValue={type} autocapitalize="off" />
+      <Heading title="Dead letters" aside={matched > 0 && <Redrive label="Retry all" filter={filter} />} />
+      <SearchForm kept={{ group, pattern, job_id }}>
+        <SearchText name="error" label="Part of the error" value={error} isWide />
+        <SearchText name="type" label="Type" value={type} />
         <button>Search</button>
         {isFiltered && (
           <a class="button" href={linkTo('dead')}>
             Show all
           </a>
         )}
-      </form>
+      </SearchForm>
       <div class="stack">
-        {redrive && <Progress id={redrive} matched={Number(of)} />}
+        {(group ?? pattern ?? job_id) && (
+          <p class="notice busy">{job_id ? `Only the job ${job_id}.` : `Only errors like: ${group ?? pattern}`}</p>
+        )}
+        {query.redrive && <RedriveProgress {...query} />}
         <Card
           title="By error"
-          aside={
-            runs > 0 && (
-              <span class="faint">
-                {exact ? '' : 'over '}
-                {counted(runs, 'failed run')}
-              </span>
-            )
-          }
+          aside={matched > 0 && <span class="faint">{`${exact ? '' : 'over '}${counted(matched, 'failed run')}`}</span>}
         >
-          <Loaded live={live}>
-            {({ groups }) =>
-              groups.length > 0 ? (
-                <Table
-                  columns={groupColumns(error)}
-                  rows={groups}
-                  keyOf={({ type, pattern }) => `${type} ${pattern}`}
-                />
-              ) : (
-                <Empty>
-                  {!exact
-                    ? 'None so far: there are too many to look through.'
-                    : isFiltered
-                      ? 'No failed run matches.'
-                      : 'No run has failed for good.'}
-                </Empty>
-              )
-            }
-          </Loaded>
+          <Loaded live={live}>{(found) => <Groups {...found} filter={filter} isFiltered={isFiltered} />}</Loaded>
         </Card>
-        {runs > 0 && <Runs query={{ ...filter, cursor }} />}
+        {matched > 0 && <Runs query={{ ...filter, cursor }} />}
       </div>
     </>
   )
 }
 
-function groupColumns(error: string | undefined): Column<FailureGroupView>[] {
+function Groups({
+  groups,
+  matched,
+  exact,
+  filter,
+  isFiltered,
+}: FailureGroupsView & { filter: Query; isFiltered: boolean }): JSX.Element {
+  if (groups.length === 0) {
+    if (!exact) return <Empty>None so far: there are too many to look through.</Empty>
+    return <Empty>{isFiltered ? 'No failed run matches.' : 'No run has failed for good.'}</Empty>
+  }
+  const ungrouped = groups.reduce((rest, { count }) => rest - count, matched)
+  return (
+    <>
+      <Table columns={groupColumns(filter)} rows={groups} keyOf={({ type, pattern }) => `${type} ${pattern}`} />
+      {ungrouped > 0 && (
+        <p class="notice warn">
+          These are the largest groups. {number(ungrouped)} more runs have rarer errors: search to find them.
+        </p>
+      )}
+    </>
+  )
+}
+
+function groupColumns(filter: Query): Column<FailureGroupView>[] {
+  const narrowed = ({ type, pattern }: FailureGroupView): Query => ({ ...filter, type, group: pattern })
   return [
     {
       name: 'Error',
-      cell: ({ type, pattern }) => (
-        <a class="text" href={linkTo('dead', { type, pattern, error })}>
-          {pattern}
+      cell: (group) => (
+        <a class="text" href={linkTo('dead', narrowed(group))}>
+          {group.pattern}
         </a>
       ),
     },
@@ -106,78 +86,18 @@ function groupColumns(error: string | undefined): Column<FailureGroupView>[] {
     { name: 'Runs', isNumber: true, cell: ({ count }) => number(count) },
     { name: 'First', cell: ({ first_failed_at }) => <span class="whole">{distance(first_failed_at)}</span> },
     { name: 'Last', cell: ({ last_failed_at }) => <Time at={last_failed_at} /> },
-    {
-      name: 'Action',
-      isNumber: true,
-      cell: ({ type, pattern, count }) => (
-        <Redrive label="Retry these" filter={{ type, pattern, error }} count={counted(count, 'run')} />
-      ),
-    },
+    { name: 'Action', isNumber: true, cell: (group) => <Redrive label="Retry these" filter={narrowed(group)} /> },
   ]
 }
 
-function Redrive({ label, filter, count }: { label: string; filter: Query; count: string }): JSX.Element {
-  const perform = async ({ spread }: Query): Promise<string> => {
-    const { id, matched } = await send<{ id: string; matched: number }>('POST', 'dead/retry', { ...filter, spread })
-    go('dead', { ...place.value.query, cursor: undefined, redrive: id, of: String(matched) })
-    return `Retrying ${counted(matched, 'run')}.`
-  }
-  return (
-    <Ask label={label} title={`Retry ${count}?`} submit="Retry" perform={perform}>
-      <p>
-        Each gets fresh attempts. This goes on if you close the page, and cannot be called off; pausing the type holds
-        it.
-      </p>
-      <Field name="spread" label="Spread over" placeholder="10m" hint="Empty to retry them all at once." />
-    </Ask>
-  )
-}
-
-function Progress({ id, matched }: { id: string; matched: number }): JSX.Element {
-  const live = useLive<{ retried: number; done: boolean }>(`dead/retry/${encodeURIComponent(id)}`, REFRESH_MS.quick / 2)
-  useEffect(() => void (live.data?.done && revision.set(revision.value + 1)), [live.data?.done])
-  return (
-    <Loaded live={live}>
-      {({ retried, done }) => (
-        <p class={`notice ${done ? 'good' : 'busy'}`}>
-          {!done && <progress aria-label="Retried" max={matched || 1} value={retried} />} {counted(retried, 'run')}{' '}
-          retried{done ? '. That is all.' : ' so far.'}
-        </p>
-      )}
-    </Loaded>
-  )
-}
-
-const RUN_COLUMNS: Column<FailedRunView>[] = [
-  { name: 'Job', cell: ({ job_id }) => <JobLink id={job_id} /> },
-  { name: 'Error', cell: ({ error }) => <span class="text clipped">{error}</span> },
-  { name: 'Attempts', isNumber: true, cell: ({ attempts }) => attempts },
-  { name: 'Failed', cell: ({ failed_at }) => <Time at={failed_at} /> },
-  {
-    name: 'Action',
-    isNumber: true,
-    cell: ({ job_id, scheduled_time }) => (
-      <Action
-        label="Retry"
-        perform={() => command({ op: 'retry', job_id, scheduled_time }).then(() => `Retrying ${job_id}.`)}
-      />
-    ),
-  },
-]
-
 function Runs({ query }: { query: Query }): JSX.Element {
-  const page = useLoaded(
-    JSON.stringify(query),
-    (signal) => loadPage<FailedRunView>('dead', 'runs', query, signal),
-    REFRESH_MS.slow,
-  )
   return (
     <Card title="Runs">
-      <Loaded live={page}>
-        {({ items, cursor }) => (
+      <Loaded live={useFailedRuns(query)}>
+        {(page) => (
           <>
-            <Table columns={RUN_COLUMNS} rows={items} keyOf={({ job_id, scheduled_time }) => job_id + scheduled_time} />
-            <Pager cursor={cursor} isShort={items.length === 0} />
+            <FailedRunsTable runs={page.items} />
+            <Pager {...page} />
           </>
         )}
       </Loaded>

@@ -1,30 +1,31 @@
 import type { JSX } from 'preact'
 import { isFinished } from '../../model/events'
-import type { JobView } from '../../model/job-view'
-import { Action, Ask } from '../parts/forms'
-import { WhenFields } from '../parts/schedule'
-import { command } from '../state/api'
+import type { FailedRunView, JobView } from '../../model/job-view'
+import { parseDuration } from '../../model/time/duration'
+import { Action, Ask } from '../parts/actions'
+import { RetryRun } from '../parts/failed-runs'
+import { changesOf, Field } from '../parts/forms'
+import { calendarText, refusePastTime, WhenFields } from '../parts/schedule'
+import { command } from '../state/commands'
+import { go, type Query } from '../state/location'
 
-/** Only what can be done to the job as it is. */
-export function JobActions({ job }: { job: JobView }): JSX.Element {
-  const { job_id, status, cron, every, timezone, history } = job
-  const perform =
-    (op: string, done: string) =>
-    async (fields: object = {}): Promise<string> => {
-      const { outcome } = await command({ ...fields, op, job_id })
-      return outcome === 'accepted' ? 'Kafka has the command, but no server has applied it yet.' : done
-    }
+/** Only what can be done to the job as it is. Each command names the version that was shown. */
+export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: FailedRunView[] }): JSX.Element {
+  const { job_id, status, cron, every, version } = job
+  const perform = (op: string, done: string) => () => command({ op, job_id, if_version: version }, done)
   const [isOver, recurs] = [isFinished(status), (cron ?? every) !== null]
-  const lastOutcomes = new Map(history.map(({ scheduled_time, outcome }) => [scheduled_time, outcome]))
-  const hasFailedRun =
-    recurs &&
-    [...lastOutcomes.values()].some((outcome) => outcome !== null && !['succeeded', 'snoozed'].includes(outcome))
   const isDispatched = !recurs && (status === 'QUEUED' || status === 'RUNNING')
+  const mayComeBack = job.end_code === 'dependency_failed'
+  const ownFailure =
+    status === 'FAILED' && !recurs && failedRuns.find(({ scheduled_time }) => scheduled_time === job.scheduled_time)
+  const erase = (): Promise<string> => perform('delete', `${job_id} is deleted.`)().then((text) => (go('jobs'), text))
   return (
     <>
-      {(status === 'FAILED' || status === 'CANCELLED' || hasFailedRun) && (
-        <Action key="retry" label="Retry" perform={perform('retry', 'The run has fresh attempts.')} />
+      {ownFailure && !hasExpired(job) && <RetryRun key="retry" {...ownFailure} />}
+      {status === 'CANCELLED' && !recurs && job.end_code === null && !hasExpired(job) && (
+        <Action key="uncancel" label="Retry" perform={perform('retry', 'The run has fresh attempts.')} />
       )}
+      {job.schedule_cancelled && <Restore key="restore" job={job} />}
       {status !== 'CANCELLED' && !isDispatched && (
         <Ask
           key="trigger"
@@ -33,42 +34,118 @@ export function JobActions({ job }: { job: JobView }): JSX.Element {
           submit="Run it"
           perform={perform('trigger', 'The job is due now.')}
         >
-          <p>
-            {recurs
-              ? 'It gets an extra run, and keeps its schedule.'
-              : isOver
-                ? 'It has finished, and will run once more.'
-                : 'It is made due now, in place of later.'}
-          </p>
+          <p>{triggerText(job)}</p>
         </Ask>
       )}
       {!isOver && (
-        <>
-          {status === 'PAUSED' ? (
-            <Action label="Resume" perform={perform('resume', 'The job is resumed.')} />
-          ) : (
-            <Action label="Pause" perform={perform('pause', 'The job is paused.')} />
-          )}
-          <Ask
-            label="Reschedule"
-            title="Reschedule this job"
-            submit="Save"
-            perform={perform('update', 'The job has its new schedule.')}
-          >
-            {recurs && <p>A delay or a time makes it a one-off job, which recurs no more.</p>}
-            <WhenFields initial={{ job_id, cron, every, timezone }} />
-          </Ask>
-          <Ask
-            label="Cancel"
-            title="Cancel this job?"
-            submit="Cancel the job"
-            isDangerous
-            perform={perform('cancel', 'The job is cancelled.')}
-          >
-            <p>It will not run{recurs && ' again'}, and an attempt that is running is told to stop.</p>
-          </Ask>
-        </>
+        <Action
+          key="pause"
+          label={status === 'PAUSED' ? 'Resume' : 'Pause'}
+          perform={
+            status === 'PAUSED' ? perform('resume', 'The job is resumed.') : perform('pause', 'The job is paused.')
+          }
+        />
       )}
+      {!isOver && <Reschedule key="reschedule" job={job} />}
+      {(!isOver || mayComeBack) && (
+        <Ask
+          key="cancel"
+          label={mayComeBack ? 'Cancel for good' : 'Cancel'}
+          title="Cancel this job?"
+          submit="Cancel the job"
+          isDangerous
+          perform={perform('cancel', 'The job is cancelled.')}
+        >
+          <p>
+            {mayComeBack
+              ? 'It will not come back when the failed job is retried.'
+              : `It will not run${recurs ? ' again' : ''}, and an attempt that is running is told to stop.`}
+            {!isOver &&
+              (job.waiters.length > 0 || job.parent !== null) &&
+              ' Jobs that wait for it take this as a failure.'}
+          </p>
+        </Ask>
+      )}
+      <Ask key="delete" label="Delete" title="Delete this job?" submit="Delete the job" isDangerous perform={erase}>
+        <p>It is cancelled and forgotten, with its payload, its history and its failed runs. This cannot be undone.</p>
+      </Ask>
     </>
+  )
+}
+
+function hasExpired({ expire_after, scheduled_time }: JobView): boolean {
+  return expire_after !== null && Date.parse(scheduled_time!) + parseDuration(expire_after) < Date.now()
+}
+
+function triggerText({ cron, every, status, waiting_for: wait }: JobView): string {
+  if (cron ?? every) return 'It gets an extra run, and its schedule stays as it is.'
+  if (isFinished(status)) return 'It has finished, and will run once more.'
+  if (wait?.reason === 'jobs' || wait?.reason === 'children') return 'It runs without the jobs that it waits for.'
+  return 'It is made due now, in place of later.'
+}
+
+/** What a recurring job is made of, beside its payload. */
+const DEFINITION = [
+  ...['type', 'cron', 'every', 'timezone', 'start_at', 'end_at', 'max_runs', 'misfire', 'overlap', 'dst', 'spread'],
+  ...['calendar', 'expire_after', 'max_attempts', 'backoff', 'timeout', 'target', 'headers'],
+] as (keyof JobView)[]
+
+function Restore({ job }: { job: JobView }): JSX.Element {
+  const { job_id, version, priority, payload } = job
+  const definition = Object.fromEntries(DEFINITION.map((name) => [name, job[name] ?? undefined]))
+  const fields = { ...definition, priority: priority === 'normal' ? undefined : priority, job_id, if_version: version }
+  return (
+    <Ask
+      label="Restore schedule"
+      title="Restore this job's schedule?"
+      submit="Restore it"
+      perform={() => command(fields, 'The job recurs again.', payload)}
+    >
+      <p>
+        It recurs again from now on. The runs that it has missed are not made up
+        {job.max_runs !== null && ', and its runs are counted afresh'}.
+      </p>
+    </Ask>
+  )
+}
+
+function Reschedule({ job }: { job: JobView }): JSX.Element {
+  const { job_id, version, status, cron, every, timezone, start_at, end_at, spread, expire_after } = job
+  const recurs = (cron ?? every) !== null
+  const perform = async (values: Query): Promise<string> => {
+    await refusePastTime(values)
+    const before = {
+      cron,
+      every,
+      timezone,
+      start_at,
+      end_at,
+      spread,
+      calendar: calendarText(job),
+      expire_after,
+      run_at: null,
+      delay: null,
+    }
+    return command(
+      { ...changesOf(before, values), op: 'update', job_id, if_version: version },
+      'The job has its new schedule.',
+    )
+  }
+  return (
+    <Ask label="Reschedule" title="Reschedule this job" submit="Save" perform={perform}>
+      {recurs && <p>A delay or a time makes it a one-off job, which recurs no more.</p>}
+      {!recurs && (status === 'RUNNING' || status === 'QUEUED') && (
+        <p class="notice warn">
+          This cancels the attempt that is {status === 'RUNNING' ? 'running' : 'queued'}, and starts the job afresh.
+        </p>
+      )}
+      <WhenFields job={job} />
+      <Field
+        name="expire_after"
+        label="Expire after"
+        initial={expire_after}
+        hint="No attempt starts later than this after a run's time."
+      />
+    </Ask>
   )
 }

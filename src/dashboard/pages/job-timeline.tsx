@@ -1,8 +1,9 @@
 import type { JSX } from 'preact'
 import type { AttemptView, JobView } from '../../model/job-view'
+import { LIMITS } from '../../model/limits'
 import { indented } from '../../support/raw-json'
 import { Badge, duration, Time, toneOf } from '../parts/format'
-import { Empty } from '../parts/layout'
+import { Empty, Facts } from '../parts/layout'
 
 export function Timeline({ job }: { job: JobView }): JSX.Element {
   const { history, status, progress } = job
@@ -10,6 +11,8 @@ export function Timeline({ job }: { job: JobView }): JSX.Element {
     <p class="notice warn">It has been dispatched, and waits for a worker of the type {job.type}.</p>
   )
   if (history.length === 0) return waiting || <Empty>No attempt has been made.</Empty>
+  const textLength = history.reduce((sum, { error, result }) => sum + (error?.length ?? 0) + (result?.length ?? 0), 0)
+  const mayBeCut = history.length >= LIMITS.historyAttempts || textLength > LIMITS.historyLength - LIMITS.resultBytes
   return (
     <div class="stack">
       {waiting}
@@ -18,32 +21,33 @@ export function Timeline({ job }: { job: JobView }): JSX.Element {
           <Attempt {...attempt} progress={index === 0 && attempt.outcome === null ? progress : null} />
         ))}
       </ol>
+      {mayBeCut && (
+        <p class="faint">
+          These are the latest {history.length} attempts. Any earlier ones are only on the status topic.
+        </p>
+      )}
     </div>
   )
 }
 
-function Attempt({
-  attempt,
-  outcome,
-  scheduled_time,
-  started_at,
-  finished_at,
-  owner,
-  error,
-  result,
-  progress,
-}: AttemptView & { progress: number | null }): JSX.Element {
-  const tookMs = started_at && (finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(started_at)
+function Attempt(view: AttemptView & { progress: number | null }): JSX.Element {
+  const { attempt, outcome, started_at, finished_at, error, stack, logs = [], result, progress } = view
+  const tookMs =
+    started_at === null ? null : (finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(started_at)
   return (
     <li class={toneOf(outcome ?? 'running')}>
       <p>
-        <strong>Attempt {attempt}</strong> <Badge text={outcome ?? 'running'} /> <Time at={started_at ?? finished_at} />
+        <strong>Attempt {attempt}</strong> <Badge text={view.handed_back ? 'handed back' : (outcome ?? 'running')} />
       </p>
-      <p class="faint">
-        Run of <Time at={scheduled_time} bare />
-        {typeof tookMs === 'number' && ` · ${duration(tookMs)}`}
-        {owner && ` · ${owner}`}
-      </p>
+      <Facts
+        facts={[
+          ['Scheduled for', <Time at={view.scheduled_time} bare />],
+          ['Started', started_at && <Time at={started_at} />],
+          ['Ended', finished_at && <Time at={finished_at} />],
+          [outcome === null ? 'Running for' : 'Took', tookMs !== null && duration(tookMs)],
+          ['Worker', view.owner],
+        ]}
+      />
       {progress !== null && (
         // A handler picks its own scale, so the bar is a guess and the number is the fact.
         <p>
@@ -58,7 +62,19 @@ function Attempt({
           {error}
         </pre>
       )}
+      {stack && <Folded title="Stack" text={stack} />}
+      {logs.length > 0 && <Folded title="Log" text={logs.join('\n')} isOpen />}
+      {view.result_dropped && <p class="notice warn">Its result was dropped: it was over 16 KiB, or was not JSON.</p>}
       {result !== null && <pre tabIndex={0}>{indented(result)}</pre>}
     </li>
+  )
+}
+
+function Folded({ title, text, isOpen }: { title: string; text: string; isOpen?: boolean }): JSX.Element {
+  return (
+    <details open={isOpen}>
+      <summary>{title}</summary>
+      <pre tabIndex={0}>{text}</pre>
+    </details>
   )
 }

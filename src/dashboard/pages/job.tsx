@@ -4,13 +4,16 @@ import type { JobView } from '../../model/job-view'
 import type { StatusView } from '../../model/overview'
 import { indented, rawMember, rawMembers } from '../../support/raw-json'
 import { Findings } from '../parts/findings'
-import { Badge, Time } from '../parts/format'
-import { Card, Empty, Facts, Heading, Loaded } from '../parts/layout'
-import { ComingTimes } from '../parts/schedule'
+import { FailedRunsTable, useFailedRuns } from '../parts/failed-runs'
+import { Badge } from '../parts/format'
+import { Card, Empty, Heading, Loaded } from '../parts/layout'
+import { WhyWaiting } from '../parts/waiting'
 import { call, Failure } from '../state/api'
 import { type Live, REFRESH_MS, useLoaded } from '../state/live'
 import { linkTo, type Query, withQuery } from '../state/location'
 import { JobActions } from './job-actions'
+import { Details, Schedule } from './job-facts'
+import { hasLinks, JobLinks } from './job-links'
 import { Timeline } from './job-timeline'
 
 async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
@@ -24,7 +27,17 @@ async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
     ...attempt,
     result: results[index] === 'null' ? null : results[index]!,
   }))
-  return { ...job, payload: rawMember(json, 'payload')!, history }
+  // A server of release 1 may have answered.
+  const later = {
+    dependencies: null,
+    child_counts: null,
+    parent: null,
+    children: null,
+    waiters: [],
+    end_code: null,
+    expire_after: null,
+  }
+  return { ...later, ...job, payload: rawMember(json, 'payload')!, history }
 }
 
 /** For the two ids that a browser will not put in a path. */
@@ -35,12 +48,20 @@ async function findByListing(id: string, signal: AbortSignal): Promise<string> {
   throw new Failure('not_found', 'there is no such job')
 }
 
+const ENDINGS: Partial<Record<string, string>> = {
+  expired: 'It expired: no attempt could start in time.',
+  calendar: 'It was skipped, since its calendar was closed.',
+  dependency_failed: 'It was cancelled because something that it waits for has failed. Retrying that brings it back.',
+}
+
 export function Job({ query: { id = '' }, status }: { query: Query; status: Live<StatusView> }): JSX.Element {
   const live = useLoaded(id, (signal) => loadJob(id, signal), REFRESH_MS.quick / 2)
   const job = live.failure?.code === 'not_found' ? null : live.data
+  const failed = useFailedRuns({ job_id: id }, REFRESH_MS.quick).data
+  const ending = ENDINGS[job?.end_code ?? '']
   return (
     <>
-      <Heading title={id} aside={job && <JobActions job={job} />}>
+      <Heading title={id} aside={job && <JobActions job={job} failedRuns={failed?.items ?? []} />}>
         {job && <Badge text={job.status} />}
       </Heading>
       {job && !isFinished(job.status) && (
@@ -54,96 +75,41 @@ export function Job({ query: { id = '' }, status }: { query: Query; status: Live
       ) : (
         <Loaded live={live}>
           {(job) => (
-            <div class="columns">
-              <div class="stack">
-                <Card title="Schedule">
-                  <Schedule {...job} />
+            <div class="stack">
+              {(ending ?? job.waiting_for) && <p class="notice warn">{ending ?? <WhyWaiting job={job} />}</p>}
+              {hasLinks(job) && (
+                <Card title="Dependencies">
+                  <JobLinks job={job} />
                 </Card>
-                <Card title="Payload">
-                  <pre tabIndex={0}>{indented(job.payload)}</pre>
-                </Card>
-                <Card title="Details">
-                  <Details {...job} />
+              )}
+              <div class="columns">
+                <div class="stack">
+                  <Card title="Schedule">
+                    <Schedule job={job} />
+                  </Card>
+                  <Card title="Payload">
+                    <pre tabIndex={0}>{indented(job.payload)}</pre>
+                  </Card>
+                  <Card title="Details">
+                    <Details job={job} />
+                  </Card>
+                </div>
+                <Card title="Attempts" aside={<span class="faint">newest first</span>}>
+                  <Timeline job={job} />
                 </Card>
               </div>
-              <Card title="Attempts" aside={<span class="faint">newest first</span>}>
-                <Timeline job={job} />
-              </Card>
+              {failed && failed.items.length > 0 && (
+                <Card
+                  title="Failed runs"
+                  aside={failed.cursor !== null && <a href={linkTo('dead', { job_id: id })}>There are more</a>}
+                >
+                  <FailedRunsTable runs={failed.items} isOfOneJob />
+                </Card>
+              )}
             </div>
           )}
         </Loaded>
       )}
     </>
-  )
-}
-
-function Schedule(job: JobView): JSX.Element {
-  const { job_id, cron, every, timezone, start_at, end_at, dst, created_at, max_runs, runs } = job
-  const schedule = {
-    job_id,
-    cron,
-    every,
-    timezone,
-    start_at,
-    end_at,
-    created_at,
-    dst_gap: dst?.gap,
-    dst_repeat: dst?.repeat,
-  }
-  const timesLeft = job.next_run_at === null ? 0 : Math.min((max_runs ?? Infinity) - runs, 5)
-  return (
-    <div class="stack">
-      {(cron ?? every) ? (
-        <ComingTimes schedule={schedule as Query} countMax={timesLeft} />
-      ) : (
-        <p class="words">
-          Once, at <Time at={job.scheduled_time} />
-        </p>
-      )}
-      <Facts
-        facts={[
-          [
-            'Next attempt',
-            job.next_run_at ? (
-              <Time at={job.next_run_at} />
-            ) : job.status === 'PAUSED' ? (
-              'none while it is paused'
-            ) : (
-              'none'
-            ),
-          ],
-          ['Cron', cron && <code>{cron}</code>],
-          ['Starts', start_at && <Time at={start_at} />],
-          ['Ends', end_at && <Time at={end_at} />],
-          ['Runs', (cron ?? every) && (max_runs ? `${runs} of ${max_runs}` : runs)],
-          ['Policies', job.overlap && `overlap ${job.overlap}, misfire ${job.misfire}`],
-          ['Spread', job.spread],
-        ]}
-      />
-    </div>
-  )
-}
-
-function Details({ type, target, max_attempts, timeout, backoff, headers, created_at, version }: JobView): JSX.Element {
-  return (
-    <Facts
-      facts={[
-        ['Type', <a href={linkTo('jobs', { type })}>{type}</a>],
-        ['Target', target && `${target.topic}${target.key === null ? '' : `, with the key ${target.key}`}`],
-        ['Attempts', `up to ${max_attempts}, each of up to ${timeout}`],
-        ['Backoff', `${backoff.initial}, times ${backoff.factor}, up to ${backoff.max}`],
-        [
-          'Headers',
-          Object.keys(headers).length > 0 &&
-            Object.entries(headers).map((header) => (
-              <div>
-                <code>{header.join(': ')}</code>
-              </div>
-            )),
-        ],
-        ['Created', <Time at={created_at} />],
-        ['Version', version],
-      ]}
-    />
   )
 }

@@ -3,84 +3,107 @@ import { JOB_STATUSES } from '../../model/events'
 import type { JobView } from '../../model/job-view'
 import type { StatsView } from '../../model/overview'
 import { Badge, JobLink, scheduleOf, Time } from '../parts/format'
-import { valuesOf } from '../parts/forms'
-import { type Column, Empty, Heading, Loaded, Pager, Table } from '../parts/layout'
+import { type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
+import { Pager } from '../parts/pager'
+import { SearchChoice, SearchForm, SearchText } from '../parts/search'
 import { REFRESH_MS, useLive, useLoaded } from '../state/live'
-import { go, linkTo, type Query } from '../state/location'
+import { linkTo, type Query } from '../state/location'
 import { loadPage } from '../state/paging'
+import { BulkActions, BulkProgress } from './bulk'
+import { NextAttempt } from './job-facts'
 
-const COLUMNS: Column<JobView>[] = [
+const SHARED_COLUMNS: Column<JobView>[] = [
   { name: 'Job', cell: ({ job_id }) => <JobLink id={job_id} /> },
   { name: 'Type', cell: ({ type }) => <span class="text">{type}</span> },
   { name: 'Status', cell: ({ status }) => <Badge text={status} /> },
   { name: 'Schedule', cell: (job) => <code>{scheduleOf(job)}</code> },
-  { name: 'Next run', cell: ({ next_run_at }) => <Time at={next_run_at} /> },
+  { name: 'Next attempt', cell: (job) => <NextAttempt job={job} /> },
+]
+const COLUMNS: Column<JobView>[] = [
+  ...SHARED_COLUMNS,
   { name: 'Attempts', isNumber: true, cell: ({ attempts }) => attempts },
 ]
+const RECURRING_COLUMNS: Column<JobView>[] = [...SHARED_COLUMNS, { name: 'Last outcome', cell: LastOutcome }]
 
-export function Jobs({ query: { prefix, status, type, cursor } }: { query: Query }): JSX.Element {
-  const query = { prefix, status, type, cursor }
+function LastOutcome({ history }: JobView): JSX.Element {
+  const last = history.findLast(({ outcome }) => outcome !== null)
+  if (!last) return <span class="faint">none yet</span>
+  return (
+    <>
+      <Badge text={last.outcome!} /> <Time at={last.finished_at} />
+    </>
+  )
+}
+
+export function Jobs({
+  query: { prefix, status, type, parent, waits_for, cursor, bulk },
+}: {
+  query: Query
+}): JSX.Element {
+  const links = { parent, waits_for }
+  const isLinked = Boolean(parent ?? waits_for)
+  const aside = (
+    <>
+      {(prefix ?? status ?? type) && !isLinked && <BulkActions filter={{ prefix, status, type }} />}
+      <a class="button primary" href={linkTo('new')}>
+        New job
+      </a>
+    </>
+  )
+  return (
+    <>
+      <Heading title="Jobs" aside={aside} />
+      {isLinked && (
+        <p class="notice busy">
+          Only {parent ? 'the children of' : 'jobs that come after'} <JobLink id={(parent ?? waits_for)!} />.{' '}
+          <a href={linkTo('jobs')}>Show all.</a>
+        </p>
+      )}
+      {bulk && <BulkProgress id={bulk} />}
+      <JobList query={{ prefix, status, type, cursor, ...links }} kept={links} columns={COLUMNS} />
+    </>
+  )
+}
+
+export function Recurring({ query: { prefix, status, type, cursor } }: { query: Query }): JSX.Element {
+  return (
+    <>
+      <Heading title="Recurring jobs" />
+      <JobList query={{ prefix, status, type, cursor, recurring: 'true' }} columns={RECURRING_COLUMNS} />
+    </>
+  )
+}
+
+function JobList({ query, kept, columns }: { query: Query; kept?: Query; columns: Column<JobView>[] }): JSX.Element {
   const page = useLoaded(
     JSON.stringify(query),
     (signal) => loadPage<JobView>('jobs', 'jobs', query, signal),
     REFRESH_MS.quick,
   )
-  const known = useLive<StatsView>('stats', REFRESH_MS.slow).data?.types.map(({ type }) => type) ?? []
-  const search = (form: HTMLFormElement): void => go('jobs', valuesOf(form))
-  const filter = (name: string, value: string | undefined, any: string, choices: string[]): JSX.Element => (
-    <select
-      name={name}
-      aria-label={name}
-      value={value ?? ''}
-      onChange={({ currentTarget }) => search(currentTarget.form!)}
-    >
-      <option value="">{any}</option>
-      {[...new Set([...choices, ...(value ? [value] : [])])].map((choice) => (
-        <option key={choice} value={choice}>
-          {choice}
-        </option>
-      ))}
-    </select>
-  )
+  const types = useLive<StatsView>('stats', REFRESH_MS.slow).data?.types.map(({ type }) => type) ?? []
   return (
     <>
-      <Heading
-        title="Jobs"
-        aside={
-          <a class="button primary" href={linkTo('new')}>
-            New job
-          </a>
-        }
-      />
-      <form class="filters" role="search" onSubmit={(event) => (event.preventDefault(), search(event.currentTarget))}>
-        <input
-          key={prefix}
-          type="search"
-          name="prefix"
-          aria-label="Job id or prefix"
-          placeholder="Job id or prefix"
-          defaultValue={prefix}
-          autocapitalize="off"
+      <SearchForm kept={kept}>
+        <SearchText name="prefix" label="Job id or prefix" value={query.prefix} isWide />
+        <SearchChoice
+          name="status"
+          value={query.status}
+          any="Any status"
+          choices={JOB_STATUSES.map((name) => name.toLowerCase())}
         />
-        {filter(
-          'status',
-          status,
-          'Any status',
-          JOB_STATUSES.map((name) => name.toLowerCase()),
-        )}
-        {filter('type', type, 'Any type', known)}
+        <SearchChoice name="type" value={query.type} any="Any type" choices={types} />
         <button>Search</button>
-      </form>
+      </SearchForm>
       <section class="card" aria-label="Jobs that match">
         <Loaded live={page}>
-          {({ items, cursor }) => (
+          {(found) => (
             <>
-              {items.length > 0 ? (
-                <Table columns={COLUMNS} rows={items} keyOf={({ job_id }) => job_id} />
+              {found.items.length > 0 ? (
+                <Table columns={columns} rows={found.items} keyOf={({ job_id }) => job_id} />
               ) : (
-                <Empty>{emptiness(query, cursor)}</Empty>
+                <Empty>{emptiness(query, found.cursor)}</Empty>
               )}
-              <Pager cursor={cursor} isShort={items.length === 0} />
+              <Pager {...found} />
             </>
           )}
         </Loaded>
@@ -89,10 +112,10 @@ export function Jobs({ query: { prefix, status, type, cursor } }: { query: Query
   )
 }
 
-function emptiness({ prefix, status, type, cursor: start }: Query, cursor: string | null): string {
-  if (cursor !== null) {
-    return 'None so far, and there are more jobs to look through. A prefix narrows the search at once.'
-  }
-  if (prefix && !start) return 'No job matches. An id must begin with what you typed.'
-  return start ? 'There are no more.' : (status ?? type) ? 'No job matches.' : 'There are no jobs yet.'
+function emptiness({ cursor: start, ...filter }: Query, cursor: string | null): string {
+  if (cursor !== null)
+    {return 'None so far, and there are more jobs to look through. A prefix narrows the search at once.'}
+  if (start) return 'There are no more.'
+  if (filter.prefix) return 'No job matches. An id must begin with what you typed.'
+  return Object.values(filter).some(Boolean) ? 'No job matches.' : 'There are no jobs yet.'
 }

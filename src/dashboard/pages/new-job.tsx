@@ -1,39 +1,36 @@
 import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
-import { announce, Field, Form, wholeNumberOr } from '../parts/forms'
+import { zoneName } from '../parts/format'
+import { Choice, Field, Form, wholeNumberOr } from '../parts/forms'
 import { Heading } from '../parts/layout'
-import { WhenFields } from '../parts/schedule'
-import { command, Failure, right } from '../state/api'
+import { refusePastTime, WhenFields } from '../parts/schedule'
+import { announce } from '../parts/toast'
+import { Failure, right } from '../state/api'
+import { command, randomId } from '../state/commands'
 import { go, type Query } from '../state/location'
 
-async function create({ payload, max_attempts, ...fields }: Query): Promise<void> {
+async function create(values: Query): Promise<void> {
+  const { payload, max_attempts, delays, ...fields } = values
   try {
     // It is sent as it was typed, so it must be one whole value.
     JSON.parse(payload ?? 'null')
   } catch (error) {
     throw new Failure('invalid_field', `payload: is not JSON (${(error as Error).message})`, 'payload')
   }
-  const { job_id, outcome } = await command(
-    { ...fields, op: 'create', max_attempts: wholeNumberOr(max_attempts) },
-    payload,
-  )
-  announce(
-    outcome === 'created'
-      ? 'The job is scheduled.'
-      : outcome === 'unchanged'
-        ? 'The same job was there already.'
-        : 'Kafka has the job.',
-  )
-  go('job', { id: job_id! })
-}
-
-/** `crypto.randomUUID` is missing from a page that came over plain HTTP. */
-function randomId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => byte.toString(16).padStart(2, '0')).join('')
+  await refusePastTime(values)
+  const job = {
+    ...fields,
+    run_overdue: undefined,
+    op: 'create',
+    max_attempts: wholeNumberOr(max_attempts),
+    backoff: delays && { delays },
+  }
+  announce(await command(job, 'The job is scheduled.', payload))
+  go('job', { id: fields.job_id })
 }
 
 export function NewJob(): JSX.Element {
-  // Made here and once, so that sending the form again after an unknown outcome cannot make a second job.
+  // Made here and once, so that the preview is of this id, and sending the form again cannot make a second job.
   const [job_id] = useState(randomId)
   return (
     <div class="narrow">
@@ -45,7 +42,12 @@ export function NewJob(): JSX.Element {
           <Form submit="Schedule" onSubmit={(values) => create({ job_id, ...values })}>
             <div class="pair">
               <Field name="type" label="Type" placeholder="email" hint="Which workers run it." isRequired />
-              <Field name="job_id" label="Job id" placeholder={job_id} hint="Empty for this new one." />
+              <Field
+                name="job_id"
+                label="Job id"
+                placeholder={job_id}
+                hint="Empty for this new one. {acme}invoice-42 has the key acme."
+              />
             </div>
             <Field
               name="payload"
@@ -54,11 +56,41 @@ export function NewJob(): JSX.Element {
               placeholder={'{ "to": "a@example.com" }'}
               hint="JSON, which the handler gets as it is."
             />
-            <WhenFields initial={{ delay: '0s' }} />
+            <WhenFields job={{ job_id, delay: '0s', timezone: zoneName() }} />
             <div class="pair">
               <Field name="max_attempts" label="Attempts at most" placeholder="10" />
               <Field name="timeout" label="Timeout of each" placeholder="15m" />
+              <Field
+                name="delays"
+                label="Waits between attempts"
+                placeholder="1d, 3d, 7d"
+                hint="Empty to start at 5s, and triple."
+              />
+              <Field
+                name="expire_after"
+                label="Expire after"
+                hint="No attempt starts later than this after its time."
+              />
+              <Choice
+                name="priority"
+                label="Priority"
+                hint="Only for a paced type."
+                choices={{ '': 'Normal', high: 'High', low: 'Low' }}
+              />
             </div>
+            <details>
+              <summary>Wait for other jobs</summary>
+              <div class="pair">
+                <Field name="after" label="After" placeholder="orders, refunds" hint="Job ids, with commas between." />
+                <Choice
+                  name="if_failed"
+                  label="If one fails"
+                  choices={{ '': 'Cancel this job', run: 'Run it anyway' }}
+                />
+                <Field name="parent" label="Parent" hint="The id of a job that counts this one as a child." />
+                <Field name="children" label="Children" hint='How many it waits for, or "open".' />
+              </div>
+            </details>
           </Form>
         </section>
       )}

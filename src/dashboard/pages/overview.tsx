@@ -1,9 +1,10 @@
 import type { JSX } from 'preact'
-import type { ForecastView, StatsView, StatusView } from '../../model/overview'
+import type { FailureGroupsView, ForecastView, StatsView, StatusView } from '../../model/overview'
 import { DAY_MS, HOUR_MS, SECOND_MS } from '../../model/time/duration'
+import { counted } from '../../support/plural'
 import { Chart, type Series } from '../parts/chart'
 import { Findings } from '../parts/findings'
-import { Count, duration, number, type Tone } from '../parts/format'
+import { Count, duration, NOTHING, number, type Tone } from '../parts/format'
 import { Card, type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
 import { get } from '../state/api'
 import { type Live, REFRESH_MS, useLive, useLoaded } from '../state/live'
@@ -62,7 +63,12 @@ function Tiles({ counts, lateness, throughput: { steps, step_ms }, types }: Stat
         : 'nothing was due lately',
     ],
     ['Queued for a worker', number(counts.queued), `${number(counts.running)} running`],
-    ['Failed, last minute', number(failed), `${number(retried)} to be retried`, failed > 0 && 'bad'],
+    [
+      'Failed, last minute',
+      number(failed),
+      `${number(retried)} retries were planned in that minute`,
+      failed > 0 && 'bad',
+    ],
     ['Pending', number(counts.pending), `runs; ${number(counts.jobs)} jobs are stored`],
   ]
   return (
@@ -150,7 +156,8 @@ function seriesOf(intervals: ForecastView['intervals']): Series[] {
   return totals.size > largest.length ? [...series, { name: 'others', colour: 'series-rest', values: rest }] : series
 }
 
-type TypeRow = StatsView['types'][number]
+/** `deadCount` is undefined until the dead letters have been counted. */
+type TypeRow = StatsView['types'][number] & { deadCount?: number; isDeadCountExact?: boolean }
 
 const COLUMNS: Column<TypeRow>[] = [
   {
@@ -184,13 +191,22 @@ const COLUMNS: Column<TypeRow>[] = [
     cell: ({ type, recent }) => <Count value={recent.failed} tone="bad" href={linkTo('dead', { type })} />,
   },
   {
-    name: 'Failed jobs',
+    name: 'Dead letters',
     isNumber: true,
-    cell: ({ type, failed }) => <Count value={failed} tone="bad" href={linkTo('dead', { type })} />,
+    cell: ({ type, deadCount, isDeadCountExact }) =>
+      deadCount === undefined ? (
+        NOTHING
+      ) : (
+        <>
+          {!isDeadCountExact && 'at least '}
+          <Count value={deadCount} tone="bad" href={linkTo('dead', { type })} />
+        </>
+      ),
   },
 ]
 
 function Types({ types }: { types: TypeRow[] }): JSX.Element {
+  const dead = useLive<FailureGroupsView>('dead/groups', 3 * REFRESH_MS.slow).data
   if (types.length === 0) {
     return (
       <Empty>
@@ -198,8 +214,26 @@ function Types({ types }: { types: TypeRow[] }): JSX.Element {
       </Empty>
     )
   }
-  // A short list keeps its order, so that rows do not move under the pointer.
-  const urgency = ({ queued, recent }: TypeRow): number => queued + recent.failed + recent.retrying
-  const worst = types.toSorted((left, right) => urgency(right) - urgency(left)).slice(0, TYPES_LISTED_MAX)
-  return <Table columns={COLUMNS} rows={types.length > TYPES_LISTED_MAX ? worst : types} keyOf={({ type }) => type} />
+  const deadCounts = new Map(dead?.types.map(({ type, count }) => [type, count]))
+  const rows = types.map((row) => ({
+    ...row,
+    deadCount: dead && (deadCounts.get(row.type) ?? 0),
+    isDeadCountExact: dead?.exact,
+  }))
+  const hasFailures = ({ deadCount, failed, recent }: TypeRow): boolean =>
+    (deadCount ?? failed) + recent.failed + recent.retrying > 0
+  const busiest = rows.toSorted((left, right) => right.queued - left.queued).slice(0, TYPES_LISTED_MAX)
+  // The rows keep their order, so that they do not move under the pointer.
+  const shown = rows.filter((row) => hasFailures(row) || busiest.includes(row))
+  return (
+    <>
+      <Table columns={COLUMNS} rows={shown} keyOf={({ type }) => type} />
+      {shown.length < rows.length && (
+        <p class="faint">
+          Not shown: <a href={linkTo('types')}>{counted(rows.length - shown.length, 'more type')}</a> with no failures,
+          and no longer queues than these.
+        </p>
+      )}
+    </>
+  )
 }

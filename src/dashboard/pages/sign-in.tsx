@@ -1,7 +1,7 @@
 import type { JSX } from 'preact'
 import { Field, Form } from '../parts/forms'
 import { Heading } from '../parts/layout'
-import { Failure, get, right, setToken } from '../state/api'
+import { Failure, get, right, setToken, signInReason } from '../state/api'
 import type { Query } from '../state/location'
 
 async function signIn({ token = '' }: Query): Promise<void> {
@@ -23,7 +23,9 @@ export function SignIn(): JSX.Element {
       <Heading title="Sign in" />
       <section class="card" aria-label="Your token">
         <Form submit="Sign in" onSubmit={signIn}>
+          <p>{signInReason.use()}</p>
           <Field
+            hasFocus
             name="token"
             label="Token"
             kind="password"

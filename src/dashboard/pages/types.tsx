@@ -2,11 +2,31 @@ import type { JSX } from 'preact'
 import type { StatusView, TypeView, WorkersView } from '../../model/overview'
 import { Badge, Count, duration, NOTHING } from '../parts/format'
 import { type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
-import { LimitType, PauseType } from '../parts/type-controls'
+import { LimitType, PauseType, settingsText, type TypeSettingsView } from '../parts/type-controls'
 import { type Live, useLive } from '../state/live'
 import { linkTo } from '../state/location'
 
-type Row = TypeView & Partial<WorkersView> & { isBlocked: boolean }
+/** It has no counts while a shard has no owner. */
+type Row = TypeSettingsView & Partial<Pick<TypeView, 'counts'> & WorkersView> & { isBlocked: boolean }
+
+const DEFAULTS = {
+  paused: false,
+  rate: null,
+  concurrency: null,
+  lead: null,
+  events: 'all',
+  paced: false,
+  per_key: null,
+} as const
+
+/** These need no shard, so a type can be paused just when that matters most. */
+export function useTypeSettings(): {
+  live: Live<{ types: TypeSettingsView[] }>
+  settingsOf: (type: string) => TypeSettingsView
+} {
+  const live = useLive<{ types: TypeSettingsView[] }>('types?counts=false')
+  return { live, settingsOf: (type) => live.data?.types.find((view) => view.type === type) ?? { ...DEFAULTS, type } }
+}
 
 const unknown = <span class="faint zero">{NOTHING}</span>
 
@@ -14,46 +34,41 @@ const COLUMNS: Column<Row>[] = [
   {
     name: 'Type',
     cell: ({ type }) => (
-      <a class="id" href={linkTo('jobs', { type })}>
+      <a class="id" href={linkTo('type', { id: type })}>
         {type}
       </a>
     ),
   },
   {
     name: 'State',
-    cell: ({ paused, isBlocked }) =>
+    cell: ({ paused, isBlocked, workers }) =>
       paused ? (
         <Badge text="paused" />
       ) : isBlocked ? (
         <Badge text="blocked" tone="bad" />
       ) : (
-        <Badge text="active" tone="good" />
+        <Badge text="not paused" tone={workers?.length ? 'good' : 'plain'} />
       ),
   },
   {
     name: 'Settings',
-    cell: ({ rate, concurrency, lead, events, paced }) =>
-      [
-        rate,
-        concurrency && `${concurrency} at once`,
-        lead && `lead ${lead}`,
-        events === 'outcomes' && 'outcomes only',
-        paced && 'paced',
-      ]
-        .filter(Boolean)
-        .join(', ') || <span class="faint">none</span>,
+    cell: (row) => settingsText(row) || <span class="faint">none</span>,
   },
   { name: 'Workers', cell: Workers },
   { name: 'Consumer lag', isNumber: true, cell: ({ lag }) => (lag === undefined ? unknown : <Count value={lag} />) },
-  { name: 'Queued', isNumber: true, cell: ({ counts }) => <Count value={counts.queued} tone="warn" /> },
+  {
+    name: 'Queued',
+    isNumber: true,
+    cell: ({ counts }) => (counts ? <Count value={counts.queued} tone="warn" /> : unknown),
+  },
   {
     name: 'Oldest',
     isNumber: true,
     cell: ({ waiting_since: since, counts }) =>
-      since && counts.queued > 0 ? duration(Date.now() - Date.parse(since)) : unknown,
+      since && counts?.queued ? duration(Date.now() - Date.parse(since)) : unknown,
   },
-  { name: 'Running', isNumber: true, cell: ({ counts }) => <Count value={counts.running} /> },
-  { name: 'Pending', isNumber: true, cell: ({ counts }) => <Count value={counts.pending} /> },
+  { name: 'Running', isNumber: true, cell: ({ counts }) => (counts ? <Count value={counts.running} /> : unknown) },
+  { name: 'Pending', isNumber: true, cell: ({ counts }) => (counts ? <Count value={counts.pending} /> : unknown) },
   {
     name: 'Actions',
     isNumber: true,
@@ -68,7 +83,7 @@ const COLUMNS: Column<Row>[] = [
 
 function Workers({ workers, counts }: Row): JSX.Element {
   if (!workers) return unknown
-  if (workers.length === 0) return <Badge text="none" tone={counts.queued > 0 ? 'bad' : 'warn'} />
+  if (workers.length === 0) return <Badge text="none" tone={counts?.queued ? 'bad' : 'warn'} />
   const hosts = [...new Set(workers.map(({ host }) => host))]
   return (
     <span title={hosts.join('\n')}>
@@ -79,31 +94,40 @@ function Workers({ workers, counts }: Row): JSX.Element {
 
 export function Types({ status }: { status: Live<StatusView> }): JSX.Element {
   const blocked = status.data?.findings.flatMap(({ code, type }) => (code === 'blocked_lane' ? type : [])) ?? []
-  const types = useLive<{ types: TypeView[] }>('types')
+  const counted = useLive<{ types: TypeView[] }>('types')
+  const { live, settingsOf } = useTypeSettings()
   const workers = useLive<{ types: WorkersView[] }>('workers')
   const byType = new Map(workers.failure ? [] : workers.data?.types.map((view) => [view.type, view]))
+  const counts = new Map(counted.failure ? [] : counted.data?.types.map((view) => [view.type, view.counts]))
+  // Without the shards, the types that have a topic stand in for those that have jobs.
+  const withTopics = counted.failure ? (workers.data?.types ?? []) : []
+  const names = new Set(
+    [...(live.data?.types ?? []), ...(counted.data?.types ?? []), ...withTopics].map(({ type }) => type),
+  )
+  const rows = [...names].sort().map((type) => ({
+    ...byType.get(type),
+    ...settingsOf(type),
+    counts: counts.get(type),
+    isBlocked: blocked.includes(type),
+  }))
+  const isLoading = !counted.data && !counted.failure && rows.length === 0
   return (
     <>
       <Heading title="Types" />
       <div class="stack">
-        {workers.failure && !types.failure && (
+        {workers.failure && !live.failure && (
           <p class="notice warn">Workers and lag are not known: {workers.failure.message}</p>
         )}
+        {counted.failure && !live.failure && (
+          <p class="notice warn">Counts are not known, but pauses and limits still work: {counted.failure.message}</p>
+        )}
         <section class="card" aria-label="Every type">
-          <Loaded live={types}>
-            {({ types }) =>
-              types.length === 0 ? (
+          <Loaded live={isLoading ? {} : live}>
+            {() =>
+              rows.length === 0 ? (
                 <Empty>No type has jobs, a pause or a limit.</Empty>
               ) : (
-                <Table
-                  columns={COLUMNS}
-                  rows={types.map((row) => ({
-                    ...byType.get(row.type),
-                    ...row,
-                    isBlocked: blocked.includes(row.type),
-                  }))}
-                  keyOf={({ type }) => type}
-                />
+                <Table columns={COLUMNS} rows={rows} keyOf={({ type }) => type} />
               )
             }
           </Loaded>

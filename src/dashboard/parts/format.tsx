@@ -33,14 +33,17 @@ export function distance(time: string | number): string {
   return aheadMs > 0 ? `in ${duration(aheadMs)}` : `${duration(-aheadMs)} ago`
 }
 
-export function Time({ at, bare }: { at: string | null; bare?: boolean }): JSX.Element {
+/** `bare` leaves out how far away it is. `isFull` adds the weekday and the zone. */
+export function Time({ at, bare, isFull }: { at: string | null; bare?: boolean; isFull?: boolean }): JSX.Element {
   zone.use()
   if (at === null) return <span class="faint">{NOTHING}</span>
   return (
     <span>
       <time dateTime={at} title={at}>
+        {isFull && `${new Date(at).toLocaleString('en-US', { weekday: 'short', timeZone: zoneName() })} `}
         {dateAndTime(at)}
       </time>{' '}
+      {isFull && `${zoneName()} `}
       {!bare && <span class="faint whole">{distance(at)}</span>}
     </span>
   )
@@ -63,7 +66,7 @@ export function toneOf(state: string): Tone {
 }
 
 export function Badge({ text, tone = toneOf(text) }: { text: string; tone?: Tone }): JSX.Element {
-  return <span class={`badge ${tone}`}>{text.toLowerCase().replace('_', ' ')}</span>
+  return <span class={`badge ${tone}`}>{text.toLowerCase().replaceAll('_', ' ')}</span>
 }
 
 /** A zero steps back, so that what is not zero stands out. */
@@ -86,6 +89,7 @@ export function JobLink({ id }: { id: string }): JSX.Element {
   )
 }
 
-export function scheduleOf({ cron, every }: JobView): string {
-  return cron ?? (every ? `every ${every}` : 'once')
+export function scheduleOf({ cron, every, timezone }: JobView): string {
+  if (cron !== null) return timezone && !cron.includes(timezone) ? `${cron} (${timezone})` : cron
+  return every ? `every ${every}` : 'once'
 }

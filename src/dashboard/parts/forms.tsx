@@ -1,30 +1,24 @@
-import type { ComponentChildren, JSX } from 'preact'
+import { type ComponentChildren, createContext, type JSX } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
-import { type Failure, right } from '../state/api'
+import { Failure } from '../state/api'
 import type { Query } from '../state/location'
-import { Signal } from '../state/signal'
 
-const TOAST_MS = 6000
-const toast = new Signal<{ text: string; isBad: boolean } | null>(null)
+/** What the form around a component has in its fields just now. */
+export const TypedValues = createContext<Query>({})
 
-export function announce(text: string, isBad = false): void {
-  const shown = { text, isBad }
-  toast.set(shown)
-  setTimeout(() => toast.value === shown && toast.set(null), TOAST_MS)
-}
-
-export function Toast(): JSX.Element {
-  const shown = toast.use()
-  return (
-    <div class="toast" role="status">
-      {shown && <p class={`notice ${shown.isBad ? 'bad' : 'good'}`}>{shown.text}</p>}
-    </div>
-  )
-}
-
-/** Leaves out fields that are empty. */
+/** Trims each field, and leaves out those that are empty. */
 export function valuesOf(form: HTMLFormElement): Query {
-  return Object.fromEntries([...new FormData(form)].filter(([, value]) => (value as string).trim() !== '')) as Query
+  const values = Array.from(new FormData(form), ([name, value]) => [name, (value as string).trim()])
+  return Object.fromEntries(values.filter(([, value]) => value !== '')) as Query
+}
+
+/** Only what the user has changed, so that a colleague's change to another field stays. An emptied field becomes null. */
+export function changesOf(before: Record<string, unknown>, after: Record<string, unknown>): Record<string, unknown> {
+  const changed = Object.keys(before).filter(
+    (name) => JSON.stringify(before[name] ?? null) !== JSON.stringify(after[name] ?? null),
+  )
+  if (changed.length === 0) throw new Failure('invalid_field', 'Nothing has been changed.')
+  return Object.fromEntries(changed.map((name) => [name, after[name] ?? null]))
 }
 
 /** Other text is sent as it is, for the server to refuse in its own words. */
@@ -43,6 +37,15 @@ interface FormProps {
 /** It is sent once at a time, and a refusal keeps what was typed and goes to the field at fault. */
 export function Form({ submit, isDangerous, onSubmit, onCancel, children }: FormProps): JSX.Element {
   const [state, setState] = useState<Failure | 'idle' | 'sending'>('idle')
+  const [typed, setTyped] = useState<Query>({})
+  const element = useRef<HTMLFormElement>(null)
+  const readFields = (): void => setTyped(valuesOf(element.current!))
+  useLayoutEffect(readFields, [])
+  const onInput = (): void => {
+    if (typeof state === 'object') setState('idle')
+    // A choice can add fields or take them away, so they are read once it has been drawn.
+    setTimeout(() => element.current && readFields())
+  }
   const send = (form: HTMLFormElement): void => {
     if (state === 'sending') return
     setState('sending')
@@ -57,10 +60,11 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, children }: Form
   return (
     <form
       class="form"
-      onInput={() => typeof state === 'object' && setState('idle')}
+      ref={element}
+      onInput={onInput}
       onSubmit={(event) => (event.preventDefault(), send(event.currentTarget))}
     >
-      {children}
+      <TypedValues.Provider value={typed}>{children}</TypedValues.Provider>
       {typeof state === 'object' && (
         <p class="notice bad" role="alert">
           {state.message}
@@ -87,10 +91,24 @@ interface FieldProps {
   initial?: string | number | null
   placeholder?: string
   isRequired?: boolean
+  hasFocus?: boolean
   kind?: 'text' | 'password' | 'lines'
 }
 
-export function Field({ label, name, hint, initial, placeholder, isRequired, kind = 'text' }: FieldProps): JSX.Element {
+function focus(element: HTMLElement | null): void {
+  element?.focus()
+}
+
+export function Field({
+  label,
+  name,
+  hint,
+  initial,
+  placeholder,
+  isRequired,
+  hasFocus,
+  kind = 'text',
+}: FieldProps): JSX.Element {
   // Fixed when it is first drawn, so that a refresh cannot change what is being typed.
   const [defaultValue] = useState(String(initial ?? ''))
   const shared = {
@@ -98,6 +116,9 @@ export function Field({ label, name, hint, initial, placeholder, isRequired, kin
     placeholder,
     defaultValue,
     required: isRequired,
+    // To a browser a space is a value, but it would be sent as none.
+    pattern: isRequired ? String.raw`.*\S.*` : undefined,
+    ref: hasFocus ? focus : undefined,
     spellcheck: false,
     autocomplete: 'off',
     autocapitalize: 'off',
@@ -117,54 +138,30 @@ export function Field({ label, name, hint, initial, placeholder, isRequired, kin
   )
 }
 
-function ChangeButton({ label, onClick }: { label: string; onClick: () => void }): JSX.Element {
-  const mayWrite = right.use() === 'write'
+interface ChoiceProps extends Pick<FieldProps, 'label' | 'name' | 'hint' | 'initial'> {
+  /** The text for each value. */
+  choices: Record<string, string>
+}
+
+export function Choice({ label, name, hint, initial, choices }: ChoiceProps): JSX.Element {
+  const [value, setValue] = useState(String(initial ?? Object.keys(choices)[0]))
   return (
-    <button
-      type="button"
-      disabled={!mayWrite}
-      title={mayWrite ? undefined : 'Your token may only read'}
-      onClick={onClick}
-    >
-      {label}
-    </button>
+    <label class="field">
+      <span>{label}</span>
+      <select name={name} value={value} onInput={({ currentTarget }) => setValue(currentTarget.value)}>
+        {Object.entries(choices).map(([choice, text]) => (
+          <option value={choice}>{text}</option>
+        ))}
+      </select>
+      {hint && <small>{hint}</small>}
+    </label>
   )
 }
 
-/** For what is easily undone. `perform` resolves to what to say. */
-export function Action({ label, perform }: { label: string; perform: () => Promise<string> }): JSX.Element {
-  const isSending = useRef(false)
-  const run = (): void => {
-    if (isSending.current) return
-    isSending.current = true
-    void perform()
-      .then(announce, (failure: Failure) => announce(failure.message, true))
-      .finally(() => (isSending.current = false))
-  }
-  return <ChangeButton label={label} onClick={run} />
-}
-
-interface AskProps extends Pick<FormProps, 'submit' | 'isDangerous' | 'children'> {
-  label: string
-  title: string
-  perform: (values: Query) => Promise<string>
-}
-
-/** A button that asks before it acts. */
-export function Ask({ label, title, perform, ...form }: AskProps): JSX.Element {
-  const [isOpen, setOpen] = useState(false)
-  const dialog = useRef<HTMLDialogElement>(null)
-  const close = (): void => dialog.current?.close()
-  useLayoutEffect(() => dialog.current?.showModal(), [isOpen])
+export function Tick({ label, name }: Pick<FieldProps, 'label' | 'name'>): JSX.Element {
   return (
-    <>
-      <ChangeButton label={label} onClick={() => setOpen(true)} />
-      {isOpen && (
-        <dialog ref={dialog} aria-label={title} onClose={() => setOpen(false)}>
-          <h2>{title}</h2>
-          <Form {...form} onCancel={close} onSubmit={(values) => perform(values).then(announce).then(close)} />
-        </dialog>
-      )}
-    </>
+    <label>
+      <input type="checkbox" name={name} /> {label}
+    </label>
   )
 }

@@ -1,6 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact'
 import type { Live } from '../state/live'
-import { linkTo, place } from '../state/location'
 
 interface Framed {
   title: string
@@ -123,25 +122,5 @@ export function Facts({ facts }: { facts: [name: string, value: ComponentChildre
           ),
       )}
     </dl>
-  )
-}
-
-/** The cursor is in the address, so the browser's Back button is the way to the page before. */
-export function Pager({ cursor, isShort }: { cursor: string | null; isShort: boolean }): JSX.Element | null {
-  const { page, query } = place.value
-  if (cursor === null && !query.cursor) return null
-  return (
-    <nav class="pager" aria-label="Pages">
-      {query.cursor && (
-        <a class="button" href={linkTo(page, { ...query, cursor: undefined })}>
-          First page
-        </a>
-      )}
-      {cursor !== null && (
-        <a class="button" href={linkTo(page, { ...query, cursor })}>
-          {isShort ? 'Keep looking' : 'Next page'}
-        </a>
-      )}
-    </nav>
   )
 }

@@ -1,13 +1,67 @@
 import type { JSX } from 'preact'
-import { useState } from 'preact/hooks'
+import { useContext, useState } from 'preact/hooks'
+import type { JobView } from '../../model/job-view'
+import { MINUTE_MS } from '../../model/time/duration'
+import { Failure, get } from '../state/api'
 import { REFRESH_MS, useLive } from '../state/live'
 import { type Query, withQuery } from '../state/location'
-import { Time, zoneName } from './format'
-import { Field, valuesOf } from './forms'
+import { Time } from './format'
+import { Field, Tick, TypedValues } from './forms'
+
+interface Preview {
+  words: string
+  times: string[]
+  warnings: string[]
+}
+
+/** The fields of a job that its times depend on. */
+export type Timing = Partial<
+  Pick<
+    JobView,
+    | 'job_id'
+    | 'run_at'
+    | 'delay'
+    | 'cron'
+    | 'every'
+    | 'timezone'
+    | 'start_at'
+    | 'end_at'
+    | 'spread'
+    | 'calendar'
+    | 'dst'
+    | 'created_at'
+  >
+>
+
+function previewPath({
+  job_id,
+  run_at,
+  delay,
+  cron,
+  every,
+  timezone,
+  start_at,
+  end_at,
+  spread,
+  calendar,
+  dst,
+  created_at,
+}: Timing): string {
+  const followsWallClock = cron ?? /mo|y/i.exec(every?.replaceAll(/day/gi, '') ?? '')
+  const query = {
+    ...{ job_id, run_at, delay, cron, every, timezone, spread },
+    calendar: calendar && typeof calendar === 'object' ? JSON.stringify(calendar) : calendar,
+    ...((cron ?? every) && { start_at, end_at, created_at }),
+    ...(followsWallClock && { dst_gap: dst?.gap, dst_repeat: dst?.repeat }),
+  }
+  return withQuery('next', query as Query)
+}
+
+const isPast = (time: string | undefined): boolean => time !== undefined && Date.parse(time) < Date.now() - MINUTE_MS
 
 /** In words, with its coming times, as the servers reckon them. */
-export function ComingTimes({ schedule, countMax = 5 }: { schedule: Query; countMax?: number }): JSX.Element {
-  const { data, failure } = useLive<{ words: string; times: string[] }>(withQuery('next', schedule), REFRESH_MS.quick)
+export function ComingTimes({ timing, countMax }: { timing: Timing; countMax: number }): JSX.Element {
+  const { data, failure } = useLive<Preview>(previewPath(timing), REFRESH_MS.quick)
   if (!data) return <p class="faint">{failure?.message ?? 'Loading…'}</p>
   return (
     <div>
@@ -15,38 +69,58 @@ export function ComingTimes({ schedule, countMax = 5 }: { schedule: Query; count
       <ol class="coming">
         {data.times.slice(0, countMax).map((time) => (
           <li key={time}>
-            <Time at={time} />
+            <Time at={time} isFull />
           </li>
         ))}
       </ol>
+      {countMax > 0 && data.warnings.map((warning) => <p class="notice warn">{warning}</p>)}
     </div>
   )
 }
 
 const KINDS = {
   delay: { choice: 'After a delay', label: 'Delay', placeholder: '10m', hint: 'Such as 0s, 90s, 1h30m or 2 days.' },
-  run_at: {
-    choice: 'At a time',
-    label: 'Time',
-    placeholder: '2027-01-01 09:00',
-    hint: 'One that is past runs at once.',
-  },
+  run_at: { choice: 'At a time', label: 'Time', placeholder: '2027-01-01 09:00', hint: undefined },
   cron: { choice: 'By cron', label: 'Cron expression', placeholder: '0 9 * * MON-FRI', hint: undefined },
-  every: { choice: 'At an interval', label: 'Interval', placeholder: '15m', hint: undefined },
+  every: { choice: 'At an interval', label: 'Interval', placeholder: '15m', hint: 'Such as 15m, 1 day or 1 month.' },
 }
 type Kind = keyof typeof KINDS
 
-/** The fields of a form that say when a job runs. */
-export function WhenFields({
-  initial,
-}: {
-  initial: Partial<Record<Kind | 'timezone' | 'job_id', string | null>>
-}): JSX.Element {
-  const [kind, setKind] = useState<Kind>(initial.cron ? 'cron' : initial.every ? 'every' : 'delay')
-  const [typed, setTyped] = useState<Query>({})
-  const { cron, every, timezone, job_id = initial.job_id ?? undefined } = typed
+/** What the job's timing would be with the values of `WhenFields`. A field that is in the form and empty is cleared. */
+export function timingOf(job: Timing, values: Query): Timing {
+  const { run_at, delay, cron, every, timezone, start_at, end_at, calendar, spread } = values
+  const given = { run_at, delay, cron, every, timezone, start_at, end_at, spread }
+  return {
+    ...job,
+    ...given,
+    job_id: values.job_id ?? job.job_id,
+    calendar: calendar === calendarText(job) ? job.calendar : calendar,
+  }
+}
+
+export function calendarText({ calendar }: Timing): string | undefined {
+  return calendar && typeof calendar === 'object' ? JSON.stringify(calendar) : (calendar ?? undefined)
+}
+
+/** A mistyped year would run the job at once, so a time that is past must be meant. */
+export async function refusePastTime({ run_at, timezone, run_overdue: isMeant }: Query): Promise<void> {
+  if (!run_at || isMeant) return
+  const [time] = (await get<Preview>(previewPath({ run_at, timezone }))).times
+  if (isPast(time))
+    {throw new Failure(
+      'invalid_field',
+      'That time is past. Correct it, or tick the box to run the job at once.',
+      'run_at',
+    )}
+}
+
+/** The fields of a form that say when a job runs, and the times that they mean. */
+export function WhenFields({ job }: { job: Timing }): JSX.Element {
+  const [kind, setKind] = useState<Kind>(job.cron ? 'cron' : job.every ? 'every' : 'delay')
+  const values = useContext(TypedValues)
+  const recurs = kind === 'cron' || kind === 'every'
   return (
-    <fieldset onInput={({ currentTarget }) => setTyped(valuesOf(currentTarget.form!))}>
+    <fieldset>
       <label class="field">
         <span>When</span>
         <select value={kind} onInput={({ currentTarget }) => setKind(currentTarget.value as Kind)}>
@@ -55,11 +129,32 @@ export function WhenFields({
           ))}
         </select>
       </label>
-      <Field key={kind} name={kind} initial={initial[kind]} isRequired {...KINDS[kind]} />
-      {(kind === 'cron' || kind === 'run_at') && (
-        <Field name="timezone" label="Time zone" initial={initial.timezone ?? zoneName()} />
+      <Field
+        key={kind}
+        name={kind}
+        initial={job.created_at && !recurs ? undefined : job[kind]}
+        isRequired
+        {...KINDS[kind]}
+      />
+      <Field
+        name="timezone"
+        label="Time zone"
+        initial={job.timezone}
+        placeholder="UTC"
+        hint="For cron, months, a calendar and times with no offset."
+      />
+      {kind === 'run_at' && <Tick name="run_overdue" label="If that time is past, run the job at once" />}
+      {recurs && (
+        <div class="pair">
+          <Field name="start_at" label="From" initial={job.start_at} hint="An interval counts from here." />
+          <Field name="end_at" label="Until" initial={job.end_at} />
+        </div>
       )}
-      {kind in typed && (cron ?? every) && <ComingTimes schedule={{ cron, every, timezone, job_id }} countMax={3} />}
+      <div class="pair">
+        <Field name="calendar" label="Calendar" initial={calendarText(job)} hint="The name of one that is saved." />
+        <Field name="spread" label="Spread" initial={job.spread} hint="Starts each run up to this much later." />
+      </div>
+      {values[kind] && <ComingTimes timing={timingOf(job, values)} countMax={3} />}
     </fieldset>
   )
 }

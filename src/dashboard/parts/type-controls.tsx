@@ -1,22 +1,37 @@
 import type { JSX } from 'preact'
-import type { TypeView } from '../../model/overview'
+import type { KeyView, TypeView } from '../../model/overview'
 import { send } from '../state/api'
-import type { Query } from '../state/location'
-import { Action, Ask, Field, wholeNumberOr } from './forms'
+import { type Query, withQuery } from '../state/location'
+import { Action, Ask } from './actions'
+import { changesOf, Choice, Field, wholeNumberOr } from './forms'
 
-function change(type: string, changes: object): Promise<unknown> {
-  return send('PATCH', `types/${type}`, changes)
-}
+export type TypeSettingsView = Omit<TypeView, 'counts'>
+
+// Names go in the query, since a browser would resolve one such as `..` out of a path.
+const changeType = (type: string, changes: object): Promise<unknown> =>
+  send('PATCH', withQuery('types', { type }), changes)
+const changeKey = (type: string, key: string, changes: object): Promise<unknown> =>
+  send('PATCH', withQuery('keys', { type, key }), changes)
+
+const pauseText = (name: string, wasPaused: boolean): string =>
+  `${name} is ${wasPaused ? 'no longer paused' : 'paused'}.`
 
 export function PauseType({ type, paused }: Pick<TypeView, 'type' | 'paused'>): JSX.Element {
-  const perform = (): Promise<string> =>
-    change(type, { paused: !paused }).then(() => `${type} is ${paused ? 'running again' : 'paused'}.`)
+  const perform = (): Promise<string> => changeType(type, { paused: !paused }).then(() => pauseText(type, paused))
   return <Action label={paused ? 'Resume' : 'Pause'} perform={perform} />
 }
 
-export function LimitType({ type, rate, concurrency }: TypeView): JSX.Element {
-  const perform = async ({ rate, concurrency }: Query): Promise<string> => {
-    await change(type, { rate: rate ?? null, concurrency: wholeNumberOr(concurrency) ?? null })
+export function PauseKey({ type, view: { key, paused } }: { type: string; view: KeyView }): JSX.Element {
+  const perform = (): Promise<string> => changeKey(type, key, { paused: !paused }).then(() => pauseText(key, paused))
+  return <Action label={paused ? 'Resume' : 'Pause'} perform={perform} />
+}
+
+export function LimitType({ type, rate, concurrency }: TypeSettingsView): JSX.Element {
+  const perform = async (values: Query): Promise<string> => {
+    await changeType(
+      type,
+      changesOf({ rate, concurrency }, { rate: values.rate, concurrency: wholeNumberOr(values.concurrency) }),
+    )
     return `The limits of ${type} are set.`
   }
   return (
@@ -36,4 +51,111 @@ export function LimitType({ type, rate, concurrency }: TypeView): JSX.Element {
       />
     </Ask>
   )
+}
+
+const ORDERS = { no: 'Any order', yes: 'One at a time, in order', strict: 'In order, and a failed run holds its key' }
+
+export function SetUpType({ type, lead, events, paced, per_key: perKey }: TypeSettingsView): JSX.Element {
+  const { rate = null, concurrency = null, ordered = false } = perKey ?? {}
+  const perform = async (values: Query): Promise<string> => {
+    const wanted = {
+      concurrency: wholeNumberOr(values.key_concurrency) ?? null,
+      rate: values.key_rate ?? null,
+      ordered: values.ordered === 'strict' ? 'strict' : values.ordered === 'yes',
+    }
+    const limitsKeys = Object.values(wanted).some(Boolean)
+    const before = { lead, events, paced, per_key: perKey && { concurrency, rate, ordered } }
+    const after = {
+      lead: values.lead,
+      events: values.events,
+      paced: limitsKeys || values.paced === 'yes',
+      per_key: limitsKeys ? wanted : null,
+    }
+    await changeType(type, changesOf(before, after))
+    return `The settings of ${type} are saved.`
+  }
+  return (
+    <Ask label="Settings" title={`Settings of ${type}`} submit="Save" perform={perform}>
+      <Field
+        name="lead"
+        label="Lead"
+        initial={lead}
+        placeholder="1s"
+        hint="Publishes runs this early, so that workers start them on time."
+      />
+      <Choice name="events" label="Events" initial={events} choices={{ all: 'All', outcomes: 'Outcomes only' }} />
+      <Choice
+        name="paced"
+        label="Paced"
+        initial={paced ? 'yes' : 'no'}
+        choices={{ no: 'No', yes: 'Yes: keys take turns, and priorities count' }}
+      />
+      <Field
+        name="key_concurrency"
+        label="Concurrency of each key"
+        initial={concurrency}
+        hint="Any limit on keys makes the type paced."
+      />
+      <Field name="key_rate" label="Rate of each key" initial={rate} placeholder="5/s" />
+      <Choice
+        name="ordered"
+        label="Order of each key"
+        initial={ordered === 'strict' ? 'strict' : ordered ? 'yes' : 'no'}
+        choices={ORDERS}
+      />
+    </Ask>
+  )
+}
+
+export function LimitKey({
+  type,
+  view: { key, rate, concurrency, weight },
+}: {
+  type: string
+  view: KeyView
+}): JSX.Element {
+  const perform = async (values: Query): Promise<string> => {
+    const after = {
+      rate: values.rate,
+      concurrency: wholeNumberOr(values.concurrency),
+      weight: wholeNumberOr(values.weight),
+    }
+    await changeKey(type, key, changesOf({ rate, concurrency, weight }, after))
+    return `The limits of ${key} are set.`
+  }
+  return (
+    <Ask label="Limits" title={`Limits of the key ${key}`} submit="Set limits" perform={perform}>
+      <Field name="rate" label="Rate" initial={rate} placeholder="5/s" hint="Empty for the type's limit on each key." />
+      <Field
+        name="concurrency"
+        label="Concurrency"
+        initial={concurrency}
+        hint="Empty for the type's limit on each key."
+      />
+      <Field
+        name="weight"
+        label="Weight"
+        initial={weight}
+        hint="The key gets this many times the usual share of turns."
+      />
+    </Ask>
+  )
+}
+
+export function settingsText({ rate, concurrency, lead, events, paced, per_key: perKey }: TypeSettingsView): string {
+  const keyLimits = [
+    perKey?.ordered && (perKey.ordered === 'strict' ? 'strictly ordered' : 'ordered'),
+    perKey?.rate,
+    perKey?.concurrency && `${perKey.concurrency} at once`,
+  ]
+  return [
+    rate,
+    concurrency && `${concurrency} at once`,
+    lead && `lead ${lead}`,
+    events === 'outcomes' && 'outcomes only',
+    paced && 'paced',
+    perKey && `each key: ${keyLimits.filter(Boolean).join(', ')}`,
+  ]
+    .filter(Boolean)
+    .join(', ')
 }

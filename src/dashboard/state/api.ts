@@ -1,5 +1,3 @@
-import type { BatchResult } from '../../model/batch'
-import { withRawMember } from '../../support/raw-json'
 import { Signal } from './signal'
 
 const TOKEN_KEY = 'duewheel.token'
@@ -8,6 +6,8 @@ const TIMEOUT_MS = 25_000
 
 /** `denied` asks for a token. */
 export const right = new Signal<'unknown' | 'denied' | 'read' | 'write'>('unknown')
+/** Why a token is asked for. */
+export const signInReason = new Signal('')
 /** Goes up with each change that is made here, so that what is shown is read again. */
 export const revision = new Signal(0)
 
@@ -43,7 +43,10 @@ export async function call(method: string, path: string, body?: string, signal?:
   if (!answer) throw new Failure('disconnected', `The server does not answer.${doubt}`)
   const { response, text } = answer
   if (response.ok) return text
-  if (response.status === 401) right.set('denied')
+  if (response.status === 401 && right.value !== 'denied') {
+    signInReason.set(headers ? 'The server no longer accepts your token.' : 'This server needs a token.')
+    right.set('denied')
+  }
   if (!response.headers.get('content-type')?.includes('problem+json')) {
     throw new Failure('disconnected', `Something in front of the server answered ${response.status}.${doubt}`)
   }
@@ -61,12 +64,4 @@ export async function send<Answer>(method: string, path: string, body: object | 
   } finally {
     revision.set(revision.value + 1)
   }
-}
-
-/** As a batch of one, since a browser would resolve an id such as `..` out of a path. */
-export async function command(fields: object, payload?: string): Promise<BatchResult> {
-  const json = payload ? withRawMember(JSON.stringify(fields), 'payload', payload) : JSON.stringify(fields)
-  const [result] = (await send<{ results: [BatchResult] }>('POST', 'batch', `[${json}]`)).results
-  if (result.code) throw new Failure(result.code, result.detail ?? '', result.field)
-  return result
 }

@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks'
+import { useEffect, useRef, useState } from 'preact/hooks'
 import { Failure, get, revision } from './api'
 import { Signal } from './signal'
 
@@ -7,6 +7,14 @@ const RETRY_MS = 2000
 
 /** When the server last answered, if it has since stopped doing so. */
 export const disconnectedSince = new Signal<number | null>(null)
+/** The loaders whose last request got no answer. One that does get an answer must not clear the banner for the others. */
+const unanswered = new Set<object>()
+
+function noteAnswer(loader: object, unansweredSince: number | null): void {
+  if (unansweredSince === null) unanswered.delete(loader)
+  else unanswered.add(loader)
+  disconnectedSince.set(unanswered.size === 0 ? null : (disconnectedSince.value ?? unansweredSince))
+}
 
 export interface Live<Data> {
   /** The last that came, which is stale if there is a failure too. */
@@ -22,6 +30,8 @@ export function useLoaded<Data>(
 ): Live<Data> {
   const [state, setState] = useState<Live<Data> & { key?: string }>({})
   const current = revision.use()
+  const loader = useRef({}).current
+  useEffect(() => () => noteAnswer(loader, null), [])
   useEffect(() => {
     const leaving = new AbortController()
     let timer: number
@@ -40,7 +50,7 @@ export function useLoaded<Data>(
         }),
       )
       if (leaving.signal.aborted) return
-      disconnectedSince.set(failure?.code === 'disconnected' ? (disconnectedSince.value ?? startedAt) : null)
+      noteAnswer(loader, failure?.code === 'disconnected' ? startedAt : null)
       setState((last) => ({ key, failure, data: data ?? (last.key === key ? last.data : undefined) }))
       // What takes the servers long to answer is asked for less often.
       const waitMs = failure ? RETRY_MS : Math.min(Math.max(refreshMs, 3 * (Date.now() - startedAt)), 5 * refreshMs)

@@ -1,7 +1,7 @@
 import { get } from './api'
 import { type Query, withQuery } from './location'
 
-const PAGE_ITEMS = 50
+export const PAGE_ITEMS = 50
 /** A filter can have millions of jobs to look through, so a search comes back after this long and can be continued. */
 const SEARCH_MS = 3000
 

@@ -7,6 +7,7 @@ import { Shard } from '../../shard/shard'
 import type { DataDirectory } from '../../store/data-directory'
 import { systemClock } from '../../support/clock'
 import { type Assignment, assignShards, type Candidate } from './assignment'
+import { Departures } from './departures'
 
 /** Heartbeats are how a server hears of a rebalance. */
 const GROUP_TIMING = { rebalanceTimeoutMs: 10_000, heartbeatIntervalMs: 250 }
@@ -25,6 +26,7 @@ export interface OwnershipOptions {
 
 /** This server's membership of the group, and the shards assigned to it. Shards keep working during a rebalance. */
 export class Ownership {
+  readonly departures = new Departures()
   readonly shards: Shard[]
   private readonly member: GroupMember
   private assignment: Assignment | null = null
@@ -142,6 +144,7 @@ export class Ownership {
     if (hasChanged) {
       environment.logger.info({ owned, standby }, `this server owns ${owned.length} of ${owners.length} shards`)
     }
+    this.departures.note(this.assignment?.urls ?? [], assignment.urls, Date.now())
     this.assignment = assignment
     this.generation = generation
     this.shards.forEach((shard, index) => void shard.setRole(this.roleOf(index)))

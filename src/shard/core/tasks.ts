@@ -79,6 +79,7 @@ export interface RedriveTask {
   jobId: string
   scheduledTime: number
   fireAt: number
+  skipsSuperseded: boolean
   progress: RedriveProgress
 }
 

@@ -2,6 +2,7 @@ import { recurs, viewOfDefinition } from '../../model/definition'
 import { HEADERS_KIND } from '../../model/field-kinds'
 import { keyOfJobId } from '../../model/job-id'
 import type { AttemptView, JobView } from '../../model/job-view'
+import { LIMITS } from '../../model/limits'
 import { childrenOf, viewOfWait } from './links'
 import { viewOfCalendarWait } from './rules/calendar-waits'
 import { attemptsGiven } from './rules/history'
@@ -24,6 +25,8 @@ export function viewOf(step: Step, job: Job): JobView {
     waiting_for: viewOfWait(job) ?? viewOfCalendarWait(step, job),
     end_code: job.ending && job.ending.status !== 'SUCCEEDED' ? (job.endedRuns.at(-1)?.code ?? null) : null,
     ...viewOfDefinition(job.definition),
+    schedule_cancelled: job.isStopped,
+    waiters: job.links?.waiterIds.slice(0, LIMITS.waitersShown) ?? [],
     dependencies: job.definition.after && job.wait!.after.map(({ jobId, state }) => ({ job_id: jobId, state })),
     child_counts: job.definition.children === null ? null : { ...childrenOf(job) },
     headers: HEADERS_KIND.show(headers),

@@ -65,10 +65,20 @@ export class Redriver {
     if (!due) return null
     const { progress, redrive } = due
     this.core.checks.isRedriveStep = true
-    const { items, through } = await findFailedRuns(this.store, redrive.filter, progress.after, RUNS_PER_STEP_MAX)
+    // The rule judges what is superseded, since a command in the same step can still change that.
+    const { skip_superseded: skipsSuperseded = false, ...filter } = redrive.filter
+    const { core, store } = this
+    const { items, through } = await findFailedRuns({ core, store }, filter, progress.after, RUNS_PER_STEP_MAX)
     const tasks = items.map(({ row: { jobId, scheduledTime } }): RedriveTask => {
       const fireAt = redrive.createdAt + Math.floor(stableFraction(runKey(jobId, scheduledTime)) * redrive.spreadMs)
-      return { kind: 'redrive', jobId, scheduledTime, fireAt: redrive.spreadMs > 0 ? fireAt : 0, progress }
+      return {
+        kind: 'redrive',
+        jobId,
+        scheduledTime,
+        fireAt: redrive.spreadMs > 0 ? fireAt : 0,
+        skipsSuperseded,
+        progress,
+      }
     })
     return { progress, tasks, through }
   }

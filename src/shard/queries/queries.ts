@@ -1,5 +1,7 @@
 // Questions about a whole shard. They are asked between steps, when the core and the store agree with Kafka.
 import { BulkOp, fitsFilter, type JobFilter } from '../../model/bulk'
+import { recurs } from '../../model/definition'
+import { Definition } from '../../model/job-fields'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
 import { statusForBulk } from '../core/rules/bulk'
@@ -47,6 +49,10 @@ export function readStats({ core, activity, instant }: ShardState): ShardStats {
 export interface Search extends JobFilter {
   /** Set if the search is for a bulk operation. */
   op?: BulkOp
+  /** Tests of a job's definition that only a list has. */
+  recurring?: boolean
+  parent?: string
+  waitsFor?: string
   after: string
   countMax: number
   /** Of the jobs that are found, payloads included. */
@@ -63,12 +69,23 @@ export interface Found<Item> {
 const SCAN_BYTES_MAX = 256 * 1024
 const HEAD_BYTES = 150
 
+function hasWantedDefinition({ recurring, parent, waitsFor }: Search, definition: Definition): boolean {
+  if (recurring !== undefined && recurring !== recurs(definition)) return false
+  return (
+    (parent ?? definition.parent) === definition.parent &&
+    (waitsFor === undefined || definition.after?.includes(waitsFor) === true)
+  )
+}
+
 export async function findJobIds(
   { core, store, instant }: Pick<ShardState, 'core' | 'store' | 'instant'>,
   search: Search,
 ): Promise<Found<string>> {
   const { statuses, type, prefix, after, countMax, bytesMax } = search
-  const scanBytes = statuses || type ? SCAN_BYTES_MAX : Math.min(SCAN_BYTES_MAX, (countMax + 1) * HEAD_BYTES)
+  const scanBytes =
+    (statuses ?? type ?? search.recurring ?? search.parent ?? search.waitsFor) != null
+      ? SCAN_BYTES_MAX
+      : Math.min(SCAN_BYTES_MAX, (countMax + 1) * HEAD_BYTES)
   const { rows, isComplete } = await store.scan(...jobRange(prefix, after), scanBytes)
   const step = new Step(core, instant)
   const items: string[] = []
@@ -78,6 +95,7 @@ export async function findJobIds(
   for (const [index, { key, value }] of rows.entries()) {
     const job = jobs[index]!
     if (!fitsFilter(search, { type: job.definition.type, status: statusForBulk(step, job, search.op) })) continue
+    if (!hasWantedDefinition(search, job.definition)) continue
     items.push(jobIdOf(key))
     bytes += value.length + job.contentBytes + (job.history.at(-1)?.result?.length ?? 0)
     if ((items.length >= countMax || bytes >= bytesMax) && index < rows.length - 1) {

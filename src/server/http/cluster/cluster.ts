@@ -77,6 +77,7 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
       version: report?.version ?? null,
       clock_skew_ms: report?.clockSkewMs ?? null,
     })),
+    departed: ownership.departures.list(Date.now()),
     shards: ownership.shards.map((_, shard) => {
       const owner = ownership.ownerUrl(shard) ?? null
       const { vitals, restore } = servers.find(({ url }) => url === owner)?.report?.shards[shard] ?? {}

@@ -26,6 +26,10 @@ export const CLUSTER: Resource = {
       servers: listOf(
         objectOf({ url: text, reachable: flag, version: orNull(text), clock_skew_ms: orNull({ type: 'integer' }) }),
       ),
+      departed: described(
+        'The servers that have left within the last hour.',
+        listOf(objectOf({ url: text, left_at: time })),
+      ),
       shards: listOf(
         objectOf({
           shard: count,

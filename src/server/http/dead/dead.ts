@@ -1,11 +1,19 @@
-import { readDuration, readId, readTime, readType, refuseUnknown } from '../../../model/field-readers'
+import {
+  readDuration,
+  readFlag,
+  readId,
+  readJobId,
+  readTime,
+  readType,
+  refuseUnknown,
+} from '../../../model/field-readers'
 import type { FailedRunView } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import type { FailureFilter } from '../../../model/live-config'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { failedKey } from '../../../shard/format/keys'
-import { findFailedRuns, viewOfFailure } from '../../../shard/queries/failed-runs'
-import type { Found } from '../../../shard/queries/queries'
+import { findFailedRuns, viewsOfFailures } from '../../../shard/queries/failed-runs'
+import type { Found, Query } from '../../../shard/queries/queries'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, ok, problemOf } from '../answers'
@@ -19,15 +27,20 @@ import { countFailures, countOwnFailures } from './failure-groups'
 
 // Failed runs that have not been retried: listing them, and retrying them all.
 
-const FILTER_FIELDS = ['type', 'from', 'to', 'error', 'pattern']
+const FILTER_FIELDS = ['type', 'from', 'to', 'error', 'pattern', 'group', 'job_id', 'skip_superseded']
 
-function readFilter({ type, from, to, error, pattern }: Record<string, unknown>): FailureFilter {
+function readFilter(values: Record<string, unknown>): FailureFilter {
+  const { type, from, to, error, pattern, group, job_id, skip_superseded: skips } = values
   return {
     type: type == null ? undefined : readType(type),
     from: from == null ? undefined : readTime('from', from),
     to: to == null ? undefined : readTime('to', to),
     error: error == null ? undefined : readId('error', error, LIMITS.errorLength),
     pattern: pattern == null ? undefined : readId('pattern', pattern, LIMITS.errorLength),
+    group: group == null ? undefined : readId('group', group, LIMITS.errorLength),
+    job_id: job_id == null ? undefined : readJobId(job_id),
+    skip_superseded:
+      readFlag('skip_superseded', skips === 'true' || (skips === 'false' ? false : (skips ?? false))) || undefined,
   }
 }
 
@@ -42,17 +55,16 @@ export async function listDead(backend: Backend, query: QueryValues): Promise<Ht
 export function listOwnDead({ ownership }: Backend, query: QueryValues): Promise<(Found<FailedRunView> | null)[]> {
   const [filter, after, countMax] = [readFilter(query), readCursor(query), shareOf(query, ownership.shards.length)]
   if (after !== '' && !after.startsWith(failedKey('', 0)[0]!)) throw invalidField('cursor', 'is of another list')
-  return askOwnShards(ownership, async (shard) => {
-    const found = await shard.query(({ store }) => findFailedRuns(store, filter, after, countMax), WAIT_MS)
-    return found && { items: found.items.map(viewOfFailure), through: found.through }
-  })
+  const find: Query<Found<FailedRunView>> = async (state) => {
+    const { items, through } = await findFailedRuns(state, filter, after, countMax)
+    return { items: await viewsOfFailures(state, items), through }
+  }
+  return askOwnShards(ownership, (shard) => shard.query(find, WAIT_MS))
 }
 
 export async function groupDead(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
   const failures = await countFailures(backend, readFilter(query))
-  return 'code' in failures
-    ? problemOf(failures)
-    : ok({ matched: failures.runs, exact: failures.isWhole, groups: failures.groups })
+  return 'code' in failures ? problemOf(failures) : ok(failures)
 }
 
 export function groupOwnDead(backend: Backend, query: QueryValues): ReturnType<typeof countOwnFailures> {
@@ -66,7 +78,7 @@ export async function retryDead(backend: Backend, values: Record<string, unknown
   const [filter, spreadMs] = [readFilter(values), spread == null ? 0 : readDuration('spread', spread)]
   const failures = await countFailures(backend, filter)
   if ('code' in failures) return problemOf(failures)
-  const found = { matched: failures.runs, exact: failures.isWhole }
+  const found = { matched: failures.matched, exact: failures.exact }
   if (isDry) return ok(found)
   const id = await backend.config.addRedrive({ filter, spreadMs })
   return json(202, JSON.stringify({ id, ...found }), { location: `/dead/retry/${id}` })

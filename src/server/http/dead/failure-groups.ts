@@ -1,36 +1,49 @@
+import { errorPattern } from '../../../model/error-pattern'
 import { LIMITS } from '../../../model/limits'
-import { errorPattern, type FailureFilter } from '../../../model/live-config'
-import type { FailureGroupView } from '../../../model/overview'
-import { findFailedRuns, viewOfFailure } from '../../../shard/queries/failed-runs'
+import { FailureFilter } from '../../../model/live-config'
+import { FailureGroupView, FailureGroupsView } from '../../../model/overview'
+import { splitLaneName } from '../../../model/target'
+import { findFailedRuns } from '../../../shard/queries/failed-runs'
 import { pathWith } from '../../../support/http-call'
-import type { Problem } from '../answers'
-import type { Backend } from '../backend'
+import { Problem } from '../answers'
+import { Backend } from '../backend'
 import { askAllShards, askOwnShards } from '../peers'
 import { WAIT_MS } from '../timeouts'
 
 /** Counting stops after this long, and the partial count is returned. */
 const COUNT_MAX_MS = 15_000
+/** While counting. When there are more, the smaller half is dropped, so that many rare errors cannot hide a common one. */
+const GROUPS_KEPT_MAX = 20 * LIMITS.failureGroups
 
 interface FailureCount {
   runs: number
   isWhole: boolean
-  /** Largest first. Failures beyond the limit on groups are counted only in `runs`. */
+  /** The largest, and those first. Failures in no group are counted only in `runs` and `types`. */
   groups: FailureGroupView[]
+  /** A server of release 1 leaves these out. */
+  types?: [type: string, count: number][]
+  lastFailedAt?: number
 }
 
-export async function countFailures(backend: Backend, filter: FailureFilter): Promise<FailureCount | Problem> {
-  const parts = await askAllShards(
-    backend,
-    pathWith('/internal/dead/groups', { ...filter }),
-    countOwnFailures(backend, filter),
-  )
+export async function countFailures(backend: Backend, filter: FailureFilter): Promise<FailureGroupsView | Problem> {
+  const path = pathWith('/internal/dead/groups', { ...filter, skip_superseded: filter.skip_superseded && 'true' })
+  const parts = await askAllShards(backend, path, countOwnFailures(backend, filter))
   if (!Array.isArray(parts)) return parts
   const groups = new Groups()
-  for (const group of largestFirst(parts.flatMap(({ groups }) => groups))) groups.add(group)
+  const types = new Map<string, number>()
+  for (const part of parts) {
+    for (const group of part.groups) groups.add(group)
+    for (const [type, count] of part.types ?? part.groups.map(({ type, count }) => [type, count] as const)) {
+      types.set(type, (types.get(type) ?? 0) + count)
+    }
+  }
+  const lastFailedAt = Math.max(...parts.map((part) => part.lastFailedAt ?? (part.runs > 0 ? Date.now() : 0)))
   return {
-    runs: parts.reduce((sum, { runs }) => sum + runs, 0),
-    isWhole: parts.every(({ isWhole }) => isWhole),
-    groups: groups.all(),
+    matched: parts.reduce((sum, { runs }) => sum + runs, 0),
+    exact: parts.every(({ isWhole }) => isWhole),
+    last_failed_at: lastFailedAt > 0 ? new Date(lastFailedAt).toISOString() : null,
+    types: Array.from(types, ([type, count]) => ({ type, count })),
+    groups: groups.largest(LIMITS.failureGroups),
   }
 }
 
@@ -38,36 +51,42 @@ export function countOwnFailures({ ownership }: Backend, filter: FailureFilter):
   const deadlineMs = performance.now() + COUNT_MAX_MS
   return askOwnShards(ownership, async (shard) => {
     const groups = new Groups()
-    let runs = 0
+    const types = new Map<string, number>()
+    let [runs, lastFailedAt] = [0, 0]
     let after: string | null = ''
     while (after !== null && performance.now() < deadlineMs) {
       const from: string = after
-      const found = await shard.query(({ store }) => findFailedRuns(store, filter, from), WAIT_MS)
+      const found = await shard.query((state) => findFailedRuns(state, filter, from), WAIT_MS)
       if (!found) return null
-      for (const { type, error, failed_at } of found.items.map(viewOfFailure)) {
-        groups.add({
-          type,
-          pattern: errorPattern(error),
-          count: 1,
-          first_failed_at: failed_at,
-          last_failed_at: failed_at,
-        })
+      for (const { lane, error, failedAt } of found.items) {
+        const [{ type }, at] = [splitLaneName(lane), new Date(failedAt).toISOString()]
+        groups.add({ type, pattern: errorPattern(error), count: 1, first_failed_at: at, last_failed_at: at })
+        types.set(type, (types.get(type) ?? 0) + 1)
+        lastFailedAt = Math.max(lastFailedAt, failedAt)
       }
       runs += found.items.length
       after = found.through
     }
-    return { runs, isWhole: after === null, groups: groups.all() }
+    return {
+      runs,
+      isWhole: after === null,
+      groups: groups.largest(LIMITS.failureGroups),
+      types: [...types],
+      lastFailedAt,
+    }
   })
 }
 
-class Groups {
-  private readonly byKey = new Map<string, FailureGroupView>()
+export class Groups {
+  private byKey = new Map<string, FailureGroupView>()
 
   add(more: FailureGroupView): void {
-    const key = `${more.type} ${more.pattern}`
-    const group = this.byKey.get(key)
+    const group = this.byKey.get(keyOf(more))
     if (!group) {
-      if (this.byKey.size < LIMITS.failureGroups) this.byKey.set(key, more)
+      if (this.byKey.size >= GROUPS_KEPT_MAX) {
+        this.byKey = new Map(this.largest(GROUPS_KEPT_MAX / 2).map((kept) => [keyOf(kept), kept]))
+      }
+      this.byKey.set(keyOf(more), more)
       return
     }
     group.count += more.count
@@ -75,11 +94,11 @@ class Groups {
     if (more.last_failed_at > group.last_failed_at) group.last_failed_at = more.last_failed_at
   }
 
-  all(): FailureGroupView[] {
-    return largestFirst([...this.byKey.values()])
+  largest(countMax: number): FailureGroupView[] {
+    return [...this.byKey.values()].sort((left, right) => right.count - left.count).slice(0, countMax)
   }
 }
 
-function largestFirst(groups: FailureGroupView[]): FailureGroupView[] {
-  return groups.sort((left, right) => right.count - left.count)
+function keyOf({ type, pattern }: FailureGroupView): string {
+  return `${type} ${pattern}`
 }

@@ -1,5 +1,5 @@
 import { LIMITS } from '../../../model/limits'
-import { count, described, flag, listOf, objectOf, text, time } from '../../../support/json-schema'
+import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
 import { NEXT_CURSOR, PAGE_QUERY } from '../pages'
 import { internalRoute, reading, ref, type Resource, valuesOf, withBackend } from '../route'
 import { groupDead, groupOwnDead, listDead, listOwnDead, retryDead, showRedrive } from './dead'
@@ -9,7 +9,13 @@ const FAILURE_QUERY = {
   from: { ...text, description: 'Failed at or after this time.' },
   to: { ...text, description: 'Failed at or before this time.' },
   error: { ...text, description: 'Any part of the error or its code.' },
-  pattern: { ...text, description: 'The pattern of a group in /dead/groups.' },
+  pattern: { ...text, description: 'The pattern of a group in /dead/groups, from this release or an earlier one.' },
+  group: { ...text, description: "As pattern, but only this release's, so that it selects exactly that group." },
+  job_id: text,
+  skip_superseded: {
+    ...flag,
+    description: 'Leave out runs whose one-off job has succeeded since, or whose job was cancelled.',
+  },
 }
 
 export const DEAD: Resource = {
@@ -80,6 +86,7 @@ export const DEAD: Resource = {
           failed_at: time,
           code: text,
           error: text,
+          superseded: described('Its one-off job has succeeded since, or its job has been cancelled.', flag),
         }),
       ),
       cursor: NEXT_CURSOR,
@@ -87,6 +94,8 @@ export const DEAD: Resource = {
     FailureGroups: objectOf({
       matched: count,
       exact: described('False if there were too many to count them all.', flag),
+      last_failed_at: described('As "to", it selects only the runs that were counted.', orNull(time)),
+      types: listOf(objectOf({ type: text, count })),
       groups: listOf(objectOf({ type: text, pattern: text, count, first_failed_at: time, last_failed_at: time })),
     }),
     Matched: objectOf(

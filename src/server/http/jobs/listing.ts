@@ -7,7 +7,7 @@ import { json, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { limitOf, mergePages, readCursor, shareOf } from '../pages'
 import { askAllShards, askOwnShards } from '../peers'
-import type { QueryValues } from '../query'
+import { type QueryValues, readSwitch } from '../query'
 import { WAIT_MS } from '../timeouts'
 import { whyUnanswered } from './unanswered'
 
@@ -26,6 +26,9 @@ export function listOwnJobs({ ownership }: Backend, query: QueryValues): Promise
   const shardCount = ownership.shards.length
   const search = {
     ...readJobFilter(query),
+    recurring: query.recurring === undefined ? undefined : readSwitch(query, 'recurring'),
+    parent: query.parent,
+    waitsFor: query.waits_for,
     after: readCursor(query),
     countMax: shareOf(query, shardCount),
     bytesMax: PAGE_BYTES / shardCount,

@@ -66,6 +66,9 @@ const LIST_QUERY = {
   status: { ...text, description: 'One status, or several with commas between.' },
   type: text,
   prefix: { ...text, description: 'Of the job id.' },
+  recurring: { type: 'boolean', description: 'Only recurring jobs, or only one-off ones.' },
+  parent: { ...text, description: 'Only the children of this job.' },
+  waits_for: { ...text, description: 'Only jobs that have this one in their after.' },
   ...PAGE_QUERY,
 }
 

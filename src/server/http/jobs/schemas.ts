@@ -58,6 +58,11 @@ export const JOB_SCHEMAS = {
       orNull(text),
     ),
     ...DEFINITION_PROPERTIES,
+    schedule_cancelled: described(
+      'A recurring job has been cancelled. That stays so while one of its runs is retried.',
+      flag,
+    ),
+    waiters: described('Some of the jobs that have this one in their after, until it has succeeded.', listOf(text)),
     dependencies: described(
       'What the job has last heard of each job in its after.',
       orNull(listOf(objectOf({ job_id: text, state: oneOf(DEPENDENCY_STATES) }))),

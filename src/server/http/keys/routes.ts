@@ -1,3 +1,5 @@
+import { readType } from '../../../model/field-readers'
+import { readKey } from '../../../model/job-id'
 import { KEY_HOLDS } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
@@ -70,6 +72,37 @@ export const KEYS: Resource = {
         body: { content: { 'application/json': ref('KeyChanges') } },
       },
       answer: withBackend((backend, request) => changeKey(backend, request.name, request.key, valuesOf(request))),
+    },
+    {
+      method: 'GET',
+      path: '/keys',
+      query: { type: text, limit },
+      operation: reading(
+        'listKeysByQuery',
+        'As GET /types/{type}/keys, for a name that a browser will not put in a path',
+        objectOf({ keys: listOf(ref('Key')) }),
+        [400, 503],
+      ),
+      hasLargeAnswer: true,
+      answer: withBackend((backend, { query }) => listKeys(backend, readType(query.type), query)),
+    },
+    {
+      method: 'PATCH',
+      path: '/keys',
+      query: { type: text, key: text },
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        ...reading(
+          'changeKeyByQuery',
+          'As PATCH /types/{type}/keys/{key}, likewise',
+          objectOf({ key: text, ...KEY_SETTINGS }),
+          [400, 409, 413, 503],
+        ),
+        body: { content: { 'application/json': ref('KeyChanges') } },
+      },
+      answer: withBackend((backend, request) =>
+        changeKey(backend, readType(request.query.type), readKey(request.query.key), valuesOf(request)),
+      ),
     },
     internalRoute('keys', ownKeys, { type: text, key: text, limit }),
   ],

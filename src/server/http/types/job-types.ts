@@ -40,6 +40,13 @@ export async function listTypes(backend: Backend): Promise<HttpAnswer> {
   return ok({ types: types.map((type) => ({ ...settingsOf(backend, type), counts: byType.get(type) ?? noCounts() })) })
 }
 
+/** Needs no shard. So it cannot know of a type that has jobs and no settings. */
+export async function listTypeSettings(backend: Backend): Promise<HttpAnswer> {
+  await backend.config.catchUp()
+  const types = [...backend.config.types].flatMap(([type, config]) => (isConfigured(config) ? type : []))
+  return ok({ types: types.sort().map((type) => settingsOf(backend, type)) })
+}
+
 /** Scheduling a job of the type later creates the topic again. Finished jobs stay until their retention ends. */
 export async function removeType(backend: Backend, type: string): Promise<HttpAnswer> {
   const { names, admin, config } = backend

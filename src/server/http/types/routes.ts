@@ -1,9 +1,11 @@
+import { readType } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import { EVENT_LEVELS } from '../../../model/type-settings'
 import { count, described, flag, listOf, objectOf, orNull, text } from '../../../support/json-schema'
+import { readSwitch } from '../query'
 import { reading, ref, type Resource, valuesOf, withBackend } from '../route'
 import { COUNTS } from '../stats/routes'
-import { changeType, listTypes, removeType } from './job-types'
+import { changeType, listTypes, listTypeSettings, removeType } from './job-types'
 
 const TYPE_SETTINGS = {
   paused: flag,
@@ -33,13 +35,37 @@ export const TYPES: Resource = {
     {
       method: 'GET',
       path: '/types',
+      query: {
+        counts: {
+          type: 'boolean',
+          description: 'If false, only types with settings are listed, and no shard is needed.',
+        },
+      },
       operation: reading(
         'listTypes',
         "Each type's counts, pause and limits",
         objectOf({ types: listOf(ref('Type')) }),
         [503],
       ),
-      answer: withBackend(listTypes),
+      answer: withBackend((backend, { query }) =>
+        readSwitch({ counts: 'true', ...query }, 'counts') ? listTypes(backend) : listTypeSettings(backend),
+      ),
+    },
+    {
+      method: 'PATCH',
+      path: '/types',
+      query: { type: text },
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        ...reading(
+          'changeTypeByQuery',
+          'As PATCH /types/{type}, for a name such as ".." that a browser will not put in a path',
+          ref('Type'),
+          [400, 409, 413, 503],
+        ),
+        body: { content: { 'application/json': ref('TypeChanges') } },
+      },
+      answer: withBackend((backend, request) => changeType(backend, readType(request.query.type), valuesOf(request))),
     },
     {
       method: 'PATCH',

@@ -7,7 +7,7 @@ import { Rejection } from '../../../model/rejection'
 import { expiryOf } from '../../../model/schedule'
 import { judgeWait, outcomesOf } from '../links'
 import type { ReadSet } from '../read-set'
-import type { DueRow, FailedRun, Job } from '../state'
+import type { Attempt, DueRow, FailedRun, Job } from '../state'
 import type { Step } from '../step'
 import type { RedriveTask } from '../tasks'
 import { retryWait } from './dependencies'
@@ -90,12 +90,12 @@ export const REDRIVE_RULE: Rule<RedriveTask> = {
     reads.addFailedRun(jobId, job, scheduledTime)
     if (job) reads.addContent(job)
   },
-  apply(step, job, { jobId, scheduledTime, fireAt, progress }) {
+  apply(step, job, { jobId, scheduledTime, fireAt, skipsSuperseded, progress }) {
     // A failed run that has outlived its job can never be retried.
     if (!job) return step.workingSet.saveFailedRun(jobId, scheduledTime, null)
     const failed = step.workingSet.failedRun(job.id, scheduledTime)
     if (!failed || failed.sequence > progress.sequence || hasUnendedRun(job, scheduledTime)) return
-    if (hasExpired(step, job, scheduledTime)) return
+    if (hasExpired(step, job, scheduledTime) || (skipsSuperseded && isSuperseded(job, failed))) return
     if (!hasRoomToReopen(step, job)) {
       progress.hasLeftovers = true
       return
@@ -105,6 +105,13 @@ export const REDRIVE_RULE: Rule<RedriveTask> = {
     reopenRun(step, job, failed.row, wantedAt, failed)
     progress.retried++
   },
+}
+
+/** Whether nobody wants the run any more: its one-off job has succeeded since, or its job has been cancelled. */
+export function isSuperseded({ definition, ending, isStopped, history }: Job, { failedAt }: FailedRun): boolean {
+  if (isStopped || ending?.status === 'CANCELLED') return true
+  const isLaterSuccess = ({ outcome, finishedAt }: Attempt): boolean => outcome === 'succeeded' && finishedAt > failedAt
+  return !recurs(definition) && (ending?.status === 'SUCCEEDED' || history.some(isLaterSuccess))
 }
 
 /** An ordered key lets no runs overlap anyway. And if it is strict, the job's open runs wait for the failed one. */

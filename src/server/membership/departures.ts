@@ -1,0 +1,21 @@
+import { HOUR_MS } from '../../model/time/duration'
+
+const REMEMBERED_MS = HOUR_MS
+const REMEMBERED_MAX = 100
+
+/** The servers that have lately left the group. Kafka forgets one within seconds, and an operator who looks later should still see it. */
+export class Departures {
+  private readonly leftAt = new Map<string, number>()
+
+  note(before: readonly string[], after: readonly string[], now: number): void {
+    for (const url of before) if (!after.includes(url)) this.leftAt.set(url, now)
+    for (const url of after) this.leftAt.delete(url)
+    for (const url of [...this.leftAt.keys()].slice(0, -REMEMBERED_MAX)) this.leftAt.delete(url)
+  }
+
+  list(now: number): { url: string; left_at: string }[] {
+    return [...this.leftAt].flatMap(([url, at]) =>
+      now - at < REMEMBERED_MS ? { url, left_at: new Date(at).toISOString() } : [],
+    )
+  }
+}
