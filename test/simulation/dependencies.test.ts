@@ -50,6 +50,19 @@ describe('after', () => {
     expect(executionOf('merge').results).toEqual({ done: '{"rows":1.10}', running: 'null', payload: '3' })
   })
 
+  test('a retry gets the latest outcomes, or those that it had while a job that it waited for runs again', async () => {
+    await sendAll({ a: { parent: 'b' }, b: { children: 1, if_failed: 'run' } })
+    await end('a', 'failed')
+    await end('b', 'failed')
+    await sendAll({ a: { op: 'retry' } })
+    await sendAll({ b: { op: 'retry' } })
+    expect(executionOf('b')).toMatchObject({ attempt: 2, children: { succeeded: 0, failed: 1 } })
+    await end('b', 'failed')
+    await end('a')
+    await sendAll({ b: { op: 'retry' } })
+    expect(executionOf('b')).toMatchObject({ attempt: 3, children: { succeeded: 1, failed: 0 } })
+  })
+
   test('a job that is not due yet also waits for its time, and sees the latest outcomes', async () => {
     await sendAll({ a: {}, b: { after: ['a'], delay: '1m', if_failed: 'run' } })
     await end('a', 'failed')
@@ -134,7 +147,11 @@ describe('after', () => {
     await scenario.wait('6s')
     const before = await scenario.job('a')
     await sendAll({ b: { after: ['a'] } })
-    expect(await scenario.job('a')).toEqual({ ...before, waiting_for: expect.objectContaining({ reason: 'calendar' }) })
+    expect(await scenario.job('a')).toEqual({
+      ...before,
+      waiters: ['b'],
+      waiting_for: expect.objectContaining({ reason: 'calendar' }),
+    })
   })
 
   test('a success counts for good, even if the job is triggered again and then forgotten', async () => {

@@ -224,7 +224,10 @@ function* earlyWatermarks({ hasPausedTypes, hasPacedTypes, hasSkewedClocks }, { 
 async function leakedRows(world) {
   const permanent = [CHECKPOINT_KEY, MARKER_KEY, FORMAT_KEY, ...world.owners.map((_, shard) => outboxRange(shard)[1])]
   const leaked = () => world.storedKeys().filter((key) => !permanent.includes(key))
-  world.clockShiftMs += 40 * DAY_MS
-  for (let round = 0; round < SETTLE_ROUNDS_MAX && leaked().length > 0; round++) await world.time.run(1500)
+  for (let round = 0; round < SETTLE_ROUNDS_MAX && leaked().length > 0; round++) {
+    // Ending a wait for a job that never came starts one more retention.
+    if (round % (SETTLE_ROUNDS_MAX / 2) === 0) world.clockShiftMs += 40 * DAY_MS
+    await world.time.run(1500)
+  }
   return leaked().map((key) => `no row is left behind: ${key}`)
 }

@@ -32,7 +32,8 @@ export const DEPENDENCY_RULES = {
 
   *'a job starts once what it waits for has succeeded'({ graph = {}, jobs }) {
     for (const jobId of Object.keys(graph)) {
-      const last = jobs.get(jobId)?.findLast(({ event }) => event.startsWith('run.'))
+      // An operator's cancel keeps a job from coming back.
+      const last = jobs.get(jobId)?.findLast(({ event }) => event.startsWith('run.') || event === 'job.cancelled')
       const isHeldBack = last === undefined || last.code === 'dependency_failed'
       const isFree = awaitedBy(graph, jobId).every((awaited) => successOf(jobs, awaited))
       if (isHeldBack && isFree) yield `${jobId} has not started`

@@ -10,13 +10,16 @@ import { until } from './until'
 /** A namespace of its own on the tests' Kafka, and whatever a test starts in it. */
 export class Deployment {
   namespace = uniqueName()
-  brokers = process.env.TEST_BROKERS
-  tools = new KafkaTools()
   logger = recordingLogger()
-  client = new Client({ brokers: this.brokers, namespace: this.namespace, logger: this.logger })
   /** Every status event so far, once `follow` has been called. */
   events = []
   #stops = []
+
+  constructor(brokers = process.env.TEST_BROKERS) {
+    this.brokers = brokers
+    this.tools = new KafkaTools(brokers)
+    this.client = new Client({ brokers, namespace: this.namespace, logger: this.logger })
+  }
 
   dataDir(name) {
     return join(process.env.TEST_DIRECTORY, `${this.namespace}-${name}`)

@@ -53,16 +53,25 @@ export const KEY_RULES = {
   *'an ordered key runs in order'({ serverEvents, pacing, commands }) {
     const ops = new Map(commands.map(({ commandId, op }) => [commandId, op]))
     for (const { name, limits, items } of byKey(serverEvents, pacing, ({ ordered }) => ordered)) {
-      /** In the order of arrival: each job's scheduled time. */
+      /** Each job's scheduled time, and its place among those that have the same. */
       const waiting = new Map()
       const failed = new Set()
+      const placeOfFailure = new Map()
       let current
-      for (const { event, job_id, scheduled_time, attempt, command_id } of items) {
+      for (const [index, { event, job_id, scheduled_time, attempt, command_id }] of items.entries()) {
         const isEdit = event === 'job.updated' && ops.get(command_id) === undefined
-        if (isEdit && waiting.get(job_id) !== scheduled_time) waiting.delete(job_id)
-        if (event === 'job.scheduled' || isEdit) waiting.set(job_id, scheduled_time)
-        // A run that has had an attempt was ahead of the others that have its time.
-        if (event === 'run.reopened') waiting.set(job_id, scheduled_time - (attempt > 1 ? 1 : 0))
+        if (event === 'job.scheduled' || (isEdit && waiting.get(job_id)?.time !== scheduled_time)) {
+          waiting.set(job_id, { time: scheduled_time, place: index })
+        }
+        // A run that has had an attempt was ahead of the others that have its time. Failed runs keep the order of their failures.
+        if (event === 'run.reopened') {
+          waiting.set(job_id, {
+            time: scheduled_time - (attempt > 1 ? 1 : 0),
+            place: placeOfFailure.get(job_id) ?? index,
+          })
+          placeOfFailure.delete(job_id)
+        }
+        if (event === 'run.failed') placeOfFailure.set(job_id, index)
         if (event === 'run.failed' && limits.ordered === 'strict') failed.add(job_id)
         if (event === 'run.reopened' || (event === 'job.updated' && ops.get(command_id) === 'dismiss')) {
           failed.delete(job_id)
@@ -70,7 +79,7 @@ export const KEY_RULES = {
         if (ENDINGS.includes(event)) waiting.delete(job_id)
         if (ENDINGS.includes(event) && current === job_id) current = undefined
         if (event !== 'run.queued') continue
-        const [[first]] = [...waiting].sort(([, left], [, right]) => left - right)
+        const [[first]] = [...waiting].sort(([, left], [, right]) => left.time - right.time || left.place - right.place)
         const [expected] = [...failed, current ?? first]
         if (job_id !== expected) yield `${name} ran ${job_id} before ${expected}`
         current = job_id

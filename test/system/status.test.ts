@@ -171,6 +171,8 @@ deploymentTest('failed runs are grouped by their errors, and one group can be re
     retried: 2,
   })
   expect(await groups()).toEqual(others)
+  const kept = await http(server, 'GET', `/dead?pattern=${encodeURIComponent('HTTP 503')}`)
+  expect(kept.json.runs).toMatchObject([{ error: 'HTTP 503', superseded: false }])
 
   const stats = await until(async () => {
     const { json } = await http(server, 'GET', '/stats')
@@ -178,6 +180,29 @@ deploymentTest('failed runs are grouped by their errors, and one group can be re
   })
   expect(stats.types[0].recent).toMatchObject({ dispatched: 7, failed: 5, succeeded: 2 })
 })
+
+deploymentTest(
+  'a pattern of release 1 still filters, and a redrive can leave superseded runs out',
+  async (deployment) => {
+    const { client } = deployment
+    await deployment.server()
+    await deployment.worker({ pay: ({ payload }) => payload && Promise.reject(new Error(payload)) })
+    const jobs = [{ jobId: 'cancelled', cron: '0 0 1 1 *' }, { jobId: 'fixed' }, { jobId: 'wanted' }]
+    await client.scheduleMany(jobs.map((job) => ({ ...job, type: 'pay', payload: 'SQLSTATE 23505', maxAttempts: 1 })))
+    await client.trigger('cancelled')
+    await deployment.seen({ event: 'run.failed' }, 3)
+    await client.cancel('cancelled', { wait: true })
+    await client.schedule({ jobId: 'fixed', type: 'pay' })
+    await deployment.seen({ event: 'run.succeeded' })
+
+    const superseded = {}
+    for await (const run of client.operations.failedRuns({ pattern: 'SQLSTATE …' }))
+      superseded[run.jobId] = run.superseded
+    expect(superseded).toEqual({ cancelled: true, fixed: true, wanted: false })
+    expect(await client.operations.redrive({ skipSuperseded: true })).toEqual({ matched: 1, retried: 1 })
+    expect(await deployment.seen({ event: 'run.reopened' })).toMatchObject([{ jobId: 'wanted' }])
+  },
+)
 
 deploymentTest('logs name the shard and the job, and never a payload', async (deployment) => {
   const server = await deployment.serverProcess()

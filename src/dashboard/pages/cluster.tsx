@@ -100,7 +100,8 @@ export function Cluster({ status }: { status: Live<StatusView> }): JSX.Element {
                     'Watermark',
                     watermark ? (
                       <>
-                        All that was due before <Time at={watermark} bare /> has been dispatched.
+                        All that was due before <Time at={watermark} bare /> has been dispatched, unless it is paused,
+                        paced or waiting for something else.
                       </>
                     ) : (
                       'Not known while a shard is not serving.'

@@ -42,7 +42,8 @@ export function JobLinks({ job }: { job: JobView }): JSX.Element {
         ))}
         <li>
           <a href={linkTo('jobs', { waits_for: job_id })}>
-            {waiters.length >= LIMITS.waitersShown ? 'There are more: find' : 'Find'} all jobs that come after it
+            {waiters.length >= LIMITS.waitersShown ? 'There are more: look for all' : 'Look for'} jobs that come after
+            it
           </a>
         </li>
       </ul>

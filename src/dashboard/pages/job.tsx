@@ -8,7 +8,7 @@ import { FailedRunsTable, useFailedRuns } from '../parts/failed-runs'
 import { Badge } from '../parts/format'
 import { Card, Empty, Heading, Loaded } from '../parts/layout'
 import { WhyWaiting } from '../parts/waiting'
-import { call, Failure } from '../state/api'
+import { call } from '../state/api'
 import { type Live, REFRESH_MS, useLoaded } from '../state/live'
 import { linkTo, type Query, withQuery } from '../state/location'
 import { JobActions } from './job-actions'
@@ -17,10 +17,8 @@ import { hasLinks, JobLinks } from './job-links'
 import { Timeline } from './job-timeline'
 
 async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
-  const json =
-    id === '.' || id === '..'
-      ? await findByListing(id, signal)
-      : await call('GET', `jobs/${encodeURIComponent(id)}`, undefined, signal)
+  // In a path, a browser would resolve the id `..`, and a proxy may decode a slash.
+  const json = await call('GET', withQuery('job', { job_id: id }), undefined, signal)
   const job = JSON.parse(json) as JobView
   const results = rawMembers(rawMember(json, 'history')!).map(({ text }) => rawMember(text, 'result')!)
   const history = job.history.map((attempt, index) => ({
@@ -38,14 +36,6 @@ async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
     expire_after: null,
   }
   return { ...later, ...job, payload: rawMember(json, 'payload')!, history }
-}
-
-/** For the two ids that a browser will not put in a path. */
-async function findByListing(id: string, signal: AbortSignal): Promise<string> {
-  const page = await call('GET', withQuery('jobs', { prefix: id, limit: '1' }), undefined, signal)
-  const [first] = rawMembers(rawMember(page, 'jobs')!)
-  if (first && (JSON.parse(first.text) as JobView).job_id === id) return first.text
-  throw new Failure('not_found', 'there is no such job')
 }
 
 const ENDINGS: Partial<Record<string, string>> = {

@@ -59,7 +59,7 @@ function Tiles({ counts, lateness, throughput: { steps, step_ms }, types }: Stat
       'Dispatch lateness, p99',
       duration(lateness.p99_ms),
       lateness.dispatched
-        ? `p50 ${duration(lateness.p50_ms)} · most ${duration(lateness.max_ms)}`
+        ? `p50 ${duration(lateness.p50_ms)} · most ${duration(lateness.max_ms)}, with any wait for a key`
         : 'nothing was due lately',
     ],
     ['Queued for a worker', number(counts.queued), `${number(counts.running)} running`],

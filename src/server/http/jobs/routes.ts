@@ -96,6 +96,18 @@ export const JOBS: Resource = {
     },
     {
       method: 'GET',
+      path: '/job',
+      query: { job_id: text },
+      operation: reading(
+        'getJobByQuery',
+        'As GET /jobs/{job_id}, for an id that a browser or a proxy would change in a path',
+        ref('Job'),
+        [400, 404, 503],
+      ),
+      answer: withBackend((backend, request) => readJob(backend, readJobId(request.query.job_id), request)),
+    },
+    {
+      method: 'GET',
       path: '/jobs',
       query: LIST_QUERY,
       operation: reading('listJobs', 'Jobs by id; any page may be short or empty', ref('Page'), [400, 503]),

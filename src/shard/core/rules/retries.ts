@@ -130,7 +130,8 @@ function reopenRun(step: Step, job: Job, last: DueRow, fireAt: number, failed: F
     isOnlyRun: false,
     expiresAt: expiryOf(job.definition, time),
     calendar: rowCalendarOf(job, false),
-    outcomes: outcomesOf(job),
+    // While something that the job waited for is running again, the run keeps the outcomes that it had.
+    outcomes: judgeWait(job) === 'waiting' ? last.outcomes : outcomesOf(job),
     // An older payload must not undo what a later run of a debounced job has done.
     ...(job.debouncedSince !== null && { content: step.workingSet.content(job), target: job.definition.target }),
   }

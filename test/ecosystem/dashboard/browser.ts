@@ -1,6 +1,6 @@
 import axeCore from 'axe-core'
 import { chromium } from 'playwright-core'
-import { installed } from './install'
+import { installed } from '../install'
 
 const QUIET = ['--disable-background-networking', '--disable-component-update', '--disable-sync', '--disable-quic']
 
@@ -12,7 +12,7 @@ export function launchBrowser() {
 export async function openPage(browser, url, options) {
   const page = await browser.newPage({ timezoneId: 'Asia/Tokyo', ...options })
   const faults = (page.faults = [])
-  page.setDefaultTimeout(60_000)
+  page.setDefaultTimeout(20_000)
   page.on('pageerror', ({ message }) => faults.push(message))
   page.on(
     'console',

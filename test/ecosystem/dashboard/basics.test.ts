@@ -1,36 +1,26 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
-import { Deployment, http } from '../support/deployment'
-import { until } from '../support/until'
-import { accessibilityFaults, launchBrowser, openPage } from './browser'
+import { http } from '../../support/deployment'
+import { until } from '../../support/until'
+import { accessibilityFaults } from './browser'
+import {
+  button,
+  confirm,
+  deployment,
+  hasStatus,
+  heading,
+  link,
+  open,
+  page,
+  row,
+  shows,
+  useDashboard,
+  visit,
+} from './session'
 
 const MARKUP = '<img src=x onerror=alert(1)>"\'&/#?%'
-let browser, deployment, page
 
-const button = (name, within = page) => within.getByRole('button', { name, exact: true })
-const link = (name) => page.getByRole('link', { name, exact: true })
-const row = (text) => page.getByRole('row').filter({ hasText: text })
-const shows = (text, within = page) => within.getByText(text).first().waitFor()
-const hasStatus = (status) => shows(status, page.locator('.heading'))
-const visit = async ({ url }, place = '', options) =>
-  void (page = await openPage(browser, `${url}/#/${place}`, options))
-
-async function confirm(label, submit, fields = {}, within = page) {
-  await button(label, within).click()
-  const dialog = page.getByRole('dialog')
-  for (const [name, value] of Object.entries(fields)) await dialog.getByLabel(name).fill(value)
-  await button(submit, dialog).click()
-  await dialog.waitFor({ state: 'detached' })
-}
-
-beforeAll(async () => void (browser = await launchBrowser()))
-afterAll(() => browser.close())
-beforeEach(() => void (deployment = new Deployment()))
-afterEach(async () => {
-  await page.close()
-  await deployment.close()
-  expect(page.faults).toEqual([])
-})
+useDashboard()
 
 test('a job is made with the keyboard alone, and then paused, rescheduled, run and cancelled', async () => {
   await visit(await deployment.server())
@@ -50,7 +40,7 @@ test('a job is made with the keyboard alone, and then paused, rescheduled, run a
   await page.keyboard.press('Enter')
 
   await shows('"big": 9007199254740993,\n  "price": 1.10')
-  await shows('09:30:00', page.locator('.coming'))
+  await shows(/Mon \S+ 09:30:00 Asia\/Tokyo/, page.locator('.coming'))
   await button('Time: local').click()
   await shows('00:30:00', page.locator('.coming'))
   expect(await deployment.client.get('weekly')).toMatchObject({ rawPayload: payload, timezone: 'Asia/Tokyo' })
@@ -59,7 +49,7 @@ test('a job is made with the keyboard alone, and then paused, rescheduled, run a
   await hasStatus('paused')
   await button('Resume').click()
   await hasStatus('pending')
-  await confirm('Reschedule', 'Save', { 'Cron expression': '0 0 1 1 *' })
+  await confirm('Reschedule', 'Save', { cron: '0 0 1 1 *' })
   await shows('only in January')
   await confirm('Run now', 'Run it')
   await shows('waits for a worker of the type mail')
@@ -78,14 +68,19 @@ test('jobs are searched, filtered and paged, and a link to any of that can be sh
   await deployment.client.cancel('n-101', { wait: true })
   const lists = (ids) => until(async () => String(await page.locator('tbody a').allTextContents()) === String(ids))
   await visit(server, 'jobs')
-  await page.getByRole('searchbox').fill('n-')
+  await page.getByRole('searchbox').fill(' n- ')
   await page.keyboard.press('Enter')
   await lists(numbered.slice(0, 50))
+  expect(await page.evaluate('document.activeElement.name')).toBe('prefix')
   await link('Next page').click()
   await lists(numbered.slice(50, 100))
   await page.reload()
   await lists(numbered.slice(50, 100))
-  await page.goBack()
+  await link('Next page').click()
+  await lists(numbered.slice(100))
+  await link('Previous').click()
+  await lists(numbered.slice(50, 100))
+  await link('Previous').click()
   await lists(numbered.slice(0, 50))
   await page.getByLabel('status').selectOption('cancelled')
   await lists(['n-101'])
@@ -111,13 +106,13 @@ test('failures are shown as text, grouped, and retried a group or a run at a tim
   await deployment.seen({ event: 'run.failed' }, 4)
   await visit(server, 'dead')
   await confirm('Retry these', 'Retry', {}, row('order … is unpaid'))
-  await shows('3 runs retried. That is all.')
+  await shows('3 runs reopened.')
   await row('is unpaid').first().waitFor({ state: 'detached' })
 
   await page.locator('a.id').click()
   await shows(MARKUP, page.getByRole('heading'))
   await shows(MARKUP, page.locator('.timeline'))
-  await button('Retry').click()
+  await button('Retry', heading()).click()
   await hasStatus('succeeded')
   expect(await page.locator('.timeline strong').allTextContents()).toEqual(['Attempt 2', 'Attempt 1'])
   expect(await page.locator('main img').count()).toBe(0)
@@ -132,7 +127,7 @@ test('the overview says what is late and why, and a type is paused, limited and 
   await shows('No worker runs the type mail, which has 1 run queued.')
   await link('Types').click()
   await button('Pause', row('mail')).click()
-  await confirm('Limits', 'Set limits', { Rate: '5/s', Concurrency: '2' })
+  await confirm('Limits', 'Set limits', { rate: '5/s', concurrency: '2' })
   await shows('5/s, 2 at once')
   await deployment.worker({ mail() {} })
   await shows('1 on 127.0.0.1')
@@ -151,8 +146,12 @@ test('every page passes axe and fits, light on a desk and dark on a phone', asyn
   await deployment.worker({ [type]: () => Promise.reject(new Error('z'.repeat(2000))) })
   await deployment.client.scheduleMany([
     { jobId, type, maxAttempts: 1, payload: 'p'.repeat(5000) },
-    { type, delay: '1h' },
+    { type, every: '1h', calendar: { hours: '09:00-17:00' } },
+    { jobId: 'parent', type, after: [jobId], children: 2, ifFailed: 'run' },
   ])
+  await deployment.client.operations.setCalendar('office', { days: 'MON-FRI' })
+  await deployment.client.operations.setType(type, { paced: true })
+  await deployment.client.operations.setKey(type, 'k'.repeat(60), { paused: true })
   await deployment.seen({ event: 'run.failed' })
   await visit(server)
   const backgrounds = new Set()
@@ -162,7 +161,19 @@ test('every page passes axe and fits, light on a desk and dark on a phone', asyn
   ]) {
     await page.setViewportSize({ width, height: 800 })
     await page.emulateMedia({ colorScheme })
-    for (const place of ['', 'jobs', `job?id=${jobId}`, 'new', 'dead', 'types', 'cluster']) {
+    for (const place of [
+      '',
+      'jobs',
+      `job?id=${jobId}`,
+      'job?id=parent',
+      'recurring',
+      'new',
+      'dead',
+      'types',
+      `type?id=${type}`,
+      'calendars',
+      'cluster',
+    ]) {
       await page.goto(`${server.url}/?${place}#/${place}`)
       await page.locator('main .card').first().waitFor()
       await page
@@ -200,12 +211,15 @@ test('it asks for a token, and offers no change to one that may only read', asyn
       .getByRole('textbox')
       .fill(token)
       .then(() => button('Sign in').click())
+  await shows('This server needs a token.')
+  expect(await page.evaluate('document.activeElement.name')).toBe('token')
   await signIn('wrong')
   await shows("the token is not one of this server's")
   await signIn('read')
   await shows('read only')
   expect(await button('Pause').isDisabled()).toBe(true)
   await button('Sign out').click()
+  await shows('You have signed out.')
   await signIn('full')
   await button('Pause').click()
   await hasStatus('paused')
@@ -217,7 +231,7 @@ test('another site’s page cannot make a job on a server that has no token', as
     .listen(0, '127.0.0.1')
     .unref()
   await once(site, 'listening')
-  page = await openPage(browser, `http://localhost:${site.address().port}/`)
+  await open(`http://localhost:${site.address().port}/`)
   const answered = page.waitForResponse(`${server.url}/jobs`)
   await page.evaluate(
     (url) => fetch(url, { method: 'POST', mode: 'no-cors', body: '{"type":"mail"}' }).then(() => {}),
