@@ -22,6 +22,7 @@ import { decodeCommand } from '../protocol/commands'
 import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { encodeJob } from '../protocol/job-json'
 import type { Effects, Outcome } from '../shard/core/tasks'
+import type { Handlers } from '../worker/handlers/handler'
 import { Hooks, WorkerHandlers } from '../worker/handlers/handler-options'
 import { MemoryShard } from './memory-shard'
 import { TestWorker } from './test-worker'
@@ -30,9 +31,9 @@ import { TestWorker } from './test-worker'
 const ROUNDS_PER_INSTANT_MAX = 10_000
 
 /** What a test scheduler runs, and when its clock starts. */
-export interface TestSchedulerOptions<Jobs = JobTypes> extends Hooks {
+export interface TestSchedulerOptions<Jobs = JobTypes, Given = Handlers<Jobs>> extends Hooks {
   /** A job whose type has no handler stays QUEUED. */
-  handlers?: WorkerHandlers<Jobs>
+  handlers?: Given
   /** A Date, ISO 8601, or epoch milliseconds. Defaults to the real time. */
   now?: Date | string | number
   /** How long a finished job is kept. Defaults to `7d`. */
@@ -56,7 +57,10 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   private calendarVersion = 0
   private isAdvancing = false
 
-  constructor({ now = new Date(), retention = '7d', ...options }: TestSchedulerOptions<Jobs> = {}) {
+  constructor(options?: TestSchedulerOptions<Jobs, WorkerHandlers<Jobs>>)
+  // This one is for code that is generic in `Jobs`, where `WorkerHandlers` cannot be resolved.
+  constructor(options?: TestSchedulerOptions<Jobs>)
+  constructor({ now = new Date(), retention = '7d', ...options }: TestSchedulerOptions<Jobs, unknown> = {}) {
     super()
     this.time = inField('now', () => parseTime(typeof now === 'object' ? now.getTime() : now))
 

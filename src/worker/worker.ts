@@ -10,17 +10,18 @@ import { Names } from '../protocol/names'
 import { type Logger, messageOf, stderrLogger } from '../support/logger'
 import { packagePath } from '../support/package-files'
 import { Executor, type Meter } from './handlers/executor'
+import type { Handlers } from './handlers/handler'
 import { checkHooks, Hooks, readHandlers, slotsOf, WorkerHandlers } from './handlers/handler-options'
 import type { EngineOptions, FromEngine, ToEngine } from './messages'
 
 export const WORKER_DEFAULTS = { concurrency: 100, drainTimeout: '25s' }
 
-/** What a worker runs, and how much of it at once. */
-export interface WorkerOptions<Jobs = JobTypes> extends KafkaOptions, Hooks {
+/** What a worker runs, and how much of it at once. For handlers with options, `Given` is `WorkerHandlers<Jobs>`. */
+export interface WorkerOptions<Jobs = JobTypes, Given = Handlers<Jobs>> extends KafkaOptions, Hooks {
   /** Defaults to `duewheel`. */
   namespace?: string
   /** For each job type that this worker runs: a function, or `{ handle, schema, concurrency, batch }`. */
-  handlers: WorkerHandlers<Jobs>
+  handlers: Given
   /** How many calls of each handler may run at once, unless it has a `concurrency` of its own. Defaults to 100. */
   concurrency?: number
   /** How long `stop` lets running handlers finish. Defaults to `25s`. */
@@ -49,7 +50,10 @@ export class Worker<Jobs = JobTypes> {
   private hasStarted = false
   private isStopping = false
 
-  constructor(options: WorkerOptions<Jobs>) {
+  constructor(options: WorkerOptions<Jobs, WorkerHandlers<Jobs>>)
+  // This one is for code that is generic in `Jobs`, where `WorkerHandlers` cannot be resolved.
+  constructor(options: WorkerOptions<Jobs>)
+  constructor(options: WorkerOptions<Jobs, unknown>) {
     const {
       brokers,
       ssl,

@@ -8,7 +8,7 @@ import { packagePath, readPackageJson } from '../../src/support/package-files'
 
 const ENTRIES = ['index', 'testing/index', 'server/index'].map((name) => join(__dirname, `../../dist/${name}.d.ts`))
 const USE = `
-import { Client, type Handlers, type JobAttempt, type JobChanges, type JobType, type NewJob, snooze, Worker } from 'duewheel'
+import { Client, type Handlers, type JobAttempt, type JobChanges, type JobType, type NewJob, snooze, Worker, type WorkerOptions } from 'duewheel'
 import { z } from 'zod'
 import { TestScheduler } from 'duewheel/testing'
 type Jobs = { email: { to: string }; ping: undefined }
@@ -33,6 +33,8 @@ void client.update('', {} as JobChanges)
 void client.schedule({} as NewJob<Jobs>)
 void client.schedule({ type: 'own', target: { topic: '' } })
 export const add = <Any,>(generic: Client<Any>, job: NewJob<Any>): Promise<{ jobId: string }> => generic.schedule(job)
+export const testOf = <Any,>(handlers: Handlers<Any>) => new TestScheduler<Any>({ handlers })
+export const optionsOf = <Any,>(handlers: Handlers<Any>): WorkerOptions<Any> => ({ brokers: '', handlers })
 export const workerOf = <Any,>(handlers: Handlers<Any>) => new Worker<Any>({ brokers: '', handlers })
 
 new Worker({ brokers: '', handlers: { greet: (job) => job.payload.name } })
@@ -56,9 +58,14 @@ new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, handle: ({ p
 new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, handle: async () => snooze('1s') } } })
 new Worker<Shop>({ brokers: '', handlers: { index: { batch: { size: 2 }, handle: async (jobs) => void jobs[0]?.payload.id } } })
 new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, batch: { size: 2 }, handle: (jobs) => jobs.map(() => ({ id: 1 })) } } })
+new Worker<Shop>({ brokers: '', handlers: { index: ({ payload }) => void payload.id.length } })
 new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, handle: () => ({ id: '' }) } } }) // wrong
-new Worker<Shop>({ brokers: '', handlers: { order: () => ({ id: 1 }) } }) // wrong
-new Worker<Shop>({ brokers: '', handlers: { index: { batch: { size: 2 }, handle: (job) => job.payload } } }) // wrong
+new Worker<Shop>({ brokers: '', handlers: { order: ({ payload }) => ({ id: payload.at.getTime() }) } }) // wrong
+new Worker<Shop>({ brokers: '', handlers: { index: ({ payload }) => payload.id } }) // wrong
+new Worker<Shop>({ brokers: '', handlers: { index: { batch: { size: 2 }, handle: (jobs) => void jobs[0]?.payload.di } } }) // wrong
+new Worker({ brokers: '', handlers: { index: { batch: { size: 2 }, handle: (jobs) => jobs.map((job) => job.payload.id) } } })
+new Worker({ brokers: '', handlers: { index: { batch: { size: 2 }, handle: (jobs: JobAttempt<number>[]) => jobs.map((job) => job.payload) } } })
+void new TestScheduler({ handlers: { greet: (job) => job.payload.name } }).schedule({ type: 'greet', payload: { name: '' } })
 new Worker({ brokers: '', handlers: { order: { schema: Order, handle: ({ payload }) => payload.at.getTime() }, ping: () => 1 } })
 new Worker({ brokers: '', handlers: { order: { schema: Order, handle: ({ payload }) => payload.when } } }) // wrong
 `

@@ -37,20 +37,30 @@ export interface BatchHandlerOptions<Payload = unknown, Result = unknown> extend
   handle: (jobs: JobAttempt<Payload>[]) => Awaitable<void | Snooze | readonly (Result | Error | Snooze)[]>
 }
 
-type AnyHandler<Payload, Result> =
-  | ((job: JobAttempt<Payload>) => Awaitable<Result | Snooze>)
-  | HandlerOptions<Payload, Result>
-  | BatchHandlerOptions<Payload, Result>
+/**
+ * TypeScript cannot tell the two kinds of options apart by an inline `batch`, and would leave the parameter of `handle`
+ * untyped. So both kinds get one parameter type, which can be used as a job or as an array of jobs.
+ */
+type Inline<Options extends { handle: (jobs: never) => unknown }, Payload> = Omit<Options, 'handle'> & {
+  handle: (jobOrJobs: JobAttempt<Payload> & JobAttempt<Payload>[]) => ReturnType<Options['handle']>
+}
+
+type AnyOptions<Payload, Result> =
+  Inline<HandlerOptions<Payload, Result>, Payload> | Inline<BatchHandlerOptions<Payload, Result>, Payload>
+
+type AnyHandler<Payload, Result> = HandlerOptions<Payload, Result>['handle'] | AnyOptions<Payload, Result>
 
 /** A job type that is defined by a schema must be given that schema, since the handler counts on its output. */
 type DefinedHandler<Payload, Result> = [Payload] extends [StandardSchemaV1<unknown, infer Output>]
-  ? (HandlerOptions<Output, Result> | BatchHandlerOptions<Output, Result>) & { schema: Payload }
+  ? AnyOptions<Output, Result> & { schema: Payload }
   : AnyHandler<Payload, Result>
 
 /** A payload of which nothing is known is `any`, as JSON.parse has it. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+type UntypedHandler = AnyHandler<any, unknown>
+
 type HandlerOf<Entry> = unknown extends Entry
-  ? // eslint-disable-next-line @typescript-eslint/no-explicit-any
-    AnyHandler<any, unknown>
+  ? UntypedHandler
   : [Entry] extends [JobType<infer Payload, infer Result>]
     ? DefinedHandler<Payload, Result>
     : AnyHandler<Entry, unknown>
