@@ -1,4 +1,4 @@
-// A typical BullMQ service, ported: queues, a repeatable job, a flow, a limiter and events. docs/from-bullmq.md explains it.
+// A typical BullMQ service, ported: queues, a repeatable job, a flow, a limiter and events. docs/guides/from-bullmq.md explains it.
 // It starts a Kafka of its own, runs one order through, and exits: node examples/from-bullmq.mjs
 import { Client, PermanentError, Worker } from 'duewheel'
 import { startServer } from 'duewheel/server'

@@ -1,3 +1,4 @@
+import { DAY_MS } from '../../src/model/time/duration'
 import { count } from '../harness/progress'
 import { Tally } from '../harness/tally'
 import { fullPayload, rateOf } from '../harness/work'
@@ -12,6 +13,8 @@ export default {
     const system = await SYSTEMS[options.system](rig, options)
     if (!system.addFlow) throw new Error(`${options.system} has no jobs that wait for children`)
     const tally = new Tally(jobs + 1)
+    // A worker of duewheel joins its group only once the type has a topic.
+    await system.createRunTopic?.(DAY_MS)
     await system.startWorkers(tally)
     const [parent, ...children] = Array.from({ length: jobs + 1 }, (_, index) => fullPayload(index, Date.now()))
 

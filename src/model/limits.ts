@@ -1,6 +1,6 @@
 const KIB = 1024
 
-/** Every limit that a user can meet. docs/operations.md lists them. */
+/** Every limit that a user can meet. docs/limits.md lists them. */
 export const LIMITS = {
   jobIdBytes: 255,
   /** Leaves room in a job id for the braces and a UUID. */

@@ -1,10 +1,11 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import ts from 'typescript'
 import { camelCase } from '../../src/client/views'
 import { COMMAND_FIELD_NAMES, commandSchema } from '../../src/model/command'
 import { JOB_FIELD_LIST } from '../../src/model/job-fields'
 import { packagePath, readPackageJson } from '../../src/support/package-files'
+import { PAGES } from './manual'
 
 const ENTRIES = ['index', 'testing/index', 'server/index'].map((name) => join(__dirname, `../../dist/${name}.d.ts`))
 const USE = `
@@ -75,11 +76,8 @@ const directory = mkdtempSync(join(__dirname, '../../dist/use-'))
 const files = ['use.mts', 'use.cts'].map((name) => join(directory, name))
 for (const file of files) writeFileSync(file, USE)
 /** In the manual, a block that imports from duewheel is a whole program. The README's must pass as TypeScript too. */
-const pages = ['README.md', ...readdirSync(packagePath('docs')).map((name) => `docs/${name}`)].filter((name) =>
-  name.endsWith('.md'),
-)
-const programs = pages.flatMap((page) =>
-  Array.from(readFileSync(packagePath(page), 'utf8').matchAll(/^```[jt]s\n(.*?)^```/gms), ([, code]) => code)
+const programs = PAGES.flatMap(({ name: page, text }) =>
+  Array.from(text.matchAll(/^```[jt]s\n(.*?)^```/gms), ([, code]) => code)
     .filter((code) => /from 'duewheel/.test(code))
     .map((code, index) => {
       const file = join(directory, `${basename(page, '.md')}-${index + 1}.mts`)

@@ -49,8 +49,9 @@ export function Schedule({ job }: { job: JobView }): JSX.Element {
 /** A job that waits for others has a time, but that is only the earliest. */
 export function NextAttempt({ job }: { job: JobView }): JSX.Element {
   const { next_run_at, status, waiting_for: wait } = job
-  if (wait?.reason === 'jobs' || wait?.reason === 'children')
-    {return <>after {wait.reason === 'jobs' ? 'other jobs' : 'its children'}</>}
+  if (wait?.reason === 'jobs' || wait?.reason === 'children') {
+    return <>after {wait.reason === 'jobs' ? 'other jobs' : 'its children'}</>
+  }
   if (wait?.reason === 'key' || wait?.reason === 'turn') return <>due, and waiting for its {wait.reason}</>
   return next_run_at ? (
     <Time at={next_run_at} />

@@ -113,8 +113,9 @@ function JobList({ query, kept, columns }: { query: Query; kept?: Query; columns
 }
 
 function emptiness({ cursor: start, ...filter }: Query, cursor: string | null): string {
-  if (cursor !== null)
-    {return 'None so far, and there are more jobs to look through. A prefix narrows the search at once.'}
+  if (cursor !== null) {
+    return 'None so far, and there are more jobs to look through. A prefix narrows the search at once.'
+  }
   if (start) return 'There are no more.'
   if (filter.prefix) return 'No job matches. An id must begin with what you typed.'
   return Object.values(filter).some(Boolean) ? 'No job matches.' : 'There are no jobs yet.'

@@ -106,12 +106,13 @@ export function calendarText({ calendar }: Timing): string | undefined {
 export async function refusePastTime({ run_at, timezone, run_overdue: isMeant }: Query): Promise<void> {
   if (!run_at || isMeant) return
   const [time] = (await get<Preview>(previewPath({ run_at, timezone }))).times
-  if (isPast(time))
-    {throw new Failure(
+  if (isPast(time)) {
+    throw new Failure(
       'invalid_field',
       'That time is past. Correct it, or tick the box to run the job at once.',
       'run_at',
-    )}
+    )
+  }
 }
 
 /** The fields of a form that say when a job runs, and the times that they mean. */
