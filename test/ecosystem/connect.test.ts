@@ -53,7 +53,10 @@ for (const encoding of ['json', 'avro']) {
     async (deployment) => {
       const [registry, postgres, connect] = await started
       const { namespace, client, tools } = deployment
-      await deployment.server('server', { schemaRegistry: encoding === 'avro' ? registry.url : undefined })
+      await deployment.server('server', {
+        schemaRegistry: encoding === 'avro' ? registry.url : undefined,
+        allowFollowUps: ['mail'],
+      })
       const status = { topic: `${namespace}.status`, partition: 0 }
       await tools.producer.send(
         status,
@@ -77,7 +80,10 @@ for (const encoding of ['json', 'avro']) {
       await new TransactionalWriter(tools.cluster, namespace).fence()
 
       await deployment.worker({
-        mail({ jobId, attempt }) {
+        mail({ jobId, attempt, log, followUp }) {
+          // These make records with fields that the table has no column for.
+          log('sending')
+          if (jobId === 'fine') followUp({ op: 'cancel', jobId: 'nothing' })
           if (jobId === 'doomed') throw new PermanentError('a zero \0 byte')
           if (jobId === 'flaky' && attempt === 1) throw new Error('busy')
         },
@@ -92,12 +98,16 @@ for (const encoding of ['json', 'avro']) {
         })),
       )
       await client.schedule({ jobId: 'later', type: 'other', delay: '1h' })
+      await client.schedule({ jobId: 'stale', type: 'other', runAt, expireAfter: '1s', after: ['later'] })
+      await client.debounce({ jobId: 'gone', type: 'other', delay: '1h' })
+      await client.delete('gone', { wait: true })
+      await deployment.seen({ event: 'run.skipped' })
       await client.update('fine', { ifVersion: 9 })
       await tools.producer.send({ topic: `${namespace}.jobs`, partition: 0 }, [
         { key: 'zero\0', value: '{"command_id":"\\u0000"}' },
       ])
       const succeeded = await deployment.seen({ event: 'run.succeeded' }, 3)
-      await Promise.all([deployment.seen({ event: 'run.failed' }), deployment.seen({ event: 'command.rejected' }, 2)])
+      await Promise.all([deployment.seen({ event: 'run.failed' }), deployment.seen({ event: 'command.rejected' }, 3)])
 
       await postgres.psql('postgres', `create database ${namespace}`)
       await postgres.psql(namespace, shipped('docker/connect/reporting.sql').repeat(2))
@@ -132,7 +142,9 @@ for (const encoding of ['json', 'avro']) {
         ['doomed', 'FAILED'],
         ['fine', 'SUCCEEDED'],
         ['flaky', 'SUCCEEDED'],
+        ['gone', 'CANCELLED'],
         ['later', 'PENDING'],
+        ['stale', 'CANCELLED'],
       ])
       expect(await rows('select * from duewheel_success_rate')).toEqual([
         { type: 'mail', succeeded: 3, failed: 1, success_rate: 0.75 },

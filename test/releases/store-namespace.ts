@@ -9,6 +9,7 @@ import { stderrLogger as logger } from '../../src/support/logger'
 import { http } from '../support/deployment'
 import { KafkaTools } from '../support/kafka-tools'
 import { until } from '../support/until'
+import { FORMAT_2_PATHS, storeFormat2Features } from './format-2-features'
 import { archiveOf, SERVER, startKafka } from './stored-namespace'
 
 // Stores a namespace of the present format, with a job in every state. Run it once for each format, at its release.
@@ -77,8 +78,15 @@ async function main() {
   // The log cleaner's first pass would delete the unread command, whatever the broker's settings.
   await tools.admin.configureTopic('stored.jobs', { 'retention.ms': '-1' })
   await fill(server, tools, client)
+  await storeFormat2Features(client, { brokers, namespace: SERVER.namespace })
   const answers = {}
-  for (const path of ['/jobs', '/dead', '/types', `/forecast?from=${FAR}&step=1d&to=2200-01-09T00:00:00Z`]) {
+  for (const path of [
+    '/jobs',
+    '/dead',
+    '/types',
+    `/forecast?from=${FAR}&step=1d&to=2200-01-09T00:00:00Z`,
+    ...FORMAT_2_PATHS,
+  ]) {
     answers[path] = (await http(server, 'GET', path)).json
   }
   writeFileSync(join(directory, 'answers.json'), JSON.stringify(answers))

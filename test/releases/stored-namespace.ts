@@ -5,7 +5,14 @@ import { LocalKafka } from '../../src/local-kafka/local-kafka'
 // A stored namespace is a broker's own files and a server's data directory, in one archive.
 
 const FOR_EVER = '36500d'
-export const SERVER = { namespace: 'stored', partitions: 2, port: 0, retention: FOR_EVER, allowTarget: ['orders'] }
+export const SERVER = {
+  namespace: 'stored',
+  partitions: 2,
+  port: 0,
+  retention: FOR_EVER,
+  allowTarget: ['orders'],
+  allowFollowUps: ['step'],
+}
 
 /** However old the archive is by now, this broker lets nothing in it expire. */
 export function startKafka(directory) {

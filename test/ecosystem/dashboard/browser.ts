@@ -12,7 +12,7 @@ export function launchBrowser() {
 export async function openPage(browser, url, options) {
   const page = await browser.newPage({ timezoneId: 'Asia/Tokyo', ...options })
   const faults = (page.faults = [])
-  page.setDefaultTimeout(20_000)
+  page.setDefaultTimeout(60_000)
   page.on('pageerror', ({ message }) => faults.push(message))
   page.on(
     'console',

@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { Client, Worker } from '../../src'
 import { LATEST_FORMAT } from '../../src/model/format'
 import { Server } from '../../src/server/server'
+import { finishFormat2Features } from '../releases/format-2-features'
 import { archiveOf, SERVER, startKafka, STORED_FORMATS } from '../releases/stored-namespace'
 import { CliProcess } from '../support/cli-process'
 import { http } from '../support/deployment'
@@ -37,7 +38,7 @@ test.each(CASES)(
       }
       expect((await http(server, 'GET', '/cluster')).json.format).toBe(upgrades ? LATEST_FORMAT : format)
       await worker.start()
-      await finishJobs(client)
+      await (format === 1 ? finishJobs(client) : finishFormat2Features(client, place, () => finishJobs(client)))
       expect((await tools.read('orders')).map(({ key, value }) => `${key} ${value}`)).toEqual(['k later'])
       expect(logger.entries.filter(({ level, message }) => level === 'error' || /rebuild/.test(message))).toEqual([])
     } finally {
@@ -54,7 +55,7 @@ async function expectAsStored(server, { '/jobs': page, '/types': { types }, ...a
     // What was under way moves on with the time that has passed, but keeps its definition.
     const { job_id, payload, version, scheduled_time } = job
     const expected = ['QUEUED', 'RUNNING'].includes(job.status) ? { job_id, payload, version, scheduled_time } : job
-    expect((await http(server, 'GET', `/jobs/${job_id}`)).json).toMatchObject(expected)
+    expect((await http(server, 'GET', `/jobs/${encodeURIComponent(job_id)}`)).json).toMatchObject(expected)
   }
   for (const [path, answer] of Object.entries(answers)) {
     expect((await http(server, 'GET', path)).json).toMatchObject(answer)
