@@ -19,7 +19,13 @@ const MAY_IMPORT = {
   shard: ['support', 'model', 'protocol', 'store/store', ...KAFKA_RECORDS],
   server: [...BELOW_THE_PROGRAMS, 'store', 'shard', 'local-kafka'],
   'local-kafka': ['support', 'kafka'],
-  worker: [...BELOW_THE_PROGRAMS, 'shard/core/indexes/time-wheel', 'client/job-input', 'client/job-types'],
+  worker: [
+    ...BELOW_THE_PROGRAMS,
+    'shard/core/indexes/time-wheel',
+    'client/check-command',
+    'client/job-input',
+    'client/job-types',
+  ],
   client: BELOW_THE_PROGRAMS,
   testing: ['support', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
   // The server and the store are loaded with import(), so that other commands work without RocksDB.

@@ -6,17 +6,11 @@ import { calendarsCommand } from './commands/calendars'
 import { devCommand } from './commands/dev'
 import { exportCommand } from './commands/export'
 import { importCommand } from './commands/import'
-import {
-  actionCommands,
-  debounceCommand,
-  getCommand,
-  listCommand,
-  rescheduleCommand,
-  scheduleCommand,
-} from './commands/job-commands'
+import { actionCommands, debounceCommand, rescheduleCommand, scheduleCommand } from './commands/job-commands'
 import { keysCommand } from './commands/keys'
 import { nextCommand } from './commands/next'
 import { deadCommand, forecastCommand } from './commands/operations'
+import { getCommand, listCommand } from './commands/read-jobs'
 import { serverCommand } from './commands/server'
 import { statusCommand } from './commands/status'
 import { topicsCommand } from './commands/topics'

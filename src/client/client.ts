@@ -3,6 +3,7 @@ import type { KafkaOptions } from '../kafka/connection/options'
 import type { OutgoingRecord } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
 import { BatchResult } from '../model/batch'
+import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
 import { isObject, readDuration, readJobId, readString, refuseUnknown } from '../model/field-readers'
 import { invalidField } from '../model/rejection'
@@ -11,25 +12,17 @@ import { Names } from '../protocol/names'
 import { shardOf } from '../protocol/partition'
 import { quote } from '../support/invalid-value'
 import { type Logger, stderrLogger } from '../support/logger'
+import { checkCommand, checkCommands, CheckedCommand, withJobId } from './check-command'
 import { ClientConnection } from './client-connection'
 import { JobFailedError, UnavailableError } from './errors'
 import { FormatWatcher } from './format-watcher'
+import { InLibrary, namesFromWire } from './from-wire'
 import { GroupEvents, GroupEventsOptions } from './group-events'
 import { JobCommands, type SendOptions } from './job-commands'
-import {
-  checkCommand,
-  checkCommands,
-  type CheckedCommand,
-  type CommandRecord,
-  type Conditions,
-  JobToSchedule,
-  type NewCommand,
-  withJobId,
-} from './job-input'
-import { JobId, JobTypes, ResultOf } from './job-types'
+import { type CommandRecord, type Conditions, JobToSchedule, type NewCommand } from './job-input'
+import { IdOf, JobId, JobTypes, ResultOf } from './job-types'
 import { JobWatcher } from './job-watcher'
 import { BulkFilter, Operations } from './operations'
-import { InLibrary, inLibrary } from './overviews'
 import { RejectionHook, RejectionListener } from './rejection-listener'
 import { rejectionOfEvent } from './rejections'
 import { ServerPool } from './server-pool'
@@ -71,7 +64,17 @@ export interface EventsOptions {
 }
 
 /** Which jobs to list. */
-export type ListFilter<Jobs = JobTypes> = Omit<BulkFilter, 'type'> & { type?: (keyof Jobs & string) | 'message' }
+export type ListFilter<Jobs = JobTypes> = Omit<BulkFilter, 'type'> & {
+  type?: (keyof Jobs & string) | 'message'
+  /** Only recurring jobs, or only one-off jobs. */
+  recurring?: boolean
+  /** Only the children of this job. */
+  parent?: string
+  /** Only the jobs that have this one in their `after`. */
+  waitsFor?: string
+}
+
+export const LIST_FILTER_NAMES = ['prefix', 'type', 'status', 'recurring', 'parent', 'waitsFor']
 
 /** What became of one command of a batch. */
 export type BatchOutcome = InLibrary<BatchResult>
@@ -113,12 +116,12 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
     options: { wait: true },
-  ): Promise<Scheduled<Type>>
+  ): Promise<Scheduled<IdOf<Jobs, Type>>>
   /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
   schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
     options?: SendOptions,
-  ): Promise<{ jobId: JobId<Type> }>
+  ): Promise<{ jobId: IdOf<Jobs, Type> }>
   async schedule(job: JobToSchedule<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
     return this.command(job, options)
   }
@@ -137,13 +140,20 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     const checked = checkCommands(Array.from(commands, withCommandId))
     const body = `[${checked.map(({ record }) => withJobId(record)).join()}]`
     const answer = await this.servers.call({ method: 'POST', path: '/batch', body }, this.connection.timeoutMs)
-    return inLibrary((JSON.parse(answer) as { results: BatchResult[] }).results)
+    return namesFromWire((JSON.parse(answer) as { results: BatchResult[] }).results)
   }
 
   /** Yields the jobs that fit the filter, in the order of their ids. It needs a server. */
-  async *list({ status, ...filter }: ListFilter<Jobs> = {}): AsyncGenerator<Job<Jobs>> {
-    refuseUnknown(filter, ['prefix', 'type', 'status'])
-    for await (const page of jobPages(this.servers, { ...filter, status: status && [status].flat().join() })) {
+  async *list(filter: ListFilter<Jobs> = {}): AsyncGenerator<Job<Jobs>> {
+    refuseUnknown(filter, LIST_FILTER_NAMES)
+    const { status, recurring, waitsFor, ...rest } = filter
+    const query = {
+      ...rest,
+      status: status && [status].flat().join(),
+      recurring: recurring?.toString(),
+      waits_for: waitsFor,
+    }
+    for await (const page of jobPages(this.servers, query)) {
       yield* page.map(readJob) as Job<Jobs>[]
     }
   }
@@ -174,8 +184,8 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
       let job = await this.read(jobId)
       for (const iterator = events[Symbol.asyncIterator](); job && !isFinished(job.status);) {
         const [{ event, status, result = 'null', error, code }] = (await iterator.next()).value as [StatusEvent]
-        if ((job.cron ?? job.every) !== null && event === 'run.succeeded') return JSON.parse(result) as unknown
-        if ((job.cron ?? job.every) !== null && event === 'run.failed') {
+        if (recurs(job) && event === 'run.succeeded') return JSON.parse(result) as unknown
+        if (recurs(job) && event === 'run.failed') {
           throw new JobFailedError(jobId, 'FAILED', error, { code })
         }
         // Read the job again, since the event may be about an earlier job with the same id.

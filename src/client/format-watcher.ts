@@ -1,8 +1,8 @@
 import { LATEST_FORMAT, refuseUnmetRequirement } from '../model/format'
 import { keyOfJobId } from '../model/job-id'
 import { ConfigTopic } from '../namespace/config-topic'
+import { CheckedCommand } from './check-command'
 import type { ClientConnection } from './client-connection'
-import type { CheckedCommand } from './job-input'
 
 /**
  * Knows the namespace's format, which an upgrade can change while the client is connected. It follows the config topic

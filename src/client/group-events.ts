@@ -30,6 +30,7 @@ export class GroupEvents {
   /** By partition: the offsets that have not been committed. */
   private readonly handled = new Map<number, number>()
   private committing: Promise<void> = Promise.resolve()
+  private refusal: unknown
   private closing: Promise<void> | null = null
 
   constructor(
@@ -44,6 +45,10 @@ export class GroupEvents {
       userData: '',
       onProgress: this.wakeSignal.notify,
       onGap: (gap) => cluster.logger.warn(gap, 'events were gone from the status topic before the group read them'),
+      onRefused: (error) => {
+        this.refusal = error
+        this.wakeSignal.notify()
+      },
       prepare: (value) => avro.prepare(value),
       firstOffset: async (target) => (await findStarts(admin, [target], options.from))[0]!.offset,
       metadataWhenAssigned: () => '',
@@ -61,6 +66,7 @@ export class GroupEvents {
   async *read(): AsyncGenerator<StatusEvent> {
     const { signal } = this.options
     while (!signal.aborted) {
+      if (this.refusal instanceof Error) throw this.refusal
       const { feeds } = this
       for (const feed of feeds) {
         for (const { value, offset } of feed.take(TAKE_MAX.count, TAKE_MAX.bytes)) {

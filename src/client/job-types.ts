@@ -18,6 +18,10 @@ export interface JobType<Payload, Result = unknown> {
 /** A job's id. One that `schedule` has returned also has its job's type, so that `result` knows what it resolves to. */
 export type JobId<Type extends string = string> = string & { readonly [TYPE_NAME]?: Type }
 
+/** The id that `schedule` returns. It is a plain string unless the job's type has a result to remember. */
+export type IdOf<Jobs, Type extends string> = string &
+  (Type extends keyof Jobs ? (Jobs[Type] extends JobType<unknown> ? JobId<Type> : unknown) : unknown)
+
 /** The payload that a client sends. */
 export type InputOf<Entry> =
   Entry extends JobType<infer Payload>

@@ -9,9 +9,10 @@ import { ApplyOptions, applyState } from './apply/apply'
 import { documentOfState, NamespaceState } from './apply/library-state'
 import { Plan } from './apply/plan'
 import { type CalendarOptions, calendarPath, calendarToWire, listCalendarViews, type NamedCalendar } from './calendars'
-import { documentOf, JobOptions, type Time, timeToWire } from './job-input'
-import { InLibrary, inLibrary } from './overviews'
-import { inLibrarySpelling } from './rejections'
+import { documentOf, timeToWire } from './check-command'
+import { InLibrary, namesFromWire } from './from-wire'
+import { JobOptions, type Time } from './job-input'
+import { withCamelCaseMessage } from './rejections'
 import { callJson, fetchIfFound, type Servers } from './servers'
 import {
   type Key,
@@ -39,6 +40,8 @@ export interface FailedRunFilter {
   error?: string
   /** The `pattern` of a group that `GET /dead/groups` returns. */
   pattern?: string
+  /** As `pattern`, but it matches only the runs of that group, and none that had that pattern in release 1. */
+  group?: string
   jobId?: string
   /** Leave out the runs that are `superseded`. */
   skipSuperseded?: boolean
@@ -55,6 +58,10 @@ export interface FailedRun {
   error: string
   /** Its one-off job has succeeded since, or its job has been cancelled. */
   superseded: boolean
+  /** It is past its job's `expireAfter`, so it cannot be retried. */
+  expired: boolean
+  /** For `ifVersion`. Null if the job has been forgotten. */
+  jobVersion: number | null
 }
 
 /** How failed runs are retried. */
@@ -178,7 +185,7 @@ export class Operations {
   async *failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
     for (let cursor: string | null = ''; cursor !== null;) {
       const page: { runs: object[]; cursor: string | null } = await this.get(
-        pathWith('/dead', { ...rangeToWire(filter), limit: 1000, cursor }),
+        pathWith('/dead', { ...filterToWire(filter), limit: 1000, cursor }),
       )
       yield* page.runs.map(fromWire) as unknown as FailedRun[]
       cursor = page.cursor
@@ -194,7 +201,7 @@ export class Operations {
     { spread, dryRun, onProgress }: RedriveOptions = {},
   ): Promise<{ matched: number; retried: number }> {
     type Started = { id?: string; matched: number }
-    const request = { ...rangeToWire(filter), spread, dry_run: dryRun }
+    const request = { ...filterToWire(filter), spread, dry_run: dryRun }
     const { id, matched } = await callJson<Started>(this.servers, 'POST', '/dead/retry', request, COUNTING_TIMEOUT_MS)
     for (; id !== undefined; await sleep(PROGRESS_INTERVAL_MS)) {
       const { retried, done } = await this.get<{ retried: number; done: boolean }>(`/dead/retry/${id}`)
@@ -210,14 +217,14 @@ export class Operations {
   ): Promise<{ from: Date; runs: number; types: Record<string, number> }[]> {
     const { intervals } = await this.get<{
       intervals: { from: string; runs: number; types: Record<string, number> }[]
-    }>(pathWith('/forecast', rangeToWire(range)))
+    }>(pathWith('/forecast', filterToWire(range)))
     return intervals.map((interval) => ({ ...interval, from: new Date(interval.from) }))
   }
 
   /** The matching failed runs, counted by type and by kind of error, most frequent first. */
   async failureGroups(filter: FailedRunFilter = {}): Promise<InLibrary<FailureGroupView>[]> {
-    const path = pathWith('/dead/groups', rangeToWire(filter))
-    return inLibrary(
+    const path = pathWith('/dead/groups', filterToWire(filter))
+    return namesFromWire(
       (await callJson<{ groups: FailureGroupView[] }>(this.servers, 'GET', path, undefined, COUNTING_TIMEOUT_MS))
         .groups,
     )
@@ -228,7 +235,7 @@ export class Operations {
     try {
       return await applyState(this.servers, documentOfState(state), options)
     } catch (error) {
-      throw inLibrarySpelling(error)
+      throw withCamelCaseMessage(error)
     }
   }
 
@@ -259,17 +266,17 @@ export class Operations {
 
   /** Counts of jobs and runs, and the recent lateness and throughput. */
   async stats(): Promise<InLibrary<StatsView>> {
-    return inLibrary(await this.get<StatsView>('/stats'))
+    return namesFromWire(await this.get<StatsView>('/stats'))
   }
 
   /** The servers, and each shard's owner and standbys. */
   async cluster(): Promise<InLibrary<ClusterView>> {
-    return inLibrary(await this.get<ClusterView>('/cluster'))
+    return namesFromWire(await this.get<ClusterView>('/cluster'))
   }
 
   /** Each type's workers, and how far they are behind. */
   async workers(): Promise<InLibrary<WorkersView>[]> {
-    return inLibrary((await this.get<{ types: WorkersView[] }>('/workers')).types)
+    return namesFromWire((await this.get<{ types: WorkersView[] }>('/workers')).types)
   }
 
   /** Everything due before this has been dispatched. Null while a shard has no owner. */
@@ -283,7 +290,7 @@ export class Operations {
   }
 }
 
-function rangeToWire({
+export function filterToWire({
   from,
   to,
   jobId,

@@ -9,7 +9,7 @@ import { ClientConnection } from './client-connection'
 import { Conditions } from './job-input'
 import { rejectionOfEvent } from './rejections'
 
-const OWN_IDS_KEPT = 100_000
+const GIVEN_IDS_KEPT = 100_000
 const REJECTED = Buffer.from('command.rejected')
 
 /** Hears of a command that a server has refused, and that was sent without `wait`. */
@@ -32,7 +32,7 @@ export class RejectionListener {
   mark<Command extends Conditions>(command: Command): Command {
     if (!isObject(command)) return command
     if (command.commandId == null) return { ...command, commandId: this.idPrefix + ++this.idCount }
-    if (this.givenIds.add(command.commandId).size > OWN_IDS_KEPT) {
+    if (this.givenIds.add(command.commandId).size > GIVEN_IDS_KEPT) {
       this.givenIds.delete(this.givenIds.values().next().value!)
     }
     return command

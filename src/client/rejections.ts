@@ -9,7 +9,7 @@ const QUOTED_OR_NAME = /"(?:[^"\\]|\\.)*"|\b[a-z]+(?:_[a-z]+)+\b/g
 const WIRE_NAMES = new Set([...COMMAND_FIELD_NAMES, 'if_closed', 'per_key'])
 
 /** The same error, with `run_at` spelled `runAt` in its message. Quoted text is the user's own, and stays. */
-export function inLibrarySpelling<Thrown>(error: Thrown): Thrown | Rejection {
+export function withCamelCaseMessage<Thrown>(error: Thrown): Thrown | Rejection {
   if (!(error instanceof Rejection)) return error
   const message = error.message.replace(QUOTED_OR_NAME, (text) => (WIRE_NAMES.has(text) ? camelCase(text) : text))
   return message === error.message ? error : new Rejection(error.code, message, error.field)
@@ -17,5 +17,5 @@ export function inLibrarySpelling<Thrown>(error: Thrown): Thrown | Rejection {
 
 export function rejectionOfEvent({ code, error = '' }: StatusEvent): Rejection {
   const [, field] = /^([\w.]+): /.exec(error) ?? []
-  return inLibrarySpelling(new Rejection(code as RejectionCode, error, field))
+  return withCamelCaseMessage(new Rejection(code as RejectionCode, error, field))
 }

@@ -5,7 +5,7 @@ import { messageOf } from '../support/logger'
 import { callServer, ProblemAnswer } from './call-server'
 import type { ClientConnection } from './client-connection'
 import { UnavailableError } from './errors'
-import { inLibrarySpelling } from './rejections'
+import { withCamelCaseMessage } from './rejections'
 
 /** Longer than a server waits for its shard, and short enough to try another server after a frozen one. */
 const TRY_TIMEOUT_MS = 7000
@@ -54,7 +54,7 @@ export class ServerPool {
         throw new UnavailableError(`no server answered: ${messageOf(error)}`, call.method !== 'GET', { cause: error })
       }
       const { code, detail = '', field } = error.problem
-      throw inLibrarySpelling(new Rejection(code as RejectionCode, detail, field))
+      throw withCamelCaseMessage(new Rejection(code as RejectionCode, detail, field))
     }
   }
 

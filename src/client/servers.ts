@@ -46,7 +46,7 @@ export async function fetchIfFound(servers: Servers, path: string): Promise<stri
 /** Yields pages of jobs as JSON text, ordered by id. A page can be empty. */
 export async function* jobPages(
   servers: Servers,
-  filter: { status?: string; type?: string; prefix?: string },
+  filter: Partial<Record<string, string>>,
   limit = PAGE_JOBS,
 ): AsyncGenerator<string[]> {
   let cursor: string | undefined

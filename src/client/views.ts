@@ -7,7 +7,7 @@ import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
 import type { CalendarSettings } from './calendars'
 import { JobFailedError } from './errors'
-import { InputOf, JobId, JobTypes } from './job-types'
+import { InputOf, JobTypes } from './job-types'
 import { readWaitingFor, type WaitingFor } from './type-settings'
 
 /** One attempt in a job's history. */
@@ -68,6 +68,8 @@ interface JobState extends Pick<
   expireAfter: string | null
   /** A recurring job has been cancelled. That stays so while one of its runs is retried. */
   scheduleCancelled: boolean
+  /** A failure upstream has cancelled the job, and a retry there would bring it back. */
+  cancelledByDependency: boolean
   ifFailed: 'cancel' | 'run' | null
   /** What the job has last heard of each job in its `after`. */
   dependencies: { jobId: string; state: DependencyState }[] | null
@@ -140,15 +142,15 @@ export function readJob(json: string): Job {
 }
 
 /** What `schedule` has done, once a server has applied it. */
-export interface Scheduled<Type extends string = string> {
-  jobId: JobId<Type>
+export interface Scheduled<Id extends string = string> {
+  jobId: Id
   /** `unchanged` means that the same job was there already. If that job has finished, it does not run again. */
   outcome: 'created' | 'changed' | 'unchanged'
   /** The job's status afterwards. */
   status: JobStatus
 }
 
-export function scheduledOf({ job_id: jobId, event, status }: StatusEvent): Scheduled<never> {
+export function scheduledOf({ job_id: jobId, event, status }: StatusEvent): Scheduled {
   const outcome = event === 'job.scheduled' ? 'created' : event === 'job.unchanged' ? 'unchanged' : 'changed'
   return { jobId, outcome, status: status! }
 }

@@ -39,7 +39,7 @@ const DEFAULTS = Object.fromEntries(
   JOB_FIELD_LIST.map((field) => [field.property, (field.isAlwaysSet && field.default) ?? null]),
 ) as Definition
 
-export function recurs({ cron, every }: Pick<Definition, 'cron' | 'every'>): boolean {
+export function recurs({ cron, every }: { cron: unknown; every: unknown }): boolean {
   return cron !== null || every !== null
 }
 

@@ -5,13 +5,14 @@ const BLANK = '…'
 
 /** Quoted text, or else a word. An apostrophe inside a word begins no quote. */
 const TOKEN = /(?<!\w)(?:"[^"]*"|'[^']*'|`[^`]*`|“[^”]*”)|[\w@.:-]+/g
-/** What follows one of these says why something failed, and not what. */
-const CODE_LABEL = String.raw`(?:sqlstate|code|status|error|errno|http|signal|exited with)`
-const AFTER_CODE_LABEL = new RegExp(String.raw`${CODE_LABEL}["']?[ :=#([]{1,3}$`, 'i')
-const LABELLED_CODE = new RegExp(String.raw`^\w*${CODE_LABEL}:\w{1,5}[.:]?$`, 'i')
+/** A token after one of these words is an error code, so it is kept. */
+const CODE_LABEL = String.raw`(?:sqlstate|code|status|errno|http|signal|exited with)`
+/** "error 1062" and `"error":"busy"` have a code, but "Error: " can be followed by anything. */
+const AFTER_CODE_LABEL = new RegExp(String.raw`(${CODE_LABEL}["']?[ :=#([]{1,3}|error[ #]|"error": ?)$`, 'i')
+const LABELLED_CODE = new RegExp(String.raw`^\w*(${CODE_LABEL}|error):\w{1,5}[.:]?$`, 'i')
 const CODE = /^(\w{1,5}[.:]?|["'][a-z_]{1,40}["'])$/i
-/** An HTTP status that is a failure, and the codes of Oracle, MongoDB and Prisma. */
-const WELL_KNOWN_CODE = /^([45]\d\d|ORA-\d{5}|E\d{5}|P\d{4})[.:]?$/
+/** An HTTP status that is a failure, the codes of Oracle, MongoDB and Prisma, and names such as S3. */
+const WELL_KNOWN_CODE = /^([45]\d\d|ORA-\d{5}|E\d{5}|P\d{4}|[A-Z]{1,2}\d)[.:]?$/
 const UNIT = /^ ?(%|(ms|s|[kmg]i?b|bytes|(milli)?sec(ond)?s?|min(ute)?s?|rows|times|attempts)\b)/i
 
 /** "order 42017 got 503 after 250 ms" becomes "order … got 503 after … ms". */
@@ -34,7 +35,7 @@ export function errorPattern(error: string): string {
 }
 
 /** The pattern that release 1 gave, which users may have kept as a filter. It kept all short numbers and all quoted text. */
-export function firstErrorPattern(error: string): string {
+export function release1ErrorPattern(error: string): string {
   const blank = (word: string): string => (/[\d@]/.test(word) && !/^\d{1,3}[.:]?$/.test(word) ? BLANK : word)
   return tidy(firstLine(error).replace(/[\w@.:-]+/g, blank))
 }

@@ -72,6 +72,8 @@ export interface JobView extends DefinitionView {
   end_code: string | null
   /** A recurring job has been cancelled. That stays so while one of its runs is retried. */
   schedule_cancelled: boolean
+  /** A failure upstream has cancelled the job, and a retry there would bring it back. */
+  cancelled_by_dependency: boolean
   /** Up to 20 of the jobs that have this one in their `after`. They are forgotten once it has succeeded. */
   waiters: string[]
   /** What the job has last heard of each job in its `after`. */
@@ -107,4 +109,8 @@ export interface FailedRunView {
   error: string
   /** Its one-off job has succeeded since, or its job has been cancelled. */
   superseded: boolean
+  /** It is past its job's `expire_after`, so it cannot be retried. */
+  expired: boolean
+  /** Null if the job has been forgotten. */
+  job_version: number | null
 }

@@ -1,9 +1,11 @@
 // What operators set for a whole namespace while it runs.
 import type { Bulk } from './bulk'
 import type { Calendars } from './calendars'
+import { FailureFilter } from './failure-filter'
 import type { KeyOverrides } from './key-overrides'
+import { TypeView } from './overview'
 import { MINUTE_MS } from './time/duration'
-import { DEFAULT_TYPE_SETTINGS, type TypeSettings } from './type-settings'
+import { DEFAULT_TYPE_SETTINGS, isPaced, type TypeSettings } from './type-settings'
 
 /**
  * An occurrence is a misfire if it was due this long before dispatch became possible again, such as after an outage. A
@@ -39,19 +41,9 @@ export function withPause({ pausedAt, resumedAt }: TypeConfig, isPaused: boolean
   return { isPaused, pausedAt, resumedAt: now - pausedAt > MISFIRE_AFTER_MS ? now : resumedAt }
 }
 
-export interface FailureFilter {
-  type?: string
-  /** The range of times at which the run failed, inclusive. */
-  from?: number
-  to?: number
-  /** A case-insensitive substring of the error or its code. */
-  error?: string
-  /** Must equal the error's pattern, as this release or release 1 makes it. */
-  pattern?: string
-  /** Must equal the error's pattern, as this release makes it. */
-  group?: string
-  job_id?: string
-  skip_superseded?: true
+export function viewOfTypeConfig(type: string, config: TypeConfig): Omit<TypeView, 'counts'> {
+  const { isPaused, rate, concurrency, lead, events, per_key } = config
+  return { type, paused: isPaused, rate, concurrency, lead, events, paced: isPaced(config), per_key }
 }
 
 /** A request to retry all failed runs that fit a filter. */

@@ -18,6 +18,7 @@ import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
 import {
   encodeBulk,
+  encodeRedrive,
   type FixedSettings,
   readBulk,
   readFixedSettings,
@@ -157,7 +158,7 @@ export class ConfigTopic implements LiveConfig {
   /** All shards read this one record, so a redrive cannot start on only some of them. Resolves to the redrive's id. */
   async addRedrive({ filter, spreadMs }: Pick<Redrive, 'filter' | 'spreadMs'>): Promise<string> {
     const id = randomUUID().slice(-12)
-    await this.write([{ key: `redrive/${id}`, value: JSON.stringify({ filter, spreadMs, createdAt: Date.now() }) }])
+    await this.write([{ key: `redrive/${id}`, value: encodeRedrive({ filter, spreadMs, createdAt: Date.now() }) }])
     return id
   }
 

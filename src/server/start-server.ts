@@ -8,6 +8,7 @@ import { readDuration, refuseUnknown } from '../model/field-readers'
 import { invalidField } from '../model/rejection'
 import { DataDirectory } from '../store/data-directory'
 import { Logger, stderrLogger } from '../support/logger'
+import { StopStack } from '../support/stop-stack'
 import { Server, ServerOptions } from './server'
 
 type SharedOptions = Omit<ServerOptions, 'brokers' | 'dataDir' | 'logger' | 'keepStoreMs' | 'stallMs'>
@@ -57,13 +58,7 @@ export async function startServer(options: StartServerOptions): Promise<RunningS
     if (options[name] !== undefined) readDuration(name, options[name])
   }
 
-  /** What has been started, to be stopped in the opposite order. */
-  const stops: (() => Promise<void>)[] = []
-  let stopping: Promise<void> | undefined
-  const stopAll = async (): Promise<void> => {
-    for (const stopOne of stops.reverse()) await stopOne()
-  }
-  const stop = (): Promise<void> => (stopping ??= stopAll())
+  const stops = new StopStack()
 
   try {
     const dataDir = options.dataDir ?? (await mkdtemp(join(tmpdir(), 'duewheel-')))
@@ -84,20 +79,15 @@ export async function startServer(options: StartServerOptions): Promise<RunningS
     signal?.addEventListener('abort', onAbort)
     await server.ready().finally(() => signal?.removeEventListener('abort', onAbort))
     signal?.throwIfAborted()
-    return { url: server.url, brokers, stop, stopped: server.stopped }
+    return { url: server.url, brokers, stop: stops.stopAll, stopped: server.stopped }
   } catch (error) {
-    await stop()
+    await stops.stopAll()
     throw error
   }
 }
 
 /** Resolves to its address. */
-async function startLocalKafka(
-  directory: string,
-  port: number,
-  logger: Logger,
-  stops: (() => Promise<void>)[],
-): Promise<string> {
+async function startLocalKafka(directory: string, port: number, logger: Logger, stops: StopStack): Promise<string> {
   if (!(await isFree(port))) throw invalidField('localKafka.port', `${port} is in use`)
   // The directory's lock stops a second start before it can touch Kafka's files.
   const lock = await DataDirectory.open(directory)

@@ -1,22 +1,31 @@
-import type { Bulk, JobFilter } from '../model/bulk'
+import { CommandRecord } from '../client/job-input'
+import { withCamelCaseMessage } from '../client/rejections'
+import type { Bulk } from '../model/bulk'
 import { Calendars } from '../model/calendars'
+import { FailureFilter } from '../model/failure-filter'
 import { LATEST_FORMAT } from '../model/format'
+import { FailedRunView, JobView } from '../model/job-view'
 import { KeyOverrides } from '../model/key-overrides'
-import type { TypeConfig } from '../model/live-config'
+import type { Redrive, TypeConfig } from '../model/live-config'
 import { DAY_MS } from '../model/time/duration'
+import { decodeCommand } from '../protocol/commands'
+import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { Core } from '../shard/core/core'
 import { ALWAYS_APPLIED } from '../shard/core/input-gate'
 import { Quarantine } from '../shard/core/quarantine'
 import type { Destination } from '../shard/core/rules/dispatch'
 import type { Instant } from '../shard/core/state'
-import type { Effects, Input } from '../shard/core/tasks'
+import type { Effects, Input, Outcome } from '../shard/core/tasks'
 import { BulkRunner } from '../shard/driver/bulk-runner'
 import { HeadReader } from '../shard/driver/head-reader'
 import { inboxInputs } from '../shard/driver/inputs'
+import { Redriver } from '../shard/driver/redriver'
 import { coreSettings, Stepper } from '../shard/driver/stepper'
 import { readSnapshot } from '../shard/format/tables'
-import { findJobIds, Found } from '../shard/queries/queries'
+import { findFailedRuns, viewsOfFailures } from '../shard/queries/failed-runs'
+import { findJobIds, Found, Search, ShardState } from '../shard/queries/queries'
 import { ByteBudget } from '../support/byte-budget'
+import { stderrLogger } from '../support/logger'
 import { MemoryStore } from './memory-store'
 
 const DESTINATION: Destination = { id: 'memory', retentionMs: 7 * DAY_MS }
@@ -27,17 +36,17 @@ export class MemoryShard {
     types: new Map<string, TypeConfig>(),
     keys: new KeyOverrides(),
     calendars: new Calendars(),
-    redrives: [],
+    redrives: [] as Redrive[],
     bulks: [] as Bulk[],
   }
   private readonly store = new MemoryStore()
   private readonly destinations = new Map<string, Destination>()
   private latest: Promise<unknown> = Promise.resolve()
-  private started: { core: Core; stepper: Stepper } | null = null
+  private started: { core: Core; stepper: Stepper; redriver: Redriver } | null = null
 
   constructor(
-    private readonly retentionMs: number,
-    private readonly now: () => number,
+    readonly retentionMs: number,
+    readonly now: () => number,
     private readonly onEffects: (effects: Effects) => void,
   ) {}
 
@@ -53,21 +62,58 @@ export class MemoryShard {
     return applied
   }
 
+  /** Applies commands, and throws the first Rejection if there is one. */
+  async send(records: readonly CommandRecord[]): Promise<Exclude<Outcome, { kind: 'rejected' }>[]> {
+    const now = this.now()
+    const answers = await this.apply(
+      records.map(({ key, value }, index) => ({
+        ...decodeCommand({ key: Buffer.from(key), value: Buffer.from(value) }, JSON_ONLY),
+        kind: 'command',
+        sentAt: now,
+        committedAt: now,
+        readAt: now,
+        offset: index,
+        requestId: String(index),
+        wantsView: records.length === 1,
+        origin: null,
+      })),
+    )
+    return Array.from(answers.values(), (outcome) => {
+      if (outcome.kind === 'rejected') throw withCamelCaseMessage(outcome.rejection)
+      return outcome
+    })
+  }
+
+  async read(jobId: string): Promise<JobView | null> {
+    const outcome = (await this.apply([{ kind: 'read', jobId, requestId: 'get' }])).get('get')
+    return outcome?.kind === 'unchanged' ? (outcome.job ?? null) : null
+  }
+
   /** How many unfinished jobs name the calendar. */
   jobsWithCalendar(name: string): number {
     return this.started?.core.calendarCounts.rows().find((row) => row.name === name)?.jobs ?? 0
   }
 
-  async findJobIds(filter: JobFilter): Promise<string[]> {
+  findJobIds(search: Omit<Search, 'after' | 'countMax' | 'bytesMax'>): Promise<string[]> {
+    return this.findAll((state, after) =>
+      findJobIds(state, { ...search, after, countMax: Infinity, bytesMax: Infinity }),
+    )
+  }
+
+  failedRuns(filter: FailureFilter): Promise<FailedRunView[]> {
+    return this.findAll(async (state, after) => {
+      const { items, through } = await findFailedRuns(state, filter, after)
+      return { items: await viewsOfFailures(state, items), through }
+    })
+  }
+
+  /** Resolves to how many runs have been reopened so far. */
+  async redrive(filter: FailureFilter, spreadMs: number): Promise<number> {
+    const offset = this.config.redrives.length
+    const id = String(offset)
+    this.config.redrives.push({ id, offset, filter, spreadMs, createdAt: this.now() })
     await this.apply([])
-    const state = { core: this.started!.core, store: this.store, instant: { now: this.now(), uptimeMs: this.now() } }
-    const jobIds: string[] = []
-    for (let after: string | null = ''; after !== null;) {
-      const found: Found<string> = await findJobIds(state, { ...filter, after, countMax: Infinity, bytesMax: Infinity })
-      jobIds.push(...found.items)
-      after = found.through
-    }
-    return jobIds
+    return this.started!.core.checkpoint.redrives.find((progress) => progress.id === id)!.retried
   }
 
   /** Resolves to how many jobs the operation has changed. */
@@ -79,10 +125,24 @@ export class MemoryShard {
     return this.started!.core.checkpoint.bulks.find((progress) => progress.id === id)!.changed
   }
 
+  private async findAll<Item>(
+    findNext: (state: Pick<ShardState, 'core' | 'store' | 'instant'>, after: string) => Promise<Found<Item>>,
+  ): Promise<Item[]> {
+    await this.apply([])
+    const state = { core: this.started!.core, store: this.store, instant: { now: this.now(), uptimeMs: this.now() } }
+    const pages: Item[][] = []
+    for (let after: string | null = ''; after !== null;) {
+      const found: Found<Item> = await findNext(state, after)
+      pages.push(found.items)
+      after = found.through
+    }
+    return pages.flat()
+  }
+
   private async stepUntilIdle(inputs: readonly Input[]): Promise<Effects['answers']> {
     const { store, destinations } = this
     const instant = { now: this.now(), uptimeMs: this.now() }
-    const { core, stepper } = (this.started ??= await this.start(instant))
+    const { core, stepper, redriver } = (this.started ??= await this.start(instant))
     // The test clock jumps, and the core must not mistake a jump for an outage.
     core.checkpoint.activeAt = instant.now
     const answers: Effects['answers'] = new Map()
@@ -92,9 +152,11 @@ export class MemoryShard {
       core.advance(instant)
       await stepper.readWantedPages()
       const slice = await bulkRunner.nextSlice(instant)
-      const open = await stepper.open(instant, [...rest, ...(slice?.tasks ?? [])])
+      const redriveSlice = await redriver.nextSlice(instant.uptimeMs)
+      const open = await stepper.open(instant, [...rest, ...(redriveSlice?.tasks ?? []), ...(slice?.tasks ?? [])])
       const { effects, rows, outbox } = await stepper.finish(open)
       if (slice) bulkRunner.finishSlice(slice, open.selection.deferred)
+      if (redriveSlice) redriver.finishSlice(redriveSlice, open.selection.deferred, instant.uptimeMs)
       await store.batch().add(rows).write()
       for (const type of core.due.names.keys()) destinations.set(type, DESTINATION)
       for (const [requestId, outcome] of effects.answers) answers.set(requestId, outcome)
@@ -104,11 +166,11 @@ export class MemoryShard {
         inboxInputs({ key: Buffer.from(key), value, offset: 0 }, instant.now),
       )
       rest = [...rest.filter((input) => open.selection.deferred.has(input)), ...messages]
-    } while (rest.length > 0 || bulkRunner.hasWork || core.nextDueAt <= instant.now)
+    } while (rest.length > 0 || bulkRunner.hasWork || redriver.due(instant.uptimeMs) || core.nextDueAt <= instant.now)
     return answers
   }
 
-  private async start(instant: Instant): Promise<{ core: Core; stepper: Stepper }> {
+  private async start(instant: Instant): Promise<NonNullable<MemoryShard['started']>> {
     const surroundings = {
       destinations: this.destinations,
       isUnwritable: () => false,
@@ -124,6 +186,10 @@ export class MemoryShard {
       await readSnapshot(this.store),
       instant,
     )
-    return { core, stepper: new Stepper(core, this.store, new HeadReader(this.store, new ByteBudget(Infinity))) }
+    return {
+      core,
+      stepper: new Stepper(core, this.store, new HeadReader(this.store, new ByteBudget(Infinity))),
+      redriver: new Redriver(core, this.store, { logger: stderrLogger, shard: 0 }),
+    }
   }
 }

@@ -1,29 +1,38 @@
+import { ApplyOptions } from '../client/apply/apply'
+import { NamespaceState } from '../client/apply/library-state'
+import { Plan } from '../client/apply/plan'
 import { type CalendarOptions, calendarToWire } from '../client/calendars'
-import { ListFilter } from '../client/client'
+import { checkCommand, checkCommands, CheckedCommand } from '../client/check-command'
+import { LIST_FILTER_NAMES, ListFilter } from '../client/client'
 import { JobCommands, SendOptions } from '../client/job-commands'
-import { checkCommand, checkCommands, type CheckedCommand, JobToSchedule, type NewCommand } from '../client/job-input'
-import { JobId, JobTypes, ResultOf } from '../client/job-types'
-import type { BulkFilter, BulkResult } from '../client/operations'
-import { inLibrarySpelling } from '../client/rejections'
+import { JobToSchedule, type NewCommand } from '../client/job-input'
+import { IdOf, JobId, JobTypes, ResultOf } from '../client/job-types'
+import {
+  type BulkFilter,
+  BulkOptions,
+  type BulkResult,
+  FailedRun,
+  FailedRunFilter,
+  filterToWire,
+  RedriveOptions,
+} from '../client/operations'
+import { withCamelCaseMessage } from '../client/rejections'
 import { type KeySettings, type TypeSettings, typeSettingsToWire } from '../client/type-settings'
-import { type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled } from '../client/views'
+import { fromWire, type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled } from '../client/views'
 import { type BulkOp, readBulkRequest, readJobFilter } from '../model/bulk'
-import { Calendar, readCalendar, readCalendarName } from '../model/calendar'
+import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
-import { readDuration, readJobId, readType, refuseUnknown } from '../model/field-readers'
-import { readKey } from '../model/job-id'
-import { KEY_SETTING_NAMES, readKeySettings } from '../model/key-settings'
-import { DEFAULT_TYPE_CONFIG, withPause } from '../model/live-config'
-import { inField, notPaced } from '../model/rejection'
+import { FAILURE_FILTER_FIELDS, readFailureFilter } from '../model/failure-filter'
+import { readDuration, readJobId, refuseUnknown } from '../model/field-readers'
+import { inField } from '../model/rejection'
 import { keyOf, valueOf } from '../model/target'
 import { parseTime } from '../model/time/time'
-import { isPaced, readTypeSettings, refuseUnpacedKeyLimits, TYPE_SETTING_NAMES } from '../model/type-settings'
-import { decodeCommand } from '../protocol/commands'
-import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { encodeJob } from '../protocol/job-json'
-import type { Effects, Outcome } from '../shard/core/tasks'
+import type { Effects } from '../shard/core/tasks'
 import type { Handlers } from '../worker/handlers/handler'
 import { Hooks, WorkerHandlers } from '../worker/handlers/handler-options'
+import { applyInMemory } from './memory-apply'
+import { MemorySettings } from './memory-settings'
 import { MemoryShard } from './memory-shard'
 import { TestWorker } from './test-worker'
 
@@ -52,9 +61,9 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   readonly messages: { topic: string; key: Buffer | null; value: Buffer | null }[] = []
   private readonly worker: TestWorker
   private readonly shard: MemoryShard
+  private readonly settings: MemorySettings
 
   private time: number
-  private calendarVersion = 0
   private isAdvancing = false
 
   constructor(options?: TestSchedulerOptions<Jobs, WorkerHandlers<Jobs>>)
@@ -69,6 +78,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
       () => this.time,
       (effects) => this.receive(effects),
     )
+    this.settings = new MemorySettings(this.shard, () => this.time)
     this.worker = new TestWorker(options, this.shard.config.types, () => this.time)
   }
 
@@ -81,11 +91,11 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
     options: { wait: true },
-  ): Promise<Scheduled<Type>>
+  ): Promise<Scheduled<IdOf<Jobs, Type>>>
   schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
     options?: SendOptions,
-  ): Promise<{ jobId: JobId<Type> }>
+  ): Promise<{ jobId: IdOf<Jobs, Type> }>
   async schedule(job: JobToSchedule<Jobs>, { wait }: SendOptions = {}): Promise<{ jobId: string } | Scheduled> {
     const command = checkCommand(job)
     const jobId = command.record.key
@@ -102,8 +112,9 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** As `client.list`. */
   async *list(filter: ListFilter<Jobs> = {}): AsyncGenerator<Job<Jobs>> {
-    refuseUnknown(filter, ['prefix', 'type', 'status'])
-    for (const jobId of await this.shard.findJobIds(readJobFilter(filter))) {
+    refuseUnknown(filter, LIST_FILTER_NAMES)
+    const { recurring, parent, waitsFor } = filter
+    for (const jobId of await this.shard.findJobIds({ ...readJobFilter(filter), recurring, parent, waitsFor })) {
       const job = await this.get(jobId)
       if (job) yield job
     }
@@ -116,8 +127,8 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** The job, or null if there is none. */
   async get(jobId: string): Promise<Job<Jobs> | null> {
-    const outcome = (await this.shard.apply([{ kind: 'read', jobId: readJobId(jobId), requestId: 'get' }])).get('get')
-    return outcome?.kind === 'unchanged' && outcome.job ? (readJob(encodeJob(outcome.job)) as Job<Jobs>) : null
+    const view = await this.shard.read(readJobId(jobId))
+    return view && (readJob(encodeJob(view)) as Job<Jobs>)
   }
 
   /**
@@ -126,7 +137,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
    */
   async result<Type extends string = string>(jobId: JobId<Type>): Promise<ResultOf<Jobs, Type>> {
     const job = (await this.get(jobId)) as Job | null
-    if (job && !isFinished(job.status) && ((job.cron ?? job.every) === null || job.history.length === 0)) {
+    if (job && !isFinished(job.status) && (!recurs(job) || job.history.length === 0)) {
       throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
     }
     return resultOf(jobId, job) as ResultOf<Jobs, Type>
@@ -134,51 +145,55 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** As `client.operations.setType`, except that `lead` has no effect: nothing is late here. */
   async setType(type: string, changes: Partial<TypeSettings>): Promise<void> {
-    const { types } = this.shard.config
-    const values = typeSettingsToWire(changes)
-    refuseUnknown(values, ['paused', ...TYPE_SETTING_NAMES])
-    const current = types.get(readType(type)) ?? DEFAULT_TYPE_CONFIG
-    const settings = readTypeSettings(values)
-    refuseUnpacedKeyLimits(current, settings)
-    const { paused = current.isPaused } = changes
-    types.set(type, {
-      ...current,
-      ...settings,
-      ...(paused !== current.isPaused && withPause(current, paused, this.time)),
-    })
-    await this.shard.apply([])
+    await this.settings.changeType(type, typeSettingsToWire(changes))
   }
 
   /** As `client.operations.setKey`. */
-  async setKey(type: string, key: string, changes: Partial<KeySettings>): Promise<void> {
-    const { types, keys } = this.shard.config
-    refuseUnknown(changes, KEY_SETTING_NAMES)
-    if (!isPaced(types.get(type))) throw notPaced('key', type)
-    keys.change(type, readKey(key), readKeySettings(changes))
-    await this.shard.apply([])
+  setKey(type: string, key: string, changes: Partial<KeySettings>): Promise<void> {
+    return this.settings.changeKey(type, key, changes)
   }
 
   /** As `client.operations.setCalendar`. */
   async setCalendar(name: string, calendar: CalendarOptions): Promise<void> {
-    const { calendars } = this.shard.config
-    const view = readCalendar(calendarToWire(calendar))
-    new Calendar(view).refuseIfNeverOpen(this.time)
-    calendars.set(readCalendarName(name), view, ++this.calendarVersion)
-    await this.shard.apply([])
+    await this.settings.putCalendar(name, calendarToWire(calendar))
   }
 
   /** As `client.operations.deleteCalendar`. */
-  async deleteCalendar(name: string): Promise<void> {
-    const { calendars } = this.shard.config
-    await this.shard.apply([])
-    calendars.refuseDeletion(name, this.shard.jobsWithCalendar(name))
-    calendars.set(name, null, 0)
+  deleteCalendar(name: string): Promise<void> {
+    return this.settings.deleteCalendar(name)
   }
 
-  /** As `client.operations.bulk`, with no options. */
-  async bulk(op: BulkOp, filter: BulkFilter): Promise<BulkResult> {
-    const changed = await this.shard.runBulk(readBulkRequest({ ...filter, op }))
-    return { matched: changed, exact: true, changed, stopped: false }
+  /** As `client.operations.apply`. */
+  apply(state: NamespaceState, options: ApplyOptions = {}): Promise<Plan> {
+    return applyInMemory(this.shard, this.settings, state, options).catch((error: unknown) => {
+      throw withCamelCaseMessage(error)
+    })
+  }
+
+  /** As `client.operations.bulk`. */
+  async bulk(op: BulkOp, filter: BulkFilter, { dryRun }: Pick<BulkOptions, 'dryRun'> = {}): Promise<BulkResult> {
+    const request = readBulkRequest({ ...filter, op })
+    const matched = (await this.shard.findJobIds({ ...request.filter, op })).length
+    return { matched, exact: true, changed: dryRun ? 0 : await this.shard.runBulk(request), stopped: false }
+  }
+
+  /** As `client.operations.failedRuns`. */
+  async *failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
+    yield* (await this.shard.failedRuns(readFailureFilter(filterToWire(filter)))).map(
+      fromWire,
+    ) as unknown as FailedRun[]
+  }
+
+  /** As `client.operations.redrive`. The runs start at the next `advance`. */
+  async redrive(
+    given: FailedRunFilter,
+    { spread = '0s', dryRun }: Pick<RedriveOptions, 'spread' | 'dryRun'> = {},
+  ): Promise<{ matched: number; retried: number }> {
+    const wire = filterToWire(given)
+    refuseUnknown(wire, FAILURE_FILTER_FIELDS)
+    const filter = readFailureFilter(wire)
+    const matched = (await this.shard.failedRuns(filter)).length
+    return { matched, retried: dryRun ? 0 : await this.shard.redrive(filter, readDuration('spread', spread)) }
   }
 
   /** Moves the clock on by a duration such as `'24h'`, and runs all that comes due on the way, in order. */
@@ -217,25 +232,8 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     }
   }
 
-  private async send(commands: readonly CheckedCommand[]): Promise<Exclude<Outcome, { kind: 'rejected' }>[]> {
-    const records = commands.map(({ record }) => record)
-    const answers = await this.shard.apply(
-      records.map(({ key, value }, index) => ({
-        ...decodeCommand({ key: Buffer.from(key), value: Buffer.from(value) }, JSON_ONLY),
-        kind: 'command',
-        sentAt: this.time,
-        committedAt: this.time,
-        readAt: this.time,
-        offset: index,
-        requestId: String(index),
-        wantsView: commands.length === 1,
-        origin: null,
-      })),
-    )
-    return Array.from(answers.values(), (outcome) => {
-      if (outcome.kind === 'rejected') throw inLibrarySpelling(outcome.rejection)
-      return outcome
-    })
+  private send(commands: readonly CheckedCommand[]): ReturnType<MemoryShard['send']> {
+    return this.shard.send(commands.map(({ record }) => record))
   }
 
   private receive(effects: Effects): void {

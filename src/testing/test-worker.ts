@@ -1,5 +1,4 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
-import { clearTimeout, setImmediate, setTimeout } from 'node:timers'
 import { Execution, timeoutFailure } from '../model/events'
 import { Header } from '../model/field-readers'
 import { DEFAULT_TYPE_CONFIG, TypeConfig } from '../model/live-config'
@@ -7,9 +6,11 @@ import { readRate } from '../model/time/rate'
 import type { Input } from '../shard/core/tasks'
 import { Effects } from '../shard/core/tasks'
 import { stderrLogger } from '../support/logger'
+import { clearTimeout, setImmediate, setTimeout } from '../support/real-timers'
 import { Executor } from '../worker/handlers/executor'
 import { JobAttempt } from '../worker/handlers/handler'
-import { HandlerSpec, Hooks, Middleware, checkHooks, readHandlers, slotsOf } from '../worker/handlers/handler-options'
+import { Hooks, Middleware } from '../worker/handlers/handler-options'
+import { HandlerSpec, checkHooks, readHandlers, slotsOf } from '../worker/handlers/read-handlers'
 import { AbortCause, HandlerResult } from '../worker/messages'
 
 const OWNER = 'test'
@@ -75,7 +76,7 @@ export class TestWorker {
     let at = Infinity
     for (const { until } of this.sleeps) at = Math.min(at, until)
     for (const { timeoutAt, execution } of this.attempts.values()) {
-      const wakeAt = timeoutAt ?? this.nextStartAt.get(execution.type) ?? Infinity
+      const wakeAt = timeoutAt ?? Math.ceil(this.nextStartAt.get(execution.type) ?? Infinity)
       if (wakeAt > this.now()) at = Math.min(at, wakeAt)
     }
     return at
@@ -169,7 +170,11 @@ export class TestWorker {
       const slots = Math.min(slotsOf(this.specs.get(type)!, Infinity), concurrency ?? Infinity)
       const hasRoom = (runningCounts.get(type) ?? 0) < slots && (this.nextStartAt.get(type) ?? 0) <= now
       if (attempt.timeoutAt !== null || isPaused || !hasRoom || expires_at < now) return false
-      if (rate !== null) this.nextStartAt.set(type, now + Math.ceil(readRate('rate', rate).intervalMs))
+      if (rate !== null) {
+        // The clock moves in whole milliseconds, so what is left of the last one is carried over.
+        const allowedAt = this.nextStartAt.get(type) ?? 0
+        this.nextStartAt.set(type, (allowedAt > now - 1 ? allowedAt : now) + readRate('rate', rate).intervalMs)
+      }
       attempt.timeoutAt = now + timeout_ms
       count(attempt)
       return true
@@ -185,6 +190,7 @@ export class TestWorker {
       scheduledTime: execution.scheduled_time,
       attempt: execution.attempt,
       maxAttempts: execution.max_attempts,
+      timeoutMs: execution.timeout_ms,
       headers: Object.fromEntries(headers.map(({ name, value }) => [name, value])),
       waitFields: execution,
     }

@@ -34,16 +34,20 @@ export interface AttemptDetails {
   scheduledTime: number
   attempt: number
   maxAttempts: number
+  timeoutMs: number
   headers: ClaimedExecution['headers']
   waitFields?: WaitFields
 }
 
-const NUMBERS_EACH = 6
+/** A handler that is still going this long after its abort is given up on, and its slot is used again. */
+export const ABANDON_AFTER_MS = 30_000
+
+const NUMBERS_EACH = 7
 
 /** Executions of one type on their way between the threads. Copying an object for each would cost more than the rest. */
 export interface PackedExecutions {
   type: string
-  /** For each: its id, scheduled time, attempt and most attempts, and where its job id and its payload end. */
+  /** For each: its id, scheduled time, attempt, most attempts and timeout, and where its job id and its payload end. */
   numbers: Float64Array
   jobIds: string
   payloads: ArrayBuffer
@@ -77,6 +81,7 @@ export function pack(executions: readonly ClaimedExecution[]): PackedExecutions 
     numbers[at++] = execution.scheduled_time
     numbers[at++] = execution.attempt
     numbers[at++] = execution.max_attempts
+    numbers[at++] = execution.timeout_ms
     numbers[at++] = packed.jobIds.length
     numbers[at++] = payloadEnd
   }
@@ -92,15 +97,16 @@ export function unpack(
     const id = numbers[at]!
     const details = {
       id,
-      jobId: jobIds.slice(at === 0 ? 0 : numbers[at - 2], numbers[at + 4]),
+      jobId: jobIds.slice(at === 0 ? 0 : numbers[at - 2], numbers[at + 5]),
       type,
       scheduledTime: numbers[at + 1]!,
       attempt: numbers[at + 2]!,
       maxAttempts: numbers[at + 3]!,
+      timeoutMs: numbers[at + 4]!,
       headers: headers.get(id) ?? null,
       waitFields: waitFields.get(id),
     }
-    visit(details, bytes.toString('utf8', at === 0 ? 0 : numbers[at - 1], numbers[at + 5]), at / NUMBERS_EACH)
+    visit(details, bytes.toString('utf8', at === 0 ? 0 : numbers[at - 1], numbers[at + 6]), at / NUMBERS_EACH)
   }
 }
 

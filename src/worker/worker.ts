@@ -11,7 +11,8 @@ import { type Logger, messageOf, stderrLogger } from '../support/logger'
 import { packagePath } from '../support/package-files'
 import { Executor, type Meter } from './handlers/executor'
 import type { Handlers } from './handlers/handler'
-import { checkHooks, Hooks, readHandlers, slotsOf, WorkerHandlers } from './handlers/handler-options'
+import { Hooks, WorkerHandlers } from './handlers/handler-options'
+import { checkHooks, readHandlers, slotsOf } from './handlers/read-handlers'
 import type { EngineOptions, FromEngine, ToEngine } from './messages'
 
 export const WORKER_DEFAULTS = { concurrency: 100, drainTimeout: '25s' }

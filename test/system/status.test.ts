@@ -196,8 +196,9 @@ deploymentTest(
     await deployment.seen({ event: 'run.succeeded' })
 
     const superseded = {}
-    for await (const run of client.operations.failedRuns({ pattern: 'SQLSTATE …' }))
+    for await (const run of client.operations.failedRuns({ pattern: 'SQLSTATE …' })) {
       superseded[run.jobId] = run.superseded
+    }
     expect(superseded).toEqual({ cancelled: true, fixed: true, wanted: false })
     expect(await client.operations.redrive({ skipSuperseded: true })).toEqual({ matched: 1, retried: 1 })
     expect(await deployment.seen({ event: 'run.reopened' })).toMatchObject([{ jobId: 'wanted' }])

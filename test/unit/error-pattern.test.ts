@@ -1,4 +1,4 @@
-import { errorPattern, firstErrorPattern } from '../../src/model/error-pattern'
+import { errorPattern, release1ErrorPattern } from '../../src/model/error-pattern'
 import { Groups } from '../../src/server/http/dead/failure-groups'
 
 test.each([
@@ -8,6 +8,8 @@ test.each([
   ['upstream timed out after 30001ms', 'upstream timed out after …'],
   ['no user "Ada Lovelace"', 'no user "…"'],
   ["can't find 'grace', it isn't there", "can't find '…', it isn't there"],
+  ["Error: 'alice' not found", "Error: '…' not found"],
+  ['Error: 48213 does not exist', 'Error: … does not exist'],
   ['bounced: ada@example.com', 'bounced: …'],
   ['{"code":"card_declined","charge":"ch_abc"}', '{"code":"card_declined","charge":"…"}'],
   ['\n', '…'],
@@ -15,13 +17,20 @@ test.each([
   expect(errorPattern(error)).toBe(pattern)
 })
 
-test.each(['SQLSTATE 23505', 'SQLSTATE[40001]', 'error:402', 'error:503', 'HTTP 404', 'ORA-00001', 'exited with 2'])(
-  '%j keeps its code',
-  (error) => expect(errorPattern(error)).toBe(error),
-)
+test.each([
+  'SQLSTATE 23505',
+  'SQLSTATE[40001]',
+  'error:402',
+  'error:503',
+  'HTTP 404',
+  'ORA-00001',
+  'MySQL error 1062',
+  'S3 upload failed',
+  'exited with 2',
+])('%j keeps its code', (error) => expect(errorPattern(error)).toBe(error))
 
 test('the pattern of release 1 is still known', () => {
-  expect(['timed out after 250 ms', 'no user "Ada"', 'SQLSTATE 23505'].map(firstErrorPattern)).toEqual([
+  expect(['timed out after 250 ms', 'no user "Ada"', 'SQLSTATE 23505'].map(release1ErrorPattern)).toEqual([
     'timed out after 250 ms',
     'no user "Ada"',
     'SQLSTATE …',

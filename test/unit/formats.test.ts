@@ -1,4 +1,4 @@
-import { checkCommand } from '../../src/client/job-input'
+import { checkCommand } from '../../src/client/check-command'
 import { keyOfJobId } from '../../src/model/job-id'
 import { upgradeAnswer, upgradeDecision, upgradeRequest, Upgrades } from '../../src/namespace/upgrade-records'
 import { partitionOfText, shardOf } from '../../src/protocol/partition'

@@ -204,3 +204,57 @@ test('dev sums events up once they come too fast to read', () => {
     expect.stringMatching(/4,980 run.succeeded, 1 run.failed; the last error was b: no$/),
   ])
 })
+
+test('a middleware may call next again, and the payload is validated only once', async () => {
+  const handle = jest.fn().mockRejectedValueOnce(new Error('busy')).mockReturnValue('done')
+  const schema = z.string().transform(Number)
+  const scheduler = schedulerOf({ t: { schema, handle } }, { middleware: [(_, next) => next().catch(next)] })
+  await run(scheduler, jobsOf('t', '7'))
+  expect([await scheduler.result('t-7'), handle.mock.calls[1][0].payload]).toEqual(['done', 7])
+})
+
+test('a test scheduler keeps to a rate of over 1,000 a second', async () => {
+  const t = jest.fn()
+  const scheduler = schedulerOf({ t })
+  await scheduler.setType('t', { rate: '4000/s' })
+  await run(scheduler, jobsOf('t', ...Array(100).keys()), '10ms')
+  expect(t).toHaveBeenCalledTimes(41)
+})
+
+test('a test scheduler applies a state, lists by links, and redrives', async () => {
+  const scheduler = schedulerOf({ t: ({ attempt }) => attempt === 1 && Promise.reject(new PermanentError('no')) })
+  const collect = async (items) => {
+    const jobIds = []
+    for await (const { jobId } of items) jobIds.push(jobId)
+    return jobIds
+  }
+  const jobs = [
+    { jobId: 'x-a', type: 't', parent: 'x-b' },
+    { jobId: 'x-cron', type: 't', cron: '0 9 * * *', calendar: 'office' },
+  ]
+  const state = {
+    prefix: 'x-',
+    types: { t: { paced: true, keys: { acme: { weight: 2 } } } },
+    calendars: { office: { days: 'MON-FRI' } },
+    jobs,
+  }
+  expect((await scheduler.apply(state)).changes.map(({ kind }) => kind)).toEqual([
+    'calendar',
+    'type',
+    'key',
+    'job',
+    'job',
+  ])
+  expect((await scheduler.apply(state)).changes).toEqual([])
+  expect(await collect(scheduler.list({ recurring: true }))).toEqual(['x-cron'])
+  expect(await collect(scheduler.list({ parent: 'x-b' }))).toEqual(['x-a'])
+  expect(await scheduler.bulk('cancel', { prefix: 'x-' }, { dryRun: true })).toMatchObject({ matched: 2, changed: 0 })
+  await scheduler.apply({ ...state, jobs: [jobs[0]] }, { prune: true })
+  expect((await scheduler.get('x-cron')).status).toBe('CANCELLED')
+
+  await scheduler.advance()
+  expect(await collect(scheduler.failedRuns({ group: 'no' }))).toEqual(['x-a'])
+  expect(await scheduler.redrive({ skipSuperseded: true })).toEqual({ matched: 1, retried: 1 })
+  await scheduler.advance()
+  expect((await scheduler.get('x-a')).status).toBe('SUCCEEDED')
+})

@@ -3,6 +3,7 @@ import { Client } from '../../client/client'
 import { isFree } from '../../local-kafka/ports'
 import { SERVER_DEFAULTS } from '../../server/defaults'
 import { counted } from '../../support/plural'
+import { StopStack } from '../../support/stop-stack'
 import { Worker } from '../../worker/worker'
 import { DEMO_HANDLERS, DEMO_JOBS, DEMO_SETTINGS, SAMPLE_PREFIX, sampleJobs } from '../dev/demo'
 import { EventPrinter } from '../dev/event-printer'
@@ -31,26 +32,28 @@ export function devCommand(): Command {
     .action(runDev)
 }
 
-type Stop = () => Promise<void> | void
-
 async function runDev(file: string | undefined, flags: Flags): Promise<void> {
   const stopping = new AbortController()
   const stop = Promise.race([stopRequested(), npmGone()]).then(() => stopping.abort())
-  /** What has been started, to be stopped in the opposite order. */
-  const stops: Stop[] = []
-  // It must be stopped before the server, and so it is not among those.
+  const stops = new StopStack()
+  // The handlers' worker is not in `stops`, because it must stop before the server does.
   const reloading = file === undefined ? null : new ReloadingWorker(file)
   try {
     // A Kafka that is still being fetched or started is not waited for. It dies with this process.
     await Promise.race([stop, run(reloading, flags, stops, stopping.signal)])
   } finally {
     await reloading?.stop()
-    for (const stopOne of stops.reverse()) await stopOne()
+    await stops.stopAll()
   }
 }
 
-async function run(reloading: ReloadingWorker | null, flags: Flags, stops: Stop[], signal: AbortSignal): Promise<void> {
-  await reloading?.load()
+async function run(
+  reloading: ReloadingWorker | null,
+  flags: Flags,
+  stops: StopStack,
+  signal: AbortSignal,
+): Promise<void> {
+  await reloading?.loadAndWatch()
   await refuseBusyPorts(flags)
   // Loaded here, so that other commands need neither RocksDB nor the HTTP server.
   const { startServer } = await import('../../server/start-server.js')

@@ -1,8 +1,7 @@
-// The commands that are about jobs, one at a time or in a list.
+// The commands that create and change jobs.
 import type { Command, Option } from 'commander'
 import { text } from 'node:stream/consumers'
 import { v7 as uuidv7 } from 'uuid'
-import { jobPages } from '../../client/servers'
 import type { BulkOp } from '../../model/bulk'
 import { type Op, takesField } from '../../model/command'
 import { type CommandDocument, readRawPayload } from '../../model/command-document'
@@ -14,16 +13,14 @@ import { scheduleWarnings } from '../../model/schedule-preview'
 import { encodeCommand, routeOf } from '../../protocol/commands'
 import { jobPath } from '../../support/http-call'
 import { InvalidValue } from '../../support/invalid-value'
-import { counted } from '../../support/plural'
 import { FieldFlags } from '../field-flags'
-import { jobDetails, jobLine, jobTable } from '../job-text'
-import { serversAt, withoutEnvironment } from '../operations-api'
-import { apiCommand, filterOptions, option, type ServerFlags, wholeNumber } from '../options'
+import { jobLine } from '../job-text'
+import { withoutEnvironment } from '../operations-api'
+import { apiCommand, option, type ServerFlags, wholeNumber } from '../options'
 import { print, printToStderr } from '../output'
 import { UsageError } from '../process'
-import { type FilterFlags, ServerApi } from '../server-api'
+import { ServerApi } from '../server-api'
 import { type BulkFlags, bulkOptions, hasFilter, runBulk } from './bulk'
-import { explainDelay } from './status'
 import { waitForRun } from './wait'
 
 interface Flags extends ServerFlags {
@@ -212,49 +209,6 @@ export function actionCommands(): Command[] {
       option('--timezone <zone>', 'IANA name, for times with no offset'),
     ),
   ]
-}
-
-export function getCommand(): Command {
-  return apiCommand('get', 'show a job and its attempts', [], 'get invoice-42', 'get invoice-42 --json | jq .status')
-    .argument('<job-id>')
-    .action(async (jobId: string, { json, ...flags }: Flags) => {
-      const api = new ServerApi(flags)
-      const { body } = await api.call('GET', jobPath(readJobId(jobId)))
-      await print(json ? body : jobDetails(body))
-      if (!json) await explainDelay(api, JSON.parse(body) as JobView)
-    })
-}
-
-export function listCommand(): Command {
-  const limit = option('--limit <n>', 'how many at most', wholeNumber(1, 100_000)).default(30)
-  return apiCommand(
-    'list',
-    'list jobs, in the order of their ids',
-    [...filterOptions(), limit],
-    'list --status failed --type email',
-    'list --prefix invoice- --limit 500 --json',
-  ).action(list)
-}
-
-async function list({
-  json,
-  limit,
-  status,
-  type,
-  prefix,
-  ...flags
-}: Flags & FilterFlags & { limit: number }): Promise<void> {
-  const jobs: string[] = []
-  // Fetch one job more than is shown, to tell whether there are more.
-  for await (const page of jobPages(serversAt(flags), { status, type, prefix }, limit + 1)) {
-    jobs.push(...page)
-    if (jobs.length > limit) break
-  }
-  const shown = jobs.slice(0, limit)
-  if (json) await print(`[${shown.join()}]`)
-  else if (shown.length > 0) await print(jobTable(shown))
-  else printToStderr('No jobs match.')
-  if (jobs.length > limit) printToStderr(`Only the first ${counted(limit, 'job')}: raise --limit for more.`)
 }
 
 async function sendCommand(

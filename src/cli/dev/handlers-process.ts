@@ -2,7 +2,7 @@
 import { once } from 'node:events'
 import { Rejection } from '../../model/rejection'
 import { messageOf } from '../../support/logger'
-import { readHandlers } from '../../worker/handlers/handler-options'
+import { readHandlers } from '../../worker/handlers/read-handlers'
 import { Worker } from '../../worker/worker'
 import { loadHandlers } from '../load-handlers'
 import { UsageError } from '../process'
@@ -10,7 +10,10 @@ import { DEV_LOGGER } from './logger'
 
 export type FromHandlersProcess = { types: string[] } | { error: string; isUsageError: boolean } | 'started'
 
-const tell = (message: FromHandlersProcess): void => void process.send?.(message, undefined, undefined, () => undefined)
+/** The message is wrapped, since a handlers module may send messages of its own, as it would to a process manager. */
+function tell(message: FromHandlersProcess): void {
+  process.send?.({ duewheel: message }, undefined, undefined, () => undefined)
+}
 
 async function run(file: string): Promise<void> {
   const module = await loadHandlers(file)

@@ -2,8 +2,10 @@ import { type ChildProcess, fork } from 'node:child_process'
 import { once } from 'node:events'
 import { type FSWatcher, watch } from 'node:fs'
 import { dirname, resolve } from 'node:path'
+import { parseDuration } from '../../model/time/duration'
 import { messageOf } from '../../support/logger'
 import { packagePath } from '../../support/package-files'
+import { WORKER_DEFAULTS } from '../../worker/worker'
 import { printToStderr } from '../output'
 import { UsageError } from '../process'
 import { FromHandlersProcess } from './handlers-process'
@@ -11,6 +13,8 @@ import { FromHandlersProcess } from './handlers-process'
 const SOURCE_FILE = /\.[cm]?[jt]sx?$/
 /** An editor can write a file several times in one save. */
 const SETTLE_MS = 100
+/** A process that is still there this long after it was told to stop is stuck, as in an endless loop. */
+const KILL_AFTER_MS = parseDuration(WORKER_DEFAULTS.drainTimeout) + 5000
 
 /**
  * Runs a handlers module, and runs it anew when a source file in its folder changes. Each version has a process of its
@@ -19,16 +23,55 @@ const SETTLE_MS = 100
 export class ReloadingWorker {
   types: string[] = []
   private current: ChildProcess | null = null
+  private loading: ChildProcess | null = null
+  private brokers: string | null = null
+  private isOutdated = false
   private readonly children = new Set<ChildProcess>()
   private watcher: FSWatcher | undefined
   private timer: NodeJS.Timeout | undefined
   private reloading: Promise<void> = Promise.resolve()
   private isStopped = false
 
-  constructor(private readonly file: string) {}
+  constructor(private readonly file: string) {
+    process.once('exit', () => this.children.forEach((child) => child.kill('SIGKILL')))
+  }
 
-  /** Throws if the module cannot be used. The version that runs is stopped only once the new one has loaded. */
-  async load(): Promise<void> {
+  /** Throws if the module cannot be used. */
+  async loadAndWatch(): Promise<void> {
+    await this.load()
+    this.watcher = watch(dirname(resolve(this.file)), (_, name) => SOURCE_FILE.test(name ?? '') && this.planReload())
+  }
+
+  async start(brokers: string): Promise<void> {
+    await this.startCurrent(brokers)
+    this.brokers = brokers
+    if (this.isOutdated) this.planReload()
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true
+    this.watcher?.close()
+    clearTimeout(this.timer)
+    this.loading?.kill('SIGKILL')
+    const exits = Array.from(this.children, (child) => once(child, 'exit'))
+    this.children.forEach(retire)
+    await Promise.all(exits)
+  }
+
+  private planReload(): void {
+    const { brokers } = this
+    this.isOutdated = brokers === null
+    if (brokers === null) return
+    clearTimeout(this.timer)
+    this.timer = setTimeout(() => {
+      // A version that hangs while it loads must not hold up the next.
+      this.loading?.kill('SIGKILL')
+      this.reloading = this.reloading.then(() => this.reload(brokers))
+    }, SETTLE_MS)
+  }
+
+  /** The version that runs is stopped only once the new one has loaded. */
+  private async load(): Promise<void> {
     const child = fork(packagePath('dist/cli/dev/handlers-process.js'), [this.file], {
       stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
     })
@@ -39,36 +82,22 @@ export class ReloadingWorker {
         printToStderr(`The worker has exited. Save ${this.file} to start it again.`)
       }
     })
-    this.types = ((await answerOf(child)) as { types: string[] }).types
-    const previous = this.current
+    this.loading = child
+    this.types = ((await answerOf(child).finally(() => (this.loading = null))) as { types: string[] }).types
+    if (this.current) retire(this.current)
     this.current = child
-    if (previous?.connected) previous.disconnect()
   }
 
-  async start(brokers: string): Promise<void> {
+  private async startCurrent(brokers: string): Promise<void> {
     this.current!.send({ brokers })
     await answerOf(this.current!)
-    this.watcher ??= watch(dirname(resolve(this.file)), (_, name) => {
-      if (!SOURCE_FILE.test(name ?? '')) return
-      clearTimeout(this.timer)
-      this.timer = setTimeout(() => void (this.reloading = this.reloading.then(() => this.reload(brokers))), SETTLE_MS)
-    })
-  }
-
-  async stop(): Promise<void> {
-    this.isStopped = true
-    this.watcher?.close()
-    clearTimeout(this.timer)
-    const exits = Array.from(this.children, (child) => once(child, 'exit'))
-    for (const child of this.children) if (child.connected) child.disconnect()
-    await Promise.all(exits)
   }
 
   private async reload(brokers: string): Promise<void> {
     if (this.isStopped) return
     try {
       await this.load()
-      await this.start(brokers)
+      await this.startCurrent(brokers)
       printToStderr(`Reloaded ${this.file}: ${this.types.join(', ')}`)
     } catch (error) {
       if (!this.isStopped) printToStderr(`Not reloaded: ${messageOf(error)}`)
@@ -76,12 +105,20 @@ export class ReloadingWorker {
   }
 }
 
+function retire(child: ChildProcess): void {
+  if (child.connected) child.disconnect()
+  setTimeout(() => child.kill('SIGKILL'), KILL_AFTER_MS).unref()
+}
+
 function answerOf(child: ChildProcess): Promise<FromHandlersProcess> {
   return new Promise((resolve, reject) => {
-    child.once('exit', () => reject(new Error('the handlers module has ended its process')))
-    child.once('message', (message: FromHandlersProcess) => {
+    child.once('exit', () => reject(new Error('the process of the handlers module has ended')))
+    child.on('message', function onMessage(sent: { duewheel?: FromHandlersProcess } | null) {
+      const message = sent?.duewheel
+      if (message === undefined) return
+      child.off('message', onMessage)
       if (typeof message === 'string' || !('error' in message)) return resolve(message)
-      child.disconnect()
+      retire(child)
       reject(message.isUsageError ? new UsageError(message.error) : new Error(message.error))
     })
   })

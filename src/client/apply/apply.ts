@@ -9,7 +9,7 @@ import { quote } from '../../support/invalid-value'
 import { callJson, type Servers } from '../servers'
 import { readCurrentState } from './current-state'
 import { type DesiredState, Problems, readDesiredState, type StateDocument } from './desired-state'
-import { type Plan, planChanges, type PlannedChange } from './plan'
+import { type Plan, planChanges, type PlannedChange, publicPlanOf } from './plan'
 
 const ROUNDS_MAX = 8
 const ROUND_PAUSE_MS = 250
@@ -45,10 +45,7 @@ export async function applyState(servers: Servers, document: StateDocument, opti
   const first = await makePlan()
   let { changes } = first
   await refuseWhatServersWould(servers, changes)
-  const plan = {
-    changes: changes.map(({ action, kind, name, fields }) => ({ action, kind, name, fields })),
-    warnings: first.warnings,
-  }
+  const plan = publicPlanOf(first)
   await options.onPlan?.(plan)
   if (options.dryRun) return plan
   for (let round = 1; ; round++) {
@@ -60,7 +57,7 @@ export async function applyState(servers: Servers, document: StateDocument, opti
   }
 }
 
-function refuseUnsafePruning({ prefix, jobs }: DesiredState, { allowEmpty }: ApplyOptions): void {
+export function refuseUnsafePruning({ prefix, jobs }: DesiredState, { allowEmpty }: ApplyOptions): void {
   if (!prefix) throw invalidField('prefix', 'is required to prune, so that only the jobs under it can be cancelled')
   if (jobs.size > 0 || allowEmpty) return
   throw invalidField(

@@ -16,7 +16,7 @@ const READS_AT_ONCE = 50
 export interface CurrentState {
   format: number
   retentionMs: number
-  types: Map<string, TypeView>
+  types: Map<string, Omit<TypeView, 'counts'>>
   /** By type, and then by key. Only for the types whose keys the desired state names. */
   keys: Map<string, Map<string, KeySettings>>
   calendars: Map<string, CalendarView>

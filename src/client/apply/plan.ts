@@ -59,7 +59,7 @@ export function planChanges(
   desired: DesiredState,
   current: CurrentState,
   options: PlanOptions,
-): Plan & { changes: PlannedChange[] } {
+): { changes: PlannedChange[]; warnings: string[] } {
   const planning = { ...options, desired, current, calendars: new Calendars(), warnings: [] }
   for (const [name, view] of [...current.calendars, ...desired.calendars]) planning.calendars.set(name, view, 0)
   if (desired.calendars.size > 0) refuseUnmetRequirement({ field: 'calendars', format: 2 }, current.format)
@@ -77,6 +77,11 @@ export function planChanges(
     changes.push({ action: 'cancel', kind: 'job', name: job_id, fields: [], commands })
   }
   return { changes, warnings: planning.warnings }
+}
+
+/** Without the commands that carry it out. */
+export function publicPlanOf({ changes, warnings }: Plan): Plan {
+  return { changes: changes.map(({ action, kind, name, fields }) => ({ action, kind, name, fields })), warnings }
 }
 
 function typeChanges(type: string, { settings, keys }: DesiredType, current: CurrentState): PlannedChange[] {

@@ -8,7 +8,7 @@ import { Pager } from '../parts/pager'
 import { SearchForm, SearchText } from '../parts/search'
 import { REFRESH_MS, useLive } from '../state/live'
 import { linkTo, type Query, withQuery } from '../state/location'
-import { Redrive, RedriveProgress } from './redrive'
+import { Redrive, RedriveProgress } from '../parts/redrive'
 
 export function Dead({ query }: { query: Query }): JSX.Element {
   // `pattern` is in links that release 1 made.

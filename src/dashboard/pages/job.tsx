@@ -11,10 +11,10 @@ import { WhyWaiting } from '../parts/waiting'
 import { call } from '../state/api'
 import { type Live, REFRESH_MS, useLoaded } from '../state/live'
 import { linkTo, type Query, withQuery } from '../state/location'
-import { JobActions } from './job-actions'
-import { Details, Schedule } from './job-facts'
-import { hasLinks, JobLinks } from './job-links'
-import { Timeline } from './job-timeline'
+import { JobActions } from '../parts/job-actions'
+import { Details, Schedule } from '../parts/job-facts'
+import { hasLinks, JobLinks } from '../parts/job-links'
+import { Timeline } from '../parts/job-timeline'
 
 async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
   // In a path, a browser would resolve the id `..`, and a proxy may decode a slash.
@@ -26,7 +26,7 @@ async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
     result: results[index] === 'null' ? null : results[index]!,
   }))
   // A server of release 1 may have answered.
-  const later = {
+  const release2Defaults = {
     dependencies: null,
     child_counts: null,
     parent: null,
@@ -35,13 +35,13 @@ async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
     end_code: null,
     expire_after: null,
   }
-  return { ...later, ...job, payload: rawMember(json, 'payload')!, history }
+  return { ...release2Defaults, ...job, payload: rawMember(json, 'payload')!, history }
 }
 
 const ENDINGS: Partial<Record<string, string>> = {
   expired: 'It expired: no attempt could start in time.',
   calendar: 'It was skipped, since its calendar was closed.',
-  dependency_failed: 'It was cancelled because something that it waits for has failed. Retrying that brings it back.',
+  dependency_failed: 'It was cancelled because something that it waits for has failed.',
 }
 
 export function Job({ query: { id = '' }, status }: { query: Query; status: Live<StatusView> }): JSX.Element {
@@ -49,6 +49,7 @@ export function Job({ query: { id = '' }, status }: { query: Query; status: Live
   const job = live.failure?.code === 'not_found' ? null : live.data
   const failed = useFailedRuns({ job_id: id }, REFRESH_MS.quick).data
   const ending = ENDINGS[job?.end_code ?? '']
+  const remedy = job?.cancelled_by_dependency && ' Retrying that brings it back.'
   return (
     <>
       <Heading title={id} aside={job && <JobActions job={job} failedRuns={failed?.items ?? []} />}>
@@ -66,7 +67,12 @@ export function Job({ query: { id = '' }, status }: { query: Query; status: Live
         <Loaded live={live}>
           {(job) => (
             <div class="stack">
-              {(ending ?? job.waiting_for) && <p class="notice warn">{ending ?? <WhyWaiting job={job} />}</p>}
+              {(ending ?? job.waiting_for) && (
+                <p class="notice warn">
+                  {ending ?? <WhyWaiting job={job} />}
+                  {remedy}
+                </p>
+              )}
               {hasLinks(job) && (
                 <Card title="Dependencies">
                   <JobLinks job={job} />

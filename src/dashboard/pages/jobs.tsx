@@ -9,8 +9,8 @@ import { SearchChoice, SearchForm, SearchText } from '../parts/search'
 import { REFRESH_MS, useLive, useLoaded } from '../state/live'
 import { linkTo, type Query } from '../state/location'
 import { loadPage } from '../state/paging'
-import { BulkActions, BulkProgress } from './bulk'
-import { NextAttempt } from './job-facts'
+import { BulkActions, BulkProgress } from '../parts/bulk'
+import { NextAttempt } from '../parts/job-facts'
 
 const SHARED_COLUMNS: Column<JobView>[] = [
   { name: 'Job', cell: ({ job_id }) => <JobLink id={job_id} /> },

@@ -3,11 +3,11 @@ import type { KeyView, StatusView } from '../../model/overview'
 import { Findings } from '../parts/findings'
 import { Badge, Count } from '../parts/format'
 import { Card, type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
-import { LimitKey, LimitType, PauseKey, PauseType, SetUpType, settingsText } from '../parts/type-controls'
+import { LimitKey, LimitType, PauseKey, PauseType, EditTypeSettings, settingsText } from '../parts/type-controls'
 import { KeyHold } from '../parts/waiting'
 import { type Live, useLive } from '../state/live'
 import { linkTo, type Query, withQuery } from '../state/location'
-import { useTypeSettings } from './types'
+import { useTypeSettings } from '../state/type-settings'
 
 const KEYS_SHOWN = 100
 
@@ -18,7 +18,7 @@ export function Type({ query: { id: type = '' }, status }: { query: Query; statu
     <>
       <PauseType {...settings} />
       <LimitType {...settings} />
-      <SetUpType {...settings} />
+      <EditTypeSettings {...settings} />
     </>
   )
   return (

@@ -1,27 +1,14 @@
 import type { JSX } from 'preact'
 import type { StatusView, TypeView, WorkersView } from '../../model/overview'
-import { DEFAULT_TYPE_SETTINGS } from '../../model/type-settings'
 import { Badge, Count, duration, NOTHING } from '../parts/format'
 import { type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
-import { LimitType, PauseType, settingsText, type TypeSettingsView } from '../parts/type-controls'
+import { LimitType, PauseType, settingsText } from '../parts/type-controls'
 import { type Live, useLive } from '../state/live'
 import { linkTo } from '../state/location'
+import { type TypeSettingsView, useTypeSettings } from '../state/type-settings'
 
 /** It has no counts while a shard has no owner. */
 type Row = TypeSettingsView & Partial<Pick<TypeView, 'counts'> & WorkersView> & { isBlocked: boolean }
-
-/** These need no shard, so a type can be paused just when that matters most. */
-export function useTypeSettings(): {
-  live: Live<{ types: TypeSettingsView[] }>
-  settingsOf: (type: string) => TypeSettingsView
-} {
-  const live = useLive<{ types: TypeSettingsView[] }>('types?counts=false')
-  return {
-    live,
-    settingsOf: (type) =>
-      live.data?.types.find((view) => view.type === type) ?? { ...DEFAULT_TYPE_SETTINGS, paused: false, type },
-  }
-}
 
 const unknown = <span class="faint zero">{NOTHING}</span>
 

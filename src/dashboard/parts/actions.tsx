@@ -54,11 +54,11 @@ interface Question {
 
 /** A button that asks before it acts. The question stays as it was asked, so what is confirmed is what was shown. */
 export function Ask({ label, ...question }: Question & { label: string }): JSX.Element {
-  return <AskAfter label={label} prepare={() => Promise.resolve(question)} />
+  return <AskWithFreshData label={label} prepare={() => Promise.resolve(question)} />
 }
 
 /** As `Ask`, for a question that needs a fresh answer from the servers first, such as a count. */
-export function AskAfter({ label, prepare }: { label: string; prepare: () => Promise<Question> }): JSX.Element {
+export function AskWithFreshData({ label, prepare }: { label: string; prepare: () => Promise<Question> }): JSX.Element {
   const [question, setQuestion] = useState<Question | 'preparing' | null>(null)
   const open = (): void => {
     setQuestion('preparing')

@@ -12,9 +12,13 @@ export function useFailedRuns(query: Query, refreshMs = REFRESH_MS.slow): Live<P
   return useLoaded(JSON.stringify(query), (signal) => loadPage<FailedRunView>('dead', 'runs', query, signal), refreshMs)
 }
 
-export function RetryRun({ job_id, scheduled_time, superseded }: FailedRunView): JSX.Element {
+export function RetryRun({ job_id, scheduled_time, superseded, expired, job_version }: FailedRunView): JSX.Element {
+  if (expired) return <Badge text="expired" />
   const perform = (): Promise<string> =>
-    command({ op: 'retry', job_id, scheduled_time }, `The run of ${job_id} has fresh attempts.`)
+    command(
+      { op: 'retry', job_id, scheduled_time, if_version: job_version ?? undefined },
+      `The run of ${job_id} has fresh attempts.`,
+    )
   if (!superseded) return <Action label="Retry" perform={perform} />
   return (
     <Ask label="Retry" title="Retry a superseded run?" submit="Retry it anyway" isDangerous perform={perform}>

@@ -50,7 +50,7 @@ function previewPath({
   const followsWallClock = cron ?? /mo|y/i.exec(every?.replaceAll(/day/gi, '') ?? '')
   const query = {
     ...{ job_id, run_at, delay, cron, every, timezone, spread },
-    calendar: calendar && typeof calendar === 'object' ? JSON.stringify(calendar) : calendar,
+    calendar: calendarText({ calendar }),
     ...((cron ?? every) && { start_at, end_at, created_at }),
     ...(followsWallClock && { dst_gap: dst?.gap, dst_repeat: dst?.repeat }),
   }
@@ -87,7 +87,7 @@ const KINDS = {
 type Kind = keyof typeof KINDS
 
 /** What the job's timing would be with the values of `WhenFields`. A field that is in the form and empty is cleared. */
-export function timingOf(job: Timing, values: Query): Timing {
+function timingOf(job: Timing, values: Query): Timing {
   const { run_at, delay, cron, every, timezone, start_at, end_at, calendar, spread } = values
   const given = { run_at, delay, cron, every, timezone, start_at, end_at, spread }
   return {

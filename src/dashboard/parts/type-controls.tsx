@@ -1,11 +1,10 @@
 import type { JSX } from 'preact'
 import type { KeyView, TypeView } from '../../model/overview'
-import { send } from '../state/api'
+import { get, send } from '../state/api'
 import { type Query, withQuery } from '../state/location'
 import { Action, Ask } from './actions'
 import { changesOf, Choice, Field, wholeNumberOr } from './forms'
-
-export type TypeSettingsView = Omit<TypeView, 'counts'>
+import type { TypeSettingsView } from '../state/type-settings'
 
 // Names go in the query, since a browser would resolve one such as `..` out of a path.
 const changeType = (type: string, changes: object): Promise<unknown> =>
@@ -55,23 +54,36 @@ export function LimitType({ type, rate, concurrency }: TypeSettingsView): JSX.El
 
 const ORDERS = { no: 'Any order', yes: 'One at a time, in order', strict: 'In order, and a failed run holds its key' }
 
-export function SetUpType({ type, lead, events, paced, per_key: perKey }: TypeSettingsView): JSX.Element {
-  const { rate = null, concurrency = null, ordered = false } = perKey ?? {}
+const NO_KEY_LIMITS = { rate: null, concurrency: null, ordered: false }
+
+/** `per_key` is replaced as a whole, so the changes are made to the latest value, which a colleague may have edited. */
+async function changedKeyLimits(type: string, changes: object): Promise<object | null> {
+  const { types } = await get<{ types: TypeSettingsView[] }>('types?counts=false')
+  const limits = { ...types.find((view) => view.type === type)?.per_key, ...changes }
+  return Object.values(limits).some(Boolean) ? limits : null
+}
+
+export function EditTypeSettings({ type, lead, events, paced, per_key: perKey }: TypeSettingsView): JSX.Element {
+  const { rate, concurrency, ordered } = { ...NO_KEY_LIMITS, ...perKey }
   const perform = async (values: Query): Promise<string> => {
-    const wanted = {
-      concurrency: wholeNumberOr(values.key_concurrency) ?? null,
-      rate: values.key_rate ?? null,
-      ordered: values.ordered === 'strict' ? 'strict' : values.ordered === 'yes',
-    }
-    const limitsKeys = Object.values(wanted).some(Boolean)
-    const before = { lead, events, paced, per_key: perKey && { concurrency, rate, ordered } }
-    const after = {
-      lead: values.lead,
-      events: values.events,
-      paced: limitsKeys || values.paced === 'yes',
-      per_key: limitsKeys ? wanted : null,
-    }
-    await changeType(type, changesOf(before, after))
+    const {
+      paced: newPaced,
+      lead: newLead,
+      events: newEvents,
+      ...keyChanges
+    } = changesOf(
+      { lead, events, paced, concurrency, rate, ordered },
+      {
+        lead: values.lead,
+        events: values.events,
+        paced: values.paced === 'yes',
+        concurrency: wholeNumberOr(values.key_concurrency),
+        rate: values.key_rate,
+        ordered: values.ordered === 'strict' ? 'strict' : values.ordered === 'yes',
+      },
+    )
+    const per_key = Object.keys(keyChanges).length > 0 ? await changedKeyLimits(type, keyChanges) : undefined
+    await changeType(type, { paced: newPaced, lead: newLead, events: newEvents, per_key })
     return `The settings of ${type} are saved.`
   }
   return (

@@ -1,12 +1,15 @@
 import type { BatchResult } from '../../model/batch'
+import { MINUTE_MS } from '../../model/time/duration'
 import { withRawMember } from '../../support/raw-json'
 import { Failure, send } from './api'
 
 /** These leave it open whether the command was applied. */
 const UNKNOWN_OUTCOMES = ['disconnected', 'outcome_unknown']
 
-/** By what they say: the ids of commands that were sent and not answered. Sending the same again reuses its id. */
-const unanswered = new Map<string, string>()
+/** After this long, the same action is meant as a new one. */
+const REPEAT_WITHIN_MS = 5 * MINUTE_MS
+/** By job id: the last command, if it got no answer. Sending the same again reuses its id, so that it is applied only once. */
+const unanswered = new Map<unknown, { content: string; commandId: string; sentAt: number }>()
 
 /** `crypto.randomUUID` is missing from a page that came over plain HTTP. */
 export function randomId(): string {
@@ -18,10 +21,12 @@ export function randomId(): string {
  * since a browser would resolve an id such as `..` out of a path.
  */
 export async function command(fields: Record<string, unknown>, done: string, payload?: string): Promise<string> {
-  const meaning = JSON.stringify([{ ...fields, if_version: undefined }, payload])
-  const isRepeat = unanswered.has(meaning)
-  if (!isRepeat) unanswered.set(meaning, randomId())
-  const json = JSON.stringify({ ...fields, command_id: unanswered.get(meaning) })
+  const content = JSON.stringify([{ ...fields, if_version: undefined }, payload])
+  const last = unanswered.get(fields.job_id)
+  const isRepeat = last?.content === content && Date.now() - last.sentAt < REPEAT_WITHIN_MS
+  const commandId = isRepeat ? last.commandId : randomId()
+  unanswered.set(fields.job_id, { content, commandId, sentAt: Date.now() })
+  const json = JSON.stringify({ ...fields, command_id: commandId })
 
   try {
     const body = `[${payload ? withRawMember(json, 'payload', payload) : json}]`
@@ -29,13 +34,13 @@ export async function command(fields: Record<string, unknown>, done: string, pay
       .results
     if (code) throw new Failure(code, field === 'if_version' ? CHANGED_MEANWHILE : detail, field)
     if (outcome === 'accepted') return 'Kafka has the command, but no server has applied it yet.'
-    unanswered.delete(meaning)
+    unanswered.delete(fields.job_id)
     if (outcome !== 'unchanged') return done
     return isRepeat
       ? 'The earlier try had gone through, so it was not done again.'
       : 'It was so already, and nothing has changed.'
   } catch (failure) {
-    if (!UNKNOWN_OUTCOMES.includes((failure as Failure).code) && !isRepeat) unanswered.delete(meaning)
+    if (!UNKNOWN_OUTCOMES.includes((failure as Failure).code) && !isRepeat) unanswered.delete(fields.job_id)
     throw failure
   }
 }

@@ -28,7 +28,7 @@ export interface AssignedPartition {
   end: number
 }
 
-export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' | 'onGap' | 'prepare'> {
+export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' | 'onGap' | 'onRefused' | 'prepare'> {
   topic: string
   groupId: string
   /** Added to the subscription, where anyone who describes the group can see it. */

@@ -92,7 +92,7 @@ export function whyWaitHasFailed(job: Job): string | null {
 }
 
 /** Whether a failure upstream has cancelled the job, so that a retry there would bring it back. */
-export function mayComeBack({ ending, wait }: Job): boolean {
+export function isCancelledByDependency({ ending, wait }: Job): boolean {
   return ending !== null && wait !== null && wait.cancelledRunTime !== null
 }
 

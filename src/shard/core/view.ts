@@ -3,7 +3,7 @@ import { HEADERS_KIND } from '../../model/field-kinds'
 import { keyOfJobId } from '../../model/job-id'
 import type { AttemptView, JobView } from '../../model/job-view'
 import { LIMITS } from '../../model/limits'
-import { childrenOf, viewOfWait } from './links'
+import { childrenOf, isCancelledByDependency, viewOfWait } from './links'
 import { viewOfCalendarWait } from './rules/calendar-waits'
 import { attemptsGiven } from './rules/history'
 import type { Attempt, Job, Run } from './state'
@@ -26,6 +26,7 @@ export function viewOf(step: Step, job: Job): JobView {
     end_code: job.ending && job.ending.status !== 'SUCCEEDED' ? (job.endedRuns.at(-1)?.code ?? null) : null,
     ...viewOfDefinition(job.definition),
     schedule_cancelled: job.isStopped,
+    cancelled_by_dependency: isCancelledByDependency(job),
     waiters: job.links?.waiterIds.slice(0, LIMITS.waitersShown) ?? [],
     dependencies: job.definition.after && job.wait!.after.map(({ jobId, state }) => ({ job_id: jobId, state })),
     child_counts: job.definition.children === null ? null : { ...childrenOf(job) },

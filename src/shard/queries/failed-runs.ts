@@ -1,9 +1,10 @@
-import { errorPattern, firstErrorPattern } from '../../model/error-pattern'
+import { errorPattern, release1ErrorPattern } from '../../model/error-pattern'
+import { FailureFilter } from '../../model/failure-filter'
 import { FailedRunView } from '../../model/job-view'
-import { FailureFilter } from '../../model/live-config'
 import { splitLaneName } from '../../model/target'
+import { hasExpired } from '../core/rules/job-times'
 import { isSuperseded } from '../core/rules/retries'
-import { FailedRun } from '../core/state'
+import { FailedRun, Job } from '../core/state'
 import { completeHeads } from '../format/heads'
 import { compareIds, failedKey, failedRange, failedRangeOf, jobKey } from '../format/keys'
 import { FAILED_RUN, JOB } from '../format/values'
@@ -30,8 +31,8 @@ export async function findFailedRuns(
   )
   let items = rows.map(({ key, value }) => FAILED_RUN.decode(key, value)).filter(matcherOf(filter))
   if (filter.skip_superseded) {
-    const superseded = await findSuperseded(stored, items)
-    items = items.filter((failed) => !superseded.has(failed))
+    const areSuperseded = await mapWithJobs(stored, items, (failed, job) => job && isSuperseded(job, failed))
+    items = items.filter((_, index) => !areSuperseded[index])
   }
   if (items.length <= countMax) return { items, through: isComplete ? null : rows.at(-1)!.key }
   const { jobId, scheduledTime } = items[countMax - 1]!.row
@@ -51,13 +52,18 @@ function matcherOf({
     failedAt >= from &&
     failedAt <= to &&
     (type === undefined || splitLaneName(lane).type === type) &&
-    (pattern === undefined || errorPattern(error) === pattern || firstErrorPattern(error) === pattern) &&
+    (pattern === undefined || errorPattern(error) === pattern || release1ErrorPattern(error) === pattern) &&
     (group === undefined || errorPattern(error) === group) &&
     (words === '' || `${code}\n${error}`.toLowerCase().includes(words))
 }
 
-async function findSuperseded({ core, store }: Stored, failedRuns: readonly FailedRun[]): Promise<Set<FailedRun>> {
-  const superseded = new Set<FailedRun>()
+/** Heads can be large, so only a few are in memory at a time. A job may have expired before its failed run does. */
+async function mapWithJobs<Result>(
+  { core, store }: Stored,
+  failedRuns: readonly FailedRun[],
+  resultOf: (failed: FailedRun, job: Job | undefined) => Result,
+): Promise<Result[]> {
+  const results: Result[] = []
   for (let start = 0; start < failedRuns.length; start += HEADS_PER_READ) {
     const slice = failedRuns.slice(start, start + HEADS_PER_READ)
     const jobIds = [...new Set(slice.map(({ row }) => row.jobId))]
@@ -66,17 +72,17 @@ async function findSuperseded({ core, store }: Stored, failedRuns: readonly Fail
       values[index] ? Object.assign(JOB.decode(jobKey(id), values[index]), { id }) : [],
     )
     await completeHeads(store, core, jobs)
-    for (const failed of slice) {
-      const job = jobs.find(({ id }) => id === failed.row.jobId)
-      if (job && isSuperseded(job, failed)) superseded.add(failed)
-    }
+    const byId = new Map(jobs.map((job) => [job.id, job]))
+    results.push(...slice.map((failed) => resultOf(failed, byId.get(failed.row.jobId))))
   }
-  return superseded
+  return results
 }
 
-export async function viewsOfFailures(stored: Stored, failedRuns: readonly FailedRun[]): Promise<FailedRunView[]> {
-  const superseded = await findSuperseded(stored, failedRuns)
-  return failedRuns.map((failed) => ({
+export function viewsOfFailures(
+  state: Stored & Pick<ShardState, 'instant'>,
+  failedRuns: readonly FailedRun[],
+): Promise<FailedRunView[]> {
+  return mapWithJobs(state, failedRuns, (failed, job) => ({
     job_id: failed.row.jobId,
     type: splitLaneName(failed.lane).type,
     scheduled_time: new Date(failed.row.scheduledTime).toISOString(),
@@ -84,6 +90,8 @@ export async function viewsOfFailures(stored: Stored, failedRuns: readonly Faile
     failed_at: new Date(failed.failedAt).toISOString(),
     code: failed.code,
     error: failed.error,
-    superseded: superseded.has(failed),
+    superseded: job !== undefined && isSuperseded(job, failed),
+    expired: job !== undefined && hasExpired(state.instant, job, failed.row.scheduledTime),
+    job_version: job?.version ?? null,
   }))
 }

@@ -1,14 +1,23 @@
-import { clearTimeout, setImmediate, setTimeout } from 'node:timers'
-import { types } from 'node:util'
 import { counted } from '../../support/plural'
-import { JobAttempt, isSnooze } from './handler'
+import { clearTimeout, setImmediate, setTimeout } from '../../support/real-timers'
+import { ABANDON_AFTER_MS } from '../messages'
+import { isError } from './error-text'
+import { isSnooze, type JobAttempt } from './handler'
 import { RunningAttempt } from './running-attempt'
+import { currentStrayHandler, type StrayHandler, withStrayHandler } from './stray-errors'
 
 interface Waiting {
   job: JobAttempt
-  addedAtMs: number
+  /** When a call should start even if it is not full, on the clock of `performance.now()`. */
+  callByMs: number
+  onStrayError: StrayHandler | undefined
   resolve: (result: unknown) => void
   reject: (error: unknown) => void
+}
+
+interface Call {
+  batch: Waiting[]
+  abandonTimer?: NodeJS.Timeout
 }
 
 export interface BatcherOptions {
@@ -21,71 +30,104 @@ export interface BatcherOptions {
 /** Gathers attempts into calls of a batch handler. To the rest of the worker, each is an attempt like any other. */
 export class Batcher {
   private waiting: Waiting[] = []
-  private callCount = 0
+  private readonly calls = new Set<Call>()
   private timer: NodeJS.Timeout | undefined
   private isPollPlanned = false
+  private isDraining = false
 
   constructor(private readonly options: BatcherOptions) {}
 
   readonly add = (job: JobAttempt): Promise<unknown> =>
     new Promise((resolve, reject) => {
-      this.waiting.push({ job, addedAtMs: performance.now(), resolve, reject })
-      // Attempts arrive in groups, and the rest of this one's group may still be in a middleware or a schema.
-      if (!this.isPollPlanned) setImmediate(this.poll)
-      this.isPollPlanned = true
+      // The wait counts towards the job's timeout, so it may take only half of that.
+      const waitMs = Math.min(this.options.waitMs, RunningAttempt.timeoutMsOf(job) / 2)
+      const callByMs = waitMs > 0 ? performance.now() + waitMs : 0
+      this.waiting.push({ job, callByMs, onStrayError: currentStrayHandler(), resolve, reject })
+      this.planPoll()
     })
 
   /** From now on, no attempt waits for more to come. */
   stopWaiting(): void {
-    this.options.waitMs = 0
+    this.isDraining = true
     this.poll()
   }
 
-  /** An attempt that has been cancelled or has timed out is not passed to the handler. Call it after any abort. */
-  dropAborted(): void {
-    if (!this.isPollPlanned && this.waiting.length > 0) setImmediate(this.poll)
-    this.isPollPlanned ||= this.waiting.length > 0
+  /** Attempts arrive and are aborted in groups, so this lets the rest of a group come first. Call it after any abort. */
+  planPoll(): void {
+    if (!this.isPollPlanned) setImmediate(this.poll)
+    this.isPollPlanned = true
   }
 
   private readonly poll = (): void => {
-    const { size, waitMs, callsMax } = this.options
+    const { size, callsMax } = this.options
     this.isPollPlanned = false
     clearTimeout(this.timer)
-    for (const { job, resolve } of this.waiting) if (RunningAttempt.abortCauseOf(job)) resolve(undefined)
-    this.waiting = this.waiting.filter(({ job }) => !RunningAttempt.abortCauseOf(job))
-
-    while (this.waiting.length > 0 && this.callCount < callsMax) {
-      const restMs = this.waiting[0]!.addedAtMs + waitMs - performance.now()
-      if (this.waiting.length < size && restMs > 0) {
-        this.timer = setTimeout(this.poll, restMs)
-        return
+    for (const { resolve } of this.waiting.filter(isAborted)) resolve(undefined)
+    this.waiting = this.waiting.filter((waiting) => !isAborted(waiting))
+    // A call that hangs must not keep its place for ever.
+    for (const call of this.calls) {
+      if (call.batch.every(isAborted)) call.abandonTimer ??= setTimeout(() => this.end(call), ABANDON_AFTER_MS).unref()
+    }
+    while (this.waiting.length > 0 && this.calls.size < callsMax) {
+      if (this.waiting.length < size && !this.isDraining) {
+        const restMs = Math.min(...this.waiting.map(({ callByMs }) => callByMs)) - performance.now()
+        if (restMs > 0) {
+          this.timer = setTimeout(this.poll, restMs)
+          return
+        }
       }
-      void this.call(this.waiting.splice(0, size))
+      void this.run({ batch: this.waiting.splice(0, size) })
     }
   }
 
-  private async call(batch: Waiting[]): Promise<void> {
-    this.callCount++
+  private async run(call: Call): Promise<void> {
+    const { batch } = call
+    this.calls.add(call)
+    const failAll: StrayHandler = (error, kind) =>
+      batch.map(({ onStrayError }) => onStrayError?.(error, kind)).includes(true)
+    const handle = (): unknown => this.options.handle(batch.map(({ job }) => job))
     try {
       const outcomes = outcomesOf(
-        await new Promise((resolve) => resolve(this.options.handle(batch.map(({ job }) => job)))),
+        await new Promise((resolve) => resolve(withStrayHandler(failAll, handle))),
         batch.length,
       )
       for (const [index, { resolve, reject }] of batch.entries()) {
         const outcome = outcomes[index]
-        if (types.isNativeError(outcome) || outcome instanceof Error) reject(outcome)
+        if (isError(outcome)) reject(outcome)
         else resolve(outcome)
       }
     } catch (error) {
       for (const { reject } of batch) reject(error)
     }
-    this.callCount--
+    this.end(call)
+  }
+
+  private end(call: Call): void {
+    clearTimeout(call.abandonTimer)
+    this.calls.delete(call)
     this.poll()
   }
 }
 
+function isAborted({ job }: Waiting): boolean {
+  return RunningAttempt.abortCauseOf(job) !== undefined
+}
+
 function outcomesOf(returned: unknown, count: number): unknown[] {
-  if (!Array.isArray(returned)) return Array<unknown>(count).fill(isSnooze(returned) ? returned : undefined)
-  if (returned.length === count) return returned
-  throw new Error(`the batch handler got ${counted(count, 'job')}, and returned ${counted(returned.length, 'outcome')}`)
+  if (!Array.isArray(returned)) {
+    return Array<unknown>(count).fill(isSnooze(returned) || isError(returned) ? returned : undefined)
+  }
+  if (returned.length !== count) {
+    throw new Error(
+      `the batch handler got ${counted(count, 'job')}, and returned ${counted(returned.length, 'outcome')}`,
+    )
+  }
+  if (!returned.every(isSettledResult)) return returned
+  return returned.map((settled): unknown => (settled.status === 'fulfilled' ? settled.value : settled.reason))
+}
+
+/** What `Promise.allSettled` gives. Taken as a result, a rejection would count as a success. */
+function isSettledResult(item: unknown): item is PromiseSettledResult<unknown> {
+  const { status, reason } = (item ?? {}) as Partial<Record<string, unknown>>
+  return status === 'fulfilled' ? 'value' in (item as object) : status === 'rejected' && isError(reason)
 }

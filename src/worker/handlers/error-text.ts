@@ -1,7 +1,13 @@
+import { types } from 'node:util'
 import { LIMITS } from '../../model/limits'
 import { messageOf } from '../../support/logger'
 
 const CAUSES_MAX = 10
+
+/** Also for an error from another realm, such as a test's sandbox. */
+export function isError(value: unknown): value is Error {
+  return types.isNativeError(value) || value instanceof Error || value instanceof DOMException
+}
 
 /** An error's message, and then the messages and codes of its causes. One with no cause keeps its text. */
 export function errorText(error: unknown): string {

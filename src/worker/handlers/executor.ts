@@ -1,14 +1,14 @@
-import { types } from 'node:util'
 import { LIMITS } from '../../model/limits'
 import { callHook } from '../../support/call-hook'
 import { CountingLog, type Logger, messageOf, ThrottledLog } from '../../support/logger'
 import { inSpan } from '../../support/telemetry/tracing'
 import { type AbortCause, type AttemptDetails, type HandlerResult, type PackedExecutions, unpack } from '../messages'
 import { Batcher, BatcherOptions } from './batcher'
-import { errorText, shortStack, stackText } from './error-text'
+import { errorText, isError, shortStack, stackText } from './error-text'
 import { type Handler, isPermanent, isSnooze, type JobAttempt, JsonText, waitOf } from './handler'
-import { HandlerSpec, Hooks } from './handler-options'
+import { Hooks } from './handler-options'
 import { InvalidPayloadError, pipelineOf } from './pipeline'
+import { HandlerSpec } from './read-handlers'
 import { AttemptAbortCause, AttemptHost, RunningAttempt } from './running-attempt'
 import { isCatchingStrayErrors, type StrayKind, withStrayHandler } from './stray-errors'
 
@@ -42,7 +42,7 @@ export interface ExecutorOptions extends AttemptHost, Hooks {
   logsErrors?: boolean
 }
 
-function shortened(handlerResult: HandlerResult): HandlerResult | number {
+function idIfPlainSuccess(handlerResult: HandlerResult): HandlerResult | number {
   const { id, event, result, result_dropped, logs, follow_ups } = handlerResult
   return event === 'attempt.succeeded' && (result ?? result_dropped ?? logs ?? follow_ups) === undefined
     ? id
@@ -87,7 +87,7 @@ export class Executor {
     const attempt = this.running.get(id)
     if (!attempt) return
     RunningAttempt.abort(attempt, cause)
-    this.batchers.get(attempt.type)?.dropAborted()
+    this.batchers.get(attempt.type)?.planPoll()
     if (cause === 'timeout') this.reportError(attempt.signal.reason, attempt)
   }
 
@@ -139,7 +139,8 @@ export class Executor {
   /** Handlers that end in the same turn share one message. */
   private readonly announce = (handlerResult: HandlerResult): void => {
     if (this.unsentResults.push(handlerResult) > 1) return
-    const send = (): void => this.options.post({ kind: 'ended', results: this.unsentResults.splice(0).map(shortened) })
+    const send = (): void =>
+      this.options.post({ kind: 'ended', results: this.unsentResults.splice(0).map(idIfPlainSuccess) })
     // Node reports a rejection that nothing handles only after all ticks, and it must still be able to fail its attempt.
     if (isCatchingStrayErrors()) setImmediate(send)
     else process.nextTick(send)
@@ -186,10 +187,9 @@ export class Executor {
 
   private reportError(error: unknown, attempt: JobAttempt): void {
     const { onError, logger } = this.options
-    const isError = types.isNativeError(error) || error instanceof Error || error instanceof DOMException
     if (onError) {
       callHook('onError', logger, () =>
-        onError(isError ? error : new Error(messageOf(error), { cause: error }), attempt),
+        onError(isError(error) ? error : new Error(messageOf(error), { cause: error }), attempt),
       )
     }
   }

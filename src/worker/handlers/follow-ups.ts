@@ -1,4 +1,5 @@
-import { type NewCommand, checkCommand, withJobId } from '../../client/job-input'
+import { checkCommand, withJobId } from '../../client/check-command'
+import { type NewCommand } from '../../client/job-input'
 import { refuseExcessFollowUps } from '../../model/follow-ups'
 
 /** The follow-ups that one attempt has added. */

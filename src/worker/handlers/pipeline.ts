@@ -28,9 +28,13 @@ export function pipelineOf(
 }
 
 function withSchema(handle: Handler, schema: StandardSchemaV1): Handler {
+  // A middleware may call `next` again, and the schema's output need not be a valid input.
+  const checkedJobs = new WeakSet<object>()
   return async (job) => {
+    if (checkedJobs.has(job)) return handle(job)
     const checked = await schema['~standard'].validate(job.payload)
     if (checked.issues) throw new InvalidPayloadError(checked.issues)
+    checkedJobs.add(job)
     return handle(Object.assign(job, { payload: checked.value }))
   }
 }

@@ -47,6 +47,7 @@ export class RunningAttempt implements JobAttempt {
   readonly now: () => Date
   declare readonly signal: AbortSignal
   readonly #id: number
+  readonly #timeoutMs: number
   readonly #host: AttemptHost
   /** Made on first use: it costs more than all the rest, and most handlers never ask. */
   #controller: AbortController | undefined
@@ -65,11 +66,12 @@ export class RunningAttempt implements JobAttempt {
   }
 
   constructor(
-    { id, jobId, type, scheduledTime, attempt, maxAttempts, headers, waitFields }: AttemptDetails,
+    { id, jobId, type, scheduledTime, attempt, maxAttempts, timeoutMs, headers, waitFields }: AttemptDetails,
     readonly rawPayload: string,
     host: AttemptHost,
   ) {
     this.#id = id
+    this.#timeoutMs = timeoutMs
     this.#host = host
     this.jobId = jobId
     this.type = type
@@ -110,6 +112,10 @@ export class RunningAttempt implements JobAttempt {
 
   static abortCauseOf(attempt: JobAttempt | undefined): AttemptAbortCause | undefined {
     return attempt && (attempt as RunningAttempt).#abortCause
+  }
+
+  static timeoutMsOf(attempt: JobAttempt): number {
+    return (attempt as RunningAttempt).#timeoutMs
   }
 
   static abort(attempt: RunningAttempt, cause: AttemptAbortCause): void {

@@ -28,6 +28,10 @@ export function isCatchingStrayErrors(): boolean {
   return context !== null
 }
 
+export function currentStrayHandler(): StrayHandler | undefined {
+  return context?.getStore()
+}
+
 /** Stray errors of all that `work` starts go to `handle`. */
 export function withStrayHandler<Result>(handle: StrayHandler, work: () => Result): Result {
   return context ? context.run(handle, work) : work()

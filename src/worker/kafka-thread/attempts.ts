@@ -5,7 +5,13 @@ import { shardOf } from '../../protocol/partition'
 import { type Timer, TimeWheel } from '../../shard/core/indexes/time-wheel'
 import { systemClock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
-import type { AbortCause, ClaimedExecution, FromEngine, HandlerResult } from '../messages'
+import {
+  ABANDON_AFTER_MS,
+  type AbortCause,
+  type ClaimedExecution,
+  type FromEngine,
+  type HandlerResult,
+} from '../messages'
 import type { HandlerThread } from './handler-thread'
 import type { ClaimGroup } from './offset-committer'
 import type { Reporter } from './reporter'
@@ -14,9 +20,7 @@ const LEASE_MS = 15_000
 const HEARTBEAT_INTERVAL_MS = 4000
 const PROGRESS_INTERVAL_MS = 1000
 const TICK_MS = 50
-/** A handler that is still going this long after its abort is given up on, and its slot is used again. */
 const PACED_START_DELAY_MS = 25
-const ABANDON_AFTER_MS = 30_000
 
 const NO_PAYLOAD = Buffer.alloc(0)
 const SUCCEEDED = { event: 'attempt.succeeded' } as const

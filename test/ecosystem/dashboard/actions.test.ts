@@ -65,6 +65,14 @@ test('a colleague’s change survives Reschedule and Limits, and a refusal outla
   await shows('Someone has changed the job', page.locator('.toast'))
   expect((await client.get('a')).cron).toBe('0 11 * * *')
 
+  await goTo('type?id=hook')
+  await button('Settings').click()
+  await fill({ key_rate: '2/s' })
+  await client.operations.setType('hook', { perKey: { ordered: 'strict' } })
+  await submit('Save')
+  await shows('each key: strictly ordered, 2/s')
+  await client.operations.removeType('hook')
+
   await goTo('types')
   await button('Limits', row('..')).click()
   await fill({ rate: '5/s' })

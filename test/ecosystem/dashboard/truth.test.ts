@@ -168,6 +168,17 @@ test('the overview keeps a failing type in sight, counts its dead letters, and f
   expect(await button('Retry', heading()).count()).toBe(0)
 })
 
+test('no Retry is offered for a run that has expired', async () => {
+  const server = await deployment.server()
+  await deployment.worker({ pay: () => Promise.reject(new Error('no')) })
+  await deployment.client.schedule({ jobId: 'a', type: 'pay', maxAttempts: 1, runAt: Date.now() - 5000 })
+  await deployment.seen({ event: 'run.failed' })
+  await deployment.client.schedule({ jobId: 'a', type: 'pay', delay: '1h', expireAfter: '1s' }, { wait: true })
+  await visit(server, 'dead')
+  await shows('expired', row('Dismiss'))
+  expect(await button('Retry').count()).toBe(0)
+})
+
 test('a search that runs out of time says so, and can go on', async () => {
   const server = await deployment.server()
   await deployment.client.schedule({ jobId: 'z', type: 'mail', delay: '1h' }, { wait: true })

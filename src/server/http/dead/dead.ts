@@ -1,15 +1,6 @@
-import {
-  readDuration,
-  readFlag,
-  readId,
-  readJobId,
-  readTime,
-  readType,
-  refuseUnknown,
-} from '../../../model/field-readers'
+import { FAILURE_FILTER_FIELDS, readFailureFilter } from '../../../model/failure-filter'
+import { readDuration, readFlag, refuseUnknown } from '../../../model/field-readers'
 import type { FailedRunView } from '../../../model/job-view'
-import { LIMITS } from '../../../model/limits'
-import type { FailureFilter } from '../../../model/live-config'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { failedKey } from '../../../shard/format/keys'
 import { findFailedRuns, viewsOfFailures } from '../../../shard/queries/failed-runs'
@@ -27,23 +18,6 @@ import { countFailures, countOwnFailures } from './failure-groups'
 
 // Failed runs that have not been retried: listing them, and retrying them all.
 
-const FILTER_FIELDS = ['type', 'from', 'to', 'error', 'pattern', 'group', 'job_id', 'skip_superseded']
-
-function readFilter(values: Record<string, unknown>): FailureFilter {
-  const { type, from, to, error, pattern, group, job_id, skip_superseded: skips } = values
-  return {
-    type: type == null ? undefined : readType(type),
-    from: from == null ? undefined : readTime('from', from),
-    to: to == null ? undefined : readTime('to', to),
-    error: error == null ? undefined : readId('error', error, LIMITS.errorLength),
-    pattern: pattern == null ? undefined : readId('pattern', pattern, LIMITS.errorLength),
-    group: group == null ? undefined : readId('group', group, LIMITS.errorLength),
-    job_id: job_id == null ? undefined : readJobId(job_id),
-    skip_superseded:
-      readFlag('skip_superseded', skips === 'true' || (skips === 'false' ? false : (skips ?? false))) || undefined,
-  }
-}
-
 export async function listDead(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
   const parts = await askAllShards(backend, pathWith('/internal/dead', query), listOwnDead(backend, query))
   if (!Array.isArray(parts)) return problemOf(parts)
@@ -53,7 +27,11 @@ export async function listDead(backend: Backend, query: QueryValues): Promise<Ht
 }
 
 export function listOwnDead({ ownership }: Backend, query: QueryValues): Promise<(Found<FailedRunView> | null)[]> {
-  const [filter, after, countMax] = [readFilter(query), readCursor(query), shareOf(query, ownership.shards.length)]
+  const [filter, after, countMax] = [
+    readFailureFilter(query),
+    readCursor(query),
+    shareOf(query, ownership.shards.length),
+  ]
   if (after !== '' && !after.startsWith(failedKey('', 0)[0]!)) throw invalidField('cursor', 'is of another list')
   const find: Query<Found<FailedRunView>> = async (state) => {
     const { items, through } = await findFailedRuns(state, filter, after, countMax)
@@ -63,19 +41,19 @@ export function listOwnDead({ ownership }: Backend, query: QueryValues): Promise
 }
 
 export async function groupDead(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
-  const failures = await countFailures(backend, readFilter(query))
+  const failures = await countFailures(backend, readFailureFilter(query))
   return 'code' in failures ? problemOf(failures) : ok(failures)
 }
 
 export function groupOwnDead(backend: Backend, query: QueryValues): ReturnType<typeof countOwnFailures> {
-  return countOwnFailures(backend, readFilter(query))
+  return countOwnFailures(backend, readFailureFilter(query))
 }
 
 export async function retryDead(backend: Backend, values: Record<string, unknown>): Promise<HttpAnswer> {
-  refuseUnknown(values, [...FILTER_FIELDS, 'spread', 'dry_run'])
-  const { spread, dry_run: isDry = false } = values
-  if (typeof isDry !== 'boolean') throw invalidField('dry_run', `expected true or false, got ${quote(isDry)}`)
-  const [filter, spreadMs] = [readFilter(values), spread == null ? 0 : readDuration('spread', spread)]
+  refuseUnknown(values, [...FAILURE_FILTER_FIELDS, 'spread', 'dry_run'])
+  const { spread } = values
+  const isDry = readFlag('dry_run', values.dry_run === undefined ? false : values.dry_run)
+  const [filter, spreadMs] = [readFailureFilter(values), spread == null ? 0 : readDuration('spread', spread)]
   const failures = await countFailures(backend, filter)
   if ('code' in failures) return problemOf(failures)
   const found = { matched: failures.matched, exact: failures.exact }

@@ -1,6 +1,6 @@
 import { errorPattern } from '../../../model/error-pattern'
+import { FailureFilter } from '../../../model/failure-filter'
 import { LIMITS } from '../../../model/limits'
-import { FailureFilter } from '../../../model/live-config'
 import { FailureGroupView, FailureGroupsView } from '../../../model/overview'
 import { splitLaneName } from '../../../model/target'
 import { findFailedRuns } from '../../../shard/queries/failed-runs'
@@ -12,13 +12,13 @@ import { WAIT_MS } from '../timeouts'
 
 /** Counting stops after this long, and the partial count is returned. */
 const COUNT_MAX_MS = 15_000
-/** While counting. When there are more, the smaller half is dropped, so that many rare errors cannot hide a common one. */
+/** The most groups that are held while counting. Past it, the smaller half is dropped, so that many rare errors cannot hide a common one. */
 const GROUPS_KEPT_MAX = 20 * LIMITS.failureGroups
 
 interface FailureCount {
   runs: number
   isWhole: boolean
-  /** The largest, and those first. Failures in no group are counted only in `runs` and `types`. */
+  /** The largest groups, largest first. Failures in no group are counted only in `runs` and `types`. */
   groups: FailureGroupView[]
   /** A server of release 1 leaves these out. */
   types?: [type: string, count: number][]

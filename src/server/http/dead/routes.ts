@@ -1,3 +1,4 @@
+import { flagOfText } from '../../../model/failure-filter'
 import { LIMITS } from '../../../model/limits'
 import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
 import { NEXT_CURSOR, PAGE_QUERY } from '../pages'
@@ -61,9 +62,8 @@ export const DEAD: Resource = {
         problems: [400, 413, 503],
       },
       answer: withBackend((backend, request) => {
-        const { dry_run: flag, ...query } = request.query
-        const dryRun = flag === 'true' || (flag === 'false' ? false : flag)
-        return retryDead(backend, { ...query, dry_run: dryRun, ...valuesOf(request) })
+        const { query } = request
+        return retryDead(backend, { ...query, dry_run: flagOfText(query.dry_run), ...valuesOf(request) })
       }),
     },
     {
@@ -87,6 +87,8 @@ export const DEAD: Resource = {
           code: text,
           error: text,
           superseded: described('Its one-off job has succeeded since, or its job has been cancelled.', flag),
+          expired: described("It is past its job's expire_after, so it cannot be retried.", flag),
+          job_version: described('For if_version. Null if the job has been forgotten.', orNull(count)),
         }),
       ),
       cursor: NEXT_CURSOR,

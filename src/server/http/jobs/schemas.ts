@@ -62,6 +62,10 @@ export const JOB_SCHEMAS = {
       'A recurring job has been cancelled. That stays so while one of its runs is retried.',
       flag,
     ),
+    cancelled_by_dependency: described(
+      'A failure upstream has cancelled it, and a retry there would bring it back.',
+      flag,
+    ),
     waiters: described('Some of the jobs that have this one in their after, until it has succeeded.', listOf(text)),
     dependencies: described(
       'What the job has last heard of each job in its after.',

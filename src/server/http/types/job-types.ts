@@ -2,14 +2,13 @@ import { hasCode } from '../../../kafka/errors'
 import { readFlag, readType, refuseUnknown } from '../../../model/field-readers'
 import { refuseUnmetRequirement } from '../../../model/format'
 import { DEFAULT_KEY_SETTINGS } from '../../../model/key-settings'
-import type { TypeConfig } from '../../../model/live-config'
+import { type TypeConfig, viewOfTypeConfig } from '../../../model/live-config'
 import type { TypeView } from '../../../model/overview'
 import { Rejection } from '../../../model/rejection'
 import { noCounts, unfinishedOf } from '../../../model/stats'
 import {
   DEFAULT_TYPE_SETTINGS,
   hasDefaultSettings,
-  isPaced,
   readTypeSettings,
   refuseUnpacedKeyLimits,
   requirementOfSettings,
@@ -22,8 +21,7 @@ import type { Backend } from '../backend'
 import { allStats, countsByType } from '../stats/stats'
 
 function settingsOf({ config }: Backend, type: string): Omit<TypeView, 'counts'> {
-  const { isPaused, rate, concurrency, lead, events, per_key } = config.of(type)
-  return { type, paused: isPaused, rate, concurrency, lead, events, paced: isPaced(config.of(type)), per_key }
+  return viewOfTypeConfig(type, config.of(type))
 }
 
 function isConfigured(config: TypeConfig): boolean {

@@ -1,16 +1,16 @@
 import { BulkOp, fitsFilter } from '../../../model/bulk'
 import { BARE_COMMANDS } from '../../../model/command'
 import { JobStatus } from '../../../model/events'
-import { mayComeBack } from '../links'
+import { isCancelledByDependency } from '../links'
 import { Job } from '../state'
 import { Step } from '../step'
 import type { BulkTask } from '../tasks'
 import { addCommandReads, applyCommand } from './commands'
 import { ifJobExists } from './rule'
 
-/** Cancelling one job cancels those downstream, before the scan comes to them. They must be cancelled for good too. */
+/** A bulk cancel treats a job that a failed dependency has cancelled as PENDING, so that it is cancelled permanently too. */
 export function statusForBulk(step: Step, job: Job, op: BulkOp | undefined): JobStatus {
-  return op === 'cancel' && mayComeBack(job) ? 'PENDING' : step.statusOf(job)
+  return op === 'cancel' && isCancelledByDependency(job) ? 'PENDING' : step.statusOf(job)
 }
 
 /** One job's part of a bulk operation. It is the command of the same op, if the job still fits the filter. */

@@ -22,7 +22,7 @@ import { ifJobExists } from './rule'
 /** A run whose calendar is missing looks again after this long. Saving the calendar wakes it at once. */
 const RECHECK_MS = DAY_MS
 
-export function calendarLaneOf(calendars: CalendarsByName, name: string | null): ChoreLane {
+function calendarLaneOf(calendars: CalendarsByName, name: string | null): ChoreLane {
   return name === null ? 'calendar' : `calendar ${name} ${calendars.get(name)?.version ?? 'missing'}`
 }
 

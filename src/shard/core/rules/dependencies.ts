@@ -68,7 +68,7 @@ function planAgain(step: Step, job: Job, scheduledTime: number): void {
 }
 
 /** After an update of a job that a failure upstream has cancelled. */
-export function judgeCancelledAgain(step: Step, job: Job): void {
+export function recheckCancelledWait(step: Step, job: Job): void {
   const scheduledTime = job.wait!.cancelledRunTime!
   beginWait(step, job, true)
   if (judgeWait(job) === 'failed') job.wait!.cancelledRunTime = scheduledTime

@@ -14,11 +14,11 @@ import {
 import { runKey } from '../../../model/events'
 import { Rejection } from '../../../model/rejection'
 import { fireTimeOf } from '../../../model/schedule'
-import { mayComeBack } from '../links'
+import { isCancelledByDependency } from '../links'
 import type { Job } from '../state'
 import type { Step } from '../step'
 import { wakeCalendarWaits } from './calendar-waits'
-import { beginWait, judgeCancelledAgain } from './dependencies'
+import { beginWait, recheckCancelledWait } from './dependencies'
 import { checkedJob, type GivenJob, newJob, refuseExtraType, setDefinition } from './given-jobs'
 import { runsLeft } from './job-times'
 import { recordSkippedSpan } from './misfires'
@@ -61,12 +61,12 @@ const EDIT_CASES: EditCase[] = [
   {
     // A job that a failure upstream has cancelled takes an update, such as its number of children, and is judged again.
     when: ({ op, job, definition, restartsDelay }) =>
-      op === 'update' && mayComeBack(job) && !restartsDelay && isSameSchedule(definition, job.definition),
+      op === 'update' && isCancelledByDependency(job) && !restartsDelay && isSameSchedule(definition, job.definition),
     apply(step, edit) {
       refuseExtraType(step, edit.definition)
       setDefinition(edit.job, edit)
       step.workingSet.park(edit.job, edit.content)
-      judgeCancelledAgain(step, edit.job)
+      recheckCancelledWait(step, edit.job)
       return 'job.updated'
     },
   },
@@ -107,7 +107,7 @@ const EDIT_CASES: EditCase[] = [
 ]
 
 export const EDIT_OP: OpRule = {
-  acceptsFinished: (job, op) => givesWholeJob(op) || mayComeBack(job),
+  acceptsFinished: (job, op) => givesWholeJob(op) || isCancelledByDependency(job),
   reads: (reads, job) => reads.addRunRows(job, ({ isCalendarWait }) => isCalendarWait === true),
   apply(step, job, { op, changes, isFromItself = false }, sentAt) {
     const isUpdate = op === 'update'

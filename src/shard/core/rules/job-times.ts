@@ -15,7 +15,7 @@ export function runsLeft({ definition, runCount }: Job): number {
   return (definition.maxRuns ?? Infinity) - runCount
 }
 
-export function hasExpired({ now }: Step, { definition }: Job, scheduledTime: number): boolean {
+export function hasExpired({ now }: Pick<Step, 'now'>, { definition }: Job, scheduledTime: number): boolean {
   return (expiryOf(definition, scheduledTime) ?? Infinity) < now
 }
 

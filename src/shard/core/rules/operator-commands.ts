@@ -5,7 +5,7 @@ import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { fireTimeOf, recurrenceOf, unboundedRecurrenceOf } from '../../../model/schedule'
 import { occurrences } from '../../../model/time/recurrence'
-import { mayComeBack } from '../links'
+import { isCancelledByDependency } from '../links'
 import type { Job, Run } from '../state'
 import type { Step } from '../step'
 import { hasUnendedRun, refuseExpiredRun } from './job-times'
@@ -16,7 +16,7 @@ import { liftKeyHold } from './paced-runs'
 import { cancelRun, finishIfIdle, moveRun, pushRecent, recallExecution, reopen, withCommandTrace } from './runs'
 
 export const CANCEL_OP: OpRule = {
-  acceptsFinished: mayComeBack,
+  acceptsFinished: isCancelledByDependency,
   reads(reads, job) {
     if (job.waiting.length > 0) reads.addManyRunsCost()
   },

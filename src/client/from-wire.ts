@@ -20,12 +20,12 @@ export type InLibrary<Wire> = Wire extends readonly (infer Item)[]
 const TIME_NAME = /^(from|watermark|waiting_since|.*_at)$/
 
 /** Only for answers in which no name is the user's own. */
-export function inLibrary<Wire>(wire: Wire): InLibrary<Wire> {
-  if (Array.isArray(wire)) return wire.map(inLibrary) as InLibrary<Wire>
+export function namesFromWire<Wire>(wire: Wire): InLibrary<Wire> {
+  if (Array.isArray(wire)) return wire.map(namesFromWire) as InLibrary<Wire>
   if (!isObject(wire)) return wire as InLibrary<Wire>
   const members = Object.entries(wire).map(([name, value]) => [
     camelCase(name),
-    typeof value === 'string' && TIME_NAME.test(name) ? new Date(value) : inLibrary(value),
+    typeof value === 'string' && TIME_NAME.test(name) ? new Date(value) : namesFromWire(value),
   ])
   return Object.fromEntries(members) as InLibrary<Wire>
 }

@@ -2,7 +2,7 @@ import type { JSX } from 'preact'
 import type { DependencyState } from '../../model/dependencies'
 import type { JobView } from '../../model/job-view'
 import { LIMITS } from '../../model/limits'
-import { Badge, number, type Tone, toneOf } from '../parts/format'
+import { Badge, number, type Tone, toneOf } from './format'
 import { linkTo } from '../state/location'
 
 const STATES: Partial<Record<DependencyState, [text: string, tone: Tone]>> = {

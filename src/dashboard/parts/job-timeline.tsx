@@ -2,8 +2,8 @@ import type { JSX } from 'preact'
 import type { AttemptView, JobView } from '../../model/job-view'
 import { LIMITS } from '../../model/limits'
 import { indented } from '../../support/raw-json'
-import { Badge, duration, Time, toneOf } from '../parts/format'
-import { Empty, Facts } from '../parts/layout'
+import { Badge, duration, Time, toneOf } from './format'
+import { Empty, Facts } from './layout'
 
 export function Timeline({ job }: { job: JobView }): JSX.Element {
   const { history, status, progress } = job

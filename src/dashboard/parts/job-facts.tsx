@@ -1,9 +1,9 @@
 import type { JSX } from 'preact'
 import { isFinished } from '../../model/events'
 import type { JobView } from '../../model/job-view'
-import { Time } from '../parts/format'
-import { Facts } from '../parts/layout'
-import { ComingTimes } from '../parts/schedule'
+import { Time } from './format'
+import { Facts } from './layout'
+import { ComingTimes } from './schedule'
 import { linkTo } from '../state/location'
 
 const TIMES_SHOWN = 5

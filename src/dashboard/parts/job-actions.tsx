@@ -1,32 +1,35 @@
 import type { JSX } from 'preact'
+import { recurs } from '../../model/definition'
 import { isFinished } from '../../model/events'
+import { JOB_FIELD_LIST } from '../../model/job-fields'
+import { Failure, get } from '../state/api'
 import type { FailedRunView, JobView } from '../../model/job-view'
 import { parseDuration } from '../../model/time/duration'
-import { Action, Ask } from '../parts/actions'
-import { RetryRun } from '../parts/failed-runs'
-import { changesOf, Field } from '../parts/forms'
-import { calendarText, refusePastTime, WhenFields } from '../parts/schedule'
+import { Action, Ask } from './actions'
+import { RetryRun } from './failed-runs'
+import { changesOf, Field } from './forms'
+import { calendarText, refusePastTime, WhenFields } from './schedule'
 import { command } from '../state/commands'
-import { go, type Query } from '../state/location'
+import { go, type Query, withQuery } from '../state/location'
 
 /** Only what can be done to the job as it is. Each command names the version that was shown. */
 export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: FailedRunView[] }): JSX.Element {
-  const { job_id, status, cron, every, version } = job
+  const { job_id, status, version, cancelled_by_dependency: isCancelledByDependency } = job
   const perform = (op: string, done: string) => () => command({ op, job_id, if_version: version }, done)
-  const [isOver, recurs] = [isFinished(status), (cron ?? every) !== null]
-  const isDispatched = !recurs && (status === 'QUEUED' || status === 'RUNNING')
-  const mayComeBack = job.end_code === 'dependency_failed'
+  const [isOver, isRecurring] = [isFinished(status), recurs(job)]
   const ownFailure =
-    status === 'FAILED' && !recurs && failedRuns.find(({ scheduled_time }) => scheduled_time === job.scheduled_time)
+    status === 'FAILED' &&
+    !isRecurring &&
+    failedRuns.find(({ scheduled_time }) => scheduled_time === job.scheduled_time)
   const erase = (): Promise<string> => perform('delete', `${job_id} is deleted.`)().then((text) => (go('jobs'), text))
   return (
     <>
-      {ownFailure && !hasExpired(job) && <RetryRun key="retry" {...ownFailure} />}
-      {status === 'CANCELLED' && !recurs && job.end_code === null && !hasExpired(job) && (
+      {ownFailure && <RetryRun key="retry" {...ownFailure} />}
+      {status === 'CANCELLED' && !isRecurring && job.end_code === null && !hasExpired(job) && (
         <Action key="uncancel" label="Retry" perform={perform('retry', 'The run has fresh attempts.')} />
       )}
       {job.schedule_cancelled && <Restore key="restore" job={job} />}
-      {status !== 'CANCELLED' && !isDispatched && (
+      {status !== 'CANCELLED' && !isDispatched(job) && (
         <Ask
           key="trigger"
           label="Run now"
@@ -47,19 +50,19 @@ export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: Fail
         />
       )}
       {!isOver && <Reschedule key="reschedule" job={job} />}
-      {(!isOver || mayComeBack) && (
+      {(!isOver || isCancelledByDependency) && (
         <Ask
           key="cancel"
-          label={mayComeBack ? 'Cancel for good' : 'Cancel'}
+          label={isCancelledByDependency ? 'Cancel for good' : 'Cancel'}
           title="Cancel this job?"
           submit="Cancel the job"
           isDangerous
           perform={perform('cancel', 'The job is cancelled.')}
         >
           <p>
-            {mayComeBack
+            {isCancelledByDependency
               ? 'It will not come back when the failed job is retried.'
-              : `It will not run${recurs ? ' again' : ''}, and an attempt that is running is told to stop.`}
+              : `It will not run${isRecurring ? ' again' : ''}, and an attempt that is running is told to stop.`}
             {!isOver &&
               (job.waiters.length > 0 || job.parent !== null) &&
               ' Jobs that wait for it take this as a failure.'}
@@ -73,22 +76,25 @@ export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: Fail
   )
 }
 
+/** Whether a one-off job's run is with the workers. */
+function isDispatched(job: JobView): boolean {
+  return !recurs(job) && (job.status === 'QUEUED' || job.status === 'RUNNING')
+}
+
 function hasExpired({ expire_after, scheduled_time }: JobView): boolean {
   return expire_after !== null && Date.parse(scheduled_time!) + parseDuration(expire_after) < Date.now()
 }
 
-function triggerText({ cron, every, status, waiting_for: wait }: JobView): string {
-  if (cron ?? every) return 'It gets an extra run, and its schedule stays as it is.'
+function triggerText(job: JobView): string {
+  const { status, waiting_for: wait } = job
+  if (recurs(job)) return 'It gets an extra run, and its schedule stays as it is.'
   if (isFinished(status)) return 'It has finished, and will run once more.'
   if (wait?.reason === 'jobs' || wait?.reason === 'children') return 'It runs without the jobs that it waits for.'
   return 'It is made due now, in place of later.'
 }
 
 /** What a recurring job is made of, beside its payload. */
-const DEFINITION = [
-  ...['type', 'cron', 'every', 'timezone', 'start_at', 'end_at', 'max_runs', 'misfire', 'overlap', 'dst', 'spread'],
-  ...['calendar', 'expire_after', 'max_attempts', 'backoff', 'timeout', 'target', 'headers'],
-] as (keyof JobView)[]
+const DEFINITION = [...JOB_FIELD_LIST.map(({ name }) => name), 'headers'] as (keyof JobView)[]
 
 function Restore({ job }: { job: JobView }): JSX.Element {
   const { job_id, version, priority, payload } = job
@@ -111,8 +117,14 @@ function Restore({ job }: { job: JobView }): JSX.Element {
 
 function Reschedule({ job }: { job: JobView }): JSX.Element {
   const { job_id, version, status, cron, every, timezone, start_at, end_at, spread, expire_after } = job
-  const recurs = (cron ?? every) !== null
   const perform = async (values: Query): Promise<string> => {
+    // Dispatching a job does not change its version.
+    if (!isDispatched(job) && isDispatched(await get<JobView>(withQuery('job', { job_id })))) {
+      throw new Failure(
+        'conflict',
+        'The job has started since this was opened, so nothing was done. Look at it again first.',
+      )
+    }
     await refusePastTime(values)
     const before = {
       cron,
@@ -133,8 +145,8 @@ function Reschedule({ job }: { job: JobView }): JSX.Element {
   }
   return (
     <Ask label="Reschedule" title="Reschedule this job" submit="Save" perform={perform}>
-      {recurs && <p>A delay or a time makes it a one-off job, which recurs no more.</p>}
-      {!recurs && (status === 'RUNNING' || status === 'QUEUED') && (
+      {recurs(job) && <p>A delay or a time makes it a one-off job, which recurs no more.</p>}
+      {isDispatched(job) && (
         <p class="notice warn">
           This cancels the attempt that is {status === 'RUNNING' ? 'running' : 'queued'}, and starts the job afresh.
         </p>

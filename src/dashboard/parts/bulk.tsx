@@ -1,8 +1,8 @@
 import type { ComponentProps, JSX } from 'preact'
 import type { BulkOp, BulkView } from '../../model/bulk'
 import { counted } from '../../support/plural'
-import { Action, AskAfter } from '../parts/actions'
-import { Facts, Loaded } from '../parts/layout'
+import { Action, AskWithFreshData } from './actions'
+import { Facts, Loaded } from './layout'
 import { Failure, send } from '../state/api'
 import { REFRESH_MS, useLive } from '../state/live'
 import { go, type Query } from '../state/location'
@@ -18,13 +18,13 @@ export function BulkActions({ filter }: { filter: Query }): JSX.Element {
   return (
     <>
       {(Object.keys(WORDS) as BulkOp[]).map((op) => (
-        <AskAfter key={op} label={`${WORDS[op].verb} all`} prepare={() => questionFor(op, filter)} />
+        <AskWithFreshData key={op} label={`${WORDS[op].verb} all`} prepare={() => questionFor(op, filter)} />
       ))}
     </>
   )
 }
 
-async function questionFor(op: BulkOp, filter: Query): ReturnType<ComponentProps<typeof AskAfter>['prepare']> {
+async function questionFor(op: BulkOp, filter: Query): ReturnType<ComponentProps<typeof AskWithFreshData>['prepare']> {
   const { verb, past, effect } = WORDS[op]
   const { matched, exact } = await send<{ matched: number; exact: boolean }>('POST', 'bulk', {
     ...filter,

@@ -2,9 +2,9 @@ import type { ComponentProps, JSX } from 'preact'
 import { useEffect } from 'preact/hooks'
 import type { FailureGroupsView } from '../../model/overview'
 import { counted } from '../../support/plural'
-import { AskAfter } from '../parts/actions'
-import { Field, Tick } from '../parts/forms'
-import { Facts, Loaded } from '../parts/layout'
+import { AskWithFreshData } from './actions'
+import { Field, Tick } from './forms'
+import { Facts, Loaded } from './layout'
 import { Failure, get, revision, send } from '../state/api'
 import { REFRESH_MS, useLive } from '../state/live'
 import { go, place, type Query, withQuery } from '../state/location'
@@ -12,11 +12,11 @@ import { go, place, type Query, withQuery } from '../state/location'
 const TYPES_NAMED_MAX = 5
 
 export function Redrive({ label, filter }: { label: string; filter: Query }): JSX.Element {
-  return <AskAfter label={label} prepare={() => questionFor(filter)} />
+  return <AskWithFreshData label={label} prepare={() => questionFor(filter)} />
 }
 
 /** It counts afresh, and the redrive is then held to the runs that had failed by that moment. */
-async function questionFor(filter: Query): ReturnType<ComponentProps<typeof AskAfter>['prepare']> {
+async function questionFor(filter: Query): ReturnType<ComponentProps<typeof AskWithFreshData>['prepare']> {
   const all = await get<FailureGroupsView>(withQuery('dead/groups', filter))
   if (all.last_failed_at === null) throw new Failure('not_found', 'No failed run matches any more.')
   const counting = { ...filter, to: all.exact ? all.last_failed_at : new Date().toISOString() }
@@ -56,6 +56,13 @@ async function questionFor(filter: Query): ReturnType<ComponentProps<typeof AskA
       </>
     ),
     async perform({ spread, superseded }) {
+      if (wanted.matched === 0 && wanted.exact && !superseded) {
+        throw new Failure(
+          'not_found',
+          'All of these runs are superseded. Tick the box to retry them anyway.',
+          'superseded',
+        )
+      }
       const request = { ...counting, spread, skip_superseded: !superseded }
       const { id, matched } = await send<{ id: string; matched: number }>('POST', 'dead/retry', request)
       go('dead', { ...place.value.query, cursor: undefined, back: undefined, redrive: id, of: String(matched), spread })

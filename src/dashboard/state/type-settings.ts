@@ -1,0 +1,18 @@
+import type { TypeView } from '../../model/overview'
+import { DEFAULT_TYPE_SETTINGS } from '../../model/type-settings'
+import { type Live, useLive } from './live'
+
+export type TypeSettingsView = Omit<TypeView, 'counts'>
+
+/** These need no shard, so a type can be paused just when that matters most. */
+export function useTypeSettings(): {
+  live: Live<{ types: TypeSettingsView[] }>
+  settingsOf: (type: string) => TypeSettingsView
+} {
+  const live = useLive<{ types: TypeSettingsView[] }>('types?counts=false')
+  return {
+    live,
+    settingsOf: (type) =>
+      live.data?.types.find((view) => view.type === type) ?? { ...DEFAULT_TYPE_SETTINGS, paused: false, type },
+  }
+}

@@ -1,0 +1,44 @@
+import { readFlag, readId, readJobId, readTime, readType } from './field-readers'
+import { LIMITS } from './limits'
+
+/** Selects failed runs. */
+export interface FailureFilter {
+  type?: string
+  /** The range of times at which the run failed, inclusive. */
+  from?: number
+  to?: number
+  /** A case-insensitive substring of the error or its code. */
+  error?: string
+  /** Must equal the error's pattern, as this release or release 1 makes it. */
+  pattern?: string
+  /** Must equal the error's pattern, as this release makes it. */
+  group?: string
+  job_id?: string
+  skip_superseded?: true
+}
+
+export const FAILURE_FILTER_FIELDS = ['type', 'from', 'to', 'error', 'pattern', 'group', 'job_id', 'skip_superseded']
+
+export function readFailureFilter(values: Record<string, unknown>): FailureFilter {
+  const { type, from, to, error, pattern, group, job_id, skip_superseded } = values
+  return {
+    type: type == null ? undefined : readType(type),
+    from: from == null ? undefined : readTime('from', from),
+    to: to == null ? undefined : readTime('to', to),
+    error: error == null ? undefined : readId('error', error, LIMITS.errorLength),
+    pattern: pattern == null ? undefined : readId('pattern', pattern, LIMITS.errorLength),
+    group: group == null ? undefined : readId('group', group, LIMITS.errorLength),
+    job_id: job_id == null ? undefined : readJobId(job_id),
+    skip_superseded: readFlag('skip_superseded', flagOfText(skip_superseded ?? false)) || undefined,
+  }
+}
+
+/** A flag can come from a query, where it is text. */
+export function flagOfText(value: unknown): unknown {
+  return value === 'true' || (value === 'false' ? false : value)
+}
+
+/** Release 1 ignores these fields. */
+export function usesNewFields({ group, job_id, skip_superseded }: FailureFilter): boolean {
+  return (group ?? job_id ?? skip_superseded) !== undefined
+}
