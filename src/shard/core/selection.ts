@@ -64,10 +64,11 @@ export class Selection {
         this.deferred.add(task)
         continue
       }
-      const headBytes = step.workingSet.has(task.jobId) ? 0 : loadHead(task.jobId)
+      const hasEarlierTask = step.workingSet.has(task.jobId)
+      const headBytes = hasEarlierTask ? 0 : loadHead(task.jobId)
       if (headBytes === null) return
       const job = step.workingSet.job(task.jobId)
-      if (job && task.kind === 'command' && awaitsReports(step, job, task)) {
+      if (job && task.kind === 'command' && awaitsReports(step, job, task, hasEarlierTask)) {
         this.waitingCommand = task
         this.deferred.add(task)
       } else {

@@ -213,16 +213,22 @@ export class Driver {
     return (this.intake.has('jobs') || this.intake.has('inbox')) && !this.core.holdsCommands
   }
 
+  private canAnswerRequest(): boolean {
+    const { requests } = this.term
+    const offset = this.intake.appliedOffset('jobs')
+    return requests.readsUpTo(offset).length > 0 || requests.firstQueryUpTo(offset) !== null
+  }
+
   /** A backlog or a bulk operation waits for those of other shards, for a while. Whatever is new does not. */
   private async stepInTurn(signal: AbortSignal): Promise<void> {
     const { clock, backlogSemaphore } = this.environment
-    const { wakeSignal, requests } = this.term
+    const { wakeSignal } = this.term
     const turn = backlogSemaphore.request(wakeSignal.notify)
     const deadlineMs = clock.uptimeMs() + SLEEP_MAX_MS
     const { core } = this
     const wakeAt = core.isBusy ? Math.min(this.nextWakeAt, core.due.nextWakeAt) : core.nextDueAt
     try {
-      while (!turn.isAcquired && !signal.aborted && !this.hasCommands() && !requests.areWaiting) {
+      while (!turn.isAcquired && !signal.aborted && !this.hasCommands() && !this.canAnswerRequest()) {
         const waitMs = Math.min(wakeAt - clock.now(), deadlineMs - clock.uptimeMs())
         if (waitMs <= 0) break
         await wakeSignal.wait(waitMs)

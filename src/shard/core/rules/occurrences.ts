@@ -158,14 +158,18 @@ export const PLAN_RULE = ifJobExists<ChoreTask>({
   },
 })
 
-/** Whether the command must wait for reports, because it would count open runs that those may have ended. */
-export function awaitsReports(step: Step, job: Job, task: CommandTask): boolean {
+/**
+ * Whether the command must wait for reports, because it would count open runs that those may have ended. `mayChangeFirst`
+ * says that an earlier task of this step is about the job too. That task may resume it, and so make an occurrence overdue.
+ */
+export function awaitsReports(step: Step, job: Job, task: CommandTask, mayChangeFirst: boolean): boolean {
   const { next, runs, definition } = job
   const mayBeRefused = definition.overlap !== null || runs.length >= LIMITS.openRuns - 1
   const hasOpenRun = runs.length > 0 || (next?.position != null && step.isDispatched(next.position))
-  if (!mayBeRefused || !hasOpenRun || task.command instanceof Rejection) return false
+  if (!hasOpenRun || task.command instanceof Rejection) return false
   const startsRun = task.command.op === 'trigger' || task.command.op === 'retry'
-  if (!startsRun && !isNextRunOverdue(step, job)) return false
+  const countsRuns = mayBeRefused && (startsRun || isNextRunOverdue(step, job))
+  if (!countsRuns && !(mayChangeFirst && recurs(definition))) return false
   task.readAt = Math.min(task.readAt, step.now)
   return !step.core.gate.hasApplied('reports', job.id, task.readAt)
 }
