@@ -30,6 +30,9 @@ class Partition {
         value: toBuffer(value),
         headers: copied,
         transaction,
+        // The checks read each record many times, and keep what they have decoded here.
+        parsed: undefined,
+        keyText: undefined,
       })
     }
     if (!transaction) this.#notify()

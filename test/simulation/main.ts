@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { simulate } from './simulate'
 
@@ -10,18 +11,26 @@ async function main() {
   // Simulated faults throw by the million, and their stacks are most of the cost.
   if (seeds > 1) Error.stackTraceLimit = 0
 
-  const totals = { failed: 0, executions: 0 }
-  for (let seed = from; seed < from + seeds; seed++) {
-    const { findings, history } = await simulate(seed)
-    totals.executions += history.executions.length
-    if (findings.length > 0) {
-      totals.failed++
-      console.log(`seed ${seed} (replay it with --from ${seed} --seeds 1)\n  ${findings.slice(0, 3).join('\n  ')}`)
-    }
+  const totals = { failed: new Set(), executions: 0 }
+  let seed = from
+  const report = (findings) => {
+    totals.failed.add(seed)
+    console.log(`seed ${seed} (replay it with --from ${seed} --seeds 1)\n  ${findings.slice(0, 3).join('\n  ')}`)
+  }
+  // An error must name its seed, and must not end a long run.
+  const reportError = (error) => report([error.stack])
+  process.on('unhandledRejection', reportError)
+  for (; seed < from + seeds; seed++) {
+    await simulate(seed).then(({ findings, history }) => {
+      totals.executions += history.executions.length
+      if (findings.length > 0) report(findings)
+    }, reportError)
+    // Node reports unhandled rejections only between two turns of its event loop.
+    await setImmediate()
     if ((seed - from + 1) % 5000 === 0) console.error(`${seed - from + 1} of ${seeds} seeds`)
   }
-  console.log(`${seeds} seeds, ${totals.executions} executions, ${totals.failed} failed`)
-  process.exitCode = totals.failed === 0 ? 0 : 1
+  console.log(`${seeds} seeds, ${totals.executions} executions, ${totals.failed.size} failed`)
+  process.exitCode = totals.failed.size === 0 ? 0 : 1
 }
 
 main().catch((error) => {

@@ -126,11 +126,10 @@ export class World {
   }
 
   records(kind) {
+    const parse = (text) => (text.endsWith('}') ? JSON.parse(text) : [])
     return this.broker.topics
       .get(this.names[kind])
-      .flatMap((partition) =>
-        partition.committed().flatMap(({ value }) => (String(value).endsWith('}') ? JSON.parse(value) : [])),
-      )
+      .flatMap((partition) => partition.committed().flatMap((entry) => (entry.parsed ??= parse(String(entry.value)))))
   }
 
   runPartitions() {
@@ -148,7 +147,8 @@ export class World {
   /** The keys that a compacted changelog would still have. */
   storedKeys(partitions = this.broker.topics.get(this.names.state)) {
     return partitions.flatMap((partition) => {
-      const latest = new Map(partition.committed().map(({ key, value }) => [String(key), value]))
+      const latest = new Map()
+      for (const entry of partition.committed()) latest.set((entry.keyText ??= String(entry.key)), entry.value)
       return [...latest].flatMap(([key, value]) => (value === null ? [] : key))
     })
   }

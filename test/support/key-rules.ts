@@ -58,7 +58,7 @@ export const KEY_RULES = {
       const failed = new Set()
       const placeOfFailure = new Map()
       let current
-      for (const [index, { event, job_id, scheduled_time, attempt, command_id }] of items.entries()) {
+      for (const [index, { event, job_id, scheduled_time, attempt, command_id, at }] of items.entries()) {
         const isEdit = event === 'job.updated' && ops.get(command_id) === undefined
         if (event === 'job.scheduled' || (isEdit && waiting.get(job_id)?.time !== scheduled_time)) {
           waiting.set(job_id, { time: scheduled_time, place: index })
@@ -66,7 +66,7 @@ export const KEY_RULES = {
         // A run that has had an attempt was ahead of the others that have its time. Failed runs keep the order of their failures.
         if (event === 'run.reopened') {
           waiting.set(job_id, {
-            time: scheduled_time - (attempt > 1 ? 1 : 0),
+            time: scheduled_time - (attempt > 1 && scheduled_time <= at ? 1 : 0),
             place: placeOfFailure.get(job_id) ?? index,
           })
           placeOfFailure.delete(job_id)
