@@ -143,7 +143,7 @@ const RULES = {
     }
   },
 
-  *"a run's events are in order, and it ends once"({ runs, commands, retentionMs = Infinity, outcomesOnly }) {
+  *"a run's events are in order, and it ends once"({ runs, jobs, commands, retentionMs = Infinity, outcomesOnly }) {
     const backfilled = new Set(commands.filter(({ op }) => op === 'backfill').map(({ jobId }) => jobId))
     for (const [key, events] of runs) {
       for (const [index, { event, at, job_id }] of events.entries()) {
@@ -156,7 +156,12 @@ const RULES = {
         }
         const isCutShort = event === 'run.skipped' && ['expired', 'calendar'].includes(events[index].code)
         if (isCutShort && MAY_FOLLOW['run.cancelled'].includes(before)) continue
-        if (!MAY_FOLLOW[event].includes(before)) yield `${key} has ${event} after ${before ?? 'nothing'}`
+        if (MAY_FOLLOW[event].includes(before)) continue
+        // A job that was deleted and scheduled anew may use a run key again.
+        const ofJob = jobs.get(job_id) ?? []
+        const between = ofJob.slice(ofJob.indexOf(events[index - 1]), ofJob.indexOf(events[index]))
+        if (between.some(({ event }) => event === 'job.deleted') && MAY_FOLLOW[event].includes(undefined)) continue
+        yield `${key} has ${event} after ${before ?? 'nothing'}`
       }
     }
   },
