@@ -88,6 +88,10 @@ export class Broker {
   #idCount = 0
   #producers = new Map()
 
+  constructor(now = Date.now) {
+    this.now = now
+  }
+
   createTopic(topic, partitionCount) {
     const partitions = this.topics.get(topic) ?? []
     while (partitions.length < partitionCount) partitions.push(new Partition())
@@ -128,7 +132,12 @@ export class Broker {
     if (this.forbidden.has(write.topic)) {
       throw Object.assign(new Error('TOPIC_AUTHORIZATION_FAILED'), { topic: write.topic })
     }
-    producer.transaction ??= { producerId: producer.producerId, partitions: new Set(), outcome: null }
+    producer.transaction ??= {
+      producerId: producer.producerId,
+      beganAt: this.now(),
+      partitions: new Set(),
+      outcome: null,
+    }
     producer.transaction.partitions.add(this.partition(write))
     return this.partition(write).append(write.records, now, producer.transaction)
   }

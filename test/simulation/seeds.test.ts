@@ -1,4 +1,5 @@
 import { Core } from '../../src/shard/core/core'
+import { DispatchChecks } from '../../src/shard/core/dispatch-checks'
 import { Lane } from '../../src/shard/core/indexes/lane'
 import { InFlight } from '../../src/shard/core/pacing/in-flight'
 import { Lines } from '../../src/shard/core/pacing/lines'
@@ -36,6 +37,10 @@ test.each([0, 1, 2, 3].map((batch) => batch * BATCH))('every promise holds in 50
 })
 
 test.each([1272, 5477, 12749, 15081])('seed %d, which once found a fault, holds', async (seed) => {
+  expect(await firstFindings(seed, 1)).toBeNull()
+})
+
+test.each([28003, 37733])('seed %d, whose sound history is easy to misjudge, holds', async (seed) => {
   expect(await firstFindings(seed, 1)).toBeNull()
 })
 
@@ -83,6 +88,14 @@ describe('it catches a planted bug:', () => {
   test('timers that do not wait for reports', async () => {
     removeBarrier('status')
     expect(await brokenRule()).toBe('a success counts for the runs that are due after it')
+  })
+
+  test('dispatch that ignores calendars', async () => {
+    const { blockByTime } = DispatchChecks.prototype
+    jest.spyOn(DispatchChecks.prototype, 'blockByTime').mockImplementation(function (entry) {
+      return blockByTime.call(this, { ...entry, row: { ...entry.row, calendar: null } })
+    })
+    expect(await brokenRule()).toBe('nothing is dispatched while its calendar is closed')
   })
 
   test('reading ahead that overlooks a command', async () => {

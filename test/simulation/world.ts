@@ -19,7 +19,7 @@ export const DAY_MS = 86_400_000
 export class World {
   names = new Names('sim')
   time = new Time()
-  broker = new Broker()
+  broker = new Broker(() => this.now())
   /** For each request to Kafka or the disk. */
   odds = { crash: 0, timeout: 0 }
   config = { types: new Map(), keys: new KeyOverrides(), calendars: new Calendars(), redrives: [], bulks: [] }
@@ -140,7 +140,13 @@ export class World {
 
   executions() {
     return this.runPartitions().flatMap((partition) =>
-      partition.committed().map(({ value, timestamp }) => ({ ...readExecution(value), timestamp })),
+      partition
+        .committed()
+        .map(({ value, timestamp, transaction }) => ({
+          ...readExecution(value),
+          timestamp,
+          writtenAt: transaction.beganAt,
+        })),
     )
   }
 

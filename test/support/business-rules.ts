@@ -36,11 +36,11 @@ export const BUSINESS_RULES = {
   *'nothing is dispatched while its calendar is closed'({ calendarOf = {}, closedSpans = {}, runs, executions }) {
     for (const execution of executions) {
       const spans = closedSpans[calendarOf[execution.job_id]] ?? []
-      // A step is decided after its first event's time and before its commit's, so both must be in the span.
+      // A step is decided after its first event's time and before its records reach Kafka, so both must be in the span.
       const queued =
         spans.length > 0 &&
         runs.get(runKeyOf(execution)).findLast(({ event, at }) => event === 'run.queued' && at <= execution.timestamp)
-      const startsAt = Math.max(execution.timestamp, execution.not_before ?? 0)
+      const startsAt = Math.max(execution.writtenAt, execution.not_before ?? 0)
       if (queued && spans.some(({ from, until }) => queued.at > from && startsAt < until)) {
         yield `${runKeyOf(execution)} was queued at ${queued.at}`
       }

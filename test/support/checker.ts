@@ -6,7 +6,8 @@
 //   reports      workers' reports that have a `committedAt`, in the same sense
 //   doubtful     commands whose outcome the sender never learned
 //   events        the status topic's committed records, each job's in order
-//   executions   the run topics' committed records, each with the `timestamp` of its dispatch
+//   executions   the run topics' committed records, each with the `timestamp` of its dispatch and, in the simulator,
+//                the time at which it reached Kafka as `writtenAt`
 //   deadLetters  the dead-letter topic's committed records
 //   periods      { jobId: ms } for recurring jobs that were never edited
 //   exclusive    ids of jobs whose overlap policy is not `allow`
@@ -195,7 +196,8 @@ const RULES = {
     }
   },
 
-  *'a success counts for the runs that are due after it'({ reports = [], jobs, exclusive = [] }) {
+  *'a success counts for the runs that are due after it'({ reports = [], executions, jobs, exclusive = [] }) {
+    const dispatchedAt = new Map(executions.map(({ token, timestamp }) => [token, timestamp]))
     const successes = groupBy(
       reports.filter(({ event }) => event === 'attempt.succeeded'),
       runKeyOf,
@@ -203,13 +205,13 @@ const RULES = {
     for (const jobId of exclusive) {
       const open = new Map()
       for (const event of jobs.get(jobId) ?? []) {
-        // A run that is reopened starts afresh, so only a report since it was first queued can end it.
+        // A run that is reopened starts afresh, so only the success of an execution from since then can end it.
         if (event.event === 'run.queued' && !open.has(runKeyOf(event))) open.set(runKeyOf(event), event)
         if (ENDINGS.includes(event.event)) open.delete(runKeyOf(event))
         if (event.code !== 'overlap') continue
-        for (const [key, { at, attempt }] of open) {
-          const hasSucceeded = (report) =>
-            report.attempt >= attempt && report.committedAt >= at && report.committedAt < event.scheduled_time
+        for (const [key, { at }] of open) {
+          const hasSucceeded = ({ token, committedAt }) =>
+            dispatchedAt.get(token) >= at && committedAt < event.scheduled_time
           if (successes.get(key)?.some(hasSucceeded)) yield `${runKeyOf(event)} was skipped after ${key} had succeeded`
         }
       }

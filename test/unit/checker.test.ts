@@ -17,6 +17,7 @@ function soundHistory() {
     job_id,
     scheduled_time,
     timestamp: scheduled_time,
+    writtenAt: scheduled_time,
     token: `t${++count}`,
     payload: '1.10',
   })
@@ -74,8 +75,7 @@ const BREAKAGES = [
     'a success counts for the runs that are due after it',
     (history) => {
       history.exclusive = ['b']
-      history.events[7].attempt = 1
-      history.reports = [{ event: 'attempt.succeeded', job_id: 'b', scheduled_time: 100, attempt: 1, committedAt: 150 }]
+      history.reports = [{ ...history.executions[2], event: 'attempt.succeeded', committedAt: 150 }]
       history.events.splice(8, 0, {
         ...history.events[7],
         event: 'run.skipped',
