@@ -77,6 +77,8 @@ export class InputBarrier implements InputProgress {
     const position = this.intake.appliedOffset(this.kind)
     const reached = this.probes.findLastIndex(({ end }) => end <= position)
     if (reached >= 0) this.appliedAt = this.probes.splice(0, reached + 1)[reached]!.askedAt
+    // An older probe shows a later time if the clock was ahead then. Keeping it would stop the barrier from asking again.
+    if (this.knownAt.uptimeMs <= this.appliedAt.uptimeMs) this.knownAt = this.appliedAt
     this.lookahead.advance(position)
     this.hasUnapplied = this.intake.isBehind(this.kind)
     this.appliedUpTo = wallTimeOf(this.appliedAt, instant)
