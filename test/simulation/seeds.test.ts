@@ -36,7 +36,7 @@ test.each([0, 1, 2, 3].map((batch) => batch * BATCH))('every promise holds in 50
   expect(await firstFindings(from, BATCH)).toBeNull()
 })
 
-test.each([1272, 5477, 12749, 15081, 48309])('seed %d, which once found a fault, holds', async (seed) => {
+test.each([1272, 5477, 12749, 15081, 48309, 92183])('seed %d, which once found a fault, holds', async (seed) => {
   expect(await firstFindings(seed, 1)).toBeNull()
 })
 

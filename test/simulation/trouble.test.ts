@@ -307,6 +307,17 @@ describe('when a clock that jumped a day is put right,', () => {
     await story.until('50m')
     expect(minutesRun()).toEqual([1440, 1470, 40, 50])
   })
+
+  test('one whose schedule was edited meanwhile runs no occurrence twice', async () => {
+    await story.send({ type: 'report', cron: '*/10 * * * *', misfire: 'skip' })
+    story.server.clockSkewMs = DAY_MS
+    await story.wait('5s')
+    await story.send({ type: 'report', cron: '25 9 * * *' })
+    await story.wait('5s')
+    story.server.clockSkewMs = 0
+    await story.until('30m')
+    expect(minutesRun()).toEqual([25])
+  })
 })
 
 test('a blocked type does not keep an outage from counting as one', async () => {

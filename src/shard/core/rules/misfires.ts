@@ -92,13 +92,21 @@ export function recordBackfill(job: Job, first: number, last: number): void {
   }
 }
 
-/** A rewound job has come to this occurrence, so none up to it may be run again. */
+/** The job has come to this occurrence, so a rewind must never bring it there again. */
 export function markUsedUpTo(job: Job, scheduledTime: number): void {
-  if (job.frontier === null) return
+  if (job.frontier === null) return endSpansAt(job, scheduledTime)
   job.passedOver = job.passedOver
     .map(({ from, until }) => ({ from: Math.max(from, scheduledTime + 1), until }))
     .filter(({ from, until }) => from < until)
   if (scheduledTime >= job.frontier) job.frontier = null
+}
+
+/** An edit can take a job back into a span that it has skipped. If it skips the rest again, that makes a new span. */
+function endSpansAt(job: Job, time: number): void {
+  if (job.passedOver.length === 0) return
+  job.passedOver = job.passedOver
+    .map(({ from, until }) => ({ from, until: Math.min(until, time) }))
+    .filter(({ from, until }) => from < until)
 }
 
 /** The first occurrence from this one on that has not been run ahead of its time. */
