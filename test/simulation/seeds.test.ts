@@ -40,7 +40,7 @@ test.each([1272, 5477, 12749, 15081, 48309, 92183])('seed %d, which once found a
   expect(await firstFindings(seed, 1)).toBeNull()
 })
 
-test.each([28003, 37733])('seed %d, whose sound history is easy to misjudge, holds', async (seed) => {
+test.each([14573, 28003, 37733])('seed %d, whose sound history is easy to misjudge, holds', async (seed) => {
   expect(await firstFindings(seed, 1)).toBeNull()
 })
 

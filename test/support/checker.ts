@@ -66,12 +66,15 @@ const RULES = {
     for (const { commandId } of commands) if (!answered.has(commandId)) yield `${commandId} was never answered`
   },
 
-  *'no scheduled run is lost'({ jobs, runs }) {
+  *'no scheduled run is lost'({ jobs, runs, clocksDiffer }) {
     for (const events of jobs.values()) {
       const last = events.findLast(({ event }) =>
         ['job.scheduled', 'job.updated', 'job.cancelled', 'job.deleted'].includes(event),
       )
-      if (last?.scheduled_time !== undefined && !runs.has(runKeyOf(last))) yield `${runKeyOf(last)} never came due`
+      if (last?.scheduled_time === undefined || runs.has(runKeyOf(last))) continue
+      // Once a clock that was ahead is put right, a job can use up its `max_runs` before the time that it announced.
+      const isUsedUp = events.slice(events.indexOf(last)).some(({ code }) => code === 'max_runs')
+      if (!(clocksDiffer && isUsedUp)) yield `${runKeyOf(last)} never came due`
     }
   },
 
