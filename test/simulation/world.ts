@@ -140,13 +140,11 @@ export class World {
 
   executions() {
     return this.runPartitions().flatMap((partition) =>
-      partition
-        .committed()
-        .map(({ value, timestamp, transaction }) => ({
-          ...readExecution(value),
-          timestamp,
-          writtenAt: transaction.beganAt,
-        })),
+      partition.committed().map(({ value, timestamp, transaction }) => ({
+        ...readExecution(value),
+        timestamp,
+        writtenAt: transaction.beganAt,
+      })),
     )
   }
 
