@@ -113,10 +113,11 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   }
 
   /** Creates or replaces a job, and resolves to what a server has done with it. Throws a Rejection if it is refused. */
-  schedule<Type extends string = string>(
+  // The return type is conditional so that a subclass or a test double may return only `{ jobId }`.
+  schedule<Type extends string = string, Wait extends true = true>(
     job: JobToSchedule<Jobs, Type>,
-    options: { wait: true },
-  ): Promise<Scheduled<IdOf<Jobs, Type>>>
+    options: { wait: Wait },
+  ): Promise<Wait extends true ? Scheduled<IdOf<Jobs, Type>> : { jobId: string }>
   /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
   schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,

@@ -35,6 +35,11 @@ void client.schedule({ type: 'ping' }).then(async ({ jobId }) => (jobId = (await
 void client.schedule({} as NewJob<Jobs>)
 void client.schedule({ type: 'own', target: { topic: '' } })
 export const add = <Any,>(generic: Client<Any>, job: NewJob<Any>): Promise<{ jobId: string }> => generic.schedule(job)
+export class Wrapped extends Client<Jobs> {
+  override schedule(job: NewJob<Jobs>): Promise<{ jobId: string }> { return super.schedule(job) }
+  override result(jobId: string): Promise<unknown> { return super.result(jobId) }
+}
+export const double: Pick<Client, 'schedule' | 'result'> = { schedule: async () => ({ jobId: '' }), result: async () => 1 }
 export const testOf = <Any,>(handlers: Handlers<Any>) => new TestScheduler<Any>({ handlers })
 export const optionsOf = <Any,>(handlers: Handlers<Any>): WorkerOptions<Any> => ({ brokers: '', handlers })
 export const workerOf = <Any,>(handlers: Handlers<Any>) => new Worker<Any>({ brokers: '', handlers })
