@@ -81,10 +81,9 @@ export class Deployment {
 
   /** Waits for `count` events with these fields, and returns them. */
   seen(fields, count = 1) {
+    const wanted = Object.entries(fields)
     return until(() => {
-      const found = this.events.filter((event) =>
-        Object.entries(fields).every(([name, value]) => event[name] === value),
-      )
+      const found = this.events.filter((event) => wanted.every(([name, value]) => event[name] === value))
       return found.length >= count && found
     }).catch(() =>
       Promise.reject(
@@ -127,7 +126,10 @@ export async function http({ url }, method, path, body, more) {
   return { ...answer, json: answer.headers['content-type'].includes('json') ? JSON.parse(answer.body) : undefined }
 }
 
-/** A test with a deployment of its own. They mostly wait, so they run side by side. */
+/**
+ * A test with a deployment of its own. They mostly wait, so they run side by side on one event loop, with their servers.
+ * Work that would block that loop, such as handlers that throw by the thousand, belongs in a process.
+ */
 export function deploymentTest(name, body) {
   test.concurrent(name, async () => {
     const deployment = new Deployment()

@@ -3,6 +3,7 @@ import { CliProcess } from '../support/cli-process'
 import { deploymentTest } from '../support/deployment'
 import { until } from '../support/until'
 
+const HANDLERS = require.resolve('../support/handlers')
 const jobsOf = (type, length, more) =>
   Array.from({ length }, (_, index) => ({ type, jobId: `${type}-${index}`, ...more }))
 
@@ -51,11 +52,13 @@ deploymentTest('a rate holds across workers, until it is lifted', async (deploym
 deploymentTest('a redrive survives a crash, and retries no run twice', async (deployment) => {
   const server = await deployment.serverProcess()
   const { client } = deployment
-  await deployment.worker({ doomed: () => Promise.reject(new Error('no')) }, { concurrency: 1000 })
-  await client.scheduleMany(jobsOf('doomed', 6000, { maxAttempts: 1, payload: 'x'.repeat(2000) }))
+  // Jest maps each error's stack to the source. For this many, that would stall the other tests' servers for seconds.
+  deployment.process('worker', [HANDLERS, '--concurrency', 1000])
+  const payload = { failures: 2, padding: 'x'.repeat(2000) }
+  await client.scheduleMany(jobsOf('work', 6000, { maxAttempts: 1, payload }))
   await deployment.seen({ event: 'run.failed' }, 6000)
 
-  const redriven = client.operations.redrive({ type: 'doomed' })
+  const redriven = client.operations.redrive({ type: 'work' })
   await deployment.seen({ event: 'run.reopened' })
   await server.kill()
   await deployment.serverProcess()
