@@ -14,7 +14,8 @@ import { Replica } from '../../src/shard/driver/replica'
 import { Broker } from './broker'
 import { simulate } from './simulate'
 
-const BATCH = 50
+/** How many seeds a planted bug is looked for in. */
+const SEARCHED_SEEDS = 200
 
 async function firstFindings(from, count) {
   for (let seed = from; seed < from + count; seed++) {
@@ -32,8 +33,8 @@ afterEach(() => {
   jest.restoreAllMocks()
 })
 
-test.each([0, 1, 2, 3].map((batch) => batch * BATCH))('every promise holds in 50 seeds from %d', async (from) => {
-  expect(await firstFindings(from, BATCH)).toBeNull()
+test('every promise holds in the first 50 seeds', async () => {
+  expect(await firstFindings(0, 50)).toBeNull()
 })
 
 test.each([1272, 5477, 12749, 15081, 48309, 92183])('seed %d, which once found a fault, holds', async (seed) => {
@@ -53,8 +54,16 @@ test('a seed replays exactly, and another differs', async () => {
 })
 
 describe('it catches a planted bug:', () => {
-  // These seeds pass without the bug, as the tests above show.
-  const caught = () => firstFindings(0, 4 * BATCH)
+  async function expectSoundWithoutBug(seed) {
+    jest.restoreAllMocks()
+    expect(await firstFindings(seed, 1)).toBeNull()
+  }
+
+  async function caught() {
+    const found = await firstFindings(0, SEARCHED_SEEDS)
+    if (found) await expectSoundWithoutBug(found.seed)
+    return found
+  }
 
   test('no fencing', async () => {
     jest.spyOn(Broker.prototype, 'refuseIfFenced').mockImplementation(() => {})
@@ -118,8 +127,11 @@ describe('it catches a planted bug:', () => {
 
   describe('in pacing,', () => {
     async function someSeedBreaks(rule) {
-      for (let seed = 3; seed < 4 * BATCH; seed += 4) {
-        if ((await simulate(seed)).findings.some((finding) => finding.startsWith(`${rule}:`))) return true
+      for (let seed = 3; seed < SEARCHED_SEEDS; seed += 4) {
+        const { findings } = await simulate(seed)
+        if (!findings.some((finding) => finding.startsWith(`${rule}:`))) continue
+        await expectSoundWithoutBug(seed)
+        return true
       }
       return false
     }

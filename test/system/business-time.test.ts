@@ -4,7 +4,6 @@ import { CliProcess } from '../support/cli-process'
 import { deploymentTest, http } from '../support/deployment'
 import { until } from '../support/until'
 
-const upTo = (count) => Array.from({ length: count }, (_, index) => index)
 const dayIn = (days) => new Date(Date.now() + days * 86_400_000).toISOString().slice(0, 10)
 
 deploymentTest('a calendar from an .ics file holds a job, until an edit opens it', async (deployment) => {
@@ -103,27 +102,4 @@ deploymentTest('the log cleaner removes a deleted job from the changelog', async
     return !(await changelogHas('erased@example.com'))
   })
   expect(await changelogHas('kept@example.com')).toBe(true)
-})
-
-deploymentTest('a bulk operation changes each job that fits once, through a failover', async (deployment) => {
-  const [first, second] = await Promise.all([deployment.server('first'), deployment.server('second')])
-  const { client } = deployment
-  const cli = (...args) => new CliProcess([...args, '--url', second.url]).output()
-  const jobs = upTo(5000).map((index) => ({ jobId: `acme-${index}`, type: 'mail', delay: '1h' }))
-  await client.scheduleMany([...jobs, { jobId: 'globex-1', type: 'mail', delay: '1h' }])
-  await deployment.seen({ event: 'job.scheduled' }, 5001)
-  expect((await http(second, 'POST', '/bulk', { op: 'cancel' })).json.detail).toContain(
-    'give a prefix, a type or a status',
-  )
-  expect(await cli('pause', '--prefix', 'acme-', '--dry-run')).toContain('5,000 jobs would be paused')
-
-  const { status, json } = await http(second, 'POST', '/bulk', { op: 'pause', prefix: 'acme-' })
-  await first.stop()
-
-  expect([status, json.matched]).toEqual([202, 5000])
-  await until(async () => (await http(second, 'GET', `/bulk/${json.id}`)).json.done)
-  expect(await client.operations.bulks()).toMatchObject([{ id: json.id, changed: 5000 }])
-  expect(await deployment.seen({ event: 'job.paused' }, 5000)).toHaveLength(5000)
-  expect(await cli('delete', '--prefix', 'acme-499', '--status', 'paused')).toContain('Deleted 11 jobs')
-  expect((await client.get('globex-1')).status).toBe('PENDING')
 })

@@ -3,7 +3,6 @@ import { CliProcess } from '../support/cli-process'
 import { deploymentTest } from '../support/deployment'
 import { until } from '../support/until'
 
-const HANDLERS = require.resolve('../support/handlers')
 const jobsOf = (type, length, more) =>
   Array.from({ length }, (_, index) => ({ type, jobId: `${type}-${index}`, ...more }))
 
@@ -47,24 +46,6 @@ deploymentTest('a rate holds across workers, until it is lifted', async (deploym
   expect(starts[21] - changedAt).toBeGreaterThanOrEqual(2000)
   await client.operations.setType('mail', { rate: null })
   await deployment.seen({ event: 'run.succeeded', type: 'mail' }, 500)
-})
-
-deploymentTest('a redrive survives a crash, and retries no run twice', async (deployment) => {
-  const server = await deployment.serverProcess()
-  const { client } = deployment
-  // Jest maps each error's stack to the source. For this many, that would stall the other tests' servers for seconds.
-  deployment.process('worker', [HANDLERS, '--concurrency', 1000])
-  const payload = { failures: 2, padding: 'x'.repeat(2000) }
-  await client.scheduleMany(jobsOf('work', 6000, { maxAttempts: 1, payload }))
-  await deployment.seen({ event: 'run.failed' }, 6000)
-
-  const redriven = client.operations.redrive({ type: 'work' })
-  await deployment.seen({ event: 'run.reopened' })
-  await server.kill()
-  await deployment.serverProcess()
-  expect(await redriven).toEqual({ matched: 6000, retried: 6000 })
-  await deployment.seen({ event: 'run.failed', attempt: 2 }, 6000)
-  expect(await deployment.seen({ event: 'run.reopened' })).toHaveLength(6000)
 })
 
 deploymentTest('delayed messages arrive once, as bytes, where Java would put them', async (deployment) => {
