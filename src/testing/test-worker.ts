@@ -31,14 +31,18 @@ interface TestAttempt {
   ending?: Omit<HandlerResult, 'id'>
 }
 
+/**
+ * By worker, the attempts that the running code works for: one, or those of a batch. All workers share this storage,
+ * because before Node 24 each storage that has been used slows every promise for as long as the process lives.
+ */
+const context = new AsyncLocalStorage<Map<TestWorker, TestAttempt[]>>()
+
 /** Runs handlers on a test's clock. That clock stands still while a handler works, and moves while it sleeps. */
 export class TestWorker {
   /** How many executions it has been given. */
   receivedCount = 0
   private readonly specs: Map<string, HandlerSpec>
   private readonly executor: Executor
-  /** The attempts that the running code works for: one, or those of a batch. */
-  private readonly context = new AsyncLocalStorage<TestAttempt[]>()
   private readonly attemptOfJob = new WeakMap<JobAttempt, TestAttempt>()
   /** Those that have been dispatched and have not ended, by token. */
   private readonly attempts = new Map<string, TestAttempt>()
@@ -55,13 +59,13 @@ export class TestWorker {
     checkHooks({ middleware, onError })
     this.specs = handlers ? readHandlers(handlers) : new Map<string, HandlerSpec>()
     const remember: Middleware = (job, next) => {
-      this.attemptOfJob.set(job, this.context.getStore()![0]!)
+      this.attemptOfJob.set(job, this.currentAttempts()[0]!)
       return next()
     }
     this.executor = new Executor(new Map(Array.from(this.specs, ([type, spec]) => [type, this.onTestClock(spec)])), {
       post: (message) => {
         if (message.kind !== 'logs') return
-        for (const attempt of this.context.getStore() ?? []) if (attempt.id === message.id) attempt.logs = message.logs
+        for (const attempt of this.currentAttempts()) if (attempt.id === message.id) attempt.logs = message.logs
       },
       now: () => new Date(now()),
       logger: stderrLogger,
@@ -83,7 +87,7 @@ export class TestWorker {
   }
 
   sleep(durationMs: number): Promise<void> {
-    const attempts = this.context.getStore() ?? []
+    const attempts = this.currentAttempts()
     for (const attempt of attempts) attempt.sleepCount++
     this.onChange()
     return new Promise((resolve) => {
@@ -128,11 +132,19 @@ export class TestWorker {
     return timeouts.length + wokenCount + starting.length + ended.length > 0
   }
 
+  private currentAttempts(): TestAttempt[] {
+    return context.getStore()?.get(this) ?? []
+  }
+
+  private runFor<Result>(attempts: TestAttempt[], work: () => Result): Result {
+    return context.run(new Map(context.getStore()).set(this, attempts), work)
+  }
+
   /** A batch is called with whatever is due at one instant, and a sleep inside it is a sleep of all its attempts. */
   private onTestClock(spec: HandlerSpec): HandlerSpec {
     if (!spec.batch) return spec
     const handle = (jobs: JobAttempt[]): unknown =>
-      this.context.run(
+      this.runFor(
         jobs.map((job) => this.attemptOfJob.get(job)!),
         () => spec.handle(jobs as never),
       )
@@ -202,9 +214,9 @@ export class TestWorker {
       () => change({ isStuck: true }),
       Math.min(execution.timeout_ms, TIMER_MAX_MS),
     ).unref()
-    void this.context
-      .run([attempt], () => this.executor.run(details, String(execution.payload)))
-      .then((ending) => change({ ending }))
+    void this.runFor([attempt], () => this.executor.run(details, String(execution.payload))).then((ending) =>
+      change({ ending }),
+    )
   }
 
   private async untilNoneWorks(): Promise<void> {

@@ -1,3 +1,5 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { setImmediate } from 'node:timers/promises'
 import { PermanentError, RetryAfterError, snooze } from '../../src'
 import { TestScheduler } from '../../src/testing'
 
@@ -85,4 +87,33 @@ test('thousands of jobs, and one that never lets the clock move', async () => {
   expect(count).toBe(5000)
   await scheduler.schedule({ type: 'stuck' })
   await expect(scheduler.advance()).rejects.toThrow('keep coming due')
+})
+
+test('schedulers share one AsyncLocalStorage, since each one slows every promise on Node 20', async () => {
+  const run = jest.spyOn(AsyncLocalStorage.prototype, 'run')
+  for (let count = 0; count < 3; count++) {
+    const scheduler = new TestScheduler({ now, handlers: { tick() {} } })
+    await scheduler.schedule({ type: 'tick' })
+    await scheduler.advance('1s')
+  }
+  const storages = new Set(run.mock.contexts)
+  run.mockRestore()
+  expect(storages.size).toBe(1)
+})
+
+test('a handler that sleeps on another scheduler’s clock holds its own clock still', async () => {
+  const other = new TestScheduler({ now })
+  const times = []
+  const nap = async () => {
+    const slept = other.sleep('1m')
+    await setImmediate()
+    await setImmediate()
+    await other.advance('1m')
+    await slept
+    times.push(+scheduler.now)
+  }
+  const scheduler = new TestScheduler({ now, handlers: { nap } })
+  await scheduler.schedule({ type: 'nap' })
+  await scheduler.advance('1h')
+  expect(times).toEqual([Date.parse(now)])
 })
