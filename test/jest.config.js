@@ -15,6 +15,7 @@ const shared = {
     'Set',
     'String',
   ],
+  testEnvironment: '<rootDir>/test/support/base-environment.ts',
   setupFilesAfterEnv: ['<rootDir>/test/support/seed.ts'],
 }
 
@@ -31,7 +32,7 @@ module.exports = {
       ...shared,
       displayName: 'broker',
       testMatch: ['<rootDir>/test/{kafka,system}/*.test.ts'],
-      testEnvironment: '<rootDir>/test/support/environment.ts',
+      testEnvironment: '<rootDir>/test/support/broker-environment.ts',
       moduleNameMapper: { '^kafkajs$': '<rootDir>/test/support/kafkajs.js' },
       globalSetup: '<rootDir>/test/support/start-kafka.ts',
       globalTeardown: '<rootDir>/test/support/stop-kafka.ts',

@@ -1,8 +1,8 @@
-import { TestEnvironment } from 'jest-environment-node'
 import kafkajs from 'kafkajs'
+import BaseEnvironment from './base-environment'
 
 /** kafkajs requires files whenever it connects, which jest forbids between tests. So it is loaded outside the sandbox. */
-export default class extends TestEnvironment {
+export default class extends BaseEnvironment {
   async setup() {
     await super.setup()
     this.global.unsandboxedKafkajs = kafkajs
