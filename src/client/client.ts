@@ -112,17 +112,20 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     this.rejections = options.onRejected && new RejectionListener(this.connection, options.onRejected)
   }
 
+  // TypeScript checks a subclass or a test double against an overloaded method with that method's type parameters set to
+  // `any`. So the return types of `schedule` and `result` depend only on their own type parameters, such as `KnownJobs`
+  // in place of `Jobs`. That lets an override return a plain `{ jobId }` or `unknown`.
+
   /** Creates or replaces a job, and resolves to what a server has done with it. Throws a Rejection if it is refused. */
-  // The return type is conditional so that a subclass or a test double may return only `{ jobId }`.
-  schedule<Type extends string = string, Wait extends true = true>(
+  schedule<Type extends string = string, KnownJobs = Jobs, Wait extends true = true>(
     job: JobToSchedule<Jobs, Type>,
     options: { wait: Wait },
-  ): Promise<Wait extends true ? Scheduled<IdOf<Jobs, Type>> : { jobId: string }>
+  ): Promise<Wait extends true ? Scheduled<IdOf<KnownJobs, Type>> : { jobId: string }>
   /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
-  schedule<Type extends string = string>(
+  schedule<Type extends string = string, KnownJobs = Jobs>(
     job: JobToSchedule<Jobs, Type>,
     options?: SendOptions,
-  ): Promise<{ jobId: IdOf<Jobs, Type> }>
+  ): Promise<{ jobId: IdOf<KnownJobs, Type> }>
   async schedule(job: JobToSchedule<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
     return this.command(job, options)
   }
@@ -177,11 +180,14 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
    * waiting. Resolves to what the handler returned, or null. Throws a JobFailedError if the job failed or was
    * cancelled.
    */
-  async result<Type extends string = string>(
-    jobId: JobId<Type>,
-    { signal }: { signal?: AbortSignal } = {},
-  ): Promise<ResultOf<Jobs, Type>> {
-    const result = await this.watcher.watch(readJobId(jobId), signal, async (events) => {
+  result<Type extends string = string, KnownJobs = Jobs>(
+    jobId: JobId<Type> | string,
+    options?: { signal?: AbortSignal },
+  ): Promise<ResultOf<KnownJobs, Type>>
+  /** The same, with a result of unknown type. */
+  result(jobId: string, options?: { signal?: AbortSignal }): Promise<unknown>
+  async result(jobId: string, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
+    return this.watcher.watch(readJobId(jobId), signal, async (events) => {
       let job = await this.read(jobId)
       for (const iterator = events[Symbol.asyncIterator](); job && !isFinished(job.status);) {
         const [{ event, status, result = 'null', error, code }] = (await iterator.next()).value as [StatusEvent]
@@ -194,7 +200,6 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
       }
       return resultOf(jobId, job)
     })
-    return result as ResultOf<Jobs, Type>
   }
 
   /** Yields status events as they happen, in order for each job. To resume after a restart, give a `group`. */

@@ -31,11 +31,7 @@ export type InputOf<Entry> =
     : Entry
 
 /** What `result` resolves to. A handler that returns nothing has the result null. */
-export type ResultOf<Jobs, Type> = [Extract<Jobs[keyof Jobs], JobType<unknown>>] extends [never]
-  ? unknown // Decided without `Type`, so that a subclass or a test double may return `unknown`.
-  : DeclaredResultOf<Jobs, Type>
-
-type DeclaredResultOf<Jobs, Type> = string extends Type
+export type ResultOf<Jobs, Type> = string extends Type
   ? ResultOfEntry<Jobs[keyof Jobs]>
   : Type extends keyof Jobs
     ? ResultOfEntry<Jobs[Type]>

@@ -87,15 +87,17 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     return new Date(this.time)
   }
 
+  // `schedule` and `result` are typed as in `Client`, which says why they have extra type parameters.
+
   /** Creates or replaces a job. Throws a Rejection if a server would refuse it. */
-  schedule<Type extends string = string>(
+  schedule<Type extends string = string, KnownJobs = Jobs, Wait extends true = true>(
     job: JobToSchedule<Jobs, Type>,
-    options: { wait: true },
-  ): Promise<Scheduled<IdOf<Jobs, Type>>>
-  schedule<Type extends string = string>(
+    options: { wait: Wait },
+  ): Promise<Wait extends true ? Scheduled<IdOf<KnownJobs, Type>> : { jobId: string }>
+  schedule<Type extends string = string, KnownJobs = Jobs>(
     job: JobToSchedule<Jobs, Type>,
     options?: SendOptions,
-  ): Promise<{ jobId: IdOf<Jobs, Type> }>
+  ): Promise<{ jobId: IdOf<KnownJobs, Type> }>
   async schedule(job: JobToSchedule<Jobs>, { wait }: SendOptions = {}): Promise<{ jobId: string } | Scheduled> {
     const command = checkCommand(job)
     const jobId = command.record.key
@@ -135,12 +137,17 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
    * The result of a finished job, or of a recurring job's latest attempt. Unlike `Client.result`, this throws instead
    * of waiting if there is no result yet.
    */
-  async result<Type extends string = string>(jobId: JobId<Type>): Promise<ResultOf<Jobs, Type>> {
+  result<Type extends string = string, KnownJobs = Jobs>(
+    jobId: JobId<Type> | string,
+  ): Promise<ResultOf<KnownJobs, Type>>
+  /** The same, with a result of unknown type. */
+  result(jobId: string): Promise<unknown>
+  async result(jobId: string): Promise<unknown> {
     const job = (await this.get(jobId)) as Job | null
     if (job && !isFinished(job.status) && (!recurs(job) || job.history.length === 0)) {
       throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
     }
-    return resultOf(jobId, job) as ResultOf<Jobs, Type>
+    return resultOf(jobId, job)
   }
 
   /** As `client.operations.setType`, except that `lead` has no effect: nothing is late here. */

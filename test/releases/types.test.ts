@@ -39,6 +39,14 @@ export class Wrapped extends Client<Jobs> {
   override schedule(job: NewJob<Jobs>): Promise<{ jobId: string }> { return super.schedule(job) }
   override result(jobId: string): Promise<unknown> { return super.result(jobId) }
 }
+export class GenericWrapped<Any> extends Client<Any> {
+  override async schedule(job: NewJob<Any>): Promise<{ jobId: string }> { return super.schedule(job) }
+  override async result(jobId: string): Promise<unknown> { return super.result(jobId) }
+}
+export class WrappedTest<Any> extends TestScheduler<Any> {
+  override async schedule(job: NewJob<Any>): Promise<{ jobId: string }> { return super.schedule(job) }
+  override async result(jobId: string): Promise<unknown> { return super.result(jobId) }
+}
 export const double: Pick<Client, 'schedule' | 'result'> = { schedule: async () => ({ jobId: '' }), result: async () => 1 }
 export const testOf = <Any,>(handlers: Handlers<Any>) => new TestScheduler<Any>({ handlers })
 export const optionsOf = <Any,>(handlers: Handlers<Any>): WorkerOptions<Any> => ({ brokers: '', handlers })
@@ -56,6 +64,9 @@ type Shop = { order: JobType<typeof Order, { id: number }>; index: JobType<{ id:
 const shop = new Client<Shop>({ brokers: '' })
 void shop.schedule({ type: 'order', payload: { at: '' } }).then(({ jobId }) => shop.result(jobId)).then(({ id }) => id.toFixed())
 void shop.schedule({ type: 'order', payload: { at: '' } }, { wait: true }).then(({ outcome }) => outcome === 'created')
+void shop.result('').then((result): string => result) // wrong
+export const guessed: Promise<string> = shop.result('') // wrong
+void new TestScheduler<Shop>({}).result<'order'>('').then(({ id }) => id.toFixed())
 void shop.result<'index'>('').then((result): null => result)
 void shop.result('').then((result) => result?.id)
 void shop.result('').then((result) => result.id) // wrong
