@@ -27,7 +27,7 @@ module.exports = {
   projects: [
     // These need no build. The others start processes or threads from dist/, or check what is in it.
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/test/{unit,simulation}/*.test.ts'] },
-    { ...shared, displayName: 'releases', testMatch: ['<rootDir>/test/releases/*.test.ts'] },
+    { ...shared, displayName: 'compatibility', testMatch: ['<rootDir>/test/compatibility/*.test.ts'] },
     {
       ...shared,
       displayName: 'broker',
