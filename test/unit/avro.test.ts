@@ -35,14 +35,37 @@ test('an Avro command means what its JSON does', () => {
   ])
 })
 
-test('a newer schema’s fields are passed over, unless they look like ours', () => {
-  expect(decode({ type: 'a', priority: 'high' }, withFields('type', 'priority')).changes.type).toBe('a')
-  for (const name of ['runAt', 'dealy', 'dlay', 'Cron', 'scheduled_at']) {
-    expect(decode({ type: 'a', [name]: '1h' }, withFields('type', name))).toMatchObject({
-      code: 'unknown_field',
-      field: name,
-    })
-  }
+const withStrings = (values) => decode({ type: 'a', ...values }, withFields('type', ...Object.keys(values)))
+
+test.each([
+  'run_id',
+  'runner',
+  'run_count',
+  'scheduler',
+  'schedule_id',
+  'due_amount',
+  'calendar_id',
+  'parent_id',
+  'comment_id',
+  'version',
+  'started_at',
+  'top',
+])('a writer’s own field %s is ignored', (name) => {
+  expect(withStrings({ [name]: 'x' })).toEqual(withStrings({}))
+})
+
+test.each(['runAt', 'dealy', 'dlay', 'Cron', 'calender', 'priorty', 'scheduled_at', 'dueDate', 'interval_ms', 'when'])(
+  'the misspelt field %s is refused',
+  (name) => expect(withStrings({ [name]: '1h' })).toMatchObject({ code: 'unknown_field', field: name }),
+)
+
+test('a name near one of ours is the writer’s own if the schema has ours too', () => {
+  expect(withStrings({ delay: '1h', relay: 'x', due_date: '2027-01-01' })).toEqual(withStrings({ delay: '1h' }))
+})
+
+test('one of our fields with another type is refused', () => {
+  const schema = { ...withFields('type'), fields: [...withFields('type').fields, { name: 'priority', type: 'int' }] }
+  expect(decode({ type: 'a', priority: 1 }, schema)).toMatchObject({ code: 'invalid_field', field: 'priority' })
 })
 
 test('a payload that is not JSON, a list of endless length and a missing registry are refused', () => {

@@ -1,28 +1,23 @@
 import { distance } from 'fastest-levenshtein'
 import { isUtf8 } from 'node:buffer'
-import { COMMAND_FIELD_NAMES, COMMAND_FIELDS } from '../../model/command'
+import { COMMAND_FIELD_NAMES } from '../../model/command'
 import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { readString, refuseUnknown } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
 import { quote } from '../../support/invalid-value'
 import type { Fields } from './encoding'
 
-/** A writer may have a field of its own that is near a later name, such as `calendar_id`, and it must stay ignored. */
-const FIRST_FIELD_NAMES = COMMAND_FIELD_NAMES.filter((name) => COMMAND_FIELDS[name]!.format === undefined)
+/** The fields that say when a job runs. */
+const SCHEDULE_FIELD_NAMES = ['run_at', 'delay', 'cron', 'every']
 
-/** Release 1 ignored these names, so a writer's schema may have a field of its own, of another type, under one. */
-const COMMON_NAMES: Record<string, (value: unknown) => boolean> = {
-  priority: (value) => typeof value === 'string',
-  parent: (value) => typeof value === 'string',
-  after: Array.isArray,
-  children: (value) => typeof value === 'number' || typeof value === 'string',
-}
+/** What people call those fields when they guess, such as `scheduled_at`, `dueDate` or `interval_ms`. */
+const GUESSED_SCHEDULE_NAME =
+  /^(run(?=.)|scheduled?|due|when|every|interval|delay)_?(at|on|in|for|after|every|date|time(stamp)?|ts|ms|millis|seconds|minutes|hours|days)?$/i
 
 /** An Avro record has every field, so null only means absent, and `reset` lists what JSON would set to null. */
 export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDocument {
-  for (const [name, isOurs] of Object.entries(COMMON_NAMES)) if (!isOurs(fields[name])) fields[name] = null
   const values = Object.fromEntries(
-    Object.entries(fields).filter(([name, value]) => value !== null && looksLikeCommandField(name)),
+    Object.entries(fields).filter(([name, value]) => value !== null && isMeantForUs(name, fields)),
   )
   const document = { values, payload: payload == null ? undefined : readRawPayload(payloadText(payload)) }
   if (reset != null && !Array.isArray(reset)) {
@@ -37,19 +32,28 @@ export function documentOfAvro({ payload, reset, ...fields }: Fields): CommandDo
 }
 
 /**
- * Unknown Avro fields are normally ignored, since they may come from a newer schema. But ignoring a misspelling such as
- * `runAt` would run the job at once, so a name that resembles one of ours is kept, and rejected later.
+ * A writer's own fields are ignored. But ignoring a misspelling such as `runAt` would run the job at once, so such a
+ * name is kept, and rejected later. A schema that also has the right name shows that its writer knows that name.
  */
-function looksLikeCommandField(name: string): boolean {
-  const letters = (text: string): string => text.toLowerCase().replaceAll('_', '')
-  const sorted = (text: string): string => [...letters(text)].sort().join('')
-  const isNear = (known: string): boolean =>
-    sorted(name) === sorted(known) || distance(letters(name), letters(known)) <= Math.floor(known.length / 4)
-  return (
-    COMMAND_FIELD_NAMES.some((known) => letters(known) === letters(name)) ||
-    FIRST_FIELD_NAMES.some(isNear) ||
-    /^(sched|run|due|when|every|interval)/i.test(name)
-  )
+function isMeantForUs(name: string, fields: Fields): boolean {
+  if (COMMAND_FIELD_NAMES.includes(name)) return true
+  const written = lettersOf(name)
+  const isMisspelling = (known: string): boolean =>
+    written === lettersOf(known) || (!(known in fields) && isOneSlipApart(written, lettersOf(known)))
+  if (COMMAND_FIELD_NAMES.some(isMisspelling)) return true
+  return GUESSED_SCHEDULE_NAME.test(name) && !SCHEDULE_FIELD_NAMES.some((known) => known in fields)
+}
+
+function lettersOf(name: string): string {
+  return name.toLowerCase().replaceAll('_', '')
+}
+
+/** One letter is added, dropped or changed, or two are swapped. Names as short as `to` are near too many words. */
+function isOneSlipApart(written: string, known: string): boolean {
+  if (known.length < 4) return false
+  const sorted = (text: string): string => [...text].sort().join('')
+  const edits = distance(written, known)
+  return edits === 1 || (edits === 2 && sorted(written) === sorted(known))
 }
 
 function payloadText(payload: unknown): string {
