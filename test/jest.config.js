@@ -1,6 +1,6 @@
 const shared = {
   rootDir: `${__dirname}/..`,
-  transform: { '\\.ts$': ['ts-jest', { tsconfig: `${__dirname}/tsconfig.json`, diagnostics: false }] },
+  transform: { '\\.ts$': '<rootDir>/test/support/transpile.js' },
   // Reading a global through Jest's sandbox is slow enough to double the time of a simulation.
   sandboxInjectedGlobals: [
     'Array',

@@ -1,5 +1,3 @@
-import { Executor } from '../../src/worker/handlers/executor'
-import { readHandlers } from '../../src/worker/handlers/read-handlers'
 import { recordingLogger } from '../support/kafka-tools'
 
 jest.mock('../../src/support/real-timers', () => ({
@@ -7,6 +5,10 @@ jest.mock('../../src/support/real-timers', () => ({
   clearTimeout: (timer) => clearTimeout(timer),
   setImmediate: (callback) => setTimeout(callback, 0),
 }))
+// An import would load these before the mock is set.
+const { Executor } = require('../../src/worker/handlers/executor')
+const { readHandlers } = require('../../src/worker/handlers/read-handlers')
+
 beforeEach(() => void jest.useFakeTimers())
 afterEach(() => void jest.useRealTimers())
 
