@@ -1,0 +1,136 @@
+import { Core } from '../../src/shard/core/core'
+import { DispatchChecks } from '../../src/shard/core/dispatch-checks'
+import { Lane } from '../../src/shard/core/indexes/lane'
+import { InFlight } from '../../src/shard/core/pacing/in-flight'
+import { Lines } from '../../src/shard/core/pacing/lines'
+import { PacedKey } from '../../src/shard/core/pacing/paced-key'
+import { TypeRelease } from '../../src/shard/core/pacing/release'
+import { Window } from '../../src/shard/core/pacing/window'
+import { Driver } from '../../src/shard/driver/driver'
+import { InputBarrier } from '../../src/shard/driver/input-barrier'
+import { Lookahead } from '../../src/shard/driver/lookahead'
+import { Replica } from '../../src/shard/driver/replica'
+import { Broker } from './broker'
+import './no-stacks'
+import { plantedBug } from './plant'
+
+plantedBug('no fencing', {}, () => {
+  jest.spyOn(Broker.prototype, 'refuseIfFenced').mockImplementation(() => {})
+})
+
+plantedBug('the disk is written before the commit', {}, () => {
+  const { complete } = Driver.prototype
+  jest.spyOn(Driver.prototype, 'complete').mockImplementation(async function (commit) {
+    await Promise.allSettled([this.term.replica.record(commit.batch, this.changelogEnd), commit.endOffsets])
+    return complete.call(this, commit)
+  })
+})
+
+/** The barrier of that topic holds nothing back. */
+function removeBarrier(kind) {
+  const { update } = InputBarrier.prototype
+  jest.spyOn(InputBarrier.prototype, 'update').mockImplementation(function (instant) {
+    update.call(this, instant)
+    if (this.kind === kind) Object.assign(this, { appliedUpTo: Infinity, knownUpTo: Infinity, assumption: null })
+  })
+}
+
+plantedBug(
+  'timers that do not wait for commands',
+  { rule: /^a command counts for the runs that are due after it:/ },
+  () => {
+    removeBarrier('jobs')
+  },
+)
+
+plantedBug(
+  'timers that do not wait for reports',
+  { rule: /^a success counts for the runs that are due after it:/ },
+  () => {
+    removeBarrier('status')
+  },
+)
+
+plantedBug('dispatch that ignores calendars', { rule: /^nothing is dispatched while its calendar is closed:/ }, () => {
+  const { blockByTime } = DispatchChecks.prototype
+  jest.spyOn(DispatchChecks.prototype, 'blockByTime').mockImplementation(function (entry) {
+    return blockByTime.call(this, { ...entry, row: { ...entry.row, calendar: null } })
+  })
+})
+
+plantedBug('reading ahead that overlooks a command', { rule: /counts for the runs that are due after it/ }, () => {
+  jest.spyOn(Lookahead.prototype, 'mentions').mockReturnValue(false)
+})
+
+plantedBug(
+  'messages between shards that are applied again',
+  { rule: /^[^:]*(follow-up|child|what it waits for)/ },
+  () => {
+    const { isFirstArrival } = Core.prototype
+    jest.spyOn(Core.prototype, 'isFirstArrival').mockImplementation(function (origin) {
+      return isFirstArrival.call(this, origin) || !origin.source.includes(':')
+    })
+  },
+)
+
+/** Only these seeds have tenants. */
+const hasTenants = (seed) => seed % 4 === 3
+
+plantedBug(
+  'attempts in flight that a takeover forgets',
+  { rule: /^a key is never over its concurrency:/, suits: hasTenants },
+  () => {
+    const { add, restore } = InFlight.prototype
+    jest.spyOn(InFlight.prototype, 'restore').mockImplementation(() => {})
+    jest.spyOn(InFlight.prototype, 'add').mockImplementation(function (row) {
+      restore.call(this, row, false)
+      add.call(this, row)
+    })
+  },
+)
+
+plantedBug(
+  'a rate that does not count executions on the topic',
+  { rule: /^a key is never over its rate:/, suits: hasTenants },
+  () => {
+    const { loadOf } = InFlight.prototype
+    jest.spyOn(InFlight.prototype, 'loadOf').mockImplementation(function (type, key) {
+      return { ...loadOf.call(this, type, key), unheardCount: 0 }
+    })
+  },
+)
+
+plantedBug('a retry that loses its place', { rule: /^an ordered key runs in order:/, suits: hasTenants }, () => {
+  jest.spyOn(PacedKey.prototype, 'firstRetryQueue').mockReturnValue(undefined)
+})
+
+plantedBug('a key that keeps the front of its line', { rule: /^no key is starved:/, suits: hasTenants }, () => {
+  const { place } = Lines.prototype
+  jest.spyOn(Lines.prototype, 'place').mockImplementation(function (key, limits, hold) {
+    place.call(this, key, { ...limits, weight: Infinity }, hold)
+  })
+  jest.spyOn(TypeRelease.prototype, 'frontOf').mockImplementation((line) => line.keys(1))
+})
+
+plantedBug(
+  'an execution that is waited for without end',
+  { rule: /^no key is held for ever:/, suits: hasTenants },
+  () => {
+    jest.spyOn(Window.prototype, 'patienceMs').mockReturnValue(Infinity)
+  },
+)
+
+plantedBug('a cursor that skips', {}, () => {
+  const { take } = Lane.prototype
+  jest.spyOn(Lane.prototype, 'take').mockImplementation(function (entry) {
+    take.call(this, entry)
+    this.record.cursor = { ...entry.position, fireAt: entry.position.fireAt + 200 }
+  })
+})
+
+plantedBug('a takeover that does not restore to its marker', {}, () => {
+  const { follow } = Replica.prototype
+  jest.spyOn(Replica.prototype, 'follow').mockImplementation(async function (target, ...rest) {
+    if (target === Infinity) await follow.call(this, target, ...rest)
+  })
+})
