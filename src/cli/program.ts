@@ -15,7 +15,6 @@ import { serverCommand } from './commands/server'
 import { statusCommand } from './commands/status'
 import { topicsCommand } from './commands/topics'
 import { typesCommand } from './commands/types'
-import { upgradeCommand } from './commands/upgrade'
 import { watchCommand } from './commands/watch'
 import { workerCommand } from './commands/worker'
 import { examples } from './options'
@@ -32,7 +31,7 @@ export function buildProgram(): Command {
     '\nOptions can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR. Flags that change settings or choose many jobs to change, such as --pause of "types" and --prefix of "delete", have no environment variable.',
   )
   const groups = {
-    'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand(), upgradeCommand()],
+    'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand()],
     'Jobs:': [
       scheduleCommand(),
       debounceCommand(),

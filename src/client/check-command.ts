@@ -1,12 +1,11 @@
 // Turns the library's commands into records for Kafka, and refuses those that a server would.
 import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
-import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, mayOmitJobId, requirementOf } from '../model/command'
+import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, mayOmitJobId } from '../model/command'
 import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command-document'
 import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../model/cycles'
 import { TIME_KIND } from '../model/field-kinds'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
-import type { FormatRequirement } from '../model/format'
 import { newJobId } from '../model/job-id'
 import { invalidField, Rejection } from '../model/rejection'
 import { encodeCommand } from '../protocol/commands'
@@ -22,7 +21,6 @@ import { camelCase } from './views'
 
 export interface CheckedCommand {
   record: CommandRecord
-  requirement: FormatRequirement | undefined
   links: LinkedJob | null
 }
 
@@ -108,7 +106,7 @@ function checkedCommandOf(command: unknown): CheckedCommand {
   const record: CommandRecord = { key: jobId, value: encodeCommand(jobId, document) }
   const trace = activeTrace()
   if (trace) record.headers = traceHeaders(trace)
-  return { record, requirement: requirementOf(document.values), links: linksOfCommand(jobId, document.values) }
+  return { record, links: linksOfCommand(jobId, document.values) }
 }
 
 /** A command as text that names its job, for where it has no record key. */

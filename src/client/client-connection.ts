@@ -6,15 +6,13 @@ import type { TopicPartition } from '../kafka/log-records'
 import { encodingOf, readSettings } from '../namespace/settings'
 import type { Encoding } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
-import { possibleShardsOf } from '../protocol/partition'
+import { shardOf } from '../protocol/partition'
 import { systemClock } from '../support/clock'
 import { type Logger, messageOf } from '../support/logger'
 import { UnavailableError } from './errors'
 
 interface ConnectedNamespace {
   shardCount: number
-  /** The format at the time that the client connected. The namespace may have been upgraded since. */
-  format: number
   avro: Encoding
 }
 
@@ -42,10 +40,10 @@ export class ClientConnection {
     return this.closing.signal
   }
 
-  /** The partitions of a topic that can hold the job's records. Without `jobId`, the partitions of all shards. */
+  /** The partition of a topic that has the job's records. Without `jobId`, the partitions of all shards. */
   async partitions(topic: string, jobId?: string): Promise<TopicPartition[]> {
-    const { shardCount, format } = await this.connect()
-    const shards = jobId === undefined ? [...Array(shardCount).keys()] : possibleShardsOf(jobId, shardCount, format)
+    const { shardCount } = await this.connect()
+    const shards = jobId === undefined ? [...Array(shardCount).keys()] : [shardOf(jobId, shardCount)]
     return shards.map((partition) => ({ topic, partition }))
   }
 
@@ -83,6 +81,6 @@ export class ClientConnection {
     if (!settings) throw new Error(`the namespace ${names.namespace} does not exist yet: start a server for it first`)
     const avro = encodingOf(settings, names, this.options.schemaRegistry, cluster.logger)
     this.closed.addEventListener('abort', () => avro.close())
-    return { shardCount: settings.shardCount, format: settings.storageFormat, avro }
+    return { shardCount: settings.shardCount, avro }
   }
 }

@@ -15,7 +15,6 @@ import { type Logger, stderrLogger } from '../support/logger'
 import { checkCommand, checkCommands, CheckedCommand, withJobId } from './check-command'
 import { ClientConnection } from './client-connection'
 import { JobFailedError, UnavailableError } from './errors'
-import { FormatWatcher } from './format-watcher'
 import { InLibrary, namesFromWire } from './from-wire'
 import { GroupEvents, GroupEventsOptions } from './group-events'
 import { JobCommands, type SendOptions } from './job-commands'
@@ -90,7 +89,6 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   private readonly producer: Producer
   private readonly servers: ServerPool
   private readonly watcher: JobWatcher
-  private readonly formatWatcher: FormatWatcher
   private readonly rejections: RejectionListener | undefined
   private readonly groups = new Set<GroupEvents>()
   private readonly sending = new Set<Promise<void>>()
@@ -108,7 +106,6 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     this.servers = new ServerPool(this.connection, options.url, options.token)
     this.operations = new Operations(this.servers)
     this.watcher = new JobWatcher(this.connection)
-    this.formatWatcher = new FormatWatcher(this.connection)
     this.rejections = options.onRejected && new RejectionListener(this.connection, options.onRejected)
   }
 
@@ -284,13 +281,12 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     connection.closed.throwIfAborted()
     const topic = connection.names.jobs
     const { shardCount } = await connection.connect()
-    const format = await this.formatWatcher.formatFor(commands)
     await this.rejections?.listen()
     for (let next = 0; next < commands.length;) {
       const byShard: OutgoingRecord[][] = []
       for (let length = 0; next < commands.length && length < CHUNK_LENGTH_MAX; next++) {
         const { key, value, headers } = commands[next]!.record
-        const shard = shardOf(key, shardCount, format)
+        const shard = shardOf(key, shardCount)
         byShard[shard] ??= []
         byShard[shard].push({
           key,

@@ -13,7 +13,6 @@ import {
   TIME_KIND,
 } from './field-kinds'
 import { isObject, readId, readJobId, refuseUnknown } from './field-readers'
-import type { FormatRequirement } from './format'
 import { JOB_FIELD_LIST, JOB_FIELDS } from './job-fields'
 import { readKey, refuseOtherKey } from './job-id'
 import { LIMITS } from './limits'
@@ -48,7 +47,6 @@ export interface Command {
   range?: { from: number; to: number }
   /** For `debounce`. */
   maxWaitMs?: number
-  requirement?: FormatRequirement
   /** Set on a follow-up that a job sends to itself. Such an upsert runs a one-off job again, even if nothing differs. */
   isFromItself?: boolean
 }
@@ -70,7 +68,6 @@ const ENVELOPE_FIELDS = {
   key: {
     kind: textKind('key', (_, value) => readKey(value)),
     description: "Groups jobs, such as one tenant's, on one shard. The job's id must begin with {key}.",
-    format: 2,
   },
   command_id: {
     kind: textKind('id', (field, value) => readId(field, value, LIMITS.commandIdBytes)),
@@ -99,7 +96,6 @@ const DEBOUNCE_FIELDS = {
   max_wait: {
     kind: durationKind(),
     description: 'In a debounce: run no later than this after the first command, however many follow it.',
-    format: 2,
   },
 } satisfies Record<string, Field>
 
@@ -113,20 +109,6 @@ export const COMMAND_FIELDS: Record<string, Field> = {
   ...DEBOUNCE_FIELDS,
 }
 export const COMMAND_FIELD_NAMES = Object.keys(COMMAND_FIELDS)
-
-/** Sorted by format, highest first, so that the first match is a command's highest requirement. */
-const FORMAT_REQUIREMENTS = Object.entries(COMMAND_FIELDS)
-  .flatMap(([field, { format }]): FormatRequirement[] => (format === undefined ? [] : [{ field, format }]))
-  .sort((left, right) => right.format - left.format)
-
-const FORMAT_2_OPS: unknown[] = ['dismiss', 'debounce', 'delete']
-
-export function requirementOf(values: CommandDocument['values']): FormatRequirement | undefined {
-  if (FORMAT_2_OPS.includes(values.op)) return { field: 'op', format: 2 }
-  if (namesMonths(values.every)) return { field: 'every', format: 2 }
-  if (isObject(values.backoff) && values.backoff.delays != null) return { field: 'backoff.delays', format: 2 }
-  return FORMAT_REQUIREMENTS.find(({ field }) => values[field] != null)
-}
 
 const WHOLE_JOB_FIELDS = { ...JOB_FIELDS, ...CONTENT_FIELDS }
 const DEBOUNCED_JOB_FIELDS = Object.fromEntries(
@@ -193,7 +175,6 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
     scheduledTime: scheduledTime == null ? undefined : TIME_KIND.read('scheduled_time', scheduledTime),
     range: op === 'backfill' ? readRange(values) : undefined,
     maxWaitMs: op === 'debounce' ? readMaxWait(values) : undefined,
-    requirement: requirementOf(values),
   }
 }
 

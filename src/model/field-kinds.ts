@@ -26,8 +26,6 @@ export interface Field {
   description: string
   /** The value that applies if the field is left out. */
   default?: unknown
-  /** The namespace format that the field needs, if higher than 1. */
-  format?: number
 }
 
 export interface Member extends Field {

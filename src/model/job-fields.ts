@@ -139,27 +139,23 @@ export const JOB_FIELDS = {
     kind: choiceKind(PRIORITIES),
     description: 'On a paced type with a backlog, high, normal and low jobs start in the ratio 16:4:1.',
     default: 'normal',
-    format: 2,
     meansNone: (priority: string) => priority === 'normal',
   },
   calendar: {
     property: 'calendar',
     kind: CALENDAR_KIND,
     description: "When the job's runs may start: a calendar's name, or a calendar.",
-    format: 2,
   },
   expire_after: {
     property: 'expireAfterMs',
     kind: durationKind(SECOND_MS),
     description: 'No attempt starts later than this after its scheduled time. The run is skipped instead.',
-    format: 2,
   },
   after: {
     property: 'after',
     kind: AFTER_KIND,
     description: 'Run only once these jobs have ended.',
     onlyWith: 'a one-off schedule',
-    format: 2,
     meansNone: (jobIds: string[]) => jobIds.length === 0,
   },
   parent: {
@@ -167,14 +163,12 @@ export const JOB_FIELDS = {
     kind: JOB_ID_KIND,
     description: 'The job that counts this one among its children.',
     onlyWith: 'a one-off schedule',
-    format: 2,
   },
   children: {
     property: 'children',
     kind: CHILDREN_KIND,
     description: 'Run only once this many children have ended. "open" waits until an update gives the number.',
     onlyWith: 'a one-off schedule',
-    format: 2,
   },
   if_failed: {
     property: 'ifFailed',
@@ -182,7 +176,6 @@ export const JOB_FIELDS = {
     description: 'What the job does if a job that it waits for fails or is cancelled.',
     default: 'cancel',
     onlyWith: 'a one-off schedule',
-    format: 2,
     meansNone: (policy: string) => policy === 'cancel',
   },
 } as const satisfies Record<string, JobField>

@@ -3,13 +3,13 @@ import { readId, readJobId } from './field-readers'
 import { LIMITS } from './limits'
 import { invalidField } from './rejection'
 
-// From format 2 on, an id such as `{acme}invoice-42` has the key `acme`. All of a key's jobs live on one shard.
+// An id such as `{acme}invoice-42` has the key `acme`. All of a key's jobs live on one shard.
 
 const KEYED_ID = /^\{([^}]+)\}./s
 
 /** Null unless the id has both a key and some text after it: `{acme}` alone has no key. */
-export function keyOfJobId(jobId: string, format: number): string | null {
-  return format >= 2 && jobId.startsWith('{') ? (KEYED_ID.exec(jobId)?.[1] ?? null) : null
+export function keyOfJobId(jobId: string): string | null {
+  return jobId.startsWith('{') ? (KEYED_ID.exec(jobId)?.[1] ?? null) : null
 }
 
 /** A record key that all of a key's commands can share, so that any partitioner keeps them in order. */

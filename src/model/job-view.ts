@@ -64,7 +64,7 @@ export type WaitingFor =
 /** A job as it is read back. Times are ISO 8601 in UTC; durations are spelled as commands spell them. */
 export interface JobView extends DefinitionView {
   job_id: string
-  /** `acme` for the id `{acme}invoice-42`. Always null in a namespace of format 1. */
+  /** `acme` for the id `{acme}invoice-42`. */
   key: string | null
   status: JobStatus
   waiting_for: WaitingFor | null

@@ -14,7 +14,6 @@ export type RejectionCode =
   | 'too_many_types'
   | 'not_found'
   | 'conflict'
-  | 'needs_upgrade'
   | 'not_paced'
   | 'too_many_keys'
   | 'unauthorized'

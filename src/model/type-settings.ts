@@ -1,7 +1,6 @@
 // A type's settings other than its pause, spelled as in `PATCH /types/{type}`.
 import { quote } from '../support/invalid-value'
 import { readDuration, readFlag, readInteger } from './field-readers'
-import type { FormatRequirement } from './format'
 import { type PerKey, readPerKey } from './key-settings'
 import { LIMITS } from './limits'
 import { invalidField } from './rejection'
@@ -67,11 +66,6 @@ export function readTypeSettings(values: Record<string, unknown>): Partial<TypeS
 export function refuseUnpacedKeyLimits(current: TypeSettings, changes: Partial<TypeSettings>): void {
   if (changes.paced !== false || { ...current, ...changes }.per_key === null) return
   throw invalidField('paced', 'cannot be false while the type has per_key: set that to null too')
-}
-
-export function requirementOfSettings(settings: Partial<TypeSettings>): FormatRequirement | undefined {
-  const field = (['lead', 'paced', 'per_key'] as const).find((name) => settings[name])
-  return field && { field, format: 2 }
 }
 
 /** Whether the type's due runs wait in their shards until workers are ready for them. */

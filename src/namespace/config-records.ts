@@ -17,7 +17,7 @@ export const SETTINGS_FORMAT = 1
 export interface FixedSettings {
   /** The format of this record itself. */
   format: number
-  /** The namespace's format when it was made. Absent for format 1. */
+  /** The namespace's format. Absent for format 1. */
   storageFormat?: number
   id: string
   shardCount: number

@@ -27,13 +27,11 @@ import {
   readStoredCalendar,
   readTypeSetting,
 } from './config-records'
-import { type PendingUpgrade, Upgrades } from './upgrade-records'
 
 const TIMEOUT_MS = 5000
 const REGISTRY_KEY = 'schema-registry'
 
 export interface NamespaceSettings extends FixedSettings {
-  /** The namespace's format now, after any upgrade. */
   storageFormat: number
   /** The URL that a server was last given, without its credentials. */
   schemaRegistry: string | undefined
@@ -56,7 +54,6 @@ export interface TypeChanges extends Partial<TypeSettings> {
  * | `calendar/NAME`     | A calendar. A deleted one is a tombstone.                                      |
  * | `bulk/ID`           | A bulk operation. `bulk/ID/stop` calls it off.                                 |
  * | `redrive/ID`        | A request to retry failed runs.                                                |
- * | `upgrade/ID/...`    | The parts of an upgrade: see upgrade-records.ts.                               |
  */
 export class ConfigTopic implements LiveConfig {
   readonly types = new Map<string, TypeConfig>()
@@ -67,8 +64,8 @@ export class ConfigTopic implements LiveConfig {
   onChange = (): void => undefined
   /** By key, in the order of the log. */
   private readonly proposedSettings = new Map<string, string | undefined>()
-  private readonly upgrades = new Upgrades()
-  private firstFormat = 1
+  /** Format 1 became 2 by a record `upgrade/ID/decision-…`. By ID: whether its first decision, which counts, was yes. */
+  private readonly upgradeDecisions = new Map<string, boolean>()
   private schemaRegistry: string | undefined
   private readonly partition: TopicPartition
   private readonly admin: Admin
@@ -98,11 +95,7 @@ export class ConfigTopic implements LiveConfig {
   }
 
   get format(): number {
-    return Math.max(this.firstFormat, this.upgrades.format)
-  }
-
-  get pendingUpgrade(): PendingUpgrade | null {
-    return this.upgrades.pending
+    return this.fixedSettings()?.storageFormat ?? ([...this.upgradeDecisions.values()].includes(true) ? 2 : 1)
   }
 
   of(type: string): TypeConfig {
@@ -124,6 +117,13 @@ export class ConfigTopic implements LiveConfig {
     ])
     if (this.settings) return this.settings
     throw new KafkaError('OFFSET_NOT_AVAILABLE', `the settings written to ${this.names.config} cannot be read back yet`)
+  }
+
+  /** Proposals that lost are deleted first, since compaction would otherwise leave one of them in front. */
+  recordFormat(storageFormat: number): Promise<void> {
+    const [key, ...losers] = [...this.proposedSettings].flatMap(([key, json]) => (json ? key : []))
+    const value = JSON.stringify({ ...this.fixedSettings(), storageFormat })
+    return this.write([...losers.map((key) => ({ key, value: null })), { key: key!, value }])
   }
 
   async changeType(type: string, { paused, ...settings }: TypeChanges): Promise<void> {
@@ -207,17 +207,16 @@ export class ConfigTopic implements LiveConfig {
   private apply(key: string, value: string | undefined, offset: number): void {
     const [kind, name = '', setting = '', ...rest] = key.split('/')
     if (kind === 'key') this.keys.change(name, readKey(rest.join('/')), readKeySetting(setting, value))
-    if (kind === 'namespace') {
-      this.proposedSettings.set(key, value)
-      this.firstFormat = this.fixedSettings()?.storageFormat ?? 1
-    }
+    if (kind === 'namespace') this.proposedSettings.set(key, value)
     if (kind === REGISTRY_KEY) this.schemaRegistry = value
     if (kind === 'calendar') this.calendars.set(readCalendarName(name), readStoredCalendar(value), offset)
     if (value === undefined) return
     if (kind === 'bulk' && setting === '') this.bulks.push({ ...readBulk(value), id: name, offset, isStopped: false })
     const stopped = kind === 'bulk' && setting === 'stop' && this.bulks.find(({ id }) => id === name)
     if (stopped) stopped.isStopped = true
-    if (kind === 'upgrade') this.upgrades.apply(name, setting, value)
+    if (kind === 'upgrade' && setting.startsWith('decision-') && !this.upgradeDecisions.has(name)) {
+      this.upgradeDecisions.set(name, (JSON.parse(value) as { format: unknown }).format !== null)
+    }
     if (kind === 'redrive') this.redrives.push({ ...readRedrive(value), id: name, offset })
     if (kind === 'type') this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, value, offset) })
   }

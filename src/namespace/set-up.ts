@@ -41,9 +41,7 @@ export async function setUpNamespace(
   const config = new ConfigTopic(cluster, names, null)
   const settings = await config.proposeSettings(newSettings(shardCount, schemaRegistry)).finally(() => config.close())
   const maker = { admin, shardCount: settings.shardCount, mayCreate, logger }
-  // The servers of a namespace of format 1 may have no ACL for the inbox. `duewheel upgrade` sees to that topic.
-  const kinds = FIXED_KINDS.filter((kind) => kind !== 'inbox' || config.format >= 2)
-  await Promise.all(kinds.map((kind) => ensureTopic(maker, kind, names[kind])))
+  await Promise.all(FIXED_KINDS.map((kind) => ensureTopic(maker, kind, names[kind])))
   const policy = await admin.topicConfig(names.state, 'cleanup.policy')
   if (policy !== 'compact') {
     throw new UnusableTopic(

@@ -4,7 +4,6 @@ import { BARE_COMMANDS, type Command, givesWholeJob, type Op, readCommand } from
 import { type CommandDocument, parseCommandDocument, refuseOversizedCommand } from '../model/command-document'
 import { contentOf, defineJob } from '../model/definition'
 import { readJobId } from '../model/field-readers'
-import { LATEST_FORMAT, refuseUnmetRequirement } from '../model/format'
 import { keyOfJobId, recordKeyOf } from '../model/job-id'
 import { LIMITS } from '../model/limits'
 import { invalidField, Rejection } from '../model/rejection'
@@ -34,11 +33,7 @@ export interface DecodedCommand {
   commandId: string | null
 }
 
-export function decodeCommand(
-  { key, value }: Pick<LogRecord, 'key' | 'value'>,
-  avro: AvroSource,
-  format = LATEST_FORMAT,
-): DecodedCommand {
+export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>, avro: AvroSource): DecodedCommand {
   // One byte past the limit is enough for an overlong key to be refused.
   let jobId = key?.toString('utf8', 0, LIMITS.jobIdBytes + 1) ?? ''
   let commandId: string | null = null
@@ -50,13 +45,8 @@ export function decodeCommand(
     const document = isAvro(value) ? documentOfAvro(avro.read(value)) : decodeCommandDocument(value)
     const givenId = document.values.command_id
     if (typeof givenId === 'string' && givenId.length <= LIMITS.commandIdBytes) commandId = givenId
-    if (isOfRecordKey(document.values.job_id, jobId)) {
-      refuseUnmetRequirement({ field: 'job_id', format: 2 }, format)
-      jobId = readJobId(document.values.job_id)
-    }
-    const command = readCommand(jobId, document)
-    refuseUnmetRequirement(command.requirement, format)
-    return { jobId, command, commandId }
+    if (isOfRecordKey(document.values.job_id, jobId)) jobId = readJobId(document.values.job_id)
+    return { jobId, command: readCommand(jobId, document), commandId }
   } catch (error) {
     // A bug that one command triggers must not stop the whole shard.
     const command =
@@ -69,7 +59,7 @@ export function decodeCommand(
 
 /** Whether the record key is `{acme}` alone, and the id is of a job with that key. */
 function isOfRecordKey(jobId: unknown, recordKey: string): boolean {
-  const key = typeof jobId === 'string' ? keyOfJobId(jobId, LATEST_FORMAT) : null
+  const key = typeof jobId === 'string' ? keyOfJobId(jobId) : null
   return key !== null && recordKeyOf(key) === recordKey
 }
 

@@ -1,4 +1,3 @@
-import { LATEST_FORMAT } from '../model/format'
 import { keyOfJobId } from '../model/job-id'
 
 /** Ids of up to this length are encoded into one shared buffer, to avoid an allocation for each id. */
@@ -6,18 +5,13 @@ const SCRATCH_UNITS = 256
 const scratch = Buffer.alloc(3 * SCRATCH_UNITS)
 
 /** The shard that a job lives on: the partition that Java's producer picks for its key, or else for its whole id. */
-export function shardOf(jobId: string, shardCount: number, format = LATEST_FORMAT): number {
-  return partitionOfText(keyOfJobId(jobId, format) ?? jobId, shardCount)
+export function shardOf(jobId: string, shardCount: number): number {
+  return partitionOfText(keyOfJobId(jobId) ?? jobId, shardCount)
 }
 
-/** Whether format 2 puts the job on another shard than format 1 does. */
-export function movesInUpgrade(jobId: string, shardCount: number): boolean {
-  return shardOf(jobId, shardCount, 1) !== shardOf(jobId, shardCount, 2)
-}
-
-/** The job's current shard, and its shard after an upgrade. A reader of the job's events must follow both. */
-export function possibleShardsOf(jobId: string, shardCount: number, format: number): number[] {
-  return [...new Set([shardOf(jobId, shardCount, format), shardOf(jobId, shardCount, LATEST_FORMAT)])]
+/** Whether the job's key puts it on another shard than its whole id would, as format 1 did. */
+export function isMovedByKey(jobId: string, shardCount: number): boolean {
+  return shardOf(jobId, shardCount) !== partitionOfText(jobId, shardCount)
 }
 
 export function partitionOfText(text: string, partitionCount: number): number {

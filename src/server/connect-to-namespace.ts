@@ -8,6 +8,7 @@ import type { Names } from '../protocol/names'
 import type { Environment } from '../shard/environment'
 import { sleep } from '../support/clock'
 import { OutageLog } from '../support/logger'
+import { migrateNamespace, MigrationPostponed } from './migration'
 
 const TRY_TIMEOUT_MS = 2500
 const RETRY_DELAY_MS = 250
@@ -19,7 +20,8 @@ export interface ConnectedNamespace extends Pick<Environment, 'tombstoneRetentio
 }
 
 /**
- * Sets the namespace up, retrying until Kafka and the schema registry are available. Null if the signal aborts first.
+ * Sets the namespace up or migrates it, retrying until Kafka and the schema registry are available and any older servers
+ * have stopped. Null if the signal aborts first.
  */
 export async function connectToNamespace(
   cluster: Cluster,
@@ -30,19 +32,24 @@ export async function connectToNamespace(
   const admin = new Admin(cluster, TRY_TIMEOUT_MS)
   const outage = new OutageLog(cluster.logger, `setting up the namespace ${names.namespace}`)
   let config: ConfigTopic | undefined
+  let postponedFor: string | undefined
   for (; !signal.aborted; await sleep(RETRY_DELAY_MS, signal)) {
     try {
       const reached = await tryToConnect(cluster, admin, names, options)
       // Read the config topic before starting, or jobs of a paused type could be dispatched.
       config ??= new ConfigTopic(cluster, names)
       await config.catchUp()
+      await migrateNamespace({ cluster, admin, names, config })
       outage.clear()
       for (const warning of warningsOf(reached.settings, options)) cluster.logger.warn({}, warning)
       admin.close()
       return { ...reached, config }
     } catch (error) {
-      if (!isTransient(error)) throw error
-      outage.report(error)
+      if (error instanceof MigrationPostponed) {
+        if (error.message !== postponedFor) cluster.logger.warn({}, error.message)
+        postponedFor = error.message
+      } else if (isTransient(error)) outage.report(error)
+      else throw error
     }
   }
   return null

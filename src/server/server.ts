@@ -33,7 +33,6 @@ import { KafkaLog } from './kafka-log'
 import { LeadWatch } from './lead-watch'
 import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
-import { UpgradeChecker } from './upgrade/upgrade-checker'
 
 export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<ListenOptions> {
   namespace?: string
@@ -170,7 +169,7 @@ export class Server {
       onFatal: (error) => this.fail(error),
     })
     this.ownership = ownership
-    const streams = new EventStreams({ cluster, names, shardCount, config, avro: encoding, stallMs, stopping: signal })
+    const streams = new EventStreams({ cluster, names, shardCount, avro: encoding, stallMs, stopping: signal })
     const health = {
       clockWatch: new ClockWatch(cluster, names),
       inspector: new ClusterInspector(cluster, names, shardCount),
@@ -191,12 +190,7 @@ export class Server {
       token,
       ...health,
     }
-    const upgradeChecker = new UpgradeChecker(config, ownership.shards, logger, signal)
-    config.onChange = () => {
-      ownership.applyConfig()
-      upgradeChecker.poll()
-    }
-    config.onChange()
+    config.onChange = () => ownership.applyConfig()
     ownership.start()
     void leadWatch.run(signal, () => ownership.applyConfig())
     void keepWorkerOffsets(cluster, names, () => ownership.shards[0]?.role === 'owner', signal)

@@ -37,11 +37,10 @@ export interface Log {
   hasRunTopic?: (type: string) => Promise<boolean>
 }
 
-/** The namespace's format, which an upgrade changes while shards run. */
-export interface LiveFormat {
+export interface FollowedConfig extends LiveConfig {
+  /** The namespace's format. It is later than this release's if a newer server has migrated it meanwhile. */
   readonly format: number
-  readonly pendingUpgrade: { id: string } | null
-  /** Resolves once the two above reflect all that has been written so far. */
+  /** Resolves once it reflects all that has been written to the config topic so far. */
   catchUp(): Promise<void>
 }
 
@@ -56,7 +55,7 @@ export interface Environment {
   /** How long the changelog keeps a tombstone. */
   tombstoneRetentionMs: number
   log: Log
-  config: LiveConfig & LiveFormat
+  config: FollowedConfig
   workersHold: CoreDependencies['workersHold']
   /** Whether jobs may publish to that topic. */
   allowsTarget: (topic: string) => boolean

@@ -14,8 +14,8 @@ export interface ShardHealth {
   /** Of the changelog, while that is being read. */
   restore: RestoreProgress | null
   blocked: { type: string; topic: string; error: string }[]
-  /** The latest jobs that were paused because the rules threw for them. A server of release 1 does not say. */
-  setAside?: PausedJob[]
+  /** The latest jobs that were paused because the rules threw for them. */
+  setAside: PausedJob[]
   /** Null unless it is serving. */
   vitals: Vitals | null
 }
@@ -31,7 +31,7 @@ export interface InputLag {
   offsets: number
   ageMs: number
   /** For how long a transaction that is still open has been seen to hide records. */
-  openTransactionMs?: number
+  openTransactionMs: number
 }
 
 export interface ForwardingProgress {
@@ -41,20 +41,19 @@ export interface ForwardingProgress {
   servingMs: number
 }
 
-/** The optional fields are missing from the report of a server of release 1. */
 export interface Vitals {
   /** Null just after a takeover, when the watermark is still the stored one. */
   watermarkLagMs: number | null
   commandLag: InputLag
-  reportLag?: InputLag
-  forwarding?: ForwardingProgress & {
+  reportLag: InputLag
+  forwarding: ForwardingProgress & {
     /** Whether it has lately found a command on another job's partition. */
     hasMisplacedCommands: boolean
     blocked: { partition: string; error: string }[]
   }
   counts: TypeCounts[]
-  calendarCounts?: CalendarCount[]
-  pacing?: PacingVitals[]
+  calendarCounts: CalendarCount[]
+  pacing: PacingVitals[]
   /** Of the last minute. */
   flows: RecentActivity['flows']
 }

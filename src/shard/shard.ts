@@ -1,6 +1,5 @@
 import { fitsFilter } from '../model/bulk'
 import { sanitize } from '../model/field-readers'
-import { LATEST_FORMAT } from '../model/format'
 import type { JobView } from '../model/job-view'
 import { LIMITS } from '../model/limits'
 import { DamagedStore } from '../store/store'
@@ -19,7 +18,7 @@ import { AbandonedStep } from './driver/term'
 import type { Environment } from './environment'
 import { MARKER_KEY } from './format/keys'
 import { readSnapshot } from './format/tables'
-import { formatRow, NewerFormat, NO_VALUE, refuseNewerFormat } from './format/values'
+import { FORMAT_ROW, NewerFormat, NO_VALUE, refuseNewerFormat } from './format/values'
 import type { ForwardingProgress, Role, ShardHealth } from './health'
 import { findJobIds, type Found, type Query, type Search } from './queries/queries'
 import { Requests } from './queries/requests'
@@ -243,11 +242,8 @@ export class Shard {
     try {
       // Asked again, in case this process was frozen since.
       if (signal.aborted || !(await environment.confirmOwnership())) return
-      // The last owner may have told an upgrade that this shard is ready for it, so this one must know of that upgrade.
-      if (config.format < LATEST_FORMAT) await config.catchUp()
-      const [format, upgradeId] = [config.format, config.pendingUpgrade?.id ?? null]
-      refuseNewerFormat(format, `the namespace ${names.namespace}`)
-      const records = [{ key: MARKER_KEY, value: NO_VALUE }, ...(format > 1 ? [formatRow(format)] : [])]
+      refuseNewerFormat(config.format, `the namespace ${names.namespace}`)
+      const records = [{ key: MARKER_KEY, value: NO_VALUE }, FORMAT_ROW]
       const [markerEnd = -1] = await writer.commit([{ ...replica.changelog, records }])
       await replica.follow(markerEnd, signal)
       if (this.roleChange.signal !== signal) return
@@ -266,16 +262,7 @@ export class Shard {
         servingSinceMs,
         cautiousUntilMs,
       }
-      this.driver = new Driver(environment, {
-        ...lasting,
-        writer,
-        replica,
-        snapshot,
-        markerEnd,
-        predecessor,
-        format,
-        upgradeId,
-      })
+      this.driver = new Driver(environment, { ...lasting, writer, replica, snapshot, markerEnd, predecessor })
       await this.driver.run(signal).finally(cancelClear)
     } finally {
       this.driver = null

@@ -4,7 +4,6 @@ import { type DesiredState, readDesiredState } from '../client/apply/desired-sta
 import { documentOfState, type NamespaceState } from '../client/apply/library-state'
 import { type Plan, planChanges, publicPlanOf } from '../client/apply/plan'
 import { UNFINISHED_STATUSES } from '../model/events'
-import { LATEST_FORMAT } from '../model/format'
 import type { JobView } from '../model/job-view'
 import { viewOfTypeConfig } from '../model/live-config'
 import type { MemorySettings } from './memory-settings'
@@ -45,7 +44,6 @@ async function currentState(shard: MemoryShard, desired: DesiredState, prunes: b
     if (job) jobs.set(jobId, job)
   }
   return {
-    format: LATEST_FORMAT,
     retentionMs: shard.retentionMs,
     types: new Map(Array.from(types, ([type, config]) => [type, viewOfTypeConfig(type, config)])),
     keys: new Map(

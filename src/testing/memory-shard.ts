@@ -3,7 +3,6 @@ import { withCamelCaseMessage } from '../client/rejections'
 import type { Bulk } from '../model/bulk'
 import { Calendars } from '../model/calendars'
 import { FailureFilter } from '../model/failure-filter'
-import { LATEST_FORMAT } from '../model/format'
 import { FailedRunView, JobView } from '../model/job-view'
 import { KeyOverrides } from '../model/key-overrides'
 import type { Redrive, TypeConfig } from '../model/live-config'
@@ -181,7 +180,7 @@ export class MemoryShard {
       quarantine: new Quarantine(),
     }
     const core = new Core(
-      coreSettings('test.0.', LATEST_FORMAT, this.retentionMs, 1),
+      coreSettings('test.0.', this.retentionMs, 1),
       surroundings,
       await readSnapshot(this.store),
       instant,

@@ -27,21 +27,20 @@ function cached(name, recipe, install) {
   return directory
 }
 
-const RELEASE_1 = '7128f72'
+const RELEASE_2 = '88e3648'
 
-/** The directory of release 1, built from this repository's history. */
-export function buildRelease1() {
-  return cached('release-1', RELEASE_1, (directory) => {
+/** The directory of release 2, built from this repository's history. */
+export function buildRelease2() {
+  return cached('release-2', RELEASE_2, (directory) => {
     const root = join(__dirname, '../..')
     const isShallow =
       String(execFileSync('git', ['rev-parse', '--is-shallow-repository'], { cwd: root })).trim() === 'true'
     if (isShallow) run('git', ['fetch', '--unshallow'], root)
     mkdirSync(directory)
-    run('git', ['archive', '--output', join(directory, 'source.tar'), RELEASE_1], root)
+    run('git', ['archive', '--output', join(directory, 'source.tar'), RELEASE_2], root)
     run('tar', ['xf', 'source.tar'], directory)
     // Its own install scripts would compile RocksDB on Node 22 and later, although it can load the prebuilt addon.
     run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--include=dev'], directory)
-    run('env', ['JOBS=max', 'npm', 'rebuild', 'zstd-napi'], directory)
     run('npm', ['run', 'build'], directory)
   })
 }

@@ -6,18 +6,17 @@ import { LATEST_FORMAT } from '../../src/model/format'
 import { Server } from '../../src/server/server'
 import { finishFormat2Features } from '../compatibility/format-2-features'
 import { archiveOf, SERVER, startKafka, STORED_FORMATS } from '../compatibility/stored-namespace'
-import { CliProcess } from '../support/cli-process'
 import { http } from '../support/deployment'
 import { KafkaTools, recordingLogger } from '../support/kafka-tools'
 
 const CASES = STORED_FORMATS.flatMap((format) => [
-  [format, 'with its data directory, and after an upgrade', 'data', true],
-  [format, 'without its data directory', 'lost', false],
+  [format, 'with its data directory', 'data'],
+  [format, 'without its data directory', 'lost'],
 ])
 
 test.each(CASES)(
   'a namespace of format %i opens whole %s, and its jobs finish',
-  async (format, _, dataDir, upgrades) => {
+  async (format, _, dataDir) => {
     const directory = mkdtempSync(join(process.env.TEST_DIRECTORY, 'stored-'))
     execFileSync('tar', ['xzf', archiveOf(format), '-C', directory])
     const kafka = await startKafka(directory)
@@ -32,11 +31,7 @@ test.each(CASES)(
       await server.ready()
       const answers = JSON.parse(readFileSync(join(directory, 'answers.json'), 'utf8'))
       await expectAsStored(server, answers)
-      if (upgrades) {
-        await new CliProcess(['upgrade', '--brokers', kafka.brokers, '--namespace', SERVER.namespace]).output()
-        await expectAsStored(server, answers)
-      }
-      expect((await http(server, 'GET', '/cluster')).json.format).toBe(upgrades ? LATEST_FORMAT : format)
+      expect((await http(server, 'GET', '/cluster')).json.format).toBe(LATEST_FORMAT)
       await worker.start()
       await (format === 1 ? finishJobs(client) : finishFormat2Features(client, place, () => finishJobs(client)))
       expect((await tools.read('orders')).map(({ key, value }) => `${key} ${value}`)).toEqual(['k later'])

@@ -155,16 +155,3 @@ test('an unknown name is rejected, and a job whose calendar is deleted waits unt
   await scenario.wait('1s')
   expect(scenario.server.shards[0].health().vitals.calendarCounts).toEqual([])
 })
-
-test.each([
-  [{ type: 't', every: '1 month' }],
-  [{ type: 't', calendar: AFTERNOON }],
-  [{ type: 't', expire_after: '1h' }],
-  [{ type: 't', backoff: { delays: ['1d'] } }],
-  [{ op: 'debounce', type: 't', delay: '1s' }],
-  [{ op: 'delete' }],
-])('%j needs format 2', async (command) => {
-  const scenario = new Scenario({ format: 1 })
-  await scenario.send(command)
-  expect(scenario.news()).toEqual(['command.rejected needs_upgrade'])
-})

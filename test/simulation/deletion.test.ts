@@ -89,7 +89,7 @@ test.each([
   ['one-off', { run_at: at('1s') }],
   ['recurring', { cron: '1 0 9 * * *', overlap: 'skip' }],
 ])('a queued %s job whose type was mistyped can be corrected, and keeps its run key', async (_, schedule) => {
-  const scenario = new Scenario({ format: 1 })
+  const scenario = new Scenario()
   await scenario.send({ type: 'emial', ...schedule })
   await scenario.until('2s')
   await scenario.send({ op: 'update', type: 'email' })

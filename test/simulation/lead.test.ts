@@ -83,11 +83,3 @@ test('a recurring job does not make up for the published runs that came due whil
   expect(Math.min(...times.slice(recalledCount))).toBeGreaterThan(at('1h'))
   expect(await story.job()).toMatchObject({ runs: times.length - recalledCount })
 })
-
-test('a namespace of format 1 uses no lead', async () => {
-  story = new Scenario({ format: 1 })
-  story.world.setType('email', { leadMs: 4000 })
-  await story.send({ type: 'email', run_at: at('1s') })
-  await story.until('1s')
-  expect(published()).toEqual([['job', undefined]])
-})

@@ -52,10 +52,7 @@ export class SimulatedServer {
       new Promise((resolve, reject) => after(1, () => this.#mayCrash(shards) || attempt(action, resolve, reject)))
 
     const { names, shardCount, retentionMs, tombstoneRetentionMs, logger } = world
-    const readFormat = () => Object.assign(config, world.formatState)
-    const config = { ...world.config, ...world.formatState, catchUp: () => link.request(readFormat) }
-    this.hearOfFormat = () =>
-      after(world.random.pick([2, 2, 50, 1500]), () => [readFormat(), shards.map((shard) => shard.wake())])
+    const config = { ...world.config, catchUp: () => link.request(() => {}) }
     const environment = {
       names,
       shardCount,

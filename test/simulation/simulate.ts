@@ -1,10 +1,9 @@
-import { CHECKPOINT_KEY, FORMAT_KEY, MARKER_KEY, outboxRange } from '../../src/shard/format/keys'
+import { CHECKPOINT_KEY, FORMAT_KEY, jobIdOf, MARKER_KEY, outboxRange, TABLE } from '../../src/shard/format/keys'
 import { check } from '../support/checker'
 import { Random } from '../support/random'
 import { BusinessWorkload } from './business-workload'
 import { GraphWorkload } from './graph-workload'
 import { changePacing, KeyedWorkload } from './keyed-workload'
-import { formatFindings, upgrade } from './upgrade'
 import { LEAD_MS, Workload, STEADY, TARGET, TYPES } from './workload'
 import { DAY_MS, World } from './world'
 
@@ -56,7 +55,6 @@ function faultsOf(world, { jumpsClocks }) {
 
 /** Runs one seed, and returns its history and a line for each broken promise. */
 export async function simulate(seed) {
-  const hasUpgrade = seed % 2 === 0
   const dice = new Random(-seed - 1)
   // A job that has been forgotten may use a run key again, so the two are tried apart.
   const forgets = dice.chance(0.3)
@@ -64,7 +62,6 @@ export async function simulate(seed) {
     seed,
     shardCount: 2,
     serverCount: 2,
-    format: hasUpgrade ? 1 : 2,
     ...(forgets && { retentionMs: 6000 }),
     ...(dice.chance(0.3) && { runRetentionMs: 5000 }),
   })
@@ -76,14 +73,14 @@ export async function simulate(seed) {
     time.after(dice.pick([0, 5000]), () => world.setType(type, { leadMs: dice.pick([200, LEAD_MS]) }))
   }
 
-  // Half of the seeds pace the usual types now and then. Those of them that begin in format 2 have tenants too.
+  // Half of the seeds pace the usual types now and then. Half of those have tenants too.
   const keyed = seed % 4 === 3 ? new KeyedWorkload(world) : null
   for (let count = seed % 4 >= 2 || seed % 8 === 1 ? PACING_CHANGES : 0; count > 0; count--) {
     time.after(random.pick([0, random.between(0, STORM_MS)]), () => changePacing(world))
   }
   for (let count = keyed ? ACTIONS : 0; count > 0; count--) time.after(random.between(0, STORM_MS), () => keyed.act())
 
-  // The other seeds that begin in format 2 have calendars, deadlines and debounces, and are sometimes paced too.
+  // A quarter of the seeds have calendars, deadlines and debounces, and are sometimes paced too.
   const business = seed % 4 === 1 ? new BusinessWorkload(world, workload, TYPES) : null
   for (let count = business ? ACTIONS : 0; count > 0; count--) {
     time.after(random.between(0, STORM_MS), () => business.act())
@@ -94,13 +91,8 @@ export async function simulate(seed) {
   for (let count = dice.between(0, FAULTS_MAX); count > 0; count--) {
     time.after(random.between(0, STORM_MS), () => random.pick(faultsOf(world, { jumpsClocks: !forgets }))())
   }
-  if (hasUpgrade) {
-    const upgradeAtMs = random.between(100, STORM_MS - 1000)
-    time.after(upgradeAtMs, () => upgrade(world))
-    // These jobs race the upgrade. One that is stored on another shard than its key's makes it refuse.
-    for (let count = 0; count < KEYED_JOBS; count++) {
-      time.after(upgradeAtMs + random.between(-50, random.pick([300, 1000])), () => workload.sendKeyed())
-    }
+  for (let count = seed % 2 === 0 ? KEYED_JOBS : 0; count > 0; count--) {
+    time.after(random.between(0, STORM_MS), () => workload.sendKeyed())
   }
   await time.run(STORM_MS)
 
@@ -112,7 +104,7 @@ export async function simulate(seed) {
     ...check(history),
     ...staleReads(workload, history, forgets),
     ...earlyWatermarks(world, workload, history),
-    ...formatFindings(world),
+    ...misplacedJobs(world),
     ...(forgets ? [] : await wrongFinalViews(world, history)),
     ...(await leakedRows(world)),
   ]
@@ -121,7 +113,7 @@ export async function simulate(seed) {
       .filter(({ level }) => level === 'error')
       .map(({ message, stack }) => `no error is logged: ${stack ?? message}`),
   )
-  return { history, findings, format: world.formatState.format }
+  return { history, findings }
 }
 
 async function settle(world, workload, keyed, business, graph) {
@@ -216,6 +208,15 @@ function* earlyWatermarks({ hasPausedTypes, hasPacedTypes, hasSkewedClocks }, { 
       ) {
         yield `the watermark is never early: it passed ${scheduled_time} before that was dispatched`
       }
+    }
+  }
+}
+
+function* misplacedJobs(world) {
+  for (const [shard, partition] of world.broker.topics.get(world.names.state).entries()) {
+    for (const key of world.storedKeys([partition]).filter((key) => key.startsWith(TABLE.job))) {
+      if (world.shardOf(jobIdOf(key)) !== shard)
+        yield `a job is stored on its own shard: ${jobIdOf(key)} is on ${shard}`
     }
   }
 }

@@ -2,7 +2,6 @@
 import { Cron } from '../../src/model/time/cron'
 import { shardOf } from '../../src/protocol/partition'
 import { ReadSet } from '../../src/shard/core/read-set'
-import { Driver } from '../../src/shard/driver/driver'
 import { Redriver } from '../../src/shard/driver/redriver'
 import { JOB } from '../../src/shard/format/values'
 import { at, Scenario } from './scenario'
@@ -88,13 +87,6 @@ describe('an origin header', () => {
       expect(dispatchedIds()).toEqual(ids)
     },
   )
-
-  test('from a server of release 1 still marks a repeat', async () => {
-    await story.send({ type: 'email', every: '1h' }, idOn(0, 'job-'))
-    for (let copy = 0; copy < 2; copy++) append(idOn(0, 'job-'), { op: 'trigger' }, { 'duewheel-origin': 'jobs:1.0@5' })
-    await story.wait('1s')
-    expect(story.executions()).toHaveLength(1)
-  })
 })
 
 test("a forwarded command's delay counts from when it was first sent", async () => {
@@ -246,49 +238,4 @@ test('cancelled jobs give their type’s place back at once, even those that wer
   await story.send({ type: 'emial' })
   await story.send({ op: 'cancel' })
   expect(story.world.storedKeys().filter((key) => key.startsWith('B'))).toEqual([])
-})
-
-test('a command that an upgrade moves arrives, although a later one of its partition was forwarded first', async () => {
-  story = new Scenario({ shardCount: 2, format: 1 })
-  const { world } = story
-  const ids = Array.from({ length: 40 }, (_, index) => `{key-${index}}job`)
-  const moving = ids.find((id) => shardOf(id, 2, 1) === 0 && shardOf(id, 2, 2) === 1)
-  const misplaced = idOn(1, 'misplaced-')
-  await story.wait('1s')
-  // The shard forwards the second command, but its commit of the first one never reaches Kafka.
-  const { beginCommit } = Driver.prototype
-  const stalled = jest.spyOn(Driver.prototype, 'beginCommit').mockImplementation(function (...args) {
-    if (this.environment.shard === 0) throw new Error('REQUEST_TIMED_OUT')
-    return beginCommit.apply(this, args)
-  })
-  for (const id of [moving, misplaced]) world.produce('jobs', id, { type: 'email' }, 0)
-  await story.wait('1s')
-  expect(dispatchedIds()).toEqual([misplaced])
-  story.server.crash()
-  stalled.mockRestore()
-  world.setFormatState({ format: 2 })
-  story.server.start()
-  await story.wait('3s')
-  expect(dispatchedIds().sort()).toEqual([misplaced, moving])
-})
-
-test('a report arrives although it is read by a server that has not yet heard that the upgrade is done', async () => {
-  story = new Scenario({ shardCount: 2, serverCount: 2, format: 1 })
-  const { world } = story
-  const ids = Array.from({ length: 40 }, (_, index) => `{key-${index}}job`)
-  const moving = ids.find((id) => shardOf(id, 2, 1) === 0 && shardOf(id, 2, 2) === 1)
-  world.setFormatState({ pendingUpgrade: { id: 'upgrade' } })
-  await story.wait('3s')
-  const [lagging, informed] = world.servers
-  world.formatState = { format: 2, pendingUpgrade: null }
-  informed.hearOfFormat()
-  await story.wait('3s')
-  await story.send({ type: 'email' }, moving)
-  await story.wait('1s')
-  const { scheduled_time, token } = story.executions()[0]
-  world.produce('status', moving, { event: 'attempt.succeeded', job_id: moving, scheduled_time, token }, 0)
-  await story.wait('1s')
-  lagging.hearOfFormat()
-  await story.wait('3s')
-  expect(await story.job(moving)).toMatchObject({ status: 'SUCCEEDED' })
 })

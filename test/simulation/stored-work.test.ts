@@ -1,3 +1,4 @@
+import { QueuedRuns } from '../../src/shard/core/indexes/queued-runs'
 import { readStats } from '../../src/shard/queries/queries'
 import { at, Scenario } from './scenario'
 
@@ -44,10 +45,14 @@ const AFTERMATHS = {
   },
 }
 
+afterEach(() => jest.restoreAllMocks())
+
 test.each(Object.keys(AFTERMATHS))('a quick success is like any other, followed by %s', async (aftermath) => {
   const states = []
-  for (const format of [1, 2]) {
-    const story = new Scenario({ format })
+  for (const isQuick of [true, false]) {
+    // A run that the shard does not remember takes the general path.
+    if (!isQuick) jest.spyOn(QueuedRuns.prototype, 'get').mockReturnValue(undefined)
+    const story = new Scenario()
     await story.send(JOB)
     await story.until('1s')
     const before = changelogOf(story).length
@@ -57,7 +62,7 @@ test.each(Object.keys(AFTERMATHS))('a quick success is like any other, followed 
         .slice(before)
         .map(({ key }) => key),
     )
-    expect([written.includes('j'), written.includes('o')]).toEqual([format === 1, format === 2])
+    expect([written.includes('j'), written.includes('o')]).toEqual([!isQuick, isQuick])
     await AFTERMATHS[aftermath](story)
     states.push(await visibleState(story))
   }
@@ -102,26 +107,21 @@ test('a run that no worker has taken keeps its audit', async () => {
 })
 
 test('a recurring job with no worker does not rewrite its open runs at each occurrence', async () => {
-  const bytesPerOccurrence = []
-  for (const format of [1, 2]) {
-    const story = new Scenario({ format })
-    await story.send({ type: 'email', every: '1s' })
-    await story.until('80s')
-    const before = changelogOf(story).length
-    await story.until('120s')
-    const heads = changelogOf(story)
-      .slice(before)
-      .filter(({ key }) => /^[jq]/.test(key))
-    bytesPerOccurrence.push(heads.reduce((sum, { value }) => sum + value.length, 0) / 40)
-    await story.report('succeeded', {}, story.executions()[3])
-    await story.outage('1s')
-    await story.send({ op: 'cancel' })
-    await story.wait('1s')
-    const ended = story.events().filter(({ event }) => ['run.succeeded', 'run.cancelled'].includes(event))
-    const endedTimes = ended.map(({ scheduled_time }) => scheduled_time)
-    expect(endedTimes).toEqual(expect.arrayContaining(story.executions().map(({ scheduled_time }) => scheduled_time)))
-    expect(tablesOf(story.world.storedKeys())).not.toContain('q')
-  }
-  expect(bytesPerOccurrence[0]).toBeGreaterThan(2000)
-  expect(bytesPerOccurrence[1]).toBeLessThan(400)
+  const story = new Scenario()
+  await story.send({ type: 'email', every: '1s' })
+  await story.until('80s')
+  const before = changelogOf(story).length
+  await story.until('120s')
+  const heads = changelogOf(story)
+    .slice(before)
+    .filter(({ key }) => /^[jq]/.test(key))
+  expect(heads.reduce((sum, { value }) => sum + value.length, 0) / 40).toBeLessThan(400)
+  await story.report('succeeded', {}, story.executions()[3])
+  await story.outage('1s')
+  await story.send({ op: 'cancel' })
+  await story.wait('1s')
+  const ended = story.events().filter(({ event }) => ['run.succeeded', 'run.cancelled'].includes(event))
+  const endedTimes = ended.map(({ scheduled_time }) => scheduled_time)
+  expect(endedTimes).toEqual(expect.arrayContaining(story.executions().map(({ scheduled_time }) => scheduled_time)))
+  expect(tablesOf(story.world.storedKeys())).not.toContain('q')
 })

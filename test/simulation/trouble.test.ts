@@ -175,7 +175,7 @@ test.each([
         .partition({ topic: 'sim.state', partition: 0 })
         .append([{ key: 'F', value: Buffer.from([LATEST_FORMAT + 1]) }], 0),
   ],
-  ['namespace', () => story.world.setFormatState({ format: LATEST_FORMAT + 1 })],
+  ['namespace', () => story.world.config.format++],
 ])('a %s of a newer format is refused, and never wiped', async (_, upgrade) => {
   await story.send({ type: 'email', delay: '1h' })
   story.server.crash()

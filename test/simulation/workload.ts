@@ -66,7 +66,7 @@ export class Workload {
     ])()
   }
 
-  /** A job whose id has a key, which puts it on another shard in format 2 about half the time. */
+  /** A job whose id has a key, which puts it on another shard than its id would about half the time. */
   sendKeyed() {
     const { random } = this
     const key = random.pick(['acme', 'globex', 'initech'])

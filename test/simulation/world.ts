@@ -22,7 +22,14 @@ export class World {
   broker = new Broker(() => this.now())
   /** For each request to Kafka or the disk. */
   odds = { crash: 0, timeout: 0 }
-  config = { types: new Map(), keys: new KeyOverrides(), calendars: new Calendars(), redrives: [], bulks: [] }
+  config = {
+    format: LATEST_FORMAT,
+    types: new Map(),
+    keys: new KeyOverrides(),
+    calendars: new Calendars(),
+    redrives: [],
+    bulks: [],
+  }
   calendarVersion = 0
   workersHold = true
   clockShiftMs = 0
@@ -39,13 +46,10 @@ export class World {
     seed = 0,
     shardCount = 1,
     serverCount = 1,
-    format = LATEST_FORMAT,
     retentionMs = 7 * DAY_MS,
     runRetentionMs = 7 * DAY_MS,
   } = {}) {
     Object.assign(this, { random: new Random(seed), shardCount, retentionMs, runRetentionMs })
-    /** What the config topic says. Each server has a copy, which lags. */
-    this.formatState = { format, pendingUpgrade: null }
     for (const kind of ['jobs', 'status', 'dead', 'control', 'inbox', 'state']) {
       this.broker.createTopic(this.names[kind], shardCount)
     }
@@ -68,13 +72,8 @@ export class World {
     for (const server of this.servers) server.hearOfRoles()
   }
 
-  setFormatState(changes) {
-    this.formatState = { ...this.formatState, ...changes }
-    for (const server of this.servers) server.hearOfFormat()
-  }
-
   shardOf(jobId) {
-    return shardOf(jobId, this.shardCount, this.formatState.format)
+    return shardOf(jobId, this.shardCount)
   }
 
   crashAndRestart(server, downMs = this.random.between(1, 2000)) {

@@ -15,7 +15,7 @@ const candidate = (url, details) => ({
 
 /** The servers once each has played its part and warmed its standbys. */
 function afterRound(candidates) {
-  return assignShards(candidates, SHARDS.length, 1).map(({ owned, standby }, index) => {
+  return assignShards(candidates, SHARDS.length).map(({ owned, standby }, index) => {
     const held = [...owned, ...standby]
     return candidate(candidates[index].url, {
       owned,
@@ -32,7 +32,7 @@ test("job ids go to the partitions that Java's producer picks", () => {
 
 test('a joining server warms up before any shard moves to it', () => {
   const servers = [candidate('old', { owned: SHARDS, warm: SHARDS }), candidate('new')]
-  const [old, joining] = assignShards(servers, 12, 1)
+  const [old, joining] = assignShards(servers, 12)
   expect(old.owned).toEqual(SHARDS)
   expect(joining.awaited).toHaveLength(6)
   expect(afterRound(afterRound(servers)).map(({ owned }) => owned.length)).toEqual([6, 6])
@@ -41,22 +41,15 @@ test('a joining server warms up before any shard moves to it', () => {
 test("a dead server's shards go to their standbys, and no other moves", () => {
   const settled = afterRound(afterRound(['a', 'b', 'c'].map((url) => candidate(url))))
   const survivors = settled.slice(1)
-  assignShards(survivors, 12, 1).forEach(({ owned }, index) => {
+  assignShards(survivors, 12).forEach(({ owned }, index) => {
     expect(owned).toEqual(expect.arrayContaining(survivors[index].owned))
     expect(survivors[index].warm).toEqual(expect.arrayContaining(owned))
   })
 })
 
-test('a server that cannot read the format loses its shards, and stands by until it meets a row that stops it', () => {
-  const servers = [candidate('old', { owned: SHARDS, warm: SHARDS }), candidate('new', { format: 2 })]
-  expect(assignShards(servers, 12, 1)[0].owned).toEqual(SHARDS)
-  expect(assignShards(servers, 12, 2)).toMatchObject([{ owned: [], standby: SHARDS }, { owned: SHARDS }])
-})
-
 test('a claim from an older generation loses', () => {
   const [thawed, current] = assignShards(
     [candidate('thawed', { owned: [0] }), candidate('current', { owned: [0], generation: 2 })],
-    1,
     1,
   )
   expect([thawed.owned, current.owned]).toEqual([[], [0]])
@@ -72,7 +65,7 @@ test('from any start, each shard has one owner, and the servers end up even and 
   fc.assert(
     fc.property(servers, (details) => {
       const candidates = details.map((details, index) => candidate(`server-${index}`, details))
-      const assignments = assignShards(candidates, 12, 1)
+      const assignments = assignShards(candidates, 12)
       expect(assignments.flatMap(({ owned }) => owned).sort((a, b) => a - b)).toEqual(SHARDS)
       for (const { owned, standby } of assignments) {
         expect(new Set([...owned, ...standby]).size).toBe(owned.length + standby.length)

@@ -2,7 +2,17 @@ import { noCounts, noFlow } from '../../src/model/stats'
 import { Names } from '../../src/protocol/names'
 import { diagnose } from '../../src/server/health/diagnosis'
 
-const VITALS = { watermarkLagMs: 900, commandLag: { offsets: 0, ageMs: 0 }, counts: [], flows: [] }
+const NO_LAG = { offsets: 0, ageMs: 0, openTransactionMs: 0 }
+const VITALS = {
+  watermarkLagMs: 900,
+  commandLag: NO_LAG,
+  reportLag: NO_LAG,
+  forwarding: { blocked: [] },
+  counts: [],
+  calendarCounts: [],
+  pacing: [],
+  flows: [],
+}
 const BLOCKED = [{ type: 'a', topic: 'out', error: 'it does not exist' }]
 
 const countsOf = (type, counts) => ({ type, counts: { ...noCounts(), ...counts } })
@@ -20,6 +30,7 @@ function findingsWith({ vitals, shard, report, ...facts }) {
     trouble: null,
     restore: null,
     blocked: [],
+    setAside: [],
     vitals: { ...VITALS, ...vitals },
     ...shard,
   }

@@ -119,10 +119,6 @@ async function scheduleDemo(client: Client): Promise<void> {
     else await client.schedule(job)
   }
   const samples = sampleJobs(Date.now())
-  // A data directory of release 1 has format 1, which knows nothing of keys, calendars and dependencies.
-  if ((await client.operations.cluster()).format < 2) {
-    return printToStderr('Run "duewheel upgrade" to get the sample jobs too.')
-  }
   if (!(await client.get(samples.at(-1)!.jobId!))) {
     await client.operations.apply(DEMO_SETTINGS)
     await client.scheduleMany(samples)

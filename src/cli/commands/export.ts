@@ -97,11 +97,7 @@ function exportedJobOf(json: string, hasFinishedJobs: boolean): ExportedJob | nu
   const current = recurs
     ? { ...job, start_at: job.start_at ?? (every && job.created_at), max_runs: max_runs && max_runs - runs }
     : { ...job, run_at: job.scheduled_time, delay: null, ...(!hasFinishedJobs && remainingWaits(job)) }
-  const fields = JOB_FIELD_LIST.flatMap(({ name, format, default: fallback }) => {
-    // A namespace of an earlier format would refuse a new field, even with its default.
-    const isNeeded = current[name] != null && (format === undefined || current[name] !== fallback)
-    return isNeeded ? [[name, current[name]] as const] : []
-  })
+  const fields = JOB_FIELD_LIST.flatMap(({ name }) => (current[name] == null ? [] : [[name, current[name]] as const]))
   return {
     fields: { job_id, ...Object.fromEntries(fields), headers },
     // In JSON a raw line break can only occur between tokens, so it is safe to replace with a space.

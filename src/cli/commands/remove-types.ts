@@ -54,7 +54,6 @@ async function cancelJobsOf(server: ServerFlags, type: string): Promise<number> 
   // Check for workers first. The server checks too, but by then the jobs would already be cancelled.
   const { workers = [] } = (await listTypes<WorkersView>(api, '/workers')).find((view) => view.type === type) ?? {}
   if (workers.length > 0) throw new Error(`the type ${type} has ${counted(workers.length, 'worker')}: stop them first`)
-  // A bulk operation would need format 2.
   let count = 0
   for await (const jobs of jobPages(serversAt(server), { type, status: UNFINISHED_STATUSES.join() })) {
     if (jobs.length === 0) continue

@@ -66,7 +66,7 @@ export function refuseUnsafePruning({ prefix, jobs }: DesiredState, { allowEmpty
   )
 }
 
-/** Only a server knows the namespace's format, which targets are allowed, and which types have topics. */
+/** Only a server knows which targets are allowed, and which types have topics. */
 async function refuseWhatServersWould(servers: Servers, changes: readonly PlannedChange[]): Promise<void> {
   const problems = new Problems()
   for (const [{ change }, { outcome, code, detail = '', field }] of await sendAll(

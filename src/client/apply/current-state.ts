@@ -14,7 +14,6 @@ import type { DesiredState } from './desired-state'
 const READS_AT_ONCE = 50
 
 export interface CurrentState {
-  format: number
   retentionMs: number
   types: Map<string, Omit<TypeView, 'counts'>>
   /** By type, and then by key. Only for the types whose keys the desired state names. */
@@ -37,7 +36,6 @@ export async function readCurrentState(
     listCalendarViews(servers),
   ])
   const state: CurrentState = {
-    format: cluster.format,
     retentionMs: parseDuration(cluster.retention),
     types: new Map(types.map((view) => [view.type, view])),
     keys: new Map(),

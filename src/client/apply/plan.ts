@@ -3,14 +3,13 @@ import { Calendars, usableCalendar } from '../../model/calendars'
 import { defineJob, recurs, viewOfDefinition } from '../../model/definition'
 import { isFinished } from '../../model/events'
 import { HEADERS_KIND } from '../../model/field-kinds'
-import { refuseUnmetRequirement } from '../../model/format'
 import type { JobView } from '../../model/job-view'
 import { DEFAULT_KEY_SETTINGS } from '../../model/key-settings'
 import { invalidField, notPaced } from '../../model/rejection'
 import { recurrenceOf, timezoneOf } from '../../model/schedule'
 import { scheduleWarnings } from '../../model/schedule-preview'
 import { formatDuration } from '../../model/time/duration'
-import { DEFAULT_TYPE_SETTINGS, isPaced, requirementOfSettings } from '../../model/type-settings'
+import { DEFAULT_TYPE_SETTINGS, isPaced } from '../../model/type-settings'
 import { quote } from '../../support/invalid-value'
 import { isSameJson } from '../../support/raw-json'
 import { calendarPath } from '../calendars'
@@ -62,7 +61,6 @@ export function planChanges(
 ): { changes: PlannedChange[]; warnings: string[] } {
   const planning = { ...options, desired, current, calendars: new Calendars(), warnings: [] }
   for (const [name, view] of [...current.calendars, ...desired.calendars]) planning.calendars.set(name, view, 0)
-  if (desired.calendars.size > 0) refuseUnmetRequirement({ field: 'calendars', format: 2 }, current.format)
   const problems = new Problems()
   const changes = [...desired.calendars].flatMap(([name, view]) =>
     settingsChange('calendar', name, current.calendars.get(name), view, { method: 'PUT', path: calendarPath(name) }),
@@ -85,7 +83,6 @@ export function publicPlanOf({ changes, warnings }: Plan): Plan {
 }
 
 function typeChanges(type: string, { settings, keys }: DesiredType, current: CurrentState): PlannedChange[] {
-  refuseUnmetRequirement(requirementOfSettings(settings), current.format)
   const before = current.types.get(type) ?? { ...DEFAULT_TYPE_SETTINGS, paused: false }
   return [
     ...settingsChange('type', type, before, settings, { method: 'PATCH', path: typePath(type) }),

@@ -171,7 +171,7 @@ function* clocks({ servers }: Facts): Generator<Finding> {
   }
 }
 
-function* topics({ topics: inspection, names, format }: Facts): Generator<Finding> {
+function* topics({ topics: inspection }: Facts): Generator<Finding> {
   if (inspection instanceof Error) return
   const unsafe = (severity: Finding['severity'], message: string, advice: string): Finding => ({
     severity,
@@ -181,7 +181,7 @@ function* topics({ topics: inspection, names, format }: Facts): Generator<Findin
   })
   for (const { topic, exists, drift } of inspection.topics) {
     const faults = drift.map(({ name, actual, wanted }) => `${name}=${actual} and should have ${wanted}`)
-    if (exists ? faults.length === 0 : topic === names.inbox && format < 2) continue
+    if (exists && faults.length === 0) continue
     yield unsafe(
       !exists || drift.some(({ name }) => VITAL_SETTINGS.test(name)) ? 'error' : 'warning',
       `The topic ${topic} ${exists ? `has ${faults.join('; ')}` : 'is missing'}.`,

@@ -22,7 +22,6 @@ export interface ServerReport {
 export interface Facts {
   names: Names
   now: number
-  format: number
   /** A report is null if its server did not answer. */
   servers: { url: string; report: ServerReport | null }[]
   /** The URL of each shard's owner, according to the group's assignment. */

@@ -24,7 +24,7 @@ export function* openTransactions(facts: Facts): Generator<Finding> {
     },
   ] as const
   for (const { topic, lagOf, effect } of inputs) {
-    const worst = worstOf(facts, (vitals) => vitals[lagOf]?.openTransactionMs ?? 0, OPEN_TRANSACTION_MS)
+    const worst = worstOf(facts, (vitals) => vitals[lagOf].openTransactionMs, OPEN_TRANSACTION_MS)
     if (!worst) continue
     yield {
       severity: 'error',
@@ -51,7 +51,7 @@ export function* commandLag(facts: Facts): Generator<Finding> {
 export function* reportLag(facts: Facts): Generator<Finding> {
   const worst = worstOf(
     facts,
-    ({ reportLag }) => (reportLag?.openTransactionMs ? 0 : (reportLag?.ageMs ?? 0)),
+    ({ reportLag }) => (reportLag.openTransactionMs > 0 ? 0 : reportLag.ageMs),
     REPORT_LAG_WARNING_MS,
   )
   if (!worst) return

@@ -91,9 +91,7 @@ export function* unusedLeads({ workers, config }: Facts): Generator<Finding> {
 }
 
 export function* stuckKeys(facts: Facts): Generator<Finding> {
-  const parts = vitalsOf(facts).flatMap(
-    (vitals) => vitals?.pacing?.filter(({ stuckKeys }) => stuckKeys.count > 0) ?? [],
-  )
+  const parts = vitalsOf(facts).flatMap((vitals) => vitals?.pacing.filter(({ stuckKeys }) => stuckKeys.count > 0) ?? [])
   for (const type of new Set(parts.map(({ type }) => type))) {
     const stuck = parts.filter((part) => part.type === type).map((part) => part.stuckKeys)
     const count = stuck.reduce((sum, part) => sum + part.count, 0)
@@ -145,7 +143,7 @@ export function* failures(facts: Facts): Generator<Finding> {
  */
 export function* unreportedRuns(facts: Facts): Generator<Finding> {
   const vitals = vitalsOf(facts)
-  const hasAllReports = vitals.every((shard) => shard && (shard.reportLag?.ageMs ?? 0) < REPORT_DELAY_MS)
+  const hasAllReports = vitals.every((shard) => shard && shard.reportLag.ageMs < REPORT_DELAY_MS)
   if (facts.workers instanceof Error || !hasAllReports) return
   const flows = sumByKey(vitals.flatMap((shard) => shard?.flows ?? []))
   const byType = countsByType(facts)

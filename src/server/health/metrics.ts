@@ -148,9 +148,9 @@ export class ServerMetrics {
       if (vitals.watermarkLagMs !== null) gauges.watermark.set({ shard }, vitals.watermarkLagMs / SECOND_MS)
       gauges.commands.set({ shard }, vitals.commandLag.offsets)
       gauges.commandAge.set({ shard }, vitals.commandLag.ageMs / SECOND_MS)
-      gauges.reportAge.set({ shard }, (vitals.reportLag?.ageMs ?? 0) / SECOND_MS)
+      gauges.reportAge.set({ shard }, vitals.reportLag.ageMs / SECOND_MS)
       for (const [topic, lag] of Object.entries({ jobs: vitals.commandLag, status: vitals.reportLag })) {
-        gauges.transactionAge.set({ shard, topic }, (lag?.openTransactionMs ?? 0) / SECOND_MS)
+        gauges.transactionAge.set({ shard, topic }, lag.openTransactionMs / SECOND_MS)
       }
     }
     for (const { type: name, counts } of vitals?.counts ?? []) {

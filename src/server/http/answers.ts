@@ -21,7 +21,6 @@ export const PROBLEM_STATUSES = {
   not_found: 404,
   no_such_route: 404,
   conflict: 409,
-  needs_upgrade: 409,
   not_paced: 409,
   too_many_keys: 409,
   too_many_types: 409,

@@ -13,7 +13,7 @@ export async function askPeer<Answer>(
   call: Omit<HttpCall, 'timeoutMs'> & Partial<HttpCall>,
 ): Promise<Answer> {
   const { status, body } = await callHttp(url, { timeoutMs: PEER_TIMEOUT_MS, token, ...call })
-  if (status !== 200) throw Object.assign(new Error(`the server at ${url} answered ${status}`), { status })
+  if (status !== 200) throw new Error(`the server at ${url} answered ${status}`)
   return JSON.parse(body) as Answer
 }
 
@@ -37,22 +37,11 @@ export async function askAllShards<Answer>(
   const { ownership } = backend
   const { shards } = ownership
   const urls = new Set(shards.flatMap(({ role }, shard) => (role === 'owner' ? [] : (ownership.ownerUrl(shard) ?? []))))
-  let olderUrl: string | undefined
   const theirs = [...urls].map((url) =>
-    askPeer<(Answer | null)[]>(backend, url, { method: 'GET', path }).catch((error: { status?: number }) => {
-      // A request that is really wrong makes `own` throw, so a peer that refuses it does not know a newer parameter.
-      if (error.status === 400) olderUrl = url
-      return []
-    }),
+    askPeer<(Answer | null)[]>(backend, url, { method: 'GET', path }).catch(() => []),
   )
   const byServer = await Promise.all([own, ...theirs])
   const answers = shards.map((_, shard) => byServer.find((answers) => answers[shard])?.[shard])
   const missing = answers.indexOf(undefined)
-  if (missing >= 0 && olderUrl !== undefined) {
-    return {
-      code: 'needs_upgrade',
-      detail: `the server at ${olderUrl} runs an earlier release, which lacks this filter`,
-    }
-  }
   return missing < 0 ? (answers as Answer[]) : problemOf(missing)
 }

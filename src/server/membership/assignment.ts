@@ -1,7 +1,7 @@
 /** What a server tells the group's leader about itself. */
 export interface Candidate {
   url: string
-  /** The highest format that the server can read. Release 1 leaves this out. */
+  /** The format that the server writes. A migration waits for servers of an earlier one. Absent for format 1. */
   format?: number
   /** The group generation in which the server was given `owned`. A server that was frozen may report a stale list. */
   generation: number
@@ -24,24 +24,13 @@ export interface Assignment {
   awaited: number[]
 }
 
-export function formatOf({ format = 1 }: Candidate): number {
-  return format
-}
-
-/** An assignment for each candidate, in order. Only servers that can read the namespace's format get shards to own. */
-export function assignShards(candidates: readonly Candidate[], shardCount: number, format: number): Assignment[] {
+/** An assignment for each candidate, in order. */
+export function assignShards(candidates: readonly Candidate[], shardCount: number): Assignment[] {
   const shards = Array.from({ length: shardCount }, (_, shard) => shard)
-  const able = candidates.filter((candidate) => formatOf(candidate) >= format)
-  const servers = shareShards(able.length > 0 ? able : candidates, shards)
+  const servers = shareShards(candidates, shards)
   const owners = shards.map((shard) => servers.find(({ owned }) => owned.includes(shard))!.candidate.url)
   const urls = candidates.map(({ url }) => url).sort()
-  // A server that is too old is made a standby for every shard. It soon reaches a row that it cannot read, and then
-  // reports that and stops.
-  const tooOld = { owned: [], standby: shards, awaited: [] }
-  return candidates.map((candidate) => {
-    const { owned, standby, awaited } = servers.find((server) => server.candidate === candidate) ?? tooOld
-    return { owners, urls, owned, standby, awaited }
-  })
+  return servers.map(({ owned, standby, awaited }) => ({ owners, urls, owned, standby, awaited }))
 }
 
 /**

@@ -32,13 +32,11 @@ export class Ownership {
   private assignment: Assignment | null = null
   private generation = -1
   private joinCount = 0
-  private knownFormat: number
   /** For each shard whose store is due to be deleted, a function that cancels the deletion. */
   private readonly discards = new Map<number, () => void>()
 
   constructor(private readonly options: OwnershipOptions) {
     const { cluster, directory, environment, onFatal } = options
-    this.knownFormat = environment.config.format
     const storeCount = (): number => this.shards.filter(({ role }) => role !== 'none').length
     this.shards = Array.from({ length: environment.shardCount }, (_, shard) => {
       const confirmOwnership = async (): Promise<boolean> =>
@@ -65,7 +63,6 @@ export class Ownership {
           assignShards(
             members.map(({ metadata }) => JSON.parse(String(metadata)) as Candidate),
             environment.shardCount,
-            environment.config.format,
           ).map(toJson),
         onAssigned: (assignment, generation) => this.adopt(JSON.parse(String(assignment)) as Assignment, generation),
         onEvicted: () => this.demoteToStandby(),
@@ -107,10 +104,6 @@ export class Ownership {
 
   /** Call this whenever the config topic has changed. */
   applyConfig(): void {
-    const { format } = this.options.environment.config
-    // A server that is too old may have joined just before the upgrade, and a rebalance takes its shards away.
-    if (format !== this.knownFormat) this.member.rejoin()
-    this.knownFormat = format
     for (const shard of this.shards) shard.wake()
   }
 

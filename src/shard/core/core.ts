@@ -142,7 +142,7 @@ export class Core implements CoreState {
     this.queuedRuns = new QueuedRuns(this.chores, settings.queuedRunsMax)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
     const pacerDependencies = {
-      typeConfigOf: (type: string) => (settings.format >= 2 ? this.typeConfigs.get(type) : undefined),
+      typeConfigOf: (type: string) => this.typeConfigs.get(type),
       overrides: this.config.keys,
       judge: this.checks.judgePacedRun,
       leases: this.leases,
@@ -319,7 +319,7 @@ export class Core implements CoreState {
     const leads = new Map<string, number>()
     for (const [type, config] of this.typeConfigs) {
       if (config.leadMs === 0) continue
-      const isUsable = this.settings.format >= 2 && !isPaced(config) && this.workersHold(type)
+      const isUsable = !isPaced(config) && this.workersHold(type)
       leads.set(type, isUsable ? config.leadMs : 0)
     }
     return leads

@@ -21,8 +21,6 @@ export interface CoreSettings {
   /** Starts every token and event id, and is unique to this shard of this namespace. */
   idPrefix: string
   shardCount: number
-  /** The namespace's format. A new one starts a new term, with a new core. */
-  format: number
   /** How long a job is kept after it has succeeded or been cancelled. */
   retentionMs: number
   failedRetentionMs: number

@@ -20,7 +20,7 @@ export function viewOf(step: Step, job: Job): JobView {
   const hasNotRun = !recurs(job.definition) && job.next !== null
   const view: JobView = {
     job_id: job.id,
-    key: keyOfJobId(job.id, step.core.settings.format),
+    key: keyOfJobId(job.id),
     status: step.statusOf(job),
     waiting_for: viewOfWait(job) ?? viewOfCalendarWait(step, job),
     end_code: job.ending && job.ending.status !== 'SUCCEEDED' ? (job.endedRuns.at(-1)?.code ?? null) : null,

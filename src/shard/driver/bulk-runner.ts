@@ -27,8 +27,8 @@ export class BulkRunner {
   ) {}
 
   get hasWork(): boolean {
-    const { checkpoint, config, settings } = this.core
-    if (config.bulks.length === 0 || settings.format < 2) return false
+    const { checkpoint, config } = this.core
+    if (config.bulks.length === 0) return false
     return checkpoint.bulks.at(-1)?.isDone === false || config.bulks.at(-1)!.offset >= checkpoint.bulkOffset
   }
 

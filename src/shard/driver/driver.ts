@@ -13,7 +13,7 @@ import { BulkRunner } from './bulk-runner'
 import { HeadReader } from './head-reader'
 import { InputBarriers } from './input-barriers'
 import { needsUnknownSetting } from './inputs'
-import { hasUnforwardedRecords, Intake } from './intake'
+import { Intake } from './intake'
 import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
 import { Redriver } from './redriver'
@@ -72,7 +72,7 @@ export class Driver {
     private readonly term: Term,
   ) {
     const { namespaceId, shard, retentionMs, clock } = environment
-    const settings = coreSettings(`${namespaceId}.${shard}.`, term.format, retentionMs, environment.shardCount)
+    const settings = coreSettings(`${namespaceId}.${shard}.`, retentionMs, environment.shardCount)
     const { snapshot, wakeSignal, replica, quarantine } = term
     const { checkpoint } = snapshot
     const { signal } = this.ending
@@ -143,10 +143,6 @@ export class Driver {
 
   private async prepare(): Promise<void> {
     const { core, intake } = this
-    const { format, pendingUpgrade } = this.environment.config
-    if (format !== this.term.format || (pendingUpgrade?.id ?? null) !== this.term.upgradeId) {
-      throw new AbandonedStep(core, 'upgrade')
-    }
     // The next term reads from the first record that has not been forwarded.
     if (intake.forwarder.wantsToReadAgain) throw new AbandonedStep(core, 'unforwarded records')
     const instant = this.instant()
@@ -159,25 +155,17 @@ export class Driver {
       // If Kafka is unavailable, the next try will do.
       intake.discoverPartitions().catch(() => undefined)
     }
-    if (format >= 2) await this.relay.poll()
+    await this.relay.poll()
     await this.stepper.readWantedPages()
   }
 
   /** One between any two steps, so that queries cannot hold dispatch up. */
   private async answerQuery(): Promise<void> {
     const { core } = this
-    const { requests, replica, activity, wakeSignal, upgradeId } = this.term
+    const { requests, replica, activity, wakeSignal } = this.term
     const asked = requests.firstQueryUpTo(this.intake.appliedOffset('jobs'))
     if (!asked) return
-    // Records that were left unforwarded are read again by the next term, which must route them as this one would.
-    const readyForUpgradeId = hasUnforwardedRecords(core.checkpoint) ? null : upgradeId
-    const answer = await asked.query({
-      core,
-      store: replica.store,
-      activity,
-      instant: this.instant(),
-      readyForUpgradeId,
-    })
+    const answer = await asked.query({ core, store: replica.store, activity, instant: this.instant() })
     await this.refuseIfSuperseded()
     requests.answer(asked.requestId, answer)
     wakeSignal.notify()
@@ -330,7 +318,7 @@ export class Driver {
 
     checkpoint.positions = offsets
     this.relay.addToCommit(rows, outbox)
-    rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint, this.term.format))
+    rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
     const permission = assumption?.then((hasHeld) => {
       if (!hasHeld) throw new AbandonedStep(this.core, 'unread command')
     })

@@ -23,11 +23,12 @@ export interface Forwarded extends Origin {
 
 /**
  * A home shard drops a copy as a repeat unless its offset is past the last one of its series. That needs every term to
- * forward the same records. An upgrade breaks this for the ids that it moves: a term of format 1 can keep offset 7 for
- * itself, forward offset 8, and end before it commits. The next term forwards 7 too. So those ids have their own series.
+ * forward the same records. A migration breaks this for ids that their keys move: a term of format 1 can have kept offset
+ * 7 for itself, forwarded offset 8, and ended before it committed. The next term forwards 7 too. So those ids have their
+ * own series.
  */
-export function seriesOf(sourceName: string, generation: number, isMovedByFormat2: boolean): string {
-  return `${sourceName}.${generation}${isMovedByFormat2 ? '.keyed' : ''}`
+export function seriesOf(sourceName: string, generation: number, isMovedByKey: boolean): string {
+  return `${sourceName}.${generation}${isMovedByKey ? '.keyed' : ''}`
 }
 
 /**
@@ -71,11 +72,6 @@ export function readForwarded(record: LogRecord, namespaceId: string): Forwarded
     sentAt: Number(sentAt),
     committedAt: Number(committedAt),
   }
-}
-
-/** Release 1 forwards with this header alone. It is the same on a repeat, but its offset cannot be trusted. */
-export function unverifiedOrigin(record: LogRecord): string | undefined {
-  return record.headers.length === 0 ? undefined : headerOf(record, ORIGIN_HEADER)?.slice(0, 40)
 }
 
 /** The partitions of a topic from which a shard has ever been sent copies. */

@@ -15,13 +15,8 @@ import type { Environment } from '../environment'
 import { readOutboxRow } from '../format/outbox'
 import { readForwarded } from './forwarded-records'
 
-export function commandInput(
-  record: LogRecord,
-  now: number,
-  format: number,
-  { avro, namespaceId }: Environment,
-): CommandTask {
-  const { jobId, command, commandId } = decodeCommand(record, avro, format)
+export function commandInput(record: LogRecord, now: number, { avro, namespaceId }: Environment): CommandTask {
+  const { jobId, command, commandId } = decodeCommand(record, avro)
   const trace = readTrace((name) => headerOf(record, name))
   const origin = readForwarded(record, namespaceId)
   const committedAt = validTime(origin?.committedAt ?? record.timestamp) ?? now

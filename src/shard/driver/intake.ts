@@ -2,15 +2,14 @@ import type { Feed, Gap, Reader, ReaderOptions, Writer } from '../../kafka/log'
 import type { LogRecord } from '../../kafka/log-records'
 import { keyOfJobId } from '../../model/job-id'
 import { LIMITS } from '../../model/limits'
-import { Rejection } from '../../model/rejection'
-import { movesInUpgrade, partitionsOf, shardOf } from '../../protocol/partition'
+import { isMovedByKey, partitionsOf, shardOf } from '../../protocol/partition'
 import { DamagedStore } from '../../store/store'
 import { CountingLog } from '../../support/logger'
 import type { Checkpoint } from '../core/state'
-import type { CommandTask, LoggedInput, ReportTask, Task } from '../core/tasks'
+import type { LoggedInput, Task } from '../core/tasks'
 import type { Environment } from '../environment'
 import type { InputLag } from '../health'
-import { forwardedCopy, seriesOf, unverifiedOrigin } from './forwarded-records'
+import { forwardedCopy, seriesOf } from './forwarded-records'
 import { Forwarder } from './forwarder'
 import { commandInput, inboxInputs, reportInput } from './inputs'
 
@@ -21,12 +20,8 @@ const REPORT_GATHER_MS = 250
 /** Any step takes at least this many inputs. */
 const ONE_STEP_COUNT = 200
 const BACKLOG_COUNT = 400
-const UNVERIFIED_ORIGINS_KEPT = 5000
-/**
- * In the checkpoint, beside a source's position: the span that has records which have not been forwarded. It ends at
- * the position, unless a server that knows nothing of it has owned the shard since, and has forwarded what came later.
- */
-const UNFORWARDED = { from: 'unforwarded from ', until: 'unforwarded until ' }
+/** In the checkpoint, beside a source's position: the first of its records that has not been forwarded. */
+const UNFORWARDED_FROM = 'unforwarded from '
 
 export type InputTopic = 'jobs' | 'status'
 type SourceKind = InputTopic | 'inbox'
@@ -40,22 +35,12 @@ interface Source {
   heldCount: number
   /** An earlier term applied the records before this. They are read again only to forward the misplaced ones. */
   appliedBefore: number
-  /** The records from here to `appliedBefore` have been forwarded too. */
-  unforwardedUntil: number
-  /** The offset of an input that must wait for an upgrade's decision. This term takes nothing from there on. */
-  stopOffset: number
 }
 
 /** What the intake needs to know of its term. */
 interface IntakeTerm {
   snapshot: { checkpoint: Checkpoint }
   writer: Pick<Writer, 'producerId'>
-  format: number
-  upgradeId: string | null
-}
-
-export function hasUnforwardedRecords({ positions }: Checkpoint): boolean {
-  return Object.keys(positions).some((name) => name.startsWith(UNFORWARDED.from))
 }
 
 /** The commands, reports and messages that a shard reads, and how far it has come with them. */
@@ -69,7 +54,6 @@ export class Intake {
   private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>
   private readonly garbage: CountingLog
   private readonly strayRecords: CountingLog
-  private readonly unverifiedOrigins = new Set<string>()
 
   constructor(
     private readonly environment: Environment,
@@ -104,7 +88,7 @@ export class Intake {
     }
     this.follow('jobs', environment.shard)
     this.follow('status', environment.shard)
-    if (term.format >= 2) this.follow('inbox', environment.shard)
+    this.follow('inbox', environment.shard)
   }
 
   /** Takes on this shard's share of any partitions that were added after the namespace was made. */
@@ -120,7 +104,7 @@ export class Intake {
   has(kind: SourceKind): boolean {
     for (const source of this.sources.values()) {
       if (source.kind !== kind) continue
-      if (source.pending.length > 0 || (source.feed.hasRecords && this.canTakeFrom(source))) return true
+      if (source.pending.length > 0 || (source.feed.hasRecords && !this.forwarder.isFull)) return true
     }
     return false
   }
@@ -158,7 +142,7 @@ export class Intake {
     const inputs: LoggedInput[] = []
     for (const [name, source] of this.sources) {
       const { kind, feed, pending, heldCount } = source
-      if (pending.length === (kind === 'inbox' ? 0 : heldCount) && this.canTakeFrom(source)) {
+      if (pending.length === (kind === 'inbox' ? 0 : heldCount) && !this.forwarder.isFull) {
         for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX[kind])) {
           if (kind === 'inbox') this.unpack(name, source, record, now)
           else this.route(name, source, record, now)
@@ -209,11 +193,9 @@ export class Intake {
       const [applied, forwarded] = [appliedOffsetOf(source), this.forwardedOffset(name, source)]
       checkpointOffsets[name] = applied
       if (forwarded < applied) {
-        checkpointOffsets[UNFORWARDED.from + name] = forwarded
-        checkpointOffsets[UNFORWARDED.until + name] = applied
+        checkpointOffsets[UNFORWARDED_FROM + name] = forwarded
       } else {
-        delete checkpointOffsets[UNFORWARDED.from + name]
-        delete checkpointOffsets[UNFORWARDED.until + name]
+        delete checkpointOffsets[UNFORWARDED_FROM + name]
       }
     }
     return checkpointOffsets
@@ -228,12 +210,8 @@ export class Intake {
     for (const reader of Object.values(this.readers)) reader.close()
   }
 
-  private canTakeFrom({ stopOffset }: Source): boolean {
-    return stopOffset === Infinity && !this.forwarder.isFull
-  }
-
-  private forwardedOffset(name: string, { feed, stopOffset }: Source): number {
-    return Math.min(feed.readOffset, stopOffset, this.forwarder.firstUnsent(name))
+  private forwardedOffset(name: string, { feed }: Source): number {
+    return Math.min(feed.readOffset, this.forwarder.firstUnsent(name))
   }
 
   private ownSource(kind: InputTopic): Source {
@@ -243,11 +221,7 @@ export class Intake {
   private follow(kind: SourceKind, partition: number): void {
     const name = `${kind}:${partition}`
     if (this.sources.has(name)) return
-    const {
-      [name]: appliedBefore = 0,
-      [UNFORWARDED.from + name]: start = appliedBefore,
-      [UNFORWARDED.until + name]: unforwardedUntil = appliedBefore,
-    } = this.checkpoint.positions
+    const { [name]: appliedBefore = 0, [UNFORWARDED_FROM + name]: start = appliedBefore } = this.checkpoint.positions
     // The inbox shares the commands' fetches, so it costs a shard no connection.
     const feed = this.readers[kind === 'inbox' ? 'jobs' : kind].follow(
       { topic: this.environment.names[kind], partition },
@@ -259,8 +233,6 @@ export class Intake {
       pending: [],
       heldCount: 0,
       appliedBefore,
-      unforwardedUntil,
-      stopOffset: Infinity,
     })
   }
 
@@ -279,57 +251,28 @@ export class Intake {
 
   private route(name: string, source: Source, record: LogRecord, now: number): void {
     const { environment } = this
-    const { kind, feed, pending, appliedBefore, unforwardedUntil } = source
+    const { kind, feed, pending, appliedBefore } = source
     const { offset } = record
-    const { format } = this.term
-    if ((offset >= unforwardedUntil && offset < appliedBefore) || offset >= source.stopOffset) return
-    const input = kind === 'jobs' ? commandInput(record, now, format, environment) : reportInput(record, environment)
+    const input = kind === 'jobs' ? commandInput(record, now, environment) : reportInput(record, environment)
     if (input === 'garbage') {
       this.garbage.add({ source: name, offset, key: record.key?.toString('utf8', 0, LIMITS.jobIdBytes) })
     }
     if (typeof input === 'string') return
-    if (offset >= appliedBefore && this.mustWaitForUpgrade(input)) {
-      source.stopOffset = offset
-      return
-    }
 
-    const home = shardOf(input.jobId, environment.shardCount, format)
+    const home = shardOf(input.jobId, environment.shardCount)
     if (home !== feed.partition) {
-      const isMoved = format > 1 && movesInUpgrade(input.jobId, environment.shardCount)
+      const isMoved = isMovedByKey(input.jobId, environment.shardCount)
       const origin = { source: seriesOf(name, this.checkpoint.generations[name] ?? 0, isMoved), offset }
       const copy = forwardedCopy(input, record, origin, environment.namespaceId, environment.encoders.status)
       if (copy) {
         // No setting of a producer's partitioner would put an id that has a key on that key's shard.
-        const isAvoidable = kind === 'jobs' && keyOfJobId(input.jobId, format) === null
+        const isAvoidable = kind === 'jobs' && keyOfJobId(input.jobId) === null
         if (isAvoidable) this.misplacedCommandAtMs = environment.clock.uptimeMs()
         const bytes = record.value?.length ?? 0
         return this.forwarder.add({ topic: feed.topic, partition: home }, { source: name, offset, bytes, record: copy })
       }
     }
-    if (offset >= appliedBefore && !this.isUnverifiedRepeat(input, record)) pending.push(input)
-  }
-
-  /**
-   * Whether an upgrade is pending, and its decision settles where the input belongs or whether it is valid. Reports
-   * wait too: another server may know the decision already, and have dispatched the job from its new shard.
-   */
-  private mustWaitForUpgrade(input: CommandTask | ReportTask): boolean {
-    if (this.term.upgradeId === null) return false
-    const command = input.kind === 'command' ? input.command : null
-    const needsUpgrade = command instanceof Rejection && command.code === 'needs_upgrade'
-    return needsUpgrade || movesInUpgrade(input.jobId, this.environment.shardCount)
-  }
-
-  /** The core drops repeats of the copies that it can trust. Of the others, only the latest are recognised. */
-  private isUnverifiedRepeat(input: CommandTask | ReportTask, record: LogRecord): boolean {
-    const origin = input.kind === 'command' && unverifiedOrigin(record)
-    if (!origin) return false
-    const { unverifiedOrigins: seen } = this
-    const key = `${origin} ${input.sentAt} ${input.jobId}`
-    if (seen.has(key)) return true
-    if (!input.origin) seen.add(key)
-    if (seen.size > UNVERIFIED_ORIGINS_KEPT) seen.delete(seen.values().next().value!)
-    return false
+    if (offset >= appliedBefore) pending.push(input)
   }
 
   private reportGap(gap: Gap): void {
@@ -357,6 +300,6 @@ function countLastStarts(pending: Source['pending']): number {
   return last < 0 ? 0 : pending.length - 1 - last
 }
 
-function appliedOffsetOf({ pending, feed, appliedBefore, stopOffset }: Source): number {
-  return pending[0]?.offset ?? Math.max(Math.min(feed.readOffset, stopOffset), appliedBefore)
+function appliedOffsetOf({ pending, feed, appliedBefore }: Source): number {
+  return pending[0]?.offset ?? Math.max(feed.readOffset, appliedBefore)
 }

@@ -1,6 +1,5 @@
 import type { PeekedBatch } from '../../kafka/log'
 import type { TopicPartition } from '../../kafka/log-records'
-import { LATEST_FORMAT } from '../../model/format'
 import { keyOfJobId, recordKeyOf } from '../../model/job-id'
 import { SERVER_HEADER } from '../../protocol/records'
 import type { Environment } from '../environment'
@@ -29,7 +28,7 @@ export class Lookahead {
   /** It can err towards true: for a record that was applied a moment ago, or if two ids share a 53-bit hash. */
   mentions(jobId: string): boolean {
     if (this.chunks.length === 0) return false
-    const key = keyOfJobId(jobId, LATEST_FORMAT)
+    const key = keyOfJobId(jobId)
     return this.hasRecordKey(jobId) || (key !== null && this.hasRecordKey(recordKeyOf(key)))
   }
 

@@ -1,6 +1,5 @@
 import type { Gap } from '../../kafka/log'
 import type { LogRecord, TopicPartition } from '../../kafka/log-records'
-import { LATEST_FORMAT } from '../../model/format'
 import { type WriteBatch, DamagedStore, type RowWrite, type Store } from '../../store/store'
 import { WakeSignal } from '../../support/wake-signal'
 import type { Environment } from '../environment'
@@ -142,8 +141,7 @@ export class Replica {
   }
 
   private async write(batch: WriteBatch, stamp: Stamp): Promise<void> {
-    const format = Math.min(this.environment.config.format, LATEST_FORMAT)
-    await batch.add([STAMP.row(STAMP_KEY, stamp, format)]).write()
+    await batch.add([STAMP.row(STAMP_KEY, stamp)]).write()
     this.stamp = stamp
   }
 }

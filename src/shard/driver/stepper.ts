@@ -28,11 +28,10 @@ const PAGES_PER_STEP_MAX = 16
 /** For all of a server's shards. Each takes about 200 bytes. */
 const QUEUED_RUNS_MAX = 600_000
 
-export function coreSettings(idPrefix: string, format: number, retentionMs: number, shardCount: number): CoreSettings {
+export function coreSettings(idPrefix: string, retentionMs: number, shardCount: number): CoreSettings {
   return {
     idPrefix,
     shardCount,
-    format,
     retentionMs,
     failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS),
     queuedRunsMax: QUEUED_RUNS_MAX / shardCount,
@@ -85,10 +84,9 @@ export class Stepper {
     for (const position of released) if (!workingSet.hasRow(position)) reads.rows.set(position.sequence, position)
     await loadReadSet(this.store, reads, workingSet)
     const effects = core.finish(open, taskChanges, released)
-    const { format } = this.core.settings
-    const rows = rowsOf(effects.changes, this.headParts, format)
+    const rows = rowsOf(effects.changes, this.headParts)
     this.headParts.clear()
-    for (const page of await this.forecast.rowsFor(effects.changes.forecast, format)) rows.push(page)
+    for (const page of await this.forecast.rowsFor(effects.changes.forecast)) rows.push(page)
     return { effects, rows, outbox: outboxRowsOf(core, effects.outbox.envelopes) }
   }
 

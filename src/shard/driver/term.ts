@@ -17,9 +17,6 @@ export interface Term {
   snapshot: Snapshot
   /** The changelog offset after the takeover's marker. */
   markerEnd: number
-  /** The namespace's format, and the upgrade that is pending. The term ends when either changes. */
-  format: number
-  upgradeId: string | null
   requests: Requests
   destinations: Destinations
   activity: Activity
@@ -40,7 +37,7 @@ export class AbandonedStep extends Error {
 
   constructor(
     readonly core: Core,
-    override readonly cause: 'blocked lane' | 'unread command' | 'unforwarded records' | 'upgrade',
+    override readonly cause: 'blocked lane' | 'unread command' | 'unforwarded records',
   ) {
     super(`a step was abandoned: ${cause}`)
   }

@@ -23,7 +23,7 @@ export class Forecast {
   constructor(private readonly store: Store) {}
 
   /** The pages that the changes make, which the caller must store, or else drop this object. */
-  async rowsFor(changes: ForecastChanges, format: number): Promise<RowWrite[]> {
+  async rowsFor(changes: ForecastChanges): Promise<RowWrite[]> {
     const { cache } = this
     const byKey = new Map<string, [minute: number, change: number][]>()
     for (const [type, byMinute] of changes) {
@@ -45,7 +45,7 @@ export class Forecast {
         const at = (minute % PAGE_MINUTES) * COUNT_BYTES
         counts.writeInt32LE(counts.readInt32LE(at) + change, at)
       }
-      return FORECAST_PAGE.row(key, counts.equals(EMPTY_PAGE) ? null : { counts }, format)
+      return FORECAST_PAGE.row(key, counts.equals(EMPTY_PAGE) ? null : { counts })
     })
   }
 }

@@ -6,7 +6,7 @@ import type { CoreState } from '../core/step'
 import { jobKey, queueRowKey, runPageKey, successKey } from './keys'
 import { JOB, RUN_PAGE, type StoredHead, SUCCESS } from './values'
 
-// From format 2 on, parts of a job's head can lie in other rows, so that the rest need not be rewritten with them:
+// Parts of a job's head can lie in other rows, so that the rest need not be rewritten with them:
 //
 // - The success of a job's only run. See core/rules/quick-successes.ts.
 // - The older open runs of a job that has many, in pages. A recurring job with no worker gathers a hundred, and
@@ -63,16 +63,16 @@ async function markRunsInKeyQueues(store: Store, { due, pacer }: CoreState, head
 }
 
 /** Adds the rows that store a changed job, or delete it if it is null. A page that has not changed is left alone. */
-export function addHeadRows(rows: RowWrite[], jobId: string, job: Job | null, parts: HeadParts, format: number): void {
+export function addHeadRows(rows: RowWrite[], jobId: string, job: Job | null, parts: HeadParts): void {
   const stored = parts.get(jobId)
-  const pages = job && format >= 2 ? pagesOf(job.runs) : []
+  const pages = job ? pagesOf(job.runs) : []
   const isSplit = job && (pages.length > 0 || stored)
   const head = isSplit
     ? { ...job, runs: job.runs.slice(pages.length * RUNS_PER_PAGE), runPageCount: pages.length }
     : job
-  rows.push(JOB.row(jobKey(jobId), head, format))
+  rows.push(JOB.row(jobKey(jobId), head))
   for (const [page, runs] of pages.entries()) {
-    const row = RUN_PAGE.row(runPageKey(jobId, page), { runs }, format)
+    const row = RUN_PAGE.row(runPageKey(jobId, page), { runs })
     if (!stored?.get(row.key)?.equals(row.value!)) rows.push(row)
     stored?.delete(row.key)
   }

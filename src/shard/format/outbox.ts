@@ -31,10 +31,10 @@ export function outboxRowsOf(
   { settings, nextSequence }: CoreState,
   envelopes: readonly Envelope[],
 ): Map<number, RowWrite[]> {
-  const { idPrefix: source, shardCount, format } = settings
+  const { idPrefix: source, shardCount } = settings
   const byShard = new Map<number, { envelopes: StoredEnvelope[]; bytes: number }[]>()
   for (const { jobIds: allIds, message } of envelopes) {
-    for (const [shard, jobIds] of idsByShard(allIds, shardCount, format)) {
+    for (const [shard, jobIds] of idsByShard(allIds, shardCount)) {
       const bytes = messageBytes(message) + jobIds.reduce((sum, id) => sum + id.length, 0)
       const parts = byShard.get(shard) ?? []
       byShard.set(shard, parts)
@@ -46,15 +46,15 @@ export function outboxRowsOf(
 
   const rowOf = (shard: number, part: StoredEnvelope[]): RowWrite => {
     const [sequence] = part.flatMap(({ jobIds }) => jobIds.map(nextSequence))
-    return OUTBOX_ROW.row(outboxKey(shard, sequence!), { source, sequence: sequence!, envelopes: part }, format)
+    return OUTBOX_ROW.row(outboxKey(shard, sequence!), { source, sequence: sequence!, envelopes: part })
   }
   return new Map(Array.from(byShard, ([shard, parts]) => [shard, parts.map((part) => rowOf(shard, part.envelopes))]))
 }
 
-function idsByShard(jobIds: readonly string[], shardCount: number, format: number): Map<number, string[]> {
+function idsByShard(jobIds: readonly string[], shardCount: number): Map<number, string[]> {
   const byShard = new Map<number, string[]>()
   for (const jobId of jobIds) {
-    const shard = shardOf(jobId, shardCount, format)
+    const shard = shardOf(jobId, shardCount)
     if (!byShard.get(shard)?.push(jobId)) byShard.set(shard, [jobId])
   }
   return byShard

@@ -41,7 +41,7 @@ export async function readQueue(
   })
 }
 
-export function addPacingRows(rows: RowWrite[], { keys, queues, inFlight }: PacingChanges, format: number): void {
+export function addPacingRows(rows: RowWrite[], { keys, queues, inFlight }: PacingChanges): void {
   for (const change of queues) {
     const { position, entry } = change
     const { lane, fireAt, sequence, place } = position
@@ -53,20 +53,28 @@ export function addPacingRows(rows: RowWrite[], { keys, queues, inFlight }: Paci
     const { jobId, scheduledTime, attempt, recurs, expiresAt, calendar, messageBytes } = entry.row
     const { bytes } = entry
     rows.push(
-      QUEUE_ROW.row(
-        key,
-        { jobId, scheduledTime, attempt, recurs, expiresAt, calendar, messageBytes, lane, fireAt, sequence, bytes },
-        format,
-      ),
+      QUEUE_ROW.row(key, {
+        jobId,
+        scheduledTime,
+        attempt,
+        recurs,
+        expiresAt,
+        calendar,
+        messageBytes,
+        lane,
+        fireAt,
+        sequence,
+        bytes,
+      }),
     )
   }
   for (const change of keys) {
-    rows.push(KEY_RECORD.row(keyRecordKey(change), change.record, format))
+    rows.push(KEY_RECORD.row(keyRecordKey(change), change.record))
     const [before, after] = [markersOf(change, change.storedQueues), markersOf(change, change.record?.queues)]
     for (const key of before) if (!after.includes(key)) rows.push({ key, value: null })
     for (const key of after) if (!before.includes(key)) rows.push({ key, value: NO_VALUE })
   }
-  for (const [sequence, row] of inFlight) rows.push(IN_FLIGHT.row(inFlightKey(sequence), row, format))
+  for (const [sequence, row] of inFlight) rows.push(IN_FLIGHT.row(inFlightKey(sequence), row))
 }
 
 /** The rows that follow from a key's queues: the end of each, and the key's place in the list of the largest. */

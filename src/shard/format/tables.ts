@@ -166,33 +166,32 @@ export async function readPage<Row>(
 export function rowsOf(
   { jobs, successes, parked, failedRuns, leases, counts, calendarCounts, due, chores, pacing, links }: StateChanges,
   headParts: HeadParts,
-  format: number,
 ): RowWrite[] {
   const rows: RowWrite[] = []
-  addTimetableRows(rows, DUE_LAYOUT, due, format)
-  addTimetableRows(rows, CHORE_LAYOUT, chores, format)
-  addTimetableRows(rows, TURN_LAYOUT, pacing.turns, format)
-  addPacingRows(rows, pacing, format)
+  addTimetableRows(rows, DUE_LAYOUT, due)
+  addTimetableRows(rows, CHORE_LAYOUT, chores)
+  addTimetableRows(rows, TURN_LAYOUT, pacing.turns)
+  addPacingRows(rows, pacing)
   for (const [jobId, job] of jobs) {
     try {
-      addHeadRows(rows, jobId, job, headParts, format)
+      addHeadRows(rows, jobId, job, headParts)
     } catch (error) {
       throw new JobFaults([{ jobId, error, task: null }])
     }
   }
-  for (const [sequence, success] of successes) rows.push(SUCCESS.row(successKey(sequence), success, format))
-  for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content, format))
+  for (const [sequence, success] of successes) rows.push(SUCCESS.row(successKey(sequence), success))
+  for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content))
   for (const { jobId, scheduledTime, failed } of failedRuns) {
-    rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed, format))
+    rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed))
   }
-  for (const [id, row] of links.withoutJob) rows.push(LINKS.row(linksKey(id), row, format))
-  for (const [page, row] of links.pages) rows.push(WAITER_PAGE.row(waiterPageKey(page), row, format))
+  for (const [id, row] of links.withoutJob) rows.push(LINKS.row(linksKey(id), row))
+  for (const [page, row] of links.pages) rows.push(WAITER_PAGE.row(waiterPageKey(page), row))
   for (const { jobId, from, isHeldBack } of links.heldBack) {
     rows.push({ key: heldBackKey(from, jobId), value: isHeldBack ? NO_VALUE : null })
   }
-  for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease, format))
-  for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row, format))
-  for (const [name, row] of calendarCounts) rows.push(CALENDAR_COUNT.row(calendarCountKey(name), row, format))
+  for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease))
+  for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row))
+  for (const [name, row] of calendarCounts) rows.push(CALENDAR_COUNT.row(calendarCountKey(name), row))
   return rows
 }
 
@@ -200,12 +199,11 @@ function addTimetableRows<Row>(
   rows: RowWrite[],
   { keys, codec }: TimetableLayout<Row>,
   changes: TimetableChanges<Row>,
-  format: number,
 ): void {
-  for (const { position, row } of changes.added) rows.push(codec.row(keys.row(position), row, format))
+  for (const { position, row } of changes.added) rows.push(codec.row(keys.row(position), row))
   for (const position of changes.removed) rows.push({ key: keys.row(position), value: null })
   for (const [id, lane] of changes.lanes) {
-    rows.push(LANE.row(keys.lane(id), lane, format))
+    rows.push(LANE.row(keys.lane(id), lane))
     if (!lane || changes.newLanes.includes(id)) rows.push({ key: keys.laneEnd(id), value: lane && NO_VALUE })
   }
 }

@@ -46,17 +46,15 @@ export function refuseNewerFormat(format: number | undefined, place: string): vo
 export const NO_VALUE = Buffer.from([1])
 
 /** Stops a server of an earlier release at once, even on a shard that has no other row of this format yet. */
-export function formatRow(format: number): RowWrite {
-  return { key: FORMAT_KEY, value: Buffer.from([format]) }
-}
+export const FORMAT_ROW: RowWrite = { key: FORMAT_KEY, value: Buffer.from([LATEST_FORMAT]) }
 
-/** For each format from 1 on. */
-const namedTypes = Array.from({ length: LATEST_FORMAT }, (): Record<string, Type> => ({}))
+/** The stored records' types by their names, for each format from 1 on. */
+export const TYPES_BY_FORMAT = Array.from({ length: LATEST_FORMAT }, (): Record<string, Type> => ({}))
 
 /** Returns the type in each format from 1 on. What has `"since": 2` is not in format 1: a field, which needs a default, or a branch of a union. */
 function loadTypes(name: string): Type[] {
   const json = JSON.stringify(readPackageJson(`schemas/state/${name}.avsc`))
-  return namedTypes.map((registry, index) => {
+  return TYPES_BY_FORMAT.map((registry, index) => {
     const withoutLaterParts = (_: string, value: unknown): unknown =>
       Array.isArray(value) ? value.filter(({ since = 1 }: { since?: number }) => since <= index + 1) : value
     return Type.forSchema(JSON.parse(json, withoutLaterParts) as Schema, { registry })
@@ -75,7 +73,6 @@ function seedOf(key: string): number {
 }
 
 export class ValueCodec<Value> {
-  private readonly types: Type[]
   private readonly latestType: Type
   /** For each format whose schema differs from the latest. */
   private readonly resolvers: (Resolver | undefined)[]
@@ -85,17 +82,17 @@ export class ValueCodec<Value> {
     name: string,
     private readonly contentOf?: (value: Value) => Content,
   ) {
-    this.types = loadTypes(name)
-    const latest = (this.latestType = this.types.at(-1)!)
-    this.resolvers = this.types.map((type) => (type.equals(latest) ? undefined : latest.createResolver(type)))
+    const types = loadTypes(name)
+    const latest = (this.latestType = types.at(-1)!)
+    this.resolvers = types.map((type) => (type.equals(latest) ? undefined : latest.createResolver(type)))
   }
 
-  /** Null deletes the row. `format` is the namespace's, which can be earlier than this release's. */
-  row(key: string, value: Value | null, format: number): RowWrite {
+  /** Null deletes the row. */
+  row(key: string, value: Value | null): RowWrite {
     if (value === null) return { key, value: null }
     const payload = this.contentOf?.(value).payload
     const tailBytes = (payload?.length ?? 0) + CHECKSUM_BYTES
-    const type = this.types[format - 1]!
+    const type = this.latestType
     let end = type.encode(value, slab, slabUsed + 1)
     if (end < 0 || end + tailBytes > slab.length) {
       // A negative end is how many bytes were lacking.
@@ -103,7 +100,7 @@ export class ValueCodec<Value> {
       slabUsed = 0
       end = type.encode(value, slab, 1)
     }
-    slab[slabUsed] = format
+    slab[slabUsed] = LATEST_FORMAT
     if (payload) slab.set(payload, end)
     end += tailBytes - CHECKSUM_BYTES
     slab.writeUInt32LE(crc32c(slab.subarray(slabUsed, end), seedOf(key)), end)

@@ -17,8 +17,6 @@ export interface ShardState {
   store: Store
   activity: Activity
   instant: Instant
-  /** The pending upgrade, once the shard is sure to store no more jobs that this upgrade would move. */
-  readyForUpgradeId: string | null
 }
 
 export type Query<Answer> = (state: ShardState) => Promise<Answer> | Answer
@@ -27,10 +25,9 @@ export interface ShardStats extends RecentActivity {
   counts: TypeCounts[]
   redrives: Pick<RedriveProgress, 'id' | 'retried' | 'isDone'>[]
   redriveOffset: number
-  /** A server of release 1 leaves these out. */
-  bulks?: BulkProgress[]
-  bulkOffset?: number
-  calendarCounts?: CalendarCount[]
+  bulks: BulkProgress[]
+  bulkOffset: number
+  calendarCounts: CalendarCount[]
 }
 
 export function readStats({ core, activity, instant }: ShardState): ShardStats {

@@ -55,7 +55,6 @@ export interface Attempt {
 export interface AttemptsOptions {
   owner: string
   shardCount: number
-  config: { format: number }
   reporter: Reporter
   logger: Logger
   handlerThread: HandlerThread
@@ -82,10 +81,10 @@ export class Attempts {
 
   /** Takes slots, which `release` gives back one by one. */
   claim(executions: readonly ClaimedExecution[], group: ClaimGroup, release: Attempt['release']): Attempt[] {
-    const { shardCount, config } = this.options
+    const { shardCount } = this.options
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
     const attempts = executions.map((claimed): Attempt => {
-      const shard = shardOf(claimed.execution.job_id, shardCount, config.format)
+      const shard = shardOf(claimed.execution.job_id, shardCount)
       return {
         claimed,
         shard,

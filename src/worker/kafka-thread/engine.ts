@@ -105,7 +105,7 @@ export class Engine {
     ))
     const config = (this.config ??= new ConfigTopic(cluster, names))
     await config.catchUp()
-    const attempts = new Attempts({ owner, shardCount, config, reporter, logger, handlerThread, post })
+    const attempts = new Attempts({ owner, shardCount, reporter, logger, handlerThread, post })
     const aborts = new Aborts(cluster, avro, (token) => attempts.cancel(token))
     await aborts.follow(admin, names.control, shardCount)
     if (this.stopping.signal.aborted) return

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { v7 as uuidv7 } from 'uuid'
 import type { BatchResult } from '../../../model/batch'
-import { mayOmitJobId, readCommand, requirementOf } from '../../../model/command'
+import { mayOmitJobId, readCommand } from '../../../model/command'
 import {
   type CommandDocument,
   parseCommandDocument,
@@ -10,7 +10,6 @@ import {
 } from '../../../model/command-document'
 import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../../../model/cycles'
 import { readJobId } from '../../../model/field-readers'
-import { type FormatRequirement, refuseUnmetRequirement } from '../../../model/format'
 import { newJobId } from '../../../model/job-id'
 import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
@@ -24,7 +23,7 @@ import { traceHeaders } from '../../../support/telemetry/trace-context'
 import { OVERLOADED } from '../admission'
 import { noOwner, type Problem, refusal } from '../answers'
 import type { Backend } from '../backend'
-import { applyHere, type Caller, type EncodedCommand, failureOf, formatFor, withJobId } from '../jobs/writes'
+import { applyHere, type Caller, type EncodedCommand, failureOf, withJobId } from '../jobs/writes'
 import { askPeer } from '../peers'
 
 const BATCH_WAIT_MS = 12_000
@@ -36,7 +35,6 @@ const PARSE_TURN_LENGTH = 64 * 1024
 interface ValidCommand extends EncodedCommand {
   /** Null if this server generated the id. */
   givenJobId: string | null
-  requirement: FormatRequirement | undefined
   links: LinkedJob | null
   /** Only a dry run keeps it. */
   document: CommandDocument | null
@@ -76,7 +74,6 @@ export async function applyBatch(
     if ('outcome' in command) results[index] = command
     else valid.push({ ...command, index })
   }
-  const format = await formatFor(backend, valid.find(({ requirement }) => requirement)?.requirement)
   const byShard: Entry[][] = []
   const topicCheck = new TopicCheck(backend)
   const cycles = findCycles(valid.flatMap(({ links }) => links ?? []))
@@ -84,7 +81,6 @@ export async function applyBatch(
   for (const entry of valid) {
     try {
       if (entry.links && cycleOf.has(entry.jobId)) throw cycleRejection(cycleOf.get(entry.jobId)!)
-      refuseUnmetRequirement(entry.requirement, format)
       if (entry.document) {
         const rejection = await topicCheck.whyUnusable(readCommand(entry.jobId, entry.document).changes)
         results[entry.index] = rejection
@@ -92,7 +88,7 @@ export async function applyBatch(
           : { job_id: entry.givenJobId, outcome: 'valid' }
         continue
       }
-      const shard = shardOf(entry.jobId, backend.ownership.shards.length, format)
+      const shard = shardOf(entry.jobId, backend.ownership.shards.length)
       byShard[shard] ??= []
       byShard[shard].push(entry)
     } catch (error) {
@@ -140,7 +136,6 @@ function readCommandText(text: string, isDryRun: boolean): ValidCommand | BatchR
       jobId: id,
       givenJobId: jobId,
       value: encodeCommand(id, document),
-      requirement: requirementOf(document.values),
       links: linksOfCommand(id, document.values),
       document: isDryRun ? document : null,
     }

@@ -1,14 +1,12 @@
 // Operations on all the jobs that fit a filter. The shards carry them out: see shard/driver/bulk-runner.ts.
 import { type BulkView, readBulkRequest } from '../../../model/bulk'
 import { readFlag } from '../../../model/field-readers'
-import { refuseUnmetRequirement } from '../../../model/format'
 import { Rejection } from '../../../model/rejection'
 import { findJobIds, Found, type Query, type Search } from '../../../shard/queries/queries'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, ok, type Problem, problemOf } from '../answers'
 import type { Backend } from '../backend'
-import { formatFor } from '../jobs/writes'
 import { askAllShards, askOwnShards } from '../peers'
 import type { QueryValues } from '../query'
 import { allStats } from '../stats/stats'
@@ -26,8 +24,6 @@ export async function startBulk(backend: Backend, values: Record<string, unknown
   const { dry_run: dryRun, ...request } = values
   const { op, filter } = readBulkRequest(request)
   const isDry = readFlag('dry_run', dryRun ?? false)
-  const requirement = { field: 'op', format: 2 }
-  refuseUnmetRequirement(requirement, await formatFor(backend, requirement))
   const query = {
     op,
     prefix: filter.prefix || undefined,
@@ -72,8 +68,8 @@ async function latestBulks(backend: Backend): Promise<BulkView[] | Problem> {
   if (!Array.isArray(parts)) return parts
   const views: BulkView[] = []
   for (const { id, offset, op, filter, matched, isStopped } of backend.config.bulks.toReversed()) {
-    const progresses = parts.map(({ bulks }) => bulks?.find((progress) => progress.id === id))
-    if (parts.some(({ bulkOffset = 0 }, shard) => !progresses[shard] && bulkOffset > offset)) break
+    const progresses = parts.map(({ bulks }) => bulks.find((progress) => progress.id === id))
+    if (parts.some(({ bulkOffset }, shard) => !progresses[shard] && bulkOffset > offset)) break
     views.push({
       id,
       op,

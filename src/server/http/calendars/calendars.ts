@@ -1,6 +1,5 @@
 import { Calendar, type NamedCalendarView, readCalendar, readCalendarName, withoutName } from '../../../model/calendar'
 import { calendarNotFound } from '../../../model/calendars'
-import { refuseUnmetRequirement } from '../../../model/format'
 import { sumByKey } from '../../../model/stats'
 import type { HttpAnswer } from '../../../support/http-call'
 import { json, ok, type Problem, problemOf } from '../answers'
@@ -12,7 +11,7 @@ async function countJobs(backend: Backend): Promise<Map<string, { jobs: number }
   const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
   if (!Array.isArray(parts)) return parts
   return sumByKey(
-    parts.flatMap(({ calendarCounts = [] }) => calendarCounts.map(({ name, jobs }) => [name, { jobs }] as const)),
+    parts.flatMap(({ calendarCounts }) => calendarCounts.map(({ name, jobs }) => [name, { jobs }] as const)),
   )
 }
 
@@ -45,7 +44,6 @@ export async function saveCalendar(
   const view = readCalendar(withoutName(values as { name: string; jobs: unknown }))
   new Calendar(view).refuseIfNeverOpen(Date.now())
   await config.catchUp()
-  refuseUnmetRequirement({ field: 'calendar', format: 2 }, config.format)
   config.calendars.refuseExtraCalendar(readCalendarName(name))
   const status = config.calendars.byName.has(name) ? 200 : 201
   await config.changeCalendar(name, view)

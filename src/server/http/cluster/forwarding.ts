@@ -3,8 +3,6 @@ import { callHttp } from '../../../support/http-call'
 import type { Backend } from '../backend'
 
 const TIMEOUT_MS = 1000
-/** A server of release 1 cannot report its progress. This value stands in for it, so that shards do not wait for it. */
-const UNKNOWN: ForwardingProgress = { offsets: {}, servingMs: Number.MAX_SAFE_INTEGER }
 
 type ByShard = (ForwardingProgress | null)[]
 
@@ -25,7 +23,6 @@ export async function allForwarding(backend: Backend): Promise<ByShard> {
       token,
       timeoutMs: TIMEOUT_MS,
     })
-    if (status === 404) return ownership.shards.map(() => UNKNOWN)
     return status === 200 ? (JSON.parse(body) as ByShard) : []
   }
   const { urls } = ownership

@@ -19,7 +19,7 @@ export const CLUSTER: Resource = {
   schemas: {
     Cluster: objectOf({
       namespace: text,
-      format: described('It is 1 for a namespace of release 1, until "duewheel upgrade" is run.', count),
+      format: described("The version of the namespace's stored data.", count),
       encoding: { type: 'string', enum: ['json', 'avro'] },
       retention: described('How long the server that answers keeps a finished job.', text),
       watermark: described('Everything due before this has been dispatched.', orNull(time)),

@@ -11,7 +11,7 @@ import { parseTime } from '../../../model/time/time'
 import { findStarts, type TailStart, tailStatus } from '../../../namespace/status-tail'
 import type { AvroSource } from '../../../protocol/encoding/encoding'
 import type { Names } from '../../../protocol/names'
-import { possibleShardsOf } from '../../../protocol/partition'
+import { shardOf } from '../../../protocol/partition'
 import { yieldIfBusy } from '../../../support/event-loop'
 import type { HttpAnswer } from '../../../support/http-call'
 import { messageOf } from '../../../support/logger'
@@ -29,7 +29,6 @@ export interface EventStreamsOptions {
   cluster: Cluster
   names: Names
   shardCount: number
-  config: { format: number }
   avro: AvroSource
   /** How long a connection may be silent before the HTTP server closes it. */
   stallMs: number
@@ -46,12 +45,9 @@ export class EventStreams {
   }
 
   async open({ job_id: jobId, type, from }: QueryValues): Promise<HttpAnswer | Streamer> {
-    const { names, shardCount, config } = this.options
+    const { names, shardCount } = this.options
     if (type !== undefined) readType(type)
-    const partitions =
-      jobId === undefined
-        ? [...Array(shardCount).keys()]
-        : possibleShardsOf(readJobId(jobId), shardCount, config.format)
+    const partitions = jobId === undefined ? [...Array(shardCount).keys()] : [shardOf(readJobId(jobId), shardCount)]
     const targets = partitions.map((partition) => ({ topic: names.status, partition }))
     const since = from === undefined ? 'end' : from === 'start' ? from : inField('from', () => parseTime(from))
     let starts: TailStart[]

@@ -1,7 +1,6 @@
-import { type Op, requirementOf } from '../../../model/command'
+import type { Op } from '../../../model/command'
 import type { CommandDocument } from '../../../model/command-document'
 import { readJobId } from '../../../model/field-readers'
-import { refuseUnmetRequirement } from '../../../model/format'
 import { invalidField } from '../../../model/rejection'
 import { encodeCommand, routeOf } from '../../../protocol/commands'
 import { shardOf } from '../../../protocol/partition'
@@ -11,7 +10,7 @@ import { accepted, answerOf, noOwner, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { PEER_TIMEOUT_MS, WAIT_MS } from '../timeouts'
 import { whyUnanswered } from './unanswered'
-import { applyHere, type Caller, failureOf, formatFor, withJobId } from './writes'
+import { applyHere, type Caller, failureOf, withJobId } from './writes'
 
 // Reads and changes any job: here if this server owns its shard, and else through the server that does.
 
@@ -22,7 +21,7 @@ export const FORWARDED_HEADER = 'duewheel-forwarded'
 
 export async function readJob(backend: Backend, jobId: string, caller: Caller): Promise<HttpAnswer> {
   const { shards } = backend.ownership
-  const index = shardOf(readJobId(jobId), shards.length, backend.config.format)
+  const index = shardOf(readJobId(jobId), shards.length)
   if (shards[index]!.role !== 'owner') {
     const call = { method: 'GET', path: jobPath(jobId) }
     return forward(backend, index, caller, call).catch(() => problemOf(noOwner(index)))
@@ -41,10 +40,7 @@ export async function writeJob(
   if ((values.op ?? op) !== op) throw invalidField('op', `must be left out, or be "${op}", on this route`)
   const command = { jobId, value: encodeCommand(jobId, { values: { ...values, op }, payload }) }
   const { shards } = backend.ownership
-  const requirement = requirementOf(values)
-  const format = await formatFor(backend, requirement)
-  refuseUnmetRequirement(requirement, format)
-  const index = shardOf(jobId, shards.length, format)
+  const index = shardOf(jobId, shards.length)
   try {
     if (shards[index]!.role !== 'owner') {
       const { method, suffix } = routeOf(op)

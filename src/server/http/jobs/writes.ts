@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto'
-import type { FormatRequirement } from '../../../model/format'
 import { REQUEST_HEADER, VIEW_HEADER } from '../../../protocol/commands'
 import type { Outcome } from '../../../shard/core/tasks'
 import { messageOf } from '../../../support/logger'
@@ -19,12 +18,6 @@ export interface Caller {
 export interface EncodedCommand {
   jobId: string
   value: string
-}
-
-/** The namespace's format. It is read afresh if it is too low for a command, since an upgrade may just have ended. */
-export async function formatFor({ config }: Backend, requirement: FormatRequirement | undefined): Promise<number> {
-  if (requirement && requirement.format > config.format) await Promise.allSettled([config.catchUp()])
-  return config.format
 }
 
 /**

@@ -37,7 +37,6 @@ async function gatherFacts(backend: Backend): Promise<Facts> {
   return {
     names,
     now: Date.now(),
-    format: config.format,
     servers,
     owners,
     standbyCount,

@@ -1,6 +1,5 @@
 import { hasCode } from '../../../kafka/errors'
 import { readFlag, readType, refuseUnknown } from '../../../model/field-readers'
-import { refuseUnmetRequirement } from '../../../model/format'
 import { DEFAULT_KEY_SETTINGS } from '../../../model/key-settings'
 import { type TypeConfig, viewOfTypeConfig } from '../../../model/live-config'
 import type { TypeView } from '../../../model/overview'
@@ -11,7 +10,6 @@ import {
   hasDefaultSettings,
   readTypeSettings,
   refuseUnpacedKeyLimits,
-  requirementOfSettings,
   TYPE_SETTING_NAMES,
 } from '../../../model/type-settings'
 import type { HttpAnswer } from '../../../support/http-call'
@@ -86,7 +84,6 @@ export async function changeType(backend: Backend, type: string, values: Record<
   const paused = values.paused === undefined ? undefined : readFlag('paused', values.paused ?? false)
   const settings = readTypeSettings(values)
   await config.catchUp()
-  refuseUnmetRequirement(requirementOfSettings(settings), config.format)
   refuseUnpacedKeyLimits(config.of(readType(type)), settings)
   await config.changeType(type, { ...settings, paused })
   return ok(settingsOf(backend, type))

@@ -1,5 +1,4 @@
 // What a shard stores for its paced types. pacer.ts explains how the parts work together.
-import { LATEST_FORMAT } from '../../../model/format'
 import { keyOfJobId } from '../../../model/job-id'
 import { PRIORITIES, type Priority } from '../../../model/key-settings'
 import type { Entry } from '../indexes/lane'
@@ -9,7 +8,7 @@ import type { DueRow, RowPosition, SortKey, Span } from '../state'
 export const NO_KEY = ''
 
 export function keyOf(jobId: string): string {
-  return keyOfJobId(jobId, LATEST_FORMAT) ?? NO_KEY
+  return keyOfJobId(jobId) ?? NO_KEY
 }
 
 /** A key has two queues for each priority. Retries have their own, so that an ordered key can find its retry. */

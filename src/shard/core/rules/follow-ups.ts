@@ -38,9 +38,6 @@ export function succeedWithFollowUps(step: Step, job: Job, run: Run, report: Rep
 }
 
 function refusalOf({ core }: Step, type: string): { code: string; error: string } | null {
-  if (core.settings.format < 2) {
-    return { code: 'needs_upgrade', error: 'the worker sent follow-ups, which need format 2: run "duewheel upgrade"' }
-  }
   if (core.allowsFollowUps(type)) return null
   const error = `the worker sent follow-ups, and the server's --allow-follow-ups does not name the type ${type}`
   return { code: 'forbidden_follow_up', error }

@@ -10,8 +10,8 @@ import type { DueRow, Job, QueuePlace, RowPosition } from '../state'
 import type { CoreState, RowOptions, Step } from '../step'
 import { messageBytes } from './dispatch'
 
-export function isPacedLane({ typeConfigs, settings }: CoreState, lane: string): boolean {
-  return typeConfigs.size > 0 && settings.format >= 2 && isPaced(typeConfigs.get(splitLaneName(lane).type))
+export function isPacedLane({ typeConfigs }: CoreState, lane: string): boolean {
+  return typeConfigs.size > 0 && isPaced(typeConfigs.get(splitLaneName(lane).type))
 }
 
 export function isOrdered({ pacer }: CoreState, type: string, jobId: string): boolean {
@@ -83,8 +83,8 @@ export function holdKeyForFailure(
 }
 
 /** A failed run has been retried, dismissed or forgotten. */
-export function releaseKeyFromFailure({ pacer, settings }: CoreState, type: string, jobId: string, time: number): void {
-  if (settings.format < 2 || keyOf(jobId) === NO_KEY) return
+export function releaseKeyFromFailure({ pacer }: CoreState, type: string, jobId: string, time: number): void {
+  if (keyOf(jobId) === NO_KEY) return
   pacer.keys.update(type, keyOf(jobId), (key) => {
     const index = key.record.failedRuns.findIndex((run) => run.jobId === jobId && run.scheduledTime === time)
     if (index < 0) return

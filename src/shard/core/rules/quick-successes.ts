@@ -44,7 +44,7 @@ export function findQuickSuccesses(core: CoreState, groups: Task[][]): { success
 /** The run that the task starts or reports a success of, if that run may take the quick path. */
 function untouchedRunOf({ settings, queuedRuns, quarantine }: CoreState, task: Task): QueuedRun | null {
   // A forwarded report moves the checkpoint of its origin, which the usual path does in order.
-  if (task.kind !== 'report' || task.origin || settings.format < 2) return null
+  if (task.kind !== 'report' || task.origin) return null
   // A success row has no room for these.
   if (task.report.follow_ups ?? task.report.logs ?? task.report.result_dropped) return null
   const { event, token, job_id, scheduled_time } = task.report
@@ -101,9 +101,9 @@ export function settleQuickSuccesses(step: Step, successes: readonly QuickSucces
 }
 
 /** The sequence number under which a success may be stored that the head does not show. */
-export function possibleSuccessOf({ settings, due, queuedRuns }: CoreState, { next, definition }: Job): number | null {
+export function possibleSuccessOf({ due, queuedRuns }: CoreState, { next, definition }: Job): number | null {
   const position = next?.position
-  if (settings.format < 2 || !position || recurs(definition) || !due.hasTaken(position)) return null
+  if (!position || recurs(definition) || !due.hasTaken(position)) return null
   return queuedRuns.get(position.sequence) ? null : position.sequence
 }
 

@@ -2,7 +2,7 @@ import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { freePorts } from '../../src/local-kafka/ports'
 import { Traffic } from '../chaos/traffic'
-import { buildRelease1 } from '../ecosystem/install'
+import { buildRelease2 } from '../ecosystem/install'
 import { check } from '../support/checker'
 import { Child } from '../support/child'
 import { CLI } from '../support/cli-process'
@@ -11,7 +11,7 @@ import { readHistory } from '../support/history'
 import { Random } from '../support/random'
 import { until } from '../support/until'
 
-const OLD_CLI = join(buildRelease1(), 'dist/cli/main.js')
+const OLD_CLI = join(buildRelease2(), 'dist/cli/main.js')
 const { Client: OldClient } = createRequire(OLD_CLI)('../index.js')
 const HANDLERS = join(__dirname, '../support/handlers.js')
 const SHARD_COUNT = 6
@@ -53,20 +53,9 @@ async function moreRunsSucceed(count = 20) {
   await until(async () => (await succeeded()) >= before + count, 60_000)
 }
 
-async function replace(index, cli) {
-  expect(await servers[index].kill('SIGTERM')).toBe(0)
-  servers[index] = launch(index, cli)
-  await balanced()
-  await moreRunsSucceed()
-}
-
-const upgrade = () => deployment.process('upgrade', []).outcome()
-const upgradeRecords = async () =>
-  (await tools.read(`${namespace}.config`)).map(({ key }) => String(key)).filter((key) => key.startsWith('upgrade/'))
-
-test('release 1 is upgraded under traffic, with a step back and a killed server, and nothing is lost', async () => {
+test('the servers of release 2 are replaced under its own clients and workers, and nothing is lost', async () => {
   ports = await freePorts(4)
-  servers.push(...[0, 1, 2].map((index) => launch(index, OLD_CLI)))
+  servers.push(...[0, 1].map((index) => launch(index, OLD_CLI)))
   await balanced()
   const oldWorker = deployment.adopt(
     new Child(process.execPath, [OLD_CLI, 'worker', HANDLERS, ...place, '--concurrency', 50]),
@@ -83,47 +72,44 @@ test('release 1 is upgraded under traffic, with a step back and a killed server,
     // A later server adds fields, and must keep all of these.
     const stored = await readBack()
 
-    for (const index of [0, 1, 2]) await replace(index, CLI)
-    expect(await readBack()).toMatchObject(stored)
-    await replace(1, OLD_CLI)
-    expect(await readBack()).toMatchObject(stored)
-    expect(await upgrade()).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining(`release 1, and cannot read format 2: ${servers[1].url}.`),
-    })
-    await replace(1, CLI)
+    const early = launch(2, CLI)
+    await early.says(
+      `waits until the servers of an earlier release have stopped: ${servers
+        .map(({ url }) => url)
+        .sort()
+        .join(', ')}`,
+    )
+    await moreRunsSucceed()
+    expect((await http(early, 'GET', '/readyz')).status).toBe(503)
 
-    // A frozen server keeps the upgrade from ending before the kill.
-    servers[2].child.kill('SIGSTOP')
-    const upgrading = upgrade()
-    await until(async () => (await upgradeRecords()).length > 1)
-    expect((await upgradeRecords()).filter((key) => key.includes('decision'))).toEqual([])
-    await servers[2].kill()
-    expect(await upgrading).toEqual({ code: 0, stdout: `The namespace ${namespace} now has format 2.\n`, stderr: '' })
-    servers[2] = launch(2, CLI)
+    // One is frozen, so it is out of the group and does not know it.
+    const [stopped, frozen] = servers
+    expect(await stopped.kill('SIGTERM')).toBe(0)
+    frozen.child.kill('SIGSTOP')
+    servers.splice(0, 2, launch(0, CLI), early)
+    await balanced()
+    await moreRunsSucceed()
+    frozen.child.kill('SIGCONT')
+    for (const straggler of [frozen, launch(3, OLD_CLI)]) {
+      const { code, stdout, stderr } = await straggler.outcome()
+      expect([code, stdout + stderr]).toEqual([
+        1,
+        expect.stringContaining('has format 3, and this release reads up to 2'),
+      ])
+    }
     await balanced()
     await moreRunsSucceed()
     expect(await readBack()).toMatchObject(stored)
-
-    const { jobId } = await deployment.client.schedule({ key: 'acme', type: 'work' })
-    expect(await deployment.client.result(jobId)).toBeNull()
-    // The old worker does not hold executions, so the checker must still find none that is early.
-    await deployment.client.operations.setType('work', { lead: '2s' })
-    const straggler = await launch(3, OLD_CLI).outcome()
-    expect([straggler.code, straggler.stdout + straggler.stderr]).toEqual([
-      1,
-      expect.stringContaining('has format 2, and this release reads up to 1'),
-    ])
-    await moreRunsSucceed()
+    const { jobId } = await oldClient.schedule({ key: 'acme', type: 'work' })
+    expect(await oldClient.result(jobId)).toBeNull()
     for (const id of ids) await oldClient.cancel(id, { wait: true })
   } finally {
     await Promise.all([traffic.stop(), oldClient.close()])
   }
 
-  // Release 1 does not promise that a command counts for the runs that are due after it.
-  const commands = traffic.commands.map((command) => ({ ...command, committedAt: undefined }))
+  const { commands } = traffic
   const findings = async () => check({ ...traffic.ownHistory(await readHistory(tools, namespace, ['work'])), commands })
   await until(async () => (await findings()).length === 0, 60_000).catch(() => undefined)
   expect(await findings()).toEqual([])
-  expect([commands.length > 200, traffic.doubtful, oldWorker.exit]).toEqual([true, [], undefined])
+  expect([commands.length > 100, traffic.doubtful, oldWorker.exit]).toEqual([true, [], undefined])
 })
