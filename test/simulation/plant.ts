@@ -31,8 +31,9 @@ export function plantedBug(name, { rule = /./, suits = () => true }, plant) {
     // Seeds that catch other bugs come before the rest, since each distinct seed must also run without a bug.
     const candidates = [remembered[name] ?? [], ...soundSeeds, ...SEARCHED_SEEDS].flat().filter(suits)
     const seed = await findSeed(candidates, rule).finally(() => jest.restoreAllMocks())
-    if (!soundSeeds.has(seed))
+    if (!soundSeeds.has(seed)) {
       expect({ seed, findings: (await simulate(seed)).findings }).toEqual({ seed, findings: [] })
+    }
     soundSeeds.add(seed)
     caughtBy[name] = seed
   }
