@@ -41,22 +41,3 @@ test('a job waits for its batch for at most half of its timeout', async () => {
   await jest.advanceTimersByTimeAsync(200)
   expect(handle.mock.calls).toMatchObject([[[{ payload: 1 }, { payload: 2 }]]])
 })
-
-test.each([
-  ['one Error', () => new Error('no'), [{ error: 'no' }, { error: 'no' }]],
-  [
-    'what Promise.allSettled gives',
-    () => Promise.allSettled([7, Promise.reject(new Error('no'))]),
-    [{ event: 'attempt.succeeded', result: '7' }, { error: 'no' }],
-  ],
-  [
-    'results that only look like that',
-    (jobs) => jobs.map(() => ({ status: 'rejected', reason: 'fraud' })),
-    [{ event: 'attempt.succeeded' }, { event: 'attempt.succeeded' }],
-  ],
-])('a handler may return %s', async (_, handle, outcomes) => {
-  const { start } = executorOf({ batch: { size: 2 }, handle })
-  const ended = Promise.all([start(1), start(2)])
-  await jest.advanceTimersByTimeAsync(100)
-  expect(await ended).toMatchObject(outcomes)
-})

@@ -1,8 +1,7 @@
-import { counted } from '../../support/plural'
 import { clearTimeout, setImmediate, setTimeout } from '../../support/real-timers'
 import { ABANDON_AFTER_MS } from '../messages'
-import { isError } from './error-text'
-import { isSnooze, type JobAttempt } from './handler'
+import { outcomesOf } from './batch-outcomes'
+import type { JobAttempt } from './handler'
 import { RunningAttempt } from './running-attempt'
 import { currentStrayHandler, type StrayHandler, withStrayHandler } from './stray-errors'
 
@@ -91,11 +90,7 @@ export class Batcher {
         await new Promise((resolve) => resolve(withStrayHandler(failAll, handle))),
         batch.length,
       )
-      for (const [index, { resolve, reject }] of batch.entries()) {
-        const outcome = outcomes[index]
-        if (isError(outcome)) reject(outcome)
-        else resolve(outcome)
-      }
+      await Promise.all(batch.map(({ resolve, reject }, index) => outcomes[index]!.then(resolve, reject)))
     } catch (error) {
       for (const { reject } of batch) reject(error)
     }
@@ -111,23 +106,4 @@ export class Batcher {
 
 function isAborted({ job }: Waiting): boolean {
   return RunningAttempt.abortCauseOf(job) !== undefined
-}
-
-function outcomesOf(returned: unknown, count: number): unknown[] {
-  if (!Array.isArray(returned)) {
-    return Array<unknown>(count).fill(isSnooze(returned) || isError(returned) ? returned : undefined)
-  }
-  if (returned.length !== count) {
-    throw new Error(
-      `the batch handler got ${counted(count, 'job')}, and returned ${counted(returned.length, 'outcome')}`,
-    )
-  }
-  if (!returned.every(isSettledResult)) return returned
-  return returned.map((settled): unknown => (settled.status === 'fulfilled' ? settled.value : settled.reason))
-}
-
-/** What `Promise.allSettled` gives. Taken as a result, a rejection would count as a success. */
-function isSettledResult(item: unknown): item is PromiseSettledResult<unknown> {
-  const { status, reason } = (item ?? {}) as Partial<Record<string, unknown>>
-  return status === 'fulfilled' ? 'value' in (item as object) : status === 'rejected' && isError(reason)
 }

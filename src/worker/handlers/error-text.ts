@@ -9,6 +9,12 @@ export function isError(value: unknown): value is Error {
   return types.isNativeError(value) || value instanceof Error || value instanceof DOMException
 }
 
+/** An Error is never a result: one that is returned, as by `.catch((error) => error)`, counts as thrown. */
+export function throwIfError(returned: unknown): unknown {
+  if (returned !== undefined && isError(returned)) throw returned
+  return returned
+}
+
 /** An error's message, and then the messages and codes of its causes. One with no cause keeps its text. */
 export function errorText(error: unknown): string {
   const seen = new Set([error])

@@ -4,7 +4,7 @@ import { CountingLog, type Logger, messageOf, ThrottledLog } from '../../support
 import { inSpan } from '../../support/telemetry/tracing'
 import { type AbortCause, type AttemptDetails, type HandlerResult, type PackedExecutions, unpack } from '../messages'
 import { Batcher, BatcherOptions } from './batcher'
-import { errorText, isError, shortStack, stackText } from './error-text'
+import { errorText, isError, shortStack, stackText, throwIfError } from './error-text'
 import { type Handler, isPermanent, isSnooze, type JobAttempt, JsonText, waitOf } from './handler'
 import { Hooks } from './handler-options'
 import { InvalidPayloadError, pipelineOf } from './pipeline'
@@ -110,6 +110,7 @@ export class Executor {
         (error, kind) => this.failForStrayError(details, job, error, kind),
         () => inSpan(job, this.pipelines.get(type)!),
       )
+      throwIfError(result)
       const { logs, follow_ups } = RunningAttempt.end(job)
       handlerResult = isSnooze(result)
         ? { id, event: 'attempt.snoozed', logs, ...waitOf(result) }

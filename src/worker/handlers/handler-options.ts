@@ -27,10 +27,12 @@ export interface BatchHandlerOptions<Payload = unknown, Result = unknown> extend
   batch: { size: number; wait?: string }
   /**
    * Returning nothing succeeds every job, and throwing fails every job. An array has each job's own outcome, in order: a
-   * result, an Error or a snooze.
+   * result, an Error or a snooze, as it is, in a promise, or as `Promise.allSettled` gives it.
    */
-  handle: (jobs: JobAttempt<Payload>[]) => Awaitable<void | Snooze | readonly (Result | Error | Snooze)[]>
+  handle: (jobs: JobAttempt<Payload>[]) => Awaitable<void | Snooze | readonly BatchItem<Result | Error | Snooze>[]>
 }
+
+type BatchItem<Outcome> = Awaitable<Outcome> | PromiseSettledResult<Outcome>
 
 /**
  * TypeScript cannot tell the two kinds of options apart by an inline `batch`, and would leave the parameter of `handle`

@@ -42,7 +42,7 @@ export interface JobAttempt<Payload = unknown> {
   readonly followUp: (command: NewCommand) => string
 }
 
-/** Returning succeeds, and what is returned is the result. Throwing fails the attempt. */
+/** Returning succeeds, and what is returned is the result. Throwing, or returning an Error, fails the attempt. */
 export type Handler<Payload = unknown> = (job: JobAttempt<Payload>) => unknown
 
 /** A plain function for each job type. `WorkerHandlers` also allows handlers with options. */

@@ -1,5 +1,6 @@
 // An attempt goes through the middleware, then its schema, and then to its handler, alone or in a batch.
 import type { StandardSchemaV1 } from '@standard-schema/spec'
+import { throwIfError } from './error-text'
 import { Handler, PermanentError } from './handler'
 import { Middleware } from './handler-options'
 
@@ -44,7 +45,7 @@ function withMiddleware(inner: Handler, middleware: Middleware): Handler {
   return async (job) => {
     let outcome: Promise<unknown> | undefined
     const next = (): Promise<unknown> => {
-      outcome = new Promise((resolve) => resolve(inner(job)))
+      outcome = new Promise((resolve) => resolve(inner(job))).then(throwIfError)
       outcome.catch(() => undefined)
       return outcome
     }
