@@ -40,10 +40,10 @@ export interface FailedRunFilter {
   error?: string
   /** The `pattern` of a group that `GET /dead/groups` returns. */
   pattern?: string
-  /** As `pattern`, but it matches only the runs of that group, and none that had that pattern in release 1. */
+  /** Another name for `pattern`. */
   group?: string
   jobId?: string
-  /** Leave out the runs that are `superseded`. */
+  /** Leave out the runs that are `superseded`. Defaults to true for a redrive, and to false otherwise. */
   skipSuperseded?: boolean
 }
 
@@ -193,8 +193,8 @@ export class Operations {
   }
 
   /**
-   * Retries every matching failed run, and resolves once all are reopened. The servers finish the redrive even if this
-   * process exits.
+   * Retries every matching failed run, and resolves once all are reopened. Superseded runs are left out, unless
+   * `skipSuperseded` is false. The servers finish the redrive even if this process exits.
    */
   async redrive(
     filter: FailedRunFilter,
@@ -298,5 +298,5 @@ export function filterToWire({
   ...rest
 }: FailedRunFilter): Record<string, string | number | undefined> {
   const range = { from: timeToWire('from', from), to: timeToWire('to', to) }
-  return { ...rest, ...range, job_id: jobId, skip_superseded: skipSuperseded ? 'true' : undefined }
+  return { ...rest, ...range, job_id: jobId, skip_superseded: skipSuperseded?.toString() }
 }

@@ -34,12 +34,6 @@ export function errorPattern(error: string): string {
   return tidy(blanked)
 }
 
-/** The pattern that release 1 gave, which users may have kept as a filter. It kept all short numbers and all quoted text. */
-export function release1ErrorPattern(error: string): string {
-  const blank = (word: string): string => (/[\d@]/.test(word) && !/^\d{1,3}[.:]?$/.test(word) ? BLANK : word)
-  return tidy(firstLine(error).replace(/[\w@.:-]+/g, blank))
-}
-
 function firstLine(error: string): string {
   return error
     .trimStart()

@@ -9,9 +9,9 @@ export interface FailureFilter {
   to?: number
   /** A case-insensitive substring of the error or its code. */
   error?: string
-  /** Must equal the error's pattern, as this release or release 1 makes it. */
+  /** Must equal the error's pattern. */
   pattern?: string
-  /** Must equal the error's pattern, as this release makes it. */
+  /** Another name for `pattern`. */
   group?: string
   job_id?: string
   skip_superseded?: true
@@ -31,6 +31,11 @@ export function readFailureFilter(values: Record<string, unknown>): FailureFilte
     job_id: job_id == null ? undefined : readJobId(job_id),
     skip_superseded: readFlag('skip_superseded', flagOfText(skip_superseded ?? false)) || undefined,
   }
+}
+
+/** Retrying a superseded run would run an old payload again, so a redrive does that only if it is told to. */
+export function readRedriveFilter(values: Record<string, unknown>): FailureFilter {
+  return readFailureFilter({ ...values, skip_superseded: values.skip_superseded ?? true })
 }
 
 /** A flag can come from a query, where it is text. */

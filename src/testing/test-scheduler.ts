@@ -22,7 +22,7 @@ import { fromWire, type Job, type JobEvent, readEvent, readJob, resultOf, Schedu
 import { type BulkOp, readBulkRequest, readJobFilter } from '../model/bulk'
 import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
-import { FAILURE_FILTER_FIELDS, readFailureFilter } from '../model/failure-filter'
+import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveFilter } from '../model/failure-filter'
 import { readDuration, readJobId, refuseUnknown } from '../model/field-readers'
 import { inField } from '../model/rejection'
 import { keyOf, valueOf } from '../model/target'
@@ -87,17 +87,15 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     return new Date(this.time)
   }
 
-  // `schedule` and `result` are typed as in `Client`, which says why they have extra type parameters.
-
   /** Creates or replaces a job. Throws a Rejection if a server would refuse it. */
-  schedule<Type extends string = string, KnownJobs = Jobs, Wait extends true = true>(
+  schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
-    options: { wait: Wait },
-  ): Promise<Wait extends true ? Scheduled<IdOf<KnownJobs, Type>> : { jobId: string }>
-  schedule<Type extends string = string, KnownJobs = Jobs>(
+    options: { wait: true },
+  ): Promise<Scheduled<IdOf<Jobs, Type>>>
+  schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
     options?: SendOptions,
-  ): Promise<{ jobId: IdOf<KnownJobs, Type> }>
+  ): Promise<{ jobId: IdOf<Jobs, Type> }>
   async schedule(job: JobToSchedule<Jobs>, { wait }: SendOptions = {}): Promise<{ jobId: string } | Scheduled> {
     const command = checkCommand(job)
     const jobId = command.record.key
@@ -137,17 +135,12 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
    * The result of a finished job, or of a recurring job's latest attempt. Unlike `Client.result`, this throws instead
    * of waiting if there is no result yet.
    */
-  result<Type extends string = string, KnownJobs = Jobs>(
-    jobId: JobId<Type> | string,
-  ): Promise<ResultOf<KnownJobs, Type>>
-  /** The same, with a result of unknown type. */
-  result(jobId: string): Promise<unknown>
-  async result(jobId: string): Promise<unknown> {
+  async result<Type extends string = string>(jobId: JobId<Type>): Promise<ResultOf<Jobs, Type>> {
     const job = (await this.get(jobId)) as Job | null
     if (job && !isFinished(job.status) && (!recurs(job) || job.history.length === 0)) {
       throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
     }
-    return resultOf(jobId, job)
+    return resultOf(jobId, job) as ResultOf<Jobs, Type>
   }
 
   /** As `client.operations.setType`, except that `lead` has no effect: nothing is late here. */
@@ -198,7 +191,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   ): Promise<{ matched: number; retried: number }> {
     const wire = filterToWire(given)
     refuseUnknown(wire, FAILURE_FILTER_FIELDS)
-    const filter = readFailureFilter(wire)
+    const filter = readRedriveFilter(wire)
     const matched = (await this.shard.failedRuns(filter)).length
     return { matched, retried: dryRun ? 0 : await this.shard.redrive(filter, readDuration('spread', spread)) }
   }

@@ -24,7 +24,6 @@ void client.schedule({ type: 'email' }) // wrong
 client.record({ type: 'other' }) // wrong
 new TestScheduler<Jobs>({ handlers: { email: ({ payload }) => payload.from } }) // wrong
 
-// What release 1 allowed.
 const plain: Handlers<Jobs> = { email: ({ payload }) => payload.to }
 new Worker<Jobs>({ brokers: '', handlers: plain })
 new Worker({ brokers: '', handlers: plain })
@@ -35,19 +34,6 @@ void client.schedule({ type: 'ping' }).then(async ({ jobId }) => (jobId = (await
 void client.schedule({} as NewJob<Jobs>)
 void client.schedule({ type: 'own', target: { topic: '' } })
 export const add = <Any,>(generic: Client<Any>, job: NewJob<Any>): Promise<{ jobId: string }> => generic.schedule(job)
-export class Wrapped extends Client<Jobs> {
-  override schedule(job: NewJob<Jobs>): Promise<{ jobId: string }> { return super.schedule(job) }
-  override result(jobId: string): Promise<unknown> { return super.result(jobId) }
-}
-export class GenericWrapped<Any> extends Client<Any> {
-  override async schedule(job: NewJob<Any>): Promise<{ jobId: string }> { return super.schedule(job) }
-  override async result(jobId: string): Promise<unknown> { return super.result(jobId) }
-}
-export class WrappedTest<Any> extends TestScheduler<Any> {
-  override async schedule(job: NewJob<Any>): Promise<{ jobId: string }> { return super.schedule(job) }
-  override async result(jobId: string): Promise<unknown> { return super.result(jobId) }
-}
-export const double: Pick<Client, 'schedule' | 'result'> = { schedule: async () => ({ jobId: '' }), result: async () => 1 }
 export const testOf = <Any,>(handlers: Handlers<Any>) => new TestScheduler<Any>({ handlers })
 export const optionsOf = <Any,>(handlers: Handlers<Any>): WorkerOptions<Any> => ({ brokers: '', handlers })
 export const workerOf = <Any,>(handlers: Handlers<Any>) => new Worker<Any>({ brokers: '', handlers })
@@ -76,6 +62,7 @@ new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, handle: ({ p
 new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, handle: async () => snooze('1s') } } })
 new Worker<Shop>({ brokers: '', handlers: { index: { batch: { size: 2 }, handle: async (jobs) => void jobs[0]?.payload.id } } })
 new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, batch: { size: 2 }, handle: (jobs) => jobs.map(() => ({ id: 1 })) } } })
+new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, batch: { size: 2 }, handle: (jobs) => Promise.allSettled(jobs.map(async () => ({ id: 1 }))) } } })
 new Worker<Shop>({ brokers: '', handlers: { index: ({ payload }) => void payload.id.length } })
 new Worker<Shop>({ brokers: '', handlers: { order: { schema: Order, handle: () => ({ id: '' }) } } }) // wrong
 new Worker<Shop>({ brokers: '', handlers: { order: ({ payload }) => ({ id: payload.at.getTime() }) } }) // wrong

@@ -181,29 +181,30 @@ deploymentTest('failed runs are grouped by their errors, and one group can be re
   expect(stats.types[0].recent).toMatchObject({ dispatched: 7, failed: 5, succeeded: 2 })
 })
 
-deploymentTest(
-  'a pattern of release 1 still filters, and a redrive can leave superseded runs out',
-  async (deployment) => {
-    const { client } = deployment
-    await deployment.server()
-    await deployment.worker({ pay: ({ payload }) => payload && Promise.reject(new Error(payload)) })
-    const jobs = [{ jobId: 'cancelled', cron: '0 0 1 1 *' }, { jobId: 'fixed' }, { jobId: 'wanted' }]
-    await client.scheduleMany(jobs.map((job) => ({ ...job, type: 'pay', payload: 'SQLSTATE 23505', maxAttempts: 1 })))
-    await client.trigger('cancelled')
-    await deployment.seen({ event: 'run.failed' }, 3)
-    await client.cancel('cancelled', { wait: true })
-    await client.schedule({ jobId: 'fixed', type: 'pay' })
-    await deployment.seen({ event: 'run.succeeded' })
+deploymentTest('a redrive leaves superseded runs out, unless it is told otherwise', async (deployment) => {
+  const { client } = deployment
+  const server = await deployment.server()
+  await deployment.worker({ pay: ({ payload }) => payload && Promise.reject(new Error(payload)) })
+  const jobs = [{ jobId: 'cancelled', cron: '0 0 1 1 *' }, { jobId: 'fixed' }, { jobId: 'wanted' }]
+  await client.scheduleMany(jobs.map((job) => ({ ...job, type: 'pay', payload: 'SQLSTATE 23505', maxAttempts: 1 })))
+  await client.trigger('cancelled')
+  await deployment.seen({ event: 'run.failed' }, 3)
+  await client.cancel('cancelled', { wait: true })
+  await client.schedule({ jobId: 'fixed', type: 'pay' })
+  await deployment.seen({ event: 'run.succeeded' })
 
-    const superseded = {}
-    for await (const run of client.operations.failedRuns({ pattern: 'SQLSTATE …' })) {
-      superseded[run.jobId] = run.superseded
-    }
-    expect(superseded).toEqual({ cancelled: true, fixed: true, wanted: false })
-    expect(await client.operations.redrive({ skipSuperseded: true })).toEqual({ matched: 1, retried: 1 })
-    expect(await deployment.seen({ event: 'run.reopened' })).toMatchObject([{ jobId: 'wanted' }])
-  },
-)
+  const superseded = {}
+  for await (const run of client.operations.failedRuns({ pattern: 'SQLSTATE 23505' })) {
+    superseded[run.jobId] = run.superseded
+  }
+  expect(superseded).toEqual({ cancelled: true, fixed: true, wanted: false })
+  expect((await http(server, 'POST', '/dead/retry?dry_run=true')).json.matched).toBe(1)
+  expect((await http(server, 'POST', '/dead/retry?dry_run=true&skip_superseded=false')).json.matched).toBe(3)
+  expect(await client.operations.redrive({})).toEqual({ matched: 1, retried: 1 })
+  expect(await deployment.seen({ event: 'run.reopened' })).toMatchObject([{ jobId: 'wanted' }])
+  const all = { jobId: 'fixed', skipSuperseded: false }
+  expect(await client.operations.redrive(all)).toEqual({ matched: 1, retried: 1 })
+})
 
 deploymentTest('logs name the shard and the job, and never a payload', async (deployment) => {
   const server = await deployment.serverProcess()

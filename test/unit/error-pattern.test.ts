@@ -1,4 +1,4 @@
-import { errorPattern, release1ErrorPattern } from '../../src/model/error-pattern'
+import { errorPattern } from '../../src/model/error-pattern'
 import { Groups } from '../../src/server/http/dead/failure-groups'
 
 test.each([
@@ -28,14 +28,6 @@ test.each([
   'S3 upload failed',
   'exited with 2',
 ])('%j keeps its code', (error) => expect(errorPattern(error)).toBe(error))
-
-test('the pattern of release 1 is still known', () => {
-  expect(['timed out after 250 ms', 'no user "Ada"', 'SQLSTATE 23505'].map(release1ErrorPattern)).toEqual([
-    'timed out after 250 ms',
-    'no user "Ada"',
-    'SQLSTATE …',
-  ])
-})
 
 test('a common error is counted whole, after and among many that are each unique', () => {
   const groups = new Groups()

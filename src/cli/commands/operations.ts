@@ -17,6 +17,7 @@ interface DeadFlags extends Flags {
   from?: string
   to?: string
   error?: string
+  skipSuperseded?: boolean
   limit: number
   retry?: true
   spread?: string
@@ -29,7 +30,8 @@ export function deadCommand(): Command {
     option('--from <time>', 'only those that failed at or after this'),
     option('--to <time>', 'only those that failed at or before this'),
     option('--error <text>', 'only those with this in their error or its code'),
-    option('--skip-superseded', 'leave out those whose one-off job has succeeded since, or whose job was cancelled'),
+    option('--skip-superseded', 'leave out those whose job has since succeeded or been cancelled, as --retry does'),
+    option('--no-skip-superseded', 'retry those too, with the payloads that they had'),
     option('--limit <n>', 'how many to show', wholeNumber(1, 100_000)).default(30),
     option('--retry', 'retry every matching run, regardless of --limit'),
     option('--spread <duration>', 'spread the retries over this time'),
@@ -50,8 +52,19 @@ async function dead({ url, token, json, limit, retry, spread, dryRun, ...filter 
     const progress = new Progress()
     const onProgress = ({ matched, retried }: { matched: number; retried: number }): void =>
       progress.show(`${counted(retried, 'run')} retried`, Math.min(retried / Math.max(matched, 1), 1))
+    // Counted first, since a retried run can fail again at once.
+    const withSuperseded =
+      !json && filter.skipSuperseded === undefined
+        ? await operations.redrive({ ...filter, skipSuperseded: false }, { dryRun: true })
+        : null
     const done = await operations.redrive(filter, { spread, dryRun, onProgress }).finally(() => progress.clear())
     if (json) return print(JSON.stringify(done))
+    const leftOutCount = withSuperseded ? withSuperseded.matched - done.matched : 0
+    if (leftOutCount > 0) {
+      printToStderr(
+        `Left out ${counted(leftOutCount, 'superseded run')}. To retry such runs, add --no-skip-superseded.`,
+      )
+    }
     if (dryRun) return print(`${counted(done.matched, 'run')} would be retried.`)
     return print(`Retried ${counted(done.retried, 'run')}.`)
   }

@@ -11,16 +11,15 @@ import { linkTo, type Query, withQuery } from '../state/location'
 import { Redrive, RedriveProgress } from '../parts/redrive'
 
 export function Dead({ query }: { query: Query }): JSX.Element {
-  // `pattern` is in links that release 1 made.
-  const { type, error, group, pattern, job_id, cursor } = query
-  const filter = { type, error, group, pattern, job_id }
+  const { type, error, group, job_id, cursor } = query
+  const filter = { type, error, group, job_id }
   const live = useLive<FailureGroupsView>(withQuery('dead/groups', filter), REFRESH_MS.slow)
   const { matched = 0, exact } = live.data ?? {}
   const isFiltered = Object.values(filter).some(Boolean)
   return (
     <>
       <Heading title="Dead letters" aside={matched > 0 && <Redrive label="Retry all" filter={filter} />} />
-      <SearchForm kept={{ group, pattern, job_id }}>
+      <SearchForm kept={{ group, job_id }}>
         <SearchText name="error" label="Part of the error" value={error} isWide />
         <SearchText name="type" label="Type" value={type} />
         <button>Search</button>
@@ -31,8 +30,8 @@ export function Dead({ query }: { query: Query }): JSX.Element {
         )}
       </SearchForm>
       <div class="stack">
-        {(group ?? pattern ?? job_id) && (
-          <p class="notice busy">{job_id ? `Only the job ${job_id}.` : `Only errors like: ${group ?? pattern}`}</p>
+        {(group ?? job_id) && (
+          <p class="notice busy">{job_id ? `Only the job ${job_id}.` : `Only errors like: ${group}`}</p>
         )}
         {query.redrive && <RedriveProgress {...query} />}
         <Card

@@ -25,17 +25,7 @@ async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
     ...attempt,
     result: results[index] === 'null' ? null : results[index]!,
   }))
-  // A server of release 1 may have answered.
-  const release2Defaults = {
-    dependencies: null,
-    child_counts: null,
-    parent: null,
-    children: null,
-    waiters: [],
-    end_code: null,
-    expire_after: null,
-  }
-  return { ...release2Defaults, ...job, payload: rawMember(json, 'payload')!, history }
+  return { ...job, payload: rawMember(json, 'payload')!, history }
 }
 
 const ENDINGS: Partial<Record<string, string>> = {

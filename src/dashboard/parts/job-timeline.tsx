@@ -31,7 +31,7 @@ export function Timeline({ job }: { job: JobView }): JSX.Element {
 }
 
 function Attempt(view: AttemptView & { progress: number | null }): JSX.Element {
-  const { attempt, outcome, started_at, finished_at, error, stack, logs = [], result, progress } = view
+  const { attempt, outcome, started_at, finished_at, error, stack, logs, result, progress } = view
   const tookMs =
     started_at === null ? null : (finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(started_at)
   return (

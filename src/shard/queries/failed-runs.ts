@@ -1,4 +1,4 @@
-import { errorPattern, release1ErrorPattern } from '../../model/error-pattern'
+import { errorPattern } from '../../model/error-pattern'
 import { FailureFilter } from '../../model/failure-filter'
 import { FailedRunView } from '../../model/job-view'
 import { splitLaneName } from '../../model/target'
@@ -48,12 +48,12 @@ function matcherOf({
   to = Infinity,
 }: FailureFilter): (failed: FailedRun) => boolean {
   const words = text?.toLowerCase() ?? ''
+  const patterns = [pattern, group].filter((given) => given !== undefined)
   return ({ lane, failedAt, code, error }) =>
     failedAt >= from &&
     failedAt <= to &&
     (type === undefined || splitLaneName(lane).type === type) &&
-    (pattern === undefined || errorPattern(error) === pattern || release1ErrorPattern(error) === pattern) &&
-    (group === undefined || errorPattern(error) === group) &&
+    patterns.every((wanted) => errorPattern(error) === wanted) &&
     (words === '' || `${code}\n${error}`.toLowerCase().includes(words))
 }
 

@@ -1,4 +1,4 @@
-import { FAILURE_FILTER_FIELDS, readFailureFilter } from '../../../model/failure-filter'
+import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveFilter } from '../../../model/failure-filter'
 import { readDuration, readFlag, refuseUnknown } from '../../../model/field-readers'
 import type { FailedRunView } from '../../../model/job-view'
 import { invalidField, Rejection } from '../../../model/rejection'
@@ -53,7 +53,7 @@ export async function retryDead(backend: Backend, values: Record<string, unknown
   refuseUnknown(values, [...FAILURE_FILTER_FIELDS, 'spread', 'dry_run'])
   const { spread } = values
   const isDry = readFlag('dry_run', values.dry_run === undefined ? false : values.dry_run)
-  const [filter, spreadMs] = [readFailureFilter(values), spread == null ? 0 : readDuration('spread', spread)]
+  const [filter, spreadMs] = [readRedriveFilter(values), spread == null ? 0 : readDuration('spread', spread)]
   const failures = await countFailures(backend, filter)
   if ('code' in failures) return problemOf(failures)
   const found = { matched: failures.matched, exact: failures.exact }

@@ -20,9 +20,9 @@ interface FailureCount {
   isWhole: boolean
   /** The largest groups, largest first. Failures in no group are counted only in `runs` and `types`. */
   groups: FailureGroupView[]
-  /** A server of release 1 leaves these out. */
-  types?: [type: string, count: number][]
-  lastFailedAt?: number
+  types: [type: string, count: number][]
+  /** 0 if no run matches. */
+  lastFailedAt: number
 }
 
 export async function countFailures(backend: Backend, filter: FailureFilter): Promise<FailureGroupsView | Problem> {
@@ -33,11 +33,9 @@ export async function countFailures(backend: Backend, filter: FailureFilter): Pr
   const types = new Map<string, number>()
   for (const part of parts) {
     for (const group of part.groups) groups.add(group)
-    for (const [type, count] of part.types ?? part.groups.map(({ type, count }) => [type, count] as const)) {
-      types.set(type, (types.get(type) ?? 0) + count)
-    }
+    for (const [type, count] of part.types) types.set(type, (types.get(type) ?? 0) + count)
   }
-  const lastFailedAt = Math.max(...parts.map((part) => part.lastFailedAt ?? (part.runs > 0 ? Date.now() : 0)))
+  const lastFailedAt = Math.max(...parts.map((part) => part.lastFailedAt))
   return {
     matched: parts.reduce((sum, { runs }) => sum + runs, 0),
     exact: parts.every(({ isWhole }) => isWhole),

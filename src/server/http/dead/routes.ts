@@ -10,12 +10,13 @@ const FAILURE_QUERY = {
   from: { ...text, description: 'Failed at or after this time.' },
   to: { ...text, description: 'Failed at or before this time.' },
   error: { ...text, description: 'Any part of the error or its code.' },
-  pattern: { ...text, description: 'The pattern of a group in /dead/groups, from this release or an earlier one.' },
-  group: { ...text, description: "As pattern, but only this release's, so that it selects exactly that group." },
+  pattern: { ...text, description: 'The pattern of a group in /dead/groups.' },
+  group: { ...text, description: 'Another name for pattern.' },
   job_id: text,
   skip_superseded: {
     ...flag,
-    description: 'Leave out runs whose one-off job has succeeded since, or whose job was cancelled.',
+    description:
+      'Leave out runs whose one-off job has succeeded since, or whose job was cancelled. Defaults to true for a redrive, and to false otherwise.',
   },
 }
 
