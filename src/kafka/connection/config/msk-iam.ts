@@ -1,5 +1,5 @@
 import type { BearerToken } from '../options'
-import { cachedToken } from './oauth'
+import { cachedToken } from './cached-token'
 
 const SIGNER_PACKAGE = 'aws-msk-iam-sasl-signer-js'
 /** As in `b-1.orders.abc123.c2.kafka.eu-west-1.amazonaws.com`. */

@@ -1,59 +1,94 @@
 import { readFile } from 'node:fs/promises'
-import { systemClock } from '../../../support/clock'
 import { messageOf } from '../../../support/logger'
 import { KafkaError } from '../../errors'
 import type { BearerToken } from '../options'
+import { cachedToken, type IssuedToken } from './cached-token'
+import { assertionOf } from './oauth-assertion'
+import type { Properties } from './properties'
 
-export interface TokenEndpoint {
-  url: string
-  clientId: string
-  secret: string
-  scope: string | undefined
+/** The options in `sasl.jaas.config`. Those that begin with `oauth.` are Strimzi's. */
+type JaasOptions = Partial<Record<string, string>>
+
+/** The headers and form fields by which a client proves who it is. */
+interface Credentials {
+  headers?: Record<string, string>
+  form: Partial<Record<string, string>>
 }
 
 const TIMEOUT_MS = 5000
-/** A connection logs in again shortly before its token expires, and must get a newer token then. */
-const RENEW_AT_LIFETIME_FRACTION = 0.5
 const DEFAULT_LIFETIME_SECONDS = 60
+const EXTENSION_PREFIX = 'extension_'
+const JWT_BEARER_GRANT = 'urn:ietf:params:oauth:grant-type:jwt-bearer'
+const JWT_CLIENT_ASSERTION = 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer'
 
-/** Gets tokens with the client credentials grant, or from a file that another program keeps up to date. */
-export function tokenProvider(endpoint: TokenEndpoint, extensions: Record<string, string>): () => Promise<BearerToken> {
-  if (endpoint.url.startsWith('file:')) {
-    return async () => ({ value: (await readFile(new URL(endpoint.url), 'utf8')).trim(), extensions })
+/** Gets tokens from a token endpoint, or from a file that another program keeps up to date. */
+export function oauthTokenProvider(properties: Properties, jaas: JaasOptions): () => Promise<BearerToken> {
+  const url = optionOf(properties, 'token.endpoint.url') ?? jaas['oauth.token.endpoint.uri']
+  if (!url || !/^(https?|file):/.test(url) || !URL.canParse(url)) {
+    throw new Error('OAUTHBEARER needs sasl.oauthbearer.token.endpoint.url: an https: or file: URL')
   }
-  return cachedToken(() => requestToken(endpoint), extensions)
+  const extensions = extensionsOf(properties, jaas)
+  if (url.startsWith('file:')) return async () => ({ value: (await readFile(new URL(url), 'utf8')).trim(), extensions })
+
+  const credentials = credentialsOf(properties, jaas, url)
+  const scope = optionOf(properties, 'scope') ?? jaas.scope ?? jaas['oauth.scope']
+  const audience = jaas['oauth.audience']
+  return cachedToken(() => requestToken(url, credentials(), { scope, audience }), extensions)
 }
 
-/** Requests a new token only when half of the current token's lifetime has passed. */
-export function cachedToken(
-  request: () => Promise<{ value: string; lifetimeMs: number }>,
-  extensions?: Record<string, string>,
-): () => Promise<BearerToken> {
-  let token: Promise<BearerToken>
-  let renewAtMs = -Infinity
-  const renew = async (): Promise<BearerToken> => {
-    // Connections that need a token during the request share its result.
-    renewAtMs = Infinity
-    const { value, lifetimeMs } = await request().finally(() => (renewAtMs = -Infinity))
-    renewAtMs = systemClock.uptimeMs() + lifetimeMs * RENEW_AT_LIFETIME_FRACTION
-    return { value, extensions }
-  }
-  return () => {
-    if (systemClock.uptimeMs() >= renewAtMs) token = renew()
-    return token
-  }
+function optionOf({ get }: Properties, name: string): string | undefined {
+  return get(`sasl.oauthbearer.${name}`, `sasl.oauthbearer.client.credentials.${name}`)
 }
 
-async function requestToken({
-  url,
-  clientId,
-  secret,
-  scope,
-}: TokenEndpoint): Promise<{ value: string; lifetimeMs: number }> {
+function extensionsOf(properties: Properties, jaas: JaasOptions): Record<string, string> {
+  const inJaas = Object.entries(jaas).flatMap(([name, value]) =>
+    name.startsWith(EXTENSION_PREFIX) ? [[name.slice(EXTENSION_PREFIX.length), value]] : [],
+  )
+  const listed = optionOf(properties, 'extensions')?.split(',') ?? []
+  return Object.fromEntries([...inJaas, ...listed.map((pair) => pair.trim().split('='))]) as Record<string, string>
+}
+
+/** As in Java, an assertion is preferred to a client secret. */
+function credentialsOf(properties: Properties, jaas: JaasOptions, url: string): () => Credentials {
+  const clientId = optionOf(properties, 'client.id') ?? jaas.clientId ?? jaas['oauth.client.id']
+  const assertion = assertionOf(properties, jaas, { url, clientId })
+  const isAssertionTheGrant =
+    optionOf(properties, 'grant.type') === JWT_BEARER_GRANT ||
+    optionOf(properties, 'jwt.retriever.class')?.endsWith('.JwtBearerJwtRetriever')
+  if (isAssertionTheGrant) {
+    if (assertion) return () => ({ form: { grant_type: JWT_BEARER_GRANT, assertion: assertion() } })
+    throw new Error('the jwt-bearer grant needs sasl.oauthbearer.assertion.private.key.file, or .assertion.file')
+  }
+  const grant = { grant_type: 'client_credentials' }
+  if (assertion) {
+    const form = {
+      ...grant,
+      client_id: clientId,
+      client_assertion_type: jaas['oauth.client.assertion.type'] ?? JWT_CLIENT_ASSERTION,
+    }
+    return () => ({ form: { ...form, client_assertion: assertion() } })
+  }
+  const secret = optionOf(properties, 'client.secret') ?? jaas.clientSecret ?? jaas['oauth.client.secret']
+  if (!clientId || !secret) {
+    throw new Error(
+      'OAUTHBEARER needs sasl.oauthbearer.client.id and sasl.oauthbearer.client.secret, ' +
+        'or sasl.oauthbearer.assertion.private.key.file',
+    )
+  }
+  const authorization = `Basic ${Buffer.from(`${clientId}:${secret}`).toString('base64')}`
+  return () => ({ headers: { authorization }, form: grant })
+}
+
+async function requestToken(
+  url: string,
+  { headers, form }: Credentials,
+  wishes: Credentials['form'],
+): Promise<IssuedToken> {
+  const fields = Object.entries({ ...form, ...wishes }).filter((field): field is [string, string] => Boolean(field[1]))
   const response = await fetch(url, {
     method: 'POST',
-    headers: { authorization: `Basic ${Buffer.from(`${clientId}:${secret}`).toString('base64')}` },
-    body: new URLSearchParams({ grant_type: 'client_credentials', ...(scope && { scope }) }),
+    headers,
+    body: new URLSearchParams(fields),
     redirect: 'error',
     signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch((error: Error) => Promise.reject(new Error(messageOf(error.cause ?? 'the token endpoint did not answer'))))

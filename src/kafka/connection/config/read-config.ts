@@ -1,11 +1,8 @@
-import { readFileSync } from 'node:fs'
-import { dirname, resolve } from 'node:path'
-import { parse } from 'dot-properties'
 import { isHttpUrl } from '../../../support/http-call'
 import { InvalidValue, quote } from '../../../support/invalid-value'
 import { messageOf } from '../../../support/logger'
 import type { KafkaOptions } from '../options'
-import type { Properties } from './properties'
+import { type Properties, readProperties } from './properties'
 import { saslOf } from './sasl'
 import { tlsOf } from './tls'
 
@@ -17,19 +14,10 @@ const PROTOCOLS = ['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL']
  */
 export function readKafkaConfig(file: string): KafkaOptions {
   try {
-    const values = parse(textOf(readFileSync(file))) as Record<string, string | undefined>
-    return optionsOf({
-      get: (...names) => names.map((name) => values[name]?.trim()).find((value) => value !== undefined),
-      pathOf: (path) => resolve(dirname(file), path),
-    })
+    return optionsOf(readProperties(file))
   } catch (error) {
     throw new InvalidValue(`${file} cannot be used: ${messageOf(error)}`)
   }
-}
-
-/** Windows tools often save UTF-16, or UTF-8 with a byte order mark. */
-function textOf(bytes: Buffer): string {
-  return new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-8').decode(bytes)
 }
 
 function optionsOf(properties: Properties): KafkaOptions {

@@ -2,11 +2,9 @@ import { readFileSync } from 'node:fs'
 import { createSecureContext } from 'node:tls'
 import { messageOf } from '../../../support/logger'
 import type { TlsOptions } from '../options'
+import { isJks, jksEntries, pkcs12Certificates } from './key-stores'
 import type { Properties } from './properties'
 
-type StoreEntry = Partial<Record<'ca' | 'cert' | 'key', string>>
-
-const JKS_MAGIC = 0xfeedfeed
 const PEM_BLOCK = /(-----BEGIN [A-Z\d ]+-----)([^]*?)(-----END [A-Z\d ]+-----)/g
 
 const LEGACY_STORE_ADVICE =
@@ -37,7 +35,9 @@ function trustOf(properties: Properties): TlsOptions['ca'] {
   const store =
     get('ssl.ca.location') === 'probe' ? undefined : read(properties, 'ssl.truststore.location', 'ssl.ca.location')
   if (!store || isPem(store)) return store
-  return openJavaStore(store, get('ssl.truststore.password')).flatMap(({ ca, cert }) => ca ?? cert ?? [])
+  const password = get('ssl.truststore.password')
+  if (!isJks(store)) return pkcs12Certificates(store, password)
+  return jksEntries(store, password).flatMap(({ ca, cert }) => ca ?? cert ?? [])
 }
 
 function identityOf(properties: Properties): TlsOptions {
@@ -47,7 +47,7 @@ function identityOf(properties: Properties): TlsOptions {
   if (store && isPem(store)) return { cert: store, key: store, passphrase: keyPassword }
   if (store && !isJks(store)) return { pfx: store, passphrase: storePassword }
   if (store) {
-    const { cert, key } = openJavaStore(store, storePassword, keyPassword).find(({ key }) => key) ?? {}
+    const { cert, key } = jksEntries(store, storePassword, keyPassword).find(({ key }) => key) ?? {}
     return { cert, key }
   }
   return {
@@ -65,7 +65,6 @@ function read({ get, pathOf }: Properties, ...names: string[]): Buffer | undefin
 }
 
 const isPem = (store: Buffer): boolean => store.includes('-----BEGIN ')
-const isJks = (store: Buffer): boolean => store.length > 4 && store.readUInt32BE() === JKS_MAGIC
 
 /** Restores the line breaks that PEM text loses when it is continued over several lines of a properties file. */
 function tidyPem(text: string | undefined): string | undefined {
@@ -75,14 +74,4 @@ function tidyPem(text: string | undefined): string | undefined {
       (_, begin: string, body: string, end: string) => `\n${begin}\n${body.replace(/\s/g, '')}\n${end}\n`,
     )
     .replace(/^ +/gm, '')
-}
-
-function openJavaStore(store: Buffer, password = '', keyPassword?: string): StoreEntry[] {
-  // Loaded lazily, since jks-js is large and seldom needed.
-  const { toPem } = require('jks-js') as { toPem: (...args: unknown[]) => Record<string, StoreEntry> }
-  try {
-    return Object.values(toPem(store, password, keyPassword))
-  } catch (error) {
-    throw new Error(`a Java key store cannot be opened; check its password: ${messageOf(error)}`, { cause: error })
-  }
 }
