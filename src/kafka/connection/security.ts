@@ -48,7 +48,17 @@ export function isLoginRefusal(error: unknown): boolean {
   return LOGIN_REFUSAL_CODES.includes((error as { code?: unknown }).code)
 }
 
-/** Explains why a connection failed. Only a refused login is permanent: any other error during a login is retried. */
+/** Amazon MSK limits the rate of new connections, and answers with the same code as for a wrong password. */
+export function isTooManyConnects(error: unknown): boolean {
+  return isLoginRefusal(error) && /too many connects/i.test(messageOf(error))
+}
+
+/** A connection may not log in again as someone else, such as a new session of an AWS role. A new connection may. */
+function isChangedPrincipal(error: unknown): boolean {
+  return /change principals/i.test(messageOf(error))
+}
+
+/** Explains why a connection failed. Only refused credentials are permanent: any other error during a login is retried. */
 export function connectionFailure(
   cause: unknown,
   place: string,
@@ -56,7 +66,8 @@ export function connectionFailure(
 ): KafkaError {
   const message = messageOf(cause)
   if (isLoginRefusal(cause) || hasCode(cause, 'AUTHENTICATION_FAILED')) {
-    return new KafkaError('AUTHENTICATION_FAILED', `the login to Kafka at ${place} failed: ${message}`)
+    const code = isTooManyConnects(cause) || isChangedPrincipal(cause) ? 'CONNECTION_FAILED' : 'AUTHENTICATION_FAILED'
+    return new KafkaError(code, `the login to Kafka at ${place} failed: ${message}`)
   }
   const missing = [!ssl && 'TLS', !sasl && 'SASL'].filter(Boolean).join(' or ')
   const hint = missing && /closed|ECONNRESET/i.test(message) ? `; if it always does, it may want ${missing}` : ''

@@ -7,13 +7,16 @@ import { PRODUCE } from '../wire/apis'
 import { releaseBatch } from '../wire/batch-memory'
 
 const ALL_REPLICAS = -1
-/** Well under what a broker accepts in one request. */
-const BATCHES_PER_REQUEST_MAX = 16
+/** Java's clients send no more by default, so services are built for this: Event Hubs hangs up on a larger request. */
+const REQUEST_BYTES_MAX = 1_000_000
+/** What a request takes for each batch, apart from the batch and its topic's name. */
+const BATCH_FRAMING_BYTES = 14
 
 type Outcomes = ReturnType<typeof PRODUCE.response.read>['partitions']
 
 interface Request {
   partitions: (TopicPartition & { batch: Buffer })[]
+  bytes: number
   outcomes: Promise<Outcomes>
   isSent: boolean
 }
@@ -34,7 +37,9 @@ export class BatchSender {
    */
   send({ topic, partition }: TopicPartition, batch: Buffer): Promise<number> {
     return this.cluster.onLeader({ topic, partition }, async (leader) => {
-      const request = this.unsentRequest(leader)
+      const bytes = BATCH_FRAMING_BYTES + topic.length + batch.length
+      const request = this.unsentRequest(leader, bytes)
+      request.bytes += bytes
       request.partitions.push({ topic, partition, batch })
       const outcome = (await request.outcomes).find(
         (outcome) => outcome.topic === topic && outcome.partition === partition,
@@ -51,10 +56,10 @@ export class BatchSender {
     batchBytesMax.set(topic, Math.min(batchBytesMax.get(topic) ?? Infinity, refused.length / 2))
   }
 
-  private unsentRequest(leader: Address): Request {
+  private unsentRequest(leader: Address, roomBytes: number): Request {
     const key = `${leader.host}:${leader.port}`
     const latest = this.latestRequests.get(key)
-    if (latest && !latest.isSent && latest.partitions.length < BATCHES_PER_REQUEST_MAX) return latest
+    if (latest && !latest.isSent && latest.bytes + roomBytes <= REQUEST_BYTES_MAX) return latest
 
     const sendAfterLatest = async (): Promise<Outcomes> => {
       await Promise.allSettled([latest?.outcomes, new Promise((resolve) => process.nextTick(resolve))])
@@ -67,7 +72,7 @@ export class BatchSender {
       })
       return response.partitions
     }
-    const request: Request = { partitions: [], outcomes: sendAfterLatest(), isSent: false }
+    const request: Request = { partitions: [], bytes: 0, outcomes: sendAfterLatest(), isSent: false }
     this.latestRequests.set(key, request)
     return request
   }
