@@ -8,6 +8,7 @@ import type { TopicPartition } from './log-records'
 import {
   ALTER_CONFIGS,
   type Api,
+  CONSUMER_GROUP_DESCRIBE,
   CREATE_PARTITIONS,
   CREATE_TOPICS,
   DELETE_TOPICS,
@@ -17,6 +18,7 @@ import {
   OFFSET_FETCH,
   TOPIC_ID,
 } from './wire/apis'
+import { asClassicMember, type MemberDescription } from './wire/consumer-protocol'
 
 const TOPIC_RESOURCE = 2
 const SET = 0
@@ -187,15 +189,15 @@ export class Admin {
     })
   }
 
-  groupMembers(
-    groupId: string,
-  ): Promise<ReturnType<typeof DESCRIBE_GROUPS.response.read>['groups'][number]['members']> {
-    return this.askCoordinator(
+  async groupMembers(groupId: string): Promise<MemberDescription[]> {
+    const { state, members } = await this.askCoordinator(
       groupId,
       DESCRIBE_GROUPS,
       { groupIds: [groupId] },
-      ({ groups }) => succeeded(groups[0], `describe the group ${groupId}`).members,
+      ({ groups }) => succeeded(groups[0], `describe the group ${groupId}`),
     )
+    // One member with `group.protocol=consumer` converts its whole group, which DescribeGroups then calls dead.
+    return state === 'Dead' ? this.consumerGroupMembers(groupId) : members
   }
 
   /** The metadata that each member sent when it joined. Empty while the group is rebalancing. */
@@ -205,6 +207,16 @@ export class Admin {
 
   close(): void {
     this.channel.close()
+  }
+
+  private consumerGroupMembers(groupId: string): Promise<MemberDescription[]> {
+    const request = { headerTags: null, groupIds: [groupId], withRights: false, tags: null }
+    return this.askCoordinator(groupId, CONSUMER_GROUP_DESCRIBE, request, ({ groups }) =>
+      succeeded(groups[0], `describe the group ${groupId}`).members.map(asClassicMember),
+    ).catch((error: unknown) => {
+      if (hasCode(error, 'GROUP_ID_NOT_FOUND', 'UNSUPPORTED_VERSION')) return []
+      throw error
+    })
   }
 
   private async askToCreate({ configs, ...plan }: TopicPlan, validateOnly: boolean): Promise<void> {

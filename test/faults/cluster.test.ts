@@ -10,6 +10,7 @@ import { electOtherLeaders, partitionsOf, setQuotas } from '../support/broker-ad
 import { Deployment, deploymentTest, http } from '../support/deployment'
 import { uniqueName } from '../support/kafka-tools'
 import { until } from '../support/until'
+import { javaWorker } from './java-worker'
 
 const DAY_MS = 86_400_000
 const many = (count, itemOf) => Array.from({ length: count }, (_, index) => itemOf(index))
@@ -55,6 +56,8 @@ describe('while all brokers run,', () => {
       await deployment.seen({ event: 'run.queued', type: 'foreign' })
       await first.stop()
 
+      await (await javaWorker(deployment, 'java')).stop()
+
       // Another client's offsets in a worker group, and then in a group of no concern to us, which shows the expiry.
       const topic = `${namespace}.run.foreign`
       const offsetOf = (groupId) =>
@@ -70,6 +73,8 @@ describe('while all brokers run,', () => {
       }
       await until(async () => (await offsetOf(namespace)) === '-1', 120_000)
       expect(await offsetOf(`${namespace}.workers.foreign`)).not.toBe('-1')
+      const [{ offset }] = await tools.admin.groupOffsets(`${namespace}.workers.java`, `${namespace}.run.java`, 1)
+      expect(offset).toBeGreaterThan(0)
 
       const ran = []
       await deployment.worker({ ours: ({ jobId }) => void ran.push(jobId) })

@@ -28,6 +28,7 @@ export class Channel {
     private readonly dialer: Dialer,
     private readonly outage: OutageLog,
     private readonly onClose: () => void,
+    private readonly clientIdSuffix: string,
   ) {
     setMaxListeners(0, this.signal)
   }
@@ -47,7 +48,7 @@ export class Channel {
     const key = `${broker.host}:${broker.port}`
     let connection = this.connections.get(key)
     if (!connection || connection.isClosed) {
-      connection = this.dialer.dial(broker)
+      connection = this.dialer.dial(broker, this.clientIdSuffix)
       this.connections.set(key, connection)
     }
     return connection.send(api, request, timeoutMs)

@@ -35,8 +35,9 @@ export class Cluster {
     this.lookups = this.channel()
   }
 
-  channel(): Channel {
-    const channel: Channel = new Channel(this.dialer, this.outage, () => this.channels.delete(channel))
+  /** The channel's requests carry the client id with `clientIdSuffix` added. */
+  channel(clientIdSuffix = ''): Channel {
+    const channel: Channel = new Channel(this.dialer, this.outage, () => this.channels.delete(channel), clientIdSuffix)
     this.channels.add(channel)
     // `lookups` is still undefined while the constructor creates it through this method.
     if ((this.lookups as Channel | undefined)?.signal.aborted) channel.close()

@@ -1,12 +1,13 @@
 import { connect, isIP, type Socket } from 'node:net'
 import { connect as connectTls } from 'node:tls'
 import { type ISocketFactory, Kafka, logLevel, type PartitionAssigner } from 'kafkajs'
+import { sleep } from '../../support/clock'
 import { hasCode, KafkaError } from '../errors'
 import type { Api } from '../wire/apis'
 import { decode, encode, int16, int32, Output, string, struct } from '../wire/wire'
 import { readFrames, SIZE_BYTES } from './frames'
 import type { Address, KafkaOptions } from './options'
-import { connectionFailure, isLoginRefusal, securityOf } from './security'
+import { connectionFailure, isLoginRefusal, isTooManyConnects, securityOf } from './security'
 
 // kafkajs gives us sockets, TLS, SASL, request framing and quotas. Its producer and consumer can lose, repeat and
 // leak records (docs/architecture.md), so we use neither. This is the only file that touches its internals.
@@ -48,6 +49,8 @@ interface InternalConnection {
 const REQUEST_HEADER = struct({ size: int32, key: int16, version: int16, correlationId: int32, clientId: string })
 
 const CONNECT_TIMEOUT_MS = 5000
+/** The usual first retries come within milliseconds, which would keep a broker over its limit on new connections. */
+const TOO_MANY_CONNECTS_PAUSE_MS = 500
 
 const socketFactory: ISocketFactory = ({ host, port, ssl, onConnect }) => {
   const onread = readFrames(
@@ -84,8 +87,8 @@ export class Dialer {
     kafka.consumer({ groupId: 'unused', partitionAssigners: [capture] })
   }
 
-  dial(address: Address): Connection {
-    return new Connection(this.cluster, address, this.options)
+  dial(address: Address, clientIdSuffix: string): Connection {
+    return new Connection(this.cluster, address, this.options, clientIdSuffix)
   }
 }
 
@@ -103,6 +106,7 @@ export class Connection {
     cluster: InternalCluster,
     private readonly address: Address,
     private readonly options: KafkaOptions,
+    private readonly clientIdSuffix: string,
   ) {
     this.opened = this.open(cluster)
     this.opened.catch((error: unknown) => this.fail(error))
@@ -193,7 +197,8 @@ export class Connection {
     // kafkajs wraps a refused login in an error that has lost Kafka's code, so the refusal is caught here first.
     const send = internal.send.bind(internal)
     internal.send = (request) =>
-      send(request).catch((error: unknown) => {
+      send(request).catch(async (error: unknown) => {
+        if (isTooManyConnects(error)) await sleep(TOO_MANY_CONNECTS_PAUSE_MS * (1 + Math.random()))
         if (isLoginRefusal(error)) this.fail(error)
         throw error
       })
@@ -212,7 +217,8 @@ export class Connection {
   private async exchange<Response>(api: Omit<Api<unknown, Response>, 'request'>, body: Buffer[]): Promise<Response> {
     const internal = await this.opened
     await internal.authenticate()
-    const { socket, clientId, requestQueue } = internal
+    const { socket, requestQueue } = internal
+    const clientId = internal.clientId + this.clientIdSuffix
     if (this.failure || !socket) throw this.failure ?? new Error('the socket is gone')
     const correlationId = internal.nextCorrelationId()
     const parts = [

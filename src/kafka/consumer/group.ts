@@ -16,6 +16,8 @@ export interface GroupOptions {
   heartbeatIntervalMs: number
   protocolType: string
   protocolName: string
+  /** Added to the client id that the group shows for this member. */
+  clientIdSuffix?: string
   /**
    * A channel for heartbeats, which many groups can share. A join cannot share a socket, because the broker answers
    * nothing else on that socket until the join ends. So the member opens its own socket, only while it joins.
@@ -76,7 +78,7 @@ export class GroupMember {
     const { groupId, instanceId } = options
     this.membership = { groupId, generation: -1, memberId: '', instanceId }
     this.sessionTimeoutMs = options.sessionTimeoutMs
-    this.channel = cluster.channel()
+    this.channel = cluster.channel(options.clientIdSuffix)
     this.coordinator = new Coordinator(cluster, groupId, 'group')
     this.outage = new OutageLog(cluster.logger, `membership of the group ${groupId}`)
   }

@@ -31,7 +31,10 @@ export interface AssignedPartition {
 export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' | 'onGap' | 'onRefused' | 'prepare'> {
   topic: string
   groupId: string
-  /** Added to the subscription, where anyone who describes the group can see it. */
+  /**
+   * Added to the subscription, where anyone who describes the group can see it. It is added to the member's client id
+   * too, since Kafka shows no user data once any member has `group.protocol=consumer`.
+   */
   userData: string
   /** Where to begin in a partition for which the group has no offset. Defaults to its start. */
   firstOffset?: (target: TopicPartition) => Promise<number>
@@ -62,9 +65,9 @@ export class TopicConsumer {
     private readonly connections: ConsumerConnections,
     private readonly options: TopicConsumerOptions,
   ) {
-    const { groupId, topic } = options
+    const { groupId, topic, userData } = options
     const { channel: sharedChannel, heartbeatIntervalMs } = connections
-    const protocol = { protocolType: 'consumer', protocolName: 'range' }
+    const protocol = { protocolType: 'consumer', protocolName: 'range', clientIdSuffix: userData && `-${userData}` }
     this.coordinator = new Coordinator(cluster, groupId, 'group')
     this.member = new GroupMember(
       cluster,
@@ -74,7 +77,7 @@ export class TopicConsumer {
           const revoked = options.onRevoke()
           this.dropFeeds()
           await revoked
-          return encodeSubscription(this.isSubscribed ? [topic] : [], this.partitionCount, options.userData)
+          return encodeSubscription(this.isSubscribed ? [topic] : [], this.partitionCount, userData)
         },
         assign: (members) =>
           assignRanges(

@@ -232,6 +232,49 @@ export const DESCRIBE_GROUPS = api(
   },
 )
 
+const consumerAssignment = struct({
+  topics: compactArray(struct({ id: uuid, topic: compactString, partitions: compactArray(int32), tags })),
+  tags,
+})
+
+/** For a group that has had a member with `group.protocol=consumer`. Brokers before Kafka 4 may lack it. */
+export const CONSUMER_GROUP_DESCRIBE = api(
+  ['ConsumerGroupDescribe', 69, 0],
+  { headerTags: tags, groupIds: compactArray(compactString), withRights: boolean, tags },
+  {
+    headerTags: tags,
+    throttleMs,
+    groups: compactArray(
+      struct({
+        errorCode,
+        errorMessage: compactString,
+        groupId: compactString,
+        state: compactString,
+        epoch: int32,
+        assignmentEpoch: int32,
+        assignor: compactString,
+        members: compactArray(
+          struct({
+            memberId: compactString,
+            instanceId: compactString,
+            rack: compactString,
+            epoch: int32,
+            clientId: compactString,
+            host: compactString,
+            topics: compactArray(compactString),
+            topicPattern: compactString,
+            assignment: consumerAssignment,
+            targetAssignment: consumerAssignment,
+            tags,
+          }),
+        ),
+        rights: int32,
+        tags,
+      }),
+    ),
+  },
+)
+
 export const CREATE_TOPICS = api(
   ['CreateTopics', 19, 2, 4],
   {

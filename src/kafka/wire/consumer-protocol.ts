@@ -1,3 +1,4 @@
+import type { CONSUMER_GROUP_DESCRIBE, DESCRIBE_GROUPS } from './apis'
 import { array, bytes, decode, encode, int16, int32, string, struct } from './wire'
 
 // Kafka's standard consumer protocol, so that its tools can show our lag and other clients can share the group.
@@ -39,4 +40,20 @@ export function assignRanges(topic: string, partitionCount: number, subscription
 export function assignedPartitions(topic: string, assignment: Buffer): number[] {
   const assigned = assignment.length === 0 ? [] : decode(ASSIGNMENT, assignment).topics
   return assigned.flatMap((entry) => (entry.topic === topic ? entry.partitions : []))
+}
+
+export type MemberDescription = ReturnType<typeof DESCRIBE_GROUPS.response.read>['groups'][number]['members'][number]
+type ConsumerMember = ReturnType<typeof CONSUMER_GROUP_DESCRIBE.response.read>['groups'][number]['members'][number]
+
+/** Describes a member as DescribeGroups would have. Its user data is lost, since Kafka does not show it. */
+export function asClassicMember({ memberId, clientId, host, topics, assignment }: ConsumerMember): MemberDescription {
+  // A member that subscribes by a pattern names its topics only in its assignment.
+  const subscribed = [...topics, ...assignment.topics.map(({ topic }) => topic)]
+  return {
+    memberId,
+    clientId,
+    host,
+    metadata: encode(SUBSCRIPTION, { version: 0, topics: subscribed, userData: NO_DATA }),
+    assignment: encode(ASSIGNMENT, { version: 0, topics: assignment.topics, userData: NO_DATA }),
+  }
 }

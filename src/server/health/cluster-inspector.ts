@@ -2,7 +2,7 @@ import { Admin } from '../../kafka/admin'
 import type { Cluster } from '../../kafka/connection/cluster'
 import type { WorkersView } from '../../model/overview'
 import { inspectTopics, type TopicState } from '../../namespace/drift'
-import { declaresHolding } from '../../namespace/holding-workers'
+import { declaresHolding, HOLDS_DECLARATION } from '../../namespace/holding-workers'
 import type { Names } from '../../protocol/names'
 import { cachedCall } from '../../support/cached-call'
 
@@ -62,7 +62,7 @@ export class ClusterInspector {
     return {
       type,
       workers: members.map((member) => ({
-        client_id: member.clientId,
+        client_id: member.clientId.replace(`-${HOLDS_DECLARATION}`, ''),
         host: member.host.replace(/^\//, ''),
         holds: declaresHolding(member),
       })),
