@@ -1,4 +1,5 @@
 import type { JobEvent } from '../client/views'
+import { stringifyExact } from '../support/exact-json'
 import { printable, styled } from './output'
 
 const COLOURS: Partial<Record<JobEvent['event'], 'green' | 'yellow' | 'red'>> = {
@@ -19,6 +20,7 @@ export function eventLine({
   attempt,
   error,
   result,
+  resultDropped,
   nextRunAt,
   scheduledTime,
 }: JobEvent): string {
@@ -28,7 +30,8 @@ export function eventLine({
     event.startsWith('run.') && scheduledTime && `run of ${when(scheduledTime)}`,
     attempt !== undefined && `attempt ${attempt}`,
     error,
-    result !== undefined && `returned ${JSON.stringify(result)}`,
+    result !== undefined && `returned ${stringifyExact(result)}`,
+    resultDropped && 'its result was dropped',
     event !== 'command.rejected' && nextRunAt && `next at ${when(nextRunAt)}`,
   ]
   const name = printable(event).padEnd(16)

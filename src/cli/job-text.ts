@@ -6,6 +6,7 @@ import { Cron } from '../model/time/cron'
 import { cronInWords } from '../model/time/cron-words'
 import { formatDuration, roughDuration, SECOND_MS } from '../model/time/duration'
 import { rawPayloadOf } from '../protocol/job-json'
+import { parseExact, stringifyExact } from '../support/exact-json'
 import { type Cell, printable, styled, table } from './output'
 
 const STYLES = {
@@ -92,7 +93,7 @@ export function jobTable(jobs: readonly string[]): string {
 }
 
 export function jobDetails(json: string): string {
-  const job = JSON.parse(json) as JobView
+  const job = parseExact(json) as JobView
   const facts: [string, Cell][] = [
     ['Job', job.job_id],
     ['Type', job.type],
@@ -144,7 +145,7 @@ function attemptRow(view: AttemptView): string[] {
     ? '(the result was too large, or not JSON)'
     : result === null
       ? ''
-      : JSON.stringify(result)
+      : stringifyExact(result)!
   return [
     timeText(scheduled_time),
     String(attempt),

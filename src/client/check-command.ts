@@ -9,6 +9,7 @@ import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
 import { newJobId } from '../model/job-id'
 import { invalidField, Rejection } from '../model/rejection'
 import { encodeCommand } from '../protocol/commands'
+import { stringifyExact } from '../support/exact-json'
 import { quote } from '../support/invalid-value'
 import { messageOf } from '../support/logger'
 import { depthOf } from '../support/raw-json'
@@ -84,7 +85,7 @@ function payloadToWire({ payload, rawPayload }: Record<string, unknown>): string
   if (rawPayload != null) return readRawPayload(rawPayload)
   let json: string | undefined
   try {
-    json = JSON.stringify(payload)
+    json = stringifyExact(payload)
   } catch (error) {
     throw invalidField('payload', `cannot be written as JSON: ${messageOf(error)}`)
   }

@@ -26,7 +26,7 @@ import { RejectionHook, RejectionListener } from './rejection-listener'
 import { rejectionOfEvent } from './rejections'
 import { ServerPool } from './server-pool'
 import { fetchJob, jobPages } from './servers'
-import { type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled, scheduledOf } from './views'
+import { type Job, type JobEvent, readEvent, readJob, resultOf, resultOfEvent, Scheduled, scheduledOf } from './views'
 
 /** Where a client finds its namespace, and how long it waits. */
 export interface ClientOptions extends KafkaOptions {
@@ -109,20 +109,16 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     this.rejections = options.onRejected && new RejectionListener(this.connection, options.onRejected)
   }
 
-  // TypeScript checks a subclass or a test double against an overloaded method with that method's type parameters set to
-  // `any`. So the return types of `schedule` and `result` depend only on their own type parameters, such as `KnownJobs`
-  // in place of `Jobs`. That lets an override return a plain `{ jobId }` or `unknown`.
-
   /** Creates or replaces a job, and resolves to what a server has done with it. Throws a Rejection if it is refused. */
-  schedule<Type extends string = string, KnownJobs = Jobs, Wait extends true = true>(
+  schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
-    options: { wait: Wait },
-  ): Promise<Wait extends true ? Scheduled<IdOf<KnownJobs, Type>> : { jobId: string }>
+    options: { wait: true },
+  ): Promise<Scheduled<IdOf<Jobs, Type>>>
   /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
-  schedule<Type extends string = string, KnownJobs = Jobs>(
+  schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
     options?: SendOptions,
-  ): Promise<{ jobId: IdOf<KnownJobs, Type> }>
+  ): Promise<{ jobId: IdOf<Jobs, Type> }>
   async schedule(job: JobToSchedule<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
     return this.command(job, options)
   }
@@ -175,20 +171,18 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   /**
    * Waits until a job ends, or until a recurring job's next run ends. There is no timeout: pass `signal` to stop
    * waiting. Resolves to what the handler returned, or null. Throws a JobFailedError if the job failed or was
-   * cancelled.
+   * cancelled, and a ResultDroppedError if it succeeded with a result that could not be kept.
    */
-  result<Type extends string = string, KnownJobs = Jobs>(
-    jobId: JobId<Type> | string,
-    options?: { signal?: AbortSignal },
-  ): Promise<ResultOf<KnownJobs, Type>>
-  /** The same, with a result of unknown type. */
-  result(jobId: string, options?: { signal?: AbortSignal }): Promise<unknown>
-  async result(jobId: string, { signal }: { signal?: AbortSignal } = {}): Promise<unknown> {
-    return this.watcher.watch(readJobId(jobId), signal, async (events) => {
+  async result<Type extends string = string>(
+    jobId: JobId<Type>,
+    { signal }: { signal?: AbortSignal } = {},
+  ): Promise<ResultOf<Jobs, Type>> {
+    const result = await this.watcher.watch(readJobId(jobId), signal, async (events) => {
       let job = await this.read(jobId)
       for (const iterator = events[Symbol.asyncIterator](); job && !isFinished(job.status);) {
-        const [{ event, status, result = 'null', error, code }] = (await iterator.next()).value as [StatusEvent]
-        if (recurs(job) && event === 'run.succeeded') return JSON.parse(result) as unknown
+        const [next] = (await iterator.next()).value as [StatusEvent]
+        const { event, status, error, code } = next
+        if (recurs(job) && event === 'run.succeeded') return resultOfEvent(next)
         if (recurs(job) && event === 'run.failed') {
           throw new JobFailedError(jobId, 'FAILED', error, { code })
         }
@@ -197,6 +191,7 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
       }
       return resultOf(jobId, job)
     })
+    return result as ResultOf<Jobs, Type>
   }
 
   /** Yields status events as they happen, in order for each job. To resume after a restart, give a `group`. */

@@ -1,3 +1,5 @@
+import { LIMITS } from '../model/limits'
+
 /** Kafka or the servers did not answer in time. */
 export class UnavailableError extends Error {
   override readonly name = 'UnavailableError'
@@ -30,5 +32,17 @@ export class JobFailedError extends Error {
     const cause = reason == null ? undefined : Object.assign(new Error(reason), { stack: stack ?? `Error: ${reason}` })
     super(`the job ${JSON.stringify(jobId)} ${how}`, cause && { cause })
     this.code = code ?? status.toLowerCase()
+  }
+}
+
+/** Thrown by `result()` for a job that has succeeded, but whose result was too large to keep, or was not JSON. */
+export class ResultDroppedError extends Error {
+  override readonly name = 'ResultDroppedError'
+  readonly code = 'result_dropped'
+
+  constructor(readonly jobId: string) {
+    super(
+      `the job ${JSON.stringify(jobId)} succeeded, but its result was dropped: it must be JSON of up to ${LIMITS.resultBytes} bytes`,
+    )
   }
 }

@@ -5,8 +5,9 @@ import { isObject } from '../model/field-readers'
 import type { AttemptOutcome, JobView } from '../model/job-view'
 import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
+import { parseExact } from '../support/exact-json'
 import type { CalendarSettings } from './calendars'
-import { JobFailedError } from './errors'
+import { JobFailedError, ResultDroppedError } from './errors'
 import { InputOf, JobTypes } from './job-types'
 import { readWaitingFor, type WaitingFor } from './type-settings'
 
@@ -108,6 +109,8 @@ export interface JobEvent extends Pick<
   startedAt?: Date
   durationMs?: number
   result?: unknown
+  /** On a success, in place of `result`: the handler returned one that was too large, or was not JSON. */
+  resultDropped?: boolean
   commandId?: string
   /** The job that sent a rejected command as its follow-up. */
   sentBy?: string
@@ -129,7 +132,7 @@ export function fromWire(wire: object): Record<string, unknown> {
 }
 
 export function readJob(json: string): Job {
-  const wire = JSON.parse(json) as JobView
+  const wire = parseExact(json) as JobView
   return {
     ...fromWire(wire),
     waitingFor: readWaitingFor(wire.waiting_for),
@@ -157,16 +160,23 @@ export function scheduledOf({ job_id: jobId, event, status }: StatusEvent): Sche
 
 export function readEvent(wire: StatusEvent): JobEvent {
   const event = fromWire(wire) as unknown as JobEvent
-  if (typeof wire.result === 'string') event.result = JSON.parse(wire.result)
+  if (typeof wire.result === 'string') event.result = parseExact(wire.result)
   return event
 }
 
-/** What the job's last attempt returned. Throws if the job does not exist, failed or was cancelled. */
+/** What the job's last attempt returned. Throws if the job does not exist, failed or was cancelled, or its result was dropped. */
 export function resultOf(jobId: string, job: Job | null): unknown {
   if (!job) throw notFound(jobId)
   const last = job.history.at(-1)
   if (job.status === 'FAILED' || job.status === 'CANCELLED') {
     throw new JobFailedError(jobId, job.status, last?.error, { code: job.endCode, stack: last?.stack })
   }
+  if (last?.resultDropped) throw new ResultDroppedError(jobId)
   return last?.result ?? null
+}
+
+/** The same, for the event `run.succeeded`. */
+export function resultOfEvent({ job_id: jobId, result, result_dropped }: StatusEvent): unknown {
+  if (result_dropped) throw new ResultDroppedError(jobId)
+  return parseExact(result ?? 'null')
 }

@@ -91,7 +91,7 @@ export interface Report extends StatusEvent {
 export interface WaitFields {
   /** JSON text, by the id of each job in `after` that succeeded. */
   results?: Record<string, string>
-  /** The jobs that succeeded, and whose results did not fit. */
+  /** The jobs that succeeded, and whose results were dropped or did not fit. */
   results_omitted?: string[]
   failed_dependencies?: string[]
   children?: EndedChildren

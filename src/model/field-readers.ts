@@ -1,3 +1,4 @@
+import { stringifyExact } from '../support/exact-json'
 import { closest, distance } from 'fastest-levenshtein'
 import { quote } from '../support/invalid-value'
 import { LIMITS } from './limits'
@@ -106,7 +107,7 @@ export interface Header {
 /** Sorted by name, so that the order in which they were written makes no difference. */
 export function readHeaders(value: unknown): Header[] {
   if (!isObject(value)) throw invalidField('headers', `expected an object of strings, got ${quote(value)}`)
-  if (Buffer.byteLength(JSON.stringify(value)) > LIMITS.headersBytes) {
+  if (Buffer.byteLength(stringifyExact(value) ?? '') > LIMITS.headersBytes) {
     throw invalidField('headers', `are larger than ${LIMITS.headersBytes} bytes`, 'too_large')
   }
   return Object.keys(value)

@@ -1,3 +1,5 @@
+import { stringifyExact } from './exact-json'
+
 /** A time, duration, zone or cron expression that cannot be used. The message is written for the user. */
 export class InvalidValue extends Error {
   override readonly name = 'InvalidValue'
@@ -17,5 +19,5 @@ function textOf(value: unknown): string {
   if (typeof value === 'function') return 'a function'
   return typeof value === 'number' || typeof value === 'bigint' || typeof value === 'symbol'
     ? String(value)
-    : JSON.stringify(value)
+    : String(stringifyExact(value))
 }

@@ -1,3 +1,5 @@
+import { stringifyExact } from './exact-json'
+
 /** The part of pino's interface that duewheel uses. Payloads and secrets are never logged. */
 export interface Logger {
   info(details: object, message: string): void
@@ -19,7 +21,7 @@ export function messageOf(error: unknown): string {
   try {
     const message =
       (error as Partial<Error> | null | undefined)?.message || (error instanceof Error ? error.name : error)
-    return typeof message === 'object' && message !== null ? String(JSON.stringify(message)) : String(message)
+    return typeof message === 'object' && message !== null ? String(stringifyExact(message)) : String(message)
   } catch {
     return 'an error that cannot be put into words'
   }

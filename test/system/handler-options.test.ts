@@ -81,7 +81,7 @@ deploymentTest(
     )
     const second = deployment.process('worker', [file])
 
-    expect(await client.result('job')).toBeNull()
+    await expect(client.result('job')).rejects.toMatchObject({ code: 'result_dropped' })
     await second.says(/heard RangeError/)
     expect((await client.get('job')).history).toMatchObject([
       { outcome: 'snoozed', handedBack: true, logs: ['step 1'] },

@@ -171,7 +171,9 @@ test("the README's program runs", async () => {
 describe('the client', () => {
   test('refuses a bad job before it sends any', async () => {
     await expect(client.schedule({ type: 'echo', run_at: 1 })).rejects.toThrow('did you mean "runAt"')
-    await expect(client.schedule({ type: 'echo', payload: 1n })).rejects.toThrow('cannot be written as JSON')
+    await expect(client.schedule({ type: 'echo', payload: { toJSON: () => JSON.parse('') } })).rejects.toThrow(
+      'cannot be written as JSON',
+    )
     await expect(
       client.scheduleMany([
         { jobId: 'unsent', type: 'echo' },

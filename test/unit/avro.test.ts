@@ -35,6 +35,13 @@ test('an Avro command means what its JSON does', () => {
   ])
 })
 
+test("the room for an execution counts its results, so that it cannot overrun a batch's buffer", () => {
+  const names = { job_id: 'a', type: 't', token: '0.1', scheduled_time: 0, attempt: 1, max_attempts: 1, timeout_ms: 1 }
+  const waits = { results: { b: `"${'€'.repeat(5000)}"` }, results_omitted: ['c'.repeat(255)] }
+  const value = avroEncoder(schemaOf('execution'), 7)({ ...names, ...waits, payload: Buffer.from('1') })
+  expect(value.writeTo(Buffer.alloc(100_000), 0)).toBeLessThanOrEqual(value.bytesMax)
+})
+
 const withStrings = (values) => decode({ type: 'a', ...values }, withFields('type', ...Object.keys(values)))
 
 test.each([

@@ -1,3 +1,4 @@
+import { ResultDroppedError } from '../../client/errors'
 import { isFinished } from '../../model/events'
 import type { JobView } from '../../model/job-view'
 import { sleep } from '../../support/clock'
@@ -17,9 +18,12 @@ export async function waitForRun(api: ServerApi, jobId: string, asJson: boolean)
   if (asJson) await print(json)
   if (ending === 'CANCELLED') throw new Error(`the job ${jobId} was cancelled`)
   if (ending === 'FAILED') throw new Error(`the job ${jobId} failed: ${history.at(-1)?.error}`)
-  const last = rawMembers(rawMember(json, 'history')!)[history.findLastIndex(({ outcome }) => outcome === 'succeeded')]
+  if (asJson) return
+  const index = history.findLastIndex(({ outcome }) => outcome === 'succeeded')
+  if (history[index]?.result_dropped) throw new ResultDroppedError(jobId)
+  const last = rawMembers(rawMember(json, 'history')!)[index]
   const result = (last && rawMember(last.text, 'result')) ?? 'null'
-  if (!asJson && result !== 'null') await print(result)
+  if (result !== 'null') await print(result)
 }
 
 async function waitForEnd(api: ServerApi, jobId: string, read: () => Promise<JobView>): Promise<string> {

@@ -26,11 +26,7 @@ class AvroValue implements Encodable {
     private readonly fields: Fields,
     readonly bytesMax: number,
   ) {
-    for (const name in fields) {
-      const value = fields[name]
-      if (typeof value === 'string') this.bytesMax += value.length * BYTES_PER_UNIT_MAX
-      else if (value instanceof Buffer) this.bytesMax += value.length
-    }
+    for (const name in fields) this.bytesMax += contentBytesMax(fields[name])
   }
 
   writeTo(buffer: Buffer, start: number): number {
@@ -38,6 +34,15 @@ class AvroValue implements Encodable {
     buffer.writeInt32BE(this.id, start + 1)
     return this.type.encode(this.fields, buffer, start + AVRO_HEADER_BYTES)
   }
+}
+
+function contentBytesMax(value: unknown): number {
+  if (typeof value === 'string') return value.length * BYTES_PER_UNIT_MAX
+  if (typeof value !== 'object' || value === null) return 0
+  if (value instanceof Buffer) return value.length
+  // A map, an array or a record, such as an execution's results.
+  const parts: unknown[] = Object.entries(value).flat()
+  return parts.reduce<number>((bytes, part) => bytes + FIELD_BYTES_MAX + contentBytesMax(part), FIELD_BYTES_MAX)
 }
 
 export type AvroReader = (value: Buffer) => Fields

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { onwardTrace } from '../../support/telemetry/tracing'
+import { withResultVariables } from './exec-results'
 import { type Handler, type JobAttempt, PermanentError } from './handler'
 import { collect, collectEnd, resultOf } from './output'
 
@@ -16,9 +17,12 @@ export function execHandler(command: string): Handler {
   const groups = new Set<ChildProcess>()
   process.on('exit', () => groups.forEach((child) => signalGroup(child, 'SIGKILL')))
 
-  return async (job) => {
+  const run = async (job: JobAttempt, resultVariables: Record<string, string>): Promise<unknown> => {
+    // An abort while the results were being written has had no listener.
+    job.signal.throwIfAborted()
+    const env = { ...process.env, ...environmentOf(job), ...resultVariables }
     // Detached, so that it leads a process group, which can be ended whole.
-    const child = spawn(command, { shell: true, detached: true, env: { ...process.env, ...environmentOf(job) } })
+    const child = spawn(command, { shell: true, detached: true, env })
     // One that could not be started has no streams, and says why a moment later.
     if (child.pid === undefined) await once(child, 'spawn')
     const stdout = collect(child.stdout)
@@ -48,6 +52,7 @@ export function execHandler(command: string): Handler {
       if (!job.signal.aborted) groups.delete(child)
     }
   }
+  return (job) => withResultVariables(job, (variables) => run(job, variables))
 }
 
 /** A process that the command has left in the background holds its output open, and is not waited for. */
@@ -76,7 +81,6 @@ function environmentOf(job: JobAttempt): Record<string, string> {
     JOB_ATTEMPT: String(job.attempt),
     JOB_MAX_ATTEMPTS: String(job.maxAttempts),
     JOB_HEADERS: JSON.stringify(job.headers),
-    JOB_RESULTS: JSON.stringify(job.results),
     JOB_CHILDREN: JSON.stringify(job.children),
   }
 }

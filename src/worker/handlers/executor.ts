@@ -1,5 +1,6 @@
 import { LIMITS } from '../../model/limits'
 import { callHook } from '../../support/call-hook'
+import { stringifyExact } from '../../support/exact-json'
 import { CountingLog, type Logger, messageOf, ThrottledLog } from '../../support/logger'
 import { inSpan } from '../../support/telemetry/tracing'
 import { type AbortCause, type AttemptDetails, type HandlerResult, type PackedExecutions, unpack } from '../messages'
@@ -177,8 +178,8 @@ export class Executor {
   private encode(jobId: string, result: unknown): Pick<HandlerResult, 'result' | 'result_dropped'> | null {
     if (result === undefined) return null
     try {
-      const json = result instanceof JsonText ? result.text : JSON.stringify(result)
-      if (Buffer.byteLength(json) <= LIMITS.resultBytes) return { result: json }
+      const json = result instanceof JsonText ? result.text : stringifyExact(result)
+      if (json != null && Buffer.byteLength(json) <= LIMITS.resultBytes) return { result: json }
     } catch {
       // The work is done, so this must not fail the attempt.
     }

@@ -8,7 +8,7 @@ import { parseDuration } from '../../model/time/duration'
 export interface JobAttempt<Payload = unknown> {
   readonly jobId: string
   readonly type: string
-  /** Parsed by `JSON.parse`, which rounds very large integers. */
+  /** An integer beyond `Number.MAX_SAFE_INTEGER` is a BigInt, so that it keeps all its digits. */
   readonly payload: Payload
   /** The payload's JSON text, exactly as it was sent. */
   readonly rawPayload: string
@@ -19,9 +19,12 @@ export interface JobAttempt<Payload = unknown> {
   /** The same on every attempt of a run. A handler can run twice, so use it as an idempotency key. */
   readonly runKey: string
   readonly headers: Readonly<Record<string, string>>
-  /** For a job with `after`: what each of those jobs returned, by id. It has only the jobs that succeeded. */
+  /**
+   * For a job with `after`: what each of those jobs returned, by id. It has only the jobs that succeeded. Reading the
+   * result of one that is in `resultsOmitted` throws a PermanentError.
+   */
   readonly results: Readonly<Record<string, unknown>>
-  /** The jobs that succeeded, and are not in `results` since that would be over 64 KiB. Ask `client.result` for them. */
+  /** The jobs whose results were dropped, or did not fit in the 256 KiB of `results`. `client.result` has the latter. */
   readonly resultsOmitted: readonly string[]
   /** Under `ifFailed: 'run'`: the jobs in `after` that failed or were cancelled. */
   readonly failedDependencies: readonly string[]
@@ -83,9 +86,9 @@ export class RetryAfterError extends Error {
   }
 }
 
-/** A result that is JSON already, and must not be rewritten. */
+/** A result that is JSON already, and must not be rewritten. Null stands for one that was too long to keep. */
 export class JsonText {
-  constructor(readonly text: string) {}
+  constructor(readonly text: string | null) {}
 }
 
 /** What `snooze` returns. */

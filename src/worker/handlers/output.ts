@@ -19,9 +19,10 @@ export function collectEnd(stream: Readable, lengthMax: number): () => string {
   return () => end.trim().toWellFormed()
 }
 
-/** JSON is the result itself, other text is a string, and nothing is no result. */
+/** JSON is the result itself, other text is a string, and nothing is no result. Null is output that was too long. */
 export function resultOf(text: string | null): unknown {
-  if (!text) return undefined
+  if (text === null) return new JsonText(null)
+  if (text === '') return undefined
   try {
     JSON.parse(text)
     return new JsonText(text)

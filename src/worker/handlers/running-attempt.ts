@@ -3,7 +3,9 @@ import { NewCommand } from '../../client/job-input'
 import { endOfLogs } from '../../model/attempt-logs'
 import { EndedChildren } from '../../model/dependencies'
 import { runKey } from '../../model/events'
+import { parseExact } from '../../support/exact-json'
 import { AbortCause, AttemptDetails, ToEngine } from '../messages'
+import { dependencyResultsOf } from './dependency-results'
 import { FollowUpList } from './follow-ups'
 import { JobAttempt } from './handler'
 
@@ -49,6 +51,7 @@ export class RunningAttempt implements JobAttempt {
   readonly #id: number
   readonly #timeoutMs: number
   readonly #host: AttemptHost
+  readonly #rawResults: Readonly<Record<string, string>>
   /** Made on first use: it costs more than all the rest, and most handlers never ask. */
   #controller: AbortController | undefined
   #abortCause: AttemptAbortCause | undefined
@@ -75,13 +78,14 @@ export class RunningAttempt implements JobAttempt {
     this.#host = host
     this.jobId = jobId
     this.type = type
-    this.payload = JSON.parse(rawPayload)
+    this.payload = parseExact(rawPayload)
     this.scheduledTime = new Date(scheduledTime)
     this.attempt = attempt
     this.maxAttempts = maxAttempts
     this.runKey = runKey(jobId, scheduledTime)
     this.headers = headers ?? {}
-    this.results = waitFields?.results ? parseResults(waitFields.results) : NO_RESULTS
+    this.results = waitFields?.results ? dependencyResultsOf(waitFields) : NO_RESULTS
+    this.#rawResults = waitFields?.results ?? NO_RESULTS
     this.resultsOmitted = waitFields?.results_omitted ?? NO_JOB_IDS
     this.failedDependencies = waitFields?.failed_dependencies ?? NO_JOB_IDS
     this.children = waitFields?.children ?? null
@@ -118,6 +122,11 @@ export class RunningAttempt implements JobAttempt {
     return (attempt as RunningAttempt).#timeoutMs
   }
 
+  /** JSON text, by job id. */
+  static rawResultsOf(attempt: JobAttempt): Readonly<Record<string, string>> {
+    return (attempt as RunningAttempt).#rawResults
+  }
+
   static abort(attempt: RunningAttempt, cause: AttemptAbortCause): void {
     attempt.#abortCause = cause
     attempt.#controller ??= new AbortController()
@@ -128,8 +137,4 @@ export class RunningAttempt implements JobAttempt {
     attempt.#hasEnded = true
     return { logs: attempt.#logs, follow_ups: attempt.#followUps?.toString() }
   }
-}
-
-function parseResults(results: Record<string, string>): Record<string, unknown> {
-  return Object.fromEntries(Object.entries(results).map(([jobId, json]) => [jobId, JSON.parse(json)]))
 }
