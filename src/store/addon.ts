@@ -14,6 +14,9 @@ interface Addon {
   db_open(db: unknown, directory: string, options: object, callback: Callback): void
   db_close(db: unknown, callback: Callback): void
   db_get_many(db: unknown, keys: readonly string[], options: object, callback: Callback<[(Buffer | undefined)[]]>): void
+  /** It reports no failure, except in the property `rocksdb.background-errors`. */
+  db_compact_range(db: unknown, from: Buffer, through: Buffer, callback: Callback): void
+  db_get_property(db: unknown, name: string): string
   batch_init(db: unknown): unknown
   batch_put(batch: unknown, key: string, value: Buffer): void
   batch_del(batch: unknown, key: string): void

@@ -1,13 +1,18 @@
 import { randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
+import { readdir, rm } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
-import { rocksLocation } from './rocks-store'
+import { RocksLocation } from './rocks-location'
 import { DamagedStore, LockedStore, type Store, type StoreLocation } from './store'
+import { withWriteChain } from './write-chain'
 
 const INSTANCE_ID_KEY = 'instance-id'
 
 /** A server's directory: a store for each shard, and one more whose lock keeps other servers out. */
 export class DataDirectory {
+  /** Those of the shards. */
+  readonly locations: RocksLocation[] = []
+
   private constructor(
     readonly path: string,
     /** Stays the same across restarts, which is how a server keeps its place in the group. */
@@ -17,7 +22,7 @@ export class DataDirectory {
 
   static async open(directory: string): Promise<DataDirectory> {
     const path = resolve(directory)
-    const location = rocksLocation(join(path, 'server'))
+    const location = new RocksLocation(join(path, 'server'))
     const lockDirectory = async (): Promise<DataDirectory> => {
       const store = await location.open()
       try {
@@ -46,7 +51,15 @@ export class DataDirectory {
   }
 
   locationOf(shard: number, storeCount: () => number): StoreLocation {
-    return rocksLocation(this.pathOf(shard), storeCount)
+    return withWriteChain((this.locations[shard] ??= new RocksLocation(this.pathOf(shard), storeCount)))
+  }
+
+  /** Deletes the stores that no shard will open: half-deleted ones, and those of an earlier, larger namespace. */
+  async removeLeftovers(shardCount: number): Promise<void> {
+    for (const name of await readdir(this.path)) {
+      const [, shard, isDiscarded] = /^shard-(\d+)(\.discarded)?$/.exec(name) ?? []
+      if (isDiscarded || Number(shard) >= shardCount) await rm(join(this.path, name), { recursive: true, force: true })
+    }
   }
 
   hasStore(shard: number): boolean {

@@ -1,54 +1,53 @@
-import { mkdir, rename, rm } from 'node:fs/promises'
 import { addon } from './addon'
-import { type WriteBatch, DamagedStore, LockedStore, type Store, type StoredRow, type StoreLocation } from './store'
+import { type WriteBatch, DamagedStore, LockedStore, type Store, type StoredRow } from './store'
 
-const MIB = 1024 * 1024
 const OPTIONS = {
   createIfMissing: true,
   blockSize: 16 * 1024,
   infoLogLevel: 'warn',
 }
-const SCAN_CHUNK_BYTES = MIB
+const SCAN_CHUNK_BYTES = 1024 * 1024
+/** A line of the property `rocksdb.sstables` has a table's number, and later its first key in hexadecimal. */
+const TABLE_LINE = /^ (\d+):[^']*'([0-9A-F]*)'/gm
 
-/**
- * The total for all of a server's stores. This RocksDB binding cannot share buffers or a cache, so each store gets a
- * fixed share when it opens.
- */
-const BUDGET = { writeBufferSize: 192 * MIB, cacheSize: 96 * MIB, maxOpenFiles: 3072 }
-/**
- * How many shares the budget is split into. A larger share would make a restart replay more, and a smaller share would
- * flush constantly.
- */
-const PARTS = { min: 12, max: 96 }
-
-/** `storeCount` tells how many stores share the budget with this one. */
-export function rocksLocation(directory: string, storeCount = (): number => 1): StoreLocation {
-  const discarded = `${directory}.discarded`
-  return {
-    async open() {
-      await mkdir(directory, { recursive: true })
-      const database = addon.db_init()
-      const parts = Math.min(Math.max(storeCount(), PARTS.min), PARTS.max)
-      const share = Object.entries(BUDGET).map(([name, whole]) => [name, Math.floor(whole / parts)] as const)
-      await call((done) => addon.db_open(database, directory, { ...OPTIONS, ...Object.fromEntries(share) }, done))
-      return new RocksStore(database)
-    },
-    async wipe() {
-      // Moved aside first, so that a crash cannot leave half a store that still opens.
-      await rm(discarded, { recursive: true, force: true })
-      await mkdir(directory, { recursive: true })
-      await rename(directory, discarded)
-      await rm(discarded, { recursive: true })
-    },
-  }
-}
+/** How much memory and how many files one store may use. */
+export type StoreBudget = Record<'writeBufferSize' | 'cacheSize' | 'maxOpenFiles', number>
 
 /** Calls the native addon directly, because the package's JavaScript layer costs a callback for every row. */
-class RocksStore implements Store {
+export class RocksStore implements Store {
   /** Batches are reused, since a batch frees its native memory only when it is garbage collected. */
   private readonly spareBatches: unknown[] = []
+  private failure: Error | null = null
+  private isClosed = false
 
-  constructor(private readonly database: unknown) {}
+  private constructor(private readonly database: unknown) {}
+
+  static async open(directory: string, budget: StoreBudget): Promise<RocksStore> {
+    const database = addon.db_init()
+    await call((done) => addon.db_open(database, directory, { ...OPTIONS, ...budget }, done))
+    return new RocksStore(database)
+  }
+
+  get isUsable(): boolean {
+    return !this.isClosed && !this.hasFailed
+  }
+
+  get hasFailed(): boolean {
+    return this.failure !== null
+  }
+
+  /** Makes every later scan and write throw the error. */
+  fail(error: Error): void {
+    this.failure ??= error
+  }
+
+  /** The files that hold the store's rows now, apart from the write-ahead log. */
+  tables(): { fileName: string; firstKeyHex: string }[] {
+    return Array.from(this.property('sstables').matchAll(TABLE_LINE), ([, number, firstKeyHex]) => ({
+      fileName: `${number!.padStart(6, '0')}.sst`,
+      firstKeyHex: firstKeyHex!,
+    }))
+  }
 
   async getMany(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
     if (keys.length === 0) return []
@@ -59,6 +58,7 @@ class RocksStore implements Store {
   }
 
   async scan(from: string, to: string, bytesMax: number): Promise<{ rows: StoredRow[]; isComplete: boolean }> {
+    if (this.failure) throw this.failure
     const highWaterMark = Math.min(bytesMax, SCAN_CHUNK_BYTES)
     const options = {
       gte: from,
@@ -102,7 +102,12 @@ class RocksStore implements Store {
         return batch
       },
       write: async () => {
-        await call((done) => addon.batch_write(native, { sync: false }, done))
+        if (this.failure) throw this.failure
+        await call((done) => addon.batch_write(native, { sync: false }, done)).catch((error: Error) => {
+          // RocksDB would take further writes, and put them behind a torn record that its recovery may not get past.
+          this.fail(error)
+          throw error
+        })
         addon.batch_clear(native)
         this.spareBatches.push(native)
       },
@@ -110,8 +115,30 @@ class RocksStore implements Store {
     return batch
   }
 
+  /**
+   * Empties the write-ahead log, and merges each deletion with the row that it deletes. It goes a table at a time, since
+   * closing the store must wait for the range that is under way.
+   */
+  async compact(): Promise<void> {
+    if (!this.isUsable) return
+    const errorsBefore = this.property('background-errors')
+    const firstKeys = this.tables().map(({ firstKeyHex }) => firstKeyHex)
+    const bounds = [...new Set(['00', ...firstKeys, 'FF'])].sort().map((hex) => Buffer.from(hex, 'hex'))
+    for (let at = 1; at < bounds.length && this.isUsable; at++) {
+      await call((done) => addon.db_compact_range(this.database, bounds[at - 1]!, bounds[at]!, done))
+      if (this.isUsable && this.property('background-errors') !== errorsBefore) {
+        this.fail(new DamagedStore('it could not be compacted'))
+      }
+    }
+  }
+
   async close(): Promise<void> {
+    this.isClosed = true
     await call((done) => addon.db_close(this.database, done))
+  }
+
+  private property(name: string): string {
+    return addon.db_get_property(this.database, `rocksdb.${name}`)
   }
 }
 

@@ -12,7 +12,7 @@ export interface StoredRow {
 /** Rows to write to a store. `add` copies the rows, so the caller's buffers can be garbage collected. */
 export interface WriteBatch {
   add(rows: readonly RowWrite[]): WriteBatch
-  /** Writes atomically and in order. A machine crash can lose the latest batches, but never part of a batch. */
+  /** Writes atomically and in order. A machine crash can lose any of the latest batches, but never part of a batch. */
   write(): Promise<void>
 }
 

@@ -35,7 +35,11 @@ test.each(CASES)(
       await worker.start()
       await (format === 1 ? finishJobs(client) : finishFormat2Features(client, place, () => finishJobs(client)))
       expect((await tools.read('orders')).map(({ key, value }) => `${key} ${value}`)).toEqual(['k later'])
-      expect(logger.entries.filter(({ level, message }) => level === 'error' || /rebuild/.test(message))).toEqual([])
+      // A store that cannot show that it has no hole is rebuilt. Nothing else is.
+      const rebuilds = logger.entries.filter(({ message }) => /rebuilding.*no record of its writes/.test(message))
+      expect(logger.entries.filter(({ level, message }) => level === 'error' || /rebuild/.test(message))).toEqual(
+        rebuilds,
+      )
     } finally {
       await Promise.all([worker.stop(), server.stop(), client.close()])
       tools.close()

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
 import { Names } from '../../src/protocol/names'
 import { KafkaLog } from '../../src/server/kafka-log'
-import { rocksLocation } from '../../src/store/rocks-store'
+import { RocksLocation } from '../../src/store/rocks-location'
 import { Broker } from '../simulation/broker'
 import { Disk } from '../simulation/disk'
 import { SimulatedLog } from '../simulation/log'
@@ -93,7 +93,7 @@ describe.each(Object.keys(LOGS))('the %s log', (kind) => {
 })
 
 const HOMES = {
-  RocksDB: () => rocksLocation(join(process.env.TEST_DIRECTORY, uniqueName())),
+  RocksDB: () => new RocksLocation(join(process.env.TEST_DIRECTORY, uniqueName())),
   simulated: () => new Disk().home(soon),
 }
 

@@ -1,14 +1,20 @@
-const UNSYNCED_WRITES_MAX = 5
+import { withWriteChain } from '../../src/store/write-chain'
+
+const UNSYNCED_WRITES_MAX = 10
 
 /** One store's files, which outlive the processes that open them. */
 export class Disk {
   rows = new Map()
   isFull = false
-  /** For each of the latest writes, what it replaced. */
+  /** For each of the latest writes, its rows and what they replaced. */
   #unsynced = []
 
-  /** The StoreHome that a process sees. `access(action)` may delay the action, or crash the process. */
+  /** The StoreLocation that a shard sees. `access(action)` may delay the action, or crash the process. */
   home(access) {
+    return withWriteChain(this.bareLocation(access))
+  }
+
+  bareLocation(access) {
     const store = {
       getMany: (keys) =>
         keys.length === 0 ? Promise.resolve([]) : access(() => keys.map((key) => this.rows.get(key))),
@@ -28,14 +34,18 @@ export class Disk {
     this.#unsynced = []
   }
 
-  /** As a power cut does. */
-  loseLatestWrites(count) {
-    for (const replaced of this.#unsynced.splice(-count).reverse()) this.#put(replaced.reverse())
+  /** As a power cut does. If the `kept` writes after the lost ones have reached the disk, that leaves a hole. */
+  loseLatestWrites(count, kept = 0) {
+    const undone = this.#unsynced.splice(-count - kept)
+    for (const { replaced } of undone.toReversed()) this.#put(replaced.reverse())
+    for (const { rows } of undone.slice(count)) this.#put(rows)
+    this.#unsynced = []
   }
 
   damage(random) {
-    if (this.rows.size === 0) return
-    const [key, value] = random.pick([...this.rows])
+    const rows = [...this.rows].filter(([, value]) => value.length > 0)
+    if (rows.length === 0) return
+    const [key, value] = random.pick(rows)
     const damaged = Buffer.from(value)
     damaged[random.between(0, value.length - 1)] ^= 1 << random.between(0, 7)
     this.rows.set(key, damaged)
@@ -43,7 +53,7 @@ export class Disk {
 
   #write(rows) {
     if (this.isFull) throw new Error('No space left on device')
-    this.#unsynced = [...this.#unsynced.slice(1 - UNSYNCED_WRITES_MAX), this.#put(rows)]
+    this.#unsynced = [...this.#unsynced.slice(1 - UNSYNCED_WRITES_MAX), { rows, replaced: this.#put(rows) }]
   }
 
   #put(rows) {

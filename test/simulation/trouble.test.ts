@@ -148,6 +148,19 @@ test('a store that is ahead of its changelog is rebuilt', async () => {
   expect(dispatchedIds()).toEqual(['kept', 'read-again'])
 })
 
+test.each(['owner', 'standby'])('a hole in the store of the %s is noticed, and loses no job', async (role) => {
+  story = new Scenario({ serverCount: 2 })
+  const server = story.world.servers[role === 'owner' ? 0 : 1]
+  for (const jobId of ['before', 'in the hole', 'after']) await story.send({ type: 'email', delay: '5s' }, jobId)
+  story.world.crashAndRestart(server, 100)
+  server.disks[0].loseLatestWrites(1, 1)
+  await story.wait('1s')
+  expect(logged('warn')).toEqual([expect.stringContaining('some of its writes are missing')])
+  story.world.assign(0, server)
+  await story.wait('5s')
+  expect(dispatchedIds()).toEqual(['before', 'in the hole', 'after'])
+})
+
 test('a full disk stops the shard, says so, and loses nothing', async () => {
   await story.send({ type: 'email', delay: '1s' }, 'before')
   story.server.disks[0].isFull = true

@@ -92,7 +92,7 @@ deploymentTest('the log cleaner removes a deleted job from the changelog', async
   expect(await client.get('erased')).toBeNull()
   expect((await http(server, 'GET', '/jobs')).json.jobs).toMatchObject([{ job_id: 'kept' }])
   expect((await http(server, 'GET', '/dead')).json.runs).toMatchObject([{ job_id: 'kept' }])
-  expect(await tools.admin.topicConfig(topic, 'max.compaction.lag.ms')).toBe('604800000')
+  expect(await tools.admin.topicConfig(topic, 'max.compaction.lag.ms')).toBe('259200000')
   // With a dirty ratio of 1, the lag alone makes the cleaner run.
   const configs = { 'cleanup.policy': 'compact', 'min.cleanable.dirty.ratio': '1.0', 'max.compaction.lag.ms': '200' }
   await server.stop()

@@ -6,6 +6,7 @@ import type { Role } from '../../shard/health'
 import { Shard } from '../../shard/shard'
 import type { DataDirectory } from '../../store/data-directory'
 import { systemClock } from '../../support/clock'
+import { purgeStores } from '../store-purger'
 import { type Assignment, assignShards, type Candidate } from './assignment'
 import { Departures } from './departures'
 
@@ -29,6 +30,7 @@ export class Ownership {
   readonly departures = new Departures()
   readonly shards: Shard[]
   private readonly member: GroupMember
+  private readonly stopping = new AbortController()
   private assignment: Assignment | null = null
   private generation = -1
   private joinCount = 0
@@ -99,7 +101,9 @@ export class Ownership {
   }
 
   start(): void {
+    const { cluster, directory, environment } = this.options
     this.member.start()
+    void purgeStores(cluster, environment, directory, this.stopping.signal)
   }
 
   /** Call this whenever the config topic has changed. */
@@ -108,6 +112,7 @@ export class Ownership {
   }
 
   async stop(): Promise<void> {
+    this.stopping.abort()
     // Leaving first lets the others start their rebalance while these shards still work.
     await this.member.leave()
     this.assignment = null
