@@ -16,7 +16,7 @@ export interface TypeSettings {
   events?: 'all' | 'outcomes'
   /** Due runs wait in the servers until workers are ready, so that keys take turns and priorities count. */
   paced?: boolean
-  /** Limits for each key. They make the type paced. A new value replaces the old one as a whole. */
+  /** Limits for each key. They make the type paced. A change keeps the members that it leaves out, and null clears one. */
   perKey?: PerKey | null
 }
 
@@ -26,7 +26,7 @@ export interface PerKey {
   /** Such as `'10/s'`. */
   rate?: string | null
   /** One job at a time, in order. With `'strict'`, a run that fails for good holds its key until it is retried or dismissed. */
-  ordered?: boolean | 'strict'
+  ordered?: boolean | 'strict' | null
 }
 
 /** One key's own settings. A limit that is null is the type's `perKey` one. */

@@ -20,8 +20,12 @@ export class KeyOverrides {
     return this.byType.get(type)?.get(key) ?? DEFAULT_KEY_SETTINGS
   }
 
+  settingsByKey(type: string): ReadonlyMap<string, KeySettings> {
+    return this.byType.get(type) ?? new Map()
+  }
+
   keysOf(type: string): string[] {
-    return [...(this.byType.get(type)?.keys() ?? [])]
+    return [...this.settingsByKey(type).keys()]
   }
 
   change(type: string, key: string, changes: Partial<KeySettings>): void {

@@ -55,19 +55,25 @@ export function hasDefaultKeySettings(settings: KeySettings): boolean {
   return KEY_SETTING_NAMES.every((name) => settings[name] === DEFAULT_KEY_SETTINGS[name])
 }
 
-export function readPerKey(value: unknown): PerKey {
+export function hasKeyLimits(perKey: PerKey | null): boolean {
+  return perKey !== null && Object.values(perKey).some(Boolean)
+}
+
+/** A member that is left out keeps its `current` value, and one that is null is cleared. */
+export function readPerKey(value: unknown, current: PerKey | null): PerKey {
   if (!isObject(value)) {
     throw invalidField('per_key', `expected an object like {"concurrency":1}, got ${quote(value)}`)
   }
   refuseUnknown(value, ['concurrency', 'rate', 'ordered'], 'per_key.')
-  const ordered = value.ordered ?? false
+  const member = (name: keyof PerKey): unknown => (value[name] === undefined ? current?.[name] : value[name]) ?? null
+  const [givenConcurrency, rate, ordered] = [member('concurrency'), member('rate'), member('ordered') ?? false]
   if (typeof ordered !== 'boolean' && ordered !== 'strict') {
     throw invalidField('per_key.ordered', `expected true, false or "strict", got ${quote(ordered)}`)
   }
   const concurrency =
-    value.concurrency == null ? null : KEY_READERS.concurrency('per_key.concurrency', value.concurrency)
+    givenConcurrency === null ? null : KEY_READERS.concurrency('per_key.concurrency', givenConcurrency)
   if (ordered && (concurrency ?? 1) > 1) {
-    throw invalidField('per_key.concurrency', 'must be 1 or left out, since an ordered key runs one job at a time')
+    throw invalidField('per_key.concurrency', 'must be 1 or null, since an ordered key runs one job at a time')
   }
-  return { concurrency, rate: value.rate == null ? null : KEY_READERS.rate('per_key.rate', value.rate), ordered }
+  return { concurrency, rate: rate === null ? null : KEY_READERS.rate('per_key.rate', rate), ordered }
 }

@@ -1,9 +1,10 @@
 // A type's settings other than its pause, spelled as in `PATCH /types/{type}`.
 import { quote } from '../support/invalid-value'
+import { counted } from '../support/plural'
 import { readDuration, readFlag, readInteger } from './field-readers'
-import { type PerKey, readPerKey } from './key-settings'
+import { hasKeyLimits, type KeySettings, type PerKey, readPerKey } from './key-settings'
 import { LIMITS } from './limits'
-import { invalidField } from './rejection'
+import { invalidField, Rejection } from './rejection'
 import { formatDuration } from './time/duration'
 import { readRate } from './time/rate'
 
@@ -36,7 +37,7 @@ export const DEFAULT_TYPE_SETTINGS: TypeSettings = {
 export const TYPE_SETTING_NAMES = Object.keys(DEFAULT_TYPE_SETTINGS) as (keyof TypeSettings)[]
 
 /** Each returns the value to keep, and throws a Rejection if it is not valid for its setting. */
-const READERS: Record<keyof TypeSettings, (value: unknown) => unknown> = {
+const READERS: Record<keyof TypeSettings, (value: unknown, current: TypeSettings) => unknown> = {
   rate(value) {
     readRate('rate', value)
     return value
@@ -51,21 +52,47 @@ const READERS: Record<keyof TypeSettings, (value: unknown) => unknown> = {
     throw invalidField('events', `expected "all" or "outcomes", got ${quote(value)}`)
   },
   paced: (value) => readFlag('paced', value),
-  per_key: readPerKey,
+  per_key: (value, current) => readPerKey(value, current.per_key),
 }
 
 /** Checks the settings that are given, and leaves out the rest. Null stands for a setting's default. */
-export function readTypeSettings(values: Record<string, unknown>): Partial<TypeSettings> {
+export function readTypeSettings(
+  values: Record<string, unknown>,
+  current = DEFAULT_TYPE_SETTINGS,
+): Partial<TypeSettings> {
   const given = TYPE_SETTING_NAMES.filter((name) => values[name] !== undefined)
   return Object.fromEntries(
-    given.map((name) => [name, values[name] === null ? DEFAULT_TYPE_SETTINGS[name] : READERS[name](values[name])]),
+    given.map((name) => [
+      name,
+      values[name] === null ? DEFAULT_TYPE_SETTINGS[name] : READERS[name](values[name], current),
+    ]),
   )
 }
 
-/** Throws a Rejection if the changes ask for a type that is not paced, and would leave it limits for each key. */
-export function refuseUnpacedKeyLimits(current: TypeSettings, changes: Partial<TypeSettings>): void {
-  if (changes.paced !== false || { ...current, ...changes }.per_key === null) return
-  throw invalidField('paced', 'cannot be false while the type has per_key: set that to null too')
+/** The settings that a request changes. Throws a Rejection if one is invalid, or does not go with the `current` ones. */
+export function readTypeChanges(values: Record<string, unknown>, current: TypeSettings): Partial<TypeSettings> {
+  const changes = readTypeSettings(values, current)
+  if (changes.paced !== false) return changes
+  if (hasKeyLimits({ ...current, ...changes }.per_key)) {
+    throw invalidField('paced', 'cannot be false while the type has per_key: set that to null too')
+  }
+  // Even with all its members cleared, `per_key` would keep the type paced.
+  return { ...changes, per_key: null }
+}
+
+export function endsPacing(current: TypeSettings, changes: Partial<TypeSettings>): boolean {
+  return isPaced(current) && !isPaced({ ...current, ...changes })
+}
+
+/** Call it before a type's pacing ends. Only pacing holds a paused key's runs, so they would all start. */
+export function refuseWhileKeysArePaused(type: string, keys: ReadonlyMap<string, KeySettings>): void {
+  const pausedKeys = [...keys].flatMap(([key, { paused }]) => (paused ? key : []))
+  if (pausedKeys.length === 0) return
+  throw new Rejection(
+    'conflict',
+    `this would end the pacing of the type ${type}, and run the jobs of ${counted(pausedKeys.length, 'paused key')}, ` +
+      `such as ${quote(pausedKeys[0])}: resume those keys first, or keep the type paced with paced: true`,
+  )
 }
 
 /** Whether the type's due runs wait in their shards until workers are ready for them. */

@@ -46,12 +46,7 @@ async function currentState(shard: MemoryShard, desired: DesiredState, prunes: b
   return {
     retentionMs: shard.retentionMs,
     types: new Map(Array.from(types, ([type, config]) => [type, viewOfTypeConfig(type, config)])),
-    keys: new Map(
-      Array.from(desired.types.keys(), (type) => [
-        type,
-        new Map(keys.keysOf(type).map((key) => [key, keys.of(type, key)])),
-      ]),
-    ),
+    keys: new Map(Array.from(desired.types.keys(), (type) => [type, keys.settingsByKey(type)])),
     calendars: new Map(Array.from(calendars.byName, ([name, { view }]) => [name, view])),
     jobs,
     unlisted: [...jobs.values()].filter(({ job_id }) => !desired.jobs.has(job_id)),

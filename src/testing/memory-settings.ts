@@ -4,7 +4,13 @@ import { readKey } from '../model/job-id'
 import { KEY_SETTING_NAMES, readKeySettings } from '../model/key-settings'
 import { DEFAULT_TYPE_CONFIG, withPause } from '../model/live-config'
 import { notPaced } from '../model/rejection'
-import { isPaced, readTypeSettings, refuseUnpacedKeyLimits, TYPE_SETTING_NAMES } from '../model/type-settings'
+import {
+  endsPacing,
+  isPaced,
+  readTypeChanges,
+  refuseWhileKeysArePaused,
+  TYPE_SETTING_NAMES,
+} from '../model/type-settings'
 import type { MemoryShard } from './memory-shard'
 
 type Values = Record<string, unknown>
@@ -19,11 +25,11 @@ export class MemorySettings {
   ) {}
 
   async changeType(type: string, values: Values): Promise<void> {
-    const { types } = this.shard.config
+    const { types, keys } = this.shard.config
     refuseUnknown(values, ['paused', ...TYPE_SETTING_NAMES])
     const current = types.get(readType(type)) ?? DEFAULT_TYPE_CONFIG
-    const settings = readTypeSettings(values)
-    refuseUnpacedKeyLimits(current, settings)
+    const settings = readTypeChanges(values, current)
+    if (endsPacing(current, settings)) refuseWhileKeysArePaused(type, keys.settingsByKey(type))
     const paused = values.paused === undefined ? current.isPaused : readFlag('paused', values.paused ?? false)
     types.set(type, {
       ...current,

@@ -74,6 +74,18 @@ deploymentTest('bad settings and priorities are refused with what to do', async 
   ])
 })
 
+deploymentTest('a change to per_key keeps the members that it leaves out', async (deployment) => {
+  const { url } = await deployment.server()
+  const { operations } = deployment.client
+  await Promise.all(
+    [{ ordered: true }, { rate: '5/s' }, { concurrency: 1 }].map((perKey) => operations.setType('hook', { perKey })),
+  )
+  const changed = await new CliProcess(['types', 'hook', '--key-concurrency', 'none', '--json', '--url', url]).output()
+  expect(JSON.parse(changed).per_key).toEqual({ ordered: true, rate: '5/s', concurrency: null })
+  await operations.apply({ types: { hook: { perKey: { concurrency: 2 } } } })
+  expect(await operations.types()).toMatchObject([{ perKey: { ordered: false, rate: null, concurrency: 2 } }])
+})
+
 deploymentTest('a snooze, an error and a 429 can each hold a whole key', async (deployment) => {
   await deployment.server()
   const { client } = deployment
@@ -160,6 +172,9 @@ deploymentTest(
     expect(most.held).toBeUndefined()
     expect(Math.max(most.acme, most.globex)).toBeLessThanOrEqual(2)
 
+    await expect(client.operations.setType('hook', { perKey: null })).rejects.toMatchObject({ code: 'conflict' })
+    await expect(client.operations.apply({ types: { hook: {} } }, { dryRun: true })).rejects.toThrow('1 paused key')
+    await client.operations.setKey('hook', 'held', { paused: false })
     await client.operations.setType('hook', { perKey: null })
     await deployment.seen({ event: 'run.succeeded' }, 60)
     expect(most.all).toBe(3)

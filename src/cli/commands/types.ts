@@ -1,5 +1,4 @@
 import type { Command } from 'commander'
-import type { Operations } from '../../client/operations'
 import type { PerKey, TypeSettings } from '../../client/type-settings'
 import { COUNT_NAMES } from '../../model/stats'
 import { EVENT_LEVELS } from '../../model/type-settings'
@@ -85,7 +84,7 @@ async function types(type: string | undefined, flags: TypesFlags): Promise<void>
     lead: nullIfNone(lead),
     events,
     paced,
-    perKey: await perKeyOf(operations, type, flags),
+    perKey: perKeyOf(flags),
   }
   if (Object.values(changes).some((value) => value !== undefined)) {
     if (type === undefined) throw new UsageError('name the type to change')
@@ -130,19 +129,9 @@ async function types(type: string | undefined, flags: TypesFlags): Promise<void>
   )
 }
 
-/** The server replaces `per_key` as a whole, but each flag changes only its own part. */
-async function perKeyOf(
-  operations: Operations,
-  type: string | undefined,
-  flags: TypesFlags,
-): Promise<PerKey | null | undefined> {
-  const { keyRate, keyConcurrency, ordered, paced } = flags
+function perKeyOf({ keyRate, keyConcurrency, ordered, paced }: TypesFlags): PerKey | null | undefined {
   if ((keyRate ?? keyConcurrency ?? ordered) === undefined) return paced === false ? null : undefined
-  const perKey = { ...(await operations.types()).find((other) => other.type === type)?.perKey }
-  if (keyRate !== undefined) perKey.rate = nullIfNone(keyRate)
-  if (keyConcurrency !== undefined) perKey.concurrency = nullIfNone(keyConcurrency)
-  if (ordered !== undefined) perKey.ordered = ORDERS[ordered]
-  return perKey
+  return { rate: nullIfNone(keyRate), concurrency: nullIfNone(keyConcurrency), ordered: ordered && ORDERS[ordered] }
 }
 
 function pacingText({ paced, perKey }: Pick<TypeSettings, 'paced' | 'perKey'>): string {

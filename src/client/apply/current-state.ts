@@ -5,6 +5,7 @@ import type { JobView } from '../../model/job-view'
 import type { KeySettings } from '../../model/key-settings'
 import type { ClusterView, TypeView } from '../../model/overview'
 import { parseDuration } from '../../model/time/duration'
+import { DEFAULT_TYPE_SETTINGS, endsPacing } from '../../model/type-settings'
 import { rawPayloadOf } from '../../protocol/job-json'
 import { listCalendarViews } from '../calendars'
 import { callJson, fetchJob, fetchKeySettings, jobPages, type Servers } from '../servers'
@@ -16,8 +17,8 @@ const READS_AT_ONCE = 50
 export interface CurrentState {
   retentionMs: number
   types: Map<string, Omit<TypeView, 'counts'>>
-  /** By type, and then by key. Only for the types whose keys the desired state names. */
-  keys: Map<string, Map<string, KeySettings>>
+  /** By type, and then by key. Only for the types whose keys the desired state names, or whose pacing it ends. */
+  keys: Map<string, ReadonlyMap<string, KeySettings>>
   calendars: Map<string, CalendarView>
   /** Those that the desired state names. */
   jobs: Map<string, JobView>
@@ -49,8 +50,9 @@ export async function readCurrentState(
   }
   const jobIds = [...desired.jobs.keys()]
   while (jobIds.length > 0) await Promise.all(jobIds.splice(-READS_AT_ONCE).map(readJob))
-  for (const [type, { keys }] of desired.types) {
-    if (keys.size > 0) state.keys.set(type, await fetchKeySettings(servers, type))
+  for (const [type, { keys, settings }] of desired.types) {
+    const isEndOfPacing = endsPacing(state.types.get(type) ?? DEFAULT_TYPE_SETTINGS, settings)
+    if (keys.size > 0 || isEndOfPacing) state.keys.set(type, await fetchKeySettings(servers, type))
   }
   if (!prunes) return state
   for await (const page of jobPages(servers, { prefix: desired.prefix!, status: UNFINISHED_STATUSES.join() })) {

@@ -12,8 +12,7 @@ import { invalidField, Rejection } from '../../model/rejection'
 import {
   DEFAULT_TYPE_SETTINGS,
   isPaced,
-  readTypeSettings,
-  refuseUnpacedKeyLimits,
+  readTypeChanges,
   TYPE_SETTING_NAMES,
   type TypeSettings,
 } from '../../model/type-settings'
@@ -119,9 +118,7 @@ export function readDesiredState(document: StateDocument, now: number): DesiredS
 function readTypeEntry({ placeOf, read }: Entry): DesiredType {
   const { values } = read()
   refuseUnknown(values, ['paused', 'keys', ...TYPE_SETTING_NAMES])
-  const given = readTypeSettings(values)
-  refuseUnpacedKeyLimits(DEFAULT_TYPE_SETTINGS, given)
-  const settings = { ...DEFAULT_TYPE_SETTINGS, ...given }
+  const settings = { ...DEFAULT_TYPE_SETTINGS, ...readTypeChanges(values, DEFAULT_TYPE_SETTINGS) }
   const keys = values.keys ?? {}
   if (!isObject(keys)) throw invalidField('keys', `expected a map from each key to its settings, got ${quote(keys)}`)
   if (values.keys != null && !isPaced(settings)) {

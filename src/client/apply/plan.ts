@@ -9,7 +9,7 @@ import { invalidField, notPaced } from '../../model/rejection'
 import { recurrenceOf, timezoneOf } from '../../model/schedule'
 import { scheduleWarnings } from '../../model/schedule-preview'
 import { formatDuration } from '../../model/time/duration'
-import { DEFAULT_TYPE_SETTINGS, isPaced } from '../../model/type-settings'
+import { DEFAULT_TYPE_SETTINGS, endsPacing, isPaced, refuseWhileKeysArePaused } from '../../model/type-settings'
 import { quote } from '../../support/invalid-value'
 import { isSameJson } from '../../support/raw-json'
 import { calendarPath } from '../calendars'
@@ -84,6 +84,7 @@ export function publicPlanOf({ changes, warnings }: Plan): Plan {
 
 function typeChanges(type: string, { settings, keys }: DesiredType, current: CurrentState): PlannedChange[] {
   const before = current.types.get(type) ?? { ...DEFAULT_TYPE_SETTINGS, paused: false }
+  if (endsPacing(before, settings)) refuseWhileKeysArePaused(type, current.keys.get(type)!)
   return [
     ...settingsChange('type', type, before, settings, { method: 'PATCH', path: typePath(type) }),
     ...[...keys].flatMap(([key, own]) =>

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact'
+import { hasKeyLimits } from '../../model/key-settings'
 import type { KeyView, TypeView } from '../../model/overview'
-import { get, send } from '../state/api'
+import { send } from '../state/api'
 import { type Query, withQuery } from '../state/location'
 import { Action, Ask } from './actions'
 import { changesOf, Choice, Field, wholeNumberOr } from './forms'
@@ -56,13 +57,6 @@ const ORDERS = { no: 'Any order', yes: 'One at a time, in order', strict: 'In or
 
 const NO_KEY_LIMITS = { rate: null, concurrency: null, ordered: false }
 
-/** `per_key` is replaced as a whole, so the changes are made to the latest value, which a colleague may have edited. */
-async function changedKeyLimits(type: string, changes: object): Promise<object | null> {
-  const { types } = await get<{ types: TypeSettingsView[] }>('types?counts=false')
-  const limits = { ...types.find((view) => view.type === type)?.per_key, ...changes }
-  return Object.values(limits).some(Boolean) ? limits : null
-}
-
 export function EditTypeSettings({ type, lead, events, paced, per_key: perKey }: TypeSettingsView): JSX.Element {
   const { rate, concurrency, ordered } = { ...NO_KEY_LIMITS, ...perKey }
   const perform = async (values: Query): Promise<string> => {
@@ -82,7 +76,7 @@ export function EditTypeSettings({ type, lead, events, paced, per_key: perKey }:
         ordered: values.ordered === 'strict' ? 'strict' : values.ordered === 'yes',
       },
     )
-    const per_key = Object.keys(keyChanges).length > 0 ? await changedKeyLimits(type, keyChanges) : undefined
+    const per_key = Object.keys(keyChanges).length > 0 ? keyChanges : undefined
     await changeType(type, { paced: newPaced, lead: newLead, events: newEvents, per_key })
     return `The settings of ${type} are saved.`
   }
@@ -166,7 +160,7 @@ export function settingsText({ rate, concurrency, lead, events, paced, per_key: 
     lead && `lead ${lead}`,
     events === 'outcomes' && 'outcomes only',
     paced && 'paced',
-    perKey && `each key: ${keyLimits.filter(Boolean).join(', ')}`,
+    hasKeyLimits(perKey) && `each key: ${keyLimits.filter(Boolean).join(', ')}`,
   ]
     .filter(Boolean)
     .join(', ')

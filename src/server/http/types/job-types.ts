@@ -7,16 +7,23 @@ import { Rejection } from '../../../model/rejection'
 import { noCounts, unfinishedOf } from '../../../model/stats'
 import {
   DEFAULT_TYPE_SETTINGS,
+  endsPacing,
   hasDefaultSettings,
-  readTypeSettings,
-  refuseUnpacedKeyLimits,
+  readTypeChanges,
+  refuseWhileKeysArePaused,
   TYPE_SETTING_NAMES,
 } from '../../../model/type-settings'
+import { systemClock } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
 import { counted } from '../../../support/plural'
+import { Semaphore } from '../../../support/semaphore'
 import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { allStats, countsByType } from '../stats/stats'
+import { WAIT_MS } from '../timeouts'
+
+/** `per_key` is stored whole, so two changes to its members that were made at once would undo each other. */
+const typeChangeLock = new Semaphore(1, WAIT_MS, systemClock)
 
 function settingsOf({ config }: Backend, type: string): Omit<TypeView, 'counts'> {
   return viewOfTypeConfig(type, config.of(type))
@@ -82,9 +89,15 @@ export async function changeType(backend: Backend, type: string, values: Record<
   refuseUnknown(values, ['paused', ...TYPE_SETTING_NAMES])
   const { config } = backend
   const paused = values.paused === undefined ? undefined : readFlag('paused', values.paused ?? false)
-  const settings = readTypeSettings(values)
-  await config.catchUp()
-  refuseUnpacedKeyLimits(config.of(readType(type)), settings)
-  await config.changeType(type, { ...settings, paused })
+  readType(type)
+  const lock = await typeChangeLock.acquire(WAIT_MS)
+  try {
+    await config.catchUp()
+    const changes = readTypeChanges(values, config.of(type))
+    if (endsPacing(config.of(type), changes)) refuseWhileKeysArePaused(type, config.keys.settingsByKey(type))
+    await config.changeType(type, { ...changes, paused })
+  } finally {
+    lock.release()
+  }
   return ok(settingsOf(backend, type))
 }

@@ -20,7 +20,7 @@ const TYPE_SETTINGS = {
     orNull(flag),
   ),
   per_key: described(
-    'Limits for each key. They make the type paced.',
+    'Limits for each key. They make the type paced. A change keeps the members that it leaves out, and null clears one.',
     orNull(
       objectOf(
         {},
