@@ -61,7 +61,7 @@ export class Stepper {
 
   async readWantedPages(): Promise<void> {
     const { core } = this
-    await this.readPages(core.due, DUE_LAYOUT, core.checks.canDispatch)
+    await this.readPages(core.due, DUE_LAYOUT, core.checks.canDispatch, core.checks.isUnpaused)
     await this.readPages(core.chores, CHORE_LAYOUT, () => true)
     if (core.pacer.lines.timetable.names.size > 0 || core.pacer.inFlight.count > 0) await this.readAheadForPacer()
   }
@@ -113,8 +113,11 @@ export class Stepper {
     timetable: Timetable<Row>,
     layout: TimetableLayout<Row>,
     isOpen: (name: string) => boolean,
+    isWatched = isOpen,
   ): Promise<void> {
-    for (let count = 0, request; count < PAGES_PER_STEP_MAX && (request = timetable.wantedPage(isOpen)); count++) {
+    for (let count = 0; count < PAGES_PER_STEP_MAX; count++) {
+      const request = timetable.wantedPage(isOpen, isWatched)
+      if (!request) return
       timetable.load(request, await readPage(this.store, layout, request))
     }
   }

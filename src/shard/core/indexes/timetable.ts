@@ -228,16 +228,20 @@ export class Timetable<Row> {
     return taken
   }
 
-  /** The next page that should be read, if any. */
-  wantedPage(isOpen: (name: string) => boolean): PageRequest | null {
+  /**
+   * The next page that should be read, if any. A lane that is watched but not open gets just enough to find its first
+   * row. Until then `frontAt` must assume that a row lies right after the lane's cursor.
+   */
+  wantedPage(isOpen: (name: string) => boolean, isWatched = isOpen): PageRequest | null {
     const isMemoryShort = this.countLoadedBytes() > LOADED_BYTES_MAX
     for (const { storedFrom, loadedBytes, record, dueUntil: now } of this.lanes.values()) {
-      if (!storedFrom || !isOpen(record.name)) continue
-      const isWanted = isMemoryShort
+      if (!storedFrom || !isWatched(record.name)) continue
+      const isSparing = isMemoryShort || !isOpen(record.name)
+      const isWanted = isSparing
         ? loadedBytes === 0 && storedFrom.fireAt <= now
         : loadedBytes < PAGE_BYTES / 2 && storedFrom.fireAt <= now + LOOKAHEAD_MS / 2
       if (!isWanted) continue
-      const reach = isMemoryShort
+      const reach = isSparing
         ? { untilTime: now, bytesMax: SMALL_PAGE_BYTES }
         : { untilTime: now + LOOKAHEAD_MS, bytesMax: PAGE_BYTES }
       return { lane: record.id, from: storedFrom, ...reach }
