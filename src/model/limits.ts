@@ -43,6 +43,8 @@ export const LIMITS = {
   leadMs: 5000,
   /** How many distinct error patterns the failed runs are grouped into. */
   failureGroups: 500,
+  /** Bulk operations that have not finished, and finished ones that are remembered. Redrives have as many again. */
+  operations: 1000,
   nextTimes: 100,
   openRuns: 100,
   /** Missed or backfilled runs of one job that have yet to start. */

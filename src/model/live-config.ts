@@ -59,9 +59,11 @@ export interface Redrive {
 export interface LiveConfig {
   readonly types: ReadonlyMap<string, TypeConfig>
   readonly keys: KeyOverrides
-  /** Oldest first. */
+  /** Those that have not finished on every shard, oldest first. */
   readonly redrives: readonly Redrive[]
   readonly calendars: Calendars
-  /** Oldest first. */
+  /** Those that have not finished on every shard, oldest first. */
   readonly bulks: readonly Bulk[]
+  /** All of the above reflects the config topic up to this offset. */
+  readonly readOffset: number
 }

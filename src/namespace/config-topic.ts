@@ -27,9 +27,11 @@ import {
   readStoredCalendar,
   readTypeSetting,
 } from './config-records'
+import { OperationLog } from './operation-log'
 
 const TIMEOUT_MS = 5000
 const REGISTRY_KEY = 'schema-registry'
+export const HEARTBEAT_KEY = 'heartbeat'
 
 export interface NamespaceSettings extends FixedSettings {
   storageFormat: number
@@ -54,13 +56,25 @@ export interface TypeChanges extends Partial<TypeSettings> {
  * | `calendar/NAME`     | A calendar. A deleted one is a tombstone.                                      |
  * | `bulk/ID`           | A bulk operation. `bulk/ID/stop` calls it off.                                 |
  * | `redrive/ID`        | A request to retry failed runs.                                                |
+ * | `result/KIND/ID`    | What a bulk operation or a redrive has done, once it has finished.             |
+ * | `heartbeat`         | Nothing. It is written so that Kafka compacts the topic.                       |
  */
 export class ConfigTopic implements LiveConfig {
   readonly types = new Map<string, TypeConfig>()
   readonly keys = new KeyOverrides()
   readonly calendars = new Calendars()
-  readonly redrives: Redrive[] = []
-  readonly bulks: Bulk[] = []
+  readonly bulkLog = new OperationLog<Bulk>('bulk', (json, operation) => ({
+    ...readBulk(json),
+    ...operation,
+    isStopped: false,
+  }))
+  readonly redriveLog = new OperationLog<Redrive>('redrive', (json, operation) => ({
+    ...readRedrive(json),
+    ...operation,
+  }))
+  readOffset = 0
+  /** The timestamp of the last record. */
+  lastWrittenAt = 0
   onChange = (): void => undefined
   /** By key, in the order of the log. */
   private readonly proposedSettings = new Map<string, string | undefined>()
@@ -72,11 +86,12 @@ export class ConfigTopic implements LiveConfig {
   private readonly producer: Producer
   private readonly follower: Follower
 
-  /** `logger` gets a warning for each invalid record that is skipped. */
+  /** `logger` gets a warning for each invalid record that is skipped. Only servers need bulk operations and redrives. */
   constructor(
     cluster: Cluster,
     private readonly names: Names,
     private readonly logger: Pick<Logger, 'warn'> | null = cluster.logger,
+    private readonly readsOperations = false,
   ) {
     this.partition = { topic: names.config, partition: 0 }
     this.admin = new Admin(cluster, TIMEOUT_MS)
@@ -98,13 +113,29 @@ export class ConfigTopic implements LiveConfig {
     return this.fixedSettings()?.storageFormat ?? ([...this.upgradeDecisions.values()].includes(true) ? 2 : 1)
   }
 
+  get bulks(): readonly Bulk[] {
+    return this.bulkLog.unfinished
+  }
+
+  get redrives(): readonly Redrive[] {
+    return this.redriveLog.unfinished
+  }
+
   of(type: string): TypeConfig {
     return this.types.get(type) ?? DEFAULT_TYPE_CONFIG
   }
 
-  /** Resolves once everything written to the topic so far has been read. */
+  /** Resolves once everything written to the topic so far has been read. It times out only if reading stands still. */
   async catchUp(): Promise<void> {
-    await this.follower.readUpTo(this.partition, await this.admin.offset(this.partition, 'end'), TIMEOUT_MS)
+    const end = await this.admin.offset(this.partition, 'end')
+    for (;;) {
+      const before = this.readOffset
+      try {
+        return await this.follower.readUpTo(this.partition, end, TIMEOUT_MS)
+      } catch (error) {
+        if (this.readOffset === before) throw error
+      }
+    }
   }
 
   /** Proposes the settings unless there are some already, and records the registry's URL if that is new. */
@@ -158,19 +189,21 @@ export class ConfigTopic implements LiveConfig {
   /** All shards read this one record, so a redrive cannot start on only some of them. Resolves to the redrive's id. */
   async addRedrive({ filter, spreadMs }: Pick<Redrive, 'filter' | 'spreadMs'>): Promise<string> {
     const id = randomUUID().slice(-12)
-    await this.write([{ key: `redrive/${id}`, value: encodeRedrive({ filter, spreadMs, createdAt: Date.now() }) }])
+    await this.write([
+      { key: this.redriveLog.requestKey(id), value: encodeRedrive({ filter, spreadMs, createdAt: Date.now() }) },
+    ])
     return id
   }
 
   /** Resolves to the operation's id. */
   async addBulk(bulk: Pick<Bulk, 'op' | 'filter' | 'matched'>): Promise<string> {
     const id = randomUUID().slice(-12)
-    await this.write([{ key: `bulk/${id}`, value: encodeBulk(bulk) }])
+    await this.write([{ key: this.bulkLog.requestKey(id), value: encodeBulk(bulk) }])
     return id
   }
 
   stopBulk({ id }: Bulk): Promise<void> {
-    return this.write([{ key: `bulk/${id}/stop`, value: 'true' }])
+    return this.write([{ key: this.bulkLog.stopKey(id), value: 'true' }])
   }
 
   /** Null deletes it. Call `catchUp` first: saving what is there already would wake its waiting runs for nothing. */
@@ -196,6 +229,8 @@ export class ConfigTopic implements LiveConfig {
   }
 
   private applyOrSkip(record: LogRecord): void {
+    this.readOffset = record.offset + 1
+    this.lastWrittenAt = record.timestamp
     try {
       this.apply(String(record.key), record.value?.toString(), record.offset)
     } catch (error) {
@@ -210,14 +245,20 @@ export class ConfigTopic implements LiveConfig {
     if (kind === 'namespace') this.proposedSettings.set(key, value)
     if (kind === REGISTRY_KEY) this.schemaRegistry = value
     if (kind === 'calendar') this.calendars.set(readCalendarName(name), readStoredCalendar(value), offset)
+    if (this.readsOperations) this.applyOperation(key, value, offset)
     if (value === undefined) return
-    if (kind === 'bulk' && setting === '') this.bulks.push({ ...readBulk(value), id: name, offset, isStopped: false })
-    const stopped = kind === 'bulk' && setting === 'stop' && this.bulks.find(({ id }) => id === name)
-    if (stopped) stopped.isStopped = true
     if (kind === 'upgrade' && setting.startsWith('decision-') && !this.upgradeDecisions.has(name)) {
       this.upgradeDecisions.set(name, (JSON.parse(value) as { format: unknown }).format !== null)
     }
-    if (kind === 'redrive') this.redrives.push({ ...readRedrive(value), id: name, offset })
     if (kind === 'type') this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, value, offset) })
+  }
+
+  private applyOperation(key: string, value: string | undefined, offset: number): void {
+    const [, result, kind, id, stop] = /^(result\/)?(bulk|redrive)\/([^/]+)(\/stop)?$/.exec(key) ?? []
+    if (id === undefined) return
+    const log = kind === 'bulk' ? this.bulkLog : this.redriveLog
+    if (result) log.applyResult(id, value)
+    else if (stop) log.applyStop(id, value)
+    else log.applyRequest(id, value, offset)
   }
 }

@@ -37,7 +37,7 @@ export async function connectToNamespace(
     try {
       const reached = await tryToConnect(cluster, admin, names, options)
       // Read the config topic before starting, or jobs of a paused type could be dispatched.
-      config ??= new ConfigTopic(cluster, names)
+      config ??= new ConfigTopic(cluster, names, cluster.logger, true)
       await config.catchUp()
       await migrateNamespace({ cluster, admin, names, config })
       outage.clear()

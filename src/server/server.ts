@@ -33,6 +33,7 @@ import { KafkaLog } from './kafka-log'
 import { LeadWatch } from './lead-watch'
 import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
+import { keepOperations } from './operation-keeper'
 
 export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<ListenOptions> {
   namespace?: string
@@ -193,6 +194,7 @@ export class Server {
     config.onChange = () => ownership.applyConfig()
     ownership.start()
     void leadWatch.run(signal, () => ownership.applyConfig())
+    void keepOperations(context.backend, logger, signal)
     void keepWorkerOffsets(cluster, names, () => ownership.shards[0]?.role === 'owner', signal)
   }
 

@@ -37,6 +37,7 @@ export class MemoryShard {
     calendars: new Calendars(),
     redrives: [] as Redrive[],
     bulks: [] as Bulk[],
+    readOffset: 0,
   }
   private readonly store = new MemoryStore()
   private readonly destinations = new Map<string, Destination>()

@@ -7,7 +7,6 @@ import { findJobIds } from '../queries/queries'
 
 /** Small enough that a run which comes due during the step is hardly late. */
 const JOBS_PER_STEP_MAX = 1000
-const PROGRESSES_KEPT = 20
 
 /** One step's part of a bulk operation. */
 export interface BulkSlice {
@@ -67,7 +66,7 @@ export class BulkRunner {
     }
     const bulk = config.bulks.find(({ offset }) => offset >= checkpoint.bulkOffset)!
     const progress = { id: bulk.id, after: '', changed: 0, isDone: false }
-    checkpoint.bulks = [...checkpoint.bulks, progress].slice(-PROGRESSES_KEPT)
+    checkpoint.bulks = [...checkpoint.bulks, progress]
     checkpoint.bulkOffset = bulk.offset + 1
     return { bulk, progress }
   }

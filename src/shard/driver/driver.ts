@@ -10,6 +10,7 @@ import { CHECKPOINT } from '../format/values'
 import type { ForwardingProgress, Vitals } from '../health'
 import { type StepSummary, summaryOf } from './activity'
 import { BulkRunner } from './bulk-runner'
+import { forgetFinishedOperations } from './finished-operations'
 import { HeadReader } from './head-reader'
 import { InputBarriers } from './input-barriers'
 import { needsUnknownSetting } from './inputs'
@@ -149,6 +150,7 @@ export class Driver {
     core.advance(instant)
     this.term.destinations.poll(core.due.names, core.jobCounts)
     core.auditRemadeTopics()
+    forgetFinishedOperations(core)
     this.leaseWatch.poll(intake.appliedOffset('status'))
     if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
       this.discoveredAtMs = instant.uptimeMs

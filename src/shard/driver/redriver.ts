@@ -15,7 +15,6 @@ const RUNS_PER_STEP_MAX = 1000
 const REST_MS = { min: 1000, max: 60_000, shareOfWait: 0.1 }
 /** A job that has no worker, or always has an open run, would keep its redrive scanning for ever. */
 const GIVE_UP_MS = HOUR_MS
-const DONE_KEPT = 10
 
 /** One step's part of a redrive. */
 export interface RedriveSlice {
@@ -85,7 +84,6 @@ export class Redriver {
 
   /** Call it once the core has decided. Returns whether the redrive has just ended, which must be committed. */
   finishSlice({ progress, tasks, through }: RedriveSlice, deferred: ReadonlySet<Task>, uptimeMs: number): boolean {
-    const { checkpoint } = this.core
     this.core.checks.isRedriveStep = false
     const applied = tasks.filter((task) => !deferred.has(task))
     if (applied.length < tasks.length) {
@@ -98,8 +96,6 @@ export class Redriver {
     progress.isDone = !progress.hasLeftovers || !this.restBeforeNextScan(progress, uptimeMs)
     progress.hasLeftovers = false
     if (progress.isDone) this.rests.delete(progress.id)
-    const stale = checkpoint.redrives.filter(({ isDone }) => isDone).slice(0, -DONE_KEPT)
-    checkpoint.redrives = checkpoint.redrives.filter((other) => !stale.includes(other))
     return progress.isDone
   }
 

@@ -1,19 +1,21 @@
 // Operations on all the jobs that fit a filter. The shards carry them out: see shard/driver/bulk-runner.ts.
-import { type BulkView, readBulkRequest } from '../../../model/bulk'
+import { type Bulk, type BulkView, readBulkRequest } from '../../../model/bulk'
 import { readFlag } from '../../../model/field-readers'
+import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import { findJobIds, Found, type Query, type Search } from '../../../shard/queries/queries'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, ok, type Problem, problemOf } from '../answers'
 import type { Backend } from '../backend'
+import { bulkProgress, progressesOf, tooManyOperations } from '../operation-progress'
 import { askAllShards, askOwnShards } from '../peers'
 import type { QueryValues } from '../query'
-import { allStats } from '../stats/stats'
 import { WAIT_MS } from '../timeouts'
 
 /** Counting stops after this long, and the partial count is returned. */
 const COUNT_MAX_MS = 15_000
+const FINISHED_LISTED_MAX = 100
 
 interface Count {
   jobs: number
@@ -24,6 +26,7 @@ export async function startBulk(backend: Backend, values: Record<string, unknown
   const { dry_run: dryRun, ...request } = values
   const { op, filter } = readBulkRequest(request)
   const isDry = readFlag('dry_run', dryRun ?? false)
+  if (!isDry && backend.config.bulks.length >= LIMITS.operations) return problemOf(tooManyOperations('bulk operations'))
   const query = {
     op,
     prefix: filter.prefix || undefined,
@@ -62,48 +65,49 @@ export function countOwnJobs({ ownership }: Backend, query: QueryValues): Promis
   })
 }
 
-/** The latest operations, newest first. The shards have forgotten how far older ones came. */
-async function latestBulks(backend: Backend): Promise<BulkView[] | Problem> {
-  const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
-  if (!Array.isArray(parts)) return parts
-  const views: BulkView[] = []
-  for (const { id, offset, op, filter, matched, isStopped } of backend.config.bulks.toReversed()) {
-    const progresses = parts.map(({ bulks }) => bulks.find((progress) => progress.id === id))
-    if (parts.some(({ bulkOffset }, shard) => !progresses[shard] && bulkOffset > offset)) break
-    views.push({
-      id,
-      op,
-      prefix: filter.prefix || null,
-      type: filter.type,
-      status: filter.statuses!,
-      matched,
-      changed: progresses.reduce((sum, progress) => sum + (progress?.changed ?? 0), 0),
-      done: progresses.every((progress) => progress?.isDone),
-      stopped: isStopped,
-    })
-  }
-  return views
-}
-
+/** Every operation that has not finished, and the latest that have, newest first. */
 export async function listBulks(backend: Backend): Promise<HttpAnswer> {
-  const bulks = await latestBulks(backend)
+  const { config } = backend
+  await config.catchUp()
+  const { requests, results } = config.bulkLog
+  const latest = new Set([...results.keys()].slice(-FINISHED_LISTED_MAX))
+  const listed = [...requests.values()].filter(({ id }) => latest.has(id) || !results.has(id))
+  const bulks = await viewsOf(backend, listed.reverse())
   return Array.isArray(bulks) ? ok({ bulks }) : problemOf(bulks)
 }
 
 export async function showBulk(backend: Backend, id: string): Promise<HttpAnswer> {
-  const bulks = await latestBulks(backend)
-  return Array.isArray(bulks) ? ok(findBulk(bulks, id)) : problemOf(bulks)
+  const views = await viewsOf(backend, [await findBulk(backend, id)])
+  if (!Array.isArray(views)) return problemOf(views)
+  if (views.length === 0) throw bulkNotFound(id)
+  return ok(views[0])
 }
 
 /** Works even while a shard has no owner. The jobs that have been changed stay so. */
-export async function stopBulk({ config }: Backend, id: string): Promise<HttpAnswer> {
-  await config.catchUp()
-  await config.stopBulk(findBulk(config.bulks, id))
+export async function stopBulk(backend: Backend, id: string): Promise<HttpAnswer> {
+  const bulk = await findBulk(backend, id)
+  if (!backend.config.bulkLog.results.has(id)) await backend.config.stopBulk(bulk)
   return json(202, JSON.stringify({ id }), { location: `/bulk/${id}` })
 }
 
-function findBulk<Found extends { id: string }>(bulks: readonly Found[], id: string): Found {
-  const found = bulks.find((bulk) => bulk.id === id)
-  if (found) return found
-  throw new Rejection('not_found', `there is no bulk operation ${quote(id)} among the latest`)
+async function viewsOf(backend: Backend, bulks: readonly Bulk[]): Promise<BulkView[] | Problem> {
+  const progresses = await progressesOf(backend, backend.config.bulkLog, bulks, bulkProgress)
+  if (!Array.isArray(progresses)) return progresses
+  return bulks.flatMap(({ id, op, filter, matched, isStopped }, index) => {
+    const { count: changed, isDone: done } = progresses[index]!
+    if (changed === null) return []
+    const { prefix, type, statuses } = filter
+    return { id, op, prefix: prefix || null, type, status: statuses!, matched, changed, done, stopped: isStopped }
+  })
+}
+
+async function findBulk({ config }: Backend, id: string): Promise<Bulk> {
+  if (!config.bulkLog.requests.has(id)) await config.catchUp()
+  const bulk = config.bulkLog.requests.get(id)
+  if (bulk) return bulk
+  throw bulkNotFound(id)
+}
+
+function bulkNotFound(id: string): Rejection {
+  return new Rejection('not_found', `there is no bulk operation ${quote(id)} among the latest`)
 }

@@ -1,6 +1,7 @@
 import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveFilter } from '../../../model/failure-filter'
 import { readDuration, readFlag, refuseUnknown } from '../../../model/field-readers'
 import type { FailedRunView } from '../../../model/job-view'
+import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { failedKey } from '../../../shard/format/keys'
 import { findFailedRuns, viewsOfFailures } from '../../../shard/queries/failed-runs'
@@ -9,10 +10,10 @@ import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
+import { progressesOf, redriveProgress, tooManyOperations } from '../operation-progress'
 import { limitOf, mergePages, readCursor, shareOf } from '../pages'
 import { askAllShards, askOwnShards } from '../peers'
 import type { QueryValues } from '../query'
-import { allStats } from '../stats/stats'
 import { WAIT_MS } from '../timeouts'
 import { countFailures, countOwnFailures } from './failure-groups'
 
@@ -54,6 +55,7 @@ export async function retryDead(backend: Backend, values: Record<string, unknown
   const { spread } = values
   const isDry = readFlag('dry_run', values.dry_run === undefined ? false : values.dry_run)
   const [filter, spreadMs] = [readRedriveFilter(values), spread == null ? 0 : readDuration('spread', spread)]
+  if (!isDry && backend.config.redrives.length >= LIMITS.operations) return problemOf(tooManyOperations('redrives'))
   const failures = await countFailures(backend, filter)
   if ('code' in failures) return problemOf(failures)
   const found = { matched: failures.matched, exact: failures.exact }
@@ -63,13 +65,12 @@ export async function retryDead(backend: Backend, values: Record<string, unknown
 }
 
 export async function showRedrive(backend: Backend, id: string): Promise<HttpAnswer> {
-  const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
-  if (!Array.isArray(parts)) return problemOf(parts)
-  const { offset = -1 } = backend.config.redrives.find((redrive) => redrive.id === id) ?? {}
-  const progresses = parts.map(({ redrives }) => redrives.find((progress) => progress.id === id))
-  if (parts.some(({ redriveOffset }, shard) => !progresses[shard] && redriveOffset > offset)) {
-    throw new Rejection('not_found', `there is no redrive ${quote(id)} among the latest`)
-  }
-  const retried = progresses.reduce((sum, progress) => sum + (progress?.retried ?? 0), 0)
-  return ok({ id, retried, done: progresses.every((progress) => progress?.isDone) })
+  const { config } = backend
+  if (!config.redriveLog.requests.has(id)) await config.catchUp()
+  const redrive = config.redriveLog.requests.get(id)
+  const progresses = await progressesOf(backend, config.redriveLog, redrive ? [redrive] : [], redriveProgress)
+  if (!Array.isArray(progresses)) return problemOf(progresses)
+  const [progress] = progresses
+  if (progress?.count == null) throw new Rejection('not_found', `there is no redrive ${quote(id)} among the latest`)
+  return ok({ id, retried: progress.count, done: progress.isDone })
 }
