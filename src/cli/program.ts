@@ -8,6 +8,7 @@ import { exportCommand } from './commands/export'
 import { importCommand } from './commands/import'
 import { actionCommands, debounceCommand, rescheduleCommand, scheduleCommand } from './commands/job-commands'
 import { keysCommand } from './commands/keys'
+import { namespaceCommand } from './commands/namespace'
 import { nextCommand } from './commands/next'
 import { deadCommand, forecastCommand } from './commands/operations'
 import { getCommand, listCommand } from './commands/read-jobs'
@@ -31,7 +32,7 @@ export function buildProgram(): Command {
     '\nOptions can also be set in the environment: --data-dir is DUEWHEEL_DATA_DIR. Flags that change settings or choose many jobs to change, such as --pause of "types" and --prefix of "delete", have no environment variable.',
   )
   const groups = {
-    'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand()],
+    'Running:': [devCommand(), serverCommand(), workerCommand(), topicsCommand(), statusCommand(), namespaceCommand()],
     'Jobs:': [
       scheduleCommand(),
       debounceCommand(),

@@ -1,7 +1,15 @@
 import type { BulkOp, BulkView } from '../model/bulk'
 import type { JobStatus } from '../model/events'
 import { isObject } from '../model/field-readers'
-import type { ClusterView, FailureGroupView, KeyView, StatsView, StatusView, WorkersView } from '../model/overview'
+import type {
+  ClusterView,
+  FailureGroupView,
+  KeyView,
+  NamespaceView,
+  StatsView,
+  StatusView,
+  WorkersView,
+} from '../model/overview'
 import type { Counts } from '../model/stats'
 import { sleep } from '../support/clock'
 import { pathWith } from '../support/http-call'
@@ -267,6 +275,11 @@ export class Operations {
   /** Counts of jobs and runs, and the recent lateness and throughput. */
   async stats(): Promise<InLibrary<StatsView>> {
     return namesFromWire(await this.get<StatsView>('/stats'))
+  }
+
+  /** The settings that the servers' flags have recorded, such as `allowTarget`. */
+  async namespace(): Promise<InLibrary<NamespaceView>> {
+    return namesFromWire(await this.get<NamespaceView>('/namespace'))
   }
 
   /** The servers, and each shard's owner and standbys. */

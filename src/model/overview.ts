@@ -11,11 +11,21 @@ export interface StatsView {
   throughput: { step_ms: number; steps: (Flow & { from: string })[] }
 }
 
+/** The settings that all of a namespace's servers and clients share. */
+export interface NamespaceView {
+  namespace: string
+  shards: number
+  encoding: 'json' | 'avro'
+  allow_target: readonly string[]
+  allow_follow_ups: readonly string[]
+  retention: string
+}
+
 export interface ClusterView {
   namespace: string
   format: number
   encoding: 'json' | 'avro'
-  /** How long the server that answers keeps a finished job. */
+  /** How long a finished job is kept. */
   retention: string
   watermark: string | null
   servers: { url: string; reachable: boolean; version: string | null; clock_skew_ms: number | null }[]

@@ -3,9 +3,10 @@ import { type Bulk, BULK_OPS, narrowedTo, readJobFilter } from '../model/bulk'
 import { type CalendarView, readCalendar } from '../model/calendar'
 import { parseJson } from '../model/command-document'
 import { usesNewFields } from '../model/failure-filter'
-import { isObject, readChoice, readInteger, readString } from '../model/field-readers'
+import { isObject, readChoice, readDuration, readInteger, readString } from '../model/field-readers'
 import { type KeySettings, readKeySettings } from '../model/key-settings'
 import type { Redrive, TypeConfig } from '../model/live-config'
+import { AllowList, DEFAULT_SERVER_SETTINGS, type ServerSettings } from '../model/server-settings'
 import { leadMsOf, readTypeSettings } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { UnusableTopic } from './topics'
@@ -71,6 +72,22 @@ export function readTypeSetting(name: string, json: string, offset: number): Par
     case 'paced':
     case 'per_key':
       return readTypeSettings({ [name]: value })
+    default:
+      return {}
+  }
+}
+
+/** A record with no value sets the default. */
+export function readServerSetting(name: string, json = 'null'): Partial<ServerSettings> {
+  const value = parseJson(json, 'the value')
+  switch (name) {
+    case 'recorded':
+      return { isRecorded: value === true }
+    case 'allowTarget':
+    case 'allowFollowUps':
+      return { [name]: new AllowList([value ?? []].flat().map((pattern) => readString(name, pattern))) }
+    case 'retention':
+      return { retentionMs: value === null ? DEFAULT_SERVER_SETTINGS.retentionMs : readDuration(name, value) }
     default:
       return {}
   }

@@ -13,6 +13,7 @@ import { readKey } from '../model/job-id'
 import { KeyOverrides } from '../model/key-overrides'
 import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings } from '../model/key-settings'
 import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, withPause } from '../model/live-config'
+import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags } from '../model/server-settings'
 import type { TypeSettings } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
@@ -24,6 +25,7 @@ import {
   readFixedSettings,
   readKeySetting,
   readRedrive,
+  readServerSetting,
   readStoredCalendar,
   readTypeSetting,
 } from './config-records'
@@ -51,6 +53,7 @@ export interface TypeChanges extends Partial<TypeSettings> {
  * | ------------------- | ------------------------------------------------------------------------------ |
  * | `namespace/ID`      | Fixed settings. Each server that finds none proposes its own; the first counts. |
  * | `schema-registry`   | The registry's URL.                                                            |
+ * | `server/SETTING`    | What a server's flag has set: see model/server-settings.ts.                    |
  * | `type/TYPE/SETTING` | A type's `paused`, or one of the settings in model/type-settings.ts.           |
  * | `key/TYPE/NAME/KEY` | One of a key's settings in model/key-settings.ts. A default is a tombstone.    |
  * | `calendar/NAME`     | A calendar. A deleted one is a tombstone.                                      |
@@ -72,6 +75,7 @@ export class ConfigTopic implements LiveConfig {
     ...readRedrive(json),
     ...operation,
   }))
+  serverSettings = DEFAULT_SERVER_SETTINGS
   readOffset = 0
   /** The timestamp of the last record. */
   lastWrittenAt = 0
@@ -155,6 +159,13 @@ export class ConfigTopic implements LiveConfig {
     const [key, ...losers] = [...this.proposedSettings].flatMap(([key, json]) => (json ? key : []))
     const value = JSON.stringify({ ...this.fixedSettings(), storageFormat })
     return this.write([...losers.map((key) => ({ key, value: null })), { key: key!, value }])
+  }
+
+  /** Writes only the flags that are given, so a server that starts without one cannot undo another's. */
+  recordServerSettings({ allowTarget, allowFollowUps, retention }: ServerSettingFlags): Promise<void> {
+    const values = Object.entries({ allowTarget, allowFollowUps, retention, recorded: true })
+    const given = values.filter(([, value]) => value !== undefined)
+    return this.write(given.map(([name, value]) => ({ key: `server/${name}`, value: JSON.stringify(value) })))
   }
 
   async changeType(type: string, { paused, ...settings }: TypeChanges): Promise<void> {
@@ -244,6 +255,7 @@ export class ConfigTopic implements LiveConfig {
     if (kind === 'key') this.keys.change(name, readKey(rest.join('/')), readKeySetting(setting, value))
     if (kind === 'namespace') this.proposedSettings.set(key, value)
     if (kind === REGISTRY_KEY) this.schemaRegistry = value
+    if (kind === 'server') this.serverSettings = { ...this.serverSettings, ...readServerSetting(name, value) }
     if (kind === 'calendar') this.calendars.set(readCalendarName(name), readStoredCalendar(value), offset)
     if (this.readsOperations) this.applyOperation(key, value, offset)
     if (value === undefined) return

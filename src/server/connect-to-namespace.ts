@@ -1,5 +1,7 @@
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
+import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags, type ServerSettings } from '../model/server-settings'
+import { formatDuration } from '../model/time/duration'
 import { ConfigTopic, type NamespaceSettings } from '../namespace/config-topic'
 import { setUpNamespace, type SetUpOptions } from '../namespace/set-up'
 import { encodingOf, isTransient } from '../namespace/settings'
@@ -26,7 +28,7 @@ export interface ConnectedNamespace extends Pick<Environment, 'tombstoneRetentio
 export async function connectToNamespace(
   cluster: Cluster,
   names: Names,
-  options: SetUpOptions,
+  options: SetUpOptions & ServerSettingFlags,
   signal: AbortSignal,
 ): Promise<ConnectedNamespace | null> {
   const admin = new Admin(cluster, TRY_TIMEOUT_MS)
@@ -40,8 +42,14 @@ export async function connectToNamespace(
       config ??= new ConfigTopic(cluster, names, cluster.logger, true)
       await config.catchUp()
       await migrateNamespace({ cluster, admin, names, config })
+      const before = config.serverSettings
+      await config.recordServerSettings(options)
       outage.clear()
-      for (const warning of warningsOf(reached.settings, options)) cluster.logger.warn({}, warning)
+      const warnings = [
+        ...warningsOf(reached.settings, options),
+        ...flagWarnings(before, config.serverSettings, options),
+      ]
+      for (const warning of warnings) cluster.logger.warn({}, warning)
       admin.close()
       return { ...reached, config }
     } catch (error) {
@@ -87,5 +95,26 @@ function* warningsOf(
   }
   if (schemaRegistry && encoding === 'json') {
     yield 'the namespace was made without a schema registry, so Avro is read but JSON is written'
+  }
+}
+
+/** A flag counts for every server and outlives this one, so its operator must hear what has changed, and what has not. */
+function* flagWarnings(before: ServerSettings, after: ServerSettings, flags: ServerSettingFlags): Generator<string> {
+  const textsOf = ({ allowTarget, allowFollowUps, retentionMs }: ServerSettings): Record<string, string> => ({
+    '--allow-target': allowTarget.patterns.join() || 'none',
+    '--allow-follow-ups': allowFollowUps.patterns.join() || 'none',
+    '--retention': formatDuration(retentionMs),
+  })
+  const [old, defaults] = [textsOf(before), textsOf(DEFAULT_SERVER_SETTINGS)]
+  const given: Record<string, unknown> = {
+    '--allow-target': flags.allowTarget,
+    '--allow-follow-ups': flags.allowFollowUps,
+    '--retention': flags.retention,
+  }
+  for (const [flag, text] of Object.entries(textsOf(after))) {
+    if (before.isRecorded && text !== old[flag]) yield `${flag} was ${old[flag]}, and is now ${text} for all servers`
+    else if (given[flag] === undefined && text !== defaults[flag]) {
+      yield `${flag} stays ${text}, as an earlier server recorded it: to undo that, give ${flag} ${defaults[flag]}`
+    }
   }
 }

@@ -1,2 +1,2 @@
 /** `sessionTimeout` is the shortest that brokers allow by default. */
-export const SERVER_DEFAULTS = { host: '127.0.0.1', port: 7420, standbys: 1, retention: '7d', sessionTimeout: '6s' }
+export const SERVER_DEFAULTS = { host: '127.0.0.1', port: 7420, standbys: 1, sessionTimeout: '6s' }

@@ -3,6 +3,7 @@ import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/connection/cluster'
 import type { KafkaOptions } from '../kafka/connection/options'
 import { INFLATED_BYTES_MAX } from '../kafka/wire/compression'
+import type { ServerSettingFlags } from '../model/server-settings'
 import { MINUTE_MS, parseDuration } from '../model/time/duration'
 import type { SetUpOptions } from '../namespace/set-up'
 import type { Encoding } from '../protocol/encoding/encoding'
@@ -19,7 +20,6 @@ import { sleep, systemClock } from '../support/clock'
 import { yieldIfBusy } from '../support/event-loop'
 import { type Logger, ThrottledLog } from '../support/logger'
 import { Semaphore } from '../support/semaphore'
-import { globRule, targetRule } from './allow-lists'
 import { connectToNamespace } from './connect-to-namespace'
 import { SERVER_DEFAULTS } from './defaults'
 import { ClockWatch } from './health/clock-watch'
@@ -35,18 +35,13 @@ import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
 import { keepOperations } from './operation-keeper'
 
-export interface ServerOptions extends KafkaOptions, SetUpOptions, Partial<ListenOptions> {
+export interface ServerOptions extends KafkaOptions, SetUpOptions, ServerSettingFlags, Partial<ListenOptions> {
   namespace?: string
   dataDir: string
   standbys?: number
-  retention?: string
   sessionTimeout?: string
   /** How long the store of a shard that has left this server is kept. */
   keepStoreMs?: number
-  /** Patterns of the topics that delayed messages may be published to. */
-  allowTarget?: string[]
-  /** Patterns of the types whose workers may send follow-ups. */
-  allowFollowUps?: string[]
   /** An HTTP connection that makes no progress for this long is closed. */
   stallMs?: number
   logger: Logger
@@ -126,9 +121,8 @@ export class Server {
   private async join(directory: DataDirectory): Promise<void> {
     const { cluster, context, url } = this
     const { names } = context
-    const { logger, standbys = SERVER_DEFAULTS.standbys, retention = SERVER_DEFAULTS.retention } = this.options
-    const retentionMs = parseDuration(retention)
-    const { createTopics: mayCreate = true, stallMs = STALL_MS, allowTarget = [], allowFollowUps = [] } = this.options
+    const { logger, standbys = SERVER_DEFAULTS.standbys } = this.options
+    const { createTopics: mayCreate = true, stallMs = STALL_MS } = this.options
     const { signal } = this.stopping
     const reached = await connectToNamespace(cluster, names, this.options, signal)
     if (!reached || signal.aborted) return
@@ -141,14 +135,14 @@ export class Server {
       names,
       namespaceId,
       shardCount,
-      retentionMs,
+      retentionMs: () => config.serverSettings.retentionMs,
       tombstoneRetentionMs,
       log,
       config,
       workersHold: leadWatch.workersHold,
       commitPacer: new CommitPacer(),
-      allowsTarget: targetRule(allowTarget, names),
-      allowsFollowUps: globRule(allowFollowUps),
+      allowsTarget: (topic: string) => !names.isReserved(topic) && config.serverSettings.allowTarget.allows(topic),
+      allowsFollowUps: (type: string) => config.serverSettings.allowFollowUps.allows(type),
       avro: encoding,
       encoders,
       backlogSemaphore: new Semaphore(BACKLOG_SEMAPHORE.count, BACKLOG_SEMAPHORE.maxMs, systemClock),
@@ -185,7 +179,6 @@ export class Server {
       names,
       settings,
       config,
-      retentionMs,
       allowsTarget,
       streams,
       token,

@@ -51,7 +51,8 @@ export interface Environment {
   names: Names
   /** Tells this namespace from an earlier one of the same name. */
   namespaceId: string
-  retentionMs: number
+  /** How long a finished job is kept. A server that starts can change it, as it can the two allow lists. */
+  retentionMs: () => number
   /** How long the changelog keeps a tombstone. */
   tombstoneRetentionMs: number
   log: Log

@@ -181,7 +181,7 @@ export class MemoryShard {
       quarantine: new Quarantine(),
     }
     const core = new Core(
-      coreSettings('test.0.', this.retentionMs, 1),
+      coreSettings('test.0.', () => this.retentionMs, 1),
       surroundings,
       await readSnapshot(this.store),
       instant,

@@ -57,7 +57,7 @@ export class SimulatedServer {
       names,
       shardCount,
       namespaceId: 'sim',
-      retentionMs,
+      retentionMs: () => retentionMs,
       tombstoneRetentionMs,
       logger,
       clock,

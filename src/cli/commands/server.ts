@@ -1,4 +1,5 @@
 import { Command } from 'commander'
+import { DEFAULT_RETENTION, type ServerSettingFlags } from '../../model/server-settings'
 import { SERVER_DEFAULTS } from '../../server/defaults'
 import type { ListenOptions } from '../../support/access/listening'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
@@ -16,14 +17,11 @@ import {
 } from '../options'
 import { stopRequested } from '../process'
 
-interface Flags extends KafkaFlags, ListenOptions, LogFlags {
+interface Flags extends KafkaFlags, ListenOptions, LogFlags, ServerSettingFlags {
   createTopics: boolean
-  allowTarget?: string[]
-  allowFollowUps?: string[]
   partitions?: number
   dataDir: string
   standbys: number
-  retention: string
   sessionTimeout: string
 }
 
@@ -38,9 +36,15 @@ export function serverCommand(): Command {
         'leave topic creation to "duewheel topics apply", and reject types that have no topic',
       ),
     )
-    .addOption(option('--allow-target <glob,...>', 'topics that delayed messages may go to; can be repeated', list))
     .addOption(
-      option('--allow-follow-ups <glob,...>', 'types whose workers may send follow-ups; can be repeated', list),
+      option('--allow-target <glob,...>', 'topics that delayed messages may go to, or none; can be repeated', patterns),
+    )
+    .addOption(
+      option(
+        '--allow-follow-ups <glob,...>',
+        'types whose workers may send follow-ups, or none; can be repeated',
+        patterns,
+      ),
     )
     .addOption(option('--data-dir <path>', 'where this server keeps its copy of the state').default('.duewheel/server'))
     .addOption(option('--port <n>', 'HTTP port', port).default(SERVER_DEFAULTS.port))
@@ -53,9 +57,9 @@ export function serverCommand(): Command {
     .addOption(
       option(
         '--retention <duration>',
-        'how long a finished job is kept; a failed job is kept for at least 30 days',
+        `how long a finished job is kept, at first ${DEFAULT_RETENTION}; a failed job is kept for at least 30 days`,
         duration,
-      ).default(SERVER_DEFAULTS.retention),
+      ),
     )
     .addOption(
       option('--session-timeout <duration>', 'how long a silent server keeps its shards', duration).default(
@@ -65,12 +69,20 @@ export function serverCommand(): Command {
   return withLogOptions(withListenOptions(command))
     .addHelpText(
       'after',
+      '\n--allow-target, --allow-follow-ups and --retention are recorded in the namespace, for all servers. One that is left out stays as it was.',
+    )
+    .addHelpText(
+      'after',
       examples(
         'server --brokers localhost:9092 --data-dir /var/lib/duewheel',
         'server --kafka-config client.properties --no-create-topics',
       ),
     )
     .action(serve)
+}
+
+function patterns(text: string, previous: unknown): string[] {
+  return text === 'none' ? [] : list(text, previous)
 }
 
 async function serve(flags: Flags): Promise<void> {

@@ -17,7 +17,6 @@ export interface Backend {
   names: Names
   settings: NamespaceSettings
   config: ConfigTopic
-  retentionMs: number
   allowsTarget: (topic: string) => boolean
   streams: EventStreams
   clockWatch: ClockWatch

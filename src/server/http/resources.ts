@@ -8,6 +8,7 @@ import { FORECAST } from './forecast/routes'
 import { JOBS } from './jobs/routes'
 import { KEYS } from './keys/routes'
 import { META } from './meta/routes'
+import { NAMESPACE } from './namespace/routes'
 import { NEXT } from './next/routes'
 import { PROBES } from './probes/routes'
 import type { Resource, Route } from './route'
@@ -28,6 +29,7 @@ export const RESOURCES: Resource[] = [
   CALENDARS,
   FORECAST,
   STATS,
+  NAMESPACE,
   CLUSTER,
   STATUS,
   PROBES,

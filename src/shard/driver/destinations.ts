@@ -17,6 +17,8 @@ const RECHECK_INTERVAL_MS = 10_000
 
 interface LaneState {
   type: string
+  /** Undefined for a type's execution topic. */
+  target: string | undefined
   outage: OutageLog
   failures: number
   /** Infinity while it is being opened. */
@@ -46,8 +48,10 @@ export class Destinations {
     const uptimeMs = this.environment.clock.uptimeMs()
     for (const lane of this.states.keys()) if (!lanes.has(lane) && this.states.delete(lane)) this.open.delete(lane)
     for (const lane of lanes.keys()) {
+      const { type, target, retryAtMs, outage } = this.stateOf(lane)
+      // A server that starts can take a target off the list.
+      if (target !== undefined && !this.environment.allowsTarget(target)) this.open.delete(lane)
       if (this.open.has(lane)) continue
-      const { type, retryAtMs, outage } = this.stateOf(lane)
       if (!jobCounts.hasUnfinished(type)) outage.cause = null
       else if (retryAtMs <= uptimeMs) void this.tryOpen(lane)
     }
@@ -130,7 +134,7 @@ export class Destinations {
     const { log, allowsTarget } = this.environment
     const { topic } = splitLaneName(lane)
     if (topic === undefined) return log.openRunTopic(lane)
-    if (!allowsTarget(topic)) throw new Error(`this server's --allow-target does not name ${topic}`)
+    if (!allowsTarget(topic)) throw new Error(`the servers' --allow-target does not name ${topic}`)
     const partitionCount = await log.partitionCount(topic)
     if (partitionCount === 0) throw new Error(`the topic ${topic} does not exist`)
     return { id: topic, partitionCount, retentionMs: Infinity, encoder: encodeJson }
@@ -149,7 +153,7 @@ export class Destinations {
       const { type, topic } = splitLaneName(lane)
       const subject = topic === undefined ? `dispatch of the type ${lane}` : `publishing to ${topic}`
       const outage = new OutageLog(logger, subject, { shard, type })
-      this.states.set(lane, (state = { type, outage, failures: 0, retryAtMs: 0, writeCount: 0 }))
+      this.states.set(lane, (state = { type, target: topic, outage, failures: 0, retryAtMs: 0, writeCount: 0 }))
     }
     return state
   }

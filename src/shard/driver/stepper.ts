@@ -28,12 +28,16 @@ const PAGES_PER_STEP_MAX = 16
 /** For all of a server's shards. Each takes about 200 bytes. */
 const QUEUED_RUNS_MAX = 600_000
 
-export function coreSettings(idPrefix: string, retentionMs: number, shardCount: number): CoreSettings {
+export function coreSettings(idPrefix: string, retentionMs: () => number, shardCount: number): CoreSettings {
   return {
     idPrefix,
     shardCount,
-    retentionMs,
-    failedRetentionMs: Math.max(retentionMs, FAILED_RETENTION_MS),
+    get retentionMs() {
+      return retentionMs()
+    },
+    get failedRetentionMs() {
+      return Math.max(retentionMs(), FAILED_RETENTION_MS)
+    },
     queuedRunsMax: QUEUED_RUNS_MAX / shardCount,
   }
 }

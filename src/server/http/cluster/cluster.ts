@@ -69,7 +69,7 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
     namespace: names.namespace,
     format: config.format,
     encoding: settings.encoding,
-    retention: formatDuration(backend.retentionMs),
+    retention: formatDuration(config.serverSettings.retentionMs),
     watermark: timeOf(Math.min(...watermarks)),
     servers: servers.map(({ url, report }) => ({
       url,

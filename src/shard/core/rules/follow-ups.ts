@@ -39,7 +39,7 @@ export function succeedWithFollowUps(step: Step, job: Job, run: Run, report: Rep
 
 function refusalOf({ core }: Step, type: string): { code: string; error: string } | null {
   if (core.allowsFollowUps(type)) return null
-  const error = `the worker sent follow-ups, and the server's --allow-follow-ups does not name the type ${type}`
+  const error = `the worker sent follow-ups, and the servers' --allow-follow-ups does not name the type ${type}`
   return { code: 'forbidden_follow_up', error }
 }
 
