@@ -27,6 +27,8 @@ export type {
   FailedRunFilter,
   Operations,
   RedriveOptions,
+  RejectedCommand,
+  RejectedCommandFilter,
 } from './client/operations'
 export type { RejectionHook } from './client/rejection-listener'
 export type { Key, KeyHold, KeySettings, PerKey, TypeSettings, WaitingFor } from './client/type-settings'

@@ -12,6 +12,7 @@ import { namespaceCommand } from './commands/namespace'
 import { nextCommand } from './commands/next'
 import { deadCommand, forecastCommand } from './commands/operations'
 import { getCommand, listCommand } from './commands/read-jobs'
+import { rejectedCommand } from './commands/rejected'
 import { serverCommand } from './commands/server'
 import { statusCommand } from './commands/status'
 import { topicsCommand } from './commands/topics'
@@ -42,7 +43,15 @@ export function buildProgram(): Command {
       ...actionCommands(),
       watchCommand(),
     ],
-    'Many jobs:': [typesCommand(), keysCommand(), calendarsCommand(), deadCommand(), bulkCommand(), forecastCommand()],
+    'Many jobs:': [
+      typesCommand(),
+      keysCommand(),
+      calendarsCommand(),
+      deadCommand(),
+      rejectedCommand(),
+      bulkCommand(),
+      forecastCommand(),
+    ],
     'Files and tools:': [applyCommand(), importCommand(), exportCommand(), nextCommand()],
   }
   for (const [heading, commands] of Object.entries(groups)) {

@@ -10,6 +10,7 @@ import type {
   StatusView,
   WorkersView,
 } from '../model/overview'
+import type { RejectedCommandView } from '../model/rejected-command'
 import type { Counts } from '../model/stats'
 import { sleep } from '../support/clock'
 import { pathWith } from '../support/http-call'
@@ -70,6 +71,17 @@ export interface FailedRun {
   expired: boolean
   /** For `ifVersion`. Null if the job has been forgotten. */
   jobVersion: number | null
+}
+
+/** A command that a server has refused. `command` is its text, as on the wire. */
+export type RejectedCommand = Omit<InLibrary<RejectedCommandView>, 'at'> & { at: Date }
+
+/** Selects refused commands. An empty filter matches all of them. */
+export interface RejectedCommandFilter {
+  jobId?: string
+  code?: string
+  /** Refused at or after this. */
+  from?: Time
 }
 
 /** How failed runs are retried. */
@@ -200,6 +212,17 @@ export class Operations {
     }
   }
 
+  /** Yields the commands that were refused in the last 7 days, newest first. */
+  async *rejected(filter: RejectedCommandFilter = {}): AsyncGenerator<RejectedCommand> {
+    for (let cursor: string | null = ''; cursor !== null;) {
+      const page: { rejected: RejectedCommandView[]; cursor: string | null } = await this.get(
+        pathWith('/rejected', { ...filterToWire(filter), limit: 1000, cursor }),
+      )
+      yield* page.rejected.map(readRejectedView)
+      cursor = page.cursor
+    }
+  }
+
   /**
    * Retries every matching failed run, and resolves once all are reopened. Superseded runs are left out, unless
    * `skipSuperseded` is false. The servers finish the redrive even if this process exits.
@@ -312,4 +335,8 @@ export function filterToWire({
 }: FailedRunFilter): Record<string, string | number | undefined> {
   const range = { from: timeToWire('from', from), to: timeToWire('to', to) }
   return { ...rest, ...range, job_id: jobId, skip_superseded: skipSuperseded?.toString() }
+}
+
+export function readRejectedView(view: RejectedCommandView): RejectedCommand {
+  return { ...namesFromWire(view), at: new Date(view.at) }
 }

@@ -43,6 +43,6 @@ export function partitionName({ topic, partition }: TopicPartition): string {
   return `${topic}:${partition}`
 }
 
-export function headerOf(record: LogRecord, name: string): string | undefined {
+export function headerOf(record: Pick<LogRecord, 'headers'>, name: string): string | undefined {
   return record.headers.findLast((header) => header.name === name)?.value?.toString()
 }

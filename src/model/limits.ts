@@ -15,6 +15,10 @@ export const LIMITS = {
   headersBytes: 16 * KIB,
   /** A payload, its headers and room for the other fields. */
   commandBytes: 600 * KIB,
+  /** How much of a refused command is kept. Every client reads that topic. */
+  rejectedCommandBytes: 16 * KIB,
+  /** Of the header `duewheel-sender`. */
+  senderLength: 100,
   batchCommands: 10_000,
   batchBytes: 16 * KIB * KIB,
   /** The memory for all of one server's requests, and for responses that clients have not read yet. */

@@ -120,6 +120,8 @@ export const FINDING_CODES = [
   'dependency_cycle',
   'children_missing',
   'long_waits',
+  'rejected_commands',
+  'forbidden_follow_up',
 ] as const
 
 /** Something that is wrong. An `error` is making jobs late or putting them at risk now; a `warning` may do so later. */

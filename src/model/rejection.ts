@@ -1,25 +1,28 @@
 import { InvalidValue } from '../support/invalid-value'
 
+export const REJECTION_CODES = [
+  'invalid_json',
+  'invalid_avro',
+  'unknown_schema',
+  'invalid_field',
+  'unknown_field',
+  'unknown_type',
+  'unknown_calendar',
+  'forbidden_target',
+  'too_large',
+  'too_many_types',
+  'not_found',
+  'conflict',
+  'not_paced',
+  'too_many_keys',
+  'unauthorized',
+  'read_only',
+  'forbidden_origin',
+  'internal_error',
+] as const
+
 /** Why a command was refused, as a name that stays the same across releases. */
-export type RejectionCode =
-  | 'invalid_json'
-  | 'invalid_avro'
-  | 'unknown_schema'
-  | 'invalid_field'
-  | 'unknown_field'
-  | 'unknown_type'
-  | 'unknown_calendar'
-  | 'forbidden_target'
-  | 'too_large'
-  | 'too_many_types'
-  | 'not_found'
-  | 'conflict'
-  | 'not_paced'
-  | 'too_many_keys'
-  | 'unauthorized'
-  | 'read_only'
-  | 'forbidden_origin'
-  | 'internal_error'
+export type RejectionCode = (typeof REJECTION_CODES)[number]
 
 /** Why a command was refused. A refused command has changed nothing. */
 export class Rejection extends Error {

@@ -3,10 +3,20 @@ import { hasCode } from '../kafka/errors'
 import type { Logger } from '../support/logger'
 import { readPackageJson } from '../support/package-files'
 
-export type TopicKind = 'jobs' | 'run' | 'status' | 'dead' | 'control' | 'permits' | 'inbox' | 'state' | 'config'
-
 /** The kinds of which a namespace has exactly one topic. */
-export const FIXED_KINDS = ['config', 'state', 'status', 'dead', 'control', 'permits', 'inbox', 'jobs'] as const
+export const FIXED_KINDS = [
+  'config',
+  'state',
+  'status',
+  'dead',
+  'rejected',
+  'control',
+  'permits',
+  'inbox',
+  'jobs',
+] as const
+
+export type TopicKind = (typeof FIXED_KINDS)[number] | 'run'
 
 interface TopicDefinition {
   partitions: number | 'shards'

@@ -7,6 +7,7 @@ export class Names {
   readonly jobs: string
   readonly status: string
   readonly dead: string
+  readonly rejected: string
   readonly control: string
   readonly state: string
   readonly config: string
@@ -23,6 +24,7 @@ export class Names {
     this.jobs = `${namespace}.jobs`
     this.status = `${namespace}.status`
     this.dead = `${namespace}.dead`
+    this.rejected = `${namespace}.rejected`
     this.control = `${namespace}.control`
     this.state = `${namespace}.state`
     this.config = `${namespace}.config`

@@ -136,7 +136,7 @@ function readFollowUps(json: string): Partial<Report> {
  */
 const VALUE_BYTES_MAX = 2 * 1024 * 1024
 
-function readFields(value: Buffer | null, avro: AvroSource): Fields | null {
+export function readFields(value: Buffer | null, avro: AvroSource): Fields | null {
   if (value && value.length > VALUE_BYTES_MAX) return null
   return isAvro(value) ? readAvro(value, avro) : parseObject(value?.toString() ?? '')
 }

@@ -79,6 +79,7 @@ async function tryToConnect(
     encoders: {
       status: await encoding.encoderFor(names.status, 'status-event'),
       dead: await encoding.encoderFor(names.dead, 'dead-letter'),
+      rejected: await encoding.encoderFor(names.rejected, 'rejected-command'),
       control: await encoding.encoderFor(names.control, 'abort'),
     },
     // A broker that lacks the setting, or has it at -1, never removes a tombstone.

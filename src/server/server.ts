@@ -5,6 +5,7 @@ import type { KafkaOptions } from '../kafka/connection/options'
 import { INFLATED_BYTES_MAX } from '../kafka/wire/compression'
 import type { ServerSettingFlags } from '../model/server-settings'
 import { MINUTE_MS, parseDuration } from '../model/time/duration'
+import { RejectedTopic } from '../namespace/rejected-topic'
 import type { SetUpOptions } from '../namespace/set-up'
 import type { Encoding } from '../protocol/encoding/encoding'
 import { Names } from '../protocol/names'
@@ -180,6 +181,7 @@ export class Server {
       settings,
       config,
       allowsTarget,
+      rejectedTopic: new RejectedTopic(cluster, names, shardCount, encoding),
       streams,
       token,
       ...health,

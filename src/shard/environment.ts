@@ -62,7 +62,7 @@ export interface Environment {
   allowsTarget: (topic: string) => boolean
   allowsFollowUps: CoreDependencies['allowsFollowUps']
   avro: AvroSource
-  encoders: Record<'status' | 'dead' | 'control', Encoder>
+  encoders: Record<'status' | 'dead' | 'rejected' | 'control', Encoder>
   storeLocation: StoreLocation
   /** A server's shards share it. */
   commitPacer: CommitPacer

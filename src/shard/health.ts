@@ -56,4 +56,5 @@ export interface Vitals {
   pacing: PacingVitals[]
   /** Of the last minute. */
   flows: RecentActivity['flows']
+  forbiddenFollowUps: [type: string, { runs: number }][]
 }

@@ -67,7 +67,7 @@ export class SimulatedServer {
       allowsFollowUps: (type) => type !== 'untrusted',
       allowsTarget: (topic) => topic.startsWith('out'),
       avro: JSON_ONLY,
-      encoders: { status: encodeJson, dead: encodeJson, control: encodeJson },
+      encoders: { status: encodeJson, dead: encodeJson, rejected: encodeJson, control: encodeJson },
       backlogSemaphore: (this.backlogSemaphore = new Semaphore(1, 100, clock)),
       budgets: { headReads: new ByteBudget(Infinity), inflatedBatches: new ByteBudget(Infinity) },
       yieldIfBusy: async () => {},

@@ -145,6 +145,7 @@ async function settle(world, workload, keyed, business, graph) {
       events: world.records('status'),
       executions: world.executions(),
       deadLetters: world.records('dead'),
+      rejected: world.records('rejected'),
     }
     if (round === SETTLE_ROUNDS_MAX || check(history).length === 0) return history
     // A retry that was planned while a clock ran a day fast is a day away.

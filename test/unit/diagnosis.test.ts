@@ -1,3 +1,4 @@
+import { DEFAULT_SERVER_SETTINGS } from '../../src/model/server-settings'
 import { noCounts, noFlow } from '../../src/model/stats'
 import { Names } from '../../src/protocol/names'
 import { diagnose } from '../../src/server/health/diagnosis'
@@ -42,6 +43,8 @@ function findingsWith({ vitals, shard, report, ...facts }) {
     standbyCount: 0,
     config: new Map(),
     workers: [],
+    refusals: { rejected: [], positions: null },
+    serverSettings: DEFAULT_SERVER_SETTINGS,
     topics: { topics: [], brokerCount: 3, compactionLagMs: 604_800_000 },
     ...facts,
   }).map(({ severity, message }) => `${severity}: ${message}`)

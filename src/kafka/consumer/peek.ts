@@ -1,10 +1,17 @@
 import type { Channel } from '../connection/channel'
 import type { Cluster } from '../connection/cluster'
-import { succeeded } from '../errors'
+import { KafkaError, succeeded } from '../errors'
 import type { Peek, PeekedBatch } from '../log'
-import type { TopicPartition } from '../log-records'
+import type { LogRecord, TopicPartition } from '../log-records'
 import { FETCH } from '../wire/apis'
-import { BatchReader, committedBatches, isAbortMarker, splitBatches, timestampOf } from '../wire/batch-decoder'
+import {
+  BatchReader,
+  committedBatches,
+  decodeRecords,
+  isAbortMarker,
+  splitBatches,
+  timestampOf,
+} from '../wire/batch-decoder'
 import { ATTRIBUTE } from '../wire/batch-layout'
 import { fetchRequest } from './fetch-request'
 
@@ -37,6 +44,21 @@ export async function findTimestamp(
   const outcome = await fetchOnce(cluster, channel, target, offset, true)
   const [first] = outcome ? committedBatches(splitBatches(outcome.batches), outcome.aborted) : []
   return first ? timestampOf(first) : null
+}
+
+/** The committed records that one fetch from the offset gives, and the offset after them. */
+export async function fetchCommitted(
+  cluster: Cluster,
+  channel: Channel,
+  target: TopicPartition,
+  offset: number,
+): Promise<{ records: LogRecord[]; nextOffset: number }> {
+  const outcome = await fetchOnce(cluster, channel, target, offset, true)
+  const batches = outcome ? splitBatches(outcome.batches) : []
+  const last = batches.at(-1)
+  if (!outcome || !last) throw new KafkaError('OFFSET_NOT_AVAILABLE', `${target.topic} gave no records just now`)
+  const records = committedBatches(batches, outcome.aborted).flatMap(decodeRecords)
+  return { records: records.filter((record) => record.offset >= offset), nextOffset: last.nextOffset }
 }
 
 export async function peek(cluster: Cluster, channel: Channel, target: TopicPartition, offset: number): Promise<Peek> {

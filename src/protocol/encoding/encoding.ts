@@ -4,7 +4,7 @@ import { Rejection } from '../../model/rejection'
 import { FlatJson } from './flat-json'
 
 /** Named as in schemas/. */
-export type RecordKind = 'command' | 'execution' | 'dead-letter' | 'status-event' | 'abort'
+export type RecordKind = 'command' | 'execution' | 'dead-letter' | 'status-event' | 'abort' | 'rejected-command'
 
 /** Writes the values of one topic. */
 export type Encoder = (value: object) => Encodable

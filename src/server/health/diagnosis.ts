@@ -16,6 +16,7 @@ import {
   unusedLeads,
   workers,
 } from './job-checks'
+import { forbiddenFollowUps, rejectedCommands } from './refusal-checks'
 
 const LATE_MS = { warning: 10 * SECOND_MS, error: MINUTE_MS }
 const SKEW_MS = { warning: SECOND_MS, error: MINUTE_MS }
@@ -37,7 +38,9 @@ const CHECKS = [
   stuckKeys,
   unusableCalendars,
   stuckDependencies,
+  forbiddenFollowUps,
   failures,
+  rejectedCommands,
   commandLag,
   reportLag,
   lateDispatch,
@@ -64,13 +67,13 @@ export function kafkaUnreachable(cause: string): Finding {
   }
 }
 
-function* kafka({ servers, workers, topics }: Facts): Generator<Finding> {
+function* kafka({ servers, workers, topics, refusals }: Facts): Generator<Finding> {
   const cutOff = servers.find(({ report }) => report?.kafkaError)
   if (cutOff) {
     yield kafkaUnreachable(`${cutOff.report!.kafkaError}${servers.length > 1 ? `, says ${cutOff.url}` : ''}`)
     return
   }
-  for (const [subject, inspection] of Object.entries({ workers, topics })) {
+  for (const [subject, inspection] of Object.entries({ workers, topics, 'refused commands': refusals })) {
     if (!(inspection instanceof Error)) continue
     const message = `The ${subject} could not be checked: ${inspection.message}.`
     yield {
@@ -131,12 +134,16 @@ function* standbys(facts: Facts): Generator<Finding> {
 function* blockedLanes(facts: Facts): Generator<Finding> {
   const blocked = ownersHealth(facts).flatMap((health) => health?.blocked ?? [])
   for (const { type, topic, error } of new Map(blocked.map((lane) => [`${lane.type} ${lane.topic}`, lane])).values()) {
+    const remedy =
+      topic === facts.names.run(type)
+        ? 'Check the brokers, and that the servers may create and write that topic.'
+        : 'Create that topic, or let the servers write to it.'
     yield {
       severity: 'error',
       code: 'blocked_lane',
       type,
       message: `Jobs of the type ${type} cannot be published to ${topic}: ${error}.`,
-      advice: 'Create that topic, or let the servers write to it. They try again at least every 30 seconds.',
+      advice: `${remedy} They try again at least every 30 seconds.`,
     }
   }
 }

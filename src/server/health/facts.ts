@@ -2,6 +2,8 @@
 import type { CalendarsByName } from '../../model/calendars'
 import type { TypeConfig } from '../../model/live-config'
 import type { WorkersView } from '../../model/overview'
+import type { ServerSettings } from '../../model/server-settings'
+import type { RejectedPage } from '../../namespace/rejected-topic'
 import type { Names } from '../../protocol/names'
 import type { ShardHealth, Vitals } from '../../shard/health'
 import type { HeldBackJobs } from '../../shard/queries/held-back-jobs'
@@ -29,9 +31,12 @@ export interface Facts {
   standbyCount: number
   config: ReadonlyMap<string, TypeConfig>
   calendars: CalendarsByName
+  serverSettings: ServerSettings
   /** An Error if the request to Kafka failed. */
   workers: WorkersView[] | Error
   topics: TopicInspection | Error
+  /** Of the last hour. */
+  refusals: RejectedPage | Error
 }
 
 export function ownersHealth({ owners, servers }: Facts): (ShardHealth | undefined)[] {

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import type { LiveConfig } from '../../model/live-config'
+import { REJECTION_CODES } from '../../model/rejection'
 import { COUNT_NAMES, type Flow, noFlow } from '../../model/stats'
 import { SECOND_MS } from '../../model/time/duration'
 import type { StepSummary } from '../../shard/driver/activity'
@@ -99,6 +100,8 @@ export class ServerMetrics {
   constructor(namespace: string) {
     describeProcess(this.registry, namespace)
     this.registry.registerMetric(this.lateness as unknown as Histogram)
+    // Start at zero, or Prometheus would show no increase for the first refusal of each kind.
+    for (const code of REJECTION_CODES) this.rejections.inc({ code }, 0)
   }
 
   get contentType(): string {

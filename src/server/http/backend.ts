@@ -1,5 +1,6 @@
 import type { Admin } from '../../kafka/admin'
 import type { ConfigTopic, NamespaceSettings } from '../../namespace/config-topic'
+import type { RejectedTopic } from '../../namespace/rejected-topic'
 import type { Names } from '../../protocol/names'
 import type { Log } from '../../shard/environment'
 import type { ClockWatch } from '../health/clock-watch'
@@ -18,6 +19,7 @@ export interface Backend {
   settings: NamespaceSettings
   config: ConfigTopic
   allowsTarget: (topic: string) => boolean
+  rejectedTopic: RejectedTopic
   streams: EventStreams
   clockWatch: ClockWatch
   inspector: ClusterInspector

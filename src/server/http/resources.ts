@@ -11,6 +11,7 @@ import { META } from './meta/routes'
 import { NAMESPACE } from './namespace/routes'
 import { NEXT } from './next/routes'
 import { PROBES } from './probes/routes'
+import { REJECTED } from './rejected/routes'
 import type { Resource, Route } from './route'
 import { STATS } from './stats/routes'
 import { STATUS } from './status/routes'
@@ -24,6 +25,7 @@ export const RESOURCES: Resource[] = [
   EVENTS,
   NEXT,
   DEAD,
+  REJECTED,
   TYPES,
   KEYS,
   CALENDARS,

@@ -97,6 +97,7 @@ export class Step {
     messages: new Map(),
     events: [],
     deadLetters: [],
+    refusals: [],
     aborts: [],
     outbox: new Outbox(),
     lateness: [],

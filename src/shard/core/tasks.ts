@@ -4,6 +4,7 @@ import type { Command } from '../../model/command'
 import type { Abort, DeadLetter, Execution, Report, StatusEvent } from '../../model/events'
 import type { Header } from '../../model/field-readers'
 import type { JobView } from '../../model/job-view'
+import type { CommandSource, Refusal } from '../../model/rejected-command'
 import type { Rejection } from '../../model/rejection'
 import type { ForecastChanges } from './indexes/job-counts'
 import type { TimetableChanges } from './indexes/timetable'
@@ -47,6 +48,8 @@ export interface CommandTask {
   wantsView: boolean
   /** For a follow-up: the job that sent it. */
   sentBy?: string
+  /** It is kept if the command is refused. */
+  source?: CommandSource
   origin: Origin | null
 }
 
@@ -147,6 +150,7 @@ export interface Effects {
   messages: Map<string, DueRow[]>
   events: StatusEvent[]
   deadLetters: { letter: DeadLetter; headers: Header[] }[]
+  refusals: Refusal[]
   aborts: Abort[]
   outbox: Outbox
   /** How long after they were due its rows were dispatched. */

@@ -11,6 +11,7 @@ import {
   THROUGHPUT,
 } from '../../model/stats'
 import { splitLaneName } from '../../model/target'
+import { DAY_MS } from '../../model/time/duration'
 import type { Effects } from '../core/tasks'
 
 /** What one step did. It is small, so it can wait for the commit while the step's records are collected. */
@@ -63,8 +64,14 @@ interface Slice {
 /** What a shard has lately done on this server. It is not stored. */
 export class Activity {
   private slices: Slice[] = []
+  /** By type. */
+  private readonly refusedFollowUps = new Map<string, { runs: number; lastAt: number }>()
 
-  record({ flows, lateness }: StepSummary, now: number): void {
+  record({ flows, lateness, failures }: StepSummary, now: number): void {
+    for (const { code, type = '' } of failures) {
+      if (code !== 'forbidden_follow_up') continue
+      this.refusedFollowUps.set(type, { runs: (this.refusedFollowUps.get(type)?.runs ?? 0) + 1, lastAt: now })
+    }
     if (flows.size === 0) return
     const slice = this.sliceAt(now - (now % THROUGHPUT.stepMs))
     for (const flow of flows.values()) addTo(slice.total, flow)
@@ -79,6 +86,13 @@ export class Activity {
       flows: [...sumByKey(latest.flatMap(({ flows }) => [...flows]))],
       lateness: addHistograms(latest.map(({ lateness }) => lateness)),
     }
+  }
+
+  /** How many runs have failed as `forbidden_follow_up`, for each type that has had one in the last day. */
+  forbiddenFollowUps(now: number): [type: string, { runs: number }][] {
+    for (const [type, { lastAt }] of this.refusedFollowUps)
+      if (now - lastAt > DAY_MS) this.refusedFollowUps.delete(type)
+    return Array.from(this.refusedFollowUps, ([type, { runs }]) => [type, { runs }])
   }
 
   private sliceAt(from: number): Slice {

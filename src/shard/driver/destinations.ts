@@ -14,6 +14,8 @@ const RETRY_FIRST_MS = 500
 const RETRY_MAX_MS = 30_000
 /** One open topic is looked at again this often, in case it has been deleted, grown or given another retention. */
 const RECHECK_INTERVAL_MS = 10_000
+/** Kafka can refuse a new execution topic for a moment, until each of its brokers has heard of it. */
+const NEW_TOPIC_GRACE_MS = 10_000
 
 interface LaneState {
   type: string
@@ -21,6 +23,8 @@ interface LaneState {
   target: string | undefined
   outage: OutageLog
   failures: number
+  /** When the first of those failures came. */
+  failingSinceMs: number
   /** Infinity while it is being opened. */
   retryAtMs: number
   writeCount: number
@@ -101,17 +105,21 @@ export class Destinations {
 
   private block(lane: string, cause: unknown): void {
     const state = this.stateOf(lane)
+    const uptimeMs = this.environment.clock.uptimeMs()
     this.open.delete(lane)
-    state.retryAtMs = this.environment.clock.uptimeMs() + Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** state.failures++)
+    if (state.failures === 0) state.failingSinceMs = uptimeMs
+    state.retryAtMs = uptimeMs + Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** state.failures++)
     state.outage.report(cause)
   }
 
   blocked(): ShardHealth['blocked'] {
-    return [...this.states].flatMap(([lane, { outage }]) =>
-      outage.cause === null || this.open.has(lane)
-        ? []
-        : { type: splitLaneName(lane).type, topic: this.topicOf(lane), error: outage.cause },
-    )
+    const { clock, log } = this.environment
+    const createsTopics = !log.hasRunTopic
+    return [...this.states].flatMap(([lane, { type, target, outage, failingSinceMs }]) => {
+      const mayBeNew = createsTopics && target === undefined && clock.uptimeMs() - failingSinceMs < NEW_TOPIC_GRACE_MS
+      if (outage.cause === null || this.open.has(lane) || mayBeNew) return []
+      return { type, topic: this.topicOf(lane), error: outage.cause }
+    })
   }
 
   private async tryOpen(lane: string): Promise<void> {
@@ -153,7 +161,10 @@ export class Destinations {
       const { type, topic } = splitLaneName(lane)
       const subject = topic === undefined ? `dispatch of the type ${lane}` : `publishing to ${topic}`
       const outage = new OutageLog(logger, subject, { shard, type })
-      this.states.set(lane, (state = { type, target: topic, outage, failures: 0, retryAtMs: 0, writeCount: 0 }))
+      this.states.set(
+        lane,
+        (state = { type, target: topic, outage, failures: 0, failingSinceMs: 0, retryAtMs: 0, writeCount: 0 }),
+      )
     }
     return state
   }

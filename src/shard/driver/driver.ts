@@ -139,6 +139,7 @@ export class Driver {
       calendarCounts: this.core.calendarCounts.rows(),
       pacing: this.core.pacer.vitals(),
       flows: this.term.activity.recent(now).flows,
+      forbiddenFollowUps: this.term.activity.forbiddenFollowUps(now),
     }
   }
 

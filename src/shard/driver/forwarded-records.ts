@@ -3,6 +3,7 @@ import { LIMITS } from '../../model/limits'
 import { Rejection } from '../../model/rejection'
 import type { Encoder } from '../../protocol/encoding/encoding'
 import { encodeEvent } from '../../protocol/records'
+import { SENDER_HEADER, senderOf } from '../../protocol/rejected-records'
 import { readTrace, withTrace } from '../../support/telemetry/trace-context'
 import type { Checkpoint } from '../core/state'
 import type { CommandTask, Origin, ReportTask } from '../core/tasks'
@@ -51,6 +52,8 @@ export function forwardedCopy(
   const { key, value } = record
   const hasNoHome = input.command instanceof Rejection && !key?.equals(Buffer.from(input.jobId))
   if (hasNoHome || (value?.length ?? 0) > LIMITS.commandBytes) return null
+  const sender = senderOf(record)
+  if (sender !== undefined) headers.push({ name: SENDER_HEADER, value: sender })
   const trace = readTrace((name) => headerOf(record, name))
   // The value is a view of a whole fetch, which must not be kept while the copy waits for its partition.
   return { key: input.jobId, value: value && Buffer.from(value), headers: withTrace(headers, trace) }

@@ -32,6 +32,7 @@ export function commandInput(record: LogRecord, now: number, { avro, namespaceId
     offset: record.offset,
     requestId: headerOf(record, REQUEST_HEADER) ?? null,
     wantsView: headerOf(record, VIEW_HEADER) !== undefined,
+    source: record,
     origin,
   }
 }
@@ -62,10 +63,8 @@ export function inboxInputs(
   return Array.from(readOutboxRow(String(key), value ?? Buffer.alloc(0)), ({ jobId, message, origin }) => {
     if (message.kind !== 'followUp') return { ...message, jobId, offset, origin }
     const { sentBy, sentAt } = message
-    const { command, commandId } = decodeCommand(
-      { key: Buffer.from(jobId), value: Buffer.from(message.command) },
-      JSON_ONLY,
-    )
+    const source = { key: Buffer.from(jobId), value: Buffer.from(message.command), headers: [] }
+    const { command, commandId } = decodeCommand(source, JSON_ONLY)
     // It has no place among the commands on the jobs topic, so it says nothing of how far those have been applied.
     const times = { sentAt, committedAt: 0, readAt: now }
     return {
@@ -78,6 +77,7 @@ export function inboxInputs(
       requestId: null,
       wantsView: false,
       sentBy,
+      source,
       origin,
     }
   })

@@ -2,6 +2,7 @@ import { type OutgoingRecord, partitionName, type PartitionWrite } from '../../k
 import { keyOf, valueOf } from '../../model/target'
 import { partitionOfKey, partitionOfText } from '../../protocol/partition'
 import { encodeAbort, encodeEvent, encodeExecution } from '../../protocol/records'
+import { encodeRejected, rejectedCommandOf } from '../../protocol/rejected-records'
 import { headersOf } from '../core/rules/dispatch'
 import type { Effects } from '../core/tasks'
 import type { Environment } from '../environment'
@@ -9,7 +10,7 @@ import type { Destinations } from './destinations'
 
 /** A step's public records. Each partition of our own topics gets one transactional writer: its shard. */
 export function publicWrites(
-  { names, shard: partition, encoders }: Environment,
+  { names, shard: partition, encoders, avro }: Environment,
   destinations: Destinations,
   effects: Effects,
 ): PartitionWrite[] {
@@ -29,6 +30,11 @@ export function publicWrites(
       topic: names.dead,
       partition,
       records: effects.deadLetters.map(({ letter, headers }) => encodeExecution(letter, headers, encoders.dead)),
+    },
+    {
+      topic: names.rejected,
+      partition,
+      records: effects.refusals.map((refusal) => encodeRejected(rejectedCommandOf(refusal, avro), encoders.rejected)),
     },
     { topic: names.control, partition, records: effects.aborts.map((abort) => encodeAbort(abort, encoders.control)) },
   ].filter(({ records }) => records.length > 0)

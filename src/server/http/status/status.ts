@@ -27,10 +27,11 @@ export async function listWorkers({ inspector }: Backend): Promise<HttpAnswer> {
 
 async function gatherFacts(backend: Backend): Promise<Facts> {
   const { ownership, inspector, clockWatch, names, config } = backend
-  const [servers, workers, topics] = await Promise.all([
+  const [servers, workers, topics, refusals] = await Promise.all([
     clockWatch.refresh().then(() => allReports(backend)),
     withTimeout(inspector.workers()),
     withTimeout(inspector.topics()),
+    withTimeout(backend.rejectedTopic.recent()),
   ])
   const owners = ownership.shards.map((_, shard) => ownership.ownerUrl(shard))
   const { standbyCount } = ownership
@@ -42,8 +43,10 @@ async function gatherFacts(backend: Backend): Promise<Facts> {
     standbyCount,
     config: config.types,
     calendars: config.calendars.byName,
+    serverSettings: config.serverSettings,
     workers,
     topics,
+    refusals,
   }
 }
 

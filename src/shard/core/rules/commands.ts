@@ -44,7 +44,10 @@ const OUTCOMES: Record<AnswerEvent, Exclude<Outcome['kind'], 'rejected'>> = {
 }
 
 /** What a command needs of its task. A bulk operation has no record, and gives only this. */
-type SentCommand = Pick<CommandTask, 'jobId' | 'command' | 'commandId' | 'sentAt' | 'requestId' | 'sentBy'> & {
+type SentCommand = Pick<
+  CommandTask,
+  'jobId' | 'command' | 'commandId' | 'sentAt' | 'requestId' | 'sentBy' | 'source'
+> & {
   wantsView?: boolean
 }
 
@@ -126,7 +129,7 @@ function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt 
 function reject(
   step: Step,
   job: Job | null,
-  { jobId, commandId, requestId, sentBy }: SentCommand,
+  { jobId, commandId, requestId, sentBy, source }: SentCommand,
   rejection: Rejection,
 ): void {
   const sender = sentBy === undefined ? '' : ` (a follow-up of the job ${JSON.stringify(sentBy)})`
@@ -147,5 +150,6 @@ function reject(
       ...details,
     })
   }
+  step.output.refusals.push({ event: step.output.events.at(-1)!, field: rejection.field, source })
   if (requestId !== null) step.output.answers.set(requestId, { kind: 'rejected', rejection })
 }

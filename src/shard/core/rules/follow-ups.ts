@@ -32,7 +32,7 @@ export function succeedWithFollowUps(step: Step, job: Job, run: Run, report: Rep
   // A run for "now" must not get the key of the one that has just ended.
   const sentAt = step.now === run.scheduledTime ? step.now + 1 : step.now
   for (const { jobId, text } of splitFollowUps(report.follow_ups)) {
-    if (jobId === job.id) applyOwnCommand(step, job, readOwnCommand(jobId, text), sentAt)
+    if (jobId === job.id) applyOwnCommand(step, job, text, sentAt)
     else step.output.outbox.send([jobId], { kind: 'followUp', command: text, sentBy: job.id, sentAt: step.now })
   }
 }
@@ -56,7 +56,8 @@ function readOwnCommand(jobId: string, text: string): Command | Rejection {
   }
 }
 
-function applyOwnCommand(step: Step, job: Job, given: Command | Rejection, sentAt: number): void {
+function applyOwnCommand(step: Step, job: Job, text: string, sentAt: number): void {
+  const given = readOwnCommand(job.id, text)
   const isDeleted = step.workingSet.isDeleted(job)
   const commandId = given instanceof Rejection ? null : given.commandId
   const command = isDeleted ? notFound(job.id) : given
@@ -67,5 +68,6 @@ function applyOwnCommand(step: Step, job: Job, given: Command | Rejection, sentA
     sentAt,
     requestId: null,
     sentBy: job.id,
+    source: { value: Buffer.from(text), headers: [] },
   })
 }

@@ -1,0 +1,65 @@
+// A command that a shard has refused, as the topic NS.rejected keeps it. schemas/rejected-command.* define it.
+import type { StatusEvent } from './events'
+import { readJobId, readString, readTime, refuseUnknown } from './field-readers'
+
+/** A command as it arrived. */
+export interface CommandSource {
+  value: Buffer | null
+  headers: readonly { name: string; value: Buffer | null }[]
+}
+
+/** What a shard knows when it refuses a command. */
+export interface Refusal {
+  event: StatusEvent
+  field: string | undefined
+  source: CommandSource | undefined
+}
+
+/** A record on the topic. Its time is in epoch milliseconds. */
+export interface RejectedCommand {
+  /** That of the `command.rejected` event. */
+  event_id: string
+  job_id: string
+  at: number
+  code: string
+  error: string
+  field?: string
+  command_id?: string
+  /** For a follow-up: the job that sent it. */
+  sent_by?: string
+  /** The command's `duewheel-sender` header. */
+  sender?: string
+  /** Absent for a record that had no value. */
+  command?: string
+  /** Set if the command's bytes were not text. */
+  command_encoding?: 'base64'
+  command_truncated?: boolean
+}
+
+/** As `GET /rejected` shows it. */
+export type RejectedCommandView = Omit<RejectedCommand, 'at'> & { at: string }
+
+export interface RejectedFilter {
+  job_id?: string
+  code?: string
+  /** Refused at or after this. */
+  from?: number
+}
+
+export function readRejectedFilter(values: Record<string, unknown>): RejectedFilter {
+  refuseUnknown(values, ['job_id', 'code', 'from'])
+  const { job_id, code, from } = values
+  return {
+    job_id: job_id === undefined ? undefined : readJobId(job_id),
+    code: code === undefined ? undefined : readString('code', code),
+    from: from === undefined ? undefined : readTime('from', from),
+  }
+}
+
+export function fitsRejectedFilter(filter: RejectedFilter, { job_id, code, at }: RejectedCommand): boolean {
+  return (filter.job_id ?? job_id) === job_id && (filter.code ?? code) === code && at >= (filter.from ?? 0)
+}
+
+export function viewOfRejected(rejected: RejectedCommand): RejectedCommandView {
+  return { ...rejected, at: new Date(rejected.at).toISOString() }
+}

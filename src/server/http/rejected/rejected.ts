@@ -1,0 +1,28 @@
+import { readRejectedFilter, viewOfRejected } from '../../../model/rejected-command'
+import { invalidField } from '../../../model/rejection'
+import type { HttpAnswer } from '../../../support/http-call'
+import { ok } from '../answers'
+import type { Backend } from '../backend'
+import { limitOf, readCursor } from '../pages'
+import type { QueryValues } from '../query'
+
+/** It needs only Kafka, so it answers while shards have no owner. */
+export async function listRejected({ rejectedTopic }: Backend, query: QueryValues): Promise<HttpAnswer> {
+  const { limit, cursor, ...filter } = query
+  const { rejected, positions } = await rejectedTopic.readPage(
+    readRejectedFilter(filter),
+    limitOf({ limit }),
+    readPositions(readCursor({ cursor }), rejectedTopic.shardCount),
+  )
+  return ok({
+    rejected: rejected.map(viewOfRejected),
+    cursor: positions && Buffer.from(positions.join()).toString('base64url'),
+  })
+}
+
+function readPositions(text: string, shardCount: number): number[] | undefined {
+  if (text === '') return undefined
+  const offsets = text.split(',')
+  if (offsets.length === shardCount && offsets.every((offset) => /^\d{1,15}$/.test(offset))) return offsets.map(Number)
+  throw invalidField('cursor', 'is of another list')
+}

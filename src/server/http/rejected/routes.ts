@@ -1,0 +1,36 @@
+import { described, flag, listOf, objectOf, oneOf, text, time } from '../../../support/json-schema'
+import { NEXT_CURSOR, PAGE_QUERY } from '../pages'
+import { reading, ref, type Resource, withBackend } from '../route'
+import { listRejected } from './rejected'
+
+export const REJECTED: Resource = {
+  routes: [
+    {
+      method: 'GET',
+      path: '/rejected',
+      query: { job_id: text, code: text, from: described('Refused at or after this time.', text), ...PAGE_QUERY },
+      operation: reading(
+        'listRejected',
+        'The commands that were refused in the last 7 days, newest first',
+        objectOf({ rejected: listOf(ref('RejectedCommand')), cursor: NEXT_CURSOR }),
+        [400, 503],
+      ),
+      hasLargeAnswer: true,
+      answer: withBackend((backend, { query }) => listRejected(backend, query)),
+    },
+  ],
+  schemas: {
+    RejectedCommand: objectOf(
+      { event_id: text, job_id: text, at: time, code: text, error: text },
+      {
+        field: text,
+        command_id: text,
+        sent_by: described('For a follow-up: the job that sent it.', text),
+        sender: described("The command's duewheel-sender header.", text),
+        command: described('The command as it was sent. One in Avro is given as JSON.', text),
+        command_encoding: described('Set if the command was not text.', oneOf(['base64'])),
+        command_truncated: flag,
+      },
+    ),
+  },
+}
