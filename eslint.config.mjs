@@ -147,6 +147,20 @@ export default defineConfig(
     rules: { 'duewheel/import-direction': 'error' },
   },
   {
+    files: ['src/**/*.ts'],
+    ignores: ['src/dashboard/**'],
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        {
+          object: 'AbortSignal',
+          property: 'any',
+          message: 'On Node 20 it loses timeouts, and leaks: use linkedAbort.',
+        },
+      ],
+    },
+  },
+  {
     ...DETERMINISTIC,
     rules: {
       'no-restricted-imports': ['error', { patterns: [IMPURE_PACKAGES] }],

@@ -11,6 +11,7 @@ import { findStarts, tailStatus } from '../namespace/status-tail'
 import { Names } from '../protocol/names'
 import { shardOf } from '../protocol/partition'
 import { quote } from '../support/invalid-value'
+import { linkedAbort } from '../support/linked-abort'
 import { type Logger, stderrLogger } from '../support/logger'
 import { checkCommand, checkCommands, CheckedCommand, withJobId } from './check-command'
 import { ClientConnection } from './client-connection'
@@ -203,14 +204,17 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     ) {
       throw invalidField('group', `${quote(group)} is empty, or is a group of duewheel's own`)
     }
-    const place = {
-      from: from === 'start' ? from : from.getTime(),
-      signal: signal ? AbortSignal.any([closed, signal]) : closed,
-    }
-    const events = group === undefined ? this.tail(jobId, place) : this.readInGroup({ group, ...place })
+    const start = from === 'start' ? from : from.getTime()
+    const read = (signal: AbortSignal): AsyncGenerator<StatusEvent> =>
+      group === undefined ? this.tail(jobId, { from: start, signal }) : this.readInGroup({ group, from: start, signal })
     return (async function* () {
-      for await (const event of events) {
-        if ((jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type) yield readEvent(event)
+      const stop = linkedAbort(closed, signal)
+      try {
+        for await (const event of read(stop.signal)) {
+          if ((jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type) yield readEvent(event)
+        }
+      } finally {
+        stop.abort()
       }
     })()
   }

@@ -2,6 +2,7 @@ import { EventEmitter, on } from 'node:events'
 import type { LogRecord, TopicPartition } from '../kafka/log-records'
 import type { StatusEvent } from '../model/events'
 import { type TailStart, tailStatus } from '../namespace/status-tail'
+import { linkedAbort } from '../support/linked-abort'
 import { messageOf } from '../support/logger'
 import type { ClientConnection } from './client-connection'
 import { UnavailableError } from './errors'
@@ -30,8 +31,8 @@ export class JobWatcher {
     const { connection } = this
     const targets = await connection.partitions(connection.names.status, jobId)
     const tails = targets.map((target) => this.tails.get(target.partition) ?? this.open(target))
-    const done = new AbortController()
-    const stop = AbortSignal.any([...(signal ? [signal] : []), connection.closed, done.signal])
+    const done = linkedAbort(signal, connection.closed)
+    const stop = done.signal
     for (const tail of tails) tail.users++
     try {
       await Promise.all(tails.map(({ opened }) => opened))
@@ -53,7 +54,7 @@ export class JobWatcher {
 
   private open(target: TopicPartition): Tail {
     const { connection } = this
-    const stop = new AbortController()
+    const stop = linkedAbort(connection.closed)
     const opened = connection
       .withDeadline(connection.admin.offset(target, 'end'), false)
       .then((offset) => void this.relay({ ...target, offset }, stop.signal))
@@ -71,7 +72,7 @@ export class JobWatcher {
         cluster: connection.cluster,
         avro,
         starts: [start],
-        signal: AbortSignal.any([signal, connection.closed]),
+        signal,
         wants,
       })) {
         if (event.event_id !== undefined) emitter.emit(channelOf(event.job_id), event)

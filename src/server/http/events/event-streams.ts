@@ -14,6 +14,7 @@ import type { Names } from '../../../protocol/names'
 import { shardOf } from '../../../protocol/partition'
 import { yieldIfBusy } from '../../../support/event-loop'
 import type { HttpAnswer } from '../../../support/http-call'
+import { linkedAbort } from '../../../support/linked-abort'
 import { messageOf } from '../../../support/logger'
 import { problemOf, type Streamer } from '../answers'
 import type { QueryValues } from '../query'
@@ -72,8 +73,8 @@ export class EventStreams {
       response.destroy()
       return
     }
-    const closed = new AbortController()
-    const signal = AbortSignal.any([closed.signal, stopping])
+    const closed = linkedAbort(stopping)
+    const { signal } = closed
     response.on('close', () => closed.abort())
     response.writeHead(200, HEADERS).write(': open\n\n')
     // The heartbeat keeps an idle stream open. It is skipped if the client has stopped reading, so that stream times
