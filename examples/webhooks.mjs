@@ -13,8 +13,8 @@ async function webhook({ payload: { url, body }, runKey, signal }) {
   if (response.status === 429) {
     throw new RetryAfterError(message, `${Number(response.headers.get('retry-after')) || 5}s`)
   }
-  if (response.status >= 500) throw new Error(message)
-  if (!response.ok) throw new PermanentError(message)
+  if (response.status === 410) throw new PermanentError(message)
+  if (!response.ok) throw new Error(message)
 }
 
 const client = new Client(place)

@@ -42,7 +42,9 @@ export function workerCommand(): Command {
       option('--exec <command>', 'a shell command, with the payload on stdin and JOB_ID and more in its environment'),
     )
     .addOption(option('--webhook <url>', 'where to POST each payload'))
-    .addOption(option('--webhook-secret <secret>', 'signs each call; best given as DUEWHEEL_WEBHOOK_SECRET'))
+    .addOption(
+      option('--webhook-secret <secret>', 'signs each call, or a list of them; best given as DUEWHEEL_WEBHOOK_SECRET'),
+    )
     .addOption(
       option('--concurrency <n>', 'attempts at once, for each type', wholeNumber(1, LIMITS.workerConcurrency)).default(
         WORKER_DEFAULTS.concurrency,

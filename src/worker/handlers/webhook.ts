@@ -10,21 +10,24 @@ import { type Handler, type JobAttempt, PermanentError, RetryAfterError } from '
 import { collect, resultOf } from './output'
 
 const TOO_MANY_REQUESTS = 429
-/** The client errors that say "not now" rather than "no". */
-const PASSING_STATUSES = [408, 425, TOO_MANY_REQUESTS]
+/** The only final answer in Standard Webhooks. A 400, 401 or 404 may come from a deployment or a secret's rotation. */
+const GONE = 410
 const RETRY_AFTER_MAX_MS = DAY_MS
 const ERROR_TEXT_LENGTH = 500
 const BASE64_SECRET_PREFIX = 'whsec_'
+/** A secret that is plain text may have commas and spaces of its own. */
+const SECRET_SEPARATOR = /[\s,]+(?=whsec_)/
 
-/** Posts each attempt's payload to one URL. No error names that URL, since it may hold a secret. */
-export function webhookHandler(url: string, secret: string | undefined): Handler {
+/**
+ * Posts each attempt's payload to one URL. No error names that URL, since it may hold a secret. Each of `secrets` signs
+ * the call, so that the receiver can change from one to the next at any time.
+ */
+export function webhookHandler(url: string, secrets: string | undefined): Handler {
   const send = url.startsWith('https:') ? httpsRequest : httpRequest
-  const key = secret?.startsWith(BASE64_SECRET_PREFIX)
-    ? Buffer.from(secret.slice(BASE64_SECRET_PREFIX.length), 'base64')
-    : secret
+  const keys = secrets ? secrets.split(SECRET_SEPARATOR).map(keyOf) : []
 
   return async (job) => {
-    const request = send(url, { method: 'POST', headers: headersOf(job, key), signal: job.signal })
+    const request = send(url, { method: 'POST', headers: headersOf(job, keys), signal: job.signal })
     // An error after the answer has begun reaches the answer too.
     request.on('error', () => undefined).end(job.rawPayload)
     const [response] = (await once(request, 'response')) as [IncomingMessage]
@@ -36,13 +39,19 @@ export function webhookHandler(url: string, secret: string | undefined): Handler
   }
 }
 
+function keyOf(secret: string): Buffer {
+  const isBase64 = secret.startsWith(BASE64_SECRET_PREFIX)
+  return isBase64 ? Buffer.from(secret.slice(BASE64_SECRET_PREFIX.length), 'base64') : Buffer.from(secret)
+}
+
 /** The `webhook-…` ones are those of Standard Webhooks, for which most languages have a verifier. */
-function headersOf(job: JobAttempt, key: string | Buffer | undefined): Record<string, string> {
+function headersOf(job: JobAttempt, keys: Buffer[]): Record<string, string> {
   const runKey = headerText(job.runKey)
   // The standard allows no dot in an id, since dots separate the parts that are signed.
   const id = runKey.replaceAll('.', '%2E')
   const timestamp = String(Math.floor(Date.now() / SECOND_MS))
-  const signature = key && createHmac('sha256', key).update(`${id}.${timestamp}.${job.rawPayload}`).digest('base64')
+  const content = `${id}.${timestamp}.${job.rawPayload}`
+  const signatures = keys.map((key) => `v1,${createHmac('sha256', key).update(content).digest('base64')}`)
   return {
     'content-type': 'application/json',
     'user-agent': 'duewheel',
@@ -54,7 +63,7 @@ function headersOf(job: JobAttempt, key: string | Buffer | undefined): Record<st
     ...traceHeaders(onwardTrace(job)),
     'webhook-id': id,
     'webhook-timestamp': timestamp,
-    ...(signature && { 'webhook-signature': `v1,${signature}` }),
+    ...(keys.length > 0 && { 'webhook-signature': signatures.join(' ') }),
   }
 }
 
@@ -67,7 +76,7 @@ function failureOf({ statusCode: status = 0, headers }: IncomingMessage, body: s
   if (status >= 200 && status < 300) return null
   const detail = status >= 300 && status < 400 ? 'redirects are not followed' : body?.slice(0, ERROR_TEXT_LENGTH)
   const message = [`the webhook answered ${status}`, detail].filter(Boolean).join(': ')
-  if (status >= 400 && status < 500 && !PASSING_STATUSES.includes(status)) return new PermanentError(message)
+  if (status === GONE) return new PermanentError(message)
   const delayMs = retryAfterMs(headers['retry-after'] ?? '')
   return new RetryAfterError(message, Number.isNaN(delayMs) ? null : `${delayMs}ms`, {
     holdKey: status === TOO_MANY_REQUESTS,
