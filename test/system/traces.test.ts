@@ -30,7 +30,7 @@ beforeAll(async () => {
   await deployment.worker({
     async flaky({ attempt }) {
       await new Promise(setImmediate)
-      if (attempt === 1) throw new Error('not yet')
+      if (attempt === 1) return new RangeError('not yet')
       return trace.getActiveSpan().spanContext().spanId
     },
   })
@@ -51,6 +51,14 @@ test('a Kafka command’s context is the parent of every attempt, even from the 
     { ...shared, attributes: { 'duewheel.attempt': 1 }, status: { code: SpanStatusCode.ERROR, message: 'not yet' } },
     { ...shared, attributes: { 'duewheel.attempt': 2 }, status: { code: SpanStatusCode.UNSET } },
   ])
+  expect(spans.map(({ attributes }) => attributes['error.type'])).toEqual(['RangeError', undefined])
+  expect(spans[1].attributes).toMatchObject({
+    'messaging.system': 'duewheel',
+    'messaging.operation.name': 'process',
+    'messaging.operation.type': 'process',
+    'messaging.destination.name': 'flaky',
+    'messaging.message.id': expect.stringMatching(/^kafka@\d+$/),
+  })
   expect(spans[1].spanContext().traceState.get('vendor')).toBe('1')
   expect(await client.result('kafka')).toBe(spans[1].spanContext().spanId)
 })

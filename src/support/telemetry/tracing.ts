@@ -1,3 +1,4 @@
+import { types } from 'node:util'
 import {
   context,
   createTraceState,
@@ -60,6 +61,12 @@ export function inSpan<Attempt extends TracedAttempt>(job: Attempt, handler: (jo
       })
     : ROOT_CONTEXT
   const attributes = {
+    // OpenTelemetry's messaging conventions. A job's type is its queue.
+    'messaging.system': 'duewheel',
+    'messaging.operation.name': 'process',
+    'messaging.operation.type': 'process',
+    'messaging.destination.name': job.type,
+    'messaging.message.id': job.runKey,
     'duewheel.job_id': job.jobId,
     'duewheel.type': job.type,
     'duewheel.run_key': job.runKey,
@@ -71,12 +78,30 @@ export function inSpan<Attempt extends TracedAttempt>(job: Attempt, handler: (jo
 
 async function endAfter(span: Span, work: () => unknown): Promise<unknown> {
   try {
-    return await work()
+    const result = await work()
+    // An Error that a handler returns fails the attempt too.
+    if (isError(result)) markFailed(span, result)
+    return result
   } catch (error) {
-    span.recordException(error instanceof Error ? error : messageOf(error))
-    span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) })
+    markFailed(span, error)
     throw error
   } finally {
     span.end()
   }
+}
+
+function markFailed(span: Span, error: unknown): void {
+  span.recordException(isError(error) ? error : messageOf(error))
+  span.setAttribute('error.type', errorTypeOf(error))
+  span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) })
+}
+
+/** The error's class, or the conventions' name for a value that has none. */
+function errorTypeOf(error: unknown): string {
+  if (!isError(error)) return '_OTHER'
+  return error.name === 'Error' ? error.constructor.name : error.name
+}
+
+function isError(value: unknown): value is Error {
+  return types.isNativeError(value) || value instanceof Error
 }
