@@ -65,6 +65,15 @@ function conda(name, spec) {
   return join(cached(name, spec, create), 'bin', name)
 }
 
+/** The class path of the dependencies in the POM of that name, which is beside this file. */
+function jarsOf(name, ...options) {
+  const pom = join(__dirname, `${name}.xml`)
+  const goal = [`${COPY}:copy-dependencies`, '-DincludeScope=runtime', ...options]
+  const fetch = (directory) =>
+    run('mvn', ['--quiet', '--batch-mode', '--file', pom, ...goal, `-DoutputDirectory=${directory}`])
+  return join(cached(name, [readFileSync(pom), ...options], fetch), '*')
+}
+
 export const installed = {
   registry() {
     const artifact = `io.apicurio:apicurio-registry-app:${REGISTRY_VERSION}:tar.gz:all`
@@ -83,20 +92,8 @@ export const installed = {
     const poms = readdirSync(join(CONNECT, 'jars')).map((name) => readFileSync(join(CONNECT, 'jars', name)))
     return cached('connect', poms, (directory) => run(join(CONNECT, 'fetch-jars'), [directory]))
   },
-  kafkaTools() {
-    const pom = join(__dirname, 'kafka-tools.xml')
-    const fetch = (directory) =>
-      run('mvn', [
-        '--quiet',
-        '--batch-mode',
-        '--file',
-        pom,
-        `${COPY}:copy-dependencies`,
-        '-DincludeScope=runtime',
-        `-DoutputDirectory=${directory}`,
-      ])
-    return join(cached('kafka-tools', readFileSync(pom), fetch), '*')
-  },
+  kafkaTools: () => jarsOf('kafka-tools'),
+  zookeeperKafka: (version) => jarsOf('zookeeper-kafka', `-Dkafka.version=${version}`),
   python() {
     const requirements = join(__dirname, 'requirements.txt')
     const directory = cached('python', readFileSync(requirements), (directory) => {
