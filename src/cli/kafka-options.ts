@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { readKafkaConfig } from '../kafka/connection/config/read-config'
 import { checkKafkaOptions, type KafkaOptions, parseBrokers } from '../kafka/connection/options'
 import { DEFAULT_NAMESPACE, Names } from '../protocol/names'
-import { option } from './options'
+import { joinRepeats, option } from './options'
 import { UsageError } from './process'
 
 export interface KafkaFlags {
@@ -12,9 +12,9 @@ export interface KafkaFlags {
   namespace: string
 }
 
-function checkBrokers(text: string): string {
+function checkBrokers(text: string, previous: unknown): string {
   parseBrokers(text)
-  return text
+  return joinRepeats(text, previous)
 }
 
 export function withKafkaOptions(command: Command): Command {

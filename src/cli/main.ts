@@ -7,12 +7,15 @@ import { tidyEnvironment } from './options'
 import { printable } from './output'
 import { UsageError } from './process'
 import { buildProgram, withSubcommands } from './program'
+import { refuseRepeatedFlags } from './repeated-flags'
 
 const EXIT = { success: 0, failure: 1, usage: 2 }
 
 async function main(): Promise<number> {
   const program = buildProgram()
-  tidyEnvironment(process.env, withSubcommands(program))
+  const commands = withSubcommands(program)
+  tidyEnvironment(process.env, commands)
+  commands.forEach(refuseRepeatedFlags)
   try {
     await program.parseAsync()
     return EXIT.success

@@ -42,6 +42,11 @@ export function list(text: string, previous: unknown = []): string[] {
   return [...(previous as string[]), ...text.split(',').map((item) => item.trim())]
 }
 
+/** For an option that can be repeated, and whose values may have commas in them. */
+export function repeated(text: string, previous: unknown = []): string[] {
+  return [...(previous as string[]), text]
+}
+
 /** For a list that stays text with commas: giving the flag twice gives both. */
 export function joinRepeats(text: string, previous: unknown): string {
   return typeof previous === 'string' ? `${previous},${text}` : text
