@@ -70,6 +70,9 @@ test.each([
     'jobs:\n- {id: a, type: t, after: b}\n- {id: b, type: t, after: a}',
     /^line 2: after: these jobs would wait for each other/,
   ],
+  ['{"jobs": [\n{"id": "a", "type": "t", "payload": {"n": NaN}}]}', /^line 2: "NaN" is not a JSON value/],
+  ['{"jobs": [{"id": "a", "type": "t", "payload": [-Infinity]}]}', /^line 1: "-Infinity" is not a JSON value/],
+  ["{'jobs': [{'id': 'a', 'type': 't', 'key': None}]}", /^line 1: "None" is not a JSON value/],
   ['jobs:\n- type: t', /^line 2: job_id: is required/],
   [
     'jobs:\n- {id: a, type: t}\n- {id: a, type: u}\n- {id: b}',

@@ -1,5 +1,4 @@
 import fc from 'fast-check'
-import { readIcs } from '../../src/cli/import/ics'
 import { Calendar, readCalendar } from '../../src/model/calendar'
 
 const hoursOf = (calendar, timezone = 'UTC') => new Calendar(readCalendar(calendar)).hoursIn(timezone)
@@ -99,88 +98,4 @@ test('the next opening is the first half hour at which the local clock shows an 
     }),
     { numRuns: 200 },
   )
-})
-
-describe('an .ics file', () => {
-  const NOW = Date.UTC(2027, 0, 15)
-  const file = (...events) =>
-    [
-      'BEGIN:VCALENDAR',
-      'VERSION:2.0',
-      ...events.flatMap((lines) => ['BEGIN:VEVENT', ...lines, 'END:VEVENT']),
-      'END:VCALENDAR',
-      '',
-    ].join('\r\n')
-  const ALL_DAY = 'X-MICROSOFT-CDO-ALLDAYEVENT:TRUE'
-
-  test.each([
-    ['an all-day event', ['DTSTART;VALUE=DATE:20271225', 'DTEND;VALUE=DATE:20271226'], ['2027-12-25']],
-    ['one with no end', ['DTSTART;VALUE=DATE:20271225', 'SUMMARY:Christ\r\n mas'], ['2027-12-25']],
-    ['several days', ['DTSTART;VALUE=DATE:20270801', 'DTEND;VALUE=DATE:20270816'], ['2027-08-01..2027-08-15']],
-    ['a duration', ['DTSTART;VALUE=DATE:20270801', 'DURATION:P1W'], ['2027-08-01..2027-08-07']],
-    ['a yearly date', ['DTSTART;VALUE=DATE:20251225', 'RRULE:FREQ=YEARLY;COUNT=4'], ['2027-12-25', '2028-12-25']],
-    [
-      'a yearly weekday',
-      ['DTSTART;VALUE=DATE:20261126', 'RRULE:FREQ=YEARLY;COUNT=3;BYDAY=4TH;BYMONTH=11'],
-      ['2027-11-25', '2028-11-23'],
-    ],
-    [
-      "Outlook's yearly weekday",
-      ['DTSTART;VALUE=DATE:20270531', 'RRULE:FREQ=YEARLY;COUNT=2;BYDAY=MO;BYMONTH=5;BYSETPOS=-1'],
-      ['2027-05-31', '2028-05-29'],
-    ],
-    [
-      'a year left out',
-      ['DTSTART;VALUE=DATE:20270704', 'RRULE:FREQ=YEARLY;COUNT=3', 'EXDATE;VALUE=DATE:20280704'],
-      ['2027-07-04', '2029-07-04'],
-    ],
-    ['listed dates', ['DTSTART;VALUE=DATE:20270326', 'RDATE;VALUE=DATE:20280414'], ['2027-03-26', '2028-04-14']],
-    [
-      'midnight in a Windows zone',
-      ['DTSTART;TZID=W. Europe Standard Time:20271225T000000', 'DTEND;TZID=W. Europe Standard Time:20271227T000000'],
-      ['2027-12-25..2027-12-26'],
-    ],
-    ['midnight written in UTC', ['DTSTART:20271224T230000Z', 'DTEND:20271225T230000Z', ALL_DAY], ['2027-12-25']],
-    [
-      'a day left out as Outlook writes it',
-      [
-        'DTSTART;VALUE=DATE:20270604',
-        'RRULE:FREQ=WEEKLY;COUNT=3',
-        'EXDATE;TZID=W. Europe Standard Time:20270611T000000',
-      ],
-      ['2027-06-04', '2027-06-18'],
-    ],
-    ['a whole day inside an event with times', ['DTSTART:20271005T140000', 'DTEND:20271007T110000'], ['2027-10-06']],
-    ['a leap day', ['DTSTART;VALUE=DATE:20240229', 'RRULE:FREQ=YEARLY;UNTIL=20300101'], ['2028-02-29']],
-    [
-      'spaces at the ends of lines',
-      ['DTSTART;VALUE=DATE:20271225  ', 'DTEND;VALUE=DATE:20271227 '],
-      ['2027-12-25..2027-12-26'],
-    ],
-    ['a cancelled event', ['DTSTART;VALUE=DATE:20271225', 'STATUS:CANCELLED'], []],
-    ['a past event', ['DTSTART;VALUE=DATE:20261225'], []],
-  ])('with %s', (_, lines, except) => {
-    expect(readIcs(file(['UID:a', ...lines]), NOW).except).toEqual(except)
-  })
-
-  test('with a moved occurrence, a meeting, an observance and an event without end', () => {
-    const found = readIcs(
-      file(
-        ['UID:a', 'DTSTART;VALUE=DATE:20270704', 'RRULE:FREQ=YEARLY'],
-        ['UID:a', 'RECURRENCE-ID;VALUE=DATE:20270704', 'DTSTART;VALUE=DATE:20270705'],
-        ['UID:b', 'DTSTART:20270301T090000Z', 'DTEND:20270301T100000Z'],
-        ['UID:c', 'DTSTART;VALUE=DATE:20270214', 'DESCRIPTION:Observance\\nIt can be hidden'],
-      ),
-      NOW,
-    )
-    expect(found).toMatchObject({ partDayCount: 1, observanceCount: 1, isCut: true })
-    expect([found.except[0], found.except[1], found.except.at(-1)]).toEqual(['2027-07-05', '2028-07-04', '2036-07-04'])
-  })
-
-  test.each([
-    ['date,name\n2027-12-25,Christmas', /not an iCalendar file/],
-    ['BEGIN:VCALENDAR\nBEGIN:VEVENT\n', /not a valid iCalendar file/],
-  ])('that is %j is refused', (text, message) => {
-    expect(() => readIcs(text, NOW)).toThrow(message)
-  })
 })

@@ -1,6 +1,6 @@
 // Reads the file of `duewheel apply`. JSON is YAML too, so one parser reads both.
 import { distance } from 'fastest-levenshtein'
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml'
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit, type YAMLMap } from 'yaml'
 import { type Entry, InvalidEntries, type StateDocument } from '../../client/apply/desired-state'
 import { suggest } from '../../model/field-readers'
 import type { Rejection } from '../../model/rejection'
@@ -37,6 +37,7 @@ export function readYamlState(text: string): StateDocument {
   refuseSyntaxErrors(document, text, lineAt)
   const root = document.contents
   if (!isMap(root)) throw refusal(lineOf(root), `expected a map with ${SECTIONS.join(', ')}`)
+  if (isJson(root)) refuseBareWords(document, lineOf)
   const values = valuesOf(document)
   for (const { key, value } of root.items) {
     const name = String(key)
@@ -106,6 +107,24 @@ function refuseSyntaxErrors(document: Document, text: string, lineAt: (offset: n
     },
     Value(_, { anchor }) {
       if (anchor) anchors.add(anchor)
+    },
+  })
+}
+
+/** YAML that people write has no braces around the whole file, or no quotes around its keys. */
+function isJson({ flow, items: [first] }: YAMLMap): boolean {
+  return flow === true && isScalar(first?.key) && first.key.type !== 'PLAIN'
+}
+
+/** Python writes `NaN` and `Infinity` into JSON. YAML would take such a word for text. */
+function refuseBareWords(document: Document, lineOf: (node: unknown) => string): void {
+  visit(document, {
+    Scalar(place, node) {
+      if (place === 'key' || node.type !== 'PLAIN' || typeof node.value !== 'string') return
+      throw refusal(
+        lineOf(node),
+        `${quote(node.value)} is not a JSON value: write a number or null, or put it in quotes`,
+      )
     },
   })
 }

@@ -5,7 +5,8 @@ import type { Plan } from '../../client/apply/plan'
 import { LIMITS } from '../../model/limits'
 import { counted } from '../../support/plural'
 import { appliedText, planText } from '../apply/plan-text'
-import { readWholeText } from '../import/open-file'
+import { parseFile } from '../import/open-file'
+import { encodingOption, refuseUndecoded } from '../import/text'
 import { type Flags, serversAt, withoutEnvironment } from '../operations-api'
 import { apiCommand, option } from '../options'
 import { print, printable, printToStderr } from '../output'
@@ -14,6 +15,7 @@ import { UsageError } from '../process'
 export function applyCommand(): Command {
   const options = [
     option('--dry-run', 'only print the plan'),
+    encodingOption(),
     ...withoutEnvironment([
       option('--prune', "cancel the unfinished jobs under the file's prefix that it does not list"),
       option('--allow-empty', 'prune even if the file lists no job'),
@@ -31,8 +33,8 @@ export function applyCommand(): Command {
     .action(apply)
 }
 
-async function apply(file: string, flags: Flags & ApplyOptions): Promise<void> {
-  const { json, dryRun } = flags
+async function apply(file: string, flags: Flags & ApplyOptions & { encoding?: string }): Promise<void> {
+  const { json, dryRun, encoding } = flags
   // Loaded here, so that other commands start without the YAML parser.
   const { readYamlState } = await import('../apply/yaml-state.js')
   const onPlan = async (plan: Plan): Promise<void> => {
@@ -40,7 +42,10 @@ async function apply(file: string, flags: Flags & ApplyOptions): Promise<void> {
     if (!json) await print(planText(plan))
   }
   try {
-    const document = readYamlState(await readWholeText(file, LIMITS.applyFileBytes))
+    const document = await parseFile(file, { encoding, bytesMax: LIMITS.applyFileBytes }, (text) => {
+      refuseUndecoded(text)
+      return readYamlState(text)
+    })
     const plan = await applyState(serversAt(flags), document, { ...flags, onPlan })
     if (json) await print(JSON.stringify(plan))
     else if (plan.changes.length > 0) await print(dryRun ? 'Nothing was changed.' : appliedText(plan))

@@ -1,13 +1,12 @@
 import type { Command } from 'commander'
 import type { CalendarOptions, NamedCalendar } from '../../client/calendars'
 import { withoutName } from '../../model/calendar'
-import { InvalidValue } from '../../support/invalid-value'
-import { counted } from '../../support/plural'
-import { type DaysOff, ICS_YEARS, readIcs } from '../import/ics'
-import { readWholeText } from '../import/open-file'
+import { quote } from '../../support/invalid-value'
+import { parseFile } from '../import/open-file'
+import { encodingOption, refuseUndecoded } from '../import/text'
 import { type Flags, jsonOf, nullIfNone, operationsAt, withoutEnvironment } from '../operations-api'
-import { apiCommand, list, option } from '../options'
-import { print, printToStderr, table } from '../output'
+import { apiCommand, joinRepeats, list, option, repeated } from '../options'
+import { print, printable, printToStderr, table } from '../output'
 import { UsageError } from '../process'
 
 const ICS_BYTES_MAX = 16 * 1024 * 1024
@@ -17,20 +16,24 @@ interface CalendarFlags extends Flags, Pick<CalendarOptions, 'days' | 'hours' | 
   timezone?: string
   except?: string[]
   ics?: string[]
+  icsKind?: string[]
+  encoding?: string
   remove?: true
 }
 
 export function calendarsCommand(): Command {
   const changes = withoutEnvironment([
-    option('--days <days>', 'such as MON-FRI or SAT,SUN'),
-    option('--hours <hours>', 'such as 08:00-21:00, 09:00-12:00,13:00-17:00 or 22:00-06:00'),
+    option('--days <day,...>', 'such as MON-FRI or SAT,SUN', joinRepeats),
+    option('--hours <range,...>', 'such as 08:00-21:00, 09:00-12:00,13:00-17:00 or 22:00-06:00', joinRepeats),
     option('--timezone <zone>', 'an IANA name; or "none", for the zone of each job'),
     option('--except <date,...>', 'the closed dates, such as 2027-12-25,2027-08-01..2027-08-15; or "none"', list),
+    option('--ics <file>', 'take the closed dates from the all-day events of an .ics file; can be repeated', repeated),
     option(
-      '--ics <file>',
-      'take the closed dates from the all-day events of an .ics file; can be repeated',
-      (file, files = []) => [...(files as string[]), file],
+      '--ics-kind <kind>',
+      'with --ics: a kind of day that closes, such as "Public holiday"; can be repeated',
+      repeated,
     ),
+    encodingOption(),
     option('--if-closed <policy>', 'what a run does that comes due while it is closed').choices(['wait', 'skip']),
     option('--remove', 'delete the calendar, if no unfinished job names it').conflicts([
       'days',
@@ -56,7 +59,15 @@ export function calendarsCommand(): Command {
 async function calendars(name: string | undefined, flags: CalendarFlags): Promise<void> {
   const operations = operationsAt(flags)
   const { days, hours, ifClosed, timezone, remove, json } = flags
-  const given = { days, hours, ifClosed, timezone: nullIfNone(timezone), except: await closedDatesOf(flags) }
+  const zoneOfCalendar = async (): Promise<string | null> => {
+    if (timezone !== undefined) return nullIfNone(timezone)
+    return name === undefined ? null : ((await operations.calendar(name))?.timezone ?? null)
+  }
+  if (flags.icsKind && !flags.ics) throw new UsageError('--ics-kind goes with --ics')
+  // Together, --except and --ics replace the dates that the calendar had.
+  const listed = flags.except?.filter((date) => date !== 'none')
+  const except = flags.ics ? [...(listed ?? []), ...(await daysOffIn(flags, await zoneOfCalendar()))] : listed
+  const given = { days, hours, ifClosed, timezone: nullIfNone(timezone), except }
   const changes = Object.entries(given).filter(([, value]) => value !== undefined)
   if (name === undefined && (remove || changes.length > 0)) throw new UsageError('name the calendar to change')
   if (name === undefined) return printCalendars(await operations.calendars(), flags)
@@ -73,31 +84,24 @@ async function calendars(name: string | undefined, flags: CalendarFlags): Promis
   await print(json ? jsonOf(calendar) : calendarDetails(calendar))
 }
 
-/** Together, --except and --ics replace the dates that the calendar had. */
-async function closedDatesOf({ except, ics = [] }: CalendarFlags): Promise<string[] | undefined> {
-  if (!except && ics.length === 0) return undefined
-  const dates = except?.filter((date) => date !== 'none') ?? []
+async function daysOffIn({ ics = [], icsKind, encoding }: CalendarFlags, timezone: string | null): Promise<string[]> {
+  // Loaded here, so that other commands start without its libraries.
+  const { readDaysOff } = await import('../ics/days-off.js')
+  const found = []
   for (const file of ics) {
-    const found = await readIcsFile(file)
-    const { partDayCount, observanceCount, isCut } = found
-    if (partDayCount > 0) printToStderr(`${file}: left out ${counted(partDayCount, 'event')} that cover no whole day.`)
-    if (observanceCount > 0) printToStderr(`${file}: left out ${counted(observanceCount, 'observance')}.`)
-    if (isCut) printToStderr(`${file}: repeating events were read for the next ${ICS_YEARS} years.`)
-    if (found.except.length === 0) throw new UsageError(`${file} has no all-day event from today on`)
-    dates.push(...found.except)
+    const { except, kinds, notes } = await parseFile(file, { encoding, bytesMax: ICS_BYTES_MAX }, (text) => {
+      // A damaged letter in a title changes no date. It is common, since some programs fold a line inside a character.
+      refuseUndecoded(text.slice(0, 'BEGIN:VCALENDAR'.length))
+      return readDaysOff(text, { now: Date.now(), timezone, kinds: icsKind })
+    })
+    for (const note of notes) printToStderr(printable(`${file}: ${note}.`))
+    if (except.length === 0) throw new UsageError(`${file} has no day off from today on`)
+    found.push({ except, kinds })
   }
-  return dates
-}
-
-async function readIcsFile(file: string): Promise<DaysOff> {
-  if (/\.zip$/i.test(file)) {
-    throw new UsageError(`${file} is a zip file: unzip it, and give the .ics file that is in it`)
-  }
-  try {
-    return readIcs(await readWholeText(file, ICS_BYTES_MAX), Date.now())
-  } catch (error) {
-    throw error instanceof InvalidValue ? new UsageError(`${file} cannot be read: ${error.message}`) : error
-  }
+  const known = new Set(found.flatMap(({ kinds }) => kinds.map((kind) => kind.toLowerCase())))
+  const unknown = icsKind?.find((kind) => !known.has(kind.toLowerCase()))
+  if (unknown !== undefined) throw new UsageError(`no coming event is of the kind ${quote(unknown)}`)
+  return found.flatMap(({ except }) => except)
 }
 
 async function printCalendars(all: NamedCalendar[], { json }: Flags): Promise<void> {

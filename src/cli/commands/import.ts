@@ -5,9 +5,10 @@ import { refuseMisreadZone } from '../../model/time/zone-abbreviations'
 import { sleep, systemClock } from '../../support/clock'
 import { InvalidValue } from '../../support/invalid-value'
 import { counted } from '../../support/plural'
+import { CycleCheck } from '../import/cycle-check'
 import { openFile } from '../import/open-file'
-import { type FileJob, type FileOptions, readJobs } from '../import/read-jobs'
-import { readEncoding } from '../import/text'
+import { type FileJob, type FileOptions, type GoodRow, readJobs } from '../import/read-jobs'
+import { encodingOption, readText } from '../import/text'
 import { examples, option, type ServerFlags, withServerOptions } from '../options'
 import { print, printable, printToStderr } from '../output'
 import { Progress } from '../progress'
@@ -16,11 +17,11 @@ import { RETRY_DELAY_MS, RETRY_FOR_MS, ServerApi } from '../server-api'
 const BATCH = { rows: 4000, length: 2 * 1024 * 1024 }
 
 interface Flags extends FileOptions, ServerFlags {
+  encoding?: string
   dryRun?: boolean
   json?: boolean
 }
 
-type GoodRow = Extract<FileJob, { command: string }>
 type Totals = Record<'valid' | 'created' | 'changed' | 'unchanged' | 'accepted' | 'rejected', number>
 
 function checkTimezone(name: string): string {
@@ -37,7 +38,7 @@ export function importCommand(): Command {
     .addOption(option('--type <type>', 'the job type for rows that have none'))
     .addOption(option('--timezone <zone>', 'IANA name, for times and cron expressions that have none', checkTimezone))
     .addOption(option('--date-order <order>', 'how to read a date such as 03/04/2027').choices(['dmy', 'mdy']))
-    .addOption(option('--encoding <name>', 'if it is not UTF-8, UTF-16 or Windows-1252', readEncoding))
+    .addOption(encodingOption())
     .addOption(option('--json', 'print the totals as JSON; with --dry-run, each command as it would be sent'))
     .addHelpText(
       'after',
@@ -50,6 +51,7 @@ async function importFile(file: string, flags: Flags): Promise<void> {
   const { chunks, share } = await openFile(file)
   const api = new ServerApi(flags)
   const progress = new Progress()
+  const cycles = new CycleCheck()
   const totals: Totals = { valid: 0, created: 0, changed: 0, unchanged: 0, accepted: 0, rejected: 0 }
   const reject = (line: number, problem = ''): void => {
     totals.rejected++
@@ -75,9 +77,9 @@ async function importFile(file: string, flags: Flags): Promise<void> {
   // job's commands in order.
   let sending = Promise.resolve()
   try {
-    for await (const batch of batchesOf(readJobs(chunks, flags))) {
+    for await (const batch of batchesOf(readJobs(readText(chunks, flags.encoding), flags))) {
       await sending
-      sending = handle(batch)
+      sending = handle(cycles.check(batch))
       sending.catch(() => undefined)
     }
     await sending

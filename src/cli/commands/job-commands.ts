@@ -1,6 +1,5 @@
 // The commands that create and change jobs.
 import type { Command, Option } from 'commander'
-import { text } from 'node:stream/consumers'
 import { v7 as uuidv7 } from 'uuid'
 import type { BulkOp } from '../../model/bulk'
 import { type Op, takesField } from '../../model/command'
@@ -12,8 +11,10 @@ import type { JobView } from '../../model/job-view'
 import { scheduleWarnings } from '../../model/schedule-preview'
 import { encodeCommand, routeOf } from '../../protocol/commands'
 import { jobPath } from '../../support/http-call'
-import { InvalidValue } from '../../support/invalid-value'
+import { InvalidValue, quote } from '../../support/invalid-value'
 import { FieldFlags } from '../field-flags'
+import { parseFile } from '../import/open-file'
+import { encodingOption, refuseUndecoded } from '../import/text'
 import { jobLine } from '../job-text'
 import { withoutEnvironment } from '../operations-api'
 import { apiCommand, option, type ServerFlags, wholeNumber } from '../options'
@@ -32,16 +33,24 @@ interface ScheduleFlags extends Flags {
   id?: string
   header?: Record<string, string>
   wait?: boolean
+  encoding?: string
 }
+
+/** Far over the limit for a payload, whose own check gives the better message. */
+const STDIN_BYTES_MAX = 16 * 1024 * 1024
 
 const versionOption = (): Option =>
   option('--if-version <n>', 'only if the job has this version', wholeNumber(0, Number.MAX_SAFE_INTEGER))
 
 function headerOption(): Option {
-  return option('--header <name=value>', 'given to the handler; can be repeated', (header, previous) => {
+  return option('--header <name=value>', 'given to the handler; can be repeated', (header, previous = {}) => {
     const [, name, value] = /^([^=]+)=(.*)$/s.exec(header) ?? []
     if (name === undefined) throw new InvalidValue('It must look like tenant=acme.')
-    return { ...(previous as object | undefined), [name]: value }
+    const headers = previous as Record<string, string>
+    if (Object.hasOwn(headers, name) && headers[name] !== value) {
+      throw new InvalidValue(`The header ${quote(name)} has been given another value.`)
+    }
+    return { ...headers, [name]: value }
   })
 }
 
@@ -89,6 +98,7 @@ export function debounceCommand(): Command {
 
 function withJobArguments(command: Command, op: Op, fieldFlags: FieldFlags): Command {
   return command
+    .addOption(encodingOption())
     .argument('<type>', 'which workers run it')
     .argument('[payload]', 'JSON, or - to read it from stdin')
     .action((type: string, payload: string | undefined, flags: ScheduleFlags) =>
@@ -103,13 +113,20 @@ async function schedule(
   flags: ScheduleFlags,
 ): Promise<void> {
   const { id = newJobId(values.key, uuidv7()) } = flags
-  const payload = payloadText === '-' ? await text(process.stdin) : payloadText
+  const payload = payloadText === '-' ? await payloadOnStdin(flags) : payloadText
   const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
   const { status, body } = await sendCommand(op, id, document, flags)
   const verb = status === 200 ? 'Saved' : 'Scheduled'
   if (!flags.wait) return printOutcome(verb, id, status, body, flags)
   if (status !== 202 && !flags.json) printToStderr(jobLine(verb, body))
   await waitForRun(new ServerApi(flags), id, flags.json ?? false)
+}
+
+function payloadOnStdin({ encoding }: ScheduleFlags): Promise<string> {
+  return parseFile('-', { encoding, bytesMax: STDIN_BYTES_MAX }, (text) => {
+    refuseUndecoded(text)
+    return text
+  })
 }
 
 export function rescheduleCommand(): Command {

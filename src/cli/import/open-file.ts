@@ -1,4 +1,5 @@
 import { open } from 'node:fs/promises'
+import { InvalidValue } from '../../support/invalid-value'
 import { UsageError } from '../process'
 import { readText } from './text'
 
@@ -16,12 +17,21 @@ export async function openFile(
   return { chunks, share: () => (stats.size > 0 ? Math.min(chunks.bytesRead / stats.size, 1) : undefined) }
 }
 
-/** For a file that is parsed as a whole. */
-export async function readWholeText(file: string, bytesMax: number): Promise<string> {
-  let text = ''
-  for await (const piece of readText((await openFile(file)).chunks)) {
-    text += piece
-    if (text.length > bytesMax) throw new UsageError(`${file} is larger than the limit of ${bytesMax / 2 ** 20} MiB`)
+/** For a file that is parsed as a whole. An InvalidValue that `parse` throws is reported with the file's name. */
+export async function parseFile<Parsed>(
+  file: string,
+  { encoding, bytesMax }: { encoding: string | undefined; bytesMax: number },
+  parse: (text: string) => Parsed,
+): Promise<Parsed> {
+  try {
+    let text = ''
+    for await (const piece of readText((await openFile(file)).chunks, encoding)) {
+      text += piece
+      if (text.length > bytesMax) throw new InvalidValue(`it is larger than the limit of ${bytesMax / 2 ** 20} MiB`)
+    }
+    return parse(text)
+  } catch (error) {
+    if (!(error instanceof InvalidValue)) throw error
+    throw new UsageError(`${file === '-' ? 'stdin' : file} cannot be read: ${error.message}`)
   }
-  return text
 }

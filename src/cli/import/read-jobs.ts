@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, givesWholeJob, mayOmitJobId, readCommand } from '../../model/command'
 import type { CommandDocument } from '../../model/command-document'
+import { type LinkedJob, linksOfCommand } from '../../model/cycles'
 import { defineJob } from '../../model/definition'
 import { TIME_KIND } from '../../model/field-kinds'
 import { readJobId } from '../../model/field-readers'
@@ -15,7 +16,7 @@ import { csvRows } from './csv-rows'
 import { jsonLineRows, jsonValueRows } from './json-rows'
 import type { Row } from './row'
 import { type DateOrder, SpreadsheetDates } from './spreadsheet-times'
-import { peek, readText } from './text'
+import { peek, refuseUndecoded } from './text'
 
 const TIME_FIELDS = COMMAND_FIELD_NAMES.filter((name) => COMMAND_FIELDS[name]!.kind === TIME_KIND)
 const START_LENGTH = 16 * 1024
@@ -26,20 +27,31 @@ export interface FileOptions {
   /** The time zone for cron expressions and times that name no zone. */
   timezone?: string
   dateOrder?: DateOrder
-  encoding?: string
 }
 
-/** A command with its `job_id`, as `/batch` takes it, or the reason why the row is invalid. */
-export type FileJob = { line: number; jobId: string; command: string } | { line: number; problem: string }
+export interface GoodRow {
+  line: number
+  jobId: string
+  /** With its `job_id`, as `/batch` takes it. */
+  command: string
+  /** Whether the command replaces all that earlier rows have said about the job. */
+  isWholeJob: boolean
+  links: LinkedJob | null
+}
+
+/** A row's command, or the reason why the row is invalid. */
+export type FileJob = GoodRow | { line: number; problem: string }
 
 /** Detects and reads JSON Lines, JSON or CSV. Throws only if the file as a whole cannot be read. */
-export async function* readJobs(file: AsyncIterable<Buffer>, options: FileOptions): AsyncGenerator<FileJob> {
+export async function* readJobs(text: AsyncGenerator<string>, options: FileOptions): AsyncGenerator<FileJob> {
   const dates = new SpreadsheetDates(options.dateOrder)
-  for await (const { line, read } of rowsOf(...(await peek(readText(file, options.encoding), START_LENGTH)))) {
+  for await (const { line, read } of rowsOf(...(await peek(text, START_LENGTH)))) {
     try {
       const document = withDefaults(read(), options, dates)
       const jobId = idOf(document)
-      yield { line, jobId, command: withRawMember(encodeCommand(jobId, document), 'job_id', JSON.stringify(jobId)) }
+      const command = withRawMember(encodeCommand(jobId, document), 'job_id', JSON.stringify(jobId))
+      const { values } = document
+      yield { line, jobId, command, isWholeJob: givesWholeJob(values.op), links: linksOfCommand(jobId, values) }
     } catch (error) {
       if (!(error instanceof Rejection)) throw error
       yield { line, problem: error.message.replace('give a timezone', 'give --timezone') }
@@ -48,6 +60,8 @@ export async function* readJobs(file: AsyncIterable<Buffer>, options: FileOption
 }
 
 function rowsOf(start: string, text: AsyncIterable<string>): AsyncIterable<Row> {
+  // A file in UTF-16 that has no byte order mark has a NUL beside each letter, and no row of it could be read.
+  if (start.slice(0, 2).includes('\0')) refuseUndecoded(start)
   if (/^\s*(\[\s*[{\]]|\{ *\n)/.test(start)) return jsonValueRows(text)
   return /^\s*(\{|$)/.test(start) ? jsonLineRows(text) : csvRows(start, text)
 }

@@ -1,5 +1,6 @@
 import type { CommandDocument } from '../../model/command-document'
 import { Rejection } from '../../model/rejection'
+import { hasUndecoded, UNDECODED_CAUSE } from './text'
 
 /** One entry of a file, still to be checked. */
 export interface Row {
@@ -18,10 +19,7 @@ export function badRow(line: number, cause: string): Row {
   }
 }
 
-const REPLACEMENT = '\ufffd'
-
-/** Rejects a row that contains U+FFFD, which the decoder puts in place of bytes that are invalid in the encoding. */
+/** Rejects the row if some of its text could not be decoded. */
 export function rowOf(line: number, text: string, read: Row['read']): Row {
-  if (!text.includes(REPLACEMENT)) return { line, read }
-  return badRow(line, "it has a character that is damaged, or not of the file's encoding: fix it, or give --encoding")
+  return hasUndecoded(text) ? badRow(line, UNDECODED_CAUSE) : { line, read }
 }

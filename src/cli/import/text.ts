@@ -1,62 +1,54 @@
-import { isAscii, isUtf8 } from 'node:buffer'
-import { type DecoderStream, encodingExists, getDecoder } from 'iconv-lite'
+import { pipeline } from 'node:stream'
+import type { Option } from 'commander'
 import { InvalidValue, quote } from '../../support/invalid-value'
+import { option } from '../options'
 
-const NEWLINE = 0x0a
-/** How many bytes are read before the encoding is guessed from them. */
-const SAMPLE_BYTES = 64 * 1024
-const ZIP_MAGIC = Buffer.from('PK\x03\x04')
-const GZIP_MAGIC = Buffer.from([0x1f, 0x8b])
+/** The decoder puts U+FFFD in place of bytes that it cannot read, and UTF-16 that is read as UTF-8 is full of NULs. */
+const UNDECODED = /[\0\ufffd]/
+export const UNDECODED_CAUSE =
+  "it has a character that is damaged, or not of the file's encoding: fix it, or give --encoding (such as windows-1252, for Excel's plain CSV in Western Europe and America)"
 
-export function readEncoding(name: string): string {
-  if (encodingExists(name)) return name
-  throw new InvalidValue(`${quote(name)} is not a known encoding.`)
+export function encodingOption(): Option {
+  return option('--encoding <name>', 'of the file, such as windows-1252 (default: UTF-8)', (name) => {
+    try {
+      return new TextDecoder(name).encoding
+    } catch {
+      throw new InvalidValue(`${quote(name)} is not a known encoding.`)
+    }
+  })
 }
 
-/**
- * Decodes a file, and turns every line ending into `\n`. Unless `encoding` is given, UTF-16 is detected from the first
- * bytes, and UTF-8 or Windows-1252 from the first piece that is not plain ASCII.
- */
-export async function* readText(file: AsyncIterable<Buffer>, encoding?: string): AsyncGenerator<string> {
-  let decoder: DecoderStream | undefined
-  let isFirst = true
-  let carriageReturn = ''
-  for await (const piece of pieces(file)) {
-    if (isFirst) refuseBinary(piece)
-    if (isFirst && piece.subarray(0, 64).includes(0)) encoding ??= 'utf-16'
-    if (!isAscii(piece)) encoding ??= encodingOf(piece)
-    isFirst = false
-    if (encoding) decoder ??= getDecoder(encoding)
-    const text = carriageReturn + (decoder?.write(piece) ?? piece.toString())
-    carriageReturn = text.endsWith('\r') ? '\r' : ''
-    yield (carriageReturn ? text.slice(0, -1) : text).replace(/\r\n?/g, '\n')
+/** Decodes a file, and turns every line ending into `\n`. A byte order mark overrides `encoding`. */
+export async function* readText(file: AsyncIterable<Buffer>, encoding = 'utf-8'): AsyncGenerator<string> {
+  // Loaded here, so that other commands start without it.
+  const { DecodeStream } = await import('encoding-sniffer')
+  // An error in reading the file also ends the loop below, so the callback has nothing to do.
+  const pieces: AsyncIterable<string> = pipeline(file, new DecodeStream({ userEncoding: encoding }), () => undefined)
+  let previous = ''
+  for await (const piece of pieces) {
+    if (previous === '') refuseArchive(piece)
+    const isInsideCrlf = previous.endsWith('\r') && piece.startsWith('\n')
+    yield piece.slice(isInsideCrlf ? 1 : 0).replace(/\r\n?/g, '\n')
+    previous = piece
   }
-  yield decoder?.end() ?? ''
 }
 
-/** Splits the file at line ends where possible, so that no character is cut in half when the encoding is guessed. */
-async function* pieces(file: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let rest: Buffer = Buffer.alloc(0)
-  for await (const chunk of file) {
-    rest = Buffer.concat([rest, chunk])
-    if (rest.length < SAMPLE_BYTES) continue
-    const end = rest.lastIndexOf(NEWLINE) + 1 || rest.findLastIndex((byte) => byte < 0x80) + 1 || rest.length
-    yield rest.subarray(0, end)
-    rest = rest.subarray(end)
+function refuseArchive(start: string): void {
+  if (start.startsWith('PK\x03\x04')) {
+    throw new InvalidValue('it is a workbook or a zip file: save it as CSV, or unzip it')
   }
-  yield rest
+  if (start.startsWith('\x1f'))
+    throw new InvalidValue('it is compressed: pipe it through zcat, and give "-" as the file')
 }
 
-function encodingOf(piece: Buffer): string {
-  // Decide by majority, so that one damaged byte in a UTF-8 file does not garble all its other characters.
-  const text = piece.toString()
-  const [whole, broken] = [/[\x80-\ufffc]/g, /\ufffd/g].map((pattern) => text.match(pattern)?.length ?? 0)
-  return isUtf8(piece) || whole! >= broken! ? 'utf-8' : 'windows-1252'
+export function hasUndecoded(text: string): boolean {
+  return UNDECODED.test(text)
 }
 
-function refuseBinary(start: Buffer): void {
-  if (start.indexOf(ZIP_MAGIC) === 0) throw new InvalidValue('it is a workbook or a zip file: save it as CSV')
-  if (start.indexOf(GZIP_MAGIC) === 0) throw new InvalidValue('it is compressed: pipe it through zcat, and import "-"')
+/** Names the first line that has a character which could not be decoded. */
+export function refuseUndecoded(text: string): void {
+  const index = text.search(UNDECODED)
+  if (index >= 0) throw new InvalidValue(`line ${text.slice(0, index).split('\n').length}: ${UNDECODED_CAUSE}`)
 }
 
 /** Returns the first `length` or more characters, and a generator of the whole text that includes them. */
