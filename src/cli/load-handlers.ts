@@ -5,6 +5,8 @@ import { isObject } from '../model/field-readers'
 import { messageOf } from '../support/logger'
 import { Hooks, WorkerHandlers } from '../worker/handlers/handler-options'
 import { UsageError } from './process'
+import { importTypeScript } from './typescript/import-typescript'
+import { needsCompiling } from './typescript/sources'
 
 export interface HandlersModule extends Hooks {
   handlers: WorkerHandlers
@@ -32,10 +34,6 @@ export async function loadHandlers(file: string): Promise<HandlersModule> {
   return { handlers: handlers as WorkerHandlers, middleware: hookOf('middleware'), onError: hookOf('onError') }
 }
 
-/** Node 20 cannot read TypeScript, and later ones only a part of it. */
-async function importModule(path: string): Promise<Exports> {
-  if (!/\.[cm]?tsx?$/.test(path)) return import(pathToFileURL(path).href) as Promise<Exports>
-  const { createJiti } = await import('jiti')
-  const loaded = await createJiti(path, { interopDefault: false, tsconfigPaths: true }).import<Exports>(path)
-  return 'default' in loaded ? loaded : { default: loaded }
+function importModule(path: string): Promise<Exports> {
+  return needsCompiling(path) ? importTypeScript(path) : (import(pathToFileURL(path).href) as Promise<Exports>)
 }

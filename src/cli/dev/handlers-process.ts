@@ -6,13 +6,21 @@ import { readHandlers } from '../../worker/handlers/read-handlers'
 import { Worker } from '../../worker/worker'
 import { loadHandlers } from '../load-handlers'
 import { UsageError } from '../process'
+import { compiledFiles } from '../typescript/import-typescript'
 import { DEV_LOGGER } from './logger'
 
 export type FromHandlersProcess = { types: string[] } | { error: string; isUsageError: boolean } | 'started'
 
-/** The message is wrapped, since a handlers module may send messages of its own, as it would to a process manager. */
+/** Messages are wrapped, since a handlers module may send some of its own, as it would to a process manager. */
+export interface Envelope {
+  duewheel?: FromHandlersProcess
+  /** The source files that the module is made of, as far as they are known. */
+  files: string[]
+}
+
 function tell(message: FromHandlersProcess): void {
-  process.send?.({ duewheel: message }, undefined, undefined, () => undefined)
+  const envelope: Envelope = { duewheel: message, files: compiledFiles() }
+  process.send?.(envelope, undefined, undefined, () => undefined)
 }
 
 async function run(file: string): Promise<void> {

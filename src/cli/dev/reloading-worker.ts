@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { once } from 'node:events'
-import { type FSWatcher, watch } from 'node:fs'
+import { existsSync, type FSWatcher, watch } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { parseDuration } from '../../model/time/duration'
 import { messageOf } from '../../support/logger'
@@ -8,17 +8,18 @@ import { packagePath } from '../../support/package-files'
 import { WORKER_DEFAULTS } from '../../worker/worker'
 import { printToStderr } from '../output'
 import { UsageError } from '../process'
-import { FromHandlersProcess } from './handlers-process'
+import type { Envelope, FromHandlersProcess } from './handlers-process'
 
-const SOURCE_FILE = /\.[cm]?[jt]sx?$/
+const SOURCE_FILE = /\.[cm]?[jt]sx?$|^tsconfig.*\.json$/
 /** An editor can write a file several times in one save. */
 const SETTLE_MS = 100
 /** A process that is still there this long after it was told to stop is stuck, as in an endless loop. */
 const KILL_AFTER_MS = parseDuration(WORKER_DEFAULTS.drainTimeout) + 5000
 
 /**
- * Runs a handlers module, and runs it anew when a source file in its folder changes. Each version has a process of its
- * own, since Node cannot unload a module, nor close the connections that it has opened.
+ * Runs a handlers module, and runs it anew when a source file changes in its folder, or in that of a TypeScript file
+ * that it imports. Each version has a process of its own, since Node cannot unload a module, nor close the
+ * connections that it has opened.
  */
 export class ReloadingWorker {
   types: string[] = []
@@ -27,7 +28,7 @@ export class ReloadingWorker {
   private brokers: string | null = null
   private isOutdated = false
   private readonly children = new Set<ChildProcess>()
-  private watcher: FSWatcher | undefined
+  private readonly watchers = new Map<string, FSWatcher>()
   private timer: NodeJS.Timeout | undefined
   private reloading: Promise<void> = Promise.resolve()
   private isStopped = false
@@ -39,7 +40,7 @@ export class ReloadingWorker {
   /** Throws if the module cannot be used. */
   async loadAndWatch(): Promise<void> {
     await this.load()
-    this.watcher = watch(dirname(resolve(this.file)), (_, name) => SOURCE_FILE.test(name ?? '') && this.planReload())
+    this.watchFolderOf(resolve(this.file))
   }
 
   async start(brokers: string): Promise<void> {
@@ -50,12 +51,21 @@ export class ReloadingWorker {
 
   async stop(): Promise<void> {
     this.isStopped = true
-    this.watcher?.close()
+    this.watchers.forEach((watcher) => watcher.close())
     clearTimeout(this.timer)
     this.loading?.kill('SIGKILL')
     const exits = Array.from(this.children, (child) => once(child, 'exit'))
     this.children.forEach(retire)
     await Promise.all(exits)
+  }
+
+  private watchFolderOf(file: string): void {
+    const folder = dirname(file)
+    if (this.isStopped || this.watchers.has(folder) || !existsSync(folder)) return
+    this.watchers.set(
+      folder,
+      watch(folder, (_, name) => SOURCE_FILE.test(name ?? '') && this.planReload()),
+    )
   }
 
   private planReload(): void {
@@ -82,6 +92,10 @@ export class ReloadingWorker {
         printToStderr(`The worker has exited. Save ${this.file} to start it again.`)
       }
     })
+    child.on(
+      'message',
+      (sent: Envelope | null) => sent?.duewheel && sent.files.forEach((file) => this.watchFolderOf(file)),
+    )
     this.loading = child
     this.types = ((await answerOf(child).finally(() => (this.loading = null))) as { types: string[] }).types
     if (this.current) retire(this.current)
@@ -113,7 +127,7 @@ function retire(child: ChildProcess): void {
 function answerOf(child: ChildProcess): Promise<FromHandlersProcess> {
   return new Promise((resolve, reject) => {
     child.once('exit', () => reject(new Error('the process of the handlers module has ended')))
-    child.on('message', function onMessage(sent: { duewheel?: FromHandlersProcess } | null) {
+    child.on('message', function onMessage(sent: Envelope | null) {
       const message = sent?.duewheel
       if (message === undefined) return
       child.off('message', onMessage)
