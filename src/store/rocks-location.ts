@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs'
-import { appendFile, mkdir, rename, rm, stat, utimes, writeFile } from 'node:fs/promises'
+import { statSync } from 'node:fs'
+import { appendFile, mkdir, rename, rm, stat, utimes } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { RocksStore, type StoreBudget } from './rocks-store'
@@ -21,12 +21,14 @@ const PARTS = { min: 12, max: 96 }
 /** So that a restart stays quick, the rest of a large store's tables are checked while it is in use. */
 export const CHECKED_AT_OPEN_BYTES = 32 * MIB
 const CHECK_PAUSE_MS = 10
+/** A damaged table can abort the process before the check comes to it. After this many tries, the store waits for it. */
+const UNFINISHED_CHECKS_MAX = 3
 
-/** Empty files of our own, beside RocksDB's. */
+/** Files of our own, beside RocksDB's. */
 const MARKS = {
   /** Its time is when the store was made, or last began a purge that it finished. */
   purged: 'PURGED',
-  /** The tables are being checked in the background. If it outlives its process, a damaged table may have aborted that. */
+  /** It has a byte for each check of the tables that was begun, and is removed when one passes or is called off. */
   checking: 'CHECKING',
 }
 
@@ -80,7 +82,8 @@ export class RocksLocation implements StoreLocation {
   private async startCheckingTables(store: RocksStore): Promise<void> {
     const mark = this.pathOf(MARKS.checking)
     const check = this.checkTables(store)
-    for (let bytesLeft = existsSync(mark) ? Infinity : CHECKED_AT_OPEN_BYTES; bytesLeft > 0;) {
+    const mustFinish = (statSync(mark, { throwIfNoEntry: false })?.size ?? 0) >= UNFINISHED_CHECKS_MAX
+    for (let bytesLeft = mustFinish ? Infinity : CHECKED_AT_OPEN_BYTES; bytesLeft > 0;) {
       const checked = await check.next()
       if (checked.done) return rm(mark, { force: true })
       bytesLeft -= checked.value
@@ -90,7 +93,7 @@ export class RocksLocation implements StoreLocation {
       await check.return(undefined)
       if (!store.hasFailed) await rm(mark, { force: true })
     }
-    await writeFile(mark, '')
+    await appendFile(mark, '.')
     checkRest().catch((error: Error) => store.fail(error))
   }
 

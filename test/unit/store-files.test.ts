@@ -120,7 +120,7 @@ describe('a hole is noticed when the store opens:', () => {
   })
 })
 
-test('the end of a large store is checked while it is in use, and before use if that check did not pass', async () => {
+test('the end of a large store is checked while it is in use, and before use once that has kept failing', async () => {
   const value = noise(0, 1024 * 1024)
   await fill({ writes: CHECKED_AT_OPEN_BYTES / value.length + 4, valueOf: () => value })
   const location = new RocksLocation(directory)
@@ -131,14 +131,11 @@ test('the end of a large store is checked while it is in use, and before use if 
   await store.close()
 
   zeroPage(join(directory, filesLike(/\.sst$/)[0]), (CHECKED_AT_OPEN_BYTES + 3 * value.length) / PAGE_BYTES)
-  const damaged = await open()
-  await until(() =>
-    write(damaged).then(
-      () => false,
-      ({ name }) => name === 'DamagedStore',
-    ),
-  )
-  await damaged.close()
+  for (let tries = 0; tries < 3; tries++) {
+    const damaged = await open()
+    await until(async () => (await damaged.scan('a', 'b', 1).catch((error) => error)).name === 'DamagedStore')
+    await damaged.close()
+  }
   expect(await verdictOn()).toBe('DamagedStore')
 })
 
