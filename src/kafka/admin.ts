@@ -1,10 +1,10 @@
 import { type Channel, REQUEST_TIMEOUT_MS } from './connection/channel'
 import { type Cluster, Coordinator } from './connection/cluster'
 import { OffsetFinder, type OffsetQuery } from './consumer/offsets'
-import { findTimestamp, peek } from './consumer/peek'
+import { fetchSpan, findTimestamp, peek } from './consumer/peek'
 import { failureOf, hasCode, succeeded } from './errors'
 import type { Peek } from './log'
-import type { TopicPartition } from './log-records'
+import type { FetchedSpan, TopicPartition } from './log-records'
 import {
   ALTER_CONFIGS,
   type Api,
@@ -145,6 +145,17 @@ export class Admin {
 
   peek(target: TopicPartition, offset: number): Promise<Peek> {
     return this.retrying(() => peek(this.cluster, this.channel, target, offset))
+  }
+
+  /** One fetch of committed records. If the log starts after the offset, the span ends there. */
+  fetch(target: TopicPartition, from: number): Promise<FetchedSpan> {
+    return this.retrying(() =>
+      fetchSpan(this.cluster, this.channel, target, from).catch(async (error: unknown) => {
+        const start = hasCode(error, 'OFFSET_OUT_OF_RANGE') ? await this.offsets.find(target, 'start') : 0
+        if (start <= from) throw error
+        return { from, to: start, hasExpired: true, records: () => [] }
+      }),
+    )
   }
 
   timestampAt(target: TopicPartition, offset: number): Promise<number | null> {

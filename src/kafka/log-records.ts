@@ -35,6 +35,16 @@ export interface LogRecord {
   headers: readonly { name: string; value: Buffer | null }[]
 }
 
+/** The committed records between two offsets of a partition. The first few may be from before `from`. */
+export interface FetchedSpan {
+  from: number
+  to: number
+  /** Whether the log no longer has these offsets. */
+  hasExpired?: boolean
+  /** Leaves out a batch that cannot be decoded. */
+  records: () => Iterable<LogRecord>
+}
+
 export interface PartitionWrite extends TopicPartition {
   records: readonly OutgoingRecord[]
 }

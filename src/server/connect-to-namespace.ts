@@ -10,7 +10,7 @@ import type { Names } from '../protocol/names'
 import type { Environment } from '../shard/environment'
 import { sleep } from '../support/clock'
 import { OutageLog } from '../support/logger'
-import { migrateNamespace, MigrationPostponed } from './migration'
+import { migrateNamespace, MigrationPostponed } from './migration/migrate'
 
 const TRY_TIMEOUT_MS = 2500
 const RETRY_DELAY_MS = 250

@@ -3,7 +3,7 @@ import type { Cluster } from '../kafka/connection/cluster'
 import { Fetcher } from '../kafka/consumer/fetcher'
 import { hasCode } from '../kafka/errors'
 import type { Peek, Reader, ReaderOptions, Writer } from '../kafka/log'
-import type { PartitionWrite, TopicPartition } from '../kafka/log-records'
+import type { FetchedSpan, PartitionWrite, TopicPartition } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
 import { TransactionalWriter } from '../kafka/producer/transactional-writer'
 import { DAY_MS } from '../model/time/duration'
@@ -71,6 +71,10 @@ export class KafkaLog implements Log {
 
   peek(partition: TopicPartition, offset: number): Promise<Peek> {
     return this.peeks.peek(partition, offset)
+  }
+
+  fetch(partition: TopicPartition, offset: number): Promise<FetchedSpan> {
+    return this.peeks.fetch(partition, offset)
   }
 
   async partitionCount(topic: string): Promise<number> {

@@ -12,6 +12,7 @@ import { Names } from '../protocol/names'
 import type { StepSummary } from '../shard/driver/activity'
 import { CommitPacer } from '../shard/driver/commit-pacer'
 import { HEAD_READS_BYTES } from '../shard/driver/head-reader'
+import { MisplacedCommandFinder } from '../shard/driver/misplaced/finder'
 import { DataDirectory } from '../store/data-directory'
 import { AccessGuard } from '../support/access/access-guard'
 import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../support/access/listening'
@@ -28,6 +29,7 @@ import { ClusterInspector } from './health/cluster-inspector'
 import { ServerMetrics } from './health/metrics'
 import { buildHttpServer } from './http/app'
 import { allForwarding } from './http/cluster/forwarding'
+import { misplacedPeers } from './http/cluster/misplaced'
 import { EventStreams } from './http/events/event-streams'
 import type { ServerContext } from './http/route'
 import { KafkaLog } from './kafka-log'
@@ -132,13 +134,17 @@ export class Server {
     this.encoding = encoding
     const log = new KafkaLog(cluster, names, { shardCount, mayCreate, encoding })
     const leadWatch = new LeadWatch(cluster, names, config)
+    const shared = { names, shardCount, log, yieldIfBusy, clock: systemClock, logger }
+    const misplaced = new MisplacedCommandFinder(
+      shared,
+      misplacedPeers(() => context.backend!),
+    )
     const environment = {
-      names,
+      ...shared,
+      misplaced,
       namespaceId,
-      shardCount,
       retentionMs: () => config.serverSettings.retentionMs,
       tombstoneRetentionMs,
-      log,
       config,
       workersHold: leadWatch.workersHold,
       commitPacer: new CommitPacer(),
@@ -148,10 +154,7 @@ export class Server {
       encoders,
       backlogSemaphore: new Semaphore(BACKLOG_SEMAPHORE.count, BACKLOG_SEMAPHORE.maxMs, systemClock),
       budgets: { headReads: new ByteBudget(HEAD_READS_BYTES), inflatedBatches: new ByteBudget(INFLATED_BATCHES_BYTES) },
-      yieldIfBusy,
       forwardingProgress: cachedCall(0, () => allForwarding(context.backend!)),
-      clock: systemClock,
-      logger,
       onCommit: this.onCommit,
     }
     const ownership = new Ownership({
@@ -175,6 +178,7 @@ export class Server {
     const { allowsTarget } = environment
     context.backend = {
       ownership,
+      misplaced,
       log,
       admin,
       names,

@@ -1,5 +1,5 @@
 import type { Peek, Reader, ReaderOptions, Writer } from '../kafka/log'
-import type { PartitionWrite, TopicPartition } from '../kafka/log-records'
+import type { FetchedSpan, PartitionWrite, TopicPartition } from '../kafka/log-records'
 import type { LiveConfig } from '../model/live-config'
 import type { AvroSource, Encoder } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
@@ -12,6 +12,8 @@ import type { CoreDependencies } from './core/core'
 import type { Destination } from './core/rules/dispatch'
 import type { StepSummary } from './driver/activity'
 import type { CommitPacer } from './driver/commit-pacer'
+import type { MisplacedCommandFinder } from './driver/misplaced/finder'
+import type { CleanSpan } from './driver/misplaced/partition-scan'
 import type { ForwardingProgress } from './health'
 
 export interface RunTopic extends Destination {
@@ -30,6 +32,8 @@ export interface Log {
   end(partition: TopicPartition): Promise<number>
   /** One fetch from an offset, which does not stop at an open transaction. */
   peek(partition: TopicPartition, offset: number): Promise<Peek>
+  /** One fetch from an offset, of committed records only. */
+  fetch(partition: TopicPartition, offset: number): Promise<FetchedSpan>
   partitionCount(topic: string): Promise<number>
   /** Creates the type's execution topic if need be. */
   openRunTopic(type: string): Promise<RunTopic>
@@ -43,6 +47,17 @@ export interface FollowedConfig extends LiveConfig {
   /** Resolves once it reflects all that has been written to the config topic so far. */
   catchUp(): Promise<void>
 }
+
+/** The other servers, as far as misplaced commands go. Nothing here fails, and nothing is wrong if it has no effect. */
+export interface MisplacedPeers {
+  /** For each server that answers in time, and then by partition. */
+  cleanSpans(): Promise<CleanSpan[][]>
+  /** Tells them that a command for one of their shards has been seen. */
+  requestSurveys(): void
+}
+
+/** What is needed by the parts that a server's shards share. */
+export type ServerEnvironment = Pick<Environment, 'shardCount' | 'names' | 'log' | 'yieldIfBusy' | 'clock' | 'logger'>
 
 /** Everything outside a shard. A simulation can supply all of it. */
 export interface Environment {
@@ -66,6 +81,8 @@ export interface Environment {
   storeLocation: StoreLocation
   /** A server's shards share it. */
   commitPacer: CommitPacer
+  /** A server's shards share it. */
+  misplaced: MisplacedCommandFinder
   /** For steps that only work on a backlog. A server's shards share them. */
   backlogSemaphore: Semaphore
   /** Memory that a server's shards share. */

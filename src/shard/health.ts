@@ -35,7 +35,7 @@ export interface InputLag {
 }
 
 export interface ForwardingProgress {
-  /** By source, such as `jobs:3`: all misplaced records before this offset are on their home partitions. */
+  /** By source, such as `status:3`: all misplaced reports before this offset are on their home partitions. */
   offsets: Record<string, number>
   /** How long the shard has been serving here. */
   servingMs: number
@@ -47,8 +47,6 @@ export interface Vitals {
   commandLag: InputLag
   reportLag: InputLag
   forwarding: ForwardingProgress & {
-    /** Whether it has lately found a command on another job's partition. */
-    hasMisplacedCommands: boolean
     blocked: { partition: string; error: string }[]
   }
   counts: TypeCounts[]

@@ -21,7 +21,7 @@ import { readSnapshot } from './format/tables'
 import { FORMAT_ROW, NewerFormat, NO_VALUE, refuseNewerFormat } from './format/values'
 import type { ForwardingProgress, Role, ShardHealth } from './health'
 import { findJobIds, type Found, type Query, type Search } from './queries/queries'
-import { Requests } from './queries/requests'
+import { type CommandMark, NO_COMMANDS, Requests } from './queries/requests'
 import { ZoneAudit } from './queries/zone-audit'
 
 const CONFIRM_RETRY_MS = 50
@@ -134,9 +134,9 @@ export class Shard {
     return this.requests.expect(requestId, timeoutMs)
   }
 
-  /** The job after every command that is in its partition now, or null if that cannot be made sure of in time. */
+  /** The job after every command that Kafka has now, or null if that cannot be made sure of in time. */
   read(jobId: string, timeoutMs: number): Promise<Outcome | null> {
-    return this.ask(timeoutMs, this.commandsEnd(), (requestId, after) =>
+    return this.ask(timeoutMs, this.commandsSoFar(), (requestId, after) =>
       this.requests.addRead({ kind: 'read', jobId, requestId }, after),
     )
   }
@@ -148,7 +148,9 @@ export class Shard {
     if (!found) return null
     const outcomes = await Promise.all(
       found.items.map((jobId) =>
-        this.ask<Outcome>(timeoutMs, 0, (requestId) => requests.addRead({ kind: 'read', jobId, requestId }, 0)),
+        this.ask<Outcome>(timeoutMs, NO_COMMANDS, (requestId) =>
+          requests.addRead({ kind: 'read', jobId, requestId }, NO_COMMANDS),
+        ),
       ),
     )
     if (outcomes.includes(null)) return null
@@ -159,12 +161,12 @@ export class Shard {
 
   /** Of what has been applied. It does not wait for commands, since it is wanted most when they pile up. */
   query<Answer>(query: Query<Answer>, timeoutMs: number): Promise<Answer | null> {
-    return this.ask(timeoutMs, 0, (requestId) => this.requests.addQuery(requestId, query, 0))
+    return this.ask(timeoutMs, NO_COMMANDS, (requestId) => this.requests.addQuery(requestId, query, NO_COMMANDS))
   }
 
   /** As fresh as `read`. */
   freshQuery<Answer>(query: Query<Answer>, timeoutMs: number): Promise<Answer | null> {
-    return this.ask(timeoutMs, this.commandsEnd(), (requestId, after) =>
+    return this.ask(timeoutMs, this.commandsSoFar(), (requestId, after) =>
       this.requests.addQuery(requestId, query, after),
     )
   }
@@ -174,20 +176,21 @@ export class Shard {
     this.wakeSignal.notify()
   }
 
-  private commandsEnd(): Promise<number> {
-    const { log, names, shard } = this.environment
-    return log.end({ topic: names.jobs, partition: shard })
+  private async commandsSoFar(): Promise<CommandMark> {
+    const { log, names, shard, misplaced } = this.environment
+    const survey = misplaced.requestSurvey()
+    return { offset: await log.end({ topic: names.jobs, partition: shard }), survey }
   }
 
   private ask<Answer>(
     timeoutMs: number,
-    after: Promise<number> | number,
-    add: (requestId: string, after: number) => void,
+    after: Promise<CommandMark> | CommandMark,
+    add: (requestId: string, after: CommandMark) => void,
   ): Promise<Answer | null> {
     const requestId = `asked ${++this.requestCount}`
     Promise.resolve(after).then(
-      (offset) => {
-        add(requestId, offset)
+      (mark) => {
+        add(requestId, mark)
         this.wakeSignal.notify()
       },
       () => this.requests.answer(requestId, null),

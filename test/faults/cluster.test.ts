@@ -163,21 +163,24 @@ describe('while all brokers run,', () => {
     },
   )
 
-  deploymentTest('a command is forwarded although its stamp has become too old for the topic', async (deployment) => {
-    const { tools, namespace } = deployment
-    await (await deployment.server()).stop()
-    const [topic, timestamp] = [`${namespace}.jobs`, Date.now() - DAY_MS]
-    await tools.admin.configureTopic(topic, { 'message.timestamp.type': 'CreateTime' })
-    await until(async () => (await tools.admin.topicConfig(topic, 'message.timestamp.type')) === 'CreateTime')
-    await tools.producer.send({ topic, partition: (shardOf('old', 4) + 1) % 4 }, [
-      { key: 'old', value: '{"type":"mail","delay":"2d"}', timestamp },
-    ])
-    await tools.admin.configureTopic(topic, { 'message.timestamp.before.max.ms': '3600000' })
-    await deployment.server()
-    expect(await deployment.seen({ event: 'job.scheduled' })).toMatchObject([
-      { nextRunAt: new Date(timestamp + 2 * DAY_MS) },
-    ])
-  })
+  deploymentTest(
+    'a misplaced command applies although its stamp has become too old for the topic',
+    async (deployment) => {
+      const { tools, namespace } = deployment
+      await (await deployment.server()).stop()
+      const [topic, timestamp] = [`${namespace}.jobs`, Date.now() - DAY_MS]
+      await tools.admin.configureTopic(topic, { 'message.timestamp.type': 'CreateTime' })
+      await until(async () => (await tools.admin.topicConfig(topic, 'message.timestamp.type')) === 'CreateTime')
+      await tools.producer.send({ topic, partition: (shardOf('old', 4) + 1) % 4 }, [
+        { key: 'old', value: '{"type":"mail","delay":"2d"}', timestamp },
+      ])
+      await tools.admin.configureTopic(topic, { 'message.timestamp.before.max.ms': '3600000' })
+      await deployment.server()
+      expect(await deployment.seen({ event: 'job.scheduled' })).toMatchObject([
+        { nextRunAt: new Date(timestamp + 2 * DAY_MS) },
+      ])
+    },
+  )
 
   deploymentTest('a topic is made without a setting that the cluster refuses', async ({ tools }) => {
     const configs = { 'cleanup.policy': 'compact', 'no.such.setting': '1', 'delete.retention.ms': '5000' }

@@ -117,8 +117,25 @@ deploymentTest('an open transaction on the status topic fails the status', async
   await clears(server, 'open_transaction')
 })
 
-deploymentTest('forwarded commands are pointed out, with the setting that ends them', async (deployment) => {
-  const server = await deployment.server()
-  await produce(deployment, (shardOf('x', 4) + 1) % 4, [farOff('x')])
-  expect((await finding(server, 'forwarded_commands')).advice).toContain('partitioner=murmur2_random')
+deploymentTest('misplaced cancels count while the server that owns their partition is down', async (deployment) => {
+  const servers = await Promise.all(['a', 'b'].map((name) => deployment.serverProcess(name)))
+  const owners = await until(async () => {
+    const { shards } = (await http(servers[0], 'GET', '/cluster')).json
+    const owners = shards.map(({ owner, serving }) => serving && owner)
+    return servers.every(({ url }) => owners.filter((owner) => owner === url).length === 2) && owners
+  })
+  const [home, orphaned] = servers.map(({ url }) => owners.indexOf(url))
+  const [witness, ...jobIds] = idsOn(home, 21)
+  const runAt = Date.now() + 4000
+  await deployment.client.scheduleMany([witness, ...jobIds].map((jobId) => ({ jobId, type: 'mail', runAt })))
+  await deployment.seen({ event: 'job.scheduled' }, 21)
+  await servers[1].kill()
+  await produce(
+    deployment,
+    orphaned,
+    jobIds.map((key) => ({ key, value: null })),
+  )
+  expect(Date.now()).toBeLessThan(runAt - 1000)
+  await Promise.all([deployment.seen({ event: 'job.cancelled' }, 20), deployment.seen({ event: 'run.queued' })])
+  expect(queuedIds(deployment)).toEqual([witness])
 })

@@ -189,13 +189,13 @@ describe("on another shard's partition,", () => {
     expect([dispatched(), (await story.job()).status]).toEqual([[], 'CANCELLED'])
   })
 
-  test('a shard that stays down holds the others up only for a while', async () => {
+  test('a shard that stays down does not hold the others up', async () => {
     await story.send({ type: 'email', run_at: at('10s') })
     for (const server of story.world.servers) server.crash()
     fill(1, other)
     await story.until('20s')
     story.world.servers[home].start()
-    await story.wait('11s')
+    await story.wait('500ms')
     expect(dispatched()).toEqual(['job null'])
   })
 

@@ -70,6 +70,17 @@ export class SimulatedLog {
     })
   }
 
+  fetch(source, from) {
+    return this.link.request(() => {
+      const log = this.broker.partition(source)
+      if (from < log.start) return { from, to: log.start, hasExpired: true, records: () => [] }
+      if (from > log.end) throw new Error('OFFSET_OUT_OF_RANGE')
+      const to = Math.max(from, Math.min(log.stableEnd, from + PEEK_OFFSETS_MAX))
+      const records = log.committed(from, to)
+      return { from, to, records: () => records }
+    })
+  }
+
   partitionCount(topic) {
     return this.link.request(() => this.broker.topics.get(topic)?.length ?? 0)
   }
@@ -146,10 +157,10 @@ class SimulatedFeed {
       }
       // Fetches are short, so that they often end inside a transaction.
       const to = Math.max(this.fetchOffset, Math.min(log.stableEnd, this.fetchOffset + FETCH_OFFSETS_MAX))
+      const fetched = log.committed(this.fetchOffset, to)
+      options.onFetch?.(this, { from: this.fetchOffset, to, records: () => fetched })
       this.#records.push(
-        ...log
-          .committed(this.fetchOffset, to)
-          .filter(({ transaction }) => !transaction || transaction.producerId !== options.skipProducerId),
+        ...fetched.filter(({ transaction }) => !transaction || transaction.producerId !== options.skipProducerId),
       )
       this.fetchOffset = to
       this.end = log.stableEnd

@@ -9,6 +9,8 @@ import { Window } from '../../src/shard/core/pacing/window'
 import { Driver } from '../../src/shard/driver/driver'
 import { InputBarrier } from '../../src/shard/driver/input-barrier'
 import { Lookahead } from '../../src/shard/driver/lookahead'
+import { CommandProgress } from '../../src/shard/driver/misplaced/command-progress'
+import { MisplacedCommands } from '../../src/shard/driver/misplaced/misplaced-commands'
 import { Replica } from '../../src/shard/driver/replica'
 import { Broker } from './broker'
 import './no-stacks'
@@ -25,6 +27,23 @@ plantedBug('the disk is written before the commit', {}, () => {
     return complete.call(this, commit)
   })
 })
+
+plantedBug('commands that do not wait for misplaced ones', { rule: /^a job's commands apply in the order/ }, () => {
+  const { streams } = MisplacedCommands.prototype
+  jest.spyOn(MisplacedCommands.prototype, 'streams').mockImplementation(function (...args) {
+    return streams.apply(this, args).map((stream) => ({ ...stream, restFromTime: Infinity }))
+  })
+})
+
+plantedBug(
+  'timers that do not wait for misplaced commands',
+  { rule: /^a command counts for the runs that are due after it:/ },
+  () => {
+    jest.spyOn(CommandProgress.prototype, 'update').mockImplementation(function () {
+      this.misplacedAppliedUpTo = this.misplacedKnownUpTo = Infinity
+    })
+  },
+)
 
 /** The barrier of that topic holds nothing back. */
 function removeBarrier(kind) {

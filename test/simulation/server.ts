@@ -1,5 +1,6 @@
 import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
 import { CommitPacer } from '../../src/shard/driver/commit-pacer'
+import { MisplacedCommandFinder } from '../../src/shard/driver/misplaced/finder'
 import { Shard } from '../../src/shard/shard'
 import { ByteBudget } from '../../src/support/byte-budget'
 import { Semaphore } from '../../src/support/semaphore'
@@ -29,7 +30,7 @@ export class SimulatedServer {
     const after = (delayMs, callback) => {
       const fire = () => {
         if (this.shards !== shards) return
-        if (world.time.elapsedMs < this.frozenUntilMs) {
+        if (this.isFrozen) {
           cancel = world.time.after(this.frozenUntilMs - world.time.elapsedMs, fire)
         } else callback()
       }
@@ -77,6 +78,15 @@ export class SimulatedServer {
           .catch(() => []),
       log: new SimulatedLog(world.broker, link, world),
     }
+    const others = () => world.servers.filter((server) => server !== this && server.shards && !server.isFrozen)
+    environment.misplaced = this.misplaced = new MisplacedCommandFinder(environment, {
+      cleanSpans: () =>
+        new Promise((resolve) =>
+          after(world.latencyMs(), () => resolve(others().map(({ misplaced }) => misplaced.cleanSpans()))),
+        ),
+      requestSurveys: () =>
+        after(world.latencyMs(), () => others().forEach(({ misplaced }) => misplaced.requestSurvey())),
+    })
     for (const [shard, disk] of this.disks.entries()) {
       const confirmOwnership = () => link.request(() => world.owners[shard] === this).catch(() => false)
       shards.push(
@@ -91,6 +101,10 @@ export class SimulatedServer {
         shards.forEach((shard, index) => shard.setRole(world.owners[index] === this ? 'owner' : 'standby')),
       )
     this.hearOfRoles()
+  }
+
+  get isFrozen() {
+    return this.world.time.elapsedMs < this.frozenUntilMs
   }
 
   #readClock() {

@@ -17,20 +17,37 @@ const idOn = (shard, prefix) =>
   Array.from({ length: 20 }, (_, index) => prefix + index).find((id) => shardOf(id, 2) === shard)
 const failedRunCount = () => story.world.storedKeys().filter((key) => key.startsWith('r')).length
 
-test('a partition with no leader holds up only what is forwarded to it, and that outlives a crash', async () => {
+/** Starts a job of shard 1, and reports on it by way of partition 0, while nothing can be copied to partition 1. */
+async function reportWhileLeaderless(reports) {
   story = new Scenario({ shardCount: 2 })
   const [misplaced, own] = [idOn(1, 'misplaced-'), idOn(0, 'own-')]
-  const partition = story.world.broker.partition({ topic: 'sim.jobs', partition: 1 })
+  for (const jobId of [misplaced, own]) await story.send({ type: 'email' }, jobId)
+  const partition = story.world.broker.partition({ topic: 'sim.status', partition: 1 })
   partition.isLeaderless = true
-  story.world.produce('jobs', misplaced, { type: 'email' }, 0)
-  await story.send({ type: 'email', every: '1h' }, own)
-  await story.send({ op: 'trigger' }, own)
-  await story.wait('1s')
-  expect(dispatchedIds()).toEqual([own])
+  const executionOf = (jobId) => story.executions().find(({ job_id }) => job_id === jobId)
+  for (const report of [...reports, { event: 'attempt.succeeded' }]) {
+    story.world.produce('status', misplaced, { ...executionOf(misplaced), ...report }, 0)
+  }
+  await story.report('succeeded', {}, executionOf(own))
+  await story.wait('5s')
+  const statuses = async () => [(await story.job(own)).status, (await story.job(misplaced)).status]
+  expect(await statuses()).toEqual(['SUCCEEDED', 'QUEUED'])
+  return async () => {
+    partition.isLeaderless = false
+    await story.wait('5s')
+    expect(await statuses()).toEqual(['SUCCEEDED', 'SUCCEEDED'])
+  }
+}
+
+test('a partition with no leader holds up only what is forwarded to it, and that outlives a crash', async () => {
+  const recover = await reportWhileLeaderless([])
   await story.outage('1s')
-  partition.isLeaderless = false
-  await story.wait('2s')
-  expect(dispatchedIds()).toEqual([own, misplaced])
+  await recover()
+})
+
+test('more reports for a partition with no leader than fit in memory hold nothing up, and all arrive', async () => {
+  const recover = await reportWhileLeaderless(Array(40).fill({ event: 'attempt.heartbeat', logs: 'x'.repeat(500_000) }))
+  await recover()
 })
 
 test('a rule that reads a row which it did not declare costs that command, and not the store', async () => {
@@ -44,22 +61,6 @@ test('a rule that reads a row which it did not declare costs that command, and n
   expect(logged('warn').filter((message) => message.includes('rebuilding'))).toEqual([])
   await story.send({ type: 'email' }, 'other')
   expect([dispatchedIds(), (await story.job()).version]).toEqual([['other'], 1])
-})
-
-test('more records for a partition with no leader than fit in memory hold nothing up, and all arrive', async () => {
-  story = new Scenario({ shardCount: 2 })
-  const [misplaced, own] = [idOn(1, 'misplaced-'), idOn(0, 'own-')]
-  const partition = story.world.broker.partition({ topic: 'sim.jobs', partition: 1 })
-  partition.isLeaderless = true
-  for (let count = 0; count < 40; count++) {
-    story.world.produce('jobs', misplaced, { type: 'email', delay: '1h', payload: `${count}`.padEnd(500_000) }, 0)
-  }
-  story.world.produce('jobs', own, { type: 'email' }, 0)
-  await story.wait('5s')
-  expect(dispatchedIds()).toEqual([own])
-  partition.isLeaderless = false
-  await story.wait('5s')
-  expect([(await story.job(misplaced)).version, dispatchedIds()]).toEqual([40, [own]])
 })
 
 describe('an origin header', () => {
@@ -84,12 +85,12 @@ describe('an origin header', () => {
       append(ids[1], { type: 'email' }, { 'duewheel-origin': 'jobs:1.0@5', ...more })
       story.world.produce('jobs', ids[2], { type: 'email' }, 1)
       await story.wait('1s')
-      expect(dispatchedIds()).toEqual(ids)
+      expect(dispatchedIds().sort()).toEqual(ids)
     },
   )
 })
 
-test("a forwarded command's delay counts from when it was first sent", async () => {
+test("a misplaced command's delay counts from when it was sent", async () => {
   story = new Scenario({ shardCount: 2 })
   story.server.crash()
   story.world.produce('jobs', idOn(0, 'job-'), { type: 'email', delay: '1m' }, 1)

@@ -50,6 +50,7 @@ export class World {
     runRetentionMs = 7 * DAY_MS,
   } = {}) {
     Object.assign(this, { random: new Random(seed), shardCount, retentionMs, runRetentionMs })
+    this.producersPartitionCount = shardCount
     for (const kind of ['jobs', 'status', 'dead', 'rejected', 'control', 'inbox', 'state']) {
       this.broker.createTopic(this.names[kind], shardCount)
     }

@@ -2,13 +2,13 @@ import type { Channel } from '../connection/channel'
 import type { Cluster } from '../connection/cluster'
 import { KafkaError, succeeded } from '../errors'
 import type { Peek, PeekedBatch } from '../log'
-import type { LogRecord, TopicPartition } from '../log-records'
+import type { FetchedSpan, LogRecord, TopicPartition } from '../log-records'
 import { FETCH } from '../wire/apis'
 import {
   BatchReader,
   committedBatches,
-  decodeRecords,
   isAbortMarker,
+  readableRecordsOf,
   splitBatches,
   timestampOf,
 } from '../wire/batch-decoder'
@@ -53,12 +53,22 @@ export async function fetchCommitted(
   target: TopicPartition,
   offset: number,
 ): Promise<{ records: LogRecord[]; nextOffset: number }> {
-  const outcome = await fetchOnce(cluster, channel, target, offset, true)
+  const { to, records } = await fetchSpan(cluster, channel, target, offset)
+  if (to === offset) throw new KafkaError('OFFSET_NOT_AVAILABLE', `${target.topic} gave no records just now`)
+  return { records: [...records()].filter((record) => record.offset >= offset), nextOffset: to }
+}
+
+/** One fetch of committed records, which stops at an open transaction. */
+export async function fetchSpan(
+  cluster: Cluster,
+  channel: Channel,
+  target: TopicPartition,
+  from: number,
+): Promise<FetchedSpan> {
+  const outcome = await fetchOnce(cluster, channel, target, from, true)
   const batches = outcome ? splitBatches(outcome.batches) : []
-  const last = batches.at(-1)
-  if (!outcome || !last) throw new KafkaError('OFFSET_NOT_AVAILABLE', `${target.topic} gave no records just now`)
-  const records = committedBatches(batches, outcome.aborted).flatMap(decodeRecords)
-  return { records: records.filter((record) => record.offset >= offset), nextOffset: last.nextOffset }
+  const committed = committedBatches(batches, outcome?.aborted ?? [])
+  return { from, to: batches.at(-1)?.nextOffset ?? from, records: () => readableRecordsOf(committed) }
 }
 
 export async function peek(cluster: Cluster, channel: Channel, target: TopicPartition, offset: number): Promise<Peek> {

@@ -80,6 +80,17 @@ export function committedBatches(
   })
 }
 
+/** A batch that cannot be decoded is left out from there on. The feed that reads its partition reports that. */
+export function* readableRecordsOf(batches: readonly RecordBatch[]): Generator<LogRecord> {
+  for (const batch of batches) {
+    try {
+      for (const reader = new BatchReader(batch); reader.countLeft > 0;) yield reader.next()
+    } catch {
+      continue
+    }
+  }
+}
+
 const NO_HEADERS: LogRecord['headers'] = []
 
 /** Headers beyond this count are dropped. A valid job has a few thousand at most. */

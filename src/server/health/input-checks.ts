@@ -74,12 +74,4 @@ export function* forwarding(facts: Facts): Generator<Finding> {
       advice: 'Check the brokers of that partition. The records wait, and are not lost.',
     }
   }
-  if (!shards.some(({ hasMisplacedCommands }) => hasMisplacedCommands)) return
-  yield {
-    severity: 'warning',
-    code: 'forwarded_commands',
-    message: `In the last 10 minutes, a producer has sent commands to other partitions of ${facts.names.jobs} than their jobs' own. They are forwarded, so a late cancel can be overtaken by its run.`,
-    advice:
-      "Use Java's partitioner. In librdkafka, and so in Python, Go, .NET and kcat, set partitioner=murmur2_random.",
-  }
 }

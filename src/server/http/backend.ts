@@ -3,6 +3,7 @@ import type { ConfigTopic, NamespaceSettings } from '../../namespace/config-topi
 import type { RejectedTopic } from '../../namespace/rejected-topic'
 import type { Names } from '../../protocol/names'
 import type { Log } from '../../shard/environment'
+import type { MisplacedCommandFinder } from '../../shard/driver/misplaced/finder'
 import type { ClockWatch } from '../health/clock-watch'
 import type { ClusterInspector } from '../health/cluster-inspector'
 import type { Ownership } from '../membership/ownership'
@@ -13,6 +14,7 @@ import type { EventStreams } from './events/event-streams'
  */
 export interface Backend {
   ownership: Ownership
+  misplaced: MisplacedCommandFinder
   log: Log
   admin: Admin
   names: Names

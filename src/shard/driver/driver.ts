@@ -34,7 +34,6 @@ const RIDE_ALONG_MS = { withLead: 500, otherwise: 100 }
 /** Bounds how late a jump of the clock is noticed. */
 const SLEEP_MAX_MS = 1000
 const DISCOVERY_INTERVAL_MS = 30_000
-const MISPLACED_REMEMBERED_MS = 10 * MINUTE_MS
 /** Even an idle shard commits, which keeps its stores and its transactional id from growing stale. */
 const CHECKPOINT_INTERVAL_MS = { whenMoved: 10_000, otherwise: HOUR_MS }
 
@@ -77,7 +76,7 @@ export class Driver {
     const { snapshot, wakeSignal, replica, quarantine } = term
     const { checkpoint } = snapshot
     const { signal } = this.ending
-    this.intake = new Intake(environment, term, signal, wakeSignal.notify, () => this.core.pacer.awaitsReports)
+    this.intake = new Intake(environment, term, signal, () => this.core.pacer.awaitsReports)
     this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, wakeSignal)
     const surroundings = {
       destinations: term.destinations.open,
@@ -85,7 +84,7 @@ export class Driver {
       config: environment.config,
       workersHold: environment.workersHold,
       allowsFollowUps: environment.allowsFollowUps,
-      inputs: this.barriers,
+      inputs: this.barriers.progress,
       quarantine,
     }
     this.core = new Core(settings, surroundings, snapshot, this.instant(), term.predecessor)
@@ -132,7 +131,6 @@ export class Driver {
       reportLag: this.intake.lag('status', now),
       forwarding: {
         ...this.forwardingProgress(),
-        hasMisplacedCommands: uptimeMs - this.intake.misplacedCommandAtMs < MISPLACED_REMEMBERED_MS,
         blocked: [...this.intake.forwarder.blocked(), ...this.relay.blocked()],
       },
       counts: jobCounts.rows(),
@@ -166,7 +164,7 @@ export class Driver {
   private async answerQuery(): Promise<void> {
     const { core } = this
     const { requests, replica, activity, wakeSignal } = this.term
-    const asked = requests.firstQueryUpTo(this.intake.appliedOffset('jobs'))
+    const asked = requests.firstAnswerableQuery(this.intake.hasApplied)
     if (!asked) return
     const answer = await asked.query({ core, store: replica.store, activity, instant: this.instant() })
     await this.refuseIfSuperseded()
@@ -181,7 +179,7 @@ export class Driver {
     const instant = this.instant()
     const { now, uptimeMs } = instant
     this.barriers.update(instant)
-    const hasReads = requests.readsUpTo(intake.appliedOffset('jobs')).length > 0
+    const hasReads = requests.answerableReads(intake.hasApplied).length > 0
     const hasCommands = this.hasCommands()
     if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
     if (this.bulkRunner.hasWork) return 0
@@ -206,8 +204,8 @@ export class Driver {
 
   private canAnswerRequest(): boolean {
     const { requests } = this.term
-    const offset = this.intake.appliedOffset('jobs')
-    return requests.readsUpTo(offset).length > 0 || requests.firstQueryUpTo(offset) !== null
+    const { hasApplied } = this.intake
+    return requests.answerableReads(hasApplied).length > 0 || requests.firstAnswerableQuery(hasApplied) !== null
   }
 
   /** A backlog or a bulk operation waits for those of other shards, for a while. Whatever is new does not. */
@@ -250,8 +248,9 @@ export class Driver {
     const { core, intake, barriers, stepper } = this
     const { requests } = this.term
     const { config } = this.environment
+    await intake.awaitCommandOrder()
     const instant = await this.probeInputs()
-    const reads = requests.readsUpTo(intake.appliedOffset('jobs'))
+    const reads = requests.answerableReads(intake.hasApplied)
 
     const takesReports =
       !core.isBusy || core.pacer.awaitsReports || instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
@@ -276,7 +275,7 @@ export class Driver {
     barriers.update(instant)
     const result = await stepper.finish(open)
     // A row that only waits to hear about inputs is as new as one that has just come due.
-    const awaitsInputs = core.gate.wantedUpTo.commands > barriers.commands.knownUpTo
+    const awaitsInputs = core.gate.wantedUpTo.commands > barriers.progress.commands.knownUpTo
     this.nextWakeAt = awaitsInputs ? instant.now : core.due.nextWakeAt
     const hasRedriven = slice !== null && this.redriver.finishSlice(slice, deferred, instant.uptimeMs)
 
@@ -312,14 +311,11 @@ export class Driver {
     const { checkpoint } = this.core
     const writes = publicWrites(this.environment, destinations, effects)
     // A command or a message that changed nothing might change something if it were read again after a crash.
-    const offsets = this.intake.checkpointOffsets()
-    const hasRead = Object.keys(offsets).some(
-      (name) => /^(jobs|inbox):/.test(name) && offsets[name] !== (checkpoint.positions[name] ?? 0),
-    )
+    const hasRead = this.intake.takeHasApplied()
     const hasWrites = rows.length + writes.length + outbox.size > 0
     if (!hasWrites && !hasRead && !isWanted && !this.isCheckpointDue()) return null
 
-    checkpoint.positions = offsets
+    checkpoint.positions = this.intake.checkpointOffsets()
     this.relay.addToCommit(rows, outbox)
     rows.push(CHECKPOINT.row(CHECKPOINT_KEY, checkpoint))
     const permission = assumption?.then((hasHeld) => {

@@ -1,19 +1,18 @@
 import { headerOf, type LogRecord, type OutgoingRecord } from '../../kafka/log-records'
-import { LIMITS } from '../../model/limits'
-import { Rejection } from '../../model/rejection'
+import type { Report } from '../../model/events'
 import type { Encoder } from '../../protocol/encoding/encoding'
 import { encodeEvent } from '../../protocol/records'
 import { SENDER_HEADER, senderOf } from '../../protocol/rejected-records'
-import { readTrace, withTrace } from '../../support/telemetry/trace-context'
 import type { Checkpoint } from '../core/state'
-import type { CommandTask, Origin, ReportTask } from '../core/tasks'
+import type { Origin } from '../core/tasks'
 
-// The copies that a shard makes of misplaced records, for their home shards.
+// The copies that a shard makes of misplaced reports, for their home shards. Up to format 2 commands were copied too, and
+// such copies may still be unapplied when a namespace is migrated.
 
-/** Such as `jobs:3.0@17`: the partition, how often it has been made anew, and the offset. See also `seriesOf`. */
+/** Such as `status:3.0@17`: the partition, how often it has been made anew, and the offset. See also `seriesOf`. */
 const ORIGIN_HEADER = 'duewheel-origin'
 const ORIGIN = /^((?:jobs|status):\d{1,5}\.\d{1,5}(?:\.keyed)?)@(\d{1,15})$/
-/** The id of the namespace that forwarded it, when it was sent, and when it was committed. */
+/** The id of the namespace that forwarded it, and for a command when it was sent and when it was committed. */
 const FORWARDED_HEADER = 'duewheel-forwarded-by'
 const FORWARDED = /^(\w+) (\d{1,15}) (\d{1,15})$/
 
@@ -32,31 +31,17 @@ export function seriesOf(sourceName: string, generation: number, isMovedByKey: b
   return `${sourceName}.${generation}${isMovedByKey ? '.keyed' : ''}`
 }
 
-/**
- * Null if the record is so bad that it is best refused on the spot. The copy has a timestamp of its own, since a topic
- * can refuse one that is old.
- */
 export function forwardedCopy(
-  input: CommandTask | ReportTask,
-  record: LogRecord,
+  report: Report,
   { source, offset }: Origin,
   namespaceId: string,
   encoder: Encoder,
-): OutgoingRecord | null {
-  const times = input.kind === 'command' ? `${input.sentAt} ${input.committedAt}` : '0 0'
+): OutgoingRecord {
   const headers = [
     { name: ORIGIN_HEADER, value: `${source}@${offset}` },
-    { name: FORWARDED_HEADER, value: `${namespaceId} ${times}` },
+    { name: FORWARDED_HEADER, value: `${namespaceId} 0 0` },
   ]
-  if (input.kind === 'report') return { ...encodeEvent(input.report, encoder), headers }
-  const { key, value } = record
-  const hasNoHome = input.command instanceof Rejection && !key?.equals(Buffer.from(input.jobId))
-  if (hasNoHome || (value?.length ?? 0) > LIMITS.commandBytes) return null
-  const sender = senderOf(record)
-  if (sender !== undefined) headers.push({ name: SENDER_HEADER, value: sender })
-  const trace = readTrace((name) => headerOf(record, name))
-  // The value is a view of a whole fetch, which must not be kept while the copy waits for its partition.
-  return { key: input.jobId, value: value && Buffer.from(value), headers: withTrace(headers, trace) }
+  return { ...encodeEvent(report, encoder), headers }
 }
 
 /**
@@ -77,8 +62,8 @@ export function readForwarded(record: LogRecord, namespaceId: string): Forwarded
   }
 }
 
-/** The partitions of a topic from which a shard has ever been sent copies. */
-export function sourcesForwardedFrom({ forwarded }: Pick<Checkpoint, 'forwarded'>, kind: string): number[] {
-  const partitions = Object.keys(forwarded).flatMap((source) => new RegExp(`${kind}:(\\d+)\\.`).exec(source)?.[1] ?? [])
+/** The partitions of the status topic from which a shard has ever been sent copies. */
+export function sourcesForwardedFrom({ forwarded }: Pick<Checkpoint, 'forwarded'>): number[] {
+  const partitions = Object.keys(forwarded).flatMap((source) => /status:(\d+)\./.exec(source)?.[1] ?? [])
   return [...new Set(partitions.map(Number))]
 }

@@ -11,7 +11,7 @@ const UNSENT_BYTES_MAX = 8 * 1024 * 1024
 const COPY_OVERHEAD_BYTES = 500
 
 export interface Copy {
-  /** Such as `jobs:3`. */
+  /** Such as `status:3`. */
   source: string
   offset: number
   bytes: number
@@ -27,7 +27,7 @@ interface Queue {
   outage: OutageLog
 }
 
-/** Sends misplaced records to their home partitions, in order. One that cannot be written holds up only its own. */
+/** Sends misplaced reports to their home partitions, in order. One that cannot be written holds up only its own. */
 export class Forwarder {
   /** Whether a partition whose copies were dropped can be written again, so that they must be read anew. */
   wantsToReadAgain = false

@@ -3,7 +3,8 @@ import type { InputGate, InputKind } from '../core/input-gate'
 import type { Checkpoint, Instant } from '../core/state'
 import type { Environment } from '../environment'
 import { InputBarrier } from './input-barrier'
-import type { InputTopic, Intake } from './intake'
+import type { Intake } from './intake'
+import { CommandProgress } from './misplaced/command-progress'
 import { waitForOtherBacklogs } from './other-shards'
 
 /** How long a step waits for the answers. If Kafka is slower, the step does its other work, and timers go in a later one. */
@@ -15,6 +16,8 @@ type Wanted = InputGate['wantedUpTo']
 export class InputBarriers implements Record<InputKind, InputBarrier> {
   readonly commands: InputBarrier
   readonly reports: InputBarrier
+  /** For the core. A barrier knows only the shard's own partition. */
+  readonly progress: { commands: CommandProgress; reports: InputBarrier }
 
   constructor(
     private readonly environment: Environment,
@@ -24,17 +27,17 @@ export class InputBarriers implements Record<InputKind, InputBarrier> {
     signal: AbortSignal,
     private readonly wakeSignal: WakeSignal,
   ) {
-    const barrierFor = (kind: InputTopic): InputBarrier => {
-      const forwarded = waitForOtherBacklogs(environment, checkpoint, kind, servingSinceMs, signal)
-      return new InputBarrier(environment, kind, intake, forwarded, signal, wakeSignal.notify)
-    }
-    this.commands = barrierFor('jobs')
-    this.reports = barrierFor('status')
+    const { notify } = wakeSignal
+    const forwarded = waitForOtherBacklogs(environment, checkpoint, servingSinceMs, signal)
+    this.commands = new InputBarrier(environment, 'jobs', intake, Promise.resolve(), signal, notify)
+    this.reports = new InputBarrier(environment, 'status', intake, forwarded, signal, notify)
+    this.progress = { commands: new CommandProgress(this.commands, intake.misplaced), reports: this.reports }
   }
 
   update(instant: Instant): void {
     this.commands.update(instant)
     this.reports.update(instant)
+    this.progress.commands.update(instant)
   }
 
   idleMs(wanted: Wanted, uptimeMs: number): number {

@@ -7,6 +7,7 @@ import { TIME_MAX } from '../../model/time/time'
 import { isPaced } from '../../model/type-settings'
 import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
 import { JSON_ONLY } from '../../protocol/encoding/encoding'
+import { shardOf } from '../../protocol/partition'
 import { decodeEvent, isReport, readReport } from '../../protocol/records'
 import { readUsualReport } from '../../protocol/usual-records'
 import { readTrace } from '../../support/telemetry/trace-context'
@@ -14,6 +15,7 @@ import type { CommandTask, LoggedInput, MessageTask, Origin, ReportTask } from '
 import type { Environment } from '../environment'
 import { readOutboxRow } from '../format/outbox'
 import { readForwarded } from './forwarded-records'
+import { possibleHomesOf } from './misplaced/homes'
 
 export function commandInput(record: LogRecord, now: number, { avro, namespaceId }: Environment): CommandTask {
   const { jobId, command, commandId } = decodeCommand(record, avro)
@@ -35,6 +37,16 @@ export function commandInput(record: LogRecord, now: number, { avro, namespaceId
     source: record,
     origin,
   }
+}
+
+/** Call it for a record whose key allows that it is this shard's. Where the key allows two shards, the job's id decides. */
+export function isCommandFor(
+  { shard, shardCount }: Environment,
+  { jobId }: CommandTask,
+  { key }: LogRecord,
+  partition: number,
+): boolean {
+  return possibleHomesOf(key, partition, shardCount).length === 1 || shardOf(jobId, shardCount) === shard
 }
 
 /** A server's own event is no input, but it is not garbage either. */

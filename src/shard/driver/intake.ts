@@ -1,17 +1,21 @@
 import type { Feed, Gap, Reader, ReaderOptions, Writer } from '../../kafka/log'
-import type { LogRecord } from '../../kafka/log-records'
-import { keyOfJobId } from '../../model/job-id'
+import type { FetchedSpan, LogRecord, TopicPartition } from '../../kafka/log-records'
 import { LIMITS } from '../../model/limits'
 import { isMovedByKey, partitionsOf, shardOf } from '../../protocol/partition'
 import { DamagedStore } from '../../store/store'
 import { CountingLog } from '../../support/logger'
+import type { WakeSignal } from '../../support/wake-signal'
 import type { Checkpoint } from '../core/state'
-import type { LoggedInput, Task } from '../core/tasks'
+import type { CommandTask, LoggedInput, Task } from '../core/tasks'
 import type { Environment } from '../environment'
 import type { InputLag } from '../health'
+import type { CommandMark, Requests } from '../queries/requests'
+import { CommandOrder } from './command-order'
 import { forwardedCopy, seriesOf } from './forwarded-records'
 import { Forwarder } from './forwarder'
-import { commandInput, inboxInputs, reportInput } from './inputs'
+import { commandInput, inboxInputs, isCommandFor, reportInput } from './inputs'
+import { possibleHomesOf } from './misplaced/homes'
+import type { MisplacedCommands } from './misplaced/misplaced-commands'
 
 /** A record of the inbox holds many messages, each of a few bytes. */
 const TAKE_BYTES_MAX = { jobs: 2 * 1024 * 1024, status: 2 * 1024 * 1024, inbox: 32 * 1024 }
@@ -41,25 +45,26 @@ interface Source {
 interface IntakeTerm {
   snapshot: { checkpoint: Checkpoint }
   writer: Pick<Writer, 'producerId'>
+  wakeSignal: WakeSignal
+  requests: Pick<Requests, 'areWaiting'>
 }
 
 /** The commands, reports and messages that a shard reads, and how far it has come with them. */
 export class Intake {
   readonly forwarder: Forwarder
-  /** Uptime at which a command was last found on another job's partition. */
-  misplacedCommandAtMs = -Infinity
+  private readonly order: CommandOrder
   /** By name, such as `jobs:3`. */
   private readonly sources = new Map<string, Source>()
   private readonly readers: Record<InputTopic, Reader>
   private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>
   private readonly garbage: CountingLog
   private readonly strayRecords: CountingLog
+  private hasAppliedCommands = false
 
   constructor(
     private readonly environment: Environment,
-    private readonly term: IntakeTerm,
+    term: IntakeTerm,
     signal: AbortSignal,
-    onProgress: () => void,
     areReportsUrgent: () => boolean,
   ) {
     this.checkpoint = term.snapshot.checkpoint
@@ -71,15 +76,29 @@ export class Intake {
       environment.logger,
       'skipped a record on the inbox topic: only servers may write there',
     )
+    const onProgress = term.wakeSignal.notify
     this.forwarder = new Forwarder(environment, signal, onProgress)
+    this.order = new CommandOrder(
+      environment,
+      this.checkpoint.positions,
+      term.wakeSignal,
+      () => term.requests.areWaiting,
+    )
     const options: ReaderOptions = {
       onProgress,
       onGap: (gap) => this.reportGap(gap),
       prepare: (value) => environment.avro.prepare(value),
       inflatedBytes: environment.budgets.inflatedBatches,
     }
+    const commandOptions = {
+      ...options,
+      onProgress: this.order.noteProgress,
+      onFetch({ topic, partition }: TopicPartition, span: FetchedSpan): void {
+        if (topic === environment.names.jobs) environment.misplaced.absorb(partition, span)
+      },
+    }
     this.readers = {
-      jobs: environment.log.read(options),
+      jobs: environment.log.read(commandOptions),
       status: environment.log.read({
         ...options,
         skipProducerId: term.writer.producerId,
@@ -91,22 +110,40 @@ export class Intake {
     this.follow('inbox', environment.shard)
   }
 
-  /** Takes on this shard's share of any partitions that were added after the namespace was made. */
+  get misplaced(): MisplacedCommands {
+    return this.order.misplaced
+  }
+
+  /** Takes on this shard's share of any partitions that were added to the status topic after the namespace was made. */
   async discoverPartitions(): Promise<void> {
     const { log, names, shard, shardCount } = this.environment
-    for (const kind of ['jobs', 'status'] as const) {
-      for (const partition of partitionsOf(shard, shardCount, await log.partitionCount(names[kind]))) {
-        this.follow(kind, partition)
-      }
+    for (const partition of partitionsOf(shard, shardCount, await log.partitionCount(names.status))) {
+      this.follow('status', partition)
     }
   }
 
+  /** Whether a step would get anywhere with inputs of that kind. */
   has(kind: SourceKind): boolean {
+    if (kind === 'jobs') {
+      const { pending, feed } = this.ownSource(kind)
+      if (pending.length === 0 && feed.hasRecords) return true
+      return !this.order.isStalled && pending.length + this.misplaced.count > 0
+    }
     for (const source of this.sources.values()) {
       if (source.kind !== kind) continue
-      if (source.pending.length > 0 || (source.feed.hasRecords && !this.forwarder.isFull)) return true
+      if (source.pending.length > 0 || (source.feed.hasRecords && this.canTake(source))) return true
     }
     return false
+  }
+
+  readonly hasApplied = ({ offset, survey }: CommandMark, jobId?: string): boolean =>
+    offset <= this.appliedOffset('jobs') && this.misplaced.hasApplied(survey, jobId)
+
+  /** Call it before `offer`, so that the commands that have just arrived need not wait for another step. */
+  async awaitCommandOrder(): Promise<void> {
+    const { pending, feed } = this.ownSource('jobs')
+    const lastFetched = feed.hasRecords ? feed.readOffset + feed.recordCount - 1 : -1
+    if (!this.hasBacklog) await this.order.awaitSurvey(pending.at(-1)?.offset ?? lastFetched)
   }
 
   /** Whether the shard's own partition had more, at the last fetch, than has been applied. */
@@ -119,7 +156,7 @@ export class Intake {
   get hasBacklog(): boolean {
     const hasMany = (kind: InputTopic): boolean => this.ownSource(kind).feed.recordCount >= BACKLOG_COUNT
     const hasHeldMessages = (this.sources.get(`inbox:${this.environment.shard}`)?.heldCount ?? 0) > 0
-    return hasMany('jobs') || hasMany('status') || hasHeldMessages
+    return hasMany('jobs') || hasMany('status') || hasHeldMessages || this.misplaced.count >= BACKLOG_COUNT
   }
 
   isOneStepFromEnd(kind: InputTopic): boolean {
@@ -142,11 +179,18 @@ export class Intake {
     const inputs: LoggedInput[] = []
     for (const [name, source] of this.sources) {
       const { kind, feed, pending, heldCount } = source
-      if (pending.length === (kind === 'inbox' ? 0 : heldCount) && !this.forwarder.isFull) {
+      if (pending.length === (kind === 'status' ? heldCount : 0) && this.canTake(source)) {
         for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX[kind])) {
-          if (kind === 'inbox') this.unpack(name, source, record, now)
-          else this.route(name, source, record, now)
+          if (kind === 'jobs') this.takeCommand(source, record, now)
+          else if (kind === 'status') this.routeReport(name, source, record)
+          else this.unpack(name, source, record, now)
         }
+      }
+      if (kind === 'jobs') {
+        const { commands, partitions } = this.order.offer(pending as CommandTask[], feed, countMax.jobs, now)
+        source.heldCount = pending.length - partitions.filter((partition) => partition === feed.partition).length
+        for (const command of commands) inputs.push(command)
+        continue
       }
       if (kind === 'inbox') source.heldCount = Math.max(pending.length - countMax.inbox, 0)
       else source.heldCount = feed.readOffset < (feed.end ?? 0) ? countLastStarts(pending) : 0
@@ -161,10 +205,19 @@ export class Intake {
 
   /** Everything offered was applied, except for these. */
   markApplied(deferred: ReadonlySet<Task>): void {
+    if (this.order.markApplied(deferred)) this.hasAppliedCommands = true
     for (const source of this.sources.values()) {
       const offeredCount = source.pending.length - source.heldCount
+      if (source.kind === 'inbox' && offeredCount > 0) this.hasAppliedCommands = true
       source.pending = source.pending.filter((input, index) => index >= offeredCount || deferred.has(input))
     }
+  }
+
+  /** Whether any command or message has been applied since the last call. */
+  takeHasApplied(): boolean {
+    const { hasAppliedCommands } = this
+    this.hasAppliedCommands = false
+    return hasAppliedCommands
   }
 
   /** How far the shard's own partition has been applied. */
@@ -183,12 +236,17 @@ export class Intake {
       lag.ageMs = Math.max(lag.ageMs, withheld.forMs, writtenAt !== undefined && writtenAt > 0 ? now - writtenAt : 0)
       lag.openTransactionMs = Math.max(lag.openTransactionMs, withheld.forMs)
     }
+    if (kind === 'jobs') {
+      lag.offsets += this.misplaced.count
+      lag.ageMs = Math.max(lag.ageMs, now - this.misplaced.oldestTime)
+    }
     return lag
   }
 
   /** For the checkpoint. */
   checkpointOffsets(): Record<string, number> {
     const checkpointOffsets = { ...this.checkpoint.positions }
+    this.misplaced.addPositionsTo(checkpointOffsets)
     for (const [name, source] of this.sources) {
       const [applied, forwarded] = [appliedOffsetOf(source), this.forwardedOffset(name, source)]
       checkpointOffsets[name] = applied
@@ -201,13 +259,18 @@ export class Intake {
     return checkpointOffsets
   }
 
-  /** By source: all misplaced records before this offset are on their home partitions. */
+  /** By source: all misplaced reports before this offset are on their home partitions. */
   forwardedOffsets(): Record<string, number> {
     return Object.fromEntries(Array.from(this.sources, ([name, source]) => [name, this.forwardedOffset(name, source)]))
   }
 
   close(): void {
+    this.order.close()
     for (const reader of Object.values(this.readers)) reader.close()
+  }
+
+  private canTake({ kind }: Source): boolean {
+    return kind !== 'status' || !this.forwarder.isFull
   }
 
   private forwardedOffset(name: string, { feed }: Source): number {
@@ -221,11 +284,12 @@ export class Intake {
   private follow(kind: SourceKind, partition: number): void {
     const name = `${kind}:${partition}`
     if (this.sources.has(name)) return
-    const { [name]: appliedBefore = 0, [UNFORWARDED_FROM + name]: start = appliedBefore } = this.checkpoint.positions
+    const { [name]: appliedBefore = 0, [UNFORWARDED_FROM + name]: unforwardedFrom = appliedBefore } =
+      this.checkpoint.positions
     // The inbox shares the commands' fetches, so it costs a shard no connection.
     const feed = this.readers[kind === 'inbox' ? 'jobs' : kind].follow(
       { topic: this.environment.names[kind], partition },
-      start,
+      kind === 'status' ? unforwardedFrom : appliedBefore,
     )
     this.sources.set(name, {
       kind,
@@ -249,11 +313,18 @@ export class Intake {
     }
   }
 
-  private route(name: string, source: Source, record: LogRecord, now: number): void {
+  /** Another shard's command is left where it lies, for that shard to read. */
+  private takeCommand({ feed, pending }: Source, record: LogRecord, now: number): void {
     const { environment } = this
-    const { kind, feed, pending, appliedBefore } = source
+    if (!possibleHomesOf(record.key, feed.partition, environment.shardCount).includes(environment.shard)) return
+    const command = commandInput(record, now, environment)
+    if (isCommandFor(environment, command, record, feed.partition)) pending.push(command)
+  }
+
+  private routeReport(name: string, { feed, pending, appliedBefore }: Source, record: LogRecord): void {
+    const { environment } = this
     const { offset } = record
-    const input = kind === 'jobs' ? commandInput(record, now, environment) : reportInput(record, environment)
+    const input = reportInput(record, environment)
     if (input === 'garbage') {
       this.garbage.add({ source: name, offset, key: record.key?.toString('utf8', 0, LIMITS.jobIdBytes) })
     }
@@ -261,18 +332,15 @@ export class Intake {
 
     const home = shardOf(input.jobId, environment.shardCount)
     if (home !== feed.partition) {
-      const isMoved = isMovedByKey(input.jobId, environment.shardCount)
-      const origin = { source: seriesOf(name, this.checkpoint.generations[name] ?? 0, isMoved), offset }
-      const copy = forwardedCopy(input, record, origin, environment.namespaceId, environment.encoders.status)
-      if (copy) {
-        // No setting of a producer's partitioner would put an id that has a key on that key's shard.
-        const isAvoidable = kind === 'jobs' && keyOfJobId(input.jobId) === null
-        if (isAvoidable) this.misplacedCommandAtMs = environment.clock.uptimeMs()
-        const bytes = record.value?.length ?? 0
-        return this.forwarder.add({ topic: feed.topic, partition: home }, { source: name, offset, bytes, record: copy })
-      }
-    }
-    if (offset >= appliedBefore) pending.push(input)
+      const source = seriesOf(
+        name,
+        this.checkpoint.generations[name] ?? 0,
+        isMovedByKey(input.jobId, environment.shardCount),
+      )
+      const copy = forwardedCopy(input.report, { source, offset }, environment.namespaceId, environment.encoders.status)
+      const bytes = record.value?.length ?? 0
+      this.forwarder.add({ topic: feed.topic, partition: home }, { source: name, offset, bytes, record: copy })
+    } else if (offset >= appliedBefore) pending.push(input)
   }
 
   private reportGap(gap: Gap): void {
@@ -282,7 +350,10 @@ export class Intake {
     // Its offsets will be used again, and other shards must not take those for repeats.
     if (gap.cause === 'truncated') {
       generations[name] = (generations[name] ?? 0) + 1
-      this.sources.get(name)!.appliedBefore = 0
+      const source = this.sources.get(name)!
+      source.appliedBefore = 0
+      // No survey would ever find these again, so they would hold up all later commands.
+      if (kind === 'jobs') Object.assign(source, { pending: [], heldCount: 0 })
     }
     const what = { jobs: 'COMMANDS', status: 'reports', inbox: 'MESSAGES BETWEEN SHARDS' }[kind]
     const why = {

@@ -58,7 +58,7 @@ export class LeaseWatch {
 
   /** Heartbeats that come by way of other shards' partitions must be forwarded before they can be missed. */
   private async setBarrier(askedAtMs: number, end: number): Promise<void> {
-    const sources = this.leases.mayLapseBy(askedAtMs) ? sourcesForwardedFrom(this.checkpoint, 'status') : []
+    const sources = this.leases.mayLapseBy(askedAtMs) ? sourcesForwardedFrom(this.checkpoint) : []
     this.barrier = { askedAtMs, end: sources.length === 0 ? end : Infinity }
     if (sources.length === 0) return
     await waitForForwardedReports(this.environment, sources, this.signal)

@@ -2,7 +2,7 @@ import type { PeekedBatch } from '../../kafka/log'
 import type { TopicPartition } from '../../kafka/log-records'
 import { keyOfJobId, recordKeyOf } from '../../model/job-id'
 import { SERVER_HEADER } from '../../protocol/records'
-import type { Environment } from '../environment'
+import type { ServerEnvironment } from '../environment'
 
 /** For all shards of a namespace together, at 8 bytes each. A shard that has more unapplied records simply waits. */
 const KEYS_MAX = 6_000_000
@@ -21,20 +21,38 @@ export class Lookahead {
   private appliedOffset = 0
 
   constructor(
-    private readonly environment: Environment,
+    private readonly environment: ServerEnvironment,
     private readonly source: TopicPartition,
+    private readonly isWanted: (key: Buffer) => boolean = () => true,
   ) {}
 
   /** It can err towards true: for a record that was applied a moment ago, or if two ids share a 53-bit hash. */
-  mentions(jobId: string): boolean {
-    if (this.chunks.length === 0) return false
-    const key = keyOfJobId(jobId)
-    return this.hasRecordKey(jobId) || (key !== null && this.hasRecordKey(recordKeyOf(key)))
+  mentions(jobId: string, fromOffset = 0): boolean {
+    if (!this.hasKeysFrom(fromOffset)) return false
+    return hashesOfJob(jobId).some((hash) =>
+      this.chunks.some(({ hashes, nextOffset }) => nextOffset > fromOffset && includes(hashes, hash)),
+    )
+  }
+
+  /** Counts open transactions too. One can have been acknowledged a moment before its marker is written. */
+  mayMention(jobId: string, fromOffset: number): boolean {
+    const undecided = [...this.undecided.values()].filter(({ length }) => length > 0)
+    const isUndecided = undecided.some((hashes) => hashesOfJob(jobId).some((hash) => hashes.includes(hash)))
+    return isUndecided || this.mentions(jobId, fromOffset)
+  }
+
+  hasKeysFrom(offset: number): boolean {
+    return (this.chunks.at(-1)?.nextOffset ?? 0) > offset
+  }
+
+  /** Whether it has read all of these offsets. */
+  covers(from: number, end: number): boolean {
+    return this.appliedOffset <= from && end <= this.nextOffset
   }
 
   /** Takes how far the partition has been applied, and forgets what lies before that. */
   advance(appliedOffset: number): void {
-    // A position goes back only when its topic has been made anew.
+    // A position goes back when its topic has been made anew, or a shard that is further behind has been taken over.
     if (appliedOffset < this.appliedOffset) [this.chunks, this.nextOffset] = [[], appliedOffset]
     this.appliedOffset = appliedOffset
     while (this.chunks[0] && this.chunks[0].nextOffset <= appliedOffset) this.chunks.shift()
@@ -72,17 +90,12 @@ export class Lookahead {
     return false
   }
 
-  private hasRecordKey(recordKey: string): boolean {
-    const hash = hashOf(Buffer.from(recordKey))
-    return this.chunks.some(({ hashes }) => includes(hashes, hash))
-  }
-
   private hashesOf(batch: PeekedBatch): number[] {
     const hashes: number[] = []
     for (const { key, headers } of batch.kind === 'records' ? batch.records() : []) {
       // A batch of a server's own events on the status topic has no inputs.
       if (this.source.topic === this.environment.names.status && headers[0]?.name === SERVER_HEADER) break
-      if (key) hashes.push(hashOf(key))
+      if (key && this.isWanted(key)) hashes.push(hashOf(key))
     }
     return hashes
   }
@@ -100,6 +113,12 @@ export class Lookahead {
     }
     return committed
   }
+}
+
+/** Of the record keys that a job's inputs can have. */
+function hashesOfJob(jobId: string): number[] {
+  const key = keyOfJobId(jobId)
+  return (key === null ? [jobId] : [jobId, recordKeyOf(key)]).map((recordKey) => hashOf(Buffer.from(recordKey)))
 }
 
 /** Two 32-bit hashes in the style of FNV-1a, joined into the 53 bits that a number holds exactly. */

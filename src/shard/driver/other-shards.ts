@@ -2,36 +2,32 @@ import { sleep } from '../../support/clock'
 import type { Checkpoint } from '../core/state'
 import type { Environment } from '../environment'
 import { sourcesForwardedFrom } from './forwarded-records'
-import type { InputTopic } from './intake'
 
-// A record on another shard's partition reaches its home only when that shard forwards it. Shards do not wait for each
+// A report on another shard's partition reaches its home only when that shard forwards it. Shards do not wait for each
 // other as they run, since one that is down would then stop them all. They do wait, for a while, at these two moments.
 
 const CHECK_INTERVAL_MS = { first: 10, max: 500 }
-/** After a takeover. It waits longer if it has been sent forwarded records before. */
-const TAKEOVER_WAIT_MS = { withForwarding: 60_000, otherwise: 10_000 }
+const TAKEOVER_WAIT_MS = 60_000
 const LAPSE_WAIT_MS = 300_000
 
 /**
- * After a restart of all servers, the other shards have backlogs too, and a cancel for this shard may be in one.
+ * After a restart of all servers, the other shards have backlogs too, and a result for this shard may be in one.
  * A shard that has been serving for long is not waited for: its lag is no matter of the restart.
  */
 export async function waitForOtherBacklogs(
   environment: Environment,
   checkpoint: Checkpoint,
-  kind: InputTopic,
   servingSinceMs: number,
   signal: AbortSignal,
 ): Promise<void> {
-  const hasForwarding = sourcesForwardedFrom(checkpoint, kind).length > 0
   const { log, names, shard, shardCount, clock } = environment
-  const deadlineMs = servingSinceMs + TAKEOVER_WAIT_MS[hasForwarding ? 'withForwarding' : 'otherwise']
-  if ((kind === 'status' && !hasForwarding) || clock.uptimeMs() >= deadlineMs) return
-  const length = await log.partitionCount(names[kind]).catch(() => shardCount)
+  const deadlineMs = servingSinceMs + TAKEOVER_WAIT_MS
+  if (sourcesForwardedFrom(checkpoint).length === 0 || clock.uptimeMs() >= deadlineMs) return
+  const length = await log.partitionCount(names.status).catch(() => shardCount)
   const partitions = Array.from({ length }, (_, partition) => partition).filter((partition) => partition !== shard)
-  await waitUntilForwarded(environment, kind, partitions, signal, {
+  await waitUntilForwarded(environment, partitions, signal, {
     deadlineMs,
-    servingMsMax: TAKEOVER_WAIT_MS.withForwarding,
+    servingMsMax: TAKEOVER_WAIT_MS,
   })
 }
 
@@ -42,20 +38,19 @@ export function waitForForwardedReports(
   signal: AbortSignal,
 ): Promise<void> {
   const deadlineMs = environment.clock.uptimeMs() + LAPSE_WAIT_MS
-  return waitUntilForwarded(environment, 'status', partitions, signal, { deadlineMs, servingMsMax: Infinity })
+  return waitUntilForwarded(environment, partitions, signal, { deadlineMs, servingMsMax: Infinity })
 }
 
 /** Resolves once all that is in those partitions now has been forwarded, or the time is up. */
 async function waitUntilForwarded(
   { log, names, shardCount, clock, forwardingProgress }: Environment,
-  kind: InputTopic,
   partitions: number[],
   signal: AbortSignal,
   { deadlineMs, servingMsMax }: { deadlineMs: number; servingMsMax: number },
 ): Promise<void> {
   // Nothing can be forwarded from a partition that has no leader, so that is not waited for.
   const ends = await Promise.all(
-    partitions.map((partition) => log.end({ topic: names[kind], partition }).catch(() => 0)),
+    partitions.map((partition) => log.end({ topic: names.status, partition }).catch(() => 0)),
   )
   if (ends.every((end) => end === 0)) return
   for (let restMs = CHECK_INTERVAL_MS.first; !signal.aborted && clock.uptimeMs() < deadlineMs; restMs *= 1.5) {
@@ -63,7 +58,7 @@ async function waitUntilForwarded(
     const isForwarded = (partition: number, index: number): boolean => {
       const progress = shards[partition % shardCount]
       if (!progress) return ends[index] === 0
-      return progress.servingMs > servingMsMax || (progress.offsets[`${kind}:${partition}`] ?? Infinity) >= ends[index]!
+      return progress.servingMs > servingMsMax || (progress.offsets[`status:${partition}`] ?? Infinity) >= ends[index]!
     }
     if (partitions.every(isForwarded)) return
     await sleep(Math.min(restMs, CHECK_INTERVAL_MS.max), signal, clock)

@@ -7,7 +7,7 @@ import type { Turn } from '../core/pacing/state'
 import { JobFaults } from '../core/quarantine'
 import type { ReadSet } from '../core/read-set'
 import { choreBytes } from '../core/rules/chores'
-import type { Chore, DueRow } from '../core/state'
+import type { Checkpoint, Chore, DueRow } from '../core/state'
 import type { StateChanges } from '../core/tasks'
 import { dueRowBytes, type WorkingSet } from '../core/working-set'
 import { addHeadRows, type HeadParts } from './heads'
@@ -71,28 +71,30 @@ export const CHORE_LAYOUT: TimetableLayout<Chore> = { keys: CHORE_KEYS, codec: C
 
 export const TURN_LAYOUT: TimetableLayout<Turn> = { keys: TURN_KEYS, codec: TURN, bytesOf: turnBytes, timesSmaller: 6 }
 
+export function firstCheckpoint(): Checkpoint {
+  return {
+    sequence: 0,
+    positions: {},
+    forwarded: {},
+    generations: {},
+    activeAt: 0,
+    resumedAt: 0,
+    watermark: 0,
+    redriveOffset: 0,
+    redrives: [],
+    bulkOffset: 0,
+    bulks: [],
+    linksWithoutJob: 0,
+    heldBackJobs: 0,
+  }
+}
+
 export async function readSnapshot(store: Store): Promise<Snapshot> {
   const readAll = async <Value>(range: Range, codec: ValueCodec<Value>): Promise<Value[]> =>
     (await store.scan(...range, Infinity)).rows.map(({ key, value }) => codec.decode(key, value))
   const [checkpoint] = await store.getMany([CHECKPOINT_KEY])
   return {
-    checkpoint: checkpoint
-      ? CHECKPOINT.decode(CHECKPOINT_KEY, checkpoint)
-      : {
-          sequence: 0,
-          positions: {},
-          forwarded: {},
-          generations: {},
-          activeAt: 0,
-          resumedAt: 0,
-          watermark: 0,
-          redriveOffset: 0,
-          redrives: [],
-          bulkOffset: 0,
-          bulks: [],
-          linksWithoutJob: 0,
-          heldBackJobs: 0,
-        },
+    checkpoint: checkpoint ? CHECKPOINT.decode(CHECKPOINT_KEY, checkpoint) : firstCheckpoint(),
     dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
     turnLanes: await readAll(TURN_KEYS.laneRange, LANE),

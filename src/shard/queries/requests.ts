@@ -2,10 +2,21 @@ import type { Clock } from '../../support/clock'
 import type { Outcome, ReadTask } from '../core/tasks'
 import type { Query } from './queries'
 
-/** Answered once commands have been applied up to the offset `after`. */
+/** The commands before an offset of the shard's own partition, and those on other partitions that a survey has found. */
+export interface CommandMark {
+  offset: number
+  survey: number
+}
+
+export const NO_COMMANDS: CommandMark = { offset: 0, survey: 0 }
+
+/** With a job's id, only the commands about that job need have been applied. */
+type HasApplied = (mark: CommandMark, jobId?: string) => boolean
+
+/** Answered once the commands of `after` have been applied. */
 interface Asked<Question> {
   question: Question
-  after: number
+  after: CommandMark
 }
 
 /** Those who wait for a shard to answer. They outlive a failed commit and the takeover that follows it. */
@@ -31,21 +42,23 @@ export class Requests {
     })
   }
 
-  addRead(question: ReadTask, after: number): void {
+  addRead(question: ReadTask, after: CommandMark): void {
     if (this.waiters.has(question.requestId)) this.reads.set(question.requestId, { question, after })
   }
 
-  addQuery(requestId: string, question: Query<unknown>, after: number): void {
+  addQuery(requestId: string, question: Query<unknown>, after: CommandMark): void {
     if (this.waiters.has(requestId)) this.queries.set(requestId, { question, after })
   }
 
-  readsUpTo(position: number): ReadTask[] {
-    return [...this.reads.values()].flatMap(({ question, after }) => (after <= position ? question : []))
+  answerableReads(hasApplied: HasApplied): ReadTask[] {
+    return [...this.reads.values()].flatMap(({ question, after }) =>
+      hasApplied(after, question.jobId) ? question : [],
+    )
   }
 
-  firstQueryUpTo(position: number): { requestId: string; query: Query<unknown> } | null {
+  firstAnswerableQuery(hasApplied: HasApplied): { requestId: string; query: Query<unknown> } | null {
     for (const [requestId, { question, after }] of this.queries) {
-      if (after <= position) return { requestId, query: question }
+      if (hasApplied(after)) return { requestId, query: question }
     }
     return null
   }

@@ -11,7 +11,7 @@ export function ownForwarding({ ownership }: Backend): Promise<ByShard> {
 }
 
 /**
- * How far each shard has forwarded misplaced records. Null if the shard is not serving or its server does not answer.
+ * How far each shard has forwarded misplaced reports. Null if the shard is not serving or its server does not answer.
  */
 export async function allForwarding(backend: Backend): Promise<ByShard> {
   const { ownership, token } = backend

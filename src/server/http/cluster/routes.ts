@@ -15,6 +15,8 @@ export const CLUSTER: Resource = {
     },
     internalRoute('report', ownReport),
     internalRoute('forwarding', ownForwarding),
+    internalRoute('clean-spans', ({ misplaced }) => Promise.resolve(misplaced.cleanSpans())),
+    internalRoute('survey', ({ misplaced }) => Promise.resolve(misplaced.requestSurvey())),
   ],
   schemas: {
     Cluster: objectOf({

@@ -1,21 +1,24 @@
 // Brings a namespace of an earlier format to this release's, when the first new server starts. No job is rewritten: a
 // row of an earlier format is read as it is, and takes the new format when it is next written.
-import type { Admin } from '../kafka/admin'
-import type { Cluster } from '../kafka/connection/cluster'
-import { Follower } from '../kafka/consumer/follower'
-import type { TopicPartition } from '../kafka/log-records'
-import { TransactionalWriter } from '../kafka/producer/transactional-writer'
-import { LATEST_FORMAT } from '../model/format'
-import type { ConfigTopic } from '../namespace/config-topic'
-import { applyTopic, inspectTopics } from '../namespace/drift'
-import { isMovedByKey } from '../protocol/partition'
-import type { Names } from '../protocol/names'
-import { jobIdOf, jobKey } from '../shard/format/keys'
-import { FORMAT_ROW, refuseNewerFormat } from '../shard/format/values'
-import { messageOf } from '../support/logger'
-import type { Candidate } from './membership/assignment'
+import type { Admin } from '../../kafka/admin'
+import type { Cluster } from '../../kafka/connection/cluster'
+import type { TopicPartition } from '../../kafka/log-records'
+import { TransactionalWriter } from '../../kafka/producer/transactional-writer'
+import { LATEST_FORMAT } from '../../model/format'
+import type { ConfigTopic } from '../../namespace/config-topic'
+import { applyTopic, inspectTopics } from '../../namespace/drift'
+import { isMovedByKey } from '../../protocol/partition'
+import type { Names } from '../../protocol/names'
+import { CHECKPOINT_KEY, jobIdOf, jobKey } from '../../shard/format/keys'
+import { CHECKPOINT, FORMAT_ROW, refuseNewerFormat } from '../../shard/format/values'
+import { sleep } from '../../support/clock'
+import { messageOf } from '../../support/logger'
+import type { Candidate } from '../membership/assignment'
+import { copiedOffsets, copiesSentTo, misplacedPositions, readCheckpoint } from './command-positions'
+import { readRecords } from './read-records'
 
 const NAMED_JOBS_MAX = 20
+const CONTENTION_PAUSE_MAX_MS = 5000
 
 interface Migration {
   cluster: Cluster
@@ -44,7 +47,7 @@ export async function migrateNamespace(migration: Migration): Promise<void> {
     // That reads the whole changelog, and an older server may have started meanwhile.
     await postponeForOlderServers(migration)
   }
-  await Promise.all(changelog.map((partition) => shutOutOlderServers(migration, partition)))
+  await migrateShards(migration, changelog)
   await updateTopicSettings(migration, length)
   await config.recordFormat(LATEST_FORMAT)
   cluster.logger.info({}, `migrated the namespace ${names.namespace} from format ${from} to format ${LATEST_FORMAT}`)
@@ -68,21 +71,14 @@ async function postponeForOlderServers({ admin, names }: Migration): Promise<voi
 async function refuseJobsThatKeysMove({ cluster, admin }: Migration, changelog: TopicPartition[]): Promise<void> {
   const jobIds = new Set<string>()
   const prefix = jobKey('{')
-  const follower = new Follower(cluster, {
-    onRecord(record) {
-      if (record.key?.toString('latin1', 0, prefix.length) !== prefix) return
-      const jobId = jobIdOf(record.key.toString())
-      if (record.value === null) jobIds.delete(jobId)
+  for (const partition of changelog) {
+    const [start, end] = await Promise.all([admin.offset(partition, 'start'), admin.offset(partition, 'end')])
+    await readRecords(cluster, partition, start, end, ({ key, value }) => {
+      if (key?.toString('latin1', 0, prefix.length) !== prefix) return
+      const jobId = jobIdOf(key.toString())
+      if (value === null) jobIds.delete(jobId)
       else if (isMovedByKey(jobId, changelog.length)) jobIds.add(jobId)
-    },
-  })
-  try {
-    for (const partition of changelog) {
-      follower.follow(partition, await admin.offset(partition, 'start'))
-      await follower.readUpTo(partition, await admin.offset(partition, 'end'), Infinity)
-    }
-  } finally {
-    follower.close()
+    })
   }
   if (jobIds.size === 0) return
   const named = [...jobIds].sort().slice(0, NAMED_JOBS_MAX)
@@ -92,17 +88,35 @@ async function refuseJobsThatKeysMove({ cluster, admin }: Migration, changelog: 
   )
 }
 
-/** The fence stops a server that is frozen in the middle of a step, and the row stops one that starts later. */
-async function shutOutOlderServers({ cluster, names }: Migration, changelog: TopicPartition): Promise<void> {
-  const writer = new TransactionalWriter(cluster, names.transactionalId(changelog.partition))
+/** Takes each shard over, as a server does, and gives its checkpoint what this format needs. */
+async function migrateShards({ cluster, admin, names, config }: Migration, changelog: TopicPartition[]): Promise<void> {
+  const { format, settings } = config
+  const writers = changelog.map(({ partition }) => new TransactionalWriter(cluster, names.transactionalId(partition)))
   try {
-    await writer.fence()
-    await writer.commit([{ ...changelog, records: [FORMAT_ROW] }])
+    const stored = await Promise.all(
+      writers.map(async (writer, shard) => {
+        // The fence stops an older server that is frozen in a step, and the row stops one that starts later.
+        await writer.fence()
+        await writer.commit([{ ...changelog[shard]!, records: [FORMAT_ROW] }])
+        return readCheckpoint(cluster, admin, changelog[shard]!)
+      }),
+    )
+    const copied = copiedOffsets(stored.map(({ checkpoint }) => checkpoint))
+    const generations = Object.fromEntries(stored.flatMap(({ checkpoint }) => Object.entries(checkpoint.generations)))
+    for (const [shard, { checkpoint, isMigrated }] of stored.entries()) {
+      if (isMigrated) continue
+      const commands = { topic: names.jobs, partition: shard }
+      // Format 1 took ids such as `{acme}job` for its own, so its copies can lie beyond a command that is misplaced now.
+      const copies = format === 1 ? new Map() : await copiesSentTo(cluster, admin, commands, checkpoint, settings!.id)
+      Object.assign(checkpoint.positions, misplacedPositions(copied, copies, generations))
+      await writers[shard]!.commit([{ ...changelog[shard]!, records: [CHECKPOINT.row(CHECKPOINT_KEY, checkpoint)] }])
+    }
   } catch (error) {
-    // Most likely another server is migrating too, and has fenced this one.
-    throw new MigrationPostponed(`the migration could not mark shard ${changelog.partition}: ${messageOf(error)}`)
+    // Most likely another server is migrating too, and has fenced this one. The pause lets one of them finish.
+    await sleep(Math.random() * CONTENTION_PAUSE_MAX_MS)
+    throw new MigrationPostponed(`the migration was interrupted, and will be tried again: ${messageOf(error)}`)
   } finally {
-    writer.close()
+    for (const writer of writers) writer.close()
   }
 }
 

@@ -1,0 +1,40 @@
+import type { InputProgress } from '../../core/input-gate'
+import type { Instant } from '../../core/state'
+import type { Survey } from './finder'
+import { MISPLACED_NOTICE_MS, type MisplacedCommands } from './misplaced-commands'
+
+/** How far a shard has come with its commands: those on its own partition, and the misplaced ones. */
+export class CommandProgress implements InputProgress {
+  private misplacedAppliedUpTo = 0
+  private misplacedKnownUpTo = 0
+
+  constructor(
+    private readonly own: InputProgress,
+    private readonly misplaced: MisplacedCommands,
+  ) {}
+
+  get appliedUpTo(): number {
+    return Math.min(this.own.appliedUpTo, this.misplacedAppliedUpTo)
+  }
+
+  get knownUpTo(): number {
+    return Math.min(this.own.knownUpTo, this.misplacedKnownUpTo)
+  }
+
+  get hasUnapplied(): boolean {
+    return this.own.hasUnapplied || this.misplaced.count > 0
+  }
+
+  appliedFor(jobId: string): number {
+    const own = this.own.appliedFor(jobId)
+    if (own <= this.misplacedAppliedUpTo) return own
+    return Math.min(own, this.misplaced.mentions(jobId) ? this.misplacedAppliedUpTo : this.misplacedKnownUpTo)
+  }
+
+  /** Call it when the clock or the intake has moved. */
+  update({ now, uptimeMs }: Instant): void {
+    const coveredBy = ({ askedAtMs }: Survey): number => Math.max(now - (uptimeMs - askedAtMs) + MISPLACED_NOTICE_MS, 0)
+    this.misplacedAppliedUpTo = coveredBy(this.misplaced.applied)
+    this.misplacedKnownUpTo = coveredBy(this.misplaced.known)
+  }
+}

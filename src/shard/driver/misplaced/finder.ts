@@ -1,0 +1,177 @@
+// Only Java-style producers put a command on its job's own partition. Any other command is misplaced, and the job's shard
+// reads it where it lies. So no command depends on another server, and each shard's checkpoint has a position in every
+// partition of the jobs topic.
+import type { FetchedSpan } from '../../../kafka/log-records'
+import { sleep } from '../../../support/clock'
+import { OutageLog } from '../../../support/logger'
+import { WakeSignal } from '../../../support/wake-signal'
+import type { MisplacedPeers, ServerEnvironment } from '../../environment'
+import { type CleanSpan, PartitionScan } from './partition-scan'
+
+/** Half of the second by which a misplaced command must come before a run, so that timers never wait for a survey. */
+const SURVEY_INTERVAL_MS = 500
+const COUNT_INTERVAL_MS = 400
+const RETRY_MS = 250
+const UNLOGGED_FAILURES_MAX = 2
+
+/** One look at all partitions of the jobs topic. Its arrays are by partition. */
+export interface Survey {
+  number: number
+  /** All that Kafka had acknowledged before this uptime lies before the ends. */
+  askedAtMs: number
+  ends: number[]
+  /** The records before these offsets were there before the survey began. So whatever came before them lies before the ends. */
+  knownEnds: number[]
+}
+
+/** A shard that this server is serving. */
+export interface Subscriber {
+  /** Called for each partition of the jobs topic, and for each that is added later. */
+  follow(scan: PartitionScan): void
+  noteSurvey(survey: Survey): void
+}
+
+/**
+ * Finds the misplaced commands of a server's shards. It fetches only what nobody has vouched for. The owner of a
+ * partition fetches it anyway, and tells the other servers which offsets are clean. So well-placed commands are read once.
+ */
+export class MisplacedCommandFinder {
+  private readonly scans: PartitionScan[] = []
+  private readonly subscribers = new Map<number, Subscriber>()
+  private readonly wakeSignal: WakeSignal
+  private readonly outage: OutageLog
+  private stopping: AbortController | null = null
+  private running: Promise<void> = Promise.resolve()
+  private isSurveyWanted = false
+  private surveyCount = 0
+  private latestKnownEnds: number[] = []
+  private countedAtMs = -Infinity
+
+  constructor(
+    private readonly environment: ServerEnvironment,
+    private readonly peers: MisplacedPeers,
+  ) {
+    this.wakeSignal = new WakeSignal(environment.clock)
+    this.outage = new OutageLog(environment.logger, `finding out which commands are on ${environment.names.jobs}`)
+    this.addPartitions(environment.shardCount)
+  }
+
+  /** Why no survey succeeds, which holds up all commands and timers. */
+  get trouble(): string | null {
+    return this.outage.cause
+  }
+
+  /** Returns the function that unsubscribes. */
+  subscribe(shard: number, subscriber: Subscriber): () => void {
+    this.subscribers.set(shard, subscriber)
+    for (const scan of this.scans) subscriber.follow(scan)
+    this.requestSurvey()
+    if (!this.stopping) {
+      const { signal } = (this.stopping = new AbortController())
+      this.running = this.running.then(() => this.run(signal))
+    }
+    return () => {
+      this.subscribers.delete(shard)
+      for (const { queues } of this.scans) queues.delete(shard)
+      if (this.subscribers.size > 0) return
+      this.stopping?.abort()
+      this.stopping = null
+      this.wakeSignal.notify()
+    }
+  }
+
+  /** Returns the number of the next survey to begin. */
+  requestSurvey(): number {
+    this.isSurveyWanted = true
+    this.wakeSignal.notify()
+    return this.surveyCount + 1
+  }
+
+  /** Makes sure that a survey has begun, or soon will, since the record at this offset was written. */
+  requestSurveyAfter(partition: number, offset: number): void {
+    if (offset >= (this.latestKnownEnds[partition] ?? 0)) this.requestSurvey()
+  }
+
+  /** Takes what a shard has fetched from its own partition. */
+  absorb(partition: number, span: FetchedSpan): void {
+    const scan = this.scans[partition]!
+    for (const shard of scan.absorb(span)) {
+      const queue = scan.queues.get(shard)
+      if (!queue) this.peers.requestSurveys()
+      else if (queue.readTo < span.from && queue.isLow) this.requestSurvey()
+    }
+  }
+
+  /** By partition. */
+  cleanSpans(): CleanSpan[] {
+    return this.scans.map(({ clean }) => clean)
+  }
+
+  private async run(signal: AbortSignal): Promise<void> {
+    const { clock } = this.environment
+    for (let failures = 0; !signal.aborted;) {
+      try {
+        const survey = await this.survey(signal)
+        failures = 0
+        this.outage.clear()
+        for (const subscriber of this.subscribers.values()) subscriber.noteSurvey(survey)
+      } catch (error) {
+        if (!signal.aborted && ++failures > UNLOGGED_FAILURES_MAX) this.outage.report(error)
+        await sleep(RETRY_MS, signal, clock)
+        continue
+      }
+      const nextAtMs = this.countedAtMs + SURVEY_INTERVAL_MS
+      while (!this.isSurveyWanted && !signal.aborted && clock.uptimeMs() < nextAtMs) {
+        await this.wakeSignal.wait(nextAtMs - clock.uptimeMs())
+      }
+    }
+  }
+
+  private async survey(signal: AbortSignal): Promise<Survey> {
+    const { log } = this.environment
+    const number = ++this.surveyCount
+    const knownEnds = (this.latestKnownEnds = this.scans.map(({ knownEnd }) => knownEnd))
+    this.isSurveyWanted = false
+    const endsOf = (scans: PartitionScan[]): Promise<number[]> =>
+      Promise.all(scans.map(({ source }) => log.end(source)))
+    const [ends] = await Promise.all([endsOf(this.scans), this.countPartitions()])
+    ends.push(...(await endsOf(this.scans.slice(ends.length))))
+    const scans = this.scans.slice(0, ends.length)
+
+    for (const [partition, scan] of scans.entries()) {
+      scan.noteEnd(ends[partition]!, knownEnds[partition] ?? 0)
+      scan.skip(scan.clean)
+    }
+    const isElsewhere = (partition: number): boolean => !this.subscribers.has(partition)
+    if (scans.some((scan, partition) => isElsewhere(partition) && scan.lacksAnyBefore(ends[partition]!))) {
+      for (const spans of await this.peers.cleanSpans()) {
+        for (const [partition, span] of spans.entries()) scans[partition]?.skip(span)
+      }
+    }
+    const reads = scans.map((scan, partition) => scan.readUpTo(ends[partition]!, signal))
+    // No read may be under way when the next survey begins.
+    await Promise.allSettled(reads)
+    await Promise.all(reads)
+    // A partition that was added after the last count may have commands too.
+    return { number, askedAtMs: this.countedAtMs, ends, knownEnds }
+  }
+
+  private async countPartitions(): Promise<void> {
+    const { log, names, clock } = this.environment
+    const askedAtMs = clock.uptimeMs()
+    if (askedAtMs - this.countedAtMs < COUNT_INTERVAL_MS) return
+    this.addPartitions(await log.partitionCount(names.jobs))
+    this.countedAtMs = Math.max(this.countedAtMs, askedAtMs)
+  }
+
+  private addPartitions(count: number): void {
+    while (this.scans.length < count) {
+      const scan = new PartitionScan(this.environment, {
+        topic: this.environment.names.jobs,
+        partition: this.scans.length,
+      })
+      this.scans.push(scan)
+      for (const subscriber of this.subscribers.values()) subscriber.follow(scan)
+    }
+  }
+}

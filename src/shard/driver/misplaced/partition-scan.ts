@@ -1,0 +1,112 @@
+import type { FetchedSpan, TopicPartition } from '../../../kafka/log-records'
+import type { ServerEnvironment } from '../../environment'
+import { Lookahead } from '../lookahead'
+import { isMisplaced, possibleHomesOf } from './homes'
+import type { MisplacedQueue } from './queue'
+
+/** A broker that has just lost leadership can report a log that is too short, so it must stay short for this long. */
+const TOO_SHORT_MS = 3000
+
+/** Offsets of a partition that have no misplaced command, from the first up to but not including the second. */
+export type CleanSpan = [from: number, to: number]
+
+/** Sorts the misplaced commands of one partition into the queues of this server's shards. */
+export class PartitionScan {
+  /** By shard. */
+  readonly queues = new Map<number, MisplacedQueue>()
+  /** Has the keys of what the queues could not read: for lack of room, or because a transaction is open before it. */
+  readonly lookahead: Lookahead
+  /** The latest that this server has read. */
+  clean: CleanSpan = [0, 0]
+  /** The partition is known to have had records up to here. */
+  knownEnd = 0
+  private tooShortSinceMs: number | null = null
+
+  constructor(
+    private readonly environment: ServerEnvironment,
+    readonly source: TopicPartition,
+  ) {
+    const { shardCount } = environment
+    this.lookahead = new Lookahead(environment, source, (key) => isMisplaced(key, source.partition, shardCount))
+  }
+
+  lacksAnyBefore(end: number): boolean {
+    return [...this.queues.values()].some(({ readTo }) => readTo < end)
+  }
+
+  /** Gives a fetch's misplaced commands to the queues that have come as far as its start. Returns their shards. */
+  absorb({ from, to, records }: FetchedSpan): Set<number> {
+    const shards = new Set<number>()
+    this.knownEnd = Math.max(this.knownEnd, to)
+    const takers = new Map([...this.queues].filter(([, { readTo }]) => from <= readTo && readTo < to))
+    if (takers.size === 0 && to <= this.clean[1]) return shards
+
+    const { partition } = this.source
+    let cleanFrom = from
+    let lastTime: number | undefined
+    for (const record of records()) {
+      lastTime = record.timestamp
+      for (const shard of possibleHomesOf(record.key, partition, this.environment.shardCount)) {
+        if (shard === partition) continue
+        shards.add(shard)
+        cleanFrom = record.offset + 1
+        const queue = takers.get(shard)
+        if (!queue || record.offset < queue.readTo) continue
+        if (!queue.isFull) {
+          queue.add(record)
+          continue
+        }
+        queue.advance(record.offset, record.timestamp, true)
+        takers.delete(shard)
+      }
+    }
+    for (const queue of takers.values()) queue.advance(to, lastTime)
+    for (const shard of shards) this.queues.get(shard)?.onRecords()
+    const goesOn = cleanFrom <= from && from <= this.clean[1]
+    if (to > this.clean[1]) this.clean = [goesOn ? Math.min(this.clean[0], from) : cleanFrom, to]
+    return shards
+  }
+
+  skip([from, to]: CleanSpan): void {
+    for (const queue of this.queues.values()) if (from <= queue.readTo && queue.readTo < to) queue.advance(to)
+  }
+
+  /** Throws unless the partition still has what has been read of it, or has surely been made anew. */
+  noteEnd(end: number, knownEndWhenAsked: number): void {
+    const { clock, logger } = this.environment
+    this.knownEnd = Math.max(this.knownEnd, end)
+    this.tooShortSinceMs = end < knownEndWhenAsked ? (this.tooShortSinceMs ?? clock.uptimeMs()) : null
+    if (this.tooShortSinceMs === null) return
+    if (clock.uptimeMs() - this.tooShortSinceMs >= TOO_SHORT_MS) {
+      logger.warn(this.source, 'a partition of commands has been made anew, and is now read from its start')
+      for (const queue of this.queues.values()) if (queue.readTo > end) queue.restart()
+      Object.assign(this, { knownEnd: end, clean: [0, 0], tooShortSinceMs: null })
+    }
+    throw new Error(`partition ${this.source.partition} of ${this.source.topic} ends sooner than it did`)
+  }
+
+  /** Fills the queues up to `end`, and reads the keys of whatever they cannot take. */
+  async readUpTo(end: number, signal: AbortSignal): Promise<void> {
+    const { log, logger, yieldIfBusy } = this.environment
+    const lagging = (): MisplacedQueue[] => [...this.queues.values()].filter(({ readTo }) => readTo < end)
+    // A queue is filled only once. Its shard keeps making room, so this would otherwise last as long as the backlog.
+    let filling = lagging().filter(({ isLow }) => isLow)
+    while (filling.length > 0 && !signal.aborted) {
+      const from = Math.min(...filling.map(({ readTo }) => readTo))
+      const span = await log.fetch(this.source, from)
+      if (span.to <= from) break
+      if (span.hasExpired)
+        logger.error(
+          { ...this.source, from, to: span.to },
+          'COMMANDS may have been lost: they aged out before they were read',
+        )
+      await yieldIfBusy()
+      this.absorb(span)
+      this.skip(this.clean)
+      filling = filling.filter(({ readTo }) => readTo >= span.to && readTo < end)
+    }
+    const unread = lagging()
+    this.lookahead.advance(Math.min(end, ...unread.map(({ readTo }) => readTo)))
+    if (unread.length > 0) await this.lookahead.readUpTo(end, signal)
+  }
+}
