@@ -46,6 +46,8 @@ export interface Vitals {
   watermarkLagMs: number | null
   commandLag: InputLag
   reportLag: InputLag
+  /** Why the server cannot find out which commands have been written, if it cannot. */
+  surveyError: string | null
   forwarding: ForwardingProgress & {
     blocked: { partition: string; error: string }[]
   }

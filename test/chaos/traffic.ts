@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Client } from '../../src'
-import { recordingLogger } from '../support/kafka-tools'
+import { KafkaTools, recordingLogger } from '../support/kafka-tools'
 
 const CRON_JOBS = 4
 const CRON_PERIOD_MS = 2000
@@ -16,7 +16,10 @@ export class Traffic {
   keyCount = 0
   /** Set it to add small graphs of jobs that wait for each other, and send follow-ups. */
   hasGraphs = false
+  /** Set it to send that share of the commands to any partition, as another partitioner would. */
+  misplacedShare = 0
   #graph = {}
+  #tools
   #followingUp = []
   #count = 0
   #underWay = new Set()
@@ -24,6 +27,8 @@ export class Traffic {
   /** `ClientClass` can be another release's. Job ids and command ids have the type in them. */
   constructor({ brokers, namespace }, type, random, perSecond, ClientClass = Client) {
     this.type = type
+    this.topic = `${namespace}.jobs`
+    this.#tools = new KafkaTools(brokers)
     this.random = random
     this.client = new ClientClass({ brokers, namespace, logger: recordingLogger() })
     for (let index = 0; index < CRON_JOBS; index++) {
@@ -38,6 +43,7 @@ export class Traffic {
     await Promise.all(this.#underWay)
     for (const jobId of Object.keys(this.periods)) await this.client.cancel(jobId)
     await this.client.close()
+    this.#tools.close()
   }
 
   /** What the checker needs to know of these jobs, out of a namespace's whole history. */
@@ -99,30 +105,45 @@ export class Traffic {
   /** Resolves to whether Kafka has acknowledged it. */
   async #schedule(jobId, when, behaviour, commandId = `${this.type}-command-${this.#count++}`) {
     const command = { jobId, commandId, payload: JSON.stringify({ commandId, ...behaviour }) }
+    const job = {
+      jobId,
+      commandId,
+      type: this.type,
+      rawPayload: command.payload,
+      maxAttempts: 3,
+      backoff: { initial: '300ms' },
+      ...when,
+    }
+    return this.#send(command, job, () => this.client.schedule(job))
+  }
+
+  #cancel(jobId) {
+    const command = { jobId, commandId: `${this.type}-command-${this.#count++}` }
+    return this.#send(command, { op: 'cancel', ...command }, () =>
+      this.client.cancel(jobId, { commandId: command.commandId }),
+    )
+  }
+
+  async #send(command, fields, sendWithClient) {
+    const [sentAt, isMisplaced] = [Date.now(), this.random.chance(this.misplacedShare)]
     try {
-      await this.client.schedule({
-        jobId,
-        commandId,
-        type: this.type,
-        rawPayload: command.payload,
-        maxAttempts: 3,
-        backoff: { initial: '300ms' },
-        ...when,
-      })
-      this.commands.push({ ...command, committedAt: Date.now() })
+      await (isMisplaced ? this.#misplace(fields) : sendWithClient())
+      // One that is sent again may have been written by the earlier try.
+      const isRepeat = this.doubtful.some(({ commandId }) => commandId === command.commandId)
+      this.commands.push({ ...command, sentAt: isRepeat ? undefined : sentAt, committedAt: Date.now(), isMisplaced })
       return true
     } catch (error) {
-      tolerateUnavailable(error)
-      if (error.isOutcomeUnknown) this.doubtful.push(command)
+      if (!isMisplaced) tolerateUnavailable(error)
+      if (isMisplaced || error.isOutcomeUnknown) this.doubtful.push(command)
       return false
     }
   }
 
-  async #cancel(jobId) {
-    const commandId = `${this.type}-command-${this.#count++}`
-    await this.client
-      .cancel(jobId, { commandId })
-      .then(() => this.commands.push({ jobId, commandId, committedAt: Date.now() }), tolerateUnavailable)
+  async #misplace(fields) {
+    const { topic, random } = this
+    this.partitionCount ??= await this.#tools.admin.partitionCount(topic)
+    const [{ key, value }] = this.client.record(fields).messages
+    await this.#tools.producer.send({ topic, partition: random.between(0, this.partitionCount - 1) }, [{ key, value }])
   }
 
   #track(work) {

@@ -1,6 +1,8 @@
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { freePorts } from '../../src/local-kafka/ports'
+import { shardOf } from '../../src/protocol/partition'
 import { Traffic } from '../chaos/traffic'
 import { buildRelease2 } from '../ecosystem/install'
 import { check } from '../support/checker'
@@ -53,6 +55,23 @@ async function moreRunsSucceed(count = 20) {
   await until(async () => (await succeeded()) >= before + count, 60_000)
 }
 
+/** Keeps sending updates to the wrong partitions. They have no command id, so each that is applied raises the version. */
+function misplaceUpdates(jobId) {
+  let [count, isStopped] = [0, false]
+  const sending = (async () => {
+    for (; !isStopped; await sleep(10)) {
+      const partition = (shardOf(jobId, SHARD_COUNT) + 1) % SHARD_COUNT
+      const record = { key: jobId, value: JSON.stringify({ op: 'update', payload: ++count }) }
+      await tools.producer.send({ topic: `${namespace}.jobs`, partition }, [record])
+    }
+  })()
+  return async () => {
+    isStopped = true
+    await sending
+    return count
+  }
+}
+
 test('the servers of release 2 are replaced under its own clients and workers, and nothing is lost', async () => {
   ports = await freePorts(4)
   servers.push(...[0, 1].map((index) => launch(index, OLD_CLI)))
@@ -62,6 +81,7 @@ test('the servers of release 2 are replaced under its own clients and workers, a
   )
   const traffic = new Traffic({ brokers, namespace }, 'work', new Random(14), 20, OldClient)
   const oldClient = new OldClient({ brokers, namespace })
+  let stopUpdates
   try {
     const ids = Array.from({ length: 30 }, (_, index) => `stored-${index}`)
     await oldClient.scheduleMany(ids.map((jobId, index) => ({ jobId, ...STORED_JOBS[index % STORED_JOBS.length] })))
@@ -72,6 +92,8 @@ test('the servers of release 2 are replaced under its own clients and workers, a
     // A later server adds fields, and must keep all of these.
     const stored = await readBack()
 
+    await oldClient.schedule({ jobId: 'updated', type: 'later', runAt: FAR }, { wait: true })
+    stopUpdates = misplaceUpdates('updated')
     const early = launch(2, CLI)
     await early.says(
       `waits until the servers of an earlier release have stopped: ${servers
@@ -100,11 +122,13 @@ test('the servers of release 2 are replaced under its own clients and workers, a
     await balanced()
     await moreRunsSucceed()
     expect(await readBack()).toMatchObject(stored)
+    const updateCount = await stopUpdates()
+    expect(await oldClient.get('updated')).toMatchObject({ payload: updateCount, version: updateCount + 1 })
     const { jobId } = await oldClient.schedule({ key: 'acme', type: 'work' })
     expect(await oldClient.result(jobId)).toBeNull()
     for (const id of ids) await oldClient.cancel(id, { wait: true })
   } finally {
-    await Promise.all([traffic.stop(), oldClient.close()])
+    await Promise.all([stopUpdates?.(), traffic.stop(), oldClient.close()])
   }
 
   const { commands } = traffic

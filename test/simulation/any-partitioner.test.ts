@@ -175,6 +175,24 @@ test('a misplaced command is applied without waiting for the next routine survey
   }
 })
 
+test('while another partition cannot be read, a job waits for the cancel that may be there, and the shard says why', async () => {
+  await sendInTurn([HOME, { type: 'email', run_at: at('3s') }])
+  await story.wait('100ms')
+  const { end } = SimulatedLog.prototype
+  const outage = jest.spyOn(SimulatedLog.prototype, 'end').mockImplementation(function (source) {
+    return source.topic === 'sim.jobs' && source.partition === OTHER
+      ? Promise.reject(new Error('no leader'))
+      : end.call(this, source)
+  })
+  await sendInTurn([OTHER, { op: 'cancel' }])
+  await story.until('5s')
+  const surveyError = () => story.world.servers[HOME].shards[HOME].health().vitals.surveyError
+  expect(surveyError()).toBe('no leader')
+  outage.mockRestore()
+  await story.wait('1s')
+  expect([surveyError(), (await story.job()).status, dispatched()]).toEqual([null, 'CANCELLED', []])
+})
+
 test('a partition that is added later is read', async () => {
   story.world.broker.createTopic('sim.jobs', SHARD_COUNT + 1)
   await sendInTurn([SHARD_COUNT, { type: 'email' }])

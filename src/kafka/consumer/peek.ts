@@ -4,14 +4,7 @@ import { KafkaError, succeeded } from '../errors'
 import type { Peek, PeekedBatch } from '../log'
 import type { FetchedSpan, LogRecord, TopicPartition } from '../log-records'
 import { FETCH } from '../wire/apis'
-import {
-  BatchReader,
-  committedBatches,
-  isAbortMarker,
-  readableRecordsOf,
-  splitBatches,
-  timestampOf,
-} from '../wire/batch-decoder'
+import { BatchReader, committedBatches, isAbortMarker, spanOf, splitBatches, timestampOf } from '../wire/batch-decoder'
 import { ATTRIBUTE } from '../wire/batch-layout'
 import { fetchRequest } from './fetch-request'
 
@@ -68,7 +61,7 @@ export async function fetchSpan(
   const outcome = await fetchOnce(cluster, channel, target, from, true)
   const batches = outcome ? splitBatches(outcome.batches) : []
   const committed = committedBatches(batches, outcome?.aborted ?? [])
-  return { from, to: batches.at(-1)?.nextOffset ?? from, records: () => readableRecordsOf(committed) }
+  return spanOf(committed, from, batches.at(-1)?.nextOffset ?? from)
 }
 
 export async function peek(cluster: Cluster, channel: Channel, target: TopicPartition, offset: number): Promise<Peek> {

@@ -1,6 +1,6 @@
 import { crc32c } from '#crc32c'
 import { KafkaError } from '../errors'
-import type { LogRecord } from '../log-records'
+import type { FetchedSpan, LogRecord } from '../log-records'
 import { ATTRIBUTE, HEADER, MAGIC } from './batch-layout'
 import { CODECS, decompress } from './compression'
 import { readInt64 } from './wire'
@@ -80,8 +80,18 @@ export function committedBatches(
   })
 }
 
+/** A span is read in one go, and one fetch of compressed batches can hold millions of records. */
+const SPAN_RECORDS_MAX = 20_000
+
+/** Takes the committed batches that a fetch has found between two offsets. The span may end sooner. */
+export function spanOf(batches: readonly RecordBatch[], from: number, to: number): FetchedSpan {
+  let count = 0
+  const kept = batches.filter((batch) => (count += batch.count) - batch.count < SPAN_RECORDS_MAX)
+  return { from, to: batches[kept.length]?.baseOffset ?? to, records: () => readableRecordsOf(kept) }
+}
+
 /** A batch that cannot be decoded is left out from there on. The feed that reads its partition reports that. */
-export function* readableRecordsOf(batches: readonly RecordBatch[]): Generator<LogRecord> {
+function* readableRecordsOf(batches: readonly RecordBatch[]): Generator<LogRecord> {
   for (const batch of batches) {
     try {
       for (const reader = new BatchReader(batch); reader.countLeft > 0;) yield reader.next()

@@ -5,7 +5,7 @@ import type { ShardHealth } from '../../shard/health'
 import { counted } from '../../support/plural'
 import { stuckDependencies } from './dependency-checks'
 import { type Facts, ownersHealth, shardsAre, shardsBy, worstOf } from './facts'
-import { commandLag, forwarding, openTransactions, reportLag } from './input-checks'
+import { commandLag, forwarding, openTransactions, reportLag, unreadableCommands } from './input-checks'
 import {
   failures,
   misreadZones,
@@ -30,6 +30,7 @@ const CHECKS = [
   owners,
   blockedLanes,
   openTransactions,
+  unreadableCommands,
   forwarding,
   setAsideJobs,
   workers,

@@ -1,6 +1,6 @@
 import type { Finding } from '../../model/overview'
 import { DAY_MS, MINUTE_MS, roughDuration, SECOND_MS } from '../../model/time/duration'
-import { type Facts, shardsAre, vitalsOf, worstOf } from './facts'
+import { type Facts, shardsAre, shardsBy, vitalsOf, worstOf } from './facts'
 
 // Commands and reports that do not reach their shards, or reach them late.
 
@@ -31,6 +31,17 @@ export function* openTransactions(facts: Facts): Generator<Finding> {
       code: 'open_transaction',
       message: `${shardsAre(worst.shards)} held up by a transaction that has been open on ${topic} for at least ${roughDuration(worst.ms)}. ${effect}.`,
       advice: `Find its producer with "kafka-transactions.sh describe-producers --topic ${topic} --partition ${worst.shards[0]}". Kafka ends the transaction after that producer's transaction.timeout.ms.`,
+    }
+  }
+}
+
+export function* unreadableCommands(facts: Facts): Generator<Finding> {
+  for (const [error, shards] of shardsBy(vitalsOf(facts), (vitals) => vitals?.surveyError ?? null)) {
+    yield {
+      severity: 'error',
+      code: 'unreadable_commands',
+      message: `${shardsAre(shards)} waiting, because not all of ${facts.names.jobs} can be read: ${error}.`,
+      advice: 'Check the brokers of that partition. It may hold a cancel for any job, so all jobs wait. None is lost.',
     }
   }
 }

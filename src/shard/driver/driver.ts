@@ -129,6 +129,7 @@ export class Driver {
       watermarkLagMs: isSettled ? Math.max(now - checkpoint.watermark, 0) : null,
       commandLag: this.intake.lag('jobs', now),
       reportLag: this.intake.lag('status', now),
+      surveyError: this.environment.misplaced.trouble,
       forwarding: {
         ...this.forwardingProgress(),
         blocked: [...this.intake.forwarder.blocked(), ...this.relay.blocked()],
