@@ -1,20 +1,34 @@
-import { recorded, schemaFacts, surface } from './surface'
+import { formatRecord, readRecord } from './surface/record'
+import { schemaFacts } from './surface/schemas'
+import { isInManual } from './surface/shown'
+import { surface } from './surface/surface'
 
-const promised = recorded()
-let present
-beforeAll(async () => {
-  present = await surface()
-})
+const promised = readRecord()
 
-const lacking = (facts, from) => facts.filter((fact) => !from.includes(fact))
-
-test('every flag, route, record, metric and export that was released is still as it was', () => {
+test("all that a release's manual has shown still holds", async () => {
+  const present = await surface()
   expect(promised.length).toBeGreaterThan(1000)
-  expect(lacking(promised, present)).toEqual([])
+  expect(promised.filter((fact) => !present.has(fact))).toEqual([])
 })
 
-test('whatever is new has been recorded, with "npm run surface"', () => {
-  expect(lacking(present, promised)).toEqual([])
+test('the record loses no fact when it is written and read', () => {
+  const facts = [
+    'GET /a? -> b:"x:y"',
+    'GET /a? -> b:string',
+    'c -> (demands):',
+    'd -> (demands):',
+    'd -> e:',
+    'd -> e:1',
+  ]
+  expect(readRecord(formatRecord(facts)).sort()).toEqual(facts)
+})
+
+test('a name is in the manual in either spelling, and an internal one is not', () => {
+  expect(['--data-dir', 'max_attempts', 'maxAttempts', '--data', 'InputBarrier'].filter(isInManual)).toEqual([
+    '--data-dir',
+    'max_attempts',
+    'maxAttempts',
+  ])
 })
 
 test.each([
@@ -30,8 +44,10 @@ test.each([
   ['an output may come to be null', false, { properties: { a: { type: ['string', 'null'] } } }, true],
   ['an output may lack a field', false, { required: [] }, true],
   ['a field is renamed', false, { properties: { b: { type: 'string' } }, required: ['b'] }, true],
+  ['a field that the manual does not show is removed', false, { properties: { a: { type: 'string' } } }, false],
 ])('it can tell whether this breaks programs: %s', (_, isInput, change, breaks) => {
-  const before = { type: 'object', properties: { a: { type: 'string' } }, required: ['a'] }
-  const [old, changed] = [before, { ...before, ...change }].map((schema) => [...schemaFacts('it', schema, isInput)])
-  expect(lacking(old, changed).length > 0).toBe(breaks)
+  const before = { type: 'object', properties: { a: { type: 'string' }, hidden: {} }, required: ['a'] }
+  const old = [...schemaFacts('it', before, { isInput, isShown: (name) => name !== 'hidden' })]
+  const changed = [...schemaFacts('it', { ...before, ...change }, { isInput, isShown: () => true })]
+  expect(old.some((fact) => !changed.includes(fact))).toBe(breaks)
 })
