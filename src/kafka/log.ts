@@ -34,6 +34,8 @@ export interface ReaderOptions {
   /** Called when a feed has new records, or its offsets have changed. */
   onProgress: () => void
   onGap: (gap: Gap) => void
+  /** Called after each fetch that leaves a feed with nothing to take. It has had all from before that uptime. */
+  onCaughtUp?: (source: TopicPartition, asOfMs: number) => void
   /** Called when Kafka does not know a feed's topic. The topic may have been deleted. */
   onMissing?: () => void
   /** Called when Kafka refuses a read, for example because an ACL is missing. The reader keeps retrying. */

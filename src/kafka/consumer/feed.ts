@@ -63,6 +63,11 @@ export class BufferedFeed implements Feed {
     return this.isHeld ? 0 : this.batches.reduce((sum, { count }) => sum + count, openCount)
   }
 
+  /** An open transaction counts as unread, since it may have been committed on other partitions already. */
+  get isCaughtUp(): boolean {
+    return this.end !== null && this.readOffset >= this.highWatermark
+  }
+
   get hasRoom(): boolean {
     return this.bufferedBytes < LOW_WATER_BYTES
   }

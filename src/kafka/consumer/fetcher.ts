@@ -159,6 +159,7 @@ export class Fetcher implements Reader {
     const othersMayJoin = withRoom.length < feeds.size || this.unroutedCount > 0
     const pollWaitMs = othersMayJoin ? SHORT_WAIT_MS : this.longWaitMs
     const waitMs = isFirst ? 0 : pollWaitMs
+    const sentAtMs = systemClock.uptimeMs()
     try {
       const request = fetchRequest(withRoom, waitMs, (index) => this.shareOf(withRoom[index]!))
       const response = await this.channel.send(leader, FETCH, request, waitMs + REQUEST_TIMEOUT_MS)
@@ -174,6 +175,10 @@ export class Fetcher implements Reader {
       }
       const hasRecords = withRoom.some((feed) => feed.hasRecords)
       for (const onProgress of listeners) onProgress()
+      for (const feed of withRoom) {
+        // A feed whose fetch has failed has left this poll.
+        if (feeds.has(feed) && feed.isCaughtUp) feed.options.onCaughtUp?.(feed, sentAtMs)
+      }
       return hasRecords
     } catch (error) {
       for (const feed of withRoom) if (feeds.has(feed)) this.reroute(feed, error)

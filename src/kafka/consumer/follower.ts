@@ -7,7 +7,9 @@ import type { Feed, ReaderOptions } from '../log'
 import { type LogRecord, partitionName, type TopicPartition } from '../log-records'
 import { Fetcher } from './fetcher'
 
-export interface FollowerOptions extends Pick<ReaderOptions, 'prepare'> {
+export interface FollowerOptions extends Partial<Pick<ReaderOptions, 'prepare' | 'onGap' | 'onCaughtUp'>> {
+  /** How long a broker may hold a fetch that finds no records. */
+  pollWaitMs?: number
   onRecord(record: LogRecord, partition: number): void
   /** Called after each fetch's records. */
   onProgress?(): void
@@ -30,12 +32,17 @@ export class Follower {
     private readonly options: FollowerOptions,
   ) {
     this.outage = new OutageLog(cluster.logger, 'reading from Kafka')
-    this.fetcher = new Fetcher(cluster, {
-      prepare: options.prepare,
-      onProgress: () => this.takeRecords(),
-      onGap: () => undefined,
-      onRefused: (error) => this.reportRefusal(error as Error),
-    })
+    this.fetcher = new Fetcher(
+      cluster,
+      {
+        prepare: options.prepare,
+        onCaughtUp: options.onCaughtUp,
+        onProgress: () => this.takeRecords(),
+        onGap: (gap) => options.onGap?.(gap),
+        onRefused: (error) => this.reportRefusal(error as Error),
+      },
+      options.pollWaitMs,
+    )
   }
 
   follow(source: TopicPartition, offset: number): void {
