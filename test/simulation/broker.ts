@@ -154,7 +154,7 @@ export class Broker {
   #end(producer, outcome) {
     const { transaction } = producer
     producer.transaction = null
-    transaction.outcome = outcome
+    Object.assign(transaction, { outcome, endedAt: this.now() })
     for (const partition of transaction.partitions) partition.mark(transaction)
   }
 }

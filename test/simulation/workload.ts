@@ -21,11 +21,12 @@ export class Workload {
   /** Some producers have another partitioner, but each job's commands keep to one partition. */
   #partitions = new Map()
 
-  constructor(world, { reusesTimes }) {
+  /** With `hasOwnWorkers: false`, the caller reads the execution topics, and calls `work`. */
+  constructor(world, { reusesTimes, hasOwnWorkers = true }) {
     Object.assign(this, { world, random: world.random, reusesTimes })
     for (const type of TYPES) world.broker.createTopic(world.names.run(type), world.shardCount)
     world.broker.createTopic(TARGET, 3)
-    for (const partition of world.runPartitions()) this.#consume(partition)
+    for (const partition of hasOwnWorkers ? world.runPartitions() : []) this.#consume(partition)
     this.send(STEADY.jobId, { type: 'report', cron: STEADY.cron, max_attempts: 1 })
     this.send('exclusive', {
       type: 'email',
@@ -185,14 +186,14 @@ export class Workload {
       for (const { value } of partition.committed(position)) {
         const execution = readExecution(value)
         const holdMs = Math.min((execution.not_before ?? 0) - this.world.now(), LEAD_MS)
-        if (holdMs > 0) this.world.time.after(holdMs, () => this.#work(execution))
-        else this.#work(execution)
+        if (holdMs > 0) this.world.time.after(holdMs, () => this.work(execution))
+        else this.work(execution)
       }
       position = partition.stableEnd
     })
   }
 
-  #work({ job_id, type, scheduled_time, attempt, token }) {
+  work({ job_id, type, scheduled_time, attempt, token }) {
     const { world, random } = this
     const partition = random.chance(0.15) ? this.#anyPartition('status') : undefined
     const say = (delayMs, event, details) =>
