@@ -19,6 +19,7 @@
 import { BUSINESS_RULES } from './business-rules'
 import { DEPENDENCY_RULES } from './dependency-rules'
 import { KEY_RULES } from './key-rules'
+import { START_RULES } from './start-rules'
 
 /** What each event may follow in one run's life. */
 const MAY_FOLLOW = {
@@ -60,6 +61,7 @@ const RULES = {
   ...KEY_RULES,
   ...BUSINESS_RULES,
   ...DEPENDENCY_RULES,
+  ...START_RULES,
 
   *'no acknowledged command is lost'({ commands, serverEvents }) {
     const answered = new Set(serverEvents.map(({ command_id }) => command_id))

@@ -109,6 +109,23 @@ const BREAKAGES = [
     'nothing is dispatched while its calendar is closed',
     (history) => Object.assign(history, { calendarOf: { b: 'day' }, closedSpans: { day: [{ from: 50, until: 150 }] } }),
   ],
+  [
+    'no handler starts for a run that has ended',
+    (history) => {
+      history.seenAt = new Map([[history.events[8].event_id, 150]])
+      history.handlerStarts = [{ job_id: 'b', scheduled_time: 100, at: 1151 }]
+    },
+  ],
+  [
+    'no handler starts while its calendar is closed',
+    (history) =>
+      Object.assign(history, {
+        calendarOf: { b: 'day' },
+        closedSpans: { day: [{ from: 110, until: 150 }] },
+        handlerStarts: [{ job_id: 'b', scheduled_time: 100, at: 120 }],
+        seenAt: new Map(),
+      }),
+  ],
   ['a deleted job stays deleted', ({ events }) => (events[7].event = 'job.deleted')],
   ['a job never starts before what it waits for has ended', (history) => (history.graph = { a: { after: ['b'] } })],
   ['a job starts once what it waits for has succeeded', (history) => (history.graph = { d: { after: ['a'] } })],
