@@ -23,7 +23,7 @@ jobs:
     id: 007
     run_at: 2027-03-01 09:00:00
     headers: { version: 2.0 }
-    payload: { id: 12345678901234567890, price: 1.10, country: no, day: 2027-01-01, 1: [~, true] }
+    payload: { id: 12345678901234567890, mask: 0xFFFFFFFFFFFFFFFF, price: 1.10, country: no, day: 2027-01-01, 1: [~, true] }
   -
 `)
   expect(state.types.get('report').settings).toMatchObject({ paused: false, rate: '5/s' })
@@ -35,7 +35,7 @@ jobs:
   expect(definition).toMatchObject({ type: 'report', runAt: Date.UTC(2027, 2, 1, 8) })
   expect(content.headers).toEqual([{ name: 'version', value: '2.0' }])
   expect(String(content.payload)).toBe(
-    '{"1":[null,true],"id":12345678901234567890,"price":1.10,"country":"no","day":"2027-01-01"}',
+    '{"1":[null,true],"id":12345678901234567890,"mask":18446744073709551615,"price":1.10,"country":"no","day":"2027-01-01"}',
   )
 })
 

@@ -76,5 +76,5 @@ function jsonOfNumber({ text, value }: WrittenNumber): string {
   if (/^(\+|-?0\d)/.test(text) || !Number.isFinite(value)) {
     throw invalidField('payload', `${text} could be a number or text: put it in quotes, or write it as JSON would`)
   }
-  return String(value)
+  return String(/^0[xo]/.test(text) ? BigInt(text) : value)
 }
