@@ -42,8 +42,3 @@ export function readRedriveFilter(values: Record<string, unknown>): FailureFilte
 export function flagOfText(value: unknown): unknown {
   return value === 'true' || (value === 'false' ? false : value)
 }
-
-/** Release 1 ignores these fields. */
-export function usesNewFields({ group, job_id, skip_superseded }: FailureFilter): boolean {
-  return (group ?? job_id ?? skip_superseded) !== undefined
-}

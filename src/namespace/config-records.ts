@@ -2,7 +2,6 @@
 import { type Bulk, BULK_OPS, narrowedTo, readJobFilter } from '../model/bulk'
 import { type CalendarView, readCalendar } from '../model/calendar'
 import { parseJson } from '../model/command-document'
-import { usesNewFields } from '../model/failure-filter'
 import { isObject, readChoice, readDuration, readInteger, readString } from '../model/field-readers'
 import { type KeySettings, readKeySettings } from '../model/key-settings'
 import type { Redrive, TypeConfig } from '../model/live-config'
@@ -112,17 +111,9 @@ export function readBulk(json: string): Pick<Bulk, 'op' | 'filter' | 'matched'> 
   return { op, filter: narrowedTo(op, readJobFilter(values)), matched: readCount('matched', values.matched) }
 }
 
-/**
- * A server of release 1 may take a shard over during a redrive. It would ignore the newer fields of a filter, and retry too
- * much. So it is given a pattern that no error has, and the real filter is in a field that it does not read.
- */
-export function encodeRedrive(redrive: Omit<Redrive, 'id' | 'offset'>): string {
-  const { filter } = redrive
-  return JSON.stringify(usesNewFields(filter) ? { ...redrive, filter: { pattern: ' ' }, fullFilter: filter } : redrive)
-}
-
 export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> {
   const values = readObject('the value', parseJson(json, 'the value'))
+  // Release 2 stored some filters as `fullFilter`, beside a `filter` that matches nothing.
   const filter = readObject('filter', values.fullFilter ?? values.filter)
   for (const name of ['type', 'error', 'pattern', 'group', 'job_id']) {
     if (filter[name] !== undefined) readString(name, filter[name])

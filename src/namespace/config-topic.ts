@@ -19,7 +19,6 @@ import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
 import {
   encodeBulk,
-  encodeRedrive,
   type FixedSettings,
   readBulk,
   readFixedSettings,
@@ -201,7 +200,7 @@ export class ConfigTopic implements LiveConfig {
   async addRedrive({ filter, spreadMs }: Pick<Redrive, 'filter' | 'spreadMs'>): Promise<string> {
     const id = randomUUID().slice(-12)
     await this.write([
-      { key: this.redriveLog.requestKey(id), value: encodeRedrive({ filter, spreadMs, createdAt: Date.now() }) },
+      { key: this.redriveLog.requestKey(id), value: JSON.stringify({ filter, spreadMs, createdAt: Date.now() }) },
     ])
     return id
   }
