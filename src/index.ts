@@ -3,7 +3,7 @@ export type { NamespaceState } from './client/apply/library-state'
 export type { Change, Plan } from './client/apply/plan'
 export type { CalendarOptions, CalendarSettings, NamedCalendar } from './client/calendars'
 export { type BatchOutcome, Client, type ClientOptions, type EventsOptions, type ListFilter } from './client/client'
-export { JobFailedError, UnavailableError } from './client/errors'
+export { JobFailedError, ResultDroppedError, UnavailableError } from './client/errors'
 export type { SendOptions } from './client/job-commands'
 export type {
   CommandRecord,
@@ -31,7 +31,7 @@ export type {
   RejectedCommandFilter,
 } from './client/operations'
 export type { RejectionHook } from './client/rejection-listener'
-export type { Key, KeyHold, KeySettings, PerKey, TypeSettings, WaitingFor } from './client/type-settings'
+export type { Key, KeyHold, KeySettings, PerKey, TypeChanges, TypeSettings, WaitingFor } from './client/type-settings'
 export type { Job, JobEvent, JobHistoryEntry, Scheduled } from './client/views'
 export { readKafkaConfig } from './kafka/connection/config/read-config'
 export type { BearerToken, KafkaOptions, SaslOptions, TlsOptions } from './kafka/connection/options'

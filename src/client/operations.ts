@@ -29,6 +29,7 @@ import {
   type KeySettings,
   readKeyView,
   typePath,
+  type TypeChanges,
   type TypeSettings,
   typeSettingsToWire,
 } from './type-settings'
@@ -132,7 +133,7 @@ export class Operations {
   }
 
   /** Changes only what is given; null lifts a limit. It takes effect everywhere within two seconds. */
-  async setType(type: string, changes: Partial<TypeSettings>): Promise<TypeSettings> {
+  async setType(type: string, changes: TypeChanges): Promise<TypeSettings> {
     const view = await callJson<object>(this.servers, 'PATCH', typePath(type), typeSettingsToWire(changes))
     return fromWire(view) as unknown as TypeSettings
   }

@@ -16,7 +16,7 @@ export interface TypeSettings {
   events?: 'all' | 'outcomes'
   /** Due runs wait in the servers until workers are ready, so that keys take turns and priorities count. */
   paced?: boolean
-  /** Limits for each key. They make the type paced. A change keeps the members that it leaves out, and null clears one. */
+  /** Limits for each key. They make the type paced. */
   perKey?: PerKey | null
 }
 
@@ -26,7 +26,12 @@ export interface PerKey {
   /** Such as `'10/s'`. */
   rate?: string | null
   /** One job at a time, in order. With `'strict'`, a run that fails for good holds its key until it is retried or dismissed. */
-  ordered?: boolean | 'strict' | null
+  ordered?: boolean | 'strict'
+}
+
+/** What `setType` changes. `perKey` keeps the members that it leaves out, and null clears one. */
+export interface TypeChanges extends Partial<Omit<TypeSettings, 'perKey'>> {
+  perKey?: { [Name in keyof PerKey]: PerKey[Name] | null } | null
 }
 
 /** One key's own settings. A limit that is null is the type's `perKey` one. */
@@ -73,7 +78,7 @@ export function keyPath(type: string, key: string): string {
   return `${typePath(type)}/keys/${encodeURIComponent(key)}`
 }
 
-export function typeSettingsToWire({ perKey, ...rest }: Partial<TypeSettings>): Record<string, unknown> {
+export function typeSettingsToWire({ perKey, ...rest }: TypeChanges): Record<string, unknown> {
   return perKey === undefined ? rest : { ...rest, per_key: perKey }
 }
 
