@@ -1,5 +1,5 @@
 import type { ByteBudget } from '../support/byte-budget'
-import type { LogRecord, PartitionWrite, TopicPartition } from './log-records'
+import type { FetchedSpan, LogRecord, PartitionWrite, TopicPartition } from './log-records'
 
 // How partitions are read and written. Kafka implements these, and so can a simulation.
 
@@ -31,6 +31,8 @@ export interface Gap extends TopicPartition {
 }
 
 export interface ReaderOptions {
+  /** Called with what a feed has just fetched, before any of it can be taken. */
+  onFetch?: (source: TopicPartition, span: FetchedSpan) => void
   /** Called when a feed has new records, or its offsets have changed. */
   onProgress: () => void
   onGap: (gap: Gap) => void

@@ -18,10 +18,7 @@ export class Workload {
   watermarks = []
   isCalm = false
   #runAts = new Map()
-  /** Some producers have another partitioner, but each job's commands keep to one partition. */
-  #partitions = new Map()
 
-  /** With `hasOwnWorkers: false`, the caller reads the execution topics, and calls `work`. */
   constructor(world, { reusesTimes, hasOwnWorkers = true }) {
     Object.assign(this, { world, random: world.random, reusesTimes })
     for (const type of TYPES) world.broker.createTopic(world.names.run(type), world.shardCount)
@@ -146,19 +143,18 @@ export class Workload {
       /}$/,
       payload ? `,"payload":${payload}}` : '}',
     )
-    if (!this.#partitions.has(jobId)) {
-      this.#partitions.set(jobId, random.chance(0.7) ? undefined : this.#anyPartition('jobs'))
-    }
+    // Some producers have another partitioner. They learn of a new partition a little later.
+    const partition = random.chance(0.7) ? world.shardOf(jobId) : random.between(0, world.producersPartitionCount - 1)
     for (let copies = random.chance(0.1) ? 2 : 1; copies > 0; copies--) {
-      world.produce('jobs', jobId, json, this.#partitions.get(jobId))
+      world.produce('jobs', jobId, json, partition)
     }
-    const isAtHome = [undefined, world.shardOf(jobId)].includes(this.#partitions.get(jobId))
     this.commands.push({
       jobId,
       commandId,
       payload,
-      isAtHome,
-      committedAt: isAtHome ? world.now() : undefined,
+      isMisplaced: partition !== world.shardOf(jobId),
+      sentAt: world.now(),
+      committedAt: world.now(),
       op: fields.op,
       recurs: 'cron' in fields || 'every' in fields,
     })

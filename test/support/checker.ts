@@ -1,8 +1,8 @@
 // Holds a recorded history against duewheel's promises. The simulator, the chaos run and the broker tests share it.
 //
 // A history is taken once faults have stopped, recurring jobs have been cancelled, and all has gone quiet:
-//   commands     [{ jobId, commandId, payload?, committedAt? }] that Kafka acknowledged; it had each on its job's own
-//                partition by `committedAt`
+//   commands     [{ jobId, commandId, payload?, sentAt?, committedAt?, isMisplaced? }] that Kafka acknowledged; it had each
+//                by `committedAt`, on its job's own partition unless `isMisplaced`
 //   reports      workers' reports that have a `committedAt`, in the same sense
 //   doubtful     commands whose outcome the sender never learned
 //   events        the status topic's committed records, each job's in order
@@ -19,6 +19,7 @@
 import { BUSINESS_RULES } from './business-rules'
 import { DEPENDENCY_RULES } from './dependency-rules'
 import { KEY_RULES } from './key-rules'
+import { ORDER_RULES } from './order-rules'
 import { START_RULES } from './start-rules'
 
 /** What each event may follow in one run's life. */
@@ -34,6 +35,7 @@ const MAY_FOLLOW = {
 /** A backfill reopens whatever may have ended. */
 const MAY_BE_BACKFILLED = [undefined, 'run.succeeded', 'run.skipped', 'run.reopened']
 const ENDINGS = ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped']
+const MISPLACED_NOTICE_MS = 1000
 const FINAL_STATUSES = ['SUCCEEDED', 'FAILED', 'CANCELLED']
 
 const runKeyOf = ({ job_id, scheduled_time }) => `${job_id}@${scheduled_time}`
@@ -59,6 +61,7 @@ function dueTimeOf(event, runEvents, leadMs) {
 
 const RULES = {
   ...KEY_RULES,
+  ...ORDER_RULES,
   ...BUSINESS_RULES,
   ...DEPENDENCY_RULES,
   ...START_RULES,
@@ -186,14 +189,14 @@ const RULES = {
   *'a command counts for the runs that are due after it'({ commands, jobs, runs, leadMs }) {
     const commandsByJob = groupBy(commands, ({ jobId }) => jobId)
     for (const [jobId, events] of jobs) {
-      for (const { commandId, committedAt } of commandsByJob.get(jobId) ?? []) {
+      for (const { commandId, committedAt, isMisplaced } of commandsByJob.get(jobId) ?? []) {
         const answer = events.findIndex(({ command_id }) => command_id === commandId)
         for (const event of events.slice(0, Math.max(answer, 0))) {
           const isDecision = event.event === 'run.queued' || event.code === 'overlap' || event.code === 'misfire'
           if (!isDecision) continue
           // A run that is dispatched at or after its time gets no allowance for the lead.
           const dueAt = dueTimeOf(event, runs.get(runKeyOf(event)), leadMs)
-          if (committedAt < (event.at < dueAt ? dueAt - leadMs : dueAt)) {
+          if (committedAt + (isMisplaced ? MISPLACED_NOTICE_MS : 0) < (event.at < dueAt ? dueAt - leadMs : dueAt)) {
             yield `${runKeyOf(event)} had ${event.event} before ${commandId} was applied`
           }
         }

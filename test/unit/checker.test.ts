@@ -46,6 +46,14 @@ function soundHistory() {
 }
 
 const BREAKAGES = [
+  [
+    "a job's commands apply in the order in which Kafka took them",
+    ({ commands, events }) => {
+      Object.assign(commands[0], { sentAt: 2 })
+      commands.push({ jobId: 'a', commandId: 'earlier', committedAt: 1 })
+      events.push({ event: 'job.unchanged', job_id: 'a', command_id: 'earlier', event_id: 'late' })
+    },
+  ],
   ['no acknowledged command is lost', ({ commands }) => commands.push({ jobId: 'd', commandId: 'make-d' })],
   ['no scheduled run is lost', ({ events }) => events.splice(7, 2)],
   ['no occurrence is lost', ({ events }) => events.splice(11, 1)],

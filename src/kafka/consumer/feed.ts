@@ -1,7 +1,7 @@
 import { systemClock } from '../../support/clock'
 import type { Feed, ReaderOptions } from '../log'
 import type { LogRecord } from '../log-records'
-import { type RecordBatch, BatchReader, timestampOf } from '../wire/batch-decoder'
+import { type RecordBatch, BatchReader, spanOf, timestampOf } from '../wire/batch-decoder'
 
 /** A feed is topped up while it holds less than this. */
 const LOW_WATER_BYTES = 512 * 1024
@@ -103,6 +103,7 @@ export class BufferedFeed implements Feed {
   }
 
   append(batches: readonly RecordBatch[], fetchOffset: number): void {
+    this.options.onFetch?.(this, spanOf(batches, this.fetchOffset, fetchOffset))
     for (const batch of batches) {
       this.batches.push(batch)
       this.bufferedBytes += batch.bytes.length

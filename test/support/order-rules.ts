@@ -1,0 +1,15 @@
+// Uses `sentAt` and `committedAt` of the commands: Kafka stamped each at some time between the two.
+
+export const ORDER_RULES = {
+  *"a job's commands apply in the order in which Kafka took them"({ commands, jobs }) {
+    const byId = new Map(commands.map((command) => [command.commandId, command]))
+    for (const events of jobs.values()) {
+      // A repeat is answered again, and only the first answer counts.
+      const answered = [...new Set(events.flatMap(({ command_id }) => byId.get(command_id) ?? []))]
+      for (const [index, command] of answered.entries()) {
+        const overtaken = answered.slice(index + 1).find(({ committedAt }) => committedAt < command.sentAt)
+        if (overtaken) yield `${command.commandId} overtook ${overtaken.commandId} of ${command.jobId}`
+      }
+    }
+  },
+}
