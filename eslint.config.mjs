@@ -51,6 +51,7 @@ const DETERMINISTIC_PACKAGES = [
 ]
 
 const PURE_SUPPORT = [
+  'digest',
   'invariant',
   'invalid-value',
   'json-schema',

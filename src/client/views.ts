@@ -149,13 +149,13 @@ export interface Scheduled<Id extends string = string> {
   jobId: Id
   /** `unchanged` means that the same job was there already. If that job has finished, it does not run again. */
   outcome: 'created' | 'changed' | 'unchanged'
-  /** The job's status afterwards. */
-  status: JobStatus
+  /** The job's status afterwards. Null if the `commandId` is a repeat, and the job no longer exists. */
+  status: JobStatus | null
 }
 
 export function scheduledOf({ job_id: jobId, event, status }: StatusEvent): Scheduled {
   const outcome = event === 'job.scheduled' ? 'created' : event === 'job.unchanged' ? 'unchanged' : 'changed'
-  return { jobId, outcome, status: status! }
+  return { jobId, outcome, status: status ?? null }
 }
 
 export function readEvent(wire: StatusEvent): JobEvent {

@@ -1,7 +1,7 @@
 import { at, Scenario } from './scenario'
 
-/** The rows of a job: all but the shard's own bookkeeping and its chores, which hold only ids. */
-const jobRows = ({ world }) => world.storedKeys().filter((key) => !/^[CGHIe]/.test(key))
+/** The rows of a job: all but the shard's own bookkeeping, its receipts, and its chores, which hold only ids. */
+const jobRows = ({ world }) => world.storedKeys().filter((key) => !/^[012CGHIe]/.test(key))
 
 test.each([
   ['pending', { delay: '1h' }, []],

@@ -112,6 +112,8 @@ export class Core implements CoreState {
   typeConfigs: ReadonlyMap<string, TypeConfig> = new Map()
 
   calendars: CalendarsByName = new Map()
+  /** When a step is needed to delete old receipts. The stepper, which stores them, keeps this up to date. */
+  pruneReceiptsAt = Infinity
   private readonly destinations: CoreDependencies['destinations']
   private readonly workersHold: CoreDependencies['workersHold']
   /** How many steps in a row have left due rows behind. */
@@ -187,6 +189,7 @@ export class Core implements CoreState {
       this.due.nextDueAt(this.checks.canDispatch, this.checks.awaitsInputs),
       this.chores.nextDueAt(this.canDoChores, this.choreAwaitsInputs),
       this.pacer.nextDueAt,
+      this.pruneReceiptsAt,
     )
   }
 

@@ -24,6 +24,8 @@ export class ReadSet {
   readonly failedRunScans = new Map<string, { jobId: string; from: number; bytesMax: number }>()
   /** These need not exist, since a message that names one may be a repeat. */
   readonly waiterPages = new Set<number>()
+  /** By name. Hardly any of these exist. */
+  readonly receipts = new Set<string>()
   /** An estimate of the memory and the work that the tasks will take, as a number of bytes to read. */
   costBytes = 0
 

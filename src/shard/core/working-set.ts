@@ -6,6 +6,7 @@ import type { Entry } from './indexes/lane'
 import type { Timetable } from './indexes/timetable'
 import { type LinkChanges, LinkRows } from './link-rows'
 import { heldBackFrom, outcomesBytes } from './links'
+import { StepReceipts } from './receipts'
 import { joinKeyQueue, leaveKeyQueue, releaseKeyFromFailure } from './rules/paced-runs'
 import type { DueRow, FailedRun, Job, QueuePlace, RowPosition } from './state'
 import type { CoreState } from './step'
@@ -50,6 +51,7 @@ export class WorkingSet {
   /** For each scan of failed runs that stopped early, by the run key at which it began: the time to go on from. */
   readonly unreadFailedRuns = new Map<string, number>()
   readonly links: LinkRows
+  readonly receipts = new StepReceipts()
   private readonly loadedJobs = new Map<string, LoadedJob>()
   private readonly rows = new Map<number, DueRow>()
   private readonly newRows: Entry<DueRow>[] = []

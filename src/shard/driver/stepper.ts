@@ -11,6 +11,7 @@ import { Forecast } from '../format/forecast'
 import type { HeadParts } from '../format/heads'
 import { outboxRowsOf } from '../format/outbox'
 import { readKeyRecords, readQueue } from '../format/pacing'
+import { ReceiptTable } from '../format/receipts'
 import {
   CHORE_LAYOUT,
   DUE_LAYOUT,
@@ -52,6 +53,7 @@ export interface StepResult {
 /** The core's steps, with the reads that they call for. What becomes of their effects is up to the caller. */
 export class Stepper {
   private readonly forecast: Forecast
+  private receipts: ReceiptTable | null = null
   /** Of the step that is open. */
   private headParts: HeadParts = new Map()
 
@@ -63,8 +65,11 @@ export class Stepper {
     this.forecast = new Forecast(store)
   }
 
+  /** Call this before each step, and before asking the core when it is next due. */
   async readWantedPages(): Promise<void> {
     const { core } = this
+    this.receipts ??= await ReceiptTable.open(this.store)
+    core.pruneReceiptsAt = this.receipts.pruneAt
     await this.readPages(core.due, DUE_LAYOUT, core.checks.canDispatch, core.checks.isUnpaused)
     await this.readPages(core.chores, CHORE_LAYOUT, () => true)
     if (core.pacer.lines.timetable.names.size > 0 || core.pacer.inFlight.count > 0) await this.readAheadForPacer()
@@ -75,6 +80,7 @@ export class Stepper {
     const open = this.core.begin(instant, inputs)
     this.headParts = await this.heads.readFor(open)
     await loadReadSet(this.store, open.selection.reads, open.step.workingSet)
+    await this.receipts!.read(open.selection.reads.receipts, open.step.workingSet.receipts.read)
     return open
   }
 
@@ -91,6 +97,8 @@ export class Stepper {
     const rows = rowsOf(effects.changes, this.headParts)
     this.headParts.clear()
     for (const page of await this.forecast.rowsFor(effects.changes.forecast)) rows.push(page)
+    for (const row of await this.receipts!.rowsFor(workingSet.receipts.made, open.step.now)) rows.push(row)
+    core.pruneReceiptsAt = this.receipts!.pruneAt
     return { effects, rows, outbox: outboxRowsOf(core, effects.outbox.envelopes) }
   }
 

@@ -4,10 +4,15 @@
 // This RocksDB cannot be told where a scan ends: it walks over deleted rows until it meets a live one. So each range
 // that is scanned is followed by a row that is always there.
 import type { TypedKey } from '../../model/key-overrides'
+import { digestOf } from '../../support/digest'
 import type { RowPosition, SortKey } from '../core/state'
 
 /** The scan of failed runs goes to the end of the store, so a new table's letter must sort before theirs. */
 export const TABLE = {
+  // These come first, so that no scan has to walk over their many deleted rows.
+  receiptQueue: '0',
+  receiptPage: '1',
+  receipt: '2',
   stamp: 'A',
   dueLane: 'B',
   choreLane: 'C',
@@ -66,7 +71,8 @@ export const STAMP_KEY = TABLE.stamp
 export const MARKER_KEY = TABLE.marker
 export const CHECKPOINT_KEY = TABLE.checkpoint
 export const FORMAT_KEY = TABLE.format
-export const WHOLE_RANGE: Range = [STAMP_KEY, END]
+export const RECEIPT_QUEUE_KEY = TABLE.receiptQueue
+export const WHOLE_RANGE: Range = [RECEIPT_QUEUE_KEY, END]
 export const LEASE_RANGE: Range = [TABLE.lease, TABLE.lease + END]
 export const COUNTS_RANGE: Range = [TABLE.counts, TABLE.counts + END]
 
@@ -81,6 +87,10 @@ export const parkedKey = (jobId: string): string => TABLE.parked + jobId
 
 export const linksKey = (jobId: string): string => TABLE.links + jobId
 export const waiterPageKey = (page: number): string => TABLE.waiterPage + digits(page)
+
+/** Hashed, so that it does not show the id of a job that has been deleted. */
+export const receiptKey = (name: string): string => TABLE.receipt + digestOf(name)
+export const receiptPageKey = (page: number): string => TABLE.receiptPage + digits(page)
 
 export const outboxKey = (shard: number, sequence: number): string => TABLE.outbox + digits(shard) + digits(sequence)
 /** The rows for one shard. Once there has been any, the key that ends the range has a row too. */

@@ -9,6 +9,7 @@ import { DamagedStore, type RowWrite } from '../../store/store'
 import { readPackageJson } from '../../support/package-files'
 import type { Links, WaiterPage } from '../core/links'
 import type { InFlightRow, KeyRecord, QueueRow, Turn } from '../core/pacing/state'
+import type { Receipt } from '../core/receipts'
 import type {
   CalendarCount,
   Checkpoint,
@@ -25,6 +26,7 @@ import type {
 } from '../core/state'
 import { FORMAT_KEY } from './keys'
 import type { OutboxRow } from './outbox'
+import type { ReceiptQueue } from './receipts'
 
 const CHECKSUM_BYTES = 4
 /** The CRC-32C of anything that ends with its own CRC-32C. */
@@ -156,5 +158,8 @@ export const TURN = new ValueCodec<Turn>('turn')
 export const IN_FLIGHT = new ValueCodec<InFlightRow>('in-flight')
 export const COUNTS = new ValueCodec<TypeCounts>('type-counts')
 export const CALENDAR_COUNT = new ValueCodec<CalendarCount>('calendar-count')
+export const RECEIPT = new ValueCodec<Receipt>('receipt')
+export const RECEIPT_PAGE = new ValueCodec<{ keys: string[]; expiresAt: number }>('receipt-page')
+export const RECEIPT_QUEUE = new ValueCodec<ReceiptQueue>('receipt-queue')
 export const CHECKPOINT = new ValueCodec<Checkpoint>('checkpoint')
 export const STAMP = new ValueCodec<Stamp>('stamp')

@@ -6,7 +6,7 @@ import { encodeCommand, routeOf } from '../../../protocol/commands'
 import { shardOf } from '../../../protocol/partition'
 import { callHttp, type HttpAnswer, type HttpCall, jobPath } from '../../../support/http-call'
 import { traceHeaders } from '../../../support/telemetry/trace-context'
-import { accepted, answerOf, noOwner, problemOf } from '../answers'
+import { accepted, answerOf, noOwner, ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { PEER_TIMEOUT_MS, WAIT_MS } from '../timeouts'
 import { whyUnanswered } from './unanswered'
@@ -52,7 +52,9 @@ export async function writeJob(
       wantsView: true,
       trace: caller.trace,
     })
-    return outcome ? answerOf(outcome) : accepted(jobId)
+    if (!outcome) return accepted(jobId)
+    // A repeated `command_id` can outlast its job.
+    return outcome.kind === 'unchanged' && !outcome.job ? ok({ job_id: jobId }) : answerOf(outcome)
   } catch (error) {
     return problemOf({ ...failureOf(error, index), job_id: jobId })
   }

@@ -44,7 +44,10 @@ function writeRoute(routeOp: Op, summary: string, problems: number[]): Route {
       summary,
       body: { content: { 'application/json': ref('Command') }, isOptional: !needsBody(routeOp) },
       answers: {
-        200: { ...job, description: 'The job.' },
+        200: {
+          schema: { anyOf: [job.schema, objectOf({ job_id: text })] },
+          description: 'The job. Only its id, if the `command_id` is a repeat and the job no longer exists.',
+        },
         ...(givesWholeJob(routeOp) ? created : {}),
         202: { schema: objectOf({ job_id: text }), description: 'Safe in Kafka, but not applied within the wait.' },
       },

@@ -15,7 +15,7 @@ export function statusForBulk(step: Step, job: Job, op: BulkOp | undefined): Job
 
 /** One job's part of a bulk operation. It is the command of the same op, if the job still fits the filter. */
 export const BULK_RULE = ifJobExists<BulkTask>({
-  reads: (reads, job, { bulk }) => addCommandReads(reads, job, BARE_COMMANDS[bulk.op]),
+  reads: (reads, job, { bulk }) => addCommandReads(reads, job.id, job, BARE_COMMANDS[bulk.op]),
   apply(step, job, { bulk, progress }) {
     if (!fitsFilter(bulk.filter, { type: job.definition.type, status: statusForBulk(step, job, bulk.op) })) return
     const command = BARE_COMMANDS[bulk.op]

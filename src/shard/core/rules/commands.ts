@@ -13,9 +13,9 @@ import { createJob, EDIT_OP } from './edits'
 import { startWaitingRuns } from './occurrences'
 import type { Answer, AnswerEvent, OpRule } from './op-rule'
 import { BACKFILL_OP, CANCEL_OP, PAUSE_OP, RESUME_OP, TRIGGER_OP } from './operator-commands'
+import { addRepeatReads, isRepeat, rememberApplied, rememberRefused } from './repeats'
 import { DISMISS_OP, RETRY_OP } from './retries'
 import type { Rule } from './rule'
-import { pushRecent } from './runs'
 
 /** What each op does to a job that exists. */
 const OP_RULES: Record<Op, OpRule> = {
@@ -52,7 +52,7 @@ type SentCommand = Pick<
 }
 
 export const COMMAND_RULE: Rule<CommandTask> = {
-  reads: (reads, job, { command }) => addCommandReads(reads, job, command),
+  reads: (reads, job, { jobId, command }) => addCommandReads(reads, jobId, job, command),
   apply: applyOrReject,
 }
 
@@ -65,10 +65,11 @@ export function applyOrReject(step: Step, job: Job | null, task: SentCommand): v
   }
 }
 
-export function addCommandReads(reads: ReadSet, job: Job | null, command: Command | Rejection): void {
+export function addCommandReads(reads: ReadSet, jobId: string, job: Job | null, command: Command | Rejection): void {
   // Even a rejected command needs the content, since its job's schedule is first brought up to date.
   if (job) reads.addContent(job)
   if (command instanceof Rejection) return
+  addRepeatReads(reads, jobId, job, command)
   reads.addCronCost(command.changes.cron)
   reads.addMessagesCost((command.changes.after ?? job?.definition.after)?.length ?? 0)
   if (job) OP_RULES[command.op].reads?.(reads, job, command)
@@ -76,16 +77,25 @@ export function addCommandReads(reads: ReadSet, job: Job | null, command: Comman
 
 /** Throws a Rejection if the command is refused. */
 export function applyCommand(step: Step, stored: Job | null, task: SentCommand): void {
-  const { command, commandId, requestId } = task
+  const { jobId, command } = task
   if (command instanceof Rejection) throw command
-  const isRepeat = stored !== null && commandId !== null && stored.commandIds.includes(commandId)
-  const answer: Answer = isRepeat ? { event: 'job.unchanged', job: stored } : perform(step, stored, command, task)
-  const { event, job, scheduledTime } = answer
-  startWaitingRuns(step, job)
-  if (commandId !== null && !isRepeat) {
-    pushRecent(job.commandIds, commandId)
-    step.workingSet.save(job)
+  if (isRepeat(step, jobId, stored, command)) {
+    return stored ? sendAnswer(step, task, { event: 'job.unchanged', job: stored }) : sendAnswerWithoutJob(step, task)
   }
+  let answer: Answer
+  try {
+    answer = perform(step, stored, command, task)
+  } catch (error) {
+    if (error instanceof Rejection) rememberRefused(step, jobId, command, error)
+    throw error
+  }
+  startWaitingRuns(step, answer.job)
+  rememberApplied(step, answer.job, command)
+  sendAnswer(step, task, answer)
+}
+
+function sendAnswer(step: Step, task: SentCommand, { event, job, scheduledTime }: Answer): void {
+  const { commandId, requestId } = task
   // A deploy may upsert a million unchanged jobs. Only those that have a command id get an event.
   if (event !== 'job.unchanged' || commandId !== null) {
     step.emit(event, job, {
@@ -100,6 +110,18 @@ export function applyCommand(step: Step, stored: Job | null, task: SentCommand):
       job: task.wantsView ? viewOf(step, job) : undefined,
     })
   }
+}
+
+/** For a repeat whose job has been deleted, or has passed its retention. */
+function sendAnswerWithoutJob(step: Step, { jobId, commandId, requestId }: SentCommand): void {
+  step.output.events.push({
+    event: 'job.unchanged',
+    job_id: jobId,
+    at: step.now,
+    event_id: step.newEventId(),
+    command_id: commandId!,
+  })
+  if (requestId !== null) step.output.answers.set(requestId, { kind: 'unchanged', version: 0 })
 }
 
 function perform(step: Step, job: Job | null, command: Command, { jobId, sentAt }: SentCommand): Answer {

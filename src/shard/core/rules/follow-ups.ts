@@ -12,7 +12,7 @@ import { failAtOnce, succeedRun } from './runs'
 /** What `succeedWithFollowUps` may read, beside the run's row. */
 export function addFollowUpReads(reads: ReadSet, job: Job, json: string): void {
   for (const { jobId, text } of splitFollowUps(json)) {
-    if (jobId === job.id) addCommandReads(reads, job, readOwnCommand(jobId, text))
+    if (jobId === job.id) addCommandReads(reads, jobId, job, readOwnCommand(jobId, text))
   }
 }
 
