@@ -60,6 +60,8 @@ export interface WorkersView {
   type: string
   /** `holds` says whether the worker holds an early execution until it is due. It is null during a rebalance. */
   workers: { client_id: string; host: string; holds: boolean | null }[]
+  /** Whether the type has a worker, or one has left offsets in its group. */
+  has_had_workers: boolean
   /** Measured in offsets, so transaction markers count too. */
   lag: number
   /** When the oldest execution that no worker has taken was dispatched. */

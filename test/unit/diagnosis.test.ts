@@ -25,7 +25,7 @@ const viewOf = (type, lag, workers = [{}]) => ({
 })
 const THREE_QUEUED = { counts: [countsOf('a', { queued: 3 })] }
 
-function findingsWith({ vitals, shard, report, ...facts }) {
+function diagnoseWith({ vitals, shard, report, ...facts }) {
   const health = {
     role: 'owner',
     trouble: null,
@@ -47,8 +47,10 @@ function findingsWith({ vitals, shard, report, ...facts }) {
     serverSettings: DEFAULT_SERVER_SETTINGS,
     topics: { topics: [], brokerCount: 3, compactionLagMs: 604_800_000 },
     ...facts,
-  }).map(({ severity, message }) => `${severity}: ${message}`)
+  })
 }
+
+const findingsWith = (facts) => diagnoseWith(facts).map(({ severity, message }) => `${severity}: ${message}`)
 
 test.each([
   [{}, []],
@@ -92,4 +94,23 @@ test.each([
   ],
 ])('with %j it finds %j', (facts, findings) => {
   expect(findingsWith(facts)).toEqual(findings)
+})
+
+test.each([
+  ['emial', 'email', {}, true],
+  ['send_email', 'sendEmail', {}, true],
+  ['emails', 'email', { has_had_workers: true }, false],
+  ['purge', 'merge', {}, false],
+  ['image', 'merge', {}, false],
+  ['mail', 'send-mail', {}, false],
+  ['step2', 'step1', {}, false],
+])('the type %s with no worker, beside %s, and with %j, is taken for a typo: %s', (type, other, view, isTypo) => {
+  const [{ advice }] = diagnoseWith({
+    vitals: { counts: [countsOf(type, { pending: 1 })] },
+    workers: [
+      { ...viewOf(type, 0, []), ...view },
+      { ...viewOf(other, 0), has_had_workers: true },
+    ],
+  })
+  expect(/Did you mean|--remove/.test(advice)).toBe(isTypo)
 })

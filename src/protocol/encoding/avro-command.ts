@@ -1,10 +1,10 @@
-import { distance } from 'fastest-levenshtein'
 import { isUtf8 } from 'node:buffer'
 import { COMMAND_FIELD_NAMES } from '../../model/command'
 import { type CommandDocument, readRawPayload } from '../../model/command-document'
 import { readString, refuseUnknown } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
 import { quote } from '../../support/invalid-value'
+import { isOneSlipApart } from '../../support/spelling'
 import type { Fields } from './encoding'
 
 /** The fields that say when a job runs. */
@@ -46,14 +46,6 @@ function isMeantForUs(name: string, fields: Fields): boolean {
 
 function lettersOf(name: string): string {
   return name.toLowerCase().replaceAll('_', '')
-}
-
-/** One letter is added, dropped or changed, or two are swapped. Names as short as `to` are near too many words. */
-function isOneSlipApart(written: string, known: string): boolean {
-  if (known.length < 4) return false
-  const sorted = (text: string): string => [...text].sort().join('')
-  const edits = distance(written, known)
-  return edits === 1 || (edits === 2 && sorted(written) === sorted(known))
 }
 
 function payloadText(payload: unknown): string {

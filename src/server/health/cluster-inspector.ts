@@ -59,6 +59,7 @@ export class ClusterInspector {
       lagging.map((partition) => admin.timestampAt({ topic, partition }, positions[partition]!).catch(() => null)),
     )
     const since = Math.min(...times.filter((time) => time !== null))
+    const offsets = members.length > 0 ? [] : await admin.groupOffsets(group, topic, partitionCount)
     return {
       type,
       workers: members.map((member) => ({
@@ -66,6 +67,7 @@ export class ClusterInspector {
         host: member.host.replace(/^\//, ''),
         holds: declaresHolding(member),
       })),
+      has_had_workers: members.length > 0 || offsets.some(({ offset }) => offset >= 0),
       lag: lags.reduce((sum, lag) => sum + lag, 0),
       waiting_since: since === Infinity ? null : new Date(since).toISOString(),
     }

@@ -1,5 +1,4 @@
 // What is wrong with one type of job, or with one job.
-import { nearest } from '../../model/field-readers'
 import { DEFAULT_TYPE_CONFIG, STUCK_KEY_MS } from '../../model/live-config'
 import type { Finding, WorkersView } from '../../model/overview'
 import { type Counts, sumByKey } from '../../model/stats'
@@ -7,6 +6,7 @@ import { MINUTE_MS, roughDuration } from '../../model/time/duration'
 import { isPaced } from '../../model/type-settings'
 import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
 import { counted } from '../../support/plural'
+import { isOneSlipApart } from '../../support/spelling'
 import { type Facts, ownersHealth, vitalsOf } from './facts'
 
 const WORKER_WAIT_WARNING_MS = MINUTE_MS
@@ -18,9 +18,11 @@ const IDLE_TYPES_NAMED_MAX = 20
 export function* workers(facts: Facts): Generator<Finding> {
   const byType = countsByType(facts)
   const views = new Map(facts.workers instanceof Error ? [] : facts.workers.map((view) => [view.type, view]))
-  const knownTypes = [...views.values()].flatMap(({ type, workers }) =>
-    workers.length > 0 || byType.get(type)?.succeeded ? type : [],
-  )
+  // A type is surely real if a worker has ever run it, or if an operator has given it settings.
+  const knownTypes = [...new Set([...views.keys(), ...byType.keys()])].filter((type) => {
+    const { running = 0, succeeded = 0 } = byType.get(type) ?? {}
+    return views.get(type)?.has_had_workers === true || running + succeeded > 0 || facts.config.has(type)
+  })
   let idleCount = 0
   for (const [type, counts] of [...byType].sort(([left], [right]) => (left < right ? -1 : 1))) {
     const finding = checkType(facts, type, counts, views.get(type), knownTypes)
@@ -50,7 +52,7 @@ function checkType(
     return { severity: 'warning', code: 'type_paused', message, advice: `duewheel types ${type} --resume` }
   }
   if (view?.workers.length === 0 && queued + pending > 0) {
-    const meant = knownTypes.includes(type) ? null : nearest(type, knownTypes)
+    const meant = knownTypes.includes(type) ? undefined : knownTypes.find((known) => looksLikeTypo(type, known))
     const typo = meant ? `Did you mean ${meant}? Then update its jobs, and run "duewheel types ${type} --remove". ` : ''
     return {
       severity: queued > 0 ? 'error' : 'warning',
@@ -69,6 +71,14 @@ function checkType(
         ? 'The type has a limit: raise it, if it is too low.'
         : 'Add workers, or raise their --concurrency.',
   }
+}
+
+/** Real types often have similar names, such as `merge` and `purge`, `mail` and `send-mail`, or `step1` and `step2`. */
+function looksLikeTypo(written: string, known: string): boolean {
+  const digitsOf = (name: string): string => name.replace(/\D/g, '')
+  const lettersOf = (name: string): string => name.toLowerCase().replace(/[^a-z]/g, '')
+  if (digitsOf(written) !== digitsOf(known)) return false
+  return lettersOf(written) === lettersOf(known) || isOneSlipApart(lettersOf(written), lettersOf(known))
 }
 
 export function* unusedLeads({ workers, config }: Facts): Generator<Finding> {

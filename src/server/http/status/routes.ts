@@ -42,6 +42,7 @@ export const STATUS: Resource = {
     Workers: objectOf({
       type: text,
       workers: listOf(objectOf({ client_id: text, host: text, holds: orNull(flag) })),
+      has_had_workers: described('Whether it has a worker, or one has left offsets in its group.', flag),
       lag: described('In offsets.', count),
       waiting_since: described('When the oldest execution that no worker has taken was dispatched.', orNull(time)),
     }),
