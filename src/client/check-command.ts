@@ -1,13 +1,14 @@
 // Turns the library's commands into records for Kafka, and refuses those that a server would.
 import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
-import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, mayOmitJobId } from '../model/command'
+import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, mayOmitJobId, readCommand } from '../model/command'
 import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command-document'
 import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../model/cycles'
 import { TIME_KIND } from '../model/field-kinds'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
 import { newJobId } from '../model/job-id'
 import { invalidField, Rejection } from '../model/rejection'
+import { needsOf, type SettingsNeeds } from '../model/settings-needs'
 import { encodeCommand } from '../protocol/commands'
 import { stringifyExact } from '../support/exact-json'
 import { quote } from '../support/invalid-value'
@@ -23,6 +24,7 @@ import { camelCase } from './views'
 export interface CheckedCommand {
   record: CommandRecord
   links: LinkedJob | null
+  needs: SettingsNeeds | null
 }
 
 /** Maps the library's camelCase field names to the protocol's names. */
@@ -102,12 +104,13 @@ export function checkCommand(command: unknown): CheckedCommand {
   }
 }
 
-function checkedCommandOf(command: unknown): CheckedCommand {
-  const { jobId, document } = documentOf(command)
-  const record: CommandRecord = { key: jobId, value: encodeCommand(jobId, document) }
+function checkedCommandOf(given: unknown): CheckedCommand {
+  const { jobId, document } = documentOf(given)
+  const command = readCommand(jobId, document)
+  const record: CommandRecord = { key: jobId, value: encodeCommand(jobId, document, command) }
   const trace = activeTrace()
   if (trace) record.headers = traceHeaders(trace)
-  return { record, links: linksOfCommand(jobId, document.values) }
+  return { record, links: linksOfCommand(jobId, document.values), needs: needsOf(jobId, command) }
 }
 
 /** A command as text that names its job, for where it has no record key. */
@@ -121,12 +124,14 @@ export function checkCommands(commands: Iterable<unknown>): CheckedCommand[] {
     try {
       return checkCommand(command)
     } catch (error) {
-      throw error instanceof Rejection
-        ? new Rejection(error.code, `the job at index ${index}: ${error.message}`, error.field)
-        : error
+      throw error instanceof Rejection ? rejectionAt(index, error) : error
     }
   })
   const [cycle] = findCycles(checked.flatMap(({ links }) => links ?? []))
   if (cycle) throw cycleRejection(cycle)
   return checked
+}
+
+export function rejectionAt(index: number, { code, message, field }: Rejection): Rejection {
+  return new Rejection(code, `the job at index ${index}: ${message}`, field)
 }

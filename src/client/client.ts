@@ -13,7 +13,7 @@ import { shardOf } from '../protocol/partition'
 import { quote } from '../support/invalid-value'
 import { linkedAbort } from '../support/linked-abort'
 import { type Logger, stderrLogger } from '../support/logger'
-import { checkCommand, checkCommands, CheckedCommand, withJobId } from './check-command'
+import { checkCommand, checkCommands, CheckedCommand, rejectionAt, withJobId } from './check-command'
 import { ClientConnection } from './client-connection'
 import { JobFailedError, UnavailableError } from './errors'
 import { InLibrary, namesFromWire } from './from-wire'
@@ -24,9 +24,10 @@ import { IdOf, JobId, JobTypes, ResultOf } from './job-types'
 import { JobWatcher } from './job-watcher'
 import { BulkFilter, Operations } from './operations'
 import { RejectionHook, RejectionListener } from './rejection-listener'
-import { rejectionOfEvent } from './rejections'
+import { rejectionOfEvent, withCamelCaseMessage } from './rejections'
 import { ServerPool } from './server-pool'
 import { fetchJob, jobPages } from './servers'
+import { SettingsCheck } from './settings-check'
 import { type Job, type JobEvent, readEvent, readJob, resultOf, resultOfEvent, Scheduled, scheduledOf } from './views'
 
 /** Where a client finds its namespace, and how long it waits. */
@@ -42,8 +43,8 @@ export interface ClientOptions extends KafkaOptions {
   /** Defaults to printing warnings and errors on stderr. */
   logger?: Logger
   /**
-   * Hears of each command that was sent without `wait`, and that a server then refused, until the client is closed. The
-   * client follows the whole status topic for this.
+   * Hears of each command that was sent without `wait`, and that a server then refused, until the client is closed. By
+   * default such a refusal is logged as an error.
    */
   onRejected?: RejectionHook
 }
@@ -79,6 +80,9 @@ export const LIST_FILTER_NAMES = ['prefix', 'type', 'status', 'recurring', 'pare
 /** What became of one command of a batch. */
 export type BatchOutcome = InLibrary<BatchResult>
 
+/** An `awaited` command gets its answer from a server, so the client neither checks it nor listens for its refusal. */
+type SendingCall = 'one' | 'many' | 'awaited'
+
 /** `scheduleMany` sends its commands in chunks of about this many characters, and each chunk gets the whole timeout. */
 const CHUNK_LENGTH_MAX = 8 * 1024 * 1024
 
@@ -90,7 +94,8 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   private readonly producer: Producer
   private readonly servers: ServerPool
   private readonly watcher: JobWatcher
-  private readonly rejections: RejectionListener | undefined
+  private readonly rejections: RejectionListener
+  private readonly settingsCheck: SettingsCheck
   private readonly groups = new Set<GroupEvents>()
   private readonly sending = new Set<Promise<void>>()
 
@@ -107,7 +112,8 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     this.servers = new ServerPool(this.connection, options.url, options.token)
     this.operations = new Operations(this.servers)
     this.watcher = new JobWatcher(this.connection)
-    this.rejections = options.onRejected && new RejectionListener(this.connection, options.onRejected)
+    this.rejections = new RejectionListener(this.connection, this.servers, options.onRejected)
+    this.settingsCheck = new SettingsCheck(this.connection)
   }
 
   /** Creates or replaces a job, and resolves to what a server has done with it. Throws a Rejection if it is refused. */
@@ -115,7 +121,10 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     job: JobToSchedule<Jobs, Type>,
     options: { wait: true },
   ): Promise<Scheduled<IdOf<Jobs, Type>>>
-  /** Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid. */
+  /**
+   * Creates or replaces a job, and resolves once Kafka has the command. Throws a Rejection if the job is invalid, or if
+   * the namespace's settings do not allow it.
+   */
   schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
     options?: SendOptions,
@@ -126,9 +135,8 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** Checks every job, then sends them all. It is not atomic: after an UnavailableError, some may have been sent. */
   async scheduleMany(jobs: Iterable<JobToSchedule<Jobs>>): Promise<{ jobId: string }[]> {
-    const { rejections } = this
-    const commands = checkCommands(rejections ? Array.from(jobs, (job) => rejections.mark(job)) : jobs)
-    await this.send(commands)
+    const commands = checkCommands(jobs)
+    await this.send(commands, 'many')
     return commands.map(({ record }) => ({ jobId: record.key }))
   }
 
@@ -219,9 +227,10 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     })()
   }
 
-  /** Waits for commands that are on their way, then disconnects. */
+  /** Waits for commands that are on their way, and up to 2 seconds for any refusals of the latest. Then disconnects. */
   async close(): Promise<void> {
     await Promise.allSettled([...this.sending, ...Array.from(this.groups, (events) => events.close())])
+    await this.rejections.drain()
     this.connection.close()
   }
 
@@ -253,12 +262,12 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   }
 
   protected async command(given: Conditions, { wait = false }: SendOptions): Promise<{ jobId: string } | Scheduled> {
-    const command = wait ? withCommandId(given) : (this.rejections?.mark(given) ?? given)
+    const command = wait ? withCommandId(given) : given
     const checked = checkCommand(command)
     const jobId = checked.record.key
-    if (!wait) return this.send([checked]).then(() => ({ jobId }))
+    if (!wait) return this.send([checked], 'one').then(() => ({ jobId }))
     const answer = await this.watcher.watch(jobId, undefined, async (events) => {
-      await this.send([checked])
+      await this.send([checked], 'awaited')
       return this.connection.withDeadline(
         firstAnswer(events, command.commandId),
         true,
@@ -269,20 +278,27 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     return scheduledOf(answer)
   }
 
-  private send(commands: readonly CheckedCommand[]): Promise<void> {
-    const sent = this.sendInChunks(commands).finally(() => this.sending.delete(sent))
+  private send(commands: readonly CheckedCommand[], call: SendingCall): Promise<void> {
+    const sent = this.sendInChunks(commands, call).finally(() => this.sending.delete(sent))
     this.sending.add(sent)
     return sent
   }
 
-  private async sendInChunks(commands: readonly CheckedCommand[]): Promise<void> {
-    const { connection } = this
+  private async sendInChunks(commands: readonly CheckedCommand[], call: SendingCall): Promise<void> {
+    const { connection, rejections } = this
     connection.closed.throwIfAborted()
     const topic = connection.names.jobs
     const { shardCount } = await connection.connect()
-    await this.rejections?.listen()
+    const isAwaited = call === 'awaited'
+    const refused = await this.settingsCheck.firstRefusal(isAwaited ? [] : commands.map(({ needs }) => needs))
+    if (refused) {
+      const { index, rejection } = refused
+      throw withCamelCaseMessage(call === 'many' ? rejectionAt(index, rejection) : rejection)
+    }
+    await rejections.listen(!isAwaited)
+    const ownHeaders = isAwaited ? [] : [rejections.header]
     for (let next = 0; next < commands.length;) {
-      const byShard: OutgoingRecord[][] = []
+      const byShard: (OutgoingRecord & { key: string })[][] = []
       for (let length = 0; next < commands.length && length < CHUNK_LENGTH_MAX; next++) {
         const { key, value, headers } = commands[next]!.record
         const shard = shardOf(key, shardCount)
@@ -290,12 +306,15 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
         byShard[shard].push({
           key,
           value,
-          headers: headers && Object.entries(headers).map(([name, value]) => ({ name, value })),
+          headers: headers
+            ? [...Object.entries(headers).map(([name, value]) => ({ name, value })), ...ownHeaders]
+            : ownHeaders,
         })
         length += value.length
       }
       const deliveries = byShard.map((records, partition) => this.producer.send({ topic, partition }, records))
       await connection.withDeadline(Promise.all(deliveries), true)
+      if (!isAwaited) byShard.forEach(([first], shard) => rejections.noteSent(shard, first!.key))
     }
   }
 }

@@ -10,7 +10,8 @@ export interface SendOptions {
 type Options = SendOptions & Conditions
 
 /**
- * Commands for an existing job. Without `wait`, the caller is not told if a server rejects one, as for an unknown id.
+ * Commands for an existing job. Without `wait`, a refusal that depends on the job, as for an unknown id, comes later: it
+ * is logged as an error, or given to `onRejected`.
  */
 export abstract class JobCommands<Jobs = JobTypes> {
   /**

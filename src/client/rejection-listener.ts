@@ -1,74 +1,125 @@
-import { randomUUID } from 'node:crypto'
-import { LogRecord } from '../kafka/log-records'
-import { isObject } from '../model/field-readers'
-import { Rejection } from '../model/rejection'
-import { findStarts, TailStart, tailStatus } from '../namespace/status-tail'
+import { randomBytes } from 'node:crypto'
+import { Follower } from '../kafka/consumer/follower'
+import { hasCode } from '../kafka/errors'
+import type { TopicPartition } from '../kafka/log-records'
+import type { Rejection } from '../model/rejection'
+import type { AvroSource } from '../protocol/encoding/encoding'
+import { decodeRejected, SENDER_HEADER } from '../protocol/rejected-records'
 import { callHook } from '../support/call-hook'
-import { messageOf } from '../support/logger'
-import { ClientConnection } from './client-connection'
-import { Conditions } from './job-input'
+import { sleep, systemClock } from '../support/clock'
+import { jobPath } from '../support/http-call'
+import type { ClientConnection } from './client-connection'
 import { rejectionOfEvent } from './rejections'
+import type { ServerPool } from './server-pool'
 
-const GIVEN_IDS_KEPT = 100_000
-const REJECTED = Buffer.from('command.rejected')
+/** The first command waits this long for the topic's end. A partition that is slower is read from its start. */
+const FIND_END_MS = 1000
+/** `close` waits for the answers to commands that were sent this recently, but no longer than `CLOSE_WAIT_MS`. */
+const UNANSWERED_MS = 30_000
+const CLOSE_WAIT_MS = 2000
+/** How long a command is given to be refused, if no server can be asked whether it has been applied. */
+const BLIND_WAIT_MS = 500
 
 /** Hears of a command that a server has refused, and that was sent without `wait`. */
-export type RejectionHook = (error: Rejection, command: { jobId: string; commandId: string }) => unknown
+export type RejectionHook = (error: Rejection, command: { jobId: string; commandId?: string }) => unknown
 
-/** Follows the status topic for refusals of one client's commands, which it knows by their command ids. */
+/** Follows NS.rejected for the refusals of one client's commands, which it knows by a header. */
 export class RejectionListener {
-  private readonly idPrefix = `${randomUUID()}.`
-  private idCount = 0
-  /** The latest ids that the caller has chosen. */
-  private readonly givenIds = new Set<string>()
-  private listening: Promise<void> | null = null
+  private readonly sender = randomBytes(9).toString('base64url')
+  /** For each command whose refusal this client must hear of. */
+  readonly header = { name: Buffer.from(SENDER_HEADER), value: Buffer.from(this.sender) }
+  private following: Promise<Follower> | null = null
+  /** Kafka has denied this client the topic. */
+  private isDenied = false
+  /** By shard. */
+  private readonly lastSent = new Map<number, { jobId: string; atMs: number }>()
 
   constructor(
     private readonly connection: ClientConnection,
-    private readonly hook: RejectionHook,
+    private readonly servers: ServerPool,
+    private readonly hook: RejectionHook | undefined,
   ) {}
 
-  /** The command, with an id by which its refusal will be known. */
-  mark<Command extends Conditions>(command: Command): Command {
-    if (!isObject(command)) return command
-    if (command.commandId == null) return { ...command, commandId: this.idPrefix + ++this.idCount }
-    if (this.givenIds.add(command.commandId).size > GIVEN_IDS_KEPT) {
-      this.givenIds.delete(this.givenIds.values().next().value!)
-    }
-    return command
+  /**
+   * Call it once connected. Resolves once no later refusal can be missed. A command that needs no listener still waits
+   * for one that is starting, so that it does not overtake an earlier command.
+   */
+  async listen(isNeeded: boolean): Promise<void> {
+    if (isNeeded) this.following ??= this.open()
+    await this.following
   }
 
-  /** Resolves once no later refusal can be missed. */
-  listen(): Promise<void> {
-    return (this.listening ??= this.open().catch((error: unknown) => {
-      this.listening = null
-      throw error
-    }))
+  noteSent(shard: number, jobId: string): void {
+    this.lastSent.set(shard, { jobId, atMs: systemClock.uptimeMs() })
   }
 
-  private async open(): Promise<void> {
+  /** Waits for the refusals of the latest commands, so that a script which sends a command and ends hears of them. */
+  async drain(): Promise<void> {
+    const unanswered = [...this.lastSent].filter(([, { atMs }]) => systemClock.uptimeMs() - atMs < UNANSWERED_MS)
+    this.lastSent.clear()
+    if (this.isDenied || unanswered.length === 0) return
+    const reads = unanswered.map(([shard, { jobId, atMs }]) => this.readAnswers(shard, jobId, atMs))
+    await Promise.race([Promise.allSettled(reads), sleep(CLOSE_WAIT_MS, this.connection.closed)])
+  }
+
+  private async readAnswers(shard: number, jobId: string, sentAtMs: number): Promise<void> {
+    const { admin, names, closed } = this.connection
+    // A server answers a read only once the job's shard has applied all earlier commands.
+    const status = await this.servers.tryOnce({ method: 'GET', path: jobPath(jobId) }, CLOSE_WAIT_MS).catch(() => null)
+    const isApplied = status === 200 || status === 404
+    if (!isApplied) await sleep(Math.max(sentAtMs + BLIND_WAIT_MS - systemClock.uptimeMs(), 0), closed)
+    const target = { topic: names.rejected, partition: shard }
+    await (await this.following!).readUpTo(target, await admin.offset(target, 'end'), CLOSE_WAIT_MS)
+  }
+
+  private async open(): Promise<Follower> {
     const { connection } = this
-    const targets = await connection.partitions(connection.names.status)
-    const starts = await connection.withDeadline(findStarts(connection.admin, targets, 'end'), false)
-    this.follow(starts).catch((error: unknown) => {
-      this.listening = null
-      connection.cluster.logger.error({}, `onRejected cannot read the status topic: ${messageOf(error)}`)
+    const { avro } = await connection.connect()
+    const targets = await connection.partitions(connection.names.rejected)
+    const starts = await this.findEnds(targets)
+    // Looking for the id in the bytes spares decoding, and fetching the schema of, other clients' refusals.
+    const mayBeOwn = (value: Buffer | null): boolean => value?.includes(this.header.value) ?? false
+    const follower = new Follower(connection.cluster, {
+      prepare: (value) => (mayBeOwn(value) ? avro.prepare(value) : undefined),
+      onRecord: ({ value }) => mayBeOwn(value) && this.report(value, avro),
     })
+    if (connection.closed.aborted || this.isDenied) follower.close()
+    else targets.forEach((target, shard) => follower.follow(target, starts[shard]!))
+    return follower
   }
 
-  private async follow(starts: TailStart[]): Promise<void> {
-    const { cluster, closed: signal } = this.connection
-    const { avro } = await this.connection.connect()
-    const wants = ({ value }: LogRecord): boolean => value?.includes(REJECTED) ?? false
-    for await (const event of tailStatus({ cluster, avro, starts, signal, wants })) {
-      const { job_id: jobId, command_id: commandId = '' } = event
-      if (
-        event.event !== 'command.rejected' ||
-        !(commandId.startsWith(this.idPrefix) || this.givenIds.has(commandId))
-      ) {
-        continue
-      }
-      callHook('onRejected', cluster.logger, () => this.hook(rejectionOfEvent(event), { jobId, commandId }))
-    }
+  private async findEnds(targets: TopicPartition[]): Promise<number[]> {
+    const found = new AbortController()
+    const timeout = sleep(FIND_END_MS, found.signal).then(() => 0)
+    const findEnd = (target: TopicPartition): Promise<number> =>
+      this.connection.admin.offset(target, 'end').catch((error: unknown) => {
+        if (hasCode(error, 'TOPIC_AUTHORIZATION_FAILED')) this.giveUp(error)
+        return 0
+      })
+    const ends = targets.map((target) => Promise.race([findEnd(target), timeout]))
+    return Promise.all(ends).finally(() => found.abort())
+  }
+
+  private report(value: Buffer | null, avro: AvroSource): void {
+    const rejected = decodeRejected(value, avro)
+    if (rejected?.sender !== this.sender) return
+    const { hook, connection } = this
+    const { logger } = connection.cluster
+    const { job_id, command_id, code } = rejected
+    const error = rejectionOfEvent(rejected)
+    if (hook) callHook('onRejected', logger, () => hook(error, { jobId: job_id, commandId: command_id }))
+    else
+      logger.error(
+        { job_id, command_id, code },
+        `a command for the job ${JSON.stringify(job_id)} was refused: ${error.message}`,
+      )
+  }
+
+  /** Sending needs no right to this topic, so it goes on. Asking again every second would only fill the brokers' logs. */
+  private giveUp(error: Error): void {
+    if (this.isDenied) return
+    this.isDenied = true
+    const message = `this client will not hear of its refused commands, which "duewheel rejected" lists: ${error.message}`
+    this.connection.cluster.logger[this.hook ? 'error' : 'warn']({}, message)
   }
 }

@@ -15,7 +15,7 @@ export function withCamelCaseMessage<Thrown>(error: Thrown): Thrown | Rejection 
   return message === error.message ? error : new Rejection(error.code, message, error.field)
 }
 
-export function rejectionOfEvent({ code, error = '' }: StatusEvent): Rejection {
+export function rejectionOfEvent({ code, error = '' }: Pick<StatusEvent, 'code' | 'error'>): Rejection {
   const [, field] = /^([\w.]+): /.exec(error) ?? []
   return withCamelCaseMessage(new Rejection(code as RejectionCode, error, field))
 }

@@ -1,6 +1,6 @@
 import { inField, Rejection, type RejectionCode } from '../model/rejection'
 import { checkToken } from '../support/access/access-guard'
-import type { HttpCall } from '../support/http-call'
+import { callHttp, type HttpCall } from '../support/http-call'
 import { messageOf } from '../support/logger'
 import { callServer, ProblemAnswer } from './call-server'
 import type { ClientConnection } from './client-connection'
@@ -56,6 +56,11 @@ export class ServerPool {
       const { code, detail = '', field } = error.problem
       throw withCamelCaseMessage(new Rejection(code as RejectionCode, detail, field))
     }
+  }
+
+  /** One request, for a caller that has something better to do than to try again. Resolves to the answer's status. */
+  async tryOnce(call: Omit<HttpCall, 'timeoutMs'>, timeoutMs: number): Promise<number> {
+    return (await callHttp(await this.nextUrl(), { ...call, token: this.token, timeoutMs })).status
   }
 
   private async nextUrl(): Promise<string> {

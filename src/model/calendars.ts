@@ -49,14 +49,18 @@ export function findCalendar(named: CalendarsByName, ref: CalendarRef): Calendar
   return inlineCalendars.get(ref, () => new Calendar(JSON.parse(ref) as CalendarView))
 }
 
+/** Throws a Rejection if the calendar does not exist. */
+export function existingCalendar(named: CalendarsByName, ref: CalendarRef): Calendar {
+  const calendar = findCalendar(named, ref)
+  if (calendar) return calendar
+  const meant = nearest(ref, [...named.keys()])
+  const advice = meant === null ? 'create it first, with "duewheel calendars"' : `did you mean "${meant}"?`
+  throw invalidField('calendar', `there is no calendar ${quote(ref)}: ${advice}`, 'unknown_calendar')
+}
+
 /** Throws a Rejection if the calendar does not exist, or would never let a run start. */
 export function usableCalendar(named: CalendarsByName, ref: CalendarRef, timezone: string, now: number): Calendar {
-  const calendar = findCalendar(named, ref)
-  if (!calendar) {
-    const meant = nearest(ref, [...named.keys()])
-    const advice = meant === null ? 'create it first, with "duewheel calendars"' : `did you mean "${meant}"?`
-    throw invalidField('calendar', `there is no calendar ${quote(ref)}: ${advice}`, 'unknown_calendar')
-  }
+  const calendar = existingCalendar(named, ref)
   calendar.refuseIfNeverOpen(now, timezone)
   return calendar
 }

@@ -73,8 +73,11 @@ export function decodeCommandDocument(bytes: Buffer): CommandDocument {
 }
 
 /** Encodes a command's record value. Throws a Rejection if a shard would reject the command regardless of its state. */
-export function encodeCommand(jobId: string, document: CommandDocument): string {
-  const { op, changes } = readCommand(jobId, document)
+export function encodeCommand(
+  jobId: string,
+  document: CommandDocument,
+  { op, changes }: Command = readCommand(jobId, document),
+): string {
   const definition = givesWholeJob(op) && defineJob(jobId, changes)
   if (definition && definition.target) contentOf(definition, changes)
   const json = JSON.stringify({ ...document.values, op, job_id: undefined, payload: undefined })
