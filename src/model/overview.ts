@@ -112,7 +112,7 @@ export const FINDING_CODES = [
   'open_transaction',
   'report_lag',
   'forwarding_blocked',
-  'forwarded_commands',
+  'unreadable_commands',
   'unreported_runs',
   'job_set_aside',
   'misread_timezone',
