@@ -61,7 +61,8 @@ function findAddonFile(): string {
     return findAddon(dirname(require.resolve('rocksdb/package.json')))
   } catch (error) {
     const problem = `a server needs RocksDB, which is not built for ${process.platform} on ${process.arch}`
-    const advice = 'install a C++ compiler, make and Python, and then install duewheel again with scripts allowed'
+    const advice =
+      'install a C++ compiler, make and Python, and then install duewheel again. With npm 12, then run "npm install-scripts approve rocksdb" and "npm rebuild rocksdb"'
     throw new Error(`${problem}: ${advice}`, { cause: error })
   }
 }

@@ -183,23 +183,27 @@ deploymentTest('the port of a BullMQ service starts its own Kafka, and exits by 
   expect(output).toMatch(/completed order-1\/books[^]*a@example.com owes 4200 cents/)
 })
 
-deploymentTest('dev reloads a TypeScript module when it changes, and outlives a bad edit', async (deployment) => {
-  const directory = deployment.dataDir('project')
-  const file = join(directory, 'handlers.ts')
-  const save = (result) => writeFileSync(file, `export default { greet: (): string => ${result} }`)
-  mkdirSync(directory)
-  save('"first"')
-  const dev = deployment.adopt(
-    new CliProcess(['dev', file, '--port', 0, '--kafka-port', 0, '--data-dir', join(directory, 'data')]),
-  )
-  const [, url] = await dev.says(/Dashboard +(\S+)/)
-  const greet = () => new CliProcess(['schedule', 'greet', '--wait', '--url', url]).output()
+deploymentTest(
+  'dev reloads a TypeScript module when a file that it imports changes, and outlives a bad edit',
+  async (deployment) => {
+    const directory = deployment.dataDir('project')
+    const file = join(directory, 'handlers.ts')
+    const save = (result) => writeFileSync(join(directory, 'lib/word.ts'), `export const word: string = ${result}`)
+    mkdirSync(join(directory, 'lib'), { recursive: true })
+    writeFileSync(file, `import { word } from './lib/word'; export default { greet: () => word }`)
+    save('"first"')
+    const dev = deployment.adopt(
+      new CliProcess(['dev', file, '--port', 0, '--kafka-port', 0, '--data-dir', join(directory, 'data')]),
+    )
+    const [, url] = await dev.says(/Dashboard +(\S+)/)
+    const greet = () => new CliProcess(['schedule', 'greet', '--wait', '--url', url]).output()
 
-  save('(')
-  await dev.says(/Not reloaded: .*could not be loaded/)
-  expect(await greet()).toContain('first')
-  save('"second"')
-  await dev.says(/Reloaded .*: greet/)
-  expect(await greet()).toContain('second')
-  expect(await dev.kill('SIGINT')).toBe(0)
-})
+    save('(')
+    await dev.says(/Not reloaded: .*could not be loaded/)
+    expect(await greet()).toContain('first')
+    save('"second"')
+    await dev.says(/Reloaded .*: greet/)
+    expect(await greet()).toContain('second')
+    expect(await dev.kill('SIGINT')).toBe(0)
+  },
+)

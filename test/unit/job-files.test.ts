@@ -107,6 +107,8 @@ test.each([
 test.each([
   ['type,dealy\n', 'line 1: the column "dealy" is unknown: did you mean "delay"'],
   ['type,payload,payload.a\n', 'more than one column gives payload'],
+  ['```json\n[{"type":"a"}]\n```\n', 'a Markdown fence'],
+  ['// jobs\n{"type":"a"}\n', 'a comment'],
   ['mail,1h\n', 'has no header row'],
 ])('a file such as %j is refused whole', (file, cause) => expect(read(file)).rejects.toThrow(cause))
 

@@ -11,6 +11,7 @@ import type { Backoff } from '../../model/time/backoff'
 import { namesMonths } from '../../model/time/months'
 import { parseTime } from '../../model/time/time'
 import { encodeCommand } from '../../protocol/commands'
+import { InvalidValue } from '../../support/invalid-value'
 import { canonical, withRawMember } from '../../support/raw-json'
 import { csvRows } from './csv-rows'
 import { jsonLineRows, jsonValueRows } from './json-rows'
@@ -62,6 +63,9 @@ export async function* readJobs(text: AsyncGenerator<string>, options: FileOptio
 function rowsOf(start: string, text: AsyncIterable<string>): AsyncIterable<Row> {
   // A file in UTF-16 that has no byte order mark has a NUL beside each letter, and no row of it could be read.
   if (start.slice(0, 2).includes('\0')) refuseUndecoded(start)
+  if (/^\s*(```|\/\/|#).*\n\s*[{[]/.test(start)) {
+    throw new InvalidValue('its first line is a comment or a Markdown fence, which JSON cannot have: remove it')
+  }
   if (/^\s*(\[\s*[{\]]|\{ *\n)/.test(start)) return jsonValueRows(text)
   return /^\s*(\{|$)/.test(start) ? jsonLineRows(text) : csvRows(start, text)
 }
