@@ -74,6 +74,8 @@ function jarsOf(name, ...options) {
   return join(cached(name, [readFileSync(pom), ...options], fetch), '*')
 }
 
+export const zookeeperKafkaJars = (version) => jarsOf('zookeeper-kafka', `-Dkafka.version=${version}`)
+
 export const installed = {
   registry() {
     const artifact = `io.apicurio:apicurio-registry-app:${REGISTRY_VERSION}:tar.gz:all`
@@ -93,7 +95,6 @@ export const installed = {
     return cached('connect', poms, (directory) => run(join(CONNECT, 'fetch-jars'), [directory]))
   },
   kafkaTools: () => jarsOf('kafka-tools'),
-  zookeeperKafka: (version) => jarsOf('zookeeper-kafka', `-Dkafka.version=${version}`),
   python() {
     const requirements = join(__dirname, 'requirements.txt')
     const directory = cached('python', readFileSync(requirements), (directory) => {
