@@ -19,6 +19,8 @@ export interface TailOptions {
   signal: AbortSignal
   /** Records that this rejects are skipped without being decoded. */
   wants?: (record: LogRecord) => boolean
+  /** Hears of each record, wanted or not, just before any event of it is yielded. */
+  onRead?: (partition: number, offset: number) => void
   /** How much may be fetched ahead of the reader. */
   bufferBytesMax?: number
 }
@@ -45,6 +47,7 @@ export async function* tailStatus({
   starts,
   signal,
   wants,
+  onRead,
   bufferBytesMax,
 }: TailOptions): AsyncGenerator<StatusEvent> {
   const wakeSignal = new WakeSignal()
@@ -66,6 +69,7 @@ export async function* tailStatus({
       if (refusal instanceof Error) throw refusal
       for (const feed of feeds) {
         for (const record of feed.take(TAKE_MAX.count, TAKE_MAX.bytes)) {
+          onRead?.(feed.partition, record.offset)
           const event = (wants?.(record) ?? true) && cleanEvent(decodeEvent(record.value, avro))
           if (event && !signal.aborted) yield event
         }

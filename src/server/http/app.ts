@@ -130,6 +130,7 @@ function addRoute(app: FastifyInstance, route: Route, { context, guard, reservat
               ? {}
               : readQuery(query as object, Object.keys(route.query ?? {}), !!route.bodyBytesMax),
           body,
+          lastEventId: headers['last-event-id']?.toString(),
           isForwarded: FORWARDED_HEADER in headers,
           trace: readTrace((name) => headers[name]),
           openApiDocument: () => app.swagger(),

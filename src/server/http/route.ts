@@ -24,6 +24,8 @@ export interface Request extends ServerContext, Caller {
   key: string
   query: QueryValues
   body: Buffer
+  /** The header by which an event stream is resumed. */
+  lastEventId: string | undefined
   /** What the caller may do. */
   right: () => Right | null
   /** Asks for more memory for this request, and returns whether there is room. */

@@ -19,6 +19,7 @@ import { messageOf } from '../../../support/logger'
 import { problemOf, type Streamer } from '../answers'
 import type { QueryValues } from '../query'
 import { WAIT_MS } from '../timeouts'
+import { startsAfter, streamIdOf } from './stream-position'
 
 export const TIME_FIELDS = ['at', 'scheduled_time', 'next_run_at', 'started_at']
 /** The buffer limit for each stream. Without a limit, a hundred stalled readers could hold over a gigabyte. */
@@ -45,7 +46,7 @@ export class EventStreams {
     this.admin = new Admin(options.cluster, WAIT_MS)
   }
 
-  async open({ job_id: jobId, type, from }: QueryValues): Promise<HttpAnswer | Streamer> {
+  async open({ job_id: jobId, type, from }: QueryValues, lastEventId?: string): Promise<HttpAnswer | Streamer> {
     const { names, shardCount } = this.options
     if (type !== undefined) readType(type)
     const partitions = jobId === undefined ? [...Array(shardCount).keys()] : [shardOf(readJobId(jobId), shardCount)]
@@ -53,10 +54,12 @@ export class EventStreams {
     const since = from === undefined ? 'end' : from === 'start' ? from : inField('from', () => parseTime(from))
     let starts: TailStart[]
     try {
-      starts = await findStarts(this.admin, targets, since)
+      starts = await findStarts(this.admin, targets, lastEventId ? 'end' : since)
     } catch (error) {
       return problemOf({ code: 'not_ready', detail: `the status topic cannot be read: ${messageOf(error)}` })
     }
+    // A browser reconnects to the same URL, so this counts instead of `from`.
+    if (lastEventId) starts = startsAfter(lastEventId, starts)
     if (this.openCount >= LIMITS.eventStreams) {
       return problemOf({
         code: 'too_many_streams',
@@ -76,11 +79,15 @@ export class EventStreams {
     const closed = linkedAbort(stopping)
     const { signal } = closed
     response.on('close', () => closed.abort())
-    response.writeHead(200, HEADERS).write(': open\n\n')
+    const positions = new Map(starts.map(({ partition, offset }) => [partition, offset]))
+    // Comments have an id too, so that a client that has had no event yet misses none when it reconnects.
+    const send = (line: string): boolean => response.write(`${line}\nid: ${streamIdOf(positions.values())}\n\n`)
+    response.writeHead(200, HEADERS)
+    send(': open')
     // The heartbeat keeps an idle stream open. It is skipped if the client has stopped reading, so that stream times
     // out.
     const heartbeat = setInterval(() => {
-      if (!response.writableNeedDrain) response.write(':\n\n')
+      if (!response.writableNeedDrain) send(':')
     }, stallMs / 2)
     try {
       const wants = ({ key }: LogRecord): boolean => jobId === undefined || key === null || String(key) === jobId
@@ -91,11 +98,13 @@ export class EventStreams {
         starts,
         signal,
         wants,
+        onRead: (partition, offset) => positions.set(partition, offset + 1),
         bufferBytesMax: BUFFER_BYTES,
       })) {
+        // Nothing may be awaited before this, or a heartbeat could send the event's id ahead of the event.
+        const isWanted = (jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type
+        if (isWanted && !send(`data: ${JSON.stringify(event, overHttp)}`)) await once(response, 'drain', { signal })
         if (++count % EVENTS_PER_TURN === 0) await yieldIfBusy()
-        if ((jobId ?? event.job_id) !== event.job_id || (type ?? event.type) !== event.type) continue
-        if (!response.write(`data: ${JSON.stringify(event, overHttp)}\n\n`)) await once(response, 'drain', { signal })
       }
     } catch (error) {
       if (!signal.aborted) cluster.logger.warn({}, `an event stream was ended: ${messageOf(error)}`)

@@ -20,12 +20,12 @@ export const EVENTS: Resource = {
       query: { job_id: text, type: text, from: { ...text, description: 'A time, or "start". The default is now.' } },
       operation: reading(
         'streamEvents',
-        'Status events, as Server-Sent Events',
+        'Status events, as Server-Sent Events that Last-Event-ID resumes',
         ref('Event'),
         [400, 503],
         'text/event-stream',
       ),
-      answer: withBackend(({ streams }, { query }) => streams.open(query)),
+      answer: withBackend(({ streams }, { query, lastEventId }) => streams.open(query, lastEventId)),
     },
   ],
   schemas: {
