@@ -9,7 +9,8 @@ import { LIMITS } from '../model/limits'
 import { invalidField, Rejection } from '../model/rejection'
 import { withRawMember } from '../support/raw-json'
 import { documentOfAvro } from './encoding/avro-command'
-import { type AvroSource, isAvro } from './encoding/encoding'
+import type { AvroSource } from './encoding/encoding'
+import { isAvro, refuseOtherFraming, unframedJson } from './encoding/framing'
 
 /** Marks a command whose outcome an HTTP request is waiting for. */
 export const REQUEST_HEADER = 'duewheel-request'
@@ -33,7 +34,10 @@ export interface DecodedCommand {
   commandId: string | null
 }
 
-export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>, avro: AvroSource): DecodedCommand {
+export function decodeCommand(
+  { key, value, headers = [] }: Pick<LogRecord, 'key' | 'value'> & Partial<Pick<LogRecord, 'headers'>>,
+  avro: AvroSource,
+): DecodedCommand {
   // One byte past the limit is enough for an overlong key to be refused.
   let jobId = key?.toString('utf8', 0, LIMITS.jobIdBytes + 1) ?? ''
   let commandId: string | null = null
@@ -42,7 +46,8 @@ export function decodeCommand({ key, value }: Pick<LogRecord, 'key' | 'value'>, 
     if (key && !isUtf8(key)) throw invalidField('job_id', 'the record key is not UTF-8')
     if (value === null) return { jobId, command: BARE_COMMANDS.cancel, commandId }
     refuseOversizedCommand(value.length)
-    const document = isAvro(value) ? documentOfAvro(avro.read(value)) : decodeCommandDocument(value)
+    refuseOtherFraming(value, headers)
+    const document = isAvro(value) ? documentOfAvro(avro.read(value)) : decodeCommandDocument(unframedJson(value))
     const givenId = document.values.command_id
     if (typeof givenId === 'string' && givenId.length <= LIMITS.commandIdBytes) commandId = givenId
     if (isOfRecordKey(document.values.job_id, jobId)) jobId = readJobId(document.values.job_id)

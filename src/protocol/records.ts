@@ -1,5 +1,5 @@
 // Executions, dead letters, aborts and status events, as records. A decoder returns null for garbage.
-import type { OutgoingRecord } from '../kafka/log-records'
+import type { LogRecord, OutgoingRecord } from '../kafka/log-records'
 import { endOfLogs } from '../model/attempt-logs'
 import {
   type Abort,
@@ -14,8 +14,10 @@ import { type Header, isObject, sanitize } from '../model/field-readers'
 import { splitFollowUps } from '../model/follow-ups'
 import { LIMITS } from '../model/limits'
 import { Rejection } from '../model/rejection'
+import { stringifyExact } from '../support/exact-json'
 import { rawMember } from '../support/raw-json'
-import { type AvroSource, type Encoder, type Fields, isAvro } from './encoding/encoding'
+import type { AvroSource, Encoder, Fields } from './encoding/encoding'
+import { isAvro, refuseOtherFraming, unframedJson, VALUE_BYTES_MAX } from './encoding/framing'
 import { readUsualExecution } from './usual-records'
 
 const CLOSING_BRACE = 0x7d
@@ -68,14 +70,25 @@ export function decodeAbort(value: Buffer | null, avro: AvroSource): Abort | nul
 export function decodeEvent(value: Buffer | null, avro: AvroSource): StatusEvent | null {
   const fields = readFields(value, avro)
   if (typeof fields?.event !== 'string' || typeof fields.job_id !== 'string') return null
-  if (fields.result != null && !isJsonText(fields.result)) {
-    // A worker that sends the result itself, rather than a string of JSON, is understood too.
-    fields.result = isAvro(value) ? JSON.stringify(fields.result) : rawMember(String(value), 'result')
-  }
-  if (fields.follow_ups != null && typeof fields.follow_ups !== 'string') {
-    fields.follow_ups = isAvro(value) ? JSON.stringify(fields.follow_ups) : rawMember(String(value), 'follow_ups')
-  }
+  const jsonOf = (name: string): string | undefined =>
+    isAvro(value) ? stringifyExact(fields[name]) : rawMember(String(unframedJson(value!)), name)
+  // A worker that sends the result itself, rather than a string of JSON, is understood too.
+  if (fields.result != null && !isJsonText(fields.result)) fields.result = jsonOf('result')
+  if (fields.follow_ups != null && typeof fields.follow_ups !== 'string') fields.follow_ups = jsonOf('follow_ups')
   return fields as unknown as StatusEvent
+}
+
+/** Why a record's value cannot be decoded, if the cause is its schema or its framing. */
+export function schemaFaultOf({ value, headers }: LogRecord, avro: AvroSource): string | undefined {
+  if (!value || value.length > VALUE_BYTES_MAX) return undefined
+  try {
+    refuseOtherFraming(value, headers)
+    if (isAvro(value)) avro.read(value)
+    return undefined
+  } catch (error) {
+    if (error instanceof Rejection) return error.message
+    throw error
+  }
 }
 
 export function isReport(event: StatusEvent): boolean {
@@ -130,15 +143,9 @@ function readFollowUps(json: string): Partial<Report> {
   }
 }
 
-/**
- * Twice a topic's limit on an uncompressed record. A compressed record can expand to 64 MB, and parsing that would
- * block the process for seconds.
- */
-const VALUE_BYTES_MAX = 2 * 1024 * 1024
-
 export function readFields(value: Buffer | null, avro: AvroSource): Fields | null {
   if (value && value.length > VALUE_BYTES_MAX) return null
-  return isAvro(value) ? readAvro(value, avro) : parseObject(value?.toString() ?? '')
+  return isAvro(value) ? readAvro(value, avro) : value && parseObject(unframedJson(value).toString())
 }
 
 function readAvro(value: Buffer, avro: AvroSource): Fields | null {

@@ -5,9 +5,11 @@ import { headerOf, type OutgoingRecord } from '../kafka/log-records'
 import { sanitize } from '../model/field-readers'
 import { LIMITS } from '../model/limits'
 import type { CommandSource, Refusal, RejectedCommand } from '../model/rejected-command'
+import { stringifyExact } from '../support/exact-json'
 import { withRawMember } from '../support/raw-json'
 import { documentOfAvro } from './encoding/avro-command'
-import { type AvroSource, type Encoder, isAvro } from './encoding/encoding'
+import type { AvroSource, Encoder } from './encoding/encoding'
+import { isAvro, unframedJson } from './encoding/framing'
 import { readFields } from './records'
 
 /** A producer puts any text of its own here, and finds it again in the refusals of its commands. */
@@ -52,7 +54,7 @@ function keptCopyOf(
   value: Buffer,
   avro: AvroSource,
 ): Pick<RejectedCommand, `command${'' | '_encoding' | '_truncated'}`> {
-  const whole = isAvro(value) ? avroAsJson(value, avro) : value
+  const whole = isAvro(value) ? avroAsJson(value, avro) : unframedJson(value)
   const kept = whole.subarray(0, LIMITS.rejectedCommandBytes)
   const command_truncated = kept.length < whole.length || undefined
   // PostgreSQL refuses text that has a zero byte, which would stop a sink connector.
@@ -68,7 +70,7 @@ function avroAsJson(value: Buffer, avro: AvroSource): Buffer {
   if (value.length > LIMITS.commandBytes) return value
   try {
     const { values, payload } = documentOfAvro(avro.read(value))
-    const json = JSON.stringify(values)
+    const json = stringifyExact(values)!
     return Buffer.from(payload === undefined ? json : withRawMember(json, 'payload', payload))
   } catch {
     return value

@@ -62,3 +62,8 @@ test('a default that Java lets through is no obstacle', async () => {
   const schema = { type: 'record', name: 'A', fields: [{ name: 'type', type: ['null', 'string'], default: 'a' }] }
   expect(await fetchFrom(json(200, { schema: JSON.stringify(schema) }))).toMatchObject({ fields: [{ name: 'type' }] })
 })
+
+test('a fetched schema keeps the logical types of its times', async () => {
+  const fields = [{ name: 'run_at', type: ['null', { type: 'long', logicalType: 'local-timestamp-millis' }] }]
+  expect(await fetchFrom(json(200, { schema: JSON.stringify({ ...SCHEMA, fields }) }))).toMatchObject({ fields })
+})

@@ -2,7 +2,9 @@ import { type Schema, Type, types } from 'avsc'
 import type { Encodable } from '../../kafka/log-records'
 import { isObject } from '../../model/field-readers'
 import { Rejection } from '../../model/rejection'
-import { AVRO_HEADER_BYTES, AVRO_MAGIC, type Encoder, type Fields } from './encoding'
+import { TIME_TYPES, withExactLongs } from './avro-types'
+import type { Encoder, Fields } from './encoding'
+import { AVRO_HEADER_BYTES, AVRO_MAGIC } from './framing'
 
 // Flat records in Confluent's framing: a zero, the schema's id, and the Avro record.
 
@@ -64,7 +66,8 @@ export function avroReader(schema: object, id: number): AvroReader {
     }
   }
   const type = Type.forSchema(withPayloadAsBytes(withCountedItems(schema) as object), {
-    logicalTypes: { counted: Counted },
+    logicalTypes: { ...TIME_TYPES, counted: Counted },
+    typeHook: withExactLongs,
   })
   return (value) => {
     itemsLeft = ITEMS_MAX

@@ -30,14 +30,6 @@ export interface Encoding extends AvroSource {
   close(): void
 }
 
-/** No JSON text begins with this byte. A schema's id follows it. */
-export const AVRO_MAGIC = 0
-export const AVRO_HEADER_BYTES = 5
-
-export function isAvro(value: Buffer | null): value is Buffer & { 0: typeof AVRO_MAGIC } {
-  return value !== null && value[0] === AVRO_MAGIC && value.length >= AVRO_HEADER_BYTES
-}
-
 export const encodeJson: Encoder = (value) => new FlatJson(withNestedAsBytes(value))
 
 /** The few records that have members with nesting get those as JSON text, which `FlatJson` copies. */

@@ -3,6 +3,7 @@ import { Type } from 'avsc'
 import { isObject } from '../../model/field-readers'
 import { systemClock } from '../../support/clock'
 import { messageOf } from '../../support/logger'
+import { TIME_TYPES } from './avro-types'
 
 const TIMEOUT_MS = 5000
 
@@ -70,7 +71,7 @@ export class RegistryClient {
     return this.ask(`send the schema ${id}`, RegistryFailure, async (registry) => {
       try {
         const type: unknown = await registry.getSchema(id)
-        return Type.isType(type) ? ((type as Type).schema() as object) : 'not Avro'
+        return Type.isType(type) ? ((type as Type).schema({ exportAttrs: true }) as object) : 'not Avro'
       } catch (error) {
         const { name, status } = error as Error & { status?: number }
         if (name === 'ConfluentSchemaRegistryArgumentError') return 'not Avro'
@@ -91,13 +92,11 @@ export class RegistryClient {
     use: (registry: SchemaRegistry) => Promise<Result>,
   ): Promise<Result> {
     const { host, auth } = this
-    const registry = new SchemaRegistry({
-      host,
-      auth,
-      clientId: 'duewheel',
-      retry: { retries: 0 },
-      middlewares: [timeoutAndValidate],
-    })
+    const registry = new SchemaRegistry(
+      { host, auth, clientId: 'duewheel', retry: { retries: 0 }, middlewares: [timeoutAndValidate] },
+      // avsc drops from a schema the logical types that it has not been given.
+      { [SchemaType.AVRO]: { logicalTypes: TIME_TYPES } },
+    )
     return new Promise((resolve, reject) => {
       const fail = (cause: unknown): void => {
         const { status = 0 } = cause as { status?: number }

@@ -5,7 +5,8 @@ import { type Logger, OutageLog } from '../../support/logger'
 import { readPackageJson } from '../../support/package-files'
 import type { Names } from '../names'
 import { avroEncoder, avroReader, type AvroReader } from './avro'
-import { type Encoder, encodeJson, type Encoding, type Fields, isAvro, type RecordKind } from './encoding'
+import { type Encoder, encodeJson, type Encoding, type Fields, type RecordKind } from './encoding'
+import { isAvro } from './framing'
 import { RegistryClient } from './registry-client'
 
 const RETRY_DELAY_MS = 1000
@@ -92,10 +93,12 @@ export class RegistryEncoding implements Encoding {
       // A schema that cannot be compiled is recorded as unreadable below.
     }
     if (this.unreadable.size >= UNREADABLE_MAX) this.unreadable.clear()
+    const cause =
+      schema === 'not Avro'
+        ? 'is not Avro, and the value is not JSON: duewheel does not read Protobuf'
+        : 'is not an Avro record, or is recursive'
     const rejection =
-      schema === 'unknown'
-        ? unknownSchema(id)
-        : new Rejection('invalid_avro', `the schema ${id} is not an Avro record, or is recursive`)
+      schema === 'unknown' ? unknownSchema(id) : new Rejection('invalid_avro', `the schema ${id} ${cause}`)
     this.unreadable.set(id, { rejection, untilMs: systemClock.uptimeMs() + UNKNOWN_FOR_MS })
   }
 }

@@ -2,6 +2,7 @@ import type { Feed, Gap, Reader, ReaderOptions, Writer } from '../../kafka/log'
 import type { FetchedSpan, LogRecord, TopicPartition } from '../../kafka/log-records'
 import { LIMITS } from '../../model/limits'
 import { isMovedByKey, partitionsOf, shardOf } from '../../protocol/partition'
+import { schemaFaultOf } from '../../protocol/records'
 import { DamagedStore } from '../../store/store'
 import { CountingLog } from '../../support/logger'
 import type { WakeSignal } from '../../support/wake-signal'
@@ -326,7 +327,8 @@ export class Intake {
     const { offset } = record
     const input = reportInput(record, environment)
     if (input === 'garbage') {
-      this.garbage.add({ source: name, offset, key: record.key?.toString('utf8', 0, LIMITS.jobIdBytes) })
+      const key = record.key?.toString('utf8', 0, LIMITS.jobIdBytes)
+      this.garbage.add({ source: name, offset, key, cause: schemaFaultOf(record, environment.avro) })
     }
     if (typeof input === 'string') return
 
