@@ -100,9 +100,10 @@ export class KeyedWorkload {
     const { world, random } = this
     const commandId = `keyed-${this.commands.length}`
     const recordKey = random.chance(0.3) ? jobId.slice(0, jobId.indexOf('}') + 1) : jobId
-    world.produce('jobs', recordKey, { ...fields, job_id: jobId, command_id: commandId }, world.shardOf(jobId))
+    const { partition, ...placement } = world.placeCommand(jobId)
+    world.produce('jobs', recordKey, { ...fields, job_id: jobId, command_id: commandId }, partition)
     const payload = fields.op ? undefined : '0'
-    this.commands.push({ jobId, commandId, payload, committedAt: world.now(), op: fields.op, isCalm: this.#isCalm })
+    this.commands.push({ jobId, commandId, payload, ...placement, op: fields.op, isCalm: this.#isCalm })
   }
 
   #consume(partition) {

@@ -143,8 +143,7 @@ export class Workload {
       /}$/,
       payload ? `,"payload":${payload}}` : '}',
     )
-    // Some producers have another partitioner. They learn of a new partition a little later.
-    const partition = random.chance(0.7) ? world.shardOf(jobId) : random.between(0, world.producersPartitionCount - 1)
+    const { partition, ...placement } = world.placeCommand(jobId)
     for (let copies = random.chance(0.1) ? 2 : 1; copies > 0; copies--) {
       world.produce('jobs', jobId, json, partition)
     }
@@ -152,9 +151,7 @@ export class Workload {
       jobId,
       commandId,
       payload,
-      isMisplaced: partition !== world.shardOf(jobId),
-      sentAt: world.now(),
-      committedAt: world.now(),
+      ...placement,
       op: fields.op,
       recurs: 'cron' in fields || 'every' in fields,
     })

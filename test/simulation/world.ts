@@ -50,6 +50,7 @@ export class World {
     runRetentionMs = 7 * DAY_MS,
   } = {}) {
     Object.assign(this, { random: new Random(seed), shardCount, retentionMs, runRetentionMs })
+    /** Of the jobs topic. Producers learn of a new partition a little later. */
     this.producersPartitionCount = shardCount
     for (const kind of ['jobs', 'status', 'dead', 'rejected', 'control', 'inbox', 'state']) {
       this.broker.createTopic(this.names[kind], shardCount)
@@ -81,6 +82,13 @@ export class World {
     if (!server.shards) return
     server.crash()
     this.time.after(downMs, () => server.start())
+  }
+
+  /** Where a producer puts a command that it sends now, and what the checker must know of that. Some have another partitioner. */
+  placeCommand(jobId) {
+    const { random, producersPartitionCount } = this
+    const partition = random.chance(0.7) ? this.shardOf(jobId) : random.between(0, producersPartitionCount - 1)
+    return { partition, isMisplaced: partition !== this.shardOf(jobId), sentAt: this.now(), committedAt: this.now() }
   }
 
   /** A command, a report, or raw text, on the job's own partition unless told otherwise. */

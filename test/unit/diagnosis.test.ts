@@ -85,6 +85,10 @@ test.each([
   ],
   [{ vitals: { reportLag: { ageMs: 9000, openTransactionMs: 9000 } } }, []],
   [
+    { vitals: { surveyError: 'it has no leader' } },
+    ['error: Shard 0 is waiting, because not all of duewheel.jobs can be read: it has no leader.'],
+  ],
+  [
     { vitals: { forwarding: { blocked: [{ partition: 'jobs:2', error: 'it has no leader' }] } } },
     ['error: Records that were sent to another partition cannot be forwarded to jobs:2: it has no leader.'],
   ],
