@@ -153,3 +153,11 @@ plantedBug('a takeover that does not restore to its marker', {}, () => {
     if (target === Infinity) await follow.call(this, target, ...rest)
   })
 })
+
+plantedBug('a refusal that is not kept unless its job exists', { rule: /^no refusal is silent:/ }, () => {
+  const { finish } = Core.prototype
+  jest.spyOn(Core.prototype, 'finish').mockImplementation(function (...args) {
+    const effects = finish.apply(this, args)
+    return { ...effects, refusals: effects.refusals.filter(({ event }) => event.status !== undefined) }
+  })
+})

@@ -9,6 +9,7 @@
 //   executions   the run topics' committed records, each with the `timestamp` of its dispatch and, in the simulator,
 //                the time at which it reached Kafka as `writtenAt`
 //   deadLetters  the dead-letter topic's committed records
+//   rejected     the committed records of the topic of refused commands
 //   periods      { jobId: ms } for recurring jobs that were never edited
 //   exclusive    ids of jobs whose overlap policy is not `allow`
 //   messages     [{ job_id, payload }] on targets, each of a one-off job of the default type
@@ -20,6 +21,7 @@ import { BUSINESS_RULES } from './business-rules'
 import { DEPENDENCY_RULES } from './dependency-rules'
 import { KEY_RULES } from './key-rules'
 import { ORDER_RULES } from './order-rules'
+import { REFUSAL_RULES } from './refusal-rules'
 import { START_RULES } from './start-rules'
 
 /** What each event may follow in one run's life. */
@@ -64,6 +66,7 @@ const RULES = {
   ...ORDER_RULES,
   ...BUSINESS_RULES,
   ...DEPENDENCY_RULES,
+  ...REFUSAL_RULES,
   ...START_RULES,
 
   *'no acknowledged command is lost'({ commands, serverEvents }) {

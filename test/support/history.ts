@@ -6,6 +6,7 @@ export async function readHistory(tools, namespace, types) {
   return {
     executions: runs.flat().map(({ value, timestamp }) => ({ ...readExecution(value), timestamp })),
     deadLetters: await tools.readJson(`${namespace}.dead`),
+    rejected: await tools.readJson(`${namespace}.rejected`),
     events: await tools.readJson(`${namespace}.status`),
   }
 }

@@ -148,6 +148,13 @@ const BREAKAGES = [
     'each follow-up of a success that ends a run is applied once',
     (history) => (Object.assign(history, { followingUp: ['a'] }).events[5].result = '"t1"'),
   ],
+  [
+    'no refusal is silent',
+    (history) => {
+      history.rejected = []
+      history.events.push({ event: 'command.rejected', job_id: 'x', event_id: 'refusal', code: 'not_found' })
+    },
+  ],
   ['everything finishes', ({ events }) => events.splice(5, 1)],
   ['everything finishes', ({ events }) => (events.at(-1).status = 'PENDING')],
 ]
