@@ -116,6 +116,16 @@ groups:
         annotations:
           summary: '{{ $value | humanizePercentage }} of the runs of the type {{ $labels.type }} fail for good.'
 
+      # The second half is for a server that has refused a command before its first scrape.
+      - alert: DuewheelCommandsRejected
+        expr: >-
+          sum by (duewheel_namespace, code) (increase(duewheel_rejected_commands_total[1h])) > 0
+          or sum by (duewheel_namespace, code)
+          (duewheel_rejected_commands_total unless last_over_time(duewheel_rejected_commands_total[1d] offset 1h)) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.duewheel_namespace }} has refused commands as {{ $labels.code }}.'
+
       - alert: DuewheelCommitsSlow
         expr: >-
           histogram_quantile(0.99, sum by (duewheel_namespace, le) (rate(duewheel_commit_duration_seconds_bucket[5m]))) > 1

@@ -171,3 +171,17 @@ tests:
         exp_alerts:
           - exp_labels: { duewheel_namespace: a, severity: warning }
             exp_annotations: { summary: 'a has reports that have waited 2m 0s.' }
+  - interval: 1m
+    input_series:
+      - { series: 'duewheel_rejected_commands_total{duewheel_namespace="a", code="conflict"}', values: 0x29 1x120 }
+      - { series: 'duewheel_rejected_commands_total{duewheel_namespace="new", code="conflict"}', values: _x30 1x120 }
+    alert_rule_test:
+      - { alertname: DuewheelCommandsRejected, eval_time: 29m }
+      - alertname: DuewheelCommandsRejected
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { duewheel_namespace: a, code: conflict, severity: warning }
+            exp_annotations: { summary: 'a has refused commands as conflict.' }
+          - exp_labels: { duewheel_namespace: new, code: conflict, severity: warning }
+            exp_annotations: { summary: 'new has refused commands as conflict.' }
+      - { alertname: DuewheelCommandsRejected, eval_time: 100m }
