@@ -1,5 +1,5 @@
 import type { Feed, Gap, Reader, ReaderOptions, Writer } from '../../kafka/log'
-import type { FetchedSpan, LogRecord, TopicPartition } from '../../kafka/log-records'
+import type { LogRecord } from '../../kafka/log-records'
 import { LIMITS } from '../../model/limits'
 import { isMovedByKey, partitionsOf, shardOf } from '../../protocol/partition'
 import { schemaFaultOf } from '../../protocol/records'
@@ -91,15 +91,14 @@ export class Intake {
       prepare: (value) => environment.avro.prepare(value),
       inflatedBytes: environment.budgets.inflatedBatches,
     }
-    const commandOptions = {
-      ...options,
-      onProgress: this.order.noteProgress,
-      onFetch({ topic, partition }: TopicPartition, span: FetchedSpan): void {
-        if (topic === environment.names.jobs) environment.misplaced.absorb(partition, span)
-      },
-    }
     this.readers = {
-      jobs: environment.log.read(commandOptions),
+      jobs: environment.log.read({
+        ...options,
+        onProgress: this.order.noteProgress,
+        onFetch({ topic, partition }, span) {
+          if (topic === environment.names.jobs) environment.misplaced.absorb(partition, span)
+        },
+      }),
       status: environment.log.read({
         ...options,
         skipProducerId: term.writer.producerId,
