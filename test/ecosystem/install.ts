@@ -117,3 +117,13 @@ export const installed = {
   compose: () => conda('docker-compose', 'docker-compose'),
   node24: () => conda('node', 'nodejs=24'),
 }
+
+export function installEcosystem() {
+  for (const install of Object.values(installed)) install()
+}
+
+export const linters = {
+  ruff: () => conda('ruff', 'ruff=0.16'),
+  shellcheck: () => conda('shellcheck', 'shellcheck=0.11'),
+  checkstyle: () => debian('checkstyle', '/usr/bin/checkstyle'),
+}

@@ -1,7 +1,7 @@
 import startKafka from '../support/start-kafka'
-import { installed } from './install'
+import { installEcosystem } from './install'
 
 export default async () => {
-  for (const install of Object.values(installed)) install()
+  installEcosystem()
   await startKafka()
 }

@@ -5,7 +5,7 @@ import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.clients.producer.*;
 import org.apache.kafka.common.serialization.*;
 
-/** A worker on Apache's own client, with the consumer group protocol. It prints each job's id, and stops at any input. */
+/** A worker on Apache's client, with the consumer group protocol. It prints each job's id, and stops at any input. */
 public class JavaWorker {
   public static void main(String[] args) throws Exception {
     String brokers = args[0], namespace = args[1], type = args[2];

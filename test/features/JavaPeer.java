@@ -10,7 +10,8 @@ public class JavaPeer {
   public static void main(String[] args) throws Exception {
     String brokers = args[0], ours = args[1], theirs = args[2];
 
-    Map<String, Object> reading = Map.of("bootstrap.servers", brokers, "isolation.level", "read_committed", "auto.offset.reset", "earliest");
+    Map<String, Object> reading = Map.of(
+        "bootstrap.servers", brokers, "isolation.level", "read_committed", "auto.offset.reset", "earliest");
     try (var consumer = new KafkaConsumer<>(reading, new StringDeserializer(), new StringDeserializer())) {
       var partition = new TopicPartition(ours, 0);
       consumer.assign(List.of(partition));
@@ -23,7 +24,8 @@ public class JavaPeer {
     }
 
     for (String codec : List.of("none", "gzip", "snappy", "lz4", "zstd")) {
-      Map<String, Object> writing = Map.of("bootstrap.servers", brokers, "compression.type", codec, "batch.size", 500000, "transactional.id", theirs);
+      Map<String, Object> writing = Map.of(
+          "bootstrap.servers", brokers, "compression.type", codec, "batch.size", 500000, "transactional.id", theirs);
       try (var producer = new KafkaProducer<>(writing, new StringSerializer(), new StringSerializer())) {
         producer.initTransactions();
         producer.beginTransaction();

@@ -1,0 +1,16 @@
+// Runs the usual linter of each language that ESLint does not cover. Each is installed when first needed.
+import { execFileSync, spawnSync } from 'node:child_process'
+import { join } from 'node:path'
+import { linters } from '../ecosystem/install'
+
+const git = (...args) => execFileSync('git', args, { encoding: 'utf8' }).trim().split('\n')
+const filesNamed = (pattern) => git('ls-files', '--cached', '--others', '--exclude-standard', pattern)
+const shellScripts = git('grep', '--untracked', '--files-with-matches', '--extended-regexp', '^#!.*\\b(ba)?sh$')
+
+const outcomes = [
+  [linters.ruff(), 'check', '--no-cache', '--config', join(__dirname, 'ruff.toml'), ...filesNamed('*.py')],
+  [linters.checkstyle(), '-c', join(__dirname, 'checkstyle.xml'), ...filesNamed('*.java')],
+  [linters.shellcheck(), ...shellScripts],
+].map(([command, ...args]) => spawnSync(command, args, { stdio: 'inherit' }))
+
+process.exitCode = outcomes.every(({ status }) => status === 0) ? 0 : 1
