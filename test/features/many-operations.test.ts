@@ -35,3 +35,20 @@ deploymentTest('each of many operations at once gets its result, and is removed 
   await client.schedule({ jobId: 'again', type: 'mail', delay: '1h' })
   expect(await client.operations.bulk('cancel', { prefix: 'again' })).toMatchObject({ changed: 1 })
 })
+
+deploymentTest(
+  'an erased id leaves the config topic, even if nothing else is ever written there',
+  async (deployment) => {
+    const { client, tools, namespace } = deployment
+    const { backend } = (await deployment.server('server', { partitions: 1 })).context
+    await tools.admin.configureTopic(`${namespace}.config`, { 'max.compaction.lag.ms': '200' })
+    await client.operations.bulk('delete', { prefix: 'ada@example.com' })
+    await until(() => backend.config.bulks.length === 0)
+    const hasId = async () => (await tools.read(`${namespace}.config`)).some(({ value }) => value?.includes('ada@'))
+    expect(await hasId()).toBe(true)
+    await until(async () => {
+      await tidyConfig(backend, Date.now() + DAY_MS)
+      return !(await hasId())
+    })
+  },
+)

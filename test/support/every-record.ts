@@ -29,5 +29,6 @@ export const TOPICS_BY_KIND = {
   execution: 'run.all',
   'status-event': 'status',
   'dead-letter': 'dead',
+  'rejected-command': 'rejected',
   abort: 'control',
 }
