@@ -20,6 +20,7 @@
 import { BUSINESS_RULES } from './business-rules'
 import { DEPENDENCY_RULES } from './dependency-rules'
 import { KEY_RULES } from './key-rules'
+import { REPEAT_RULES } from './repeat-rules'
 import { ORDER_RULES } from './order-rules'
 import { REFUSAL_RULES } from './refusal-rules'
 import { START_RULES } from './start-rules'
@@ -66,6 +67,7 @@ const RULES = {
   ...ORDER_RULES,
   ...BUSINESS_RULES,
   ...DEPENDENCY_RULES,
+  ...REPEAT_RULES,
   ...REFUSAL_RULES,
   ...START_RULES,
 

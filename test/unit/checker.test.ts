@@ -134,6 +134,10 @@ const BREAKAGES = [
         seenAt: new Map(),
       }),
   ],
+  [
+    'a repeated command changes nothing',
+    ({ events }) => events.push({ ...events[0], event: 'job.updated', event_id: 'extra' }),
+  ],
   ['a deleted job stays deleted', ({ events }) => (events[7].event = 'job.deleted')],
   ['a job never starts before what it waits for has ended', (history) => (history.graph = { a: { after: ['b'] } })],
   ['a job starts once what it waits for has succeeded', (history) => (history.graph = { d: { after: ['a'] } })],
