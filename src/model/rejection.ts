@@ -9,6 +9,7 @@ export const REJECTION_CODES = [
   'unknown_type',
   'unknown_calendar',
   'forbidden_target',
+  'unreadable_batch',
   'too_large',
   'too_many_types',
   'not_found',

@@ -1,3 +1,7 @@
+import { Type } from 'avsc'
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import { json } from 'node:stream/consumers'
 import { readPackageJson } from '../../src/support/package-files'
 import { CliProcess } from '../support/cli-process'
 import { deploymentTest, http } from '../support/deployment'
@@ -59,6 +63,37 @@ deploymentTest('every kind of refusal is kept, listed and reported', async (depl
   expect(stdout).toMatch(
     /^REFUSED +JOB +CODE +REASON\n\S+ +mistyped +unknown_calendar +calendar: there is no calendar "workdys".*\n$/,
   )
+})
+
+deploymentTest('in an Avro namespace, refusals are Avro, and an Avro command is kept as JSON', async (deployment) => {
+  const { client, tools, namespace, logger } = deployment
+  const fields = ['type', 'calendar', 'payload'].map((name) => ({ name, type: 'string' }))
+  const writerSchema = { type: 'record', name: 'Order', fields }
+  const schemas = [null, JSON.stringify(writerSchema)]
+  const registry = createServer(async (request, response) => {
+    const body = request.method === 'GET' ? null : await json(request)
+    const answer = body ? { id: schemas.push(body.schema) - 1 } : { schema: schemas[request.url.split('/').at(-1)] }
+    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(answer))
+  })
+  await once(registry.listen(0, '127.0.0.1'), 'listening')
+  deployment.adopt({ kill: () => registry.close() })
+  await deployment.server('server', { schemaRegistry: `http://127.0.0.1:${registry.address().port}` })
+
+  const command = { type: 'bill', calendar: 'workdys', payload: '{"price":1.10}' }
+  const value = Buffer.concat([Buffer.of(0, 0, 0, 0, 1), Type.forSchema(writerSchema).toBuffer(command)])
+  await tools.producer.send({ topic: `${namespace}.jobs`, partition: 0 }, [
+    { key: 'whole', value },
+    { key: 'cut', value: value.subarray(0, 7) },
+  ])
+  await client.cancel('gone')
+  await deployment.seen({ event: 'command.rejected' }, 3)
+  await until(() => logger.entries.some(({ level, job_id }) => level === 'error' && job_id === 'gone'))
+  expect((await listed(client)).sort((left, right) => left.jobId.localeCompare(right.jobId))).toMatchObject([
+    { code: 'invalid_avro', command: value.toString('base64', 0, 7), commandEncoding: 'base64' },
+    { code: 'not_found', command: '{"op":"cancel"}' },
+    { code: 'unknown_calendar', command: '{"type":"bill","calendar":"workdys","payload":{"price":1.10}}' },
+  ])
+  expect((await tools.read(`${namespace}.rejected`)).map(({ value }) => value[0])).toEqual([0, 0, 0])
 })
 
 deploymentTest('pages of refusals come newest first, and leave none out', async (deployment) => {

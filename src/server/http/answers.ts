@@ -13,6 +13,7 @@ export const PROBLEM_STATUSES = {
   unknown_field: 400,
   unknown_type: 400,
   unknown_calendar: 400,
+  unreadable_batch: 400,
   bad_request: 400,
   unauthorized: 401,
   read_only: 403,

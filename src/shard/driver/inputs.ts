@@ -1,4 +1,5 @@
 // Records from the jobs, status and inbox topics, as the core's inputs.
+import type { Gap } from '../../kafka/log'
 import { headerOf, type LogRecord } from '../../kafka/log-records'
 import { calendarNameOf } from '../../model/calendar'
 import type { LiveConfig } from '../../model/live-config'
@@ -36,6 +37,25 @@ export function commandInput(record: LogRecord, now: number, { avro, namespaceId
     wantsView: headerOf(record, VIEW_HEADER) !== undefined,
     source: record,
     origin,
+  }
+}
+
+/** Stands for all the commands in a batch that cannot be decoded, so that their loss is kept as any refusal is. */
+export function unreadableBatchInput({ topic, partition, from, to }: Gap, now: number): CommandTask {
+  const where = `offsets ${from} to ${to - 1} of partition ${partition} of ${topic}`
+  const message = `the commands at ${where} are in a batch that is damaged, or too large once decompressed`
+  return {
+    kind: 'command',
+    jobId: '',
+    command: new Rejection('unreadable_batch', message),
+    commandId: null,
+    sentAt: now,
+    committedAt: 0,
+    readAt: now,
+    offset: from,
+    requestId: null,
+    wantsView: false,
+    origin: null,
   }
 }
 

@@ -14,7 +14,7 @@ import type { CommandMark, Requests } from '../queries/requests'
 import { CommandOrder } from './command-order'
 import { forwardedCopy, seriesOf } from './forwarded-records'
 import { Forwarder } from './forwarder'
-import { commandInput, inboxInputs, isCommandFor, reportInput } from './inputs'
+import { commandInput, inboxInputs, isCommandFor, reportInput, unreadableBatchInput } from './inputs'
 import { possibleHomesOf } from './misplaced/homes'
 import type { MisplacedCommands } from './misplaced/misplaced-commands'
 
@@ -61,6 +61,9 @@ export class Intake {
   private readonly garbage: CountingLog
   private readonly strayRecords: CountingLog
   private hasAppliedCommands = false
+  /** A refusal for each batch of commands that could not be decoded, and those of them that were last offered. */
+  private readonly unreadableBatches = new Set<CommandTask>()
+  private offeredUnreadableBatches: CommandTask[] = []
 
   constructor(
     private readonly environment: Environment,
@@ -126,7 +129,7 @@ export class Intake {
   has(kind: SourceKind): boolean {
     if (kind === 'jobs') {
       const { pending, feed } = this.ownSource(kind)
-      if (pending.length === 0 && feed.hasRecords) return true
+      if ((pending.length === 0 && feed.hasRecords) || this.unreadableBatches.size > 0) return true
       return !this.order.isStalled && pending.length + this.misplaced.count > 0
     }
     for (const source of this.sources.values()) {
@@ -200,12 +203,15 @@ export class Intake {
     const [name, first] = this.sources.entries().next().value!
     this.sources.delete(name)
     this.sources.set(name, first)
+    this.offeredUnreadableBatches = [...this.unreadableBatches]
+    inputs.unshift(...this.offeredUnreadableBatches)
     return inputs
   }
 
   /** Everything offered was applied, except for these. */
   markApplied(deferred: ReadonlySet<Task>): void {
     if (this.order.markApplied(deferred)) this.hasAppliedCommands = true
+    for (const input of this.offeredUnreadableBatches) if (!deferred.has(input)) this.unreadableBatches.delete(input)
     for (const source of this.sources.values()) {
       const offeredCount = source.pending.length - source.heldCount
       if (source.kind === 'inbox' && offeredCount > 0) this.hasAppliedCommands = true
@@ -355,6 +361,9 @@ export class Intake {
       source.appliedBefore = 0
       // No survey would ever find these again, so they would hold up all later commands.
       if (kind === 'jobs') Object.assign(source, { pending: [], heldCount: 0 })
+    }
+    if (kind === 'jobs' && gap.cause === 'unreadable') {
+      this.unreadableBatches.add(unreadableBatchInput(gap, this.environment.clock.now()))
     }
     const what = { jobs: 'COMMANDS', status: 'reports', inbox: 'MESSAGES BETWEEN SHARDS' }[kind]
     const why = {
