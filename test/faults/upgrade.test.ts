@@ -95,12 +95,8 @@ test('the servers of release 2 are replaced under its own clients and workers, a
     await oldClient.schedule({ jobId: 'updated', type: 'later', runAt: FAR }, { wait: true })
     stopUpdates = misplaceUpdates('updated')
     const early = launch(2, CLI)
-    await early.says(
-      `waits until the servers of an earlier release have stopped: ${servers
-        .map(({ url }) => url)
-        .sort()
-        .join(', ')}`,
-    )
+    const [, awaited] = await early.says(/waits until the servers of an earlier release have stopped: ([^"]+)/)
+    expect(awaited.split(', ')).toEqual(servers.map(({ url }) => url).sort())
     await moreRunsSucceed()
     expect((await http(early, 'GET', '/readyz')).status).toBe(503)
 
