@@ -17,6 +17,7 @@ export function isFinished(status: JobStatus | undefined): boolean {
 export const UNFINISHED_STATUSES = JOB_STATUSES.filter((status) => !isFinished(status))
 
 export const REPORT_NAMES = [
+  'attempt.asked',
   'attempt.started',
   'attempt.heartbeat',
   'attempt.succeeded',
@@ -74,6 +75,8 @@ export interface StatusEvent {
   logs?: string
   result_dropped?: boolean
   handed_back?: boolean
+  /** With `attempt.asked`: the answer has this as its `token`. */
+  question_id?: string
   /** JSON text: a list of commands. */
   follow_ups?: string
   /** The job that sent a rejected command as its follow-up. */
@@ -110,6 +113,11 @@ export interface Execution extends WaitFields {
   not_before?: number
   /** Set if the job has `expire_after`. No handler may start after this. */
   expires_at?: number
+  /** Set if the job has a calendar. From this time on, a worker hands the execution back instead of starting it. */
+  closes_at?: number
+  /** Set if that calendar has a name, with the job's time zone. */
+  calendar?: string
+  timezone?: string
   /** JSON, exactly as it was sent. */
   payload: Buffer
 }
@@ -126,6 +134,17 @@ export interface Abort {
   scheduled_time: number
   token: string
 }
+
+/**
+ * A shard's answer to `attempt.asked`. `postpone` means that the shard has commands to read first. The `token` is the
+ * question's id, so a worker that takes every record for an abort drops nothing.
+ */
+export interface Answer extends Omit<Abort, 'op'> {
+  op: 'confirm' | 'decline' | 'postpone'
+}
+
+/** A record on the control topic. */
+export type ControlRecord = Abort | Answer
 
 /** How a worker reports an attempt that has run out of time. */
 export function timeoutFailure({ timeout_ms }: Execution): Pick<Report, 'event' | 'code' | 'error'> {

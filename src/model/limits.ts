@@ -44,6 +44,8 @@ export const LIMITS = {
   workerPayloadBytes: 128 * KIB * KIB,
   /** Of the executions that a worker holds until they are due. */
   workerHeldBytes: 64 * 1024 * 1024,
+  /** The aborts that a worker remembers at least. It asks the shards about executions that are older than those. */
+  workerAborts: 100_000,
   leadMs: 5000,
   /** How many distinct error patterns the failed runs are grouped into. */
   failureGroups: 500,

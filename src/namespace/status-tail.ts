@@ -84,7 +84,8 @@ export async function* tailStatus({
 
 /** Returns a worker's report, validated as a shard would, or a server's event, without null fields. Otherwise null. */
 export function cleanEvent(decoded: StatusEvent | null): StatusEvent | null {
-  if (!decoded) return null
+  // A question is between a worker and its shard, and says nothing about the job.
+  if (!decoded || decoded.event === 'attempt.asked') return null
   if (!isReport(decoded) && decoded.event_id == null) return null
   const event = isReport(decoded) ? readReport(decoded) : decoded
   return event && (Object.fromEntries(Object.entries(event).filter(([, value]) => value != null)) as StatusEvent)

@@ -1,8 +1,8 @@
-// Executions, dead letters, aborts and status events, as records. A decoder returns null for garbage.
+// Executions, dead letters, control records and status events, as records. A decoder returns null for garbage.
 import type { LogRecord, OutgoingRecord } from '../kafka/log-records'
 import { endOfLogs } from '../model/attempt-logs'
 import {
-  type Abort,
+  type ControlRecord,
   type DeadLetter,
   type Execution,
   type Report,
@@ -35,8 +35,8 @@ export function encodeExecution(execution: Execution | DeadLetter, headers: Head
   return { key: runKey(execution.job_id, execution.scheduled_time), value: encode(execution), headers }
 }
 
-export function encodeAbort(abort: Abort, encode: Encoder): OutgoingRecord {
-  return { key: runKey(abort.job_id, abort.scheduled_time), value: encode(abort) }
+export function encodeControlRecord(record: ControlRecord, encode: Encoder): OutgoingRecord {
+  return { key: runKey(record.job_id, record.scheduled_time), value: encode(record) }
 }
 
 export function encodeEvent(event: StatusEvent, encode: Encoder): OutgoingRecord {
@@ -58,12 +58,18 @@ function checkExecution(fields: Fields | null): Execution | null {
   if (!isAttempt(fields.attempt) || !isCount(fields.max_attempts) || !isCount(fields.timeout_ms)) return null
   if (!isCount(fields.not_before)) fields.not_before = undefined
   if (!isCount(fields.expires_at)) fields.expires_at = undefined
+  if (!isCount(fields.closes_at)) fields.closes_at = undefined
+  if (!isName(fields.calendar) || !isName(fields.timezone)) fields.calendar = undefined
   return fields.payload instanceof Buffer ? (fields as unknown as Execution) : null
 }
 
-export function decodeAbort(value: Buffer | null, avro: AvroSource): Abort | null {
+const CONTROL_OPS: unknown[] = ['abort', 'confirm', 'decline', 'postpone'] satisfies ControlRecord['op'][]
+
+export function decodeControlRecord(value: Buffer | null, avro: AvroSource): ControlRecord | null {
   const fields = readFields(value, avro)
-  return fields?.op === 'abort' && namesAnExecution(fields) ? (fields as unknown as Abort) : null
+  return fields && CONTROL_OPS.includes(fields.op) && namesAnExecution(fields)
+    ? (fields as unknown as ControlRecord)
+    : null
 }
 
 /** An optional field of the result may be null instead of undefined. */
@@ -121,6 +127,7 @@ export function readReport(event: StatusEvent): Report | null {
     stack: shortText(event.stack, LIMITS.stackLength),
     logs: readLogs(event.logs),
     handed_back: event.handed_back === true ? true : undefined,
+    question_id: event.event === 'attempt.asked' && isName(event.question_id) ? event.question_id : undefined,
     result: isTooLarge ? undefined : (result ?? undefined),
     result_dropped: isTooLarge || event.result_dropped === true ? true : undefined,
     ...(event.follow_ups != null && event.event === 'attempt.succeeded' && readFollowUps(event.follow_ups)),

@@ -9,8 +9,8 @@ const INTERVAL_MS = 30_000
 
 /**
  * duewheel's workers commit offsets with a long retention. Other Kafka clients' offsets expire once their group has
- * been empty for a while, and the next worker would then run finished jobs again. So when such a group is empty, this
- * commits its offsets again with the long retention.
+ * been empty for a while, and the next worker would then read finished jobs again. So when such a group is empty, this
+ * commits its offsets again with the long retention. It adds no worker's note, so it hides no rewind.
  */
 export async function keepWorkerOffsets(
   cluster: Cluster,

@@ -79,7 +79,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
       (effects) => this.receive(effects),
     )
     this.settings = new MemorySettings(this.shard, () => this.time)
-    this.worker = new TestWorker(options, this.shard.config.types, () => this.time)
+    this.worker = new TestWorker(options, this.shard.config, () => this.time)
   }
 
   /** The time on this scheduler's clock. `Date.now()` is left alone. */

@@ -1,7 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { Execution, timeoutFailure } from '../model/events'
 import { Header } from '../model/field-readers'
-import { DEFAULT_TYPE_CONFIG, TypeConfig } from '../model/live-config'
+import { DEFAULT_TYPE_CONFIG, LiveConfig } from '../model/live-config'
+import { HANDED_BACK_LATE, hasCalendarClosed, startDeadlineOf } from '../model/start-deadline'
 import { readRate } from '../model/time/rate'
 import type { Input } from '../shard/core/tasks'
 import { Effects } from '../shard/core/tasks'
@@ -53,7 +54,7 @@ export class TestWorker {
 
   constructor(
     { handlers, middleware = [], onError }: Hooks & { handlers?: unknown },
-    private readonly types: ReadonlyMap<string, TypeConfig>,
+    private readonly config: LiveConfig,
     private readonly now: () => number,
   ) {
     checkHooks({ middleware, onError })
@@ -99,8 +100,9 @@ export class TestWorker {
     })
   }
 
-  receive({ executions, aborts }: Effects): void {
-    for (const { token } of aborts) {
+  receive({ executions, control }: Effects): void {
+    // This worker asks no questions, so all of these are aborts.
+    for (const { token } of control) {
       const attempt = this.attempts.get(token)
       if (attempt) this.abort(attempt, 'cancel')
     }
@@ -117,11 +119,11 @@ export class TestWorker {
 
   /** Does all that can be done at this instant. `apply` takes the reports. Resolves to whether anything happened. */
   async work(apply: (reports: Input[]) => Promise<unknown>): Promise<boolean> {
-    const timeouts = this.timeOut()
+    const reports = [...this.timeOut(), ...this.handBackClosed()]
     const wokenCount = this.wakeSleepers()
     const starting = this.claim()
-    if (timeouts.length + starting.length > 0) {
-      await apply([...timeouts, ...starting.map((attempt) => reportOn(attempt, { event: 'attempt.started' }))])
+    if (reports.length + starting.length > 0) {
+      await apply([...reports, ...starting.map((attempt) => reportOn(attempt, { event: 'attempt.started' }))])
     }
     for (const attempt of starting) if (this.attempts.has(attempt.execution.token)) this.start(attempt)
     await this.untilNoneWorks()
@@ -129,7 +131,7 @@ export class TestWorker {
     const ended = [...this.attempts.values()].filter(({ ending }) => ending)
     for (const attempt of ended) this.forget(attempt)
     if (ended.length > 0) await apply(ended.map((attempt) => reportOn(attempt, attempt.ending!)))
-    return timeouts.length + wokenCount + starting.length + ended.length > 0
+    return reports.length + wokenCount + starting.length + ended.length > 0
   }
 
   private currentAttempts(): TestAttempt[] {
@@ -159,6 +161,15 @@ export class TestWorker {
     })
   }
 
+  private handBackClosed(): Input[] {
+    const isClosed = ({ execution, timeoutAt }: TestAttempt): boolean =>
+      timeoutAt === null && hasCalendarClosed(execution, this.config.calendars.byName, this.now())
+    return [...this.attempts.values()].filter(isClosed).map((attempt) => {
+      this.forget(attempt)
+      return reportOn(attempt, HANDED_BACK_LATE)
+    })
+  }
+
   private wakeSleepers(): number {
     const due = [...this.sleeps].filter(({ until }) => until <= this.now())
     for (const sleep of due) {
@@ -178,7 +189,7 @@ export class TestWorker {
 
     return [...this.attempts.values()].filter((attempt) => {
       const { type, timeout_ms, expires_at = Infinity } = attempt.execution
-      const { concurrency, rate, isPaused } = this.types.get(type) ?? DEFAULT_TYPE_CONFIG
+      const { concurrency, rate, isPaused } = this.config.types.get(type) ?? DEFAULT_TYPE_CONFIG
       const slots = Math.min(slotsOf(this.specs.get(type)!, Infinity), concurrency ?? Infinity)
       const hasRoom = (runningCounts.get(type) ?? 0) < slots && (this.nextStartAt.get(type) ?? 0) <= now
       if (attempt.timeoutAt !== null || isPaused || !hasRoom || expires_at < now) return false
@@ -203,6 +214,8 @@ export class TestWorker {
       attempt: execution.attempt,
       maxAttempts: execution.max_attempts,
       timeoutMs: execution.timeout_ms,
+      shard: 0,
+      startBy: startDeadlineOf(execution),
       headers: Object.fromEntries(headers.map(({ name, value }) => [name, value])),
       waitFields: execution,
     }

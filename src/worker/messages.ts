@@ -1,5 +1,6 @@
 import type { BearerToken, KafkaOptions } from '../kafka/connection/options'
 import type { Execution, Report, WaitFields } from '../model/events'
+import { startDeadlineOf } from '../model/start-deadline'
 import type { Logger } from '../support/logger'
 
 // Handlers run on the user's thread, and all that talks to Kafka runs on another. So a handler that blocks its event
@@ -22,6 +23,8 @@ export interface EngineOptions {
 export interface ClaimedExecution {
   /** Names the attempt within this worker, which can meet one token twice. */
   id: number
+  /** The shard that dispatched it. */
+  shard: number
   execution: Execution
   headers: Record<string, string> | null
 }
@@ -35,6 +38,9 @@ export interface AttemptDetails {
   attempt: number
   maxAttempts: number
   timeoutMs: number
+  shard: number
+  /** Its handler may not start after this. */
+  startBy: number
   headers: ClaimedExecution['headers']
   waitFields?: WaitFields
 }
@@ -42,12 +48,12 @@ export interface AttemptDetails {
 /** A handler that is still going this long after its abort is given up on, and its slot is used again. */
 export const ABANDON_AFTER_MS = 30_000
 
-const NUMBERS_EACH = 7
+const NUMBERS_EACH = 9
 
 /** Executions of one type on their way between the threads. Copying an object for each would cost more than the rest. */
 export interface PackedExecutions {
   type: string
-  /** For each: its id, scheduled time, attempt, most attempts and timeout, and where its job id and its payload end. */
+  /** For each: its id, scheduled time, attempt, most attempts, timeout, shard and deadline, and where its job id and its payload end. */
   numbers: Float64Array
   jobIds: string
   payloads: ArrayBuffer
@@ -68,7 +74,7 @@ export function pack(executions: readonly ClaimedExecution[]): PackedExecutions 
   }
   const { numbers } = packed
   let [at, payloadEnd] = [0, 0]
-  for (const { id, execution, headers } of executions) {
+  for (const { id, shard, execution, headers } of executions) {
     payloads.set(execution.payload, payloadEnd)
     payloadEnd += execution.payload.length
     packed.jobIds += execution.job_id
@@ -82,6 +88,8 @@ export function pack(executions: readonly ClaimedExecution[]): PackedExecutions 
     numbers[at++] = execution.attempt
     numbers[at++] = execution.max_attempts
     numbers[at++] = execution.timeout_ms
+    numbers[at++] = shard
+    numbers[at++] = startDeadlineOf(execution)
     numbers[at++] = packed.jobIds.length
     numbers[at++] = payloadEnd
   }
@@ -97,16 +105,18 @@ export function unpack(
     const id = numbers[at]!
     const details = {
       id,
-      jobId: jobIds.slice(at === 0 ? 0 : numbers[at - 2], numbers[at + 5]),
+      jobId: jobIds.slice(at === 0 ? 0 : numbers[at - 2], numbers[at + 7]),
       type,
       scheduledTime: numbers[at + 1]!,
       attempt: numbers[at + 2]!,
       maxAttempts: numbers[at + 3]!,
       timeoutMs: numbers[at + 4]!,
+      shard: numbers[at + 5]!,
+      startBy: numbers[at + 6]!,
       headers: headers.get(id) ?? null,
       waitFields: waitFields.get(id),
     }
-    visit(details, bytes.toString('utf8', at === 0 ? 0 : numbers[at - 1], numbers[at + 6]), at / NUMBERS_EACH)
+    visit(details, bytes.toString('utf8', at === 0 ? 0 : numbers[at - 1], numbers[at + 8]), at / NUMBERS_EACH)
   }
 }
 
@@ -119,6 +129,7 @@ export interface HandlerResult extends Pick<Report, 'event' | 'logs' | 'delay_ms
 export type AbortCause = 'timeout' | 'cancel' | 'drain'
 
 export type FromEngine =
+  | { kind: 'connected'; startGate: Int32Array }
   | { kind: 'ready' }
   | { kind: 'run'; executions: PackedExecutions; firstSequence: number }
   | { kind: 'ping' }

@@ -14,6 +14,7 @@ import type { Handlers } from './handlers/handler'
 import { Hooks, WorkerHandlers } from './handlers/handler-options'
 import { checkHooks, readHandlers, slotsOf } from './handlers/read-handlers'
 import type { EngineOptions, FromEngine, ToEngine } from './messages'
+import { StartGate } from './start-gate'
 
 export const WORKER_DEFAULTS = { concurrency: 100, drainTimeout: '25s' }
 
@@ -132,6 +133,7 @@ export class Worker<Jobs = JobTypes> {
     if (message.kind === 'run') {
       this.executor.runAll(message.executions, (index) => this.tryStart(message.firstSequence + index))
     } else if (message.kind === 'ping') this.post({ kind: 'pong' })
+    else if (message.kind === 'connected') this.executor.startGate = new StartGate(message.startGate)
     else if (message.kind === 'abort') this.executor.abort(message.id, message.cause)
     else if (message.kind === 'log') this.logger[message.level](message.details, message.message)
     else if (message.kind === 'token wanted') void this.supplyToken(message.id)

@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { electOtherLeaders, setQuotas } from '../support/broker-admin'
+import { until } from '../support/until'
 
 async function restart(member, signal, downMs, meanwhile) {
   await member.stop(signal)
@@ -29,6 +30,35 @@ async function spoil(proxies, direction, delayMs, durationMs) {
   for (const proxy of proxies) proxy.delaysMs[direction] = 0
 }
 
+/** Kafka lets only an empty group's offsets be changed, and keeps a worker that was killed for its session. */
+async function changeGroups({ workers, tools, namespace }, change) {
+  await Promise.all(workers.map((worker) => worker.stop('SIGTERM')))
+  const topics = (await tools.admin.topics()).filter(({ topic }) => topic.startsWith(`${namespace}.run.`))
+  for (const { topic, partitionCount } of topics) {
+    const group = { groupId: topic.replace('.run.', '.workers.'), topic, partitionCount }
+    const hasChanged = () =>
+      change(tools, group).then(
+        () => true,
+        () => false,
+      )
+    await until(hasChanged, 120_000)
+  }
+  for (const worker of workers) worker.start()
+}
+
+function deleteGroup(tools, { groupId }) {
+  return tools.withKafkajs('admin', async (admin) => {
+    const { groups } = await admin.describeGroups([groupId])
+    if (groups[0].state !== 'Dead') await admin.deleteGroups([groupId])
+  })
+}
+
+async function rewindGroup(tools, { groupId, topic, partitionCount }) {
+  for (let partition = 0; partition < partitionCount; partition++) {
+    await tools.commitOffset(groupId, { topic, partition, offset: 0, metadata: '' })
+  }
+}
+
 /** Each does its harm and then undoes it. They come in three kinds, and one of each kind can be under way at once. */
 export const FAULTS = {
   servers: {
@@ -42,6 +72,8 @@ export const FAULTS = {
     'kill a worker': (stage, random) => restart(random.pick(stage.workers), 'SIGKILL', random.between(0, 2000)),
     'stop a worker': (stage, random) => restart(random.pick(stage.workers), 'SIGTERM', random.between(0, 2000)),
     'freeze a worker': (stage, random) => freeze(random.pick(stage.workers), random.pick([2000, 18_000])),
+    "delete the workers' groups": (stage) => changeGroups(stage, deleteGroup),
+    "rewind the workers' groups": (stage) => changeGroups(stage, rewindGroup),
   },
   kafka: {
     'kill a broker': (stage, random) =>

@@ -40,7 +40,7 @@ async function main() {
     for (const [type, { settings }] of Object.entries(TYPES)) {
       if (settings) await client.operations.setType(type, settings)
     }
-    await client.close()
+    const seenAt = noteWhenEventsAreSeen(client)
     const traffic = Object.entries(TYPES).map(([type, { keyCount = 0, hasGraphs }], index) =>
       Object.assign(new Traffic(place, type, new Random(seed * 100 + index), JOBS_PER_SECOND), { keyCount, hasGraphs }),
     )
@@ -51,7 +51,8 @@ async function main() {
     }
     await stage.ready()
     await Promise.all(traffic.map((ofType) => ofType.stop()))
-    findings = await judge(stage, traffic)
+    findings = await judge(stage, traffic, seenAt)
+    await client.close()
     console.log(`seed ${seed}, ${Object.values(counts).reduce((sum, count) => sum + count, 0)} faults:`, counts)
   } finally {
     await stage.close(findings.length > 0)
@@ -82,21 +83,36 @@ async function wreak(stage, seed, seconds, faultsMax) {
   return counts
 }
 
-async function judge(stage, traffic) {
+/** An event's own time is from before its commit, which a fault can hold up for long. */
+function noteWhenEventsAreSeen(client) {
+  const seenAt = new Map()
+  void (async () => {
+    for await (const { eventId } of client.events({ from: 'start' })) if (eventId) seenAt.set(eventId, Date.now())
+  })()
+  return seenAt
+}
+
+async function judge(stage, traffic, seenAt) {
   const [commands, doubtful] = ['commands', 'doubtful'].map((name) => traffic.flatMap((ofType) => ofType[name]))
   for (const deadline = Date.now() + SETTLE_MAX_MS; ;) {
     await sleep(5000)
     const history = await readHistory(stage.tools, stage.namespace, Object.keys(TYPES))
-    const findings = traffic.flatMap((ofType) => check({ ...ofType.ownHistory(history), ...TYPES[ofType.type].rules }))
+    const handlerStarts = stage.workers.flatMap(({ log }) =>
+      Array.from(log.matchAll(/^started (\{.*\})$/gm), ([, json]) => JSON.parse(json)),
+    )
+    const findings = traffic.flatMap((ofType) =>
+      check({ ...ofType.ownHistory(history), ...TYPES[ofType.type].rules, handlerStarts, seenAt }),
+    )
     if (findings.length > 0 && Date.now() < deadline) continue
 
     const count = (name) => history.events.filter(({ event, code }) => event === name || code === name).length
     const earlyCount = history.executions.filter(({ not_before }) => not_before !== undefined).length
     if (earlyCount === 0) findings.push('the lead was never used')
+    if (handlerStarts.length === 0 || seenAt.size === 0) findings.push('no start was checked')
     console.log(`${commands.length} commands acknowledged and ${doubtful.length} in doubt`)
     console.log(`${history.executions.length} executions, ${earlyCount} of them published early`)
     console.log(
-      ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped', 'worker_lost']
+      ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped', 'worker_lost', 'attempt.asked']
         .map((name) => `${count(name)} ${name}`)
         .join(', '),
     )

@@ -4,6 +4,7 @@ import { Random } from '../support/random'
 import { BusinessWorkload } from './business-workload'
 import { GraphWorkload } from './graph-workload'
 import { changePacing, KeyedWorkload } from './keyed-workload'
+import { WorkerWorkload } from './worker-workload'
 import { LEAD_MS, Workload, STEADY, TARGET, TYPES } from './workload'
 import { DAY_MS, World } from './world'
 
@@ -12,6 +13,7 @@ const ACTIONS = 45
 const KEYED_JOBS = 3
 const PACING_CHANGES = 6
 const FAULTS_MAX = 6
+const WORKER_FAULTS = 8
 const SETTLE_MS = 10_000
 const SETTLE_ROUNDS_MAX = 40
 
@@ -53,6 +55,9 @@ function faultsOf(world, { jumpsClocks }) {
   ]
 }
 
+/** In these seeds the product's own worker code reads the executions. The others have workers of any quality. */
+export const hasRealWorker = (seed) => seed % 3 === 0
+
 /** Runs one seed, and returns its history and a line for each broken promise. */
 export async function simulate(seed) {
   const dice = new Random(-seed - 1)
@@ -66,7 +71,10 @@ export async function simulate(seed) {
     ...(dice.chance(0.3) && { runRetentionMs: 5000 }),
   })
   const { random, time } = world
-  const workload = new Workload(world, { reusesTimes: !forgets })
+  const workload = new Workload(world, { reusesTimes: !forgets, hasOwnWorkers: !hasRealWorker(seed) })
+  const workers = hasRealWorker(seed) ? new WorkerWorkload(world, TYPES, (execution) => workload.work(execution)) : null
+  for (let count = workers ? WORKER_FAULTS : 0; count > 0; count--)
+    time.after(random.between(0, STORM_MS), () => workers.act())
 
   world.leadMs = dice.pick([0, 0, LEAD_MS])
   for (const type of world.leadMs > 0 ? TYPES : []) {
@@ -99,7 +107,7 @@ export async function simulate(seed) {
   world.odds = { crash: 0, timeout: 0 }
   workload.calmDown()
   graph?.calmDown()
-  const history = await settle(world, workload, keyed, business, graph)
+  const history = await settle(world, workload, keyed, business, graph, workers)
   const findings = [
     ...check(history),
     ...staleReads(workload, history, forgets),
@@ -116,7 +124,7 @@ export async function simulate(seed) {
   return { history, findings }
 }
 
-async function settle(world, workload, keyed, business, graph) {
+async function settle(world, workload, keyed, business, graph, workers) {
   const { reports, periods, exclusive } = workload
   for (let round = 1; ; round++) {
     keyed?.calmDown()
@@ -132,6 +140,8 @@ async function settle(world, workload, keyed, business, graph) {
       ...business?.facts,
       ...graph?.facts,
       ...(world.hasSkewedClocks && { closedSpans: {}, clocksDiffer: true }),
+      handlerStarts: workers?.handlerStarts,
+      seenAt: workers && commitTimesOfEvents(world),
       pacing: keyed?.pacing,
       starts: world.hasSkewedClocks ? [] : keyed?.startsNotAborted(),
       shardOf: (jobId) => world.shardOf(jobId),
@@ -151,6 +161,15 @@ async function settle(world, workload, keyed, business, graph) {
     // A retry that was planned while a clock ran a day fast is a day away.
     if (round % 10 === 0) world.clockShiftMs += DAY_MS
   }
+}
+
+function commitTimesOfEvents({ broker, names }) {
+  const entries = broker.topics.get(names.status).flatMap((partition) => partition.committed())
+  return new Map(
+    entries.flatMap((entry) =>
+      entry.transaction ? [[(entry.parsed ??= JSON.parse(entry.value)).event_id, entry.transaction.endedAt]] : [],
+    ),
+  )
 }
 
 /** A read must see every change that was on the job's own partition when it was asked for. */

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto'
 import { ConfigResourceTypes, Kafka, logLevel, Partitioners } from 'kafkajs'
 import { Admin } from '../../src/kafka/admin'
-import { Cluster } from '../../src/kafka/connection/cluster'
+import { Cluster, Coordinator } from '../../src/kafka/connection/cluster'
 import { Fetcher } from '../../src/kafka/consumer/fetcher'
+import { succeeded } from '../../src/kafka/errors'
 import { Producer } from '../../src/kafka/producer/producer'
-import { FETCH } from '../../src/kafka/wire/apis'
+import { FETCH, OFFSET_COMMIT } from '../../src/kafka/wire/apis'
 import { splitBatches } from '../../src/kafka/wire/batch-decoder'
 import { until } from './until'
 
@@ -84,6 +85,16 @@ export class KafkaTools {
       .onLeader(target, (leader) => channel.send(leader, FETCH, request))
       .finally(() => channel.close())
     return splitBatches(response.partitions[0].batches)
+  }
+
+  /** Sets an empty group's offset as an operator's tool would, with any metadata. */
+  async commitOffset(groupId, offset) {
+    const channel = this.cluster.channel()
+    const request = { groupId, generation: -1, memberId: '', retentionMs: -1, partitions: [offset] }
+    const response = await new Coordinator(this.cluster, groupId, 'group')
+      .ask((broker) => channel.send(broker, OFFSET_COMMIT, request))
+      .finally(() => channel.close())
+    succeeded(response.partitions[0], 'commit an offset of')
   }
 
   /** Lends a connected kafkajs admin or producer. */

@@ -5,7 +5,7 @@ import { Rejection } from '../../src'
 import { decodeCommand } from '../../src/protocol/commands'
 import { avroEncoder, avroReader } from '../../src/protocol/encoding/avro'
 import { JSON_ONLY } from '../../src/protocol/encoding/encoding'
-import { decodeEvent, encodeAbort, encodeEvent, readReport } from '../../src/protocol/records'
+import { decodeEvent, encodeControlRecord, encodeEvent, readReport } from '../../src/protocol/records'
 import { toBuffer } from '../support/bytes'
 
 const schemaOf = (name) => JSON.parse(readFileSync(require.resolve(`../../schemas/${name}.avsc`)))
@@ -135,7 +135,7 @@ test('any report that a shard accepts can be forwarded, and answered with an abo
     const report = readReport(decodeEvent(Buffer.from(json)))
     fc.pre(report !== null)
     expect(readReport(decodeEvent(toBuffer(encodeEvent(report, events).value), avro))).toEqual(report)
-    expect(toBuffer(encodeAbort({ ...report, op: 'abort' }, aborts).value)[4]).toBe(7)
+    expect(toBuffer(encodeControlRecord({ ...report, op: 'abort' }, aborts).value)[4]).toBe(7)
   })
   fc.assert(property, { numRuns: 500 })
 })

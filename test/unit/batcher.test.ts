@@ -15,7 +15,7 @@ afterEach(() => void jest.useRealTimers())
 function executorOf(handler) {
   const options = { post() {}, now: () => new Date(), logger: recordingLogger(), concurrency: 1 }
   const executor = new Executor(readHandlers({ t: handler }), options)
-  const details = { type: 't', scheduledTime: 0, attempt: 1, maxAttempts: 1, headers: null }
+  const details = { type: 't', scheduledTime: 0, attempt: 1, maxAttempts: 1, startBy: Infinity, headers: null }
   const start = (id, timeoutMs = 900_000) => executor.run({ ...details, id, jobId: `job-${id}`, timeoutMs }, `${id}`)
   return { executor, start }
 }

@@ -117,3 +117,19 @@ test('a handler that sleeps on another scheduler’s clock holds its own clock s
   await scheduler.advance('1h')
   expect(times).toEqual([Date.parse(now)])
 })
+
+test('a run that waits for a slot until its calendar has closed starts at the next opening', async () => {
+  const starts = []
+  const handle = ({ attempt }) => {
+    starts.push([scheduler.now.toISOString(), attempt])
+    return scheduler.sleep('10m')
+  }
+  const scheduler = new TestScheduler({ now, handlers: { call: { concurrency: 1, handle } } })
+  const job = { type: 'call', maxAttempts: 1, calendar: { hours: '00:00-00:05' } }
+  await scheduler.scheduleMany([job, job])
+  await scheduler.advance('25h')
+  expect(starts).toEqual([
+    ['2027-03-27T00:00:00.000Z', 1],
+    ['2027-03-28T00:00:00.000Z', 1],
+  ])
+})

@@ -13,6 +13,8 @@ const GROUP_TIMING = { sessionTimeoutMs: 10_000, rebalanceTimeoutMs: 30_000 }
 const COMMIT_TIMEOUT_MS = 5000
 const MISSING_TOPIC_CHECK_MS = 500
 const TOPIC_CHECK_MS = 10_000
+/** Too short for another group of the same name to have read a new topic, and to have been deleted. */
+const TOPIC_NEW_FOR_MS = 5000
 
 export interface CommittedOffset {
   partition: number
@@ -20,12 +22,21 @@ export interface CommittedOffset {
   metadata: string
 }
 
-export interface AssignedPartition {
-  feed: Feed
+/** How a partition stood when it was assigned. */
+export interface PartitionStart {
   /** What the group had committed. Null if it had nothing. */
   committed: GroupOffset | null
-  /** Where the partition ended when it was assigned. */
+  /** Where reading begins. */
+  offset: number
   end: number
+  /** The group's, which Kafka raises with each rebalance. */
+  generation: number
+  /** This member has just seen the topic appear, and no member can have read it before. */
+  isTopicNew: boolean
+}
+
+export interface AssignedPartition extends PartitionStart {
+  feed: Feed
 }
 
 export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' | 'onGap' | 'onRefused' | 'prepare'> {
@@ -39,7 +50,7 @@ export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' |
   /** Where to begin in a partition for which the group has no offset. Defaults to its start. */
   firstOffset?: (target: TopicPartition) => Promise<number>
   /** Replaces the metadata of a partition's committed offset, before any of its records is read. */
-  metadataWhenAssigned: (metadata: string | null, end: number) => string
+  metadataWhenAssigned: (start: PartitionStart) => string
   onAssigned: (partitions: AssignedPartition[]) => void
   /** The partitions are another member's by now, or their topic is gone. Their offsets must not be committed. */
   onLost: () => void
@@ -59,6 +70,7 @@ export class TopicConsumer {
   private ignoresCommittedOffsets = false
   private isSubscribed = true
   private lossCount = 0
+  private topicMissingAtMs = -Infinity
 
   constructor(
     cluster: Cluster,
@@ -85,7 +97,7 @@ export class TopicConsumer {
             this.partitionCount,
             members.map(({ metadata }) => metadata),
           ),
-        onAssigned: (assignment) => this.follow(assignedPartitions(topic, assignment)),
+        onAssigned: (assignment, generation) => this.follow(assignedPartitions(topic, assignment), generation),
         onEvicted: () => this.loseFeeds(),
       },
     )
@@ -145,7 +157,9 @@ export class TopicConsumer {
   private async watchTopic(): Promise<void> {
     const { signal } = this.closing
     while (!signal.aborted) {
-      const count = await this.connections.admin.partitionCount(this.options.topic).catch(() => null)
+      const askedAtMs = systemClock.uptimeMs()
+      const count = await this.connections.admin.partitionCount(this.options.topic).catch(() => undefined)
+      if (count === null) this.topicMissingAtMs = askedAtMs
       if (count && count !== this.partitionCount && !signal.aborted) {
         const isFirst = this.partitionCount === 0
         this.partitionCount = count
@@ -171,11 +185,12 @@ export class TopicConsumer {
     this.startOver()
   }
 
-  private async follow(partitions: number[]): Promise<void> {
+  private async follow(partitions: number[], generation: number): Promise<void> {
     const { admin, fetcher, bufferBytesMax } = this.connections
     const { topic, groupId } = this.options
     const id = await admin.topicId(topic)
     const groupOffsets = await admin.groupOffsets(groupId, topic, Math.max(-1, ...partitions) + 1)
+    const isTopicNew = generation === 1 && systemClock.uptimeMs() - this.topicMissingAtMs < TOPIC_NEW_FOR_MS
     const starts = await Promise.all(
       partitions.map(async (partition) => {
         const stored = groupOffsets[partition]!
@@ -184,15 +199,10 @@ export class TopicConsumer {
           committed?.offset ??
             this.options.firstOffset?.({ topic, partition }) ??
             admin.offset({ topic, partition }, 'start'),
-          committed ? admin.offset({ topic, partition }, 'end') : 0,
+          admin.offset({ topic, partition }, 'end'),
         ])
-        return {
-          partition,
-          offset,
-          end,
-          committed,
-          metadata: this.options.metadataWhenAssigned(committed?.metadata ?? null, end),
-        }
+        const start = { committed, offset, end, generation, isTopicNew }
+        return { ...start, partition, metadata: this.options.metadataWhenAssigned(start) }
       }),
     )
     const changed = starts.filter(({ committed, metadata }) => metadata !== committed?.metadata)
@@ -201,7 +211,7 @@ export class TopicConsumer {
     this.ignoresCommittedOffsets &&= partitions.length === 0
     const options = { ...this.options, bufferBytesMax, onMissing: () => this.startOver() }
     this.feeds = starts.map(({ partition, offset }) => fetcher.follow({ topic, partition }, offset, options))
-    this.options.onAssigned(starts.map(({ committed, end }, index) => ({ feed: this.feeds[index]!, committed, end })))
+    this.options.onAssigned(starts.map((start, index) => ({ ...start, feed: this.feeds[index]! })))
   }
 
   /**

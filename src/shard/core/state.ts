@@ -199,6 +199,8 @@ export interface Run {
   /** When it was last given a new row, as for a retry. */
   movedAt: number | null
   start: { at: number; owner: string | null; progress: number | null; logs: string | null } | null
+  /** The worker that was last told that it may start the current attempt. */
+  confirmedTo: string | null
   /** How many it had before it was reopened. Its backoff begins again from there. */
   attemptsBefore: number
   /** While its job is paused, its row is at the end of time, and this is where it belongs. */

@@ -98,7 +98,7 @@ export class Step {
     events: [],
     deadLetters: [],
     refusals: [],
-    aborts: [],
+    control: [],
     outbox: new Outbox(),
     lateness: [],
     answers: new Map(),
@@ -191,7 +191,7 @@ export class Step {
   /** Tells workers to drop a run's current attempt, if any can have it. */
   abort(job: Job, { scheduledTime, position }: Run): void {
     if (!this.isDispatched(position) || this.core.due.isTargetAt(position)) return
-    this.output.aborts.push({
+    this.output.control.push({
       op: 'abort',
       job_id: job.id,
       scheduled_time: scheduledTime,

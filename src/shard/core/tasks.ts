@@ -1,7 +1,7 @@
 // What goes into a step, and what comes out. Every task is about one job.
 import type { Bulk } from '../../model/bulk'
 import type { Command } from '../../model/command'
-import type { Abort, DeadLetter, Execution, Report, StatusEvent } from '../../model/events'
+import type { ControlRecord, DeadLetter, Execution, Report, StatusEvent } from '../../model/events'
 import type { Header } from '../../model/field-readers'
 import type { JobView } from '../../model/job-view'
 import type { CommandSource, Refusal } from '../../model/rejected-command'
@@ -151,7 +151,7 @@ export interface Effects {
   events: StatusEvent[]
   deadLetters: { letter: DeadLetter; headers: Header[] }[]
   refusals: Refusal[]
-  aborts: Abort[]
+  control: ControlRecord[]
   outbox: Outbox
   /** How long after they were due its rows were dispatched. */
   lateness: [lateMs: number, count: number][]

@@ -1,7 +1,7 @@
 import { type OutgoingRecord, partitionName, type PartitionWrite } from '../../kafka/log-records'
 import { keyOf, valueOf } from '../../model/target'
 import { partitionOfKey, partitionOfText } from '../../protocol/partition'
-import { encodeAbort, encodeEvent, encodeExecution } from '../../protocol/records'
+import { encodeControlRecord, encodeEvent, encodeExecution } from '../../protocol/records'
 import { encodeRejected, rejectedCommandOf } from '../../protocol/rejected-records'
 import { headersOf } from '../core/rules/dispatch'
 import type { Effects } from '../core/tasks'
@@ -36,7 +36,11 @@ export function publicWrites(
       partition,
       records: effects.refusals.map((refusal) => encodeRejected(rejectedCommandOf(refusal, avro), encoders.rejected)),
     },
-    { topic: names.control, partition, records: effects.aborts.map((abort) => encodeAbort(abort, encoders.control)) },
+    {
+      topic: names.control,
+      partition,
+      records: effects.control.map((record) => encodeControlRecord(record, encoders.control)),
+    },
   ].filter(({ records }) => records.length > 0)
 }
 

@@ -24,6 +24,10 @@ export interface BatcherOptions {
   waitMs: number
   callsMax: number
   handle: (jobs: JobAttempt[]) => unknown
+  /** While this holds, a job that waits here may have been aborted already. */
+  hasUnreadAborts?: () => boolean
+  /** Asked just before a call. If it says no, it has aborted the job. */
+  mayStart?: (job: JobAttempt) => boolean
 }
 
 /** Gathers attempts into calls of a batch handler. To the rest of the worker, each is an attempt like any other. */
@@ -38,8 +42,9 @@ export class Batcher {
 
   readonly add = (job: JobAttempt): Promise<unknown> =>
     new Promise((resolve, reject) => {
-      // The wait counts towards the job's timeout, so it may take only half of that.
-      const waitMs = Math.min(this.options.waitMs, RunningAttempt.timeoutMsOf(job) / 2)
+      // The wait counts towards the job's timeout and its deadline, so it may take only half of either.
+      const { timeoutMs, startBy } = RunningAttempt.detailsOf(job)
+      const waitMs = Math.min(this.options.waitMs, timeoutMs / 2, (startBy - job.now().getTime()) / 2)
       const callByMs = waitMs > 0 ? performance.now() + waitMs : 0
       this.waiting.push({ job, callByMs, onStrayError: currentStrayHandler(), resolve, reject })
       this.planPoll()
@@ -58,7 +63,7 @@ export class Batcher {
   }
 
   private readonly poll = (): void => {
-    const { size, callsMax } = this.options
+    const { size, callsMax, hasUnreadAborts, mayStart } = this.options
     this.isPollPlanned = false
     clearTimeout(this.timer)
     for (const { resolve } of this.waiting.filter(isAborted)) resolve(undefined)
@@ -75,7 +80,13 @@ export class Batcher {
           return
         }
       }
-      void this.run({ batch: this.waiting.splice(0, size) })
+      if (hasUnreadAborts?.()) return this.planPoll()
+      const batch: Waiting[] = []
+      for (const waiting of this.waiting.splice(0, size)) {
+        if (mayStart?.(waiting.job) ?? true) batch.push(waiting)
+        else waiting.resolve(undefined)
+      }
+      if (batch.length > 0) void this.run({ batch })
     }
   }
 

@@ -1,9 +1,11 @@
 import { LIMITS } from '../../model/limits'
+import { HANDED_BACK_LATE } from '../../model/start-deadline'
 import { callHook } from '../../support/call-hook'
 import { stringifyExact } from '../../support/exact-json'
 import { CountingLog, type Logger, messageOf, ThrottledLog } from '../../support/logger'
 import { inSpan } from '../../support/telemetry/tracing'
 import { type AbortCause, type AttemptDetails, type HandlerResult, type PackedExecutions, unpack } from '../messages'
+import type { StartGate } from '../start-gate'
 import { Batcher, BatcherOptions } from './batcher'
 import { errorText, isError, shortStack, stackText, throwIfError } from './error-text'
 import { type Handler, isPermanent, isSnooze, type JobAttempt, JsonText, waitOf } from './handler'
@@ -27,6 +29,7 @@ const OUTCOMES: Partial<Record<AttemptAbortCause | HandlerResult['event'], Worke
   timeout: 'timed_out',
   cancel: 'cancelled',
   drain: 'handed_back',
+  'too late': 'handed_back',
 }
 
 export interface Meter {
@@ -52,6 +55,8 @@ function idIfPlainSuccess(handlerResult: HandlerResult): HandlerResult | number 
 
 /** Runs handlers on the user's thread, and says how they ended. */
 export class Executor {
+  /** Set once the Kafka thread has connected. */
+  startGate: StartGate | undefined
   private readonly running = new Map<number, RunningAttempt>()
   private readonly droppedResults: CountingLog
   private readonly failures: ThrottledLog
@@ -65,8 +70,13 @@ export class Executor {
     private readonly options: ExecutorOptions,
   ) {
     const { logger, middleware = [] } = options
+    const startChecks = {
+      hasUnreadAborts: () => this.startGate?.hasUnreadAborts ?? false,
+      mayStart: (job: JobAttempt) => this.mayJoinBatch(job as RunningAttempt),
+    }
     for (const [type, { handle, schema, batch, concurrency: callsMax = options.concurrency }] of specs) {
-      const batcher = batch && new Batcher({ ...batch, callsMax, handle: handle as BatcherOptions['handle'] })
+      const batcher =
+        batch && new Batcher({ ...batch, ...startChecks, callsMax, handle: handle as BatcherOptions['handle'] })
       if (batcher) this.batchers.set(type, batcher)
       this.pipelines.set(type, pipelineOf(batcher?.add ?? (handle as Handler), schema, middleware))
     }
@@ -80,11 +90,13 @@ export class Executor {
   /** `mayStart` is asked just before each handler, with the execution's index. If it says no, that one is dropped. */
   runAll(executions: PackedExecutions, mayStart: (index: number) => boolean): void {
     unpack(executions, (details, rawPayload, index) => {
-      if (mayStart(index)) void this.run(details, rawPayload).then(this.announce)
+      if (!mayStart(index)) return
+      if (!this.handBackIfLate(details)) void this.run(details, rawPayload).then(this.announce)
     })
   }
 
   abort(id: number, cause: AbortCause): void {
+    this.startGate?.noteAbortReceived()
     const attempt = this.running.get(id)
     if (!attempt) return
     RunningAttempt.abort(attempt, cause)
@@ -136,6 +148,18 @@ export class Executor {
       } else this.failures.info(logged, 'an attempt has failed')
     }
     return handlerResult
+  }
+
+  private handBackIfLate(details: AttemptDetails): boolean {
+    const isLate = this.startGate?.allows(details) === false
+    if (isLate) this.announce({ id: details.id, ...HANDED_BACK_LATE })
+    return isLate
+  }
+
+  private mayJoinBatch(attempt: RunningAttempt): boolean {
+    const isLate = this.handBackIfLate(RunningAttempt.detailsOf(attempt))
+    if (isLate) RunningAttempt.abort(attempt, 'too late')
+    return !isLate
   }
 
   /** Handlers that end in the same turn share one message. */

@@ -9,10 +9,11 @@ import { dependencyResultsOf } from './dependency-results'
 import { FollowUpList } from './follow-ups'
 import { JobAttempt } from './handler'
 
-const ABORT_REASONS: Record<AbortCause | 'stray error', [message: string, name: string]> = {
+const ABORT_REASONS: Record<AbortCause | 'stray error' | 'too late', [message: string, name: string]> = {
   timeout: ['the attempt has timed out', 'TimeoutError'],
   cancel: ['the attempt is no longer wanted', 'AbortError'],
   drain: ['the worker is stopping', 'AbortError'],
+  'too late': ['the attempt has waited too long for its batch', 'AbortError'],
   'stray error': ['the attempt has failed with an error that nothing caught', 'AbortError'],
 }
 export type AttemptAbortCause = keyof typeof ABORT_REASONS
@@ -48,8 +49,7 @@ export class RunningAttempt implements JobAttempt {
   readonly children: EndedChildren | null
   readonly now: () => Date
   declare readonly signal: AbortSignal
-  readonly #id: number
-  readonly #timeoutMs: number
+  readonly #details: AttemptDetails
   readonly #host: AttemptHost
   readonly #rawResults: Readonly<Record<string, string>>
   /** Made on first use: it costs more than all the rest, and most handlers never ask. */
@@ -69,12 +69,12 @@ export class RunningAttempt implements JobAttempt {
   }
 
   constructor(
-    { id, jobId, type, scheduledTime, attempt, maxAttempts, timeoutMs, headers, waitFields }: AttemptDetails,
+    details: AttemptDetails,
     readonly rawPayload: string,
     host: AttemptHost,
   ) {
-    this.#id = id
-    this.#timeoutMs = timeoutMs
+    const { jobId, type, scheduledTime, attempt, maxAttempts, headers, waitFields } = details
+    this.#details = details
     this.#host = host
     this.jobId = jobId
     this.type = type
@@ -95,7 +95,7 @@ export class RunningAttempt implements JobAttempt {
 
   readonly progress = (value: number): void => {
     if (!Number.isFinite(value)) throw new TypeError('progress() takes a finite number')
-    this.#host.post({ kind: 'progress', id: this.#id, value })
+    this.#host.post({ kind: 'progress', id: this.#details.id, value })
   }
 
   readonly followUp = (command: NewCommand): string => {
@@ -110,7 +110,7 @@ export class RunningAttempt implements JobAttempt {
     // The Kafka thread needs them for heartbeats and for a timeout. A loop that logs sends one message.
     queueMicrotask(() => {
       this.#hasUnsentLogs = false
-      if (!this.#hasEnded) this.#host.post({ kind: 'logs', id: this.#id, logs: this.#logs! })
+      if (!this.#hasEnded) this.#host.post({ kind: 'logs', id: this.#details.id, logs: this.#logs! })
     })
   }
 
@@ -118,8 +118,8 @@ export class RunningAttempt implements JobAttempt {
     return attempt && (attempt as RunningAttempt).#abortCause
   }
 
-  static timeoutMsOf(attempt: JobAttempt): number {
-    return (attempt as RunningAttempt).#timeoutMs
+  static detailsOf(attempt: JobAttempt): AttemptDetails {
+    return (attempt as RunningAttempt).#details
   }
 
   /** JSON text, by job id. */

@@ -1,7 +1,6 @@
 import { type Report, timeoutFailure } from '../../model/events'
 import { formatDuration } from '../../model/time/duration'
 import { LATE_START_MS } from '../../model/type-settings'
-import { shardOf } from '../../protocol/partition'
 import { type Timer, TimeWheel } from '../../shard/core/indexes/time-wheel'
 import { systemClock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
@@ -12,6 +11,7 @@ import {
   type FromEngine,
   type HandlerResult,
 } from '../messages'
+import type { StartGate } from '../start-gate'
 import type { HandlerThread } from './handler-thread'
 import type { ClaimGroup } from './offset-committer'
 import type { Reporter } from './reporter'
@@ -54,10 +54,10 @@ export interface Attempt {
 
 export interface AttemptsOptions {
   owner: string
-  shardCount: number
   reporter: Reporter
   logger: Logger
   handlerThread: HandlerThread
+  startGate: StartGate
   post: (message: FromEngine) => void
 }
 
@@ -81,13 +81,11 @@ export class Attempts {
 
   /** Takes slots, which `release` gives back one by one. */
   claim(executions: readonly ClaimedExecution[], group: ClaimGroup, release: Attempt['release']): Attempt[] {
-    const { shardCount } = this.options
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
     const attempts = executions.map((claimed): Attempt => {
-      const shard = shardOf(claimed.execution.job_id, shardCount)
       return {
         claimed,
-        shard,
+        shard: claimed.shard,
         startedAt,
         startedAtMs,
         state: 'claimed',
@@ -185,7 +183,12 @@ export class Attempts {
 
   cancel(token: string): void {
     const attempt = this.byToken.get(token)
-    if (attempt) this.abort(attempt, 'cancel')
+    if (!attempt) return
+    const { handlerThread } = this.options
+    const isQueued = attempt.state === 'running' && !handlerThread.hasStarted(attempt.sequence)
+    this.abort(attempt, 'cancel')
+    // The user's thread would start it before it reads the abort, and that can be long after if a handler blocks.
+    if (isQueued) handlerThread.takeBack()
   }
 
   /** Gives back whatever has not ended, to be run again at once and at no cost to its attempts. */
@@ -194,6 +197,12 @@ export class Attempts {
     this.reportUnfinished(unfinished)
     for (const attempt of unfinished) this.abort(attempt, 'drain')
     for (const attempt of this.byId.values()) this.drop(attempt)
+  }
+
+  /** As `handBack`, for attempts that have not been given to their handlers. */
+  handBackClaimed(attempts: readonly Attempt[]): void {
+    this.reportUnfinished(attempts.filter(({ claimed }) => this.byId.has(claimed.id)))
+    for (const attempt of attempts) this.drop(attempt)
   }
 
   /** As `handBack`, for the attempts whose handlers a blocked thread will never start. */
@@ -215,6 +224,7 @@ export class Attempts {
     attempt.state = 'aborted'
     stopAwaiting(attempt)
     this.setTimer(attempt, systemClock.uptimeMs() + ABANDON_AFTER_MS)
+    this.options.startGate.noteAbortPosted()
     this.options.post({ kind: 'abort', id: attempt.claimed.id, cause })
   }
 

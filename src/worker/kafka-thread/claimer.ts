@@ -8,11 +8,12 @@ import { isPaced } from '../../model/type-settings'
 import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
 import type { ByteBudget } from '../../support/byte-budget'
 import { systemClock } from '../../support/clock'
-import { executionSource, type ExecutionSourceOptions } from './execution-source'
+import type { Attempt, Attempts } from './attempts'
+import { ExecutionSource, type ExecutionSourceOptions } from './execution-source'
 import type { HandlerThread } from './handler-thread'
 import { type Demand, Limiter } from './limiter'
 import { OffsetCommitter } from './offset-committer'
-import { decodeNote, encodeNote } from './offset-note'
+import { decodeNote, firstNote } from './offset-note'
 import { type Claim, PartitionReader } from './partition-reader'
 import type { PermitLog } from './permit-log'
 import type { Reporter } from './reporter'
@@ -25,9 +26,12 @@ const OWN_PAYLOAD_BYTES = 256 * 1024
 const FULL_FOR_MS = 2000
 /** Waking both threads for each held execution would cost more than all the rest, so close ones start together. */
 const DUE_SPACING_MS = 2
+/** After a longer wait for a commit, the worker may have lost its partitions or its leases to another worker. */
+const COMMIT_WAIT_MAX_MS = 4000
 
 export interface ClaimerOptions extends ExecutionSourceOptions {
   cluster: Cluster
+  attempts: Attempts
   concurrency: number
   connections: ConsumerConnections
   handlerThread: HandlerThread
@@ -40,8 +44,9 @@ export interface ClaimerOptions extends ExecutionSourceOptions {
  * Takes one type's executions as they come due, as many as there are free slots.
  *
  * A handler starts at once, and its start and its offset follow. If the worker dies before they do, the partition's next
- * owner reads the execution again. That owner publishes the start and commits the offset before it runs the handler, so
- * that the shard counts the loss if the job kills this worker too. A worker that is out of touch with Kafka does the same.
+ * owner reads the execution again, and asks its shard. That owner publishes the start and commits the offset before it
+ * runs the handler, so that the shard counts the loss if the job kills this worker too. A worker whose commits have
+ * stalled does the same.
  */
 export class Claimer {
   private readonly consumer: TopicConsumer
@@ -70,7 +75,10 @@ export class Claimer {
 
   constructor(private readonly options: ClaimerOptions) {
     const { cluster, names, type, concurrency, avro, reporter } = options
-    const source = executionSource(options, cluster.logger)
+    const source = new ExecutionSource(options, (shard, report) => {
+      reporter.add(shard, report)
+      this.committer.group.shards.add(shard)
+    })
     this.freeSlots = concurrency
     this.committer = new OffsetCommitter(reporter, {
       takeProgress: () => [
@@ -90,8 +98,7 @@ export class Claimer {
           'skipped executions that are gone from their topic; their shard will dispatch them again',
         ),
       prepare: (value) => avro.prepare(value),
-      // Should this worker die, the next owner must not find the last owner's word that all was in good order.
-      metadataWhenAssigned: (metadata, end) => encodeNote({ skip: decodeNote(metadata, end).skip }),
+      metadataWhenAssigned: firstNote,
       onAssigned: (partitions) => {
         this.readers = this.isStopped ? [] : partitions.map((partition) => new PartitionReader(partition, source))
       },
@@ -114,8 +121,14 @@ export class Claimer {
     await this.limiter?.close()
   }
 
+  /** Call it now and then, for what nothing announces: that the worker is back in touch, or has been full for long. */
+  checkProgress(): void {
+    if (this.mayClaim && this.hasWork()) this.wake()
+    else void this.releasePartitionsIfFull()
+  }
+
   /** A full worker's partitions would wait for it, however long its jobs take. It gives them to a peer that is idle. */
-  async releasePartitionsIfFull(): Promise<void> {
+  private async releasePartitionsIfFull(): Promise<void> {
     const { consumer } = this
     const isStuck = (): boolean =>
       !this.hasRoom && systemClock.uptimeMs() - this.hadRoomAtMs >= FULL_FOR_MS && this.hasWork()
@@ -172,8 +185,9 @@ export class Claimer {
     return this.freeSlots > 0 && this.hasMemory && !this.options.handlerThread.isBlocked
   }
 
+  /** A worker that is out of touch with its group may have lost its partitions, and others may have run their jobs. */
   private get mayClaim(): boolean {
-    return !this.isStopped && !this.config.isPaused && this.hasRoom
+    return !this.isStopped && !this.config.isPaused && this.hasRoom && this.consumer.isInTouch
   }
 
   private hasWork(now = Date.now()): boolean {
@@ -231,7 +245,7 @@ export class Claimer {
       countMax: Math.min(this.freeSlots, countMax),
       // A limiter has paid for its count already, so only an unlimited claim is cut short by its size.
       bytesMax: this.limiter ? Infinity : CLAIM_BYTES_MAX,
-      needsCommitFirst: committer.isStalled || !this.consumer.isInTouch,
+      needsCommitFirst: committer.isStalled,
     }
     // Each claim starts at another partition and stays there, since one partition's jobs report to one partition.
     const isFull = (): boolean => claim.executions.length >= claim.countMax || claim.payloadBytes >= claim.bytesMax
@@ -257,10 +271,16 @@ export class Claimer {
       return isPaced(this.config) ? attempts.reportStartsSoon(claimed) : attempts.reportStarts(claimed)
     }
     attempts.reportStarts(claimed)
-    void committer.commitNow().then((isOurs) => {
-      if (isOurs) attempts.start(claimed)
-      else for (const attempt of claimed) attempts.drop(attempt)
-    })
+    void this.startAfterCommit(claimed)
+  }
+
+  private async startAfterCommit(claimed: readonly Attempt[]): Promise<void> {
+    const { attempts } = this.options
+    const deadlineMs = systemClock.uptimeMs() + COMMIT_WAIT_MAX_MS
+    const isOurs = await this.committer.commitNow()
+    if (!isOurs) for (const attempt of claimed) attempts.drop(attempt)
+    else if (systemClock.uptimeMs() > deadlineMs) attempts.handBackClaimed(claimed)
+    else attempts.start(claimed)
   }
 }
 

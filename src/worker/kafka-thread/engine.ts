@@ -12,9 +12,10 @@ import { ByteBudget } from '../../support/byte-budget'
 import { sleep, systemClock } from '../../support/clock'
 import { type Logger, OutageLog } from '../../support/logger'
 import type { EngineOptions, FromEngine } from '../messages'
-import { Aborts } from './aborts'
+import { StartGate } from '../start-gate'
 import { Attempts } from './attempts'
 import { Claimer } from './claimer'
+import { ControlReader } from './control-reader'
 import { HandlerThread } from './handler-thread'
 import { PermitLog } from './permit-log'
 import { Reporter } from './reporter'
@@ -23,7 +24,7 @@ const CONNECT_RETRY_MS = 250
 /** A worker that starts beside the first server need not warn that the server is not there yet. */
 const QUIET_WAIT_MS = 2500
 const DRAIN_CHECK_MS = 20
-const FULL_CHECK_MS = 500
+const UPKEEP_INTERVAL_MS = 500
 /** How long a stopping worker waits for Kafka to take its last reports and offsets. */
 const STOP_FLUSH_MAX_MS = 4000
 
@@ -49,7 +50,7 @@ export class Engine {
     this.handlerThread = new HandlerThread(options.startCounter, {
       post,
       isIdle: () => !this.attempts?.count,
-      onChange: () => this.claimers.forEach((claimer) => claimer.wake()),
+      onChange: this.wakeClaimers,
       onTakenBack: (wasTakenBack) => this.attempts?.handBackUnstarted(wasTakenBack),
     })
   }
@@ -93,6 +94,8 @@ export class Engine {
     this.encoding?.close()
   }
 
+  private readonly wakeClaimers = (): void => this.claimers.forEach((claimer) => claimer.wake())
+
   private async begin(admin: Admin, settings: NamespaceSettings): Promise<void> {
     const { cluster, names, logger, post, handlerThread } = this
     const { types, slots, owner, kafka } = this.options
@@ -105,17 +108,33 @@ export class Engine {
     ))
     const config = (this.config ??= new ConfigTopic(cluster, names))
     await config.catchUp()
-    const attempts = new Attempts({ owner, shardCount, reporter, logger, handlerThread, post })
-    const aborts = new Aborts(cluster, avro, (token) => attempts.cancel(token))
-    await aborts.follow(admin, names.control, shardCount)
+    const startGate = StartGate.forShards(shardCount)
+    const attempts = new Attempts({ owner, reporter, logger, handlerThread, startGate, post })
+    const control = new ControlReader({
+      cluster,
+      topic: names.control,
+      shardCount,
+      owner,
+      avro,
+      reporter,
+      startGate,
+      onAbort: (token) => attempts.cancel(token),
+      onNews: this.wakeClaimers,
+    })
+    await control.start(admin)
     if (this.stopping.signal.aborted) return
+    post({ kind: 'connected', startGate: startGate.memory })
     this.attempts = attempts
     const pool = consumerPool(cluster, types.length)
     const shared = {
       cluster,
       names,
       attempts,
-      aborts,
+      owner,
+      control: control.state,
+      calendars: config.calendars,
+      clock: systemClock,
+      logger,
       avro,
       handlerThread,
       permits: new PermitLog(cluster, names.permits),
@@ -126,7 +145,10 @@ export class Engine {
     this.claimers = types.map(
       (type, index) => new Claimer({ ...shared, type, concurrency: slots[index]!, connections: pool[index]! }),
     )
-    setInterval(() => this.claimers.forEach((claimer) => void claimer.releasePartitionsIfFull()), FULL_CHECK_MS)
+    setInterval(() => {
+      control.repeatQuestions()
+      for (const claimer of this.claimers) claimer.checkProgress()
+    }, UPKEEP_INTERVAL_MS)
     config.onChange = () => {
       this.claimers.forEach((claimer, index) => claimer.applySettings(config.of(types[index]!)))
       reporter.setPaced(types.some((type) => isPaced(config.of(type))))

@@ -1,12 +1,17 @@
 import type { ClaimedExecution } from '../messages'
 import { compareHeld, type HeldPosition } from './offset-note'
+import type { Question } from './questions'
 
 export interface HeldExecution extends HeldPosition {
   claimed: ClaimedExecution
   bytes: number
+  /** Its record's timestamp. */
+  publishedAt: number
+  /** Set once its shard has been asked about it. */
+  question?: Question
 }
 
-/** One partition's executions that came early, in the order in which they are due. */
+/** One partition's executions that cannot start yet, in the order in which they are due. */
 export class HeldExecutions {
   bytes = 0
   private items: HeldExecution[] = []
@@ -17,9 +22,13 @@ export class HeldExecutions {
     return this.items[this.start]
   }
 
+  all(): HeldExecution[] {
+    return this.items.slice(this.start)
+  }
+
   /** Infinity if there are none. */
   lowestOffset(): number {
-    return this.items.slice(this.start).reduce((lowest, { offset }) => Math.min(lowest, offset), Infinity)
+    return this.all().reduce((lowest, { offset }) => Math.min(lowest, offset), Infinity)
   }
 
   countDue(now: number): number {

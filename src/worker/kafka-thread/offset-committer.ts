@@ -62,7 +62,7 @@ export class OffsetCommitter {
     this.loop.request()
   }
 
-  /** Resolves to whether the partitions are still this worker's. In doubt they are: running twice beats waiting. */
+  /** Resolves to whether the partitions are still this worker's. If Kafka does not answer, they are taken to be. */
   commitNow(): Promise<boolean> {
     this.loop.hurry()
     return new Promise((resolve) => this.group.onCommit.push(resolve))

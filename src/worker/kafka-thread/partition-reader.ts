@@ -1,18 +1,18 @@
 import type { AssignedPartition, CommittedOffset } from '../../kafka/consumer/topic-consumer'
 import type { Feed } from '../../kafka/log'
 import type { LogRecord } from '../../kafka/log-records'
-import type { ByteBudget } from '../../support/byte-budget'
 import type { ClaimedExecution } from '../messages'
-import { HeldExecutions } from './held-executions'
-import { compareHeld, decodeNote, encodeNote, type OffsetNote } from './offset-note'
+import type { ExecutionSource } from './execution-source'
+import { type HeldExecution, HeldExecutions } from './held-executions'
+import { compareHeld, encodeNote, inherit, type Inheritance, UNCOMMITTED_MAX } from './offset-note'
 
-/** How many records past its last commit a worker may start without waiting for Kafka. */
-const UNCOMMITTED_MAX = 20_000
 const TAKE_BYTES_MAX = 2 * 1024 * 1024
 /** About what a held execution takes in memory beside its payload. */
 const HELD_OVERHEAD_BYTES = 500
 /** A partition may hold this much even if others have used up the worker's budget. */
 const OWN_HELD_BYTES = 128 * 1024
+/** Reading stops while this many held executions are due. So a shard is asked about this many at a time. */
+const DUE_HELD_MAX = 1000
 
 /** The executions that one claim starts. */
 export interface Claim {
@@ -30,42 +30,35 @@ export interface Progress extends CommittedOffset {
   onFailed(): void
 }
 
-export interface ExecutionSource {
-  /** Null for a record that is not an execution of this type. */
-  decode(record: LogRecord, partition: number): ClaimedExecution | null
-  /** False if the execution has been aborted, has expired, or is running already. */
-  isWanted(claimed: ClaimedExecution): boolean
-  isEarly(claimed: ClaimedExecution, now: number): boolean
-  /** For the held executions of all of the worker's types. */
-  heldBudget: ByteBudget
-}
-
 /**
- * One partition of an execution topic, for as long as this worker has it. It reads past executions that came early,
- * and holds them without a slot until they are due.
+ * One partition of an execution topic, for as long as this worker has it. It reads past executions that cannot start
+ * yet, and holds them without a slot: those that came early, and those that are in doubt until their shard has answered.
+ * An execution is in doubt if another worker may have taken it, or if this one may have missed its abort.
  *
  * The committed offset never passes a held execution, so the next owner reads it again after a crash or a rebalance.
  */
 export class PartitionReader {
   private readonly feed: Feed
+  private readonly generation: number
+  private readonly shard: number
   private readonly held = new HeldExecutions()
-  private inherited: OffsetNote
-  /** An owner that died may have started the records before this offset. One of them may be what killed it. */
-  private readonly redeliveredUntil: number
+  private inherited: Inheritance
   private readUpTo: number
   private committedReadUpTo: number
+  /** Before this offset, executions may have been taken out of the order that a note's `skip` describes. */
+  private unorderedUntil = 0
   private hasChanged = false
 
   constructor(
-    { feed, committed, end }: AssignedPartition,
+    assigned: AssignedPartition,
     private readonly source: ExecutionSource,
   ) {
-    this.feed = feed
-    this.inherited = decodeNote(committed?.metadata ?? null, end)
-    this.readUpTo = feed.readOffset
-    this.committedReadUpTo = this.inherited.skip?.readUpTo ?? feed.readOffset
-    const mayHaveDied = committed !== null && !this.inherited.isReleased
-    this.redeliveredUntil = mayHaveDied ? Math.min(end, this.committedReadUpTo + UNCOMMITTED_MAX) : 0
+    this.feed = assigned.feed
+    this.generation = assigned.generation
+    this.shard = source.control.shardAt(this.feed.partition)
+    this.inherited = inherit(assigned)
+    this.readUpTo = this.feed.readOffset
+    this.committedReadUpTo = this.inherited.skip?.readUpTo ?? this.readUpTo
   }
 
   /** When the first held execution is due. */
@@ -79,45 +72,38 @@ export class PartitionReader {
   }
 
   hasWork(now: number): boolean {
-    return this.nextDueAt <= now || this.mayRead
+    const isHeldDue = this.nextDueAt <= now && this.held.first!.question?.mayStart !== null
+    return (isHeldDue || this.mayRead(now)) && this.source.control.isCurrent(this.shard)
   }
 
-  /** Adds executions that are due, until the claim is full. */
+  /** Adds executions that may start, until the claim is full. Call it only if `hasWork`. */
   fill(claim: Claim, now: number): void {
-    const { held, feed, source } = this
     const hasRoom = (): boolean => claim.executions.length < claim.countMax && claim.payloadBytes < claim.bytesMax
-    while (hasRoom() && this.nextDueAt <= now) {
-      const { claimed, offset, bytes } = held.takeFirst()
-      source.heldBudget.giveBack(bytes)
-      this.hasChanged = true
-      if (source.isWanted(claimed)) this.addTo(claim, claimed, offset)
+    while (hasRoom() && this.mayStartFirstHeld(now)) {
+      const { claimed, offset } = this.takeFirstHeld()
+      this.addTo(claim, claimed, offset)
     }
-    while (hasRoom() && this.mayRead) {
+    while (hasRoom() && this.mayRead(now)) {
       const bytesMax = Math.min(claim.bytesMax - claim.payloadBytes, TAKE_BYTES_MAX)
-      for (const record of feed.take(claim.countMax - claim.executions.length, bytesMax)) {
-        const claimed = this.decodeIfWanted(record)
-        if (claimed && source.isEarly(claimed, now)) this.hold(claimed, record.offset)
-        else if (claimed) this.addTo(claim, claimed, record.offset)
+      for (const record of this.feed.take(claim.countMax - claim.executions.length, bytesMax)) {
+        const claimed = this.admit(record, now)
+        if (claimed) this.addTo(claim, claimed, record.offset)
       }
-      this.noteRead()
+      this.noteRead(now)
     }
   }
 
-  /** About how many executions could start now. Those at the front that could not are dropped or held first. */
+  /** About how many executions could start now. Those at the front that could not are dealt with first. */
   countReady(now: number): number {
-    const { held, feed, source } = this
-    while (held.first && !source.isWanted(held.first.claimed)) {
-      source.heldBudget.giveBack(held.takeFirst().bytes)
-      this.hasChanged = true
-    }
-    for (let record; this.mayRead && (record = feed.first());) {
-      const claimed = this.decodeIfWanted(record)
-      if (claimed && !source.isEarly(claimed, now)) return held.countDue(now) + feed.recordCount
-      if (claimed) this.hold(claimed, record.offset)
+    const { held, feed } = this
+    if (!this.hasWork(now)) return 0
+    const heldCount = this.mayStartFirstHeld(now) ? held.countDue(now) : 0
+    for (let record; this.mayRead(now) && (record = feed.first());) {
+      if (this.admit(record, now)) return heldCount + feed.recordCount
       feed.take(1)
-      this.noteRead()
+      this.noteRead(now)
     }
-    return held.countDue(now)
+    return heldCount
   }
 
   /** The offset that covers all that has been taken. Null if nothing has changed since the last call. */
@@ -129,22 +115,25 @@ export class PartitionReader {
 
   /** Drops the held executions, and returns the last offset to commit. */
   release(): Progress {
-    const progress = this.progress(Math.min(this.readUpTo, this.held.lowestOffset()) >= this.redeliveredUntil)
-    while (this.held.first) this.source.heldBudget.giveBack(this.held.takeFirst().bytes)
+    const progress = this.progress(Math.min(this.readUpTo, this.held.lowestOffset()) >= this.inherited.redeliveredUntil)
+    while (this.held.first) this.takeFirstHeld()
     this.hasChanged = false
     return progress
   }
 
   private progress(isReleased: boolean): Progress {
-    const { readUpTo, held, inherited } = this
+    const { readUpTo, held, inherited, generation } = this
     const { first } = held
+    const offset = Math.min(held.lowestOffset(), readUpTo)
     const ownSkip = first && { readUpTo, firstHeld: { notBefore: first.notBefore, offset: first.offset } }
     // Until this worker has read as far as the last owner, only that owner's note can tell about the rest.
-    const skip = inherited.skip && readUpTo < inherited.skip.readUpTo ? inherited.skip : ownSkip
+    const keepsSkip = inherited.skip && readUpTo < inherited.skip.readUpTo
+    const skip = keepsSkip ? inherited.skip : ownSkip
+    const doubtUntil = Math.max(inherited.doubtUntil, keepsSkip ? readUpTo : this.unorderedUntil)
     return {
       partition: this.feed.partition,
-      offset: Math.min(held.lowestOffset(), readUpTo),
-      metadata: encodeNote({ isReleased: isReleased || undefined, skip }),
+      offset,
+      metadata: encodeNote({ offset, generation, isReleased: isReleased || undefined, skip, doubtUntil }),
       onCommitted: () => {
         this.committedReadUpTo = Math.max(this.committedReadUpTo, readUpTo)
       },
@@ -154,38 +143,86 @@ export class PartitionReader {
     }
   }
 
-  private get mayRead(): boolean {
-    return this.feed.hasRecords && (this.source.heldBudget.freeBytes > 0 || this.held.bytes < OWN_HELD_BYTES)
+  private mayRead(now: number): boolean {
+    const { feed, held, source } = this
+    const hasMemory = source.heldBudget.freeBytes > 0 || held.bytes < OWN_HELD_BYTES
+    return feed.hasRecords && hasMemory && held.countDue(now) < DUE_HELD_MAX
   }
 
-  private noteRead(): void {
+  private noteRead(now: number): void {
     this.readUpTo = this.feed.readOffset
+    if (this.nextDueAt <= now) this.unorderedUntil = this.readUpTo
     this.hasChanged = true
   }
 
-  private decodeIfWanted(record: LogRecord): ClaimedExecution | null {
-    if (record.offset < this.readUpTo) {
-      // The log has begun again, so these offsets are of new records.
-      this.inherited = {}
-      this.committedReadUpTo = record.offset
-    }
-    const claimed = this.source.decode(record, this.feed.partition)
-    if (!claimed || !this.source.isWanted(claimed)) return null
-    const { skip } = this.inherited
-    if (!skip || record.offset >= skip.readUpTo) return claimed
-    const position = { notBefore: claimed.execution.not_before ?? 0, offset: record.offset }
-    return compareHeld(position, skip.firstHeld) < 0 ? null : claimed
+  /** Returns the record's execution if it may start now. Otherwise the execution is dropped, held or handed back. */
+  private admit(record: LogRecord, now: number): ClaimedExecution | null {
+    const { source } = this
+    const { offset, timestamp } = record
+    if (offset < this.readUpTo) this.startOver(offset)
+    const claimed = source.decode(record, this.feed.partition)
+    if (!claimed || !source.isWanted(claimed) || this.wasTakenByLastOwner(claimed, offset)) return null
+    const isEarly = source.isEarly(claimed, now)
+    if (!isEarly && !this.isInDoubt(offset, timestamp)) return source.handBackIfClosed(claimed, now) ? null : claimed
+
+    const { not_before = 0, payload } = claimed.execution
+    const notBefore = isEarly ? not_before : Math.min(not_before, now)
+    const held = { claimed, notBefore, offset, publishedAt: timestamp, bytes: payload.length + HELD_OVERHEAD_BYTES }
+    source.heldBudget.take(held.bytes)
+    this.held.add(held)
+    this.askIfInDoubt(held)
+    return null
   }
 
-  private hold(claimed: ClaimedExecution, offset: number): void {
-    const bytes = claimed.execution.payload.length + HELD_OVERHEAD_BYTES
-    this.source.heldBudget.take(bytes)
-    this.held.add({ claimed, notBefore: claimed.execution.not_before!, offset, bytes })
+  /** The log was cut short or has begun again. It may have new records at these offsets, or the old ones. */
+  private startOver(offset: number): void {
+    this.inherited = { redeliveredUntil: 0, doubtUntil: this.feed.end ?? 0 }
+    this.committedReadUpTo = offset
+  }
+
+  private wasTakenByLastOwner({ execution }: ClaimedExecution, offset: number): boolean {
+    const { skip } = this.inherited
+    if (!skip || offset >= skip.readUpTo) return false
+    return compareHeld({ notBefore: execution.not_before ?? 0, offset }, skip.firstHeld) < 0
+  }
+
+  /** Held executions at the front that will never start here are dropped or handed back first. */
+  private mayStartFirstHeld(now: number): boolean {
+    const { held, source } = this
+    for (let first; (first = held.first); this.takeFirstHeld()) {
+      if (first.question?.mayStart === false || !source.isWanted(first.claimed)) continue
+      if (first.notBefore > now) return false
+      // The worker has forgotten aborts while this one waited, and the others have waited too.
+      if (this.askIfInDoubt(first)) for (const other of held.all()) this.askIfInDoubt(other)
+      if (first.question?.mayStart === null) return false
+      if (!source.handBackIfClosed(first.claimed, now)) return true
+    }
+    return false
+  }
+
+  private isInDoubt(offset: number, publishedAt: number): boolean {
+    return offset < this.inherited.doubtUntil || this.source.control.aborts.mayLack(this.shard, publishedAt)
+  }
+
+  /** Returns whether it has asked just now. */
+  private askIfInDoubt(held: HeldExecution): boolean {
+    if (held.question || !this.isInDoubt(held.offset, held.publishedAt)) return false
+    held.question = this.source.control.questions.ask(this.shard, held.claimed.execution)
+    return true
+  }
+
+  private takeFirstHeld(): HeldExecution {
+    const held = this.held.takeFirst()
+    this.source.heldBudget.giveBack(held.bytes)
+    if (held.question) this.source.control.questions.forget(held.question)
+    this.hasChanged = true
+    return held
   }
 
   private addTo(claim: Claim, claimed: ClaimedExecution, offset: number): void {
     claim.executions.push(claimed)
     claim.payloadBytes += claimed.execution.payload.length
-    claim.needsCommitFirst ||= offset < this.redeliveredUntil || offset >= this.committedReadUpTo + UNCOMMITTED_MAX
+    claim.needsCommitFirst ||=
+      offset < this.inherited.redeliveredUntil || offset >= this.committedReadUpTo + UNCOMMITTED_MAX
   }
 }

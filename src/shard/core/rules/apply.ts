@@ -18,6 +18,7 @@ import { CHILDREN_RULE, DEPENDENCY_RULE, MISSING_RULE, settleWait } from './depe
 import { announceChange, NOTIFY_RULE, stateOf, SUBSCRIBE_RULE, UNLINK_RULE } from './dependents'
 import { addSyncReads, PLAN_RULE, startWaitingRuns, syncWithDispatch, syncWithSchedule } from './occurrences'
 import { setAside } from './operator-commands'
+import { sendAnswer } from './questions'
 import { LAPSE_RULE, REPORT_RULE } from './reports'
 import { REDRIVE_RULE } from './retries'
 import { REWIND_RULE } from './rewind'
@@ -125,4 +126,6 @@ function skipTask(step: Step, job: Job | null, task: Task, { error }: Suspect): 
   if (task.kind === 'command') COMMAND_RULE.apply(step, job, { ...task, command: rejection })
   if (task.kind === 'read') step.output.answers.set(task.requestId, { kind: 'rejected', rejection })
   if (task.kind === 'lapse') step.core.leases.end(task.lease.sequence)
+  // Its worker would otherwise hold the whole partition up. The audit dispatches the run again.
+  if (task.kind === 'report') sendAnswer(step, task.report, 'decline')
 }

@@ -1,10 +1,12 @@
+import { calendarNameOf } from '../../../model/calendar'
+import { findCalendar } from '../../../model/calendars'
 import type { Execution } from '../../../model/events'
 import type { Header } from '../../../model/field-readers'
 import { keyOf, splitLaneName, valueOf } from '../../../model/target'
 import { withTrace } from '../../../support/telemetry/trace-context'
 import type { Entry } from '../indexes/lane'
 import { type WaitOutcomes, executionFieldsOf } from '../links'
-import type { DueRow, LaneRecord, RowPosition } from '../state'
+import type { DueRow, LaneRecord, RowCalendar, RowPosition } from '../state'
 import type { Step } from '../step'
 
 /** A topic that can be written just now. */
@@ -49,6 +51,18 @@ export function executionOf(
   }
 }
 
+/** Dispatch has found the calendar open at `startsAt`. */
+function withClosing(
+  { payload, ...rest }: Execution,
+  step: Step,
+  { ref, timezone }: RowCalendar,
+  startsAt: number,
+): Execution {
+  const closes_at = findCalendar(step.core.calendars, ref)?.hoursIn(timezone).periodFrom(startsAt)?.closesAt
+  const calendar = calendarNameOf(ref)
+  return { ...rest, closes_at, ...(calendar !== null && { calendar, timezone }), payload }
+}
+
 /** The payload stays the last member. */
 function withOutcomes({ payload, ...rest }: Execution, outcomes: WaitOutcomes): Execution {
   return { ...rest, ...executionFieldsOf(outcomes), payload }
@@ -76,11 +90,10 @@ export function dispatch(step: Step, lane: LaneRecord, entries: readonly Entry<D
     const executions = listIn(output.executions, name)
     for (const { position, row } of entries) {
       const dueAt = row.dueAt ?? position.fireAt
-      const execution = executionOf(step, type, position, row, dueAt > now ? dueAt : undefined)
-      executions.push({
-        execution: row.outcomes ? withOutcomes(execution, row.outcomes) : execution,
-        headers: headersOf(row),
-      })
+      let execution = executionOf(step, type, position, row, dueAt > now ? dueAt : undefined)
+      if (row.calendar) execution = withClosing(execution, step, row.calendar, Math.max(dueAt, now))
+      if (row.outcomes) execution = withOutcomes(execution, row.outcomes)
+      executions.push({ execution, headers: headersOf(row) })
     }
   } else {
     listIn(output.messages, name).push(...entries.map(({ row }) => row))

@@ -4,6 +4,7 @@ import type { Job, LeaseRow, Run } from '../state'
 import type { Step } from '../step'
 import type { LapseTask, ReportTask } from '../tasks'
 import { addFollowUpReads, succeedWithFollowUps } from './follow-ups'
+import { answerQuestion, withdrawConfirmation } from './questions'
 import type { Rule } from './rule'
 import { failAttempt, loseAttempt, snoozeAttempt } from './runs'
 
@@ -32,20 +33,22 @@ export const LAPSE_RULE: Rule<LapseTask> = {
 
 function applyReport(step: Step, job: Job | null, report: Report): void {
   const { idPrefix } = step.core.settings
-  if (!report.token.startsWith(idPrefix)) return
-  const sequence = Number(report.token.slice(idPrefix.length))
+  const isOurs = report.token.startsWith(idPrefix)
+  const sequence = isOurs ? Number(report.token.slice(idPrefix.length)) : NaN
   const run = job?.runs.find(
     ({ scheduledTime, position, formerSequences }) =>
       scheduledTime === report.scheduled_time &&
       (position.sequence === sequence ? step.isDispatched(position) : formerSequences.includes(sequence)),
   )
-  if (job && run?.position.sequence === sequence) return applyCurrent(step, job, run, report)
+  const current = run?.position.sequence === sequence ? run : undefined
+  if (report.event === 'attempt.asked') return answerQuestion(step, job, current, report)
+  if (job && current) return applyCurrent(step, job, current, report)
 
   // The first success of an open run wins, even from an attempt that was given up on.
   if (job && run && report.event === 'attempt.succeeded') return succeedWithFollowUps(step, job, run, report)
   const isUnwanted = report.event === 'attempt.started' || (report.event === 'attempt.heartbeat' && !run)
-  if (isUnwanted) {
-    step.output.aborts.push({
+  if (isOurs && isUnwanted) {
+    step.output.control.push({
       op: 'abort',
       job_id: report.job_id,
       scheduled_time: report.scheduled_time,
@@ -56,10 +59,10 @@ function applyReport(step: Step, job: Job | null, report: Report): void {
 
 function applyCurrent(step: Step, job: Job, run: Run, report: Report): void {
   step.core.pacer.noteReport(run.position.sequence, report)
+  if (report.event === 'attempt.started' || report.event === 'attempt.heartbeat')
+    return keepAlive(step, job, run, report)
+  withdrawConfirmation(step, job, run, report)
   switch (report.event) {
-    case 'attempt.started':
-    case 'attempt.heartbeat':
-      return keepAlive(step, job, run, report)
     case 'attempt.succeeded':
       return succeedWithFollowUps(step, job, run, report)
     case 'attempt.snoozed':

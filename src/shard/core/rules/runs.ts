@@ -39,6 +39,7 @@ export function openRun(
     losses: 0,
     movedAt: null,
     start: null,
+    confirmedTo: null,
     attemptsBefore: attempt - 1,
     heldFireAt: null,
     expiresAt,
@@ -105,8 +106,12 @@ export function loseAttempt(step: Step, job: Job, run: Run): void {
   run.losses++
   const error = `the worker stopped sending heartbeats (loss ${run.losses} of ${LIMITS.losses})`
   const details = { ...endAttempt(step, job, run, 'lost', error), code: 'worker_lost' }
-  if (run.losses >= LIMITS.losses) failRun(step, job, run, details)
-  else planRetry(step, job, run, run.losses === 1 ? 0 : backoffMs(LOSS_BACKOFF, run.losses - 1, step.chance()), details)
+  if (run.losses < LIMITS.losses) {
+    const delayMs = run.losses === 1 ? 0 : backoffMs(LOSS_BACKOFF, run.losses - 1, step.chance())
+    return planRetry(step, job, run, delayMs, details)
+  }
+  step.abort(job, run)
+  failRun(step, job, run, details)
 }
 
 /** No worker has reported on its execution within the topic's retention, or if it is paced, within its timeout. */
@@ -214,6 +219,7 @@ export function moveRun(
   })
   run.heldFireAt = isHeld ? Math.min(fireAt, TIME_MAX) : null
   run.movedAt = step.now
+  run.confirmedTo = null
   if (job.contentAt?.sequence === position.sequence) job.contentAt = run.position
   step.workingSet.save(job)
 }
@@ -276,7 +282,16 @@ function failRun(step: Step, job: Job, run: Run, details: EventDetails & { code:
   step.emit('run.failed', job, details)
 }
 
+/** A lost attempt is left to go on while its run is open, since its success would still count. */
+function abortLostAttempts(step: Step, job: Job, { losses, formerSequences, scheduledTime }: Run): void {
+  for (const sequence of losses > 0 ? formerSequences : []) {
+    const token = step.core.settings.idPrefix + sequence
+    step.output.control.push({ op: 'abort', job_id: job.id, scheduled_time: scheduledTime, token })
+  }
+}
+
 function closeRun(step: Step, job: Job, run: Run, status: FinalStatus | 'SKIPPED', code?: string): void {
+  abortLostAttempts(step, job, run)
   job.runs = job.runs.filter((other) => other !== run)
   pushRecent(job.endedRuns, {
     scheduledTime: run.scheduledTime,
