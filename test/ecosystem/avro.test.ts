@@ -64,12 +64,12 @@ registryTest('Python reads every kind of record that we write', async (deploymen
 
 registryTest('we read what Python writes, with our schema, an older one and a newer one', async (deployment) => {
   await deployment.server('server', { schemaRegistry: registry.url })
-  const ownFields = ['colour', 'priority'].map((name) => ({ name, type: 'int', default: 0 }))
-  const newer = { ...COMMAND, fields: [...ownFields, ...COMMAND.fields.filter(({ name }) => name !== 'priority')] }
+  const ownFields = ['run_id', 'order'].map((name) => ({ name, type: 'long', default: 0 }))
+  const newer = { ...COMMAND, fields: [...ownFields, ...COMMAND.fields] }
   const job = { type: 'a', payload: '9007199254740993' }
   await python(deployment, 'jobs', { records: [['latest', { ...job, run_at: Date.now(), headers: { a: 'b' } }]] })
   await python(deployment, 'jobs', { schema: only(COMMAND, 'type', 'payload'), records: [['older', job]] })
-  await python(deployment, 'jobs', { schema: newer, records: [['newer', { ...job, colour: 2, priority: 3 }]] })
+  await python(deployment, 'jobs', { schema: newer, records: [['newer', { ...job, run_id: 2, order: 2 ** 60 }]] })
   await deployment.seen({ event: 'run.queued' }, 3)
 
   const executions = await python(deployment, 'run.a')
@@ -87,6 +87,43 @@ registryTest('we read what Python writes, with our schema, an older one and a ne
   await deployment.worker({ b: () => 'ran' })
   expect(await deployment.client.result((await deployment.client.schedule({ type: 'b' })).jobId)).toBe('ran')
 })
+
+registryTest(
+  "Python's local times and JSON Schema are read, and Avro with its id in a header is named",
+  async (deployment) => {
+    const { client, logger, namespace } = deployment
+    await deployment.server('server', { schemaRegistry: registry.url })
+    const subject = `${namespace}-mine`
+    const text = (name) => ({ name, type: 'string' })
+    const runAt = { name: 'run_at', type: { type: 'long', logicalType: 'local-timestamp-millis' } }
+    const schema = { type: 'record', name: 'Mine', fields: [text('type'), text('timezone'), runAt] }
+    const job = { type: 'a', timezone: 'America/New_York', run_at: Date.UTC(2100, 0, 1, 9) }
+    await python(deployment, 'jobs', { subject, schema, records: [['local', job]] })
+    await python(deployment, 'jobs', { subject, schema, idInHeader: true, records: [['header', job]] })
+    await deployment.seen({ jobId: 'local', event: 'job.scheduled' })
+    expect((await client.get('local')).nextRunAt).toEqual(new Date('2100-01-01T14:00:00Z'))
+    const [{ error }] = await deployment.seen({ jobId: 'header', event: 'command.rejected' })
+    expect(error).toContain('__value_schema_id')
+
+    const json = {
+      isJson: true,
+      subject: `${namespace}-json`,
+      schema: { $schema: 'http://json-schema.org/draft-07/schema#', title: 'A', type: 'object' },
+    }
+    await python(deployment, 'jobs', { ...json, records: [['json', { type: 'b' }]] })
+    const [{ scheduledTime }] = await deployment.seen({ jobId: 'json', event: 'run.queued' })
+    const [{ token }] = await python(deployment, 'run.b')
+    const report = { event: 'attempt.succeeded', job_id: 'json', scheduled_time: +scheduledTime, token }
+    await python(deployment, 'status', {
+      schema: only(readSchema('status-event.avsc'), ...Object.keys(report)),
+      idInHeader: true,
+      records: [['json', report]],
+    })
+    await until(() => logger.entries.some(({ cause }) => cause?.includes('__value_schema_id')))
+    await python(deployment, 'status', { ...json, records: [['json', { ...report, result: { sent: true } }]] })
+    expect(await client.result('json')).toEqual({ sent: true })
+  },
+)
 
 registryTest('a record that cannot be read is rejected, and blocks nothing', async (deployment) => {
   await (await deployment.server()).stop()

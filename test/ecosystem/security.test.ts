@@ -211,6 +211,20 @@ test.concurrent.each([
   ).rejects.toThrow(cause)
 })
 
+test('a connection that logs in again as someone else is replaced, and no send fails', async () => {
+  await grant({ first: 'client', second: 'client' })
+  let user = 'first'
+  let secondLogins = 0
+  const oauthBearerProvider = async () => ((secondLogins += user === 'second'), { value: tokenFor(user) })
+  const client = open(Client, oauth('first'), { sasl: { mechanism: 'oauthbearer', oauthBearerProvider } })
+  const schedule = () => client.schedule({ jobId: 'a', type: 'slow', delay: '1h' })
+  await schedule()
+  user = 'second'
+  const sessionsEnd = Date.now() + SESSION_MS
+  await until(async () => (await schedule()) && Date.now() > sessionsEnd)
+  expect(secondLogins).toBeGreaterThan(0)
+})
+
 test('a token that has expired, and a right that a client lacks, are named', async () => {
   const sasl = { mechanism: 'oauthbearer', oauthBearerProvider: async () => ({ value: tokenFor('worker', -500) }) }
   await expect(open(Client, oauth('worker'), { sasl }).schedule({ type: 'a' })).rejects.toThrow(
