@@ -108,11 +108,12 @@ export class RejectionListener {
     const { job_id, command_id, code } = rejected
     const error = rejectionOfEvent(rejected)
     if (hook) callHook('onRejected', logger, () => hook(error, { jobId: job_id, commandId: command_id }))
-    else
+    else {
       logger.error(
         { job_id, command_id, code },
         `a command for the job ${JSON.stringify(job_id)} was refused: ${error.message}`,
       )
+    }
   }
 
   /** Sending needs no right to this topic, so it goes on. Asking again every second would only fill the brokers' logs. */

@@ -1,6 +1,5 @@
 // The records of NS.rejected.
 import { isUtf8 } from 'node:buffer'
-import { StringDecoder } from 'node:string_decoder'
 import { headerOf, type OutgoingRecord } from '../kafka/log-records'
 import { sanitize } from '../model/field-readers'
 import { LIMITS } from '../model/limits'
@@ -61,8 +60,8 @@ function keptCopyOf(
   if (!isUtf8(whole) || kept.includes(0)) {
     return { command: kept.toString('base64'), command_encoding: 'base64', command_truncated }
   }
-  // The decoder leaves out a character that the cut has split.
-  return { command: new StringDecoder().write(kept), command_truncated }
+  // As a stream, the decoder leaves out a character that the cut has split.
+  return { command: new TextDecoder('utf-8', { ignoreBOM: true }).decode(kept, { stream: true }), command_truncated }
 }
 
 /** The same command in JSON, or the bytes themselves if they cannot be read as a command. */

@@ -90,8 +90,9 @@ export class Activity {
 
   /** How many runs have failed as `forbidden_follow_up`, for each type that has had one in the last day. */
   forbiddenFollowUps(now: number): [type: string, { runs: number }][] {
-    for (const [type, { lastAt }] of this.refusedFollowUps)
+    for (const [type, { lastAt }] of this.refusedFollowUps) {
       if (now - lastAt > DAY_MS) this.refusedFollowUps.delete(type)
+    }
     return Array.from(this.refusedFollowUps, ([type, { runs }]) => [type, { runs }])
   }
 
