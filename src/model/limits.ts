@@ -67,7 +67,9 @@ export const LIMITS = {
   afterJobs: 100,
   waitersShown: 20,
   /** The `results` in one execution. */
-  dependencyResultsBytes: 64 * KIB,
+  dependencyResultsBytes: 256 * KIB,
+  /** The same once each is escaped as a string of JSON, which can double it. With the largest payload, this fits a record. */
+  dependencyResultsEscapedBytes: 384 * KIB,
   followUps: 1000,
   /** All of one report's follow-ups. It leaves room in the report's record for the result. */
   followUpsBytes: 900 * KIB,

@@ -200,6 +200,11 @@ deploymentTest('a redrive leaves superseded runs out, unless it is told otherwis
   expect(superseded).toEqual({ cancelled: true, fixed: true, wanted: false })
   expect((await http(server, 'POST', '/dead/retry?dry_run=true')).json.matched).toBe(1)
   expect((await http(server, 'POST', '/dead/retry?dry_run=true&skip_superseded=false')).json.matched).toBe(3)
+  const dryRun = (...flags) => new CliProcess(['dead', '--dry-run', '--url', server.url, ...flags]).outcome()
+  expect(await Promise.all([dryRun(), dryRun('--no-skip-superseded')])).toMatchObject([
+    { stdout: '1 run would be retried.\n', stderr: expect.stringContaining('Left out 2 superseded runs') },
+    { stdout: '3 runs would be retried.\n', stderr: '' },
+  ])
   expect(await client.operations.redrive({})).toEqual({ matched: 1, retried: 1 })
   expect(await deployment.seen({ event: 'run.reopened' })).toMatchObject([{ jobId: 'wanted' }])
   const all = { jobId: 'fixed', skipSuperseded: false }

@@ -74,11 +74,11 @@ describe('after', () => {
   })
 
   test('results that do not fit are left out, and named', async () => {
-    const ids = ['a', 'b', 'c', 'd', 'e']
+    const ids = [...'abcdefghijklmnopq']
     await sendAll({ ...Object.fromEntries(ids.map((id) => [id, {}])), merge: { after: ids } })
     for (const id of ids) await end(id, 'succeeded', { result: JSON.stringify('x'.repeat(16_000)) })
     const { results, results_omitted } = executionOf('merge')
-    expect([Object.keys(results), results_omitted]).toEqual([ids.slice(0, 4), ['e']])
+    expect([Object.keys(results), results_omitted]).toEqual([ids.slice(0, 16), ['q']])
   })
 
   test('a failure cancels all downstream but a cleanup, and one retry brings them back', async () => {

@@ -1,7 +1,6 @@
 import fc from 'fast-check'
 import { parseExact, stringifyExact } from '../../src/support/exact-json'
 import { TestScheduler } from '../../src/testing'
-import '../support/seed'
 
 const ID = 1234567890123456789n
 

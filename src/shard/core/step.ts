@@ -76,6 +76,7 @@ export type EventDetails = Pick<
   | 'error'
   | 'code'
   | 'result'
+  | 'result_dropped'
   | 'command_id'
   | 'sent_by'
 >
@@ -183,6 +184,7 @@ export class Step {
       error: details.error,
       code: details.code,
       result: details.result,
+      result_dropped: details.result_dropped,
       command_id: details.command_id,
       sent_by: details.sent_by,
     })

@@ -111,13 +111,18 @@ export const DEPENDENCY_RULE = ifJobExists<MessageTask<DependencyMessage>>({
 
     dependency.state = news.state === 'missing' ? stateOfMissing(step, job, wait, news.at) : news.state
     step.workingSet.save(job)
-    if (news.state === 'succeeded') {
-      const bytes = [...wait.after, news].reduce((sum, { result }) => sum + Buffer.byteLength(result ?? ''), 0)
-      if (bytes <= LIMITS.dependencyResultsBytes) dependency.result = news.result
-    }
+    if (news.state === 'succeeded' && fitInExecution([...wait.after, news])) dependency.result = news.result
     reconsider(step, job, wait, news.state === 'succeeded' ? Infinity : news.state === 'unfinished' ? news.at : 0)
   },
 })
+
+function fitInExecution(dependencies: readonly { result: string | null }[]): boolean {
+  const text = dependencies.map(({ result }) => result ?? '').join('')
+  return (
+    Buffer.byteLength(text) <= LIMITS.dependencyResultsBytes &&
+    Buffer.byteLength(JSON.stringify(text)) <= LIMITS.dependencyResultsEscapedBytes
+  )
+}
 
 /** Only the missing job's own shard can say that it was not created in time, since that shard may be behind. */
 function stateOfMissing(step: Step, { id }: Job, { since }: Wait, missingAt: number): DependencyState {

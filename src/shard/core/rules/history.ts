@@ -51,6 +51,7 @@ export function endAttempt(
     duration_ms: report?.duration_ms ?? (startedAt === null ? undefined : Math.max(finishedAt - startedAt, 0)),
     error: error ?? undefined,
     result: result ?? undefined,
+    result_dropped: report?.result_dropped,
   }
 }
 
