@@ -2,6 +2,7 @@ import type { BearerToken, KafkaOptions } from '../kafka/connection/options'
 import type { Execution, Report, WaitFields } from '../model/events'
 import { startDeadlineOf } from '../model/start-deadline'
 import type { Logger } from '../support/logger'
+import { scaledInTests } from '../support/test-time-scale'
 
 // Handlers run on the user's thread, and all that talks to Kafka runs on another. So a handler that blocks its event
 // loop costs the worker neither its leases nor its place in the group. These are the messages between the two.
@@ -46,7 +47,7 @@ export interface AttemptDetails {
 }
 
 /** A handler that is still going this long after its abort is given up on, and its slot is used again. */
-export const ABANDON_AFTER_MS = 30_000
+export const ABANDON_AFTER_MS = scaledInTests(30_000)
 
 const NUMBERS_EACH = 9
 

@@ -80,7 +80,7 @@ deploymentTest('the next worker runs what was held, and not what ran past it', a
 deploymentTest('a held execution survives the death of its worker, and loses no attempt', async (deployment) => {
   const { client } = deployment
   const { addWorker, startedIds } = await withLead(deployment)
-  const doomed = deployment.process('worker', [HANDLERS])
+  const doomed = deployment.hastyWorker([HANDLERS])
   await deployment.untilLeadIsUsed('work')
   await publishEarly(deployment, ['held'])
   await client.result((await client.schedule({ type: 'work' })).jobId)

@@ -12,7 +12,7 @@ function gate() {
 deploymentTest('a job that kills its workers is counted, at no cost to its attempts', async (deployment) => {
   await deployment.server()
   await deployment.client.operations.setType('work', { events: 'outcomes' })
-  for (let count = 0; count < 3; count++) deployment.process('worker', [HANDLERS])
+  for (let count = 0; count < 3; count++) deployment.hastyWorker([HANDLERS])
   await deployment.client.schedule({
     jobId: 'deadly',
     type: 'work',
@@ -29,9 +29,11 @@ deploymentTest('a job that kills its workers is counted, at no cost to its attem
 
 deploymentTest('a handler that blocks its event loop for longer than a lease keeps it', async (deployment) => {
   await deployment.server()
-  deployment.process('worker', [HANDLERS])
-  await deployment.client.schedule({ jobId: 'blocking', type: 'work', payload: { blockMs: 19_000 } })
+  deployment.hastyWorker([HANDLERS])
+  await deployment.client.schedule({ jobId: 'blocking', type: 'work', payload: { blockMs: 9000 } })
   await deployment.client.result('blocking')
+  const reports = await deployment.tools.readJson(`${deployment.namespace}.status`)
+  expect(reports.find(({ event }) => event === 'attempt.started').lease_ms).toBe(6000)
   expect((await deployment.client.get('blocking')).history.map(({ outcome }) => outcome)).toEqual(['succeeded'])
 })
 
@@ -130,11 +132,11 @@ deploymentTest('a worker that starts before any server waits for one', async (de
 deploymentTest('a handler that ignores its timeout is reported, and its slot is used again', async (deployment) => {
   const { client } = deployment
   await deployment.server()
-  await deployment.worker({ task: ({ jobId }) => jobId === 'deaf' && gate() }, { concurrency: 1 })
-  await client.schedule({ jobId: 'deaf', type: 'task', timeout: '100ms', maxAttempts: 1 })
+  const worker = deployment.hastyWorker(['--concurrency', 1, HANDLERS])
+  await client.schedule({ jobId: 'deaf', type: 'work', payload: { hangs: true }, timeout: '100ms', maxAttempts: 1 })
   await expect(client.result('deaf')).rejects.toThrow('took longer than 100ms')
-  await client.result((await client.schedule({ type: 'task' })).jobId)
-  expect(deployment.logger.entries.filter(({ level }) => level === 'error')).toMatchObject([
-    { job_id: 'deaf', message: expect.stringContaining('still running') },
-  ])
+  await client.result((await client.schedule({ type: 'work' })).jobId)
+  await worker.says(/still running/)
+  const errors = worker.stderr.match(/.*"level":"error".*/g).map((line) => JSON.parse(line))
+  expect(errors).toMatchObject([{ job_id: 'deaf', msg: expect.stringContaining('still running') }])
 })

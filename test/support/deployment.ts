@@ -56,6 +56,11 @@ export class Deployment {
     return this.adopt(new CliProcess([...command.split(' '), ...place, ...args], options))
   }
 
+  /** A worker process with a lease of 6 s and a session of 4 s, for a test that must wait for one of them to end. */
+  hastyWorker(args) {
+    return this.process('worker', args, { env: { DUEWHEEL_TEST_TIME_SCALE: '0.4' } })
+  }
+
   /** Another program, with this deployment's place in its environment. */
   program(command, args, options) {
     const env = { DUEWHEEL_BROKERS: this.brokers, DUEWHEEL_NAMESPACE: this.namespace }

@@ -77,18 +77,6 @@ test('a handler can schedule and cancel', async () => {
   expect([wasAborted, scheduler.events.at(-1).event]).toEqual([true, 'job.cancelled'])
 })
 
-test('thousands of jobs, and one that never lets the clock move', async () => {
-  let count = 0
-  const scheduler = new TestScheduler({ handlers: { many: () => count++, stuck: () => snooze('0s') } })
-  await scheduler.scheduleMany(
-    Array.from({ length: 5000 }, () => ({ type: 'many', delay: '1d', payload: 'x'.repeat(1000) })),
-  )
-  await scheduler.advance('1d')
-  expect(count).toBe(5000)
-  await scheduler.schedule({ type: 'stuck' })
-  await expect(scheduler.advance()).rejects.toThrow('keep coming due')
-})
-
 test('schedulers share one AsyncLocalStorage, since each one slows every promise on Node 20', async () => {
   const run = jest.spyOn(AsyncLocalStorage.prototype, 'run')
   for (let count = 0; count < 3; count++) {

@@ -1,3 +1,4 @@
+import { scaledInTests } from '../../support/test-time-scale'
 import { Admin } from '../admin'
 import type { Channel } from '../connection/channel'
 import type { Cluster } from '../connection/cluster'
@@ -25,7 +26,7 @@ export interface ConsumerConnections {
 export function consumerPool(cluster: Cluster, consumerCount: number): ConsumerConnections[] {
   const slotCount = Math.min(consumerCount, SLOTS_MAX)
   const { min, perConsumer, max } = HEARTBEAT_INTERVAL_MS
-  const heartbeatIntervalMs = Math.min(Math.max(consumerCount * perConsumer, min), max)
+  const heartbeatIntervalMs = scaledInTests(Math.min(Math.max(consumerCount * perConsumer, min), max))
   const admin = new Admin(cluster)
   const options = { onProgress: () => undefined, onGap: () => undefined }
   const slots = Array.from({ length: slotCount }, () => ({

@@ -1,4 +1,5 @@
 import { sleep, systemClock } from '../../support/clock'
+import { scaledInTests } from '../../support/test-time-scale'
 import { type GroupOffset, LASTING_OFFSET } from '../admin'
 import { type Cluster, Coordinator } from '../connection/cluster'
 import { KafkaError, succeeded } from '../errors'
@@ -9,7 +10,7 @@ import { assignedPartitions, assignRanges, encodeSubscription, subscribesTo } fr
 import type { ConsumerConnections } from './consumer-pool'
 import { GroupMember } from './group'
 
-const GROUP_TIMING = { sessionTimeoutMs: 10_000, rebalanceTimeoutMs: 30_000 }
+const GROUP_TIMING = { sessionTimeoutMs: scaledInTests(10_000), rebalanceTimeoutMs: 30_000 }
 const COMMIT_TIMEOUT_MS = 5000
 const MISSING_TOPIC_CHECK_MS = 500
 const TOPIC_CHECK_MS = 10_000

@@ -4,6 +4,7 @@ import { LATE_START_MS } from '../../model/type-settings'
 import { type Timer, TimeWheel } from '../../shard/core/indexes/time-wheel'
 import { systemClock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
+import { scaledInTests } from '../../support/test-time-scale'
 import {
   ABANDON_AFTER_MS,
   type AbortCause,
@@ -16,8 +17,8 @@ import type { HandlerThread } from './handler-thread'
 import type { ClaimGroup } from './offset-committer'
 import type { Reporter } from './reporter'
 
-const LEASE_MS = 15_000
-const HEARTBEAT_INTERVAL_MS = 4000
+const LEASE_MS = scaledInTests(15_000)
+const HEARTBEAT_INTERVAL_MS = scaledInTests(4000)
 const PROGRESS_INTERVAL_MS = 1000
 const TICK_MS = 50
 const PACED_START_DELAY_MS = 25
