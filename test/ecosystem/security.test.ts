@@ -131,6 +131,35 @@ test('a server that may create topics needs no administrator', async () => {
   expect(await until(async () => (await client.get('a')).status === 'QUEUED')).toBe(true)
 })
 
+test('a client hears of refusals with the least ACLs, and still sends if it may not read them', async () => {
+  const namespace = 'refusing'
+  await grant({ maker: 'server', writer: 'client' }, '--namespace', namespace)
+  await serve(login('PLAIN', 'maker'), '--namespace', namespace, '--partitions', 2).says(/owns 2 of 2/)
+  const logOf = async (jobId) => {
+    const logger = recordingLogger()
+    const client = open(Client, login('PLAIN', 'writer'), { namespace, logger })
+    await client.schedule({ jobId, type: 'new', delay: '1h' }, { wait: true })
+    await client.cancel(jobId)
+    await client.cancel('unknown')
+    expect((await client.get(jobId)).status).toBe('CANCELLED')
+    await client.close()
+    return logger.entries
+  }
+  expect(await logOf('a')).toMatchObject([{ level: 'error', job_id: 'unknown' }])
+
+  const deny = {
+    principal: 'User:writer',
+    host: '*',
+    resourceType: AclResourceTypes.TOPIC,
+    resourceName: `${namespace}.rejected`,
+    resourcePatternType: ResourcePatternTypes.LITERAL,
+    operation: AclOperationTypes.ALL,
+    permissionType: AclPermissionTypes.DENY,
+  }
+  await tools.withKafkajs('admin', (admin) => admin.createAcls({ acl: [deny] }))
+  expect(await logOf('b')).toMatchObject([{ level: 'warn', message: expect.stringContaining('will not hear') }])
+})
+
 test('certificates are taken from every kind of store', async () => {
   const inline = (file) => readFileSync(join(kafka.directory, file), 'utf8').trim().replaceAll('\n', ' \\\n  ')
   const stores = (type) => ({
