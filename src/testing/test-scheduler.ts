@@ -100,7 +100,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     const command = checkCommand(job)
     const jobId = command.record.key
     const [outcome] = await this.send([command])
-    return wait ? { jobId, outcome: outcome!.kind, status: outcome!.job!.status } : { jobId }
+    return wait ? { jobId, outcome: outcome!.kind, status: outcome!.job?.status ?? null } : { jobId }
   }
 
   /** Checks every job, and then schedules them all. */

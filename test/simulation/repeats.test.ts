@@ -1,6 +1,7 @@
 import { LIMITS } from '../../src/model/limits'
 import { RECEIPT_LIMITS } from '../../src/shard/core/receipts'
 import { TABLE } from '../../src/shard/format/keys'
+import { TestScheduler } from '../../src/testing'
 import { Scenario } from './scenario'
 import { DAY_MS } from './world'
 
@@ -126,4 +127,16 @@ test('beyond the limit, the oldest ids are forgotten first', async () => {
   story.news()
   for (const jobId of ['a', 'b', 'c']) await story.send(SCHEDULE, jobId)
   expect(story.news()).toEqual(['job.scheduled', 'job.unchanged', 'job.unchanged'])
+})
+
+test('a TestScheduler ignores repeats in the same way', async () => {
+  const scheduler = new TestScheduler({ handlers: { email() {} } })
+  const job = { jobId: 'a', type: 'email', delay: '48h', commandId: 'make' }
+  await scheduler.schedule(job)
+  await scheduler.delete('a', { commandId: 'erase' })
+  expect(await scheduler.schedule(job, { wait: true })).toEqual({ jobId: 'a', outcome: 'unchanged', status: null })
+  await scheduler.schedule({ ...job, commandId: 'remake' })
+  await scheduler.delete('a', { commandId: 'erase' })
+  await scheduler.advance('72h')
+  expect((await scheduler.get('a')).status).toBe('SUCCEEDED')
 })
