@@ -83,4 +83,8 @@ export const LIMITS = {
   historyDetailsLength: 16 * KIB,
   /** How many recent command ids and ended runs a job remembers, and how many tokens an open run remembers. */
   remembered: 16,
+  /** How long a command id is remembered at the least, whatever becomes of its job. */
+  receiptMs: 24 * 60 * 60 * 1000,
+  /** Command ids that one shard remembers apart from their jobs. Beyond that, the oldest are forgotten early. */
+  receipts: 1_000_000,
 } as const

@@ -1,5 +1,4 @@
 import { LIMITS } from '../../src/model/limits'
-import { RECEIPT_LIMITS } from '../../src/shard/core/receipts'
 import { TABLE } from '../../src/shard/format/keys'
 import { TestScheduler } from '../../src/testing'
 import { Scenario } from './scenario'
@@ -118,7 +117,7 @@ test('ids outlast a bulk delete and a lost disk, show nothing of the job, and go
 })
 
 test('beyond the limit, the oldest ids are forgotten first', async () => {
-  jest.replaceProperty(RECEIPT_LIMITS, 'receipts', 4)
+  jest.replaceProperty(LIMITS, 'receipts', 4)
   for (const jobId of ['a', 'b', 'c']) {
     await story.send(SCHEDULE, jobId)
     await story.send(DELETE, jobId)

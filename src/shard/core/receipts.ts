@@ -1,12 +1,5 @@
 import type { RejectionCode } from '../../model/rejection'
 
-export const RECEIPT_LIMITS = {
-  /** How long a command id is remembered at the least, whatever becomes of its job. */
-  receiptMs: 24 * 60 * 60 * 1000,
-  /** Command ids that one shard remembers apart from their jobs. Beyond that, the oldest are forgotten early. */
-  receipts: 1_000_000,
-}
-
 /** Remembers a command id that its job's head cannot. See rules/repeats.ts. */
 export interface Receipt {
   /** Null if the command was applied. The fingerprint is that of the whole command. */

@@ -1,6 +1,7 @@
+import { LIMITS } from '../../model/limits'
 import { MINUTE_MS } from '../../model/time/duration'
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
-import { type Receipt, RECEIPT_LIMITS } from '../core/receipts'
+import type { Receipt } from '../core/receipts'
 import { RECEIPT_QUEUE_KEY, receiptKey, receiptPageKey } from './keys'
 import { RECEIPT, RECEIPT_PAGE, RECEIPT_QUEUE } from './values'
 
@@ -47,7 +48,7 @@ export class ReceiptTable {
   /** The rows that add these receipts and delete the oldest, which the caller must store, or else drop this object. */
   async rowsFor(receipts: ReadonlyMap<string, Receipt>, now: number): Promise<RowWrite[]> {
     if (receipts.size === 0 && now < this.pruneAt) return []
-    const expiresAt = Math.ceil((now + RECEIPT_LIMITS.receiptMs) / EXPIRY_STEP_MS) * EXPIRY_STEP_MS
+    const expiresAt = Math.ceil((now + LIMITS.receiptMs) / EXPIRY_STEP_MS) * EXPIRY_STEP_MS
     const queue = this.queue ?? { count: 0, firstPage: 0, nextPage: 0, pruneAt: expiresAt }
     // Pruning at least as many pages as are added keeps a flood of commands from outrunning it.
     const pagesMax = PRUNED_PAGES_PER_STEP + Math.ceil(receipts.size / KEYS_PER_PAGE)
@@ -60,7 +61,7 @@ export class ReceiptTable {
       rows.push(...page, RECEIPT_PAGE.row(receiptPageKey(queue.nextPage++), { keys, expiresAt }))
     }
     queue.count += added.length
-    if (queue.count > RECEIPT_LIMITS.receipts) queue.pruneAt = 0
+    if (queue.count > LIMITS.receipts) queue.pruneAt = 0
     this.queue = queue.count > 0 ? queue : null
     rows.push(RECEIPT_QUEUE.row(RECEIPT_QUEUE_KEY, this.queue))
     return rows
@@ -74,7 +75,7 @@ export class ReceiptTable {
       if (!value) throw new DamagedStore('a page of receipts is not there')
       const pageKey = pageKeys[index]!
       const { keys, expiresAt } = RECEIPT_PAGE.decode(pageKey, value)
-      if (now < expiresAt && queue.count <= RECEIPT_LIMITS.receipts) {
+      if (now < expiresAt && queue.count <= LIMITS.receipts) {
         queue.pruneAt = expiresAt
         break
       }

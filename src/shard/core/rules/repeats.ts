@@ -7,7 +7,7 @@ import { LIMITS } from '../../../model/limits'
 import { invalidField, type Rejection, type RejectionCode } from '../../../model/rejection'
 import { stableFraction } from '../../../support/stable-hash'
 import type { ReadSet } from '../read-set'
-import { RECEIPT_LIMITS, receiptName } from '../receipts'
+import { receiptName } from '../receipts'
 import type { Job } from '../state'
 import type { Step } from '../step'
 
@@ -42,7 +42,7 @@ export function rememberApplied({ workingSet, core, now }: Step, job: Job, { com
   if (commandId !== null) {
     if (commandIds.push(commandId) > LIMITS.remembered) receipts.add(job.id, commandIds.shift()!)
     const keptForMs = Math.min((job.ending?.expiresAt ?? Infinity) - now, core.settings.retentionMs)
-    if (keptForMs < RECEIPT_LIMITS.receiptMs) receipts.add(job.id, commandId)
+    if (keptForMs < LIMITS.receiptMs) receipts.add(job.id, commandId)
     workingSet.save(job)
   }
   if (workingSet.isDeleted(job)) for (const id of commandIds) receipts.add(job.id, id)
