@@ -65,7 +65,8 @@ def hold(message):
     """Under a type's `lead`, an execution comes early, with `not_before`. One without it is due already."""
     attempt = Attempt(json.loads(message.value()))
     attempt.ask()
-    heapq.heappush(held, (attempt.execution.get("not_before", 0) / 1000, message.partition(), message.offset(), attempt))
+    due_at = attempt.execution.get("not_before", 0) / 1000
+    heapq.heappush(held, (due_at, message.partition(), message.offset(), attempt))
     read_up_to[message.partition()] = message.offset() + 1
 
 
@@ -107,7 +108,8 @@ def heed(record):
 settings = {"bootstrap.servers": BROKERS, "isolation.level": "read_committed", "enable.auto.commit": False}
 group = {"group.id": f"{NAMESPACE}.workers.{TYPE}"}
 # With no timeout, a report is retried for as long as Kafka is down. murmur2 sends it straight to its job's shard.
-producer = Producer({"bootstrap.servers": BROKERS, "enable.idempotence": True, "message.timeout.ms": 0, "partitioner": "murmur2_random"})
+writing = {"enable.idempotence": True, "message.timeout.ms": 0, "partitioner": "murmur2_random"}
+producer = Producer({"bootstrap.servers": BROKERS, **writing})
 # The topic appears with the type's first job, so it is looked for often.
 reading = {"auto.offset.reset": "earliest", "topic.metadata.refresh.interval.ms": 2000}
 # "duewheel-holds" in the client id tells the servers that this worker waits for not_before.
@@ -118,8 +120,8 @@ executions.subscribe([TOPIC], on_revoke=lambda *_: held.clear())
 # Every worker reads all aborts and answers. This one can start from now, since it asks about each execution.
 news = Consumer({**settings, **group})
 control = f"{NAMESPACE}.control"
-partitions = [TopicPartition(control, number, OFFSET_END) for number in news.list_topics(control).topics[control].partitions]
-news.assign(news.offsets_for_times(partitions))
+numbers = news.list_topics(control).topics[control].partitions
+news.assign(news.offsets_for_times([TopicPartition(control, number, OFFSET_END) for number in numbers]))
 
 next_heartbeat = 0
 try:

@@ -9,7 +9,7 @@ const many = (count, jobOf) => Array.from({ length: count }, (_, index) => jobOf
 
 deploymentTest('no cancelled job starts, though their aborts are more than a worker reads', async (deployment) => {
   const { client } = deployment
-  await deployment.serverProcess('server', ['--partitions', 24])
+  await deployment.server('server', { partitions: 24 })
   const started = []
   const handlers = { email: ({ jobId }) => void started.push(jobId) }
   const first = await deployment.worker(handlers)

@@ -12,9 +12,14 @@ import { Lookahead } from '../../src/shard/driver/lookahead'
 import { CommandProgress } from '../../src/shard/driver/misplaced/command-progress'
 import { MisplacedCommands } from '../../src/shard/driver/misplaced/misplaced-commands'
 import { Replica } from '../../src/shard/driver/replica'
+import { AbortMemory } from '../../src/worker/kafka-thread/abort-memory'
+import { ControlState } from '../../src/worker/kafka-thread/control-state'
+import { ExecutionSource } from '../../src/worker/kafka-thread/execution-source'
+import { PartitionReader } from '../../src/worker/kafka-thread/partition-reader'
 import { Broker } from './broker'
 import './no-stacks'
 import { plantedBug } from './plant'
+import { hasRealWorker } from './simulate'
 
 plantedBug('no fencing', {}, () => {
   jest.spyOn(Broker.prototype, 'refuseIfFenced').mockImplementation(() => {})
@@ -76,6 +81,34 @@ plantedBug('dispatch that ignores calendars', { rule: /^nothing is dispatched wh
     return blockByTime.call(this, { ...entry, row: { ...entry.row, calendar: null } })
   })
 })
+
+const UNWANTED_START = { rule: /^no handler starts for a run that has ended:/, suits: hasRealWorker }
+
+plantedBug("a worker that trusts its group's offsets", UNWANTED_START, () => {
+  const { isInDoubt } = PartitionReader.prototype
+  jest.spyOn(PartitionReader.prototype, 'isInDoubt').mockImplementation(function (_, publishedAt) {
+    return isInDoubt.call(this, Infinity, publishedAt)
+  })
+})
+
+plantedBug('a worker that trusts its memory of aborts', UNWANTED_START, () => {
+  jest.spyOn(AbortMemory.prototype, 'mayLack').mockReturnValue(false)
+})
+
+plantedBug('a worker that goes on while it is cut off from aborts', UNWANTED_START, () => {
+  const { noteCaughtUp } = ControlState.prototype
+  jest.spyOn(ControlState.prototype, 'noteCaughtUp').mockImplementation(function (shard) {
+    noteCaughtUp.call(this, shard, Infinity)
+  })
+})
+
+plantedBug(
+  'a worker that ignores calendars',
+  { rule: /^no handler starts while its calendar is closed:/, suits: hasRealWorker },
+  () => {
+    jest.spyOn(ExecutionSource.prototype, 'handBackIfClosed').mockReturnValue(false)
+  },
+)
 
 plantedBug('reading ahead that overlooks a command', { rule: /counts for the runs that are due after it/ }, () => {
   jest.spyOn(Lookahead.prototype, 'mentions').mockReturnValue(false)

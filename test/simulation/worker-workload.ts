@@ -41,6 +41,13 @@ export class WorkerWorkload {
       () => (this.#ending = { isOrderly: random.chance(0.5), fault: random.pick(OFFSET_FAULTS) }),
       () => forAWhile((isOn) => (this.#slots = isOn ? random.pick([0, 0, 1]) : 100)),
       () => forAWhile((isOn) => (worker.isCutOffFromControl = isOn)),
+      // Runs are cancelled in a backlog that the worker goes back to before it hears of that.
+      () => {
+        worker.isCutOffFromControl = true
+        this.#slots = 0
+        world.time.after(4000, () => (this.#slots = 100))
+        world.time.after(5000, () => (worker.isCutOffFromControl = false))
+      },
       () => (control.start = control.stableEnd),
     ])()
   }
