@@ -17,7 +17,7 @@ import {
   RedriveOptions,
 } from '../client/operations'
 import { withCamelCaseMessage } from '../client/rejections'
-import { type KeySettings, type TypeSettings, typeSettingsToWire } from '../client/type-settings'
+import { type KeySettings, type TypeChanges, typeSettingsToWire } from '../client/type-settings'
 import { fromWire, type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled } from '../client/views'
 import { type BulkOp, readBulkRequest, readJobFilter } from '../model/bulk'
 import { recurs } from '../model/definition'
@@ -144,7 +144,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   }
 
   /** As `client.operations.setType`, except that `lead` has no effect: nothing is late here. */
-  async setType(type: string, changes: Partial<TypeSettings>): Promise<void> {
+  async setType(type: string, changes: TypeChanges): Promise<void> {
     await this.settings.changeType(type, typeSettingsToWire(changes))
   }
 
