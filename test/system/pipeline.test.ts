@@ -155,7 +155,7 @@ test('a cron job runs on each second, and result gives the next run', async () =
 test('the largest payload goes all the way', async () => {
   const payload = 'é'.repeat(256 * 1024 - 1)
   const { jobId } = await client.schedule({ type: 'echo', payload })
-  expect(await client.result(jobId)).toBeNull()
+  await expect(client.result(jobId)).rejects.toMatchObject({ code: 'result_dropped' })
   expect(handled.find((job) => job.jobId === jobId).payload === payload).toBe(true)
 })
 
