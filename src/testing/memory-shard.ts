@@ -75,6 +75,7 @@ export class MemoryShard {
         offset: index,
         requestId: String(index),
         wantsView: records.length === 1,
+        source: { value: Buffer.from(value), headers: [] },
         origin: null,
       })),
     )

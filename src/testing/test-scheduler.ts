@@ -2,7 +2,7 @@ import { ApplyOptions } from '../client/apply/apply'
 import { NamespaceState } from '../client/apply/library-state'
 import { Plan } from '../client/apply/plan'
 import { type CalendarOptions, calendarToWire } from '../client/calendars'
-import { checkCommand, checkCommands, CheckedCommand } from '../client/check-command'
+import { checkCommand, checkCommands, CheckedCommand, timeToWire } from '../client/check-command'
 import { LIST_FILTER_NAMES, ListFilter } from '../client/client'
 import { JobCommands, SendOptions } from '../client/job-commands'
 import { JobToSchedule, type NewCommand } from '../client/job-input'
@@ -14,7 +14,10 @@ import {
   FailedRun,
   FailedRunFilter,
   filterToWire,
+  readRejectedView,
   RedriveOptions,
+  RejectedCommand,
+  RejectedCommandFilter,
 } from '../client/operations'
 import { withCamelCaseMessage } from '../client/rejections'
 import { type KeySettings, type TypeChanges, typeSettingsToWire } from '../client/type-settings'
@@ -24,10 +27,13 @@ import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
 import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveFilter } from '../model/failure-filter'
 import { readDuration, readJobId, refuseUnknown } from '../model/field-readers'
+import { fitsRejectedFilter, readRejectedFilter, type Refusal, viewOfRejected } from '../model/rejected-command'
 import { inField } from '../model/rejection'
 import { keyOf, valueOf } from '../model/target'
 import { parseTime } from '../model/time/time'
+import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { encodeJob } from '../protocol/job-json'
+import { rejectedCommandOf } from '../protocol/rejected-records'
 import type { Effects } from '../shard/core/tasks'
 import type { Handlers } from '../worker/handlers/handler'
 import { Hooks, WorkerHandlers } from '../worker/handlers/handler-options'
@@ -59,6 +65,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   readonly events: JobEvent[] = []
   /** Every delayed message that would have been published, oldest first. */
   readonly messages: { topic: string; key: Buffer | null; value: Buffer | null }[] = []
+  private readonly refusals: Refusal[] = []
   private readonly worker: TestWorker
   private readonly shard: MemoryShard
   private readonly settings: MemorySettings
@@ -184,6 +191,16 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     ) as unknown as FailedRun[]
   }
 
+  /** As `client.operations.rejected`. It has refused follow-ups too, for which no call can throw. */
+  async *rejected({ jobId, from, ...rest }: RejectedCommandFilter = {}): AsyncGenerator<RejectedCommand> {
+    const filter = readRejectedFilter({ ...rest, job_id: jobId, from: timeToWire('from', from) })
+    await this.shard.apply([])
+    for (const refusal of this.refusals.toReversed()) {
+      const rejected = rejectedCommandOf(refusal, JSON_ONLY)
+      if (fitsRejectedFilter(filter, rejected)) yield readRejectedView(viewOfRejected(rejected))
+    }
+  }
+
   /** As `client.operations.redrive`. The runs start at the next `advance`. */
   async redrive(
     given: FailedRunFilter,
@@ -242,6 +259,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
       this.messages.push({ topic: target!.topic, key: keyOf(target!), value: valueOf(target!, content.payload) })
     }
     for (const event of events) this.events.push(readEvent(JSON.parse(JSON.stringify(event)) as StatusEvent))
+    this.refusals.push(...effects.refusals)
     this.worker.receive(effects)
   }
 }
