@@ -42,7 +42,11 @@ async function main() {
     }
     const seenAt = noteWhenEventsAreSeen(client)
     const traffic = Object.entries(TYPES).map(([type, { keyCount = 0, hasGraphs }], index) =>
-      Object.assign(new Traffic(place, type, new Random(seed * 100 + index), JOBS_PER_SECOND), { keyCount, hasGraphs }),
+      Object.assign(new Traffic(place, type, new Random(seed * 100 + index), JOBS_PER_SECOND), {
+        keyCount,
+        hasGraphs,
+        misplacedShare: 0.3,
+      }),
     )
     const counts = await wreak(stage, seed, seconds, faults)
     if (outage > 0) {
