@@ -4,6 +4,7 @@ import { Plan } from '../client/apply/plan'
 import { type CalendarOptions, calendarToWire } from '../client/calendars'
 import { checkCommand, checkCommands, CheckedCommand, timeToWire } from '../client/check-command'
 import { LIST_FILTER_NAMES, ListFilter } from '../client/client'
+import { JobFailedError, ResultDroppedError } from '../client/errors'
 import { JobCommands, SendOptions } from '../client/job-commands'
 import { JobToSchedule, type NewCommand } from '../client/job-input'
 import { IdOf, JobId, JobTypes, ResultOf } from '../client/job-types'
@@ -139,15 +140,19 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   }
 
   /**
-   * The result of a finished job, or of a recurring job's latest attempt. Unlike `Client.result`, this throws instead
+   * The result of a finished job, or of a recurring job's latest run that has ended. Unlike `Client.result`, this throws instead
    * of waiting if there is no result yet.
    */
   async result<Type extends string = string>(jobId: JobId<Type>): Promise<ResultOf<Jobs, Type>> {
     const job = (await this.get(jobId)) as Job | null
-    if (job && !isFinished(job.status) && (!recurs(job) || job.history.length === 0)) {
-      throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
-    }
-    return resultOf(jobId, job) as ResultOf<Jobs, Type>
+    if (!job || isFinished(job.status)) return resultOf(jobId, job) as ResultOf<Jobs, Type>
+    const isEnding = ({ event, jobId: id }: JobEvent): boolean =>
+      id === jobId && (event === 'run.succeeded' || event === 'run.failed')
+    const ending = recurs(job) && job.history.length > 0 ? this.events.findLast(isEnding) : undefined
+    if (!ending) throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
+    if (ending.event === 'run.failed') throw new JobFailedError(jobId, 'FAILED', ending.error, { code: ending.code })
+    if (ending.resultDropped) throw new ResultDroppedError(jobId)
+    return (ending.result ?? null) as ResultOf<Jobs, Type>
   }
 
   /** As `client.operations.setType`, except that `lead` has no effect: nothing is late here. */

@@ -17,6 +17,17 @@ test('a day of cron runs in order, at the scheduler’s own times, through a clo
   expect([times, scheduler.now]).toEqual([expected.map((time) => [time, time]), new Date('2027-03-30T00:00Z')])
 })
 
+test("a recurring job's result is that of its last run that ended, and a failure is not passed off as null", async () => {
+  let count = 0
+  const tick = () => (++count === 1 ? 'first' : Promise.reject(new Error('no')))
+  const scheduler = new TestScheduler({ now, handlers: { tick } })
+  const { jobId } = await scheduler.schedule({ type: 'tick', every: '1h', maxAttempts: 2, backoff: { initial: '10m' } })
+  await scheduler.advance('121m')
+  expect([count, await scheduler.result(jobId)]).toEqual([2, 'first'])
+  await scheduler.advance('30m')
+  await expect(scheduler.result(jobId)).rejects.toMatchObject({ name: 'JobFailedError' })
+})
+
 test("a key's order, rate and pause follow the real rules", async () => {
   const starts = []
   const hook = ({ payload, attempt }) => {

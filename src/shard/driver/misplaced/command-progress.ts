@@ -22,7 +22,7 @@ export class CommandProgress implements InputProgress {
   }
 
   get hasUnapplied(): boolean {
-    return this.own.hasUnapplied || this.misplaced.count > 0
+    return this.own.hasUnapplied || this.misplaced.count > 0 || this.misplaced.applied !== this.misplaced.latest
   }
 
   appliedFor(jobId: string): number {
