@@ -6,6 +6,7 @@ import { Lines } from '../../src/shard/core/pacing/lines'
 import { PacedKey } from '../../src/shard/core/pacing/paced-key'
 import { TypeRelease } from '../../src/shard/core/pacing/release'
 import { Window } from '../../src/shard/core/pacing/window'
+import { StepReceipts } from '../../src/shard/core/receipts'
 import { Driver } from '../../src/shard/driver/driver'
 import { InputBarrier } from '../../src/shard/driver/input-barrier'
 import { Lookahead } from '../../src/shard/driver/lookahead'
@@ -17,6 +18,7 @@ import { ControlState } from '../../src/worker/kafka-thread/control-state'
 import { ExecutionSource } from '../../src/worker/kafka-thread/execution-source'
 import { PartitionReader } from '../../src/worker/kafka-thread/partition-reader'
 import { Broker } from './broker'
+import { Disk } from './disk'
 import './no-stacks'
 import { plantedBug } from './plant'
 import { hasRealWorker } from './simulate'
@@ -47,6 +49,18 @@ plantedBug(
     jest.spyOn(CommandProgress.prototype, 'update').mockImplementation(function () {
       this.misplacedAppliedUpTo = this.misplacedKnownUpTo = Infinity
     })
+  },
+)
+
+plantedBug('a store that is trusted though it has a hole', { suits: (seed) => seed % 6 === 1 }, () => {
+  jest.spyOn(Disk.prototype, 'home').mockImplementation(Disk.prototype.bareLocation)
+})
+
+plantedBug(
+  "command ids that only a job's head remembers",
+  { rule: /^a repeated command changes nothing:/, suits: (seed) => seed % 3 === 0 },
+  () => {
+    jest.spyOn(StepReceipts.prototype, 'add').mockImplementation(() => {})
   },
 )
 

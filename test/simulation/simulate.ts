@@ -5,6 +5,7 @@ import { BusinessWorkload } from './business-workload'
 import { GraphWorkload } from './graph-workload'
 import { changePacing, KeyedWorkload } from './keyed-workload'
 import { WorkerWorkload } from './worker-workload'
+import { RepeatWorkload } from './repeat-workload'
 import { LEAD_MS, Workload, STEADY, TARGET, TYPES } from './workload'
 import { DAY_MS, World } from './world'
 
@@ -16,6 +17,13 @@ const FAULTS_MAX = 6
 const WORKER_FAULTS = 8
 const SETTLE_MS = 10_000
 const SETTLE_ROUNDS_MAX = 40
+
+/** A power cut in which later writes have reached the disk, and earlier ones have not. */
+function leaveHoles(world, server) {
+  const { random } = world
+  world.crashAndRestart(server)
+  for (const disk of server.disks) disk.loseLatestWrites(random.between(1, 5), random.between(1, 5))
+}
 
 /** Each fault starts at once, and ends by itself. */
 function faultsOf(world, { jumpsClocks }) {
@@ -36,6 +44,7 @@ function faultsOf(world, { jumpsClocks }) {
     () => world.crashAndRestart(server),
     () => [world.crashAndRestart(server, 8000), failOver()],
     () => [world.crashAndRestart(server), disk.loseLatestWrites(random.between(1, 5))],
+    () => leaveHoles(world, server),
     () => [world.crashAndRestart(server), disk.wipe()],
     () => disk.damage(random),
     () => forAWhile((isOn) => (disk.isFull = isOn)),
@@ -94,6 +103,10 @@ export async function simulate(seed) {
     time.after(random.between(0, STORM_MS), () => business.act())
   }
   const graph = [1, 7].includes(seed % 8) && !forgets ? new GraphWorkload(world, workload, TYPES, STORM_MS - 1) : null
+  const repeats = seed % 3 === 0 ? new RepeatWorkload(world, workload, TYPES) : null
+  for (let count = repeats ? ACTIONS : 0; count > 0; count--)
+    time.after(random.between(0, STORM_MS), () => repeats.act())
+  if (seed % 6 === 1) time.after(random.between(0, STORM_MS), () => leaveHoles(world, random.pick(world.servers)))
   world.odds = { crash: dice.pick([0, 0.001, 0.005]), timeout: dice.pick([0, 0.002, 0.02]) }
   for (let count = 0; count < ACTIONS; count++) time.after(random.between(0, STORM_MS), () => workload.act())
   for (let count = dice.between(0, FAULTS_MAX); count > 0; count--) {
