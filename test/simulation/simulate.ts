@@ -82,8 +82,9 @@ export async function simulate(seed) {
   const { random, time } = world
   const workload = new Workload(world, { reusesTimes: !forgets, hasOwnWorkers: !hasRealWorker(seed) })
   const workers = hasRealWorker(seed) ? new WorkerWorkload(world, TYPES, (execution) => workload.work(execution)) : null
-  for (let count = workers ? WORKER_FAULTS : 0; count > 0; count--)
+  for (let count = workers ? WORKER_FAULTS : 0; count > 0; count--) {
     time.after(random.between(0, STORM_MS), () => workers.act())
+  }
 
   world.leadMs = dice.pick([0, 0, LEAD_MS])
   for (const type of world.leadMs > 0 ? TYPES : []) {
@@ -104,8 +105,9 @@ export async function simulate(seed) {
   }
   const graph = [1, 7].includes(seed % 8) && !forgets ? new GraphWorkload(world, workload, TYPES, STORM_MS - 1) : null
   const repeats = seed % 3 === 0 ? new RepeatWorkload(world, workload, TYPES) : null
-  for (let count = repeats ? ACTIONS : 0; count > 0; count--)
+  for (let count = repeats ? ACTIONS : 0; count > 0; count--) {
     time.after(random.between(0, STORM_MS), () => repeats.act())
+  }
   if (seed % 6 === 1) time.after(random.between(0, STORM_MS), () => leaveHoles(world, random.pick(world.servers)))
   world.odds = { crash: dice.pick([0, 0.001, 0.005]), timeout: dice.pick([0, 0.002, 0.02]) }
   for (let count = 0; count < ACTIONS; count++) time.after(random.between(0, STORM_MS), () => workload.act())
@@ -248,8 +250,9 @@ function* earlyWatermarks({ hasPausedTypes, hasPacedTypes, hasSkewedClocks }, { 
 function* misplacedJobs(world) {
   for (const [shard, partition] of world.broker.topics.get(world.names.state).entries()) {
     for (const key of world.storedKeys([partition]).filter((key) => key.startsWith(TABLE.job))) {
-      if (world.shardOf(jobIdOf(key)) !== shard)
+      if (world.shardOf(jobIdOf(key)) !== shard) {
         yield `a job is stored on its own shard: ${jobIdOf(key)} is on ${shard}`
+      }
     }
   }
 }
