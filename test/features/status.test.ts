@@ -83,7 +83,7 @@ deploymentTest('commands that wait until compaction nears are an error', async (
   const registry = createServer(registersButNeverServes).listen(0, '127.0.0.1').unref()
   await once(registry, 'listening')
   const server = await deployment.server('server', { schemaRegistry: `http://127.0.0.1:${registry.address().port}` })
-  const inAvro = { key: 'a', value: Buffer.of(0, 0, 0, 0, 1, 0), timestamp: Date.now() - 4 * DAY_MS - 3_600_000 }
+  const inAvro = { key: 'order-1', value: Buffer.of(0, 0, 0, 0, 1, 0), timestamp: Date.now() - 4 * DAY_MS - 3_600_000 }
   await deployment.tools.producer.send({ topic: `${deployment.namespace}.jobs`, partition: 2 }, [inAvro])
   expect(await finding(server, 'command_lag')).toMatchObject({
     severity: 'error',

@@ -57,7 +57,11 @@ function faultsOf(world, { jumpsClocks }) {
     () => forAWhile((isOn) => (input.isSlow = isOn)),
     () => forAWhile((isOn) => (input.isLeaderless = isOn)),
     () => broker.partition({ topic: names.state, partition: shard }).compact(world.now() - world.tombstoneRetentionMs),
-    () => broker.createTopic(names[random.pick(['jobs', 'status'])], world.shardCount + 1),
+    () => broker.createTopic(names.status, world.shardCount + 1),
+    () => [
+      broker.createTopic(names.jobs, world.shardCount + 1),
+      time.after(1000, () => (world.producersPartitionCount = world.shardCount + 1)),
+    ],
     () =>
       (world.hasSkewedClocks = jumpsClocks) &&
       forAWhile((isOn) => (server.clockSkewMs = isOn ? random.pick([-1, 1]) * random.pick([300, 5000, DAY_MS]) : 0)),
@@ -187,7 +191,7 @@ function commitTimesOfEvents({ broker, names }) {
   )
 }
 
-/** A read must see every change that was on the job's own partition when it was asked for. */
+/** A read must see every change that Kafka had when it was asked for. */
 function* staleReads({ reads, commands }, { events }, forgets) {
   const changes = new Set(
     events
@@ -197,9 +201,7 @@ function* staleReads({ reads, commands }, { events }, forgets) {
   for (const { jobId, sentBefore, outcome } of reads) {
     const expected = commands
       .slice(0, sentBefore)
-      .findLastIndex(
-        (command) => command.jobId === jobId && command.isAtHome && command.payload && changes.has(command.commandId),
-      )
+      .findLastIndex((command) => command.jobId === jobId && command.payload && changes.has(command.commandId))
     const seen = outcome.job ? JSON.parse(outcome.job.payload).number : forgets ? Infinity : -1
     if (seen < expected) yield `no read is stale: ${jobId} showed command ${seen} after command ${expected}`
   }
