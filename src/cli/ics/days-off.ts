@@ -57,8 +57,9 @@ export function readDaysOff(text: string, { now, timezone, kinds }: IcsOptions):
       if (ruleCount > RULES_MAX) throw new InvalidValue(`the file has more than ${RULES_MAX} repeat rules`)
       const ranges = days.daysIn(window, replaced)
       occurrenceCount += ranges.length
-      if (occurrenceCount > OCCURRENCES_MAX)
+      if (occurrenceCount > OCCURRENCES_MAX) {
         throw new InvalidValue(`the file has more than ${OCCURRENCES_MAX} occurrences`)
+      }
       if (ranges.some(([from, until]) => from >= until)) partDayEvents.push(event)
       const coming = ranges.filter(([from, until]) => from < until && until > firstDay)
       if (coming.length > 0) daysByEvent.set(event, coming)

@@ -139,8 +139,9 @@ export class EventDays {
     const lengthMs = /^\+?P/i.test(end)
       ? readDuration(end)
       : readTime({ value: end, parameters }, this.event).wall - time.wall
-    if (this.allDay && lengthMs < SHORTEST_DAY_MS)
+    if (this.allDay && lengthMs < SHORTEST_DAY_MS) {
       throw new InvalidValue('it lasts all day, but one of its RDATEs does not')
+    }
     const wall = this.allDay ? this.wallOnDay(this.dayNamedBy(time)) : wallOn(this.start.clock, time)
     return [wall, wall + lengthMs]
   }

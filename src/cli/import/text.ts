@@ -37,8 +37,9 @@ function refuseArchive(start: string): void {
   if (start.startsWith('PK\x03\x04')) {
     throw new InvalidValue('it is a workbook or a zip file: save it as CSV, or unzip it')
   }
-  if (start.startsWith('\x1f'))
+  if (start.startsWith('\x1f')) {
     throw new InvalidValue('it is compressed: pipe it through zcat, and give "-" as the file')
+  }
 }
 
 export function hasUndecoded(text: string): boolean {

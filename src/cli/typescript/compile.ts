@@ -1,5 +1,6 @@
 // Compiles a file and all that it imports as one program, as tsc does. A compiler that sees one file at a time cannot
 // tell what an imported name is, so it gets `const enum`, exported types and decorator metadata wrong.
+import { normalize } from 'node:path'
 import ts from 'typescript'
 import type { Compiled } from './sources'
 import { compilerOptionsOf, followsNode, isCommonJsOnly, type Project, textOfProblem } from './tsconfig'
@@ -33,7 +34,7 @@ export function compile(roots: readonly string[], project: Project, asCommonJs: 
     program.emit(source, (_, text) => (code = text))
     const [problem] = program.getSyntacticDiagnostics(source)
     const module = checker.getSymbolAtLocation(source)
-    compiled.set(source.fileName, {
+    compiled.set(normalize(source.fileName), {
       code,
       problem: problem && textOfProblem(problem),
       format: source.impliedNodeFormat === ESNext ? 'module' : 'commonjs',

@@ -1,5 +1,5 @@
 // Finds the tsconfig.json that governs a file, and the compiler options that follow from it.
-import { dirname } from 'node:path'
+import { dirname, normalize } from 'node:path'
 import ts from 'typescript'
 
 export interface Project {
@@ -55,7 +55,9 @@ function readProject(configFile: string): Project & { references: readonly ts.Pr
   const harmless: number[] = Object.values(HARMLESS_PROBLEMS)
   const problem = ts.getConfigFileParsingDiagnostics(parsed).find(({ code }) => !harmless.includes(code))
   if (problem) throw new Error(`${problem.file ? '' : `${configFile}: `}${textOfProblem(problem)}`)
-  return { ...parsed, configFile, references: parsed.projectReferences ?? [] }
+  // TypeScript writes every path with forward slashes, even on Windows.
+  const fileNames = parsed.fileNames.map(normalize)
+  return { options: parsed.options, fileNames, configFile, references: parsed.projectReferences ?? [] }
 }
 
 export function textOfProblem({ file, start = 0, messageText }: ts.Diagnostic): string {
