@@ -1,4 +1,4 @@
-import { buildRelease1 } from '../../test/ecosystem/install'
+import { buildRelease2 } from '../../test/ecosystem/install'
 import { Duewheel } from './duewheel'
 import { openPeer } from './peer'
 
@@ -18,7 +18,7 @@ export const SYSTEMS = {
   'duewheel-outcomes': (rig, options) => Duewheel.open(rig, { ...options, settings: { events: 'outcomes' } }),
   'duewheel-lead': (rig, options) => Duewheel.open(rig, { ...options, settings: { lead: '1s' } }),
   'duewheel-ordered': (rig, options) => Duewheel.open(rig, { ...options, settings: { perKey: { ordered: true } } }),
-  'duewheel-release-1': (rig, options) => Duewheel.open(rig, { ...options, build: buildRelease1() }),
+  'duewheel-release-2': (rig, options) => Duewheel.open(rig, { ...options, build: buildRelease2() }),
   'duewheel-avro': async (rig, options) => SYSTEMS.duewheel(rig, { ...options, registry: await rig.registry() }),
   ...Object.fromEntries(
     ['graphile-worker', 'bullmq', 'pg-boss', 'pg-boss-ordered'].map((name) => [name, (rig) => openPeer(rig, name)]),
