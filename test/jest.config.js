@@ -16,6 +16,8 @@ const shared = {
     'String',
   ],
   testEnvironment: '<rootDir>/test/support/base-environment.ts',
+  // `npm run test:features` runs these.
+  testPathIgnorePatterns: ['\\.slow\\.test\\.ts$'],
   setupFilesAfterEnv: ['<rootDir>/test/support/seed.ts'],
 }
 

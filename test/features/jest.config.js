@@ -1,10 +1,19 @@
 const { projects } = require('../jest.config')
 
-// Each feature in depth, on a real broker. `npm test` has time only for the main paths, which are in test/system/.
+const project = (name) => projects.find(({ displayName }) => displayName === name)
+
+// What `npm test` has no time for. The real-broker tests mostly wait, and the others use that time.
 module.exports = {
-  ...projects.find(({ displayName }) => displayName === 'broker'),
-  displayName: 'features',
-  testMatch: ['<rootDir>/test/features/*.test.ts'],
+  rootDir: '../..',
   testTimeout: 120_000,
   maxWorkers: 3,
+  projects: [
+    { ...project('broker'), displayName: 'features', testMatch: ['<rootDir>/test/features/*.test.ts'] },
+    {
+      ...project('unit'),
+      displayName: 'slow',
+      testMatch: ['<rootDir>/test/*/*.slow.test.ts'],
+      testPathIgnorePatterns: [],
+    },
+  ],
 }

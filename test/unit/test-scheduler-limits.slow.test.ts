@@ -1,8 +1,6 @@
 import { snooze } from '../../src'
 import { TestScheduler } from '../../src/testing'
 
-// These need no broker, but take too long for `npm test`.
-
 test('thousands of jobs come due at once', async () => {
   let count = 0
   const scheduler = new TestScheduler({ handlers: { many: () => count++ } })
