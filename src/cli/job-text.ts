@@ -109,7 +109,7 @@ export function jobDetails(json: string): string {
       'Schedule',
       job.cron
         ? `${job.cron}: ${recurrenceText(job)}`
-        : recurrenceText(job) || `once, at ${timeText(job.scheduled_time)}`,
+        : recurrenceText(job) || `once, at ${timeText(job.next_scheduled_time ?? job.scheduled_time)}`,
     ],
     ['Starts', timeText(job.start_at)],
     ['Ends', timeText(job.end_at)],

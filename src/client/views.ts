@@ -88,6 +88,8 @@ interface JobState extends Pick<
   maxAttempts: number
   /** The scheduled time of the latest open run, or else of the next run, or else of the last run. */
   scheduledTime: Date | null
+  /** Of the run that has not begun, which the job's schedule and payload are for. An earlier run may still be open. */
+  nextScheduledTime?: Date | null
   nextRunAt: Date | null
   lockUntil: Date | null
   createdAt: Date
@@ -116,7 +118,7 @@ export interface JobEvent extends Pick<
   sentBy?: string
 }
 
-const TIME_FIELD = /^(at|scheduled_time|lock_until|.*_at)$/
+const TIME_FIELD = /^(at|(next_)?scheduled_time|lock_until|.*_at)$/
 
 export function camelCase(name: string): string {
   return name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())

@@ -83,6 +83,8 @@ export interface JobView extends DefinitionView {
   headers: Record<string, string>
   /** The scheduled time of the latest open run, or else of the next run, or else of the last run. */
   scheduled_time: string | null
+  /** Of the run that has not begun, which the job's schedule and payload are for. An earlier run may still be open. */
+  next_scheduled_time: string | null
   next_run_at: string | null
   /** How many attempts the latest run has been given. */
   attempts: number

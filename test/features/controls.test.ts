@@ -130,3 +130,16 @@ deploymentTest('the command line has the same controls', async (deployment) => {
     scheduledTime: new Date(+a.createdAt + 3_600_000),
   })
 })
+
+deploymentTest('a job that is moved while its run is open is exported with its new time', async (deployment) => {
+  const { client } = deployment
+  const { url } = await deployment.server()
+  await client.schedule({ jobId: 'pay', type: 'pay', payload: 'old' })
+  await deployment.seen({ event: 'run.queued' })
+  const runAt = new Date('2200-01-01T00:00:00Z')
+  await client.schedule({ jobId: 'pay', type: 'pay', payload: 'new', runAt }, { wait: true })
+  await client.retry('pay', { wait: true })
+  expect(await client.get('pay')).toMatchObject({ nextScheduledTime: runAt, status: 'QUEUED' })
+  const exported = JSON.parse(await new CliProcess(['export', '--url', url]).output())
+  expect(exported).toMatchObject({ payload: 'new', run_at: runAt.toISOString() })
+})

@@ -19,6 +19,10 @@ test.each([
     'fetch failed: AggregateError (C): v6 (A); v4 (B)',
   ],
   [new Error('saving: disk full', { cause: new Error('disk full') }), 'saving: disk full'],
+  [new AggregateError([new Error('a')]), 'AggregateError: a'],
+  [[new Error('one'), 'two'], 'one; two'],
+  [new Response('', { status: 500 }), 'an HTTP response with the status 500'],
+  ['', 'an empty string was thrown'],
   [circular, 'outer: inner'],
   [Object.defineProperty(new Error('odd'), 'cause', { get: () => JSON.parse('') }), 'odd'],
 ])('an error is recorded with its causes: %#', (error, text) => {

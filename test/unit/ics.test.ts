@@ -83,7 +83,7 @@ test.each([
     ['2027-08-06', '2028-08-04'],
   ],
   ['the 31st', ['DTSTART:20270131', 'RRULE:FREQ=MONTHLY;UNTIL=20270531'], ['2027-01-31', '2027-03-31', '2027-05-31']],
-  ['a lunar rule', ['DTSTART:20250129', 'RRULE:RSCALE=CHINESE;FREQ=YEARLY;COUNT=2', 'RDATE:20270206'], ['2027-02-06']],
+  ['a Hebrew rule', ['DTSTART:20260402', 'RRULE:RSCALE=HEBREW;FREQ=YEARLY;COUNT=2'], ['2027-04-22']],
   [
     'a start that the rule would not give',
     ['DTSTART:20270601', 'RRULE:FREQ=WEEKLY;BYDAY=FR;COUNT=2'],
@@ -295,6 +295,7 @@ test.each([
   [['DTSTART:20270602', 'DTEND:20270601'], 'it ends before it starts'],
   [['DTSTART:20270601', 'RRULE:FREQ=YEARLY;BYMONTH=13'], '"BYMONTH=13" cannot be used'],
   [['DTSTART:20270601', 'RRULE:FREQ=YEARLY;BYEASTER=1'], '"BYEASTER=1" cannot be used'],
+  [['DTSTART:20270206', 'RRULE:RSCALE=CHINESE;FREQ=YEARLY'], '"RSCALE=CHINESE" cannot be used'],
   [['DTSTART:20270601', 'RRULE:FREQ=SECONDLY'], '"FREQ=SECONDLY" cannot be used'],
   [['DTSTART:20270601', 'RRULE:COUNT=2'], 'its rule "COUNT=2" has no FREQ'],
 ])('%j is refused by name', (lines, cause) => {

@@ -96,7 +96,12 @@ function exportedJobOf(json: string, hasFinishedJobs: boolean): ExportedJob | nu
   // An import would restart the delay, the interval and the run count, so write them relative to the job's progress.
   const current = recurs
     ? { ...job, start_at: job.start_at ?? (every && job.created_at), max_runs: max_runs && max_runs - runs }
-    : { ...job, run_at: job.scheduled_time, delay: null, ...(!hasFinishedJobs && remainingWaits(job)) }
+    : {
+        ...job,
+        run_at: job.next_scheduled_time ?? job.scheduled_time,
+        delay: null,
+        ...(!hasFinishedJobs && remainingWaits(job)),
+      }
   const fields = JOB_FIELD_LIST.flatMap(({ name }) => (current[name] == null ? [] : [[name, current[name]] as const]))
   return {
     fields: { job_id, ...Object.fromEntries(fields), headers },

@@ -21,7 +21,8 @@ const RULE_PARTS: Partial<Record<string, RegExp>> = {
   BYHOUR: /^([01]?\d|2[0-3])$/,
   BYMINUTE: /^[0-5]?\d$/,
   BYSECOND: /^[0-5]?\d$/,
-  RSCALE: /^(GREGORIAN|CHINESE|HEBREW|INDIAN)$/,
+  // Not CHINESE: Node estimates its new moons, and is a day out in some years, such as 2027.
+  RSCALE: /^(GREGORIAN|HEBREW|INDIAN)$/,
   SKIP: /^(OMIT|BACKWARD|FORWARD)$/,
 }
 

@@ -6,7 +6,7 @@ import { option } from '../options'
 /** The decoder puts U+FFFD in place of bytes that it cannot read, and UTF-16 that is read as UTF-8 is full of NULs. */
 const UNDECODED = /[\0\ufffd]/
 export const UNDECODED_CAUSE =
-  "it has a character that is damaged, or not of the file's encoding: fix it, or give --encoding (such as windows-1252, for Excel's plain CSV in Western Europe and America)"
+  "it has a character that is damaged, or not of the file's encoding: fix it, or give --encoding (such as windows-1252, for Excel's plain CSV in Western Europe and America, or utf-16le)"
 
 export function encodingOption(): Option {
   return option('--encoding <name>', 'of the file, such as windows-1252 (default: UTF-8)', (name) => {

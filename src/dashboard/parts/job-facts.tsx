@@ -18,7 +18,7 @@ export function Schedule({ job }: { job: JobView }): JSX.Element {
       ) : (
         <p class="words">
           Once, {status === 'CANCELLED' ? 'was to run at' : 'at'}{' '}
-          <Time at={job.scheduled_time} bare={isFinished(status) || status === 'PAUSED'} />
+          <Time at={job.next_scheduled_time ?? job.scheduled_time} bare={isFinished(status) || status === 'PAUSED'} />
         </p>
       )}
       {job.schedule_cancelled && <p class="notice warn">The schedule is cancelled, so no more runs will come due.</p>}

@@ -32,6 +32,7 @@ export function viewOf(step: Step, job: Job): JobView {
     child_counts: job.definition.children === null ? null : { ...childrenOf(job) },
     headers: HEADERS_KIND.show(headers),
     scheduled_time: iso((run ?? job.next ?? job.endedRuns.at(-1))?.scheduledTime),
+    next_scheduled_time: iso(job.next?.scheduledTime),
     next_run_at: iso(step.nextRunAt(job)),
     attempts: run ? attemptsGiven(step, run) : hasNotRun ? 0 : (job.endedRuns.at(-1)?.attempts ?? 0),
     runs: job.runCount,

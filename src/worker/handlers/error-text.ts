@@ -24,22 +24,28 @@ export function errorText(error: unknown): string {
     const causes = [...(isAggregate ? (errors as unknown[]).slice(0, CAUSES_MAX) : []), cause].filter(
       (cause) => cause != null && seen.size <= CAUSES_MAX && !seen.has(cause) && seen.add(cause),
     )
-    // A message often quotes its cause already.
-    const texts = causes
-      .map((cause) => withCode(cause) + causesOf(cause))
-      .filter((text) => !messageOf(error).includes(text))
+    // A message often quotes its cause already. A name that stands in for a message quotes nothing.
+    const message = (error as Partial<Error> | null)?.message ? textOf(error) : ''
+    const texts = causes.map((cause) => withCode(cause) + causesOf(cause)).filter((text) => !message.includes(text))
     return texts.length === 0 ? '' : `: ${texts.join('; ')}`
   }
   try {
-    return (messageOf(error) + causesOf(error)).slice(0, LIMITS.errorLength)
+    return (textOf(error) + causesOf(error)).slice(0, LIMITS.errorLength)
   } catch {
     // A getter has thrown.
     return messageOf(error).slice(0, LIMITS.errorLength)
   }
 }
 
+/** JSON would show an error inside a list, or a failed fetch's response, as `{}`. */
+function textOf(error: unknown): string {
+  if (error instanceof Response) return `an HTTP response with the status ${error.status}`
+  if (Array.isArray(error) && error.some(isError)) return error.slice(0, CAUSES_MAX).map(messageOf).join('; ')
+  return messageOf(error) || 'an empty string was thrown'
+}
+
 function withCode(cause: unknown): string {
-  const [message, { code }] = [messageOf(cause), cause as { code?: unknown }]
+  const [message, { code }] = [textOf(cause), cause as { code?: unknown }]
   const isNew = (typeof code === 'string' || typeof code === 'number') && !message.includes(String(code))
   return isNew ? `${message} (${code})` : message
 }

@@ -79,6 +79,7 @@ export const JOB_SCHEMAS = {
       'The time of the latest open run, or else the next run, or else the last run.',
       orNull(time),
     ),
+    next_scheduled_time: described('Of the run that has not begun. An earlier run may still be open.', orNull(time)),
     next_run_at: described('When the next attempt or run is due.', orNull(time)),
     attempts: described('How many attempts the latest run has been given.', count),
     lock_until: described("When the running attempt's lease ends.", orNull(time)),
