@@ -1,6 +1,7 @@
 // A command that a shard has refused, as the topic NS.rejected keeps it. schemas/rejected-command.* define it.
 import type { StatusEvent } from './events'
-import { readJobId, readString, readTime, refuseUnknown } from './field-readers'
+import { readJobId, readChoice, readTime, refuseUnknown } from './field-readers'
+import { REJECTION_CODES } from './rejection'
 
 /** A command as it arrived. */
 export interface CommandSource {
@@ -51,7 +52,7 @@ export function readRejectedFilter(values: Record<string, unknown>): RejectedFil
   const { job_id, code, from } = values
   return {
     job_id: job_id === undefined ? undefined : readJobId(job_id),
-    code: code === undefined ? undefined : readString('code', code),
+    code: code === undefined ? undefined : readChoice('code', code, REJECTION_CODES),
     from: from === undefined ? undefined : readTime('from', from),
   }
 }

@@ -30,6 +30,7 @@ export async function connectToNamespace(
   names: Names,
   options: SetUpOptions & ServerSettingFlags,
   signal: AbortSignal,
+  onDelay: (error: Error) => void,
 ): Promise<ConnectedNamespace | null> {
   const admin = new Admin(cluster, TRY_TIMEOUT_MS)
   const outage = new OutageLog(cluster.logger, `setting up the namespace ${names.namespace}`)
@@ -58,6 +59,7 @@ export async function connectToNamespace(
         postponedFor = error.message
       } else if (isTransient(error)) outage.report(error)
       else throw error
+      onDelay(error as Error)
     }
   }
   return null

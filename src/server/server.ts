@@ -84,7 +84,7 @@ export class Server {
     const names = new Names(options.namespace)
     this.listening = { ...options, host, port }
     const [guard, certificate] = [new AccessGuard(this.listening), readCertificate(this.listening)]
-    this.context = { names, metrics: new ServerMetrics(names.namespace), backend: null }
+    this.context = { names, metrics: new ServerMetrics(names.namespace), backend: null, startDelay: null }
     this.failureLog = new ThrottledLog(logger)
     this.cluster = new Cluster(options, logger)
     this.http = buildHttpServer({ context: this.context, guard, certificate, stallMs, logger })
@@ -127,7 +127,13 @@ export class Server {
     const { logger, standbys = SERVER_DEFAULTS.standbys } = this.options
     const { createTopics: mayCreate = true, stallMs = STALL_MS } = this.options
     const { signal } = this.stopping
-    const reached = await connectToNamespace(cluster, names, this.options, signal)
+    const reached = await connectToNamespace(
+      cluster,
+      names,
+      this.options,
+      signal,
+      (error) => (context.startDelay = error),
+    )
     if (!reached || signal.aborted) return
     const { settings, encoding, encoders, config, tombstoneRetentionMs } = reached
     const { id: namespaceId, shardCount } = settings

@@ -99,6 +99,9 @@ test('the servers of release 2 are replaced under its own clients and workers, a
     expect(awaited.split(', ')).toEqual(servers.map(({ url }) => url).sort())
     await moreRunsSucceed()
     expect((await http(early, 'GET', '/readyz')).status).toBe(503)
+    expect((await http(early, 'GET', '/status')).json.findings).toMatchObject([
+      { message: expect.stringContaining('the migration') },
+    ])
 
     // One is frozen, so it is out of the group and does not know it.
     const [stopped, frozen] = servers

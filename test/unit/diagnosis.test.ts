@@ -8,7 +8,7 @@ const VITALS = {
   watermarkLagMs: 900,
   commandLag: NO_LAG,
   reportLag: NO_LAG,
-  forwarding: { blocked: [] },
+  forwarding: { blocked: [], servingMs: 60_000 },
   counts: [],
   calendarCounts: [],
   pacing: [],
@@ -84,6 +84,7 @@ test.each([
     ['warning: Shard 0 is yet to apply results that workers sent up to 1m10s ago.'],
   ],
   [{ vitals: { reportLag: { ageMs: 9000, openTransactionMs: 9000 } } }, []],
+  [{ vitals: { ...THREE_QUEUED, forwarding: { blocked: [], servingMs: 5000 } }, workers: [viewOf('a', 0)] }, []],
   [
     { vitals: { surveyError: 'it has no leader' } },
     ['error: Shard 0 is waiting, because not all of duewheel.jobs can be read: it has no leader.'],

@@ -5,6 +5,8 @@ import { type Flags, jsonOf, operationsAt } from '../operations-api'
 import { apiCommand, option, wholeNumber } from '../options'
 import { print, printToStderr, table } from '../output'
 
+const JOB_ID_SHOWN_MAX = 80
+
 type RejectedFlags = Flags & RejectedCommandFilter & { limit: number }
 
 export function rejectedCommand(): Command {
@@ -23,13 +25,18 @@ export function rejectedCommand(): Command {
   ).action(listRejected)
 }
 
+/** An id may have been refused for its length, and would then widen every row. */
+function shortened(jobId: string): string {
+  return jobId.length > JOB_ID_SHOWN_MAX ? `${jobId.slice(0, JOB_ID_SHOWN_MAX).toWellFormed()}…` : jobId
+}
+
 async function listRejected({ url, token, json, limit, ...filter }: RejectedFlags): Promise<void> {
   const found = []
   for await (const rejected of operationsAt({ url, token }).rejected(filter)) {
     if (found.push(rejected) > limit) break
   }
   const shown = found.slice(0, limit)
-  const rows = shown.map(({ at, jobId, code, error }) => [at.toISOString(), jobId, code, error])
+  const rows = shown.map(({ at, jobId, code, error }) => [at.toISOString(), shortened(jobId), code, error])
   if (json) await print(jsonOf(shown))
   else if (rows.length > 0) await print(table(rows, ['REFUSED', 'JOB', 'CODE', 'REASON']))
   else printToStderr('No refused commands match.')

@@ -138,7 +138,7 @@ function* blockedLanes(facts: Facts): Generator<Finding> {
     const remedy =
       topic === facts.names.run(type)
         ? 'Check the brokers, and that the servers may create and write that topic.'
-        : 'Create that topic, or let the servers write to it.'
+        : "Check that the topic exists, that the servers' --allow-target names it, and that they may write to it."
     yield {
       severity: 'error',
       code: 'blocked_lane',

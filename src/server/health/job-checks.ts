@@ -153,7 +153,10 @@ export function* failures(facts: Facts): Generator<Finding> {
  */
 export function* unreportedRuns(facts: Facts): Generator<Finding> {
   const vitals = vitalsOf(facts)
-  const hasAllReports = vitals.every((shard) => shard && shard.reportLag.ageMs < REPORT_DELAY_MS)
+  // A shard that has served for less than a minute does not know what was dispatched in the last minute.
+  const hasAllReports = vitals.every(
+    (shard) => shard && shard.forwarding.servingMs >= MINUTE_MS && shard.reportLag.ageMs < REPORT_DELAY_MS,
+  )
   if (facts.workers instanceof Error || !hasAllReports) return
   const flows = sumByKey(vitals.flatMap((shard) => shard?.flows ?? []))
   const byType = countsByType(facts)

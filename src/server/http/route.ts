@@ -16,6 +16,8 @@ export interface ServerContext {
   metrics: ServerMetrics
   /** Null until the server has reached Kafka. */
   backend: Backend | null
+  /** What has last kept the server from getting that far. */
+  startDelay: Error | null
 }
 
 export interface Request extends ServerContext, Caller {

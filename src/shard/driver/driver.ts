@@ -33,6 +33,7 @@ const BACKLOG_REPORT_WAIT_MS = 2000
 const RIDE_ALONG_MS = { withLead: 500, otherwise: 100 }
 /** Bounds how late a jump of the clock is noticed. */
 const SLEEP_MAX_MS = 1000
+const QUERIES_MAX_MS = 20
 const DISCOVERY_INTERVAL_MS = 30_000
 /** Even an idle shard commits, which keeps its stores and its transactional id from growing stale. */
 const CHECKPOINT_INTERVAL_MS = { whenMoved: 10_000, otherwise: HOUR_MS }
@@ -104,7 +105,7 @@ export class Driver {
     try {
       while (!signal.aborted) {
         await this.prepare()
-        await this.answerQuery()
+        await this.answerQueries()
         const idleMs = this.idleMs()
         if (idleMs > 0) await this.term.wakeSignal.wait(idleMs)
         else if (this.core.isBusy || this.bulkRunner.hasWork) await this.stepInTurn(signal)
@@ -161,15 +162,20 @@ export class Driver {
     await this.stepper.readWantedPages()
   }
 
-  /** One between any two steps, so that queries cannot hold dispatch up. */
-  private async answerQuery(): Promise<void> {
+  /** Only for a moment between any two steps, so that queries cannot hold dispatch up. */
+  private async answerQueries(): Promise<void> {
     const { core } = this
+    const { clock } = this.environment
     const { requests, replica, activity, wakeSignal } = this.term
-    const asked = requests.firstAnswerableQuery(this.intake.hasApplied)
-    if (!asked) return
-    const answer = await asked.query({ core, store: replica.store, activity, instant: this.instant() })
+    const deadlineMs = clock.uptimeMs() + QUERIES_MAX_MS
+    const answers = new Map<string, unknown>()
+    for (const { requestId, query } of requests.answerableQueries(this.intake.hasApplied)) {
+      answers.set(requestId, await query({ core, store: replica.store, activity, instant: this.instant() }))
+      if (clock.uptimeMs() >= deadlineMs) break
+    }
+    if (answers.size === 0) return
     await this.refuseIfSuperseded()
-    requests.answer(asked.requestId, answer)
+    for (const [requestId, answer] of answers) requests.answer(requestId, answer)
     wakeSignal.notify()
   }
 
@@ -206,7 +212,7 @@ export class Driver {
   private canAnswerRequest(): boolean {
     const { requests } = this.term
     const { hasApplied } = this.intake
-    return requests.answerableReads(hasApplied).length > 0 || requests.firstAnswerableQuery(hasApplied) !== null
+    return requests.answerableReads(hasApplied).length > 0 || requests.answerableQueries(hasApplied).length > 0
   }
 
   /** A backlog or a bulk operation waits for those of other shards, for a while. Whatever is new does not. */

@@ -56,11 +56,10 @@ export class Requests {
     )
   }
 
-  firstAnswerableQuery(hasApplied: HasApplied): { requestId: string; query: Query<unknown> } | null {
-    for (const [requestId, { question, after }] of this.queries) {
-      if (hasApplied(after)) return { requestId, query: question }
-    }
-    return null
+  answerableQueries(hasApplied: HasApplied): { requestId: string; query: Query<unknown> }[] {
+    return [...this.queries].flatMap(([requestId, { question, after }]) =>
+      hasApplied(after) ? { requestId, query: question } : [],
+    )
   }
 
   answer(requestId: string, answer: unknown): void {

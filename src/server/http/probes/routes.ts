@@ -1,4 +1,5 @@
 import { objectOf, text } from '../../../support/json-schema'
+import { MigrationPostponed } from '../../migration/migrate'
 import { ok, problemOf } from '../answers'
 import { reportOf } from '../cluster/cluster'
 import { reading, type Resource } from '../route'
@@ -17,10 +18,16 @@ export const PROBES: Resource = {
       path: '/readyz',
       needs: 'nothing',
       operation: reading('getReadiness', 'Whether it has restored its shards', objectOf({ status: text }), [503]),
-      answer: ({ backend }) =>
+      answer: ({ backend, startDelay }) =>
         backend?.ownership.isReady
           ? ok({ status: 'ready' })
-          : problemOf({ code: 'not_ready', detail: 'this server has not restored its shards yet' }),
+          : problemOf({
+              code: 'not_ready',
+              detail:
+                !backend && startDelay instanceof MigrationPostponed
+                  ? startDelay.message
+                  : 'this server has not restored its shards yet',
+            }),
     },
     {
       method: 'GET',

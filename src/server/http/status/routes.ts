@@ -9,7 +9,7 @@ export const STATUS: Resource = {
       method: 'GET',
       path: '/status',
       operation: reading('getStatus', 'What is wrong, in plain words', ref('Status'), []),
-      answer: ({ backend, names }) => answerStatus(backend, names),
+      answer: answerStatus,
     },
     {
       method: 'GET',

@@ -1,23 +1,32 @@
-import type { StatusView } from '../../../model/overview'
-import type { Names } from '../../../protocol/names'
+import type { Finding, StatusView } from '../../../model/overview'
 import { systemClock } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
 import { messageOf } from '../../../support/logger'
 import { diagnose, kafkaUnreachable } from '../../health/diagnosis'
 import type { Facts } from '../../health/facts'
+import { MigrationPostponed } from '../../migration/migrate'
 import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
+import type { ServerContext } from '../route'
 import { allReports } from '../cluster/cluster'
 
 /** A probe must get its answer, even from a broker that hangs. */
 const INSPECTION_TIMEOUT_MS = 4000
 
-export async function answerStatus(backend: Backend | null, names: Names): Promise<HttpAnswer> {
-  const findings = backend
-    ? diagnose(await gatherFacts(backend))
-    : [kafkaUnreachable('this server has not set its namespace up yet, and its log says why')]
+export async function answerStatus({ backend, startDelay, names }: ServerContext): Promise<HttpAnswer> {
+  const findings = backend ? diagnose(await gatherFacts(backend)) : [findingAtStart(startDelay)]
   const isHealthy = findings.every(({ severity }) => severity !== 'error')
   return ok({ ok: isHealthy, namespace: names.namespace, findings } satisfies StatusView)
+}
+
+function findingAtStart(delay: Error | null): Finding {
+  if (delay && !(delay instanceof MigrationPostponed)) return kafkaUnreachable(delay.message)
+  return {
+    severity: 'error',
+    code: 'no_owner',
+    message: `This server is still starting${delay ? `: ${delay.message}` : ''}.`,
+    advice: delay ? 'To upgrade, stop all servers of the earlier release.' : "If it lasts, see the server's log.",
+  }
 }
 
 export async function listWorkers({ inspector }: Backend): Promise<HttpAnswer> {
