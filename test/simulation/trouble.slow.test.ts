@@ -287,7 +287,8 @@ test('misplaced commands still arrive after the jobs topic has been made anew', 
   story.world.broker.createTopic('sim.jobs', 2)
   misplace('new')
   story.server.start()
-  await story.wait('1s')
+  // A partition counts as new once it has been too short for three seconds.
+  await story.wait('4s')
   expect(dispatchedIds()).toContain('new')
 })
 

@@ -138,10 +138,10 @@ export class MisplacedCommandFinder {
     ends.push(...(await endsOf(this.scans.slice(ends.length))))
     const scans = this.scans.slice(0, ends.length)
 
-    for (const [partition, scan] of scans.entries()) {
-      scan.noteEnd(ends[partition]!, knownEnds[partition] ?? 0)
-      scan.skip(scan.clean)
-    }
+    // Each partition notes its end before the survey fails, so that their waits to count as new run side by side.
+    const [short] = scans.filter((scan, partition) => !scan.noteEnd(ends[partition]!, knownEnds[partition] ?? 0))
+    if (short) throw new Error(`partition ${short.source.partition} of ${short.source.topic} ends sooner than it did`)
+    for (const scan of scans) scan.skip(scan.clean)
     const isElsewhere = (partition: number): boolean => !this.subscribers.has(partition)
     if (scans.some((scan, partition) => isElsewhere(partition) && scan.lacksAnyBefore(ends[partition]!))) {
       for (const spans of await this.peers.cleanSpans()) {

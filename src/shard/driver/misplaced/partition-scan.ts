@@ -71,18 +71,18 @@ export class PartitionScan {
     for (const queue of this.queues.values()) if (from <= queue.readTo && queue.readTo < to) queue.advance(to)
   }
 
-  /** Throws unless the partition still has what has been read of it, or has surely been made anew. */
-  noteEnd(end: number, knownEndWhenAsked: number): void {
+  /** Returns whether the partition still has what has been read of it. One that stays too short has been made anew. */
+  noteEnd(end: number, knownEndWhenAsked: number): boolean {
     const { clock, logger } = this.environment
     this.knownEnd = Math.max(this.knownEnd, end)
     this.tooShortSinceMs = end < knownEndWhenAsked ? (this.tooShortSinceMs ?? clock.uptimeMs()) : null
-    if (this.tooShortSinceMs === null) return
+    if (this.tooShortSinceMs === null) return true
     if (clock.uptimeMs() - this.tooShortSinceMs >= TOO_SHORT_MS) {
       logger.warn(this.source, 'a partition of commands has been made anew, and is now read from its start')
       for (const queue of this.queues.values()) if (queue.readTo > end) queue.restart()
       Object.assign(this, { knownEnd: end, clean: [0, 0], tooShortSinceMs: null })
     }
-    throw new Error(`partition ${this.source.partition} of ${this.source.topic} ends sooner than it did`)
+    return false
   }
 
   /** Fills the queues up to `end`, and reads the keys of whatever they cannot take. */
