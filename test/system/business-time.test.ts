@@ -38,8 +38,11 @@ deploymentTest('a worker does not start an execution that expired on its topic',
   await deployment.server()
   const { client, tools, namespace } = deployment
   const topic = `${namespace}.run.remind`
+  // The worker comes first. It would ask about what it finds on the topic, and no shard knows the made-up tokens.
+  const handled = new Set()
+  await deployment.worker({ remind: ({ jobId }) => void handled.add(jobId) })
   await client.schedule({ jobId: 'fresh', type: 'remind', expireAfter: '1h' })
-  await deployment.seen({ event: 'run.queued' })
+  await deployment.seen({ event: 'run.succeeded' })
   const [fresh] = await tools.readJson(topic)
   expect(fresh.expires_at).toBe(fresh.scheduled_time + 3_600_000)
   const records = [
@@ -47,9 +50,6 @@ deploymentTest('a worker does not start an execution that expired on its topic',
     { ...fresh, job_id: 'last', token: 'last' },
   ].map((execution) => ({ key: Buffer.from(execution.job_id), value: Buffer.from(JSON.stringify(execution)) }))
   await tools.producer.send({ topic, partition: 0 }, records)
-
-  const handled = new Set()
-  await deployment.worker({ remind: ({ jobId }) => void handled.add(jobId) })
   await until(() => handled.has('last') && handled.has('fresh'))
   expect(handled.size).toBe(2)
 
