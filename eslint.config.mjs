@@ -46,12 +46,14 @@ const DETERMINISTIC_PACKAGES = [
   'cron-parser',
   'cronstrue',
   'fastest-levenshtein',
+  'lossless-json',
   'avsc',
   '@node-rs/crc32',
 ]
 
 const PURE_SUPPORT = [
   'digest',
+  'exact-json',
   'invariant',
   'invalid-value',
   'json-schema',

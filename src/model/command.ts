@@ -12,12 +12,11 @@ import {
   textKind,
   TIME_KIND,
 } from './field-kinds'
-import { isObject, readId, readJobId, refuseUnknown } from './field-readers'
+import { readId, readJobId, refuseUnknown } from './field-readers'
 import { JOB_FIELD_LIST, JOB_FIELDS } from './job-fields'
 import { readKey, refuseOtherKey } from './job-id'
 import { LIMITS } from './limits'
 import { invalidField } from './rejection'
-import { namesMonths } from './time/months'
 
 const OPS = [
   'upsert',

@@ -23,11 +23,12 @@ const settingsOf = (id, more) => ({ format: 1, id, shardCount: SHARD_COUNT, enco
 async function storeHeads({ tools, namespace, logger }, jobIds) {
   const topic = `${namespace}.state`
   await ensureTopic({ admin: tools.admin, shardCount: SHARD_COUNT, mayCreate: true, logger }, 'state', topic)
-  if (jobIds.length > 0)
+  if (jobIds.length > 0) {
     await tools.producer.send(
       { topic, partition: 0 },
       jobIds.map((jobId) => ({ key: jobKey(jobId), value: NO_VALUE })),
     )
+  }
 }
 
 async function rowFormats({ tools, namespace }) {

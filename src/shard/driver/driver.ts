@@ -1,5 +1,5 @@
 import { isTopicFailure, type TopicFailure } from '../../kafka/log'
-import { HOUR_MS, MINUTE_MS } from '../../model/time/duration'
+import { HOUR_MS } from '../../model/time/duration'
 import type { WriteBatch } from '../../store/store'
 import { Core } from '../core/core'
 import type { Instant } from '../core/state'

@@ -2,7 +2,6 @@ import { headerOf, type LogRecord, type OutgoingRecord } from '../../kafka/log-r
 import type { Report } from '../../model/events'
 import type { Encoder } from '../../protocol/encoding/encoding'
 import { encodeEvent } from '../../protocol/records'
-import { SENDER_HEADER, senderOf } from '../../protocol/rejected-records'
 import type { Checkpoint } from '../core/state'
 import type { Origin } from '../core/tasks'
 

@@ -59,19 +59,14 @@ function applyReport(step: Step, job: Job | null, report: Report): void {
 
 function applyCurrent(step: Step, job: Job, run: Run, report: Report): void {
   step.core.pacer.noteReport(run.position.sequence, report)
-  if (report.event === 'attempt.started' || report.event === 'attempt.heartbeat')
+  if (report.event === 'attempt.started' || report.event === 'attempt.heartbeat') {
     return keepAlive(step, job, run, report)
-  withdrawConfirmation(step, job, run, report)
-  switch (report.event) {
-    case 'attempt.succeeded':
-      return succeedWithFollowUps(step, job, run, report)
-    case 'attempt.snoozed':
-      return snoozeAttempt(step, job, run, report)
-    case 'attempt.failed': {
-      const { code = 'handler_error', error = 'the worker gave no reason' } = report
-      return failAttempt(step, job, run, { outcome: code === 'timeout' ? 'timed_out' : 'failed', code, error }, report)
-    }
   }
+  withdrawConfirmation(step, job, run, report)
+  if (report.event === 'attempt.succeeded') return succeedWithFollowUps(step, job, run, report)
+  if (report.event === 'attempt.snoozed') return snoozeAttempt(step, job, run, report)
+  const { code = 'handler_error', error = 'the worker gave no reason' } = report
+  failAttempt(step, job, run, { outcome: code === 'timeout' ? 'timed_out' : 'failed', code, error }, report)
 }
 
 function keepAlive(step: Step, job: Job, run: Run, report: Report): void {

@@ -119,8 +119,9 @@ export class MisplacedCommands implements Subscriber {
 
   /** Takes the offset after the last command that has been applied, by partition. */
   markApplied(offsets: ReadonlyMap<number, number>): void {
-    for (const { queue } of this.sources)
+    for (const { queue } of this.sources) {
       if (offsets.has(queue.partition)) queue.dropBefore(offsets.get(queue.partition)!)
+    }
     this.noteApplied()
     if (offsets.size > 0) this.refill()
   }
@@ -138,8 +139,9 @@ export class MisplacedCommands implements Subscriber {
   }
 
   private refill(): void {
-    if (this.sources.some(({ queue }) => queue.hasLeftRecordsOut && queue.isLow))
+    if (this.sources.some(({ queue }) => queue.hasLeftRecordsOut && queue.isLow)) {
       this.environment.misplaced.requestSurvey()
+    }
   }
 
   /** Undefined while the record waits for its Avro schema. */

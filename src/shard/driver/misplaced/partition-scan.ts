@@ -95,11 +95,12 @@ export class PartitionScan {
       const from = Math.min(...filling.map(({ readTo }) => readTo))
       const span = await log.fetch(this.source, from)
       if (span.to <= from) break
-      if (span.hasExpired)
+      if (span.hasExpired) {
         logger.error(
           { ...this.source, from, to: span.to },
           'COMMANDS may have been lost: they aged out before they were read',
         )
+      }
       await yieldIfBusy()
       this.absorb(span)
       this.skip(this.clean)
