@@ -3,8 +3,8 @@ import { isInteger, parse, stringify } from 'lossless-json'
 
 /** Every integer of up to 15 digits is safe. V8 scans for the spelled-out pattern five times faster than for `\d{16}`. */
 const SIXTEEN_DIGITS = new RegExp(String.raw`\d`.repeat(16))
-/** Leaves out the usual false alarms: a long fraction, and an id that was sent as a string. */
-const LONG_INTEGER = /(?:^|[^\d."])\d{16}/
+/** A number begins the text or follows one of `:,[`. That leaves out long fractions, and ids and hashes in strings. */
+const LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/
 
 /** As `JSON.parse`, which is much faster than the library, and so reads all text that it cannot get wrong. */
 export function parseExact(json: string): unknown {
