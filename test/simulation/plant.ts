@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { simulate } from './simulate'
 
 const SEEDS_FILE = join(__dirname, 'planted-bugs.json')
-const SEARCHED_SEEDS = Array.from({ length: 400 }, (_, seed) => seed)
+const SEARCHED_SEEDS = Array.from({ length: 1500 }, (_, seed) => seed)
 const SEARCH_TIMEOUT_MS = 900_000
 
 /** The seed that last caught each bug, by the bug's name. */
