@@ -1,15 +1,20 @@
 // Payloads and results as JavaScript values. An integer that a number cannot safely hold is a BigInt, in both directions.
 import { isInteger, parse, stringify } from 'lossless-json'
 
-/** Every integer of up to 15 digits is safe. V8 scans for the spelled-out pattern five times faster than for `\d{16}`. */
-const SIXTEEN_DIGITS = new RegExp(String.raw`\d`.repeat(16))
-/** A number begins the text or follows one of `:,[`. That leaves out long fractions, and ids and hashes in strings. */
-const LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/
-
-/** As `JSON.parse`, which is much faster than the library, and so reads all text that it cannot get wrong. */
+/** As `JSON.parse`, which is much faster than the library, and so is tried first. */
 export function parseExact(json: string): unknown {
-  if (!SIXTEEN_DIGITS.test(json) || !LONG_INTEGER.test(json)) return JSON.parse(json)
-  return parse(json, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue })
+  const value: unknown = JSON.parse(json)
+  return mayBeRounded(value) ? parse(json, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue }) : value
+}
+
+/** A rounded integer is still beyond the safe ones. Searching the text for long integers cost a worker a seventh more. */
+function mayBeRounded(root: unknown): boolean {
+  for (const values = [root]; values.length > 0;) {
+    const value = values.pop()
+    if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER) return true
+    if (typeof value === 'object' && value !== null) for (const member of Object.values(value)) values.push(member)
+  }
+  return false
 }
 
 function parseNumber(text: string): number | bigint {

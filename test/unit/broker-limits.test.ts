@@ -69,7 +69,7 @@ test('a wrong password is not tried again', async () => {
   await expect(afterOneRefusal('Invalid username or password')).rejects.toMatchObject({ code: 'AUTHENTICATION_FAILED' })
 })
 
-test('batches for one broker share requests of under a megabyte', async () => {
+test('batches for Event Hubs share requests of under a megabyte', async () => {
   const requests = []
   const channel = {
     async send(_, api, request) {
@@ -77,7 +77,11 @@ test('batches for one broker share requests of under a megabyte', async () => {
       return { partitions: request.partitions.map((target) => ({ ...target, errorCode: 0, baseOffset: 0 })) }
     },
   }
-  const sender = new BatchSender({ onLeader: (_, request) => request({ host: 'a', port: 1 }) }, channel, null)
+  const sender = new BatchSender(
+    { onLeader: (_, request) => request({ host: 'a.servicebus.invalid', port: 1 }) },
+    channel,
+    null,
+  )
   const sizes = [960 * 1024, 400_000, 400_000, 400_000, 100, 100]
   await Promise.all(sizes.map((size, partition) => sender.send({ topic: 'a', partition }, Buffer.alloc(size))))
   expect(requests.map(({ batches }) => batches)).toEqual([1, 2, 3])

@@ -7,8 +7,10 @@ import { PRODUCE } from '../wire/apis'
 import { releaseBatch } from '../wire/batch-memory'
 
 const ALL_REPLICAS = -1
-/** Java's clients send no more by default, so services are built for this: Event Hubs hangs up on a larger request. */
-const REQUEST_BYTES_MAX = 1_000_000
+/** Well under what a broker accepts. One request is under way at a time, so smaller ones make a large commit slower. */
+const REQUEST_BYTES_MAX = 16_000_000
+/** Azure Event Hubs hangs up on a request over a megabyte. */
+const EVENT_HUBS = { host: /\.servicebus\./i, requestBytesMax: 1_000_000 }
 /** What a request takes for each batch, apart from the batch and its topic's name. */
 const BATCH_FRAMING_BYTES = 14
 
@@ -59,7 +61,8 @@ export class BatchSender {
   private unsentRequest(leader: Address, roomBytes: number): Request {
     const key = `${leader.host}:${leader.port}`
     const latest = this.latestRequests.get(key)
-    if (latest && !latest.isSent && latest.bytes + roomBytes <= REQUEST_BYTES_MAX) return latest
+    const bytesMax = EVENT_HUBS.host.test(leader.host) ? EVENT_HUBS.requestBytesMax : REQUEST_BYTES_MAX
+    if (latest && !latest.isSent && latest.bytes + roomBytes <= bytesMax) return latest
 
     const sendAfterLatest = async (): Promise<Outcomes> => {
       await Promise.allSettled([latest?.outcomes, new Promise((resolve) => process.nextTick(resolve))])
