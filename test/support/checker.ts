@@ -106,7 +106,7 @@ const RULES = {
     }
   },
 
-  *'nothing is early'({ executions, runs, triggered, leadMs }) {
+  *'nothing is early'({ executions, jobs, runs, triggered, leadMs }) {
     for (const execution of executions) {
       const { timestamp, not_before = timestamp, scheduled_time } = execution
       if (not_before < scheduled_time || timestamp + leadMs < not_before) {
@@ -119,6 +119,10 @@ const RULES = {
         if (event === 'run.queued' && at + leadMs < scheduled_time) yield `${key} was queued at ${at}`
         // A retry is rightly brought forward by a trigger, or if it was planned by a clock that has since gone back.
         if (triggered.has(key)) continue
+        // So is a run that waits for its new type, by a second correction, which announces the new time.
+        const ofJob = before?.code === 'type_changed' ? jobs.get(before.job_id) : []
+        const edits = ofJob.slice(ofJob.indexOf(before), ofJob.indexOf(events[index]))
+        if (edits.some((edit) => edit.event === 'job.updated' && edit.next_run_at <= at + leadMs)) continue
         if (
           event === 'run.queued' &&
           before?.event === 'run.retrying' &&
