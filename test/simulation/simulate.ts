@@ -203,6 +203,9 @@ function* staleReads({ reads, commands }, { events }, forgets) {
       .slice(0, sentBefore)
       .findLastIndex((command) => command.jobId === jobId && command.payload && changes.has(command.commandId))
     const seen = outcome.job ? JSON.parse(outcome.job.payload).number : forgets ? Infinity : -1
+    // Two commands of the same millisecond have no order if they are on different partitions.
+    const [shown, last] = [commands[seen], commands[expected]]
+    if (shown && last && shown.committedAt === last.committedAt && (shown.isMisplaced || last.isMisplaced)) continue
     if (seen < expected) yield `no read is stale: ${jobId} showed command ${seen} after command ${expected}`
   }
 }
