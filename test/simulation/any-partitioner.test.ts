@@ -71,6 +71,23 @@ test('of two commands in the same millisecond, the one that makes the job goes f
   expect([(await story.job()).status, dispatched()]).toEqual(['CANCELLED', []])
 })
 
+test("an older server's copy counts only if it was made before the migration, and then once", async () => {
+  await sendInTurn([HOME, { type: 'email', delay: '1h' }])
+  await story.wait('100ms')
+  story.world.servers[HOME].shards[HOME].driver.core.checkpoint.positions[`copied:${OTHER}`] = 5
+  for (const offset of [4, 4, 5]) {
+    const headers = [
+      { name: 'duewheel-origin', value: `jobs:${OTHER}.0@${offset}` },
+      { name: 'duewheel-forwarded-by', value: 'sim 1 1' },
+    ]
+    partitionOf(HOME).append(
+      [{ key: 'job', value: `{"op":"update","payload":${partitionOf(HOME).end}}`, headers }],
+      story.world.now(),
+    )
+  }
+  expect(await story.job()).toMatchObject({ version: 2, payload: '1' })
+})
+
 test('a server that is down delays no job of the others', async () => {
   await sendInTurn([OTHER, { type: 'email', run_at: at('5s') }])
   story.world.servers[OTHER].crash()

@@ -5,7 +5,7 @@ import type { Cluster } from '../../kafka/connection/cluster'
 import type { TopicPartition } from '../../kafka/log-records'
 import { LATEST_FORMAT } from '../../model/format'
 import type { Checkpoint } from '../../shard/core/state'
-import { readForwarded } from '../../shard/driver/forwarded-records'
+import { commandSourceOf, copiedPositionName, readForwarded } from '../../shard/driver/forwarded-records'
 import { misplacedPositionName } from '../../shard/driver/misplaced/misplaced-commands'
 import { CHECKPOINT_KEY } from '../../shard/format/keys'
 import { firstCheckpoint } from '../../shard/format/tables'
@@ -13,8 +13,6 @@ import { CHECKPOINT } from '../../shard/format/values'
 import { readRecords } from './read-records'
 
 const POSITION = /^(unforwarded from )?jobs:(\d+)$/
-/** Such as `ID/jobs:3.0`, which is the namespace, the partition, and how often that has been made anew. */
-const COPIED_FROM = /\/jobs:(\d+)\.(\d+)/
 
 export interface StoredCheckpoint {
   checkpoint: Checkpoint
@@ -77,9 +75,13 @@ export function misplacedPositions(
 ): Record<string, number> {
   const offsets = [...copied]
   for (const [source, offset] of copies) {
-    const [, partition, generation] = COPIED_FROM.exec(source) ?? []
-    if (partition === undefined || Number(generation) !== (generations[`jobs:${partition}`] ?? 0)) continue
-    offsets[Number(partition)] = Math.max(offsets[Number(partition)] ?? 0, offset + 1)
+    const from = commandSourceOf(source)
+    if (!from || from.generation !== (generations[`jobs:${from.partition}`] ?? 0)) continue
+    offsets[from.partition] = Math.max(offsets[from.partition] ?? 0, offset + 1)
   }
-  return Object.fromEntries(Array.from(offsets, (offset = 0, partition) => [misplacedPositionName(partition), offset]))
+  const positions: Record<string, number> = {}
+  for (const [partition, offset = 0] of offsets.entries()) {
+    positions[misplacedPositionName(partition)] = positions[copiedPositionName(partition)] = offset
+  }
+  return positions
 }

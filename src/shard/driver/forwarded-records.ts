@@ -61,6 +61,21 @@ export function readForwarded(record: LogRecord, namespaceId: string): Forwarded
   }
 }
 
+/** Such as `ID/jobs:3.0`, which is the namespace, the partition, and how often that has been made anew. */
+export function commandSourceOf(source: string): { partition: number; generation: number } | null {
+  const [, partition, generation] = /\/jobs:(\d+)\.(\d+)/.exec(source) ?? []
+  return partition === undefined ? null : { partition: Number(partition), generation: Number(generation) }
+}
+
+/** In the checkpoint of a migrated shard: its commands before that offset of the partition had been copied to it. */
+export const copiedPositionName = (partition: number): string => `copied:${partition}`
+
+/** No fence stops a copy. So an older server that was frozen during the migration can still send one, of a command that the shard reads itself. */
+export function isLateCopy({ source, offset }: Origin, positions: Checkpoint['positions']): boolean {
+  const from = commandSourceOf(source)
+  return from !== null && offset >= (positions[copiedPositionName(from.partition)] ?? 0)
+}
+
 /** The partitions of the status topic from which a shard has ever been sent copies. */
 export function sourcesForwardedFrom({ forwarded }: Pick<Checkpoint, 'forwarded'>): number[] {
   const partitions = Object.keys(forwarded).flatMap((source) => /status:(\d+)\./.exec(source)?.[1] ?? [])

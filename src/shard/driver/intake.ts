@@ -12,7 +12,7 @@ import type { Environment } from '../environment'
 import type { InputLag } from '../health'
 import type { CommandMark, Requests } from '../queries/requests'
 import { CommandOrder } from './command-order'
-import { forwardedCopy, seriesOf } from './forwarded-records'
+import { forwardedCopy, isLateCopy, seriesOf } from './forwarded-records'
 import { Forwarder } from './forwarder'
 import { commandInput, inboxInputs, isCommandFor, reportInput, unreadableBatchInput } from './inputs'
 import { possibleHomesOf } from './misplaced/homes'
@@ -324,6 +324,7 @@ export class Intake {
     const { environment } = this
     if (!possibleHomesOf(record.key, feed.partition, environment.shardCount).includes(environment.shard)) return
     const command = commandInput(record, now, environment)
+    if (command.origin && isLateCopy(command.origin, this.checkpoint.positions)) return
     if (isCommandFor(environment, command, record, feed.partition)) pending.push(command)
   }
 
