@@ -19,13 +19,7 @@ const MAY_IMPORT = {
   shard: ['support', 'model', 'protocol', 'store/store', ...KAFKA_RECORDS],
   server: [...BELOW_THE_PROGRAMS, 'store', 'shard', 'local-kafka'],
   'local-kafka': ['support', 'kafka'],
-  worker: [
-    ...BELOW_THE_PROGRAMS,
-    'shard/core/indexes/time-wheel',
-    'client/check-command',
-    'client/job-input',
-    'client/job-types',
-  ],
+  worker: [...BELOW_THE_PROGRAMS, 'client/check-command', 'client/job-input', 'client/job-types'],
   client: BELOW_THE_PROGRAMS,
   testing: ['support', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
   // The server and the store are loaded with import(), so that other commands work without RocksDB.
@@ -62,6 +56,7 @@ const PURE_SUPPORT = [
   'raw-json',
   'stable-hash',
   'telemetry/trace-context',
+  'time-wheel',
 ]
 
 const refuse = (selector, message) => ({ selector, message })

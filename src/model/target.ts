@@ -34,7 +34,7 @@ export function checkTargetKey({ key, keyEncoding }: Target): void {
   if (key && keyEncoding === 'base64' && !BASE64.test(key)) throw invalidField('target.key', 'is not base64')
 }
 
-export function keyOf({ key, keyEncoding }: Target): Buffer | null {
+export function messageKeyOf({ key, keyEncoding }: Target): Buffer | null {
   return key === null ? null : Buffer.from(key, keyEncoding === 'text' ? 'utf8' : keyEncoding)
 }
 

@@ -10,7 +10,7 @@ import type { SetUpOptions } from '../namespace/set-up'
 import type { Encoding } from '../protocol/encoding/encoding'
 import { Names } from '../protocol/names'
 import type { StepSummary } from '../shard/driver/activity'
-import { CommitPacer } from '../shard/driver/commit-pacer'
+import { CommitRounds } from '../shard/driver/commit-rounds'
 import { HEAD_READS_BYTES } from '../shard/driver/head-reader'
 import { MisplacedCommandFinder } from '../shard/driver/misplaced/finder'
 import { DataDirectory } from '../store/data-directory'
@@ -153,7 +153,7 @@ export class Server {
       tombstoneRetentionMs,
       config,
       workersHold: leadWatch.workersHold,
-      commitPacer: new CommitPacer(),
+      commitRounds: new CommitRounds(),
       allowsTarget: (topic: string) => !names.isReserved(topic) && config.serverSettings.allowTarget.allows(topic),
       allowsFollowUps: (type: string) => config.serverSettings.allowFollowUps.allows(type),
       avro: encoding,

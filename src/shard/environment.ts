@@ -11,7 +11,7 @@ import type { Semaphore } from '../support/semaphore'
 import type { CoreDependencies } from './core/core'
 import type { Destination } from './core/rules/dispatch'
 import type { StepSummary } from './driver/activity'
-import type { CommitPacer } from './driver/commit-pacer'
+import type { CommitRounds } from './driver/commit-rounds'
 import type { MisplacedCommandFinder } from './driver/misplaced/finder'
 import type { CleanSpan } from './driver/misplaced/partition-scan'
 import type { ForwardingProgress } from './health'
@@ -80,7 +80,7 @@ export interface Environment {
   encoders: Record<'status' | 'dead' | 'rejected' | 'control', Encoder>
   storeLocation: StoreLocation
   /** A server's shards share it. */
-  commitPacer: CommitPacer
+  commitRounds: CommitRounds
   /** A server's shards share it. */
   misplaced: MisplacedCommandFinder
   /** For steps that only work on a backlog. A server's shards share them. */

@@ -1,4 +1,4 @@
-import type { PacingVitals } from './core/pacing/pacer'
+import type { PacingVitals } from './core/queue/keyed/key-scheduler'
 import type { PausedJob } from './core/quarantine'
 import type { CalendarCount, TypeCounts } from './core/state'
 import type { RecentActivity } from './driver/activity'

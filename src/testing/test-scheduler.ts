@@ -30,7 +30,7 @@ import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveFilter } from '../
 import { readDuration, readJobId, refuseUnknown } from '../model/field-readers'
 import { fitsRejectedFilter, readRejectedFilter, type Refusal, viewOfRejected } from '../model/rejected-command'
 import { inField } from '../model/rejection'
-import { keyOf, valueOf } from '../model/target'
+import { messageKeyOf, valueOf } from '../model/target'
 import { parseTime } from '../model/time/time'
 import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { encodeJob } from '../protocol/job-json'
@@ -261,7 +261,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   private receive(effects: Effects): void {
     const { events, messages } = effects
     for (const { target, content } of [...messages.values()].flat()) {
-      this.messages.push({ topic: target!.topic, key: keyOf(target!), value: valueOf(target!, content.payload) })
+      this.messages.push({ topic: target!.topic, key: messageKeyOf(target!), value: valueOf(target!, content.payload) })
     }
     for (const event of events) this.events.push(readEvent(JSON.parse(JSON.stringify(event)) as StatusEvent))
     this.refusals.push(...effects.refusals)

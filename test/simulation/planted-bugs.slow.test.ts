@@ -1,11 +1,11 @@
 import { Core } from '../../src/shard/core/core'
 import { DispatchChecks } from '../../src/shard/core/dispatch-checks'
-import { Lane } from '../../src/shard/core/indexes/lane'
-import { InFlight } from '../../src/shard/core/pacing/in-flight'
-import { Lines } from '../../src/shard/core/pacing/lines'
-import { PacedKey } from '../../src/shard/core/pacing/paced-key'
-import { TypeRelease } from '../../src/shard/core/pacing/release'
-import { Window } from '../../src/shard/core/pacing/window'
+import { Lane } from '../../src/shard/core/queue/lanes/lane'
+import { InFlight } from '../../src/shard/core/queue/keyed/in-flight'
+import { ReadyKeys } from '../../src/shard/core/queue/keyed/ready-keys'
+import { PacedKey } from '../../src/shard/core/queue/keyed/paced-key'
+import { TypeRelease } from '../../src/shard/core/queue/keyed/release'
+import { Window } from '../../src/shard/core/queue/keyed/window'
 import { StepReceipts } from '../../src/shard/core/receipts'
 import { Driver } from '../../src/shard/driver/driver'
 import { InputBarrier } from '../../src/shard/driver/input-barrier'
@@ -171,8 +171,8 @@ plantedBug('a retry that loses its place', { rule: /^an ordered key runs in orde
 })
 
 plantedBug('a key that keeps the front of its line', { rule: /^no key is starved:/, suits: hasTenants }, () => {
-  const { place } = Lines.prototype
-  jest.spyOn(Lines.prototype, 'place').mockImplementation(function (key, limits, hold) {
+  const { place } = ReadyKeys.prototype
+  jest.spyOn(ReadyKeys.prototype, 'place').mockImplementation(function (key, limits, hold) {
     place.call(this, key, { ...limits, weight: Infinity }, hold)
   })
   jest.spyOn(TypeRelease.prototype, 'frontOf').mockImplementation((line) => line.keys(1))

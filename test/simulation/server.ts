@@ -1,5 +1,5 @@
 import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
-import { CommitPacer } from '../../src/shard/driver/commit-pacer'
+import { CommitRounds } from '../../src/shard/driver/commit-rounds'
 import { MisplacedCommandFinder } from '../../src/shard/driver/misplaced/finder'
 import { Shard } from '../../src/shard/shard'
 import { ByteBudget } from '../../src/support/byte-budget'
@@ -64,7 +64,7 @@ export class SimulatedServer {
       clock,
       config,
       workersHold: () => world.workersHold,
-      commitPacer: new CommitPacer(),
+      commitRounds: new CommitRounds(),
       allowsFollowUps: (type) => type !== 'untrusted',
       allowsTarget: (topic) => topic.startsWith('out'),
       avro: JSON_ONLY,

@@ -1,4 +1,4 @@
-import { QueuedRuns } from '../../src/shard/core/indexes/queued-runs'
+import { QueuedRuns } from '../../src/shard/core/queue/queued-runs'
 import { readStats } from '../../src/shard/queries/queries'
 import { at, Scenario } from './scenario'
 

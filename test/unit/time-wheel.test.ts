@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { TimeWheel } from '../../src/shard/core/indexes/time-wheel'
+import { TimeWheel } from '../../src/support/time-wheel'
 
 const START = Date.UTC(2027, 0, 1)
 const YEAR = 365 * 86_400_000

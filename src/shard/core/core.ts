@@ -2,16 +2,16 @@ import type { CalendarsByName } from '../../model/calendars'
 import { type LiveConfig, MISFIRE_AFTER_MS, type TypeConfig } from '../../model/live-config'
 import { isPaced } from '../../model/type-settings'
 import { DispatchChecks } from './dispatch-checks'
-import { CalendarCounts } from './indexes/calendar-counts'
-import { JobCounts } from './indexes/job-counts'
-import { type Entry, PAGE_BYTES } from './indexes/lane'
-import { Leases } from './indexes/leases'
-import { QueuedRuns } from './indexes/queued-runs'
-import { type Budget, Timetable } from './indexes/timetable'
-import { Watermark } from './indexes/watermark'
-import { InputGate, type InputKind, type InputProgress } from './input-gate'
-import { Pacer } from './pacing/pacer'
-import type { InFlightRow } from './pacing/state'
+import { CalendarCounts } from './persist/calendar-counts'
+import { JobCounts } from './persist/job-counts'
+import { type Entry, PAGE_BYTES } from './queue/lanes/lane'
+import { Leases } from './queue/leases'
+import { QueuedRuns } from './queue/queued-runs'
+import { type Budget, Timetable } from './queue/lanes/timetable'
+import { Watermark } from './queue/watermark'
+import { InputWaits, type InputKind, type InputProgress } from './queue/input-waits'
+import { KeyScheduler } from './queue/keyed/key-scheduler'
+import type { InFlightRow } from './queue/keyed/state'
 import { type Fault, JobFaults, type Quarantine } from './quarantine'
 import { applyTask } from './rules/apply'
 import { isStaleCalendarLane } from './rules/calendar-waits'
@@ -87,10 +87,10 @@ export type TaskChanges = Pick<StateChanges, keyof WorkingSetChanges | 'successe
  *
  * 1. `begin`, then read the heads that the step's selection asks for, and the rows that it needs, into the working set;
  * 2. count the chosen inputs as applied, in the progress of the inputs;
- * 3. `applyTasks`, then load the keys that the pacer asks for;
+ * 3. `applyTasks`, then load the keys that the key scheduler asks for;
  * 4. `releasePacedRuns`, then read their rows into the working set;
  * 5. `finish`, then carry out its effects;
- * 6. read the pages that the timetables and the pacer want.
+ * 6. read the pages that the timetables and the key scheduler want.
  *
  * Steps never overlap each other or a page's reading, so no row can change while it is being read.
  */
@@ -99,12 +99,12 @@ export class Core implements CoreState {
   readonly chores: Timetable<Chore>
   readonly queuedRuns: QueuedRuns
   readonly leases: Leases
-  readonly pacer: Pacer
+  readonly keyScheduler: KeyScheduler
   readonly jobCounts: JobCounts
   readonly calendarCounts: CalendarCounts
   readonly checkpoint: Checkpoint
   readonly watermark: Watermark
-  readonly gate: InputGate
+  readonly gate: InputWaits
   readonly checks: DispatchChecks
   readonly config: LiveConfig
   readonly quarantine: Quarantine
@@ -136,14 +136,14 @@ export class Core implements CoreState {
     this.quarantine = dependencies.quarantine
     this.checkpoint = snapshot.checkpoint
     this.watermark = new Watermark(instant.now)
-    this.gate = new InputGate(dependencies.inputs, instant.now)
+    this.gate = new InputWaits(dependencies.inputs, instant.now)
     this.due = new Timetable<DueRow>(snapshot.dueLanes, instant.now, this.nextSequence, this.gate.noteDueRow)
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence, (entry) => {
       if (!this.chores.isAllDueAt(entry.position)) this.gate.want('commands', entry.position.fireAt)
     })
     this.queuedRuns = new QueuedRuns(this.chores, settings.queuedRunsMax)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
-    const pacerDependencies = {
+    const keySchedulerDependencies = {
       typeConfigOf: (type: string) => this.typeConfigs.get(type),
       overrides: this.config.keys,
       judge: this.checks.judgePacedRun,
@@ -151,7 +151,7 @@ export class Core implements CoreState {
       nextSequence: this.nextSequence,
       rowsMax: settings.queuedRunsMax,
     }
-    this.pacer = new Pacer(pacerDependencies, snapshot, instant, predecessor?.pacer)
+    this.keyScheduler = new KeyScheduler(keySchedulerDependencies, snapshot, instant, predecessor?.keyScheduler)
     this.jobCounts = new JobCounts(snapshot.counts, this.due)
     this.calendarCounts = new CalendarCounts(snapshot.calendarCounts)
     const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
@@ -188,7 +188,7 @@ export class Core implements CoreState {
     return Math.min(
       this.due.nextDueAt(this.checks.canDispatch, this.checks.awaitsInputs),
       this.chores.nextDueAt(this.canDoChores, this.choreAwaitsInputs),
-      this.pacer.nextDueAt,
+      this.keyScheduler.nextDueAt,
       this.pruneReceiptsAt,
     )
   }
@@ -207,7 +207,7 @@ export class Core implements CoreState {
     const step = new Step(this, instant)
     const { successes, rest } = findQuickSuccesses(this, [
       [...lapses, ...inputs],
-      [...this.checks.blockedRows(), ...this.pacer.takeBlockedRows(), ...chores],
+      [...this.checks.blockedRows(), ...this.keyScheduler.takeBlockedRows(), ...chores],
     ])
     return {
       step,
@@ -238,7 +238,7 @@ export class Core implements CoreState {
   }
 
   releasePacedRuns(): RowPosition[] {
-    return this.pacer.release(DISPATCH_BUDGET)
+    return this.keyScheduler.release(DISPATCH_BUDGET)
   }
 
   finish({ step }: OpenStep, taskChanges: TaskChanges, released: readonly RowPosition[]): Effects {
@@ -260,7 +260,7 @@ export class Core implements CoreState {
 
     const changes = {
       ...taskChanges,
-      pacing: this.pacer.drainChanges(),
+      pacing: this.keyScheduler.drainChanges(),
       due: this.due.drainChanges(),
       chores: this.chores.drainChanges(),
       leases: this.leases.drainChanges(),
@@ -282,7 +282,7 @@ export class Core implements CoreState {
     if (gapMs < -MISFIRE_AFTER_MS) {
       this.makeChoresDue((lane) => lane === 'rewind' || lane.startsWith('calendar'))
       // Turns that keys were given while the clock was ahead would otherwise wait for it to get there again.
-      this.pacer.lines.wake(() => true)
+      this.keyScheduler.lines.wake(() => true)
     }
     if (this.calendars !== this.config.calendars.byName) {
       this.calendars = this.config.calendars.byName
@@ -291,7 +291,7 @@ export class Core implements CoreState {
     this.gate.advance(now)
     this.due.advance(instant.now, this.leads())
     this.chores.advance(instant.now)
-    this.pacer.advance(instant, this.typeConfigs)
+    this.keyScheduler.advance(instant, this.typeConfigs)
     if (gapMs < 0) this.watermark.rewind(now)
     this.raiseWatermark(now)
   }
@@ -304,7 +304,7 @@ export class Core implements CoreState {
     const byLane = new Map<LaneRecord, Entry<DueRow>[]>()
     for (const position of positions) {
       const [lane, row] = [this.due.recordAt(position), step.workingSet.row(position)]
-      // The pacer has found it due, so no worker may be told to hold it.
+      // The key scheduler has found it due, so no worker may be told to hold it.
       if (position.fireAt > step.now) row.dueAt = step.now
       const entry = { position, row, bytes: 0 }
       if (!byLane.get(lane)?.push(entry)) byLane.set(lane, [entry])

@@ -1,7 +1,7 @@
 import { splitLaneName } from '../../model/target'
-import type { Entry } from './indexes/lane'
-import type { Verdict } from './pacing/release'
-import { isRetryQueue, type QueueEntry } from './pacing/state'
+import type { Entry } from './queue/lanes/lane'
+import type { Verdict } from './queue/keyed/release'
+import { isRetryQueue, type QueueEntry } from './queue/keyed/state'
 import { isClosedFor } from './rules/calendar-waits'
 import { type Destination, isOversized } from './rules/dispatch'
 import { isFromBeforeOutage, isMissed, resumedAtOf } from './rules/misfires'
@@ -62,7 +62,7 @@ export class DispatchChecks {
     const isRedriving = this.isRedriveStep || this.core.checkpoint.redrives.some(({ after }) => after !== '')
     if (isRedriving && row.attempt > 1 && !isRetryQueue(position.place!.queue)) return 'wait'
     // An earlier run of the key may be in a command that has not been read, or in a row from before the type was paced.
-    const hasItsCommands = entry.hasItsInputs === true || gate.hasAppliedAllCommands(position.place!.orderAt)
+    const hasItsCommands = entry.skipsInputBarrier === true || gate.hasAppliedAllCommands(position.place!.orderAt)
     return hasItsCommands && due.frontAt((name) => name === lane) > due.now ? 'dispatch' : 'wait'
   }
 

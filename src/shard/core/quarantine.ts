@@ -46,14 +46,14 @@ export class Quarantine {
     this.handled = []
     const suspect = this.suspects.get(jobId) ?? { error, pausesJob: false, skippedTasks: new Set(), skipsAll: false }
     this.suspects.set(jobId, suspect)
-    if (task) suspect.skippedTasks.add(keyOf(task))
+    if (task) suspect.skippedTasks.add(taskIdOf(task))
     else suspect.skipsAll = suspect.pausesJob
     suspect.pausesJob ||= task?.kind !== 'command'
   }
 
   skips(suspect: Suspect, task: Task): boolean {
     this.handled.push(task.jobId)
-    return suspect.skipsAll || suspect.skippedTasks.has(keyOf(task))
+    return suspect.skipsAll || suspect.skippedTasks.has(taskIdOf(task))
   }
 
   notePaused(job: PausedJob): void {
@@ -68,6 +68,6 @@ export class Quarantine {
 }
 
 /** The same when the task comes again in the next term. */
-function keyOf(task: Task): string {
+function taskIdOf(task: Task): string {
   return 'offset' in task ? `${task.kind} ${task.offset}` : task.kind
 }

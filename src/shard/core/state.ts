@@ -50,7 +50,7 @@ export interface LaneRecord {
   cursor: SortKey
   rowCount: number
   /** All its rows are due now, whatever their times, and it takes no new ones. */
-  isRushed: boolean
+  isForcedDue: boolean
   /** The topic that its rows were dispatched to. One that is deleted and made again has another id. */
   topicId: string | null
 }

@@ -2,15 +2,15 @@ import type { CalendarsByName } from '../../model/calendars'
 import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
 import type { TypeConfig } from '../../model/live-config'
 import { SECOND_MS } from '../../model/time/duration'
-import type { CalendarCounts } from './indexes/calendar-counts'
-import type { JobCounts } from './indexes/job-counts'
-import type { Leases } from './indexes/leases'
-import type { QueuedRuns } from './indexes/queued-runs'
-import type { Timetable } from './indexes/timetable'
-import type { Watermark } from './indexes/watermark'
-import type { InputGate } from './input-gate'
+import type { CalendarCounts } from './persist/calendar-counts'
+import type { JobCounts } from './persist/job-counts'
+import type { Leases } from './queue/leases'
+import type { QueuedRuns } from './queue/queued-runs'
+import type { Timetable } from './queue/lanes/timetable'
+import type { Watermark } from './queue/watermark'
+import type { InputWaits } from './queue/input-waits'
 import { Outbox } from './outbox'
-import type { Pacer } from './pacing/pacer'
+import type { KeyScheduler } from './queue/keyed/key-scheduler'
 import type { Quarantine } from './quarantine'
 import { placeOf } from './rules/paced-runs'
 import type { Checkpoint, Chore, ChoreLane, DueRow, Instant, Job, RowPosition, Run } from './state'
@@ -34,7 +34,7 @@ export interface CoreState {
   readonly chores: Timetable<Chore>
   readonly queuedRuns: QueuedRuns
   readonly leases: Leases
-  readonly pacer: Pacer
+  readonly keyScheduler: KeyScheduler
   readonly jobCounts: JobCounts
   readonly calendarCounts: CalendarCounts
   readonly nextSequence: () => number
@@ -43,7 +43,7 @@ export interface CoreState {
   readonly typeConfigs: ReadonlyMap<string, TypeConfig>
   readonly calendars: CalendarsByName
   readonly watermark: Watermark
-  readonly gate: InputGate
+  readonly gate: InputWaits
   readonly quarantine: Quarantine
   readonly allowsFollowUps: (type: string) => boolean
 }
@@ -52,7 +52,7 @@ export interface RowOptions {
   /** Its run has been dispatched before. */
   isRetry?: boolean
   /** See `Entry`. */
-  hasItsInputs?: boolean
+  skipsInputBarrier?: boolean
   /** On a paced type: the place that the row takes over among those that are due with it. It defaults to the last. */
   arrival?: number
 }
@@ -123,13 +123,13 @@ export class Step {
 
   /** Adds a run's first row. One that is due already can go in this step, which spares a job for now a second commit. */
   addFirstRow(job: Job, lane: string, fireAt: number, row: DueRow, arrival?: number): RowPosition {
-    const hasItsInputs = fireAt <= this.commandsUpTo && !this.core.gate.progress.commands.hasUnapplied
-    return this.addRow(job, lane, fireAt, row, { hasItsInputs, arrival })
+    const skipsInputBarrier = fireAt <= this.commandsUpTo && !this.core.gate.progress.commands.hasUnapplied
+    return this.addRow(job, lane, fireAt, row, { skipsInputBarrier, arrival })
   }
 
   addRow(job: Job, lane: string, wantedAt: number, row: DueRow, options: RowOptions): RowPosition {
     const place = placeOf(this.core, job, lane, row, wantedAt, options)
-    return this.workingSet.addRow(lane, place?.orderAt ?? wantedAt, row, place, options.hasItsInputs ?? false)
+    return this.workingSet.addRow(lane, place?.orderAt ?? wantedAt, row, place, options.skipsInputBarrier ?? false)
   }
 
   tokenOf({ sequence }: RowPosition): string {

@@ -6,10 +6,10 @@ import type { Header } from '../../model/field-readers'
 import type { JobView } from '../../model/job-view'
 import type { CommandSource, Refusal } from '../../model/rejected-command'
 import type { Rejection } from '../../model/rejection'
-import type { ForecastChanges } from './indexes/job-counts'
-import type { TimetableChanges } from './indexes/timetable'
+import type { ForecastChanges } from './persist/job-counts'
+import type { TimetableChanges } from './queue/lanes/timetable'
 import type { FollowUpMessage, Outbox, ShardMessage } from './outbox'
-import type { PacingChanges } from './pacing/pacer'
+import type { PacingChanges } from './queue/keyed/key-scheduler'
 import type {
   BulkProgress,
   CalendarCount,

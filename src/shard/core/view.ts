@@ -47,7 +47,7 @@ export function viewOf(step: Step, job: Job): JobView {
   const heldBack = [...job.runs, job.next].find(
     (run) => run?.position?.isInKeyQueue && run.position.place!.orderAt <= step.now,
   )?.position
-  if (heldBack && !view.waiting_for) step.core.pacer.explainWait(view, step.core.due.typeAt(heldBack), heldBack)
+  if (heldBack && !view.waiting_for) step.core.keyScheduler.explainWait(view, step.core.due.typeAt(heldBack), heldBack)
   return view
 }
 

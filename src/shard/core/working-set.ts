@@ -2,8 +2,8 @@ import type { Content } from '../../model/definition'
 import { splitLaneName } from '../../model/target'
 import { invariant } from '../../support/invariant'
 import { withTrace } from '../../support/telemetry/trace-context'
-import type { Entry } from './indexes/lane'
-import type { Timetable } from './indexes/timetable'
+import type { Entry } from './queue/lanes/lane'
+import type { Timetable } from './queue/lanes/timetable'
 import { type LinkChanges, LinkRows } from './link-rows'
 import { heldBackFrom, outcomesBytes } from './links'
 import { StepReceipts } from './receipts'
@@ -163,13 +163,13 @@ export class WorkingSet {
   }
 
   /** The row is kept only if its job points to it when the step ends. It must be a new object: this sets its `dueAt`. */
-  addRow(lane: string, fireAt: number, row: DueRow, place: QueuePlace | null, hasItsInputs: boolean): RowPosition {
+  addRow(lane: string, fireAt: number, row: DueRow, place: QueuePlace | null, skipsInputBarrier: boolean): RowPosition {
     const position = this.timetable.reserve(lane, fireAt)
     if (place) Object.assign(position, { place, isInKeyQueue: true })
     const dueAt = Math.max(fireAt, this.timetable.now)
     row.dueAt = dueAt < position.fireAt ? dueAt : null
     this.rows.set(position.sequence, row)
-    this.newRows.push({ position, row, bytes: dueRowBytes(row), hasItsInputs })
+    this.newRows.push({ position, row, bytes: dueRowBytes(row), skipsInputBarrier })
     return position
   }
 
@@ -188,7 +188,7 @@ export class WorkingSet {
       failedRuns: this.changedFailures,
       links: this.links.changes,
     }
-    const { queuedRuns, pacer } = this.core
+    const { queuedRuns, keyScheduler } = this.core
     const kept = new Set<number>()
     for (const [id, { job, isChanged, storedRows, wasParked, wasHeldBackFrom }] of this.loadedJobs) {
       if (job) this.count(job, 1)
@@ -204,7 +204,7 @@ export class WorkingSet {
         const { sequence, place, isInKeyQueue } = position
         if (!kept.has(sequence)) this.timetable.remove(position)
         if (!kept.has(sequence) && isInKeyQueue) leaveKeyQueue(this.core, id, position)
-        if (place && !(job && isLive(job, position))) pacer.noteEnded(sequence)
+        if (place && !(job && isLive(job, position))) keyScheduler.noteEnded(sequence)
         const queued = queuedRuns.get(sequence)
         if (queued && !(job && awaitsStart(job, position))) queuedRuns.remove(queued)
       }

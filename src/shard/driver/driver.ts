@@ -62,7 +62,7 @@ export class Driver {
   private committedAtMs: number
   private discoveredAtMs = -Infinity
   private reportsTakenAtMs = -Infinity
-  /** The round of commits that the shard waits for, if it does, and the last one that it had. See CommitPacer. */
+  /** The round of commits that the shard waits for, if it does, and the last one that it had. See CommitRounds. */
   private roundAtMs: number | null = null
   private lastRoundAtMs = -Infinity
   /** As the last step left it. The wheel forgets a row that comes due during the commit. */
@@ -77,7 +77,7 @@ export class Driver {
     const { snapshot, wakeSignal, replica, quarantine } = term
     const { checkpoint } = snapshot
     const { signal } = this.ending
-    this.intake = new Intake(environment, term, signal, () => this.core.pacer.awaitsReports)
+    this.intake = new Intake(environment, term, signal, () => this.core.keyScheduler.awaitsReports)
     this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, wakeSignal)
     const surroundings = {
       destinations: term.destinations.open,
@@ -137,7 +137,7 @@ export class Driver {
       },
       counts: jobCounts.rows(),
       calendarCounts: this.core.calendarCounts.rows(),
-      pacing: this.core.pacer.vitals(),
+      pacing: this.core.keyScheduler.vitals(),
       flows: this.term.activity.recent(now).flows,
       forbiddenFollowUps: this.term.activity.forbiddenFollowUps(now),
     }
@@ -192,7 +192,7 @@ export class Driver {
     if (this.bulkRunner.hasWork) return 0
     const untilDueMs = Math.min(core.nextDueAt - now, this.barriers.idleMs(core.gate.wantedUpTo, uptimeMs))
     const rideMs = RIDE_ALONG_MS[core.due.usesLead ? 'withLead' : 'otherwise']
-    const isRideUseless = core.pacer.awaitsReports || untilDueMs > rideMs
+    const isRideUseless = core.keyScheduler.awaitsReports || untilDueMs > rideMs
     const hasReports = intake.has('status') && (isRideUseless || uptimeMs - this.reportsTakenAtMs > rideMs)
     if (untilDueMs > 0 && !hasCommands && !hasReports && !this.redriver.due(uptimeMs)) {
       this.roundAtMs = null
@@ -200,8 +200,8 @@ export class Driver {
     }
     if (core.isBusy || intake.hasBacklog) return 0
     // Each job of a chain waits for a message, so every wait for a round adds to the length of the chain.
-    const isUrgent = core.pacer.isLatencyBound || intake.has('inbox')
-    this.roundAtMs ??= this.environment.commitPacer.nextRound(uptimeMs, this.lastRoundAtMs, isUrgent)
+    const isUrgent = core.keyScheduler.isLatencyBound || intake.has('inbox')
+    this.roundAtMs ??= this.environment.commitRounds.nextRound(uptimeMs, this.lastRoundAtMs, isUrgent)
     return this.roundAtMs - uptimeMs
   }
 
@@ -236,7 +236,7 @@ export class Driver {
   }
 
   private async step(isBulkTurn = false): Promise<void> {
-    const { commitPacer, clock } = this.environment
+    const { commitRounds, clock } = this.environment
     const { roundAtMs } = this
     this.roundAtMs = null
     const { commit, answers } = await this.decide(isBulkTurn)
@@ -244,7 +244,7 @@ export class Driver {
     else if (answers.size > 0) await this.refuseIfSuperseded()
     if (commit && roundAtMs !== null) {
       this.lastRoundAtMs = roundAtMs
-      commitPacer.noteCommit(roundAtMs, clock.uptimeMs())
+      commitRounds.noteCommit(roundAtMs, clock.uptimeMs())
     }
     this.term.quarantine.releaseHandled()
     for (const [requestId, outcome] of answers) this.term.requests.answer(requestId, outcome)
@@ -260,7 +260,9 @@ export class Driver {
     const reads = requests.answerableReads(intake.hasApplied)
 
     const takesReports =
-      !core.isBusy || core.pacer.awaitsReports || instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
+      !core.isBusy ||
+      core.keyScheduler.awaitsReports ||
+      instant.uptimeMs - this.reportsTakenAtMs >= BACKLOG_REPORT_WAIT_MS
     if (takesReports) this.reportsTakenAtMs = instant.uptimeMs
     const commandsMax = COMMANDS_MAX[core.isBusy ? 'inBacklog' : 'otherwise']
     const inputs = intake.offer(

@@ -1,5 +1,5 @@
 import type { TopicPartition } from '../../kafka/log-records'
-import type { InputProgress } from '../core/input-gate'
+import type { InputProgress } from '../core/queue/input-waits'
 import type { Instant } from '../core/state'
 import type { Environment } from '../environment'
 import type { InputTopic, Intake } from './intake'

@@ -1,5 +1,5 @@
 import type { WakeSignal } from '../../support/wake-signal'
-import type { InputGate, InputKind } from '../core/input-gate'
+import type { InputWaits, InputKind } from '../core/queue/input-waits'
 import type { Checkpoint, Instant } from '../core/state'
 import type { Environment } from '../environment'
 import { InputBarrier } from './input-barrier'
@@ -10,7 +10,7 @@ import { waitForOtherBacklogs } from './other-shards'
 /** How long a step waits for the answers. If Kafka is slower, the step does its other work, and timers go in a later one. */
 const ANSWER_WAIT_MS = 25
 
-type Wanted = InputGate['wantedUpTo']
+type Wanted = InputWaits['wantedUpTo']
 
 /** A term's two barriers. */
 export class InputBarriers implements Record<InputKind, InputBarrier> {

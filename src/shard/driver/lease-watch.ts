@@ -1,4 +1,4 @@
-import type { Leases } from '../core/indexes/leases'
+import type { Leases } from '../core/queue/leases'
 import type { Checkpoint } from '../core/state'
 import type { Environment } from '../environment'
 import { sourcesForwardedFrom } from './forwarded-records'

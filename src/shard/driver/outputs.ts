@@ -1,5 +1,5 @@
 import { type OutgoingRecord, partitionName, type PartitionWrite } from '../../kafka/log-records'
-import { keyOf, valueOf } from '../../model/target'
+import { messageKeyOf, valueOf } from '../../model/target'
 import { partitionOfKey, partitionOfText } from '../../protocol/partition'
 import { encodeControlRecord, encodeEvent, encodeExecution } from '../../protocol/records'
 import { encodeRejected, rejectedCommandOf } from '../../protocol/rejected-records'
@@ -51,7 +51,7 @@ function messageWrites(destinations: Destinations, { messages }: Effects): Parti
     const { partitionCount } = destinations.open.get(lane)!
     for (const row of rows) {
       const { jobId, target, content } = row
-      const [{ topic }, key] = [target!, keyOf(target!)]
+      const [{ topic }, key] = [target!, messageKeyOf(target!)]
       const partition = key ? partitionOfKey(key, partitionCount) : partitionOfText(jobId, partitionCount)
       const name = partitionName({ topic, partition })
       if (!writes.has(name)) writes.set(name, { topic, partition, records: [] })

@@ -2,7 +2,7 @@ import type { TypedKey } from '../../model/key-overrides'
 import { DAY_MS } from '../../model/time/duration'
 import type { RowWrite, Store } from '../../store/store'
 import type { Core, OpenStep } from '../core/core'
-import type { Timetable } from '../core/indexes/timetable'
+import type { Timetable } from '../core/queue/lanes/timetable'
 import { ReadSet } from '../core/read-set'
 import type { Instant } from '../core/state'
 import type { CoreSettings } from '../core/step'
@@ -19,7 +19,7 @@ import {
   readPage,
   rowsOf,
   type TimetableLayout,
-  TURN_LAYOUT,
+  KEY_WAKEUP_LAYOUT,
 } from '../format/tables'
 import type { HeadReader } from './head-reader'
 
@@ -72,7 +72,8 @@ export class Stepper {
     core.pruneReceiptsAt = this.receipts.pruneAt
     await this.readPages(core.due, DUE_LAYOUT, core.checks.canDispatch, core.checks.isUnpaused)
     await this.readPages(core.chores, CHORE_LAYOUT, () => true)
-    if (core.pacer.lines.timetable.names.size > 0 || core.pacer.inFlight.count > 0) await this.readAheadForPacer()
+    if (core.keyScheduler.lines.timetable.names.size > 0 || core.keyScheduler.inFlight.count > 0)
+      await this.readAheadForKeys()
   }
 
   /** Chooses a step's tasks, and reads all that they need. */
@@ -88,7 +89,7 @@ export class Stepper {
     const { core } = this
     const { workingSet } = open.step
     const taskChanges = core.applyTasks(open)
-    await this.loadKeys(core.pacer.beginRelease())
+    await this.loadKeys(core.keyScheduler.beginRelease())
     const released = core.releasePacedRuns()
     const reads = new ReadSet()
     for (const position of released) if (!workingSet.hasRow(position)) reads.rows.set(position.sequence, position)
@@ -102,12 +103,12 @@ export class Stepper {
     return { effects, rows, outbox: outboxRowsOf(core, effects.outbox.envelopes) }
   }
 
-  private async readAheadForPacer(): Promise<void> {
-    const { pacer } = this.core
-    await this.readPages(pacer.lines.timetable, TURN_LAYOUT, () => true)
-    const names = pacer.keysToReadAhead()
-    await this.loadKeys(names.filter(({ type, key }) => !pacer.keys.get(type, key)))
-    const reads = Array.from(pacer.queuesToRead(names), async ([queue, { type, name }]) =>
+  private async readAheadForKeys(): Promise<void> {
+    const { keyScheduler } = this.core
+    await this.readPages(keyScheduler.lines.timetable, KEY_WAKEUP_LAYOUT, () => true)
+    const names = keyScheduler.keysToReadAhead()
+    await this.loadKeys(names.filter(({ type, key }) => !keyScheduler.keys.get(type, key)))
+    const reads = Array.from(keyScheduler.queuesToRead(names), async ([queue, { type, name }]) =>
       queue.load(await readQueue(this.store, { type, key: name }, queue.id, queue.storedFrom!, queue.missingCount)),
     )
     // The store must have no read under way when an error closes it.
@@ -118,7 +119,7 @@ export class Stepper {
   private async loadKeys(names: readonly TypedKey[]): Promise<void> {
     if (names.length === 0) return
     const records = await readKeyRecords(this.store, names)
-    for (const [index, name] of names.entries()) this.core.pacer.keys.load(name, records[index]!)
+    for (const [index, name] of names.entries()) this.core.keyScheduler.keys.load(name, records[index]!)
   }
 
   private async readPages<Row>(

@@ -1,5 +1,5 @@
 import type { RowWrite, Store, StoredRow } from '../../store/store'
-import type { ForecastChanges } from '../core/indexes/job-counts'
+import type { ForecastChanges } from '../core/persist/job-counts'
 import { forecastKey, splitForecastKey } from './keys'
 import { FORECAST_PAGE } from './values'
 

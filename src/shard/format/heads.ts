@@ -1,5 +1,5 @@
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
-import { keyOf, orderOf } from '../core/pacing/state'
+import { tenantKeyOf, orderOf } from '../core/queue/keyed/state'
 import { applyStoredSuccess, possibleSuccessOf } from '../core/rules/quick-successes'
 import type { Job, RowPosition, Run } from '../core/state'
 import type { CoreState } from '../core/step'
@@ -44,15 +44,19 @@ export async function completeHeads(store: Store, core: CoreState, heads: readon
   return parts
 }
 
-async function markRunsInKeyQueues(store: Store, { due, pacer }: CoreState, heads: readonly Job[]): Promise<void> {
+async function markRunsInKeyQueues(
+  store: Store,
+  { due, keyScheduler }: CoreState,
+  heads: readonly Job[],
+): Promise<void> {
   const wanted: { head: Job; position: RowPosition }[] = []
   for (const head of heads) {
     for (const { position } of head.next ? [...head.runs, head.next] : head.runs) {
-      if (position?.place && !pacer.inFlight.get(position.sequence)) wanted.push({ head, position })
+      if (position?.place && !keyScheduler.inFlight.get(position.sequence)) wanted.push({ head, position })
     }
   }
   const keys = wanted.map(({ head, position }) =>
-    queueRowKey({ type: due.typeAt(position), key: keyOf(head.id) }, position.place!.queue, orderOf(position)),
+    queueRowKey({ type: due.typeAt(position), key: tenantKeyOf(head.id) }, position.place!.queue, orderOf(position)),
   )
   for (const [index, value] of (await store.getMany(keys)).entries()) {
     if (!value) continue

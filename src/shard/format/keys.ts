@@ -188,7 +188,7 @@ export class TimetableKeys {
 
 export const DUE_KEYS = new TimetableKeys(TABLE.dueLane, TABLE.due)
 export const CHORE_KEYS = new TimetableKeys(TABLE.choreLane, TABLE.chore)
-export const TURN_KEYS = new TimetableKeys(TABLE.turnLane, TABLE.turn)
+export const KEY_WAKEUP_KEYS = new TimetableKeys(TABLE.turnLane, TABLE.turn)
 
 export function positionOf(lane: number, rowKey: string): RowPosition {
   return { lane, fireAt: numberAt(rowKey, 1 + DIGITS), sequence: numberAt(rowKey, 1 + 2 * DIGITS) }

@@ -1,9 +1,9 @@
-// The pacer's state, to and from the rows of a store. Its lines are a timetable, which is in tables.ts.
+// The key scheduler's state, to and from the rows of a store. Its lines are a timetable, which is in tables.ts.
 import type { TypedKey } from '../../model/key-overrides'
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
-import type { KeyChange } from '../core/pacing/paced-keys'
-import type { PacingChanges } from '../core/pacing/pacer'
-import { type KeyRecord, orderOf, type QueueEntry } from '../core/pacing/state'
+import type { KeyChange } from '../core/queue/keyed/paced-keys'
+import type { PacingChanges } from '../core/queue/keyed/key-scheduler'
+import { type KeyRecord, orderOf, type QueueEntry } from '../core/queue/keyed/state'
 import type { SortKey } from '../core/state'
 import { inFlightKey, keyRankKey, keyRecordKey, queueEndKey, queueOrderOf, queueRowKey } from './keys'
 import { IN_FLIGHT, KEY_RECORD, NO_VALUE, QUEUE_ROW } from './values'

@@ -1,9 +1,9 @@
 // The core's state, to and from the rows of a store.
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
 import type { Snapshot } from '../core/core'
-import type { Page, PageRequest, TimetableChanges } from '../core/indexes/timetable'
-import { turnBytes } from '../core/pacing/lines'
-import type { Turn } from '../core/pacing/state'
+import type { Page, PageRequest, TimetableChanges } from '../core/queue/lanes/timetable'
+import { keyWakeupBytes } from '../core/queue/keyed/ready-keys'
+import type { KeyWakeup } from '../core/queue/keyed/state'
 import { JobFaults } from '../core/quarantine'
 import type { ReadSet } from '../core/read-set'
 import { choreBytes } from '../core/rules/chores'
@@ -31,7 +31,7 @@ import {
   type Range,
   successKey,
   type TimetableKeys,
-  TURN_KEYS,
+  KEY_WAKEUP_KEYS,
   waiterPageKey,
 } from './keys'
 import { addPacingRows } from './pacing'
@@ -49,7 +49,7 @@ import {
   LINKS,
   NO_VALUE,
   SUCCESS,
-  TURN,
+  KEY_WAKEUP,
   type ValueCodec,
   WAITER_PAGE,
 } from './values'
@@ -69,7 +69,12 @@ export const DUE_LAYOUT: TimetableLayout<DueRow> = {
 }
 export const CHORE_LAYOUT: TimetableLayout<Chore> = { keys: CHORE_KEYS, codec: CHORE, bytesOf: choreBytes }
 
-export const TURN_LAYOUT: TimetableLayout<Turn> = { keys: TURN_KEYS, codec: TURN, bytesOf: turnBytes, timesSmaller: 6 }
+export const KEY_WAKEUP_LAYOUT: TimetableLayout<KeyWakeup> = {
+  keys: KEY_WAKEUP_KEYS,
+  codec: KEY_WAKEUP,
+  bytesOf: keyWakeupBytes,
+  timesSmaller: 6,
+}
 
 export function firstCheckpoint(): Checkpoint {
   return {
@@ -97,7 +102,7 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
     checkpoint: checkpoint ? CHECKPOINT.decode(CHECKPOINT_KEY, checkpoint) : firstCheckpoint(),
     dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
-    turnLanes: await readAll(TURN_KEYS.laneRange, LANE),
+    turnLanes: await readAll(KEY_WAKEUP_KEYS.laneRange, LANE),
     inFlight: await readAll(IN_FLIGHT_RANGE, IN_FLIGHT),
     leases: await readAll(LEASE_RANGE, LEASE),
     counts: await readAll(COUNTS_RANGE, COUNTS),
@@ -172,7 +177,7 @@ export function rowsOf(
   const rows: RowWrite[] = []
   addTimetableRows(rows, DUE_LAYOUT, due)
   addTimetableRows(rows, CHORE_LAYOUT, chores)
-  addTimetableRows(rows, TURN_LAYOUT, pacing.turns)
+  addTimetableRows(rows, KEY_WAKEUP_LAYOUT, pacing.turns)
   addPacingRows(rows, pacing)
   for (const [jobId, job] of jobs) {
     try {

@@ -8,7 +8,7 @@ import { LATEST_FORMAT } from '../../model/format'
 import { DamagedStore, type RowWrite } from '../../store/store'
 import { readPackageJson } from '../../support/package-files'
 import type { Links, WaiterPage } from '../core/links'
-import type { InFlightRow, KeyRecord, QueueRow, Turn } from '../core/pacing/state'
+import type { InFlightRow, KeyRecord, QueueRow, KeyWakeup } from '../core/queue/keyed/state'
 import type { Receipt } from '../core/receipts'
 import type {
   CalendarCount,
@@ -136,6 +136,7 @@ export interface StoredHead extends Job {
 // A schema comes after those that it refers to.
 loadTypes('position')
 loadTypes('target')
+loadTypes('definition')
 loadTypes('row-calendar')
 loadTypes('child-counts')
 loadTypes('dependency')
@@ -154,7 +155,7 @@ export const LANE = new ValueCodec<LaneRecord>('lane')
 export const LEASE = new ValueCodec<LeaseRow>('lease')
 export const KEY_RECORD = new ValueCodec<KeyRecord>('key')
 export const QUEUE_ROW = new ValueCodec<QueueRow & Omit<RowPosition, 'place'> & { bytes: number }>('queue-row')
-export const TURN = new ValueCodec<Turn>('turn')
+export const KEY_WAKEUP = new ValueCodec<KeyWakeup>('turn')
 export const IN_FLIGHT = new ValueCodec<InFlightRow>('in-flight')
 export const COUNTS = new ValueCodec<TypeCounts>('type-counts')
 export const CALENDAR_COUNT = new ValueCodec<CalendarCount>('calendar-count')

@@ -1,9 +1,9 @@
 import type { KeyHoldView } from '../../model/job-view'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
-import { forgetEndedHolds, viewOfHold } from '../core/pacing/key-limits'
-import { PacedKey } from '../core/pacing/paced-key'
-import { NO_KEY } from '../core/pacing/state'
+import { forgetEndedHolds, viewOfHold } from '../core/queue/keyed/key-limits'
+import { PacedKey } from '../core/queue/keyed/paced-key'
+import { NO_KEY } from '../core/queue/keyed/state'
 import { keyOfRank, keyRankRange, queueEndKey, queueRowKey } from '../format/keys'
 import { readKeyRecords } from '../format/pacing'
 import type { ShardState } from './queries'
@@ -26,12 +26,12 @@ export interface KeyState {
 
 /** The keys of a type that are most likely to have much waiting or to be held. */
 export async function findBusyKeys(state: ShardState, type: string, limit: number): Promise<KeyState[]> {
-  const { pacer } = state.core
+  const { keyScheduler } = state.core
   const { rows } = await state.store.scan(...keyRankRange(type), RANK_BYTES_MAX)
   const names = new Set([
-    ...pacer.lines.someStuckKeys(type),
+    ...keyScheduler.lines.someStuckKeys(type),
     ...rows.map(({ key }) => keyOfRank(type, key)),
-    ...[...pacer.inFlight.keysOf(type)].slice(0, limit),
+    ...[...keyScheduler.inFlight.keysOf(type)].slice(0, limit),
   ])
   names.delete(NO_KEY)
   const keys = await readKeyStates(state, type, [...names])
@@ -61,14 +61,14 @@ export async function readKeyStates(
     states.push({
       key: name,
       waiting: await countDue(store, key, instant.now, budget),
-      running: core.pacer.inFlight.loadOf(type, name).count,
+      running: core.keyScheduler.inFlight.loadOf(type, name).count,
       hold: holdViewOf(core, key, instant.now),
     })
   }
   return states
 }
 
-function holdViewOf({ pacer: { keys } }: Core, key: PacedKey, now: number): KeyHoldView | null {
+function holdViewOf({ keyScheduler: { keys } }: Core, key: PacedKey, now: number): KeyHoldView | null {
   forgetEndedHolds(key, keys.limitsOf(key.type, key.name), now)
   const hold = keys.holdOf(key)
   return hold && viewOfHold(key, hold)

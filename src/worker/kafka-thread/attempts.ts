@@ -1,7 +1,7 @@
 import { type Report, timeoutFailure } from '../../model/events'
 import { formatDuration } from '../../model/time/duration'
 import { LATE_START_MS } from '../../model/type-settings'
-import { type Timer, TimeWheel } from '../../shard/core/indexes/time-wheel'
+import { type Timer, TimeWheel } from '../../support/time-wheel'
 import { systemClock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
 import { scaledInTests } from '../../support/test-time-scale'

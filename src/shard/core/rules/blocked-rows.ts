@@ -1,5 +1,5 @@
 // Dispatch stops at a due row that it may not publish. These rules take such a row away, so that its lane can go on.
-import { arrivalOf, isRetryQueue } from '../pacing/state'
+import { arrivalOf, isRetryQueue } from '../queue/keyed/state'
 import type { ReadSet } from '../read-set'
 import type { DueRow, Job, Occurrence, RowPosition, Run } from '../state'
 import type { Step } from '../step'

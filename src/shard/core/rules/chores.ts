@@ -1,7 +1,7 @@
 // A chore is a stored note to look at some jobs at a later time. It only says which jobs, so a stale chore does no
 // harm. apply.ts says where the rule for each kind of chore is.
-import type { Entry } from '../indexes/lane'
-import type { Budget, Timetable } from '../indexes/timetable'
+import type { Entry } from '../queue/lanes/lane'
+import type { Budget, Timetable } from '../queue/lanes/timetable'
 import { type Chore, type ChoreKind, type ChoreLane, compareSortKeys, type DueRow, type RowPosition } from '../state'
 import type { CoreState, Step } from '../step'
 import type { ChoreTask } from '../tasks'
@@ -73,11 +73,13 @@ export function addAudits({ core, now }: Step, type: string, entries: readonly E
 
 /** A paced execution holds its key and a place in the window, so it is given up long before its topic drops it. */
 export function addPacedAudits(step: Step, type: string, entries: readonly Entry<DueRow>[], retentionMs: number): void {
-  const { pacer } = step.core
+  const { keyScheduler } = step.core
   const byWait = new Map<number, Entry<DueRow>[]>()
   for (const entry of entries) {
-    const isInFlight = pacer.inFlight.get(entry.position.sequence) !== undefined
-    const patienceMs = isInFlight ? pacer.windowOf(type).patienceMs(entry.row.timeoutMs, step.uptimeMs) : Infinity
+    const isInFlight = keyScheduler.inFlight.get(entry.position.sequence) !== undefined
+    const patienceMs = isInFlight
+      ? keyScheduler.windowOf(type).patienceMs(entry.row.timeoutMs, step.uptimeMs)
+      : Infinity
     const waitMs = Math.ceil(Math.min(patienceMs, retentionMs))
     if (!byWait.get(waitMs)?.push(entry)) byWait.set(waitMs, [entry])
   }

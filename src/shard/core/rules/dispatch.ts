@@ -2,9 +2,9 @@ import { calendarNameOf } from '../../../model/calendar'
 import { findCalendar } from '../../../model/calendars'
 import type { Execution } from '../../../model/events'
 import type { Header } from '../../../model/field-readers'
-import { keyOf, splitLaneName, valueOf } from '../../../model/target'
+import { messageKeyOf, splitLaneName, valueOf } from '../../../model/target'
 import { withTrace } from '../../../support/telemetry/trace-context'
-import type { Entry } from '../indexes/lane'
+import type { Entry } from '../queue/lanes/lane'
 import { type WaitOutcomes, executionFieldsOf } from '../links'
 import type { DueRow, LaneRecord, RowCalendar, RowPosition } from '../state'
 import type { Step } from '../step'
@@ -21,7 +21,7 @@ export interface Destination {
 
 /** Of a delayed message's key, value and headers. */
 export function messageBytes(row: DueRow): number {
-  const parts = [keyOf(row.target!), valueOf(row.target!, row.content.payload)]
+  const parts = [messageKeyOf(row.target!), valueOf(row.target!, row.content.payload)]
   const headers = headersOf(row).flatMap(({ name, value }) => [name, value])
   return [...parts, ...headers].reduce((sum, part) => sum + Buffer.byteLength(part ?? ''), 0)
 }

@@ -8,7 +8,7 @@ import { expiryOf, fireTimeOf, isSkippedBy, recurrenceOf, timezoneOf } from '../
 import { laneName } from '../../../model/target'
 import { overlapAction } from '../../../model/time/policies'
 import { judgeWait, outcomesOf } from '../links'
-import { arrivalOf } from '../pacing/state'
+import { arrivalOf } from '../queue/keyed/state'
 import type { ReadSet } from '../read-set'
 import type { DueRow, Job, RowPosition } from '../state'
 import type { EventDetails, Step } from '../step'

@@ -1,11 +1,11 @@
-// What the rules tell the pacer about the runs of paced types.
+// What the rules tell the key scheduler about the runs of paced types.
 import type { Report } from '../../../model/events'
 import { LIMITS } from '../../../model/limits'
 import { splitLaneName } from '../../../model/target'
 import { TIME_MAX } from '../../../model/time/time'
 import { isPaced } from '../../../model/type-settings'
-import type { Entry } from '../indexes/lane'
-import { keyOf, NO_KEY, queueIdOf } from '../pacing/state'
+import type { Entry } from '../queue/lanes/lane'
+import { tenantKeyOf, NO_KEY, queueIdOf } from '../queue/keyed/state'
 import type { DueRow, Job, QueuePlace, RowPosition } from '../state'
 import type { CoreState, RowOptions, Step } from '../step'
 import { messageBytes } from './dispatch'
@@ -14,8 +14,8 @@ export function isPacedLane({ typeConfigs }: CoreState, lane: string): boolean {
   return typeConfigs.size > 0 && isPaced(typeConfigs.get(splitLaneName(lane).type))
 }
 
-export function isOrdered({ pacer }: CoreState, type: string, jobId: string): boolean {
-  return pacer.keys.limitsOf(type, keyOf(jobId)).ordered !== false
+export function isOrdered({ keyScheduler }: CoreState, type: string, jobId: string): boolean {
+  return keyScheduler.keys.limitsOf(type, tenantKeyOf(jobId)).ordered !== false
 }
 
 /** Where a new row goes in its key's queues. Null if it goes in its lane, as the run of a paused job does too. */
@@ -36,22 +36,22 @@ export function placeOf(
   return { queue, orderAt: wasAhead ? Math.max(scheduledTime - 1, 0) : scheduledTime, arrival }
 }
 
-export function joinKeyQueue({ due, pacer: { keys } }: CoreState, entry: Entry<DueRow>): void {
+export function joinKeyQueue({ due, keyScheduler: { keys } }: CoreState, entry: Entry<DueRow>): void {
   const { jobId, scheduledTime, attempt, recurs, expiresAt, calendar, target } = entry.row
   const bytes = target ? Math.max(messageBytes(entry.row), 1) : 0
   const row = { jobId, scheduledTime, attempt, recurs, expiresAt, calendar, messageBytes: bytes }
-  keys.update(due.typeAt(entry.position), keyOf(jobId), (key) => keys.addRun(key, { ...entry, row }))
+  keys.update(due.typeAt(entry.position), tenantKeyOf(jobId), (key) => keys.addRun(key, { ...entry, row }))
 }
 
-export function leaveKeyQueue({ due, pacer: { keys } }: CoreState, jobId: string, position: RowPosition): void {
-  keys.update(due.typeAt(position), keyOf(jobId), (key) => keys.removeRun(key, position))
+export function leaveKeyQueue({ due, keyScheduler: { keys } }: CoreState, jobId: string, position: RowPosition): void {
+  keys.update(due.typeAt(position), tenantKeyOf(jobId), (key) => keys.removeRun(key, position))
 }
 
 /** Makes the job's whole key wait, if the report asks for that. A hold never shortens an earlier one. */
 export function holdKeyIfAsked({ core, now }: Step, type: string, report: Report | undefined, delayMs: number): void {
   if (!report?.hold_key || !isPacedLane(core, type)) return
   const until = Math.min(now + delayMs, TIME_MAX)
-  core.pacer.keys.update(type, keyOf(report.job_id), (key, limits) => {
+  core.keyScheduler.keys.update(type, tenantKeyOf(report.job_id), (key, limits) => {
     if (!limits.apply || until <= (key.record.hold?.until ?? now)) return
     key.record.hold = { from: now, until }
     key.isChanged = true
@@ -60,7 +60,7 @@ export function holdKeyIfAsked({ core, now }: Step, type: string, report: Report
 
 export function liftKeyHold({ core }: Step, { id, definition: { type } }: Job): void {
   if (!isPacedLane(core, type)) return
-  core.pacer.keys.update(type, keyOf(id), (key) => {
+  core.keyScheduler.keys.update(type, tenantKeyOf(id), (key) => {
     key.isChanged ||= key.record.hold !== null
     key.record.hold = null
   })
@@ -68,13 +68,13 @@ export function liftKeyHold({ core }: Step, { id, definition: { type } }: Job): 
 
 /** A run has failed for good. On a strictly ordered type, that holds its key. */
 export function holdKeyForFailure(
-  { core: { pacer }, now }: Step,
+  { core: { keyScheduler }, now }: Step,
   type: string,
   jobId: string,
   scheduledTime: number,
 ): void {
-  if (pacer.keys.limitsOf(type, keyOf(jobId)).ordered !== 'strict') return
-  pacer.keys.update(type, keyOf(jobId), (key) => {
+  if (keyScheduler.keys.limitsOf(type, tenantKeyOf(jobId)).ordered !== 'strict') return
+  keyScheduler.keys.update(type, tenantKeyOf(jobId), (key) => {
     // Several can fail together only just after the type has become ordered.
     if (key.record.failedRuns.length >= LIMITS.remembered) return
     key.record.failedRuns.push({ jobId, scheduledTime, failedAt: now })
@@ -83,9 +83,9 @@ export function holdKeyForFailure(
 }
 
 /** A failed run has been retried, dismissed or forgotten. */
-export function releaseKeyFromFailure({ pacer }: CoreState, type: string, jobId: string, time: number): void {
-  if (keyOf(jobId) === NO_KEY) return
-  pacer.keys.update(type, keyOf(jobId), (key) => {
+export function releaseKeyFromFailure({ keyScheduler }: CoreState, type: string, jobId: string, time: number): void {
+  if (tenantKeyOf(jobId) === NO_KEY) return
+  keyScheduler.keys.update(type, tenantKeyOf(jobId), (key) => {
     const index = key.record.failedRuns.findIndex((run) => run.jobId === jobId && run.scheduledTime === time)
     if (index < 0) return
     key.record.failedRuns.splice(index, 1)

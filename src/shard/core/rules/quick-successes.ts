@@ -6,7 +6,7 @@
 // failure or a start with no result in the same step, sends the job down the usual path for good.
 import { recurs } from '../../../model/definition'
 import type { Report } from '../../../model/events'
-import type { QueuedRun } from '../indexes/queued-runs'
+import type { QueuedRun } from '../queue/queued-runs'
 import type { Job, Success } from '../state'
 import type { CoreState, Step } from '../step'
 import type { Task } from '../tasks'
@@ -94,8 +94,8 @@ export function settleQuickSuccesses(step: Step, successes: readonly QuickSucces
     }
     core.jobCounts.countQuickSuccess(type)
     core.queuedRuns.remove(run)
-    core.pacer.noteReport(run.sequence, start ?? report!)
-    core.pacer.noteEnded(run.sequence)
+    core.keyScheduler.noteReport(run.sequence, start ?? report!)
+    core.keyScheduler.noteEnded(run.sequence)
   }
   return rows
 }

@@ -58,7 +58,7 @@ function applyReport(step: Step, job: Job | null, report: Report): void {
 }
 
 function applyCurrent(step: Step, job: Job, run: Run, report: Report): void {
-  step.core.pacer.noteReport(run.position.sequence, report)
+  step.core.keyScheduler.noteReport(run.position.sequence, report)
   if (report.event === 'attempt.started' || report.event === 'attempt.heartbeat') {
     return keepAlive(step, job, run, report)
   }

@@ -1,4 +1,4 @@
-import type { InputProgress } from '../../core/input-gate'
+import type { InputProgress } from '../../core/queue/input-waits'
 import type { Instant } from '../../core/state'
 import type { Survey } from './finder'
 import { MISPLACED_NOTICE_MS, type MisplacedCommands } from './misplaced-commands'

@@ -1,13 +1,13 @@
-// What a shard stores for its paced types. pacer.ts explains how the parts work together.
-import { keyOfJobId } from '../../../model/job-id'
-import { PRIORITIES, type Priority } from '../../../model/key-settings'
-import type { Entry } from '../indexes/lane'
-import type { DueRow, RowPosition, SortKey, Span } from '../state'
+// What a shard stores for its paced types. key-scheduler.ts explains how the parts work together.
+import { keyOfJobId } from '../../../../model/job-id'
+import { PRIORITIES, type Priority } from '../../../../model/key-settings'
+import type { Entry } from '../lanes/lane'
+import type { DueRow, RowPosition, SortKey, Span } from '../../state'
 
 /** Jobs whose ids have no key share this one. No limit applies to it, since those jobs are spread over all shards. */
 export const NO_KEY = ''
 
-export function keyOf(jobId: string): string {
+export function tenantKeyOf(jobId: string): string {
   return keyOfJobId(jobId) ?? NO_KEY
 }
 
@@ -45,7 +45,7 @@ export function arrivalOf({ place, sequence }: RowPosition): number {
  */
 export type Line = Priority | 'held' | 'stuck'
 
-export interface Turn {
+export interface KeyWakeup {
   key: string
 }
 

@@ -16,7 +16,7 @@ const SMOOTHING = 0.25
  * cost, the longer the next one is put off. On a quiet server the last round is long past, and a lone job goes at once.
  * Times are uptimes.
  */
-export class CommitPacer {
+export class CommitRounds {
   /** Of the latest round, which may be still to come. */
   private roundAtMs = -Infinity
   private measured = { roundAtMs: -Infinity, costMs: 0 }

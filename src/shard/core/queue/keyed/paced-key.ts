@@ -1,6 +1,6 @@
-import type { Priority } from '../../../model/key-settings'
-import { invariant } from '../../../support/invariant'
-import { compareSortKeys, type RowPosition } from '../state'
+import type { Priority } from '../../../../model/key-settings'
+import { invariant } from '../../../../support/invariant'
+import { compareSortKeys, type RowPosition } from '../../state'
 import { KeyQueue } from './key-queue'
 import { isRetryQueue, type KeyRecord, priorityOfQueue, type QueueEntry } from './state'
 

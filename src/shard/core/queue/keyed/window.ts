@@ -1,4 +1,4 @@
-import { HOUR_MS } from '../../../model/time/duration'
+import { HOUR_MS } from '../../../../model/time/duration'
 
 /** The topic holds about what workers take in this time. */
 const QUEUE_MS = 250

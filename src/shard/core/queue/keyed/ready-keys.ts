@@ -1,17 +1,17 @@
-import { PRIORITIES, type Priority } from '../../../model/key-settings'
-import { STUCK_KEY_MS } from '../../../model/live-config'
-import { TIME_MAX } from '../../../model/time/time'
-import { Timetable, type TimetableChanges } from '../indexes/timetable'
-import type { LaneRecord } from '../state'
+import { PRIORITIES, type Priority } from '../../../../model/key-settings'
+import { STUCK_KEY_MS } from '../../../../model/live-config'
+import { TIME_MAX } from '../../../../model/time/time'
+import { Timetable, type TimetableChanges } from '../lanes/timetable'
+import type { LaneRecord } from '../../state'
 import type { Hold, KeyLimits } from './key-limits'
 import { rateForgottenAt } from './key-rate'
 import type { PacedKey } from './paced-key'
-import type { KeyRecord, Line, Turn } from './state'
+import type { KeyRecord, Line, KeyWakeup } from './state'
 
 const STUCK_KEYS_NAMED_MAX = 20
 
 /** About what a turn takes in memory. */
-export function turnBytes({ key }: Turn): number {
+export function keyWakeupBytes({ key }: KeyWakeup): number {
   return key.length + 240
 }
 
@@ -32,8 +32,8 @@ export interface ReadyLine {
  * Says when each key must next be looked at. A line is a lane of a timetable, so only its front is in memory, and a key
  * costs nothing until its time has come. A key that has been served goes to the back, with the present time.
  */
-export class Lines {
-  readonly timetable: Timetable<Turn>
+export class ReadyKeys {
+  readonly timetable: Timetable<KeyWakeup>
   /** By type. A stuck key's turn is at the end of time, and so never in memory. */
   private readonly stuckKeys = new Map<string, Set<string>>()
 
@@ -49,7 +49,7 @@ export class Lines {
         for (const { row } of ready.values()) if (found.push(row.key) >= countMax) break
         return found
       }
-      return { type, priority: line === 'held' || line === 'stuck' || record.isRushed ? null : line, keys }
+      return { type, priority: line === 'held' || line === 'stuck' || record.isForcedDue ? null : line, keys }
     })
   }
 
@@ -96,7 +96,7 @@ export class Lines {
     }
     for (const [line, at] of wanted) {
       const [position, row] = [timetable.reserve(`${line} ${key.type}`, at), { key: key.name }]
-      timetable.add({ position, row, bytes: turnBytes(row) })
+      timetable.add({ position, row, bytes: keyWakeupBytes(row) })
       turns.push({ line, position })
       if (line !== 'held' && line !== 'stuck') key.servedCounts[line] = 0
       key.isChanged = true
@@ -106,7 +106,7 @@ export class Lines {
   }
 
   /** A turn that was given and used in the same step is never written. */
-  drainChanges(): TimetableChanges<Turn> {
+  drainChanges(): TimetableChanges<KeyWakeup> {
     const changes = this.timetable.drainChanges()
     const removed = new Map(changes.removed.map((position) => [position.sequence, position]))
     const added = changes.added.filter(({ position }) => !removed.delete(position.sequence))

@@ -1,4 +1,4 @@
-import type { Priority } from '../../../model/key-settings'
+import type { Priority } from '../../../../model/key-settings'
 
 // Whose run goes next: first a priority is chosen, and then one of the keys in that priority's line.
 

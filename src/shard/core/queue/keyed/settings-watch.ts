@@ -1,7 +1,7 @@
-import type { KeyOverrides } from '../../../model/key-overrides'
-import type { TypeConfig } from '../../../model/live-config'
+import type { KeyOverrides } from '../../../../model/key-overrides'
+import type { TypeConfig } from '../../../../model/live-config'
 import type { InFlight } from './in-flight'
-import type { Lines } from './lines'
+import type { ReadyKeys } from './ready-keys'
 import type { PacedKeys } from './paced-keys'
 
 /** What has been acted on. */
@@ -20,7 +20,7 @@ export class SettingsWatch {
   private stepsUntilStored = 0
 
   constructor(
-    private readonly lines: Lines,
+    private readonly lines: ReadyKeys,
     private readonly keys: PacedKeys,
     private readonly inFlight: InFlight,
     private readonly overrides: KeyOverrides,

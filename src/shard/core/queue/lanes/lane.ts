@@ -1,8 +1,8 @@
-import { splitLaneName } from '../../../model/target'
-import { TIME_MAX } from '../../../model/time/time'
-import { compareSortKeys, type LaneRecord, type SortKey, type RowPosition } from '../state'
+import { splitLaneName } from '../../../../model/target'
+import { TIME_MAX } from '../../../../model/time/time'
+import { compareSortKeys, type LaneRecord, type SortKey, type RowPosition } from '../../state'
 import type { Horizon } from './horizon'
-import type { Timer, TimeWheel } from './time-wheel'
+import type { Timer, TimeWheel } from '../../../../support/time-wheel'
 
 /** Rows due within this time are brought into memory. */
 export const LOOKAHEAD_MS = 30_000
@@ -13,7 +13,7 @@ export interface Entry<Row> {
   row: Row
   bytes: number
   /** It was due when it was made, and its job's inputs until then had been applied. This is not stored. */
-  hasItsInputs?: boolean
+  skipsInputBarrier?: boolean
   /** For a row that is dispatched early: when it first could be. This is not stored either. */
   readyAt?: number
 }
@@ -69,7 +69,7 @@ export class Lane<Row> {
 
   /** Rows up to this time may be dispatched. */
   get dueUntil(): number {
-    return this.record.isRushed ? TIME_MAX : this.wheel.now
+    return this.record.isForcedDue ? TIME_MAX : this.wheel.now
   }
 
   hasTaken(mark: SortKey): boolean {

@@ -1,4 +1,4 @@
-import { TimeWheel } from './time-wheel'
+import { TimeWheel } from '../../../../support/time-wheel'
 
 /**
  * The time wheel of all lanes that have the same lead. Its time runs ahead of the clock, so it fires rows early.

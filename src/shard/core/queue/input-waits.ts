@@ -1,7 +1,7 @@
 // Inputs come before timers. A cancel that was committed at 08:59 must stop a run that is due at 09:00, even if the
 // shard reads it at 09:05. So the core acts on a time only once it has applied what was committed before that time.
-import type { Entry } from './indexes/lane'
-import type { DueRow } from './state'
+import type { Entry } from './lanes/lane'
+import type { DueRow } from '../state'
 
 type GatedEntry = Entry<Pick<DueRow, 'jobId' | 'attempt' | 'scheduledTime'> & Partial<Pick<DueRow, 'dueAt'>>>
 
@@ -28,7 +28,7 @@ export const ALWAYS_APPLIED: InputProgress = {
 }
 
 /** Says which timers must wait for inputs, and keeps the times that they wait for, so that the driver can find out. */
-export class InputGate {
+export class InputWaits {
   readonly wantedUpTo: Record<InputKind, number> = { commands: 0, reports: 0 }
   /** When chores were last made due ahead of their times. That may have been just before this core began. */
   madeDueAt: number
@@ -63,7 +63,7 @@ export class InputGate {
   }
 
   readonly noteDueRow = (entry: GatedEntry): void => {
-    if (entry.hasItsInputs) return
+    if (entry.skipsInputBarrier) return
     this.want('commands', this.commandsNeededBy(entry))
     this.want('reports', this.reportsNeededBy(entry))
   }
@@ -75,7 +75,7 @@ export class InputGate {
   }
 
   mayDispatch(entry: GatedEntry): boolean {
-    if (entry.hasItsInputs) return true
+    if (entry.skipsInputBarrier) return true
     const { jobId } = entry.row
     return (
       this.hasApplied('commands', jobId, this.commandsNeededBy(entry)) &&

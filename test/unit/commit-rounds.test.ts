@@ -1,8 +1,8 @@
-import { CommitPacer } from '../../src/shard/driver/commit-pacer'
+import { CommitRounds } from '../../src/shard/driver/commit-rounds'
 
 /** One shard that always has work. Returns the pacer, and the time between its last two rounds. */
 function underLoad(costMs) {
-  const pacer = new CommitPacer()
+  const pacer = new CommitRounds()
   const rounds = [-Infinity]
   for (let now = 0; rounds.length < 50;) {
     rounds.push(pacer.nextRound(now, rounds.at(-1)))

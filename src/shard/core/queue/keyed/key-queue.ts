@@ -1,4 +1,4 @@
-import { compareSortKeys, type RowPosition, type SortKey } from '../state'
+import { compareSortKeys, type RowPosition, type SortKey } from '../../state'
 import { orderOf, type QueueEntry } from './state'
 
 /** A queue is refilled once it has fewer rows than it wants in memory. */

@@ -1,29 +1,29 @@
-import type { Report } from '../../../model/events'
-import type { JobView } from '../../../model/job-view'
-import type { KeyOverrides, TypedKey } from '../../../model/key-overrides'
-import type { TypeConfig } from '../../../model/live-config'
-import { isPaced, LATE_START_MS } from '../../../model/type-settings'
-import type { Leases } from '../indexes/leases'
-import type { Budget, TimetableChanges } from '../indexes/timetable'
-import type { Instant, LaneRecord, RowPosition } from '../state'
-import type { BlockedRowTask } from '../tasks'
+import type { Report } from '../../../../model/events'
+import type { JobView } from '../../../../model/job-view'
+import type { KeyOverrides, TypedKey } from '../../../../model/key-overrides'
+import type { TypeConfig } from '../../../../model/live-config'
+import { isPaced, LATE_START_MS } from '../../../../model/type-settings'
+import type { Leases } from '../leases'
+import type { Budget, TimetableChanges } from '../lanes/timetable'
+import type { Instant, LaneRecord, RowPosition } from '../../state'
+import type { BlockedRowTask } from '../../tasks'
 import { InFlight, type InFlightAttempt } from './in-flight'
 import { viewOfHold } from './key-limits'
 import type { KeyQueue } from './key-queue'
 import { countStart } from './key-rate'
-import { Lines, type ReadyLine, splitLineName } from './lines'
+import { ReadyKeys, type ReadyLine, splitLineName } from './ready-keys'
 import type { PacedKey } from './paced-key'
 import { type KeyChange, PacedKeys, type QueueChange } from './paced-keys'
 import { type ReleaseContext, TypeRelease } from './release'
 import { SettingsWatch } from './settings-watch'
-import { type InFlightRow, keyOf, type Turn } from './state'
+import { type InFlightRow, tenantKeyOf, type KeyWakeup } from './state'
 import { Window } from './window'
 
 /** For each step: how many held keys are looked at again, and how many keys are read ahead. */
 const WOKEN_KEYS_MAX = 1000
 const READ_AHEAD_KEYS_MAX = 3000
 
-export interface PacerDependencies {
+export interface KeySchedulerDependencies {
   typeConfigOf: (type: string) => TypeConfig | undefined
   overrides: KeyOverrides
   judge: ReleaseContext['judge']
@@ -47,7 +47,7 @@ export interface PacingVitals {
 export interface PacingChanges {
   keys: KeyChange[]
   queues: QueueChange[]
-  turns: TimetableChanges<Turn>
+  turns: TimetableChanges<KeyWakeup>
   inFlight: Map<number, InFlightRow | null>
 }
 
@@ -60,11 +60,11 @@ export interface PacingChanges {
  *
  * A run counts as dispatched once it has left its key's queue. As with a lane's cursor, its job's head is not touched.
  *
- * In a step, the rules first tell the pacer of new runs, reports and failures. Then `beginRelease` names the keys that
+ * In a step, the rules first tell the key scheduler of new runs, reports and failures. Then `beginRelease` names the keys that
  * must be read, and `release` chooses the runs to dispatch. So a result lets its key's next run go in the same commit.
  */
-export class Pacer {
-  readonly lines: Lines
+export class KeyScheduler {
+  readonly lines: ReadyKeys
   readonly keys: PacedKeys
   readonly inFlight = new InFlight()
   private readonly settingsWatch: SettingsWatch
@@ -73,13 +73,13 @@ export class Pacer {
   private waitingViews: { view: JobView; type: string; position: RowPosition }[] = []
 
   constructor(
-    private readonly dependencies: PacerDependencies,
+    private readonly dependencies: KeySchedulerDependencies,
     snapshot: { turnLanes: LaneRecord[]; inFlight: InFlightRow[] },
     private instant: Instant,
-    predecessor?: Pacer,
+    predecessor?: KeyScheduler,
   ) {
     const { nextSequence, leases, rowsMax, overrides } = dependencies
-    this.lines = new Lines(snapshot.turnLanes, instant.now, nextSequence)
+    this.lines = new ReadyKeys(snapshot.turnLanes, instant.now, nextSequence)
     this.keys = new PacedKeys(this.lines, this.inFlight, dependencies, rowsMax / 2)
     this.settingsWatch = new SettingsWatch(this.lines, this.keys, this.inFlight, overrides, predecessor?.settingsWatch)
     for (const row of snapshot.inFlight.toSorted((left, right) => left.dispatchedAt - right.dispatchedAt)) {
@@ -99,7 +99,7 @@ export class Pacer {
     return this.inFlight.count > 0 && [...this.types.values()].some(({ isLatencyBound }) => isLatencyBound)
   }
 
-  /** No step has anything to do for the pacer before this. */
+  /** No step has anything to do for the key scheduler before this. */
   get nextDueAt(): number {
     const { now, uptimeMs } = this.instant
     if (this.keys.hasUpdates || [...this.types.values()].some(({ blocked }) => blocked.length > 0)) return 0
@@ -199,7 +199,7 @@ export class Pacer {
   /** Fills in the view's `waiting_for` at the end of the step, unless the run is dispatched by then. */
   explainWait(view: JobView, type: string, position: RowPosition): void {
     if (this.isPaused(type)) return
-    this.keys.update(type, keyOf(view.job_id))
+    this.keys.update(type, tenantKeyOf(view.job_id))
     this.waitingViews.push({ view, type, position })
   }
 
@@ -246,7 +246,7 @@ export class Pacer {
     const sequences = new Set(released.map(({ sequence }) => sequence))
     for (const { view, type, position } of this.waitingViews.splice(0)) {
       if (sequences.has(position.sequence)) continue
-      const key = this.keys.get(type, keyOf(view.job_id))!
+      const key = this.keys.get(type, tenantKeyOf(view.job_id))!
       const hold = this.keys.holdOf(key)
       view.waiting_for = hold ? { reason: 'key', key: key.name, ...viewOfHold(key, hold) } : { reason: 'turn' }
     }

@@ -2,8 +2,8 @@ import { fireTimeOf } from '../../../model/schedule'
 import { COUNT_NAMES, type Counts, noCounts, unfinishedOf } from '../../../model/stats'
 import { MINUTE_MS } from '../../../model/time/duration'
 import type { DueRow, Job, RowPosition, TypeCounts } from '../state'
-import { byFireTime, type Entry } from './lane'
-import type { Timetable } from './timetable'
+import { byFireTime, type Entry } from '../queue/lanes/lane'
+import type { Timetable } from '../queue/lanes/timetable'
 
 const ENDINGS = { SUCCEEDED: 'succeeded', FAILED: 'failed', CANCELLED: 'cancelled' } as const
 

@@ -1,5 +1,5 @@
-import type { Rate } from '../../../model/time/rate'
-import { TIME_MAX } from '../../../model/time/time'
+import type { Rate } from '../../../../model/time/rate'
+import { TIME_MAX } from '../../../../model/time/time'
 import type { KeyRecord } from './state'
 
 // A key's rate is a limit on starts, but a shard decides only when to dispatch. Spacing the dispatches would not be

@@ -1,6 +1,6 @@
-import { TIME_MAX } from '../../../model/time/time'
-import { invariant } from '../../../support/invariant'
-import type { LaneRecord, RowPosition, SortKey } from '../state'
+import { TIME_MAX } from '../../../../model/time/time'
+import { invariant } from '../../../../support/invariant'
+import type { LaneRecord, RowPosition, SortKey } from '../../state'
 import { Horizon } from './horizon'
 import { type Entry, Lane, LOOKAHEAD_MS, PAGE_BYTES } from './lane'
 
@@ -87,7 +87,7 @@ export class Timetable<Row> {
   }
 
   isAllDueAt(position: RowPosition): boolean {
-    return this.laneOf(position.lane).record.isRushed
+    return this.laneOf(position.lane).record.isForcedDue
   }
 
   /** No row that is due, and not yet taken, is due before this. */
@@ -136,13 +136,13 @@ export class Timetable<Row> {
     // When a lead stops being used, a job that is due now must not wait for the clock to reach the cursor.
     const aheadMaxMs = this.leads.has(name) ? 0 : CURSOR_AHEAD_MAX_MS
     let lane = this.newest.get(name)
-    if (!lane || lane.record.isRushed || lane.record.cursor.fireAt > now + aheadMaxMs) {
+    if (!lane || lane.record.isForcedDue || lane.record.cursor.fireAt > now + aheadMaxMs) {
       lane = this.open({
         id: this.nextSequence(),
         name,
         cursor: { fireAt: 0, sequence: 0 },
         rowCount: 0,
-        isRushed: false,
+        isForcedDue: false,
         topicId: null,
       })
       this.changes.newLanes.push(lane.record.id)
@@ -183,8 +183,8 @@ export class Timetable<Row> {
   /** Makes all rows of a name due now. Call it between steps. */
   makeAllDue(name: string): void {
     for (const lane of this.lanes.values()) {
-      if (lane.record.name !== name || lane.record.isRushed) continue
-      this.touch(lane).isRushed = true
+      if (lane.record.name !== name || lane.record.isForcedDue) continue
+      this.touch(lane).isForcedDue = true
       lane.unload()
     }
   }
@@ -260,7 +260,7 @@ export class Timetable<Row> {
       if (!isOpen(record.name)) continue
       const first = ready.values().next().value
       if (first && mustWait(first)) continue
-      dueAt = Math.min(dueAt, first || record.isRushed ? 0 : horizon.clockTimeFor(storedFrom?.fireAt ?? Infinity))
+      dueAt = Math.min(dueAt, first || record.isForcedDue ? 0 : horizon.clockTimeFor(storedFrom?.fireAt ?? Infinity))
     }
     return dueAt
   }

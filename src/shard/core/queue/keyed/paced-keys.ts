@@ -1,10 +1,10 @@
-import type { KeyOverrides, TypedKey } from '../../../model/key-overrides'
-import type { TypeConfig } from '../../../model/live-config'
-import type { RowPosition } from '../state'
+import type { KeyOverrides, TypedKey } from '../../../../model/key-overrides'
+import type { TypeConfig } from '../../../../model/live-config'
+import type { RowPosition } from '../../state'
 import type { InFlight } from './in-flight'
 import { KeyCache } from './key-cache'
 import { forgetEndedHolds, type Hold, holdOf, type KeyLimits, limitsOf } from './key-limits'
-import type { Lines } from './lines'
+import type { ReadyKeys } from './ready-keys'
 import { PacedKey } from './paced-key'
 import type { KeyRecord, QueueEntry } from './state'
 
@@ -36,7 +36,7 @@ export class PacedKeys {
   lastTouched: PacedKey[] = []
 
   constructor(
-    private readonly lines: Lines,
+    private readonly lines: ReadyKeys,
     private readonly inFlight: InFlight,
     private readonly settings: { typeConfigOf: (type: string) => TypeConfig | undefined; overrides: KeyOverrides },
     cachedRowsMax: number,
