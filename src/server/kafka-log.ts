@@ -10,7 +10,7 @@ import { DAY_MS } from '../model/time/duration'
 import { ensureTopic } from '../namespace/topics'
 import type { Encoding } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
-import type { Log, RunTopic } from '../shard/environment'
+import type { Log, RunTopic } from '../shard/driver/server-environment'
 import { systemClock } from '../support/clock'
 import { Semaphore } from '../support/semaphore'
 

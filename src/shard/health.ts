@@ -1,7 +1,7 @@
-import type { PacingVitals } from './core/queue/keyed/key-scheduler'
 import type { PausedJob } from './core/quarantine'
+import type { PacingVitals } from './core/queue/keyed/key-scheduler'
 import type { CalendarCount, TypeCounts } from './core/state'
-import type { RecentActivity } from './driver/activity'
+import type { RecentActivity } from './queries/activity'
 
 export type Role = 'owner' | 'standby' | 'none'
 

@@ -1,7 +1,7 @@
 import type { Cluster } from '../../kafka/connection/cluster'
 import { GroupMember } from '../../kafka/consumer/group'
 import { LATEST_FORMAT } from '../../model/format'
-import type { Environment } from '../../shard/environment'
+import type { Environment } from '../../shard/driver/environment'
 import type { Role } from '../../shard/health'
 import { Shard } from '../../shard/shard'
 import type { DataDirectory } from '../../store/data-directory'

@@ -1,7 +1,7 @@
 import type { Feed } from '../../kafka/log'
 import type { WakeSignal } from '../../support/wake-signal'
 import type { CommandTask, Task } from '../core/tasks'
-import type { Environment } from '../environment'
+import type { Environment } from './environment'
 import { type Merge, mergeCommands } from './misplaced/merge'
 import { MisplacedCommands } from './misplaced/misplaced-commands'
 

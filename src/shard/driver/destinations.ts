@@ -6,8 +6,9 @@ import { partitionsOf } from '../../protocol/partition'
 import { OutageLog } from '../../support/logger'
 import type { JobCounts } from '../core/persist/job-counts'
 import type { Input } from '../core/tasks'
-import type { Environment, RunTopic } from '../environment'
 import type { ShardHealth } from '../health'
+import type { Environment } from './environment'
+import type { RunTopic } from './server-environment'
 import { TopicCheck } from './topic-check'
 
 const RETRY_FIRST_MS = 500

@@ -2,7 +2,7 @@ import { type OutgoingRecord, partitionName, type TopicPartition } from '../../k
 import { sleep } from '../../support/clock'
 import { OutageLog } from '../../support/logger'
 import { WakeSignal } from '../../support/wake-signal'
-import type { Environment } from '../environment'
+import type { Environment } from './environment'
 
 /** How long a step waits for its copies to be written. */
 const FLUSH_WAIT_MS = 250

@@ -1,7 +1,7 @@
 import type { WakeSignal } from '../../support/wake-signal'
 import type { InputWaits, InputKind } from '../core/queue/input-waits'
 import type { Checkpoint, Instant } from '../core/state'
-import type { Environment } from '../environment'
+import type { Environment } from './environment'
 import { InputBarrier } from './input-barrier'
 import type { Intake } from './intake'
 import { CommandProgress } from './misplaced/command-progress'

@@ -1,6 +1,6 @@
 import type { Leases } from '../core/queue/leases'
 import type { Checkpoint } from '../core/state'
-import type { Environment } from '../environment'
+import type { Environment } from './environment'
 import { sourcesForwardedFrom } from './forwarded-records'
 import { waitForForwardedReports } from './other-shards'
 

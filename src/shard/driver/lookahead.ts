@@ -2,7 +2,7 @@ import type { PeekedBatch } from '../../kafka/log'
 import type { TopicPartition } from '../../kafka/log-records'
 import { keyOfJobId, recordKeyOf } from '../../model/job-id'
 import { SERVER_HEADER } from '../../protocol/records'
-import type { ServerEnvironment } from '../environment'
+import type { ServerEnvironment } from './server-environment'
 
 /** For all shards of a namespace together, at 8 bytes each. A shard that has more unapplied records simply waits. */
 const KEYS_MAX = 6_000_000

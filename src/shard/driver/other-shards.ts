@@ -1,6 +1,6 @@
 import { sleep } from '../../support/clock'
 import type { Checkpoint } from '../core/state'
-import type { Environment } from '../environment'
+import type { Environment } from './environment'
 import { sourcesForwardedFrom } from './forwarded-records'
 
 // A report on another shard's partition reaches its home only when that shard forwards it. Shards do not wait for each

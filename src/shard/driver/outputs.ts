@@ -5,8 +5,8 @@ import { encodeControlRecord, encodeEvent, encodeExecution } from '../../protoco
 import { encodeRejected, rejectedCommandOf } from '../../protocol/rejected-records'
 import { headersOf } from '../core/rules/dispatch'
 import type { Effects } from '../core/tasks'
-import type { Environment } from '../environment'
 import type { Destinations } from './destinations'
+import type { Environment } from './environment'
 
 /** A step's public records. Each partition of our own topics gets one transactional writer: its shard. */
 export function publicWrites(

@@ -6,9 +6,9 @@ import { stableFraction } from '../../support/stable-hash'
 import type { Core } from '../core/core'
 import type { RedriveProgress } from '../core/state'
 import type { RedriveTask, Task } from '../core/tasks'
-import type { Environment } from '../environment'
 import { failedKey } from '../format/keys'
 import { findFailedRuns } from '../queries/failed-runs'
+import type { Environment } from './environment'
 
 const RUNS_PER_STEP_MAX = 1000
 /** Between two scans, for jobs that had no room. The rest grows while the scans retry nothing. */

@@ -2,9 +2,9 @@ import { partitionName } from '../../kafka/log-records'
 import type { RowWrite, Store } from '../../store/store'
 import { sleep } from '../../support/clock'
 import { OutageLog } from '../../support/logger'
-import type { Environment } from '../environment'
 import { outboxRange } from '../format/keys'
 import { NO_VALUE } from '../format/values'
+import type { Environment } from './environment'
 
 const RETRY_MS = 500
 const READ_BYTES = 256 * 1024

@@ -2,10 +2,10 @@ import type { Gap } from '../../kafka/log'
 import type { LogRecord, TopicPartition } from '../../kafka/log-records'
 import { type WriteBatch, DamagedStore, type RowWrite, type Store } from '../../store/store'
 import { WakeSignal } from '../../support/wake-signal'
-import type { Environment } from '../environment'
 import { STAMP_KEY, WHOLE_RANGE } from '../format/keys'
 import { refuseNewerFormat, STAMP, type Stamp } from '../format/values'
 import type { RestoreProgress } from '../health'
+import type { Environment } from './environment'
 
 const APPLY_RECORDS_MAX = 10_000
 const APPLY_BYTES_MAX = 4 * 1024 * 1024

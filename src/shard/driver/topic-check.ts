@@ -1,7 +1,7 @@
 import type { Changes } from '../../model/definition'
 import { invalidField, type Rejection } from '../../model/rejection'
 import { forbiddenTarget } from '../../model/server-settings'
-import type { Environment } from '../environment'
+import type { Environment } from './environment'
 
 /** Says whether a command names a topic that may not be written, or not be created. It asks Kafka once for each type. */
 export class TopicCheck {

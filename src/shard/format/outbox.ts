@@ -6,25 +6,11 @@ import type { Envelope, ShardMessage } from '../core/outbox'
 import type { CoreState } from '../core/step'
 import type { Origin } from '../core/tasks'
 import { outboxKey } from './keys'
-import { OUTBOX_ROW } from './values'
+import { OUTBOX_ROW, type StoredEnvelope } from './values'
 
 /** A row is ended at this size. One message can be larger, but never so large that its record would be refused. */
 const ROW_BYTES = 64 * 1024
 const MESSAGE_OVERHEAD_BYTES = 64
-
-/** Avro writes a branch of a union as an object whose one member is named for the branch. */
-export interface StoredEnvelope {
-  jobIds: string[]
-  message: Record<string, object>
-}
-
-export interface OutboxRow {
-  /** The sending shard's `idPrefix`. */
-  source: string
-  /** That of its first message to its first job. Each further job has the next number. */
-  sequence: number
-  envelopes: StoredEnvelope[]
-}
 
 /** By the shard that they are for. */
 export function outboxRowsOf(

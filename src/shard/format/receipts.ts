@@ -3,21 +3,12 @@ import { MINUTE_MS } from '../../model/time/duration'
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
 import type { Receipt } from '../core/receipts'
 import { RECEIPT_QUEUE_KEY, receiptKey, receiptPageKey } from './keys'
-import { RECEIPT, RECEIPT_PAGE, RECEIPT_QUEUE } from './values'
+import { RECEIPT, RECEIPT_PAGE, RECEIPT_QUEUE, type ReceiptQueue } from './values'
 
 const KEYS_PER_PAGE = 100
 const PRUNED_PAGES_PER_STEP = 20
 /** Expiry is rounded up to this, so that an idle shard does not commit for each page. */
 const EXPIRY_STEP_MS = 10 * MINUTE_MS
-
-/** A shard's receipts are listed in numbered pages, oldest first, and are deleted in that order. */
-export interface ReceiptQueue {
-  count: number
-  firstPage: number
-  nextPage: number
-  /** When the first page is to be deleted. */
-  pruneAt: number
-}
 
 /** A shard's stored receipts, bounded in age and in number. Steps must not overlap. */
 export class ReceiptTable {

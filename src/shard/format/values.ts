@@ -25,8 +25,6 @@ import type {
   TypeCounts,
 } from '../core/state'
 import { FORMAT_KEY } from './keys'
-import type { OutboxRow } from './outbox'
-import type { ReceiptQueue } from './receipts'
 
 const CHECKSUM_BYTES = 4
 /** The CRC-32C of anything that ends with its own CRC-32C. */
@@ -131,6 +129,29 @@ export interface Stamp {
 /** See heads.ts. */
 export interface StoredHead extends Job {
   runPageCount?: number
+}
+
+/** Avro writes a branch of a union as an object whose one member is named for the branch. */
+export interface StoredEnvelope {
+  jobIds: string[]
+  message: Record<string, object>
+}
+
+export interface OutboxRow {
+  /** The sending shard's `idPrefix`. */
+  source: string
+  /** That of its first message to its first job. Each further job has the next number. */
+  sequence: number
+  envelopes: StoredEnvelope[]
+}
+
+/** A shard's receipts are listed in numbered pages, oldest first, and are deleted in that order. */
+export interface ReceiptQueue {
+  count: number
+  firstPage: number
+  nextPage: number
+  /** When the first page is to be deleted. */
+  pruneAt: number
 }
 
 // A schema comes after those that it refers to.

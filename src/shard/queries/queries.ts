@@ -7,10 +7,10 @@ import type { Core } from '../core/core'
 import { statusForBulk } from '../core/rules/bulk'
 import type { BulkProgress, CalendarCount, Instant, RedriveProgress, TypeCounts } from '../core/state'
 import { Step } from '../core/step'
-import type { Activity, RecentActivity } from '../driver/activity'
 import { completeHeads } from '../format/heads'
 import { jobIdOf, jobRange } from '../format/keys'
 import { JOB } from '../format/values'
+import type { Activity, RecentActivity } from './activity'
 
 export interface ShardState {
   core: Core

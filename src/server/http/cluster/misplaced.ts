@@ -1,5 +1,5 @@
+import type { MisplacedPeers } from '../../../shard/driver/misplaced/finder'
 import type { CleanSpan } from '../../../shard/driver/misplaced/partition-scan'
-import type { MisplacedPeers } from '../../../shard/environment'
 import { sleep } from '../../../support/clock'
 import type { Backend } from '../backend'
 import { askPeer } from '../peers'

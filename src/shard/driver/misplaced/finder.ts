@@ -5,7 +5,7 @@ import type { FetchedSpan } from '../../../kafka/log-records'
 import { sleep } from '../../../support/clock'
 import { OutageLog } from '../../../support/logger'
 import { WakeSignal } from '../../../support/wake-signal'
-import type { MisplacedPeers, ServerEnvironment } from '../../environment'
+import type { ServerEnvironment } from '../server-environment'
 import { type CleanSpan, PartitionScan } from './partition-scan'
 
 /** Half of the second by which a misplaced command must come before a run, so that timers never wait for a survey. */
@@ -22,6 +22,14 @@ export interface Survey {
   ends: number[]
   /** The records before these offsets were there before the survey began. So whatever came before them lies before the ends. */
   knownEnds: number[]
+}
+
+/** The other servers, as far as misplaced commands go. Nothing here fails, and nothing is wrong if it has no effect. */
+export interface MisplacedPeers {
+  /** For each server that answers in time, and then by partition. */
+  cleanSpans(): Promise<CleanSpan[][]>
+  /** Tells them that a command for one of their shards has been seen. */
+  requestSurveys(): void
 }
 
 /** A shard that this server is serving. */

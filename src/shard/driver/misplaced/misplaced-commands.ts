@@ -1,6 +1,6 @@
 import type { LogRecord } from '../../../kafka/log-records'
 import type { CommandTask } from '../../core/tasks'
-import type { Environment } from '../../environment'
+import type { Environment } from '../environment'
 import { commandInput, isCommandFor } from '../inputs'
 import type { Subscriber, Survey } from './finder'
 import type { CommandStream } from './merge'

@@ -1,6 +1,6 @@
 import type { FetchedSpan, TopicPartition } from '../../../kafka/log-records'
-import type { ServerEnvironment } from '../../environment'
 import { Lookahead } from '../lookahead'
+import type { ServerEnvironment } from '../server-environment'
 import { isMisplaced, possibleHomesOf } from './homes'
 import type { MisplacedQueue } from './queue'
 

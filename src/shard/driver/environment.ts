@@ -1,0 +1,51 @@
+import type { LiveConfig } from '../../model/live-config'
+import type { AvroSource, Encoder } from '../../protocol/encoding/encoding'
+import type { StoreLocation } from '../../store/store'
+import type { ByteBudget } from '../../support/byte-budget'
+import type { Semaphore } from '../../support/semaphore'
+import type { CoreDependencies } from '../core/core'
+import type { ForwardingProgress } from '../health'
+import type { StepSummary } from '../queries/activity'
+import type { CommitRounds } from './commit-rounds'
+import type { MisplacedCommandFinder } from './misplaced/finder'
+import type { ServerEnvironment } from './server-environment'
+
+export interface FollowedConfig extends LiveConfig {
+  /** The namespace's format. It is later than this release's if a newer server has migrated it meanwhile. */
+  readonly format: number
+  /** Resolves once it reflects all that has been written to the config topic so far. */
+  catchUp(): Promise<void>
+}
+
+/** Everything outside a shard. A simulation can supply all of it. */
+export interface Environment extends ServerEnvironment {
+  shard: number
+  /** Tells this namespace from an earlier one of the same name. */
+  namespaceId: string
+  /** How long a finished job is kept. A server that starts can change it, as it can the two allow lists. */
+  retentionMs: () => number
+  /** How long the changelog keeps a tombstone. */
+  tombstoneRetentionMs: number
+  config: FollowedConfig
+  workersHold: CoreDependencies['workersHold']
+  /** Whether jobs may publish to that topic. */
+  allowsTarget: (topic: string) => boolean
+  allowsFollowUps: CoreDependencies['allowsFollowUps']
+  avro: AvroSource
+  encoders: Record<'status' | 'dead' | 'rejected' | 'control', Encoder>
+  storeLocation: StoreLocation
+  /** A server's shards share it. */
+  commitRounds: CommitRounds
+  /** A server's shards share it. */
+  misplaced: MisplacedCommandFinder
+  /** For steps that only work on a backlog. A server's shards share them. */
+  backlogSemaphore: Semaphore
+  /** Memory that a server's shards share. */
+  budgets: Record<'headReads' | 'inflatedBatches', ByteBudget>
+  /** Of every shard, on whichever server. Null for one that is not serving. It never rejects. */
+  forwardingProgress: () => Promise<(ForwardingProgress | null)[]>
+  /** A step has been committed. */
+  onCommit?(shard: number, summary: StepSummary, durationMs: number): void
+  /** Whether this server has the shard by the group's word just now. */
+  confirmOwnership(): Promise<boolean>
+}
