@@ -1,4 +1,4 @@
-import type { Conditions, DebouncedJob, JobChanges, NewCommand, Time, TypedChanges } from './job-input'
+import type { Conditions, DebouncedJob, JobChanges, NewCommand, Retry, Time, TypedChanges } from './job-input'
 import { JobTypes } from './job-types'
 
 /** When a command's promise resolves. By default, it resolves once Kafka has the command. */
@@ -61,9 +61,12 @@ export abstract class JobCommands<Jobs = JobTypes> {
     await this.command({ ...range, op: 'backfill', jobId }, { wait })
   }
 
-  /** Gives a failed or cancelled run fresh attempts. `scheduledTime` picks the run, and defaults to the latest. */
-  async retry(jobId: string, { wait, ...which }: Options & { scheduledTime?: Time } = {}): Promise<void> {
-    await this.command({ ...which, op: 'retry', jobId }, { wait })
+  /**
+   * Gives a failed or cancelled run fresh attempts. If the run waits for its next attempt, that attempt starts now. The
+   * run keeps its run key either way.
+   */
+  async retry(jobId: string, { wait, ...retry }: Options & Retry = {}): Promise<void> {
+    await this.command({ ...retry, op: 'retry', jobId }, { wait })
   }
 
   /** Drops a failed run, so that it can no longer be retried and holds no key. `scheduledTime` defaults to the latest. */

@@ -127,13 +127,22 @@ export type TypedChanges<Jobs, Type extends string> = JobChanges & { type?: Type
 /** TypeScript has its own from version 5.4 on. */
 type NoInfer<Type> = [Type][Type extends unknown ? 0 : never]
 
+/** Which run to retry, and with what. */
+export interface Retry extends Pick<JobOptions, 'rawPayload'> {
+  /** Picks the run. Defaults to the latest. */
+  scheduledTime?: Time
+  /** Replaces the run's payload, unless it is null. A recurring job's other runs keep theirs. */
+  payload?: unknown
+}
+
 /** Any command: a job to upsert or create, an update, or an action such as `cancel`. */
 export type NewCommand<Jobs = JobTypes> =
   | (NewJob<Jobs> & { op?: 'upsert' | 'create' })
   | (DebouncedJob<Jobs> & { op: 'debounce' })
   | (JobChanges & { op: 'update'; jobId: string })
   | (Conditions & { op: 'cancel' | 'delete' | 'pause' | 'resume' | 'trigger'; jobId: string })
-  | (Conditions & { op: 'retry' | 'dismiss'; jobId: string; scheduledTime?: Time })
+  | (Conditions & Retry & { op: 'retry'; jobId: string })
+  | (Conditions & { op: 'dismiss'; jobId: string; scheduledTime?: Time })
   | (Conditions & { op: 'backfill'; jobId: string; from: Time; to: Time })
 
 /** A command as Kafka carries it: the job's id, and JSON. */

@@ -79,11 +79,14 @@ const ENVELOPE_FIELDS = {
 } satisfies Record<string, Field>
 
 const CONTENT_FIELDS = {
-  payload: { kind: { ...textKind('json'), schema: {} }, description: 'Any JSON value.' },
+  payload: {
+    kind: { ...textKind('json'), schema: {} },
+    description: 'Any JSON value. In a retry it replaces the payload of that run, unless it is null.',
+  },
   headers: { kind: HEADERS_KIND, description: "Given to the handler, and copied to the execution record's headers." },
 } satisfies Record<string, Field>
 
-const RETRY_FIELDS = {
+const RUN_FIELDS = {
   scheduled_time: { kind: TIME_KIND, description: 'Which run to retry or dismiss, unless the latest.' },
 }
 const BACKFILL_FIELDS = {
@@ -103,7 +106,7 @@ export const COMMAND_FIELDS: Record<string, Field> = {
   ...ENVELOPE_FIELDS,
   ...JOB_FIELDS,
   ...CONTENT_FIELDS,
-  ...RETRY_FIELDS,
+  ...RUN_FIELDS,
   ...BACKFILL_FIELDS,
   ...DEBOUNCE_FIELDS,
 }
@@ -121,8 +124,8 @@ const FIELDS_OF: Partial<Record<Op, object>> = {
   upsert: WHOLE_JOB_FIELDS,
   create: WHOLE_JOB_FIELDS,
   update: WHOLE_JOB_FIELDS,
-  retry: RETRY_FIELDS,
-  dismiss: RETRY_FIELDS,
+  retry: { ...RUN_FIELDS, payload: CONTENT_FIELDS.payload },
+  dismiss: RUN_FIELDS,
   backfill: BACKFILL_FIELDS,
   debounce: { ...DEBOUNCED_JOB_FIELDS, ...CONTENT_FIELDS, ...DEBOUNCE_FIELDS },
 }
@@ -170,7 +173,7 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
     op,
     commandId: commandId == null ? null : ENVELOPE_FIELDS.command_id.kind.read('command_id', commandId),
     ifVersion: ifVersion == null ? null : ENVELOPE_FIELDS.if_version.kind.read('if_version', ifVersion),
-    changes: readChanges(values, payload),
+    changes: op === 'retry' ? readRetryChanges(payload) : readChanges(values, payload),
     scheduledTime: scheduledTime == null ? undefined : TIME_KIND.read('scheduled_time', scheduledTime),
     range: op === 'backfill' ? readRange(values) : undefined,
     maxWaitMs: op === 'debounce' ? readMaxWait(values) : undefined,
@@ -199,6 +202,11 @@ function readChanges(values: CommandDocument['values'], payload: string | undefi
     changes.headers = values.headers === null ? null : HEADERS_KIND.read('headers', values.headers)
   }
   return changes
+}
+
+/** Many serializers write null for each field that is not set, so a null must not erase the run's payload. */
+function readRetryChanges(payload: string | undefined): Changes {
+  return payload === undefined || payload === 'null' ? {} : { payload: readPayload(payload) }
 }
 
 function readRange(values: CommandDocument['values']): Command['range'] {

@@ -12,6 +12,12 @@ test('a payload is cut out as it was written', () => {
   expect(decode(`\ufeff{"type":"t", "pay\\u006coad" : ${payload} }`).changes.payload).toBe(payload)
 })
 
+test('a retry may give a payload, and a null leaves the payload alone', () => {
+  expect(decode('{"op":"retry","payload":{"card": 1.10}}').changes).toEqual({ payload: '{"card": 1.10}' })
+  expect(decode('{"op":"retry","payload":null,"headers":null,"cron":null}').changes).toEqual({})
+  expect(decode('{"op":"dismiss","payload":1}').message).toContain('has no meaning with the op "dismiss"')
+})
+
 test('a tombstone is a cancel', () => {
   expect(decode(null).op).toBe('cancel')
 })

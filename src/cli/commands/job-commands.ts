@@ -27,13 +27,13 @@ import { waitForRun } from './wait'
 interface Flags extends ServerFlags {
   json?: boolean
   ifVersion?: number
+  encoding?: string
 }
 
 interface ScheduleFlags extends Flags {
   id?: string
   header?: Record<string, string>
   wait?: boolean
-  encoding?: string
 }
 
 /** Far over the limit for a payload, whose own check gives the better message. */
@@ -41,6 +41,8 @@ const STDIN_BYTES_MAX = 16 * 1024 * 1024
 
 const versionOption = (): Option =>
   option('--if-version <n>', 'only if the job has this version', wholeNumber(0, Number.MAX_SAFE_INTEGER))
+
+const runOption = (): Option => option('--scheduled-time <time>', 'which run (default: the latest)')
 
 function headerOption(): Option {
   return option('--header <name=value>', 'given to the handler; can be repeated', (header, previous = {}) => {
@@ -113,8 +115,7 @@ async function schedule(
   flags: ScheduleFlags,
 ): Promise<void> {
   const { id = newJobId(values.key, uuidv7()) } = flags
-  const payload = payloadText === '-' ? await payloadOnStdin(flags) : payloadText
-  const document = { values, payload: payload === undefined ? undefined : readRawPayload(payload) }
+  const document = { values, payload: await readPayloadArgument(payloadText, flags) }
   const { status, body } = await sendCommand(op, id, document, flags)
   const verb = status === 200 ? 'Saved' : 'Scheduled'
   if (!flags.wait) return printOutcome(verb, id, status, body, flags)
@@ -122,10 +123,12 @@ async function schedule(
   await waitForRun(new ServerApi(flags), id, flags.json ?? false)
 }
 
-function payloadOnStdin({ encoding }: ScheduleFlags): Promise<string> {
+async function readPayloadArgument(argument: string | undefined, { encoding }: Flags): Promise<string | undefined> {
+  if (argument === undefined) return undefined
+  if (argument !== '-') return readRawPayload(argument)
   return parseFile('-', { encoding, bytesMax: STDIN_BYTES_MAX }, (text) => {
     refuseUndecoded(text)
-    return text
+    return readRawPayload(text)
   })
 }
 
@@ -164,10 +167,10 @@ async function refuseIfRecurring(jobId: string, flags: Flags): Promise<void> {
 
 type ActionFlags = Flags & BulkFlags & Partial<Record<'scheduledTime' | 'from' | 'to' | 'timezone', string>>
 
-async function act(op: Op, verb: string, jobId: string, flags: ActionFlags): Promise<void> {
+async function act(op: Op, verb: string, jobId: string, flags: ActionFlags, payload?: string): Promise<void> {
   const [from, to] = (['from', 'to'] as const).map((name) => flags[name] && readTime(name, flags[name], flags.timezone))
   const values = { scheduled_time: flags.scheduledTime, from, to }
-  const { status, body } = await sendCommand(op, jobId, { values, payload: undefined }, flags)
+  const { status, body } = await sendCommand(op, jobId, { values, payload }, flags)
   await printOutcome(verb, jobId, status, body, flags)
 }
 
@@ -190,6 +193,21 @@ function bulkAction(op: BulkOp, verb: string, description: string): Command {
     })
 }
 
+function retryCommand(): Command {
+  return apiCommand(
+    'retry',
+    "give a failed or cancelled run fresh attempts, or start a waiting run's next attempt now",
+    [runOption(), versionOption(), encodingOption()],
+    'retry nightly',
+    `retry charge-42 '{"card":"new"}'`,
+  )
+    .argument('<job-id>')
+    .argument('[payload]', 'a new payload for the run: JSON, or - to read it from stdin')
+    .action(async (jobId: string, payload: string | undefined, flags: ActionFlags) =>
+      act('retry', 'Retrying', jobId, flags, await readPayloadArgument(payload, flags)),
+    )
+}
+
 /** The subcommands that send the op of the same name, such as `cancel` and `pause`. */
 export function actionCommands(): Command[] {
   const action = (op: Op, verb: string, description: string, example = '', ...options: Option[]): Command =>
@@ -202,19 +220,13 @@ export function actionCommands(): Command[] {
     bulkAction('resume', 'Resumed', 'release a paused job'),
     bulkAction('delete', 'Deleted', 'cancel a job and forget it, with its history and failed runs'),
     action('trigger', 'Triggered', 'run a job now'),
-    action(
-      'retry',
-      'Retrying',
-      'give a failed or cancelled run fresh attempts',
-      '',
-      option('--scheduled-time <time>', 'which run (default: the latest)'),
-    ),
+    retryCommand(),
     action(
       'dismiss',
       'Dismissed a failed run of',
       'drop a failed run, so that it no longer holds its key or counts as dead',
       '',
-      option('--scheduled-time <time>', 'which run (default: the latest)'),
+      runOption(),
     ),
     action(
       'backfill',

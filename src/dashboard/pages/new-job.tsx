@@ -1,22 +1,17 @@
 import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
 import { zoneName } from '../parts/format'
-import { Choice, Field, Form, wholeNumberOr } from '../parts/forms'
+import { Choice, Field, Form, refuseBrokenPayload, wholeNumberOr } from '../parts/forms'
 import { Heading } from '../parts/layout'
 import { refusePastTime, WhenFields } from '../parts/schedule'
 import { announce } from '../parts/toast'
-import { Failure, right } from '../state/api'
+import { right } from '../state/api'
 import { command, randomId } from '../state/commands'
 import { go, type Query } from '../state/location'
 
 async function create(values: Query): Promise<void> {
   const { payload, max_attempts, delays, ...fields } = values
-  try {
-    // It is sent as it was typed, so it must be one whole value.
-    JSON.parse(payload ?? 'null')
-  } catch (error) {
-    throw new Failure('invalid_field', `payload: is not JSON (${(error as Error).message})`, 'payload')
-  }
+  refuseBrokenPayload(payload)
   await refusePastTime(values)
   const job = {
     ...fields,

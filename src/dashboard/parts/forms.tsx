@@ -26,6 +26,15 @@ export function wholeNumberOr(text: string | undefined): number | string | undef
   return text !== undefined && /^\s*\d+\s*$/.test(text) ? Number(text) : text
 }
 
+/** A payload is sent as it was typed, so it must be one whole JSON value. */
+export function refuseBrokenPayload(payload: string | undefined): void {
+  try {
+    JSON.parse(payload ?? 'null')
+  } catch (error) {
+    throw new Failure('invalid_field', `payload: is not JSON (${(error as Error).message})`, 'payload')
+  }
+}
+
 interface FormProps {
   submit: string
   isDangerous?: boolean

@@ -7,7 +7,7 @@ import type { FailedRunView, JobView } from '../../model/job-view'
 import { parseDuration } from '../../model/time/duration'
 import { Action, Ask } from './actions'
 import { RetryRun } from './failed-runs'
-import { changesOf, Field } from './forms'
+import { changesOf, Field, refuseBrokenPayload } from './forms'
 import { calendarText, refusePastTime, WhenFields } from './schedule'
 import { command } from '../state/commands'
 import { go, type Query, withQuery } from '../state/location'
@@ -25,9 +25,11 @@ export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: Fail
   return (
     <>
       {ownFailure && <RetryRun key="retry" {...ownFailure} />}
+      {ownFailure && !ownFailure.expired && <RetryWithPayload key="correct" job={job} label="Correct the payload" />}
       {status === 'CANCELLED' && !isRecurring && job.end_code === null && !hasExpired(job) && (
         <Action key="uncancel" label="Retry" perform={perform('retry', 'The run has fresh attempts.')} />
       )}
+      {awaitsRetry(job) && <RetryWithPayload key="retry-now" job={job} label="Retry now" />}
       {job.schedule_cancelled && <Restore key="restore" job={job} />}
       {status !== 'CANCELLED' && !isDispatched(job) && (
         <Ask
@@ -79,6 +81,29 @@ export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: Fail
 /** Whether a one-off job's run is with the workers. */
 function isDispatched(job: JobView): boolean {
   return !recurs(job) && (job.status === 'QUEUED' || job.status === 'RUNNING')
+}
+
+/** Whether the job's latest run has had an attempt, and waits for its next one. */
+function awaitsRetry({ status, attempts }: JobView): boolean {
+  return status === 'PENDING' && attempts > 0
+}
+
+function RetryWithPayload({ job, label }: { job: JobView; label: string }): JSX.Element {
+  const { job_id, version, scheduled_time } = job
+  const perform = async ({ payload }: Query): Promise<string> => {
+    refuseBrokenPayload(payload)
+    return command(
+      { op: 'retry', job_id, scheduled_time, if_version: version },
+      'The next attempt is due now.',
+      payload,
+    )
+  }
+  return (
+    <Ask label={label} title="Start the next attempt now?" submit="Start it" perform={perform}>
+      <p>This is another attempt under the same run key, and not another run.</p>
+      <Field name="payload" label="New payload" kind="lines" hint="JSON. Leave it empty to keep the run's payload." />
+    </Ask>
+  )
 }
 
 function hasExpired({ expire_after, scheduled_time }: JobView): boolean {

@@ -89,7 +89,11 @@ export const JOBS: Resource = {
     writeRoute('resume', 'Release a job', [404, 409]),
     writeRoute('trigger', 'Run a job now', [404, 409]),
     writeRoute('backfill', "Run a recurring job's past occurrences", [404, 409]),
-    writeRoute('retry', 'Give a failed or cancelled run fresh attempts', [404, 409]),
+    writeRoute(
+      'retry',
+      'Try a failed, cancelled or retrying run again now, with a new payload if one is given',
+      [404, 409],
+    ),
     writeRoute('dismiss', 'Drop a failed run', [404, 409]),
     {
       method: 'GET',
