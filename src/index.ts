@@ -30,7 +30,7 @@ export type {
   RejectedCommand,
   RejectedCommandFilter,
 } from './client/operations'
-export type { RejectionHook } from './client/rejection-listener'
+export type { RejectionHook } from './client/rejections'
 export type { Key, KeyHold, KeySettings, PerKey, TypeChanges, TypeSettings, WaitingFor } from './client/type-settings'
 export type { Job, JobEvent, JobHistoryEntry, Scheduled } from './client/views'
 export { readKafkaConfig } from './kafka/connection/config/read-config'

@@ -327,7 +327,7 @@ export class Operations {
   }
 }
 
-export function filterToWire({
+function filterToWire({
   from,
   to,
   jobId,
@@ -338,6 +338,6 @@ export function filterToWire({
   return { ...rest, ...range, job_id: jobId, skip_superseded: skipSuperseded?.toString() }
 }
 
-export function readRejectedView(view: RejectedCommandView): RejectedCommand {
+function readRejectedView(view: RejectedCommandView): RejectedCommand {
   return { ...namesFromWire(view), at: new Date(view.at) }
 }

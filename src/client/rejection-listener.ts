@@ -2,14 +2,12 @@ import { randomBytes } from 'node:crypto'
 import { Follower } from '../kafka/consumer/follower'
 import { hasCode } from '../kafka/errors'
 import type { TopicPartition } from '../kafka/log-records'
-import type { Rejection } from '../model/rejection'
 import type { AvroSource } from '../protocol/encoding/encoding'
 import { decodeRejected, SENDER_HEADER } from '../protocol/rejected-records'
-import { callHook } from '../support/call-hook'
 import { sleep, systemClock } from '../support/clock'
 import { jobPath } from '../support/http-call'
 import type { ClientConnection } from './client-connection'
-import { rejectionOfEvent } from './rejections'
+import { type RejectionHook, reportRejection } from './rejections'
 import type { ServerPool } from './server-pool'
 
 /** The first command waits this long for the topic's end. A partition that is slower is read from its start. */
@@ -19,9 +17,6 @@ const UNANSWERED_MS = 30_000
 const CLOSE_WAIT_MS = 2000
 /** How long a command is given to be refused, if no server can be asked whether it has been applied. */
 const BLIND_WAIT_MS = 500
-
-/** Hears of a command that a server has refused, and that was sent without `wait`. */
-export type RejectionHook = (error: Rejection, command: { jobId: string; commandId?: string }) => unknown
 
 /** Follows NS.rejected for the refusals of one client's commands, which it knows by a header. */
 export class RejectionListener {
@@ -102,18 +97,7 @@ export class RejectionListener {
 
   private report(value: Buffer | null, avro: AvroSource): void {
     const rejected = decodeRejected(value, avro)
-    if (rejected?.sender !== this.sender) return
-    const { hook, connection } = this
-    const { logger } = connection.cluster
-    const { job_id, command_id, code } = rejected
-    const error = rejectionOfEvent(rejected)
-    if (hook) callHook('onRejected', logger, () => hook(error, { jobId: job_id, commandId: command_id }))
-    else {
-      logger.error(
-        { job_id, command_id, code },
-        `a command for the job ${JSON.stringify(job_id)} was refused: ${error.message}`,
-      )
-    }
+    if (rejected?.sender === this.sender) reportRejection(rejected, this.hook, this.connection.cluster.logger)
   }
 
   /** Sending needs no right to this topic, so it goes on. Asking again every second would only fill the brokers' logs. */

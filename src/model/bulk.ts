@@ -1,7 +1,7 @@
 // An operation on all the jobs that fit a filter.
 import { quote } from '../support/invalid-value'
 import { isFinished, JOB_STATUSES, type JobStatus } from './events'
-import { readChoice, readId, readString, readType, refuseUnknown, suggest } from './field-readers'
+import { readChoice, readFlag, readId, readString, readType, refuseUnknown, suggest } from './field-readers'
 import { LIMITS } from './limits'
 import { invalidField, Rejection } from './rejection'
 
@@ -43,13 +43,24 @@ export interface BulkView {
   stopped: boolean
 }
 
-export function readBulkRequest(values: Record<string, unknown>): Pick<Bulk, 'op' | 'filter'> {
+export function viewOfBulk(
+  { id, op, filter, matched, isStopped }: Omit<Bulk, 'offset'>,
+  changed: number,
+  done: boolean,
+): BulkView {
+  const { prefix, type, statuses } = filter
+  return { id, op, prefix: prefix || null, type, status: statuses!, matched, changed, done, stopped: isStopped }
+}
+
+export function readBulkRequest(values: Record<string, unknown>): Pick<Bulk, 'op' | 'filter'> & { isDryRun: boolean } {
   refuseUnknown(values, ['op', 'prefix', 'type', 'status', 'dry_run'])
   const op = readChoice('op', values.op, BULK_OPS)
   const filter = readJobFilter(values)
   if (filter.statuses?.length === 0) throw invalidField('status', 'is empty')
-  if (filter.prefix !== '' || (filter.type ?? filter.statuses) !== null) return { op, filter: narrowedTo(op, filter) }
-  throw new Rejection('invalid_field', `give a prefix, a type or a status: this would ${op} every job`)
+  if (filter.prefix === '' && (filter.type ?? filter.statuses) === null) {
+    throw new Rejection('invalid_field', `give a prefix, a type or a status: this would ${op} every job`)
+  }
+  return { op, filter: narrowedTo(op, filter), isDryRun: readFlag('dry_run', values.dry_run ?? false) }
 }
 
 /** `status` is a list, or text with commas. */

@@ -1,4 +1,4 @@
-import { readFlag, readId, readJobId, readTime, readType } from './field-readers'
+import { readDuration, readFlag, readId, readJobId, readTime, readType, refuseUnknown } from './field-readers'
 import { LIMITS } from './limits'
 
 /** Selects failed runs. */
@@ -33,9 +33,19 @@ export function readFailureFilter(values: Record<string, unknown>): FailureFilte
   }
 }
 
-/** Retrying a superseded run would run an old payload again, so a redrive does that only if it is told to. */
-export function readRedriveFilter(values: Record<string, unknown>): FailureFilter {
-  return readFailureFilter({ ...values, skip_superseded: values.skip_superseded ?? true })
+export function readRedriveRequest(values: Record<string, unknown>): {
+  filter: FailureFilter
+  spreadMs: number
+  isDryRun: boolean
+} {
+  refuseUnknown(values, [...FAILURE_FILTER_FIELDS, 'spread', 'dry_run'])
+  const { spread, dry_run = false, skip_superseded } = values
+  return {
+    isDryRun: readFlag('dry_run', dry_run),
+    // Retrying a superseded run would run an old payload again, so a redrive does that only if it is told to.
+    filter: readFailureFilter({ ...values, skip_superseded: skip_superseded ?? true }),
+    spreadMs: spread == null ? 0 : readDuration('spread', spread),
+  }
 }
 
 /** A flag can come from a query, where it is text. */

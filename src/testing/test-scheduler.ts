@@ -1,8 +1,8 @@
-import { ApplyOptions } from '../client/apply/apply'
-import { NamespaceState } from '../client/apply/library-state'
+import { type ApplyOptions, applyState } from '../client/apply/apply'
+import { documentOfState, type NamespaceState } from '../client/apply/library-state'
 import { Plan } from '../client/apply/plan'
-import { type CalendarOptions, calendarToWire } from '../client/calendars'
-import { checkCommand, checkCommands, CheckedCommand, timeToWire } from '../client/check-command'
+import type { CalendarOptions } from '../client/calendars'
+import { checkCommand, checkCommands } from '../client/check-command'
 import { LIST_FILTER_NAMES, ListFilter } from '../client/client'
 import { JobFailedError, ResultDroppedError } from '../client/errors'
 import { JobCommands, SendOptions } from '../client/job-commands'
@@ -14,32 +14,26 @@ import {
   type BulkResult,
   FailedRun,
   FailedRunFilter,
-  filterToWire,
-  readRejectedView,
+  Operations,
   RedriveOptions,
   RejectedCommand,
   RejectedCommandFilter,
 } from '../client/operations'
 import { withCamelCaseMessage } from '../client/rejections'
-import { type KeySettings, type TypeChanges, typeSettingsToWire } from '../client/type-settings'
-import { fromWire, type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled } from '../client/views'
-import { type BulkOp, readBulkRequest, readJobFilter } from '../model/bulk'
+import type { KeySettings, TypeChanges, TypeSettings } from '../client/type-settings'
+import { type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled } from '../client/views'
+import { type BulkOp, readJobFilter } from '../model/bulk'
 import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
-import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveFilter } from '../model/failure-filter'
 import { readDuration, readJobId, refuseUnknown } from '../model/field-readers'
-import { fitsRejectedFilter, readRejectedFilter, type Refusal, viewOfRejected } from '../model/rejected-command'
 import { inField } from '../model/rejection'
 import { messageKeyOf, valueOf } from '../model/target'
 import { parseTime } from '../model/time/time'
-import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { encodeJob } from '../protocol/job-json'
-import { rejectedCommandOf } from '../protocol/rejected-records'
 import type { Effects } from '../shard/core/tasks'
 import type { Handlers } from '../worker/handlers/handler'
 import { Hooks, WorkerHandlers } from '../worker/handlers/handler-options'
-import { applyInMemory } from './memory-apply'
-import { MemorySettings } from './memory-settings'
+import { MemoryServer } from './memory-server'
 import { MemoryShard } from './memory-shard'
 import { TestWorker } from './test-worker'
 
@@ -66,10 +60,10 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   readonly events: JobEvent[] = []
   /** Every delayed message that would have been published, oldest first. */
   readonly messages: { topic: string; key: Buffer | null; value: Buffer | null }[] = []
-  private readonly refusals: Refusal[] = []
   private readonly worker: TestWorker
   private readonly shard: MemoryShard
-  private readonly settings: MemorySettings
+  private readonly server: MemoryServer
+  private readonly operations: Operations
 
   private time: number
   private isAdvancing = false
@@ -86,7 +80,8 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
       () => this.time,
       (effects) => this.receive(effects),
     )
-    this.settings = new MemorySettings(this.shard, () => this.time)
+    this.server = new MemoryServer(this.shard)
+    this.operations = new Operations(this.server)
     this.worker = new TestWorker(options, this.shard.config, () => this.time)
   }
 
@@ -95,7 +90,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     return new Date(this.time)
   }
 
-  /** Creates or replaces a job. Throws a Rejection if a server would refuse it. */
+  /** As `client.schedule`. */
   schedule<Type extends string = string>(
     job: JobToSchedule<Jobs, Type>,
     options: { wait: true },
@@ -104,17 +99,14 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     job: JobToSchedule<Jobs, Type>,
     options?: SendOptions,
   ): Promise<{ jobId: IdOf<Jobs, Type> }>
-  async schedule(job: JobToSchedule<Jobs>, { wait }: SendOptions = {}): Promise<{ jobId: string } | Scheduled> {
-    const command = checkCommand(job)
-    const jobId = command.record.key
-    const [outcome] = await this.send([command])
-    return wait ? { jobId, outcome: outcome!.kind, status: outcome!.job?.status ?? null } : { jobId }
+  async schedule(job: JobToSchedule<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
+    return this.command(job, options)
   }
 
   /** Checks every job, and then schedules them all. */
   async scheduleMany(jobs: Iterable<JobToSchedule<Jobs>>): Promise<{ jobId: string }[]> {
     const commands = checkCommands(jobs)
-    await this.send(commands)
+    await this.shard.send(commands.map(({ record }) => record))
     return commands.map(({ record }) => ({ jobId: record.key }))
   }
 
@@ -156,66 +148,53 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   }
 
   /** As `client.operations.setType`, except that `lead` has no effect: nothing is late here. */
-  async setType(type: string, changes: TypeChanges): Promise<void> {
-    await this.settings.changeType(type, typeSettingsToWire(changes))
+  setType(type: string, changes: TypeChanges): Promise<TypeSettings> {
+    return this.operations.setType(type, changes)
   }
 
   /** As `client.operations.setKey`. */
-  setKey(type: string, key: string, changes: Partial<KeySettings>): Promise<void> {
-    return this.settings.changeKey(type, key, changes)
+  setKey(type: string, key: string, changes: Partial<KeySettings>): Promise<KeySettings & { key: string }> {
+    return this.operations.setKey(type, key, changes)
   }
 
   /** As `client.operations.setCalendar`. */
-  async setCalendar(name: string, calendar: CalendarOptions): Promise<void> {
-    await this.settings.putCalendar(name, calendarToWire(calendar))
+  setCalendar(name: string, calendar: CalendarOptions): Promise<void> {
+    return this.operations.setCalendar(name, calendar)
   }
 
   /** As `client.operations.deleteCalendar`. */
   deleteCalendar(name: string): Promise<void> {
-    return this.settings.deleteCalendar(name)
+    return this.operations.deleteCalendar(name)
   }
 
   /** As `client.operations.apply`. */
-  apply(state: NamespaceState, options: ApplyOptions = {}): Promise<Plan> {
-    return applyInMemory(this.shard, this.settings, state, options).catch((error: unknown) => {
+  async apply(state: NamespaceState, options: ApplyOptions = {}): Promise<Plan> {
+    const time = { now: () => this.time, sleep: () => Promise.resolve() }
+    try {
+      return await applyState(this.server, documentOfState(state), options, time)
+    } catch (error) {
       throw withCamelCaseMessage(error)
-    })
-  }
-
-  /** As `client.operations.bulk`. */
-  async bulk(op: BulkOp, filter: BulkFilter, { dryRun }: Pick<BulkOptions, 'dryRun'> = {}): Promise<BulkResult> {
-    const request = readBulkRequest({ ...filter, op })
-    const matched = (await this.shard.findJobIds({ ...request.filter, op })).length
-    return { matched, exact: true, changed: dryRun ? 0 : await this.shard.runBulk(request), stopped: false }
-  }
-
-  /** As `client.operations.failedRuns`. */
-  async *failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
-    yield* (await this.shard.failedRuns(readFailureFilter(filterToWire(filter)))).map(
-      fromWire,
-    ) as unknown as FailedRun[]
-  }
-
-  /** As `client.operations.rejected`. It has refused follow-ups too, for which no call can throw. */
-  async *rejected({ jobId, from, ...rest }: RejectedCommandFilter = {}): AsyncGenerator<RejectedCommand> {
-    const filter = readRejectedFilter({ ...rest, job_id: jobId, from: timeToWire('from', from) })
-    await this.shard.apply([])
-    for (const refusal of this.refusals.toReversed()) {
-      const rejected = rejectedCommandOf(refusal, JSON_ONLY)
-      if (fitsRejectedFilter(filter, rejected)) yield readRejectedView(viewOfRejected(rejected))
     }
   }
 
+  /** As `client.operations.bulk`. */
+  bulk(op: BulkOp, filter: BulkFilter, options?: BulkOptions): Promise<BulkResult> {
+    return this.operations.bulk(op, filter, options)
+  }
+
+  /** As `client.operations.failedRuns`. */
+  failedRuns(filter?: FailedRunFilter): AsyncGenerator<FailedRun> {
+    return this.operations.failedRuns(filter)
+  }
+
+  /** As `client.operations.rejected`. It has refused follow-ups too. */
+  rejected(filter?: RejectedCommandFilter): AsyncGenerator<RejectedCommand> {
+    return this.operations.rejected(filter)
+  }
+
   /** As `client.operations.redrive`. The runs start at the next `advance`. */
-  async redrive(
-    given: FailedRunFilter,
-    { spread = '0s', dryRun }: Pick<RedriveOptions, 'spread' | 'dryRun'> = {},
-  ): Promise<{ matched: number; retried: number }> {
-    const wire = filterToWire(given)
-    refuseUnknown(wire, FAILURE_FILTER_FIELDS)
-    const filter = readRedriveFilter(wire)
-    const matched = (await this.shard.failedRuns(filter)).length
-    return { matched, retried: dryRun ? 0 : await this.shard.redrive(filter, readDuration('spread', spread)) }
+  redrive(filter: FailedRunFilter, options?: RedriveOptions): Promise<{ matched: number; retried: number }> {
+    return this.operations.redrive(filter, options)
   }
 
   /** Moves the clock on by a duration such as `'24h'`, and runs all that comes due on the way, in order. */
@@ -234,8 +213,11 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     }
   }
 
-  protected async command(command: NewCommand): Promise<unknown> {
-    return this.send([checkCommand(command)])
+  protected async command(given: NewCommand, { wait }: SendOptions): Promise<{ jobId: string } | Scheduled> {
+    const command = checkCommand(given)
+    const jobId = command.record.key
+    const [outcome] = await this.shard.send([command.record])
+    return wait ? { jobId, outcome: outcome!.kind, status: outcome!.job?.status ?? null } : { jobId }
   }
 
   private async runWhatIsDue(): Promise<void> {
@@ -254,17 +236,13 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     }
   }
 
-  private send(commands: readonly CheckedCommand[]): ReturnType<MemoryShard['send']> {
-    return this.shard.send(commands.map(({ record }) => record))
-  }
-
   private receive(effects: Effects): void {
     const { events, messages } = effects
     for (const { target, content } of [...messages.values()].flat()) {
       this.messages.push({ topic: target!.topic, key: messageKeyOf(target!), value: valueOf(target!, content.payload) })
     }
     for (const event of events) this.events.push(readEvent(JSON.parse(JSON.stringify(event)) as StatusEvent))
-    this.refusals.push(...effects.refusals)
+    this.server.refusals.push(...effects.refusals)
     this.worker.receive(effects)
   }
 }

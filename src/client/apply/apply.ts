@@ -15,6 +15,8 @@ const ROUNDS_MAX = 8
 const ROUND_PAUSE_MS = 250
 const BATCH = { commands: 2000, length: 2 * 1024 * 1024 }
 const BATCH_TIMEOUT_MS = 30_000
+/** A TestScheduler passes its own. */
+const REAL_TIME = { now: (): number => Date.now(), sleep: (ms: number): Promise<void> => sleep(ms) }
 
 /** How `apply` goes about it. */
 export interface ApplyOptions {
@@ -36,12 +38,17 @@ interface JobCommand {
 }
 
 /** Resolves to the first plan. It changes nothing if any entry is bad, and is safe to repeat after any failure. */
-export async function applyState(servers: Servers, document: StateDocument, options: ApplyOptions): Promise<Plan> {
+export async function applyState(
+  servers: Servers,
+  document: StateDocument,
+  options: ApplyOptions,
+  time = REAL_TIME,
+): Promise<Plan> {
   const { prune = false, runOverdue = false } = options
-  const desired = readDesiredState(document, Date.now())
+  const desired = readDesiredState(document, time.now())
   if (prune) refuseUnsafePruning(desired, options)
   const makePlan = async (): Promise<ReturnType<typeof planChanges>> =>
-    planChanges(desired, await readCurrentState(servers, desired, prune), { now: Date.now(), runOverdue })
+    planChanges(desired, await readCurrentState(servers, desired, prune), { now: time.now(), runOverdue })
   const first = await makePlan()
   let { changes } = first
   await refuseWhatServersWould(servers, changes)
@@ -52,12 +59,12 @@ export async function applyState(servers: Servers, document: StateDocument, opti
     const failure = await carryOut(servers, changes)
     if (failure === null) return plan
     if (round === ROUNDS_MAX) throw new Error(`${failure}. Other changes were made, and it is safe to apply again`)
-    await sleep(round * ROUND_PAUSE_MS * Math.random())
+    await time.sleep(round * ROUND_PAUSE_MS * Math.random())
     changes = (await makePlan()).changes
   }
 }
 
-export function refuseUnsafePruning({ prefix, jobs }: DesiredState, { allowEmpty }: ApplyOptions): void {
+function refuseUnsafePruning({ prefix, jobs }: DesiredState, { allowEmpty }: ApplyOptions): void {
   if (!prefix) throw invalidField('prefix', 'is required to prune, so that only the jobs under it can be cancelled')
   if (jobs.size > 0 || allowEmpty) return
   throw invalidField(

@@ -1,10 +1,10 @@
 import { readInteger } from '../../model/field-readers'
 import { LIMITS } from '../../model/limits'
 import { invalidField } from '../../model/rejection'
+import type { QueryValues } from '../../protocol/http-query'
 import { compareIds } from '../../shard/format/keys'
 import type { Found } from '../../shard/queries/queries'
 import { described, orNull, text } from '../../support/json-schema'
-import type { QueryValues } from './query'
 
 // Lists that are put together from every shard's part.
 

@@ -1,5 +1,6 @@
 import type { CommandDocument } from '../../model/command-document'
 import { decodeCommandDocument } from '../../protocol/commands'
+import type { QueryValues } from '../../protocol/http-query'
 import type { Names } from '../../protocol/names'
 import type { Right } from '../../support/access/access-guard'
 import type { HttpAnswer } from '../../support/http-call'
@@ -8,7 +9,6 @@ import type { ServerMetrics } from '../health/metrics'
 import { ok, problemOf, type Streamer } from './answers'
 import type { Backend } from './backend'
 import type { Caller } from './jobs/writes'
-import type { QueryValues } from './query'
 
 /** The state that routes can use from the moment that the server listens. */
 export interface ServerContext {

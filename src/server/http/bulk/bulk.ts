@@ -1,8 +1,8 @@
 // Operations on all the jobs that fit a filter. The shards carry them out: see shard/driver/bulk-runner.ts.
-import { type Bulk, type BulkView, readBulkRequest } from '../../../model/bulk'
-import { readFlag } from '../../../model/field-readers'
+import { type Bulk, type BulkView, readBulkRequest, viewOfBulk } from '../../../model/bulk'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
+import type { QueryValues } from '../../../protocol/http-query'
 import { findJobIds, Found, type Query, type Search } from '../../../shard/queries/queries'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
@@ -10,7 +10,6 @@ import { json, ok, type Problem, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { bulkProgress, progressesOf, tooManyOperations } from '../operation-progress'
 import { askAllShards, askOwnShards } from '../peers'
-import type { QueryValues } from '../query'
 import { WAIT_MS } from '../timeouts'
 
 /** Counting stops after this long, and the partial count is returned. */
@@ -23,15 +22,14 @@ interface Count {
 }
 
 export async function startBulk(backend: Backend, values: Record<string, unknown>): Promise<HttpAnswer> {
-  const { dry_run: dryRun, ...request } = values
-  const { op, filter } = readBulkRequest(request)
-  const isDry = readFlag('dry_run', dryRun ?? false)
-  if (!isDry && backend.config.bulks.length >= LIMITS.operations) return problemOf(tooManyOperations('bulk operations'))
+  const { op, filter, isDryRun } = readBulkRequest(values)
+  if (!isDryRun && backend.config.bulks.length >= LIMITS.operations)
+    return problemOf(tooManyOperations('bulk operations'))
   const query = {
     op,
     prefix: filter.prefix || undefined,
     type: filter.type ?? undefined,
-    status: ([request.status ?? []].flat() as string[]).join() || undefined,
+    status: ([values.status ?? []].flat() as string[]).join() || undefined,
   }
   const parts = await askAllShards(backend, pathWith('/internal/bulk/count', query), countOwnJobs(backend, query))
   if (!Array.isArray(parts)) return problemOf(parts)
@@ -39,7 +37,7 @@ export async function startBulk(backend: Backend, values: Record<string, unknown
     matched: parts.reduce((sum, { jobs }) => sum + jobs, 0),
     exact: parts.every(({ isWhole }) => isWhole),
   }
-  if (isDry) return ok(found)
+  if (isDryRun) return ok(found)
   const id = await backend.config.addBulk({ op, filter, matched: found.matched })
   return json(202, JSON.stringify({ id, ...found }), { location: `/bulk/${id}` })
 }
@@ -93,11 +91,9 @@ export async function stopBulk(backend: Backend, id: string): Promise<HttpAnswer
 async function viewsOf(backend: Backend, bulks: readonly Bulk[]): Promise<BulkView[] | Problem> {
   const progresses = await progressesOf(backend, backend.config.bulkLog, bulks, bulkProgress)
   if (!Array.isArray(progresses)) return progresses
-  return bulks.flatMap(({ id, op, filter, matched, isStopped }, index) => {
-    const { count: changed, isDone: done } = progresses[index]!
-    if (changed === null) return []
-    const { prefix, type, statuses } = filter
-    return { id, op, prefix: prefix || null, type, status: statuses!, matched, changed, done, stopped: isStopped }
+  return bulks.flatMap((bulk, index) => {
+    const { count, isDone } = progresses[index]!
+    return count === null ? [] : viewOfBulk(bulk, count, isDone)
   })
 }
 

@@ -1,5 +1,6 @@
-import { Calendar, type NamedCalendarView, readCalendar, readCalendarName, withoutName } from '../../../model/calendar'
+import type { NamedCalendarView } from '../../../model/calendar'
 import { calendarNotFound } from '../../../model/calendars'
+import { readCalendarRequest } from '../../../model/settings-requests'
 import { sumByKey } from '../../../model/stats'
 import type { HttpAnswer } from '../../../support/http-call'
 import { json, ok, type Problem, problemOf } from '../answers'
@@ -35,16 +36,13 @@ export async function showCalendar(backend: Backend, name: string): Promise<Http
   return ok(found)
 }
 
-/** `name` and `jobs` are ignored, so that a calendar can be sent back as it was read. */
 export async function saveCalendar(
   { config }: Backend,
   name: string,
   values: Record<string, unknown>,
 ): Promise<HttpAnswer> {
-  const view = readCalendar(withoutName(values as { name: string; jobs: unknown }))
-  new Calendar(view).refuseIfNeverOpen(Date.now())
   await config.catchUp()
-  config.calendars.refuseExtraCalendar(readCalendarName(name))
+  const view = readCalendarRequest(config, name, values, Date.now())
   const status = config.calendars.byName.has(name) ? 200 : 201
   await config.changeCalendar(name, view)
   return json(status, JSON.stringify({ name, ...view }))

@@ -1,8 +1,8 @@
-import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveFilter } from '../../../model/failure-filter'
-import { readDuration, readFlag, refuseUnknown } from '../../../model/field-readers'
+import { readFailureFilter, readRedriveRequest } from '../../../model/failure-filter'
 import type { FailedRunView } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
+import type { QueryValues } from '../../../protocol/http-query'
 import { failedKey } from '../../../shard/format/keys'
 import { findFailedRuns, viewsOfFailures } from '../../../shard/queries/failed-runs'
 import type { Found, Query } from '../../../shard/queries/queries'
@@ -13,7 +13,6 @@ import type { Backend } from '../backend'
 import { progressesOf, redriveProgress, tooManyOperations } from '../operation-progress'
 import { limitOf, mergePages, readCursor, shareOf } from '../pages'
 import { askAllShards, askOwnShards } from '../peers'
-import type { QueryValues } from '../query'
 import { WAIT_MS } from '../timeouts'
 import { countFailures, countOwnFailures } from './failure-groups'
 
@@ -51,15 +50,12 @@ export function groupOwnDead(backend: Backend, query: QueryValues): ReturnType<t
 }
 
 export async function retryDead(backend: Backend, values: Record<string, unknown>): Promise<HttpAnswer> {
-  refuseUnknown(values, [...FAILURE_FILTER_FIELDS, 'spread', 'dry_run'])
-  const { spread } = values
-  const isDry = readFlag('dry_run', values.dry_run === undefined ? false : values.dry_run)
-  const [filter, spreadMs] = [readRedriveFilter(values), spread == null ? 0 : readDuration('spread', spread)]
-  if (!isDry && backend.config.redrives.length >= LIMITS.operations) return problemOf(tooManyOperations('redrives'))
+  const { filter, spreadMs, isDryRun } = readRedriveRequest(values)
+  if (!isDryRun && backend.config.redrives.length >= LIMITS.operations) return problemOf(tooManyOperations('redrives'))
   const failures = await countFailures(backend, filter)
   if ('code' in failures) return problemOf(failures)
   const found = { matched: failures.matched, exact: failures.exact }
-  if (isDry) return ok(found)
+  if (isDryRun) return ok(found)
   const id = await backend.config.addRedrive({ filter, spreadMs })
   return json(202, JSON.stringify({ id, ...found }), { location: `/dead/retry/${id}` })
 }

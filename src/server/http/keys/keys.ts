@@ -1,14 +1,9 @@
-import { readType, refuseUnknown } from '../../../model/field-readers'
+import { readType } from '../../../model/field-readers'
 import { readKey } from '../../../model/job-id'
-import {
-  DEFAULT_KEY_SETTINGS,
-  hasDefaultKeySettings,
-  KEY_SETTING_NAMES,
-  readKeySettings,
-} from '../../../model/key-settings'
 import type { KeyView } from '../../../model/overview'
-import { invalidField, notPaced } from '../../../model/rejection'
+import { readKeyRequest } from '../../../model/settings-requests'
 import { isPaced } from '../../../model/type-settings'
+import type { QueryValues } from '../../../protocol/http-query'
 import { partitionOfText } from '../../../protocol/partition'
 import { findBusyKeys, type KeyState, mostWaitingFirst, readKeyStates } from '../../../shard/queries/keys'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
@@ -16,7 +11,6 @@ import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { limitOf } from '../pages'
 import { askAllShards, askOwnShards } from '../peers'
-import type { QueryValues } from '../query'
 import { WAIT_MS } from '../timeouts'
 
 /** The keys with the most waiting. If there is room, idle keys that have settings of their own follow. */
@@ -73,20 +67,8 @@ export async function changeKey(
   key: string,
   values: Record<string, unknown>,
 ): Promise<HttpAnswer> {
-  readType(type)
-  readKey(key)
-  refuseUnknown(values, KEY_SETTING_NAMES)
-  const changes = readKeySettings(values)
   await config.catchUp()
-  const typeConfig = config.of(type)
-  if (!isPaced(typeConfig) && !hasDefaultKeySettings({ ...DEFAULT_KEY_SETTINGS, ...changes })) {
-    throw notPaced('key', type)
-  }
-  if (typeConfig.per_key?.ordered && (changes.concurrency ?? 1) > 1) {
-    throw invalidField('concurrency', `must be 1 or null, since the keys of the type ${type} are ordered`)
-  }
-  config.keys.refuseExtraKey(type, key, changes)
-  await config.changeKeys(type, [key], changes)
+  await config.changeKeys(type, [key], readKeyRequest(config, type, key, values))
   return ok({ key, ...config.keys.of(type, key) })
 }
 

@@ -2,10 +2,10 @@ import { calendarNameOf } from '../../../model/calendar'
 import { readInteger, readTime } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import { definitionToPreview, previewSchedule } from '../../../model/schedule-preview'
+import type { QueryValues } from '../../../protocol/http-query'
 import type { HttpAnswer } from '../../../support/http-call'
 import { ok } from '../answers'
 import type { Backend } from '../backend'
-import type { QueryValues } from '../query'
 
 export const DEFAULT_TIME_COUNT = 5
 

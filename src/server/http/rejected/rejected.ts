@@ -1,10 +1,10 @@
 import { readRejectedFilter, viewOfRejected } from '../../../model/rejected-command'
 import { invalidField } from '../../../model/rejection'
+import type { QueryValues } from '../../../protocol/http-query'
 import type { HttpAnswer } from '../../../support/http-call'
 import { ok } from '../answers'
 import type { Backend } from '../backend'
 import { limitOf, readCursor } from '../pages'
-import type { QueryValues } from '../query'
 
 /** It needs only Kafka, so it answers while shards have no owner. */
 export async function listRejected({ rejectedTopic }: Backend, query: QueryValues): Promise<HttpAnswer> {

@@ -1,18 +1,12 @@
 import { hasCode } from '../../../kafka/errors'
-import { readFlag, readType, refuseUnknown } from '../../../model/field-readers'
+import { readType } from '../../../model/field-readers'
 import { DEFAULT_KEY_SETTINGS } from '../../../model/key-settings'
 import { type TypeConfig, viewOfTypeConfig } from '../../../model/live-config'
 import type { TypeView } from '../../../model/overview'
 import { Rejection } from '../../../model/rejection'
+import { readTypeRequest } from '../../../model/settings-requests'
 import { noCounts, unfinishedOf } from '../../../model/stats'
-import {
-  DEFAULT_TYPE_SETTINGS,
-  endsPacing,
-  hasDefaultSettings,
-  readTypeChanges,
-  refuseWhileKeysArePaused,
-  TYPE_SETTING_NAMES,
-} from '../../../model/type-settings'
+import { DEFAULT_TYPE_SETTINGS, hasDefaultSettings } from '../../../model/type-settings'
 import { systemClock } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
 import { counted } from '../../../support/plural'
@@ -86,16 +80,11 @@ export async function removeType(backend: Backend, type: string): Promise<HttpAn
 
 /** Works even if no shard is available, since pausing a type matters most during an incident. */
 export async function changeType(backend: Backend, type: string, values: Record<string, unknown>): Promise<HttpAnswer> {
-  refuseUnknown(values, ['paused', ...TYPE_SETTING_NAMES])
   const { config } = backend
-  const paused = values.paused === undefined ? undefined : readFlag('paused', values.paused ?? false)
-  readType(type)
   const lock = await typeChangeLock.acquire(WAIT_MS)
   try {
     await config.catchUp()
-    const changes = readTypeChanges(values, config.of(type))
-    if (endsPacing(config.of(type), changes)) refuseWhileKeysArePaused(type, config.keys.settingsByKey(type))
-    await config.changeType(type, { ...changes, paused })
+    await config.changeType(type, readTypeRequest(config, type, values))
   } finally {
     lock.release()
   }
