@@ -1,0 +1,142 @@
+// Each case runs against a TestScheduler and against a real server, so that the two cannot drift apart.
+import { PermanentError } from '../../src'
+import { TestScheduler } from '../../src/testing'
+import { Deployment } from '../support/deployment'
+import { until } from '../support/until'
+
+const handlers = {
+  doomed() {
+    throw new PermanentError('declined')
+  },
+}
+
+function inMemory() {
+  const scheduler = new TestScheduler({ handlers })
+  return { jobs: scheduler, operations: scheduler, runDueJobs: () => scheduler.advance(), close() {} }
+}
+
+async function onKafka() {
+  const deployment = new Deployment()
+  await deployment.server('server', { partitions: 2 })
+  await deployment.worker(handlers)
+  const { client } = deployment
+  return { jobs: client, operations: client.operations, runDueJobs() {}, close: () => deployment.close() }
+}
+
+const refusal = (call) =>
+  call.then(
+    () => 'accepted',
+    ({ code, message }) => `${code}: ${message}`,
+  )
+
+async function all(items) {
+  const found = []
+  for await (const item of items) found.push(item)
+  return found
+}
+
+describe.each([
+  ['a TestScheduler', inMemory],
+  ['a server', onKafka],
+])('%s', (_, start) => {
+  let jobs, operations, runDueJobs, close
+  beforeAll(async () => void ({ jobs, operations, runDueJobs, close } = await start()))
+  afterAll(() => close())
+
+  test("answers a change of a type with the type's settings", async () => {
+    await operations.setType('mail', { rate: '5/s', perKey: { concurrency: 2 } })
+    expect(await operations.setType('mail', { paused: true, lead: '1s', perKey: { rate: '1/s' } })).toMatchObject({
+      type: 'mail',
+      paused: true,
+      rate: '5/s',
+      concurrency: null,
+      lead: '1s',
+      paced: true,
+      perKey: { concurrency: 2, rate: '1/s', ordered: false },
+    })
+  })
+
+  test("refuses a type's bad settings in the library's spelling", async () => {
+    expect(await refusal(operations.setType('bad', { perKey: { ordered: 'yes' } }))).toBe(
+      'invalid_field: perKey.ordered: expected true, false or "strict", got "yes"',
+    )
+    expect(await refusal(operations.setType('bad', { pause: true }))).toMatch(/^unknown_field: .*"paused"/)
+    expect(await refusal(operations.setType('a/b', { paused: true }))).toMatch(/^invalid_field: type/)
+  })
+
+  test("answers a change of a key with the key's settings", async () => {
+    await operations.setType('hook', { paced: true })
+    await operations.setKey('hook', 'a/b c', { weight: 3 })
+    const settings = await operations.setKey('hook', 'a/b c', { paused: true })
+    expect(settings).toEqual({ key: 'a/b c', paused: true, concurrency: null, rate: null, weight: 3 })
+    expect(await refusal(operations.setType('hook', { paced: false }))).toMatch(/^conflict: .*1 paused key/)
+  })
+
+  test('lets a key of a type that is not paced be reset, but not be limited', async () => {
+    await operations.setType('plain', { paced: false })
+    expect(await refusal(operations.setKey('plain', 'acme', { weight: 2 }))).toMatch(/^not_paced/)
+    expect(await refusal(operations.setKey('plain', 'acme', { weight: null }))).toBe('accepted')
+  })
+
+  test('refuses a concurrency for an ordered key', async () => {
+    await operations.setType('ledger', { perKey: { ordered: true } })
+    expect(await refusal(operations.setKey('ledger', 'acme', { concurrency: 2 }))).toBe(
+      'invalid_field: concurrency: must be 1 or null, since the keys of the type ledger are ordered',
+    )
+  })
+
+  test('keeps a calendar for as long as a job names it', async () => {
+    expect(await refusal(operations.setCalendar('office', { ifClosed: 'run' }))).toMatch(/^invalid_field: .*ifClosed/)
+    await operations.setCalendar('office', { days: 'mon-fri', timezone: 'UTC' })
+    await jobs.schedule({ jobId: 'call', type: 'call', calendar: 'office', delay: '1h' }, { wait: true })
+    expect(await refusal(operations.deleteCalendar('office'))).toMatch(/^conflict: .*1 unfinished job/)
+    await jobs.cancel('call', { wait: true })
+    await operations.deleteCalendar('office')
+    expect(await refusal(operations.deleteCalendar('office'))).toMatch(/^not_found/)
+  })
+
+  test('applies a state, prunes what it leaves out, and then plans nothing', async () => {
+    const job = (name) => ({ jobId: `app/${name}`, type: 'report', cron: '0 0 1 1 *', calendar: 'always' })
+    const state = {
+      prefix: 'app/',
+      types: { report: { paced: true, keys: { 'x/y': { weight: 2 } } } },
+      calendars: { always: {} },
+      jobs: [job('a'), { ...job('b'), paused: true }],
+    }
+    const changesOf = async (wanted) =>
+      (await operations.apply(wanted, { prune: true })).changes.map(({ action, name }) => `${action} ${name}`)
+    expect(await changesOf(state)).toEqual([
+      'create always',
+      'update report',
+      'update report/x/y',
+      'create app/a',
+      'create app/b',
+    ])
+    expect(await jobs.get('app/b')).toMatchObject({ status: 'PAUSED' })
+    expect(await changesOf(state)).toEqual([])
+    expect(await changesOf({ ...state, jobs: [job('a')] })).toEqual(['cancel app/b'])
+  })
+
+  test('changes jobs in bulk, and reports the progress', async () => {
+    for (const jobId of ['bulk-1', 'bulk-2']) await jobs.schedule({ jobId, type: 'later', delay: '1h' }, { wait: true })
+    const filter = { prefix: 'bulk-' }
+    expect(await refusal(operations.bulk('pause', filter, { dryRun: 'yes' }))).toMatch(/^invalid_field/)
+    expect(await operations.bulk('pause', filter, { dryRun: true })).toMatchObject({ matched: 2, changed: 0 })
+    const onProgress = jest.fn()
+    const result = await operations.bulk('pause', filter, { onProgress })
+    expect(result).toEqual({ matched: 2, exact: true, changed: 2, stopped: false })
+    expect(onProgress).toHaveBeenLastCalledWith(expect.objectContaining({ op: 'pause', changed: 2, done: true }))
+  })
+
+  test('lists and redrives failed runs', async () => {
+    await jobs.scheduleMany([{ type: 'doomed' }, { type: 'doomed' }])
+    await runDueJobs()
+    await until(async () => (await all(operations.failedRuns({ type: 'doomed', error: '' }))).length === 2)
+    expect(await refusal(all(operations.failedRuns({ tpye: 'doomed' })))).toMatch(/^unknown_field: .*"type"/)
+    expect(await refusal(operations.redrive({}, { spread: 'soon', dryRun: true }))).toMatch(/^invalid_field: spread/)
+    const onProgress = jest.fn()
+    const result = await operations.redrive({ type: 'doomed' }, { spread: '1h', onProgress })
+    expect(result).toEqual({ matched: 2, retried: 2 })
+    expect(onProgress).toHaveBeenLastCalledWith(result)
+  })
+})
