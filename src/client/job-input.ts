@@ -12,7 +12,7 @@ export interface JobOptions extends Conditions {
   jobId?: string
   /** Groups jobs, such as one tenant's, on one shard. `jobId` must begin with `{key}`, and by default it does. */
   key?: string
-  /** For a paced type. Under a backlog, high, normal and low jobs start in the ratio 16:4:1. */
+  /** Under a backlog, high, normal and low jobs start in the ratio 16:4:1. */
   priority?: 'high' | 'normal' | 'low'
   runAt?: Time
   /** A duration such as `'90s'` or `'1h30m'`. */

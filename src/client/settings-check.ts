@@ -1,8 +1,8 @@
 import { existingCalendar } from '../model/calendars'
-import { notPaced, Rejection } from '../model/rejection'
+import { Rejection } from '../model/rejection'
 import { forbiddenTarget } from '../model/server-settings'
 import type { SettingsNeeds } from '../model/settings-needs'
-import { isPaced } from '../model/type-settings'
+import { refusePriorityIfOptedOut } from '../model/type-settings'
 import { ConfigTopic } from '../namespace/config-topic'
 import type { Names } from '../protocol/names'
 import type { ClientConnection } from './client-connection'
@@ -48,13 +48,13 @@ export class SettingsCheck {
   }
 }
 
-function refuseUnmet({ calendar, targetTopic, pacedType }: SettingsNeeds, config: ConfigTopic, names: Names): void {
+function refuseUnmet({ calendar, targetTopic, priorityType }: SettingsNeeds, config: ConfigTopic, names: Names): void {
   const { isRecorded, allowTarget } = config.serverSettings
   if (targetTopic !== undefined) {
     const isReserved = names.isReserved(targetTopic)
     if (isReserved || (isRecorded && !allowTarget.allows(targetTopic))) throw forbiddenTarget(targetTopic, isReserved)
   }
-  if (pacedType !== undefined && !isPaced(config.of(pacedType))) throw notPaced('priority', pacedType)
+  if (priorityType !== undefined) refusePriorityIfOptedOut(priorityType, config.of(priorityType))
   if (!calendar) return
   const found = existingCalendar(config.calendars.byName, calendar.ref)
   if (calendar.timezone !== undefined) found.refuseIfNeverOpen(Date.now(), calendar.timezone)

@@ -2,6 +2,7 @@
 import type { ChildCounts } from '../model/dependencies'
 import type { KeyHoldView, WaitingFor as WireWaitingFor } from '../model/job-view'
 import type { KeyView } from '../model/overview'
+import type { PacingMode } from '../model/type-settings'
 
 /** A type's pause and limits, which hold on every server and worker. */
 export interface TypeSettings {
@@ -16,6 +17,8 @@ export interface TypeSettings {
   events?: 'all' | 'outcomes'
   /** Due runs wait in the servers until workers are ready, so that keys take turns and priorities count. */
   paced?: boolean
+  /** What `paced` has been set to. With `'auto'`, the first job that has a key or a priority makes the type paced. */
+  pacing?: PacingMode
   /** Limits for each key. They make the type paced. */
   perKey?: PerKey | null
 }
@@ -30,7 +33,9 @@ export interface PerKey {
 }
 
 /** What `setType` changes. `perKey` keeps the members that it leaves out, and null clears one. */
-export interface TypeChanges extends Partial<Omit<TypeSettings, 'perKey'>> {
+export interface TypeChanges extends Partial<Omit<TypeSettings, 'paced' | 'pacing' | 'perKey'>> {
+  /** False opts out of pacing, and null makes it automatic again. */
+  paced?: boolean | null
   perKey?: { [Name in keyof PerKey]: PerKey[Name] | null } | null
 }
 

@@ -55,6 +55,8 @@ export function hasDefaultKeySettings(settings: KeySettings): boolean {
   return KEY_SETTING_NAMES.every((name) => settings[name] === DEFAULT_KEY_SETTINGS[name])
 }
 
+export const NO_KEY_LIMITS: PerKey = { concurrency: null, rate: null, ordered: false }
+
 export function hasKeyLimits(perKey: PerKey | null): boolean {
   return perKey !== null && Object.values(perKey).some(Boolean)
 }

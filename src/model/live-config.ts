@@ -5,7 +5,15 @@ import { FailureFilter } from './failure-filter'
 import type { KeyOverrides } from './key-overrides'
 import { TypeView } from './overview'
 import { MINUTE_MS } from './time/duration'
-import { DEFAULT_TYPE_SETTINGS, isPaced, type TypeSettings } from './type-settings'
+import {
+  DEFAULT_TYPE_SETTINGS,
+  isPaced,
+  NO_USAGE,
+  PACED_BY_MODE,
+  pacingModeOf,
+  type TypeSettings,
+  type TypeUsage,
+} from './type-settings'
 
 /**
  * An occurrence is a misfire if it was due this long before dispatch became possible again, such as after an outage. A
@@ -16,7 +24,7 @@ export const MISFIRE_AFTER_MS = MINUTE_MS
 /** A key that a failed run has held for this long is reported as stuck. */
 export const STUCK_KEY_MS = MINUTE_MS
 
-export interface TypeConfig extends TypeSettings {
+export interface TypeConfig extends TypeSettings, TypeUsage {
   isPaused: boolean
   pausedAt: number
   /** When the type was last resumed from a pause that was longer than `MISFIRE_AFTER_MS`. */
@@ -32,6 +40,7 @@ export const DEFAULT_TYPE_CONFIG: TypeConfig = {
   pausedAt: 0,
   resumedAt: 0,
   ...DEFAULT_TYPE_SETTINGS,
+  ...NO_USAGE,
   leadMs: 0,
   limitsVersion: -1,
 }
@@ -43,7 +52,14 @@ export function withPause({ pausedAt, resumedAt }: TypeConfig, isPaused: boolean
 
 export function viewOfTypeConfig(type: string, config: TypeConfig): Omit<TypeView, 'counts'> {
   const { isPaused, rate, concurrency, lead, events, per_key } = config
-  return { type, paused: isPaused, rate, concurrency, lead, events, paced: isPaced(config), per_key }
+  const pacing = pacingModeOf(config)
+  return { type, paused: isPaused, rate, concurrency, lead, events, paced: isPaced(config), pacing, per_key }
+}
+
+/** What has been set, without the pacing that the type's jobs have brought about. */
+export function settingsOfView(view: Omit<TypeView, 'counts'>): TypeSettings & { paused: boolean } {
+  const { paused, rate, concurrency, lead, events, pacing, per_key } = view
+  return { paused, rate, concurrency, lead, events, paced: PACED_BY_MODE[pacing], per_key }
 }
 
 /** A request to retry all failed runs that fit a filter. */

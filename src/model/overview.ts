@@ -2,7 +2,7 @@
 import type { KeyHoldView } from './job-view'
 import type { KeySettings } from './key-settings'
 import type { Counts, Flow } from './stats'
-import type { TypeSettings } from './type-settings'
+import type { PacingMode, TypeSettings } from './type-settings'
 
 export interface StatsView {
   counts: Counts
@@ -46,6 +46,9 @@ export interface ClusterView {
 export interface TypeView extends TypeSettings {
   type: string
   paused: boolean
+  /** Whether the type is paced now, for whatever reason. */
+  paced: boolean
+  pacing: PacingMode
   counts: Counts
 }
 

@@ -7,7 +7,8 @@ export interface SettingsNeeds {
   /** Without `timezone`, the calendar is read in the zone of the stored job, which only a server knows. */
   calendar?: { ref: string; timezone?: string }
   targetTopic?: string
-  pacedType?: string
+  /** The type, if the command gives a priority. */
+  priorityType?: string
 }
 
 /** Null for the usual command, which asks nothing. */
@@ -19,6 +20,6 @@ export function needsOf(jobId: string, { op, changes }: Command): SettingsNeeds 
   return {
     calendar: calendar ? { ref: calendar, timezone: definition && timezoneOf(definition) } : undefined,
     targetTopic: target?.topic,
-    pacedType: hasPriority ? (definition?.type ?? changes.type ?? undefined) : undefined,
+    priorityType: hasPriority ? (definition?.type ?? changes.type ?? undefined) : undefined,
   }
 }

@@ -4,7 +4,7 @@ import { counted } from '../support/plural'
 import { readDuration, readFlag, readInteger } from './field-readers'
 import { hasKeyLimits, type KeySettings, type PerKey, readPerKey } from './key-settings'
 import { LIMITS } from './limits'
-import { invalidField, Rejection } from './rejection'
+import { invalidField, notPaced, Rejection } from './rejection'
 import { formatDuration } from './time/duration'
 import { readRate } from './time/rate'
 
@@ -21,17 +21,32 @@ export interface TypeSettings {
   lead: string | null
   /** `outcomes` leaves out `run.queued`, and `attempt.started` for a short attempt. */
   events: (typeof EVENT_LEVELS)[number]
-  /** As it was set. `per_key` makes a type paced too: see `isPaced`. */
-  paced: boolean
+  /** As it was set. Null is automatic: see `isPaced`. */
+  paced: boolean | null
   per_key: PerKey | null
 }
+
+/** What a type's jobs have had so far. The shards record it, apart from the settings, which are the operators'. */
+export interface TypeUsage {
+  hasKeys: boolean
+  hasPriorities: boolean
+}
+
+export const NO_USAGE: TypeUsage = { hasKeys: false, hasPriorities: false }
+
+/** How a view shows each value of the setting `paced`. The view's own `paced` says whether the type is paced now. */
+export const PACED_BY_MODE = { auto: null, on: true, off: false } as const
+export type PacingMode = keyof typeof PACED_BY_MODE
+
+/** What is known of a type's jobs may be missing, as in a file for `apply`. */
+type PacingFacts = TypeSettings & Partial<TypeUsage>
 
 export const DEFAULT_TYPE_SETTINGS: TypeSettings = {
   rate: null,
   concurrency: null,
   lead: null,
   events: 'all',
-  paced: false,
+  paced: null,
   per_key: null,
 }
 export const TYPE_SETTING_NAMES = Object.keys(DEFAULT_TYPE_SETTINGS) as (keyof TypeSettings)[]
@@ -72,6 +87,8 @@ export function readTypeSettings(
 /** The settings that a request changes. Throws a Rejection if one is invalid, or does not go with the `current` ones. */
 export function readTypeChanges(values: Record<string, unknown>, current: TypeSettings): Partial<TypeSettings> {
   const changes = readTypeSettings(values, current)
+  // Limits for each key take an opt-out back.
+  if (changes.per_key && current.paced === false && changes.paced === undefined) return { ...changes, paced: null }
   if (changes.paced !== false) return changes
   if (hasKeyLimits({ ...current, ...changes }.per_key)) {
     throw invalidField('paced', 'cannot be false while the type has per_key: set that to null too')
@@ -80,8 +97,8 @@ export function readTypeChanges(values: Record<string, unknown>, current: TypeSe
   return { ...changes, per_key: null }
 }
 
-export function endsPacing(current: TypeSettings, changes: Partial<TypeSettings>): boolean {
-  return isPaced(current) && !isPaced({ ...current, ...changes })
+export function endsPacing(current: PacingFacts, changes: Partial<TypeSettings>): boolean {
+  return pacesKeys(current) && !pacesKeys({ ...current, ...changes })
 }
 
 /** Call it before a type's pacing ends. Only pacing holds a paused key's runs, so they would all start. */
@@ -96,8 +113,28 @@ export function refuseWhileKeysArePaused(type: string, keys: ReadonlyMap<string,
 }
 
 /** Whether the type's due runs wait in their shards until workers are ready for them. */
-export function isPaced(settings: TypeSettings | undefined): boolean {
-  return settings !== undefined && (settings.paced || settings.per_key !== null)
+export function isPaced(config: (PacingFacts & { leadMs: number }) | undefined): boolean {
+  if (!config) return false
+  const { per_key, paced, hasKeys = false, hasPriorities = false, leadMs } = config
+  return per_key !== null || (paced ?? (hasPriorities || (hasKeys && leadMs === 0)))
+}
+
+/** Whether the type is paced, or will be from its first job that has a key. */
+export function pacesKeys(type: PacingFacts): boolean {
+  return isPaced({ ...type, hasKeys: true, leadMs: type.lead === null ? 0 : leadMsOf(type.lead) })
+}
+
+export function pacingModeOf({ paced }: TypeSettings): PacingMode {
+  return paced === null ? 'auto' : paced ? 'on' : 'off'
+}
+
+export function hasOptedOut(settings: TypeSettings | undefined): boolean {
+  return settings?.paced === false && settings.per_key === null
+}
+
+/** Call it for a command that gives a priority. A job keeps the one that it has if its type opts out later. */
+export function refusePriorityIfOptedOut(type: string, settings: TypeSettings | undefined): void {
+  if (hasOptedOut(settings)) throw notPaced('priority', type)
 }
 
 export function hasDefaultSettings(settings: TypeSettings): boolean {

@@ -1,12 +1,21 @@
 // The values of the records on the config topic. Anyone with write access can write there, so each value is validated.
+import { isDeepStrictEqual } from 'node:util'
 import { type Bulk, BULK_OPS, narrowedTo, readJobFilter } from '../model/bulk'
 import { type CalendarView, readCalendar } from '../model/calendar'
 import { parseJson } from '../model/command-document'
-import { isObject, readChoice, readDuration, readInteger, readString } from '../model/field-readers'
-import { type KeySettings, readKeySettings } from '../model/key-settings'
+import { isObject, readChoice, readDuration, readFlag, readInteger, readString } from '../model/field-readers'
+import { type KeySettings, NO_KEY_LIMITS, type PerKey, readKeySettings, readPerKey } from '../model/key-settings'
 import type { Redrive, TypeConfig } from '../model/live-config'
 import { AllowList, DEFAULT_SERVER_SETTINGS, type ServerSettings } from '../model/server-settings'
-import { leadMsOf, readTypeSettings } from '../model/type-settings'
+import {
+  leadMsOf,
+  PACED_BY_MODE,
+  type PacingMode,
+  pacingModeOf,
+  readTypeSettings,
+  type TypeSettings,
+  type TypeUsage,
+} from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { UnusableTopic } from './topics'
 
@@ -53,8 +62,31 @@ function readObject(name: string, value: unknown): Record<string, unknown> {
   return value
 }
 
+/**
+ * The records that make these changes to a type, as names and values. Only what differs is written, and each member of
+ * `per_key` by itself, so that changes which two servers make at once do not undo each other.
+ */
+export function typeRecordsOf(
+  current: TypeConfig,
+  changes: Partial<TypeSettings & TypeUsage>,
+): [name: string, value: unknown][] {
+  return Object.entries(changes).flatMap(([name, value]): [string, unknown][] => {
+    if (isDeepStrictEqual(value, current[name as keyof TypeConfig])) return []
+    if (name === 'paced') return [['pacing', pacingModeOf({ ...current, ...changes })]]
+    return name === 'per_key' && changes.per_key ? perKeyRecordsOf(current.per_key, changes.per_key) : [[name, value]]
+  })
+}
+
+function perKeyRecordsOf(current: PerKey | null, wanted: PerKey): [name: string, value: unknown][] {
+  const before = current ?? NO_KEY_LIMITS
+  const changed = Object.entries(wanted).filter(([member, value]) => value !== before[member as keyof PerKey])
+  // A `per_key` with no limit still makes the type paced.
+  if (changed.length === 0) return [['per_key', wanted]]
+  return changed.map(([member, value]) => [`per_key.${member}`, value])
+}
+
 /** A setting that this release does not know changes nothing. */
-export function readTypeSetting(name: string, json: string, offset: number): Partial<TypeConfig> {
+export function readTypeSetting(name: string, json: string, offset: number, current: TypeConfig): Partial<TypeConfig> {
   const value = parseJson(json, 'the value')
   switch (name) {
     case 'paused': {
@@ -68,9 +100,24 @@ export function readTypeSetting(name: string, json: string, offset: number): Par
     case 'lead':
       return { ...readTypeSettings({ lead: value }), leadMs: value === null ? 0 : leadMsOf(value) }
     case 'events':
-    case 'paced':
     case 'per_key':
       return readTypeSettings({ [name]: value })
+    case 'per_key.concurrency':
+    case 'per_key.rate':
+    case 'per_key.ordered': {
+      const member = name.slice('per_key.'.length) as keyof PerKey
+      return {
+        per_key: { ...(current.per_key ?? NO_KEY_LIMITS), [member]: readPerKey({ [member]: value }, null)[member] },
+      }
+    }
+    case 'pacing':
+      return { paced: PACED_BY_MODE[readChoice(name, value, Object.keys(PACED_BY_MODE) as PacingMode[])] }
+    // Format 2 wrote this one. Its false was the default, and so is no opt-out.
+    case 'paced':
+      return { paced: readFlag(name, value ?? false) || null }
+    case 'hasKeys':
+    case 'hasPriorities':
+      return { [name]: readFlag(name, value) }
     default:
       return {}
   }

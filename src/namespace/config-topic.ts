@@ -14,7 +14,7 @@ import { KeyOverrides } from '../model/key-overrides'
 import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings } from '../model/key-settings'
 import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, withPause } from '../model/live-config'
 import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags } from '../model/server-settings'
-import type { TypeSettings } from '../model/type-settings'
+import type { TypeSettings, TypeUsage } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
 import {
@@ -27,6 +27,7 @@ import {
   readServerSetting,
   readStoredCalendar,
   readTypeSetting,
+  typeRecordsOf,
 } from './config-records'
 import { OperationLog } from './operation-log'
 
@@ -40,7 +41,7 @@ export interface NamespaceSettings extends FixedSettings {
   schemaRegistry: string | undefined
 }
 
-export interface TypeChanges extends Partial<TypeSettings> {
+export interface TypeChanges extends Partial<TypeSettings & TypeUsage> {
   paused?: boolean
 }
 
@@ -53,7 +54,7 @@ export interface TypeChanges extends Partial<TypeSettings> {
  * | `namespace/ID`      | Fixed settings. Each server that finds none proposes its own; the first counts. |
  * | `schema-registry`   | The registry's URL.                                                            |
  * | `server/SETTING`    | What a server's flag has set: see model/server-settings.ts.                    |
- * | `type/TYPE/SETTING` | A type's `paused`, or one of the settings in model/type-settings.ts.           |
+ * | `type/TYPE/SETTING` | A type's `paused`, one of its settings, or a fact about its jobs.              |
  * | `key/TYPE/NAME/KEY` | One of a key's settings in model/key-settings.ts. A default is a tombstone.    |
  * | `calendar/NAME`     | A calendar. A deleted one is a tombstone.                                      |
  * | `bulk/ID`           | A bulk operation. `bulk/ID/stop` calls it off.                                 |
@@ -170,13 +171,20 @@ export class ConfigTopic implements LiveConfig {
   async changeType(type: string, { paused, ...settings }: TypeChanges): Promise<void> {
     await this.catchUp()
     const current = this.of(type)
-    const changed: [name: string, value: unknown][] = Object.entries(settings).filter(
-      ([name, value]) => !isDeepStrictEqual(value, current[name as keyof TypeSettings]),
-    )
+    const changed = typeRecordsOf(current, settings)
     if (paused !== undefined && paused !== current.isPaused) {
       changed.push(['paused', withPause(current, paused, Date.now())])
     }
-    await this.write(changed.map(([name, value]) => ({ key: `type/${type}/${name}`, value: JSON.stringify(value) })))
+    await this.write(changed.map((record) => typeRecord(type, record)))
+  }
+
+  /** These records are not the settings' own, so they undo no operator's change. */
+  recordUsage(usages: ReadonlyMap<string, Partial<TypeUsage>>): Promise<void> {
+    return this.write(
+      [...usages].flatMap(([type, usage]) =>
+        typeRecordsOf(this.of(type), usage).map((record) => typeRecord(type, record)),
+      ),
+    )
   }
 
   /** Gives the same settings to each of these keys. Call `catchUp` first, since only changes are written. */
@@ -261,7 +269,8 @@ export class ConfigTopic implements LiveConfig {
     if (kind === 'upgrade' && setting.startsWith('decision-') && !this.upgradeDecisions.has(name)) {
       this.upgradeDecisions.set(name, (JSON.parse(value) as { format: unknown }).format !== null)
     }
-    if (kind === 'type') this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, value, offset) })
+    if (kind === 'type')
+      this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, value, offset, this.of(name)) })
   }
 
   private applyOperation(key: string, value: string | undefined, offset: number): void {
@@ -272,4 +281,8 @@ export class ConfigTopic implements LiveConfig {
     else if (stop) log.applyStop(id, value)
     else log.applyRequest(id, value, offset)
   }
+}
+
+function typeRecord(type: string, [name, value]: [string, unknown]): OutgoingRecord {
+  return { key: `type/${type}/${name}`, value: JSON.stringify(value) }
 }

@@ -159,6 +159,7 @@ export class MemoryShard {
       if (slice) bulkRunner.finishSlice(slice, open.selection.deferred)
       if (redriveSlice) redriver.finishSlice(redriveSlice, open.selection.deferred, instant.uptimeMs)
       await store.batch().add(rows).write()
+      core.autoPacing.recordIn(this.config.types)
       for (const type of core.due.names.keys()) destinations.set(type, DESTINATION)
       for (const [requestId, outcome] of effects.answers) answers.set(requestId, outcome)
       this.onEffects(effects)

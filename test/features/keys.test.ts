@@ -44,11 +44,13 @@ deploymentTest('an operator sees why a job waits, and controls its key', async (
   expect((await http(server, 'GET', '/dead')).json.runs).toEqual([])
   expect(await client.operations.keys('hook')).toEqual([])
   expect(JSON.parse(await cli('types', 'hook', '--no-paced', '--json'))).toMatchObject({ paced: false, per_key: null })
+  expect(await cli('types', 'hook', '--auto-paced')).toContain('paced automatically')
 })
 
 deploymentTest('bad settings and priorities are refused with what to do', async (deployment) => {
   const server = await deployment.server()
   await http(server, 'PATCH', '/types/ordered', { per_key: { ordered: true } })
+  await http(server, 'PATCH', '/types/plain', { paced: false })
   const cases = [
     ['PUT', '/jobs/a', { type: 'plain', priority: 'high' }, 'not_paced', 'duewheel types plain --paced'],
     ['PUT', '/jobs/a', { type: 'ordered', priority: 'urgent' }, 'invalid_field', 'high'],
@@ -69,6 +71,7 @@ deploymentTest('bad settings and priorities are refused with what to do', async 
   }
   expect((await http(server, 'GET', '/types')).json.types).toMatchObject([
     { type: 'ordered', paced: true, per_key: { ordered: true } },
+    { type: 'plain', paced: false, per_key: null },
   ])
 })
 
@@ -131,10 +134,14 @@ deploymentTest(
     expect(most.held).toBeUndefined()
     expect(Math.max(most.acme, most.globex)).toBeLessThanOrEqual(2)
 
-    await expect(client.operations.setType('hook', { perKey: null })).rejects.toMatchObject({ code: 'conflict' })
-    await expect(client.operations.apply({ types: { hook: {} } }, { dryRun: true })).rejects.toThrow('1 paused key')
+    await expect(client.operations.setType('hook', { paced: false, perKey: null })).rejects.toMatchObject({
+      code: 'conflict',
+    })
+    await expect(client.operations.apply({ types: { hook: { paced: false } } }, { dryRun: true })).rejects.toThrow(
+      '1 paused key',
+    )
     await client.operations.setKey('hook', 'held', { paused: false })
-    await client.operations.setType('hook', { perKey: null })
+    await client.operations.setType('hook', { paced: false, perKey: null })
     await deployment.seen({ event: 'run.succeeded' }, 60)
     expect(most.all).toBe(3)
   },

@@ -142,6 +142,7 @@ deploymentTest('a lead or an event level that is not valid is refused, with its 
   expect((await http(server, 'PATCH', '/types/work', { events: null })).json).toEqual({
     type: 'work',
     paced: false,
+    pacing: 'auto',
     per_key: null,
     paused: false,
     rate: null,

@@ -160,6 +160,7 @@ describe('an open transaction on another partition', () => {
 })
 
 test('a record key such as {acme} can be a key or a whole id, and each is applied once', async () => {
+  story.world.setType('email', { paced: false })
   const keys = ['acme', 'globex', 'initech', 'hooli']
   for (const key of keys) {
     for (let partition = 0; partition < SHARD_COUNT; partition++) {

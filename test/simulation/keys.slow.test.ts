@@ -379,7 +379,7 @@ test('a recurring job follows its misfire policy after an outage', async () => {
   expect(story.news()).toEqual(['job.scheduled', 'run.skipped misfire', 'run.queued'])
 })
 
-test('a priority needs a paced type, and stays with a job when the type stops being one', async () => {
+test('a type that opts out of pacing refuses a priority, and its jobs keep theirs', async () => {
   await schedule('job', { priority: 'high', delay: '1h' })
   story.world.setType('hook', { paced: false })
   await story.send({ op: 'update', payload: 1 })

@@ -53,7 +53,11 @@ export class SimulatedServer {
       new Promise((resolve, reject) => after(1, () => this.#mayCrash(shards) || attempt(action, resolve, reject)))
 
     const { names, shardCount, retentionMs, tombstoneRetentionMs, logger } = world
-    const config = { ...world.config, catchUp: () => link.request(() => {}) }
+    const config = {
+      ...world.config,
+      catchUp: () => link.request(() => {}),
+      recordUsage: (usages) => link.request(() => usages.forEach((usage, type) => world.setType(type, usage))),
+    }
     const environment = {
       names,
       shardCount,

@@ -20,6 +20,7 @@ deploymentTest("a call with no wait throws for what the namespace's settings dec
   const { client, tools, namespace } = deployment
   const server = await deployment.server('server', { allowTarget: ['out-*'] })
   await client.operations.setCalendar('workdays', { days: 'mon-fri' })
+  await client.operations.setType('bill', { paced: false })
   await expect(client.schedule({ type: 'bill', calendar: 'workdys' })).rejects.toThrow(
     'calendar: there is no calendar "workdys": did you mean "workdays"?',
   )

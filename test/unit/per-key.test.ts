@@ -30,6 +30,16 @@ test('a member is checked against those that stay', async () => {
   await expect(scheduler.setType('hook', { perKey: { concurrency: 2 } })).rejects.toThrow('one job at a time')
 })
 
+test('a limit for each key takes an opt-out of pacing back', async () => {
+  const scheduler = new TestScheduler()
+  const scheduleHigh = () => scheduler.schedule({ type: 'hook', priority: 'high' })
+  await scheduler.setType('hook', { paced: false })
+  await expect(scheduleHigh()).rejects.toMatchObject({ code: 'not_paced' })
+  await scheduler.setType('hook', { perKey: { rate: '9/s' } })
+  await scheduler.setType('hook', { perKey: null })
+  await expect(scheduleHigh()).resolves.toBeDefined()
+})
+
 describe('while a key is paused', () => {
   const startsAfter = (change) =>
     startsUnder(async (scheduler) => {
@@ -38,19 +48,27 @@ describe('while a key is paused', () => {
       await change(scheduler)
     })
 
-  test.each([[{ perKey: { rate: null } }], [{ perKey: null, paced: true }]])('%j keeps it paused', async (changes) => {
-    expect(await startsAfter((scheduler) => scheduler.setType('hook', changes))).toBe(0)
-  })
+  test.each([[{ perKey: { rate: null } }], [{ perKey: null }], [{ perKey: null, paced: true, lead: '1s' }]])(
+    '%j keeps it paused',
+    async (changes) => {
+      expect(await startsAfter((scheduler) => scheduler.setType('hook', changes))).toBe(0)
+    },
+  )
 
-  test.each([[{ perKey: null }], [{ perKey: { rate: null }, paced: false }]])('%j is a conflict', async (changes) => {
-    const conflict = { code: 'conflict', message: expect.stringContaining('1 paused key, such as "acme"') }
-    const change = (scheduler) => expect(scheduler.setType('hook', changes)).rejects.toMatchObject(conflict)
-    expect(await startsAfter(change)).toBe(0)
-  })
+  test.each([[{ perKey: null, lead: '1s' }], [{ perKey: { rate: null }, paced: false }]])(
+    '%j is a conflict',
+    async (changes) => {
+      const conflict = { code: 'conflict', message: expect.stringContaining('1 paused key, such as "acme"') }
+      const change = (scheduler) => expect(scheduler.setType('hook', changes)).rejects.toMatchObject(conflict)
+      expect(await startsAfter(change)).toBe(0)
+    },
+  )
 
   test('apply refuses to end the pacing, before it changes anything', async () => {
     const change = async (scheduler) => {
-      await expect(scheduler.apply({ types: { hook: {} } }, { dryRun: true })).rejects.toThrow('1 paused key')
+      await expect(scheduler.apply({ types: { hook: { paced: false } } }, { dryRun: true })).rejects.toThrow(
+        '1 paused key',
+      )
     }
     expect(await startsAfter(change)).toBe(0)
   })

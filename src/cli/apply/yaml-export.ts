@@ -6,8 +6,9 @@ import { readCalendar } from '../../model/calendar'
 import { COMMAND_FIELDS } from '../../model/command'
 import { showField } from '../../model/field-kinds'
 import { DEFAULT_KEY_SETTINGS } from '../../model/key-settings'
+import { settingsOfView } from '../../model/live-config'
 import type { TypeView } from '../../model/overview'
-import { DEFAULT_TYPE_SETTINGS } from '../../model/type-settings'
+import { DEFAULT_TYPE_SETTINGS, pacesKeys } from '../../model/type-settings'
 import type { ExportedJob } from '../commands/export'
 import type { FilterFlags } from '../server-api'
 
@@ -18,8 +19,9 @@ export async function settingsYaml(servers: Servers, { prefix, type }: FilterFla
   const { types: all } = await callJson<{ types: TypeView[] }>(servers, 'GET', '/types')
   const types: [string, object][] = []
   for (const view of all.filter((other) => (type ?? other.type) === other.type)) {
-    const keys = view.paced ? await ownKeySettings(servers, view.type) : {}
-    const settings = { ...withoutDefaults(view, { ...DEFAULT_TYPE_SETTINGS, paused: false }), ...keys }
+    const own = settingsOfView(view)
+    const keys = view.paced || pacesKeys(own) ? await ownKeySettings(servers, view.type) : {}
+    const settings = { ...withoutDefaults(own, { ...DEFAULT_TYPE_SETTINGS, paused: false }), ...keys }
     if (Object.keys(settings).length > 0) types.push([view.type, settings])
   }
   const calendars = (await listCalendarViews(servers)).map((calendar) => [

@@ -70,9 +70,10 @@ async function keys(type: string, key: string | undefined, flags: KeysFlags): Pr
   if (found.length > 0) {
     return print(table(found.map(rowOf), ['KEY', 'WAITING', 'RUNNING', 'RATE', 'CONCURRENCY', 'WEIGHT', 'HELD']))
   }
-  const isPaced = (await operations.types()).some((other) => other.type === type && other.paced)
+  const { paced, pacing, lead } = (await operations.types()).find((other) => other.type === type) ?? {}
+  const tracksKeys = paced === true || (pacing !== 'off' && !lead)
   printToStderr(
-    isPaced
+    tracksKeys
       ? `No key of the type ${type} has runs waiting or running, or settings of its own.`
       : `The type ${type} is not paced, so its keys are not tracked: see "duewheel types ${type} --paced".`,
   )

@@ -16,6 +16,7 @@ const CHANGES = [
   'lead',
   'events',
   'paced',
+  'autoPaced',
   'keyRate',
   'keyConcurrency',
   'ordered',
@@ -31,7 +32,8 @@ export function typesCommand(): Command {
     option('--lead <duration>', 'publish executions this much early, for workers to hold: up to 5s; or "none"'),
     option('--events <level>', 'publish all status events, or leave out those before an outcome').choices(EVENT_LEVELS),
     option('--paced', 'keep due runs in the servers until workers are ready, so that keys and priorities count'),
-    option('--no-paced', 'undo --paced, and drop the limits for each key'),
+    option('--no-paced', 'never pace it: keys limit nothing, and a priority is refused'),
+    option('--auto-paced', 'the default: pace it once a job has a key or a priority').conflicts('paced'),
     option('--key-rate <n/time>', 'at most this many starts for each key; or "none"'),
     concurrencyOption('--key-concurrency <n>', 'at most this many attempts at once for each key; or "none"'),
     option(
@@ -68,6 +70,7 @@ interface TypesFlags extends Flags, RemoveFlags {
   lead?: string
   events?: TypeSettings['events']
   paced?: boolean
+  autoPaced?: true
   keyRate?: string
   keyConcurrency?: number | 'none'
   ordered?: keyof typeof ORDERS
@@ -75,7 +78,7 @@ interface TypesFlags extends Flags, RemoveFlags {
 
 async function types(type: string | undefined, flags: TypesFlags): Promise<void> {
   if (flags.remove ?? flags.removeUnused ?? flags.cancelJobs) return removeTypes(type, flags)
-  const { pause, resume, rate, concurrency, lead, events, paced } = flags
+  const { pause, resume, rate, concurrency, lead, events, paced, autoPaced } = flags
   const operations = operationsAt(flags)
   const changes = {
     paused: pause ?? (resume && false),
@@ -83,7 +86,7 @@ async function types(type: string | undefined, flags: TypesFlags): Promise<void>
     concurrency: nullIfNone(concurrency),
     lead: nullIfNone(lead),
     events,
-    paced,
+    paced: autoPaced ? null : paced,
     perKey: perKeyOf(flags),
   }
   if (Object.values(changes).some((value) => value !== undefined)) {
@@ -95,9 +98,9 @@ async function types(type: string | undefined, flags: TypesFlags): Promise<void>
       `concurrency: ${settings.concurrency ?? 'no limit'}`,
       ...(settings.lead ? [`lead: ${settings.lead}`] : []),
       ...(settings.events === 'outcomes' ? [`events: ${settings.events}`] : []),
-      ...(settings.paced ? [pacingText(settings)] : []),
+      pacingText(settings),
     ]
-    await print(flags.json ? jsonOf(settings) : words.join('; '))
+    await print(flags.json ? jsonOf(settings) : words.filter(Boolean).join('; '))
     const known = await operations.types().catch(() => null)
     if (known && !known.some((other) => other.type === type && other.counts.jobs > 0)) {
       printToStderr(`Note that no job has the type ${type}.`)
@@ -134,10 +137,11 @@ function perKeyOf({ keyRate, keyConcurrency, ordered, paced }: TypesFlags): PerK
   return { rate: nullIfNone(keyRate), concurrency: nullIfNone(keyConcurrency), ordered: ordered && ORDERS[ordered] }
 }
 
-function pacingText({ paced, perKey }: Pick<TypeSettings, 'paced' | 'perKey'>): string {
+function pacingText({ paced, pacing, perKey }: Pick<TypeSettings, 'paced' | 'pacing' | 'perKey'>): string {
   const { rate, concurrency, ordered } = perKey ?? {}
   const order = ordered && (ordered === 'strict' ? 'strictly ordered' : 'ordered')
   const limits = [order, rate, concurrency && `${concurrency} at once`].filter(Boolean)
   if (limits.length > 0) return `each key: ${limits.join(', ')}`
-  return paced ? 'paced' : ''
+  if (paced) return pacing === 'auto' && !perKey ? 'paced automatically' : 'paced'
+  return pacing === 'off' ? 'never paced' : ''
 }

@@ -3,9 +3,10 @@ import { type CalendarView, withoutName } from '../../model/calendar'
 import { UNFINISHED_STATUSES } from '../../model/events'
 import type { JobView } from '../../model/job-view'
 import type { KeySettings } from '../../model/key-settings'
+import { settingsOfView } from '../../model/live-config'
 import type { ClusterView, TypeView } from '../../model/overview'
 import { parseDuration } from '../../model/time/duration'
-import { DEFAULT_TYPE_SETTINGS, endsPacing } from '../../model/type-settings'
+import { DEFAULT_TYPE_SETTINGS, endsPacing, type TypeSettings } from '../../model/type-settings'
 import { rawPayloadOf } from '../../protocol/job-json'
 import { listCalendarViews } from '../calendars'
 import { callJson, fetchJob, fetchKeySettings, jobPages, type Servers } from '../servers'
@@ -24,6 +25,11 @@ export interface CurrentState {
   jobs: Map<string, JobView>
   /** The unfinished jobs under the prefix that it does not name. Empty unless they are to be pruned. */
   unlisted: Pick<JobView, 'job_id' | 'type' | 'version'>[]
+}
+
+export function currentSettingsOf({ types }: CurrentState, type: string): TypeSettings & { paused: boolean } {
+  const view = types.get(type)
+  return view ? settingsOfView(view) : { ...DEFAULT_TYPE_SETTINGS, paused: false }
 }
 
 export async function readCurrentState(
@@ -51,7 +57,7 @@ export async function readCurrentState(
   const jobIds = [...desired.jobs.keys()]
   while (jobIds.length > 0) await Promise.all(jobIds.splice(-READS_AT_ONCE).map(readJob))
   for (const [type, { keys, settings }] of desired.types) {
-    const isEndOfPacing = endsPacing(state.types.get(type) ?? DEFAULT_TYPE_SETTINGS, settings)
+    const isEndOfPacing = endsPacing(currentSettingsOf(state, type), settings)
     if (keys.size > 0 || isEndOfPacing) state.keys.set(type, await fetchKeySettings(servers, type))
   }
   if (!prunes) return state

@@ -11,7 +11,7 @@ import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings, readKeySetti
 import { invalidField, Rejection } from '../../model/rejection'
 import {
   DEFAULT_TYPE_SETTINGS,
-  isPaced,
+  pacesKeys,
   readTypeChanges,
   TYPE_SETTING_NAMES,
   type TypeSettings,
@@ -121,12 +121,12 @@ function readTypeEntry({ placeOf, read }: Entry): DesiredType {
   const settings = { ...DEFAULT_TYPE_SETTINGS, ...readTypeChanges(values, DEFAULT_TYPE_SETTINGS) }
   const keys = values.keys ?? {}
   if (!isObject(keys)) throw invalidField('keys', `expected a map from each key to its settings, got ${quote(keys)}`)
-  if (values.keys != null && !isPaced(settings)) {
-    throw invalidField('keys', 'needs paced: true, or per_key', 'not_paced')
+  if (values.keys != null && !pacesKeys(settings)) {
+    throw invalidField('keys', 'needs a paced type: add paced: true', 'not_paced')
   }
   return {
     placeOf,
-    settings: { ...settings, paced: isPaced(settings), paused: readPaused(values.paused) },
+    settings: { ...settings, paused: readPaused(values.paused) },
     keys: new Map(
       Object.entries(keys).map(([key, own]) => [readKey(key), readKeyEntry(own, Boolean(settings.per_key?.ordered))]),
     ),

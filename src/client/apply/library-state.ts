@@ -4,7 +4,7 @@ import { CalendarOptions, calendarToWire } from '../calendars'
 import { documentOf } from '../check-command'
 import { NewJob } from '../job-input'
 import { JobTypes } from '../job-types'
-import { KeySettings, TypeSettings, typeSettingsToWire } from '../type-settings'
+import { KeySettings, TypeChanges, typeSettingsToWire } from '../type-settings'
 import { Entry, StateDocument } from './desired-state'
 
 /** What a namespace should have. It is the file of `duewheel apply`, in the library's spelling. */
@@ -12,7 +12,7 @@ export interface NamespaceState<Jobs = JobTypes> {
   /** What the ids of these jobs begin with. Only `prune` needs it. */
   prefix?: string
   /** A setting that is left out returns to its default, except `paused`. */
-  types?: Record<string, Partial<TypeSettings> & { keys?: Record<string, Partial<KeySettings>> }>
+  types?: Record<string, TypeChanges & { keys?: Record<string, Partial<KeySettings>> }>
   calendars?: Record<string, CalendarOptions>
   jobs?: readonly (NewJob<Jobs> & { jobId: string; paused?: boolean })[]
 }

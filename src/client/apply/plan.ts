@@ -5,16 +5,16 @@ import { isFinished } from '../../model/events'
 import { HEADERS_KIND } from '../../model/field-kinds'
 import type { JobView } from '../../model/job-view'
 import { DEFAULT_KEY_SETTINGS } from '../../model/key-settings'
-import { invalidField, notPaced } from '../../model/rejection'
+import { invalidField } from '../../model/rejection'
 import { recurrenceOf, timezoneOf } from '../../model/schedule'
 import { scheduleWarnings } from '../../model/schedule-preview'
 import { formatDuration } from '../../model/time/duration'
-import { DEFAULT_TYPE_SETTINGS, endsPacing, isPaced, refuseWhileKeysArePaused } from '../../model/type-settings'
+import { endsPacing, refusePriorityIfOptedOut, refuseWhileKeysArePaused } from '../../model/type-settings'
 import { quote } from '../../support/invalid-value'
 import { isSameJson } from '../../support/raw-json'
 import { calendarPath } from '../calendars'
 import { keyPath, typePath } from '../type-settings'
-import type { CurrentState } from './current-state'
+import { currentSettingsOf, type CurrentState } from './current-state'
 import { type DesiredJob, type DesiredState, type DesiredType, type Entry, Problems } from './desired-state'
 
 /** One thing that `apply` does. */
@@ -83,7 +83,7 @@ export function publicPlanOf({ changes, warnings }: Plan): Plan {
 }
 
 function typeChanges(type: string, { settings, keys }: DesiredType, current: CurrentState): PlannedChange[] {
-  const before = current.types.get(type) ?? { ...DEFAULT_TYPE_SETTINGS, paused: false }
+  const before = currentSettingsOf(current, type)
   if (endsPacing(before, settings)) refuseWhileKeysArePaused(type, current.keys.get(type)!)
   return [
     ...settingsChange('type', type, before, settings, { method: 'PATCH', path: typePath(type) }),
@@ -198,8 +198,8 @@ function refuseUnusable({ definition }: DesiredJob, stored: JobView | undefined,
   const { type, priority, calendar, runAt } = definition
   const { desired, current, calendars, now } = planning
   if (calendar !== null) usableCalendar(calendars.byName, calendar, timezoneOf(definition), now)
-  if (priority !== null && !isPaced(desired.types.get(type)?.settings ?? current.types.get(type))) {
-    throw notPaced('priority', type)
+  if (priority !== null) {
+    refusePriorityIfOptedOut(type, desired.types.get(type)?.settings ?? currentSettingsOf(current, type))
   }
   if (!stored || stored.attempts === 0 || stored.status === 'CANCELLED') return
   const correctsType = stored.type !== type && stored.history.length === 0

@@ -69,7 +69,7 @@ export function NewJob(): JSX.Element {
               <Choice
                 name="priority"
                 label="Priority"
-                hint="Only for a paced type."
+                hint="High or low makes the type paced."
                 choices={{ '': 'Normal', high: 'High', low: 'Low' }}
               />
             </div>

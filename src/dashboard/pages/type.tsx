@@ -1,5 +1,7 @@
 import type { JSX } from 'preact'
 import type { KeyView, StatusView } from '../../model/overview'
+import { settingsOfView } from '../../model/live-config'
+import { pacesKeys } from '../../model/type-settings'
 import { Findings } from '../parts/findings'
 import { Badge, Count } from '../parts/format'
 import { Card, type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
@@ -37,7 +39,11 @@ export function Type({ query: { id: type = '' }, status }: { query: Query; statu
               {settings!.paced ? (
                 <Keys type={type} />
               ) : (
-                <Empty>Only a paced type has turns and limits for each key.</Empty>
+                <Empty>
+                  {pacesKeys(settingsOfView(settings!))
+                    ? 'No job of this type has had a key yet.'
+                    : 'Only a paced type has turns and limits for each key.'}
+                </Empty>
               )}
             </Card>
           </div>

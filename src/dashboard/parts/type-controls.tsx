@@ -1,5 +1,6 @@
 import type { JSX } from 'preact'
-import { hasKeyLimits } from '../../model/key-settings'
+import { hasKeyLimits, NO_KEY_LIMITS } from '../../model/key-settings'
+import { PACED_BY_MODE, type PacingMode } from '../../model/type-settings'
 import type { KeyView, TypeView } from '../../model/overview'
 import { send } from '../state/api'
 import { type Query, withQuery } from '../state/location'
@@ -55,9 +56,13 @@ export function LimitType({ type, rate, concurrency }: TypeSettingsView): JSX.El
 
 const ORDERS = { no: 'Any order', yes: 'One at a time, in order', strict: 'In order, and a failed run holds its key' }
 
-const NO_KEY_LIMITS = { rate: null, concurrency: null, ordered: false }
+const PACING_MODES: Record<PacingMode, string> = {
+  auto: 'Once a job has a key or a priority',
+  on: 'Always',
+  off: 'Never: keys limit nothing, and a priority is refused',
+}
 
-export function EditTypeSettings({ type, lead, events, paced, per_key: perKey }: TypeSettingsView): JSX.Element {
+export function EditTypeSettings({ type, lead, events, pacing, per_key: perKey }: TypeSettingsView): JSX.Element {
   const { rate, concurrency, ordered } = { ...NO_KEY_LIMITS, ...perKey }
   const perform = async (values: Query): Promise<string> => {
     const {
@@ -66,11 +71,11 @@ export function EditTypeSettings({ type, lead, events, paced, per_key: perKey }:
       events: newEvents,
       ...keyChanges
     } = changesOf(
-      { lead, events, paced, concurrency, rate, ordered },
+      { lead, events, paced: PACED_BY_MODE[pacing], concurrency, rate, ordered },
       {
         lead: values.lead,
         events: values.events,
-        paced: values.paced === 'yes',
+        paced: PACED_BY_MODE[values.paced as PacingMode],
         concurrency: wholeNumberOr(values.key_concurrency),
         rate: values.key_rate,
         ordered: values.ordered === 'strict' ? 'strict' : values.ordered === 'yes',
@@ -90,12 +95,7 @@ export function EditTypeSettings({ type, lead, events, paced, per_key: perKey }:
         hint="Publishes runs this early, so that workers start them on time."
       />
       <Choice name="events" label="Events" initial={events} choices={{ all: 'All', outcomes: 'Outcomes only' }} />
-      <Choice
-        name="paced"
-        label="Paced"
-        initial={paced ? 'yes' : 'no'}
-        choices={{ no: 'No', yes: 'Yes: keys take turns, and priorities count' }}
-      />
+      <Choice name="paced" label="Paced" initial={pacing} choices={PACING_MODES} />
       <Field
         name="key_concurrency"
         label="Concurrency of each key"
@@ -148,7 +148,15 @@ export function LimitKey({
   )
 }
 
-export function settingsText({ rate, concurrency, lead, events, paced, per_key: perKey }: TypeSettingsView): string {
+export function settingsText({
+  rate,
+  concurrency,
+  lead,
+  events,
+  paced,
+  pacing,
+  per_key: perKey,
+}: TypeSettingsView): string {
   const keyLimits = [
     perKey?.ordered && (perKey.ordered === 'strict' ? 'strictly ordered' : 'ordered'),
     perKey?.rate,
@@ -159,7 +167,7 @@ export function settingsText({ rate, concurrency, lead, events, paced, per_key: 
     concurrency && `${concurrency} at once`,
     lead && `lead ${lead}`,
     events === 'outcomes' && 'outcomes only',
-    paced && 'paced',
+    paced ? 'paced' : pacing === 'off' && 'never paced',
     hasKeyLimits(perKey) && `each key: ${keyLimits.filter(Boolean).join(', ')}`,
   ]
     .filter(Boolean)

@@ -1,5 +1,5 @@
+import { DEFAULT_TYPE_CONFIG, viewOfTypeConfig } from '../../model/live-config'
 import type { TypeView } from '../../model/overview'
-import { DEFAULT_TYPE_SETTINGS } from '../../model/type-settings'
 import { type Live, useLive } from './live'
 
 export type TypeSettingsView = Omit<TypeView, 'counts'>
@@ -13,6 +13,6 @@ export function useTypeSettings(): {
   return {
     live,
     settingsOf: (type) =>
-      live.data?.types.find((view) => view.type === type) ?? { ...DEFAULT_TYPE_SETTINGS, paused: false, type },
+      live.data?.types.find((view) => view.type === type) ?? viewOfTypeConfig(type, DEFAULT_TYPE_CONFIG),
   }
 }

@@ -10,6 +10,7 @@ import { QueuedRuns } from './queue/queued-runs'
 import { type Budget, Timetable } from './queue/lanes/timetable'
 import { Watermark } from './queue/watermark'
 import { InputWaits, type InputKind, type InputProgress } from './queue/input-waits'
+import { AutoPacing } from './queue/keyed/auto-pacing'
 import { KeyScheduler } from './queue/keyed/key-scheduler'
 import type { InFlightRow } from './queue/keyed/state'
 import { type Fault, JobFaults, type Quarantine } from './quarantine'
@@ -109,7 +110,7 @@ export class Core implements CoreState {
   readonly config: LiveConfig
   readonly quarantine: Quarantine
   readonly allowsFollowUps: CoreDependencies['allowsFollowUps']
-  typeConfigs: ReadonlyMap<string, TypeConfig> = new Map()
+  readonly autoPacing: AutoPacing
 
   calendars: CalendarsByName = new Map()
   /** When a step is needed to delete old receipts. The stepper, which stores them, keeps this up to date. */
@@ -131,13 +132,17 @@ export class Core implements CoreState {
     this.destinations = dependencies.destinations
     this.checks = new DispatchChecks(this, dependencies.destinations, dependencies.isUnwritable)
     this.config = dependencies.config
+    this.autoPacing = new AutoPacing(this.config)
     this.workersHold = dependencies.workersHold
     this.allowsFollowUps = dependencies.allowsFollowUps
     this.quarantine = dependencies.quarantine
     this.checkpoint = snapshot.checkpoint
     this.watermark = new Watermark(instant.now)
     this.gate = new InputWaits(dependencies.inputs, instant.now)
-    this.due = new Timetable<DueRow>(snapshot.dueLanes, instant.now, this.nextSequence, this.gate.noteDueRow)
+    this.due = new Timetable<DueRow>(snapshot.dueLanes, instant.now, this.nextSequence, (entry) => {
+      this.gate.noteDueRow(entry)
+      this.autoPacing.noteDueRun(entry.row.jobId, this.due.typeAt(entry.position))
+    })
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence, (entry) => {
       if (!this.chores.isAllDueAt(entry.position)) this.gate.want('commands', entry.position.fireAt)
     })
@@ -145,6 +150,7 @@ export class Core implements CoreState {
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
     const keySchedulerDependencies = {
       typeConfigOf: (type: string) => this.typeConfigs.get(type),
+      autoPacing: this.autoPacing,
       overrides: this.config.keys,
       judge: this.checks.judgePacedRun,
       leases: this.leases,
@@ -167,6 +173,10 @@ export class Core implements CoreState {
   private readonly choreAwaitsInputs = ({ position }: Entry<Chore>): boolean => {
     const dueAt = this.chores.isAllDueAt(position) ? this.gate.madeDueAt : position.fireAt
     return !this.gate.mayDoChore(this.chores.nameAt(position), dueAt)
+  }
+
+  get typeConfigs(): ReadonlyMap<string, TypeConfig> {
+    return this.autoPacing.typeConfigs
   }
 
   /** Whether the last step left due rows behind. */
@@ -274,7 +284,7 @@ export class Core implements CoreState {
   advance(instant: Instant): void {
     const { checkpoint } = this
     const { now } = instant
-    this.typeConfigs = new Map(this.config.types)
+    this.autoPacing.refresh()
     // A running shard is advanced every second, so a long gap is downtime or a leap of the clock.
     const gapMs = now - checkpoint.activeAt
     checkpoint.resumedAt = gapMs > MISFIRE_AFTER_MS ? now : Math.min(checkpoint.resumedAt, now)

@@ -10,6 +10,7 @@ import type { Timetable } from './queue/lanes/timetable'
 import type { Watermark } from './queue/watermark'
 import type { InputWaits } from './queue/input-waits'
 import { Outbox } from './outbox'
+import type { AutoPacing } from './queue/keyed/auto-pacing'
 import type { KeyScheduler } from './queue/keyed/key-scheduler'
 import type { Quarantine } from './quarantine'
 import { placeOf } from './rules/paced-runs'
@@ -39,7 +40,8 @@ export interface CoreState {
   readonly calendarCounts: CalendarCounts
   readonly nextSequence: () => number
   readonly checkpoint: Checkpoint
-  /** As they were when the step began. */
+  readonly autoPacing: AutoPacing
+  /** As they were when the step began, except that a job can make its type paced. */
   readonly typeConfigs: ReadonlyMap<string, TypeConfig>
   readonly calendars: CalendarsByName
   readonly watermark: Watermark

@@ -21,6 +21,7 @@ import { Redriver } from './redriver'
 import { Relay } from './relay'
 import { coreSettings, Stepper, type StepResult } from './stepper'
 import { AbandonedStep, type Term } from './term'
+import { UsageRecorder } from './usage-recorder'
 
 /** Dispatch goes first, but commands and reports are never starved. */
 const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
@@ -57,6 +58,7 @@ export class Driver {
   private readonly redriver: Redriver
   private readonly bulkRunner: BulkRunner
   private readonly relay: Relay
+  private readonly usageRecorder: UsageRecorder
   private readonly startedAtMs: number
   private changelogEnd: number
   private committedAtMs: number
@@ -94,6 +96,7 @@ export class Driver {
     this.redriver = new Redriver(this.core, replica.store, environment)
     this.bulkRunner = new BulkRunner(this.core, replica.store)
     this.relay = new Relay(environment, replica.store, signal, wakeSignal.notify)
+    this.usageRecorder = new UsageRecorder(environment, this.core.autoPacing)
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, wakeSignal.notify)
     this.changelogEnd = term.markerEnd
     this.startedAtMs = clock.uptimeMs()
@@ -160,6 +163,7 @@ export class Driver {
     }
     await this.relay.poll()
     await this.stepper.readWantedPages()
+    if (this.usageRecorder.hasWork) await this.usageRecorder.record()
   }
 
   /** Only for a moment between any two steps, so that queries cannot hold dispatch up. */
@@ -271,7 +275,7 @@ export class Driver {
     )
     await intake.forwarder.flush()
     await this.term.destinations.refuseUnusable(inputs)
-    // The type may have been made paced a moment ago, or the calendar saved, through another server.
+    // The type's opt-out of pacing may have been undone a moment ago, or the calendar saved, through another server.
     if (inputs.some((input) => needsUnknownSetting(input, config))) await config.catchUp()
 
     const slice = await this.redriver.nextSlice(instant.uptimeMs)
@@ -283,6 +287,7 @@ export class Driver {
     intake.markApplied(deferred)
     barriers.update(instant)
     const result = await stepper.finish(open)
+    if (this.usageRecorder.hasWork) await this.usageRecorder.record()
     // A row that only waits to hear about inputs is as new as one that has just come due.
     const awaitsInputs = core.gate.wantedUpTo.commands > barriers.progress.commands.knownUpTo
     this.nextWakeAt = awaitsInputs ? instant.now : core.due.nextWakeAt

@@ -1,4 +1,5 @@
 import type { LiveConfig } from '../../model/live-config'
+import type { TypeUsage } from '../../model/type-settings'
 import type { AvroSource, Encoder } from '../../protocol/encoding/encoding'
 import type { StoreLocation } from '../../store/store'
 import type { ByteBudget } from '../../support/byte-budget'
@@ -15,6 +16,8 @@ export interface FollowedConfig extends LiveConfig {
   readonly format: number
   /** Resolves once it reflects all that has been written to the config topic so far. */
   catchUp(): Promise<void>
+  /** Resolves once `types` reflects it. */
+  recordUsage(usages: ReadonlyMap<string, Partial<TypeUsage>>): Promise<void>
 }
 
 /** Everything outside a shard. A simulation can supply all of it. */

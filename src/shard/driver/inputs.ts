@@ -5,7 +5,7 @@ import { calendarNameOf } from '../../model/calendar'
 import type { LiveConfig } from '../../model/live-config'
 import { Rejection } from '../../model/rejection'
 import { TIME_MAX } from '../../model/time/time'
-import { isPaced } from '../../model/type-settings'
+import { hasOptedOut } from '../../model/type-settings'
 import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
 import { JSON_ONLY } from '../../protocol/encoding/encoding'
 import { shardOf } from '../../protocol/partition'
@@ -121,7 +121,7 @@ export function needsUnknownSetting(input: LoggedInput, { types, calendars }: Li
   const { priority, type, calendar = null } = input.command.changes
   const calendarName = calendarNameOf(calendar)
   if (calendarName !== null && !calendars.byName.has(calendarName)) return true
-  return priority != null && priority !== 'normal' && !isPaced(types.get(type ?? ''))
+  return priority != null && priority !== 'normal' && (type == null || hasOptedOut(types.get(type)))
 }
 
 function validTime(timestamp: number): number | null {

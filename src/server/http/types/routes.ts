@@ -1,6 +1,6 @@
 import { readType } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
-import { EVENT_LEVELS } from '../../../model/type-settings'
+import { EVENT_LEVELS, PACED_BY_MODE } from '../../../model/type-settings'
 import { count, described, flag, listOf, objectOf, orNull, text } from '../../../support/json-schema'
 import { readSwitch } from '../query'
 import { reading, ref, type Resource, valuesOf, withBackend } from '../route'
@@ -16,7 +16,7 @@ const TYPE_SETTINGS = {
     enum: [...EVENT_LEVELS, null],
   }),
   paced: described(
-    'Due runs wait in their shards until workers are ready, so that keys and priorities count.',
+    'Due runs wait in their shards until workers are ready, so that keys and priorities count. In a change, false opts out, and null leaves it to the first job that has a key or a priority.',
     orNull(flag),
   ),
   per_key: described(
@@ -29,6 +29,8 @@ const TYPE_SETTINGS = {
     ),
   ),
 }
+
+const PACING = described('What paced has been set to: null, true or false.', { enum: Object.keys(PACED_BY_MODE) })
 
 export const TYPES: Resource = {
   routes: [
@@ -95,7 +97,7 @@ export const TYPES: Resource = {
     },
   ],
   schemas: {
-    Type: objectOf({ type: text, ...TYPE_SETTINGS }, { counts: objectOf(COUNTS) }),
+    Type: objectOf({ type: text, ...TYPE_SETTINGS, pacing: PACING }, { counts: objectOf(COUNTS) }),
     TypeChanges: objectOf({}, TYPE_SETTINGS),
   },
 }

@@ -2,14 +2,14 @@
 import { usableCalendar } from '../../../model/calendars'
 import { type Changes, type Content, contentOf, defineJob, type Definition } from '../../../model/definition'
 import { LIMITS } from '../../../model/limits'
-import { invalidField, notPaced } from '../../../model/rejection'
+import { invalidField } from '../../../model/rejection'
 import { timezoneOf } from '../../../model/schedule'
 import { laneName } from '../../../model/target'
 import { TIME_MAX } from '../../../model/time/time'
+import { refusePriorityIfOptedOut } from '../../../model/type-settings'
 import type { Job } from '../state'
 import type { Step } from '../step'
 import { contentBytes } from '../working-set'
-import { isPacedLane } from './paced-runs'
 
 export interface GivenJob {
   definition: Definition
@@ -22,6 +22,7 @@ export function checkedJob(step: Step, id: string, changes: Changes, base?: Give
   const content = contentOf(definition, changes, base?.content)
   refuseUnpacedPriority(step, definition, changes)
   if (changes.calendar) usableCalendar(step.core.calendars, changes.calendar, timezoneOf(definition), step.now)
+  step.core.autoPacing.noteJob(id, definition)
   return { definition, content }
 }
 
@@ -61,7 +62,7 @@ export function setDefinition(job: Job, { definition, content }: GivenJob): void
 
 /** A job keeps its priority if its type stops being paced, so only a command that sets one is refused. */
 function refuseUnpacedPriority({ core }: Step, { type, priority }: Definition, changes: Changes): void {
-  if (priority !== null && changes.priority && !isPacedLane(core, type)) throw notPaced('priority', type)
+  if (priority !== null && changes.priority) refusePriorityIfOptedOut(type, core.typeConfigs.get(type))
 }
 
 export function refuseExtraType({ core: { due } }: Step, { type, target }: Definition): void {

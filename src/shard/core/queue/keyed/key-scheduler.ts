@@ -7,6 +7,7 @@ import type { Leases } from '../leases'
 import type { Budget, TimetableChanges } from '../lanes/timetable'
 import type { Instant, LaneRecord, RowPosition } from '../../state'
 import type { BlockedRowTask } from '../../tasks'
+import type { AutoPacing } from './auto-pacing'
 import { InFlight, type InFlightAttempt } from './in-flight'
 import { viewOfHold } from './key-limits'
 import type { KeyQueue } from './key-queue'
@@ -25,6 +26,7 @@ const READ_AHEAD_KEYS_MAX = 3000
 
 export interface KeySchedulerDependencies {
   typeConfigOf: (type: string) => TypeConfig | undefined
+  autoPacing: AutoPacing
   overrides: KeyOverrides
   judge: ReleaseContext['judge']
   leases: Leases

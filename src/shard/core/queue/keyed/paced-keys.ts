@@ -1,6 +1,7 @@
 import type { KeyOverrides, TypedKey } from '../../../../model/key-overrides'
 import type { TypeConfig } from '../../../../model/live-config'
 import type { RowPosition } from '../../state'
+import type { AutoPacing } from './auto-pacing'
 import type { InFlight } from './in-flight'
 import { KeyCache } from './key-cache'
 import { forgetEndedHolds, type Hold, holdOf, type KeyLimits, limitsOf } from './key-limits'
@@ -38,7 +39,11 @@ export class PacedKeys {
   constructor(
     private readonly lines: ReadyKeys,
     private readonly inFlight: InFlight,
-    private readonly settings: { typeConfigOf: (type: string) => TypeConfig | undefined; overrides: KeyOverrides },
+    private readonly settings: {
+      typeConfigOf: (type: string) => TypeConfig | undefined
+      overrides: KeyOverrides
+      autoPacing: AutoPacing
+    },
     cachedRowsMax: number,
   ) {
     this.cache = new KeyCache(cachedRowsMax)
@@ -58,6 +63,7 @@ export class PacedKeys {
   }
 
   load({ type, key }: TypedKey, record: KeyRecord | null): void {
+    if (record) this.settings.autoPacing.noteStoredKey({ type, key }, record)
     this.cache.put(new PacedKey(type, key, record))
   }
 
