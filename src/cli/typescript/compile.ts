@@ -2,7 +2,6 @@
 // tell what an imported name is, so it gets `const enum`, exported types and decorator metadata wrong.
 import { normalize } from 'node:path'
 import ts from 'typescript'
-import type { Compiled } from './sources'
 import { compilerOptionsOf, followsNode, isCommonJsOnly, type Project, textOfProblem } from './tsconfig'
 
 const { CommonJS, ESNext } = ts.ModuleKind
@@ -10,6 +9,19 @@ type Format = typeof CommonJS | typeof ESNext
 const DECLARATION_FILE = /\.d\.[cm]?ts$/
 /** At run time, an import must lead to code or data, and not to the declarations beside them. */
 const RUNNABLE_FILES_ONLY = { noDtsResolution: true, allowJs: true, resolveJsonModule: true }
+
+/** A compiled file. It is plain data, so that it can be sent to the thread in which Node loads ES modules. */
+export interface Compiled {
+  code: string
+  /** A syntax error. It is thrown only if the file is loaded. */
+  problem: string | undefined
+  format: 'module' | 'commonjs'
+  exportNames: string[]
+  /** Whether the tsconfig asks for Node's own rules for modules, and not a bundler's. */
+  followsNode: boolean
+  configFile: string | undefined
+  resolutionOptions: ts.CompilerOptions
+}
 
 /** Returns each compiled file by its path. With `asCommonJs`, even ES modules are compiled to CommonJS. */
 export function compile(roots: readonly string[], project: Project, asCommonJs: boolean): Map<string, Compiled> {

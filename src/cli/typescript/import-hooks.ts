@@ -2,7 +2,8 @@
 import type { InitializeHook, LoadHook, ResolveHook } from 'node:module'
 import { realpathSync } from 'node:fs'
 import { fileURLToPath, pathToFileURL } from 'node:url'
-import { type Compiled, Sources } from './sources'
+import type { Compiled } from './compile'
+import { Sources } from './sources'
 
 let sources: Sources
 

@@ -1,20 +1,7 @@
 import { isBuiltin } from 'node:module'
-import type ts from 'typescript'
 import type * as Compile from './compile'
+import type { Compiled } from './compile'
 import type * as Tsconfig from './tsconfig'
-
-/** It is plain data, so that it can be sent to the thread in which Node loads ES modules. */
-export interface Compiled {
-  code: string
-  /** A syntax error. It is thrown only if the file is loaded. */
-  problem: string | undefined
-  format: 'module' | 'commonjs'
-  exportNames: string[]
-  /** Whether the tsconfig asks for Node's own rules for modules, and not a bundler's. */
-  followsNode: boolean
-  configFile: string | undefined
-  resolutionOptions: ts.CompilerOptions
-}
 
 export const COMPILED_EXTENSIONS = ['.ts', '.tsx', '.mts', '.cts', '.jsx']
 

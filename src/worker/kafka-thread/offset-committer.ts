@@ -3,7 +3,6 @@ import { hasCode, isRetriable } from '../../kafka/errors'
 import { systemClock } from '../../support/clock'
 import { GatheringLoop } from '../../support/gathering-loop'
 import { WakeSignal } from '../../support/wake-signal'
-import type { Progress } from './partition-reader'
 import type { Reporter } from './reporter'
 
 const GATHER_MAX_MS = 100
@@ -31,6 +30,13 @@ export class ClaimGroup {
   async allReported(): Promise<void> {
     while (this.unreportedCount > 0) await this.wakeSignal.wait(STALLED_MS)
   }
+}
+
+/** An offset that a partition's reader offers for the next commit. */
+export interface Progress extends CommittedOffset {
+  onCommitted(): void
+  /** The offset is offered again. */
+  onFailed(): void
 }
 
 export interface CommitterHooks {

@@ -1,9 +1,10 @@
-import type { AssignedPartition, CommittedOffset } from '../../kafka/consumer/topic-consumer'
+import type { AssignedPartition } from '../../kafka/consumer/topic-consumer'
 import type { Feed } from '../../kafka/log'
 import type { LogRecord } from '../../kafka/log-records'
 import type { ClaimedExecution } from '../messages'
 import type { ExecutionSource } from './execution-source'
 import { type HeldExecution, HeldExecutions } from './held-executions'
+import type { Progress } from './offset-committer'
 import { compareHeld, encodeNote, inherit, type Inheritance, UNCOMMITTED_MAX } from './offset-note'
 
 const TAKE_BYTES_MAX = 2 * 1024 * 1024
@@ -22,12 +23,6 @@ export interface Claim {
   bytesMax: number
   /** Its starts and offsets must be in Kafka before any handler runs. */
   needsCommitFirst: boolean
-}
-
-export interface Progress extends CommittedOffset {
-  onCommitted(): void
-  /** The offset is offered again. */
-  onFailed(): void
 }
 
 /**
