@@ -1,13 +1,14 @@
-import { join, posix, relative, sep } from 'node:path'
 import js from '@eslint/js'
 import { defineConfig } from 'eslint/config'
 import globals from 'globals'
 import typescript from 'typescript-eslint'
+import { importDirection, noImportCycle } from './test/lint/import-rules.mjs'
 
 const KAFKA_RECORDS = ['kafka/log', 'kafka/log-records']
 const BELOW_THE_PROGRAMS = ['support', 'model', 'protocol', 'kafka', 'namespace']
+const BELOW_THE_SHARD = ['support', 'model', 'protocol', 'store/store', ...KAFKA_RECORDS]
 
-/** What each folder of src/ may import, beside itself. The most specific entry counts. */
+/** What each folder or file of src/ may import, beside itself. The most specific entry counts. */
 const MAY_IMPORT = {
   support: [],
   store: [],
@@ -16,7 +17,11 @@ const MAY_IMPORT = {
   protocol: ['support', 'model', ...KAFKA_RECORDS],
   namespace: ['support', 'model', 'protocol', 'kafka'],
   'shard/core': ['support', 'model'],
-  shard: ['support', 'model', 'protocol', 'store/store', ...KAFKA_RECORDS],
+  'shard/format': [...BELOW_THE_SHARD, 'shard/core'],
+  'shard/queries': [...BELOW_THE_SHARD, 'shard/core', 'shard/format'],
+  'shard/health': ['shard/core', 'shard/queries'],
+  'shard/driver': [...BELOW_THE_SHARD, 'shard/core', 'shard/format', 'shard/queries', 'shard/health'],
+  shard: BELOW_THE_SHARD,
   server: [...BELOW_THE_PROGRAMS, 'store', 'shard', 'local-kafka'],
   'local-kafka': ['support', 'kafka'],
   worker: [...BELOW_THE_PROGRAMS, 'client/check-command', 'client/job-input', 'client/job-types'],
@@ -87,32 +92,6 @@ const AMBIENT_GLOBALS = [
   'queueMicrotask',
 ]
 
-const SOURCE = join(import.meta.dirname, 'src')
-const isWithin = (path, folder) => path === folder || path.startsWith(`${folder}/`)
-
-/** Why a file of src/ may not have that import, if it may not. */
-function faultOfImport(file, specifier) {
-  if (!specifier.startsWith('.')) {
-    const [, importer] = Object.entries(ONLY_IMPORTER).find(([name]) => isWithin(specifier, name)) ?? []
-    return importer && !isWithin(file, importer) ? `Only ${importer} imports it.` : null
-  }
-  const [folder] = Object.keys(MAY_IMPORT)
-    .filter((folder) => isWithin(file, folder))
-    .sort((left, right) => right.length - left.length)
-  const target = posix.join(posix.dirname(file), specifier)
-  if (!folder || [folder, ...MAY_IMPORT[folder]].some((allowed) => isWithin(target, allowed))) return null
-  return `${folder} may import only: ${MAY_IMPORT[folder].join(', ') || 'itself'}.`
-}
-
-const importDirection = {
-  create: (context) => ({
-    'ImportDeclaration, ExportNamedDeclaration[source]'({ source }) {
-      const message = faultOfImport(relative(SOURCE, context.filename).replaceAll(sep, '/'), source.value)
-      if (message) context.report({ node: source, message })
-    },
-  }),
-}
-
 export default defineConfig(
   { ignores: ['dist/', '.duewheel/'] },
   js.configs.recommended,
@@ -141,9 +120,14 @@ export default defineConfig(
   },
   {
     files: ['src/**/*.{ts,tsx}'],
-    plugins: { duewheel: { rules: { 'import-direction': importDirection } } },
-    rules: { 'duewheel/import-direction': 'error' },
+    plugins: {
+      duewheel: {
+        rules: { 'import-direction': importDirection(MAY_IMPORT, ONLY_IMPORTER), 'no-import-cycle': noImportCycle },
+      },
+    },
+    rules: { 'duewheel/import-direction': 'error', 'duewheel/no-import-cycle': 'error' },
   },
+  { files: ['src/shard/core/**'], rules: { 'duewheel/no-import-cycle': 'off' } },
   {
     files: ['src/**/*.ts'],
     ignores: ['src/dashboard/**'],
