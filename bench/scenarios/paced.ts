@@ -20,7 +20,7 @@ export default {
   jobs: 200_000,
   title: (jobs) => `${count(jobs)} jobs of 1 KB over ${count(KEYS)} keys, due at one instant`,
   async run(rig, options, results) {
-    for (const [label, settings] of Object.entries({ unpaced: undefined, paced: { paced: true } })) {
+    for (const [label, settings] of Object.entries({ unpaced: { paced: false }, paced: { paced: true } })) {
       const empty = await burst(rig, { ...options, settings })
       results.figure(`${label}, empty handlers, jobs/s`, empty.rate)
       results.costs(`${label}, empty handlers`, empty.costs)

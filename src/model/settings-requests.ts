@@ -14,7 +14,7 @@ import { DEFAULT_TYPE_CONFIG, type LiveConfig } from './live-config'
 import { invalidField, notPaced } from './rejection'
 import {
   endsPacing,
-  isPaced,
+  pacesKeys,
   readTypeChanges,
   refuseWhileKeysArePaused,
   TYPE_SETTING_NAMES,
@@ -42,14 +42,14 @@ export function readKeyRequest(
   key: string,
   values: Values,
 ): Partial<KeySettings> {
-  const typeConfig = types.get(readType(type))
+  const typeConfig = types.get(readType(type)) ?? DEFAULT_TYPE_CONFIG
   readKey(key)
   refuseUnknown(values, KEY_SETTING_NAMES)
   const changes = readKeySettings(values)
-  if (!isPaced(typeConfig) && !hasDefaultKeySettings({ ...DEFAULT_KEY_SETTINGS, ...changes })) {
+  if (!pacesKeys(typeConfig) && !hasDefaultKeySettings({ ...DEFAULT_KEY_SETTINGS, ...changes })) {
     throw notPaced('key', type)
   }
-  if (typeConfig?.per_key?.ordered && (changes.concurrency ?? 1) > 1) {
+  if (typeConfig.per_key?.ordered && (changes.concurrency ?? 1) > 1) {
     throw invalidField('concurrency', `must be 1 or null, since the keys of the type ${type} are ordered`)
   }
   keys.refuseExtraKey(type, key, changes)

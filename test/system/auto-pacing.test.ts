@@ -23,6 +23,15 @@ deploymentTest('the first keyed batch paces its type, and only an opt-out undoes
   expect(await client.operations.setType('hook', { paced: null })).toMatchObject({ paced: true, pacing: 'auto' })
 })
 
+deploymentTest('a type that has been removed is no longer paced', async (deployment) => {
+  const server = await deployment.server()
+  await http(server, 'PUT', '/jobs/a', { type: 'hook', priority: 'low', delay: '1h' })
+  expect(await viewOf(server, 'hook')).toMatchObject({ paced: true })
+  await http(server, 'DELETE', '/jobs/a')
+  await http(server, 'DELETE', '/types/hook')
+  expect((await http(server, 'GET', '/types?counts=false')).json.types).toEqual([])
+})
+
 deploymentTest('changes that two servers make to per_key at once are both kept', async (deployment) => {
   const [first, second] = await Promise.all([deployment.server('first'), deployment.server('second')])
   await Promise.all([

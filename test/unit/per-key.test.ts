@@ -30,6 +30,10 @@ test('a member is checked against those that stay', async () => {
   await expect(scheduler.setType('hook', { perKey: { concurrency: 2 } })).rejects.toThrow('one job at a time')
 })
 
+test('a key can be paused before its type has had a job', async () => {
+  expect(await startsUnder((scheduler) => scheduler.setKey('hook', 'acme', { paused: true }))).toBe(0)
+})
+
 test('a limit for each key takes an opt-out of pacing back', async () => {
   const scheduler = new TestScheduler()
   const scheduleHigh = () => scheduler.schedule({ type: 'hook', priority: 'high' })

@@ -2,7 +2,7 @@ import { readType } from '../../../model/field-readers'
 import { readKey } from '../../../model/job-id'
 import type { KeyView } from '../../../model/overview'
 import { readKeyRequest } from '../../../model/settings-requests'
-import { isPaced } from '../../../model/type-settings'
+import { pacesKeys } from '../../../model/type-settings'
 import type { QueryValues } from '../../../protocol/http-query'
 import { partitionOfText } from '../../../protocol/partition'
 import { findBusyKeys, type KeyState, mostWaitingFirst, readKeyStates } from '../../../shard/queries/keys'
@@ -75,7 +75,7 @@ export async function changeKey(
 function viewOf({ config }: Backend, type: string, { key, waiting, running, hold }: KeyState): KeyView {
   const settings = config.keys.of(type, key)
   // The key's shard may not have heard of a pause yet, and is not asked about an idle key.
-  const isPaused = settings.paused && isPaced(config.of(type))
+  const isPaused = settings.paused && pacesKeys(config.of(type))
   const held = isPaused ? 'paused' : (hold?.held ?? null)
   const until = isPaused ? null : (hold?.until ?? null)
   return { key, waiting, running, held, until, failed_run: hold?.failed_run ?? null, ...settings }

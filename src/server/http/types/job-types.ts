@@ -6,7 +6,7 @@ import type { TypeView } from '../../../model/overview'
 import { Rejection } from '../../../model/rejection'
 import { readTypeRequest } from '../../../model/settings-requests'
 import { noCounts, unfinishedOf } from '../../../model/stats'
-import { DEFAULT_TYPE_SETTINGS, hasDefaultSettings } from '../../../model/type-settings'
+import { DEFAULT_TYPE_SETTINGS, hasDefaultSettings, isPaced, NO_USAGE } from '../../../model/type-settings'
 import { systemClock } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
 import { counted } from '../../../support/plural'
@@ -16,7 +16,7 @@ import type { Backend } from '../backend'
 import { allStats, countsByType } from '../stats/stats'
 import { WAIT_MS } from '../timeouts'
 
-/** `per_key` is stored whole, so two changes to its members that were made at once would undo each other. */
+/** Changes go one at a time, so that each is checked against the one before it. */
 const typeChangeLock = new Semaphore(1, WAIT_MS, systemClock)
 
 function settingsOf({ config }: Backend, type: string): Omit<TypeView, 'counts'> {
@@ -24,7 +24,7 @@ function settingsOf({ config }: Backend, type: string): Omit<TypeView, 'counts'>
 }
 
 function isConfigured(config: TypeConfig): boolean {
-  return config.isPaused || !hasDefaultSettings(config)
+  return config.isPaused || isPaced(config) || !hasDefaultSettings(config)
 }
 
 /** Lists the types that have jobs, a pause or a limit. */
@@ -74,7 +74,7 @@ export async function removeType(backend: Backend, type: string): Promise<HttpAn
     throw new Rejection('not_found', `the type ${type} has no topic and no settings`)
   }
   await config.changeKeys(type, config.keys.keysOf(type), DEFAULT_KEY_SETTINGS)
-  await config.changeType(type, { paused: false, ...DEFAULT_TYPE_SETTINGS })
+  await config.changeType(type, { paused: false, ...DEFAULT_TYPE_SETTINGS, ...NO_USAGE })
   return ok({ type, topic })
 }
 
