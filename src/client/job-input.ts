@@ -21,7 +21,8 @@ export interface JobOptions extends Conditions {
   cron?: string
   /**
    * A duration, or months such as `'1 month'` or `'1 year'`, counted from `startAt` or else from the job's creation.
-   * Months keep that day and time in `timezone`, and a shorter month has its last day.
+   * Days, weeks and months keep that time of day in the job's zone, and a shorter month has its last day. `'24h'` is
+   * always 24 hours.
    */
   every?: string
   /** A recurring job has no run before this. */
@@ -36,9 +37,12 @@ export interface JobOptions extends Conditions {
   overlap?: 'allow' | 'skip' | 'queue' | 'replace'
   /** A duration: each run is dispatched up to this much later, by a hash of its key. */
   spread?: string
-  /** What a cron or monthly time does when the clocks skip or repeat it. Defaults to `{ gap: 'shift', repeat: 'first' }`. */
+  /** What a time of day does when the clocks skip or repeat it. Defaults to `{ gap: 'shift', repeat: 'first' }`. */
   dst?: { gap?: 'shift' | 'skip'; repeat?: 'first' | 'last' | 'both' }
-  /** An IANA name, for `cron`, months, a calendar, and a time that has no offset. */
+  /**
+   * An IANA name, for `cron`, `every`, a calendar, and a time that has no offset. Without it, `every` and a calendar take
+   * the zone or offset that `startAt` or `runAt` is written with. A Date has none.
+   */
   timezone?: string
   /** When runs may start: the name of a calendar that has been saved, or a calendar. */
   calendar?: string | CalendarOptions

@@ -1,4 +1,4 @@
-import { existingCalendar } from '../model/calendars'
+import { existingCalendar, usableCalendar } from '../model/calendars'
 import { Rejection } from '../model/rejection'
 import { forbiddenTarget } from '../model/server-settings'
 import type { SettingsNeeds } from '../model/settings-needs'
@@ -56,6 +56,6 @@ function refuseUnmet({ calendar, targetTopic, priorityType }: SettingsNeeds, con
   }
   if (priorityType !== undefined) refusePriorityIfOptedOut(priorityType, config.of(priorityType))
   if (!calendar) return
-  const found = existingCalendar(config.calendars.byName, calendar.ref)
-  if (calendar.timezone !== undefined) found.refuseIfNeverOpen(Date.now(), calendar.timezone)
+  if (calendar.jobZone === undefined) existingCalendar(config.calendars.byName, calendar.ref)
+  else usableCalendar(config.calendars.byName, calendar.ref, calendar.jobZone, Date.now())
 }

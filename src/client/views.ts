@@ -82,6 +82,10 @@ interface JobState extends Pick<
   rawPayload: string
   runAt: Date | null
   startAt: Date | null
+  /** The zone of `startAt` or `runAt`, if the job uses it and `timezone` cannot show it. */
+  startZone: string | null
+  /** An earlier release stored the schedule, so its days have 24 hours, and with no `timezone` its zone is UTC. */
+  keepsOldTimes: boolean
   endAt: Date | null
   maxRuns: number | null
   target: { topic: string; key: string | null; keyEncoding: string; encoding: string } | null

@@ -35,6 +35,7 @@ export function withoutName<Named extends { name: string; jobs: unknown }>(named
 /** A job's calendar in one string, which each of its due rows carries: a name, or an inline calendar's JSON. */
 export type CalendarRef = string
 
+const ALL_DAY = '00:00-24:00'
 const TEXT_LENGTH_MAX = 500
 const TEXT_OR_LIST = { type: ['string', 'array'], items: json.text }
 
@@ -83,7 +84,7 @@ export const CALENDAR_VIEW_KIND = objectKind<CalendarView, CalendarView>('{"days
     property: 'hours',
     kind: listTextKind('hours', (text) => syntax.formatHours(syntax.parseHours(text))),
     description: 'One range of hours, or several with commas between. A range may cross midnight.',
-    default: '00:00-24:00',
+    default: ALL_DAY,
   },
   except: {
     property: 'except',
@@ -162,7 +163,20 @@ export class Calendar {
   /** For a job with that time zone. */
   hoursIn(jobTimezone: string): OpeningHours {
     const name = this.view.timezone ?? jobTimezone
-    return this.byZone.get(name, () => new OpeningHours(this.weekly, Zone.named(name)))
+    return this.byZone.get(name, () => new OpeningHours(this.weekly, Zone.of(name)))
+  }
+
+  /** Whether it has hours and no zone, so that it means nothing without a job's zone. */
+  get needsJobZone(): boolean {
+    return this.view.timezone === null && this.view.hours !== ALL_DAY
+  }
+
+  refuseIfZoneIsMissing(jobZone: string | null): void {
+    if (jobZone !== null || !this.needsJobZone) return
+    throw invalidField(
+      'calendar',
+      `has the hours ${this.view.hours}, but neither it nor the job has a time zone: give one of them a timezone, such as "Asia/Tokyo" or "UTC"`,
+    )
   }
 
   refuseIfNeverOpen(now: number, jobTimezone = 'UTC'): void {

@@ -31,10 +31,22 @@ export class Calendars {
     )
   }
 
+  /** Whether saving the calendar would make it depend on its jobs' zones, which it has not done so far. */
+  comesToNeedJobZone(name: string, view: CalendarView): boolean {
+    return this.byName.get(name)?.needsJobZone === false && new Calendar(view).needsJobZone
+  }
+
   refuseExtraCalendar(name: string): void {
     if (this.byName.has(name) || this.byName.size < LIMITS.calendars) return
     throw new Rejection('too_large', `the namespace has ${LIMITS.calendars} calendars, which is the limit`)
   }
+}
+
+/** For an edit that gives a calendar hours and no zone. */
+export function refuseZonelessJobs(name: string, zonelessJobs: number): void {
+  if (zonelessJobs === 0) return
+  const jobs = counted(zonelessJobs, 'unfinished job')
+  throw invalidField('calendar.timezone', `is required with hours, since ${name} is named by ${jobs} with no time zone`)
 }
 
 export function calendarNotFound(name: string): Rejection {
@@ -58,9 +70,15 @@ export function existingCalendar(named: CalendarsByName, ref: CalendarRef): Cale
   throw invalidField('calendar', `there is no calendar ${quote(ref)}: ${advice}`, 'unknown_calendar')
 }
 
-/** Throws a Rejection if the calendar does not exist, or would never let a run start. */
-export function usableCalendar(named: CalendarsByName, ref: CalendarRef, timezone: string, now: number): Calendar {
+/** Throws a Rejection if the calendar does not exist, would never let a run start, or has hours in no zone. */
+export function usableCalendar(
+  named: CalendarsByName,
+  ref: CalendarRef,
+  jobZone: string | null,
+  now: number,
+): Calendar {
   const calendar = existingCalendar(named, ref)
-  calendar.refuseIfNeverOpen(now, timezone)
+  calendar.refuseIfNeverOpen(now, jobZone ?? 'UTC')
+  calendar.refuseIfZoneIsMissing(jobZone)
   return calendar
 }

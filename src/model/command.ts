@@ -17,6 +17,7 @@ import { JOB_FIELD_LIST, JOB_FIELDS } from './job-fields'
 import { readKey, refuseOtherKey } from './job-id'
 import { LIMITS } from './limits'
 import { invalidField } from './rejection'
+import { namesDays } from './time/duration'
 
 const OPS = [
   'upsert',
@@ -197,6 +198,7 @@ function readChanges(values: CommandDocument['values'], payload: string | undefi
     if (!field || value === undefined) continue
     changes[field.property] = value === null || field.kind === TIME_KIND ? value : field.kind.read(name, value)
   }
+  if (typeof changes.every === 'number') changes.countsDays = namesDays(values.every)
   if (payload !== undefined) changes.payload = readPayload(payload)
   if (values.headers !== undefined) {
     changes.headers = values.headers === null ? null : HEADERS_KIND.read('headers', values.headers)

@@ -3,11 +3,12 @@ import type { Trace } from '../support/telemetry/trace-context'
 import { showField, TIME_KIND } from './field-kinds'
 import { type Header, readTime } from './field-readers'
 import { type Definition, type DefinitionView, JOB_FIELD_LIST, type JobField, type ListedJobField } from './job-fields'
+import { isSameTimezone, scheduleZoneOf, showZone, usedStartZoneOf } from './job-zone'
 import { inField, invalidField } from './rejection'
-import { timezoneOf } from './schedule'
 import { MESSAGE_TYPE, valueOf } from './target'
 import { Cron } from './time/cron'
-import { Zone } from './time/zone'
+import { zoneWrittenIn } from './time/time'
+import { isOffset, Zone } from './time/zone'
 import { refuseMisreadZone } from './time/zone-abbreviations'
 
 export type { Definition }
@@ -25,7 +26,7 @@ type TimeProperty = 'runAt' | 'startAt' | 'endAt'
 
 /** The job fields of a command, each checked on its own. Undefined means not given; null resets the field. */
 export type Changes = {
-  [Property in Exclude<keyof Definition, TimeProperty>]?: Definition[Property] | null
+  [Property in Exclude<keyof Definition, TimeProperty | 'startZone' | 'keepsOldTimes'>]?: Definition[Property] | null
 } & {
   /** Times are still as they were written, since their meaning can depend on the job's time zone. */
   [Property in TimeProperty]?: unknown
@@ -35,17 +36,16 @@ const SCHEDULE_FIELDS = JOB_FIELD_LIST.filter(({ isSchedule }) => isSchedule)
 const FIELDS_BY_PROPERTY = new Map(JOB_FIELD_LIST.map((field) => [field.property as string, field]))
 
 /** The definition of a job that gives no field at all. Its type is still null. */
-const DEFAULTS = Object.fromEntries(
-  JOB_FIELD_LIST.map((field) => [field.property, (field.isAlwaysSet && field.default) ?? null]),
-) as Definition
+const DEFAULTS = Object.fromEntries([
+  ...JOB_FIELD_LIST.map((field) => [field.property, (field.isAlwaysSet && field.default) ?? null]),
+  ...Object.entries({ countsDays: false, startZone: null, keepsOldTimes: false }),
+]) as Definition
+
+const PROPERTIES = Object.keys(DEFAULTS) as (keyof Definition)[]
+const COMPARED_FIELDS = [...JOB_FIELD_LIST.map(({ name }) => name), 'start_zone' as const]
 
 export function recurs({ cron, every }: { cron: unknown; every: unknown }): boolean {
   return cron !== null || every !== null
-}
-
-/** Whether the schedule names times on a wall clock, so that its time zone and `dst` matter. */
-function followsWallClock({ cron, every }: Definition): boolean {
-  return cron !== null || (every !== null && typeof every === 'object')
 }
 
 export function changesSchedule(changes: Changes, base: Definition): boolean {
@@ -56,7 +56,7 @@ export function changesSchedule(changes: Changes, base: Definition): boolean {
 
 const CONDITIONS: Record<NonNullable<JobField['onlyWith']>, (definition: Definition) => boolean> = {
   'cron or every': recurs,
-  'cron, or every in months': followsWallClock,
+  'cron, every in months, or every in days with a timezone': (definition) => scheduleZoneOf(definition) !== null,
   'a one-off schedule': (definition) => !recurs(definition),
 }
 
@@ -88,7 +88,12 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
     throw invalidField(schedules.at(-1)!.name, 'give only one of run_at, delay, cron and every')
   }
 
-  const definition = { ...base }
+  // A zone's name outlasts the time that brought it, as `timezone` does. An offset is true of that time alone.
+  const keptZone = base.startZone !== null && !isOffset(base.startZone) ? base.startZone : null
+  const definition = { ...base, keepsOldTimes: false }
+  const start = changes.runAt ?? changes.startAt
+  if (start != null) definition.startZone = zoneWrittenIn(start) ?? keptZone
+  if (changes.every != null) definition.countsDays = changes.countsDays ?? false
   const values: Record<string, unknown> = definition
   for (const field of fields) {
     const { name, property } = field
@@ -98,12 +103,16 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
       throw invalidField(name, `has a meaning only with ${field.onlyWith}`)
     }
     if (change != null && !field.meansNone?.(change as never)) {
-      values[property] = field.kind === TIME_KIND ? readTime(name, change, timezone) : change
+      values[property] = field.kind === TIME_KIND ? readTime(name, change, timezone ?? keptZone) : change
     } else if (change !== undefined || !appliesTo(field, definition) || (field.isSchedule && schedules.length > 0)) {
       values[property] = DEFAULTS[property]
     }
   }
   definition.type = type
+  if (definition.every === null) definition.countsDays = false
+  if ((definition.runAt ?? definition.startAt) === null)
+    definition.startZone = definition.cron === null ? keptZone : null
+  checkStartZone(definition)
   checkRecurrence(jobId, definition, changes)
   if (definition.after?.includes(jobId)) throw invalidField('after', 'names the job itself')
   if (definition.parent === jobId) throw invalidField('parent', 'names the job itself')
@@ -111,6 +120,13 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
     throw invalidField('expire_after', 'is shorter than spread, so some runs would expire before they could start')
   }
   return definition
+}
+
+/** A name that no time depends on may be one that Node does not know. */
+function checkStartZone(definition: Definition): void {
+  const zone = usedStartZoneOf(definition)
+  if (zone === null) return
+  inField(definition.runAt === null ? 'start_at' : 'run_at', () => [Zone.of(zone), refuseMisreadZone(zone)])
 }
 
 function checkRecurrence(jobId: string, { cron, timezone, dst, startAt, endAt }: Definition, changes: Changes): void {
@@ -136,15 +152,15 @@ export function viewOfDefinition(definition: Definition): DefinitionView {
   for (const field of JOB_FIELD_LIST) {
     view[field.name] = appliesTo(field, definition) ? showField(field, definition[field.property]) : null
   }
-  if (followsWallClock(definition)) view.timezone = timezoneOf(definition)
+  showZone(view as DefinitionView, definition)
   return view as DefinitionView
 }
 
 /** Whether both come due at the same times. */
 export function isSameSchedule(left: Definition, right: Definition): boolean {
   const timesOf = (definition: Definition): string => {
-    const { runAt, delayMs, cron, every, timezone, startAt, endAt, dst } = definition
-    const zone = followsWallClock(definition) && (timezone ?? 'UTC')
+    const { runAt, delayMs, cron, every, startAt, endAt, dst } = definition
+    const zone = scheduleZoneOf(definition) ?? 'UTC'
     return JSON.stringify([runAt, delayMs, cron, every, zone, startAt, endAt, dst?.gap, dst?.repeat])
   }
   return timesOf(left) === timesOf(right)
@@ -155,14 +171,19 @@ export function isSameWait(left: Definition, right: Definition): boolean {
   return left.children === right.children && JSON.stringify(left.after) === JSON.stringify(right.after)
 }
 
-/** A field that is left out is the same as one that gives the default. */
+/** Whether both are read back alike. So a field that is left out is the same as one that gives the default. */
 export function isSameDefinition(left: Definition, right: Definition): boolean {
-  return JOB_FIELD_LIST.every((field) => {
-    if (left[field.property] === right[field.property]) return true
-    if (field.name === 'timezone') return (left.timezone ?? 'UTC') === (right.timezone ?? 'UTC')
-    const [leftShown, rightShown] = [left, right].map((definition) => showField(field, definition[field.property]))
-    return JSON.stringify(leftShown) === JSON.stringify(rightShown)
-  })
+  const isIdentical = (property: keyof Definition): boolean => left[property] === right[property]
+  return PROPERTIES.every(isIdentical) || differingFields(viewOfDefinition(left), viewOfDefinition(right)).length === 0
+}
+
+/** The fields in which two jobs differ, by their names in a view. */
+export function differingFields(left: DefinitionView, right: DefinitionView): (keyof DefinitionView)[] {
+  return COMPARED_FIELDS.filter((name) =>
+    name === 'timezone'
+      ? !isSameTimezone(left, right)
+      : left[name] !== right[name] && JSON.stringify(left[name] ?? null) !== JSON.stringify(right[name] ?? null),
+  )
 }
 
 export function isSameContent(left: Content, right: Content): boolean {

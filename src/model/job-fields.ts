@@ -19,7 +19,7 @@ export interface JobField extends Field {
   /** Set if the field says when the job runs. A job has at most one such field. */
   isSchedule?: true
   /** The field applies only to jobs with this kind of schedule, and is rejected for other jobs. */
-  onlyWith?: 'cron or every' | 'cron, or every in months' | 'a one-off schedule'
+  onlyWith?: 'cron or every' | 'cron, every in months, or every in days with a timezone' | 'a one-off schedule'
   /** Set if a definition always has a value for the field. Other fields are null unless they are given. */
   isAlwaysSet?: true
   /** Whether a value is the same as leaving the field out, such as a `spread` of 0. Such a value is stored as null. */
@@ -37,7 +37,12 @@ export const JOB_FIELDS = {
     description: 'Which workers run the job.',
     isAlwaysSet: true,
   },
-  run_at: { property: 'runAt', kind: TIME_KIND, description: 'Run once, at this time.', isSchedule: true },
+  run_at: {
+    property: 'runAt',
+    kind: TIME_KIND,
+    description: 'Run once, at this time. Its zone or offset counts for a calendar, if the job has no timezone.',
+    isSchedule: true,
+  },
   delay: {
     property: 'delayMs',
     kind: durationKind(),
@@ -53,13 +58,15 @@ export const JOB_FIELDS = {
   every: {
     property: 'every',
     kind: INTERVAL_KIND,
-    description: 'Run at this interval, such as 90s or 1 month, counted from the start time or else from creation.',
+    description:
+      'Run at this interval, such as 90s, 2 weeks or 1 month, counted from the start time or else from creation.',
     isSchedule: true,
   },
   timezone: {
     property: 'timezone',
     kind: textKind('zone'),
-    description: 'An IANA time zone, for a cron expression, months, a calendar, and times that have no offset.',
+    description:
+      'An IANA time zone, for a cron expression, days, weeks, months, a calendar, and times that have no offset.',
   },
   max_attempts: {
     property: 'maxAttempts',
@@ -95,7 +102,8 @@ export const JOB_FIELDS = {
   start_at: {
     property: 'startAt',
     kind: TIME_KIND,
-    description: 'A recurring job has no run before this time.',
+    description:
+      'A recurring job has no run before this time. Its zone or offset counts for every and a calendar, if the job has no timezone.',
     onlyWith: 'cron or every',
   },
   end_at: {
@@ -129,9 +137,9 @@ export const JOB_FIELDS = {
   dst: {
     property: 'dst',
     kind: DST_KIND,
-    description: 'What a cron or monthly time does when the clocks skip or repeat it.',
+    description: 'What a time of day does when the clocks skip or repeat it.',
     default: DEFAULT_DST,
-    onlyWith: 'cron, or every in months',
+    onlyWith: 'cron, every in months, or every in days with a timezone',
     meansNone: ({ gap, repeat }: Dst) => gap === DEFAULT_DST.gap && repeat === DEFAULT_DST.repeat,
   },
   priority: {
@@ -185,7 +193,7 @@ export type JobFieldName = keyof JobFields
 
 export interface ListedJobField extends JobField {
   name: JobFieldName
-  property: keyof Definition
+  property: JobFields[JobFieldName]['property']
   /** The field's place in the table. */
   index: number
 }
@@ -204,6 +212,13 @@ type NullUnless<Name extends JobFieldName, Trait> = JobFields[Name] extends Trai
 export type Definition = {
   -readonly [Name in JobFieldName as JobFields[Name]['property']]:
     ValueOf<Name> | NullUnless<Name, { isAlwaysSet: true }>
+} & {
+  /** `every` was written in days or weeks, and not in hours. */
+  countsDays: boolean
+  /** The zone that `start_at` or `run_at` was written in: a name, or an offset such as `+09:00`. */
+  startZone: string | null
+  /** The schedule was stored by format 1 or 2, which kept neither of the above. See `withOldTimes`. */
+  keepsOldTimes: boolean
 }
 
 /** A definition as it is read back: under the names that commands use, and with defaults filled in. */
@@ -211,4 +226,9 @@ export type DefinitionView = {
   -readonly [Name in JobFieldName]:
     | ReturnType<JobFields[Name]['kind']['show']>
     | NullUnless<Name, { isAlwaysSet: true } | { default: unknown; onlyWith?: undefined }>
+} & {
+  /** The zone of `start_at` or `run_at`, if the job uses it and `timezone` cannot show it. */
+  start_zone: string | null
+  /** An earlier release stored the schedule, so its days have 24 hours, and with no `timezone` its zone is UTC. */
+  keeps_old_times: boolean
 }

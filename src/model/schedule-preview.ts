@@ -2,8 +2,9 @@
 import type { Calendar } from './calendar'
 import { type CalendarsByName, usableCalendar } from './calendars'
 import { readCommand } from './command'
-import { defineJob } from './definition'
-import { type Definition, JOB_FIELDS } from './job-fields'
+import { defineJob, viewOfDefinition } from './definition'
+import type { Definition } from './job-fields'
+import { scheduleZoneOf, zoneOf } from './job-zone'
 import { invalidField } from './rejection'
 import { fireTimeOf, isSkippedBy, recurrenceOf, startAtOpening, type TimedJob, timezoneOf } from './schedule'
 import { Cron } from './time/cron'
@@ -40,11 +41,12 @@ export interface Preview {
   warnings: string[]
 }
 
-function scheduleInWords(jobId: string, { cron, every, timezone, dst }: Definition): string {
+function scheduleInWords(jobId: string, definition: Definition): string {
+  const { cron, every, timezone, dst } = definition
   if (cron !== null) return cronInWords(Cron.parse(cron, timezone, dst, jobId))
   if (every === null) return 'Once'
-  const zone = typeof every === 'number' ? '' : ` (${timezone ?? 'UTC'})`
-  return `Every ${JOB_FIELDS.every.kind.show(every)}${zone}`
+  const zone = scheduleZoneOf(definition)
+  return `Every ${viewOfDefinition(definition).every}${zone === null ? '' : ` (${zone})`}`
 }
 
 export function scheduleWarnings(jobId: string, { cron, timezone }: Pick<Definition, 'cron' | 'timezone'>): string[] {
@@ -71,7 +73,8 @@ export function previewSchedule(
 ): Preview {
   const { id, definition } = job
   const timezone = timezoneOf(definition)
-  const calendar = definition.calendar === null ? null : usableCalendar(calendars, definition.calendar, timezone, after)
+  const calendar =
+    definition.calendar === null ? null : usableCalendar(calendars, definition.calendar, zoneOf(definition), after)
   const warnings = scheduleWarnings(id, definition)
   const runs: PreviewedRun[] = []
   let skipsInARow = 0

@@ -3,13 +3,18 @@ import { stableFraction } from '../support/stable-hash'
 import type { Calendar } from './calendar'
 import { runKey } from './events'
 import type { Definition } from './job-fields'
+import { scheduleZoneOf, zoneOf } from './job-zone'
 import { Cron, DEFAULT_DST } from './time/cron'
-import { readCronText } from './time/cron-dialects'
-import { everyMonths } from './time/months'
+import { MINUTE_MS } from './time/duration'
+import { periodOfMonths } from './time/months'
 import type { OpeningHours } from './time/opening-hours'
 import { between, every, type Recurrence } from './time/recurrence'
 import { TIME_MAX } from './time/time'
+import { everyOnWallClock, periodOfDays } from './time/wall-clock'
 import { Zone } from './time/zone'
+
+/** How far in the past a new job's `start_at` may be, and still have its run. */
+export const LATE_START_MAX_MS = MINUTE_MS
 
 export interface TimedJob {
   id: string
@@ -17,9 +22,9 @@ export interface TimedJob {
   createdAt: number
 }
 
-/** A cron expression can name the zone too. */
-export function timezoneOf({ timezone, cron }: Pick<Definition, 'timezone' | 'cron'>): string {
-  return timezone ?? (cron?.includes('=') ? readCronText(cron).zone : null) ?? 'UTC'
+/** The zone in which the job's calendar is read, unless that has its own: a name, or an offset such as `+09:00`. */
+export function timezoneOf(definition: Definition): string {
+  return zoneOf(definition) ?? 'UTC'
 }
 
 /** With no regard for `start_at` and `end_at`. Null for a one-off job. */
@@ -28,8 +33,10 @@ export function unboundedRecurrenceOf({ id, definition, createdAt }: TimedJob): 
   if (cron !== null) return Cron.parse(cron, timezone, dst, id)
   if (interval === null) return null
   const anchor = startAt ?? createdAt
-  if (typeof interval === 'number') return every(interval, anchor)
-  return everyMonths(interval, anchor, Zone.named(timezone ?? 'UTC'), dst ?? DEFAULT_DST)
+  const zone = scheduleZoneOf(definition)
+  if (typeof interval === 'number' && zone === null) return every(interval, anchor)
+  const period = typeof interval === 'number' ? periodOfDays(interval) : periodOfMonths(interval)
+  return everyOnWallClock(period, anchor, Zone.of(zone!), dst ?? DEFAULT_DST)
 }
 
 export function recurrenceOf(job: TimedJob): Recurrence | null {
@@ -38,6 +45,14 @@ export function recurrenceOf(job: TimedJob): Recurrence | null {
   return recurrence && (startAt !== null || endAt !== null)
     ? between(recurrence, startAt ?? 0, endAt ?? TIME_MAX)
     : recurrence
+}
+
+/**
+ * A new job's first run is its first occurrence after this instant. A `start_at` of "now" is a little in the past by the
+ * time that its command is sent, and must still have its run.
+ */
+export function newJobCountsFrom({ startAt }: Definition, sentAt: number): number {
+  return startAt !== null && startAt <= sentAt && sentAt - startAt <= LATE_START_MAX_MS ? startAt - 1 : sentAt
 }
 
 /** When a run is dispatched: its time, and its share of any spread. */

@@ -1,11 +1,11 @@
 import { type Command, givesWholeJob } from './command'
 import { defineJob } from './definition'
-import { timezoneOf } from './schedule'
+import { zoneOf } from './job-zone'
 
 /** What a command asks of the namespace's settings. */
 export interface SettingsNeeds {
-  /** Without `timezone`, the calendar is read in the zone of the stored job, which only a server knows. */
-  calendar?: { ref: string; timezone?: string }
+  /** `jobZone` is null for a job with no zone. An update leaves it out, since only a server knows the stored job. */
+  calendar?: { ref: string; jobZone?: string | null }
   targetTopic?: string
   /** The type, if the command gives a priority. */
   priorityType?: string
@@ -18,7 +18,7 @@ export function needsOf(jobId: string, { op, changes }: Command): SettingsNeeds 
   if (!calendar && !target && !hasPriority) return null
   const definition = givesWholeJob(op) ? defineJob(jobId, changes) : undefined
   return {
-    calendar: calendar ? { ref: calendar, timezone: definition && timezoneOf(definition) } : undefined,
+    calendar: calendar ? { ref: calendar, jobZone: definition && zoneOf(definition) } : undefined,
     targetTopic: target?.topic,
     priorityType: hasPriority ? (definition?.type ?? changes.type ?? undefined) : undefined,
   }

@@ -2,6 +2,7 @@ import { withCamelCaseMessage } from '../client/rejections'
 import type { Servers } from '../client/servers'
 import type { BatchResult } from '../model/batch'
 import { type BulkView, readBulkRequest, readJobFilter, viewOfBulk } from '../model/bulk'
+import { refuseZonelessJobs } from '../model/calendars'
 import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveRequest } from '../model/failure-filter'
 import { DEFAULT_TYPE_CONFIG, viewOfTypeConfig, withPause } from '../model/live-config'
 import { fitsRejectedFilter, readRejectedFilter, type Refusal, viewOfRejected } from '../model/rejected-command'
@@ -102,6 +103,9 @@ export class MemoryServer implements Servers {
 
   private async saveCalendar(name: string, values: Values): Promise<object> {
     const view = readCalendarRequest(this.config, name, values, this.shard.now())
+    if (this.config.calendars.comesToNeedJobZone(name, view)) {
+      refuseZonelessJobs(name, this.shard.jobsWithCalendar(name).zonelessJobs)
+    }
     this.config.calendars.set(name, view, ++this.calendarVersion)
     await this.shard.apply([])
     return { name, ...view }
@@ -109,7 +113,7 @@ export class MemoryServer implements Servers {
 
   private async deleteCalendar(name: string): Promise<object> {
     await this.shard.apply([])
-    this.config.calendars.refuseDeletion(name, this.shard.jobsWithCalendar(name))
+    this.config.calendars.refuseDeletion(name, this.shard.jobsWithCalendar(name).jobs)
     this.config.calendars.set(name, null, 0)
     return { name }
   }

@@ -91,8 +91,8 @@ export class MemoryShard {
   }
 
   /** How many unfinished jobs name the calendar. */
-  jobsWithCalendar(name: string): number {
-    return this.started?.core.calendarCounts.rows().find((row) => row.name === name)?.jobs ?? 0
+  jobsWithCalendar(name: string): { jobs: number; zonelessJobs: number } {
+    return this.started?.core.calendarCounts.rows().find((row) => row.name === name) ?? { jobs: 0, zonelessJobs: 0 }
   }
 
   findJobIds(search: Omit<Search, 'after' | 'countMax' | 'bytesMax'>): Promise<string[]> {

@@ -6,7 +6,7 @@ prefix: ops-
 types:
   report: { concurrency: 2 }
 calendars:
-  office: { days: MON-FRI, hours: 08:00-18:00, except: [2099-12-25] }
+  office: { days: MON-FRI, hours: 08:00-18:00, timezone: UTC, except: [2099-12-25] }
 jobs:
   - { job_id: ops-billing, type: report, every: 1 month, start_at: 2099-01-31T09:00:00Z }
 `
@@ -56,3 +56,36 @@ deploymentTest('an export restores types, calendars and jobs in another namespac
   expect(await other.client.operations.types()).toMatchObject([{ type: 'report', concurrency: 2 }])
   expect(await other.client.operations.calendar('office')).toMatchObject({ except: ['2099-12-25'], jobs: 1 })
 })
+
+deploymentTest(
+  "an export keeps each job's zone, so that applying or importing it changes nothing",
+  async (deployment) => {
+    const server = await deployment.server()
+    const cli = (args, input) => new CliProcess([...args, '--url', server.url], { input }).output()
+    const paris = '2099-03-01T00:00+01:00[Europe/Paris]'
+    const calendar = { hours: '08:00-21:00' }
+    const schedules = [
+      { every: '1 month', startAt: paris },
+      { every: '1 month', startAt: '2099-03-01T00:00+09:00' },
+      { every: '2 weeks', startAt: paris },
+      { every: '24h', startAt: paris, timezone: 'America/New_York' },
+      { cron: '0 9 * * *', startAt: paris, calendar },
+      { runAt: '2099-03-01T23:00+09:00', calendar },
+    ]
+    for (const [index, schedule] of schedules.entries()) {
+      await deployment.client.schedule({ jobId: `job-${index}`, type: 'bill', ...schedule }, { wait: true })
+    }
+
+    const [lines, yaml] = await Promise.all([cli(['export']), cli(['export', '--format', 'yaml'])])
+    expect(lines.trim().split('\n').map(JSON.parse)).toMatchObject([
+      { every: '1 month', timezone: 'Europe/Paris' },
+      { every: '1 month', start_at: '2099-03-01T00:00:00.000+09:00' },
+      { every: '14d', timezone: 'Europe/Paris' },
+      { every: '24h', timezone: 'America/New_York' },
+      { start_at: '2099-03-01T00:00:00.000+01:00[Europe/Paris]' },
+      { run_at: '2099-03-01T23:00:00.000+09:00' },
+    ])
+    const [imported, plan] = await Promise.all([cli(['import', '-'], lines), cli(['apply', '-', '--json'], yaml)])
+    expect([imported, JSON.parse(plan).changes]).toEqual(['6 rows: 6 unchanged\n', []])
+  },
+)

@@ -102,7 +102,7 @@ deploymentTest(
     await until(() => finishFirst)
 
     const hour = (new Date().getUTCHours() + 12) % 24
-    await client.operations.setCalendar('office', { hours: `${hour}:00-${hour}:30` })
+    await client.operations.setCalendar('office', { timezone: 'UTC', hours: `${hour}:00-${hour}:30` })
     await client.schedule({ jobId: 'third', type: 'email', calendar: 'office' })
     await until(async () => (await client.get('third'))?.waitingFor)
     finishFirst()

@@ -1,8 +1,8 @@
 import { START } from './world'
 
-const CLOSED = { hours: '22:00-23:00' }
+const CLOSED = { timezone: 'UTC', hours: '22:00-23:00' }
 /** It opens a minute after the simulation starts. */
-const LATE_OPENING = { hours: '09:01-09:00' }
+const LATE_OPENING = { timezone: 'UTC', hours: '09:01-09:00' }
 const DEBOUNCED_IDS = ['debounced-a', 'debounced-b']
 const ERASED_IDS = ['erased-a', 'erased-b']
 

@@ -1,7 +1,7 @@
 import { at, Scenario } from './scenario'
 
 const iso = (duration) => new Date(at(duration)).toISOString()
-const AFTERNOON = { hours: '13:00-17:00' }
+const AFTERNOON = { timezone: 'UTC', hours: '13:00-17:00' }
 
 /** The scenario starts at 09:00 on a Friday. */
 function withOffice(calendar, options) {
@@ -51,7 +51,7 @@ describe.each([
   })
 
   test('a retry waits even if the calendar skips, and a trigger does not', async () => {
-    scenario.world.setCalendar('office', { hours: '09:00-09:01', if_closed: 'skip' })
+    scenario.world.setCalendar('office', { timezone: 'UTC', hours: '09:00-09:01', if_closed: 'skip' })
     await scenario.send({ type: 't', calendar: 'office', backoff: { delays: ['1m'] } })
     await scenario.report('failed')
     await scenario.until('2m')
@@ -62,7 +62,7 @@ describe.each([
 })
 
 test('runs that wait are not written again, and a spread counts from the opening and ends before the closing', async () => {
-  const scenario = withOffice({ hours: '09:02-09:03' })
+  const scenario = withOffice({ timezone: 'UTC', hours: '09:02-09:03' })
   const { world } = scenario
   for (let index = 0; index < 300; index++) {
     world.produce('jobs', `job-${index}`, { type: 't', calendar: 'office', run_at: at('0s') - 3_600_000, spread: '1h' })
@@ -74,7 +74,7 @@ test('runs that wait are not written again, and a spread counts from the opening
       .committed()
       .filter(({ key }) => /^[dj]/.test(key)).length
   const before = writes()
-  world.setCalendar('office', { hours: '09:02-09:03', except: ['2027-12-25'] })
+  world.setCalendar('office', { timezone: 'UTC', hours: '09:02-09:03', except: ['2027-12-25'] })
   await scenario.until('119s')
   expect([writes(), scenario.executions().length]).toEqual([before, 0])
   await scenario.until('3m')
@@ -83,9 +83,9 @@ test('runs that wait are not written again, and a spread counts from the opening
 })
 
 test('an edit that closes it for longer holds the run back', async () => {
-  const scenario = withOffice({ hours: '09:01-10:00' })
+  const scenario = withOffice({ timezone: 'UTC', hours: '09:01-10:00' })
   await scenario.send({ type: 't', calendar: 'office' })
-  scenario.world.setCalendar('office', { hours: '09:02-10:00' })
+  scenario.world.setCalendar('office', { timezone: 'UTC', hours: '09:02-10:00' })
   await scenario.wait('2s')
   expect((await scenario.job()).waiting_for.until).toBe(iso('2m'))
   await scenario.until('2m')
@@ -106,14 +106,14 @@ test.each([
   ['skip', ['1m']],
   ['replace', ['3m']],
 ])('with overlap %s, the recurring runs that wait are those of %j', async (overlap, times) => {
-  const scenario = withOffice({ hours: '09:04-10:00' })
+  const scenario = withOffice({ timezone: 'UTC', hours: '09:04-10:00' })
   await scenario.send({ type: 't', cron: '1-3 * * * *', overlap, calendar: 'office' })
   await scenario.until('4m')
   expect(scenario.executions().map(({ scheduled_time }) => scheduled_time)).toEqual(times.map(at))
 })
 
 test('a skipped occurrence does not count towards max_runs, and replaces no open run', async () => {
-  const scenario = withOffice({ hours: '09:01-09:02,09:03-09:04', if_closed: 'skip' })
+  const scenario = withOffice({ timezone: 'UTC', hours: '09:01-09:02,09:03-09:04', if_closed: 'skip' })
   await scenario.send({ type: 't', cron: '* * * * *', overlap: 'replace', max_runs: 2, calendar: 'office' })
   await scenario.until('2m')
   expect(scenario.news()).toEqual(['job.scheduled', 'run.queued', 'run.skipped calendar'])
@@ -122,7 +122,7 @@ test('a skipped occurrence does not count towards max_runs, and replaces no open
 })
 
 test("an ordered key's later jobs wait behind one that waits for its calendar", async () => {
-  const scenario = withOffice({ hours: '09:01-10:00' })
+  const scenario = withOffice({ timezone: 'UTC', hours: '09:01-10:00' })
   scenario.world.setType('t', { per_key: { ordered: true, concurrency: null, rate: null } })
   await scenario.send({ type: 't', calendar: 'office' }, '{k}first')
   await scenario.send({ type: 't' }, '{k}second')
@@ -146,7 +146,7 @@ test('an unknown name is rejected, and a job whose calendar is deleted waits unt
   scenario.world.setCalendar('office', null)
   await scenario.wait('10s')
   expect((await scenario.job()).waiting_for).toEqual({ reason: 'calendar', calendar: 'office', until: null })
-  expect(scenario.server.shards[0].health().vitals.calendarCounts).toEqual([{ name: 'office', jobs: 2 }])
+  expect(scenario.server.shards[0].health().vitals.calendarCounts).toMatchObject([{ name: 'office', jobs: 2 }])
   await scenario.send({ op: 'update', calendar: null }, 'recurring')
   scenario.world.setCalendar('office', {})
   await scenario.wait('2s')

@@ -143,7 +143,7 @@ describe('after', () => {
   })
 
   test("a first waiter leaves a job's spread after its calendar's opening alone", async () => {
-    await sendAll({ a: { calendar: { hours: '09:01-20:00' }, spread: '5s' } })
+    await sendAll({ a: { calendar: { timezone: 'UTC', hours: '09:01-20:00' }, spread: '5s' } })
     await scenario.wait('6s')
     const before = await scenario.job('a')
     await sendAll({ b: { after: ['a'] } })

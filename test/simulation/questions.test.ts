@@ -72,7 +72,11 @@ test('a lost attempt is aborted when its run ends', async () => {
 
 test('an execution says when its calendar closes, and one that is handed back runs at the next opening', async () => {
   const scenario = new Scenario()
-  await scenario.send({ ...JOB, max_attempts: 1, calendar: { hours: '09:00-09:01, 09:02-09:04', if_closed: 'skip' } })
+  await scenario.send({
+    ...JOB,
+    max_attempts: 1,
+    calendar: { timezone: 'UTC', hours: '09:00-09:01, 09:02-09:04', if_closed: 'skip' },
+  })
   await scenario.until('61s')
   await scenario.report('snoozed', { delay_ms: 1000, handed_back: true })
   await scenario.until('2m')

@@ -73,7 +73,7 @@ test('a refused command that has been corrected may keep its id', async () => {
 
 test('a command whose calendar was missing is applied when it is sent again', async () => {
   await story.send({ ...SCHEDULE, calendar: 'office' })
-  story.world.setCalendar('office', { hours: '09:00-17:00' })
+  story.world.setCalendar('office', { timezone: 'UTC', hours: '09:00-17:00' })
   await story.send({ ...SCHEDULE, calendar: 'office' })
   expect(story.news()).toEqual(['command.rejected unknown_calendar', 'job.scheduled'])
 })

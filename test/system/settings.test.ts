@@ -95,6 +95,21 @@ describe.each([
     expect(await refusal(operations.deleteCalendar('office'))).toMatch(/^not_found/)
   })
 
+  test('lets no job meet hours that are in no time zone', async () => {
+    const daytime = { hours: '08:00-21:00' }
+    const job = { jobId: 'remind', type: 'remind', cron: '0 0 1 1 *', calendar: 'shop' }
+    await operations.setCalendar('shop', { days: 'mon-fri' })
+    await jobs.schedule(job, { wait: true })
+    expect(await refusal(operations.setCalendar('shop', daytime))).toMatch(/^invalid_field: .*1 unfinished job with no/)
+    await jobs.update('remind', { timezone: 'UTC' }, { wait: true })
+    await operations.setCalendar('shop', daytime)
+
+    const noZone = /^invalid_field: .*neither it nor the job has a time zone/
+    expect(await refusal(jobs.schedule(job))).toMatch(noZone)
+    expect(await refusal(jobs.schedule({ type: 'remind', runAt: new Date(), calendar: daytime }))).toMatch(noZone)
+    expect(await refusal(jobs.update('remind', { timezone: null }, { wait: true }))).toMatch(noZone)
+  })
+
   test('applies a state, prunes what it leaves out, and then plans nothing', async () => {
     const job = (name) => ({ jobId: `app/${name}`, type: 'report', cron: '0 0 1 1 *', calendar: 'always' })
     const state = {

@@ -3,7 +3,8 @@ import { Temporal } from '@js-temporal/polyfill'
 import { Calendars } from '../../src/model/calendars'
 import { JOB_FIELDS } from '../../src/model/job-fields'
 import { definitionToPreview, previewSchedule } from '../../src/model/schedule-preview'
-import { everyMonths } from '../../src/model/time/months'
+import { periodOfMonths } from '../../src/model/time/months'
+import { everyOnWallClock } from '../../src/model/time/wall-clock'
 import { Zone } from '../../src/model/time/zone'
 
 function preview(values, after = '2027-01-01T00:00Z', countMax = 4) {
@@ -114,7 +115,7 @@ test('months agree with Temporal, through leap years and clock changes', () => {
       const zone = Zone.named(timezone)
       const anchor = Date.UTC(...wall) - zone.offsetAt(Date.UTC(...wall))
       const expected = byTemporal(anchor, timezone, months, dst, 40)
-      const recurrence = everyMonths({ months }, anchor, zone, dst)
+      const recurrence = everyOnWallClock(periodOfMonths({ months }), anchor, zone, dst)
       oddCount += Number(expected.length !== 41)
       for (const [index, time] of expected.slice(1).entries()) {
         const found = [recurrence.next(expected[index]), recurrence.next(time - 1), recurrence.latest(anchor, time)]

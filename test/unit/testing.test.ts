@@ -124,7 +124,7 @@ test('a run that waits for a slot until its calendar has closed starts at the ne
     return scheduler.sleep('10m')
   }
   const scheduler = new TestScheduler({ now, handlers: { call: { concurrency: 1, handle } } })
-  const job = { type: 'call', maxAttempts: 1, calendar: { hours: '00:00-00:05' } }
+  const job = { type: 'call', maxAttempts: 1, calendar: { timezone: 'UTC', hours: '00:00-00:05' } }
   await scheduler.scheduleMany([job, job])
   await scheduler.advance('25h')
   expect(starts).toEqual([

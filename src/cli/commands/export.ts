@@ -4,6 +4,9 @@ import { endedCount, isUndecided } from '../../model/dependencies'
 import { isFinished, UNFINISHED_STATUSES } from '../../model/events'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import type { JobView } from '../../model/job-view'
+import { LATE_START_MAX_MS } from '../../model/schedule'
+import { namesMonths } from '../../model/time/months'
+import { formatWithZone } from '../../model/time/time'
 import { rawPayloadOf } from '../../protocol/job-json'
 import { counted } from '../../support/plural'
 import { withRawMember } from '../../support/raw-json'
@@ -84,6 +87,15 @@ function remainingWaits({ dependencies, children, child_counts: counts }: JobVie
   }
 }
 
+/**
+ * What an interval with no `start_at` counts from. That is the job's creation, but a `start_at` so recent would get a run
+ * of its own. The next occurrence gives the same times, unless a short month has moved its day.
+ */
+function anchorOf({ every, created_at: createdAt, next_scheduled_time: next }: JobView): string {
+  if (next === null || Date.now() - Date.parse(createdAt) > LATE_START_MAX_MS) return createdAt
+  return namesMonths(every) && new Date(next).getUTCDate() !== new Date(createdAt).getUTCDate() ? createdAt : next
+}
+
 /** Null if the job has no runs left. */
 function exportedJobOf(json: string, hasFinishedJobs: boolean): ExportedJob | null {
   const job = JSON.parse(json) as JobView
@@ -94,14 +106,17 @@ function exportedJobOf(json: string, hasFinishedJobs: boolean): ExportedJob | nu
   if (recurs && (runs >= (max_runs ?? Infinity) || hasNoNextRun)) return null
 
   // An import would restart the delay, the interval and the run count, so write them relative to the job's progress.
-  const current = recurs
-    ? { ...job, start_at: job.start_at ?? (every && job.created_at), max_runs: max_runs && max_runs - runs }
+  const withZone = (time: string | null): string | null => time && formatWithZone(Date.parse(time), job.start_zone)
+  const progress = recurs
+    ? { start_at: withZone(job.start_at ?? (every && anchorOf(job))), max_runs: max_runs && max_runs - runs }
     : {
-        ...job,
-        run_at: job.next_scheduled_time ?? job.scheduled_time,
+        run_at: withZone(job.next_scheduled_time ?? job.scheduled_time),
         delay: null,
         ...(!hasFinishedJobs && remainingWaits(job)),
       }
+  // An earlier release read a calendar in UTC for want of a zone. Imported as a new job, it must say so.
+  const timezone = job.timezone ?? (job.keeps_old_times && job.calendar !== null ? 'UTC' : null)
+  const current = { ...job, ...progress, timezone }
   const fields = JOB_FIELD_LIST.flatMap(({ name }) => (current[name] == null ? [] : [[name, current[name]] as const]))
   return {
     fields: { job_id, ...Object.fromEntries(fields), headers },

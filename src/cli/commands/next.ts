@@ -2,9 +2,11 @@ import { Command } from 'commander'
 import { listCalendarViews } from '../../client/calendars'
 import { calendarNameOf } from '../../model/calendar'
 import { Calendars } from '../../model/calendars'
-import { timezoneOf } from '../../model/schedule'
+import { scheduleZoneOf } from '../../model/job-zone'
+import { newJobCountsFrom, timezoneOf } from '../../model/schedule'
 import { definitionToPreview, PREVIEW_FIELDS, previewSchedule } from '../../model/schedule-preview'
-import { parseTime } from '../../model/time/time'
+import { formatWithOffset, parseTime } from '../../model/time/time'
+import { isOffset } from '../../model/time/zone'
 import { InvalidValue, quote } from '../../support/invalid-value'
 import { FieldFlags } from '../field-flags'
 import { serversAt, withoutEnvironment } from '../operations-api'
@@ -42,17 +44,24 @@ export function nextCommand(): Command {
     .action((cron: string | undefined, flags: Flags) => printNext({ cron, ...fieldFlags.valuesOf(flags) }, flags))
 }
 
+function localFormatOf(zone: string): (time: number) => string {
+  // Node 20 takes no offset as a time zone.
+  if (isOffset(zone)) return (time) => formatWithOffset(time, zone)
+  const format = new Intl.DateTimeFormat('en-GB', { timeZone: zone, dateStyle: 'full', timeStyle: 'long' })
+  return (time) => format.format(time)
+}
+
 async function printNext(values: Record<string, unknown>, flags: Flags): Promise<void> {
   const { jobId: id = '', after, count, json } = flags
   const definition = definitionToPreview(id, values)
-  const timezone = timezoneOf(definition)
+  const zone = scheduleZoneOf(definition) ?? timezoneOf(definition)
   const calendars = new Calendars()
   if (calendarNameOf(definition.calendar) !== null) {
     for (const { name, ...view } of await listCalendarViews(serversAt(flags))) calendars.set(name, view, 0)
   }
   const now = Date.now()
   const { words, runs, warnings } = previewSchedule({ id, definition, createdAt: now }, calendars.byName, {
-    after: after === undefined ? now : parseTime(after, timezone),
+    after: after === undefined ? newJobCountsFrom(definition, now) : parseTime(after, isOffset(zone) ? null : zone),
     countMax: count,
   })
   for (const warning of warnings) printToStderr(`Warning: ${warning}`)
@@ -60,10 +69,10 @@ async function printNext(values: Record<string, unknown>, flags: Flags): Promise
     throw new InvalidValue(`${definition.cron ? quote(definition.cron) : 'the schedule'} never fires after that time`)
   }
   if (json) return print(JSON.stringify(runs.map(({ startsAt }) => new Date(startsAt))))
-  const local = new Intl.DateTimeFormat('en-GB', { timeZone: timezone, dateStyle: 'full', timeStyle: 'long' })
+  const local = localFormatOf(zone)
   const lines = runs.map(({ scheduledTime, startsAt }) => {
-    const note = startsAt === scheduledTime ? '' : `  (scheduled for ${local.format(scheduledTime)})`
-    return `${new Date(startsAt).toISOString()}  ${local.format(startsAt)}${note}`
+    const note = startsAt === scheduledTime ? '' : `  (scheduled for ${local(scheduledTime)})`
+    return `${new Date(startsAt).toISOString()}  ${local(startsAt)}${note}`
   })
   printToStderr(`${words}\n`)
   await print(lines.join('\n'))

@@ -57,7 +57,10 @@ export const DEMO_JOBS: NewJob[] = [
 /** What the sample jobs need. */
 export const DEMO_SETTINGS: NamespaceState = {
   types: { webhook: { perKey: { rate: '1/s' }, keys: { initech: { paused: true } } } },
-  calendars: { weekends: { days: 'SAT,SUN', hours: '10:00-12:00' }, daytime: { hours: '08:00-21:00' } },
+  calendars: {
+    weekends: { days: 'SAT,SUN', timezone: 'UTC', hours: '10:00-12:00' },
+    daytime: { timezone: 'UTC', hours: '08:00-21:00' },
+  },
 }
 
 /** Sample jobs give the dashboard something to show. There are too many to print their events. */

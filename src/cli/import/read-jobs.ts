@@ -1,15 +1,18 @@
 import { createHash } from 'node:crypto'
+import { findCalendar } from '../../model/calendars'
 import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, givesWholeJob, mayOmitJobId, readCommand } from '../../model/command'
 import type { CommandDocument } from '../../model/command-document'
 import { type LinkedJob, linksOfCommand } from '../../model/cycles'
 import { defineJob } from '../../model/definition'
 import { TIME_KIND } from '../../model/field-kinds'
 import { readJobId } from '../../model/field-readers'
+import { JOB_FIELD_LIST } from '../../model/job-fields'
 import { newJobId } from '../../model/job-id'
 import { inField, invalidField, Rejection } from '../../model/rejection'
+import { needsOf } from '../../model/settings-needs'
 import type { Backoff } from '../../model/time/backoff'
 import { namesMonths } from '../../model/time/months'
-import { parseTime } from '../../model/time/time'
+import { formatWithZone, parseTime, zoneWrittenIn } from '../../model/time/time'
 import { encodeCommand } from '../../protocol/commands'
 import { InvalidValue } from '../../support/invalid-value'
 import { canonical, withRawMember } from '../../support/raw-json'
@@ -51,6 +54,7 @@ export async function* readJobs(text: AsyncGenerator<string>, options: FileOptio
       const document = withDefaults(read(), options, dates)
       const jobId = idOf(document)
       const command = withRawMember(encodeCommand(jobId, document), 'job_id', JSON.stringify(jobId))
+      refuseHoursWithNoZone(jobId, document)
       const { values } = document
       yield { line, jobId, command, isWholeJob: givesWholeJob(values.op), links: linksOfCommand(jobId, values) }
     } catch (error) {
@@ -58,6 +62,13 @@ export async function* readJobs(text: AsyncGenerator<string>, options: FileOptio
       yield { line, problem: error.message.replace('give a timezone', 'give --timezone') }
     }
   }
+}
+
+/** A named calendar is left to the server, which knows it. */
+function refuseHoursWithNoZone(jobId: string, document: CommandDocument): void {
+  if (document.values.calendar == null) return
+  const { ref, jobZone } = needsOf(jobId, readCommand(jobId, document))!.calendar!
+  if (jobZone !== undefined) findCalendar(new Map(), ref)?.refuseIfZoneIsMissing(jobZone)
 }
 
 function rowsOf(start: string, text: AsyncIterable<string>): AsyncIterable<Row> {
@@ -70,7 +81,7 @@ function rowsOf(start: string, text: AsyncIterable<string>): AsyncIterable<Row> 
   return /^\s*(\{|$)/.test(start) ? jsonLineRows(text) : csvRows(start, text)
 }
 
-/** Also converts times to ISO 8601 in UTC, so that a row gives the same job however the file writes its times. */
+/** Also rewrites the times that have no zone of their own, so that a server reads them as the file means them. */
 function withDefaults(
   { values, payload }: CommandDocument,
   { type, timezone }: FileOptions,
@@ -85,7 +96,14 @@ function withDefaults(
   for (const field of TIME_FIELDS) {
     const written = values[field]
     if (typeof written !== 'string') continue
-    filled[field] = new Date(inField(field, () => parseTime(dates.normalize(written.trim()), zone))).toISOString()
+    filled[field] = inField(field, () => {
+      const text = dates.normalize(written.trim())
+      const time = parseTime(text, zone)
+      if (zoneWrittenIn(text) !== null) return text
+      // Days take the file's zone through their start. As a `timezone`, it would move jobs that were imported before.
+      const bringsZone = field === 'start_at' && values.every != null && filled.timezone == null
+      return formatWithZone(time, bringsZone ? (timezone ?? null) : null)
+    })
   }
   return { values: filled, payload }
 }
@@ -104,9 +122,10 @@ function idOf(document: CommandDocument): string {
   const { changes } = readCommand(newJobId(values.key, 'unnamed'), document)
   if (!mayOmitJobId(values.op)) throw invalidField('job_id', 'is required, except to create a job')
   // Only fields that are set are hashed, so that new fields in a later release do not change the ids.
-  const definition = Object.entries(defineJob('', changes)).filter(([, value]) => value !== null)
+  const definition = defineJob('', changes)
+  const fields = JOB_FIELD_LIST.map(({ property }): [string, unknown] => [property, definition[property]])
   const identity = JSON.stringify([
-    definition.map(asFirstHashed),
+    fields.filter(([, value]) => value !== null).map(asFirstHashed),
     changes.headers ?? [],
     canonical(changes.payload ?? 'null'),
   ])

@@ -1,12 +1,16 @@
 // The difference between what a namespace has and what it should have. It is a pure function of the two.
-import { Calendars, usableCalendar } from '../../model/calendars'
-import { defineJob, recurs, viewOfDefinition } from '../../model/definition'
+import { isDeepStrictEqual } from 'node:util'
+import { CALENDAR_KIND } from '../../model/calendar'
+import { Calendars, findCalendar, usableCalendar } from '../../model/calendars'
+import { withOldTimes } from '../../model/checked-definition'
+import { defineJob, differingFields, recurs, viewOfDefinition } from '../../model/definition'
 import { isFinished } from '../../model/events'
 import { HEADERS_KIND } from '../../model/field-kinds'
 import type { JobView } from '../../model/job-view'
+import { zoneOf } from '../../model/job-zone'
 import { DEFAULT_KEY_SETTINGS } from '../../model/key-settings'
 import { invalidField } from '../../model/rejection'
-import { recurrenceOf, timezoneOf } from '../../model/schedule'
+import { newJobCountsFrom, recurrenceOf } from '../../model/schedule'
 import { scheduleWarnings } from '../../model/schedule-preview'
 import { formatDuration } from '../../model/time/duration'
 import { endsPacing, refusePriorityIfOptedOut, refuseWhileKeysArePaused } from '../../model/type-settings'
@@ -118,9 +122,11 @@ function differences(before: object | undefined, after: object): Change['fields'
   })
 }
 
-function jobChange(job: DesiredJob, planning: Planning): PlannedChange[] {
-  const { id, definition, placeOf } = job
+function jobChange(desired: DesiredJob, planning: Planning): PlannedChange[] {
+  const { id, placeOf } = desired
   const stored = planning.current.jobs.get(id)
+  const definition = stored?.keeps_old_times ? withOldTimes(desired.definition, stored) : desired.definition
+  const job = { ...desired, definition }
   const warn = (text: string): void => void planning.warnings.push(`${placeOf()}: ${quote(id)}: ${text}`)
   const fields = jobDifferences(job, stored)
   // A one-off job whose time has passed stays cancelled. It may have expired, and must not run at each deploy.
@@ -143,6 +149,10 @@ function jobChange(job: DesiredJob, planning: Planning): PlannedChange[] {
     refuseUnusable(job, stored, planning)
     for (const warning of warningsAbout(job, planning)) warn(warning)
   }
+  if (!upserts && !isFinished(stored?.status) && definition.calendar !== null && !definition.keepsOldTimes) {
+    // The job stays as it is, but its calendar may be getting hours.
+    findCalendar(planning.calendars.byName, definition.calendar)?.refuseIfZoneIsMissing(zoneOf(definition))
+  }
   const commands = upserts
     ? [`{"job_id":${JSON.stringify(id)},"if_version":${stored?.version ?? 0},${job.command.slice(1)}`]
     : []
@@ -164,14 +174,13 @@ function jobDifferences({ id, definition, content }: DesiredJob, stored: JobView
   const { type, cron, every } = definition
   const defaults = {
     ...viewOfDefinition(defineJob(id, { type, cron, every })),
-    type: null,
+    type: '',
     cron: null,
     every: null,
     headers: {},
   }
-  const fields = differences(stored ?? defaults, view).filter(
-    ({ field, from, to }) => field !== 'timezone' || ![from, to].every((zone) => zone === 'null' || zone === '"UTC"'),
-  )
+  const compared = ['headers', ...differingFields(stored ?? defaults, view)]
+  const fields = differences(stored ?? defaults, view).filter(({ field }) => compared.includes(field))
   if (!isSameJson(stored?.payload ?? 'null', payload)) {
     fields.push({ field: 'payload', from: stored?.payload ?? null, to: payload })
   }
@@ -184,7 +193,8 @@ function whyNotCreated(
   { current, now, runOverdue }: Planning,
 ): string | null {
   const recurrence = recurrenceOf({ id, definition, createdAt: stored ? Date.parse(stored.created_at) : now })
-  if (recurrence) return recurrence.next(now) === null ? 'it is left out, since its schedule has no more times.' : null
+  const from = stored ? now : newJobCountsFrom(definition, now)
+  if (recurrence) return recurrence.next(from) === null ? 'it is left out, since its schedule has no more times.' : null
   if (stored && stored.status !== 'CANCELLED' && definition.runAt === Date.parse(stored.scheduled_time!)) {
     return 'it is left as it is, since it has run already. To run it again, give it a new time or a new id.'
   }
@@ -197,7 +207,10 @@ function whyNotCreated(
 function refuseUnusable({ definition }: DesiredJob, stored: JobView | undefined, planning: Planning): void {
   const { type, priority, calendar, runAt } = definition
   const { desired, current, calendars, now } = planning
-  if (calendar !== null) usableCalendar(calendars.byName, calendar, timezoneOf(definition), now)
+  if (calendar !== null) {
+    const staysInUtc = definition.keepsOldTimes && isDeepStrictEqual(stored?.calendar, CALENDAR_KIND.show(calendar))
+    usableCalendar(calendars.byName, calendar, zoneOf(definition) ?? (staysInUtc ? 'UTC' : null), now)
+  }
   if (priority !== null) {
     refusePriorityIfOptedOut(type, desired.types.get(type)?.settings ?? currentSettingsOf(current, type))
   }

@@ -8,7 +8,7 @@ import { parseDuration } from '../../model/time/duration'
 import { Action, Ask } from './actions'
 import { RetryRun } from './failed-runs'
 import { changesOf, Field, refuseBrokenPayload } from './forms'
-import { calendarText, refusePastTime, WhenFields } from './schedule'
+import { calendarText, refusePastTime, startWithZone, WhenFields } from './schedule'
 import { command } from '../state/commands'
 import { go, type Query, withQuery } from '../state/location'
 
@@ -124,7 +124,13 @@ const DEFINITION = [...JOB_FIELD_LIST.map(({ name }) => name), 'headers'] as (ke
 function Restore({ job }: { job: JobView }): JSX.Element {
   const { job_id, version, priority, payload } = job
   const definition = Object.fromEntries(DEFINITION.map((name) => [name, job[name] ?? undefined]))
-  const fields = { ...definition, priority: priority === 'normal' ? undefined : priority, job_id, if_version: version }
+  const fields = {
+    ...definition,
+    start_at: startWithZone(job),
+    priority: priority === 'normal' ? undefined : priority,
+    job_id,
+    if_version: version,
+  }
   return (
     <Ask
       label="Restore schedule"
@@ -163,10 +169,10 @@ function Reschedule({ job }: { job: JobView }): JSX.Element {
       run_at: null,
       delay: null,
     }
-    return command(
-      { ...changesOf(before, values), op: 'update', job_id, if_version: version },
-      'The job has its new schedule.',
-    )
+    const changes = changesOf(before, values)
+    // A cron job with no zone shows "UTC". A new calendar needs that said, as the form and its preview say it.
+    if (changes.calendar) changes.timezone = values.timezone ?? null
+    return command({ ...changes, op: 'update', job_id, if_version: version }, 'The job has its new schedule.')
   }
   return (
     <Ask label="Reschedule" title="Reschedule this job" submit="Save" perform={perform}>

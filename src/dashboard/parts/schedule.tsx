@@ -2,6 +2,8 @@ import type { JSX } from 'preact'
 import { useContext, useState } from 'preact/hooks'
 import type { JobView } from '../../model/job-view'
 import { MINUTE_MS } from '../../model/time/duration'
+import { namesMonths } from '../../model/time/months'
+import { isOffset } from '../../model/time/zone'
 import { Failure, get } from '../state/api'
 import { REFRESH_MS, useLive } from '../state/live'
 import { type Query, withQuery } from '../state/location'
@@ -30,8 +32,17 @@ export type Timing = Partial<
     | 'calendar'
     | 'dst'
     | 'created_at'
+    | 'start_zone'
+    | 'keeps_old_times'
   >
 >
+
+/** A job shows its start with an offset. To keep a named zone, it must be sent back with that name too. */
+export function startWithZone({ start_at, start_zone }: Timing): string | undefined {
+  return start_at && start_zone && !isOffset(start_zone) && /[+-]\d\d:\d\d$/.test(start_at)
+    ? `${start_at}[${start_zone}]`
+    : (start_at ?? undefined)
+}
 
 function previewPath({
   job_id,
@@ -46,12 +57,15 @@ function previewPath({
   calendar,
   dst,
   created_at,
+  start_zone,
+  keeps_old_times,
 }: Timing): string {
-  const followsWallClock = cron ?? /mo|y/i.exec(every?.replaceAll(/day/gi, '') ?? '')
+  const followsWallClock = cron ?? ((timezone && /\d\s*[dw]/i.test(every ?? '')) || namesMonths(every))
   const query = {
-    ...{ job_id, run_at, delay, cron, every, timezone, spread },
+    ...{ job_id, run_at, delay, cron, every, spread },
+    timezone: timezone ?? (keeps_old_times ? 'UTC' : undefined),
     calendar: calendarText({ calendar }),
-    ...((cron ?? every) && { start_at, end_at, created_at }),
+    ...((cron ?? every) && { start_at: startWithZone({ start_at, start_zone }), end_at, created_at }),
     ...(followsWallClock && { dst_gap: dst?.gap, dst_repeat: dst?.repeat }),
   }
   return withQuery('next', query as Query)
@@ -142,7 +156,7 @@ export function WhenFields({ job }: { job: Timing }): JSX.Element {
         label="Time zone"
         initial={job.timezone}
         placeholder="UTC"
-        hint="For cron, months, a calendar and times with no offset."
+        hint="For cron, days, months, a calendar and times with no offset."
       />
       {kind === 'run_at' && <Tick name="run_overdue" label="If that time is past, run the job at once" />}
       {recurs && (

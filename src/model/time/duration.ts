@@ -59,6 +59,11 @@ export function parseDuration(value: unknown): number {
   return Math.round(durationMs)
 }
 
+/** Whether a valid duration is written in whole days or weeks, as `1d`, `2 weeks` and `P3D` are, and `24h` is not. */
+export function namesDays(value: unknown): boolean {
+  return typeof value === 'string' && /[1-9][\d.]*\s*[dw]/i.test(value) && parseDuration(value) % DAY_MS === 0
+}
+
 /** Adds up the groups of a match. The last group is seconds, the one before it minutes, and so on. */
 function sumParts(match: RegExpExecArray | null): number | null {
   const amounts: (string | undefined)[] | undefined = match?.slice(1).reverse()

@@ -1,9 +1,6 @@
 import { InvalidValue, quote } from '../../support/invalid-value'
-import type { Dst } from './cron'
 import { DAY_MS } from './duration'
-import type { Recurrence } from './recurrence'
-import { TIME_MAX } from './time'
-import type { Zone } from './zone'
+import type { WallPeriod } from './wall-clock'
 
 /** An interval whose length varies with the months that it spans. */
 export interface Months {
@@ -39,30 +36,11 @@ export function formatMonths({ months }: Months): string {
   return `${count} ${unit}${count === 1 ? '' : 's'}`
 }
 
-/**
- * The anchor's day and time on the zone's wall clock, or the last day of a month that is too short. Each occurrence is
- * counted from the anchor and not from the one before, so 31 January is followed by 28 February and then by 31 March.
- */
-export function everyMonths({ months }: Months, anchor: number, zone: Zone, dst: Dst): Recurrence {
-  const anchorWall = new Date(anchor + zone.offsetAt(anchor))
-  const instantsOf = (index: number): number[] =>
-    index === 0 ? [anchor] : instantsUnder(dst, zone, addMonths(anchorWall, index * months))
-  // The zone's offset can put an instant in the month before or after, so a search starts one period early.
-  const indexBefore = (time: number): number => Math.floor(monthsBetween(anchorWall, new Date(time)) / months) - 1
+/** Keeps the day of the month, or takes a shorter month's last day: 31 January, 28 February, 31 March. */
+export function periodOfMonths({ months }: Months): WallPeriod {
   return {
-    next(after) {
-      for (let index = indexBefore(Math.min(after, TIME_MAX)); ; index++) {
-        const time = instantsOf(index).find((instant) => instant > after)
-        if (time !== undefined) return time <= TIME_MAX ? time : null
-      }
-    },
-    latest(known, until) {
-      for (let index = indexBefore(until) + 2; index >= indexBefore(known); index--) {
-        const time = instantsOf(index).findLast((instant) => instant <= until)
-        if (time !== undefined) return time
-      }
-      return known
-    },
+    add: (wall, periods) => addMonths(new Date(wall), periods * months),
+    countBetween: (fromWall, toWall) => Math.floor(monthsBetween(new Date(fromWall), new Date(toWall)) / months),
   }
 }
 
@@ -75,11 +53,4 @@ function addMonths(wall: Date, count: number): number {
   const lastDay = new Date(Date.UTC(year, month + 1, 0)).getUTCDate()
   const timeOfDay = wall.getTime() - Math.floor(wall.getTime() / DAY_MS) * DAY_MS
   return Date.UTC(year, month, Math.min(wall.getUTCDate(), lastDay)) + timeOfDay
-}
-
-/** When a wall time runs, by the same rules as a cron time that the clocks skip or repeat. */
-function instantsUnder({ gap, repeat }: Dst, zone: Zone, wall: number): number[] {
-  const instants = zone.instantsAt(wall)
-  if (instants.length > 0) return repeat === 'both' ? instants : [instants.at(repeat === 'first' ? 0 : -1)!]
-  return gap === 'skip' ? [] : [zone.firstChange(zone.offsetAt(wall - DAY_MS), wall - DAY_MS, wall + DAY_MS)!]
 }

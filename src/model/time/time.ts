@@ -1,7 +1,7 @@
 import { InvalidValue, quote } from '../../support/invalid-value'
 import { HOUR_MS, MINUTE_MS } from './duration'
 import { readOffset, readSpelling, type WrittenTime } from './time-spellings'
-import { Zone } from './zone'
+import { isOffset, Zone } from './zone'
 
 export const TIME_MAX = Date.UTC(9999, 11, 31, 23, 59, 59, 999)
 /** As milliseconds this is 1973; as seconds it is the year 5138. Anything smaller was meant as seconds. */
@@ -10,10 +10,12 @@ const EPOCH_MS_MIN = 1e11
 /** As milliseconds, `202701010900` would be in 1976 and `20270101090000` in 2612. */
 const COMPACT_TIME = /^20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d([0-5]\d)?$/
 const TEXT_LENGTH_MAX = 150
+/** RFC 9557's `[Europe/Paris]` or `[!Europe/Paris]`, but not its `[+01:00]` or `[u-ca=iso8601]`. */
+const BRACKETED_ZONE = /\[!?([a-z][^\]=]*)\]/i
 
 /** Reads ISO 8601, its relatives, or epoch milliseconds. `timezone` gives a time that has no offset its meaning. */
 export function parseTime(value: unknown, timezone: string | null = null): number {
-  const text = typeof value === 'string' && value.length <= TEXT_LENGTH_MAX ? value.trim().replace(/\s+/g, ' ') : ''
+  const text = textOf(value)
   if (Number.isFinite(value) || /^\d{1,20}(\.\d{1,9})?$/.test(text)) return fromEpoch(Number(value))
   const written = readSpelling(text)
   if (!written) throw new InvalidValue(`${quote(value)} ${whyNotATime(text)}`)
@@ -21,6 +23,42 @@ export function parseTime(value: unknown, timezone: string | null = null): numbe
   const instant = instantOf(wallTime(written, text), written.zone, text, timezone)
   if (instant < 0 || instant > TIME_MAX) throw new InvalidValue(`${quote(value)} is outside the years 1970 to 9999`)
   return instant
+}
+
+/**
+ * The zone that a time is written in: a name, or an offset such as `+09:00`. A plain `Z` or `+00:00` gives none, since
+ * that is how programs print any instant, wherever their users live.
+ */
+export function zoneWrittenIn(value: unknown): string | null {
+  // Most times are Dates, and this spares them a second parse.
+  if (typeof value !== 'string' || /\dZ$/.test(value)) return null
+  const zone = readSpelling(textOf(value))?.zone
+  if (zone === undefined) return null
+  const offset = readOffset(zone)
+  const name = BRACKETED_ZONE.exec(zone)?.[1] ?? (!offset && zone.includes('/') ? zone : null)
+  if (name !== null || !offset) return name
+  const offsetMinutes = offset.sign * (60 * offset.hours + offset.minutes)
+  return offsetMinutes === 0 ? null : formatOffset(offsetMinutes)
+}
+
+/** RFC 3339, on the clocks of a zone: `2027-03-01T00:00:00.000+01:00`. */
+export function formatWithOffset(time: number, zone: string): string {
+  const offsetMinutes = Math.round(Zone.of(zone).offsetAt(time) / MINUTE_MS)
+  return new Date(time + offsetMinutes * MINUTE_MS).toISOString().replace('Z', formatOffset(offsetMinutes))
+}
+
+/** The spelling from which `parseTime` and `zoneWrittenIn` read back the same time and zone. */
+export function formatWithZone(time: number, zone: string | null): string {
+  if (zone === null) return new Date(time).toISOString()
+  return formatWithOffset(time, zone) + (isOffset(zone) ? '' : `[${zone}]`)
+}
+
+function formatOffset(offsetMinutes: number): string {
+  return (offsetMinutes < 0 ? '-' : '+') + new Date(Math.abs(offsetMinutes) * MINUTE_MS).toISOString().slice(11, 16)
+}
+
+function textOf(value: unknown): string {
+  return typeof value === 'string' && value.length <= TEXT_LENGTH_MAX ? value.trim().replace(/\s+/g, ' ') : ''
 }
 
 function whyNotATime(text: string): string {

@@ -4,21 +4,31 @@ import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from './duration'
 
 const zones = new Memo<Zone>(1000)
 
-/** An IANA time zone. A "wall" time is what its clocks show, counted as if that were UTC. */
-export class Zone {
-  private constructor(private readonly format: Intl.DateTimeFormat | null) {}
+/** Whether a zone is a fixed offset such as `+09:00`, and not a name. */
+export function isOffset(zone: string): boolean {
+  return zone.startsWith('+') || zone.startsWith('-')
+}
 
+/** A time zone. A "wall" time is what its clocks show, counted as if that were UTC. */
+export class Zone {
+  private constructor(
+    private readonly format: Intl.DateTimeFormat | null,
+    private readonly fixedOffset = 0,
+  ) {}
+
+  /** Throws unless the name is an IANA name. */
   static named(name: string): Zone {
     return zones.get(name, () => new Zone(name === 'UTC' ? null : offsetFormat(name)))
   }
 
+  /** For a job's zone, which is an IANA name or an offset such as `+09:00`. */
+  static of(zone: string): Zone {
+    return isOffset(zone) ? new Zone(null, offsetIn(zone)) : Zone.named(zone)
+  }
+
   /** Wall time minus UTC, at an instant. */
   offsetAt(instant: number): number {
-    const match = this.format && /GMT([+-])(\d+):(\d+)(?::(\d+))?/.exec(this.format.format(instant))
-    if (!match) return 0
-    const [, sign, hours, minutes, seconds = 0] = match
-    const offset = Number(hours) * HOUR_MS + Number(minutes) * MINUTE_MS + Number(seconds) * SECOND_MS
-    return sign === '-' ? -offset : offset
+    return this.format ? offsetIn(this.format.format(instant)) : this.fixedOffset
   }
 
   /** The first instant in `(after, until]` whose offset is not `offset`. The span must hold one change at most. */
@@ -38,6 +48,13 @@ export class Zone {
     const offsets = new Set([this.offsetAt(wall - DAY_MS), this.offsetAt(wall + DAY_MS)])
     return [...offsets].filter((offset) => this.offsetAt(wall - offset) === offset).map((offset) => wall - offset)
   }
+}
+
+/** Reads `+09:00` or `2027, GMT+09:00` as milliseconds. A bare `GMT` is 0. */
+function offsetIn(text: string): number {
+  const [, sign, hours = 0, minutes = 0, seconds = 0] = /([+-])(\d+):(\d+)(?::(\d+))?/.exec(text) ?? []
+  const offset = Number(hours) * HOUR_MS + Number(minutes) * MINUTE_MS + Number(seconds) * SECOND_MS
+  return sign === '-' ? -offset : offset
 }
 
 function offsetFormat(name: string): Intl.DateTimeFormat {

@@ -122,8 +122,17 @@ export function* stuckKeys(facts: Facts): Generator<Finding> {
 
 export function* unusableCalendars(facts: Facts): Generator<Finding> {
   const counts = vitalsOf(facts).flatMap((vitals) => vitals?.calendarCounts ?? [])
-  for (const [name, { jobs }] of sumByKey(counts.map(({ name, jobs }) => [name, { jobs }] as const))) {
+  for (const [name, { jobs, zonelessJobs }] of sumByKey(counts.map(({ name, ...count }) => [name, count] as const))) {
     const calendar = facts.calendars.get(name)
+    // Such a job arrived while the calendar was being edited, or an update gave a job of an earlier release a new time.
+    if (calendar?.needsJobZone && zonelessJobs > 0) {
+      yield {
+        severity: 'error',
+        code: 'calendar_unusable',
+        message: `The calendar ${name} has hours and no time zone, so it is read in UTC for ${counted(zonelessJobs, 'job')} with no zone either.`,
+        advice: 'Give the calendar a timezone, or give one to each of those jobs.',
+      }
+    }
     if (calendar?.hoursIn('UTC').periodFrom(facts.now)) continue
     yield {
       severity: 'error',

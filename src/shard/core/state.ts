@@ -250,6 +250,8 @@ export interface CalendarCount {
   name: string
   /** The unfinished jobs that name it. */
   jobs: number
+  /** Of those, the ones that have no time zone. Format 2's jobs are left out: they keep reading it in UTC. */
+  zonelessJobs: number
 }
 
 export interface Checkpoint {

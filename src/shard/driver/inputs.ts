@@ -4,7 +4,7 @@ import { headerOf, type LogRecord } from '../../kafka/log-records'
 import { calendarNameOf } from '../../model/calendar'
 import type { LiveConfig } from '../../model/live-config'
 import { Rejection } from '../../model/rejection'
-import { TIME_MAX } from '../../model/time/time'
+import { TIME_MAX, zoneWrittenIn } from '../../model/time/time'
 import { hasOptedOut } from '../../model/type-settings'
 import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
 import { JSON_ONLY } from '../../protocol/encoding/encoding'
@@ -118,9 +118,13 @@ export function inboxInputs(
 /** Whether the command names a setting that this server has not read yet, if it exists at all. */
 export function needsUnknownSetting(input: LoggedInput, { types, calendars }: LiveConfig): boolean {
   if (input.kind !== 'command' || input.command instanceof Rejection) return false
-  const { priority, type, calendar = null } = input.command.changes
+  const { priority, type, calendar = null, timezone, runAt, startAt } = input.command.changes
   const calendarName = calendarNameOf(calendar)
-  if (calendarName !== null && !calendars.byName.has(calendarName)) return true
+  if (calendarName !== null) {
+    const known = calendars.byName.get(calendarName)
+    // The calendar may have been given a zone a moment ago.
+    if (!known || (known.needsJobZone && (timezone ?? zoneWrittenIn(runAt ?? startAt)) === null)) return true
+  }
   return priority != null && priority !== 'normal' && (type == null || hasOptedOut(types.get(type)))
 }
 

@@ -146,7 +146,7 @@ test('every page passes axe and fits, light on a desk and dark on a phone', asyn
   await deployment.worker({ [type]: () => Promise.reject(new Error('z'.repeat(2000))) })
   await deployment.client.scheduleMany([
     { jobId, type, maxAttempts: 1, payload: 'p'.repeat(5000) },
-    { type, every: '1h', calendar: { hours: '09:00-17:00' } },
+    { type, every: '1h', calendar: { timezone: 'UTC', hours: '09:00-17:00' } },
     { jobId: 'parent', type, after: [jobId], children: 2, ifFailed: 'run' },
   ])
   await deployment.client.operations.setCalendar('office', { days: 'MON-FRI' })

@@ -1,5 +1,5 @@
 import type { NamedCalendarView } from '../../../model/calendar'
-import { calendarNotFound } from '../../../model/calendars'
+import { calendarNotFound, refuseZonelessJobs } from '../../../model/calendars'
 import { readCalendarRequest } from '../../../model/settings-requests'
 import { sumByKey } from '../../../model/stats'
 import type { HttpAnswer } from '../../../support/http-call'
@@ -8,11 +8,11 @@ import type { Backend } from '../backend'
 import { allStats } from '../stats/stats'
 
 /** How many unfinished jobs name each calendar. */
-async function countJobs(backend: Backend): Promise<Map<string, { jobs: number }> | Problem> {
+async function countJobs(backend: Backend): Promise<Map<string, { jobs: number; zonelessJobs: number }> | Problem> {
   const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
   if (!Array.isArray(parts)) return parts
   return sumByKey(
-    parts.flatMap(({ calendarCounts }) => calendarCounts.map(({ name, jobs }) => [name, { jobs }] as const)),
+    parts.flatMap(({ calendarCounts }) => calendarCounts.map(({ name, ...counts }) => [name, counts] as const)),
   )
 }
 
@@ -37,12 +37,18 @@ export async function showCalendar(backend: Backend, name: string): Promise<Http
 }
 
 export async function saveCalendar(
-  { config }: Backend,
+  backend: Backend,
   name: string,
   values: Record<string, unknown>,
 ): Promise<HttpAnswer> {
+  const { config } = backend
   await config.catchUp()
   const view = readCalendarRequest(config, name, values, Date.now())
+  if (config.calendars.comesToNeedJobZone(name, view)) {
+    const counts = await countJobs(backend)
+    if (!(counts instanceof Map)) return problemOf(counts)
+    refuseZonelessJobs(name, counts.get(name)?.zonelessJobs ?? 0)
+  }
   const status = config.calendars.byName.has(name) ? 200 : 201
   await config.changeCalendar(name, view)
   return json(status, JSON.stringify({ name, ...view }))

@@ -58,6 +58,14 @@ export const JOB_SCHEMAS = {
       orNull(text),
     ),
     ...DEFINITION_PROPERTIES,
+    start_zone: described(
+      'The zone of start_at or run_at, if the job uses it and timezone cannot show it.',
+      orNull(text),
+    ),
+    keeps_old_times: described(
+      'An earlier release stored the schedule, so its days have 24 hours, and with no timezone its zone is UTC.',
+      { type: 'boolean' },
+    ),
     schedule_cancelled: described(
       'A recurring job has been cancelled. That stays so while one of its runs is retried.',
       flag,

@@ -1,6 +1,7 @@
 import { calendarNameOf } from '../../../model/calendar'
 import { readInteger, readTime } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
+import { newJobCountsFrom } from '../../../model/schedule'
 import { definitionToPreview, previewSchedule } from '../../../model/schedule-preview'
 import type { QueryValues } from '../../../protocol/http-query'
 import type { HttpAnswer } from '../../../support/http-call'
@@ -25,7 +26,7 @@ export async function explainSchedule(query: QueryValues, backend: Backend | nul
   if (calendarNameOf(definition.calendar) !== null) await backend?.config.catchUp()
   const job = { id, definition, createdAt: created_at ? readTime('created_at', created_at) : now }
   const { words, runs, warnings } = previewSchedule(job, backend?.config.calendars.byName ?? new Map(), {
-    after: after ? readTime('after', after, definition.timezone) : now,
+    after: after ? readTime('after', after, definition.timezone) : created_at ? now : newJobCountsFrom(definition, now),
     countMax: readInteger('count', /^\d+$/.test(count) ? Number(count) : count, 1, LIMITS.nextTimes),
   })
   return ok({

@@ -1,34 +1,40 @@
 import { calendarNameOf } from '../../../model/calendar'
+import { zoneOf } from '../../../model/job-zone'
 import type { CalendarCount, Job } from '../state'
 
 /** How many unfinished jobs name each calendar. A step takes out each job that it reads, and puts it back afterwards. */
 export class CalendarCounts {
-  private readonly byName: Map<string, number>
-  private readonly changes = new Map<string, number>()
+  private readonly byName: Map<string, CalendarCount>
+  private readonly changes = new Map<string, Omit<CalendarCount, 'name'>>()
 
   constructor(rows: readonly CalendarCount[]) {
-    this.byName = new Map(rows.map(({ name, jobs }) => [name, jobs]))
+    this.byName = new Map(rows.map((row) => [row.name, row]))
   }
 
   /** As of the last step that has been decided. */
   rows(): CalendarCount[] {
-    return Array.from(this.byName, ([name, jobs]) => ({ name, jobs }))
+    return [...this.byName.values()]
   }
 
   count({ definition, ending }: Job, sign: 1 | -1): void {
     const name = calendarNameOf(definition.calendar)
-    if (name !== null && !ending) this.changes.set(name, (this.changes.get(name) ?? 0) + sign)
+    if (name === null || ending) return
+    const change = this.changes.get(name) ?? { jobs: 0, zonelessJobs: 0 }
+    change.jobs += sign
+    if (zoneOf(definition) === null && !definition.keepsOldTimes) change.zonelessJobs += sign
+    this.changes.set(name, change)
   }
 
   /** Null for a calendar that no job names any more. */
   drainChanges(): Map<string, CalendarCount | null> {
     const rows = new Map<string, CalendarCount | null>()
     for (const [name, change] of this.changes) {
-      if (change === 0) continue
-      const jobs = (this.byName.get(name) ?? 0) + change
-      if (jobs === 0) this.byName.delete(name)
-      else this.byName.set(name, jobs)
-      rows.set(name, jobs === 0 ? null : { name, jobs })
+      if (change.jobs === 0 && change.zonelessJobs === 0) continue
+      const { jobs = 0, zonelessJobs = 0 } = this.byName.get(name) ?? {}
+      const row = { name, jobs: jobs + change.jobs, zonelessJobs: zonelessJobs + change.zonelessJobs }
+      if (row.jobs === 0) this.byName.delete(name)
+      else this.byName.set(name, row)
+      rows.set(name, row.jobs === 0 ? null : row)
     }
     this.changes.clear()
     return rows

@@ -113,7 +113,7 @@ export const EDIT_OP: OpRule = {
     const isUpdate = op === 'update'
     const oldContent = step.workingSet.content(job)
     const base = isUpdate ? { definition: job.definition, content: oldContent } : undefined
-    const { definition, content } = checkedJob(step, job.id, changes, base)
+    const { definition, content } = checkedJob(step, job.id, changes, base, job.definition)
     const edit: Edit = {
       op,
       job,

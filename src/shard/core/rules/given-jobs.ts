@@ -1,9 +1,8 @@
 // The definition and the content that a command gives a job, and the checks on them that need the shard's state.
-import { usableCalendar } from '../../../model/calendars'
-import { type Changes, type Content, contentOf, defineJob, type Definition } from '../../../model/definition'
+import { checkedDefinition } from '../../../model/checked-definition'
+import { type Changes, type Content, contentOf, type Definition } from '../../../model/definition'
 import { LIMITS } from '../../../model/limits'
 import { invalidField } from '../../../model/rejection'
-import { timezoneOf } from '../../../model/schedule'
 import { laneName } from '../../../model/target'
 import { TIME_MAX } from '../../../model/time/time'
 import { refusePriorityIfOptedOut } from '../../../model/type-settings'
@@ -17,11 +16,14 @@ export interface GivenJob {
 }
 
 /** `base` is what an update changes. Throws a Rejection if the result is not a job that this shard can take. */
-export function checkedJob(step: Step, id: string, changes: Changes, base?: GivenJob): GivenJob {
-  const definition = defineJob(id, changes, base?.definition)
+export function checkedJob(step: Step, id: string, changes: Changes, base?: GivenJob, stored?: Definition): GivenJob {
+  const {
+    core: { calendars },
+    now,
+  } = step
+  const definition = checkedDefinition(id, changes, { stored, isUpdate: base !== undefined, calendars, now })
   const content = contentOf(definition, changes, base?.content)
   refuseUnpacedPriority(step, definition, changes)
-  if (changes.calendar) usableCalendar(step.core.calendars, changes.calendar, timezoneOf(definition), step.now)
   step.core.autoPacing.noteJob(id, definition)
   return { definition, content }
 }
