@@ -72,9 +72,11 @@ function childrenText({ children, child_counts: counts }: JobView): string {
 }
 
 /** Empty for a one-off job. */
-function recurrenceText({ job_id, cron, every, timezone }: JobView): string {
+function recurrenceText({ job_id, cron, every, timezone, start_zone, dst }: JobView): string {
   if (cron !== null) return cronInWords(Cron.parse(cron, timezone, null, job_id))
-  return every ? `Every ${every}` : ''
+  // Only an interval on the wall clock has a `dst`.
+  const zone = dst && (timezone ?? start_zone)
+  return every ? `Every ${every}${zone ? ` (${zone})` : ''}` : ''
 }
 
 export function jobTable(jobs: readonly string[]): string {
