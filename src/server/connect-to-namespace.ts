@@ -28,7 +28,7 @@ export interface ConnectedNamespace extends Pick<Environment, 'tombstoneRetentio
 export async function connectToNamespace(
   cluster: Cluster,
   names: Names,
-  options: SetUpOptions & ServerSettingFlags,
+  options: SetUpOptions & ServerSettingFlags & { dataDir: string },
   signal: AbortSignal,
   onDelay: (error: Error) => void,
 ): Promise<ConnectedNamespace | null> {
@@ -42,7 +42,7 @@ export async function connectToNamespace(
       // Read the config topic before starting, or jobs of a paused type could be dispatched.
       config ??= new ConfigTopic(cluster, names, cluster.logger, true)
       await config.catchUp()
-      await migrateNamespace({ cluster, admin, names, config })
+      await migrateNamespace({ cluster, admin, names, config, dataDir: options.dataDir })
       const before = config.serverSettings
       await config.recordServerSettings(options)
       outage.clear()

@@ -1,5 +1,4 @@
-import { execFileSync } from 'node:child_process'
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdtempSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Client } from '../../src'
@@ -10,7 +9,7 @@ import { http } from '../support/deployment'
 import { KafkaTools } from '../support/kafka-tools'
 import { until } from '../support/until'
 import { FORMAT_2_PATHS, storeFormat2Features } from './format-2-features'
-import { archiveOf, SERVER, startKafka } from './stored-namespace'
+import { archive, archiveOf, SERVER, startKafka } from './stored-namespace'
 
 // Stores a namespace of the present format, with a job in every state. Run it once for each format, at its release.
 
@@ -95,21 +94,7 @@ async function main() {
   await client.close()
   tools.close()
   await kafka.stop()
-
-  // Logs and options would name the machine that it was made on.
-  const excluded = ['kafka.log', 'server.properties', 'LOG*', 'OPTIONS-*'].map((name) => `--exclude=${name}`)
-  execFileSync('tar', [
-    'czf',
-    archiveOf(LATEST_FORMAT),
-    '--owner=0',
-    '--group=0',
-    '--numeric-owner',
-    ...excluded,
-    '-C',
-    directory,
-    '.',
-  ])
-  rmSync(directory, { recursive: true })
+  archive(directory, archiveOf(LATEST_FORMAT))
 }
 
 main().catch((error) => {

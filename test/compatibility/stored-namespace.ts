@@ -1,4 +1,5 @@
-import { readdirSync } from 'node:fs'
+import { execFileSync } from 'node:child_process'
+import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { LocalKafka } from '../../src/local-kafka/local-kafka'
 
@@ -28,3 +29,17 @@ export const archiveOf = (format) => join(__dirname, `format-${format}.tar.gz`)
 export const STORED_FORMATS = readdirSync(__dirname)
   .flatMap((name) => /^format-(\d+)\./.exec(name)?.[1] ?? [])
   .map(Number)
+
+/** A second namespace of format 1, whose jobs have to change shards. */
+export const KEYED_JOBS = {
+  archive: join(__dirname, 'format-1-keyed-jobs.tar.gz'),
+  server: { ...SERVER, partitions: 3 },
+}
+
+/** Packs the directory, and removes it. */
+export function archive(directory, file) {
+  // Logs and options would name the machine that it was made on.
+  const excluded = ['kafka.log', 'server.properties', 'LOG*', 'OPTIONS-*'].map((name) => `--exclude=${name}`)
+  execFileSync('tar', ['czf', file, '--owner=0', '--group=0', '--numeric-owner', ...excluded, '-C', directory, '.'])
+  rmSync(directory, { recursive: true })
+}

@@ -1,7 +1,5 @@
 import { ensureTopic } from '../../src/namespace/topics'
 import { isMovedByKey, partitionOfText } from '../../src/protocol/partition'
-import { jobKey } from '../../src/shard/format/keys'
-import { NO_VALUE } from '../../src/shard/format/values'
 import { deploymentTest, http } from '../support/deployment'
 
 const SHARD_COUNT = 4
@@ -19,16 +17,12 @@ async function writeConfig({ tools, namespace, logger }, records) {
 
 const settingsOf = (id, more) => ({ format: 1, id, shardCount: SHARD_COUNT, encoding: 'json', ...more })
 
-/** Only the keys matter, since the migration refuses before any row is decoded. */
-async function storeHeads({ tools, namespace, logger }, jobIds) {
-  const topic = `${namespace}.state`
-  await ensureTopic({ admin: tools.admin, shardCount: SHARD_COUNT, mayCreate: true, logger }, 'state', topic)
-  if (jobIds.length > 0) {
-    await tools.producer.send(
-      { topic, partition: 0 },
-      jobIds.map((jobId) => ({ key: jobKey(jobId), value: NO_VALUE })),
-    )
-  }
+function createChangelog({ tools, namespace, logger }) {
+  return ensureTopic(
+    { admin: tools.admin, shardCount: SHARD_COUNT, mayCreate: true, logger },
+    'state',
+    `${namespace}.state`,
+  )
 }
 
 async function rowFormats({ tools, namespace }) {
@@ -64,7 +58,7 @@ deploymentTest(
   async (deployment) => {
     const { client, tools, namespace } = deployment
     await writeConfig(deployment, { 'namespace/won': settingsOf('won'), 'namespace/lost': settingsOf('lost') })
-    await storeHeads(deployment, [])
+    await createChangelog(deployment)
     await tools.admin.configureTopic(`${namespace}.state`, { 'max.compaction.lag.ms': String(2 ** 50) })
     const [server] = await Promise.all([deployment.server('a'), deployment.server('b')])
     expect((await http(server, 'GET', '/cluster')).json.format).toBe(3)
@@ -78,21 +72,22 @@ deploymentTest(
   },
 )
 
-deploymentTest('a namespace of format 1 is left as it is if keys would move its jobs', async (deployment) => {
+deploymentTest('a namespace whose upgrade was cancelled still has format 1', async (deployment) => {
   await writeConfig(deployment, {
     'namespace/a': settingsOf('a'),
     'upgrade/cancelled/decision-1': { format: null },
     'upgrade/cancelled/decision-2': { format: 2 },
   })
-  await storeHeads(deployment, [...IDS, '{no rest}', 'plain'])
-  const { message } = await deployment.server().catch((error) => error)
-  expect(message.match(/(?<=")\{.*?(?=")/g)).toEqual(MOVING_IDS.toSorted())
-  expect(await rowFormats(deployment)).toEqual([1])
+  await createChangelog(deployment)
+  await deployment.server()
+  expect(deployment.logger.entries).toContainEqual(
+    expect.objectContaining({ message: expect.stringContaining('from format 1 to format 3') }),
+  )
 })
 
-deploymentTest('a namespace that had been upgraded to format 2 keeps its jobs with keys', async (deployment) => {
+deploymentTest('a namespace that had been upgraded to format 2 is migrated from that format', async (deployment) => {
   await writeConfig(deployment, { 'namespace/a': settingsOf('a'), 'upgrade/done/decision-1': { format: 2 } })
-  await storeHeads(deployment, MOVING_IDS)
+  await createChangelog(deployment)
   await deployment.server()
   expect(deployment.logger.entries).toContainEqual(
     expect.objectContaining({ message: expect.stringContaining('from format 2 to format 3') }),

@@ -1,7 +1,6 @@
 // Up to format 2, a partition's owner copied misplaced commands to their jobs' partitions. Now each shard reads them where
 // they lie. So each shard must be told, for each partition, from where on they have not been copied.
 import type { Admin } from '../../kafka/admin'
-import type { Cluster } from '../../kafka/connection/cluster'
 import type { TopicPartition } from '../../kafka/log-records'
 import { LATEST_FORMAT } from '../../model/format'
 import type { Checkpoint } from '../../shard/core/state'
@@ -20,18 +19,13 @@ export interface StoredCheckpoint {
 }
 
 /** Each step ends with a checkpoint, so the last one is near the changelog's end. */
-export async function readCheckpoint(
-  cluster: Cluster,
-  admin: Admin,
-  changelog: TopicPartition,
-): Promise<StoredCheckpoint> {
+export async function readCheckpoint(admin: Admin, changelog: TopicPartition): Promise<StoredCheckpoint> {
   const [start, end] = await Promise.all([admin.offset(changelog, 'start'), admin.offset(changelog, 'end')])
   for (let count = 1000; ; count *= 10) {
-    const values: Buffer[] = []
-    await readRecords(cluster, changelog, Math.max(end - count, start), end, ({ key, value }) => {
-      if (String(key) === CHECKPOINT_KEY) values[0] = Buffer.from(value!)
-    })
-    const [value] = values
+    let value: Buffer | null = null
+    for await (const records of readRecords(admin, changelog, Math.max(end - count, start), end)) {
+      value = records.findLast(({ key }) => String(key) === CHECKPOINT_KEY)?.value ?? value
+    }
     if (value) return { checkpoint: CHECKPOINT.decode(CHECKPOINT_KEY, value), isMigrated: value[0] === LATEST_FORMAT }
     if (end - count <= start) return { checkpoint: firstCheckpoint(), isMigrated: false }
   }
@@ -52,7 +46,6 @@ export function copiedOffsets(checkpoints: readonly Checkpoint[]): number[] {
  * its checkpoint says.
  */
 export async function copiesSentTo(
-  cluster: Cluster,
   admin: Admin,
   commands: TopicPartition,
   { positions, forwarded }: Checkpoint,
@@ -60,10 +53,11 @@ export async function copiesSentTo(
 ): Promise<Map<string, number>> {
   const lastOffsets = new Map(Object.entries(forwarded))
   const [from, end] = [positions[`jobs:${commands.partition}`] ?? 0, await admin.offset(commands, 'committed end')]
-  await readRecords(cluster, commands, from, end, (record) => {
-    const origin = readForwarded(record, namespaceId)
-    if (origin) lastOffsets.set(origin.source, Math.max(origin.offset, lastOffsets.get(origin.source) ?? 0))
-  })
+  for await (const records of readRecords(admin, commands, from, end)) {
+    for (const { source, offset } of records.flatMap((record) => readForwarded(record, namespaceId) ?? [])) {
+      lastOffsets.set(source, Math.max(offset, lastOffsets.get(source) ?? 0))
+    }
+  }
   return lastOffsets
 }
 

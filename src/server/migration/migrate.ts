@@ -1,5 +1,7 @@
-// Brings a namespace of an earlier format to this release's, when the first new server starts. No job is rewritten: a
-// row of an earlier format is read as it is, and takes the new format when it is next written.
+// Brings a namespace of an earlier format to this release's, when the first new server starts. A row of an earlier
+// format is read as it is, and takes the new format when it is next written. Only jobs that change shards are rewritten.
+import { rm } from 'node:fs/promises'
+import { join } from 'node:path'
 import type { Admin } from '../../kafka/admin'
 import type { Cluster } from '../../kafka/connection/cluster'
 import type { TopicPartition } from '../../kafka/log-records'
@@ -7,24 +9,32 @@ import { TransactionalWriter } from '../../kafka/producer/transactional-writer'
 import { LATEST_FORMAT } from '../../model/format'
 import type { ConfigTopic } from '../../namespace/config-topic'
 import { applyTopic, inspectTopics } from '../../namespace/drift'
-import { isMovedByKey } from '../../protocol/partition'
 import type { Names } from '../../protocol/names'
-import { CHECKPOINT_KEY, jobIdOf, jobKey } from '../../shard/format/keys'
+import { movedSequence, SEQUENCE_SPAN } from '../../shard/driver/moved-tokens'
+import { CHECKPOINT_KEY } from '../../shard/format/keys'
 import { CHECKPOINT, FORMAT_ROW, refuseNewerFormat } from '../../shard/format/values'
-import { sleep } from '../../support/clock'
+import { sleep, systemClock } from '../../support/clock'
 import { messageOf } from '../../support/logger'
 import type { Candidate } from '../membership/assignment'
-import { copiedOffsets, copiesSentTo, misplacedPositions, readCheckpoint } from './command-positions'
-import { readRecords } from './read-records'
+import {
+  copiedOffsets,
+  copiesSentTo,
+  misplacedPositions,
+  readCheckpoint,
+  type StoredCheckpoint,
+} from './command-positions'
+import { KeyedJobMover } from './keyed-job-mover'
 
-const NAMED_JOBS_MAX = 20
-const CONTENTION_PAUSE_MAX_MS = 5000
+/** A server that has written nothing for so long is not migrating. The range keeps two from trying again together. */
+const QUIET_MS = { min: 3000, max: 6000 }
+const CHECK_INTERVAL_MS = 250
 
 interface Migration {
   cluster: Cluster
   admin: Admin
   names: Names
   config: ConfigTopic
+  dataDir: string
 }
 
 /** The namespace cannot be migrated just now. Trying again later will do. */
@@ -37,16 +47,12 @@ export async function migrateNamespace(migration: Migration): Promise<void> {
   const { cluster, names, config } = migration
   const from = config.format
   refuseNewerFormat(from, `the namespace ${names.namespace}`)
+  await removeScratch(migration)
   if (from === LATEST_FORMAT) return
 
   const length = config.settings!.shardCount
   const changelog = Array.from({ length }, (_, partition) => ({ topic: names.state, partition }))
   await postponeForOlderServers(migration)
-  if (from === 1) {
-    await refuseJobsThatKeysMove(migration, changelog)
-    // That reads the whole changelog, and an older server may have started meanwhile.
-    await postponeForOlderServers(migration)
-  }
   await migrateShards(migration, changelog)
   await updateTopicSettings(migration, length)
   await config.recordFormat(LATEST_FORMAT)
@@ -67,57 +73,86 @@ async function postponeForOlderServers({ admin, names }: Migration): Promise<voi
   )
 }
 
-/** Format 1 puts an id such as `{acme}invoice-42` on the shard of the whole id, and later formats on that of its key. */
-async function refuseJobsThatKeysMove({ cluster, admin }: Migration, changelog: TopicPartition[]): Promise<void> {
-  const jobIds = new Set<string>()
-  const prefix = jobKey('{')
-  for (const partition of changelog) {
-    const [start, end] = await Promise.all([admin.offset(partition, 'start'), admin.offset(partition, 'end')])
-    await readRecords(cluster, partition, start, end, ({ key, value }) => {
-      if (key?.toString('latin1', 0, prefix.length) !== prefix) return
-      const jobId = jobIdOf(key.toString())
-      if (value === null) jobIds.delete(jobId)
-      else if (isMovedByKey(jobId, changelog.length)) jobIds.add(jobId)
-    })
-  }
-  if (jobIds.size === 0) return
-  const named = [...jobIds].sort().slice(0, NAMED_JOBS_MAX)
-  const list = named.map((jobId) => JSON.stringify(jobId)).join(', ') + (jobIds.size > named.length ? ', and more' : '')
-  throw new Error(
-    `the namespace has format 1 and was not migrated, because these jobs have ids that begin with {key} and are not on their keys' shards: ${list}. With the servers that you had, schedule them under other ids, cancel these, and wait until --retention has removed them`,
-  )
-}
-
-/** Takes each shard over, as a server does, and gives its checkpoint what this format needs. */
-async function migrateShards({ cluster, admin, names, config }: Migration, changelog: TopicPartition[]): Promise<void> {
+/** Takes each shard over, as a server does, and gives it what this format needs. */
+async function migrateShards(migration: Migration, changelog: TopicPartition[]): Promise<void> {
+  const { cluster, admin, names, config } = migration
   const { format, settings } = config
   const writers = changelog.map(({ partition }) => new TransactionalWriter(cluster, names.transactionalId(partition)))
   try {
-    const stored = await Promise.all(
+    await Promise.all(
       writers.map(async (writer, shard) => {
         // The fence stops an older server that is frozen in a step, and the row stops one that starts later.
         await writer.fence()
         await writer.commit([{ ...changelog[shard]!, records: [FORMAT_ROW] }])
-        return readCheckpoint(cluster, admin, changelog[shard]!)
       }),
     )
-    const copied = copiedOffsets(stored.map(({ checkpoint }) => checkpoint))
-    const generations = Object.fromEntries(stored.flatMap(({ checkpoint }) => Object.entries(checkpoint.generations)))
+    const stored = await Promise.all(changelog.map((partition) => readCheckpoint(admin, partition)))
+    const checkpoints = stored.map(({ checkpoint }) => checkpoint)
+    const copied = copiedOffsets(checkpoints)
+    const generations = Object.fromEntries(checkpoints.flatMap(({ generations }) => Object.entries(generations)))
+    if (format === 1) prepareForMovedJobs(stored)
     for (const [shard, { checkpoint, isMigrated }] of stored.entries()) {
       if (isMigrated) continue
       const commands = { topic: names.jobs, partition: shard }
       // Format 1 took ids such as `{acme}job` for its own, so its copies can lie beyond a command that is misplaced now.
-      const copies = format === 1 ? new Map() : await copiesSentTo(cluster, admin, commands, checkpoint, settings!.id)
+      const copies = format === 1 ? new Map() : await copiesSentTo(admin, commands, checkpoint, settings!.id)
       Object.assign(checkpoint.positions, misplacedPositions(copied, copies, generations))
       await writers[shard]!.commit([{ ...changelog[shard]!, records: [CHECKPOINT.row(CHECKPOINT_KEY, checkpoint)] }])
     }
+    if (format !== 1) return
+    cluster.logger.info(
+      {},
+      "reading the whole changelog, to move jobs with ids such as {key}name to their keys' shards",
+    )
+    const scratchDir = scratchDirOf(migration)
+    await new KeyedJobMover({
+      admin,
+      namespaceId: settings!.id,
+      changelog,
+      checkpoints,
+      writer: writers[0]!,
+      scratchDir,
+    }).run()
   } catch (error) {
-    // Most likely another server is migrating too, and has fenced this one. The pause lets one of them finish.
-    await sleep(Math.random() * CONTENTION_PAUSE_MAX_MS)
+    // Most likely another server is migrating too, and has fenced this one.
+    await waitWhileOthersMigrate(migration, changelog[0]!)
     throw new MigrationPostponed(`the migration was interrupted, and will be tried again: ${messageOf(error)}`)
   } finally {
     for (const writer of writers) writer.close()
+    await removeScratch(migration)
   }
+}
+
+/** Keeps the sequence numbers that moved rows get from being given to any others. */
+function prepareForMovedJobs(stored: readonly StoredCheckpoint[]): void {
+  // An earlier try may have come to only some of the shards.
+  const span =
+    stored.find(({ isMigrated }) => isMigrated)?.checkpoint.positions[SEQUENCE_SPAN] ??
+    Math.max(...stored.map(({ checkpoint }) => checkpoint.sequence)) + 1
+  // Any shard may get the runs of the one that was furthest behind.
+  const watermark = Math.min(...stored.map(({ checkpoint }) => checkpoint.watermark))
+  for (const { checkpoint } of stored.filter(({ isMigrated }) => !isMigrated)) {
+    checkpoint.positions[SEQUENCE_SPAN] = span
+    Object.assign(checkpoint, { sequence: movedSequence(span, stored.length, 0), watermark })
+  }
+}
+
+/** Two servers that kept fencing each other would each begin to read the changelog again, and neither would finish. */
+async function waitWhileOthersMigrate({ admin, config }: Migration, heartbeats: TopicPartition): Promise<void> {
+  const quietMs = QUIET_MS.min + Math.random() * (QUIET_MS.max - QUIET_MS.min)
+  let latest = { end: -1, seenAtMs: systemClock.uptimeMs() }
+  while (config.format < LATEST_FORMAT && systemClock.uptimeMs() - latest.seenAtMs < quietMs) {
+    await sleep(CHECK_INTERVAL_MS)
+    const end = await admin.offset(heartbeats, 'end')
+    if (end !== latest.end) latest = { end, seenAtMs: systemClock.uptimeMs() }
+  }
+}
+
+const scratchDirOf = ({ dataDir }: Migration): string => join(dataDir, 'migration')
+
+/** A server that was killed halfway has left copies of jobs there, even if another one has finished since. */
+function removeScratch(migration: Migration): Promise<void> {
+  return rm(scratchDirOf(migration), { recursive: true, force: true })
 }
 
 /** A server may lack the right to do this. It then still starts, and `duewheel status` goes on naming the settings. */

@@ -1,21 +1,20 @@
-import type { Cluster } from '../../kafka/connection/cluster'
-import { Follower } from '../../kafka/consumer/follower'
+import type { Admin } from '../../kafka/admin'
 import type { LogRecord, TopicPartition } from '../../kafka/log-records'
+import { sleep } from '../../support/clock'
 
-/** Gives `onRecord` each committed record from one offset to another, and perhaps some later ones. */
-export async function readRecords(
-  cluster: Cluster,
+const OPEN_TRANSACTION_PAUSE_MS = 100
+
+/** Yields the committed records from one offset to another, and perhaps some later ones, a fetch at a time. */
+export async function* readRecords(
+  admin: Admin,
   source: TopicPartition,
   from: number,
   end: number,
-  onRecord: (record: LogRecord) => void,
-): Promise<void> {
-  if (from >= end) return
-  const follower = new Follower(cluster, { onRecord })
-  try {
-    follower.follow(source, from)
-    await follower.readUpTo(source, end, Infinity)
-  } finally {
-    follower.close()
+): AsyncGenerator<LogRecord[]> {
+  for (let next = from; next < end;) {
+    const { to, records } = await admin.fetch(source, next)
+    if (to <= next) await sleep(OPEN_TRANSACTION_PAUSE_MS)
+    yield [...records()].filter(({ offset }) => offset >= next)
+    next = Math.max(next, to)
   }
 }

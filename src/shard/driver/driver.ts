@@ -323,7 +323,7 @@ export class Driver {
   ): Commit | null {
     const { writer, replica, destinations } = this.term
     const { checkpoint } = this.core
-    const writes = publicWrites(this.environment, destinations, effects)
+    const writes = publicWrites(this.environment, destinations, effects, checkpoint)
     // A command or a message that changed nothing might change something if it were read again after a crash.
     const hasRead = this.intake.takeHasApplied()
     const hasWrites = rows.length + writes.length + outbox.size > 0

@@ -17,6 +17,7 @@ import { Forwarder } from './forwarder'
 import { commandInput, inboxInputs, isCommandFor, reportInput, unreadableBatchInput } from './inputs'
 import { possibleHomesOf } from './misplaced/homes'
 import type { MisplacedCommands } from './misplaced/misplaced-commands'
+import { presentToken } from './moved-tokens'
 
 /** A record of the inbox holds many messages, each of a few bytes. */
 const TAKE_BYTES_MAX = { jobs: 2 * 1024 * 1024, status: 2 * 1024 * 1024, inbox: 32 * 1024 }
@@ -348,7 +349,10 @@ export class Intake {
       const copy = forwardedCopy(input.report, { source, offset }, environment.namespaceId, environment.encoders.status)
       const bytes = record.value?.length ?? 0
       this.forwarder.add({ topic: feed.topic, partition: home }, { source: name, offset, bytes, record: copy })
-    } else if (offset >= appliedBefore) pending.push(input)
+    } else if (offset >= appliedBefore) {
+      input.report.token = presentToken(input.report.token, environment, this.checkpoint)
+      pending.push(input)
+    }
   }
 
   private reportGap(gap: Gap): void {

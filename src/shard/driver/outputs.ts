@@ -4,16 +4,21 @@ import { partitionOfKey, partitionOfText } from '../../protocol/partition'
 import { encodeControlRecord, encodeEvent, encodeExecution } from '../../protocol/records'
 import { encodeRejected, rejectedCommandOf } from '../../protocol/rejected-records'
 import { headersOf } from '../core/rules/dispatch'
+import type { Checkpoint } from '../core/state'
 import type { Effects } from '../core/tasks'
 import type { Destinations } from './destinations'
 import type { Environment } from './environment'
+import { withFormerTokens } from './moved-tokens'
 
 /** A step's public records. Each partition of our own topics gets one transactional writer: its shard. */
 export function publicWrites(
-  { names, shard: partition, encoders, avro }: Environment,
+  environment: Environment,
   destinations: Destinations,
   effects: Effects,
+  checkpoint: Checkpoint,
 ): PartitionWrite[] {
+  const { names, shard: partition, encoders, avro } = environment
+  const control = withFormerTokens(effects.control, environment, checkpoint)
   const runWrites = [...effects.executions].map(([type, executions]) => {
     const { encoder } = destinations.open.get(type)!
     return {
@@ -39,7 +44,7 @@ export function publicWrites(
     {
       topic: names.control,
       partition,
-      records: effects.control.map((record) => encodeControlRecord(record, encoders.control)),
+      records: control.map((record) => encodeControlRecord(record, encoders.control)),
     },
   ].filter(({ records }) => records.length > 0)
 }
