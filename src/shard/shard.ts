@@ -27,22 +27,22 @@ import { ZoneAudit } from './queries/zone-audit'
 const CONFIRM_RETRY_MS = 50
 const RETRY_FIRST_MS = 20
 const RETRY_MAX_MS = 2000
-/** A fence or a moved coordinator costs one term, and is not worth a warning. */
-const QUIET_FAILURES = 2
-/** After this long, a term has shown that whatever ended the last one is over. */
+/** Being fenced, or a move of Kafka's transaction coordinator, ends a term. That is routine, so it is not logged. */
+const UNLOGGED_FAILURES_MAX = 2
+/** A term that lasts this long counts as a recovery from the failure that ended the last one. */
 const HEALTHY_TERM_MS = 5000
 /** How long a step under way may take to finish once the shard has been taken away. */
 const STOP_GRACE_MS = 2000
-/** An abandoned step costs a takeover. Where commands often race their jobs, asking before each step is cheaper. */
+/** For this long after a step has missed a command, each step first asks Kafka for new ones. That costs less than takeovers. */
 const CAUTION_MS = 60_000
-const FAULTS_LOGGED_MAX = 10
+const JOB_FAULTS_LOGGED_MAX = 10
 /** A standby that is further behind is not warm. */
 const WARM_LAG_MAX_MS = 10_000
 
 export interface ShardHooks {
-  /** As a standby, it has caught up. */
+  /** The shard is a standby, and has caught up. */
   onWarm(): void
-  /** It has stopped for good, and the server should too. */
+  /** The shard has stopped for good, and the server should stop too. */
   onFatal(error: Error): void
 }
 
@@ -79,22 +79,22 @@ export class Shard {
     this.outage = new OutageLog(logger, `shard ${shard}`, { shard })
   }
 
-  /** It is the owner, and has restored its state. */
+  /** Whether this server owns the shard, and has restored its state. */
   get isServing(): boolean {
     return this.driver !== null
   }
 
-  /** It could take over without a long restore. */
+  /** Whether this server could take the shard over without a long restore. */
   get isWarm(): boolean {
     return this.hasCaughtUp && (this.replica?.behindMs ?? 0) <= WARM_LAG_MAX_MS
   }
 
-  /** Null unless it is serving. */
+  /** Null unless the shard is serving. */
   forwardingProgress(): ForwardingProgress | null {
     return this.driver?.forwardingProgress() ?? null
   }
 
-  /** Deletes its store, unless it has a role by the time that it has given up its last one. */
+  /** Deletes the shard's store once its current role has ended, unless it has been given a new role by then. */
   discardStore(): Promise<void> {
     return (this.running = this.running.then(async () => {
       if (this.role === 'none') {
@@ -116,7 +116,7 @@ export class Shard {
     }
   }
 
-  /** Resolves once it has given up its last role. */
+  /** Starts the new role, and resolves once the previous one has ended. */
   setRole(role: Role): Promise<void> {
     if (role === this.role) return role === 'none' ? this.running : Promise.resolve()
     this.role = role
@@ -134,14 +134,14 @@ export class Shard {
     return this.requests.expect(requestId, timeoutMs)
   }
 
-  /** The job after every command that Kafka has now, or null if that cannot be made sure of in time. */
+  /** Reads a job once every command that Kafka has now has been applied. Resolves to null on a timeout. */
   read(jobId: string, timeoutMs: number): Promise<Outcome | null> {
-    return this.ask(timeoutMs, this.commandsSoFar(), (requestId, after) =>
+    return this.ask(timeoutMs, this.markLatestCommands(), (requestId, after) =>
       this.requests.addRead({ kind: 'read', jobId, requestId }, after),
     )
   }
 
-  /** As fresh as `read`. */
+  /** Lists jobs once every command that Kafka has now has been applied. */
   async list(search: Search, timeoutMs: number): Promise<Found<JobView> | null> {
     const { requests } = this
     const found = await this.freshQuery((state) => findJobIds(state, search), timeoutMs)
@@ -154,29 +154,29 @@ export class Shard {
       ),
     )
     if (outcomes.includes(null)) return null
-    // A job may have moved on since it was found.
+    // A job's status may have changed since the search, so the filter is checked again.
     const jobs = outcomes.flatMap((outcome) => (outcome?.kind === 'unchanged' && outcome.job) || [])
     return { items: jobs.filter((job) => fitsFilter(search, job)), through: found.through }
   }
 
-  /** Of what has been applied. It does not wait for commands, since it is wanted most when they pile up. */
+  /** Runs a query on the state as it is, without waiting for commands: statistics are wanted most when those pile up. */
   query<Answer>(query: Query<Answer>, timeoutMs: number): Promise<Answer | null> {
     return this.ask(timeoutMs, NO_COMMANDS, (requestId) => this.requests.addQuery(requestId, query, NO_COMMANDS))
   }
 
-  /** As fresh as `read`. */
+  /** Runs a query once every command that Kafka has now has been applied. */
   freshQuery<Answer>(query: Query<Answer>, timeoutMs: number): Promise<Answer | null> {
-    return this.ask(timeoutMs, this.commandsSoFar(), (requestId, after) =>
+    return this.ask(timeoutMs, this.markLatestCommands(), (requestId, after) =>
       this.requests.addQuery(requestId, query, after),
     )
   }
 
-  /** The config topic has changed, as when a type is paused. */
+  /** Call it when the config topic has changed, as when a type is paused. */
   wake(): void {
     this.wakeSignal.notify()
   }
 
-  private async commandsSoFar(): Promise<CommandMark> {
+  private async markLatestCommands(): Promise<CommandMark> {
     const { log, names, shard, misplaced } = this.environment
     const survey = misplaced.requestSurvey()
     return { offset: await log.end({ topic: names.jobs, partition: shard }), survey }
@@ -238,12 +238,12 @@ export class Shard {
     if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
     const writer = await log.fence(names.transactionalId(shard))
     let cancelGrace = (): void => undefined
-    const closeSoon = (): void => {
+    const closeWriterAfterGrace = (): void => {
       cancelGrace = clock.after(STOP_GRACE_MS, () => writer.close())
     }
-    signal.addEventListener('abort', closeSoon)
+    signal.addEventListener('abort', closeWriterAfterGrace)
     try {
-      // Asked again, in case this process was frozen since.
+      // Confirm again: this process may have been frozen since the first check, and lost the shard meanwhile.
       if (signal.aborted || !(await environment.confirmOwnership())) return
       refuseNewerFormat(config.format, `the namespace ${names.namespace}`)
       const records = [{ key: MARKER_KEY, value: NO_VALUE }, FORMAT_ROW]
@@ -254,8 +254,8 @@ export class Shard {
       const snapshot = await readSnapshot(replica.store)
       this.hasCaughtUp = true
       const servingSinceMs = (this.servingSinceMs ??= clock.uptimeMs())
-      const cancelClear = clock.after(HEALTHY_TERM_MS, () => this.outage.clear())
-      const lasting = {
+      const cancelOutageClearing = clock.after(HEALTHY_TERM_MS, () => this.outage.clear())
+      const keptAcrossTerms = {
         requests,
         destinations,
         activity,
@@ -265,11 +265,11 @@ export class Shard {
         servingSinceMs,
         cautiousUntilMs,
       }
-      this.driver = new Driver(environment, { ...lasting, writer, replica, snapshot, markerEnd, predecessor })
-      await this.driver.run(signal).finally(cancelClear)
+      this.driver = new Driver(environment, { ...keptAcrossTerms, writer, replica, snapshot, markerEnd, predecessor })
+      await this.driver.run(signal).finally(cancelOutageClearing)
     } finally {
       this.driver = null
-      signal.removeEventListener('abort', closeSoon)
+      signal.removeEventListener('abort', closeWriterAfterGrace)
       cancelGrace()
       writer.close()
     }
@@ -282,11 +282,11 @@ export class Shard {
     if (error instanceof BrokenInvariant) {
       logger.error({ shard, stack: error.stack }, `shard ${shard} has stopped: ${error.message}`)
     }
-    for (const { jobId, error } of faults.slice(0, FAULTS_LOGGED_MAX)) {
+    for (const { jobId, error } of faults.slice(0, JOB_FAULTS_LOGGED_MAX)) {
       const details = { shard, job_id: jobId, jobs: faults.length, stack: (error as Partial<Error>).stack }
       logger.error(details, `a fault in duewheel has hit a job: ${messageOf(error)}`)
     }
-    // Damage can look like a bug, so a bug gets one rebuild too.
+    // A damaged store can show up as a broken invariant, so the first of those rebuilds the store too.
     if (error instanceof DamagedStore || (isBroken && !this.hasRebuiltForInvariant)) {
       this.hasRebuiltForInvariant ||= isBroken
       logger.warn({ shard }, `rebuilding the store of shard ${shard} from Kafka: ${messageOf(error)}`)
@@ -297,7 +297,7 @@ export class Shard {
         this.quarantine.add(fault, sanitize(messageOf(fault.error).slice(0, LIMITS.errorLength)))
       }
       return sleep(RETRY_FIRST_MS, signal, clock)
-    } else if (!signal.aborted && this.failures >= QUIET_FAILURES) {
+    } else if (!signal.aborted && this.failures >= UNLOGGED_FAILURES_MAX) {
       this.outage.report(error)
       // After a failed write, as to a full disk, RocksDB takes no more until it is opened again.
       await this.closeReplica()

@@ -11,7 +11,7 @@ const SURVEY_WAIT_MS = 25
 /** Gives a shard its commands from all partitions of the jobs topic, each job's in the order of the brokers' timestamps. */
 export class CommandOrder {
   readonly misplaced: MisplacedCommands
-  /** Whether the next command cannot go until something more has been read. */
+  /** Whether the next command must wait, because an earlier one may be unread on another partition. */
   isStalled = false
   readonly close: () => void
   private offered: Merge | null = null
@@ -23,8 +23,8 @@ export class CommandOrder {
     private readonly wakeSignal: WakeSignal,
     areRequestsWaiting: () => boolean,
   ) {
-    this.misplaced = new MisplacedCommands(environment, positions, (isNews) => {
-      if (isNews || this.isStalled || this.isAwaitingSurvey || areRequestsWaiting()) this.noteProgress()
+    this.misplaced = new MisplacedCommands(environment, positions, (mustWake) => {
+      if (mustWake || this.isStalled || this.isAwaitingSurvey || areRequestsWaiting()) this.noteProgress()
     })
     this.close = environment.misplaced.subscribe(environment.shard, this.misplaced)
   }
@@ -34,12 +34,12 @@ export class CommandOrder {
     this.wakeSignal.notify()
   }
 
-  /** Waits a moment for a survey that lets the commands in hand go. `lastOwnOffset` is -1 if the own partition has none. */
+  /** Waits a moment for a survey that covers the fetched commands. `lastOwnOffset` is -1 if the own partition has none. */
   async awaitSurvey(lastOwnOffset: number): Promise<void> {
     const { misplaced: finder, shard, clock } = this.environment
     const lastOffsets = [{ partition: shard, offset: lastOwnOffset }, ...this.misplaced.lastOffsets()]
     const isSurveyed = (): boolean =>
-      lastOffsets.every(({ partition, offset }) => offset < (this.misplaced.latest.knownEnds[partition] ?? 0))
+      lastOffsets.every(({ partition, offset }) => offset < (this.misplaced.latestSurvey.knownEnds[partition] ?? 0))
     if (isSurveyed()) return
     for (const { partition, offset } of lastOffsets) finder.requestSurveyAfter(partition, offset)
     const deadlineMs = clock.uptimeMs() + SURVEY_WAIT_MS
@@ -52,9 +52,9 @@ export class CommandOrder {
   offer(own: readonly CommandTask[], feed: Feed, countMax: number, now: number): Merge {
     const { misplaced } = this
     const { partition, readOffset, nextTimestamp = 0 } = feed
-    const restMayMention = (): boolean => readOffset < (misplaced.latest.ends[partition] ?? Infinity)
+    const restMayMention = (): boolean => readOffset < (misplaced.latestSurvey.ends[partition] ?? Infinity)
     const ownStream = { partition, commands: own, restFromTime: nextTimestamp, restMayMention }
-    const merge = mergeCommands([...misplaced.streams(countMax, now), ownStream], misplaced.latest, countMax)
+    const merge = mergeCommands([...misplaced.streams(countMax, now), ownStream], misplaced.latestSurvey, countMax)
     if (merge.waiting) this.environment.misplaced.requestSurveyAfter(merge.waiting.partition, merge.waiting.offset)
     this.isStalled = merge.commands.length === 0 && own.length + misplaced.count > 0
     return (this.offered = merge)

@@ -1,9 +1,9 @@
-/** Rounds begin this many times their own cost apart, so commits keep a server and its brokers busy for that share. */
+/** The time between rounds, as a multiple of what a round takes. At 4, commits take about a quarter of the time. */
 const INTERVAL_PER_COST = 4
 /** While paced runs wait for the reports about earlier ones, each wait for a round lowers their throughput. */
 const URGENT_INTERVAL_PER_COST = 1
 const INTERVAL_MAX_MS = 70
-/** Shards whose jobs are due at the same instant notice it a moment apart. */
+/** A shard may join a round this late, since shards whose jobs are due together notice that a moment apart. */
 const JOIN_MS = 4
 /** The weight of the latest round in the average cost. */
 const SMOOTHING = 0.25
@@ -17,9 +17,9 @@ const SMOOTHING = 0.25
  * Times are uptimes.
  */
 export class CommitRounds {
-  /** Of the latest round, which may be still to come. */
+  /** When the latest round begins, which may be in the future. */
   private roundAtMs = -Infinity
-  private measured = { roundAtMs: -Infinity, costMs: 0 }
+  private measuredRound = { roundAtMs: -Infinity, costMs: 0 }
   private averageCostMs = 0
 
   /** When a shard that has work now may step. `lastRoundAtMs` is the round in which that shard last stepped. */
@@ -33,10 +33,10 @@ export class CommitRounds {
 
   /** A round's cost is the time until its last commit is done. */
   noteCommit(roundAtMs: number, uptimeMs: number): void {
-    if (roundAtMs > this.measured.roundAtMs) {
-      this.averageCostMs += SMOOTHING * (Math.min(this.measured.costMs, INTERVAL_MAX_MS) - this.averageCostMs)
-      this.measured = { roundAtMs, costMs: 0 }
+    if (roundAtMs > this.measuredRound.roundAtMs) {
+      this.averageCostMs += SMOOTHING * (Math.min(this.measuredRound.costMs, INTERVAL_MAX_MS) - this.averageCostMs)
+      this.measuredRound = { roundAtMs, costMs: 0 }
     }
-    this.measured.costMs = Math.max(this.measured.costMs, uptimeMs - roundAtMs)
+    this.measuredRound.costMs = Math.max(this.measuredRound.costMs, uptimeMs - roundAtMs)
   }
 }

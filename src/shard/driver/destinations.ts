@@ -46,7 +46,7 @@ export class Destinations {
   }
 
   /**
-   * Sets about opening the lanes that are not open, and forgets those that have no jobs any more. A type whose jobs
+   * Starts opening the topics of the lanes that are not open, and forgets those that have no jobs any more. A type whose jobs
    * have all finished needs no topic, so one that an operator has removed is not made again.
    */
   poll(lanes: ReadonlyMap<string, unknown>, jobCounts: JobCounts): void {
@@ -98,8 +98,8 @@ export class Destinations {
   refuse(lane: string, failure: TopicFailure): void {
     const { refusedRecordBytes: bytes } = failure
     const topic = this.open.get(lane)
-    const isNews = bytes !== undefined && bytes < (topic?.refusedBytes ?? Infinity)
-    if (topic && isNews && splitLaneName(lane).topic !== undefined) {
+    const isSmallerThanKnown = bytes !== undefined && bytes < (topic?.refusedBytes ?? Infinity)
+    if (topic && isSmallerThanKnown && splitLaneName(lane).topic !== undefined) {
       this.open.set(lane, { ...topic, refusedBytes: bytes })
     } else this.block(lane, failure)
   }
@@ -138,7 +138,7 @@ export class Destinations {
     return splitLaneName(lane).topic ?? this.environment.names.run(lane)
   }
 
-  /** A target is never created. */
+  /** Creates a type's execution topic if need be, but never a message's target topic. */
   private async openTopic(lane: string): Promise<RunTopic> {
     const { log, allowsTarget } = this.environment
     const { topic } = splitLaneName(lane)

@@ -67,10 +67,10 @@ export function commandSourceOf(source: string): { partition: number; generation
   return partition === undefined ? null : { partition: Number(partition), generation: Number(generation) }
 }
 
-/** In the checkpoint of a migrated shard: its commands before that offset of the partition had been copied to it. */
+/** Names a position in a migrated shard's checkpoint: its commands before that offset had already been copied to it. */
 export const copiedPositionName = (partition: number): string => `copied:${partition}`
 
-/** No fence stops a copy. So an older server that was frozen during the migration can still send one, of a command that the shard reads itself. */
+/** Whether this copies a command that the shard reads for itself. An older server that was frozen during the migration can still send one. */
 export function isLateCopy({ source, offset }: Origin, positions: Checkpoint['positions']): boolean {
   const from = commandSourceOf(source)
   return from !== null && offset >= (positions[copiedPositionName(from.partition)] ?? 0)

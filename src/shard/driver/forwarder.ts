@@ -21,18 +21,24 @@ export interface Copy {
 interface Queue {
   target: TopicPartition
   copies: Copy[]
-  /** By source: the first of the records that there was no room to keep. They are still on that partition. */
+  /** By source: the offset of the first copy that was dropped for lack of memory. The next term reads from there. */
   droppedFrom: Map<string, number>
   isSending: boolean
   outage: OutageLog
 }
 
-/** Sends misplaced reports to their home partitions, in order. One that cannot be written holds up only its own. */
+/**
+ * Copies misplaced reports to their home partitions of NS.status, in order. A partition that cannot be written holds up
+ * only the copies for it.
+ *
+ * Unlike the Relay, it stores nothing and needs no commit. A report is in Kafka already, so after a crash the shard reads
+ * it again. As an outbox row, each misplaced heartbeat would also be written to the changelog and deleted from it.
+ */
 export class Forwarder {
-  /** Whether a partition whose copies were dropped can be written again, so that they must be read anew. */
+  /** Set once a partition whose copies were dropped can be written again. A new term must then read their reports again. */
   wantsToReadAgain = false
   private readonly queues = new Map<string, Queue>()
-  private readonly sent: WakeSignal
+  private readonly sendEnded: WakeSignal
   private unsentBytes = 0
 
   constructor(
@@ -40,7 +46,7 @@ export class Forwarder {
     private readonly signal: AbortSignal,
     private readonly onProgress: () => void,
   ) {
-    this.sent = new WakeSignal(environment.clock)
+    this.sendEnded = new WakeSignal(environment.clock)
   }
 
   get isFull(): boolean {
@@ -77,14 +83,14 @@ export class Forwarder {
     return first
   }
 
-  /** Sends what was added. It waits a moment for that, but not for a partition that was already slow. */
+  /** Sends the copies that were added. Waits a moment for Kafka, but not for a partition that was already slow. */
   async flush(): Promise<void> {
     const { clock } = this.environment
     const started = [...this.queues.values()].filter(({ copies, isSending }) => copies.length > 0 && !isSending)
     for (const queue of started) void this.send(queue)
     const deadlineMs = clock.uptimeMs() + FLUSH_WAIT_MS
     while (started.some(({ isSending }) => isSending) && clock.uptimeMs() < deadlineMs) {
-      await this.sent.wait(deadlineMs - clock.uptimeMs())
+      await this.sendEnded.wait(deadlineMs - clock.uptimeMs())
     }
   }
 
@@ -97,7 +103,7 @@ export class Forwarder {
       try {
         // After a failure these may have been written. The home shard drops the repeats.
         await log.append({ ...target, records })
-        this.free(copies.splice(0, records.length))
+        this.releaseBytes(copies.splice(0, records.length))
         outage.clear()
         if (queue.droppedFrom.size > 0) {
           this.wantsToReadAgain = true
@@ -106,19 +112,19 @@ export class Forwarder {
       } catch (error) {
         if (!this.signal.aborted) outage.report(error)
         if (this.isFull) {
-          // The shard must go on with its own records. One copy stays, to find out when the partition is back.
+          // Free the memory, or the shard could not read its own reports. One copy is kept, to test the partition with.
           const dropped = copies.splice(1)
           for (const copy of dropped) drop(queue, copy)
-          this.free(dropped)
+          this.releaseBytes(dropped)
         }
         await sleep(RETRY_MS, this.signal, clock)
       }
     }
     queue.isSending = false
-    this.sent.notify()
+    this.sendEnded.notify()
   }
 
-  private free(copies: Copy[]): void {
+  private releaseBytes(copies: Copy[]): void {
     if (this.isFull) this.onProgress()
     for (const { bytes } of copies) this.unsentBytes -= bytes + COPY_OVERHEAD_BYTES
   }

@@ -33,8 +33,8 @@ export class InputBarrier implements InputProgress {
   appliedUpTo = 0
   knownUpTo = 0
   hasUnapplied = true
-  /** Whether it is asking Kafka, or reading ahead. */
-  isWorking = false
+  /** Whether the barrier is asking Kafka where the partition ends, or reading ahead. */
+  isProbing = false
   private readonly source: TopicPartition
   private readonly lookahead: Lookahead
   /** Oldest first: those whose end has not been applied. */
@@ -61,7 +61,7 @@ export class InputBarrier implements InputProgress {
 
   /** Whether the next step will apply all that the partition is known to have. */
   get isKeepingUp(): boolean {
-    return this.hasWaitedForForwarding && !this.isWorking && this.intake.isOneStepFromEnd(this.kind)
+    return this.hasWaitedForForwarding && !this.isProbing && this.intake.isOneStepFromEnd(this.kind)
   }
 
   appliedFor(jobId: string): number {
@@ -85,7 +85,7 @@ export class InputBarrier implements InputProgress {
     this.knownUpTo = Math.max(this.appliedUpTo, wallTimeOf(this.knownAt, instant), this.assumption?.upTo ?? 0)
   }
 
-  /** For one step, which must end with `checkAssumption`. */
+  /** Lets one step fire timers as if no command were unread. The step must end with `checkAssumption`. */
   assumeCaughtUp(instant: Instant): void {
     this.assumption = { upTo: instant.now, jobIds: [] }
     this.update(instant)
@@ -103,7 +103,7 @@ export class InputBarrier implements InputProgress {
     }
     return new Promise((resolve) => {
       const cancel = this.environment.clock.after(CHECK_MAX_MS, () => resolve(false))
-      void this.work(async () => this.readAheadTo(await this.probe())).then((hasReadAhead) => {
+      void this.runProbe(async () => this.readAheadTo(await this.probe())).then((hasReadAhead) => {
         cancel()
         resolve(hasReadAhead && !jobIds.some((jobId) => this.lookahead.mentions(jobId)))
       })
@@ -112,13 +112,13 @@ export class InputBarrier implements InputProgress {
 
   /** How long until `probeIfNeeded` has something to do for that time. */
   idleMs(wantedUpTo: number, uptimeMs: number): number {
-    return this.isWorking || wantedUpTo <= this.knownUpTo ? Infinity : Math.max(this.retryAtMs - uptimeMs, 0)
+    return this.isProbing || wantedUpTo <= this.knownUpTo ? Infinity : Math.max(this.retryAtMs - uptimeMs, 0)
   }
 
-  /** Returns whether it has begun to work. `onProgress` is called when it is done. */
+  /** Starts a probe if timers up to that time need one, and returns whether it did. `onProgress` is called at its end. */
   probeIfNeeded(wantedUpTo: number, instant: Instant): boolean {
     if (this.idleMs(wantedUpTo, instant.uptimeMs) > 0) return false
-    void this.work(async () => {
+    void this.runProbe(async () => {
       await this.forwarded
       const latest = this.probes.at(-1)
       if (latest && wallTimeOf(latest.askedAt, instant) >= wantedUpTo) return this.readAheadTo(latest)
@@ -128,11 +128,11 @@ export class InputBarrier implements InputProgress {
     return true
   }
 
-  private async work(action: () => Promise<boolean>): Promise<boolean> {
-    this.isWorking = true
+  private async runProbe(action: () => Promise<boolean>): Promise<boolean> {
+    this.isProbing = true
     // If Kafka is unavailable, the shard's readers and commits say so.
     const hasSucceeded = await action().catch(() => false)
-    this.isWorking = false
+    this.isProbing = false
     if (!hasSucceeded) this.retryAtMs = this.environment.clock.uptimeMs() + RETRY_MS
     this.onProgress()
     return hasSucceeded
@@ -154,7 +154,7 @@ export class InputBarrier implements InputProgress {
   }
 }
 
-/** If the clock has gone back since then, that moment was earlier than the clock showed. */
+/** The time of a past instant by the clock as it is now. If the clock has been put back since, that is earlier than it showed then. */
 function wallTimeOf(then: Instant, { now, uptimeMs }: Instant): number {
   return Math.max(Math.min(then.now, now - (uptimeMs - then.uptimeMs) + ROUNDING_MS), 0)
 }

@@ -12,11 +12,11 @@ const ANSWER_WAIT_MS = 25
 
 type Wanted = InputWaits['wantedUpTo']
 
-/** A term's two barriers. */
+/** A term's two barriers: one for commands, and one for reports. */
 export class InputBarriers implements Record<InputKind, InputBarrier> {
   readonly commands: InputBarrier
   readonly reports: InputBarrier
-  /** For the core. A barrier knows only the shard's own partition. */
+  /** What the core reads. It adds the misplaced commands, since a barrier knows only the shard's own partition. */
   readonly progress: { commands: CommandProgress; reports: InputBarrier }
 
   constructor(
@@ -49,7 +49,7 @@ export class InputBarriers implements Record<InputKind, InputBarrier> {
     const { clock } = this.environment
     const asked = (['commands', 'reports'] as const).filter((kind) => this[kind].probeIfNeeded(wanted[kind], instant))
     const deadlineMs = instant.uptimeMs + ANSWER_WAIT_MS
-    while (asked.some((kind) => this[kind].isWorking) && clock.uptimeMs() < deadlineMs) {
+    while (asked.some((kind) => this[kind].isProbing) && clock.uptimeMs() < deadlineMs) {
       await this.wakeSignal.wait(deadlineMs - clock.uptimeMs())
     }
   }

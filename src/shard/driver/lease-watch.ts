@@ -9,16 +9,16 @@ const PROBE_INTERVAL_MS = 1000
 const OUTAGE_MS = 3500
 
 /**
- * Lets leases lapse only on evidence. It asks where the status partition ends; once the shard has applied that much,
- * it has heard all that was said before the question. So a server that lags never times out a healthy worker.
+ * Lets a lease lapse only when no heartbeat for it can still be unread. It asks where the status partition ends. Once the
+ * shard has applied that much, it has every report from before the question. So a server that lags never times out a healthy worker.
  */
 export class LeaseWatch {
-  /** `end` is Infinity while other shards are waited for. */
+  /** Once reports are applied up to `end`, leases may lapse up to `askedAtMs`. `end` is Infinity while other shards forward. */
   private barrier: { askedAtMs: number; end: number } | null = null
   private isProbing = false
   private probedAtMs: number
-  private inTouchAtMs: number
-  private wasOutOfTouch = false
+  private answeredAtMs: number
+  private hasHadOutage = false
 
   constructor(
     private readonly environment: Environment,
@@ -27,15 +27,15 @@ export class LeaseWatch {
     private readonly signal: AbortSignal,
     private readonly onAnswer: () => void,
   ) {
-    this.probedAtMs = this.inTouchAtMs = environment.clock.uptimeMs()
+    this.probedAtMs = this.answeredAtMs = environment.clock.uptimeMs()
   }
 
   /** Call it between steps, at least once a second, with how far the status partition has been applied. */
   poll(position: number): void {
     const uptimeMs = this.environment.clock.uptimeMs()
-    if (this.leases.count === 0) this.inTouchAtMs = this.probedAtMs = uptimeMs
-    if (this.wasOutOfTouch) this.leases.renewAll(uptimeMs)
-    this.wasOutOfTouch = false
+    if (this.leases.count === 0) this.answeredAtMs = this.probedAtMs = uptimeMs
+    if (this.hasHadOutage) this.leases.renewAll(uptimeMs)
+    this.hasHadOutage = false
     if (this.barrier && position >= this.barrier.end) {
       this.leases.advance(this.barrier.askedAtMs)
       this.barrier = null
@@ -47,27 +47,27 @@ export class LeaseWatch {
     const { clock } = this.environment
     this.isProbing = true
     this.probedAtMs = askedAtMs
-    const end = await this.ownEnd()
+    const end = await this.statusEnd()
     this.isProbing = false
     if (end === null) return
-    this.wasOutOfTouch ||= clock.uptimeMs() - this.inTouchAtMs > OUTAGE_MS
-    this.inTouchAtMs = clock.uptimeMs()
+    this.hasHadOutage ||= clock.uptimeMs() - this.answeredAtMs > OUTAGE_MS
+    this.answeredAtMs = clock.uptimeMs()
     if (!this.barrier) void this.setBarrier(askedAtMs, end)
     this.onAnswer()
   }
 
-  /** Heartbeats that come by way of other shards' partitions must be forwarded before they can be missed. */
+  /** If a lease may lapse, this first waits for other shards to forward any heartbeats that landed on their partitions. */
   private async setBarrier(askedAtMs: number, end: number): Promise<void> {
     const sources = this.leases.mayLapseBy(askedAtMs) ? sourcesForwardedFrom(this.checkpoint) : []
     this.barrier = { askedAtMs, end: sources.length === 0 ? end : Infinity }
     if (sources.length === 0) return
     await waitForForwardedReports(this.environment, sources, this.signal)
-    const laterEnd = await this.ownEnd()
+    const laterEnd = await this.statusEnd()
     this.barrier = laterEnd === null ? null : { askedAtMs, end: laterEnd }
     this.onAnswer()
   }
 
-  private ownEnd(): Promise<number | null> {
+  private statusEnd(): Promise<number | null> {
     const { log, names, shard } = this.environment
     return log.end({ topic: names.status, partition: shard }).catch(() => null)
   }

@@ -16,7 +16,7 @@ export class Lookahead {
   /** For each fetch, the sorted hashes of its committed records' keys, and where it ended. */
   private chunks: { hashes: Float64Array; nextOffset: number }[] = []
   /** By producer id: the hashes of transactions that have not ended. */
-  private readonly undecided = new Map<number, number[]>()
+  private readonly openTransactions = new Map<number, number[]>()
   private nextOffset = 0
   private appliedOffset = 0
 
@@ -26,7 +26,7 @@ export class Lookahead {
     private readonly isWanted: (key: Buffer) => boolean = () => true,
   ) {}
 
-  /** It can err towards true: for a record that was applied a moment ago, or if two ids share a 53-bit hash. */
+  /** Whether a committed record names the job. It may wrongly say yes: for a record that was just applied, or on a hash collision. */
   mentions(jobId: string, fromOffset = 0): boolean {
     if (!this.hasKeysFrom(fromOffset)) return false
     return hashesOfJob(jobId).some((hash) =>
@@ -34,18 +34,20 @@ export class Lookahead {
     )
   }
 
-  /** Counts open transactions too. One can have been acknowledged a moment before its marker is written. */
+  /** As `mentions`, but open transactions count too: a commit can be acknowledged a moment before its marker is written. */
   mayMention(jobId: string, fromOffset: number): boolean {
-    const undecided = [...this.undecided.values()].filter(({ length }) => length > 0)
-    const isUndecided = undecided.some((hashes) => hashesOfJob(jobId).some((hash) => hashes.includes(hash)))
-    return isUndecided || this.mentions(jobId, fromOffset)
+    const openTransactions = [...this.openTransactions.values()].filter(({ length }) => length > 0)
+    const isInOpenTransaction = openTransactions.some((hashes) =>
+      hashesOfJob(jobId).some((hash) => hashes.includes(hash)),
+    )
+    return isInOpenTransaction || this.mentions(jobId, fromOffset)
   }
 
   hasKeysFrom(offset: number): boolean {
     return (this.chunks.at(-1)?.nextOffset ?? 0) > offset
   }
 
-  /** Whether it has read all of these offsets. */
+  /** Whether the keys at all of these offsets have been read. */
   covers(from: number, end: number): boolean {
     return this.appliedOffset <= from && end <= this.nextOffset
   }
@@ -64,11 +66,11 @@ export class Lookahead {
     while (!signal.aborted) {
       if (this.appliedOffset >= this.nextOffset) {
         this.nextOffset = this.appliedOffset
-        this.undecided.clear()
+        this.openTransactions.clear()
       }
       if (this.nextOffset >= end) return true
-      const held = [...this.chunks.map(({ hashes }) => hashes), ...this.undecided.values()]
-      let room = held.reduce((rest, { length }) => rest - length, KEYS_MAX / shardCount)
+      const inMemory = [...this.chunks.map(({ hashes }) => hashes), ...this.openTransactions.values()]
+      let room = inMemory.reduce((rest, { length }) => rest - length, KEYS_MAX / shardCount)
       if (room <= 0) return false
 
       const { batches, nextOffset } = await log.peek(this.source, this.nextOffset)
@@ -83,7 +85,7 @@ export class Lookahead {
         if (room < -KEYS_MAX / shardCount) return false
       }
       // Nothing is changed until the whole fetch has been read, so that one that is cut short can be read again.
-      const committed = this.decide(hashesByBatch)
+      const committed = this.settleTransactions(hashesByBatch)
       if (committed.length > 0) this.chunks.push({ hashes: Float64Array.from(committed).sort(), nextOffset })
       this.nextOffset = nextOffset
     }
@@ -101,21 +103,21 @@ export class Lookahead {
   }
 
   /** Returns the hashes that these batches commit, and keeps those of transactions that stay open. */
-  private decide(hashesByBatch: Map<PeekedBatch, number[]>): number[] {
+  private settleTransactions(hashesByBatch: Map<PeekedBatch, number[]>): number[] {
     const committed: number[] = []
     for (const [{ kind, producerId }, hashes] of hashesByBatch) {
-      const all = producerId === null ? committed : (this.undecided.get(producerId) ?? [])
+      const all = producerId === null ? committed : (this.openTransactions.get(producerId) ?? [])
       for (const hash of hashes) all.push(hash)
       if (producerId === null) continue
-      if (kind === 'records') this.undecided.set(producerId, all)
-      else this.undecided.delete(producerId)
+      if (kind === 'records') this.openTransactions.set(producerId, all)
+      else this.openTransactions.delete(producerId)
       if (kind === 'commit') for (const hash of all) committed.push(hash)
     }
     return committed
   }
 }
 
-/** Of the record keys that a job's inputs can have. */
+/** The hashes of the record keys that a job's inputs can have. */
 function hashesOfJob(jobId: string): number[] {
   const key = keyOfJobId(jobId)
   return (key === null ? [jobId] : [jobId, recordKeyOf(key)]).map((recordKey) => hashOf(Buffer.from(recordKey)))

@@ -11,8 +11,8 @@ const TAKEOVER_WAIT_MS = 60_000
 const LAPSE_WAIT_MS = 300_000
 
 /**
- * After a restart of all servers, the other shards have backlogs too, and a result for this shard may be in one.
- * A shard that has been serving for long is not waited for: its lag is no matter of the restart.
+ * Waits after a takeover. If all servers have restarted, a result for this shard may be in another shard's backlog.
+ * A shard that has been serving for long is not waited for, since the restart has not caused its lag.
  */
 export async function waitForOtherBacklogs(
   environment: Environment,
@@ -31,7 +31,7 @@ export async function waitForOtherBacklogs(
   })
 }
 
-/** Before a lease lapses, since its heartbeats may be waiting on the partition of a shard that is being restored. */
+/** Waits before a lease lapses, since its heartbeats may be on the partition of a shard that is being restored. */
 export function waitForForwardedReports(
   environment: Environment,
   partitions: number[],

@@ -80,7 +80,7 @@ export class Relay {
     }
   }
 
-  /** Each shard that has ever been sent to has the row that ends its range. */
+  /** Finds the shards that earlier terms have sent to. The first message to a shard also stores a marker row for it. */
   private async findStoredRows(): Promise<void> {
     this.hasFoundStoredRows = true
     const length = this.environment.shardCount

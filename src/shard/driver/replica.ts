@@ -7,17 +7,17 @@ import { refuseNewerFormat, STAMP, type Stamp } from '../format/values'
 import type { RestoreProgress } from '../health'
 import type { Environment } from './environment'
 
-const APPLY_RECORDS_MAX = 10_000
-const APPLY_BYTES_MAX = 4 * 1024 * 1024
+const BATCH_RECORDS_MAX = 10_000
+const BATCH_BYTES_MAX = 4 * 1024 * 1024
 const LAG_PROBE_INTERVAL_MS = 2000
 
 /** A store that mirrors a shard's changelog up to a known offset, and never leads it. */
 export class Replica {
   readonly changelog: TopicPartition
-  /** Null unless it is following the changelog. */
+  /** Null unless `follow` is running. */
   progress: RestoreProgress | null = null
-  /** Where the changelog ended at some time. It stays until the store has come that far. */
-  private goal: { end: number; askedAtMs: number } | null = null
+  /** Where the changelog ended at the last probe. No new probe is made until the store has reached that offset. */
+  private probedEnd: { end: number; askedAtMs: number } | null = null
   private probedAtMs = -Infinity
 
   private constructor(
@@ -28,7 +28,7 @@ export class Replica {
     this.changelog = { topic: environment.names.state, partition: environment.shard }
   }
 
-  /** Throws DamagedStore if what is on disk is not a true beginning of the changelog. */
+  /** Throws DamagedStore unless the store on disk mirrors this changelog up to some offset. */
   static async open(environment: Environment): Promise<Replica> {
     const { storeLocation, namespaceId, shard, clock, log } = environment
     const store = await storeLocation.open()
@@ -50,10 +50,10 @@ export class Replica {
     }
   }
 
-  /** While it follows the changelog: for how long, at the least, it has lacked something that the changelog has. */
+  /** A lower bound on how long the store has lagged behind the changelog. It is 0 unless `follow` is running. */
   get behindMs(): number {
-    const { goal } = this
-    return goal && goal.end > this.stamp.offset ? this.environment.clock.uptimeMs() - goal.askedAtMs : 0
+    const { probedEnd } = this
+    return probedEnd && probedEnd.end > this.stamp.offset ? this.environment.clock.uptimeMs() - probedEnd.askedAtMs : 0
   }
 
   /** Holds rows back from the store until `record` is called for them. */
@@ -77,7 +77,7 @@ export class Replica {
     signal.addEventListener('abort', wakeSignal.notify)
     try {
       while (this.stamp.offset < target && !signal.aborted) {
-        const batch = this.stageRecords(feed.take(APPLY_RECORDS_MAX, APPLY_BYTES_MAX))
+        const batch = this.stageRecords(feed.take(BATCH_RECORDS_MAX, BATCH_BYTES_MAX))
         const { readOffset: offset, end } = feed
         const isCaughtUp = end !== null && offset >= end
         this.refuseIfIncomplete(gaps)
@@ -96,21 +96,21 @@ export class Replica {
         if (!feed.hasRecords && offset < target) await wakeSignal.wait(LAG_PROBE_INTERVAL_MS)
       }
     } finally {
-      this.goal = null
+      this.probedEnd = null
       this.progress = null
       signal.removeEventListener('abort', wakeSignal.notify)
       reader.close()
     }
   }
 
-  /** A feed that gets no answers, as under a quota, does not learn that the changelog has grown. */
+  /** Asks where the changelog ends. The feed alone would not show a lag while its fetches get no answers, as under a quota. */
   private probeEnd(): void {
     const { log, clock } = this.environment
     const askedAtMs = clock.uptimeMs()
     if (this.behindMs > 0 || askedAtMs - this.probedAtMs < LAG_PROBE_INTERVAL_MS) return
     this.probedAtMs = askedAtMs
     log.end(this.changelog).then(
-      (end) => (this.goal = this.progress && { end, askedAtMs }),
+      (end) => (this.probedEnd = this.progress && { end, askedAtMs }),
       () => undefined,
     )
   }

@@ -23,15 +23,15 @@ export interface Term {
   wakeSignal: WakeSignal
   quarantine: Quarantine
   zoneAudit: ZoneAudit
-  /** Uptime at which the shard began to serve on this server. It is now, unless an earlier term here has failed. */
+  /** The uptime at which this server began to serve the shard, which may have been in an earlier term. */
   servingSinceMs: number
-  /** Uptime before which a step does not assume that it has all commands, since that has lately proved wrong. */
+  /** Until this uptime, each step asks Kafka for new commands before it fires timers, since a recent step missed one. */
   cautiousUntilMs: number
   /** The last term's core, if only an abandoned step ended that term. */
   predecessor: Core | undefined
 }
 
-/** A step's commit was given up, for a cause that the next term steps around. So that term can start at once. */
+/** Ends a term whose step was not committed. The next term avoids the cause, so it can start with no delay. */
 export class AbandonedStep extends Error {
   override readonly name = 'AbandonedStep'
 

@@ -22,7 +22,9 @@ export class CommandProgress implements InputProgress {
   }
 
   get hasUnapplied(): boolean {
-    return this.own.hasUnapplied || this.misplaced.count > 0 || this.misplaced.applied !== this.misplaced.latest
+    return (
+      this.own.hasUnapplied || this.misplaced.count > 0 || this.misplaced.appliedSurvey !== this.misplaced.latestSurvey
+    )
   }
 
   appliedFor(jobId: string): number {
@@ -34,7 +36,7 @@ export class CommandProgress implements InputProgress {
   /** Call it when the clock or the intake has moved. */
   update({ now, uptimeMs }: Instant): void {
     const coveredBy = ({ askedAtMs }: Survey): number => Math.max(now - (uptimeMs - askedAtMs) + MISPLACED_NOTICE_MS, 0)
-    this.misplacedAppliedUpTo = coveredBy(this.misplaced.applied)
-    this.misplacedKnownUpTo = coveredBy(this.misplaced.known)
+    this.misplacedAppliedUpTo = coveredBy(this.misplaced.appliedSurvey)
+    this.misplacedKnownUpTo = coveredBy(this.misplaced.indexedSurvey)
   }
 }

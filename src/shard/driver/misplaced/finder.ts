@@ -24,7 +24,7 @@ export interface Survey {
   knownEnds: number[]
 }
 
-/** The other servers, as far as misplaced commands go. Nothing here fails, and nothing is wrong if it has no effect. */
+/** Calls to the other servers. They only save work, so they never fail, and may have no effect. */
 export interface MisplacedPeers {
   /** For each server that answers in time, and then by partition. */
   cleanSpans(): Promise<CleanSpan[][]>
@@ -40,8 +40,9 @@ export interface Subscriber {
 }
 
 /**
- * Finds the misplaced commands of a server's shards. It fetches only what nobody has vouched for. The owner of a
- * partition fetches it anyway, and tells the other servers which offsets are clean. So well-placed commands are read once.
+ * Finds the misplaced commands of a server's shards. A partition's owner fetches it anyway, and tells the other servers which
+ * offsets are clean, meaning that they have no misplaced command. Only the rest is fetched here, so well-placed commands
+ * are read once.
  */
 export class MisplacedCommandFinder {
   private readonly scans: PartitionScan[] = []
@@ -106,7 +107,7 @@ export class MisplacedCommandFinder {
     for (const shard of scan.absorb(span)) {
       const queue = scan.queues.get(shard)
       if (!queue) this.peers.requestSurveys()
-      else if (queue.readTo < span.from && queue.isLow) this.requestSurvey()
+      else if (queue.readTo < span.from && queue.needsRefill) this.requestSurvey()
     }
   }
 
@@ -146,7 +147,7 @@ export class MisplacedCommandFinder {
     ends.push(...(await endsOf(this.scans.slice(ends.length))))
     const scans = this.scans.slice(0, ends.length)
 
-    // Each partition notes its end before the survey fails, so that their waits to count as new run side by side.
+    // Tell every partition its end before failing, so that all start their `TOO_SHORT_MS` waits together.
     const [short] = scans.filter((scan, partition) => !scan.noteEnd(ends[partition]!, knownEnds[partition] ?? 0))
     if (short) throw new Error(`partition ${short.source.partition} of ${short.source.topic} ends sooner than it did`)
     for (const scan of scans) scan.skip(scan.clean)

@@ -15,7 +15,7 @@ export interface CommandStream {
 
 export interface Merge {
   commands: CommandTask[]
-  /** For each of those. */
+  /** The partition of each command. */
   partitions: number[]
   /** The command that comes next, if it cannot go yet. */
   waiting: { partition: number; offset: number } | null
@@ -51,7 +51,7 @@ export function mergeCommands(streams: readonly CommandStream[], { knownEnds }: 
   return merge
 }
 
-/** A timestamp has only milliseconds, and Kafka can answer within one. A job is more likely made before it is changed. */
+/** Orders by timestamp. Two commands can share a millisecond, and then the one that creates a job most likely came first. */
 function comesBefore(left: CommandTask, right: CommandTask): boolean {
   if (left.committedAt !== right.committedAt) return left.committedAt < right.committedAt
   return makesJob(left) && !makesJob(right)

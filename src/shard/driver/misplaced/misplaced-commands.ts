@@ -7,14 +7,14 @@ import type { CommandStream } from './merge'
 import type { PartitionScan } from './partition-scan'
 import { MisplacedQueue } from './queue'
 
-/** A misplaced command counts for the runs that are due this much later. Within that, a timer needs no survey of its own. */
+/** A misplaced command is sure to be applied before a run that is due this much later. So a timer can rely on a survey this old. */
 export const MISPLACED_NOTICE_MS = 1000
-/** Shared by each shard's queue for each partition, though no queue gets less than the minimum. */
+/** A server's memory for queues is split evenly over all pairs of a shard and a partition, down to a minimum. */
 const QUEUE_BYTES = { server: 32 * 1024 * 1024, min: 64 * 1024 }
 const SURVEYS_KEPT_MAX = 100
 const NO_SURVEY: Survey = { number: 0, askedAtMs: -Infinity, ends: [], knownEnds: [] }
 
-/** In the checkpoint. */
+/** The name of a position in the checkpoint. */
 export const misplacedPositionName = (partition: number): string => `misplaced:${partition}`
 
 interface Source {
@@ -28,20 +28,20 @@ interface Source {
 /** One shard's commands on the other partitions of the jobs topic, and how far it has come with them. */
 export class MisplacedCommands implements Subscriber {
   /** The latest survey, whether or not this shard's queues could take all that it found. */
-  latest = NO_SURVEY
-  /** For everything that this survey found, it is at least known which job it is about. */
-  known = NO_SURVEY
-  /** Everything that this survey found has been applied. */
-  applied = NO_SURVEY
+  latestSurvey = NO_SURVEY
+  /** The latest survey for which the job of every command is known, even if the command itself is not in memory. */
+  indexedSurvey = NO_SURVEY
+  /** The latest survey whose commands have all been applied. */
+  appliedSurvey = NO_SURVEY
   private readonly sources: Source[] = []
-  /** Those after `applied`, oldest first. */
+  /** Those after `appliedSurvey`, oldest first. */
   private readonly surveys: Survey[] = []
 
   constructor(
     private readonly environment: Environment,
     private readonly positions: Record<string, number>,
-    /** `isNews` is false after a survey that has changed nothing, unless something was waiting for a survey. */
-    private readonly onProgress: (isNews: boolean) => void,
+    /** `mustWake` is false after a routine survey that no timer was waiting for. */
+    private readonly onProgress: (mustWake: boolean) => void,
   ) {}
 
   get count(): number {
@@ -52,15 +52,15 @@ export class MisplacedCommands implements Subscriber {
     return Math.min(...this.sources.map(({ queue }) => queue.records[0]?.timestamp ?? Infinity))
   }
 
-  /** Of each partition's last command in hand. */
+  /** The offset of the last queued command of each partition, or -1. */
   lastOffsets(): { partition: number; offset: number }[] {
     return this.sources.map(({ queue }) => ({ partition: queue.partition, offset: queue.records.at(-1)?.offset ?? -1 }))
   }
 
   /** Whether all that a survey has found has been applied, or at least all that is about one job. */
   hasApplied(surveyNumber: number, jobId?: string): boolean {
-    if (surveyNumber <= this.applied.number) return true
-    return jobId !== undefined && surveyNumber <= this.known.number && !this.mentions(jobId)
+    if (surveyNumber <= this.appliedSurvey.number) return true
+    return jobId !== undefined && surveyNumber <= this.indexedSurvey.number && !this.mentions(jobId)
   }
 
   follow(scan: PartitionScan): void {
@@ -76,9 +76,9 @@ export class MisplacedCommands implements Subscriber {
   }
 
   noteSurvey(survey: Survey): void {
-    const timersMayWait = this.environment.clock.uptimeMs() - this.applied.askedAtMs > MISPLACED_NOTICE_MS
-    this.latest = survey
-    if (this.sources.every((source) => hasKeysUpTo(source, survey))) this.known = survey
+    const timersMayWait = this.environment.clock.uptimeMs() - this.appliedSurvey.askedAtMs > MISPLACED_NOTICE_MS
+    this.latestSurvey = survey
+    if (this.sources.every((source) => hasKeysUpTo(source, survey))) this.indexedSurvey = survey
     if (this.surveys.length >= SURVEYS_KEPT_MAX) this.surveys.pop()
     this.surveys.push(survey)
     this.noteApplied()
@@ -86,7 +86,7 @@ export class MisplacedCommands implements Subscriber {
     this.onProgress(timersMayWait)
   }
 
-  /** Whether an unapplied command that `known` has found may be about the job. */
+  /** Whether an unapplied command that `indexedSurvey` has found may be about the job. */
   mentions(jobId: string): boolean {
     return this.sources.some(({ queue, scan }) => queue.mentions(jobId) || scan.lookahead.mentions(jobId, queue.readTo))
   }
@@ -105,7 +105,7 @@ export class MisplacedCommands implements Subscriber {
       }
       const next = records[index]
       queue.dropBefore(commands[0]?.offset ?? next?.offset ?? Infinity)
-      const end = this.latest.ends[partition] ?? Infinity
+      const end = this.latestSurvey.ends[partition] ?? Infinity
       const isReadAhead = !next && scan.lookahead.covers(readTo, end)
       return {
         partition,
@@ -134,12 +134,12 @@ export class MisplacedCommands implements Subscriber {
     const reached = this.surveys.findLastIndex((survey) =>
       this.sources.every((source) => hasAppliedAll(source, survey)),
     )
-    if (reached >= 0) this.applied = this.surveys.splice(0, reached + 1)[reached]!
-    if (this.applied.number > this.known.number) this.known = this.applied
+    if (reached >= 0) this.appliedSurvey = this.surveys.splice(0, reached + 1)[reached]!
+    if (this.appliedSurvey.number > this.indexedSurvey.number) this.indexedSurvey = this.appliedSurvey
   }
 
   private refill(): void {
-    if (this.sources.some(({ queue }) => queue.hasLeftRecordsOut && queue.isLow)) {
+    if (this.sources.some(({ queue }) => queue.hasOverflowed && queue.needsRefill)) {
       this.environment.misplaced.requestSurvey()
     }
   }

@@ -14,9 +14,9 @@ export type CleanSpan = [from: number, to: number]
 export class PartitionScan {
   /** By shard. */
   readonly queues = new Map<number, MisplacedQueue>()
-  /** Has the keys of what the queues could not read: for lack of room, or because a transaction is open before it. */
+  /** Has the keys of the commands that are not queued: for lack of room, or because an open transaction precedes them. */
   readonly lookahead: Lookahead
-  /** The latest that this server has read. */
+  /** The latest span that this server has read and found to have no misplaced command. */
   clean: CleanSpan = [0, 0]
   /** The partition is known to have had records up to here. */
   knownEnd = 0
@@ -38,8 +38,8 @@ export class PartitionScan {
   absorb({ from, to, records }: FetchedSpan): Set<number> {
     const shards = new Set<number>()
     this.knownEnd = Math.max(this.knownEnd, to)
-    const takers = new Map([...this.queues].filter(([, { readTo }]) => from <= readTo && readTo < to))
-    if (takers.size === 0 && to <= this.clean[1]) return shards
+    const receiving = new Map([...this.queues].filter(([, { readTo }]) => from <= readTo && readTo < to))
+    if (receiving.size === 0 && to <= this.clean[1]) return shards
 
     const { partition } = this.source
     let cleanFrom = from
@@ -50,20 +50,20 @@ export class PartitionScan {
         if (shard === partition) continue
         shards.add(shard)
         cleanFrom = record.offset + 1
-        const queue = takers.get(shard)
+        const queue = receiving.get(shard)
         if (!queue || record.offset < queue.readTo) continue
         if (!queue.isFull) {
           queue.add(record)
           continue
         }
         queue.advance(record.offset, record.timestamp, true)
-        takers.delete(shard)
+        receiving.delete(shard)
       }
     }
-    for (const queue of takers.values()) queue.advance(to, lastTime)
+    for (const queue of receiving.values()) queue.advance(to, lastTime)
     for (const shard of shards) this.queues.get(shard)?.onRecords()
-    const goesOn = cleanFrom <= from && from <= this.clean[1]
-    if (to > this.clean[1]) this.clean = [goesOn ? Math.min(this.clean[0], from) : cleanFrom, to]
+    const extendsCleanSpan = cleanFrom <= from && from <= this.clean[1]
+    if (to > this.clean[1]) this.clean = [extendsCleanSpan ? Math.min(this.clean[0], from) : cleanFrom, to]
     return shards
   }
 
@@ -90,7 +90,7 @@ export class PartitionScan {
     const { log, logger, yieldIfBusy } = this.environment
     const lagging = (): MisplacedQueue[] => [...this.queues.values()].filter(({ readTo }) => readTo < end)
     // A queue is filled only once. Its shard keeps making room, so this would otherwise last as long as the backlog.
-    let filling = lagging().filter(({ isLow }) => isLow)
+    let filling = lagging().filter(({ needsRefill }) => needsRefill)
     while (filling.length > 0 && !signal.aborted) {
       const from = Math.min(...filling.map(({ readTo }) => readTo))
       const span = await log.fetch(this.source, from)

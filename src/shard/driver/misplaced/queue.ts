@@ -10,7 +10,7 @@ export class MisplacedQueue {
   /** No record from `readTo` on has an earlier timestamp than this. */
   unreadFromTime = 0
   /** Whether `readTo` is at a command that there was no room for. */
-  hasLeftRecordsOut = false
+  hasOverflowed = false
   private bytes = 0
   private readonly countsByKey = new Map<string, number>()
 
@@ -32,7 +32,7 @@ export class MisplacedQueue {
   }
 
   /** Whether enough room is free to be worth a fetch. */
-  get isLow(): boolean {
+  get needsRefill(): boolean {
     return this.bytes < this.bytesMax / 2
   }
 
@@ -60,8 +60,8 @@ export class MisplacedQueue {
   }
 
   /** Notes that the partition has been read up to an offset, and the timestamp there if that is known. */
-  advance(offset: number, time = this.unreadFromTime, hasLeftRecordsOut = false): void {
-    Object.assign(this, { readTo: offset, unreadFromTime: time, hasLeftRecordsOut })
+  advance(offset: number, time = this.unreadFromTime, hasOverflowed = false): void {
+    Object.assign(this, { readTo: offset, unreadFromTime: time, hasOverflowed })
   }
 
   /** The partition has been made anew. */
