@@ -1,6 +1,5 @@
 import type { Option } from 'commander'
-import { COMMAND_FIELDS } from '../model/command'
-import type { CommandDocument } from '../model/command-document'
+import { COMMAND_FIELDS, type CommandDocument } from '../model/command'
 import { descriptionOf, type Field } from '../model/field-kinds'
 import { joinRepeats, option, wholeNumber } from './options'
 

@@ -1,8 +1,8 @@
 // Turns the library's commands into records for Kafka, and refuses those that a server would.
 import { types } from 'node:util'
 import { v7 as uuidv7 } from 'uuid'
-import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, mayOmitJobId, readCommand } from '../model/command'
-import { type CommandDocument, readRawPayload, refuseDeepValue } from '../model/command-document'
+import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, type CommandDocument, mayOmitJobId, readCommand } from '../model/command'
+import { readRawPayload, refuseDeepValue } from '../model/command-document'
 import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../model/cycles'
 import { TIME_KIND } from '../model/field-kinds'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
@@ -17,9 +17,9 @@ import { depthOf } from '../support/raw-json'
 import { traceHeaders } from '../support/telemetry/trace-context'
 import { activeTrace } from '../support/telemetry/tracing'
 import { calendarToWire } from './calendars'
+import { camelCase } from './from-wire'
 import { CommandRecord } from './job-input'
 import { withCamelCaseMessage } from './rejections'
-import { camelCase } from './views'
 
 export interface CheckedCommand {
   record: CommandRecord

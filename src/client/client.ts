@@ -16,7 +16,7 @@ import { type Logger, stderrLogger } from '../support/logger'
 import { checkCommand, checkCommands, CheckedCommand, rejectionAt, withJobId } from './check-command'
 import { ClientConnection } from './client-connection'
 import { JobFailedError, UnavailableError } from './errors'
-import { InLibrary, namesFromWire } from './from-wire'
+import { fromWire, InLibrary } from './from-wire'
 import { GroupEvents, GroupEventsOptions } from './group-events'
 import { JobCommands, type SendOptions } from './job-commands'
 import { type CommandRecord, type Conditions, JobToSchedule, type NewCommand } from './job-input'
@@ -146,7 +146,7 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     const checked = checkCommands(Array.from(commands, withCommandId))
     const body = `[${checked.map(({ record }) => withJobId(record)).join()}]`
     const answer = await this.servers.call({ method: 'POST', path: '/batch', body }, this.connection.timeoutMs)
-    return namesFromWire((JSON.parse(answer) as { results: BatchResult[] }).results)
+    return fromWire((JSON.parse(answer) as { results: BatchResult[] }).results)
   }
 
   /** Yields the jobs that fit the filter, in the order of their ids. It needs a server. */

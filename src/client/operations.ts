@@ -1,6 +1,8 @@
 import type { BulkOp, BulkView } from '../model/bulk'
+import type { NamedCalendarView } from '../model/calendar'
 import type { JobStatus } from '../model/events'
 import { isObject } from '../model/field-readers'
+import type { FailedRunView } from '../model/job-view'
 import type {
   ClusterView,
   FailureGroupView,
@@ -8,6 +10,7 @@ import type {
   NamespaceView,
   StatsView,
   StatusView,
+  TypeView,
   WorkersView,
 } from '../model/overview'
 import type { RejectedCommandView } from '../model/rejected-command'
@@ -19,7 +22,7 @@ import { documentOfState, NamespaceState } from './apply/library-state'
 import { Plan } from './apply/plan'
 import { type CalendarOptions, calendarPath, calendarToWire, listCalendarViews, type NamedCalendar } from './calendars'
 import { documentOf, timeToWire } from './check-command'
-import { InLibrary, namesFromWire } from './from-wire'
+import { fromWire, InLibrary } from './from-wire'
 import { JobOptions, type Time } from './job-input'
 import { withCamelCaseMessage } from './rejections'
 import { callJson, fetchIfFound, type Servers } from './servers'
@@ -27,13 +30,11 @@ import {
   type Key,
   keyPath,
   type KeySettings,
-  readKeyView,
   typePath,
   type TypeChanges,
   type TypeSettings,
   typeSettingsToWire,
 } from './type-settings'
-import { fromWire } from './views'
 
 /** Long, because the servers count what matches before they answer. */
 const COUNTING_TIMEOUT_MS = 30_000
@@ -75,7 +76,7 @@ export interface FailedRun {
 }
 
 /** A command that a server has refused. `command` is its text, as on the wire. */
-export type RejectedCommand = Omit<InLibrary<RejectedCommandView>, 'at'> & { at: Date }
+export type RejectedCommand = InLibrary<RejectedCommandView>
 
 /** Selects refused commands. An empty filter matches all of them. */
 export interface RejectedCommandFilter {
@@ -129,23 +130,22 @@ export class Operations {
 
   /** Each type that has jobs, a pause or a limit. */
   async types(): Promise<(TypeSettings & { type: string; counts: Counts })[]> {
-    return (await this.get<{ types: object[] }>('/types')).types.map(fromWire) as []
+    return fromWire((await this.get<{ types: TypeView[] }>('/types')).types)
   }
 
   /** Changes only what is given; null lifts a limit. It takes effect everywhere within two seconds. */
   async setType(type: string, changes: TypeChanges): Promise<TypeSettings> {
-    const view = await callJson<object>(this.servers, 'PATCH', typePath(type), typeSettingsToWire(changes))
-    return fromWire(view) as unknown as TypeSettings
+    return fromWire(await callJson<TypeView>(this.servers, 'PATCH', typePath(type), typeSettingsToWire(changes)))
   }
 
   /** A paced type's keys with the most waiting, and then idle ones that have settings of their own. */
   async keys(type: string, { limit }: { limit?: number } = {}): Promise<Key[]> {
-    return (await this.get<{ keys: KeyView[] }>(pathWith(`${typePath(type)}/keys`, { limit }))).keys.map(readKeyView)
+    return (await this.get<{ keys: KeyView[] }>(pathWith(`${typePath(type)}/keys`, { limit }))).keys.map(fromWire)
   }
 
   /** One key of a paced type, even if it is idle. */
   async key(type: string, key: string): Promise<Key> {
-    return readKeyView(await this.get(keyPath(type, key)))
+    return fromWire(await this.get<KeyView>(keyPath(type, key)))
   }
 
   /** Changes only what is given; null restores a default. It takes effect within two seconds. */
@@ -160,13 +160,13 @@ export class Operations {
 
   /** The named calendars. */
   async calendars(): Promise<NamedCalendar[]> {
-    return (await listCalendarViews(this.servers)).map(fromWire) as []
+    return fromWire(await listCalendarViews(this.servers))
   }
 
   /** Null if there is none of that name. */
   async calendar(name: string): Promise<NamedCalendar | null> {
     const json = await fetchIfFound(this.servers, calendarPath(name))
-    return json === null ? null : (fromWire(JSON.parse(json) as object) as unknown as NamedCalendar)
+    return json === null ? null : fromWire(JSON.parse(json) as NamedCalendarView)
   }
 
   /** Creates or replaces a calendar. It applies to every job that names it, even to runs that are waiting for it. */
@@ -205,10 +205,10 @@ export class Operations {
   /** Yields the matching failed runs, ordered by job id and then by time. */
   async *failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
     for (let cursor: string | null = ''; cursor !== null;) {
-      const page: { runs: object[]; cursor: string | null } = await this.get(
+      const page: { runs: FailedRunView[]; cursor: string | null } = await this.get(
         pathWith('/dead', { ...filterToWire(filter), limit: 1000, cursor }),
       )
-      yield* page.runs.map(fromWire) as unknown as FailedRun[]
+      yield* fromWire(page.runs)
       cursor = page.cursor
     }
   }
@@ -219,7 +219,7 @@ export class Operations {
       const page: { rejected: RejectedCommandView[]; cursor: string | null } = await this.get(
         pathWith('/rejected', { ...filterToWire(filter), limit: 1000, cursor }),
       )
-      yield* page.rejected.map(readRejectedView)
+      yield* fromWire(page.rejected)
       cursor = page.cursor
     }
   }
@@ -256,7 +256,7 @@ export class Operations {
   /** The matching failed runs, counted by type and by kind of error, most frequent first. */
   async failureGroups(filter: FailedRunFilter = {}): Promise<InLibrary<FailureGroupView>[]> {
     const path = pathWith('/dead/groups', filterToWire(filter))
-    return namesFromWire(
+    return fromWire(
       (await callJson<{ groups: FailureGroupView[] }>(this.servers, 'GET', path, undefined, COUNTING_TIMEOUT_MS))
         .groups,
     )
@@ -298,22 +298,22 @@ export class Operations {
 
   /** Counts of jobs and runs, and the recent lateness and throughput. */
   async stats(): Promise<InLibrary<StatsView>> {
-    return namesFromWire(await this.get<StatsView>('/stats'))
+    return fromWire(await this.get<StatsView>('/stats'))
   }
 
   /** The settings that the servers' flags have recorded, such as `allowTarget`. */
   async namespace(): Promise<InLibrary<NamespaceView>> {
-    return namesFromWire(await this.get<NamespaceView>('/namespace'))
+    return fromWire(await this.get<NamespaceView>('/namespace'))
   }
 
   /** The servers, and each shard's owner and standbys. */
   async cluster(): Promise<InLibrary<ClusterView>> {
-    return namesFromWire(await this.get<ClusterView>('/cluster'))
+    return fromWire(await this.get<ClusterView>('/cluster'))
   }
 
   /** Each type's workers, and how far they are behind. */
   async workers(): Promise<InLibrary<WorkersView>[]> {
-    return namesFromWire((await this.get<{ types: WorkersView[] }>('/workers')).types)
+    return fromWire((await this.get<{ types: WorkersView[] }>('/workers')).types)
   }
 
   /** Everything due before this has been dispatched. Null while a shard has no owner. */
@@ -336,8 +336,4 @@ function filterToWire({
 }: FailedRunFilter): Record<string, string | number | undefined> {
   const range = { from: timeToWire('from', from), to: timeToWire('to', to) }
   return { ...rest, ...range, job_id: jobId, skip_superseded: skipSuperseded?.toString() }
-}
-
-function readRejectedView(view: RejectedCommandView): RejectedCommand {
-  return { ...namesFromWire(view), at: new Date(view.at) }
 }

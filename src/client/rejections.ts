@@ -5,7 +5,7 @@ import { StatusEvent } from '../model/events'
 import { Rejection, RejectionCode } from '../model/rejection'
 import { callHook } from '../support/call-hook'
 import type { Logger } from '../support/logger'
-import { camelCase } from './views'
+import { camelCase } from './from-wire'
 
 const QUOTED_OR_NAME = /"(?:[^"\\]|\\.)*"|\b[a-z]+(?:_[a-z]+)+\b/g
 const WIRE_NAMES = new Set([...COMMAND_FIELD_NAMES, 'if_closed', 'per_key'])

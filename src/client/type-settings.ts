@@ -1,7 +1,6 @@
 // The settings of types and keys in the library's spelling.
 import type { ChildCounts } from '../model/dependencies'
-import type { KeyHoldView, WaitingFor as WireWaitingFor } from '../model/job-view'
-import type { KeyView } from '../model/overview'
+import type { KeyHoldView } from '../model/job-view'
 import type { PacingMode } from '../model/type-settings'
 
 /** A type's pause and limits, which hold on every server and worker. */
@@ -85,30 +84,4 @@ export function keyPath(type: string, key: string): string {
 
 export function typeSettingsToWire({ perKey, ...rest }: TypeChanges): Record<string, unknown> {
   return perKey === undefined ? rest : { ...rest, per_key: perKey }
-}
-
-export function readKeyView(wire: KeyView): Key {
-  return withDates(wire)
-}
-
-export function readWaitingFor(wire: WireWaitingFor | null | undefined): WaitingFor | null {
-  if (wire?.reason === 'calendar') return { ...wire, until: wire.until === null ? null : new Date(wire.until) }
-  if (wire?.reason === 'jobs' || wire?.reason === 'children') return { ...wire, since: new Date(wire.since) }
-  return wire?.reason === 'key' ? withDates(wire) : (wire ?? null)
-}
-
-function withDates<Wire extends Omit<KeyHoldView, 'held'>>({
-  until,
-  failed_run: run,
-  ...rest
-}: Wire): Omit<Wire, 'until' | 'failed_run'> & Omit<KeyHold, 'held'> {
-  return {
-    ...rest,
-    until: until === null ? null : new Date(until),
-    failedRun: run && {
-      jobId: run.job_id,
-      scheduledTime: new Date(run.scheduled_time),
-      failedAt: new Date(run.failed_at),
-    },
-  }
 }

@@ -1,15 +1,15 @@
 // Jobs and events in the library's spelling: camelCase, with Dates.
 import type { ChildCounts, DependencyState } from '../model/dependencies'
 import type { JobStatus, StatusEvent } from '../model/events'
-import { isObject } from '../model/field-readers'
 import type { AttemptOutcome, JobView } from '../model/job-view'
 import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
 import { parseExact } from '../support/exact-json'
 import type { CalendarSettings } from './calendars'
 import { JobFailedError, ResultDroppedError } from './errors'
+import { fromWire } from './from-wire'
 import { InputOf, JobTypes } from './job-types'
-import { readWaitingFor, type WaitingFor } from './type-settings'
+import type { WaitingFor } from './type-settings'
 
 /** One attempt in a job's history. */
 export interface JobHistoryEntry {
@@ -122,32 +122,8 @@ export interface JobEvent extends Pick<
   sentBy?: string
 }
 
-const TIME_FIELD = /^(at|(next_)?scheduled_time|lock_until|.*_at)$/
-
-export function camelCase(name: string): string {
-  return name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())
-}
-
-export function fromWire(wire: object): Record<string, unknown> {
-  return Object.fromEntries(
-    Object.entries(wire).map(([name, value]: [string, unknown]) => [
-      camelCase(name),
-      value !== null && TIME_FIELD.test(name) ? new Date(value as string | number) : value,
-    ]),
-  )
-}
-
 export function readJob(json: string): Job {
-  const wire = parseExact(json) as JobView
-  return {
-    ...fromWire(wire),
-    waitingFor: readWaitingFor(wire.waiting_for),
-    dependencies: wire.dependencies?.map(fromWire) ?? null,
-    rawPayload: rawPayloadOf(json),
-    target: wire.target && fromWire(wire.target),
-    calendar: isObject(wire.calendar) ? fromWire(wire.calendar) : (wire.calendar ?? null),
-    history: wire.history.map(fromWire),
-  } as unknown as Job
+  return { ...fromWire(parseExact(json) as JobView), rawPayload: rawPayloadOf(json) } as unknown as Job
 }
 
 /** What `schedule` has done, once a server has applied it. */
@@ -165,7 +141,7 @@ export function scheduledOf({ job_id: jobId, event, status }: StatusEvent): Sche
 }
 
 export function readEvent(wire: StatusEvent): JobEvent {
-  const event = fromWire(wire) as unknown as JobEvent
+  const event: JobEvent = fromWire(wire)
   if (typeof wire.result === 'string') event.result = parseExact(wire.result)
   return event
 }

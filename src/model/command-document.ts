@@ -1,16 +1,10 @@
 import { depthOf, rawMembers } from '../support/raw-json'
-import { COMMAND_FIELD_NAMES } from './command'
+import { COMMAND_FIELD_NAMES, type CommandDocument } from './command'
 import { isObject } from './field-readers'
 import { LIMITS } from './limits'
 import { invalidField, Rejection } from './rejection'
 
 // Parses a command's JSON and checks its size and depth, before its fields are checked.
-
-/** The payload is kept as text, so that it reaches the handler exactly as it was sent. */
-export interface CommandDocument {
-  values: Record<string, unknown>
-  payload: string | undefined
-}
 
 export function refuseOversizedCommand(bytes: number): void {
   if (bytes <= LIMITS.commandBytes) return

@@ -1,6 +1,5 @@
 import { quote } from '../support/invalid-value'
 import type { JsonSchema } from '../support/json-schema'
-import type { CommandDocument } from './command-document'
 import type { Changes } from './definition'
 import {
   choiceKind,
@@ -34,6 +33,12 @@ const OPS = [
   'delete',
 ] as const
 export type Op = (typeof OPS)[number]
+
+/** A command that has been parsed, and not yet checked. The payload is kept as text, so that it reaches the handler exactly as it was sent. */
+export interface CommandDocument {
+  values: Record<string, unknown>
+  payload: string | undefined
+}
 
 export interface Command {
   op: Op

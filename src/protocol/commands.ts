@@ -1,7 +1,14 @@
 import { isUtf8 } from 'node:buffer'
 import type { LogRecord } from '../kafka/log-records'
-import { BARE_COMMANDS, type Command, givesWholeJob, type Op, readCommand } from '../model/command'
-import { type CommandDocument, parseCommandDocument, refuseOversizedCommand } from '../model/command-document'
+import {
+  BARE_COMMANDS,
+  type Command,
+  type CommandDocument,
+  givesWholeJob,
+  type Op,
+  readCommand,
+} from '../model/command'
+import { parseCommandDocument, refuseOversizedCommand } from '../model/command-document'
 import { contentOf, defineJob } from '../model/definition'
 import { readJobId } from '../model/field-readers'
 import { keyOfJobId, recordKeyOf } from '../model/job-id'

@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import ts from 'typescript'
-import { camelCase } from '../../src/client/views'
+import { camelCase } from '../../src/client/from-wire'
 import { COMMAND_FIELD_NAMES, commandSchema } from '../../src/model/command'
 import { JOB_FIELD_LIST } from '../../src/model/job-fields'
 import { packagePath, readPackageJson } from '../../src/support/package-files'

@@ -9,10 +9,17 @@ import { DEFAULT_KEY_SETTINGS } from '../../model/key-settings'
 import { settingsOfView } from '../../model/live-config'
 import type { TypeView } from '../../model/overview'
 import { DEFAULT_TYPE_SETTINGS, pacesKeys } from '../../model/type-settings'
-import type { ExportedJob } from '../commands/export'
 import type { FilterFlags } from '../server-api'
 
 const OPTIONS = { lineWidth: 0, blockQuote: false, aliasDuplicateObjects: false }
+
+export interface ExportedJob {
+  /** With `job_id` and `headers`. */
+  fields: Record<string, unknown>
+  /** JSON text, on one line. */
+  payload: string
+  isPaused: boolean
+}
 
 /** Everything before the first job. */
 export async function settingsYaml(servers: Servers, { prefix, type }: FilterFlags): Promise<string> {

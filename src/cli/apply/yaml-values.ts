@@ -1,5 +1,6 @@
 // Turns what a YAML parser has guessed about unquoted values into what each field means by them.
-import { type CommandDocument, refuseDeepValue } from '../../model/command-document'
+import type { CommandDocument } from '../../model/command'
+import { refuseDeepValue } from '../../model/command-document'
 import { isObject } from '../../model/field-readers'
 import { LIMITS } from '../../model/limits'
 import { invalidField, Rejection } from '../../model/rejection'

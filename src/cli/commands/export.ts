@@ -10,6 +10,7 @@ import { formatWithZone } from '../../model/time/time'
 import { rawPayloadOf } from '../../protocol/job-json'
 import { counted } from '../../support/plural'
 import { withRawMember } from '../../support/raw-json'
+import type { ExportedJob } from '../apply/yaml-export'
 import { serversAt, withoutEnvironment } from '../operations-api'
 import { examples, filterOptions, option, type ServerFlags, withServerOptions } from '../options'
 import { print, printToStderr } from '../output'
@@ -18,14 +19,6 @@ import type { FilterFlags } from '../server-api'
 
 interface Flags extends FilterFlags, ServerFlags {
   format: 'jsonl' | 'yaml'
-}
-
-export interface ExportedJob {
-  /** With `job_id` and `headers`. */
-  fields: Record<string, unknown>
-  /** JSON text, on one line. */
-  payload: string
-  isPaused: boolean
 }
 
 export function exportCommand(): Command {

@@ -1,5 +1,5 @@
-import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, givesWholeJob } from '../../model/command'
-import { type CommandDocument, readRawPayload } from '../../model/command-document'
+import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, type CommandDocument, givesWholeJob } from '../../model/command'
+import { readRawPayload } from '../../model/command-document'
 import { suggest } from '../../model/field-readers'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import { invalidField } from '../../model/rejection'

@@ -1,7 +1,13 @@
 import { createHash } from 'node:crypto'
 import { findCalendar } from '../../model/calendars'
-import { COMMAND_FIELD_NAMES, COMMAND_FIELDS, givesWholeJob, mayOmitJobId, readCommand } from '../../model/command'
-import type { CommandDocument } from '../../model/command-document'
+import {
+  COMMAND_FIELD_NAMES,
+  COMMAND_FIELDS,
+  type CommandDocument,
+  givesWholeJob,
+  mayOmitJobId,
+  readCommand,
+} from '../../model/command'
 import { type LinkedJob, linksOfCommand } from '../../model/cycles'
 import { defineJob } from '../../model/definition'
 import { TIME_KIND } from '../../model/field-kinds'

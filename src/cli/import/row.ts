@@ -1,4 +1,4 @@
-import type { CommandDocument } from '../../model/command-document'
+import type { CommandDocument } from '../../model/command'
 import { Rejection } from '../../model/rejection'
 import { hasUndecoded, UNDECODED_CAUSE } from './text'
 

@@ -1,7 +1,6 @@
 // What a namespace should have, as `apply` is given it. Everything that can be checked without a server is checked here.
 import { Calendar, type CalendarView, readCalendar, readCalendarName } from '../../model/calendar'
-import { COMMAND_FIELD_NAMES, readCommand } from '../../model/command'
-import type { CommandDocument } from '../../model/command-document'
+import { COMMAND_FIELD_NAMES, type CommandDocument, readCommand } from '../../model/command'
 import { cycleRejection, findCycles } from '../../model/cycles'
 import { type Content, contentOf, defineJob, type Definition } from '../../model/definition'
 import { isObject, readFlag, readJobId, readType, refuseUnknown } from '../../model/field-readers'

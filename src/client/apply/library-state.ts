@@ -1,4 +1,4 @@
-import { CommandDocument } from '../../model/command-document'
+import { CommandDocument } from '../../model/command'
 import { refuseUnknown } from '../../model/field-readers'
 import { CalendarOptions, calendarToWire } from '../calendars'
 import { documentOf } from '../check-command'

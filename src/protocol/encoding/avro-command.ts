@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
-import { COMMAND_FIELD_NAMES } from '../../model/command'
-import { type CommandDocument, readRawPayload } from '../../model/command-document'
+import { COMMAND_FIELD_NAMES, type CommandDocument } from '../../model/command'
+import { readRawPayload } from '../../model/command-document'
 import { readString, refuseUnknown } from '../../model/field-readers'
 import { invalidField } from '../../model/rejection'
 import { quote } from '../../support/invalid-value'

@@ -1,4 +1,4 @@
-import type { CommandDocument } from '../../model/command-document'
+import type { CommandDocument } from '../../model/command'
 import { decodeCommandDocument } from '../../protocol/commands'
 import type { QueryValues } from '../../protocol/http-query'
 import type { Names } from '../../protocol/names'

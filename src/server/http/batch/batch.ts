@@ -1,13 +1,8 @@
 import { isUtf8 } from 'node:buffer'
 import { v7 as uuidv7 } from 'uuid'
 import type { BatchResult } from '../../../model/batch'
-import { mayOmitJobId, readCommand } from '../../../model/command'
-import {
-  type CommandDocument,
-  parseCommandDocument,
-  parseJson,
-  refuseOversizedCommand,
-} from '../../../model/command-document'
+import { type CommandDocument, mayOmitJobId, readCommand } from '../../../model/command'
+import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../../../model/command-document'
 import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../../../model/cycles'
 import { readJobId } from '../../../model/field-readers'
 import { newJobId } from '../../../model/job-id'

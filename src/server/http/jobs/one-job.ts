@@ -1,5 +1,4 @@
-import type { Op } from '../../../model/command'
-import type { CommandDocument } from '../../../model/command-document'
+import type { CommandDocument, Op } from '../../../model/command'
 import { readJobId } from '../../../model/field-readers'
 import { invalidField } from '../../../model/rejection'
 import { encodeCommand, routeOf } from '../../../protocol/commands'

@@ -1,6 +1,5 @@
 import { v7 as uuidv7 } from 'uuid'
-import { givesWholeJob, type Op } from '../../../model/command'
-import type { CommandDocument } from '../../../model/command-document'
+import { type CommandDocument, givesWholeJob, type Op } from '../../../model/command'
 import { readJobId } from '../../../model/field-readers'
 import { newJobId } from '../../../model/job-id'
 import { LIMITS } from '../../../model/limits'
