@@ -1,8 +1,6 @@
-import { existingCalendar, usableCalendar } from '../model/calendars'
 import { Rejection } from '../model/rejection'
 import { forbiddenTarget } from '../model/server-settings'
-import type { SettingsNeeds } from '../model/settings-needs'
-import { refusePriorityIfOptedOut } from '../model/type-settings'
+import { refuseUnmetNeeds, type SettingsNeeds } from '../model/settings-needs'
 import { ConfigTopic } from '../namespace/config-topic'
 import type { Names } from '../protocol/names'
 import type { ClientConnection } from './client-connection'
@@ -48,14 +46,12 @@ export class SettingsCheck {
   }
 }
 
-function refuseUnmet({ calendar, targetTopic, priorityType }: SettingsNeeds, config: ConfigTopic, names: Names): void {
+function refuseUnmet(needs: SettingsNeeds, config: ConfigTopic, names: Names): void {
+  const { targetTopic } = needs
   const { isRecorded, allowTarget } = config.serverSettings
   if (targetTopic !== undefined) {
     const isReserved = names.isReserved(targetTopic)
     if (isReserved || (isRecorded && !allowTarget.allows(targetTopic))) throw forbiddenTarget(targetTopic, isReserved)
   }
-  if (priorityType !== undefined) refusePriorityIfOptedOut(priorityType, config.of(priorityType))
-  if (!calendar) return
-  if (calendar.jobZone === undefined) existingCalendar(config.calendars.byName, calendar.ref)
-  else usableCalendar(config.calendars.byName, calendar.ref, calendar.jobZone, Date.now())
+  refuseUnmetNeeds(needs, config, Date.now())
 }

@@ -1,6 +1,9 @@
+import { existingCalendar, usableCalendar } from './calendars'
 import { type Command, givesWholeJob } from './command'
 import { defineJob } from './definition'
 import { zoneOf } from './job-zone'
+import type { LiveConfig } from './live-config'
+import { refusePriorityIfOptedOut } from './type-settings'
 
 /** What a command asks of the namespace's settings. */
 export interface SettingsNeeds {
@@ -22,4 +25,12 @@ export function needsOf(jobId: string, { op, changes }: Command): SettingsNeeds 
     targetTopic: target?.topic,
     priorityType: hasPriority ? (definition?.type ?? changes.type ?? undefined) : undefined,
   }
+}
+
+/** Throws the Rejection that a shard would give for the command's calendar or priority. It does not check the target. */
+export function refuseUnmetNeeds({ calendar, priorityType }: SettingsNeeds, config: LiveConfig, now: number): void {
+  if (priorityType !== undefined) refusePriorityIfOptedOut(priorityType, config.types.get(priorityType))
+  if (!calendar) return
+  if (calendar.jobZone === undefined) existingCalendar(config.calendars.byName, calendar.ref)
+  else usableCalendar(config.calendars.byName, calendar.ref, calendar.jobZone, now)
 }

@@ -14,6 +14,7 @@ import { KeyOverrides } from '../model/key-overrides'
 import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings } from '../model/key-settings'
 import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, withPause } from '../model/live-config'
 import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags } from '../model/server-settings'
+import type { TypeChanges } from '../model/settings-requests'
 import type { TypeSettings, TypeUsage } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
@@ -39,10 +40,6 @@ export interface NamespaceSettings extends FixedSettings {
   storageFormat: number
   /** The URL that a server was last given, without its credentials. */
   schemaRegistry: string | undefined
-}
-
-export interface TypeChanges extends Partial<TypeSettings & TypeUsage> {
-  paused?: boolean
 }
 
 /**
@@ -168,7 +165,7 @@ export class ConfigTopic implements LiveConfig {
     return this.write(given.map(([name, value]) => ({ key: `server/${name}`, value: JSON.stringify(value) })))
   }
 
-  async changeType(type: string, { paused, ...settings }: TypeChanges): Promise<void> {
+  async changeType(type: string, { paused, ...settings }: TypeChanges & Partial<TypeUsage>): Promise<void> {
     await this.catchUp()
     const current = this.of(type)
     const changed = typeRecordsOf(current, settings)

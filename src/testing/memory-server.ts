@@ -1,3 +1,4 @@
+import type { CommandRecord } from '../client/job-input'
 import { withCamelCaseMessage } from '../client/rejections'
 import type { Servers } from '../client/servers'
 import type { BatchResult } from '../model/batch'
@@ -9,11 +10,12 @@ import { fitsRejectedFilter, readRejectedFilter, type Refusal, viewOfRejected } 
 import { notFound } from '../model/rejection'
 import { readCalendarRequest, readKeyRequest, readTypeRequest } from '../model/settings-requests'
 import { formatDuration } from '../model/time/duration'
-import { decodeCommandDocument } from '../protocol/commands'
+import { decodeCommand, decodeCommandDocument } from '../protocol/commands'
 import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { type QueryValues, readQuery } from '../protocol/http-query'
 import { encodeJob } from '../protocol/job-json'
 import { rejectedCommandOf } from '../protocol/rejected-records'
+import type { Outcome } from '../shard/core/tasks'
 import { rawMembers } from '../support/raw-json'
 import type { MemoryShard } from './memory-shard'
 
@@ -80,6 +82,26 @@ export class MemoryServer implements Servers {
     throw new Error(`a TestScheduler cannot answer ${method} ${path}`)
   }
 
+  /** Applies commands, and resolves to the outcome of each. */
+  async send(records: readonly CommandRecord[]): Promise<Outcome[]> {
+    const now = this.shard.now()
+    const answers = await this.shard.apply(
+      records.map(({ key, value }, index) => ({
+        ...decodeCommand({ key: Buffer.from(key), value: Buffer.from(value) }, JSON_ONLY),
+        kind: 'command',
+        sentAt: now,
+        committedAt: now,
+        readAt: now,
+        offset: index,
+        requestId: String(index),
+        wantsView: records.length === 1,
+        source: { value: Buffer.from(value), headers: [] },
+        origin: null,
+      })),
+    )
+    return records.map((_, index) => answers.get(String(index))!)
+  }
+
   private get config(): MemoryShard['config'] {
     return this.shard.config
   }
@@ -134,8 +156,13 @@ export class MemoryServer implements Servers {
   private async applyBatch(body: string, isDryRun: boolean): Promise<{ results: BatchResult[] }> {
     const records = rawMembers(body).map(({ text }) => ({ key: valuesOf(text).job_id as string, value: text }))
     if (isDryRun) return { results: records.map(({ key }) => ({ job_id: key, outcome: 'valid' })) }
-    const outcomes = await this.shard.send(records)
-    return { results: outcomes.map(({ kind }, index) => ({ job_id: records[index]!.key, outcome: kind })) }
+    const results = (await this.send(records)).map((outcome, index): BatchResult => {
+      const job_id = records[index]!.key
+      if (outcome.kind !== 'rejected') return { job_id, outcome: outcome.kind }
+      const { code, message, field } = outcome.rejection
+      return { job_id, outcome: 'rejected', code, detail: message, field }
+    })
+    return { results }
   }
 
   private async runBulk(values: Values): Promise<object> {

@@ -2,7 +2,7 @@ import { type ApplyOptions, applyState } from '../client/apply/apply'
 import { documentOfState, type NamespaceState } from '../client/apply/library-state'
 import { Plan } from '../client/apply/plan'
 import type { CalendarOptions } from '../client/calendars'
-import { checkCommand, checkCommands } from '../client/check-command'
+import { checkCommand, checkCommands, type CheckedCommand, rejectionAt } from '../client/check-command'
 import { LIST_FILTER_NAMES, ListFilter } from '../client/client'
 import { JobFailedError, ResultDroppedError } from '../client/errors'
 import { JobCommands, SendOptions } from '../client/job-commands'
@@ -19,18 +19,20 @@ import {
   RejectedCommand,
   RejectedCommandFilter,
 } from '../client/operations'
-import { withCamelCaseMessage } from '../client/rejections'
+import { type RejectionHook, reportRejection, withCamelCaseMessage } from '../client/rejections'
 import type { KeySettings, TypeChanges, TypeSettings } from '../client/type-settings'
 import { type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled } from '../client/views'
 import { type BulkOp, readJobFilter } from '../model/bulk'
 import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
 import { readDuration, readJobId, refuseUnknown } from '../model/field-readers'
-import { inField } from '../model/rejection'
+import { inField, Rejection } from '../model/rejection'
+import { refuseUnmetNeeds } from '../model/settings-needs'
 import { messageKeyOf, valueOf } from '../model/target'
 import { parseTime } from '../model/time/time'
 import { encodeJob } from '../protocol/job-json'
 import type { Effects } from '../shard/core/tasks'
+import { stderrLogger } from '../support/logger'
 import type { Handlers } from '../worker/handlers/handler'
 import { Hooks, WorkerHandlers } from '../worker/handlers/handler-options'
 import { MemoryServer } from './memory-server'
@@ -48,6 +50,8 @@ export interface TestSchedulerOptions<Jobs = JobTypes, Given = Handlers<Jobs>> e
   now?: Date | string | number
   /** How long a finished job is kept. Defaults to `7d`. */
   retention?: string
+  /** As a client's: hears of each refused command that was sent without `wait`. By default it is logged as an error. */
+  onRejected?: RejectionHook
 }
 
 /**
@@ -64,6 +68,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   private readonly shard: MemoryShard
   private readonly server: MemoryServer
   private readonly operations: Operations
+  private readonly onRejected: RejectionHook | undefined
 
   private time: number
   private isAdvancing = false
@@ -71,7 +76,12 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   constructor(options?: TestSchedulerOptions<Jobs, WorkerHandlers<Jobs>>)
   // This one is for code that is generic in `Jobs`, where `WorkerHandlers` cannot be resolved.
   constructor(options?: TestSchedulerOptions<Jobs>)
-  constructor({ now = new Date(), retention = '7d', ...options }: TestSchedulerOptions<Jobs, unknown> = {}) {
+  constructor({
+    now = new Date(),
+    retention = '7d',
+    onRejected,
+    ...options
+  }: TestSchedulerOptions<Jobs, unknown> = {}) {
     super()
     this.time = inField('now', () => parseTime(typeof now === 'object' ? now.getTime() : now))
 
@@ -82,6 +92,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     )
     this.server = new MemoryServer(this.shard)
     this.operations = new Operations(this.server)
+    this.onRejected = onRejected
     this.worker = new TestWorker(options, this.shard.config, () => this.time)
   }
 
@@ -106,7 +117,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   /** Checks every job, and then schedules them all. */
   async scheduleMany(jobs: Iterable<JobToSchedule<Jobs>>): Promise<{ jobId: string }[]> {
     const commands = checkCommands(jobs)
-    await this.shard.send(commands.map(({ record }) => record))
+    await this.sendWithoutWait(commands, 'many')
     return commands.map(({ record }) => ({ jobId: record.key }))
   }
 
@@ -216,8 +227,29 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   protected async command(given: NewCommand, { wait }: SendOptions): Promise<{ jobId: string } | Scheduled> {
     const command = checkCommand(given)
     const jobId = command.record.key
-    const [outcome] = await this.shard.send([command.record])
-    return wait ? { jobId, outcome: outcome!.kind, status: outcome!.job?.status ?? null } : { jobId }
+    if (!wait) return this.sendWithoutWait([command], 'one').then(() => ({ jobId }))
+    const outcome = (await this.server.send([command.record]))[0]!
+    if (outcome.kind === 'rejected') throw withCamelCaseMessage(outcome.rejection)
+    return { jobId, outcome: outcome.kind, status: outcome.job?.status ?? null }
+  }
+
+  /** As a client does, this throws only for what the settings refuse, and reports any other refusal. */
+  private async sendWithoutWait(commands: readonly CheckedCommand[], call: 'one' | 'many'): Promise<void> {
+    for (const [index, { needs }] of commands.entries()) {
+      try {
+        if (needs) refuseUnmetNeeds(needs, this.shard.config, this.time)
+      } catch (error) {
+        throw withCamelCaseMessage(call === 'many' && error instanceof Rejection ? rejectionAt(index, error) : error)
+      }
+    }
+    const records = commands.map(({ record }) => record)
+    for (const [index, outcome] of (await this.server.send(records)).entries()) {
+      if (outcome.kind !== 'rejected') continue
+      const { key, value } = records[index]!
+      const { command_id } = JSON.parse(value) as { command_id?: string }
+      const { code, message } = outcome.rejection
+      reportRejection({ job_id: key, command_id, code, error: message }, this.onRejected, stderrLogger)
+    }
   }
 
   private async runWhatIsDue(): Promise<void> {

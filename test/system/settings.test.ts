@@ -1,5 +1,5 @@
 // Each case runs against a TestScheduler and against a real server, so that the two cannot drift apart.
-import { PermanentError } from '../../src'
+import { Client, PermanentError } from '../../src'
 import { TestScheduler } from '../../src/testing'
 import { Deployment } from '../support/deployment'
 import { until } from '../support/until'
@@ -10,16 +10,18 @@ const handlers = {
   },
 }
 
-function inMemory() {
-  const scheduler = new TestScheduler({ handlers })
+function inMemory(onRejected) {
+  const scheduler = new TestScheduler({ handlers, onRejected })
   return { jobs: scheduler, operations: scheduler, runDueJobs: () => scheduler.advance(), close() {} }
 }
 
-async function onKafka() {
+async function onKafka(onRejected) {
   const deployment = new Deployment()
   await deployment.server('server', { partitions: 2 })
   await deployment.worker(handlers)
-  const { client } = deployment
+  const { brokers, namespace } = deployment
+  const client = new Client({ brokers, namespace, onRejected })
+  deployment.adopt({ kill: () => client.close() })
   return { jobs: client, operations: client.operations, runDueJobs() {}, close: () => deployment.close() }
 }
 
@@ -40,7 +42,8 @@ describe.each([
   ['a server', onKafka],
 ])('%s', (_, start) => {
   let jobs, operations, runDueJobs, close
-  beforeAll(async () => void ({ jobs, operations, runDueJobs, close } = await start()))
+  const onRejected = jest.fn()
+  beforeAll(async () => void ({ jobs, operations, runDueJobs, close } = await start(onRejected)))
   afterAll(() => close())
 
   test("answers a change of a type with the type's settings", async () => {
@@ -108,6 +111,24 @@ describe.each([
     expect(await refusal(jobs.schedule(job))).toMatch(noZone)
     expect(await refusal(jobs.schedule({ type: 'remind', runAt: new Date(), calendar: daytime }))).toMatch(noZone)
     expect(await refusal(jobs.update('remind', { timezone: null }, { wait: true }))).toMatch(noZone)
+  })
+
+  test('throws a refusal that depends on the job only with wait, and otherwise reports it', async () => {
+    expect(await refusal(jobs.cancel('gone', { wait: true }))).toMatch(/^not_found/)
+    await jobs.pause('gone', { commandId: 'p1' })
+    await until(() => onRejected.mock.calls.length > 0)
+    expect(onRejected.mock.calls).toEqual([
+      [expect.objectContaining({ code: 'not_found' }), { jobId: 'gone', commandId: 'p1' }],
+    ])
+  })
+
+  test('schedules none of many jobs if the settings refuse one', async () => {
+    const many = [
+      { jobId: 'first', type: 'call' },
+      { type: 'call', calendar: 'unheard-of' },
+    ]
+    expect(await refusal(jobs.scheduleMany(many))).toMatch(/^unknown_calendar: the job at index 1: calendar:/)
+    expect(await jobs.get('first')).toBeNull()
   })
 
   test('applies a state, prunes what it leaves out, and then plans nothing', async () => {

@@ -191,7 +191,7 @@ test.each([
   [{ maxAttempts: 2n }, 'maxAttempts: expected a whole number, got 2'],
   [{ ifVersion: 3 }, 'ifVersion: is 3, but the job does not exist'],
 ])("a refusal has the library's names (%#)", async (fields, message) => {
-  await expect(schedulerOf().schedule({ type: 't', ...fields })).rejects.toThrow(message)
+  await expect(schedulerOf().schedule({ type: 't', ...fields }, { wait: true })).rejects.toThrow(message)
 })
 
 test('dev sums events up once they come too fast to read', () => {

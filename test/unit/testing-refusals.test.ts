@@ -4,7 +4,7 @@ test('a TestScheduler lists refused commands and follow-ups, newest first', asyn
   const scheduler = new TestScheduler({
     handlers: { plan: (job) => job.followUp({ jobId: 'bill', type: 'bill', calendar: 'workdys' }) },
   })
-  await expect(scheduler.cancel('gone')).rejects.toThrow('there is no job')
+  await expect(scheduler.cancel('gone', { wait: true })).rejects.toThrow('there is no job')
   await scheduler.schedule({ jobId: 'plan', type: 'plan' })
   await scheduler.advance('1s')
   const listed = async (filter) => {

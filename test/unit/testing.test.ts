@@ -70,7 +70,7 @@ test('retries, snoozes, permanent errors and retention follow the real rules, un
     ['SUCCEEDED', 'PENDING', 'FAILED', 'QUEUED'],
   ])
   await expect(scheduler.result('doomed')).rejects.toThrow('failed: no')
-  await expect(scheduler.cancel('doomed')).rejects.toMatchObject({ code: 'conflict' })
+  await expect(scheduler.cancel('doomed', { wait: true })).rejects.toMatchObject({ code: 'conflict' })
   await scheduler.advance('8d')
   expect(await statuses()).toEqual([undefined, 'PENDING', 'FAILED', 'QUEUED'])
   jest.useRealTimers()
