@@ -110,8 +110,9 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
   }
   definition.type = type
   if (definition.every === null) definition.countsDays = false
-  if ((definition.runAt ?? definition.startAt) === null)
+  if ((definition.runAt ?? definition.startAt) === null) {
     definition.startZone = definition.cron === null ? keptZone : null
+  }
   checkStartZone(definition)
   checkRecurrence(jobId, definition, changes)
   if (definition.after?.includes(jobId)) throw invalidField('after', 'names the job itself')
