@@ -9,6 +9,7 @@ import { RejectedTopic } from '../namespace/rejected-topic'
 import type { SetUpOptions } from '../namespace/set-up'
 import type { Encoding } from '../protocol/encoding/encoding'
 import { Names } from '../protocol/names'
+import { ServerWindows } from '../shard/core/queue/keyed/server-windows'
 import { CommitRounds } from '../shard/driver/commit-rounds'
 import { HEAD_READS_BYTES } from '../shard/driver/head-reader'
 import { MisplacedCommandFinder } from '../shard/driver/misplaced/finder'
@@ -22,6 +23,7 @@ import { sleep, systemClock } from '../support/clock'
 import { yieldIfBusy } from '../support/event-loop'
 import { type Logger, ThrottledLog } from '../support/logger'
 import { Semaphore } from '../support/semaphore'
+import { watchAssignments } from './assignment-watch'
 import { connectToNamespace } from './connect-to-namespace'
 import { SERVER_DEFAULTS } from './defaults'
 import { ClockWatch } from './health/clock-watch'
@@ -154,6 +156,7 @@ export class Server {
       config,
       workersHold: leadWatch.workersHold,
       commitRounds: new CommitRounds(),
+      windows: new ServerWindows(),
       allowsTarget: (topic: string) => !names.isReserved(topic) && config.serverSettings.allowTarget.allows(topic),
       allowsFollowUps: (type: string) => config.serverSettings.allowFollowUps.allows(type),
       avro: encoding,
@@ -199,6 +202,7 @@ export class Server {
     config.onChange = () => ownership.applyConfig()
     ownership.start()
     void leadWatch.run(signal, () => ownership.applyConfig())
+    void watchAssignments(cluster, names, environment.windows, signal)
     void keepOperations(context.backend, logger, signal)
     void keepWorkerOffsets(cluster, names, () => ownership.shards[0]?.role === 'owner', signal)
   }

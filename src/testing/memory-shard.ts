@@ -11,6 +11,7 @@ import { decodeCommand } from '../protocol/commands'
 import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { Core } from '../shard/core/core'
 import { ALWAYS_APPLIED } from '../shard/core/queue/input-waits'
+import { ServerWindows } from '../shard/core/queue/keyed/server-windows'
 import { Quarantine } from '../shard/core/quarantine'
 import type { Destination } from '../shard/core/rules/dispatch'
 import type { Instant } from '../shard/core/state'
@@ -181,6 +182,7 @@ export class MemoryShard {
       allowsFollowUps: () => true,
       inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED },
       quarantine: new Quarantine(),
+      windows: new ServerWindows().join({ shard: 0, partitionsOf: () => [0], wake: () => undefined }),
     }
     const core = new Core(
       coreSettings('test.0.', () => this.retentionMs, 1),

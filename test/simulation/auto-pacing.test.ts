@@ -1,3 +1,4 @@
+import './no-stacks'
 import { isPaced } from '../../src/model/type-settings'
 import { at, Scenario } from './scenario'
 

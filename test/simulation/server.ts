@@ -1,4 +1,5 @@
 import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
+import { ServerWindows } from '../../src/shard/core/queue/keyed/server-windows'
 import { CommitRounds } from '../../src/shard/driver/commit-rounds'
 import { MisplacedCommandFinder } from '../../src/shard/driver/misplaced/finder'
 import { Shard } from '../../src/shard/shard'
@@ -69,6 +70,7 @@ export class SimulatedServer {
       config,
       workersHold: () => world.workersHold,
       commitRounds: new CommitRounds(),
+      windows: (this.windows = new ServerWindows()),
       allowsFollowUps: (type) => type !== 'untrusted',
       allowsTarget: (topic) => topic.startsWith('out'),
       avro: JSON_ONLY,

@@ -12,6 +12,7 @@ import { Watermark } from './queue/watermark'
 import { InputWaits, type InputKind, type InputProgress } from './queue/input-waits'
 import { AutoPacing } from './queue/keyed/auto-pacing'
 import { KeyScheduler } from './queue/keyed/key-scheduler'
+import type { ShardWindows } from './queue/keyed/server-windows'
 import type { InFlightRow } from './queue/keyed/state'
 import { type Fault, JobFaults, type Quarantine } from './quarantine'
 import { applyTask } from './rules/apply'
@@ -69,6 +70,7 @@ export interface CoreDependencies {
   allowsFollowUps: (type: string) => boolean
   inputs: Record<InputKind, InputProgress>
   quarantine: Quarantine
+  windows: ShardWindows
 }
 
 /** A step between `begin` and `finish`. */
@@ -154,6 +156,7 @@ export class Core implements CoreState {
       overrides: this.config.keys,
       judge: this.checks.judgePacedRun,
       leases: this.leases,
+      windows: dependencies.windows,
       nextSequence: this.nextSequence,
       rowsMax: settings.queuedRunsMax,
     }

@@ -80,11 +80,17 @@ export class Destinations {
 
   readonly isUnwritable = (lane: string): boolean => !this.open.has(lane) && (this.states.get(lane)?.failures ?? 0) > 0
 
-  /** A shard writes only its own share of a topic's partitions, and those in turn. */
-  nextPartition(lane: string): number {
+  /** A shard writes only its own share of a topic's partitions. */
+  readonly ownPartitions = (lane: string): number[] => {
     const { shard, shardCount } = this.environment
     const partitions = partitionsOf(shard, shardCount, this.open.get(lane)?.partitionCount ?? shardCount)
-    return partitions[this.stateOf(lane).writeCount++ % partitions.length] ?? shard
+    return partitions.length > 0 ? partitions : [shard]
+  }
+
+  /** Gives the shard's own partitions in turn. */
+  nextPartition(lane: string): number {
+    const partitions = this.ownPartitions(lane)
+    return partitions[this.stateOf(lane).writeCount++ % partitions.length]!
   }
 
   /** A commit has written executions there. */

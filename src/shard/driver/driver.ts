@@ -2,6 +2,7 @@ import { isTopicFailure, type TopicFailure } from '../../kafka/log'
 import { HOUR_MS } from '../../model/time/duration'
 import type { WriteBatch } from '../../store/store'
 import { Core } from '../core/core'
+import type { ShardWindows } from '../core/queue/keyed/server-windows'
 import type { Instant } from '../core/state'
 import type { Effects } from '../core/tasks'
 import { CHECKPOINT_KEY } from '../format/keys'
@@ -58,6 +59,7 @@ export class Driver {
   private readonly redriver: Redriver
   private readonly bulkRunner: BulkRunner
   private readonly relay: Relay
+  private readonly windows: ShardWindows
   private readonly usageRecorder: UsageRecorder
   private readonly startedAtMs: number
   private changelogEnd: number
@@ -81,6 +83,11 @@ export class Driver {
     const { signal } = this.ending
     this.intake = new Intake(environment, term, signal, () => this.core.keyScheduler.awaitsReports)
     this.barriers = new InputBarriers(environment, this.intake, checkpoint, term.servingSinceMs, signal, wakeSignal)
+    this.windows = environment.windows.join({
+      shard,
+      partitionsOf: term.destinations.ownPartitions,
+      wake: wakeSignal.notify,
+    })
     const surroundings = {
       destinations: term.destinations.open,
       isUnwritable: term.destinations.isUnwritable,
@@ -89,6 +96,7 @@ export class Driver {
       allowsFollowUps: environment.allowsFollowUps,
       inputs: this.barriers.progress,
       quarantine,
+      windows: this.windows,
     }
     this.core = new Core(settings, surroundings, snapshot, this.instant(), term.predecessor)
     const heads = new HeadReader(replica.store, environment.budgets.headReads, term.zoneAudit.note)
@@ -117,6 +125,7 @@ export class Driver {
     } finally {
       this.ending.abort()
       this.intake.close()
+      this.environment.windows.leave(this.environment.shard)
     }
   }
 
@@ -163,6 +172,8 @@ export class Driver {
     }
     await this.relay.poll()
     await this.stepper.readWantedPages()
+    core.keyScheduler.announceDemand()
+    this.environment.windows.wakeShardsWithRoom(instant.uptimeMs)
     if (this.usageRecorder.hasWork) await this.usageRecorder.record()
   }
 
@@ -287,6 +298,7 @@ export class Driver {
     intake.markApplied(deferred)
     barriers.update(instant)
     const result = await stepper.finish(open)
+    this.environment.windows.wakeShardsWithRoom(instant.uptimeMs)
     if (this.usageRecorder.hasWork) await this.usageRecorder.record()
     // A row that only waits to hear about inputs is as new as one that has just come due.
     const awaitsInputs = core.gate.wantedUpTo.commands > barriers.progress.commands.knownUpTo
@@ -323,7 +335,7 @@ export class Driver {
   ): Commit | null {
     const { writer, replica, destinations } = this.term
     const { checkpoint } = this.core
-    const writes = publicWrites(this.environment, destinations, effects, checkpoint)
+    const writes = publicWrites(this.environment, destinations, this.windows, effects, checkpoint)
     // A command or a message that changed nothing might change something if it were read again after a crash.
     const hasRead = this.intake.takeHasApplied()
     const hasWrites = rows.length + writes.length + outbox.size > 0

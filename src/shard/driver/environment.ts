@@ -5,6 +5,7 @@ import type { StoreLocation } from '../../store/store'
 import type { ByteBudget } from '../../support/byte-budget'
 import type { Semaphore } from '../../support/semaphore'
 import type { CoreDependencies } from '../core/core'
+import type { ServerWindows } from '../core/queue/keyed/server-windows'
 import type { ForwardingProgress } from '../health'
 import type { StepSummary } from '../queries/activity'
 import type { CommitRounds } from './commit-rounds'
@@ -39,6 +40,8 @@ export interface Environment extends ServerEnvironment {
   storeLocation: StoreLocation
   /** A server's shards share it. */
   commitRounds: CommitRounds
+  /** A server's shards share them. */
+  windows: ServerWindows
   /** A server's shards share it. */
   misplaced: MisplacedCommandFinder
   /** For steps that only work on a backlog. A server's shards share them. */

@@ -3,6 +3,7 @@ import { messageKeyOf, valueOf } from '../../model/target'
 import { partitionOfKey, partitionOfText } from '../../protocol/partition'
 import { encodeControlRecord, encodeEvent, encodeExecution } from '../../protocol/records'
 import { encodeRejected, rejectedCommandOf } from '../../protocol/rejected-records'
+import type { ShardWindows } from '../core/queue/keyed/server-windows'
 import { headersOf } from '../core/rules/dispatch'
 import type { Checkpoint } from '../core/state'
 import type { Effects } from '../core/tasks'
@@ -14,21 +15,14 @@ import { withFormerTokens } from './moved-tokens'
 export function publicWrites(
   environment: Environment,
   destinations: Destinations,
+  windows: ShardWindows,
   effects: Effects,
   checkpoint: Checkpoint,
 ): PartitionWrite[] {
   const { names, shard: partition, encoders, avro } = environment
   const control = withFormerTokens(effects.control, environment, checkpoint)
-  const runWrites = [...effects.executions].map(([type, executions]) => {
-    const { encoder } = destinations.open.get(type)!
-    return {
-      topic: names.run(type),
-      partition: destinations.nextPartition(type),
-      records: executions.map(({ execution, headers }) => encodeExecution(execution, headers, encoder)),
-    }
-  })
   return [
-    ...runWrites,
+    ...runWrites(environment, destinations, windows, effects),
     ...messageWrites(destinations, effects),
     { topic: names.status, partition, records: effects.events.map((event) => encodeEvent(event, encoders.status)) },
     {
@@ -47,6 +41,30 @@ export function publicWrites(
       records: control.map((record) => encodeControlRecord(record, encoders.control)),
     },
   ].filter(({ records }) => records.length > 0)
+}
+
+/** A paced execution goes where its window had room. A step's other executions of a type share one partition. */
+function runWrites(
+  { names }: Environment,
+  destinations: Destinations,
+  windows: ShardWindows,
+  effects: Effects,
+): PartitionWrite[] {
+  return [...effects.executions].flatMap(([type, executions]) => {
+    const { encoder } = destinations.open.get(type)!
+    const [window, partitionInTurn] = [windows.find(type), destinations.nextPartition(type)]
+    const byPartition = new Map<number, OutgoingRecord[]>()
+    for (const { execution, headers } of executions) {
+      const partition = window?.partitionOf(sequenceOfToken(execution.token)) ?? partitionInTurn
+      const record = encodeExecution(execution, headers, encoder)
+      if (!byPartition.get(partition)?.push(record)) byPartition.set(partition, [record])
+    }
+    return Array.from(byPartition, ([partition, records]) => ({ topic: names.run(type), partition, records }))
+  })
+}
+
+function sequenceOfToken(token: string): number {
+  return Number(token.slice(token.lastIndexOf('.') + 1))
 }
 
 /** One write for each partition, even if several lanes share its topic. A key goes where Java's producer puts it. */

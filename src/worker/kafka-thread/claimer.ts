@@ -247,6 +247,8 @@ export class Claimer {
       bytesMax: this.limiter ? Infinity : CLAIM_BYTES_MAX,
       needsCommitFirst: committer.isStalled,
     }
+    // The servers have chosen the order of a paced type's executions, so the oldest goes first.
+    if (isPaced(this.config)) this.turn = indexOfOldest(readers)
     // Each claim starts at another partition and stays there, since one partition's jobs report to one partition.
     const isFull = (): boolean => claim.executions.length >= claim.countMax || claim.payloadBytes >= claim.bytesMax
     for (let tried = 0; tried < readers.length && !isFull(); tried++) {
@@ -282,6 +284,11 @@ export class Claimer {
     else if (systemClock.uptimeMs() > deadlineMs) attempts.handBackClaimed(claimed)
     else attempts.start(claimed)
   }
+}
+
+function indexOfOldest(readers: readonly PartitionReader[]): number {
+  const times = readers.map(({ frontPublishedAt }) => frontPublishedAt)
+  return times.indexOf(Math.min(...times))
 }
 
 /** A peer that only holds executions which are not due yet is as idle as one that has none. */

@@ -61,6 +61,11 @@ export class PartitionReader {
     return this.held.first?.notBefore ?? Infinity
   }
 
+  /** When the execution that is next here was published. Infinity if there is none. */
+  get frontPublishedAt(): number {
+    return this.held.first?.publishedAt ?? this.feed.first()?.timestamp ?? Infinity
+  }
+
   /** Whether a commit is needed soon, or handlers would have to wait for one. */
   get isFarAhead(): boolean {
     return this.readUpTo - this.committedReadUpTo > UNCOMMITTED_MAX / 4

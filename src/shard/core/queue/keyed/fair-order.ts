@@ -3,7 +3,7 @@ import type { Priority } from '../../../../model/key-settings'
 // Whose run goes next: first a priority is chosen, and then one of the keys in that priority's line.
 
 /** What one start costs each priority, which gives the ratio 16:4:1. */
-const COSTS: Record<Priority, number> = { high: 1, normal: 4, low: 16 }
+export const COSTS: Record<Priority, number> = { high: 1, normal: 4, low: 16 }
 
 /** Start-time fair queueing. A priority that had no runs for a while has saved nothing up, and owes nothing. */
 export class PriorityShares {

@@ -15,10 +15,11 @@ import { countStart } from './key-rate'
 import { ReadyKeys, type ReadyLine, splitLineName } from './ready-keys'
 import type { PacedKey } from './paced-key'
 import { type KeyChange, PacedKeys, type QueueChange } from './paced-keys'
-import { type ReleaseContext, TypeRelease } from './release'
+import { type ReleaseContext, type Survey, TypeRelease } from './release'
+import type { ShardWindows } from './server-windows'
 import { SettingsWatch } from './settings-watch'
+import type { ShardWindow } from './shard-window'
 import { type InFlightRow, tenantKeyOf, type KeyWakeup } from './state'
-import { Window } from './window'
 
 /** For each step: how many held keys are looked at again, and how many keys are read ahead. */
 const WOKEN_KEYS_MAX = 1000
@@ -30,6 +31,7 @@ export interface KeySchedulerDependencies {
   overrides: KeyOverrides
   judge: ReleaseContext['judge']
   leases: Leases
+  windows: ShardWindows
   nextSequence: () => number
   /** Bounds the attempts in flight, and the rows of keys' queues that are in memory. */
   rowsMax: number
@@ -38,12 +40,20 @@ export interface KeySchedulerDependencies {
 /** How one paced type is doing in one shard. */
 export interface PacingVitals {
   type: string
+  /** The shard's part of its server's windows, which need not be a whole number. */
   window: number
   inFlight: number
   /** Keys that are held by anything but their attempts in flight. */
   heldKeys: number
   /** Keys that a failed run has held for long, and the names of a few. */
   stuckKeys: { count: number; names: string[] }
+}
+
+interface Sending {
+  type: string
+  lines: ReadyLine[]
+  /** How many executions may be sent. Null if the type is no longer paced, so that its queues just drain. */
+  room: number | null
 }
 
 export interface PacingChanges {
@@ -93,7 +103,9 @@ export class KeyScheduler {
 
   /** Whether runs wait for reports about the attempts in flight, so that reading those should not be put off. */
   get awaitsReports(): boolean {
-    return (this.inFlight.count > 0 && this.lines.timetable.names.size > 0) || this.isLatencyBound
+    if (this.inFlight.count === 0) return false
+    if (this.lines.timetable.names.size > 0 || this.isLatencyBound) return true
+    return [...this.inFlight.types()].some((type) => this.windowOf(type).holdsUpOthers)
   }
 
   /** Whether runs go only as fast as reports come back: keys are at their concurrency, or a window is still growing. */
@@ -107,13 +119,14 @@ export class KeyScheduler {
     if (this.keys.hasUpdates || [...this.types.values()].some(({ blocked }) => blocked.length > 0)) return 0
     const isOpen = (name: string): boolean => !this.isPaused(splitLineName(name).type)
     let dueAt = this.lines.timetable.nextDueAt(isOpen, () => true)
-    for (const line of this.readyLines()) {
-      const { type, priority } = line
-      if (!priority) return 0
-      const release = this.releaseOf(type)
-      if (this.roomOf(type) === 0) {
-        if (!this.isFull(type)) dueAt = Math.min(dueAt, now + Math.ceil(release.window.probeAtMs - uptimeMs))
-      } else if (release.frontOf(line, uptimeMs).some((key) => release.canProgress(key, priority, now))) return 0
+    if (this.readyLines().some(({ priority }) => !priority)) return 0
+    for (const [type, lines] of this.linesByType()) {
+      const { priorities, hasOtherWork } = this.surveyOf(type, lines)
+      if (hasOtherWork) return 0
+      if (priorities.length === 0) continue
+      const window = this.windowOf(type)
+      if (!this.isPaced(type) || window.hasRoom(priorities, uptimeMs)) return 0
+      dueAt = Math.min(dueAt, now + Math.ceil(window.nextProbeAtMs(uptimeMs) - uptimeMs))
     }
     return dueAt
   }
@@ -122,17 +135,17 @@ export class KeyScheduler {
     const [held, stuck] = [this.lines.counts('held'), this.lines.counts('stuck')]
     const types = [...new Set([...this.types.keys(), ...held.keys(), ...stuck.keys()])]
     return types
-      .filter((type) => isPaced(this.dependencies.typeConfigOf(type)))
+      .filter((type) => this.isPaced(type))
       .map((type) => ({
         type,
-        window: this.types.get(type)?.window.size(this.instant.uptimeMs) ?? 1,
+        window: this.types.get(type)?.window.size(this.instant.uptimeMs) ?? 0,
         inFlight: this.inFlight.countOf(type),
         heldKeys: (held.get(type) ?? 0) + (stuck.get(type) ?? 0),
         stuckKeys: { count: stuck.get(type) ?? 0, names: this.lines.someStuckKeys(type).slice(0, 3) },
       }))
   }
 
-  windowOf(type: string): Window {
+  windowOf(type: string): ShardWindow {
     return this.releaseOf(type).window
   }
 
@@ -140,6 +153,15 @@ export class KeyScheduler {
     this.instant = instant
     this.settingsWatch.poll(typeConfigs)
     this.lines.timetable.advance(instant.now)
+  }
+
+  /** Tells the server's other shards what this one has to send. Call it between steps, at least once a second. */
+  announceDemand(): void {
+    const linesByType = this.linesByType()
+    for (const [type, { window }] of this.types) {
+      const lines = this.isPaced(type) ? linesByType.get(type) : undefined
+      window.announce(lines ? this.surveyOf(type, lines).priorities : [], this.instant.uptimeMs)
+    }
   }
 
   /** The keys that the next step may serve. They and the fronts of their queues should be read before it. */
@@ -180,7 +202,7 @@ export class KeyScheduler {
     const isStart = event === 'attempt.started' || event === 'attempt.heartbeat'
     const startIsLate = this.dependencies.typeConfigOf(attempt.type)?.events === 'outcomes'
     const ranMsMax = isStart ? (startIsLate ? LATE_START_MS : 0) : (duration_ms ?? Infinity)
-    this.windowOf(attempt.type).noteHeard(sequence, isStart, ranMsMax, this.instant.uptimeMs)
+    this.windowOf(attempt.type).noteHeard(sequence, { isStart, ranMsMax }, this.instant.uptimeMs)
     this.inFlight.markHeard(attempt)
     this.countStartOf(attempt)
   }
@@ -221,13 +243,13 @@ export class KeyScheduler {
     const { now, uptimeMs } = this.instant
     this.keys.applyUpdates()
     const released: RowPosition[] = []
-    const types = [...this.linesByType()].filter(([type]) => this.roomOf(type) !== 0)
+    const types = this.beginSending()
     let { rows, bytes } = budget
-    for (const [index, [type, lines]] of types.entries()) {
+    for (const [index, { type, lines, room }] of types.entries()) {
       if (rows <= 0 || bytes <= 0) break
       const release = this.releaseOf(type)
       const share = { rows: rows / (types.length - index), bytes: bytes / (types.length - index) }
-      for (const entry of release.take(lines, this.roomOf(type), share, now, uptimeMs)) {
+      for (const entry of release.take(lines, room, share, now, uptimeMs)) {
         released.push(entry.position)
         rows--
         bytes -= entry.bytes
@@ -277,10 +299,23 @@ export class KeyScheduler {
     return byType
   }
 
-  /** How many executions the type may send now. Null if it is no longer paced, so that its queues just drain. */
-  private roomOf(type: string): number | null {
-    if (!isPaced(this.dependencies.typeConfigOf(type))) return null
-    return this.isFull(type) ? 0 : this.windowOf(type).room(this.instant.uptimeMs)
+  private surveyOf(type: string, lines: readonly ReadyLine[]): Survey {
+    const survey = this.releaseOf(type).survey(lines, this.instant.now, this.instant.uptimeMs)
+    return this.isPaced(type) && this.isFull(type) ? { ...survey, priorities: [] } : survey
+  }
+
+  /** The types that have work now. */
+  private beginSending(): Sending[] {
+    return [...this.linesByType()].flatMap(([type, lines]): Sending | [] => {
+      if (!this.isPaced(type)) return { type, lines, room: null }
+      const { priorities, hasOtherWork } = this.surveyOf(type, lines)
+      const room = this.windowOf(type).beginSending(priorities, this.instant.uptimeMs)
+      return room > 0 || hasOtherWork ? { type, lines, room } : []
+    })
+  }
+
+  private isPaced(type: string): boolean {
+    return isPaced(this.dependencies.typeConfigOf(type))
   }
 
   /** A type that has nothing in flight may always send, so that no other type can stop it. */
@@ -296,7 +331,7 @@ export class KeyScheduler {
     const { keys, inFlight, dependencies } = this
     let release = this.types.get(type)
     if (!release) {
-      release = new TypeRelease(type, new Window(), { keys, inFlight, judge: dependencies.judge })
+      release = new TypeRelease(type, dependencies.windows.of(type), { keys, inFlight, judge: dependencies.judge })
       this.types.set(type, release)
     }
     return release

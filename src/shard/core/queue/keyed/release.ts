@@ -9,8 +9,8 @@ import { countDispatch, countStart } from './key-rate'
 import type { ReadyLine } from './ready-keys'
 import type { PacedKey } from './paced-key'
 import type { PacedKeys } from './paced-keys'
+import type { ShardWindow } from './shard-window'
 import type { QueueEntry } from './state'
-import type { Window } from './window'
 
 /** How many keys at the front of a line are considered in one step. */
 const CANDIDATES = { min: 16, max: 1000 }
@@ -22,6 +22,13 @@ export interface ReleaseContext {
   keys: PacedKeys
   inFlight: InFlight
   judge: (entry: QueueEntry, isOrdered: boolean) => Verdict
+}
+
+export interface Survey {
+  /** Those that have an execution to send. */
+  priorities: Priority[]
+  /** Whether there is work that needs no room in a window: a delayed message, a blocked run, or a key to move. */
+  hasOtherWork: boolean
 }
 
 interface Candidate {
@@ -42,24 +49,29 @@ export class TypeRelease {
 
   constructor(
     private readonly type: string,
-    readonly window: Window,
+    readonly window: ShardWindow,
     private readonly context: ReleaseContext,
   ) {}
 
   /** The keys at the front of a line: more than the next step is likely to serve. */
   frontOf(line: ReadyLine, uptimeMs: number): string[] {
-    const wanted = Math.max(this.window.size(uptimeMs), 2 * this.lastCount, CANDIDATES.min)
+    const wanted = Math.max(Math.ceil(this.window.size(uptimeMs)), 2 * this.lastCount, CANDIDATES.min)
     return line.keys(Math.min(wanted, CANDIDATES.max))
   }
 
-  /** False if the key's next run only waits for inputs or for its topic, so that a step could do nothing about it. */
-  canProgress(name: string, priority: Priority, now: number): boolean {
-    const { keys, judge } = this.context
-    const key = keys.get(this.type, name)
-    if (!key) return true
-    const limits = keys.limitsOf(this.type, name)
-    const entry = keys.holdOf(key, limits) ? undefined : dueQueueOf(key, limits, priority, now)?.front[0]
-    return !entry || judge(entry, limits.ordered !== false) !== 'wait'
+  /** What a step could do with the keys at the front of these lines. */
+  survey(lines: readonly ReadyLine[], now: number, uptimeMs: number): Survey {
+    const survey: Survey = { priorities: [], hasOtherWork: false }
+    for (const line of lines) {
+      for (const name of this.frontOf(line, uptimeMs)) {
+        const work = this.nextWorkOf(name, line.priority!, now)
+        survey.hasOtherWork ||= work === 'other'
+        if (work !== 'execution') continue
+        survey.priorities.push(line.priority!)
+        break
+      }
+    }
+    return survey
   }
 
   /** `room` is how many executions may be sent, or null if the type is no longer paced. Spends from `budget`. */
@@ -72,7 +84,7 @@ export class TypeRelease {
       if (!line) continue
       const inLine = this.frontOf(line, uptimeMs).flatMap((name) => this.candidateOf(name, candidates) ?? [])
       const takeNext = (candidate: Candidate): QueueEntry | null => {
-        const entry = this.takeNext(candidate, priority, now)
+        const entry = this.takeNext(candidate, priority, room !== 0, now)
         if (entry && room !== null) this.countAgainstLimits(candidate, entry, now, uptimeMs)
         return entry
       }
@@ -85,14 +97,26 @@ export class TypeRelease {
       taken.push(entry)
       budget.rows--
       budget.bytes -= entry.bytes
-      if (!isMessage(entry)) roomLeft--
-      if (roomLeft <= 0 || budget.rows <= 0 || budget.bytes <= 0) break
+      if ((!isMessage(entry) && --roomLeft <= 0) || budget.rows <= 0 || budget.bytes <= 0) break
     }
     this.lastCount = taken.length
     this.isLatencyBound =
       (roomLeft <= 0 && this.window.isHungry) ||
       [...candidates.values()].some(({ key, limits, work }) => work >= limits.concurrency && key.hasDueRuns(now))
     return taken
+  }
+
+  /** Null if the key's next run only waits for inputs or for its topic, so that a step could do nothing about it. */
+  private nextWorkOf(name: string, priority: Priority, now: number): 'execution' | 'other' | null {
+    const { keys, judge } = this.context
+    const key = keys.get(this.type, name)
+    if (!key) return 'execution'
+    const limits = keys.limitsOf(this.type, name)
+    const entry = keys.holdOf(key, limits) ? undefined : dueQueueOf(key, limits, priority, now)?.front[0]
+    if (!entry) return 'other'
+    const verdict = judge(entry, limits.ordered !== false)
+    if (verdict === 'wait') return null
+    return verdict === 'dispatch' && !isMessage(entry) ? 'execution' : 'other'
   }
 
   /** A key that is not in memory keeps its place, and is read before the next step. */
@@ -105,7 +129,7 @@ export class TypeRelease {
     return known.get(name)
   }
 
-  private takeNext(candidate: Candidate, priority: Priority, now: number): QueueEntry | null {
+  private takeNext(candidate: Candidate, priority: Priority, hasRoom: boolean, now: number): QueueEntry | null {
     const { keys, judge } = this.context
     const { key, limits } = candidate
     keys.touch(key)
@@ -117,6 +141,7 @@ export class TypeRelease {
       if (verdict !== 'wait') this.noteBlocked(queue, limits, now)
       return null
     }
+    if (!hasRoom && !isMessage(entry)) return null
     keys.removeRun(key, entry.position)
     key.servedCounts[priority]++
     candidate.work++

@@ -1,0 +1,34 @@
+import { Admin } from '../kafka/admin'
+import type { Cluster } from '../kafka/connection/cluster'
+import { assignedPartitions } from '../kafka/wire/consumer-protocol'
+import type { Names } from '../protocol/names'
+import type { ServerWindows } from '../shard/core/queue/keyed/server-windows'
+import { sleep, systemClock } from '../support/clock'
+
+const INTERVAL_MS = 500
+const TIMEOUT_MS = 2000
+
+/** Tells the windows which worker reads each partition, for the paced types that have runs to send. */
+export async function watchAssignments(
+  cluster: Cluster,
+  names: Names,
+  windows: ServerWindows,
+  signal: AbortSignal,
+): Promise<void> {
+  const admin = new Admin(cluster, TIMEOUT_MS)
+  const lookUp = async (type: string): Promise<void> => {
+    const members = await admin.groupMembers(names.workerGroup(type))
+    const assignment = new Map(
+      members.flatMap(({ memberId, assignment }) =>
+        assignedPartitions(names.run(type), assignment).map((partition): [number, string] => [partition, memberId]),
+      ),
+    )
+    // Kafka shows no assignments while a group rebalances.
+    if (members.length === 0 || assignment.size > 0) windows.assign(type, assignment)
+  }
+  for (; !signal.aborted; await sleep(INTERVAL_MS, signal)) {
+    // A group that cannot be described tells as little as one with no members.
+    await Promise.all(windows.takeTypesInUse().map((type) => lookUp(type).catch(() => windows.assign(type, new Map()))))
+    windows.wakeShardsWithRoom(systemClock.uptimeMs())
+  }
+}

@@ -1,0 +1,44 @@
+/**
+ * Workers of the type `hook`, each with a range of the topic's partitions. A worker takes the oldest execution whenever
+ * it has a free slot. Returns the starts, which go on growing.
+ */
+export function startWorkers(world, workers, { isInGroup = true } = {}) {
+  const partitions = world.broker.topics.get(world.names.run('hook'))
+  const workerAt = (index) => Math.floor((index * workers.length) / partitions.length)
+  const assignment = new Map(isInGroup ? partitions.map((_, index) => [index, `worker-${workerAt(index)}`]) : [])
+  const tellServers = () => {
+    for (const { windows } of world.servers) {
+      for (const type of windows.takeTypesInUse()) windows.assign(type, assignment)
+      windows.wakeShardsWithRoom(world.time.elapsedMs)
+    }
+    world.time.after(500, tellServers)
+  }
+  tellServers()
+
+  const starts = []
+  for (const [worker, { slots = 1, handlerMs, reportsStarts = true }] of workers.entries()) {
+    const queue = []
+    let running = 0
+    const next = () => {
+      while (running < slots && queue.length > 0) {
+        const execution = queue.shift()
+        running++
+        starts.push({ jobId: execution.job_id, worker, at: world.now() })
+        if (reportsStarts) world.report(execution, 'started')
+        const durationMs = typeof handlerMs === 'function' ? handlerMs(starts.length) : handlerMs
+        world.time.after(durationMs, () => [world.report(execution, 'succeeded'), running--, next()])
+      }
+    }
+    for (const partition of partitions.filter((_, index) => workerAt(index) === worker)) {
+      let position = 0
+      const read = () => {
+        for (const { value } of partition.committed(position)) queue.push(JSON.parse(value))
+        position = partition.stableEnd
+        next()
+      }
+      partition.watchers.add(() => world.time.after(1, read))
+      read()
+    }
+  }
+  return starts
+}
