@@ -81,6 +81,10 @@ export class KafkaLog implements Log {
     return (await this.topics.partitionCount(topic)) ?? 0
   }
 
+  topicId(topic: string): Promise<string | null> {
+    return this.topics.topicId(topic)
+  }
+
   /** Shards that ask at the same time share one answer. */
   openRunTopic(type: string): Promise<RunTopic> {
     const opening =

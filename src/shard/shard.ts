@@ -13,6 +13,7 @@ import type { Outcome } from './core/tasks'
 import { Destinations } from './driver/destinations'
 import { Driver } from './driver/driver'
 import type { Environment } from './driver/environment'
+import { adoptTopicId } from './driver/remade-jobs-topic'
 import { Replica } from './driver/replica'
 import { AbandonedStep } from './driver/term'
 import { MARKER_KEY } from './format/keys'
@@ -234,7 +235,7 @@ export class Shard {
    */
   private async takeOver(replica: Replica, signal: AbortSignal, predecessor: Core | undefined): Promise<void> {
     const { environment, requests, destinations, activity, wakeSignal, quarantine, zoneAudit, cautiousUntilMs } = this
-    const { log, names, shard, clock, config } = environment
+    const { log, names, shard, clock, config, misplaced, logger } = environment
     if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
     const writer = await log.fence(names.transactionalId(shard))
     let cancelGrace = (): void => undefined
@@ -249,9 +250,11 @@ export class Shard {
       const records = [{ key: MARKER_KEY, value: NO_VALUE }, FORMAT_ROW]
       const [markerEnd = -1] = await writer.commit([{ ...replica.changelog, records }])
       await replica.follow(markerEnd, signal)
+      await misplaced.checkTopicId()
       if (this.roleChange.signal !== signal) return
 
       const snapshot = await readSnapshot(replica.store)
+      adoptTopicId(snapshot.checkpoint, misplaced.topicId, shard, logger)
       this.hasCaughtUp = true
       const servingSinceMs = (this.servingSinceMs ??= clock.uptimeMs())
       const cancelOutageClearing = clock.after(HEALTHY_TERM_MS, () => this.outage.clear())

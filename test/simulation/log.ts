@@ -85,6 +85,10 @@ export class SimulatedLog {
     return this.link.request(() => this.broker.topics.get(topic)?.length ?? 0)
   }
 
+  topicId(topic) {
+    return this.link.request(() => this.broker.topicIds.get(topic))
+  }
+
   openRunTopic(type) {
     return this.link.request(() => {
       this.broker.createTopic(this.names.run(type), this.shardCount)

@@ -17,6 +17,7 @@ import { Forwarder } from './forwarder'
 import { commandInput, inboxInputs, isCommandFor, reportInput, unreadableBatchInput } from './inputs'
 import { possibleHomesOf } from './misplaced/homes'
 import type { MisplacedCommands } from './misplaced/misplaced-commands'
+import { isNewTopicId } from './remade-jobs-topic'
 import { presentToken } from './moved-tokens'
 
 /** A record of the inbox holds many messages, each of a few bytes. */
@@ -24,7 +25,7 @@ const TAKE_BYTES_MAX = { jobs: 2 * 1024 * 1024, status: 2 * 1024 * 1024, inbox: 
 /** A short job's start and result cost one write if they are read together. */
 const REPORT_GATHER_MS = 250
 /** Any step takes at least this many inputs. */
-const ONE_STEP_COUNT = 200
+const STEP_INPUTS_MIN = 200
 const BACKLOG_COUNT = 400
 /** In the checkpoint, beside a source's position: the first of its records that has not been forwarded. */
 const UNFORWARDED_FROM = 'unforwarded from '
@@ -37,8 +38,8 @@ interface Source {
   feed: Feed
   /** Taken from the feed, and not yet applied. */
   pending: LoggedInput[]
-  /** How many of those, at the end, were not offered. */
-  heldCount: number
+  /** How many at the end of `pending` the last `offer` left out. */
+  unofferedCount: number
   /** An earlier term applied the records before this. They are read again only to forward the misplaced ones. */
   appliedBefore: number
 }
@@ -59,8 +60,8 @@ export class Intake {
   private readonly sources = new Map<string, Source>()
   private readonly readers: Record<InputTopic, Reader>
   private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>
-  private readonly garbage: CountingLog
-  private readonly strayRecords: CountingLog
+  private readonly invalidReports: CountingLog
+  private readonly invalidMessages: CountingLog
   private hasAppliedCommands = false
   /** A refusal for each batch of commands that could not be decoded, and those of them that were last offered. */
   private readonly unreadableBatches = new Set<CommandTask>()
@@ -73,11 +74,11 @@ export class Intake {
     areReportsUrgent: () => boolean,
   ) {
     this.checkpoint = term.snapshot.checkpoint
-    this.garbage = new CountingLog(
+    this.invalidReports = new CountingLog(
       environment.logger,
       'skipped a record on the status topic: a report is JSON or Avro with a known event, job_id, scheduled_time and token',
     )
-    this.strayRecords = new CountingLog(
+    this.invalidMessages = new CountingLog(
       environment.logger,
       'skipped a record on the inbox topic: only servers may write there',
     )
@@ -126,11 +127,12 @@ export class Intake {
     }
   }
 
-  /** Whether a step would get anywhere with inputs of that kind. */
+  /** Whether a step has anything to do about inputs of that kind. */
   has(kind: SourceKind): boolean {
     if (kind === 'jobs') {
       const { pending, feed } = this.ownSource(kind)
       if ((pending.length === 0 && feed.hasRecords) || this.unreadableBatches.size > 0) return true
+      if (this.hasNewJobsTopic) return true
       return !this.order.isStalled && pending.length + this.misplaced.count > 0
     }
     for (const source of this.sources.values()) {
@@ -159,8 +161,8 @@ export class Intake {
   /** Whether so much waits that a step should not be put off to gather more. */
   get hasBacklog(): boolean {
     const hasMany = (kind: InputTopic): boolean => this.ownSource(kind).feed.recordCount >= BACKLOG_COUNT
-    const hasHeldMessages = (this.sources.get(`inbox:${this.environment.shard}`)?.heldCount ?? 0) > 0
-    return hasMany('jobs') || hasMany('status') || hasHeldMessages || this.misplaced.count >= BACKLOG_COUNT
+    const hasUnofferedMessages = (this.sources.get(`inbox:${this.environment.shard}`)?.unofferedCount ?? 0) > 0
+    return hasMany('jobs') || hasMany('status') || hasUnofferedMessages || this.misplaced.count >= BACKLOG_COUNT
   }
 
   isOneStepFromEnd(kind: InputTopic): boolean {
@@ -174,33 +176,35 @@ export class Intake {
     const appliedOffset = appliedOffsetOf(source)
     return (
       offset <= appliedOffset ||
-      (offset - appliedOffset <= Math.min(source.feed.recordCount, ONE_STEP_COUNT) && this.has(kind))
+      (offset - appliedOffset <= Math.min(source.feed.recordCount, STEP_INPUTS_MIN) && this.has(kind))
     )
   }
 
   /** Up to `countMax` inputs from each partition. They are offered again until `markApplied` says that they were applied. */
   offer(countMax: Record<SourceKind, number>, now: number): LoggedInput[] {
+    // The next term reads the new topic from its start, so this one must apply none of it.
+    if (this.hasNewJobsTopic) throw new Error(`${this.environment.names.jobs} has been made anew`)
     const inputs: LoggedInput[] = []
     for (const [name, source] of this.sources) {
-      const { kind, feed, pending, heldCount } = source
-      if (pending.length === (kind === 'status' ? heldCount : 0) && this.canTake(source)) {
+      const { kind, feed, pending, unofferedCount } = source
+      if (pending.length === (kind === 'status' ? unofferedCount : 0) && this.canTake(source)) {
         for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX[kind])) {
           if (kind === 'jobs') this.takeCommand(source, record, now)
           else if (kind === 'status') this.routeReport(name, source, record)
-          else this.unpack(name, source, record, now)
+          else this.takeMessages(name, source, record, now)
         }
       }
       if (kind === 'jobs') {
         const { commands, partitions } = this.order.offer(pending as CommandTask[], feed, countMax.jobs, now)
-        source.heldCount = pending.length - partitions.filter((partition) => partition === feed.partition).length
+        source.unofferedCount = pending.length - partitions.filter((partition) => partition === feed.partition).length
         for (const command of commands) inputs.push(command)
         continue
       }
-      if (kind === 'inbox') source.heldCount = Math.max(pending.length - countMax.inbox, 0)
-      else source.heldCount = feed.readOffset < (feed.end ?? 0) ? countLastStarts(pending) : 0
-      for (let index = 0; index < pending.length - source.heldCount; index++) inputs.push(pending[index]!)
+      if (kind === 'inbox') source.unofferedCount = Math.max(pending.length - countMax.inbox, 0)
+      else source.unofferedCount = feed.readOffset < (feed.end ?? 0) ? countLastStarts(pending) : 0
+      for (let index = 0; index < pending.length - source.unofferedCount; index++) inputs.push(pending[index]!)
     }
-    // Whoever is last can be put off by a step that runs out of room, so they take turns.
+    // A step that runs out of room defers the last source's inputs, so the order of the sources rotates.
     const [name, first] = this.sources.entries().next().value!
     this.sources.delete(name)
     this.sources.set(name, first)
@@ -214,7 +218,7 @@ export class Intake {
     if (this.order.markApplied(deferred)) this.hasAppliedCommands = true
     for (const input of this.offeredUnreadableBatches) if (!deferred.has(input)) this.unreadableBatches.delete(input)
     for (const source of this.sources.values()) {
-      const offeredCount = source.pending.length - source.heldCount
+      const offeredCount = source.pending.length - source.unofferedCount
       if (source.kind === 'inbox' && offeredCount > 0) this.hasAppliedCommands = true
       source.pending = source.pending.filter((input, index) => index >= offeredCount || deferred.has(input))
     }
@@ -250,7 +254,7 @@ export class Intake {
     return lag
   }
 
-  /** For the checkpoint. */
+  /** The positions to store in the checkpoint. */
   checkpointOffsets(): Record<string, number> {
     const checkpointOffsets = { ...this.checkpoint.positions }
     this.misplaced.addPositionsTo(checkpointOffsets)
@@ -274,6 +278,10 @@ export class Intake {
   close(): void {
     this.order.close()
     for (const reader of Object.values(this.readers)) reader.close()
+  }
+
+  private get hasNewJobsTopic(): boolean {
+    return isNewTopicId(this.checkpoint, this.environment.misplaced.topicId)
   }
 
   private canTake({ kind }: Source): boolean {
@@ -302,12 +310,12 @@ export class Intake {
       kind,
       feed,
       pending: [],
-      heldCount: 0,
+      unofferedCount: 0,
       appliedBefore,
     })
   }
 
-  private unpack(name: string, { pending }: Source, record: LogRecord, now: number): void {
+  private takeMessages(name: string, { pending }: Source, record: LogRecord, now: number): void {
     // An earlier namespace of the same name may have left messages.
     const sourcePrefix = `${this.environment.namespaceId}.`
     try {
@@ -316,7 +324,7 @@ export class Intake {
       }
     } catch (error) {
       if (!(error instanceof DamagedStore)) throw error
-      this.strayRecords.add({ source: name, offset: record.offset })
+      this.invalidMessages.add({ source: name, offset: record.offset })
     }
   }
 
@@ -335,7 +343,7 @@ export class Intake {
     const input = reportInput(record, environment)
     if (input === 'garbage') {
       const key = record.key?.toString('utf8', 0, LIMITS.jobIdBytes)
-      this.garbage.add({ source: name, offset, key, cause: schemaFaultOf(record, environment.avro) })
+      this.invalidReports.add({ source: name, offset, key, cause: schemaFaultOf(record, environment.avro) })
     }
     if (typeof input === 'string') return
 
@@ -365,7 +373,7 @@ export class Intake {
       const source = this.sources.get(name)!
       source.appliedBefore = 0
       // No survey would ever find these again, so they would hold up all later commands.
-      if (kind === 'jobs') Object.assign(source, { pending: [], heldCount: 0 })
+      if (kind === 'jobs') Object.assign(source, { pending: [], unofferedCount: 0 })
     }
     if (kind === 'jobs' && gap.cause === 'unreadable') {
       this.unreadableBatches.add(unreadableBatchInput(gap, this.environment.clock.now()))
@@ -380,7 +388,7 @@ export class Intake {
   }
 }
 
-/** Starts at the end of what was taken are held for one step, since their results are likely to be next in the log. */
+/** Counts the trailing `attempt.started` reports. They wait one step, since their results are likely to be next in the log. */
 function countLastStarts(pending: Source['pending']): number {
   const last = pending.findLastIndex((input) => input.kind !== 'report' || input.report.event !== 'attempt.started')
   return last < 0 ? 0 : pending.length - 1 - last

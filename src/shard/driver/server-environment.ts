@@ -25,6 +25,8 @@ export interface Log {
   /** One fetch from an offset, of committed records only. */
   fetch(partition: TopicPartition, offset: number): Promise<FetchedSpan>
   partitionCount(topic: string): Promise<number>
+  /** A topic that is deleted and created again has a new id. Null if the broker is too old to report ids. */
+  topicId(topic: string): Promise<string | null>
   /** Creates the type's execution topic if need be. */
   openRunTopic(type: string): Promise<RunTopic>
   /** Whether a type has an execution topic. Absent if topics are created as they are needed. */

@@ -1,5 +1,4 @@
-import type { MisplacedPeers } from '../../../shard/driver/misplaced/finder'
-import type { CleanSpan } from '../../../shard/driver/misplaced/partition-scan'
+import type { CleanSpans, MisplacedPeers } from '../../../shard/driver/misplaced/finder'
 import { sleep } from '../../../support/clock'
 import type { Backend } from '../backend'
 import { askPeer } from '../peers'
@@ -28,7 +27,7 @@ export function misplacedPeers(backendOf: () => Backend): MisplacedPeers {
     isSending = false
   }
   return {
-    cleanSpans: () => askOthers<CleanSpan[]>('clean-spans'),
+    cleanSpans: () => askOthers<CleanSpans>('clean-spans'),
     requestSurveys() {
       isWanted = true
       if (!isSending) void sendRequests()

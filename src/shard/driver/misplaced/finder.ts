@@ -10,7 +10,7 @@ import { type CleanSpan, PartitionScan } from './partition-scan'
 
 /** Half of the second by which a misplaced command must come before a run, so that timers never wait for a survey. */
 const SURVEY_INTERVAL_MS = 500
-const COUNT_INTERVAL_MS = 400
+const TOPIC_CHECK_INTERVAL_MS = 400
 const RETRY_MS = 250
 const UNLOGGED_FAILURES_MAX = 2
 
@@ -24,10 +24,17 @@ export interface Survey {
   knownEnds: number[]
 }
 
+/** What one server knows to have no misplaced command. */
+export interface CleanSpans {
+  /** Of the jobs topic that these offsets are in. */
+  topicId: string | null
+  byPartition: CleanSpan[]
+}
+
 /** Calls to the other servers. They only save work, so they never fail, and may have no effect. */
 export interface MisplacedPeers {
-  /** For each server that answers in time, and then by partition. */
-  cleanSpans(): Promise<CleanSpan[][]>
+  /** From each server that answers in time. */
+  cleanSpans(): Promise<CleanSpans[]>
   /** Tells them that a command for one of their shards has been seen. */
   requestSurveys(): void
 }
@@ -45,6 +52,9 @@ export interface Subscriber {
  * are read once.
  */
 export class MisplacedCommandFinder {
+  /** The jobs topic's id, as of the last check. */
+  topicId: string | null = null
+  private readonly seenTopicIds = new Set<string>()
   private readonly scans: PartitionScan[] = []
   private readonly subscribers = new Map<number, Subscriber>()
   private readonly wakeSignal: WakeSignal
@@ -54,7 +64,7 @@ export class MisplacedCommandFinder {
   private isSurveyWanted = false
   private surveyCount = 0
   private latestKnownEnds: number[] = []
-  private countedAtMs = -Infinity
+  private topicCheckedAtMs = -Infinity
 
   constructor(
     private readonly environment: ServerEnvironment,
@@ -111,9 +121,19 @@ export class MisplacedCommandFinder {
     }
   }
 
-  /** By partition. */
-  cleanSpans(): CleanSpan[] {
-    return this.scans.map(({ clean }) => clean)
+  cleanSpans(): CleanSpans {
+    return { topicId: this.topicId, byPartition: this.scans.map(({ clean }) => clean) }
+  }
+
+  /** Updates `topicId`. A new id means another topic, so all that is known about the offsets is dropped. */
+  async checkTopicId(): Promise<void> {
+    const { log, names } = this.environment
+    const topicId = await log.topicId(names.jobs)
+    if (topicId === null || this.seenTopicIds.has(topicId)) return
+    this.seenTopicIds.add(topicId)
+    this.topicId = topicId
+    this.latestKnownEnds = []
+    for (const scan of this.scans) scan.forgetOffsets()
   }
 
   private async run(signal: AbortSignal): Promise<void> {
@@ -129,7 +149,7 @@ export class MisplacedCommandFinder {
         await sleep(RETRY_MS, signal, clock)
         continue
       }
-      const nextAtMs = this.countedAtMs + SURVEY_INTERVAL_MS
+      const nextAtMs = this.topicCheckedAtMs + SURVEY_INTERVAL_MS
       while (!this.isSurveyWanted && !signal.aborted && clock.uptimeMs() < nextAtMs) {
         await this.wakeSignal.wait(nextAtMs - clock.uptimeMs())
       }
@@ -137,15 +157,17 @@ export class MisplacedCommandFinder {
   }
 
   private async survey(signal: AbortSignal): Promise<Survey> {
-    const { log } = this.environment
+    const { log, names } = this.environment
+    const { topicId } = this
     const number = ++this.surveyCount
     const knownEnds = (this.latestKnownEnds = this.scans.map(({ knownEnd }) => knownEnd))
     this.isSurveyWanted = false
     const endsOf = (scans: PartitionScan[]): Promise<number[]> =>
       Promise.all(scans.map(({ source }) => log.end(source)))
-    const [ends] = await Promise.all([endsOf(this.scans), this.countPartitions()])
+    const [ends] = await Promise.all([endsOf(this.scans), this.checkTopic()])
     ends.push(...(await endsOf(this.scans.slice(ends.length))))
     const scans = this.scans.slice(0, ends.length)
+    if (this.topicId !== topicId) throw new Error(`${names.jobs} has been made anew`)
 
     // Tell every partition its end before failing, so that all start their `TOO_SHORT_MS` waits together.
     const [short] = scans.filter((scan, partition) => !scan.noteEnd(ends[partition]!, knownEnds[partition] ?? 0))
@@ -153,24 +175,27 @@ export class MisplacedCommandFinder {
     for (const scan of scans) scan.skip(scan.clean)
     const isElsewhere = (partition: number): boolean => !this.subscribers.has(partition)
     if (scans.some((scan, partition) => isElsewhere(partition) && scan.lacksAnyBefore(ends[partition]!))) {
-      for (const spans of await this.peers.cleanSpans()) {
-        for (const [partition, span] of spans.entries()) scans[partition]?.skip(span)
+      for (const peer of await this.peers.cleanSpans()) {
+        if (peer.topicId !== this.topicId) continue
+        for (const [partition, span] of peer.byPartition.entries()) scans[partition]?.skip(span)
       }
     }
     const reads = scans.map((scan, partition) => scan.readUpTo(ends[partition]!, signal))
     // No read may be under way when the next survey begins.
     await Promise.allSettled(reads)
     await Promise.all(reads)
-    // A partition that was added after the last count may have commands too.
-    return { number, askedAtMs: this.countedAtMs, ends, knownEnds }
+    // A partition that was added after the last check may have commands too.
+    return { number, askedAtMs: this.topicCheckedAtMs, ends, knownEnds }
   }
 
-  private async countPartitions(): Promise<void> {
+  /** Looks for new partitions and a new id, unless that was done a moment ago. */
+  private async checkTopic(): Promise<void> {
     const { log, names, clock } = this.environment
     const askedAtMs = clock.uptimeMs()
-    if (askedAtMs - this.countedAtMs < COUNT_INTERVAL_MS) return
-    this.addPartitions(await log.partitionCount(names.jobs))
-    this.countedAtMs = Math.max(this.countedAtMs, askedAtMs)
+    if (askedAtMs - this.topicCheckedAtMs < TOPIC_CHECK_INTERVAL_MS) return
+    const [count] = await Promise.all([log.partitionCount(names.jobs), this.checkTopicId()])
+    this.addPartitions(count)
+    this.topicCheckedAtMs = Math.max(this.topicCheckedAtMs, askedAtMs)
   }
 
   private addPartitions(count: number): void {

@@ -15,7 +15,7 @@ export class PartitionScan {
   /** By shard. */
   readonly queues = new Map<number, MisplacedQueue>()
   /** Has the keys of the commands that are not queued: for lack of room, or because an open transaction precedes them. */
-  readonly lookahead: Lookahead
+  lookahead: Lookahead
   /** The latest span that this server has read and found to have no misplaced command. */
   clean: CleanSpan = [0, 0]
   /** The partition is known to have had records up to here. */
@@ -26,8 +26,12 @@ export class PartitionScan {
     private readonly environment: ServerEnvironment,
     readonly source: TopicPartition,
   ) {
-    const { shardCount } = environment
-    this.lookahead = new Lookahead(environment, source, (key) => isMisplaced(key, source.partition, shardCount))
+    this.lookahead = this.newLookahead()
+  }
+
+  /** The topic has been made anew. The queues are left alone, since their shards begin new terms. */
+  forgetOffsets(): void {
+    Object.assign(this, { knownEnd: 0, clean: [0, 0], tooShortSinceMs: null, lookahead: this.newLookahead() })
   }
 
   lacksAnyBefore(end: number): boolean {
@@ -109,5 +113,10 @@ export class PartitionScan {
     const unread = lagging()
     this.lookahead.advance(Math.min(end, ...unread.map(({ readTo }) => readTo)))
     if (unread.length > 0) await this.lookahead.readUpTo(end, signal)
+  }
+
+  private newLookahead(): Lookahead {
+    const { environment, source } = this
+    return new Lookahead(environment, source, (key) => isMisplaced(key, source.partition, environment.shardCount))
   }
 }
