@@ -1,5 +1,5 @@
 import { startWorkers } from './paced-workers'
-import { Scenario } from './scenario'
+import { at, Scenario } from './scenario'
 
 let story, starts
 
@@ -102,6 +102,14 @@ test.each([
   expect(workers.filter((worker) => worker === 0)).toHaveLength(10)
   expect(workers.filter((worker) => worker === 1).length).toBeGreaterThan(390)
   expect(most(await sendUrgentJobs(8), 'waitedMs')).toBeLessThan(4500)
+})
+
+test('jobs that come due at once on all shards do not wait for a timer', async () => {
+  await begin({ jobs: 0 }, [{ slots: 100, handlerMs: 1000 }])
+  for (let index = 0; index < 100; index++)
+    story.world.produce('jobs', `{key${index}}1`, { type: 'hook', run_at: at('3s') })
+  await story.until('3300ms')
+  expect(starts).toHaveLength(100)
 })
 
 test('delayed messages need no room in the window', async () => {

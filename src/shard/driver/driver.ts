@@ -117,7 +117,11 @@ export class Driver {
       while (!signal.aborted) {
         await this.prepare()
         await this.answerQueries()
-        const idleMs = this.idleMs()
+        const instant = this.instant()
+        this.barriers.update(instant)
+        // Nothing may come between these, or the shard could wait for room without being woken when there is some.
+        this.announceDemand(instant)
+        const idleMs = this.idleMs(instant)
         if (idleMs > 0) await this.term.wakeSignal.wait(idleMs)
         else if (this.core.isBusy || this.bulkRunner.hasWork) await this.stepInTurn(signal)
         else await this.step()
@@ -172,8 +176,6 @@ export class Driver {
     }
     await this.relay.poll()
     await this.stepper.readWantedPages()
-    core.keyScheduler.announceDemand()
-    this.environment.windows.wakeShardsWithRoom(instant.uptimeMs)
     if (this.usageRecorder.hasWork) await this.usageRecorder.record()
   }
 
@@ -194,13 +196,16 @@ export class Driver {
     wakeSignal.notify()
   }
 
+  private announceDemand({ uptimeMs }: Instant): void {
+    this.core.keyScheduler.announceDemand()
+    this.environment.windows.wakeShardsWithRoom(uptimeMs)
+  }
+
   /** How long until a step is called for, unless the wake signal comes first. */
-  private idleMs(): number {
+  private idleMs(instant: Instant): number {
     const { core, intake } = this
     const { requests } = this.term
-    const instant = this.instant()
     const { now, uptimeMs } = instant
-    this.barriers.update(instant)
     const hasReads = requests.answerableReads(intake.hasApplied).length > 0
     const hasCommands = this.hasCommands()
     if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
