@@ -123,7 +123,7 @@ export interface JobEvent extends Pick<
 }
 
 export function readJob(json: string): Job {
-  return { ...fromWire(parseExact(json) as JobView), rawPayload: rawPayloadOf(json) } as unknown as Job
+  return { ...fromWire(parseExact(json) as JobView), rawPayload: rawPayloadOf(json) }
 }
 
 /** What `schedule` has done, once a server has applied it. */

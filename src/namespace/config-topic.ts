@@ -15,7 +15,7 @@ import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings } from '../mo
 import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, withPause } from '../model/live-config'
 import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags } from '../model/server-settings'
 import type { TypeChanges } from '../model/settings-requests'
-import type { TypeSettings, TypeUsage } from '../model/type-settings'
+import type { TypeUsage } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
 import {
@@ -266,8 +266,9 @@ export class ConfigTopic implements LiveConfig {
     if (kind === 'upgrade' && setting.startsWith('decision-') && !this.upgradeDecisions.has(name)) {
       this.upgradeDecisions.set(name, (JSON.parse(value) as { format: unknown }).format !== null)
     }
-    if (kind === 'type')
+    if (kind === 'type') {
       this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, value, offset, this.of(name)) })
+    }
   }
 
   private applyOperation(key: string, value: string | undefined, offset: number): void {

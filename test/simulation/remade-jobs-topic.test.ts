@@ -17,8 +17,9 @@ describe.each([
     const { world, server } = story
     const send = (jobId, command) => world.produce('jobs', jobId, command, partitionOf(jobId))
     const jobIds = idsOf('job', 10)
-    for (const jobId of jobIds)
+    for (const jobId of jobIds) {
       send(jobId, { type: 'email', every: '1d', start_at: '2100-01-01T00:00:00Z', overlap: 'allow' })
+    }
     await story.wait('1s')
 
     if (isDown) server.crash()

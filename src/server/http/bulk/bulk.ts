@@ -23,8 +23,9 @@ interface Count {
 
 export async function startBulk(backend: Backend, values: Record<string, unknown>): Promise<HttpAnswer> {
   const { op, filter, isDryRun } = readBulkRequest(values)
-  if (!isDryRun && backend.config.bulks.length >= LIMITS.operations)
+  if (!isDryRun && backend.config.bulks.length >= LIMITS.operations) {
     return problemOf(tooManyOperations('bulk operations'))
+  }
   const query = {
     op,
     prefix: filter.prefix || undefined,
