@@ -42,7 +42,7 @@ const CHECKPOINT_INTERVAL_MS = { whenMoved: 10_000, otherwise: HOUR_MS }
 
 interface Commit {
   batch: WriteBatch
-  /** Those that it dispatches. */
+  /** The lanes that it dispatches from. */
   lanes: string[]
   summary: StepSummary
   endOffsets: Promise<number[]>
@@ -69,7 +69,7 @@ export class Driver {
   /** The round of commits that the shard waits for, if it does, and the last one that it had. See CommitRounds. */
   private roundAtMs: number | null = null
   private lastRoundAtMs = -Infinity
-  /** As the last step left it. The wheel forgets a row that comes due during the commit. */
+  /** The next due time as of the last step. The time wheel no longer shows a row that comes due during the commit. */
   private nextWakeAt = Infinity
 
   constructor(
@@ -108,7 +108,7 @@ export class Driver {
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, wakeSignal.notify)
     this.changelogEnd = term.markerEnd
     this.startedAtMs = clock.uptimeMs()
-    // What is read again now is committed soon, so that short terms cannot replay the same heartbeats for ever.
+    // Make a checkpoint due at once. Otherwise a series of short terms could replay the same heartbeats for ever.
     this.committedAtMs = clock.uptimeMs() - CHECKPOINT_INTERVAL_MS.whenMoved
   }
 
@@ -179,7 +179,7 @@ export class Driver {
     if (this.usageRecorder.hasWork) await this.usageRecorder.record()
   }
 
-  /** Only for a moment between any two steps, so that queries cannot hold dispatch up. */
+  /** Answers queries for a limited time between two steps, so that they cannot hold dispatch up. */
   private async answerQueries(): Promise<void> {
     const { core } = this
     const { clock } = this.environment
@@ -235,7 +235,7 @@ export class Driver {
     return requests.answerableReads(hasApplied).length > 0 || requests.answerableQueries(hasApplied).length > 0
   }
 
-  /** A backlog or a bulk operation waits for those of other shards, for a while. Whatever is new does not. */
+  /** Steps once few enough shards are working on backlogs, or at once if a command, a request or a due run arrives. */
   private async stepInTurn(signal: AbortSignal): Promise<void> {
     const { clock, backlogSemaphore } = this.environment
     const { wakeSignal } = this.term
@@ -259,7 +259,7 @@ export class Driver {
     const { commitRounds, clock } = this.environment
     const { roundAtMs } = this
     this.roundAtMs = null
-    const { commit, answers } = await this.decide(isBulkTurn)
+    const { commit, answers } = await this.decideAndCommit(isBulkTurn)
     if (commit) await this.complete(commit)
     else if (answers.size > 0) await this.refuseIfSuperseded()
     if (commit && roundAtMs !== null) {
@@ -270,8 +270,8 @@ export class Driver {
     for (const [requestId, outcome] of answers) this.term.requests.answer(requestId, outcome)
   }
 
-  /** Returns with the commit under way. All else that the step made is garbage by then, which keeps the heap small. */
-  private async decide(isBulkTurn: boolean): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
+  /** Returns while the commit is under way, so that the step's working data can be collected during the wait for Kafka. */
+  private async decideAndCommit(isBulkTurn: boolean): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
     const { core, intake, barriers, stepper } = this
     const { requests } = this.term
     const { config } = this.environment
@@ -378,7 +378,7 @@ export class Driver {
     this.committedAtMs = clock.uptimeMs()
   }
 
-  /** A new owner starts by writing to the changelog. If only markers follow our records, none has. */
+  /** Throws if another server has taken over. A new owner first writes to the changelog, so records after ours show that. */
   private async refuseIfSuperseded(): Promise<void> {
     const { log } = this.environment
     const { changelog } = this.term.replica
