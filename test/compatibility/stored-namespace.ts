@@ -36,6 +36,9 @@ export const KEYED_JOBS = {
   server: { ...SERVER, partitions: 3 },
 }
 
+/** A second namespace of format 2: see halfway-jobs.ts. */
+export const HALFWAY_JOBS_ARCHIVE = join(__dirname, 'format-2-halfway-jobs.tar.gz')
+
 /** Packs the directory, and removes it. */
 export function archive(directory, file) {
   // Logs and options would name the machine that it was made on.

@@ -1,15 +1,13 @@
-import { execFileSync } from 'node:child_process'
-import { existsSync, mkdtempSync, readFileSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { join } from 'node:path'
-import { Client, Worker } from '../../src'
 import { TransactionalWriter } from '../../src/kafka/producer/transactional-writer'
 import { isMovedByKey, partitionOfText, shardOf } from '../../src/protocol/partition'
-import { Server } from '../../src/server/server'
+import { sourcesForwardedFrom } from '../../src/shard/driver/forwarded-records'
 import { CHECKPOINT_KEY, CHORE_KEYS, positionOf, TABLE } from '../../src/shard/format/keys'
-import { CHORE, LANE } from '../../src/shard/format/values'
-import { KEYED_JOBS, startKafka } from '../compatibility/stored-namespace'
+import { CHECKPOINT, CHORE, LANE } from '../../src/shard/format/values'
+import { OpenedNamespace } from '../compatibility/opened-namespace'
+import { KEYED_JOBS } from '../compatibility/stored-namespace'
 import { http } from '../support/deployment'
-import { KafkaTools, recordingLogger } from '../support/kafka-tools'
 import { until } from '../support/until'
 
 // The namespace is one that release 1 has stored: see compatibility/store-keyed-jobs.ts. Each state has three jobs, of
@@ -17,34 +15,25 @@ import { until } from '../support/until'
 
 const { namespace, partitions } = KEYED_JOBS.server
 const wait = { wait: true }
-let directory, kafka, place, tools, client, answers, running
+let opened, tools, client, answers
 
 beforeEach(async () => {
-  directory = mkdtempSync(join(process.env.TEST_DIRECTORY, 'moved-'))
-  execFileSync('tar', ['xzf', KEYED_JOBS.archive, '-C', directory])
-  answers = JSON.parse(readFileSync(join(directory, 'answers.json'), 'utf8'))
-  kafka = await startKafka(directory)
-  place = { brokers: kafka.brokers, namespace, logger: recordingLogger() }
-  tools = new KafkaTools(kafka.brokers)
-  client = new Client(place)
-  running = []
+  opened = await OpenedNamespace.open(KEYED_JOBS.archive, KEYED_JOBS.server)
+  ;({ tools, client, answers } = opened)
 })
 
-afterEach(async () => {
+afterEach(() => {
   jest.restoreAllMocks()
-  await Promise.all([...running.map((program) => program.stop()), client.close()])
-  tools.close()
-  await kafka.kill()
+  return opened.close()
 })
 
 test('three servers that start at once move the jobs, which then carry on', async () => {
-  const servers = await Promise.all(['data', 'second', 'third'].map(startServer))
-  await Promise.all(servers.map((server) => server.ready()))
+  const servers = await Promise.all(['data', 'second', 'third'].map((dataDir) => opened.server(dataDir)))
   await expectJobsToCarryOn(servers[0])
 })
 
 test('a move that is interrupted after each of its transactions comes out the same', async () => {
-  const choresBefore = choresOf(await readShards())
+  const choresBefore = choresOf(await opened.readShards())
   const { commit } = TransactionalWriter.prototype
   let server, shards
   let interruptions = 0
@@ -53,16 +42,15 @@ test('a move that is interrupted after each of its transactions comes out the sa
     const isProgress = writes.some(({ partition, records }) => partition > 0 && records.at(-1).key === CHECKPOINT_KEY)
     if (!isProgress) return offsets
     interruptions++
-    void server.stop()
+    void opened.latestServer.stop()
     throw new Error('the server was killed')
   })
-  const logInfo = place.logger.info
-  place.logger.info = (details, message) =>
+  const logInfo = opened.logger.info
+  opened.logger.info = (details, message) =>
     message.startsWith('migrated') ? spy.mockRestore() : logInfo(details, message)
   while (jest.isMockFunction(TransactionalWriter.prototype.commit)) {
-    shards = await readShards()
-    server = await startServer('data')
-    await server.ready()
+    shards = await opened.readShards()
+    server = await opened.server()
   }
 
   expect(interruptions).toBeGreaterThan(15)
@@ -72,15 +60,13 @@ test('a move that is interrupted after each of its transactions comes out the sa
   expect(new Set(choresBefore.map(({ lane }) => lane.split(' ')[0]))).toEqual(
     new Set(['audit', 'expire', 'forget', 'plan', 'rewind']),
   )
+  // No lease may lapse while its heartbeats wait on the partition of a shard that is still being restored.
+  for (const id of idsIn('running').filter((id) => isMovedByKey(id, partitions))) {
+    const checkpoint = CHECKPOINT.decode(CHECKPOINT_KEY, shards[shardOf(id, partitions)].get(CHECKPOINT_KEY))
+    expect(sourcesForwardedFrom(checkpoint)).toContain(partitionOfText(id, partitions))
+  }
   await expectJobsToCarryOn(server)
 })
-
-async function startServer(dataDir) {
-  const server = new Server({ ...KEYED_JOBS.server, ...place, dataDir: join(directory, dataDir) })
-  running.push(server)
-  await server.start()
-  return server
-}
 
 const idsIn = (...states) =>
   answers['/jobs'].jobs.map(({ job_id }) => job_id).filter((id) => states.includes(/([\w-]+)\.\d$/.exec(id)[1]))
@@ -121,11 +107,11 @@ async function expectJobsToCarryOn(server) {
 
   await finishAttemptsFromBefore()
   await runTheRest()
-  await expectNothingLeftOnceDeleted(page.jobs)
-  expect(place.logger.entries.filter(({ level, message }) => level === 'error' && !/rebuilding/.test(message))).toEqual(
-    [],
+  await opened.expectNothingLeftOnceDeleted(
+    page.jobs.map(({ job_id }) => job_id).filter((id) => !id.includes('expired')),
   )
-  expect(existsSync(join(directory, 'data', 'migration'))).toBe(false)
+  opened.expectNoErrors()
+  expect(existsSync(join(opened.directory, 'data', 'migration'))).toBe(false)
 }
 
 /** Their tokens name the shards that the jobs have left. */
@@ -154,9 +140,7 @@ async function finishAttemptsFromBefore() {
 async function runTheRest() {
   const calls = []
   const handler = ({ jobId, payload, attempt }) => void calls.push(`${jobId} ${payload} ${attempt}`)
-  const worker = new Worker({ ...place, handlers: { work: handler, held: handler } })
-  running.push(worker)
-  await worker.start()
+  await opened.worker({ work: handler, held: handler })
   await client.operations.setType('held', { paused: false })
   for (const id of idsIn('paused', 'paused-retry')) await client.resume(id, wait)
   for (const id of idsIn('pending', 'message', 'paused')) await client.trigger(id, wait)
@@ -186,25 +170,6 @@ async function runTheRest() {
   }
   expect(calls.sort()).toEqual(expected.sort())
   expect((await tools.read('orders')).map(({ value }) => String(value))).toEqual(['message', 'message', 'message'])
-}
-
-/** A count, a forecast or a lane's size that was wrong on any shard would now not be zero, and so would keep its row. */
-async function expectNothingLeftOnceDeleted(jobs) {
-  for (const { job_id } of jobs) if (!idsIn('expired').includes(job_id)) await client.delete(job_id, wait)
-  const { job, parked, failed, lease, due, dueLane, counts, forecast } = TABLE
-  const keys = (await readShards()).flatMap((rows) => [...rows.keys()])
-  expect(keys.filter((key) => [job, parked, failed, lease, due, dueLane, counts, forecast].includes(key[0]))).toEqual(
-    [],
-  )
-}
-
-async function readShards() {
-  const shards = Array.from({ length: partitions }, () => new Map())
-  for (const { partition, key, value } of await tools.read(`${namespace}.state`)) {
-    if (value) shards[partition].set(String(key), value)
-    else shards[partition].delete(String(key))
-  }
-  return shards
 }
 
 /** One entry for each job of each chore. It also checks the size of each lane. */

@@ -1,13 +1,8 @@
-import { execFileSync } from 'node:child_process'
-import { mkdtempSync, readFileSync } from 'node:fs'
-import { join } from 'node:path'
-import { Client, Worker } from '../../src'
 import { LATEST_FORMAT } from '../../src/model/format'
-import { Server } from '../../src/server/server'
 import { finishFormat2Features } from '../compatibility/format-2-features'
-import { archiveOf, SERVER, startKafka, STORED_FORMATS } from '../compatibility/stored-namespace'
+import { OpenedNamespace } from '../compatibility/opened-namespace'
+import { archiveOf, STORED_FORMATS } from '../compatibility/stored-namespace'
 import { http } from '../support/deployment'
-import { KafkaTools, recordingLogger } from '../support/kafka-tools'
 
 const CASES = STORED_FORMATS.flatMap((format) => [
   [format, 'with its data directory', 'data'],
@@ -17,33 +12,19 @@ const CASES = STORED_FORMATS.flatMap((format) => [
 test.each(CASES)(
   'a namespace of format %i opens whole %s, and its jobs finish',
   async (format, _, dataDir) => {
-    const directory = mkdtempSync(join(process.env.TEST_DIRECTORY, 'stored-'))
-    execFileSync('tar', ['xzf', archiveOf(format), '-C', directory])
-    const kafka = await startKafka(directory)
-    const logger = recordingLogger()
-    const place = { brokers: kafka.brokers, namespace: SERVER.namespace, logger }
-    const server = new Server({ ...SERVER, ...place, dataDir: join(directory, dataDir) })
-    const [tools, client] = [new KafkaTools(kafka.brokers), new Client(place)]
+    const opened = await OpenedNamespace.open(archiveOf(format))
+    const { place, tools, client, answers } = opened
     const echo = ({ rawPayload, headers }) => ({ rawPayload, headers })
-    const worker = new Worker({ ...place, handlers: { work: echo, held: echo } })
     try {
-      await server.start()
-      await server.ready()
-      const answers = JSON.parse(readFileSync(join(directory, 'answers.json'), 'utf8'))
+      const server = await opened.server(dataDir)
       await expectAsStored(server, answers)
       expect((await http(server, 'GET', '/cluster')).json.format).toBe(LATEST_FORMAT)
-      await worker.start()
+      await opened.worker({ work: echo, held: echo })
       await (format === 1 ? finishJobs(client) : finishFormat2Features(client, place, () => finishJobs(client)))
       expect((await tools.read('orders')).map(({ key, value }) => `${key} ${value}`)).toEqual(['k later'])
-      // A store that cannot show that it has no hole is rebuilt. Nothing else is.
-      const rebuilds = logger.entries.filter(({ message }) => /rebuilding.*no record of its writes/.test(message))
-      expect(logger.entries.filter(({ level, message }) => level === 'error' || /rebuild/.test(message))).toEqual(
-        rebuilds,
-      )
+      opened.expectNoErrors()
     } finally {
-      await Promise.all([worker.stop(), server.stop(), client.close()])
-      tools.close()
-      await kafka.kill()
+      await opened.close()
     }
   },
   180_000,
