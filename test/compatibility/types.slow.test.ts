@@ -138,11 +138,12 @@ test('each field of a job is also in the places that are written by hand', () =>
       .getProperties()
       .map(({ name }) => name)
   const namesIn = ({ fields }) => fields.map(({ name }) => name)
-  const stored = readPackageJson('schemas/state/job.avsc').fields.find(({ name }) => name === 'definition').type
+  const stored = readPackageJson('schemas/state/definition.avsc')
   const manual = readFileSync(packagePath('docs/protocol.md'), 'utf8')
 
   expect(namesIn(readPackageJson('schemas/command.avsc')).sort()).toEqual([...COMMAND_FIELD_NAMES, 'reset'].sort())
-  expect(namesIn(stored).sort()).toEqual(JOB_FIELD_LIST.map(({ property }) => property).sort())
+  const derived = ['countsDays', 'keepsOldTimes', 'startZone']
+  expect(namesIn(stored).sort()).toEqual([...JOB_FIELD_LIST.map(({ property }) => property), ...derived].sort())
   expect(membersOf('JobChanges')).toEqual(expect.arrayContaining(JOB_FIELD_LIST.map(({ name }) => camelCase(name))))
   expect(JOB_FIELD_LIST.filter(({ name }) => !manual.includes(`\`${name}\``))).toEqual([])
 })
