@@ -16,6 +16,9 @@ const MAY_IMPORT = {
   model: ['support'],
   protocol: ['support', 'model', ...KAFKA_RECORDS],
   namespace: ['support', 'model', 'protocol', 'kafka'],
+  'shard/core/job': ['support', 'model'],
+  'shard/core/queue': ['support', 'model', 'shard/core/job'],
+  'shard/core/persist': ['support', 'model', 'shard/core/job', 'shard/core/queue'],
   'shard/core': ['support', 'model'],
   'shard/format': [...BELOW_THE_SHARD, 'shard/core'],
   'shard/queries': [...BELOW_THE_SHARD, 'shard/core', 'shard/format'],
@@ -127,7 +130,6 @@ export default defineConfig(
     },
     rules: { 'duewheel/import-direction': 'error', 'duewheel/no-import-cycle': 'error' },
   },
-  { files: ['src/shard/core/**'], rules: { 'duewheel/no-import-cycle': 'off' } },
   {
     files: ['src/**/*.ts'],
     ignores: ['src/dashboard/**'],

@@ -24,6 +24,7 @@ export interface Bulk {
   /** Its statuses are only those that the op can change. */
   filter: JobFilter
   matched: number
+  createdAt: number
   isStopped: boolean
 }
 

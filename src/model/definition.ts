@@ -1,5 +1,5 @@
 import { isSameJson } from '../support/raw-json'
-import type { Trace } from '../support/telemetry/trace-context'
+import { type Trace, withTrace } from '../support/telemetry/trace-context'
 import { showField, TIME_KIND } from './field-kinds'
 import { type Header, readTime } from './field-readers'
 import { type Definition, type DefinitionView, JOB_FIELD_LIST, type JobField, type ListedJobField } from './job-fields'
@@ -185,6 +185,14 @@ export function differingFields(left: DefinitionView, right: DefinitionView): (k
       ? !isSameTimezone(left, right)
       : left[name] !== right[name] && JSON.stringify(left[name] ?? null) !== JSON.stringify(right[name] ?? null),
   )
+}
+
+const ROW_OVERHEAD_BYTES = 100
+
+/** About what the content takes in a stored row. */
+export function contentBytes({ payload, headers, trace }: Content): number {
+  const add = (sum: number, { name, value }: Header): number => sum + name.length + value.length
+  return withTrace(headers, trace).reduce(add, payload.length + ROW_OVERHEAD_BYTES)
 }
 
 export function isSameContent(left: Content, right: Content): boolean {

@@ -148,14 +148,29 @@ export function readStoredCalendar(json: string | undefined): CalendarView | nul
   return json === undefined ? null : readCalendar(parseJson(json, 'the value'))
 }
 
-export function encodeBulk({ op, filter, matched }: Pick<Bulk, 'op' | 'filter' | 'matched'>): string {
-  return JSON.stringify({ op, prefix: filter.prefix || null, type: filter.type, status: filter.statuses, matched })
+export function encodeBulk(
+  { op, filter, matched }: Pick<Bulk, 'op' | 'filter' | 'matched'>,
+  createdAt: number,
+): string {
+  return JSON.stringify({
+    op,
+    prefix: filter.prefix || null,
+    type: filter.type,
+    status: filter.statuses,
+    matched,
+    createdAt,
+  })
 }
 
-export function readBulk(json: string): Pick<Bulk, 'op' | 'filter' | 'matched'> {
+export function readBulk(json: string): Pick<Bulk, 'op' | 'filter' | 'matched' | 'createdAt'> {
   const values = readObject('the value', parseJson(json, 'the value'))
   const op = readChoice('op', values.op, BULK_OPS)
-  return { op, filter: narrowedTo(op, readJobFilter(values)), matched: readCount('matched', values.matched) }
+  return {
+    op,
+    filter: narrowedTo(op, readJobFilter(values)),
+    matched: readCount('matched', values.matched),
+    createdAt: readCount('createdAt', values.createdAt ?? 0),
+  }
 }
 
 export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> {

@@ -213,7 +213,7 @@ export class ConfigTopic implements LiveConfig {
   /** Resolves to the operation's id. */
   async addBulk(bulk: Pick<Bulk, 'op' | 'filter' | 'matched'>): Promise<string> {
     const id = randomUUID().slice(-12)
-    await this.write([{ key: this.bulkLog.requestKey(id), value: encodeBulk(bulk) }])
+    await this.write([{ key: this.bulkLog.requestKey(id), value: encodeBulk(bulk, Date.now()) }])
     return id
   }
 

@@ -1,6 +1,6 @@
+import type { CalendarCount, TypeCounts } from './core/persist/stored'
 import type { PausedJob } from './core/quarantine'
 import type { PacingVitals } from './core/queue/keyed/key-scheduler'
-import type { CalendarCount, TypeCounts } from './core/state'
 import type { RecentActivity } from './queries/activity'
 
 export type Role = 'owner' | 'standby' | 'none'

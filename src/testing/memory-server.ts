@@ -167,11 +167,12 @@ export class MemoryServer implements Servers {
 
   private async runBulk(values: Values): Promise<object> {
     const { op, filter, isDryRun } = readBulkRequest(values)
-    const matched = (await this.shard.findJobIds({ ...filter, op })).length
+    const createdAt = this.shard.now()
+    const matched = (await this.shard.findJobIds({ ...filter, bulk: { op, createdAt } })).length
     if (isDryRun) return { matched, exact: true }
     const changed = await this.shard.runBulk({ op, filter })
     const id = String(this.bulks.length)
-    this.bulks.push(viewOfBulk({ id, op, filter, matched, isStopped: false }, changed, true))
+    this.bulks.push(viewOfBulk({ id, op, filter, matched, createdAt, isStopped: false }, changed, true))
     return { id, matched, exact: true }
   }
 

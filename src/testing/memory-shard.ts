@@ -1,29 +1,24 @@
-import { CommandRecord } from '../client/job-input'
-import { withCamelCaseMessage } from '../client/rejections'
 import type { Bulk } from '../model/bulk'
 import { Calendars } from '../model/calendars'
-import { FailureFilter } from '../model/failure-filter'
-import { FailedRunView, JobView } from '../model/job-view'
+import type { FailureFilter } from '../model/failure-filter'
+import type { FailedRunView, JobView } from '../model/job-view'
 import { KeyOverrides } from '../model/key-overrides'
 import type { Redrive, TypeConfig } from '../model/live-config'
 import { DAY_MS } from '../model/time/duration'
-import { decodeCommand } from '../protocol/commands'
-import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { Core } from '../shard/core/core'
+import { Quarantine } from '../shard/core/quarantine'
+import type { Destination } from '../shard/core/queue/executions'
 import { ALWAYS_APPLIED } from '../shard/core/queue/input-waits'
 import { ServerWindows } from '../shard/core/queue/keyed/server-windows'
-import { Quarantine } from '../shard/core/quarantine'
-import type { Destination } from '../shard/core/rules/dispatch'
-import type { Instant } from '../shard/core/state'
-import type { Effects, Input, Outcome } from '../shard/core/tasks'
-import { BulkRunner } from '../shard/driver/bulk-runner'
+import type { Instant } from '../shard/core/queue/rows'
+import type { Effects, Input } from '../shard/core/tasks'
 import { HeadReader } from '../shard/driver/head-reader'
 import { inboxInputs } from '../shard/driver/inputs'
-import { Redriver } from '../shard/driver/redriver'
+import { Scans } from '../shard/driver/scans'
 import { coreSettings, Stepper } from '../shard/driver/stepper'
 import { readSnapshot } from '../shard/format/tables'
 import { findFailedRuns, viewsOfFailures } from '../shard/queries/failed-runs'
-import { findJobIds, Found, Search, ShardState } from '../shard/queries/queries'
+import { findJobIds, type Found, type Search, type ShardState } from '../shard/queries/queries'
 import { ByteBudget } from '../support/byte-budget'
 import { stderrLogger } from '../support/logger'
 import { MemoryStore } from './memory-store'
@@ -43,7 +38,7 @@ export class MemoryShard {
   private readonly store = new MemoryStore()
   private readonly destinations = new Map<string, Destination>()
   private latest: Promise<unknown> = Promise.resolve()
-  private started: { core: Core; stepper: Stepper; redriver: Redriver } | null = null
+  private started: { core: Core; stepper: Stepper; scans: Scans } | null = null
 
   constructor(
     readonly retentionMs: number,
@@ -53,7 +48,7 @@ export class MemoryShard {
 
   /** The next time at which the shard has work to do without any new input. */
   get nextDueAt(): number {
-    return this.started?.core.nextDueAt ?? Infinity
+    return this.started?.stepper.scheduleNextStep() ?? Infinity
   }
 
   /** Applies the inputs and everything that is due, after any earlier call has finished. Resolves to the answers. */
@@ -61,29 +56,6 @@ export class MemoryShard {
     const applied = this.latest.then(() => this.stepUntilIdle(inputs))
     this.latest = applied.catch(() => undefined)
     return applied
-  }
-
-  /** Applies commands, and throws the first Rejection if there is one. */
-  async send(records: readonly CommandRecord[]): Promise<Exclude<Outcome, { kind: 'rejected' }>[]> {
-    const now = this.now()
-    const answers = await this.apply(
-      records.map(({ key, value }, index) => ({
-        ...decodeCommand({ key: Buffer.from(key), value: Buffer.from(value) }, JSON_ONLY),
-        kind: 'command',
-        sentAt: now,
-        committedAt: now,
-        readAt: now,
-        offset: index,
-        requestId: String(index),
-        wantsView: records.length === 1,
-        source: { value: Buffer.from(value), headers: [] },
-        origin: null,
-      })),
-    )
-    return Array.from(answers.values(), (outcome) => {
-      if (outcome.kind === 'rejected') throw withCamelCaseMessage(outcome.rejection)
-      return outcome
-    })
   }
 
   async read(jobId: string): Promise<JobView | null> {
@@ -122,7 +94,7 @@ export class MemoryShard {
   async runBulk({ op, filter }: Pick<Bulk, 'op' | 'filter'>): Promise<number> {
     const offset = this.config.bulks.length
     const id = String(offset)
-    this.config.bulks.push({ id, offset, op, filter, matched: 0, isStopped: false })
+    this.config.bulks.push({ id, offset, op, filter, matched: 0, createdAt: this.now(), isStopped: false })
     await this.apply([])
     return this.started!.core.checkpoint.bulks.find((progress) => progress.id === id)!.changed
   }
@@ -144,21 +116,14 @@ export class MemoryShard {
   private async stepUntilIdle(inputs: readonly Input[]): Promise<Effects['answers']> {
     const { store, destinations } = this
     const instant = { now: this.now(), uptimeMs: this.now() }
-    const { core, stepper, redriver } = (this.started ??= await this.start(instant))
-    // The test clock jumps, and the core must not mistake a jump for an outage.
-    core.checkpoint.activeAt = instant.now
+    const { core, stepper, scans } = (this.started ??= await this.start(instant))
     const answers: Effects['answers'] = new Map()
-    const bulkRunner = new BulkRunner(core, store)
     let rest = inputs
     do {
       core.advance(instant)
       await stepper.readWantedPages()
-      const slice = await bulkRunner.nextSlice(instant)
-      const redriveSlice = await redriver.nextSlice(instant.uptimeMs)
-      const open = await stepper.open(instant, [...rest, ...(redriveSlice?.tasks ?? []), ...(slice?.tasks ?? [])])
+      const open = await stepper.open(instant, rest, true)
       const { effects, rows, outbox } = await stepper.finish(open)
-      if (slice) bulkRunner.finishSlice(slice, open.selection.deferred)
-      if (redriveSlice) redriver.finishSlice(redriveSlice, open.selection.deferred, instant.uptimeMs)
       await store.batch().add(rows).write()
       core.autoPacing.recordIn(this.config.types)
       for (const type of core.due.names.keys()) destinations.set(type, DESTINATION)
@@ -169,7 +134,12 @@ export class MemoryShard {
         inboxInputs({ key: Buffer.from(key), value, offset: 0 }, instant.now),
       )
       rest = [...rest.filter((input) => open.selection.deferred.has(input)), ...messages]
-    } while (rest.length > 0 || bulkRunner.hasWork || redriver.due(instant.uptimeMs) || core.nextDueAt <= instant.now)
+    } while (
+      rest.length > 0 ||
+      scans.hasBulkWork ||
+      scans.hasRedriveWork(instant.uptimeMs) ||
+      stepper.scheduleNextStep() <= instant.now
+    )
     return answers
   }
 
@@ -185,15 +155,16 @@ export class MemoryShard {
       windows: new ServerWindows().join({ shard: 0, partitionsOf: () => [0], wake: () => undefined }),
     }
     const core = new Core(
-      coreSettings('test.0.', () => this.retentionMs, 1),
+      { ...coreSettings('test.0.', () => this.retentionMs, 1), hasTestClock: true },
       surroundings,
       await readSnapshot(this.store),
       instant,
     )
+    const scans = new Scans(core, this.store, (fields, message) => stderrLogger.warn(fields, message))
     return {
       core,
-      stepper: new Stepper(core, this.store, new HeadReader(this.store, new ByteBudget(Infinity))),
-      redriver: new Redriver(core, this.store, { logger: stderrLogger, shard: 0 }),
+      scans,
+      stepper: new Stepper(core, this.store, new HeadReader(this.store, new ByteBudget(Infinity)), scans),
     }
   }
 }

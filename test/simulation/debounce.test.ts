@@ -55,7 +55,7 @@ test('a newer payload takes the place of a retry, and a retried failure has the 
   await scenario.until('5s')
   await scenario.report('failed')
   await debounce(2, { max_attempts: 1 })
-  expect(scenario.news().slice(-2)).toEqual(['run.cancelled debounced', 'job.updated'])
+  expect(scenario.news().slice(-2)).toEqual(['job.updated', 'run.cancelled debounced'])
   await scenario.wait('5s')
   const failedTime = scenario.executions()[1].scheduled_time
   await scenario.report('failed')

@@ -113,13 +113,13 @@ describe('after', () => {
     expect(await statuses('b')).toEqual([status])
   })
 
-  test('a cancel is for good, alone or in bulk, even if a failure upstream came first', async () => {
+  test('a cancel is for good even after a failure upstream, but a bulk cancel leaves such a job alone', async () => {
     await sendAll({ a: {}, one: { after: ['a'] }, 'bulk-1': { after: ['a'] }, other: { after: ['a'] } })
     await end('a', 'failed')
     scenario.world.bulk('cancel', { prefix: 'bulk-' })
     await scenario.wait('2s')
     await sendAll({ one: { op: 'cancel' }, a: { op: 'retry' } })
-    expect(await statuses('one', 'bulk-1', 'other')).toEqual(['CANCELLED', 'CANCELLED', 'PENDING'])
+    expect(await statuses('one', 'bulk-1', 'other')).toEqual(['CANCELLED', 'PENDING', 'PENDING'])
   })
 
   test('a retry sees the latest outcomes, and waits for a job that has been reopened', async () => {
@@ -278,6 +278,7 @@ describe('children', () => {
 
   test('that never come are a finding, and are forgotten if their parent never does', async () => {
     await sendAll({ p: { children: 2 }, a: { parent: 'p' }, orphan: { parent: 'nobody' } })
+    await end('orphan')
     await end('a')
     expect(await findings()).toEqual([])
     scenario.world.clockShiftMs += 8 * 86_400_000

@@ -41,15 +41,15 @@ test('an attempt that started in time goes on, even if its start is reported lat
   expect(scenario.news()).toEqual(['job.scheduled', 'run.queued', 'run.succeeded'])
 })
 
-test('a retry that would come too late ends the run at once, with the last error', async () => {
+test('a retry that would come too late fails the run at once, with the last error', async () => {
   const scenario = new Scenario()
   await scenario.send({ ...JOB, backoff: { delays: ['4s', '1m'] } })
   await scenario.until('1s')
   await scenario.report('failed')
   await scenario.until('6s')
   await scenario.report('failed', { error: 'down' })
-  expect(scenario.events().at(-1)).toMatchObject({ event: 'run.skipped', code: 'expired', error: 'down', attempt: 2 })
-  expect(await scenario.job()).toMatchObject({ status: 'CANCELLED', attempts: 2 })
+  expect(scenario.events().at(-1)).toMatchObject({ event: 'run.failed', code: 'expired', error: 'down', attempt: 2 })
+  expect(await scenario.job()).toMatchObject({ status: 'FAILED', attempts: 2 })
 })
 
 test('a recurring job goes on after an expired run, and a longer expire_after saves a pending one', async () => {

@@ -66,7 +66,7 @@ test('pausing a job inside the lead takes its execution back, and resuming it ke
   expect(story.world.records('control')).toMatchObject([{ op: 'abort', token: story.executions()[0].token }])
   await story.send({ op: 'resume' })
   await story.wait('100ms')
-  expect(story.news().slice(2)).toEqual(['run.retrying paused', 'job.paused', 'job.resumed', 'run.queued'])
+  expect(story.news().slice(2)).toEqual(['job.paused', 'run.retrying paused', 'job.resumed', 'run.queued'])
   expect(story.executions()[1]).toMatchObject({ attempt: 1, not_before: at('3s') })
 })
 

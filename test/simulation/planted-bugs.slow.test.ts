@@ -1,12 +1,12 @@
+import './no-stacks'
 import { Core } from '../../src/shard/core/core'
-import { DispatchChecks } from '../../src/shard/core/dispatch-checks'
-import { Lane } from '../../src/shard/core/queue/lanes/lane'
+import { DispatchChecks } from '../../src/shard/core/queue/dispatch-checks'
 import { InFlight } from '../../src/shard/core/queue/keyed/in-flight'
-import { ReadyKeys } from '../../src/shard/core/queue/keyed/ready-keys'
 import { PacedKey } from '../../src/shard/core/queue/keyed/paced-key'
+import { ReadyKeys } from '../../src/shard/core/queue/keyed/ready-keys'
 import { TypeRelease } from '../../src/shard/core/queue/keyed/release'
 import { Window } from '../../src/shard/core/queue/keyed/window'
-import { StepReceipts } from '../../src/shard/core/receipts'
+import { Lane } from '../../src/shard/core/queue/lanes/lane'
 import { Driver } from '../../src/shard/driver/driver'
 import { InputBarrier } from '../../src/shard/driver/input-barrier'
 import { Lookahead } from '../../src/shard/driver/lookahead'
@@ -19,7 +19,6 @@ import { ExecutionSource } from '../../src/worker/kafka-thread/execution-source'
 import { PartitionReader } from '../../src/worker/kafka-thread/partition-reader'
 import { Broker } from './broker'
 import { Disk } from './disk'
-import './no-stacks'
 import { plantedBug } from './plant'
 import { hasRealWorker } from './simulate'
 
@@ -60,7 +59,7 @@ plantedBug(
   "command ids that only a job's head remembers",
   { rule: /^a repeated command changes nothing:/, suits: (seed) => seed % 3 === 0 },
   () => {
-    jest.spyOn(StepReceipts.prototype, 'add').mockImplementation(() => {})
+    jest.spyOn(ReceiptTable.prototype, 'rowsFor').mockResolvedValue([])
   },
 )
 
@@ -167,7 +166,11 @@ plantedBug(
 )
 
 plantedBug('a retry that loses its place', { rule: /^an ordered key runs in order:/, suits: hasTenants }, () => {
-  jest.spyOn(PacedKey.prototype, 'firstRetryQueue').mockReturnValue(undefined)
+  const { placeInKey } = RunQueue.prototype
+  jest.spyOn(RunQueue.prototype, 'placeInKey').mockImplementation(function (jobId, slot) {
+    const place = slot.place && slot.isRetry ? { ...slot.place, at: slot.startsAt } : slot.place
+    return placeInKey.call(this, jobId, { ...slot, place })
+  })
 })
 
 plantedBug('a key that keeps the front of its line', { rule: /^no key is starved:/, suits: hasTenants }, () => {

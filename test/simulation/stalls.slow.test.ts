@@ -1,11 +1,11 @@
 // One bad job, record or partition must hold nothing else up.
 import { Cron } from '../../src/model/time/cron'
+import { DAY_MS } from '../../src/model/time/duration'
 import { shardOf } from '../../src/protocol/partition'
-import { ReadSet } from '../../src/shard/core/read-set'
-import { Redriver } from '../../src/shard/driver/redriver'
+import { Contents } from '../../src/shard/core/persist/contents'
+import { Scans } from '../../src/shard/driver/scans'
 import { JOB } from '../../src/shard/format/values'
 import { at, Scenario } from './scenario'
-import { DAY_MS } from './world'
 
 let story
 beforeEach(() => void (story = new Scenario()))
@@ -50,14 +50,14 @@ test('more reports for a partition with no leader than fit in memory hold nothin
   await recover()
 })
 
-test('a rule that reads a row which it did not declare costs that command, and not the store', async () => {
+test('a rule that uses a payload which was not read costs that command, and not the store', async () => {
   await story.send({ type: 'email', delay: '1h' })
   await story.outage('1s')
-  const undeclared = jest.spyOn(ReadSet.prototype, 'addRow').mockImplementation(() => {})
+  const undeclared = jest.spyOn(Contents.prototype, 'want').mockImplementation(() => {})
   await story.send({ op: 'update', delay: '2h' })
   await story.wait('1s')
   undeclared.mockRestore()
-  expect(logged('error')).toEqual([expect.stringMatching(/^a fault in duewheel has hit a job: .*a due row/)])
+  expect(logged('error')).toEqual([expect.stringMatching(/^a fault in duewheel has hit a job: .*a payload/)])
   expect(logged('warn').filter((message) => message.includes('rebuilding'))).toEqual([])
   await story.send({ type: 'email' }, 'other')
   expect([dispatchedIds(), (await story.job()).version]).toEqual([['other'], 1])
@@ -145,11 +145,11 @@ test('a redrive whose job never has room scans less and less often, and then end
   await story.until('1s500ms')
   await story.report('failed')
   await story.until('3s')
-  const scans = jest.spyOn(Redriver.prototype, 'finishSlice')
+  const scans = jest.spyOn(Scans.prototype, 'restIfRunsAreLeft')
   story.world.redrive()
   await story.wait('62m')
   expect(scans.mock.calls.length).toBeLessThan(150)
-  expect(scans.mock.calls.at(-1)[0].progress).toMatchObject({ isDone: true, retried: 0 })
+  expect(scans.mock.calls.at(-1)[0]).toMatchObject({ isDone: true, retried: 0 })
   expect([failedRunCount(), logged('warn')]).toEqual([1, [expect.stringContaining('left some runs failed')]])
 })
 

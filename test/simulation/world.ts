@@ -118,7 +118,14 @@ export class World {
 
   bulk(op, filter) {
     const offset = this.config.bulks.length
-    const bulk = { id: `bulk-${offset}`, offset, op, filter: narrowedTo(op, readJobFilter(filter)), isStopped: false }
+    const bulk = {
+      id: `bulk-${offset}`,
+      offset,
+      op,
+      filter: narrowedTo(op, readJobFilter(filter)),
+      createdAt: this.now(),
+      isStopped: false,
+    }
     this.config.bulks.push(bulk)
     return bulk
   }

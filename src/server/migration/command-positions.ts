@@ -3,7 +3,7 @@
 import type { Admin } from '../../kafka/admin'
 import type { TopicPartition } from '../../kafka/log-records'
 import { LATEST_FORMAT } from '../../model/format'
-import type { Checkpoint } from '../../shard/core/state'
+import type { Checkpoint } from '../../shard/core/persist/checkpoint'
 import { commandSourceOf, copiedPositionName, readForwarded } from '../../shard/driver/forwarded-records'
 import { misplacedPositionName } from '../../shard/driver/misplaced/misplaced-commands'
 import { CHECKPOINT_KEY } from '../../shard/format/keys'

@@ -1,6 +1,6 @@
 // How each kind of format 1's rows goes to another shard. A row's new key and value follow from the row alone, so the
 // rows of one job need not move together.
-import type { LaneRecord, RowPosition } from '../../shard/core/state'
+import type { LaneRecord, RowPosition } from '../../shard/core/queue/rows'
 import { CHORE_KEYS, DUE_KEYS, jobIdOf, leaseKey, positionOf, TABLE, type TimetableKeys } from '../../shard/format/keys'
 import { CHORE, CONTENT, DUE_ROW, FAILED_RUN, JOB, LEASE, NO_VALUE } from '../../shard/format/values'
 import type { StoredRow } from '../../store/store'
@@ -44,9 +44,9 @@ function moveHead({ key, value }: StoredRow, { source, homeOf, renumber }: Move)
   home.jobCounts.count(head, 1)
   if (head.contentAt) head.contentAt = movedPosition(head.contentAt, renumber)
   if (head.next?.position) head.next.position = movedPosition(head.next.position, renumber)
-  for (const run of head.runs) {
+  for (const run of head.openRuns) {
     run.position = movedPosition(run.position, renumber)
-    run.formerSequences = run.formerSequences.map(renumber)
+    run.formerTokens = run.formerTokens.map(renumber)
   }
   source.write({ key, value: null })
   home.write(JOB.row(key, head))

@@ -1,7 +1,7 @@
 import type { Snapshot } from '../../shard/core/core'
-import type { DueRow, LaneRecord } from '../../shard/core/state'
 import { JobCounts } from '../../shard/core/persist/job-counts'
 import { Timetable } from '../../shard/core/queue/lanes/timetable'
+import type { DueRow, LaneRecord } from '../../shard/core/queue/rows'
 import { Forecast } from '../../shard/format/forecast'
 import { CHORE_KEYS, countsKey, DUE_KEYS, type TimetableKeys } from '../../shard/format/keys'
 import { COUNTS, LANE, NO_VALUE } from '../../shard/format/values'

@@ -1,41 +1,37 @@
 import type { CalendarsByName } from '../../model/calendars'
+import type { TypedKey } from '../../model/key-overrides'
 import { type LiveConfig, MISFIRE_AFTER_MS, type TypeConfig } from '../../model/live-config'
 import { isPaced } from '../../model/type-settings'
-import { DispatchChecks } from './dispatch-checks'
+import { applyTask } from './apply-task'
+import { dispatch } from './dispatch'
+import { isStaleCalendarLane } from './job/gates/calendar'
 import { CalendarCounts } from './persist/calendar-counts'
+import type { Checkpoint } from './persist/checkpoint'
+import type { CoreSettings, CoreState } from './persist/core-state'
 import { JobCounts } from './persist/job-counts'
-import { type Entry, PAGE_BYTES } from './queue/lanes/lane'
-import { Leases } from './queue/leases'
-import { QueuedRuns } from './queue/queued-runs'
-import { type Budget, Timetable } from './queue/lanes/timetable'
-import { Watermark } from './queue/watermark'
-import { InputWaits, type InputKind, type InputProgress } from './queue/input-waits'
+import { reconcile } from './persist/reconcile'
+import type { CalendarCount, TypeCounts } from './persist/stored'
+import { type Fault, JobFaults, type Quarantine } from './quarantine'
+import { kindOfLane, takeChores } from './queue/chores'
+import { DispatchChecks } from './queue/dispatch-checks'
+import type { Destination } from './queue/executions'
+import { type InputKind, type InputProgress, InputWaits } from './queue/input-waits'
 import { AutoPacing } from './queue/keyed/auto-pacing'
 import { KeyScheduler } from './queue/keyed/key-scheduler'
 import type { ShardWindows } from './queue/keyed/server-windows'
 import type { InFlightRow } from './queue/keyed/state'
-import { type Fault, JobFaults, type Quarantine } from './quarantine'
-import { applyTask } from './rules/apply'
-import { isStaleCalendarLane } from './rules/calendar-waits'
-import { addAudits, addChores, addPacedAudits, takeChores } from './rules/chores'
-import { type Destination, dispatch } from './rules/dispatch'
-import { isPacedLane } from './rules/paced-runs'
-import { findQuickSuccesses, type QuickSuccess, settleQuickSuccesses } from './rules/quick-successes'
+import { type Entry, PAGE_BYTES } from './queue/lanes/lane'
+import { type Budget, Timetable } from './queue/lanes/timetable'
+import { Leases } from './queue/leases'
+import { isPacedLane } from './queue/queue-state'
+import { QueuedRuns } from './queue/queued-runs'
+import type { Chore, DueRow, Instant, LaneRecord, LeaseRow, RowPosition } from './queue/rows'
+import { RunQueue } from './queue/run-queue'
+import { Watermark } from './queue/watermark'
+import { findQuickSuccesses, type QuickSuccess, settleQuickSuccesses } from './quick-successes'
 import { Selection } from './selection'
-import type {
-  CalendarCount,
-  Checkpoint,
-  Chore,
-  DueRow,
-  Instant,
-  LaneRecord,
-  LeaseRow,
-  RowPosition,
-  TypeCounts,
-} from './state'
-import { type CoreSettings, type CoreState, Step } from './step'
-import type { CommandTask, Effects, Input, Origin, StateChanges, Task } from './tasks'
-import type { WorkingSetChanges } from './working-set'
+import { Step } from './step'
+import type { CommandTask, Effects, Input, Origin, Task } from './tasks'
 
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
 const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: PAGE_BYTES }
@@ -78,28 +74,27 @@ export interface OpenStep {
   step: Step
   selection: Selection
   quickSuccesses: QuickSuccess[]
-  /** How far commands had been applied when the step began. */
-  commandsUpToBefore: number
+  /** How far the inputs had been applied when the step began. */
+  appliedBefore: Record<InputKind, number>
 }
-
-/** What a step's tasks have changed. */
-export type TaskChanges = Pick<StateChanges, keyof WorkingSetChanges | 'successes'>
 
 /**
  * A shard's rules, with no I/O, clock or randomness. One step goes:
  *
- * 1. `begin`, then read the heads that the step's selection asks for, and the rows that it needs, into the working set;
+ * 1. `begin`, then read the heads that the step's selection asks for, and what the working set wants;
  * 2. count the chosen inputs as applied, in the progress of the inputs;
- * 3. `applyTasks`, then load the keys that the key scheduler asks for;
- * 4. `releasePacedRuns`, then read their rows into the working set;
- * 5. `finish`, then carry out its effects;
- * 6. read the pages that the timetables and the key scheduler want.
+ * 3. `applyTasks`, then read the payloads that the working set wants;
+ * 4. `writeRows`, then load the keys that it returns;
+ * 5. `releasePacedRuns`, then read what the working set wants again;
+ * 6. `finish`, then carry out its effects;
+ * 7. read the pages that the timetables and the key scheduler want.
  *
  * Steps never overlap each other or a page's reading, so no row can change while it is being read.
  */
 export class Core implements CoreState {
   readonly due: Timetable<DueRow>
   readonly chores: Timetable<Chore>
+  readonly queue = new RunQueue(this)
   readonly queuedRuns: QueuedRuns
   readonly leases: Leases
   readonly keyScheduler: KeyScheduler
@@ -107,7 +102,7 @@ export class Core implements CoreState {
   readonly calendarCounts: CalendarCounts
   readonly checkpoint: Checkpoint
   readonly watermark: Watermark
-  readonly gate: InputWaits
+  readonly inputWaits: InputWaits
   readonly checks: DispatchChecks
   readonly config: LiveConfig
   readonly quarantine: Quarantine
@@ -115,8 +110,6 @@ export class Core implements CoreState {
   readonly autoPacing: AutoPacing
 
   calendars: CalendarsByName = new Map()
-  /** When a step is needed to delete old receipts. The stepper, which stores them, keeps this up to date. */
-  pruneReceiptsAt = Infinity
   private readonly destinations: CoreDependencies['destinations']
   private readonly workersHold: CoreDependencies['workersHold']
   /** How many steps in a row have left due rows behind. */
@@ -140,13 +133,13 @@ export class Core implements CoreState {
     this.quarantine = dependencies.quarantine
     this.checkpoint = snapshot.checkpoint
     this.watermark = new Watermark(instant.now)
-    this.gate = new InputWaits(dependencies.inputs, instant.now)
+    this.inputWaits = new InputWaits(dependencies.inputs, instant.now)
     this.due = new Timetable<DueRow>(snapshot.dueLanes, instant.now, this.nextSequence, (entry) => {
-      this.gate.noteDueRow(entry)
+      this.inputWaits.noteDueRow(entry)
       this.autoPacing.noteDueRun(entry.row.jobId, this.due.typeAt(entry.position))
     })
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence, (entry) => {
-      if (!this.chores.isAllDueAt(entry.position)) this.gate.want('commands', entry.position.fireAt)
+      if (!this.chores.isAllDueAt(entry.position)) this.inputWaits.want('commands', entry.position.fireAt)
     })
     this.queuedRuns = new QueuedRuns(this.chores, settings.queuedRunsMax)
     this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
@@ -174,8 +167,8 @@ export class Core implements CoreState {
     !lane.startsWith(PLAN) || this.checks.isUnpaused(lane.slice(PLAN.length))
 
   private readonly choreAwaitsInputs = ({ position }: Entry<Chore>): boolean => {
-    const dueAt = this.chores.isAllDueAt(position) ? this.gate.madeDueAt : position.fireAt
-    return !this.gate.mayDoChore(this.chores.nameAt(position), dueAt)
+    const dueAt = this.chores.isAllDueAt(position) ? this.inputWaits.madeDueAt : position.fireAt
+    return !this.inputWaits.mayDoChore(kindOfLane(this.chores.nameAt(position)), dueAt)
   }
 
   get typeConfigs(): ReadonlyMap<string, TypeConfig> {
@@ -191,18 +184,21 @@ export class Core implements CoreState {
   get holdsCommands(): boolean {
     const { waitingCommand: held } = this
     return (
-      held !== null && !this.gate.hasApplied('reports', held.jobId, Math.min(held.readAt, this.checkpoint.activeAt))
+      held !== null &&
+      !this.inputWaits.hasApplied('reports', held.jobId, Math.min(held.readAt, this.checkpoint.activeAt))
     )
   }
 
-  /** No step has anything to do before this, unless an input comes or more is learnt about the inputs. */
-  get nextDueAt(): number {
+  /**
+   * Notes in `inputWaits` how far the inputs must be known for the timers that are due. Returns the time before which no
+   * step has anything to do, unless an input comes or more is learnt about the inputs.
+   */
+  scheduleNextStep(): number {
     if (this.leases.hasLapsed) return 0
     return Math.min(
       this.due.nextDueAt(this.checks.canDispatch, this.checks.awaitsInputs),
       this.chores.nextDueAt(this.canDoChores, this.choreAwaitsInputs),
       this.keyScheduler.nextDueAt,
-      this.pruneReceiptsAt,
     )
   }
 
@@ -218,63 +214,79 @@ export class Core implements CoreState {
     const budget = CHORE_BUDGET[this.isBusy ? 'inBacklog' : 'otherwise']
     const chores = isChoresTurn ? takeChores(this, budget, this.canDoChores, this.choreAwaitsInputs) : []
     const step = new Step(this, instant)
-    const { successes, rest } = findQuickSuccesses(this, [
-      [...lapses, ...inputs],
-      [...this.checks.blockedRows(), ...this.keyScheduler.takeBlockedRows(), ...chores],
-    ])
-    return {
-      step,
-      selection: new Selection(step, rest),
-      quickSuccesses: successes,
-      commandsUpToBefore: this.gate.progress.commands.appliedUpTo,
-    }
+    const timers = [...this.checks.blockedRows(), ...this.keyScheduler.takeBlockedRows(), ...chores]
+    const { successes, rest } = findQuickSuccesses(this, [[...lapses, ...inputs], timers], this.quarantine)
+    const { commands, reports } = this.inputWaits.progress
+    const appliedBefore = { commands: commands.appliedUpTo, reports: reports.appliedUpTo }
+    return { step, selection: new Selection(step, rest), quickSuccesses: successes, appliedBefore }
   }
 
   /** Throws JobFaults if a rule has thrown for some jobs. */
-  applyTasks({ step, selection, quickSuccesses, commandsUpToBefore }: OpenStep): TaskChanges {
+  applyTasks(open: OpenStep): void {
+    const { step, selection } = open
+    const { workingSet } = step
     this.waitingCommand = selection.waitingCommand
     for (const task of selection.deferred) {
-      if ('through' in task) step.addChore(task.lane, step.now, task.subject, task.through)
+      if ('subject' in task) workingSet.newChores.add(task.lane, step.now, task.subject, task.through)
       if (task.kind === 'plan') this.watermark.noteLatePlan(0, step.now)
     }
-    const successes = settleQuickSuccesses(step, quickSuccesses)
+
+    settleQuickSuccesses(step, open.quickSuccesses)
     const faults = new Map<string, Fault>()
     for (const task of selection.chosen) {
       if (faults.size > 0 && faults.has(task.jobId)) continue
       if ('origin' in task && task.origin && !this.isFirstArrival(task.origin)) continue
-      step.commandsUpTo = Math.min(this.commandsUpToAt(task, commandsUpToBefore), step.now)
-      const fault = applyTask(step, task)
+      this.noteInputsKnownTo(open, task)
+      const fault = applyTask(step, task, this.quarantine)
       if (fault) faults.set(task.jobId, fault)
     }
     if (faults.size > 0) throw new JobFaults([...faults.values()])
-    return { ...step.workingSet.finish(), successes }
-  }
 
-  releasePacedRuns(): RowPosition[] {
-    return this.keyScheduler.release(DISPATCH_BUDGET)
-  }
-
-  finish({ step }: OpenStep, taskChanges: TaskChanges, released: readonly RowPosition[]): Effects {
-    this.raiseWatermark(step.now)
-    this.dispatchPacedRuns(step, released)
-    const taken = this.due.take(
-      DISPATCH_BUDGET,
-      (lane) => this.checks.canDispatch(lane) && !isPacedLane(this, lane),
-      this.checks.stopsLane,
-    )
-    for (const [lane, entries] of taken) {
-      const destination = this.destinations.get(lane.name)!
-      dispatch(step, lane, entries, destination)
-      if (!entries[0]!.row.target) addAudits(step, lane.name, entries, step.now + destination.retentionMs)
+    for (const loaded of workingSet.jobs.values()) {
+      try {
+        reconcile(workingSet, loaded, step)
+      } catch (error) {
+        throw new JobFaults([{ jobId: loaded.id, error, task: null }])
+      }
     }
-    const hasBacklog = this.due.nextDueAt(this.checks.canDispatch, this.checks.awaitsInputs) <= step.now
+    const { changes, stored } = workingSet.linksWithoutJob
+    for (const [id, links] of changes) {
+      this.checkpoint.linksWithoutJob += Number(links !== null) - Number(stored.has(id))
+    }
+  }
+
+  /** Returns the keys that must be loaded next. */
+  writeRows({ step }: OpenStep): TypedKey[] {
+    step.workingSet.contents.useAll()
+    return this.keyScheduler.beginRelease()
+  }
+
+  releasePacedRuns({ step }: OpenStep): RowPosition[] {
+    const released = this.keyScheduler.release(DISPATCH_BUDGET)
+    for (const position of released) step.workingSet.contents.rows.want(position.sequence, position)
+    return released
+  }
+
+  finish({ step }: OpenStep, released: readonly RowPosition[]): Effects {
+    const { due, checks } = this
+    this.raiseWatermark(step.now)
+    const unpaced = due.take(
+      DISPATCH_BUDGET,
+      (lane) => checks.canDispatch(lane) && !isPacedLane(this, lane),
+      checks.stopsLane,
+    )
+    for (const [lane, entries] of [...this.byLane(step, released), ...unpaced]) {
+      dispatch(step, lane, entries, this.destinations.get(lane.name)!)
+    }
+    const hasBacklog = due.nextDueAt(checks.canDispatch, checks.awaitsInputs) <= step.now
     this.backlogSteps = hasBacklog ? this.backlogSteps + 1 : 0
-    addChores(this.chores, step)
+    step.workingSet.newChores.addTo(this.chores)
 
     const changes = {
-      ...taskChanges,
+      workingSet: step.workingSet,
+      successes: step.successes,
       pacing: this.keyScheduler.drainChanges(),
-      due: this.due.drainChanges(),
+      due: due.drainChanges(),
       chores: this.chores.drainChanges(),
       leases: this.leases.drainChanges(),
       calendarCounts: this.calendarCounts.drainChanges(),
@@ -290,7 +302,8 @@ export class Core implements CoreState {
     this.autoPacing.refresh()
     // A running shard is advanced every second, so a long gap is downtime or a leap of the clock.
     const gapMs = now - checkpoint.activeAt
-    checkpoint.resumedAt = gapMs > MISFIRE_AFTER_MS ? now : Math.min(checkpoint.resumedAt, now)
+    checkpoint.resumedAt =
+      gapMs > MISFIRE_AFTER_MS && !this.settings.hasTestClock ? now : Math.min(checkpoint.resumedAt, now)
     checkpoint.activeAt = now
     if (gapMs < -MISFIRE_AFTER_MS) {
       this.makeChoresDue((lane) => lane === 'rewind' || lane.startsWith('calendar'))
@@ -301,7 +314,7 @@ export class Core implements CoreState {
       this.calendars = this.config.calendars.byName
       this.makeChoresDue((lane) => isStaleCalendarLane(this.calendars, lane))
     }
-    this.gate.advance(now)
+    this.inputWaits.advance(now)
     this.due.advance(instant.now, this.leads())
     this.chores.advance(instant.now)
     this.keyScheduler.advance(instant, this.typeConfigs)
@@ -313,21 +326,17 @@ export class Core implements CoreState {
     for (const lane of this.chores.names.keys()) if (isWanted(lane)) this.chores.makeAllDue(lane)
   }
 
-  private dispatchPacedRuns(step: Step, positions: readonly RowPosition[]): void {
+  private byLane({ workingSet, now }: Step, released: readonly RowPosition[]): Map<LaneRecord, Entry<DueRow>[]> {
     const byLane = new Map<LaneRecord, Entry<DueRow>[]>()
-    for (const position of positions) {
-      const [lane, row] = [this.due.recordAt(position), step.workingSet.row(position)]
+    for (const position of released) {
+      const [lane, row] = [this.due.recordAt(position), workingSet.contents.rows.get(position.sequence)!]
       // The key scheduler has found it due, so no worker may be told to hold it.
-      if (position.fireAt > step.now) row.dueAt = step.now
+      if (position.fireAt > now) row.dueAt = now
+      if (lane.topicId === null) this.due.save(lane)
       const entry = { position, row, bytes: 0 }
       if (!byLane.get(lane)?.push(entry)) byLane.set(lane, [entry])
     }
-    for (const [lane, entries] of byLane) {
-      const destination = this.destinations.get(lane.name)!
-      if (lane.topicId === null) this.due.save(lane)
-      dispatch(step, lane, entries, destination)
-      if (!entries[0]!.row.target) addPacedAudits(step, lane.name, entries, destination.retentionMs)
-    }
+    return byLane
   }
 
   /** A paced type uses no lead: what is on the topic early could not be overtaken, nor counted against its key. */
@@ -355,18 +364,25 @@ export class Core implements CoreState {
       lane.topicId = id
       this.due.save(lane)
       this.chores.makeAllDue(`audit ${lane.name}`)
-      this.gate.madeDueAt = this.checkpoint.activeAt
+      this.inputWaits.madeDueAt = this.checkpoint.activeAt
     }
   }
 
   /**
-   * Up to when the commands about a task's job have been applied, at that task's place in the step. Timers' tasks come
-   * after all of the step's inputs. A command comes after all that was committed before it, as the log is in order.
+   * Says how far the job's inputs have been applied at this task's place in the step. Timers come after all of the step's
+   * inputs. A command comes after all commands that were committed before it, as the log is in order.
    */
-  private commandsUpToAt(task: Task, upToBefore: number): number {
-    if (task.kind === 'command') return Math.max(upToBefore, task.committedAt)
-    const actsOnTime = task.kind === 'plan' || 'position' in task
-    return actsOnTime ? this.gate.progress.commands.appliedFor(task.jobId) : upToBefore
+  private noteInputsKnownTo({ step, selection, appliedBefore }: OpenStep, task: Task): void {
+    let { commands, reports } = appliedBefore
+    if (task.kind === 'command') {
+      commands = Math.max(commands, task.committedAt)
+      if (selection.withTheirReports.has(task)) reports = Math.max(reports, task.readAt)
+    } else if ('subject' in task || 'position' in task) {
+      commands = this.inputWaits.appliedFor('commands', task.jobId)
+      reports = this.inputWaits.appliedFor('reports', task.jobId)
+    }
+    step.commandsUpTo = Math.min(commands, step.now)
+    step.reportsUpTo = reports
   }
 
   /** Forwarding keeps order but can repeat, so anything not past the last offset seen has been applied. */

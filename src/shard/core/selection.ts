@@ -1,6 +1,7 @@
-import { ReadSet } from './read-set'
-import { addTaskReads } from './rules/apply'
-import { awaitsReports } from './rules/occurrences'
+import { Rejection } from '../../model/rejection'
+import type { Job } from './job/job'
+import { countsOpenRuns } from './job/schedule/overlap'
+import { askForReads } from './reads'
 import type { Step } from './step'
 import type { CommandTask, Task } from './tasks'
 
@@ -28,7 +29,8 @@ export class Selection {
   readonly chosen: Task[] = []
   /** Inputs among these must be offered to a later step, in order. */
   readonly deferred = new Set<Task>()
-  readonly reads = new ReadSet()
+  /** The commands for whose jobs all earlier reports had been applied before this step. */
+  readonly withTheirReports = new Set<Task>()
   /** The first command that must wait for reports. Those after it wait too, to keep their order. */
   waitingCommand: CommandTask | null = null
   private index = 0
@@ -50,33 +52,40 @@ export class Selection {
     const jobIds = new Set<string>()
     for (let index = this.index; index < tasks.length && jobIds.size < countMax; index++) {
       const { jobId } = tasks[index]!
-      if (!this.step.workingSet.has(jobId)) jobIds.add(jobId)
+      if (!this.step.workingSet.jobs.has(jobId)) jobIds.add(jobId)
     }
     return jobIds
   }
 
   /** `loadHead` puts a head into the working set and returns its size, or null if that job was not among those read. */
   offer(loadHead: (jobId: string) => number | null): void {
-    const { step, reads } = this
+    const { step } = this
     for (const tasks = this.groups[0]!; this.index < tasks.length; this.index++) {
       const task = tasks[this.index]!
       if (this.bytes >= READ_BYTES_MAX || (this.waitingCommand && keepsOrderWithCommands(task))) {
         this.deferred.add(task)
         continue
       }
-      const hasEarlierTask = step.workingSet.has(task.jobId)
+      const hasEarlierTask = step.workingSet.jobs.has(task.jobId)
       const headBytes = hasEarlierTask ? 0 : loadHead(task.jobId)
       if (headBytes === null) return
-      const job = step.workingSet.job(task.jobId)
-      if (job && task.kind === 'command' && awaitsReports(step, job, task, hasEarlierTask)) {
+      const job = step.workingSet.jobs.get(task.jobId)!.job
+      if (job && task.kind === 'command' && this.awaitsReports(job, task, hasEarlierTask)) {
         this.waitingCommand = task
         this.deferred.add(task)
       } else {
-        const costBefore = reads.costBytes
-        addTaskReads(reads, job, task, step)
-        this.bytes += headBytes + reads.costBytes - costBefore
+        this.bytes += headBytes + askForReads(step, job, task)
         this.chosen.push(task)
       }
     }
+  }
+
+  private awaitsReports(job: Job, task: CommandTask, hasEarlierTask: boolean): boolean {
+    const { core, now } = this.step
+    if (task.command instanceof Rejection || !countsOpenRuns(job, task.command, hasEarlierTask, now)) return false
+    task.readAt = Math.min(task.readAt, now)
+    if (!core.inputWaits.hasApplied('reports', job.id, task.readAt)) return true
+    this.withTheirReports.add(task)
+    return false
   }
 }

@@ -1,114 +1,47 @@
 import type { CalendarsByName } from '../../model/calendars'
-import type { JobStatus, ServerEventName, StatusEvent } from '../../model/events'
+import type { Content } from '../../model/definition'
+import type { Definition } from '../../model/job-fields'
+import type { PerKey } from '../../model/key-settings'
+import { LIMITS } from '../../model/limits'
 import type { TypeConfig } from '../../model/live-config'
-import { SECOND_MS } from '../../model/time/duration'
-import type { CalendarCounts } from './persist/calendar-counts'
-import type { JobCounts } from './persist/job-counts'
-import type { Leases } from './queue/leases'
-import type { QueuedRuns } from './queue/queued-runs'
-import type { Timetable } from './queue/lanes/timetable'
-import type { Watermark } from './queue/watermark'
-import type { InputWaits } from './queue/input-waits'
-import { Outbox } from './outbox'
-import type { AutoPacing } from './queue/keyed/auto-pacing'
-import type { KeyScheduler } from './queue/keyed/key-scheduler'
-import type { Quarantine } from './quarantine'
-import { placeOf } from './rules/paced-runs'
-import type { Checkpoint, Chore, ChoreLane, DueRow, Instant, Job, RowPosition, Run } from './state'
+import type { Context } from './job/context'
+import type { ChoreLane } from './job/inputs'
+import type { ContentRef } from './job/job'
+import { Outbox } from './job/links/messages'
+import type { CoreState } from './persist/core-state'
+import type { Success } from './persist/stored'
+import { WorkingSet } from './persist/working-set'
+import { sequenceOnly } from './queue/chores'
+import type { InputKind } from './queue/input-waits'
+import { resumedAtOf } from './queue/queue-state'
+import type { Instant } from './queue/rows'
 import type { Effects } from './tasks'
-import { WorkingSet } from './working-set'
 
-export interface CoreSettings {
-  /** Starts every token and event id, and is unique to this shard of this namespace. */
-  idPrefix: string
-  shardCount: number
-  /** How long a job is kept after it has succeeded or been cancelled. */
-  retentionMs: number
-  failedRetentionMs: number
-  queuedRunsMax: number
-}
-
-/** What lasts from one step to the next. */
-export interface CoreState {
-  readonly settings: CoreSettings
-  readonly due: Timetable<DueRow>
-  readonly chores: Timetable<Chore>
-  readonly queuedRuns: QueuedRuns
-  readonly leases: Leases
-  readonly keyScheduler: KeyScheduler
-  readonly jobCounts: JobCounts
-  readonly calendarCounts: CalendarCounts
-  readonly nextSequence: () => number
-  readonly checkpoint: Checkpoint
-  readonly autoPacing: AutoPacing
-  /** As they were when the step began, except that a job can make its type paced. */
-  readonly typeConfigs: ReadonlyMap<string, TypeConfig>
-  readonly calendars: CalendarsByName
-  readonly watermark: Watermark
-  readonly gate: InputWaits
-  readonly quarantine: Quarantine
-  readonly allowsFollowUps: (type: string) => boolean
-}
-
-export interface RowOptions {
-  /** Its run has been dispatched before. */
-  isRetry?: boolean
-  /** See `Entry`. */
-  skipsInputBarrier?: boolean
-  /** On a paced type: the place that the row takes over among those that are due with it. It defaults to the last. */
-  arrival?: number
-}
-
-export interface NewChore {
-  lane: ChoreLane
-  at: number
-  through: RowPosition | null
-  jobIds: string[]
-}
-
-export type EventDetails = Pick<
-  StatusEvent,
-  | 'type'
-  | 'scheduled_time'
-  | 'attempt'
-  | 'next_run_at'
-  | 'owner'
-  | 'started_at'
-  | 'duration_ms'
-  | 'error'
-  | 'code'
-  | 'result'
-  | 'result_dropped'
-  | 'command_id'
-  | 'sent_by'
->
+/** After a takeover by a server whose clock is at most this far behind, jobs for now wait so as to keep their order. */
+const PLACE_AHEAD_MAX_MS = 1000
 
 /** The world as the rules see it during one step, and a record of all that they decide. */
-export class Step {
+export class Step implements Context {
   readonly now: number
   readonly uptimeMs: number
   readonly workingSet: WorkingSet
-  /**
-   * The commands about the current task's job that were committed before this have been applied. It can be long before
-   * `now`. To a command, a run that is due after this time has not come due yet.
-   */
+  readonly output: Omit<Effects, 'changes'>
+  readonly successes = new Map<number, Success>()
+  /** Those that this step's jobs will open when they get their rows. */
+  private readonly newLanes = new Set<string>()
+  // These are about the task in hand.
+  jobId = ''
   commandsUpTo = 0
-  /** If the current task reopens its job: the time of the retry that caused this. See `Wait.reopenedAt`. */
+  reportsUpTo = 0
   reopenedAt = 0
-  readonly output: Omit<Effects, 'changes'> = {
-    executions: new Map(),
-    messages: new Map(),
-    events: [],
-    deadLetters: [],
-    refusals: [],
-    control: [],
-    outbox: new Outbox(),
-    lateness: [],
-    answers: new Map(),
-  }
-  readonly newChores = new Map<string, NewChore>()
-  private readonly jobIdsWithChore = new Set<string>()
-  private latestChore: NewChore | undefined
+  front: Context['front'] = null
+
+  readonly settings: Context['settings']
+  readonly failedRuns: Context['failedRuns']
+  readonly receipts: Context['receipts']
+  readonly linksWithoutJob: Context['linksWithoutJob']
+  readonly waiterPages: Context['waiterPages']
+  readonly childRecords: Context['childRecords']
 
   constructor(
     readonly core: CoreState,
@@ -116,117 +49,86 @@ export class Step {
   ) {
     this.now = now
     this.uptimeMs = uptimeMs
-    this.workingSet = new WorkingSet(core)
-  }
-
-  isDispatched(position: RowPosition): boolean {
-    return this.core.due.hasTaken(position)
-  }
-
-  /** Adds a run's first row. One that is due already can go in this step, which spares a job for now a second commit. */
-  addFirstRow(job: Job, lane: string, fireAt: number, row: DueRow, arrival?: number): RowPosition {
-    const skipsInputBarrier = fireAt <= this.commandsUpTo && !this.core.gate.progress.commands.hasUnapplied
-    return this.addRow(job, lane, fireAt, row, { skipsInputBarrier, arrival })
-  }
-
-  addRow(job: Job, lane: string, wantedAt: number, row: DueRow, options: RowOptions): RowPosition {
-    const place = placeOf(this.core, job, lane, row, wantedAt, options)
-    return this.workingSet.addRow(lane, place?.orderAt ?? wantedAt, row, place, options.skipsInputBarrier ?? false)
-  }
-
-  tokenOf({ sequence }: RowPosition): string {
-    return this.core.settings.idPrefix + sequence
-  }
-
-  newEventId(): string {
-    return this.core.settings.idPrefix + this.core.nextSequence()
-  }
-
-  /** Spread evenly over [0, 1), and the same whenever the same history is replayed. */
-  chance(): number {
-    const goldenRatio = 0x9e3779b1
-    return (Math.imul(this.core.nextSequence(), goldenRatio) >>> 0) / 2 ** 32
-  }
-
-  statusOf({ ending, runs, next, isPaused }: Job): JobStatus {
-    if (isPaused) return 'PAUSED'
-    // A query can see a head that has not been brought up to date with dispatch.
-    if (next?.position && this.isDispatched(next.position)) return 'QUEUED'
-    const run = runs.at(-1)
-    if (!run) return ending?.status ?? 'PENDING'
-    return run.start ? 'RUNNING' : this.isDispatched(run.position) ? 'QUEUED' : 'PENDING'
-  }
-
-  /** When the job's next attempt is due, whether that is a retry or a new run. */
-  nextRunAt({ next, runs, isPaused }: Job): number | undefined {
-    if (isPaused) return undefined
-    let earliest = next?.position?.isCalendarWait ? next.position.fireAt : next?.scheduledTime
-    for (const { position } of runs) {
-      if (!this.isDispatched(position)) earliest = Math.min(earliest ?? Infinity, this.workingSet.dueAtOf(position))
+    this.settings = core.settings
+    const workingSet = (this.workingSet = new WorkingSet(core))
+    this.failedRuns = workingSet.failedRuns
+    this.receipts = workingSet.receipts
+    this.linksWithoutJob = workingSet.linksWithoutJob
+    this.waiterPages = workingSet.waiterPages
+    this.childRecords = workingSet.childRecords
+    this.output = {
+      executions: new Map(),
+      messages: new Map(),
+      events: [],
+      deadLetters: workingSet.failedRuns.deadLetters,
+      refusals: [],
+      control: [],
+      outbox: new Outbox(),
+      lateness: [],
+      answers: new Map(),
     }
-    return earliest
   }
 
-  /** Call it once the job has changed: the event carries its status afterwards. */
-  emit(event: ServerEventName, job: Job, details: EventDetails): void {
-    // Every field is spelled out, as a spread would cost more than all the rest.
-    this.output.events.push({
-      event,
-      job_id: job.id,
-      type: details.type ?? job.definition.type,
-      status: this.statusOf(job),
-      at: this.now,
-      scheduled_time: details.scheduled_time,
-      attempt: details.attempt,
-      event_id: this.newEventId(),
-      next_run_at: 'next_run_at' in details ? details.next_run_at : this.nextRunAt(job),
-      owner: details.owner,
-      started_at: details.started_at,
-      duration_ms: details.duration_ms,
-      error: details.error,
-      code: details.code,
-      result: details.result,
-      result_dropped: details.result_dropped,
-      command_id: details.command_id,
-      sent_by: details.sent_by,
-    })
+  get calendars(): CalendarsByName {
+    return this.core.calendars
   }
 
-  /** Tells workers to drop a run's current attempt, if any can have it. */
-  abort(job: Job, { scheduledTime, position }: Run): void {
-    if (!this.isDispatched(position) || this.core.due.isTargetAt(position)) return
-    this.output.control.push({
-      op: 'abort',
-      job_id: job.id,
-      scheduled_time: scheduledTime,
-      token: this.tokenOf(position),
-    })
+  hasInputsUpTo(kind: InputKind, time: number): boolean {
+    if (time <= (kind === 'commands' ? this.commandsUpTo : this.reportsUpTo)) return true
+    this.core.inputWaits.want(kind, time)
+    return false
   }
 
-  /** Has a chore look at a job at that time. The subject is the job's id, or for `forget` and `erase` a run key. */
-  addChore(lane: ChoreLane, at: number, subject: string, through: RowPosition | null = null): void {
-    this.choreSubjects(lane, at, through).push(subject)
+  hasUnappliedCommand(before: number): boolean {
+    const { inputWaits } = this.core
+    return inputWaits.progress.commands.hasUnapplied && !inputWaits.hasApplied('commands', this.jobId, before)
   }
 
-  /** Has a chore look for expired runs just after this time, if there is one. Rounded up, so that jobs share a chore. */
-  addDeadline({ id }: Job, expiresAt: number | null): void {
-    if (expiresAt !== null) this.addChore('deadline', Math.ceil((expiresAt + 1) / SECOND_MS) * SECOND_MS, id)
+  resumedAtOf(type: string): number {
+    return resumedAtOf(this.core, type)
   }
 
-  /** Has a chore look at a job again at once. Several calls for the same job in one step add only one chore. */
-  addChoreOnce(lane: ChoreLane, jobId: string): void {
-    if (!this.jobIdsWithChore.has(jobId)) this.addChore(lane, this.now, jobId)
-    this.jobIdsWithChore.add(jobId)
+  typeConfigOf(type: string): TypeConfig | undefined {
+    return this.core.typeConfigs.get(type)
   }
 
-  /** The list that `addChore` adds to, for a caller that has many subjects for the same chore. */
-  choreSubjects(lane: ChoreLane, at: number, through: RowPosition | null = null): string[] {
-    // Jobs that end together ask for the same chore, and making its key would cost more than the rest of ending them.
-    const latest = this.latestChore
-    if (latest?.lane === lane && latest.at === at && latest.through === through) return latest.jobIds
-    const key = `${lane} ${at} ${through?.sequence}`
-    this.latestChore = this.newChores.get(key) ?? { lane, at, through, jobIds: [] }
-    this.newChores.set(key, this.latestChore)
-    return this.latestChore.jobIds
+  allowsFollowUps(type: string): boolean {
+    return this.core.allowsFollowUps(type)
+  }
+
+  hasRoomForLane(lane: string): boolean {
+    const { names } = this.core.due
+    if (!names.has(lane) && names.size + this.newLanes.size < LIMITS.types) this.newLanes.add(lane)
+    return names.has(lane) || this.newLanes.has(lane)
+  }
+
+  noteDefinition(definition: Definition): void {
+    this.core.autoPacing.noteJob(this.jobId, definition)
+  }
+
+  orderOn(type: string): PerKey['ordered'] {
+    return this.core.queue.orderOf(type, this.jobId)
+  }
+
+  holdKey(type: string, until: number | null): void {
+    this.core.queue.holdKey(type, this.jobId, until)
+  }
+
+  nextPlaceTime(scheduledTime: number): number {
+    const { checkpoint } = this.core
+    const last = checkpoint.lastPlaceAt > this.now + PLACE_AHEAD_MAX_MS ? this.now : checkpoint.lastPlaceAt
+    return (checkpoint.lastPlaceAt = Math.max(last, Math.min(scheduledTime, this.now), this.commandsUpTo))
+  }
+
+  read(content: ContentRef): Content {
+    return this.workingSet.contents.read(content)
+  }
+
+  addChore(kind: ChoreLane, at: number, subject: string, sequence?: number): void {
+    this.workingSet.newChores.add(kind, at, subject, sequence === undefined ? null : sequenceOnly(sequence))
+  }
+
+  nextSequence(): number {
+    return this.core.nextSequence()
   }
 }

@@ -1,29 +1,19 @@
 // What goes into a step, and what comes out. Every task is about one job.
-import type { Bulk } from '../../model/bulk'
-import type { Command } from '../../model/command'
+
 import type { ControlRecord, DeadLetter, Execution, Report, StatusEvent } from '../../model/events'
 import type { Header } from '../../model/field-readers'
 import type { JobView } from '../../model/job-view'
-import type { CommandSource, Refusal } from '../../model/rejected-command'
+import type { Refusal } from '../../model/rejected-command'
 import type { Rejection } from '../../model/rejection'
+import type { BulkInput, RedriveInput, SentCommand } from './job/inputs'
+import type { JobMessage, Outbox } from './job/links/messages'
 import type { ForecastChanges } from './persist/job-counts'
-import type { TimetableChanges } from './queue/lanes/timetable'
-import type { FollowUpMessage, Outbox, ShardMessage } from './outbox'
+import type { CalendarCount, Success, TypeCounts } from './persist/stored'
+import type { WorkingSet } from './persist/working-set'
+import type { ChoreTask } from './queue/chores'
 import type { PacingChanges } from './queue/keyed/key-scheduler'
-import type {
-  BulkProgress,
-  CalendarCount,
-  Chore,
-  ChoreKind,
-  ChoreLane,
-  DueRow,
-  LeaseRow,
-  RedriveProgress,
-  RowPosition,
-  Success,
-  TypeCounts,
-} from './state'
-import type { WorkingSetChanges } from './working-set'
+import type { TimetableChanges } from './queue/lanes/timetable'
+import type { BlockedRowTask, Chore, DueRow, LeaseRow } from './queue/rows'
 
 /** Where a forwarded record was first written. For a message from another shard: that shard, and a sequence number. */
 export interface Origin {
@@ -31,35 +21,31 @@ export interface Origin {
   offset: number
 }
 
-export interface CommandTask {
-  kind: 'command'
+/** A task that comes from a record in Kafka. */
+interface Logged {
   jobId: string
-  command: Command | Rejection
-  commandId: string | null
-  /** The producer's timestamp, from which `delay` counts. */
-  sentAt: number
+  offset: number
+  origin: Origin | null
+}
+
+export interface CommandTask extends SentCommand, Logged {
+  kind: 'command'
   /** When Kafka took the record, or `sentAt` if the topic does not say. */
   committedAt: number
   /** When the shard first saw it. */
   readAt: number
-  offset: number
   /** Set if a request is waiting for the outcome. */
   requestId: string | null
   wantsView: boolean
-  /** For a follow-up: the job that sent it. */
-  sentBy?: string
-  /** It is kept if the command is refused. */
-  source?: CommandSource
-  origin: Origin | null
 }
 
-export interface ReportTask {
+export interface ReportTask extends Logged {
   kind: 'report'
-  jobId: string
   report: Report
-  offset: number
-  origin: Origin | null
 }
+
+/** A message from a shard. A follow-up becomes a CommandTask instead. */
+export type MessageTask = JobMessage & Logged & { origin: Origin }
 
 export interface ReadTask {
   kind: 'read'
@@ -67,44 +53,8 @@ export interface ReadTask {
   requestId: string
 }
 
-export interface ChoreTask {
-  kind: ChoreKind
-  lane: ChoreLane
-  jobId: string
-  through: RowPosition | null
-  /** As the chore has it: the job's id, or for `forget` and `erase` a run key. */
-  subject: string
-}
-
-/** A failed run that a redrive has found. */
-export interface RedriveTask {
-  kind: 'redrive'
-  jobId: string
-  scheduledTime: number
-  fireAt: number
-  skipsSuperseded: boolean
-  progress: RedriveProgress
-}
-
-/** A job that a bulk operation has found. */
-export interface BulkTask {
-  kind: 'bulk'
-  jobId: string
-  bulk: Bulk
-  progress: BulkProgress
-}
-
-/** A message from a shard, for one job. A follow-up becomes a CommandTask instead. */
-export type MessageTask<Message = Exclude<ShardMessage, FollowUpMessage>> = Message & {
-  jobId: string
-  offset: number
-  origin: Origin
-}
-
-/** A task that comes from a record in Kafka. */
-export type LoggedInput = CommandTask | ReportTask | MessageTask
-
-export type Input = LoggedInput | ReadTask | RedriveTask | BulkTask
+/** What a bulk operation or a redrive has found. */
+export type ScanTask = (BulkInput | RedriveInput) & { jobId: string }
 
 /** A lease whose worker has sent no heartbeat in time. */
 export interface LapseTask {
@@ -113,20 +63,16 @@ export interface LapseTask {
   lease: LeaseRow
 }
 
-/** A due row that may not be dispatched, and so holds up its lane. */
-export interface BlockedRowTask {
-  kind: 'missed' | 'oversized' | 'unpaced' | 'unwritable' | 'closed' | 'expired'
-  jobId: string
-  position: RowPosition
-}
-
+export type LoggedInput = CommandTask | ReportTask | MessageTask
+export type Input = LoggedInput | ReadTask | ScanTask
 export type Task = Input | ChoreTask | LapseTask | BlockedRowTask
 
 export type Outcome =
   | { kind: 'created' | 'changed' | 'unchanged'; version: number; job?: JobView }
   | { kind: 'rejected'; rejection: Rejection }
 
-export interface StateChanges extends WorkingSetChanges {
+export interface StateChanges {
+  workingSet: WorkingSet
   /** By the sequence number of each run's due row. */
   successes: Map<number, Success>
   due: TimetableChanges<DueRow>

@@ -3,23 +3,21 @@ import { HOUR_MS } from '../../model/time/duration'
 import type { WriteBatch } from '../../store/store'
 import { Core } from '../core/core'
 import type { ShardWindows } from '../core/queue/keyed/server-windows'
-import type { Instant } from '../core/state'
+import type { Instant } from '../core/queue/rows'
 import type { Effects } from '../core/tasks'
 import { CHECKPOINT_KEY } from '../format/keys'
 import { CHECKPOINT } from '../format/values'
 import type { ForwardingProgress, Vitals } from '../health'
 import { type StepSummary, summaryOf } from '../queries/activity'
-import { BulkRunner } from './bulk-runner'
 import type { Environment } from './environment'
-import { forgetFinishedOperations } from './finished-operations'
 import { HeadReader } from './head-reader'
 import { InputBarriers } from './input-barriers'
 import { needsUnknownSetting } from './inputs'
 import { Intake } from './intake'
 import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
-import { Redriver } from './redriver'
 import { Relay } from './relay'
+import { Scans } from './scans'
 import { coreSettings, Stepper, type StepResult } from './stepper'
 import { AbandonedStep, type Term } from './term'
 import { UsageRecorder } from './usage-recorder'
@@ -56,8 +54,7 @@ export class Driver {
   private readonly barriers: InputBarriers
   private readonly stepper: Stepper
   private readonly ending = new AbortController()
-  private readonly redriver: Redriver
-  private readonly bulkRunner: BulkRunner
+  private readonly scans: Scans
   private readonly relay: Relay
   private readonly windows: ShardWindows
   private readonly usageRecorder: UsageRecorder
@@ -100,9 +97,10 @@ export class Driver {
     }
     this.core = new Core(settings, surroundings, snapshot, this.instant(), term.predecessor)
     const heads = new HeadReader(replica.store, environment.budgets.headReads, term.zoneAudit.note)
-    this.stepper = new Stepper(this.core, replica.store, heads)
-    this.redriver = new Redriver(this.core, replica.store, environment)
-    this.bulkRunner = new BulkRunner(this.core, replica.store)
+    this.scans = new Scans(this.core, replica.store, (fields, message) =>
+      environment.logger.warn({ shard, ...fields }, message),
+    )
+    this.stepper = new Stepper(this.core, replica.store, heads, this.scans)
     this.relay = new Relay(environment, replica.store, signal, wakeSignal.notify)
     this.usageRecorder = new UsageRecorder(environment, this.core.autoPacing)
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, wakeSignal.notify)
@@ -123,7 +121,7 @@ export class Driver {
         this.announceDemand(instant)
         const idleMs = this.idleMs(instant)
         if (idleMs > 0) await this.term.wakeSignal.wait(idleMs)
-        else if (this.core.isBusy || this.bulkRunner.hasWork) await this.stepInTurn(signal)
+        else if (this.core.isBusy || this.scans.hasBulkWork) await this.stepInTurn(signal)
         else await this.step()
       }
     } finally {
@@ -167,7 +165,7 @@ export class Driver {
     core.advance(instant)
     this.term.destinations.poll(core.due.names, core.jobCounts)
     core.auditRemadeTopics()
-    forgetFinishedOperations(core)
+    this.scans.forgetFinished()
     this.leaseWatch.poll(intake.appliedOffset('status'))
     if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
       this.discoveredAtMs = instant.uptimeMs
@@ -209,12 +207,15 @@ export class Driver {
     const hasReads = requests.answerableReads(intake.hasApplied).length > 0
     const hasCommands = this.hasCommands()
     if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
-    if (this.bulkRunner.hasWork) return 0
-    const untilDueMs = Math.min(core.nextDueAt - now, this.barriers.idleMs(core.gate.wantedUpTo, uptimeMs))
+    if (this.scans.hasBulkWork) return 0
+    const untilDueMs = Math.min(
+      this.stepper.scheduleNextStep() - now,
+      this.barriers.idleMs(core.inputWaits.wantedUpTo, uptimeMs),
+    )
     const rideMs = RIDE_ALONG_MS[core.due.usesLead ? 'withLead' : 'otherwise']
     const isRideUseless = core.keyScheduler.awaitsReports || untilDueMs > rideMs
     const hasReports = intake.has('status') && (isRideUseless || uptimeMs - this.reportsTakenAtMs > rideMs)
-    if (untilDueMs > 0 && !hasCommands && !hasReports && !this.redriver.due(uptimeMs)) {
+    if (untilDueMs > 0 && !hasCommands && !hasReports && !this.scans.hasRedriveWork(uptimeMs)) {
       this.roundAtMs = null
       return Math.min(untilDueMs, SLEEP_MAX_MS)
     }
@@ -242,7 +243,7 @@ export class Driver {
     const turn = backlogSemaphore.request(wakeSignal.notify)
     const deadlineMs = clock.uptimeMs() + SLEEP_MAX_MS
     const { core } = this
-    const wakeAt = core.isBusy ? Math.min(this.nextWakeAt, core.due.nextWakeAt) : core.nextDueAt
+    const wakeAt = core.isBusy ? Math.min(this.nextWakeAt, core.due.nextWakeAt) : this.stepper.scheduleNextStep()
     try {
       while (!turn.isAcquired && !signal.aborted && !this.hasCommands() && !this.canAnswerRequest()) {
         const waitMs = Math.min(wakeAt - clock.now(), deadlineMs - clock.uptimeMs())
@@ -294,26 +295,20 @@ export class Driver {
     // The type's opt-out of pacing may have been undone a moment ago, or the calendar saved, through another server.
     if (inputs.some((input) => needsUnknownSetting(input, config))) await config.catchUp()
 
-    const slice = await this.redriver.nextSlice(instant.uptimeMs)
-    const bulkSlice = isBulkTurn ? await this.bulkRunner.nextSlice(instant) : null
-    const tasks = [...reads, ...inputs, ...(slice?.tasks ?? []), ...(bulkSlice?.tasks ?? [])]
-    const open = await stepper.open(instant, tasks)
+    const open = await stepper.open(instant, [...reads, ...inputs], isBulkTurn)
     await this.environment.yieldIfBusy()
-    const { deferred } = open.selection
-    intake.markApplied(deferred)
+    intake.markApplied(open.selection.deferred)
     barriers.update(instant)
     const result = await stepper.finish(open)
     this.environment.windows.wakeShardsWithRoom(instant.uptimeMs)
     if (this.usageRecorder.hasWork) await this.usageRecorder.record()
     // A row that only waits to hear about inputs is as new as one that has just come due.
-    const awaitsInputs = core.gate.wantedUpTo.commands > barriers.progress.commands.knownUpTo
+    const awaitsInputs = core.inputWaits.wantedUpTo.commands > barriers.progress.commands.knownUpTo
     this.nextWakeAt = awaitsInputs ? instant.now : core.due.nextWakeAt
-    const hasRedriven = slice !== null && this.redriver.finishSlice(slice, deferred, instant.uptimeMs)
 
-    const hasEndedBulk = bulkSlice !== null && this.bulkRunner.finishSlice(bulkSlice, deferred)
-    const assumption = barriers.commands.checkAssumption(core.gate.wantedUpTo.commands, instant)
+    const assumption = barriers.commands.checkAssumption(core.inputWaits.wantedUpTo.commands, instant)
     return {
-      commit: this.beginCommit(result, hasRedriven || hasEndedBulk, assumption),
+      commit: this.beginCommit(result, assumption),
       answers: result.effects.answers,
     }
   }
@@ -325,7 +320,7 @@ export class Driver {
     core.advance(before)
     barriers.update(before)
     const assumes = barriers.commands.isKeepingUp && before.uptimeMs >= this.term.cautiousUntilMs
-    await barriers.probeIfNeeded({ ...core.gate.wantedUpTo, ...(assumes && { commands: 0 }) }, before)
+    await barriers.probeIfNeeded({ ...core.inputWaits.wantedUpTo, ...(assumes && { commands: 0 }) }, before)
     await this.environment.yieldIfBusy()
     const instant = this.instant()
     barriers.update(instant)
@@ -334,8 +329,7 @@ export class Driver {
   }
 
   private beginCommit(
-    { effects, rows, outbox }: StepResult,
-    isWanted: boolean,
+    { effects, rows, outbox, hasEndedScan }: StepResult,
     assumption?: Promise<boolean>,
   ): Commit | null {
     const { writer, replica, destinations } = this.term
@@ -344,7 +338,7 @@ export class Driver {
     // A command or a message that changed nothing might change something if it were read again after a crash.
     const hasRead = this.intake.takeHasApplied()
     const hasWrites = rows.length + writes.length + outbox.size > 0
-    if (!hasWrites && !hasRead && !isWanted && !this.isCheckpointDue()) return null
+    if (!hasWrites && !hasRead && !hasEndedScan && !this.isCheckpointDue()) return null
 
     checkpoint.positions = this.intake.checkpointOffsets()
     this.relay.addToCommit(rows, outbox)

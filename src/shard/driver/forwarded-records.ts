@@ -2,7 +2,7 @@ import { headerOf, type LogRecord, type OutgoingRecord } from '../../kafka/log-r
 import type { Report } from '../../model/events'
 import type { Encoder } from '../../protocol/encoding/encoding'
 import { encodeEvent } from '../../protocol/records'
-import type { Checkpoint } from '../core/state'
+import type { Checkpoint } from '../core/persist/checkpoint'
 import type { Origin } from '../core/tasks'
 
 // The copies that a shard makes of misplaced reports, for their home shards. Up to format 2 commands were copied too, and

@@ -1,9 +1,10 @@
 import type { Store } from '../../store/store'
 import type { ByteBudget } from '../../support/byte-budget'
 import type { OpenStep } from '../core/core'
-import type { Links } from '../core/links'
-import type { Job } from '../core/state'
-import { completeHeads, type HeadParts } from '../format/heads'
+import type { JobRecord } from '../core/job/job'
+import type { Links } from '../core/job/links/types'
+import type { StoredHead, StoredRun } from '../core/persist/stored'
+import { completeHeads, type ReadHeads } from '../format/heads'
 import { jobKey, linksKey } from '../format/keys'
 import { JOB, LINKS } from '../format/values'
 
@@ -27,7 +28,8 @@ interface HeadRow {
 
 /** The job is null if it does not exist. */
 interface Head {
-  job: Job | null
+  job: StoredHead | null
+  value: Buffer | undefined
   bytes: number
   /** Only if there is no job. */
   links?: Links
@@ -40,28 +42,31 @@ export class HeadReader {
   constructor(
     private readonly store: Store,
     private readonly budget: ByteBudget,
-    private readonly onHead?: (job: Job) => void,
+    private readonly onHead?: (job: JobRecord) => void,
   ) {}
 
-  async readFor({ step, selection }: OpenStep): Promise<HeadParts> {
-    const allParts: HeadParts = new Map()
+  async readFor({ step, selection }: OpenStep): Promise<ReadHeads> {
+    const read: ReadHeads = { values: new Map(), parts: new Map() }
     for (let jobIds; (jobIds = selection.nextJobIds(this.countMax));) {
       const heads = decodeHeads(jobIds, await this.read(jobIds))
       const jobs = [...heads.values()].flatMap(({ job }) => job ?? [])
-      for (const [jobId, parts] of await completeHeads(this.store, step.core, jobs)) allParts.set(jobId, parts)
+      for (const [jobId, parts] of await completeHeads(this.store, step.core, jobs)) read.parts.set(jobId, parts)
       if (step.core.checkpoint.linksWithoutJob > 0) await this.readLinksWithoutJob(heads)
       selection.offer((jobId) => {
         const head = heads.get(jobId)
         if (!head) return null
         if (head.job) this.onHead?.(head.job)
-        step.workingSet.loadJob(jobId, head.job)
-        if (head.links) step.workingSet.links.withoutJob.set(jobId, head.links)
-        return (
-          head.bytes + (head.job?.runs.reduce((sum, { start }) => sum + RUN_BYTES + (start?.logs?.length ?? 0), 0) ?? 0)
-        )
+        // A stored success leaves the head's row as it was, so the row says nothing of whether the job changes.
+        const hasSuccess = head.job?.ending && read.parts.has(jobId)
+        const value = hasSuccess ? JOB.row(jobKey(jobId), head.job).value : head.value
+        if (value) read.values.set(jobId, value)
+        step.workingSet.load(jobId, head.job)
+        if (head.links) step.workingSet.linksWithoutJob.stored.set(jobId, head.links)
+        const add = (sum: number, { start }: StoredRun): number => sum + RUN_BYTES + (start?.logs?.length ?? 0)
+        return head.job?.openRuns.reduce(add, head.bytes) ?? head.bytes
       })
     }
-    return allParts
+    return read
   }
 
   private async readLinksWithoutJob(heads: Map<string, Head>): Promise<void> {
@@ -99,7 +104,7 @@ function decodeHeads(jobIds: ReadonlySet<string>, rows: Map<string, HeadRow>): M
     const { key, value } = rows.get(jobId)!
     const job = value ? JOB.decode(key, value) : null
     if (job) job.id = jobId
-    heads.set(jobId, { job, bytes: value?.length ?? 0 })
+    heads.set(jobId, { job, value, bytes: value?.length ?? 0 })
     bytes += value?.length ?? 0
     if (bytes >= DECODED_BYTES_MAX) break
   }

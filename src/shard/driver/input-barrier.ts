@@ -1,6 +1,6 @@
 import type { TopicPartition } from '../../kafka/log-records'
 import type { InputProgress } from '../core/queue/input-waits'
-import type { Instant } from '../core/state'
+import type { Instant } from '../core/queue/rows'
 import type { Environment } from './environment'
 import type { InputTopic, Intake } from './intake'
 import { Lookahead } from './lookahead'

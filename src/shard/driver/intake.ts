@@ -6,7 +6,7 @@ import { schemaFaultOf } from '../../protocol/records'
 import { DamagedStore } from '../../store/store'
 import { CountingLog } from '../../support/logger'
 import type { WakeSignal } from '../../support/wake-signal'
-import type { Checkpoint } from '../core/state'
+import type { Checkpoint } from '../core/persist/checkpoint'
 import type { CommandTask, LoggedInput, Task } from '../core/tasks'
 import type { InputLag } from '../health'
 import type { CommandMark, Requests } from '../queries/requests'
@@ -17,8 +17,8 @@ import { Forwarder } from './forwarder'
 import { commandInput, inboxInputs, isCommandFor, reportInput, unreadableBatchInput } from './inputs'
 import { possibleHomesOf } from './misplaced/homes'
 import type { MisplacedCommands } from './misplaced/misplaced-commands'
-import { isNewTopicId } from './remade-jobs-topic'
 import { presentToken } from './moved-tokens'
+import { isNewTopicId } from './remade-jobs-topic'
 
 /** A record of the inbox holds many messages, each of a few bytes. */
 const TAKE_BYTES_MAX = { jobs: 2 * 1024 * 1024, status: 2 * 1024 * 1024, inbox: 32 * 1024 }

@@ -1,5 +1,5 @@
+import type { Checkpoint } from '../core/persist/checkpoint'
 import type { Leases } from '../core/queue/leases'
-import type { Checkpoint } from '../core/state'
 import type { Environment } from './environment'
 import { sourcesForwardedFrom } from './forwarded-records'
 import { waitForForwardedReports } from './other-shards'

@@ -1,7 +1,7 @@
 // The migration from format 1 moves jobs to their keys' shards, and so gives their rows new sequence numbers. A token is
 // a shard and a sequence number, and workers still have the tokens from before. These functions translate between the two.
 import type { ControlRecord } from '../../model/events'
-import type { Checkpoint } from '../core/state'
+import type { Checkpoint } from '../core/persist/checkpoint'
 import type { Environment } from './environment'
 
 /** In the checkpoint of a shard that had format 1: every sequence number of every shard was below this one. */

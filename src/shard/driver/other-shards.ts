@@ -1,5 +1,5 @@
 import { sleep } from '../../support/clock'
-import type { Checkpoint } from '../core/state'
+import type { Checkpoint } from '../core/persist/checkpoint'
 import type { Environment } from './environment'
 import { sourcesForwardedFrom } from './forwarded-records'
 

@@ -1,7 +1,7 @@
 // A jobs topic that is deleted and created again starts at offset 0, so a shard's positions in it mean nothing. Offsets
 // cannot show that once the new topic has outgrown them. Its id can, so the checkpoint has each id that the shard has met.
 import type { Logger } from '../../support/logger'
-import type { Checkpoint } from '../core/state'
+import type { Checkpoint } from '../core/persist/checkpoint'
 
 /** In the checkpoint's `generations`, followed by the id. */
 const TOPIC_ID_PREFIX = 'jobs topic '

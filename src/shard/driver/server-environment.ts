@@ -4,7 +4,7 @@ import type { Encoder } from '../../protocol/encoding/encoding'
 import type { Names } from '../../protocol/names'
 import type { Clock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
-import type { Destination } from '../core/rules/dispatch'
+import type { Destination } from '../core/queue/executions'
 
 export interface RunTopic extends Destination {
   partitionCount: number

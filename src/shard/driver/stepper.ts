@@ -2,26 +2,30 @@ import type { TypedKey } from '../../model/key-overrides'
 import { DAY_MS } from '../../model/time/duration'
 import type { RowWrite, Store } from '../../store/store'
 import type { Core, OpenStep } from '../core/core'
+import type { CoreSettings } from '../core/persist/core-state'
 import type { Timetable } from '../core/queue/lanes/timetable'
-import { ReadSet } from '../core/read-set'
-import type { Instant } from '../core/state'
-import type { CoreSettings } from '../core/step'
+import type { Instant } from '../core/queue/rows'
 import type { Effects, Input } from '../core/tasks'
 import { Forecast } from '../format/forecast'
-import type { HeadParts } from '../format/heads'
+import type { ReadHeads } from '../format/heads'
+import { receiptKey } from '../format/keys'
 import { outboxRowsOf } from '../format/outbox'
 import { readKeyRecords, readQueue } from '../format/pacing'
 import { ReceiptTable } from '../format/receipts'
 import {
   CHORE_LAYOUT,
   DUE_LAYOUT,
-  loadReadSet,
+  KEY_WAKEUP_LAYOUT,
+  loadContents,
+  loadForRules,
+  loadTable,
   readPage,
   rowsOf,
   type TimetableLayout,
-  KEY_WAKEUP_LAYOUT,
 } from '../format/tables'
+import { RECEIPT } from '../format/values'
 import type { HeadReader } from './head-reader'
+import type { Scans } from './scans'
 
 const FAILED_RETENTION_MS = 30 * DAY_MS
 const PAGES_PER_STEP_MAX = 16
@@ -48,6 +52,8 @@ export interface StepResult {
   rows: RowWrite[]
   /** More rows to store, by the shard that they must then be sent to. */
   outbox: Map<number, RowWrite[]>
+  /** A bulk operation or a redrive has just ended, which must be committed even if nothing else has changed. */
+  hasEndedScan: boolean
 }
 
 /** The core's steps, with the reads that they call for. What becomes of their effects is up to the caller. */
@@ -55,52 +61,59 @@ export class Stepper {
   private readonly forecast: Forecast
   private receipts: ReceiptTable | null = null
   /** Of the step that is open. */
-  private headParts: HeadParts = new Map()
+  private readHeads: ReadHeads | null = null
 
   constructor(
     private readonly core: Core,
     private readonly store: Store,
     private readonly heads: HeadReader,
+    private readonly scans: Scans,
   ) {
     this.forecast = new Forecast(store)
   }
 
-  /** Call this before each step, and before asking the core when it is next due. */
+  /** Call this before each step, and before `scheduleNextStep`. */
   async readWantedPages(): Promise<void> {
     const { core } = this
     this.receipts ??= await ReceiptTable.open(this.store)
-    core.pruneReceiptsAt = this.receipts.pruneAt
     await this.readPages(core.due, DUE_LAYOUT, core.checks.canDispatch, core.checks.isUnpaused)
     await this.readPages(core.chores, CHORE_LAYOUT, () => true)
-    if (core.keyScheduler.lines.timetable.names.size > 0 || core.keyScheduler.inFlight.count > 0)
+    if (core.keyScheduler.lines.timetable.names.size > 0 || core.keyScheduler.inFlight.count > 0) {
       await this.readAheadForKeys()
+    }
   }
 
-  /** Chooses a step's tasks, and reads all that they need. */
-  async open(instant: Instant, inputs: readonly Input[]): Promise<OpenStep> {
-    const open = this.core.begin(instant, inputs)
-    this.headParts = await this.heads.readFor(open)
-    await loadReadSet(this.store, open.selection.reads, open.step.workingSet)
-    await this.receipts!.read(open.selection.reads.receipts, open.step.workingSet.receipts.read)
+  /** As `Core.scheduleNextStep`. Old receipts need a step too, to be deleted. */
+  scheduleNextStep(): number {
+    return Math.min(this.core.scheduleNextStep(), this.receipts?.pruneAt ?? Infinity)
+  }
+
+  /** Chooses a step's tasks, and reads all that the rules need for them. */
+  async open(instant: Instant, inputs: readonly Input[], isBulkTurn: boolean): Promise<OpenStep> {
+    const open = this.core.begin(instant, [...inputs, ...(await this.scans.nextTasks(instant, isBulkTurn))])
+    const { workingSet } = open.step
+    this.readHeads = await this.heads.readFor(open)
+    await loadForRules(this.store, workingSet)
+    if (!this.receipts!.isEmpty) await loadTable(this.store, workingSet.receipts, receiptKey, RECEIPT)
     return open
   }
 
   async finish(open: OpenStep): Promise<StepResult> {
-    const { core } = this
-    const { workingSet } = open.step
-    const taskChanges = core.applyTasks(open)
-    await this.loadKeys(core.keyScheduler.beginRelease())
-    const released = core.releasePacedRuns()
-    const reads = new ReadSet()
-    for (const position of released) if (!workingSet.hasRow(position)) reads.rows.set(position.sequence, position)
-    await loadReadSet(this.store, reads, workingSet)
-    const effects = core.finish(open, taskChanges, released)
-    const rows = rowsOf(effects.changes, this.headParts)
-    this.headParts.clear()
+    const { core, store } = this
+    const { workingSet, now } = open.step
+    core.applyTasks(open)
+    const hasEndedScan = this.scans.advance(open.selection.deferred)
+    await loadContents(store, workingSet.contents)
+    await this.loadKeys(core.writeRows(open))
+    const released = core.releasePacedRuns(open)
+    await loadContents(store, workingSet.contents)
+
+    const effects = core.finish(open, released)
+    const rows = rowsOf(effects.changes, this.readHeads!)
+    this.readHeads = null
     for (const page of await this.forecast.rowsFor(effects.changes.forecast)) rows.push(page)
-    for (const row of await this.receipts!.rowsFor(workingSet.receipts.made, open.step.now)) rows.push(row)
-    core.pruneReceiptsAt = this.receipts!.pruneAt
-    return { effects, rows, outbox: outboxRowsOf(core, effects.outbox.envelopes) }
+    for (const row of await this.receipts!.rowsFor(workingSet.receipts.changes, now)) rows.push(row)
+    return { effects, rows, outbox: outboxRowsOf(core, effects.outbox.envelopes), hasEndedScan }
   }
 
   private async readAheadForKeys(): Promise<void> {

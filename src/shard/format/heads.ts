@@ -1,14 +1,15 @@
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
-import { tenantKeyOf, orderOf } from '../core/queue/keyed/state'
-import { applyStoredSuccess, possibleSuccessOf } from '../core/rules/quick-successes'
-import type { Job, RowPosition, Run } from '../core/state'
-import type { CoreState } from '../core/step'
+import type { CoreState } from '../core/persist/core-state'
+import { applyStoredSuccess, possibleSuccessOf } from '../core/persist/load'
+import type { StoredHead, StoredRun } from '../core/persist/stored'
+import { orderOf, tenantKeyOf } from '../core/queue/keyed/state'
+import type { RowPosition } from '../core/queue/rows'
 import { jobKey, queueRowKey, runPageKey, successKey } from './keys'
-import { JOB, RUN_PAGE, type StoredHead, SUCCESS } from './values'
+import { JOB, RUN_PAGE, SUCCESS } from './values'
 
 // Parts of a job's head can lie in other rows, so that the rest need not be rewritten with them:
 //
-// - The success of a job's only run. See core/rules/quick-successes.ts.
+// - The success of a job's only run. See core/quick-successes.ts.
 // - The older open runs of a job that has many, in pages. A recurring job with no worker gathers a hundred, and
 //   changes its head at each occurrence.
 // - Whether a paced run has been dispatched. It has, unless its key's queue has a row for it.
@@ -17,6 +18,12 @@ const RUNS_PER_PAGE = 8
 
 /** By job id, and then by key: the parts as they were read. Most jobs have none. */
 export type HeadParts = Map<string, Map<string, Buffer>>
+
+/** A step's heads as it has read them, so that one which has not changed is not written. */
+export interface ReadHeads {
+  values: Map<string, Buffer>
+  parts: HeadParts
+}
 
 /** Reads the parts of heads that were just decoded and given their ids, and adds them to those heads. */
 export async function completeHeads(store: Store, core: CoreState, heads: readonly StoredHead[]): Promise<HeadParts> {
@@ -36,7 +43,7 @@ export async function completeHeads(store: Store, core: CoreState, heads: readon
     const value = values[index]
     if (!value && isPage) throw new DamagedStore('a job points to a page of runs that is not there')
     if (!value) continue
-    if (isPage) head.runs.unshift(...RUN_PAGE.decode(key, value).runs)
+    if (isPage) head.openRuns.unshift(...RUN_PAGE.decode(key, value).runs)
     else applyStoredSuccess(head, SUCCESS.decode(key, value))
     parts.set(head.id, (parts.get(head.id) ?? new Map<string, Buffer>()).set(key, value))
   }
@@ -47,11 +54,11 @@ export async function completeHeads(store: Store, core: CoreState, heads: readon
 async function markRunsInKeyQueues(
   store: Store,
   { due, keyScheduler }: CoreState,
-  heads: readonly Job[],
+  heads: readonly StoredHead[],
 ): Promise<void> {
-  const wanted: { head: Job; position: RowPosition }[] = []
+  const wanted: { head: StoredHead; position: RowPosition }[] = []
   for (const head of heads) {
-    for (const { position } of head.next ? [...head.runs, head.next] : head.runs) {
+    for (const { position } of head.next ? [...head.openRuns, head.next] : head.openRuns) {
       if (position?.place && !keyScheduler.inFlight.get(position.sequence)) wanted.push({ head, position })
     }
   }
@@ -66,26 +73,28 @@ async function markRunsInKeyQueues(
   }
 }
 
-/** Adds the rows that store a changed job, or delete it if it is null. A page that has not changed is left alone. */
-export function addHeadRows(rows: RowWrite[], jobId: string, job: Job | null, parts: HeadParts): void {
-  const stored = parts.get(jobId)
-  const pages = job ? pagesOf(job.runs) : []
-  const isSplit = job && (pages.length > 0 || stored)
-  const head = isSplit
-    ? { ...job, runs: job.runs.slice(pages.length * RUNS_PER_PAGE), runPageCount: pages.length }
-    : job
-  rows.push(JOB.row(jobKey(jobId), head))
+/** Adds the rows that store a job, or delete it if it is null. A head or a page that has not changed is left alone. */
+export function addHeadRows(rows: RowWrite[], jobId: string, head: StoredHead | null, read: ReadHeads): void {
+  const stored = read.parts.get(jobId)
+  const pages = head ? pagesOf(head.openRuns) : []
+  const isSplit = head && (pages.length > 0 || stored)
+  const rest = isSplit
+    ? { ...head, openRuns: head.openRuns.slice(pages.length * RUNS_PER_PAGE), runPageCount: pages.length }
+    : head
+  const headRow = JOB.row(jobKey(jobId), rest)
+  const isSame = headRow.value !== null && read.values.get(jobId)?.equals(headRow.value)
+  if (!isSame) rows.push(headRow)
   for (const [page, runs] of pages.entries()) {
     const row = RUN_PAGE.row(runPageKey(jobId, page), { runs })
     if (!stored?.get(row.key)?.equals(row.value!)) rows.push(row)
     stored?.delete(row.key)
   }
-  for (const key of stored?.keys() ?? []) rows.push({ key, value: null })
+  if (!isSame) for (const key of stored?.keys() ?? []) rows.push({ key, value: null })
 }
 
 /** The latest run always stays in the head, since the job's status is that run's. */
-function pagesOf(runs: readonly Run[]): Run[][] {
-  const pages: Run[][] = []
+function pagesOf(runs: readonly StoredRun[]): StoredRun[][] {
+  const pages: StoredRun[][] = []
   for (let end = RUNS_PER_PAGE; end < runs.length; end += RUNS_PER_PAGE) {
     pages.push(runs.slice(end - RUNS_PER_PAGE, end))
   }

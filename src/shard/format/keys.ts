@@ -5,7 +5,7 @@
 // that is scanned is followed by a row that is always there.
 import type { TypedKey } from '../../model/key-overrides'
 import { digestOf } from '../../support/digest'
-import type { RowPosition, SortKey } from '../core/state'
+import type { RowPosition, SortKey } from '../core/queue/rows'
 
 /** The scan of failed runs goes to the end of the store, so a new table's letter must sort before theirs. */
 export const TABLE = {
@@ -13,6 +13,7 @@ export const TABLE = {
   receiptQueue: '0',
   receiptPage: '1',
   receipt: '2',
+  childRecord: '3',
   stamp: 'A',
   dueLane: 'B',
   choreLane: 'C',
@@ -90,6 +91,7 @@ export const waiterPageKey = (page: number): string => TABLE.waiterPage + digits
 
 /** Hashed, so that it does not show the id of a job that has been deleted. */
 export const receiptKey = (name: string): string => TABLE.receipt + digestOf(name)
+export const childRecordKey = (name: string): string => TABLE.childRecord + name
 export const receiptPageKey = (page: number): string => TABLE.receiptPage + digits(page)
 
 export const outboxKey = (shard: number, sequence: number): string => TABLE.outbox + digits(shard) + digits(sequence)

@@ -2,8 +2,8 @@
 
 import { shardOf } from '../../protocol/partition'
 import type { RowWrite } from '../../store/store'
-import type { Envelope, ShardMessage } from '../core/outbox'
-import type { CoreState } from '../core/step'
+import type { Envelope, ShardMessage } from '../core/job/links/messages'
+import type { CoreState } from '../core/persist/core-state'
 import type { Origin } from '../core/tasks'
 import { outboxKey } from './keys'
 import { OUTBOX_ROW, type StoredEnvelope } from './values'
@@ -11,6 +11,7 @@ import { OUTBOX_ROW, type StoredEnvelope } from './values'
 /** A row is ended at this size. One message can be larger, but never so large that its record would be refused. */
 const ROW_BYTES = 64 * 1024
 const MESSAGE_OVERHEAD_BYTES = 64
+const CHILD_NEWS_BYTES = 28
 
 /** By the shard that they are for. */
 export function outboxRowsOf(
@@ -47,7 +48,8 @@ function idsByShard(jobIds: readonly string[], shardCount: number): Map<number, 
 }
 
 function messageBytes(message: ShardMessage): number {
-  if (message.kind === 'children') return MESSAGE_OVERHEAD_BYTES
+  if (message.kind === 'children') return MESSAGE_OVERHEAD_BYTES + CHILD_NEWS_BYTES * message.news.length
+  if (message.kind === 'unsubscribe') return MESSAGE_OVERHEAD_BYTES + message.waiterIds.join().length
   if (message.kind === 'subscribe') return MESSAGE_OVERHEAD_BYTES + message.waiterId.length
   if (message.kind === 'followUp') return MESSAGE_OVERHEAD_BYTES + message.sentBy.length + message.command.length
   return MESSAGE_OVERHEAD_BYTES + (message.news?.dependencyId.length ?? 0) + (message.news?.result?.length ?? 0)

@@ -1,10 +1,10 @@
 // The key scheduler's state, to and from the rows of a store. Its lines are a timetable, which is in tables.ts.
 import type { TypedKey } from '../../model/key-overrides'
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
-import type { KeyChange } from '../core/queue/keyed/paced-keys'
 import type { PacingChanges } from '../core/queue/keyed/key-scheduler'
+import type { KeyChange } from '../core/queue/keyed/paced-keys'
 import { type KeyRecord, orderOf, type QueueEntry } from '../core/queue/keyed/state'
-import type { SortKey } from '../core/state'
+import type { SortKey } from '../core/queue/rows'
 import { inFlightKey, keyRankKey, keyRecordKey, queueEndKey, queueOrderOf, queueRowKey } from './keys'
 import { IN_FLIGHT, KEY_RECORD, NO_VALUE, QUEUE_ROW } from './values'
 
@@ -34,7 +34,7 @@ export async function readQueue(
       lane: row.lane,
       fireAt: row.fireAt,
       sequence: row.sequence,
-      place: { queue, orderAt, arrival },
+      place: { queue, orderAt, arrival, notBefore: row.notBefore },
       isInKeyQueue: true,
     }
     return { position, row, bytes: row.bytes }
@@ -65,6 +65,7 @@ export function addPacingRows(rows: RowWrite[], { keys, queues, inFlight }: Paci
         fireAt,
         sequence,
         bytes,
+        notBefore: place!.notBefore,
       }),
     )
   }

@@ -1,7 +1,7 @@
 import { LIMITS } from '../../model/limits'
 import { MINUTE_MS } from '../../model/time/duration'
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
-import type { Receipt } from '../core/receipts'
+import type { Receipt } from '../core/job/context'
 import { RECEIPT_QUEUE_KEY, receiptKey, receiptPageKey } from './keys'
 import { RECEIPT, RECEIPT_PAGE, RECEIPT_QUEUE, type ReceiptQueue } from './values'
 
@@ -26,18 +26,12 @@ export class ReceiptTable {
     return this.queue?.pruneAt ?? Infinity
   }
 
-  /** Puts those of the wanted receipts that exist into `found`. */
-  async read(wanted: ReadonlySet<string>, found: Map<string, Receipt>): Promise<void> {
-    if (!this.queue) return
-    const names = [...wanted]
-    const keys = names.map(receiptKey)
-    for (const [index, value] of (await this.store.getMany(keys)).entries()) {
-      if (value) found.set(names[index]!, RECEIPT.decode(keys[index]!, value))
-    }
+  get isEmpty(): boolean {
+    return this.queue === null
   }
 
   /** The rows that add these receipts and delete the oldest, which the caller must store, or else drop this object. */
-  async rowsFor(receipts: ReadonlyMap<string, Receipt>, now: number): Promise<RowWrite[]> {
+  async rowsFor(receipts: ReadonlyMap<string, Receipt | null>, now: number): Promise<RowWrite[]> {
     if (receipts.size === 0 && now < this.pruneAt) return []
     const expiresAt = Math.ceil((now + LIMITS.receiptMs) / EXPIRY_STEP_MS) * EXPIRY_STEP_MS
     const queue = this.queue ?? { count: 0, firstPage: 0, nextPage: 0, pruneAt: expiresAt }

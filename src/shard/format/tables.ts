@@ -1,20 +1,23 @@
 // The core's state, to and from the rows of a store.
 import { DamagedStore, type RowWrite, type Store } from '../../store/store'
 import type { Snapshot } from '../core/core'
-import type { Page, PageRequest, TimetableChanges } from '../core/queue/lanes/timetable'
+import type { Checkpoint } from '../core/persist/checkpoint'
+import type { Contents } from '../core/persist/contents'
+import type { StepTable } from '../core/persist/step-table'
+import type { WorkingSet } from '../core/persist/working-set'
+import { JobFaults } from '../core/quarantine'
+import { choreBytes } from '../core/queue/chores'
 import { keyWakeupBytes } from '../core/queue/keyed/ready-keys'
 import type { KeyWakeup } from '../core/queue/keyed/state'
-import { JobFaults } from '../core/quarantine'
-import type { ReadSet } from '../core/read-set'
-import { choreBytes } from '../core/rules/chores'
-import type { Checkpoint, Chore, DueRow } from '../core/state'
+import type { Page, PageRequest, TimetableChanges } from '../core/queue/lanes/timetable'
+import { type Chore, type DueRow, dueRowBytes } from '../core/queue/rows'
 import type { StateChanges } from '../core/tasks'
-import { dueRowBytes, type WorkingSet } from '../core/working-set'
-import { addHeadRows, type HeadParts } from './heads'
+import { addHeadRows, type ReadHeads } from './heads'
 import {
   CALENDAR_COUNTS_RANGE,
   calendarCountKey,
   CHECKPOINT_KEY,
+  childRecordKey,
   CHORE_KEYS,
   COUNTS_RANGE,
   countsKey,
@@ -23,6 +26,7 @@ import {
   failedRangeOf,
   heldBackKey,
   IN_FLIGHT_RANGE,
+  KEY_WAKEUP_KEYS,
   LEASE_RANGE,
   leaseKey,
   linksKey,
@@ -31,25 +35,25 @@ import {
   type Range,
   successKey,
   type TimetableKeys,
-  KEY_WAKEUP_KEYS,
   waiterPageKey,
 } from './keys'
 import { addPacingRows } from './pacing'
 import {
   CALENDAR_COUNT,
   CHECKPOINT,
+  CHILD_RECORD,
   CHORE,
   CONTENT,
   COUNTS,
   DUE_ROW,
   FAILED_RUN,
   IN_FLIGHT,
+  KEY_WAKEUP,
   LANE,
   LEASE,
   LINKS,
   NO_VALUE,
   SUCCESS,
-  KEY_WAKEUP,
   type ValueCodec,
   WAITER_PAGE,
 } from './values'
@@ -85,6 +89,7 @@ export function firstCheckpoint(): Checkpoint {
     activeAt: 0,
     resumedAt: 0,
     watermark: 0,
+    lastPlaceAt: 0,
     redriveOffset: 0,
     redrives: [],
     bulkOffset: 0,
@@ -110,40 +115,46 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
   }
 }
 
-export async function loadReadSet(store: Store, reads: ReadSet, workingSet: WorkingSet): Promise<void> {
-  const read = async <Item, Value>(
-    items: Item[],
-    keyOf: (item: Item) => string,
-    codec: ValueCodec<Value>,
-    load: (item: Item, value: Value) => void,
-  ): Promise<void> => {
-    const keys = items.map(keyOf)
-    for (const [index, value] of (await store.getMany(keys)).entries()) {
-      if (!value) throw new DamagedStore('a job points to a row that is not there')
-      load(items[index]!, codec.decode(keys[index]!, value))
-    }
-  }
-  await read(
-    [...reads.rows.values()],
-    (position) => DUE_KEYS.row(position),
-    DUE_ROW,
-    (position, row) => workingSet.loadRow(position, row),
-  )
-  await read([...reads.parked], parkedKey, CONTENT, (id, content) => workingSet.loadParked(id, content))
-  for (const page of reads.waiterPages) {
-    const [value] = await store.getMany([waiterPageKey(page)])
-    if (value) workingSet.links.pages.set(page, WAITER_PAGE.decode(waiterPageKey(page), value))
-  }
-  for (const [scanKey, { jobId, from, bytesMax }] of reads.failedRunScans) {
-    const { rows, isComplete } = await store.scan(...failedRangeOf(jobId, from), bytesMax)
-    const failedRuns = rows.map(({ key, value }) => FAILED_RUN.decode(key, value))
-    for (const failed of failedRuns) workingSet.loadFailedRun(failed)
-    if (!isComplete) workingSet.unreadFailedRuns.set(scanKey, failedRuns.at(-1)!.row.scheduledTime + 1)
-  }
-  if (reads.failedRuns.size === 0) return
-  const keys = Array.from(reads.failedRuns.values(), ({ jobId, scheduledTime }) => failedKey(jobId, scheduledTime))
+/** Reads what a table wants. */
+export async function loadTable<Key, Row, Address>(
+  store: Store,
+  { wanted, stored }: StepTable<Key, Row, Address>,
+  keyOf: (address: Address) => string,
+  codec: ValueCodec<Row>,
+  mustExist = false,
+): Promise<void> {
+  if (wanted.size === 0) return
+  const [names, keys] = [[...wanted.keys()], Array.from(wanted.values(), keyOf)]
+  wanted.clear()
   for (const [index, value] of (await store.getMany(keys)).entries()) {
-    if (value) workingSet.loadFailedRun(FAILED_RUN.decode(keys[index]!, value))
+    if (value) stored.set(names[index]!, codec.decode(keys[index]!, value))
+    else if (mustExist) throw new DamagedStore('a job points to a row that is not there')
+  }
+}
+
+export async function loadContents(store: Store, { rows, parked }: Contents): Promise<void> {
+  await loadTable(store, rows, (position) => DUE_KEYS.row(position), DUE_ROW, true)
+  await loadTable(store, parked, parkedKey, CONTENT, true)
+}
+
+/** All that the rules decide by, beside the heads and the receipts. */
+export async function loadForRules(
+  store: Store,
+  { contents, waiterPages, childRecords, failedRuns }: WorkingSet,
+): Promise<void> {
+  await loadContents(store, contents)
+  await loadTable(store, waiterPages, waiterPageKey, WAITER_PAGE)
+  await loadTable(store, childRecords, childRecordKey, CHILD_RECORD)
+  for (const [scanKey, { jobId, from, bytesMax }] of failedRuns.wantedScans) {
+    const { rows, isComplete } = await store.scan(...failedRangeOf(jobId, from), bytesMax)
+    const found = rows.map(({ key, value }) => FAILED_RUN.decode(key, value))
+    for (const failed of found) failedRuns.load(failed)
+    if (!isComplete) failedRuns.restOfScans.set(scanKey, found.at(-1)!.row.scheduledTime + 1)
+  }
+  if (failedRuns.wanted.size === 0) return
+  const keys = Array.from(failedRuns.wanted.values(), ({ jobId, scheduledTime }) => failedKey(jobId, scheduledTime))
+  for (const [index, value] of (await store.getMany(keys)).entries()) {
+    if (value) failedRuns.load(FAILED_RUN.decode(keys[index]!, value))
   }
 }
 
@@ -171,29 +182,30 @@ export async function readPage<Row>(
 }
 
 export function rowsOf(
-  { jobs, successes, parked, failedRuns, leases, counts, calendarCounts, due, chores, pacing, links }: StateChanges,
-  headParts: HeadParts,
+  { workingSet, successes, leases, counts, calendarCounts, due, chores, pacing }: StateChanges,
+  readHeads: ReadHeads,
 ): RowWrite[] {
   const rows: RowWrite[] = []
   addTimetableRows(rows, DUE_LAYOUT, due)
   addTimetableRows(rows, CHORE_LAYOUT, chores)
   addTimetableRows(rows, KEY_WAKEUP_LAYOUT, pacing.turns)
   addPacingRows(rows, pacing)
-  for (const [jobId, job] of jobs) {
+  for (const [jobId, head] of workingSet.heads) {
     try {
-      addHeadRows(rows, jobId, job, headParts)
+      addHeadRows(rows, jobId, head, readHeads)
     } catch (error) {
       throw new JobFaults([{ jobId, error, task: null }])
     }
   }
   for (const [sequence, success] of successes) rows.push(SUCCESS.row(successKey(sequence), success))
-  for (const [id, content] of parked) rows.push(CONTENT.row(parkedKey(id), content))
-  for (const { jobId, scheduledTime, failed } of failedRuns) {
+  for (const [id, content] of workingSet.contents.parked.changes) rows.push(CONTENT.row(parkedKey(id), content))
+  for (const { jobId, scheduledTime, failed } of workingSet.failedRuns.changes) {
     rows.push(FAILED_RUN.row(failedKey(jobId, scheduledTime), failed))
   }
-  for (const [id, row] of links.withoutJob) rows.push(LINKS.row(linksKey(id), row))
-  for (const [page, row] of links.pages) rows.push(WAITER_PAGE.row(waiterPageKey(page), row))
-  for (const { jobId, from, isHeldBack } of links.heldBack) {
+  for (const [id, row] of workingSet.linksWithoutJob.changes) rows.push(LINKS.row(linksKey(id), row))
+  for (const [page, row] of workingSet.waiterPages.changes) rows.push(WAITER_PAGE.row(waiterPageKey(page), row))
+  for (const [name, row] of workingSet.childRecords.changes) rows.push(CHILD_RECORD.row(childRecordKey(name), row))
+  for (const { jobId, from, isHeldBack } of workingSet.heldBack) {
     rows.push({ key: heldBackKey(from, jobId), value: isHeldBack ? NO_VALUE : null })
   }
   for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease))

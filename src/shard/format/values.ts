@@ -7,23 +7,12 @@ import type { Content } from '../../model/definition'
 import { LATEST_FORMAT } from '../../model/format'
 import { DamagedStore, type RowWrite } from '../../store/store'
 import { readPackageJson } from '../../support/package-files'
-import type { Links, WaiterPage } from '../core/links'
-import type { InFlightRow, KeyRecord, QueueRow, KeyWakeup } from '../core/queue/keyed/state'
-import type { Receipt } from '../core/receipts'
-import type {
-  CalendarCount,
-  Checkpoint,
-  Chore,
-  DueRow,
-  FailedRun,
-  Job,
-  LaneRecord,
-  LeaseRow,
-  RowPosition,
-  Run,
-  Success,
-  TypeCounts,
-} from '../core/state'
+import type { Receipt } from '../core/job/context'
+import type { ChildRecord, Links, WaiterPage } from '../core/job/links/types'
+import type { Checkpoint } from '../core/persist/checkpoint'
+import type { CalendarCount, StoredFailedRun, StoredHead, StoredRun, Success, TypeCounts } from '../core/persist/stored'
+import type { InFlightRow, KeyRecord, KeyWakeup, QueueRow } from '../core/queue/keyed/state'
+import type { Chore, DueRow, LaneRecord, LeaseRow, RowPosition } from '../core/queue/rows'
 import { FORMAT_KEY } from './keys'
 
 const CHECKSUM_BYTES = 4
@@ -126,11 +115,6 @@ export interface Stamp {
   syncedAt: number
 }
 
-/** See heads.ts. */
-export interface StoredHead extends Job {
-  runPageCount?: number
-}
-
 /** Avro writes a branch of a union as an object whose one member is named for the branch. */
 export interface StoredEnvelope {
   jobIds: string[]
@@ -156,26 +140,30 @@ export interface ReceiptQueue {
 
 // A schema comes after those that it refers to.
 loadTypes('position')
+loadTypes('place')
 loadTypes('target')
 loadTypes('definition')
 loadTypes('row-calendar')
 loadTypes('child-counts')
 loadTypes('dependency')
 export const LINKS = new ValueCodec<Links>('links')
+export const CHILD_RECORD = new ValueCodec<ChildRecord>('child-record')
 export const WAITER_PAGE = new ValueCodec<WaiterPage>('waiter-page')
 export const OUTBOX_ROW = new ValueCodec<OutboxRow>('outbox-row')
 export const CONTENT = new ValueCodec<Content>('content', (content) => content)
 export const DUE_ROW = new ValueCodec<DueRow>('due-row', ({ content }) => content)
-export const FAILED_RUN = new ValueCodec<FailedRun>('failed-run', ({ row }) => row.content)
+export const FAILED_RUN = new ValueCodec<StoredFailedRun>('failed-run', ({ row }) => row.content)
 export const FORECAST_PAGE = new ValueCodec<{ counts: Buffer }>('forecast-page')
 export const CHORE = new ValueCodec<Chore>('chore')
 export const JOB = new ValueCodec<StoredHead>('job')
-export const RUN_PAGE = new ValueCodec<{ runs: Run[] }>('run-page')
+export const RUN_PAGE = new ValueCodec<{ runs: StoredRun[] }>('run-page')
 export const SUCCESS = new ValueCodec<Success>('success')
 export const LANE = new ValueCodec<LaneRecord>('lane')
 export const LEASE = new ValueCodec<LeaseRow>('lease')
 export const KEY_RECORD = new ValueCodec<KeyRecord>('key')
-export const QUEUE_ROW = new ValueCodec<QueueRow & Omit<RowPosition, 'place'> & { bytes: number }>('queue-row')
+export const QUEUE_ROW = new ValueCodec<QueueRow & Omit<RowPosition, 'place'> & { bytes: number; notBefore: number }>(
+  'queue-row',
+)
 export const KEY_WAKEUP = new ValueCodec<KeyWakeup>('turn')
 export const IN_FLIGHT = new ValueCodec<InFlightRow>('in-flight')
 export const COUNTS = new ValueCodec<TypeCounts>('type-counts')

@@ -1,14 +1,15 @@
 import { errorPattern } from '../../model/error-pattern'
-import { FailureFilter } from '../../model/failure-filter'
-import { FailedRunView } from '../../model/job-view'
+import type { FailureFilter } from '../../model/failure-filter'
+import type { FailedRunView } from '../../model/job-view'
 import { splitLaneName } from '../../model/target'
-import { hasExpired } from '../core/rules/job-times'
-import { isSuperseded } from '../core/rules/retries'
-import { FailedRun, Job } from '../core/state'
+import { hasExpired } from '../core/job/gates/expiry'
+import type { JobRecord } from '../core/job/job'
+import { isSuperseded } from '../core/job/ops/retry'
+import type { StoredFailedRun } from '../core/persist/stored'
 import { completeHeads } from '../format/heads'
 import { compareIds, failedKey, failedRange, failedRangeOf, jobKey } from '../format/keys'
 import { FAILED_RUN, JOB } from '../format/values'
-import { Found, ShardState } from './queries'
+import type { Found, ShardState } from './queries'
 
 const SCAN_BYTES_MAX = 512 * 1024
 const HEADS_PER_READ = 100
@@ -21,7 +22,7 @@ export async function findFailedRuns(
   filter: FailureFilter,
   after: string,
   countMax = Infinity,
-): Promise<Found<FailedRun>> {
+): Promise<Found<StoredFailedRun>> {
   const [afterKey, end] = failedRange(after)
   const [first, last] = filter.job_id === undefined ? [afterKey, end] : failedRangeOf(filter.job_id, 0)
   const { rows, isComplete } = await stored.store.scan(
@@ -46,7 +47,7 @@ function matcherOf({
   error: text,
   from = 0,
   to = Infinity,
-}: FailureFilter): (failed: FailedRun) => boolean {
+}: FailureFilter): (failed: StoredFailedRun) => boolean {
   const words = text?.toLowerCase() ?? ''
   const patterns = [pattern, group].filter((given) => given !== undefined)
   return ({ lane, failedAt, code, error }) =>
@@ -60,8 +61,8 @@ function matcherOf({
 /** Heads can be large, so only a few are in memory at a time. A job may have expired before its failed run does. */
 async function mapWithJobs<Result>(
   { core, store }: Stored,
-  failedRuns: readonly FailedRun[],
-  resultOf: (failed: FailedRun, job: Job | undefined) => Result,
+  failedRuns: readonly StoredFailedRun[],
+  resultOf: (failed: StoredFailedRun, job: JobRecord | undefined) => Result,
 ): Promise<Result[]> {
   const results: Result[] = []
   for (let start = 0; start < failedRuns.length; start += HEADS_PER_READ) {
@@ -80,7 +81,7 @@ async function mapWithJobs<Result>(
 
 export function viewsOfFailures(
   state: Stored & Pick<ShardState, 'instant'>,
-  failedRuns: readonly FailedRun[],
+  failedRuns: readonly StoredFailedRun[],
 ): Promise<FailedRunView[]> {
   return mapWithJobs(state, failedRuns, (failed, job) => ({
     job_id: failed.row.jobId,
@@ -91,7 +92,7 @@ export function viewsOfFailures(
     code: failed.code,
     error: failed.error,
     superseded: job !== undefined && isSuperseded(job, failed),
-    expired: job !== undefined && hasExpired(state.instant, job, failed.row.scheduledTime),
+    expired: job !== undefined && hasExpired(job, failed.row.scheduledTime, state.instant.now),
     job_version: job?.version ?? null,
   }))
 }

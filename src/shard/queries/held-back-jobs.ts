@@ -1,7 +1,6 @@
 import type { LinkedJob } from '../../model/cycles'
-import { type ChildCounts, isUndecided } from '../../model/dependencies'
-import { childrenOf, heldBackFrom } from '../core/links'
-import type { Job } from '../core/state'
+import { type ChildCounts, isUndecided, noChildren } from '../../model/dependencies'
+import { heldBackFrom, type StoredHead } from '../core/persist/stored'
 import { heldBackRange, jobIdOfHeldBack, jobKey } from '../format/keys'
 import { JOB } from '../format/values'
 import type { ShardState } from './queries'
@@ -44,17 +43,17 @@ export async function findHeldBackJobs({ core, store, instant }: ShardState): Pr
   return { jobs, isComplete: isComplete && jobs.length === rows.length }
 }
 
-function summaryOf(jobId: string, job: Job): HeldBackJob {
+function summaryOf(jobId: string, job: StoredHead): HeldBackJob {
   const { type, parent, children } = job.definition
   const from = heldBackFrom(job)!
   return {
     jobId,
     type,
-    after: job.wait!.after.filter(({ state }) => isUndecided(state)).map((dependency) => dependency.jobId),
+    after: job.dependencies!.after.filter(({ state }) => isUndecided(state)).map((dependency) => dependency.jobId),
     parent,
     children,
     from,
-    childCounts: childrenOf(job),
+    childCounts: job.links?.children ?? noChildren(),
     changedAt: Math.max(job.links?.changedAt ?? 0, from),
   }
 }

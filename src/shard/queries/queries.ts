@@ -1,12 +1,14 @@
 // Questions about a whole shard. They are asked between steps, when the core and the store agree with Kafka.
-import { BulkOp, fitsFilter, type JobFilter } from '../../model/bulk'
+import type { Bulk, JobFilter } from '../../model/bulk'
 import { recurs } from '../../model/definition'
-import { Definition } from '../../model/job-fields'
+import type { Definition } from '../../model/job-fields'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
-import { statusForBulk } from '../core/rules/bulk'
-import type { BulkProgress, CalendarCount, Instant, RedriveProgress, TypeCounts } from '../core/state'
-import { Step } from '../core/step'
+import { fitsJob } from '../core/job/ops/commands'
+import type { BulkProgress, RedriveProgress } from '../core/persist/checkpoint'
+import { loadJob } from '../core/persist/load'
+import type { CalendarCount, TypeCounts } from '../core/persist/stored'
+import type { Instant } from '../core/queue/rows'
 import { completeHeads } from '../format/heads'
 import { jobIdOf, jobRange } from '../format/keys'
 import { JOB } from '../format/values'
@@ -45,7 +47,7 @@ export function readStats({ core, activity, instant }: ShardState): ShardStats {
 
 export interface Search extends JobFilter {
   /** Set if the search is for a bulk operation. */
-  op?: BulkOp
+  bulk?: Pick<Bulk, 'op' | 'createdAt'>
   /** Tests of a job's definition that only a list has. */
   recurring?: boolean
   parent?: string
@@ -75,7 +77,7 @@ function hasWantedDefinition({ recurring, parent, waitsFor }: Search, definition
 }
 
 export async function findJobIds(
-  { core, store, instant }: Pick<ShardState, 'core' | 'store' | 'instant'>,
+  { core, store }: Pick<ShardState, 'core' | 'store'>,
   search: Search,
 ): Promise<Found<string>> {
   const { statuses, type, prefix, after, countMax, bytesMax } = search
@@ -84,14 +86,13 @@ export async function findJobIds(
       ? SCAN_BYTES_MAX
       : Math.min(SCAN_BYTES_MAX, (countMax + 1) * HEAD_BYTES)
   const { rows, isComplete } = await store.scan(...jobRange(prefix, after), scanBytes)
-  const step = new Step(core, instant)
   const items: string[] = []
   const jobs = rows.map(({ key, value }) => Object.assign(JOB.decode(key, value), { id: jobIdOf(key) }))
   await completeHeads(store, core, jobs)
   let bytes = 0
   for (const [index, { key, value }] of rows.entries()) {
-    const job = jobs[index]!
-    if (!fitsFilter(search, { type: job.definition.type, status: statusForBulk(step, job, search.op) })) continue
+    const job = loadJob(jobs[index]!, core.due)
+    if (!fitsJob(job, search, search.bulk)) continue
     if (!hasWantedDefinition(search, job.definition)) continue
     items.push(jobIdOf(key))
     bytes += value.length + job.contentBytes + (job.history.at(-1)?.result?.length ?? 0)

@@ -1,7 +1,7 @@
 import { readCronText } from '../../model/time/cron-dialects'
 import { misreadingOf } from '../../model/time/zone-abbreviations'
 import type { Store } from '../../store/store'
-import type { Job } from '../core/state'
+import type { JobRecord } from '../core/job/job'
 import { jobIdOf, jobKey, jobRange } from '../format/keys'
 import { JOB } from '../format/values'
 
@@ -24,7 +24,7 @@ export class ZoneAudit {
   /** The last id that was looked at. Null once all have been. */
   private after: string | null = ''
 
-  readonly note = (job: Job): void => {
+  readonly note = (job: JobRecord): void => {
     if (misreadingIn(job) && this.jobIds.size < JOBS_KEPT_MAX) this.jobIds.add(job.id)
   }
 
@@ -54,7 +54,7 @@ export class ZoneAudit {
   }
 }
 
-function misreadingIn({ ending, definition: { timezone, cron } }: Job): string | null {
+function misreadingIn({ ending, definition: { timezone, cron } }: JobRecord): string | null {
   const zone = timezone ?? (cron?.includes('=') ? readCronText(cron).zone : null)
   return zone && !ending ? misreadingOf(zone) : null
 }

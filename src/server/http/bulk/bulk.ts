@@ -3,7 +3,7 @@ import { type Bulk, type BulkView, readBulkRequest, viewOfBulk } from '../../../
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
 import type { QueryValues } from '../../../protocol/http-query'
-import { findJobIds, Found, type Query, type Search } from '../../../shard/queries/queries'
+import { findJobIds, type Found, type Query, type Search } from '../../../shard/queries/queries'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, ok, type Problem, problemOf } from '../answers'
@@ -51,7 +51,13 @@ export function countOwnJobs({ ownership }: Backend, query: QueryValues): Promis
     let jobs = 0
     let after: string | null = ''
     do {
-      const search: Search = { ...filter, op, after, countMax: Infinity, bytesMax: Infinity }
+      const search: Search = {
+        ...filter,
+        bulk: { op, createdAt: Date.now() },
+        after,
+        countMax: Infinity,
+        bytesMax: Infinity,
+      }
       const find: Query<Found<string>> = (state) => findJobIds(state, search)
       const found: Found<string> | null = await (after === ''
         ? shard.freshQuery(find, WAIT_MS)

@@ -1,6 +1,7 @@
 import { calendarNameOf } from '../../../model/calendar'
 import { zoneOf } from '../../../model/job-zone'
-import type { CalendarCount, Job } from '../state'
+import type { JobRecord } from '../job/job'
+import type { CalendarCount } from './stored'
 
 /** How many unfinished jobs name each calendar. A step takes out each job that it reads, and puts it back afterwards. */
 export class CalendarCounts {
@@ -16,7 +17,7 @@ export class CalendarCounts {
     return [...this.byName.values()]
   }
 
-  count({ definition, ending }: Job, sign: 1 | -1): void {
+  count({ definition, ending }: JobRecord, sign: 1 | -1): void {
     const name = calendarNameOf(definition.calendar)
     if (name === null || ending) return
     const change = this.changes.get(name) ?? { jobs: 0, zonelessJobs: 0 }

@@ -1,9 +1,10 @@
 import { fireTimeOf } from '../../../model/schedule'
 import { COUNT_NAMES, type Counts, noCounts, unfinishedOf } from '../../../model/stats'
 import { MINUTE_MS } from '../../../model/time/duration'
-import type { DueRow, Job, RowPosition, TypeCounts } from '../state'
 import { byFireTime, type Entry } from '../queue/lanes/lane'
 import type { Timetable } from '../queue/lanes/timetable'
+import type { DueRow, RowPosition } from '../queue/rows'
+import { isHeld, type StoredHead, type TypeCounts } from './stored'
 
 const ENDINGS = { SUCCEEDED: 'succeeded', FAILED: 'failed', CANCELLED: 'cancelled' } as const
 
@@ -42,19 +43,17 @@ export class JobCounts {
     return counts !== undefined && unfinishedOf(counts) > 0
   }
 
-  count(job: Job, sign: 1 | -1): void {
-    const { definition, ending, next, runs, waiting, isPaused } = job
+  count(job: StoredHead, sign: 1 | -1): void {
+    const { definition, ending, next, openRuns, pendingRunTimes, isPaused } = job
     const change = this.touch(definition.type)
     const { counts } = change
     counts.jobs += sign
-    counts.pending += sign * waiting.length
+    counts.pending += sign * pendingRunTimes.length
     if (ending) counts[ENDINGS[ending.status]] += sign
-    if (isPaused) counts.paused += sign
+    else if (isPaused) counts.paused += sign
     if (next?.position) this.countRun(next.position, false, sign)
     else if (next && !isPaused) countPending(change, fireTimeOf(job, next.scheduledTime), sign)
-    for (const { position, start, heldFireAt } of runs) {
-      if (heldFireAt === null) this.countRun(position, start !== null, sign)
-    }
+    for (const run of openRuns) if (!isHeld(run)) this.countRun(run.position, run.start !== null, sign)
   }
 
   /** Dispatch reads no job, but each row that it passes is one run. */

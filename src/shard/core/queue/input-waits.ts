@@ -1,7 +1,8 @@
 // Inputs come before timers. A cancel that was committed at 08:59 must stop a run that is due at 09:00, even if the
 // shard reads it at 09:05. So the core acts on a time only once it has applied what was committed before that time.
+import type { ChoreKind } from '../job/inputs'
 import type { Entry } from './lanes/lane'
-import type { DueRow } from '../state'
+import type { DueRow } from './rows'
 
 type GatedEntry = Entry<Pick<DueRow, 'jobId' | 'attempt' | 'scheduledTime'> & Partial<Pick<DueRow, 'dueAt'>>>
 
@@ -54,6 +55,11 @@ export class InputWaits {
     if (time > this.wantedUpTo[kind]) this.wantedUpTo[kind] = time
   }
 
+  /** Everything about a job that was committed before the result has been applied. */
+  appliedFor(kind: InputKind, jobId: string): number {
+    return Math.max(this.progress[kind].appliedUpTo, this.progress[kind].appliedFor(jobId))
+  }
+
   /** Whether the inputs about a job that were committed before a time have been applied. If not, they are wanted. */
   hasApplied(kind: InputKind, jobId: string, time: number): boolean {
     const progress = this.progress[kind]
@@ -84,12 +90,12 @@ export class InputWaits {
   }
 
   /** A `plan` chore checks each of its jobs by itself. The others are in no hurry, and wait for all inputs. */
-  mayDoChore(lane: string, dueAt: number): boolean {
+  mayDoChore(kind: ChoreKind, dueAt: number): boolean {
     const { commands, reports } = this.progress
-    if (lane === 'rewind' || lane === 'erase' || lane.startsWith('calendar')) return true
+    if (kind === 'rewind' || kind === 'erase' || kind === 'calendar') return true
     this.want('commands', dueAt)
-    if (lane.startsWith('plan ')) return dueAt <= commands.knownUpTo
-    if (!lane.startsWith('audit ') && lane !== 'deadline') return dueAt <= commands.appliedUpTo
+    if (kind === 'plan') return dueAt <= commands.knownUpTo
+    if (kind !== 'audit' && kind !== 'deadline') return dueAt <= commands.appliedUpTo
     this.want('reports', dueAt)
     return dueAt <= commands.appliedUpTo && dueAt <= reports.appliedUpTo
   }

@@ -1,5 +1,5 @@
-import type { Instant, LeaseRow } from '../state'
 import { type Timer, TimeWheel } from '../../../support/time-wheel'
+import type { Instant, LeaseRow } from './rows'
 
 /** A worker times its attempts out itself, and says so. This leaves it the time to. */
 const TIMEOUT_GRACE_MS = 3000

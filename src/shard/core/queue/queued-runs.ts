@@ -1,7 +1,7 @@
 import { MINUTE_MS } from '../../../model/time/duration'
-import type { Chore, DueRow, RowPosition } from '../state'
 import type { Entry } from './lanes/lane'
 import type { Timetable } from './lanes/timetable'
+import type { Chore, DueRow, RowPosition } from './rows'
 
 /** When the index is full, runs that have been queued for this long make room. Their type may have no worker. */
 const STALE_MS = MINUTE_MS

@@ -1,5 +1,5 @@
 import type { InputProgress } from '../../core/queue/input-waits'
-import type { Instant } from '../../core/state'
+import type { Instant } from '../../core/queue/rows'
 import type { Survey } from './finder'
 import { MISPLACED_NOTICE_MS, type MisplacedCommands } from './misplaced-commands'
 

@@ -1,5 +1,5 @@
-import { keyOfJobId } from '../../../../model/job-id'
 import type { Definition } from '../../../../model/job-fields'
+import { keyOfJobId } from '../../../../model/job-id'
 import type { TypedKey } from '../../../../model/key-overrides'
 import { DEFAULT_TYPE_CONFIG, type LiveConfig, type TypeConfig } from '../../../../model/live-config'
 import type { TypeUsage } from '../../../../model/type-settings'
@@ -56,8 +56,9 @@ export class AutoPacing {
 
   /** For a shard in memory, whose settings need no write to Kafka. */
   recordIn(types: Map<string, TypeConfig>): void {
-    for (const [type, usage] of this.unrecorded)
+    for (const [type, usage] of this.unrecorded) {
       types.set(type, { ...(types.get(type) ?? DEFAULT_TYPE_CONFIG), ...usage })
+    }
     this.unrecorded.clear()
   }
 

@@ -63,7 +63,7 @@ export function holdOf(key: PacedKey, limits: KeyLimits, load: KeyLoad, now: num
   if (load.count >= limits.concurrency) {
     return { cause: limits.ordered ? 'order' : 'concurrency', until: TIME_MAX, endsWithAttempt: true }
   }
-  const retryAt = (limits.ordered && key.firstRetryQueue()?.from.fireAt) || 0
+  const retryAt = limits.ordered ? (key.firstRetryQueue()?.from.fireAt ?? key.nextQueueInOrder()?.notBefore ?? 0) : 0
   if (retryAt > now) return { cause: 'order', until: retryAt }
   const allowedAt = limits.rate ? nextDispatchAt(record, limits.rate, load.unheardCount) : 0
   return allowedAt > now ? { cause: 'rate', until: allowedAt } : null

@@ -1,4 +1,4 @@
-import { compareSortKeys, type RowPosition, type SortKey } from '../../state'
+import { compareSortKeys, type RowPosition, type SortKey } from '../rows'
 import { orderOf, type QueueEntry } from './state'
 
 /** A queue is refilled once it has fewer rows than it wants in memory. */
@@ -17,11 +17,18 @@ export class KeyQueue {
     public count = 0,
     /** Null when the store has nothing more. */
     public storedFrom: SortKey | null = null,
+    /** Of the row at `storedFrom`, or 0 if that is not known. */
+    private storedNotBefore = 0,
   ) {}
 
   /** No row lies before this. It is the first row's place, if that row is in memory. */
   get from(): SortKey {
     return this.front[0] ? orderOf(this.front[0].position) : this.storedFrom!
+  }
+
+  /** The first row starts no sooner than this. It can be too early, which shows once that row has been read. */
+  get notBefore(): number {
+    return this.front[0]?.position.place!.notBefore ?? this.storedNotBefore
   }
 
   /** How many rows should be read from the store now. */
@@ -41,7 +48,9 @@ export class KeyQueue {
     if (this.storedFrom && compareSortKeys(order, this.storedFrom) >= 0) return
     const before = front.findLastIndex(({ position }) => compareSortKeys(orderOf(position), order) < 0)
     front.splice(before + 1, 0, entry)
-    if (front.length > this.frontCountMax) this.storedFrom = orderOf(front.pop()!.position)
+    if (front.length <= this.frontCountMax) return
+    this.storedFrom = orderOf(front.pop()!.position)
+    this.storedNotBefore = 0
   }
 
   remove({ sequence }: RowPosition): void {
@@ -49,12 +58,14 @@ export class KeyQueue {
     if (index === 0) this.front.shift()
     else if (index > 0) this.front.splice(index, 1)
     if (index >= 0) this.usedCount++
+    else this.storedNotBefore = 0
     if (--this.count === this.front.length) this.storedFrom = null
   }
 
   /** Takes in the next rows from `storedFrom` on. */
   load(entries: readonly QueueEntry[]): void {
     this.front.push(...entries)
+    this.storedNotBefore = 0
     const last = orderOf(this.front.at(-1)!.position)
     this.storedFrom = this.front.length === this.count ? null : { fireAt: last.fireAt, sequence: last.sequence + 1 }
   }

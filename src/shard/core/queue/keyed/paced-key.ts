@@ -1,6 +1,6 @@
 import type { Priority } from '../../../../model/key-settings'
 import { invariant } from '../../../../support/invariant'
-import { compareSortKeys, type RowPosition } from '../../state'
+import { compareSortKeys, type RowPosition } from '../rows'
 import { KeyQueue } from './key-queue'
 import { isRetryQueue, type KeyRecord, priorityOfQueue, type QueueEntry } from './state'
 
@@ -29,7 +29,9 @@ export class PacedKey {
       hold: null,
       failedRuns: [],
     }
-    for (const { id, count, from } of this.record.queues) this.queues.set(id, new KeyQueue(id, count, from))
+    for (const { id, count, from, notBefore } of this.record.queues) {
+      this.queues.set(id, new KeyQueue(id, count, from, notBefore))
+    }
   }
 
   add(entry: QueueEntry): void {
@@ -61,14 +63,19 @@ export class PacedKey {
     return this.firstQueue(isRetryQueue)
   }
 
-  /** The queue that an ordered key must take its next run from. A retry keeps its place, and priorities do not count. */
+  /** The queue that an ordered key must take its next run from. Priorities do not count. */
   nextQueueInOrder(): KeyQueue | undefined {
     return this.firstRetryQueue() ?? this.firstQueue(() => true)
   }
 
   /** Brings `record.queues` up to date. */
   toRecord(): KeyRecord {
-    this.record.queues = Array.from(this.queues.values(), ({ id, count, from }) => ({ id, count, from }))
+    this.record.queues = Array.from(this.queues.values(), ({ id, count, from, notBefore }) => ({
+      id,
+      count,
+      from,
+      notBefore,
+    }))
     return this.record
   }
 

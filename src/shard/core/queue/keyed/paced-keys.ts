@@ -1,12 +1,12 @@
 import type { KeyOverrides, TypedKey } from '../../../../model/key-overrides'
 import type { TypeConfig } from '../../../../model/live-config'
-import type { RowPosition } from '../../state'
+import type { RowPosition } from '../rows'
 import type { AutoPacing } from './auto-pacing'
 import type { InFlight } from './in-flight'
 import { KeyCache } from './key-cache'
 import { forgetEndedHolds, type Hold, holdOf, type KeyLimits, limitsOf } from './key-limits'
-import type { ReadyKeys } from './ready-keys'
 import { PacedKey } from './paced-key'
+import type { ReadyKeys } from './ready-keys'
 import type { KeyRecord, QueueEntry } from './state'
 
 export interface KeyChange extends TypedKey {

@@ -2,11 +2,11 @@ import { PRIORITIES, type Priority } from '../../../../model/key-settings'
 import { STUCK_KEY_MS } from '../../../../model/live-config'
 import { TIME_MAX } from '../../../../model/time/time'
 import { Timetable, type TimetableChanges } from '../lanes/timetable'
-import type { LaneRecord } from '../../state'
+import type { LaneRecord } from '../rows'
 import type { Hold, KeyLimits } from './key-limits'
 import { rateForgottenAt } from './key-rate'
 import type { PacedKey } from './paced-key'
-import type { KeyRecord, Line, KeyWakeup } from './state'
+import type { KeyRecord, KeyWakeup, Line } from './state'
 
 const STUCK_KEYS_NAMED_MAX = 20
 

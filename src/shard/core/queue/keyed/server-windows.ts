@@ -69,8 +69,9 @@ export class ShardWindows {
 
   of(type: string): ShardWindow {
     const { shard, partitionsOf } = this.user
-    if (!this.types.has(type))
+    if (!this.types.has(type)) {
       this.types.set(type, new ShardWindow(this.sharedOf(type), shard, () => partitionsOf(type)))
+    }
     return this.types.get(type)!
   }
 

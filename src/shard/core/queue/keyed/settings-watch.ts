@@ -1,8 +1,8 @@
 import type { KeyOverrides } from '../../../../model/key-overrides'
 import type { TypeConfig } from '../../../../model/live-config'
 import type { InFlight } from './in-flight'
-import type { ReadyKeys } from './ready-keys'
 import type { PacedKeys } from './paced-keys'
+import type { ReadyKeys } from './ready-keys'
 
 /** What has been acted on. */
 interface KnownSettings {

@@ -1,8 +1,9 @@
 // What a shard stores for its paced types. key-scheduler.ts explains how the parts work together.
 import { keyOfJobId } from '../../../../model/job-id'
 import { PRIORITIES, type Priority } from '../../../../model/key-settings'
+import type { Span } from '../../job/job'
 import type { Entry } from '../lanes/lane'
-import type { DueRow, RowPosition, SortKey, Span } from '../../state'
+import type { DueRow, RowPosition, SortKey } from '../rows'
 
 /** Jobs whose ids have no key share this one. No limit applies to it, since those jobs are spread over all shards. */
 export const NO_KEY = ''
@@ -11,7 +12,7 @@ export function tenantKeyOf(jobId: string): string {
   return keyOfJobId(jobId) ?? NO_KEY
 }
 
-/** A key has two queues for each priority. Retries have their own, so that an ordered key can find its retry. */
+/** A key has two queues for each priority. Retries that were planned while it was not ordered have their own, and go first once it is. */
 export function queueIdOf(priority: Priority, isRetry: boolean): number {
   return 2 * PRIORITIES.indexOf(priority) + Number(isRetry)
 }
@@ -33,10 +34,6 @@ export type QueueEntry = Entry<QueueRow>
 /** Where a row lies in its key's queue. */
 export function orderOf({ place }: RowPosition): SortKey {
   return { fireAt: place!.orderAt, sequence: place!.arrival }
-}
-
-export function arrivalOf({ place, sequence }: RowPosition): number {
-  return place?.arrival ?? sequence
 }
 
 /**
@@ -64,8 +61,8 @@ export interface HoldingRun {
 
 /** It is deleted once the key has no runs, and no limit needs to remember anything. */
 export interface KeyRecord {
-  /** Those that have rows. None of a queue's rows lies before its `from`. */
-  queues: { id: number; count: number; from: SortKey }[]
+  /** Those that have rows. None of a queue's rows lies before its `from`. `notBefore` is its first row's, or 0. */
+  queues: { id: number; count: number; from: SortKey; notBefore: number }[]
   /** No row in the queues is due later. */
   latestAt: number
   turns: { line: Line; position: RowPosition }[]

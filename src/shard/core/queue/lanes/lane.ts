@@ -1,8 +1,8 @@
 import { splitLaneName } from '../../../../model/target'
 import { TIME_MAX } from '../../../../model/time/time'
-import { compareSortKeys, type LaneRecord, type SortKey, type RowPosition } from '../../state'
-import type { Horizon } from './horizon'
 import type { Timer, TimeWheel } from '../../../../support/time-wheel'
+import { compareSortKeys, type LaneRecord, type RowPosition, type SortKey } from '../rows'
+import type { Horizon } from './horizon'
 
 /** Rows due within this time are brought into memory. */
 export const LOOKAHEAD_MS = 30_000

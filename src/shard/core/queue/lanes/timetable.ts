@@ -1,6 +1,6 @@
 import { TIME_MAX } from '../../../../model/time/time'
 import { invariant } from '../../../../support/invariant'
-import type { LaneRecord, RowPosition, SortKey } from '../../state'
+import type { LaneRecord, RowPosition, SortKey } from '../rows'
 import { Horizon } from './horizon'
 import { type Entry, Lane, LOOKAHEAD_MS, PAGE_BYTES } from './lane'
 

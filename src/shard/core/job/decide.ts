@@ -1,0 +1,105 @@
+import { Rejection } from '../../../model/rejection'
+import { recordAttempt } from './attempts/history'
+import { applyLapse, dispatchAgain, failOversizedMessage } from './attempts/outcomes'
+import { applyReport } from './attempts/reports'
+import type { Context } from './context'
+import { endRun } from './end-run'
+import type { JobInput } from './inputs'
+import { type Job, nextRunOf } from './job'
+import { askAgainAboutMissing, hearOfDependency } from './links/after'
+import { announceChange, standingOf } from './links/announce'
+import { countChildren, forgetChild } from './links/children'
+import { addWaiter, forgetLinksWithoutJob, notifyNextPage, removeWaiters } from './links/waiters'
+import { applyBulk, applyCommand } from './ops/commands'
+import type { Answer } from './ops/op'
+import { applyRedrive } from './ops/retry'
+import { eraseFailedRuns, forgetFailedRun, removeIfRetentionEnded } from './retention'
+import { openNextAndPlan } from './schedule/next-run'
+import { rewind } from './schedule/rewind'
+import { settle } from './settle'
+import { isMessage } from './terms'
+
+export interface Decision {
+  /** Null if the job does not exist, and did not before. */
+  job: Job | null
+  /** For a command. */
+  answer: Answer | Rejection | null
+}
+
+/** Applies one input to its job, which it changes in place. Every change of a job goes through here. */
+export function decide(stored: Job | null, input: JobInput, context: Context): Decision {
+  const before = standingOf(stored)
+  if (stored) catchUpWithDispatch(stored, context)
+  // What came due before an operator's request is settled first, so that the outcome does not depend on who was faster.
+  if (stored && (input.kind === 'command' || input.kind === 'bulk')) settle(stored, context)
+
+  let [job, answer]: [Job | null, Decision['answer']] = [stored, null]
+  if (input.kind === 'command') answer = applyCommand(stored, input, context)
+  else applyInput(stored, input, context)
+  const applied = answer instanceof Rejection ? null : answer
+  job ??= applied?.job ?? null
+
+  if (job) {
+    settle(job, context)
+    announceChange(job, before, applied?.event === 'job.scheduled', context)
+  }
+  return { job, answer }
+}
+
+/** Dispatch publishes a run without a look at its job. This does what follows from that. */
+function catchUpWithDispatch(job: Job, context: Context): void {
+  const next = nextRunOf(job)
+  if (next?.state.is === 'queued') openNextAndPlan(job, next, context)
+  // A delayed message has no worker, so it has succeeded as soon as it is published.
+  for (const run of job.runs.filter((run) => run.state.is === 'queued' && isMessage(run))) {
+    endRun(job, run, { outcome: 'succeeded' }, context, recordAttempt(job, run, 'succeeded', null, context))
+  }
+}
+
+function applyInput(job: Job | null, input: Exclude<JobInput, { kind: 'command' }>, context: Context): void {
+  // These have work to do even if the id has no job.
+  switch (input.kind) {
+    case 'report':
+      return applyReport(job, input.report, context)
+    case 'redrive':
+      return applyRedrive(job, input, context)
+    case 'subscribe':
+      return addWaiter(job, input, context)
+    case 'unsubscribe':
+      return removeWaiters(job, input, context)
+    case 'notify':
+      return notifyNextPage(input, context)
+    case 'children':
+      return countChildren(job, input, context)
+    case 'forget':
+      return forgetFailedRun(job, input.scheduledTime, context)
+    case 'erase':
+      return eraseFailedRuns(input.scheduledTime, input.sequence, context)
+    case 'unlink':
+      return forgetLinksWithoutJob(context)
+    case 'forgetChild':
+      return forgetChild(context)
+    default:
+      if (!job) return
+  }
+  switch (input.kind) {
+    case 'bulk':
+      return applyBulk(job, input, context)
+    case 'lapse':
+      return applyLapse(job, input, context)
+    case 'unheard':
+      return dispatchAgain(job, input, context)
+    case 'oversized':
+      return failOversizedMessage(job, input.error, context)
+    case 'dependency':
+      return hearOfDependency(job, input.news, context)
+    case 'missing':
+      return askAgainAboutMissing(job, context)
+    case 'rewind':
+      return rewind(job, context)
+    case 'expire':
+      return removeIfRetentionEnded(job, context)
+    case 'look':
+      return
+  }
+}

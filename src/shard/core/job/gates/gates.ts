@@ -1,0 +1,27 @@
+import type { Context } from '../context'
+import type { Ending } from '../end-run'
+import type { Job, Run } from '../job'
+import { calendarGate } from './calendar'
+import { debounceGate } from './debounce'
+import { dependencyGate } from './dependencies'
+import { expiryGate } from './expiry'
+import { type Gate, isEnding, type Verdict } from './gate'
+import { misfireGate } from './misfire'
+import { overlapGate } from './overlap'
+import { pauseGate } from './pause'
+
+/** The one place where features meet. The first gate that has a verdict decides, so a paused run can still expire. */
+const GATES: Gate[] = [misfireGate, expiryGate, pauseGate, dependencyGate, debounceGate, overlapGate, calendarGate]
+
+export function judge(job: Job, run: Run, context: Context): Verdict {
+  for (const gate of GATES) {
+    const verdict = gate(job, run, context)
+    if (verdict) return verdict
+  }
+  return null
+}
+
+/** How the run would end if no gate held it. */
+export function findEnding(job: Job, run: Run, context: Context): Ending | undefined {
+  return GATES.map((gate) => gate(job, run, context)).find(isEnding)
+}

@@ -1,0 +1,89 @@
+// Tells other jobs what an input has done to this one.
+
+import { endedCount } from '../../../../model/dependencies'
+import type { Context } from '../context'
+import type { Job } from '../job'
+import { changeLinks } from './links'
+import type { ChildState, Dependency } from './types'
+import { dependencyStateOf, newsOf, notifyWaiters } from './waiters'
+
+/** What other jobs know of a job. */
+export interface Standing {
+  state: ReturnType<typeof dependencyStateOf>
+  parent: string | null
+  after: readonly Dependency[] | undefined
+  lastRun: Job['lastRun'] | undefined
+}
+
+export function standingOf(job: Job | null): Standing {
+  return {
+    state: dependencyStateOf(job),
+    parent: job?.definition.parent ?? null,
+    after: job?.dependencies?.after,
+    lastRun: job?.lastRun,
+  }
+}
+
+/** `isNew` says that a command has created the job, or has scheduled it anew after it had finished. */
+export function announceChange(job: Job, before: Standing, isNew: boolean, context: Context): void {
+  if (before.parent !== null || job.definition.parent !== null) tellParents(job, before, isNew, context)
+  if (before.after) leaveDependencies(job, before.after, context)
+  const { links } = job
+  if (!links) return
+
+  const state = dependencyStateOf(job)
+  const isLast = state === 'succeeded' || job.isRemoved
+  if (state !== before.state || isLast) {
+    notifyWaiters(links, state === before.state ? null : newsOf(job, context), isLast, context)
+  }
+  if (isLast) Object.assign(links, { waiterIds: [], page: null })
+  // Children that no run has used up still count if the id gets a new job.
+  if (job.isRemoved && links.round !== null && endedCount(links.children) + links.children.unfinished > 0) {
+    Object.assign(changeLinks(null, context), { round: links.round, children: links.children })
+  }
+}
+
+function tellParents(
+  job: Job,
+  before: Standing,
+  isNew: boolean,
+  { output: { outbox }, reopenedAt, now }: Context,
+): void {
+  const {
+    id,
+    isRemoved,
+    definition: { parent },
+  } = job
+  // Only a one-off job has a parent.
+  const [from, to] = [before.state as ChildState, dependencyStateOf(job) as ChildState]
+  if (before.parent !== null && before.parent !== parent) {
+    // A child that has ended still counts for its old parent. So does one whose own follow-up has moved it.
+    const hasJustSucceeded = job.lastRun !== before.lastRun && job.lastRun?.status === 'SUCCEEDED'
+    outbox.tellParent(before.parent, id, {
+      event: 'left',
+      from,
+      to: hasJustSucceeded ? 'succeeded' : from === 'unfinished' ? null : from,
+    })
+  }
+  if (parent === null) return
+  const hasMoved = before.parent !== parent
+  if (isNew || hasMoved) outbox.tellParent(parent, id, { event: 'joined', from: hasMoved ? null : from, to })
+  else if (isRemoved) {
+    outbox.tellParent(parent, id, {
+      event: job.ending!.expiresAt <= now && from === to ? 'forgotten' : 'left',
+      from,
+      to,
+    })
+  } else if (from !== to) {
+    outbox.tellParent(parent, id, { event: 'changed', from, to }, from === 'unfinished' ? 0 : reopenedAt)
+  }
+}
+
+/** A job that has succeeded or recurs has dropped its waiters already. */
+function leaveDependencies(job: Job, before: readonly Dependency[], { output }: Context): void {
+  if (!job.isRemoved && job.dependencies?.after === before) return
+  for (const { jobId, state } of before) {
+    const stillWaits = !job.isRemoved && job.definition.after?.includes(jobId)
+    if (!stillWaits && state !== 'succeeded') output.outbox.unsubscribe(jobId, job.id)
+  }
+}

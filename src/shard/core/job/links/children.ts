@@ -1,0 +1,61 @@
+// A parent counts its children in rounds. A child joins the round of the parent's next run, and stays in that round
+// whatever becomes of it. The parent keeps a small record of each child, so the child counts once even if it is deleted
+// and created again, or leaves for another parent and comes back.
+
+import { CHILD_STATES, type ChildCounts } from '../../../../model/dependencies'
+import type { Context } from '../context'
+import type { Job } from '../job'
+import { reviveIfFree } from './after'
+import { changeLinks, linksOf } from './links'
+import type { ChildNews, ChildrenMessage } from './messages'
+import type { ChildState, Links } from './types'
+
+export function countChildren(job: Job | null, { news, change, reopenedAt }: ChildrenMessage, context: Context): void {
+  for (const child of news) countChild(job, child, context)
+  if (news.length === 0) {
+    const links = changeLinks(job, context)
+    const counts = childrenOfRound(links, unrecordedRoundOf(links, context))
+    for (const state of CHILD_STATES) addTo(counts, state, change[state])
+  }
+  // A new child may stand for a failed one that was deleted. Only a command makes one, so it starts no cycle of news.
+  const isFresh = ({ event, from, to }: ChildNews): boolean => event === 'joined' || (to === 'succeeded' && from !== to)
+  if (job?.dependencies) reviveIfFree(job, change.succeeded > 0 || news.some(isFresh) ? Infinity : reopenedAt, context)
+}
+
+function countChild(job: Job | null, { name, event, from, to }: ChildNews, context: Context): void {
+  const { childRecords, now, settings } = context
+  const record = childRecords.get(name)
+  if (record && (event === 'forgotten' || !to)) childRecords.set(name, null)
+  if (event === 'forgotten') return
+
+  // The parent's id may have been forgotten, along with the child's round.
+  const links = record && event !== 'joined' && !linksOf(job, context) ? null : changeLinks(job, context)
+  const known = record ?? (from && { round: unrecordedRoundOf(links!, context), state: from })
+  const round = event === 'joined' ? (links!.round ??= context.nextSequence()) : known!.round
+  const counts = links && childrenOfRound(links, round)
+  if (known?.round === round) addTo(counts, known.state, -1)
+  if (!to) return
+  addTo(counts, to, 1)
+  const forgetAt = event === 'left' ? now + settings.failedRetentionMs : null
+  childRecords.set(name, { round, state: to, forgetAt })
+  if (forgetAt !== null) context.addChore('forgetChild', forgetAt, name)
+}
+
+/** Format 2 kept no records, and had one round. */
+function unrecordedRoundOf(links: Links, context: Context): number {
+  return ((links.lastRound ?? links).round ??= context.nextSequence())
+}
+
+/** Null for a round that is older than the last. */
+function childrenOfRound(links: Links, round: number): ChildCounts | null {
+  return [links, links.lastRound].find((other) => other && other.round === round)?.children ?? null
+}
+
+function addTo(counts: ChildCounts | null, state: ChildState, change: number): void {
+  if (counts) counts[state] = Math.max(counts[state] + change, 0)
+}
+
+/** The chore's subject is the record's name. The child may have come back since. */
+export function forgetChild({ childRecords, jobId: name, now }: Context): void {
+  if ((childRecords.get(name)?.forgetAt ?? Infinity) <= now) childRecords.set(name, null)
+}

@@ -1,0 +1,104 @@
+// Messages from one shard to another. Each is addressed to a job, whose shard applies it exactly once, and in the order
+// in which its sender sent it. driver/relay.ts says how.
+
+import { type ChildCounts, type DependencyState, noChildren } from '../../../../model/dependencies'
+import { digestOf } from '../../../../support/digest'
+import type { ChildState } from './types'
+
+/** A job waits for the one that this is sent to, and wants to know its state: now, and whenever that changes. */
+export interface SubscribeMessage {
+  kind: 'subscribe'
+  waiterId: string
+}
+
+/** These jobs no longer wait. With a `page`, it is a shard's note to itself to look for them among earlier waiters. */
+export interface UnsubscribeMessage {
+  kind: 'unsubscribe'
+  waiterIds: string[]
+  page: number | null
+}
+
+/** The state of a job, for those that wait for it. */
+export interface DependencyNews {
+  dependencyId: string
+  state: DependencyState
+  /** JSON text, if it has succeeded. */
+  result: string | null
+  /** For `missing`: the job had not been created by this time. For `unfinished`: see `Dependencies.reopenedAt`. */
+  at: number
+}
+
+/** A shard's note to itself, to pass news on to one more page of a job's waiters. */
+export interface NotifyMessage {
+  kind: 'notify'
+  page: number
+  /** Null if there is nothing to tell, and the pages are only to be deleted. */
+  news: DependencyNews | null
+  /** No more news will follow, so the page is deleted. */
+  isLast: boolean
+}
+
+export interface ChildNews {
+  /** Stands for the parent and the child together, and shows neither id. */
+  name: string
+  event: 'joined' | 'changed' | 'left' | 'forgotten'
+  /** How the parent counted the child so far, as far as the child knows. */
+  from: ChildState | null
+  /** Null if it is to count no longer. */
+  to: ChildState | null
+}
+
+/** What one step has changed about the children of the job that this is sent to. */
+export interface ChildrenMessage {
+  kind: 'children'
+  news: ChildNews[]
+  /** A message of format 2 has only this sum. */
+  change: ChildCounts
+  /** See `Dependencies.reopenedAt`. It is 0 if no child that had ended has been reopened. */
+  reopenedAt: number
+}
+
+export type JobMessage =
+  SubscribeMessage | UnsubscribeMessage | NotifyMessage | ChildrenMessage | { kind: 'dependency'; news: DependencyNews }
+
+/** A follow-up's `command` is JSON text. */
+export type ShardMessage = JobMessage | { kind: 'followUp'; command: string; sentBy: string; sentAt: number }
+
+export interface Envelope {
+  jobIds: string[]
+  message: ShardMessage
+}
+
+const BATCH_MAX = { children: 1000, waiters: 100 }
+
+/** The messages that one step sends. Those for the same job are batched, so a million children are not a million reads of it. */
+export class Outbox {
+  readonly envelopes: Envelope[] = []
+  private readonly toParents = new Map<string, ChildrenMessage>()
+  private readonly unsubscriptions = new Map<string, UnsubscribeMessage>()
+
+  send(jobIds: string[], message: ShardMessage): void {
+    if (jobIds.length > 0) this.envelopes.push({ jobIds, message })
+    // A later unsubscription must not join a batch that comes before this.
+    if (message.kind === 'subscribe') for (const jobId of jobIds) this.unsubscriptions.delete(jobId)
+  }
+
+  tellParent(parentId: string, childId: string, news: Omit<ChildNews, 'name'>, reopenedAt = 0): void {
+    let message = this.toParents.get(parentId)
+    if (!message || message.news.length >= BATCH_MAX.children) {
+      this.toParents.set(parentId, (message = { kind: 'children', news: [], change: noChildren(), reopenedAt: 0 }))
+      this.send([parentId], message)
+    }
+    message.news.push({ name: digestOf(`${parentId}\0${childId}`), event: news.event, from: news.from, to: news.to })
+    message.reopenedAt = Math.max(message.reopenedAt, reopenedAt)
+  }
+
+  unsubscribe(jobId: string, waiterId: string): void {
+    let message = this.unsubscriptions.get(jobId)
+    if (!message || message.waiterIds.length >= BATCH_MAX.waiters) {
+      this.unsubscriptions.set(jobId, (message = { kind: 'unsubscribe', waiterIds: [], page: null }))
+      this.send([jobId], message)
+    }
+    message.waiterIds.push(waiterId)
+  }
+}

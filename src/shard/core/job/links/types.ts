@@ -1,0 +1,60 @@
+// What a shard knows about the jobs that are linked to its own.
+
+import type { ChildCounts, DependencyState, EndedChildren } from '../../../../model/dependencies'
+
+/** What a job with `after` or `children` has heard of the jobs that it waits for. */
+export interface Dependencies {
+  since: number
+  after: Dependency[]
+  /** Set if a failure upstream has cancelled the job's last run, which a retry there would bring back: that run's time. */
+  cancelledRunTime: number | null
+  /** When that happened. */
+  cancelledAt: number
+  /**
+   * The time of the latest retry upstream that has brought this job back. A retry brings each job back only once, or in
+   * a cycle the news of it and the news of the cancel would chase each other for ever.
+   */
+  reopenedAt: number
+}
+
+/** One job in another's `after`. */
+export interface Dependency {
+  jobId: string
+  state: DependencyState
+  /** JSON text. For a job that has succeeded, null means that the result did not fit. */
+  result: string | null
+}
+
+/** What a run's execution says about the jobs that the run has waited for. */
+export interface DependencyOutcomes {
+  after: Dependency[]
+  children: EndedChildren | null
+}
+
+/** What other jobs have said about an id. It is part of the job, or a row of its own while there is no job. */
+export interface Links extends WaiterPage {
+  /** The children that count for the job's next run. See children.ts. */
+  children: ChildCounts
+  /** Names that round of children. Null until it has one. */
+  round: number | null
+  /** The children of the run that was dispatched last. */
+  lastRound: { round: number | null; children: ChildCounts } | null
+  changedAt: number
+}
+
+export interface WaiterPage {
+  /** Jobs that have this one in their `after`. */
+  waiterIds: string[]
+  /** The page that has the waiters before those. */
+  page: number | null
+}
+
+export type ChildState = keyof ChildCounts
+
+/** How a parent counts one child. */
+export interface ChildRecord {
+  round: number
+  state: ChildState
+  /** Set once the child has been deleted, or has moved to another parent. */
+  forgetAt: number | null
+}

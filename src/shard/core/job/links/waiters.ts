@@ -1,0 +1,94 @@
+// A job that others have in their `after` keeps their ids, until it succeeds or is removed.
+
+import { recurs } from '../../../../model/definition'
+import type { Context } from '../context'
+import type { Job } from '../job'
+import { changeLinks, expiryOfLinks, linksOf } from './links'
+import type { DependencyNews, NotifyMessage, SubscribeMessage, UnsubscribeMessage } from './messages'
+import type { ChildState, WaiterPage } from './types'
+
+/** A job keeps this many characters of its waiters' ids. Then they move to a page. */
+const PAGE_LENGTH = 16 * 1024
+const ENDING_STATES = { SUCCEEDED: 'succeeded', FAILED: 'failed', CANCELLED: 'cancelled' } as const
+
+export function dependencyStateOf(job: Job | null): ChildState | 'missing' | 'recurring' {
+  if (!job) return 'missing'
+  if (recurs(job.definition)) return 'recurring'
+  return job.ending ? ENDING_STATES[job.ending.status] : 'unfinished'
+}
+
+export function newsOf(job: Job | null, context: Context): DependencyNews {
+  const state = dependencyStateOf(job)
+  const success = state === 'succeeded' && job!.history.findLast(({ outcome }) => outcome === 'succeeded')
+  return {
+    dependencyId: context.jobId,
+    state,
+    result: success === false || success?.isResultDropped ? null : (success?.result ?? 'null'),
+    at: job ? context.reopenedAt : context.commandsUpTo,
+  }
+}
+
+export function addWaiter(job: Job | null, { waiterId }: SubscribeMessage, context: Context): void {
+  const news = newsOf(job, context)
+  context.output.outbox.send([waiterId], { kind: 'dependency', news })
+  // The waiter will ask again, and then needs to know that the job has still not come.
+  if (!job) context.hasInputsUpTo('commands', context.now)
+  if (news.state === 'succeeded' || news.state === 'recurring') return
+
+  const links = changeLinks(job, context)
+  if (links.waiterIds.includes(waiterId)) return
+  links.waiterIds.push(waiterId)
+  if (links.waiterIds.reduce((length, id) => length + id.length, 0) < PAGE_LENGTH) return
+  const page = context.nextSequence()
+  context.waiterPages.set(page, { waiterIds: links.waiterIds, page: links.page })
+  Object.assign(links, { waiterIds: [], page })
+}
+
+export function removeWaiters(job: Job | null, message: UnsubscribeMessage, context: Context): void {
+  const { jobId, waiterPages, linksWithoutJob } = context
+  const links = linksOf(job, context)
+  const list = message.page === null ? links : waiterPages.get(message.page)
+  if (!list) return
+  if (list.page !== null) {
+    context.output.outbox.send([jobId], { kind: 'unsubscribe', waiterIds: message.waiterIds, page: list.page })
+  }
+  const leaving = new Set(message.waiterIds)
+  if (!list.waiterIds.some((id) => leaving.has(id))) return
+  list.waiterIds = list.waiterIds.filter((id) => !leaving.has(id))
+  if (message.page !== null) waiterPages.set(message.page, list)
+  else if (!job) {
+    linksWithoutJob.set(
+      jobId,
+      list.waiterIds.length === 0 && list.page === null && links!.round === null ? null : links,
+    )
+  }
+}
+
+/** Earlier pages follow in later steps. Messages keep their order, so no news overtakes older news on the way. */
+export function notifyWaiters(
+  { waiterIds, page }: WaiterPage,
+  news: DependencyNews | null,
+  isLast: boolean,
+  context: Context,
+): void {
+  const { outbox } = context.output
+  if (news) outbox.send([...waiterIds], { kind: 'dependency', news })
+  if (page !== null) outbox.send([context.jobId], { kind: 'notify', page, news, isLast })
+}
+
+export function notifyNextPage({ page, news, isLast }: NotifyMessage, context: Context): void {
+  notifyWaiters(context.waiterPages.get(page)!, news, isLast, context)
+  if (isLast) context.waiterPages.set(page, null)
+}
+
+/** Forgets the waiters and the children of an id whose job has not come. */
+export function forgetLinksWithoutJob(context: Context): void {
+  const { jobId, linksWithoutJob } = context
+  const links = linksWithoutJob.get(jobId)
+  if (!links) return
+  if (expiryOfLinks(links, context) > context.now) {
+    return context.addChore('unlink', expiryOfLinks(links, context), jobId)
+  }
+  linksWithoutJob.set(jobId, null)
+  notifyWaiters(links, null, true, context)
+}

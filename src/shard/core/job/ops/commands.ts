@@ -1,0 +1,117 @@
+// What all commands share: conditions, repeats, and the event that answers them.
+
+import { type Bulk, fitsFilter, type JobFilter } from '../../../../model/bulk'
+import { BARE_COMMANDS, type Command, givesWholeJob, type Op } from '../../../../model/command'
+import { sanitize } from '../../../../model/field-readers'
+import { invalidField, notFound, Rejection } from '../../../../model/rejection'
+import type { Context } from '../context'
+import { emit, statusOf } from '../events'
+import type { BulkInput, SentCommand } from '../inputs'
+import { type Job, nextRunOf } from '../job'
+import { isCancelledByDependency } from '../links/outcomes'
+import { BACKFILL_OP } from './backfill'
+import { CANCEL_OP, DELETE_OP } from './cancel'
+import { createDebouncedJob, DEBOUNCE_OP } from './debounce'
+import { createJob, EDIT_OP } from './edit'
+import type { Answer, OpRule } from './op'
+import { PAUSE_OP, RESUME_OP } from './pause'
+import { findRepeat, rememberApplied, rememberRefused } from './repeats'
+import { DISMISS_OP, RETRY_OP } from './retry'
+import { TRIGGER_OP } from './trigger'
+
+const OP_RULES: Record<Op, OpRule> = {
+  upsert: EDIT_OP,
+  create: EDIT_OP,
+  update: EDIT_OP,
+  debounce: DEBOUNCE_OP,
+  cancel: CANCEL_OP,
+  delete: DELETE_OP,
+  pause: PAUSE_OP,
+  resume: RESUME_OP,
+  trigger: TRIGGER_OP,
+  backfill: BACKFILL_OP,
+  retry: RETRY_OP,
+  dismiss: DISMISS_OP,
+}
+
+export function applyCommand(stored: Job | null, sent: SentCommand, context: Context): Answer | Rejection {
+  const { command, commandId, sentAt } = sent
+  if (command instanceof Rejection) return reject(stored, sent, command, context)
+  const repeat = findRepeat(stored, command, context)
+  if (repeat instanceof Rejection) return reject(stored, sent, repeat, context)
+
+  let answer: Answer = { event: 'job.unchanged', job: stored }
+  try {
+    if (!repeat) answer = perform(stored, command, sentAt, context)
+  } catch (error) {
+    if (!(error instanceof Rejection)) throw error
+    rememberRefused(command, error, context)
+    return reject(stored, sent, error, context)
+  }
+  const { event, job, scheduledTime } = answer
+  if (!repeat) rememberApplied(job!, command, context)
+  // A deploy may upsert a million unchanged jobs. Only those that have a command id get an event.
+  if (event !== 'job.unchanged' || commandId !== null) {
+    const scheduled_time = scheduledTime ?? (job ? nextRunOf(job)?.scheduledTime : undefined)
+    emit(event, job, { scheduled_time, command_id: commandId ?? undefined }, context)
+  }
+  return answer
+}
+
+function perform(job: Job | null, command: Command, sentAt: number, context: Context): Answer {
+  const { op, ifVersion } = command
+  if (!job && !givesWholeJob(op)) throw notFound(context.jobId)
+  if (ifVersion !== null && ifVersion !== (job?.version ?? 0)) {
+    const actual = job ? `has version ${job.version}` : 'does not exist'
+    throw invalidField('if_version', `is ${ifVersion}, but the job ${actual}`, 'conflict')
+  }
+  if (!job) {
+    const create = op === 'debounce' ? createDebouncedJob : createJob
+    return { event: 'job.scheduled', job: create(command, sentAt, context) }
+  }
+
+  const rule = OP_RULES[op]
+  if (job.ending && !rule.acceptsFinished?.(job, op)) {
+    throw new Rejection('conflict', `the job has finished already: it is ${job.ending.status}`)
+  }
+  const answer = rule.apply(job, command, context, sentAt)
+  if (answer.event !== 'job.unchanged') job.version++
+  return answer
+}
+
+function reject(
+  job: Job | null,
+  { commandId, sentBy, source }: SentCommand,
+  rejection: Rejection,
+  context: Context,
+): Rejection {
+  const { events, refusals } = context.output
+  const sender = sentBy === undefined ? '' : ` (a follow-up of the job ${JSON.stringify(sentBy)})`
+  const error = sanitize(rejection.message + sender)
+  const command_id = commandId === null ? undefined : sanitize(commandId)
+  emit('command.rejected', job, { code: rejection.code, error, sent_by: sentBy, command_id }, context)
+  refusals.push({ event: events.at(-1)!, field: rejection.field, source })
+  return rejection
+}
+
+/** One job's part of a bulk operation. It is the command of the same op, if the job still fits the filter. */
+export function applyBulk(job: Job, { bulk, progress }: BulkInput, context: Context): void {
+  if (!fitsJob(job, bulk.filter, bulk)) return
+  applyCommand(job, { command: BARE_COMMANDS[bulk.op], commandId: null, sentAt: context.now }, context)
+  progress.changed++
+}
+
+/**
+ * A bulk cancel can reach a job after it has cancelled that job's dependency, and so the job itself. The job was
+ * pending when the operation began, so it is cancelled for good like the rest.
+ */
+export function fitsJob(job: Job, filter: JobFilter, bulk?: Pick<Bulk, 'op' | 'createdAt'>): boolean {
+  const wasPending =
+    bulk?.op === 'cancel' && isCancelledByDependency(job) && job.dependencies!.cancelledAt > bulk.createdAt
+  // A debounced job stays paused between its runs, although its status is then that of its last.
+  const isPaused = bulk?.op === 'resume' && job.isPaused
+  return fitsFilter(filter, {
+    type: job.definition.type,
+    status: wasPending ? 'PENDING' : isPaused ? 'PAUSED' : statusOf(job),
+  })
+}

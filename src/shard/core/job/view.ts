@@ -1,0 +1,84 @@
+import { recurs, viewOfDefinition } from '../../../model/definition'
+import { keyOfJobId } from '../../../model/job-id'
+import type { AttemptView, JobView } from '../../../model/job-view'
+import { LIMITS } from '../../../model/limits'
+import { latestRunOf, nextRunAt, statusOf } from './events'
+import { type Attempt, attemptsGiven, type EndedRun, type Job, nextRunOf, type Run } from './job'
+import { childrenOf, isCancelledByDependency } from './links/outcomes'
+
+function iso(time: number | null | undefined): string | null {
+  return time == null ? null : new Date(time).toISOString()
+}
+
+/** The caller fills in the payload and the headers, once it has read them. `lockUntil` is the end of a running attempt's lease. */
+export function viewOf(job: Job, lockUntil: number | undefined): JobView {
+  const { definition, ending, endedRuns } = job
+  const [run, next] = [latestRunOf(job), nextRunOf(job)]
+  const start = run?.state.is === 'running' ? run.state.start : null
+  const hasNotRun = !recurs(definition) && next !== undefined
+  return {
+    job_id: job.id,
+    key: keyOfJobId(job.id),
+    status: statusOf(job),
+    waiting_for: job.runs.flatMap(({ state }) => (state.is === 'held' && state.by.explain?.()) || [])[0] ?? null,
+    end_code: ending && ending.status !== 'SUCCEEDED' ? endCodeOf(job) : null,
+    ...viewOfDefinition(definition),
+    schedule_cancelled: job.isScheduleCancelled,
+    cancelled_by_dependency: isCancelledByDependency(job),
+    waiters: job.links?.waiterIds.slice(0, LIMITS.waitersShown) ?? [],
+    dependencies: definition.after && job.dependencies!.after.map(({ jobId, state }) => ({ job_id: jobId, state })),
+    child_counts: definition.children === null ? null : { ...childrenOf(job) },
+    headers: {},
+    scheduled_time: iso((run ?? next ?? endedRuns.at(-1))?.scheduledTime),
+    next_scheduled_time: iso(next?.scheduledTime),
+    next_run_at: iso(nextRunAt(job)),
+    attempts: run ? attemptsGiven(run) : hasNotRun ? 0 : (endedRuns.at(-1)?.attempts ?? 0),
+    runs: job.runCount,
+    lock_until: iso(lockUntil),
+    owner: start?.owner ?? null,
+    progress: start?.progress ?? null,
+    version: job.version,
+    created_at: iso(job.createdAt)!,
+    history: [...job.history.map(viewOfAttempt), ...job.runs.flatMap(viewOfRunningAttempt)],
+    payload: 'null',
+  }
+}
+
+/** That of the run which has decided the job's status, if the job still remembers it. */
+function endCodeOf({ endedRuns, lastRun, isScheduleCancelled }: Job): string | null {
+  const decides = ({ scheduledTime }: EndedRun): boolean =>
+    !lastRun || isScheduleCancelled || scheduledTime === lastRun.scheduledTime
+  return endedRuns.findLast(decides)?.code ?? null
+}
+
+function viewOfAttempt(ended: Attempt): AttemptView {
+  const { scheduledTime, attempt, owner, startedAt, finishedAt, outcome, error, stack, logs, result } = ended
+  return {
+    scheduled_time: iso(scheduledTime)!,
+    attempt,
+    owner,
+    started_at: iso(startedAt),
+    finished_at: iso(finishedAt),
+    outcome,
+    error,
+    stack,
+    logs: logs?.split('\n') ?? [],
+    result_dropped: ended.isResultDropped,
+    handed_back: ended.wasHandedBack,
+    result,
+  }
+}
+
+function viewOfRunningAttempt({ scheduledTime, attempt, state }: Run): AttemptView | [] {
+  if (state.is !== 'running') return []
+  const { owner, at, logs } = state.start
+  const unknownYet = { finished_at: null, outcome: null, error: null, stack: null, result: null }
+  const known = {
+    scheduled_time: iso(scheduledTime)!,
+    attempt,
+    owner,
+    started_at: iso(at),
+    logs: logs?.split('\n') ?? [],
+  }
+  return { ...known, result_dropped: false, handed_back: false, ...unknownYet }
+}

@@ -1,0 +1,25 @@
+import type { JobSettings } from '../job/context'
+import type { AutoPacing } from '../queue/keyed/auto-pacing'
+import type { QueueState } from '../queue/queue-state'
+import type { RunQueue } from '../queue/run-queue'
+import type { CalendarCounts } from './calendar-counts'
+import type { Checkpoint } from './checkpoint'
+import type { JobCounts } from './job-counts'
+
+export interface CoreSettings extends JobSettings {
+  shardCount: number
+  queuedRunsMax: number
+  /** A test's clock jumps, and that is no outage. */
+  hasTestClock?: boolean
+}
+
+/** What lasts from one step to the next. */
+export interface CoreState extends QueueState {
+  readonly settings: CoreSettings
+  readonly checkpoint: Checkpoint
+  readonly queue: RunQueue
+  readonly jobCounts: JobCounts
+  readonly calendarCounts: CalendarCounts
+  readonly autoPacing: AutoPacing
+  readonly allowsFollowUps: (type: string) => boolean
+}

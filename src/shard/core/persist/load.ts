@@ -1,0 +1,141 @@
+// Makes a whole job from a stored head of any format.
+
+import { recurs } from '../../../model/definition'
+import { keyOfJobId } from '../../../model/job-id'
+import { fireTimeOf } from '../../../model/schedule'
+import { TIME_MAX } from '../../../model/time/time'
+import { addToHistory, isFailure } from '../job/attempts/history'
+import {
+  type Attempt,
+  type ContentRef,
+  type Job,
+  newRun,
+  type Place,
+  pushRecent,
+  type Run,
+  type RunState,
+  UNJUDGED,
+} from '../job/job'
+import { closeRound, isCancelledByDependency } from '../job/links/outcomes'
+import type { Timetable } from '../queue/lanes/timetable'
+import type { QueueState } from '../queue/queue-state'
+import type { DueRow, RowPosition } from '../queue/rows'
+import { storedContent } from './contents'
+import type { StoredHead, StoredRun, Success } from './stored'
+
+const DUE: RunState = { is: 'due' }
+
+/** The row that a run has in the store. */
+export interface RunRow {
+  run: Run
+  position: RowPosition
+}
+
+/** The head itself becomes the job, which spares a copy. Its stored runs stay as they are until `reconcile`. */
+export function loadJob(head: StoredHead, due: Timetable<DueRow>, rows: RunRow[] = []): Job {
+  const { next, contentAt, openRuns, links, definition } = head
+  const content = storedContent(contentAt ?? { parkedId: head.id })
+  const runs: Run[] = []
+  const add = (run: Run, position: RowPosition | null): void => {
+    runs.push(run)
+    if (!position) return
+    rows.push({ run, position })
+    if (run.state.is !== 'running') setStateByRow(run, position, due)
+    run.place ??= placeBeforeFormat3(head.id, run.scheduledTime, position)
+  }
+  for (const stored of openRuns) {
+    const { position } = stored
+    add(
+      openRunOf(head, stored, due.nameAt(position), position.sequence === contentAt?.sequence ? content : null),
+      position,
+    )
+  }
+  for (const time of head.pendingRunTimes) add(newRun('pending', time), null)
+  if (next) {
+    const run = newRun('next', next.scheduledTime)
+    run.dueAt = fireTimeOf(head, next.scheduledTime)
+    run.place = next.place
+    add(run, next.position)
+  }
+  const job = Object.assign(head, { runs, content, isRemoved: false })
+
+  // Earlier formats have no last run, and count all of a parent's children together.
+  job.lastRun ??= lastRunInHistory(head)
+  const hasRun = openRuns.length + job.history.length > 0 && !next && !isCancelledByDependency(job)
+  if (links?.round === 0 && !links.lastRound && definition.children !== null && hasRun) closeRound(job)
+  return job
+}
+
+function openRunOf(head: StoredHead, stored: StoredRun, lane: string, jobContent: ContentRef | null): Run {
+  const { scheduledTime, position, start, timeoutMs, expiresAt, attempt, attemptsBefore } = stored
+  const maxAttempts = stored.maxAttempts ?? Math.max(attemptsBefore + head.definition.maxAttempts, attempt)
+  return {
+    scheduledTime,
+    stage: 'open',
+    state: start ? { is: 'running', token: position.sequence, start } : UNJUDGED,
+    terms: { lane, maxAttempts, timeoutMs, expiresAt, content: jobContent ?? storedContent(position) },
+    place: stored.place,
+    attempt,
+    dueAt: stored.dueAt ?? (position.isPostponed ? scheduledTime : position.fireAt),
+    retriedAt: stored.retriedAt,
+    // Before format 3, a trigger showed only in that the pause had not held the run.
+    isTriggered: stored.isTriggered || (head.isPaused && stored.dueAt === null),
+    formerTokens: stored.formerTokens,
+    losses: stored.losses,
+    attemptsBefore,
+    confirmedTo: stored.confirmedTo,
+  }
+}
+
+/** Why a run is held is not stored, since the gates say that again at every input. */
+function setStateByRow(run: Run, position: RowPosition, due: Timetable<DueRow>): void {
+  const { fireAt, isPostponed, sequence } = position
+  if (due.hasTaken(position)) run.state = { is: 'queued', token: sequence }
+  else if (isPostponed && fireAt > due.now) run.state = { is: 'held', by: { reason: 'unjudged', until: fireAt } }
+  else if (fireAt < TIME_MAX || run.dueAt >= TIME_MAX) run.state = DUE
+  if (isPostponed && run.state.is !== 'held') run.dueAt = fireAt
+}
+
+function placeBeforeFormat3(jobId: string, scheduledTime: number, { place, sequence }: RowPosition): Place | null {
+  if (keyOfJobId(jobId) === null) return null
+  return { at: Math.min(place?.orderAt ?? Infinity, scheduledTime), arrival: place?.arrival ?? sequence }
+}
+
+function lastRunInHistory({ history, openRuns }: StoredHead): Job['lastRun'] {
+  const hasEnded = ({ scheduledTime }: Attempt): boolean => !openRuns.some((run) => run.scheduledTime === scheduledTime)
+  const last = history.findLast(
+    (attempt) => (attempt.outcome === 'succeeded' || isFailure(attempt)) && hasEnded(attempt),
+  )
+  return last ? { scheduledTime: last.scheduledTime, status: isFailure(last) ? 'FAILED' : 'SUCCEEDED' } : null
+}
+
+/** The sequence number under which a success may be stored that the head does not show. */
+export function possibleSuccessOf({ due, queuedRuns }: QueueState, { next, definition }: StoredHead): number | null {
+  const position = next?.position
+  if (!position || recurs(definition) || !due.hasTaken(position)) return null
+  return queuedRuns.get(position.sequence) ? null : position.sequence
+}
+
+/** Gives the head that `endRun` would have left, had the success not been stored in a row of its own. */
+export function applyStoredSuccess(
+  head: StoredHead,
+  { expiresAt, owner, startedAt, finishedAt, result }: Success,
+): void {
+  const { scheduledTime } = head.next!
+  head.next = null
+  head.runCount++
+  head.ending = { status: 'SUCCEEDED', expiresAt }
+  head.lastRun = { scheduledTime, status: 'SUCCEEDED' }
+  pushRecent(head.endedRuns, { scheduledTime, attempts: 1, wasCancelled: false })
+  const nothingElse = { error: null, stack: null, logs: null, isResultDropped: false, wasHandedBack: false }
+  addToHistory(head.history, {
+    scheduledTime,
+    attempt: 1,
+    owner,
+    startedAt,
+    finishedAt,
+    outcome: 'succeeded',
+    result,
+    ...nothingElse,
+  })
+}

@@ -1,0 +1,51 @@
+import { calendarNameOf } from '../../../model/calendar'
+import { recurs } from '../../../model/definition'
+import { timezoneOf } from '../../../model/schedule'
+import { TIME_MAX } from '../../../model/time/time'
+import { heldUntil, isFirstTry, type Job, type Run, type Terms } from '../job/job'
+import { currentTerms } from '../job/terms'
+import type { DueRow } from '../queue/rows'
+import type { Slot } from '../queue/run-queue'
+
+/** All that a run's due row follows from. The row stays as it is for as long as this does. */
+export interface RowPlan extends Slot, Pick<DueRow, 'recurs' | 'isOnlyRun' | 'parent' | 'calendar'> {
+  terms: Terms
+}
+
+/** For a run that has not been dispatched. One that is held needs no row, unless it has content of its own to keep. */
+export function planRow(job: Job, run: Run): RowPlan | null {
+  const { definition } = job
+  const { scheduledTime, stage } = run
+  const until = heldUntil(run)
+  const isHeld = run.state.is === 'held' && until === undefined
+  if (isHeld && !run.terms) return null
+  const terms = run.terms ?? currentTerms(job, scheduledTime)
+  const isOnlyRun = stage === 'next' && maySucceedQuickly(job)
+  const ref = run.isTriggered ? null : definition.calendar
+  return {
+    lane: terms.lane,
+    scheduledTime,
+    startsAt: isHeld ? TIME_MAX : (until ?? run.dueAt),
+    isPostponed: until !== undefined,
+    isRetry: run.formerTokens.length > 0,
+    attempt: run.attempt,
+    priority: definition.priority ?? 'normal',
+    place: run.place,
+    recurs: stage === 'next' && recurs(definition),
+    isOnlyRun,
+    parent: isOnlyRun ? definition.parent : null,
+    calendar: ref === null ? null : { ref, timezone: timezoneOf(definition), maySkip: isFirstTry(run) },
+    terms,
+  }
+}
+
+/** Whether the success of the job's next run would change nothing else. A named calendar has a count of its jobs. */
+function maySucceedQuickly({ runs, lastFailure, frontier, links, definition }: Job): boolean {
+  const isOnlyRun = !recurs(definition) && runs.length === 1 && !lastFailure && !frontier
+  return isOnlyRun && !links && calendarNameOf(definition.calendar) === null
+}
+
+/** Equal for two plans of the same row, as long as they also have the very same content. */
+export function fingerprintOfPlan(plan: RowPlan): string {
+  return JSON.stringify({ ...plan, terms: { ...plan.terms, content: null } })
+}

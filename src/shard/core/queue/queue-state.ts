@@ -1,0 +1,42 @@
+import type { CalendarsByName } from '../../../model/calendars'
+import type { TypeConfig } from '../../../model/live-config'
+import { splitLaneName } from '../../../model/target'
+import { isPaced } from '../../../model/type-settings'
+import type { InputWaits } from './input-waits'
+import type { KeyScheduler } from './keyed/key-scheduler'
+import type { Timetable } from './lanes/timetable'
+import type { Leases } from './leases'
+import type { QueuedRuns } from './queued-runs'
+import type { Chore, DueRow } from './rows'
+import type { Watermark } from './watermark'
+
+/** What the queue keeps from one step to the next. */
+export interface QueueState {
+  readonly due: Timetable<DueRow>
+  readonly chores: Timetable<Chore>
+  readonly keyScheduler: KeyScheduler
+  readonly queuedRuns: QueuedRuns
+  readonly leases: Leases
+  readonly watermark: Watermark
+  readonly inputWaits: InputWaits
+  readonly nextSequence: () => number
+  /** As they were when the step began, except that a job can make its type paced. */
+  readonly typeConfigs: ReadonlyMap<string, TypeConfig>
+  readonly calendars: CalendarsByName
+  readonly checkpoint: {
+    activeAt: number
+    resumedAt: number
+    /** Where the scans of bulk operations and redrives have come to. */
+    bulks: readonly { after: string }[]
+    redrives: readonly { after: string }[]
+  }
+}
+
+export function isPacedLane({ typeConfigs }: QueueState, lane: string): boolean {
+  return typeConfigs.size > 0 && isPaced(typeConfigs.get(splitLaneName(lane).type))
+}
+
+/** When the shard last came back, or the type from a pause. */
+export function resumedAtOf({ checkpoint, typeConfigs }: QueueState, type: string): number {
+  return Math.max(checkpoint.resumedAt, Math.min(typeConfigs.get(type)?.resumedAt ?? 0, checkpoint.activeAt))
+}

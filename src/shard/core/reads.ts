@@ -1,0 +1,129 @@
+// The rules are synchronous, so what they decide by is read first: beside a job's head, that is little. Payloads are
+// read afterwards, for the rows that move. Each function here returns what the task will cost, in bytes to read.
+
+import { BARE_COMMANDS, type Command } from '../../model/command'
+import { recurs } from '../../model/definition'
+import { runKey } from '../../model/events'
+import { splitFollowUps } from '../../model/follow-ups'
+import { Rejection } from '../../model/rejection'
+import { readOwnCommand } from './job/attempts/follow-ups'
+import { type Job, nextRunOf, tokenOf } from './job/job'
+import { receiptName } from './job/ops/repeats'
+import { timesThatMayHaveFailed } from './job/ops/retry'
+import { isMissed } from './job/schedule/misfires'
+import type { WorkingSet } from './persist/working-set'
+import { timeInSubject } from './queue/chores'
+import type { Step } from './step'
+import type { Task } from './tasks'
+
+/** A guess at the size of a failed run whose job is gone. */
+const UNKNOWN_ROW_BYTES = 16 * 1024
+/** Parsing a cron expression and finding its next time costs as much CPU as reading this much, for each character. */
+const CRON_BYTES_PER_CHARACTER = 100
+/** About what the events of a thousand runs take. */
+const MANY_RUNS_BYTES = 256 * 1024
+const MESSAGE_BYTES = 512
+/** A command's own step erases a deleted job's first failed runs, and chores erase the rest. */
+const ERASED_BYTES = { first: 16 * 1024, later: 512 * 1024 }
+
+export function askForReads(step: Step, job: Job | null, task: Task): number {
+  return askForTask(step.workingSet, job, task) + (job ? costOfChanging(step, job, task) : 0)
+}
+
+function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number {
+  const { jobId } = task
+  switch (task.kind) {
+    case 'command':
+      return askForCommand(workingSet, jobId, job, task.command)
+    case 'bulk':
+      return askForCommand(workingSet, jobId, job, BARE_COMMANDS[task.bulk.op])
+    case 'report': {
+      const own =
+        job && task.report.follow_ups
+          ? splitFollowUps(task.report.follow_ups).filter((sent) => sent.jobId === jobId)
+          : []
+      return own.reduce((sum, { text }) => sum + askForCommand(workingSet, jobId, job, readOwnCommand(jobId, text)), 0)
+    }
+    case 'redrive':
+      return askForFailedRuns(workingSet, jobId, job, [task.scheduledTime])
+    case 'forget':
+      return askForFailedRuns(workingSet, jobId, job, [timeInSubject(task)])
+    case 'erase':
+      return askForFailedRunsFrom(workingSet, jobId, timeInSubject(task), ERASED_BYTES.later)
+    case 'oversized':
+      workingSet.wantRow(jobId, task.position)
+      return 0
+    case 'notify':
+    case 'unsubscribe':
+      if (task.page !== null) workingSet.waiterPages.want(task.page, task.page)
+      return task.page === null ? 0 : MANY_RUNS_BYTES
+    case 'children':
+      for (const { name } of task.news) workingSet.childRecords.want(name, name)
+      return task.news.length * MESSAGE_BYTES
+    case 'forgetChild':
+      workingSet.childRecords.want(jobId, jobId)
+      return MESSAGE_BYTES
+    case 'subscribe':
+      return MESSAGE_BYTES + (job?.history.at(-1)?.result?.length ?? 0)
+    case 'dependency':
+      return MESSAGE_BYTES + (task.news.result?.length ?? 0)
+    default:
+      return 0
+  }
+}
+
+function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, command: Command | Rejection): number {
+  if (command instanceof Rejection) return 0
+  const { op, commandId, changes } = command
+  if (commandId !== null && !job?.commandIds.includes(commandId)) {
+    workingSet.receipts.want(receiptName(jobId, commandId), receiptName(jobId, commandId))
+  }
+  let bytes = (changes.cron?.length ?? 0) * CRON_BYTES_PER_CHARACTER + (changes.after?.length ?? 0) * MESSAGE_BYTES
+  if (!job) return bytes
+  if (op === 'upsert' || op === 'create' || op === 'update') workingSet.contents.want(job.content)
+  if (op === 'backfill') bytes += MANY_RUNS_BYTES
+  if (op === 'retry' || op === 'dismiss') {
+    return bytes + askForFailedRuns(workingSet, jobId, job, timesThatMayHaveFailed(job, command.scheduledTime))
+  }
+  if (!job.lastFailure) return bytes
+  // A job that was never changed and has had one run has no other failed run, which spares it a scan.
+  if (op === 'delete' && (job.version > 1 || job.runCount > 1)) {
+    return bytes + askForFailedRunsFrom(workingSet, jobId, 0, ERASED_BYTES.first + job.contentBytes)
+  }
+  return bytes + askForFailedRuns(workingSet, jobId, job, [job.lastFailure.scheduledTime])
+}
+
+function askForFailedRuns({ failedRuns }: WorkingSet, jobId: string, job: Job | null, times: number[]): number {
+  for (const scheduledTime of times) failedRuns.wanted.set(runKey(jobId, scheduledTime), { jobId, scheduledTime })
+  return times.length * (job?.contentBytes ?? UNKNOWN_ROW_BYTES)
+}
+
+function askForFailedRunsFrom({ failedRuns }: WorkingSet, jobId: string, from: number, bytesMax: number): number {
+  failedRuns.wantedScans.set(runKey(jobId, from), { jobId, from, bytesMax })
+  return bytesMax
+}
+
+/** A guess at the rows that will move, the messages that will be sent, and the work on the job's schedule. */
+function costOfChanging(step: Step, job: Job, task: Task): number {
+  const { definition, runs, contentBytes } = job
+  const next = nextRunOf(job)
+  const planBytes = (definition.cron?.length ?? 0) * CRON_BYTES_PER_CHARACTER + contentBytes
+  if (task.kind === 'report' && task.report.event !== 'attempt.failed' && task.report.event !== 'attempt.snoozed') {
+    // The usual start and success move no row. Only a run that waits for this one, or one to be planned, needs any.
+    const isQuiet =
+      !task.report.follow_ups &&
+      runs.every(({ state, stage }) => stage === 'open' || state.is === 'due' || runs.length === 1)
+    if (isQuiet && !(recurs(definition) && next?.state.is === 'queued')) return 0
+  }
+  if (task.kind === 'expire') return (definition.after?.length ?? 0) * MESSAGE_BYTES
+  const undispatched = runs.filter((run) => run.terms && tokenOf(run) === null).length
+  const mayChangeMany =
+    runs.some(({ stage }) => stage === 'pending') ||
+    (definition.misfire === 'all' && next && isMissed(job, next.dueAt, step))
+  return (
+    planBytes +
+    undispatched * contentBytes +
+    (mayChangeMany ? MANY_RUNS_BYTES : 0) +
+    (definition.after?.length ?? 0) * MESSAGE_BYTES
+  )
+}
