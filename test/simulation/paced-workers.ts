@@ -16,7 +16,7 @@ export function startWorkers(world, workers, { isInGroup = true } = {}) {
   tellServers()
 
   const starts = []
-  for (const [worker, { slots = 1, handlerMs, reportsStarts = true }] of workers.entries()) {
+  for (const [worker, { slots = 1, handlerMs, reportsStarts = true, distanceMs = 1 }] of workers.entries()) {
     const queue = []
     let running = 0
     const next = () => {
@@ -32,11 +32,11 @@ export function startWorkers(world, workers, { isInGroup = true } = {}) {
     for (const partition of partitions.filter((_, index) => workerAt(index) === worker)) {
       let position = 0
       const read = () => {
-        for (const { value } of partition.committed(position)) queue.push(JSON.parse(value))
+        const executions = partition.committed(position).map(({ value }) => JSON.parse(value))
         position = partition.stableEnd
-        next()
+        world.time.after(distanceMs, () => [queue.push(...executions), next()])
       }
-      partition.watchers.add(() => world.time.after(1, read))
+      partition.watchers.add(() => world.time.after(0, read))
       read()
     }
   }

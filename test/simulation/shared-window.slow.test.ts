@@ -112,6 +112,16 @@ test('jobs that come due at once on all shards do not wait for a timer', async (
   expect(starts).toHaveLength(100)
 })
 
+test.each([
+  ['the worker is far from Kafka', 400, 4],
+  ['Kafka is slow', 1, 150],
+])('the window grows although %s', async (_, distanceMs, latencyMsMax) => {
+  await begin({ jobs: 0 }, [{ slots: 1000, handlerMs: 10, distanceMs }])
+  story.world.latencyMs = () => story.world.random.between(1, latencyMsMax)
+  send('low', 1500)
+  expect(await startsWithin('12s')).toHaveLength(1500)
+})
+
 test('delayed messages need no room in the window', async () => {
   await begin({}, [{ handlerMs: 60_000 }])
   story.world.broker.createTopic('out', 1)

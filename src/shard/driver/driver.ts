@@ -257,12 +257,14 @@ export class Driver {
   }
 
   private async step(isBulkTurn = false): Promise<void> {
-    const { commitRounds, clock } = this.environment
+    const { commitRounds, windows, clock } = this.environment
     const { roundAtMs } = this
+    const beganAtMs = clock.uptimeMs()
     this.roundAtMs = null
     const { commit, answers } = await this.decideAndCommit(isBulkTurn)
     if (commit) await this.complete(commit)
     else if (answers.size > 0) await this.refuseIfSuperseded()
+    if (commit) windows.noteStep(clock.uptimeMs() - beganAtMs)
     if (commit && roundAtMs !== null) {
       this.lastRoundAtMs = roundAtMs
       commitRounds.noteCommit(roundAtMs, clock.uptimeMs())

@@ -1,6 +1,9 @@
 import { ShardWindow } from './shard-window'
 import { type Assignment, TypeWindows } from './type-windows'
 
+/** The weight of the latest step in the average. A longer step than the maximum is an outage, and says nothing of the next. */
+const STEP_TIME = { smoothing: 0.1, countedMaxMs: 1000 }
+
 /** What the windows must know of a shard. */
 export interface WindowUser {
   shard: number
@@ -19,12 +22,13 @@ export interface WindowUser {
 export class ServerWindows {
   private readonly types = new Map<string, TypeWindows>()
   private readonly shards = new Map<number, ShardWindows>()
+  private averageStepMs = 0
 
   /** For one term of a shard. Whatever its last term left here is dropped. */
   join(user: WindowUser): ShardWindows {
     this.leave(user.shard)
     const windows = new ShardWindows(user, (type) => {
-      if (!this.types.has(type)) this.types.set(type, new TypeWindows())
+      if (!this.types.has(type)) this.types.set(type, new TypeWindows(() => this.averageStepMs))
       return this.types.get(type)!
     })
     this.shards.set(user.shard, windows)
@@ -35,6 +39,11 @@ export class ServerWindows {
     this.shards.get(shard)?.close()
     this.shards.delete(shard)
     for (const [type, { isEmpty }] of this.types) if (isEmpty) this.types.delete(type)
+  }
+
+  /** A step has taken this long, with its commit. */
+  noteStep(durationMs: number): void {
+    this.averageStepMs += STEP_TIME.smoothing * (Math.min(durationMs, STEP_TIME.countedMaxMs) - this.averageStepMs)
   }
 
   /** The types that have had runs to send since the last call. Their assignments should be looked up. */

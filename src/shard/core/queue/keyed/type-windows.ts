@@ -23,6 +23,8 @@ export class TypeWindows {
   private workerOf: (partition: number) => string = () => UNKNOWN
   private wasGroupEmpty = false
 
+  constructor(private readonly stepMs: () => number) {}
+
   get isEmpty(): boolean {
     return this.windows.size === 0
   }
@@ -95,7 +97,7 @@ export class TypeWindows {
 
   private windowOf(worker: string): Window {
     let window = this.windows.get(worker)
-    if (!window) this.windows.set(worker, (window = new Window()))
+    if (!window) this.windows.set(worker, (window = new Window(this.stepMs)))
     if (worker !== UNKNOWN) window.noteWorker()
     return window
   }

@@ -3,11 +3,17 @@ import { FadingCount } from './fading-count'
 
 /** The topic holds about what a worker takes in this time. */
 const QUEUE_MS = 250
+/**
+ * A window that holds less than a round trip's work would shrink with each trip. So the time above is longer if the
+ * server's steps are slow, or if even the worker's quickest report was. A busy worker looks like a distant one, which is
+ * why its reports count only up to a limit.
+ */
+const ROUND_TRIP = { perStep: 3, perQuickestReport: 1.5, byReportsMaxMs: 650 }
 /** Executions count this many times if the worker has promptly taken all that there were, since it could take more. */
 const HUNGRY_WEIGHT = 4
 /** A smaller window only doubles. A worker with a slot or two would otherwise be sent seconds of work at its start. */
 const HUNGRY_SIZE_MIN = 4
-/** No delay of Kafka's explains a wait of this length. */
+/** An execution that has waited this long has waited for a slot, and not for Kafka. */
 const LONG_MS = 1000
 /** After a long wait, the window is kept to a second's work for this long. The rate is taken over `averageMs`. */
 const FULL = { forMs: 300, averageMs: 5000 }
@@ -66,6 +72,8 @@ export class Window {
   private fullUntilMs = 0
   /** How long attempts run before they are first reported on. */
   private reportDelayMs = 0
+  /** The least time from sending an execution to hearing that it has been taken. */
+  private quickestReportMs = Infinity
   private firstProbeMs = FIRST_PROBE_MS.otherwise
   private probeCount = 0
   /** When the newest of the executions that have been reported on was sent. Null before any report. */
@@ -73,6 +81,9 @@ export class Window {
   private hasHeardStart = false
   private reportsStartsAtOnce = false
   private hasBeenOvertaken = false
+
+  /** `stepMs` gives how long the server's steps have lately taken. */
+  constructor(private readonly stepMs: () => number) {}
 
   get untakenCount(): number {
     let count = 0
@@ -86,6 +97,12 @@ export class Window {
     return count
   }
 
+  /** The window holds what the worker takes in this time. */
+  private get periodMs(): number {
+    const byReportsMs = Math.min(ROUND_TRIP.perQuickestReport * this.quickestReportMs, ROUND_TRIP.byReportsMaxMs)
+    return Math.max(QUEUE_MS, byReportsMs, ROUND_TRIP.perStep * this.stepMs()) + this.reportDelayMs
+  }
+
   /** Whether executions that look untaken may well be running, for longer than the window allows for. */
   private get hidesLongAttempts(): boolean {
     if (this.newestHeardSentAtMs === null) return this.hasWorker && this.probeCount > 1
@@ -94,7 +111,7 @@ export class Window {
 
   size(uptimeMs: number): number {
     const least = this.hidesLongAttempts ? this.partitions.size : 1
-    return least + Math.floor(this.taken.at(uptimeMs, QUEUE_MS + this.reportDelayMs))
+    return least + Math.floor(this.taken.at(uptimeMs, this.periodMs))
   }
 
   /** The silence so far may have been for want of a worker, so it counts afresh. */
@@ -134,10 +151,12 @@ export class Window {
     if (!sent) return
 
     const takenCount = takeUpTo(partition, sequence)
-    this.isHungry = sinceSentMs < QUEUE_MS + this.reportDelayMs && partition.untaken.size === 0
+    this.quickestReportMs = Math.min(this.quickestReportMs, waitedMsMin)
+    this.isHungry = sinceSentMs < this.periodMs && partition.untaken.size === 0
     const growsFast = this.isHungry && sent.size >= HUNGRY_SIZE_MIN
     // The wait for a first report may have been for the worker to start, which says nothing of its slots.
-    if (waitedMsMin > LONG_MS && this.newestHeardSentAtMs !== null) this.fullUntilMs = uptimeMs + FULL.forMs
+    if (waitedMsMin > Math.max(LONG_MS, this.periodMs) && this.newestHeardSentAtMs !== null)
+      this.fullUntilMs = uptimeMs + FULL.forMs
     this.countTaken(takenCount, growsFast ? (HUNGRY_WEIGHT - 1) * partition.takenSinceSent : 0, uptimeMs)
     // Time spent on the topic must not count, or a long queue would make the window grow, and so the queue longer.
     const delayMs = Math.min(sinceSentMs, ranMsMax)
@@ -152,7 +171,7 @@ export class Window {
     // The slots of a full worker often come free together. It will not take as many again for a long time.
     const isFull = uptimeMs < this.fullUntilMs && this.reportDelayMs < QUEUE_MS
     const countMax = isFull ? Math.max((average * 1000) / FULL.averageMs - 1, 1) : Infinity
-    taken.set(Math.min(taken.at(uptimeMs, QUEUE_MS + this.reportDelayMs) + count + bonus, countMax), uptimeMs)
+    taken.set(Math.min(taken.at(uptimeMs, this.periodMs) + count + bonus, countMax), uptimeMs)
   }
 
   /** An execution that is much older than one which has been taken is running or lost, and must not block the window. */
