@@ -16,6 +16,7 @@ import { needsUnknownSetting } from './inputs'
 import { Intake } from './intake'
 import { LeaseWatch } from './lease-watch'
 import { publicWrites } from './outputs'
+import { confirmOwnership } from './ownership-check'
 import { Relay } from './relay'
 import { Scans } from './scans'
 import { coreSettings, Stepper, type StepResult } from './stepper'
@@ -30,7 +31,7 @@ const MESSAGES_MAX = 400
 /** In a backlog, reports wait this long for their turn. */
 const BACKLOG_REPORT_WAIT_MS = 2000
 /** Reports wait this long to share the commit of a dispatch that is coming anyway. A lead makes those rarer. */
-const RIDE_ALONG_MS = { withLead: 500, otherwise: 100 }
+const REPORT_WAIT_FOR_DISPATCH_MS = { withLead: 500, otherwise: 100 }
 /** Bounds how late a jump of the clock is noticed. */
 const SLEEP_MAX_MS = 1000
 const QUERIES_MAX_MS = 20
@@ -212,9 +213,9 @@ export class Driver {
       this.stepper.scheduleNextStep() - now,
       this.barriers.idleMs(core.inputWaits.wantedUpTo, uptimeMs),
     )
-    const rideMs = RIDE_ALONG_MS[core.due.usesLead ? 'withLead' : 'otherwise']
-    const isRideUseless = core.keyScheduler.awaitsReports || untilDueMs > rideMs
-    const hasReports = intake.has('status') && (isRideUseless || uptimeMs - this.reportsTakenAtMs > rideMs)
+    const reportWaitMs = REPORT_WAIT_FOR_DISPATCH_MS[core.due.usesLead ? 'withLead' : 'otherwise']
+    const mustApplyNow = core.keyScheduler.awaitsReports || untilDueMs > reportWaitMs
+    const hasReports = intake.has('status') && (mustApplyNow || uptimeMs - this.reportsTakenAtMs > reportWaitMs)
     if (untilDueMs > 0 && !hasCommands && !hasReports && !this.scans.hasRedriveWork(uptimeMs)) {
       this.roundAtMs = null
       return Math.min(untilDueMs, SLEEP_MAX_MS)
@@ -304,7 +305,7 @@ export class Driver {
     const result = await stepper.finish(open)
     this.environment.windows.wakeShardsWithRoom(instant.uptimeMs)
     if (this.usageRecorder.hasWork) await this.usageRecorder.record()
-    // A row that only waits to hear about inputs is as new as one that has just come due.
+    // Do not queue behind other shards' backlogs while a due row waits for the input barrier.
     const awaitsInputs = core.inputWaits.wantedUpTo.commands > barriers.progress.commands.knownUpTo
     this.nextWakeAt = awaitsInputs ? instant.now : core.due.nextWakeAt
 
@@ -374,17 +375,8 @@ export class Driver {
     this.committedAtMs = clock.uptimeMs()
   }
 
-  /** Throws if another server has taken over. A new owner first writes to the changelog, so records after ours show that. */
   private async refuseIfSuperseded(): Promise<void> {
-    const { log } = this.environment
-    const { changelog } = this.term.replica
-    // Our own commit has one marker as a rule. Kafka writes another if the coordinator moves meanwhile.
-    for (const end = await log.end(changelog); end > this.changelogEnd + 1;) {
-      const { batches, nextOffset } = await log.peek(changelog, this.changelogEnd)
-      if (batches.some(({ kind }) => kind === 'records')) throw new Error('another server has taken the shard over')
-      if (nextOffset <= this.changelogEnd + 1) throw new Error('the end of the changelog could not be read')
-      this.changelogEnd = nextOffset - 1
-    }
+    this.changelogEnd = await confirmOwnership(this.environment, this.term.replica.changelog, this.changelogEnd)
   }
 
   private isCheckpointDue(): boolean {

@@ -49,14 +49,16 @@ function positionOf(workingSet: WorkingSet, loaded: LoadedJob, job: Job, run: Ru
   const plan = planRow(job, run)
   if (!plan) return null
   const isSame = stored?.content === plan.terms.content && stored.fingerprint === fingerprintOfPlan(plan)
-  return isSame ? stored.position : addRow(workingSet, loaded, job, run, plan)
+  if (isSame) return stored.position
+  // A row never lies in the past, so an overdue run's new row looks as if it had only just come due.
+  if (isFirstTry(run) && (stored ?? recurs(job.definition))) noteIfLate(workingSet.core, plan.lane, plan.startsAt)
+  return addRow(workingSet, loaded, job, run, plan)
 }
 
 function addRow({ core, contents }: WorkingSet, loaded: LoadedJob, job: Job, run: Run, plan: RowPlan): RowPosition {
   const { now } = core.due
   const { startsAt, terms } = plan
   const position = core.queue.reserve(job.id, plan, loaded.keptInLane !== run)
-  if (recurs(job.definition) && isFirstTry(run)) noteIfLate(core, plan.lane, startsAt)
   // A run that is due already can go in this step, which spares a job for now a second commit.
   const skipsInputBarrier =
     !plan.isRetry && startsAt <= loaded.commandsUpTo && !core.inputWaits.progress.commands.hasUnapplied
