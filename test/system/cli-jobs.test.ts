@@ -38,3 +38,26 @@ deploymentTest('schedule --wait prints the result, or fails with the error', asy
   const { code, stderr } = await cli(['schedule', 'double', '0', '--wait', '--id', 'zero']).outcome()
   expect([code, stderr]).toEqual([1, expect.stringMatching(/error: the job zero failed: too small\n$/)])
 })
+
+deploymentTest('retry starts a waiting attempt now, with a new payload and the same run key', async (deployment) => {
+  const cli = cliFor(deployment, await deployment.server())
+  const { client } = deployment
+  const attempts = []
+  await deployment.worker({
+    charge({ runKey, attempt, payload }) {
+      attempts.push({ runKey, attempt, payload })
+      if (payload.card === 'old') throw new Error('declined')
+    },
+  })
+  const job = { jobId: 'monthly', type: 'charge', payload: { card: 'old' }, backoff: { delays: ['3d'] } }
+  await client.schedule({ ...job, every: '1 month', startAt: new Date() })
+  await deployment.seen({ event: 'run.retrying' })
+
+  await cli(['retry', 'monthly', '-'], '{"card":"new"}\n').output()
+  await deployment.seen({ event: 'run.succeeded' })
+  expect(attempts).toEqual([
+    { runKey: expect.stringContaining('monthly'), attempt: 1, payload: { card: 'old' } },
+    { runKey: attempts[0].runKey, attempt: 2, payload: { card: 'new' } },
+  ])
+  expect(await client.get('monthly')).toMatchObject({ runs: 1, payload: { card: 'old' } })
+})

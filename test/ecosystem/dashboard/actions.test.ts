@@ -111,3 +111,13 @@ test('a blank or past time runs nothing, and Reschedule warns of the attempt tha
   await confirm('Delete', 'Delete the job', {}, heading())
   await shows('There are no jobs yet.')
 })
+
+test('a run that waits for its next attempt is retried now, with a new payload', async () => {
+  const server = await deployment.server()
+  const { client } = deployment
+  await deployment.worker({ charge: ({ payload }) => payload.card ?? Promise.reject(new Error('declined')) })
+  await client.schedule({ jobId: 'a', type: 'charge', payload: {}, backoff: { delays: ['3d'] } })
+  await visit(server, 'job?id=a')
+  await confirm('Retry now', 'Start it', { payload: '{"card":"new"}' })
+  expect(await client.result('a')).toBe('new')
+})
