@@ -193,7 +193,7 @@ function whyNotCreated(
   { current, now, runOverdue }: Planning,
 ): string | null {
   const recurrence = recurrenceOf({ id, definition, createdAt: stored ? Date.parse(stored.created_at) : now })
-  const from = stored ? now : newJobCountsFrom(definition, now)
+  const from = newJobCountsFrom(definition, now)
   if (recurrence) return recurrence.next(from) === null ? 'it is left out, since its schedule has no more times.' : null
   if (stored && stored.status !== 'CANCELLED' && definition.runAt === Date.parse(stored.scheduled_time!)) {
     return 'it is left as it is, since it has run already. To run it again, give it a new time or a new id.'
