@@ -12,7 +12,7 @@ import type { DependencyNews } from './messages'
 import { isCancelledByDependency, MISSING_WAIT_MS, whyDependenciesFailed } from './outcomes'
 
 /** Call it once the job has its definition. */
-export function beginWaiting(job: Job, keepsWhatItHeard: boolean, { now, output }: Context): void {
+export function beginWaiting(job: Job, keepsWhatItHeard: boolean, context: Context): void {
   const { after, children } = job.definition
   const old = keepsWhatItHeard ? job.dependencies : null
   job.dependencies = null
@@ -20,20 +20,23 @@ export function beginWaiting(job: Job, keepsWhatItHeard: boolean, { now, output 
 
   const heard = new Map(old?.after.map((dependency) => [dependency.jobId, dependency]))
   const newIds = (after ?? []).filter((jobId) => !heard.has(jobId))
+  const question = context.nextSequence()
   job.dependencies = {
-    since: old && newIds.length === 0 ? old.since : now,
-    after: (after ?? []).map((jobId) => heard.get(jobId) ?? { jobId, state: 'unknown', result: null }),
+    since: old && newIds.length === 0 ? old.since : context.now,
+    after: (after ?? []).map((jobId) => heard.get(jobId) ?? { jobId, state: 'unknown', result: null, question }),
     cancelledRunTime: null,
     cancelledAt: 0,
     reopenedAt: 0,
   }
-  output.outbox.send(newIds, { kind: 'subscribe', waiterId: job.id })
+  context.output.outbox.send(newIds, { kind: 'subscribe', waiterId: job.id, question })
 }
 
 export function hearOfDependency(job: Job, news: DependencyNews, context: Context): void {
   const { dependencies } = job
   const dependency = dependencies?.after.find(({ jobId }) => jobId === news.dependencyId)
   if (!dependencies || !dependency || dependency.state === 'succeeded') return
+  if (dependency.question && dependency.question !== news.question) return
+  dependency.question = 0
   // Only the missing job's own shard can say that it was not created in time, since that shard may be behind.
   const isOverdue = news.state === 'missing' && news.at >= dependencies.since + MISSING_WAIT_MS
   dependency.state = isOverdue ? 'never_created' : news.state

@@ -68,15 +68,11 @@ function tellParents(
   if (parent === null) return
   const hasMoved = before.parent !== parent
   if (isNew || hasMoved) outbox.tellParent(parent, id, { event: 'joined', from: hasMoved ? null : from, to })
-  else if (isRemoved) {
-    outbox.tellParent(parent, id, {
-      event: job.ending!.expiresAt <= now && from === to ? 'forgotten' : 'left',
-      from,
-      to,
-    })
-  } else if (from !== to) {
+  else if (from !== to)
     outbox.tellParent(parent, id, { event: 'changed', from, to }, from === 'unfinished' ? 0 : reopenedAt)
-  }
+  // The parent must know a deleted child again for as long as it could have been retried.
+  if (isRemoved)
+    outbox.tellParent(parent, id, { event: job.ending!.expiresAt <= now ? 'forgotten' : 'left', from: to, to })
 }
 
 /** A job that has succeeded or recurs has dropped its waiters already. */

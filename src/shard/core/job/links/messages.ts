@@ -9,6 +9,8 @@ import type { ChildState } from './types'
 export interface SubscribeMessage {
   kind: 'subscribe'
   waiterId: string
+  /** The answer repeats this. See `Dependency.question`. */
+  question?: number
 }
 
 /** These jobs no longer wait. With a `page`, it is a shard's note to itself to look for them among earlier waiters. */
@@ -26,6 +28,7 @@ export interface DependencyNews {
   result: string | null
   /** For `missing`: the job had not been created by this time. For `unfinished`: see `Dependencies.reopenedAt`. */
   at: number
+  question?: number
 }
 
 /** A shard's note to itself, to pass news on to one more page of a job's waiters. */

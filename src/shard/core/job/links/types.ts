@@ -23,6 +23,8 @@ export interface Dependency {
   state: DependencyState
   /** JSON text. For a job that has succeeded, null means that the result did not fit. */
   result: string | null
+  /** Set until the job's shard has answered. Other news may be meant for an earlier job with the waiter's id. */
+  question?: number
 }
 
 /** What a run's execution says about the jobs that the run has waited for. */

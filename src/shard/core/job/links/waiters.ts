@@ -28,8 +28,8 @@ export function newsOf(job: Job | null, context: Context): DependencyNews {
   }
 }
 
-export function addWaiter(job: Job | null, { waiterId }: SubscribeMessage, context: Context): void {
-  const news = newsOf(job, context)
+export function addWaiter(job: Job | null, { waiterId, question }: SubscribeMessage, context: Context): void {
+  const news = { ...newsOf(job, context), question }
   context.output.outbox.send([waiterId], { kind: 'dependency', news })
   // The waiter will ask again, and then needs to know that the job has still not come.
   if (!job) context.hasInputsUpTo('commands', context.now)
