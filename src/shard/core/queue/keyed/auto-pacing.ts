@@ -16,6 +16,8 @@ export class AutoPacing {
   /** By type: what this shard has noticed, and the namespace does not say yet. */
   readonly unrecorded = new Map<string, Partial<TypeUsage>>()
   private configs = new Map<string, TypeConfig>()
+  /** A new object would look like a change of settings, and the shard would step without end to act on it. */
+  private readonly merged = new WeakMap<Partial<TypeUsage>, { base: TypeConfig; config: TypeConfig }>()
 
   constructor(private readonly config: Pick<LiveConfig, 'types'>) {}
 
@@ -70,6 +72,10 @@ export class AutoPacing {
   }
 
   private include(type: string, usage: Partial<TypeUsage>): void {
-    this.configs.set(type, { ...(this.configs.get(type) ?? DEFAULT_TYPE_CONFIG), ...usage })
+    const base = this.configs.get(type) ?? DEFAULT_TYPE_CONFIG
+    const last = this.merged.get(usage)
+    const config = last?.base === base ? last.config : { ...base, ...usage }
+    this.merged.set(usage, { base, config })
+    this.configs.set(type, config)
   }
 }
