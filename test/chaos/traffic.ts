@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Client } from '../../src'
 import { KafkaTools, recordingLogger } from '../support/kafka-tools'
 
+const FOLLOW_UP = 'follow-up-'
 const CRON_JOBS = 4
 const CRON_PERIOD_MS = 2000
 
@@ -18,7 +19,6 @@ export class Traffic {
   hasGraphs = false
   /** Set it to send that share of the commands to any partition, as another partitioner would. */
   misplacedShare = 0
-  #graph = {}
   #tools
   #followingUp = []
   #count = 0
@@ -55,10 +55,9 @@ export class Traffic {
       executions: own(executions),
       deadLetters: own(deadLetters),
       commands,
-      doubtful: [...doubtful, ...own(events).flatMap(followUpOf)],
+      doubtful,
       periods,
-      graph: this.#graph,
-      followingUp: this.#followingUp,
+      followUps: followUpsOf(own(events), this.#followingUp),
     }
   }
 
@@ -95,16 +94,16 @@ export class Traffic {
     ]
     this.#followingUp.push(last)
     for (const [jobId, links, behaviour] of nodes) {
-      const { if_failed: ifFailed, ...fields } = (this.#graph[jobId] = links)
       // The others would wait for a job that is lost, so it is sent until Kafka has it.
       const commandId = `${this.type}-command-${this.#count++}`
-      while (!(await this.#schedule(jobId, { ...fields, ifFailed }, behaviour, commandId))) await sleep(500)
+      while (!(await this.#schedule(jobId, links, behaviour, commandId))) await sleep(500)
     }
   }
 
   /** Resolves to whether Kafka has acknowledged it. */
-  async #schedule(jobId, when, behaviour, commandId = `${this.type}-command-${this.#count++}`) {
-    const command = { jobId, commandId, payload: JSON.stringify({ commandId, ...behaviour }) }
+  async #schedule(jobId, fields, behaviour, commandId = `${this.type}-command-${this.#count++}`) {
+    const command = { jobId, commandId, fields, payload: JSON.stringify({ commandId, ...behaviour }) }
+    const { if_failed: ifFailed, ...rest } = fields
     const job = {
       jobId,
       commandId,
@@ -112,16 +111,15 @@ export class Traffic {
       rawPayload: command.payload,
       maxAttempts: 3,
       backoff: { initial: '300ms' },
-      ...when,
+      ifFailed,
+      ...rest,
     }
     return this.#send(command, job, () => this.client.schedule(job))
   }
 
   #cancel(jobId) {
-    const command = { jobId, commandId: `${this.type}-command-${this.#count++}` }
-    return this.#send(command, { op: 'cancel', ...command }, () =>
-      this.client.cancel(jobId, { commandId: command.commandId }),
-    )
+    const command = { op: 'cancel', jobId, commandId: `${this.type}-command-${this.#count++}` }
+    return this.#send(command, command, () => this.client.cancel(jobId, { commandId: command.commandId }))
   }
 
   async #send(command, fields, sendWithClient) {
@@ -152,9 +150,17 @@ export class Traffic {
   }
 }
 
-/** The checker wants to know the payload of every job. A follow-up has none. */
-function followUpOf({ job_id, command_id }) {
-  return command_id?.startsWith('follow-up-') ? { jobId: job_id, payload: 'null' } : []
+/** Those that successes should have sent, and those that were applied. Each is named after its success's result. */
+function followUpsOf(events, senderIds) {
+  const followUps = new Map()
+  for (const { event, job_id, command_id, result } of events) {
+    const isSender = event === 'run.succeeded' && senderIds.includes(job_id)
+    const commandId = isSender ? FOLLOW_UP + JSON.parse(result) : command_id
+    if (!commandId?.startsWith(FOLLOW_UP)) continue
+    const followUp = { commandId, payload: 'null', result: JSON.stringify(commandId.slice(FOLLOW_UP.length)) }
+    followUps.set(commandId, { ...followUps.get(commandId), ...followUp, ...(!isSender && { jobId: job_id }) })
+  }
+  return [...followUps.values()]
 }
 
 function tolerateUnavailable(error) {

@@ -20,12 +20,12 @@ class Partition {
 
   append(records, now, transaction = null) {
     if (transaction && !this.openTransactions.has(transaction)) this.openTransactions.set(transaction, this.end)
-    for (const { key, value, headers = [], timestamp = now } of records) {
+    for (const { key, value, headers = [], timestamp = now, producerTimestamp = timestamp } of records) {
       const copied = headers.map(({ name, value }) => ({ name: String(name), value: toBuffer(value) }))
       this.entries.push({
         offset: this.end++,
         timestamp,
-        producerTimestamp: timestamp,
+        producerTimestamp,
         key: toBuffer(key),
         value: toBuffer(value),
         headers: copied,

@@ -1,3 +1,4 @@
+import { TABLE } from '../../src/shard/format/keys'
 import { withWriteChain } from '../../src/store/write-chain'
 
 const UNSYNCED_WRITES_MAX = 10
@@ -6,6 +7,8 @@ const UNSYNCED_WRITES_MAX = 10
 export class Disk {
   rows = new Map()
   isFull = false
+  /** A scan of jobs or failed runs ends after this many, as if they were large. */
+  scannedJobsMax = Infinity
   /** For each of the latest writes, its rows and what they replaced. */
   #unsynced = []
 
@@ -68,9 +71,11 @@ export class Disk {
   #scan(from, to, bytesMax) {
     const rows = []
     let bytes = 0
+    const countMax = from[0] === TABLE.job || from[0] === TABLE.failed ? this.scannedJobsMax : Infinity
     for (const key of [...this.rows.keys()].filter((key) => key >= from && key < to).sort()) {
       rows.push({ key, value: this.rows.get(key) })
-      if ((bytes += key.length + this.rows.get(key).length) >= bytesMax) return { rows, isComplete: false }
+      bytes += key.length + this.rows.get(key).length
+      if (bytes >= bytesMax || rows.length >= countMax) return { rows, isComplete: false }
     }
     return { rows, isComplete: true }
   }

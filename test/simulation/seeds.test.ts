@@ -1,7 +1,7 @@
 import './no-stacks'
 import { simulate } from './simulate'
 
-// The workloads take turns in eights. CI runs many more, with `npm run simulate`.
+// CI runs many more, with `npm run simulate`.
 test.each([0, 1, 2, 3, 4, 5, 6, 7])('every promise holds in seed %d', async (seed) => {
   expect((await simulate(seed)).findings).toEqual([])
 })

@@ -4,6 +4,7 @@ import { Calendars } from '../../src/model/calendars'
 import { LATEST_FORMAT } from '../../src/model/format'
 import { KeyOverrides } from '../../src/model/key-overrides'
 import { DEFAULT_TYPE_CONFIG, withPause } from '../../src/model/live-config'
+import { isPaced } from '../../src/model/type-settings'
 import { Names } from '../../src/protocol/names'
 import { shardOf } from '../../src/protocol/partition'
 import { readExecution } from '../support/bytes'
@@ -30,6 +31,8 @@ export class World {
     redrives: [],
     bulks: [],
   }
+  /** Those that have been paced at some time. */
+  pacedTypes = new Set()
   calendarVersion = 0
   workersHold = true
   clockShiftMs = 0
@@ -109,6 +112,7 @@ export class World {
 
   setType(type, settings) {
     this.config.types.set(type, { ...DEFAULT_TYPE_CONFIG, ...this.config.types.get(type), ...settings })
+    if (isPaced(this.config.types.get(type))) this.pacedTypes.add(type)
   }
 
   /** Null deletes it. */

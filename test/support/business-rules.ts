@@ -1,59 +1,92 @@
-// The checker's rules for calendars, expiry, debounce and deletion. They use these parts of a history:
-//   debounced      ids of jobs that got only `debounce` commands
-//   expireAfterMs  { jobId: ms } for jobs whose `expire_after` never changed
-//   calendarOf     { jobId: name } for jobs whose calendar never changed, and that were never triggered
-//   closedSpans    { name: [{ from, until }] } during which that calendar was closed or missing
+// The checker's rules for calendars, expiry and debounce. They use this part of a history:
+//   closedSpans  { calendar: [{ from, until }] } during which it was closed or missing; an inline one goes by its `hours`
 
-const runKeyOf = ({ job_id, scheduled_time }) => `${job_id}@${scheduled_time}`
+import { parseDuration } from '../../src/model/time/duration'
+import { applies, defines, gives, isOwnFollowUp, isTriggered, SCHEDULE_FIELDS, valuesForRun } from './job-lives'
+
+/** For the run of a `run.queued`. None if its calendar is in doubt. */
+export function closedSpansOf(queued, closedSpans) {
+  const calendars = new Set(Array.from(valuesForRun(queued, 'calendar'), (calendar) => calendar?.hours ?? calendar))
+  return (calendars.size === 1 && !isTriggered(queued) && closedSpans[[...calendars][0]]) || []
+}
 
 export const BUSINESS_RULES = {
-  *'the last debounce is in the last run'({ debounced = [], commands, jobs, executions }) {
-    for (const jobId of debounced) {
-      const events = jobs.get(jobId) ?? []
-      const applied = events.findLastIndex(({ event }) => event === 'job.scheduled' || event === 'job.updated')
-      if (applied < 0) continue
-      const { payload } = commands.find(({ commandId }) => commandId === events[applied].command_id)
-      const lastQueued = events.slice(applied).findLast(({ event }) => event === 'run.queued')
-      const isLast = (execution) =>
-        runKeyOf(execution) === runKeyOf(lastQueued) && execution.attempt === lastQueued.attempt
-      if (!lastQueued || executions.find(isLast)?.payload !== payload) yield `${jobId} did not end with ${payload}`
-    }
-  },
-
-  *'no attempt is dispatched after its run has expired'({ expireAfterMs = {}, serverEvents, executions }) {
-    for (const event of serverEvents) {
-      const expiresAt = event.scheduled_time + (expireAfterMs[event.job_id] ?? Infinity)
-      if (event.event === 'run.queued' && event.at > expiresAt) yield `${runKeyOf(event)} was queued at ${event.at}`
-    }
-    for (const execution of executions) {
-      const afterMs = expireAfterMs[execution.job_id]
-      if (afterMs && execution.expires_at !== execution.scheduled_time + afterMs) {
-        yield `${runKeyOf(execution)} has expires_at ${execution.expires_at}`
-      }
-    }
-  },
-
-  *'nothing is dispatched while its calendar is closed'({ calendarOf = {}, closedSpans = {}, runs, executions }) {
-    for (const execution of executions) {
-      const spans = closedSpans[calendarOf[execution.job_id]] ?? []
-      // A step is decided after its first event's time and before its records reach Kafka, so both must be in the span.
-      const queued =
-        spans.length > 0 &&
-        runs.get(runKeyOf(execution)).findLast(({ event, at }) => event === 'run.queued' && at <= execution.timestamp)
-      const startsAt = Math.max(execution.writtenAt, execution.not_before ?? 0)
-      if (queued && spans.some(({ from, until }) => queued.at > from && startsAt < until)) {
-        yield `${runKeyOf(execution)} was queued at ${queued.at}`
-      }
-    }
-  },
-
-  *'a deleted job stays deleted'({ jobs }) {
+  *'the last debounce is in the last run'({ jobs }) {
     for (const [jobId, events] of jobs) {
-      let isDeleted = false
-      for (const { event, status } of events) {
-        if (isDeleted && event !== 'job.scheduled' && status !== undefined) yield `${jobId} had ${event}`
-        if (event === 'job.deleted' || event === 'job.scheduled') isDeleted = event === 'job.deleted'
+      /** The debounce whose run has yet to be dispatched, and the one whose payload any later attempt must have. */
+      let pending, latest
+      for (const event of events) {
+        const isOwnChange = defines(event) && isOwnFollowUp(event)
+        if (isOwnChange && pending && !isOwnFollowUp(pending)) {
+          yield `${jobId} lost ${pending.command.payload} to its own follow-up`
+        }
+        const isPendingRun = event.runKey && event.scheduled_time === pending?.scheduled_time
+        const isCalledOff =
+          ['job.cancelled', 'job.deleted'].includes(event.event) ||
+          (isPendingRun && ['run.cancelled', 'run.skipped', 'run.failed'].includes(event.event))
+        if (applies(event, 'debounce')) pending = latest = event
+        else if (defines(event) || isCalledOff || (applies(event, 'retry') && event.command.payload)) {
+          pending = latest = undefined
+        } else if (applies(event, 'trigger') && pending && !events.some(isDispatchOf(event, pending))) {
+          // The trigger has brought the pending run forward.
+          pending = { ...pending, scheduled_time: event.scheduled_time }
+        }
+        if (event.event !== 'run.queued' || !latest) continue
+        const hasPayload = (event.execution ?? latest.command).payload === latest.command.payload
+        if (!hasPayload && (isPendingRun || !pending)) yield `${event.runKey} ran without ${latest.command.payload}`
+        if (isPendingRun || (hasPayload && isTriggered(event))) pending = undefined
+      }
+      if (pending) yield `${jobId} never ran with ${pending.command.payload}`
+    }
+  },
+
+  *"an update leaves a debounced job's attempt alone"({ jobs }) {
+    for (const events of jobs.values()) {
+      for (const [index, event] of events.entries()) {
+        const isMild = applies(event, 'update') && !gives(event.command, [...SCHEDULE_FIELDS, 'type', 'target'])
+        if (!isMild || !event.job.isDebounced) continue
+        const cause = events[index - 1]
+        if (
+          cause.event === 'run.cancelled' &&
+          !cause.isAtRest &&
+          cause.previous?.event === 'run.queued' &&
+          !cause.code
+        ) {
+          yield `${event.command_id} aborted ${cause.runKey}`
+        }
+      }
+    }
+  },
+
+  *'no attempt is dispatched after its run has expired'({ dispatches }) {
+    for (const queued of dispatches) {
+      const { runKey, scheduled_time, at, execution } = queued
+      const deadlines = Array.from(valuesForRun(queued, 'expire_after'), (after) =>
+        after ? scheduled_time + parseDuration(after) : Infinity,
+      )
+      if (deadlines.length === 0) continue
+      if (at > (execution?.expires_at ?? Math.max(...deadlines))) yield `${runKey} was queued at ${at}`
+      if (execution && !deadlines.includes(execution.expires_at ?? Infinity)) {
+        yield `${runKey} has expires_at ${execution.expires_at}`
+      }
+    }
+  },
+
+  *'nothing is dispatched while its calendar is closed'({ closedSpans = {}, dispatches }) {
+    for (const queued of dispatches) {
+      // A step is decided after its first event's time and before its records reach Kafka, so both must be in the span.
+      const { writtenAt = queued.committedAt, not_before = 0 } = queued.execution ?? {}
+      const startsAt = Math.max(writtenAt, not_before)
+      if (closedSpansOf(queued, closedSpans).some(({ from, until }) => queued.at > from && startsAt < until)) {
+        yield `${queued.runKey} was queued at ${queued.at}`
       }
     }
   },
 }
+
+const isDispatchOf =
+  (trigger, pending) =>
+  ({ event, scheduled_time, committedAt }) =>
+    event === 'run.queued' &&
+    (scheduled_time === pending.scheduled_time ||
+      (scheduled_time === trigger.scheduled_time && committedAt < trigger.committedAt))

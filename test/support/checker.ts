@@ -1,29 +1,32 @@
 // Holds a recorded history against duewheel's promises. The simulator, the chaos run and the broker tests share it.
 //
 // A history is taken once faults have stopped, recurring jobs have been cancelled, and all has gone quiet:
-//   commands     [{ jobId, commandId, payload?, sentAt?, committedAt?, isMisplaced? }] that Kafka acknowledged; it had each
-//                by `committedAt`, on its job's own partition unless `isMisplaced`
+//   commands     [{ jobId, commandId, op?, fields?, payload?, sentAt?, committedAt?, isMisplaced? }] that Kafka acknowledged;
+//                it had each by `committedAt`, on its job's own partition unless `isMisplaced`. `fields` are the job's.
 //   reports      workers' reports that have a `committedAt`, in the same sense
 //   doubtful     commands whose outcome the sender never learned
-//   events        the status topic's committed records, each job's in order
+//   events       the status topic's committed records, each job's in order, and in the simulator with `committedAt`
 //   executions   the run topics' committed records, each with the `timestamp` of its dispatch and, in the simulator,
 //                the time at which it reached Kafka as `writtenAt`
 //   deadLetters  the dead-letter topic's committed records
 //   rejected     the committed records of the topic of refused commands
 //   periods      { jobId: ms } for recurring jobs that were never edited
-//   exclusive    ids of jobs whose overlap policy is not `allow`
-//   messages     [{ job_id, payload }] on targets, each of a one-off job of the default type
+//   messages     [{ job_id, payload }] on targets
 //   leadMs       the longest lead that any type had
 //   outcomesOnly set if the types have `events: "outcomes"`, so that there is no `run.queued`
 //   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
 
+import { AwaitedJobs } from './awaited-jobs'
 import { BUSINESS_RULES } from './business-rules'
 import { DEPENDENCY_RULES } from './dependency-rules'
+import { applies, ENDINGS, groupBy, isFinished, recurs, replayJobs, runKeyOf, tenantKeyOf } from './job-lives'
 import { KEY_RULES } from './key-rules'
 import { REPEAT_RULES } from './repeat-rules'
 import { ORDER_RULES } from './order-rules'
+import { READ_RULES } from './read-rules'
 import { REFUSAL_RULES } from './refusal-rules'
 import { START_RULES } from './start-rules'
+import { STATUS_RULES } from './status-rules'
 
 /** What each event may follow in one run's life. */
 const MAY_FOLLOW = {
@@ -37,21 +40,7 @@ const MAY_FOLLOW = {
 }
 /** A backfill reopens whatever may have ended. */
 const MAY_BE_BACKFILLED = [undefined, 'run.succeeded', 'run.skipped', 'run.reopened']
-const ENDINGS = ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped']
 const MISPLACED_NOTICE_MS = 1000
-const FINAL_STATUSES = ['SUCCEEDED', 'FAILED', 'CANCELLED']
-
-const runKeyOf = ({ job_id, scheduled_time }) => `${job_id}@${scheduled_time}`
-
-function groupBy(items, keyOf) {
-  const groups = new Map()
-  for (const item of items) {
-    const key = keyOf(item)
-    if (!groups.has(key)) groups.set(key, [])
-    groups.get(key).push(item)
-  }
-  return groups
-}
 
 /** When a run's events show that it was due, at the earliest. */
 function dueTimeOf(event, runEvents, leadMs) {
@@ -70,10 +59,14 @@ const RULES = {
   ...REPEAT_RULES,
   ...REFUSAL_RULES,
   ...START_RULES,
+  ...STATUS_RULES,
+  ...READ_RULES,
 
   *'no acknowledged command is lost'({ commands, serverEvents }) {
     const answered = new Set(serverEvents.map(({ command_id }) => command_id))
-    for (const { commandId } of commands) if (!answered.has(commandId)) yield `${commandId} was never answered`
+    for (const { commandId, jobId } of commands) {
+      if (commandId && !answered.has(commandId)) yield `${commandId} for ${jobId} was never answered`
+    }
   },
 
   *'no scheduled run is lost'({ jobs, runs, clocksDiffer }) {
@@ -94,7 +87,7 @@ const RULES = {
       const times = new Set(events.map(({ scheduled_time }) => scheduled_time))
       const breaks = new Set(
         events
-          .filter(({ event, code }) => code === 'misfire' || code === 'overlap' || event === 'run.cancelled')
+          .filter(({ event, code }) => ['misfire', 'overlap', 'paused'].includes(code) || event === 'run.cancelled')
           .map(({ scheduled_time }) => scheduled_time),
       )
       const last = Math.max(...times)
@@ -119,10 +112,12 @@ const RULES = {
         if (event === 'run.queued' && at + leadMs < scheduled_time) yield `${key} was queued at ${at}`
         // A retry is rightly brought forward by a trigger, or if it was planned by a clock that has since gone back.
         if (triggered.has(key)) continue
-        // So is a run that waits for its new type, by a second correction, which announces the new time.
-        const ofJob = before?.code === 'type_changed' ? jobs.get(before.job_id) : []
-        const edits = ofJob.slice(ofJob.indexOf(before), ofJob.indexOf(events[index]))
-        if (edits.some((edit) => edit.event === 'job.updated' && edit.next_run_at <= at + leadMs)) continue
+        // So it is by the op `retry`, and by a second correction of its type, which announces the new time.
+        const ofJob = before?.event === 'run.retrying' ? jobs.get(before.job_id) : []
+        const bringsForward = (edit) =>
+          (applies(edit, 'retry') && edit.scheduled_time === scheduled_time) ||
+          (before.code === 'type_changed' && edit.event === 'job.updated' && edit.next_run_at <= at + leadMs)
+        if (ofJob.slice(ofJob.indexOf(before), ofJob.indexOf(events[index])).some(bringsForward)) continue
         if (
           event === 'run.queued' &&
           before?.event === 'run.retrying' &&
@@ -135,15 +130,15 @@ const RULES = {
     }
   },
 
-  *'each execution is published once'({ executions, runs, messages = [], outcomesOnly }) {
-    const copies = groupBy(messages, ({ job_id }) => job_id)
+  *'each execution is published once'({ executions, dispatches, runs, messages = [], outcomesOnly }) {
     for (const [token, same] of groupBy(executions, ({ token }) => token)) {
       if (same.length > 1) yield `${token} has ${same.length} copies`
     }
-    const published = groupBy(executions, runKeyOf)
+    const isMessage = ({ execution, job }) => !execution && job.definitions.some(({ target }) => target)
+    const published = groupBy([...executions, ...dispatches.filter(isMessage)], runKeyOf)
     for (const key of new Set([...published.keys(), ...runs.keys()])) {
       const countOf = (...names) => (runs.get(key) ?? []).filter(({ event }) => names.includes(event)).length
-      const count = (published.get(key) ?? copies.get(runs.get(key)[0].job_id))?.length ?? 0
+      const count = published.get(key)?.length ?? 0
       if (outcomesOnly) {
         // An execution may have been cancelled, and a late success may end a run whose retry was never dispatched.
         const most = countOf('run.retrying', 'run.succeeded', 'run.failed', 'run.cancelled')
@@ -153,6 +148,12 @@ const RULES = {
         yield `${key} was queued ${countOf('run.queued')} times and has ${count} executions`
       }
     }
+    // A message does not say which run it is.
+    const [queued, copies] = [dispatches.filter(isMessage), messages].map((all) => groupBy(all, ({ job_id }) => job_id))
+    for (const jobId of new Set([...queued.keys(), ...copies.keys()])) {
+      const [expected, count] = [queued, copies].map((groups) => groups.get(jobId)?.length ?? 0)
+      if (count !== expected) yield `${jobId} was queued ${expected} times and has ${count} messages`
+    }
   },
 
   *'each event is published once'({ serverEvents }) {
@@ -161,8 +162,10 @@ const RULES = {
     }
   },
 
-  *"a run's events are in order, and it ends once"({ runs, jobs, commands, retentionMs = Infinity, outcomesOnly }) {
-    const backfilled = new Set(commands.filter(({ op }) => op === 'backfill').map(({ jobId }) => jobId))
+  *"a run's events are in order, and it ends once"({ runs, jobs, serverEvents, retentionMs = Infinity, outcomesOnly }) {
+    const backfilled = new Set(
+      serverEvents.filter(({ command }) => command?.op === 'backfill').map(({ job_id }) => job_id),
+    )
     for (const [key, events] of runs) {
       for (const [index, { event, at, job_id }] of events.entries()) {
         const before = events[index - 1]?.event
@@ -172,8 +175,10 @@ const RULES = {
         if (outcomesOnly && MAY_FOLLOW[event].includes('run.queued') && MAY_FOLLOW['run.queued'].includes(before)) {
           continue
         }
-        const isCutShort = event === 'run.skipped' && ['expired', 'calendar'].includes(events[index].code)
+        const { code } = events[index]
+        const isCutShort = event === 'run.skipped' && ['expired', 'calendar'].includes(code)
         if (isCutShort && MAY_FOLLOW['run.cancelled'].includes(before)) continue
+        if (event === 'run.failed' && code === 'expired' && ['run.retrying', 'run.reopened'].includes(before)) continue
         if (MAY_FOLLOW[event].includes(before)) continue
         // A job that was deleted and scheduled anew may use a run key again.
         const ofJob = jobs.get(job_id) ?? []
@@ -195,11 +200,13 @@ const RULES = {
     }
   },
 
-  *'a command counts for the runs that are due after it'({ commands, jobs, runs, leadMs }) {
+  *'a command counts for the runs that are due after it'({ commands, jobs, runs, leadMs, clocksDiffer }) {
+    // A clock that is wrong puts a run on the wrong side of a command.
+    if (clocksDiffer) return
     const commandsByJob = groupBy(commands, ({ jobId }) => jobId)
     for (const [jobId, events] of jobs) {
       for (const { commandId, committedAt, isMisplaced } of commandsByJob.get(jobId) ?? []) {
-        const answer = events.findIndex(({ command_id }) => command_id === commandId)
+        const answer = commandId ? events.findIndex(({ command_id }) => command_id === commandId) : -1
         for (const event of events.slice(0, Math.max(answer, 0))) {
           const isDecision = event.event === 'run.queued' || event.code === 'overlap' || event.code === 'misfire'
           if (!isDecision) continue
@@ -213,15 +220,15 @@ const RULES = {
     }
   },
 
-  *'a success counts for the runs that are due after it'({ reports = [], executions, jobs, exclusive = [] }) {
+  *'a success counts for the runs that are due after it'({ reports = [], executions, jobs }) {
     const dispatchedAt = new Map(executions.map(({ token, timestamp }) => [token, timestamp]))
     const successes = groupBy(
       reports.filter(({ event }) => event === 'attempt.succeeded'),
       runKeyOf,
     )
-    for (const jobId of exclusive) {
+    for (const events of jobs.values()) {
       const open = new Map()
-      for (const event of jobs.get(jobId) ?? []) {
+      for (const event of events) {
         // A run that is reopened starts afresh, so only the success of an execution from since then can end it.
         if (event.event === 'run.queued' && !open.has(runKeyOf(event))) open.set(runKeyOf(event), event)
         if (ENDINGS.includes(event.event)) open.delete(runKeyOf(event))
@@ -235,22 +242,23 @@ const RULES = {
     }
   },
 
-  *'a paused job is not dispatched'({ jobs, triggered }) {
-    for (const events of jobs.values()) {
-      let isPaused = false
-      for (const event of events) {
-        if (event.event !== 'run.queued') isPaused = event.status === 'PAUSED'
-        else if (isPaused && !triggered.has(runKeyOf(event))) yield `${runKeyOf(event)} was queued`
-      }
-    }
-  },
-
-  *'runs overlap only if they may'({ jobs, exclusive = [], debounced = [] }) {
-    for (const jobId of [...exclusive, ...debounced]) {
+  *'runs overlap only if they may'({ jobs, leadMs, clocksDiffer }) {
+    const isExclusive = ({ definition, isDebounced }) => isDebounced || (definition.overlap ?? 'allow') !== 'allow'
+    for (const [jobId, events] of jobs) {
       const open = new Set()
-      for (const { event, scheduled_time } of jobs.get(jobId) ?? []) {
+      /** Runs that were due before an edit made the job exclusive may still overlap. */
+      let exclusiveFrom = -Infinity
+      for (const { event, scheduled_time, at, before, job, previous, execution } of events) {
+        const isEdit = before.definitions.length > 0 && job.definition !== before.definition
+        if (isEdit && !(isExclusive(before) && recurs(before.definition) === recurs(job.definition))) {
+          exclusiveFrom = clocksDiffer ? Infinity : at + leadMs
+          open.clear()
+        }
         if (ENDINGS.includes(event)) open.delete(scheduled_time)
-        if (event === 'run.queued' && open.add(scheduled_time).size > 1) yield `${jobId} has ${[...open]} open`
+        if (!execution || !isExclusive(job) || scheduled_time <= exclusiveFrom) continue
+        // An ordered key takes a retried run back at any time, since it runs one at a time anyway.
+        if (tenantKeyOf(jobId) && previous && !open.has(scheduled_time)) continue
+        if (open.add(scheduled_time).size > 1) yield `${jobId} has ${[...open]} open`
       }
     }
   },
@@ -258,7 +266,8 @@ const RULES = {
   *'a success is reported by a worker'({ events, runs }) {
     const reported = new Set(events.filter(({ event }) => event === 'attempt.succeeded').map(runKeyOf))
     for (const [key, events] of runs) {
-      if (events.some(({ event, type }) => event === 'run.succeeded' && type !== 'message') && !reported.has(key)) {
+      const isMessage = ({ previous, job }) => !previous?.execution && job.definitions.some(({ target }) => target)
+      if (events.some((event) => event.event === 'run.succeeded' && !isMessage(event)) && !reported.has(key)) {
         yield `no worker ran ${key}`
       }
     }
@@ -275,14 +284,15 @@ const RULES = {
     }
   },
 
-  *'a payload arrives as it was sent'({ commands, doubtful = [], executions, messages = [] }) {
-    const sent = new Set([...commands, ...doubtful].map(({ jobId, payload }) => `${jobId} ${payload}`))
+  *'a payload arrives as it was sent'({ commands, doubtful = [], followUps = [], executions, messages = [] }) {
+    const sent = new Set([...commands, ...doubtful, ...followUps].map(({ jobId, payload }) => `${jobId} ${payload}`))
     for (const { job_id, payload } of [...executions, ...messages]) {
       if (!sent.has(`${job_id} ${payload}`)) yield `${job_id} got ${payload.slice(0, 100)}`
     }
   },
 
-  *'everything finishes'({ jobs, runs }) {
+  /** Before a history is taken, an operator ends each wait that a finding names, and no other. */
+  *'every wait ends, or is named by a finding'({ jobs, runs }) {
     for (const [key, events] of runs) {
       // A reopened run that was moved before it came due has, like any other such run, no ending.
       const { event } = events.at(-1)
@@ -290,27 +300,29 @@ const RULES = {
     }
     for (const [jobId, events] of jobs) {
       const status = events.findLast(({ status }) => status !== undefined)?.status
-      if (status !== undefined && !FINAL_STATUSES.includes(status)) yield `${jobId} is still ${status}`
+      if (status !== undefined && !isFinished(status)) yield `${jobId} is still ${status}`
     }
   },
 }
 
 /** Returns a line for each broken promise. */
 export function check(history) {
-  const serverEvents = history.events.filter(({ event_id }) => event_id !== undefined)
+  const serverEvents = replayJobs(history)
   const jobs = groupBy(serverEvents, ({ job_id }) => job_id)
-  const runs = groupBy(
-    serverEvents.filter(({ event }) => event.startsWith('run.')),
-    runKeyOf,
-  )
-  const triggers = new Set(history.commands.filter(({ op }) => op === 'trigger').map(({ commandId }) => commandId))
-  const triggered = new Set(serverEvents.filter(({ command_id }) => triggers.has(command_id)).map(runKeyOf))
-  return Object.entries(RULES).flatMap(([rule, find]) =>
-    Array.from(
-      find({ leadMs: 0, ...history, serverEvents, jobs, runs, triggered }),
-      (finding) => `${rule}: ${finding}`,
+  const facts = {
+    leadMs: 0,
+    ...history,
+    serverEvents,
+    jobs,
+    runs: groupBy(
+      serverEvents.filter(({ runKey }) => runKey),
+      ({ runKey }) => runKey,
     ),
-  )
+    dispatches: serverEvents.filter(({ event }) => event === 'run.queued'),
+    triggered: new Set(serverEvents.filter(({ command }) => command?.op === 'trigger').map(runKeyOf)),
+    awaited: new AwaitedJobs(jobs, history),
+  }
+  return Object.entries(RULES).flatMap(([rule, find]) => Array.from(find(facts), (finding) => `${rule}: ${finding}`))
 }
 
 export const RULE_NAMES = Object.keys(RULES)

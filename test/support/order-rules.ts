@@ -2,7 +2,7 @@
 
 export const ORDER_RULES = {
   *"a job's commands apply in the order in which Kafka took them"({ commands, jobs }) {
-    const byId = new Map(commands.map((command) => [command.commandId, command]))
+    const byId = new Map(commands.flatMap((command) => (command.commandId ? [[command.commandId, command]] : [])))
     for (const events of jobs.values()) {
       // A repeat is answered again, and only the first answer counts.
       const answered = [...new Set(events.flatMap(({ command_id }) => byId.get(command_id) ?? []))]

@@ -1,11 +1,11 @@
 // The checker's rules for what workers start. They use these parts of a history, and those of business-rules.ts:
-//   handlerStarts  [{ job_id, scheduled_time, at }] for each handler that one of duewheel's own workers started
+//   handlerStarts  [{ job_id, scheduled_time, token?, at }] for each handler that one of duewheel's own workers started
 //   seenAt         Map of each server's event, by `event_id`, to a time by which it had been committed
 
-const ALLOWANCE_MS = 1000
-const ENDINGS = ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped']
+import { closedSpansOf } from './business-rules'
+import { ENDINGS, runKeyOf } from './job-lives'
 
-const runKeyOf = ({ job_id, scheduled_time }) => `${job_id}@${scheduled_time}`
+const ALLOWANCE_MS = 1000
 
 export const START_RULES = {
   *'no handler starts for a run that has ended'({ handlerStarts = [], seenAt, runs }) {
@@ -21,9 +21,10 @@ export const START_RULES = {
     }
   },
 
-  *'no handler starts while its calendar is closed'({ handlerStarts = [], calendarOf = {}, closedSpans = {} }) {
+  *'no handler starts while its calendar is closed'({ handlerStarts = [], runs, closedSpans = {} }) {
     for (const start of handlerStarts) {
-      const spans = closedSpans[calendarOf[start.job_id]] ?? []
+      const queued = runs.get(runKeyOf(start))?.find(({ execution }) => execution && execution.token === start.token)
+      const spans = queued ? closedSpansOf(queued, closedSpans) : []
       if (spans.some(({ from, until }) => from < start.at && start.at < until)) {
         yield `${runKeyOf(start)} started at ${start.at}`
       }

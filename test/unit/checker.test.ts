@@ -1,5 +1,5 @@
 import { check, RULE_NAMES } from '../support/checker'
-import { KEY_RULES } from '../support/key-rules'
+import { STORIES } from './checker-stories'
 
 /** One job that succeeds on a retry, one that fails, and a recurring one that is cancelled. */
 function soundHistory() {
@@ -22,7 +22,7 @@ function soundHistory() {
     payload: '1.10',
   })
   return {
-    commands: ['a', 'b', 'c'].map((jobId) => ({ jobId, commandId: `make-${jobId}`, payload: '1.10' })),
+    commands: ['a', 'b', 'c'].map((jobId) => ({ jobId, commandId: `make-${jobId}`, fields: {}, payload: '1.10' })),
     events: [
       event('job.scheduled', 'a', 100, 'PENDING', { command_id: 'make-a' }),
       event('run.queued', 'a', 100, 'QUEUED'),
@@ -82,7 +82,6 @@ const BREAKAGES = [
   [
     'a success counts for the runs that are due after it',
     (history) => {
-      history.exclusive = ['b']
       history.reports = [{ ...history.executions[2], event: 'attempt.succeeded', committedAt: 150 }]
       history.events.splice(8, 0, {
         ...history.events[7],
@@ -93,29 +92,35 @@ const BREAKAGES = [
       })
     },
   ],
-  ['a paused job is not dispatched', ({ events }) => (events[0].status = 'PAUSED')],
+  ['a paused job starts nothing until it is resumed', ({ events }) => (events[0].status = 'PAUSED')],
   [
     'runs overlap only if they may',
     (history) => {
-      history.exclusive = ['a']
+      history.commands[0].fields = { every: '50ms', overlap: 'skip' }
+      history.executions.push({ ...history.executions[0], scheduled_time: 50 })
       history.events.splice(2, 0, { ...history.events[1], scheduled_time: 50, event_id: 'extra' })
     },
   ],
   ['a success is reported by a worker', ({ events }) => events.splice(4, 1)],
   ['each failed run has one dead letter', ({ deadLetters }) => deadLetters.pop()],
   ['a payload arrives as it was sent', ({ executions }) => (executions[0].payload = '1.1')],
-  ['the last debounce is in the last run', (history) => Object.assign(history, { debounced: ['c'] })],
+  [
+    'the last debounce is in the last run',
+    ({ commands, events }) => [(commands[2].op = 'debounce'), events.splice(10)],
+  ],
   [
     'the last debounce is in the last run',
     (history) => {
-      history.debounced = ['b']
-      history.commands[1].payload = '2'
+      Object.assign(history.commands[1], { op: 'debounce', payload: '2' })
     },
   ],
-  ['no attempt is dispatched after its run has expired', (history) => (history.expireAfterMs = { a: 50 })],
+  ['no attempt is dispatched after its run has expired', ({ commands }) => (commands[0].fields.expire_after = '50ms')],
   [
     'nothing is dispatched while its calendar is closed',
-    (history) => Object.assign(history, { calendarOf: { b: 'day' }, closedSpans: { day: [{ from: 50, until: 150 }] } }),
+    (history) => {
+      history.commands[1].fields.calendar = 'day'
+      history.closedSpans = { day: [{ from: 50, until: 150 }] }
+    },
   ],
   [
     'no handler starts for a run that has ended',
@@ -126,31 +131,32 @@ const BREAKAGES = [
   ],
   [
     'no handler starts while its calendar is closed',
-    (history) =>
+    (history) => {
+      history.commands[1].fields.calendar = 'day'
       Object.assign(history, {
-        calendarOf: { b: 'day' },
         closedSpans: { day: [{ from: 110, until: 150 }] },
-        handlerStarts: [{ job_id: 'b', scheduled_time: 100, at: 120 }],
+        handlerStarts: [{ job_id: 'b', scheduled_time: 100, token: history.executions[2].token, at: 120 }],
         seenAt: new Map(),
-      }),
+      })
+    },
   ],
   [
     'a repeated command changes nothing',
     ({ events }) => events.push({ ...events[0], event: 'job.updated', event_id: 'extra' }),
   ],
   ['a deleted job stays deleted', ({ events }) => (events[7].event = 'job.deleted')],
-  ['a job never starts before what it waits for has ended', (history) => (history.graph = { a: { after: ['b'] } })],
-  ['a job starts once what it waits for has succeeded', (history) => (history.graph = { d: { after: ['a'] } })],
+  ['a job never starts before what it waits for has ended', ({ commands }) => (commands[0].fields.after = ['b'])],
   [
     'a parent counts each child once',
     (history) => {
-      history.graph = { a: { parent: 'b' }, b: { children: 1 } }
+      history.commands[0].fields.parent = 'b'
+      history.commands[1].fields.children = 1
       history.executions[2].children = { succeeded: 2, failed: 0, cancelled: 0 }
     },
   ],
   [
     'each follow-up of a success that ends a run is applied once',
-    (history) => (Object.assign(history, { followingUp: ['a'] }).events[5].result = '"t1"'),
+    (history) => (Object.assign(history, { followUps: [{ commandId: 'next', result: '1' }] }).events[5].result = '1'),
   ],
   [
     'no refusal is silent',
@@ -159,8 +165,8 @@ const BREAKAGES = [
       history.events.push({ event: 'command.rejected', job_id: 'x', event_id: 'refusal', code: 'not_found' })
     },
   ],
-  ['everything finishes', ({ events }) => events.splice(5, 1)],
-  ['everything finishes', ({ events }) => (events.at(-1).status = 'PENDING')],
+  ['every wait ends, or is named by a finding', ({ events }) => events.splice(5, 1)],
+  ['every wait ends, or is named by a finding', ({ events }) => (events.at(-1).status = 'PENDING')],
 ]
 
 test('a sound history passes', () => {
@@ -187,7 +193,13 @@ test('with outcomes only, it needs no run.queued and still counts executions and
   )
 })
 
-// For each rule about keys, seeds.test.ts plants a bug instead.
-test('every other rule has such a history', () => {
-  expect(new Set([...BREAKAGES.map(([rule]) => rule), ...Object.keys(KEY_RULES)])).toEqual(new Set(RULE_NAMES))
+describe.each(STORIES)('%s: %s', (rule, _, tell) => {
+  test('holds of the right story', () => expect(check(tell(false))).toEqual([]))
+  test('is broken by the wrong one', () => {
+    expect(check(tell(true)).map((finding) => finding.split(':')[0])).toContain(rule)
+  })
+})
+
+test('every rule has a history that breaks it', () => {
+  expect(new Set([...BREAKAGES, ...STORIES].map(([rule]) => rule))).toEqual(new Set(RULE_NAMES))
 })

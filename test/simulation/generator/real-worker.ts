@@ -1,4 +1,4 @@
-import { SimulatedWorker } from './worker'
+import { SimulatedWorker } from '../worker'
 
 const TICK_MS = 100
 
@@ -13,7 +13,7 @@ const OFFSET_FAULTS = [
 ]
 
 /** A worker that falls behind, stops, dies, misses aborts, and finds its group's offsets changed. */
-export class WorkerWorkload {
+export class RealWorker {
   /** For the checker: see support/start-rules.ts. */
   handlerStarts = []
   #group = { generation: 0, offsets: new Map() }
@@ -63,6 +63,7 @@ export class WorkerWorkload {
       this.handlerStarts.push({
         job_id: execution.job_id,
         scheduled_time: execution.scheduled_time,
+        token: execution.token,
         at: this.world.now(),
       })
       this.work(execution)

@@ -1,0 +1,134 @@
+import { readExecution } from '../../support/bytes'
+import { LEAD_MS, TYPES } from './mix'
+import { STEADY_ID } from './steady-job'
+
+const LEASE_MS = 2000
+
+/** Workers of every degree of reliability. While they run a job, users often send it a command. */
+export class Handlers {
+  /** For the checker, as is `starts`. */
+  reports = []
+  #starts = new Map()
+  #successes = new Map()
+  #stalledUntil = 0
+  #isCalm = false
+
+  constructor(world, mix, users, operator) {
+    const { random } = world
+    Object.assign(this, { world, mix, users, random, jobs: users.jobs })
+    const holdsKey = () => random.chance(0.15) || undefined
+    const soon = () => random.between(6, 300)
+    this.misbehave = mix.weigh(random, {
+      fails: [6, ({ start, say }) => [start(), say(50, 'failed', { error: 'no', hold_key: holdsKey() })]],
+      failsForGood: [3, ({ start, say }) => [start(), say(50, 'failed', { error: 'never', retry: false })]],
+      snoozes: [2, ({ start, say }) => [start(), say(50, 'snoozed', { delay_ms: 500, hold_key: holdsKey() })]],
+      sendsOnlyResult: [2, ({ say }) => say(random.pick([5, soon()]), 'succeeded')],
+      isQuick: [2, ({ start, say }) => [start(), say(5, 'succeeded')]],
+      changesItsMind: [1, ({ start, say }) => [start(), say(20, 'failed'), say(20 + 3 * soon(), 'succeeded'), start()]],
+      repeatsItself: [
+        1,
+        ({ start, say }) => [start(), say(soon(), 'succeeded'), say(soon(), 'succeeded'), say(400, 'failed')],
+      ],
+      dies: [1, ({ start }) => start()],
+      isSlow: [2, ({ start, say }) => [start(), say(random.between(500, 4000), 'succeeded')]],
+      neverEnds: [
+        1,
+        ({ start, say }) => [start(), ...[1, 2, 3, 4].map((n) => say(n * 1000, 'heartbeat', { progress: n }))],
+      ],
+      // Only on a paced type, or once it has aged out, is an execution with no report sent again.
+      saysNothing: [1, ({ type, succeed }) => mix.runsAgeOut || operator.pacing[type] || succeed()],
+      // As if its topic were deleted, and made again, before any worker saw it.
+      losesTopic: [
+        1,
+        ({ type, succeed }) =>
+          random.chance(0.2)
+            ? world.time.after(random.between(1, 2000), () => world.broker.renewId(world.names.run(type)))
+            : succeed(),
+      ],
+    })
+  }
+
+  /** Reads the run topics, for seeds that do not have the product's own worker. */
+  consume() {
+    const { world } = this
+    for (const partition of TYPES.flatMap((type) => world.broker.topics.get(world.names.run(type)))) {
+      let position = 0
+      partition.watchers.add(() => {
+        for (const { value } of partition.committed(position)) this.#take(readExecution(value))
+        position = partition.stableEnd
+      })
+    }
+  }
+
+  /** Tells the servers now and then which worker has which partition, as their watch on the workers' groups does. */
+  rebalance(assignment = new Map()) {
+    const { world, random } = this
+    for (const { windows } of world.servers.filter(({ shards, isFrozen }) => shards && !isFrozen)) {
+      for (const type of windows.takeTypesInUse()) windows.assign(type, assignment)
+      windows.wakeShardsWithRoom(world.time.elapsedMs)
+    }
+    const changed = () =>
+      new Map([0, 1].slice(random.pick([0, 0, 0, 1, 2])).map((partition) => [partition, random.pick(['a', 'b'])]))
+    world.time.after(1000, () => this.rebalance(random.chance(0.3) ? changed() : assignment))
+  }
+
+  stall(durationMs) {
+    this.#stalledUntil = this.world.time.elapsedMs + durationMs
+  }
+
+  calmDown() {
+    this.#isCalm = true
+  }
+
+  /** A worker that is told to drop an execution may have started it all the same, and the shard cannot know when. */
+  startsNotAborted() {
+    const aborted = new Set(this.world.records('control').map(({ token }) => token))
+    return [...this.#starts.values()].filter(({ token }) => !aborted.has(token))
+  }
+
+  #take(execution) {
+    const { world, random } = this
+    const holdMs = Math.min((execution.not_before ?? 0) - world.now(), LEAD_MS)
+    // A worker can be slow with one execution, as when it is handed to another in a rebalance.
+    const slowMs = !this.#isCalm && random.chance(0.15) ? random.between(0, 500) : 0
+    world.time.after(Math.max(holdMs, slowMs, this.#stalledUntil - world.time.elapsedMs), () => this.work(execution))
+  }
+
+  work({ job_id, type, scheduled_time, attempt, token }) {
+    const { world, random } = this
+    const partitionCount = world.broker.topics.get(world.names.status).length
+    const partition = random.chance(0.15) ? random.between(0, partitionCount - 1) : undefined
+    const say = (delayMs, event, details) => {
+      if (!this.#starts.has(token)) this.#starts.set(token, { job_id, type, token, at: world.now() })
+      world.time.after(delayMs, () => {
+        const report = { event: `attempt.${event}`, job_id, scheduled_time, attempt, token, ...details }
+        const json = JSON.stringify(report)
+        const more = event === 'succeeded' ? this.#restOfSuccess(job_id, token) : ''
+        world.produce('status', job_id, `${json.slice(0, -1)}${more}}`, partition)
+        if (partition === undefined) this.reports.push({ ...report, committedAt: world.now() })
+      })
+    }
+    const start = () => say(5, 'started', { lease_ms: LEASE_MS })
+    const succeed = () => [start(), say(random.between(6, this.#isCalm ? 30 : 300), 'succeeded')]
+    if (this.#isCalm) return void succeed()
+    if (this.jobs.has('mishap')) this.misbehave({ type, start, say, succeed })
+    else succeed()
+    if (job_id === STEADY_ID || !random.chance(0.15)) return
+    world.time.after(random.between(0, 200), () => this.#isCalm || this.users.sendAny(job_id))
+  }
+
+  /** The result and the follow-ups, as members of a report. They are the same in each copy of it. */
+  #restOfSuccess(jobId, token) {
+    if (!this.#successes.has(token)) {
+      const result = JSON.stringify(token)
+      const followsUp = !this.#isCalm && jobId !== STEADY_ID && this.jobs.has('followUps')
+      const followUps = followsUp ? this.users.followUpsOf(jobId, result) : []
+      const members = [
+        followUps.length > 0 || this.random.chance(0.7) ? `,"result":${JSON.stringify(result)}` : '',
+        followUps.length > 0 ? `,"follow_ups":[${followUps}]` : '',
+      ]
+      this.#successes.set(token, members.join(''))
+    }
+    return this.#successes.get(token)
+  }
+}

@@ -1,0 +1,184 @@
+import { LIMITS } from '../../../src/model/limits'
+import { KEYS } from './mix'
+import { STEADY_ID } from './steady-job'
+
+const FLOOD_JOBS = 16
+const OPS_WITH_PAYLOAD = [undefined, 'create', 'update', 'debounce']
+/** Their events can be understood without the command. */
+const OPS_WITHOUT_FIELDS = ['cancel', 'pause', 'resume', 'delete']
+
+/** Producers who race each other over a few jobs, and add others. Any command can go to any job. */
+export class Users {
+  /** For the checker, as are `followUps` and `reads`. */
+  commands = []
+  followUps = []
+  reads = []
+  #records = []
+  #count = 0
+
+  constructor(world, mix, jobs, recorder) {
+    const { random } = world
+    Object.assign(this, { world, jobs, recorder, random })
+    const past = (ms) => world.now() - ms
+    /** Makes up a command for a job. */
+    this.anyCommand = mix.weigh(random, {
+      upsert: [6, (jobId) => ({ fields: jobs.definition(jobId) })],
+      create: [1, (jobId) => ({ op: 'create', fields: jobs.definition(jobId) })],
+      update: [3, (jobId) => ({ op: 'update', fields: jobs.changes(jobId), keepsPayload: random.chance(0.3) })],
+      debounce: [3, (jobId) => ({ op: 'debounce', fields: jobs.debounce(jobId) })],
+      cancel: [1, () => ({ op: 'cancel' })],
+      delete: [1, () => ({ op: 'delete' })],
+      pause: [2, () => ({ op: 'pause' })],
+      resume: [2, () => ({ op: 'resume' })],
+      trigger: [2, () => ({ op: 'trigger' })],
+      retry: [2, () => ({ op: 'retry', hasPayload: random.chance(0.3) })],
+      dismiss: [1, () => ({ op: 'dismiss' })],
+      backfill: [1, () => ({ op: 'backfill', fields: { from: past(6000), to: past(2000) } })],
+      mistake: [1, () => ({ fields: { type: 'email', delay: 'soon' } })],
+    })
+    this.act = mix.weigh(random, {
+      command: [12, () => this.sendAny(jobs.anyId())],
+      rescue: [3, () => this.#rescue()],
+      nudge: [3, () => this.sendAny(this.#anyJob(({ status }) => status === 'PENDING'))],
+      pauseForAWhile: [1, () => this.#pauseForAWhile(jobs.anyId())],
+      newJob: [3, () => this.#create(jobs.newId())],
+      batch: [1, () => this.#sendBatch()],
+      read: [3, () => this.#readFromAnyOwner(random.pick([jobs.anyId(), ...jobs.parentIds]))],
+      repeat: [2, () => this.#repeat()],
+      sameAgain: [1, () => this.#sendSameAgain(jobs.anyId())],
+    })
+    for (const jobId of jobs.contestedIds) world.time.after(random.between(0, 2000), () => this.#create(jobId))
+  }
+
+  sendAny(jobId) {
+    const command = this.anyCommand(jobId)
+    this.send(jobId, { ...command, isAnonymous: OPS_WITHOUT_FIELDS.includes(command.op) && this.random.chance(0.1) })
+  }
+
+  /** `isAnonymous` leaves the command id out. */
+  send(jobId, { isAnonymous = false, ...given }) {
+    const { world, random } = this
+    const { command, json } = this.#write(jobId, given, isAnonymous)
+    const { partition, ...placement } = world.placeCommand(jobId)
+    const isTombstone = isAnonymous && command.op === 'cancel'
+    const record = {
+      key: jobId.startsWith('{') && !isTombstone && random.chance(0.3) ? jobId.slice(0, jobId.indexOf('}') + 1) : jobId,
+      value: isTombstone ? null : json,
+      producerTimestamp: world.now() + (this.jobs.has('wrongClock') ? random.pick([-2000, -200, 200, 2000]) : 0),
+    }
+    this.#produce(partition, record)
+    this.commands.push({ ...command, ...placement })
+    if (isAnonymous) return
+    this.#records.push({ jobId, partition, record })
+    if (random.chance(0.1)) this.#produce(partition, record)
+  }
+
+  /** Makes up the follow-ups of a success that has this unique result, as a report has them. */
+  followUpsOf(sentBy, result) {
+    const { random, jobs } = this
+    return Array.from({ length: random.pick([1, 1, 1, 2]) }, () => {
+      const jobId = random.pick([() => sentBy, () => sentBy, () => jobs.anyId(), () => jobs.newId()])()
+      const given = random.chance(0.5) ? { fields: jobs.definition(jobId) } : this.anyCommand(jobId)
+      // A job's own follow-up that cannot be read is refused without its command id.
+      if (jobId === sentBy && given.fields) {
+        given.fields = { ...given.fields, target: undefined, ...(given.fields.delay === 'soon' && { delay: '1s' }) }
+      }
+      const { command, json } = this.#write(jobId, given)
+      this.followUps.push({ ...command, sentBy, result })
+      return json
+    })
+  }
+
+  /** One tenant's backlog, and a job of each other tenant, all due at once. */
+  flood(type) {
+    const fields = { type, timeout: '3s', max_attempts: 1, run_at: this.world.now() + this.random.between(500, 3000) }
+    for (const key of [...Array(FLOOD_JOBS).fill(KEYS[0]), ...KEYS]) this.send(this.jobs.newId(key, type), { fields })
+  }
+
+  async read(jobId, server = this.world.owners[this.world.shardOf(jobId)]) {
+    const { world } = this
+    const sentAt = world.now()
+    const outcome = server.shards && (await world.read(jobId, server))
+    const read = { jobId, sentAt, answeredAt: world.now(), outcome }
+    this.reads.push(read)
+    return read
+  }
+
+  /** Each payload is unique, and has a number that a JSON parser would rewrite. */
+  #write(jobId, { op, fields, keepsPayload, hasPayload = OPS_WITH_PAYLOAD.includes(op), ...given }, isAnonymous) {
+    const number = this.#count++
+    const commandId = isAnonymous ? undefined : `command-${number}`
+    const payload = hasPayload && !keepsPayload ? (given.payload ?? `{"number":${number},"price":1.10}`) : undefined
+    const json = JSON.stringify({ op, ...fields, job_id: jobId, command_id: commandId })
+    return {
+      command: { jobId, commandId, op, fields: fields && JSON.parse(JSON.stringify(fields)), payload },
+      json: payload ? `${json.slice(0, -1)},"payload":${payload}}` : json,
+    }
+  }
+
+  #produce(partition, record) {
+    const { world } = this
+    world.broker.partition({ topic: world.names.jobs, partition }).append([record], world.now())
+  }
+
+  #create(jobId) {
+    this.send(jobId, { fields: this.jobs.definition(jobId) })
+  }
+
+  /** One whose latest event passes the test, if there is any. */
+  #anyJob(test) {
+    const fitting = [...this.recorder.latestOfJob.values()].filter((event) => event.job_id !== STEADY_ID && test(event))
+    return this.random.pick(fitting)?.job_id ?? this.jobs.anyId()
+  }
+
+  /** Tries one or two things on a job whose attempt has failed. */
+  #rescue() {
+    const { random } = this
+    const jobId = this.#anyJob(({ event }) => event === 'run.failed' || event === 'run.retrying')
+    const remedies = [
+      () => this.send(jobId, { op: 'retry' }),
+      () => this.send(jobId, { op: 'trigger' }),
+      () => [this.send(jobId, { op: 'delete' }), this.#sendSameAgain(jobId)],
+      () => this.sendAny(jobId),
+    ]
+    for (const delayMs of random.pick([[0], [0, 100]])) this.world.time.after(delayMs, random.pick(remedies))
+  }
+
+  #pauseForAWhile(jobId) {
+    this.send(jobId, { op: 'pause' })
+    this.world.time.after(this.random.between(0, 1000), () => this.send(jobId, { op: 'resume' }))
+  }
+
+  /** Several jobs of one key and type, a moment apart. */
+  #sendBatch() {
+    const { random, jobs } = this
+    const [key, type] = [jobs.has('key') ? jobs.anyKey() : null, jobs.anyType()]
+    for (let count = random.between(2, 4); count > 0; count--) {
+      this.world.time.after(count * random.pick([0, 2]), () => this.#create(jobs.newId(key, type)))
+    }
+  }
+
+  /** As a producer does that never learned of an earlier command's outcome, however long ago that was. */
+  #repeat() {
+    const { random } = this
+    const wantedId = this.jobs.anyId()
+    const { jobId, partition, record } = random.pick(this.#records.filter(({ jobId }) => jobId === wantedId)) ?? {}
+    if (!record) return
+    // More commands than a job's head remembers.
+    for (let count = random.chance(0.1) ? LIMITS.remembered : 0; count > 0; count--) this.send(jobId, { op: 'resume' })
+    this.#produce(partition, record)
+  }
+
+  /** As a deploy does: the same job, in a new command. */
+  #sendSameAgain(jobId) {
+    const last = this.commands.findLast((command) => command.jobId === jobId && command.op === undefined)
+    if (last) this.send(jobId, { fields: last.fields, payload: last.payload })
+  }
+
+  /** Asks whichever server believes that it is the owner, zombies included. */
+  #readFromAnyOwner(jobId) {
+    const { world } = this
+    const believers = world.servers.filter(({ shards }) => shards?.[world.shardOf(jobId)].role === 'owner')
+    if (believers.length > 0) void this.read(jobId, this.random.pick(believers))
+  }
+}

@@ -1,0 +1,185 @@
+// What a job that waits can have heard of other jobs. News takes any time to cross shards, so the answers are sets.
+// It uses these parts of a history:
+//   quietTimes    times by which every message between shards that had been committed had also been applied
+//   clocksDiffer  set if a server's clock was wrong for a while
+
+import { applies, defines, isFinished, isFirstDispatch, isOwnFollowUp, isTriggered, recurs } from './job-lives'
+
+const MISSING_WAIT_MS = 3_600_000
+const ENDED = ['succeeded', 'failed', 'cancelled']
+
+export class AwaitedJobs {
+  #states = new Map()
+
+  constructor(jobs, { quietTimes = [], retentionMs = Infinity, clocksDiffer = false }) {
+    Object.assign(this, { jobs, quietTimes, retentionMs, clocksDiffer })
+  }
+
+  /** A time after which all shards know what was committed at this one. */
+  heardBy(committedAt) {
+    return this.quietTimes.find((time) => time > committedAt) ?? Infinity
+  }
+
+  /** When the job of this event asked about another. It asks again whenever it is scheduled anew. */
+  askedAt(event, awaitedId) {
+    const events = this.jobs.get(event.job_id)
+    const asks = (other) =>
+      defines(other) &&
+      ((other.event === 'job.scheduled' && other.command.op !== 'update') ||
+        !other.before.definition.after?.includes(awaitedId))
+    return events.slice(0, events.indexOf(event) + 1).findLast(asks).committedAt
+  }
+
+  /** The endings of a job in `after` that the job of this event can believe at that time. A success has its `result`. */
+  beliefs(event, awaitedId, time = event.committedAt) {
+    const askedAt = this.askedAt(event, awaitedId)
+    return this.#statesBetween(awaitedId, askedAt, time).flatMap(({ current, until, mayBeForgotten }) => {
+      const mayBeCurrent = this.heardBy(until) >= time
+      // A success counts for good. Nor is there any more news of a job that recurs, or that has gone since it was asked.
+      const isLastNews = current.isDeleted
+        ? current.from >= askedAt
+        : current.state === 'succeeded' || current.state === 'recurring' || mayBeForgotten
+      const mayBeMissing = current.state === 'missing' || current.isDeleted || mayBeForgotten
+      const mayBeGivenUp = mayBeMissing && mayBeCurrent && (this.clocksDiffer || time - askedAt >= MISSING_WAIT_MS)
+      return [
+        ...(isLastNews || (mayBeCurrent && !current.isDeleted) ? [current] : []),
+        ...(mayBeGivenUp ? [{ state: 'failed' }] : []),
+      ]
+    })
+  }
+
+  /** Whether the job of this event must know by that time that a job in its `after` has succeeded. */
+  hasHeardOfSuccess(event, awaitedId, time) {
+    const askedAt = this.askedAt(event, awaitedId)
+    const spans = this.#statesBetween(awaitedId, askedAt, time)
+    const { state, from } = spans.at(-1).current
+    const endsNews = ({ current, mayBeForgotten }) =>
+      current.isDeleted || current.state === 'recurring' || mayBeForgotten
+    return state === 'succeeded' && !spans.some(endsNews) && this.heardBy(Math.max(from, askedAt)) < time
+  }
+
+  #statesBetween(jobId, first, last) {
+    const states = [{ state: 'missing', from: -Infinity }, ...this.#statesOf(jobId)]
+    return states.flatMap((current, index) => {
+      const until = states[index + 1]?.from ?? Infinity
+      const mayBeForgotten =
+        ENDED.includes(current.state) && this.#outlastsRetention(current.from, Math.min(until, last))
+      return current.from <= last && until >= first ? { current, until, mayBeForgotten } : []
+    })
+  }
+
+  /**
+   * For each id that may be a child in the round that this event's job is in: the states in which it may be counted
+   * at some time `from` the one `until` the other, and those in which it may `ever` have been. `none` is no count.
+   */
+  children(event, from = event.committedAt, until = from) {
+    const round = this.#roundBefore(event)
+    return [...this.jobs.keys()]
+      .filter((jobId) => this.#statesOf(jobId).some(({ parent }) => parent === event.job_id))
+      .map((jobId) => this.#countsOf(jobId, event.job_id, round, { from, until }))
+  }
+
+  #countsOf(jobId, parentId, round, { from, until }) {
+    const [possible, ever] = [new Set(), new Set()]
+    let counts = ['none']
+    let membership = 'no'
+    let isChild = false
+    for (const current of this.#statesOf(jobId)) {
+      if (current.from > until) break
+      if (this.heardBy(current.from) >= from) for (const count of counts) possible.add(count)
+      if (current.parent === parentId) {
+        const joinsSurely = !isChild || current.isScheduledAnew
+        if (joinsSurely && current.from > round.opensBy) membership = 'yes'
+        const mayJoin = (joinsSurely || current.isRedefined) && this.heardBy(current.from) >= round.opensFrom
+        if (mayJoin && membership === 'no') membership = 'maybe'
+        // A parent that is forgotten takes its counts with it.
+        const isSure = membership === 'yes' && !this.#outlastsRetention(current.from, until)
+        if (!isSure && membership === 'yes') membership = 'maybe'
+        counts = [...(membership === 'no' ? [] : [current.state]), ...(isSure ? [] : ['none'])]
+      } else if (isChild) {
+        // A child that has ended still counts for its old parent.
+        counts = counts.map((count) => (count === 'unfinished' ? 'none' : count))
+        if (!current.isScheduledAnew || current.followsReopening) counts.push('none')
+        if (current.isOwnFollowUp && membership !== 'no') counts.push('succeeded')
+      }
+      isChild = current.parent === parentId
+      for (const count of counts) ever.add(count)
+    }
+    return { possible: [...possible, ...counts], ever: [...ever] }
+  }
+
+  #outlastsRetention(from, until) {
+    return until - from >= this.retentionMs
+  }
+
+  /** Between which times the previous round closed. */
+  #roundBefore(event) {
+    const round = { opensFrom: -Infinity, opensBy: -Infinity }
+    const events = this.jobs.get(event.job_id)
+    for (const [index, other] of events.entries()) {
+      if (other === event && other.event === 'run.queued') break
+      // A trigger of a job that has finished runs its last round again.
+      const isTrigger = applies(other, 'trigger') && !isFinished(events[index - 1].status)
+      const isDispatch = other.event === 'run.queued' && other.previous?.event !== 'run.retrying' && !isTriggered(other)
+      if ((isDispatch || isTrigger) && other.job.definitions.some(({ children }) => children)) {
+        round.opensBy = other.committedAt
+        const isPlanned = isDispatch && isFirstDispatch(other) && other.scheduled_time === other.job.plannedTime
+        const isNewRun = isDispatch ? isPlanned : other.scheduled_time >= other.at
+        if (isNewRun && other.job.definition.children) round.opensFrom = other.committedAt
+      }
+      if (other === event) break
+    }
+    return round
+  }
+
+  /** Each state that the job has told others of. */
+  #statesOf(jobId) {
+    if (!this.#states.has(jobId)) this.#states.set(jobId, statesOf(this.jobs.get(jobId) ?? []))
+    return this.#states.get(jobId)
+  }
+}
+
+function statesOf(events) {
+  const states = []
+  let followsReopening = false
+  for (const [index, event] of events.entries()) {
+    if (event.status === undefined || event.event === 'command.rejected' || event.event === 'job.unchanged') continue
+    const next = event.isAtRest ? undefined : events[index + 1]
+    // These show a command half applied: the new status, and the old definition.
+    if (next && !event.command && !isFinished(event.status) && defines(next)) {
+      followsReopening = event.event === 'run.reopened'
+      continue
+    }
+    if (event.event === 'run.succeeded' && isScheduledAgain(events, index)) continue
+
+    const isDeleted = event.event === 'job.deleted'
+    const { definition } = isDeleted ? event.before : event.job
+    const ownState = isFinished(event.status) ? event.status.toLowerCase() : isDeleted ? 'cancelled' : 'unfinished'
+    const state = recurs(definition) ? 'recurring' : ownState
+    if (states.at(-1)?.state !== state || defines(event) || isDeleted) {
+      states.push({
+        state,
+        from: event.committedAt,
+        result: events.slice(0, index + 1).findLast((other) => other.event === 'run.succeeded')?.result ?? 'null',
+        parent: definition.parent,
+        isDeleted,
+        isRedefined: defines(event),
+        isScheduledAnew: event.event === 'job.scheduled' && event.command?.op !== 'update' && !isOwnFollowUp(event),
+        isOwnFollowUp: isOwnFollowUp(event),
+        followsReopening,
+      })
+    }
+    followsReopening = false
+  }
+  return states
+}
+
+/** Whether the job's own follow-ups keep it from ending with the success at this index. */
+function isScheduledAgain(events, index) {
+  for (let later = index + 1; !events[later - 1].isAtRest; later++) {
+    const event = events[later]
+    if (isOwnFollowUp(event) && !isFinished(event.status) && event.status !== undefined) return true
+    if (event.command && !isOwnFollowUp(event)) break
+  }
+  return false
+}
