@@ -16,9 +16,32 @@ afterAll(() => opened.close())
 const storedJobsOf = (name) => opened.answers['/jobs?limit=1000'].jobs.filter(({ key }) => key === name)
 const jobsOf = async (name) => (await http(server, 'GET', `/jobs?limit=1000&type=${name}`)).json.jobs
 
+function describeCall({ jobId, attempt, payload, results, children }) {
+  const nameOf = (id) => id.split('}')[1]
+  const awaited = Object.keys(results ?? {})
+    .map(nameOf)
+    .join()
+  const parts = [
+    nameOf(jobId),
+    attempt,
+    payload,
+    awaited && `results:${awaited}`,
+    children && `children:${children.succeeded}`,
+  ]
+  return parts.filter(Boolean).join(' ')
+}
+
 test.each(Object.keys(STORIES))('%s reads as format 2 has stored it', async (name) => {
   const { counts } = opened.answers['/types'].types.find(({ type }) => type === name)
-  const jobs = storedJobsOf(name).map((job) => ({ ...job, lock_until: job.lock_until && expect.any(String) }))
+  // A takeover looks at held keys again, and may by now have found that the later jobs wait for the calendar too.
+  const changing = name === 'ordered-calendar' && { waiting_for: expect.anything(), next_run_at: expect.anything() }
+  const jobs = storedJobsOf(name).map((job) => ({
+    ...job,
+    // A paused job now waits for nothing but its resume.
+    waiting_for: job.status === 'PAUSED' ? null : job.waiting_for,
+    lock_until: job.lock_until && expect.any(String),
+    ...changing,
+  }))
   expect(await jobsOf(name)).toMatchObject(jobs)
   expect((await http(server, 'GET', '/types')).json.types.find(({ type }) => type === name).counts).toEqual(counts)
 })
@@ -30,9 +53,7 @@ test('the failed runs are listed', async () => {
 test.each(Object.entries(STORIES))('%s comes to its end', async (name, { after = [], calls: expected }) => {
   for (const step of after) await play(server, opened.tools, name, step)
   const calls = []
-  const handler = ({ jobId, attempt, payload }) =>
-    void calls.push([jobId.split('}')[1], attempt, ...(payload ? [payload] : [])].join(' '))
-  await opened.worker({ [name]: handler })
+  await opened.worker({ [name]: (job) => void calls.push(describeCall(job)) })
   const isIdle = ({ status, next_run_at }) =>
     /SUCCEEDED|CANCELLED/.test(status) || (status === 'PENDING' && next_run_at > '2200')
   // If they never end, the next lines say better what is wrong.

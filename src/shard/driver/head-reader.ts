@@ -4,7 +4,7 @@ import type { OpenStep } from '../core/core'
 import type { JobRecord } from '../core/job/job'
 import type { Links } from '../core/job/links/types'
 import type { StoredHead, StoredRun } from '../core/persist/stored'
-import { completeHeads, type ReadHeads } from '../format/heads'
+import { completeHeads, completeRunsBeforeFormat3, type ReadHeads } from '../format/heads'
 import { jobKey, linksKey } from '../format/keys'
 import { JOB, LINKS } from '../format/values'
 
@@ -51,6 +51,7 @@ export class HeadReader {
       const heads = decodeHeads(jobIds, await this.read(jobIds))
       const jobs = [...heads.values()].flatMap(({ job }) => job ?? [])
       for (const [jobId, parts] of await completeHeads(this.store, step.core, jobs)) read.parts.set(jobId, parts)
+      await completeRunsBeforeFormat3(this.store, jobs)
       if (step.core.checkpoint.linksWithoutJob > 0) await this.readLinksWithoutJob(heads)
       selection.offer((jobId) => {
         const head = heads.get(jobId)

@@ -4,8 +4,8 @@ import { applyStoredSuccess, possibleSuccessOf } from '../core/persist/load'
 import type { StoredHead, StoredRun } from '../core/persist/stored'
 import { orderOf, tenantKeyOf } from '../core/queue/keyed/state'
 import type { RowPosition } from '../core/queue/rows'
-import { jobKey, queueRowKey, runPageKey, successKey } from './keys'
-import { JOB, RUN_PAGE, SUCCESS } from './values'
+import { DUE_KEYS, jobKey, queueRowKey, runPageKey, successKey } from './keys'
+import { DUE_ROW, JOB, RUN_PAGE, SUCCESS } from './values'
 
 // Parts of a job's head can lie in other rows, so that the rest need not be rewritten with them:
 //
@@ -13,8 +13,11 @@ import { JOB, RUN_PAGE, SUCCESS } from './values'
 // - The older open runs of a job that has many, in pages. A recurring job with no worker gathers a hundred, and
 //   changes its head at each occurrence.
 // - Whether a paced run has been dispatched. It has, unless its key's queue has a row for it.
+// - Before format 3, an open run's `max_attempts`, and whether a trigger lets it ignore its calendar.
 
 const RUNS_PER_PAGE = 8
+/** Each has a payload, which can be large. */
+const DUE_ROWS_PER_READ = 16
 
 /** By job id, and then by key: the parts as they were read. Most jobs have none. */
 export type HeadParts = Map<string, Map<string, Buffer>>
@@ -49,6 +52,27 @@ export async function completeHeads(store: Store, core: CoreState, heads: readon
   }
   await markRunsInKeyQueues(store, core, heads)
   return parts
+}
+
+/**
+ * Only a step needs this, and stores the result. A job that has never been changed and has no calendar tells as much as
+ * its runs' rows do, so those are not read.
+ */
+export async function completeRunsBeforeFormat3(store: Store, heads: readonly StoredHead[]): Promise<void> {
+  const wanted = heads
+    .filter(({ version, definition }) => version > 1 || definition.calendar !== null)
+    .flatMap((head) => head.openRuns.filter(({ maxAttempts }) => maxAttempts === null).map((run) => ({ head, run })))
+  for (let start = 0; start < wanted.length; start += DUE_ROWS_PER_READ) {
+    const slice = wanted.slice(start, start + DUE_ROWS_PER_READ)
+    const keys = slice.map(({ run }) => DUE_KEYS.row(run.position))
+    for (const [index, value] of (await store.getMany(keys)).entries()) {
+      if (!value) throw new DamagedStore('a job points to a row that is not there')
+      const { head, run } = slice[index]!
+      const { maxAttempts, calendar } = DUE_ROW.decode(keys[index]!, value)
+      run.maxAttempts = maxAttempts
+      run.isTriggered = head.definition.calendar !== null && calendar === null && run.dueAt === null
+    }
+  }
 }
 
 async function markRunsInKeyQueues(
