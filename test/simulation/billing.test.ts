@@ -118,3 +118,18 @@ test('an end_at in the past is refused for a job that has never run', async () =
   await story.send({ op: 'update', end_at: iso(at('0s')) })
   expect([story.news().at(-1), (await story.job()).status]).toEqual(['command.rejected invalid_field', 'PENDING'])
 })
+
+test('a charge that was cancelled and retried ahead of its time can still be edited', async () => {
+  await story.send({ type: 'charge', payload: 1, delay: '1m' })
+  for (const command of [{ op: 'cancel' }, { op: 'retry' }, { op: 'update', payload: 2 }]) await story.send(command)
+  await story.until('1m1s')
+  expect(story.executions().map(({ payload }) => String(payload))).toEqual(['2'])
+})
+
+test('a trigger that waits behind an open run of a paused job starts when that run has ended', async () => {
+  await story.send({ type: 'charge', every: '1h', start_at: iso(at('0s')), overlap: 'queue' })
+  for (const op of ['pause', 'trigger']) await story.send({ op })
+  await story.outage('1s')
+  await story.report('succeeded')
+  expect(story.executions()).toHaveLength(2)
+})

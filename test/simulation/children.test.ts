@@ -147,3 +147,14 @@ test('a bulk cancel is for good, also for jobs that its own cancels have reached
   await story.wait('5s')
   expect(story.events().filter(({ event }) => event === 'run.reopened')).toHaveLength(1)
 })
+
+test('a waiter hears of a message that is scheduled anew in the moment of its publication', async () => {
+  story.world.broker.createTopic('out', 1)
+  const message = { target: { topic: 'out' }, run_at: new Date(story.world.now() + 5000).toISOString() }
+  await send('m', message)
+  await send('w', { after: ['m'] })
+  const again = () => story.world.produce('jobs', 'm', { target: message.target, delay: '1h' })
+  story.world.broker.topics.get('out').forEach(({ watchers }) => watchers.add(again))
+  await story.wait('6s')
+  expect([executionsOf('w').length, (await story.job('m')).status]).toEqual([1, 'PENDING'])
+})

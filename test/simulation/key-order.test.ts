@@ -146,3 +146,11 @@ test('a failure whose retry would expire blocks a strict key', async () => {
   await send('b', { op: 'dismiss' })
   expect(started()).toEqual(['b', 'a'])
 })
+
+test('a job that is brought forward goes after the commands before it, also within one millisecond', async () => {
+  await send('first')
+  await send('a', { delay: '1h' })
+  for (const name of ['b', 'a']) story.world.produce('jobs', `{k}${name}`, { type: 'hook' })
+  await drain()
+  expect(started()).toEqual(['first', 'b', 'a'])
+})

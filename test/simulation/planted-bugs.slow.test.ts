@@ -2,17 +2,18 @@ import './no-stacks'
 import { Core } from '../../src/shard/core/core'
 import { DispatchChecks } from '../../src/shard/core/queue/dispatch-checks'
 import { InFlight } from '../../src/shard/core/queue/keyed/in-flight'
-import { PacedKey } from '../../src/shard/core/queue/keyed/paced-key'
 import { ReadyKeys } from '../../src/shard/core/queue/keyed/ready-keys'
 import { TypeRelease } from '../../src/shard/core/queue/keyed/release'
-import { Window } from '../../src/shard/core/queue/keyed/window'
+import { ShardWindow } from '../../src/shard/core/queue/keyed/shard-window'
 import { Lane } from '../../src/shard/core/queue/lanes/lane'
+import { RunQueue } from '../../src/shard/core/queue/run-queue'
 import { Driver } from '../../src/shard/driver/driver'
 import { InputBarrier } from '../../src/shard/driver/input-barrier'
 import { Lookahead } from '../../src/shard/driver/lookahead'
 import { CommandProgress } from '../../src/shard/driver/misplaced/command-progress'
 import { MisplacedCommands } from '../../src/shard/driver/misplaced/misplaced-commands'
 import { Replica } from '../../src/shard/driver/replica'
+import { ReceiptTable } from '../../src/shard/format/receipts'
 import { AbortMemory } from '../../src/worker/kafka-thread/abort-memory'
 import { ControlState } from '../../src/worker/kafka-thread/control-state'
 import { ExecutionSource } from '../../src/worker/kafka-thread/execution-source'
@@ -185,7 +186,7 @@ plantedBug(
   'an execution that is waited for without end',
   { rule: /^no key is held for ever:/, suits: hasTenants },
   () => {
-    jest.spyOn(Window.prototype, 'patienceMs').mockReturnValue(Infinity)
+    jest.spyOn(ShardWindow.prototype, 'patienceMs').mockReturnValue(Infinity)
   },
 )
 

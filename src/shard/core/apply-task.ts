@@ -45,8 +45,9 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
     loaded.job = job?.isRemoved ? null : job
     if (task.kind === 'read') {
       respond(step, task.requestId, job ? { event: 'job.unchanged', job } : notFound(jobId), true)
-    } else if (task.kind === 'command' && task.requestId !== null)
+    } else if (task.kind === 'command' && task.requestId !== null) {
       respond(step, task.requestId, answer!, task.wantsView)
+    }
     if (quarantine.paused.size > 0 && !job?.isPaused) quarantine.paused.delete(jobId)
     return null
   } catch (error) {

@@ -82,7 +82,7 @@ function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, c
   if (!job) return bytes
   if (op === 'upsert' || op === 'create' || op === 'update') workingSet.contents.want(job.content)
   if (op === 'backfill') bytes += MANY_RUNS_BYTES
-  if (op === 'retry' || op === 'dismiss') {
+  if (op === 'retry' || op === 'dismiss' || op === 'backfill') {
     return bytes + askForFailedRuns(workingSet, jobId, job, timesThatMayHaveFailed(job, command.scheduledTime))
   }
   if (!job.lastFailure) return bytes

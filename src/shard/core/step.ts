@@ -114,6 +114,10 @@ export class Step implements Context {
     this.core.queue.holdKey(type, this.jobId, until)
   }
 
+  get latestPlaceTime(): number {
+    return Math.max(this.now, this.core.checkpoint.lastPlaceAt)
+  }
+
   nextPlaceTime(scheduledTime: number): number {
     const { checkpoint } = this.core
     const last = checkpoint.lastPlaceAt > this.now + PLACE_AHEAD_MAX_MS ? this.now : checkpoint.lastPlaceAt

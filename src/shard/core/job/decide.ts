@@ -26,22 +26,24 @@ export interface Decision {
   answer: Answer | Rejection | null
 }
 
-/** Applies one input to its job, which it changes in place. Every change of a job goes through here. */
+/** Applies one input to its job, which it changes in place. */
 export function decide(stored: Job | null, input: JobInput, context: Context): Decision {
-  const before = standingOf(stored)
-  if (stored) catchUpWithDispatch(stored, context)
-  // What came due before an operator's request is settled first, so that the outcome does not depend on who was faster.
-  if (stored && (input.kind === 'command' || input.kind === 'bulk')) settle(stored, context)
+  // What has happened before the input is settled first, so that the outcome does not depend on which was seen first.
+  if (stored) {
+    const standing = standingOf(stored)
+    catchUpWithDispatch(stored, context)
+    if (input.kind === 'command' || input.kind === 'bulk') settle(stored, context)
+    announceChange(stored, standing, false, context)
+  }
 
-  let [job, answer]: [Job | null, Decision['answer']] = [stored, null]
-  if (input.kind === 'command') answer = applyCommand(stored, input, context)
-  else applyInput(stored, input, context)
+  const standing = standingOf(stored)
+  const answer = input.kind === 'command' ? applyCommand(stored, input, context) : null
+  if (input.kind !== 'command') applyInput(stored, input, context)
   const applied = answer instanceof Rejection ? null : answer
-  job ??= applied?.job ?? null
-
+  const job = stored ?? applied?.job ?? null
   if (job) {
     settle(job, context)
-    announceChange(job, before, applied?.event === 'job.scheduled', context)
+    announceChange(job, standing, applied?.event === 'job.scheduled', context)
   }
   return { job, answer }
 }

@@ -1,4 +1,5 @@
-// Every run ends here, exactly once. Nothing else writes an ended run, a failed run or a job's final status.
+// Every run ends here, exactly once. No other rule writes an ended run, a failed run or a job's final status.
+// The usual success of a job's only run skips the rules for speed, and core/quick-successes.ts gives it the same result.
 
 import { recurs } from '../../../model/definition'
 import { type Report, runKey } from '../../../model/events'
@@ -8,7 +9,7 @@ import { abortAttempt, detailsOf, emit, type EventDetails } from './events'
 import { attemptsGiven, dropRun, type EndedRun, type Job, pushRecent, type Run, tokenOf } from './job'
 import { DEPENDENCY_FAILED } from './links/outcomes'
 
-export interface Ending {
+export interface RunEnding {
   outcome: 'succeeded' | 'failed' | 'cancelled' | 'skipped'
   code?: string
   error?: string
@@ -19,7 +20,7 @@ export interface Ending {
 const STATUSES = { succeeded: 'SUCCEEDED', failed: 'FAILED', cancelled: 'CANCELLED', skipped: 'CANCELLED' } as const
 
 /** `ended` is the attempt that has just ended, if one has. An occurrence need not be among the job's runs. */
-export function endRun(job: Job, run: Run, ending: Ending, context: Context, ended?: EndedAttempt): void {
+export function endRun(job: Job, run: Run, ending: RunEnding, context: Context, ended?: EndedAttempt): void {
   const { scheduledTime, place } = run
   const { outcome, code } = ending
   if (run.state.is === 'running') ended ??= recordAttempt(job, run, 'cancelled', null, context)
@@ -44,7 +45,7 @@ export function endRun(job: Job, run: Run, ending: Ending, context: Context, end
 }
 
 /** A recurring job's status passes over its skipped runs, and no earlier run hides the failure of a later one. */
-function decidesStatus({ definition, lastRun }: Job, run: Run, { outcome }: Ending): boolean {
+function decidesStatus({ definition, lastRun }: Job, run: Run, { outcome }: RunEnding): boolean {
   if (!recurs(definition)) return true
   return outcome !== 'skipped' && !(lastRun?.status === 'FAILED' && lastRun.scheduledTime > run.scheduledTime)
 }

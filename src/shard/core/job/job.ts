@@ -51,10 +51,12 @@ export interface JobRecord {
 }
 
 export type FinalStatus = 'SUCCEEDED' | 'FAILED' | 'CANCELLED'
+/** What counts and other jobs call each final status. */
+export const FINAL_STATES = { SUCCEEDED: 'succeeded', FAILED: 'failed', CANCELLED: 'cancelled' } as const
 
 /**
  * - `open`: it has begun, and keeps the terms that it had then.
- * - `pending`: it was queued, missed or backfilled, and opens when the job has room.
+ * - `pending`: it was backfilled, missed in an outage, or put behind an open run by `overlap`. It opens when the job has room.
  * - `next`: the coming run of the job's schedule. An edit changes or moves it. A job has at most one.
  */
 const STAGES = ['open', 'pending', 'next'] as const
@@ -94,12 +96,16 @@ export type RunState =
 
 export interface Hold {
   reason: string
-  /** Set if the hold ends by itself. Such a run keeps the later runs of an ordered key behind it. */
+  /**
+   * Set if the run is only put off. It is dispatched at this time, with no further verdict unless its calendar is closed or
+   * it has expired. Meanwhile it keeps the later runs of an ordered key behind it, and a recurring job's schedule goes on.
+   */
   until?: number
   /** Gives the job's `waiting_for`. */
   explain?: () => WaitingFor
 }
 
+export const DUE: RunState = { is: 'due' }
 /** The state of a run until the gates have judged it. */
 export const UNJUDGED: RunState = { is: 'held', by: { reason: 'unjudged' } }
 
@@ -220,6 +226,11 @@ export function nextRunOf({ runs }: Job): Run | undefined {
 
 export function runsOf({ runs }: Job, stage: Stage): Run[] {
   return runs.filter((run) => run.stage === stage)
+}
+
+/** The times of the job's open and pending runs. */
+export function begunTimesOf({ runs }: Job): Set<number> {
+  return new Set(runs.flatMap(({ stage, scheduledTime }) => (stage === 'next' ? [] : scheduledTime)))
 }
 
 export function hasUnendedRun({ runs }: Job, scheduledTime: number): boolean {

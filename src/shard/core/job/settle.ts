@@ -9,14 +9,13 @@ import { abortAttempt, detailsOf, emit } from './events'
 import { isEnding, type Verdict } from './gates/gate'
 import { findEnding, judge } from './gates/gates'
 import { OVERLAP_HOLD } from './gates/overlap'
-import { heldUntil, type Hold, type Job, nextRunOf, type Run, type RunState, typeOfRun } from './job'
+import { DUE, heldUntil, type Hold, type Job, nextRunOf, type Run, typeOfRun } from './job'
 import { applyMisfirePolicy, openNextAndPlan, planAfter, skipNextAndPlan } from './schedule/next-run'
 import { applyOverlapPolicy, mayApplyOverlapPolicy } from './schedule/overlap'
 import { openRun } from './terms'
 
 /** A job that is far behind goes on in a chore, so that no input takes long. */
 const OCCURRENCES_PER_INPUT_MAX = 10
-const DUE: RunState = { is: 'due' }
 
 export function settle(job: Job, context: Context): void {
   for (let count = 0; ; count++) {

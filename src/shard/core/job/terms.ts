@@ -1,4 +1,4 @@
-// What a run is given when it opens: its terms, and its place in its key's order.
+// A run's terms, which it gets when it opens, and its place in its key's order, which it gets from its command.
 
 import { type Changes, recurs } from '../../../model/definition'
 import { keyOfJobId } from '../../../model/job-id'
@@ -35,16 +35,15 @@ export function amendedContent(content: ContentRef, { payload, trace }: Changes)
 }
 
 /**
- * Gives a one-off job's run its place. `previous` is the place of the run that it replaces. A run that is for now keeps
- * that, or else goes after all earlier commands, whatever its producer's clock says.
+ * Gives a one-off job's run its place. `previous` is the place of the run that it replaces. A run that names a time has
+ * its place there. One that names none keeps a previous place that is not in the future. Failing that it goes after the
+ * runs of all earlier commands, whatever its producer's clock says.
  */
-export function placeRun(job: Job, run: Run, previous: Place | null, isForNow: boolean, context: Context): void {
+export function placeRun(job: Job, run: Run, previous: Place | null, namesTime: boolean, context: Context): void {
   if (keyOfJobId(job.id) === null) return
-  if (isForNow && previous && previous.at <= context.now + 1) run.place = previous
-  else {
-    const at = isForNow ? context.nextPlaceTime(run.scheduledTime) : run.scheduledTime
-    run.place = { at, arrival: previous?.arrival ?? context.nextSequence() }
-  }
+  if (namesTime) run.place = { at: run.scheduledTime, arrival: previous?.arrival ?? context.nextSequence() }
+  else if (previous && previous.at <= context.latestPlaceTime) run.place = previous
+  else run.place = { at: context.nextPlaceTime(run.scheduledTime), arrival: context.nextSequence() }
 }
 
 /** The place that an ended run had, unless a run that has replaced it has that now. */

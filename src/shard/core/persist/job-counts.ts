@@ -1,12 +1,11 @@
 import { fireTimeOf } from '../../../model/schedule'
 import { COUNT_NAMES, type Counts, noCounts, unfinishedOf } from '../../../model/stats'
 import { MINUTE_MS } from '../../../model/time/duration'
+import { FINAL_STATES } from '../job/job'
 import { byFireTime, type Entry } from '../queue/lanes/lane'
 import type { Timetable } from '../queue/lanes/timetable'
 import type { DueRow, RowPosition } from '../queue/rows'
 import { isHeld, type StoredHead, type TypeCounts } from './stored'
-
-const ENDINGS = { SUCCEEDED: 'succeeded', FAILED: 'failed', CANCELLED: 'cancelled' } as const
 
 /** By type, and then by minute since 1970: how many more runs are due then. */
 export type ForecastChanges = Map<string, Map<number, number>>
@@ -49,7 +48,7 @@ export class JobCounts {
     const { counts } = change
     counts.jobs += sign
     counts.pending += sign * pendingRunTimes.length
-    if (ending) counts[ENDINGS[ending.status]] += sign
+    if (ending) counts[FINAL_STATES[ending.status]] += sign
     else if (isPaused) counts.paused += sign
     if (next?.position) this.countRun(next.position, false, sign)
     else if (next && !isPaused) countPending(change, fireTimeOf(job, next.scheduledTime), sign)

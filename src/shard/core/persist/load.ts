@@ -8,12 +8,12 @@ import { addToHistory, isFailure } from '../job/attempts/history'
 import {
   type Attempt,
   type ContentRef,
+  DUE,
   type Job,
   newRun,
   type Place,
   pushRecent,
   type Run,
-  type RunState,
   UNJUDGED,
 } from '../job/job'
 import { closeRound, isCancelledByDependency } from '../job/links/outcomes'
@@ -22,8 +22,6 @@ import type { QueueState } from '../queue/queue-state'
 import type { DueRow, RowPosition } from '../queue/rows'
 import { storedContent } from './contents'
 import type { StoredHead, StoredRun, Success } from './stored'
-
-const DUE: RunState = { is: 'due' }
 
 /** The row that a run has in the store. */
 export interface RunRow {
@@ -51,6 +49,7 @@ export function loadJob(head: StoredHead, due: Timetable<DueRow>, rows: RunRow[]
     )
   }
   for (const time of head.pendingRunTimes) add(newRun('pending', time), null)
+  if (head.isPendingRunTriggered) runs[openRuns.length]!.isTriggered = true
   if (next) {
     const run = newRun('next', next.scheduledTime)
     run.dueAt = fireTimeOf(head, next.scheduledTime)

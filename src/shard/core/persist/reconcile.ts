@@ -3,8 +3,9 @@
 
 import { recurs } from '../../../model/definition'
 import { keyOfJobId } from '../../../model/job-id'
+import type { Wakeup } from '../job/gates/gate'
 import { isFirstTry, type Job, type Run, tokenOf } from '../job/job'
-import { type Wakeup, wakeupsOf } from '../job/wakeups'
+import { wakeupsOf } from '../job/wakeups'
 import { kindOfLane } from '../queue/chores'
 import type { Leases } from '../queue/leases'
 import { isPacedLane } from '../queue/queue-state'
@@ -128,7 +129,14 @@ function releaseRows(
 
 /** The job itself becomes the head, which spares a copy. */
 function headOf(job: Job, positions: (RowPosition | null)[], contentAt: RowPosition | null): StoredHead {
-  const head: StoredHead = Object.assign(job, { openRuns: [], pendingRunTimes: [], next: null, contentAt })
+  const isPendingRunTriggered = job.runs.some((run) => run.isTriggered && run.stage === 'pending')
+  const head: StoredHead = Object.assign(job, {
+    openRuns: [],
+    pendingRunTimes: [],
+    isPendingRunTriggered,
+    next: null,
+    contentAt,
+  })
   for (const [index, run] of job.runs.entries()) {
     const { scheduledTime, place, stage } = run
     const position = positions[index] ?? null

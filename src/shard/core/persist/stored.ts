@@ -9,6 +9,8 @@ import type { DueRow, RowPosition } from '../queue/rows'
 export interface StoredHead extends JobRecord {
   openRuns: StoredRun[]
   pendingRunTimes: number[]
+  /** Of the first. A trigger adds a pending run only to a job that has none. */
+  isPendingRunTriggered: boolean
   /** Dispatch does not touch the head, so this run's row may be behind the cursor by now. A held one has no row. */
   next: { scheduledTime: number; position: RowPosition | null; place: Place | null } | null
   /** The due row that has the job's content, or null if that is parked under the job's id. */

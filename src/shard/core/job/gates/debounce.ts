@@ -7,9 +7,11 @@ const DEBOUNCE_HOLD: Hold = { reason: 'debounce' }
  * A debounced job's next run waits for its earlier runs, or a slow run with old data could finish after a newer one.
  * A retry with old data is not worth that wait, and is cancelled.
  */
-export const debounceGate: Gate = (job, run) => {
-  if (job.debouncedSince === null) return null
-  if (run.stage === 'next') return job.runs.length > 1 ? DEBOUNCE_HOLD : null
-  const isRetry = run.formerTokens.length > 0 && tokenOf(run) === null
-  return isRetry && nextRunOf(job) ? { outcome: 'cancelled', code: 'debounced' } : null
+export const debounceGate: Gate = {
+  judge(job, run) {
+    if (job.debouncedSince === null) return null
+    if (run.stage === 'next') return job.runs.length > 1 ? DEBOUNCE_HOLD : null
+    const isRetry = run.formerTokens.length > 0 && tokenOf(run) === null
+    return isRetry && nextRunOf(job) ? { outcome: 'cancelled', code: 'debounced' } : null
+  },
 }

@@ -1,15 +1,31 @@
 import { isUndecided } from '../../../../model/dependencies'
 import type { ChildrenWait, JobsWait } from '../../../../model/job-view'
+import { SECOND_MS } from '../../../../model/time/duration'
 import type { Job } from '../job'
-import { awaitsDependencies, childrenOf, DEPENDENCY_FAILED, whyDependenciesFailed } from '../links/outcomes'
-import type { Gate } from './gate'
+import {
+  awaitsDependencies,
+  childrenOf,
+  DEPENDENCY_FAILED,
+  MISSING_WAIT_MS,
+  whyDependenciesFailed,
+} from '../links/outcomes'
+import { type Gate, justAfter } from './gate'
+
+const ASK_AGAIN_MS = 5 * SECOND_MS
 
 /** A job's next run waits until the jobs in its `after` and its children have ended. A failure there cancels it. */
-export const dependencyGate: Gate = (job, run) => {
-  if (run.stage !== 'next' || !job.dependencies) return null
-  const error = whyDependenciesFailed(job)
-  if (error !== null) return { outcome: 'cancelled', code: DEPENDENCY_FAILED, error }
-  return awaitsDependencies(job) ? { reason: 'dependencies', explain: () => explain(job) } : null
+export const dependencyGate: Gate = {
+  judge(job, run) {
+    if (run.stage !== 'next' || !job.dependencies) return null
+    const error = whyDependenciesFailed(job)
+    if (error !== null) return { outcome: 'cancelled', code: DEPENDENCY_FAILED, error }
+    return awaitsDependencies(job) ? { reason: 'dependencies', explain: () => explain(job) } : null
+  },
+
+  wakeup({ dependencies }) {
+    if (!dependencies?.after.some(({ state }) => state === 'missing')) return null
+    return { lane: 'missing', at: justAfter(dependencies.since + MISSING_WAIT_MS, SECOND_MS), againMs: ASK_AGAIN_MS }
+  },
 }
 
 function explain(job: Job): JobsWait | ChildrenWait {

@@ -1,5 +1,5 @@
 import type { Context } from '../context'
-import type { Ending } from '../end-run'
+import type { RunEnding } from '../end-run'
 import type { Job, Run } from '../job'
 import { calendarGate } from './calendar'
 import { debounceGate } from './debounce'
@@ -10,18 +10,26 @@ import { misfireGate } from './misfire'
 import { overlapGate } from './overlap'
 import { pauseGate } from './pause'
 
-/** The one place where features meet. The first gate that has a verdict decides, so a paused run can still expire. */
-const GATES: Gate[] = [misfireGate, expiryGate, pauseGate, dependencyGate, debounceGate, overlapGate, calendarGate]
+/** All that can hold a run back. The first gate that has a verdict decides, so a paused run can still expire. */
+export const GATES: Gate[] = [
+  misfireGate,
+  expiryGate,
+  pauseGate,
+  dependencyGate,
+  debounceGate,
+  overlapGate,
+  calendarGate,
+]
 
 export function judge(job: Job, run: Run, context: Context): Verdict {
   for (const gate of GATES) {
-    const verdict = gate(job, run, context)
+    const verdict = gate.judge(job, run, context)
     if (verdict) return verdict
   }
   return null
 }
 
 /** How the run would end if no gate held it. */
-export function findEnding(job: Job, run: Run, context: Context): Ending | undefined {
-  return GATES.map((gate) => gate(job, run, context)).find(isEnding)
+export function findEnding(job: Job, run: Run, context: Context): RunEnding | undefined {
+  return GATES.map((gate) => gate.judge(job, run, context)).find(isEnding)
 }

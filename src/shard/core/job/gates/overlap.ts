@@ -7,9 +7,11 @@ import type { Gate } from './gate'
 export const OVERLAP_HOLD: Hold = { reason: 'overlap' }
 
 /** Holds a run that the job has no room for. Once an occurrence is due, schedule/overlap.ts decides what becomes of it. */
-export const overlapGate: Gate = (job, run) => {
-  if (run.stage === 'pending') return hasRoom(job) ? null : OVERLAP_HOLD
-  return run.stage === 'next' && recurs(job.definition) && overlapActionFor(job) !== 'start' ? OVERLAP_HOLD : null
+export const overlapGate: Gate = {
+  judge(job, run) {
+    if (run.stage === 'pending') return hasRoom(job) ? null : OVERLAP_HOLD
+    return run.stage === 'next' && recurs(job.definition) && overlapActionFor(job) !== 'start' ? OVERLAP_HOLD : null
+  },
 }
 
 export type OverlapAction = ReturnType<typeof overlapAction>

@@ -1,6 +1,10 @@
 import type { Hold } from '../job'
 import type { Gate } from './gate'
 
-export const PAUSE_HOLD: Hold = { reason: 'paused' }
+const PAUSE_HOLD: Hold = { reason: 'paused' }
 
-export const pauseGate: Gate = (job, run) => (job.isPaused && !run.isTriggered ? PAUSE_HOLD : null)
+export const pauseGate: Gate = {
+  judge(job, run) {
+    return job.isPaused && !run.isTriggered ? PAUSE_HOLD : null
+  },
+}

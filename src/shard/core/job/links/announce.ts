@@ -68,14 +68,16 @@ function tellParents(
   if (parent === null) return
   const hasMoved = before.parent !== parent
   if (isNew || hasMoved) outbox.tellParent(parent, id, { event: 'joined', from: hasMoved ? null : from, to })
-  else if (from !== to)
+  else if (from !== to) {
     outbox.tellParent(parent, id, { event: 'changed', from, to }, from === 'unfinished' ? 0 : reopenedAt)
+  }
   // The parent must know a deleted child again for as long as it could have been retried.
-  if (isRemoved)
+  if (isRemoved) {
     outbox.tellParent(parent, id, { event: job.ending!.expiresAt <= now ? 'forgotten' : 'left', from: to, to })
+  }
 }
 
-/** A job that has succeeded or recurs has dropped its waiters already. */
+/** A job that has succeeded has dropped its waiters already. */
 function leaveDependencies(job: Job, before: readonly Dependency[], { output }: Context): void {
   if (!job.isRemoved && job.dependencies?.after === before) return
   for (const { jobId, state } of before) {

@@ -1,6 +1,7 @@
-// A parent counts its children in rounds. A child joins the round of the parent's next run, and stays in that round
-// whatever becomes of it. The parent keeps a small record of each child, so the child counts once even if it is deleted
-// and created again, or leaves for another parent and comes back.
+// A parent counts its children in rounds, one for each of its runs. A child joins the round of the parent's next run when
+// it is created, is scheduled anew after it has finished, or moves in: announce.ts tells the parent so. A retry or a
+// trigger leaves the child in the round that it has. The parent keeps a small record of each child, so a child that joins
+// the same round twice, as after its deletion, counts once.
 
 import { CHILD_STATES, type ChildCounts } from '../../../../model/dependencies'
 import type { Context } from '../context'
@@ -12,12 +13,13 @@ import type { ChildState, Links } from './types'
 
 export function countChildren(job: Job | null, { news, change, reopenedAt }: ChildrenMessage, context: Context): void {
   for (const child of news) countChild(job, child, context)
+  // A message that was written in format 2 has only a sum.
   if (news.length === 0) {
     const links = changeLinks(job, context)
     const counts = childrenOfRound(links, unrecordedRoundOf(links, context))
     for (const state of CHILD_STATES) addTo(counts, state, change[state])
   }
-  // A new child may stand for a failed one that was deleted. Only a command makes one, so it starts no cycle of news.
+  // Revivals are limited so that news cannot go round a cycle for ever. A success or a new child is no such echo.
   const isFresh = ({ event, from, to }: ChildNews): boolean => event === 'joined' || (to === 'succeeded' && from !== to)
   if (job?.dependencies) reviveIfFree(job, change.succeeded > 0 || news.some(isFresh) ? Infinity : reopenedAt, context)
 }

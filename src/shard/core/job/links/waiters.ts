@@ -2,19 +2,18 @@
 
 import { recurs } from '../../../../model/definition'
 import type { Context } from '../context'
-import type { Job } from '../job'
+import { FINAL_STATES, type Job } from '../job'
 import { changeLinks, expiryOfLinks, linksOf } from './links'
 import type { DependencyNews, NotifyMessage, SubscribeMessage, UnsubscribeMessage } from './messages'
 import type { ChildState, WaiterPage } from './types'
 
 /** A job keeps this many characters of its waiters' ids. Then they move to a page. */
 const PAGE_LENGTH = 16 * 1024
-const ENDING_STATES = { SUCCEEDED: 'succeeded', FAILED: 'failed', CANCELLED: 'cancelled' } as const
 
 export function dependencyStateOf(job: Job | null): ChildState | 'missing' | 'recurring' {
   if (!job) return 'missing'
   if (recurs(job.definition)) return 'recurring'
-  return job.ending ? ENDING_STATES[job.ending.status] : 'unfinished'
+  return job.ending ? FINAL_STATES[job.ending.status] : 'unfinished'
 }
 
 export function newsOf(job: Job | null, context: Context): DependencyNews {

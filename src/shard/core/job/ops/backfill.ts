@@ -7,7 +7,7 @@ import { occurrences } from '../../../../model/time/recurrence'
 import type { Context } from '../context'
 import { announceReopening } from '../end-run'
 import { refuseExpiredRun } from '../gates/expiry'
-import { type Job, newRun, nextRunOf, putRun, runsOf } from '../job'
+import { begunTimesOf, type Job, newRun, nextRunOf, putRun, runsOf } from '../job'
 import { recordBackfill } from '../schedule/misfires'
 import type { OpRule } from './op'
 import { skipPausedOccurrences } from './pause'
@@ -47,7 +47,7 @@ function timesToBackfill(
   const next = nextRunOf(job)
   const until = Math.min(to, context.now, next && !job.isPaused ? next.scheduledTime - 1 : Infinity)
   const found = occurrences(recurrence, from, until, LIMITS.waitingRuns + 1)
-  const begunTimes = new Set(job.runs.flatMap((run) => (run === next ? [] : run.scheduledTime)))
+  const begunTimes = begunTimesOf(job)
   const times = found.filter((time) => !begunTimes.has(time))
   if (found.length > LIMITS.waitingRuns || runsOf(job, 'pending').length + times.length > LIMITS.waitingRuns) {
     throw invalidField(

@@ -45,7 +45,7 @@ export function createDebouncedJob(command: Command, sentAt: number, context: Co
 function planDebouncedRun(job: Job, time: number, since: number, place: Place | null, context: Context): Job {
   job.debouncedSince = since
   planNextRun(job, time, context)
-  placeRun(job, nextRunOf(job)!, place, false, context)
+  placeRun(job, nextRunOf(job)!, place, true, context)
   return job
 }
 

@@ -131,7 +131,7 @@ function planStart(job: Job, { firstTime, scheduledTime }: Start, context: Conte
 function placeNextRun(job: Job, previous: Place | null, context: Context): void {
   const { definition } = job
   if (!recurs(definition)) {
-    placeRun(job, nextRunOf(job)!, previous, definition.runAt === null && !definition.delayMs, context)
+    placeRun(job, nextRunOf(job)!, previous, definition.runAt !== null || !!definition.delayMs, context)
   }
 }
 

@@ -73,7 +73,7 @@ function latestToRetry(job: Job, { failedRuns, now }: Context): number {
   const tried = endedRuns.findLast((run) => hasFailed(run) || (run.wasCancelled && run.attempts > 0))
   const ended = tried ?? (hasFailed(lastFailure) ? lastFailure : null)
   const waiting = job.runs.findLast(awaitsNextAttempt)
-  // Of a recurring job's runs, one that is due already may be the one that the previous `retry` has reopened.
+  // Retrying a recurring job twice must reach two failed runs. So a run that is due, as the first then is, comes after those.
   const isLatest =
     waiting && (!recurs(job.definition) || (waiting.dueAt > now && waiting.scheduledTime > (ended?.scheduledTime ?? 0)))
   const run = isLatest ? waiting : (ended ?? waiting ?? endedRuns.findLast(({ wasCancelled }) => wasCancelled))
@@ -105,6 +105,10 @@ function reopenEndedRun(job: Job, time: number, failed: FailedRun | null, contex
   }
   if (!hasRoomToReopen(job, context)) {
     throw conflict(`the job has ${runsOf(job, 'open').length} open runs, and no room for another`)
+  }
+  // A one-off job's run that has not come due is its next run again, and so follows edits.
+  if (!failed && job.ending && time > context.now && !recurs(job.definition) && cancelled!.attempts === 0) {
+    return waitAgain(job, time, context)
   }
   const { attempts, place } = failed ?? cancelled!
   return reopenRun(job, { scheduledTime: time, attempts, place, terms: failed?.terms }, context.now, context)

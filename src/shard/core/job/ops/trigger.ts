@@ -14,7 +14,8 @@ export const TRIGGER_OP: OpRule = {
   acceptsFinished: ({ ending }) => ending!.status !== 'CANCELLED',
   apply(job, { changes }, context) {
     const run = recurs(job.definition) ? addExtraRun(job, context) : bringForward(job, context)
-    run.isTriggered = run.terms !== null
+    run.isTriggered = true
+    // The attempt belongs to the command's trace.
     if (run.terms) run.terms.content = amendedContent(run.terms.content, changes)
     context.holdKey(job.definition.type, null)
     return { event: 'job.updated', job, scheduledTime: run.scheduledTime }
@@ -50,7 +51,7 @@ function bringForward(job: Job, context: Context): Run {
   // The next run becomes the triggered one, so its own time is free.
   const time = unusedTime({ ...job, runs: job.runs.filter((run) => run !== next) }, context.now)
   const run = openRun(job, next ? Object.assign(next, newRun('next', time)) : newRun('pending', time))
-  placeRun(job, run, place, true, context)
+  placeRun(job, run, place, false, context)
   for (const other of replaced) endRun(job, other, { outcome: 'cancelled' }, context)
   return run
 }

@@ -7,8 +7,8 @@ import { fireTimeOf } from '../../../../model/schedule'
 import { missedTimesToRun } from '../../../../model/time/policies'
 import type { Recurrence } from '../../../../model/time/recurrence'
 import type { Context } from '../context'
-import { type Ending, endRun, reopenIfCancelled } from '../end-run'
-import { type Job, newRun, pushRecent, putRun, runsLeft, runsOf, type Span } from '../job'
+import { endRun, reopenIfCancelled, type RunEnding } from '../end-run'
+import { begunTimesOf, type Job, newRun, pushRecent, putRun, runsLeft, runsOf, type Span } from '../job'
 
 export function isMissed(job: Job, dueAt: number, context: Context): boolean {
   return dueAt < context.resumedAtOf(job.definition.type) - MISFIRE_AFTER_MS && runsLeft(job) > 0
@@ -38,7 +38,7 @@ export function firstToRun(job: Job, recurrence: Recurrence, wantedTime: number,
       context,
     )
   }
-  const begunTimes = new Set(job.runs.flatMap(({ stage, scheduledTime }) => (stage === 'next' ? [] : scheduledTime)))
+  const begunTimes = begunTimesOf(job)
   for (const time of times) {
     if (firstUnused(job, recurrence, time) !== time || begunTimes.has(time)) continue
     reopenIfCancelled(job, time, context)
@@ -50,7 +50,7 @@ export function firstToRun(job: Job, recurrence: Recurrence, wantedTime: number,
 }
 
 /** Ends an occurrence that never began. The caller plans the job's next run afterwards. */
-export function skipOccurrence(job: Job, scheduledTime: number, ending: Ending, context: Context): void {
+export function skipOccurrence(job: Job, scheduledTime: number, ending: RunEnding, context: Context): void {
   reopenIfCancelled(job, scheduledTime, context)
   job.earliestTime = Math.min(job.earliestTime, scheduledTime)
   endRun(job, newRun('next', scheduledTime), ending, context)
@@ -58,7 +58,7 @@ export function skipOccurrence(job: Job, scheduledTime: number, ending: Ending, 
 }
 
 /** Skips the occurrences from `first` up to `until`. One event stands for them all, however many they are. */
-export function skipSpan(job: Job, first: number, until: number, ending: Ending, context: Context): void {
+export function skipSpan(job: Job, first: number, until: number, ending: RunEnding, context: Context): void {
   skipOccurrence(job, first, ending, context)
   recordSkippedSpan(job, first + 1, until)
 }
@@ -78,8 +78,9 @@ export function recordBackfill({ skippedSpans }: Job, first: number, last: numbe
 }
 
 /**
- * The job has come to this occurrence, so a rewind must never bring it there again. A rewound job keeps the spans that
- * lie ahead. Any other job is inside a span only after an edit, and makes a new one if it skips the rest again.
+ * Takes an occurrence out of the job's skipped spans, so that no rewind runs it again. A job that is rewound is working
+ * through its spans, so it keeps their parts after the occurrence. Any other job has been moved back into a span by an
+ * edit, and will come to the later part by itself, so it keeps the parts before.
  */
 export function markUsedUpTo(job: Job, time: number): void {
   const { skippedSpans, frontier } = job

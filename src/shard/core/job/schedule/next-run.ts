@@ -3,7 +3,7 @@
 import { recurs } from '../../../../model/definition'
 import { fireTimeOf, recurrenceOf } from '../../../../model/schedule'
 import type { Context } from '../context'
-import { type Ending, finishIfIdle, reopenIfCancelled } from '../end-run'
+import { finishIfIdle, reopenIfCancelled, type RunEnding } from '../end-run'
 import { emit } from '../events'
 import { type Job, newRun, nextRunOf, putRun, type Run, runsLeft } from '../job'
 import { openRun } from '../terms'
@@ -49,7 +49,7 @@ export function openNextAndPlan(job: Job, next: Run, context: Context): void {
   if (recurs(job.definition)) planAfter(job, next.scheduledTime, context)
 }
 
-export function skipNextAndPlan(job: Job, { scheduledTime }: Run, ending: Ending, context: Context): void {
+export function skipNextAndPlan(job: Job, { scheduledTime }: Run, ending: RunEnding, context: Context): void {
   const following = recurrenceOf(job)!.next(scheduledTime)
   skipOccurrence(job, scheduledTime, { ...ending, nextRunAt: following }, context)
   planNextRun(job, following, context)

@@ -155,8 +155,9 @@ export class Window {
     this.isHungry = sinceSentMs < this.periodMs && partition.untaken.size === 0
     const growsFast = this.isHungry && sent.size >= HUNGRY_SIZE_MIN
     // The wait for a first report may have been for the worker to start, which says nothing of its slots.
-    if (waitedMsMin > Math.max(LONG_MS, this.periodMs) && this.newestHeardSentAtMs !== null)
+    if (waitedMsMin > Math.max(LONG_MS, this.periodMs) && this.newestHeardSentAtMs !== null) {
       this.fullUntilMs = uptimeMs + FULL.forMs
+    }
     this.countTaken(takenCount, growsFast ? (HUNGRY_WEIGHT - 1) * partition.takenSinceSent : 0, uptimeMs)
     // Time spent on the topic must not count, or a long queue would make the window grow, and so the queue longer.
     const delayMs = Math.min(sinceSentMs, ranMsMax)
