@@ -8,6 +8,8 @@ class Partition {
   end = 0
   /** Followers get no answers, as under a quota. */
   isSlow = false
+  /** The same for those who read a part of it once, such as a survey for misplaced commands. */
+  isSlowToFetch = false
   /** Servers cannot append to it outside a transaction. */
   isLeaderless = false
   watchers = new Set()

@@ -70,7 +70,8 @@ export class SimulatedLog {
     })
   }
 
-  fetch(source, from) {
+  async fetch(source, from) {
+    while (this.broker.partition(source).isSlowToFetch) await new Promise(this.link.later)
     return this.link.request(() => {
       const log = this.broker.partition(source)
       if (from < log.start) return { from, to: log.start, hasExpired: true, records: () => [] }

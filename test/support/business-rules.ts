@@ -2,7 +2,16 @@
 //   closedSpans  { calendar: [{ from, until }] } during which it was closed or missing; an inline one goes by its `hours`
 
 import { parseDuration } from '../../src/model/time/duration'
-import { applies, defines, gives, isOwnFollowUp, isTriggered, SCHEDULE_FIELDS, valuesForRun } from './job-lives'
+import {
+  applies,
+  defines,
+  ENDINGS,
+  gives,
+  isOwnFollowUp,
+  isTriggered,
+  SCHEDULE_FIELDS,
+  valuesForRun,
+} from './job-lives'
 
 /** For the run of a `run.queued`. None if its calendar is in doubt. */
 export function closedSpansOf(queued, closedSpans) {
@@ -15,6 +24,7 @@ export const BUSINESS_RULES = {
     for (const [jobId, events] of jobs) {
       /** The debounce whose run has yet to be dispatched, and the one whose payload any later attempt must have. */
       let pending, latest
+      const openTimes = new Set()
       for (const event of events) {
         const isOwnChange = defines(event) && isOwnFollowUp(event)
         if (isOwnChange && pending && !isOwnFollowUp(pending)) {
@@ -27,10 +37,12 @@ export const BUSINESS_RULES = {
         if (applies(event, 'debounce')) pending = latest = event
         else if (defines(event) || isCalledOff || (applies(event, 'retry') && event.command.payload)) {
           pending = latest = undefined
-        } else if (applies(event, 'trigger') && pending && !events.some(isDispatchOf(event, pending))) {
+        } else if (applies(event, 'trigger') && pending && !openTimes.has(event.scheduled_time)) {
           // The trigger has brought the pending run forward.
           pending = { ...pending, scheduled_time: event.scheduled_time }
         }
+        if (ENDINGS.includes(event.event)) openTimes.delete(event.scheduled_time)
+        else if (event.runKey ?? applies(event, 'trigger')) openTimes.add(event.scheduled_time)
         if (event.event !== 'run.queued' || !latest) continue
         const hasPayload = (event.execution ?? latest.command).payload === latest.command.payload
         if (!hasPayload && (isPendingRun || !pending)) yield `${event.runKey} ran without ${latest.command.payload}`
@@ -83,10 +95,3 @@ export const BUSINESS_RULES = {
     }
   },
 }
-
-const isDispatchOf =
-  (trigger, pending) =>
-  ({ event, scheduled_time, committedAt }) =>
-    event === 'run.queued' &&
-    (scheduled_time === pending.scheduled_time ||
-      (scheduled_time === trigger.scheduled_time && committedAt < trigger.committedAt))

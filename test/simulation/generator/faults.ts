@@ -45,6 +45,7 @@ export function injectFault(world, { jumpsClocks }) {
     () => forAWhile((isOn) => world.pauseType(type, isOn)),
     () => forAWhile((isOn) => (world.workersHold = !isOn)),
     () => forAWhile((isOn) => (input.isSlow = isOn)),
+    () => forAWhile((isOn) => (broker.partition({ topic: names.jobs, partition: shard }).isSlowToFetch = isOn)),
     () => forAWhile((isOn) => (input.isLeaderless = isOn)),
     () => broker.partition({ topic: names.state, partition: shard }).compact(world.now() - world.tombstoneRetentionMs),
     () => broker.createTopic(names.status, world.shardCount + 1),

@@ -39,7 +39,7 @@ export class Users {
     this.act = mix.weigh(random, {
       command: [12, () => this.sendAny(jobs.anyId())],
       rescue: [3, () => this.#rescue()],
-      nudge: [3, () => this.sendAny(this.#anyJob(({ status }) => status === 'PENDING'))],
+      nudge: [3, () => this.sendAny(this.#anyEvent(({ status }) => status === 'PENDING').job_id)],
       pauseForAWhile: [1, () => this.#pauseForAWhile(jobs.anyId())],
       newJob: [3, () => this.#create(jobs.newId())],
       batch: [1, () => this.#sendBatch()],
@@ -125,18 +125,20 @@ export class Users {
     this.send(jobId, { fields: this.jobs.definition(jobId) })
   }
 
-  /** One whose latest event passes the test, if there is any. */
-  #anyJob(test) {
+  /** A job's latest event that passes the test. If there is none, it has only some job's id. */
+  #anyEvent(test) {
     const fitting = [...this.recorder.latestOfJob.values()].filter((event) => event.job_id !== STEADY_ID && test(event))
-    return this.random.pick(fitting)?.job_id ?? this.jobs.anyId()
+    return this.random.pick(fitting) ?? { job_id: this.jobs.anyId() }
   }
 
   /** Tries one or two things on a job whose attempt has failed. */
   #rescue() {
     const { random } = this
-    const jobId = this.#anyJob(({ event }) => event === 'run.failed' || event === 'run.retrying')
+    const failed = this.#anyEvent(({ event }) => event === 'run.failed' || event === 'run.retrying')
+    const { job_id: jobId, scheduled_time } = failed
     const remedies = [
       () => this.send(jobId, { op: 'retry' }),
+      () => this.send(jobId, { op: random.pick(['retry', 'dismiss']), fields: { scheduled_time } }),
       () => this.send(jobId, { op: 'trigger' }),
       () => [this.send(jobId, { op: 'delete' }), this.#sendSameAgain(jobId)],
       () => this.sendAny(jobId),
