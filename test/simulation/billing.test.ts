@@ -133,3 +133,37 @@ test('a trigger that waits behind an open run of a paused job starts when that r
   await story.report('succeeded')
   expect(story.executions()).toHaveLength(2)
 })
+
+test.each([
+  ['ends a trial', { start_at: iso(at('14d')) }, {}, 1],
+  ['changes the plan', { start_at: iso(at('0s')) }, { every: '1 year' }, 2],
+  ['repeats a request', { start_at: iso(at('0s')) }, {}, 1],
+])('an edit with a start_at of now that %s', async (_, first, edit, chargeCount) => {
+  await story.send({ type: 'charge', every: '1 month', ...first })
+  await story.wait('5s')
+  await story.send({ op: 'update', start_at: iso(story.world.now() - 5), ...edit })
+  expect(story.executions()).toHaveLength(chargeCount)
+})
+
+test('occurrences that expire while they wait for the calendar use up none of max_runs', async () => {
+  const calendar = { hours: '09:00-09:02,09:05-09:10', timezone: 'UTC' }
+  await story.send({ type: 'charge', every: '1m', max_runs: 2, expire_after: '30s', calendar })
+  for (const minute of [1, 5]) {
+    await story.until(`${minute}m1s`)
+    await story.report('succeeded')
+  }
+  await story.until('8m')
+  expect(story.executions().map(({ scheduled_time }) => scheduled_time)).toEqual([at('1m'), at('5m')])
+  expect(await story.job()).toMatchObject({ status: 'SUCCEEDED', runs: 2 })
+})
+
+test('a charge that has succeeded with a new card is retried only by its scheduled time', async () => {
+  await story.send({ type: 'charge', payload: 'old', max_attempts: 1 })
+  await story.report('failed')
+  await story.send({ type: 'charge', payload: 'new', max_attempts: 1 })
+  await story.report('succeeded')
+  await story.send({ op: 'retry' })
+  expect(story.news().at(-1)).toBe('command.rejected conflict')
+  await story.send({ op: 'retry', scheduled_time: story.executions()[0].scheduled_time })
+  expect(story.executions()).toHaveLength(3)
+})

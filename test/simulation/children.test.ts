@@ -158,3 +158,19 @@ test('a waiter hears of a message that is scheduled anew in the moment of its pu
   await story.wait('6s')
   expect([executionsOf('w').length, (await story.job('m')).status]).toEqual([1, 'PENDING'])
 })
+
+test.each([
+  ['a', 'b', 'p'],
+  ['p', 'a', 'b'],
+  ['a', 'p', 'b'],
+])('a family that is deleted in the order %s, %s, %s starts over', async (...jobIds) => {
+  await send('p', { children: 3 })
+  await runChild('a')
+  await send('b', { parent: 'p' })
+  for (const jobId of jobIds) await send(jobId, { op: 'delete' })
+  await send('p', { children: 2 })
+  expect((await story.job('p')).child_counts).toEqual({ ...succeeded(0), unfinished: 0 })
+  await runChild('c')
+  await runChild('a')
+  expect(parentRuns()).toEqual([succeeded(2)])
+})

@@ -68,3 +68,13 @@ test('a type that may send no follow-ups may still follow up its own job, and no
   await succeedAndFollowUp({ job_id: 'other' })
   expect([payloads(), (await story.job()).end_code]).toEqual([['first', 'again'], 'forbidden_follow_up'])
 })
+
+test('a debounced job whose last payload has expired behind an earlier run has not succeeded', async () => {
+  await debounce('first')
+  await story.wait('1s')
+  await story.report('started')
+  await story.send({ op: 'debounce', type: 'index', delay: '1s', expire_after: '2s', payload: 'last' })
+  await story.wait('5s')
+  await story.report('succeeded')
+  expect(await story.job()).toMatchObject({ status: 'CANCELLED', end_code: 'expired' })
+})

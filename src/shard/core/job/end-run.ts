@@ -44,10 +44,13 @@ export function endRun(job: Job, run: Run, ending: RunEnding, context: Context, 
   emit(`run.${outcome}`, job, details, context)
 }
 
-/** A recurring job's status passes over its skipped runs, and no earlier run hides the failure of a later one. */
-function decidesStatus({ definition, lastRun }: Job, run: Run, { outcome }: RunEnding): boolean {
-  if (!recurs(definition)) return true
-  return outcome !== 'skipped' && !(lastRun?.status === 'FAILED' && lastRun.scheduledTime > run.scheduledTime)
+/** As a rule, the run that ends last decides. */
+function decidesStatus({ definition, lastRun, debouncedSince }: Job, run: Run, { outcome }: RunEnding): boolean {
+  const isOvertaken = lastRun !== null && lastRun.scheduledTime > run.scheduledTime
+  // A recurring job's status passes over its skipped runs, and no earlier run hides the failure of a later one.
+  if (recurs(definition)) return outcome !== 'skipped' && !(isOvertaken && lastRun.status === 'FAILED')
+  // A debounced job has not succeeded if the run with its last payload has expired behind this one.
+  return !(debouncedSince !== null && isOvertaken && outcome === 'succeeded' && run.isCounted)
 }
 
 /** Gives the job its final status and starts its retention, if it has nothing left to run. */

@@ -77,6 +77,8 @@ export interface Run {
   retriedAt: number | null
   /** A `trigger` has asked for the current attempt, which therefore ignores a pause and a calendar. */
   isTriggered: boolean
+  /** It is one of the job's `runCount`. */
+  isCounted: boolean
   /** Those of earlier attempts, whose success would still count. */
   formerTokens: number[]
   losses: number
@@ -198,6 +200,7 @@ export function newRun(stage: Stage, scheduledTime: number): Run {
     dueAt: scheduledTime,
     retriedAt: null,
     isTriggered: false,
+    isCounted: false,
     formerTokens: [],
     losses: 0,
     attemptsBefore: 0,

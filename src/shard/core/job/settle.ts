@@ -4,13 +4,12 @@ import { recurs } from '../../../model/definition'
 import { isPaced } from '../../../model/type-settings'
 import { retireToken } from './attempts/outcomes'
 import type { Context } from './context'
-import { endRun } from './end-run'
 import { abortAttempt, detailsOf, emit } from './events'
 import { isEnding, type Verdict } from './gates/gate'
 import { findEnding, judge } from './gates/gates'
 import { OVERLAP_HOLD } from './gates/overlap'
 import { DUE, heldUntil, type Hold, type Job, nextRunOf, type Run, typeOfRun } from './job'
-import { applyMisfirePolicy, openNextAndPlan, planAfter, skipNextAndPlan } from './schedule/next-run'
+import { applyMisfirePolicy, endByVerdict, openNextAndPlan, planAfter, skipNextAndPlan } from './schedule/next-run'
 import { applyOverlapPolicy, mayApplyOverlapPolicy } from './schedule/overlap'
 import { openRun } from './terms'
 
@@ -55,7 +54,7 @@ function settleNextRun(job: Job, context: Context): boolean {
 }
 
 function obey(job: Job, run: Run, verdict: Verdict, context: Context): void {
-  if (isEnding(verdict)) return endRun(job, run, verdict, context)
+  if (isEnding(verdict)) return endByVerdict(job, run, verdict, context)
   if (run.state.is === 'queued') {
     if (verdict && isPublishedEarly(job, run, context)) recallExecution(job, run, verdict, context)
     return

@@ -21,7 +21,7 @@ import type { Timetable } from '../queue/lanes/timetable'
 import type { QueueState } from '../queue/queue-state'
 import type { DueRow, RowPosition } from '../queue/rows'
 import { storedContent } from './contents'
-import type { StoredHead, StoredRun, Success } from './stored'
+import { RUN_FLAGS, type StoredHead, type StoredRun, type Success } from './stored'
 
 /** The row that a run has in the store. */
 export interface RunRow {
@@ -48,8 +48,10 @@ export function loadJob(head: StoredHead, due: Timetable<DueRow>, rows: RunRow[]
       position,
     )
   }
-  for (const time of head.pendingRunTimes) add(newRun('pending', time), null)
-  if (head.isPendingRunTriggered) runs[openRuns.length]!.isTriggered = true
+  for (const [index, time] of head.pendingRunTimes.entries()) {
+    const has = (flag: number): boolean => ((head.pendingRunFlags[index] ?? 0) & flag) !== 0
+    add({ ...newRun('pending', time), isTriggered: has(RUN_FLAGS.triggered), isCounted: has(RUN_FLAGS.counted) }, null)
+  }
   if (next) {
     const run = newRun('next', next.scheduledTime)
     run.dueAt = fireTimeOf(head, next.scheduledTime)
@@ -79,6 +81,7 @@ function openRunOf(head: StoredHead, stored: StoredRun, lane: string, jobContent
     retriedAt: stored.retriedAt,
     // Before format 3, a trigger showed only in that the pause had not held the run.
     isTriggered: stored.isTriggered || (head.isPaused && stored.dueAt === null),
+    isCounted: stored.isCounted,
     formerTokens: stored.formerTokens,
     losses: stored.losses,
     attemptsBefore,

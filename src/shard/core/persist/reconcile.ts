@@ -12,7 +12,7 @@ import { isPacedLane } from '../queue/queue-state'
 import { dueRowBytes, type Instant, type RowPosition } from '../queue/rows'
 import type { CoreState } from './core-state'
 import { fingerprintOfPlan, planRow, type RowPlan } from './row-plan'
-import { heldBackFrom, type StoredHead } from './stored'
+import { heldBackFrom, RUN_FLAGS, type StoredHead } from './stored'
 import type { LoadedJob, WorkingSet } from './working-set'
 
 const LEASE_MIN_MS = 1000
@@ -129,11 +129,10 @@ function releaseRows(
 
 /** The job itself becomes the head, which spares a copy. */
 function headOf(job: Job, positions: (RowPosition | null)[], contentAt: RowPosition | null): StoredHead {
-  const isPendingRunTriggered = job.runs.some((run) => run.isTriggered && run.stage === 'pending')
   const head: StoredHead = Object.assign(job, {
     openRuns: [],
     pendingRunTimes: [],
-    isPendingRunTriggered,
+    pendingRunFlags: [],
     next: null,
     contentAt,
   })
@@ -141,8 +140,10 @@ function headOf(job: Job, positions: (RowPosition | null)[], contentAt: RowPosit
     const { scheduledTime, place, stage } = run
     const position = positions[index] ?? null
     if (stage === 'next') head.next = { scheduledTime, position, place }
-    else if (stage === 'pending') head.pendingRunTimes.push(scheduledTime)
-    else {
+    else if (stage === 'pending') {
+      head.pendingRunTimes.push(scheduledTime)
+      head.pendingRunFlags.push((run.isTriggered ? RUN_FLAGS.triggered : 0) + (run.isCounted ? RUN_FLAGS.counted : 0))
+    } else {
       const { maxAttempts, timeoutMs, expiresAt } = run.terms!
       const start = run.state.is === 'running' ? run.state.start : null
       head.openRuns.push({ ...run, maxAttempts, timeoutMs, expiresAt, start, position: position! })

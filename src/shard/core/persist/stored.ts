@@ -9,8 +9,8 @@ import type { DueRow, RowPosition } from '../queue/rows'
 export interface StoredHead extends JobRecord {
   openRuns: StoredRun[]
   pendingRunTimes: number[]
-  /** Of the first. A trigger adds a pending run only to a job that has none. */
-  isPendingRunTriggered: boolean
+  /** For each of those, a sum of `RUN_FLAGS`. */
+  pendingRunFlags: number[]
   /** Dispatch does not touch the head, so this run's row may be behind the cursor by now. A held one has no row. */
   next: { scheduledTime: number; position: RowPosition | null; place: Place | null } | null
   /** The due row that has the job's content, or null if that is parked under the job's id. */
@@ -18,6 +18,8 @@ export interface StoredHead extends JobRecord {
   /** See format/heads.ts. */
   runPageCount?: number
 }
+
+export const RUN_FLAGS = { triggered: 1, counted: 2 }
 
 type StoredAsItIs =
   | 'scheduledTime'
@@ -29,6 +31,7 @@ type StoredAsItIs =
   | 'confirmedTo'
   | 'place'
   | 'isTriggered'
+  | 'isCounted'
 
 export interface StoredRun extends Pick<Run, StoredAsItIs>, Pick<Terms, 'timeoutMs' | 'expiresAt'> {
   /** The row of the current attempt. It has been dispatched if it is at or behind its lane's cursor. */

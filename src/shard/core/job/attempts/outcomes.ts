@@ -11,7 +11,7 @@ import { abortAttempt, detailsOf, emit } from '../events'
 import { isEnding } from '../gates/gate'
 import { judge } from '../gates/gates'
 import { type Job, pushRecent, type Run, tokenOf, typeOfRun, UNJUDGED } from '../job'
-import { openNextAndPlan } from '../schedule/next-run'
+import { endByVerdict, openNextAndPlan } from '../schedule/next-run'
 import { type EndedAttempt, recordAttempt } from './history'
 
 /** Widely jittered, so that a job that kills its worker does not take the same neighbours with it each time. */
@@ -113,7 +113,7 @@ function retryAt(job: Job, run: Run, dueAt: number, code: string, ended: EndedAt
   retireToken(run)
   makeDue(run, dueAt, context)
   const verdict = judge(job, run, context)
-  if (isEnding(verdict)) return endRun(job, run, verdict, context, ended)
+  if (isEnding(verdict)) return endByVerdict(job, run, verdict, context, ended)
   const next_run_at = job.isPaused ? undefined : Math.max(run.dueAt, context.now)
   emit('run.retrying', job, { ...ended.details, code, next_run_at }, context)
 }

@@ -1,9 +1,8 @@
 // Tells other jobs what an input has done to this one.
 
-import { endedCount } from '../../../../model/dependencies'
 import type { Context } from '../context'
 import type { Job } from '../job'
-import { changeLinks } from './links'
+import { leaveChildrenBehind } from './children'
 import type { ChildState, Dependency } from './types'
 import { dependencyStateOf, newsOf, notifyWaiters } from './waiters'
 
@@ -37,10 +36,7 @@ export function announceChange(job: Job, before: Standing, isNew: boolean, conte
     notifyWaiters(links, state === before.state ? null : newsOf(job, context), isLast, context)
   }
   if (isLast) Object.assign(links, { waiterIds: [], page: null })
-  // Children that no run has used up still count if the id gets a new job.
-  if (job.isRemoved && links.round !== null && endedCount(links.children) + links.children.unfinished > 0) {
-    Object.assign(changeLinks(null, context), { round: links.round, children: links.children })
-  }
+  if (job.isRemoved) leaveChildrenBehind(links, context)
 }
 
 function tellParents(

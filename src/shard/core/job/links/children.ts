@@ -3,7 +3,7 @@
 // trigger leaves the child in the round that it has. The parent keeps a small record of each child, so a child that joins
 // the same round twice, as after its deletion, counts once.
 
-import { CHILD_STATES, type ChildCounts } from '../../../../model/dependencies'
+import { CHILD_STATES, type ChildCounts, endedCount, noChildren } from '../../../../model/dependencies'
 import type { Context } from '../context'
 import type { Job } from '../job'
 import { reviveIfFree } from './after'
@@ -24,23 +24,51 @@ export function countChildren(job: Job | null, { news, change, reopenedAt }: Chi
   if (job?.dependencies) reviveIfFree(job, change.succeeded > 0 || news.some(isFresh) ? Infinity : reopenedAt, context)
 }
 
-function countChild(job: Job | null, { name, event, from, to }: ChildNews, context: Context): void {
+function countChild(job: Job | null, news: ChildNews, context: Context): void {
   const { childRecords, now, settings } = context
+  const { name } = news
   const record = childRecords.get(name)
-  if (record && (event === 'forgotten' || !to)) childRecords.set(name, null)
+  // While its round is open, even a child that has been forgotten must be known again if it comes back.
+  const isAwaited = record !== null && record.round === linksOf(job, context)?.round
+  const event = news.event === 'forgotten' && isAwaited ? 'left' : news.event
+  if (record) childRecords.set(name, null)
   if (event === 'forgotten') return
 
   // The parent's id may have been forgotten, along with the child's round.
   const links = record && event !== 'joined' && !linksOf(job, context) ? null : changeLinks(job, context)
-  const known = record ?? (from && { round: unrecordedRoundOf(links!, context), state: from })
+  const known =
+    record ??
+    (news.from && { round: unrecordedRoundOf(links!, context), state: news.from, forgetAt: null, sequence: 0 })
   const round = event === 'joined' ? (links!.round ??= context.nextSequence()) : known!.round
   const counts = links && childrenOfRound(links, round)
-  if (known?.round === round) addTo(counts, known.state, -1)
-  if (!to) return
-  addTo(counts, to, 1)
+  const departed = links?.round === round && (links.departed ??= noChildren())
+  const isOfDeletedParent = links?.round === round && known !== null && known.sequence < links.deletionSequence
+  const hasDeparted = known?.forgetAt != null
+  if (known?.round === round && !(hasDeparted && isOfDeletedParent)) {
+    addTo(counts, known.state, -1)
+    if (hasDeparted) addTo(departed || null, known.state, -1)
+  }
+
+  const state = event === 'left' && isOfDeletedParent ? null : news.to
+  if (!state) return
+  addTo(counts, state, 1)
   const forgetAt = event === 'left' ? now + settings.failedRetentionMs : null
-  childRecords.set(name, { round, state: to, forgetAt })
-  if (forgetAt !== null) context.addChore('forgetChild', forgetAt, name)
+  childRecords.set(name, {
+    round,
+    state,
+    forgetAt,
+    sequence: event === 'changed' ? known!.sequence : context.nextSequence(),
+  })
+  if (forgetAt === null) return
+  addTo(departed || null, state, 1)
+  context.addChore('forgetChild', forgetAt, name)
+}
+
+/** A parent has been removed before its run. The children that are still there count for the next job with its id. */
+export function leaveChildrenBehind({ round, children, departed }: Links, context: Context): void {
+  for (const state of CHILD_STATES) addTo(children, state, -(departed?.[state] ?? 0))
+  if (round === null || endedCount(children) + children.unfinished === 0) return
+  Object.assign(changeLinks(null, context), { round, children, deletionSequence: context.nextSequence() })
 }
 
 /** Format 2 kept no records, and had one round. */

@@ -17,6 +17,8 @@ export function changeLinks(job: Job | null, context: Context): Links {
     page: null,
     children: noChildren(),
     round: null,
+    departed: null,
+    deletionSequence: 0,
     lastRound: null,
     changedAt: 0,
   }

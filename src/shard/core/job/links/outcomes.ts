@@ -39,7 +39,7 @@ export function childrenOf(job: Job): ChildCounts {
 export function closeRound({ links, definition }: Job): void {
   if (!links || definition.children === null) return
   links.lastRound = { round: links.round, children: links.children }
-  links.round = null
+  links.round = links.departed = null
   links.children = noChildren()
 }
 

@@ -39,6 +39,10 @@ export interface Links extends WaiterPage {
   children: ChildCounts
   /** Names that round of children. Null until it has one. */
   round: number | null
+  /** Of those, the ones that have been deleted or have moved away. They count for this job, and for no later one with its id. */
+  departed: ChildCounts | null
+  /** The shard's sequence number when a job with this id was last removed and left its children behind, or 0. */
+  deletionSequence: number
   /** The children of the run that was dispatched last. */
   lastRound: { round: number | null; children: ChildCounts } | null
   changedAt: number
@@ -59,4 +63,6 @@ export interface ChildRecord {
   state: ChildState
   /** Set once the child has been deleted, or has moved to another parent. */
   forgetAt: number | null
+  /** The shard's when the child last joined or left. */
+  sequence: number
 }

@@ -23,7 +23,7 @@ import { isCancelledByDependency, whyDependenciesFailed } from '../links/outcome
 import { recordSkippedSpan } from '../schedule/misfires'
 import { admitNext, planNextRun } from '../schedule/next-run'
 import { applyOverlapPolicy, hasComeDue } from '../schedule/overlap'
-import { dueOccurrenceOf, type Start, startAfterEdit, startOfNewJob } from '../schedule/starts'
+import { dueOccurrenceOf, isSameRepeat, type Start, startAfterEdit, startOfNewJob } from '../schedule/starts'
 import { currentTerms, placeRun, takePlaceOfFormerRun } from '../terms'
 import { checkedJob, type GivenJob, newJob, setDefinition } from './given-job'
 import type { AnswerEvent, OpRule } from './op'
@@ -109,7 +109,10 @@ function reschedule(
   const replacedRuns = wasRecurring || (keepsTime && hadNext) ? [] : runsOf(job, 'open')
   const place = takePlaceOfFormerRun(job, context)
   keepDueOccurrence(job, definition, start.scheduledTime, context)
-  if (!keepsRunCount(job, definition)) job.runCount = 0
+  if (!keepsRunCount(job, definition)) {
+    job.runCount = 0
+    for (const run of job.runs) run.isCounted = false
+  }
   const keepsWhatItHeard = !job.ending || op === 'update'
   job.isScheduleCancelled = false
   setDefinition(job, given, context)
@@ -153,19 +156,17 @@ function keepDueOccurrence(job: Job, definition: Definition, newTime: number | n
 }
 
 /** `max_runs` counts afresh after a new `cron` or `every`, after a cancel, and when a finished job gets a new start. */
-function keepsRunCount(
-  { definition: old, ending, isScheduleCancelled }: Job,
-  { cron, every, startAt }: Definition,
-): boolean {
-  if (isScheduleCancelled || cron !== old.cron || JSON.stringify(every) !== JSON.stringify(old.every)) return false
-  return !ending || (recurs(old) && startAt === old.startAt)
+function keepsRunCount({ definition: old, ending, isScheduleCancelled }: Job, definition: Definition): boolean {
+  if (isScheduleCancelled || !isSameRepeat(definition, old)) return false
+  return !ending || (recurs(old) && definition.startAt === old.startAt)
 }
 
 function refuseUsedRunKey(job: Job, time: number | null, context: Context): void {
   const hasEnded = job.endedRuns.some((run) => run.scheduledTime === time && !run.wasCancelled)
   const hasBegun = (run: Run): boolean => run.stage !== 'next' || run === dueOccurrenceOf(job, context)
   if (!hasEnded && !job.runs.some((run) => run.scheduledTime === time && hasBegun(run))) return
-  const advice = 'give the job a new time or a new id'
+  const advice =
+    'give the job a new time or a new id. To change the payload of a run that has failed, retry it with one'
   throw new Rejection('conflict', `the run ${runKey(job.id, time!)} has been dispatched already: ${advice}`)
 }
 

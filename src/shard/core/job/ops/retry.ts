@@ -69,6 +69,9 @@ function awaitsNextAttempt(run: Run): boolean {
 /** A cancel also ends the run that was to come next. That run is seldom the one that is meant, so it is chosen last. */
 function latestToRetry(job: Job, { failedRuns, now }: Context): number {
   const { id, endedRuns, lastFailure } = job
+  if (job.ending?.status === 'SUCCEEDED' && !recurs(job.definition)) {
+    throw conflict('the job has succeeded. To repeat an earlier run of it all the same, give its scheduled_time')
+  }
   const hasFailed = (run: { scheduledTime: number } | null): boolean => !!run && !!failedRuns.get(id, run.scheduledTime)
   const tried = endedRuns.findLast((run) => hasFailed(run) || (run.wasCancelled && run.attempts > 0))
   const ended = tried ?? (hasFailed(lastFailure) ? lastFailure : null)

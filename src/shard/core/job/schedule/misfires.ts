@@ -42,7 +42,7 @@ export function firstToRun(job: Job, recurrence: Recurrence, wantedTime: number,
   for (const time of times) {
     if (firstUnused(job, recurrence, time) !== time || begunTimes.has(time)) continue
     reopenIfCancelled(job, time, context)
-    putRun(job, newRun('pending', time), 'pending')
+    putRun(job, newRun('pending', time), 'pending').isCounted = true
     job.runCount++
     markUsedUpTo(job, time)
   }

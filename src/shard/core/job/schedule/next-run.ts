@@ -2,12 +2,14 @@
 
 import { recurs } from '../../../../model/definition'
 import { fireTimeOf, recurrenceOf } from '../../../../model/schedule'
+import type { EndedAttempt } from '../attempts/history'
 import type { Context } from '../context'
-import { finishIfIdle, reopenIfCancelled, type RunEnding } from '../end-run'
+import { endRun, finishIfIdle, reopenIfCancelled, type RunEnding } from '../end-run'
 import { emit } from '../events'
 import { type Job, newRun, nextRunOf, putRun, type Run, runsLeft } from '../job'
 import { openRun } from '../terms'
 import { firstToRun, isMissed, markUsedUpTo, skipOccurrence } from './misfires'
+import { usedTimes } from './starts'
 
 /** Makes `wantedTime` the job's next run, or what its misfire policy puts in its place. Null ends the schedule. */
 export function planNextRun(job: Job, wantedTime: number | null, context: Context): void {
@@ -40,8 +42,22 @@ export function planAfter(job: Job, scheduledTime: number, context: Context): vo
 export function admitNext(job: Job, next: Run, stage: 'open' | 'pending'): void {
   if (stage === 'open') openRun(job, next)
   else putRun(job, next, 'pending')
+  next.isCounted = true
   job.runCount++
   markUsedUpTo(job, next.scheduledTime)
+}
+
+/** Ends a run as a gate says. An occurrence that is skipped after it has begun gives its share of `max_runs` back. */
+export function endByVerdict(job: Job, run: Run, ending: RunEnding, context: Context, ended?: EndedAttempt): void {
+  if (ending.outcome === 'skipped' && run.isCounted && recurs(job.definition)) {
+    job.runCount--
+    const hasEndedSchedule = !nextRunOf(job) && !job.isScheduleCancelled && runsLeft(job) > 0
+    const time = hasEndedSchedule
+      ? recurrenceOf(job)!.next(Math.max(context.now, ...usedTimes(job, context.now)))
+      : null
+    if (time !== null) planNextRun(job, time, context)
+  }
+  endRun(job, run, ending, context, ended)
 }
 
 export function openNextAndPlan(job: Job, next: Run, context: Context): void {

@@ -44,12 +44,19 @@ export function startAfterEdit(
   if (keepsTime && planned) return { firstTime: planned.scheduledTime, scheduledTime: planned.scheduledTime }
   if (!recurs(definition)) return startOfNewJob(edited, sentAt, context.now)
 
-  // A finished job starts as a new one does. A sender whose clock is behind must not bring back occurrences that have run.
-  const from = job.ending ? newJobCountsFrom(definition, sentAt) : sentAt
+  const { ending, definition: old } = job
+  const hasRun = job.runCount > 0 || job.lastRun !== null || dueTime !== undefined || latestRunOf(job) !== undefined
+  // A start of "now" has its run, as on a new job. But a running schedule that is only sent again must not bill twice.
+  const isNewSchedule = ending !== null || !hasRun || !isSameRepeat(definition, old)
+  const from = isNewSchedule ? newJobCountsFrom(definition, sentAt) : sentAt
+  // A sender whose clock is behind must not bring back occurrences that have run.
   const start = startFrom(edited, Math.max(from, dueTime ?? 0, ...usedTimes(job, context.now)), context.now)
   // Moving `end_at` to now lets a job's open runs end, and no more begin. A job that has never run would have no outcome.
-  const hasRun = job.runCount > 0 || job.lastRun !== null || dueTime !== undefined || latestRunOf(job) !== undefined
-  return hasRun && !job.ending && definition.endAt !== null ? start : refuseIfNever(start, definition)
+  return hasRun && !ending && definition.endAt !== null ? start : refuseIfNever(start, definition)
+}
+
+export function isSameRepeat(left: Definition, right: Definition): boolean {
+  return left.cron === right.cron && JSON.stringify(left.every) === JSON.stringify(right.every)
 }
 
 /** A recurring job's next run, if that came due before the current command and only waits to be dispatched. */
@@ -59,7 +66,7 @@ export function dueOccurrenceOf(job: Job, { commandsUpTo }: Context): Run | unde
 }
 
 /** A rewound job has runs in the future. It avoids those by itself, so they must not push its start forward. */
-function usedTimes({ runs, endedRuns, frontier }: Job, now: number): number[] {
+export function usedTimes({ runs, endedRuns, frontier }: Job, now: number): number[] {
   const used = [
     ...runs.filter(({ stage }) => stage !== 'next'),
     ...endedRuns.filter(({ wasCancelled }) => !wasCancelled),
