@@ -106,8 +106,9 @@ test.each([
 
 test('jobs that come due at once on all shards do not wait for a timer', async () => {
   await begin({ jobs: 0 }, [{ slots: 100, handlerMs: 1000 }])
-  for (let index = 0; index < 100; index++)
+  for (let index = 0; index < 100; index++) {
     story.world.produce('jobs', `{key${index}}1`, { type: 'hook', run_at: at('3s') })
+  }
   await story.until('3300ms')
   expect(starts).toHaveLength(100)
 })

@@ -1,3 +1,4 @@
+import { CliProcess } from '../support/cli-process'
 import { deploymentTest, http } from '../support/deployment'
 
 const upTo = (count) => Array.from({ length: count }, (_, index) => index)
@@ -16,9 +17,13 @@ deploymentTest('the first keyed batch paces its type, and only an opt-out undoes
   expect((await client.operations.apply({ types: { hook: {} } })).changes).toEqual([])
   await client.operations.apply({ types: { hook: { rate: '5/s' } } })
   expect(await viewOf(server, 'hook')).toMatchObject({ paced: true, pacing: 'auto', rate: '5/s' })
+  const exported = () =>
+    new CliProcess(['export', '--format', 'yaml', '--prefix', 'none', '--url', server.url]).output()
+  expect(await exported()).not.toContain('paced')
 
   expect(await client.operations.setType('hook', { paced: false })).toMatchObject({ paced: false, pacing: 'off' })
   await deployment.seen({ event: 'run.queued' }, 200)
+  expect(await exported()).toContain('paced: false')
   await expect(client.schedule({ type: 'hook', priority: 'high' })).rejects.toMatchObject({ code: 'not_paced' })
   expect(await client.operations.setType('hook', { paced: null })).toMatchObject({ paced: true, pacing: 'auto' })
 })

@@ -162,7 +162,10 @@ export class Window {
     // Time spent on the topic must not count, or a long queue would make the window grow, and so the queue longer.
     const delayMs = Math.min(sinceSentMs, ranMsMax)
     this.reportDelayMs = sent.size === 1 ? delayMs : Math.min(this.reportDelayMs, delayMs)
-    if (sent.atMs > (this.newestHeardSentAtMs ?? -Infinity)) this.dropOvertaken((this.newestHeardSentAtMs = sent.atMs))
+    if (sent.atMs > (this.newestHeardSentAtMs ?? -Infinity)) {
+      this.newestHeardSentAtMs = sent.atMs
+      this.dropOvertaken(sent.atMs)
+    }
   }
 
   private countTaken(count: number, bonus: number, uptimeMs: number): void {
