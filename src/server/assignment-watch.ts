@@ -3,9 +3,10 @@ import type { Cluster } from '../kafka/connection/cluster'
 import { assignedPartitions } from '../kafka/wire/consumer-protocol'
 import type { Names } from '../protocol/names'
 import type { ServerWindows } from '../shard/core/queue/keyed/server-windows'
-import { sleep, systemClock } from '../support/clock'
+import { LOOK_UP_INTERVAL_MS } from '../shard/core/queue/keyed/type-windows'
+import { systemClock } from '../support/clock'
+import { WakeSignal } from '../support/wake-signal'
 
-const INTERVAL_MS = 500
 const TIMEOUT_MS = 2000
 
 /** Tells the windows which worker reads each partition, for the paced types that have runs to send. */
@@ -26,9 +27,13 @@ export async function watchAssignments(
     // Kafka shows no assignments while a group rebalances.
     if (members.length === 0 || assignment.size > 0) windows.assign(type, assignment)
   }
-  for (; !signal.aborted; await sleep(INTERVAL_MS, signal)) {
+  const wakeSignal = new WakeSignal(systemClock)
+  windows.onLookUpWanted = wakeSignal.notify
+  signal.addEventListener('abort', wakeSignal.notify)
+  for (; !signal.aborted; await wakeSignal.wait(LOOK_UP_INTERVAL_MS)) {
+    const types = windows.takeTypesToLookUp(systemClock.uptimeMs())
     // A group that cannot be described tells as little as one with no members.
-    await Promise.all(windows.takeTypesInUse().map((type) => lookUp(type).catch(() => windows.assign(type, new Map()))))
+    await Promise.all(types.map((type) => lookUp(type).catch(() => windows.assign(type, new Map()))))
     windows.wakeShardsWithRoom(systemClock.uptimeMs())
   }
 }

@@ -6,14 +6,13 @@ export function startWorkers(world, workers, { isInGroup = true } = {}) {
   const partitions = world.broker.topics.get(world.names.run('hook'))
   const workerAt = (index) => Math.floor((index * workers.length) / partitions.length)
   const assignment = new Map(isInGroup ? partitions.map((_, index) => [index, `worker-${workerAt(index)}`]) : [])
-  const tellServers = () => {
-    for (const { windows } of world.servers) {
-      for (const type of windows.takeTypesInUse()) windows.assign(type, assignment)
+  for (const { windows } of world.servers) {
+    const lookUp = () => {
+      for (const type of windows.takeTypesToLookUp(world.time.elapsedMs)) windows.assign(type, assignment)
       windows.wakeShardsWithRoom(world.time.elapsedMs)
     }
-    world.time.after(500, tellServers)
+    windows.onLookUpWanted = () => world.time.after(world.latencyMs(), lookUp)
   }
-  tellServers()
 
   const starts = []
   for (const [worker, { slots = 1, handlerMs, reportsStarts = true, distanceMs = 1 }] of workers.entries()) {

@@ -104,6 +104,11 @@ test.each([
   expect(most(await sendUrgentJobs(8), 'waitedMs')).toBeLessThan(4500)
 })
 
+test("a fast worker's pace at the start sends no backlog to a slow one", async () => {
+  await begin({ shardCount: 4, jobs: 1500 }, [{ handlerMs: 1000 }, { handlerMs: 5 }])
+  expect(most(await sendUrgentJobs(6), 'waitedMs')).toBeLessThan(3500)
+})
+
 test('jobs that come due at once on all shards do not wait for a timer', async () => {
   await begin({ jobs: 0 }, [{ slots: 100, handlerMs: 1000 }])
   for (let index = 0; index < 100; index++) {

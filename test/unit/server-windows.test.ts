@@ -27,6 +27,17 @@ test("one shard's report wakes the shard that waits for the room", () => {
   expect(woken).toEqual([1])
 })
 
+test('the shard that hears the reports cannot keep the window to itself', () => {
+  second.announce(['normal'], 0)
+  send(first, 1, 0)
+  // A report makes room for two, but only for a moment.
+  first.noteHeard(1, START, 900)
+  send(first, 2, 900)
+  expect(second.hasRoom(['normal'], 950)).toBe(true)
+  send(second, 1, 950)
+  expect(second.hasRoom(['normal'], 950)).toBe(false)
+})
+
 test('a shard that hangs loses its turn, and one that leaves frees its room', () => {
   first.announce(['high'], 0)
   expect([1000, 2000].map((uptimeMs) => second.hasRoom(['low'], uptimeMs))).toEqual([false, true])

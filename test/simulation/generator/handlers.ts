@@ -64,7 +64,7 @@ export class Handlers {
   rebalance(assignment = new Map()) {
     const { world, random } = this
     for (const { windows } of world.servers.filter(({ shards, isFrozen }) => shards && !isFrozen)) {
-      for (const type of windows.takeTypesInUse()) windows.assign(type, assignment)
+      for (const type of windows.takeTypesToLookUp(world.time.elapsedMs)) windows.assign(type, assignment)
       windows.wakeShardsWithRoom(world.time.elapsedMs)
     }
     const changed = () =>

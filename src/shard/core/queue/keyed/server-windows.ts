@@ -20,6 +20,8 @@ export interface WindowUser {
  * It is only data: the cores read and change it in their steps, and their drivers call `wakeShardsWithRoom`.
  */
 export class ServerWindows {
+  /** Called when `takeTypesToLookUp` has something to give. */
+  onLookUpWanted = (): void => undefined
   private readonly types = new Map<string, TypeWindows>()
   private readonly shards = new Map<number, ShardWindows>()
   private averageStepMs = 0
@@ -46,11 +48,11 @@ export class ServerWindows {
     this.averageStepMs += STEP_TIME.smoothing * (Math.min(durationMs, STEP_TIME.countedMaxMs) - this.averageStepMs)
   }
 
-  /** The types that have had runs to send since the last call. Their assignments should be looked up. */
-  takeTypesInUse(): string[] {
-    const inUse = [...this.types].filter(([, { isInUse }]) => isInUse)
-    for (const [, windows] of inUse) windows.isInUse = false
-    return inUse.map(([type]) => type)
+  /** The types whose assignments should be looked up now. */
+  takeTypesToLookUp(uptimeMs: number): string[] {
+    const wanted = [...this.types].filter(([, windows]) => windows.wantsLookUp(uptimeMs))
+    for (const [, windows] of wanted) windows.noteLookUp(uptimeMs)
+    return wanted.map(([type]) => type)
   }
 
   assign(type: string, assignment: Assignment): void {
@@ -62,6 +64,7 @@ export class ServerWindows {
     for (const windows of this.types.values()) {
       if (!windows.hasChanged) continue
       windows.hasChanged = false
+      if (windows.wantsLookUp(uptimeMs)) this.onLookUpWanted()
       for (const shard of windows.shardsWithRoom(uptimeMs)) this.shards.get(shard)?.user.wake()
     }
   }

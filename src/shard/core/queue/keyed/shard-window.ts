@@ -98,9 +98,10 @@ export class ShardWindow {
 
   noteHeard(sequence: number, report: FirstReport, uptimeMs: number): void {
     const partition = this.routes.get(sequence)
-    partition?.window.noteHeard(partition, sequence, report, uptimeMs)
+    if (!partition) return
+    partition.window.noteHeard(partition, sequence, report, uptimeMs)
+    this.shared.noteHeard(partition)
     this.silentSinceMs = null
-    this.shared.hasHeardWorker = this.shared.hasChanged = true
   }
 
   forget(sequence: number): void {
@@ -140,8 +141,8 @@ export class ShardWindow {
   }
 
   private takeTurn(partition: RunPartition, uptimeMs: number): void {
+    passTurn(partition.window, this.shard, this.shared.demandsAt(uptimeMs), uptimeMs)
     partition.window.noteTurn(uptimeMs)
-    passTurn(partition.window, this.shard, this.shared.demandsAt(uptimeMs))
     this.partitions = [...this.partitions.filter((other) => other !== partition), partition]
     this.shared.hasChanged = true
   }

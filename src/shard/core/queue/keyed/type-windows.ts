@@ -4,6 +4,7 @@ import { type Demands, shareOut } from './window-shares'
 
 /** A running shard renews its demand every second. One that hangs must not keep the others from their turns. */
 const DEMAND_VALID_MS = 2000
+export const LOOK_UP_INTERVAL_MS = 500
 /** Stands for the worker of the partitions that are not known to have one. */
 const UNKNOWN = ''
 
@@ -12,16 +13,14 @@ export type Assignment = ReadonlyMap<number, string>
 
 /** One paced type on one server: a window for each of its workers, and the shards that wait for room in them. */
 export class TypeWindows {
-  /** Whether anything has been sent or waited for since the assignment was last looked up. */
-  isInUse = false
-  /** Whether a worker has reported since then. */
-  hasHeardWorker = false
   /** Whether room may have come free for a shard that waits. */
   hasChanged = false
   private readonly windows = new Map<string, Window>()
   private readonly demands = new Map<number, { priorities: readonly Priority[]; atMs: number }>()
   private workerOf: (partition: number) => string = () => UNKNOWN
   private wasGroupEmpty = false
+  private hasHeardWorker = false
+  private lastLookUp = { atMs: -Infinity, hasDemandSince: false, hasUnknownWorkerSince: false }
 
   constructor(private readonly stepMs: () => number) {}
 
@@ -45,6 +44,21 @@ export class TypeWindows {
     this.dropEmptyWindows()
   }
 
+  /** Unknown workers share a window, which a fast one would grow at a slow one's cost. So they are looked up at once. */
+  wantsLookUp(uptimeMs: number): boolean {
+    const { atMs, hasDemandSince, hasUnknownWorkerSince } = this.lastLookUp
+    return hasUnknownWorkerSince || (hasDemandSince && uptimeMs - atMs >= LOOK_UP_INTERVAL_MS)
+  }
+
+  noteLookUp(uptimeMs: number): void {
+    this.lastLookUp = { atMs: uptimeMs, hasDemandSince: false, hasUnknownWorkerSince: false }
+  }
+
+  noteHeard({ window }: RunPartition): void {
+    this.hasHeardWorker = this.hasChanged = true
+    this.lastLookUp.hasUnknownWorkerSince ||= !window.hasWorker
+  }
+
   /** If workers report although their group has no members, they choose their partitions, so each gets its own window. */
   assign(assignment: Assignment): void {
     const hasOutsiders = this.wasGroupEmpty && this.hasHeardWorker
@@ -57,7 +71,7 @@ export class TypeWindows {
   /** With no priorities, the shard no longer waits. */
   setDemand(shard: number, priorities: readonly Priority[], uptimeMs: number): void {
     this.hasChanged ||= String(priorities) !== String(this.demands.get(shard)?.priorities ?? [])
-    this.isInUse ||= priorities.length > 0
+    this.lastLookUp.hasDemandSince ||= priorities.length > 0
     if (priorities.length > 0) this.demands.set(shard, { priorities, atMs: uptimeMs })
     else this.demands.delete(shard)
   }

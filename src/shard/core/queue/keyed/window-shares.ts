@@ -10,7 +10,7 @@ export type Demands = ReadonlyMap<number, readonly Priority[]>
 const QUOTA_MIN = 2
 
 /**
- * By shard: how many executions it may send to the window's worker now.
+ * By shard, in the order of their turns: how many executions each may send to the window's worker now.
  *
  * A large window is divided, so that no shard waits for another. In a small one each free place goes to the shard whose
  * turn it is. Either way the priorities keep their ratio across the shards, and every waiting shard is served.
@@ -30,14 +30,29 @@ export function shareOut(window: Window, demands: Demands, uptimeMs: number): Ma
     places >= QUOTA_MIN * line.length
       ? Math.ceil(places * shares.get(shard)!) - untakenCounts.get(shard)!
       : Math.ceil((freeCount - place) / line.length)
-  const isProbeDue = uptimeMs >= window.probeAtMs
-  return new Map(line.map((shard, place) => [shard, Math.max(roomOf(shard, place), isProbeDue && place === 0 ? 1 : 0)]))
+  const isSureOfPlace = (shard: number, place: number): boolean =>
+    window.owedShards.has(shard) || (place === 0 && uptimeMs >= window.probeAtMs)
+  return new Map(
+    line.map((shard, place) => [shard, Math.max(roomOf(shard, place), isSureOfPlace(shard, place) ? 1 : 0)]),
+  )
 }
 
-/** The shard has sent executions, so the others that wait move up. */
-export function passTurn({ missedTurns }: Window, servedShard: number, demands: Demands): void {
+/**
+ * Call it when a shard is about to send, so that the others move up. Those that were ahead of it keep their places:
+ * a window is largest just after a report, so the shard that hears the reports could otherwise take every turn.
+ */
+export function passTurn(window: Window, servedShard: number, demands: Demands, uptimeMs: number): void {
+  const { missedTurns, owedShards } = window
+  for (const [shard, room] of shareOut(window, demands, uptimeMs)) {
+    if (shard === servedShard) break
+    if (room > 0) owedShards.add(shard)
+  }
   for (const shard of demands.keys()) missedTurns.set(shard, (missedTurns.get(shard) ?? 0) + 1)
-  for (const shard of missedTurns.keys()) if (shard === servedShard || !demands.has(shard)) missedTurns.delete(shard)
+  for (const shard of missedTurns.keys()) {
+    if (shard !== servedShard && demands.has(shard)) continue
+    missedTurns.delete(shard)
+    owedShards.delete(shard)
+  }
 }
 
 /** Each priority's part of the starts is divided among the shards that have it. The shares add up to 1. */

@@ -15,8 +15,8 @@ const HUNGRY_WEIGHT = 4
 const HUNGRY_SIZE_MIN = 4
 /** An execution that has waited this long has waited for a slot, and not for Kafka. */
 const LONG_MS = 1000
-/** After a long wait, the window is kept to a second's work for this long. The rate is taken over `averageMs`. */
-const FULL = { forMs: 300, averageMs: 5000 }
+/** After a long wait, the window is kept to a second's work for this many periods. The rate is taken over `averageMs`. */
+const FULL = { periods: 2, averageMs: 5000 }
 /** After this much silence one more execution is sent. A worker that reports no starts is silent while it works. */
 const FIRST_PROBE_MS = { withStarts: 5000, otherwise: 1000, max: MINUTE_MS }
 
@@ -61,6 +61,8 @@ export class Window {
   readonly partitions = new Set<RunPartition>()
   /** By shard: how many turns other shards have had while it waited. */
   readonly missedTurns = new Map<number, number>()
+  /** The shards that had room when one behind them went first. Each may still send one execution. */
+  readonly owedShards = new Set<number>()
   /** False while the partitions are not known to have a worker. */
   hasWorker = false
   /** When one more execution may be sent although the window is full, in case those before it were lost. */
@@ -156,7 +158,7 @@ export class Window {
     const growsFast = this.isHungry && sent.size >= HUNGRY_SIZE_MIN
     // The wait for a first report may have been for the worker to start, which says nothing of its slots.
     if (waitedMsMin > Math.max(LONG_MS, this.periodMs) && this.newestHeardSentAtMs !== null) {
-      this.fullUntilMs = uptimeMs + FULL.forMs
+      this.fullUntilMs = uptimeMs + FULL.periods * this.periodMs
     }
     this.countTaken(takenCount, growsFast ? (HUNGRY_WEIGHT - 1) * partition.takenSinceSent : 0, uptimeMs)
     // Time spent on the topic must not count, or a long queue would make the window grow, and so the queue longer.
