@@ -155,3 +155,13 @@ test('an unknown name is rejected, and a job whose calendar is deleted waits unt
   await scenario.wait('1s')
   expect(scenario.server.shards[0].health().vitals.calendarCounts).toEqual([])
 })
+
+test('the occurrences after one that is skipped are judged at their own times', async () => {
+  const story = new Scenario()
+  const calendar = { hours: '09:02-09:10', timezone: 'UTC', if_closed: 'skip' }
+  await story.send({ type: 'email', cron: '1,3 9 * * *', calendar })
+  await story.until('2m30s')
+  expect([story.executions(), (await story.job()).waiting_for]).toEqual([[], null])
+  await story.until('3m')
+  expect(story.executions()).toHaveLength(1)
+})

@@ -6,7 +6,7 @@ import type { EndedAttempt } from '../attempts/history'
 import type { Context } from '../context'
 import { endRun, finishIfIdle, reopenIfCancelled, type RunEnding } from '../end-run'
 import { emit } from '../events'
-import { type Job, newRun, nextRunOf, putRun, type Run, runsLeft } from '../job'
+import { dropRun, type Job, newRun, nextRunOf, putRun, type Run, runsLeft } from '../job'
 import { openRun } from '../terms'
 import { firstToRun, isMissed, markUsedUpTo, skipOccurrence } from './misfires'
 import { usedTimes } from './starts'
@@ -15,12 +15,15 @@ import { usedTimes } from './starts'
 export function planNextRun(job: Job, wantedTime: number | null, context: Context): void {
   if (wantedTime === null || (recurs(job.definition) && runsLeft(job) <= 0)) return endSchedule(job, context)
   // The run is there while earlier occurrences are skipped, so that the job does not seem to have finished.
-  const next = nextRunOf(job) ?? putRun(job, newRun('next', wantedTime), 'next')
+  let next = nextRunOf(job) ?? putRun(job, newRun('next', wantedTime), 'next')
   const recurrence = job.isPaused ? null : recurrenceOf(job)
   const time = recurrence ? firstToRun(job, recurrence, wantedTime, context) : wantedTime
   if (time === null || (recurrence && runsLeft(job) <= 0)) return endSchedule(job, context)
 
-  if (next.scheduledTime !== time) putRun(job, Object.assign(next, newRun('next', time)), 'next')
+  if (next.scheduledTime !== time) {
+    dropRun(job, next)
+    next = putRun(job, newRun('next', time), 'next')
+  }
   next.dueAt = fireTimeOf(job, time)
   reopenIfCancelled(job, time, context)
 }
