@@ -165,3 +165,15 @@ test('the occurrences after one that is skipped are judged at their own times', 
   await story.until('3m')
   expect(story.executions()).toHaveLength(1)
 })
+
+test('reading a job while its type is paused puts none of its occurrences off, so they are all missed', async () => {
+  const story = new Scenario()
+  await story.send({ type: 'email', every: '1m', misfire: 'skip', calendar: { hours: '09:05-10:00', timezone: 'UTC' } })
+  story.world.pauseType('email', true)
+  await story.until('3m30s')
+  await story.job()
+  await story.until('5m30s')
+  story.world.pauseType('email', false)
+  await story.wait('5s')
+  expect(story.executions()).toEqual([])
+})

@@ -5,7 +5,7 @@ import { isSkippedBy, startAtOpening, timezoneOf } from '../../../../model/sched
 import { DAY_MS, HOUR_MS } from '../../../../model/time/duration'
 import type { ChoreLane } from '../inputs'
 import { heldUntil, isFirstTry, typeOfRun } from '../job'
-import { type Gate, justAfter } from './gate'
+import { type Gate, hasComeDue, justAfter } from './gate'
 
 /** A run whose calendar is missing looks again after this long. Saving the calendar wakes it at once. */
 const RECHECK_MS = DAY_MS
@@ -18,7 +18,7 @@ export const calendarGate: Gate = {
     const { now, front } = context
     const { scheduledTime } = run
     const waitsUntil = heldUntil(run)
-    if (waitsUntil === undefined && front?.run !== run && run.dueAt > context.commandsUpTo) return null
+    if (waitsUntil === undefined && front?.run !== run && !hasComeDue(job, run, context)) return null
 
     const [calendar, timezone] = [findCalendar(context.calendars, definition.calendar), timezoneOf(definition)]
     if (calendar && isFirstTry(run) && isSkippedBy(calendar, timezone, scheduledTime)) {

@@ -2,7 +2,7 @@ import type { CalendarsByName } from '../../../../model/calendars'
 import type { Context } from '../context'
 import type { RunEnding } from '../end-run'
 import type { ChoreLane } from '../inputs'
-import type { Hold, Job, Run } from '../job'
+import { type Hold, type Job, type Run, typeOfRun } from '../job'
 
 /** Null lets the run pass. */
 export type Verdict = Hold | RunEnding | null
@@ -31,6 +31,11 @@ export function justAfter(time: number, unitMs: number): number {
 
 export function isEnding(verdict: Verdict): verdict is RunEnding {
   return verdict !== null && 'outcome' in verdict
+}
+
+/** While its job or its type is paused, a run's time passes with no effect. What follows is decided when the pause ends. */
+export function hasComeDue(job: Job, run: Run, context: Context): boolean {
+  return run.dueAt <= context.commandsUpTo && !job.isPaused && !context.typeConfigOf(typeOfRun(job, run))?.isPaused
 }
 
 /** The time up to which the gates may act for this run. A command that is still unread could change anything later. */

@@ -7,6 +7,7 @@ import { recurrenceOf } from '../../../../model/schedule'
 import type { Context } from '../context'
 import { endRun } from '../end-run'
 import { latestRunOf } from '../events'
+import { hasComeDue } from '../gates/gate'
 import { overlapActionFor } from '../gates/overlap'
 import { type Job, nextRunOf, type Run, runsOf } from '../job'
 import { skipOccurrence } from './misfires'
@@ -15,10 +16,6 @@ import { admitNext } from './next-run'
 /** The policy must know of every command and every ending from before the occurrence was due. */
 export function mayApplyOverlapPolicy(job: Job, next: Run, context: Context): boolean {
   return hasComeDue(job, next, context) && context.hasInputsUpTo('reports', next.dueAt)
-}
-
-export function hasComeDue({ isPaused, definition }: Job, { dueAt }: Run, context: Context): boolean {
-  return dueAt <= context.commandsUpTo && !isPaused && !context.typeConfigOf(definition.type)?.isPaused
 }
 
 /**
