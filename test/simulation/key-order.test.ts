@@ -85,7 +85,7 @@ test.each([-200, -60_000, 5000])(
     const partition = story.world.broker.partition({ topic: 'sim.jobs', partition: 0 })
     await queueUp(['c'])
     partition.append(
-      [{ key: '{k}b', value: '{"type":"hook"}', timestamp: story.world.now() + offMs }],
+      [{ key: '{k}b', value: '{"type":"hook"}', producerTimestamp: story.world.now() + offMs }],
       story.world.now(),
     )
     await story.wait('10ms')
@@ -153,4 +153,15 @@ test('a job that is brought forward goes after the commands before it, also with
   for (const name of ['b', 'a']) story.world.produce('jobs', `{k}${name}`, { type: 'hook' })
   await drain()
   expect(started()).toEqual(['first', 'b', 'a'])
+})
+
+test.each([86_400_000, -5000])("jobs keep their order while the server's clock is off by %i ms", async (offMs) => {
+  await queueUp(['c'])
+  story.server.clockSkewMs = offMs
+  await send('b')
+  story.server.clockSkewMs = 0
+  await send('a')
+  await story.wait('2s')
+  await drain()
+  expect([...new Set(started())]).toEqual(['first', 'c', 'b', 'a'])
 })

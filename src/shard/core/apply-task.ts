@@ -31,6 +31,9 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
   step.jobId = jobId
   step.reopenedAt = step.now
   step.front = null
+  // The broker's clock counts, unless both the producer's and the server's say that it is ahead. A follow-up has none.
+  const isFromBroker = task.kind === 'command' && task.committedAt > 0
+  step.commandAt = isFromBroker ? Math.min(task.committedAt, Math.max(task.sentAt, step.now)) : step.now
   loaded.commandsUpTo = step.commandsUpTo
   let faultyTask: Task | null = null
   try {

@@ -4,6 +4,7 @@ import type { Definition } from '../../model/job-fields'
 import type { PerKey } from '../../model/key-settings'
 import { LIMITS } from '../../model/limits'
 import type { TypeConfig } from '../../model/live-config'
+import { MINUTE_MS } from '../../model/time/duration'
 import type { Context } from './job/context'
 import type { ChoreLane } from './job/inputs'
 import type { ContentRef } from './job/job'
@@ -17,8 +18,8 @@ import { resumedAtOf } from './queue/queue-state'
 import type { Instant } from './queue/rows'
 import type { Effects } from './tasks'
 
-/** After a takeover by a server whose clock is at most this far behind, jobs for now wait so as to keep their order. */
-const PLACE_AHEAD_MAX_MS = 1000
+/** A job that names no time waits this long at most to stay behind earlier ones. Beyond that, a clock was wrong. */
+const PLACE_AHEAD_MAX_MS = MINUTE_MS
 
 /** The world as the rules see it during one step, and a record of all that they decide. */
 export class Step implements Context {
@@ -34,6 +35,8 @@ export class Step implements Context {
   commandsUpTo = 0
   reportsUpTo = 0
   reopenedAt = 0
+  /** When its command was sent, as well as can be told. */
+  commandAt = 0
   front: Context['front'] = null
 
   readonly settings: Context['settings']
@@ -118,10 +121,11 @@ export class Step implements Context {
     return Math.max(this.now, this.core.checkpoint.lastPlaceAt)
   }
 
-  nextPlaceTime(scheduledTime: number): number {
+  nextPlaceTime(): number {
     const { checkpoint } = this.core
-    const last = checkpoint.lastPlaceAt > this.now + PLACE_AHEAD_MAX_MS ? this.now : checkpoint.lastPlaceAt
-    return (checkpoint.lastPlaceAt = Math.max(last, Math.min(scheduledTime, this.now), this.commandsUpTo))
+    const lead = checkpoint.lastPlaceAt - this.commandAt
+    if (lead < 0 || lead > PLACE_AHEAD_MAX_MS) checkpoint.lastPlaceAt = this.commandAt
+    return checkpoint.lastPlaceAt
   }
 
   read(content: ContentRef): Content {

@@ -47,7 +47,7 @@ export interface Context {
   /** Makes the job's whole key wait. A hold never shortens an earlier one, and null ends it. */
   holdKey(type: string, until: number | null): void
   /** The `at` of a place that comes after those of all earlier commands. */
-  nextPlaceTime(scheduledTime: number): number
+  nextPlaceTime(): number
   /** The present, or the last result of `nextPlaceTime` if a clock has put that later. */
   readonly latestPlaceTime: number
 

@@ -43,7 +43,7 @@ export function placeRun(job: Job, run: Run, previous: Place | null, namesTime: 
   if (keyOfJobId(job.id) === null) return
   if (namesTime) run.place = { at: run.scheduledTime, arrival: previous?.arrival ?? context.nextSequence() }
   else if (previous && previous.at <= context.latestPlaceTime) run.place = previous
-  else run.place = { at: context.nextPlaceTime(run.scheduledTime), arrival: context.nextSequence() }
+  else run.place = { at: context.nextPlaceTime(), arrival: context.nextSequence() }
 }
 
 /** The place that an ended run had, unless a run that has replaced it has that now. */

@@ -115,7 +115,7 @@ export class RunQueue {
     }
     // A first attempt that is due goes by its place here too, in case the key becomes ordered.
     const goesByPlace = place && !isPutOff && slot.attempt === 1 && startsAt <= this.state.due.now + 1
-    const orderAt = goesByPlace ? Math.max(place.at, scheduledTime) : startsAt
+    const orderAt = goesByPlace ? Math.max(Math.min(place.at, this.state.due.now), scheduledTime) : startsAt
     return {
       queue: queueIdOf(priority, slot.isRetry),
       orderAt,
