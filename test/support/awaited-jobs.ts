@@ -73,7 +73,9 @@ export class AwaitedJobs {
    * at some time `from` the one `until` the other, and those in which it may `ever` have been. `none` is no count.
    */
   children(event, from = event.committedAt, until = from) {
-    const round = this.#roundBefore(event)
+    const events = this.jobs.get(event.job_id)
+    const deletion = events.slice(0, events.indexOf(event)).findLast((other) => other.event === 'job.deleted')
+    const round = { ...this.#roundBefore(event), deletedAt: deletion?.committedAt ?? -Infinity }
     return [...this.jobs.keys()]
       .filter((jobId) => this.#statesOf(jobId).some(({ parent }) => parent === event.job_id))
       .map((jobId) => this.#countsOf(jobId, event.job_id, round, { from, until }))
@@ -84,12 +86,15 @@ export class AwaitedJobs {
     let counts = ['none']
     let membership = 'no'
     let isChild = false
+    let joined
     for (const current of this.#statesOf(jobId)) {
       if (current.from > until) break
       if (this.heardBy(current.from) >= from) for (const count of counts) possible.add(count)
       if (current.parent === parentId) {
         const joinsSurely = !isChild || current.isScheduledAnew
         if (joinsSurely && current.from > round.opensBy) membership = 'yes'
+        if (joinsSurely) joined = { from: current.from }
+        if (joinsSurely || current.isRedefined) joined.by = this.heardBy(current.from)
         const mayJoin = (joinsSurely || current.isRedefined) && this.heardBy(current.from) >= round.opensFrom
         if (mayJoin && membership === 'no') membership = 'maybe'
         // A parent that is forgotten takes its counts with it.
@@ -102,6 +107,10 @@ export class AwaitedJobs {
         if (!current.isScheduledAnew || current.followsReopening) counts.push('none')
         if (current.isOwnFollowUp && membership !== 'no') counts.push('succeeded')
       }
+      // A child that has gone does not count for a later job with its parent's id.
+      const hasGone = current.parent === parentId ? current.isDeleted : isChild
+      if (hasGone && round.deletedAt >= joined.from)
+        {counts = round.deletedAt > joined.by ? ['none'] : [...counts, 'none']}
       isChild = current.parent === parentId
       for (const count of counts) ever.add(count)
     }

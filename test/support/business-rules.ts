@@ -34,10 +34,11 @@ export const BUSINESS_RULES = {
         const isCalledOff =
           ['job.cancelled', 'job.deleted'].includes(event.event) ||
           (isPendingRun && ['run.cancelled', 'run.skipped', 'run.failed'].includes(event.event))
+        const isNewRun = event.scheduled_time >= event.at && !openTimes.has(event.scheduled_time)
         if (applies(event, 'debounce')) pending = latest = event
         else if (defines(event) || isCalledOff || (applies(event, 'retry') && event.command.payload)) {
           pending = latest = undefined
-        } else if (applies(event, 'trigger') && pending && !openTimes.has(event.scheduled_time)) {
+        } else if (applies(event, 'trigger') && pending && isNewRun) {
           // The trigger has brought the pending run forward.
           pending = { ...pending, scheduled_time: event.scheduled_time }
         }

@@ -26,6 +26,18 @@ function* byKey(items, pacing = {}, isWanted) {
   }
 }
 
+/** A step can publish a key's messages and then one execution. Its events are in the order of their topics. */
+function withMessagesFirst(events) {
+  const sorted = []
+  for (const event of events) {
+    const isMessage = event.event === 'run.queued' && !event.execution
+    let start = sorted.length
+    while (isMessage && sorted[start - 1]?.execution && sorted[start - 1].committedAt === event.committedAt) start--
+    sorted.splice(start, 0, event)
+  }
+  return sorted
+}
+
 export const KEY_RULES = {
   *'a key is never over its concurrency'({ serverEvents, pacing }) {
     const isLimited = ({ concurrency, ordered }) => concurrency || ordered
@@ -55,7 +67,7 @@ export const KEY_RULES = {
       const key = new OrderedKey(type, limits.ordered === 'strict', history)
       const applied = new Set()
       let latest
-      for (const event of items) {
+      for (const event of withMessagesFirst(items)) {
         const fault = key.follow(event)
         if (fault) yield `${name} ${fault}`
 

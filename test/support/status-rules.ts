@@ -1,19 +1,29 @@
 // The checker's rules for a job's status, and for its pause. They use `reads`: see read-rules.ts.
 
-import { applies, defines, ENDINGS, isFinished, recurs, runKeyOf } from './job-lives'
+import { applies, defines, ENDINGS, isFinished, isTriggered, recurs, runKeyOf } from './job-lives'
 
 const STATUS_OF = { 'run.succeeded': 'SUCCEEDED', 'run.failed': 'FAILED', 'run.cancelled': 'CANCELLED' }
 const FAILURE_CODES = ['handler_error', 'timeout']
 
 /** The status that these endings leave a job with. */
 function statusAfter(endings, isRecurring) {
-  if (!isRecurring) return STATUS_OF[endings.at(-1)?.event] ?? 'CANCELLED'
   let last
-  for (const ending of endings.filter(({ event }) => event !== 'run.skipped')) {
-    const wouldHideFailure = last?.event === 'run.failed' && last.scheduled_time > ending.scheduled_time
-    if (!wouldHideFailure) last = ending
+  for (const ending of endings) {
+    const isOvertaken = last?.scheduled_time > ending.scheduled_time
+    const isPassedOver = isRecurring
+      ? ending.event === 'run.skipped' || (isOvertaken && last.event === 'run.failed')
+      : isOvertaken && last.event === 'run.skipped' && hasOutdatedPayload(ending, last)
+    if (!isPassedOver) last = ending
   }
   return STATUS_OF[last?.event] ?? 'CANCELLED'
+}
+
+/** A debounced job whose last run was skipped has not succeeded by an earlier run, unless an operator asked for that. */
+function hasOutdatedPayload(ending, skip) {
+  let first = ending
+  for (; first.previous; first = first.previous) if (first.event === 'run.reopened') return false
+  const wasOpen = first.committedAt <= skip.committedAt
+  return ending.event === 'run.succeeded' && wasOpen && ending.job.isDebounced && !isTriggered(ending)
 }
 
 export const STATUS_RULES = {

@@ -265,6 +265,20 @@ export const STORIES = [
         .cancel('parent'),
   ],
   [
+    'a parent counts each child once',
+    "a deleted child counts for a later job with its parent's id",
+    (isWrong) =>
+      story()
+        .schedule('a', { parent: 'parent' })
+        .run('a')
+        .schedule('parent', { children: 2 })
+        .cancel('parent', 'delete')
+        .command('a', 'delete', 'job.deleted', 'SUCCEEDED')
+        .schedule('parent', { children: 2 })
+        .read('parent', { waiting_for: { reason: 'children' }, child_counts: counts(Number(isWrong)) })
+        .cancel('parent'),
+  ],
+  [
     'a deleted id is in no read',
     'it is among the waiters of another job',
     (isWrong) =>

@@ -87,10 +87,17 @@ export class Jobs {
     }
     if (this.has('priority')) options.priority = random.pick(['high', 'low'])
     if (this.has('spread')) options.spread = '1s'
-    if (this.has('calendar')) options.calendar = random.pick(['office', 'office', 'office', ...INLINE_CALENDARS])
+    if (this.has('calendar')) options.calendar = this.#calendar()
     if (this.has('expiry')) options.expire_after = random.pick(['1s', '3s'])
     if (this.has('target')) options.target = { topic: TARGET, key: jobId }
     return options
+  }
+
+  #calendar() {
+    const { random } = this
+    return random.chance(0.5)
+      ? 'office'
+      : { ...random.pick(INLINE_CALENDARS), if_closed: random.pick(['wait', 'skip']) }
   }
 
   #time(jobId) {
@@ -110,7 +117,7 @@ export class Jobs {
     const now = this.world.now()
     const maybe = (value) => (random.chance(0.3) ? value : undefined)
     const schedule = random.pick([
-      { cron: '*/3 * * * * *' },
+      { cron: '1/3 * * * * *' },
       { cron: '*/2 * * * * *' },
       { every: '1500ms' },
       { every: '1500ms', start_at: now + random.between(-2000, 2000) },
