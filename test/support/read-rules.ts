@@ -6,6 +6,8 @@
 
 import { applies, defines, isFinished } from './job-lives'
 
+const FORGETTING_MS = 1000
+
 const isDeletion = ({ event }) => event === 'job.deleted'
 
 /** The events after which the job can have been read. They include every command that Kafka had before the read. */
@@ -72,8 +74,12 @@ export const READ_RULES = {
     }
   },
 
-  *'a deleted id is in no read'({ reads = [], listed = {}, jobs }) {
+  *'a deleted id is in no read'({ reads = [], listed = {}, jobs, retentionMs = Infinity }) {
     const deleted = deletedIds(jobs)
+    const readAt = reads.find(({ isFinal }) => isFinal)?.sentAt
+    // No event says when a job is forgotten, so the news of that may still be on its way.
+    const isLongGone = (jobId) =>
+      deleted.includes(jobId) || readAt - jobs.get(jobId).at(-1).committedAt > retentionMs + FORGETTING_MS
     const views = new Map(
       reads.flatMap(({ isFinal, jobId, outcome }) => (isFinal && outcome ? [[jobId, outcome.job]] : [])),
     )
@@ -81,7 +87,8 @@ export const READ_RULES = {
       if (view && deleted.includes(jobId)) yield `${jobId} can be read`
       // That goes for a job that has been forgotten too.
       for (const waiter of view?.waiters ?? []) {
-        if (views.has(waiter) && !views.get(waiter)) yield `${waiter} is among the waiters of ${jobId}`
+        if (views.has(waiter) && !views.get(waiter) && isLongGone(waiter))
+          {yield `${waiter} is among the waiters of ${jobId}`}
       }
     }
     for (const [name, jobIds] of Object.entries(listed)) {
