@@ -1,13 +1,13 @@
 import { once } from 'node:events'
 import { count } from '../harness/progress'
-import { Duewheel } from '../systems/duewheel'
+import { SYSTEMS } from '../systems'
 import { loadJobs, runJobs } from './stages'
 
 const KEYS = 1000
 const [SLOTS, HANDLER_MS] = [20, 10]
 
 async function burst(rig, options, handlerMs) {
-  const system = await Duewheel.open(rig, options)
+  const system = await SYSTEMS[options.system](rig, options)
   const { dueAt } = await loadJobs(system, { ...options, keyCount: KEYS })
   const ran = await runJobs(system, options.jobs, dueAt, { handlerMs })
   // The worker's next message counts every handler.
@@ -18,6 +18,7 @@ async function burst(rig, options, handlerMs) {
 
 export default {
   jobs: 200_000,
+  hasVariants: true,
   title: (jobs) => `${count(jobs)} jobs of 1 KB over ${count(KEYS)} keys, due at one instant`,
   async run(rig, options, results) {
     for (const [label, settings] of Object.entries({ unpaced: { paced: false }, paced: { paced: true } })) {

@@ -1,6 +1,6 @@
 // The checker's rules for a job's status, and for its pause. They use `reads`: see read-rules.ts.
 
-import { applies, defines, ENDINGS, isFinished, isTriggered, recurs, runKeyOf } from './job-lives'
+import { applies, defines, ENDINGS, isFinished, recurs, runKeyOf } from './job-lives'
 
 const STATUS_OF = { 'run.succeeded': 'SUCCEEDED', 'run.failed': 'FAILED', 'run.cancelled': 'CANCELLED' }
 const FAILURE_CODES = ['handler_error', 'timeout']
@@ -18,12 +18,12 @@ function statusAfter(endings, isRecurring) {
   return STATUS_OF[last?.event] ?? 'CANCELLED'
 }
 
-/** A debounced job whose last run was skipped has not succeeded by an earlier run, unless an operator asked for that. */
+/** A debounced job whose last run was skipped has not succeeded by an earlier run that was open at that time. */
 function hasOutdatedPayload(ending, skip) {
   let first = ending
-  for (; first.previous; first = first.previous) if (first.event === 'run.reopened') return false
+  while (first.previous && first.event !== 'run.reopened') first = first.previous
   const wasOpen = first.committedAt <= skip.committedAt
-  return ending.event === 'run.succeeded' && wasOpen && ending.job.isDebounced && !isTriggered(ending)
+  return ending.event === 'run.succeeded' && wasOpen && skip.job.isDebounced && skip.attempt === undefined
 }
 
 export const STATUS_RULES = {

@@ -13,6 +13,8 @@ import { TopicCheck } from './topic-check'
 
 const RETRY_FIRST_MS = 500
 const RETRY_MAX_MS = 30_000
+/** In a row. They take about eight seconds. */
+const UNWRITABLE_FAILURES = 5
 /** One open topic is looked at again this often, in case it has been deleted, grown or given another retention. */
 const RECHECK_INTERVAL_MS = 10_000
 /** Kafka can refuse a new execution topic for a moment, until each of its brokers has heard of it. */
@@ -78,7 +80,9 @@ export class Destinations {
     }
   }
 
-  readonly isUnwritable = (lane: string): boolean => !this.open.has(lane) && (this.states.get(lane)?.failures ?? 0) > 0
+  /** A paced message then leaves its key's order, which a request that has merely timed out must not cause. */
+  readonly isUnwritable = (lane: string): boolean =>
+    !this.open.has(lane) && (this.states.get(lane)?.failures ?? 0) >= UNWRITABLE_FAILURES
 
   /** A shard writes only its own share of a topic's partitions. */
   readonly ownPartitions = (lane: string): number[] => {

@@ -36,6 +36,9 @@ export function endRun(job: Job, run: Run, ending: RunEnding, context: Context, 
   pushRecent(job.endedRuns, { scheduledTime, attempts, wasCancelled, code, place: wasCancelled ? place : null })
   if (outcome === 'failed') keepFailedRun(job, run, (details.attempt = attempts), details, context)
   if (decidesStatus(job, run, ending)) job.lastRun = { scheduledTime, status: STATUSES[outcome] }
+  if (outcome === 'skipped' && run.stage === 'next' && job.debouncedSince !== null) {
+    for (const earlier of job.runs) earlier.isOutdated = true
+  }
   if (job.dependencies) {
     job.dependencies.cancelledRunTime = code === DEPENDENCY_FAILED ? scheduledTime : null
     job.dependencies.cancelledAt = context.now
@@ -45,12 +48,10 @@ export function endRun(job: Job, run: Run, ending: RunEnding, context: Context, 
 }
 
 /** As a rule, the run that ends last decides. */
-function decidesStatus({ definition, lastRun, debouncedSince }: Job, run: Run, { outcome }: RunEnding): boolean {
-  const isOvertaken = lastRun !== null && lastRun.scheduledTime > run.scheduledTime
+function decidesStatus({ definition, lastRun }: Job, run: Run, { outcome }: RunEnding): boolean {
+  if (!recurs(definition)) return !(run.isOutdated && outcome === 'succeeded')
   // A recurring job's status passes over its skipped runs, and no earlier run hides the failure of a later one.
-  if (recurs(definition)) return outcome !== 'skipped' && !(isOvertaken && lastRun.status === 'FAILED')
-  // A debounced job has not succeeded if the run with its last payload has expired behind this one.
-  return !(debouncedSince !== null && isOvertaken && outcome === 'succeeded' && run.isCounted)
+  return outcome !== 'skipped' && !(lastRun?.status === 'FAILED' && lastRun.scheduledTime > run.scheduledTime)
 }
 
 /** Gives the job its final status and starts its retention, if it has nothing left to run. */

@@ -79,6 +79,8 @@ export interface Run {
   isTriggered: boolean
   /** It is one of the job's `runCount`. */
   isCounted: boolean
+  /** A debounced run with a later payload has been skipped behind it, so its success is not the job's. */
+  isOutdated: boolean
   /** Those of earlier attempts, whose success would still count. */
   formerTokens: number[]
   losses: number
@@ -201,6 +203,7 @@ export function newRun(stage: Stage, scheduledTime: number): Run {
     retriedAt: null,
     isTriggered: false,
     isCounted: false,
+    isOutdated: false,
     formerTokens: [],
     losses: 0,
     attemptsBefore: 0,

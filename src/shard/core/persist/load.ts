@@ -82,6 +82,7 @@ function openRunOf(head: StoredHead, stored: StoredRun, lane: string, jobContent
     // Before format 3, a trigger showed only in that the pause had not held the run.
     isTriggered: stored.isTriggered || (head.isPaused && stored.dueAt === null),
     isCounted: stored.isCounted,
+    isOutdated: stored.isOutdated,
     formerTokens: stored.formerTokens,
     losses: stored.losses,
     attemptsBefore,

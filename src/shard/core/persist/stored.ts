@@ -32,6 +32,7 @@ type StoredAsItIs =
   | 'place'
   | 'isTriggered'
   | 'isCounted'
+  | 'isOutdated'
 
 export interface StoredRun extends Pick<Run, StoredAsItIs>, Pick<Terms, 'timeoutMs' | 'expiresAt'> {
   /** The row of the current attempt. It has been dispatched if it is at or behind its lane's cursor. */

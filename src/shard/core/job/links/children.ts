@@ -19,8 +19,9 @@ export function countChildren(job: Job | null, { news, change, reopenedAt }: Chi
     const counts = childrenOfRound(links, unrecordedRoundOf(links, context))
     for (const state of CHILD_STATES) addTo(counts, state, change[state])
   }
-  // Revivals are limited so that news cannot go round a cycle for ever. A success or a new child is no such echo.
-  const isFresh = ({ event, from, to }: ChildNews): boolean => event === 'joined' || (to === 'succeeded' && from !== to)
+  // Revivals are limited so that news cannot go round a cycle for ever. A success, or a child that comes or goes, is no such echo.
+  const isFresh = ({ event, from, to }: ChildNews): boolean =>
+    event !== 'changed' || (to === 'succeeded' && from !== to)
   if (job?.dependencies) reviveIfFree(job, change.succeeded > 0 || news.some(isFresh) ? Infinity : reopenedAt, context)
 }
 

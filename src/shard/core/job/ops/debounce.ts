@@ -29,8 +29,6 @@ export const DEBOUNCE_OP: OpRule = {
     const since = nextRunOf(job) ? (job.debouncedSince ?? sentAt) : sentAt
     const time = timeOfRun(given, command, since, sentAt, [...runsOf(job, 'open'), ...job.endedRuns], context.now)
     const place = job.ending || nextRunOf(job) ? takePlaceOfFormerRun(job, context) : null
-    // A run that was cancelled ahead of its time must not seem to come after this one.
-    if (job.ending) job.lastRun = null
     job.isScheduleCancelled = false
     job.dependencies = null
     setDefinition(job, given, context)
