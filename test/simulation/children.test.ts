@@ -174,3 +174,14 @@ test.each([
   await runChild('a')
   expect(parentRuns()).toEqual([succeeded(2)])
 })
+
+test('a job that begins to wait and is deleted by its own follow-ups is no waiter', async () => {
+  await send('a', { delay: '1h' })
+  await send('w', {})
+  const follow_ups = [
+    { job_id: 'w', type: 't', after: ['a'] },
+    { job_id: 'w', op: 'delete' },
+  ]
+  await end('w', 'succeeded', { follow_ups })
+  expect((await story.job('a')).waiters).toEqual([])
+})

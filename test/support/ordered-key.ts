@@ -111,6 +111,8 @@ export class OrderedKey {
     const now = this.#placeOfCommand(event)
     if (recurs(event.job.definition)) return
     const same = this.#runOf(event)
+    // An occurrence from when the job recurred is triggered in place of the planned run. It has had no event so far.
+    if (!same && event.scheduled_time < event.at) return
     const old = same && same.state !== 'ended' ? same : this.#takePlanned(event)
     const inherited = this.#dropFailed(event)
     let place = inherited ?? now

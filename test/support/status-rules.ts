@@ -22,7 +22,7 @@ function statusAfter(endings, isRecurring) {
 function hasOutdatedPayload(ending, skip) {
   let first = ending
   while (first.previous && first.event !== 'run.reopened') first = first.previous
-  const wasOpen = first.committedAt <= skip.committedAt
+  const wasOpen = first.event !== 'run.reopened' || first.committedAt <= skip.committedAt
   return ending.event === 'run.succeeded' && wasOpen && skip.job.isDebounced && skip.attempt === undefined
 }
 

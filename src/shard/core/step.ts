@@ -118,7 +118,7 @@ export class Step implements Context {
   }
 
   get latestPlaceTime(): number {
-    return Math.max(this.now, this.core.checkpoint.lastPlaceAt)
+    return Math.max(this.now, this.commandAt, this.core.checkpoint.lastPlaceAt)
   }
 
   nextPlaceTime(): number {

@@ -2,11 +2,13 @@ import type { Feed } from '../../kafka/log'
 import type { WakeSignal } from '../../support/wake-signal'
 import type { CommandTask, Task } from '../core/tasks'
 import type { Environment } from './environment'
-import { type Merge, mergeCommands } from './misplaced/merge'
-import { MisplacedCommands } from './misplaced/misplaced-commands'
+import { type CommandStream, type Merge, mergeCommands } from './misplaced/merge'
+import { MISPLACED_NOTICE_MS, MisplacedCommands } from './misplaced/misplaced-commands'
 
 /** How long a step waits for a survey. If Kafka is slower, the step does its other work, and commands go in a later one. */
 const SURVEY_WAIT_MS = 25
+
+const UNKNOWN_PARTITIONS: CommandStream = { partition: -1, commands: [], restFromTime: 0, restMayMention: () => false }
 
 /** Gives a shard its commands from all partitions of the jobs topic, each job's in the order of the brokers' timestamps. */
 export class CommandOrder {
@@ -54,7 +56,11 @@ export class CommandOrder {
     const { partition, readOffset, nextTimestamp = 0 } = feed
     const restMayMention = (): boolean => readOffset < (misplaced.latestSurvey.ends[partition] ?? Infinity)
     const ownStream = { partition, commands: own, restFromTime: nextTimestamp, restMayMention }
-    const merge = mergeCommands([...misplaced.streams(countMax, now), ownStream], misplaced.latestSurvey, countMax)
+    const streams = [...misplaced.streams(countMax, now), ownStream]
+    // The topic may have got partitions since an old survey, and their commands would be in no stream.
+    const surveyAgeMs = this.environment.clock.uptimeMs() - misplaced.latestSurvey.askedAtMs
+    if (surveyAgeMs > MISPLACED_NOTICE_MS) streams.push(UNKNOWN_PARTITIONS)
+    const merge = mergeCommands(streams, misplaced.latestSurvey, countMax)
     if (merge.waiting) this.environment.misplaced.requestSurveyAfter(merge.waiting.partition, merge.waiting.offset)
     this.isStalled = merge.commands.length === 0 && own.length + misplaced.count > 0
     return (this.offered = merge)

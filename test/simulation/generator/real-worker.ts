@@ -79,7 +79,8 @@ export class RealWorker {
     group.generation++
     const offsets = new Map(group.offsets)
     fault?.(group, random.pick(this.#backups))
-    this.#backups.push(offsets)
+    // A group that is made anew counts its generations again, so a note from before can pass for a recent one.
+    this.#backups = group.generation === 0 ? [new Map()] : [...this.#backups, offsets]
     this.world.time.after(random.pick([0, 2000, 4000]), () => this.#startWorker())
   }
 }

@@ -48,7 +48,7 @@ export interface Context {
   holdKey(type: string, until: number | null): void
   /** The `at` of a place that comes after those of all earlier commands. */
   nextPlaceTime(): number
-  /** The present, or the last result of `nextPlaceTime` if a clock has put that later. */
+  /** The present, as late as any clock has it. */
   readonly latestPlaceTime: number
 
   /** These find only what reads.ts has asked for, and what the step has stored itself. */

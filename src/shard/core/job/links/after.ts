@@ -14,6 +14,7 @@ import { isCancelledByDependency, MISSING_WAIT_MS, whyDependenciesFailed } from 
 /** Call it once the job has its definition. */
 export function beginWaiting(job: Job, keepsWhatItHeard: boolean, context: Context): void {
   const { after, children } = job.definition
+  stopWaiting(job, after, context)
   const old = keepsWhatItHeard ? job.dependencies : null
   job.dependencies = null
   if (after === null && children === null) return
@@ -29,6 +30,14 @@ export function beginWaiting(job: Job, keepsWhatItHeard: boolean, context: Conte
     reopenedAt: 0,
   }
   context.output.outbox.send(newIds, { kind: 'subscribe', waiterId: job.id, question })
+}
+
+/** Leaves the waiters of the jobs that this one has waited for, apart from those that it still names. */
+export function stopWaiting({ id, dependencies }: Job, stillNamed: string[] | null, { output }: Context): void {
+  for (const { jobId, state } of dependencies?.after ?? []) {
+    // A job that has succeeded has dropped its waiters already.
+    if (state !== 'succeeded' && !stillNamed?.includes(jobId)) output.outbox.unsubscribe(jobId, id)
+  }
 }
 
 export function hearOfDependency(job: Job, news: DependencyNews, context: Context): void {

@@ -2,15 +2,15 @@
 
 import type { Context } from '../context'
 import type { Job } from '../job'
+import { stopWaiting } from './after'
 import { leaveChildrenBehind } from './children'
-import type { ChildState, Dependency } from './types'
+import type { ChildState } from './types'
 import { dependencyStateOf, newsOf, notifyWaiters } from './waiters'
 
 /** What other jobs know of a job. */
 export interface Standing {
   state: ReturnType<typeof dependencyStateOf>
   parent: string | null
-  after: readonly Dependency[] | undefined
   lastRun: Job['lastRun'] | undefined
 }
 
@@ -18,7 +18,6 @@ export function standingOf(job: Job | null): Standing {
   return {
     state: dependencyStateOf(job),
     parent: job?.definition.parent ?? null,
-    after: job?.dependencies?.after,
     lastRun: job?.lastRun,
   }
 }
@@ -26,7 +25,7 @@ export function standingOf(job: Job | null): Standing {
 /** `isNew` says that a command has created the job, or has scheduled it anew after it had finished. */
 export function announceChange(job: Job, before: Standing, isNew: boolean, context: Context): void {
   if (before.parent !== null || job.definition.parent !== null) tellParents(job, before, isNew, context)
-  if (before.after) leaveDependencies(job, before.after, context)
+  if (job.isRemoved) stopWaiting(job, null, context)
   const { links } = job
   if (!links) return
 
@@ -70,14 +69,5 @@ function tellParents(
   // The parent must know a deleted child again for as long as it could have been retried.
   if (isRemoved) {
     outbox.tellParent(parent, id, { event: job.ending!.expiresAt <= now ? 'forgotten' : 'left', from: to, to })
-  }
-}
-
-/** A job that has succeeded has dropped its waiters already. */
-function leaveDependencies(job: Job, before: readonly Dependency[], { output }: Context): void {
-  if (!job.isRemoved && job.dependencies?.after === before) return
-  for (const { jobId, state } of before) {
-    const stillWaits = !job.isRemoved && job.definition.after?.includes(jobId)
-    if (!stillWaits && state !== 'succeeded') output.outbox.unsubscribe(jobId, job.id)
   }
 }

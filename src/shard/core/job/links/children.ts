@@ -50,7 +50,7 @@ function countChild(job: Job | null, news: ChildNews, context: Context): void {
     if (hasDeparted) addTo(departed || null, known.state, -1)
   }
 
-  const state = event === 'left' && isOfDeletedParent ? null : news.to
+  const state = news.event === 'left' && isOfDeletedParent ? null : news.to
   if (!state) return
   addTo(counts, state, 1)
   const forgetAt = event === 'left' ? now + settings.failedRetentionMs : null

@@ -7,6 +7,7 @@ import { invalidField, Rejection } from '../../../../model/rejection'
 import { TIME_MAX } from '../../../../model/time/time'
 import type { Context } from '../context'
 import { type Job, nextRunOf, type Place, runsOf } from '../job'
+import { beginWaiting } from '../links/after'
 import { planNextRun } from '../schedule/next-run'
 import { placeRun, takePlaceOfFormerRun } from '../terms'
 import { checkedJob, type GivenJob, newJob, setDefinition } from './given-job'
@@ -30,8 +31,8 @@ export const DEBOUNCE_OP: OpRule = {
     const time = timeOfRun(given, command, since, sentAt, [...runsOf(job, 'open'), ...job.endedRuns], context.now)
     const place = job.ending || nextRunOf(job) ? takePlaceOfFormerRun(job, context) : null
     job.isScheduleCancelled = false
-    job.dependencies = null
     setDefinition(job, given, context)
+    beginWaiting(job, false, context)
     return { event, job: planDebouncedRun(job, time, since, place, context) }
   },
 }
