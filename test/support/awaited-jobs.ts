@@ -109,8 +109,9 @@ export class AwaitedJobs {
       }
       // A child that has gone does not count for a later job with its parent's id.
       const hasGone = current.parent === parentId ? current.isDeleted : isChild
-      if (hasGone && round.deletedAt >= joined.from)
-        {counts = round.deletedAt > joined.by ? ['none'] : [...counts, 'none']}
+      if (hasGone && round.deletedAt >= joined.from) {
+        counts = round.deletedAt > joined.by ? ['none'] : [...counts, 'none']
+      }
       isChild = current.parent === parentId
       for (const count of counts) ever.add(count)
     }
@@ -133,7 +134,11 @@ export class AwaitedJobs {
       if ((isDispatch || isTrigger) && other.job.definitions.some(({ children }) => children)) {
         round.opensBy = other.committedAt
         const isPlanned = isDispatch && isFirstDispatch(other) && other.scheduled_time === other.job.plannedTime
-        const isNewRun = isDispatch ? isPlanned : other.scheduled_time >= other.at
+        const isSameTrigger = (earlier) =>
+          applies(earlier, 'trigger') && earlier.scheduled_time === other.scheduled_time
+        const isNewRun = isDispatch
+          ? isPlanned
+          : other.scheduled_time >= other.at && events.find(isSameTrigger) === other
         if (isNewRun && other.job.definition.children) round.opensFrom = other.committedAt
       }
       if (other === event) break

@@ -43,12 +43,14 @@ const MAY_BE_BACKFILLED = [undefined, 'run.succeeded', 'run.skipped', 'run.reope
 const MISPLACED_NOTICE_MS = 1000
 
 /** When a run's events show that it was due, at the earliest. */
-function dueTimeOf(event, runEvents, leadMs) {
+function dueTimeOf(event, runEvents, jobEvents, leadMs) {
   const before = runEvents[runEvents.indexOf(event) - 1]
   const isRetry = before?.event === 'run.retrying' || before?.event === 'run.reopened'
-  return isRetry && before.next_run_at <= event.at + leadMs
-    ? Math.max(before.next_run_at, event.scheduled_time)
-    : event.scheduled_time
+  if (!isRetry || !(before.next_run_at <= event.at + leadMs)) return event.scheduled_time
+  // An operator can bring the attempt forward.
+  const since = jobEvents.slice(jobEvents.indexOf(before), jobEvents.indexOf(event))
+  const times = since.flatMap((other) => (applies(other, 'retry') || applies(other, 'trigger') ? other.at : []))
+  return Math.max(Math.min(before.next_run_at, ...times), event.scheduled_time)
 }
 
 const RULES = {
@@ -211,7 +213,7 @@ const RULES = {
           const isDecision = event.event === 'run.queued' || event.code === 'overlap' || event.code === 'misfire'
           if (!isDecision) continue
           // A run that is dispatched at or after its time gets no allowance for the lead.
-          const dueAt = dueTimeOf(event, runs.get(runKeyOf(event)), leadMs)
+          const dueAt = dueTimeOf(event, runs.get(runKeyOf(event)), events, leadMs)
           if (committedAt + (isMisplaced ? MISPLACED_NOTICE_MS : 0) < (event.at < dueAt ? dueAt - leadMs : dueAt)) {
             yield `${runKeyOf(event)} had ${event.event} before ${commandId} was applied`
           }

@@ -67,11 +67,11 @@ export class OrderedKey {
 
   /** The run that an edit or a trigger replaces: the job's planned one, if it is open or has just been cancelled. */
   #takePlanned({ job_id, before, committedAt }) {
-    const run = [...this.#runs.values()].findLast(({ jobId, isPlanned }) => jobId === job_id && isPlanned)
-    if (!run || recurs(before.definition)) return undefined
-    run.isPlanned = false
-    if (run.state === 'ended') return run.cancelledAt === committedAt ? run : undefined
-    return run
+    if (recurs(before.definition)) return undefined
+    const own = [...this.#runs.values()].filter(({ jobId }) => jobId === job_id)
+    const run = own.findLast(({ isPlanned }) => isPlanned)
+    if (run) run.isPlanned = false
+    return run && run.state !== 'ended' ? run : own.findLast(({ cancelledAt }) => cancelledAt === committedAt)
   }
 
   /** Returns the place of the failed run that a trigger or a new schedule drops. */

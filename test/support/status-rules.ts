@@ -6,24 +6,28 @@ const STATUS_OF = { 'run.succeeded': 'SUCCEEDED', 'run.failed': 'FAILED', 'run.c
 const FAILURE_CODES = ['handler_error', 'timeout']
 
 /** The status that these endings leave a job with. */
-function statusAfter(endings, isRecurring) {
+function statusAfter(endings, isRecurring, events) {
   let last
   for (const ending of endings) {
     const isOvertaken = last?.scheduled_time > ending.scheduled_time
     const isPassedOver = isRecurring
       ? ending.event === 'run.skipped' || (isOvertaken && last.event === 'run.failed')
-      : isOvertaken && last.event === 'run.skipped' && hasOutdatedPayload(ending, last)
+      : last?.event === 'run.skipped' && hasOutdatedPayload(ending, last, events)
     if (!isPassedOver) last = ending
   }
   return STATUS_OF[last?.event] ?? 'CANCELLED'
 }
 
 /** A debounced job whose last run was skipped has not succeeded by an earlier run that was open at that time. */
-function hasOutdatedPayload(ending, skip) {
-  let first = ending
-  while (first.previous && first.event !== 'run.reopened') first = first.previous
-  const wasOpen = first.event !== 'run.reopened' || first.committedAt <= skip.committedAt
-  return ending.event === 'run.succeeded' && wasOpen && skip.job.isDebounced && skip.attempt === undefined
+function hasOutdatedPayload(ending, skip, events) {
+  const wasBehindOpenRun = skip.job.isDebounced && skip.attempt === undefined && !isFinished(skip.status)
+  const begins = (event) =>
+    event.scheduled_time === ending.scheduled_time &&
+    (event.event === 'run.reopened' ||
+      defines(event) ||
+      (applies(event, 'trigger') && event.at <= event.scheduled_time))
+  const hasBegunSince = events.slice(events.indexOf(skip), events.indexOf(ending)).some(begins)
+  return ending.event === 'run.succeeded' && wasBehindOpenRun && !hasBegunSince
 }
 
 export const STATUS_RULES = {
@@ -58,7 +62,7 @@ export const STATUS_RULES = {
         if (!event.isAtRest || !isFinished(event.status) || event.job.definitions.length === 0) continue
         const truths = isScheduleCancelled
           ? ['CANCELLED']
-          : starts.map((start) => statusAfter(endings.slice(start), recurs(event.job.definition)))
+          : starts.map((start) => statusAfter(endings.slice(start), recurs(event.job.definition), events))
         if (openTimes.size > 0) yield `${jobId} is ${event.status} while its run at ${[...openTimes]} is open`
         else if (!truths.includes(event.status)) {
           yield `${jobId} is ${event.status} at ${event.at}, and not ${truths.at(-1)}`

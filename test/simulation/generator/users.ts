@@ -81,7 +81,11 @@ export class Users {
       const given = random.chance(0.5) ? { fields: jobs.definition(jobId) } : this.anyCommand(jobId)
       // A job's own follow-up that cannot be read is refused without its command id.
       if (jobId === sentBy && given.fields) {
-        given.fields = { ...given.fields, target: undefined, ...(given.fields.delay === 'soon' && { delay: '1s' }) }
+        given.fields = {
+          ...given.fields,
+          target: undefined,
+          ...(given.fields.delay === 'soon' && { delay: '1s', timeout: '3s' }),
+        }
       }
       const { command, json } = this.#write(jobId, given)
       this.followUps.push({ ...command, sentBy, result })

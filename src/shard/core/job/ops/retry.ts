@@ -96,6 +96,9 @@ function reopenEndedRun(job: Job, time: number, failed: FailedRun | null, contex
   if (recurs(job.definition) && time > (nextRunOf(job)?.scheduledTime ?? Infinity)) {
     throw conflict("that run is later than the next of the job's schedule, which may come to it by itself")
   }
+  if (!failed && cancelled!.attempts === 0 && !job.ending && !recurs(job.definition)) {
+    throw conflict('that run never began, and the job has been scheduled anew since')
+  }
   refuseExpiredRun(job, time, context)
 
   if (!failed && mustWaitAgain(job, cancelled!)) {
@@ -110,7 +113,7 @@ function reopenEndedRun(job: Job, time: number, failed: FailedRun | null, contex
     throw conflict(`the job has ${runsOf(job, 'open').length} open runs, and no room for another`)
   }
   // A one-off job's run that has not come due is its next run again, and so follows edits.
-  if (!failed && job.ending && time > context.now && !recurs(job.definition) && cancelled!.attempts === 0) {
+  if (!failed && time > context.now && !recurs(job.definition) && cancelled!.attempts === 0) {
     return waitAgain(job, time, context)
   }
   const { attempts, place } = failed ?? cancelled!
@@ -120,7 +123,7 @@ function reopenEndedRun(job: Job, time: number, failed: FailedRun | null, contex
 /** A run that was dispatched has had its round of children. */
 function mustWaitAgain(job: Job, { attempts }: EndedRun): boolean {
   if (!job.dependencies || (attempts > 0 && job.definition.children !== null)) return false
-  return (attempts === 0 && job.ending !== null) || whyDependenciesFailed(job) !== null || awaitsDependencies(job)
+  return attempts === 0 || whyDependenciesFailed(job) !== null || awaitsDependencies(job)
 }
 
 /** Drops a failed run from the list of those that can be retried. The job's status and history stay as they are. */
