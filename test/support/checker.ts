@@ -77,8 +77,11 @@ const RULES = {
         ['job.scheduled', 'job.updated', 'job.cancelled', 'job.deleted'].includes(event),
       )
       if (last?.scheduled_time === undefined || runs.has(runKeyOf(last))) continue
-      // Once a clock that was ahead is put right, a job can use up its `max_runs` before the time that it announced.
-      const isUsedUp = events.slice(events.indexOf(last)).some(({ code }) => code === 'max_runs')
+      // Once a clock that was ahead is put right, a job goes back to before the time that it announced. From there it
+      // can use up its `max_runs`, or skip a span of occurrences with one event.
+      const isUsedUp = events
+        .slice(events.indexOf(last))
+        .some(({ code }) => ['max_runs', 'paused', 'misfire'].includes(code))
       if (!(clocksDiffer && isUsedUp)) yield `${runKeyOf(last)} never came due`
     }
   },

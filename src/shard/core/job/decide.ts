@@ -33,7 +33,7 @@ export function decide(stored: Job | null, input: JobInput, context: Context): D
     const standing = standingOf(stored)
     catchUpWithDispatch(stored, context)
     if (input.kind === 'command' || input.kind === 'bulk') settle(stored, context)
-    announceChange(stored, standing, false, context)
+    announceChange(stored, standing, null, context)
   }
 
   const standing = standingOf(stored)
@@ -43,7 +43,8 @@ export function decide(stored: Job | null, input: JobInput, context: Context): D
   const job = stored ?? applied?.job ?? null
   if (job) {
     settle(job, context)
-    announceChange(job, standing, applied?.event === 'job.scheduled', context)
+    const occasion = input.kind === 'expire' ? 'forgotten' : applied?.event === 'job.scheduled' ? 'scheduled' : null
+    announceChange(job, standing, occasion, context)
   }
   return { job, answer }
 }

@@ -22,9 +22,11 @@ export function standingOf(job: Job | null): Standing {
   }
 }
 
-/** `isNew` says that a command has created the job, or has scheduled it anew after it had finished. */
-export function announceChange(job: Job, before: Standing, isNew: boolean, context: Context): void {
-  if (before.parent !== null || job.definition.parent !== null) tellParents(job, before, isNew, context)
+/** A command has created the job or scheduled it anew after it had finished, or its retention has ended. */
+export type Occasion = 'scheduled' | 'forgotten' | null
+
+export function announceChange(job: Job, before: Standing, occasion: Occasion, context: Context): void {
+  if (before.parent !== null || job.definition.parent !== null) tellParents(job, before, occasion, context)
   if (job.isRemoved) stopWaiting(job, null, context)
   const { links } = job
   if (!links) return
@@ -41,8 +43,8 @@ export function announceChange(job: Job, before: Standing, isNew: boolean, conte
 function tellParents(
   job: Job,
   before: Standing,
-  isNew: boolean,
-  { output: { outbox }, reopenedAt, now }: Context,
+  occasion: Occasion,
+  { output: { outbox }, reopenedAt }: Context,
 ): void {
   const {
     id,
@@ -62,12 +64,12 @@ function tellParents(
   }
   if (parent === null) return
   const hasMoved = before.parent !== parent
-  if (isNew || hasMoved) outbox.tellParent(parent, id, { event: 'joined', from: hasMoved ? null : from, to })
+  if (occasion === 'scheduled' || hasMoved)
+    outbox.tellParent(parent, id, { event: 'joined', from: hasMoved ? null : from, to })
   else if (from !== to) {
     outbox.tellParent(parent, id, { event: 'changed', from, to }, from === 'unfinished' ? 0 : reopenedAt)
   }
-  // The parent must know a deleted child again for as long as it could have been retried.
   if (isRemoved) {
-    outbox.tellParent(parent, id, { event: job.ending!.expiresAt <= now ? 'forgotten' : 'left', from: to, to })
+    outbox.tellParent(parent, id, { event: occasion === 'forgotten' ? 'forgotten' : 'left', from: to, to })
   }
 }
