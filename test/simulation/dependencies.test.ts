@@ -1,4 +1,5 @@
 import { stuckDependencies } from '../../src/server/health/dependency-checks'
+import { TABLE } from '../../src/shard/format/keys'
 import { findHeldBackJobs } from '../../src/shard/queries/held-back-jobs'
 import { Scenario } from './scenario'
 
@@ -359,5 +360,20 @@ describe('follow-ups', () => {
     cutOff.isLeaderless = false
     await scenario.wait('10s')
     expect(started()).toEqual(['a', ...ids])
+  })
+
+  test('are not lost if the disk damages them while they wait to be sent', async () => {
+    const { world, server } = scenario
+    const cutOff = world.broker.partition({ topic: world.names.inbox, partition: world.shardOf('b') })
+    await sendAll({ a: {} })
+    cutOff.isLeaderless = true
+    await end('a', 'succeeded', { follow_ups: [{ job_id: 'b', type: 't' }] })
+    const { rows } = server.disks[world.shardOf('a')]
+    const [key, value] = [...rows].find(([key, value]) => key[0] === TABLE.outbox && value.length > 1)
+    rows.set(key, Buffer.from(value).fill(0, 8, 12))
+    await scenario.wait('5s')
+    cutOff.isLeaderless = false
+    await scenario.wait('10s')
+    expect(started()).toEqual(['a', 'b'])
   })
 })

@@ -3,7 +3,7 @@ import type { RowWrite, Store } from '../../store/store'
 import { sleep } from '../../support/clock'
 import { OutageLog } from '../../support/logger'
 import { outboxRange } from '../format/keys'
-import { NO_VALUE } from '../format/values'
+import { NO_VALUE, OUTBOX_ROW } from '../format/values'
 import type { Environment } from './environment'
 
 const RETRY_MS = 500
@@ -75,6 +75,8 @@ export class Relay {
     for (const [shard, route] of this.routes) {
       if (!route.mayHaveRows || route.isSending || this.sendingBytes >= SENDING_BYTES_MAX) continue
       const { rows, isComplete } = await this.store.scan(route.from, outboxRange(shard)[1], READ_BYTES)
+      // The receiver would skip a damaged row, and it would then be deleted here. This throws, so the store is rebuilt.
+      for (const { key, value } of rows) OUTBOX_ROW.decode(key, value)
       route.mayHaveRows = !isComplete
       if (rows.length > 0) void this.send(shard, route, rows)
     }
