@@ -87,6 +87,7 @@ export class AwaitedJobs {
     let membership = 'no'
     let isChild = false
     let joined
+    let lastChangeAt
     for (const current of this.#statesOf(jobId)) {
       if (current.from > until) break
       if (this.heardBy(current.from) >= from) for (const count of counts) possible.add(count)
@@ -110,8 +111,11 @@ export class AwaitedJobs {
       // A child that has gone does not count for a later job with its parent's id.
       const hasGone = current.parent === parentId ? current.isDeleted : isChild
       if (hasGone && round.deletedAt >= joined.from) {
-        counts = round.deletedAt > joined.by ? ['none'] : [...counts, 'none']
+        // One that was merely forgotten may go on counting.
+        const isSure = round.deletedAt > joined.by && !this.#outlastsRetention(lastChangeAt, current.from)
+        counts = isSure ? ['none'] : [...counts, 'none']
       }
+      lastChangeAt = current.from
       isChild = current.parent === parentId
       for (const count of counts) ever.add(count)
     }

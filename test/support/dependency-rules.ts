@@ -64,6 +64,7 @@ export const DEPENDENCY_RULES = {
       const last = events.findLast(({ runKey, event }) => runKey ?? ['job.cancelled', 'job.deleted'].includes(event))
       const latest = events.findLast(({ status }) => status !== undefined)
       if (last?.code !== 'dependency_failed' || awaited.clocksDiffer || latest.status !== 'CANCELLED') continue
+      if (!waits(latest.job.definition)) continue
       const end = awaited.quietTimes.at(-1)
       if (end > latest.committedAt && !mayHaveHeardOfFailure(awaited, latest, end + 1)) yield `${jobId} was not revived`
     }

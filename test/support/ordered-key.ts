@@ -6,6 +6,8 @@
 
 import { applies, defines, ENDINGS, recurs, SCHEDULE_FIELDS, waits } from './job-lives'
 
+const CLOCK_ERROR_MAX_MS = 60_000
+
 const eitherOf = (left, right) => ({
   from: Math.min(left.from, right.from),
   until: Math.max(left.until, right.until),
@@ -62,7 +64,10 @@ export class OrderedKey {
   }
 
   #placeOfCommand({ command, at }) {
-    return this.#placeAt(Math.min(command.sentAt ?? 0, at), this.#latestAt, true)
+    const until = Math.max(this.#latestAt, command.committedAt ?? 0)
+    // A follow-up has only the server's clock to go by.
+    const isMisdated = command.sentBy && at < this.#latestAt - CLOCK_ERROR_MAX_MS
+    return this.#placeAt(Math.min(command.sentAt ?? 0, at), until, !isMisdated)
   }
 
   /** The run that an edit or a trigger replaces: the job's planned one, if it is open or has just been cancelled. */

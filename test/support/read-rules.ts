@@ -27,6 +27,8 @@ function deletedIds(jobs) {
   return [...jobs].flatMap(([jobId, events]) => (events.findLast(isLast)?.event === 'job.deleted' ? jobId : []))
 }
 
+const CREATION_EVENTS = ['job.scheduled', 'run.skipped', 'job.exhausted']
+
 export const READ_RULES = {
   *'a final read gets an answer'({ reads = [], listed = {} }) {
     for (const { jobId, isFinal, outcome } of reads) if (isFinal && !outcome) yield `${jobId} got none`
@@ -67,8 +69,13 @@ export const READ_RULES = {
   *'a deleted job stays deleted'({ jobs }) {
     for (const [jobId, events] of jobs) {
       let isDeleted = false
-      for (const { event, status } of events) {
-        if (isDeleted && event !== 'job.scheduled' && status !== undefined) yield `${jobId} had ${event}`
+      // A new job's missed occurrences are skipped before its command is answered.
+      const createdAt = new Set(
+        events.flatMap(({ event, committedAt }) => (event === 'job.scheduled' ? committedAt : [])),
+      )
+      for (const { event, status, committedAt } of events) {
+        const isCreation = CREATION_EVENTS.includes(event) && createdAt.has(committedAt)
+        if (isDeleted && !isCreation && status !== undefined) yield `${jobId} had ${event}`
         if (event === 'job.deleted' || event === 'job.scheduled') isDeleted = event === 'job.deleted'
       }
     }
@@ -87,8 +94,9 @@ export const READ_RULES = {
       if (view && deleted.includes(jobId)) yield `${jobId} can be read`
       // That goes for a job that has been forgotten too.
       for (const waiter of view?.waiters ?? []) {
-        if (views.has(waiter) && !views.get(waiter) && isLongGone(waiter))
-          {yield `${waiter} is among the waiters of ${jobId}`}
+        if (views.has(waiter) && !views.get(waiter) && isLongGone(waiter)) {
+          yield `${waiter} is among the waiters of ${jobId}`
+        }
       }
     }
     for (const [name, jobIds] of Object.entries(listed)) {

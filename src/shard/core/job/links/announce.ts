@@ -64,9 +64,9 @@ function tellParents(
   }
   if (parent === null) return
   const hasMoved = before.parent !== parent
-  if (occasion === 'scheduled' || hasMoved)
+  if (occasion === 'scheduled' || hasMoved) {
     outbox.tellParent(parent, id, { event: 'joined', from: hasMoved ? null : from, to })
-  else if (from !== to) {
+  } else if (from !== to) {
     outbox.tellParent(parent, id, { event: 'changed', from, to }, from === 'unfinished' ? 0 : reopenedAt)
   }
   if (isRemoved) {
