@@ -2,7 +2,7 @@ import { count, progress } from './progress'
 
 const PERCENTILES = { p50: 0.5, p99: 0.99, most: 1 }
 
-export const percentile = (sorted, share) => sorted[Math.max(Math.ceil(share * sorted.length) - 1, 0)]
+const percentile = (sorted, share) => sorted[Math.max(Math.ceil(share * sorted.length) - 1, 0)]
 const format = (value) =>
   Math.abs(value) < 100 && !Number.isInteger(value) ? value.toFixed(value < 10 ? 2 : 1) : count(value)
 
@@ -16,8 +16,6 @@ function summary(values = []) {
 
 /** One scenario's figures, over all its rounds and systems. */
 export class Results {
-  /** By system: each round's lateness, sorted. */
-  lateness = new Map()
   #figures = new Map()
   #systems = new Set()
 
@@ -32,13 +30,11 @@ export class Results {
     const percentiles = (label, values) => {
       const sorted = Float32Array.from(values).sort()
       for (const [name, share] of Object.entries(PERCENTILES)) figure(`${label} ${name}, ms`, percentile(sorted, share))
-      return sorted
     }
     return {
       figure,
       percentiles,
-      lateness: (values, label = 'lateness at the handler') =>
-        this.lateness.set(system, [...(this.lateness.get(system) ?? []), percentiles(label, values)]),
+      lateness: (values, label = 'lateness at the handler') => percentiles(label, values),
       sizes: (bytes, jobs, when) =>
         Object.entries(bytes).forEach(([name, value]) => figure(`${name} ${when}, bytes a job`, value / jobs)),
       costs: (stage, costs) =>

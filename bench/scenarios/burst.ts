@@ -17,6 +17,8 @@ async function run(rig, options, results) {
 export default {
   jobs: 300_000,
   hasPeers: true,
+  // A slot runs one real handler a second, so this is above any system's rate.
+  slotsForRealHandlers: () => 50_000,
   title: (jobs) => `${count(jobs)} jobs of 1 KB, due at one instant`,
   run,
 }

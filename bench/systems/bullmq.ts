@@ -2,7 +2,6 @@ import { FlowProducer, Queue, Worker } from 'bullmq'
 import { until } from '../harness/rig'
 
 const QUEUE = 'bench'
-const WORKER = { concurrency: 200, removeOnComplete: { count: 0 } }
 /** Synced once a second, with no rewrite inside a run. */
 const REDIS = {
   bind: '127.0.0.1',
@@ -39,8 +38,9 @@ async function connect(port) {
   }
 }
 
-function work(port, handle) {
-  const worker = new Worker(QUEUE, async ({ data }) => handle(data), { ...WORKER, connection: connectionTo(port) })
+function work(port, handle, concurrency = 200) {
+  const options = { concurrency, removeOnComplete: { count: 0 }, connection: connectionTo(port) }
+  const worker = new Worker(QUEUE, async (job) => handle(job.data, job), options)
   return worker.on('error', console.error).waitUntilReady()
 }
 

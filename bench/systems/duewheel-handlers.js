@@ -1,6 +1,7 @@
 const { setTimeout: sleep } = require('node:timers/promises')
-const { handle } = require('../harness/handle')
+const { HANDLERS } = require('../harness/handle')
 
+const handle = HANDLERS[process.env.BENCH_HANDLER]
 const handlerMs = Number(process.env.BENCH_HANDLER_MS)
 
 // The channel to the benchmark must not keep a stopped worker alive.
@@ -17,8 +18,8 @@ async function work() {
 }
 
 module.exports = {
-  bench({ payload }) {
-    handle(payload)
-    return handlerMs > 0 ? work() : undefined
+  bench(job) {
+    const handled = handle(job.payload, job)
+    return handlerMs > 0 ? work() : handled
   },
 }

@@ -6,7 +6,6 @@ import { freePorts } from '../../src/local-kafka/ports'
 import { DEFAULT_SHARD_COUNT } from '../../src/namespace/set-up'
 import { avroReader } from '../../src/protocol/encoding/avro'
 import { Names } from '../../src/protocol/names'
-import { DUE_ROW } from '../../src/shard/format/values'
 import { readPackageJson } from '../../src/support/package-files'
 import { until } from '../harness/rig'
 import { Tally } from '../harness/tally'
@@ -45,10 +44,21 @@ export class Duewheel {
     return system
   }
 
-  constructor(rig, { concurrency, shards = DEFAULT_SHARD_COUNT, registry, settings, retention, build = THIS_BUILD }) {
+  constructor(
+    rig,
+    {
+      handler = 'empty',
+      concurrency = 4000,
+      shards = DEFAULT_SHARD_COUNT,
+      registry,
+      settings,
+      retention,
+      build = THIS_BUILD,
+    },
+  ) {
     const { name: namespace, directory } = rig.place('bench')
     const { brokers } = rig.kafka
-    Object.assign(this, { rig, concurrency, shards, registry, settings, retention, build, directory })
+    Object.assign(this, { rig, handler, concurrency, shards, registry, settings, retention, build, directory })
     this.names = new Names(namespace)
     // The package's build, and not its source, since what is measured must be what users get.
     this.library = require(build)
@@ -118,7 +128,8 @@ export class Duewheel {
 
   async startWorkers(tally, { handlerMs = 0 } = {}) {
     const args = ['--concurrency', this.concurrency, require.resolve('./duewheel-handlers')]
-    this.workers.push(tally.listenTo(this.#run('worker', args, { BENCH_HANDLER_MS: handlerMs })))
+    const env = { BENCH_HANDLER: this.handler, BENCH_HANDLER_MS: handlerMs }
+    this.workers.push(tally.listenTo(this.#run('worker', args, env)))
     const group = this.names.workerGroup(TYPE)
     await until(
       'the worker is in its group',
@@ -167,13 +178,6 @@ export class Duewheel {
     if (size !== jobs || ids.length !== jobs) {
       throw new Error(`${size} of ${jobs} jobs have a ${name}, in ${ids.length} events`)
     }
-  }
-
-  /** Calls back with each due row that the changelog has from the offsets `starts` on. */
-  scanDueRows(starts, visit) {
-    const isDueRow = ({ key, value }) => String(key).startsWith('d') && value?.length > 1
-    const read = (record) => (isDueRow(record) ? DUE_ROW.decode(String(record.key), record.value) : null)
-    return this.observer.scan(this.names.state, (row) => row && visit(row), { starts, read })
   }
 
   /** In bytes: the servers' stores, and each topic that has much in it. */

@@ -3,7 +3,6 @@ import { startPostgres, urlOf, watchTable } from './postgres'
 
 /** Batched as its performance guide advises. It finds a job that comes due only by polling, by default every 2 s. */
 const WORKER = {
-  concurrentJobs: 24,
   maxPoolSize: 25,
   pollInterval: 10,
   localQueue: { size: 500 },
@@ -11,8 +10,9 @@ const WORKER = {
   failJobBatchDelay: 0,
 }
 
-/** Its own prints a line for each job. */
 const logger = new graphile.Logger(() => (level, text) => level === 'error' && console.error(text))
+/** Or it would format a line of its own for each job. */
+const env = { NO_LOG_SUCCESS: '1' }
 
 async function connect(port) {
   const tools = await graphile.makeWorkerUtils({ connectionString: urlOf(port), logger })
@@ -26,9 +26,15 @@ async function connect(port) {
   }
 }
 
-function work(port, handle) {
-  const preset = { worker: { ...WORKER, connectionString: urlOf(port) } }
-  return graphile.run({ preset, logger, parsedCronItems: [], taskList: { bench: handle } })
+/** It keeps no log for a job, so a handler logs to the console. */
+function work(port, handle, concurrentJobs = 24) {
+  const preset = { worker: { ...WORKER, concurrentJobs, connectionString: urlOf(port) } }
+  return graphile.run({
+    preset,
+    logger,
+    parsedCronItems: [],
+    taskList: { bench: (payload) => handle(payload, console) },
+  })
 }
 
-export default { processes: 2, startServer: startPostgres, connect, work }
+export default { processes: 2, env, startServer: startPostgres, connect, work }

@@ -21,6 +21,9 @@ export const SYSTEMS = {
   'duewheel-release-2': (rig, options) => Duewheel.open(rig, { ...options, build: buildRelease2() }),
   'duewheel-avro': async (rig, options) => SYSTEMS.duewheel(rig, { ...options, registry: await rig.registry() }),
   ...Object.fromEntries(
-    ['graphile-worker', 'bullmq', 'pg-boss', 'pg-boss-ordered'].map((name) => [name, (rig) => openPeer(rig, name)]),
+    ['graphile-worker', 'bullmq', 'pg-boss', 'pg-boss-ordered'].map((name) => [
+      name,
+      (rig, options) => openPeer(rig, name, options),
+    ]),
   ),
 }

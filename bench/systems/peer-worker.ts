@@ -1,7 +1,7 @@
-import { handle } from '../harness/handle'
+import { HANDLERS } from '../harness/handle'
 
-const [name, port] = process.argv.slice(2)
+const [name, port, handler, slots] = process.argv.slice(2)
 
 require(`./${name}`)
-  .default.work(Number(port), handle)
+  .default.work(Number(port), HANDLERS[handler], slots && Number(slots))
   .then(() => process.send('ready'))

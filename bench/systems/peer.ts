@@ -4,7 +4,7 @@ import { freePorts } from '../../src/local-kafka/ports'
 import { until } from '../harness/rig'
 
 /** Starts a peer's real server. Its module says how to do that, how to add jobs, and how to work them. */
-export async function openPeer(rig, name) {
+export async function openPeer(rig, name, { handler = 'empty', concurrency }) {
   // Loaded on use, since the peers need not be installed.
   const peer = require(`./${name}`).default
   const { directory } = rig.place(name)
@@ -13,20 +13,20 @@ export async function openPeer(rig, name) {
   const client = await peer.connect(port)
   const workers = []
   return {
-    pids: {},
+    get pids() {
+      return { 'the server': server.pid, ...(workers.length > 0 && { 'the worker': workers.map(({ pid }) => pid) }) }
+    },
     add: client.add,
     addFlow: client.addFlow,
     stored: async () => Date.now(),
     async startWorkers(tally) {
       await client.tidy?.()
+      // With no number of slots, a peer has those that suit it for empty handlers.
+      const slots = concurrency ? [Math.ceil(concurrency / peer.processes)] : []
+      const args = [...process.execArgv, require.resolve('./peer-worker'), name, port, handler, ...slots]
+      const options = { stdio: ['ignore', 'ignore', 'inherit', 'ipc'], env: { ...process.env, ...peer.env } }
       for (let count = 0; count < peer.processes; count++) {
-        const worker = rig.spawn(
-          process.execPath,
-          [...process.execArgv, require.resolve('./peer-worker'), name, port],
-          {
-            stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
-          },
-        )
+        const worker = rig.spawn(process.execPath, args, options)
         workers.push(tally.listenTo(worker))
         for await (const [message] of on(worker, 'message')) if (message === 'ready') break
       }

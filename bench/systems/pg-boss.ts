@@ -5,7 +5,7 @@ import { startPostgres, urlOf, watchTable } from './postgres'
 const QUEUE = 'bench'
 /** The shortest that it accepts. Several pollers, out of step with each other, make up for that. */
 const POLL_MS = 500
-const POLLERS = 4
+const POLLERS_MIN = 4
 const WORK = { burstWhenBatchFull: true, pollingIntervalSeconds: POLL_MS / 1000 }
 
 const startBoss = (port) =>
@@ -30,11 +30,13 @@ async function connect(port, policy) {
   }
 }
 
-async function work(port, handle, batchSize) {
+/** A poller runs one batch at a time. pg-boss keeps no log for a job, so a handler logs to the console. */
+async function work(port, handle, batchSize, slots = 0) {
   const boss = await startBoss(port)
-  for (let poller = 0; poller < POLLERS; poller++, await sleep(POLL_MS / POLLERS)) {
+  const pollers = Math.max(Math.ceil(slots / batchSize), POLLERS_MIN)
+  for (let poller = 0; poller < pollers; poller++, await sleep(POLL_MS / pollers)) {
     await boss.work(QUEUE, { ...WORK, batchSize }, async (jobs) => {
-      for (const { data } of jobs) handle(data)
+      await Promise.all(jobs.map(({ data }) => handle(data, console)))
     })
   }
 }
@@ -43,7 +45,7 @@ export const pgBoss = ({ policy, batchSize }) => ({
   processes: 1,
   startServer: startPostgres,
   connect: (port) => connect(port, policy),
-  work: (port, handle) => work(port, handle, batchSize),
+  work: (port, handle, slots) => work(port, handle, batchSize, slots),
 })
 
 export default pgBoss({ policy: 'standard', batchSize: 1000 })
