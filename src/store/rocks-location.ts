@@ -3,8 +3,7 @@ import { appendFile, mkdir, rename, rm, stat, utimes } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { RocksStore, type StoreBudget } from './rocks-store'
-import { DamagedStore, type Store, type StoreLocation } from './store'
-import { checkTable } from './table-check'
+import type { Store, StoreLocation } from './store'
 
 const MIB = 1024 * 1024
 /**
@@ -81,7 +80,7 @@ export class RocksLocation implements StoreLocation {
   /** Resolves once the store may be used. Damage that is found later makes the store fail. */
   private async startCheckingTables(store: RocksStore): Promise<void> {
     const mark = this.pathOf(MARKS.checking)
-    const check = this.checkTables(store)
+    const check = store.tableCheck.verifyAll()
     const mustFinish = (statSync(mark, { throwIfNoEntry: false })?.size ?? 0) >= UNFINISHED_CHECKS_MAX
     for (let bytesLeft = mustFinish ? Infinity : CHECKED_AT_OPEN_BYTES; bytesLeft > 0;) {
       const checked = await check.next()
@@ -90,25 +89,10 @@ export class RocksLocation implements StoreLocation {
     }
     const checkRest = async (): Promise<void> => {
       while (store.isUsable && !(await check.next()).done) await sleep(CHECK_PAUSE_MS)
-      await check.return(undefined)
       if (!store.hasFailed) await rm(mark, { force: true })
     }
     await appendFile(mark, '.')
     checkRest().catch((error: Error) => store.fail(error))
-  }
-
-  /** Yields how many more bytes it has found sound. */
-  private async *checkTables(store: RocksStore): AsyncGenerator<number> {
-    const fileNames = (): string[] => store.tables().map(({ fileName }) => fileName)
-    for (const fileName of fileNames()) {
-      try {
-        yield* checkTable(this.pathOf(fileName))
-      } catch (error) {
-        if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error
-        // A compaction may have replaced the table, and has then checked it.
-        if (store.isUsable && fileNames().includes(fileName)) throw new DamagedStore(`its table ${fileName} is missing`)
-      }
-    }
   }
 
   private pathOf(fileName: string): string {

@@ -22,6 +22,8 @@ import { filesHolding, PAGE_BYTES, zeroPage } from '../support/store-files'
 import { until } from '../support/until'
 
 const DAY_MS = 86_400_000
+/** A row's lengths and sequence number, in a table. */
+const ROW_OVERHEAD_BYTES = 12
 
 let root, directory
 beforeEach(() => {
@@ -137,6 +139,35 @@ test('the end of a large store is checked while it is in use, and before use onc
     await damaged.close()
   }
   expect(await verdictOn()).toBe('DamagedStore')
+})
+
+test('a scan skips no row of a block that the check has not come to yet', async () => {
+  const value = noise(0, 1024 * 1024)
+  await fill({ writes: CHECKED_AT_OPEN_BYTES / value.length + 4, valueOf: () => value })
+  const keys = Array.from({ length: 300 }, (_, index) => `tail ${1000 + index}`)
+  const location = new RocksLocation(directory)
+  const store = await withWriteChain(location).open()
+  await write(store, ...keys.map((key) => ({ key, value: noise(key, 500) })))
+  await location.purgeIfOlderThan(0)
+  await store.close()
+  const table = join(directory, filesLike(/\.sst$/)[0])
+  const bytes = readFileSync(table)
+  // Only a block's end leaves room between two rows. With that end zeroed, RocksDB takes the block for empty.
+  const gaps = keys.slice(100, 200).map((key, index) => ({
+    from: bytes.indexOf(noise(keys[99 + index], 500)) + 500,
+    to: bytes.indexOf(noise(key, 500)) - key.length - ROW_OVERHEAD_BYTES,
+  }))
+  const blockEnd = gaps.find(({ from, to }) => to > from)
+  writeFileSync(table, bytes.fill(0, blockEnd.from, blockEnd.to))
+
+  const damaged = await location.open()
+  // Both begin at once, before the background check can have failed the store.
+  const [beginning, whole] = await Promise.allSettled(
+    [1000, Infinity].map((bytes) => damaged.scan('tail', 'tails', bytes)),
+  )
+  expect(beginning.value.rows.map(({ key }) => key)).toEqual(keys.slice(0, 2))
+  expect(whole.reason ?? `${whole.value.rows.length} rows`).toMatchObject({ name: 'DamagedStore' })
+  await damaged.close()
 })
 
 test('no write follows a failed one until the store is opened again', async () => {
