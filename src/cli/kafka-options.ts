@@ -1,4 +1,4 @@
-import type { Command } from 'commander'
+import type { Command, Option } from 'commander'
 import { readKafkaConfig } from '../kafka/connection/config/read-config'
 import { checkKafkaOptions, type KafkaOptions, parseBrokers } from '../kafka/connection/options'
 import { DEFAULT_NAMESPACE, Names } from '../protocol/names'
@@ -8,6 +8,7 @@ import { UsageError } from './process'
 export interface KafkaFlags {
   brokers?: string
   kafkaConfig?: string
+  compression?: KafkaOptions['compression']
   schemaRegistry?: string
   namespace: string
 }
@@ -28,10 +29,21 @@ export function withKafkaOptions(command: Command): Command {
     )
 }
 
+/** For a command that writes records. */
+export function compressionOption(): Option {
+  const description = "compress what is written to Kafka; overrides --kafka-config's compression.type"
+  return option('--compression <codec>', description).choices(['none', 'gzip', 'zstd'])
+}
+
 /** A flag overrides the same setting in the `--kafka-config` file. */
-export function kafkaOf({ brokers, kafkaConfig, schemaRegistry }: KafkaFlags): KafkaOptions {
+export function kafkaOf({ brokers, kafkaConfig, compression, schemaRegistry }: KafkaFlags): KafkaOptions {
   const file = kafkaConfig === undefined ? { brokers: [] } : readKafkaConfig(kafkaConfig)
-  const options: KafkaOptions = { ...file, ...(brokers && { brokers }), ...(schemaRegistry && { schemaRegistry }) }
+  const options: KafkaOptions = {
+    ...file,
+    ...(brokers && { brokers }),
+    ...(compression && { compression }),
+    ...(schemaRegistry && { schemaRegistry }),
+  }
   if (options.brokers.length === 0) {
     throw new UsageError('--brokers is required, unless --kafka-config has bootstrap.servers')
   }

@@ -61,6 +61,7 @@ export class Worker<Jobs = JobTypes> {
       ssl,
       sasl,
       clientId,
+      compression,
       schemaRegistry,
       concurrency = WORKER_DEFAULTS.concurrency,
       drainTimeout = WORKER_DEFAULTS.drainTimeout,
@@ -71,7 +72,7 @@ export class Worker<Jobs = JobTypes> {
     readInteger('concurrency', concurrency, 1, LIMITS.workerConcurrency)
     this.tokenProvider = sasl?.mechanism === 'oauthbearer' ? sasl.oauthBearerProvider : null
     this.engineOptions = {
-      kafka: { brokers, ssl, sasl: this.tokenProvider ? undefined : sasl, clientId, schemaRegistry },
+      kafka: { brokers, ssl, sasl: this.tokenProvider ? undefined : sasl, clientId, compression, schemaRegistry },
       usesTokens: this.tokenProvider !== null,
       namespace: new Names(options.namespace).namespace,
       types: [...handlers.keys()],

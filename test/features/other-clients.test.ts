@@ -1,26 +1,34 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import { findClassPath, findJava } from '../../src/local-kafka/jars'
+import { Cluster } from '../../src/kafka/connection/cluster'
 import { TransactionalWriter } from '../../src/kafka/producer/transactional-writer'
 import { CODECS } from '../../src/kafka/wire/compression'
+import { codecOf, WRITABLE_CODECS } from '../support/codecs'
 import { KafkaTools, uniqueName } from '../support/kafka-tools'
 import { until } from '../support/until'
 
 const tools = new KafkaTools()
 afterAll(() => tools.close())
 
-test("Apache's Java client reads what we write, and we read what it writes in every codec", async () => {
+test("Apache's Java client reads what we write, and we read what it writes, in every codec", async () => {
   const [ours, theirs] = [await tools.createTopic(), await tools.createTopic()]
   const [value, timestamp] = ['x'.repeat(100_000), Date.now()]
-  const writer = new TransactionalWriter(tools.cluster, uniqueName())
-  await writer.fence()
   const records = [value, null].map((value) => ({
     key: 'key',
     value,
     timestamp,
     headers: [{ name: 'h', value: 'header' }],
   }))
-  const [end] = await writer.commit([{ ...ours, records }])
+  const ourCodecs = ['none', ...WRITABLE_CODECS]
+  let end
+  for (const compression of ourCodecs) {
+    const cluster = new Cluster({ brokers: tools.brokers, compression }, tools.logger)
+    const writer = new TransactionalWriter(cluster, uniqueName())
+    await writer.fence()
+    end = (await writer.commit([{ ...ours, records }]).finally(() => cluster.close()))[0]
+  }
+  expect((await tools.batches(ours)).filter(({ count }) => count === records.length).map(codecOf)).toEqual(ourCodecs)
 
   const options = ['-XX:TieredStopAtLevel=1', '-cp', await findClassPath(), require.resolve('./JavaPeer.java')]
   const { stdout } = await promisify(execFile)(await findJava(), [
@@ -30,7 +38,9 @@ test("Apache's Java client reads what we write, and we read what it writes in ev
     theirs.topic,
     String(end),
   ])
-  expect(stdout.trim().split(/\r?\n/)).toEqual([value, null].map((value) => `key header ${timestamp} ${value}`))
+  expect(stdout.trim().split(/\r?\n/)).toEqual(
+    ourCodecs.flatMap(() => [value, null].map((value) => `key header ${timestamp} ${value}`)),
+  )
   const read = (await tools.read(theirs.topic)).map(({ key, value }) => [String(key), value && String(value)])
   expect(read).toEqual(
     CODECS.flatMap((codec) => [

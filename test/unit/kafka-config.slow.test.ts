@@ -70,11 +70,22 @@ test.each([
   [JAVA.replace('=PLAIN', '=GSSAPI'), 'must be PLAIN, SCRAM'],
   [JAVA.replace('username', 'user'), 'needs sasl.username'],
   [JAVA.replace('=PLAIN', '=OAUTHBEARER'), 'token.endpoint.url'],
+  [`${JAVA}compression.type=zip`, 'compression.type is "zip", and must be one of none, gzip'],
   [`${JAVA}ssl.ca.location=missing.pem`, 'missing.pem'],
   [`${JAVA}ssl.truststore.location=client.properties`, 'key store cannot be opened'],
 ])('a file that cannot work is refused, with no secret shown: %#', (text, cause) => {
   expect(() => read(text)).toThrow(cause)
   expect(() => read(text)).not.toThrow(/cret|p@ss/)
+})
+
+test.each([
+  ['compression.type=zstd', 'zstd'],
+  ['compression.type = GZIP ', 'gzip'],
+  ['compression.codec=lz4', 'lz4'],
+  ['compression.type=producer', undefined],
+  ['compression.type=', undefined],
+])('%s is read as %s', (line, compression) => {
+  expect(read(JAVA + line).compression).toBe(compression)
 })
 
 const PLAIN = 'security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n'

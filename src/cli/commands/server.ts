@@ -2,7 +2,7 @@ import { Command } from 'commander'
 import { DEFAULT_RETENTION, type ServerSettingFlags } from '../../model/server-settings'
 import { SERVER_DEFAULTS } from '../../server/defaults'
 import type { ListenOptions } from '../../support/access/listening'
-import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
+import { compressionOption, type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
 import { type LogFlags, loggerFor, withLogOptions } from '../logging'
 import {
   duration,
@@ -29,6 +29,7 @@ export function serverCommand(): Command {
   const command = withKafkaOptions(new Command('server'))
     .description('own a share of the jobs, dispatch them when due, and serve HTTP')
     .addOption(partitionsOption())
+    .addOption(compressionOption())
     .addOption(option('--schema-registry <url>', 'lets the server read Avro; a new namespace then writes Avro too'))
     .addOption(
       option(

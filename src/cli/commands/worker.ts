@@ -9,7 +9,7 @@ import { catchStrayErrors } from '../../worker/handlers/stray-errors'
 import { webhookHandler } from '../../worker/handlers/webhook'
 import { Worker, WORKER_DEFAULTS } from '../../worker/worker'
 import { limitHeapGrowthForLargePayloads } from '../heap-growth'
-import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
+import { compressionOption, type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
 import { HandlersModule, loadHandlers } from '../load-handlers'
 import { type LogFlags, loggerFor, withLogOptions } from '../logging'
 import { duration, examples, option, port, wholeNumber, withListenOptions } from '../options'
@@ -36,6 +36,7 @@ export function workerCommand(): Command {
   const command = withKafkaOptions(new Command('worker'))
     .description('run jobs with the handlers in a module, a shell command, or a webhook')
     .argument('[handlers]', 'a JavaScript or TypeScript module whose default export maps job types to handlers')
+    .addOption(compressionOption())
     .addOption(option('--schema-registry <url>', "overrides the servers' registry URL, for example to add a password"))
     .addOption(option('--type <type>', 'the job type that --exec or --webhook runs'))
     .addOption(

@@ -3,6 +3,7 @@ import { type Logger, OutageLog } from '../../support/logger'
 import { hasCode, KafkaError, succeeded } from '../errors'
 import type { TopicPartition } from '../log-records'
 import { FIND_COORDINATOR, METADATA } from '../wire/apis'
+import { type BatchCompressor, compressorFor } from '../wire/batch-compressor'
 import { Channel } from './channel'
 import { Dialer } from './connection'
 import { type Address, checkKafkaOptions, type KafkaOptions, parseBrokers } from './options'
@@ -13,6 +14,8 @@ const METADATA_TIMEOUT_MS = 3000
 export class Cluster {
   /** For each topic that has refused a batch as too large, the size to keep its batches under. */
   readonly batchBytesMax = new Map<string, number>()
+  /** For all that is written to this cluster. Null if batches stay uncompressed. */
+  readonly compress: BatchCompressor | null
   private readonly dialer: Dialer
   private readonly seeds: Address[]
   private readonly outage: OutageLog
@@ -29,6 +32,7 @@ export class Cluster {
     readonly logger: Logger,
   ) {
     checkKafkaOptions(options)
+    this.compress = compressorFor(options.compression ?? 'none', logger)
     this.seeds = parseBrokers(options.brokers)
     this.dialer = new Dialer(options)
     this.outage = new OutageLog(logger, 'a request to Kafka')

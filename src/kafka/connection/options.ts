@@ -1,6 +1,7 @@
 import type { ConnectionOptions } from 'node:tls'
 import { isHttpUrl } from '../../support/http-call'
 import { InvalidValue, quote } from '../../support/invalid-value'
+import { type Codec, CODECS } from '../wire/compression'
 
 /** How to reach Kafka. `readKafkaConfig` makes these from a properties file. */
 export interface KafkaOptions {
@@ -11,6 +12,11 @@ export interface KafkaOptions {
   sasl?: SaslOptions
   /** Shown in brokers' logs, and used for quotas. Defaults to `duewheel`. */
   clientId?: string
+  /**
+   * Kafka's `compression.type`, for all that this process writes. Defaults to `none`. With a codec that Node lacks, it
+   * logs a warning and writes uncompressed: that is `snappy`, `lz4`, and `zstd` before Node 22.15.
+   */
+  compression?: 'none' | 'gzip' | 'snappy' | 'lz4' | 'zstd'
   /** The registry's URL, with any `user:password@`. Defaults to the servers' URL for it, without their credentials. */
   schemaRegistry?: string
 }
@@ -55,9 +61,17 @@ export function parseBrokers(brokers: KafkaOptions['brokers'] | undefined): Addr
   })
 }
 
+/** `name` is what the user calls the setting. */
+export function parseCodec(name: string, text: unknown): Codec {
+  const codec = CODECS.find((codec) => codec === text)
+  if (codec) return codec
+  throw new InvalidValue(`${name} is ${quote(text)}, and must be one of ${CODECS.join(', ')}`)
+}
+
 /** Rejects options that would otherwise fail later with a less clear error. No message quotes a secret. */
-export function checkKafkaOptions({ brokers, sasl, schemaRegistry }: KafkaOptions): void {
+export function checkKafkaOptions({ brokers, sasl, compression, schemaRegistry }: KafkaOptions): void {
   parseBrokers(brokers)
+  if (compression !== undefined) parseCodec('compression', compression)
   if (schemaRegistry !== undefined && !isHttpUrl(schemaRegistry)) {
     throw new InvalidValue('the schema registry must be a URL that begins with http:// or https://')
   }

@@ -73,7 +73,8 @@ export class Follower {
 
   private takeRecords(): void {
     for (const feed of this.feeds.values()) {
-      for (const record of feed.take(Infinity)) this.options.onRecord(record, feed.partition)
+      // One at a time, since a fetch of compressed batches can inflate to far more than should be in memory at once.
+      for (let record; (record = feed.take(1)[0]);) this.options.onRecord(record, feed.partition)
     }
     this.outage.clear()
     this.options.onProgress?.()

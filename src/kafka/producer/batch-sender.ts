@@ -52,10 +52,13 @@ export class BatchSender {
     })
   }
 
-  /** A topic's `max.message.bytes` applies to a whole batch. Limits its later batches to half the refused size. */
-  shrinkBatches(topic: string, refused: Buffer): void {
+  /**
+   * A topic's `max.message.bytes` applies to a whole batch. Limits its later batches to half the size that the refused
+   * one had before any compression.
+   */
+  shrinkBatches(topic: string, refusedBytes: number): void {
     const { batchBytesMax } = this.cluster
-    batchBytesMax.set(topic, Math.min(batchBytesMax.get(topic) ?? Infinity, refused.length / 2))
+    batchBytesMax.set(topic, Math.min(batchBytesMax.get(topic) ?? Infinity, refusedBytes / 2))
   }
 
   private unsentRequest(leader: Address, roomBytes: number): Request {

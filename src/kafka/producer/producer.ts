@@ -73,13 +73,16 @@ export class Producer {
     const { timeoutMs } = this.options
     const isNewIdentity = state.identity === null
     state.identity ??= await this.currentIdentity()
-    const { batch, count } = encodeBatch(records, start, {
+    const { batch: encoded, count } = encodeBatch(records, start, {
       ...state.identity,
       sequence: state.sequence,
       isTransactional: false,
       now: Date.now(),
       bytesMax: this.cluster.batchBytesMax.get(target.topic),
     })
+    const { compress } = this.cluster
+    const encodedBytes = encoded.length
+    const batch = compress ? await compress(encoded) : encoded
     let tries = 0
     try {
       await this.channel.retrying(timeoutMs, () => {
@@ -90,7 +93,7 @@ export class Producer {
       return count
     } catch (error) {
       if (isBatchTooLarge(error) && count > 1) {
-        this.sender.shrinkBatches(target.topic, batch)
+        this.sender.shrinkBatches(target.topic, encodedBytes)
         return 0
       }
       // The sequence number that the broker expects is now unknown, so this partition starts over with a new producer

@@ -16,8 +16,16 @@ const WRITE_RETRY_TIMEOUT_MS = 2000
 /** A new topic may be unknown for a moment, so retry. But a deleted topic must not block writes to other topics. */
 const UNKNOWN_TOPIC_TRIES_MAX = 10
 
+interface EncodedBatch {
+  batch: Buffer
+  /** Its size before any compression. */
+  encodedBytes: number
+  count: number
+  sequence: number
+}
+
 interface EncodedWrite extends TopicPartition {
-  batches: { batch: Buffer; count: number; sequence: number }[]
+  batches: EncodedBatch[]
 }
 
 export class TransactionalWriter implements Writer {
@@ -65,7 +73,8 @@ export class TransactionalWriter implements Writer {
 
   private async transact(writes: readonly EncodedWrite[], permission?: Promise<void>): Promise<number[]> {
     try {
-      await Promise.all([this.begin(writes), permission])
+      // Compressing overlaps the round trip that begins the transaction. All writes then still share their requests.
+      await Promise.all([this.begin(writes), permission, this.compress(writes)])
       const endOffsets = await Promise.all(writes.map((write) => this.write(write)))
       // Never retried: a copy that arrived late could end the next transaction.
       const request = { transactionalId: this.transactionalId, ...this.identity, commit: true }
@@ -110,19 +119,26 @@ export class TransactionalWriter implements Writer {
       now: Date.now(),
       bytesMax: this.cluster.batchBytesMax.get(topic),
     }
-    const batches: EncodedWrite['batches'] = []
+    const batches: EncodedBatch[] = []
     for (let start = 0; start < records.length;) {
       const { batch, count } = encodeBatch(records, start, options)
-      batches.push({ batch, count, sequence: options.sequence })
+      batches.push({ batch, encodedBytes: batch.length, count, sequence: options.sequence })
       options.sequence = nextSequence(options.sequence, count)
       start += count
     }
     return { topic, partition, batches }
   }
 
+  private async compress(writes: readonly EncodedWrite[]): Promise<void> {
+    const { compress } = this.cluster
+    if (!compress) return
+    const batches = writes.flatMap(({ batches }) => batches)
+    await Promise.all(batches.map(async (encoded) => (encoded.batch = await compress(encoded.batch))))
+  }
+
   private async write(write: EncodedWrite): Promise<number> {
     let endOffset = -1
-    for (const { batch, count, sequence } of write.batches) {
+    for (const { batch, encodedBytes, count, sequence } of write.batches) {
       try {
         // A retry sends the same bytes, so the broker can recognise a duplicate.
         endOffset = count + (await this.channel.retrying(WRITE_RETRY_TIMEOUT_MS, () => this.sender.send(write, batch)))
@@ -130,8 +146,10 @@ export class TransactionalWriter implements Writer {
         if (!isBatchTooLarge(error)) throw error instanceof KafkaError ? withoutTopic(error) : error
         const records = splitBatches(batch).flatMap(decodeRecords)
         if (count === 1) throw new RecordTooLarge(error, sizeOf(records[0]!))
-        this.sender.shrinkBatches(write.topic, batch)
-        endOffset = await this.write(this.encodeFrom(sequence, { ...write, records }))
+        this.sender.shrinkBatches(write.topic, encodedBytes)
+        const smaller = this.encodeFrom(sequence, { ...write, records })
+        await this.compress([smaller])
+        endOffset = await this.write(smaller)
       }
     }
     return endOffset

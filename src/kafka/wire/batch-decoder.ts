@@ -2,7 +2,7 @@ import { crc32c } from '#crc32c'
 import { KafkaError } from '../errors'
 import type { FetchedSpan, LogRecord } from '../log-records'
 import { ATTRIBUTE, HEADER, MAGIC } from './batch-layout'
-import { CODECS, decompress } from './compression'
+import { CODECS, declaredSize, decompress } from './compression'
 import { readInt64 } from './wire'
 
 /** A record batch whose records have not been decoded yet. */
@@ -80,13 +80,20 @@ export function committedBatches(
   })
 }
 
-/** A span is read in one go, and one fetch of compressed batches can hold millions of records. */
-const SPAN_RECORDS_MAX = 20_000
+/** A span is read in one go, and one fetch of compressed batches can hold millions of records, or a gigabyte. */
+const SPAN_MAX = { records: 20_000, inflatedBytes: 16 * 1024 * 1024 }
 
 /** Takes the committed batches that a fetch has found between two offsets. The span may end sooner. */
 export function spanOf(batches: readonly RecordBatch[], from: number, to: number): FetchedSpan {
-  let count = 0
-  const kept = batches.filter((batch) => (count += batch.count) - batch.count < SPAN_RECORDS_MAX)
+  const kept: RecordBatch[] = []
+  let [records, inflatedBytes] = [0, 0]
+  for (const batch of batches) {
+    if (records >= SPAN_MAX.records || inflatedBytes >= SPAN_MAX.inflatedBytes) break
+    kept.push(batch)
+    records += batch.count
+    const codec = CODECS[batch.attributes & ATTRIBUTE.codec]
+    inflatedBytes += declaredSize(codec, batch.bytes.subarray(HEADER.records)) ?? batch.bytes.length
+  }
   return { from, to: batches[kept.length]?.baseOffset ?? to, records: () => readableRecordsOf(kept) }
 }
 

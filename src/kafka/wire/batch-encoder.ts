@@ -4,7 +4,10 @@ import { ATTRIBUTE, HEADER, MAGIC } from './batch-layout'
 import { allocateBatch } from './batch-memory'
 import { writeInt64 } from './wire'
 
-/** Under a broker's default `max.message.bytes`, with room to spare. */
+/**
+ * Under a broker's default `max.message.bytes`, with room to spare. It is the size before any compression, so a batch
+ * also fits if the broker stores it uncompressed, and takes a reader no more memory than an uncompressed one.
+ */
 const BATCH_BYTES_MAX = 960 * 1024
 
 export interface ProducerIdentity {
@@ -46,7 +49,6 @@ export function encodeBatch(
   })
 
   writeInt64(batch, 0, HEADER.baseOffset)
-  batch.writeInt32BE(batch.length - HEADER.leaderEpoch, HEADER.length)
   batch.writeInt32BE(-1, HEADER.leaderEpoch)
   batch.writeInt8(MAGIC, HEADER.magic)
   batch.writeInt16BE(options.isTransactional ? ATTRIBUTE.transactional : 0, HEADER.attributes)
@@ -57,8 +59,14 @@ export function encodeBatch(
   batch.writeInt16BE(options.producerEpoch, HEADER.producerEpoch)
   batch.writeInt32BE(options.sequence, HEADER.baseSequence)
   batch.writeInt32BE(count, HEADER.count)
+  return { batch: sealBatch(batch), count }
+}
+
+/** Writes the length and the checksum of a batch that is otherwise complete. */
+export function sealBatch(batch: Buffer): Buffer {
+  batch.writeInt32BE(batch.length - HEADER.leaderEpoch, HEADER.length)
   batch.writeUInt32BE(crc32c(batch.subarray(HEADER.attributes)), HEADER.crc)
-  return { batch, count }
+  return batch
 }
 
 // Measuring a string's UTF-8 length costs as much as writing it. So each string is written first, after a gap for its

@@ -3,8 +3,8 @@ import { Decompress as ZstdDecoder } from 'fzstd'
 import { decompressBlock as decompressLz4Block } from 'lz4js'
 import { uncompress as uncompressSnappy } from 'snappyjs'
 
-// duewheel writes no compressed batches, but reads those of any producer. None of these libraries is native, so they
-// need no install script, and a program that uses `Client` can be bundled.
+// duewheel reads the batches of any producer, in all of Kafka's codecs. None of these libraries is native, so they need
+// no install script, and a program that uses `Client` can be bundled.
 
 /** In the order of their ids in a batch's attributes. */
 export const CODECS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'] as const
@@ -18,14 +18,44 @@ export function decompress(codec: Codec, bytes: Buffer): Buffer {
     case 'none':
       return bytes
     case 'gzip':
-      return zlib.gunzipSync(bytes, { maxOutputLength: INFLATED_BYTES_MAX })
+      return zlib.gunzipSync(bytes, zlibOptions(codec, bytes))
     case 'snappy':
       return inflateSnappy(bytes)
     case 'lz4':
       return inflateLz4(bytes)
     case 'zstd':
-      return nativeZstd ? nativeZstd(bytes, { maxOutputLength: INFLATED_BYTES_MAX }) : inflateZstd(bytes)
+      return nativeZstd ? nativeZstd(bytes, zlibOptions(codec, bytes)) : inflateZstd(bytes)
   }
+}
+
+const GZIP_SIZE_BYTES = 4
+const ZSTD_DESCRIPTOR_AT = 4
+const ZSTD_SINGLE_SEGMENT_FLAG = 0x20
+
+/**
+ * The size that compressed records claim to have once inflated, or null if they do not say. Ours always say it. Another
+ * producer's claim may be wrong, so it serves only as an estimate.
+ */
+export function declaredSize(codec: Codec | undefined, bytes: Buffer): number | null {
+  if (codec === 'gzip' && bytes.length >= GZIP_SIZE_BYTES) return bytes.readUInt32LE(bytes.length - GZIP_SIZE_BYTES)
+  if (codec !== 'zstd') return null
+  // The frame's header is laid out in RFC 8878, section 3.1.1.1.
+  const descriptor = bytes[ZSTD_DESCRIPTOR_AT] ?? 0
+  const isSingleSegment = (descriptor & ZSTD_SINGLE_SEGMENT_FLAG) !== 0
+  const [windowBytes, dictionaryIdBytes] = [isSingleSegment ? 0 : 1, [0, 1, 2, 4][descriptor & 3]!]
+  const at = ZSTD_DESCRIPTOR_AT + 1 + windowBytes + dictionaryIdBytes
+  const sizeBytes = [isSingleSegment ? 1 : 0, 2, 4, 6][descriptor >> 6]!
+  if (sizeBytes === 0 || at + sizeBytes > bytes.length) return null
+  return bytes.readUIntLE(at, sizeBytes) + (sizeBytes === 2 ? 256 : 0)
+}
+
+const CHUNK_BYTES_MAX = 1024 * 1024
+
+/** Node inflates in chunks and then joins them. A chunk with a byte to spare saves that copy. */
+function zlibOptions(codec: Codec, bytes: Buffer): zlib.ZlibOptions {
+  const { Z_DEFAULT_CHUNK, Z_MIN_CHUNK } = zlib.constants
+  const chunkBytes = Math.max((declaredSize(codec, bytes) ?? Z_DEFAULT_CHUNK) + 1, Z_MIN_CHUNK)
+  return { maxOutputLength: INFLATED_BYTES_MAX, chunkSize: Math.min(chunkBytes, CHUNK_BYTES_MAX) }
 }
 
 function checkInflatedSize(inflatedBytes: number): void {
@@ -97,11 +127,10 @@ const { zstdDecompressSync: nativeZstd } = zlib as { zstdDecompressSync?: typeof
 
 /** fzstd copies its whole window once for each block. Copying this many bytes takes some tenths of a second. */
 const ZSTD_MOVED_BYTES_MAX = 4 * 1024 ** 3
-const ZSTD_SINGLE_SEGMENT_FLAG = 0x20
 
 function inflateZstd(frame: Buffer): Buffer {
   // A frame of a single segment has its whole content as its window.
-  const isSingleSegment = (frame.readUInt8(4) & ZSTD_SINGLE_SEGMENT_FLAG) !== 0
+  const isSingleSegment = (frame.readUInt8(ZSTD_DESCRIPTOR_AT) & ZSTD_SINGLE_SEGMENT_FLAG) !== 0
   const windowBytes = isSingleSegment ? 0 : 2 ** (10 + (frame.readUInt8(5) >> 3))
   checkInflatedSize(windowBytes / 2)
   const blocks: Uint8Array[] = []

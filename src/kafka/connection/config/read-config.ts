@@ -1,7 +1,7 @@
 import { isHttpUrl } from '../../../support/http-call'
 import { InvalidValue, quote } from '../../../support/invalid-value'
 import { messageOf } from '../../../support/logger'
-import type { KafkaOptions } from '../options'
+import { type KafkaOptions, parseCodec } from '../options'
 import { type Properties, readProperties } from './properties'
 import { saslOf } from './sasl'
 import { tlsOf } from './tls'
@@ -10,7 +10,8 @@ const PROTOCOLS = ['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL']
 
 /**
  * Reads a Kafka client's properties file, with Java's or librdkafka's names, into options for a Client or a Worker.
- * Only the settings for brokers, TLS, SASL and the schema registry are used. `brokers` is empty if the file names none.
+ * Only the settings for brokers, TLS, SASL, compression and the schema registry are used. `brokers` is empty if the file
+ * names none.
  */
 export function readKafkaConfig(file: string): KafkaOptions {
   try {
@@ -34,8 +35,17 @@ function optionsOf(properties: Properties): KafkaOptions {
     clientId: properties.get('client.id'),
     ssl: protocol.endsWith('SSL') ? tlsOf(properties) : undefined,
     sasl: protocol.startsWith('SASL') ? saslOf(properties) : undefined,
+    compression: compressionOf(properties),
     schemaRegistry: registryOf(properties),
   }
+}
+
+/** What a topic's or a broker's setting of the same name, or librdkafka, says for "no codec of my own". */
+const NO_CODEC = ['', 'producer', 'uncompressed', 'inherit']
+
+function compressionOf({ get }: Properties): KafkaOptions['compression'] {
+  const written = get('compression.type', 'compression.codec')?.toLowerCase() ?? ''
+  return NO_CODEC.includes(written) ? undefined : parseCodec('compression.type', written)
 }
 
 function registryOf({ get }: Properties): string | undefined {
