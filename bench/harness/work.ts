@@ -13,7 +13,7 @@ const NOISE_LENGTH = 480
 const NOISE = randomBytes(16 * 1024 * 1024).toString('hex')
 const TEXT = 'Your invoice is attached. Thank you for your order. '.repeat(9)
 
-/** About 1,000 bytes of JSON, half of it random. */
+/** About 1,000 bytes of JSON, half of it random. A batch of them compresses to about a quarter, as business records do. */
 export function fullPayload(index, due) {
   const start = (index * NOISE_LENGTH) % (NOISE.length - NOISE_LENGTH)
   return { index, due, noise: NOISE.slice(start, start + NOISE_LENGTH), text: TEXT }

@@ -53,16 +53,28 @@ export class Duewheel {
       registry,
       settings,
       retention,
+      compression,
       build = THIS_BUILD,
     },
   ) {
     const { name: namespace, directory } = rig.place('bench')
     const { brokers } = rig.kafka
-    Object.assign(this, { rig, handler, concurrency, shards, registry, settings, retention, build, directory })
+    Object.assign(this, {
+      rig,
+      handler,
+      concurrency,
+      shards,
+      registry,
+      settings,
+      retention,
+      compression,
+      build,
+      directory,
+    })
     this.names = new Names(namespace)
     // The package's build, and not its source, since what is measured must be what users get.
     this.library = require(build)
-    this.client = new this.library.Client({ brokers, namespace, timeout: '2m' })
+    this.client = new this.library.Client({ brokers, namespace, compression, timeout: '2m' })
     this.runTopic = this.names.run(TYPE)
     this.observer = new Observer(brokers, shards, registry && readAvro)
   }
@@ -235,10 +247,11 @@ export class Duewheel {
     const profiling = rig.profile
       ? ['--cpu-prof', `--cpu-prof-dir=${join(rig.profile, `${names.namespace}-${command}`)}`]
       : []
+    const codec = this.compression ? ['--compression', this.compression] : []
     const cli = join(this.build, 'dist/cli/main.js')
     const child = rig.spawn(
       process.execPath,
-      [...profiling, cli, command, '--brokers', rig.kafka.brokers, '--namespace', names.namespace, ...args],
+      [...profiling, cli, command, '--brokers', rig.kafka.brokers, '--namespace', names.namespace, ...codec, ...args],
       { stdio: ['ignore', 'ignore', 'pipe', command === 'worker' ? 'ipc' : 'ignore'], env: { ...process.env, ...env } },
     )
     createInterface(child.stderr).on('line', (line) => {

@@ -18,6 +18,8 @@ export const SYSTEMS = {
   'duewheel-outcomes': (rig, options) => Duewheel.open(rig, { ...options, settings: { events: 'outcomes' } }),
   'duewheel-lead': (rig, options) => Duewheel.open(rig, { ...options, settings: { lead: '1s' } }),
   'duewheel-ordered': (rig, options) => Duewheel.open(rig, { ...options, settings: { perKey: { ordered: true } } }),
+  'duewheel-gzip': (rig, options) => Duewheel.open(rig, { ...options, compression: 'gzip' }),
+  'duewheel-zstd': (rig, options) => Duewheel.open(rig, { ...options, compression: 'zstd' }),
   'duewheel-release-2': (rig, options) => Duewheel.open(rig, { ...options, build: buildRelease2() }),
   'duewheel-avro': async (rig, options) => SYSTEMS.duewheel(rig, { ...options, registry: await rig.registry() }),
   ...Object.fromEntries(
