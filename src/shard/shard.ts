@@ -1,4 +1,3 @@
-import { fitsFilter } from '../model/bulk'
 import { sanitize } from '../model/field-readers'
 import type { JobView } from '../model/job-view'
 import { LIMITS } from '../model/limits'
@@ -21,7 +20,8 @@ import { readSnapshot } from './format/tables'
 import { FORMAT_ROW, NewerFormat, NO_VALUE, refuseNewerFormat } from './format/values'
 import type { ForwardingProgress, Role, ShardHealth } from './health'
 import { Activity } from './queries/activity'
-import { findJobIds, type Found, type Query, type Search } from './queries/queries'
+import { listJobs } from './queries/job-views'
+import type { Found, Query, Search } from './queries/queries'
 import { type CommandMark, NO_COMMANDS, Requests } from './queries/requests'
 import { ZoneAudit } from './queries/zone-audit'
 
@@ -138,26 +138,13 @@ export class Shard {
   /** Reads a job once every command that Kafka has now has been applied. Resolves to null on a timeout. */
   read(jobId: string, timeoutMs: number): Promise<Outcome | null> {
     return this.ask(timeoutMs, this.markLatestCommands(), (requestId, after) =>
-      this.requests.addRead({ kind: 'read', jobId, requestId }, after),
+      this.requests.addRead(requestId, jobId, after),
     )
   }
 
   /** Lists jobs once every command that Kafka has now has been applied. */
-  async list(search: Search, timeoutMs: number): Promise<Found<JobView> | null> {
-    const { requests } = this
-    const found = await this.freshQuery((state) => findJobIds(state, search), timeoutMs)
-    if (!found) return null
-    const outcomes = await Promise.all(
-      found.items.map((jobId) =>
-        this.ask<Outcome>(timeoutMs, NO_COMMANDS, (requestId) =>
-          requests.addRead({ kind: 'read', jobId, requestId }, NO_COMMANDS),
-        ),
-      ),
-    )
-    if (outcomes.includes(null)) return null
-    // A job's status may have changed since the search, so the filter is checked again.
-    const jobs = outcomes.flatMap((outcome) => (outcome?.kind === 'unchanged' && outcome.job) || [])
-    return { items: jobs.filter((job) => fitsFilter(search, job)), through: found.through }
+  list(search: Search, timeoutMs: number): Promise<Found<JobView> | null> {
+    return this.freshQuery((state) => listJobs(state, search), timeoutMs)
   }
 
   /** Runs a query on the state as it is, without waiting for commands: statistics are wanted most when those pile up. */

@@ -18,7 +18,8 @@ import { Scans } from '../shard/driver/scans'
 import { coreSettings, Stepper } from '../shard/driver/stepper'
 import { readSnapshot } from '../shard/format/tables'
 import { findFailedRuns, viewsOfFailures } from '../shard/queries/failed-runs'
-import { findJobIds, type Found, type Search, type ShardState } from '../shard/queries/queries'
+import { readJobs } from '../shard/queries/job-views'
+import { findJobIds, type Found, type Search, type QueryState } from '../shard/queries/queries'
 import { ByteBudget } from '../support/byte-budget'
 import { stderrLogger } from '../support/logger'
 import { MemoryStore } from './memory-store'
@@ -53,14 +54,12 @@ export class MemoryShard {
 
   /** Applies the inputs and everything that is due, after any earlier call has finished. Resolves to the answers. */
   apply(inputs: readonly Input[]): Promise<Effects['answers']> {
-    const applied = this.latest.then(() => this.stepUntilIdle(inputs))
-    this.latest = applied.catch(() => undefined)
-    return applied
+    return this.inTurn(() => this.stepUntilIdle(inputs))
   }
 
   async read(jobId: string): Promise<JobView | null> {
-    const outcome = (await this.apply([{ kind: 'read', jobId, requestId: 'get' }])).get('get')
-    return outcome?.kind === 'unchanged' ? (outcome.job ?? null) : null
+    const [outcome] = await this.query((state) => readJobs(state, [jobId]))
+    return outcome?.kind === 'unchanged' ? outcome.job! : null
   }
 
   /** How many unfinished jobs name the calendar. */
@@ -99,18 +98,31 @@ export class MemoryShard {
     return this.started!.core.checkpoint.bulks.find((progress) => progress.id === id)!.changed
   }
 
-  private async findAll<Item>(
-    findNext: (state: Pick<ShardState, 'core' | 'store' | 'instant'>, after: string) => Promise<Found<Item>>,
-  ): Promise<Item[]> {
-    await this.apply([])
-    const state = { core: this.started!.core, store: this.store, instant: { now: this.now(), uptimeMs: this.now() } }
-    const pages: Item[][] = []
-    for (let after: string | null = ''; after !== null;) {
-      const found: Found<Item> = await findNext(state, after)
-      pages.push(found.items)
-      after = found.through
-    }
-    return pages.flat()
+  /** Like `apply`, it has the store to itself. */
+  private query<Answer>(question: (state: QueryState) => Promise<Answer>): Promise<Answer> {
+    return this.inTurn(async () => {
+      await this.stepUntilIdle([])
+      const instant = { now: this.now(), uptimeMs: this.now() }
+      return question({ core: this.started!.core, store: this.store, instant })
+    })
+  }
+
+  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const done = this.latest.then(work)
+    this.latest = done.catch(() => undefined)
+    return done
+  }
+
+  private findAll<Item>(findNext: (state: QueryState, after: string) => Promise<Found<Item>>): Promise<Item[]> {
+    return this.query(async (state) => {
+      const pages: Item[][] = []
+      for (let after: string | null = ''; after !== null;) {
+        const found: Found<Item> = await findNext(state, after)
+        pages.push(found.items)
+        after = found.through
+      }
+      return pages.flat()
+    })
   }
 
   private async stepUntilIdle(inputs: readonly Input[]): Promise<Effects['answers']> {
@@ -155,7 +167,15 @@ export class MemoryShard {
       windows: new ServerWindows().join({ shard: 0, partitionsOf: () => [0], wake: () => undefined }),
     }
     const core = new Core(
-      { ...coreSettings('test.0.', () => this.retentionMs, 1), hasTestClock: true },
+      {
+        ...coreSettings(
+          'test.0.',
+          () => this.retentionMs,
+          1,
+          () => 1,
+        ),
+        hasTestClock: true,
+      },
       surroundings,
       await readSnapshot(this.store),
       instant,

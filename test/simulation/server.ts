@@ -77,6 +77,7 @@ export class SimulatedServer {
       encoders: { status: encodeJson, dead: encodeJson, rejected: encodeJson, control: encodeJson },
       backlogSemaphore: (this.backlogSemaphore = new Semaphore(1, 100, clock)),
       budgets: { headReads: new ByteBudget(Infinity), inflatedBatches: new ByteBudget(Infinity) },
+      ownedShardCount: () => world.owners.filter((owner) => owner === this).length || 1,
       yieldIfBusy: async () => {},
       forwardingProgress: () =>
         link

@@ -66,6 +66,16 @@ export const READ_RULES = {
     }
   },
 
+  *'a success keeps the logs that it reported'({ reads = [], reports = [] }) {
+    for (const { jobId, outcome } of reads) {
+      for (const { outcome: ending, result, logs } of outcome?.job?.history ?? []) {
+        // A simulated worker's result is its token.
+        const sent = reports.filter(({ event, token }) => event === 'attempt.succeeded' && `"${token}"` === result)
+        if (ending === 'succeeded' && sent[0]?.logs && sent[0].logs !== logs.join('\n')) yield `${jobId} shows [${logs}]`
+      }
+    }
+  },
+
   *'a deleted job stays deleted'({ jobs }) {
     for (const [jobId, events] of jobs) {
       let isDeleted = false

@@ -17,8 +17,8 @@ test('a fetch that fails halfway is read again, with the transactions that it en
     { batches: [...ends, cutShort], nextOffset: 5 },
     { batches: [...ends, records(null, 'plain')], nextOffset: 5 },
   ]
-  const environment = { log: { peek: async () => fetches.shift() }, shardCount: 1, names: {}, yieldIfBusy() {} }
-  const lookahead = new Lookahead(environment, { topic: 'jobs', partition: 0 })
+  const environment = { log: { peek: async () => fetches.shift() }, names: {}, yieldIfBusy() {} }
+  const lookahead = new Lookahead(environment, { topic: 'jobs', partition: 0 }, () => 1)
   const { signal } = new AbortController()
   await expect(lookahead.readUpTo(5, signal)).rejects.toThrow(SyntaxError)
   expect(await lookahead.readUpTo(5, signal)).toBe(true)

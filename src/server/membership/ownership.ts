@@ -16,7 +16,7 @@ const GROUP_TIMING = { rebalanceTimeoutMs: 10_000, heartbeatIntervalMs: 250 }
 export interface OwnershipOptions {
   cluster: Cluster
   directory: DataDirectory
-  environment: Omit<Environment, 'shard' | 'storeLocation' | 'confirmOwnership'>
+  environment: Omit<Environment, 'shard' | 'storeLocation' | 'confirmOwnership' | 'ownedShardCount'>
   url: string
   standbyCount: number
   sessionTimeoutMs: number
@@ -40,11 +40,18 @@ export class Ownership {
   constructor(private readonly options: OwnershipOptions) {
     const { cluster, directory, environment, onFatal } = options
     const storeCount = (): number => this.shards.filter(({ role }) => role !== 'none').length
+    const ownedShardCount = (): number => Math.max(this.shards.filter(({ role }) => role === 'owner').length, 1)
     this.shards = Array.from({ length: environment.shardCount }, (_, shard) => {
       const confirmOwnership = async (): Promise<boolean> =>
         (await this.member.confirm()) && this.roleOf(shard) === 'owner'
       return new Shard(
-        { ...environment, shard, storeLocation: directory.locationOf(shard, storeCount), confirmOwnership },
+        {
+          ...environment,
+          shard,
+          storeLocation: directory.locationOf(shard, storeCount),
+          confirmOwnership,
+          ownedShardCount,
+        },
         { onWarm: () => this.rejoinIfWarm(), onFatal },
       )
     })

@@ -1,17 +1,15 @@
 // Hands one task to the rules, as an input of its job, and answers any request that waits for it.
 
-import { HEADERS_KIND } from '../../model/field-kinds'
 import type { JobView } from '../../model/job-view'
-import { notFound, Rejection } from '../../model/rejection'
-import { sendAnswer, tokenInReport } from './job/attempts/reports'
+import { Rejection } from '../../model/rejection'
+import { applySignOfLife } from './attempts'
+import { isSignOfLife, sendAnswer, tokenInReport } from './job/attempts/reports'
 import { decide } from './job/decide'
-import { latestRunOf } from './job/events'
 import type { JobInput } from './job/inputs'
 import { type Job, tokenOf } from './job/job'
 import { applyCommand } from './job/ops/commands'
 import type { Answer } from './job/ops/op'
 import { quarantineJob } from './job/ops/pause'
-import { viewOf } from './job/view'
 import { fingerprintOfPlan, planRow } from './persist/row-plan'
 import type { LoadedJob } from './persist/working-set'
 import type { Fault, Quarantine, Suspect } from './quarantine'
@@ -20,6 +18,7 @@ import { messageBytes } from './queue/executions'
 import type { BlockedRowTask } from './queue/rows'
 import type { Step } from './step'
 import type { Task } from './tasks'
+import { rowInLineOf, viewWithContent } from './views'
 
 const LOOK: JobInput = { kind: 'look' }
 
@@ -43,14 +42,12 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
       return null
     }
     faultyTask = task
+    const isHeard = task.kind === 'report' && isSignOfLife(task.report)
+    if (isHeard && loaded.job && applySignOfLife(step, loaded.job, task.report)) return null
     loaded.isTouched = true
     const { job, answer } = decide(loaded.job, inputOf(step, loaded, task), step)
     loaded.job = job?.isRemoved ? null : job
-    if (task.kind === 'read') {
-      respond(step, task.requestId, job ? { event: 'job.unchanged', job } : notFound(jobId), true)
-    } else if (task.kind === 'command' && task.requestId !== null) {
-      respond(step, task.requestId, answer!, task.wantsView)
-    }
+    if (task.kind === 'command' && task.requestId !== null) respond(step, task.requestId, answer!, task.wantsView)
     if (quarantine.paused.size > 0 && !job?.isPaused) quarantine.paused.delete(jobId)
     return null
   } catch (error) {
@@ -63,9 +60,8 @@ function inputOf(step: Step, loaded: LoadedJob, task: Task): JobInput {
   const { leases, keyScheduler, settings } = step.core
   if ('position' in task) return inputOfBlockedRow(step, loaded, task)
   if ('subject' in task) return inputOfChore(step, loaded, task)
-  if (task.kind === 'read') return LOOK
   if (task.kind === 'lapse') {
-    const token = task.lease.sequence
+    const { token } = task
     const lease = leases.get(token)
     leases.end(token)
     return lease ? { kind: 'lapse', token, isTimeout: lease.timer.at >= lease.timeoutAtMs } : LOOK
@@ -75,7 +71,6 @@ function inputOf(step: Step, loaded: LoadedJob, task: Task): JobInput {
     const token = tokenInReport(report, settings)
     if (loaded.job?.runs.some((run) => tokenOf(run) === token && run.scheduledTime === report.scheduled_time)) {
       keyScheduler.noteReport(token, report)
-      leases.renew(token, step.uptimeMs)
     }
   }
   return task
@@ -130,19 +125,13 @@ function respond(step: Step, requestId: string, answer: Answer | Rejection, want
 }
 
 /** The view gets its payload, and any wait for its key, later in the step. */
-function wholeViewOf({ core, workingSet, now, uptimeMs }: Step, job: Job): JobView {
-  const run = latestRunOf(job)
-  const lease = run && core.leases.get(tokenOf(run) ?? NaN)
-  const view = viewOf(job, lease && now + lease.timer.at - uptimeMs)
-  workingSet.contents.whenRead(job.content, ({ payload, headers }) => {
-    view.payload = payload.toString()
-    view.headers = HEADERS_KIND.show(headers)
+function wholeViewOf(step: Step, job: Job): JobView {
+  const { core, workingSet, now } = step
+  const view = viewWithContent(step, job)
+  workingSet.contents.whenRead(job.content, () => {
     const head = workingSet.heads.get(job.id)
-    const positions = head ? [...head.openRuns, head.next].map((run) => run?.position) : []
-    const inLine = positions.find(
-      (row) => row?.isInKeyQueue && Math.max(row.place!.orderAt, row.place!.notBefore) <= now,
-    )
-    if (inLine && !view.waiting_for) core.keyScheduler.explainWait(view, core.due.typeAt(inLine), inLine)
+    const row = head && !view.waiting_for && rowInLineOf(core, head, now)
+    if (row) core.keyScheduler.explainWait(view, core.due.typeAt(row), row)
   })
   return view
 }
@@ -159,7 +148,7 @@ function skipTask(step: Step, { job }: LoadedJob, task: Task, { error }: Suspect
   const rejection = new Rejection('internal_error', `a fault in duewheel stopped this: ${error}`)
   if (task.kind === 'command') applyCommand(job, { ...task, command: rejection }, step)
   if ('requestId' in task && task.requestId !== null) respond(step, task.requestId, rejection, false)
-  if (task.kind === 'lapse') step.core.leases.end(task.lease.sequence)
+  if (task.kind === 'lapse') step.core.leases.end(task.token)
   // Its worker would otherwise hold the whole partition up. The audit dispatches the run again.
   if (task.kind === 'report') sendAnswer(task.report, 'decline', step)
 }

@@ -3,6 +3,7 @@ import type { TypedKey } from '../../model/key-overrides'
 import { type LiveConfig, MISFIRE_AFTER_MS, type TypeConfig } from '../../model/live-config'
 import { isPaced } from '../../model/type-settings'
 import { applyTask } from './apply-task'
+import { applyKnownReports, findKnownReports, type KnownReport } from './attempts'
 import { dispatch } from './dispatch'
 import { isStaleCalendarLane } from './job/gates/calendar'
 import { CalendarCounts } from './persist/calendar-counts'
@@ -25,10 +26,9 @@ import { type Budget, Timetable } from './queue/lanes/timetable'
 import { Leases } from './queue/leases'
 import { isPacedLane } from './queue/queue-state'
 import { QueuedRuns } from './queue/queued-runs'
-import type { Chore, DueRow, Instant, LaneRecord, LeaseRow, RowPosition } from './queue/rows'
+import type { Chore, DueRow, Instant, LaneRecord, LeasePage, RowPosition } from './queue/rows'
 import { RunQueue } from './queue/run-queue'
 import { Watermark } from './queue/watermark'
-import { findQuickSuccesses, type QuickSuccess, settleQuickSuccesses } from './quick-successes'
 import { Selection } from './selection'
 import { Step } from './step'
 import type { CommandTask, Effects, Input, Origin, Task } from './tasks'
@@ -48,7 +48,7 @@ export interface Snapshot {
   choreLanes: LaneRecord[]
   turnLanes: LaneRecord[]
   inFlight: InFlightRow[]
-  leases: LeaseRow[]
+  leasePages: LeasePage[]
   counts: TypeCounts[]
   calendarCounts: CalendarCount[]
 }
@@ -73,7 +73,8 @@ export interface CoreDependencies {
 export interface OpenStep {
   step: Step
   selection: Selection
-  quickSuccesses: QuickSuccess[]
+  /** Those that need no head. */
+  knownReports: KnownReport[]
   /** How far the inputs had been applied when the step began. */
   appliedBefore: Record<InputKind, number>
 }
@@ -141,8 +142,8 @@ export class Core implements CoreState {
     this.chores = new Timetable(snapshot.choreLanes, instant.now, this.nextSequence, (entry) => {
       if (!this.chores.isAllDueAt(entry.position)) this.inputWaits.want('commands', entry.position.fireAt)
     })
-    this.queuedRuns = new QueuedRuns(this.chores, settings.queuedRunsMax)
-    this.leases = new Leases(snapshot.leases, instant, predecessor?.leases)
+    this.queuedRuns = new QueuedRuns(this.chores, () => settings.queuedRunsMax)
+    this.leases = new Leases(snapshot.leasePages, this.nextSequence, instant, predecessor?.leases)
     const keySchedulerDependencies = {
       typeConfigOf: (type: string) => this.typeConfigs.get(type),
       autoPacing: this.autoPacing,
@@ -151,10 +152,10 @@ export class Core implements CoreState {
       leases: this.leases,
       windows: dependencies.windows,
       nextSequence: this.nextSequence,
-      rowsMax: settings.queuedRunsMax,
+      rowsMax: () => settings.queuedRunsMax,
     }
     this.keyScheduler = new KeyScheduler(keySchedulerDependencies, snapshot, instant, predecessor?.keyScheduler)
-    this.jobCounts = new JobCounts(snapshot.counts, this.due)
+    this.jobCounts = new JobCounts(snapshot.counts, this.due, this.leases)
     this.calendarCounts = new CalendarCounts(snapshot.calendarCounts)
     const { activeAt, resumedAt } = (predecessor ?? snapshot).checkpoint
     Object.assign(this.checkpoint, { activeAt, resumedAt })
@@ -205,20 +206,20 @@ export class Core implements CoreState {
   begin(instant: Instant, inputs: readonly Input[]): OpenStep {
     this.advance(instant)
     // Lapses come first, so that they are judged before a heartbeat that was sent too late.
-    const lapses = Array.from(this.leases.lapsedRows(LAPSES_MAX), (lease): Task => ({
+    const lapses = Array.from(this.leases.lapsedLeases(LAPSES_MAX), ({ jobId, sequence }): Task => ({
       kind: 'lapse',
-      jobId: lease.jobId,
-      lease,
+      jobId,
+      token: sequence,
     }))
     const isChoresTurn = this.backlogSteps % BACKLOG_STEPS_PER_CHORE === 0
     const budget = CHORE_BUDGET[this.isBusy ? 'inBacklog' : 'otherwise']
     const chores = isChoresTurn ? takeChores(this, budget, this.canDoChores, this.choreAwaitsInputs) : []
     const step = new Step(this, instant)
     const timers = [...this.checks.blockedRows(), ...this.keyScheduler.takeBlockedRows(), ...chores]
-    const { successes, rest } = findQuickSuccesses(this, [[...lapses, ...inputs], timers], this.quarantine)
+    const { reports: knownReports, rest } = findKnownReports(this, [[...lapses, ...inputs], timers], this.quarantine)
     const { commands, reports } = this.inputWaits.progress
     const appliedBefore = { commands: commands.appliedUpTo, reports: reports.appliedUpTo }
-    return { step, selection: new Selection(step, rest), quickSuccesses: successes, appliedBefore }
+    return { step, selection: new Selection(step, rest), knownReports, appliedBefore }
   }
 
   /** Throws JobFaults if a rule has thrown for some jobs. */
@@ -231,7 +232,7 @@ export class Core implements CoreState {
       if (task.kind === 'plan') this.watermark.noteLatePlan(0, step.now)
     }
 
-    settleQuickSuccesses(step, open.quickSuccesses)
+    applyKnownReports(step, open.knownReports)
     const faults = new Map<string, Fault>()
     for (const task of selection.chosen) {
       if (faults.size > 0 && faults.has(task.jobId)) continue
@@ -244,7 +245,7 @@ export class Core implements CoreState {
 
     for (const loaded of workingSet.jobs.values()) {
       try {
-        reconcile(workingSet, loaded, step)
+        reconcile(workingSet, loaded, step.now)
       } catch (error) {
         throw new JobFaults([{ jobId: loaded.id, error, task: null }])
       }
@@ -288,7 +289,7 @@ export class Core implements CoreState {
       pacing: this.keyScheduler.drainChanges(),
       due: due.drainChanges(),
       chores: this.chores.drainChanges(),
-      leases: this.leases.drainChanges(),
+      leases: this.leases.drainChanges(step.uptimeMs),
       calendarCounts: this.calendarCounts.drainChanges(),
       ...this.jobCounts.drainChanges(),
     }

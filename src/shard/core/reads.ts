@@ -113,7 +113,7 @@ function costOfChanging(step: Step, job: Job, task: Task): number {
     const isQuiet =
       !task.report.follow_ups &&
       runs.every(({ state, stage }) => stage === 'open' || state.is === 'due' || runs.length === 1)
-    if (isQuiet && !(recurs(definition) && next?.state.is === 'queued')) return 0
+    if (isQuiet && !(recurs(definition) && next && tokenOf(next) !== null)) return 0
   }
   if (task.kind === 'expire') return (definition.after?.length ?? 0) * MESSAGE_BYTES
   const undispatched = runs.filter((run) => run.terms && tokenOf(run) === null).length

@@ -13,7 +13,8 @@ import type { WorkingSet } from './persist/working-set'
 import type { ChoreTask } from './queue/chores'
 import type { PacingChanges } from './queue/keyed/key-scheduler'
 import type { TimetableChanges } from './queue/lanes/timetable'
-import type { BlockedRowTask, Chore, DueRow, LeaseRow } from './queue/rows'
+import type { LeaseChanges } from './queue/leases'
+import type { BlockedRowTask, Chore, DueRow } from './queue/rows'
 
 /** Where a forwarded record was first written. For a message from another shard: that shard, and a sequence number. */
 export interface Origin {
@@ -47,12 +48,6 @@ export interface ReportTask extends Logged {
 /** A message from a shard. A follow-up becomes a CommandTask instead. */
 export type MessageTask = JobMessage & Logged & { origin: Origin }
 
-export interface ReadTask {
-  kind: 'read'
-  jobId: string
-  requestId: string
-}
-
 /** What a bulk operation or a redrive has found. */
 export type ScanTask = (BulkInput | RedriveInput) & { jobId: string }
 
@@ -60,11 +55,11 @@ export type ScanTask = (BulkInput | RedriveInput) & { jobId: string }
 export interface LapseTask {
   kind: 'lapse'
   jobId: string
-  lease: LeaseRow
+  token: number
 }
 
 export type LoggedInput = CommandTask | ReportTask | MessageTask
-export type Input = LoggedInput | ReadTask | ScanTask
+export type Input = LoggedInput | ScanTask
 export type Task = Input | ChoreTask | LapseTask | BlockedRowTask
 
 export type Outcome =
@@ -77,7 +72,7 @@ export interface StateChanges {
   successes: Map<number, Success>
   due: TimetableChanges<DueRow>
   chores: TimetableChanges<Chore>
-  leases: Map<number, LeaseRow | null>
+  leases: LeaseChanges
   counts: Map<string, TypeCounts | null>
   calendarCounts: Map<string, CalendarCount | null>
   forecast: ForecastChanges

@@ -75,7 +75,12 @@ export class Driver {
     private readonly term: Term,
   ) {
     const { namespaceId, shard, retentionMs, clock } = environment
-    const settings = coreSettings(`${namespaceId}.${shard}.`, retentionMs, environment.shardCount)
+    const settings = coreSettings(
+      `${namespaceId}.${shard}.`,
+      retentionMs,
+      environment.shardCount,
+      environment.ownedShardCount,
+    )
     const { snapshot, wakeSignal, replica, quarantine } = term
     const { checkpoint } = snapshot
     const { signal } = this.ending
@@ -185,8 +190,9 @@ export class Driver {
     const { requests, replica, activity, wakeSignal } = this.term
     const deadlineMs = clock.uptimeMs() + QUERIES_MAX_MS
     const answers = new Map<string, unknown>()
-    for (const { requestId, query } of requests.answerableQueries(this.intake.hasApplied)) {
-      answers.set(requestId, await query({ core, store: replica.store, activity, instant: this.instant() }))
+    for (const { requestIds, query } of requests.answerable(this.intake.hasApplied)) {
+      const results = await query({ core, store: replica.store, activity, instant: this.instant() })
+      for (const [index, requestId] of requestIds.entries()) answers.set(requestId, results[index])
       if (clock.uptimeMs() >= deadlineMs) break
     }
     if (answers.size === 0) return
@@ -205,9 +211,8 @@ export class Driver {
     const { core, intake } = this
     const { requests } = this.term
     const { now, uptimeMs } = instant
-    const hasReads = requests.answerableReads(intake.hasApplied).length > 0
     const hasCommands = this.hasCommands()
-    if (hasReads || (requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
+    if ((requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
     if (this.scans.hasBulkWork) return 0
     const untilDueMs = Math.min(
       this.stepper.scheduleNextStep() - now,
@@ -232,9 +237,7 @@ export class Driver {
   }
 
   private canAnswerRequest(): boolean {
-    const { requests } = this.term
-    const { hasApplied } = this.intake
-    return requests.answerableReads(hasApplied).length > 0 || requests.answerableQueries(hasApplied).length > 0
+    return this.term.requests.answerable(this.intake.hasApplied).length > 0
   }
 
   /** Steps once few enough shards are working on backlogs, or at once if a command, a request or a due run arrives. */
@@ -277,11 +280,9 @@ export class Driver {
   /** Returns while the commit is under way, so that the step's working data can be collected during the wait for Kafka. */
   private async decideAndCommit(isBulkTurn: boolean): Promise<{ commit: Commit | null; answers: Effects['answers'] }> {
     const { core, intake, barriers, stepper } = this
-    const { requests } = this.term
     const { config } = this.environment
     await intake.awaitCommandOrder()
     const instant = await this.probeInputs()
-    const reads = requests.answerableReads(intake.hasApplied)
 
     const takesReports =
       !core.isBusy ||
@@ -298,7 +299,7 @@ export class Driver {
     // The type's opt-out of pacing may have been undone a moment ago, or the calendar saved, through another server.
     if (inputs.some((input) => needsUnknownSetting(input, config))) await config.catchUp()
 
-    const open = await stepper.open(instant, [...reads, ...inputs], isBulkTurn)
+    const open = await stepper.open(instant, inputs, isBulkTurn)
     await this.environment.yieldIfBusy()
     intake.markApplied(open.selection.deferred)
     barriers.update(instant)

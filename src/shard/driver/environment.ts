@@ -48,6 +48,8 @@ export interface Environment extends ServerEnvironment {
   backlogSemaphore: Semaphore
   /** Memory that a server's shards share. */
   budgets: Record<'headReads' | 'inflatedBatches', ByteBudget>
+  /** How many shards the server owns just now, and at least 1. They divide its other budgets among them. */
+  ownedShardCount: () => number
   /** Of every shard, on whichever server. Null for one that is not serving. It never rejects. */
   forwardingProgress: () => Promise<(ForwardingProgress | null)[]>
   /** A step has been committed. */

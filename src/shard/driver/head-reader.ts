@@ -3,8 +3,8 @@ import type { ByteBudget } from '../../support/byte-budget'
 import type { OpenStep } from '../core/core'
 import type { JobRecord } from '../core/job/job'
 import type { Links } from '../core/job/links/types'
-import type { StoredHead, StoredRun } from '../core/persist/stored'
-import { completeHeads, completeRunsBeforeFormat3, type ReadHeads } from '../format/heads'
+import type { StoredHead } from '../core/persist/stored'
+import { completeHeads, completeRunsBeforeFormat3, type ReadHeads, readRunningLogs } from '../format/heads'
 import { jobKey, linksKey } from '../format/keys'
 import { JOB, LINKS } from '../format/values'
 
@@ -51,6 +51,7 @@ export class HeadReader {
       const heads = decodeHeads(jobIds, await this.read(jobIds))
       const jobs = [...heads.values()].flatMap(({ job }) => job ?? [])
       for (const [jobId, parts] of await completeHeads(this.store, step.core, jobs)) read.parts.set(jobId, parts)
+      await readRunningLogs(this.store, step.core, jobs)
       await completeRunsBeforeFormat3(this.store, jobs)
       if (step.core.checkpoint.linksWithoutJob > 0) await this.readLinksWithoutJob(heads)
       selection.offer((jobId) => {
@@ -63,8 +64,7 @@ export class HeadReader {
         if (value) read.values.set(jobId, value)
         step.workingSet.load(jobId, head.job)
         if (head.links) step.workingSet.linksWithoutJob.stored.set(jobId, head.links)
-        const add = (sum: number, { start }: StoredRun): number => sum + RUN_BYTES + (start?.logs?.length ?? 0)
-        return head.job?.openRuns.reduce(add, head.bytes) ?? head.bytes
+        return head.bytes + (head.job ? bytesBesideHead(head.job) : 0)
       })
     }
     return read
@@ -95,6 +95,12 @@ export class HeadReader {
     this.countMax = Math.min(Math.max(Math.floor((READ_BYTES * ids.length) / bytes), READ_COUNT.min), READ_COUNT.max)
     return heads
   }
+}
+
+function bytesBesideHead({ openRuns, runningLogs }: StoredHead): number {
+  let bytes = openRuns.reduce((sum, { start }) => sum + RUN_BYTES + (start?.logs?.length ?? 0), 0)
+  for (const logs of runningLogs?.values() ?? []) bytes += logs.length
+  return bytes
 }
 
 /** In the order of `jobIds`, which is the order in which the step wants them. */

@@ -55,7 +55,7 @@ export class InputBarrier implements InputProgress {
     private readonly onProgress: () => void,
   ) {
     this.source = { topic: environment.names[kind], partition: environment.shard }
-    this.lookahead = new Lookahead(environment, this.source)
+    this.lookahead = new Lookahead(environment, this.source, environment.ownedShardCount)
     void forwarded.then(() => (this.hasWaitedForForwarding = true))
   }
 

@@ -4,7 +4,7 @@ import { keyOfJobId, recordKeyOf } from '../../model/job-id'
 import { SERVER_HEADER } from '../../protocol/records'
 import type { ServerEnvironment } from './server-environment'
 
-/** For all shards of a namespace together, at 8 bytes each. A shard that has more unapplied records simply waits. */
+/** For all of a server's shards together, at 8 bytes each. A shard that has more unapplied records simply waits. */
 const KEYS_MAX = 6_000_000
 
 /**
@@ -23,6 +23,8 @@ export class Lookahead {
   constructor(
     private readonly environment: ServerEnvironment,
     private readonly source: TopicPartition,
+    /** How many lookaheads of the server divide the budget. */
+    private readonly sharerCount: () => number,
     private readonly isWanted: (key: Buffer) => boolean = () => true,
   ) {}
 
@@ -62,7 +64,7 @@ export class Lookahead {
 
   /** Returns whether it got as far as `end`. It stops early if it has no room, or if Kafka sends nothing. */
   async readUpTo(end: number, signal: AbortSignal): Promise<boolean> {
-    const { log, shardCount, yieldIfBusy } = this.environment
+    const { log, yieldIfBusy } = this.environment
     while (!signal.aborted) {
       if (this.appliedOffset >= this.nextOffset) {
         this.nextOffset = this.appliedOffset
@@ -70,7 +72,8 @@ export class Lookahead {
       }
       if (this.nextOffset >= end) return true
       const inMemory = [...this.chunks.map(({ hashes }) => hashes), ...this.openTransactions.values()]
-      let room = inMemory.reduce((rest, { length }) => rest - length, KEYS_MAX / shardCount)
+      const keysMax = KEYS_MAX / this.sharerCount()
+      let room = inMemory.reduce((rest, { length }) => rest - length, keysMax)
       if (room <= 0) return false
 
       const { batches, nextOffset } = await log.peek(this.source, this.nextOffset)
@@ -82,7 +85,7 @@ export class Lookahead {
         hashesByBatch.set(batch, hashes)
         room -= hashes.length
         // One fetch of compressed batches can hold far more than is allowed. It is read again when there is room.
-        if (room < -KEYS_MAX / shardCount) return false
+        if (room < -keysMax) return false
       }
       // Nothing is changed until the whole fetch has been read, so that one that is cut short can be read again.
       const committed = this.settleTransactions(hashesByBatch)

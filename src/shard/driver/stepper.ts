@@ -33,7 +33,12 @@ const PAGES_PER_STEP_MAX = 16
 /** For all of a server's shards. Each takes about 200 bytes. */
 const QUEUED_RUNS_MAX = 600_000
 
-export function coreSettings(idPrefix: string, retentionMs: () => number, shardCount: number): CoreSettings {
+export function coreSettings(
+  idPrefix: string,
+  retentionMs: () => number,
+  shardCount: number,
+  ownedShardCount: () => number,
+): CoreSettings {
   return {
     idPrefix,
     shardCount,
@@ -43,7 +48,9 @@ export function coreSettings(idPrefix: string, retentionMs: () => number, shardC
     get failedRetentionMs() {
       return Math.max(retentionMs(), FAILED_RETENTION_MS)
     },
-    queuedRunsMax: QUEUED_RUNS_MAX / shardCount,
+    get queuedRunsMax() {
+      return QUEUED_RUNS_MAX / ownedShardCount()
+    },
   }
 }
 

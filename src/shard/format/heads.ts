@@ -4,12 +4,13 @@ import { applyStoredSuccess, possibleSuccessOf } from '../core/persist/load'
 import type { StoredHead, StoredRun } from '../core/persist/stored'
 import { orderOf, tenantKeyOf } from '../core/queue/keyed/state'
 import type { RowPosition } from '../core/queue/rows'
-import { DUE_KEYS, jobKey, queueRowKey, runPageKey, successKey } from './keys'
-import { DUE_ROW, JOB, RUN_PAGE, SUCCESS } from './values'
+import { attemptLogsKey, DUE_KEYS, jobKey, queueRowKey, runPageKey, successKey } from './keys'
+import { ATTEMPT_LOGS, DUE_ROW, JOB, RUN_PAGE, SUCCESS } from './values'
 
 // Parts of a job's head can lie in other rows, so that the rest need not be rewritten with them:
 //
-// - The success of a job's only run. See core/quick-successes.ts.
+// - The success of a job's only run. See core/attempts.ts.
+// - The logs of running attempts.
 // - The older open runs of a job that has many, in pages. A recurring job with no worker gathers a hundred, and
 //   changes its head at each occurrence.
 // - Whether a paced run has been dispatched. It has, unless its key's queue has a row for it.
@@ -52,6 +53,27 @@ export async function completeHeads(store: Store, core: CoreState, heads: readon
   }
   await markRunsInKeyQueues(store, core, heads)
   return parts
+}
+
+/** A search of many heads does without these. */
+export async function readRunningLogs(
+  store: Store,
+  { leases }: CoreState,
+  heads: readonly StoredHead[],
+): Promise<void> {
+  const wanted: { head: StoredHead; sequence: number }[] = []
+  for (const head of leases.count > 0 ? heads : []) {
+    for (const { position } of head.next ? [...head.openRuns, head.next] : head.openRuns) {
+      if (position && leases.get(position.sequence)?.hasLogs) wanted.push({ head, sequence: position.sequence })
+    }
+  }
+  const keys = wanted.map(({ sequence }) => attemptLogsKey(sequence))
+  for (const [index, value] of (await store.getMany(keys)).entries()) {
+    if (!value) throw new DamagedStore('a lease points to logs that are not there')
+    const { head, sequence } = wanted[index]!
+    head.runningLogs ??= new Map()
+    head.runningLogs.set(sequence, ATTEMPT_LOGS.decode(keys[index]!, value).logs)
+  }
 }
 
 /**

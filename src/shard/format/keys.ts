@@ -17,6 +17,7 @@ export const TABLE = {
   stamp: 'A',
   dueLane: 'B',
   choreLane: 'C',
+  /** Before format 3. */
   lease: 'D',
   counts: 'E',
   forecast: 'F',
@@ -26,6 +27,7 @@ export const TABLE = {
   turnLane: 'J',
   inFlight: 'K',
   calendarCount: 'L',
+  leasePage: 'M',
   keyQueue: 'a',
   keyRecord: 'b',
   pacedDue: 'c',
@@ -38,6 +40,7 @@ export const TABLE = {
   job: 'j',
   links: 'l',
   waiterPage: 'm',
+  attemptLogs: 'n',
   success: 'o',
   parked: 'p',
   runPage: 'q',
@@ -74,6 +77,7 @@ export const CHECKPOINT_KEY = TABLE.checkpoint
 export const FORMAT_KEY = TABLE.format
 export const RECEIPT_QUEUE_KEY = TABLE.receiptQueue
 export const WHOLE_RANGE: Range = [RECEIPT_QUEUE_KEY, END]
+export const LEASE_PAGE_RANGE: Range = [TABLE.leasePage, TABLE.leasePage + END]
 export const LEASE_RANGE: Range = [TABLE.lease, TABLE.lease + END]
 export const COUNTS_RANGE: Range = [TABLE.counts, TABLE.counts + END]
 
@@ -82,6 +86,9 @@ export const calendarCountKey = (name: string): string => TABLE.calendarCount + 
 export const countsKey = (type: string): string => TABLE.counts + type
 export const leaseKey = (sequence: number): string => TABLE.lease + digits(sequence)
 export const jobKey = (jobId: string): string => TABLE.job + jobId
+export const leasePageKey = (id: number): string => TABLE.leasePage + digits(id)
+export const leasePageIdOf = (key: string): number => numberAt(key, 1)
+export const attemptLogsKey = (sequence: number): string => TABLE.attemptLogs + digits(sequence)
 export const successKey = (sequence: number): string => TABLE.success + digits(sequence)
 export const runPageKey = (jobId: string, page: number): string => `${TABLE.runPage}${jobId}\0${page}`
 export const parkedKey = (jobId: string): string => TABLE.parked + jobId

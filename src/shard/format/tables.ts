@@ -27,8 +27,6 @@ import {
   heldBackKey,
   IN_FLIGHT_RANGE,
   KEY_WAKEUP_KEYS,
-  LEASE_RANGE,
-  leaseKey,
   linksKey,
   parkedKey,
   positionOf,
@@ -37,6 +35,7 @@ import {
   type TimetableKeys,
   waiterPageKey,
 } from './keys'
+import { addLeaseRows, readLeasePages } from './leases'
 import { addPacingRows } from './pacing'
 import {
   CALENDAR_COUNT,
@@ -50,7 +49,6 @@ import {
   IN_FLIGHT,
   KEY_WAKEUP,
   LANE,
-  LEASE,
   LINKS,
   NO_VALUE,
   SUCCESS,
@@ -109,7 +107,7 @@ export async function readSnapshot(store: Store): Promise<Snapshot> {
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
     turnLanes: await readAll(KEY_WAKEUP_KEYS.laneRange, LANE),
     inFlight: await readAll(IN_FLIGHT_RANGE, IN_FLIGHT),
-    leases: await readAll(LEASE_RANGE, LEASE),
+    leasePages: await readLeasePages(store),
     counts: await readAll(COUNTS_RANGE, COUNTS),
     calendarCounts: await readAll(CALENDAR_COUNTS_RANGE, CALENDAR_COUNT),
   }
@@ -208,7 +206,7 @@ export function rowsOf(
   for (const { jobId, from, isHeldBack } of workingSet.heldBack) {
     rows.push({ key: heldBackKey(from, jobId), value: isHeldBack ? NO_VALUE : null })
   }
-  for (const [sequence, lease] of leases) rows.push(LEASE.row(leaseKey(sequence), lease))
+  addLeaseRows(rows, leases)
   for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row))
   for (const [name, row] of calendarCounts) rows.push(CALENDAR_COUNT.row(calendarCountKey(name), row))
   return rows

@@ -159,7 +159,10 @@ export const JOB = new ValueCodec<StoredHead>('job')
 export const RUN_PAGE = new ValueCodec<{ runs: StoredRun[] }>('run-page')
 export const SUCCESS = new ValueCodec<Success>('success')
 export const LANE = new ValueCodec<LaneRecord>('lane')
-export const LEASE = new ValueCodec<LeaseRow>('lease')
+/** Before format 3. The rest of such an attempt is in its job's head. */
+export const LEASE = new ValueCodec<Pick<LeaseRow, 'sequence' | 'jobId' | 'leaseMs' | 'timeoutAt'>>('lease')
+export const LEASE_PAGE = new ValueCodec<{ leases: LeaseRow[] }>('lease-page')
+export const ATTEMPT_LOGS = new ValueCodec<{ logs: string }>('attempt-logs')
 export const KEY_RECORD = new ValueCodec<KeyRecord>('key')
 export const QUEUE_ROW = new ValueCodec<QueueRow & Omit<RowPosition, 'place'> & { bytes: number; notBefore: number }>(
   'queue-row',

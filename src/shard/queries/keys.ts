@@ -1,4 +1,5 @@
-import type { KeyHoldView } from '../../model/job-view'
+import type { KeyHoldView, WaitingFor } from '../../model/job-view'
+import type { TypedKey } from '../../model/key-overrides'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
 import { forgetEndedHolds, viewOfHold } from '../core/queue/keyed/key-limits'
@@ -6,7 +7,7 @@ import { PacedKey } from '../core/queue/keyed/paced-key'
 import { NO_KEY } from '../core/queue/keyed/state'
 import { keyOfRank, keyRankRange, queueEndKey, queueRowKey } from '../format/keys'
 import { readKeyRecords } from '../format/pacing'
-import type { ShardState } from './queries'
+import type { QueryState, ShardState } from './queries'
 
 // What an operator sees of a paced type's keys. No query reads all keys, or all the runs of one.
 
@@ -66,6 +67,15 @@ export async function readKeyStates(
     })
   }
   return states
+}
+
+/** What a due run of the key waits for. */
+export async function readKeyWait({ core, store, instant }: QueryState, name: TypedKey): Promise<WaitingFor> {
+  const { keys } = core.keyScheduler
+  const [record] = await readKeyRecords(store, [name])
+  const key = new PacedKey(name.type, name.key, record!)
+  forgetEndedHolds(key, keys.limitsOf(key.type, key.name), instant.now)
+  return keys.waitOf(key)
 }
 
 function holdViewOf({ keyScheduler: { keys } }: Core, key: PacedKey, now: number): KeyHoldView | null {

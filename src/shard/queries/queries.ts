@@ -6,7 +6,7 @@ import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
 import { fitsJob } from '../core/job/ops/commands'
 import type { BulkProgress, RedriveProgress } from '../core/persist/checkpoint'
-import { loadJob } from '../core/persist/load'
+import { loadJob, markRunningAttempts } from '../core/persist/load'
 import type { CalendarCount, TypeCounts } from '../core/persist/stored'
 import type { Instant } from '../core/queue/rows'
 import { completeHeads } from '../format/heads'
@@ -20,6 +20,9 @@ export interface ShardState {
   activity: Activity
   instant: Instant
 }
+
+/** What most queries need. */
+export type QueryState = Pick<ShardState, 'core' | 'store' | 'instant'>
 
 export type Query<Answer> = (state: ShardState) => Promise<Answer> | Answer
 
@@ -92,6 +95,7 @@ export async function findJobIds(
   let bytes = 0
   for (const [index, { key, value }] of rows.entries()) {
     const job = loadJob(jobs[index]!, core.due)
+    markRunningAttempts(job, core.leases)
     if (!fitsJob(job, search, search.bulk)) continue
     if (!hasWantedDefinition(search, job.definition)) continue
     items.push(jobIdOf(key))

@@ -1,5 +1,6 @@
 import type { Clock } from '../../support/clock'
-import type { Outcome, ReadTask } from '../core/tasks'
+import type { Outcome } from '../core/tasks'
+import { readJobs } from './job-views'
 import type { Query } from './queries'
 
 /** The commands before an offset of the shard's own partition, and those on other partitions that a survey has found. */
@@ -19,10 +20,19 @@ interface Asked<Question> {
   after: CommandMark
 }
 
+/** The query gives one answer for each request. */
+interface Answerable {
+  requestIds: string[]
+  query: Query<unknown[]>
+}
+
+/** Each has a payload, which can be large. */
+const JOBS_PER_READ = 32
+
 /** Those who wait for a shard to answer. They outlive a failed commit and the takeover that follows it. */
 export class Requests {
   private readonly waiters = new Map<string, (answer: unknown) => void>()
-  private readonly reads = new Map<string, Asked<ReadTask>>()
+  private readonly reads = new Map<string, Asked<string>>()
   private readonly queries = new Map<string, Asked<Query<unknown>>>()
 
   constructor(private readonly clock: Clock) {}
@@ -42,24 +52,29 @@ export class Requests {
     })
   }
 
-  addRead(question: ReadTask, after: CommandMark): void {
-    if (this.waiters.has(question.requestId)) this.reads.set(question.requestId, { question, after })
+  addRead(requestId: string, jobId: string, after: CommandMark): void {
+    if (this.waiters.has(requestId)) this.reads.set(requestId, { question: jobId, after })
   }
 
   addQuery(requestId: string, question: Query<unknown>, after: CommandMark): void {
     if (this.waiters.has(requestId)) this.queries.set(requestId, { question, after })
   }
 
-  answerableReads(hasApplied: HasApplied): ReadTask[] {
-    return [...this.reads.values()].flatMap(({ question, after }) =>
-      hasApplied(after, question.jobId) ? question : [],
-    )
-  }
-
-  answerableQueries(hasApplied: HasApplied): { requestId: string; query: Query<unknown> }[] {
-    return [...this.queries].flatMap(([requestId, { question, after }]) =>
-      hasApplied(after) ? { requestId, query: question } : [],
-    )
+  /** The requests whose commands have been applied, oldest first. Reads of single jobs are gathered. */
+  answerable(hasApplied: HasApplied): Answerable[] {
+    const found: Answerable[] = []
+    const reads = [...this.reads].filter(([, { question, after }]) => hasApplied(after, question))
+    for (let start = 0; start < reads.length; start += JOBS_PER_READ) {
+      const slice = reads.slice(start, start + JOBS_PER_READ)
+      const jobIds = slice.map(([, { question }]) => question)
+      found.push({ requestIds: slice.map(([requestId]) => requestId), query: (state) => readJobs(state, jobIds) })
+    }
+    for (const [requestId, { question, after }] of this.queries) {
+      if (hasApplied(after)) found.push({ requestIds: [requestId], query: async (state) => [await question(state)] })
+    }
+    // The time between two steps is limited, so neither kind may always go first.
+    const rankOf = new Map(found.length > 1 ? Array.from(this.waiters.keys(), (id, rank) => [id, rank]) : [])
+    return found.sort((left, right) => rankOf.get(left.requestIds[0]!)! - rankOf.get(right.requestIds[0]!)!)
   }
 
   answer(requestId: string, answer: unknown): void {

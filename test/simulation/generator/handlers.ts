@@ -31,6 +31,15 @@ export class Handlers {
       ],
       dies: [1, ({ start }) => start()],
       isSlow: [2, ({ start, say }) => [start(), say(random.between(500, 4000), 'succeeded')]],
+      reportsProgress: [
+        3,
+        ({ start, say, logs }) => [
+          start(),
+          say(soon(), 'heartbeat', { logs }),
+          say(soon(), 'heartbeat', { progress: 0.5 }),
+          say(random.between(6, 1500), random.pick(['succeeded', 'succeeded', 'failed']), random.pick([{ logs }, {}])),
+        ],
+      ],
       neverEnds: [
         1,
         ({ start, say }) => [start(), ...[1, 2, 3, 4].map((n) => say(n * 1000, 'heartbeat', { progress: n }))],
@@ -111,7 +120,7 @@ export class Handlers {
     const start = () => say(5, 'started', { lease_ms: LEASE_MS })
     const succeed = () => [start(), say(random.between(6, this.#isCalm ? 30 : 300), 'succeeded')]
     if (this.#isCalm) return void succeed()
-    if (this.jobs.has('mishap')) this.misbehave({ type, start, say, succeed })
+    if (this.jobs.has('mishap')) this.misbehave({ type, start, say, succeed, logs: token })
     else succeed()
     if (job_id === STEADY_ID || !random.chance(0.15)) return
     world.time.after(random.between(0, 200), () => this.#isCalm || this.users.sendAny(job_id))

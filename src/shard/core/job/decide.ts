@@ -5,7 +5,7 @@ import { applyReport } from './attempts/reports'
 import type { Context } from './context'
 import { endRun } from './end-run'
 import type { JobInput } from './inputs'
-import { type Job, nextRunOf } from './job'
+import { type Job, nextRunOf, tokenOf } from './job'
 import { askAgainAboutMissing, hearOfDependency } from './links/after'
 import { announceChange, standingOf } from './links/announce'
 import { countChildren, forgetChild } from './links/children'
@@ -52,7 +52,7 @@ export function decide(stored: Job | null, input: JobInput, context: Context): D
 /** Dispatch publishes a run without a look at its job. This does what follows from that. */
 function catchUpWithDispatch(job: Job, context: Context): void {
   const next = nextRunOf(job)
-  if (next?.state.is === 'queued') openNextAndPlan(job, next, context)
+  if (next && tokenOf(next) !== null) openNextAndPlan(job, next, context)
   // A delayed message has no worker, so it has succeeded as soon as it is published.
   for (const run of job.runs.filter((run) => run.state.is === 'queued' && isMessage(run))) {
     endRun(job, run, { outcome: 'succeeded' }, context, recordAttempt(job, run, 'succeeded', null, context))

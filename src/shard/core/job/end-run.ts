@@ -1,5 +1,5 @@
 // Every run ends here, exactly once. No other rule writes an ended run, a failed run or a job's final status.
-// The usual success of a job's only run skips the rules for speed, and core/quick-successes.ts gives it the same result.
+// The usual success of a job's only run skips the rules for speed, and core/attempts.ts gives it the same result.
 
 import { recurs } from '../../../model/definition'
 import { type Report, runKey } from '../../../model/events'

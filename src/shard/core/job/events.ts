@@ -10,7 +10,7 @@ export type EventDetails = Omit<StatusEvent, 'event' | 'job_id' | 'status' | 'at
 
 /** The run that the job's status is about. A list can see a next run that has been dispatched and is not open yet. */
 export function latestRunOf({ runs }: Job): Run | undefined {
-  return runs.findLast(({ stage, state }) => stage === 'open' || state.is === 'queued')
+  return runs.findLast((run) => run.stage === 'open' || tokenOf(run) !== null)
 }
 
 const STATUSES = { held: 'PENDING', due: 'PENDING', queued: 'QUEUED', running: 'RUNNING' } as const

@@ -95,8 +95,7 @@ export type RunState =
   /** It is dispatched at `dueAt`, with no further look at the job. */
   | { is: 'due' }
   | { is: 'queued'; token: number }
-  /** `leaseMs` is known only in the step in which the attempt starts. */
-  | { is: 'running'; token: number; start: AttemptStart; leaseMs?: number }
+  | { is: 'running'; token: number; start: AttemptStart }
 
 export interface Hold {
   reason: string

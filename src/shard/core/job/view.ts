@@ -2,12 +2,46 @@ import { recurs, viewOfDefinition } from '../../../model/definition'
 import { keyOfJobId } from '../../../model/job-id'
 import type { AttemptView, JobView } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
+import { fireTimeOf, recurrenceOf } from '../../../model/schedule'
+import type { Context } from './context'
+import { isEnding } from './gates/gate'
+import { judge } from './gates/gates'
+import { admitNext } from './schedule/next-run'
 import { latestRunOf, nextRunAt, statusOf } from './events'
-import { type Attempt, attemptsGiven, type EndedRun, type Job, nextRunOf, type Run } from './job'
+import {
+  type Attempt,
+  attemptsGiven,
+  type EndedRun,
+  DUE,
+  type Job,
+  newRun,
+  nextRunOf,
+  putRun,
+  type Run,
+  runsLeft,
+  tokenOf,
+} from './job'
 import { childrenOf, isCancelledByDependency } from './links/outcomes'
 
 function iso(time: number | null | undefined): string | null {
   return time == null ? null : new Date(time).toISOString()
+}
+
+/**
+ * For a job that is only being read: shows what its next input will find, without ending or publishing anything. Dispatch
+ * does not touch a job, and why a run is held is not stored.
+ */
+export function bringUpToDateForView(job: Job, context: Context): void {
+  const next = nextRunOf(job)
+  if (next && tokenOf(next) !== null) {
+    admitNext(job, next, 'open')
+    const time = runsLeft(job) > 0 ? (recurrenceOf(job)?.next(next.scheduledTime) ?? null) : null
+    if (time !== null) putRun(job, newRun('next', time), 'next').dueAt = fireTimeOf(job, time)
+  }
+  for (const run of job.runs.filter((run) => tokenOf(run) === null)) {
+    const verdict = judge(job, run, context)
+    if (!isEnding(verdict)) run.state = verdict ? { is: 'held', by: verdict } : DUE
+  }
 }
 
 /** The caller fills in the payload and the headers, once it has read them. `lockUntil` is the end of a running attempt's lease. */

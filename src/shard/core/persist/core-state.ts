@@ -8,7 +8,8 @@ import type { JobCounts } from './job-counts'
 
 export interface CoreSettings extends JobSettings {
   shardCount: number
-  queuedRunsMax: number
+  /** The shard's share of its server's budget, which changes as shards come and go. */
+  readonly queuedRunsMax: number
   /** A test's clock jumps, and that is no outage. */
   hasTestClock?: boolean
 }

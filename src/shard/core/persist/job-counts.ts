@@ -4,6 +4,7 @@ import { MINUTE_MS } from '../../../model/time/duration'
 import { FINAL_STATES } from '../job/job'
 import { byFireTime, type Entry } from '../queue/lanes/lane'
 import type { Timetable } from '../queue/lanes/timetable'
+import type { Leases } from '../queue/leases'
 import type { DueRow, RowPosition } from '../queue/rows'
 import { isHeld, type StoredHead, type TypeCounts } from './stored'
 
@@ -25,6 +26,7 @@ export class JobCounts {
   constructor(
     rows: readonly TypeCounts[],
     private readonly due: Timetable<DueRow>,
+    private readonly leases: Pick<Leases, 'get'> = new Map(),
   ) {
     this.byType = new Map(rows.map(({ type, counts }) => [type, counts]))
   }
@@ -62,11 +64,11 @@ export class JobCounts {
     for (const [fireAt, count] of byFireTime(entries)) countPending(change, fireAt, -count)
   }
 
-  /** A quick success reads no job either. */
-  countQuickSuccess(type: string): void {
+  /** For a report that is applied without its job's head. */
+  move(type: string, from: keyof Counts, to: keyof Counts): void {
     const { counts } = this.touch(type)
-    counts.queued--
-    counts.succeeded++
+    counts[from]--
+    counts[to]++
   }
 
   /** A type that has nothing left has null for its counts. */
@@ -86,7 +88,7 @@ export class JobCounts {
 
   private countRun(position: RowPosition, hasStarted: boolean, sign: number): void {
     const change = this.touch(this.due.typeAt(position))
-    if (hasStarted) change.counts.running += sign
+    if (hasStarted || this.leases.get(position.sequence)) change.counts.running += sign
     else if (this.due.hasTaken(position)) change.counts.queued += sign
     else countPending(change, position.fireAt, sign)
   }

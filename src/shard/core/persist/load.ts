@@ -14,11 +14,13 @@ import {
   type Place,
   pushRecent,
   type Run,
+  tokenOf,
   UNJUDGED,
 } from '../job/job'
 import { closeRound, isCancelledByDependency } from '../job/links/outcomes'
 import type { Timetable } from '../queue/lanes/timetable'
-import type { QueueState } from '../queue/queue-state'
+import type { Lease, Leases } from '../queue/leases'
+import { knownRunOf, type QueueState } from '../queue/queue-state'
 import type { DueRow, RowPosition } from '../queue/rows'
 import { storedContent } from './contents'
 import { RUN_FLAGS, type StoredHead, type StoredRun, type Success } from './stored'
@@ -67,6 +69,23 @@ export function loadJob(head: StoredHead, due: Timetable<DueRow>, rows: RunRow[]
   return job
 }
 
+/** Adds what has been heard of the job's attempts since its head was written. `logs` is by token. */
+export function markRunningAttempts(job: Job, leases: Leases, logs?: ReadonlyMap<number, string>): void {
+  for (const run of job.runs) {
+    const lease = leases.get(tokenOf(run) ?? NaN)
+    if (lease) markRunning(run, lease, logs?.get(lease.sequence))
+  }
+}
+
+export function markRunning(run: Run, { sequence, startedAt, owner, progress }: Lease, logs?: string): void {
+  if (run.state.is !== 'running') {
+    run.state = { is: 'running', token: sequence, start: { at: startedAt, owner, progress, logs: null } }
+  }
+  const { start } = run.state
+  start.progress = progress ?? start.progress
+  start.logs = logs ?? start.logs
+}
+
 function openRunOf(head: StoredHead, stored: StoredRun, lane: string, jobContent: ContentRef | null): Run {
   const { scheduledTime, position, start, timeoutMs, expiresAt, attempt, attemptsBefore } = stored
   const maxAttempts = stored.maxAttempts ?? Math.max(attemptsBefore + head.definition.maxAttempts, attempt)
@@ -113,16 +132,16 @@ function lastRunInHistory({ history, openRuns }: StoredHead): Job['lastRun'] {
 }
 
 /** The sequence number under which a success may be stored that the head does not show. */
-export function possibleSuccessOf({ due, queuedRuns }: QueueState, { next, definition }: StoredHead): number | null {
+export function possibleSuccessOf(state: QueueState, { next, definition }: StoredHead): number | null {
   const position = next?.position
-  if (!position || recurs(definition) || !due.hasTaken(position)) return null
-  return queuedRuns.get(position.sequence) ? null : position.sequence
+  if (!position || recurs(definition) || !state.due.hasTaken(position)) return null
+  return knownRunOf(state, position.sequence) ? null : position.sequence
 }
 
 /** Gives the head that `endRun` would have left, had the success not been stored in a row of its own. */
 export function applyStoredSuccess(
   head: StoredHead,
-  { expiresAt, owner, startedAt, finishedAt, result }: Success,
+  { expiresAt, owner, startedAt, finishedAt, result, logs, isResultDropped }: Success,
 ): void {
   const { scheduledTime } = head.next!
   head.next = null
@@ -130,7 +149,7 @@ export function applyStoredSuccess(
   head.ending = { status: 'SUCCEEDED', expiresAt }
   head.lastRun = { scheduledTime, status: 'SUCCEEDED' }
   pushRecent(head.endedRuns, { scheduledTime, attempts: 1, wasCancelled: false })
-  const nothingElse = { error: null, stack: null, logs: null, isResultDropped: false, wasHandedBack: false }
+  const nothingElse = { error: null, stack: null, wasHandedBack: false }
   addToHistory(head.history, {
     scheduledTime,
     attempt: 1,
@@ -139,6 +158,8 @@ export function applyStoredSuccess(
     finishedAt,
     outcome: 'succeeded',
     result,
+    logs,
+    isResultDropped,
     ...nothingElse,
   })
 }

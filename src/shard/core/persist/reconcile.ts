@@ -1,4 +1,4 @@
-// The rules change only a job. Its rows, leases, chores and counts follow here, from the difference between the job as
+// The rules change only a job. Its rows, chores and counts follow here, from the difference between the job as
 // it was read and as it is now. So no rule can leak a row, or leave one live by mistake.
 
 import { recurs } from '../../../model/definition'
@@ -7,19 +7,14 @@ import type { Wakeup } from '../job/gates/gate'
 import { isFirstTry, type Job, type Run, tokenOf } from '../job/job'
 import { wakeupsOf } from '../job/wakeups'
 import { kindOfLane } from '../queue/chores'
-import type { Leases } from '../queue/leases'
-import { isPacedLane } from '../queue/queue-state'
-import { dueRowBytes, type Instant, type RowPosition } from '../queue/rows'
+import { isPacedLane, knownRunOf } from '../queue/queue-state'
+import { dueRowBytes, type RowPosition } from '../queue/rows'
 import type { CoreState } from './core-state'
 import { fingerprintOfPlan, planRow, type RowPlan } from './row-plan'
 import { heldBackFrom, RUN_FLAGS, type StoredHead } from './stored'
 import type { LoadedJob, WorkingSet } from './working-set'
 
-const LEASE_MIN_MS = 1000
-/** A worker that names no lease will send no heartbeats, so only the timeout watches it. */
-const ENDLESS_MS = 2 ** 48
-
-export function reconcile(workingSet: WorkingSet, loaded: LoadedJob, instant: Instant): void {
+export function reconcile(workingSet: WorkingSet, loaded: LoadedJob, now: number): void {
   const { id, job, before } = loaded
   if (!loaded.isTouched) {
     if (job) workingSet.count(job as Job & StoredHead, 1)
@@ -35,8 +30,7 @@ export function reconcile(workingSet: WorkingSet, loaded: LoadedJob, instant: In
   reindexHeldBack(workingSet, id, before?.heldBackFrom ?? null, head && heldBackFrom(head))
   if (!job) return
   workingSet.count(head!, 1)
-  grantLeases(workingSet.core.leases, loaded, job, instant)
-  addWakeups(workingSet, job, before?.wakeups ?? [], instant.now)
+  addWakeups(workingSet, job, before?.wakeups ?? [], now)
 }
 
 /** The row that the run has, or else a new one. */
@@ -114,11 +108,12 @@ function releaseRows(
     if (indexOf(position) < 0 && position.sequence !== contentAt?.sequence) core.queue.remove(id, position)
   }
   const { rows, contentAt: formerContentAt } = before!
-  for (const { position, wasRunning } of rows) {
+  for (const { position } of rows) {
     const state = job?.runs[indexOf(position)]?.state.is
-    const queued = core.queuedRuns.get(position.sequence)
-    if (queued && state !== 'queued') core.queuedRuns.remove(queued)
-    if (wasRunning && state !== 'running') core.leases.end(position.sequence)
+    const known = knownRunOf(core, position.sequence)
+    if (known) known.isOnlyRun = false
+    if (state !== 'queued') core.queuedRuns.remove(position.sequence)
+    if (state !== 'running') core.leases.end(position.sequence)
     if (position.place && state === undefined) core.keyScheduler.noteEnded(position.sequence)
     removeIfUnused(position)
   }
@@ -150,24 +145,6 @@ function headOf(job: Job, positions: (RowPosition | null)[], contentAt: RowPosit
     }
   }
   return head
-}
-
-function grantLeases(
-  leases: Leases,
-  { before }: LoadedJob,
-  { id: jobId, runs }: Job,
-  { now, uptimeMs }: Instant,
-): void {
-  for (const run of runs) {
-    const { state, scheduledTime, terms } = run
-    if (state.is !== 'running' || before!.rows.some((row) => row.run === run && row.wasRunning)) continue
-    const leaseMs = Math.max(state.leaseMs ?? ENDLESS_MS, LEASE_MIN_MS)
-    leases.grant(
-      { sequence: state.token, jobId, scheduledTime, leaseMs, timeoutAt: now + terms!.timeoutMs },
-      terms!.timeoutMs,
-      uptimeMs,
-    )
-  }
 }
 
 function addWakeups({ core, newChores }: WorkingSet, job: Job, withChore: readonly Wakeup[], now: number): void {

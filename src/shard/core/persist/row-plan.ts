@@ -20,7 +20,7 @@ export function planRow(job: Job, run: Run): RowPlan | null {
   const isHeld = run.state.is === 'held' && until === undefined
   if (isHeld && !run.terms) return null
   const terms = run.terms ?? currentTerms(job, scheduledTime)
-  const isOnlyRun = stage === 'next' && maySucceedQuickly(job)
+  const isOnly = isOnlyRun(job, run)
   const ref = run.isTriggered ? null : definition.calendar
   return {
     lane: terms.lane,
@@ -32,17 +32,17 @@ export function planRow(job: Job, run: Run): RowPlan | null {
     priority: definition.priority ?? 'normal',
     place: run.place,
     recurs: stage === 'next' && recurs(definition),
-    isOnlyRun,
-    parent: isOnlyRun ? definition.parent : null,
+    isOnlyRun: isOnly,
+    parent: isOnly ? definition.parent : null,
     calendar: ref === null ? null : { ref, timezone: timezoneOf(definition), maySkip: isFirstTry(run) },
     terms,
   }
 }
 
-/** Whether the success of the job's next run would change nothing else. A named calendar has a count of its jobs. */
-function maySucceedQuickly({ runs, lastFailure, frontier, links, definition }: Job): boolean {
-  const isOnlyRun = !recurs(definition) && runs.length === 1 && !lastFailure && !frontier
-  return isOnlyRun && !links && calendarNameOf(definition.calendar) === null
+/** Whether the run's success would change nothing else. A named calendar has a count of its jobs. */
+export function isOnlyRun({ runs, lastFailure, frontier, links, definition }: Job, { stage }: Run): boolean {
+  const isAlone = stage === 'next' && !recurs(definition) && runs.length === 1 && !lastFailure && !frontier
+  return isAlone && !links && calendarNameOf(definition.calendar) === null
 }
 
 /** Equal for two plans of the same row, as long as they also have the very same content. */

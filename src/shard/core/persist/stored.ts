@@ -17,6 +17,8 @@ export interface StoredHead extends JobRecord {
   contentAt: RowPosition | null
   /** See format/heads.ts. */
   runPageCount?: number
+  /** Of its running attempts, by token. They are read from rows of their own. */
+  runningLogs?: Map<number, string>
 }
 
 export const RUN_FLAGS = { triggered: 1, counted: 2 }
@@ -37,6 +39,7 @@ type StoredAsItIs =
 export interface StoredRun extends Pick<Run, StoredAsItIs>, Pick<Terms, 'timeoutMs' | 'expiresAt'> {
   /** The row of the current attempt. It has been dispatched if it is at or behind its lane's cursor. */
   position: RowPosition
+  /** As of when the head was last written. A lease has anything later. */
   start: AttemptStart | null
   /** Before format 3, only a held run had this. */
   dueAt: number | null
@@ -55,7 +58,10 @@ export function heldBackFrom({ dependencies, next, isPaused }: StoredHead): numb
 }
 
 /** The success of a job's only run, stored apart from the job's head. */
-export interface Success extends Pick<Attempt, 'owner' | 'startedAt' | 'finishedAt' | 'result'> {
+export interface Success extends Pick<
+  Attempt,
+  'owner' | 'startedAt' | 'finishedAt' | 'result' | 'logs' | 'isResultDropped'
+> {
   /** When the job's retention ends. */
   expiresAt: number
 }

@@ -8,14 +8,13 @@ import type { RowPosition } from '../queue/rows'
 import { Contents } from './contents'
 import type { CoreState } from './core-state'
 import { StepFailedRuns } from './failed-runs'
-import { loadJob, type RunRow } from './load'
+import { loadJob, markRunningAttempts, type RunRow } from './load'
 import { fingerprintOfPlan, planRow } from './row-plan'
 import { StepTable } from './step-table'
 import { heldBackFrom, type StoredHead } from './stored'
 
 /** A row that a job had when the step began. */
 export interface StoredRow extends RunRow {
-  wasRunning: boolean
   /** What the row was made from. Null if it has been dispatched, or must be made anew. */
   fingerprint: string | null
   content: ContentRef | null
@@ -70,17 +69,15 @@ export class WorkingSet {
     const loaded: LoadedJob = { id, job: null, isTouched: false, commandsUpTo: 0, keptInLane: null, before: null }
     this.jobs.set(id, loaded)
     if (!head) return
-    const { due, queuedRuns, calendars } = this.core
+    const { due, leases, calendars } = this.core
     this.count(head, -1)
-    const queued = head.next?.position && queuedRuns.get(head.next.position.sequence)
-    if (queued) queued.isUntouched = false
 
     const runRows: RunRow[] = []
     const job = (loaded.job = loadJob(head, due, runRows))
     const rows = runRows.map(({ run, position }): StoredRow => {
       const plan = tokenOf(run) === null ? planRow(job, run) : null
       const [fingerprint, content] = plan ? [fingerprintOfPlan(plan), plan.terms.content] : [null, null]
-      return { run, position, wasRunning: run.state.is === 'running', fingerprint, content }
+      return { run, position, fingerprint, content }
     })
     const { content } = job
     loaded.before = {
@@ -90,6 +87,8 @@ export class WorkingSet {
       wakeups: wakeupsOf(job, calendars),
       heldBackFrom: heldBackFrom(head),
     }
+    // This comes last, since the job's chores are those of its head as it was written.
+    markRunningAttempts(job, leases, head.runningLogs)
   }
 
   /** Asks for one of a job's due rows, unless the job no longer has it. */

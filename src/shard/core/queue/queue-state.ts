@@ -6,7 +6,7 @@ import type { InputWaits } from './input-waits'
 import type { KeyScheduler } from './keyed/key-scheduler'
 import type { Timetable } from './lanes/timetable'
 import type { Leases } from './leases'
-import type { QueuedRuns } from './queued-runs'
+import type { DispatchedRun, QueuedRuns } from './queued-runs'
 import type { Chore, DueRow } from './rows'
 import type { Watermark } from './watermark'
 
@@ -30,6 +30,11 @@ export interface QueueState {
     bulks: readonly { after: string }[]
     redrives: readonly { after: string }[]
   }
+}
+
+/** The run with this token, if memory shows that it is queued or running. */
+export function knownRunOf({ queuedRuns, leases }: QueueState, sequence: number): DispatchedRun | null {
+  return queuedRuns.get(sequence) ?? leases.get(sequence)?.run ?? null
 }
 
 export function isPacedLane({ typeConfigs }: QueueState, lane: string): boolean {

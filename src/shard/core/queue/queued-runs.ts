@@ -9,25 +9,30 @@ const STALE_MS = MINUTE_MS
 /** The runs that one `audit` chore names. */
 interface Audit {
   position: RowPosition
-  type: string
   dispatchedAt: number
   queuedCount: number
 }
 
-export interface QueuedRun {
+/** All that a report about a run needs, short of its job's head. */
+export interface DispatchedRun {
   readonly sequence: number
   readonly jobId: string
   readonly scheduledTime: number
+  readonly type: string
+  readonly timeoutMs: number
   readonly parent: string | null
+  /** As in its due row, for as long as the rules have not seen the job since the dispatch. */
+  isOnlyRun: boolean
+}
+
+interface QueuedRun extends DispatchedRun {
   readonly audit: Audit
-  /** It is its job's only run, and no step has read the job's head since the dispatch. */
-  isUntouched: boolean
 }
 
 /**
  * The runs that have lately been dispatched and that no worker has reported on, by the sequence number of their rows.
  *
- * It spares two reads of a job's head. An untouched run's success is settled from here (see quick-successes.ts). And an
+ * It spares two reads of a job's head. A run's first report is applied from here (see core/attempts.ts). And an
  * `audit` chore is deleted once all of its runs have left the queue, so it never has to look at them.
  *
  * It is only a cache: it is bounded, and is empty after a takeover. A run that it lacks costs those two reads.
@@ -40,27 +45,29 @@ export class QueuedRuns {
 
   constructor(
     private readonly chores: Timetable<Chore>,
-    private readonly countMax: number,
+    private readonly countMax: () => number,
   ) {}
 
-  get(sequence: number): QueuedRun | undefined {
+  get(sequence: number): DispatchedRun | undefined {
     return this.runs.get(sequence)
   }
 
   /** `auditPosition` is that of the chore which names exactly these rows. */
   add(type: string, entries: readonly Entry<DueRow>[], auditPosition: RowPosition, now: number): void {
     if (!this.makeRoom(entries.length, now)) return
-    const audit = { position: auditPosition, type, dispatchedAt: now, queuedCount: entries.length }
+    const audit = { position: auditPosition, dispatchedAt: now, queuedCount: entries.length }
     this.removableAudits.add(auditPosition.sequence)
     for (const { position, row } of entries) {
       const { sequence } = position
-      const { jobId, scheduledTime, parent, isOnlyRun } = row
-      this.runs.set(sequence, { sequence, jobId, scheduledTime, parent, audit, isUntouched: isOnlyRun })
+      const { jobId, scheduledTime, timeoutMs, parent, isOnlyRun } = row
+      this.runs.set(sequence, { sequence, jobId, scheduledTime, type, timeoutMs, parent, isOnlyRun, audit })
     }
   }
 
   /** The run has started, ended or got a new row. */
-  remove({ sequence, audit }: QueuedRun): void {
+  remove(sequence: number): void {
+    const audit = this.runs.get(sequence)?.audit
+    if (!audit) return
     this.runs.delete(sequence)
     if (--audit.queuedCount === 0 && this.removableAudits.delete(audit.position.sequence)) {
       this.chores.remove(audit.position)
@@ -73,7 +80,7 @@ export class QueuedRuns {
   }
 
   private makeRoom(count: number, now: number): boolean {
-    const isShort = (): boolean => this.runs.size + count > this.countMax
+    const isShort = (): boolean => this.runs.size + count > this.countMax()
     if (!isShort()) return true
     for (const { sequence, audit } of this.runs.values()) {
       if (!isShort() || now - audit.dispatchedAt < STALE_MS) break

@@ -65,7 +65,7 @@ export interface DueRow {
   timeoutMs: number
   /** Once this row is dispatched, its job needs a next occurrence. */
   recurs: boolean
-  /** Its success would change nothing but its own job and the job's `parent`. See quick-successes.ts. */
+  /** Its success would change nothing but its own job and the job's `parent`. See core/attempts.ts. */
   isOnlyRun: boolean
   parent: string | null
   /** When it is due, if that is before its place in the lane. A lead moves the cursor ahead of the clock. */
@@ -124,7 +124,16 @@ export interface Chore {
 export interface LeaseRow {
   sequence: number
   jobId: string
-  scheduledTime: number
   leaseMs: number
   timeoutAt: number
+  startedAt: number
+  owner: string | null
+  progress: number | null
+  /** Whether it has a row of logs. */
+  hasLogs: boolean
+}
+
+export interface LeasePage {
+  id: number
+  leases: LeaseRow[]
 }

@@ -117,6 +117,7 @@ export class PartitionScan {
 
   private newLookahead(): Lookahead {
     const { environment, source } = this
-    return new Lookahead(environment, source, (key) => isMisplaced(key, source.partition, environment.shardCount))
+    const { shardCount } = environment
+    return new Lookahead(environment, source, () => shardCount, (key) => isMisplaced(key, source.partition, shardCount))
   }
 }

@@ -15,6 +15,11 @@ export function tokenInReport({ token }: Report, { idPrefix }: JobSettings): num
   return token.startsWith(idPrefix) ? Number(token.slice(idPrefix.length)) : NaN
 }
 
+/** A start or a heartbeat. One about a current attempt goes to its lease, and never comes to the rules. */
+export function isSignOfLife({ event }: Report): boolean {
+  return event === 'attempt.started' || event === 'attempt.heartbeat'
+}
+
 export function applyReport(job: Job | null, report: Report, context: Context): void {
   const { event, job_id, scheduled_time } = report
   const token = tokenInReport(report, context.settings)
@@ -23,7 +28,7 @@ export function applyReport(job: Job | null, report: Report, context: Context): 
   )
   const current = run && tokenOf(run) === token ? run : undefined
   if (event === 'attempt.asked') return answerQuestion(current, report, context)
-  if (job && current) return applyToCurrentAttempt(job, current, report, context)
+  if (job && current && !isSignOfLife(report)) return applyToCurrentAttempt(job, current, report, context)
   if (job && run && event === 'attempt.succeeded') return succeedWithFollowUps(job, run, report, context)
 
   const isUnwanted = event === 'attempt.started' || (event === 'attempt.heartbeat' && !run)
@@ -33,24 +38,11 @@ export function applyReport(job: Job | null, report: Report, context: Context): 
 }
 
 function applyToCurrentAttempt(job: Job, run: Run, report: Report, context: Context): void {
-  if (report.event === 'attempt.started' || report.event === 'attempt.heartbeat') {
-    return noteRunning(run, report, context)
-  }
   // This worker may have lost the partition without knowing it. Another then has the shard's word that it may start.
   if (run.confirmedTo !== null && run.confirmedTo !== (report.owner ?? '')) abortAttempt(job, run, context)
   if (report.event === 'attempt.succeeded') return succeedWithFollowUps(job, run, report, context)
   if (report.event === 'attempt.snoozed') return snoozeAttempt(job, run, report, context)
   failAttempt(job, run, report.code ?? 'handler_error', report.error ?? 'the worker gave no reason', context, report)
-}
-
-function noteRunning(run: Run, report: Report, { now }: Context): void {
-  if (run.state.is !== 'running') {
-    const start = { at: report.started_at ?? report.at ?? now, owner: report.owner ?? null, progress: null, logs: null }
-    run.state = { is: 'running', token: tokenOf(run)!, start, leaseMs: report.lease_ms }
-  }
-  const { start } = run.state
-  start.progress = report.progress ?? start.progress
-  start.logs = report.logs ?? start.logs
 }
 
 /** A worker that cannot tell whether an execution is still wanted asks before it starts it. */

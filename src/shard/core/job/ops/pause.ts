@@ -54,7 +54,7 @@ export function skipPausedOccurrences(job: Job, first: number, until: number, co
 /** Pauses a job for which a rule has thrown. It asks no gate and works out no schedule, since those may be what throws. */
 export function quarantineJob(job: Job, error: string, context: Context): void {
   const next = nextRunOf(job)
-  if (next?.state.is === 'queued') {
+  if (next && tokenOf(next) !== null) {
     admitNext(job, next, 'open')
     // Resuming the job skips this placeholder for its next occurrence, and goes on from the real one.
     if (recurs(job.definition)) putRun(job, newRun('next', next.scheduledTime + 1), 'next')

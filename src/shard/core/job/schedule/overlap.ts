@@ -9,7 +9,7 @@ import { endRun } from '../end-run'
 import { latestRunOf } from '../events'
 import { hasComeDue } from '../gates/gate'
 import { overlapActionFor } from '../gates/overlap'
-import { type Job, nextRunOf, type Run, runsOf } from '../job'
+import { type Job, nextRunOf, type Run, runsOf, tokenOf } from '../job'
 import { skipOccurrence } from './misfires'
 import { admitNext } from './next-run'
 
@@ -49,6 +49,6 @@ export function countsOpenRuns(job: Job, { op }: Command, mayChangeFirst: boolea
   if (mayChangeFirst && recurs(job.definition)) return true
   const next = nextRunOf(job)
   const mayBeRefused = job.definition.overlap !== null || runsOf(job, 'open').length >= LIMITS.openRuns - 1
-  const isOverdue = next !== undefined && !job.isPaused && (next.state.is === 'queued' || next.dueAt <= now)
+  const isOverdue = next !== undefined && !job.isPaused && (tokenOf(next) !== null || next.dueAt <= now)
   return mayBeRefused && (op === 'trigger' || op === 'retry' || isOverdue)
 }

@@ -8,7 +8,7 @@ export class KeyCache {
   /** By type and then by name, the least recently used first. */
   private readonly byType = new Map<string, Map<string, PacedKey>>()
 
-  constructor(private readonly rowsMax: number) {}
+  constructor(private readonly rowsMax: () => number) {}
 
   get(type: string, name: string): PacedKey | undefined {
     return this.byType.get(type)?.get(name)
@@ -31,7 +31,7 @@ export class KeyCache {
     let rows = 0
     for (const keys of this.byType.values()) for (const key of keys.values()) rows += rowsOf(key)
     const oldestFirst = Array.from(this.byType.values(), (keys) => keys.values())
-    while (rows > this.rowsMax) {
+    for (const rowsMax = this.rowsMax(); rows > rowsMax;) {
       for (const keys of oldestFirst) {
         const key = keys.next().value
         if (!key) continue

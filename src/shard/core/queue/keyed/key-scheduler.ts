@@ -8,7 +8,6 @@ import type { Leases } from '../leases'
 import type { BlockedRowTask, Instant, LaneRecord, RowPosition } from '../rows'
 import type { AutoPacing } from './auto-pacing'
 import { InFlight, type InFlightAttempt } from './in-flight'
-import { viewOfHold } from './key-limits'
 import type { KeyQueue } from './key-queue'
 import { countStart } from './key-rate'
 import type { PacedKey } from './paced-key'
@@ -33,7 +32,7 @@ export interface KeySchedulerDependencies {
   windows: ShardWindows
   nextSequence: () => number
   /** Bounds the attempts in flight, and the rows of keys' queues that are in memory. */
-  rowsMax: number
+  rowsMax: () => number
 }
 
 /** How one paced type is doing in one shard. */
@@ -91,7 +90,7 @@ export class KeyScheduler {
   ) {
     const { nextSequence, leases, rowsMax, overrides } = dependencies
     this.lines = new ReadyKeys(snapshot.turnLanes, instant.now, nextSequence)
-    this.keys = new PacedKeys(this.lines, this.inFlight, dependencies, rowsMax / 2)
+    this.keys = new PacedKeys(this.lines, this.inFlight, dependencies, () => rowsMax() / 2)
     this.settingsWatch = new SettingsWatch(this.lines, this.keys, this.inFlight, overrides, predecessor?.settingsWatch)
     for (const row of snapshot.inFlight.toSorted((left, right) => left.dispatchedAt - right.dispatchedAt)) {
       const hasStarted = leases.get(row.sequence) !== undefined
@@ -221,7 +220,6 @@ export class KeyScheduler {
 
   /** Fills in the view's `waiting_for` at the end of the step, unless the run is dispatched by then. */
   explainWait(view: JobView, type: string, position: RowPosition): void {
-    if (this.isPaused(type)) return
     this.keys.update(type, tenantKeyOf(view.job_id))
     this.waitingViews.push({ view, type, position })
   }
@@ -269,9 +267,7 @@ export class KeyScheduler {
     const sequences = new Set(released.map(({ sequence }) => sequence))
     for (const { view, type, position } of this.waitingViews.splice(0)) {
       if (sequences.has(position.sequence)) continue
-      const key = this.keys.get(type, tenantKeyOf(view.job_id))!
-      const hold = this.keys.holdOf(key)
-      view.waiting_for = hold ? { reason: 'key', key: key.name, ...viewOfHold(key, hold) } : { reason: 'turn' }
+      view.waiting_for = this.keys.waitOf(this.keys.get(type, tenantKeyOf(view.job_id))!)
     }
   }
 
@@ -319,7 +315,7 @@ export class KeyScheduler {
 
   /** A type that has nothing in flight may always send, so that no other type can stop it. */
   private isFull(type: string): boolean {
-    return this.inFlight.count >= this.dependencies.rowsMax && this.inFlight.countOf(type) > 0
+    return this.inFlight.count >= this.dependencies.rowsMax() && this.inFlight.countOf(type) > 0
   }
 
   private isPaused(type: string): boolean {

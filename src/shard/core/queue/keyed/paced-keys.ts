@@ -1,10 +1,11 @@
+import type { WaitingFor } from '../../../../model/job-view'
 import type { KeyOverrides, TypedKey } from '../../../../model/key-overrides'
 import type { TypeConfig } from '../../../../model/live-config'
 import type { RowPosition } from '../rows'
 import type { AutoPacing } from './auto-pacing'
 import type { InFlight } from './in-flight'
 import { KeyCache } from './key-cache'
-import { forgetEndedHolds, type Hold, holdOf, type KeyLimits, limitsOf } from './key-limits'
+import { forgetEndedHolds, type Hold, holdOf, type KeyLimits, limitsOf, viewOfHold } from './key-limits'
 import { PacedKey } from './paced-key'
 import type { ReadyKeys } from './ready-keys'
 import type { KeyRecord, QueueEntry } from './state'
@@ -44,7 +45,7 @@ export class PacedKeys {
       overrides: KeyOverrides
       autoPacing: AutoPacing
     },
-    cachedRowsMax: number,
+    cachedRowsMax: () => number,
   ) {
     this.cache = new KeyCache(cachedRowsMax)
   }
@@ -73,6 +74,12 @@ export class PacedKeys {
 
   holdOf(key: PacedKey, limits = this.limitsOf(key.type, key.name)): Hold | null {
     return holdOf(key, limits, this.inFlight.loadOf(key.type, key.name), this.now)
+  }
+
+  /** What a due run of the key waits for. */
+  waitOf(key: PacedKey): WaitingFor {
+    const hold = this.holdOf(key)
+    return hold ? { reason: 'key', key: key.name, ...viewOfHold(key, hold) } : { reason: 'turn' }
   }
 
   /** With no update, the key is only looked at, in case it should be in another line. */
