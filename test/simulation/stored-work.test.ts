@@ -1,4 +1,5 @@
-import * as queueState from '../../src/shard/core/queue/queue-state'
+import { Leases } from '../../src/shard/core/queue/leases'
+import { QueuedRuns } from '../../src/shard/core/queue/queued-runs'
 import { TABLE } from '../../src/shard/format/keys'
 import { JOB as JOB_CODEC, LEASE_PAGE } from '../../src/shard/format/values'
 import { readStats } from '../../src/shard/queries/queries'
@@ -37,7 +38,13 @@ const ATTEMPTS = {
     await story.report('started', START)
     await story.report('heartbeat', { logs: 'a', progress: 0.1 })
     await story.report('heartbeat', { progress: 0.5 })
-    const running = { status: 'RUNNING', owner: 'ada', progress: 0.5, runs: 1, history: [{ logs: ['a'], outcome: null }] }
+    const running = {
+      status: 'RUNNING',
+      owner: 'ada',
+      progress: 0.5,
+      runs: 1,
+      history: [{ logs: ['a'], outcome: null }],
+    }
     expect(await visibleState(story)).toMatchObject({ job: running, counts: [{ counts: { running: 1, queued: 0 } }] })
     await story.report('succeeded', { logs: 'a\nb', at: at('2s') })
   },
@@ -74,14 +81,22 @@ const AFTERMATHS = {
   },
 }
 
+/** The success of a run that the shard does not remember goes through the rules. */
+function forgetRuns() {
+  const { hear } = Leases.prototype
+  jest.spyOn(QueuedRuns.prototype, 'get').mockReturnValue(undefined)
+  jest.spyOn(Leases.prototype, 'hear').mockImplementation(function (run, ...rest) {
+    return hear.call(this, { ...run, isOnlyRun: false }, ...rest)
+  })
+}
+
 afterEach(() => jest.restoreAllMocks())
 
 describe.each(Object.keys(ATTEMPTS))('an attempt that %s', (attempt) => {
   test.each(Object.keys(AFTERMATHS))('needs no head, and is like any other when followed by %s', async (aftermath) => {
     const states = []
     for (const isKnown of [true, false]) {
-      // The success of a run that the shard does not remember goes through the rules.
-      if (!isKnown) jest.spyOn(queueState, 'knownRunOf').mockReturnValue(null)
+      if (!isKnown) forgetRuns()
       const story = new Scenario()
       await story.send(JOB)
       await story.until('1s')

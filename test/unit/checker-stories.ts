@@ -332,6 +332,15 @@ export const STORIES = [
         .read('a', isWrong ? {} : undefined),
   ],
   [
+    'a success keeps the logs that it reported',
+    'the last line is lost',
+    (isWrong) => {
+      const history = [{ outcome: 'succeeded', result: '"t1"', logs: isWrong ? ['a'] : ['a', 'b'] }]
+      const reports = [{ event: 'attempt.succeeded', job_id: 'a', token: 't1', logs: 'a\nb' }]
+      return Object.assign(story().schedule('a').run('a').read('a', { status: 'SUCCEEDED', history }), { reports })
+    },
+  ],
+  [
     'a job reads back as it ended',
     'its result is lost',
     (isWrong) => {

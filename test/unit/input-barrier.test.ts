@@ -9,7 +9,7 @@ test('it asks again for a time that only a clock that was ahead has reached', as
   const environment = {
     names: { status: 'status' },
     shard: 0,
-    shardCount: 1,
+    ownedShardCount: () => 1,
     clock: { now: () => instant.now, uptimeMs: () => instant.uptimeMs },
     log: { end: async () => 5, peek: async () => ({ batches: [], nextOffset: 5 }) },
   }

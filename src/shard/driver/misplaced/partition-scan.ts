@@ -118,6 +118,11 @@ export class PartitionScan {
   private newLookahead(): Lookahead {
     const { environment, source } = this
     const { shardCount } = environment
-    return new Lookahead(environment, source, () => shardCount, (key) => isMisplaced(key, source.partition, shardCount))
+    return new Lookahead(
+      environment,
+      source,
+      () => shardCount,
+      (key) => isMisplaced(key, source.partition, shardCount),
+    )
   }
 }
