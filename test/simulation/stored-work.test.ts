@@ -195,10 +195,11 @@ describe('attempts that start together', () => {
     expect(leasePages(story.world.storedKeys())).toEqual([])
   })
 
-  test("do not keep a deleted job's id for as long as they run", async () => {
+  test.each(['runs', 'has ended', 'ended before a takeover'])('keep no id of a job deleted when it %s', async (when) => {
     const [deleted, ...rest] = story.executions()
+    if (when !== 'runs') await reportAll('succeeded', [deleted])
+    if (when.endsWith('takeover')) await story.outage('1s')
     await story.send({ op: 'delete' }, deleted.job_id)
-    for (let beat = 0; beat < 7; beat++) await story.wait('10s').then(() => reportAll('heartbeat', rest))
     const [page, ...others] = [...story.server.disks[0].rows].filter(([key]) => key[0] === TABLE.leasePage)
     const jobIds = LEASE_PAGE.decode(...page).leases.map(({ jobId }) => jobId)
     expect([jobIds, others]).toEqual([rest.map(({ job_id }) => job_id), []])

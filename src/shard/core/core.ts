@@ -243,13 +243,16 @@ export class Core implements CoreState {
     }
     if (faults.size > 0) throw new JobFaults([...faults.values()])
 
+    const removedIds = new Set<string>()
     for (const loaded of workingSet.jobs.values()) {
+      if (loaded.before && !loaded.job) removedIds.add(loaded.id)
       try {
         reconcile(workingSet, loaded, step.now)
       } catch (error) {
         throw new JobFaults([{ jobId: loaded.id, error, task: null }])
       }
     }
+    this.leases.erase(removedIds)
     const { changes, stored } = workingSet.linksWithoutJob
     for (const [id, links] of changes) {
       this.checkpoint.linksWithoutJob += Number(links !== null) - Number(stored.has(id))
@@ -289,7 +292,7 @@ export class Core implements CoreState {
       pacing: this.keyScheduler.drainChanges(),
       due: due.drainChanges(),
       chores: this.chores.drainChanges(),
-      leases: this.leases.drainChanges(step.uptimeMs),
+      leases: this.leases.drainChanges(),
       calendarCounts: this.calendarCounts.drainChanges(),
       ...this.jobCounts.drainChanges(),
     }

@@ -1,11 +1,8 @@
-import { MINUTE_MS } from '../../../model/time/duration'
 import type { LeaseRow } from './rows'
 
 const LEASES_PER_PAGE = 500
 /** Once no more than this share of a page's leases is left, they move to a new page. */
 const LIVE_SHARE_MIN = 1 / 4
-/** A page names jobs, and a deleted job's id must not stay for as long as another job's attempt runs. */
-const STALE_MAX_MS = MINUTE_MS
 
 interface Page {
   id: number
@@ -31,14 +28,15 @@ export type LeasePageChanges = Map<number, LeaseRow[] | null>
 export class LeasePages {
   /** It collects the leases for this step's pages. */
   private unsaved = newPage(0, [])
-  private readonly shrunk = new Set<Page>()
-  /** When each page first lost a lease, oldest first. */
-  private readonly staleSinceMs = new Map<Page, number>()
+  /** The stored pages that may name attempts which have ended. */
+  private readonly stale = new Set<Page>()
+  /** Those that this step deletes. */
+  private readonly worn = new Set<Page>()
 
   constructor(private readonly nextSequence: () => number) {}
 
   restore(id: number, leases: PagedLease[]): void {
-    newPage(id, leases)
+    this.stale.add(newPage(id, leases))
   }
 
   store(lease: PagedLease): void {
@@ -52,18 +50,27 @@ export class LeasePages {
     const { page } = lease
     lease.page = null
     if (!page || page === this.unsaved) return
-    page.liveCount--
-    this.shrunk.add(page)
+    this.stale.add(page)
+    if (--page.liveCount <= page.leases.length * LIVE_SHARE_MIN) this.worn.add(page)
   }
 
-  drainChanges(uptimeMs: number): LeasePageChanges {
+  /** Has the pages that name these jobs rewritten. Returns the jobs' leases there, which must be dropped. */
+  erase(jobIds: ReadonlySet<string>): PagedLease[] {
+    return [...this.stale].flatMap((page) => {
+      const named = page.leases.filter(({ jobId }) => jobIds.has(jobId))
+      if (named.length > 0) this.worn.add(page)
+      return named
+    })
+  }
+
+  drainChanges(): LeasePageChanges {
     const changes: LeasePageChanges = new Map()
-    for (const page of this.takeWornPages(uptimeMs)) {
+    for (const page of this.worn) {
       for (const lease of liveLeasesOf(page)) this.store(lease)
-      this.staleSinceMs.delete(page)
+      this.stale.delete(page)
       changes.set(page.id, null)
     }
-    this.shrunk.clear()
+    this.worn.clear()
 
     // A lease that begins and ends in one step is never written.
     const leases = liveLeasesOf(this.unsaved)
@@ -73,19 +80,6 @@ export class LeasePages {
       changes.set(page.id, page.leases)
     }
     return changes
-  }
-
-  private takeWornPages(uptimeMs: number): Set<Page> {
-    const worn = new Set<Page>()
-    for (const page of this.shrunk) {
-      if (page.liveCount <= page.leases.length * LIVE_SHARE_MIN) worn.add(page)
-      else if (!this.staleSinceMs.has(page)) this.staleSinceMs.set(page, uptimeMs)
-    }
-    for (const [page, sinceMs] of this.staleSinceMs) {
-      if (uptimeMs - sinceMs < STALE_MAX_MS) break
-      worn.add(page)
-    }
-    return worn
   }
 }
 

@@ -122,10 +122,15 @@ export class Leases {
     }
   }
 
-  drainChanges(uptimeMs: number): LeaseChanges {
+  /** A removed job's id must not stay in a page for as long as another job's attempt runs. */
+  erase(jobIds: ReadonlySet<string>): void {
+    if (jobIds.size > 0) for (const { sequence } of this.pages.erase(jobIds)) this.end(sequence)
+  }
+
+  drainChanges(): LeaseChanges {
     const logs = this.newLogs
     this.newLogs = new Map()
-    return { pages: this.pages.drainChanges(uptimeMs), logs }
+    return { pages: this.pages.drainChanges(), logs }
   }
 
   private grant(run: DispatchedRun, report: Report, { now, uptimeMs }: Instant): Lease {
