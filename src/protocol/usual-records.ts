@@ -2,20 +2,23 @@ import type { Execution, Report } from '../model/events'
 
 // Short cuts for the JSON records that every job has, exactly as duewheel's own servers and workers write them. One
 // regular expression reads and checks such a record in a third of the time that JSON.parse and the checks take. Any
-// other record, or one with text that needs escaping, returns null here and takes the general path in records.ts.
+// other record, or one with a name that needs escaping, returns null here and takes the general path in records.ts.
 
 /** Printable ASCII, except the quote and the backslash. No field's limit is lower. */
 const TEXT = String.raw`"([ !#-\[\]-~]{1,100})"`
 /** Under 2^48. */
 const COUNT = String.raw`(0|[1-9]\d{0,13})`
 const ATTEMPT = String.raw`([1-9]\d{0,8})`
+/** A JSON string, with its quotes. Its escapes cannot spell a character that logs must not have. */
+const LOGS = String.raw`("(?:[ !#-\[\]-\uffff]|\\["\\nrt])+")`
 
 const REPORT = new RegExp(
   `^{"event":"attempt\\.(?:started|succeeded)","job_id":${TEXT},"type":${TEXT},"at":${COUNT},"scheduled_time":${COUNT},` +
     `"attempt":${ATTEMPT},"token":${TEXT},"owner":${TEXT},` +
-    `(?:"lease_ms":${COUNT}|"started_at":${COUNT},"duration_ms":${COUNT})}$`,
+    `(?:"lease_ms":${COUNT}|"started_at":${COUNT},"duration_ms":${COUNT})(?:,"logs":${LOGS})?}$`,
 )
-const REPORT_BYTES_MAX = 600
+/** Too few for logs that would have to be cut. */
+const REPORT_BYTES_MAX = 2000
 
 const EXECUTION_HEAD = new RegExp(
   `^{"job_id":${TEXT},"type":${TEXT},"scheduled_time":${COUNT},"attempt":${ATTEMPT},"max_attempts":${COUNT},` +
@@ -24,7 +27,7 @@ const EXECUTION_HEAD = new RegExp(
 
 /** A start, or a success with no result. */
 export function readUsualReport(value: Buffer | null): Report | null {
-  const match = value && value.length <= REPORT_BYTES_MAX && REPORT.exec(value.toString('latin1'))
+  const match = value && value.length <= REPORT_BYTES_MAX && REPORT.exec(value.toString())
   if (!match) return null
   return {
     event: match[0].startsWith('{"event":"attempt.started"') ? 'attempt.started' : 'attempt.succeeded',
@@ -38,6 +41,7 @@ export function readUsualReport(value: Buffer | null): Report | null {
     lease_ms: numberIfGiven(match[8]),
     started_at: numberIfGiven(match[9]),
     duration_ms: numberIfGiven(match[10]),
+    logs: match[11] && (JSON.parse(match[11]) as string),
   }
 }
 

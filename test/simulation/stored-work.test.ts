@@ -195,15 +195,18 @@ describe('attempts that start together', () => {
     expect(leasePages(story.world.storedKeys())).toEqual([])
   })
 
-  test.each(['runs', 'has ended', 'ended before a takeover'])('keep no id of a job deleted when it %s', async (when) => {
-    const [deleted, ...rest] = story.executions()
-    if (when !== 'runs') await reportAll('succeeded', [deleted])
-    if (when.endsWith('takeover')) await story.outage('1s')
-    await story.send({ op: 'delete' }, deleted.job_id)
-    const [page, ...others] = [...story.server.disks[0].rows].filter(([key]) => key[0] === TABLE.leasePage)
-    const jobIds = LEASE_PAGE.decode(...page).leases.map(({ jobId }) => jobId)
-    expect([jobIds, others]).toEqual([rest.map(({ job_id }) => job_id), []])
-  })
+  test.each(['runs', 'has ended', 'ended before a takeover'])(
+    'keep no id of a job deleted when it %s',
+    async (when) => {
+      const [deleted, ...rest] = story.executions()
+      if (when !== 'runs') await reportAll('succeeded', [deleted])
+      if (when.endsWith('takeover')) await story.outage('1s')
+      await story.send({ op: 'delete' }, deleted.job_id)
+      const [page, ...others] = [...story.server.disks[0].rows].filter(([key]) => key[0] === TABLE.leasePage)
+      const jobIds = LEASE_PAGE.decode(...page).leases.map(({ jobId }) => jobId)
+      expect([jobIds, others]).toEqual([rest.map(({ job_id }) => job_id), []])
+    },
+  )
 })
 
 test("a run expires although the start of its job's earlier run has not touched the head", async () => {
@@ -216,7 +219,7 @@ test("a run expires although the start of its job's earlier run has not touched 
   expect(story.events().filter(({ event }) => event === 'run.skipped')).toMatchObject([{ scheduled_time: at('3s') }])
 })
 
-test('a cancel that arrives with the success takes the job off the quick path', async () => {
+test('a cancel that arrives with the success takes the success through the rules', async () => {
   const story = new Scenario()
   await story.send({ type: 'email' })
   await story.send({ op: 'cancel' })

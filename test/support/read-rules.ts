@@ -71,8 +71,9 @@ export const READ_RULES = {
       for (const { outcome: ending, result, logs } of outcome?.job?.history ?? []) {
         // A simulated worker's result is its token.
         const sent = reports.filter(({ event, token }) => event === 'attempt.succeeded' && `"${token}"` === result)
-        if (ending === 'succeeded' && sent[0]?.logs && sent[0].logs !== logs.join('\n'))
-          {yield `${jobId} shows [${logs}]`}
+        if (ending === 'succeeded' && sent[0]?.logs && sent[0].logs !== logs.join('\n')) {
+          yield `${jobId} shows [${logs}]`
+        }
       }
     }
   },

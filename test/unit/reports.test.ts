@@ -61,9 +61,11 @@ describe('the short cuts for usual records', () => {
       ...common,
       started_at: count,
       duration_ms: count,
+      logs: fc.oneof(fc.constant(undefined), text, fc.string({ unit: fc.constantFrom(...'é😀"\\\n\t\0\ud800n ') })),
     })
-    const values = fc.sample(fc.oneof(start, success), 2000).map(bytesOf).filter(readUsualReport)
+    const values = fc.sample(fc.oneof(start, success), 3000).map(bytesOf).filter(readUsualReport)
     expect(values.length).toBeGreaterThan(500)
+    expect(values.filter((value) => value.includes('\\n')).length).toBeGreaterThan(10)
     for (const value of values) expect(readUsualReport(value)).toEqual(readReport(decodeEvent(value)))
   })
 

@@ -32,6 +32,8 @@ export class Leases {
   private readonly pages: LeasePages
   /** Logs can be long, so they are stored apart and not kept in memory beyond the step. */
   private newLogs: LeaseChanges['logs'] = new Map()
+  /** A worker's leases share one copy of its name. Each report's own copy would keep the whole report in memory. */
+  private lastOwner: string | null = null
 
   /**
    * Stored leases start afresh, since their workers could not be heard while the shard had no owner. Those in
@@ -137,13 +139,14 @@ export class Leases {
     const { sequence, jobId, timeoutMs } = run
     const leaseMs = Math.max(report.lease_ms ?? ENDLESS_MS, LEASE_MIN_MS)
     const timeoutAtMs = uptimeMs + timeoutMs + TIMEOUT_GRACE_MS
+    if (report.owner !== this.lastOwner) this.lastOwner = report.owner ?? null
     const lease: Lease = {
       sequence,
       jobId,
       leaseMs,
       timeoutAt: now + timeoutMs,
       startedAt: report.started_at ?? report.at ?? now,
-      owner: report.owner ?? null,
+      owner: this.lastOwner,
       progress: null,
       hasLogs: false,
       page: null,
