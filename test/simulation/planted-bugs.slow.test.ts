@@ -6,6 +6,7 @@ import { ReadyKeys } from '../../src/shard/core/queue/keyed/ready-keys'
 import { TypeRelease } from '../../src/shard/core/queue/keyed/release'
 import { ShardWindow } from '../../src/shard/core/queue/keyed/shard-window'
 import { Lane } from '../../src/shard/core/queue/lanes/lane'
+import { Leases } from '../../src/shard/core/queue/leases'
 import { RunQueue } from '../../src/shard/core/queue/run-queue'
 import { Driver } from '../../src/shard/driver/driver'
 import { InputBarrier } from '../../src/shard/driver/input-barrier'
@@ -189,6 +190,10 @@ plantedBug(
     jest.spyOn(ShardWindow.prototype, 'patienceMs').mockReturnValue(Infinity)
   },
 )
+
+plantedBug('lease pages that keep a deleted id', { rule: /^a deleted id is in no row:/ }, () => {
+  jest.spyOn(Leases.prototype, 'erase').mockImplementation(() => {})
+})
 
 plantedBug('a cursor that skips', {}, () => {
   const { take } = Lane.prototype
