@@ -201,7 +201,9 @@ describe('attempts that start together', () => {
       const [deleted, ...rest] = story.executions()
       if (when !== 'runs') await reportAll('succeeded', [deleted])
       if (when.endsWith('takeover')) await story.outage('1s')
-      await story.send({ op: 'delete' }, deleted.job_id)
+      // This has the page rewritten first.
+    if (when.endsWith('takeover')) await story.send({ op: 'delete' }, rest.pop().job_id)
+    await story.send({ op: 'delete' }, deleted.job_id)
       const [page, ...others] = [...story.server.disks[0].rows].filter(([key]) => key[0] === TABLE.leasePage)
       const jobIds = LEASE_PAGE.decode(...page).leases.map(({ jobId }) => jobId)
       expect([jobIds, others]).toEqual([rest.map(({ job_id }) => job_id), []])

@@ -9,8 +9,9 @@ export class Time {
 
   /** Code that keeps looking at a clock that stands still is spinning, and would otherwise hang the test. */
   read() {
-    if (++this.#readCount > READS_MAX) this.spin ??= new Error(`something spins at ${this.elapsedMs} ms`)
-    if (this.spin) throw this.spin
+    // The code that catches the error may read the clock too. Only if it goes on spinning does every read throw.
+    const isSpinning = ++this.#readCount === READS_MAX || this.#readCount >= 2 * READS_MAX
+    if (isSpinning) throw (this.spin ??= new Error(`something spins at ${this.elapsedMs} ms`))
     return this.elapsedMs
   }
 

@@ -1,3 +1,4 @@
+import type { DispatchedRun } from './queued-runs'
 import type { LeaseRow } from './rows'
 
 const LEASES_PER_PAGE = 500
@@ -13,6 +14,8 @@ interface Page {
 
 export interface PagedLease extends LeaseRow {
   page: Page | null
+  /** Null after a takeover, until the job's head has shown that the attempt has not ended. */
+  run: DispatchedRun | null
 }
 
 /** By the page's id. Null deletes. */
@@ -77,6 +80,7 @@ export class LeasePages {
     this.unsaved = newPage(0, [])
     for (let start = 0; start < leases.length; start += LEASES_PER_PAGE) {
       const page = newPage(this.nextSequence(), leases.slice(start, start + LEASES_PER_PAGE))
+      if (page.leases.some(({ run }) => !run)) this.stale.add(page)
       changes.set(page.id, page.leases)
     }
     return changes

@@ -12,8 +12,6 @@ const ENDLESS_MS = 2 ** 48
 
 /** Deadlines here are uptimes, so that a jump of the wall clock ends no lease. */
 export interface Lease extends PagedLease {
-  /** Null after a takeover, until the job's head has shown that the attempt has not ended. See lease-pages.ts. */
-  run: DispatchedRun | null
   timeoutAtMs: number
   timer: Timer<number>
 }
