@@ -15,7 +15,6 @@ import downstream from './scenarios/downstream'
 import fanIn from './scenarios/fan-in'
 import flow from './scenarios/flow'
 import expiry from './scenarios/expiry'
-import failover from './scenarios/failover'
 import fairness from './scenarios/fairness'
 import held from './scenarios/held'
 import keys from './scenarios/keys'
@@ -25,6 +24,7 @@ import paced from './scenarios/paced'
 import rebuild from './scenarios/rebuild'
 import steady from './scenarios/steady'
 import stored from './scenarios/stored'
+import takeovers from './scenarios/takeovers'
 import warmUp from './scenarios/warm-up'
 import { SYSTEMS } from './systems'
 
@@ -36,7 +36,7 @@ const SCENARIOS = {
   expiry,
   stored,
   rebuild,
-  failover,
+  takeovers,
   fairness,
   keys,
   held,
@@ -61,6 +61,7 @@ const COUNTS = {
   'warm-up': 60,
   brokers: 1,
   over: 0,
+  seconds: 600,
 }
 
 const USAGE = `usage: npm run bench -- SCENARIO... [options]
@@ -70,7 +71,7 @@ Scenarios: ${Object.keys(SCENARIOS).join(', ')}
   --jobs N          how many; each scenario has its own default
   --rounds N        repeat, and print medians and ranges (1)
   --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst, steady, lone, ordered and flow run the peers (duewheel)
-  --handlers A,B    for burst and steady: real, which logs a line and waits for a second, or empty (real)
+  --handlers A,B    for burst, steady and takeovers: real, which logs a line and waits for a second, or empty (real)
   --concurrency N   the slots that each system's workers have in all; the default suits the system and the handler
   --rate N          for steady: jobs due each second (${COUNTS.rate})
   --shards N        of duewheel's namespace (the server's default)
@@ -79,6 +80,7 @@ Scenarios: ${Object.keys(SCENARIOS).join(', ')}
   --brokers N       and as many replicas, up to three (1)
   --local-broker    set the broker up as "npm start" does, and not as in production
   --over MS         for backlog: spread the jobs over this time (0)
+  --seconds N       for takeovers: how long the full load lasts (${COUNTS.seconds})
   --profile DIR     save CPU profiles of duewheel's server and worker`
 
 function readOptions() {
@@ -115,6 +117,7 @@ function readOptions() {
     rate: count('rate'),
     loadRate: count('load-rate'),
     warmUp: count('warm-up'),
+    seconds: count('seconds'),
     overMs: count('over'),
     brokerCount: count('brokers'),
     isLocalBroker: values['local-broker'],

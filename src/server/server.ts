@@ -32,6 +32,7 @@ import { ServerMetrics } from './health/metrics'
 import { buildHttpServer } from './http/app'
 import { allForwarding } from './http/cluster/forwarding'
 import { misplacedPeers } from './http/cluster/misplaced'
+import { pingPeer } from './http/cluster/ping'
 import { EventStreams } from './http/events/event-streams'
 import type { ServerContext } from './http/route'
 import { KafkaLog } from './kafka-log'
@@ -174,6 +175,8 @@ export class Server {
       standbyCount: standbys,
       sessionTimeoutMs: parseDuration(this.options.sessionTimeout ?? SERVER_DEFAULTS.sessionTimeout),
       keepStoreMs: this.options.keepStoreMs ?? KEEP_STORE_MS,
+      ping: (peerUrl) => pingPeer(context.backend!, peerUrl),
+      onEviction: () => context.metrics.recordEviction(),
       onFatal: (error) => this.fail(error),
     })
     this.ownership = ownership

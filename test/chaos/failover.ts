@@ -4,30 +4,36 @@ import { parseArgs } from 'node:util'
 import { Client } from '../../src'
 import { shardOf } from '../../src/protocol/partition'
 import { until } from '../support/until'
+import { describeEvictions } from './evictions'
+import { freeze } from './faults'
 import { SHARDS, Stage } from './stage'
 
 const TICK_MS = 50
 const WINDOW_MS = 14_000
-const ROUNDS = 3
 
 const WAYS = {
   'graceful stop': async (server) => [await server.stop('SIGTERM'), await sleep(4000), server.start()],
-  'kill -9, standby takes over': async (server) => [await server.stop('SIGKILL'), await sleep(10_000), server.start()],
+  'kill -9, standby takes over': async (server) => [await server.stop('SIGKILL'), await sleep(8000), server.start()],
+  'frozen, standby takes over': (server) => freeze(server, 8000),
   'kill -9, immediate restart': async (server) => [await server.stop('SIGKILL'), server.start()],
 }
 
 async function main() {
-  const { values } = parseArgs({ options: { stored: { type: 'string', default: '0' } } })
+  const text = (value) => ({ type: 'string', default: value })
+  const { values } = parseArgs({ options: { stored: text('0'), rounds: text('3') } })
+  const [stored, rounds] = [values.stored, values.rounds].map(Number)
+  if (!(stored >= 0 && rounds >= 1)) throw new Error('usage: npm run failover -- [--stored 0] [--rounds 3]')
   const stage = new Stage()
   try {
     await stage.start({ brokerCount: 1, serverCount: 2, workerCount: 2 })
-    const client = new Client({ brokers: stage.kafka.brokers, namespace: stage.namespace })
-    await store(client, Number(values.stored))
+    const client = new Client(stage.clientOptions)
+    await store(client, stored)
     for (const [way, harm] of Object.entries(WAYS)) {
       const gapsMs = []
-      for (let round = 0; round < ROUNDS; round++) gapsMs.push(await longestGap(stage, client, harm))
+      for (let round = 0; round < rounds; round++) gapsMs.push(await longestGap(stage, client, harm))
       console.log(`${way}: ${gapsMs.join(', ')} ms`)
     }
+    console.log(describeEvictions(stage.servers))
     console.log(`killed worker, until its job starts again: ${await workerGap(stage, client)} ms`)
     await client.close()
   } finally {

@@ -10,10 +10,30 @@ async function restart(member, signal, downMs, meanwhile) {
   member.start()
 }
 
-async function freeze({ process: { child } }, durationMs) {
-  child.kill('SIGSTOP')
+/** A pause that is no reason for a takeover, because it is short, or because all servers have it at once. */
+async function stall(members, durationMs) {
+  for (const { process } of members) process.child.kill('SIGSTOP')
   await sleep(durationMs)
-  child.kill('SIGCONT')
+  for (const { process } of members) process.child.kill('SIGCONT')
+}
+
+export async function freeze(member, durationMs) {
+  member.beginOutage()
+  await stall([member], durationMs)
+  member.endOutage()
+}
+
+/** Each link is a pair of servers, of which the first can then not call the second. Both still reach Kafka. */
+async function cut(links, random) {
+  const how = random.pick(['refuse', 'drop'])
+  for (const [from, to] of links) to.proxy.cuts.set(from.name, how)
+  await sleep(random.between(3000, 8000))
+  for (const [from, to] of links) to.proxy.cuts.delete(from.name)
+}
+
+function pickTwo({ servers }, random) {
+  const first = random.pick(servers)
+  return [first, random.pick(servers.filter((server) => server !== first))]
 }
 
 async function restartBrokers(stage, nodes, how, downMs) {
@@ -59,12 +79,14 @@ async function rewindGroup(tools, { groupId, topic, partitionCount }) {
   }
 }
 
-/** Each does its harm and then undoes it. They come in three kinds, and one of each kind can be under way at once. */
+/** Each does its harm and then undoes it. They come in four kinds, and one of each kind can be under way at once. */
 export const FAULTS = {
   servers: {
     'kill a server': (stage, random) => restart(random.pick(stage.servers), 'SIGKILL', random.pick([0, 0, 9000])),
     'stop a server': (stage, random) => restart(random.pick(stage.servers), 'SIGTERM', random.between(0, 2000)),
-    'freeze a server': (stage, random) => freeze(random.pick(stage.servers), random.pick([2000, 9000])),
+    'freeze a server': (stage, random) => freeze(random.pick(stage.servers), random.pick([3500, 9000])),
+    'stall a server': (stage, random) => stall([random.pick(stage.servers)], random.between(300, 1500)),
+    'stall all servers': (stage, random) => stall(stage.servers, random.between(2000, 4000)),
     'wipe a server': (stage, random, server = random.pick(stage.servers)) =>
       restart(server, 'SIGKILL', 0, () => rmSync(server.dataDir, { recursive: true, force: true })),
   },
@@ -100,6 +122,10 @@ export const FAULTS = {
       spoil([random.pick(stage.proxies)], 'answers', Infinity, random.between(200, 2000)),
     'delay requests': (stage, random) =>
       spoil([random.pick(stage.proxies)], 'requests', random.pick([300, 12_000]), random.between(500, 3000)),
+  },
+  links: {
+    'cut a server off from another, one way': (stage, random) => cut([pickTwo(stage, random)], random),
+    'cut two servers apart': (stage, random, pair = pickTwo(stage, random)) => cut([pair, pair.toReversed()], random),
   },
 }
 

@@ -4,6 +4,7 @@ import { Client } from '../../src'
 import { check } from '../support/checker'
 import { readHistory } from '../support/history'
 import { Random } from '../support/random'
+import { describeEvictions } from './evictions'
 import { FAULTS, stopKafka } from './faults'
 import { Stage } from './stage'
 import { Traffic } from './traffic'
@@ -35,14 +36,13 @@ async function main() {
   let findings = ['the run did not finish']
   try {
     await stage.start({ brokerCount: 3, serverCount: 3, workerCount: 3 })
-    const place = { brokers: stage.kafka.brokers, namespace: stage.namespace }
-    const client = new Client(place)
+    const client = new Client(stage.clientOptions)
     for (const [type, { settings }] of Object.entries(TYPES)) {
       if (settings) await client.operations.setType(type, settings)
     }
     const seenAt = noteWhenEventsAreSeen(client)
     const traffic = Object.entries(TYPES).map(([type, { keyCount = 0, hasGraphs }], index) =>
-      Object.assign(new Traffic(place, type, new Random(seed * 100 + index), JOBS_PER_SECOND), {
+      Object.assign(new Traffic(stage.clientOptions, type, new Random(seed * 100 + index), JOBS_PER_SECOND), {
         keyCount,
         hasGraphs,
         misplacedShare: 0.3,
@@ -57,6 +57,7 @@ async function main() {
     await Promise.all(traffic.map((ofType) => ofType.stop()))
     findings = await judge(stage, traffic, seenAt)
     await client.close()
+    console.log(describeEvictions(stage.servers))
     console.log(`seed ${seed}, ${Object.values(counts).reduce((sum, count) => sum + count, 0)} faults:`, counts)
   } finally {
     await stage.close(findings.length > 0)

@@ -6,21 +6,26 @@ import { freePorts } from '../../src/local-kafka/ports'
 import { CliProcess } from '../support/cli-process'
 import { http } from '../support/deployment'
 import { KafkaTools } from '../support/kafka-tools'
+import { PeerProxy } from '../support/peer-proxy'
 import { until } from '../support/until'
 import { Proxy } from './proxy'
 
 const NAMESPACE = 'chaos'
+const CLIENT_TOKEN = 'client'
 export const SHARDS = 6
 
 /** A server or a worker, which can be started again and again. */
 class Member {
   log = ''
+  /** The times at which it was killed or frozen for long, each with the time at which it was started or thawed. */
+  outages = []
 
   constructor(name, args, onCrash) {
     Object.assign(this, { name, args, onCrash })
   }
 
   start() {
+    this.endOutage()
     const started = (this.process = new CliProcess(this.args))
     started.child.stderr.on('data', (text) => (this.log += text))
     void started.exited.then(
@@ -31,11 +36,20 @@ class Member {
   stop(signal) {
     const { process } = this
     this.process = null
+    if (signal === 'SIGKILL') this.beginOutage()
     return process?.kill(signal)
+  }
+
+  beginOutage() {
+    this.outages.push({ from: Date.now(), to: Infinity })
+  }
+
+  endOutage() {
+    if (this.outages.at(-1)?.to === Infinity) this.outages.at(-1).to = Date.now()
   }
 }
 
-/** Real brokers behind proxies, and real servers and workers, all on loopback. */
+/** Real brokers and servers behind proxies, and real workers, all on loopback. */
 export class Stage {
   directory = mkdtempSync(join(tmpdir(), 'duewheel-chaos-'))
   namespace = NAMESPACE
@@ -62,29 +76,28 @@ export class Stage {
       properties,
     })
     this.tools = new KafkaTools(this.kafka.brokers)
+    this.clientOptions = { brokers: this.kafka.brokers, namespace: NAMESPACE, token: CLIENT_TOKEN }
 
     const member = (name, command, ...args) =>
       new Member(name, [command, '--brokers', this.kafka.brokers, '--namespace', NAMESPACE, ...args], (line) =>
         this.crashes.push(line),
       )
-    this.servers = spare.map((port, index) => {
-      const dataDir = join(this.directory, `server-${index}`)
-      return Object.assign(
-        member(
-          `server-${index}`,
-          'server',
-          '--partitions',
-          SHARDS,
-          '--port',
-          port,
-          '--data-dir',
-          dataDir,
-          '--allow-follow-ups',
-          'work',
-        ),
-        { dataDir, url: `http://127.0.0.1:${port}` },
-      )
-    })
+    const tokens = spare.map((_, index) => `server-${index}`)
+    const makeServer = async (port, index) => {
+      const [name, proxy] = [tokens[index], await new PeerProxy().listen(port)]
+      const dataDir = join(this.directory, name)
+      const flags = {
+        '--partitions': SHARDS,
+        '--port': port,
+        '--advertise': proxy.url,
+        // A server sends its first token, by which the others' proxies know it.
+        '--token': [name, ...tokens, CLIENT_TOKEN].join(),
+        '--data-dir': dataDir,
+        '--allow-follow-ups': 'work',
+      }
+      return Object.assign(member(name, 'server', ...Object.entries(flags).flat()), { dataDir, proxy, url: proxy.url })
+    }
+    this.servers = await Promise.all(spare.map(makeServer))
     this.workers = Array.from({ length: workerCount }, (_, index) =>
       member(`worker-${index}`, 'worker', '--drain-timeout', '1s', require.resolve('./handlers')),
     )
@@ -117,7 +130,7 @@ export class Stage {
     await Promise.all(members.map((member) => member.stop('SIGKILL')))
     this.tools?.close()
     await this.kafka?.kill()
-    for (const proxy of this.proxies) proxy.close()
+    for (const proxy of [...this.proxies, ...this.servers.map(({ proxy }) => proxy)]) proxy.close()
     if (!keepsEvidence) return rmSync(this.directory, { recursive: true, force: true })
     for (const { name, log } of members) writeFileSync(join(this.directory, `${name}.log`), log)
     console.log(`The logs and data are in ${this.directory}`)

@@ -25,12 +25,12 @@ export class Traffic {
   #underWay = new Set()
 
   /** `ClientClass` can be another release's. Job ids and command ids have the type in them. */
-  constructor({ brokers, namespace }, type, random, perSecond, ClientClass = Client) {
+  constructor({ brokers, namespace, token }, type, random, perSecond, ClientClass = Client) {
     this.type = type
     this.topic = `${namespace}.jobs`
     this.#tools = new KafkaTools(brokers)
     this.random = random
-    this.client = new ClientClass({ brokers, namespace, logger: recordingLogger() })
+    this.client = new ClientClass({ brokers, namespace, token, logger: recordingLogger() })
     for (let index = 0; index < CRON_JOBS; index++) {
       this.periods[`${type}-cron-${index}`] = CRON_PERIOD_MS
       this.#track(this.#schedule(`${type}-cron-${index}`, { cron: '*/2 * * * * *' }))

@@ -5,6 +5,7 @@ import { MARKER_KEY } from '../../src/shard/format/keys'
 import { check } from '../support/checker'
 import { Deployment, deploymentTest, http } from '../support/deployment'
 import { readHistory } from '../support/history'
+import { LONG_SESSION, metricOf, watchEachOther } from '../support/peers'
 import { until } from '../support/until'
 
 const JOBS = 600
@@ -29,8 +30,9 @@ async function survives(deployment, harm) {
 }
 
 async function balancedPair(deployment) {
-  const servers = [await deployment.serverProcess('first'), await deployment.serverProcess('second')]
-  await Promise.all(servers.map((server) => server.says(/owns 2 of 4 shards/)))
+  const start = (name) => deployment.serverProcess(name, LONG_SESSION)
+  const servers = [await start('first'), await start('second')]
+  await watchEachOther(servers)
   return servers
 }
 
@@ -52,8 +54,9 @@ deploymentTest('so it does with its data directory deleted', async (deployment) 
 })
 
 deploymentTest('a standby takes over from a server that is killed', async (deployment) => {
-  const [first] = await balancedPair(deployment)
+  const [first, second] = await balancedPair(deployment)
   await survives(deployment, () => first.kill())
+  expect(second.stderr).toContain(`evicted the server at ${first.url}`)
 })
 
 deploymentTest(
@@ -71,12 +74,16 @@ deploymentTest(
       }
       await other.says(/owns 2 of 4 shards/)
     })
+    await watchEachOther([frozen, other])
+    expect(frozen.stderr).toContain('this server was taken for dead')
+    expect([await metricOf(frozen, 'evictions_total'), await metricOf(other, 'evictions_total')]).toEqual([0, 1])
   },
 )
 
 deploymentTest('SIGTERM hands the shards over and exits with 0', async (deployment) => {
-  const [first] = await balancedPair(deployment)
+  const [first, second] = await balancedPair(deployment)
   await survives(deployment, async () => expect(await first.kill('SIGTERM')).toBe(0))
+  expect(second.stderr).not.toContain('evict')
 })
 
 deploymentTest('damaged and foreign stores are rebuilt', async (deployment) => {

@@ -1,8 +1,19 @@
 import { once } from 'node:events'
 import { connect, createServer } from 'node:net'
 
+const LEAVE_GROUP = 13
 const API_VERSIONS = 18
 const DESCRIBE_CONFIGS = 32
+const GROUP_AUTHORIZATION_FAILED = 30
+
+/** The answer of a broker whose ACLs refuse this LeaveGroup request. */
+function refusalOf(request) {
+  const answer = Buffer.alloc(18)
+  answer.writeInt32BE(answer.length - 4)
+  request.copy(answer, 4, 8, 12)
+  answer.writeInt16BE(GROUP_AUTHORIZATION_FAILED, 12)
+  return answer
+}
 
 function onFrames(socket, onFrame) {
   let pending = Buffer.alloc(0)
@@ -23,6 +34,7 @@ function onFrames(socket, onFrame) {
 /**
  * A proxy on loopback that makes a real broker look like one with older APIs, and with no `delete.retention.ms`.
  * `versionsMax` maps API keys to versions. As real brokers do, it hangs up on a request that is too new.
+ * Set its `refusesLeaving` to have it refuse LeaveGroup.
  */
 export async function olderBroker(port, brokerPort, versionsMax) {
   const server = createServer((client) => {
@@ -31,6 +43,7 @@ export async function olderBroker(port, brokerPort, versionsMax) {
     onFrames(client, (request) => {
       const [key, version] = [request.readInt16BE(4), request.readInt16BE(6)]
       if (version > versionsMax[key]) return void client.destroy()
+      if (key === LEAVE_GROUP && server.refusesLeaving) return void client.write(refusalOf(request))
       keys.push(key)
       broker.write(request)
     })

@@ -1,10 +1,12 @@
 import { execFileSync } from 'node:child_process'
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Client } from '../../src'
 import { ROUTES } from '../../src/server/http/resources'
 import { openHttp } from '../../src/support/http-call'
 import { CliProcess } from '../support/cli-process'
 import { deploymentTest, http } from '../support/deployment'
+import { watchEachOther } from '../support/peers'
 import { until } from '../support/until'
 
 const [TOKEN, READ_TOKEN] = ['hidden-full', 'hidden-read']
@@ -81,7 +83,7 @@ deploymentTest('with none, another site’s page gets nothing', async (deploymen
   }
 })
 
-deploymentTest('servers, the library and the command line work over HTTPS with tokens', async (deployment) => {
+deploymentTest('servers, eviction and the command line work over HTTPS with tokens', async (deployment) => {
   const [cert, key] = ['pem', 'key'].map((name) => join(process.env.TEST_DIRECTORY, `${deployment.namespace}.${name}`))
   const subject = ['-subj', '/CN=duewheel', '-addext', 'subjectAltName=IP:127.0.0.1']
   execFileSync('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', ...subject, '-keyout', key, '-out', cert], {
@@ -109,6 +111,13 @@ deploymentTest('servers, the library and the command line work over HTTPS with t
   ]) {
     expect(await cli(['pause', 'a'], more).outcome()).toMatchObject({ code: 1, stderr: expect.stringMatching(words) })
   }
+  for (const server of servers) {
+    const [, url] = await server.says(/listening on (https:[^"]+)/)
+    Object.assign(server, { url, token: READ_TOKEN, ca: readFileSync(cert) })
+  }
+  await watchEachOther(servers)
+  await servers[1].kill()
+  await servers[0].says(/evicted the server at https:/)
   expect(servers.map(({ stderr }) => stderr).join()).not.toContain('hidden')
 })
 

@@ -42,12 +42,18 @@ deploymentTest('a type with no worker fails the probe, until it has one or is pa
   expect(JSON.parse((await status(server, '--json')).stdout)).toMatchObject({ ok: true })
 })
 
-deploymentTest('a missing standby is a warning, and a frozen owner an error', async (deployment) => {
+deploymentTest('a missing standby is a warning', async (deployment) => {
   const first = await deployment.server()
   expect((await finding(first, 'no_standby')).message).toBe('Shards 0, 1, 2, 3 are without a warm standby.')
-  const second = await deployment.serverProcess('second')
-  await second.says(/owns 2 of 4/)
+  await deployment.server('second')
   await clears(first, 'no_standby')
+})
+
+deploymentTest('a frozen owner is an error', async (deployment) => {
+  // With a standby, the frozen server could be evicted before the answer is complete.
+  const first = await deployment.server('first', { standbys: 0 })
+  const second = await deployment.serverProcess('second', ['--standbys', 0])
+  await second.says(/owns 2 of 4/)
   await clears(first, 'no_owner')
 
   second.child.kill('SIGSTOP')

@@ -10,7 +10,12 @@ test('types past the first 200 share one label, and none of their runs goes unco
   expect([lines.length, lines.at(-1)]).toEqual([201, expect.stringMatching(/type="\(other\)".* 800$/)])
 
   // None of those has jobs any more, so a new type gets a label of its own.
-  await metrics.render({ report: { version: '1', shards: [] }, config: { types: new Map() }, standbyCount: 1 })
+  await metrics.render({
+    report: { version: '1', shards: [] },
+    config: { types: new Map() },
+    standbyCount: 1,
+    answeringPeerCount: 0,
+  })
   metrics.recordCommit({ flows: new Map([['new', { ...noFlow(), failed: 1 }]]), lateness: [], failures: [] }, 1)
   expect((await metrics.render(null)).match(/(?<=type=")[^"]+(?=",outcome="failed")/g)).toEqual(['(other)', 'new'])
 })

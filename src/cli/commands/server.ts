@@ -63,9 +63,11 @@ export function serverCommand(): Command {
       ),
     )
     .addOption(
-      option('--session-timeout <duration>', 'how long a silent server keeps its shards', duration).default(
-        SERVER_DEFAULTS.sessionTimeout,
-      ),
+      option(
+        '--session-timeout <duration>',
+        'how long a silent server keeps its shards, unless evicted',
+        duration,
+      ).default(SERVER_DEFAULTS.sessionTimeout),
     )
   return withLogOptions(withListenOptions(command))
     .addHelpText(

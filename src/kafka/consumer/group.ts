@@ -37,14 +37,19 @@ export interface GroupHooks {
   onReplaced?(error: Error): void
 }
 
-export interface Membership {
-  groupId: string
-  generation: number
+export interface MemberIdentity {
   memberId: string
   instanceId: string | null
 }
 
+export interface Membership extends MemberIdentity {
+  groupId: string
+  generation: number
+}
+
 const LEAVE_TIMEOUT_MS = 2000
+/** For requests about other members, whose answers are of use only while they are fresh. */
+const EVICTION_TIMEOUT_MS = 2000
 const UNLOGGED_FAILURES_MAX = 18
 /** How long an abandoned join request may still take to reach the broker. */
 const STRAY_JOIN_MS = 30_000
@@ -91,6 +96,35 @@ export class GroupMember {
   rejoin(): void {
     this.wantsRejoin = true
     this.wakeSignal.notify()
+  }
+
+  /** Has the group rebalance, unless this member is in a rebalance already. */
+  startRebalance(): void {
+    if (this.isAssigned) this.rejoin()
+  }
+
+  /** Whether the coordinator is waiting for members to join. Throws once the group has moved on to a new generation. */
+  async isRebalancePending(channel: Channel): Promise<boolean> {
+    try {
+      await this.ask(channel, HEARTBEAT, this.membership, EVICTION_TIMEOUT_MS)
+      return false
+    } catch (error) {
+      if (hasCode(error, 'REBALANCE_IN_PROGRESS')) return true
+      throw error
+    }
+  }
+
+  /** Removes another member from the group. Returns false if it had already gone, or been replaced by a restart. */
+  async evict(channel: Channel, member: MemberIdentity): Promise<boolean> {
+    const { groupId } = this.membership
+    const { members } = await this.ask(channel, LEAVE_GROUP, { groupId, members: [member] }, EVICTION_TIMEOUT_MS)
+    try {
+      succeeded(members[0], `remove a member from the group ${groupId}`)
+      return true
+    } catch (error) {
+      if (hasCode(error, 'UNKNOWN_MEMBER_ID', 'FENCED_INSTANCE_ID')) return false
+      throw error
+    }
   }
 
   /** Asks the coordinator whether the last assignment is still valid. */

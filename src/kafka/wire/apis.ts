@@ -203,7 +203,11 @@ export const HEARTBEAT = api(['Heartbeat', 12, 3], member, { throttleMs, errorCo
 export const LEAVE_GROUP = api(
   ['LeaveGroup', 13, 3],
   { groupId: string, members: array(struct({ memberId: string, instanceId: nullableString })) },
-  { throttleMs, errorCode },
+  {
+    throttleMs,
+    errorCode,
+    members: array(struct({ memberId: nullableString, instanceId: nullableString, errorCode })),
+  },
 )
 
 export const SYNC_GROUP = api(

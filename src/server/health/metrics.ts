@@ -15,6 +15,13 @@ const OTHER_TYPES = '(other)'
 const OUTCOMES = ['succeeded', 'failed', 'cancelled', 'skipped'] as const
 const COMMIT_BUCKETS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10]
 
+interface ServerState {
+  report: ServerReport
+  config: LiveConfig
+  standbyCount: number
+  answeringPeerCount: number
+}
+
 /** One server's metrics. Job and run metrics cover only the shards that it owns, so sum them over all servers. */
 export class ServerMetrics {
   private readonly registry = new Registry()
@@ -36,6 +43,7 @@ export class ServerMetrics {
   private readonly retries = this.counter('retries_total', 'Attempts after which their run is tried again.', 'type')
   private readonly runs = this.counter('runs_total', 'Runs that have ended.', 'type', 'outcome')
   private readonly rejections = this.counter('rejected_commands_total', 'Commands that were refused.', 'code')
+  private readonly evictions = this.counter('evictions_total', 'Dead or frozen servers that this one has evicted.')
 
   private readonly gauges = {
     info: this.gauge('server_info', 'Always 1.', 'version'),
@@ -43,6 +51,7 @@ export class ServerMetrics {
     skew: this.gauge('clock_skew_seconds', "How far this server's clock is ahead of a broker's."),
     shards: this.gauge('namespace_shards', 'How many shards the namespace has.'),
     standbys: this.gauge('wanted_standbys', 'How many standbys each shard should have.'),
+    peers: this.gauge('answering_peers', "Other servers that answer this one's pings."),
     serving: this.gauge(
       'shard_serving',
       'Whether a shard that this server owns has been restored, and works.',
@@ -115,18 +124,23 @@ export class ServerMetrics {
     for (const { event, code } of failures) if (event === 'command.rejected') this.rejections.inc({ code })
   }
 
+  recordEviction(): void {
+    this.evictions.inc()
+  }
+
   /** `state` is null until the server has reached Kafka. */
-  render(state: { report: ServerReport; config: LiveConfig; standbyCount: number } | null): Promise<string> {
+  render(state: ServerState | null): Promise<string> {
     const { gauges } = this
     for (const gauge of Object.values(gauges)) gauge.reset()
     if (!state) return this.registry.metrics()
-    const { report, config, standbyCount } = state
+    const { report, config, standbyCount, answeringPeerCount } = state
     this.freeLabels(report)
     gauges.info.set({ version: report.version }, 1)
     gauges.kafka.set(Number(report.kafkaError === null))
     gauges.skew.set((report.clockSkewMs ?? NaN) / SECOND_MS)
     gauges.shards.set(report.shards.length)
     gauges.standbys.set(standbyCount)
+    gauges.peers.set(answeringPeerCount)
     report.shards.forEach((health, shard) => this.describeShard(health, shard))
     for (const [type, { isPaused, rate, concurrency }] of config.types) {
       if (!this.labelledTypes.has(type)) continue

@@ -73,6 +73,7 @@ export function buildHttpServer({ context, guard, certificate, stallMs, logger }
     const bodyBytesMax = route?.bodyBytesMax ?? LIMITS.commandBytes
     if (needs === 'nothing') return next()
     const denial = guard.deny(headers, needs)
+    if (!denial && route?.isAlwaysAdmitted) return next()
     const reservation = !denial && admission.admit(request.raw, bodyBytesMax, request.url.startsWith('/internal/'))
     if (!reservation) return send(reply, problemOf(denial ?? OVERLOADED))
     reservations.set(request, reservation)

@@ -58,6 +58,8 @@ export interface Route {
   bodyBytesMax?: number
   /** If set, only a few requests to this route are handled at once, to bound memory. */
   hasLargeAnswer?: boolean
+  /** Answered even when requests have used up their memory. Only for a route with no body and a tiny answer. */
+  isAlwaysAdmitted?: boolean
   /** Absent from the routes that only servers call. */
   operation?: Operation
   answer: (request: Request) => Promise<Answer> | Answer

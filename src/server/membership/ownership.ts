@@ -9,11 +9,13 @@ import { systemClock } from '../../support/clock'
 import { purgeStores } from '../store-purger'
 import { type Assignment, assignShards, type Candidate } from './assignment'
 import { Departures } from './departures'
+import { FailureDetector, type Pong } from './failure-detector'
+import { type PeerWatchOptions, watchPeers } from './peer-watch'
 
 /** Heartbeats are how a server hears of a rebalance. */
 const GROUP_TIMING = { rebalanceTimeoutMs: 10_000, heartbeatIntervalMs: 250 }
 
-export interface OwnershipOptions {
+export interface OwnershipOptions extends Pick<PeerWatchOptions, 'ping' | 'onEviction'> {
   cluster: Cluster
   directory: DataDirectory
   environment: Omit<Environment, 'shard' | 'storeLocation' | 'confirmOwnership' | 'ownedShardCount'>
@@ -30,6 +32,7 @@ export class Ownership {
   readonly departures = new Departures()
   readonly shards: Shard[]
   private readonly member: GroupMember
+  private readonly detector: FailureDetector
   private readonly stopping = new AbortController()
   private assignment: Assignment | null = null
   private generation = -1
@@ -39,6 +42,7 @@ export class Ownership {
 
   constructor(private readonly options: OwnershipOptions) {
     const { cluster, directory, environment, onFatal } = options
+    this.detector = new FailureDetector(options.url, () => this.warmShards())
     const storeCount = (): number => this.shards.filter(({ role }) => role !== 'none').length
     const ownedShardCount = (): number => Math.max(this.shards.filter(({ role }) => role === 'owner').length, 1)
     this.shards = Array.from({ length: environment.shardCount }, (_, shard) => {
@@ -103,13 +107,26 @@ export class Ownership {
     return this.assignment?.urls ?? [this.url]
   }
 
+  /** How many of the other servers answer this one's pings. */
+  get answeringPeerCount(): number {
+    return this.detector.answeringCount
+  }
+
+  pong(): Pong {
+    const { memberId, instanceId } = this.member.membership
+    return { url: this.url, member: { memberId, instanceId }, warm: this.warmShards() }
+  }
+
   ownerUrl(shard: number): string | undefined {
     return this.assignment?.owners[shard]
   }
 
   start(): void {
-    const { cluster, directory, environment } = this.options
-    this.member.start()
+    const { cluster, directory, environment, ping, onEviction } = this.options
+    const { detector, member } = this
+    const { logger } = environment
+    member.start()
+    void watchPeers({ detector, member, channel: cluster.channel(), logger, ping, onEviction }, this.stopping.signal)
     void purgeStores(cluster, environment, directory, this.stopping.signal)
   }
 
@@ -129,17 +146,19 @@ export class Ownership {
 
   private candidate(): Candidate {
     const { url, standbyCount, directory } = this.options
-    const where = (holds: (shard: Shard, index: number) => boolean): number[] =>
-      this.shards.flatMap((shard, index) => (holds(shard, index) ? index : []))
     return {
       url,
       format: LATEST_FORMAT,
       generation: this.generation,
       owned: this.assignment?.owned ?? [],
-      warm: where(({ isWarm }) => isWarm),
-      stored: where((_, index) => directory.hasStore(index)),
+      warm: this.warmShards(),
+      stored: this.shards.flatMap((_, index) => (directory.hasStore(index) ? index : [])),
       standbyCount,
     }
+  }
+
+  private warmShards(): number[] {
+    return this.shards.flatMap(({ isWarm }, index) => (isWarm ? index : []))
   }
 
   private adopt(assignment: Assignment, generation: number): void {
@@ -150,6 +169,7 @@ export class Ownership {
       environment.logger.info({ owned, standby }, `this server owns ${owned.length} of ${owners.length} shards`)
     }
     this.departures.note(this.assignment?.urls ?? [], assignment.urls, Date.now())
+    this.detector.noteAssignment(assignment.urls, owners)
     this.assignment = assignment
     this.generation = generation
     this.shards.forEach((shard, index) => void shard.setRole(this.roleOf(index)))
@@ -182,7 +202,10 @@ export class Ownership {
 
   /** Turns owned shards into standbys. Their stores stay open, since the shards are likely to come back. */
   private demoteToStandby(): void {
+    const { logger } = this.options.environment
+    if (this.assignment) logger.warn({}, 'this server was taken for dead and has lost its shards, so it joins again')
     this.assignment = null
+    this.detector.noteAssignment([], [])
     for (const shard of this.shards) if (shard.role === 'owner') void shard.setRole('standby')
   }
 

@@ -13,6 +13,8 @@ export const CLUSTER: Resource = {
       operation: reading('getCluster', 'The servers, and who has each shard', ref('Cluster'), [503]),
       answer: withBackend(answerCluster),
     },
+    // A server that refused pings because it is busy would look dead.
+    { ...internalRoute('ping', ({ ownership }) => Promise.resolve(ownership.pong())), isAlwaysAdmitted: true },
     internalRoute('report', ownReport),
     internalRoute('forwarding', ownForwarding),
     internalRoute('clean-spans', ({ misplaced }) => Promise.resolve(misplaced.cleanSpans())),

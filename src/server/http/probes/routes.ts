@@ -38,6 +38,7 @@ export const PROBES: Resource = {
           report: reportOf(backend),
           config: backend.config,
           standbyCount: backend.ownership.standbyCount,
+          answeringPeerCount: backend.ownership.answeringPeerCount,
         }
         return { status: 200, headers: { 'content-type': metrics.contentType }, body: await metrics.render(state) }
       },
