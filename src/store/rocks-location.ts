@@ -12,8 +12,8 @@ const MIB = 1024 * 1024
  */
 const BUDGET: StoreBudget = { writeBufferSize: 192 * MIB, cacheSize: 96 * MIB, maxOpenFiles: 3072 }
 /**
- * How many shares the budget is split into. A larger share would make a restart replay more, and a smaller share would
- * flush constantly.
+ * How many shares the budget is split into. A larger share would make a restart replay more, and would leave nothing for
+ * the shards that a failover brings, since an open store cannot give any back. A smaller share would flush constantly.
  */
 const PARTS = { min: 12, max: 96 }
 
