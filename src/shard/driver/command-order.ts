@@ -7,6 +7,10 @@ import { MISPLACED_NOTICE_MS, MisplacedCommands } from './misplaced/misplaced-co
 
 /** How long a step waits for a survey. If Kafka is slower, the step does its other work, and commands go in a later one. */
 const SURVEY_WAIT_MS = 25
+/** A shard with this many unread commands has a backlog, so a new command or a read must wait anyway. */
+const BACKLOG_OFFSETS = 1000
+/** How long a shard with a backlog waits for the others to come as far. A round of their steps can take a second. */
+const STALL_MAX_MS = 3000
 
 const UNKNOWN_PARTITIONS: CommandStream = { partition: -1, commands: [], restFromTime: 0, restMayMention: () => false }
 
@@ -18,22 +22,36 @@ export class CommandOrder {
   readonly close: () => void
   private offered: Merge | null = null
   private isAwaitingSurvey = false
+  private ownFeed: Feed | null = null
+  private stalledSinceMs: number | null = null
+  private nextTimerAt = 0
 
   constructor(
     private readonly environment: Environment,
     positions: Record<string, number>,
     private readonly wakeSignal: WakeSignal,
-    areRequestsWaiting: () => boolean,
+    private readonly areRequestsWaiting: () => boolean,
   ) {
     this.misplaced = new MisplacedCommands(environment, positions, (mustWake) => {
       if (mustWake || this.isStalled || this.isAwaitingSurvey || areRequestsWaiting()) this.noteProgress()
     })
-    this.close = environment.misplaced.subscribe(environment.shard, this.misplaced)
+    this.close = environment.misplaced.subscribe(environment.shard, {
+      follow: (scan) => this.misplaced.follow(scan),
+      noteSurvey: (survey) => this.misplaced.noteSurvey(survey),
+      noteAdvance: () => this.isStalled && this.noteProgress(),
+      slackMs: () => this.slackMs(),
+    })
   }
 
   readonly noteProgress = (): void => {
     this.isStalled = false
     this.wakeSignal.notify()
+  }
+
+  /** Takes when the next timer will need to know about the commands on all partitions. */
+  expectTimer(at: number): void {
+    this.nextTimerAt = at
+    this.environment.misplaced.reviewBacklogs()
   }
 
   /** Waits a moment for a survey that covers the fetched commands. `lastOwnOffset` is -1 if the own partition has none. */
@@ -63,6 +81,8 @@ export class CommandOrder {
     const merge = mergeCommands(streams, misplaced.latestSurvey, countMax)
     if (merge.waiting) this.environment.misplaced.requestSurveyAfter(merge.waiting.partition, merge.waiting.offset)
     this.isStalled = merge.commands.length === 0 && own.length + misplaced.count > 0
+    this.stalledSinceMs = this.isStalled ? (this.stalledSinceMs ?? this.environment.clock.uptimeMs()) : null
+    this.ownFeed = feed
     return (this.offered = merge)
   }
 
@@ -76,5 +96,12 @@ export class CommandOrder {
     this.offered = null
     this.misplaced.markApplied(offsets)
     return offsets.size > 0
+  }
+
+  private slackMs(): number {
+    const { clock } = this.environment
+    const hasBacklog = this.ownFeed !== null && (this.ownFeed.end ?? 0) - this.ownFeed.readOffset >= BACKLOG_OFFSETS
+    const hasStalledTooLong = clock.uptimeMs() - (this.stalledSinceMs ?? Infinity) > STALL_MAX_MS
+    return hasBacklog && !hasStalledTooLong && !this.areRequestsWaiting() ? this.nextTimerAt - clock.now() : 0
   }
 }

@@ -210,14 +210,11 @@ export class Driver {
   private idleMs(instant: Instant): number {
     const { core, intake } = this
     const { requests } = this.term
-    const { now, uptimeMs } = instant
+    const { uptimeMs } = instant
     const hasCommands = this.hasCommands()
     if ((requests.areWaiting && hasCommands) || this.isCheckpointDue()) return 0
     if (this.scans.hasBulkWork) return 0
-    const untilDueMs = Math.min(
-      this.stepper.scheduleNextStep() - now,
-      this.barriers.idleMs(core.inputWaits.wantedUpTo, uptimeMs),
-    )
+    const untilDueMs = this.barriers.idleMs(core.inputWaits.wantedUpTo, this.stepper.scheduleNextStep(), instant)
     const reportWaitMs = REPORT_WAIT_FOR_DISPATCH_MS[core.due.usesLead ? 'withLead' : 'otherwise']
     const mustApplyNow = core.keyScheduler.awaitsReports || untilDueMs > reportWaitMs
     const hasReports = intake.has('status') && (mustApplyNow || uptimeMs - this.reportsTakenAtMs > reportWaitMs)

@@ -22,7 +22,7 @@ export class InputBarriers implements Record<InputKind, InputBarrier> {
 
   constructor(
     private readonly environment: Environment,
-    intake: Intake,
+    private readonly intake: Intake,
     checkpoint: Checkpoint,
     servingSinceMs: number,
     signal: AbortSignal,
@@ -41,8 +41,14 @@ export class InputBarriers implements Record<InputKind, InputBarrier> {
     this.progress.commands.update(instant)
   }
 
-  idleMs(wanted: Wanted, uptimeMs: number): number {
-    return Math.min(this.commands.idleMs(wanted.commands, uptimeMs), this.reports.idleMs(wanted.reports, uptimeMs))
+  /** How long until the next timer is due, or a barrier has something to do for the timers that wait for inputs. */
+  idleMs(wanted: Wanted, nextTimerAt: number, { now, uptimeMs }: Instant): number {
+    this.intake.order.expectTimer(wanted.commands > this.progress.commands.knownUpTo ? now : nextTimerAt)
+    return Math.min(
+      nextTimerAt - now,
+      this.commands.idleMs(wanted.commands, uptimeMs),
+      this.reports.idleMs(wanted.reports, uptimeMs),
+    )
   }
 
   /** Asks what the core's timers need to know, and waits a moment for the answers. */

@@ -55,7 +55,7 @@ interface IntakeTerm {
 /** The commands, reports and messages that a shard reads, and how far it has come with them. */
 export class Intake {
   readonly forwarder: Forwarder
-  private readonly order: CommandOrder
+  readonly order: CommandOrder
   /** By name, such as `jobs:3`. */
   private readonly sources = new Map<string, Source>()
   private readonly readers: Record<InputTopic, Reader>

@@ -13,6 +13,8 @@ const SURVEY_INTERVAL_MS = 500
 const TOPIC_CHECK_INTERVAL_MS = 400
 const RETRY_MS = 250
 const UNLOGGED_FAILURES_MAX = 2
+/** How long before it is needed a survey starts to read a backlog. It reads about twice as fast as this allows for. */
+const BACKLOG_NOTICE_MS = { fixed: 5000, perRecord: 0.02 }
 
 /** One look at all partitions of the jobs topic. Its arrays are by partition. */
 export interface Survey {
@@ -44,12 +46,20 @@ export interface Subscriber {
   /** Called for each partition of the jobs topic, and for each that is added later. */
   follow(scan: PartitionScan): void
   noteSurvey(survey: Survey): void
+  /** Its queues have come further between two surveys. */
+  noteAdvance(): void
+  /** How long the shard can do without knowing about the commands that their owners have yet to fetch. */
+  slackMs(): number
 }
 
 /**
  * Finds the misplaced commands of a server's shards. A partition's owner fetches it anyway, and tells the other servers which
  * offsets are clean, meaning that they have no misplaced command. Only the rest is fetched here, so well-placed commands
  * are read once.
+ *
+ * While all of the server's shards work through backlogs and nothing else waits, a survey leaves their partitions to them.
+ * That is safe, since whatever needs a queue to have come further waits for it. The shards then go through their
+ * backlogs side by side, in the order of the timestamps.
  */
 export class MisplacedCommandFinder {
   /** The jobs topic's id, as of the last check. */
@@ -62,6 +72,7 @@ export class MisplacedCommandFinder {
   private stopping: AbortController | null = null
   private running: Promise<void> = Promise.resolve()
   private isSurveyWanted = false
+  private isLeavingBacklogs = false
   private surveyCount = 0
   private latestKnownEnds: number[] = []
   private topicCheckedAtMs = -Infinity
@@ -111,14 +122,21 @@ export class MisplacedCommandFinder {
     if (offset >= (this.latestKnownEnds[partition] ?? 0)) this.requestSurvey()
   }
 
+  /** Call it when a shard's slack may have shrunk. */
+  reviewBacklogs(): void {
+    if (this.isLeavingBacklogs && !this.mayLeaveBacklogs()) this.requestSurvey()
+  }
+
   /** Takes what a shard has fetched from its own partition. */
   absorb(partition: number, span: FetchedSpan): void {
     const scan = this.scans[partition]!
+    scan.ownerFetchedTo = span.to
     for (const shard of scan.absorb(span)) {
       const queue = scan.queues.get(shard)
       if (!queue) this.peers.requestSurveys()
       else if (queue.readTo < span.from && queue.needsRefill) this.requestSurvey()
     }
+    if (this.isLeavingBacklogs) for (const subscriber of this.subscribers.values()) subscriber.noteAdvance()
   }
 
   cleanSpans(): CleanSpans {
@@ -180,12 +198,26 @@ export class MisplacedCommandFinder {
         for (const [partition, span] of peer.byPartition.entries()) scans[partition]?.skip(span)
       }
     }
-    const reads = scans.map((scan, partition) => scan.readUpTo(ends[partition]!, signal))
+    this.isLeavingBacklogs = this.mayLeaveBacklogs()
+    const reads = scans.map(async (scan, partition) => {
+      if (this.isLeavingBacklogs && !isElsewhere(partition)) scan.forgetQueuedKeys(ends[partition]!)
+      else await scan.readUpTo(ends[partition]!, signal)
+    })
     // No read may be under way when the next survey begins.
     await Promise.allSettled(reads)
     await Promise.all(reads)
     // A partition that was added after the last check may have commands too.
     return { number, askedAtMs: this.topicCheckedAtMs, ends, knownEnds }
+  }
+
+  private mayLeaveBacklogs(): boolean {
+    const owned = this.scans.filter((_, partition) => this.subscribers.has(partition))
+    const unfetched = owned.reduce((sum, scan) => sum + scan.knownEnd - scan.ownerFetchedTo, 0)
+    const noticeMs = BACKLOG_NOTICE_MS.fixed + Math.max(unfetched, 0) * BACKLOG_NOTICE_MS.perRecord
+    return (
+      [...this.subscribers.values()].every((subscriber) => subscriber.slackMs() > noticeMs) &&
+      owned.every(({ isFedByOwner }) => isFedByOwner)
+    )
   }
 
   /** Looks for new partitions and a new id, unless that was done a moment ago. */

@@ -2,7 +2,7 @@ import type { LogRecord } from '../../../kafka/log-records'
 import type { CommandTask } from '../../core/tasks'
 import type { Environment } from '../environment'
 import { commandInput, isCommandFor } from '../inputs'
-import type { Subscriber, Survey } from './finder'
+import type { Survey } from './finder'
 import type { CommandStream } from './merge'
 import type { PartitionScan } from './partition-scan'
 import { MisplacedQueue } from './queue'
@@ -26,7 +26,7 @@ interface Source {
 }
 
 /** One shard's commands on the other partitions of the jobs topic, and how far it has come with them. */
-export class MisplacedCommands implements Subscriber {
+export class MisplacedCommands {
   /** The latest survey, whether or not this shard's queues could take all that it found. */
   latestSurvey = NO_SURVEY
   /** The latest survey for which the job of every command is known, even if the command itself is not in memory. */

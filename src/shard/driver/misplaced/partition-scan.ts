@@ -20,6 +20,8 @@ export class PartitionScan {
   clean: CleanSpan = [0, 0]
   /** The partition is known to have had records up to here. */
   knownEnd = 0
+  /** Where the last fetch of the partition's own shard ended, if that shard is on this server. */
+  ownerFetchedTo = 0
   private tooShortSinceMs: number | null = null
 
   constructor(
@@ -27,6 +29,13 @@ export class PartitionScan {
     readonly source: TopicPartition,
   ) {
     this.lookahead = this.newLookahead()
+  }
+
+  /** Whether the fetches of the partition's own shard will bring every queue all that it lacks. */
+  get isFedByOwner(): boolean {
+    return [...this.queues.values()].every(
+      ({ readTo, hasOverflowed }) => readTo >= this.ownerFetchedTo && !hasOverflowed,
+    )
   }
 
   /** The topic has been made anew. The queues are left alone, since their shards begin new terms. */
@@ -92,9 +101,8 @@ export class PartitionScan {
   /** Fills the queues up to `end`, and reads the keys of whatever they cannot take. */
   async readUpTo(end: number, signal: AbortSignal): Promise<void> {
     const { log, logger, yieldIfBusy } = this.environment
-    const lagging = (): MisplacedQueue[] => [...this.queues.values()].filter(({ readTo }) => readTo < end)
     // A queue is filled only once. Its shard keeps making room, so this would otherwise last as long as the backlog.
-    let filling = lagging().filter(({ needsRefill }) => needsRefill)
+    let filling = [...this.queues.values()].filter(({ readTo, needsRefill }) => readTo < end && needsRefill)
     while (filling.length > 0 && !signal.aborted) {
       const from = Math.min(...filling.map(({ readTo }) => readTo))
       const span = await log.fetch(this.source, from)
@@ -110,9 +118,13 @@ export class PartitionScan {
       this.skip(this.clean)
       filling = filling.filter(({ readTo }) => readTo >= span.to && readTo < end)
     }
-    const unread = lagging()
-    this.lookahead.advance(Math.min(end, ...unread.map(({ readTo }) => readTo)))
-    if (unread.length > 0) await this.lookahead.readUpTo(end, signal)
+    this.forgetQueuedKeys(end)
+    if (this.lacksAnyBefore(end)) await this.lookahead.readUpTo(end, signal)
+  }
+
+  /** Drops the keys before `end` that every queue has passed. */
+  forgetQueuedKeys(end: number): void {
+    this.lookahead.advance(Math.min(end, ...Array.from(this.queues.values(), ({ readTo }) => readTo)))
   }
 
   private newLookahead(): Lookahead {
