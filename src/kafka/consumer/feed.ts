@@ -11,12 +11,20 @@ const HEADER_BYTES = 100
 /** A batch that inflates to less than this is not counted against the reader's budget. */
 const SMALL_BATCH_BYTES = 4 * 1024 * 1024
 
+/**
+ * A broker cuts a fetch off in the middle of a batch, and that part must be fetched again. So a batch of this size is
+ * fetched by itself, with enough more to hold a commit marker and the size of the next batch.
+ */
+const LONE_BATCH_BYTES = { min: 256 * 1024, more: 1024 }
+
 /** A partition's fetched batches. Each is decoded only when its records are taken. */
 export class BufferedFeed implements Feed {
   end: number | null = null
   isClosed = false
   /** The size of the batches that have not been opened yet. */
   bufferedBytes = 0
+  /** The size of the batch at `fetchOffset`, if the last fetch had its beginning, or else 0. */
+  nextBatchBytes = 0
   /** The uptime at which a broker first said that the log ends before `fetchOffset`. */
   pastEndSinceMs: number | null = null
   private highWatermark = 0
@@ -70,6 +78,10 @@ export class BufferedFeed implements Feed {
 
   get hasRoom(): boolean {
     return this.bufferedBytes < LOW_WATER_BYTES
+  }
+
+  get fetchBytesMax(): number {
+    return this.nextBatchBytes < LONE_BATCH_BYTES.min ? Infinity : this.nextBatchBytes + LONE_BATCH_BYTES.more
   }
 
   take(countMax: number, bytesMax = Infinity): LogRecord[] {
@@ -129,6 +141,7 @@ export class BufferedFeed implements Feed {
       cause: offset > fetchOffset ? 'expired' : 'truncated',
     })
     this.fetchOffset = offset
+    this.nextBatchBytes = 0
     this.takenTo = Math.min(this.takenTo, offset)
   }
 

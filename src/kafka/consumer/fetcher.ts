@@ -8,7 +8,7 @@ import { hasCode, isRetriable, succeeded } from '../errors'
 import type { Feed, Reader, ReaderOptions } from '../log'
 import { partitionName, type TopicPartition } from '../log-records'
 import { FETCH } from '../wire/apis'
-import { committedBatches, splitBatches } from '../wire/batch-decoder'
+import { committedBatches, cutBatchBytes, splitBatches } from '../wire/batch-decoder'
 import { BufferedFeed } from './feed'
 import { fetchRequest } from './fetch-request'
 import { OffsetFinder } from './offsets'
@@ -146,11 +146,12 @@ export class Fetcher implements Reader {
   }
 
   /**
-   * The feed's share of `bufferBytesMax`. A broker always sends the first batch of a response, however large, so a
+   * At most the feed's share of `bufferBytesMax`. A broker always sends the first batch of a response, however large, so a
    * small share can slow a feed down but cannot block it.
    */
-  private shareOf({ options }: BufferedFeed): number {
-    return Math.ceil((options.bufferBytesMax ?? Infinity) / (this.feeds.get(options)?.size ?? 1))
+  private bytesMaxOf({ options, fetchBytesMax }: BufferedFeed): number {
+    const share = Math.ceil((options.bufferBytesMax ?? Infinity) / (this.feeds.get(options)?.size ?? 1))
+    return Math.min(share, fetchBytesMax)
   }
 
   /** Returns whether any feed has records afterwards. */
@@ -161,7 +162,7 @@ export class Fetcher implements Reader {
     const waitMs = isFirst ? 0 : pollWaitMs
     const sentAtMs = systemClock.uptimeMs()
     try {
-      const request = fetchRequest(withRoom, waitMs, (index) => this.shareOf(withRoom[index]!))
+      const request = fetchRequest(withRoom, waitMs, (index) => this.bytesMaxOf(withRoom[index]!))
       const response = await this.channel.send(leader, FETCH, request, waitMs + REQUEST_TIMEOUT_MS)
       const { partitions, throttleMs } = succeeded(response, 'serve a fetch')
       // When the client is over its quota, the broker returns no partitions. The connection then delays the next fetch.
@@ -208,6 +209,7 @@ export class Fetcher implements Reader {
         ({ producerId }) => producerId !== this.options.skipProducerId,
       )
       feed.append(wanted, Math.max(feed.fetchOffset, batches.at(-1)?.nextOffset ?? 0))
+      if (bytes.length > 0) feed.nextBatchBytes = cutBatchBytes(bytes, batches)
       const hasMoved = batches.length > 0 || feed.end !== stableOffset
       feed.noteEnd(stableOffset, highWatermark)
       if (this.failures.delete(feed) && this.failures.size === 0) this.outage.clear()

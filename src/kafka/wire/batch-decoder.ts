@@ -46,6 +46,12 @@ export function splitBatches(response: Buffer): RecordBatch[] {
   return batches
 }
 
+/** The full size of the batch that was cut short after the whole ones of a fetch response, or 0 if that is not known. */
+export function cutBatchBytes(response: Buffer, whole: readonly RecordBatch[]): number {
+  const at = whole.reduce((sum, { bytes }) => sum + bytes.length, 0)
+  return at + HEADER.leaderEpoch <= response.length ? HEADER.leaderEpoch + response.readInt32BE(at + HEADER.length) : 0
+}
+
 /** The timestamp of the batch's latest record. */
 export function timestampOf({ bytes }: RecordBatch): number {
   return readInt64(bytes, HEADER.maxTimestamp)
