@@ -102,7 +102,7 @@ test('more misplaced commands than fit in memory apply in order, and hold up onl
   story.world.servers[HOME].crash()
   for (let count = 0; count < 60; count++) {
     await sendInTurn([
-      count % SHARD_COUNT,
+      [OTHER, HOME, OTHER, THIRD][count % 4],
       { op: 'update', if_version: count + 1, payload: `${count}`.padEnd(500_000) },
     ])
   }

@@ -9,7 +9,7 @@ import { MisplacedQueue } from './queue'
 
 /** A misplaced command is sure to be applied before a run that is due this much later. So a timer can rely on a survey this old. */
 export const MISPLACED_NOTICE_MS = 1000
-/** A server's memory for queues is split evenly over all pairs of a shard and a partition, down to a minimum. */
+/** A server's memory for queues is split evenly over all pairs of one of its shards and a partition, down to a minimum. */
 const QUEUE_BYTES = { server: 32 * 1024 * 1024, min: 64 * 1024 }
 const SURVEYS_KEPT_MAX = 100
 const NO_SURVEY: Survey = { number: 0, askedAtMs: -Infinity, ends: [], knownEnds: [] }
@@ -64,11 +64,11 @@ export class MisplacedCommands {
   }
 
   follow(scan: PartitionScan): void {
-    const { shard, shardCount } = this.environment
+    const { shard, shardCount, ownedShardCount } = this.environment
     const { partition } = scan.source
     if (partition === shard) return
     const position = this.positions[misplacedPositionName(partition)] ?? 0
-    const bytesMax = Math.max(QUEUE_BYTES.server / shardCount ** 2, QUEUE_BYTES.min)
+    const bytesMax = (): number => Math.max(QUEUE_BYTES.server / (ownedShardCount() * shardCount), QUEUE_BYTES.min)
     const queue = new MisplacedQueue(partition, position, bytesMax, () => this.onProgress(true))
     scan.queues.set(shard, queue)
     scan.knownEnd = Math.max(scan.knownEnd, position)

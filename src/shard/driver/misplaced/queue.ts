@@ -18,7 +18,7 @@ export class MisplacedQueue {
     readonly partition: number,
     /** Each of the shard's commands before this offset has been applied, or is among the records. */
     public readTo: number,
-    private readonly bytesMax: number,
+    private readonly bytesMax: () => number,
     readonly onRecords: () => void,
   ) {}
 
@@ -28,12 +28,12 @@ export class MisplacedQueue {
   }
 
   get isFull(): boolean {
-    return this.bytes >= this.bytesMax
+    return this.bytes >= this.bytesMax()
   }
 
   /** Whether enough room is free to be worth a fetch. */
   get needsRefill(): boolean {
-    return this.bytes < this.bytesMax / 2
+    return this.bytes < this.bytesMax() / 2
   }
 
   mentions(jobId: string): boolean {
