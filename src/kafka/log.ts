@@ -10,6 +10,8 @@ export interface Feed extends TopicPartition {
   /** Where the committed log ended at the last fetch; null before the first. */
   readonly end: number | null
   readonly hasRecords: boolean
+  /** Whether it goes on fetching even if nothing is taken. */
+  readonly hasRoom: boolean
   /** The timestamp of the next record, if that record has been fetched. */
   readonly nextTimestamp: number | undefined
   /** How many offsets an open transaction is hiding, and for how long the feed has seen them hidden. */
@@ -48,6 +50,8 @@ export interface ReaderOptions {
   skipProducerId?: number
   /** While records keep arriving, they may be left to pile up for this long, and are then fetched together. */
   gatherMs?: () => number
+  /** A feed is topped up while it holds less than this, or less than half a megabyte. */
+  readAheadBytes?: () => number
   /** Fetching pauses while the feeds together hold this many bytes. They can exceed the limit by a batch. */
   bufferBytesMax?: number
   /** The memory budget for compressed batches that inflate to many megabytes. A feed waits until its batch fits. */

@@ -41,6 +41,15 @@ async function buildBacklog() {
   return fetches
 }
 
+test('a survey waits for the fetches that owners have under way', async () => {
+  await story.send({ type: 'email', delay: '1s' })
+  const fetches = jest.spyOn(SimulatedLog.prototype, 'fetch')
+  story.world.produce('jobs', 'job', { op: 'cancel' }, home)
+  for (let index = 0; index < 400; index++) story.world.produce('jobs', idOn(other), { type: 'filler', delay: '1h' })
+  await story.wait('300ms')
+  expect([eventsOfJob().at(-1), fetches.mock.calls.length]).toEqual(['job.cancelled', 0])
+})
+
 test('no survey fetches a backlog, and a misplaced command in it keeps its place', async () => {
   const fetches = await buildBacklog()
   story.world.produce('jobs', 'job', { type: 'email', delay: '1h' }, other)

@@ -105,6 +105,7 @@ export class SimulatedLog {
 
 class SimulatedFeed {
   end = null
+  hasRoom = true
   withheld = { offsets: 0, forMs: 0 }
   #records = []
   #isFetching = false

@@ -3,7 +3,7 @@ import type { Feed, ReaderOptions } from '../log'
 import type { LogRecord } from '../log-records'
 import { type RecordBatch, BatchReader, spanOf, timestampOf } from '../wire/batch-decoder'
 
-/** A feed is topped up while it holds less than this. */
+/** A feed is topped up while it holds less than this, unless its options ask for more. */
 const LOW_WATER_BYTES = 512 * 1024
 
 /** About what a decoded header takes in memory. */
@@ -77,7 +77,7 @@ export class BufferedFeed implements Feed {
   }
 
   get hasRoom(): boolean {
-    return this.bufferedBytes < LOW_WATER_BYTES
+    return this.bufferedBytes < Math.max(this.options.readAheadBytes?.() ?? 0, LOW_WATER_BYTES)
   }
 
   get fetchBytesMax(): number {

@@ -1,4 +1,4 @@
-import type { Feed } from '../../kafka/log'
+import type { Feed, ReaderOptions } from '../../kafka/log'
 import type { WakeSignal } from '../../support/wake-signal'
 import type { CommandTask, Task } from '../core/tasks'
 import type { Environment } from './environment'
@@ -11,6 +11,8 @@ const SURVEY_WAIT_MS = 25
 const BACKLOG_OFFSETS = 1000
 /** How long a shard with a backlog waits for the others to come as far. A round of their steps can take a second. */
 const STALL_MAX_MS = 3000
+/** For all of a server's shards. What they have room to fetch ahead, no survey needs to fetch too. */
+const READ_AHEAD_BYTES = 24 * 1024 * 1024
 
 const UNKNOWN_PARTITIONS: CommandStream = { partition: -1, commands: [], restFromTime: 0, restMayMention: () => false }
 
@@ -22,13 +24,13 @@ export class CommandOrder {
   readonly close: () => void
   private offered: Merge | null = null
   private isAwaitingSurvey = false
-  private ownFeed: Feed | null = null
   private stalledSinceMs: number | null = null
   private nextTimerAt = 0
 
   constructor(
     private readonly environment: Environment,
     positions: Record<string, number>,
+    private readonly ownFeed: () => Feed,
     private readonly wakeSignal: WakeSignal,
     private readonly areRequestsWaiting: () => boolean,
   ) {
@@ -39,13 +41,21 @@ export class CommandOrder {
       follow: (scan) => this.misplaced.follow(scan),
       noteSurvey: (survey) => this.misplaced.noteSurvey(survey),
       noteAdvance: () => this.isStalled && this.noteProgress(),
+      isFetching: () => ownFeed().hasRoom && ownFeed().withheld.offsets === 0,
       slackMs: () => this.slackMs(),
     })
   }
 
-  readonly noteProgress = (): void => {
-    this.isStalled = false
-    this.wakeSignal.notify()
+  /** For the reader of the shard's own partition. */
+  readerOptions(): Pick<ReaderOptions, 'onProgress' | 'onFetch' | 'readAheadBytes'> {
+    const { names, misplaced: finder, ownedShardCount } = this.environment
+    return {
+      onProgress: () => this.noteProgress(),
+      onFetch({ topic, partition }, span) {
+        if (topic === names.jobs) finder.absorb(partition, span)
+      },
+      readAheadBytes: () => READ_AHEAD_BYTES / ownedShardCount(),
+    }
   }
 
   /** Takes when the next timer will need to know about the commands on all partitions. */
@@ -69,9 +79,9 @@ export class CommandOrder {
   }
 
   /** `own` are the commands that were taken from the feed of the shard's own partition, and have not been applied. */
-  offer(own: readonly CommandTask[], feed: Feed, countMax: number, now: number): Merge {
+  offer(own: readonly CommandTask[], countMax: number, now: number): Merge {
     const { misplaced } = this
-    const { partition, readOffset, nextTimestamp = 0 } = feed
+    const { partition, readOffset, nextTimestamp = 0 } = this.ownFeed()
     const restMayMention = (): boolean => readOffset < (misplaced.latestSurvey.ends[partition] ?? Infinity)
     const ownStream = { partition, commands: own, restFromTime: nextTimestamp, restMayMention }
     const streams = [...misplaced.streams(countMax, now), ownStream]
@@ -82,7 +92,6 @@ export class CommandOrder {
     if (merge.waiting) this.environment.misplaced.requestSurveyAfter(merge.waiting.partition, merge.waiting.offset)
     this.isStalled = merge.commands.length === 0 && own.length + misplaced.count > 0
     this.stalledSinceMs = this.isStalled ? (this.stalledSinceMs ?? this.environment.clock.uptimeMs()) : null
-    this.ownFeed = feed
     return (this.offered = merge)
   }
 
@@ -98,9 +107,15 @@ export class CommandOrder {
     return offsets.size > 0
   }
 
+  private noteProgress(): void {
+    this.isStalled = false
+    this.wakeSignal.notify()
+  }
+
   private slackMs(): number {
     const { clock } = this.environment
-    const hasBacklog = this.ownFeed !== null && (this.ownFeed.end ?? 0) - this.ownFeed.readOffset >= BACKLOG_OFFSETS
+    const { end, readOffset } = this.ownFeed()
+    const hasBacklog = (end ?? 0) - readOffset >= BACKLOG_OFFSETS
     const hasStalledTooLong = clock.uptimeMs() - (this.stalledSinceMs ?? Infinity) > STALL_MAX_MS
     return hasBacklog && !hasStalledTooLong && !this.areRequestsWaiting() ? this.nextTimerAt - clock.now() : 0
   }

@@ -87,6 +87,7 @@ export class Intake {
     this.order = new CommandOrder(
       environment,
       this.checkpoint.positions,
+      () => this.ownSource('jobs').feed,
       term.wakeSignal,
       () => term.requests.areWaiting,
     )
@@ -97,13 +98,7 @@ export class Intake {
       inflatedBytes: environment.budgets.inflatedBatches,
     }
     this.readers = {
-      jobs: environment.log.read({
-        ...options,
-        onProgress: this.order.noteProgress,
-        onFetch({ topic, partition }, span) {
-          if (topic === environment.names.jobs) environment.misplaced.absorb(partition, span)
-        },
-      }),
+      jobs: environment.log.read({ ...options, ...this.order.readerOptions() }),
       status: environment.log.read({
         ...options,
         skipProducerId: term.writer.producerId,
@@ -195,7 +190,7 @@ export class Intake {
         }
       }
       if (kind === 'jobs') {
-        const { commands, partitions } = this.order.offer(pending as CommandTask[], feed, countMax.jobs, now)
+        const { commands, partitions } = this.order.offer(pending as CommandTask[], countMax.jobs, now)
         source.unofferedCount = pending.length - partitions.filter((partition) => partition === feed.partition).length
         for (const command of commands) inputs.push(command)
         continue

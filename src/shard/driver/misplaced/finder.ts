@@ -15,6 +15,11 @@ const RETRY_MS = 250
 const UNLOGGED_FAILURES_MAX = 2
 /** How long before it is needed a survey starts to read a backlog. It reads about twice as fast as this allows for. */
 const BACKLOG_NOTICE_MS = { fixed: 5000, perRecord: 0.02 }
+/**
+ * A survey often learns of commands while their owner's fetch is still under way, and then waits for that. A few commands
+ * are not worth the risk that an open transaction keeps them from the owner.
+ */
+const OWNER_WAIT = { offsetsMin: 50, maxMs: 200 }
 
 /** One look at all partitions of the jobs topic. Its arrays are by partition. */
 export interface Survey {
@@ -48,6 +53,8 @@ export interface Subscriber {
   noteSurvey(survey: Survey): void
   /** Its queues have come further between two surveys. */
   noteAdvance(): void
+  /** Whether the shard is about to fetch what its own partition has. */
+  isFetching(): boolean
   /** How long the shard can do without knowing about the commands that their owners have yet to fetch. */
   slackMs(): number
 }
@@ -136,6 +143,7 @@ export class MisplacedCommandFinder {
       if (!queue) this.peers.requestSurveys()
       else if (queue.readTo < span.from && queue.needsRefill) this.requestSurvey()
     }
+    this.wakeSignal.notify()
     if (this.isLeavingBacklogs) for (const subscriber of this.subscribers.values()) subscriber.noteAdvance()
   }
 
@@ -199,6 +207,7 @@ export class MisplacedCommandFinder {
       }
     }
     this.isLeavingBacklogs = this.mayLeaveBacklogs()
+    if (!this.isLeavingBacklogs) await this.awaitOwners(ends)
     const reads = scans.map(async (scan, partition) => {
       if (this.isLeavingBacklogs && !isElsewhere(partition)) scan.forgetQueuedKeys(ends[partition]!)
       else await scan.readUpTo(ends[partition]!, signal)
@@ -208,6 +217,21 @@ export class MisplacedCommandFinder {
     await Promise.all(reads)
     // A partition that was added after the last check may have commands too.
     return { number, askedAtMs: this.topicCheckedAtMs, ends, knownEnds }
+  }
+
+  private async awaitOwners(ends: readonly number[]): Promise<void> {
+    const { clock } = this.environment
+    const deadlineMs = clock.uptimeMs() + OWNER_WAIT.maxMs
+    const awaited = [...this.subscribers].filter(([partition]) =>
+      this.scans[partition]!.lacksAnyBefore(ends[partition]! - OWNER_WAIT.offsetsMin),
+    )
+    const isUnderWay = ([partition, owner]: [number, Subscriber]): boolean => {
+      const scan = this.scans[partition]!
+      return scan.lacksAnyBefore(ends[partition]!) && scan.isFedByOwner && owner.isFetching()
+    }
+    while (awaited.some(isUnderWay) && clock.uptimeMs() < deadlineMs) {
+      await this.wakeSignal.wait(deadlineMs - clock.uptimeMs())
+    }
   }
 
   private mayLeaveBacklogs(): boolean {
