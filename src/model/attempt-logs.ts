@@ -6,3 +6,7 @@ const CUT_MARK = '…'
 export function endOfLogs(logs: string): string {
   return logs.length <= LIMITS.logsLength ? logs : CUT_MARK + logs.slice(CUT_MARK.length - LIMITS.logsLength)
 }
+
+export function appendLogs(logs: string | undefined, lines: string): string {
+  return endOfLogs(logs === undefined ? lines : `${logs}\n${lines}`)
+}

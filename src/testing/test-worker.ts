@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
+import { appendLogs } from '../model/attempt-logs'
 import { Execution, timeoutFailure } from '../model/events'
 import { Header } from '../model/field-readers'
 import { DEFAULT_TYPE_CONFIG, LiveConfig } from '../model/live-config'
@@ -12,7 +13,7 @@ import { Executor } from '../worker/handlers/executor'
 import { JobAttempt } from '../worker/handlers/handler'
 import { Hooks, Middleware } from '../worker/handlers/handler-options'
 import { HandlerSpec, checkHooks, readHandlers, slotsOf } from '../worker/handlers/read-handlers'
-import { AbortCause, HandlerResult } from '../worker/messages'
+import { AbortCause, AttemptUpdates, HandlerResult, idOf, SUCCEEDED } from '../worker/messages'
 
 const OWNER = 'test'
 /** The longest that one of Node's timers can wait. */
@@ -65,8 +66,7 @@ export class TestWorker {
     }
     this.executor = new Executor(new Map(Array.from(this.specs, ([type, spec]) => [type, this.onTestClock(spec)])), {
       post: (message) => {
-        if (message.kind !== 'logs') return
-        for (const attempt of this.currentAttempts()) if (attempt.id === message.id) attempt.logs = message.logs
+        if (message.kind === 'updates') this.update(message)
       },
       now: () => new Date(now()),
       logger: stderrLogger,
@@ -127,6 +127,8 @@ export class TestWorker {
     }
     for (const attempt of starting) if (this.attempts.has(attempt.execution.token)) this.start(attempt)
     await this.untilNoneWorks()
+    // A handler that sleeps may time out next, and the report must have all that it has logged.
+    this.executor.updates.send()
 
     const ended = [...this.attempts.values()].filter(({ ending }) => ending)
     for (const attempt of ended) this.forget(attempt)
@@ -157,7 +159,7 @@ export class TestWorker {
     const overdue = [...this.attempts.values()].filter(({ timeoutAt }) => (timeoutAt ?? Infinity) <= this.now())
     return overdue.map((attempt) => {
       this.abort(attempt, 'timeout')
-      return reportOn(attempt, { ...timeoutFailure(attempt.execution), logs: attempt.logs })
+      return reportOn(attempt, timeoutFailure(attempt.execution))
     })
   }
 
@@ -219,17 +221,22 @@ export class TestWorker {
       headers: Object.fromEntries(headers.map(({ name, value }) => [name, value])),
       waitFields: execution,
     }
-    const change = (changes: Partial<TestAttempt>): void => {
-      Object.assign(attempt, changes)
+    const markStuck = (): void => {
+      attempt.isStuck = true
       this.onChange()
     }
-    attempt.realTimer = setTimeout(
-      () => change({ isStuck: true }),
-      Math.min(execution.timeout_ms, TIMER_MAX_MS),
-    ).unref()
-    void this.runFor([attempt], () => this.executor.run(details, String(execution.payload))).then((ending) =>
-      change({ ending }),
-    )
+    attempt.realTimer = setTimeout(markStuck, Math.min(execution.timeout_ms, TIMER_MAX_MS)).unref()
+    this.runFor([attempt], () => this.executor.run(details, String(execution.payload)))
+  }
+
+  private update({ logs, results }: AttemptUpdates): void {
+    const endings = new Map(results.map((result) => [idOf(result), typeof result === 'number' ? SUCCEEDED : result]))
+    for (const attempt of this.attempts.values()) {
+      const lines = logs.get(attempt.id)
+      if (lines !== undefined) attempt.logs = appendLogs(attempt.logs, lines)
+      attempt.ending ??= endings.get(attempt.id)
+    }
+    this.onChange()
   }
 
   private async untilNoneWorks(): Promise<void> {
@@ -258,8 +265,8 @@ export class TestWorker {
   }
 }
 
-function reportOn({ execution }: TestAttempt, details: Omit<HandlerResult, 'id'>): Input {
+function reportOn({ execution, logs }: TestAttempt, details: Omit<HandlerResult, 'id'>): Input {
   const { job_id, scheduled_time, attempt, token } = execution
-  const report = { ...details, job_id, scheduled_time, attempt, token, owner: OWNER }
+  const report = { ...details, job_id, scheduled_time, attempt, token, logs, owner: OWNER }
   return { kind: 'report', jobId: job_id, report, offset: 0, origin: null }
 }

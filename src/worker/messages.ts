@@ -123,9 +123,24 @@ export function unpack(
 
 type OutcomeField = 'result' | 'result_dropped' | 'follow_ups' | 'error' | 'code' | 'stack' | 'retry' | 'handed_back'
 
-export interface HandlerResult extends Pick<Report, 'event' | 'logs' | 'delay_ms' | 'hold_key' | OutcomeField> {
+export interface HandlerResult extends Pick<Report, 'event' | 'delay_ms' | 'hold_key' | OutcomeField> {
   id: number
 }
+
+/** What attempts have done since the last such message. Apply the logs first, since an attempt's last report has them. */
+export interface AttemptUpdates {
+  kind: 'updates'
+  /** The new lines, by id. */
+  logs: Map<number, string>
+  /** A success with no result is sent as just its id. */
+  results: (HandlerResult | number)[]
+}
+
+export function idOf(result: HandlerResult | number): number {
+  return typeof result === 'number' ? result : result.id
+}
+
+export const SUCCEEDED = { event: 'attempt.succeeded' } as const
 
 export type AbortCause = 'timeout' | 'cancel' | 'drain'
 
@@ -141,10 +156,8 @@ export type FromEngine =
   | { kind: 'stopped' }
 
 export type ToEngine =
-  /** A success with no result is sent as just its id. */
-  | { kind: 'ended'; results: (HandlerResult | number)[] }
+  | AttemptUpdates
   | { kind: 'pong' }
   | { kind: 'progress'; id: number; value: number }
-  | { kind: 'logs'; id: number; logs: string }
   | { kind: 'token'; id: number; token: BearerToken | { error: string; isFinal: boolean } }
   | { kind: 'stop'; drainTimeoutMs: number }

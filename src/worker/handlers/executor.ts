@@ -4,7 +4,14 @@ import { callHook } from '../../support/call-hook'
 import { stringifyExact } from '../../support/exact-json'
 import { CountingLog, type Logger, messageOf, ThrottledLog } from '../../support/logger'
 import { inSpan } from '../../support/telemetry/tracing'
-import { type AbortCause, type AttemptDetails, type HandlerResult, type PackedExecutions, unpack } from '../messages'
+import {
+  type AbortCause,
+  type AttemptDetails,
+  type HandlerResult,
+  type PackedExecutions,
+  SUCCEEDED,
+  unpack,
+} from '../messages'
 import type { StartGate } from '../start-gate'
 import { Batcher, BatcherOptions } from './batcher'
 import { errorText, isError, shortStack, stackText, throwIfError } from './error-text'
@@ -13,7 +20,8 @@ import { Hooks } from './handler-options'
 import { InvalidPayloadError, pipelineOf } from './pipeline'
 import { HandlerSpec } from './read-handlers'
 import { AttemptAbortCause, AttemptHost, RunningAttempt } from './running-attempt'
-import { isCatchingStrayErrors, type StrayKind, withStrayHandler } from './stray-errors'
+import { type StrayKind, withStrayHandler } from './stray-errors'
+import { UpdateSender } from './update-sender'
 
 const STRAY_WORDS: Record<StrayKind, string> = {
   unhandled_rejection: 'a promise that the handler did not await was rejected',
@@ -38,7 +46,7 @@ export interface Meter {
   close(): void
 }
 
-export interface ExecutorOptions extends AttemptHost, Hooks {
+export interface ExecutorOptions extends Omit<AttemptHost, 'updates'>, Hooks {
   logger: Logger
   /** For handlers that have none of their own. */
   concurrency: number
@@ -46,22 +54,22 @@ export interface ExecutorOptions extends AttemptHost, Hooks {
   logsErrors?: boolean
 }
 
-function idIfPlainSuccess(handlerResult: HandlerResult): HandlerResult | number {
-  const { id, event, result, result_dropped, logs, follow_ups } = handlerResult
-  return event === 'attempt.succeeded' && (result ?? result_dropped ?? logs ?? follow_ups) === undefined
-    ? id
-    : handlerResult
+/** One call of a handler. It has no job if the payload is not JSON. */
+interface Call {
+  details: AttemptDetails
+  job: RunningAttempt | undefined
+  measure: ReturnType<Meter['begin']> | undefined
 }
 
 /** Runs handlers on the user's thread, and says how they ended. */
 export class Executor {
   /** Set once the Kafka thread has connected. */
   startGate: StartGate | undefined
+  readonly updates: UpdateSender
   private readonly running = new Map<number, RunningAttempt>()
   private readonly droppedResults: CountingLog
   private readonly failures: ThrottledLog
-  private unsentResults: HandlerResult[] = []
-
+  private readonly host: AttemptHost
   private readonly pipelines = new Map<string, Handler>()
   private readonly batchers = new Map<string, Batcher>()
 
@@ -69,7 +77,9 @@ export class Executor {
     specs: ReadonlyMap<string, HandlerSpec>,
     private readonly options: ExecutorOptions,
   ) {
-    const { logger, middleware = [] } = options
+    const { logger, middleware = [], post, now } = options
+    this.updates = new UpdateSender(post)
+    this.host = { post, now, updates: this.updates }
     const startChecks = {
       hasUnreadAborts: () => this.startGate?.hasUnreadAborts ?? false,
       mayStart: (job: JobAttempt) => this.mayJoinBatch(job as RunningAttempt),
@@ -89,9 +99,11 @@ export class Executor {
 
   /** `mayStart` is asked just before each handler, with the execution's index. If it says no, that one is dropped. */
   runAll(executions: PackedExecutions, mayStart: (index: number) => boolean): void {
+    // These handlers may block the event loop, and the results of earlier ones must not wait for that.
+    this.updates.send()
     unpack(executions, (details, rawPayload, index) => {
       if (!mayStart(index)) return
-      if (!this.handBackIfLate(details)) void this.run(details, rawPayload).then(this.announce)
+      if (!this.handBackIfLate(details)) this.run(details, rawPayload)
     })
   }
 
@@ -109,50 +121,76 @@ export class Executor {
     for (const batcher of this.batchers.values()) batcher.stopWaiting()
   }
 
-  async run(details: AttemptDetails, rawPayload: string): Promise<HandlerResult> {
-    const { id, jobId, type, attempt: number } = details
-    let handlerResult: HandlerResult
-    let thrown: { error: unknown } | undefined
-    let measure: ReturnType<Meter['begin']> | undefined
-    let attempt: RunningAttempt | undefined
+  /** Not an async function, whose frame and promises every running attempt would keep for the garbage collector to copy. */
+  run(details: AttemptDetails, rawPayload: string): void {
+    const call: Call = { details, job: undefined, measure: undefined }
     try {
-      const job = (attempt = new RunningAttempt(details, rawPayload, this.options))
-      this.running.set(id, job)
-      measure = this.options.meter?.begin(job)
-      const result = await withStrayHandler(
+      const job = (call.job = new RunningAttempt(details, rawPayload, this.host))
+      this.running.set(details.id, job)
+      call.measure = this.options.meter?.begin(job)
+      const returned = withStrayHandler(
         (error, kind) => this.failForStrayError(details, job, error, kind),
-        () => inSpan(job, this.pipelines.get(type)!),
+        () => inSpan(job, this.pipelines.get(details.type)!),
       )
-      throwIfError(result)
-      const { logs, follow_ups } = RunningAttempt.end(job)
-      handlerResult = isSnooze(result)
-        ? { id, event: 'attempt.snoozed', logs, ...waitOf(result) }
-        : { id, event: 'attempt.succeeded', logs, follow_ups, ...this.encode(jobId, result) }
+      if (returned === undefined) return this.endWithReturn(call, returned)
+      Promise.resolve(returned).then(
+        (result) => this.endWithReturn(call, result),
+        (error) => this.endWithThrow(call, error),
+      )
     } catch (error) {
-      handlerResult = { id, logs: attempt && RunningAttempt.end(attempt).logs, ...failureOf(error) }
-      thrown = { error }
+      this.endWithThrow(call, error)
     }
-    const abortCause = RunningAttempt.abortCauseOf(attempt)
-    const outcome = OUTCOMES[abortCause ?? handlerResult.event] ?? 'failed'
-    this.running.delete(id)
+  }
+
+  private endWithReturn(call: Call, returned: unknown): void {
+    let handlerResult: HandlerResult | number
+    try {
+      handlerResult = this.resultOf(call.details, throwIfError(returned), RunningAttempt.end(call.job!))
+    } catch (error) {
+      return this.endWithThrow(call, error)
+    }
+    this.end(call, handlerResult)
+  }
+
+  private resultOf(
+    { id, jobId }: AttemptDetails,
+    returned: unknown,
+    follow_ups: string | undefined,
+  ): HandlerResult | number {
+    if (returned === undefined && follow_ups === undefined) return id
+    if (isSnooze(returned)) return { id, event: 'attempt.snoozed', ...waitOf(returned) }
+    return { id, event: 'attempt.succeeded', follow_ups, ...this.encode(jobId, returned) }
+  }
+
+  private endWithThrow(call: Call, error: unknown): void {
+    if (call.job) RunningAttempt.end(call.job)
+    this.end(call, { id: call.details.id, ...failureOf(error) }, { error })
+  }
+
+  private end(
+    { details, job, measure }: Call,
+    handlerResult: HandlerResult | number,
+    thrown?: { error: unknown },
+  ): void {
+    const { event, error }: Omit<HandlerResult, 'id'> = typeof handlerResult === 'number' ? SUCCEEDED : handlerResult
+    const abortCause = RunningAttempt.abortCauseOf(job)
+    const outcome = OUTCOMES[abortCause ?? event] ?? 'failed'
+    this.running.delete(details.id)
     measure?.(outcome)
-    if (thrown && attempt && !abortCause) this.reportError(thrown.error, attempt)
+    if (thrown && job && !abortCause) this.reportError(thrown.error, job)
     if (outcome === 'failed' || outcome === 'timed_out') {
-      const logged = { job_id: jobId, type, attempt: number, outcome }
+      const logged = { job_id: details.jobId, type: details.type, attempt: details.attempt, outcome }
       // A handler's error can quote its payload, so unless the user asks, it goes only to the job's history.
       if (thrown && this.options.logsErrors) {
-        this.options.logger.warn(
-          { ...logged, stack: stackText(thrown.error) },
-          `an attempt has failed: ${handlerResult.error}`,
-        )
+        this.options.logger.warn({ ...logged, stack: stackText(thrown.error) }, `an attempt has failed: ${error}`)
       } else this.failures.info(logged, 'an attempt has failed')
     }
-    return handlerResult
+    this.updates.addResult(handlerResult)
   }
 
   private handBackIfLate(details: AttemptDetails): boolean {
     const isLate = this.startGate?.allows(details) === false
-    if (isLate) this.announce({ id: details.id, ...HANDED_BACK_LATE })
+    if (isLate) this.updates.addResult({ id: details.id, ...HANDED_BACK_LATE })
     return isLate
   }
 
@@ -160,16 +198,6 @@ export class Executor {
     const isLate = this.handBackIfLate(RunningAttempt.detailsOf(attempt))
     if (isLate) RunningAttempt.abort(attempt, 'too late')
     return !isLate
-  }
-
-  /** Handlers that end in the same turn share one message. */
-  private readonly announce = (handlerResult: HandlerResult): void => {
-    if (this.unsentResults.push(handlerResult) > 1) return
-    const send = (): void =>
-      this.options.post({ kind: 'ended', results: this.unsentResults.splice(0).map(idIfPlainSuccess) })
-    // Node reports a rejection that nothing handles only after all ticks, and it must still be able to fail its attempt.
-    if (isCatchingStrayErrors()) setImmediate(send)
-    else process.nextTick(send)
   }
 
   /** Returns false if the attempt has ended already. */
@@ -183,15 +211,12 @@ export class Executor {
     const failure: HandlerResult = { id, event: 'attempt.failed', code: kind, error: text, stack: shortStack(error) }
     this.reportError(error, job)
     const attempt = this.running.get(id)
-    const unsent = this.unsentResults.findIndex((handlerResult) => handlerResult.id === id)
     const isRunning = attempt !== undefined && RunningAttempt.abortCauseOf(attempt) === undefined
     if (isRunning) {
-      this.announce(failure)
+      this.updates.addResult(failure)
       RunningAttempt.abort(attempt, 'stray error')
-    } else if (unsent >= 0 && this.unsentResults[unsent]!.event !== 'attempt.failed') {
-      this.unsentResults[unsent] = failure
     }
-    const isInTime = isRunning || unsent >= 0
+    const isInTime = isRunning || this.updates.failUnsentResult(failure)
     // One that is too late for the job's history has no other record than the log.
     const stack = this.options.logsErrors || !isInTime ? stackText(error) : undefined
     const when = isInTime ? '' : ', after its attempt had ended'

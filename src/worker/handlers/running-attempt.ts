@@ -1,6 +1,5 @@
 import { format } from 'node:util'
 import { NewCommand } from '../../client/job-input'
-import { endOfLogs } from '../../model/attempt-logs'
 import { EndedChildren } from '../../model/dependencies'
 import { runKey } from '../../model/events'
 import { parseExact } from '../../support/exact-json'
@@ -8,6 +7,7 @@ import { AbortCause, AttemptDetails, ToEngine } from '../messages'
 import { dependencyResultsOf } from './dependency-results'
 import { FollowUpList } from './follow-ups'
 import { JobAttempt } from './handler'
+import type { UpdateSender } from './update-sender'
 
 const ABORT_REASONS: Record<AbortCause | 'stray error' | 'too late', [message: string, name: string]> = {
   timeout: ['the attempt has timed out', 'TimeoutError'],
@@ -24,13 +24,8 @@ const NO_JOB_IDS = Object.freeze([])
 /** What an attempt needs of its executor. */
 export interface AttemptHost {
   post: (message: ToEngine) => void
+  updates: UpdateSender
   now: () => Date
-}
-
-/** What a handler has left with its attempt. */
-export interface AttemptOutput {
-  logs: string | undefined
-  follow_ups: string | undefined
 }
 
 /** Its functions are properties and not methods, so that a handler can take them out of the job. */
@@ -56,8 +51,6 @@ export class RunningAttempt implements JobAttempt {
   #controller: AbortController | undefined
   #abortCause: AttemptAbortCause | undefined
   #followUps: FollowUpList | undefined
-  #logs: string | undefined
-  #hasUnsentLogs = false
   #hasEnded = false
 
   /** A property of each attempt and not of the class, so that `{ ...job }` has it too. */
@@ -104,14 +97,7 @@ export class RunningAttempt implements JobAttempt {
   }
 
   readonly log = (...parts: unknown[]): void => {
-    this.#logs = endOfLogs(this.#logs === undefined ? format(...parts) : `${this.#logs}\n${format(...parts)}`)
-    if (this.#hasUnsentLogs) return
-    this.#hasUnsentLogs = true
-    // The Kafka thread needs them for heartbeats and for a timeout. A loop that logs sends one message.
-    queueMicrotask(() => {
-      this.#hasUnsentLogs = false
-      if (!this.#hasEnded) this.#host.post({ kind: 'logs', id: this.#details.id, logs: this.#logs! })
-    })
+    if (!this.#hasEnded) this.#host.updates.addLog(this.#details.id, format(...parts))
   }
 
   static abortCauseOf(attempt: JobAttempt | undefined): AttemptAbortCause | undefined {
@@ -133,8 +119,9 @@ export class RunningAttempt implements JobAttempt {
     attempt.#controller.abort(new DOMException(...ABORT_REASONS[cause]))
   }
 
-  static end(attempt: RunningAttempt): AttemptOutput {
+  /** Returns its follow-ups, as JSON text. */
+  static end(attempt: RunningAttempt): string | undefined {
     attempt.#hasEnded = true
-    return { logs: attempt.#logs, follow_ups: attempt.#followUps?.toString() }
+    return attempt.#followUps?.toString()
   }
 }

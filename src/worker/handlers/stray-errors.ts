@@ -24,10 +24,6 @@ export function catchStrayErrors(onFatal: (error: unknown) => void): void {
   })
 }
 
-export function isCatchingStrayErrors(): boolean {
-  return context !== null
-}
-
 export function currentStrayHandler(): StrayHandler | undefined {
   return context?.getStore()
 }

@@ -1,3 +1,4 @@
+import { appendLogs } from '../../model/attempt-logs'
 import { type Report, timeoutFailure } from '../../model/events'
 import { formatDuration } from '../../model/time/duration'
 import { LATE_START_MS } from '../../model/type-settings'
@@ -8,9 +9,12 @@ import { scaledInTests } from '../../support/test-time-scale'
 import {
   ABANDON_AFTER_MS,
   type AbortCause,
+  type AttemptUpdates,
   type ClaimedExecution,
   type FromEngine,
   type HandlerResult,
+  idOf,
+  SUCCEEDED,
 } from '../messages'
 import type { StartGate } from '../start-gate'
 import type { HandlerThread } from './handler-thread'
@@ -24,7 +28,6 @@ const TICK_MS = 50
 const PACED_START_DELAY_MS = 25
 
 const NO_PAYLOAD = Buffer.alloc(0)
-const SUCCEEDED = { event: 'attempt.succeeded' } as const
 const STARTED = { event: 'attempt.started' } as const
 
 export interface Attempt {
@@ -156,10 +159,11 @@ export class Attempts {
     attempt.release(attempt.payloadBytes)
   }
 
-  end(results: readonly (HandlerResult | number)[]): void {
+  update({ logs, results }: AttemptUpdates): void {
+    logs.forEach(this.addLogs)
     const [now, uptimeMs] = [Date.now(), systemClock.uptimeMs()]
     for (const result of results) {
-      const attempt = this.byId.get(typeof result === 'number' ? result : result.id)
+      const attempt = this.byId.get(idOf(result))
       // A handler may well return early because it was aborted, and that is no success.
       if (attempt?.state === 'running') {
         this.report(attempt, typeof result === 'number' ? SUCCEEDED : result, now, uptimeMs)
@@ -175,11 +179,12 @@ export class Attempts {
     this.schedule(attempt)
   }
 
-  setLogs(id: number, logs: string): void {
+  /** Logs cause no report of their own: the attempt's next heartbeat or its outcome carries them. */
+  private readonly addLogs = (lines: string, id: number): void => {
     const attempt = this.byId.get(id)
     if (attempt?.state !== 'running') return
-    Object.assign(attempt, { logs, hasNewLogs: true })
-    this.schedule(attempt)
+    attempt.logs = appendLogs(attempt.logs, lines)
+    attempt.hasNewLogs = true
   }
 
   cancel(token: string): void {
@@ -326,7 +331,7 @@ export class Attempts {
       hold_key,
       follow_ups,
       stack: outcome.stack,
-      logs: outcome.logs ?? (goesOn && !subject.hasNewLogs ? undefined : subject.logs),
+      logs: goesOn && !subject.hasNewLogs ? undefined : subject.logs,
       result_dropped: outcome.result_dropped,
       handed_back: outcome.handed_back,
     }
@@ -341,9 +346,9 @@ function stopAwaiting(attempt: Attempt): void {
   attempt.awaitedBy = null
 }
 
-function nextReportAtMs({ awaitedBy, progress, reportedProgress, hasNewLogs, reportedAtMs }: Attempt): number {
+function nextReportAtMs({ awaitedBy, progress, reportedProgress, reportedAtMs }: Attempt): number {
   if (awaitedBy) return reportedAtMs + LATE_START_MS
-  return reportedAtMs + (progress === reportedProgress && !hasNewLogs ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS)
+  return reportedAtMs + (progress === reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS)
 }
 
 function timeoutAtMs({ state, startedAtMs, claimed }: Attempt): number {

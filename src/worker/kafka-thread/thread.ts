@@ -30,10 +30,9 @@ if (options.usesTokens) options.kafka.sasl = { mechanism: 'oauthbearer', oauthBe
 const engine = new Engine(options, { info: relay('info'), warn: relay('warn'), error: relay('error') }, post)
 
 parentPort?.on('message', (message: ToEngine) => {
-  if (message.kind === 'ended') engine.attempts?.end(message.results)
+  if (message.kind === 'updates') engine.attempts?.update(message)
   else if (message.kind === 'pong') engine.handlerThread.onPong()
   else if (message.kind === 'progress') engine.attempts?.setProgress(message.id, message.value)
-  else if (message.kind === 'logs') engine.attempts?.setLogs(message.id, message.logs)
   else if (message.kind === 'token') tokenWaiters.get(message.id)?.(message.token)
   else void engine.stop(message.drainTimeoutMs).then(() => post({ kind: 'stopped' }))
 })
