@@ -52,10 +52,7 @@ export class Fetcher implements Reader {
     this.outage = new OutageLog(cluster.logger, 'reading from Kafka')
   }
 
-  /**
-   * Callers that share a fetcher each pass their own `options`. Only `gatherMs` and `skipProducerId` always come from
-   * the constructor's options.
-   */
+  /** Callers that share a fetcher each pass their own `options`. Only `skipProducerId` always comes from the constructor's. */
   follow({ topic, partition }: TopicPartition, offset: number, options = this.options): Feed {
     const siblings = this.feeds.get(options) ?? new Set()
     const feed: BufferedFeed = new BufferedFeed(topic, partition, offset, options, () => {
@@ -123,7 +120,7 @@ export class Fetcher implements Reader {
       if (withRoom.length === 0) break
       const startedAtMs = systemClock.uptimeMs()
       const hasRecords = await this.fetch(poll, withRoom)
-      const gatherMs = this.options.gatherMs?.() ?? 0
+      const gatherMs = withRoom.reduce((min, { options }) => Math.min(min, options.gatherMs?.() ?? 0), Infinity)
       if (gatherMs === 0 || withRoom.some(({ fetchOffset, end }) => fetchOffset !== end)) continue
       // Pause so that records pile up and are fetched together. The pause doubles while each fetch finds records
       // quickly, and resets after a quiet spell, so that a single record is hardly delayed.

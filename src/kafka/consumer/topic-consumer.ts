@@ -40,7 +40,10 @@ export interface AssignedPartition extends PartitionStart {
   feed: Feed
 }
 
-export interface TopicConsumerOptions extends Pick<ReaderOptions, 'onProgress' | 'onGap' | 'onRefused' | 'prepare'> {
+export interface TopicConsumerOptions extends Pick<
+  ReaderOptions,
+  'onProgress' | 'onGap' | 'onRefused' | 'prepare' | 'gatherMs'
+> {
   topic: string
   groupId: string
   /**

@@ -28,7 +28,6 @@ const TICK_MS = 50
 const PACED_START_DELAY_MS = 25
 
 const NO_PAYLOAD = Buffer.alloc(0)
-const STARTED = { event: 'attempt.started' } as const
 
 export interface Attempt {
   claimed: ClaimedExecution
@@ -121,7 +120,7 @@ export class Attempts {
   reportStarts(attempts: readonly Attempt[]): void {
     for (const attempt of attempts) {
       attempt.owesStart = false
-      this.report(attempt, STARTED, attempt.startedAt, attempt.startedAtMs)
+      this.reportAlive(attempt, 'attempt.started', attempt.startedAt)
     }
   }
 
@@ -166,7 +165,7 @@ export class Attempts {
       const attempt = this.byId.get(idOf(result))
       // A handler may well return early because it was aborted, and that is no success.
       if (attempt?.state === 'running') {
-        this.report(attempt, typeof result === 'number' ? SUCCEEDED : result, now, uptimeMs)
+        this.reportEnd(attempt, typeof result === 'number' ? SUCCEEDED : result, now, uptimeMs)
       }
       if (attempt) this.drop(attempt)
     }
@@ -221,7 +220,9 @@ export class Attempts {
   }
 
   private reportUnfinished(attempts: readonly Attempt[]): void {
-    for (const attempt of attempts) this.report(attempt, { event: 'attempt.snoozed', delay_ms: 0, handed_back: true })
+    for (const attempt of attempts) {
+      this.reportEnd(attempt, { event: 'attempt.snoozed', delay_ms: 0, handed_back: true })
+    }
   }
 
   private abort(attempt: Attempt, cause: AbortCause): void {
@@ -273,7 +274,7 @@ export class Attempts {
     for (const attempt of beating) {
       Object.assign(attempt, { isBeating: true, reportedProgress: attempt.progress })
       if (attempt.awaitedBy) this.reportStarts([attempt])
-      else this.report(attempt, { event: 'attempt.heartbeat' })
+      else this.reportAlive(attempt, 'attempt.heartbeat', Date.now())
     }
     for (const attempt of alive) {
       attempt.reportedAtMs = uptimeMs
@@ -288,7 +289,7 @@ export class Attempts {
   }
 
   private timeOut(attempt: Attempt): void {
-    this.report(attempt, timeoutFailure(attempt.claimed.execution))
+    this.reportEnd(attempt, timeoutFailure(attempt.claimed.execution))
     this.abort(attempt, 'timeout')
   }
 
@@ -299,18 +300,10 @@ export class Attempts {
     this.drop(attempt)
   }
 
-  private report(
-    subject: Attempt,
-    outcome: Omit<HandlerResult, 'id'>,
-    at = Date.now(),
-    uptimeMs = systemClock.uptimeMs(),
-  ): void {
+  private reportAlive(subject: Attempt, event: 'attempt.started' | 'attempt.heartbeat', at: number): void {
     if (subject.owesStart) this.reportStarts([subject])
-    const { claimed, shard, startedAt, startedAtMs, progress } = subject
-    const { job_id, type, scheduled_time, attempt, token } = claimed.execution
-    const { event, result, error, code, retry, delay_ms, hold_key, follow_ups } = outcome
-    const goesOn = event === 'attempt.started' || event === 'attempt.heartbeat'
-    const report: Report = {
+    const { job_id, type, scheduled_time, attempt, token } = subject.claimed.execution
+    this.send(subject, {
       event,
       job_id,
       type,
@@ -319,24 +312,45 @@ export class Attempts {
       attempt,
       token,
       owner: this.options.owner,
-      lease_ms: goesOn ? LEASE_MS : undefined,
-      progress: goesOn ? progress : undefined,
-      started_at: goesOn ? undefined : startedAt,
-      duration_ms: goesOn ? undefined : uptimeMs - startedAtMs,
-      result,
-      error,
-      code,
-      retry,
-      delay_ms,
-      hold_key,
-      follow_ups,
-      stack: outcome.stack,
-      logs: goesOn && !subject.hasNewLogs ? undefined : subject.logs,
-      result_dropped: outcome.result_dropped,
-      handed_back: outcome.handed_back,
+      lease_ms: LEASE_MS,
+      progress: subject.progress,
+      logs: subject.hasNewLogs ? subject.logs : undefined,
+    })
+  }
+
+  private reportEnd(
+    subject: Attempt,
+    outcome: Omit<HandlerResult, 'id'>,
+    at = Date.now(),
+    uptimeMs = systemClock.uptimeMs(),
+  ): void {
+    if (subject.owesStart) this.reportStarts([subject])
+    const { job_id, type, scheduled_time, attempt, token } = subject.claimed.execution
+    const report: Report = {
+      event: outcome.event,
+      job_id,
+      type,
+      at,
+      scheduled_time,
+      attempt,
+      token,
+      owner: this.options.owner,
+      started_at: subject.startedAt,
+      duration_ms: uptimeMs - subject.startedAtMs,
+      result: outcome.result,
+      logs: subject.logs,
     }
+    // Encoding a report visits each of its members, so the usual success is spared those that it has no use for.
+    if (outcome !== SUCCEEDED) {
+      const { error, code, retry, delay_ms, hold_key, follow_ups, stack, result_dropped, handed_back } = outcome
+      Object.assign(report, { error, code, retry, delay_ms, hold_key, follow_ups, stack, result_dropped, handed_back })
+    }
+    this.send(subject, report)
+  }
+
+  private send(subject: Attempt, report: Report): void {
     subject.hasNewLogs = false
-    this.options.reporter.add(shard, report)
+    this.options.reporter.add(subject.shard, report)
     stopAwaiting(subject)
   }
 }

@@ -10,6 +10,7 @@ import type { ByteBudget } from '../../support/byte-budget'
 import { systemClock } from '../../support/clock'
 import type { Attempt, Attempts } from './attempts'
 import { ExecutionSource, type ExecutionSourceOptions } from './execution-source'
+import { FetchGathering } from './fetch-gathering'
 import type { HandlerThread } from './handler-thread'
 import { type Demand, Limiter } from './limiter'
 import { OffsetCommitter } from './offset-committer'
@@ -51,6 +52,7 @@ export interface ClaimerOptions extends ExecutionSourceOptions {
 export class Claimer {
   private readonly consumer: TopicConsumer
   private readonly committer: OffsetCommitter
+  private readonly gathering = new FetchGathering(systemClock)
   private readers: PartitionReader[] = []
   /** The partitions that are being given up. */
   private released: PartitionReader[] = []
@@ -98,6 +100,8 @@ export class Claimer {
           'skipped executions that are gone from their topic; their shard will dispatch them again',
         ),
       prepare: (value) => avro.prepare(value),
+      // A paced type's next executions are sent only once these have been reported, so any wait would lower its rate.
+      gatherMs: () => (isPaced(this.config) ? 0 : this.gathering.gatherMs),
       metadataWhenAssigned: firstNote,
       onAssigned: (partitions) => {
         this.readers = this.isStopped ? [] : partitions.map((partition) => new PartitionReader(partition, source))
@@ -263,6 +267,7 @@ export class Claimer {
   private start({ executions, payloadBytes, needsCommitFirst }: Claim): void {
     const { attempts, payloads } = this.options
     const { committer } = this
+    this.gathering.noteClaimed(executions.length)
     this.freeSlots -= executions.length
     this.payloadBytes += payloadBytes
     payloads.take(payloadBytes)

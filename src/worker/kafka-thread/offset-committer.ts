@@ -5,7 +5,8 @@ import { GatheringLoop } from '../../support/gathering-loop'
 import { WakeSignal } from '../../support/wake-signal'
 import type { Reporter } from './reporter'
 
-const GATHER_MAX_MS = 100
+/** A late commit delays no job. It only gives the next owner more to ask its shard about, should this worker die. */
+const GATHER_MAX_MS = 500
 /** Longer than a commit waits for an attempt that reports its start late. */
 const STALLED_MS = 2500
 
