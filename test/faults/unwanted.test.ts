@@ -10,6 +10,8 @@ const many = (count, jobOf) => Array.from({ length: count }, (_, index) => jobOf
 deploymentTest('no cancelled job starts, though their aborts are more than a worker reads', async (deployment) => {
   const { client } = deployment
   await deployment.server('server', { partitions: 24 })
+  // The jobs' key would pace the type, and its backlog would then stay in the shard.
+  await client.operations.setType('email', { paced: false })
   const started = []
   const handlers = { email: ({ jobId }) => void started.push(jobId) }
   const first = await deployment.worker(handlers)
