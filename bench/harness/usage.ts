@@ -11,6 +11,8 @@ const readProc = (pid, file) => (existsSync('/proc/self') ? readFileSync(`/proc/
 
 /** Of a process and its children, living or ended. PostgreSQL has a child for each connection. */
 export function cpuMicros(pid) {
+  // The benchmark is the client, and its children are all the rest.
+  if (pid === process.pid) return sum(Object.values(process.cpuUsage()))
   const ticks = readProc(pid, 'stat').split(') ').at(-1).split(' ').slice(11, 15).map(Number)
   const children = readProc(pid, `task/${pid}/children`).match(/\d+/g) ?? []
   return ticks.length > 0 ? sum(ticks) * MICROS_PER_TICK + sum(children.map(childMicros)) : NaN
