@@ -81,7 +81,8 @@ function jobAfter(before, event) {
   if (event.event === 'job.deleted' || event.status === undefined) return NO_JOB
   let job = defines(event) ? redefined(before, event) : before
   if (applies(event, 'trigger')) job = { ...job, triggeredTimes: [...job.triggeredTimes, event.scheduled_time] }
-  if (job.finishedPaused && event.command && !isOwnFollowUp(event)) job = { ...job, finishedPaused: false }
+  const isFromOutside = event.command ? !isOwnFollowUp(event) : event.event === 'run.reopened'
+  if (job.finishedPaused && isFromOutside) job = { ...job, finishedPaused: false }
   if (event.status === 'PAUSED') return job.isPaused ? job : { ...job, isPaused: true }
   if (event.event === 'job.resumed' || event.event === 'job.cancelled') {
     return { ...job, isPaused: false, finishedPaused: false }

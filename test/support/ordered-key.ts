@@ -94,8 +94,8 @@ export class OrderedKey {
     const inherited = isAnew ? this.#dropFailed(event) : undefined
     const isRetyped = job.definition.type !== before.definition.type
     for (const run of isRetyped ? this.#runs.values() : []) if (run.jobId === event.job_id) run.type = undefined
-    // An edit replaces a run that has had no attempt without an event.
-    if (old?.isNew && old.time !== time) old.state = 'ended'
+    // An edit replaces a run that has had no attempt without an event. A debounce leaves a triggered one.
+    if (old?.isNew && old.time !== time && !(old.isTriggered && job.isDebounced)) old.state = 'ended'
     if (recurs(job.definition) || time === undefined) return
 
     const own = namesTime(job.definition) ? this.#placeAt(time, time) : this.#placeOfCommand(event)
