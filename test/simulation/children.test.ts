@@ -138,11 +138,13 @@ test.each([1, 200])('%i waiters that are deleted leave the job that they waited 
 
 test('a bulk cancel is for good, also for jobs that its own cancels have reached first', async () => {
   await send('x-0', { delay: '1h' })
-  for (let index = 1; index < 9000; index++) story.world.produce('jobs', `x-${index}`, { type: 't', after: ['x-0'] })
+  // The operation goes by id, so these keep it from the waiters for several steps.
+  for (let index = 1; index < 18_000; index++) story.world.produce('jobs', `x-${index}`, { type: 't', delay: '1h' })
+  for (const name of 'abcdef') story.world.produce('jobs', `x-${name}`, { type: 't', after: ['x-0'] })
   await story.wait('10s')
   story.world.bulk('cancel', { prefix: 'x-', status: 'pending' })
   await story.wait('10s')
-  expect(story.events().some(({ code }) => code === 'dependency_failed')).toBe(true)
+  expect(story.events().filter(({ code }) => code === 'dependency_failed')).toHaveLength(6)
   await send('x-0', { op: 'retry' })
   await story.wait('5s')
   expect(story.events().filter(({ event }) => event === 'run.reopened')).toHaveLength(1)
