@@ -65,6 +65,10 @@ deploymentTest(
     const [frozen, other] = await balancedPair(deployment)
     await survives(deployment, async () => {
       frozen.child.kill('SIGSTOP')
+      // Those that the other server passes on get no answer, until it has taken the shards over.
+      const paths = ['/stats', '/jobs', ...Array.from({ length: 12 }, (_, index) => `/jobs/job-${index}`)]
+      const meanwhile = await Promise.all(paths.map((path) => http(other, 'GET', path)))
+      expect(meanwhile.map(({ status }) => status)).toEqual(paths.map(() => 200))
       await deployment.seen({ event: 'run.succeeded' }, JOBS)
       const reads = Array.from({ length: 12 }, (_, index) => http(frozen, 'GET', `/jobs/job-${JOBS - 1 - index}`))
       other.stderr = ''

@@ -60,6 +60,17 @@ deploymentTest(
   },
 )
 
+deploymentTest('a cancel keeps what the handler has logged since its last heartbeat', async (deployment) => {
+  await deployment.server()
+  const { client } = deployment
+  await deployment.worker({ t: ({ log, signal }) => (log('step 1'), aborted(signal)) })
+  await client.schedule({ jobId: 'job', type: 't' })
+  await deployment.seen({ event: 'attempt.started' })
+  await client.cancel('job')
+  await until(async () => (await client.get('job')).history[0]?.logs[0] === 'step 1')
+  expect((await client.get('job')).history).toMatchObject([{ outcome: 'cancelled', logs: ['step 1'] }])
+})
+
 deploymentTest(
   'the history has logs while a job runs, a hand-back, a stack and a dropped result',
   async (deployment) => {

@@ -154,6 +154,16 @@ describe.each([
   })
 })
 
+test("a cancelled attempt keeps the logs that its worker sends afterwards, and not another worker's", async () => {
+  const story = new Scenario()
+  await story.send({ type: 'email' })
+  await story.report('started', START)
+  await story.send({ op: 'cancel' })
+  await story.report('heartbeat', { owner: 'ada', logs: 'late' })
+  await story.report('heartbeat', { owner: 'bob', logs: 'other' })
+  expect(await story.job()).toMatchObject({ status: 'CANCELLED', history: [{ outcome: 'cancelled', logs: ['late'] }] })
+})
+
 describe('attempts that start together', () => {
   let story
   const reportAll = (event, executions, details) => {
@@ -202,8 +212,8 @@ describe('attempts that start together', () => {
       if (when !== 'runs') await reportAll('succeeded', [deleted])
       if (when.endsWith('takeover')) await story.outage('1s')
       // This has the page rewritten first.
-    if (when.endsWith('takeover')) await story.send({ op: 'delete' }, rest.pop().job_id)
-    await story.send({ op: 'delete' }, deleted.job_id)
+      if (when.endsWith('takeover')) await story.send({ op: 'delete' }, rest.pop().job_id)
+      await story.send({ op: 'delete' }, deleted.job_id)
       const [page, ...others] = [...story.server.disks[0].rows].filter(([key]) => key[0] === TABLE.leasePage)
       const jobIds = LEASE_PAGE.decode(...page).leases.map(({ jobId }) => jobId)
       expect([jobIds, others]).toEqual([rest.map(({ job_id }) => job_id), []])

@@ -75,7 +75,9 @@ export class AwaitedJobs {
   children(event, from = event.committedAt, until = from) {
     const events = this.jobs.get(event.job_id)
     const deletion = events.slice(0, events.indexOf(event)).findLast((other) => other.event === 'job.deleted')
-    const round = { ...this.#roundBefore(event), deletedAt: deletion?.committedAt ?? -Infinity }
+    const renewal = events.slice(0, events.indexOf(event) + 1).findLast(({ mayBeForgotten }) => mayBeForgotten)
+    const [deletedAt, forgottenBy] = [deletion, renewal].map((other) => other?.committedAt ?? -Infinity)
+    const round = { ...this.#roundBefore(event), deletedAt, forgottenBy }
     return [...this.jobs.keys()]
       .filter((jobId) => this.#statesOf(jobId).some(({ parent }) => parent === event.job_id))
       .map((jobId) => this.#countsOf(jobId, event.job_id, round, { from, until }))
@@ -110,7 +112,7 @@ export class AwaitedJobs {
       }
       // A child that has gone does not count for a later job with its parent's id.
       const hasGone = current.parent === parentId ? current.isDeleted : isChild
-      if (hasGone && round.deletedAt >= joined.from) {
+      if (hasGone && Math.max(round.deletedAt, round.forgottenBy) >= joined.from) {
         // One that was merely forgotten may go on counting.
         const isSure = round.deletedAt > joined.by && !this.#outlastsRetention(lastChangeAt, current.from)
         counts = isSure ? ['none'] : [...counts, 'none']

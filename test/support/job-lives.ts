@@ -4,6 +4,7 @@
 //   execution  for `run.queued`, unless it published a message
 //   previous   the event before it in its run
 //   before     the job until then, and `job` the job afterwards: see `NO_JOB`
+//   mayBeForgotten  set on a `job.scheduled` that comes after the job's retention
 //   isAtRest   set on a job's last event in a commit. The others can show a command half applied.
 
 export const ENDINGS = ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped']
@@ -114,6 +115,7 @@ export function replayJobs({ events, commands, doubtful = [], followUps = [], ex
       }
       if (!isFinished(latest?.status)) finishedAt.set(event.job_id, event.at)
       const mayBeForgotten = event.event === 'job.scheduled' && event.at - finishedAt.get(event.job_id) >= retentionMs
+      event.mayBeForgotten = mayBeForgotten
       event.job = jobAfter(mayBeForgotten ? { ...event.before, isPaused: false } : event.before, event)
       if (latest && latest.committedAt === event.committedAt) latest.isAtRest = false
       latestOfJob.set(event.job_id, event)

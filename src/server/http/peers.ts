@@ -1,5 +1,6 @@
 import type { Shard } from '../../shard/shard'
 import { callHttp, type HttpCall } from '../../support/http-call'
+import { ServerLeft } from '../membership/departures'
 import type { Ownership } from '../membership/ownership'
 import { noOwner, type Problem } from './answers'
 import type { Backend } from './backend'
@@ -8,11 +9,12 @@ import { PEER_TIMEOUT_MS } from './timeouts'
 // A route under /internal/ answers only for the server that is asked. These functions combine the servers' answers.
 
 export async function askPeer<Answer>(
-  { token }: Backend,
+  { ownership, token }: Backend,
   url: string,
   call: Omit<HttpCall, 'timeoutMs'> & Partial<HttpCall>,
 ): Promise<Answer> {
-  const { status, body } = await callHttp(url, { timeoutMs: PEER_TIMEOUT_MS, token, ...call })
+  const answer = callHttp(url, { timeoutMs: PEER_TIMEOUT_MS, token, ...call })
+  const { status, body } = await ownership.departures.unlessLeft(url, answer)
   if (status !== 200) throw new Error(`the server at ${url} answered ${status}`)
   return JSON.parse(body) as Answer
 }
@@ -31,17 +33,21 @@ export function askOwnShards<Answer>(
 export async function askAllShards<Answer>(
   backend: Backend,
   path: string,
-  own: Promise<(Answer | null)[]>,
+  askOwn: () => Promise<(Answer | null)[]>,
   problemOf: (shard: number) => Problem | Promise<Problem> = noOwner,
 ): Promise<Answer[] | Problem> {
   const { ownership } = backend
   const { shards } = ownership
   const urls = new Set(shards.flatMap(({ role }, shard) => (role === 'owner' ? [] : (ownership.ownerUrl(shard) ?? []))))
   const theirs = [...urls].map((url) =>
-    askPeer<(Answer | null)[]>(backend, url, { method: 'GET', path }).catch(() => []),
+    askPeer<(Answer | null)[]>(backend, url, { method: 'GET', path }).catch((error: unknown) =>
+      error instanceof ServerLeft ? null : [],
+    ),
   )
-  const byServer = await Promise.all([own, ...theirs])
-  const answers = shards.map((_, shard) => byServer.find((answers) => answers[shard])?.[shard])
+  const byServer = await Promise.all([askOwn(), ...theirs])
+  // Other servers have its shards now.
+  if (byServer.includes(null)) return askAllShards(backend, path, askOwn, problemOf)
+  const answers = shards.map((_, shard) => byServer.find((answers) => answers![shard])?.[shard])
   const missing = answers.indexOf(undefined)
   return missing < 0 ? (answers as Answer[]) : problemOf(missing)
 }

@@ -58,7 +58,7 @@ export interface CoreDependencies {
   /** The lanes whose topics can be written just now. */
   destinations: ReadonlyMap<string, Destination>
   /** Whether a lane's topic has been tried, and cannot be written. */
-  isUnwritable: (lane: string) => boolean
+  isUnwritable: (lane: string, isOrdered: boolean) => boolean
   config: LiveConfig
   /** Whether all of a type's workers hold an execution until it is due, so that the type's lead can be used. */
   workersHold: (type: string) => boolean

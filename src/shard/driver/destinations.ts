@@ -80,9 +80,9 @@ export class Destinations {
     }
   }
 
-  /** A paced message then leaves its key's order, which a request that has merely timed out must not cause. */
-  readonly isUnwritable = (lane: string): boolean =>
-    !this.open.has(lane) && (this.states.get(lane)?.failures ?? 0) >= UNWRITABLE_FAILURES
+  /** A paced message then leaves its key's queue. A request that has merely timed out must not cost it its order. */
+  readonly isUnwritable = (lane: string, isOrdered: boolean): boolean =>
+    !this.open.has(lane) && (this.states.get(lane)?.failures ?? 0) >= (isOrdered ? UNWRITABLE_FAILURES : 1)
 
   /** A shard writes only its own share of a topic's partitions. */
   readonly ownPartitions = (lane: string): number[] => {

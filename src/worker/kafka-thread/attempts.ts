@@ -125,8 +125,8 @@ export class Attempts {
   }
 
   /**
-   * A shard applies a paced type's reports at once, so a start that is sent alone costs it a commit and a write of the
-   * job. This sends a quick attempt's start together with its result.
+   * A shard applies a paced type's reports at once, so a start that is sent alone costs it a commit. This sends a quick
+   * attempt's start together with its result.
    */
   reportStartsSoon(attempts: readonly Attempt[]): void {
     for (const attempt of attempts) attempt.owesStart = true
@@ -191,6 +191,8 @@ export class Attempts {
     if (!attempt) return
     const { handlerThread } = this.options
     const isQueued = attempt.state === 'running' && !handlerThread.hasStarted(attempt.sequence)
+    // A cancelled attempt reports no outcome, which would have carried these.
+    if (attempt.state === 'running' && attempt.hasNewLogs) this.reportAlive(attempt, 'attempt.heartbeat', Date.now())
     this.abort(attempt, 'cancel')
     // The user's thread would start it before it reads the abort, and that can be long after if a handler blocks.
     if (isQueued) handlerThread.takeBack()

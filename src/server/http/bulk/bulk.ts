@@ -32,7 +32,7 @@ export async function startBulk(backend: Backend, values: Record<string, unknown
     type: filter.type ?? undefined,
     status: ([values.status ?? []].flat() as string[]).join() || undefined,
   }
-  const parts = await askAllShards(backend, pathWith('/internal/bulk/count', query), countOwnJobs(backend, query))
+  const parts = await askAllShards(backend, pathWith('/internal/bulk/count', query), () => countOwnJobs(backend, query))
   if (!Array.isArray(parts)) return problemOf(parts)
   const found = {
     matched: parts.reduce((sum, { jobs }) => sum + jobs, 0),

@@ -19,7 +19,7 @@ import { countFailures, countOwnFailures } from './failure-groups'
 // Failed runs that have not been retried: listing them, and retrying them all.
 
 export async function listDead(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
-  const parts = await askAllShards(backend, pathWith('/internal/dead', query), listOwnDead(backend, query))
+  const parts = await askAllShards(backend, pathWith('/internal/dead', query), () => listOwnDead(backend, query))
   if (!Array.isArray(parts)) return problemOf(parts)
   const keyOf = ({ job_id, scheduled_time }: FailedRunView): string => failedKey(job_id, Date.parse(scheduled_time))
   const { items, cursor } = mergePages(parts, keyOf, limitOf(query))

@@ -27,7 +27,7 @@ interface FailureCount {
 
 export async function countFailures(backend: Backend, filter: FailureFilter): Promise<FailureGroupsView | Problem> {
   const path = pathWith('/internal/dead/groups', { ...filter, skip_superseded: filter.skip_superseded && 'true' })
-  const parts = await askAllShards(backend, path, countOwnFailures(backend, filter))
+  const parts = await askAllShards(backend, path, () => countOwnFailures(backend, filter))
   if (!Array.isArray(parts)) return parts
   const groups = new Groups()
   const types = new Map<string, number>()

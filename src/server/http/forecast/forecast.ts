@@ -17,7 +17,7 @@ export async function answerForecast(backend: Backend, given: QueryValues): Prom
   const stepMs = Math.max(readDuration('step', given.step ?? DEFAULT_STEP), 1)
   const query = { from: String(Date.now() - (Date.now() % stepMs)), ...given }
   const { fromMinute, stepMinutes, stepCount } = rangeOf(query)
-  const parts = await askAllShards(backend, pathWith('/internal/forecast', query), ownForecast(backend, query))
+  const parts = await askAllShards(backend, pathWith('/internal/forecast', query), () => ownForecast(backend, query))
   if (!Array.isArray(parts)) return problemOf(parts)
   const steps = Array.from({ length: stepCount }, () => new Map<string, number>())
   for (const [type, counts] of parts.flat().sort(([left], [right]) => left.localeCompare(right))) {

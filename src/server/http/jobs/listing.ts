@@ -15,8 +15,11 @@ import { whyUnanswered } from './unanswered'
 const PAGE_BYTES = 8 * 1024 * 1024
 
 export async function listJobs(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
-  const parts = await askAllShards(backend, pathWith('/internal/jobs', query), listOwnJobs(backend, query), (shard) =>
-    whyUnanswered(backend, shard),
+  const parts = await askAllShards(
+    backend,
+    pathWith('/internal/jobs', query),
+    () => listOwnJobs(backend, query),
+    (shard) => whyUnanswered(backend, shard),
   )
   if (!Array.isArray(parts)) return problemOf(parts)
   const { items: jobs, cursor } = mergePages(parts, ({ job_id }) => job_id, limitOf(query))

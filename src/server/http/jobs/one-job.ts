@@ -5,6 +5,7 @@ import { encodeCommand, routeOf } from '../../../protocol/commands'
 import { shardOf } from '../../../protocol/partition'
 import { callHttp, type HttpAnswer, type HttpCall, jobPath } from '../../../support/http-call'
 import { traceHeaders } from '../../../support/telemetry/trace-context'
+import { ServerLeft } from '../../membership/departures'
 import { accepted, answerOf, noOwner, ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { PEER_TIMEOUT_MS, WAIT_MS } from '../timeouts'
@@ -23,7 +24,9 @@ export async function readJob(backend: Backend, jobId: string, caller: Caller): 
   const index = shardOf(readJobId(jobId), shards.length)
   if (shards[index]!.role !== 'owner') {
     const call = { method: 'GET', path: jobPath(jobId) }
-    return forward(backend, index, caller, call).catch(() => problemOf(noOwner(index)))
+    return forward(backend, index, caller, call).catch((error: unknown) =>
+      error instanceof ServerLeft ? readJob(backend, jobId, caller) : problemOf(noOwner(index)),
+    )
   }
   const outcome = await shards[index]!.read(jobId, WAIT_MS)
   return outcome ? answerOf(outcome) : problemOf(await whyUnanswered(backend, index))
@@ -68,7 +71,8 @@ async function forward(
   const url = ownership.ownerUrl(shard)
   if (isForwarded || url === undefined) return problemOf(noOwner(shard))
   const headers = { [FORWARDED_HEADER]: '1', 'content-type': 'application/json', ...traceHeaders(trace) }
-  const answer = await callHttp(url, { ...call, headers, token, timeoutMs: PEER_TIMEOUT_MS })
+  const answered = callHttp(url, { ...call, headers, token, timeoutMs: PEER_TIMEOUT_MS })
+  const answer = await ownership.departures.unlessLeft(url, answered)
   // The caller's token was valid here, so passing the 401 on would wrongly blame that token.
   if (answer.status === 401) {
     return problemOf({ ...noOwner(shard), detail: `the server at ${url} has another token` })

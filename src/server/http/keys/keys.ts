@@ -18,7 +18,7 @@ export async function listKeys(backend: Backend, type: string, given: QueryValue
   const query = { ...given, type: readType(type) }
   const limit = limitOf(query)
   const [parts] = await Promise.all([
-    askAllShards(backend, pathWith('/internal/keys', query), ownKeys(backend, query)),
+    askAllShards(backend, pathWith('/internal/keys', query), () => ownKeys(backend, query)),
     backend.config.catchUp(),
   ])
   if (!Array.isArray(parts)) return problemOf(parts)
@@ -44,7 +44,7 @@ export async function listKeySettings({ config }: Backend, type: string): Promis
 export async function readOneKey(backend: Backend, type: string, key: string): Promise<HttpAnswer> {
   const query = { type: readType(type), key: readKey(key) }
   const [parts] = await Promise.all([
-    askAllShards(backend, pathWith('/internal/keys', query), ownKeys(backend, query)),
+    askAllShards(backend, pathWith('/internal/keys', query), () => ownKeys(backend, query)),
     backend.config.catchUp(),
   ])
   return Array.isArray(parts) ? ok(viewOf(backend, type, parts.flat()[0]!)) : problemOf(parts)

@@ -56,7 +56,7 @@ export function countsByType(parts: readonly ShardStats[]): Map<string, Counts> 
 }
 
 export function allStats(backend: Backend): Promise<ShardStats[] | Problem> {
-  return askAllShards(backend, '/internal/stats', ownStats(backend))
+  return askAllShards(backend, '/internal/stats', () => ownStats(backend))
 }
 
 export function ownStats({ ownership }: Backend): Promise<(ShardStats | null)[]> {

@@ -19,7 +19,7 @@ export class DispatchChecks {
   constructor(
     private readonly state: QueueState,
     private readonly destinations: ReadonlyMap<string, Destination>,
-    private readonly isUnwritable: (lane: string) => boolean,
+    private readonly isUnwritable: (lane: string, isOrdered: boolean) => boolean,
   ) {}
 
   readonly canDispatch = (lane: string): boolean => this.destinations.has(lane) && this.isUnpaused(lane)
@@ -53,7 +53,7 @@ export class DispatchChecks {
     const lane = due.nameAt(position)
     const destination = this.destinations.get(lane)
     inputWaits.noteDueRow(entry)
-    if (!destination && row.messageBytes > 0 && this.isUnwritable(lane)) return 'unwritable'
+    if (!destination && row.messageBytes > 0 && this.isUnwritable(lane, isOrdered)) return 'unwritable'
     if (!destination || this.awaitsInputs(entry)) return 'wait'
     if (this.isMissed(entry)) return 'missed'
     const block = this.blockByTime(entry)

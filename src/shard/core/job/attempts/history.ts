@@ -61,7 +61,18 @@ export function addToHistory(history: Attempt[], attempt: Attempt): void {
   const textLength = (): number =>
     history.reduce((sum, { error, result }) => sum + (error?.length ?? 0) + (result?.length ?? 0), 0)
   while (history.length > LIMITS.historyAttempts || textLength() > LIMITS.historyLength) history.shift()
+  dropOldDetails(history)
+}
 
+/** A worker sends an attempt's last lines when it hears of the cancel, which has ended the attempt by then. */
+export function addLateLogs({ history }: Job, { scheduled_time, attempt, owner, logs }: Report): void {
+  const ended = history.findLast((other) => other.scheduledTime === scheduled_time && other.attempt === attempt)
+  if (logs === undefined || ended?.outcome !== 'cancelled' || ended.owner !== owner) return
+  ended.logs = logs
+  dropOldDetails(history)
+}
+
+function dropOldDetails(history: Attempt[]): void {
   let detailsLength = 0
   for (const kept of history.toReversed()) {
     detailsLength += (kept.stack?.length ?? 0) + (kept.logs?.length ?? 0)

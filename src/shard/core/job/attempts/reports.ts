@@ -5,6 +5,7 @@ import type { Context, JobSettings } from '../context'
 import { abortAttempt } from '../events'
 import { type Job, type Run, tokenOf } from '../job'
 import { succeedWithFollowUps } from './follow-ups'
+import { addLateLogs } from './history'
 import { failAttempt, snoozeAttempt } from './outcomes'
 
 /** A command that came this shortly before a question need not count for it, so a steady stream delays no answer. */
@@ -31,6 +32,7 @@ export function applyReport(job: Job | null, report: Report, context: Context): 
   if (job && current && !isSignOfLife(report)) return applyToCurrentAttempt(job, current, report, context)
   if (job && run && event === 'attempt.succeeded') return succeedWithFollowUps(job, run, report, context)
 
+  if (job && event === 'attempt.heartbeat') addLateLogs(job, report)
   const isUnwanted = event === 'attempt.started' || (event === 'attempt.heartbeat' && !run)
   if (isUnwanted && !Number.isNaN(token)) {
     context.output.control.push({ op: 'abort', job_id, scheduled_time, token: report.token })
