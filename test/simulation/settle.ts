@@ -50,7 +50,9 @@ export async function settle(cast, troubleUntilMs) {
       if (isOver && endedAtCount === recorder.events.length) return
       if (!hasLooked) await answered(world, Promise.all(unfinished.map(({ job_id }) => users.read(job_id))))
       hasLooked = true
-      const isWorking = unfinished.some(({ status }) => status === 'RUNNING' || status === 'QUEUED')
+      // A lost execution is sent again by a timer, which is a day away if a clock ran a day fast at its dispatch.
+      const working = world.hasSkewedClocks && round > ROUNDS_MAX / 2 ? ['RUNNING'] : ['RUNNING', 'QUEUED']
+      const isWorking = unfinished.some(({ status }) => working.includes(status))
       if (!(await followAdvice(world, users, operator)) && !isWorking && leapCount < LEAPS_MAX) {
         // A retry that was planned while a clock ran a day fast is a day away.
         world.clockShiftMs += ++leapCount % 10 === 5 ? DAY_MS : LEAP_MS

@@ -4,7 +4,7 @@
 // for each: `from` and `until`, and `firstArrival` and `lastArrival`. Places that `followCommands` named no time, and
 // compare by arrival alone.
 
-import { applies, defines, ENDINGS, recurs, SCHEDULE_FIELDS, waits } from './job-lives'
+import { applies, defines, ENDINGS, isFinished, recurs, SCHEDULE_FIELDS, waits } from './job-lives'
 
 const CLOCK_ERROR_MAX_MS = 60_000
 
@@ -37,10 +37,11 @@ export class OrderedKey {
   follow(event) {
     this.#arrival++
     this.#latestAt = Math.max(this.#latestAt, event.at)
+    const wasFinished = isFinished(this.#latest.get(event.job_id)?.status)
     this.#latest.set(event.job_id, event)
     if (event.runKey) return this.#followRun(event)
     if (defines(event)) this.#plan(event)
-    else if (applies(event, 'trigger')) this.#trigger(event)
+    else if (applies(event, 'trigger')) this.#trigger(event, wasFinished)
     else if (applies(event, 'dismiss')) this.#failed.delete(this.#runOf(event))
     else if (event.event === 'job.deleted') {
       for (const [runKey, run] of this.#runs) {
@@ -96,6 +97,11 @@ export class OrderedKey {
     for (const run of isRetyped ? this.#runs.values() : []) if (run.jobId === event.job_id) run.type = undefined
     // An edit replaces a run that has had no attempt without an event. A debounce leaves a triggered one.
     if (old?.isNew && old.time !== time && !(old.isTriggered && job.isDebounced)) old.state = 'ended'
+    // A trigger of an earlier run has hidden the planned one.
+    for (const run of this.#runs.values()) {
+      const isReplaced = run.jobId === event.job_id && run.isPlanned && run.isNew && !run.isTriggered
+      if (isReplaced && run.time !== time) run.state = 'ended'
+    }
     if (recurs(job.definition) || time === undefined) return
 
     const own = namesTime(job.definition) ? this.#placeAt(time, time) : this.#placeOfCommand(event)
@@ -112,14 +118,14 @@ export class OrderedKey {
     if (run.isNew) run.type = event.type
   }
 
-  #trigger(event) {
+  #trigger(event, wasFinished) {
     const now = this.#placeOfCommand(event)
     if (recurs(event.job.definition)) return
     const same = this.#runOf(event)
     // An occurrence from when the job recurred is triggered in place of the planned run. It has had no event so far.
     if (!same && event.scheduled_time < event.at) return
     const old = same && same.state !== 'ended' ? same : this.#takePlanned(event)
-    const inherited = this.#dropFailed(event)
+    const inherited = wasFinished ? this.#dropFailed(event) : undefined
     let place = inherited ?? now
     if (old && !old.place.followsCommands && old.place.until >= now.from) {
       const [from, until] = [Math.min(old.place.from, now.from), Math.min(old.place.until, now.until)]
@@ -142,6 +148,8 @@ export class OrderedKey {
       if (event.previous?.event !== 'run.failed' || !(event.attempt > 1)) {
         Object.assign(run, { place: eitherOf(run.place, unknownPlace()), type: undefined, isNew: true })
       }
+      // What it waits for has been put right, so it is the job's planned run again.
+      if (event.attempt === undefined) run.isPlanned = true
       this.#failed.delete(run)
       run.state = 'waiting'
       if (isDropped) return `retried ${event.runKey}, which a later run had replaced`
