@@ -13,7 +13,7 @@ import { type Live, REFRESH_MS, useLoaded } from '../state/live'
 import { linkTo, type Query, withQuery } from '../state/location'
 import { JobActions } from '../parts/job-actions'
 import { Details, Schedule } from '../parts/job-facts'
-import { hasLinks, JobLinks } from '../parts/job-links'
+import { mayHaveLinks, JobLinks } from '../parts/job-links'
 import { Timeline } from '../parts/job-timeline'
 
 async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
@@ -63,7 +63,7 @@ export function Job({ query: { id = '' }, status }: { query: Query; status: Live
                   {remedy}
                 </p>
               )}
-              {hasLinks(job) && (
+              {mayHaveLinks(job) && (
                 <Card title="Dependencies">
                   <JobLinks job={job} />
                 </Card>

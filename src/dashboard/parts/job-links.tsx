@@ -13,8 +13,9 @@ const STATES: Partial<Record<DependencyState, [text: string, tone: Tone]>> = {
   cancelled: ['cancelled', 'bad'],
 }
 
-export function hasLinks({ dependencies, parent, children, waiters }: JobView): boolean {
-  return Boolean(dependencies ?? parent ?? children) || children === 0 || waiters.length > 0
+/** A job that has succeeded no longer knows its waiters, so it may have had some. */
+export function mayHaveLinks({ status, dependencies, parent, children, waiters }: JobView): boolean {
+  return Boolean(dependencies ?? parent ?? children) || children === 0 || waiters.length > 0 || status === 'SUCCEEDED'
 }
 
 /** What the job waits for on the left, and what waits for it on the right. Each job in it leads to its own picture. */

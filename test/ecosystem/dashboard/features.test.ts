@@ -61,6 +61,7 @@ test('dependencies are followed by clicking, a parent shows its progress, and a 
   await hasStatus('failed')
   await button('Retry', heading()).click()
   await deployment.seen({ jobId: 'merge', event: 'run.succeeded' })
+  await hasStatus('succeeded')
   await link('Look for jobs that come after it').click()
   await link('merge').click()
   await link('report').click()
