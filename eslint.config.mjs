@@ -25,13 +25,22 @@ const MAY_IMPORT = {
   'shard/health': ['shard/core', 'shard/queries'],
   'shard/driver': [...BELOW_THE_SHARD, 'shard/core', 'shard/format', 'shard/queries', 'shard/health'],
   shard: BELOW_THE_SHARD,
+  backup: [...BELOW_THE_PROGRAMS, 'store/store', 'shard'],
   server: [...BELOW_THE_PROGRAMS, 'store', 'shard', 'local-kafka'],
   'local-kafka': ['support', 'kafka'],
   worker: [...BELOW_THE_PROGRAMS, 'client/check-command', 'client/job-input', 'client/job-types'],
   client: BELOW_THE_PROGRAMS,
   testing: ['support', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
   // The server and the store are loaded with import(), so that other commands work without RocksDB.
-  cli: [...BELOW_THE_PROGRAMS, 'client', 'worker', 'local-kafka/ports', 'server/defaults', 'server/http/answers'],
+  cli: [
+    ...BELOW_THE_PROGRAMS,
+    'client',
+    'worker',
+    'backup',
+    'local-kafka/ports',
+    'server/defaults',
+    'server/http/answers',
+  ],
   dashboard: ['support', 'model'],
 }
 const ONLY_IMPORTER = {

@@ -18,15 +18,14 @@ function checkBrokers(text: string, previous: unknown): string {
   return joinRepeats(text, previous)
 }
 
-export function withKafkaOptions(command: Command): Command {
+/** With `otherDefault`, the flags have no namespace unless one is given. */
+export function withKafkaOptions(command: Command, otherDefault?: string): Command {
+  const description = `prefix of every topic and group${otherDefault ? ` (default: ${otherDefault})` : ''}`
+  const namespace = option('--namespace <name>', description, (text) => new Names(text).namespace)
   return command
     .addOption(option('--brokers <host:port,...>', 'Kafka brokers', checkBrokers))
     .addOption(option('--kafka-config <file>', "a Kafka client's properties file, for brokers, TLS and SASL"))
-    .addOption(
-      option('--namespace <name>', 'prefix of every topic and group', (text) => new Names(text).namespace).default(
-        DEFAULT_NAMESPACE,
-      ),
-    )
+    .addOption(otherDefault ? namespace : namespace.default(DEFAULT_NAMESPACE))
 }
 
 /** For a command that writes records. */

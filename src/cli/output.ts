@@ -12,6 +12,10 @@ export function print(text: string): Promise<void> {
 }
 
 /** For notes and warnings, so that stdout has only data. */
+export function sizeText(bytes: number): string {
+  return bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${Math.round(bytes / 1e6).toLocaleString('en')} MB`
+}
+
 export function printToStderr(text: string): void {
   console.error(text)
 }

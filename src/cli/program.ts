@@ -1,6 +1,7 @@
 import { Command, Help, type Option } from 'commander'
 import { readPackageInfo } from '../support/package-files'
 import { applyCommand } from './commands/apply'
+import { backupCommand } from './commands/backup'
 import { bulkCommand } from './commands/bulk'
 import { calendarsCommand } from './commands/calendars'
 import { devCommand } from './commands/dev'
@@ -13,6 +14,7 @@ import { nextCommand } from './commands/next'
 import { deadCommand, forecastCommand } from './commands/operations'
 import { getCommand, listCommand } from './commands/read-jobs'
 import { rejectedCommand } from './commands/rejected'
+import { restoreCommand } from './commands/restore'
 import { serverCommand } from './commands/server'
 import { statusCommand } from './commands/status'
 import { topicsCommand } from './commands/topics'
@@ -52,6 +54,7 @@ export function buildProgram(): Command {
       bulkCommand(),
       forecastCommand(),
     ],
+    'Backup and growth:': [backupCommand(), restoreCommand()],
     'Files and tools:': [applyCommand(), importCommand(), exportCommand(), nextCommand()],
   }
   for (const [heading, commands] of Object.entries(groups)) {

@@ -306,6 +306,11 @@ export class Operations {
     return fromWire(await this.get<NamespaceView>('/namespace'))
   }
 
+  /** While the namespace is paused, nothing is dispatched, and workers start nothing. Commands are still applied. */
+  async setNamespace(changes: { paused: boolean }): Promise<InLibrary<NamespaceView>> {
+    return fromWire(await callJson<NamespaceView>(this.servers, 'PATCH', '/namespace', changes))
+  }
+
   /** The servers, and each shard's owner and standbys. */
   async cluster(): Promise<InLibrary<ClusterView>> {
     return fromWire(await this.get<ClusterView>('/cluster'))

@@ -24,11 +24,17 @@ export const MISFIRE_AFTER_MS = MINUTE_MS
 /** A key that a failed run has held for this long is reported as stuck. */
 export const STUCK_KEY_MS = MINUTE_MS
 
-export interface TypeConfig extends TypeSettings, TypeUsage {
+/** Of a type, or of the whole namespace. */
+export interface Pause {
   isPaused: boolean
   pausedAt: number
-  /** When the type was last resumed from a pause that was longer than `MISFIRE_AFTER_MS`. */
+  /** When it was last resumed from a pause that was longer than `MISFIRE_AFTER_MS`. */
   resumedAt: number
+}
+
+export const NEVER_PAUSED: Pause = { isPaused: false, pausedAt: 0, resumedAt: 0 }
+
+export interface TypeConfig extends TypeSettings, TypeUsage, Pause {
   /** 0 if the type has no lead. */
   leadMs: number
   /** Changes whenever a limit does. */
@@ -36,16 +42,14 @@ export interface TypeConfig extends TypeSettings, TypeUsage {
 }
 
 export const DEFAULT_TYPE_CONFIG: TypeConfig = {
-  isPaused: false,
-  pausedAt: 0,
-  resumedAt: 0,
+  ...NEVER_PAUSED,
   ...DEFAULT_TYPE_SETTINGS,
   ...NO_USAGE,
   leadMs: 0,
   limitsVersion: -1,
 }
 
-export function withPause({ pausedAt, resumedAt }: TypeConfig, isPaused: boolean, now: number): Partial<TypeConfig> {
+export function withPause({ pausedAt, resumedAt }: Pause, isPaused: boolean, now: number): Pause {
   if (isPaused) return { isPaused, pausedAt: now, resumedAt }
   return { isPaused, pausedAt, resumedAt: now - pausedAt > MISFIRE_AFTER_MS ? now : resumedAt }
 }
@@ -73,6 +77,8 @@ export interface Redrive {
 }
 
 export interface LiveConfig {
+  /** It holds every type back, whatever the type's own pause says. */
+  readonly pause: Pause
   readonly types: ReadonlyMap<string, TypeConfig>
   readonly keys: KeyOverrides
   /** Those that have not finished on every shard, oldest first. */

@@ -14,6 +14,8 @@ export interface StatsView {
 /** The settings that all of a namespace's servers and clients share. */
 export interface NamespaceView {
   namespace: string
+  /** While it is, nothing is dispatched, and workers start nothing. */
+  paused: boolean
   shards: number
   encoding: 'json' | 'avro'
   allow_target: readonly string[]
@@ -108,6 +110,7 @@ export const FINDING_CODES = [
   'no_worker',
   'workers_behind',
   'runs_failing',
+  'namespace_paused',
   'type_paused',
   'unsafe_topic',
   'clock_skew',

@@ -5,7 +5,7 @@ import { type CalendarView, readCalendar } from '../model/calendar'
 import { parseJson } from '../model/command-document'
 import { isObject, readChoice, readDuration, readFlag, readInteger, readString } from '../model/field-readers'
 import { type KeySettings, NO_KEY_LIMITS, type PerKey, readKeySettings, readPerKey } from '../model/key-settings'
-import type { Redrive, TypeConfig } from '../model/live-config'
+import type { Pause, Redrive, TypeConfig } from '../model/live-config'
 import { AllowList, DEFAULT_SERVER_SETTINGS, type ServerSettings } from '../model/server-settings'
 import {
   leadMsOf,
@@ -32,6 +32,10 @@ export interface FixedSettings {
   shardCount: number
   /** The encoding that servers and workers write. */
   encoding: 'json' | 'avro'
+  /** The id of the namespace whose backup this one was made from. */
+  restoredFrom?: string
+  /** The restore has not finished, so nothing may use the namespace yet. */
+  isHalfRestored?: boolean
 }
 
 /**
@@ -85,15 +89,18 @@ function perKeyRecordsOf(current: PerKey | null, wanted: PerKey): [name: string,
   return changed.map(([member, value]) => [`per_key.${member}`, value])
 }
 
+export function readPause(json: string): Pause {
+  const { isPaused, pausedAt, resumedAt } = readObject('paused', parseJson(json, 'the value'))
+  if (typeof isPaused !== 'boolean') throw new Error('isPaused is not true or false')
+  return { isPaused, pausedAt: readCount('pausedAt', pausedAt), resumedAt: readCount('resumedAt', resumedAt) }
+}
+
 /** A setting that this release does not know changes nothing. */
 export function readTypeSetting(name: string, json: string, offset: number, current: TypeConfig): Partial<TypeConfig> {
   const value = parseJson(json, 'the value')
   switch (name) {
-    case 'paused': {
-      const { isPaused, pausedAt, resumedAt } = readObject('paused', value)
-      if (typeof isPaused !== 'boolean') throw new Error('isPaused is not true or false')
-      return { isPaused, pausedAt: readCount('pausedAt', pausedAt), resumedAt: readCount('resumedAt', resumedAt) }
-    }
+    case 'paused':
+      return readPause(json)
     case 'rate':
     case 'concurrency':
       return { ...readTypeSettings({ [name]: value }), limitsVersion: offset }

@@ -12,7 +12,14 @@ import { Calendars } from '../model/calendars'
 import { readKey } from '../model/job-id'
 import { KeyOverrides } from '../model/key-overrides'
 import { DEFAULT_KEY_SETTINGS, KEY_SETTING_NAMES, type KeySettings } from '../model/key-settings'
-import { DEFAULT_TYPE_CONFIG, type LiveConfig, type Redrive, type TypeConfig, withPause } from '../model/live-config'
+import {
+  DEFAULT_TYPE_CONFIG,
+  type LiveConfig,
+  NEVER_PAUSED,
+  type Redrive,
+  type TypeConfig,
+  withPause,
+} from '../model/live-config'
 import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags } from '../model/server-settings'
 import type { TypeChanges } from '../model/settings-requests'
 import type { TypeUsage } from '../model/type-settings'
@@ -24,6 +31,7 @@ import {
   readBulk,
   readFixedSettings,
   readKeySetting,
+  readPause,
   readRedrive,
   readServerSetting,
   readStoredCalendar,
@@ -33,7 +41,8 @@ import {
 import { OperationLog } from './operation-log'
 
 const TIMEOUT_MS = 5000
-const REGISTRY_KEY = 'schema-registry'
+export const REGISTRY_KEY = 'schema-registry'
+export const PAUSE_KEY = 'paused'
 export const HEARTBEAT_KEY = 'heartbeat'
 
 export interface NamespaceSettings extends FixedSettings {
@@ -50,6 +59,7 @@ export interface NamespaceSettings extends FixedSettings {
  * | ------------------- | ------------------------------------------------------------------------------ |
  * | `namespace/ID`      | Fixed settings. Each server that finds none proposes its own; the first counts. |
  * | `schema-registry`   | The registry's URL.                                                            |
+ * | `paused`            | The namespace's pause.                                                         |
  * | `server/SETTING`    | What a server's flag has set: see model/server-settings.ts.                    |
  * | `type/TYPE/SETTING` | A type's `paused`, one of its settings, or a fact about its jobs.              |
  * | `key/TYPE/NAME/KEY` | One of a key's settings in model/key-settings.ts. A default is a tombstone.    |
@@ -73,6 +83,7 @@ export class ConfigTopic implements LiveConfig {
     ...operation,
   }))
   serverSettings = DEFAULT_SERVER_SETTINGS
+  pause = NEVER_PAUSED
   readOffset = 0
   /** The timestamp of the last record. */
   lastWrittenAt = 0
@@ -152,9 +163,9 @@ export class ConfigTopic implements LiveConfig {
   }
 
   /** Proposals that lost are deleted first, since compaction would otherwise leave one of them in front. */
-  recordFormat(storageFormat: number): Promise<void> {
+  amendSettings(changes: Partial<Omit<FixedSettings, 'id'>>): Promise<void> {
     const [key, ...losers] = [...this.proposedSettings].flatMap(([key, json]) => (json ? key : []))
-    const value = JSON.stringify({ ...this.fixedSettings(), storageFormat })
+    const value = JSON.stringify({ ...this.fixedSettings(), ...changes })
     return this.write([...losers.map((key) => ({ key, value: null })), { key: key!, value }])
   }
 
@@ -163,6 +174,12 @@ export class ConfigTopic implements LiveConfig {
     const values = Object.entries({ allowTarget, allowFollowUps, retention, recorded: true })
     const given = values.filter(([, value]) => value !== undefined)
     return this.write(given.map(([name, value]) => ({ key: `server/${name}`, value: JSON.stringify(value) })))
+  }
+
+  async changePause(isPaused: boolean): Promise<void> {
+    await this.catchUp()
+    if (isPaused === this.pause.isPaused) return
+    await this.write([{ key: PAUSE_KEY, value: JSON.stringify(withPause(this.pause, isPaused, Date.now())) }])
   }
 
   async changeType(type: string, { paused, ...settings }: TypeChanges & Partial<TypeUsage>): Promise<void> {
@@ -259,6 +276,7 @@ export class ConfigTopic implements LiveConfig {
     if (kind === 'key') this.keys.change(name, readKey(rest.join('/')), readKeySetting(setting, value))
     if (kind === 'namespace') this.proposedSettings.set(key, value)
     if (kind === REGISTRY_KEY) this.schemaRegistry = value
+    if (kind === PAUSE_KEY) this.pause = value === undefined ? NEVER_PAUSED : readPause(value)
     if (kind === 'server') this.serverSettings = { ...this.serverSettings, ...readServerSetting(name, value) }
     if (kind === 'calendar') this.calendars.set(readCalendarName(name), readStoredCalendar(value), offset)
     if (this.readsOperations) this.applyOperation(key, value, offset)

@@ -6,13 +6,13 @@ import type { Names } from '../protocol/names'
 import type { Logger } from '../support/logger'
 import { ConfigTopic, type NamespaceSettings } from './config-topic'
 
-/** Reads the config topic once. Null if no server has set the namespace up yet. */
+/** Reads the config topic once. Null if no server has set the namespace up yet, or it is being restored. */
 export async function readSettings(cluster: Cluster, admin: Admin, names: Names): Promise<NamespaceSettings | null> {
   if ((await admin.partitionCount(names.config)) === null) return null
   const config = new ConfigTopic(cluster, names, null)
   try {
     await config.catchUp()
-    return config.settings
+    return config.settings?.isHalfRestored ? null : config.settings
   } finally {
     config.close()
   }

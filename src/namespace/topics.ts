@@ -1,5 +1,6 @@
 import type { Admin, TopicPlan } from '../kafka/admin'
 import { hasCode } from '../kafka/errors'
+import type { Names } from '../protocol/names'
 import type { Logger } from '../support/logger'
 import { readPackageJson } from '../support/package-files'
 
@@ -100,6 +101,12 @@ async function createWithAllowedSettings(admin: Admin, plan: TopicPlan, logger: 
     }
   }
   return admin.createTopic({ ...plan, configs })
+}
+
+/** How long the changelog keeps a tombstone. A broker that lacks the setting, or has it at -1, never removes one. */
+export async function readTombstoneRetentionMs(admin: Admin, names: Names): Promise<number> {
+  const retentionMs = Number((await admin.topicConfig(names.state, 'delete.retention.ms')) ?? -1)
+  return retentionMs < 0 ? Infinity : retentionMs
 }
 
 /** Creates the topic if it is missing and that is allowed, and returns how many partitions it has. */

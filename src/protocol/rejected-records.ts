@@ -65,7 +65,7 @@ function keptCopyOf(
 }
 
 /** The same command in JSON, or the bytes themselves if they cannot be read as a command. */
-function avroAsJson(value: Buffer, avro: AvroSource): Buffer {
+export function avroAsJson(value: Buffer, avro: AvroSource): Buffer {
   if (value.length > LIMITS.commandBytes) return value
   try {
     const { values, payload } = documentOfAvro(avro.read(value))

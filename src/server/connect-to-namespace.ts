@@ -3,14 +3,15 @@ import type { Cluster } from '../kafka/connection/cluster'
 import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags, type ServerSettings } from '../model/server-settings'
 import { formatDuration } from '../model/time/duration'
 import { ConfigTopic, type NamespaceSettings } from '../namespace/config-topic'
-import { setUpNamespace, type SetUpOptions } from '../namespace/set-up'
+import { NamespaceNotReady, setUpNamespace, type SetUpOptions } from '../namespace/set-up'
 import { encodingOf, isTransient } from '../namespace/settings'
+import { readTombstoneRetentionMs } from '../namespace/topics'
 import type { Encoding } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
 import type { Environment } from '../shard/driver/environment'
 import { sleep } from '../support/clock'
 import { OutageLog } from '../support/logger'
-import { migrateNamespace, MigrationPostponed } from './migration/migrate'
+import { migrateNamespace } from './migration/migrate'
 
 const TRY_TIMEOUT_MS = 2500
 const RETRY_DELAY_MS = 250
@@ -22,8 +23,8 @@ export interface ConnectedNamespace extends Pick<Environment, 'tombstoneRetentio
 }
 
 /**
- * Sets the namespace up or migrates it, retrying until Kafka and the schema registry are available and any older servers
- * have stopped. Null if the signal aborts first.
+ * Sets the namespace up or migrates it, retrying until Kafka and the schema registry are available, any older servers
+ * have stopped, and any restore has finished. Null if the signal aborts first.
  */
 export async function connectToNamespace(
   cluster: Cluster,
@@ -54,7 +55,7 @@ export async function connectToNamespace(
       admin.close()
       return { ...reached, config }
     } catch (error) {
-      if (error instanceof MigrationPostponed) {
+      if (error instanceof NamespaceNotReady) {
         if (error.message !== postponedFor) cluster.logger.warn({}, error.message)
         postponedFor = error.message
       } else if (isTransient(error)) outage.report(error)
@@ -74,7 +75,6 @@ async function tryToConnect(
   const settings = await setUpNamespace(cluster, admin, names, options)
   const encoding = encodingOf(settings, names, options.schemaRegistry, cluster.logger)
   await encoding.encoderFor(names.jobs, 'command')
-  const tombstoneRetentionMs = Number((await admin.topicConfig(names.state, 'delete.retention.ms')) ?? -1)
   return {
     settings,
     encoding,
@@ -84,8 +84,7 @@ async function tryToConnect(
       rejected: await encoding.encoderFor(names.rejected, 'rejected-command'),
       control: await encoding.encoderFor(names.control, 'abort'),
     },
-    // A broker that lacks the setting, or has it at -1, never removes a tombstone.
-    tombstoneRetentionMs: tombstoneRetentionMs < 0 ? Infinity : tombstoneRetentionMs,
+    tombstoneRetentionMs: await readTombstoneRetentionMs(admin, names),
   }
 }
 

@@ -3,7 +3,7 @@ import { Calendars } from '../model/calendars'
 import type { FailureFilter } from '../model/failure-filter'
 import type { FailedRunView, JobView } from '../model/job-view'
 import { KeyOverrides } from '../model/key-overrides'
-import type { Redrive, TypeConfig } from '../model/live-config'
+import { NEVER_PAUSED, type Redrive, type TypeConfig } from '../model/live-config'
 import { DAY_MS } from '../model/time/duration'
 import { Core } from '../shard/core/core'
 import { Quarantine } from '../shard/core/quarantine'
@@ -29,6 +29,7 @@ const DESTINATION: Destination = { id: 'memory', retentionMs: 7 * DAY_MS }
 /** The real core over a store in memory, with no Kafka: a step's effects go straight to its caller. */
 export class MemoryShard {
   readonly config = {
+    pause: NEVER_PAUSED,
     types: new Map<string, TypeConfig>(),
     keys: new KeyOverrides(),
     calendars: new Calendars(),
@@ -143,7 +144,7 @@ export class MemoryShard {
       this.onEffects(effects)
       // This is the only shard, so its messages come straight back.
       const messages = (outbox.get(0) ?? []).flatMap(({ key, value }) =>
-        inboxInputs({ key: Buffer.from(key), value, offset: 0 }, instant.now),
+        inboxInputs({ key: Buffer.from(key), value, offset: 0 }, instant.now, core.settings.idPrefix),
       )
       rest = [...rest.filter((input) => open.selection.deferred.has(input)), ...messages]
     } while (

@@ -55,6 +55,10 @@ export class SimulatedLog {
     return this.link.request(() => this.broker.partition(partition).end)
   }
 
+  committedEnd(partition) {
+    return this.link.request(() => this.broker.partition(partition).stableEnd)
+  }
+
   peek(source, from) {
     return this.link.request(() => {
       const log = this.broker.partition(source)

@@ -25,11 +25,17 @@ export class Recorder {
 
   constructor(world) {
     this.world = world
+    this.followTopics()
+  }
+
+  /** Call it again once the topics have been made anew. */
+  followTopics() {
+    const { world } = this
     const { topics } = world.broker
     for (const [shard, partition] of topics.get(world.names.state).entries()) {
-      this.rows.push(new Map())
-      this.#unapplied.push([])
-      this.#finishedBulkCounts.push(0)
+      this.rows[shard] = new Map()
+      this.#unapplied[shard] ??= []
+      this.#finishedBulkCounts[shard] ??= 0
       follow(partition, (records) => this.#noteRows(shard, records))
     }
     for (const partition of topics.get(world.names.status)) follow(partition, (records) => this.#noteEvents(records))
@@ -92,15 +98,18 @@ export class Recorder {
     const underWay = bulks[this.#finishedBulkCounts[shard]]
     if (this.#unapplied[shard].length === 0 && !underWay) return
     const checkpoint = CHECKPOINT.decode(CHECKPOINT_KEY, value)
+    // A restore gives the sources a new namespace id.
+    const present = (source) => source.replace(/^\w+/, this.world.namespaceId)
     this.#unapplied[shard] = this.#unapplied[shard].filter(
-      ({ source, offset }) => !(checkpoint.forwarded[source] >= offset),
+      ({ source, offset }) => !(checkpoint.forwarded[present(source)] >= offset),
     )
     this.#bulkOfCommit.set(transaction, underWay)
-    this.#finishedBulkCounts[shard] = checkpoint.bulkOffset - Number(checkpoint.bulks.at(-1)?.isDone === false)
+    const begunCount = bulks.filter(({ offset }) => offset < checkpoint.bulkOffset).length
+    this.#finishedBulkCounts[shard] = begunCount - Number(checkpoint.bulks.at(-1)?.isDone === false)
   }
 }
 
-function follow(partition, note) {
+export function follow(partition, note) {
   let position = 0
   partition.watchers.add(() => {
     const records = partition.committed(position)

@@ -26,6 +26,7 @@ export class SimulatedServer {
 
   start() {
     const { world } = this
+    if (this.shards || world.isLost) return
     const shards = (this.shards = [])
     // Everything that happens to a process comes through here, so a dead one stops and a frozen one waits.
     const after = (delayMs, callback) => {
@@ -56,13 +57,16 @@ export class SimulatedServer {
     const { names, shardCount, retentionMs, tombstoneRetentionMs, logger } = world
     const config = {
       ...world.config,
+      get pause() {
+        return world.config.pause
+      },
       catchUp: () => link.request(() => {}),
       recordUsage: (usages) => link.request(() => usages.forEach((usage, type) => world.setType(type, usage))),
     }
     const environment = {
       names,
       shardCount,
-      namespaceId: 'sim',
+      namespaceId: world.namespaceId,
       retentionMs: () => retentionMs,
       tombstoneRetentionMs,
       logger,

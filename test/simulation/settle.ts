@@ -10,19 +10,32 @@ import { DAY_MS } from './world'
 const ROUND_MS = 400
 const ROUNDS_MAX = 400
 const ANSWER_MS = 5000
+const UNTIL_MAX_MS = 120_000
 /** Longer than a missing job is waited for. It also takes the clock past the minute in which a calendar is closed. */
 const LEAP_MS = 3_600_000 + 120_000
 /** All leaps together stay within a finished job's retention. */
 const LEAPS_MAX = 30
 const FAR_AWAY_MS = 20 * DAY_MS
 
-/** Lets time pass until the promise has settled. */
+/** Lets time pass until a question has been answered. Null if it is not. */
 export async function answered(world, promise) {
   let isSettled = false
   const answer = promise.finally(() => (isSettled = true))
   // A question that is put to a server which is down gets no answer, not even null.
   for (let waitedMs = 0; !isSettled && waitedMs <= 2 * ANSWER_MS; waitedMs += 50) await world.time.run(50)
   return isSettled ? answer : null
+}
+
+/** Lets time pass until the promise has settled. It throws if that takes minutes. */
+export async function until(world, promise) {
+  let isSettled = false
+  const result = promise.finally(() => (isSettled = true))
+  result.catch(() => {})
+  for (let waitedMs = 0; !isSettled; waitedMs += 50) {
+    if (waitedMs > UNTIL_MAX_MS) throw new Error('a backup, a restore or a split never ends')
+    await world.time.run(50)
+  }
+  return result
 }
 
 /** Each shard's answer, or null if one has none. */
@@ -71,8 +84,8 @@ function areAnswered(commands, { events }) {
 async function areOperationsDone(world) {
   const { bulks, redrives } = world.config
   const isDone = ({ core: { checkpoint } }) =>
-    checkpoint.bulkOffset === bulks.length &&
-    checkpoint.redriveOffset === redrives.length &&
+    bulks.every(({ offset }) => offset < checkpoint.bulkOffset) &&
+    redrives.every(({ offset }) => offset < checkpoint.redriveOffset) &&
     [...checkpoint.bulks, ...checkpoint.redrives].every(({ isDone }) => isDone)
   return (await askShards(world, isDone)) !== null
 }

@@ -1,5 +1,7 @@
 import { check } from '../support/checker'
 import { leakedRows, misplacedJobs, readEverything } from './audit'
+import { SimulatedBackup } from './generator/backup'
+import { loseAndRestore } from './generator/disaster'
 import { injectFault, leaveHoles } from './generator/faults'
 import { Handlers } from './generator/handlers'
 import { Jobs } from './generator/jobs'
@@ -8,8 +10,9 @@ import { Operator } from './generator/operator'
 import { RealWorker } from './generator/real-worker'
 import { SteadyJob } from './generator/steady-job'
 import { Users } from './generator/users'
+import { MomentAudit } from './moments'
 import { Recorder } from './recorder'
-import { settle } from './settle'
+import { settle, until } from './settle'
 import { World } from './world'
 
 export { hasRealWorker }
@@ -30,12 +33,14 @@ async function play(seed, cast) {
   const { world, operator, handlers, steadyJob } = cast
   const troubleUntilMs = await storm(seed, cast)
   world.odds = { crash: 0, timeout: 0 }
+  if (cast.backup) await until(world, cast.disaster ?? cast.backup.stop())
   operator.calmDown()
   handlers.calmDown()
   await settle(cast, troubleUntilMs)
 
   const history = historyOf(cast, await readEverything(cast))
   const findings = [...check(history), ...steadyJob.earlyWatermarks(history), ...misplacedJobs(cast)]
+  if (cast.backup) findings.push(...(await cast.momentAudit.findings(cast.backup, cast.users.commands)))
   // A job that has not finished keeps its rows, which is no news.
   if (findings.length === 0) findings.push(...(await leakedRows(cast)))
   for (const { level, message, stack } of world.logged) {
@@ -67,11 +72,13 @@ function setUp(seed) {
   if (!realWorker) handlers.consume()
   if (mix.dice.chance(0.5)) handlers.rebalance()
   const steadyJob = new SteadyJob(world, users, world.random.pick(TYPES))
-  return { mix, world, jobs, operator, recorder, users, handlers, realWorker, steadyJob }
+  const backups = mix.hasBackup && { momentAudit: new MomentAudit(world), backup: new SimulatedBackup(world) }
+  return { mix, world, jobs, operator, recorder, users, handlers, realWorker, steadyJob, ...backups }
 }
 
 /** Returns when the last fault will have ended. */
-async function storm(seed, { mix, world, jobs, operator, recorder, users, handlers, realWorker, steadyJob }) {
+async function storm(seed, cast) {
+  const { mix, world, jobs, operator, recorder, users, handlers, realWorker, steadyJob } = cast
   const { random, time } = world
   const atRandomTimes = (count, act) => {
     for (; count > 0; count--) time.after(random.between(0, STORM_MS - 10), act)
@@ -87,6 +94,13 @@ async function storm(seed, { mix, world, jobs, operator, recorder, users, handle
   atRandomTimes(mix.dice.between(0, COUNTS.faultsMax), () => {
     // A clock that leaps would have jobs forgotten at any time.
     troubleUntilMs = Math.max(troubleUntilMs, time.elapsedMs + injectFault(world, { jumpsClocks: !mix.forgets }))
+  })
+  atRandomTimes(Number(mix.losesCluster), () => (cast.disaster = loseAndRestore(cast)))
+  atRandomTimes(Number(mix.hasBackup && !mix.losesCluster), () => {
+    const durationMs = random.between(100, 3000)
+    world.pauseNamespace(true)
+    time.after(durationMs, () => world.pauseNamespace(false))
+    troubleUntilMs = Math.max(troubleUntilMs, time.elapsedMs + durationMs)
   })
   await time.run(STORM_MS)
   return troubleUntilMs

@@ -3,7 +3,7 @@ import { readCalendar } from '../../src/model/calendar'
 import { Calendars } from '../../src/model/calendars'
 import { LATEST_FORMAT } from '../../src/model/format'
 import { KeyOverrides } from '../../src/model/key-overrides'
-import { DEFAULT_TYPE_CONFIG, withPause } from '../../src/model/live-config'
+import { DEFAULT_TYPE_CONFIG, NEVER_PAUSED, withPause } from '../../src/model/live-config'
 import { isPaced } from '../../src/model/type-settings'
 import { Names } from '../../src/protocol/names'
 import { shardOf } from '../../src/protocol/partition'
@@ -19,12 +19,18 @@ export const DAY_MS = 86_400_000
 /** A whole cluster in virtual time: the real core and driver, over a simulated log, store and clock. */
 export class World {
   names = new Names('sim')
+  namespaceId = 'sim'
+  /** Kafka has been lost, and has not been restored yet. */
+  isLost = false
+  /** By name: the partitions of topics that were lost. */
+  lostTopics = new Map()
   time = new Time()
   broker = new Broker(() => this.now())
   /** For each request to Kafka or the disk. */
   odds = { crash: 0, timeout: 0 }
   config = {
     format: LATEST_FORMAT,
+    pause: NEVER_PAUSED,
     types: new Map(),
     keys: new KeyOverrides(),
     calendars: new Calendars(),
@@ -58,6 +64,7 @@ export class World {
     for (const kind of ['jobs', 'status', 'dead', 'rejected', 'control', 'inbox', 'state']) {
       this.broker.createTopic(this.names[kind], shardCount)
     }
+    this.broker.createTopic(this.names.config, 1)
     this.servers = Array.from({ length: serverCount }, () => new SimulatedServer(this))
     this.owners = Array.from({ length: shardCount }, (_, shard) => this.servers[shard % serverCount])
     for (const server of this.servers) server.start()
@@ -110,6 +117,11 @@ export class World {
     this.setType(type, withPause(this.config.types.get(type) ?? DEFAULT_TYPE_CONFIG, isPaused, this.now()))
   }
 
+  pauseNamespace(isPaused) {
+    this.hasPausedTypes = true
+    this.config.pause = withPause(this.config.pause, isPaused, this.now())
+  }
+
   setType(type, settings) {
     this.config.types.set(type, { ...DEFAULT_TYPE_CONFIG, ...this.config.types.get(type), ...settings })
     if (isPaced(this.config.types.get(type))) this.pacedTypes.add(type)
@@ -121,10 +133,10 @@ export class World {
   }
 
   bulk(op, filter) {
-    const offset = this.config.bulks.length
+    const id = `bulk-${this.config.bulks.length}`
     const bulk = {
-      id: `bulk-${offset}`,
-      offset,
+      id,
+      offset: this.writeConfig(`bulk/${id}`),
       op,
       filter: narrowedTo(op, readJobFilter(filter)),
       createdAt: this.now(),
@@ -135,8 +147,21 @@ export class World {
   }
 
   redrive(filter = {}, spreadMs = 0) {
-    const offset = this.config.redrives.length
-    this.config.redrives.push({ id: `redrive-${offset}`, offset, filter, spreadMs, createdAt: this.now() })
+    const id = `redrive-${this.config.redrives.length}`
+    this.config.redrives.push({
+      id,
+      offset: this.writeConfig(`redrive/${id}`),
+      filter,
+      spreadMs,
+      createdAt: this.now(),
+    })
+  }
+
+  /** Servers read `config` directly. The topic is there to give operations their offsets, which this returns. */
+  writeConfig(key) {
+    return (
+      this.broker.partition({ topic: this.names.config, partition: 0 }).append([{ key, value: '{}' }], this.now()) - 1
+    )
   }
 
   /** Resolves to the shard's outcome, or null if it has none in time. */
@@ -146,9 +171,10 @@ export class World {
 
   records(kind) {
     const parse = (text) => (text.endsWith('}') ? JSON.parse(text) : [])
-    return this.broker.topics
-      .get(this.names[kind])
-      .flatMap((partition) => partition.committed().flatMap((entry) => (entry.parsed ??= parse(String(entry.value)))))
+    const topic = this.names[kind]
+    return [...(this.lostTopics.get(topic) ?? []), ...this.broker.topics.get(topic)].flatMap((partition) =>
+      partition.committed().flatMap((entry) => (entry.parsed ??= parse(String(entry.value)))),
+    )
   }
 
   runPartitions() {

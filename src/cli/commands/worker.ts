@@ -77,7 +77,7 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
   const module = await handlersFor(file, flags, logger)
   const { port } = flags
   // Loaded lazily, so that other commands do not load prom-client.
-  const probes = port === undefined ? null : new (await import('../worker-probes.js')).WorkerProbes({ ...flags, port })
+  const probes = port === undefined ? null : new (await import('../probes.js')).Probes('worker', { ...flags, port })
   const worker = new Worker({ ...flags, ...kafkaOf(flags), ...module, logger, metrics: probes?.registry })
   const url = await probes?.listen(() => worker.isReady)
   if (url) logger.info({ url }, `listening on ${url}`)

@@ -29,6 +29,8 @@ export interface Facts {
   /** The URL of each shard's owner, according to the group's assignment. */
   owners: (string | undefined)[]
   standbyCount: number
+  /** Whether the whole namespace is. */
+  isPaused: boolean
   config: ReadonlyMap<string, TypeConfig>
   calendars: CalendarsByName
   serverSettings: ServerSettings

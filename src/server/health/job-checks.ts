@@ -16,6 +16,11 @@ const FAILING_SHARE = 0.05
 const IDLE_TYPES_NAMED_MAX = 20
 
 export function* workers(facts: Facts): Generator<Finding> {
+  // Workers are then meant to be idle.
+  if (facts.isPaused) {
+    const message = 'The namespace is paused, so no job starts.'
+    return yield { severity: 'warning', code: 'namespace_paused', message, advice: 'duewheel namespace --resume' }
+  }
   const byType = countsByType(facts)
   const views = new Map(facts.workers instanceof Error ? [] : facts.workers.map((view) => [view.type, view]))
   // A type is surely real if a worker has ever run it, or if an operator has given it settings.

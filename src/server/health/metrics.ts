@@ -50,6 +50,7 @@ export class ServerMetrics {
     kafka: this.gauge('kafka_reachable', 'Whether Kafka took the last probe.'),
     skew: this.gauge('clock_skew_seconds', "How far this server's clock is ahead of a broker's."),
     shards: this.gauge('namespace_shards', 'How many shards the namespace has.'),
+    namespacePaused: this.gauge('namespace_paused', 'Whether the whole namespace is paused.'),
     standbys: this.gauge('wanted_standbys', 'How many standbys each shard should have.'),
     peers: this.gauge('answering_peers', "Other servers that answer this one's pings."),
     serving: this.gauge(
@@ -139,6 +140,7 @@ export class ServerMetrics {
     gauges.kafka.set(Number(report.kafkaError === null))
     gauges.skew.set((report.clockSkewMs ?? NaN) / SECOND_MS)
     gauges.shards.set(report.shards.length)
+    gauges.namespacePaused.set(Number(config.pause.isPaused))
     gauges.standbys.set(standbyCount)
     gauges.peers.set(answeringPeerCount)
     report.shards.forEach((health, shard) => this.describeShard(health, shard))

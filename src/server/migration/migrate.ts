@@ -9,6 +9,7 @@ import { TransactionalWriter } from '../../kafka/producer/transactional-writer'
 import { LATEST_FORMAT } from '../../model/format'
 import type { ConfigTopic } from '../../namespace/config-topic'
 import { applyTopic, inspectTopics } from '../../namespace/drift'
+import { NamespaceNotReady } from '../../namespace/set-up'
 import type { Names } from '../../protocol/names'
 import { movedSequence, SEQUENCE_SPAN } from '../../shard/driver/moved-tokens'
 import { CHECKPOINT_KEY } from '../../shard/format/keys'
@@ -37,11 +38,6 @@ interface Migration {
   dataDir: string
 }
 
-/** The namespace cannot be migrated just now. Trying again later will do. */
-export class MigrationPostponed extends Error {
-  override readonly name = 'MigrationPostponed'
-}
-
 /** Several servers may do this at once, and one that is killed halfway leaves nothing that the next cannot finish. */
 export async function migrateNamespace(migration: Migration): Promise<void> {
   const { cluster, names, config } = migration
@@ -55,7 +51,7 @@ export async function migrateNamespace(migration: Migration): Promise<void> {
   await postponeForOlderServers(migration)
   await migrateShards(migration, changelog)
   await updateTopicSettings(migration, length)
-  await config.recordFormat(LATEST_FORMAT)
+  await config.amendSettings({ storageFormat: LATEST_FORMAT })
   cluster.logger.info({}, `migrated the namespace ${names.namespace} from format ${from} to format ${LATEST_FORMAT}`)
 }
 
@@ -63,12 +59,12 @@ async function postponeForOlderServers({ admin, names }: Migration): Promise<voi
   const members = await admin.groupMembers(names.serverGroup)
   // Kafka does not show what the members have declared while their group rebalances.
   if (members.some(({ metadata }) => metadata.length === 0)) {
-    throw new MigrationPostponed(`the migration waits for the group ${names.serverGroup} to end its rebalance`)
+    throw new NamespaceNotReady(`the migration waits for the group ${names.serverGroup} to end its rebalance`)
   }
   const servers = members.map(({ metadata }) => JSON.parse(String(metadata)) as Candidate)
   const urls = servers.flatMap(({ url, format = 1 }) => (format < LATEST_FORMAT ? url : []))
   if (urls.length === 0) return
-  throw new MigrationPostponed(
+  throw new NamespaceNotReady(
     `the migration to format ${LATEST_FORMAT} waits until the servers of an earlier release have stopped: ${urls.sort().join(', ')}`,
   )
 }
@@ -116,7 +112,7 @@ async function migrateShards(migration: Migration, changelog: TopicPartition[]):
   } catch (error) {
     // Most likely another server is migrating too, and has fenced this one.
     await waitWhileOthersMigrate(migration, changelog[0]!)
-    throw new MigrationPostponed(`the migration was interrupted, and will be tried again: ${messageOf(error)}`)
+    throw new NamespaceNotReady(`the migration was interrupted, and will be tried again: ${messageOf(error)}`)
   } finally {
     for (const writer of writers) writer.close()
     await removeScratch(migration)

@@ -57,13 +57,14 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
 
 /** Does the part of a task that is about the shard's own indexes, and returns the part that is about the job. */
 function inputOf(step: Step, loaded: LoadedJob, task: Task): JobInput {
-  const { leases, keyScheduler, settings } = step.core
+  const { leases, keyScheduler, settings, checkpoint } = step.core
   if ('position' in task) return inputOfBlockedRow(step, loaded, task)
   if ('subject' in task) return inputOfChore(step, loaded, task)
   if (task.kind === 'lapse') {
     const { token } = task
     const lease = leases.get(token)
     leases.end(token)
+    if (checkpoint.isRestored) return { kind: 'restored', tokens: [token] }
     return lease ? { kind: 'lapse', token, isTimeout: lease.timer.at >= lease.timeoutAtMs } : LOOK
   }
   if (task.kind === 'report' && task.report.event !== 'attempt.asked') {
@@ -76,7 +77,7 @@ function inputOf(step: Step, loaded: LoadedJob, task: Task): JobInput {
   return task
 }
 
-function inputOfChore({ now }: Step, { before }: LoadedJob, task: ChoreTask): JobInput {
+function inputOfChore({ now, core }: Step, { before }: LoadedJob, task: ChoreTask): JobInput {
   const { kind, through } = task
   if (before) {
     // The chore is used up, so the job needs another if it still wants that wakeup. Two kinds can come early.
@@ -89,7 +90,9 @@ function inputOfChore({ now }: Step, { before }: LoadedJob, task: ChoreTask): Jo
   }
   if (kind !== 'audit') return { kind }
   const audited = before?.rows.flatMap(({ position }) => (isAudited(position, task) ? position : [])) ?? []
-  return { kind: 'unheard', tokens: audited.map(({ sequence }) => sequence), isPaced: audited[0]?.place != null }
+  const tokens = audited.map(({ sequence }) => sequence)
+  if (core.checkpoint.isRestored) return { kind: 'restored', tokens }
+  return { kind: 'unheard', tokens, isPaced: audited[0]?.place != null }
 }
 
 /** Whatever the rules make of its run, the row goes, so that its lane or its key can go on. */

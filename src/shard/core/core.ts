@@ -1,6 +1,6 @@
 import type { CalendarsByName } from '../../model/calendars'
 import type { TypedKey } from '../../model/key-overrides'
-import { type LiveConfig, MISFIRE_AFTER_MS, type TypeConfig } from '../../model/live-config'
+import { type LiveConfig, MISFIRE_AFTER_MS, NEVER_PAUSED, type TypeConfig } from '../../model/live-config'
 import { isPaced } from '../../model/type-settings'
 import { applyTask } from './apply-task'
 import { applyKnownReports, findKnownReports, type KnownReport } from './attempts'
@@ -24,11 +24,12 @@ import type { InFlightRow } from './queue/keyed/state'
 import { type Entry, PAGE_BYTES } from './queue/lanes/lane'
 import { type Budget, Timetable } from './queue/lanes/timetable'
 import { Leases } from './queue/leases'
-import { isPacedLane } from './queue/queue-state'
+import { isPacedLane, isPausedType } from './queue/queue-state'
 import { QueuedRuns } from './queue/queued-runs'
 import type { Chore, DueRow, Instant, LaneRecord, LeasePage, RowPosition } from './queue/rows'
 import { RunQueue } from './queue/run-queue'
 import { Watermark } from './queue/watermark'
+import { Restoration } from './restoration'
 import { Selection } from './selection'
 import { Step } from './step'
 import type { CommandTask, Effects, Input, Origin, Task } from './tasks'
@@ -111,6 +112,8 @@ export class Core implements CoreState {
   readonly autoPacing: AutoPacing
 
   calendars: CalendarsByName = new Map()
+  pause = NEVER_PAUSED
+  private readonly restoration = new Restoration(this)
   private readonly destinations: CoreDependencies['destinations']
   private readonly workersHold: CoreDependencies['workersHold']
   /** How many steps in a row have left due rows behind. */
@@ -146,6 +149,7 @@ export class Core implements CoreState {
     this.leases = new Leases(snapshot.leasePages, this.nextSequence, instant, predecessor?.leases)
     const keySchedulerDependencies = {
       typeConfigOf: (type: string) => this.typeConfigs.get(type),
+      isPaused: (type: string) => isPausedType(this, type),
       autoPacing: this.autoPacing,
       overrides: this.config.keys,
       judge: this.checks.judgePacedRun,
@@ -165,7 +169,7 @@ export class Core implements CoreState {
 
   /** A paused type's runs are not planned or judged either. */
   private readonly canDoChores = (lane: string): boolean =>
-    !lane.startsWith(PLAN) || this.checks.isUnpaused(lane.slice(PLAN.length))
+    lane.startsWith(PLAN) ? this.checks.isUnpaused(lane.slice(PLAN.length)) : this.restoration.allowsChore(lane)
 
   private readonly choreAwaitsInputs = ({ position }: Entry<Chore>): boolean => {
     const dueAt = this.chores.isAllDueAt(position) ? this.inputWaits.madeDueAt : position.fireAt
@@ -195,7 +199,7 @@ export class Core implements CoreState {
    * step has anything to do, unless an input comes or more is learnt about the inputs.
    */
   scheduleNextStep(): number {
-    if (this.leases.hasLapsed) return 0
+    if (this.leases.hasLapsed && this.restoration.allowsLapses) return 0
     return Math.min(
       this.due.nextDueAt(this.checks.canDispatch, this.checks.awaitsInputs),
       this.chores.nextDueAt(this.canDoChores, this.choreAwaitsInputs),
@@ -206,7 +210,8 @@ export class Core implements CoreState {
   begin(instant: Instant, inputs: readonly Input[]): OpenStep {
     this.advance(instant)
     // Lapses come first, so that they are judged before a heartbeat that was sent too late.
-    const lapses = Array.from(this.leases.lapsedLeases(LAPSES_MAX), ({ jobId, sequence }): Task => ({
+    const lapsesMax = this.restoration.allowsLapses ? LAPSES_MAX : 0
+    const lapses = Array.from(this.leases.lapsedLeases(lapsesMax), ({ jobId, sequence }): Task => ({
       kind: 'lapse',
       jobId,
       token: sequence,
@@ -304,6 +309,7 @@ export class Core implements CoreState {
     const { checkpoint } = this
     const { now } = instant
     this.autoPacing.refresh()
+    this.pause = this.restoration.advance(this.config.pause)
     // A running shard is advanced every second, so a long gap is downtime or a leap of the clock.
     const gapMs = now - checkpoint.activeAt
     checkpoint.resumedAt =

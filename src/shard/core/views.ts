@@ -6,7 +6,7 @@ import { latestRunOf } from './job/events'
 import { type Job, tokenOf } from './job/job'
 import { viewOf } from './job/view'
 import type { StoredHead } from './persist/stored'
-import type { QueueState } from './queue/queue-state'
+import { isPausedType, type QueueState } from './queue/queue-state'
 import type { RowPosition } from './queue/rows'
 import type { Step } from './step'
 
@@ -23,13 +23,9 @@ export function viewWithContent({ core, workingSet, now, uptimeMs }: Step, job: 
 }
 
 /** The row of a run that is due, and waits only in its key's queue. */
-export function rowInLineOf(
-  { due, typeConfigs }: QueueState,
-  { openRuns, next }: StoredHead,
-  now: number,
-): RowPosition | null {
+export function rowInLineOf(state: QueueState, { openRuns, next }: StoredHead, now: number): RowPosition | null {
   const row = [...openRuns, next]
     .map((run) => run?.position)
     .find((row) => row?.isInKeyQueue && Math.max(row.place!.orderAt, row.place!.notBefore) <= now)
-  return row && !typeConfigs.get(due.typeAt(row))?.isPaused ? row : null
+  return row && !isPausedType(state, state.due.typeAt(row)) ? row : null
 }

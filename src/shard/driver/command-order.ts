@@ -97,7 +97,8 @@ export class CommandOrder {
 
   /** Returns whether any command has been applied. */
   markApplied(deferred: ReadonlySet<Task>): boolean {
-    const { commands, partitions } = this.offered!
+    if (!this.offered) return false
+    const { commands, partitions } = this.offered
     const offsets = new Map<number, number>()
     for (const [index, command] of commands.entries()) {
       if (!deferred.has(command)) offsets.set(partitions[index]!, command.offset + 1)

@@ -38,7 +38,7 @@ export class InputBarriers implements Record<InputKind, InputBarrier> {
   update(instant: Instant): void {
     this.commands.update(instant)
     this.reports.update(instant)
-    this.progress.commands.update(instant)
+    this.progress.commands.update(instant, this.intake.isInPrelude())
   }
 
   /** How long until the next timer is due, or a barrier has something to do for the timers that wait for inputs. */

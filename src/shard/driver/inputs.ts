@@ -2,6 +2,7 @@
 import type { Gap } from '../../kafka/log'
 import { headerOf, type LogRecord } from '../../kafka/log-records'
 import { calendarNameOf } from '../../model/calendar'
+import type { Report } from '../../model/events'
 import type { LiveConfig } from '../../model/live-config'
 import { Rejection } from '../../model/rejection'
 import { TIME_MAX, zoneWrittenIn } from '../../model/time/time'
@@ -12,13 +13,18 @@ import { shardOf } from '../../protocol/partition'
 import { decodeEvent, isReport, readReport } from '../../protocol/records'
 import { readUsualReport } from '../../protocol/usual-records'
 import { readTrace } from '../../support/telemetry/trace-context'
-import type { CommandTask, LoggedInput, MessageTask, Origin, ReportTask } from '../core/tasks'
-import { readOutboxRow } from '../format/outbox'
+import type { CommandTask, LoggedInput, Origin, ReportTask } from '../core/tasks'
+import { readOutboxRow, type RestoredCommand } from '../format/outbox'
 import type { Environment } from './environment'
 import { readForwarded } from './forwarded-records'
 import { possibleHomesOf } from './misplaced/homes'
 
-export function commandInput(record: LogRecord, now: number, { avro, namespaceId }: Environment): CommandTask {
+type Decoding = Pick<Environment, 'avro' | 'namespaceId'>
+
+/** For records that were made from a message. */
+const PLAIN: Decoding = { avro: JSON_ONLY, namespaceId: '' }
+
+export function commandInput(record: LogRecord, now: number, { avro, namespaceId }: Decoding): CommandTask {
   const { jobId, command, commandId } = decodeCommand(record, avro)
   const trace = readTrace((name) => headerOf(record, name))
   const origin = readForwarded(record, namespaceId)
@@ -70,7 +76,7 @@ export function isCommandFor(
 }
 
 /** A server's own event is no input, but it is not garbage either. */
-export function reportInput(record: LogRecord, { avro, namespaceId }: Environment): ReportTask | 'event' | 'garbage' {
+export function reportInput(record: LogRecord, { avro, namespaceId }: Decoding): ReportTask | 'event' | 'garbage' {
   let report = readUsualReport(record.value)
   if (!report) {
     const event = decodeEvent(record.value, avro)
@@ -91,8 +97,15 @@ export function reportInput(record: LogRecord, { avro, namespaceId }: Environmen
 export function inboxInputs(
   { key, value, offset }: Pick<LogRecord, 'key' | 'value' | 'offset'>,
   now: number,
-): (MessageTask | (CommandTask & { origin: Origin }))[] {
+  idPrefix: string,
+): (LoggedInput & { origin: Origin })[] {
   return Array.from(readOutboxRow(String(key), value ?? Buffer.alloc(0)), ({ jobId, message, origin }) => {
+    if (message.kind === 'restoredCommand') return { ...commandInput(recordOf(message, offset), now, PLAIN), origin }
+    if (message.kind === 'restoredReport') {
+      const [token, follow_ups] = [idPrefix + message.token, message.followUps ?? undefined]
+      const report = { ...(JSON.parse(message.report) as Report), token, follow_ups }
+      return { kind: 'report', jobId, report, offset, origin }
+    }
     if (message.kind !== 'followUp') return { ...message, jobId, offset, origin }
     const { sentBy, sentAt } = message
     const source = { key: Buffer.from(jobId), value: Buffer.from(message.command), headers: [] }
@@ -113,6 +126,11 @@ export function inboxInputs(
       origin,
     }
   })
+}
+
+function recordOf({ key, value, headers, sentAt, committedAt }: RestoredCommand, offset: number): LogRecord {
+  const list = Object.entries(headers).map(([name, text]) => ({ name, value: Buffer.from(text) }))
+  return { offset, timestamp: committedAt, producerTimestamp: sentAt, key, value, headers: list }
 }
 
 /** Whether the command names a setting that this server has not read yet, if it exists at all. */

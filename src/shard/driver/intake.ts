@@ -9,7 +9,7 @@ import type { WakeSignal } from '../../support/wake-signal'
 import type { Checkpoint } from '../core/persist/checkpoint'
 import type { CommandTask, LoggedInput, Task } from '../core/tasks'
 import type { InputLag } from '../health'
-import type { CommandMark, Requests } from '../queries/requests'
+import { type CommandMark, NO_COMMANDS, type Requests } from '../queries/requests'
 import { CommandOrder } from './command-order'
 import type { Environment } from './environment'
 import { forwardedCopy, isLateCopy, seriesOf } from './forwarded-records'
@@ -28,7 +28,7 @@ const REPORT_GATHER_MS = 250
 const STEP_INPUTS_MIN = 200
 const BACKLOG_COUNT = 400
 /** In the checkpoint, beside a source's position: the first of its records that has not been forwarded. */
-const UNFORWARDED_FROM = 'unforwarded from '
+export const UNFORWARDED_FROM = 'unforwarded from '
 
 export type InputTopic = 'jobs' | 'status'
 type SourceKind = InputTopic | 'inbox'
@@ -59,7 +59,7 @@ export class Intake {
   /** By name, such as `jobs:3`. */
   private readonly sources = new Map<string, Source>()
   private readonly readers: Record<InputTopic, Reader>
-  private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations'>
+  private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations' | 'prelude'>
   private readonly invalidReports: CountingLog
   private readonly invalidMessages: CountingLog
   private hasAppliedCommands = false
@@ -122,9 +122,20 @@ export class Intake {
     }
   }
 
+  /** Whether the checkpoint's prelude has yet to be applied. This removes it from the checkpoint once it has been. */
+  isInPrelude(): boolean {
+    const { checkpoint } = this
+    const { prelude } = checkpoint
+    if (prelude && appliedOffsetOf(this.sources.get(`inbox:${prelude.partition}`)!) >= prelude.end) {
+      checkpoint.prelude = null
+    }
+    return checkpoint.prelude !== null
+  }
+
   /** Whether a step has anything to do about inputs of that kind. */
   has(kind: SourceKind): boolean {
     if (kind === 'jobs') {
+      if (this.checkpoint.prelude) return false
       const { pending, feed } = this.ownSource(kind)
       if ((pending.length === 0 && feed.hasRecords) || this.unreadableBatches.size > 0) return true
       if (this.hasNewJobsTopic) return true
@@ -137,8 +148,10 @@ export class Intake {
     return false
   }
 
-  readonly hasApplied = ({ offset, survey }: CommandMark, jobId?: string): boolean =>
-    offset <= this.appliedOffset('jobs') && this.misplaced.hasApplied(survey, jobId)
+  readonly hasApplied = (mark: CommandMark, jobId?: string): boolean =>
+    (mark === NO_COMMANDS || !this.isInPrelude()) &&
+    mark.offset <= this.appliedOffset('jobs') &&
+    this.misplaced.hasApplied(mark.survey, jobId)
 
   /** Call it before `offer`, so that the commands that have just arrived need not wait for another step. */
   async awaitCommandOrder(): Promise<void> {
@@ -182,6 +195,7 @@ export class Intake {
     const inputs: LoggedInput[] = []
     for (const [name, source] of this.sources) {
       const { kind, feed, pending, unofferedCount } = source
+      if (kind === 'jobs' && this.checkpoint.prelude) continue
       if (pending.length === (kind === 'status' ? unofferedCount : 0) && this.canTake(source)) {
         for (const record of feed.take(countMax[kind], TAKE_BYTES_MAX[kind])) {
           if (kind === 'jobs') this.takeCommand(source, record, now)
@@ -314,7 +328,7 @@ export class Intake {
     // An earlier namespace of the same name may have left messages.
     const sourcePrefix = `${this.environment.namespaceId}.`
     try {
-      for (const input of inboxInputs(record, now)) {
+      for (const input of inboxInputs(record, now, `${sourcePrefix}${this.environment.shard}.`)) {
         if (input.origin.source.startsWith(sourcePrefix)) pending.push(input)
       }
     } catch (error) {

@@ -13,11 +13,20 @@ export function isNewTopicId({ generations }: Pick<Checkpoint, 'generations'>, t
   return topicId !== null && generations[TOPIC_ID_PREFIX + topicId] === undefined
 }
 
+/** Whether the checkpoint's positions are in a topic that has since been made anew. */
+export function isOfEarlierTopic(checkpoint: Checkpoint, topicId: string | null): boolean {
+  return isNewTopicId(checkpoint, topicId) && earlierIdCountOf(checkpoint) > 0
+}
+
+function earlierIdCountOf({ generations }: Checkpoint): number {
+  return Object.keys(generations).filter((name) => name.startsWith(TOPIC_ID_PREFIX)).length
+}
+
 /** Records the jobs topic's id before a term. If the topic had another one before, the term reads it from its start. */
 export function adoptTopicId(checkpoint: Checkpoint, topicId: string | null, shard: number, logger: Logger): void {
   if (!isNewTopicId(checkpoint, topicId)) return
   const { generations, positions } = checkpoint
-  const earlierIdCount = Object.keys(generations).filter((name) => name.startsWith(TOPIC_ID_PREFIX)).length
+  const earlierIdCount = earlierIdCountOf(checkpoint)
   generations[TOPIC_ID_PREFIX + topicId] = earlierIdCount
   if (earlierIdCount === 0) return
   for (const name of Object.keys(positions)) if (COMMAND_POSITION.test(name)) positions[name] = 0

@@ -6,12 +6,38 @@ import type { Envelope, ShardMessage } from '../core/job/links/messages'
 import type { CoreState } from '../core/persist/core-state'
 import type { Origin } from '../core/tasks'
 import { outboxKey } from './keys'
-import { OUTBOX_ROW, type StoredEnvelope } from './values'
+import { OUTBOX_ROW, type OutboxRow, type StoredEnvelope } from './values'
 
 /** A row is ended at this size. One message can be larger, but never so large that its record would be refused. */
 const ROW_BYTES = 64 * 1024
 const MESSAGE_OVERHEAD_BYTES = 64
 const CHILD_NEWS_BYTES = 28
+
+/** A command that had not been applied when the namespace was backed up. Any Avro has been turned into JSON. */
+export interface RestoredCommand {
+  key: Buffer | null
+  value: Buffer | null
+  headers: Record<string, string>
+  sentAt: number
+  committedAt: number
+}
+
+/** The same for a worker's report. */
+export interface RestoredReport {
+  /** JSON text. The follow-ups stand apart, since they might not fit a record once they were escaped. */
+  report: string
+  followUps: string | null
+  /** Only the sequence number, since the namespace has a new id. */
+  token: number
+}
+
+interface AddressedMessage {
+  jobId: string
+  /** Only a restore sends the last two. */
+  message:
+    ShardMessage | ({ kind: 'restoredCommand' } & RestoredCommand) | ({ kind: 'restoredReport' } & RestoredReport)
+  origin: Origin
+}
 
 /** By the shard that they are for. */
 export function outboxRowsOf(
@@ -56,15 +82,15 @@ function messageBytes(message: ShardMessage): number {
 }
 
 /** Each message of a row, once for each job that it is for. Throws DamagedStore if the record is no such row. */
-export function* readOutboxRow(
-  key: string,
-  value: Buffer,
-): Generator<{ jobId: string; message: ShardMessage; origin: Origin }> {
-  const row = OUTBOX_ROW.decode(key, value)
+export function readOutboxRow(key: string, value: Buffer): Generator<AddressedMessage> {
+  return messagesOf(OUTBOX_ROW.decode(key, value))
+}
+
+export function* messagesOf(row: OutboxRow): Generator<AddressedMessage> {
   let offset = row.sequence
   for (const { jobIds, message: wrapped } of row.envelopes) {
     const [kind, fields] = Object.entries(wrapped)[0]!
-    const message = { kind, ...fields } as ShardMessage
+    const message = { kind, ...fields } as AddressedMessage['message']
     for (const jobId of jobIds) yield { jobId, message, origin: { source: row.source, offset: offset++ } }
   }
 }

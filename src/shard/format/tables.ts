@@ -94,6 +94,8 @@ export function firstCheckpoint(): Checkpoint {
     bulks: [],
     linksWithoutJob: 0,
     heldBackJobs: 0,
+    prelude: null,
+    isRestored: false,
   }
 }
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import type { Cluster } from '../../kafka/connection/cluster'
 import type { ConsumerConnections } from '../../kafka/consumer/consumer-pool'
 import { TopicConsumer } from '../../kafka/consumer/topic-consumer'
-import { DEFAULT_TYPE_CONFIG, type TypeConfig } from '../../model/live-config'
+import { DEFAULT_TYPE_CONFIG, type Pause, type TypeConfig } from '../../model/live-config'
 import { readRate } from '../../model/time/rate'
 import { isPaced } from '../../model/type-settings'
 import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
@@ -145,7 +145,7 @@ export class Claimer {
     if (hasIdlePeer && isStuck()) consumer.setSubscribed(false)
   }
 
-  applySettings(config: TypeConfig): void {
+  applySettings(config: TypeConfig, namespacePause: Pause): void {
     const { cluster, permits, type } = this.options
     const { rate, concurrency, limitsVersion: version } = config
     if (version !== this.config.limitsVersion) {
@@ -158,7 +158,7 @@ export class Claimer {
       this.limiter =
         (rate ?? concurrency) === null ? null : new Limiter(permits, cluster.logger, type, limits, this.demand)
     }
-    this.config = config
+    this.config = { ...config, isPaused: config.isPaused || namespacePause.isPaused }
     this.wake()
   }
 

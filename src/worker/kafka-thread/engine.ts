@@ -150,7 +150,7 @@ export class Engine {
       for (const claimer of this.claimers) claimer.checkProgress()
     }, UPKEEP_INTERVAL_MS)
     config.onChange = () => {
-      this.claimers.forEach((claimer, index) => claimer.applySettings(config.of(types[index]!)))
+      this.claimers.forEach((claimer, index) => claimer.applySettings(config.of(types[index]!), config.pause))
       reporter.setPaced(types.some((type) => isPaced(config.of(type))))
     }
     config.onChange()

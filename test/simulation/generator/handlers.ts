@@ -81,6 +81,11 @@ export class Handlers {
     world.time.after(1000, () => this.rebalance(random.chance(0.3) ? changed() : assignment))
   }
 
+  /** A backup has no report from after that time, and the restored namespace knows none of the tokens so far. */
+  loseReportsSince(time) {
+    this.reports = this.reports.filter(({ committedAt }) => committedAt < time)
+  }
+
   stall(durationMs) {
     this.#stalledUntil = this.world.time.elapsedMs + durationMs
   }
@@ -114,7 +119,8 @@ export class Handlers {
         const json = JSON.stringify(report)
         const more = event === 'succeeded' ? this.#restOfSuccess(job_id, token) : ''
         world.produce('status', job_id, `${json.slice(0, -1)}${more}}`, partition)
-        if (partition === undefined) this.reports.push({ ...report, committedAt: world.now() })
+        const isHeard = partition === undefined && token.startsWith(world.namespaceId)
+        if (isHeard) this.reports.push({ ...report, committedAt: world.now() })
       })
     }
     const start = () => say(5, 'started', { lease_ms: LEASE_MS })

@@ -44,6 +44,8 @@ export class Mix {
     /** One tenant sends many jobs at once. */
     this.hasFlood = seed % 4 === 3
     if (this.hasFlood) this.odds.key = 0.9
+    this.hasBackup = seed % 5 === 2
+    this.losesCluster = this.hasBackup && dice.chance(0.7)
   }
 
   /** Takes `{ name: [usual weight, action] }`, and returns a function that does one of the actions. */

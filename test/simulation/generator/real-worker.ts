@@ -52,6 +52,13 @@ export class RealWorker {
     ])()
   }
 
+  /** The group has been lost with the cluster, and the worker is started again. */
+  loseCluster() {
+    Object.assign(this.#group, { offsets: new Map(), generation: 0 })
+    this.#backups = [new Map()]
+    this.#worker &&= new SimulatedWorker(this.world, this.#group, this.types)
+  }
+
   #startWorker() {
     this.#worker = new SimulatedWorker(this.world, this.#group, this.types)
     this.#tick()

@@ -1,12 +1,14 @@
+import { readFlag, refuseUnknown } from '../../../model/field-readers'
+import { LIMITS } from '../../../model/limits'
 import type { NamespaceView } from '../../../model/overview'
 import { formatDuration } from '../../../model/time/duration'
 import type { HttpAnswer } from '../../../support/http-call'
-import { count, described, listOf, objectOf, oneOf, text } from '../../../support/json-schema'
+import { count, described, flag, listOf, objectOf, oneOf, text } from '../../../support/json-schema'
 import { ok } from '../answers'
 import type { Backend } from '../backend'
-import { reading, ref, type Resource, withBackend } from '../route'
+import { reading, ref, type Request, type Resource, valuesOf, withBackend } from '../route'
 
-// No route changes these settings. They limit what a caller can make the servers do, so a token must not widen them.
+// Only the pause can be changed here. The other settings limit what a caller can make the servers do, so a token must not widen them.
 
 async function showNamespace({ names, settings, config }: Backend): Promise<HttpAnswer> {
   // Another server may have started a moment ago. While Kafka is away, what was last read is the answer.
@@ -14,6 +16,7 @@ async function showNamespace({ names, settings, config }: Backend): Promise<Http
   const { allowTarget, allowFollowUps, retentionMs } = config.serverSettings
   return ok({
     namespace: names.namespace,
+    paused: config.pause.isPaused,
     shards: settings.shardCount,
     encoding: settings.encoding,
     allow_target: allowTarget.patterns,
@@ -21,6 +24,16 @@ async function showNamespace({ names, settings, config }: Backend): Promise<Http
     retention: formatDuration(retentionMs),
   } satisfies NamespaceView)
 }
+
+/** Works even if no shard is available, since it is the emergency stop. */
+async function changeNamespace(backend: Backend, request: Request): Promise<HttpAnswer> {
+  const values = valuesOf(request)
+  refuseUnknown(values, ['paused'])
+  if (values.paused !== undefined) await backend.config.changePause(readFlag('paused', values.paused))
+  return showNamespace(backend)
+}
+
+const PAUSED = described('While it is true, nothing is dispatched, and workers start nothing.', flag)
 
 export const NAMESPACE: Resource = {
   routes: [
@@ -30,10 +43,21 @@ export const NAMESPACE: Resource = {
       operation: reading('getNamespace', 'The settings that all servers and clients share', ref('Namespace'), [503]),
       answer: withBackend(showNamespace),
     },
+    {
+      method: 'PATCH',
+      path: '/namespace',
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        ...reading('changeNamespace', 'Pause or resume every type', ref('Namespace'), [400, 413, 503]),
+        body: { content: { 'application/json': objectOf({}, { paused: PAUSED }) } },
+      },
+      answer: withBackend(changeNamespace),
+    },
   ],
   schemas: {
     Namespace: objectOf({
       namespace: text,
+      paused: PAUSED,
       shards: count,
       encoding: oneOf(['json', 'avro']),
       allow_target: described('Patterns of the topics that delayed messages may go to.', listOf(text)),

@@ -1,5 +1,5 @@
 import { objectOf, text } from '../../../support/json-schema'
-import { MigrationPostponed } from '../../migration/migrate'
+import { NamespaceNotReady } from '../../../namespace/set-up'
 import { ok, problemOf } from '../answers'
 import { reportOf } from '../cluster/cluster'
 import { reading, type Resource } from '../route'
@@ -24,7 +24,7 @@ export const PROBES: Resource = {
           : problemOf({
               code: 'not_ready',
               detail:
-                !backend && startDelay instanceof MigrationPostponed
+                !backend && startDelay instanceof NamespaceNotReady
                   ? startDelay.message
                   : 'this server has not restored its shards yet',
             }),

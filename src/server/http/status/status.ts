@@ -4,7 +4,7 @@ import type { HttpAnswer } from '../../../support/http-call'
 import { messageOf } from '../../../support/logger'
 import { diagnose, kafkaUnreachable } from '../../health/diagnosis'
 import type { Facts } from '../../health/facts'
-import { MigrationPostponed } from '../../migration/migrate'
+import { NamespaceNotReady } from '../../../namespace/set-up'
 import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import type { ServerContext } from '../route'
@@ -20,12 +20,12 @@ export async function answerStatus({ backend, startDelay, names }: ServerContext
 }
 
 function findingAtStart(delay: Error | null): Finding {
-  if (delay && !(delay instanceof MigrationPostponed)) return kafkaUnreachable(delay.message)
+  if (delay && !(delay instanceof NamespaceNotReady)) return kafkaUnreachable(delay.message)
   return {
     severity: 'error',
     code: 'no_owner',
     message: `This server is still starting${delay ? `: ${delay.message}` : ''}.`,
-    advice: delay ? 'To upgrade, stop all servers of the earlier release.' : "If it lasts, see the server's log.",
+    advice: delay?.advice ?? "If it lasts, see the server's log.",
   }
 }
 
@@ -50,6 +50,7 @@ async function gatherFacts(backend: Backend): Promise<Facts> {
     servers,
     owners,
     standbyCount,
+    isPaused: config.pause.isPaused,
     config: config.types,
     calendars: config.calendars.byName,
     serverSettings: config.serverSettings,

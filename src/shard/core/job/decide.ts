@@ -1,6 +1,6 @@
 import { Rejection } from '../../../model/rejection'
 import { recordAttempt } from './attempts/history'
-import { applyLapse, dispatchAgain, failOversizedMessage } from './attempts/outcomes'
+import { applyLapse, dispatchAgain, failOversizedMessage, takeBackAttempts } from './attempts/outcomes'
 import { applyReport } from './attempts/reports'
 import type { Context } from './context'
 import { endRun } from './end-run'
@@ -92,6 +92,8 @@ function applyInput(job: Job | null, input: Exclude<JobInput, { kind: 'command' 
       return applyLapse(job, input, context)
     case 'unheard':
       return dispatchAgain(job, input, context)
+    case 'restored':
+      return takeBackAttempts(job, input.tokens, context)
     case 'oversized':
       return failOversizedMessage(job, input.error, context)
     case 'dependency':

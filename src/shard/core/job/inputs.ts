@@ -77,6 +77,8 @@ export type JobInput =
   | { kind: 'lapse'; token: number; isTimeout: boolean }
   /** No worker has started these executions in the time that they had. */
   | { kind: 'unheard'; tokens: number[]; isPaced: boolean }
+  /** These attempts were queued or running when the namespace was backed up. */
+  | { kind: 'restored'; tokens: number[] }
   /** The message of the run at the front is too large for its topic. */
   | { kind: 'oversized'; error: string }
   | JobMessage

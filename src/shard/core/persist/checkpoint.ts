@@ -27,6 +27,10 @@ export interface Checkpoint {
   linksWithoutJob: number
   /** How many jobs wait for other jobs. */
   heldBackJobs: number
+  /** Records of NS.inbox that come before all of the shard's commands, and so before all of its timers. */
+  prelude: { partition: number; end: number } | null
+  /** The shard has come from a backup, and has not been resumed since. See core/restoration.ts. */
+  isRestored: boolean
 }
 
 /** How far a shard has come with an operation that scans its store. */

@@ -7,7 +7,7 @@ import { type Destination, messageBytes } from './executions'
 import type { Verdict } from './keyed/release'
 import { type QueueEntry, tenantKeyOf } from './keyed/state'
 import type { Entry } from './lanes/lane'
-import { isPacedLane, type QueueState, resumedAtOf } from './queue-state'
+import { isPacedLane, isPausedType, type QueueState, resumedAtOf } from './queue-state'
 import type { BlockedRowTask, DueRow, RowPosition } from './rows'
 
 const BLOCKED_ROWS_PER_LANE_MAX = 500
@@ -24,10 +24,7 @@ export class DispatchChecks {
 
   readonly canDispatch = (lane: string): boolean => this.destinations.has(lane) && this.isUnpaused(lane)
 
-  readonly isUnpaused = (lane: string): boolean => {
-    const { typeConfigs } = this.state
-    return typeConfigs.size === 0 || !typeConfigs.get(splitLaneName(lane).type)?.isPaused
-  }
+  readonly isUnpaused = (lane: string): boolean => !isPausedType(this.state, splitLaneName(lane).type)
 
   /** A misfire policy decides about all occurrences until the shard came back, so it needs the commands until then. */
   readonly awaitsInputs = (entry: AnyEntry): boolean => {
@@ -84,6 +81,7 @@ export class DispatchChecks {
   }
 
   private blockOf(entry: Entry<DueRow>): BlockedRowTask['kind'] | null {
+    if (this.state.pause.isPaused) return null
     if (this.isMissed(entry)) return 'missed'
     if (this.isOversized(entry)) return 'oversized'
     const lane = this.state.due.nameAt(entry.position)

@@ -113,6 +113,10 @@ export class Leases {
     this.wheel.advance(heardUpToMs, (sequence) => this.lapsed.add(sequence))
   }
 
+  lapseAll(): void {
+    for (const sequence of this.leases.keys()) this.lapsed.add(sequence)
+  }
+
   /** They stay lapsed until they are ended or renewed. */
   *lapsedLeases(countMax: number): Generator<Lease> {
     let count = 0

@@ -1,5 +1,5 @@
 import type { CalendarsByName } from '../../../model/calendars'
-import type { TypeConfig } from '../../../model/live-config'
+import type { Pause, TypeConfig } from '../../../model/live-config'
 import { splitLaneName } from '../../../model/target'
 import { isPaced } from '../../../model/type-settings'
 import type { InputWaits } from './input-waits'
@@ -22,6 +22,8 @@ export interface QueueState {
   readonly nextSequence: () => number
   /** As they were when the step began, except that a job can make its type paced. */
   readonly typeConfigs: ReadonlyMap<string, TypeConfig>
+  /** The namespace's, as it was when the step began. */
+  readonly pause: Pause
   readonly calendars: CalendarsByName
   readonly checkpoint: {
     activeAt: number
@@ -41,7 +43,12 @@ export function isPacedLane({ typeConfigs }: QueueState, lane: string): boolean 
   return typeConfigs.size > 0 && isPaced(typeConfigs.get(splitLaneName(lane).type))
 }
 
-/** When the shard last came back, or the type from a pause. */
-export function resumedAtOf({ checkpoint, typeConfigs }: QueueState, type: string): number {
-  return Math.max(checkpoint.resumedAt, Math.min(typeConfigs.get(type)?.resumedAt ?? 0, checkpoint.activeAt))
+export function isPausedType({ pause, typeConfigs }: QueueState, type: string): boolean {
+  return pause.isPaused || typeConfigs.get(type)?.isPaused === true
+}
+
+/** When the shard last came back, or the namespace or the type from a pause. */
+export function resumedAtOf({ checkpoint, pause, typeConfigs }: QueueState, type: string): number {
+  const unpausedAt = Math.max(pause.resumedAt, typeConfigs.get(type)?.resumedAt ?? 0)
+  return Math.max(checkpoint.resumedAt, Math.min(unpausedAt, checkpoint.activeAt))
 }

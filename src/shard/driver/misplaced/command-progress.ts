@@ -7,6 +7,7 @@ import { MISPLACED_NOTICE_MS, type MisplacedCommands } from './misplaced-command
 export class CommandProgress implements InputProgress {
   private misplacedAppliedUpTo = 0
   private misplacedKnownUpTo = 0
+  private isInPrelude = false
 
   constructor(
     private readonly own: InputProgress,
@@ -23,7 +24,10 @@ export class CommandProgress implements InputProgress {
 
   get hasUnapplied(): boolean {
     return (
-      this.own.hasUnapplied || this.misplaced.count > 0 || this.misplaced.appliedSurvey !== this.misplaced.latestSurvey
+      this.isInPrelude ||
+      this.own.hasUnapplied ||
+      this.misplaced.count > 0 ||
+      this.misplaced.appliedSurvey !== this.misplaced.latestSurvey
     )
   }
 
@@ -33,9 +37,11 @@ export class CommandProgress implements InputProgress {
     return Math.min(own, this.misplaced.mentions(jobId) ? this.misplacedAppliedUpTo : this.misplacedKnownUpTo)
   }
 
-  /** Call it when the clock or the intake has moved. */
-  update({ now, uptimeMs }: Instant): void {
-    const coveredBy = ({ askedAtMs }: Survey): number => Math.max(now - (uptimeMs - askedAtMs) + MISPLACED_NOTICE_MS, 0)
+  /** Call it when the clock or the intake has moved. A prelude can have commands from any time. */
+  update({ now, uptimeMs }: Instant, isInPrelude: boolean): void {
+    const coveredBy = ({ askedAtMs }: Survey): number =>
+      isInPrelude ? 0 : Math.max(now - (uptimeMs - askedAtMs) + MISPLACED_NOTICE_MS, 0)
+    this.isInPrelude = isInPrelude
     this.misplacedAppliedUpTo = coveredBy(this.misplaced.appliedSurvey)
     this.misplacedKnownUpTo = coveredBy(this.misplaced.indexedSurvey)
   }

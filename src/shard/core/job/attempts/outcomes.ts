@@ -108,6 +108,18 @@ export function dispatchAgain(
   }
 }
 
+/** Spends no attempt, and counts no loss. No worker has these tokens, since the namespace has a new id. */
+export function takeBackAttempts(job: Job, tokens: number[], context: Context): void {
+  const error = 'the namespace was restored from a backup'
+  for (const run of job.runs.filter((run) => tokens.includes(tokenOf(run) ?? NaN))) {
+    const ended =
+      run.state.is === 'running'
+        ? recordAttempt(job, run, 'lost', error, context)
+        : { details: { ...detailsOf(job, run), error }, report: undefined }
+    retryAt(job, run, Math.min(run.dueAt, context.now), 'restored', ended, context)
+  }
+}
+
 /** If the gates would end the retry at once, only that ending is published, with the details of the last attempt. */
 function retryAt(job: Job, run: Run, dueAt: number, code: string, ended: EndedAttempt, context: Context): void {
   retireToken(run)

@@ -25,6 +25,7 @@ const READ_AHEAD_KEYS_MAX = 3000
 
 export interface KeySchedulerDependencies {
   typeConfigOf: (type: string) => TypeConfig | undefined
+  isPaused: (type: string) => boolean
   autoPacing: AutoPacing
   overrides: KeyOverrides
   judge: ReleaseContext['judge']
@@ -115,7 +116,7 @@ export class KeyScheduler {
   get nextDueAt(): number {
     const { now, uptimeMs } = this.instant
     if (this.keys.hasUpdates || [...this.types.values()].some(({ blocked }) => blocked.length > 0)) return 0
-    const isOpen = (name: string): boolean => !this.isPaused(splitLineName(name).type)
+    const isOpen = (name: string): boolean => !this.dependencies.isPaused(splitLineName(name).type)
     let dueAt = this.lines.timetable.nextDueAt(isOpen, () => true)
     if (this.readyLines().some(({ priority }) => !priority)) return 0
     for (const [type, lines] of this.linesByType()) {
@@ -281,7 +282,7 @@ export class KeyScheduler {
   }
 
   private readyLines(): ReadyLine[] {
-    return this.lines.ready().filter(({ type }) => !this.isPaused(type))
+    return this.lines.ready().filter(({ type }) => !this.dependencies.isPaused(type))
   }
 
   /** The lines that have keys to serve. The type that was served longest ago comes first. */
@@ -316,10 +317,6 @@ export class KeyScheduler {
   /** A type that has nothing in flight may always send, so that no other type can stop it. */
   private isFull(type: string): boolean {
     return this.inFlight.count >= this.dependencies.rowsMax() && this.inFlight.countOf(type) > 0
-  }
-
-  private isPaused(type: string): boolean {
-    return this.dependencies.typeConfigOf(type)?.isPaused ?? false
   }
 
   private releaseOf(type: string): TypeRelease {

@@ -9,13 +9,16 @@ import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../su
 import type { HttpAnswer } from '../support/http-call'
 import { describeProcess } from '../support/telemetry/metrics'
 
-/** Serves a worker's probes and metrics, with the same access checks as a server. */
-export class WorkerProbes {
+/** Serves the probes and metrics of a worker or a backup, with the same access checks as a server. */
+export class Probes {
   readonly registry = new Registry()
   private readonly guard: AccessGuard
   private readonly server: Server
 
-  constructor(private readonly options: ListenOptions & { namespace: string }) {
+  constructor(
+    private readonly subject: 'worker' | 'backup',
+    private readonly options: ListenOptions & { namespace: string },
+  ) {
     describeProcess(this.registry, options.namespace)
     const certificate = readCertificate(options)
     this.guard = new AccessGuard(options)
@@ -43,12 +46,12 @@ export class WorkerProbes {
     if (path === '/readyz') {
       return isReady
         ? ok({ status: 'ready' })
-        : problemOf({ code: 'not_ready', detail: 'this worker is starting or stopping' })
+        : problemOf({ code: 'not_ready', detail: `this ${this.subject} is starting or stopping` })
     }
     const denial = this.guard.deny(headers, 'read')
     if (denial) return problemOf(denial)
     if (path !== '/metrics') {
-      return problemOf({ code: 'no_such_route', detail: 'a worker has /healthz, /readyz and /metrics' })
+      return problemOf({ code: 'no_such_route', detail: `a ${this.subject} has /healthz, /readyz and /metrics` })
     }
     return { status: 200, headers: { 'content-type': this.registry.contentType }, body: await this.registry.metrics() }
   }

@@ -1,0 +1,56 @@
+// A backup's settings, as the restored namespace gets them.
+import { NEVER_PAUSED, withPause } from '../../model/live-config'
+import { readPause } from '../../namespace/config-records'
+import { HEARTBEAT_KEY, PAUSE_KEY } from '../../namespace/config-topic'
+import type { Checkpoint, ScanProgress } from '../../shard/core/persist/checkpoint'
+import type { ConfigRecord } from '../entries'
+import type { Plan } from './plan'
+
+type OperationKind = 'bulk' | 'redrive'
+
+const REQUEST_KEY = /^(bulk|redrive)\/([^/]+)$/
+
+/** These say what a namespace is, and not what it holds. */
+export function isIdentityKey(key: string): boolean {
+  return key.startsWith('namespace/') || key.startsWith('upgrade/')
+}
+
+export function restoredSettings(plan: Plan): Omit<ConfigRecord, 'offset'>[] {
+  // The settings were saved after the shards, so they can have the result of an operation that a shard had yet to finish.
+  const leftOut = [HEARTBEAT_KEY, PAUSE_KEY, ...unfinishedOperations(plan).map((key) => `result/${key}`)]
+  // Occurrences are missed from the moment on, and not just from the restore on.
+  const stored = plan.config.find(({ key }) => key === PAUSE_KEY)?.value
+  const former = stored ? readPause(String(stored)) : NEVER_PAUSED
+  const pause = former.isPaused ? former : withPause(former, true, plan.moment.at)
+  return [
+    { key: PAUSE_KEY, value: Buffer.from(JSON.stringify(pause)) },
+    ...plan.config.filter(({ key }) => !isIdentityKey(key) && !leftOut.includes(key)),
+  ]
+}
+
+/** The keys of the bulk operations and redrives that some shard had yet to finish. */
+export function unfinishedOperations({ config, checkpoints }: Plan): string[] {
+  return config.flatMap(({ key, offset }) => {
+    const [, kind, id] = (REQUEST_KEY.exec(key) ?? []) as [string?, OperationKind?, string?]
+    const isUnfinishedOn = (checkpoint: Checkpoint): boolean => {
+      const progresses: ScanProgress[] = checkpoint[`${kind!}s`]
+      return offset >= checkpoint[`${kind!}Offset`] || progresses.some((other) => other.id === id && !other.isDone)
+    }
+    return kind && checkpoints.some(isUnfinishedOn) ? key : []
+  })
+}
+
+/** Where a shard goes on among the operations, given the offsets that their requests have now. */
+export function operationOffsets(
+  { config }: Plan,
+  checkpoint: Checkpoint,
+  newOffsets: ReadonlyMap<string, number>,
+): Pick<Checkpoint, 'bulkOffset' | 'redriveOffset'> {
+  const offsetOf = (kind: OperationKind): number => {
+    const last = config.findLast(
+      ({ key, offset }) => offset < checkpoint[`${kind}Offset`] && REQUEST_KEY.exec(key)?.[1] === kind,
+    )
+    return last ? newOffsets.get(last.key)! + 1 : 0
+  }
+  return { bulkOffset: offsetOf('bulk'), redriveOffset: offsetOf('redrive') }
+}

@@ -1,0 +1,135 @@
+import { mkdir } from 'node:fs/promises'
+import { Admin } from '../../kafka/admin'
+import { Cluster } from '../../kafka/connection/cluster'
+import type { KafkaOptions } from '../../kafka/connection/options'
+import { LATEST_FORMAT } from '../../model/format'
+import type { NamespaceSettings } from '../../namespace/config-topic'
+import { encodingOf, readSettings } from '../../namespace/settings'
+import { readTombstoneRetentionMs } from '../../namespace/topics'
+import { Names } from '../../protocol/names'
+import { refuseNewerFormat } from '../../shard/format/values'
+import { systemClock } from '../../support/clock'
+import type { Logger } from '../../support/logger'
+import type { Moment } from '../entries'
+import { MomentPostponed } from '../errors'
+import { ChainWriter } from '../files/chain-writer'
+import { isUsable, listChains, newChainFolder } from '../files/directory'
+import { PRIVATE } from '../files/manifest'
+import { backupLogOn } from '../log'
+import { MomentTaker } from './moment-taker'
+import type { Source } from './source'
+
+export interface BackupOptions extends KafkaOptions {
+  namespace?: string
+  directory: string
+  logger: Logger
+  /** Where one file ends and the next begins. */
+  fileBytes?: number
+}
+
+/** A chain that is being written. */
+export class OpenChain {
+  private readonly taker: MomentTaker
+
+  constructor(
+    source: Source,
+    readonly folder: string,
+    readonly writer: ChainWriter,
+    last: Moment | null,
+  ) {
+    this.taker = new MomentTaker(source, writer.append, last)
+  }
+
+  static async begin(source: Source, { directory, fileBytes }: BackupOptions): Promise<OpenChain> {
+    const { names, namespaceId, clock } = source
+    const folder = newChainFolder(directory, clock.now())
+    const writer = await ChainWriter.begin(folder, { namespace: names.namespace, namespaceId }, fileBytes)
+    return new OpenChain(source, folder, writer, null)
+  }
+
+  takeMoment(): Promise<Moment> {
+    return this.taker.take()
+  }
+
+  close(): Promise<void> {
+    this.taker.close()
+    return this.writer.close()
+  }
+}
+
+/** Takes a new base. `onProgress` is told now and then how many bytes have been written. */
+export function backUp(
+  options: BackupOptions,
+  onProgress?: (bytes: number) => void,
+): Promise<{ folder: string; at: number; bytes: number }> {
+  return withSource(options, async (source) => {
+    const chain = await OpenChain.begin(source, options)
+    const timer = setInterval(() => onProgress?.(chain.writer.bytes), 100)
+    try {
+      const { at } = await chain.takeMoment()
+      return { folder: chain.folder, at, bytes: chain.writer.bytes }
+    } finally {
+      clearInterval(timer)
+      await chain.close()
+    }
+  })
+}
+
+/** Connects to the namespace for as long as `use` takes, or until the signal aborts. */
+export async function withSource<Result>(
+  options: BackupOptions,
+  use: (source: Source) => Promise<Result>,
+  signal?: AbortSignal,
+): Promise<Result> {
+  const { directory, schemaRegistry, logger } = options
+  const [names, cluster] = [new Names(options.namespace), new Cluster(options, logger)]
+  const close = (): void => cluster.close()
+  signal?.addEventListener('abort', close)
+  try {
+    const admin = new Admin(cluster)
+    const settings = await readSettings(cluster, admin, names)
+    if (!settings) throw new MomentPostponed(`there is no namespace ${names.namespace}, or it is being restored`)
+    const { id: namespaceId, shardCount, storageFormat } = settings
+    refuseNewerFormat(storageFormat, `the namespace ${names.namespace}`)
+    if (storageFormat < LATEST_FORMAT) {
+      throw new MomentPostponed(`the namespace has format ${storageFormat}: start a server of this release first`)
+    }
+    await mkdir(directory, { recursive: true, mode: PRIVATE.folder })
+    await refuseOtherNamespace(directory, names, settings)
+    const tombstoneRetentionMs = await readTombstoneRetentionMs(admin, names)
+    const avro = encodingOf(settings, names, schemaRegistry, logger)
+    const source = {
+      log: backupLogOn(cluster),
+      names,
+      namespaceId,
+      shardCount,
+      tombstoneRetentionMs,
+      avro,
+      clock: systemClock,
+    }
+    return await use(source).finally(() => avro.close())
+  } finally {
+    signal?.removeEventListener('abort', close)
+    close()
+  }
+}
+
+/** Servers that find an empty cluster make a new, empty namespace. Its backup must not take the place of the lost one's. */
+async function refuseOtherNamespace(
+  directory: string,
+  { namespace }: Names,
+  settings: NamespaceSettings,
+): Promise<void> {
+  const manifests = (await listChains(directory)).filter(isUsable).map(({ manifest }) => manifest)
+  const [newest] = manifests
+  if (newest && newest.namespace !== namespace) {
+    throw new Error(
+      `${directory} has a backup of the namespace ${newest.namespace}: give ${namespace} its own directory`,
+    )
+  }
+  if (newest && !manifests.some(({ namespaceId }) => [settings.id, settings.restoredFrom].includes(namespaceId))) {
+    throw new Error(
+      `${directory} has a backup of an earlier namespace ${namespace}, and this one was not restored from it: restore it, or use another directory`,
+    )
+  }
+}
