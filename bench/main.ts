@@ -5,6 +5,7 @@ import { progress } from './harness/progress'
 import { Results } from './harness/results'
 import { Rig } from './harness/rig'
 import backlog from './scenarios/backlog'
+import backup from './scenarios/backup'
 import batches from './scenarios/batches'
 import bulk from './scenarios/bulk'
 import burst from './scenarios/burst'
@@ -22,6 +23,7 @@ import lone from './scenarios/lone'
 import ordered from './scenarios/ordered'
 import paced from './scenarios/paced'
 import rebuild from './scenarios/rebuild'
+import reshard from './scenarios/reshard'
 import steady from './scenarios/steady'
 import stored from './scenarios/stored'
 import takeovers from './scenarios/takeovers'
@@ -36,6 +38,8 @@ const SCENARIOS = {
   expiry,
   stored,
   rebuild,
+  backup,
+  reshard,
   takeovers,
   fairness,
   keys,

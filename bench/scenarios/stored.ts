@@ -27,7 +27,7 @@ const SEGMENT_BYTES = 32 * 1024 * 1024
 const scatter = (index) => Math.imul(index, 0x9e3779b1) >>> 0
 const idOf = (index) => `chore-${scatter(index).toString(16).padStart(8, '0')}`
 
-async function openNamespace(rig, options) {
+export async function openNamespace(rig, options) {
   const system = await Duewheel.open(rig, options)
   for (const topic of [system.names.jobs, system.names.status]) {
     await system.observer.admin.configureTopic(topic, { 'segment.bytes': String(SEGMENT_BYTES) })
@@ -39,7 +39,7 @@ async function openNamespace(rig, options) {
  * Returns each slice's rate. A slice's commands and events are deleted once the next slice is stored too, which caps
  * their topics at two slices. `retention.bytes` would not wait for the server to read them.
  */
-async function fill(system, from, to) {
+export async function fill(system, from, to) {
   const soonest = Date.now() + YEAR_MS
   const add = (payloads) =>
     system.add(payloads, ({ index }) => ({ type: 'later', jobId: idOf(index), runAt: soonest + scatter(index) }))

@@ -102,10 +102,19 @@ groups:
           unless sum by (duewheel_namespace, type) (rate(duewheel_runs_total{outcome=~"succeeded|failed"}[5m])) > 0
           unless sum by (duewheel_namespace, type) (rate(duewheel_retries_total[5m])) > 0
           unless max by (duewheel_namespace, type) (duewheel_type_paused + duewheel_type_limited) > 0
+          unless on (duewheel_namespace) duewheel_namespace_paused > 0
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: '{{ $value }} runs of the type {{ $labels.type }} wait, and no worker takes any.'
+
+      - alert: DuewheelNamespacePaused
+        expr: >-
+          max by (duewheel_namespace) (duewheel_namespace_paused) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.duewheel_namespace }} is paused, so no job starts.'
 
       - alert: DuewheelRunsFailing
         expr: >-
@@ -141,3 +150,20 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'The clock of {{ $labels.instance }} is {{ $value }} s off from the brokers.'
+
+      - alert: DuewheelBackupBehind
+        expr: >-
+          min by (duewheel_namespace) (duewheel_backup_lag_seconds) > 30
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: 'The backup of {{ $labels.duewheel_namespace }} is {{ $value | humanizeDuration }} behind.'
+
+      - alert: DuewheelBackupGone
+        expr: >-
+          max by (duewheel_namespace) (max_over_time(duewheel_backup_lag_seconds[7d]))
+          unless max by (duewheel_namespace) (duewheel_backup_lag_seconds)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: 'The backup of {{ $labels.duewheel_namespace }} reports no metrics.'

@@ -1,9 +1,10 @@
 // What the checkpoints of a moment say about the inputs. A backup asks in order to save less, and a restore asks again.
 import { shardOf } from '../protocol/partition'
 import type { Checkpoint } from '../shard/core/persist/checkpoint'
-import { UNFORWARDED_FROM } from '../shard/driver/intake'
 import { possibleHomesOf } from '../shard/driver/misplaced/homes'
 import { misplacedPositionName } from '../shard/driver/misplaced/misplaced-commands'
+import { inheritCheckpoint } from '../shard/driver/split/inherit'
+import { UNFORWARDED_FROM } from '../shard/driver/sources'
 import type { InputPlace, SavedCommand } from './entries'
 
 /** By shard. */
@@ -20,8 +21,13 @@ export const FIRST_UNAPPLIED = {
     return positions[`${UNFORWARDED_FROM}status:${partition}`] ?? positions[`status:${partition}`] ?? 0
   },
 
+  /** Just after a cut-over, children read their parent's partition too. */
   inbox: (checkpoints: Checkpoints, partition: number): number =>
-    checkpoints[partition]!.positions[`inbox:${partition}`] ?? 0,
+    Math.min(
+      ...checkpoints.map(
+        ({ positions }, shard) => positions[`inbox:${partition}`] ?? (shard === partition ? 0 : Infinity),
+      ),
+    ),
 }
 
 function commandPosition(checkpoints: Checkpoints, shard: number, partition: number): number {
@@ -37,6 +43,12 @@ export function isCommandApplied(
   const possible = possibleHomesOf(key, partition, checkpoints.length)
   const homes = possible.length > 1 && jobId !== undefined ? [shardOf(jobId, checkpoints.length)] : possible
   return homes.every((shard) => offset < commandPosition(checkpoints, shard, partition))
+}
+
+/** A checkpoint as it counts in a moment with that many shards. The next reshard, if there is one, has not happened. */
+export function unsealed(checkpoint: Checkpoint, namespaceId: string, shard: number, shardCount: number): Checkpoint {
+  if (!checkpoint.seal || checkpoint.seal.to > shardCount) return { ...checkpoint, seal: null }
+  return { ...inheritCheckpoint(checkpoint, { namespaceId, shard }, 0), prelude: null }
 }
 
 /** The shard that a source of messages names. Null if it names a restore, or is no source of messages. */

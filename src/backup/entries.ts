@@ -49,6 +49,7 @@ export type Entry =
   | { kind: 'messages'; records: Row[] }
   | { kind: 'reports'; records: SavedReport[] }
   | { kind: 'commands'; records: SavedCommand[] }
+  | { kind: 'split'; from: number; to: number }
   | ({ kind: 'moment' } & Moment)
 
 /** It has encoded the entry by the time that it returns. */

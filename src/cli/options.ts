@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander'
+import { LIMITS } from '../model/limits'
 import { parseDuration } from '../model/time/duration'
 import { DEFAULT_SHARD_COUNT } from '../namespace/set-up'
 import { SERVER_DEFAULTS } from '../server/defaults'
@@ -109,8 +110,8 @@ export function jsonOption(): Option {
 }
 
 export function partitionsOption(): Option {
-  const description = `shards in a new namespace; fixed from then on (default: ${DEFAULT_SHARD_COUNT})`
-  return option('--partitions <n>', description, wholeNumber(1, 1024))
+  const description = `shards in a new namespace; "reshard" adds more (default: ${DEFAULT_SHARD_COUNT})`
+  return option('--partitions <n>', description, wholeNumber(1, LIMITS.shards))
 }
 
 export function filterOptions(): Option[] {

@@ -14,6 +14,7 @@ import { nextCommand } from './commands/next'
 import { deadCommand, forecastCommand } from './commands/operations'
 import { getCommand, listCommand } from './commands/read-jobs'
 import { rejectedCommand } from './commands/rejected'
+import { reshardCommand } from './commands/reshard'
 import { restoreCommand } from './commands/restore'
 import { serverCommand } from './commands/server'
 import { statusCommand } from './commands/status'
@@ -54,7 +55,7 @@ export function buildProgram(): Command {
       bulkCommand(),
       forecastCommand(),
     ],
-    'Backup and growth:': [backupCommand(), restoreCommand()],
+    'Backup and growth:': [backupCommand(), restoreCommand(), reshardCommand()],
     'Files and tools:': [applyCommand(), importCommand(), exportCommand(), nextCommand()],
   }
   for (const [heading, commands] of Object.entries(groups)) {

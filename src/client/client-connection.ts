@@ -3,16 +3,18 @@ import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/connection/cluster'
 import type { KafkaOptions } from '../kafka/connection/options'
 import type { TopicPartition } from '../kafka/log-records'
-import { encodingOf, readSettings } from '../namespace/settings'
+import type { ConfigTopic } from '../namespace/config-topic'
+import { encodingOf, followConfig } from '../namespace/settings'
 import type { Encoding } from '../protocol/encoding/encoding'
 import type { Names } from '../protocol/names'
-import { shardOf } from '../protocol/partition'
+import { partitionsOver } from '../protocol/partition'
 import { systemClock } from '../support/clock'
 import { type Logger, messageOf } from '../support/logger'
 import { UnavailableError } from './errors'
 
 interface ConnectedNamespace {
-  shardCount: number
+  /** It is kept up to date. */
+  config: ConfigTopic
   avro: Encoding
 }
 
@@ -40,11 +42,10 @@ export class ClientConnection {
     return this.closing.signal
   }
 
-  /** The partition of a topic that has the job's records. Without `jobId`, the partitions of all shards. */
+  /** The partitions of a topic that can have the job's records. Without `jobId`, those of all shards. */
   async partitions(topic: string, jobId?: string): Promise<TopicPartition[]> {
-    const { shardCount } = await this.connect()
-    const shards = jobId === undefined ? [...Array(shardCount).keys()] : [shardOf(jobId, shardCount)]
-    return shards.map((partition) => ({ topic, partition }))
+    const { config } = await this.connect()
+    return partitionsOver(config.shardCounts, jobId).map((partition) => ({ topic, partition }))
   }
 
   /** Applies the client's timeout to `work`, and turns any failure into an UnavailableError. */
@@ -77,10 +78,10 @@ export class ClientConnection {
 
   private async findNamespace(): Promise<ConnectedNamespace> {
     const { cluster, names } = this
-    const settings = await readSettings(cluster, this.admin, names)
-    if (!settings) throw new Error(`the namespace ${names.namespace} does not exist yet: start a server for it first`)
-    const avro = encodingOf(settings, names, this.options.schemaRegistry, cluster.logger)
+    const config = await followConfig(cluster, this.admin, names)
+    if (!config) throw new Error(`the namespace ${names.namespace} does not exist yet: start a server for it first`)
+    const avro = encodingOf(config.settings!, names, this.options.schemaRegistry, cluster.logger)
     this.closed.addEventListener('abort', () => avro.close())
-    return { shardCount: settings.shardCount, avro }
+    return { config, avro }
   }
 }

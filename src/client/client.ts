@@ -7,7 +7,8 @@ import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
 import { isObject, readDuration, readJobId, readString, refuseUnknown } from '../model/field-readers'
 import { invalidField } from '../model/rejection'
-import { findStarts, tailStatus } from '../namespace/status-tail'
+import { findStarts } from '../namespace/status-feeds'
+import { tailStatus } from '../namespace/status-tail'
 import { Names } from '../protocol/names'
 import { shardOf } from '../protocol/partition'
 import { quote } from '../support/invalid-value'
@@ -241,8 +242,14 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     const { connection } = this
     const targets = await connection.partitions(connection.names.status, jobId)
     const starts = await connection.withDeadline(findStarts(connection.admin, targets, from), false)
-    const { avro } = await connection.connect()
-    yield* tailStatus({ cluster: connection.cluster, avro, starts, signal })
+    const { avro, config } = await connection.connect()
+    yield* tailStatus({
+      cluster: connection.cluster,
+      avro,
+      starts,
+      growth: { config, admin: connection.admin, jobId },
+      signal,
+    })
   }
 
   private async *readInGroup(options: GroupEventsOptions): AsyncGenerator<StatusEvent> {
@@ -288,9 +295,9 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     const { connection, rejections } = this
     connection.closed.throwIfAborted()
     const topic = connection.names.jobs
-    const { shardCount } = await connection.connect()
+    const { config } = await connection.connect()
     const isAwaited = call === 'awaited'
-    const refused = await this.settingsCheck.firstRefusal(isAwaited ? [] : commands.map(({ needs }) => needs))
+    const refused = await this.settingsCheck.firstRefusal(config, isAwaited ? [] : commands.map(({ needs }) => needs))
     if (refused) {
       const { index, rejection } = refused
       throw withCamelCaseMessage(call === 'many' ? rejectionAt(index, rejection) : rejection)
@@ -301,7 +308,7 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
       const byShard: (OutgoingRecord & { key: string })[][] = []
       for (let length = 0; next < commands.length && length < CHUNK_LENGTH_MAX; next++) {
         const { key, value, headers } = commands[next]!.record
-        const shard = shardOf(key, shardCount)
+        const shard = shardOf(key, config.shardCount)
         byShard[shard] ??= []
         byShard[shard].push({
           key,

@@ -1,7 +1,10 @@
 import { EventEmitter, on } from 'node:events'
 import type { LogRecord, TopicPartition } from '../kafka/log-records'
 import type { StatusEvent } from '../model/events'
-import { type TailStart, tailStatus } from '../namespace/status-tail'
+import { capacityOf } from '../model/reshard'
+import { findStarts, type TailStart } from '../namespace/status-feeds'
+import { tailStatus } from '../namespace/status-tail'
+import { partitionsOver } from '../protocol/partition'
 import { linkedAbort } from '../support/linked-abort'
 import { messageOf } from '../support/logger'
 import type { ClientConnection } from './client-connection'
@@ -29,11 +32,21 @@ export class JobWatcher {
     use: (events: AsyncIterable<[StatusEvent]>) => Promise<Result>,
   ): Promise<Result> {
     const { connection } = this
-    const targets = await connection.partitions(connection.names.status, jobId)
-    const tails = targets.map((target) => this.tails.get(target.partition) ?? this.open(target))
+    const { config } = await connection.connect()
+    const tails: Tail[] = []
+    // While a reshard is under way, the job's next event may come from the parent or from the child.
+    const join = (from: 'end' | number): void => {
+      for (const partition of partitionsOver([config.shardCount, capacityOf(config)], jobId)) {
+        if (tails.some((tail) => tail.partition === partition)) continue
+        const tail = this.tails.get(partition) ?? this.open({ topic: connection.names.status, partition }, from)
+        tail.users++
+        tails.push(tail)
+      }
+    }
+    join('end')
+    const stopListening = config.onReshard(() => join(config.reshard?.createdAt ?? 'end'))
     const done = linkedAbort(signal, connection.closed)
     const stop = done.signal
-    for (const tail of tails) tail.users++
     try {
       await Promise.all(tails.map(({ opened }) => opened))
       stop.throwIfAborted()
@@ -41,6 +54,7 @@ export class JobWatcher {
     } catch (error) {
       throw signal?.aborted ? signal.reason : error
     } finally {
+      stopListening()
       done.abort()
       for (const tail of tails) this.release(tail)
     }
@@ -52,12 +66,14 @@ export class JobWatcher {
     this.tails.delete(tail.partition)
   }
 
-  private open(target: TopicPartition): Tail {
+  private open(target: TopicPartition, from: 'end' | number): Tail {
     const { connection } = this
     const stop = linkedAbort(connection.closed)
     const opened = connection
-      .withDeadline(connection.admin.offset(target, 'end'), false)
-      .then((offset) => void this.relay({ ...target, offset }, stop.signal))
+      .withDeadline(findStarts(connection.admin, [target], from), false)
+      .then(([start]) => void this.relay(start!, stop.signal))
+    // A watch that is already under way does not await this, and must not go on as if it missed nothing.
+    if (from !== 'end') opened.catch((error: unknown) => this.emitter.emit('error', error))
     const tail = { partition: target.partition, users: 0, opened, stop }
     this.tails.set(target.partition, tail)
     return tail

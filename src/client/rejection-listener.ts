@@ -3,6 +3,7 @@ import { Follower } from '../kafka/consumer/follower'
 import { hasCode } from '../kafka/errors'
 import type { TopicPartition } from '../kafka/log-records'
 import type { AvroSource } from '../protocol/encoding/encoding'
+import { partitionsOver } from '../protocol/partition'
 import { decodeRejected, SENDER_HEADER } from '../protocol/rejected-records'
 import { sleep, systemClock } from '../support/clock'
 import { jobPath } from '../support/http-call'
@@ -69,7 +70,7 @@ export class RejectionListener {
 
   private async open(): Promise<Follower> {
     const { connection } = this
-    const { avro } = await connection.connect()
+    const { avro, config } = await connection.connect()
     const targets = await connection.partitions(connection.names.rejected)
     const starts = await this.findEnds(targets)
     // Looking for the id in the bytes spares decoding, and fetching the schema of, other clients' refusals.
@@ -78,8 +79,18 @@ export class RejectionListener {
       prepare: (value) => (mayBeOwn(value) ? avro.prepare(value) : undefined),
       onRecord: ({ value }) => mayBeOwn(value) && this.report(value, avro),
     })
-    if (connection.closed.aborted || this.isDenied) follower.close()
-    else targets.forEach((target, shard) => follower.follow(target, starts[shard]!))
+    if (connection.closed.aborted || this.isDenied) {
+      follower.close()
+      return follower
+    }
+    let followedCount = 0
+    const followAll = (): void => {
+      for (const partition of partitionsOver(config.shardCounts).slice(followedCount)) {
+        follower.follow({ topic: connection.names.rejected, partition }, starts[followedCount++] ?? 0)
+      }
+    }
+    followAll()
+    config.onReshard(followAll)
     return follower
   }
 

@@ -1,42 +1,40 @@
 import { Rejection } from '../model/rejection'
 import { forbiddenTarget } from '../model/server-settings'
 import { refuseUnmetNeeds, type SettingsNeeds } from '../model/settings-needs'
-import { ConfigTopic } from '../namespace/config-topic'
+import type { ConfigTopic } from '../namespace/config-topic'
 import type { Names } from '../protocol/names'
 import type { ClientConnection } from './client-connection'
 
-/**
- * Refuses, before they are sent, the commands that the namespace's settings would have a server refuse. It follows the
- * config topic only once a command depends on it.
- */
+/** Refuses, before they are sent, the commands that the namespace's settings would have a server refuse. */
 export class SettingsCheck {
-  private config: ConfigTopic | null = null
-  private hasRead = false
   private lastRead: Promise<unknown> = Promise.resolve()
 
   constructor(private readonly connection: ClientConnection) {}
 
   /** Resolves in the order of the calls, so that a command which waits for the settings is not overtaken. */
   async firstRefusal(
+    config: ConfigTopic,
     needs: readonly (SettingsNeeds | null)[],
   ): Promise<{ index: number; rejection: Rejection } | null> {
     const { connection } = this
     let read: Promise<void> | undefined
     // A calendar may have been saved a moment ago, so only settings that were read after the call can refuse it.
-    if (needs.some((need) => need !== null) && (!this.hasRead || this.findRefusal(needs))) {
-      this.config ??= new ConfigTopic(connection.cluster, connection.names, null)
-      read = connection.withDeadline(this.config.catchUp(), false).then(() => void (this.hasRead = true))
+    if (this.findRefusal(config, needs)) {
+      read = connection.withDeadline(config.catchUp(), false)
       this.lastRead = Promise.allSettled([this.lastRead, read]).then(() => undefined)
     }
     await this.lastRead
     await read
-    return read ? this.findRefusal(needs) : null
+    return read ? this.findRefusal(config, needs) : null
   }
 
-  private findRefusal(needs: readonly (SettingsNeeds | null)[]): { index: number; rejection: Rejection } | null {
+  private findRefusal(
+    config: ConfigTopic,
+    needs: readonly (SettingsNeeds | null)[],
+  ): { index: number; rejection: Rejection } | null {
     for (const [index, need] of needs.entries()) {
       try {
-        if (need) refuseUnmet(need, this.config!, this.connection.names)
+        if (need) refuseUnmet(need, config, this.connection.names)
       } catch (error) {
         if (error instanceof Rejection) return { index, rejection: error }
         throw error

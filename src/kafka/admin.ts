@@ -131,9 +131,10 @@ export class Admin {
     )
   }
 
-  async growTopic(topic: string, partitionCount: number): Promise<void> {
+  /** With `validateOnly` it rejects as it otherwise would, and changes nothing. */
+  async growTopic(topic: string, partitionCount: number, validateOnly = false): Promise<void> {
     const topics = [{ topic, partitionCount, assignments: null }]
-    const request = { topics, timeoutMs: REQUEST_TIMEOUT_MS / 2, validateOnly: false }
+    const request = { topics, timeoutMs: REQUEST_TIMEOUT_MS / 2, validateOnly }
     await this.askController(CREATE_PARTITIONS, request, (response) =>
       succeeded(response.topics[0], 'add partitions to'),
     )

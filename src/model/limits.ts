@@ -2,6 +2,7 @@ const KIB = 1024
 
 /** Every limit that a user can meet. docs/limits.md lists them. */
 export const LIMITS = {
+  shards: 1024,
   jobIdBytes: 255,
   /** Leaves room in a job id for the braces and a UUID. */
   keyBytes: 200,

@@ -14,7 +14,7 @@ export interface Acl {
 export function leastAcls(
   names: Names,
   createsTopics: boolean,
-): Record<'server' | 'worker' | 'client' | 'admin', Acl[]> {
+): Record<'server' | 'worker' | 'client' | 'backup' | 'restore' | 'admin', Acl[]> {
   const on = (resource: Acl['resource'], name: string, ...operations: Operation[]): Acl => ({
     resource,
     name,
@@ -34,7 +34,7 @@ export function leastAcls(
       on('topic', names.control, 'Write'),
       on('topic', names.permits, 'Write'),
       on('topic', runs, 'Read', 'Write', ...(createsTopics ? (['Delete'] as const) : [])),
-      on('topic', everything, 'DescribeConfigs', ...(createsTopics ? (['Create'] as const) : [])),
+      on('topic', everything, 'DescribeConfigs', ...(createsTopics ? (['Create', 'Alter'] as const) : [])),
       on('group', names.serverGroup, 'Read'),
       on('group', names.workerGroup(''), 'Read'),
       on('transactional-id', names.transactionalId(''), 'Write'),
@@ -53,6 +53,16 @@ export function leastAcls(
       on('topic', names.status, 'Read'),
       on('topic', names.rejected, 'Read'),
       on('group', names.serverGroup, 'Describe'),
+    ],
+    backup: [
+      ...[names.config, names.jobs, names.status, names.inbox].map((topic) => on('topic', topic, 'Read')),
+      on('topic', names.state, 'Read', 'DescribeConfigs'),
+    ],
+    restore: [
+      ...[names.config, names.state, names.inbox].map((topic) => on('topic', topic, 'Read', 'Write')),
+      on('topic', everything, 'Describe', ...(createsTopics ? (['Create'] as const) : [])),
+      on('group', names.serverGroup, 'Describe'),
+      on('transactional-id', names.transactionalId(''), 'Write'),
     ],
     admin: [on('topic', names.config, 'Read'), on('topic', everything, 'Create', 'Alter', 'AlterConfigs')],
   }

@@ -29,6 +29,7 @@ export interface FixedSettings {
   /** The namespace's format. Absent for format 1. */
   storageFormat?: number
   id: string
+  /** A reshard's own records count first, and this follows them. */
   shardCount: number
   /** The encoding that servers and workers write. */
   encoding: 'json' | 'avro'

@@ -20,6 +20,7 @@ import {
   type TypeConfig,
   withPause,
 } from '../model/live-config'
+import type { Reshard } from '../model/reshard'
 import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags } from '../model/server-settings'
 import type { TypeChanges } from '../model/settings-requests'
 import type { TypeUsage } from '../model/type-settings'
@@ -39,6 +40,7 @@ import {
   typeRecordsOf,
 } from './config-records'
 import { OperationLog } from './operation-log'
+import { ReshardLog } from './reshard-log'
 
 const TIMEOUT_MS = 5000
 export const REGISTRY_KEY = 'schema-registry'
@@ -67,6 +69,7 @@ export interface NamespaceSettings extends FixedSettings {
  * | `bulk/ID`           | A bulk operation. `bulk/ID/stop` calls it off.                                 |
  * | `redrive/ID`        | A request to retry failed runs.                                                |
  * | `result/KIND/ID`    | What a bulk operation or a redrive has done, once it has finished.             |
+ * | `reshard/N/FACT`    | A step of a reshard: see reshard-log.ts.                                       |
  * | `heartbeat`         | Nothing. It is written so that Kafka compacts the topic.                       |
  */
 export class ConfigTopic implements LiveConfig {
@@ -82,6 +85,7 @@ export class ConfigTopic implements LiveConfig {
     ...readRedrive(json),
     ...operation,
   }))
+  readonly reshards = new ReshardLog()
   serverSettings = DEFAULT_SERVER_SETTINGS
   pause = NEVER_PAUSED
   readOffset = 0
@@ -93,6 +97,8 @@ export class ConfigTopic implements LiveConfig {
   /** Format 1 became 2 by a record `upgrade/ID/decision-…`. By ID: whether its first decision, which counts, was yes. */
   private readonly upgradeDecisions = new Map<string, boolean>()
   private schemaRegistry: string | undefined
+  private firstShardCount: number | undefined
+  private readonly reshardListeners = new Set<() => void>()
   private readonly partition: TopicPartition
   private readonly admin: Admin
   private readonly producer: Producer
@@ -118,7 +124,30 @@ export class ConfigTopic implements LiveConfig {
   /** Null if no server has set the namespace up yet. Throws if the settings are damaged, or of a later release. */
   get settings(): NamespaceSettings | null {
     const fixed = this.fixedSettings()
-    return fixed && { ...fixed, storageFormat: this.format, schemaRegistry: this.schemaRegistry }
+    if (!fixed) return null
+    const shardCount = Math.max(fixed.shardCount, this.reshards.shardCount)
+    return { ...fixed, shardCount, storageFormat: this.format, schemaRegistry: this.schemaRegistry }
+  }
+
+  /** Only for a namespace that has been set up. A shard asks in each step, so this spares it reading the settings. */
+  get shardCount(): number {
+    return this.reshards.shardCount || (this.firstShardCount ??= this.settings!.shardCount)
+  }
+
+  get reshard(): Reshard | null {
+    return this.reshards.latest
+  }
+
+  /** Every count that the namespace has had or was meant to have, oldest first. */
+  get shardCounts(): number[] {
+    const { all } = this.reshards
+    return [all[0]?.from ?? this.shardCount, ...all.map(({ to }) => to)]
+  }
+
+  /** Calls back at each step of a reshard, until the function that it returns is called. */
+  onReshard(listener: () => void): () => void {
+    this.reshardListeners.add(listener)
+    return () => this.reshardListeners.delete(listener)
   }
 
   get format(): number {
@@ -167,6 +196,12 @@ export class ConfigTopic implements LiveConfig {
     const [key, ...losers] = [...this.proposedSettings].flatMap(([key, json]) => (json ? key : []))
     const value = JSON.stringify({ ...this.fixedSettings(), ...changes })
     return this.write([...losers.map((key) => ({ key, value: null })), { key: key!, value }])
+  }
+
+  /** Brings the fixed settings up to date with the reshards. */
+  async recordShardCount(): Promise<void> {
+    const { shardCount } = this
+    if (this.fixedSettings()!.shardCount < shardCount) await this.amendSettings({ shardCount })
   }
 
   /** Writes only the flags that are given, so a server that starts without one cannot undo another's. */
@@ -274,7 +309,14 @@ export class ConfigTopic implements LiveConfig {
   private apply(key: string, value: string | undefined, offset: number): void {
     const [kind, name = '', setting = '', ...rest] = key.split('/')
     if (kind === 'key') this.keys.change(name, readKey(rest.join('/')), readKeySetting(setting, value))
-    if (kind === 'namespace') this.proposedSettings.set(key, value)
+    if (kind === 'namespace') {
+      this.proposedSettings.set(key, value)
+      this.firstShardCount = undefined
+    }
+    if (kind === 'reshard') {
+      this.reshards.apply(key, value)
+      for (const listener of this.reshardListeners) listener()
+    }
     if (kind === REGISTRY_KEY) this.schemaRegistry = value
     if (kind === PAUSE_KEY) this.pause = value === undefined ? NEVER_PAUSED : readPause(value)
     if (kind === 'server') this.serverSettings = { ...this.serverSettings, ...readServerSetting(name, value) }

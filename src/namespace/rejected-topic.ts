@@ -42,16 +42,23 @@ export class RejectedTopic {
   constructor(
     private readonly cluster: Cluster,
     private readonly names: Names,
-    readonly shardCount: number,
+    private readonly config: { readonly shardCount: number },
     private readonly avro: AvroSource,
   ) {
     this.admin = new Admin(cluster, TIMEOUT_MS)
     this.channel = cluster.channel()
   }
 
+  get shardCount(): number {
+    return this.config.shardCount
+  }
+
+  /** `positions` from before a reshard have none for its children, whose refusals are all newer than that page. */
   async readPage(filter: RejectedFilter, limit: number, positions?: readonly number[]): Promise<RejectedPage> {
     const readers = await Promise.all(
-      Array.from({ length: this.shardCount }, (_, shard) => this.openReader(shard, filter.from, positions?.[shard])),
+      Array.from({ length: positions?.length ?? this.shardCount }, (_, shard) =>
+        this.openReader(shard, filter.from, positions?.[shard]),
+      ),
     )
     const rejected: RejectedCommand[] = []
     const scanned = { records: 0, bytes: 0 }

@@ -8,13 +8,22 @@ import { ConfigTopic, type NamespaceSettings } from './config-topic'
 
 /** Reads the config topic once. Null if no server has set the namespace up yet, or it is being restored. */
 export async function readSettings(cluster: Cluster, admin: Admin, names: Names): Promise<NamespaceSettings | null> {
+  const config = await followConfig(cluster, admin, names)
+  config?.close()
+  return config?.settings ?? null
+}
+
+/** The same, for a caller that must hear of changes. The result has settings, and is kept up to date until it is closed. */
+export async function followConfig(cluster: Cluster, admin: Admin, names: Names): Promise<ConfigTopic | null> {
   if ((await admin.partitionCount(names.config)) === null) return null
   const config = new ConfigTopic(cluster, names, null)
+  let isUsable = false
   try {
     await config.catchUp()
-    return config.settings?.isHalfRestored ? null : config.settings
+    isUsable = config.settings !== null && !config.settings.isHalfRestored
+    return isUsable ? config : null
   } finally {
-    config.close()
+    if (!isUsable) config.close()
   }
 }
 

@@ -1,43 +1,28 @@
-import type { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
 import { Fetcher } from '../kafka/consumer/fetcher'
-import type { LogRecord, TopicPartition } from '../kafka/log-records'
+import type { LogRecord } from '../kafka/log-records'
 import type { StatusEvent } from '../model/events'
 import type { AvroSource } from '../protocol/encoding/encoding'
 import { decodeEvent, isReport, readReport } from '../protocol/records'
 import { WakeSignal } from '../support/wake-signal'
+import { type Growth, StatusFeeds, type TailStart } from './status-feeds'
 
 export const TAKE_MAX = { count: 500, bytes: 32 * 1024 }
-
-export type TailStart = TopicPartition & { offset: number }
 
 export interface TailOptions {
   cluster: Cluster
   avro: AvroSource
   starts: readonly TailStart[]
+  /** With this, the partitions of later reshards are added to those of `starts`. */
+  growth?: Growth
   /** Ends the iteration. */
   signal: AbortSignal
   /** Records that this rejects are skipped without being decoded. */
   wants?: (record: LogRecord) => boolean
-  /** Hears of each record, wanted or not, just before any event of it is yielded. */
-  onRead?: (partition: number, offset: number) => void
+  /** Hears where a partition goes on: when it is added, and just before any event of each record is yielded. */
+  onPosition?: (partition: number, offset: number) => void
   /** How much may be fetched ahead of the reader. */
   bufferBytesMax?: number
-}
-
-/** The offset to start from in each partition: its start, its end, or its first record at or after a time. */
-export function findStarts(
-  admin: Admin,
-  targets: TopicPartition[],
-  from: 'start' | 'end' | number,
-): Promise<TailStart[]> {
-  return Promise.all(
-    targets.map(async (target) => {
-      const edge = await admin.offset(target, from === 'start' ? from : 'end')
-      const first = typeof from === 'number' ? await admin.offset(target, from) : -1
-      return { ...target, offset: first < 0 ? edge : Math.min(first, edge) }
-    }),
-  )
 }
 
 /** The status events of some partitions, fetched only as fast as they are taken. Throws if Kafka refuses them. */
@@ -45,9 +30,10 @@ export async function* tailStatus({
   cluster,
   avro,
   starts,
+  growth,
   signal,
   wants,
-  onRead,
+  onPosition,
   bufferBytesMax,
 }: TailOptions): AsyncGenerator<StatusEvent> {
   const wakeSignal = new WakeSignal()
@@ -62,22 +48,24 @@ export async function* tailStatus({
     prepare: (value) => avro.prepare(value),
     bufferBytesMax,
   })
-  const feeds = starts.map((start) => fetcher.follow(start, start.offset))
+  const feeds = new StatusFeeds(fetcher, starts, growth, ({ partition, offset }) => onPosition?.(partition, offset))
+  const stopListening = growth?.config.onReshard(wakeSignal.notify)
   signal.addEventListener('abort', wakeSignal.notify)
   try {
     while (!signal.aborted) {
       if (refusal instanceof Error) throw refusal
-      for (const feed of feeds) {
-        for (const record of feed.take(TAKE_MAX.count, TAKE_MAX.bytes)) {
-          onRead?.(feed.partition, record.offset)
+      for await (const { partition, records } of feeds.take(TAKE_MAX.count, TAKE_MAX.bytes)) {
+        for (const record of records) {
+          onPosition?.(partition, record.offset + 1)
           const event = (wants?.(record) ?? true) && cleanEvent(decodeEvent(record.value, avro))
           if (event && !signal.aborted) yield event
         }
       }
-      if (!feeds.some((feed) => feed.hasRecords)) await wakeSignal.wait()
+      if (!feeds.hasRecords) await wakeSignal.wait()
     }
   } finally {
     signal.removeEventListener('abort', wakeSignal.notify)
+    stopListening?.()
     fetcher.close()
   }
 }

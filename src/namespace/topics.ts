@@ -109,23 +109,23 @@ export async function readTombstoneRetentionMs(admin: Admin, names: Names): Prom
   return retentionMs < 0 ? Infinity : retentionMs
 }
 
-/** Creates the topic if it is missing and that is allowed, and returns how many partitions it has. */
+/** Creates the topic if it is missing and that is allowed, and returns how many partitions it has. A new one is made for `capacity` shards. */
 export async function ensureTopic(
   { admin, shardCount, mayCreate, logger }: TopicMaker,
   kind: TopicKind,
   topic: string,
+  capacity = shardCount,
 ): Promise<number> {
-  const planFor = (brokerCount: number): TopicPlan => planTopic(kind, topic, shardCount, brokerCount)
-  const plan = planFor(REPLICAS_MAX)
+  const plan = planTopic(kind, topic, shardCount, REPLICAS_MAX)
   const partitionCount =
     (await admin.partitionCount(topic)) ??
-    (mayCreate ? await createTopic(admin, planFor(await admin.brokerCount()), logger) : null)
+    (mayCreate ? await createTopic(admin, planTopic(kind, topic, capacity, await admin.brokerCount()), logger) : null)
   if (partitionCount === null) {
     throw new UnusableTopic(`the topic ${topic} does not exist, and may not be created: run "duewheel topics apply"`)
   }
   if (partitionCount < plan.partitionCount) {
     throw new UnusableTopic(
-      `the topic ${topic} has ${partitionCount} partitions and needs ${plan.partitionCount}, one for each shard: add partitions to it`,
+      `the topic ${topic} has ${partitionCount} partitions and needs ${plan.partitionCount}, one for each shard: run "duewheel topics apply"`,
     )
   }
   return partitionCount

@@ -6,7 +6,26 @@ const scratch = Buffer.alloc(3 * SCRATCH_UNITS)
 
 /** The shard that a job lives on: the partition that Java's producer picks for its key, or else for its whole id. */
 export function shardOf(jobId: string, shardCount: number): number {
-  return partitionOfText(keyOfJobId(jobId) ?? jobId, shardCount)
+  return homeHashOf(jobId) % shardCount
+}
+
+/** Modulo any number of shards, this is the job's shard. */
+export function homeHashOf(jobId: string): number {
+  return hashOfText(keyOfJobId(jobId) ?? jobId)
+}
+
+/** An id that no job needs to have, for a message that is meant for a shard itself. */
+export function idOnShard(shard: number, shardCount: number): string {
+  for (let number = 0; ; number++) if (shardOf(`shard ${number}`, shardCount) === shard) return `shard ${number}`
+}
+
+/**
+ * The partitions that can have the records of a job, or of any job, in a namespace that has had these numbers of shards.
+ * A further number only adds to the end of the list.
+ */
+export function partitionsOver(shardCounts: readonly number[], jobId?: string): number[] {
+  if (jobId === undefined) return [...Array(Math.max(...shardCounts)).keys()]
+  return [...new Set(shardCounts.map((shardCount) => shardOf(jobId, shardCount)))]
 }
 
 /** Whether the job's key puts it on another shard than its whole id would, as format 1 did. */
@@ -15,8 +34,12 @@ export function isMovedByKey(jobId: string, shardCount: number): boolean {
 }
 
 export function partitionOfText(text: string, partitionCount: number): number {
+  return hashOfText(text) % partitionCount
+}
+
+function hashOfText(text: string): number {
   const bytes = text.length <= SCRATCH_UNITS ? scratch : Buffer.from(text)
-  return (murmur2(bytes, bytes.write(text)) & 0x7fffffff) % partitionCount
+  return murmur2(bytes, bytes.write(text)) & 0x7fffffff
 }
 
 export function partitionOfKey(key: Buffer, partitionCount: number): number {

@@ -93,7 +93,7 @@ function* warningsOf(
   { partitions, schemaRegistry }: SetUpOptions,
 ): Generator<string> {
   if ((partitions ?? shardCount) !== shardCount) {
-    yield `--partitions is ignored: the namespace was made with ${shardCount} shards, and that is fixed`
+    yield `--partitions is ignored: the namespace has ${shardCount} shards, and only "duewheel reshard" adds more`
   }
   if (schemaRegistry && encoding === 'json') {
     yield 'the namespace was made without a schema registry, so Avro is read but JSON is written'

@@ -6,6 +6,7 @@ import type { Peek, Reader, ReaderOptions, Writer } from '../kafka/log'
 import type { FetchedSpan, PartitionWrite, TopicPartition } from '../kafka/log-records'
 import { Producer } from '../kafka/producer/producer'
 import { TransactionalWriter } from '../kafka/producer/transactional-writer'
+import { capacityOf, type Reshard } from '../model/reshard'
 import { DAY_MS } from '../model/time/duration'
 import { ensureTopic } from '../namespace/topics'
 import type { Encoding } from '../protocol/encoding/encoding'
@@ -37,7 +38,11 @@ export class KafkaLog implements Log {
   constructor(
     private readonly cluster: Cluster,
     private readonly names: Names,
-    private readonly namespace: { shardCount: number; mayCreate: boolean; encoding: Encoding },
+    private readonly namespace: {
+      config: { readonly shardCount: number; readonly reshard: Reshard | null }
+      mayCreate: boolean
+      encoding: Encoding
+    },
   ) {
     this.producer = new Producer(cluster, { timeoutMs: TIMEOUT_MS })
     this.offsets = new Admin(cluster, TIMEOUT_MS)
@@ -105,10 +110,11 @@ export class KafkaLog implements Log {
 
   private async ensureRunTopic(topic: string): Promise<RunTopic> {
     const { topics, namespace } = this
-    const maker = { ...namespace, admin: topics, logger: this.cluster.logger }
+    const { config, mayCreate } = namespace
+    const maker = { shardCount: config.shardCount, mayCreate, admin: topics, logger: this.cluster.logger }
     // Limit concurrent creations, so that a thousand new types do not delay a type whose topic already exists.
     const slot = (await topics.partitionCount(topic)) === null ? await this.creations.acquire() : null
-    const partitionCount = await ensureTopic(maker, 'run', topic).finally(() => slot?.release())
+    const partitionCount = await ensureTopic(maker, 'run', topic, capacityOf(config)).finally(() => slot?.release())
     const retentionMs = Number(await topics.topicConfig(topic, 'retention.ms'))
     return {
       id: await topics.topicId(topic),

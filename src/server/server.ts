@@ -12,7 +12,7 @@ import { Names } from '../protocol/names'
 import { ServerWindows } from '../shard/core/queue/keyed/server-windows'
 import { CommitRounds } from '../shard/driver/commit-rounds'
 import { HEAD_READS_BYTES } from '../shard/driver/head-reader'
-import { MisplacedCommandFinder } from '../shard/driver/misplaced/finder'
+import { layoutsFor } from '../shard/driver/misplaced/layouts'
 import type { StepSummary } from '../shard/queries/activity'
 import { DataDirectory } from '../store/data-directory'
 import { AccessGuard } from '../support/access/access-guard'
@@ -40,6 +40,7 @@ import { LeadWatch } from './lead-watch'
 import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
 import { keepOperations } from './operation-keeper'
+import { keepReshard } from './reshard/keeper'
 
 export interface ServerOptions extends KafkaOptions, SetUpOptions, ServerSettingFlags, Partial<ListenOptions> {
   namespace?: string
@@ -139,19 +140,19 @@ export class Server {
     )
     if (!reached || signal.aborted) return
     const { settings, encoding, encoders, config, tombstoneRetentionMs } = reached
-    const { id: namespaceId, shardCount } = settings
     this.encoding = encoding
-    const log = new KafkaLog(cluster, names, { shardCount, mayCreate, encoding })
+    const log = new KafkaLog(cluster, names, { config, mayCreate, encoding })
     const leadWatch = new LeadWatch(cluster, names, config)
-    const shared = { names, shardCount, log, yieldIfBusy, clock: systemClock, logger }
-    const misplaced = new MisplacedCommandFinder(
+    const shared = { names, log, yieldIfBusy, clock: systemClock, logger }
+    const layout = layoutsFor(
       shared,
+      config,
       misplacedPeers(() => context.backend!),
     )
     const environment = {
       ...shared,
-      misplaced,
-      namespaceId,
+      layout,
+      namespaceId: settings.id,
       retentionMs: () => config.serverSettings.retentionMs,
       tombstoneRetentionMs,
       config,
@@ -180,24 +181,26 @@ export class Server {
       onFatal: (error) => this.fail(error),
     })
     this.ownership = ownership
-    const streams = new EventStreams({ cluster, names, shardCount, avro: encoding, stallMs, stopping: signal })
+    const streams = new EventStreams({ cluster, names, config, avro: encoding, stallMs, stopping: signal })
     const health = {
       clockWatch: new ClockWatch(cluster, names),
-      inspector: new ClusterInspector(cluster, names, shardCount),
+      inspector: new ClusterInspector(cluster, names, config),
     }
     const token = this.options.token?.[0]
     const admin = new Admin(cluster)
     const { allowsTarget } = environment
     context.backend = {
       ownership,
-      misplaced,
+      layout,
+      dataDir: directory.path,
+      mayCreateTopics: mayCreate,
       log,
       admin,
       names,
       settings,
       config,
       allowsTarget,
-      rejectedTopic: new RejectedTopic(cluster, names, shardCount, encoding),
+      rejectedTopic: new RejectedTopic(cluster, names, config, encoding),
       streams,
       token,
       ...health,
@@ -207,6 +210,7 @@ export class Server {
     void leadWatch.run(signal, () => ownership.applyConfig())
     void watchAssignments(cluster, names, environment.windows, signal)
     void keepOperations(context.backend, logger, signal)
+    void keepReshard(context.backend, logger, signal)
     void keepWorkerOffsets(cluster, names, () => ownership.shards[0]?.role === 'owner', signal)
   }
 

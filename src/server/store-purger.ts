@@ -18,7 +18,8 @@ const CHECK_INTERVAL_MS = { min: SECOND_MS / 4, max: 30 * SECOND_MS }
  */
 export async function purgeStores(
   cluster: Cluster,
-  { names, shardCount }: { names: Names; shardCount: number },
+  names: Names,
+  shardCount: number,
   directory: DataDirectory,
   signal: AbortSignal,
 ): Promise<void> {

@@ -20,6 +20,25 @@ export interface ShardHealth {
   vitals: Vitals | null
 }
 
+/** How far a shard's owner has come with a reshard. See model/reshard.ts. */
+export type SplitStage =
+  /** A parent before its seal, and any shard after the cut-over. A ready one has nothing left of a reshard or a restore. */
+  | { is: 'serving'; shardCount: number; jobs: number; prunedJobs: number; isPruned: boolean; isReady: boolean }
+  /** A child. `reshard` is a number. */
+  | { is: 'copying'; reshard: number; share: number; isCaughtUp: boolean }
+  | { is: 'cleared'; reshard: number }
+  /** The shard's changelog has only takeovers' markers from the seal up to `offset`. */
+  | { is: 'sealed'; to: number; offset: number }
+
+/** One shard on one server. */
+export interface SplitStatus {
+  shard: number
+  role: Role
+  isWarm: boolean
+  trouble: string | null
+  stage: SplitStage | null
+}
+
 export interface RestoreProgress {
   /** From 0 to 1. */
   share: number

@@ -11,14 +11,15 @@ import { JobFaults, Quarantine } from './core/quarantine'
 import type { Outcome } from './core/tasks'
 import { Destinations } from './driver/destinations'
 import { Driver } from './driver/driver'
-import type { Environment } from './driver/environment'
+import type { ShardEnvironment } from './driver/environment'
 import { adoptTopicId } from './driver/remade-jobs-topic'
 import { Replica } from './driver/replica'
+import { passCutOver } from './driver/split/cut-over'
 import { AbandonedStep } from './driver/term'
 import { MARKER_KEY } from './format/keys'
 import { readSnapshot } from './format/tables'
 import { FORMAT_ROW, NewerFormat, NO_VALUE, refuseNewerFormat } from './format/values'
-import type { ForwardingProgress, Role, ShardHealth } from './health'
+import type { ForwardingProgress, Role, ShardHealth, SplitStage, SplitStatus } from './health'
 import { Activity } from './queries/activity'
 import { listJobs } from './queries/job-views'
 import type { Found, Query, Search } from './queries/queries'
@@ -62,6 +63,9 @@ export class Shard {
   private cautiousUntilMs = 0
   private servingSinceMs: number | null = null
   private driver: Driver | null = null
+  /** While it is the owner, and does not serve. */
+  private splitStage: SplitStage | null = null
+  private shardCount: number
   private replica: Replica | null = null
   private roleChange = new AbortController()
   private running: Promise<void> = Promise.resolve()
@@ -70,10 +74,11 @@ export class Shard {
   private hasRebuiltForInvariant = false
 
   constructor(
-    private readonly environment: Environment,
+    private readonly environment: ShardEnvironment,
     private readonly hooks: ShardHooks,
   ) {
     const { clock, logger, shard } = environment
+    this.shardCount = environment.config.shardCount
     this.wakeSignal = new WakeSignal(clock)
     this.requests = new Requests(clock)
     this.destinations = new Destinations(environment, this.wakeSignal.notify)
@@ -114,6 +119,17 @@ export class Shard {
       blocked: role === 'owner' ? this.destinations.blocked() : [],
       setAside: role === 'owner' ? [...this.quarantine.paused.values()] : [],
       vitals: this.driver?.vitals() ?? null,
+    }
+  }
+
+  splitStatus(): SplitStatus {
+    const { role, isWarm, environment, driver } = this
+    return {
+      shard: environment.shard,
+      role,
+      isWarm,
+      trouble: this.outage.cause,
+      stage: driver?.splitStage() ?? this.splitStage,
     }
   }
 
@@ -161,12 +177,23 @@ export class Shard {
 
   /** Call it when the config topic has changed, as when a type is paused. */
   wake(): void {
+    this.noticeCutOver()
     this.wakeSignal.notify()
   }
 
+  private noticeCutOver(): void {
+    const { shardCount } = this.environment.config
+    if (shardCount === this.shardCount) return
+    this.shardCount = shardCount
+    // They may be about jobs that have moved.
+    this.requests.abandonAll()
+    // Children must wait for a parent to forward its backlog of reports, as after a restart.
+    this.servingSinceMs = null
+  }
+
   private async markLatestCommands(): Promise<CommandMark> {
-    const { log, names, shard, misplaced } = this.environment
-    const survey = misplaced.requestSurvey()
+    const { log, names, shard, layout } = this.environment
+    const survey = layout().misplaced.requestSurvey()
     return { offset: await log.end({ topic: names.jobs, partition: shard }), survey }
   }
 
@@ -216,13 +243,13 @@ export class Shard {
    * 1. Fence the shard's transactional id. Kafka aborts any open transaction, and refuses the old owner from then on.
    * 2. Commit a marker to the changelog. Just reading to the changelog's end would not do, since the old owner's last
    *    commit can become visible a moment after the fence. Our own commit is certain to come after it.
-   * 3. Restore the store up to the marker, and start the driver from it.
+   * 3. Restore the store up to the marker, pass any cut-over, and start the driver from the store.
    *
    * A commit that fails may have succeeded, so the same steps follow every failure, even if the owner stays the same.
    */
   private async takeOver(replica: Replica, signal: AbortSignal, predecessor: Core | undefined): Promise<void> {
     const { environment, requests, destinations, activity, wakeSignal, quarantine, zoneAudit, cautiousUntilMs } = this
-    const { log, names, shard, clock, config, misplaced, logger } = environment
+    const { log, names, shard, clock, config, logger } = environment
     if (!(await environment.confirmOwnership())) return sleep(CONFIRM_RETRY_MS, signal, clock)
     const writer = await log.fence(names.transactionalId(shard))
     let cancelGrace = (): void => undefined
@@ -237,12 +264,16 @@ export class Shard {
       const records = [{ key: MARKER_KEY, value: NO_VALUE }, FORMAT_ROW]
       const [markerEnd = -1] = await writer.commit([{ ...replica.changelog, records }])
       await replica.follow(markerEnd, signal)
-      await misplaced.checkTopicId()
+      if (signal.aborted) return
+      this.hasCaughtUp = true
+      if (!(await passCutOver(environment, { writer, replica, wakeSignal, signal, onStage: this.noteStage }))) return
+      const layout = environment.layout()
+      this.noticeCutOver()
+      await layout.misplaced.checkTopicId()
       if (this.roleChange.signal !== signal) return
 
       const snapshot = await readSnapshot(replica.store)
-      adoptTopicId(snapshot.checkpoint, misplaced.topicId, shard, logger)
-      this.hasCaughtUp = true
+      adoptTopicId(snapshot.checkpoint, layout.misplaced.topicId, shard, logger)
       const servingSinceMs = (this.servingSinceMs ??= clock.uptimeMs())
       const cancelOutageClearing = clock.after(HEALTHY_TERM_MS, () => this.outage.clear())
       const keptAcrossTerms = {
@@ -255,10 +286,11 @@ export class Shard {
         servingSinceMs,
         cautiousUntilMs,
       }
-      this.driver = new Driver(environment, { ...keptAcrossTerms, writer, replica, snapshot, markerEnd, predecessor })
+      const term = { ...keptAcrossTerms, writer, replica, snapshot, predecessor }
+      this.driver = new Driver({ ...environment, ...layout }, term)
       await this.driver.run(signal).finally(cancelOutageClearing)
     } finally {
-      this.driver = null
+      this.driver = this.splitStage = null
       signal.removeEventListener('abort', closeWriterAfterGrace)
       cancelGrace()
       writer.close()
@@ -293,6 +325,11 @@ export class Shard {
       await this.closeReplica()
     }
     await sleep(Math.min(RETRY_MAX_MS, RETRY_FIRST_MS * 2 ** this.failures++), signal, clock)
+  }
+
+  private readonly noteStage = (stage: SplitStage): void => {
+    this.splitStage = stage
+    if (stage.is !== 'copying' || stage.isCaughtUp) this.outage.clear()
   }
 
   private readonly noteStandbyProgress = (isCaughtUp: boolean): void => {

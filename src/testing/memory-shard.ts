@@ -169,12 +169,13 @@ export class MemoryShard {
     }
     const core = new Core(
       {
-        ...coreSettings(
-          'test.0.',
-          () => this.retentionMs,
-          1,
-          () => 1,
-        ),
+        ...coreSettings({
+          namespaceId: 'test',
+          shard: 0,
+          shardCount: 1,
+          retentionMs: () => this.retentionMs,
+          ownedShardCount: () => 1,
+        }),
         hasTestClock: true,
       },
       surroundings,

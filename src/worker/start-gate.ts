@@ -1,4 +1,5 @@
 import { uptime } from 'node:process'
+import { LIMITS } from '../model/limits'
 import type { AttemptDetails } from './messages'
 
 /** No handler starts for a run that was cancelled longer ago than this. */
@@ -16,8 +17,9 @@ export class StartGate {
 
   constructor(readonly memory: Int32Array) {}
 
-  static forShards(shardCount: number): StartGate {
-    const bytes = (FIRST_SHARD + shardCount) * Int32Array.BYTES_PER_ELEMENT
+  /** It has room for any number of shards, since a reshard can add more. */
+  static create(): StartGate {
+    const bytes = (FIRST_SHARD + LIMITS.shards) * Int32Array.BYTES_PER_ELEMENT
     return new StartGate(new Int32Array(new SharedArrayBuffer(bytes)))
   }
 

@@ -2,11 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { Client } from '../../src'
 import { check } from '../support/checker'
+import { http } from '../support/deployment'
 import { readHistory } from '../support/history'
 import { Random } from '../support/random'
 import { describeEvictions } from './evictions'
 import { FAULTS, stopKafka } from './faults'
-import { Stage } from './stage'
+import { SHARDS, Stage } from './stage'
 import { Traffic } from './traffic'
 
 const USAGE = 'usage: npm run chaos -- [--seed 1] [--seconds 120 | --faults 200] [--outage SECONDS]'
@@ -19,6 +20,7 @@ const TYPES = {
   quiet: { settings: { events: 'outcomes' }, rules: { outcomesOnly: true } },
   ordered: { settings: { perKey: { ordered: true } }, keyCount: 31, rules: { pacing: { ordered: { ordered: true } } } },
 }
+const SPLIT_TURNS_MAX = 1200
 const SETTLE_MAX_MS = 180_000
 
 async function main() {
@@ -48,7 +50,8 @@ async function main() {
         misplacedShare: 0.3,
       }),
     )
-    const counts = await wreak(stage, seed, seconds, faults)
+    const splitAfterMs = new Random(seed).between(0, Math.min(seconds, faults * 2) * 500)
+    const [counts] = await Promise.all([wreak(stage, seed, seconds, faults), split(stage, splitAfterMs)])
     if (outage > 0) {
       console.log(`all brokers away for ${outage} s`)
       await stopKafka(stage, outage * 1000)
@@ -86,6 +89,19 @@ async function wreak(stage, seed, seconds, faultsMax) {
   })
   await Promise.all(loops)
   return counts
+}
+
+/** Doubles the shards amid the faults. It is asked for until a server says that it is done. */
+async function split(stage, afterMs) {
+  await sleep(afterMs)
+  const call = (server, method, body) => http(server, method, '/reshard', body, { token: stage.clientOptions.token })
+  for (let [turn, shown] = [0, null]; shown !== 'done'; await sleep(500)) {
+    const server = stage.servers[turn++ % stage.servers.length]
+    const { phase } = (await call(server, 'GET').catch(() => null))?.json ?? {}
+    if (phase === null) await call(server, 'POST', { partitions: 2 * SHARDS }).catch(() => null)
+    if (phase && phase !== shown) console.log(`${new Date().toISOString()}  reshard: ${(shown = phase)}`)
+    if (turn > SPLIT_TURNS_MAX) throw new Error(`the reshard does not end: it is ${shown}`)
+  }
 }
 
 /** An event's own time is from before its commit, which a fault can hold up for long. */

@@ -30,6 +30,11 @@ export const STORED_FORMATS = readdirSync(__dirname)
   .flatMap((name) => /^format-(\d+)\./.exec(name)?.[1] ?? [])
   .map(Number)
 
+export const backupArchiveOf = (format) => join(__dirname, `backup-${format}.tar.gz`)
+export const STORED_BACKUPS = readdirSync(__dirname)
+  .flatMap((name) => /^backup-(\d+)\./.exec(name)?.[1] ?? [])
+  .map((format) => ({ format, archive: backupArchiveOf(format) }))
+
 /** A second namespace of format 1, whose jobs have to change shards. */
 export const KEYED_JOBS = {
   archive: join(__dirname, 'format-1-keyed-jobs.tar.gz'),

@@ -100,6 +100,9 @@ tests:
       - { series: 'duewheel_type_limited{duewheel_namespace="a", type="hourly"}', values: 1x60 }
       - { series: 'duewheel_jobs{duewheel_namespace="a", type="slow", status="queued"}', values: 7x60 }
       - { series: 'duewheel_jobs{duewheel_namespace="a", type="slow", status="running"}', values: 1x60 }
+      - { series: 'duewheel_jobs{duewheel_namespace="paused", type="t", status="queued"}', values: 7x60 }
+      - { series: 'duewheel_namespace_paused{duewheel_namespace="paused"}', values: 1x60 }
+      - { series: 'duewheel_namespace_paused{duewheel_namespace="a"}', values: 0x60 }
     alert_rule_test:
       - { alertname: DuewheelNoWorker, eval_time: 29m }
       - alertname: DuewheelNoWorker
@@ -185,3 +188,33 @@ tests:
           - exp_labels: { duewheel_namespace: new, code: conflict, severity: warning }
             exp_annotations: { summary: 'new has refused commands as conflict.' }
       - { alertname: DuewheelCommandsRejected, eval_time: 100m }
+  - interval: 1m
+    input_series:
+      - { series: 'duewheel_namespace_paused{duewheel_namespace="a"}', values: 0x29 1x30 }
+    alert_rule_test:
+      - { alertname: DuewheelNamespacePaused, eval_time: 29m }
+      - alertname: DuewheelNamespacePaused
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { duewheel_namespace: a, severity: warning }
+            exp_annotations: { summary: 'a is paused, so no job starts.' }
+  - interval: 1m
+    input_series:
+      - { series: 'duewheel_backup_lag_seconds{duewheel_namespace="a"}', values: 1x29 120x30 }
+    alert_rule_test:
+      - { alertname: DuewheelBackupBehind, eval_time: 29m }
+      - alertname: DuewheelBackupBehind
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { duewheel_namespace: a, severity: critical }
+            exp_annotations: { summary: 'The backup of a is 2m 0s behind.' }
+  - interval: 1m
+    input_series:
+      - { series: 'duewheel_backup_lag_seconds{duewheel_namespace="a"}', values: 1x29 stale }
+    alert_rule_test:
+      - { alertname: DuewheelBackupGone, eval_time: 29m }
+      - alertname: DuewheelBackupGone
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { duewheel_namespace: a, severity: critical }
+            exp_annotations: { summary: 'The backup of a reports no metrics.' }

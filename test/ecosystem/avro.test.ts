@@ -226,3 +226,18 @@ registryTest('Avro commands can wait for jobs, and Python reads the results', as
     expect.objectContaining({ results: { first: '"child"' }, children }),
   )
 })
+
+registryTest('a backup is restored with Avro commands that no server has read', async (deployment) => {
+  const server = await deployment.server('server', { schemaRegistry: registry.url })
+  await server.stop()
+  await deployment.client.schedule({ jobId: 'unread', type: 't', rawPayload: '{"price": 1.10}' })
+  const [directory, target] = [deployment.dataDir('backup'), deployment.sibling()]
+  await deployment.process('backup', [directory]).output()
+
+  await target.process('restore', [directory]).output()
+  await target.server()
+  await target.worker({ t: ({ rawPayload }) => rawPayload })
+  expect(await target.client.operations.setNamespace({ paused: false })).toMatchObject({ encoding: 'avro' })
+  expect(await target.client.result('unread')).toBe('{"price": 1.10}')
+  expect(await python(target, 'run.t')).toMatchObject([{ job_id: 'unread' }])
+})

@@ -9,7 +9,7 @@ import { installed } from './install'
 const MONITORING = join(__dirname, '../../docker/monitoring')
 const promtool = (args, input) => new Child(installed.promtool(), args, { input }).outcome()
 const deployment = new Deployment()
-let server, worker
+let server, worker, backup
 
 const scrape = async (target) => (await http(target, 'GET', '/metrics')).body
 
@@ -25,6 +25,8 @@ beforeAll(async () => {
   server = await deployment.server()
   worker = deployment.process('worker', ['--port', 0, require.resolve('../support/handlers')])
   worker.url = (await worker.says(/listening on ([^"]+)/))[1]
+  backup = deployment.process('backup', [deployment.dataDir('backup'), '--follow', '--port', 0])
+  backup.url = (await backup.says(/listening on ([^"]+)/))[1]
   await deployment.client.scheduleMany([
     { type: 'work' },
     { type: 'work', payload: { failures: 1 }, backoff: { initial: '1ms' } },
@@ -52,7 +54,7 @@ test('a server’s and a worker’s metrics say what happened, and pass promtool
   expect(
     ['slots', 'running_attempts', 'start_lateness_seconds_count'].map((name) => valueOf(ofWorker, `worker_${name}`)),
   ).toEqual([100, 0, 3])
-  for (const text of [ofServer, ofWorker]) {
+  for (const text of [ofServer, ofWorker, await scrape(backup)]) {
     expect(await promtool(['check', 'metrics'], text)).toEqual({ code: 0, stdout: '', stderr: '' })
     expect(text.split('\n').filter((line) => !/^(duewheel_.*duewheel_namespace=|#|$)/.test(line))).toEqual([])
   }
@@ -92,7 +94,7 @@ test('the Grafana dashboard’s queries are valid, and they and the alerts use o
   )
   expect(await promtool(['check', 'rules', file])).toMatchObject({ code: 0 })
 
-  const text = (await scrape(server)) + (await scrape(worker))
+  const text = (await Promise.all([server, worker, backup].map(scrape))).join('')
   const used = new Set(`${queries} ${readFileSync(join(MONITORING, 'alerts.yaml'))}`.match(/duewheel_\w+/g))
   used.delete('duewheel_namespace')
   expect([...used].filter((name) => !text.includes(`# TYPE ${name.replace(/_bucket$/, '')} `))).toEqual([])

@@ -12,7 +12,10 @@ const stops = []
 let kafka, tools
 
 beforeAll(async () => {
-  kafka = await startSecureKafka({ plainUsers: ['admin', 'nobody', 'maker', 'writer'], scramUser: 'server' })
+  kafka = await startSecureKafka({
+    plainUsers: ['admin', 'nobody', 'maker', 'writer', 'saver', 'restorer'],
+    scramUser: 'server',
+  })
   tools = new KafkaTools(kafka.root)
 })
 afterAll(async () => {
@@ -129,6 +132,24 @@ test('a server that may create topics needs no administrator', async () => {
   const client = open(Client, login('PLAIN', 'writer'), { namespace: 'made' })
   await client.schedule({ jobId: 'a', type: 'new' })
   expect(await until(async () => (await client.get('a')).status === 'QUEUED')).toBe(true)
+})
+
+test('a backup, a restore and a reshard work with the least ACLs', async () => {
+  await grant({ maker: 'server', writer: 'client', saver: 'backup' }, '--namespace', 'saved')
+  await grant({ maker: 'server', restorer: 'restore' }, '--namespace', 'back')
+  await serve(login('PLAIN', 'maker'), '--namespace', 'saved', '--partitions', 1).says(/owns 1 of 1/)
+  const client = open(Client, login('PLAIN', 'writer'), { namespace: 'saved' })
+  await client.schedule({ jobId: 'a', type: 'new', delay: '1h' }, { wait: true })
+  const directory = join(kafka.directory, 'backup')
+
+  await cli(login('PLAIN', 'saver'), 'backup', directory, '--namespace', 'saved').output()
+  await cli(login('PLAIN', 'restorer'), 'restore', directory, '--namespace', 'back').output()
+  const server = serve(login('PLAIN', 'maker'), '--namespace', 'back')
+  const [, url] = await server.says(/listening on ([^"]+)/)
+  await server.says(/owns 1 of 1/)
+  await new CliProcess(['reshard', '--partitions', 2, '--yes', '--url', url]).output()
+
+  expect((await http({ url }, 'GET', '/jobs/a')).json).toMatchObject({ status: 'PENDING' })
 })
 
 test('a client hears of refusals with the least ACLs, and still sends if it may not read them', async () => {

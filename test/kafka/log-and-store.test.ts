@@ -18,7 +18,11 @@ const soon = (action) => Promise.resolve().then(action)
 const broker = new Broker()
 const LOGS = {
   Kafka: [
-    new KafkaLog(tools.cluster, names, { shardCount: 2, mayCreate: true, encoding: JSON_ONLY }),
+    new KafkaLog(tools.cluster, names, {
+      config: { shardCount: 2, reshard: null },
+      mayCreate: true,
+      encoding: JSON_ONLY,
+    }),
     (topic) => tools.createTopic({ topic }),
   ],
   simulated: [

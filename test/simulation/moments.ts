@@ -1,4 +1,5 @@
 // Restores each moment of a backup into a cluster of its own, and holds it against what the real one had committed.
+import { shardOf } from '../../src/protocol/partition'
 import { CHECKPOINT_KEY, FORMAT_KEY, MARKER_KEY, TABLE } from '../../src/shard/format/keys'
 import { readOutboxRow } from '../../src/shard/format/outbox'
 import { CHECKPOINT } from '../../src/shard/format/values'
@@ -15,10 +16,16 @@ export class MomentAudit {
   constructor(world) {
     const { broker, names } = world
     Object.assign(this, { world, status: broker.topics.get(names.status) })
-    for (const [shard, partition] of broker.topics.get(names.state).entries()) {
-      this.#changelogs[shard] = []
-      follow(partition, (records) => this.#changelogs[shard].push(...records))
+    const partitions = broker.topics.get(names.state)
+    const followAll = () => {
+      for (const partition of partitions.slice(this.#changelogs.length)) {
+        const committed = []
+        this.#changelogs.push(committed)
+        follow(partition, (records) => committed.push(...records))
+      }
     }
+    followAll()
+    world.growthListeners.push(followAll)
   }
 
   async findings(backup, commands) {
@@ -27,14 +34,14 @@ export class MomentAudit {
     for (const moment of backup.moments) {
       const broker = new Broker()
       for (const kind of ['config', 'state', 'inbox']) broker.createTopic(names[kind], moment.state.length)
-      await backup.restore(broker, 'sim', moment.at)
+      await backup.restore(broker, 'sim', moment)
       const [state, inbox] = ['state', 'inbox'].map((kind) =>
         broker.topics.get(names[kind]).map((log) => log.committed()),
       )
       const cuts = moment.state.map((last, shard) => this.#changelogs[shard].filter(({ offset }) => offset <= last))
       const found = [
         ...wrongRows(cuts, state),
-        ...wrongMessages(cuts, state, inbox, this.world),
+        ...wrongMessages(cuts, state, inbox),
         ...this.#wrongCommands(cuts, inbox, commands, moment),
       ]
       findings.push(...found.map((finding) => `a moment is whole: ${finding}, at ${moment.at}`))
@@ -75,7 +82,7 @@ function* wrongRows(cuts, state) {
 }
 
 /** Each message that the moment's steps have sent is applied or on its way, and no other is. */
-function* wrongMessages(cuts, state, inbox, world) {
+function* wrongMessages(cuts, state, inbox) {
   const nameOf = ({ origin }) => `${origin.source}${origin.offset}`
   const rows = state.map(rowsOf)
   const checkpoints = rows.map((ofShard) => CHECKPOINT.decode(CHECKPOINT_KEY, ofShard.get(CHECKPOINT_KEY)))
@@ -93,7 +100,7 @@ function* wrongMessages(cuts, state, inbox, world) {
   for (const name of [...onTheWay, ...applied]) if (!sentNames.has(name)) yield `the message ${name} was never sent`
   for (const message of sent) {
     const isApplied =
-      checkpoints[world.shardOf(message.jobId)].forwarded[message.origin.source] >= message.origin.offset
+      checkpoints[shardOf(message.jobId, cuts.length)].forwarded[message.origin.source] >= message.origin.offset
     if (!isApplied && !onTheWay.has(nameOf(message))) yield `the message ${nameOf(message)} is lost`
   }
 }

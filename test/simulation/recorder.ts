@@ -1,3 +1,4 @@
+import { shardOf } from '../../src/protocol/partition'
 import { CHECKPOINT_KEY, TABLE } from '../../src/shard/format/keys'
 import { readOutboxRow } from '../../src/shard/format/outbox'
 import { CHECKPOINT } from '../../src/shard/format/values'
@@ -17,8 +18,9 @@ export class Recorder {
   activeAtMs = 0
   /** What a compacted changelog would have, by key, for each shard. */
   rows = []
-  /** For each shard, where each message came from that it has yet to apply. */
+  /** The messages that have been sent, and have yet to be applied. */
   #unapplied = []
+  #followed = new Set()
   /** For each shard, the bulk operations that it had finished at its last commit. */
   #finishedBulkCounts = []
   #bulkOfCommit = new Map()
@@ -26,24 +28,30 @@ export class Recorder {
   constructor(world) {
     this.world = world
     this.followTopics()
+    world.growthListeners.push(() => this.followTopics())
   }
 
-  /** Call it again once the topics have been made anew. */
+  /** Call it again once there are new partitions. */
   followTopics() {
     const { world } = this
     const { topics } = world.broker
+    const isNew = (partition) => !this.#followed.has(partition) && this.#followed.add(partition)
     for (const [shard, partition] of topics.get(world.names.state).entries()) {
+      if (!isNew(partition)) continue
       this.rows[shard] = new Map()
-      this.#unapplied[shard] ??= []
       this.#finishedBulkCounts[shard] ??= 0
       follow(partition, (records) => this.#noteRows(shard, records))
     }
-    for (const partition of topics.get(world.names.status)) follow(partition, (records) => this.#noteEvents(records))
-    for (const partition of world.runPartitions()) follow(partition, (records) => this.#noteExecutions(records))
+    for (const partition of topics.get(world.names.status).filter(isNew)) {
+      follow(partition, (records) => this.#noteEvents(records))
+    }
+    for (const partition of world.runPartitions().filter(isNew)) {
+      follow(partition, (records) => this.#noteExecutions(records))
+    }
   }
 
   get isQuiet() {
-    return this.#unapplied.every((origins) => origins.length === 0)
+    return this.#unapplied.length === 0
   }
 
   /** Gives each event that a bulk operation has caused that operation, as `bulk`. */
@@ -88,7 +96,10 @@ export class Recorder {
       else this.rows[shard].set(key, value)
       if (key === CHECKPOINT_KEY) this.#noteCheckpoint(shard, value, transaction)
       if (key[0] !== TABLE.outbox || value === null || key.endsWith('~')) continue
-      for (const { jobId, origin } of readOutboxRow(key, value)) this.#unapplied[world.shardOf(jobId)].push(origin)
+      // A child has copies of its parent's rows.
+      this.#unapplied.push(
+        ...[...readOutboxRow(key, value)].filter(({ origin }) => origin.source.endsWith(`.${shard}.`)),
+      )
     }
     if (this.isQuiet) this.quietTimes.push(world.now())
   }
@@ -96,12 +107,14 @@ export class Recorder {
   #noteCheckpoint(shard, value, transaction) {
     const { bulks } = this.world.config
     const underWay = bulks[this.#finishedBulkCounts[shard]]
-    if (this.#unapplied[shard].length === 0 && !underWay) return
+    if (this.isQuiet && !underWay && !this.world.reshard) return
     const checkpoint = CHECKPOINT.decode(CHECKPOINT_KEY, value)
     // A restore gives the sources a new namespace id.
     const present = (source) => source.replace(/^\w+/, this.world.namespaceId)
-    this.#unapplied[shard] = this.#unapplied[shard].filter(
-      ({ source, offset }) => !(checkpoint.forwarded[present(source)] >= offset),
+    const shardCount = checkpoint.splits.at(-1)?.to ?? this.world.firstShardCount
+    this.#unapplied = this.#unapplied.filter(
+      ({ jobId, origin }) =>
+        shardOf(jobId, shardCount) !== shard || !(checkpoint.forwarded[present(origin.source)] >= origin.offset),
     )
     this.#bulkOfCommit.set(transaction, underWay)
     const begunCount = bulks.filter(({ offset }) => offset < checkpoint.bulkOffset).length

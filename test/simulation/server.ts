@@ -1,7 +1,9 @@
+import { capacityOf } from '../../src/model/reshard'
+import { ReshardLog } from '../../src/namespace/reshard-log'
 import { encodeJson, JSON_ONLY } from '../../src/protocol/encoding/encoding'
 import { ServerWindows } from '../../src/shard/core/queue/keyed/server-windows'
 import { CommitRounds } from '../../src/shard/driver/commit-rounds'
-import { MisplacedCommandFinder } from '../../src/shard/driver/misplaced/finder'
+import { layoutsFor } from '../../src/shard/driver/misplaced/layouts'
 import { Shard } from '../../src/shard/shard'
 import { ByteBudget } from '../../src/support/byte-budget'
 import { Semaphore } from '../../src/support/semaphore'
@@ -54,18 +56,31 @@ export class SimulatedServer {
     const access = (action) =>
       new Promise((resolve, reject) => after(1, () => this.#mayCrash(shards) || attempt(action, resolve, reject)))
 
-    const { names, shardCount, retentionMs, tombstoneRetentionMs, logger } = world
-    const config = {
+    const { names, retentionMs, tombstoneRetentionMs, logger } = world
+    // Of all the settings, only reshards reach each server at a time of its own.
+    const reshards = new ReshardLog()
+    const readReshards = () => {
+      if (this.shards !== shards) return
+      for (const { key, value } of world.reshardRecords) reshards.apply(key, value)
+      addShards()
+      if (reshards.latest) for (const shard of shards) shard.wake()
+    }
+    const config = (this.config = {
       ...world.config,
       get pause() {
         return world.config.pause
       },
-      catchUp: () => link.request(() => {}),
+      get shardCount() {
+        return reshards.shardCount || world.firstShardCount
+      },
+      get reshard() {
+        return reshards.latest
+      },
+      catchUp: () => link.request(() => {}).then(readReshards),
       recordUsage: (usages) => link.request(() => usages.forEach((usage, type) => world.setType(type, usage))),
-    }
+    })
     const environment = {
       names,
-      shardCount,
       namespaceId: world.namespaceId,
       retentionMs: () => retentionMs,
       tombstoneRetentionMs,
@@ -85,32 +100,33 @@ export class SimulatedServer {
       yieldIfBusy: async () => {},
       forwardingProgress: () =>
         link
-          .request(() => world.owners.map((owner, shard) => owner.shards?.[shard].forwardingProgress() ?? null))
+          .request(() => world.owners.map((owner, shard) => owner.shards?.[shard]?.forwardingProgress() ?? null))
           .catch(() => []),
       log: new SimulatedLog(world.broker, link, world),
     }
     const others = () => world.servers.filter((server) => server !== this && server.shards && !server.isFrozen)
-    environment.misplaced = this.misplaced = new MisplacedCommandFinder(environment, {
+    environment.layout = this.layout = layoutsFor(environment, config, {
       cleanSpans: () =>
         new Promise((resolve) =>
-          after(world.latencyMs(), () => resolve(others().map(({ misplaced }) => misplaced.cleanSpans()))),
+          after(world.latencyMs(), () => resolve(others().map(({ layout }) => layout().misplaced.cleanSpans()))),
         ),
       requestSurveys: () =>
-        after(world.latencyMs(), () => others().forEach(({ misplaced }) => misplaced.requestSurvey())),
+        after(world.latencyMs(), () => others().forEach(({ layout }) => layout().misplaced.requestSurvey())),
     })
-    for (const [shard, disk] of this.disks.entries()) {
-      const confirmOwnership = () => link.request(() => world.owners[shard] === this).catch(() => false)
-      shards.push(
-        new Shard(
-          { ...environment, shard, storeLocation: disk.home(access), confirmOwnership },
-          { onWarm() {}, onFatal: (error) => logger.error({}, error.message) },
-        ),
-      )
+    const addShards = () => {
+      for (let shard = shards.length; shard < capacityOf(config); shard++) {
+        const confirmOwnership = () => link.request(() => world.owners[shard] === this).catch(() => false)
+        const storeLocation = (this.disks[shard] ??= new Disk()).home(access)
+        const hooks = { onWarm() {}, onFatal: (error) => logger.error({}, error.message) }
+        shards.push(new Shard({ ...environment, shard, storeLocation, confirmOwnership }, hooks))
+      }
     }
-    this.hearOfRoles = () =>
-      after(world.latencyMs() * 20, () =>
-        shards.forEach((shard, index) => shard.setRole(world.owners[index] === this ? 'owner' : 'standby')),
-      )
+    const roleOf = (shard) =>
+      shard >= capacityOf(config) ? 'none' : world.owners[shard] === this ? 'owner' : 'standby'
+    const playRoles = () => shards.forEach((shard, index) => shard.setRole(roleOf(index)))
+    this.hearOfRoles = () => after(world.latencyMs() * 20, playRoles)
+    this.hearOfReshard = (delayMs) => after(delayMs, () => [readReshards(), this.hearOfRoles()])
+    readReshards()
     this.hearOfRoles()
   }
 

@@ -8,6 +8,7 @@ import { Jobs } from './generator/jobs'
 import { hasRealWorker, Mix, TARGET, TYPES } from './generator/mix'
 import { Operator } from './generator/operator'
 import { RealWorker } from './generator/real-worker'
+import { Reshards } from './generator/reshards'
 import { SteadyJob } from './generator/steady-job'
 import { Users } from './generator/users'
 import { MomentAudit } from './moments'
@@ -20,7 +21,17 @@ export { hasRealWorker }
 const STORM_MS = 9000
 /** The storm begins at 09:00:55, so that a calendar can open or close in it. */
 const STORM_OFFSET_MS = 55_000
-const COUNTS = { userActions: 50, operatorActions: 8, faultsMax: 5, workerFaults: 6, stalls: 2, watermarks: 2 }
+const COUNTS = {
+  userActions: 50,
+  operatorActions: 8,
+  faultsMax: 5,
+  workerFaults: 6,
+  stalls: 2,
+  watermarks: 2,
+  reshards: 2,
+}
+/** A namespace that has this many gets no more. */
+const SHARD_COUNT_MAX = 6
 
 /** Runs one seed, and returns its history and a line for each broken promise. */
 export async function simulate(seed) {
@@ -33,7 +44,9 @@ async function play(seed, cast) {
   const { world, operator, handlers, steadyJob } = cast
   const troubleUntilMs = await storm(seed, cast)
   world.odds = { crash: 0, timeout: 0 }
-  if (cast.backup) await until(world, cast.disaster ?? cast.backup.stop())
+  if (cast.disaster) await until(world, cast.disaster)
+  if (cast.mix.hasReshards) await until(world, cast.reshards.ended())
+  if (cast.backup) await until(world, cast.backup.stop())
   operator.calmDown()
   handlers.calmDown()
   await settle(cast, troubleUntilMs)
@@ -69,11 +82,26 @@ function setUp(seed) {
   const users = new Users(world, mix, jobs, recorder)
   const handlers = new Handlers(world, mix, users, operator)
   const realWorker = hasRealWorker(seed) ? new RealWorker(world, TYPES, (execution) => handlers.work(execution)) : null
-  if (!realWorker) handlers.consume()
+  if (!realWorker) {
+    handlers.consume()
+    world.growthListeners.push(() => handlers.consume())
+  }
   if (mix.dice.chance(0.5)) handlers.rebalance()
   const steadyJob = new SteadyJob(world, users, world.random.pick(TYPES))
   const backups = mix.hasBackup && { momentAudit: new MomentAudit(world), backup: new SimulatedBackup(world) }
-  return { mix, world, jobs, operator, recorder, users, handlers, realWorker, steadyJob, ...backups }
+  return {
+    mix,
+    world,
+    jobs,
+    operator,
+    recorder,
+    users,
+    handlers,
+    realWorker,
+    steadyJob,
+    reshards: new Reshards(world),
+    ...backups,
+  }
 }
 
 /** Returns when the last fault will have ended. */
@@ -101,6 +129,10 @@ async function storm(seed, cast) {
     world.pauseNamespace(true)
     time.after(durationMs, () => world.pauseNamespace(false))
     troubleUntilMs = Math.max(troubleUntilMs, time.elapsedMs + durationMs)
+  })
+  atRandomTimes(mix.hasReshards ? COUNTS.reshards : 0, () => {
+    if (world.shardCount < SHARD_COUNT_MAX) cast.reshards.start(world.shardCount > 2 ? 2 : random.pick([2, 2, 3]))
+    if (random.chance(0.2)) time.after(random.between(0, 400), () => cast.reshards.callOff())
   })
   await time.run(STORM_MS)
   return troubleUntilMs

@@ -21,12 +21,12 @@ export class SimulatedWorker {
 
   /** `group` has the consumer group's `generation`, and its `offsets` by partition. */
   constructor(world, group, types) {
-    const { broker, names, shardCount, logger } = world
+    const { broker, names, logger } = world
     const clock = { now: () => world.now(), uptimeMs: () => world.time.elapsedMs }
     const owner = `worker-${++world.workerCount}`
     const send = (_, report) => world.produce('status', report.job_id, report)
     const questions = new Questions({ idPrefix: `${owner}.`, owner, clock, send })
-    const control = new ControlState(new AbortMemory(ABORTS_REMEMBERED), questions, shardCount, clock)
+    const control = new ControlState(new AbortMemory(ABORTS_REMEMBERED), questions, world, clock)
     const shared = { names, owner, control, clock, logger, avro: JSON_ONLY, calendars: world.config.calendars }
     Object.assign(this, { world, group, control, uncommitted: [] })
 

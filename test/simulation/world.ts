@@ -5,6 +5,7 @@ import { LATEST_FORMAT } from '../../src/model/format'
 import { KeyOverrides } from '../../src/model/key-overrides'
 import { DEFAULT_TYPE_CONFIG, NEVER_PAUSED, withPause } from '../../src/model/live-config'
 import { isPaced } from '../../src/model/type-settings'
+import { ReshardLog } from '../../src/namespace/reshard-log'
 import { Names } from '../../src/protocol/names'
 import { shardOf } from '../../src/protocol/partition'
 import { readExecution } from '../support/bytes'
@@ -37,6 +38,10 @@ export class World {
     redrives: [],
     bulks: [],
   }
+  reshards = new ReshardLog()
+  reshardRecords = []
+  /** Each is called when partitions have been added. */
+  growthListeners = []
   /** Those that have been paced at some time. */
   pacedTypes = new Set()
   calendarVersion = 0
@@ -58,7 +63,7 @@ export class World {
     retentionMs = 7 * DAY_MS,
     runRetentionMs = 7 * DAY_MS,
   } = {}) {
-    Object.assign(this, { random: new Random(seed), shardCount, retentionMs, runRetentionMs })
+    Object.assign(this, { random: new Random(seed), firstShardCount: shardCount, retentionMs, runRetentionMs })
     /** Of the jobs topic. Producers learn of a new partition a little later. */
     this.producersPartitionCount = shardCount
     for (const kind of ['jobs', 'status', 'dead', 'rejected', 'control', 'inbox', 'state']) {
@@ -68,6 +73,14 @@ export class World {
     this.servers = Array.from({ length: serverCount }, () => new SimulatedServer(this))
     this.owners = Array.from({ length: shardCount }, (_, shard) => this.servers[shard % serverCount])
     for (const server of this.servers) server.start()
+  }
+
+  get shardCount() {
+    return this.reshards.shardCount || this.firstShardCount
+  }
+
+  get reshard() {
+    return this.reshards.latest
   }
 
   now() {
@@ -158,15 +171,13 @@ export class World {
   }
 
   /** Servers read `config` directly. The topic is there to give operations their offsets, which this returns. */
-  writeConfig(key) {
-    return (
-      this.broker.partition({ topic: this.names.config, partition: 0 }).append([{ key, value: '{}' }], this.now()) - 1
-    )
+  writeConfig(key, value = '{}') {
+    return this.broker.partition({ topic: this.names.config, partition: 0 }).append([{ key, value }], this.now()) - 1
   }
 
   /** Resolves to the shard's outcome, or null if it has none in time. */
   read(jobId, server = this.owners[this.shardOf(jobId)]) {
-    return server.shards[this.shardOf(jobId)].read(jobId, 5000)
+    return server.shards[shardOf(jobId, server.config.shardCount)].read(jobId, 5000)
   }
 
   records(kind) {

@@ -9,14 +9,14 @@ import { until } from './until'
 
 /** A namespace of its own on the tests' Kafka, and whatever a test starts in it. */
 export class Deployment {
-  namespace = uniqueName()
   logger = recordingLogger()
   /** Every status event so far, once `follow` has been called. */
   events = []
   #stops = []
 
-  constructor(brokers = process.env.TEST_BROKERS) {
+  constructor(brokers = process.env.TEST_BROKERS, namespace = uniqueName()) {
     this.brokers = brokers
+    this.namespace = namespace
     this.tools = new KafkaTools(brokers)
     this.client = new Client({ brokers, namespace: this.namespace, logger: this.logger })
   }
@@ -65,6 +65,13 @@ export class Deployment {
   program(command, args, options) {
     const env = { DUEWHEEL_BROKERS: this.brokers, DUEWHEEL_NAMESPACE: this.namespace }
     return this.adopt(new Child(command, args, { env, ...options }))
+  }
+
+  /** Another namespace, which ends with this one. */
+  sibling() {
+    const other = new Deployment(this.brokers)
+    this.#stops.push(() => other.close())
+    return other
   }
 
   adopt(child) {

@@ -13,6 +13,8 @@ const pathOf = (command) => (command.parent ? [...pathOf(command.parent), comman
 const VALUE_PAIRS = [
   ['1', '2'],
   ['11s', '22s'],
+  ['1h', '2h'],
+  ['2027-01-01T00:00Z', '2027-02-02T00:00Z'],
   ['one', 'two'],
   ['one=1', 'two=2'],
   ['one:11', 'two:22'],

@@ -12,7 +12,7 @@ function readerOf(notBefores, committed = null, generation = committed ? 2 : 1) 
   const clock = { now: () => 0, uptimeMs: () => 0 }
   const asked = []
   const questions = new Questions({ idPrefix: '', owner: 'w', clock, send: (_, report) => asked.push(report) })
-  const control = new ControlState(new AbortMemory(2), questions, 1, clock)
+  const control = new ControlState(new AbortMemory(2), questions, { shardCount: 1, reshard: null }, clock)
   control.noteCaughtUp(0, 0)
   const feed = {
     partition: 0,

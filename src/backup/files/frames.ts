@@ -42,6 +42,7 @@ export async function* readFrames(folder: string, manifest: Manifest, index: num
     yield { entry, end }
     at = end
   }
-  if (at < (wantedBytes ?? 0))
+  if (at < (wantedBytes ?? 0)) {
     throw new DamagedBackup(`${path} has ${file.length} bytes, and should have ${wantedBytes}`)
+  }
 }

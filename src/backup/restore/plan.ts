@@ -3,12 +3,15 @@ import type { Checkpoint } from '../../shard/core/persist/checkpoint'
 import { CHECKPOINT_KEY } from '../../shard/format/keys'
 import { firstCheckpoint } from '../../shard/format/tables'
 import { CHECKPOINT, COUNTS } from '../../shard/format/values'
+import { unsealed } from '../applied'
 import type { ConfigRecord, Entry, EntrySource, Moment, Row } from '../entries'
 import { DamagedBackup } from '../errors'
 
 /** One moment of a backup, and the little of it that a restore needs in memory. */
 export interface Plan {
   moment: Moment
+  /** Of the chain's base. Reshards can have added more since. */
+  firstShardCount: number
   /** By shard. */
   checkpoints: Checkpoint[]
   /** By shard. */
@@ -32,6 +35,7 @@ export async function planRestore(entries: EntrySource, time: number): Promise<P
   }
 
   let moment: Moment | null = null
+  let firstShardCount = 0
   try {
     const sinceMoment: Entry[] = []
     for await (const entry of entries(['summary', 'config', 'moment'])) {
@@ -39,6 +43,7 @@ export async function planRestore(entries: EntrySource, time: number): Promise<P
       else if (entry.at > time) break
       else {
         moment = entry
+        firstShardCount ||= entry.state.length
         sinceMoment.splice(0).forEach(apply)
         // Damage beyond the very moment that is wanted does not matter.
         if (entry.at === time) break
@@ -53,12 +58,16 @@ export async function planRestore(entries: EntrySource, time: number): Promise<P
   if (!moment) return null
 
   const rowsByShard = moment.state.map((_, shard) => summaries[shard] ?? new Map<string, Row>())
-  const checkpointIn = (rows: Map<string, Row>): Checkpoint => {
+  const { namespaceId } = moment
+  const checkpointIn = (rows: Map<string, Row>, shard: number): Checkpoint => {
     const value = rows.get(CHECKPOINT_KEY)?.value
-    return value ? CHECKPOINT.decode(CHECKPOINT_KEY, value) : firstCheckpoint()
+    return value
+      ? unsealed(CHECKPOINT.decode(CHECKPOINT_KEY, value), namespaceId, shard, rowsByShard.length)
+      : firstCheckpoint()
   }
   return {
     moment,
+    firstShardCount,
     checkpoints: rowsByShard.map(checkpointIn),
     countRows: rowsByShard.map((rows) =>
       [...rows].flatMap(([key, row]) => (key !== CHECKPOINT_KEY && row.value ? row : [])),

@@ -41,8 +41,9 @@ export class Prelude {
       yield this.recordFor('commands', command.jobId, { restoredCommand: command })
     }
     for (const report of entry.kind === 'reports' ? entry.records : []) {
-      if (this.isRepeat('reports', report) || report.offset < FIRST_UNAPPLIED.status(checkpoints, report.partition))
+      if (this.isRepeat('reports', report) || report.offset < FIRST_UNAPPLIED.status(checkpoints, report.partition)) {
         continue
+      }
       // The shard will give a later number to some other row.
       if (report.token > checkpoints[shardOf(report.jobId, checkpoints.length)]!.sequence) continue
       yield this.recordFor('reports', report.jobId, { restoredReport: report })
@@ -78,7 +79,7 @@ export class Prelude {
     if (!row || !source) return
     // The inbox was saved after the shards, so it can have messages of steps that the moment does not have.
     const sender = senderOf(row.source, moment.namespaceId)
-    if (sender !== null && row.sequence > checkpoints[sender]!.sequence) return
+    if (sender !== null && row.sequence > (checkpoints[sender]?.sequence ?? 0)) return
     const receivers = new Set<number>()
     for (const { jobId, origin } of messagesOf(row)) {
       const shard = shardOf(jobId, checkpoints.length)

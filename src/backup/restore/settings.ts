@@ -2,6 +2,7 @@
 import { NEVER_PAUSED, withPause } from '../../model/live-config'
 import { readPause } from '../../namespace/config-records'
 import { HEARTBEAT_KEY, PAUSE_KEY } from '../../namespace/config-topic'
+import { ReshardLog, reshardNumberOf } from '../../namespace/reshard-log'
 import type { Checkpoint, ScanProgress } from '../../shard/core/persist/checkpoint'
 import type { ConfigRecord } from '../entries'
 import type { Plan } from './plan'
@@ -18,14 +19,25 @@ export function isIdentityKey(key: string): boolean {
 export function restoredSettings(plan: Plan): Omit<ConfigRecord, 'offset'>[] {
   // The settings were saved after the shards, so they can have the result of an operation that a shard had yet to finish.
   const leftOut = [HEARTBEAT_KEY, PAUSE_KEY, ...unfinishedOperations(plan).map((key) => `result/${key}`)]
+  const isOfPastReshard = pastReshardsFilter(plan)
   // Occurrences are missed from the moment on, and not just from the restore on.
   const stored = plan.config.find(({ key }) => key === PAUSE_KEY)?.value
   const former = stored ? readPause(String(stored)) : NEVER_PAUSED
   const pause = former.isPaused ? former : withPause(former, true, plan.moment.at)
   return [
     { key: PAUSE_KEY, value: Buffer.from(JSON.stringify(pause)) },
-    ...plan.config.filter(({ key }) => !isIdentityKey(key) && !leftOut.includes(key)),
+    ...plan.config.filter(({ key }) => !isIdentityKey(key) && !leftOut.includes(key) && isOfPastReshard(key)),
   ]
+}
+
+/** A reshard that had not cut over is forgotten, as the backup has none of its children. Other keys pass. */
+function pastReshardsFilter({ config, checkpoints }: Plan): (key: string) => boolean {
+  const log = new ReshardLog()
+  for (const { key, value } of config) log.apply(key, value?.toString())
+  const past = log.all
+    .filter(({ sealOffsets, to }) => sealOffsets && to <= checkpoints.length)
+    .map(({ number }) => number)
+  return (key) => [null, ...past].includes(reshardNumberOf(key))
 }
 
 /** The keys of the bulk operations and redrives that some shard had yet to finish. */

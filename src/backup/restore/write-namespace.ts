@@ -1,6 +1,8 @@
 import type { TopicPartition } from '../../kafka/log-records'
 import type { Names } from '../../protocol/names'
+import { partitionsOf } from '../../protocol/partition'
 import type { Checkpoint } from '../../shard/core/persist/checkpoint'
+import { isInherited } from '../../shard/driver/split/inherit'
 import { CHECKPOINT_KEY, TABLE } from '../../shard/format/keys'
 import { CHECKPOINT, NO_VALUE, OUTBOX_ROW } from '../../shard/format/values'
 import type { RowWrite } from '../../store/store'
@@ -43,10 +45,18 @@ export async function writeNamespace(
 
     const prelude = new Prelude(plan, namespaceId)
     let bytes = 0
-    for await (const entry of entriesUpTo(plan, entries, ['rows', ...INPUT_KINDS])) {
+    let shardCount = plan.firstShardCount
+    for await (const entry of entriesUpTo(plan, entries, ['rows', 'split', ...INPUT_KINDS])) {
+      if (entry.kind === 'split') shardCount = entry.to
       if (entry.kind === 'rows') {
+        // Children of later reshards get these rows too.
+        const [parent, ...children] = partitionsOf(entry.shard, shardCount, plan.checkpoints.length)
         for (const row of entry.rows) {
-          loader.add('state', entry.shard, restoredRow(row, plan, namespaceId))
+          const restored = restoredRow(row, plan, namespaceId)
+          loader.add('state', parent!, restored)
+          for (const child of children) {
+            if (isInherited(row.key.toString('latin1', 0, 1))) loader.add('state', child, restored)
+          }
           bytes += row.key.length + (row.value?.length ?? 0)
         }
       }
@@ -67,8 +77,9 @@ export async function writeNamespace(
         prelude: end === undefined ? null : { partition: shard, end },
         isRestored: true,
       }
-      for (const row of [...plan.countRows[shard]!, CHECKPOINT.row(CHECKPOINT_KEY, checkpoint)])
+      for (const row of [...plan.countRows[shard]!, CHECKPOINT.row(CHECKPOINT_KEY, checkpoint)]) {
         loader.add('state', shard, row)
+      }
     }
     await loader.flush()
     return prelude.counts

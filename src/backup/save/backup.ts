@@ -4,14 +4,14 @@ import { Cluster } from '../../kafka/connection/cluster'
 import type { KafkaOptions } from '../../kafka/connection/options'
 import { LATEST_FORMAT } from '../../model/format'
 import type { NamespaceSettings } from '../../namespace/config-topic'
-import { encodingOf, readSettings } from '../../namespace/settings'
+import { encodingOf, followConfig } from '../../namespace/settings'
 import { readTombstoneRetentionMs } from '../../namespace/topics'
 import { Names } from '../../protocol/names'
 import { refuseNewerFormat } from '../../shard/format/values'
 import { systemClock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
 import type { Moment } from '../entries'
-import { MomentPostponed } from '../errors'
+import { BrokenChain, MomentPostponed } from '../errors'
 import { ChainWriter } from '../files/chain-writer'
 import { isUsable, listChains, newChainFolder } from '../files/directory'
 import { PRIVATE } from '../files/manifest'
@@ -58,11 +58,11 @@ export class OpenChain {
 }
 
 /** Takes a new base. `onProgress` is told now and then how many bytes have been written. */
-export function backUp(
+export async function backUp(
   options: BackupOptions,
   onProgress?: (bytes: number) => void,
 ): Promise<{ folder: string; at: number; bytes: number }> {
-  return withSource(options, async (source) => {
+  const takeBase = async (source: Source): ReturnType<typeof backUp> => {
     const chain = await OpenChain.begin(source, options)
     const timer = setInterval(() => onProgress?.(chain.writer.bytes), 100)
     try {
@@ -72,6 +72,11 @@ export function backUp(
       clearInterval(timer)
       await chain.close()
     }
+  }
+  // A reshard's cut-over spoils a base that is under way.
+  return withSource(options, takeBase).catch((error: unknown) => {
+    if (error instanceof BrokenChain) return withSource(options, takeBase)
+    throw error
   })
 }
 
@@ -87,9 +92,10 @@ export async function withSource<Result>(
   signal?.addEventListener('abort', close)
   try {
     const admin = new Admin(cluster)
-    const settings = await readSettings(cluster, admin, names)
-    if (!settings) throw new MomentPostponed(`there is no namespace ${names.namespace}, or it is being restored`)
-    const { id: namespaceId, shardCount, storageFormat } = settings
+    const config = await followConfig(cluster, admin, names)
+    if (!config) throw new MomentPostponed(`there is no namespace ${names.namespace}, or it is being restored`)
+    const settings = config.settings!
+    const { id: namespaceId, storageFormat } = settings
     refuseNewerFormat(storageFormat, `the namespace ${names.namespace}`)
     if (storageFormat < LATEST_FORMAT) {
       throw new MomentPostponed(`the namespace has format ${storageFormat}: start a server of this release first`)
@@ -102,7 +108,7 @@ export async function withSource<Result>(
       log: backupLogOn(cluster),
       names,
       namespaceId,
-      shardCount,
+      config,
       tombstoneRetentionMs,
       avro,
       clock: systemClock,

@@ -14,6 +14,8 @@ const SUMMARY_TABLES = [TABLE.checkpoint, TABLE.counts].map((letter) => letter.c
 export class ChangelogCopy {
   /** A backup that goes on later reads from here, and so begins by reading the checkpoint again. */
   checkpointOffset: number
+  /** If this is set, the copy stops at the seal of a reshard from that many shards. */
+  stopsAtSealFrom: number | null = null
   private isBetweenSteps = false
   private readonly summary = new Map<string, Row>()
   private storedCheckpoint: Buffer | null = null
@@ -27,11 +29,15 @@ export class ChangelogCopy {
     return (this.decodedCheckpoint ??= CHECKPOINT.decode(CHECKPOINT_KEY, this.storedCheckpoint!))
   }
 
+  get isAtSeal(): boolean {
+    return this.stopsAtSealFrom !== null && this.isBetweenSteps && this.checkpoint.seal?.from === this.stopsAtSealFrom
+  }
+
   hasReached(isFarEnough: (copy: ChangelogCopy) => boolean): boolean {
     const { readOffset, end } = this.feed
     // A takeover's transaction has no checkpoint.
     this.isBetweenSteps ||= end !== null && readOffset >= end
-    return this.isBetweenSteps && isFarEnough(this)
+    return this.isBetweenSteps && (isFarEnough(this) || this.isAtSeal)
   }
 
   /** Takes up to an entry's worth of the rows that have been fetched. */

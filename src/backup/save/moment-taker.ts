@@ -1,13 +1,17 @@
 import type { Gap, Reader } from '../../kafka/log'
 import { isOfEarlierTopic } from '../../shard/driver/remade-jobs-topic'
+import { shardCountOf } from '../../shard/driver/split/cut-over'
+import { CHECKPOINT_KEY } from '../../shard/format/keys'
 import { WakeSignal } from '../../support/wake-signal'
-import { senderOf } from '../applied'
+import { senderOf, unsealed } from '../applied'
 import type { EntrySink, Moment } from '../entries'
 import { BrokenChain, MomentPostponed } from '../errors'
+import { PartitionTail } from '../partition-tail'
 import { ChangelogCopy } from './changelog-copy'
 import type { Source } from './source'
 import { saveUnappliedInputs } from './unapplied-inputs'
 
+/** For all shards together. */
 const BUFFER_BYTES = 32 * 1024 * 1024
 /** If reading to the changelog's ends took longer, those ends are too old to make a moment of. */
 const CAUGHT_UP_MS = 1000
@@ -37,7 +41,8 @@ export class MomentTaker {
     private readonly save: EntrySink,
     private last: Moment | null,
   ) {
-    const { log, names, shardCount, clock } = source
+    const { log, config, clock } = source
+    const shardCount = last?.state.length ?? config.shardCount
     this.wakeSignal = new WakeSignal(clock)
     this.topicIds = last?.topicIds
     this.syncedAt = last?.at ?? clock.now()
@@ -45,14 +50,9 @@ export class MomentTaker {
       onProgress: this.wakeSignal.notify,
       onGap: (gap) => this.noteGap(gap),
       onRefused: (error) => this.fail(error as Error),
-      bufferBytesMax: BUFFER_BYTES,
       readAheadBytes: () => BUFFER_BYTES / shardCount,
     })
-    this.copies = Array.from(
-      { length: shardCount },
-      (_, partition) =>
-        new ChangelogCopy(this.reader.follow({ topic: names.state, partition }, last?.state[partition] ?? 0)),
-    )
+    this.copies = Array.from({ length: shardCount }, (_, shard) => this.copyFrom(shard, last?.state[shard] ?? 0))
   }
 
   /** Saves entries, of which the moment is the last. After a failure of Kafka it can be called again. */
@@ -60,9 +60,10 @@ export class MomentTaker {
     const { source, copies } = this
     const { log, names, namespaceId, clock } = source
     await this.refuseIfBroken()
-    await this.catchUp()
+    do await this.catchUp()
+    while (await this.passCutOver())
     await this.includeSenders()
-    const checkpoints = copies.map(({ checkpoint }) => checkpoint)
+    const checkpoints = copies.map(({ checkpoint }, shard) => unsealed(checkpoint, namespaceId, shard, copies.length))
     const jobsTopicId = await log.topicId(names.jobs)
     if (checkpoints.some((checkpoint) => isOfEarlierTopic(checkpoint, jobsTopicId))) {
       throw new MomentPostponed(`${names.jobs} has been made anew, and the servers have yet to read it`)
@@ -89,6 +90,8 @@ export class MomentTaker {
 
   private async catchUp(): Promise<void> {
     const { log, clock } = this.source
+    // A base reads every earlier reshard's seal too, and has to decode none of its millions of checkpoints.
+    for (const copy of this.copies) copy.stopsAtSealFrom = this.last && this.copies.length
     for (let round = 0; round < CATCH_UP_ROUNDS_MAX; round++) {
       const askedAtMs = clock.uptimeMs()
       const ends = await Promise.all(this.copies.map(({ feed }) => log.committedEnd(feed)))
@@ -97,10 +100,43 @@ export class MomentTaker {
     }
   }
 
+  /**
+   * At its seal a parent has the same rows as its children, so their copies of it need not be saved. Until the children
+   * have begun, moments stay at the seal, with all later inputs. Returns whether it has added the children.
+   */
+  private async passCutOver(): Promise<boolean> {
+    const { copies, source } = this
+    const reshard = source.config.reshards.all.find(({ from, sealOffsets }) => from === copies.length && sealOffsets)
+    if (!reshard || !copies.every(({ isAtSeal }) => isAtSeal)) return false
+    const { from, to, sealOffsets } = reshard
+    const children = Array.from({ length: to - from }, (_, index) => from + index)
+    const haveBegun = await Promise.all(children.map((shard) => this.hasCheckpointFrom(shard, sealOffsets![shard]!)))
+    if (haveBegun.includes(false)) return false
+    await this.save({ kind: 'split', from, to })
+    for (const shard of children) copies.push(this.copyFrom(shard, sealOffsets![shard]!))
+    return true
+  }
+
+  private async hasCheckpointFrom(partition: number, offset: number): Promise<boolean> {
+    const { log, names } = this.source
+    const changelog = { topic: names.state, partition }
+    for await (const { key } of new PartitionTail(log, changelog, offset, await log.committedEnd(changelog))) {
+      if (String(key) === CHECKPOINT_KEY) return true
+    }
+    return false
+  }
+
+  private copyFrom(partition: number, offset: number): ChangelogCopy {
+    return new ChangelogCopy(this.reader.follow({ topic: this.source.names.state, partition }, offset))
+  }
+
   /** This ends, since each step that it adds was committed before the step that called for it. */
   private async includeSenders(): Promise<void> {
     const { copies } = this
     for (;;) {
+      if (copies.some(({ checkpoint }) => shardCountOf(checkpoint) > copies.length)) {
+        throw new BrokenChain("it has missed a reshard's cut-over")
+      }
       const needed = copies.map(() => 0)
       for (const [source, sequence] of copies.flatMap(({ checkpoint }) => Object.entries(checkpoint.forwarded))) {
         const sender = senderOf(source, this.source.namespaceId)

@@ -1,3 +1,4 @@
+import type { Reshard } from '../../model/reshard'
 import type { AvroSource } from '../../protocol/encoding/encoding'
 import type { Names } from '../../protocol/names'
 import type { Clock } from '../../support/clock'
@@ -8,7 +9,8 @@ export interface Source {
   log: BackupLog
   names: Names
   namespaceId: string
-  shardCount: number
+  /** It is kept up to date. */
+  config: { readonly shardCount: number; readonly reshards: { readonly all: readonly Reshard[] } }
   /** How long the changelog keeps a tombstone. */
   tombstoneRetentionMs: number
   avro: AvroSource

@@ -39,8 +39,9 @@ export async function saveUnappliedInputs(
     ends.map((end, partition) => {
       const [saved, applied] = [last?.[kind][partition] ?? 0, FIRST_UNAPPLIED[kind](checkpoints, partition)]
       if (saved > end) throw new BrokenChain(`${names[kind]} has lost records`)
-      if (applied > end)
+      if (applied > end) {
         throw new MomentPostponed(`${names[kind]} has lost records, and the servers have yet to notice`)
+      }
       return new PartitionTail(log, { topic: names[kind], partition }, Math.max(saved, applied), end)
     })
 

@@ -48,8 +48,9 @@ async function backUp(directory: string, flags: Flags, command: Command): Promis
   const options = { ...kafkaOf(flags), namespace: flags.namespace, directory, logger: loggerFor(flags) }
   if (flags.follow) return follow(options, flags)
   const needless = ['keep', 'port'].find((name) => command.getOptionValueSource(name) === 'cli')
-  if (needless)
+  if (needless) {
     throw new UsageError(`--${needless} goes with --follow: a single backup removes nothing, and serves nothing`)
+  }
 
   // Loaded here, so that other commands start without the stored formats.
   const { backUp } = await import('../../backup/save/backup.js')

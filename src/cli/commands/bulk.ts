@@ -1,9 +1,9 @@
 // `cancel`, `pause`, `resume` and `delete` with filters, and the command that shows or stops such an operation.
-import { createInterface } from 'node:readline/promises'
 import type { Command, Option } from 'commander'
 import type { BulkOp, BulkView } from '../../model/bulk'
 import type { JobStatus } from '../../model/events'
 import { counted } from '../../support/plural'
+import { confirm } from '../confirm'
 import { type Flags, operationsAt, withoutEnvironment } from '../operations-api'
 import { apiCommand, filterOptions, option } from '../options'
 import { print, printToStderr, table } from '../output'
@@ -66,14 +66,6 @@ export async function runBulk(op: BulkOp, flags: BulkFlags): Promise<void> {
 
 function capitalized(text: string): string {
   return text[0]!.toUpperCase() + text.slice(1)
-}
-
-async function confirm(question: string): Promise<boolean> {
-  const terminal = createInterface(process.stdin, process.stderr)
-  // Ctrl-C and Ctrl-D reject the question, which is a no.
-  const answer = await terminal.question(`${question} [y/N] `).catch(() => '')
-  terminal.close()
-  return /^y(es)?$/i.test(answer.trim())
 }
 
 export function bulkCommand(): Command {

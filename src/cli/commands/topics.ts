@@ -2,10 +2,11 @@ import { Command } from 'commander'
 import { Admin } from '../../kafka/admin'
 import { Cluster } from '../../kafka/connection/cluster'
 import { readType } from '../../model/field-readers'
+import { capacityOf } from '../../model/reshard'
 import { type Acl, leastAcls } from '../../namespace/acls'
 import { applyTopic, type Drift, inspectTopics, type TopicState } from '../../namespace/drift'
 import { wantedShardCount } from '../../namespace/set-up'
-import { readSettings } from '../../namespace/settings'
+import { followConfig } from '../../namespace/settings'
 import { Names } from '../../protocol/names'
 import { SILENT_LOGGER } from '../../support/logger'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
@@ -52,11 +53,15 @@ async function withTopics(
   const cluster = new Cluster(kafkaOf(flags), SILENT_LOGGER)
   try {
     const admin = new Admin(cluster, TIMEOUT_MS)
-    const fixed = (await readSettings(cluster, admin, names))?.shardCount
-    if (fixed !== undefined && fixed !== (flags.partitions ?? fixed)) {
-      throw new UsageError(`--partitions cannot be changed: the namespace was made with ${fixed} shards`)
+    const config = await followConfig(cluster, admin, names)
+    const { partitions = config ? capacityOf(config) : undefined } = flags
+    // More partitions than shards are for a reshard to come.
+    if (config && partitions! % config.shardCount !== 0) {
+      throw new UsageError(
+        `--partitions must be the namespace's ${config.shardCount} shards, or a multiple to reshard to`,
+      )
     }
-    const shardCount = fixed ?? (await wantedShardCount(admin, names, flags.partitions))
+    const shardCount = await wantedShardCount(admin, names, partitions)
     await use(await inspectTopics(admin, names, shardCount, types), names, admin)
   } finally {
     cluster.close()

@@ -29,7 +29,7 @@ export class ClusterInspector {
   constructor(
     cluster: Cluster,
     private readonly names: Names,
-    private readonly shardCount: number,
+    private readonly config: { readonly shardCount: number },
   ) {
     this.admin = new Admin(cluster, TIMEOUT_MS)
   }
@@ -74,8 +74,8 @@ export class ClusterInspector {
   }
 
   private async inspectAllTopics(): Promise<TopicInspection> {
-    const { admin, names, shardCount } = this
-    const topics = await inspectTopics(admin, names, shardCount, [])
+    const { admin, names, config } = this
+    const topics = await inspectTopics(admin, names, config.shardCount, [])
     const hasJobsTopic = topics.some(({ topic, exists }) => topic === names.jobs && exists)
     const compactionLagMs = hasJobsTopic ? Number(await admin.topicConfig(names.jobs, 'min.compaction.lag.ms')) : 0
     return { topics, brokerCount: await admin.brokerCount(), compactionLagMs }

@@ -19,7 +19,8 @@ export function* workers(facts: Facts): Generator<Finding> {
   // Workers are then meant to be idle.
   if (facts.isPaused) {
     const message = 'The namespace is paused, so no job starts.'
-    return yield { severity: 'warning', code: 'namespace_paused', message, advice: 'duewheel namespace --resume' }
+    yield { severity: 'warning', code: 'namespace_paused', message, advice: 'duewheel namespace --resume' }
+    return
   }
   const byType = countsByType(facts)
   const views = new Map(facts.workers instanceof Error ? [] : facts.workers.map((view) => [view.type, view]))

@@ -2,7 +2,7 @@ import type { Admin } from '../../kafka/admin'
 import type { ConfigTopic, NamespaceSettings } from '../../namespace/config-topic'
 import type { RejectedTopic } from '../../namespace/rejected-topic'
 import type { Names } from '../../protocol/names'
-import type { MisplacedCommandFinder } from '../../shard/driver/misplaced/finder'
+import type { Layout } from '../../shard/driver/environment'
 import type { Log } from '../../shard/driver/server-environment'
 import type { ClockWatch } from '../health/clock-watch'
 import type { ClusterInspector } from '../health/cluster-inspector'
@@ -14,11 +14,13 @@ import type { EventStreams } from './events/event-streams'
  */
 export interface Backend {
   ownership: Ownership
-  misplaced: MisplacedCommandFinder
+  layout: () => Layout
+  dataDir: string
+  mayCreateTopics: boolean
   log: Log
   admin: Admin
   names: Names
-  settings: NamespaceSettings
+  settings: Pick<NamespaceSettings, 'encoding'>
   config: ConfigTopic
   allowsTarget: (topic: string) => boolean
   rejectedTopic: RejectedTopic

@@ -47,7 +47,9 @@ export async function askAllShards<Answer>(
   const byServer = await Promise.all([askOwn(), ...theirs])
   // Other servers have its shards now.
   if (byServer.includes(null)) return askAllShards(backend, path, askOwn, problemOf)
-  const answers = shards.map((_, shard) => byServer.find((answers) => answers![shard])?.[shard])
+  // At a cut-over, a server that has another shard count answers for other jobs.
+  const agreeing = byServer.filter((answers) => answers!.length === shards.length)
+  const answers = shards.map((_, shard) => agreeing.find((answers) => answers![shard])?.[shard])
   const missing = answers.indexOf(undefined)
   return missing < 0 ? (answers as Answer[]) : problemOf(missing)
 }

@@ -12,6 +12,7 @@ import { NAMESPACE } from './namespace/routes'
 import { NEXT } from './next/routes'
 import { PROBES } from './probes/routes'
 import { REJECTED } from './rejected/routes'
+import { RESHARD } from './reshard/routes'
 import type { Resource, Route } from './route'
 import { STATS } from './stats/routes'
 import { STATUS } from './status/routes'
@@ -32,6 +33,7 @@ export const RESOURCES: Resource[] = [
   FORECAST,
   STATS,
   NAMESPACE,
+  RESHARD,
   CLUSTER,
   STATUS,
   PROBES,

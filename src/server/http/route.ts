@@ -3,12 +3,15 @@ import { decodeCommandDocument } from '../../protocol/commands'
 import type { QueryValues } from '../../protocol/http-query'
 import type { Names } from '../../protocol/names'
 import type { Right } from '../../support/access/access-guard'
+import { sleep } from '../../support/clock'
 import type { HttpAnswer } from '../../support/http-call'
 import type { JsonSchema } from '../../support/json-schema'
 import type { ServerMetrics } from '../health/metrics'
 import { ok, problemOf, type Streamer } from './answers'
 import type { Backend } from './backend'
 import type { Caller } from './jobs/writes'
+
+const CUT_OVER_WAIT_MS = 100
 
 /** The state that routes can use from the moment that the server listens. */
 export interface ServerContext {
@@ -78,8 +81,17 @@ export function ref(name: string): JsonSchema {
 export function withBackend(answer: (backend: Backend, request: Request) => Promise<Answer> | Answer): Route['answer'] {
   return (request) =>
     request.backend
-      ? answer(request.backend, request)
+      ? acrossCutOver(request.backend, () => answer(request.backend!, request))
       : problemOf({ code: 'no_owner', detail: 'this server has not reached Kafka yet' })
+}
+
+/** Servers hear of a reshard's cut-over a moment apart. `no_owner` means that nothing was changed, so it is safe to ask again. */
+async function acrossCutOver({ config }: Backend, answer: () => Promise<Answer> | Answer): Promise<Answer> {
+  const first = await answer()
+  const hasNoOwner = typeof first !== 'function' && first.status === 503 && first.body.includes('"code":"no_owner"')
+  if (!hasNoOwner || !['cutting_over', 'pruning'].includes(config.reshard?.phase ?? '')) return first
+  await Promise.allSettled([config.catchUp(), sleep(CUT_OVER_WAIT_MS)])
+  return answer()
 }
 
 export function valuesOf({ body }: Request): CommandDocument['values'] {

@@ -1,7 +1,8 @@
 import type { Cluster } from '../../kafka/connection/cluster'
 import { GroupMember } from '../../kafka/consumer/group'
 import { LATEST_FORMAT } from '../../model/format'
-import type { Environment } from '../../shard/driver/environment'
+import { capacityOf } from '../../model/reshard'
+import type { ShardEnvironment } from '../../shard/driver/environment'
 import type { Role } from '../../shard/health'
 import { Shard } from '../../shard/shard'
 import type { DataDirectory } from '../../store/data-directory'
@@ -18,7 +19,7 @@ const GROUP_TIMING = { rebalanceTimeoutMs: 10_000, heartbeatIntervalMs: 250 }
 export interface OwnershipOptions extends Pick<PeerWatchOptions, 'ping' | 'onEviction'> {
   cluster: Cluster
   directory: DataDirectory
-  environment: Omit<Environment, 'shard' | 'storeLocation' | 'confirmOwnership' | 'ownedShardCount'>
+  environment: Omit<ShardEnvironment, 'shard' | 'storeLocation' | 'confirmOwnership' | 'ownedShardCount'>
   url: string
   standbyCount: number
   sessionTimeoutMs: number
@@ -30,7 +31,12 @@ export interface OwnershipOptions extends Pick<PeerWatchOptions, 'ping' | 'onEvi
 /** This server's membership of the group, and the shards assigned to it. Shards keep working during a rebalance. */
 export class Ownership {
   readonly departures = new Departures()
-  readonly shards: Shard[]
+  /** Those that have jobs. */
+  shards: readonly Shard[] = []
+  /** Those, and any children of a reshard. */
+  readonly allShards: Shard[] = []
+  /** How many of `allShards` the group shares out. */
+  private capacity = 0
   private readonly member: GroupMember
   private readonly detector: FailureDetector
   private readonly stopping = new AbortController()
@@ -43,22 +49,7 @@ export class Ownership {
   constructor(private readonly options: OwnershipOptions) {
     const { cluster, directory, environment, onFatal } = options
     this.detector = new FailureDetector(options.url, () => this.warmShards())
-    const storeCount = (): number => this.shards.filter(({ role }) => role !== 'none').length
-    const ownedShardCount = (): number => Math.max(this.shards.filter(({ role }) => role === 'owner').length, 1)
-    this.shards = Array.from({ length: environment.shardCount }, (_, shard) => {
-      const confirmOwnership = async (): Promise<boolean> =>
-        (await this.member.confirm()) && this.roleOf(shard) === 'owner'
-      return new Shard(
-        {
-          ...environment,
-          shard,
-          storeLocation: directory.locationOf(shard, storeCount),
-          confirmOwnership,
-          ownedShardCount,
-        },
-        { onWarm: () => this.rejoinIfWarm(), onFatal },
-      )
-    })
+    this.addShards()
     this.member = new GroupMember(
       cluster,
       {
@@ -75,7 +66,7 @@ export class Ownership {
         assign: (members) =>
           assignShards(
             members.map(({ metadata }) => JSON.parse(String(metadata)) as Candidate),
-            environment.shardCount,
+            this.capacity,
           ).map(toJson),
         onAssigned: (assignment, generation) => this.adopt(JSON.parse(String(assignment)) as Assignment, generation),
         onEvicted: () => this.demoteToStandby(),
@@ -91,7 +82,7 @@ export class Ownership {
 
   /** True once this server is in the group, and every shard that it owns has been restored. */
   get isReady(): boolean {
-    return this.assignment?.owned.every((shard) => this.shards[shard]?.isServing) ?? false
+    return this.assignment?.owned.every((shard) => this.shards[shard]?.isServing ?? true) ?? false
   }
 
   get standbyCount(): number {
@@ -127,12 +118,19 @@ export class Ownership {
     const { logger } = environment
     member.start()
     void watchPeers({ detector, member, channel: cluster.channel(), logger, ping, onEviction }, this.stopping.signal)
-    void purgeStores(cluster, environment, directory, this.stopping.signal)
+    void purgeStores(cluster, environment.names, this.capacity, directory, this.stopping.signal)
   }
 
   /** Call this whenever the config topic has changed. */
   applyConfig(): void {
-    for (const shard of this.shards) shard.wake()
+    const { capacity } = this
+    this.addShards()
+    if (this.capacity !== capacity && !this.stopping.signal.aborted) {
+      // The leader may have heard of it first, or may be yet to hear.
+      if (this.assignment) this.playRoles()
+      this.member.rejoin()
+    }
+    for (const shard of this.allShards) shard.wake()
   }
 
   async stop(): Promise<void> {
@@ -141,7 +139,22 @@ export class Ownership {
     await this.member.leave()
     this.assignment = null
     for (const cancel of this.discards.values()) cancel()
-    await Promise.all(this.shards.map((shard) => shard.setRole('none')))
+    await Promise.all(this.allShards.map((shard) => shard.setRole('none')))
+  }
+
+  private addShards(): void {
+    const { directory, environment, onFatal } = this.options
+    const { allShards } = this
+    const storeCount = (): number => allShards.filter(({ role }) => role !== 'none').length
+    const ownedShardCount = (): number => Math.max(this.shards.filter(({ role }) => role === 'owner').length, 1)
+    this.capacity = capacityOf(environment.config)
+    for (let shard = allShards.length; shard < this.capacity; shard++) {
+      const confirmOwnership = async (): Promise<boolean> =>
+        (await this.member.confirm()) && this.roleOf(shard) === 'owner'
+      const own = { shard, storeLocation: directory.locationOf(shard, storeCount), confirmOwnership, ownedShardCount }
+      allShards.push(new Shard({ ...environment, ...own }, { onWarm: () => this.rejoinIfWarm(), onFatal }))
+    }
+    this.shards = allShards.slice(0, environment.config.shardCount)
   }
 
   private candidate(): Candidate {
@@ -152,13 +165,13 @@ export class Ownership {
       generation: this.generation,
       owned: this.assignment?.owned ?? [],
       warm: this.warmShards(),
-      stored: this.shards.flatMap((_, index) => (directory.hasStore(index) ? index : [])),
+      stored: this.allShards.flatMap((_, index) => (directory.hasStore(index) ? index : [])),
       standbyCount,
     }
   }
 
   private warmShards(): number[] {
-    return this.shards.flatMap(({ isWarm }, index) => (isWarm ? index : []))
+    return this.allShards.flatMap(({ isWarm }, index) => (isWarm ? index : []))
   }
 
   private adopt(assignment: Assignment, generation: number): void {
@@ -172,16 +185,22 @@ export class Ownership {
     this.detector.noteAssignment(assignment.urls, owners)
     this.assignment = assignment
     this.generation = generation
-    this.shards.forEach((shard, index) => void shard.setRole(this.roleOf(index)))
-    this.planDiscards()
+    this.playRoles()
     // A restart gets its old assignment back with no rebalance, so the others may not know of a new address.
-    if (!assignment.urls.includes(url) || owned.some((shard) => owners[shard] !== url)) this.member.rejoin()
+    const isStale = !assignment.urls.includes(url) || owned.some((shard) => owners[shard] !== url)
+    // The same goes for shards that a reshard has added meanwhile.
+    if (isStale || owners.length < this.capacity) this.member.rejoin()
     else this.rejoinIfWarm()
+  }
+
+  private playRoles(): void {
+    this.allShards.forEach((shard, index) => void shard.setRole(this.roleOf(index)))
+    this.planDiscards()
   }
 
   private planDiscards(): void {
     const { directory, keepStoreMs, environment } = this.options
-    for (const [index, shard] of this.shards.entries()) {
+    for (const [index, shard] of this.allShards.entries()) {
       if (shard.role !== 'none') {
         this.discards.get(index)?.()
         this.discards.delete(index)
@@ -197,7 +216,7 @@ export class Ownership {
 
   private rejoinIfWarm(): void {
     const awaited = this.assignment?.awaited ?? []
-    if (awaited.length > 0 && awaited.every((shard) => this.shards[shard]?.isWarm)) this.member.rejoin()
+    if (awaited.length > 0 && awaited.every((shard) => this.allShards[shard]?.isWarm)) this.member.rejoin()
   }
 
   /** Turns owned shards into standbys. Their stores stay open, since the shards are likely to come back. */
@@ -206,10 +225,11 @@ export class Ownership {
     if (this.assignment) logger.warn({}, 'this server was taken for dead and has lost its shards, so it joins again')
     this.assignment = null
     this.detector.noteAssignment([], [])
-    for (const shard of this.shards) if (shard.role === 'owner') void shard.setRole('standby')
+    for (const shard of this.allShards) if (shard.role === 'owner') void shard.setRole('standby')
   }
 
   private roleOf(shard: number): Role {
+    if (shard >= this.capacity) return 'none'
     if (this.assignment?.owned.includes(shard)) return 'owner'
     return this.assignment?.standby.includes(shard) ? 'standby' : 'none'
   }

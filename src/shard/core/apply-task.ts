@@ -10,14 +10,16 @@ import { type Job, tokenOf } from './job/job'
 import { applyCommand } from './job/ops/commands'
 import type { Answer } from './job/ops/op'
 import { quarantineJob } from './job/ops/pause'
+import { receiveHandover } from './persist/handover'
 import { fingerprintOfPlan, planRow } from './persist/row-plan'
 import type { LoadedJob } from './persist/working-set'
+import { applyPruneTask, dropIfForeign } from './pruning'
 import type { Fault, Quarantine, Suspect } from './quarantine'
 import { type ChoreTask, isAudited, kindOfLane, timeInSubject } from './queue/chores'
 import { messageBytes } from './queue/executions'
 import type { BlockedRowTask } from './queue/rows'
 import type { Step } from './step'
-import type { Task } from './tasks'
+import type { HandoverTask, PruneTask, Task } from './tasks'
 import { rowInLineOf, viewWithContent } from './views'
 
 const LOOK: JobInput = { kind: 'look' }
@@ -36,6 +38,10 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
   loaded.commandsUpTo = step.commandsUpTo
   let faultyTask: Task | null = null
   try {
+    const isForeignTimer = dropIfForeign(step, loaded, task)
+    if (task.kind === 'prune') applyPruneTask(step, task)
+    if (task.kind === 'handover') receiveHandover(step.core, task)
+    if (isForeignTimer || task.kind === 'prune' || task.kind === 'handover') return null
     if (suspect?.pausesJob && !suspect.skipsAll) pauseSuspect(step, loaded, suspect, quarantine)
     if (suspect && quarantine.skips(suspect, task)) {
       skipTask(step, loaded, task, suspect)
@@ -56,7 +62,7 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
 }
 
 /** Does the part of a task that is about the shard's own indexes, and returns the part that is about the job. */
-function inputOf(step: Step, loaded: LoadedJob, task: Task): JobInput {
+function inputOf(step: Step, loaded: LoadedJob, task: Exclude<Task, HandoverTask | PruneTask>): JobInput {
   const { leases, keyScheduler, settings, checkpoint } = step.core
   if ('position' in task) return inputOfBlockedRow(step, loaded, task)
   if ('subject' in task) return inputOfChore(step, loaded, task)
@@ -88,6 +94,7 @@ function inputOfChore({ now, core }: Step, { before }: LoadedJob, task: ChoreTas
   if (kind === 'forget' || kind === 'erase') {
     return { kind, scheduledTime: timeInSubject(task), sequence: through?.sequence ?? 0 }
   }
+  if (kind === 'dropPages') return { kind, page: through!.sequence }
   if (kind !== 'audit') return { kind }
   const audited = before?.rows.flatMap(({ position }) => (isAudited(position, task) ? position : [])) ?? []
   const tokens = audited.map(({ sequence }) => sequence)

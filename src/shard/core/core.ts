@@ -1,14 +1,13 @@
 import type { CalendarsByName } from '../../model/calendars'
 import type { TypedKey } from '../../model/key-overrides'
 import { type LiveConfig, MISFIRE_AFTER_MS, NEVER_PAUSED, type TypeConfig } from '../../model/live-config'
-import { isPaced } from '../../model/type-settings'
 import { applyTask } from './apply-task'
 import { applyKnownReports, findKnownReports, type KnownReport } from './attempts'
-import { dispatch } from './dispatch'
+import { dispatch, releasedByLane } from './dispatch'
 import { isStaleCalendarLane } from './job/gates/calendar'
 import { CalendarCounts } from './persist/calendar-counts'
 import type { Checkpoint } from './persist/checkpoint'
-import type { CoreSettings, CoreState } from './persist/core-state'
+import { type CoreSettings, type CoreState, isHome } from './persist/core-state'
 import { JobCounts } from './persist/job-counts'
 import { reconcile } from './persist/reconcile'
 import type { CalendarCount, TypeCounts } from './persist/stored'
@@ -24,7 +23,7 @@ import type { InFlightRow } from './queue/keyed/state'
 import { type Entry, PAGE_BYTES } from './queue/lanes/lane'
 import { type Budget, Timetable } from './queue/lanes/timetable'
 import { Leases } from './queue/leases'
-import { isPacedLane, isPausedType } from './queue/queue-state'
+import { isPacedLane, isPausedType, leadsOf } from './queue/queue-state'
 import { QueuedRuns } from './queue/queued-runs'
 import type { Chore, DueRow, Instant, LaneRecord, LeasePage, RowPosition } from './queue/rows'
 import { RunQueue } from './queue/run-queue'
@@ -167,6 +166,9 @@ export class Core implements CoreState {
 
   readonly nextSequence = (): number => ++this.checkpoint.sequence
 
+  readonly isForeign = (jobId: string): boolean =>
+    this.checkpoint.pruning !== null && !isHome(this.settings, this.settings.homeHashOf(jobId))
+
   /** A paused type's runs are not planned or judged either. */
   private readonly canDoChores = (lane: string): boolean =>
     lane.startsWith(PLAN) ? this.checks.isUnpaused(lane.slice(PLAN.length)) : this.restoration.allowsChore(lane)
@@ -284,7 +286,7 @@ export class Core implements CoreState {
       (lane) => checks.canDispatch(lane) && !isPacedLane(this, lane),
       checks.stopsLane,
     )
-    for (const [lane, entries] of [...this.byLane(step, released), ...unpaced]) {
+    for (const [lane, entries] of [...releasedByLane(step, released), ...unpaced]) {
       dispatch(step, lane, entries, this.destinations.get(lane.name)!)
     }
     const hasBacklog = due.nextDueAt(checks.canDispatch, checks.awaitsInputs) <= step.now
@@ -325,7 +327,7 @@ export class Core implements CoreState {
       this.makeChoresDue((lane) => isStaleCalendarLane(this.calendars, lane))
     }
     this.inputWaits.advance(now)
-    this.due.advance(instant.now, this.leads())
+    this.due.advance(instant.now, leadsOf(this, this.workersHold))
     this.chores.advance(instant.now)
     this.keyScheduler.advance(instant, this.typeConfigs)
     if (gapMs < 0) this.watermark.rewind(now)
@@ -334,30 +336,6 @@ export class Core implements CoreState {
 
   private makeChoresDue(isWanted: (lane: string) => boolean): void {
     for (const lane of this.chores.names.keys()) if (isWanted(lane)) this.chores.makeAllDue(lane)
-  }
-
-  private byLane({ workingSet, now }: Step, released: readonly RowPosition[]): Map<LaneRecord, Entry<DueRow>[]> {
-    const byLane = new Map<LaneRecord, Entry<DueRow>[]>()
-    for (const position of released) {
-      const [lane, row] = [this.due.recordAt(position), workingSet.contents.rows.get(position.sequence)!]
-      // The key scheduler has found it due, so no worker may be told to hold it.
-      if (position.fireAt > now) row.dueAt = now
-      if (lane.topicId === null) this.due.save(lane)
-      const entry = { position, row, bytes: 0 }
-      if (!byLane.get(lane)?.push(entry)) byLane.set(lane, [entry])
-    }
-    return byLane
-  }
-
-  /** A paced type uses no lead: what is on the topic early could not be overtaken, nor counted against its key. */
-  private leads(): Map<string, number> {
-    const leads = new Map<string, number>()
-    for (const [type, config] of this.typeConfigs) {
-      if (config.leadMs === 0) continue
-      const isUsable = !isPaced(config) && this.workersHold(type)
-      leads.set(type, isUsable ? config.leadMs : 0)
-    }
-    return leads
   }
 
   private raiseWatermark(now: number): void {

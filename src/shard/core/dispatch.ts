@@ -2,7 +2,7 @@ import { splitLaneName } from '../../model/target'
 import { addAudits } from './queue/chores'
 import { type Destination, executionOf, headersOf, withClosing, withOutcomes } from './queue/executions'
 import type { Entry } from './queue/lanes/lane'
-import type { DueRow, LaneRecord } from './queue/rows'
+import type { DueRow, LaneRecord, RowPosition } from './queue/rows'
 import type { Step } from './step'
 
 /** Publishes rows that have just left the queue. No job is read or written: chores do what must follow. */
@@ -50,6 +50,23 @@ export function dispatch(step: Step, lane: LaneRecord, entries: Entry<DueRow>[],
       attempt: row.attempt,
     })
   }
+}
+
+/** The rows of paced runs that have left their keys' queues. The step must have read them. */
+export function releasedByLane(
+  { core: { due }, workingSet, now }: Step,
+  released: readonly RowPosition[],
+): Map<LaneRecord, Entry<DueRow>[]> {
+  const byLane = new Map<LaneRecord, Entry<DueRow>[]>()
+  for (const position of released) {
+    const [lane, row] = [due.recordAt(position), workingSet.contents.rows.get(position.sequence)!]
+    // The key scheduler has found it due, so no worker may be told to hold it.
+    if (position.fireAt > now) row.dueAt = now
+    if (lane.topicId === null) due.save(lane)
+    const entry = { position, row, bytes: 0 }
+    if (!byLane.get(lane)?.push(entry)) byLane.set(lane, [entry])
+  }
+  return byLane
 }
 
 function listIn<Item>(lists: Map<string, Item[]>, name: string): Item[] {

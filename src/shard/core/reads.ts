@@ -63,6 +63,9 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
     case 'forgetChild':
       workingSet.childRecords.want(jobId, jobId)
       return MESSAGE_BYTES
+    case 'dropPages':
+      workingSet.waiterPages.want(task.through!.sequence, task.through!.sequence)
+      return UNKNOWN_ROW_BYTES
     case 'subscribe':
       return MESSAGE_BYTES + (job?.history.at(-1)?.result?.length ?? 0)
     case 'dependency':
@@ -115,6 +118,7 @@ function costOfChanging(step: Step, job: Job, task: Task): number {
       runs.every(({ state, stage }) => stage === 'open' || state.is === 'due' || runs.length === 1)
     if (isQuiet && !(recurs(definition) && next && tokenOf(next) !== null)) return 0
   }
+  if (task.kind === 'prune' || task.kind === 'foreign') return 0
   if (task.kind === 'expire') return (definition.after?.length ?? 0) * MESSAGE_BYTES
   const undispatched = runs.filter((run) => run.terms && tokenOf(run) === null).length
   const mayChangeMany =

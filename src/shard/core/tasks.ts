@@ -6,7 +6,7 @@ import type { JobView } from '../../model/job-view'
 import type { Refusal } from '../../model/rejected-command'
 import type { Rejection } from '../../model/rejection'
 import type { BulkInput, RedriveInput, SentCommand } from './job/inputs'
-import type { JobMessage, Outbox } from './job/links/messages'
+import type { HandoverMessage, JobMessage, Outbox } from './job/links/messages'
 import type { ForecastChanges } from './persist/job-counts'
 import type { CalendarCount, Success, TypeCounts } from './persist/stored'
 import type { WorkingSet } from './persist/working-set'
@@ -48,8 +48,17 @@ export interface ReportTask extends Logged {
 /** A message from a shard. A follow-up becomes a CommandTask instead. */
 export type MessageTask = JobMessage & Logged & { origin: Origin }
 
-/** What a bulk operation or a redrive has found. */
-export type ScanTask = (BulkInput | RedriveInput) & { jobId: string }
+export type HandoverTask = HandoverMessage & Logged & { origin: Origin }
+
+/** Rows that belong to another shard since a reshard. For a child record, `jobId` is the record's name. */
+export type PruneTask = { kind: 'prune'; jobId: string } & (
+  | { rows: 'job' | 'childRecord' }
+  | { rows: 'failedRun'; scheduledTime: number; type: string }
+  | { rows: 'waiterPages'; page: number }
+)
+
+/** What a bulk operation, a redrive or pruning has found. */
+export type ScanTask = ((BulkInput | RedriveInput) & { jobId: string }) | (PruneTask & { key: string })
 
 /** A lease whose worker has sent no heartbeat in time. */
 export interface LapseTask {
@@ -58,7 +67,7 @@ export interface LapseTask {
   token: number
 }
 
-export type LoggedInput = CommandTask | ReportTask | MessageTask
+export type LoggedInput = CommandTask | ReportTask | MessageTask | HandoverTask | (PruneTask & Logged)
 export type Input = LoggedInput | ScanTask
 export type Task = Input | ChoreTask | LapseTask | BlockedRowTask
 

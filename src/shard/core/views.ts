@@ -6,7 +6,7 @@ import { latestRunOf } from './job/events'
 import { type Job, tokenOf } from './job/job'
 import { viewOf } from './job/view'
 import type { StoredHead } from './persist/stored'
-import { isPausedType, type QueueState } from './queue/queue-state'
+import type { QueueState } from './queue/queue-state'
 import type { RowPosition } from './queue/rows'
 import type { Step } from './step'
 
@@ -27,5 +27,6 @@ export function rowInLineOf(state: QueueState, { openRuns, next }: StoredHead, n
   const row = [...openRuns, next]
     .map((run) => run?.position)
     .find((row) => row?.isInKeyQueue && Math.max(row.place!.orderAt, row.place!.notBefore) <= now)
-  return row && !isPausedType(state, state.due.typeAt(row)) ? row : null
+  // The namespace's pause does not count, so that a restored job reads as it did.
+  return row && !state.typeConfigs.get(state.due.typeAt(row))?.isPaused ? row : null
 }

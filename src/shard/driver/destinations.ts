@@ -4,10 +4,9 @@ import { splitLaneName } from '../../model/target'
 import { encodeJson } from '../../protocol/encoding/encoding'
 import { partitionsOf } from '../../protocol/partition'
 import { OutageLog } from '../../support/logger'
-import type { JobCounts } from '../core/persist/job-counts'
 import type { Input } from '../core/tasks'
 import type { ShardHealth } from '../health'
-import type { Environment } from './environment'
+import type { ShardEnvironment } from './environment'
 import type { RunTopic } from './server-environment'
 import { TopicCheck } from './topic-check'
 
@@ -41,7 +40,7 @@ export class Destinations {
   private recheckCount = 0
 
   constructor(
-    private readonly environment: Environment,
+    private readonly environment: ShardEnvironment,
     private readonly onOpen: () => void,
   ) {
     this.recheckedAtMs = environment.clock.uptimeMs()
@@ -51,7 +50,7 @@ export class Destinations {
    * Starts opening the topics of the lanes that are not open, and forgets those that have no jobs any more. A type whose jobs
    * have all finished needs no topic, so one that an operator has removed is not made again.
    */
-  poll(lanes: ReadonlyMap<string, unknown>, jobCounts: JobCounts): void {
+  poll(lanes: ReadonlyMap<string, unknown>, isInUse: (type: string) => boolean): void {
     const uptimeMs = this.environment.clock.uptimeMs()
     for (const lane of this.states.keys()) if (!lanes.has(lane) && this.states.delete(lane)) this.open.delete(lane)
     for (const lane of lanes.keys()) {
@@ -59,12 +58,12 @@ export class Destinations {
       // A server that starts can take a target off the list.
       if (target !== undefined && !this.environment.allowsTarget(target)) this.open.delete(lane)
       if (this.open.has(lane)) continue
-      if (!jobCounts.hasUnfinished(type)) outage.cause = null
+      if (!isInUse(type)) outage.cause = null
       else if (retryAtMs <= uptimeMs) void this.tryOpen(lane)
     }
     if (uptimeMs - this.recheckedAtMs >= RECHECK_INTERVAL_MS) {
       this.recheckedAtMs = uptimeMs
-      const inUse = [...this.open.keys()].filter((lane) => jobCounts.hasUnfinished(this.stateOf(lane).type))
+      const inUse = [...this.open.keys()].filter((lane) => isInUse(this.stateOf(lane).type))
       if (inUse.length > 0) void this.recheck(inUse[this.recheckCount++ % inUse.length]!)
     }
   }
@@ -84,10 +83,13 @@ export class Destinations {
   readonly isUnwritable = (lane: string, isOrdered: boolean): boolean =>
     !this.open.has(lane) && (this.states.get(lane)?.failures ?? 0) >= (isOrdered ? UNWRITABLE_FAILURES : 1)
 
-  /** A shard writes only its own share of a topic's partitions. */
+  /** A shard writes only its own share of a topic's partitions. Workers need time to notice those that a reshard adds. */
   readonly ownPartitions = (lane: string): number[] => {
-    const { shard, shardCount } = this.environment
-    const partitions = partitionsOf(shard, shardCount, this.open.get(lane)?.partitionCount ?? shardCount)
+    const { shard, config } = this.environment
+    const { shardCount, reshard } = config
+    const hasGrown = reshard?.phase === 'copying' && Object.hasOwn(reshard.runPartitions, lane)
+    const count = hasGrown ? reshard.runPartitions[lane] : this.open.get(lane)?.partitionCount
+    const partitions = partitionsOf(shard, shardCount, count ?? shardCount)
     return partitions.length > 0 ? partitions : [shard]
   }
 

@@ -1,13 +1,14 @@
 import { isTopicFailure, type TopicFailure } from '../../kafka/log'
 import { HOUR_MS } from '../../model/time/duration'
-import type { WriteBatch } from '../../store/store'
+import type { RowWrite, WriteBatch } from '../../store/store'
 import { Core } from '../core/core'
 import type { ShardWindows } from '../core/queue/keyed/server-windows'
+import { hasDueRun } from '../core/queue/queue-state'
 import type { Instant } from '../core/queue/rows'
 import type { Effects } from '../core/tasks'
 import { CHECKPOINT_KEY } from '../format/keys'
 import { CHECKPOINT } from '../format/values'
-import type { ForwardingProgress, Vitals } from '../health'
+import type { ForwardingProgress, SplitStage, Vitals } from '../health'
 import { type StepSummary, summaryOf } from '../queries/activity'
 import type { Environment } from './environment'
 import { HeadReader } from './head-reader'
@@ -19,9 +20,11 @@ import { publicWrites } from './outputs'
 import { confirmOwnership } from './ownership-check'
 import { Relay } from './relay'
 import { Scans } from './scans'
+import { forgetFinishedPruning, mustSeal, stageOfServing } from './split/serving'
 import { coreSettings, Stepper, type StepResult } from './stepper'
 import { AbandonedStep, type Term } from './term'
 import { UsageRecorder } from './usage-recorder'
+import { vitalsOf } from './vitals'
 
 /** Dispatch goes first, but commands and reports are never starved. */
 const COMMANDS_MAX = { inBacklog: 200, otherwise: 4000 }
@@ -74,13 +77,7 @@ export class Driver {
     private readonly environment: Environment,
     private readonly term: Term,
   ) {
-    const { namespaceId, shard, retentionMs, clock } = environment
-    const settings = coreSettings(
-      `${namespaceId}.${shard}.`,
-      retentionMs,
-      environment.shardCount,
-      environment.ownedShardCount,
-    )
+    const { shard, clock } = environment
     const { snapshot, wakeSignal, replica, quarantine } = term
     const { checkpoint } = snapshot
     const { signal } = this.ending
@@ -101,7 +98,7 @@ export class Driver {
       quarantine,
       windows: this.windows,
     }
-    this.core = new Core(settings, surroundings, snapshot, this.instant(), term.predecessor)
+    this.core = new Core(coreSettings(environment), surroundings, snapshot, this.instant(), term.predecessor)
     const heads = new HeadReader(replica.store, environment.budgets.headReads, term.zoneAudit.note)
     this.scans = new Scans(this.core, replica.store, (fields, message) =>
       environment.logger.warn({ shard, ...fields }, message),
@@ -110,7 +107,7 @@ export class Driver {
     this.relay = new Relay(environment, replica.store, signal, wakeSignal.notify)
     this.usageRecorder = new UsageRecorder(environment, this.core.autoPacing)
     this.leaseWatch = new LeaseWatch(environment, this.core.leases, checkpoint, signal, wakeSignal.notify)
-    this.changelogEnd = term.markerEnd
+    this.changelogEnd = replica.offset
     this.startedAtMs = clock.uptimeMs()
     // Make a checkpoint due at once. Otherwise a series of short terms could replay the same heartbeats for ever.
     this.committedAtMs = clock.uptimeMs() - CHECKPOINT_INTERVAL_MS.whenMoved
@@ -120,6 +117,7 @@ export class Driver {
     try {
       while (!signal.aborted) {
         await this.prepare()
+        if (mustSeal(this.environment, this.core.checkpoint)) return await this.seal(signal)
         await this.answerQueries()
         const instant = this.instant()
         this.barriers.update(instant)
@@ -143,24 +141,28 @@ export class Driver {
   }
 
   vitals(): Vitals {
+    const { environment, term, core, intake, relay } = this
     const { now, uptimeMs } = this.instant()
-    const { checkpoint, jobCounts } = this.core
     const isSettled = uptimeMs - this.startedAtMs > 2 * SLEEP_MAX_MS
-    return {
-      watermarkLagMs: isSettled ? Math.max(now - checkpoint.watermark, 0) : null,
-      commandLag: this.intake.lag('jobs', now),
-      reportLag: this.intake.lag('status', now),
-      surveyError: this.environment.misplaced.trouble,
-      forwarding: {
-        ...this.forwardingProgress(),
-        blocked: [...this.intake.forwarder.blocked(), ...this.relay.blocked()],
-      },
-      counts: jobCounts.rows(),
-      calendarCounts: this.core.calendarCounts.rows(),
-      pacing: this.core.keyScheduler.vitals(),
-      flows: this.term.activity.recent(now).flows,
-      forbiddenFollowUps: this.term.activity.forbiddenFollowUps(now),
+    return vitalsOf({ environment, term, core, intake, relay }, this.forwardingProgress(), now, isSettled)
+  }
+
+  splitStage(): SplitStage {
+    return stageOfServing(this.environment, this.core)
+  }
+
+  /** Sends all messages, so that each is in some inbox, and commits a last checkpoint. */
+  private async seal(signal: AbortSignal): Promise<void> {
+    const { environment, relay, core, term } = this
+    for (await relay.poll(); relay.hasUnsentRows; await relay.poll()) {
+      if (signal.aborted) return
+      await term.wakeSignal.wait(SLEEP_MAX_MS)
     }
+    const rows: RowWrite[] = []
+    relay.addToCommit(rows, new Map())
+    const seal = { from: environment.shardCount, to: environment.config.reshard!.to }
+    rows.push(CHECKPOINT.row(CHECKPOINT_KEY, { ...core.checkpoint, positions: this.intake.checkpointOffsets(), seal }))
+    await term.replica.commit(term.writer, rows)
   }
 
   private async prepare(): Promise<void> {
@@ -169,9 +171,10 @@ export class Driver {
     if (intake.forwarder.wantsToReadAgain) throw new AbandonedStep(core, 'unforwarded records')
     const instant = this.instant()
     core.advance(instant)
-    this.term.destinations.poll(core.due.names, core.jobCounts)
+    this.term.destinations.poll(core.due.names, (type) => core.jobCounts.hasUnfinished(type) || hasDueRun(core, type))
     core.auditRemadeTopics()
     this.scans.forgetFinished()
+    forgetFinishedPruning(this.environment, core.checkpoint)
     this.leaseWatch.poll(intake.appliedOffset('status'))
     if (instant.uptimeMs - this.discoveredAtMs >= DISCOVERY_INTERVAL_MS) {
       this.discoveredAtMs = instant.uptimeMs

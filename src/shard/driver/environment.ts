@@ -1,4 +1,5 @@
 import type { LiveConfig } from '../../model/live-config'
+import type { Reshard } from '../../model/reshard'
 import type { TypeUsage } from '../../model/type-settings'
 import type { AvroSource, Encoder } from '../../protocol/encoding/encoding'
 import type { StoreLocation } from '../../store/store'
@@ -15,14 +16,29 @@ import type { ServerEnvironment } from './server-environment'
 export interface FollowedConfig extends LiveConfig {
   /** The namespace's format. It is later than this release's if a newer server has migrated it meanwhile. */
   readonly format: number
+  /** It grows at a cut-over. */
+  readonly shardCount: number
+  /** The latest one. */
+  readonly reshard: Reshard | null
   /** Resolves once it reflects all that has been written to the config topic so far. */
   catchUp(): Promise<void>
   /** Resolves once `types` reflects it. */
   recordUsage(usages: ReadonlyMap<string, Partial<TypeUsage>>): Promise<void>
 }
 
+/** What a reshard changes. It stays the same for a whole term. */
+export interface Layout {
+  shardCount: number
+  /** A server's shards share it. */
+  misplaced: MisplacedCommandFinder
+}
+
+export type Environment = ShardEnvironment & Layout
+
 /** Everything outside a shard. A simulation can supply all of it. */
-export interface Environment extends ServerEnvironment {
+export interface ShardEnvironment extends Omit<ServerEnvironment, 'shardCount'> {
+  /** For the shard count that `config` has now. */
+  layout: () => Layout
   shard: number
   /** Tells this namespace from an earlier one of the same name. */
   namespaceId: string
@@ -42,8 +58,6 @@ export interface Environment extends ServerEnvironment {
   commitRounds: CommitRounds
   /** A server's shards share them. */
   windows: ServerWindows
-  /** A server's shards share it. */
-  misplaced: MisplacedCommandFinder
   /** For steps that only work on a backlog. A server's shards share them. */
   backlogSemaphore: Semaphore
   /** Memory that a server's shards share. */

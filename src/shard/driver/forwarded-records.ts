@@ -61,6 +61,12 @@ export function readForwarded(record: LogRecord, namespaceId: string): Forwarded
   }
 }
 
+/** How a home shard's checkpoint names the reports that come from a partition of the status topic. */
+export function reportSourceOf(namespaceId: string, partition: number, { generations }: Checkpoint): string {
+  const name = `status:${partition}`
+  return `${namespaceId}/${seriesOf(name, generations[name] ?? 0, false)}`
+}
+
 /** Such as `ID/jobs:3.0`, which is the namespace, the partition, and how often that has been made anew. */
 export function commandSourceOf(source: string): { partition: number; generation: number } | null {
   const [, partition, generation] = /\/jobs:(\d+)\.(\d+)/.exec(source) ?? []

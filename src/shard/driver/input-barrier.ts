@@ -2,8 +2,9 @@ import type { TopicPartition } from '../../kafka/log-records'
 import type { InputProgress } from '../core/queue/input-waits'
 import type { Instant } from '../core/queue/rows'
 import type { Environment } from './environment'
-import type { InputTopic, Intake } from './intake'
+import type { Intake } from './intake'
 import { Lookahead } from './lookahead'
+import type { InputTopic } from './sources'
 
 const RETRY_MS = 250
 /** A transaction is not kept open for longer while an assumption is checked. */

@@ -13,6 +13,7 @@ import { shardOf } from '../../protocol/partition'
 import { decodeEvent, isReport, readReport } from '../../protocol/records'
 import { readUsualReport } from '../../protocol/usual-records'
 import { readTrace } from '../../support/telemetry/trace-context'
+import type { Checkpoint } from '../core/persist/checkpoint'
 import type { CommandTask, LoggedInput, Origin, ReportTask } from '../core/tasks'
 import { readOutboxRow, type RestoredCommand } from '../format/outbox'
 import type { Environment } from './environment'
@@ -125,6 +126,26 @@ export function inboxInputs(
       source,
       origin,
     }
+  })
+}
+
+/** The messages in a record of the inbox that are for this shard. */
+export function ownInboxInputs(
+  record: LogRecord,
+  now: number,
+  { namespaceId, shard, shardCount }: Environment,
+  { splits }: Pick<Checkpoint, 'splits'>,
+): LoggedInput[] {
+  const lastSplit = splits.at(-1)
+  return inboxInputs(record, now, `${namespaceId}.${shard}.`).flatMap((input): LoggedInput | [] => {
+    // An earlier namespace of the same name may have left messages.
+    if (!input.origin.source.startsWith(`${namespaceId}.`)) return []
+    if (!lastSplit || shardOf(input.jobId, shardCount) === shard) return input
+    // It was sent before a cut-over. Such a message is all that points to its pages, of which this shard has copies.
+    const hasPages = input.kind === 'notify' && input.isLast && input.page <= lastSplit.sequence
+    return hasPages
+      ? { kind: 'prune', jobId: '', rows: 'waiterPages', page: input.page, offset: input.offset, origin: null }
+      : []
   })
 }
 

@@ -1,4 +1,4 @@
-import type { Feed, Gap, Reader, ReaderOptions, Writer } from '../../kafka/log'
+import type { Gap, Reader, ReaderOptions, Writer } from '../../kafka/log'
 import type { LogRecord } from '../../kafka/log-records'
 import { LIMITS } from '../../model/limits'
 import { isMovedByKey, partitionsOf, shardOf } from '../../protocol/partition'
@@ -14,11 +14,21 @@ import { CommandOrder } from './command-order'
 import type { Environment } from './environment'
 import { forwardedCopy, isLateCopy, seriesOf } from './forwarded-records'
 import { Forwarder } from './forwarder'
-import { commandInput, inboxInputs, isCommandFor, reportInput, unreadableBatchInput } from './inputs'
+import { commandInput, isCommandFor, ownInboxInputs, reportInput, unreadableBatchInput } from './inputs'
 import { possibleHomesOf } from './misplaced/homes'
 import type { MisplacedCommands } from './misplaced/misplaced-commands'
 import { presentToken } from './moved-tokens'
 import { isNewTopicId } from './remade-jobs-topic'
+import {
+  appliedOffsetOf,
+  countLastStarts,
+  gapMessage,
+  type InputTopic,
+  lagOf,
+  type Source,
+  type SourceKind,
+  UNFORWARDED_FROM,
+} from './sources'
 
 /** A record of the inbox holds many messages, each of a few bytes. */
 const TAKE_BYTES_MAX = { jobs: 2 * 1024 * 1024, status: 2 * 1024 * 1024, inbox: 32 * 1024 }
@@ -27,22 +37,6 @@ const REPORT_GATHER_MS = 250
 /** Any step takes at least this many inputs. */
 const STEP_INPUTS_MIN = 200
 const BACKLOG_COUNT = 400
-/** In the checkpoint, beside a source's position: the first of its records that has not been forwarded. */
-export const UNFORWARDED_FROM = 'unforwarded from '
-
-export type InputTopic = 'jobs' | 'status'
-type SourceKind = InputTopic | 'inbox'
-
-interface Source {
-  kind: SourceKind
-  feed: Feed
-  /** Taken from the feed, and not yet applied. */
-  pending: LoggedInput[]
-  /** How many at the end of `pending` the last `offer` left out. */
-  unofferedCount: number
-  /** An earlier term applied the records before this. They are read again only to forward the misplaced ones. */
-  appliedBefore: number
-}
 
 /** What the intake needs to know of its term. */
 interface IntakeTerm {
@@ -59,7 +53,7 @@ export class Intake {
   /** By name, such as `jobs:3`. */
   private readonly sources = new Map<string, Source>()
   private readonly readers: Record<InputTopic, Reader>
-  private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations' | 'prelude'>
+  private readonly checkpoint: Pick<Checkpoint, 'positions' | 'generations' | 'prelude' | 'splits'>
   private readonly invalidReports: CountingLog
   private readonly invalidMessages: CountingLog
   private hasAppliedCommands = false
@@ -107,7 +101,8 @@ export class Intake {
     }
     this.follow('jobs', environment.shard)
     this.follow('status', environment.shard)
-    this.follow('inbox', environment.shard)
+    // A child's prelude lies in its parent's partition, and its own has only later messages.
+    this.follow('inbox', this.checkpoint.prelude?.partition ?? environment.shard)
   }
 
   get misplaced(): MisplacedCommands {
@@ -126,10 +121,16 @@ export class Intake {
   isInPrelude(): boolean {
     const { checkpoint } = this
     const { prelude } = checkpoint
-    if (prelude && appliedOffsetOf(this.sources.get(`inbox:${prelude.partition}`)!) >= prelude.end) {
-      checkpoint.prelude = null
-    }
-    return checkpoint.prelude !== null
+    if (!prelude) return false
+    const name = `inbox:${prelude.partition}`
+    if (appliedOffsetOf(this.sources.get(name)!) < prelude.end) return true
+    checkpoint.prelude = null
+    if (prelude.partition === this.environment.shard) return false
+    this.sources.get(name)!.feed.close()
+    this.sources.delete(name)
+    delete checkpoint.positions[name]
+    this.follow('inbox', this.environment.shard)
+    return false
   }
 
   /** Whether a step has anything to do about inputs of that kind. */
@@ -246,16 +247,10 @@ export class Intake {
   }
 
   lag(kind: InputTopic, now: number): InputLag {
-    const lag = { offsets: 0, ageMs: 0, openTransactionMs: 0 }
-    for (const source of this.sources.values()) {
-      if (source.kind !== kind) continue
-      const { withheld, nextTimestamp, end } = source.feed
-      const [first] = source.pending
-      const writtenAt = first?.kind === 'command' ? first.committedAt : nextTimestamp
-      lag.offsets += Math.max((end ?? 0) - appliedOffsetOf(source), 0) + withheld.offsets
-      lag.ageMs = Math.max(lag.ageMs, withheld.forMs, writtenAt !== undefined && writtenAt > 0 ? now - writtenAt : 0)
-      lag.openTransactionMs = Math.max(lag.openTransactionMs, withheld.forMs)
-    }
+    const lag = lagOf(
+      [...this.sources.values()].filter((source) => source.kind === kind),
+      now,
+    )
     if (kind === 'jobs') {
       lag.offsets += this.misplaced.count
       lag.ageMs = Math.max(lag.ageMs, now - this.misplaced.oldestTime)
@@ -325,12 +320,8 @@ export class Intake {
   }
 
   private takeMessages(name: string, { pending }: Source, record: LogRecord, now: number): void {
-    // An earlier namespace of the same name may have left messages.
-    const sourcePrefix = `${this.environment.namespaceId}.`
     try {
-      for (const input of inboxInputs(record, now, `${sourcePrefix}${this.environment.shard}.`)) {
-        if (input.origin.source.startsWith(sourcePrefix)) pending.push(input)
-      }
+      for (const input of ownInboxInputs(record, now, this.environment, this.checkpoint)) pending.push(input)
     } catch (error) {
       if (!(error instanceof DamagedStore)) throw error
       this.invalidMessages.add({ source: name, offset: record.offset })
@@ -387,22 +378,6 @@ export class Intake {
     if (kind === 'jobs' && gap.cause === 'unreadable') {
       this.unreadableBatches.add(unreadableBatchInput(gap, this.environment.clock.now()))
     }
-    const what = { jobs: 'COMMANDS', status: 'reports', inbox: 'MESSAGES BETWEEN SHARDS' }[kind]
-    const why = {
-      expired: 'aged out before they were read',
-      truncated: 'are gone from the log, which is now read from its start',
-      unreadable: 'are in a batch that cannot be decoded',
-    }
-    this.environment.logger.error(gap, `${what} may have been lost: they ${why[gap.cause]}`)
+    this.environment.logger.error(gap, gapMessage(kind, gap))
   }
-}
-
-/** Counts the trailing `attempt.started` reports. They wait one step, since their results are likely to be next in the log. */
-function countLastStarts(pending: Source['pending']): number {
-  const last = pending.findLastIndex((input) => input.kind !== 'report' || input.report.event !== 'attempt.started')
-  return last < 0 ? 0 : pending.length - 1 - last
-}
-
-function appliedOffsetOf({ pending, feed, appliedBefore }: Source): number {
-  return pending[0]?.offset ?? Math.max(feed.readOffset, appliedBefore)
 }

@@ -50,6 +50,10 @@ export class Relay {
     return this.sentKeys.length > 0
   }
 
+  get hasUnsentRows(): boolean {
+    return [...this.routes.values()].some(({ mayHaveRows, isSending }) => mayHaveRows || isSending)
+  }
+
   /** The partitions that cannot be written just now. */
   blocked(): { partition: string; error: string }[] {
     return [...this.routes].flatMap(([partition, { outage }]) =>

@@ -1,11 +1,11 @@
-import type { Gap } from '../../kafka/log'
+import type { Gap, Writer } from '../../kafka/log'
 import type { LogRecord, TopicPartition } from '../../kafka/log-records'
 import { type WriteBatch, DamagedStore, type RowWrite, type Store } from '../../store/store'
 import { WakeSignal } from '../../support/wake-signal'
 import { STAMP_KEY, WHOLE_RANGE } from '../format/keys'
 import { refuseNewerFormat, STAMP, type Stamp } from '../format/values'
 import type { RestoreProgress } from '../health'
-import type { Environment } from './environment'
+import type { ShardEnvironment } from './environment'
 
 const BATCH_RECORDS_MAX = 10_000
 const BATCH_BYTES_MAX = 4 * 1024 * 1024
@@ -21,7 +21,7 @@ export class Replica {
   private probedAtMs = -Infinity
 
   private constructor(
-    private readonly environment: Environment,
+    private readonly environment: ShardEnvironment,
     readonly store: Store,
     private stamp: Stamp,
   ) {
@@ -29,7 +29,7 @@ export class Replica {
   }
 
   /** Throws DamagedStore unless the store on disk mirrors this changelog up to some offset. */
-  static async open(environment: Environment): Promise<Replica> {
+  static async open(environment: ShardEnvironment): Promise<Replica> {
     const { storeLocation, namespaceId, shard, clock, log } = environment
     const store = await storeLocation.open()
     try {
@@ -50,6 +50,11 @@ export class Replica {
     }
   }
 
+  /** The store has the changelog up to here. */
+  get offset(): number {
+    return this.stamp.offset
+  }
+
   /** A lower bound on how long the store has lagged behind the changelog. It is 0 unless `follow` is running. */
   get behindMs(): number {
     const { probedEnd } = this
@@ -64,6 +69,12 @@ export class Replica {
   /** Stores what this shard has itself committed, which takes the changelog up to `offset`. */
   async record(batch: WriteBatch, offset: number): Promise<void> {
     await this.write(batch, { ...this.stamp, offset, syncedAt: this.environment.clock.now() })
+  }
+
+  /** Commits rows outside any step, and stores them. */
+  async commit(writer: Writer, rows: readonly RowWrite[]): Promise<void> {
+    const [end = -1] = await writer.commit([{ ...this.changelog, records: rows }])
+    await this.record(this.stage(rows), end)
   }
 
   /** Applies the changelog up to `target`, or until the signal aborts. A standby's target is Infinity. */

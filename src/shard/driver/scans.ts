@@ -1,4 +1,4 @@
-// Bulk operations and redrives are scans of a shard's store, a slice in each step. A scan's progress is in the
+// Bulk operations, redrives and pruning are scans of a shard's store, a slice in each step. A scan's progress is in the
 // checkpoint, and so in the transaction that changes the jobs: it goes on from there after a crash.
 
 import { runKey } from '../../model/events'
@@ -12,6 +12,7 @@ import type { Instant } from '../core/queue/rows'
 import type { ScanTask, Task } from '../core/tasks'
 import { failedKey } from '../format/keys'
 import { findFailedRuns } from '../queries/failed-runs'
+import { findForeignRows } from '../queries/foreign-rows'
 import { findJobIds, type Found } from '../queries/queries'
 
 /** Small enough that a run which comes due during the step is hardly late. */
@@ -23,7 +24,7 @@ const GIVE_UP_MS = HOUR_MS
 
 /** One step's part of a scan. */
 interface Slice extends Found<ScanTask> {
-  progress: ScanProgress
+  progress: Omit<ScanProgress, 'id'>
   /** Called at the end of the store. Returns whether the scan begins again later. */
   repeats?: () => boolean
 }
@@ -39,7 +40,12 @@ export class Scans {
     private readonly warn: (fields: object, message: string) => void,
   ) {}
 
+  /** Whether a scan is under way that takes turns with other shards' backlogs. */
   get hasBulkWork(): boolean {
+    return this.hasBulk || this.core.checkpoint.pruning?.isDone === false
+  }
+
+  private get hasBulk(): boolean {
     const { checkpoint, config } = this.core
     if (config.bulks.length === 0) return false
     return checkpoint.bulks.at(-1)?.isDone === false || config.bulks.at(-1)!.offset >= checkpoint.bulkOffset
@@ -61,7 +67,7 @@ export class Scans {
 
   async nextTasks(instant: Instant, isBulkTurn: boolean): Promise<ScanTask[]> {
     const redrive = this.hasRedriveWork(instant.uptimeMs) && (await this.sliceOfRedrive(instant.uptimeMs))
-    const bulk = isBulkTurn && this.hasBulkWork && (await this.sliceOfBulk())
+    const bulk = isBulkTurn && this.hasBulkWork && (await (this.hasBulk ? this.sliceOfBulk() : this.sliceOfPruning()))
     this.slices = [redrive, bulk].flatMap((slice) => slice || [])
     return this.slices.flatMap(({ items }) => items)
   }
@@ -94,6 +100,12 @@ export class Scans {
     const search = { ...bulk.filter, bulk, after: progress.after, countMax: TASKS_PER_STEP_MAX, bytesMax: Infinity }
     const { items, through } = await findJobIds({ core, store }, search)
     return { progress, through, items: items.map((jobId) => ({ kind: 'bulk', jobId, bulk, progress })) }
+  }
+
+  private async sliceOfPruning(): Promise<Slice> {
+    const { core, store } = this
+    const progress = core.checkpoint.pruning!
+    return { progress, ...(await findForeignRows({ core, store }, progress.after)) }
   }
 
   /** A retried run has no row to be found by again, and one that fails again has a later sequence number. */
@@ -152,6 +164,7 @@ export class Scans {
 }
 
 function cursorAt(task: ScanTask): string {
+  if (task.kind === 'prune') return task.key
   return task.kind === 'bulk' ? task.jobId : failedKey(task.jobId, task.scheduledTime)
 }
 

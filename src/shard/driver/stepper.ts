@@ -1,5 +1,6 @@
 import type { TypedKey } from '../../model/key-overrides'
 import { DAY_MS } from '../../model/time/duration'
+import { homeHashOf, idOnShard } from '../../protocol/partition'
 import type { RowWrite, Store } from '../../store/store'
 import type { Core, OpenStep } from '../core/core'
 import type { CoreSettings } from '../core/persist/core-state'
@@ -24,6 +25,7 @@ import {
   type TimetableLayout,
 } from '../format/tables'
 import { RECEIPT } from '../format/values'
+import type { Environment } from './environment'
 import type { HeadReader } from './head-reader'
 import type { Scans } from './scans'
 
@@ -33,15 +35,19 @@ const PAGES_PER_STEP_MAX = 16
 /** For all of a server's shards. Each takes about 200 bytes. */
 const QUEUED_RUNS_MAX = 600_000
 
-export function coreSettings(
-  idPrefix: string,
-  retentionMs: () => number,
-  shardCount: number,
-  ownedShardCount: () => number,
-): CoreSettings {
+export function coreSettings({
+  namespaceId,
+  shard,
+  shardCount,
+  retentionMs,
+  ownedShardCount,
+}: Pick<Environment, 'namespaceId' | 'shard' | 'shardCount' | 'retentionMs' | 'ownedShardCount'>): CoreSettings {
   return {
-    idPrefix,
+    idPrefix: `${namespaceId}.${shard}.`,
+    shard,
     shardCount,
+    homeHashOf,
+    addressOf: (other) => idOnShard(other, shardCount),
     get retentionMs() {
       return retentionMs()
     },
@@ -59,7 +65,7 @@ export interface StepResult {
   rows: RowWrite[]
   /** More rows to store, by the shard that they must then be sent to. */
   outbox: Map<number, RowWrite[]>
-  /** A bulk operation or a redrive has just ended, which must be committed even if nothing else has changed. */
+  /** A scan has just ended, which must be committed even if nothing else has changed. */
   hasEndedScan: boolean
 }
 
@@ -109,7 +115,9 @@ export class Stepper {
     const { core, store } = this
     const { workingSet, now } = open.step
     core.applyTasks(open)
+    const wasPruning = core.checkpoint.pruning?.isDone === false
     const hasEndedScan = this.scans.advance(open.selection.deferred)
+    workingSet.handover.send(open.step.output.outbox, wasPruning && core.checkpoint.pruning!.isDone)
     await loadContents(store, workingSet.contents)
     await this.loadKeys(core.writeRows(open))
     const released = core.releasePacedRuns(open)

@@ -15,8 +15,6 @@ export interface Term {
   writer: Writer
   replica: Replica
   snapshot: Snapshot
-  /** The changelog offset after the takeover's marker. */
-  markerEnd: number
   requests: Requests
   destinations: Destinations
   activity: Activity

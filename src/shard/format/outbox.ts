@@ -74,6 +74,7 @@ function idsByShard(jobIds: readonly string[], shardCount: number): Map<number, 
 }
 
 function messageBytes(message: ShardMessage): number {
+  if (message.kind === 'handover') return JSON.stringify(message).length
   if (message.kind === 'children') return MESSAGE_OVERHEAD_BYTES + CHILD_NEWS_BYTES * message.news.length
   if (message.kind === 'unsubscribe') return MESSAGE_OVERHEAD_BYTES + message.waiterIds.join().length
   if (message.kind === 'subscribe') return MESSAGE_OVERHEAD_BYTES + message.waiterId.length

@@ -96,15 +96,22 @@ export function firstCheckpoint(): Checkpoint {
     heldBackJobs: 0,
     prelude: null,
     isRestored: false,
+    seal: null,
+    splits: [],
+    pruning: null,
   }
+}
+
+export async function readCheckpoint(store: Store): Promise<Checkpoint> {
+  const [value] = await store.getMany([CHECKPOINT_KEY])
+  return value ? CHECKPOINT.decode(CHECKPOINT_KEY, value) : firstCheckpoint()
 }
 
 export async function readSnapshot(store: Store): Promise<Snapshot> {
   const readAll = async <Value>(range: Range, codec: ValueCodec<Value>): Promise<Value[]> =>
     (await store.scan(...range, Infinity)).rows.map(({ key, value }) => codec.decode(key, value))
-  const [checkpoint] = await store.getMany([CHECKPOINT_KEY])
   return {
-    checkpoint: checkpoint ? CHECKPOINT.decode(CHECKPOINT_KEY, checkpoint) : firstCheckpoint(),
+    checkpoint: await readCheckpoint(store),
     dueLanes: await readAll(DUE_KEYS.laneRange, LANE),
     choreLanes: await readAll(CHORE_KEYS.laneRange, LANE),
     turnLanes: await readAll(KEY_WAKEUP_KEYS.laneRange, LANE),

@@ -30,7 +30,10 @@ export async function findFailedRuns(
     last,
     SCAN_BYTES_MAX,
   )
-  let items = rows.map(({ key, value }) => FAILED_RUN.decode(key, value)).filter(matcherOf(filter))
+  const own = rows
+    .map(({ key, value }) => FAILED_RUN.decode(key, value))
+    .filter(({ row }) => !stored.core.isForeign(row.jobId))
+  let items = own.filter(matcherOf(filter))
   if (filter.skip_superseded) {
     const areSuperseded = await mapWithJobs(stored, items, (failed, job) => job && isSuperseded(job, failed))
     items = items.filter((_, index) => !areSuperseded[index])

@@ -29,7 +29,8 @@ export interface HeldBackJobs {
 export async function findHeldBackJobs({ core, store, instant }: ShardState): Promise<HeldBackJobs> {
   const jobs: HeldBackJob[] = []
   if (core.checkpoint.heldBackJobs === 0) return { jobs, isComplete: true }
-  const { rows, isComplete } = await store.scan(...heldBackRange(instant.now), JOBS_MAX * KEY_BYTES_GUESS)
+  const { rows: all, isComplete } = await store.scan(...heldBackRange(instant.now), JOBS_MAX * KEY_BYTES_GUESS)
+  const rows = all.filter(({ key }) => !core.isForeign(jobIdOfHeldBack(key)))
 
   let length = 0
   while (jobs.length < Math.min(rows.length, JOBS_MAX) && length < LENGTH_MAX) {

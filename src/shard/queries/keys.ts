@@ -1,3 +1,4 @@
+import { recordKeyOf } from '../../model/job-id'
 import type { KeyHoldView, WaitingFor } from '../../model/job-view'
 import type { TypedKey } from '../../model/key-overrides'
 import type { Store } from '../../store/store'
@@ -35,7 +36,11 @@ export async function findBusyKeys(state: ShardState, type: string, limit: numbe
     ...[...keyScheduler.inFlight.keysOf(type)].slice(0, limit),
   ])
   names.delete(NO_KEY)
-  const keys = await readKeyStates(state, type, [...names])
+  const keys = await readKeyStates(
+    state,
+    type,
+    [...names].filter((key) => !state.core.isForeign(`${recordKeyOf(key)}job`)),
+  )
   return keys
     .filter(({ waiting, running, hold }) => waiting + running > 0 || hold?.failed_run)
     .sort(mostWaitingFirst)

@@ -5,7 +5,7 @@ import type { Definition } from '../../model/job-fields'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
 import { fitsJob } from '../core/job/ops/commands'
-import type { BulkProgress, RedriveProgress } from '../core/persist/checkpoint'
+import type { BulkProgress, RedriveProgress, Tally } from '../core/persist/checkpoint'
 import { loadJob, markRunningAttempts } from '../core/persist/load'
 import type { CalendarCount, TypeCounts } from '../core/persist/stored'
 import type { Instant } from '../core/queue/rows'
@@ -33,10 +33,12 @@ export interface ShardStats extends RecentActivity {
   bulks: BulkProgress[]
   bulkOffset: number
   calendarCounts: CalendarCount[]
+  /** See `PruningProgress.balance`. */
+  balance: Tally | null
 }
 
 export function readStats({ core, activity, instant }: ShardState): ShardStats {
-  const { redrives, redriveOffset, bulks, bulkOffset } = core.checkpoint
+  const { redrives, redriveOffset, bulks, bulkOffset, pruning } = core.checkpoint
   return {
     counts: core.jobCounts.rows(),
     ...activity.recent(instant.now),
@@ -45,7 +47,21 @@ export function readStats({ core, activity, instant }: ShardState): ShardStats {
     bulks: bulks.map((progress) => ({ ...progress })),
     bulkOffset,
     calendarCounts: core.calendarCounts.rows(),
+    balance: pruning && {
+      counts: pruning.balance.counts.map(({ type, counts }) => ({ type, counts: { ...counts } })),
+      calendarCounts: pruning.balance.calendarCounts.map((row) => ({ ...row })),
+    },
   }
+}
+
+/** Adds the counts that are on their way between shards. A shard drops its balance only once none are. */
+export function withBalances(parts: ShardStats[]): ShardStats[] {
+  if (parts.some(({ balance }) => !balance)) return parts
+  return parts.map((part) => ({
+    ...part,
+    counts: [...part.counts, ...part.balance!.counts],
+    calendarCounts: [...part.calendarCounts, ...part.balance!.calendarCounts],
+  }))
 }
 
 export interface Search extends JobFilter {
@@ -94,6 +110,7 @@ export async function findJobIds(
   await completeHeads(store, core, jobs)
   let bytes = 0
   for (const [index, { key, value }] of rows.entries()) {
+    if (core.isForeign(jobs[index]!.id)) continue
     const job = loadJob(jobs[index]!, core.due)
     markRunningAttempts(job, core.leases)
     if (!fitsJob(job, search, search.bulk)) continue

@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto'
-import type { Admin } from '../../kafka/admin'
+import { Admin } from '../../kafka/admin'
 import type { Cluster } from '../../kafka/connection/cluster'
 import { Follower } from '../../kafka/consumer/follower'
 import type { LogRecord } from '../../kafka/log-records'
 import { LIMITS } from '../../model/limits'
+import { capacityOf } from '../../model/reshard'
+import type { ConfigTopic } from '../../namespace/config-topic'
 import type { AvroSource } from '../../protocol/encoding/encoding'
 import { decodeControlRecord } from '../../protocol/records'
 import { systemClock } from '../../support/clock'
@@ -20,7 +22,7 @@ const POLL_WAIT_MS = 200
 export interface ControlReaderOptions {
   cluster: Cluster
   topic: string
-  shardCount: number
+  config: ConfigTopic
   owner: string
   avro: AvroSource
   reporter: Reporter
@@ -36,16 +38,17 @@ export class ControlReader {
   private readonly follower: Follower
   private readonly garbage: CountingLog
   private readonly silence: OutageLog
+  private followedCount = 0
 
   constructor(private readonly options: ControlReaderOptions) {
-    const { cluster, shardCount, owner, avro, reporter } = options
+    const { cluster, config, owner, avro, reporter } = options
     const questions = new Questions({
       idPrefix: `${randomUUID()}.`,
       owner,
       clock: systemClock,
       send: (shard, report) => reporter.add(shard, report),
     })
-    this.state = new ControlState(new AbortMemory(LIMITS.workerAborts), questions, shardCount, systemClock)
+    this.state = new ControlState(new AbortMemory(LIMITS.workerAborts), questions, config, systemClock)
     this.follower = new Follower(cluster, {
       pollWaitMs: POLL_WAIT_MS,
       prepare: (value) => avro.prepare(value),
@@ -59,8 +62,9 @@ export class ControlReader {
   }
 
   /** Begins with as many of the latest records as the worker remembers. */
-  async start(admin: Admin): Promise<void> {
-    const { topic, shardCount } = this.options
+  async start(): Promise<void> {
+    const { cluster, topic, config } = this.options
+    const [admin, shardCount] = [new Admin(cluster), capacityOf(config)]
     const findStart = async (partition: number): Promise<number> => {
       const source = { topic, partition }
       const [start, end] = await Promise.all([admin.offset(source, 'start'), admin.offset(source, 'end')])
@@ -70,8 +74,17 @@ export class ControlReader {
       this.state.noteGap(partition, firstAt ?? Date.now())
       return offset
     }
-    const offsets = await Promise.all(Array.from({ length: shardCount }, (_, partition) => findStart(partition)))
-    for (const [partition, offset] of offsets.entries()) this.follower.follow({ topic, partition }, offset)
+    const offsets = await Promise.all(
+      Array.from({ length: shardCount }, (_, partition) => findStart(partition)),
+    ).finally(() => admin.close())
+    // A child writes nothing before its cut-over, so its partition is read from the start.
+    const followAll = (): void => {
+      for (; this.followedCount < capacityOf(config); this.followedCount++) {
+        this.follower.follow({ topic, partition: this.followedCount }, offsets[this.followedCount] ?? 0)
+      }
+    }
+    followAll()
+    config.onReshard(followAll)
   }
 
   repeatQuestions(): void {

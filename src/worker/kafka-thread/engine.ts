@@ -65,7 +65,7 @@ export class Engine {
       try {
         const settings = await readSettings(this.cluster, admin, this.names)
         if (settings) {
-          await this.begin(admin, settings)
+          await this.begin(settings)
           outage.clear()
           return admin.close()
         }
@@ -96,10 +96,9 @@ export class Engine {
 
   private readonly wakeClaimers = (): void => this.claimers.forEach((claimer) => claimer.wake())
 
-  private async begin(admin: Admin, settings: NamespaceSettings): Promise<void> {
+  private async begin(settings: NamespaceSettings): Promise<void> {
     const { cluster, names, logger, post, handlerThread } = this
     const { types, slots, owner, kafka } = this.options
-    const { shardCount } = settings
     const avro = (this.encoding ??= encodingOf(settings, names, kafka.schemaRegistry, logger))
     const reporter = (this.reporter ??= new Reporter(
       cluster,
@@ -108,12 +107,12 @@ export class Engine {
     ))
     const config = (this.config ??= new ConfigTopic(cluster, names))
     await config.catchUp()
-    const startGate = StartGate.forShards(shardCount)
+    const startGate = StartGate.create()
     const attempts = new Attempts({ owner, reporter, logger, handlerThread, startGate, post })
     const control = new ControlReader({
       cluster,
       topic: names.control,
-      shardCount,
+      config,
       owner,
       avro,
       reporter,
@@ -121,7 +120,7 @@ export class Engine {
       onAbort: (token) => attempts.cancel(token),
       onNews: this.wakeClaimers,
     })
-    await control.start(admin)
+    await control.start()
     if (this.stopping.signal.aborted) return
     post({ kind: 'connected', startGate: startGate.memory })
     this.attempts = attempts

@@ -28,14 +28,14 @@ export interface Claim {
 /**
  * One partition of an execution topic, for as long as this worker has it. It reads past executions that cannot start
  * yet, and holds them without a slot: those that came early, and those that are in doubt until their shard has answered.
- * An execution is in doubt if another worker may have taken it, or if this one may have missed its abort.
+ * An execution is in doubt if another worker may have taken it, if this one may have missed its abort, or if a reshard has
+ * moved its job.
  *
  * The committed offset never passes a held execution, so the next owner reads it again after a crash or a rebalance.
  */
 export class PartitionReader {
   private readonly feed: Feed
   private readonly generation: number
-  private readonly shard: number
   private readonly held = new HeldExecutions()
   private inherited: Inheritance
   private readUpTo: number
@@ -50,10 +50,13 @@ export class PartitionReader {
   ) {
     this.feed = assigned.feed
     this.generation = assigned.generation
-    this.shard = source.control.shardAt(this.feed.partition)
     this.inherited = inherit(assigned)
     this.readUpTo = this.feed.readOffset
     this.committedReadUpTo = this.inherited.skip?.readUpTo ?? this.readUpTo
+  }
+
+  private get shard(): number {
+    return this.source.control.shardAt(this.feed.partition)
   }
 
   /** When the first held execution is due. */
@@ -72,7 +75,12 @@ export class PartitionReader {
   }
 
   hasWork(now: number): boolean {
-    const isHeldDue = this.nextDueAt <= now && this.held.first!.question?.mayStart !== null
+    const { first } = this.held
+    const isHeldDue =
+      first &&
+      first.notBefore <= now &&
+      first.question?.mayStart !== null &&
+      this.source.control.isCurrent(first.claimed.shard)
     return (isHeldDue || this.mayRead(now)) && this.source.control.isCurrent(this.shard)
   }
 
@@ -163,7 +171,9 @@ export class PartitionReader {
     const claimed = source.decode(record, this.feed.partition)
     if (!claimed || !source.isWanted(claimed) || this.wasTakenByLastOwner(claimed, offset)) return null
     const isEarly = source.isEarly(claimed, now)
-    if (!isEarly && !this.isInDoubt(offset, timestamp)) return source.handBackIfClosed(claimed, now) ? null : claimed
+    if (!isEarly && !this.isInDoubt(claimed, offset, timestamp)) {
+      return source.handBackIfClosed(claimed, now) ? null : claimed
+    }
 
     const { not_before = 0, payload } = claimed.execution
     const notBefore = isEarly ? not_before : Math.min(not_before, now)
@@ -194,20 +204,26 @@ export class PartitionReader {
       if (first.notBefore > now) return false
       // The worker has forgotten aborts while this one waited, and the others have waited too.
       if (this.askIfInDoubt(first)) for (const other of held.all()) this.askIfInDoubt(other)
-      if (first.question?.mayStart === null) return false
+      if (first.question?.mayStart === null || !source.control.isCurrent(first.claimed.shard)) return false
       if (!source.handBackIfClosed(first.claimed, now)) return true
     }
     return false
   }
 
-  private isInDoubt(offset: number, publishedAt: number): boolean {
-    return offset < this.inherited.doubtUntil || this.source.control.aborts.mayLack(this.shard, publishedAt)
+  private isInDoubt({ execution }: ClaimedExecution, offset: number, publishedAt: number): boolean {
+    const { control } = this.source
+    if (offset < this.inherited.doubtUntil || control.aborts.mayLack(this.shard, publishedAt)) return true
+    return control.shardMovedTo(execution, this.feed.partition) !== null
   }
 
   /** Returns whether it has asked just now. */
   private askIfInDoubt(held: HeldExecution): boolean {
-    if (held.question || !this.isInDoubt(held.offset, held.publishedAt)) return false
-    held.question = this.source.control.questions.ask(this.shard, held.claimed.execution)
+    const { claimed, question, offset, publishedAt } = held
+    const { control } = this.source
+    claimed.shard = control.shardMovedTo(claimed.execution, this.feed.partition) ?? this.shard
+    if (question?.shard === claimed.shard || !this.isInDoubt(claimed, offset, publishedAt)) return false
+    if (question) control.questions.forget(question)
+    held.question = control.questions.ask(claimed.shard, claimed.execution)
     return true
   }
 

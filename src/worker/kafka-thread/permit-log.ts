@@ -4,7 +4,7 @@ import { Fetcher } from '../../kafka/consumer/fetcher'
 import type { Feed } from '../../kafka/log'
 import type { LogRecord, TopicPartition } from '../../kafka/log-records'
 import { Producer } from '../../kafka/producer/producer'
-import { findStarts } from '../../namespace/status-tail'
+import { findStarts } from '../../namespace/status-feeds'
 
 export const SEND_TIMEOUT_MS = 5000
 

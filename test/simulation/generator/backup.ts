@@ -10,7 +10,7 @@ const RETRY_MS = 200
 
 /** A followed backup, on a machine that is slow at times, loses requests, and is killed. */
 export class SimulatedBackup {
-  /** Each with the time at which it was begun, as `startedAt`. */
+  /** Each with the time at which it was begun, as `startedAt`, and its chain's `entries`. */
   moments = []
   #entries = []
   #taker = null
@@ -30,14 +30,14 @@ export class SimulatedBackup {
         return action()
       },
     }
-    const { names, namespaceId, shardCount, tombstoneRetentionMs } = world
+    const { names, namespaceId, tombstoneRetentionMs } = world
     const clock = {
       now: () => world.now(),
       uptimeMs: () => time.read(),
       after: (ms, callback) => time.after(ms, callback),
     }
     const log = new SimulatedLog(broker, link, world)
-    this.source = { log, names, namespaceId, shardCount, tombstoneRetentionMs, clock, avro: JSON_ONLY }
+    this.source = { log, names, namespaceId, config: world, tombstoneRetentionMs, clock, avro: JSON_ONLY }
     this.following = this.#follow()
   }
 
@@ -48,9 +48,8 @@ export class SimulatedBackup {
   }
 
   /** Writes a moment into a broker's topics, with no delay. `onRequest` can throw. */
-  async restore(broker, namespaceId, at, onRequest = () => {}) {
+  async restore(broker, namespaceId, { at, entries: stored }, onRequest = () => {}) {
     const { world } = this
-    const stored = this.#entries
     const entries = async function* (kinds) {
       for (const bytes of stored) yield* [decodeEntry(bytes, kinds) ?? []].flat()
     }
@@ -68,15 +67,18 @@ export class SimulatedBackup {
       if (!this.#taker || world.random.chance(0.15)) {
         this.#taker?.close()
         this.#entries.length = wholeCount
-        this.#taker = new MomentTaker(source, save, this.moments.at(-1) ?? null)
+        this.#taker = new MomentTaker(source, save, wholeCount > 0 ? this.moments.at(-1) : null)
       }
       const [startedAt, wasStopped] = [world.now(), this.#isStopped]
       try {
-        this.moments.push({ ...(await this.#taker.take()), startedAt })
+        this.moments.push({ ...(await this.#taker.take()), startedAt, entries: this.#entries })
         wholeCount = this.#entries.length
         isLast = wasStopped
       } catch (error) {
-        if (error.message !== 'REQUEST_TIMED_OUT' && error.name !== 'MomentPostponed') throw error
+        if (error.name === 'BrokenChain') {
+          this.#taker.close()
+          ;[this.#taker, this.#entries, wholeCount] = [null, [], 0]
+        } else if (error.message !== 'REQUEST_TIMED_OUT' && error.name !== 'MomentPostponed') throw error
       }
     }
     this.#taker.close()

@@ -1,11 +1,19 @@
+import { CHECKPOINT_KEY } from '../../../src/shard/format/keys'
+import { CHECKPOINT } from '../../../src/shard/format/values'
 import { TARGET } from './mix'
 
 /**
  * Loses the cluster, and restores it from the backup. The servers die first, so that the history has no step which the
  * backup lacks. What they had not read is in the backup all the same, and so are their attempts.
  */
-export async function loseAndRestore({ world, recorder, handlers, realWorker, backup }) {
+export async function loseAndRestore({ world, recorder, handlers, realWorker, backup, reshards }) {
   const { broker, names, random } = world
+  // A backup stays at the seal until every child has begun, and so lacks the steps of those that have.
+  while (
+    world.owners.some((_, shard) => shard < world.shardCount && shardCountOf(world, recorder, shard) < world.shardCount)
+  ) {
+    await new Promise((resolve) => world.time.after(20, resolve))
+  }
   world.isLost = true
   for (const server of world.servers) server.crash()
   for (const shard of world.owners.keys()) broker.fence(names.transactionalId(shard))
@@ -22,14 +30,16 @@ export async function loseAndRestore({ world, recorder, handlers, realWorker, ba
   world.namespaceId = 'restored'
 
   if (random.chance(0.5)) await restoreHalfway(world, backup, random.pick(backup.moments))
-  await backup.restore(broker, world.namespaceId, moment.at)
+  await backup.restore(broker, world.namespaceId, moment)
+  reshards.readAgain(configRecords(world))
   findOperationsAgain(world)
   recorder.followTopics()
   if (realWorker) realWorker.loseCluster()
   else handlers.consume()
   // Producers send again what the lost cluster has taken too late.
-  for (const [partition, records] of unsaved.entries())
+  for (const [partition, records] of unsaved.entries()) {
     broker.partition({ topic: names.jobs, partition }).append(records)
+  }
 
   world.config.pause = JSON.parse(configRecords(world).findLast(({ key }) => String(key) === 'paused').value)
   world.hasPausedTypes = true
@@ -39,13 +49,18 @@ export async function loseAndRestore({ world, recorder, handlers, realWorker, ba
   world.pauseNamespace(false)
 }
 
-async function restoreHalfway({ broker, namespaceId, random }, backup, { at }) {
+function shardCountOf({ firstShardCount }, { rows }, shard) {
+  const value = rows[shard].get(CHECKPOINT_KEY)
+  return (value && CHECKPOINT.decode(CHECKPOINT_KEY, value).splits.at(-1)?.to) || firstShardCount
+}
+
+async function restoreHalfway({ broker, namespaceId, random }, backup, moment) {
   let requestsLeft = random.between(1, 30)
   const interruption = new Error('the restore has been killed')
   const onRequest = () => {
     if (--requestsLeft < 0) throw interruption
   }
-  await backup.restore(broker, namespaceId, at, onRequest).catch((error) => {
+  await backup.restore(broker, namespaceId, moment, onRequest).catch((error) => {
     if (error !== interruption) throw error
   })
 }

@@ -16,7 +16,7 @@ export function injectFault(world, { jumpsClocks }) {
   const { random, time, broker, names } = world
   const server = random.pick(world.servers)
   const disk = random.pick(server.disks)
-  const shard = random.between(0, world.shardCount - 1)
+  const shard = random.between(0, world.owners.length - 1)
   const failOver = () =>
     world.assign(
       shard,
@@ -48,10 +48,10 @@ export function injectFault(world, { jumpsClocks }) {
     () => forAWhile((isOn) => (broker.partition({ topic: names.jobs, partition: shard }).isSlowToFetch = isOn)),
     () => forAWhile((isOn) => (input.isLeaderless = isOn)),
     () => broker.partition({ topic: names.state, partition: shard }).compact(world.now() - world.tombstoneRetentionMs),
-    () => broker.createTopic(names.status, world.shardCount + 1),
+    () => [broker.createTopic(names.status, world.shardCount + 1), world.growthListeners.map((listener) => listener())],
     () => [
       broker.createTopic(names.jobs, world.shardCount + 1),
-      time.after(1000, () => (world.producersPartitionCount = world.shardCount + 1)),
+      time.after(1000, () => (world.producersPartitionCount = broker.topics.get(names.jobs).length)),
     ],
     () =>
       (world.hasSkewedClocks = jumpsClocks) &&

@@ -9,6 +9,7 @@ export class Handlers {
   /** For the checker, as is `starts`. */
   reports = []
   #starts = new Map()
+  #consumed = new Set()
   #successes = new Map()
   #stalledUntil = 0
   #isCalm = false
@@ -57,10 +58,12 @@ export class Handlers {
     })
   }
 
-  /** Reads the run topics, for seeds that do not have the product's own worker. */
+  /** Reads the run topics, for seeds that do not have the product's own worker. Call it again for new partitions. */
   consume() {
     const { world } = this
     for (const partition of TYPES.flatMap((type) => world.broker.topics.get(world.names.run(type)))) {
+      if (this.#consumed.has(partition)) continue
+      this.#consumed.add(partition)
       let position = 0
       partition.watchers.add(() => {
         for (const { value } of partition.committed(position)) this.#take(readExecution(value))
@@ -112,14 +115,15 @@ export class Handlers {
     const { world, random } = this
     const partitionCount = world.broker.topics.get(world.names.status).length
     const partition = random.chance(0.15) ? random.between(0, partitionCount - 1) : undefined
+    const home = world.shardOf(job_id)
     const say = (delayMs, event, details) => {
       if (!this.#starts.has(token)) this.#starts.set(token, { job_id, type, token, at: world.now() })
       world.time.after(delayMs, () => {
         const report = { event: `attempt.${event}`, job_id, scheduled_time, attempt, token, ...details }
         const json = JSON.stringify(report)
         const more = event === 'succeeded' ? this.#restOfSuccess(job_id, token) : ''
-        world.produce('status', job_id, `${json.slice(0, -1)}${more}}`, partition)
-        const isHeard = partition === undefined && token.startsWith(world.namespaceId)
+        world.produce('status', job_id, `${json.slice(0, -1)}${more}}`, partition ?? home)
+        const isHeard = partition === undefined && home === world.shardOf(job_id) && token.startsWith(world.namespaceId)
         if (isHeard) this.reports.push({ ...report, committedAt: world.now() })
       })
     }

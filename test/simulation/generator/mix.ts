@@ -46,6 +46,7 @@ export class Mix {
     if (this.hasFlood) this.odds.key = 0.9
     this.hasBackup = seed % 5 === 2
     this.losesCluster = this.hasBackup && dice.chance(0.7)
+    this.hasReshards = seed % 5 === 4 || (this.hasBackup && dice.chance(0.5))
   }
 
   /** Takes `{ name: [usual weight, action] }`, and returns a function that does one of the actions. */

@@ -28,6 +28,7 @@ export class RealWorker {
   constructor(world, types, work) {
     Object.assign(this, { world, random: world.random, types, work })
     world.workerCount = 0
+    world.growthListeners.push(() => this.rebalance())
     world.time.after(world.random.pick([0, 0, 4000]), () => this.#startWorker())
   }
 
@@ -50,6 +51,11 @@ export class RealWorker {
       },
       () => (control.start = control.stableEnd),
     ])()
+  }
+
+  /** As when it notices new partitions. */
+  rebalance() {
+    this.#ending ??= { isOrderly: true }
   }
 
   /** The group has been lost with the cluster, and the worker is started again. */

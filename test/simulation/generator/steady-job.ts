@@ -16,7 +16,7 @@ export class SteadyJob {
     const { world, jobId } = this
     const shard = world.shardOf(jobId)
     void world.owners[shard].shards?.[shard]
-      .query(({ core }) => core.checkpoint.watermark, 5000)
+      ?.query(({ core }) => core.checkpoint.watermark, 5000)
       .then((watermark) => {
         const events = recorder.events.filter(({ job_id }) => job_id === jobId)
         const times = events.filter(({ event }) => event === 'run.queued').map(({ scheduled_time }) => scheduled_time)

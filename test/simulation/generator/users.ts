@@ -184,7 +184,7 @@ export class Users {
   /** Asks whichever server believes that it is the owner, zombies included. */
   #readFromAnyOwner(jobId) {
     const { world } = this
-    const believers = world.servers.filter(({ shards }) => shards?.[world.shardOf(jobId)].role === 'owner')
+    const believers = world.servers.filter(({ shards }) => shards?.[world.shardOf(jobId)]?.role === 'owner')
     if (believers.length > 0) void this.read(jobId, this.random.pick(believers))
   }
 }

@@ -17,8 +17,8 @@ export const CLUSTER: Resource = {
     { ...internalRoute('ping', ({ ownership }) => Promise.resolve(ownership.pong())), isAlwaysAdmitted: true },
     internalRoute('report', ownReport),
     internalRoute('forwarding', ownForwarding),
-    internalRoute('clean-spans', ({ misplaced }) => Promise.resolve(misplaced.cleanSpans())),
-    internalRoute('survey', ({ misplaced }) => Promise.resolve(misplaced.requestSurvey())),
+    internalRoute('clean-spans', ({ layout }) => Promise.resolve(layout().misplaced.cleanSpans())),
+    internalRoute('survey', ({ layout }) => Promise.resolve(layout().misplaced.requestSurvey())),
   ],
   schemas: {
     Cluster: objectOf({

@@ -8,11 +8,13 @@ import { readJobId, readType } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import { inField } from '../../../model/rejection'
 import { parseTime } from '../../../model/time/time'
-import { findStarts, type TailStart, tailStatus } from '../../../namespace/status-tail'
+import type { ConfigTopic } from '../../../namespace/config-topic'
+import { findStarts, type TailStart } from '../../../namespace/status-feeds'
+import { tailStatus } from '../../../namespace/status-tail'
 import type { AvroSource } from '../../../protocol/encoding/encoding'
 import type { QueryValues } from '../../../protocol/http-query'
 import type { Names } from '../../../protocol/names'
-import { shardOf } from '../../../protocol/partition'
+import { partitionsOver } from '../../../protocol/partition'
 import { yieldIfBusy } from '../../../support/event-loop'
 import type { HttpAnswer } from '../../../support/http-call'
 import { linkedAbort } from '../../../support/linked-abort'
@@ -30,7 +32,7 @@ const HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-stor
 export interface EventStreamsOptions {
   cluster: Cluster
   names: Names
-  shardCount: number
+  config: ConfigTopic
   avro: AvroSource
   /** How long a connection may be silent before the HTTP server closes it. */
   stallMs: number
@@ -47,9 +49,11 @@ export class EventStreams {
   }
 
   async open({ job_id: jobId, type, from }: QueryValues, lastEventId?: string): Promise<HttpAnswer | Streamer> {
-    const { names, shardCount } = this.options
+    const { names, config } = this.options
     if (type !== undefined) readType(type)
-    const partitions = jobId === undefined ? [...Array(shardCount).keys()] : [shardOf(readJobId(jobId), shardCount)]
+    if (jobId !== undefined) readJobId(jobId)
+    const { shardCounts } = config
+    const partitions = partitionsOver(shardCounts, jobId)
     const targets = partitions.map((partition) => ({ topic: names.status, partition }))
     const since = from === undefined ? 'end' : from === 'start' ? from : inField('from', () => parseTime(from))
     let starts: TailStart[]
@@ -59,7 +63,8 @@ export class EventStreams {
       return problemOf({ code: 'not_ready', detail: `the status topic cannot be read: ${messageOf(error)}` })
     }
     // A browser reconnects to the same URL, so this counts instead of `from`.
-    if (lastEventId) starts = startsAfter(lastEventId, starts)
+    const lengths = shardCounts.map((_, index) => partitionsOver(shardCounts.slice(0, index + 1), jobId).length)
+    if (lastEventId) starts = startsAfter(lastEventId, starts, lengths)
     if (this.openCount >= LIMITS.eventStreams) {
       return problemOf({
         code: 'too_many_streams',
@@ -71,7 +76,7 @@ export class EventStreams {
   }
 
   private async stream(response: ServerResponse, starts: TailStart[], jobId?: string, type?: string): Promise<void> {
-    const { cluster, avro, stallMs, stopping } = this.options
+    const { cluster, config, avro, stallMs, stopping } = this.options
     if (response.destroyed || stopping.aborted) {
       response.destroy()
       return
@@ -96,9 +101,10 @@ export class EventStreams {
         cluster,
         avro,
         starts,
+        growth: { config, admin: this.admin, jobId },
         signal,
         wants,
-        onRead: (partition, offset) => positions.set(partition, offset + 1),
+        onPosition: (partition, offset) => positions.set(partition, offset),
         bufferBytesMax: BUFFER_BYTES,
       })) {
         // Nothing may be awaited before this, or a heartbeat could send the event's id ahead of the event.

@@ -50,10 +50,10 @@ export async function readOneKey(backend: Backend, type: string, key: string): P
   return Array.isArray(parts) ? ok(viewOf(backend, type, parts.flat()[0]!)) : problemOf(parts)
 }
 
-export function ownKeys({ ownership, settings }: Backend, query: QueryValues): Promise<(KeyState[] | null)[]> {
+export function ownKeys({ ownership }: Backend, query: QueryValues): Promise<(KeyState[] | null)[]> {
   const { key } = query
   const [type, limit] = [readType(query.type), limitOf(query)]
-  const home = key === undefined ? undefined : ownership.shards[partitionOfText(key, settings.shardCount)]
+  const home = key === undefined ? undefined : ownership.shards[partitionOfText(key, ownership.shards.length)]
   return askOwnShards(ownership, async (shard) => {
     if (key === undefined) return shard.query((state) => findBusyKeys(state, type, limit), WAIT_MS)
     return shard === home ? shard.query((state) => readKeyStates(state, type, [key]), WAIT_MS) : []

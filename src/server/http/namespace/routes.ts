@@ -17,7 +17,7 @@ async function showNamespace({ names, settings, config }: Backend): Promise<Http
   return ok({
     namespace: names.namespace,
     paused: config.pause.isPaused,
-    shards: settings.shardCount,
+    shards: config.shardCount,
     encoding: settings.encoding,
     allow_target: allowTarget.patterns,
     allow_follow_ups: allowFollowUps.patterns,

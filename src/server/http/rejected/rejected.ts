@@ -7,12 +7,15 @@ import type { Backend } from '../backend'
 import { limitOf, readCursor } from '../pages'
 
 /** It needs only Kafka, so it answers while shards have no owner. */
-export async function listRejected({ rejectedTopic }: Backend, query: QueryValues): Promise<HttpAnswer> {
+export async function listRejected({ rejectedTopic, config }: Backend, query: QueryValues): Promise<HttpAnswer> {
   const { limit, cursor, ...filter } = query
   const { rejected, positions } = await rejectedTopic.readPage(
     readRejectedFilter(filter),
     limitOf({ limit }),
-    readPositions(readCursor({ cursor }), rejectedTopic.shardCount),
+    readPositions(
+      readCursor({ cursor }),
+      config.shardCounts.filter((count) => count <= config.shardCount),
+    ),
   )
   return ok({
     rejected: rejected.map(viewOfRejected),
@@ -20,9 +23,11 @@ export async function listRejected({ rejectedTopic }: Backend, query: QueryValue
   })
 }
 
-function readPositions(text: string, shardCount: number): number[] | undefined {
+function readPositions(text: string, shardCounts: number[]): number[] | undefined {
   if (text === '') return undefined
   const offsets = text.split(',')
-  if (offsets.length === shardCount && offsets.every((offset) => /^\d{1,15}$/.test(offset))) return offsets.map(Number)
+  if (shardCounts.includes(offsets.length) && offsets.every((offset) => /^\d{1,15}$/.test(offset))) {
+    return offsets.map(Number)
+  }
   throw invalidField('cursor', 'is of another list')
 }

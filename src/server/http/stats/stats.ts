@@ -11,7 +11,7 @@ import {
   THROUGHPUT,
   totalOf,
 } from '../../../model/stats'
-import { readStats, type ShardStats } from '../../../shard/queries/queries'
+import { readStats, type ShardStats, withBalances } from '../../../shard/queries/queries'
 import type { HttpAnswer } from '../../../support/http-call'
 import { ok, type Problem, problemOf } from '../answers'
 import type { Backend } from '../backend'
@@ -55,8 +55,9 @@ export function countsByType(parts: readonly ShardStats[]): Map<string, Counts> 
   return sumByKey(parts.flatMap(({ counts }) => counts).map(({ type, counts }) => [type, counts] as const))
 }
 
-export function allStats(backend: Backend): Promise<ShardStats[] | Problem> {
-  return askAllShards(backend, '/internal/stats', () => ownStats(backend))
+export async function allStats(backend: Backend): Promise<ShardStats[] | Problem> {
+  const parts = await askAllShards(backend, '/internal/stats', () => ownStats(backend))
+  return Array.isArray(parts) ? withBalances(parts) : parts
 }
 
 export function ownStats({ ownership }: Backend): Promise<(ShardStats | null)[]> {

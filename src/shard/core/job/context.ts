@@ -60,13 +60,20 @@ export interface Context {
   readonly childRecords: Table<string, ChildRecord>
 
   /** For what has no job to be woken by. A job's own timers are in wakeups.ts. */
-  addChore(kind: 'forget' | 'erase' | 'unlink' | 'forgetChild', at: number, subject: string, sequence?: number): void
+  addChore(
+    kind: 'forget' | 'erase' | 'unlink' | 'forgetChild' | 'dropPages',
+    at: number,
+    subject: string,
+    sequence?: number,
+  ): void
   nextSequence(): number
 }
 
 export interface JobSettings {
   /** Starts every token and event id, and is unique to this shard of this namespace. */
   idPrefix: string
+  /** Modulo the number of shards, it is the job's shard. */
+  homeHashOf(jobId: string): number
   /** How long a job is kept after it has succeeded or been cancelled. */
   retentionMs: number
   failedRetentionMs: number

@@ -9,7 +9,7 @@ import { type Job, nextRunOf, tokenOf } from './job'
 import { askAgainAboutMissing, hearOfDependency } from './links/after'
 import { announceChange, standingOf } from './links/announce'
 import { countChildren, forgetChild } from './links/children'
-import { addWaiter, forgetLinksWithoutJob, notifyNextPage, removeWaiters } from './links/waiters'
+import { addWaiter, dropWaiterPages, forgetLinksWithoutJob, notifyNextPage, removeWaiters } from './links/waiters'
 import { applyBulk, applyCommand } from './ops/commands'
 import type { Answer } from './ops/op'
 import { applyRedrive } from './ops/retry'
@@ -82,6 +82,8 @@ function applyInput(job: Job | null, input: Exclude<JobInput, { kind: 'command' 
       return forgetLinksWithoutJob(context)
     case 'forgetChild':
       return forgetChild(context)
+    case 'dropPages':
+      return dropWaiterPages(input.page, context)
     default:
       if (!job) return
   }

@@ -51,6 +51,7 @@ export interface RedriveInput {
  * | `erase`       | the rest of a deleted job's failed runs                 |
  * | `unlink`      | the links of an id that has no job                      |
  * | `forgetChild` | a parent's record of a child that has left it           |
+ * | `dropPages`   | the pages of waiters of a job that another shard has    |
  */
 export type ChoreKind =
   | 'plan'
@@ -64,6 +65,7 @@ export type ChoreKind =
   | 'erase'
   | 'unlink'
   | 'forgetChild'
+  | 'dropPages'
 
 /** A type's audits have their own lane so that they can be made due alone, and its plans so that no burst delays them. */
 export type ChoreLane = Exclude<ChoreKind, 'audit' | 'plan'> | `${'audit' | 'plan' | 'calendar'} ${string}`
@@ -83,6 +85,7 @@ export type JobInput =
   | { kind: 'oversized'; error: string }
   | JobMessage
   | { kind: 'forget' | 'erase'; scheduledTime: number; sequence: number }
+  | { kind: 'dropPages'; page: number }
   | { kind: 'missing' | 'rewind' | 'expire' | 'unlink' | 'forgetChild' }
   /** Nothing but the passing of time, which the gates see to. */
   | { kind: 'look' }

@@ -20,9 +20,14 @@ export class CalendarCounts {
   count({ definition, ending }: JobRecord, sign: 1 | -1): void {
     const name = calendarNameOf(definition.calendar)
     if (name === null || ending) return
+    const isZoneless = zoneOf(definition) === null && !definition.keepsOldTimes
+    this.add({ name, jobs: sign, zonelessJobs: isZoneless ? sign : 0 })
+  }
+
+  add({ name, jobs, zonelessJobs }: CalendarCount): void {
     const change = this.changes.get(name) ?? { jobs: 0, zonelessJobs: 0 }
-    change.jobs += sign
-    if (zoneOf(definition) === null && !definition.keepsOldTimes) change.zonelessJobs += sign
+    change.jobs += jobs
+    change.zonelessJobs += zonelessJobs
     this.changes.set(name, change)
   }
 
@@ -33,9 +38,10 @@ export class CalendarCounts {
       if (change.jobs === 0 && change.zonelessJobs === 0) continue
       const { jobs = 0, zonelessJobs = 0 } = this.byName.get(name) ?? {}
       const row = { name, jobs: jobs + change.jobs, zonelessJobs: zonelessJobs + change.zonelessJobs }
-      if (row.jobs === 0) this.byName.delete(name)
+      const isEmpty = row.jobs === 0 && row.zonelessJobs === 0
+      if (isEmpty) this.byName.delete(name)
       else this.byName.set(name, row)
-      rows.set(name, row.jobs === 0 ? null : row)
+      rows.set(name, isEmpty ? null : row)
     }
     this.changes.clear()
     return rows

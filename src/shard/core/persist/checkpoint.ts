@@ -1,3 +1,5 @@
+import type { CalendarCount, TypeCounts } from './stored'
+
 export interface Checkpoint {
   /** The last number given to a row, a lane or an event. */
   sequence: number
@@ -31,6 +33,33 @@ export interface Checkpoint {
   prelude: { partition: number; end: number } | null
   /** The shard has come from a backup, and has not been resumed since. See core/restoration.ts. */
   isRestored: boolean
+  /** Set in a parent's last step before a cut-over. The changelog then stands still until the shard count is `to`. */
+  seal: { from: number; to: number } | null
+  /** The reshards that the shard has come through, or has come from, oldest first. */
+  splits: Split[]
+  /** Set from a cut-over until its reshard has ended. See core/pruning.ts. */
+  pruning: PruningProgress | null
+}
+
+export interface Split {
+  from: number
+  to: number
+  /** The parent's at the cut-over. A row up to this number may have been dispatched under the parent's token. */
+  sequence: number
+}
+
+/** Of the scan for other shards' rows. */
+export interface PruningProgress extends Omit<ScanProgress, 'id'> {
+  prunedJobs: number
+  /** A child's parent has yet to hand over the last of its counts. */
+  awaitsCounts: boolean
+  /** What has been handed over, less what has been received. It makes a sum over shards exact while counts are on their way. */
+  balance: Tally
+}
+
+export interface Tally {
+  counts: TypeCounts[]
+  calendarCounts: CalendarCount[]
 }
 
 /** How far a shard has come with an operation that scans its store. */

@@ -7,11 +7,18 @@ import type { Checkpoint } from './checkpoint'
 import type { JobCounts } from './job-counts'
 
 export interface CoreSettings extends JobSettings {
+  shard: number
   shardCount: number
+  /** An id that takes a message to a shard, and is no job's. */
+  addressOf(shard: number): string
   /** The shard's share of its server's budget, which changes as shards come and go. */
   readonly queuedRunsMax: number
   /** A test's clock jumps, and that is no outage. */
   hasTestClock?: boolean
+}
+
+export function isHome({ shard, shardCount }: CoreSettings, homeHash: number): boolean {
+  return homeHash % shardCount === shard
 }
 
 /** What lasts from one step to the next. */

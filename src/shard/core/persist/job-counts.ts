@@ -1,7 +1,8 @@
 import { fireTimeOf } from '../../../model/schedule'
-import { COUNT_NAMES, type Counts, noCounts, unfinishedOf } from '../../../model/stats'
+import { addTo, COUNT_NAMES, type Counts, noCounts, unfinishedOf } from '../../../model/stats'
 import { MINUTE_MS } from '../../../model/time/duration'
 import { FINAL_STATES } from '../job/job'
+import type { HandoverMessage } from '../job/links/messages'
 import { byFireTime, type Entry } from '../queue/lanes/lane'
 import type { Timetable } from '../queue/lanes/timetable'
 import type { Leases } from '../queue/leases'
@@ -69,6 +70,15 @@ export class JobCounts {
     const { counts } = this.touch(type)
     counts[from]--
     counts[to]++
+  }
+
+  /** For jobs that another shard has counted so far. */
+  add(rows: readonly TypeCounts[], forecast: HandoverMessage['forecast']): void {
+    for (const { type, counts } of rows) addTo(this.touch(type).counts, counts)
+    for (const { type, minute, count } of forecast) {
+      const { byMinute } = this.touch(type)
+      byMinute.set(minute, (byMinute.get(minute) ?? 0) + count)
+    }
   }
 
   /** A type that has nothing left has null for its counts. */

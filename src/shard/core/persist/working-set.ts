@@ -8,6 +8,7 @@ import type { RowPosition } from '../queue/rows'
 import { Contents } from './contents'
 import type { CoreState } from './core-state'
 import { StepFailedRuns } from './failed-runs'
+import { Handover } from './handover'
 import { loadJob, markRunningAttempts, type RunRow } from './load'
 import { fingerprintOfPlan, planRow } from './row-plan'
 import { StepTable } from './step-table'
@@ -60,17 +61,21 @@ export class WorkingSet {
   readonly waiterPages = new StepTable<number, WaiterPage>()
   readonly childRecords = new StepTable<string, ChildRecord>()
   readonly newChores = new NewChores()
+  readonly handover: Handover
 
   constructor(readonly core: CoreState) {
     this.failedRuns = new StepFailedRuns(core, this.contents)
+    this.handover = new Handover(core)
   }
 
   load(id: string, head: StoredHead | null): void {
     const loaded: LoadedJob = { id, job: null, isTouched: false, commandsUpTo: 0, keptInLane: null, before: null }
     this.jobs.set(id, loaded)
     if (!head) return
-    const { due, leases, calendars } = this.core
-    this.count(head, -1)
+    const { due, leases, calendars, isForeign } = this.core
+    // Whatever task has a foreign job read also drops it: see pruning.ts.
+    if (isForeign(id)) this.handover.drop(head)
+    else this.count(head, -1)
 
     const runRows: RunRow[] = []
     const job = (loaded.job = loadJob(head, due, runRows))

@@ -28,13 +28,15 @@ export class DispatchChecks {
 
   /** A misfire policy decides about all occurrences until the shard came back, so it needs the commands until then. */
   readonly awaitsInputs = (entry: AnyEntry): boolean => {
-    const { inputWaits, due } = this.state
+    const { inputWaits, due, isForeign } = this.state
+    if (isForeign(entry.row.jobId)) return false
     if (!this.isMissed(entry)) return !inputWaits.mayDispatch(entry)
     return !inputWaits.hasApplied('commands', entry.row.jobId, resumedAtOf(this.state, due.typeAt(entry.position)))
   }
 
   /** Whether a lane's cursor must stop before this row. */
   readonly stopsLane = (entry: Entry<DueRow>): boolean =>
+    this.state.isForeign(entry.row.jobId) ||
     this.isMissed(entry) ||
     !this.state.inputWaits.mayDispatch(entry) ||
     this.isOversized(entry) ||
@@ -44,6 +46,7 @@ export class DispatchChecks {
     const { due, inputWaits, keyScheduler } = this.state
     const { position, row } = entry
     const { orderAt, notBefore } = position.place!
+    if (this.state.isForeign(row.jobId)) return 'foreign'
     if (notBefore > due.now) {
       return keyScheduler.keys.limitsOf(due.typeAt(position), tenantKeyOf(row.jobId)).ordered ? 'wait' : 'misplaced'
     }
@@ -75,6 +78,8 @@ export class DispatchChecks {
   }
 
   private readonly mayBeBlocked = (entry: Entry<DueRow>): boolean => {
+    // Other shards' rows lie all among this one's.
+    if (this.state.checkpoint.pruning) return true
     const lane = this.state.due.nameAt(entry.position)
     const hasRefusedMessage = this.destinations.get(lane)?.refusedBytes !== undefined
     return this.isFromBeforeOutage(entry.position) || hasRefusedMessage || this.blockOf(entry) !== null
@@ -82,6 +87,7 @@ export class DispatchChecks {
 
   private blockOf(entry: Entry<DueRow>): BlockedRowTask['kind'] | null {
     if (this.state.pause.isPaused) return null
+    if (this.state.isForeign(entry.row.jobId)) return 'foreign'
     if (this.isMissed(entry)) return 'missed'
     if (this.isOversized(entry)) return 'oversized'
     const lane = this.state.due.nameAt(entry.position)

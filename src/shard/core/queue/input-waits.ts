@@ -92,7 +92,7 @@ export class InputWaits {
   /** A `plan` chore checks each of its jobs by itself. The others are in no hurry, and wait for all inputs. */
   mayDoChore(kind: ChoreKind, dueAt: number): boolean {
     const { commands, reports } = this.progress
-    if (kind === 'rewind' || kind === 'erase' || kind === 'calendar') return true
+    if (kind === 'rewind' || kind === 'erase' || kind === 'calendar' || kind === 'dropPages') return true
     this.want('commands', dueAt)
     if (kind === 'plan') return dueAt <= commands.knownUpTo
     if (kind !== 'audit' && kind !== 'deadline') return dueAt <= commands.appliedUpTo

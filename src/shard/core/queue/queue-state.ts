@@ -20,6 +20,8 @@ export interface QueueState {
   readonly watermark: Watermark
   readonly inputWaits: InputWaits
   readonly nextSequence: () => number
+  /** Whether the job belongs to another shard since a reshard, and this one may still have its rows. */
+  readonly isForeign: (jobId: string) => boolean
   /** As they were when the step began, except that a job can make its type paced. */
   readonly typeConfigs: ReadonlyMap<string, TypeConfig>
   /** The namespace's, as it was when the step began. */
@@ -28,6 +30,7 @@ export interface QueueState {
   readonly checkpoint: {
     activeAt: number
     resumedAt: number
+    pruning: object | null
     /** Where the scans of bulk operations and redrives have come to. */
     bulks: readonly { after: string }[]
     redrives: readonly { after: string }[]
@@ -41,6 +44,21 @@ export function knownRunOf({ queuedRuns, leases }: QueueState, sequence: number)
 
 export function isPacedLane({ typeConfigs }: QueueState, lane: string): boolean {
   return typeConfigs.size > 0 && isPaced(typeConfigs.get(splitLaneName(lane).type))
+}
+
+/** A paced type uses no lead: what is on the topic early could not be overtaken, nor counted against its key. */
+export function leadsOf({ typeConfigs }: QueueState, workersHold: (type: string) => boolean): Map<string, number> {
+  const leads = new Map<string, number>()
+  for (const [type, config] of typeConfigs) {
+    if (config.leadMs > 0) leads.set(type, !isPaced(config) && workersHold(type) ? config.leadMs : 0)
+  }
+  return leads
+}
+
+/** Whether a run of the type is due. This does not go by the counts, which a child lacks for a while after a reshard. */
+export function hasDueRun({ due, keyScheduler }: QueueState, type: string): boolean {
+  for (const { record } of due.readyLanes()) if (splitLaneName(record.name).type === type) return true
+  return keyScheduler.lines.ready().some((line) => line.type === type && line.priority)
 }
 
 export function isPausedType({ pause, typeConfigs }: QueueState, type: string): boolean {

@@ -97,6 +97,7 @@ export interface RowCalendar {
  *
  * | Kind         | The row                                                                  |
  * | ------------ | ------------------------------------------------------------------------ |
+ * | `foreign`    | is of a job that belongs to another shard since a reshard                |
  * | `missed`     | is of an occurrence that came due while the shard was down               |
  * | `expired`    | is past its deadline                                                     |
  * | `closed`     | has a calendar that is closed                                            |
@@ -105,7 +106,7 @@ export interface RowCalendar {
  * | `unwritable` | is of a paced message whose topic cannot be written, and leaves its key  |
  */
 export interface BlockedRowTask {
-  kind: 'missed' | 'expired' | 'closed' | 'oversized' | 'misplaced' | 'unwritable'
+  kind: 'foreign' | 'missed' | 'expired' | 'closed' | 'oversized' | 'misplaced' | 'unwritable'
   jobId: string
   position: RowPosition
 }

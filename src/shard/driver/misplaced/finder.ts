@@ -35,6 +35,7 @@ export interface Survey {
 export interface CleanSpans {
   /** Of the jobs topic that these offsets are in. */
   topicId: string | null
+  shardCount: number
   byPartition: CleanSpan[]
 }
 
@@ -148,7 +149,8 @@ export class MisplacedCommandFinder {
   }
 
   cleanSpans(): CleanSpans {
-    return { topicId: this.topicId, byPartition: this.scans.map(({ clean }) => clean) }
+    const { shardCount } = this.environment
+    return { topicId: this.topicId, shardCount, byPartition: this.scans.map(({ clean }) => clean) }
   }
 
   /** Updates `topicId`. A new id means another topic, so all that is known about the offsets is dropped. */
@@ -202,7 +204,7 @@ export class MisplacedCommandFinder {
     const isElsewhere = (partition: number): boolean => !this.subscribers.has(partition)
     if (scans.some((scan, partition) => isElsewhere(partition) && scan.lacksAnyBefore(ends[partition]!))) {
       for (const peer of await this.peers.cleanSpans()) {
-        if (peer.topicId !== this.topicId) continue
+        if (peer.topicId !== this.topicId || peer.shardCount !== this.environment.shardCount) continue
         for (const [partition, span] of peer.byPartition.entries()) scans[partition]?.skip(span)
       }
     }

@@ -59,6 +59,7 @@ function countChild(job: Job | null, news: ChildNews, context: Context): void {
     state,
     forgetAt,
     sequence: event === 'changed' ? known!.sequence : context.nextSequence(),
+    homeHash: settings.homeHashOf(context.jobId),
   })
   if (forgetAt === null) return
   addTo(departed || null, state, 1)

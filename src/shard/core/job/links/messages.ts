@@ -2,6 +2,7 @@
 // in which its sender sent it. driver/relay.ts says how.
 
 import { type ChildCounts, type DependencyState, noChildren } from '../../../../model/dependencies'
+import type { Counts } from '../../../../model/stats'
 import { digestOf } from '../../../../support/digest'
 import type { ChildState } from './types'
 
@@ -64,8 +65,21 @@ export interface ChildrenMessage {
 export type JobMessage =
   SubscribeMessage | UnsubscribeMessage | NotifyMessage | ChildrenMessage | { kind: 'dependency'; news: DependencyNews }
 
+/** After a reshard, a parent tells a child about the jobs that it has just dropped, and that the child must count. */
+export interface HandoverMessage {
+  kind: 'handover'
+  tally: {
+    counts: { type: string; counts: Counts }[]
+    calendarCounts: { name: string; jobs: number; zonelessJobs: number }[]
+  }
+  /** How many of their runs are due in each minute since 1970. */
+  forecast: { type: string; minute: number; count: number }[]
+  isLast: boolean
+}
+
 /** A follow-up's `command` is JSON text. */
-export type ShardMessage = JobMessage | { kind: 'followUp'; command: string; sentBy: string; sentAt: number }
+export type ShardMessage =
+  JobMessage | HandoverMessage | { kind: 'followUp'; command: string; sentBy: string; sentAt: number }
 
 export interface Envelope {
   jobIds: string[]

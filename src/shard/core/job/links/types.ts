@@ -65,4 +65,6 @@ export interface ChildRecord {
   forgetAt: number | null
   /** The shard's when the child last joined or left. */
   sequence: number
+  /** Of the parent's id, which the record's name does not show. It says which shard keeps the record after a reshard. */
+  homeHash: number
 }

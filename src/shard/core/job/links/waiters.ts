@@ -80,6 +80,16 @@ export function notifyNextPage({ page, news, isLast }: NotifyMessage, context: C
   if (isLast) context.waiterPages.set(page, null)
 }
 
+/** After a reshard, the pages of another shard's job are deleted one after another, and nobody is told. */
+export function dropWaiterPagesLater(page: number | null | undefined, context: Context): void {
+  if (page != null) context.addChore('dropPages', context.now, '', page)
+}
+
+export function dropWaiterPages(page: number, context: Context): void {
+  dropWaiterPagesLater(context.waiterPages.get(page)?.page, context)
+  context.waiterPages.set(page, null)
+}
+
 /** Forgets the waiters and the children of an id whose job has not come. */
 export function forgetLinksWithoutJob(context: Context): void {
   const { jobId, linksWithoutJob } = context

@@ -85,7 +85,7 @@ export class KeyScheduler {
 
   constructor(
     private readonly dependencies: KeySchedulerDependencies,
-    snapshot: { turnLanes: LaneRecord[]; inFlight: InFlightRow[] },
+    snapshot: { turnLanes: LaneRecord[]; inFlight: InFlightRow[]; checkpoint: { pruning: object | null } },
     private instant: Instant,
     predecessor?: KeyScheduler,
   ) {
@@ -96,7 +96,8 @@ export class KeyScheduler {
     for (const row of snapshot.inFlight.toSorted((left, right) => left.dispatchedAt - right.dispatchedAt)) {
       const hasStarted = leases.get(row.sequence) !== undefined
       this.inFlight.restore(row, hasStarted)
-      if (!hasStarted) this.windowOf(row.type).restore(row.sequence, instant.uptimeMs)
+      // After a reshard it may be another shard's, and would keep its place in the window, since no report comes here.
+      if (!hasStarted && !snapshot.checkpoint.pruning) this.windowOf(row.type).restore(row.sequence, instant.uptimeMs)
     }
   }
 

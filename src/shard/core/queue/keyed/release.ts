@@ -160,9 +160,13 @@ export class TypeRelease {
   }
 
   private noteBlocked({ front }: KeyQueue, { ordered }: KeyLimits, now: number): void {
+    let hasForeign = false
     for (const entry of front) {
       const { position, row } = entry
       const kind = position.place!.orderAt <= now ? this.context.judge(entry, false) : 'wait'
+      // Of the jobs that have no key, other shards' lie all among this one's.
+      hasForeign ||= kind === 'foreign'
+      if (hasForeign && kind !== 'foreign') continue
       if (kind === 'dispatch' || kind === 'wait') return
       this.blocked.push({ kind, jobId: row.jobId, position })
       // An ordered key's later runs wait behind this one, and so keep their order.

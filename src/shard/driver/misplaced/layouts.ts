@@ -1,0 +1,19 @@
+import type { Layout } from '../environment'
+import type { ServerEnvironment } from '../server-environment'
+import { MisplacedCommandFinder, type MisplacedPeers } from './finder'
+
+/** What is misplaced depends on the number of shards, so a server makes a new finder at each cut-over. */
+export function layoutsFor(
+  environment: Omit<ServerEnvironment, 'shardCount'>,
+  config: { readonly shardCount: number },
+  peers: MisplacedPeers,
+): () => Layout {
+  let layout: Layout | undefined
+  return () => {
+    const { shardCount } = config
+    if (layout?.shardCount !== shardCount) {
+      layout = { shardCount, misplaced: new MisplacedCommandFinder({ ...environment, shardCount }, peers) }
+    }
+    return layout
+  }
+}
