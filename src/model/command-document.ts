@@ -28,6 +28,15 @@ export function readRawPayload(json: string): string {
   return json.trim()
 }
 
+/** In a file, `raw_payload` is the payload's JSON in a string, which keeps what the file's own syntax cannot. */
+export function withRawPayload(document: CommandDocument): CommandDocument {
+  const { raw_payload: json, ...values } = document.values
+  if (json === undefined) return document
+  if (typeof json !== 'string') throw invalidField('raw_payload', 'must be a string that holds JSON')
+  if (document.payload !== undefined) throw invalidField('raw_payload', 'is another way to give payload: give only one')
+  return { values, payload: readRawPayload(json) }
+}
+
 export function parseCommandDocument(text: string): CommandDocument {
   const json = text.startsWith('\ufeff') ? text.slice(1) : text
   const values = parseJson(json)

@@ -1,5 +1,5 @@
 import { CliProcess } from '../support/cli-process'
-import { Deployment, deploymentTest } from '../support/deployment'
+import { deploymentTest } from '../support/deployment'
 
 const HEAD = `
 prefix: ops-
@@ -40,18 +40,17 @@ deploymentTest('two deploys apply a file at once, and a later one prunes what wa
   expect(statuses).toEqual(['CANCELLED', 'PENDING'])
 })
 
-deploymentTest('an export restores types, calendars and jobs in another namespace', async (deployment) => {
-  const other = new Deployment()
-  deployment.adopt({ kill: () => other.close() })
+deploymentTest('an export moves types, calendars and jobs to another namespace', async (deployment) => {
+  const other = deployment.sibling()
   const [source, target] = await Promise.all([deployment.server(), other.server()])
   const exportOf = ({ url }) => new CliProcess(['export', '--format', 'yaml', '--url', url]).output()
   await apply(source, HEAD + NIGHTLY).output()
   await deployment.client.pause('ops-billing', { wait: true })
 
-  const backup = await exportOf(source)
-  await apply(target, backup).output()
+  const exported = await exportOf(source)
+  await apply(target, exported).output()
 
-  expect(await exportOf(target)).toBe(backup)
+  expect(await exportOf(target)).toBe(exported)
   expect(await other.client.get('ops-billing')).toMatchObject({ status: 'PAUSED', every: '1 month' })
   expect(await other.client.operations.types()).toMatchObject([{ type: 'report', concurrency: 2 }])
   expect(await other.client.operations.calendar('office')).toMatchObject({ except: ['2099-12-25'], jobs: 1 })

@@ -1,6 +1,6 @@
 // Turns what a YAML parser has guessed about unquoted values into what each field means by them.
 import type { CommandDocument } from '../../model/command'
-import { refuseDeepValue } from '../../model/command-document'
+import { refuseDeepValue, withRawPayload } from '../../model/command-document'
 import { isObject } from '../../model/field-readers'
 import { LIMITS } from '../../model/limits'
 import { invalidField, Rejection } from '../../model/rejection'
@@ -13,7 +13,7 @@ export class WrittenNumber {
   ) {}
 }
 
-const TEXT_FIELDS = ['job_id', 'type', 'key', 'calendar']
+const TEXT_FIELDS = ['job_id', 'type', 'key', 'calendar', 'raw_payload']
 const FLAG_FIELDS = ['paused', 'paced', 'ordered']
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/
 /** No field but the payload goes deeper than `keys: {acme: {rate: 5/s}}`. */
@@ -36,7 +36,7 @@ export function documentOfEntry(entry: unknown): CommandDocument {
     throw invalidField('id', 'is the same field as job_id: give only one')
   }
   const values = valueOfField('', id === undefined ? fields : { ...fields, job_id: id }, 0) as CommandDocument['values']
-  return { values, payload: payload === undefined ? undefined : jsonOfPayload(payload, 0) }
+  return withRawPayload({ values, payload: payload === undefined ? undefined : jsonOfPayload(payload, 0) })
 }
 
 function valueOfField(name: string, value: unknown, depth: number): unknown {

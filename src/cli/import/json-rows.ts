@@ -1,16 +1,19 @@
-import { parseCommandDocument } from '../../model/command-document'
+import { parseCommandDocument, withRawPayload } from '../../model/command-document'
 import { LIMITS } from '../../model/limits'
 import { scanValue } from '../../support/raw-json'
 import { badRow, type Row, rowOf } from './row'
 
+/** The escapes in a `raw_payload` can double its length. */
+const ROW_LENGTH_MAX = 2 * LIMITS.commandBytes
+
 /** Stops appending once a row is over the size limit, since the row will be rejected anyway. */
 function extend(text: string, more: string): string {
-  return text.length > LIMITS.commandBytes ? text : text + more
+  return text.length > ROW_LENGTH_MAX ? text : text + more
 }
 
 function jsonRow(line: number, text: string): Row {
-  if (text.length > LIMITS.commandBytes) return badRow(line, `it is larger than ${LIMITS.commandBytes} bytes`)
-  return rowOf(line, text, () => parseCommandDocument(text.trim()))
+  if (text.length > ROW_LENGTH_MAX) return badRow(line, `it is larger than ${ROW_LENGTH_MAX} bytes`)
+  return rowOf(line, text, () => withRawPayload(parseCommandDocument(text.trim())))
 }
 
 /** Reads JSON Lines. A malformed line does not affect the other lines. */
@@ -64,7 +67,7 @@ export async function* jsonValueRows(text: AsyncIterable<string>): AsyncGenerato
       }
       if (endsLine) line++
     }
-    if (value && carried.length > LIMITS.commandBytes) {
+    if (value && carried.length > ROW_LENGTH_MAX) {
       // The row is too large already. Only the opening quote and any escape at the end still matter.
       value.text = extend(value.text, carried)
       carried = `"${/\\*$/.exec(carried.slice(-1000))![0]}`

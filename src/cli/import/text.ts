@@ -46,6 +46,11 @@ export function hasUndecoded(text: string): boolean {
   return UNDECODED.test(text)
 }
 
+/** For JSON text, or YAML in double quotes, in which a user's own U+FFFD must not be taken for damage. */
+export function escapeUndecoded(text: string): string {
+  return text.replaceAll('\ufffd', '\\ufffd')
+}
+
 /** Names the first line that has a character which could not be decoded. */
 export function refuseUndecoded(text: string): void {
   const index = text.search(UNDECODED)

@@ -21,6 +21,8 @@ import { keyPath, typePath } from '../type-settings'
 import { currentSettingsOf, type CurrentState } from './current-state'
 import { type DesiredJob, type DesiredState, type DesiredType, type Entry, Problems } from './desired-state'
 
+const RESTATED_FIELDS = ['run_at', 'delay', 'start_zone', 'after', 'children', 'if_failed']
+
 /** One thing that `apply` does. */
 export interface Change {
   action: 'create' | 'update' | 'cancel'
@@ -128,7 +130,8 @@ function jobChange(desired: DesiredJob, planning: Planning): PlannedChange[] {
   const definition = stored?.keeps_old_times ? withOldTimes(desired.definition, stored) : desired.definition
   const job = { ...desired, definition }
   const warn = (text: string): void => void planning.warnings.push(`${placeOf()}: ${quote(id)}: ${text}`)
-  const fields = jobDifferences(job, stored)
+  const differing = jobDifferences(job, stored)
+  const fields = stored && restatesBegunRun(job, stored, differing) ? [] : differing
   // A one-off job whose time has passed stays cancelled. It may have expired, and must not run at each deploy.
   const isCancelled = stored?.status === 'CANCELLED' && stored.end_code !== 'dependency_failed'
   const isRestored =
@@ -185,6 +188,13 @@ function jobDifferences({ id, definition, content }: DesiredJob, stored: JobView
     fields.push({ field: 'payload', from: stored?.payload ?? null, to: payload })
   }
   return stored ? fields : fields.map((field) => ({ ...field, from: null }))
+}
+
+/** An export gives a job its run's time in place of its delay and of the waits that are over. That is the same job. */
+function restatesBegunRun({ definition }: DesiredJob, stored: JobView, differing: Change['fields']): boolean {
+  const { runAt, after, children } = definition
+  const hasBegun = stored.attempts > 0 && stored.status !== 'CANCELLED' && runAt === Date.parse(stored.scheduled_time!)
+  return hasBegun && after === null && !children && differing.every(({ field }) => RESTATED_FIELDS.includes(field))
 }
 
 function whyNotCreated(

@@ -52,7 +52,8 @@ function edit(job: Job, { op, changes, isFromItself }: Command, sentAt: number, 
   const old = { definition: job.definition, content: context.read(job.content) }
   const given = checkedJob(job, changes, context, op === 'update' ? old.content : undefined)
   const { definition } = given
-  const isSame = isSameDefinition(definition, old.definition) && isSameContent(given.content, old.content)
+  const hasSameContent = isSameContent(given.content, old.content)
+  const isSame = hasSameContent && isSameDefinition(definition, old.definition)
   const isOneOffUpsert = op === 'upsert' && !recurs(definition)
   // An update that names a delay means "from now", even with the same delay as before. So does a job's own follow-up.
   const restartsDelay =
@@ -64,6 +65,7 @@ function edit(job: Job, { op, changes, isFromItself }: Command, sentAt: number, 
   if (op === 'create' && !isSame) throw new Rejection('conflict', 'a different job with this id exists already')
   // The same job again changes nothing, unless the job was cancelled: then it is scheduled anew.
   if (isSame && !restartsDelay && !wasCancelled(job)) return 'job.unchanged'
+  if (isOneOffUpsert && hasSameContent && restatesBegunRun(job, definition, context)) return 'job.unchanged'
 
   // A job that a failure upstream has cancelled takes an update, such as its number of children, and is judged again.
   if (op === 'update' && isCancelledByDependency(job) && hasSameTimes) {
@@ -162,10 +164,21 @@ function keepsRunCount({ definition: old, ending, isScheduleCancelled }: Job, de
   return !ending || (recurs(old) && definition.startAt === old.startAt)
 }
 
-function refuseUsedRunKey(job: Job, time: number | null, context: Context): void {
+function isRunKeyUsed(job: Job, time: number | null, context: Context): boolean {
   const hasEnded = job.endedRuns.some((run) => run.scheduledTime === time && !run.wasCancelled)
   const hasBegun = (run: Run): boolean => run.stage !== 'next' || run === dueOccurrenceOf(job, context)
-  if (!hasEnded && !job.runs.some((run) => run.scheduledTime === time && hasBegun(run))) return
+  return hasEnded || job.runs.some((run) => run.scheduledTime === time && hasBegun(run))
+}
+
+/** An export gives a job its run's time in place of its delay and of the waits that are over. That is the same job. */
+function restatesBegunRun(job: Job, definition: Definition, context: Context): boolean {
+  const { runAt, delayMs, startZone, after, children, ifFailed } = definition
+  const restated = { ...job.definition, runAt, delayMs, startZone, after, children, ifFailed }
+  return after === null && !children && isRunKeyUsed(job, runAt, context) && isSameDefinition(definition, restated)
+}
+
+function refuseUsedRunKey(job: Job, time: number | null, context: Context): void {
+  if (!isRunKeyUsed(job, time, context)) return
   const advice =
     'give the job a new time or a new id. To change the payload of a run that has failed, retry it with one'
   throw new Rejection('conflict', `the run ${runKey(job.id, time!)} has been dispatched already: ${advice}`)
