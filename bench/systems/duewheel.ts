@@ -28,6 +28,9 @@ function readAvro({ key, value }) {
   return { payload: JSON.parse(readExecution(value).payload) }
 }
 
+/** What the container image sets. */
+const SERVER_ENVIRONMENT = { MALLOC_ARENA_MAX: '1' }
+
 /** A new namespace, with servers and workers as processes of their own. The type has `settings`, and all else but concurrency is a default. */
 export class Duewheel {
   servers = []
@@ -92,16 +95,20 @@ export class Duewheel {
   async startServer({ dataDir = join(this.directory, `server-${this.servers.length}`), port } = {}) {
     port ??= (await freePorts(1))[0]
     const encoding = this.registry ? ['--schema-registry', this.registry] : []
-    const server = this.#run('server', [
-      '--port',
-      port,
-      '--data-dir',
-      dataDir,
-      '--partitions',
-      this.shards,
-      ...encoding,
-      ...(this.retention ? ['--retention', this.retention] : []),
-    ])
+    const server = this.#run(
+      'server',
+      [
+        '--port',
+        port,
+        '--data-dir',
+        dataDir,
+        '--partitions',
+        this.shards,
+        ...encoding,
+        ...(this.retention ? ['--retention', this.retention] : []),
+      ],
+      SERVER_ENVIRONMENT,
+    )
     this.servers.push(Object.assign(server, { dataDir, port, url: `http://127.0.0.1:${port}` }))
     await until('the server is ready', async () => (await fetch(`${server.url}/readyz`)).ok, 20, START_MAX_MS)
     return server
