@@ -8,7 +8,7 @@ import { DEFAULT_TYPE_SETTINGS, type TypeSettings } from '../../model/type-setti
 import { escapeUndecoded, hasUndecoded } from '../import/text'
 import type { ExportedJob } from './exported-job'
 
-const OPTIONS = { lineWidth: 0, blockQuote: false, aliasDuplicateObjects: false, doubleQuotedAsJSON: true, merge: true }
+const OPTIONS = { lineWidth: 0, blockQuote: false, aliasDuplicateObjects: false, doubleQuotedAsJSON: true }
 
 export interface ExportedSettings {
   prefix: string | undefined
@@ -64,7 +64,7 @@ function payloadYaml(payload: string): string {
 
 function yamlOf(value: unknown): string {
   const json = JSON.stringify(value)
-  // Only double quotes have escapes.
-  if (!hasUndecoded(json) && !json.includes('\\n')) return stringify(value, OPTIONS)
+  // Only double quotes have escapes. And without them, the name `<<` would merge its value into the map.
+  if (!hasUndecoded(json) && !/\\n|"<<"/.test(json)) return stringify(value, OPTIONS)
   return escapeUndecoded(stringify(value, { ...OPTIONS, defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: null }))
 }
