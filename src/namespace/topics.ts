@@ -125,7 +125,7 @@ export async function ensureTopic(
   }
   if (partitionCount < plan.partitionCount) {
     throw new UnusableTopic(
-      `the topic ${topic} has ${partitionCount} partitions and needs ${plan.partitionCount}, one for each shard: run "duewheel topics apply"`,
+      `the topic ${topic} has ${partitionCount} partitions and needs ${plan.partitionCount}, one for each shard: run "duewheel topics apply --partitions ${plan.partitionCount}"`,
     )
   }
   return partitionCount

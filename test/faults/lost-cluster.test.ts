@@ -44,7 +44,7 @@ deploymentTest('the runbook for a lost cluster brings every job back as it was, 
   await kafka.kill()
 
   const runbook = new Runbook('backup.md', 'If Kafka is lost', directory, next)
-  expect(await runbook.next().output()).toMatch(/Every file is whole[^]* 15 jobs\n[^]* 1 commands still to apply/)
+  expect(await runbook.next().output()).toMatch(/Every file is whole[^]* 15 jobs\n[^]* 1 command still to apply/)
   expect(await runbook.next(placeOf(next)).output()).toMatch(/up to 2 attempts[^]*duewheel namespace --resume/)
   const server = await ready(runbook.next({ ...placeOf(next), DUEWHEEL_PORT: 0 }))
   const nextBackup = runbook.next({ ...placeOf(next), DUEWHEEL_PORT: 0 })
@@ -71,10 +71,12 @@ deploymentTest('the runbook for a mistake brings deleted jobs back', async (depl
     DUEWHEEL_PORT: 0,
   })
   await client.scheduleMany([1, 2, 3].map((n) => ({ jobId: `invoice-${n}`, type: 'bill', delay: '1h', payload: n })))
+  await client.schedule({ jobId: 'invoice-kept', type: 'other', delay: '1h' }, { wait: true })
   const { scheduledTime } = await client.get('invoice-2')
   await saved(backup)
   const BEFORE = new Date().toISOString()
-  await client.operations.bulk('delete', { prefix: 'invoice-' })
+  await client.operations.bulk('delete', { prefix: 'invoice-', type: 'bill' })
+  await client.update('invoice-kept', { payload: 'newer' }, { wait: true })
   await saved(backup)
   expect(await client.get('invoice-2')).toBeNull()
 
@@ -85,5 +87,6 @@ deploymentTest('the runbook for a mistake brings deleted jobs back', async (depl
   expect(await runbook.next({ ...env, SPARE_PORT }).output()).toBe('3 rows: 3 created\n')
 
   expect(await client.get('invoice-2')).toMatchObject({ status: 'PENDING', payload: 2, scheduledTime })
+  expect(await client.get('invoice-kept')).toMatchObject({ payload: 'newer' })
   expect(runbook.left).toEqual([])
 })

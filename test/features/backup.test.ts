@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { removeChainsBefore } from '../../src/backup/files/directory'
 import { checkBackup, chooseMoment } from '../../src/backup/restore/choose-moment'
 import { contentsOf, restore } from '../../src/backup/restore/restore'
 import { backUp } from '../../src/backup/save/backup'
@@ -111,6 +112,29 @@ deploymentTest('a backup that is cut off at any byte has its whole moments, and 
   await store(deployment, 'd', 1).then(() => second.saved())
   await second.stop()
   expect([await jobCountIn(directory), readdirSync(directory)]).toEqual([4, [name]])
+})
+
+deploymentTest('the latest moment is found in any base, and damage in another does not hide it', async (deployment) => {
+  const { directory } = optionsOf(deployment)
+  await deployment.server()
+  const { saved, stop } = follow(deployment)
+  await saved()
+  const single = await backUp(optionsOf(deployment))
+  await store(deployment, 'later', 1).then(() => saved())
+  await stop()
+  expect([await jobCountIn(directory), await jobCountIn(directory, single.at)]).toEqual([1, 0])
+  expect(await removeChainsBefore(directory, single.at)).toHaveLength(2)
+
+  rmSync(join(single.folder, 'manifest.json'))
+  const { message } = await chooseMoment(directory).catch((error) => error)
+  const [, at] = /manifest.json is missing; another base is whole, up to --at (.*)/.exec(message)
+  expect(await jobCountIn(directory, Date.parse(at))).toBe(1)
+  expect(await deployment.process('restore', [directory, '--dry-run', '--at', at]).outcome()).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/The files of this moment are whole.*\n {2}1 job\n/),
+  })
+  const mistyped = await deployment.process('restore', [directory, '--at', '2100-01-01T00:00Z']).outcome()
+  expect(mistyped).toMatchObject({ code: 2, stderr: expect.stringContaining('in the future') })
 })
 
 deploymentTest('a followed backup keeps its span, and an erased job leaves it', async (deployment) => {

@@ -1,5 +1,6 @@
 import { cliFor } from '../support/cli-process'
 import { deploymentTest, http } from '../support/deployment'
+import { until } from '../support/until'
 
 const wait = { wait: true }
 const PAYLOADS = [
@@ -64,7 +65,8 @@ deploymentTest('jobs that have moved on since they were scheduled are not refuse
   await client.pause('over', wait)
   await deployment.seen({ event: 'run.queued', type: 'idle' }, 2)
 
-  for (const target of await moveAll(deployment, server)) {
+  const stderr = expect.stringContaining('"over" has an unfinished run')
+  for (const target of await moveAll(deployment, server, { code: 1, stderr })) {
     expect(await target.get('ranked')).toMatchObject({ priority: 'normal' })
     expect(await target.get('ranked-early')).toMatchObject({ priority: 'high' })
     expect(await target.get('queued')).toMatchObject({ after: null })
@@ -72,6 +74,38 @@ deploymentTest('jobs that have moved on since they were scheduled are not refuse
   }
   expect(await client.get('queued')).toMatchObject({ status: 'QUEUED', attempts: 1, version: 1 })
 })
+
+deploymentTest(
+  'no unfinished run is dropped without a word, and no job runs that would not have',
+  async (deployment) => {
+    const server = await deployment.server()
+    const { client } = deployment
+    const monthly = { every: '1 month', startAt: new Date(), backoff: { delays: ['1d'] } }
+    await client.schedule({ jobId: 'doomed', type: 'fine', after: ['fails'] })
+    await client.pause('doomed', wait)
+    await client.scheduleMany([
+      { jobId: 'fails', type: 'declined', maxAttempts: 1 },
+      { jobId: 'last', type: 'declined', maxRuns: 1, ...monthly },
+      { jobId: 'first', type: 'declined', maxRuns: 3, ...monthly },
+      { jobId: 'begun', type: 'fine', maxRuns: 3, every: '1h', startAt: new Date() },
+    ])
+    await deployment.worker({ fine: () => {}, declined: () => new Error('declined') })
+    await Promise.all([deployment.seen({ event: 'run.retrying' }, 2), deployment.seen({ event: 'run.succeeded' })])
+    await until(async () => (await client.get('doomed')).dependencies[0].state === 'failed')
+
+    const { code, stdout, stderr } = await cliFor(deployment, server)(['export']).outcome()
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringMatching(/"first" has an unfinished run[^]*"last" has an unfinished run[^]*lacks 2/),
+    ])
+    const [begun, doomed] = stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line))
+    expect(doomed).toMatchObject({ job_id: 'doomed', after: ['fails'] })
+    expect([begun.max_runs, new Date(begun.start_at)]).toEqual([2, (await client.get('begun')).nextScheduledTime])
+  },
+)
 
 deploymentTest('jobs that wait for each other are named, and the rest is exported', async (deployment) => {
   const server = await deployment.server()

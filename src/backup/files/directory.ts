@@ -27,6 +27,11 @@ export function newChainFolder(directory: string, now: number): string {
   return join(directory, `base-${new Date(now).toISOString().replace(/[-:.]/g, '')}`)
 }
 
+/** All of a chain's moments are later than this, which is known even if its manifest is damaged. */
+export function begunAt({ name }: Chain): number {
+  return Date.parse(name.replace(/^base-(\d{4})(..)(..)T(..)(..)(..)(...)Z$/, '$1-$2-$3T$4:$5:$6.$7Z'))
+}
+
 /** Newest first. */
 export async function listChains(directory: string): Promise<Chain[]> {
   const names = (await readdir(directory)).filter((name) => CHAIN_NAME.test(name))
@@ -53,16 +58,38 @@ export function entriesOf({ folder, manifest }: UsableChain): EntrySource {
   }
 }
 
+/** It reads from the end, and goes as far as it can in a file that is damaged. */
+export async function lastMomentAt({ folder, manifest }: UsableChain): Promise<number> {
+  let at = -Infinity
+  for (let index = manifest.fileBytes.length; index >= 0 && at === -Infinity; index--) {
+    try {
+      for await (const frame of readFrames(folder, manifest, index)) {
+        const entry = decodeEntry(frame.entry, ['moment'])
+        if (entry?.kind === 'moment') at = entry.at
+      }
+    } catch (error) {
+      if (!(error instanceof DamagedBackup)) throw error
+    }
+  }
+  return at
+}
+
 export async function bytesOfChain({ folder, manifest: { fileBytes } }: UsableChain): Promise<number> {
   const last = await stat(filePathOf(folder, fileBytes.length)).catch(() => ({ size: 0 }))
   return fileBytes.reduce((sum, bytes) => sum + bytes, last.size)
 }
 
-/** Keeps the newest chain that reaches back to that time, and all later ones. Returns those. */
+/**
+ * Keeps the newest chain that reaches back to that time, and all later ones. It also keeps any older chain that goes on
+ * past that time, as a followed one does beside a single backup. Returns what it has kept.
+ */
 export async function removeChainsBefore(directory: string, time: number): Promise<Chain[]> {
   const chains = await listChains(directory)
   const oldest = chains.findIndex((chain) => isUsable(chain) && chain.manifest.base.at <= time)
-  for (const chain of oldest < 0 ? [] : chains.splice(oldest + 1)) await removeChain(directory, chain)
+  for (const chain of oldest < 0 ? [] : chains.splice(oldest + 1)) {
+    if (isUsable(chain) && (await lastMomentAt(chain)) > time) chains.push(chain)
+    else await removeChain(directory, chain)
+  }
   return chains
 }
 

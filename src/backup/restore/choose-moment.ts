@@ -1,6 +1,14 @@
 import type { EntrySource } from '../entries'
 import { DamagedBackup } from '../errors'
-import { type Chain, entriesOf, isUsable, listChains, type UsableChain } from '../files/directory'
+import {
+  begunAt,
+  type Chain,
+  entriesOf,
+  isUsable,
+  lastMomentAt,
+  listChains,
+  type UsableChain,
+} from '../files/directory'
 import { filePathOf } from '../files/manifest'
 import { type Plan, planRestore } from './plan'
 
@@ -19,24 +27,51 @@ export interface Span {
 }
 
 /** Two moments that are further apart than this are in different spans. */
-const GAP_MS = 60_000
+const GAP_MS = 10_000
 
 const textOf = (time: number): string => new Date(time).toISOString()
 
-/** The latest moment up to a time. It checks the files that this moment needs, and throws if one is damaged. */
+/**
+ * The latest moment up to a time. It checks the files that this moment needs, and throws if one is damaged. The newest
+ * chain need not have it: a followed backup goes on in its own chain after a single backup has added one.
+ */
 export async function chooseMoment(directory: string, time = Infinity): Promise<ChosenMoment> {
   const chains = await chainsIn(directory)
-  const chain = chains.find((chain) => (isUsable(chain) ? chain.manifest.base.at <= time : isDamaged(chain)))
-  if (chain && !isUsable(chain)) throw chain.manifest as DamagedBackup
-  if (!chain) {
-    const earliest = chains.findLast(isUsable)?.manifest.base.at
-    if (earliest === undefined) throw new Error(`the backup in ${directory} was cut off before its first whole moment`)
+  let best: (ChosenMoment & { chain: UsableChain }) | null = null
+  let damage: DamagedBackup | null = null
+  for (const chain of chains) {
+    if (isUsable(chain) ? chain.manifest.base.at > time : !isDamaged(chain) || begunAt(chain) > time) continue
+    const bestAt: number = best?.plan.moment.at ?? -Infinity
+    if (best && (bestAt === time || !isUsable(chain) || (await lastMomentAt(chain)) <= bestAt)) continue
+    try {
+      const found = await chooseIn(chain, time)
+      if (found.plan.moment.at > bestAt) best = found
+    } catch (error) {
+      if (!(error instanceof DamagedBackup)) throw error
+      damage ??= error
+    }
+  }
+  if (best && (!damage || (await lastMomentAt(best.chain)) >= time)) return best
+  if (damage && (!best || damage.message.includes('--at'))) throw damage
+  if (damage) {
+    throw new DamagedBackup(`${damage.message}; another base is whole, up to --at ${textOf(best!.plan.moment.at)}`)
+  }
+  const earliest = chains.findLast(isUsable)?.manifest.base.at
+  if (earliest !== undefined) {
     throw new Error(`the backup has no moment before ${textOf(time)}: its first is ${textOf(earliest)}`)
   }
+  throw (
+    (chains.find(isDamaged)?.manifest as DamagedBackup) ??
+    new Error(`the backup in ${directory} was cut off before its first whole moment`)
+  )
+}
+
+async function chooseIn(chain: Chain, time: number): Promise<ChosenMoment & { chain: UsableChain }> {
+  if (!isUsable(chain)) throw chain.manifest as DamagedBackup
   const entries = entriesOf(chain)
   const plan = await planRestore(entries, time)
   if (!plan) throw lostBase(chain)
-  return { namespace: chain.manifest.namespace, plan, entries }
+  return { namespace: chain.manifest.namespace, plan, entries, chain }
 }
 
 /** Reads every file. The spans come oldest first, and stop at any damage. */
@@ -66,9 +101,10 @@ export async function checkBackup(directory: string): Promise<{ spans: Span[]; d
 
 async function chainsIn(directory: string): Promise<Chain[]> {
   const chains = await listChains(directory).catch((error: NodeJS.ErrnoException) => {
-    throw error.code === 'ENOENT' ? new Error(`there is no directory ${directory}`) : error
+    throw ['ENOENT', 'ENOTDIR'].includes(error.code!) ? new Error(`there is no directory ${directory}`) : error
   })
-  if (chains.length === 0) throw new Error(`${directory} has no backup: give the directory that has the base-… folders`)
+  if (chains.length === 0)
+    throw new Error(`${directory} has no base-… folder: give the directory that has those, and not one of them`)
   return chains
 }
 

@@ -31,6 +31,8 @@ export interface Contents {
   shards: number
   /** From before the unapplied inputs. */
   counts: Counts
+  /** A reshard had yet to hand some counts to the new shards, so those are too low. */
+  partial: boolean
   unapplied: Prelude['counts']
   /** Bulk operations and redrives that were under way. */
   operations: number
@@ -108,5 +110,6 @@ function formerSettings({ config, moment }: Plan, names: Names): FixedSettings {
 
 function describe(namespace: string, plan: Plan, unapplied: Contents['unapplied']): Contents {
   const [at, shards, operations] = [plan.moment.at, plan.checkpoints.length, unfinishedOperations(plan).length]
-  return { namespace, at, shards, counts: countsOf(plan), unapplied, operations }
+  const partial = plan.checkpoints.some(({ pruning }) => pruning !== null)
+  return { namespace, at, shards, counts: countsOf(plan), partial, unapplied, operations }
 }

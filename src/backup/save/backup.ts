@@ -100,7 +100,9 @@ export async function withSource<Result>(
     if (storageFormat < LATEST_FORMAT) {
       throw new MomentPostponed(`the namespace has format ${storageFormat}: start a server of this release first`)
     }
-    await mkdir(directory, { recursive: true, mode: PRIVATE.folder })
+    await mkdir(directory, { recursive: true, mode: PRIVATE.folder }).catch((error: NodeJS.ErrnoException) => {
+      throw error.code === 'EEXIST' ? new Error(`${directory} is a file: give a directory`) : error
+    })
     await refuseOtherNamespace(directory, names, settings)
     const tombstoneRetentionMs = await readTombstoneRetentionMs(admin, names)
     const avro = encodingOf(settings, names, schemaRegistry, logger)

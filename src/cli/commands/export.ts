@@ -1,9 +1,10 @@
 import { Command } from 'commander'
 import { listCalendarViews } from '../../client/calendars'
-import { callJson, fetchKeySettings, jobPages, type Servers } from '../../client/servers'
+import { callJson, fetchJob, fetchKeySettings, jobPages, type Servers } from '../../client/servers'
 import { Calendar, type CalendarView, withoutName } from '../../model/calendar'
 import { Calendars } from '../../model/calendars'
 import { UNFINISHED_STATUSES } from '../../model/events'
+import type { JobView } from '../../model/job-view'
 import type { KeySettings } from '../../model/key-settings'
 import { LIMITS } from '../../model/limits'
 import { settingsOfView } from '../../model/live-config'
@@ -22,9 +23,12 @@ import { UsageError } from '../process'
 import { Progress } from '../progress'
 import type { FilterFlags } from '../server-api'
 
+const READS_AT_ONCE = 50
+
 interface Flags extends FilterFlags, ServerFlags {
   format: 'jsonl' | 'yaml'
   jobs: boolean
+  missingFrom?: string
 }
 
 export function exportCommand(): Command {
@@ -34,6 +38,7 @@ export function exportCommand(): Command {
   const choices = [
     option('--format <format>', 'yaml has the types and calendars too').choices(['jsonl', 'yaml']).default('jsonl'),
     option('--no-jobs', 'with --format yaml: only the types and calendars'),
+    option('--missing-from <url>', "only the jobs whose ids that server's namespace does not have"),
   ]
   for (const choice of [...filterOptions(), ...withoutEnvironment(choices)]) command.addOption(choice)
   return withServerOptions(command)
@@ -61,15 +66,22 @@ async function exportDefinitions(flags: Flags): Promise<void> {
   }
 
   const progress = new Progress()
-  const counts = { exported: 0, leftOut: 0 }
+  const counts = { exported: 0, leftOut: 0, runs: 0 }
   const check = new ExportCheck(context, (jobId, cause) => {
     counts.leftOut++
     progress.clear()
     printToStderr(printable(`${quote(jobId)} is left out: ${cause}`))
   })
+  const onRunLeftOut = ({ job_id, scheduled_time }: JobView): void => {
+    counts.runs++
+    progress.clear()
+    printToStderr(printable(`${quote(job_id)} has an unfinished run, of ${scheduled_time}, which is left out`))
+  }
+  const other = flags.missingFrom === undefined ? null : serversAt({ ...flags, url: flags.missingFrom })
   async function* pages(): AsyncGenerator<ExportedJob[]> {
     for await (const page of flags.jobs ? jobPages(servers, { status, type, prefix }) : []) {
-      const jobs = check.passed(page.flatMap((json) => exportedJobOf(json, context) ?? []))
+      const wanted = other ? await missingFrom(other, page) : page
+      const jobs = check.passed(wanted.flatMap((json) => exportedJobOf(json, context, onRunLeftOut) ?? []))
       if (jobs.length > 0) yield jobs
       counts.exported += jobs.length
       if (!process.stdout.isTTY) progress.show(counted(counts.exported, 'job'))
@@ -83,6 +95,17 @@ async function exportDefinitions(flags: Flags): Promise<void> {
   }
   if (flags.jobs) printToStderr(`Exported ${counted(counts.exported, 'job')}.`)
   if (counts.leftOut > 0) throw new Error(`the file lacks ${counted(counts.leftOut, 'job')}, which would be refused`)
+  if (counts.runs > 0) throw new Error(`the file lacks ${counted(counts.runs, 'unfinished run')} of recurring jobs`)
+}
+
+async function missingFrom(servers: Servers, page: readonly string[]): Promise<string[]> {
+  const missing: string[] = []
+  for (let start = 0; start < page.length; start += READS_AT_ONCE) {
+    const some = page.slice(start, start + READS_AT_ONCE)
+    const found = await Promise.all(some.map((json) => fetchJob(servers, (JSON.parse(json) as JobView).job_id)))
+    missing.push(...some.filter((_, index) => found[index] === null))
+  }
+  return missing
 }
 
 /** The file is made whole before any of it is printed, since `apply` could not read one that is too large. */

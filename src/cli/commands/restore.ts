@@ -1,6 +1,7 @@
 import { Command } from 'commander'
 import type { Contents } from '../../backup/restore/restore'
 import { parseTime } from '../../model/time/time'
+import { InvalidValue } from '../../support/invalid-value'
 import { counted } from '../../support/plural'
 import { SILENT_LOGGER } from '../../support/logger'
 import { compressionOption, type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
@@ -18,6 +19,18 @@ interface Flags extends KafkaFlags {
 
 const textOf = (time: number): string => new Date(time).toISOString()
 
+function readMoment(text: string): number {
+  let time: number
+  try {
+    time = parseTime(text)
+  } catch {
+    throw new InvalidValue('It must be a time with its offset, such as 2027-03-01T09:00Z or "2027-03-01 10:00 +01:00".')
+  }
+  // A mistyped date would otherwise restore the very mistake that it should undo.
+  if (time > Date.now()) throw new InvalidValue('It is in the future. For the latest moment, leave --at out.')
+  return time
+}
+
 export function restoreCommand(): Command {
   const command = withKafkaOptions(new Command('restore'), 'the one that was backed up')
     .description('fill an empty namespace from a backup, and leave it paused')
@@ -27,7 +40,7 @@ export function restoreCommand(): Command {
     .addOption(option('--no-create-topics', 'use the topics that "duewheel topics apply" has made'))
     .addOption(jsonOption())
   const choices = [
-    option('--at <time>', 'the latest moment before this, such as 2027-03-01T09:00Z', (text) => parseTime(text)),
+    option('--at <time>', 'the latest moment up to this time, such as 2027-03-01T09:00Z', readMoment),
     option('--dry-run', 'check every file, and show the moments and the counts; it needs no Kafka'),
   ]
   for (const choice of withoutEnvironment(choices)) command.addOption(choice)
@@ -50,10 +63,12 @@ async function check(directory: string, { at, json }: Flags): Promise<void> {
   const moments = spans.map(({ from, to, count }) => ({ from: textOf(from), to: textOf(to), count }))
   const rows = moments.map(({ from, to, count }) => [from, to, count.toLocaleString('en')])
   if (!json && rows.length > 0) await print(table(rows, ['FROM', 'TO', 'MOMENTS']))
-  if (damage.length > 0) throw new Error(damage.map(({ message }) => message).join('; '))
+  for (const { message } of damage) printToStderr(message)
   const contents = await contentsOf(await chooseMoment(directory, at))
-  if (json) return print(JSON.stringify({ ...jsonOf(contents), moments }))
-  await print(`\nEvery file is whole. A restore would bring back ${headingOf(contents)}\n${contentsText(contents)}`)
+  const verdict = damage.length > 0 ? 'The files of this moment are whole' : 'Every file is whole'
+  if (json) await print(JSON.stringify({ ...jsonOf(contents), moments }))
+  else await print(`\n${verdict}. A restore would bring back ${headingOf(contents)}\n${contentsText(contents)}`)
+  if (damage.length > 0) throw new Error('that moment can be restored, but some others cannot')
 }
 
 async function restore(directory: string, flags: Flags): Promise<void> {
@@ -81,22 +96,21 @@ function headingOf({ namespace, shards, at }: Contents): string {
   return `the namespace ${namespace}, with ${counted(shards, 'shard')}, as of ${textOf(at)}:`
 }
 
-function contentsText({ counts, unapplied, operations }: Contents): string {
-  const rows: [number, string][] = [
-    [counts.jobs, 'jobs'],
-    [counts.pending, 'runs pending'],
-    [counts.queued, 'runs queued'],
-    [counts.running, 'runs running'],
-    [counts.paused, 'jobs paused'],
-    [counts.failed, 'jobs failed'],
-    [unapplied.commands, 'commands still to apply'],
-    [unapplied.reports, "workers' results still to apply"],
-    [unapplied.messages, 'messages between shards still to apply'],
-    [operations, 'bulk operations or redrives under way, which go on'],
+function contentsText({ counts, partial, unapplied, operations }: Contents): string {
+  const rows: [count: number, noun: string, rest: string][] = [
+    [counts.jobs, 'job', partial ? 'or more, since a reshard was still moving the counts' : ''],
+    [counts.pending, 'run', 'pending'],
+    [counts.queued, 'run', 'queued'],
+    [counts.running, 'run', 'running'],
+    [counts.paused, 'job', 'paused'],
+    [counts.failed, 'job', 'failed'],
+    [unapplied.commands, 'command', 'still to apply'],
+    [unapplied.reports, 'report', 'from workers still to apply'],
+    [unapplied.messages, 'message', 'between shards still to apply'],
+    [operations, 'bulk operation', 'under way, to go on as soon as a server starts'],
   ]
   const shown = rows.filter(([count], index) => index === 0 || count > 0)
-  const width = Math.max(...shown.map(([count]) => count.toLocaleString('en').length))
-  return shown.map(([count, what]) => `  ${count.toLocaleString('en').padStart(width)} ${what}`).join('\n')
+  return shown.map(([count, noun, rest]) => `  ${counted(count, noun)} ${rest}`.trimEnd()).join('\n')
 }
 
 function nextStepsText({ namespace, at, counts }: Contents): string {
@@ -106,7 +120,7 @@ function nextStepsText({ namespace, at, counts }: Contents): string {
     `  - whatever has run since ${textOf(at)}.`,
     'Recurring jobs make up for missed occurrences as their "misfire" says.',
     '',
-    `Start the servers with --namespace ${namespace}, cancel whatever must not run again, and then:`,
-    '  duewheel namespace --resume',
+    `Start servers with --namespace ${namespace}. To go on there, cancel whatever must not run again, and then:`,
+    '  duewheel namespace --resume --url ONE_OF_THOSE_SERVERS',
   ].join('\n')
 }

@@ -25,38 +25,55 @@ export interface ExportedJob {
   isPaused: boolean
 }
 
-/** The jobs that have ended are not exported, so wherever this one is imported, it must not wait for them. */
+/**
+ * The jobs that have ended are not exported, so wherever this one is imported, it must not wait for them. It does go on
+ * waiting for one whose failure would cancel it, since it would otherwise run.
+ */
 function remainingWaits({ dependencies, children, child_counts: counts, if_failed }: JobView): Partial<JobView> {
-  const after = dependencies?.flatMap(({ job_id, state }) => (isUndecided(state) ? job_id : []))
+  const mayFail = if_failed === 'run'
+  const after = dependencies?.flatMap(({ job_id, state }) =>
+    (mayFail ? isUndecided(state) : state !== 'succeeded') ? job_id : [],
+  )
+  const doneCount = counts && (mayFail ? endedCount(counts) : counts.succeeded)
   return {
     after: after?.length ? after : null,
     if_failed: after?.length || children !== null ? if_failed : null,
-    children: counts && typeof children === 'number' ? Math.max(children - endedCount(counts), 0) : children,
+    children: doneCount !== null && typeof children === 'number' ? Math.max(children - doneCount, 0) : children,
   }
 }
 
 /**
- * What an interval with no `start_at` counts from. That is the job's creation, but a `start_at` so recent would get a run
- * of its own. The next occurrence gives the same times, unless a short month has moved its day.
+ * An interval with no `start_at` counts from the job's creation. A `start_at` that is recent gets a run of its own, which
+ * this job has had, or never had. The next occurrence gives the same times, unless a short month has moved its day.
  */
-function anchorOf({ every, created_at: createdAt, next_scheduled_time: next }: JobView): string {
-  if (next === null || Date.now() - Date.parse(createdAt) > LATE_START_MAX_MS) return createdAt
-  return namesMonths(every) && new Date(next).getUTCDate() !== new Date(createdAt).getUTCDate() ? createdAt : next
+function startOf({ every, start_at, created_at, next_scheduled_time: next }: JobView): string | null {
+  const start = start_at ?? (every && created_at)
+  const ageMs = Date.now() - Date.parse(start ?? '')
+  if (start === null || next === null || ageMs < 0 || ageMs > LATE_START_MAX_MS) return start
+  return namesMonths(every) && new Date(next).getUTCDate() !== new Date(start).getUTCDate() ? start : next
 }
 
-/** Null if the job has no runs left. */
-export function exportedJobOf(json: string, { types, hasFinishedJobs }: ExportContext): ExportedJob | null {
+/** Null if the job has no runs to come. A definition cannot carry a run that has begun, so that goes to `onRunLeftOut`. */
+export function exportedJobOf(
+  json: string,
+  { types, hasFinishedJobs }: ExportContext,
+  onRunLeftOut: (job: JobView) => void,
+): ExportedJob | null {
   const job = JSON.parse(json) as JobView
   const { job_id, status, every, max_runs, runs, headers } = job
   const recurs = (job.cron ?? every) !== null
   const hasNoNextRun =
-    (job.next_run_at === null || job.schedule_cancelled) && status !== 'PAUSED' && !isFinished(status)
-  if (recurs && (runs >= (max_runs ?? Infinity) || hasNoNextRun)) return null
+    (job.next_scheduled_time === null || job.schedule_cancelled) && status !== 'PAUSED' && !isFinished(status)
+  const isOver = recurs && (runs >= (max_runs ?? Infinity) || hasNoNextRun)
+  const hasOpenRun = recurs && !isFinished(status) && job.scheduled_time !== job.next_scheduled_time
+  // A busy namespace always has runs that are with its workers, and those soon end there.
+  if (hasOpenRun && (isOver || status === 'PENDING' || status === 'PAUSED')) onRunLeftOut(job)
+  if (isOver) return null
 
   // An import would restart the delay, the interval and the run count, so write them relative to the job's progress.
   const withZone = (time: string | null): string | null => time && formatWithZone(Date.parse(time), job.start_zone)
   const progress = recurs
-    ? { start_at: withZone(job.start_at ?? (every && anchorOf(job))), max_runs: max_runs && max_runs - runs }
+    ? { start_at: withZone(startOf(job)), max_runs: max_runs && max_runs - runs }
     : {
         run_at: withZone(job.next_scheduled_time ?? job.scheduled_time),
         delay: null,
