@@ -120,7 +120,8 @@ deploymentTest('the command line has the same controls', async (deployment) => {
   expect(await cli('pause a')).toBe('Paused a\n')
   expect(await cli('types')).toMatch(/\nsync +paused +5\/s +1 /)
 
-  const exported = await cli('export')
+  const { stdout: exported, stderr } = await new CliProcess(['export', '--url', url]).outcome()
+  expect(stderr).toContain('"a" has an unfinished run')
   await cli('import -', exported.replaceAll('"a"', '"b"'))
   const [a, b] = await Promise.all(['a', 'b'].map((jobId) => deployment.client.get(jobId)))
   expect(b).toMatchObject({

@@ -61,12 +61,13 @@ deploymentTest('jobs that have moved on since they were scheduled are not refuse
   await client.schedule({ jobId: 'parent', type: 'idle', children: 1 })
   await client.schedule({ jobId: 'child', type: 'quick', parent: 'parent' })
   const endAt = new Date(Date.now() + 1000)
-  await client.schedule({ jobId: 'over', type: 'idle', every: '1h', startAt: new Date(endAt - 1), endAt })
-  await client.pause('over', wait)
+  await client.batch([
+    { jobId: 'over', type: 'idle', every: '1h', startAt: new Date(endAt - 1), endAt },
+    { jobId: 'over', op: 'pause' },
+  ])
   await deployment.seen({ event: 'run.queued', type: 'idle' }, 2)
 
-  const stderr = expect.stringContaining('"over" has an unfinished run')
-  for (const target of await moveAll(deployment, server, { code: 1, stderr })) {
+  for (const target of await moveAll(deployment, server)) {
     expect(await target.get('ranked')).toMatchObject({ priority: 'normal' })
     expect(await target.get('ranked-early')).toMatchObject({ priority: 'high' })
     expect(await target.get('queued')).toMatchObject({ after: null })
