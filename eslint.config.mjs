@@ -25,11 +25,21 @@ const MAY_IMPORT = {
   'shard/health': ['shard/core', 'shard/queries'],
   'shard/driver': [...BELOW_THE_SHARD, 'shard/core', 'shard/format', 'shard/queries', 'shard/health'],
   shard: BELOW_THE_SHARD,
+  claiming: BELOW_THE_PROGRAMS,
   backup: [...BELOW_THE_PROGRAMS, 'store/store', 'shard'],
-  server: [...BELOW_THE_PROGRAMS, 'store', 'shard', 'local-kafka'],
+  server: [...BELOW_THE_PROGRAMS, 'claiming', 'store', 'shard', 'local-kafka'],
   'local-kafka': ['support', 'kafka'],
-  worker: [...BELOW_THE_PROGRAMS, 'client/check-command', 'client/job-input', 'client/job-types'],
+  worker: [
+    ...BELOW_THE_PROGRAMS,
+    'claiming',
+    'client/call-server',
+    'client/check-command',
+    'client/job-input',
+    'client/job-types',
+    'client/server-address',
+  ],
   client: BELOW_THE_PROGRAMS,
+  conformance: [...BELOW_THE_PROGRAMS, 'claiming/lease', 'client', 'local-kafka', 'server/start-server'],
   testing: ['support', 'model', 'protocol', 'store/store', 'shard', 'worker', 'client'],
   // The server and the store are loaded with import(), so that other commands work without RocksDB.
   cli: [

@@ -4,6 +4,7 @@ import { applyCommand } from './commands/apply'
 import { backupCommand } from './commands/backup'
 import { bulkCommand } from './commands/bulk'
 import { calendarsCommand } from './commands/calendars'
+import { conformanceCommand } from './commands/conformance'
 import { devCommand } from './commands/dev'
 import { exportCommand } from './commands/export'
 import { importCommand } from './commands/import'
@@ -56,7 +57,7 @@ export function buildProgram(): Command {
       forecastCommand(),
     ],
     'Backup and growth:': [backupCommand(), restoreCommand(), reshardCommand()],
-    'Files and tools:': [applyCommand(), importCommand(), exportCommand(), nextCommand()],
+    'Files and tools:': [applyCommand(), importCommand(), exportCommand(), nextCommand(), conformanceCommand()],
   }
   for (const [heading, commands] of Object.entries(groups)) {
     for (const command of commands) program.addCommand(command.helpGroup(heading))

@@ -17,6 +17,15 @@ export class ProblemAnswer extends Error {
   }
 }
 
+/**
+ * Whether the error is a final rejection. `no_such_route` is not: that server may run an earlier release, so another
+ * server is worth trying.
+ */
+export function isRefusal(error: unknown): error is ProblemAnswer {
+  if (!(error instanceof ProblemAnswer)) return false
+  return error.status < 500 && error.problem.code !== undefined && error.problem.code !== 'no_such_route'
+}
+
 export interface RetryPolicy {
   /** Called before each try. */
   nextUrl(): Promise<string> | string

@@ -48,6 +48,13 @@ export class ClientConnection {
     return partitionsOver(config.shardCounts, jobId).map((partition) => ({ topic, partition }))
   }
 
+  /** The servers carry their URLs in the metadata of their Kafka group. */
+  async findServers(): Promise<string[]> {
+    const members = await this.withDeadline(this.admin.groupMetadata(this.names.serverGroup), false)
+    if (members.length === 0) throw new Error(`no server of the namespace ${this.names.namespace} is running`)
+    return members.map((metadata) => (JSON.parse(String(metadata)) as { url: string }).url)
+  }
+
   /** Applies the client's timeout to `work`, and turns any failure into an UnavailableError. */
   withDeadline<Result>(
     work: Promise<Result>,

@@ -1,40 +1,37 @@
+import type { IncomingMessage } from 'node:http'
 import { inField, Rejection, type RejectionCode } from '../model/rejection'
 import { checkToken } from '../support/access/access-guard'
-import { callHttp, type HttpCall } from '../support/http-call'
+import { callHttp, type HttpCall, openHttp } from '../support/http-call'
 import { messageOf } from '../support/logger'
-import { callServer, ProblemAnswer } from './call-server'
-import type { ClientConnection } from './client-connection'
+import { callServer, isRefusal } from './call-server'
 import { UnavailableError } from './errors'
 import { withCamelCaseMessage } from './rejections'
 
 /** Longer than a server waits for its shard, and short enough to try another server after a frozen one. */
 const TRY_TIMEOUT_MS = 7000
 
-/**
- * Whether the error is a final rejection. `no_such_route` is not: that server may run an earlier release, so another
- * server is worth trying.
- */
-function isRefusal(error: unknown): error is ProblemAnswer {
-  if (!(error instanceof ProblemAnswer)) return false
-  return error.status < 500 && error.problem.code !== undefined && error.problem.code !== 'no_such_route'
+export interface ServerPoolOptions {
+  /** Asked again after a call has failed. */
+  findUrls: () => Promise<string[]> | string[]
+  token: string | undefined
+  timeoutMs: number
+  closed: AbortSignal
 }
 
-/** Calls the servers over HTTP. Without a fixed URL, the servers are found in the metadata of their Kafka group. */
+/** Calls the servers over HTTP, each in turn. */
 export class ServerPool {
   private urls: string[] = []
   private turn = 0
+  private readonly token: string | undefined
 
-  constructor(
-    private readonly connection: ClientConnection,
-    private readonly fixedUrl: string | undefined,
-    private readonly token: string | undefined,
-  ) {
+  constructor(private readonly options: ServerPoolOptions) {
+    const token = (this.token = options.token)
     if (token !== undefined) inField('token', () => checkToken(token))
   }
 
   /** Resolves to the answer's body, and throws a Rejection for a refusal. Any other failure is tried again. */
   async call(call: Omit<HttpCall, 'timeoutMs'>, tryTimeoutMs = TRY_TIMEOUT_MS): Promise<string> {
-    const { closed, timeoutMs } = this.connection
+    const { closed, timeoutMs } = this.options
     const policy = {
       nextUrl: () => this.nextUrl(),
       shouldRetry: (error: unknown) => {
@@ -63,15 +60,13 @@ export class ServerPool {
     return (await callHttp(await this.nextUrl(), { ...call, token: this.token, timeoutMs })).status
   }
 
+  /** One request, whose answer may go on for as long as the signal allows. */
+  async open(call: Omit<HttpCall, 'timeoutMs'>, signal: AbortSignal): Promise<IncomingMessage> {
+    return openHttp(await this.nextUrl(), { ...call, token: this.token }, signal)
+  }
+
   private async nextUrl(): Promise<string> {
-    if (this.fixedUrl !== undefined) return this.fixedUrl
-    const { connection } = this
-    if (this.urls.length === 0) {
-      const members = await connection.withDeadline(connection.admin.groupMetadata(connection.names.serverGroup), false)
-      this.urls = members.map((metadata) => (JSON.parse(String(metadata)) as { url: string }).url)
-    }
-    const url = this.urls[this.turn++ % this.urls.length]
-    if (url === undefined) throw new Error(`no server of the namespace ${connection.names.namespace} is running`)
-    return url
+    const urls = this.urls.length > 0 ? this.urls : (this.urls = await this.options.findUrls())
+    return urls[this.turn++ % urls.length]!
   }
 }

@@ -27,6 +27,16 @@ export const LIMITS = {
   pageJobs: 1000,
   /** Event streams open at once on one server. */
   eventStreams: 100,
+  /** In the answer to one claim over HTTP. */
+  claimExecutions: 1000,
+  /** Under the 30 seconds after which a server, and many a proxy, closes a silent connection. */
+  claimWaitMs: 25_000,
+  /** On one server. */
+  waitingClaims: 4000,
+  /** The types for whose workers over HTTP one server reads executions. */
+  claimedTypes: 500,
+  requestReports: 10_000,
+  reportsBytes: 8 * KIB * KIB,
   maxAttempts: 1_000_000,
   resultBytes: 16 * KIB,
   errorLength: 2000,

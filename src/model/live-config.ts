@@ -39,6 +39,8 @@ export interface TypeConfig extends TypeSettings, TypeUsage, Pause {
   leadMs: number
   /** Changes whenever a limit does. */
   limitsVersion: number
+  /** Set only within a shard, while the type has limits that its workers cannot be trusted to keep. */
+  needsPermits?: boolean
 }
 
 export const DEFAULT_TYPE_CONFIG: TypeConfig = {

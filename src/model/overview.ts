@@ -63,8 +63,11 @@ export interface KeyView extends KeySettings, Omit<KeyHoldView, 'held'> {
 
 export interface WorkersView {
   type: string
-  /** `holds` says whether the worker holds an early execution until it is due. It is null during a rebalance. */
-  workers: { client_id: string; host: string; holds: boolean | null }[]
+  /**
+   * `holds` says whether the worker holds an early execution until it is due. It is null during a rebalance. The
+   * `client_id` of a worker over HTTP is its name.
+   */
+  workers: { client_id: string; host: string; holds: boolean | null; via: 'kafka' | 'http' }[]
   /** Whether the type has a worker, or one has left offsets in its group. */
   has_had_workers: boolean
   /** Measured in offsets, so transaction markers count too. */

@@ -2,11 +2,14 @@
 import type { CalendarsByName } from './calendars'
 import type { Execution } from './events'
 
+/** How a worker gives back an attempt, to be run again at once and at no cost to its attempts. */
+export const HANDED_BACK = { event: 'attempt.snoozed', delay_ms: 0, handed_back: true } as const
+
 /**
  * How a worker gives back an execution that it may not start. The delay keeps a worker whose clock is ahead from being
  * sent the same run over and over.
  */
-export const HANDED_BACK_LATE = { event: 'attempt.snoozed', delay_ms: 1000, handed_back: true } as const
+export const HANDED_BACK_LATE = { ...HANDED_BACK, delay_ms: 1000 } as const
 
 /** The last time at which the execution's handler may start. */
 export function startDeadlineOf({ expires_at = Infinity, closes_at = Infinity }: Execution): number {

@@ -113,8 +113,9 @@ export function refuseWhileKeysArePaused(type: string, keys: ReadonlyMap<string,
 }
 
 /** Whether the type's due runs wait in their shards until workers are ready for them. */
-export function isPaced(config: (PacingFacts & { leadMs: number }) | undefined): boolean {
+export function isPaced(config: (PacingFacts & { leadMs: number; needsPermits?: boolean }) | undefined): boolean {
   if (!config) return false
+  if (config.needsPermits) return true
   const { per_key, paced, hasKeys = false, hasPriorities = false, leadMs } = config
   return per_key !== null || (paced ?? (hasPriorities || (hasKeys && leadMs === 0)))
 }
@@ -122,6 +123,10 @@ export function isPaced(config: (PacingFacts & { leadMs: number }) | undefined):
 /** Whether the type is paced, or will be from its first job that has a key. */
 export function pacesKeys(type: PacingFacts): boolean {
   return isPaced({ ...type, hasKeys: true, leadMs: type.lead === null ? 0 : leadMsOf(type.lead) })
+}
+
+export function hasLimits({ rate, concurrency }: TypeSettings): boolean {
+  return rate !== null || concurrency !== null
 }
 
 export function pacingModeOf({ paced }: TypeSettings): PacingMode {

@@ -1,4 +1,5 @@
 import type { AddressInfo } from 'node:net'
+import { PermitLog } from '../claiming/permit-log'
 import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/connection/cluster'
 import type { KafkaOptions } from '../kafka/connection/options'
@@ -35,12 +36,16 @@ import { misplacedPeers } from './http/cluster/misplaced'
 import { pingPeer } from './http/cluster/ping'
 import { EventStreams } from './http/events/event-streams'
 import type { ServerContext } from './http/route'
+import { shardServing } from './http/work/serving'
+import { allHttpWorkers } from './http/work/workers'
 import { KafkaLog } from './kafka-log'
-import { LeadWatch } from './lead-watch'
+import { LimitKeeper } from './limit-keeper'
 import { Ownership } from './membership/ownership'
 import { keepWorkerOffsets } from './offset-keeper'
 import { keepOperations } from './operation-keeper'
 import { keepReshard } from './reshard/keeper'
+import { ClaimService } from './work/claim-service'
+import { WorkerWatch } from './worker-watch'
 
 export interface ServerOptions extends KafkaOptions, SetUpOptions, ServerSettingFlags, Partial<ListenOptions> {
   namespace?: string
@@ -78,6 +83,7 @@ export class Server {
   private readonly http: ReturnType<typeof buildHttpServer>
   private readonly stopping = new AbortController()
   private ownership: Ownership | null = null
+  private limitKeeper: LimitKeeper | null = null
   private encoding: Encoding | null = null
   private directory: DataDirectory | null = null
   private joining: Promise<void> = Promise.resolve()
@@ -142,7 +148,8 @@ export class Server {
     const { settings, encoding, encoders, config, tombstoneRetentionMs } = reached
     this.encoding = encoding
     const log = new KafkaLog(cluster, names, { config, mayCreate, encoding })
-    const leadWatch = new LeadWatch(cluster, names, config)
+    const workerWatch = new WorkerWatch(cluster, names, config)
+    const { workersHold, workersKeepLimits } = workerWatch
     const shared = { names, log, yieldIfBusy, clock: systemClock, logger }
     const layout = layoutsFor(
       shared,
@@ -156,7 +163,8 @@ export class Server {
       retentionMs: () => config.serverSettings.retentionMs,
       tombstoneRetentionMs,
       config,
-      workersHold: leadWatch.workersHold,
+      workersHold,
+      workersKeepLimits,
       commitRounds: new CommitRounds(),
       windows: new ServerWindows(),
       allowsTarget: (topic: string) => !names.isReserved(topic) && config.serverSettings.allowTarget.allows(topic),
@@ -184,8 +192,13 @@ export class Server {
     const streams = new EventStreams({ cluster, names, config, avro: encoding, stallMs, stopping: signal })
     const health = {
       clockWatch: new ClockWatch(cluster, names),
-      inspector: new ClusterInspector(cluster, names, config),
+      inspector: new ClusterInspector(cluster, names, config, () => allHttpWorkers(context.backend!)),
     }
+    const [permits, statusEncoder] = [new PermitLog(cluster, names.permits), encoders.status]
+    const serves = (type: string): boolean => ownership.shards[shardServing(ownership, type)]!.role === 'owner'
+    const claims = new ClaimService({ cluster, names, config, avro: encoding, statusEncoder, permits, url, serves })
+    const limitKeeper = new LimitKeeper({ config, permits, windows: environment.windows, workersKeepLimits, logger })
+    this.limitKeeper = limitKeeper
     const token = this.options.token?.[0]
     const admin = new Admin(cluster)
     const { allowsTarget } = environment
@@ -202,12 +215,20 @@ export class Server {
       allowsTarget,
       rejectedTopic: new RejectedTopic(cluster, names, config, encoding),
       streams,
+      claims,
+      statusEncoder,
+      stopping: signal,
       token,
       ...health,
     }
-    config.onChange = () => ownership.applyConfig()
+    config.onChange = () => {
+      ownership.applyConfig()
+      claims.applyConfig()
+      limitKeeper.refresh()
+    }
     ownership.start()
-    void leadWatch.run(signal, () => ownership.applyConfig())
+    limitKeeper.refresh()
+    void workerWatch.run(signal, config.onChange)
     void watchAssignments(cluster, names, environment.windows, signal)
     void keepOperations(context.backend, logger, signal)
     void keepReshard(context.backend, logger, signal)
@@ -231,7 +252,8 @@ export class Server {
   }
 
   private async shutDown(): Promise<void> {
-    await this.ownership?.stop()
+    await Promise.all([this.context.backend?.claims.stop(), this.ownership?.stop()])
+    this.limitKeeper?.stop()
     // A connection that is busy now would otherwise be kept alive long after its answer.
     const sweeper = setInterval(() => this.http.server.closeIdleConnections(), CHECK_INTERVAL_MS)
     await this.http.close().finally(() => clearInterval(sweeper))

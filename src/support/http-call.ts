@@ -1,6 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http'
 import { request as httpsRequest } from 'node:https'
 import { buffer } from 'node:stream/consumers'
+import { linkedAbort } from './linked-abort'
 
 export interface HttpCall {
   method: string
@@ -18,9 +19,15 @@ export interface HttpAnswer {
   body: string
 }
 
-export async function callHttp(baseUrl: string, call: HttpCall): Promise<HttpAnswer> {
-  const response = await openHttp(baseUrl, call, AbortSignal.timeout(call.timeoutMs))
-  return { status: response.statusCode ?? 0, headers: response.headers, body: (await buffer(response)).toString() }
+export async function callHttp(baseUrl: string, call: HttpCall, signal?: AbortSignal): Promise<HttpAnswer> {
+  const timeout = AbortSignal.timeout(call.timeoutMs)
+  const either = signal && linkedAbort(timeout, signal)
+  try {
+    const response = await openHttp(baseUrl, call, either?.signal ?? timeout)
+    return { status: response.statusCode ?? 0, headers: response.headers, body: (await buffer(response)).toString() }
+  } finally {
+    either?.abort()
+  }
 }
 
 /** Resolves once the answer begins. */

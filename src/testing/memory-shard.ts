@@ -162,6 +162,7 @@ export class MemoryShard {
       isUnwritable: () => false,
       config: this.config,
       workersHold: () => false,
+      workersKeepLimits: () => true,
       allowsFollowUps: () => true,
       inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED },
       quarantine: new Quarantine(),

@@ -1,16 +1,26 @@
+import type { ClaimedExecution } from '../claiming/claimed-execution'
 import type { BearerToken, KafkaOptions } from '../kafka/connection/options'
-import type { Execution, Report, WaitFields } from '../model/events'
+import type { Report, WaitFields } from '../model/events'
 import { startDeadlineOf } from '../model/start-deadline'
 import type { Logger } from '../support/logger'
 import { scaledInTests } from '../support/test-time-scale'
 
-// Handlers run on the user's thread, and all that talks to Kafka runs on another. So a handler that blocks its event
-// loop costs the worker neither its leases nor its place in the group. These are the messages between the two.
+// Handlers run on the user's thread, and all that talks to Kafka or a server runs on the engine thread. So a handler that
+// blocks its event loop costs the worker neither its leases nor its place in the group. These are the messages between the two.
 
-export interface EngineOptions {
+export interface KafkaSource {
   kafka: KafkaOptions
   /** A function cannot cross threads, so OAuth tokens are asked for by message. */
   usesTokens: boolean
+}
+
+export interface HttpSource {
+  urls: string[]
+  token: string | undefined
+}
+
+export interface EngineOptions {
+  source: KafkaSource | HttpSource
   namespace: string
   types: string[]
   /** For each of those types: how many attempts may be under way. */
@@ -18,16 +28,6 @@ export interface EngineOptions {
   owner: string
   /** Shared by the two threads: the sequence number of the next execution to start. */
   startCounter: Int32Array
-}
-
-/** An execution that this worker has taken. */
-export interface ClaimedExecution {
-  /** Names the attempt within this worker, which can meet one token twice. */
-  id: number
-  /** The shard that dispatched it. */
-  shard: number
-  execution: Execution
-  headers: Record<string, string> | null
 }
 
 /** What the user's thread knows of an execution, apart from its payload. */

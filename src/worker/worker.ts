@@ -2,6 +2,7 @@ import { hostname } from 'node:os'
 import { Worker as Thread } from 'node:worker_threads'
 import type { Registry } from 'prom-client'
 import { JobTypes } from '../client/job-types'
+import { readServerAddress } from '../client/server-address'
 import { type BearerToken, checkKafkaOptions, type KafkaOptions } from '../kafka/connection/options'
 import { hasCode } from '../kafka/errors'
 import { readDuration, readInteger } from '../model/field-readers'
@@ -13,13 +14,17 @@ import { Executor, type Meter } from './handlers/executor'
 import type { Handlers } from './handlers/handler'
 import { Hooks, WorkerHandlers } from './handlers/handler-options'
 import { checkHooks, readHandlers, slotsOf } from './handlers/read-handlers'
-import type { EngineOptions, FromEngine, ToEngine } from './messages'
+import type { EngineOptions, FromEngine, HttpSource, KafkaSource, ToEngine } from './messages'
 import { StartGate } from './start-gate'
 
 export const WORKER_DEFAULTS = { concurrency: 100, drainTimeout: '25s' }
 
 /** What a worker runs, and how much of it at once. For handlers with options, `Given` is `WorkerHandlers<Jobs>`. */
-export interface WorkerOptions<Jobs = JobTypes, Given = Handlers<Jobs>> extends KafkaOptions, Hooks {
+export interface WorkerOptions<Jobs = JobTypes, Given = Handlers<Jobs>> extends Partial<KafkaOptions>, Hooks {
+  /** In place of `brokers`: a server's address, or several. The worker then needs no access to Kafka. */
+  url?: string | readonly string[]
+  /** With `url`: the servers' token, if they need one. */
+  token?: string
   /** Defaults to `duewheel`. */
   namespace?: string
   /** For each job type that this worker runs: a function, or `{ handle, schema, concurrency, batch }`. */
@@ -56,24 +61,14 @@ export class Worker<Jobs = JobTypes> {
   // This one is for code that is generic in `Jobs`, where `WorkerHandlers` cannot be resolved.
   constructor(options: WorkerOptions<Jobs>)
   constructor(options: WorkerOptions<Jobs, unknown>) {
-    const {
-      brokers,
-      ssl,
-      sasl,
-      clientId,
-      compression,
-      schemaRegistry,
-      concurrency = WORKER_DEFAULTS.concurrency,
-      drainTimeout = WORKER_DEFAULTS.drainTimeout,
-    } = options
+    const { concurrency = WORKER_DEFAULTS.concurrency, drainTimeout = WORKER_DEFAULTS.drainTimeout, sasl } = options
     const handlers = readHandlers(options.handlers)
-    checkKafkaOptions(options)
+    const source = sourceOf(options)
     checkHooks(options)
     readInteger('concurrency', concurrency, 1, LIMITS.workerConcurrency)
     this.tokenProvider = sasl?.mechanism === 'oauthbearer' ? sasl.oauthBearerProvider : null
     this.engineOptions = {
-      kafka: { brokers, ssl, sasl: this.tokenProvider ? undefined : sasl, clientId, compression, schemaRegistry },
-      usesTokens: this.tokenProvider !== null,
+      source,
       namespace: new Names(options.namespace).namespace,
       types: [...handlers.keys()],
       slots: Array.from(handlers.values(), (spec) => slotsOf(spec, concurrency)),
@@ -107,7 +102,7 @@ export class Worker<Jobs = JobTypes> {
     }
     return (this.started ??= new Promise((resolve, reject) => {
       // No inherited flags: those meant for the user's program, such as --input-type, can break a thread.
-      const thread = (this.thread = new Thread(packagePath('dist/worker/kafka-thread/thread.js'), {
+      const thread = (this.thread = new Thread(packagePath('dist/worker/engine/thread.js'), {
         workerData: this.engineOptions,
         execArgv: [],
       }))
@@ -141,7 +136,7 @@ export class Worker<Jobs = JobTypes> {
     else if (message.kind !== 'ready') void this.thread?.terminate()
   }
 
-  /** False if the Kafka thread has taken that execution back, because this thread was blocked for long. */
+  /** False if the engine thread has taken that execution back, because this thread was blocked for long. */
   private tryStart(sequence: number): boolean {
     const expected = sequence | 0
     return Atomics.compareExchange(this.engineOptions.startCounter, 0, expected, expected + 1) === expected
@@ -163,6 +158,15 @@ export class Worker<Jobs = JobTypes> {
   private post(message: ToEngine): void {
     this.thread?.postMessage(message)
   }
+}
+
+function sourceOf(options: Pick<WorkerOptions, keyof KafkaOptions | 'url' | 'token'>): KafkaSource | HttpSource {
+  const { brokers = [], url, token, ssl, sasl, clientId, compression, schemaRegistry } = options
+  if (options.brokers === undefined && url !== undefined) return readServerAddress(url, token)
+  const kafka = { brokers, ssl, sasl, clientId, compression, schemaRegistry }
+  checkKafkaOptions(kafka)
+  const usesTokens = sasl?.mechanism === 'oauthbearer'
+  return { kafka: usesTokens ? { ...kafka, sasl: undefined } : kafka, usesTokens }
 }
 
 /** Loads prom-client only for a worker that uses it. */

@@ -114,6 +114,8 @@ export const installed = {
   chromium: () => onPath('chromium') ?? debian('chromium', '/usr/bin/chromium'),
   nginx: () => onPath('nginx') ?? debian('nginx-light', '/usr/sbin/nginx'),
   promtool: () => onPath('promtool') ?? debian('prometheus', '/usr/bin/promtool'),
+  jq: () => onPath('jq') ?? debian('jq', '/usr/bin/jq'),
+  go: () => onPath('go') ?? conda('go', 'go-nocgo'),
   compose: () => conda('docker-compose', 'docker-compose'),
   node24: () => conda('node', 'nodejs=24'),
 }
@@ -124,6 +126,7 @@ export function installEcosystem() {
 
 export const linters = {
   ruff: () => conda('ruff', 'ruff=0.16'),
+  mypy: () => conda('mypy', 'mypy'),
   shellcheck: () => conda('shellcheck', 'shellcheck=0.11'),
   checkstyle: () => debian('checkstyle', '/usr/bin/checkstyle'),
 }

@@ -88,6 +88,7 @@ export class SimulatedServer {
       clock,
       config,
       workersHold: () => world.workersHold,
+      workersKeepLimits: () => true,
       commitRounds: new CommitRounds(),
       windows: (this.windows = new ServerWindows()),
       allowsFollowUps: (type) => type !== 'untrusted',

@@ -1,12 +1,12 @@
 import { JSON_ONLY } from '../../src/protocol/encoding/encoding'
 import { decodeControlRecord } from '../../src/protocol/records'
 import { ByteBudget } from '../../src/support/byte-budget'
-import { AbortMemory } from '../../src/worker/kafka-thread/abort-memory'
-import { ControlState } from '../../src/worker/kafka-thread/control-state'
-import { ExecutionSource } from '../../src/worker/kafka-thread/execution-source'
-import { firstNote } from '../../src/worker/kafka-thread/offset-note'
-import { PartitionReader } from '../../src/worker/kafka-thread/partition-reader'
-import { Questions } from '../../src/worker/kafka-thread/questions'
+import { AbortMemory } from '../../src/claiming/abort-memory'
+import { ControlState } from '../../src/claiming/control-state'
+import { ExecutionSource } from '../../src/claiming/execution-source'
+import { firstNote } from '../../src/claiming/offset-note'
+import { PartitionReader } from '../../src/claiming/partition-reader'
+import { Questions } from '../../src/claiming/questions'
 
 /** So few that a simulation's aborts overflow the memory. */
 const ABORTS_REMEMBERED = 2

@@ -1,8 +1,8 @@
 import { LIMITS } from '../../src/model/limits'
 import { Executor } from '../../src/worker/handlers/executor'
 import { readHandlers } from '../../src/worker/handlers/read-handlers'
-import { Attempts } from '../../src/worker/kafka-thread/attempts'
-import { ClaimGroup } from '../../src/worker/kafka-thread/offset-committer'
+import { Attempts } from '../../src/worker/engine/attempts'
+import { ClaimGroup } from '../../src/claiming/offset-committer'
 import { pack } from '../../src/worker/messages'
 import { recordingLogger } from '../support/kafka-tools'
 

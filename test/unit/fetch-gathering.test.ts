@@ -1,4 +1,4 @@
-import { FetchGathering } from '../../src/worker/kafka-thread/fetch-gathering'
+import { FetchGathering } from '../../src/claiming/fetch-gathering'
 
 test('fetches wait only while a type is busy, and then without a gap', () => {
   let uptimeMs = 0

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { PermitAllocator } from '../../src/worker/kafka-thread/permit-allocator'
+import { PermitAllocator } from '../../src/claiming/permit-allocator'
 
 const claim = (worker, slots, starts, more) => ({
   worker,

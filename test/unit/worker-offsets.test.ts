@@ -1,10 +1,10 @@
 import { KafkaError } from '../../src/kafka/errors'
 import { ByteBudget } from '../../src/support/byte-budget'
-import { AbortMemory } from '../../src/worker/kafka-thread/abort-memory'
-import { ControlState } from '../../src/worker/kafka-thread/control-state'
-import { OffsetCommitter } from '../../src/worker/kafka-thread/offset-committer'
-import { PartitionReader } from '../../src/worker/kafka-thread/partition-reader'
-import { Questions } from '../../src/worker/kafka-thread/questions'
+import { AbortMemory } from '../../src/claiming/abort-memory'
+import { ControlState } from '../../src/claiming/control-state'
+import { OffsetCommitter } from '../../src/claiming/offset-committer'
+import { PartitionReader } from '../../src/claiming/partition-reader'
+import { Questions } from '../../src/claiming/questions'
 import { until } from '../support/until'
 
 /** A reader of a partition whose record at each offset has that `not_before`. */

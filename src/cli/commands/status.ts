@@ -1,10 +1,12 @@
 import type { Command } from 'commander'
 import type { JobView } from '../../model/job-view'
-import type { Finding, StatusView } from '../../model/overview'
+import type { Finding, StatusView, WorkersView } from '../../model/overview'
 import { counted } from '../../support/plural'
 import { apiCommand, option, type ServerFlags } from '../options'
 import { print, printable, printToStderr, styled } from '../output'
 import { ServerApi } from '../server-api'
+
+const WORKERS_NAMED_MAX = 5
 
 export function statusCommand(): Command {
   const strict = option('--strict', 'exit with 1 on a warning too')
@@ -13,7 +15,8 @@ export function statusCommand(): Command {
 }
 
 async function showStatus({ json, strict, ...server }: ServerFlags & { json?: true; strict?: true }): Promise<void> {
-  const { body } = await new ServerApi(server).call('GET', '/status')
+  const api = new ServerApi(server)
+  const { body } = await api.call('GET', '/status')
   const { ok, namespace, findings } = JSON.parse(body) as StatusView
   const counts = (['error', 'warning'] as const).flatMap((severity) => {
     const { length } = findings.filter((finding) => finding.severity === severity)
@@ -21,9 +24,29 @@ async function showStatus({ json, strict, ...server }: ServerFlags & { json?: tr
   })
   const hasFailed = !ok || (strict && findings.length > 0)
   const summary = `${namespace} ${hasFailed ? 'needs attention' : 'is working'}: ${counts.join(' and ') || 'nothing is wrong'}`
-  const lines = [...findings.map(findingText), ...(hasFailed ? [] : [`${summary}.`])]
+  const lines = [
+    ...findings.map(findingText),
+    ...(json ? [] : await httpWorkerLines(api)),
+    ...(hasFailed ? [] : [`${summary}.`]),
+  ]
   await print(json ? body : lines.join('\n\n'))
   if (hasFailed) throw new Error(summary)
+}
+
+/** Kafka's own tools cannot list these workers. Errors are ignored, since a finding names their cause. */
+async function httpWorkerLines(api: ServerApi): Promise<string[]> {
+  const { types } = await api.call('GET', '/workers').then(
+    ({ body }) => JSON.parse(body) as { types: WorkersView[] },
+    () => ({ types: [] }),
+  )
+  const lines = types.flatMap(({ type, workers }) => {
+    const names = workers.flatMap(({ via, client_id }) => (via === 'http' ? printable(client_id) : []))
+    const more = names.length > WORKERS_NAMED_MAX ? ` and ${names.length - WORKERS_NAMED_MAX} more` : ''
+    return names.length > 0
+      ? `Workers over HTTP for ${type}: ${names.slice(0, WORKERS_NAMED_MAX).join(', ')}${more}`
+      : []
+  })
+  return lines.length > 0 ? [lines.join('\n')] : []
 }
 
 /** Explains why an overdue job has not started. Errors are ignored, since the job is still worth showing. */

@@ -1,4 +1,5 @@
 import { Command } from 'commander'
+import type { KafkaOptions } from '../../kafka/connection/options'
 import { LIMITS } from '../../model/limits'
 import type { ListenOptions } from '../../support/access/listening'
 import { isHttpUrl } from '../../support/http-call'
@@ -7,7 +8,7 @@ import { stackText } from '../../worker/handlers/error-text'
 import { execHandler } from '../../worker/handlers/exec'
 import { catchStrayErrors } from '../../worker/handlers/stray-errors'
 import { webhookHandler } from '../../worker/handlers/webhook'
-import { Worker, WORKER_DEFAULTS } from '../../worker/worker'
+import { Worker, WORKER_DEFAULTS, type WorkerOptions } from '../../worker/worker'
 import { limitHeapGrowthForLargePayloads } from '../heap-growth'
 import { compressionOption, type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
 import { HandlersModule, loadHandlers } from '../load-handlers'
@@ -17,6 +18,8 @@ import { stopRequested, UsageError } from '../process'
 
 interface Flags extends KafkaFlags, Omit<ListenOptions, 'port'>, LogFlags {
   port?: number
+  url?: string
+  serverToken?: string
   concurrency: number
   drainTimeout: string
   type?: string
@@ -28,6 +31,7 @@ interface Flags extends KafkaFlags, Omit<ListenOptions, 'port'>, LogFlags {
 
 const EXAMPLES = examples(
   'worker --brokers localhost:9092 ./handlers.mjs',
+  'worker --url http://localhost:7420 ./handlers.mjs',
   'worker --brokers localhost:9092 --type backup --exec ./backup.sh',
   'worker --brokers localhost:9092 --type email --webhook http://localhost:3000/jobs/email',
 )
@@ -36,6 +40,10 @@ export function workerCommand(): Command {
   const command = withKafkaOptions(new Command('worker'))
     .description('run jobs with the handlers in a module, a shell command, or a webhook')
     .argument('[handlers]', 'a JavaScript or TypeScript module whose default export maps job types to handlers')
+    .addOption(
+      option('--url <url,...>', 'servers to take jobs from over HTTP, if there is no --brokers or --kafka-config'),
+    )
+    .addOption(option('--server-token <token>', "with --url: the servers' token, if it is not the first of --token"))
     .addOption(compressionOption())
     .addOption(option('--schema-registry <url>', "overrides the servers' registry URL, for example to add a password"))
     .addOption(option('--type <type>', 'the job type that --exec or --webhook runs'))
@@ -78,7 +86,14 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
   const { port } = flags
   // Loaded lazily, so that other commands do not load prom-client.
   const probes = port === undefined ? null : new (await import('../probes.js')).Probes('worker', { ...flags, port })
-  const worker = new Worker({ ...flags, ...kafkaOf(flags), ...module, logger, metrics: probes?.registry })
+  const worker = new Worker({
+    ...flags,
+    token: undefined,
+    ...sourceOf(flags),
+    ...module,
+    logger,
+    metrics: probes?.registry,
+  })
   const url = await probes?.listen(() => worker.isReady)
   if (url) logger.info({ url }, `listening on ${url}`)
   const types = Object.keys(module.handlers)
@@ -88,6 +103,12 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
   await worker.stop()
   if (hasFailed) throw new Error('the worker has stopped, since nothing caught an error: its log has the stack')
   logger.info({}, 'stopped')
+}
+
+function sourceOf(flags: Flags): Pick<WorkerOptions, keyof KafkaOptions | 'url' | 'token'> {
+  const { brokers, kafkaConfig, url, serverToken, token } = flags
+  if (url === undefined || (brokers ?? kafkaConfig) !== undefined) return kafkaOf(flags)
+  return { url, token: serverToken ?? token?.[0] }
 }
 
 async function handlersFor(file: string | undefined, flags: Flags, logger: Logger): Promise<HandlersModule> {

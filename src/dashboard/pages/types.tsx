@@ -63,13 +63,18 @@ const COLUMNS: Column<Row>[] = [
   },
 ]
 
+const NAMES_SHOWN = 3
+
 function Workers({ workers, counts }: Row): JSX.Element {
   if (!workers) return unknown
   if (workers.length === 0) return <Badge text="none" tone={counts?.queued ? 'bad' : 'warn'} />
   const hosts = [...new Set(workers.map(({ host }) => host))]
+  const names = workers.flatMap(({ via, client_id }) => (via === 'http' ? client_id : []))
+  const someNames = names.slice(0, NAMES_SHOWN).join(', ') + (names.length > NAMES_SHOWN ? ', …' : '')
   return (
-    <span title={hosts.join('\n')}>
+    <span title={[...hosts, ...names].join('\n')}>
       {workers.length} <span class="faint">on {hosts.length === 1 ? hosts[0] : `${hosts.length} hosts`}</span>
+      {names.length > 0 && <div class="faint">over HTTP: {someNames}</div>}
     </span>
   )
 }

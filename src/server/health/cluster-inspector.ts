@@ -2,7 +2,7 @@ import { Admin } from '../../kafka/admin'
 import type { Cluster } from '../../kafka/connection/cluster'
 import type { WorkersView } from '../../model/overview'
 import { inspectTopics, type TopicState } from '../../namespace/drift'
-import { declaresHolding, HOLDS_DECLARATION } from '../../namespace/holding-workers'
+import { declares, HOLDS_DECLARATION, HTTP_DECLARATION, withoutDeclarations } from '../../namespace/worker-declarations'
 import type { Names } from '../../protocol/names'
 import { cachedCall } from '../../support/cached-call'
 
@@ -19,6 +19,12 @@ export interface TopicInspection {
   compactionLagMs: number
 }
 
+export interface HttpWorker {
+  type: string
+  name: string
+  host: string
+}
+
 /** What only Kafka knows about a namespace. */
 export class ClusterInspector {
   /** The workers and lag of each type that has an execution topic. */
@@ -30,15 +36,17 @@ export class ClusterInspector {
     cluster: Cluster,
     private readonly names: Names,
     private readonly config: { readonly shardCount: number },
+    private readonly findHttpWorkers: () => Promise<HttpWorker[]>,
   ) {
     this.admin = new Admin(cluster, TIMEOUT_MS)
   }
 
   private async inspectWorkers(): Promise<WorkersView[]> {
     const { admin, names } = this
-    const runTopics = (await admin.topics()).filter(({ topic }) => topic.startsWith(names.run('')))
+    const [topics, httpWorkers] = await Promise.all([admin.topics(), this.findHttpWorkers()])
+    const runTopics = topics.filter(({ topic }) => topic.startsWith(names.run('')))
     const views = runTopics.map(({ topic, partitionCount }) =>
-      this.inspectType(topic.slice(names.run('').length), partitionCount),
+      this.inspectType(topic.slice(names.run('').length), partitionCount, httpWorkers),
     )
     // Fail only if every type fails, so that an error for one type does not hide the other types.
     if (views.length > 0) await Promise.any(views).catch(() => views[0])
@@ -46,7 +54,7 @@ export class ClusterInspector {
     return known.sort((left, right) => (left.type < right.type ? -1 : 1))
   }
 
-  private async inspectType(type: string, partitionCount: number): Promise<WorkersView> {
+  private async inspectType(type: string, partitionCount: number, httpWorkers: HttpWorker[]): Promise<WorkersView> {
     const { admin, names } = this
     const [topic, group] = [names.run(type), names.workerGroup(type)]
     const [members, { positions, lags }] = await Promise.all([
@@ -60,14 +68,21 @@ export class ClusterInspector {
     )
     const since = Math.min(...times.filter((time) => time !== null))
     const offsets = members.length > 0 ? [] : await admin.groupOffsets(group, topic, partitionCount)
+    const overKafka = members
+      .filter((member) => !declares(member, HTTP_DECLARATION))
+      .map((member) => ({
+        client_id: withoutDeclarations(member.clientId),
+        host: member.host.replace(/^\//, ''),
+        holds: declares(member, HOLDS_DECLARATION),
+        via: 'kafka' as const,
+      }))
+    const overHttp = httpWorkers
+      .filter((worker) => worker.type === type)
+      .map(({ name, host }) => ({ client_id: name, host, holds: true, via: 'http' as const }))
     return {
       type,
-      workers: members.map((member) => ({
-        client_id: member.clientId.replace(`-${HOLDS_DECLARATION}`, ''),
-        host: member.host.replace(/^\//, ''),
-        holds: declaresHolding(member),
-      })),
-      has_had_workers: members.length > 0 || offsets.some(({ offset }) => offset >= 0),
+      workers: [...overKafka, ...overHttp],
+      has_had_workers: members.length + overHttp.length > 0 || offsets.some(({ offset }) => offset >= 0),
       lag: lags.reduce((sum, lag) => sum + lag, 0),
       waiting_since: since === Infinity ? null : new Date(since).toISOString(),
     }

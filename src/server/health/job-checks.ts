@@ -4,7 +4,7 @@ import type { Finding, WorkersView } from '../../model/overview'
 import { type Counts, sumByKey } from '../../model/stats'
 import { MINUTE_MS, roughDuration } from '../../model/time/duration'
 import { isPaced } from '../../model/type-settings'
-import { HOLDS_DECLARATION } from '../../namespace/holding-workers'
+import { HOLDS_DECLARATION } from '../../namespace/worker-declarations'
 import { counted } from '../../support/plural'
 import { isOneSlipApart } from '../../support/spelling'
 import { type Facts, ownersHealth, vitalsOf } from './facts'
@@ -64,7 +64,7 @@ function checkType(
       severity: queued > 0 ? 'error' : 'warning',
       code: 'no_worker',
       message: `No worker runs the type ${type}, which has ${counted(queued || pending, 'run')} ${queued > 0 ? 'queued' : 'pending'}.`,
-      advice: `${typo}${meant ? 'If not, start a worker' : 'Start one'} that has a handler for it. In another language, it joins the group ${names.workerGroup(type)}.`,
+      advice: `${typo}${meant ? 'If not, start a worker' : 'Start one'} that has a handler for it. In another language, it claims from /work/${type}/claim, or joins the group ${names.workerGroup(type)}.`,
     }
   }
   if (waitMs < WORKER_WAIT_WARNING_MS) return null

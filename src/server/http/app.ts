@@ -18,7 +18,7 @@ import { registerOpenApi } from './openapi'
 import { closeWithConnection } from './pipelining'
 import { RESOURCES, ROUTES } from './resources'
 import type { Route, ServerContext } from './route'
-import { send } from './sending'
+import { deliveryOf, send } from './sending'
 import { WAIT_MS } from './timeouts'
 
 declare module 'fastify' {
@@ -134,6 +134,8 @@ function addRoute(app: FastifyInstance, route: Route, { context, guard, reservat
           lastEventId: headers['last-event-id']?.toString(),
           isForwarded: FORWARDED_HEADER in headers,
           trace: readTrace((name) => headers[name]),
+          host: request.socket.remoteAddress ?? '',
+          delivery: () => deliveryOf(reply.raw),
           openApiDocument: () => app.swagger(),
           right: () => guard.rightOf(headers),
           reserve: (bytes) => reservation!.resize(reservation!.bytes + bytes),

@@ -1,12 +1,14 @@
 import type { Admin } from '../../kafka/admin'
 import type { ConfigTopic, NamespaceSettings } from '../../namespace/config-topic'
 import type { RejectedTopic } from '../../namespace/rejected-topic'
+import type { Encoder } from '../../protocol/encoding/encoding'
 import type { Names } from '../../protocol/names'
 import type { Layout } from '../../shard/driver/environment'
 import type { Log } from '../../shard/driver/server-environment'
 import type { ClockWatch } from '../health/clock-watch'
 import type { ClusterInspector } from '../health/cluster-inspector'
 import type { Ownership } from '../membership/ownership'
+import type { ClaimService } from '../work/claim-service'
 import type { EventStreams } from './events/event-streams'
 
 /**
@@ -25,6 +27,10 @@ export interface Backend {
   allowsTarget: (topic: string) => boolean
   rejectedTopic: RejectedTopic
   streams: EventStreams
+  claims: ClaimService
+  statusEncoder: Encoder
+  /** Aborts when the server begins to stop. */
+  stopping: AbortSignal
   clockWatch: ClockWatch
   inspector: ClusterInspector
   /** The token that this server sends to other servers. */

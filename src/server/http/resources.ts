@@ -17,11 +17,13 @@ import type { Resource, Route } from './route'
 import { STATS } from './stats/routes'
 import { STATUS } from './status/routes'
 import { TYPES } from './types/routes'
+import { WORK } from './work/routes'
 
 /** Each resource has a folder with its routes, schemas and handlers. */
 export const RESOURCES: Resource[] = [
   JOBS,
   BATCH,
+  WORK,
   BULK,
   EVENTS,
   NEXT,

@@ -31,6 +31,10 @@ export interface Request extends ServerContext, Caller {
   body: Buffer
   /** The header by which an event stream is resumed. */
   lastEventId: string | undefined
+  /** The caller's address. */
+  host: string
+  /** Resolves to true once the answer has been sent, or to false as soon as the caller has gone. */
+  delivery: () => Promise<boolean>
   /** What the caller may do. */
   right: () => Right | null
   /** Asks for more memory for this request, and returns whether there is room. */

@@ -1,3 +1,4 @@
+import type { ServerResponse } from 'node:http'
 import type { FastifyReply } from 'fastify'
 import type { HttpAnswer } from '../../support/http-call'
 
@@ -13,6 +14,12 @@ export function send(
   )
   if (hasUnreadBody(reply)) return sendEarly(reply, status, Object.fromEntries(all), body)
   reply.headers(Object.fromEntries(all)).code(status).send(body)
+}
+
+/** Resolves to whether the response was sent before its connection closed. */
+export function deliveryOf(response: ServerResponse): Promise<boolean> {
+  if (response.closed || response.req.socket.destroyed) return Promise.resolve(false)
+  return new Promise((resolve) => response.once('finish', () => resolve(true)).once('close', () => resolve(false)))
 }
 
 function hasUnreadBody({ request: { raw, headers } }: FastifyReply): boolean {

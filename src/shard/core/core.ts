@@ -62,6 +62,8 @@ export interface CoreDependencies {
   config: LiveConfig
   /** Whether all of a type's workers hold an execution until it is due, so that the type's lead can be used. */
   workersHold: (type: string) => boolean
+  /** Whether all of a type's workers keep its rate and concurrency. If not, each dispatch needs a permit. */
+  workersKeepLimits: (type: string) => boolean
   /** Whether the workers of a type may send follow-ups. */
   allowsFollowUps: (type: string) => boolean
   inputs: Record<InputKind, InputProgress>
@@ -130,7 +132,7 @@ export class Core implements CoreState {
     this.destinations = dependencies.destinations
     this.checks = new DispatchChecks(this, dependencies.destinations, dependencies.isUnwritable)
     this.config = dependencies.config
-    this.autoPacing = new AutoPacing(this.config)
+    this.autoPacing = new AutoPacing(this.config, dependencies.workersKeepLimits)
     this.workersHold = dependencies.workersHold
     this.allowsFollowUps = dependencies.allowsFollowUps
     this.quarantine = dependencies.quarantine

@@ -93,6 +93,7 @@ export class Driver {
       isUnwritable: term.destinations.isUnwritable,
       config: environment.config,
       workersHold: environment.workersHold,
+      workersKeepLimits: environment.workersKeepLimits,
       allowsFollowUps: environment.allowsFollowUps,
       inputs: this.barriers.progress,
       quarantine,

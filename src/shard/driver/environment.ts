@@ -48,6 +48,7 @@ export interface ShardEnvironment extends Omit<ServerEnvironment, 'shardCount'> 
   tombstoneRetentionMs: number
   config: FollowedConfig
   workersHold: CoreDependencies['workersHold']
+  workersKeepLimits: CoreDependencies['workersKeepLimits']
   /** Whether jobs may publish to that topic. */
   allowsTarget: (topic: string) => boolean
   allowsFollowUps: CoreDependencies['allowsFollowUps']

@@ -63,7 +63,7 @@ interface Call {
 
 /** Runs handlers on the user's thread, and says how they ended. */
 export class Executor {
-  /** Set once the Kafka thread has connected. */
+  /** Set once the engine thread has connected. */
   startGate: StartGate | undefined
   readonly updates: UpdateSender
   private readonly running = new Map<number, RunningAttempt>()

@@ -3,7 +3,7 @@ import { setImmediate } from '../../support/real-timers'
 import { type AttemptUpdates, type HandlerResult, idOf } from '../messages'
 
 /**
- * Tells the Kafka thread what attempts have logged, and how they have ended. A message between the threads costs more
+ * Tells the engine thread what attempts have logged, and how they have ended. A message between the threads costs more
  * than an empty handler's whole attempt, so all the news of one turn of the event loop shares a message. By the end of
  * that turn, Node has also reported any rejection that nothing handles, which must still be able to fail its attempt.
  */

@@ -1,5 +1,5 @@
 import { FINDING_CODES } from '../../../model/overview'
-import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
+import { count, described, flag, listOf, objectOf, oneOf, orNull, text, time } from '../../../support/json-schema'
 import { reading, ref, type Resource, withBackend } from '../route'
 import { answerStatus, listWorkers } from './status'
 
@@ -41,7 +41,7 @@ export const STATUS: Resource = {
     }),
     Workers: objectOf({
       type: text,
-      workers: listOf(objectOf({ client_id: text, host: text, holds: orNull(flag) })),
+      workers: listOf(objectOf({ client_id: text, host: text, holds: orNull(flag), via: oneOf(['kafka', 'http']) })),
       has_had_workers: described('Whether it has a worker, or one has left offsets in its group.', flag),
       lag: described('In offsets.', count),
       waiting_since: described('When the oldest execution that no worker has taken was dispatched.', orNull(time)),

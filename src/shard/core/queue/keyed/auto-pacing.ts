@@ -2,7 +2,7 @@ import type { Definition } from '../../../../model/job-fields'
 import { keyOfJobId } from '../../../../model/job-id'
 import type { TypedKey } from '../../../../model/key-overrides'
 import { DEFAULT_TYPE_CONFIG, type LiveConfig, type TypeConfig } from '../../../../model/live-config'
-import type { TypeUsage } from '../../../../model/type-settings'
+import { hasLimits, type TypeUsage } from '../../../../model/type-settings'
 import { type KeyRecord, NO_KEY, priorityOfQueue } from './state'
 
 /**
@@ -11,6 +11,8 @@ import { type KeyRecord, NO_KEY, priorityOfQueue } from './state'
  *
  * Stored runs are noticed too, before they can be dispatched. So a shard need not store what it has noticed, and jobs
  * from before pacing was automatic are paced as well.
+ *
+ * A type is also paced for as long as the servers must keep its limits. That is never recorded.
  */
 export class AutoPacing {
   /** By type: what this shard has noticed, and the namespace does not say yet. */
@@ -18,8 +20,12 @@ export class AutoPacing {
   private configs = new Map<string, TypeConfig>()
   /** A new object would look like a change of settings, and the shard would step without end to act on it. */
   private readonly merged = new WeakMap<Partial<TypeUsage>, { base: TypeConfig; config: TypeConfig }>()
+  private readonly withPermits = new WeakMap<TypeConfig, TypeConfig>()
 
-  constructor(private readonly config: Pick<LiveConfig, 'types'>) {}
+  constructor(
+    private readonly config: Pick<LiveConfig, 'types'>,
+    private readonly workersKeepLimits: (type: string) => boolean,
+  ) {}
 
   /** The namespace's settings as of the last `refresh`, with all that has been noticed. */
   get typeConfigs(): ReadonlyMap<string, TypeConfig> {
@@ -29,6 +35,11 @@ export class AutoPacing {
   /** Call it between steps. */
   refresh(): void {
     this.configs = new Map(this.config.types)
+    for (const [type, config] of this.configs) {
+      if (!hasLimits(config) || this.workersKeepLimits(type)) continue
+      if (!this.withPermits.has(config)) this.withPermits.set(config, { ...config, needsPermits: true })
+      this.configs.set(type, this.withPermits.get(config)!)
+    }
     for (const [type, usage] of this.unrecorded) this.include(type, usage)
   }
 

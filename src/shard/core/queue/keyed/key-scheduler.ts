@@ -125,7 +125,7 @@ export class KeyScheduler {
       if (hasOtherWork) return 0
       if (priorities.length === 0) continue
       const window = this.windowOf(type)
-      if (!this.isPaced(type) || window.hasRoom(priorities, uptimeMs)) return 0
+      if (!this.isPaced(type) || (this.permitCount(type) > 0 && window.hasRoom(priorities, uptimeMs))) return 0
       dueAt = Math.min(dueAt, now + Math.ceil(window.nextProbeAtMs(uptimeMs) - uptimeMs))
     }
     return dueAt
@@ -158,9 +158,13 @@ export class KeyScheduler {
   /** Tells the server's other shards what this one has to send. Call it between steps, at least once a second. */
   announceDemand(): void {
     const linesByType = this.linesByType()
+    const { uptimeMs } = this.instant
+    for (const type of this.inFlight.types()) if (this.needsPermits(type)) this.releaseOf(type)
     for (const [type, { window }] of this.types) {
       const lines = this.isPaced(type) ? linesByType.get(type) : undefined
-      window.announce(lines ? this.surveyOf(type, lines).priorities : [], this.instant.uptimeMs)
+      const priorities = lines ? this.surveyOf(type, lines).priorities : []
+      window.announce(priorities, uptimeMs)
+      if (this.needsPermits(type)) window.announceInFlight(this.inFlight.countOf(type), priorities.length > 0, uptimeMs)
     }
   }
 
@@ -306,13 +310,21 @@ export class KeyScheduler {
     return [...this.linesByType()].flatMap(([type, lines]): Sending | [] => {
       if (!this.isPaced(type)) return { type, lines, room: null }
       const { priorities, hasOtherWork } = this.surveyOf(type, lines)
-      const room = this.windowOf(type).beginSending(priorities, this.instant.uptimeMs)
+      const room = Math.min(this.windowOf(type).beginSending(priorities, this.instant.uptimeMs), this.permitCount(type))
       return room > 0 || hasOtherWork ? { type, lines, room } : []
     })
   }
 
   private isPaced(type: string): boolean {
     return isPaced(this.dependencies.typeConfigOf(type))
+  }
+
+  private needsPermits(type: string): boolean {
+    return this.dependencies.typeConfigOf(type)?.needsPermits === true
+  }
+
+  private permitCount(type: string): number {
+    return this.needsPermits(type) ? this.windowOf(type).permitCount(this.instant.uptimeMs) : Infinity
   }
 
   /** A type that has nothing in flight may always send, so that no other type can stop it. */

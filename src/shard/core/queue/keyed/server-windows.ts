@@ -1,3 +1,4 @@
+import { DispatchPermits } from './dispatch-permits'
 import { ShardWindow } from './shard-window'
 import { type Assignment, TypeWindows } from './type-windows'
 
@@ -24,13 +25,14 @@ export class ServerWindows {
   onLookUpWanted = (): void => undefined
   private readonly types = new Map<string, TypeWindows>()
   private readonly shards = new Map<number, ShardWindows>()
+  private readonly permits = new Map<string, DispatchPermits>()
   private averageStepMs = 0
 
   /** For one term of a shard. Whatever its last term left here is dropped. */
   join(user: WindowUser): ShardWindows {
     this.leave(user.shard)
     const windows = new ShardWindows(user, (type) => {
-      if (!this.types.has(type)) this.types.set(type, new TypeWindows(() => this.averageStepMs))
+      if (!this.types.has(type)) this.types.set(type, new TypeWindows(() => this.averageStepMs, this.permitsOf(type)))
       return this.types.get(type)!
     })
     this.shards.set(user.shard, windows)
@@ -59,13 +61,30 @@ export class ServerWindows {
     this.types.get(type)?.assign(assignment)
   }
 
+  permitsOf(type: string): DispatchPermits {
+    if (!this.permits.has(type)) this.permits.set(type, new DispatchPermits())
+    return this.permits.get(type)!
+  }
+
+  /** How many more of the type's permits the shards could spend now. */
+  wantedPermits(type: string, uptimeMs: number): number {
+    return this.permitsOf(type).wantedCount(this.types.get(type)?.shardsWithRoom(uptimeMs) ?? [], uptimeMs)
+  }
+
+  grantPermits(type: string, count: number, uptimeMs: number): void {
+    const applicants = this.types.get(type)?.shardsWithRoom(uptimeMs) ?? []
+    this.permitsOf(type).grant(count, applicants, uptimeMs)
+    for (const { shard } of applicants) this.shards.get(shard)?.user.wake()
+  }
+
   /** Call it after whatever may have freed room: a step, a shard's announcement, or a new assignment. */
   wakeShardsWithRoom(uptimeMs: number): void {
     for (const windows of this.types.values()) {
       if (!windows.hasChanged) continue
       windows.hasChanged = false
       if (windows.wantsLookUp(uptimeMs)) this.onLookUpWanted()
-      for (const shard of windows.shardsWithRoom(uptimeMs)) this.shards.get(shard)?.user.wake()
+      windows.permits.onChange()
+      for (const { shard } of windows.shardsWithRoom(uptimeMs)) this.shards.get(shard)?.user.wake()
     }
   }
 }

@@ -65,6 +65,15 @@ export class ShardWindow {
     this.shared.setDemand(this.shard, priorities, uptimeMs)
   }
 
+  permitCount(uptimeMs: number): number {
+    return this.shared.permits.countOf(this.shard, uptimeMs)
+  }
+
+  /** For a type whose dispatches need permits. */
+  announceInFlight(count: number, hasRuns: boolean, uptimeMs: number): void {
+    this.shared.permits.announce(this.shard, count, hasRuns, uptimeMs)
+  }
+
   /** Returns how often `noteSent` may be called in this step. */
   beginSending(priorities: readonly Priority[], uptimeMs: number): number {
     this.announce(priorities, uptimeMs)
@@ -81,6 +90,7 @@ export class ShardWindow {
     opening.isUsed = true
     if (--opening.room === 0) this.openings.shift()
     partition.window.noteSent(partition, sequence, uptimeMs)
+    this.shared.permits.spend(this.shard, uptimeMs)
     this.route(sequence, partition)
     this.silentSinceMs ??= uptimeMs
   }

@@ -1,4 +1,5 @@
 import type { Priority } from '../../../../model/key-settings'
+import type { Applicant, DispatchPermits } from './dispatch-permits'
 import { type RunPartition, Window } from './window'
 import { type Demands, shareOut } from './window-shares'
 
@@ -22,7 +23,10 @@ export class TypeWindows {
   private hasHeardWorker = false
   private lastLookUp = { atMs: -Infinity, hasDemandSince: false, hasUnknownWorkerSince: false }
 
-  constructor(private readonly stepMs: () => number) {}
+  constructor(
+    private readonly stepMs: () => number,
+    readonly permits: DispatchPermits,
+  ) {}
 
   get isEmpty(): boolean {
     return this.windows.size === 0
@@ -81,10 +85,15 @@ export class TypeWindows {
     return new Map(valid.map(([shard, { priorities }]) => [shard, priorities]))
   }
 
-  shardsWithRoom(uptimeMs: number): number[] {
+  shardsWithRoom(uptimeMs: number): Applicant[] {
     const demands: Demands = this.demandsAt(uptimeMs)
-    const rooms = [...this.windows.values()].flatMap((window) => [...shareOut(window, demands, uptimeMs)])
-    return rooms.flatMap(([shard, room]) => (room > 0 ? shard : []))
+    const rooms = new Map<number, number>()
+    for (const window of this.windows.values()) {
+      for (const [shard, room] of shareOut(window, demands, uptimeMs)) {
+        if (room > 0) rooms.set(shard, (rooms.get(shard) ?? 0) + room)
+      }
+    }
+    return Array.from(rooms, ([shard, room]) => ({ shard, room, priorities: demands.get(shard)! }))
   }
 
   private regroup(workerOf: (partition: number) => string): void {

@@ -1,0 +1,3 @@
+module duewheel
+
+go 1.22

@@ -1,0 +1,71 @@
+package duewheel;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.time.Duration;
+
+/** How a handler's ending is spelled in a report. */
+final class Outcomes {
+  // In characters. These keep a request under what a server takes, and the server's own limits are lower.
+  private static final int RESULT_LENGTH_MAX = 1 << 18;
+  private static final int FOLLOW_UPS_LENGTH_MAX = 1 << 20;
+
+  private Outcomes() {}
+
+  static ObjectNode named(String event) {
+    return JsonNodeFactory.instance.objectNode().put("event", "attempt." + event);
+  }
+
+  static ObjectNode ofReturn(Job<?> job, Object result, ObjectMapper json) {
+    if (result instanceof Snooze snooze) {
+      return withWait(named("snoozed"), snooze.delay(), snooze.holdsKey());
+    }
+    ObjectNode outcome = named("succeeded");
+    ArrayNode followUps = json.createArrayNode();
+    job.followUps().forEach(command -> followUps.add(command.toJson(json)));
+    if (!followUps.isEmpty()) {
+      outcome.set("follow_ups", followUps);
+      if (followUps.toString().length() > FOLLOW_UPS_LENGTH_MAX) {
+        return failed("invalid_follow_up", "the follow-ups take over a megabyte").put("retry", false);
+      }
+    }
+    try {
+      JsonNode tree = json.valueToTree(result);
+      boolean fits = tree.toString().length() <= RESULT_LENGTH_MAX;
+      return fits ? outcome.set("result", tree) : outcome.put("result_dropped", true);
+    } catch (RuntimeException | StackOverflowError error) {
+      // The work is done, so a result that cannot be sent must not fail the attempt.
+      return outcome.put("result_dropped", true);
+    }
+  }
+
+  static ObjectNode ofThrow(Throwable error) {
+    StringWriter stack = new StringWriter();
+    error.printStackTrace(new PrintWriter(stack));
+    boolean isPermanent = error instanceof PermanentException;
+    ObjectNode outcome = failed(isPermanent ? "permanent_error" : "handler_error", error.toString());
+    outcome.put("retry", !isPermanent).put("stack", shortened(stack.toString()));
+    return error instanceof RetryAfterException retry ? withWait(outcome, retry.delay(), retry.holdsKey()) : outcome;
+  }
+
+  static ObjectNode failed(String code, String error) {
+    return named("failed").put("code", code).put("error", shortened(error));
+  }
+
+  static ObjectNode handedBack() {
+    return withWait(named("snoozed"), Duration.ZERO, false).put("handed_back", true);
+  }
+
+  private static ObjectNode withWait(ObjectNode outcome, Duration delay, boolean holdsKey) {
+    return outcome.put("delay_ms", Math.max(delay.toMillis(), 0)).put("hold_key", holdsKey);
+  }
+
+  private static String shortened(String text) {
+    return text.substring(0, Math.min(text.length(), Job.TEXT_LENGTH_MAX));
+  }
+}

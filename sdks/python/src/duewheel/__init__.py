@@ -1,0 +1,41 @@
+"""Schedule and run duewheel's jobs over HTTP."""
+
+from ._client import Applied, Client
+from ._errors import (
+    Cancelled,
+    Conflict,
+    DuewheelError,
+    JobFailed,
+    NotFound,
+    PermanentError,
+    Refusal,
+    ResultDropped,
+    RetryAfter,
+    Snooze,
+    Unavailable,
+)
+from ._job import Job
+from ._record import Record, record
+from ._trace import trace
+from ._worker import Worker
+
+__all__ = [
+    "Applied",
+    "Cancelled",
+    "Client",
+    "Conflict",
+    "DuewheelError",
+    "Job",
+    "JobFailed",
+    "NotFound",
+    "PermanentError",
+    "Record",
+    "Refusal",
+    "ResultDropped",
+    "RetryAfter",
+    "Snooze",
+    "Unavailable",
+    "Worker",
+    "record",
+    "trace",
+]

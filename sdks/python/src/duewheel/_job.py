@@ -1,0 +1,66 @@
+import json
+import math
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
+from typing import Any, Generic, TypeVar
+
+from ._errors import Cancelled, seconds
+from ._json import encode, with_job_id
+
+Payload = TypeVar("Payload")
+
+EPOCH = datetime.fromtimestamp(0, timezone.utc)
+# This bounds memory. The server keeps less.
+TEXT_LENGTH_MAX = 8000
+
+
+@dataclass(eq=False)
+class Job(Generic[Payload]):
+    """One attempt at a job. To test a handler, call it with `Job(payload)`."""
+
+    payload: Payload
+    job_id: str = "test"
+    type: str = "test"
+    scheduled_time: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
+    attempt: int = 1
+    max_attempts: int = 10
+    headers: Mapping[str, str] = field(default_factory=dict)
+    results: Mapping[str, Any] = field(default_factory=dict)
+    """What each job in `after` returned, except the ones in `results_omitted`."""
+    results_omitted: Sequence[str] = ()
+    failed_dependencies: Sequence[str] = ()
+    children: Mapping[str, int] | None = None
+    cancelled: threading.Event = field(default_factory=threading.Event, repr=False)
+    """Set on a timeout, a cancel, or the end of a drain. Whatever the handler does after that is ignored."""
+    logs: str = field(default="", init=False)
+    last_progress: float | None = field(default=None, init=False)
+    follow_ups: list[dict[str, Any]] = field(default_factory=list, init=False)
+
+    @property
+    def run_key(self) -> str:
+        """The same on every attempt of a run. A handler can run twice, so use it as an idempotency key."""
+        return f"{self.job_id}@{(self.scheduled_time - EPOCH) // timedelta(milliseconds=1)}"
+
+    def log(self, *parts: object) -> None:
+        """Adds a line to the attempt's log, as `print` would write it. The job's history keeps the end."""
+        line = " ".join(map(str, parts))
+        self.logs = (f"{self.logs}\n{line}" if self.logs else line)[-TEXT_LENGTH_MAX:]
+
+    def progress(self, value: float) -> None:
+        """Publishes a number of your choice, at most once a second."""
+        if not math.isfinite(value):
+            raise ValueError("progress() takes a finite number")
+        self.last_progress = float(value)
+
+    def follow_up(self, **command: Any) -> str:
+        """Adds a command that is applied exactly once if this attempt's success ends the run. Returns its job's id."""
+        copy = json.loads(encode(with_job_id(command)))
+        self.follow_ups.append(copy)
+        return str(copy.get("job_id"))
+
+    def sleep(self, duration: timedelta | float) -> None:
+        """For a plain handler: as `time.sleep`, but it raises Cancelled as soon as `cancelled` is set."""
+        if self.cancelled.wait(seconds(duration)):
+            raise Cancelled

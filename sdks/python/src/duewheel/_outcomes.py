@@ -1,0 +1,52 @@
+"""How a handler's ending is spelled in a report."""
+
+import traceback
+from typing import Any
+
+from ._errors import InvalidPayload, PermanentError, RetryAfter, Snooze
+from ._job import TEXT_LENGTH_MAX, Job
+from ._json import encode
+
+Report = dict[str, Any]
+
+# These keep a request under what a server takes. The server's own limits are lower.
+RESULT_BYTES_MAX = 1 << 20
+FOLLOW_UPS_BYTES_MAX = 3 << 20
+
+HANDED_BACK: Report = {"event": "attempt.snoozed", "delay_ms": 0, "handed_back": True}
+
+
+def success(job: Job[Any], result: object) -> Report:
+    if (size := len(encode(job.follow_ups))) > FOLLOW_UPS_BYTES_MAX:
+        error = f"the follow-ups take {size} bytes"
+        return {"event": "attempt.failed", "code": "invalid_follow_up", "error": error, "retry": False}
+    try:
+        is_dropped = len(encode(result)) > RESULT_BYTES_MAX
+    except Exception:
+        # The work is done, so a result that cannot be sent must not fail the attempt.
+        is_dropped = True
+    kept = {"result_dropped": True} if is_dropped else {"result": result}
+    return {"event": "attempt.succeeded", "follow_ups": job.follow_ups or None, **kept}
+
+
+def failure(error: BaseException) -> Report:
+    wait: Report = {}
+    if isinstance(error, Snooze | RetryAfter):
+        wait = {"delay_ms": round(error.delay * 1000), "hold_key": error.hold_key}
+    if isinstance(error, Snooze):
+        return {"event": "attempt.snoozed", **wait}
+    is_permanent = isinstance(error, PermanentError)
+    code = "permanent_error" if is_permanent else "handler_error"
+    return {
+        "event": "attempt.failed",
+        "code": "invalid_payload" if isinstance(error, InvalidPayload) else code,
+        "error": "".join(traceback.format_exception_only(error)).strip()[:TEXT_LENGTH_MAX],
+        # A traceback ends with the place of the error, and the server keeps only the start of a long one.
+        "stack": "".join(traceback.format_exception(error))[-4000:],
+        "retry": not is_permanent,
+        **wait,
+    }
+
+
+def timed_out(timeout_ms: int) -> Report:
+    return {"event": "attempt.failed", "code": "timeout", "error": f"the attempt took longer than {timeout_ms}ms"}
