@@ -20,6 +20,7 @@ import fairness from './scenarios/fairness'
 import held from './scenarios/held'
 import keys from './scenarios/keys'
 import lone from './scenarios/lone'
+import manyWorkers from './scenarios/many-workers'
 import ordered from './scenarios/ordered'
 import paced from './scenarios/paced'
 import rebuild from './scenarios/rebuild'
@@ -34,6 +35,7 @@ const SCENARIOS = {
   burst,
   steady,
   lone,
+  'many-workers': manyWorkers,
   backlog,
   expiry,
   stored,

@@ -41,7 +41,7 @@ export class Duewheel {
   #sentCount = 0
 
   static async open(rig, options) {
-    const system = new Duewheel(rig, options)
+    const system = new this(rig, options)
     await system.startServer()
     if (options.settings) await system.client.operations.setType(TYPE, options.settings)
     return system
@@ -149,12 +149,11 @@ export class Duewheel {
     const args = ['--concurrency', this.concurrency, require.resolve('./duewheel-handlers')]
     const env = { BENCH_HANDLER: this.handler, BENCH_HANDLER_MS: handlerMs }
     this.workers.push(tally.listenTo(this.#run('worker', args, env)))
-    const group = this.names.workerGroup(TYPE)
-    await until(
-      'the worker is in its group',
-      async () => (await this.observer.admin.groupMetadata(group)).length > 0,
-      100,
-    )
+    await until('the worker is in its group', () => this.hasGroupMember(), 100)
+  }
+
+  async hasGroupMember() {
+    return (await this.observer.admin.groupMetadata(this.names.workerGroup(TYPE))).length > 0
   }
 
   /** In this process, for scenarios that watch each attempt and time none. */

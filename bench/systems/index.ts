@@ -1,5 +1,6 @@
 import { buildRelease2 } from '../../test/ecosystem/install'
 import { Duewheel } from './duewheel'
+import { DuewheelGo } from './duewheel-go'
 import { openPeer } from './peer'
 
 /**
@@ -15,6 +16,7 @@ import { openPeer } from './peer'
  */
 export const SYSTEMS = {
   duewheel: (rig, options) => Duewheel.open(rig, options),
+  'duewheel-go': (rig, options) => DuewheelGo.open(rig, options),
   'duewheel-outcomes': (rig, options) => Duewheel.open(rig, { ...options, settings: { events: 'outcomes' } }),
   'duewheel-lead': (rig, options) => Duewheel.open(rig, { ...options, settings: { lead: '1s' } }),
   'duewheel-ordered': (rig, options) => Duewheel.open(rig, { ...options, settings: { perKey: { ordered: true } } }),

@@ -153,7 +153,7 @@ export class HttpTransport implements Transport {
           throw new ProblemAnswer({ status: response.statusCode!, body: await text(response) })
         outage.clear()
         let data: string | undefined
-        for await (const line of createInterface(response.on('error', () => undefined))) {
+        for await (const line of createInterface(response).on('error', () => undefined)) {
           if (line.startsWith('data: ')) data = line.slice('data: '.length)
           if (line.startsWith('id: ')) headers['last-event-id'] = line.slice('id: '.length)
           if (!line.startsWith('id: ') || data === undefined) continue

@@ -19,6 +19,10 @@ export class WorkerProcess {
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.stderr = (this.stderr + text).slice(-STDERR_KEPT_LENGTH)
     })
+    // Its own process group would otherwise outlive a crash of this process.
+    const kill = (): void => this.signal('SIGKILL')
+    process.once('exit', kill)
+    child.once('close', () => process.off('exit', kill))
     this.ended = new Promise<number | string>((resolve) => {
       child.on('error', ({ message }) => resolve(message)).on('close', (code, signal) => resolve(code ?? signal!))
     }).then((ending) => void (this.ending = ending))

@@ -13,7 +13,8 @@ const outcomes = [
   [linters.shellcheck(), ...shellScripts],
   [linters.mypy(), '--strict', '--cache-dir=/dev/null', '--python-version=3.10', 'sdks/python/src'],
   [installed.go(), '-C', 'sdks/go', 'vet', './...'],
-  ['sh', '-c', '! "$0" -l sdks/go | grep .', join(installed.go(), '../gofmt')],
+  [installed.go(), '-C', 'bench/systems/go-worker', 'vet'],
+  ['sh', '-c', '! "$0" -l sdks/go bench/systems/go-worker | grep .', join(installed.go(), '../gofmt')],
 ].map(([command, ...args]) => spawnSync(command, args, { stdio: 'inherit' }))
 
 process.exitCode = outcomes.every(({ status }) => status === 0) ? 0 : 1

@@ -1,0 +1,20 @@
+import { execFileSync } from 'node:child_process'
+import { join } from 'node:path'
+import { createInterface } from 'node:readline'
+import { installed } from '../../test/ecosystem/install'
+import { until } from '../harness/rig'
+import { Duewheel } from './duewheel'
+
+/** As `Duewheel`, with workers of the Go SDK, over HTTP. Their handlers log nothing. */
+export class DuewheelGo extends Duewheel {
+  async startWorkers(tally, { handlerMs = this.handler === 'real' ? 1000 : 0, workerCount = 1 } = {}) {
+    const program = join(this.directory, 'go-worker')
+    execFileSync(installed.go(), ['build', '-o', program], { cwd: join(__dirname, 'go-worker') })
+    const args = ['-workers', workerCount, '-slots', this.concurrency, '-handler', `${handlerMs}ms`]
+    const env = { ...process.env, DUEWHEEL_URL: this.servers[0].url }
+    const worker = this.rig.spawn(program, args, { stdio: ['ignore', 'pipe', 'inherit'], env })
+    createInterface(worker.stdout).on('line', (line) => worker.emit('message', JSON.parse(line)))
+    this.workers.push(tally.listenTo(worker))
+    await until('the server is in the group', () => this.hasGroupMember(), 100)
+  }
+}

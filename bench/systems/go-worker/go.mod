@@ -1,0 +1,7 @@
+module bench
+
+go 1.22
+
+require duewheel v0.0.0
+
+replace duewheel => ../../../sdks/go
