@@ -79,6 +79,19 @@ export class SimulatedServer {
       catchUp: () => link.request(() => {}).then(readReshards),
       recordUsage: (usages) => link.request(() => usages.forEach((usage, type) => world.setType(type, usage))),
     })
+    // Each server has the whole limit to itself. How servers share one is the permit allocator's business.
+    const granting = new Set()
+    const grantSoon = (type) => {
+      if (granting.has(type)) return
+      granting.add(type)
+      after(world.latencyMs(), () => {
+        granting.delete(type)
+        const [{ windows }, uptimeMs] = [this, clock.uptimeMs()]
+        const free = (world.config.types.get(type).concurrency ?? 0) - windows.permitsOf(type).heldCount(uptimeMs)
+        const count = Math.min(windows.wantedPermits(type, uptimeMs), free)
+        if (count > 0) windows.grantPermits(type, count, uptimeMs)
+      })
+    }
     const environment = {
       names,
       namespaceId: world.namespaceId,
@@ -88,7 +101,12 @@ export class SimulatedServer {
       clock,
       config,
       workersHold: () => world.workersHold,
-      workersKeepLimits: () => true,
+      workersKeepLimits: (type) => {
+        if (world.workersHold) return true
+        this.windows.permitsOf(type).onChange = () => grantSoon(type)
+        grantSoon(type)
+        return false
+      },
       commitRounds: new CommitRounds(),
       windows: (this.windows = new ServerWindows()),
       allowsFollowUps: (type) => type !== 'untrusted',

@@ -45,6 +45,7 @@ export class World {
   /** Those that have been paced at some time. */
   pacedTypes = new Set()
   calendarVersion = 0
+  /** False while the workers pass for plain consumers, which neither hold early executions nor keep limits. */
   workersHold = true
   clockShiftMs = 0
   tombstoneRetentionMs = 4 * DAY_MS
@@ -138,6 +139,11 @@ export class World {
   setType(type, settings) {
     this.config.types.set(type, { ...DEFAULT_TYPE_CONFIG, ...this.config.types.get(type), ...settings })
     if (isPaced(this.config.types.get(type))) this.pacedTypes.add(type)
+  }
+
+  limitType(type, concurrency) {
+    this.pacedTypes.add(type)
+    this.setType(type, { concurrency })
   }
 
   /** Null deletes it. */

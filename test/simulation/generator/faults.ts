@@ -43,7 +43,7 @@ export function injectFault(world, { jumpsClocks }) {
       (world.hasBrokenTargets ||= runTopic === TARGET),
     ],
     () => forAWhile((isOn) => world.pauseType(type, isOn)),
-    () => forAWhile((isOn) => (world.workersHold = !isOn)),
+    () => forAWhile((isOn) => [(world.workersHold = !isOn), world.limitType(type, isOn ? 3 : null)]),
     () => forAWhile((isOn) => (input.isSlow = isOn)),
     () => forAWhile((isOn) => (broker.partition({ topic: names.jobs, partition: shard }).isSlowToFetch = isOn)),
     () => forAWhile((isOn) => (input.isLeaderless = isOn)),
