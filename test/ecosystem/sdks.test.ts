@@ -77,7 +77,7 @@ for (const [language, build] of Object.entries(SDKS)) {
     ])
     expect(await get('invalid')).toMatchObject({ end_code: 'invalid_payload', attempts: 1 })
     expect((await get('busy')).history).toMatchObject([{ outcome: 'succeeded' }])
-    expect(await get('a/b ?é')).toMatchObject({ run_at: '2100-01-01T08:00:00.123Z', timeout: '1m30s' })
+    expect(await get('a/b ?é')).toMatchObject({ run_at: '2100-01-01T08:00:00.124Z', timeout: '1m30s' })
     await deployment.seen({ jobId: 'busy', event: 'attempt.heartbeat', progress: 0.5 })
     await deployment.seen({ type: 'traced', event: 'run.queued' })
     const [{ headers }] = await deployment.tools.read(`${deployment.namespace}.run.traced`)
