@@ -15,9 +15,9 @@ import { rawMember } from '../support/raw-json'
 import { isRefusal, ProblemAnswer } from './call-server'
 import { type CheckedCommand, rejectionAt, withJobId } from './check-command'
 import { JobFailedError, UnavailableError } from './errors'
+import { getJob } from './get-job'
 import { withCamelCaseMessage } from './rejections'
 import { ServerPool } from './server-pool'
-import { getJob } from './servers'
 import type { EventSelection, Transport } from './transport'
 import { resultOf, resultOfEvent, type Scheduled } from './views'
 
@@ -149,8 +149,9 @@ export class HttpTransport implements Transport {
           { method: 'GET', path: pathWith('/events', query), headers },
           connection.signal,
         )
-        if (response.statusCode !== 200)
+        if (response.statusCode !== 200) {
           throw new ProblemAnswer({ status: response.statusCode!, body: await text(response) })
+        }
         outage.clear()
         let data: string | undefined
         for await (const line of createInterface(response).on('error', () => undefined)) {

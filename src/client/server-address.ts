@@ -12,8 +12,9 @@ export function readServerAddress(
       .split(',')
       .map((part) => part.trim()),
   )
-  if (urls.length === 0 || !urls.every(isHttpUrl))
+  if (urls.length === 0 || !urls.every(isHttpUrl)) {
     throw invalidField('url', 'must be a URL such as http://10.0.0.5:7420')
+  }
   if (token !== undefined) inField('token', () => checkToken(token))
   return { urls, token }
 }

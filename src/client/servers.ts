@@ -3,7 +3,6 @@ import { jobPath, pathWith } from '../support/http-call'
 import { rawMembers } from '../support/raw-json'
 import type { ServerPool } from './server-pool'
 import { typePath } from './type-settings'
-import { type Job, readJob } from './views'
 
 /** The library finds the servers through Kafka, and the command line is given one. */
 export type Servers = Pick<ServerPool, 'call'>
@@ -23,11 +22,6 @@ export async function callJson<Answer>(
 /** The job's JSON text, or null if there is no such job. */
 export function fetchJob(servers: Servers, jobId: string): Promise<string | null> {
   return fetchIfFound(servers, jobPath(jobId))
-}
-
-export async function getJob(servers: Servers, jobId: string): Promise<Job | null> {
-  const json = await fetchJob(servers, jobId)
-  return json === null ? null : readJob(json)
 }
 
 /** The keys of a type that have settings of their own. */

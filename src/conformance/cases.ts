@@ -59,8 +59,9 @@ export const CASES: Record<string, (trial: Trial) => Promise<void>> = {
     await trial.hear('stopped', 'timeout')
     for await (const { event } of trial.client.events({ jobId: 'timeout', from: 'start' })) {
       if (event === 'attempt.failed') return
-      if (event === 'run.failed')
+      if (event === 'run.failed') {
         throw new Error('the worker did not report the timeout, so the server had to wait it out')
+      }
     }
   },
 

@@ -149,8 +149,9 @@ deploymentTest('keys, pauses, leads and follow-ups apply to a worker over HTTP',
   await client.result((await client.schedule({ type: 'parent' })).jobId)
   await deployment.seen({ jobId: 'child', event: 'run.succeeded' })
   await deployment.untilLeadIsUsed('early')
-  for (const { result } of await deployment.seen({ type: 'early', event: 'run.succeeded' }))
+  for (const { result } of await deployment.seen({ type: 'early', event: 'run.succeeded' })) {
     expect(result).toBeGreaterThanOrEqual(0)
+  }
   expect(order).toEqual([])
   await client.operations.setType('keyed', { paused: false })
   await deployment.seen({ type: 'keyed', event: 'run.succeeded' }, 4)

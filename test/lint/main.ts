@@ -5,7 +5,15 @@ import { installed, linters } from '../ecosystem/install'
 
 const git = (...args) => execFileSync('git', args, { encoding: 'utf8' }).trim().split('\n')
 const filesNamed = (pattern) => git('ls-files', '--cached', '--others', '--exclude-standard', pattern)
-const shellScripts = git('grep', '--untracked', '--files-with-matches', '--extended-regexp', '^#!.*\\b(ba)?sh$')
+const shellScripts = git(
+  'grep',
+  '--untracked',
+  '--files-with-matches',
+  '--extended-regexp',
+  '^#!.*\\b(ba)?sh$',
+  '--',
+  ':!*.md',
+)
 
 const outcomes = [
   [linters.ruff(), 'check', '--no-cache', '--config', join(__dirname, 'ruff.toml'), ...filesNamed('*.py')],

@@ -103,8 +103,9 @@ async function chainsIn(directory: string): Promise<Chain[]> {
   const chains = await listChains(directory).catch((error: NodeJS.ErrnoException) => {
     throw ['ENOENT', 'ENOTDIR'].includes(error.code!) ? new Error(`there is no directory ${directory}`) : error
   })
-  if (chains.length === 0)
+  if (chains.length === 0) {
     throw new Error(`${directory} has no base-… folder: give the directory that has those, and not one of them`)
+  }
   return chains
 }
 

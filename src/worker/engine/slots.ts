@@ -28,8 +28,9 @@ export class Slots {
 
   get room(): number {
     if (this.context.handlerThread.isBlocked) return 0
-    if (this.context.payloads.freeBytes > 0 || this.payloadBytes < OWN_PAYLOAD_BYTES)
+    if (this.context.payloads.freeBytes > 0 || this.payloadBytes < OWN_PAYLOAD_BYTES) {
       return this.count - this.runningCount
+    }
     if (!this.awaitsMemory) void this.waitForMemory()
     return 0
   }
