@@ -19,6 +19,8 @@ RUN ln -s /app/dist/cli/main.js /usr/local/bin/duewheel
 RUN mkdir /node_modules && ln -s /app /node_modules/duewheel
 RUN install --directory --owner=1000 /data
 ENV DUEWHEEL_DATA_DIR=/data DUEWHEEL_HOST=0.0.0.0
+# With an arena for each thread, glibc keeps the memory of RocksDB's write buffers several times over.
+ENV MALLOC_ARENA_MAX=1
 # The user "node", by number, so that Kubernetes can tell that it is not root.
 USER 1000
 EXPOSE 7420

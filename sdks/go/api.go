@@ -63,7 +63,7 @@ func newAPI(config Config) *api {
 		urls[index] = strings.TrimSuffix(strings.TrimSpace(url), "/")
 	}
 	token, _, _ := strings.Cut(cmp.Or(config.Token, os.Getenv("DUEWHEEL_TOKEN")), ",")
-	return &api{urls: urls, token: token, http: cmp.Or(config.HTTPClient, http.DefaultClient)}
+	return &api{urls: urls, token: strings.TrimSpace(token), http: cmp.Or(config.HTTPClient, http.DefaultClient)}
 }
 
 // call makes one request. After a failure that is no Refusal, the next call goes to the next server.
@@ -103,9 +103,9 @@ func (a *api) exchange(ctx context.Context, method, url string, body []byte, ans
 	if response.StatusCode == http.StatusOK {
 		return json.Unmarshal(text, answer)
 	}
-	// A proxy's answer has no code, and a server of an earlier release may lack the route. Another try may fare better.
+	// A proxy's answer has no code, and another try may fare better.
 	problem := &Refusal{}
-	if json.Unmarshal(text, problem) == nil && response.StatusCode < 500 && problem.Code != "" && problem.Code != "no_such_route" {
+	if json.Unmarshal(text, problem) == nil && response.StatusCode < 500 && problem.Code != "" {
 		return problem
 	}
 	return fmt.Errorf("the server answered %s %s", response.Status, problem.Detail)

@@ -1,6 +1,7 @@
 package duewheel
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"maps"
@@ -57,15 +58,47 @@ func (c Command) MarshalJSON() ([]byte, error) {
 	put("headers", c.Headers, c.Headers != nil)
 	maps.Copy(fields, c.Fields)
 	for name, value := range fields {
-		if duration, ok := value.(time.Duration); ok && name != "payload" {
-			fields[name] = fmt.Sprintf("%dms", duration.Milliseconds())
+		var err error
+		if name != "payload" {
+			if fields[name], err = withDurationsAsText(value); err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
 		}
 	}
 	return encode(fields)
 }
 
+// withDurationsAsText is needed because JSON would have a duration as a bare number of nanoseconds.
+func withDurationsAsText(value any) (_ any, err error) {
+	switch value := value.(type) {
+	case time.Duration:
+		if value != 0 && value.Milliseconds() == 0 {
+			return nil, fmt.Errorf("%s is under a millisecond: multiply it by a unit, such as time.Second", value)
+		}
+		return fmt.Sprintf("%dms", value.Milliseconds()), nil
+	case []time.Duration:
+		texts := make([]any, len(value))
+		for index := 0; index < len(value) && err == nil; index++ {
+			texts[index], err = withDurationsAsText(value[index])
+		}
+		return texts, err
+	case map[string]any:
+		copied := make(map[string]any, len(value))
+		for name, member := range value {
+			if copied[name], err = withDurationsAsText(member); err != nil {
+				break
+			}
+		}
+		return copied, err
+	}
+	return value, nil
+}
+
 // withJobID gives a new job its id here, so that a command which is sent twice makes one job.
 func (c Command) withJobID() Command {
+	jobID, _ := c.Fields["job_id"].(string)
+	key, _ := c.Fields["key"].(string)
+	c.JobID, c.Key = cmp.Or(jobID, c.JobID), cmp.Or(key, c.Key)
 	if c.JobID == "" && (c.Op == "" || c.Op == "upsert" || c.Op == "create") {
 		c.JobID = newID()
 		if c.Key != "" {

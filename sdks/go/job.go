@@ -40,7 +40,9 @@ type Attempt struct {
 	logs      string
 	progress  *float64
 	hasNews   bool
-	followUps []json.RawMessage
+	followUps []Command
+	// Encoded at once, since a handler may go on to change a payload.
+	encoded []json.RawMessage
 }
 
 // NewTestJob makes a first attempt, with which a test can call a handler.
@@ -90,15 +92,21 @@ func (a *Attempt) FollowUp(command Command) (string, error) {
 	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	a.followUps = append(a.followUps, text)
+	a.followUps, a.encoded = append(a.followUps, command), append(a.encoded, text)
 	return command.JobID, nil
 }
 
-// FollowUps returns those commands, as JSON.
-func (a *Attempt) FollowUps() []json.RawMessage {
+// FollowUps returns those commands.
+func (a *Attempt) FollowUps() []Command {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	return a.followUps
+}
+
+func (a *Attempt) encodedFollowUps() []json.RawMessage {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return a.encoded
 }
 
 func (a *Attempt) news() (progress *float64, hasNews bool) {

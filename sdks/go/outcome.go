@@ -1,6 +1,7 @@
 package duewheel
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -79,10 +80,11 @@ func milliseconds(duration time.Duration) *int64 {
 }
 
 func success(attempt *Attempt, result any) report {
-	outcome := report{Event: "attempt.succeeded", FollowUps: attempt.FollowUps()}
+	outcome := report{Event: "attempt.succeeded", FollowUps: attempt.encodedFollowUps()}
 	// The work is done, so a result that cannot be sent must not fail the attempt.
 	if text, err := encode(result); err != nil || len(text) > resultBytesMax {
 		outcome.ResultDropped = true
+		attempt.Log("the result was dropped: %v", cmp.Or(err, fmt.Errorf("it takes %d bytes", len(text))))
 	} else if string(text) != "null" {
 		outcome.Result = text
 	}

@@ -14,8 +14,8 @@ import (
 const (
 	batchCountMax  = 5000
 	batchBytes     = 2 << 20
-	reportBytesMax = 4 << 20
-	resultBytesMax = 1 << 20
+	reportBytesMax = 3 << 19
+	resultBytesMax = 1 << 17
 )
 
 // An outbox has the reports that no server has taken yet, in their order.

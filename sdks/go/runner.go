@@ -188,6 +188,12 @@ func (r *runner) end(e *execution, outcome *report, cause error) {
 	if outcome != nil {
 		outcome.DurationMs, outcome.Logs = milliseconds(time.Since(e.startedAt)), e.Logs()
 		r.add(e, *outcome)
+		// An error's text can quote a payload, so that goes only to the job's history.
+		if outcome.Event == "attempt.failed" {
+			r.logger.Warn("duewheel: an attempt has failed", "job_id", e.JobID, "attempt", e.Number, "code", outcome.Code)
+		} else if outcome.ResultDropped {
+			r.logger.Warn("duewheel: a result was dropped; the job's log says why", "job_id", e.JobID)
+		}
 	}
 }
 

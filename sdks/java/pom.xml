@@ -17,6 +17,11 @@
       <artifactId>jackson-databind</artifactId>
       <version>2.22.4</version>
     </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.datatype</groupId>
+      <artifactId>jackson-datatype-jsr310</artifactId>
+      <version>2.22.4</version>
+    </dependency>
   </dependencies>
 
   <build>

@@ -29,8 +29,8 @@ def order(job_id, mode, **fields):
     return {"job_id": job_id, "type": "order", "payload": Order(9007199254740993, mode), **fields}
 
 
-@worker.handler("order", slots=4, payload=Order)
-def handle(job):
+@worker.handler("order", slots=4)
+def handle(job: Job[Order]):
     match job.payload.mode:
         case "later":
             raise RetryAfter("busy", 0.1)
@@ -65,7 +65,7 @@ client.batch(
         order("crash", "crash", max_attempts=1),
         order("large", "large"),
         order("busy", "busy"),
-        {"job_id": "invalid", "type": "order", "payload": "text"},
+        {"job_id": "invalid", "type": "order", "payload": {"id": "text", "mode": "plain"}},
     ]
 )
 for job_id in ["later", "crash", "large", "invalid", "busy"]:

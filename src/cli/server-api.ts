@@ -28,9 +28,10 @@ export class ServerApi {
   private readonly token: string | undefined
 
   constructor({ url, token }: ServerFlags) {
+    // A worker's DUEWHEEL_URL can be a list.
+    this.url = url.split(/,\s*(?=https?:)/)[0]!
     // Checked here, since commander's error message would print the URL, which may contain a password.
-    if (!isHttpUrl(url)) throw new UsageError('--url must be a URL such as http://10.0.0.5:7420')
-    this.url = url
+    if (!isHttpUrl(this.url)) throw new UsageError('--url must be a URL such as http://10.0.0.5:7420')
     // A server's own DUEWHEEL_TOKEN can be a list.
     this.token = token && checkToken(token.split(',')[0]!.trim())
   }

@@ -36,6 +36,7 @@ export const LIMITS = {
   /** The types for whose workers over HTTP one server reads executions. */
   claimedTypes: 500,
   requestReports: 10_000,
+  reportBytes: 2 * KIB * KIB,
   reportsBytes: 8 * KIB * KIB,
   maxAttempts: 1_000_000,
   resultBytes: 16 * KIB,

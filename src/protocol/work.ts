@@ -1,12 +1,14 @@
 // Executions and reports as workers over HTTP see them. Where a record on Kafka has JSON inside a string, these have the
 // JSON itself. It is cut out of the text and spliced into it, so that no number is rewritten.
 import { isUtf8 } from 'node:buffer'
-import { parseJson } from '../model/command-document'
+import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../model/command-document'
 import type { Execution, Report, StatusEvent } from '../model/events'
 import { isObject, readChoice } from '../model/field-readers'
+import { splitFollowUps } from '../model/follow-ups'
 import { LIMITS } from '../model/limits'
 import { invalidField, Rejection } from '../model/rejection'
-import { rawMember, rawMembers, withRawMember } from '../support/raw-json'
+import { arrayElements, rawMember, rawMembers, withRawMember } from '../support/raw-json'
+import { encodeCommand } from './commands'
 import { readReport } from './records'
 
 export const REMOTE_REPORT_NAMES = [
@@ -27,7 +29,15 @@ export function encodeClaimAnswer(claimed: readonly RemoteExecution[], leaseMs: 
   if (claimed.length === 0) return `${OPENING}]}`
   const texts = claimed.map(({ execution, headers }) => {
     const { results, payload } = execution
-    const fields = { ...execution, results: undefined, payload: undefined, headers: headers ?? {}, lease_ms: leaseMs }
+    const fields: Record<string, unknown> = {
+      ...execution,
+      results: undefined,
+      payload: undefined,
+      headers: headers ?? {},
+      lease_ms: leaseMs,
+    }
+    // Avro has a null where JSON has no field.
+    for (const name in fields) fields[name] ??= undefined
     const head = results
       ? withRawMember(JSON.stringify(fields), 'results', objectOfTexts(results))
       : JSON.stringify(fields)
@@ -67,15 +77,21 @@ export function encodeRemoteReport({ result, follow_ups, ...fields }: Report): s
 /** Throws a Rejection if any report does not say what it is about. As on Kafka, any other bad field is left out. */
 export function decodeRemoteReports(body: Buffer): Report[] {
   if (!isUtf8(body)) throw new Rejection('invalid_json', 'the body is not UTF-8 text')
-  const json = body.toString().trim()
-  const list = json.startsWith('{') ? rawMember(json, 'reports') : undefined
-  if (!list?.startsWith('[')) throw invalidField('reports', 'is required: send {"reports": [...]}')
-  const members = rawMembers(list)
-  if (members.length > LIMITS.requestReports) {
-    throw invalidField('reports', `has ${members.length} reports; the limit is ${LIMITS.requestReports}`, 'too_large')
+  const [, list] = /^\{\s*"reports"\s*:\s*(\[.*\])\s*\}$/s.exec(body.toString().trim()) ?? []
+  if (list === undefined) throw invalidField('reports', 'is required, and is the only field: send {"reports": [...]}')
+  const reports: Report[] = []
+  // One by one, since 8 MiB of nested arrays would take seconds and half a gigabyte to parse.
+  for (const element of arrayElements(list)) {
+    const field = `reports[${reports.length}]`
+    if (!element) throw new Rejection('invalid_json', 'the body is not valid JSON: its brackets do not match')
+    if (reports.length === LIMITS.requestReports) {
+      throw invalidField('reports', `has too many reports; the limit is ${LIMITS.requestReports}`, 'too_large')
+    }
+    if (element.text.length > LIMITS.reportBytes)
+      throw invalidField(field, `is over ${LIMITS.reportBytes} bytes`, 'too_large')
+    reports.push(decodeRemoteReport(element.text, field))
   }
-  if (!json.endsWith('}') || !list.endsWith(']')) throw new Rejection('invalid_json', 'the body is cut off')
-  return members.map(({ text }, index) => decodeRemoteReport(text, `reports[${index}]`))
+  return reports
 }
 
 function decodeRemoteReport(json: string, field: string): Report {
@@ -86,5 +102,20 @@ function decodeRemoteReport(json: string, field: string): Report {
   if (fields.follow_ups != null) fields.follow_ups = rawMember(json, 'follow_ups')
   const report = readReport(fields as unknown as StatusEvent)
   if (!report) throw invalidField(field, 'needs the job_id, scheduled_time and token of its execution, unchanged')
+  return report.follow_ups === undefined ? report : withCheckedFollowUps(report)
+}
+
+/** The TypeScript library checks a follow-up in the handler. An SDK cannot, and a refusal after the success would lose work. */
+function withCheckedFollowUps(report: Report): Report {
+  for (const [index, { jobId, text }] of splitFollowUps(report.follow_ups!).entries()) {
+    try {
+      refuseOversizedCommand(Buffer.byteLength(text))
+      encodeCommand(jobId, parseCommandDocument(text))
+    } catch (error) {
+      if (!(error instanceof Rejection)) throw error
+      const failure = { code: 'invalid_follow_up', error: `follow_ups[${index}]: ${error.message}`, retry: false }
+      return { ...report, event: 'attempt.failed', result: undefined, follow_ups: undefined, ...failure }
+    }
+  }
   return report
 }

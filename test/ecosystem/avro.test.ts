@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Type } from 'avsc'
-import { Deployment } from '../support/deployment'
+import { Deployment, http } from '../support/deployment'
 import { TOPICS_BY_KIND, writeEveryRecord } from '../support/every-record'
 import { checkerOf } from '../support/schemas'
 import { until } from '../support/until'
@@ -40,6 +40,17 @@ function registryTest(name, body) {
     await body(deployment).finally(() => deployment.close())
   })
 }
+
+registryTest('a worker over HTTP gets JSON, with no nulls for absent fields', async (deployment) => {
+  const server = await deployment.server('server', { schemaRegistry: registry.url })
+  await deployment.client.schedule({ jobId: 'a', type: 't', payload: { n: 1 } })
+  const [execution] = (await http(server, 'POST', '/work/t/claim', { worker: 'w' })).json.executions
+  expect([execution.payload, Object.values(execution).includes(null)]).toEqual([{ n: 1 }, false])
+  await http(server, 'POST', '/work/t/reports', {
+    reports: [{ ...execution, event: 'attempt.succeeded', result: [1] }],
+  })
+  expect(await deployment.client.result('a')).toEqual([1])
+})
 
 registryTest('Python reads every kind of record that we write', async (deployment) => {
   await deployment.server('server', { schemaRegistry: registry.url })

@@ -75,6 +75,7 @@ for (const [language, build] of Object.entries(SDKS)) {
     expect((await get('crash')).history).toMatchObject([
       { error: expect.stringMatching(/crashed/), stack: expect.any(String) },
     ])
+    expect((await get('large')).history[0].logs.at(-1)).toMatch(/the result was dropped/)
     expect(await get('invalid')).toMatchObject({ end_code: 'invalid_payload', attempts: 1 })
     expect((await get('busy')).history).toMatchObject([{ outcome: 'succeeded' }])
     expect(await get('a/b ?é')).toMatchObject({ run_at: '2100-01-01T08:00:00.124Z', timeout: '1m30s' })
@@ -101,7 +102,8 @@ deploymentTest("the Spring Boot example's tests pass", async (deployment) => {
 })
 
 deploymentTest("the manual's shell worker runs jobs", async (deployment) => {
-  const { url } = await deployment.server()
+  const server = await deployment.serverProcess()
+  const { url } = server
   const { client } = deployment
   const [, script] = /```sh\n(#!.*?)```/s.exec(readFileSync(join(ROOT, 'docs/http-workers.md'), 'utf8'))
   await client.schedule({ jobId: 'good', type: 'shout', payload: 'hello' })
@@ -110,4 +112,9 @@ deploymentTest("the manual's shell worker runs jobs", async (deployment) => {
   deployment.program('bash', ['-c', script], { env: { DUEWHEEL_URL: url, PATH } })
   expect(await client.result('good')).toBe('HELLO')
   await expect(client.result('bad')).rejects.toThrow(/failed/)
+  await server.kill()
+  await deployment.server('server', { port: Number(new URL(url).port) })
+  expect(await client.result((await client.schedule({ type: 'shout', payload: 'again' })).jobId)).toBe('AGAIN')
+  const lost = deployment.program('bash', ['-c', script], { env: { DUEWHEEL_URL: `${url}/wrong`, PATH } })
+  expect(await lost.outcome()).toMatchObject({ code: 1, stderr: expect.stringContaining('no_such_route') })
 })

@@ -50,6 +50,15 @@ deploymentTest('a claim starts an attempt, and reports renew, abort and end it',
   )
 })
 
+deploymentTest('a success with an invalid follow-up is a failure', async (deployment) => {
+  const server = await deployment.server('server', { allowFollowUps: ['t'] })
+  await deployment.client.schedule({ jobId: 'a', type: 't' })
+  const follow_ups = [{ job_id: 'b', type: 't', dealy: '1s' }]
+  await report(server, 't', { ...(await claim(server, 't'))[0], event: 'attempt.succeeded', follow_ups })
+  const message = expect.stringContaining('did you mean "delay"')
+  await expect(deployment.client.result('a')).rejects.toMatchObject({ code: 'invalid_follow_up', message })
+})
+
 deploymentTest('bad claims and reports are refused by name', async (deployment) => {
   const server = await deployment.server()
   const named = { job_id: 'a', scheduled_time: 1, token: 't' }

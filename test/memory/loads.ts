@@ -181,6 +181,22 @@ export const LOADS = {
     return '48,000 different ones of 370 characters, for 29 February'
   },
 
+  async 'claims and reports'({ deployment, server, scale }) {
+    const payload = 'x'.repeat(500_000)
+    await deployment.client.scheduleMany(many(2000 * scale, () => ({ type: 'big', payload })))
+    const claim = (index) => post(server, '/work/big/claim', `{"worker":"w${index}","max":1000,"wait":"10s"}`)
+    const nested = `{"reports":[${'['.repeat(1_000_000)}${']'.repeat(1_000_000)}]}`
+    const answers = await Promise.all([
+      ...many(4500 * scale, claim),
+      ...many(20, () => post(server, '/work/big/reports', nested)),
+    ])
+    demand(
+      answers.includes(200) && answers.every((answer) => [200, 400, 503].includes(answer)),
+      `only 200, 400 and 503, not ${tally(answers)}`,
+    )
+    return `claims for payloads of 500 KB, and deeply nested reports: ${tally(answers)}`
+  },
+
   async 'compressed batches'({ deployment, restart }) {
     const { tools, namespace } = deployment
     const value = `{"op":"pause"${' '.repeat(500_000)}}`

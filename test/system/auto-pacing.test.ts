@@ -21,7 +21,10 @@ deploymentTest('the first keyed batch paces its type, and only an opt-out undoes
     new CliProcess(['export', '--format', 'yaml', '--prefix', 'none', '--url', server.url]).output()
   expect(await exported()).not.toContain('paced')
 
-  expect(await client.operations.setType('hook', { paced: false })).toMatchObject({ paced: false, pacing: 'off' })
+  expect(await client.operations.setType('hook', { paced: false, rate: null })).toMatchObject({
+    paced: false,
+    pacing: 'off',
+  })
   await deployment.seen({ event: 'run.queued' }, 200)
   expect(await exported()).toContain('paced: false')
   await expect(client.schedule({ type: 'hook', priority: 'high' })).rejects.toMatchObject({ code: 'not_paced' })

@@ -98,7 +98,7 @@ func main() {
 	sayResult("result", "first")
 	sayResult("follow-up", "second")
 	later, crash := orderJob("later", "later"), orderJob("crash", "crash")
-	later.MaxAttempts, later.Fields, crash.MaxAttempts = 2, map[string]any{"backoff": map[string]any{"initial": "1h"}}, 1
+	later.MaxAttempts, later.Fields, crash.MaxAttempts = 2, map[string]any{"backoff": map[string]any{"initial": time.Hour}}, 1
 	invalid := duewheel.Command{JobID: "invalid", Type: "order", Payload: "text"}
 	must(client.Batch(ctx, later, crash, orderJob("large", "large"), orderJob("busy", "busy"), invalid))
 	for _, jobID := range []string{"later", "crash", "large", "invalid", "busy"} {

@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander'
 import { parseDuration } from '../../model/time/duration'
 import { counted } from '../../support/plural'
-import { duration, examples, list, option } from '../options'
+import { duration, examples, joinRepeats, list, option } from '../options'
 import { print, printable, styled } from '../output'
 import { stopRequested } from '../process'
 
@@ -18,7 +18,10 @@ export function conformanceCommand(): Command {
       .argument('<command...>', 'what starts the worker, after --')
       // Not from the environment, which may well name a cluster that is in use.
       .addOption(
-        new Option('--brokers <host:port,...>', 'a Kafka to make a temporary namespace on, in place of a local one'),
+        new Option(
+          '--brokers <host:port,...>',
+          'a Kafka to make a temporary namespace on, in place of a local one',
+        ).argParser(joinRepeats),
       )
       .addOption(option('--case <name,...>', 'run only these cases', list))
       .addOption(option('--patience <duration>', 'how long to wait for each step of a case', duration).default('60s'))

@@ -13,7 +13,7 @@ import { limitHeapGrowthForLargePayloads } from '../heap-growth'
 import { compressionOption, type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
 import { HandlersModule, loadHandlers } from '../load-handlers'
 import { type LogFlags, loggerFor, withLogOptions } from '../logging'
-import { duration, examples, option, port, wholeNumber, withListenOptions } from '../options'
+import { duration, examples, joinRepeats, option, port, wholeNumber, withListenOptions } from '../options'
 import { stopRequested, UsageError } from '../process'
 
 interface Flags extends KafkaFlags, Omit<ListenOptions, 'port'>, LogFlags {
@@ -41,7 +41,11 @@ export function workerCommand(): Command {
     .description('run jobs with the handlers in a module, a shell command, or a webhook')
     .argument('[handlers]', 'a JavaScript or TypeScript module whose default export maps job types to handlers')
     .addOption(
-      option('--url <url,...>', 'servers to take jobs from over HTTP, if there is no --brokers or --kafka-config'),
+      option(
+        '--url <url,...>',
+        'servers to take jobs from over HTTP, if there is no --brokers or --kafka-config',
+        joinRepeats,
+      ),
     )
     .addOption(option('--server-token <token>', "with --url: the servers' token, if it is not the first of --token"))
     .addOption(compressionOption())

@@ -18,6 +18,14 @@ import {
 
 useDashboard()
 
+test('a worker over HTTP is shown by its name', async () => {
+  const server = await deployment.server()
+  await deployment.worker({ hook() {} }, { brokers: undefined, url: server.url, name: '<b>billing-1' })
+  await deployment.client.schedule({ type: 'hook' })
+  await visit(server, 'types')
+  await shows('over HTTP: <b>billing-1', row('hook'))
+})
+
 test('a type is paced, its keys are controlled, and a job says which key it waits for', async () => {
   const server = await deployment.server()
   const { client } = deployment

@@ -35,8 +35,8 @@ class Api:
                 return json.load(response)
         except (OSError, HTTPException, ValueError) as error:
             problem = _problem_of(error)
-            # A proxy's answer has no code, and a server of an earlier release may lack the route.
-            if problem.get("code", "no_such_route") != "no_such_route" and problem.get("status", 500) < 500:
+            # A proxy's answer has no code, and another try may fare better.
+            if "code" in problem and problem.get("status", 500) < 500:
                 raise refusal_of(problem) from None
             self._turn = turn + 1
             raise Unavailable(f"no server answered: {problem.get('detail', error)}") from error

@@ -2,11 +2,12 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 from ._api import RETRY_DELAY, Api
-from ._errors import JobFailed, NotFound, Refusal, ResultDropped, Unavailable, refusal_of
+from ._errors import JobFailed, NotFound, Refusal, ResultDropped, Unavailable, refusal_of, seconds
 from ._json import encode, with_job_id
 
 Answer = TypeVar("Answer")
@@ -111,14 +112,14 @@ class Client:
         except NotFound:
             return None
 
-    def result(self, job_id: str, timeout: float | None = None) -> Any:
+    def result(self, job_id: str, timeout: timedelta | float | None = None) -> Any:
         """Waits until the job has ended, and returns what its handler returned.
 
-        Raises JobFailed, ResultDropped, NotFound, or TimeoutError after `timeout` seconds.
+        Raises JobFailed, ResultDropped, NotFound, or TimeoutError after `timeout`.
         """
         started_at, delay = time.monotonic(), 0.02
         while (job := self._read(job_id))["status"] not in ("SUCCEEDED", "FAILED", "CANCELLED"):
-            if timeout is not None and time.monotonic() - started_at >= timeout:
+            if timeout is not None and time.monotonic() - started_at >= seconds(timeout):
                 raise TimeoutError(f"the job {job_id!r} is still {job['status']}")
             time.sleep(delay)
             delay = min(delay * 1.5, 1)
@@ -126,7 +127,7 @@ class Client:
             raise JobFailed(job)
         last = job["history"][-1] if job["history"] else {}
         if last.get("result_dropped"):
-            raise ResultDropped(f"the job {job_id!r} succeeded, but its result was dropped")
+            raise ResultDropped(f"the job {job_id!r} succeeded, but its result was too large, or was not JSON")
         return last.get("result")
 
     def _read(self, job_id: str) -> dict[str, Any]:

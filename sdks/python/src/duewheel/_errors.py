@@ -42,6 +42,9 @@ class JobFailed(DuewheelError):
         super().__init__(job)
         self.job = job
 
+    def __repr__(self) -> str:
+        return f"JobFailed({str(self)!r})"
+
     def __str__(self) -> str:
         reason = self.job["history"] and self.job["history"][-1]["error"] or self.job["end_code"]
         return f"the job {self.job['job_id']!r} is {self.job['status']}" + (f": {reason}" if reason else "")
@@ -80,4 +83,7 @@ class Cancelled(BaseException):
 
 
 def seconds(duration: timedelta | float) -> float:
-    return max(duration.total_seconds() if isinstance(duration, timedelta) else duration, 0)
+    try:
+        return max(duration.total_seconds() if isinstance(duration, timedelta) else float(duration), 0)
+    except ValueError:
+        raise TypeError(f"expected a timedelta or a number of seconds, got {duration!r}") from None

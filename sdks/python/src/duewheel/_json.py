@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 
 def encode(value: object) -> bytes:
@@ -22,7 +23,7 @@ def _plain(value: Any) -> object:
         return value.isoformat()
     if isinstance(value, timedelta):
         return f"{round(value.total_seconds() * 1000)}ms"
-    if isinstance(value, uuid.UUID | Decimal):
+    if isinstance(value, uuid.UUID | Decimal | ZoneInfo):
         return str(value)
     raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
 

@@ -10,23 +10,27 @@ from ._json import encode
 Report = dict[str, Any]
 
 # These keep a request under what a server takes. The server's own limits are lower.
-RESULT_BYTES_MAX = 1 << 20
-FOLLOW_UPS_BYTES_MAX = 3 << 20
+RESULT_BYTES_MAX = 1 << 17
+FOLLOW_UPS_BYTES_MAX = 1 << 20
 
 HANDED_BACK: Report = {"event": "attempt.snoozed", "delay_ms": 0, "handed_back": True}
 
 
 def success(job: Job[Any], result: object) -> Report:
+    if isinstance(result, Exception):
+        return failure(result)
     if (size := len(encode(job.follow_ups))) > FOLLOW_UPS_BYTES_MAX:
         error = f"the follow-ups take {size} bytes"
         return {"event": "attempt.failed", "code": "invalid_follow_up", "error": error, "retry": False}
+    outcome = {"event": "attempt.succeeded", "follow_ups": job.follow_ups or None}
     try:
-        is_dropped = len(encode(result)) > RESULT_BYTES_MAX
-    except Exception:
+        if (size := len(encode(result))) > RESULT_BYTES_MAX:
+            raise ValueError(f"it takes {size} bytes")
+    except Exception as error:
         # The work is done, so a result that cannot be sent must not fail the attempt.
-        is_dropped = True
-    kept = {"result_dropped": True} if is_dropped else {"result": result}
-    return {"event": "attempt.succeeded", "follow_ups": job.follow_ups or None, **kept}
+        job.log("the result was dropped:", error)
+        return {**outcome, "result_dropped": True}
+    return {**outcome, "result": result}
 
 
 def failure(error: BaseException) -> Report:
@@ -40,7 +44,7 @@ def failure(error: BaseException) -> Report:
     return {
         "event": "attempt.failed",
         "code": "invalid_payload" if isinstance(error, InvalidPayload) else code,
-        "error": "".join(traceback.format_exception_only(error)).strip()[:TEXT_LENGTH_MAX],
+        "error": f"{type(error).__name__}: {error}"[:TEXT_LENGTH_MAX],
         # A traceback ends with the place of the error, and the server keeps only the start of a long one.
         "stack": "".join(traceback.format_exception(error))[-4000:],
         "retry": not is_permanent,

@@ -11,7 +11,7 @@ from ._api import RETRY_DELAY, Api
 from ._errors import DuewheelError, Refusal, Unavailable
 from ._job import EPOCH, Job
 from ._json import encode
-from ._outbox import ANSWER_TIMEOUT, OutageLog, Outbox
+from ._outbox import ANSWER_TIMEOUT, OutageLog, Outbox, logger
 from ._outcomes import HANDED_BACK, Report, timed_out
 
 CLAIM_COUNT_MAX = 1000
@@ -129,6 +129,11 @@ class Runner:
         if outcome:
             duration_ms = round((time.monotonic() - attempt.started_at) * 1000)
             self._report(attempt, {**outcome, "duration_ms": duration_ms, "logs": attempt.job.logs})
+            # An error's text can quote a payload, so that goes only to the job's history.
+            if outcome["event"] == "attempt.failed":
+                logger.warning("an attempt of the job %r has failed (%s)", attempt.job.job_id, outcome["code"])
+            elif "result_dropped" in outcome:
+                logger.warning("the result of the job %r was dropped; its log says why", attempt.job.job_id)
         if interrupts:
             attempt.job.cancelled.set()
             attempt.interrupt()

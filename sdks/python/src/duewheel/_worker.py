@@ -13,9 +13,10 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ._api import Api
-from ._errors import Cancelled, InvalidPayload, seconds
+from ._errors import Cancelled, seconds
 from ._job import Job
 from ._outcomes import HANDED_BACK, Report, failure, success
+from ._payloads import annotated_payload, parsed
 from ._runner import Runner
 from ._trace import trace
 
@@ -59,13 +60,17 @@ class Worker:
         """Registers a plain function, which runs in a thread, or an async one. What it returns is the job's result.
 
         `payload` is a dataclass, a Pydantic model or a function, which the JSON goes through. If that raises, the run
-        fails at once.
+        fails at once. It defaults to the class in an annotation such as `job: Job[Email]`.
         """
+        if not isinstance(type, str):
+            raise TypeError('give the job type, as in @worker.handler("email")')
         if slots < 1:
             raise ValueError("a handler needs at least one slot")
 
         def register(handle: Handler) -> Handler:
-            self._handlers[type] = Registration(handle, slots, payload)
+            if inspect.isgeneratorfunction(handle) or inspect.isasyncgenfunction(handle):
+                raise TypeError("a handler cannot be a generator, whose body would never run")
+            self._handlers[type] = Registration(handle, slots, payload or annotated_payload(handle))
             return handle
 
         return register
@@ -153,20 +158,8 @@ class Worker:
         if job.cancelled.is_set():
             raise Cancelled
         if handler.payload:
-            job.payload = _parsed(handler.payload, job.payload)
+            job.payload = parsed(handler.payload, job.payload)
         with trace(job.headers), ExitStack() as stack:
             for middleware in self._middleware:
                 stack.enter_context(middleware(job))
             yield
-
-
-def _parsed(kind: Callable[..., object], payload: Any) -> object:
-    try:
-        if hasattr(kind, "model_validate"):
-            return kind.model_validate(payload)
-        if dataclasses.is_dataclass(kind):
-            # Fields that a newer producer has added are ignored.
-            return kind(**{each.name: payload[each.name] for each in dataclasses.fields(kind) if each.name in payload})
-        return kind(payload)
-    except Exception as error:
-        raise InvalidPayload(f"the payload is invalid: {error}") from error

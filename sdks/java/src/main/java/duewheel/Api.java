@@ -43,7 +43,8 @@ final class Api {
       return read(answer.get(timeout.toMillis(), TimeUnit.MILLISECONDS));
     } catch (IOException | ExecutionException | TimeoutException error) {
       turn.compareAndSet(tried, tried + 1);
-      throw new UnavailableException("no server answered: " + error, error);
+      Throwable cause = error instanceof ExecutionException ? error.getCause() : error;
+      throw new UnavailableException("no server answered: " + cause, cause);
     } finally {
       answer.cancel(true);
     }
@@ -59,8 +60,8 @@ final class Api {
     if (isJson && response.statusCode() == 200) {
       return answer;
     }
-    // A proxy's answer has no code, and a server of an earlier release may lack the route.
-    if (response.statusCode() < 500 && !answer.path("code").asText("no_such_route").equals("no_such_route")) {
+    // A proxy's answer has no code, and another try may fare better.
+    if (response.statusCode() < 500 && answer.has("code")) {
       throw RefusedException.of(answer);
     }
     throw new IOException("the status is " + response.statusCode() + " " + answer.path("detail").asText());

@@ -130,6 +130,12 @@ final class Attempts {
   private void end(Attempt attempt, ObjectNode outcome) {
     if (running.remove(attempt.token, attempt) && outcome != null) {
       report(attempt, outcome.put("duration_ms", uptimeMs() - attempt.startedAtMs).put("logs", attempt.job.logs()));
+      // An error's text can quote a payload, so that goes only to the job's history.
+      if (outcome.has("code") || outcome.has("result_dropped")) {
+        String code = outcome.path("code").asText("result_dropped");
+        String message = "an attempt of the job " + attempt.job.execution().get("job_id") + " has ended with " + code;
+        OutageLog.LOGGER.log(System.Logger.Level.WARNING, message);
+      }
     }
   }
 

@@ -113,14 +113,20 @@ public final class Command {
   /** Sets any field under its name in the protocol, such as "every" or "command_id". In an update, null resets it. */
   public Command with(String name, Object value) {
     Map<String, Object> copy = new LinkedHashMap<>(fields);
-    boolean isTime = !name.equals("payload") && (value instanceof Temporal || value instanceof Duration);
-    copy.put(name, isTime ? value.toString() : value);
+    // Jackson would leave out a ZonedDateTime's zone, which decides when a monthly job runs.
+    copy.put(name, value instanceof Temporal && !name.equals("payload") ? value.toString() : value);
     return new Command(copy);
   }
 
   /** Null for a field that has not been set. */
   public Object get(String name) {
     return fields.get(name);
+  }
+
+  /** Leaves out the payload, which can hold secrets. */
+  @Override
+  public String toString() {
+    return "Command[" + get("op") + " " + get("job_id") + "]";
   }
 
   /** A new job gets its id here, so that a command which is sent twice makes one job. */
@@ -133,8 +139,10 @@ public final class Command {
 
   ObjectNode toJson(ObjectMapper json) {
     ObjectNode node = json.createObjectNode();
-    // One by one, since a mapper can be set to leave nulls out.
-    fields.forEach((name, value) -> node.set(name, json.valueToTree(value)));
+    fields.forEach((name, value) -> {
+      ObjectMapper mapper = name.equals("payload") ? json : Servers.DEFAULT_JSON;
+      node.set(name, mapper.valueToTree(value));
+    });
     return node;
   }
 

@@ -7,13 +7,14 @@ import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.PrintWriter;
 import java.io.StringWriter;
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 
 /** How a handler's ending is spelled in a report. */
 final class Outcomes {
-  // In characters. These keep a request under what a server takes, and the server's own limits are lower.
-  private static final int RESULT_LENGTH_MAX = 1 << 18;
-  private static final int FOLLOW_UPS_LENGTH_MAX = 1 << 20;
+  // These keep a request under what a server takes, and the server's own limits are lower.
+  private static final int RESULT_LENGTH_MAX = 1 << 17;
+  private static final int FOLLOW_UPS_BYTES_MAX = 1 << 20;
 
   private Outcomes() {}
 
@@ -30,18 +31,21 @@ final class Outcomes {
     job.followUps().forEach(command -> followUps.add(command.toJson(json)));
     if (!followUps.isEmpty()) {
       outcome.set("follow_ups", followUps);
-      if (followUps.toString().length() > FOLLOW_UPS_LENGTH_MAX) {
+      if (followUps.toString().getBytes(StandardCharsets.UTF_8).length > FOLLOW_UPS_BYTES_MAX) {
         return failed("invalid_follow_up", "the follow-ups take over a megabyte").put("retry", false);
       }
     }
     try {
       JsonNode tree = json.valueToTree(result);
-      boolean fits = tree.toString().length() <= RESULT_LENGTH_MAX;
-      return fits ? outcome.set("result", tree) : outcome.put("result_dropped", true);
+      if (tree.toString().length() <= RESULT_LENGTH_MAX) {
+        return outcome.set("result", tree);
+      }
+      job.log("the result was dropped: it is too large");
     } catch (RuntimeException | StackOverflowError error) {
       // The work is done, so a result that cannot be sent must not fail the attempt.
-      return outcome.put("result_dropped", true);
+      job.log("the result was dropped: " + error.getMessage());
     }
+    return outcome.put("result_dropped", true);
   }
 
   static ObjectNode ofThrow(Throwable error) {

@@ -126,7 +126,11 @@ final class Runner<P> {
 
   private ObjectNode call(Job<P> job) {
     try {
-      job.setPayload(json.convertValue(job.execution().get("payload"), registration.payloadType()));
+      JavaType type = registration.payloadType();
+      job.setPayload(json.convertValue(job.execution().get("payload"), type));
+      if (job.payload() == null && !type.isJavaLangObject() && !type.hasRawClass(Void.class)) {
+        throw new IllegalArgumentException("it is null");
+      }
     } catch (IllegalArgumentException error) {
       return Outcomes.failed("invalid_payload", "the payload is invalid: " + error.getMessage()).put("retry", false);
     }

@@ -20,14 +20,14 @@ public final class Worker implements AutoCloseable {
   private final List<Middleware> middleware = new ArrayList<>();
   private final List<Thread> runners = new CopyOnWriteArrayList<>();
   private final CompletableFuture<Void> stopping = new CompletableFuture<>();
-  private String name = ManagementFactory.getRuntimeMXBean().getName();
+  private String name = ManagementFactory.getRuntimeMXBean().getName().replaceFirst("(.*)@(.*)", "$2:$1");
   private Duration drainTimeout = Duration.ofSeconds(25);
 
   public Worker(Servers servers) {
     this.servers = servers;
   }
 
-  /** Shown in events and history, and must be this worker's alone. It defaults to the process id and the host. */
+  /** Shown in events and history, and must be this worker's alone. It defaults to the host and the process id. */
   public Worker name(String value) {
     name = value;
     return this;

@@ -1,13 +1,14 @@
 package duewheel;
 
 import java.time.Duration;
+import java.time.Instant;
 import java.time.ZonedDateTime;
 import java.util.List;
 import java.util.Map;
 
 /** Uses what conformance leaves out, against a real server. test/ecosystem/sdks.test.ts checks what it prints. */
 public final class Tour {
-  record Order(long id, String mode) {}
+  record Order(long id, String mode, Instant at) {}
 
   public static void main(String[] arguments) throws Exception {
     Servers servers = Servers.fromEnvironment();
@@ -26,11 +27,11 @@ public final class Tour {
       say("result", client.result("first", Long.class, patience));
       say("follow-up", client.result("second", Long.class, patience));
       client.batch(List.of(
-          order("later", "later").maxAttempts(2).with("backoff", Map.of("initial", "1h")),
+          order("later", "later").maxAttempts(2).with("backoff", Map.of("initial", Duration.ofHours(1))),
           order("crash", "crash").maxAttempts(1),
           order("large", "large"),
           order("busy", "busy"),
-          Command.schedule("order", "text").jobId("invalid")));
+          Command.schedule("order", null).jobId("invalid")));
       for (String jobId : List.of("later", "crash", "large", "invalid", "busy")) {
         try {
           say(jobId, client.result(jobId, Long.class, patience));
@@ -66,7 +67,7 @@ public final class Tour {
   }
 
   static Command order(String jobId, String mode) {
-    return Command.schedule("order", new Order(9007199254740993L, mode)).jobId(jobId);
+    return Command.schedule("order", new Order(9007199254740993L, mode, Instant.EPOCH)).jobId(jobId);
   }
 
   static Object handle(Job<Order> job, Client client) {
