@@ -6,24 +6,14 @@ import { Results } from './harness/results'
 import { Rig } from './harness/rig'
 import backlog from './scenarios/backlog'
 import backup from './scenarios/backup'
-import batches from './scenarios/batches'
 import bulk from './scenarios/bulk'
 import burst from './scenarios/burst'
-import calendar from './scenarios/calendar'
 import chain from './scenarios/chain'
-import debounce from './scenarios/debounce'
-import downstream from './scenarios/downstream'
-import fanIn from './scenarios/fan-in'
-import flow from './scenarios/flow'
-import expiry from './scenarios/expiry'
 import fairness from './scenarios/fairness'
-import held from './scenarios/held'
-import keys from './scenarios/keys'
 import lone from './scenarios/lone'
 import manyWorkers from './scenarios/many-workers'
 import ordered from './scenarios/ordered'
 import paced from './scenarios/paced'
-import rebuild from './scenarios/rebuild'
 import reshard from './scenarios/reshard'
 import steady from './scenarios/steady'
 import stored from './scenarios/stored'
@@ -37,25 +27,15 @@ const SCENARIOS = {
   lone,
   'many-workers': manyWorkers,
   backlog,
-  expiry,
   stored,
-  rebuild,
   backup,
   reshard,
   takeovers,
   fairness,
-  keys,
-  held,
   paced,
   ordered,
   bulk,
-  debounce,
-  calendar,
-  'fan-in': fanIn,
-  flow,
   chain,
-  downstream,
-  batches,
 }
 const COUNTS = {
   jobs: undefined,
@@ -76,7 +56,7 @@ Scenarios: ${Object.keys(SCENARIOS).join(', ')}
 
   --jobs N          how many; each scenario has its own default
   --rounds N        repeat, and print medians and ranges (1)
-  --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst, steady, lone, ordered and flow run the peers (duewheel)
+  --systems A,B     of ${Object.keys(SYSTEMS).join(', ')}; only burst, steady, lone and ordered run the peers (duewheel)
   --handlers A,B    for burst, steady and takeovers: real, which logs a line and waits for a second, or empty (real)
   --concurrency N   the slots that each system's workers have in all; the default suits the system and the handler
   --rate N          for steady: jobs due each second (${COUNTS.rate})

@@ -1,4 +1,4 @@
-import { FlowProducer, Queue, Worker } from 'bullmq'
+import { Queue, Worker } from 'bullmq'
 import { until } from '../harness/rig'
 
 const QUEUE = 'bench'
@@ -25,16 +25,13 @@ async function startServer(rig, dir, port) {
 
 async function connect(port) {
   const queue = new Queue(QUEUE, { connection: connectionTo(port) })
-  const flows = new FlowProducer({ connection: connectionTo(port) })
-  await Promise.all([queue.waitUntilReady(), flows.waitUntilReady()])
-  const nodeOf = (data) => ({ name: QUEUE, queueName: QUEUE, data })
+  await queue.waitUntilReady()
   // A job is due at its timestamp plus its delay.
   const jobOf = (data, timestamp) => ({ name: QUEUE, data, opts: { timestamp, delay: data.due - timestamp } })
   return {
     add: (payloads) => queue.addBulk(payloads.map((data) => jobOf(data, Date.now()))),
-    addFlow: (parent, children) => flows.add({ ...nodeOf(parent), children: children.map(nodeOf) }),
     isDrained: async () => (await queue.getJobCountByTypes('delayed', 'waiting', 'active')) === 0,
-    close: () => Promise.all([queue.close(), flows.close()]),
+    close: () => queue.close(),
   }
 }
 

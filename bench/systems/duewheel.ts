@@ -10,7 +10,6 @@ import { readPackageJson } from '../../src/support/package-files'
 import { until } from '../harness/rig'
 import { Tally } from '../harness/tally'
 import { diskBytes } from '../harness/usage'
-import { load } from '../harness/work'
 import { Observer } from './observer'
 
 const TYPE = 'bench'
@@ -55,7 +54,6 @@ export class Duewheel {
       shards = DEFAULT_SHARD_COUNT,
       registry,
       settings,
-      retention,
       compression,
       build = THIS_BUILD,
     },
@@ -69,7 +67,6 @@ export class Duewheel {
       shards,
       registry,
       settings,
-      retention,
       compression,
       build,
       directory,
@@ -97,16 +94,7 @@ export class Duewheel {
     const encoding = this.registry ? ['--schema-registry', this.registry] : []
     const server = this.#run(
       'server',
-      [
-        '--port',
-        port,
-        '--data-dir',
-        dataDir,
-        '--partitions',
-        this.shards,
-        ...encoding,
-        ...(this.retention ? ['--retention', this.retention] : []),
-      ],
+      ['--port', port, '--data-dir', dataDir, '--partitions', this.shards, ...encoding],
       SERVER_ENVIRONMENT,
     )
     this.servers.push(Object.assign(server, { dataDir, port, url: `http://127.0.0.1:${port}` }))
@@ -129,16 +117,6 @@ export class Duewheel {
   add(payloads, optionsOf = ({ due, key }) => (key === undefined ? { runAt: due } : { runAt: due, key })) {
     this.#sentCount += payloads.length
     return this.client.scheduleMany(payloads.map((payload) => ({ type: TYPE, payload, ...optionsOf(payload) })))
-  }
-
-  async addFlow(parent, children) {
-    await this.add([parent], () => ({ jobId: 'parent', children: children.length }))
-    await load(
-      { stored: Date.now },
-      children.length,
-      (index) => children[index],
-      (payloads) => this.add(payloads, () => ({ parent: 'parent' })),
-    )
   }
 
   stored() {

@@ -7,7 +7,6 @@ import { openPeer } from './peer'
  * Each opens a fresh, empty system, which has:
  *
  *   add(payloads)         schedules a job for each, at its `due` and with any `key`
- *   addFlow(parent, children)  if it can: schedules the children for now, and the parent for when they have ended
  *   stored()              resolves, once all that was added is stored, to when it was
  *   startWorkers(tally)   resolves once they are ready
  *   completed()           resolves, once the server has recorded every job's success, to when it had

@@ -17,7 +17,6 @@ export async function openPeer(rig, name, { handler = 'empty', concurrency }) {
       return { 'the server': server.pid, ...(workers.length > 0 && { 'the worker': workers.map(({ pid }) => pid) }) }
     },
     add: client.add,
-    addFlow: client.addFlow,
     stored: async () => Date.now(),
     async startWorkers(tally) {
       await client.tidy?.()
