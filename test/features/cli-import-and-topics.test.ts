@@ -31,7 +31,10 @@ deploymentTest('import names bad rows and is safe to repeat, and export is read 
   const other = await deployment.server('other', { namespace: `${deployment.namespace}-other` })
   const cliOfOther = cliFor(deployment, other)
   expect(await cliOfOther(['import', '-'], exported).output()).toBe('5,002 rows: 5,002 created\n')
-  expect([await cliOfOther(['export']).output(), exported]).toEqual([exported, expect.stringContaining('{"a": 1.10}')])
+  expect([await cliOfOther(['export']).output(), exported]).toEqual([
+    exported,
+    expect.stringContaining(JSON.stringify('{"a":\n1.10}')),
+  ])
   const nextRunAt = async (server) => (await http(server, 'GET', '/jobs/delayed')).json.next_run_at
   expect(await nextRunAt(other)).toBe(await nextRunAt(server))
 })

@@ -119,7 +119,7 @@ deploymentTest("the servers' flags count for all servers, and stay until one giv
   const recorded = { allow_target: ['out-*'], allow_follow_ups: [], retention: '30d' }
   expect((await http(second, 'GET', '/namespace')).json).toMatchObject(recorded)
   expect(JSON.stringify(logger.entries)).toContain('--allow-target stays out-*')
-  expect((await http(second, 'PATCH', '/namespace', { allow_target: ['*'] })).status).toBe(404)
+  expect((await http(second, 'PATCH', '/namespace', { allow_target: ['*'] })).json.code).toBe('unknown_field')
   await client.schedule({ jobId: 'now', target: { topic }, payload: 1 }, { wait: true })
   await client.schedule({ jobId: 'later', target: { topic }, payload: 2, delay: '1h' }, { wait: true })
   await deployment.seen({ event: 'run.succeeded', jobId: 'now' })

@@ -38,7 +38,7 @@ deploymentTest('a type with no worker fails the probe, until it has one or is pa
   await client.operations.setType('mail', { paused: false })
   await deployment.worker({ mail() {} })
   await until(async () => (await workers()).lag === 0)
-  expect((await workers()).workers).toEqual([{ client_id: 'duewheel', host: '127.0.0.1', holds: true }])
+  expect((await workers()).workers).toEqual([{ client_id: 'duewheel', host: '127.0.0.1', holds: true, via: 'kafka' }])
   expect(JSON.parse((await status(server, '--json')).stdout)).toMatchObject({ ok: true })
 })
 

@@ -101,8 +101,8 @@ const UNWANTED_START = { rule: /^no handler starts for a run that has ended:/, s
 
 plantedBug("a worker that trusts its group's offsets", UNWANTED_START, () => {
   const { isInDoubt } = PartitionReader.prototype
-  jest.spyOn(PartitionReader.prototype, 'isInDoubt').mockImplementation(function (_, publishedAt) {
-    return isInDoubt.call(this, Infinity, publishedAt)
+  jest.spyOn(PartitionReader.prototype, 'isInDoubt').mockImplementation(function (claimed, _, publishedAt) {
+    return isInDoubt.call(this, claimed, Infinity, publishedAt)
   })
 })
 
