@@ -60,7 +60,7 @@ export function leastAcls(
     ],
     restore: [
       ...[names.config, names.state, names.inbox].map((topic) => on('topic', topic, 'Read', 'Write')),
-      on('topic', everything, 'Describe', ...(createsTopics ? (['Create'] as const) : [])),
+      on('topic', everything, 'Describe', 'DescribeConfigs', ...(createsTopics ? (['Create'] as const) : [])),
       on('group', names.serverGroup, 'Describe'),
       on('transactional-id', names.transactionalId(''), 'Write'),
     ],
