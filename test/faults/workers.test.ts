@@ -41,9 +41,9 @@ deploymentTest(
 deploymentTest('cancelled executions spend no rate permits', async (deployment) => {
   const { client } = deployment
   const server = await deployment.server('server', { partitions: 1 })
-  await client.operations.setType('work', { rate: '1/10m' })
   await client.scheduleMany(many(2000, (index) => work(`unwanted-${index}`)))
   await deployment.seen({ event: 'run.queued' }, 2000)
+  await client.operations.setType('work', { rate: '1/10m' })
   await http(
     server,
     'POST',
