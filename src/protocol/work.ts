@@ -87,8 +87,9 @@ export function decodeRemoteReports(body: Buffer): Report[] {
     if (reports.length === LIMITS.requestReports) {
       throw invalidField('reports', `has too many reports; the limit is ${LIMITS.requestReports}`, 'too_large')
     }
-    if (element.text.length > LIMITS.reportBytes)
+    if (element.text.length > LIMITS.reportBytes) {
       throw invalidField(field, `is over ${LIMITS.reportBytes} bytes`, 'too_large')
+    }
     reports.push(decodeRemoteReport(element.text, field))
   }
   return reports
