@@ -28,8 +28,8 @@ type Attempt struct {
 	MaxAttempts int               `json:"max_attempts"`
 	Headers     map[string]string `json:"headers"`
 	RawPayload  json.RawMessage   `json:"payload"`
-	// Results has what each job in "after" returned, except the ones in ResultsOmitted.
-	Results            map[string]json.RawMessage `json:"results"`
+	// PartialResults lacks the jobs in ResultsOmitted. Results checks for those.
+	PartialResults     map[string]json.RawMessage `json:"results"`
 	ResultsOmitted     []string                   `json:"results_omitted"`
 	FailedDependencies []string                   `json:"failed_dependencies"`
 	// Children says how the job's children ended, if it has any.
@@ -54,6 +54,15 @@ func NewTestJob[Payload any](payload Payload) *Job[Payload] {
 
 // RunKey is the same on every attempt of a run. A handler can run twice, so use it as an idempotency key.
 func (a *Attempt) RunKey() string { return fmt.Sprintf("%s@%d", a.JobID, a.ScheduledTime.UnixMilli()) }
+
+// Results returns what each job in "after" returned. If any was left out, the error is permanent, so that a merge never
+// goes on with only some of its inputs.
+func (a *Attempt) Results() (map[string]json.RawMessage, error) {
+	if len(a.ResultsOmitted) > 0 {
+		return nil, Permanent(fmt.Errorf("the result of the job %q was left out", a.ResultsOmitted[0]))
+	}
+	return a.PartialResults, nil
+}
 
 // Logger writes to the attempt's log, whose end the job's history keeps.
 func (a *Attempt) Logger() *slog.Logger { return slog.New(slog.NewTextHandler(logWriter{a}, nil)) }

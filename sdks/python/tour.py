@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from duewheel import Client, Job, JobFailed, Refusal, ResultDropped, RetryAfter, Worker, record, trace
+from duewheel import Client, Job, JobFailed, PermanentError, Refusal, ResultDropped, RetryAfter, Worker, record, trace
 
 
 @dataclass
@@ -53,6 +53,12 @@ def handle(job: Job[Order]):
 
 
 assert handle(Job(Order(1, "second"), results={"first": 1})) == 2
+try:
+    sum(Job(None, results={"a": 1}, results_omitted=["b"]).results.values())
+except PermanentError:
+    pass
+else:
+    raise AssertionError("an omitted result went unnoticed")
 working = threading.Thread(target=worker.run)
 working.start()
 with trace({"traceparent": os.environ["TRACEPARENT"]}):

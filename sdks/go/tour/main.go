@@ -41,7 +41,7 @@ func handle(ctx context.Context, job *duewheel.Job[order]) (any, error) {
 		return strings.Repeat("x", 10_000_000), nil
 	case "second":
 		var first int64
-		err := json.Unmarshal(job.Results["first"], &first)
+		err := json.Unmarshal(must(job.Results())["first"], &first)
 		return first + 1, err
 	case "busy":
 		job.Progress(0.5)
@@ -81,6 +81,9 @@ func sayRefusal(_ any, err error) {
 func main() {
 	if job := duewheel.NewTestJob(order{Mode: "busy"}); job.Number != 1 || job.Logs() != "" {
 		panic("a test job is not a first attempt")
+	}
+	if _, err := (&duewheel.Attempt{ResultsOmitted: []string{"a"}}).Results(); err == nil {
+		panic("an omitted result went unnoticed")
 	}
 	outer := func(ctx context.Context, attempt *duewheel.Attempt, next func(context.Context) (any, error)) (any, error) {
 		attempt.Log("outer")

@@ -1,12 +1,12 @@
 import json
 import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Any, Generic, TypeVar
 
-from ._errors import Cancelled, seconds
+from ._errors import Cancelled, PermanentError, seconds
 from ._json import encode, with_job_id
 
 Payload = TypeVar("Payload")
@@ -14,6 +14,24 @@ Payload = TypeVar("Payload")
 EPOCH = datetime.fromtimestamp(0, timezone.utc)
 # This bounds memory. The server keeps less.
 TEXT_LENGTH_MAX = 8000
+
+
+class PartialResults(Mapping[str, Any]):
+    """Has the omitted ids too, and raises for those, so that a merge never goes on with only some of its inputs."""
+
+    def __init__(self, results: Mapping[str, Any], omitted: Sequence[str]) -> None:
+        self._results, self._omitted = results, omitted
+
+    def __getitem__(self, job_id: str) -> Any:
+        if job_id in self._omitted:
+            raise PermanentError(f"the result of the job {job_id!r} was left out: check job.results_omitted")
+        return self._results[job_id]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self._results, *self._omitted])
+
+    def __len__(self) -> int:
+        return len(self._results) + len(self._omitted)
 
 
 @dataclass(eq=False)
@@ -28,7 +46,7 @@ class Job(Generic[Payload]):
     max_attempts: int = 10
     headers: Mapping[str, str] = field(default_factory=dict)
     results: Mapping[str, Any] = field(default_factory=dict)
-    """What each job in `after` returned, except the ones in `results_omitted`."""
+    """What each job in `after` returned. Reading one that is in `results_omitted` raises a PermanentError."""
     results_omitted: Sequence[str] = ()
     failed_dependencies: Sequence[str] = ()
     children: Mapping[str, int] | None = None
@@ -37,6 +55,10 @@ class Job(Generic[Payload]):
     logs: str = field(default="", init=False)
     last_progress: float | None = field(default=None, init=False)
     follow_ups: list[dict[str, Any]] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        if self.results_omitted:
+            self.results = PartialResults(self.results, self.results_omitted)
 
     @property
     def run_key(self) -> str:
