@@ -2,7 +2,7 @@ import { type Channel, REQUEST_TIMEOUT_MS } from './connection/channel'
 import { type Cluster, Coordinator } from './connection/cluster'
 import { OffsetFinder, type OffsetQuery } from './consumer/offsets'
 import { fetchSpan, findTimestamp, peek } from './consumer/peek'
-import { failureOf, hasCode, succeeded } from './errors'
+import { failureOf, hasCode, KafkaError, succeeded } from './errors'
 import type { Peek } from './log'
 import type { FetchedSpan, TopicPartition } from './log-records'
 import {
@@ -86,11 +86,14 @@ export class Admin {
   /** Returns whether the topic existed. */
   async deleteTopic(topic: string): Promise<boolean> {
     const request = { topics: [topic], timeoutMs: REQUEST_TIMEOUT_MS / 2 }
-    return this.askController(DELETE_TOPICS, request, ({ topics }) => {
+    const existed = await this.askController(DELETE_TOPICS, request, ({ topics }) => {
       const failure = topics[0] && failureOf(topics[0], 'delete')
       if (failure && failure.code !== 'UNKNOWN_TOPIC_OR_PARTITION') throw failure
       return !failure
     })
+    // It never shows as gone if a server makes it again at once.
+    await this.untilShown(topic, async () => (await this.partitionCount(topic)) === null).catch(() => undefined)
+    return existed
   }
 
   /** A topic that is deleted and created again gets a new id. Null if the broker is too old to report topic ids. */
@@ -129,6 +132,10 @@ export class Admin {
     await this.ask(ALTER_CONFIGS, request, ({ resources }) =>
       succeeded(resources[0], `change the settings of ${topic}`),
     )
+    await this.untilShown(topic, async () => {
+      const shown = await this.topicConfigs(topic, Object.keys(values))
+      return configs.every(({ name, value }) => shown[name] === value)
+    })
   }
 
   /** With `validateOnly` it rejects as it otherwise would, and changes nothing. */
@@ -138,6 +145,7 @@ export class Admin {
     await this.askController(CREATE_PARTITIONS, request, (response) =>
       succeeded(response.topics[0], 'add partitions to'),
     )
+    if (!validateOnly) await this.untilShown(topic, async () => (await this.partitionCount(topic))! >= partitionCount)
   }
 
   offset(target: TopicPartition, at: OffsetQuery): Promise<number> {
@@ -241,6 +249,18 @@ export class Admin {
     await this.askController(CREATE_TOPICS, request, ({ topics }) => {
       const failure = topics[0] && failureOf(topics[0], 'create')
       if (failure && failure.code !== 'TOPIC_ALREADY_EXISTS') throw failure
+    })
+  }
+
+  /** The controller answers before the brokers have heard of a change, and whoever acts next will ask a broker. */
+  private untilShown(topic: string, isShown: () => Promise<boolean>): Promise<void> {
+    return this.retrying(async () => {
+      if (await isShown()) return
+      throw new KafkaError(
+        'REQUEST_TIMED_OUT',
+        `Kafka has changed ${topic}, but its brokers do not show that yet`,
+        topic,
+      )
     })
   }
 
