@@ -117,7 +117,8 @@ export function isPaced(config: (PacingFacts & { leadMs: number; needsPermits?: 
   if (!config) return false
   if (config.needsPermits) return true
   const { per_key, paced, hasKeys = false, hasPriorities = false, leadMs } = config
-  return per_key !== null || (paced ?? (hasPriorities || (hasKeys && leadMs === 0)))
+  // A backlog on the topic would escape the limits if a worker joined that does not keep them.
+  return per_key !== null || (paced ?? (hasPriorities || ((hasKeys || hasLimits(config)) && leadMs === 0)))
 }
 
 /** Whether the type is paced, or will be from its first job that has a key. */

@@ -3,10 +3,11 @@
 import { isUtf8 } from 'node:buffer'
 import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../model/command-document'
 import type { Execution, Report, StatusEvent } from '../model/events'
-import { isObject, readChoice } from '../model/field-readers'
+import { isObject, readChoice, refuseUnknown } from '../model/field-readers'
 import { splitFollowUps } from '../model/follow-ups'
 import { LIMITS } from '../model/limits'
 import { invalidField, Rejection } from '../model/rejection'
+import { readPackageJson } from '../support/package-files'
 import { arrayElements, rawMember, rawMembers, withRawMember } from '../support/raw-json'
 import { encodeCommand } from './commands'
 import { readReport } from './records'
@@ -17,6 +18,13 @@ export const REMOTE_REPORT_NAMES = [
   'attempt.failed',
   'attempt.snoozed',
 ] as const
+
+/** A report may also repeat its execution's fields, since copying those is the easiest way to name the attempt. */
+const REPORT_FIELD_NAMES = [
+  ...['event', 'at', 'owner', 'started_at', 'duration_ms', 'progress', 'logs', 'result', 'result_dropped'],
+  ...['follow_ups', 'error', 'code', 'stack', 'retry', 'delay_ms', 'hold_key', 'handed_back', 'headers', 'lease_ms'],
+  ...Object.keys((readPackageJson('schemas/execution.schema.json') as { properties: object }).properties),
+]
 
 export interface RemoteExecution {
   execution: Execution
@@ -74,7 +82,7 @@ export function encodeRemoteReport({ result, follow_ups, ...fields }: Report): s
   return follow_ups === undefined ? json : withRawMember(json, 'follow_ups', follow_ups)
 }
 
-/** Throws a Rejection if any report does not say what it is about. As on Kafka, any other bad field is left out. */
+/** Throws a Rejection if any report has an unknown field, or does not say what it is about. As on Kafka, a bad value is left out. */
 export function decodeRemoteReports(body: Buffer): Report[] {
   if (!isUtf8(body)) throw new Rejection('invalid_json', 'the body is not UTF-8 text')
   const [, list] = /^\{\s*"reports"\s*:\s*(\[.*\])\s*\}$/s.exec(body.toString().trim()) ?? []
@@ -98,6 +106,7 @@ export function decodeRemoteReports(body: Buffer): Report[] {
 function decodeRemoteReport(json: string, field: string): Report {
   const fields = parseJson(json, field)
   if (!isObject(fields)) throw invalidField(field, 'must be an object')
+  refuseUnknown(fields, REPORT_FIELD_NAMES, `${field}.`)
   readChoice(`${field}.event`, fields.event, REMOTE_REPORT_NAMES)
   if (fields.result != null) fields.result = rawMember(json, 'result')
   if (fields.follow_ups != null) fields.follow_ups = rawMember(json, 'follow_ups')

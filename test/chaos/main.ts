@@ -37,7 +37,7 @@ async function main() {
   const stage = new Stage()
   let findings = ['the run did not finish']
   try {
-    await stage.start({ brokerCount: 3, serverCount: 3, workerCount: 3 })
+    await stage.start({ brokerCount: 3, serverCount: 3, workerCount: 2, httpWorkerCount: 2 })
     const client = new Client(stage.clientOptions)
     for (const [type, { settings }] of Object.entries(TYPES)) {
       if (settings) await client.operations.setType(type, settings)

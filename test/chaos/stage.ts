@@ -57,7 +57,7 @@ export class Stage {
   servers = []
   workers = []
 
-  async start({ brokerCount, serverCount, workerCount }) {
+  async start({ brokerCount, serverCount, workerCount, httpWorkerCount = 0 }) {
     process.on('exit', () => [...this.servers, ...this.workers].forEach((member) => member.stop('SIGKILL')))
     process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143))
     const spare = await freePorts(2 * brokerCount + serverCount)
@@ -78,10 +78,9 @@ export class Stage {
     this.tools = new KafkaTools(this.kafka.brokers)
     this.clientOptions = { brokers: this.kafka.brokers, namespace: NAMESPACE, token: CLIENT_TOKEN }
 
+    const onCrash = (line) => this.crashes.push(line)
     const member = (name, command, ...args) =>
-      new Member(name, [command, '--brokers', this.kafka.brokers, '--namespace', NAMESPACE, ...args], (line) =>
-        this.crashes.push(line),
-      )
+      new Member(name, [command, '--brokers', this.kafka.brokers, '--namespace', NAMESPACE, ...args], onCrash)
     const tokens = spare.map((_, index) => `server-${index}`)
     const makeServer = async (port, index) => {
       const [name, proxy] = [tokens[index], await new PeerProxy().listen(port)]
@@ -98,9 +97,12 @@ export class Stage {
       return Object.assign(member(name, 'server', ...Object.entries(flags).flat()), { dataDir, proxy, url: proxy.url })
     }
     this.servers = await Promise.all(spare.map(makeServer))
-    this.workers = Array.from({ length: workerCount }, (_, index) =>
-      member(`worker-${index}`, 'worker', '--drain-timeout', '1s', require.resolve('./handlers')),
-    )
+    const workerArgs = ['--drain-timeout', '1s', require.resolve('./handlers')]
+    this.workers = Array.from({ length: workerCount }, (_, index) => member(`worker-${index}`, 'worker', ...workerArgs))
+    const overHttp = ['worker', '--url', this.servers.map(({ url }) => url).join(), '--token', CLIENT_TOKEN]
+    for (let index = 0; index < httpWorkerCount; index++) {
+      this.workers.push(new Member(`http-worker-${index}`, [...overHttp, ...workerArgs], onCrash))
+    }
     for (const member of [...this.servers, ...this.workers]) member.start()
     await this.ready()
     return this

@@ -70,6 +70,7 @@ deploymentTest('bad claims and reports are refused by name', async (deployment) 
     ['a%20b/claim', { worker: 'w' }, 'type'],
     ['t/reports', [], 'reports'],
     ['t/reports', { reports: [{ ...named, event: 'attempt.succeded' }] }, 'reports[0].event'],
+    ['t/reports', { reports: [{ ...named, event: 'attempt.succeeded', reslt: 1 }] }, 'reports[0].reslt'],
     ['t/reports', { reports: [{ ...named, event: 'attempt.failed' }, { event: 'attempt.failed' }] }, 'reports[1]'],
   ]) {
     expect(await http(server, 'POST', `/work/${path}`, body)).toMatchObject({ status: 400, json: { field } })

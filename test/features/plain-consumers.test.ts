@@ -48,10 +48,16 @@ deploymentTest("a type's concurrency binds a plain consumer", async (deployment)
   expect(runningMax).toBeLessThanOrEqual(3)
 })
 
-deploymentTest("the servers leave the limits to duewheel's own workers, once those are there", async (deployment) => {
-  await backlog(deployment, { rate: '1/h' }, 20)
-  await deployment.worker({ t() {} })
-  await deployment.seen({ event: 'run.queued' }, 20)
-  await deployment.seen({ event: 'run.succeeded' })
-  expect(await deployment.seen({ event: 'attempt.started' })).toHaveLength(1)
-})
+deploymentTest(
+  "a rate binds a plain consumer that takes a backlog over from duewheel's workers",
+  async (deployment) => {
+    await backlog(deployment, { rate: '10/s' }, 80)
+    const worker = await deployment.worker({ t() {} })
+    await deployment.seen({ event: 'run.succeeded' }, 20)
+    await worker.stop()
+    const starts = []
+    const handle = () => starts.push(Date.now())
+    await plainConsumer(deployment, 't', handle, () => deployment.seen({ event: 'run.succeeded' }, 80))
+    expect(starts.at(-1) - starts[0]).toBeGreaterThan(2500)
+  },
+)

@@ -30,8 +30,8 @@ test('attempts that were running before a takeover still count', async () => {
   expect(await startAll()).toBe(2)
 })
 
-test('once all workers keep the limits themselves, the backlog goes to the topic', async () => {
+test('workers that keep the limits themselves need no permits', async () => {
   story.world.workersHold = true
   await story.wait('2s')
-  expect(story.executions()).toHaveLength(5)
+  expect(await startAll()).toBe(5)
 })
