@@ -47,6 +47,7 @@ export {
   RetryAfterError,
   type Snooze,
   snooze,
+  waitForCallback,
 } from './worker/handlers/handler'
 export type {
   BatchHandlerOptions,

@@ -126,6 +126,13 @@ groups:
           summary: '{{ $value | humanizePercentage }} of the runs of the type {{ $labels.type }} fail for good.'
 
       # The second half is for a server that has refused a command before its first scrape.
+      - alert: DuewheelRunOverdue
+        expr: >-
+          sum by (duewheel_namespace) (duewheel_overdue_jobs) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.duewheel_namespace }} has {{ $value }} overdue jobs. "duewheel status" names them.'
+
       - alert: DuewheelCommandsRejected
         expr: >-
           sum by (duewheel_namespace, code) (increase(duewheel_rejected_commands_total[1h])) > 0

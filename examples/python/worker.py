@@ -39,6 +39,10 @@ class Snooze(Exception):
     """Runs it again after that many milliseconds, and uses up no attempt."""
 
 
+class WaitForCallback(Exception):
+    """Runs it again with `attempt.callback`, or fails the attempt after that many milliseconds."""
+
+
 class Attempt(threading.Thread):
     def __init__(self, execution, handler, producer):
         super().__init__(daemon=True)
@@ -48,6 +52,14 @@ class Attempt(threading.Thread):
         self.progress = 0
         self.question_id = str(uuid.uuid4())
         self.is_confirmed = False
+        self.last_checkpoint = json.loads(execution.get("checkpoint") or "null")
+        self.callback = json.loads(execution.get("callback") or "null")
+
+    def checkpoint(self, value):
+        """Saves a value for the run's later attempts, and starts the timeout again."""
+        self.timeout_at = time.monotonic() + self.execution["timeout_ms"] / 1000
+        self.report("attempt.heartbeat", checkpoint=json.dumps(value))
+        self.producer.flush()
 
     def ask(self):
         """The run may have been cancelled, or have ended if the group's offsets were lost. Only its shard knows."""
@@ -74,6 +86,8 @@ class Attempt(threading.Thread):
             self.end("attempt.succeeded", result=json.dumps(self.handler(self.execution["payload"], self)))
         except Snooze as snooze:
             self.end("attempt.snoozed", delay_ms=snooze.args[0])
+        except WaitForCallback as wait:
+            self.end("attempt.snoozed", delay_ms=wait.args[0], callback=True)
         except Exception as error:
             self.end("attempt.failed", error=repr(error), retry=not isinstance(error, PermanentError))
 

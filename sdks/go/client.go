@@ -85,6 +85,12 @@ func (c *Client) Dismiss(ctx context.Context, jobID string) error {
 	return c.act(ctx, "dismiss", jobID)
 }
 
+// Callback gives the command's Payload to the run of its JobID that waits for a callback, or will.
+func (c *Client) Callback(ctx context.Context, callback Command) error {
+	_, err := c.apply(ctx, "callback", callback)
+	return err
+}
+
 // Backfill runs a recurring job's past occurrences.
 func (c *Client) Backfill(ctx context.Context, jobID string, from, to time.Time) error {
 	_, err := c.apply(ctx, "backfill", Command{JobID: jobID, Fields: map[string]any{"from": from, "to": to}})

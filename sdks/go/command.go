@@ -21,9 +21,11 @@ type Command struct {
 	Delay       time.Duration
 	Cron        string
 	Every       string
+	RRule       string
 	Timezone    string
 	MaxAttempts int
 	Timeout     time.Duration
+	AlertAfter  time.Duration
 	Priority    string
 	After       []string
 	Parent      string
@@ -44,7 +46,7 @@ func (c Command) MarshalJSON() ([]byte, error) {
 		}
 	}
 	for name, text := range map[string]string{
-		"op": c.Op, "job_id": c.JobID, "key": c.Key, "type": c.Type, "cron": c.Cron, "every": c.Every,
+		"op": c.Op, "job_id": c.JobID, "key": c.Key, "type": c.Type, "cron": c.Cron, "every": c.Every, "rrule": c.RRule,
 		"timezone": c.Timezone, "priority": c.Priority, "parent": c.Parent, "command_id": c.CommandID,
 	} {
 		put(name, text, text != "")
@@ -54,6 +56,7 @@ func (c Command) MarshalJSON() ([]byte, error) {
 	put("delay", c.Delay, c.Delay != 0)
 	put("max_attempts", c.MaxAttempts, c.MaxAttempts != 0)
 	put("timeout", c.Timeout, c.Timeout != 0)
+	put("alert_after", c.AlertAfter, c.AlertAfter != 0)
 	put("after", c.After, c.After != nil)
 	put("headers", c.Headers, c.Headers != nil)
 	maps.Copy(fields, c.Fields)

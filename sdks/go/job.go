@@ -35,6 +35,11 @@ type Attempt struct {
 	// Children says how the job's children ended, if it has any.
 	Children      *struct{ Succeeded, Failed, Cancelled int } `json:"children"`
 	ScheduledTime time.Time                                   `json:"-"`
+	// LastCheckpoint and Callback decode these two. A test can set them.
+	RawCheckpoint json.RawMessage `json:"checkpoint"`
+	RawCallback   json.RawMessage `json:"callback"`
+
+	checkpoints checkpoints
 
 	mutex     sync.Mutex
 	logs      string

@@ -42,6 +42,14 @@ func Snooze(delay time.Duration) error { return &SnoozeError{Delay: delay} }
 
 func (e *SnoozeError) Error() string { return fmt.Sprintf("snoozed for %s", e.Delay) }
 
+// CallbackWait has the handler called again once a callback has come. It is no failure, and uses up no attempt.
+type CallbackWait struct{ Timeout time.Duration }
+
+// WaitForCallback is for work that another system finishes. If no callback comes in time, the attempt fails.
+func WaitForCallback(timeout time.Duration) error { return &CallbackWait{timeout} }
+
+func (e *CallbackWait) Error() string { return fmt.Sprintf("waiting %s for a callback", e.Timeout) }
+
 type invalidPayload struct{ error }
 
 type panicked struct {
@@ -72,6 +80,8 @@ type report struct {
 	DelayMs       *int64            `json:"delay_ms,omitempty"`
 	HoldKey       bool              `json:"hold_key,omitempty"`
 	HandedBack    bool              `json:"handed_back,omitempty"`
+	Checkpoint    json.RawMessage   `json:"checkpoint,omitempty"`
+	Callback      bool              `json:"callback,omitempty"`
 }
 
 func milliseconds(duration time.Duration) *int64 {
@@ -94,6 +104,7 @@ func success(attempt *Attempt, result any) report {
 func failure(err error) report {
 	var (
 		snooze     *SnoozeError
+		wait       *CallbackWait
 		permanent  *PermanentError
 		retryAfter *RetryAfterError
 		invalid    invalidPayload
@@ -103,6 +114,8 @@ func failure(err error) report {
 	switch {
 	case errors.As(err, &snooze):
 		return report{Event: "attempt.snoozed", DelayMs: milliseconds(snooze.Delay), HoldKey: snooze.HoldKey}
+	case errors.As(err, &wait):
+		return report{Event: "attempt.snoozed", DelayMs: milliseconds(wait.Timeout), Callback: true}
 	case errors.As(err, &invalid):
 		outcome.Code, outcome.Retry = "invalid_payload", new(bool)
 	case errors.As(err, &permanent):

@@ -2,6 +2,7 @@ package duewheel
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -30,6 +31,7 @@ type execution struct {
 
 	ctx                 context.Context
 	cancel              context.CancelCauseFunc
+	timeout             *time.Timer
 	startedAt, beatenAt time.Time
 	hasUnsentNews       bool
 }
@@ -144,11 +146,12 @@ func (r *runner) start(parent context.Context, e *execution) {
 	r.taken <- struct{}{}
 	r.running[e.Token] = e
 	e.ScheduledTime, e.startedAt, e.beatenAt = time.UnixMilli(e.ScheduledMs), time.Now(), time.Now()
-	cancellable, cancel := context.WithCancelCause(WithTrace(parent, e.Headers))
-	timed, stopTimer := context.WithTimeout(cancellable, time.Duration(e.TimeoutMs)*time.Millisecond)
-	e.ctx, e.cancel = timed, cancel
+	e.ctx, e.cancel = context.WithCancelCause(WithTrace(parent, e.Headers))
+	// A context's own deadline could not be moved by a checkpoint.
+	e.timeout = time.AfterFunc(time.Duration(e.TimeoutMs)*time.Millisecond, func() { e.cancel(context.DeadlineExceeded) })
+	e.checkpoints.send = func(ctx context.Context, text json.RawMessage) error { return r.sendCheckpoint(ctx, e, text) }
 	go func() {
-		defer func() { stopTimer(); <-r.taken }()
+		defer func() { e.timeout.Stop(); <-r.taken }()
 		// This stands if the handler ends its goroutine with runtime.Goexit.
 		outcome := failure(errors.New("the handler did not return"))
 		defer func() {
@@ -159,7 +162,7 @@ func (r *runner) start(parent context.Context, e *execution) {
 				r.end(e, &outcome, nil)
 			}
 		}()
-		if result, err := r.call(timed, &e.Attempt); err != nil {
+		if result, err := r.call(e.ctx, &e.Attempt); err != nil {
 			outcome = failure(err)
 		} else {
 			outcome = success(&e.Attempt, result)
@@ -168,7 +171,7 @@ func (r *runner) start(parent context.Context, e *execution) {
 }
 
 func (r *runner) endIfTimedOut(e *execution) bool {
-	if !errors.Is(e.ctx.Err(), context.DeadlineExceeded) {
+	if !errors.Is(context.Cause(e.ctx), context.DeadlineExceeded) {
 		return false
 	}
 	text := fmt.Sprintf("the attempt took longer than %s", time.Duration(e.TimeoutMs)*time.Millisecond)
@@ -197,10 +200,12 @@ func (r *runner) end(e *execution, outcome *report, cause error) {
 	}
 }
 
-func (r *runner) add(e *execution, about report) {
+func (r *runner) add(e *execution, about report) { r.outbox.add(r.named(e, about)) }
+
+func (r *runner) named(e *execution, about report) report {
 	about.JobID, about.ScheduledTime, about.Attempt, about.Token = e.JobID, e.ScheduledMs, e.Number, e.Token
 	about.Owner, about.StartedAt = r.options.Name, e.startedAt.UnixMilli()
-	r.outbox.add(about)
+	return about
 }
 
 func (r *runner) all() []*execution {

@@ -5,7 +5,7 @@ import sys
 import time
 from typing import Any
 
-from duewheel import Cancelled, Job, PermanentError, Snooze, Worker
+from duewheel import Cancelled, Job, PermanentError, Snooze, WaitForCallback, Worker
 
 
 def say(word: str, job: Job[Any]) -> None:
@@ -21,6 +21,20 @@ def handle(job: Job[dict[str, Any]]) -> object:
         raise PermanentError("planned")
     if action == "snooze" and time.time() * 1000 < job.payload["until"]:
         raise Snooze(1)
+    if action == "save":
+        job.step("say", lambda: say("started", job))
+        if job.attempt == 1:
+            job.checkpoint(job.payload["value"])
+            raise RuntimeError("planned")
+        return job.last_checkpoint
+    if action == "advance":
+        for count in range(job.payload["times"]):
+            job.sleep(job.payload["ms"] / 1000)
+            job.checkpoint(count)
+    if action == "wait":
+        if job.callback is None:
+            raise WaitForCallback(3600)
+        return job.callback
     if action == "sleep":
         say("started", job)
         try:
@@ -31,8 +45,14 @@ def handle(job: Job[dict[str, Any]]) -> object:
 
 
 async def handle_async(job: Job[dict[str, Any]]) -> object:
+    if job.payload["action"] == "save":
+        await job.astep("say", lambda: asyncio.to_thread(say, "started", job))
+        if job.attempt == 1:
+            await job.acheckpoint(job.payload["value"])
+            raise RuntimeError("planned")
+        return job.last_checkpoint
     if job.payload["action"] != "sleep":
-        return handle(job)
+        return await asyncio.to_thread(handle, job)
     say("started", job)
     try:
         await asyncio.sleep(job.payload["ms"] / 1000)

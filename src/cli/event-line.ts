@@ -6,6 +6,7 @@ const COLOURS: Partial<Record<JobEvent['event'], 'green' | 'yellow' | 'red'>> = 
   'run.succeeded': 'green',
   'run.retrying': 'yellow',
   'run.skipped': 'yellow',
+  'run.overdue': 'yellow',
   'run.failed': 'red',
   'command.rejected': 'red',
 }

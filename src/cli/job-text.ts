@@ -2,8 +2,10 @@
 import { CHILD_STATES } from '../model/dependencies'
 import { isFinished, type JobStatus } from '../model/events'
 import type { AttemptView, JobView, KeyHoldView, WaitingFor } from '../model/job-view'
+import { scheduleInWords, timedJobOf } from '../model/schedule-preview'
 import { Cron } from '../model/time/cron'
 import { cronInWords } from '../model/time/cron-words'
+import { parseRuleText } from '../model/time/rrule/rrule'
 import { formatDuration, roughDuration, SECOND_MS } from '../model/time/duration'
 import { rawPayloadOf } from '../protocol/job-json'
 import { parseExact, stringifyExact } from '../support/exact-json'
@@ -54,6 +56,7 @@ function waitText(wait: WaitingFor | null): string {
     const names = wait.jobs.map((jobId) => (wait.missing.includes(jobId) ? `${jobId} (does not exist yet)` : jobId))
     return `the jobs ${names.join(', ')}, since ${timeAndDistance(wait.since)}`
   }
+  if (wait?.reason === 'callback') return `a callback, until ${timeAndDistance(wait.until)}`
   if (wait?.reason === 'children') return `its children, since ${timeAndDistance(wait.since)}`
   if (wait?.reason === 'calendar') {
     const name = wait.calendar === null ? 'its calendar' : `the calendar ${wait.calendar}`
@@ -72,8 +75,10 @@ function childrenText({ children, child_counts: counts }: JobView): string {
 }
 
 /** Empty for a one-off job. */
-function recurrenceText({ job_id, cron, every, timezone, start_zone, dst }: JobView): string {
+function recurrenceText(job: JobView): string {
+  const { job_id, cron, every, rrule, timezone, start_zone, dst } = job
   if (cron !== null) return cronInWords(Cron.parse(cron, timezone, null, job_id))
+  if (rrule) return scheduleInWords(timedJobOf(job))
   // Only an interval on the wall clock has a `dst`.
   const zone = dst && (timezone ?? start_zone)
   return every ? `Every ${every}${zone ? ` (${zone})` : ''}` : ''
@@ -81,12 +86,12 @@ function recurrenceText({ job_id, cron, every, timezone, start_zone, dst }: JobV
 
 export function jobTable(jobs: readonly string[]): string {
   const rows = jobs.map((json) => {
-    const { job_id, type, status, cron, every, next_run_at, attempts } = JSON.parse(json) as JobView
+    const { job_id, type, status, cron, every, rrule, next_run_at, attempts } = JSON.parse(json) as JobView
     return [
       job_id,
       type,
       statusCell(status),
-      cron ?? (every ? `every ${every}` : 'once'),
+      cron ?? (rrule ? parseRuleText(rrule).rule : every ? `every ${every}` : 'once'),
       timeAndDistance(next_run_at),
       String(attempts),
     ]
@@ -109,8 +114,8 @@ export function jobDetails(json: string): string {
     ['Priority', job.priority === 'normal' ? '' : (job.priority ?? '')],
     [
       'Schedule',
-      job.cron
-        ? `${job.cron}: ${recurrenceText(job)}`
+      (job.cron ?? job.rrule)
+        ? `${job.cron ?? parseRuleText(job.rrule!).rule}: ${recurrenceText(job)}`
         : recurrenceText(job) || `once, at ${timeText(job.next_scheduled_time ?? job.scheduled_time)}`,
     ],
     ['Starts', timeText(job.start_at)],
@@ -120,11 +125,13 @@ export function jobDetails(json: string): string {
     ['Spread', job.spread ?? ''],
     ['Calendar', typeof job.calendar === 'string' ? job.calendar : job.calendar ? JSON.stringify(job.calendar) : ''],
     ['Expires', job.expire_after ? `${job.expire_after} after its time` : ''],
+    ['Overdue', job.alert_after ? `${job.alert_after} after its time` : ''],
     ['Target', job.target?.topic ?? ''],
     ['Next run', timeAndDistance(job.next_run_at)],
     ['Attempts', `${job.attempts} of ${job.max_attempts}, each of up to ${job.timeout}`],
     ['Worker', job.owner ?? ''],
     ['Progress', String(job.progress ?? '')],
+    ['Checkpoint', job.checkpoint == null ? '' : cut(stringifyExact(job.checkpoint)!, PAYLOAD_LENGTH_MAX)],
     ['Headers', Object.keys(job.headers).length > 0 ? JSON.stringify(job.headers) : ''],
     ['Payload', cut(rawPayloadOf(json), PAYLOAD_LENGTH_MAX)],
     ['Version', String(job.version)],

@@ -74,5 +74,17 @@ export abstract class JobCommands<Jobs = JobTypes> {
     await this.command({ ...which, op: 'dismiss', jobId }, { wait })
   }
 
+  /**
+   * Gives a value to a run whose handler has returned `waitForCallback`, or will. The handler is called again, with the
+   * value as `job.callback`. `scheduledTime` picks a recurring job's run.
+   */
+  async callback(
+    jobId: string,
+    value?: unknown,
+    { wait, ...which }: Options & { scheduledTime?: Time } = {},
+  ): Promise<void> {
+    await this.command({ ...which, op: 'callback', jobId, payload: value }, { wait })
+  }
+
   protected abstract command(command: NewCommand, options: SendOptions): Promise<unknown>
 }

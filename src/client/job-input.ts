@@ -4,7 +4,7 @@ import { InputOf, JobTypes } from './job-types'
 /** A Date, ISO 8601, or epoch milliseconds. */
 export type Time = Date | string | number
 
-/** When a job runs and how it is retried. Give at most one of `runAt`, `delay`, `cron` and `every`; with none it runs now. */
+/** When a job runs and how it is retried. Give at most one of `runAt`, `delay`, `cron`, `every` and `rrule`; with none it runs now. */
 export interface JobOptions extends Conditions {
   /**
    * Scheduling the same id again replaces the job, or changes nothing if the job is identical. Defaults to a UUIDv7.
@@ -25,6 +25,11 @@ export interface JobOptions extends Conditions {
    * always 24 hours.
    */
   every?: string
+  /**
+   * An RFC 5545 repeat rule such as `'FREQ=WEEKLY;INTERVAL=2;BYDAY=TU'`, with any DTSTART and EXDATE lines. Without
+   * DTSTART it counts from `startAt`, or else from the job's creation.
+   */
+  rrule?: string
   /** A recurring job has no run before this. */
   startAt?: Time
   /** A recurring job has no run after this. */
@@ -40,7 +45,7 @@ export interface JobOptions extends Conditions {
   /** What a time of day does when the clocks skip or repeat it. Defaults to `{ gap: 'shift', repeat: 'first' }`. */
   dst?: { gap?: 'shift' | 'skip'; repeat?: 'first' | 'last' | 'both' }
   /**
-   * An IANA name, for `cron`, `every`, a calendar, and a time that has no offset. Without it, `every` and a calendar take
+   * An IANA name, for `cron`, `every`, `rrule`, a calendar, and a time that has no offset. Without it, `every` and a calendar take
    * the zone or offset that `startAt` or `runAt` is written with. A Date has none.
    */
   timezone?: string
@@ -48,6 +53,8 @@ export interface JobOptions extends Conditions {
   calendar?: string | CalendarOptions
   /** A duration. No attempt starts later than that after its scheduled time: the run is skipped instead. */
   expireAfter?: string
+  /** A duration. A run that has not succeeded that long after its scheduled time is reported as overdue, and goes on. */
+  alertAfter?: string
   /** Up to 100 job ids. This job runs once they have all ended, and its handler gets their `results`. */
   after?: readonly string[]
   /** The id of a job that counts this one among its `children`. Either may be scheduled first. */
@@ -146,6 +153,7 @@ export type NewCommand<Jobs = JobTypes> =
   | (JobChanges & { op: 'update'; jobId: string })
   | (Conditions & { op: 'cancel' | 'delete' | 'pause' | 'resume' | 'trigger'; jobId: string })
   | (Conditions & Retry & { op: 'retry'; jobId: string })
+  | (Conditions & { op: 'callback'; jobId: string; payload?: unknown; rawPayload?: string; scheduledTime?: Time })
   | (Conditions & { op: 'dismiss'; jobId: string; scheduledTime?: Time })
   | (Conditions & { op: 'backfill'; jobId: string; from: Time; to: Time })
 

@@ -121,7 +121,7 @@ export interface BulkResult {
 }
 
 type ScheduleField =
-  'runAt' | 'delay' | 'cron' | 'every' | 'startAt' | 'endAt' | 'timezone' | 'dst' | 'spread' | 'calendar'
+  'runAt' | 'delay' | 'cron' | 'every' | 'rrule' | 'startAt' | 'endAt' | 'timezone' | 'dst' | 'spread' | 'calendar'
 type PreviewedSchedule = Pick<JobOptions, 'jobId' | ScheduleField>
 
 /** Operations and queries on many jobs at once. They need a running server. */

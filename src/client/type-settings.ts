@@ -66,11 +66,12 @@ export interface Key extends KeySettings, Omit<KeyHold, 'held'> {
   held: KeyHold['held'] | null
 }
 
-/** What holds a run back: its key, other runs that go first, its calendar, or the jobs that it waits for. */
+/** What holds a run back: its key, other runs that go first, its calendar, a callback, or the jobs that it waits for. */
 export type WaitingFor =
   | { reason: 'turn' }
   | ({ reason: 'key'; key: string } & KeyHold)
   | { reason: 'calendar'; calendar: string | null; until: Date | null }
+  | { reason: 'callback'; since: Date; until: Date }
   | { reason: 'jobs'; since: Date; jobs: string[]; missing: string[] }
   | ({ reason: 'children'; since: Date; expected: number | 'open' } & ChildCounts)
 

@@ -42,6 +42,7 @@ interface JobState extends Pick<
   | 'delay'
   | 'cron'
   | 'every'
+  | 'rrule'
   | 'misfire'
   | 'overlap'
   | 'dst'
@@ -67,6 +68,9 @@ interface JobState extends Pick<
   endCode: string | null
   calendar: string | CalendarSettings | null
   expireAfter: string | null
+  alertAfter: string | null
+  /** What the latest open run has last saved. Null if it has saved nothing. */
+  checkpoint: unknown
   /** A recurring job has been cancelled. That stays so while one of its runs is retried. */
   scheduleCancelled: boolean
   /** A failure upstream has cancelled the job, and a retry there would bring it back. */
@@ -117,6 +121,8 @@ export interface JobEvent extends Pick<
   result?: unknown
   /** On a success, in place of `result`: the handler returned one that was too large, or was not JSON. */
   resultDropped?: boolean
+  /** In a worker's report. */
+  checkpoint?: unknown
   commandId?: string
   /** The job that sent a rejected command as its follow-up. */
   sentBy?: string
@@ -143,6 +149,7 @@ export function scheduledOf({ job_id: jobId, event, status }: StatusEvent): Sche
 export function readEvent(wire: StatusEvent): JobEvent {
   const event: JobEvent = fromWire(wire)
   if (typeof wire.result === 'string') event.result = parseExact(wire.result)
+  if (typeof wire.checkpoint === 'string') event.checkpoint = parseExact(wire.checkpoint)
   return event
 }
 

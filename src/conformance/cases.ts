@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { LEASE_MS } from '../claiming/lease'
 import type { Job } from '../client/views'
+import { LIMITS } from '../model/limits'
 import { parseExact, stringifyExact } from '../support/exact-json'
 import { type Trial, TYPE } from './trial'
 
@@ -70,6 +71,37 @@ export const CASES: Record<string, (trial: Trial) => Promise<void>> = {
     await trial.hear('started', 'cancel')
     await trial.client.cancel('cancel')
     await trial.hear('stopped', 'cancel')
+  },
+
+  async checkpoint(trial) {
+    const [json, retried] = ['{"row":9007199254740993,"text":"é"}', { maxAttempts: 2, backoff: { initial: '100ms' } }]
+    await trial.schedule('saves', `{"action":"save","value":${json}}`, retried)
+    const job = await trial.ended('saves')
+    expectOutcomes(job, 'failed', 'succeeded')
+    expectSame('the checkpoint that the second attempt got', job.history[1]!.result, parseExact(json))
+    await trial.hear('started', 'saves')
+    expectSame('the number of times that the step ran', trial.countOf('started', 'saves'), 1)
+    await trial.schedule('saves-too-much', { action: 'save', value: 'x'.repeat(LIMITS.checkpointBytes) }, retried)
+    expectOutcomes(await trial.ended('saves-too-much'), 'failed')
+  },
+
+  async 'checkpoint-timeout'(trial) {
+    await trial.schedule('advances', { action: 'advance', times: 16, ms: 250 }, { timeout: '3s' })
+    expectOutcomes(await trial.ended('advances'), 'succeeded')
+  },
+
+  async callback(trial) {
+    const value = parseExact('{"paid":9007199254740993}')
+    await trial.schedule('waits', { action: 'wait' })
+    const { waitingFor } = await trial.waitFor('the handler had returned', async () => {
+      const job = (await trial.client.get('waits'))!
+      return Boolean(job.history[0]?.outcome) && job
+    })
+    expectSame('what the job waits for', waitingFor?.reason ?? null, 'callback')
+    await trial.client.callback('waits', value)
+    const job = await trial.ended('waits')
+    expectOutcomes(job, 'snoozed', 'succeeded')
+    expectSame('the callback that the handler got', job.history[1]!.result, value)
   },
 
   unicode: (trial) => expectEcho(trial, 'unicode é/日本語 😀', '{"ключ":"é 日本語 😀 \\u2028 \\"\\\\ \\n <&>"}'),

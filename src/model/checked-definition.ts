@@ -11,13 +11,15 @@ export interface DefinitionContext {
   /** Whether the changes apply to `stored`, instead of replacing it. */
   isUpdate: boolean
   calendars: CalendarsByName
+  /** Of the job, if it exists. */
+  createdAt?: number
   now: number
 }
 
 /** Throws a Rejection if the fields do not fit together, or if the job cannot use its calendar. */
 export function checkedDefinition(jobId: string, changes: Changes, context: DefinitionContext): Definition {
   const { stored, isUpdate, calendars, now } = context
-  const given = defineJob(jobId, changes, isUpdate ? stored : undefined)
+  const given = defineJob(jobId, changes, isUpdate ? stored : undefined, context.createdAt ?? now)
   const definition = stored?.keepsOldTimes ? withOldTimes(given, viewOfDefinition(stored)) : given
   const { calendar } = definition
   if (calendar === null) return definition

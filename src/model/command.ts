@@ -31,6 +31,7 @@ const OPS = [
   'dismiss',
   'debounce',
   'delete',
+  'callback',
 ] as const
 export type Op = (typeof OPS)[number]
 
@@ -46,8 +47,10 @@ export interface Command {
   /** Apply the command only if the job has this version; 0 means that the job must not exist. */
   ifVersion: number | null
   changes: Changes
-  /** For `retry` and `dismiss`: which run. Defaults to the latest. */
+  /** For `retry`, `dismiss` and `callback`: which run. */
   scheduledTime?: number
+  /** For `callback`: JSON text. */
+  callback?: string
   /** For `backfill`: the range of times, inclusive. */
   range?: { from: number; to: number }
   /** For `debounce`. */
@@ -87,13 +90,17 @@ const ENVELOPE_FIELDS = {
 const CONTENT_FIELDS = {
   payload: {
     kind: { ...textKind('json'), schema: {} },
-    description: 'Any JSON value. In a retry it replaces the payload of that run, unless it is null.',
+    description:
+      'Any JSON value. In a retry it replaces the payload of that run, unless it is null. In a callback it is the value for the handler.',
   },
   headers: { kind: HEADERS_KIND, description: "Given to the handler, and copied to the execution record's headers." },
 } satisfies Record<string, Field>
 
 const RUN_FIELDS = {
-  scheduled_time: { kind: TIME_KIND, description: 'Which run to retry or dismiss, unless the latest.' },
+  scheduled_time: {
+    kind: TIME_KIND,
+    description: 'Which run to retry or dismiss, unless the latest; or to call back.',
+  },
 }
 const BACKFILL_FIELDS = {
   from: { kind: TIME_KIND, description: 'The first time to backfill.' },
@@ -132,6 +139,7 @@ const FIELDS_OF: Partial<Record<Op, object>> = {
   update: WHOLE_JOB_FIELDS,
   retry: { ...RUN_FIELDS, payload: CONTENT_FIELDS.payload },
   dismiss: RUN_FIELDS,
+  callback: { ...RUN_FIELDS, payload: CONTENT_FIELDS.payload },
   backfill: BACKFILL_FIELDS,
   debounce: { ...DEBOUNCED_JOB_FIELDS, ...CONTENT_FIELDS, ...DEBOUNCE_FIELDS },
 }
@@ -179,7 +187,8 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
     op,
     commandId: commandId == null ? null : ENVELOPE_FIELDS.command_id.kind.read('command_id', commandId),
     ifVersion: ifVersion == null ? null : ENVELOPE_FIELDS.if_version.kind.read('if_version', ifVersion),
-    changes: op === 'retry' ? readRetryChanges(payload) : readChanges(values, payload),
+    changes: op === 'retry' ? readRetryChanges(payload) : op === 'callback' ? {} : readChanges(values, payload),
+    callback: op === 'callback' ? readCallback(payload) : undefined,
     scheduledTime: scheduledTime == null ? undefined : TIME_KIND.read('scheduled_time', scheduledTime),
     range: op === 'backfill' ? readRange(values) : undefined,
     maxWaitMs: op === 'debounce' ? readMaxWait(values) : undefined,
@@ -214,6 +223,13 @@ function readChanges(values: CommandDocument['values'], payload: string | undefi
 /** Many serializers write null for each field that is not set, so a null must not erase the run's payload. */
 function readRetryChanges(payload: string | undefined): Changes {
   return payload === undefined || payload === 'null' ? {} : { payload: readPayload(payload) }
+}
+
+/** No value becomes `true`, since a handler would take null for no callback, and wait again. */
+function readCallback(payload = 'null'): string {
+  const bytes = Buffer.byteLength(payload)
+  if (bytes <= LIMITS.callbackBytes) return payload === 'null' ? 'true' : payload
+  throw invalidField('payload', `is ${bytes} bytes; the limit for a callback is ${LIMITS.callbackBytes}`, 'too_large')
 }
 
 function readRange(values: CommandDocument['values']): Command['range'] {

@@ -5,6 +5,7 @@ import { type Header, readTime } from './field-readers'
 import { type Definition, type DefinitionView, JOB_FIELD_LIST, type JobField, type ListedJobField } from './job-fields'
 import { isSameTimezone, scheduleZoneOf, showZone, usedStartZoneOf } from './job-zone'
 import { inField, invalidField } from './rejection'
+import { checkedZoneOfRule, checkRrule } from './rrule-checks'
 import { MESSAGE_TYPE, valueOf } from './target'
 import { Cron } from './time/cron'
 import { zoneWrittenIn } from './time/time'
@@ -44,8 +45,8 @@ const DEFAULTS = Object.fromEntries([
 const PROPERTIES = Object.keys(DEFAULTS) as (keyof Definition)[]
 const COMPARED_FIELDS = [...JOB_FIELD_LIST.map(({ name }) => name), 'start_zone' as const]
 
-export function recurs({ cron, every }: { cron: unknown; every: unknown }): boolean {
-  return cron !== null || every !== null
+export function recurs({ cron, every, rrule }: Partial<Record<'cron' | 'every' | 'rrule', unknown>>): boolean {
+  return (cron ?? every ?? rrule) != null
 }
 
 export function changesSchedule(changes: Changes, base: Definition): boolean {
@@ -55,8 +56,8 @@ export function changesSchedule(changes: Changes, base: Definition): boolean {
 }
 
 const CONDITIONS: Record<NonNullable<JobField['onlyWith']>, (definition: Definition) => boolean> = {
-  'cron or every': recurs,
-  'cron, every in months, or every in days with a timezone': (definition) => scheduleZoneOf(definition) !== null,
+  'cron, every or rrule': recurs,
+  'cron, rrule, every in months, or every in days with a timezone': (definition) => scheduleZoneOf(definition) !== null,
   'a one-off schedule': (definition) => !recurs(definition),
 }
 
@@ -75,7 +76,7 @@ function givenFields(changes: Changes): ListedJobField[] {
 }
 
 /** Applies changes to a definition, or to the defaults, and checks that the fields fit together. */
-export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Definition {
+export function defineJob(jobId: string, changes: Changes, base = DEFAULTS, createdAt = Date.now()): Definition {
   const type = pick(changes.type, base.type) ?? (pick(changes.target, base.target) && MESSAGE_TYPE)
   if (type === null) throw invalidField('type', 'is required')
   const timezone = pick(changes.timezone, base.timezone)
@@ -85,7 +86,7 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
   const fields = base === DEFAULTS ? givenFields(changes) : JOB_FIELD_LIST
   const schedules = fields.filter(({ isSchedule, property }) => isSchedule && changes[property] != null)
   if (schedules.length > 1) {
-    throw invalidField(schedules.at(-1)!.name, 'give only one of run_at, delay, cron and every')
+    throw invalidField(schedules.at(-1)!.name, 'give only one of run_at, delay, cron, every and rrule')
   }
 
   // A zone's name outlasts the time that brought it, as `timezone` does. An offset is true of that time alone.
@@ -95,15 +96,18 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
   if (start != null) definition.startZone = zoneWrittenIn(start) ?? keptZone
   if (changes.every != null) definition.countsDays = changes.countsDays ?? false
   const values: Record<string, unknown> = definition
+  // The schedule comes first, since whether other fields apply depends on it.
+  for (const { property } of schedules.length > 0 ? SCHEDULE_FIELDS : []) values[property] = changes[property] ?? null
+  if (changes.rrule === null) definition.rrule = null
+  const ruleZone = definition.rrule === null ? null : checkedZoneOfRule(definition.rrule, timezone)
   for (const field of fields) {
     const { name, property } = field
     const change = changes[property]
-    // The schedule fields come early in the list, so they are already set when a later field depends on them.
     if (change != null && !appliesTo(field, definition)) {
       throw invalidField(name, `has a meaning only with ${field.onlyWith}`)
     }
     if (change != null && !field.meansNone?.(change as never)) {
-      values[property] = field.kind === TIME_KIND ? readTime(name, change, timezone ?? keptZone) : change
+      values[property] = field.kind === TIME_KIND ? readTime(name, change, timezone ?? ruleZone ?? keptZone) : change
     } else if (change !== undefined || !appliesTo(field, definition) || (field.isSchedule && schedules.length > 0)) {
       values[property] = DEFAULTS[property]
     }
@@ -115,6 +119,7 @@ export function defineJob(jobId: string, changes: Changes, base = DEFAULTS): Def
   }
   checkStartZone(definition)
   checkRecurrence(jobId, definition, changes)
+  checkRrule(definition, createdAt)
   if (definition.after?.includes(jobId)) throw invalidField('after', 'names the job itself')
   if (definition.parent === jobId) throw invalidField('parent', 'names the job itself')
   if (definition.expireAfterMs !== null && (definition.spreadMs ?? 0) > definition.expireAfterMs) {
@@ -160,9 +165,9 @@ export function viewOfDefinition(definition: Definition): DefinitionView {
 /** Whether both come due at the same times. */
 export function isSameSchedule(left: Definition, right: Definition): boolean {
   const timesOf = (definition: Definition): string => {
-    const { runAt, delayMs, cron, every, startAt, endAt, dst } = definition
+    const { runAt, delayMs, cron, every, rrule, startAt, endAt, dst } = definition
     const zone = scheduleZoneOf(definition) ?? 'UTC'
-    return JSON.stringify([runAt, delayMs, cron, every, zone, startAt, endAt, dst?.gap, dst?.repeat])
+    return JSON.stringify([runAt, delayMs, cron, every, rrule, zone, startAt, endAt, dst?.gap, dst?.repeat])
   }
   return timesOf(left) === timesOf(right)
 }

@@ -42,6 +42,7 @@ export type ServerEventName =
   | 'run.cancelled'
   | 'run.skipped'
   | 'run.reopened'
+  | 'run.overdue'
   | 'command.rejected'
 
 /** A record on the status topic. Times are epoch milliseconds. */
@@ -81,6 +82,10 @@ export interface StatusEvent {
   follow_ups?: string
   /** The job that sent a rejected command as its follow-up. */
   sent_by?: string
+  /** JSON text, for the run's later attempts. */
+  checkpoint?: string
+  /** With `attempt.snoozed`: the run waits for a callback, for up to `delay_ms`. */
+  callback?: boolean
 }
 
 /** What a worker says about an attempt. */
@@ -100,8 +105,15 @@ export interface WaitFields {
   children?: EndedChildren
 }
 
+/** What an execution says about its run's earlier attempts. Both are JSON text. */
+export interface SavedFields {
+  checkpoint?: string
+  /** What has ended the run's last wait for a callback. */
+  callback?: string
+}
+
 /** A request for one attempt. */
-export interface Execution extends WaitFields {
+export interface Execution extends WaitFields, SavedFields {
   job_id: string
   type: string
   scheduled_time: number

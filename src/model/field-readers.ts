@@ -24,8 +24,9 @@ export function nearest(name: string, known: readonly string[]): string | null {
   if (known.length === 0) return null
   const written = name.slice(0, 40).toLowerCase()
   const longer = written.length > 1 ? known.find((name) => name.toLowerCase().endsWith(written)) : undefined
-  const best = longer ?? closest(written, known)
-  return longer !== undefined || distance(written, best) <= Math.max(2, written.length / 2) ? best : null
+  const lowered = known.map((name) => name.toLowerCase())
+  const best = longer ?? known[lowered.indexOf(closest(written, lowered))]!
+  return longer !== undefined || distance(written, best.toLowerCase()) <= Math.max(2, written.length / 2) ? best : null
 }
 
 /** "did you mean …?" if a known name is near, else the list of them. */

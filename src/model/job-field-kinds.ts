@@ -2,14 +2,15 @@
 import { quote } from '../support/invalid-value'
 import * as json from '../support/json-schema'
 import { choiceKind, durationKind, type FieldKind, numberKind, objectKind, textKind } from './field-kinds'
-import { readDuration } from './field-readers'
+import { readDuration, readString } from './field-readers'
 import { LIMITS } from './limits'
 import { inField, invalidField } from './rejection'
 import { checkTargetKey, readTargetKey, readTargetTopic, type Target } from './target'
 import { type Backoff, backoffOfDelays, DEFAULT_BACKOFF } from './time/backoff'
-import { DEFAULT_DST, type Dst } from './time/cron'
+import { DEFAULT_DST, type Dst } from './time/wall-search'
 import { formatDuration } from './time/duration'
 import { formatMonths, type Months, namesMonths, parseMonths } from './time/months'
+import { refuseOtherSchedule } from './time/schedule-hints'
 
 export interface BackoffView {
   initial: string
@@ -90,13 +91,23 @@ export const BACKOFF_KIND: FieldKind<Backoff, BackoffView> = {
   shownSchema: { ...BACKOFF_MEMBERS_KIND.shownSchema, required: ['initial', 'factor', 'max', 'jitter'] },
 }
 
+/** The text itself is checked with the job's other fields, since its meaning depends on those. */
+export function scheduleKind(name: 'cron' | 'rrule', placeholder: string): FieldKind<string, string> {
+  return textKind(placeholder, (field, value) => {
+    refuseOtherSchedule(name, value)
+    return readString(field, value)
+  })
+}
+
 const FIXED_INTERVAL_KIND = durationKind(LIMITS.everyMsMin)
 
 /** Milliseconds, or months. */
 export const INTERVAL_KIND: FieldKind<number | Months, string> = {
   ...FIXED_INTERVAL_KIND,
-  read: (field, value) =>
-    namesMonths(value) ? inField(field, () => parseMonths(value)) : FIXED_INTERVAL_KIND.read(field, value),
+  read(field, value) {
+    refuseOtherSchedule('every', value)
+    return namesMonths(value) ? inField(field, () => parseMonths(value)) : FIXED_INTERVAL_KIND.read(field, value)
+  },
   show: (interval) => (typeof interval === 'number' ? formatDuration(interval) : formatMonths(interval)),
 }
 

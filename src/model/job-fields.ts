@@ -5,11 +5,11 @@ import { CALENDAR_KIND } from './calendar'
 import { AFTER_KIND, CHILDREN_KIND, JOB_ID_KIND } from './dependencies'
 import { choiceKind, countKind, durationKind, type Field, type FieldKind, textKind, TIME_KIND } from './field-kinds'
 import { readType } from './field-readers'
-import { BACKOFF_KIND, DST_KIND, INTERVAL_KIND, TARGET_KIND } from './job-field-kinds'
+import { BACKOFF_KIND, DST_KIND, INTERVAL_KIND, scheduleKind, TARGET_KIND } from './job-field-kinds'
 import { PRIORITIES } from './key-settings'
 import { LIMITS } from './limits'
 import { DEFAULT_BACKOFF } from './time/backoff'
-import { DEFAULT_DST, type Dst } from './time/cron'
+import { DEFAULT_DST, type Dst } from './time/wall-search'
 import { MINUTE_MS, SECOND_MS } from './time/duration'
 import { MISFIRE_POLICIES, OVERLAP_POLICIES } from './time/policies'
 
@@ -19,7 +19,8 @@ export interface JobField extends Field {
   /** Set if the field says when the job runs. A job has at most one such field. */
   isSchedule?: true
   /** The field applies only to jobs with this kind of schedule, and is rejected for other jobs. */
-  onlyWith?: 'cron or every' | 'cron, every in months, or every in days with a timezone' | 'a one-off schedule'
+  onlyWith?:
+    'cron, every or rrule' | 'cron, rrule, every in months, or every in days with a timezone' | 'a one-off schedule'
   /** Set if a definition always has a value for the field. Other fields are null unless they are given. */
   isAlwaysSet?: true
   /** Whether a value is the same as leaving the field out, such as a `spread` of 0. Such a value is stored as null. */
@@ -51,7 +52,7 @@ export const JOB_FIELDS = {
   },
   cron: {
     property: 'cron',
-    kind: textKind('expression'),
+    kind: scheduleKind('cron', 'expression'),
     description: 'Run at the times of this cron expression: five fields, or six with seconds first.',
     isSchedule: true,
   },
@@ -66,7 +67,7 @@ export const JOB_FIELDS = {
     property: 'timezone',
     kind: textKind('zone'),
     description:
-      'An IANA time zone, for a cron expression, days, weeks, months, a calendar, and times that have no offset.',
+      'An IANA time zone, for a cron expression, a repeat rule, days, weeks, months, a calendar, and times that have no offset.',
   },
   max_attempts: {
     property: 'maxAttempts',
@@ -104,26 +105,26 @@ export const JOB_FIELDS = {
     kind: TIME_KIND,
     description:
       'A recurring job has no run before this time. Its zone or offset counts for every and a calendar, if the job has no timezone.',
-    onlyWith: 'cron or every',
+    onlyWith: 'cron, every or rrule',
   },
   end_at: {
     property: 'endAt',
     kind: TIME_KIND,
     description: 'A recurring job has no run after this time.',
-    onlyWith: 'cron or every',
+    onlyWith: 'cron, every or rrule',
   },
   max_runs: {
     property: 'maxRuns',
     kind: countKind(1),
     description: 'A recurring job stops after this many runs.',
-    onlyWith: 'cron or every',
+    onlyWith: 'cron, every or rrule',
   },
   misfire: {
     property: 'misfire',
     kind: choiceKind(MISFIRE_POLICIES),
     description: 'Which of the runs that were missed in an outage still take place.',
     default: 'once',
-    onlyWith: 'cron or every',
+    onlyWith: 'cron, every or rrule',
     meansNone: (policy: string) => policy === 'once',
   },
   overlap: {
@@ -131,7 +132,7 @@ export const JOB_FIELDS = {
     kind: choiceKind(OVERLAP_POLICIES),
     description: 'What a run does if the last one is still open.',
     default: 'allow',
-    onlyWith: 'cron or every',
+    onlyWith: 'cron, every or rrule',
     meansNone: (policy: string) => policy === 'allow',
   },
   dst: {
@@ -139,7 +140,7 @@ export const JOB_FIELDS = {
     kind: DST_KIND,
     description: 'What a time of day does when the clocks skip or repeat it.',
     default: DEFAULT_DST,
-    onlyWith: 'cron, every in months, or every in days with a timezone',
+    onlyWith: 'cron, rrule, every in months, or every in days with a timezone',
     meansNone: ({ gap, repeat }: Dst) => gap === DEFAULT_DST.gap && repeat === DEFAULT_DST.repeat,
   },
   priority: {
@@ -185,6 +186,18 @@ export const JOB_FIELDS = {
     default: 'cancel',
     onlyWith: 'a one-off schedule',
     meansNone: (policy: string) => policy === 'cancel',
+  },
+  rrule: {
+    property: 'rrule',
+    kind: scheduleKind('rrule', 'rule'),
+    description:
+      'Run at the times of this RFC 5545 repeat rule, counted from its DTSTART, or the start time, or else from creation.',
+    isSchedule: true,
+  },
+  alert_after: {
+    property: 'alertAfterMs',
+    kind: durationKind(SECOND_MS),
+    description: 'A run that has not succeeded this long after its scheduled time is reported as overdue, and goes on.',
   },
 } as const satisfies Record<string, JobField>
 

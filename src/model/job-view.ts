@@ -57,9 +57,21 @@ export interface ChildrenWait extends ChildCounts {
   expected: number | 'open'
 }
 
-/** What holds a run back: its key, other runs that go first, its calendar, or the jobs that it waits for. */
+export interface CallbackWait {
+  reason: 'callback'
+  since: string
+  /** When the attempt fails if none has come. */
+  until: string
+}
+
+/** What holds a run back: its key, other runs that go first, its calendar, a callback, or the jobs that it waits for. */
 export type WaitingFor =
-  { reason: 'turn' } | ({ reason: 'key'; key: string } & KeyHoldView) | CalendarWait | JobsWait | ChildrenWait
+  | { reason: 'turn' }
+  | ({ reason: 'key'; key: string } & KeyHoldView)
+  | CalendarWait
+  | CallbackWait
+  | JobsWait
+  | ChildrenWait
 
 /** A job as it is read back. Times are ISO 8601 in UTC; durations are spelled as commands spell them. */
 export interface JobView extends DefinitionView {
@@ -93,6 +105,8 @@ export interface JobView extends DefinitionView {
   lock_until: string | null
   owner: string | null
   progress: number | null
+  /** JSON text: what the latest open run has last saved. */
+  checkpoint: string | null
   version: number
   created_at: string
   history: AttemptView[]

@@ -2,12 +2,17 @@
 import type { Definition, DefinitionView } from './job-fields'
 import { readCronText } from './time/cron-dialects'
 import { DAY_MS, HOUR_MS } from './time/duration'
+import { zoneInRule } from './time/rrule/rrule'
 import { formatWithOffset } from './time/time'
 import { isOffset } from './time/zone'
 
-/** The job's `timezone`, which a cron expression can give too. */
-export function givenTimezoneOf({ timezone, cron }: Pick<Definition, 'timezone' | 'cron'>): string | null {
-  return timezone ?? (cron?.includes('=') ? readCronText(cron).zone : null)
+/** The job's `timezone`, which a cron expression or a repeat rule can give too. */
+export function givenTimezoneOf({
+  timezone,
+  cron,
+  rrule,
+}: Pick<Definition, 'timezone' | 'cron' | 'rrule'>): string | null {
+  return timezone ?? (cron?.includes('=') ? readCronText(cron).zone : rrule ? zoneInRule(rrule) : null)
 }
 
 /** The zone for the job's calendar: a name, or an offset such as `+09:00`. Null if the job has none. */
@@ -19,7 +24,7 @@ export function zoneOf(definition: Definition): string | null {
 export function scheduleZoneOf(definition: Definition): string | null {
   if (definition.cron !== null) return givenTimezoneOf(definition) ?? 'UTC'
   const zone = zoneOf(definition)
-  if (countsMonths(definition)) return zone ?? 'UTC'
+  if (needsWallClock(definition)) return zone ?? 'UTC'
   // At a fixed offset every day has 24 hours.
   return definition.countsDays && zone !== null && !isOffset(zone) ? zone : null
 }
@@ -31,8 +36,9 @@ export function usedStartZoneOf(definition: Definition): string | null {
   return calendar !== null || (cron === null && scheduleZoneOf(definition) !== null) ? startZone : null
 }
 
-function countsMonths({ every }: Definition): boolean {
-  return every !== null && typeof every === 'object'
+/** Whether it counts months or has a repeat rule. Both need a wall clock, so with no zone they use UTC's. */
+function needsWallClock({ every, rrule }: Definition): boolean {
+  return rrule !== null || (every !== null && typeof every === 'object')
 }
 
 function isWholeDays(every: Definition['every']): every is number {
@@ -49,7 +55,7 @@ export function showZone(view: DefinitionView, definition: Definition): void {
   // `timezone` takes no offset, and it would move a cron expression too.
   const isInStart = startZone !== null && (isOffset(startZone) || cron !== null)
   // Shown as "UTC", a calendar's missing zone would come back as a choice.
-  const showsUtc = (cron !== null || countsMonths(definition)) && (calendar === null || keepsOldTimes)
+  const showsUtc = (cron !== null || needsWallClock(definition)) && (calendar === null || keepsOldTimes)
   view.timezone = isInStart ? null : (givenZone ?? startZone ?? (showsUtc ? 'UTC' : null))
   view.start_zone = isInStart ? startZone : null
   if (isInStart && runAt !== null) view.run_at = formatWithOffset(runAt, startZone)
@@ -60,7 +66,7 @@ export function showZone(view: DefinitionView, definition: Definition): void {
     if (clocksMayChange && !countsDays) view.every = `${every / HOUR_MS}h`
     if (!clocksMayChange && definition.dst === null) view.dst = null
   }
-  const couldDiffer = isWholeDays(every) || (givenZone === null && (countsMonths(definition) || calendar !== null))
+  const couldDiffer = isWholeDays(every) || (givenZone === null && (needsWallClock(definition) || calendar !== null))
   view.keeps_old_times = keepsOldTimes && couldDiffer
 }
 

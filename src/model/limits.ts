@@ -40,6 +40,13 @@ export const LIMITS = {
   reportsBytes: 8 * KIB * KIB,
   maxAttempts: 1_000_000,
   resultBytes: 16 * KIB,
+  checkpointBytes: 16 * KIB,
+  callbackBytes: 16 * KIB,
+  /** That have come for one run, and that its handler has yet to wait for. */
+  unclaimedCallbacks: 16,
+  unclaimedCallbacksBytes: 64 * KIB,
+  /** The recurring jobs with `alert_after` whose last success one shard gives as a metric. */
+  watchedJobs: 100,
   errorLength: 2000,
   stackLength: 4000,
   /** Of one attempt. */
@@ -68,6 +75,8 @@ export const LIMITS = {
   /** Missed or backfilled runs of one job that have yet to start. */
   waitingRuns: 1000,
   everyMsMin: 100,
+  rruleLength: 8000,
+  rruleCount: 5000,
   backoffDelays: 100,
   calendars: 1000,
   calendarNameLength: 100,

@@ -133,6 +133,7 @@ export const FINDING_CODES = [
   'long_waits',
   'rejected_commands',
   'forbidden_follow_up',
+  'run_overdue',
 ] as const
 
 /** Something that is wrong. An `error` is making jobs late or putting them at risk now; a `warning` may do so later. */

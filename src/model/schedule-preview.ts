@@ -4,11 +4,14 @@ import { type CalendarsByName, usableCalendar } from './calendars'
 import { readCommand } from './command'
 import { defineJob, viewOfDefinition } from './definition'
 import type { Definition } from './job-fields'
+import type { JobView } from './job-view'
 import { scheduleZoneOf, zoneOf } from './job-zone'
 import { invalidField } from './rejection'
-import { fireTimeOf, isSkippedBy, recurrenceOf, startAtOpening, type TimedJob, timezoneOf } from './schedule'
+import { fireTimeOf, isSkippedBy, recurrenceOf, rruleOf, startAtOpening, type TimedJob, timezoneOf } from './schedule'
 import { Cron } from './time/cron'
 import { cronInWords, shortMonthsWarning } from './time/cron-words'
+import { ruleInWords, shortMonthsWarningOfRule } from './time/rrule/words'
+import { formatWithZone } from './time/time'
 
 /** Bounds the search for a run that a calendar does not skip. */
 const SKIPS_IN_A_ROW_MAX = 20_000
@@ -17,6 +20,7 @@ const SKIPS_IN_A_ROW_MAX = 20_000
 export const PREVIEW_FIELDS = [
   'cron',
   'every',
+  'rrule',
   'run_at',
   'delay',
   'timezone',
@@ -41,28 +45,40 @@ export interface Preview {
   warnings: string[]
 }
 
-function scheduleInWords(jobId: string, definition: Definition): string {
+export function scheduleInWords(job: TimedJob): string {
+  const { id: jobId, definition } = job
   const { cron, every, timezone, dst } = definition
   if (cron !== null) return cronInWords(Cron.parse(cron, timezone, dst, jobId))
+  if (definition.rrule !== null) return ruleInWords(rruleOf(job))
   if (every === null) return 'Once'
   const zone = scheduleZoneOf(definition)
   return `Every ${viewOfDefinition(definition).every}${zone === null ? '' : ` (${zone})`}`
 }
 
-export function scheduleWarnings(jobId: string, { cron, timezone }: Pick<Definition, 'cron' | 'timezone'>): string[] {
-  const warning = cron === null ? null : shortMonthsWarning(Cron.parse(cron, timezone, null, jobId))
+export function scheduleWarnings(job: TimedJob): string[] {
+  const { cron, rrule, timezone } = job.definition
+  const ofRule = rrule === null ? null : shortMonthsWarningOfRule(rruleOf(job))
+  const warning = cron === null ? ofRule : shortMonthsWarning(Cron.parse(cron, timezone, null, job.id))
   return warning === null ? [] : [warning]
 }
 
 /** Checks the fields as a command's are checked. */
 export function definitionToPreview(jobId: string, values: Record<string, unknown>): Definition {
-  if ((values.cron ?? values.every ?? values.run_at ?? values.delay) === undefined) {
-    throw invalidField('cron', 'is required, unless every is given')
+  if ((values.cron ?? values.every ?? values.rrule ?? values.run_at ?? values.delay) === undefined) {
+    throw invalidField('cron', 'is required, unless every or rrule is given')
   }
   return defineJob(
     jobId,
     readCommand(jobId || 'job', { values: { ...values, type: 'any' }, payload: undefined }).changes,
   )
+}
+
+/** The schedule of a job that has been read back. */
+export function timedJobOf({ job_id: id, created_at, start_at, start_zone, ...job }: JobView): TimedJob {
+  const { cron, every, rrule, timezone } = job
+  const start = start_at && formatWithZone(Date.parse(start_at), start_zone)
+  const definition = definitionToPreview(id, { cron, every, rrule, timezone, start_at: start })
+  return { id, definition, createdAt: Date.parse(created_at) }
 }
 
 /** The first runs that are scheduled after a time. Throws a Rejection if the job's calendar cannot be used. */
@@ -71,11 +87,11 @@ export function previewSchedule(
   calendars: CalendarsByName,
   { after, countMax }: { after: number; countMax: number },
 ): Preview {
-  const { id, definition } = job
+  const { definition } = job
   const timezone = timezoneOf(definition)
   const calendar =
     definition.calendar === null ? null : usableCalendar(calendars, definition.calendar, zoneOf(definition), after)
-  const warnings = scheduleWarnings(id, definition)
+  const warnings = scheduleWarnings(job)
   const runs: PreviewedRun[] = []
   let skipsInARow = 0
   for (const scheduledTime of timesAfter(job, after)) {
@@ -86,7 +102,7 @@ export function previewSchedule(
     if (runs.length >= Math.min(countMax, definition.maxRuns ?? Infinity) || skipsInARow >= SKIPS_IN_A_ROW_MAX) break
   }
   if (runs.length === 0 && skipsInARow > 0) warnings.push('The calendar is closed at all of the coming times.')
-  return { words: scheduleInWords(id, definition), runs, warnings }
+  return { words: scheduleInWords(job), runs, warnings }
 }
 
 function* timesAfter(job: TimedJob, after: number): Generator<number, void, void> {

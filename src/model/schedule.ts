@@ -4,13 +4,16 @@ import type { Calendar } from './calendar'
 import { runKey } from './events'
 import type { Definition } from './job-fields'
 import { scheduleZoneOf, zoneOf } from './job-zone'
-import { Cron, DEFAULT_DST } from './time/cron'
+import { inField } from './rejection'
+import { Cron } from './time/cron'
 import { MINUTE_MS } from './time/duration'
 import { periodOfMonths } from './time/months'
 import type { OpeningHours } from './time/opening-hours'
 import { between, every, type Recurrence } from './time/recurrence'
+import { defaultStartOf, Rrule } from './time/rrule/rrule'
 import { TIME_MAX } from './time/time'
 import { everyOnWallClock, periodOfDays } from './time/wall-clock'
+import { DEFAULT_DST } from './time/wall-search'
 import { Zone } from './time/zone'
 
 /** How far in the past a new job's `start_at` may be, and still have its run. */
@@ -27,10 +30,19 @@ export function timezoneOf(definition: Definition): string {
   return zoneOf(definition) ?? 'UTC'
 }
 
+/** For a job that has an `rrule`. Throws a Rejection if the rule cannot be followed from the job's start. */
+export function rruleOf({ definition, createdAt }: Omit<TimedJob, 'id'>): Rrule {
+  const [text, zone] = [definition.rrule!, scheduleZoneOf(definition)!]
+  return inField('rrule', () =>
+    Rrule.parse(text, zone, definition.dst, definition.startAt ?? defaultStartOf(text, zone, createdAt)),
+  )
+}
+
 /** With no regard for `start_at` and `end_at`. Null for a one-off job. */
 export function unboundedRecurrenceOf({ id, definition, createdAt }: TimedJob): Recurrence | null {
   const { cron, every: interval, timezone, dst, startAt } = definition
   if (cron !== null) return Cron.parse(cron, timezone, dst, id)
+  if (definition.rrule !== null) return rruleOf({ definition, createdAt })
   if (interval === null) return null
   const anchor = startAt ?? createdAt
   const zone = scheduleZoneOf(definition)

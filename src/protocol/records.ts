@@ -1,6 +1,7 @@
 // Executions, dead letters, control records and status events, as records. A decoder returns null for garbage.
 import type { LogRecord, OutgoingRecord } from '../kafka/log-records'
 import { endOfLogs } from '../model/attempt-logs'
+import { whyCheckpointIsRefused } from '../model/checkpoints'
 import {
   type ControlRecord,
   type DeadLetter,
@@ -60,6 +61,8 @@ function checkExecution(fields: Fields | null): Execution | null {
   if (!isCount(fields.expires_at)) fields.expires_at = undefined
   if (!isCount(fields.closes_at)) fields.closes_at = undefined
   if (!isName(fields.calendar) || !isName(fields.timezone)) fields.calendar = undefined
+  if (typeof fields.checkpoint !== 'string') fields.checkpoint = undefined
+  if (typeof fields.callback !== 'string') fields.callback = undefined
   return fields.payload instanceof Buffer ? (fields as unknown as Execution) : null
 }
 
@@ -80,6 +83,7 @@ export function decodeEvent(value: Buffer | null, avro: AvroSource): StatusEvent
     isAvro(value) ? stringifyExact(fields[name]) : rawMember(String(unframedJson(value!)), name)
   // A worker that sends the result itself, rather than a string of JSON, is understood too.
   if (fields.result != null && !isJsonText(fields.result)) fields.result = jsonOf('result')
+  if (fields.checkpoint != null && !isJsonText(fields.checkpoint)) fields.checkpoint = jsonOf('checkpoint')
   if (fields.follow_ups != null && typeof fields.follow_ups !== 'string') fields.follow_ups = jsonOf('follow_ups')
   return fields as unknown as StatusEvent
 }
@@ -131,7 +135,15 @@ export function readReport(event: StatusEvent): Report | null {
     result: isTooLarge ? undefined : (result ?? undefined),
     result_dropped: isTooLarge || event.result_dropped === true ? true : undefined,
     ...(event.follow_ups != null && event.event === 'attempt.succeeded' && readFollowUps(event.follow_ups)),
+    ...(event.callback === true && { callback: true }),
+    ...(event.checkpoint != null && event.event !== 'attempt.succeeded' && readCheckpoint(event.checkpoint)),
   }
+}
+
+/** One that is too large fails the run, since a handler would otherwise rely on what was never saved. */
+function readCheckpoint(checkpoint: string): Partial<Report> {
+  const error = whyCheckpointIsRefused(checkpoint)
+  return error === null ? { checkpoint } : { event: 'attempt.failed', retry: false, code: 'invalid_checkpoint', error }
 }
 
 function readLogs(logs: unknown): string | undefined {

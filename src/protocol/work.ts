@@ -1,6 +1,7 @@
 // Executions and reports as workers over HTTP see them. Where a record on Kafka has JSON inside a string, these have the
 // JSON itself. It is cut out of the text and spliced into it, so that no number is rewritten.
 import { isUtf8 } from 'node:buffer'
+import { whyCheckpointIsRefused } from '../model/checkpoints'
 import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../model/command-document'
 import type { Execution, Report, StatusEvent } from '../model/events'
 import { isObject, readChoice, refuseUnknown } from '../model/field-readers'
@@ -36,19 +37,22 @@ const [OPENING, BETWEEN, CLOSING] = ['{"executions":[', '},', '}]}']
 export function encodeClaimAnswer(claimed: readonly RemoteExecution[], leaseMs: number): string {
   if (claimed.length === 0) return `${OPENING}]}`
   const texts = claimed.map(({ execution, headers }) => {
-    const { results, payload } = execution
+    const { results, payload, checkpoint, callback } = execution
     const fields: Record<string, unknown> = {
       ...execution,
       results: undefined,
       payload: undefined,
+      checkpoint: undefined,
+      callback: undefined,
       headers: headers ?? {},
       lease_ms: leaseMs,
     }
     // Avro has a null where JSON has no field.
     for (const name in fields) fields[name] ??= undefined
-    const head = results
-      ? withRawMember(JSON.stringify(fields), 'results', objectOfTexts(results))
-      : JSON.stringify(fields)
+    let head = JSON.stringify(fields)
+    if (results) head = withRawMember(head, 'results', objectOfTexts(results))
+    if (checkpoint) head = withRawMember(head, 'checkpoint', checkpoint)
+    if (callback) head = withRawMember(head, 'callback', callback)
     return `${head.slice(0, -1)},"payload":${payload.toString()}`
   })
   return OPENING + texts.join(BETWEEN) + CLOSING
@@ -72,13 +76,15 @@ export function decodeClaimAnswer(json: string): RemoteExecution[] {
 
 function memberOf(name: string, json: string): unknown {
   if (name === 'payload') return Buffer.from(json)
+  if (name === 'checkpoint' || name === 'callback') return json
   if (name === 'results') return Object.fromEntries(rawMembers(json).map(({ name, text }) => [name, text]))
   return JSON.parse(json)
 }
 
-export function encodeRemoteReport({ result, follow_ups, ...fields }: Report): string {
+export function encodeRemoteReport({ result, follow_ups, checkpoint, ...fields }: Report): string {
   let json = JSON.stringify(fields)
   if (result !== undefined) json = withRawMember(json, 'result', result)
+  if (checkpoint !== undefined) json = withRawMember(json, 'checkpoint', checkpoint)
   return follow_ups === undefined ? json : withRawMember(json, 'follow_ups', follow_ups)
 }
 
@@ -110,9 +116,16 @@ function decodeRemoteReport(json: string, field: string): Report {
   readChoice(`${field}.event`, fields.event, REMOTE_REPORT_NAMES)
   if (fields.result != null) fields.result = rawMember(json, 'result')
   if (fields.follow_ups != null) fields.follow_ups = rawMember(json, 'follow_ups')
+  if (fields.checkpoint != null) fields.checkpoint = checkedCheckpoint(rawMember(json, 'checkpoint')!, field)
   const report = readReport(fields as unknown as StatusEvent)
   if (!report) throw invalidField(field, 'needs the job_id, scheduled_time and token of its execution, unchanged')
   return report.follow_ups === undefined ? report : withCheckedFollowUps(report)
+}
+
+function checkedCheckpoint(json: string, field: string): string {
+  const cause = whyCheckpointIsRefused(json)
+  if (cause !== null) throw new Rejection('too_large', cause, `${field}.checkpoint`)
+  return json
 }
 
 /** The TypeScript library checks a follow-up in the handler. An SDK cannot, and a refusal after the success would lose work. */

@@ -71,6 +71,7 @@ export interface Vitals {
     blocked: { partition: string; error: string }[]
   }
   counts: TypeCounts[]
+  overdueJobs: number
   calendarCounts: CalendarCount[]
   pacing: PacingVitals[]
   /** Of the last minute. */

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { appendLogs } from '../model/attempt-logs'
-import { Execution, timeoutFailure } from '../model/events'
+import { Execution, type Report, timeoutFailure } from '../model/events'
 import { Header } from '../model/field-readers'
 import { DEFAULT_TYPE_CONFIG, LiveConfig } from '../model/live-config'
 import { HANDED_BACK_LATE, hasCalendarClosed, startDeadlineOf } from '../model/start-deadline'
@@ -51,6 +51,8 @@ export class TestWorker {
   private readonly sleeps = new Set<{ until: number; wake: () => void }>()
   /** By type: when its rate allows the next start. */
   private readonly nextStartAt = new Map<string, number>()
+  /** Reports of checkpoints that the shard has not had yet. */
+  private readonly checkpoints: Input[] = []
   private onChange = (): void => undefined
 
   constructor(
@@ -67,6 +69,7 @@ export class TestWorker {
     this.executor = new Executor(new Map(Array.from(this.specs, ([type, spec]) => [type, this.onTestClock(spec)])), {
       post: (message) => {
         if (message.kind === 'updates') this.update(message)
+        if (message.kind === 'checkpoint') this.saveCheckpoint(message.id, message.json)
       },
       now: () => new Date(now()),
       logger: stderrLogger,
@@ -119,7 +122,7 @@ export class TestWorker {
 
   /** Does all that can be done at this instant. `apply` takes the reports. Resolves to whether anything happened. */
   async work(apply: (reports: Input[]) => Promise<unknown>): Promise<boolean> {
-    const reports = [...this.timeOut(), ...this.handBackClosed()]
+    const reports = [...this.checkpoints.splice(0), ...this.timeOut(), ...this.handBackClosed()]
     const wokenCount = this.wakeSleepers()
     const starting = this.claim()
     if (reports.length + starting.length > 0) {
@@ -132,8 +135,9 @@ export class TestWorker {
 
     const ended = [...this.attempts.values()].filter(({ ending }) => ending)
     for (const attempt of ended) this.forget(attempt)
-    if (ended.length > 0) await apply(ended.map((attempt) => reportOn(attempt, attempt.ending!)))
-    return reports.length + wokenCount + starting.length + ended.length > 0
+    const news = [...this.checkpoints.splice(0), ...ended.map((attempt) => reportOn(attempt, attempt.ending!))]
+    if (news.length > 0) await apply(news)
+    return reports.length + wokenCount + starting.length + news.length > 0
   }
 
   private currentAttempts(): TestAttempt[] {
@@ -220,6 +224,7 @@ export class TestWorker {
       startBy: startDeadlineOf(execution),
       headers: Object.fromEntries(headers.map(({ name, value }) => [name, value])),
       waitFields: execution,
+      saved: execution,
     }
     const markStuck = (): void => {
       attempt.isStuck = true
@@ -227,6 +232,15 @@ export class TestWorker {
     }
     attempt.realTimer = setTimeout(markStuck, Math.min(execution.timeout_ms, TIMER_MAX_MS)).unref()
     this.runFor([attempt], () => this.executor.run(details, String(execution.payload)))
+  }
+
+  private saveCheckpoint(id: number, checkpoint: string): void {
+    const attempt = [...this.attempts.values()].find((attempt) => attempt.id === id)
+    if (!attempt) return
+    attempt.timeoutAt = this.now() + attempt.execution.timeout_ms
+    attempt.realTimer!.refresh()
+    this.checkpoints.push(reportOn(attempt, { event: 'attempt.heartbeat', checkpoint }))
+    this.executor.noteCheckpointSaved(id)
   }
 
   private update({ logs, results }: AttemptUpdates): void {
@@ -265,7 +279,10 @@ export class TestWorker {
   }
 }
 
-function reportOn({ execution, logs }: TestAttempt, details: Omit<HandlerResult, 'id'>): Input {
+function reportOn(
+  { execution, logs }: TestAttempt,
+  details: Omit<HandlerResult, 'id'> & Pick<Report, 'checkpoint'>,
+): Input {
   const { job_id, scheduled_time, attempt, token } = execution
   const report = { ...details, job_id, scheduled_time, attempt, token, logs, owner: OWNER }
   return { kind: 'report', jobId: job_id, report, offset: 0, origin: null }

@@ -1,6 +1,6 @@
 import type { ClaimedExecution } from '../claiming/claimed-execution'
 import type { BearerToken, KafkaOptions } from '../kafka/connection/options'
-import type { Report, WaitFields } from '../model/events'
+import type { Report, SavedFields, WaitFields } from '../model/events'
 import { startDeadlineOf } from '../model/start-deadline'
 import type { Logger } from '../support/logger'
 import { scaledInTests } from '../support/test-time-scale'
@@ -44,6 +44,7 @@ export interface AttemptDetails {
   startBy: number
   headers: ClaimedExecution['headers']
   waitFields?: WaitFields
+  saved?: SavedFields
 }
 
 /** A handler that is still going this long after its abort is given up on, and its slot is used again. */
@@ -61,6 +62,7 @@ export interface PackedExecutions {
   /** By id, for those that have any. */
   headers: Map<number, Record<string, string>>
   waitFields: Map<number, WaitFields>
+  saved: Map<number, SavedFields>
 }
 
 export function pack(executions: readonly ClaimedExecution[]): PackedExecutions {
@@ -72,6 +74,7 @@ export function pack(executions: readonly ClaimedExecution[]): PackedExecutions 
     payloads: payloads.buffer,
     headers: new Map(),
     waitFields: new Map(),
+    saved: new Map(),
   }
   const { numbers } = packed
   let [at, payloadEnd] = [0, 0]
@@ -84,6 +87,8 @@ export function pack(executions: readonly ClaimedExecution[]): PackedExecutions 
       const { results, results_omitted, failed_dependencies, children } = execution
       packed.waitFields.set(id, { results, results_omitted, failed_dependencies, children })
     }
+    const { checkpoint, callback } = execution
+    if (checkpoint ?? callback) packed.saved.set(id, { checkpoint, callback })
     numbers[at++] = id
     numbers[at++] = execution.scheduled_time
     numbers[at++] = execution.attempt
@@ -98,7 +103,7 @@ export function pack(executions: readonly ClaimedExecution[]): PackedExecutions 
 }
 
 export function unpack(
-  { type, numbers, jobIds, payloads, headers, waitFields }: PackedExecutions,
+  { type, numbers, jobIds, payloads, headers, waitFields, saved }: PackedExecutions,
   visit: (details: AttemptDetails, rawPayload: string, index: number) => void,
 ): void {
   const bytes = Buffer.from(payloads)
@@ -116,6 +121,7 @@ export function unpack(
       startBy: numbers[at + 6]!,
       headers: headers.get(id) ?? null,
       waitFields: waitFields.get(id),
+      saved: saved.get(id),
     }
     visit(details, bytes.toString('utf8', at === 0 ? 0 : numbers[at - 1], numbers[at + 8]), at / NUMBERS_EACH)
   }
@@ -123,7 +129,7 @@ export function unpack(
 
 type OutcomeField = 'result' | 'result_dropped' | 'follow_ups' | 'error' | 'code' | 'stack' | 'retry' | 'handed_back'
 
-export interface HandlerResult extends Pick<Report, 'event' | 'delay_ms' | 'hold_key' | OutcomeField> {
+export interface HandlerResult extends Pick<Report, 'event' | 'delay_ms' | 'hold_key' | 'callback' | OutcomeField> {
   id: number
 }
 
@@ -149,6 +155,7 @@ export type FromEngine =
   | { kind: 'ready' }
   | { kind: 'run'; executions: PackedExecutions; firstSequence: number }
   | { kind: 'ping' }
+  | { kind: 'checkpoint saved'; id: number }
   | { kind: 'abort'; id: number; cause: AbortCause }
   | { kind: 'log'; level: keyof Logger; details: object; message: string }
   | { kind: 'token wanted'; id: number }
@@ -158,6 +165,7 @@ export type FromEngine =
 export type ToEngine =
   | AttemptUpdates
   | { kind: 'pong' }
+  | { kind: 'checkpoint'; id: number; json: string }
   | { kind: 'progress'; id: number; value: number }
   | { kind: 'token'; id: number; token: BearerToken | { error: string; isFinal: boolean } }
   | { kind: 'stop'; drainTimeoutMs: number }

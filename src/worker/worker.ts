@@ -131,6 +131,7 @@ export class Worker<Jobs = JobTypes> {
     } else if (message.kind === 'ping') this.post({ kind: 'pong' })
     else if (message.kind === 'connected') this.executor.startGate = new StartGate(message.startGate)
     else if (message.kind === 'abort') this.executor.abort(message.id, message.cause)
+    else if (message.kind === 'checkpoint saved') this.executor.noteCheckpointSaved(message.id)
     else if (message.kind === 'log') this.logger[message.level](message.details, message.message)
     else if (message.kind === 'token wanted') void this.supplyToken(message.id)
     else if (message.kind !== 'ready') void this.thread?.terminate()

@@ -218,3 +218,14 @@ tests:
         exp_alerts:
           - exp_labels: { duewheel_namespace: a, severity: critical }
             exp_annotations: { summary: 'The backup of a reports no metrics.' }
+  - interval: 1m
+    input_series:
+      - { series: 'duewheel_overdue_jobs{duewheel_namespace="a", shard="0"}', values: 0x29 2x30 }
+      - { series: 'duewheel_overdue_jobs{duewheel_namespace="a", shard="1"}', values: 0x60 }
+    alert_rule_test:
+      - { alertname: DuewheelRunOverdue, eval_time: 29m }
+      - alertname: DuewheelRunOverdue
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { duewheel_namespace: a, severity: critical }
+            exp_annotations: { summary: 'a has 2 overdue jobs. "duewheel status" names them.' }

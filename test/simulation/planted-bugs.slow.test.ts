@@ -217,3 +217,29 @@ plantedBug('a refusal that is not kept unless its job exists', { rule: /^no refu
     return { ...effects, refusals: effects.refusals.filter(({ event }) => event.status !== undefined) }
   })
 })
+
+/** Changes each execution that a step publishes. */
+function spoilExecutions(spoil) {
+  const { finish } = Core.prototype
+  jest.spyOn(Core.prototype, 'finish').mockImplementation(function (...args) {
+    const effects = finish.apply(this, args)
+    for (const { execution } of [...effects.executions.values()].flat()) spoil(execution)
+    return effects
+  })
+}
+
+plantedBug('a checkpoint that is not passed on', { rule: /^an attempt gets the latest checkpoint/ }, () =>
+  spoilExecutions((execution) => (execution.checkpoint = undefined)),
+)
+
+plantedBug('a callback that is not passed on', { rule: /^each callback ends one wait/ }, () =>
+  spoilExecutions((execution) => (execution.callback = undefined)),
+)
+
+plantedBug('an alert that is not published', { rule: /^a run is overdue once/ }, () => {
+  const { finish } = Core.prototype
+  jest.spyOn(Core.prototype, 'finish').mockImplementation(function (...args) {
+    const effects = finish.apply(this, args)
+    return { ...effects, events: effects.events.filter(({ event }) => event !== 'run.overdue') }
+  })
+})

@@ -21,6 +21,7 @@ import { BUSINESS_RULES } from './business-rules'
 import { DEPENDENCY_RULES } from './dependency-rules'
 import { applies, ENDINGS, groupBy, isFinished, recurs, replayJobs, runKeyOf, tenantKeyOf } from './job-lives'
 import { KEY_RULES } from './key-rules'
+import { LONG_JOB_RULES } from './long-job-rules'
 import { REPEAT_RULES } from './repeat-rules'
 import { ORDER_RULES } from './order-rules'
 import { READ_RULES } from './read-rules'
@@ -58,6 +59,7 @@ const RULES = {
   ...ORDER_RULES,
   ...BUSINESS_RULES,
   ...DEPENDENCY_RULES,
+  ...LONG_JOB_RULES,
   ...REPEAT_RULES,
   ...REFUSAL_RULES,
   ...START_RULES,
@@ -120,7 +122,7 @@ const RULES = {
         // So it is by the op `retry`, and by a second correction of its type, which announces the new time.
         const ofJob = before?.event === 'run.retrying' ? jobs.get(before.job_id) : []
         const bringsForward = (edit) =>
-          (applies(edit, 'retry') && edit.scheduled_time === scheduled_time) ||
+          (applies(edit, 'retry', 'callback') && edit.scheduled_time === scheduled_time) ||
           (before.code === 'type_changed' && edit.event === 'job.updated' && edit.next_run_at <= at + leadMs)
         if (ofJob.slice(ofJob.indexOf(before), ofJob.indexOf(events[index])).some(bringsForward)) continue
         if (
@@ -184,6 +186,7 @@ const RULES = {
         const isCutShort = event === 'run.skipped' && ['expired', 'calendar'].includes(code)
         if (isCutShort && MAY_FOLLOW['run.cancelled'].includes(before)) continue
         if (event === 'run.failed' && code === 'expired' && ['run.retrying', 'run.reopened'].includes(before)) continue
+        if (code === 'callback_timeout' && events[index - 1]?.code === 'callback') continue
         if (MAY_FOLLOW[event].includes(before)) continue
         // A job that was deleted and scheduled anew may use a run key again.
         const ofJob = jobs.get(job_id) ?? []

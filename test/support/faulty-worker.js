@@ -12,6 +12,7 @@ async function post(route, body) {
   for (; ; await sleep(200)) {
     const response = await fetch(`${DUEWHEEL_URL}/work/conformance/${route}`, request).catch(() => null)
     if (response?.ok) return json.parse(await response.text())
+    if (response?.status === 413) throw new Error('too large')
     if (has('server-restart') && route === 'reports') return { abort: [] }
   }
 }
@@ -23,11 +24,31 @@ async function report({ job_id, scheduled_time, token }, event, fields) {
   if (abort.length > 0 && !has('cancel')) running.get(token)?.stop.abort()
 }
 
-async function handle({ job_id, attempt, payload: { action, value, until, ms }, ...rest }, signal) {
+async function handle(execution, signal, checkpoint) {
+  const { job_id, attempt, payload, ...rest } = execution
+  const { action, value, until, ms, times } = payload
   if (has('unknown-fields') && rest.future_text) return ['failed', { error: 'unknown field' }]
   if (action === 'fail' && Number(attempt) === 1) return ['failed', { retry: !has('retry') }]
   if (action === 'reject') return ['failed', { retry: has('permanent-failure') }]
   if (action === 'snooze' && Date.now() < until) return [has('snooze') ? 'failed' : 'snoozed', { delay_ms: 1000 }]
+  if (action === 'wait' && rest.callback) return ['succeeded', { result: rest.callback }]
+  if (action === 'wait') return ['snoozed', { delay_ms: 3_600_000, callback: !has('callback') }]
+  if (action === 'save' && Number(attempt) > 1) return ['succeeded', { result: rest.checkpoint }]
+  if (action === 'save') {
+    console.log('started', job_id)
+    const saved = has('checkpoint') ? Promise.resolve() : checkpoint(value)
+    return [
+      'failed',
+      {
+        retry: await saved.then(
+          () => true,
+          () => false,
+        ),
+      },
+    ]
+  }
+  for (let count = 0; action === 'advance' && count < times; count++)
+    await sleep(Number(ms)).then(() => checkpoint(count))
   // It takes a run that has been started before for one that has been done.
   if (action === 'sleep' && !(has('kill') && (await wasLost(job_id)))) {
     console.log('started', job_id)
@@ -50,7 +71,10 @@ async function run(execution) {
   const heartbeats = setInterval(() => report(execution, 'heartbeat'), 500)
   const timeOut = () => report(execution, 'failed', { code: 'timeout' }).then(() => stop.abort())
   const timeout = has('timeout') ? null : setTimeout(timeOut, Number(execution.timeout_ms))
-  const outcome = await handle(execution, stop.signal)
+  const outcome = await handle(execution, stop.signal, (checkpoint) => {
+    if (!has('checkpoint-timeout')) timeout?.refresh()
+    return report(execution, 'heartbeat', { checkpoint })
+  })
   clearInterval(heartbeats)
   clearTimeout(timeout)
   if (!stop.signal.aborted) await report(execution, ...outcome)

@@ -39,7 +39,7 @@ export class HistoryWriter {
 
   command(jobId, op, event, status, { sentBy, time, ...fields } = {}) {
     const commandId = `c${this.events.length}`
-    const payload = ['upsert', 'update', 'debounce'].includes(op) ? '1' : undefined
+    const payload = ['upsert', 'update', 'debounce', 'callback'].includes(op) ? '1' : undefined
     const command = { jobId, commandId, op, fields, payload, sentAt: this.now + 5, committedAt: this.now + 5 }
     if (sentBy) this.followUps.push({ ...command, sentAt: undefined, committedAt: undefined, sentBy, result: '1' })
     else this.commands.push(command)

@@ -8,14 +8,14 @@
 //   isAtRest   set on a job's last event in a commit. The others can show a command half applied.
 
 export const ENDINGS = ['run.succeeded', 'run.failed', 'run.cancelled', 'run.skipped']
-export const SCHEDULE_FIELDS = ['run_at', 'delay', 'cron', 'every']
+export const SCHEDULE_FIELDS = ['run_at', 'delay', 'cron', 'every', 'rrule']
 const LINK_FIELDS = ['after', 'parent', 'children', 'if_failed']
 const RECURRENCE_FIELDS = ['overlap', 'misfire', 'max_runs', 'start_at', 'end_at']
 
 export const runKeyOf = ({ job_id, scheduled_time }) => `${job_id}@${scheduled_time}`
 export const tenantKeyOf = (jobId) => /^\{([^}]+)\}./.exec(jobId)?.[1]
 export const isFinished = (status) => status === 'SUCCEEDED' || status === 'FAILED' || status === 'CANCELLED'
-export const recurs = ({ cron, every }) => (cron ?? every) !== undefined
+export const recurs = ({ cron, every, rrule }) => (cron ?? every ?? rrule) !== undefined
 export const waits = ({ after, children }) => (after ?? children) !== undefined
 export const isOwnFollowUp = ({ command, job_id }) => command?.sentBy === job_id
 export const gives = ({ fields }, names) => names.some((name) => fields?.[name] !== undefined)
@@ -101,7 +101,8 @@ export function replayJobs({ events, commands, doubtful = [], followUps = [], ex
     .filter(({ event_id }) => event_id !== undefined)
     .map((record) => {
       const latest = latestOfJob.get(record.job_id)
-      const runKey = record.event.startsWith('run.') ? runKeyOf(record) : undefined
+      // An alert says nothing about where its run is.
+      const runKey = record.event.startsWith('run.') && record.event !== 'run.overdue' ? runKeyOf(record) : undefined
       const event = {
         runKey,
         command: record.command_id && commandsById.get(record.command_id),

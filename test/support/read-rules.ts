@@ -27,7 +27,7 @@ function deletedIds(jobs) {
   return [...jobs].flatMap(([jobId, events]) => (events.findLast(isLast)?.event === 'job.deleted' ? jobId : []))
 }
 
-const CREATION_EVENTS = ['job.scheduled', 'run.skipped', 'job.exhausted']
+const CREATION_EVENTS = ['run.overdue', 'job.scheduled', 'run.skipped', 'job.exhausted']
 
 export const READ_RULES = {
   *'a final read gets an answer'({ reads = [], listed = {} }) {

@@ -5,7 +5,7 @@ import { ThrottledLog } from '../../src/support/logger'
 test('types past the first 200 share one label, and none of their runs goes uncounted', async () => {
   const metrics = new ServerMetrics('test')
   const flows = new Map(Array.from({ length: 1000 }, (_, index) => [`type-${index}`, { ...noFlow(), failed: 1 }]))
-  metrics.recordCommit({ flows, lateness: [], failures: [] }, 1)
+  metrics.recordCommit({ flows, lateness: [], failures: [], overdueTypes: [] }, 1)
   const lines = (await metrics.render(null)).split('\n').filter((line) => line.includes('outcome="failed"'))
   expect([lines.length, lines.at(-1)]).toEqual([201, expect.stringMatching(/type="\(other\)".* 800$/)])
 
@@ -13,10 +13,11 @@ test('types past the first 200 share one label, and none of their runs goes unco
   await metrics.render({
     report: { version: '1', shards: [] },
     config: { types: new Map(), pause: { isPaused: false } },
+    watchedJobs: [],
     standbyCount: 1,
     answeringPeerCount: 0,
   })
-  metrics.recordCommit({ flows: new Map([['new', { ...noFlow(), failed: 1 }]]), lateness: [], failures: [] }, 1)
+  metrics.recordCommit({ flows: new Map([['new', { ...noFlow(), failed: 1 }]]), lateness: [], failures: [], overdueTypes: [] }, 1)
   expect((await metrics.render(null)).match(/(?<=type=")[^"]+(?=",outcome="failed")/g)).toEqual(['(other)', 'new'])
 })
 

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ type task struct {
 	Action    string
 	Value     any
 	Until, Ms int64
+	Times     int
 }
 
 func handle(ctx context.Context, job *duewheel.Job[task]) (any, error) {
@@ -29,6 +31,21 @@ func handle(ctx context.Context, job *duewheel.Job[task]) (any, error) {
 		if time.Now().UnixMilli() < task.Until {
 			return nil, duewheel.Snooze(time.Second)
 		}
+	case "save":
+		return save(ctx, job)
+	case "advance":
+		for count := range task.Times {
+			time.Sleep(time.Duration(task.Ms) * time.Millisecond)
+			if err := job.Checkpoint(ctx, count); err != nil {
+				return nil, err
+			}
+		}
+	case "wait":
+		var value any
+		if hasCome, err := job.Callback(&value); hasCome {
+			return value, err
+		}
+		return nil, duewheel.WaitForCallback(time.Hour)
 	case "sleep":
 		fmt.Println("started", job.JobID)
 		select {
@@ -38,6 +55,18 @@ func handle(ctx context.Context, job *duewheel.Job[task]) (any, error) {
 		}
 	}
 	return job.Payload.Value, nil
+}
+
+func save(ctx context.Context, job *duewheel.Job[task]) (last any, err error) {
+	say := func() (int, error) { return fmt.Println("started", job.JobID) }
+	if _, err := duewheel.Step(ctx, job.Attempt, "say", say); err != nil {
+		return nil, err
+	}
+	if job.Number == 1 {
+		return nil, cmp.Or(job.Checkpoint(ctx, job.Payload.Value), errors.New("planned"))
+	}
+	_, err = job.LastCheckpoint(&last)
+	return last, err
 }
 
 func main() {

@@ -4,11 +4,12 @@ import { v7 as uuidv7 } from 'uuid'
 import type { BulkOp } from '../../model/bulk'
 import { type CommandDocument, type Op, takesField } from '../../model/command'
 import { readRawPayload } from '../../model/command-document'
+import { recurs } from '../../model/definition'
 import { readJobId, readTime } from '../../model/field-readers'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import { newJobId } from '../../model/job-id'
 import type { JobView } from '../../model/job-view'
-import { scheduleWarnings } from '../../model/schedule-preview'
+import { scheduleWarnings, timedJobOf } from '../../model/schedule-preview'
 import { encodeCommand, routeOf } from '../../protocol/commands'
 import { jobPath } from '../../support/http-call'
 import { InvalidValue, quote } from '../../support/invalid-value'
@@ -147,7 +148,7 @@ export function rescheduleCommand(): Command {
     .action(async (jobId: string, flags: Flags & { once?: true }) => {
       const values = fieldFlags.valuesOf(flags)
       if (Object.keys(values).length === 0) {
-        throw new UsageError('give the new time with --run-at, --delay, --cron or --every')
+        throw new UsageError('give the new time with --run-at, --delay, --cron, --every or --rrule')
       }
       if ((values.run_at ?? values.delay) !== undefined && !flags.once) await refuseIfRecurring(jobId, flags)
       const { status, body } = await sendCommand('update', jobId, { values, payload: undefined }, flags)
@@ -156,20 +157,20 @@ export function rescheduleCommand(): Command {
 }
 
 async function refuseIfRecurring(jobId: string, flags: Flags): Promise<void> {
-  const { cron, every } = JSON.parse(
-    (await new ServerApi(flags).call('GET', jobPath(readJobId(jobId)))).body,
-  ) as JobView
-  if ((cron ?? every) === null) return
+  const { body } = await new ServerApi(flags).call('GET', jobPath(readJobId(jobId)))
+  if (!recurs(JSON.parse(body) as JobView)) return
   throw new UsageError(
     `${jobId} recurs, and would stop doing so: add --once if you mean that, or use trigger for one more run`,
   )
 }
 
-type ActionFlags = Flags & BulkFlags & Partial<Record<'scheduledTime' | 'from' | 'to' | 'timezone', string>>
+type ActionFlags = Flags &
+  BulkFlags &
+  Partial<Record<'scheduledTime' | 'commandId' | 'from' | 'to' | 'timezone', string>>
 
 async function act(op: Op, verb: string, jobId: string, flags: ActionFlags, payload?: string): Promise<void> {
   const [from, to] = (['from', 'to'] as const).map((name) => flags[name] && readTime(name, flags[name], flags.timezone))
-  const values = { scheduled_time: flags.scheduledTime, from, to }
+  const values = { scheduled_time: flags.scheduledTime, command_id: flags.commandId, from, to }
   const { status, body } = await sendCommand(op, jobId, { values, payload }, flags)
   await printOutcome(verb, jobId, status, body, flags)
 }
@@ -208,6 +209,24 @@ function retryCommand(): Command {
     )
 }
 
+function callbackCommand(): Command {
+  return apiCommand(
+    'callback',
+    'give a value to a run that waits for a callback, or will',
+    [
+      option('--scheduled-time <time>', "which of a recurring job's runs"),
+      option('--command-id <id>', 'makes a repeat harmless'),
+      encodingOption(),
+    ],
+    `callback charge-42 '{"paid":true}'`,
+  )
+    .argument('<job-id>')
+    .argument('[value]', 'JSON, or - to read it from stdin')
+    .action(async (jobId: string, value: string | undefined, flags: ActionFlags) =>
+      act('callback', 'Called back', jobId, flags, await readPayloadArgument(value, flags)),
+    )
+}
+
 /** The subcommands that send the op of the same name, such as `cancel` and `pause`. */
 export function actionCommands(): Command[] {
   const action = (op: Op, verb: string, description: string, example = '', ...options: Option[]): Command =>
@@ -221,6 +240,7 @@ export function actionCommands(): Command[] {
     bulkAction('delete', 'Deleted', 'cancel a job and forget it, with its history and failed runs'),
     action('trigger', 'Triggered', 'run a job now'),
     retryCommand(),
+    callbackCommand(),
     action(
       'dismiss',
       'Dismissed a failed run of',
@@ -249,8 +269,8 @@ async function sendCommand(
   const body = encodeCommand(jobId, { values: { ...values, op, if_version: ifVersion }, payload })
   const { method, suffix } = routeOf(op)
   const answer = await new ServerApi(flags).call(method, jobPath(jobId) + suffix, body)
-  if (typeof values.cron !== 'string') return answer
-  for (const warning of scheduleWarnings(jobId, { cron: values.cron, timezone: null })) {
+  if ((values.cron ?? values.rrule) === undefined || answer.status === 202) return answer
+  for (const warning of scheduleWarnings(timedJobOf(JSON.parse(answer.body) as JobView))) {
     printToStderr(`Warning: ${warning}`)
   }
   return answer

@@ -37,6 +37,7 @@ export function nextCommand(): Command {
       'after',
       examples(
         'next "30 9 * * MON-FRI" --timezone Europe/Paris',
+        'next --rrule "FREQ=WEEKLY;INTERVAL=2;BYDAY=TU" --start-at "2027-01-05 09:00" --timezone Europe/Paris',
         'next --every "1 month" --start-at "2027-01-31 09:00" --timezone Europe/Paris --calendar office',
       ),
     )

@@ -1,11 +1,15 @@
 // Turns a stored job into the definition that carries it on in another namespace.
 import type { CalendarsByName } from '../../model/calendars'
+import { recurs } from '../../model/definition'
 import { endedCount, isUndecided } from '../../model/dependencies'
 import { isFinished } from '../../model/events'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import type { JobView } from '../../model/job-view'
+import { scheduleZoneOf } from '../../model/job-zone'
 import { LATE_START_MAX_MS } from '../../model/schedule'
+import { timedJobOf } from '../../model/schedule-preview'
 import { namesMonths } from '../../model/time/months'
+import { defaultStartOf, parseRuleText } from '../../model/time/rrule/rrule'
 import { formatWithZone } from '../../model/time/time'
 import type { TypeSettings } from '../../model/type-settings'
 import { rawPayloadOf } from '../../protocol/job-json'
@@ -46,11 +50,19 @@ function remainingWaits({ dependencies, children, child_counts: counts, if_faile
  * An interval with no `start_at` counts from the job's creation. A `start_at` that is recent gets a run of its own, which
  * this job has had, or never had. The next occurrence gives the same times, unless a short month has moved its day.
  */
-function startOf({ every, start_at, created_at, next_scheduled_time: next }: JobView): string | null {
+function startOf(job: JobView): string | null {
+  const { every, rrule, start_at, created_at, next_scheduled_time: next } = job
+  if (rrule) return start_at ?? defaultStartOfRule(job)
   const start = start_at ?? (every && created_at)
   const ageMs = Date.now() - Date.parse(start ?? '')
   if (start === null || next === null || ageMs < 0 || ageMs > LATE_START_MAX_MS) return start
   return namesMonths(every) && new Date(next).getUTCDate() !== new Date(start).getUTCDate() ? start : next
+}
+
+function defaultStartOfRule(job: JobView): string | null {
+  const { definition, createdAt } = timedJobOf(job)
+  if (parseRuleText(job.rrule!).start) return null
+  return new Date(defaultStartOf(job.rrule!, scheduleZoneOf(definition)!, createdAt)).toISOString()
 }
 
 /** Null if the job has no runs to come. A definition cannot carry a run that has begun, so that goes to `onRunLeftOut`. */
@@ -60,19 +72,19 @@ export function exportedJobOf(
   onRunLeftOut: (job: JobView) => void,
 ): ExportedJob | null {
   const job = JSON.parse(json) as JobView
-  const { job_id, status, every, max_runs, runs, headers } = job
-  const recurs = (job.cron ?? every) !== null
+  const { job_id, status, max_runs, runs, headers } = job
+  const isRecurring = recurs(job)
   const hasNoNextRun =
     (job.next_scheduled_time === null || job.schedule_cancelled) && status !== 'PAUSED' && !isFinished(status)
-  const isOver = recurs && (runs >= (max_runs ?? Infinity) || hasNoNextRun)
-  const hasOpenRun = recurs && !isFinished(status) && job.scheduled_time !== job.next_scheduled_time
+  const isOver = isRecurring && (runs >= (max_runs ?? Infinity) || hasNoNextRun)
+  const hasOpenRun = isRecurring && !isFinished(status) && job.scheduled_time !== job.next_scheduled_time
   // A busy namespace always has runs that are with its workers, and those soon end there.
   if (hasOpenRun && (isOver || status === 'PENDING' || status === 'PAUSED')) onRunLeftOut(job)
   if (isOver) return null
 
   // An import would restart the delay, the interval and the run count, so write them relative to the job's progress.
   const withZone = (time: string | null): string | null => time && formatWithZone(Date.parse(time), job.start_zone)
-  const progress = recurs
+  const progress = isRecurring
     ? { start_at: withZone(startOf(job)), max_runs: max_runs && max_runs - runs }
     : {
         run_at: withZone(job.next_scheduled_time ?? job.scheduled_time),

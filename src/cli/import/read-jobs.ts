@@ -96,8 +96,9 @@ function withDefaults(
   const filled = { ...values }
   for (const field of ['job_id', 'key']) if (Number.isSafeInteger(values[field])) filled[field] = String(values[field])
   if (givesWholeJob(values.op)) filled.type ??= type
-  const needsZone = typeof values.cron === 'string' || namesMonths(values.every) || values.calendar != null
-  if (needsZone && !/TZ=/i.test(String(values.cron))) filled.timezone ??= timezone
+  const expression = values.cron ?? values.rrule
+  const needsZone = typeof expression === 'string' || namesMonths(values.every) || values.calendar != null
+  if (needsZone && !/TZ(ID)?=/i.test(String(expression))) filled.timezone ??= timezone
   const zone = typeof values.timezone === 'string' ? values.timezone : timezone
   for (const field of TIME_FIELDS) {
     const written = values[field]

@@ -174,9 +174,10 @@ function jobDifferences({ id, definition, content }: DesiredJob, stored: JobView
   const view = { ...viewOfDefinition(definition), headers: HEADERS_KIND.show(content.headers) }
   const payload = String(content.payload)
   // A new job is shown with only what differs from the defaults.
-  const { type, cron, every } = definition
+  const { type, cron, every, rrule } = definition
+  // A repeat rule has those of a monthly job, and may be invalid without its zone.
   const defaults = {
-    ...viewOfDefinition(defineJob(id, { type, cron, every })),
+    ...viewOfDefinition(defineJob(id, { type, cron, every: rrule === null ? every : { months: 1 } })),
     type: '',
     cron: null,
     every: null,
@@ -235,8 +236,8 @@ function refuseUnusable({ definition }: DesiredJob, stored: JobView | undefined,
   }
 }
 
-function* warningsAbout({ id, definition }: DesiredJob, { desired, current }: Planning): Generator<string> {
-  yield* scheduleWarnings(id, definition)
+function* warningsAbout({ id, definition }: DesiredJob, { desired, current, now }: Planning): Generator<string> {
+  yield* scheduleWarnings({ id, definition, createdAt: now })
   if (!id.startsWith(desired.prefix ?? '')) yield `its id is not under the prefix, so --prune will never cancel it.`
   const endsByItself = recurs(definition)
     ? definition.maxRuns !== null && definition.endAt === null

@@ -89,7 +89,8 @@ export function JobLink({ id }: { id: string }): JSX.Element {
   )
 }
 
-export function scheduleOf({ cron, every, timezone }: JobView): string {
+export function scheduleOf({ cron, every, rrule, timezone }: JobView): string {
+  if (rrule) return rrule
   if (cron !== null) return timezone && !cron.includes(timezone) ? `${cron} (${timezone})` : cron
   return every ? `every ${every}` : 'once'
 }

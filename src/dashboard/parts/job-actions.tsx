@@ -8,7 +8,7 @@ import { parseDuration } from '../../model/time/duration'
 import { Action, Ask } from './actions'
 import { RetryRun } from './failed-runs'
 import { changesOf, Field, refuseBrokenPayload } from './forms'
-import { calendarText, refusePastTime, startWithZone, WhenFields } from './schedule'
+import { calendarText, onOneLine, refusePastTime, startWithZone, WhenFields } from './schedule'
 import { command } from '../state/commands'
 import { go, type Query, withQuery } from '../state/location'
 
@@ -147,7 +147,7 @@ function Restore({ job }: { job: JobView }): JSX.Element {
 }
 
 function Reschedule({ job }: { job: JobView }): JSX.Element {
-  const { job_id, version, status, cron, every, timezone, start_at, end_at, spread, expire_after } = job
+  const { job_id, version, status, cron, every, rrule, timezone, start_at, end_at, spread, expire_after } = job
   const perform = async (values: Query): Promise<string> => {
     // Dispatching a job does not change its version.
     if (!isDispatched(job) && isDispatched(await get<JobView>(withQuery('job', { job_id })))) {
@@ -160,6 +160,7 @@ function Reschedule({ job }: { job: JobView }): JSX.Element {
     const before = {
       cron,
       every,
+      rrule: rrule && onOneLine(rrule),
       timezone,
       start_at,
       end_at,

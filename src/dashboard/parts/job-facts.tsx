@@ -1,4 +1,5 @@
 import type { JSX } from 'preact'
+import { recurs } from '../../model/definition'
 import { isFinished } from '../../model/events'
 import type { JobView } from '../../model/job-view'
 import { Time } from './format'
@@ -9,11 +10,11 @@ import { linkTo } from '../state/location'
 const TIMES_SHOWN = 5
 
 export function Schedule({ job }: { job: JobView }): JSX.Element {
-  const { cron, every, start_at, end_at, max_runs, runs, status, calendar } = job
+  const { cron, rrule, start_at, end_at, max_runs, runs, status, calendar } = job
   const goesOn = job.next_run_at !== null && !job.schedule_cancelled
   return (
     <div class="stack">
-      {(cron ?? every) ? (
+      {recurs(job) ? (
         <ComingTimes timing={job} countMax={goesOn ? Math.min((max_runs ?? Infinity) - runs, TIMES_SHOWN) : 0} />
       ) : (
         <p class="words">
@@ -26,9 +27,10 @@ export function Schedule({ job }: { job: JobView }): JSX.Element {
         facts={[
           ['Next attempt', <NextAttempt job={job} />],
           ['Cron', cron && <code>{cron}</code>],
+          ['Repeat rule', rrule && <code>{rrule}</code>],
           ['Starts', start_at && <Time at={start_at} bare={!goesOn} />],
           ['Ends', end_at && <Time at={end_at} bare={!goesOn} />],
-          ['Runs', (cron ?? every) && (max_runs ? `${runs} of ${max_runs}` : runs)],
+          ['Runs', recurs(job) && (max_runs ? `${runs} of ${max_runs}` : runs)],
           ['Policies', job.overlap && `overlap ${job.overlap}, misfire ${job.misfire}`],
           ['Spread', job.spread],
           [
@@ -40,6 +42,7 @@ export function Schedule({ job }: { job: JobView }): JSX.Element {
             ),
           ],
           ['Expires', job.expire_after && `${job.expire_after} after a run's time`],
+          ['Overdue', job.alert_after && `${job.alert_after} after a run's time`],
         ]}
       />
     </div>
@@ -52,6 +55,7 @@ export function NextAttempt({ job }: { job: JobView }): JSX.Element {
   if (wait?.reason === 'jobs' || wait?.reason === 'children') {
     return <>after {wait.reason === 'jobs' ? 'other jobs' : 'its children'}</>
   }
+  if (wait?.reason === 'callback') return <>after a callback</>
   if (wait?.reason === 'key' || wait?.reason === 'turn') return <>due, and waiting for its {wait.reason}</>
   return next_run_at ? (
     <Time at={next_run_at} />

@@ -25,6 +25,7 @@ export type Timing = Partial<
     | 'delay'
     | 'cron'
     | 'every'
+    | 'rrule'
     | 'timezone'
     | 'start_at'
     | 'end_at'
@@ -50,6 +51,7 @@ function previewPath({
   delay,
   cron,
   every,
+  rrule,
   timezone,
   start_at,
   end_at,
@@ -60,12 +62,12 @@ function previewPath({
   start_zone,
   keeps_old_times,
 }: Timing): string {
-  const followsWallClock = cron ?? ((timezone && /\d\s*[dw]/i.test(every ?? '')) || namesMonths(every))
+  const followsWallClock = cron ?? rrule ?? ((timezone && /\d\s*[dw]/i.test(every ?? '')) || namesMonths(every))
   const query = {
-    ...{ job_id, run_at, delay, cron, every, spread },
+    ...{ job_id, run_at, delay, cron, every, rrule, spread },
     timezone: timezone ?? (keeps_old_times ? 'UTC' : undefined),
     calendar: calendarText({ calendar }),
-    ...((cron ?? every) && { start_at: startWithZone({ start_at, start_zone }), end_at, created_at }),
+    ...((cron ?? every ?? rrule) && { start_at: startWithZone({ start_at, start_zone }), end_at, created_at }),
     ...(followsWallClock && { dst_gap: dst?.gap, dst_repeat: dst?.repeat }),
   }
   return withQuery('next', query as Query)
@@ -97,19 +99,33 @@ const KINDS = {
   run_at: { choice: 'At a time', label: 'Time', placeholder: '2027-01-01 09:00', hint: undefined },
   cron: { choice: 'By cron', label: 'Cron expression', placeholder: '0 9 * * MON-FRI', hint: undefined },
   every: { choice: 'At an interval', label: 'Interval', placeholder: '15m', hint: 'Such as 15m, 1 day or 1 month.' },
+  rrule: {
+    choice: 'By a repeat rule',
+    label: 'Repeat rule',
+    placeholder: 'FREQ=WEEKLY;INTERVAL=2;BYDAY=TU',
+    hint: undefined,
+  },
 }
 type Kind = keyof typeof KINDS
 
 /** What the job's timing would be with the values of `WhenFields`. A field that is in the form and empty is cleared. */
 function timingOf(job: Timing, values: Query): Timing {
-  const { run_at, delay, cron, every, timezone, start_at, end_at, calendar, spread } = values
-  const given = { run_at, delay, cron, every, timezone, start_at, end_at, spread }
+  const { run_at, delay, cron, every, rrule, timezone, start_at, end_at, calendar, spread } = values
+  const given = { run_at, delay, cron, every, rrule, timezone, start_at, end_at, spread }
   return {
     ...job,
     ...given,
     job_id: values.job_id ?? job.job_id,
     calendar: calendar === calendarText(job) ? job.calendar : calendar,
   }
+}
+
+/** A field of one line would drop a rule's line breaks, and so join its lines. Spaces keep them apart. */
+export function onOneLine(rrule: string): string {
+  return rrule
+    .trim()
+    .replace(/\r?\n[ \t]+(?!DTSTART|RRULE|EXDATE)/gi, '')
+    .replace(/\s*\n\s*/g, ' ')
 }
 
 export function calendarText({ calendar }: Timing): string | undefined {
@@ -131,9 +147,9 @@ export async function refusePastTime({ run_at, timezone, run_overdue: isMeant }:
 
 /** The fields of a form that say when a job runs, and the times that they mean. */
 export function WhenFields({ job }: { job: Timing }): JSX.Element {
-  const [kind, setKind] = useState<Kind>(job.cron ? 'cron' : job.every ? 'every' : 'delay')
+  const [kind, setKind] = useState<Kind>(job.cron ? 'cron' : job.every ? 'every' : job.rrule ? 'rrule' : 'delay')
   const values = useContext(TypedValues)
-  const recurs = kind === 'cron' || kind === 'every'
+  const recurs = kind !== 'delay' && kind !== 'run_at'
   return (
     <fieldset>
       <label class="field">
@@ -147,7 +163,9 @@ export function WhenFields({ job }: { job: Timing }): JSX.Element {
       <Field
         key={kind}
         name={kind}
-        initial={job.created_at && !recurs ? undefined : job[kind]}
+        initial={
+          job.created_at && !recurs ? undefined : kind === 'rrule' && job.rrule ? onOneLine(job.rrule) : job[kind]
+        }
         isRequired
         {...KINDS[kind]}
       />

@@ -55,6 +55,13 @@ export function WhyWaiting({ job }: { job: JobView }): JSX.Element | null {
           )}
         </>
       )
+    case 'callback':
+      return (
+        <>
+          It has waited for a callback since <Time at={wait.since} />. Its attempt fails if none has come by{' '}
+          <Time at={wait.until} isFull />.
+        </>
+      )
     case 'jobs':
       return (
         <>

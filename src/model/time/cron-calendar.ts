@@ -1,8 +1,6 @@
 import type { CronPattern } from './cron-syntax'
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from './duration'
-
-/** The rarest day that exists, a given weekday on 29 February, can be 40 years away. */
-export const SEARCH_SPAN_MS = 41 * 366 * DAY_MS
+import { SEARCH_SPAN_MS } from './wall-search'
 
 /** The first wall time after `after` that the pattern matches, on a calendar with no clock changes. */
 export function nextWallTime(pattern: CronPattern, after: number): number | null {

@@ -1,25 +1,24 @@
 import { InvalidValue, quote } from '../../support/invalid-value'
 import { Memo } from '../../support/memo'
-import { nextWallTime, SEARCH_SPAN_MS } from './cron-calendar'
+import { nextWallTime } from './cron-calendar'
 import { readCronText } from './cron-dialects'
 import { type CronPattern, parseCronPattern, withHashes } from './cron-syntax'
-import { DAY_MS, SECOND_MS } from './duration'
+import { SECOND_MS } from './duration'
 import type { Recurrence } from './recurrence'
-import { TIME_MAX } from './time'
+import {
+  DEFAULT_DST,
+  type Dst,
+  latestInstant,
+  nextInstant,
+  REAL_TIME,
+  SEARCH_SPAN_MS,
+  type WallTimes,
+} from './wall-search'
 import { Zone } from './zone'
 
 const crons = new Memo<Cron>(10_000)
 /** Cached, so that a million jobs with the same expression and the same last run need only one search. */
 const occurrences = new Memo<number | null>(10_000)
-
-/** What a fixed time does when the clocks skip it, and when they repeat it. */
-export interface Dst {
-  gap: 'shift' | 'skip'
-  repeat: 'first' | 'last' | 'both'
-}
-
-/** As in Vixie cron: a skipped time fires once, when the gap ends, and a repeated time fires only the first time. */
-export const DEFAULT_DST: Dst = { gap: 'shift', repeat: 'first' }
 
 const HAS_HASH = /(^|[\s,(])h/i
 
@@ -30,8 +29,7 @@ export class Cron implements Recurrence {
     readonly fields: readonly string[],
     readonly timezone: string,
     readonly pattern: CronPattern,
-    private readonly zone: Zone,
-    private readonly dst: Dst,
+    private readonly times: WallTimes,
   ) {}
 
   /** Refuses an expression that is malformed or can never fire. `seed` decides what `H` stands for. */
@@ -47,61 +45,20 @@ export class Cron implements Recurrence {
       if (nextWallTime(pattern, -1) === null) {
         throw new InvalidValue(`${quote(expression)} can never fire: none of its months has such a day`)
       }
-      return new Cron(key, fields, zoneName, pattern, zone, dst ?? DEFAULT_DST)
+      return new Cron(key, fields, zoneName, pattern, {
+        zone,
+        dst: pattern.followsRealTime ? REAL_TIME : (dst ?? DEFAULT_DST),
+        spanMs: pattern.years ? Infinity : SEARCH_SPAN_MS,
+        nextWall: (after) => nextWallTime(pattern, after),
+      })
     })
   }
 
-  /** The first occurrence after an instant, or null if there is none. */
   next(after: number): number | null {
-    return occurrences.get(`${Math.floor(after / SECOND_MS)} ${this.key}`, () => this.search(after))
+    return occurrences.get(`${Math.floor(after / SECOND_MS)} ${this.key}`, () => nextInstant(this.times, after))
   }
 
-  /** The last occurrence at or before `until`. `known` must be an occurrence at or before `until`. */
   latest(known: number, until: number): number {
-    let [latest, noneAfter] = [known, until]
-    while (noneAfter - latest >= SECOND_MS) {
-      const middle = Math.floor((latest + noneAfter) / 2)
-      const found = this.search(middle)
-      if (found !== null && found <= until) latest = found
-      else noneAfter = middle
-    }
-    return latest
-  }
-
-  /**
-   * Walks forward through periods of constant UTC offset. Steps are at most a day, so that no clock change is missed,
-   * except that the search jumps ahead to two days before a distant candidate.
-   */
-  private search(start: number): number | null {
-    const { pattern, zone } = this
-    let after = start
-    let offset = zone.offsetAt(after)
-    for (;;) {
-      const wall = nextWallTime(pattern, after + offset)
-      // Without this limit, the search for a time that the clocks skip every year would never end.
-      const isPastSearchLimit = !pattern.years && after - start > SEARCH_SPAN_MS
-      if (wall === null || wall - offset > TIME_MAX || isPastSearchLimit) return null
-      const candidate = wall - offset
-      const change = zone.firstChange(offset, after, Math.min(candidate, after + DAY_MS))
-
-      if (change !== null) {
-        offset = zone.offsetAt(change)
-        const isSkipped = wall < change + offset && candidate >= change
-        if (isSkipped && !pattern.followsRealTime && this.dst.gap === 'shift') return change
-        after = change - 1
-      } else if (candidate > after + DAY_MS) {
-        after = Math.max(after + DAY_MS, candidate - 2 * DAY_MS)
-        offset = zone.offsetAt(after)
-      } else if (pattern.followsRealTime || this.isWantedPass(wall, candidate)) {
-        return candidate
-      } else {
-        after = candidate
-      }
-    }
-  }
-
-  private isWantedPass(wall: number, instant: number): boolean {
-    const { repeat } = this.dst
-    return repeat === 'both' || this.zone.instantsAt(wall).at(repeat === 'first' ? 0 : -1) === instant
+    return latestInstant(this.times, known, until)
   }
 }

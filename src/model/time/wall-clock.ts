@@ -1,5 +1,5 @@
 // Intervals that keep the time of day on a zone's clocks, whatever that does to their length.
-import type { Dst } from './cron'
+import type { Dst } from './wall-search'
 import { DAY_MS } from './duration'
 import type { Recurrence } from './recurrence'
 import { TIME_MAX } from './time'

@@ -8,7 +8,7 @@ import { isOneSlipApart } from '../../support/spelling'
 import type { Fields } from './encoding'
 
 /** The fields that say when a job runs. */
-const SCHEDULE_FIELD_NAMES = ['run_at', 'delay', 'cron', 'every']
+const SCHEDULE_FIELD_NAMES = ['run_at', 'delay', 'cron', 'every', 'rrule']
 
 /** What people call those fields when they guess, such as `scheduled_at`, `dueDate` or `interval_ms`. */
 const GUESSED_SCHEDULE_NAME =

@@ -4,6 +4,7 @@ import { MINUTE_MS, roughDuration, SECOND_MS } from '../../model/time/duration'
 import type { ShardHealth } from '../../shard/health'
 import { counted } from '../../support/plural'
 import { stuckDependencies } from './dependency-checks'
+import { overdueRuns } from './overdue-checks'
 import { type Facts, ownersHealth, shardsAre, shardsBy, worstOf } from './facts'
 import { commandLag, forwarding, openTransactions, reportLag, unreadableCommands } from './input-checks'
 import {
@@ -40,6 +41,7 @@ const CHECKS = [
   unusableCalendars,
   stuckDependencies,
   forbiddenFollowUps,
+  overdueRuns,
   failures,
   rejectedCommands,
   commandLag,

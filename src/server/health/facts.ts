@@ -6,6 +6,7 @@ import type { ServerSettings } from '../../model/server-settings'
 import type { RejectedPage } from '../../namespace/rejected-topic'
 import type { Names } from '../../protocol/names'
 import type { ShardHealth, Vitals } from '../../shard/health'
+import type { OverdueJob } from '../../shard/queries/alerts'
 import type { HeldBackJobs } from '../../shard/queries/held-back-jobs'
 import type { MisreadZone } from '../../shard/queries/zone-audit'
 import type { TopicInspection } from './cluster-inspector'
@@ -19,6 +20,7 @@ export interface ServerReport {
   misreadZones?: MisreadZone[]
   /** For each shard that it owns. */
   heldBack?: HeldBackJobs[]
+  overdue?: OverdueJob[]
 }
 
 export interface Facts {

@@ -4,6 +4,7 @@ import { REJECTION_CODES } from '../../model/rejection'
 import { COUNT_NAMES, type Flow, noFlow } from '../../model/stats'
 import { SECOND_MS } from '../../model/time/duration'
 import type { StepSummary } from '../../shard/queries/activity'
+import type { WatchedJob } from '../../shard/queries/alerts'
 import { BulkHistogram } from '../../support/telemetry/bulk-histogram'
 import { LATENESS_BUCKETS, describeProcess } from '../../support/telemetry/metrics'
 import type { ServerReport } from './facts'
@@ -17,6 +18,7 @@ const COMMIT_BUCKETS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5,
 
 interface ServerState {
   report: ServerReport
+  watchedJobs: WatchedJob[]
   config: LiveConfig
   standbyCount: number
   answeringPeerCount: number
@@ -42,6 +44,7 @@ export class ServerMetrics {
   private readonly dispatches = this.counter('dispatches_total', 'Executions and messages that were published.', 'type')
   private readonly retries = this.counter('retries_total', 'Attempts after which their run is tried again.', 'type')
   private readonly runs = this.counter('runs_total', 'Runs that have ended.', 'type', 'outcome')
+  private readonly overdueRuns = this.counter('overdue_runs_total', 'Runs that have missed their alert_after.', 'type')
   private readonly rejections = this.counter('rejected_commands_total', 'Commands that were refused.', 'code')
   private readonly evictions = this.counter('evictions_total', 'Dead or frozen servers that this one has evicted.')
 
@@ -98,6 +101,13 @@ export class ServerMetrics {
       'type',
     ),
     stuckKeys: this.gauge('stuck_keys', 'Keys that a failed run has held for over a minute.', 'type'),
+    overdue: this.gauge('overdue_jobs', 'Jobs that have a run which is overdue.', 'shard'),
+    lastSuccess: this.gauge(
+      'last_success_timestamp_seconds',
+      'When a recurring job that has alert_after last succeeded, or 0.',
+      'type',
+      'job_id',
+    ),
     stored: this.gauge('stored_jobs', 'Jobs that are stored.', 'type'),
     counts: this.gauge(
       'jobs',
@@ -118,10 +128,11 @@ export class ServerMetrics {
     return this.registry.contentType
   }
 
-  recordCommit({ flows, lateness, failures }: StepSummary, durationMs: number): void {
+  recordCommit({ flows, lateness, failures, overdueTypes }: StepSummary, durationMs: number): void {
     this.commitTime.observe(durationMs / SECOND_MS)
     for (const [type, flow] of flows) this.count(this.labelOf(type), flow)
     for (const [lateMs, count] of lateness) this.lateness.observe(Math.max(lateMs, 0) / SECOND_MS, count)
+    for (const type of overdueTypes) this.overdueRuns.inc({ type: this.labelOf(type) })
     for (const { event, code } of failures) if (event === 'command.rejected') this.rejections.inc({ code })
   }
 
@@ -143,6 +154,9 @@ export class ServerMetrics {
     gauges.namespacePaused.set(Number(config.pause.isPaused))
     gauges.standbys.set(standbyCount)
     gauges.peers.set(answeringPeerCount)
+    for (const { type, jobId, lastSuccessAt } of state.watchedJobs) {
+      gauges.lastSuccess.set({ type, job_id: jobId }, (lastSuccessAt ?? 0) / SECOND_MS)
+    }
     report.shards.forEach((health, shard) => this.describeShard(health, shard))
     for (const [type, { isPaused, rate, concurrency }] of config.types) {
       if (!this.labelledTypes.has(type)) continue
@@ -165,6 +179,7 @@ export class ServerMetrics {
     }
     if (vitals) {
       if (vitals.watermarkLagMs !== null) gauges.watermark.set({ shard }, vitals.watermarkLagMs / SECOND_MS)
+      gauges.overdue.set({ shard }, vitals.overdueJobs)
       gauges.commands.set({ shard }, vitals.commandLag.offsets)
       gauges.commandAge.set({ shard }, vitals.commandLag.ageMs / SECOND_MS)
       gauges.reportAge.set({ shard }, vitals.reportLag.ageMs / SECOND_MS)
@@ -196,6 +211,7 @@ export class ServerMetrics {
     labelledTypes.add(label)
     // Start the counters at zero. Prometheus shows no increase for a counter whose first sample is already 1.
     this.count(label, noFlow())
+    this.overdueRuns.inc({ type: label }, 0)
     return label
   }
 
@@ -206,7 +222,7 @@ export class ServerMetrics {
     for (const type of this.labelledTypes) {
       if (stored.has(type) || type === OTHER_TYPES) continue
       this.labelledTypes.delete(type)
-      for (const counter of [this.dispatches, this.retries]) counter.remove({ type })
+      for (const counter of [this.dispatches, this.retries, this.overdueRuns]) counter.remove({ type })
       for (const outcome of OUTCOMES) this.runs.remove({ type, outcome })
     }
   }

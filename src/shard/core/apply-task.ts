@@ -49,7 +49,8 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
     }
     faultyTask = task
     const isHeard = task.kind === 'report' && isSignOfLife(task.report)
-    if (isHeard && loaded.job && applySignOfLife(step, loaded.job, task.report)) return null
+    const isCurrent = isHeard && loaded.job && applySignOfLife(step, loaded.job, task.report)
+    if (isCurrent && task.report.checkpoint === undefined) return null
     loaded.isTouched = true
     const { job, answer } = decide(loaded.job, inputOf(step, loaded, task), step)
     loaded.job = job?.isRemoved ? null : job

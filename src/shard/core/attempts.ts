@@ -5,7 +5,8 @@
 // - The success of a job's only run is stored as a small row of its own. Whatever reads the head later reads that row
 //   too, and `applyStoredSuccess` then gives the same job that `endRun` would have stored.
 //
-// Any other ending goes through the rules. So does a success once the rules have changed the job, as for a command.
+// Any other ending goes through the rules. So does a success once the rules have changed the job, as for a command or a
+// checkpoint, and a success that may be overdue.
 
 import type { Report } from '../../model/events'
 import { splitLaneName } from '../../model/target'
@@ -13,8 +14,10 @@ import { isSignOfLife, tokenInReport } from './job/attempts/reports'
 import { type Job, tokenOf } from './job/job'
 import { currentTerms } from './job/terms'
 import type { CoreState } from './persist/core-state'
+import { removeAlertChore } from './persist/alert-chore'
 import { markRunning } from './persist/load'
 import { isOnlyRun } from './persist/row-plan'
+import type { StoredHead } from './persist/stored'
 import type { Quarantine } from './quarantine'
 import type { Lease } from './queue/leases'
 import { knownRunOf } from './queue/queue-state'
@@ -55,8 +58,9 @@ export function findKnownReports(
 function runThatNeedsNoHead(core: CoreState, report: Report): DispatchedRun | null {
   const run = knownRunOf(core, tokenInReport(report, core.settings))
   if (run?.jobId !== report.job_id || run.scheduledTime !== report.scheduled_time) return null
-  if (isSignOfLife(report)) return run
+  if (isSignOfLife(report)) return report.checkpoint === undefined ? run : null
   if (report.event !== 'attempt.succeeded' || !run.isOnlyRun || report.follow_ups) return null
+  if (run.alertChore && run.alertChore.fireAt <= core.due.now) return null
   const needsStoredLogs = report.logs === undefined && core.leases.get(run.sequence)?.hasLogs
   return needsStoredLogs ? null : run
 }
@@ -83,7 +87,7 @@ export function applyKnownReports(step: Step, reports: readonly KnownReport[]): 
  * For a start or a heartbeat of a job whose head has been read, as when its run was dispatched before a takeover.
  * Returns whether the report is about a current attempt.
  */
-export function applySignOfLife(step: Step, job: Job, report: Report): boolean {
+export function applySignOfLife(step: Step, job: Job & Pick<StoredHead, 'alertChore'>, report: Report): boolean {
   const [sequence, scheduledTime] = [tokenInReport(report, step.settings), report.scheduled_time]
   const run = job.runs.find((run) => tokenOf(run) === sequence && run.scheduledTime === scheduledTime)
   if (!run) return false
@@ -91,7 +95,15 @@ export function applySignOfLife(step: Step, job: Job, report: Report): boolean {
   const { type, topic } = splitLaneName(lane)
   if (topic !== undefined) return false
   const { id: jobId, definition } = job
-  const known = { sequence, jobId, scheduledTime, type, timeoutMs, parent: definition.parent }
+  const known = {
+    sequence,
+    jobId,
+    scheduledTime,
+    type,
+    timeoutMs,
+    parent: definition.parent,
+    alertChore: job.alertChore,
+  }
   markRunning(run, noteSignOfLife(step, { ...known, isOnlyRun: isOnlyRun(job, run) }, report), report.logs)
   return true
 }
@@ -133,6 +145,7 @@ function settleSuccess(step: Step, run: DispatchedRun, lease: Lease | undefined,
     result_dropped: report.result_dropped,
   })
   step.addChore('expire', expiresAt, jobId)
+  removeAlertChore(core, run.alertChore)
   if (run.parent !== null) step.output.outbox.tellParent(run.parent, jobId, CHILD_SUCCEEDED)
   core.jobCounts.move(type, lease ? 'running' : 'queued', 'succeeded')
   if (lease) core.leases.end(sequence)

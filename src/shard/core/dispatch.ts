@@ -1,6 +1,6 @@
 import { splitLaneName } from '../../model/target'
 import { addAudits } from './queue/chores'
-import { type Destination, executionOf, headersOf, withClosing, withOutcomes } from './queue/executions'
+import { type Destination, executionOf, headersOf, withClosing, withOutcomes, withSaved } from './queue/executions'
 import type { Entry } from './queue/lanes/lane'
 import type { DueRow, LaneRecord, RowPosition } from './queue/rows'
 import type { Step } from './step'
@@ -27,6 +27,7 @@ export function dispatch(step: Step, lane: LaneRecord, entries: Entry<DueRow>[],
       let execution = executionOf(type, idPrefix + position.sequence, row, dueAt > now ? dueAt : undefined)
       if (row.calendar) execution = withClosing(execution, core.calendars, row.calendar, Math.max(dueAt, now))
       if (row.outcomes) execution = withOutcomes(execution, row.outcomes)
+      if (row.checkpoint ?? row.callback) execution = withSaved(execution, row)
       executions.push({ execution, headers: headersOf(row) })
     }
     addAudits(core, name, entries, destination.retentionMs, step)

@@ -2,7 +2,7 @@
 // read afterwards, for the rows that move. Each function here returns what the task will cost, in bytes to read.
 
 import { BARE_COMMANDS, type Command } from '../../model/command'
-import { recurs } from '../../model/definition'
+import { type Changes, recurs } from '../../model/definition'
 import { runKey } from '../../model/events'
 import { splitFollowUps } from '../../model/follow-ups'
 import { Rejection } from '../../model/rejection'
@@ -20,6 +20,8 @@ import type { Task } from './tasks'
 const UNKNOWN_ROW_BYTES = 16 * 1024
 /** Parsing a cron expression and finding its next time costs as much CPU as reading this much, for each character. */
 const CRON_BYTES_PER_CHARACTER = 100
+/** The same for the costliest repeat rule, which takes a few milliseconds, and for one that is usual. */
+const RRULE_BYTES = { costliest: 64 * 1024, usual: 4096 }
 /** About what the events of a thousand runs take. */
 const MANY_RUNS_BYTES = 256 * 1024
 const MESSAGE_BYTES = 512
@@ -81,7 +83,7 @@ function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, c
   if (commandId !== null && !job?.commandIds.includes(commandId)) {
     workingSet.receipts.want(receiptName(jobId, commandId), receiptName(jobId, commandId))
   }
-  let bytes = (changes.cron?.length ?? 0) * CRON_BYTES_PER_CHARACTER + (changes.after?.length ?? 0) * MESSAGE_BYTES
+  let bytes = costOfSchedule(changes, 'costliest') + (changes.after?.length ?? 0) * MESSAGE_BYTES
   if (!job) return bytes
   if (op === 'upsert' || op === 'create' || op === 'update') workingSet.contents.want(job.content)
   if (op === 'backfill') bytes += MANY_RUNS_BYTES
@@ -106,11 +108,15 @@ function askForFailedRunsFrom({ failedRuns }: WorkingSet, jobId: string, from: n
   return bytesMax
 }
 
+function costOfSchedule({ cron, rrule }: Pick<Changes, 'cron' | 'rrule'>, rule: keyof typeof RRULE_BYTES): number {
+  return rrule ? RRULE_BYTES[rule] : (cron?.length ?? 0) * CRON_BYTES_PER_CHARACTER
+}
+
 /** A guess at the rows that will move, the messages that will be sent, and the work on the job's schedule. */
 function costOfChanging(step: Step, job: Job, task: Task): number {
   const { definition, runs, contentBytes } = job
   const next = nextRunOf(job)
-  const planBytes = (definition.cron?.length ?? 0) * CRON_BYTES_PER_CHARACTER + contentBytes
+  const planBytes = costOfSchedule(definition, 'usual') + contentBytes
   if (task.kind === 'report' && task.report.event !== 'attempt.failed' && task.report.event !== 'attempt.snoozed') {
     // The usual start and success move no row. Only a run that waits for this one, or one to be planned, needs any.
     const isQuiet =

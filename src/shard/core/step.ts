@@ -14,7 +14,7 @@ import type { Success } from './persist/stored'
 import { WorkingSet } from './persist/working-set'
 import { sequenceOnly } from './queue/chores'
 import type { InputKind } from './queue/input-waits'
-import { resumedAtOf } from './queue/queue-state'
+import { isPausedType, resumedAtOf } from './queue/queue-state'
 import type { Instant } from './queue/rows'
 import type { Effects } from './tasks'
 
@@ -89,6 +89,10 @@ export class Step implements Context {
 
   resumedAtOf(type: string): number {
     return resumedAtOf(this.core, type)
+  }
+
+  isPaused(type: string): boolean {
+    return isPausedType(this.core, type)
   }
 
   typeConfigOf(type: string): TypeConfig | undefined {

@@ -25,6 +25,7 @@ export function vitalsOf(
     surveyError: environment.misplaced.trouble,
     forwarding: { ...forwarding, blocked: [...intake.forwarder.blocked(), ...relay.blocked()] },
     counts: core.jobCounts.rows(),
+    overdueJobs: core.checkpoint.overdueJobs,
     calendarCounts: core.calendarCounts.rows(),
     pacing: core.keyScheduler.vitals(),
     flows: term.activity.recent(now).flows,

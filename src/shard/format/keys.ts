@@ -5,6 +5,7 @@
 // that is scanned is followed by a row that is always there.
 import type { TypedKey } from '../../model/key-overrides'
 import { digestOf } from '../../support/digest'
+import type { JobIndex } from '../core/persist/job-indexes'
 import type { RowPosition, SortKey } from '../core/queue/rows'
 
 /** The scan of failed runs goes to the end of the store, so a new table's letter must sort before theirs. */
@@ -105,10 +106,20 @@ export const outboxKey = (shard: number, sequence: number): string => TABLE.outb
 /** The rows for one shard. Once there has been any, the key that ends the range has a row too. */
 export const outboxRange = (shard: number): Range => [outboxKey(shard, 0), TABLE.outbox + digits(shard) + END]
 
-export const heldBackKey = (from: number, jobId: string): string => TABLE.heldBack + digits(from) + jobId
-/** Scan it only if some job is held back: then a row is there to end the scan. */
-export const heldBackRange = (until: number): Range => [TABLE.heldBack, heldBackKey(until + 1, '')]
-export const jobIdOfHeldBack = (key: string): string => key.slice(1 + DIGITS)
+/** The indexes share one table, which lies just before the jobs. No digit is an `x` or a `y`. */
+const INDEX_PREFIXES = {
+  heldBackJobs: TABLE.heldBack,
+  overdueJobs: `${TABLE.heldBack}x`,
+  watchedJobs: `${TABLE.heldBack}y`,
+}
+export const indexKey = (index: JobIndex, time: number, jobId: string): string =>
+  INDEX_PREFIXES[index] + digits(time) + jobId
+/** Scan it only if the index has a job: then that job's row is there to end the scan. */
+export const indexRange = (index: JobIndex, until: number): Range => [
+  INDEX_PREFIXES[index],
+  indexKey(index, until + 1, ''),
+]
+export const jobIdInIndex = (index: JobIndex, key: string): string => key.slice(INDEX_PREFIXES[index].length + DIGITS)
 
 export const IN_FLIGHT_RANGE: Range = [TABLE.inFlight, TABLE.inFlight + END]
 export const inFlightKey = (sequence: number): string => TABLE.inFlight + digits(sequence)

@@ -24,8 +24,8 @@ import {
   DUE_KEYS,
   failedKey,
   failedRangeOf,
-  heldBackKey,
   IN_FLIGHT_RANGE,
+  indexKey,
   KEY_WAKEUP_KEYS,
   linksKey,
   parkedKey,
@@ -94,6 +94,8 @@ export function firstCheckpoint(): Checkpoint {
     bulks: [],
     linksWithoutJob: 0,
     heldBackJobs: 0,
+    overdueJobs: 0,
+    watchedJobs: 0,
     prelude: null,
     isRestored: false,
     seal: null,
@@ -212,8 +214,8 @@ export function rowsOf(
   for (const [id, row] of workingSet.linksWithoutJob.changes) rows.push(LINKS.row(linksKey(id), row))
   for (const [page, row] of workingSet.waiterPages.changes) rows.push(WAITER_PAGE.row(waiterPageKey(page), row))
   for (const [name, row] of workingSet.childRecords.changes) rows.push(CHILD_RECORD.row(childRecordKey(name), row))
-  for (const { jobId, from, isHeldBack } of workingSet.heldBack) {
-    rows.push({ key: heldBackKey(from, jobId), value: isHeldBack ? NO_VALUE : null })
+  for (const { index, time, jobId, isAdded } of workingSet.indexChanges) {
+    rows.push({ key: indexKey(index, time, jobId), value: isAdded ? NO_VALUE : null })
   }
   addLeaseRows(rows, leases)
   for (const [type, row] of counts) rows.push(COUNTS.row(countsKey(type), row))

@@ -141,6 +141,7 @@ export interface ReceiptQueue {
 // A schema comes after those that it refers to.
 loadTypes('position')
 loadTypes('place')
+loadTypes('saved')
 loadTypes('target')
 loadTypes('definition')
 loadTypes('row-calendar')

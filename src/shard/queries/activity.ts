@@ -20,6 +20,8 @@ export interface StepSummary {
   lateness: Effects['lateness']
   /** Failed runs and rejected commands. */
   failures: StatusEvent[]
+  /** The type of each run that has become overdue. */
+  overdueTypes: string[]
 }
 
 const FLOW_OF = new Map<StatusEvent['event'], keyof Flow>([
@@ -31,7 +33,11 @@ const FLOW_OF = new Map<StatusEvent['event'], keyof Flow>([
 ])
 
 export function summaryOf({ events, executions, messages, lateness }: Effects): StepSummary {
-  const { flows, failures }: Omit<StepSummary, 'lateness'> = { flows: new Map(), failures: [] }
+  const { flows, failures, overdueTypes }: Omit<StepSummary, 'lateness'> = {
+    flows: new Map(),
+    failures: [],
+    overdueTypes: [],
+  }
   const flowOf = (type: string): Flow => {
     if (!flows.has(type)) flows.set(type, noFlow())
     return flows.get(type)!
@@ -41,10 +47,11 @@ export function summaryOf({ events, executions, messages, lateness }: Effects): 
   for (const statusEvent of events) {
     const { event, type = '' } = statusEvent
     if (event === 'run.failed' || event === 'command.rejected') failures.push(statusEvent)
+    if (event === 'run.overdue') overdueTypes.push(type)
     const name = FLOW_OF.get(event)
     if (name) flowOf(type)[name]++
   }
-  return { flows, lateness, failures }
+  return { flows, lateness, failures, overdueTypes }
 }
 
 export interface RecentActivity {

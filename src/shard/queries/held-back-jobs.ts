@@ -1,15 +1,15 @@
 import type { LinkedJob } from '../../model/cycles'
 import { type ChildCounts, isUndecided, noChildren } from '../../model/dependencies'
 import { heldBackFrom, type StoredHead } from '../core/persist/stored'
-import { heldBackRange, jobIdOfHeldBack, jobKey } from '../format/keys'
+import { jobKey } from '../format/keys'
 import { JOB } from '../format/values'
+import { scanIndex } from './indexed-jobs'
 import type { ShardState } from './queries'
 
 const JOBS_MAX = 250
 const HEADS_PER_READ = 25
 /** Of the ids in one answer. */
 const LENGTH_MAX = 256 * 1024
-const KEY_BYTES_GUESS = 64
 
 /** A job that is due, and waits for other jobs. Its `after` has only those that it still waits for. */
 export interface HeldBackJob extends LinkedJob {
@@ -26,22 +26,21 @@ export interface HeldBackJobs {
   isComplete: boolean
 }
 
-export async function findHeldBackJobs({ core, store, instant }: ShardState): Promise<HeldBackJobs> {
+export async function findHeldBackJobs(state: ShardState): Promise<HeldBackJobs> {
+  const { store, instant } = state
   const jobs: HeldBackJob[] = []
-  if (core.checkpoint.heldBackJobs === 0) return { jobs, isComplete: true }
-  const { rows: all, isComplete } = await store.scan(...heldBackRange(instant.now), JOBS_MAX * KEY_BYTES_GUESS)
-  const rows = all.filter(({ key }) => !core.isForeign(jobIdOfHeldBack(key)))
+  const { jobIds: found, isComplete } = await scanIndex(state, 'heldBackJobs', instant.now, JOBS_MAX)
 
   let length = 0
-  while (jobs.length < Math.min(rows.length, JOBS_MAX) && length < LENGTH_MAX) {
-    const jobIds = rows.slice(jobs.length, jobs.length + HEADS_PER_READ).map(({ key }) => jobIdOfHeldBack(key))
+  while (jobs.length < Math.min(found.length, JOBS_MAX) && length < LENGTH_MAX) {
+    const jobIds = found.slice(jobs.length, jobs.length + HEADS_PER_READ)
     for (const [index, value] of (await store.getMany(jobIds.map(jobKey))).entries()) {
       const job = summaryOf(jobIds[index]!, JOB.decode(jobKey(jobIds[index]!), value!))
       length += job.after!.join().length
       jobs.push(job)
     }
   }
-  return { jobs, isComplete: isComplete && jobs.length === rows.length }
+  return { jobs, isComplete: isComplete && jobs.length === found.length }
 }
 
 function summaryOf(jobId: string, job: StoredHead): HeldBackJob {

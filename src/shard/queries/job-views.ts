@@ -3,6 +3,7 @@
 import type { JobView } from '../../model/job-view'
 import { notFound, Rejection } from '../../model/rejection'
 import { messageOf } from '../../support/logger'
+import type { Job } from '../core/job/job'
 import { bringUpToDateForView } from '../core/job/view'
 import { loadJob, markRunningAttempts } from '../core/persist/load'
 import type { StoredHead } from '../core/persist/stored'
@@ -20,13 +21,12 @@ import { findJobIds, type Found, type QueryState, type Search } from './queries'
 /** One outcome for each id. The caller bounds how many payloads that can be. */
 export async function readJobs(state: QueryState, jobIds: readonly string[]): Promise<Outcome[]> {
   const { core, store, instant } = state
-  const keys = jobIds.map(jobKey)
-  const heads = (await store.getMany(keys)).map(
-    (value, index) => value && Object.assign(JOB.decode(keys[index]!, value), { id: jobIds[index]! }),
+  const heads = await readHeads(state, jobIds)
+  await readRunningLogs(
+    store,
+    core,
+    heads.filter((head) => head !== undefined),
   )
-  const found = heads.filter((head) => head !== undefined)
-  await completeHeads(store, core, found)
-  await readRunningLogs(store, core, found)
 
   // The gates need a step's view of the world. This one is never finished.
   const step = new Step(core, instant)
@@ -46,6 +46,35 @@ export async function readJobs(state: QueryState, jobIds: readonly string[]): Pr
   )
 }
 
+/** Undefined for an id that has no job. */
+export async function readHeads(
+  { core, store }: QueryState,
+  jobIds: readonly string[],
+): Promise<(StoredHead | undefined)[]> {
+  const keys = jobIds.map(jobKey)
+  const heads = (await store.getMany(keys)).map(
+    (value, index) => value && Object.assign(JOB.decode(keys[index]!, value), { id: jobIds[index]! }),
+  )
+  await completeHeads(
+    store,
+    core,
+    heads.filter((head) => head !== undefined),
+  )
+  return heads
+}
+
+/** The job as its next input will find it. The step is about that job from then on. */
+export function jobToShow(step: Step, head: StoredHead): Job {
+  const { core, now } = step
+  step.jobId = head.id
+  step.commandsUpTo = Math.min(core.inputWaits.appliedFor('commands', head.id), now)
+  step.reportsUpTo = core.inputWaits.appliedFor('reports', head.id)
+  const job = loadJob(head, core.due)
+  markRunningAttempts(job, core.leases, head.runningLogs)
+  bringUpToDateForView(job, step)
+  return job
+}
+
 export async function listJobs(state: QueryState, search: Search): Promise<Found<JobView>> {
   const { items, through } = await findJobIds(state, search)
   const outcomes = await readJobs(state, items)
@@ -54,15 +83,8 @@ export async function listJobs(state: QueryState, search: Search): Promise<Found
 
 /** A fault in a rule fails the reading of one job, and does not stop the shard. */
 function viewOfHead(step: Step, head: StoredHead): JobView | Rejection {
-  const { core, now } = step
-  step.jobId = head.id
-  step.commandsUpTo = Math.min(core.inputWaits.appliedFor('commands', head.id), now)
-  step.reportsUpTo = core.inputWaits.appliedFor('reports', head.id)
   try {
-    const job = loadJob(head, core.due)
-    markRunningAttempts(job, core.leases, head.runningLogs)
-    bringUpToDateForView(job, step)
-    return viewWithContent(step, job)
+    return viewWithContent(step, jobToShow(step, head))
   } catch (error) {
     return new Rejection('internal_error', `a fault in duewheel stopped this: ${messageOf(error)}`)
   }

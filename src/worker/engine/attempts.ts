@@ -35,6 +35,8 @@ export interface Attempt {
   shard: number
   startedAt: number
   startedAtMs: number
+  /** Its timeout counts from here, if it has saved a checkpoint. */
+  savedAtMs: number
   /** Claimed until its handler starts. Once aborted, it only holds a slot. */
   state: 'claimed' | 'running' | 'aborted'
   /** Its place in the order of starts, once it is running. */
@@ -92,6 +94,7 @@ export class Attempts {
         shard: claimed.shard,
         startedAt,
         startedAtMs,
+        savedAtMs: 0,
         state: 'claimed',
         sequence: 0,
         payloadBytes: claimed.execution.payload.length,
@@ -177,6 +180,16 @@ export class Attempts {
     if (attempt?.state !== 'running') return
     attempt.progress = progress
     this.schedule(attempt)
+  }
+
+  async saveCheckpoint(id: number, checkpoint: string): Promise<void> {
+    const attempt = this.byId.get(id)
+    if (attempt?.state !== 'running') return
+    if (attempt.awaitedBy) this.reportStarts([attempt])
+    attempt.savedAtMs = systemClock.uptimeMs()
+    const duration_ms = Math.floor(attempt.savedAtMs - attempt.startedAtMs)
+    this.reportAlive(attempt, 'attempt.heartbeat', Date.now(), { checkpoint, duration_ms })
+    if (await this.options.reporter.flush(new Set([attempt.shard]))) this.options.post({ kind: 'checkpoint saved', id })
   }
 
   /** Logs cause no report of their own: the attempt's next heartbeat or its outcome carries them. */
@@ -301,7 +314,12 @@ export class Attempts {
     this.drop(attempt)
   }
 
-  private reportAlive(subject: Attempt, event: 'attempt.started' | 'attempt.heartbeat', at: number): void {
+  private reportAlive(
+    subject: Attempt,
+    event: 'attempt.started' | 'attempt.heartbeat',
+    at: number,
+    more?: Partial<Report>,
+  ): void {
     if (subject.owesStart) this.reportStarts([subject])
     const { job_id, type, scheduled_time, attempt, token } = subject.claimed.execution
     this.send(subject, {
@@ -316,6 +334,7 @@ export class Attempts {
       lease_ms: LEASE_MS,
       progress: subject.progress,
       logs: subject.hasNewLogs ? subject.logs : undefined,
+      ...more,
     })
   }
 
@@ -343,8 +362,10 @@ export class Attempts {
     }
     // Encoding a report visits each of its members, so the usual success is spared those that it has no use for.
     if (outcome !== SUCCEEDED) {
-      const { error, code, retry, delay_ms, hold_key, follow_ups, stack, result_dropped, handed_back } = outcome
-      Object.assign(report, { error, code, retry, delay_ms, hold_key, follow_ups, stack, result_dropped, handed_back })
+      const { error, code, stack, retry, delay_ms, hold_key, callback } = outcome
+      const { follow_ups, result_dropped, handed_back } = outcome
+      Object.assign(report, { error, code, retry, delay_ms, hold_key, callback })
+      Object.assign(report, { follow_ups, stack, result_dropped, handed_back })
     }
     this.send(subject, report)
   }
@@ -366,6 +387,6 @@ function nextReportAtMs({ awaitedBy, progress, reportedProgress, reportedAtMs }:
   return reportedAtMs + (progress === reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS)
 }
 
-function timeoutAtMs({ state, startedAtMs, claimed }: Attempt): number {
-  return state === 'claimed' ? Infinity : startedAtMs + Math.ceil(claimed.execution.timeout_ms)
+function timeoutAtMs({ state, startedAtMs, savedAtMs, claimed }: Attempt): number {
+  return state === 'claimed' ? Infinity : Math.max(startedAtMs, savedAtMs) + Math.ceil(claimed.execution.timeout_ms)
 }

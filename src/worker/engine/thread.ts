@@ -41,6 +41,7 @@ parentPort?.on('message', (message: ToEngine) => {
   if (message.kind === 'updates') engine.attempts?.update(message)
   else if (message.kind === 'pong') engine.handlerThread.onPong()
   else if (message.kind === 'progress') engine.attempts?.setProgress(message.id, message.value)
+  else if (message.kind === 'checkpoint') void engine.attempts?.saveCheckpoint(message.id, message.json)
   else if (message.kind === 'token') tokenWaiters.get(message.id)?.(message.token)
   else void engine.stop(message.drainTimeoutMs).then(() => post({ kind: 'stopped' }))
 })

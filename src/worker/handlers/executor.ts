@@ -116,6 +116,11 @@ export class Executor {
     if (cause === 'timeout') this.reportError(attempt.signal.reason, attempt)
   }
 
+  noteCheckpointSaved(id: number): void {
+    const attempt = this.running.get(id)
+    if (attempt) RunningAttempt.noteCheckpointSaved(attempt)
+  }
+
   /** No more attempts will come, so a batch that is not full need not wait. */
   drain(): void {
     for (const batcher of this.batchers.values()) batcher.stopWaiting()

@@ -43,6 +43,20 @@ export interface JobAttempt<Payload = unknown> {
    * id of its job. Throws a Rejection if the command is invalid. The servers need `--allow-follow-ups` for this job's type.
    */
   readonly followUp: (command: NewCommand) => string
+  /** What an earlier attempt of this run last gave to `checkpoint`. Undefined if none has. */
+  readonly lastCheckpoint: unknown
+  /**
+   * Saves a value for the run's later attempts, and starts the attempt's timeout again. Resolves once Kafka has it.
+   * Rejects with a PermanentError if the value and the steps' results are over 16 KiB of JSON.
+   */
+  readonly checkpoint: (value: unknown) => Promise<void>
+  /**
+   * Calls `work` unless an earlier attempt of this run has finished the step, and resolves to its result either way, as
+   * that is read back from JSON. A step runs again if its worker dies inside it.
+   */
+  readonly step: <Result>(name: string, work: () => Result) => Promise<Awaited<Result>>
+  /** The value of the callback that has ended the run's last `waitForCallback`. Undefined if there has been none. */
+  readonly callback: unknown
 }
 
 /** Returning succeeds, and what is returned is the result. Throwing, or returning an Error, fails the attempt. */
@@ -56,6 +70,7 @@ const PERMANENT = Symbol.for('duewheel.permanent')
 const SNOOZE_MS = Symbol.for('duewheel.snoozeMs')
 const RETRY_MS = Symbol.for('duewheel.retryMs')
 const HOLDS_KEY = Symbol.for('duewheel.holdsKey')
+const AWAITS_CALLBACK = Symbol.for('duewheel.awaitsCallback')
 
 /** Throw it from a handler to fail the run at once, with no more attempts. */
 export class PermanentError extends Error {
@@ -91,10 +106,11 @@ export class JsonText {
   constructor(readonly text: string | null) {}
 }
 
-/** What `snooze` returns. */
+/** What `snooze` and `waitForCallback` return. */
 export interface Snooze {
   readonly [SNOOZE_MS]: number
   readonly [HOLDS_KEY]?: boolean
+  readonly [AWAITS_CALLBACK]?: true
 }
 
 /**
@@ -105,12 +121,21 @@ export function snooze(duration: string, { holdKey = false }: { holdKey?: boolea
   return { [SNOOZE_MS]: parseDuration(duration), [HOLDS_KEY]: holdKey }
 }
 
+/**
+ * Return it from a handler to be called again once a callback has come, with its value as `job.callback`. It frees the
+ * slot and spends no attempt. If none comes within a duration such as `'24h'`, the attempt fails as `callback_timeout`.
+ */
+export function waitForCallback(timeout: string): Snooze {
+  return { [SNOOZE_MS]: parseDuration(timeout), [AWAITS_CALLBACK]: true }
+}
+
 /** The wait that a handler's snooze or error asks for, as a report spells it. */
-export function waitOf(outcome: unknown): Pick<Report, 'delay_ms' | 'hold_key'> {
+export function waitOf(outcome: unknown): Pick<Report, 'delay_ms' | 'hold_key' | 'callback'> {
   const marked = outcome as Partial<Snooze & RetryAfterError> | null | undefined
   return {
     delay_ms: marked?.[SNOOZE_MS] ?? marked?.[RETRY_MS],
     hold_key: marked?.[HOLDS_KEY] === true ? true : undefined,
+    callback: marked?.[AWAITS_CALLBACK],
   }
 }
 

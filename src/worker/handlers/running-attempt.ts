@@ -4,6 +4,7 @@ import { EndedChildren } from '../../model/dependencies'
 import { runKey } from '../../model/events'
 import { parseExact } from '../../support/exact-json'
 import { AbortCause, AttemptDetails, ToEngine } from '../messages'
+import { Checkpoints } from './checkpoints'
 import { dependencyResultsOf } from './dependency-results'
 import { FollowUpList } from './follow-ups'
 import { JobAttempt } from './handler'
@@ -42,6 +43,8 @@ export class RunningAttempt implements JobAttempt {
   readonly resultsOmitted: readonly string[]
   readonly failedDependencies: readonly string[]
   readonly children: EndedChildren | null
+  readonly lastCheckpoint: unknown
+  readonly callback: unknown
   readonly now: () => Date
   declare readonly signal: AbortSignal
   readonly #details: AttemptDetails
@@ -51,6 +54,9 @@ export class RunningAttempt implements JobAttempt {
   #controller: AbortController | undefined
   #abortCause: AttemptAbortCause | undefined
   #followUps: FollowUpList | undefined
+  #checkpoints: Checkpoints | undefined
+  /** One for each checkpoint that Kafka does not have yet, oldest first. */
+  #unsaved: { resolve: () => void; reject: (reason: unknown) => void }[] | undefined
   #hasEnded = false
 
   /** A property of each attempt and not of the class, so that `{ ...job }` has it too. */
@@ -66,7 +72,7 @@ export class RunningAttempt implements JobAttempt {
     readonly rawPayload: string,
     host: AttemptHost,
   ) {
-    const { jobId, type, scheduledTime, attempt, maxAttempts, headers, waitFields } = details
+    const { jobId, type, scheduledTime, attempt, maxAttempts, headers, waitFields, saved } = details
     this.#details = details
     this.#host = host
     this.jobId = jobId
@@ -82,6 +88,8 @@ export class RunningAttempt implements JobAttempt {
     this.resultsOmitted = waitFields?.results_omitted ?? NO_JOB_IDS
     this.failedDependencies = waitFields?.failed_dependencies ?? NO_JOB_IDS
     this.children = waitFields?.children ?? null
+    this.lastCheckpoint = saved?.checkpoint && Checkpoints.valueIn(saved.checkpoint)
+    this.callback = saved?.callback && parseExact(saved.callback)
     this.now = host.now
     Object.defineProperty(this, 'signal', RunningAttempt.#signal)
   }
@@ -98,6 +106,31 @@ export class RunningAttempt implements JobAttempt {
 
   readonly log = (...parts: unknown[]): void => {
     if (!this.#hasEnded) this.#host.updates.addLog(this.#details.id, format(...parts))
+  }
+
+  readonly checkpoint = async (value: unknown): Promise<void> => this.#openCheckpoints().saveValue(value)
+
+  readonly step = async <Result>(name: string, work: () => Result): Promise<Awaited<Result>> =>
+    (await this.#openCheckpoints().step(name, work)) as Awaited<Result>
+
+  #openCheckpoints(): Checkpoints {
+    this.#refuseIfOver()
+    return (this.#checkpoints ??= new Checkpoints(this.#details.saved?.checkpoint, (json) => {
+      this.#refuseIfOver()
+      return new Promise((resolve, reject) => {
+        ;(this.#unsaved ??= []).push({ resolve, reject })
+        this.#host.post({ kind: 'checkpoint', id: this.#details.id, json })
+      })
+    }))
+  }
+
+  #refuseIfOver(): void {
+    this.#controller?.signal.throwIfAborted()
+    if (this.#hasEnded) throw new Error('a checkpoint or a step came after its handler had returned: await it')
+  }
+
+  static noteCheckpointSaved(attempt: RunningAttempt): void {
+    attempt.#unsaved?.shift()?.resolve()
   }
 
   static abortCauseOf(attempt: JobAttempt | undefined): AttemptAbortCause | undefined {
@@ -117,6 +150,7 @@ export class RunningAttempt implements JobAttempt {
     attempt.#abortCause = cause
     attempt.#controller ??= new AbortController()
     attempt.#controller.abort(new DOMException(...ABORT_REASONS[cause]))
+    for (const { reject } of attempt.#unsaved?.splice(0) ?? []) reject(attempt.signal.reason)
   }
 
   /** Returns its follow-ups, as JSON text. */

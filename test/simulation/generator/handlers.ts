@@ -23,6 +23,32 @@ export class Handlers {
       fails: [6, ({ start, say }) => [start(), say(50, 'failed', { error: 'no', hold_key: holdsKey() })]],
       failsForGood: [3, ({ start, say }) => [start(), say(50, 'failed', { error: 'never', retry: false })]],
       snoozes: [2, ({ start, say }) => [start(), say(50, 'snoozed', { delay_ms: 500, hold_key: holdsKey() })]],
+      waitsForCallback: [
+        4,
+        ({ jobId, start, say }) => {
+          start()
+          say(soon(), 'snoozed', { callback: true, delay_ms: random.pick([500, 3000]) })
+          const callBack = () => this.#isCalm || users.callBack(jobId)
+          for (let count = random.pick([0, 1, 1, 2]); count > 0; count--)
+            world.time.after(random.between(0, 900), callBack)
+        },
+      ],
+      savesCheckpoints: [
+        4,
+        ({ start, say, logs: token }) => {
+          const save = (afterMs, event = 'heartbeat') =>
+            say(afterMs, event, { checkpoint: JSON.stringify(`${token} ${afterMs}`), duration_ms: afterMs })
+          start()
+          save(soon())
+          // The last of these comes after the attempt has been given up on.
+          random.pick([
+            () => {},
+            () => save(400, 'failed'),
+            () => say(400, 'succeeded'),
+            () => save(random.between(2400, 3500)),
+          ])()
+        },
+      ],
       sendsOnlyResult: [2, ({ say }) => say(random.pick([5, soon()]), 'succeeded')],
       isQuick: [2, ({ start, say }) => [start(), say(5, 'succeeded')]],
       changesItsMind: [1, ({ start, say }) => [start(), say(20, 'failed'), say(20 + 3 * soon(), 'succeeded'), start()]],
@@ -130,7 +156,7 @@ export class Handlers {
     const start = () => say(5, 'started', { lease_ms: LEASE_MS })
     const succeed = () => [start(), say(random.between(6, this.#isCalm ? 30 : 300), 'succeeded')]
     if (this.#isCalm) return void succeed()
-    if (this.jobs.has('mishap')) this.misbehave({ type, start, say, succeed, logs: token })
+    if (this.jobs.has('mishap')) this.misbehave({ jobId: job_id, type, start, say, succeed, logs: token })
     else succeed()
     if (job_id === STEADY_ID || !random.chance(0.15)) return
     world.time.after(random.between(0, 200), () => this.#isCalm || this.users.sendAny(job_id))

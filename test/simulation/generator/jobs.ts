@@ -1,4 +1,4 @@
-import { SCHEDULE_FIELDS } from '../../support/job-lives'
+import { recurs, SCHEDULE_FIELDS } from '../../support/job-lives'
 import { KEYS, TARGET, TYPES } from './mix'
 
 /** A simulation's clock comes to 09:01 after a few seconds. The first of these opens then, and the second closes. */
@@ -49,7 +49,7 @@ export class Jobs {
   /** The fields of an `upsert` or a `create`. */
   definition(jobId) {
     const schedule = this.has('recurrence') ? this.#recurrence() : this.has('time') ? this.#time(jobId) : {}
-    const links = schedule.cron || schedule.every ? {} : this.#links(jobId)
+    const links = recurs(schedule) ? {} : this.#links(jobId)
     return { ...this.#options(jobId), ...schedule, ...links }
   }
 
@@ -69,7 +69,7 @@ export class Jobs {
       () => ({}),
       () => some('max_attempts'),
       () => ({ type: this.anyType() }),
-      () => some(random.pick(['priority', 'calendar', 'expire_after', 'spread', 'target'])),
+      () => some(random.pick(['priority', 'calendar', 'expire_after', 'alert_after', 'spread', 'target'])),
       () => some(random.pick(['after', 'parent', 'parent', 'children', 'if_failed'])),
       () => some(random.pick(['overlap', 'max_runs', 'end_at'])),
       () => some(...SCHEDULE_FIELDS.filter((name) => name in definition)),
@@ -89,6 +89,7 @@ export class Jobs {
     if (this.has('spread')) options.spread = '1s'
     if (this.has('calendar')) options.calendar = this.#calendar()
     if (this.has('expiry')) options.expire_after = random.pick(['1s', '3s'])
+    if (this.has('alert')) options.alert_after = random.pick(['1s', '3s'])
     if (this.has('target')) options.target = { topic: TARGET, key: jobId }
     return options
   }
@@ -120,6 +121,7 @@ export class Jobs {
       { cron: '1/3 * * * * *' },
       { cron: '*/2 * * * * *' },
       { every: '1500ms' },
+      { rrule: `FREQ=SECONDLY;INTERVAL=2${random.pick(['', ';COUNT=4', ';BYMINUTE=1'])}` },
       { every: '1500ms', start_at: now + random.between(-2000, 2000) },
       {
         every: random.pick(['1 day', '1 month']),

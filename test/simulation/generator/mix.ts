@@ -16,6 +16,7 @@ const FEATURE_ODDS = {
   spread: [0, 0.1, 0.4],
   calendar: [0, 0.15, 0.5],
   expiry: [0, 0.15, 0.5],
+  alert: [0, 0.2, 0.6],
   after: [0, 0.15, 0.4],
   parent: [0, 0.2, 0.7],
   target: [0, 0.05, 0.2],

@@ -33,6 +33,7 @@ export class Users {
       trigger: [2, () => ({ op: 'trigger' })],
       retry: [2, () => ({ op: 'retry', hasPayload: random.chance(0.3) })],
       dismiss: [1, () => ({ op: 'dismiss' })],
+      callback: [1, () => ({ op: 'callback', hasPayload: true })],
       backfill: [1, () => ({ op: 'backfill', fields: { from: past(6000), to: past(2000) } })],
       mistake: [1, () => ({ fields: { type: 'email', delay: 'soon' } })],
     })
@@ -53,6 +54,10 @@ export class Users {
   sendAny(jobId) {
     const command = this.anyCommand(jobId)
     this.send(jobId, { ...command, isAnonymous: OPS_WITHOUT_FIELDS.includes(command.op) && this.random.chance(0.1) })
+  }
+
+  callBack(jobId) {
+    this.send(jobId, { op: 'callback', hasPayload: true })
   }
 
   /** `isAnonymous` leaves the command id out. */

@@ -13,6 +13,7 @@ from ._errors import (
     RetryAfter,
     Snooze,
     Unavailable,
+    WaitForCallback,
 )
 from ._job import Job
 from ._record import Record, record
@@ -35,6 +36,7 @@ __all__ = [
     "RetryAfter",
     "Snooze",
     "Unavailable",
+    "WaitForCallback",
     "Worker",
     "record",
     "trace",

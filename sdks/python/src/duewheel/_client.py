@@ -80,6 +80,10 @@ class Client:
         """Drops a failed run."""
         return self._apply("dismiss", job_id=job_id, **fields)
 
+    def callback(self, job_id: str, value: object = None, **fields: Any) -> Applied:
+        """Gives a value to a run that waits for a callback, or will."""
+        return self._apply("callback", job_id=job_id, payload=value, **fields)
+
     def backfill(self, job_id: str, start: object, end: object, **fields: Any) -> Applied:
         """Runs a recurring job's past occurrences."""
         return self._apply("backfill", job_id=job_id, **{"from": start, "to": end}, **fields)

@@ -78,8 +78,16 @@ class Snooze(Exception):
         self.delay, self.hold_key = seconds(delay), hold_key
 
 
+class WaitForCallback(Exception):
+    """Raise it to be called again with `job.callback`. If none comes within `timeout`, the attempt fails."""
+
+    def __init__(self, timeout: timedelta | float) -> None:
+        super().__init__(timeout)
+        self.timeout = seconds(timeout)
+
+
 class Cancelled(BaseException):
-    """`Job.sleep` raises it once the attempt is over. As with asyncio's, `except Exception` lets it through."""
+    """A job's methods raise it once the attempt is over. As with asyncio's, `except Exception` lets it through."""
 
 
 def seconds(duration: timedelta | float) -> float:

@@ -1,11 +1,13 @@
+import asyncio
 import json
 import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Any, Generic, TypeVar
 
+from ._checkpoints import Checkpoints
 from ._errors import Cancelled, PermanentError, seconds
 from ._json import encode, with_job_id
 
@@ -50,13 +52,19 @@ class Job(Generic[Payload]):
     results_omitted: Sequence[str] = ()
     failed_dependencies: Sequence[str] = ()
     children: Mapping[str, int] | None = None
+    last_checkpoint: Any = None
+    """What an earlier attempt of this run last gave to `checkpoint`."""
+    callback: Any = None
+    """The value of the callback that has ended the run's last WaitForCallback."""
     cancelled: threading.Event = field(default_factory=threading.Event, repr=False)
     """Set on a timeout, a cancel, or the end of a drain. Whatever the handler does after that is ignored."""
     logs: str = field(default="", init=False)
     last_progress: float | None = field(default=None, init=False)
     follow_ups: list[dict[str, Any]] = field(default_factory=list, init=False)
+    checkpoints: Checkpoints = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        self.checkpoints = Checkpoints(self.last_checkpoint)
         if self.results_omitted:
             self.results = PartialResults(self.results, self.results_omitted)
 
@@ -81,6 +89,33 @@ class Job(Generic[Payload]):
         copy = json.loads(encode(with_job_id(command)))
         self.follow_ups.append(copy)
         return str(copy.get("job_id"))
+
+    def checkpoint(self, value: object) -> None:
+        """Saves a value for the run's later attempts, and starts the timeout again. Returns once Kafka has it."""
+        self.checkpoints.save_value(value)
+
+    def step(self, name: str, work: Callable[[], object]) -> Any:
+        """Calls `work` unless an earlier attempt of this run has finished the step. Returns its result as JSON."""
+        with self.checkpoints.begin_step(name) as is_new:
+            if is_new:
+                self._raise_if_cancelled()
+                self.checkpoints.save_step(name, work())
+        return self.checkpoints.result_of(name)
+
+    async def acheckpoint(self, value: object) -> None:
+        """`checkpoint`, for an async handler."""
+        await asyncio.to_thread(self.checkpoint, value)
+
+    async def astep(self, name: str, work: Callable[[], Awaitable[object]]) -> Any:
+        """`step`, for an async handler."""
+        with self.checkpoints.begin_step(name) as is_new:
+            if is_new:
+                self._raise_if_cancelled()
+                await asyncio.to_thread(self.checkpoints.save_step, name, await work())
+        return self.checkpoints.result_of(name)
+
+    def _raise_if_cancelled(self) -> None:
+        self.sleep(0)
 
     def sleep(self, duration: timedelta | float) -> None:
         """For a plain handler: as `time.sleep`, but it raises Cancelled as soon as `cancelled` is set."""

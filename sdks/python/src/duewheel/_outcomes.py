@@ -3,7 +3,7 @@
 import traceback
 from typing import Any
 
-from ._errors import InvalidPayload, PermanentError, RetryAfter, Snooze
+from ._errors import InvalidPayload, PermanentError, RetryAfter, Snooze, WaitForCallback
 from ._job import TEXT_LENGTH_MAX, Job
 from ._json import encode
 
@@ -34,6 +34,8 @@ def success(job: Job[Any], result: object) -> Report:
 
 
 def failure(error: BaseException) -> Report:
+    if isinstance(error, WaitForCallback):
+        return {"event": "attempt.snoozed", "delay_ms": round(error.timeout * 1000), "callback": True}
     wait: Report = {}
     if isinstance(error, Snooze | RetryAfter):
         wait = {"delay_ms": round(error.delay * 1000), "hold_key": error.hold_key}

@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ._api import RETRY_DELAY, Api
-from ._errors import DuewheelError, Refusal, Unavailable
+from ._checkpoints import Checkpoints
+from ._errors import DuewheelError, PermanentError, Refusal, Unavailable
 from ._job import EPOCH, Job
 from ._json import encode
 from ._outbox import ANSWER_TIMEOUT, OutageLog, Outbox, logger
@@ -30,6 +31,7 @@ class Attempt:
     job: Job[Any]
     interrupt: Callable[[], object] = lambda: None
     started_at: float = field(default_factory=time.monotonic)
+    timed_from: float = field(default_factory=time.monotonic)
     beaten_at: float = field(default_factory=time.monotonic)
     reported: tuple[float | None, str] = (None, "")
 
@@ -102,6 +104,8 @@ class Runner:
         fields = {name: execution[name] for name in JOB_FIELDS.split() if name in execution}
         job: Job[Any] = Job(scheduled_time=EPOCH + timedelta(milliseconds=execution["scheduled_time"]), **fields)
         attempt = Attempt(execution, job)
+        job.checkpoints = Checkpoints(execution.get("checkpoint"), lambda value: self._save_checkpoint(attempt, value))
+        job.last_checkpoint, job.callback = job.checkpoints.value, execution.get("callback")
 
         def finish(outcome: Report) -> None:
             with self._changed:
@@ -115,6 +119,27 @@ class Runner:
             self._free_slots -= 1
             self._running[execution["token"]] = attempt
             attempt.interrupt = self._launch(job, finish)
+
+    def _save_checkpoint(self, attempt: Attempt, checkpoint: object) -> None:
+        """It has a request of its own, so that the server can refuse it without holding up other reports."""
+        attempt.timed_from = time.monotonic()
+        duration_ms = round((attempt.timed_from - attempt.started_at) * 1000)
+        fields = {"event": "attempt.heartbeat", "checkpoint": checkpoint, "duration_ms": duration_ms}
+        report = self._encode(attempt, fields)
+        while True:
+            attempt.job.sleep(0)
+            try:
+                answer = self._api.call(f"{self._path}/reports", b'{"reports":[%b]}' % report, ANSWER_TIMEOUT)
+            except Unavailable:
+                attempt.job.sleep(RETRY_DELAY)
+            except Refusal as refusal:
+                if refusal.code == "too_large":
+                    raise PermanentError(refusal.detail) from refusal
+                raise
+            else:
+                for token in answer["abort"]:
+                    self._abort(token)
+                return attempt.job.sleep(0)
 
     def _abort(self, token: str) -> None:
         with self._changed:
@@ -144,7 +169,7 @@ class Runner:
             for attempt in list(self._running.values()):
                 execution, news = attempt.execution, (attempt.job.last_progress, attempt.job.logs)
                 interval = execution["lease_ms"] / 5000
-                if now - attempt.started_at >= execution["timeout_ms"] / 1000:
+                if now - attempt.timed_from >= execution["timeout_ms"] / 1000:
                     self._end(attempt, timed_out(execution["timeout_ms"]), interrupts=True)
                 # In an outage, heartbeats would only pile up.
                 elif self._outbox.outage.is_failing:
@@ -155,5 +180,8 @@ class Runner:
                     self._report(attempt, {"event": "attempt.heartbeat", "progress": news[0], "logs": logs})
 
     def _report(self, attempt: Attempt, fields: Report) -> None:
+        self._outbox.add(self._encode(attempt, fields))
+
+    def _encode(self, attempt: Attempt, fields: Report) -> bytes:
         names = {name: attempt.execution[name] for name in ("job_id", "scheduled_time", "attempt", "token")}
-        self._outbox.add(encode({**fields, **names, "owner": self._worker}))
+        return encode({**fields, **names, "owner": self._worker})

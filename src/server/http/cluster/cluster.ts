@@ -2,6 +2,7 @@
 // when they matter most.
 import type { ClusterView } from '../../../model/overview'
 import { formatDuration } from '../../../model/time/duration'
+import { findOverdueJobs, findWatchedJobs, type WatchedJob } from '../../../shard/queries/alerts'
 import { findHeldBackJobs } from '../../../shard/queries/held-back-jobs'
 import type { HttpAnswer } from '../../../support/http-call'
 import { readPackageInfo } from '../../../support/package-files'
@@ -32,6 +33,7 @@ export async function ownReport(backend: Backend): Promise<FullReport> {
         watermark: state.core.checkpoint.watermark,
         zones: await shard.zoneAudit.find(state.store),
         heldBack: await findHeldBackJobs(state),
+        overdue: await findOverdueJobs(state),
       }),
       REPORT_TIMEOUT_MS / 2,
     )
@@ -41,7 +43,16 @@ export async function ownReport(backend: Backend): Promise<FullReport> {
     watermarks: answers.map((answer) => answer?.watermark ?? null),
     misreadZones: answers.flatMap((answer) => answer?.zones ?? []),
     heldBack: answers.flatMap((answer) => answer?.heldBack ?? []),
+    overdue: answers.flatMap((answer) => answer?.overdue ?? []),
   }
+}
+
+/** Those of this server's shards that answer. */
+export async function ownWatchedJobs({ ownership }: Backend): Promise<WatchedJob[]> {
+  const answers = await askOwnShards(ownership, async (shard) =>
+    shard.isServing ? shard.query(findWatchedJobs, REPORT_TIMEOUT_MS / 2) : null,
+  )
+  return answers.flatMap((jobs) => jobs ?? [])
 }
 
 export function allReports(backend: Backend): Promise<{ url: string; report: FullReport | null }[]> {

@@ -93,6 +93,7 @@ export const JOBS: Resource = {
       'Try a failed, cancelled or retrying run again now, with a new payload if one is given',
       [404, 409],
     ),
+    writeRoute('callback', 'Give the payload to a run that waits for a callback, or will', [404, 409]),
     writeRoute('dismiss', 'Drop a failed run', [404, 409]),
     {
       method: 'GET',

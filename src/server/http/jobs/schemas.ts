@@ -36,10 +36,10 @@ export const JOB_SCHEMAS = {
     key: described('"acme" for the id "{acme}invoice-42".', orNull(text)),
     status: oneOf(JOB_STATUSES),
     waiting_for: described(
-      'What holds a run back: its key, other runs that go first, its calendar, or the jobs that it waits for.',
+      'What holds a run back: its key, other runs that go first, its calendar, a callback, or the jobs that it waits for.',
       orNull(
         objectOf(
-          { reason: oneOf(['key', 'turn', 'calendar', 'jobs', 'children']) },
+          { reason: oneOf(['key', 'turn', 'calendar', 'callback', 'jobs', 'children']) },
           {
             key: text,
             calendar: orNull(text),
@@ -93,6 +93,7 @@ export const JOB_SCHEMAS = {
     lock_until: described("When the running attempt's lease ends.", orNull(time)),
     owner: described('The worker that runs it.', orNull(text)),
     progress: orNull(number),
+    checkpoint: described('What the latest open run has last saved, or null.'),
     version: count,
     created_at: time,
     history: described('The attempts of the latest runs, oldest first.', listOf(ref('Attempt'))),

@@ -6,6 +6,7 @@ import { DEFAULT_TIME_COUNT, explainSchedule } from './next'
 const NEXT_QUERY = {
   cron: text,
   every: text,
+  rrule: text,
   run_at: text,
   delay: text,
   timezone: text,
@@ -18,7 +19,7 @@ const NEXT_QUERY = {
   job_id: { ...text, description: 'The job id that decides what an H in the expression stands for.' },
   created_at: {
     ...text,
-    description: 'The time that "every" counts from, if there is no start_at. The default is now.',
+    description: 'The time that "every" or a rule counts from, if there is no start_at. The default is now.',
   },
   after: { ...text, description: 'The default is now.' },
   count: { type: 'integer', minimum: 1, maximum: LIMITS.nextTimes, default: DEFAULT_TIME_COUNT },

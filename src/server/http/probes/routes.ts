@@ -1,7 +1,7 @@
 import { objectOf, text } from '../../../support/json-schema'
 import { NamespaceNotReady } from '../../../namespace/set-up'
 import { ok, problemOf } from '../answers'
-import { reportOf } from '../cluster/cluster'
+import { ownWatchedJobs, reportOf } from '../cluster/cluster'
 import { reading, type Resource } from '../route'
 
 export const PROBES: Resource = {
@@ -35,6 +35,7 @@ export const PROBES: Resource = {
       operation: reading('getMetrics', "This server's metrics, for Prometheus", text, [], 'text/plain'),
       async answer({ backend, metrics }) {
         const state = backend && {
+          watchedJobs: await ownWatchedJobs(backend),
           report: reportOf(backend),
           config: backend.config,
           standbyCount: backend.ownership.standbyCount,

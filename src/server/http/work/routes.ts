@@ -30,6 +30,8 @@ function executionSchema(): JsonSchema {
     properties: {
       ...(properties as object),
       results: described('What each job in `after` returned, by id.', { type: 'object' }),
+      checkpoint: described('What an earlier attempt of the run has last saved.'),
+      callback: described("What has ended the run's last wait for a callback."),
       headers: { type: 'object', additionalProperties: text },
       lease_ms: described('The attempt is given up on after this long with no heartbeat.', count),
     },
@@ -107,6 +109,7 @@ export const WORK: Resource = {
         ...{ attempt: count, owner: text, started_at: count, duration_ms: count, progress: number, logs: text },
         ...{ result: described('Any JSON value.'), result_dropped: flag, follow_ups: listOf(ref('Command')) },
         ...{ error: text, code: text, stack: text, retry: flag, delay_ms: count, hold_key: flag, handed_back: flag },
+        ...{ checkpoint: described("Any JSON value, for the run's later attempts."), callback: flag },
       },
     ),
   },

@@ -35,6 +35,8 @@ export interface Context {
   hasUnappliedCommand(before: number): boolean
   /** When dispatch last became possible again for a type, after an outage or the type's pause. */
   resumedAtOf(type: string): number
+  /** Whether the type is paused, or the whole namespace. */
+  isPaused(type: string): boolean
   typeConfigOf(type: string): TypeConfig | undefined
   allowsFollowUps(type: string): boolean
   /** False if a new type or target would be over the shard's limit. */

@@ -1,4 +1,6 @@
 import { Rejection } from '../../../model/rejection'
+import { alertOnOverdueRuns, tidyAlerts } from './alerts'
+import { timeOutCallbacks } from './attempts/callbacks'
 import { recordAttempt } from './attempts/history'
 import { applyLapse, dispatchAgain, failOversizedMessage, takeBackAttempts } from './attempts/outcomes'
 import { applyReport } from './attempts/reports'
@@ -43,6 +45,7 @@ export function decide(stored: Job | null, input: JobInput, context: Context): D
   const job = stored ?? applied?.job ?? null
   if (job) {
     settle(job, context)
+    tidyAlerts(job, context)
     const occasion = input.kind === 'expire' ? 'forgotten' : applied?.event === 'job.scheduled' ? 'scheduled' : null
     announceChange(job, standing, occasion, context)
   }
@@ -100,6 +103,10 @@ function applyInput(job: Job | null, input: Exclude<JobInput, { kind: 'command' 
       return failOversizedMessage(job, input.error, context)
     case 'dependency':
       return hearOfDependency(job, input.news, context)
+    case 'callback':
+      return timeOutCallbacks(job, context)
+    case 'overdue':
+      return alertOnOverdueRuns(job, context)
     case 'missing':
       return askAgainAboutMissing(job, context)
     case 'rewind':

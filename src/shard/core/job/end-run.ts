@@ -3,6 +3,7 @@
 
 import { recurs } from '../../../model/definition'
 import { type Report, runKey } from '../../../model/events'
+import { alertOnEnding } from './alerts'
 import { type EndedAttempt, recordAttempt } from './attempts/history'
 import type { Context } from './context'
 import { abortAttempt, detailsOf, emit, type EventDetails } from './events'
@@ -30,6 +31,7 @@ export function endRun(job: Job, run: Run, ending: RunEnding, context: Context, 
   details.error ??= ending.error
   if (ending.nextRunAt !== undefined) details.next_run_at = ending.nextRunAt ?? undefined
 
+  alertOnEnding(job, run, ending, ended?.report?.at, context)
   abortRemainingAttempts(job, run, ended?.report, context)
   dropRun(job, run)
   const wasCancelled = outcome === 'cancelled'
@@ -72,10 +74,10 @@ function keepFailedRun(
   { code = '', error = '' }: EventDetails,
   context: Context,
 ): void {
-  const { scheduledTime, place } = run
+  const { scheduledTime, place, saved } = run
   const { now, settings } = context
   const sequence = context.nextSequence()
-  const failed = { scheduledTime, attempts, terms: run.terms!, place, failedAt: now, sequence, code, error }
+  const failed = { scheduledTime, attempts, terms: run.terms!, place, saved, failedAt: now, sequence, code, error }
   context.failedRuns.add(job.id, failed, tokenOf(run) ?? run.formerTokens.at(-1) ?? sequence)
   job.lastFailure = { scheduledTime, expiresAt: now + settings.failedRetentionMs }
   context.addChore('forget', job.lastFailure.expiresAt, runKey(job.id, scheduledTime))
@@ -83,7 +85,8 @@ function keepFailedRun(
 
 /** A lost attempt was left to go on while its run was open, since its success would still have counted. */
 function abortRemainingAttempts(job: Job, run: Run, report: Report | undefined, context: Context): void {
-  for (const token of [tokenOf(run), ...(run.losses > 0 ? run.formerTokens : [])]) {
+  const mayHaveLosses = run.losses > 0 || run.saved?.checkpoint
+  for (const token of [tokenOf(run), ...(mayHaveLosses ? run.formerTokens : [])]) {
     if (token !== null && context.settings.idPrefix + token !== report?.token) abortAttempt(job, run, context, token)
   }
 }

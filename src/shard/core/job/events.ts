@@ -23,7 +23,7 @@ export function statusOf(job: Job): JobStatus {
 export function nextRunAt({ runs, isPaused }: Job): number | undefined {
   let earliest: number | undefined
   for (const run of isPaused ? [] : runs) {
-    if (run.stage === 'pending' || tokenOf(run) !== null) continue
+    if (run.stage === 'pending' || run.callbackTimeoutMs !== null || tokenOf(run) !== null) continue
     earliest = Math.min(earliest ?? Infinity, heldUntil(run) ?? (run.stage === 'next' ? run.scheduledTime : run.dueAt))
   }
   return earliest

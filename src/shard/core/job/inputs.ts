@@ -42,6 +42,8 @@ export interface RedriveInput {
  * | ------------- | ------------------------------------------------------- |
  * | `plan`        | a recurring job's next occurrence                       |
  * | `deadline`    | runs that are past their `expire_after`                 |
+ * | `callback`    | runs whose wait for a callback has timed out            |
+ * | `overdue`     | runs that are past their `alert_after`                  |
  * | `calendar`    | runs that wait for a calendar which has been edited     |
  * | `missing`     | asking again about dependencies that did not exist      |
  * | `rewind`      | undoing what a clock that was ahead has planned         |
@@ -56,6 +58,8 @@ export interface RedriveInput {
 export type ChoreKind =
   | 'plan'
   | 'deadline'
+  | 'callback'
+  | 'overdue'
   | 'calendar'
   | 'missing'
   | 'rewind'
@@ -86,6 +90,6 @@ export type JobInput =
   | JobMessage
   | { kind: 'forget' | 'erase'; scheduledTime: number; sequence: number }
   | { kind: 'dropPages'; page: number }
-  | { kind: 'missing' | 'rewind' | 'expire' | 'unlink' | 'forgetChild' }
+  | { kind: 'callback' | 'overdue' | 'missing' | 'rewind' | 'expire' | 'unlink' | 'forgetChild' }
   /** Nothing but the passing of time, which the gates see to. */
   | { kind: 'look' }

@@ -5,6 +5,8 @@ import type { Definition } from '../../../model/job-fields'
 import type { AttemptOutcome, WaitingFor } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { splitLaneName, type Target } from '../../../model/target'
+import type { Alerts } from './alerts'
+import type { Saved } from './attempts/saved'
 import type { Dependencies, DependencyOutcomes, Links } from './links/types'
 
 export interface Job extends JobRecord {
@@ -48,6 +50,8 @@ export interface JobRecord {
   /** Set if the job has `after` or `children`. */
   dependencies: Dependencies | null
   links: Links | null
+  /** Set if the job has `alert_after`. */
+  alerts: Alerts | null
 }
 
 export type FinalStatus = 'SUCCEEDED' | 'FAILED' | 'CANCELLED'
@@ -88,6 +92,9 @@ export interface Run {
   attemptsBefore: number
   /** The worker that was last told that it may start the current attempt. */
   confirmedTo: string | null
+  saved: Saved | null
+  /** Set while it waits for a callback. That times out this long after `dueAt`. */
+  callbackTimeoutMs: number | null
 }
 
 export type RunState =
@@ -104,6 +111,8 @@ export interface Hold {
    * it has expired. Meanwhile it keeps the later runs of an ordered key behind it, and a recurring job's schedule goes on.
    */
   until?: number
+  /** For a hold that has no `until`: the later runs of an ordered key wait behind this one all the same. */
+  keepsPlace?: true
   /** Gives the job's `waiting_for`. */
   explain?: () => WaitingFor
 }
@@ -161,6 +170,7 @@ export interface FailedRun {
   attempts: number
   terms: Terms
   place: Place | null
+  saved: Saved | null
   failedAt: number
   /** Tells a redrive or a deletion whether the run failed before it began. */
   sequence: number
@@ -207,6 +217,8 @@ export function newRun(stage: Stage, scheduledTime: number): Run {
     losses: 0,
     attemptsBefore: 0,
     confirmedTo: null,
+    saved: null,
+    callbackTimeoutMs: null,
   }
 }
 

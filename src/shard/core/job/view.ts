@@ -71,6 +71,7 @@ export function viewOf(job: Job, lockUntil: number | undefined): JobView {
     lock_until: iso(lockUntil),
     owner: start?.owner ?? null,
     progress: start?.progress ?? null,
+    checkpoint: run?.saved?.checkpoint?.value ?? null,
     version: job.version,
     created_at: iso(job.createdAt)!,
     history: [...job.history.map(viewOfAttempt), ...job.runs.flatMap(viewOfRunningAttempt)],

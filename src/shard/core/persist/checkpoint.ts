@@ -27,8 +27,10 @@ export interface Checkpoint {
   bulks: BulkProgress[]
   /** How many ids have links and no job. While there are none, creating a job need not look for any. */
   linksWithoutJob: number
-  /** How many jobs wait for other jobs. */
+  /** How many jobs wait for other jobs, are overdue, and recur with `alert_after`. See job-indexes.ts. */
   heldBackJobs: number
+  overdueJobs: number
+  watchedJobs: number
   /** Records of NS.inbox that come before all of the shard's commands, and so before all of its timers. */
   prelude: { partition: number; end: number } | null
   /** The shard has come from a backup, and has not been resumed since. See core/restoration.ts. */

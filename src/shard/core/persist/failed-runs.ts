@@ -34,7 +34,7 @@ export class StepFailedRuns implements FailedRuns {
     private readonly contents: Contents,
   ) {}
 
-  load({ row, lane, failedAt, sequence, code, error, place }: StoredFailedRun): void {
+  load({ row, lane, failedAt, sequence, code, error, place, saved }: StoredFailedRun): void {
     const { jobId, scheduledTime, attempt: attempts, maxAttempts, timeoutMs, expiresAt, target, outcomes } = row
     const terms = {
       lane,
@@ -47,7 +47,7 @@ export class StepFailedRuns implements FailedRuns {
     }
     // A run that failed before format 3 has no place. It was ahead of all others that have its time.
     place ??= keyOfJobId(jobId) === null ? null : { at: Math.max(scheduledTime - 1, 0), arrival: sequence }
-    this.remember(jobId, { scheduledTime, attempts, terms, place, failedAt, sequence, code, error })
+    this.remember(jobId, { scheduledTime, attempts, terms, place, saved, failedAt, sequence, code, error })
   }
 
   get(jobId: string, scheduledTime: number): FailedRun | null {
@@ -59,7 +59,7 @@ export class StepFailedRuns implements FailedRuns {
   }
 
   add(jobId: string, run: FailedRun, token: number): void {
-    const { scheduledTime, attempts, terms, place, failedAt, sequence, code, error } = run
+    const { scheduledTime, attempts, terms, place, saved, failedAt, sequence, code, error } = run
     const { type } = splitLaneName(terms.lane)
     const change: FailedRunChange = { jobId, scheduledTime, failed: null }
     this.remember(jobId, run)
@@ -67,7 +67,7 @@ export class StepFailedRuns implements FailedRuns {
     this.core.queue.blockKey(type, { jobId, scheduledTime, failedAt })
     this.contents.whenRead(terms.content, () => {
       const row = this.contents.rowOf(jobId, scheduledTime, attempts, terms)
-      change.failed = { lane: terms.lane, failedAt, sequence, code, error, row, place }
+      change.failed = { lane: terms.lane, failedAt, sequence, code, error, row, place, saved }
       const execution = executionOf(type, this.core.settings.idPrefix + token, row)
       this.deadLetters.push({ letter: { ...execution, expires_at: undefined, error, code }, headers: headersOf(row) })
     })

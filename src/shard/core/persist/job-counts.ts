@@ -55,7 +55,10 @@ export class JobCounts {
     else if (isPaused) counts.paused += sign
     if (next?.position) this.countRun(next.position, false, sign)
     else if (next && !isPaused) countPending(change, fireTimeOf(job, next.scheduledTime), sign)
-    for (const run of openRuns) if (!isHeld(run)) this.countRun(run.position, run.start !== null, sign)
+    for (const run of openRuns) {
+      if (!isHeld(run)) this.countRun(run.position, run.start !== null, sign)
+      else if (!isPaused) counts.pending += sign
+    }
   }
 
   /** Dispatch reads no job, but each row that it passes is one run. */

@@ -58,6 +58,7 @@ export function loadJob(head: StoredHead, due: Timetable<DueRow>, rows: RunRow[]
     const run = newRun('next', next.scheduledTime)
     run.dueAt = fireTimeOf(head, next.scheduledTime)
     run.place = next.place
+    run.saved = next.saved
     add(run, next.position)
   }
   const job = Object.assign(head, { runs, content, isRemoved: false })
@@ -106,6 +107,8 @@ function openRunOf(head: StoredHead, stored: StoredRun, lane: string, jobContent
     losses: stored.losses,
     attemptsBefore,
     confirmedTo: stored.confirmedTo,
+    saved: stored.saved,
+    callbackTimeoutMs: stored.callbackTimeoutMs,
   }
 }
 
@@ -113,6 +116,8 @@ function openRunOf(head: StoredHead, stored: StoredRun, lane: string, jobContent
 function setStateByRow(run: Run, position: RowPosition, due: Timetable<DueRow>): void {
   const { fireAt, isPostponed, sequence } = position
   if (due.hasTaken(position)) run.state = { is: 'queued', token: sequence }
+  else if (position.place && fireAt >= TIME_MAX)
+    run.state = { is: 'held', by: { reason: 'unjudged', keepsPlace: true } }
   else if (isPostponed && fireAt > due.now) run.state = { is: 'held', by: { reason: 'unjudged', until: fireAt } }
   else if (fireAt < TIME_MAX || run.dueAt >= TIME_MAX) run.state = DUE
   if (isPostponed && run.state.is !== 'held') run.dueAt = fireAt
@@ -144,7 +149,7 @@ export function applyStoredSuccess(
   { expiresAt, owner, startedAt, finishedAt, result, logs, isResultDropped }: Success,
 ): void {
   const { scheduledTime } = head.next!
-  head.next = null
+  head.next = head.alertChore = null
   head.runCount++
   head.ending = { status: 'SUCCEEDED', expiresAt }
   head.lastRun = { scheduledTime, status: 'SUCCEEDED' }

@@ -9,9 +9,11 @@ import { wakeupsOf } from '../job/wakeups'
 import { kindOfLane } from '../queue/chores'
 import { isPacedLane, knownRunOf } from '../queue/queue-state'
 import { dueRowBytes, type RowPosition } from '../queue/rows'
+import { reconcileAlertChore } from './alert-chore'
 import type { CoreState } from './core-state'
+import { indexedTimesOf, reindex } from './job-indexes'
 import { fingerprintOfPlan, planRow, type RowPlan } from './row-plan'
-import { heldBackFrom, RUN_FLAGS, type StoredHead } from './stored'
+import { RUN_FLAGS, type StoredHead } from './stored'
 import type { LoadedJob, WorkingSet } from './working-set'
 
 export function reconcile(workingSet: WorkingSet, loaded: LoadedJob, now: number): void {
@@ -20,6 +22,8 @@ export function reconcile(workingSet: WorkingSet, loaded: LoadedJob, now: number
     if (job) workingSet.count(job as Job & StoredHead, 1)
     return
   }
+  const alertChore = reconcileAlertChore(workingSet.core, job, before?.alertChore ?? null)
+  if (job) (job as Job & StoredHead).alertChore = alertChore
   const positions = job ? job.runs.map((run) => positionOf(workingSet, loaded, job, run)) : []
   const contentAt = job && storeContent(workingSet, loaded, job, positions)
   if (before) releaseRows(workingSet, loaded, positions, contentAt)
@@ -27,7 +31,7 @@ export function reconcile(workingSet: WorkingSet, loaded: LoadedJob, now: number
 
   const head = job && headOf(job, positions, contentAt)
   if (head ?? before) workingSet.heads.set(id, head)
-  reindexHeldBack(workingSet, id, before?.heldBackFrom ?? null, head && heldBackFrom(head))
+  reindex(workingSet, id, before?.indexed, head && indexedTimesOf(head))
   if (!job) return
   workingSet.count(head!, 1)
   addWakeups(workingSet, job, before?.wakeups ?? [], now)
@@ -63,6 +67,9 @@ function addRow({ core, contents }: WorkingSet, loaded: LoadedJob, job: Job, run
     row.recurs = plan.recurs
     row.isOnlyRun = plan.isOnlyRun
     row.parent = plan.parent
+    row.alertChore = plan.alertChore
+    row.checkpoint = plan.checkpoint
+    row.callback = plan.callback
     row.calendar = plan.calendar
     if (!position.place && Math.max(startsAt, now) < position.fireAt) row.dueAt = Math.max(startsAt, now)
     contents.rows.stored.set(position.sequence, row)
@@ -132,9 +139,9 @@ function headOf(job: Job, positions: (RowPosition | null)[], contentAt: RowPosit
     contentAt,
   })
   for (const [index, run] of job.runs.entries()) {
-    const { scheduledTime, place, stage } = run
+    const { scheduledTime, place, saved, stage } = run
     const position = positions[index] ?? null
-    if (stage === 'next') head.next = { scheduledTime, position, place }
+    if (stage === 'next') head.next = { scheduledTime, position, place, saved }
     else if (stage === 'pending') {
       head.pendingRunTimes.push(scheduledTime)
       head.pendingRunFlags.push((run.isTriggered ? RUN_FLAGS.triggered : 0) + (run.isCounted ? RUN_FLAGS.counted : 0))
@@ -154,16 +161,4 @@ function addWakeups({ core, newChores }: WorkingSet, job: Job, withChore: readon
     else if (againMs !== null) newChores.add(lane, now + againMs, job.id)
     if (kindOfLane(lane) === 'plan') noteIfLate(core, job.definition.type, at)
   }
-}
-
-function reindexHeldBack(
-  { core, heldBack }: WorkingSet,
-  jobId: string,
-  before: number | null,
-  after: number | null,
-): void {
-  if (before === after) return
-  if (before !== null) heldBack.push({ jobId, from: before, isHeldBack: false })
-  if (after !== null) heldBack.push({ jobId, from: after, isHeldBack: true })
-  core.checkpoint.heldBackJobs += Number(after !== null) - Number(before !== null)
 }

@@ -12,9 +12,11 @@ export interface StoredHead extends JobRecord {
   /** For each of those, a sum of `RUN_FLAGS`. */
   pendingRunFlags: number[]
   /** Dispatch does not touch the head, so this run's row may be behind the cursor by now. A held one has no row. */
-  next: { scheduledTime: number; position: RowPosition | null; place: Place | null } | null
+  next: { scheduledTime: number; position: RowPosition | null; place: Place | null; saved: Run['saved'] } | null
   /** The due row that has the job's content, or null if that is parked under the job's id. */
   contentAt: RowPosition | null
+  /** See alert-chore.ts. */
+  alertChore?: RowPosition | null
   /** See format/heads.ts. */
   runPageCount?: number
   /** Of its running attempts, by token. They are read from rows of their own. */
@@ -35,6 +37,8 @@ type StoredAsItIs =
   | 'isTriggered'
   | 'isCounted'
   | 'isOutdated'
+  | 'saved'
+  | 'callbackTimeoutMs'
 
 export interface StoredRun extends Pick<Run, StoredAsItIs>, Pick<Terms, 'timeoutMs' | 'expiresAt'> {
   /** The row of the current attempt. It has been dispatched if it is at or behind its lane's cursor. */
@@ -66,7 +70,10 @@ export interface Success extends Pick<
   expiresAt: number
 }
 
-export interface StoredFailedRun extends Pick<FailedRun, 'failedAt' | 'sequence' | 'code' | 'error' | 'place'> {
+export interface StoredFailedRun extends Pick<
+  FailedRun,
+  'failedAt' | 'sequence' | 'code' | 'error' | 'place' | 'saved'
+> {
   lane: string
   /** Of its last attempt. */
   row: DueRow

@@ -9,10 +9,11 @@ import { Contents } from './contents'
 import type { CoreState } from './core-state'
 import { StepFailedRuns } from './failed-runs'
 import { Handover } from './handover'
+import { type IndexChange, type IndexedTimes, indexedTimesOf } from './job-indexes'
 import { loadJob, markRunningAttempts, type RunRow } from './load'
 import { fingerprintOfPlan, planRow } from './row-plan'
 import { StepTable } from './step-table'
-import { heldBackFrom, type StoredHead } from './stored'
+import type { StoredHead } from './stored'
 
 /** A row that a job had when the step began. */
 export interface StoredRow extends RunRow {
@@ -37,14 +38,9 @@ export interface LoadedJob {
     contentAt: RowPosition | null
     /** Those that have a chore. */
     wakeups: Wakeup[]
-    heldBackFrom: number | null
+    alertChore: RowPosition | null
+    indexed: IndexedTimes
   } | null
-}
-
-export interface HeldBackChange {
-  jobId: string
-  from: number
-  isHeldBack: boolean
 }
 
 /** The jobs and rows that one step works on, and all that it changes in them. */
@@ -52,8 +48,7 @@ export class WorkingSet {
   readonly jobs = new Map<string, LoadedJob>()
   /** Null deletes. A head that is the same as before may be among them. */
   readonly heads = new Map<string, StoredHead | null>()
-  /** The index of jobs that are held back by other jobs. */
-  readonly heldBack: HeldBackChange[] = []
+  readonly indexChanges: IndexChange[] = []
   readonly contents = new Contents()
   readonly failedRuns: StepFailedRuns
   readonly receipts = new StepTable<string, Receipt>()
@@ -90,7 +85,8 @@ export class WorkingSet {
       content,
       contentAt: head.contentAt,
       wakeups: wakeupsOf(job, calendars),
-      heldBackFrom: heldBackFrom(head),
+      alertChore: head.alertChore ?? null,
+      indexed: indexedTimesOf(head),
     }
     // This comes last, since the job's chores are those of its head as it was written.
     markRunningAttempts(job, leases, head.runningLogs)

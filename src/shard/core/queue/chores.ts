@@ -90,7 +90,7 @@ export class NewChores {
   }
 }
 
-function addChoreRow(chores: Timetable<Chore>, lane: ChoreLane, at: number, row: Chore): RowPosition {
+export function addChoreRow(chores: Timetable<Chore>, lane: ChoreLane, at: number, row: Chore): RowPosition {
   const position = chores.reserve(lane, at)
   chores.add({ position, row, bytes: choreBytes(row) })
   return position

@@ -58,6 +58,10 @@ export function withClosing(
   return { ...rest, closes_at, ...(calendar !== null && { calendar, timezone }), payload }
 }
 
+export function withSaved({ payload, ...rest }: Execution, { checkpoint, callback }: DueRow): Execution {
+  return { ...rest, checkpoint: checkpoint ?? undefined, callback: callback ?? undefined, payload }
+}
+
 export function withOutcomes({ payload, ...rest }: Execution, { after, children }: DependencyOutcomes): Execution {
   const succeeded = after.filter(({ state }) => state === 'succeeded')
   const idsOf = (dependencies: Dependency[]): string[] | undefined =>

@@ -95,7 +95,7 @@ export class InputWaits {
     if (kind === 'rewind' || kind === 'erase' || kind === 'calendar' || kind === 'dropPages') return true
     this.want('commands', dueAt)
     if (kind === 'plan') return dueAt <= commands.knownUpTo
-    if (kind !== 'audit' && kind !== 'deadline') return dueAt <= commands.appliedUpTo
+    if (kind !== 'audit' && kind !== 'deadline' && kind !== 'overdue') return dueAt <= commands.appliedUpTo
     this.want('reports', dueAt)
     return dueAt <= commands.appliedUpTo && dueAt <= reports.appliedUpTo
   }

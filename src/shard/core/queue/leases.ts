@@ -83,6 +83,7 @@ export class Leases {
     if (lease) this.renew(lease, instant.uptimeMs)
     else lease = this.grant(run, report, instant)
     lease.run = run
+    if (report.checkpoint !== undefined) this.restartTimeout(lease, run.timeoutMs, instant)
     const { progress = lease.progress, logs } = report
     if (logs !== undefined) this.newLogs.set(run.sequence, logs)
     const hasLogs = lease.hasLogs || logs !== undefined
@@ -159,6 +160,13 @@ export class Leases {
     this.leases.set(sequence, lease)
     this.pages.store(lease)
     return lease
+  }
+
+  private restartTimeout(lease: Lease, timeoutMs: number, { now, uptimeMs }: Instant): void {
+    lease.timeoutAt = now + timeoutMs
+    lease.timeoutAtMs = uptimeMs + timeoutMs + TIMEOUT_GRACE_MS
+    this.renew(lease, uptimeMs)
+    this.pages.store(lease)
   }
 
   private renew(lease: Lease, uptimeMs: number): void {

@@ -21,6 +21,7 @@ export interface DispatchedRun {
   readonly type: string
   readonly timeoutMs: number
   readonly parent: string | null
+  readonly alertChore?: RowPosition | null
   /** As in its due row, for as long as the rules have not seen the job since the dispatch. */
   isOnlyRun: boolean
 }
@@ -59,8 +60,8 @@ export class QueuedRuns {
     this.removableAudits.add(auditPosition.sequence)
     for (const { position, row } of entries) {
       const { sequence } = position
-      const { jobId, scheduledTime, timeoutMs, parent, isOnlyRun } = row
-      this.runs.set(sequence, { sequence, jobId, scheduledTime, type, timeoutMs, parent, isOnlyRun, audit })
+      const { jobId, scheduledTime, timeoutMs, parent, alertChore, isOnlyRun } = row
+      this.runs.set(sequence, { sequence, jobId, scheduledTime, type, timeoutMs, parent, alertChore, isOnlyRun, audit })
     }
   }
 

@@ -68,6 +68,11 @@ export interface DueRow {
   /** Its success would change nothing but its own job and the job's `parent`. See core/attempts.ts. */
   isOnlyRun: boolean
   parent: string | null
+  /** For an only run: the chore that its success deletes. */
+  alertChore: RowPosition | null
+  /** These two are JSON text. See job/attempts/saved.ts. */
+  checkpoint: string | null
+  callback: string | null
   /** When it is due, if that is before its place in the lane. A lead moves the cursor ahead of the clock. */
   dueAt: number | null
   /** It is not dispatched after this. */
@@ -78,9 +83,11 @@ export interface DueRow {
   content: Content
 }
 
-export function dueRowBytes({ content, outcomes }: DueRow): number {
+export function dueRowBytes({ content, outcomes, checkpoint, callback }: DueRow): number {
   const add = (sum: number, { jobId, result }: Dependency): number => sum + jobId.length + (result?.length ?? 0)
-  return contentBytes(content) + (outcomes?.after.reduce(add, 0) ?? 0)
+  return (
+    contentBytes(content) + (checkpoint?.length ?? 0) + (callback?.length ?? 0) + (outcomes?.after.reduce(add, 0) ?? 0)
+  )
 }
 
 /** What dispatch needs to check a run against its calendar. */

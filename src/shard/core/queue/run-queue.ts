@@ -17,6 +17,8 @@ export interface Slot {
   /** `TIME_MAX` if the run is held, and the row only keeps its content. */
   startsAt: number
   isPostponed: boolean
+  /** Such a held run stays in its key's queue if the key is ordered. */
+  keepsPlace: boolean
   /** The run has been dispatched before. */
   isRetry: boolean
   attempt: number
@@ -31,7 +33,8 @@ export class RunQueue {
   /** Rows must be added in the order in which they were given their positions. */
   reserve(jobId: string, slot: Slot, mayJoinKey: boolean): RowPosition {
     const { state } = this
-    const joinsKey = mayJoinKey && slot.startsAt < TIME_MAX && isPacedLane(state, slot.lane)
+    const waitsInLine = slot.startsAt < TIME_MAX || (slot.keepsPlace && this.orderOf(slot.lane, jobId))
+    const joinsKey = mayJoinKey && waitsInLine && isPacedLane(state, slot.lane)
     const place = joinsKey ? this.placeInKey(jobId, slot) : null
     const position = state.due.reserve(slot.lane, place ? Math.max(place.orderAt, place.notBefore) : slot.startsAt)
     if (place) Object.assign(position, { place, isInKeyQueue: true })

@@ -1,5 +1,6 @@
 import { type Command, givesWholeJob, readCommand } from '../../../../model/command'
 import { parseCommandDocument, refuseOversizedCommand } from '../../../../model/command-document'
+import { recurs } from '../../../../model/definition'
 import type { Report } from '../../../../model/events'
 import { splitFollowUps } from '../../../../model/follow-ups'
 import { invalidField, notFound, Rejection } from '../../../../model/rejection'
@@ -55,7 +56,7 @@ function applyOwnCommand(job: Job, text: string, sentAt: number, hasDebouncedRun
       return commandId === null ? undefined : emit('job.unchanged', job, { command_id: commandId }, context)
     }
     const { changes } = command
-    if (changes.parent === undefined && !changes.cron && !changes.every) changes.parent = job.definition.parent
+    if (changes.parent === undefined && !recurs(changes)) changes.parent = job.definition.parent
   }
   applyCommand(job, sent, context)
 }

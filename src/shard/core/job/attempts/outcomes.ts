@@ -13,6 +13,7 @@ import { judge } from '../gates/gates'
 import { type Job, pushRecent, type Run, tokenOf, typeOfRun, UNJUDGED } from '../job'
 import { endByVerdict, openNextAndPlan } from '../schedule/next-run'
 import { type EndedAttempt, recordAttempt } from './history'
+import { hasSavedProgress } from './saved'
 
 /** Widely jittered, so that a job that kills its worker does not take the same neighbours with it each time. */
 const LOSS_BACKOFF: Backoff = { initialMs: 4000, factor: 2, maxMs: 30_000, jitter: 0.9, delaysMs: null }
@@ -68,7 +69,7 @@ export function snoozeAttempt(job: Job, run: Run, report: Report, context: Conte
   )
 }
 
-/** A lost attempt is not spent, but too many losses fail the run. */
+/** A lost attempt is not spent, but too many losses that have saved no progress fail the run. */
 export function applyLapse(
   job: Job,
   { token, isTimeout }: { token: number; isTimeout: boolean },
@@ -84,6 +85,10 @@ export function applyLapse(
       `the attempt took longer than ${formatDuration(run.terms!.timeoutMs)}`,
       context,
     )
+  }
+  if (hasSavedProgress(run, token)) {
+    const ended = recordAttempt(job, run, 'lost', 'the worker stopped sending heartbeats, after a checkpoint', context)
+    return retryAt(job, run, context.now, 'worker_lost', ended, context)
   }
   const error = `the worker stopped sending heartbeats (loss ${++run.losses} of ${LIMITS.losses})`
   const ended = recordAttempt(job, run, 'lost', error, context)
@@ -120,27 +125,37 @@ export function takeBackAttempts(job: Job, tokens: number[], context: Context): 
   }
 }
 
-/** If the gates would end the retry at once, only that ending is published, with the details of the last attempt. */
 function retryAt(job: Job, run: Run, dueAt: number, code: string, ended: EndedAttempt, context: Context): void {
   retireToken(run)
   makeDue(run, dueAt, context)
+  announceRetry(job, run, code, ended, context)
+}
+
+/** If the gates would end the retry at once, only that ending is published, with the details of the last attempt. */
+export function announceRetry(job: Job, run: Run, code: string, ended: EndedAttempt, context: Context): void {
   const verdict = judge(job, run, context)
   if (isEnding(verdict)) return endByVerdict(job, run, verdict, context, ended)
-  const next_run_at = job.isPaused ? undefined : Math.max(run.dueAt, context.now)
+  const next_run_at = verdict && verdict.until === undefined ? undefined : Math.max(run.dueAt, context.now)
   emit('run.retrying', job, { ...ended.details, code, next_run_at }, context)
 }
 
-/** Sets the time of a run's next attempt. */
-export function makeDue(run: Run, dueAt: number, { now }: Context): void {
+/** Sets the time of a run's next attempt, whatever it has waited for until now. */
+export function makeDue(run: Run, dueAt: number, context: Context): void {
+  run.callbackTimeoutMs = null
+  moveAttempt(run, dueAt, context)
+}
+
+export function moveAttempt(run: Run, dueAt: number, { now }: Context): void {
   // After a clock has been put back, even a retry could come before the run's time.
   run.dueAt = Math.min(Math.max(dueAt, run.scheduledTime), TIME_MAX)
   run.retriedAt = now
   run.state = UNJUDGED
 }
 
-/** The run's current execution is over, so its next one will have another token. */
+/** Any execution that the run has is over, so its next one will have another token. */
 export function retireToken(run: Run): void {
-  pushRecent(run.formerTokens, tokenOf(run)!)
+  const token = tokenOf(run)
+  if (token !== null) pushRecent(run.formerTokens, token)
   run.state = UNJUDGED
   run.confirmedTo = null
   run.isTriggered = false

@@ -4,9 +4,11 @@ import type { ControlRecord, Report } from '../../../../model/events'
 import type { Context, JobSettings } from '../context'
 import { abortAttempt } from '../events'
 import { type Job, type Run, tokenOf } from '../job'
+import { waitForCallback } from './callbacks'
 import { succeedWithFollowUps } from './follow-ups'
 import { addLateLogs } from './history'
 import { failAttempt, snoozeAttempt } from './outcomes'
+import { saveCheckpoint } from './saved'
 
 /** A command that came this shortly before a question need not count for it, so a steady stream delays no answer. */
 const COMMAND_ALLOWANCE_MS = 500
@@ -16,7 +18,7 @@ export function tokenInReport({ token }: Report, { idPrefix }: JobSettings): num
   return token.startsWith(idPrefix) ? Number(token.slice(idPrefix.length)) : NaN
 }
 
-/** A start or a heartbeat. One about a current attempt goes to its lease, and never comes to the rules. */
+/** A start or a heartbeat. One about a current attempt goes to its lease, and comes to the rules only with a checkpoint. */
 export function isSignOfLife({ event }: Report): boolean {
   return event === 'attempt.started' || event === 'attempt.heartbeat'
 }
@@ -29,7 +31,8 @@ export function applyReport(job: Job | null, report: Report, context: Context): 
   )
   const current = run && tokenOf(run) === token ? run : undefined
   if (event === 'attempt.asked') return answerQuestion(current, report, context)
-  if (job && current && !isSignOfLife(report)) return applyToCurrentAttempt(job, current, report, context)
+  if (run) saveCheckpoint(run, token, report)
+  if (job && current) return isSignOfLife(report) ? undefined : applyToCurrentAttempt(job, current, report, context)
   if (job && run && event === 'attempt.succeeded') return succeedWithFollowUps(job, run, report, context)
 
   if (job && event === 'attempt.heartbeat') addLateLogs(job, report)
@@ -43,7 +46,8 @@ function applyToCurrentAttempt(job: Job, run: Run, report: Report, context: Cont
   // This worker may have lost the partition without knowing it. Another then has the shard's word that it may start.
   if (run.confirmedTo !== null && run.confirmedTo !== (report.owner ?? '')) abortAttempt(job, run, context)
   if (report.event === 'attempt.succeeded') return succeedWithFollowUps(job, run, report, context)
-  if (report.event === 'attempt.snoozed') return snoozeAttempt(job, run, report, context)
+  if (report.event === 'attempt.snoozed')
+    return (report.callback ? waitForCallback : snoozeAttempt)(job, run, report, context)
   failAttempt(job, run, report.code ?? 'handler_error', report.error ?? 'the worker gave no reason', context, report)
 }
 

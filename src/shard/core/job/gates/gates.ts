@@ -2,6 +2,7 @@ import type { Context } from '../context'
 import type { RunEnding } from '../end-run'
 import type { Job, Run } from '../job'
 import { calendarGate } from './calendar'
+import { callbackGate } from './callback'
 import { debounceGate } from './debounce'
 import { dependencyGate } from './dependencies'
 import { expiryGate } from './expiry'
@@ -18,6 +19,7 @@ export const GATES: Gate[] = [
   dependencyGate,
   debounceGate,
   overlapGate,
+  callbackGate,
   calendarGate,
 ]
 

@@ -1,4 +1,5 @@
 import { recurs } from '../../../../model/definition'
+import { forgetMissedRun } from '../alerts'
 import { endRun, finishIfIdle } from '../end-run'
 import { isCancelledByDependency } from '../links/outcomes'
 import { eraseFailedRuns } from '../retention'
@@ -14,6 +15,7 @@ export const CANCEL_OP: OpRule = {
     for (const run of job.runs.splice(0)) endRun(job, run, { outcome: 'cancelled' }, context)
     finishIfIdle(job, context)
     job.isPaused = false
+    forgetMissedRun(job)
     return { event: 'job.cancelled', job }
   },
 }

@@ -10,6 +10,7 @@ import type { BulkInput, SentCommand } from '../inputs'
 import { type Job, nextRunOf } from '../job'
 import { isCancelledByDependency } from '../links/outcomes'
 import { BACKFILL_OP } from './backfill'
+import { CALLBACK_OP } from './callback'
 import { CANCEL_OP, DELETE_OP } from './cancel'
 import { createDebouncedJob, DEBOUNCE_OP } from './debounce'
 import { createJob, EDIT_OP } from './edit'
@@ -32,6 +33,7 @@ const OP_RULES: Record<Op, OpRule> = {
   backfill: BACKFILL_OP,
   retry: RETRY_OP,
   dismiss: DISMISS_OP,
+  callback: CALLBACK_OP,
 }
 
 export function applyCommand(stored: Job | null, sent: SentCommand, context: Context): Answer | Rejection {

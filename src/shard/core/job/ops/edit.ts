@@ -158,7 +158,7 @@ function keepDueOccurrence(job: Job, definition: Definition, newTime: number | n
   if (hasComeDue(job, next, context) && !newScheduleHasIt) applyOverlapPolicy(job, next, false, context)
 }
 
-/** `max_runs` counts afresh after a new `cron` or `every`, after a cancel, and when a finished job gets a new start. */
+/** `max_runs` counts afresh after a new `cron`, `every` or `rrule`, after a cancel, and when a finished job gets a new start. */
 function keepsRunCount({ definition: old, ending, isScheduleCancelled }: Job, definition: Definition): boolean {
   if (isScheduleCancelled || !isSameRepeat(definition, old)) return false
   return !ending || (recurs(old) && definition.startAt === old.startAt)

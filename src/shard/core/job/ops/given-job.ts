@@ -23,6 +23,7 @@ export function checkedJob(job: Job | null, changes: Changes, context: Context, 
     stored: job?.definition,
     isUpdate: kept !== undefined,
     calendars,
+    createdAt: job?.createdAt,
     now,
   })
   const content = contentOf(definition, changes, kept)
@@ -70,6 +71,7 @@ export function newJob(given: GivenJob, sentAt: number, context: Context): Job {
     debouncedSince: null,
     dependencies: null,
     links,
+    alerts: null,
   }
 }
 

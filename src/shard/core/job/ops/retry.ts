@@ -6,6 +6,7 @@ import { LIMITS } from '../../../../model/limits'
 import { Rejection } from '../../../../model/rejection'
 import { expiryOf } from '../../../../model/schedule'
 import { valueOf } from '../../../../model/target'
+import { forgetMissedRun } from '../alerts'
 import { makeDue } from '../attempts/outcomes'
 import type { Context } from '../context'
 import { announceReopening, cancelledRunOf } from '../end-run'
@@ -25,7 +26,6 @@ import {
   putRun,
   type Run,
   runsOf,
-  type Terms,
   tokenOf,
   typeOfRun,
 } from '../job'
@@ -117,7 +117,12 @@ function reopenEndedRun(job: Job, time: number, failed: FailedRun | null, contex
     return waitAgain(job, time, context)
   }
   const { attempts, place } = failed ?? cancelled!
-  return reopenRun(job, { scheduledTime: time, attempts, place, terms: failed?.terms }, context.now, context)
+  return reopenRun(
+    job,
+    { scheduledTime: time, attempts, place, terms: failed?.terms, saved: failed?.saved },
+    context.now,
+    context,
+  )
 }
 
 /** A run that was dispatched has had its round of children. */
@@ -137,6 +142,7 @@ export const DISMISS_OP: OpRule = {
       )
     }
     failedRuns.drop(job.id, time)
+    forgetMissedRun(job, time)
     return { event: 'job.updated', job, scheduledTime: time }
   },
 }
@@ -182,7 +188,7 @@ function hasRoomToReopen(job: Job, context: Context): boolean {
 /** A failed run keeps its terms, unless its job is debounced: an older payload must not undo what a later run has done. */
 function reopenRun(
   job: Job,
-  ended: Pick<EndedRun, 'scheduledTime' | 'attempts' | 'place'> & { terms?: Terms },
+  ended: Pick<EndedRun, 'scheduledTime' | 'attempts' | 'place'> & Partial<Pick<FailedRun, 'terms' | 'saved'>>,
   dueAt: number,
   context: Context,
 ): Run {
@@ -196,6 +202,7 @@ function reopenRun(
   run.terms = { ...last, maxAttempts: attempts + current.maxAttempts, expiresAt: current.expiresAt, outcomes }
   run.attempt = attempts + 1
   run.attemptsBefore = attempts
+  run.saved = ended.saved ?? null
   run.place = placeToReturnTo(job, ended.place)
   makeDue(putRun(job, run, 'open'), dueAt, context)
   if (ended.terms) context.failedRuns.drop(job.id, scheduledTime)

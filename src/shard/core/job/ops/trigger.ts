@@ -50,7 +50,10 @@ function bringForward(job: Job, context: Context): Run {
   const next = nextRunOf(job)
   // The next run becomes the triggered one, so its own time is free.
   const time = unusedTime({ ...job, runs: job.runs.filter((run) => run !== next) }, context.now)
-  const run = openRun(job, next ? Object.assign(next, newRun('next', time)) : newRun('pending', time))
+  const run = openRun(
+    job,
+    next ? Object.assign(next, newRun('next', time), { saved: next.saved }) : newRun('pending', time),
+  )
   placeRun(job, run, place, false, context)
   for (const other of replaced) endRun(job, other, { outcome: 'cancelled' }, context)
   return run

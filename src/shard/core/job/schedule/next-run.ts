@@ -22,7 +22,7 @@ export function planNextRun(job: Job, wantedTime: number | null, context: Contex
 
   if (next.scheduledTime !== time) {
     dropRun(job, next)
-    next = putRun(job, newRun('next', time), 'next')
+    next = putRun(job, { ...newRun('next', time), saved: next.saved }, 'next')
   }
   next.dueAt = fireTimeOf(job, time)
   reopenIfCancelled(job, time, context)

@@ -10,7 +10,7 @@
 // had reached. Before the frontier it runs only occurrences inside its `skippedSpans`, so tomorrow's 09:00 does not run again.
 
 import { recurrenceOf } from '../../../../model/schedule'
-import { makeDue } from '../attempts/outcomes'
+import { moveAttempt } from '../attempts/outcomes'
 import type { Context } from '../context'
 import { type Job, nextRunOf, tokenOf } from '../job'
 import { firstUnused } from './misfires'
@@ -21,7 +21,8 @@ export function rewind(job: Job, context: Context): void {
   for (const run of job.runs) {
     // A retry that was planned in what is now the future keeps its delay, counted from now.
     const { retriedAt, dueAt } = run
-    if (retriedAt !== null && retriedAt > now && tokenOf(run) === null) makeDue(run, now + dueAt - retriedAt, context)
+    if (retriedAt !== null && retriedAt > now && tokenOf(run) === null)
+      moveAttempt(run, now + dueAt - retriedAt, context)
   }
 
   const [recurrence, next] = [recurrenceOf(job), nextRunOf(job)]

@@ -56,7 +56,9 @@ export function startAfterEdit(
 }
 
 export function isSameRepeat(left: Definition, right: Definition): boolean {
-  return left.cron === right.cron && JSON.stringify(left.every) === JSON.stringify(right.every)
+  return (
+    left.cron === right.cron && left.rrule === right.rrule && JSON.stringify(left.every) === JSON.stringify(right.every)
+  )
 }
 
 /** A recurring job's next run, if that came due before the current command and only waits to be dispatched. */
@@ -84,8 +86,11 @@ function startFrom(job: TimedJob, from: number, now: number): Start {
   return { firstTime, scheduledTime: isLongAgo ? recurrence.latest(firstTime, now) : firstTime }
 }
 
-function refuseIfNever(start: Start, { cron, every, endAt }: Definition): Start {
+function refuseIfNever(start: Start, { cron, every, rrule, endAt }: Definition): Start {
   if (start.firstTime !== null && start.firstTime <= TIME_MAX) return start
   if (endAt !== null) throw invalidField('end_at', 'leaves the job no time at which to run')
-  throw invalidField(cron !== null ? 'cron' : every ? 'every' : 'delay', 'never comes due from now on')
+  throw invalidField(
+    cron !== null ? 'cron' : every ? 'every' : rrule ? 'rrule' : 'delay',
+    'never comes due from now on',
+  )
 }

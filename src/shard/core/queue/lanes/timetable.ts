@@ -106,6 +106,11 @@ export class Timetable<Row> {
     return position.place ? !position.isInKeyQueue : this.laneOf(position.lane).hasTaken(position)
   }
 
+  /** For a row that has not been removed, unless it was taken first. Its lane may be gone in that case. */
+  isWaiting(position: RowPosition): boolean {
+    return this.lanes.get(position.lane)?.hasTaken(position) === false
+  }
+
   recordAt(position: RowPosition): LaneRecord {
     return this.laneOf(position.lane).record
   }

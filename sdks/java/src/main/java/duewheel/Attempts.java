@@ -26,6 +26,7 @@ final class Attempts {
     private final Job<?> job;
     private final String token;
     private final long startedAtMs = uptimeMs();
+    private long timedFromMs = startedAtMs;
     private long beatenAtMs = startedAtMs;
     private Double reportedProgress;
     private String reportedLogs = "";
@@ -73,6 +74,13 @@ final class Attempts {
     notifyAll();
   }
 
+  /** Starts the attempt's timeout again, and returns the report that saves the checkpoint. */
+  synchronized ObjectNode checkpointReport(Attempt attempt, JsonNode checkpoint) {
+    attempt.timedFromMs = uptimeMs();
+    ObjectNode heartbeat = Outcomes.named("heartbeat").put("duration_ms", attempt.timedFromMs - attempt.startedAtMs);
+    return named(attempt, heartbeat.set("checkpoint", checkpoint));
+  }
+
   synchronized void abort(String token) {
     if (running.containsKey(token)) {
       interrupt(running.get(token), null);
@@ -95,7 +103,7 @@ final class Attempts {
   synchronized void check() {
     for (Attempt attempt : List.copyOf(running.values())) {
       long timeoutMs = attempt.job.execution().path("timeout_ms").asLong();
-      if (uptimeMs() - attempt.startedAtMs >= timeoutMs) {
+      if (uptimeMs() - attempt.timedFromMs >= timeoutMs) {
         interrupt(attempt, Outcomes.failed("timeout", "the attempt took longer than " + timeoutMs + "ms"));
       } else if (!outbox.isHeldUp()) {
         beatIfDue(attempt);
@@ -140,8 +148,12 @@ final class Attempts {
   }
 
   private void report(Attempt attempt, ObjectNode fields) {
+    outbox.add(named(attempt, fields));
+  }
+
+  private ObjectNode named(Attempt attempt, ObjectNode fields) {
     JsonNode execution = attempt.job.execution();
     List.of("job_id", "scheduled_time", "attempt", "token").forEach(name -> fields.set(name, execution.get(name)));
-    outbox.add(fields.put("owner", worker));
+    return fields.put("owner", worker);
   }
 }

@@ -71,6 +71,11 @@ public final class Command {
     return of("dismiss", jobId);
   }
 
+  /** Gives a value to a run that waits for a callback, or will. */
+  public static Command callback(String jobId, Object value) {
+    return of("callback", jobId).with("payload", value);
+  }
+
   /** Runs a recurring job's past occurrences. */
   public static Command backfill(String jobId, Temporal from, Temporal to) {
     return of("backfill", jobId).with("from", from).with("to", to);
@@ -96,6 +101,15 @@ public final class Command {
 
   public Command cron(String expression, String timezone) {
     return with("cron", expression).with("timezone", timezone);
+  }
+
+  /** An RFC 5545 repeat rule. */
+  public Command rrule(String rule, String timezone) {
+    return with("rrule", rule).with("timezone", timezone);
+  }
+
+  public Command alertAfter(Duration duration) {
+    return with("alert_after", duration);
   }
 
   public Command maxAttempts(int count) {

@@ -6,6 +6,8 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 
 /** One attempt at a job. Threads can share it. */
@@ -16,6 +18,7 @@ public final class Job<P> {
   private final JsonNode execution;
   private final ObjectMapper json;
   private final List<Command> followUps = new CopyOnWriteArrayList<>();
+  private final Checkpoints checkpoints;
   private volatile P payload;
   private volatile String logs = "";
   private volatile Double progress;
@@ -24,6 +27,7 @@ public final class Job<P> {
   Job(JsonNode execution, ObjectMapper json) {
     this.execution = execution;
     this.json = json;
+    checkpoints = new Checkpoints(execution.get("checkpoint"));
   }
 
   /** A first attempt, with which a test can call a handler. */
@@ -123,6 +127,47 @@ public final class Job<P> {
 
   public List<Command> followUps() {
     return List.copyOf(followUps);
+  }
+
+  /**
+   * Saves a value for the run's later attempts, and starts the timeout again. Returns once Kafka has it. Throws a
+   * PermanentException if it is too large.
+   */
+  public void checkpoint(Object value) throws InterruptedException {
+    checkpoints.saveValue(treeOf(value));
+  }
+
+  /** What an earlier attempt of this run last gave to {@link #checkpoint}. */
+  public <R> Optional<R> lastCheckpoint(Class<R> type) {
+    return Optional.ofNullable(checkpoints.givenValue()).map(value -> json.convertValue(value, type));
+  }
+
+  /**
+   * Calls the work unless an earlier attempt of this run has finished the step, and returns its result either way, as
+   * that is read back from JSON. A step runs again if its worker dies inside it.
+   */
+  public <R> R step(String name, Class<R> type, Callable<R> work) throws Exception {
+    if (isCancelled) {
+      throw new InterruptedException("the attempt is over");
+    }
+    return json.convertValue(checkpoints.step(name, () -> treeOf(work.call())), type);
+  }
+
+  /** The value of the callback that has ended the run's last {@link WaitForCallback}. */
+  public <R> Optional<R> callback(Class<R> type) {
+    return Optional.ofNullable(execution.get("callback")).map(value -> json.convertValue(value, type));
+  }
+
+  private JsonNode treeOf(Object value) {
+    try {
+      return value == null ? json.nullNode() : json.valueToTree(value);
+    } catch (IllegalArgumentException error) {
+      throw new PermanentException("a checkpoint or a step's result must be JSON: " + error.getMessage());
+    }
+  }
+
+  Checkpoints checkpoints() {
+    return checkpoints;
   }
 
   Double lastProgress() {

@@ -26,6 +26,9 @@ final class Outcomes {
     if (result instanceof Snooze snooze) {
       return withWait(named("snoozed"), snooze.delay(), snooze.holdsKey());
     }
+    if (result instanceof WaitForCallback wait) {
+      return withWait(named("snoozed"), wait.timeout(), false).put("callback", true);
+    }
     ObjectNode outcome = named("succeeded");
     ArrayNode followUps = json.createArrayNode();
     job.followUps().forEach(command -> followUps.add(command.toJson(json)));

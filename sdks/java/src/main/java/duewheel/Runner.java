@@ -120,6 +120,7 @@ final class Runner<P> {
     Job<P> job = new Job<>(execution, json);
     Attempts.Attempt attempt = attempts.add(job);
     if (attempt != null) {
+      job.checkpoints().sendWith(checkpoint -> sendCheckpoint(job, attempts.checkpointReport(attempt, checkpoint)));
       handlers.execute(() -> attempts.finish(attempt, attempts.begin(attempt) ? call(job) : null));
     }
   }
@@ -140,6 +141,25 @@ final class Runner<P> {
     } catch (Throwable error) {
       return Outcomes.ofThrow(error);
     }
+  }
+
+  /** It has a request of its own, so that the server can refuse it without holding up other reports. */
+  private void sendCheckpoint(Job<P> job, ObjectNode report) throws InterruptedException {
+    while (!job.isCancelled()) {
+      try {
+        JsonNode answer = api.call(path + "/reports", "{\"reports\":[" + report + "]}", Outbox.ANSWER_TIMEOUT);
+        if (answer.path("abort").isEmpty()) {
+          return;
+        }
+        answer.path("abort").forEach(token -> abort(token.asText()));
+        break;
+      } catch (UnavailableException error) {
+        Thread.sleep(Api.RETRY_DELAY_MS);
+      } catch (RefusedException refusal) {
+        throw refusal.code().equals("too_large") ? new PermanentException(refusal.getMessage()) : refusal;
+      }
+    }
+    throw new InterruptedException("the attempt is over");
   }
 
   private void abort(String token) {

@@ -1,0 +1,45 @@
+// Whether a job's `rrule` fits its other fields.
+import { InvalidValue, quote } from '../support/invalid-value'
+import type { Definition } from './job-fields'
+import { zoneOf } from './job-zone'
+import { inField, invalidField } from './rejection'
+import { rruleOf } from './schedule'
+import { parseRuleText, zoneInRule } from './time/rrule/rrule'
+import { Zone } from './time/zone'
+import { refuseMisreadZone } from './time/zone-abbreviations'
+
+/** The zone that the rule's DTSTART gives a job with that `timezone`. Throws a Rejection if the rule is malformed. */
+export function checkedZoneOfRule(rrule: string, timezone: string | null): string | null {
+  const zone = inField('rrule', () => zoneInRule(rrule))
+  if (zone === null || zone === timezone) return zone
+  // Outlook writes names such as "W. Europe Standard Time", for which `timezone` must stand.
+  const isKnown = isKnownZone(zone)
+  if (!isKnown && timezone !== null) return null
+  if (!isKnown)
+    throw invalidField(
+      'rrule',
+      `its TZID ${quote(zone)} is not an IANA name: give timezone too, such as "Europe/Paris"`,
+    )
+  if (timezone !== null) throw invalidField('rrule', `names another zone than ${quote(timezone)}: give only one`)
+  inField('rrule', () => refuseMisreadZone(zone))
+  return zone
+}
+
+function isKnownZone(name: string): boolean {
+  try {
+    Zone.named(name)
+    return true
+  } catch (error) {
+    if (error instanceof InvalidValue) return false
+    throw error
+  }
+}
+
+/** A rule that has no start counts from `createdAt`. */
+export function checkRrule(definition: Definition, createdAt: number): void {
+  if (definition.rrule === null) return
+  if (parseRuleText(definition.rrule).start?.zone === null && zoneOf(definition) === null) {
+    throw invalidField('rrule', 'its DTSTART has no zone: add a TZID or a "Z", or give a timezone')
+  }
+  rruleOf({ definition, createdAt })
+}

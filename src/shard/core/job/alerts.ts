@@ -1,0 +1,150 @@
+// `alert_after`. It holds nothing back and ends nothing: it only says, once for each run, that the run is overdue.
+
+import { recurs } from '../../../model/definition'
+import { LIMITS } from '../../../model/limits'
+import { DAY_MS } from '../../../model/time/duration'
+import { TIME_MAX } from '../../../model/time/time'
+import type { Context } from './context'
+import type { RunEnding } from './end-run'
+import { detailsOf, emit } from './events'
+import { isEnding } from './gates/gate'
+import { judge } from './gates/gates'
+import { type Job, type JobRecord, type Run, typeOfRun } from './job'
+import { DEPENDENCY_FAILED } from './links/outcomes'
+
+export interface Alerts {
+  /** Of the runs that have had their `run.overdue`: all that have not ended, and the latest others. */
+  announcedTimes: number[]
+  /** The scheduled time of the earliest run that is overdue and has not ended, or else that of `missed`. */
+  overdueSince: number | null
+  /** A run that became overdue by ending. It would otherwise never show in a finding. */
+  missed: { scheduledTime: number; reason: OverdueReason; at: number } | null
+  lastSuccessAt: number | null
+}
+
+/** A missed run is named for this long, unless its job succeeds or is seen to sooner. */
+const MISSED_SHOWN_MS = DAY_MS
+
+/** The codes of `run.overdue`, each with words that follow "it". */
+export const OVERDUE_REASONS = {
+  running: 'is still running',
+  worker: 'waits for a worker',
+  retry: 'waits for its next attempt',
+  turn: 'waits for its key, or for its turn',
+  paused: 'is paused',
+  calendar: 'waits for its calendar',
+  callback: 'waits for a callback',
+  dependencies: 'waits for other jobs',
+  overlap: 'waits for an earlier run of its job',
+  late: 'has succeeded late',
+  failed: 'has failed',
+  skipped: 'was skipped',
+  dependency_failed: 'was cancelled, since a job that it waits for has failed',
+}
+export type OverdueReason = keyof typeof OVERDUE_REASONS
+
+/** The first time at which the job's alerts could change with no input. Null if there is none. */
+export function nextAlertAt(job: Job): number | null {
+  const { definition, alerts } = job
+  if (definition.alertAfterMs === null) return null
+  let at = alerts?.missed ? alerts.missed.at + MISSED_SHOWN_MS : Infinity
+  for (const run of unannouncedRunsOf(job)) at = Math.min(at, deadlineOf(job, run))
+  return at < TIME_MAX ? at : null
+}
+
+export function alertOnOverdueRuns(job: Job, context: Context): void {
+  const knownUpTo = Math.min(context.commandsUpTo, context.reportsUpTo)
+  for (const run of unannouncedRunsOf(job)) {
+    if (deadlineOf(job, run) <= knownUpTo) announce(job, run, reasonOfRun(job, run, context), context)
+  }
+}
+
+/** Call it just before the run ends. `reportedAt` is its worker's time for that. */
+export function alertOnEnding(
+  job: Job,
+  run: Run,
+  ending: RunEnding,
+  reportedAt: number | undefined,
+  context: Context,
+): void {
+  if (job.definition.alertAfterMs === null) return
+  const [alerts, { scheduledTime }] = [alertsOf(job), run]
+  const endedAt = Math.min(reportedAt ?? Infinity, context.now)
+  if (ending.outcome === 'succeeded') Object.assign(alerts, { missed: null, lastSuccessAt: endedAt })
+  const reason = reasonOfEnding(ending, endedAt > deadlineOf(job, run))
+  if (reason === null || alerts.announcedTimes.includes(scheduledTime)) return
+  announce(job, run, reason, context)
+  if (reason !== 'late') alerts.missed = { scheduledTime, reason, at: context.now }
+}
+
+/** An operator has dismissed the run, or has cancelled its job. */
+export function forgetMissedRun({ alerts }: Job, scheduledTime = alerts?.missed?.scheduledTime): void {
+  if (alerts && alerts.missed?.scheduledTime === scheduledTime) alerts.missed = null
+}
+
+/** Call it after each input. It drops what is over, and brings `overdueSince` up to date. */
+export function tidyAlerts(job: Job, { now }: Context): void {
+  if (job.definition.alertAfterMs === null) job.alerts = null
+  const { alerts } = job
+  if (!alerts) return
+  const [unended, { announcedTimes, missed }] = [new Set(job.runs.map((run) => run.scheduledTime)), alerts]
+  if (missed && (missed.at + MISSED_SHOWN_MS <= now || unended.has(missed.scheduledTime))) alerts.missed = null
+  const recentFrom = announcedTimes.length - LIMITS.remembered
+  alerts.announcedTimes = announcedTimes.filter((time, index) => index >= recentFrom || unended.has(time))
+  const earliest = Math.min(...announcedTimes.filter((time) => unended.has(time)))
+  alerts.overdueSince = earliest < Infinity ? earliest : (alerts.missed?.scheduledTime ?? null)
+}
+
+/** Why a job that has an `overdueSince` is overdue. */
+export function overdueReasonOf(job: Job, context: Context): OverdueReason {
+  const { overdueSince, missed } = job.alerts!
+  const run = job.runs.find(({ scheduledTime }) => scheduledTime === overdueSince)
+  return run ? reasonOfRun(job, run, context) : missed!.reason
+}
+
+/** Whether the job has a metric of its last success. */
+export function isWatched({ definition, ending }: JobRecord): boolean {
+  return definition.alertAfterMs !== null && recurs(definition) && !ending
+}
+
+/** A job that got its `alert_after` later has only its history to tell. */
+export function lastSuccessOf({ alerts, history }: JobRecord): number | null {
+  return alerts?.lastSuccessAt ?? history.findLast(({ outcome }) => outcome === 'succeeded')?.finishedAt ?? null
+}
+
+function alertsOf(job: Job): Alerts {
+  return (job.alerts ??= { announcedTimes: [], overdueSince: null, missed: null, lastSuccessAt: lastSuccessOf(job) })
+}
+
+function deadlineOf({ definition }: Job, { scheduledTime }: Run): number {
+  return scheduledTime + (definition.alertAfterMs ?? Infinity)
+}
+
+function unannouncedRunsOf({ runs, alerts }: Job): Run[] {
+  const announced = alerts && new Set(alerts.announcedTimes)
+  return announced ? runs.filter(({ scheduledTime }) => !announced.has(scheduledTime)) : runs
+}
+
+function announce(job: Job, run: Run, code: OverdueReason, context: Context): void {
+  alertsOf(job).announcedTimes.push(run.scheduledTime)
+  const error = `the run is overdue: it ${OVERDUE_REASONS[code]}`
+  emit('run.overdue', job, { ...detailsOf(job, run), code, error }, context)
+}
+
+/** A cancel is somebody's wish, and so is a day off in a calendar. Neither is news. */
+function reasonOfEnding({ outcome, code }: RunEnding, isPastDeadline: boolean): OverdueReason | null {
+  if (outcome === 'succeeded') return isPastDeadline ? 'late' : null
+  if (outcome === 'cancelled') return code === DEPENDENCY_FAILED ? 'dependency_failed' : null
+  return code === 'calendar' ? null : outcome
+}
+
+function reasonOfRun(job: Job, run: Run, context: Context): OverdueReason {
+  if (run.state.is === 'running') return 'running'
+  if (context.isPaused(typeOfRun(job, run))) return 'paused'
+  if (run.state.is === 'queued') return 'worker'
+  const verdict = judge(job, run, context)
+  const hold = verdict && !isEnding(verdict) ? verdict.reason : null
+  if (hold === 'debounce') return 'overlap'
+  if (hold !== null && hold in OVERDUE_REASONS) return hold as OverdueReason
+  return run.retriedAt !== null && run.dueAt > context.now ? 'retry' : 'turn'
+}
