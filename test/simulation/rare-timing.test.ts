@@ -1,3 +1,5 @@
+import { passCutOver } from '../../src/shard/driver/split/cut-over'
+import { MemoryStore } from '../../src/testing/memory-store'
 // Faults that need several things to happen within a moment. Random seeds meet these only once in thousands.
 import { at, Scenario } from './scenario'
 
@@ -57,4 +59,14 @@ test('a shard that waits for its turn at a bulk operation does not spin while a 
   commands.isSlow = false
   await story.wait('2s')
   expect([(await read).job.status, (await story.job()).status]).toEqual(['PENDING', 'PAUSED'])
+})
+
+test('a child of a reshard that was called off copies nothing for a smaller one', async () => {
+  const stop = new AbortController()
+  const reshard = { number: 2, from: 2, to: 4, phase: 'copying' }
+  const environment = { shard: 4, config: { shardCount: 2, reshard, catchUp() {} }, log: { read: jest.fn() } }
+  const replica = { store: new MemoryStore(), commit: jest.fn() }
+  const term = { replica, signal: stop.signal, wakeSignal: { wait: () => stop.abort() } }
+  expect(await passCutOver(environment, term)).toBe(false)
+  expect(environment.log.read).not.toHaveBeenCalled()
 })

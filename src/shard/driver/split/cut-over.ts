@@ -36,7 +36,9 @@ export async function passCutOver(environment: ShardEnvironment, term: CopyTerm)
       term.onStage({ is: 'sealed', to: seal.to, offset: replica.offset })
       await wakeSignal.wait(CHECK_INTERVAL_MS)
     } else if (shard < shardCount) return true
-    else if (!isUnderWay(reshard) || clearedFor === reshard.number) await wakeSignal.wait(CHECK_INTERVAL_MS)
+    // A child of a reshard that was called off may still be here when a smaller one begins.
+    else if (!isUnderWay(reshard) || shard >= reshard.to || clearedFor === reshard.number)
+      await wakeSignal.wait(CHECK_INTERVAL_MS)
     else if (reshard.phase === 'undoing') {
       await new ParentCopy(environment, term, reshard).clear()
       term.onStage({ is: 'cleared', reshard: (clearedFor = reshard.number) })
