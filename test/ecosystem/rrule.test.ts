@@ -72,7 +72,7 @@ test("random rules have the same times as in Python's dateutil", () => {
       const recurrence = Rrule.parse(rule, 'UTC', null, 0)
       const times = occurrences(recurrence, after + 1, Infinity, TIMES)
       // A rule whose times are over 41 years apart ends here, and would keep dateutil busy for minutes.
-      if (times.length < TIMES && recurrence.lastWall > (times.at(-1) ?? after)) continue
+      if (times.length < TIMES && recurrence.search.next(times.at(-1) ?? after) === null) continue
       if (times.length > 1) expect(recurrence.latest(times[0], times.at(-1) - 1)).toBe(times.at(-2))
       cases.push({ rule, after, times })
     } catch (error) {
