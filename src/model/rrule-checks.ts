@@ -15,11 +15,12 @@ export function checkedZoneOfRule(rrule: string, timezone: string | null): strin
   // Outlook writes names such as "W. Europe Standard Time", for which `timezone` must stand.
   const isKnown = isKnownZone(zone)
   if (!isKnown && timezone !== null) return null
-  if (!isKnown)
+  if (!isKnown) {
     throw invalidField(
       'rrule',
       `its TZID ${quote(zone)} is not an IANA name: give timezone too, such as "Europe/Paris"`,
     )
+  }
   if (timezone !== null) throw invalidField('rrule', `names another zone than ${quote(timezone)}: give only one`)
   inField('rrule', () => refuseMisreadZone(zone))
   return zone

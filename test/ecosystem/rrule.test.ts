@@ -81,6 +81,7 @@ test("random rules have the same times as in Python's dateutil", () => {
   }
   const input = JSON.stringify(cases.map(({ rule, after }) => ({ rule, after })))
   const expected = JSON.parse(execFileSync(installed.python(), ['-c', DATEUTIL], { input }))
-  for (const [index, { rule, times }] of cases.entries())
+  for (const [index, { rule, times }] of cases.entries()) {
     expect({ rule, times }).toEqual({ rule, times: expected[index] })
+  }
 })

@@ -47,8 +47,9 @@ async function handle(execution, signal, checkpoint) {
       },
     ]
   }
-  for (let count = 0; action === 'advance' && count < times; count++)
+  for (let count = 0; action === 'advance' && count < times; count++) {
     await sleep(Number(ms)).then(() => checkpoint(count))
+  }
   // It takes a run that has been started before for one that has been done.
   if (action === 'sleep' && !(has('kill') && (await wasLost(job_id)))) {
     console.log('started', job_id)

@@ -72,8 +72,9 @@ export const LONG_JOB_RULES = {
         const endsWait =
           event.code === 'callback_timeout' || ENDINGS.includes(event.event) || applies(event, 'retry', 'trigger')
         if (endsWait) waiting.delete(key)
-        if (ENDINGS.includes(event.event) && event.event !== 'run.failed')
-          [queues, given].forEach((map) => map.delete(key))
+        if (ENDINGS.includes(event.event) && event.event !== 'run.failed') {
+          ;[queues, given].forEach((map) => map.delete(key))
+        }
         if (event.event === 'job.deleted' || applies(event, 'backfill')) break
         if (defines(event) || applies(event, 'trigger')) {
           // The run that a callback was for may have got another time.

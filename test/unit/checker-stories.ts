@@ -1,5 +1,6 @@
 // Short histories for the checker's tests. Each can be told rightly, or with one thing wrong.
 import { HistoryWriter } from '../support/history-writer'
+import { LONG_JOB_STORIES } from './checker-long-job-stories'
 
 const story = (facts) => new HistoryWriter(facts)
 const withLimits = (limits) => story({ pacing: { t: limits }, shardOf: () => 0 })
@@ -9,37 +10,7 @@ const FINAL = { isFinal: true }
 
 /** [rule, what goes wrong, a function that tells the story wrongly or rightly] */
 export const STORIES = [
-  [
-    'an attempt gets the latest checkpoint of its own run',
-    'a new job gets the checkpoint of another',
-    (isWrong) =>
-      story()
-        .schedule('a')
-        .run('a')
-        .schedule('b')
-        .run('b', isWrong && { checkpoint: '1' }),
-  ],
-  [
-    'each callback ends one wait, in order',
-    'a run goes on with no callback',
-    (isWrong) =>
-      story()
-        .schedule('a')
-        .dispatch('a')
-        .event('run.retrying', 'a', 'PENDING', { code: 'callback' })
-        .if(!isWrong, (story) => story.command('a', 'callback', 'job.updated', 'PENDING'))
-        .run('a', { callback: '1' }),
-  ],
-  [
-    'a run is overdue once, if and only if it misses its time',
-    'a run fails with no alert',
-    (isWrong) =>
-      story()
-        .schedule('a', { alert_after: '1h' })
-        .dispatch('a')
-        .if(!isWrong, (story) => story.event('run.overdue', 'a', 'RUNNING', { code: 'failed' }))
-        .fail('a'),
-  ],
+  ...LONG_JOB_STORIES,
   [
     'a paused job starts nothing until it is resumed',
     'its own follow-up ends the pause',

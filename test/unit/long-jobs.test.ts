@@ -15,8 +15,9 @@ const codesOf = (scheduler, name) => scheduler.events.filter(({ event }) => even
 describe('checkpoints', () => {
   test('each starts the timeout again, and the job shows the last', async () => {
     const scheduler = await running(async ({ checkpoint }, scheduler) => {
-      for (let minute = 1; minute <= 20; minute++)
+      for (let minute = 1; minute <= 20; minute++) {
         await scheduler.sleep('1m').then(() => checkpoint({ at_row: minute }))
+      }
     })
     await scheduler.advance('18m')
     expect(await scheduler.get('a')).toMatchObject({ status: 'RUNNING', checkpoint: { at_row: 18 } })

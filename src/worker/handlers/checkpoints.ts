@@ -64,11 +64,13 @@ export class Checkpoints {
 
   /** The result goes through JSON the first time too, so that a handler sees the same whether it was retried or not. */
   async step(name: string, work: () => unknown): Promise<unknown> {
-    if (typeof name !== 'string' || typeof work !== 'function')
+    if (typeof name !== 'string' || typeof work !== 'function') {
       throw new TypeError('step() takes a name and a function')
+    }
     // A loop that reuses a name would silently do its work only once.
-    if (this.usedStepNames.has(name))
+    if (this.usedStepNames.has(name)) {
       throw new PermanentError(`the step ${quote(name)} was called twice: give each its own name`)
+    }
     this.usedStepNames.add(name)
     let result = this.contents.steps.get(name)
     if (result !== undefined) return parseExact(result)

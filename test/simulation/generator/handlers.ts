@@ -29,8 +29,9 @@ export class Handlers {
           start()
           say(soon(), 'snoozed', { callback: true, delay_ms: random.pick([500, 3000]) })
           const callBack = () => this.#isCalm || users.callBack(jobId)
-          for (let count = random.pick([0, 1, 1, 2]); count > 0; count--)
+          for (let count = random.pick([0, 1, 1, 2]); count > 0; count--) {
             world.time.after(random.between(0, 900), callBack)
+          }
         },
       ],
       savesCheckpoints: [

@@ -69,8 +69,9 @@ export function readRuleText(text: string): RuleText {
     else if (kind === 'EXDATE') exceptions.push(...value.split(',').map((time) => readRuleTime(kind, time, zone)))
     else throw new InvalidValue(`has a line ${quote(name)}: give only an event's RRULE, DTSTART and EXDATE lines`)
   }
-  if (rules.length !== 1)
+  if (rules.length !== 1) {
     throw new InvalidValue(`has ${rules.length} RRULE lines: give one, like "FREQ=WEEKLY;BYDAY=TU"`)
+  }
   if (starts.length > 1) throw new InvalidValue('has two DTSTART lines')
   const rule = rules[0]!.split(';').filter((part) => part !== '' && !part.startsWith('X-'))
   return { rule: rule.join(';'), parts: readParts(rule), start: starts[0] ?? null, exceptions }

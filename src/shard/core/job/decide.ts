@@ -1,5 +1,6 @@
 import { Rejection } from '../../../model/rejection'
-import { alertOnOverdueRuns, tidyAlerts } from './alerts'
+import { tidyAlerts } from './alerts/alerts'
+import { alertOnOverdueRuns } from './alerts/open-runs'
 import { timeOutCallbacks } from './attempts/callbacks'
 import { recordAttempt } from './attempts/history'
 import { applyLapse, dispatchAgain, failOversizedMessage, takeBackAttempts } from './attempts/outcomes'

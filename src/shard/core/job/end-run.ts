@@ -3,20 +3,12 @@
 
 import { recurs } from '../../../model/definition'
 import { type Report, runKey } from '../../../model/events'
-import { alertOnEnding } from './alerts'
+import { alertOnEnding } from './alerts/alerts'
 import { type EndedAttempt, recordAttempt } from './attempts/history'
 import type { Context } from './context'
 import { abortAttempt, detailsOf, emit, type EventDetails } from './events'
-import { attemptsGiven, dropRun, type EndedRun, type Job, pushRecent, type Run, tokenOf } from './job'
+import { attemptsGiven, dropRun, type EndedRun, type Job, pushRecent, type Run, type RunEnding, tokenOf } from './job'
 import { DEPENDENCY_FAILED } from './links/outcomes'
-
-export interface RunEnding {
-  outcome: 'succeeded' | 'failed' | 'cancelled' | 'skipped'
-  code?: string
-  error?: string
-  /** For an occurrence that is skipped: when the job runs instead. */
-  nextRunAt?: number | null
-}
 
 const STATUSES = { succeeded: 'SUCCEEDED', failed: 'FAILED', cancelled: 'CANCELLED', skipped: 'CANCELLED' } as const
 

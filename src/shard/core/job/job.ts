@@ -5,7 +5,7 @@ import type { Definition } from '../../../model/job-fields'
 import type { AttemptOutcome, WaitingFor } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { splitLaneName, type Target } from '../../../model/target'
-import type { Alerts } from './alerts'
+import type { Alerts } from './alerts/types'
 import type { Saved } from './attempts/saved'
 import type { Dependencies, DependencyOutcomes, Links } from './links/types'
 
@@ -152,6 +152,14 @@ export interface ContentRef {
 export interface Place {
   at: number
   arrival: number
+}
+
+export interface RunEnding {
+  outcome: 'succeeded' | 'failed' | 'cancelled' | 'skipped'
+  code?: string
+  error?: string
+  /** For an occurrence that is skipped: when the job runs instead. */
+  nextRunAt?: number | null
 }
 
 export interface EndedRun {

@@ -1,7 +1,7 @@
 // A job that has `alert_after` has a chore of its own, which is deleted when it is no longer needed. The job's head and
 // its only run's due row both say where that chore is. So a job that finishes in time is never read for its alert.
 
-import { nextAlertAt } from '../job/alerts'
+import { nextAlertAt } from '../job/alerts/alerts'
 import type { Job } from '../job/job'
 import { addChoreRow } from '../queue/chores'
 import type { RowPosition } from '../queue/rows'

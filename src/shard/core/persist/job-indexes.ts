@@ -1,8 +1,8 @@
 // Lists of the jobs that findings and metrics name, each in the order of a time. The checkpoint has each list's length.
 
-import { isWatched } from '../job/alerts'
+import { isWatched } from '../job/alerts/alerts'
+import type { CoreState } from './core-state'
 import { heldBackFrom, type StoredHead } from './stored'
-import type { WorkingSet } from './working-set'
 
 const INDEX_NAMES = ['heldBackJobs', 'overdueJobs', 'watchedJobs'] as const
 export type JobIndex = (typeof INDEX_NAMES)[number]
@@ -26,7 +26,7 @@ export function indexedTimesOf(head: StoredHead): IndexedTimes {
 }
 
 export function reindex(
-  { core, indexChanges }: WorkingSet,
+  { core, indexChanges }: { core: CoreState; indexChanges: IndexChange[] },
   jobId: string,
   timesBefore: IndexedTimes | undefined,
   timesAfter: IndexedTimes | null,

@@ -116,9 +116,9 @@ function openRunOf(head: StoredHead, stored: StoredRun, lane: string, jobContent
 function setStateByRow(run: Run, position: RowPosition, due: Timetable<DueRow>): void {
   const { fireAt, isPostponed, sequence } = position
   if (due.hasTaken(position)) run.state = { is: 'queued', token: sequence }
-  else if (position.place && fireAt >= TIME_MAX)
+  else if (position.place && fireAt >= TIME_MAX) {
     run.state = { is: 'held', by: { reason: 'unjudged', keepsPlace: true } }
-  else if (isPostponed && fireAt > due.now) run.state = { is: 'held', by: { reason: 'unjudged', until: fireAt } }
+  } else if (isPostponed && fireAt > due.now) run.state = { is: 'held', by: { reason: 'unjudged', until: fireAt } }
   else if (fireAt < TIME_MAX || run.dueAt >= TIME_MAX) run.state = DUE
   if (isPostponed && run.state.is !== 'held') run.dueAt = fireAt
 }

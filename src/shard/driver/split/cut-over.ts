@@ -37,9 +37,9 @@ export async function passCutOver(environment: ShardEnvironment, term: CopyTerm)
       await wakeSignal.wait(CHECK_INTERVAL_MS)
     } else if (shard < shardCount) return true
     // A child of a reshard that was called off may still be here when a smaller one begins.
-    else if (!isUnderWay(reshard) || shard >= reshard.to || clearedFor === reshard.number)
+    else if (!isUnderWay(reshard) || shard >= reshard.to || clearedFor === reshard.number) {
       await wakeSignal.wait(CHECK_INTERVAL_MS)
-    else if (reshard.phase === 'undoing') {
+    } else if (reshard.phase === 'undoing') {
       await new ParentCopy(environment, term, reshard).clear()
       term.onStage({ is: 'cleared', reshard: (clearedFor = reshard.number) })
     } else await new ParentCopy(environment, term, reshard).copy(checkpoint)

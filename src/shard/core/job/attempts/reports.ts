@@ -46,8 +46,9 @@ function applyToCurrentAttempt(job: Job, run: Run, report: Report, context: Cont
   // This worker may have lost the partition without knowing it. Another then has the shard's word that it may start.
   if (run.confirmedTo !== null && run.confirmedTo !== (report.owner ?? '')) abortAttempt(job, run, context)
   if (report.event === 'attempt.succeeded') return succeedWithFollowUps(job, run, report, context)
-  if (report.event === 'attempt.snoozed')
+  if (report.event === 'attempt.snoozed') {
     return (report.callback ? waitForCallback : snoozeAttempt)(job, run, report, context)
+  }
   failAttempt(job, run, report.code ?? 'handler_error', report.error ?? 'the worker gave no reason', context, report)
 }
 

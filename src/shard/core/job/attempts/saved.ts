@@ -1,7 +1,6 @@
 // What a run keeps for its later attempts. It ends with the run, unless that fails: a retry then goes on with it.
 
 import type { Report } from '../../../../model/events'
-import type { Run } from '../job'
 
 /** It is replaced and never changed, so that a failed run and its retry can share one. Values are JSON text. */
 export interface Saved {
@@ -20,6 +19,10 @@ interface Checkpoint {
   afterMs: number | null
   /** That attempt has saved something else than it was given. */
   isProgress: boolean
+}
+
+interface Run {
+  saved: Saved | null
 }
 
 const NOTHING_SAVED: Saved = { checkpoint: null, callback: null, unclaimedCallbacks: [] }

@@ -1,8 +1,7 @@
 import type { CalendarsByName } from '../../../../model/calendars'
 import type { Context } from '../context'
-import type { RunEnding } from '../end-run'
 import type { ChoreLane } from '../inputs'
-import { type Hold, type Job, type Run, typeOfRun } from '../job'
+import { type Hold, type Job, type Run, type RunEnding, typeOfRun } from '../job'
 
 /** Null lets the run pass. */
 export type Verdict = Hold | RunEnding | null

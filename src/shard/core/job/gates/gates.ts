@@ -1,6 +1,5 @@
 import type { Context } from '../context'
-import type { RunEnding } from '../end-run'
-import type { Job, Run } from '../job'
+import type { Job, Run, RunEnding } from '../job'
 import { calendarGate } from './calendar'
 import { callbackGate } from './callback'
 import { debounceGate } from './debounce'

@@ -1,5 +1,5 @@
 import { recurs } from '../../../../model/definition'
-import { forgetMissedRun } from '../alerts'
+import { forgetMissedRun } from '../alerts/alerts'
 import { endRun, finishIfIdle } from '../end-run'
 import { isCancelledByDependency } from '../links/outcomes'
 import { eraseFailedRuns } from '../retention'

@@ -7,8 +7,8 @@ import { fireTimeOf } from '../../../../model/schedule'
 import { missedTimesToRun } from '../../../../model/time/policies'
 import type { Recurrence } from '../../../../model/time/recurrence'
 import type { Context } from '../context'
-import { endRun, reopenIfCancelled, type RunEnding } from '../end-run'
-import { begunTimesOf, type Job, newRun, pushRecent, putRun, runsLeft, runsOf, type Span } from '../job'
+import { endRun, reopenIfCancelled } from '../end-run'
+import { begunTimesOf, type Job, newRun, pushRecent, putRun, type RunEnding, runsLeft, runsOf, type Span } from '../job'
 
 export function isMissed(job: Job, dueAt: number, context: Context): boolean {
   return dueAt < context.resumedAtOf(job.definition.type) - MISFIRE_AFTER_MS && runsLeft(job) > 0

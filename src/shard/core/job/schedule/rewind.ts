@@ -21,8 +21,9 @@ export function rewind(job: Job, context: Context): void {
   for (const run of job.runs) {
     // A retry that was planned in what is now the future keeps its delay, counted from now.
     const { retriedAt, dueAt } = run
-    if (retriedAt !== null && retriedAt > now && tokenOf(run) === null)
+    if (retriedAt !== null && retriedAt > now && tokenOf(run) === null) {
       moveAttempt(run, now + dueAt - retriedAt, context)
+    }
   }
 
   const [recurrence, next] = [recurrenceOf(job), nextRunOf(job)]

@@ -1,47 +1,17 @@
 // `alert_after`. It holds nothing back and ends nothing: it only says, once for each run, that the run is overdue.
 
-import { recurs } from '../../../model/definition'
-import { LIMITS } from '../../../model/limits'
-import { DAY_MS } from '../../../model/time/duration'
-import { TIME_MAX } from '../../../model/time/time'
-import type { Context } from './context'
-import type { RunEnding } from './end-run'
-import { detailsOf, emit } from './events'
-import { isEnding } from './gates/gate'
-import { judge } from './gates/gates'
-import { type Job, type JobRecord, type Run, typeOfRun } from './job'
-import { DEPENDENCY_FAILED } from './links/outcomes'
-
-export interface Alerts {
-  /** Of the runs that have had their `run.overdue`: all that have not ended, and the latest others. */
-  announcedTimes: number[]
-  /** The scheduled time of the earliest run that is overdue and has not ended, or else that of `missed`. */
-  overdueSince: number | null
-  /** A run that became overdue by ending. It would otherwise never show in a finding. */
-  missed: { scheduledTime: number; reason: OverdueReason; at: number } | null
-  lastSuccessAt: number | null
-}
+import { recurs } from '../../../../model/definition'
+import { LIMITS } from '../../../../model/limits'
+import { DAY_MS } from '../../../../model/time/duration'
+import { TIME_MAX } from '../../../../model/time/time'
+import type { Context } from '../context'
+import { detailsOf, emit } from '../events'
+import type { Job, JobRecord, Run, RunEnding } from '../job'
+import { DEPENDENCY_FAILED } from '../links/outcomes'
+import { type Alerts, OVERDUE_REASONS, type OverdueReason } from './types'
 
 /** A missed run is named for this long, unless its job succeeds or is seen to sooner. */
 const MISSED_SHOWN_MS = DAY_MS
-
-/** The codes of `run.overdue`, each with words that follow "it". */
-export const OVERDUE_REASONS = {
-  running: 'is still running',
-  worker: 'waits for a worker',
-  retry: 'waits for its next attempt',
-  turn: 'waits for its key, or for its turn',
-  paused: 'is paused',
-  calendar: 'waits for its calendar',
-  callback: 'waits for a callback',
-  dependencies: 'waits for other jobs',
-  overlap: 'waits for an earlier run of its job',
-  late: 'has succeeded late',
-  failed: 'has failed',
-  skipped: 'was skipped',
-  dependency_failed: 'was cancelled, since a job that it waits for has failed',
-}
-export type OverdueReason = keyof typeof OVERDUE_REASONS
 
 /** The first time at which the job's alerts could change with no input. Null if there is none. */
 export function nextAlertAt(job: Job): number | null {
@@ -50,13 +20,6 @@ export function nextAlertAt(job: Job): number | null {
   let at = alerts?.missed ? alerts.missed.at + MISSED_SHOWN_MS : Infinity
   for (const run of unannouncedRunsOf(job)) at = Math.min(at, deadlineOf(job, run))
   return at < TIME_MAX ? at : null
-}
-
-export function alertOnOverdueRuns(job: Job, context: Context): void {
-  const knownUpTo = Math.min(context.commandsUpTo, context.reportsUpTo)
-  for (const run of unannouncedRunsOf(job)) {
-    if (deadlineOf(job, run) <= knownUpTo) announce(job, run, reasonOfRun(job, run, context), context)
-  }
 }
 
 /** Call it just before the run ends. `reportedAt` is its worker's time for that. */
@@ -73,7 +36,7 @@ export function alertOnEnding(
   if (ending.outcome === 'succeeded') Object.assign(alerts, { missed: null, lastSuccessAt: endedAt })
   const reason = reasonOfEnding(ending, endedAt > deadlineOf(job, run))
   if (reason === null || alerts.announcedTimes.includes(scheduledTime)) return
-  announce(job, run, reason, context)
+  announceOverdue(job, run, reason, context)
   if (reason !== 'late') alerts.missed = { scheduledTime, reason, at: context.now }
 }
 
@@ -95,13 +58,6 @@ export function tidyAlerts(job: Job, { now }: Context): void {
   alerts.overdueSince = earliest < Infinity ? earliest : (alerts.missed?.scheduledTime ?? null)
 }
 
-/** Why a job that has an `overdueSince` is overdue. */
-export function overdueReasonOf(job: Job, context: Context): OverdueReason {
-  const { overdueSince, missed } = job.alerts!
-  const run = job.runs.find(({ scheduledTime }) => scheduledTime === overdueSince)
-  return run ? reasonOfRun(job, run, context) : missed!.reason
-}
-
 /** Whether the job has a metric of its last success. */
 export function isWatched({ definition, ending }: JobRecord): boolean {
   return definition.alertAfterMs !== null && recurs(definition) && !ending
@@ -116,16 +72,16 @@ function alertsOf(job: Job): Alerts {
   return (job.alerts ??= { announcedTimes: [], overdueSince: null, missed: null, lastSuccessAt: lastSuccessOf(job) })
 }
 
-function deadlineOf({ definition }: Job, { scheduledTime }: Run): number {
+export function deadlineOf({ definition }: Job, { scheduledTime }: Run): number {
   return scheduledTime + (definition.alertAfterMs ?? Infinity)
 }
 
-function unannouncedRunsOf({ runs, alerts }: Job): Run[] {
+export function unannouncedRunsOf({ runs, alerts }: Job): Run[] {
   const announced = alerts && new Set(alerts.announcedTimes)
   return announced ? runs.filter(({ scheduledTime }) => !announced.has(scheduledTime)) : runs
 }
 
-function announce(job: Job, run: Run, code: OverdueReason, context: Context): void {
+export function announceOverdue(job: Job, run: Run, code: OverdueReason, context: Context): void {
   alertsOf(job).announcedTimes.push(run.scheduledTime)
   const error = `the run is overdue: it ${OVERDUE_REASONS[code]}`
   emit('run.overdue', job, { ...detailsOf(job, run), code, error }, context)
@@ -136,15 +92,4 @@ function reasonOfEnding({ outcome, code }: RunEnding, isPastDeadline: boolean): 
   if (outcome === 'succeeded') return isPastDeadline ? 'late' : null
   if (outcome === 'cancelled') return code === DEPENDENCY_FAILED ? 'dependency_failed' : null
   return code === 'calendar' ? null : outcome
-}
-
-function reasonOfRun(job: Job, run: Run, context: Context): OverdueReason {
-  if (run.state.is === 'running') return 'running'
-  if (context.isPaused(typeOfRun(job, run))) return 'paused'
-  if (run.state.is === 'queued') return 'worker'
-  const verdict = judge(job, run, context)
-  const hold = verdict && !isEnding(verdict) ? verdict.reason : null
-  if (hold === 'debounce') return 'overlap'
-  if (hold !== null && hold in OVERDUE_REASONS) return hold as OverdueReason
-  return run.retriedAt !== null && run.dueAt > context.now ? 'retry' : 'turn'
 }

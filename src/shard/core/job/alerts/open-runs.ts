@@ -1,0 +1,33 @@
+// Runs that are overdue and have not ended, and what they wait for.
+
+import type { Context } from '../context'
+import { isEnding } from '../gates/gate'
+import { judge } from '../gates/gates'
+import { type Job, type Run, typeOfRun } from '../job'
+import { announceOverdue, deadlineOf, unannouncedRunsOf } from './alerts'
+import { OVERDUE_REASONS, type OverdueReason } from './types'
+
+export function alertOnOverdueRuns(job: Job, context: Context): void {
+  const knownUpTo = Math.min(context.commandsUpTo, context.reportsUpTo)
+  for (const run of unannouncedRunsOf(job)) {
+    if (deadlineOf(job, run) <= knownUpTo) announceOverdue(job, run, reasonOfRun(job, run, context), context)
+  }
+}
+
+/** Why a job that has an `overdueSince` is overdue. */
+export function overdueReasonOf(job: Job, context: Context): OverdueReason {
+  const { overdueSince, missed } = job.alerts!
+  const run = job.runs.find(({ scheduledTime }) => scheduledTime === overdueSince)
+  return run ? reasonOfRun(job, run, context) : missed!.reason
+}
+
+function reasonOfRun(job: Job, run: Run, context: Context): OverdueReason {
+  if (run.state.is === 'running') return 'running'
+  if (context.isPaused(typeOfRun(job, run))) return 'paused'
+  if (run.state.is === 'queued') return 'worker'
+  const verdict = judge(job, run, context)
+  const hold = verdict && !isEnding(verdict) ? verdict.reason : null
+  if (hold === 'debounce') return 'overlap'
+  if (hold !== null && hold in OVERDUE_REASONS) return hold as OverdueReason
+  return run.retriedAt !== null && run.dueAt > context.now ? 'retry' : 'turn'
+}
