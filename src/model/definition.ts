@@ -76,7 +76,7 @@ function givenFields(changes: Changes): ListedJobField[] {
 }
 
 /** Applies changes to a definition, or to the defaults, and checks that the fields fit together. */
-export function defineJob(jobId: string, changes: Changes, base = DEFAULTS, createdAt = Date.now()): Definition {
+export function defineJob(jobId: string, changes: Changes, base = DEFAULTS, createdAt?: number): Definition {
   const type = pick(changes.type, base.type) ?? (pick(changes.target, base.target) && MESSAGE_TYPE)
   if (type === null) throw invalidField('type', 'is required')
   const timezone = pick(changes.timezone, base.timezone)

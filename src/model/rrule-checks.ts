@@ -36,11 +36,12 @@ function isKnownZone(name: string): boolean {
   }
 }
 
-/** A rule that has no start counts from `createdAt`. */
-export function checkRrule(definition: Definition, createdAt: number): void {
+/** A rule that has no start counts from `createdAt`, and without that can only be checked for its spelling. */
+export function checkRrule(definition: Definition, createdAt: number | undefined): void {
   if (definition.rrule === null) return
-  if (parseRuleText(definition.rrule).start?.zone === null && zoneOf(definition) === null) {
+  const { start } = parseRuleText(definition.rrule)
+  if (start?.zone === null && zoneOf(definition) === null) {
     throw invalidField('rrule', 'its DTSTART has no zone: add a TZID or a "Z", or give a timezone')
   }
-  rruleOf({ definition, createdAt })
+  if ((start ?? definition.startAt ?? createdAt) !== undefined) rruleOf({ definition, createdAt: createdAt ?? 0 })
 }

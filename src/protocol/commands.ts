@@ -90,7 +90,7 @@ export function encodeCommand(
   document: CommandDocument,
   { op, changes }: Command = readCommand(jobId, document),
 ): string {
-  const definition = givesWholeJob(op) && defineJob(jobId, changes)
+  const definition = givesWholeJob(op) && defineJob(jobId, changes, undefined, Date.now())
   if (definition && definition.target) contentOf(definition, changes)
   const json = JSON.stringify({ ...document.values, op, job_id: undefined, payload: undefined })
   return document.payload === undefined ? json : withRawMember(json, 'payload', document.payload)

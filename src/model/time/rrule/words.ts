@@ -1,5 +1,5 @@
-import type * as ToText from 'rrule-temporal/totext' with { 'resolution-mode': 'import' }
 import { counted } from '../../../support/plural'
+import { ruleToText } from '../../../support/rule-to-text'
 import type { Rrule } from './rrule'
 import { shortPeriodMsOf } from './search'
 
@@ -7,8 +7,6 @@ const SHORTEST_MONTH_DAYS = 28
 
 /** Such as "Every 2 weeks on Tuesday at 9 AM (Europe/Paris)". */
 export function ruleInWords({ text, zoneName, startWall, search }: Rrule): string {
-  // Only words need this library, so it is loaded late.
-  const { toText } = require('rrule-temporal/totext') as typeof ToText
   const { parts, exceptions } = text
   const start = new Date(startWall)
   const stamp = (date: Date): string => date.toISOString().replace(/[-:]|\.\d+/g, '')
@@ -26,7 +24,7 @@ export function ruleInWords({ text, zoneName, startWall, search }: Rrule): strin
     ),
     ...(parts.UNTIL ? [`UNTIL=${stamp(new Date(parts.UNTIL.wall))}`] : []),
   ]
-  const words = toText(`DTSTART:${stamp(start)}\nRRULE:${rule.join(';')}`, 'en', { excludeTzAbbreviation: true })
+  const words = ruleToText(`DTSTART:${stamp(start)}\nRRULE:${rule.join(';')}`)
   const except = exceptions.length > 0 ? `, with ${counted(exceptions.length, 'exception')}` : ''
   return `${words[0]!.toUpperCase()}${words.slice(1)}${except} (${zoneName})`
 }
