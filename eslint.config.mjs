@@ -77,6 +77,7 @@ const PURE_SUPPORT = [
   'exact-json',
   'invariant',
   'invalid-value',
+  'rule-to-text',
   'json-schema',
   'memo',
   'plural',

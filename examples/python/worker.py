@@ -57,9 +57,10 @@ class Attempt(threading.Thread):
 
     def checkpoint(self, value):
         """Saves a value for the run's later attempts, and starts the timeout again."""
-        self.timeout_at = time.monotonic() + self.execution["timeout_ms"] / 1000
         self.report("attempt.heartbeat", checkpoint=json.dumps(value))
+        self.timeout_at = float("inf")
         self.producer.flush()
+        self.timeout_at = time.monotonic() + self.execution["timeout_ms"] / 1000
 
     def ask(self):
         """The run may have been cancelled, or have ended if the group's offsets were lost. Only its shard knows."""

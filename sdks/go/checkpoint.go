@@ -127,7 +127,9 @@ func (a *Attempt) markStep(name string, isUsed bool) (result json.RawMessage, wa
 
 // sendCheckpoint makes a request of its own, so that the server can refuse it without holding up other reports.
 func (r *runner) sendCheckpoint(ctx context.Context, e *execution, checkpoint json.RawMessage) error {
-	e.timeout.Reset(time.Duration(e.TimeoutMs) * time.Millisecond)
+	// A handler does not time out for waiting on a server.
+	e.timeout.Stop()
+	defer e.timeout.Reset(time.Duration(e.TimeoutMs) * time.Millisecond)
 	heartbeat := report{Event: "attempt.heartbeat", Checkpoint: checkpoint, DurationMs: milliseconds(time.Since(e.startedAt))}
 	body, _ := encode(map[string]any{"reports": []report{r.named(e, heartbeat)}})
 	for e.ctx.Err() == nil && ctx.Err() == nil {

@@ -125,7 +125,7 @@ export function jobDetails(json: string): string {
     ['Spread', job.spread ?? ''],
     ['Calendar', typeof job.calendar === 'string' ? job.calendar : job.calendar ? JSON.stringify(job.calendar) : ''],
     ['Expires', job.expire_after ? `${job.expire_after} after its time` : ''],
-    ['Overdue', job.alert_after ? `${job.alert_after} after its time` : ''],
+    ['Alert', job.alert_after ? `if not done ${job.alert_after} after its time` : ''],
     ['Target', job.target?.topic ?? ''],
     ['Next run', timeAndDistance(job.next_run_at)],
     ['Attempts', `${job.attempts} of ${job.max_attempts}, each of up to ${job.timeout}`],

@@ -107,7 +107,7 @@ export function checkCommand(command: unknown): CheckedCommand {
 function checkedCommandOf(given: unknown): CheckedCommand {
   const { jobId, document } = documentOf(given)
   const command = readCommand(jobId, document)
-  const record: CommandRecord = { key: jobId, value: encodeCommand(jobId, document, command) }
+  const record: CommandRecord = { key: jobId, value: encodeCommand(jobId, document, Date.now(), command) }
   const trace = activeTrace()
   if (trace) record.headers = traceHeaders(trace)
   return { record, links: linksOfCommand(jobId, document.values), needs: needsOf(jobId, command) }

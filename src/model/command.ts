@@ -15,7 +15,7 @@ import { readId, readJobId, refuseUnknown } from './field-readers'
 import { JOB_FIELD_LIST, JOB_FIELDS } from './job-fields'
 import { readKey, refuseOtherKey } from './job-id'
 import { LIMITS } from './limits'
-import { invalidField } from './rejection'
+import { invalidField, Rejection } from './rejection'
 import { namesDays } from './time/duration'
 
 const OPS = [
@@ -199,6 +199,9 @@ function refuseOtherFields(op: Op, values: CommandDocument['values']): void {
   const taken = FIELD_NAMES_OF.get(op)!
   for (const name in values) {
     if (taken.has(name)) continue
+    if (op === 'callback' && values[name] != null) {
+      throw new Rejection('unknown_field', `a callback has no field ${quote(name)}: put its value in "payload"`)
+    }
     refuseUnknown(values, COMMAND_FIELD_NAMES)
     if (values[name] != null) throw invalidField(name, `has no meaning with the op "${op}"`)
   }

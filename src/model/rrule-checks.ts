@@ -16,14 +16,17 @@ export function checkedZoneOfRule(rrule: string, timezone: string | null): strin
   const isKnown = isKnownZone(zone)
   if (!isKnown && timezone !== null) return null
   if (!isKnown) {
-    throw invalidField(
-      'rrule',
-      `its TZID ${quote(zone)} is not an IANA name: give timezone too, such as "Europe/Paris"`,
-    )
+    throw invalidField('rrule', `its TZID ${quote(zone)} is not an IANA name: give that zone's IANA name as timezone`)
   }
   if (timezone !== null) throw invalidField('rrule', `names another zone than ${quote(timezone)}: give only one`)
   inField('rrule', () => refuseMisreadZone(zone))
   return zone
+}
+
+/** Whether the rule needs no `timezone`. It does not parse the rule, whose faults are reported with its job's. */
+export function namesKnownZone(rrule: string): boolean {
+  const zone = /TZID="?([^:;"]+)/i.exec(rrule)?.[1]
+  return zone !== undefined && isKnownZone(zone)
 }
 
 function isKnownZone(name: string): boolean {

@@ -84,13 +84,17 @@ export function decodeCommandDocument(bytes: Buffer): CommandDocument {
   return parseCommandDocument(bytes.toString())
 }
 
-/** Encodes a command's record value. Throws a Rejection if a shard would reject the command regardless of its state. */
+/**
+ * Encodes a command's record value. Throws a Rejection if a shard would reject the command regardless of its state.
+ * Without `now`, a repeat rule that has no start is checked only for its spelling.
+ */
 export function encodeCommand(
   jobId: string,
   document: CommandDocument,
+  now?: number,
   { op, changes }: Command = readCommand(jobId, document),
 ): string {
-  const definition = givesWholeJob(op) && defineJob(jobId, changes, undefined, Date.now())
+  const definition = givesWholeJob(op) && defineJob(jobId, changes, undefined, now)
   if (definition && definition.target) contentOf(definition, changes)
   const json = JSON.stringify({ ...document.values, op, job_id: undefined, payload: undefined })
   return document.payload === undefined ? json : withRawMember(json, 'payload', document.payload)

@@ -112,7 +112,9 @@ deploymentTest('the command line has the same controls', async (deployment) => {
   await cli('trigger a')
   await deployment.seen({ event: 'run.failed' })
   expect(await cli('dead --error route')).toMatch(/\na +sync .* handler_error +no route\n/)
-  expect(await cli('types sync --pause --rate 5/s')).toBe('sync is paused; rate: 5/s; concurrency: no limit\n')
+  expect(await cli('types sync --pause --rate 5/s')).toBe(
+    'sync is paused; rate: 5/s; concurrency: no limit; paced automatically\n',
+  )
   expect([await cli('dead --dry-run'), await cli('dead --retry')]).toEqual([
     '1 run would be retried.\n',
     'Retried 1 run.\n',

@@ -26,6 +26,8 @@ for (const transport of ['Kafka', 'HTTP']) {
       const cli = (...args) => cliFor(deployment, server)(args).output()
       expect(await cli('get', 'a')).toMatch(/Waits for +a callback, until/)
       expect((await http(server, 'GET', '/stats')).json.types[0]).toMatchObject({ pending: 1, running: 0 })
+      const exported = await cliFor(deployment, server)(['export']).outcome()
+      expect(exported).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('"a" has an unfinished') })
       await cli('callback', 'a', '{"paid":true}')
       expect(await client.result('a')).toEqual([{ row: 2n ** 60n }, { paid: true }])
       expect(charges).toBe(1)
@@ -72,7 +74,7 @@ deploymentTest('a repeat rule is described, exported and applied as the same job
   const nextTimes = () => Promise.all(['a', 'b'].map(async (id) => (await deployment.client.get(id)).nextRunAt))
   const [before, exported] = [await nextTimes(), await cli(['export'])]
   for (const id of ['a', 'b']) await deployment.client.delete(id, { wait: true })
-  await cli(['apply', '-', '--yes'], exported)
+  await cli(['apply', '-'], exported)
   expect(await nextTimes()).toEqual(before)
-  expect(await cli(['apply', '-', '--yes'], exported)).toMatch(/nothing/i)
+  expect(await cli(['apply', '-'], exported)).toMatch(/No changes/)
 })

@@ -16,7 +16,7 @@ const RETRY_WHILE_AWAY_MS = 500
 export class SimulatedServer {
   clockSkewMs = 0
   frozenUntilMs = 0
-  #latestNow = 0
+  latestNow = 0
 
   /** Null while it is down. */
   shards = null
@@ -48,7 +48,7 @@ export class SimulatedServer {
       )
     // A clock can go back between a step's decision and its commit, so records get the latest time that it has shown.
     const link = {
-      now: () => this.#latestNow,
+      now: () => this.latestNow,
       poll,
       later: (callback) => after(RETRY_WHILE_AWAY_MS, callback),
       request: (action) => this.#request(shards, after, action),
@@ -155,7 +155,7 @@ export class SimulatedServer {
 
   #readClock() {
     const now = this.world.now() + this.clockSkewMs
-    this.#latestNow = Math.max(this.#latestNow, now)
+    this.latestNow = Math.max(this.latestNow, now)
     return now
   }
 

@@ -216,7 +216,8 @@ const RULES = {
       for (const { commandId, committedAt, isMisplaced } of commandsByJob.get(jobId) ?? []) {
         const answer = commandId ? events.findIndex(({ command_id }) => command_id === commandId) : -1
         for (const event of events.slice(0, Math.max(answer, 0))) {
-          const isDecision = event.event === 'run.queued' || event.code === 'overlap' || event.code === 'misfire'
+          const isDecision =
+            event.event === 'run.queued' || (event.runKey && ['overlap', 'misfire'].includes(event.code))
           if (!isDecision) continue
           // A run that is dispatched at or after its time gets no allowance for the lead.
           const dueAt = dueTimeOf(event, runs.get(runKeyOf(event)), events, leadMs)

@@ -53,16 +53,24 @@ export const LONG_JOB_RULES = {
     for (const events of jobs.values()) {
       /** By run key. A callback for a run that has not begun follows that run if it is moved, so those have no key. */
       const [queues, waiting, given, early] = [new Map(), new Set(), new Map(), new Set()]
+      const [timedOut, dispatched] = [new Set(), new Set()]
       for (const event of events) {
         const key = runKeyOf(event)
-        if (event.runKey && event.event === 'run.queued' && startsAfresh(event)) given.delete(key)
+        if (event.event === 'run.queued') dispatched.add(key)
+        else if (event.event === 'run.retrying' || ENDINGS.includes(event.event)) dispatched.delete(key)
+        if (event.code === 'callback_timeout') timedOut.add(key)
+        if (event.runKey && event.event === 'run.queued' && startsAfresh(event)) {
+          ;[given, timedOut].forEach((each) => each.delete(key))
+        }
         if (applies(event, 'callback')) {
           queues.set(key, [...(queues.get(key) ?? []), event.command.payload])
           early.add(event.command.payload)
+          if (!dispatched.has(key) && timedOut.delete(key)) waiting.add(key)
         }
         if (event.code === 'callback' && event.event === 'run.retrying') {
           waiting.add(key)
           given.delete(key)
+          timedOut.delete(key)
         }
         if (event.code === 'callback_timeout' && queues.get(key)?.length > 0) yield `${key} timed out with a callback`
         if (waiting.has(key) && queues.get(key)?.length > 0) {
@@ -73,7 +81,7 @@ export const LONG_JOB_RULES = {
           event.code === 'callback_timeout' || ENDINGS.includes(event.event) || applies(event, 'retry', 'trigger')
         if (endsWait) waiting.delete(key)
         if (ENDINGS.includes(event.event) && event.event !== 'run.failed') {
-          ;[queues, given].forEach((map) => map.delete(key))
+          ;[queues, given, timedOut].forEach((map) => map.delete(key))
         }
         if (event.event === 'job.deleted' || applies(event, 'backfill')) break
         if (defines(event) || applies(event, 'trigger')) {
@@ -95,7 +103,8 @@ export const LONG_JOB_RULES = {
       for (const [index, event] of events.entries()) {
         const { event: name, scheduled_time: time, code, at, before, job } = event
         const isSteady = job.definitions.every(({ alert_after }) => alert_after === job.definition.alert_after)
-        if (name === 'job.deleted' || event.mayBeForgotten) announced = new Set()
+        if (name === 'job.deleted' || event.mayBeForgotten || (code === 'not_found' && !event.status))
+          announced = new Set()
         // An edit's own events come before the one that shows its definition.
         const isInEdit = events
           .slice(index)

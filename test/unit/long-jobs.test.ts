@@ -150,6 +150,43 @@ describe('callbacks', () => {
     expect(await scheduler.get('b')).toMatchObject({ status: 'CANCELLED', endCode: 'expired' })
   })
 
+  test('one that comes after the wait has timed out ends the backoff, and goes to the next attempt', async () => {
+    const handle = jest.fn(pays)
+    const scheduler = await running(handle, { backoff: { initial: '1h', jitter: 0 } })
+    await scheduler.advance('24h1m')
+    await scheduler.callback('a', 'late', wait)
+    await scheduler.advance()
+    expect(await scheduler.get('a')).toMatchObject({ status: 'SUCCEEDED', attempts: 2 })
+    expect(handle.mock.calls.map(([job]) => job.callback)).toEqual([undefined, 'late'])
+  })
+
+  test("a debounce neither ends a wait nor takes the waiting run's callback", async () => {
+    const seen = []
+    const t = (job) => (job.callback ? seen.push([job.payload, job.callback]) : waitForCallback('1h'))
+    const scheduler = new TestScheduler({ now: NOW, handlers: { t } })
+    for (const payload of [1, 2]) {
+      await scheduler.debounce({ jobId: 'a', type: 't', payload, delay: '1s' })
+      await scheduler.advance('1m')
+    }
+    for (const value of ['first', 'second']) await scheduler.callback('a', value).then(() => scheduler.advance('1m'))
+    expect(seen.flat()).toEqual([1, 'first', 2, 'second'])
+  })
+
+  test('a wait stands if it is thrown, or wrapped by a middleware, and is refused from a step', async () => {
+    const handlers = {
+      thrown: () => Promise.reject(waitForCallback('1h')),
+      wrapped: pays,
+      step: (job) => job.step('ask', () => pays(job)),
+    }
+    const scheduler = new TestScheduler({ handlers, middleware: [async (_, next) => ({ data: await next() })] })
+    for (const type of Object.keys(handlers)) await scheduler.schedule({ jobId: type, type })
+    await scheduler.advance()
+    for (const jobId of ['thrown', 'wrapped']) {
+      expect(await scheduler.get(jobId)).toMatchObject({ waitingFor: { reason: 'callback' } })
+    }
+    await expect(scheduler.result('step')).rejects.toThrow('the step "ask" returned a wait')
+  })
+
   test("a waiting run holds its ordered key, and frees its type's concurrency", async () => {
     const started = []
     const scheduler = new TestScheduler({ handlers: { t: (job) => (started.push(job.jobId), pays(job)) } })
@@ -225,6 +262,13 @@ describe('alertAfter', () => {
     await scheduler.retry('a', wait)
     await scheduler.advance('1 day')
     expect(codesOf(scheduler, 'run.overdue')).toEqual(['failed', 'dependency_failed', 'skipped'])
+  })
+
+  test('a skipped run that is overdue can be dismissed, once', async () => {
+    const scheduler = await running(() => {}, { type: 'unworked', expireAfter: '1m', alertAfter: '6h' })
+    await scheduler.advance('2m')
+    await scheduler.dismiss('a', wait)
+    await expect(scheduler.dismiss('a', wait)).rejects.toMatchObject({ code: 'conflict' })
   })
 
   test('success in time, a cancel, a day off and a longer alertAfter are no news', async () => {

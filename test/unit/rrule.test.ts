@@ -54,6 +54,10 @@ test('dst decides about a time of day, and a rule within the day follows real ti
   expect(at('20270327T023000', 'FREQ=DAILY', { gap: 'skip' })).toEqual(['27T01:30', '29T00:30', '30T00:30'])
   expect(at('20271030T023000', 'FREQ=DAILY', { repeat: 'both' })).toEqual(['30T00:30', '31T00:30', '31T01:30'])
   expect(at('20271031T013000', 'FREQ=HOURLY')).toEqual(['30T23:30', '31T00:30', '31T01:30'])
+  for (const daily of ['HOURLY;INTERVAL=24', 'HOURLY;BYHOUR=2', 'MINUTELY;BYHOUR=2;BYMINUTE=30']) {
+    expect(at('20270327T023000', `FREQ=${daily}`)).toEqual(['27T01:30', '28T01:00', '29T00:30'])
+    expect(at('20271030T023000', `FREQ=${daily}`)).toEqual(['30T00:30', '31T00:30', '01T01:30'])
+  }
 })
 
 test('a monthly rule from the 31st warns that it skips months', () => {
@@ -79,7 +83,7 @@ test.each([
   [{ rrule: 'FREQ=DAILY\nRDATE:20270101T000000Z' }, 'has a line "RDATE"'],
   [{ rrule: 'DTSTART:20270230T090000Z FREQ=DAILY' }, 'DTSTART has'],
   [{ rrule: 'DTSTART:20270105T090000 FREQ=DAILY' }, 'has no zone'],
-  [{ rrule: 'DTSTART;TZID=Romance Standard Time:20270105T090000 FREQ=DAILY' }, 'give timezone too'],
+  [{ rrule: 'DTSTART;TZID=Romance Standard Time:20270105T090000 FREQ=DAILY' }, 'IANA name as timezone'],
   [{ rrule: `${PARIS} FREQ=DAILY`, timezone: 'Asia/Tokyo' }, 'another zone'],
   [{ rrule: `FREQ=DAILY${' '.repeat(8000)}` }, 'longer than'],
   [{ rrule: 'FREQ=DAILY', cron: '0 9 * * *' }, 'give only one'],

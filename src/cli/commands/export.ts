@@ -95,7 +95,7 @@ async function exportDefinitions(flags: Flags): Promise<void> {
   }
   if (flags.jobs) printToStderr(`Exported ${counted(counts.exported, 'job')}.`)
   if (counts.leftOut > 0) throw new Error(`the file lacks ${counted(counts.leftOut, 'job')}, which would be refused`)
-  if (counts.runs > 0) throw new Error(`the file lacks ${counted(counts.runs, 'unfinished run')} of recurring jobs`)
+  if (counts.runs > 0) throw new Error(`the file lacks ${counted(counts.runs, 'unfinished run')}`)
 }
 
 async function missingFrom(servers: Servers, page: readonly string[]): Promise<string[]> {

@@ -266,7 +266,7 @@ async function sendCommand(
   { values, payload }: CommandDocument,
   { ifVersion, ...flags }: Flags,
 ): ReturnType<ServerApi['call']> {
-  const body = encodeCommand(jobId, { values: { ...values, op, if_version: ifVersion }, payload })
+  const body = encodeCommand(jobId, { values: { ...values, op, if_version: ifVersion }, payload }, Date.now())
   const { method, suffix } = routeOf(op)
   const answer = await new ServerApi(flags).call(method, jobPath(jobId) + suffix, body)
   if ((values.cron ?? values.rrule) === undefined || answer.status === 202) return answer

@@ -65,6 +65,10 @@ function defaultStartOfRule(job: JobView): string | null {
   return new Date(defaultStartOf(job.rrule!, scheduleZoneOf(definition)!, createdAt)).toISOString()
 }
 
+function hasProgress({ checkpoint, waiting_for }: JobView): boolean {
+  return checkpoint !== null || waiting_for?.reason === 'callback'
+}
+
 /** Null if the job has no runs to come. A definition cannot carry a run that has begun, so that goes to `onRunLeftOut`. */
 export function exportedJobOf(
   json: string,
@@ -79,8 +83,11 @@ export function exportedJobOf(
   const isOver = isRecurring && (runs >= (max_runs ?? Infinity) || hasNoNextRun)
   const hasOpenRun = isRecurring && !isFinished(status) && job.scheduled_time !== job.next_scheduled_time
   // A busy namespace always has runs that are with its workers, and those soon end there.
-  if (hasOpenRun && (isOver || status === 'PENDING' || status === 'PAUSED')) onRunLeftOut(job)
-  if (isOver) return null
+  const isRunWaiting = hasOpenRun && (isOver || status === 'PENDING' || status === 'PAUSED')
+  // Imported, it would do its finished steps again, or wait for a callback that goes to this namespace.
+  const isHalfDone = !isRecurring && !isFinished(status) && hasProgress(job)
+  if (isRunWaiting || isHalfDone) onRunLeftOut(job)
+  if (isOver || isHalfDone) return null
 
   // An import would restart the delay, the interval and the run count, so write them relative to the job's progress.
   const withZone = (time: string | null): string | null => time && formatWithZone(Date.parse(time), job.start_zone)

@@ -12,6 +12,7 @@ import { type LinkedJob, linksOfCommand } from '../../model/cycles'
 import { defineJob } from '../../model/definition'
 import { TIME_KIND } from '../../model/field-kinds'
 import { readJobId } from '../../model/field-readers'
+import { namesKnownZone } from '../../model/rrule-checks'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import { newJobId } from '../../model/job-id'
 import { inField, invalidField, Rejection } from '../../model/rejection'
@@ -98,7 +99,8 @@ function withDefaults(
   if (givesWholeJob(values.op)) filled.type ??= type
   const expression = values.cron ?? values.rrule
   const needsZone = typeof expression === 'string' || namesMonths(values.every) || values.calendar != null
-  if (needsZone && !/TZ(ID)?=/i.test(String(expression))) filled.timezone ??= timezone
+  const hasZone = /TZ=/i.test(String(values.cron)) || namesKnownZone(String(values.rrule))
+  if (needsZone && !hasZone) filled.timezone ??= timezone
   const zone = typeof values.timezone === 'string' ? values.timezone : timezone
   for (const field of TIME_FIELDS) {
     const written = values[field]

@@ -160,7 +160,7 @@ function readJobEntry({ placeOf, read }: Entry): DesiredJob {
   const id = readJobId(values.job_id)
   const { changes } = readCommand(id, { values, payload })
   const definition = defineJob(id, changes)
-  const command = encodeCommand(id, { values, payload })
+  const command = encodeCommand(id, { values, payload }, Date.now())
   return { placeOf, id, definition, content: contentOf(definition, changes), command, paused: readPaused(paused) }
 }
 

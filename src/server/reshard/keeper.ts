@@ -12,6 +12,8 @@ import { growTopics, shortTopics, typeWithUnreadPartitions } from './topics'
 /** No job is dispatched during a cut-over, so it is watched closely. */
 const INTERVAL_MS = { cuttingOver: 25, otherwise: 500 }
 const PEER_TIMEOUT_MS = { cuttingOver: 500, otherwise: 2000 }
+/** The other servers get this long to hear of a reshard, before the jobs topic and the execution topics grow. */
+const HEARING_MS = 500
 /** Clients and workers get this long to begin reading the new partitions, before any shard writes there. */
 const NOTICE_MS = 2000
 
@@ -41,12 +43,13 @@ export async function keepReshard(backend: Backend, logger: Logger, signal: Abor
 async function advance(backend: Backend, reshard: Reshard, ageMs: number, logger: Logger): Promise<void> {
   const { config } = backend
   const { number, from, to, phase } = reshard
+  if (phase === 'copying' && ageMs < HEARING_MS) return
   // A type can get its topic at any time.
   if (phase === 'copying' || phase === 'pruning') await growTopics(backend, await shortTopics(backend, to), to)
   // Releases that know no reshards read the count there.
   if (phase === 'pruning') await config.recordShardCount()
   const { obstacle, move } = await standingNow(backend, reshard)
-  if (obstacle !== null || (phase === 'copying' && ageMs < NOTICE_MS)) return
+  if (obstacle !== null || (phase === 'copying' && ageMs < HEARING_MS + NOTICE_MS)) return
   await config.write([reshardRecord(number, move.fact, move.value)])
   logger.info(
     { from, to },

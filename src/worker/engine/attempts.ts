@@ -37,6 +37,8 @@ export interface Attempt {
   startedAtMs: number
   /** Its timeout counts from here, if it has saved a checkpoint. */
   savedAtMs: number
+  /** Checkpoints that Kafka does not have yet. A handler does not time out for waiting on those. */
+  unsavedCount: number
   /** Claimed until its handler starts. Once aborted, it only holds a slot. */
   state: 'claimed' | 'running' | 'aborted'
   /** Its place in the order of starts, once it is running. */
@@ -95,6 +97,7 @@ export class Attempts {
         startedAt,
         startedAtMs,
         savedAtMs: 0,
+        unsavedCount: 0,
         state: 'claimed',
         sequence: 0,
         payloadBytes: claimed.execution.payload.length,
@@ -186,10 +189,14 @@ export class Attempts {
     const attempt = this.byId.get(id)
     if (attempt?.state !== 'running') return
     if (attempt.awaitedBy) this.reportStarts([attempt])
-    attempt.savedAtMs = systemClock.uptimeMs()
-    const duration_ms = Math.floor(attempt.savedAtMs - attempt.startedAtMs)
+    attempt.unsavedCount++
+    const duration_ms = Math.floor(systemClock.uptimeMs() - attempt.startedAtMs)
     this.reportAlive(attempt, 'attempt.heartbeat', Date.now(), { checkpoint, duration_ms })
-    if (await this.options.reporter.flush(new Set([attempt.shard]))) this.options.post({ kind: 'checkpoint saved', id })
+    const isSaved = await this.options.reporter.flush(new Set([attempt.shard]))
+    attempt.unsavedCount--
+    attempt.savedAtMs = systemClock.uptimeMs()
+    if (attempt.state === 'running' && this.byId.has(id)) this.schedule(attempt)
+    if (isSaved) this.options.post({ kind: 'checkpoint saved', id })
   }
 
   /** Logs cause no report of their own: the attempt's next heartbeat or its outcome carries them. */
@@ -387,6 +394,7 @@ function nextReportAtMs({ awaitedBy, progress, reportedProgress, reportedAtMs }:
   return reportedAtMs + (progress === reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS)
 }
 
-function timeoutAtMs({ state, startedAtMs, savedAtMs, claimed }: Attempt): number {
-  return state === 'claimed' ? Infinity : Math.max(startedAtMs, savedAtMs) + Math.ceil(claimed.execution.timeout_ms)
+function timeoutAtMs({ state, startedAtMs, savedAtMs, unsavedCount, claimed }: Attempt): number {
+  if (state === 'claimed' || unsavedCount > 0) return Infinity
+  return Math.max(startedAtMs, savedAtMs) + Math.ceil(claimed.execution.timeout_ms)
 }

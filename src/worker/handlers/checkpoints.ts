@@ -7,7 +7,7 @@ import { quote } from '../../support/invalid-value'
 import { messageOf } from '../../support/logger'
 import { rawMember, rawMembers } from '../../support/raw-json'
 import { throwIfError } from './error-text'
-import { PermanentError } from './handler'
+import { isSnooze, PermanentError } from './handler'
 
 const STEPS = '$steps'
 
@@ -75,19 +75,22 @@ export class Checkpoints {
     let result = this.contents.steps.get(name)
     if (result !== undefined) return parseExact(result)
     try {
-      result = jsonOf(throwIfError(await work()), `the result of the step ${quote(name)}`)
+      const returned = throwIfError(await work())
+      if (isSnooze(returned)) throw new PermanentError(`the step ${quote(name)} returned a wait: only its handler can`)
+      result = jsonOf(returned, `the result of the step ${quote(name)}`)
     } catch (error) {
       this.usedStepNames.delete(name)
       throw error
     }
-    await this.save({ ...this.contents, steps: new Map(this.contents.steps).set(name, result) })
+    await this.save({ ...this.contents, steps: new Map(this.contents.steps).set(name, result) }, name)
     return parseExact(result)
   }
 
-  private save(contents: Contents): Promise<void> {
+  private save(contents: Contents, stepName?: string): Promise<void> {
     const json = encode(contents)
     const cause = whyCheckpointIsRefused(json)
-    if (cause !== null) throw new PermanentError(cause)
+    if (cause !== null)
+      throw new PermanentError(stepName === undefined ? cause : `after the step ${quote(stepName)}, ${cause}`)
     this.contents = contents
     return this.send(json)
   }

@@ -168,6 +168,7 @@ export class Executor {
   }
 
   private endWithThrow(call: Call, error: unknown): void {
+    if (isSnooze(error)) return this.endWithReturn(call, error)
     if (call.job) RunningAttempt.end(call.job)
     this.end(call, { id: call.details.id, ...failureOf(error) }, { error })
   }

@@ -1,7 +1,7 @@
 // What a worker can be given for a job type: a function, or a function with options.
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { JobType, JobTypes } from '../../client/job-types'
-import { JobAttempt, Snooze } from './handler'
+import { JobAttempt, Snooze, UntypedJson } from './handler'
 
 type Awaitable<Value> = Value | Promise<Value>
 
@@ -52,9 +52,7 @@ type DefinedHandler<Payload, Result> = [Payload] extends [StandardSchemaV1<unkno
   ? AnyOptions<Output, Result> & { schema: Payload }
   : AnyHandler<Payload, Result>
 
-/** A payload of which nothing is known is `any`, as JSON.parse has it. */
-// eslint-disable-next-line @typescript-eslint/no-explicit-any
-type UntypedHandler = AnyHandler<any, unknown>
+type UntypedHandler = AnyHandler<UntypedJson, unknown>
 
 type HandlerOf<Entry> = unknown extends Entry
   ? UntypedHandler

@@ -4,6 +4,10 @@ import type { EndedChildren } from '../../model/dependencies'
 import type { Report } from '../../model/events'
 import { parseDuration } from '../../model/time/duration'
 
+/** JSON of which nothing is known is `any`, as JSON.parse has it. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+export type UntypedJson = any
+
 /** One attempt at a job, as its handler sees it. */
 export interface JobAttempt<Payload = unknown> {
   readonly jobId: string
@@ -44,7 +48,7 @@ export interface JobAttempt<Payload = unknown> {
    */
   readonly followUp: (command: NewCommand) => string
   /** What an earlier attempt of this run last gave to `checkpoint`. Undefined if none has. */
-  readonly lastCheckpoint: unknown
+  readonly lastCheckpoint: UntypedJson
   /**
    * Saves a value for the run's later attempts, and starts the attempt's timeout again. Resolves once Kafka has it.
    * Rejects with a PermanentError if the value and the steps' results are over 16 KiB of JSON.
@@ -56,7 +60,7 @@ export interface JobAttempt<Payload = unknown> {
    */
   readonly step: <Result>(name: string, work: () => Result) => Promise<Awaited<Result>>
   /** The value of the callback that has ended the run's last `waitForCallback`. Undefined if there has been none. */
-  readonly callback: unknown
+  readonly callback: UntypedJson
 }
 
 /** Returning succeeds, and what is returned is the result. Throwing, or returning an Error, fails the attempt. */

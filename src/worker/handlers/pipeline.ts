@@ -1,7 +1,7 @@
 // An attempt goes through the middleware, then its schema, and then to its handler, alone or in a batch.
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import { throwIfError } from './error-text'
-import { Handler, PermanentError } from './handler'
+import { isError, throwIfError } from './error-text'
+import { Handler, isSnooze, PermanentError } from './handler'
 import { Middleware } from './handler-options'
 
 const ISSUES_NAMED_MAX = 10
@@ -40,16 +40,24 @@ function withSchema(handle: Handler, schema: StandardSchemaV1): Handler {
   }
 }
 
-/** A middleware that forgets to return what `next` gives must not lose a result, a snooze or a failure. */
+/**
+ * A middleware that forgets to return what `next` gives must not lose a result, a snooze or a failure. Nor may one that
+ * wraps every result turn a snooze into a success.
+ */
 function withMiddleware(inner: Handler, middleware: Middleware): Handler {
   return async (job) => {
     let outcome: Promise<unknown> | undefined
+    let result: unknown
     const next = (): Promise<unknown> => {
       outcome = new Promise((resolve) => resolve(inner(job))).then(throwIfError)
-      outcome.catch(() => undefined)
+      outcome.then(
+        (value) => (result = value),
+        () => (result = undefined),
+      )
       return outcome
     }
     const returned = await middleware(job, next)
-    return returned === undefined ? outcome : returned
+    const losesSnooze = isSnooze(result) && !isSnooze(returned) && !isError(returned)
+    return returned === undefined || losesSnooze ? outcome : returned
   }
 }

@@ -24,10 +24,9 @@ export class Reshards {
       runTopics.map(([topic, { length }]) => [topic.slice(names.run('').length), length]),
     )
     for (const topic of broker.topics.keys()) {
-      if (topic !== TARGET && topic !== names.config) broker.createTopic(topic, to)
+      if (![TARGET, names.config, names.jobs].includes(topic)) broker.createTopic(topic, to)
     }
     for (const listener of world.growthListeners) listener()
-    world.time.after(random.pick([0, 1000]), () => (world.producersPartitionCount = to))
     while (world.owners.length < to) world.owners.push(random.pick(world.servers))
     this.#write((world.reshard?.number ?? 0) + 1, 'request', { from, to, createdAt: world.now(), runPartitions })
     if (!this.#isWatching) this.#watch()
@@ -59,12 +58,21 @@ export class Reshards {
     world.owners.length = capacityOf(world)
   }
 
+  #growJobsTopic({ number, to }) {
+    const { world } = this
+    const hasHeard = ({ shards, config }) => !shards || config.reshard?.number === number
+    if (!world.servers.every(hasHeard)) return
+    world.broker.createTopic(world.names.jobs, to)
+    world.time.after(world.random.pick([0, 0, 1000]), () => (world.producersPartitionCount = to))
+  }
+
   #watch() {
     const { world } = this
     const { reshard, servers, broker, random } = world
     this.#isWatching = isUnderWay(reshard)
     if (!this.#isWatching) return
     world.time.after(WATCH_MS, () => this.#watch())
+    if (broker.topics.get(world.names.jobs).length < reshard.to) return this.#growJobsTopic(reshard)
     const statuses = servers.flatMap(({ shards, isFrozen }) =>
       shards && !isFrozen ? shards.map((shard) => shard.splitStatus()) : [],
     )

@@ -1,3 +1,4 @@
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -121,9 +122,16 @@ class Runner:
             attempt.interrupt = self._launch(job, finish)
 
     def _save_checkpoint(self, attempt: Attempt, checkpoint: object) -> None:
+        """A handler does not time out for waiting on a server."""
+        attempt.timed_from = math.inf
+        try:
+            self._send_checkpoint(attempt, checkpoint)
+        finally:
+            attempt.timed_from = time.monotonic()
+
+    def _send_checkpoint(self, attempt: Attempt, checkpoint: object) -> None:
         """It has a request of its own, so that the server can refuse it without holding up other reports."""
-        attempt.timed_from = time.monotonic()
-        duration_ms = round((attempt.timed_from - attempt.started_at) * 1000)
+        duration_ms = round((time.monotonic() - attempt.started_at) * 1000)
         fields = {"event": "attempt.heartbeat", "checkpoint": checkpoint, "duration_ms": duration_ms}
         report = self._encode(attempt, fields)
         while True:

@@ -7,7 +7,7 @@ import type { WallTimes } from '../wall-search'
 import { Zone } from '../zone'
 import { dayOf } from './days'
 import { RuleSearch, shortPeriodMsOf } from './search'
-import { readRuleText, type RuleText, type RuleTime } from './syntax'
+import { readRuleText, type RuleParts, type RuleText, type RuleTime } from './syntax'
 
 /** Bounds the walk that finds the last time of a rule with COUNT. It takes a few milliseconds. */
 const COUNTING_STEPS_MAX = 100_000
@@ -37,7 +37,14 @@ export function defaultStartOf(text: string, zoneName: string, createdAt: number
   return (Math.floor((createdAt + offset) / unitMs) + 1) * unitMs - offset
 }
 
-/** An RFC 5545 repeat rule in a time zone. One that repeats within the day follows real time through a clock change. */
+/** Whether the rule means "so often". One that means times of day must not lose or repeat a run when clocks change. */
+function followsRealTime(parts: RuleParts): boolean {
+  const periodMs = shortPeriodMsOf(parts) ?? Infinity
+  const namesTimesOfDay = parts.BYHOUR && (periodMs === HOUR_MS || parts.BYMINUTE)
+  return periodMs * parts.INTERVAL <= HOUR_MS && !namesTimesOfDay
+}
+
+/** An RFC 5545 repeat rule in a time zone. */
 export class Rrule implements Recurrence, WallTimes {
   readonly spanMs = SEARCH_SPAN_MS
   readonly zone: Zone
@@ -63,7 +70,7 @@ export class Rrule implements Recurrence, WallTimes {
   ) {
     const { parts, start, exceptions } = text
     this.zone = Zone.of(zoneName)
-    this.dst = shortPeriodMsOf(parts) ? REAL_TIME : (dst ?? DEFAULT_DST)
+    this.dst = followsRealTime(parts) ? REAL_TIME : (dst ?? DEFAULT_DST)
     this.startWall = start ? this.wallOf(start) : this.wallAt(Math.ceil(startAt / SECOND_MS) * SECOND_MS)
     this.search = new RuleSearch(parts, this.startWall)
     for (const time of exceptions) {

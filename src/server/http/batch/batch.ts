@@ -130,7 +130,7 @@ function readCommandText(text: string, isDryRun: boolean): ValidCommand | BatchR
     return {
       jobId: id,
       givenJobId: jobId,
-      value: encodeCommand(id, document),
+      value: encodeCommand(id, document, Date.now()),
       links: linksOfCommand(id, document.values),
       document: isDryRun ? document : null,
     }

@@ -40,7 +40,7 @@ export async function writeJob(
   caller: Caller,
 ): Promise<HttpAnswer> {
   if ((values.op ?? op) !== op) throw invalidField('op', `must be left out, or be "${op}", on this route`)
-  const command = { jobId, value: encodeCommand(jobId, { values: { ...values, op }, payload }) }
+  const command = { jobId, value: encodeCommand(jobId, { values: { ...values, op }, payload }, Date.now()) }
   const { shards } = backend.ownership
   const index = shardOf(jobId, shards.length)
   try {

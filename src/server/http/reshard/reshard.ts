@@ -50,10 +50,11 @@ export async function startReshard(backend: Backend, values: Record<string, unkn
   if (obstacle) throw new Rejection('conflict', obstacle)
   if (isDryRun) return ok(plan)
 
-  // The execution topics grow later, once the shards know to keep off their new partitions.
+  // The execution topics grow later, once the shards know to keep off their new partitions. So does the jobs topic,
+  // once the servers know to look out for them.
   await growTopics(
     backend,
-    short.filter(({ type }) => type === undefined),
+    short.filter(({ topic, type }) => type === undefined && topic !== backend.names.jobs),
     to,
   )
   const runPartitions = Object.fromEntries(

@@ -279,6 +279,12 @@ export function isFirstTry({ attempt, retriedAt, formerTokens }: Run): boolean {
   return attempt === 1 && retriedAt === null && formerTokens.length === 0
 }
 
+/** Its last attempt came to nothing. One that has handed its work to another system is still under way. */
+export function awaitsRetry(run: Run): boolean {
+  const hasHandedOn = run.callbackTimeoutMs !== null || run.saved?.callback != null
+  return run.formerTokens.length > 0 && tokenOf(run) === null && !hasHandedOn
+}
+
 export function typeOfRun({ definition }: Job, { terms }: Pick<Run, 'terms'>): string {
   return terms ? splitLaneName(terms.lane).type : definition.type
 }

@@ -88,6 +88,8 @@ export class MisplacedCommandFinder {
   constructor(
     private readonly environment: ServerEnvironment,
     private readonly peers: MisplacedPeers,
+    /** How many partitions the jobs topic has or is about to get, as far as a reshard tells. */
+    private readonly expectedPartitionCount: () => number,
   ) {
     this.wakeSignal = new WakeSignal(environment.clock)
     this.outage = new OutageLog(environment.logger, `finding out which commands are on ${environment.names.jobs}`)
@@ -246,11 +248,15 @@ export class MisplacedCommandFinder {
     )
   }
 
-  /** Looks for new partitions and a new id, unless that was done a moment ago. */
+  /**
+   * Looks for new partitions and a new id, unless that was done a moment ago. While partitions are expected, it looks each
+   * time: a producer can find them first, and its command there must not be overtaken.
+   */
   private async checkTopic(): Promise<void> {
     const { log, names, clock } = this.environment
     const askedAtMs = clock.uptimeMs()
-    if (askedAtMs - this.topicCheckedAtMs < TOPIC_CHECK_INTERVAL_MS) return
+    const isComplete = this.scans.length >= this.expectedPartitionCount()
+    if (isComplete && askedAtMs - this.topicCheckedAtMs < TOPIC_CHECK_INTERVAL_MS) return
     const [count] = await Promise.all([log.partitionCount(names.jobs), this.checkTopicId()])
     this.addPartitions(count)
     this.topicCheckedAtMs = Math.max(this.topicCheckedAtMs, askedAtMs)

@@ -1,3 +1,4 @@
+import { capacityOf, type Reshard } from '../../../model/reshard'
 import type { Layout } from '../environment'
 import type { ServerEnvironment } from '../server-environment'
 import { MisplacedCommandFinder, type MisplacedPeers } from './finder'
@@ -5,14 +6,15 @@ import { MisplacedCommandFinder, type MisplacedPeers } from './finder'
 /** What is misplaced depends on the number of shards, so a server makes a new finder at each cut-over. */
 export function layoutsFor(
   environment: Omit<ServerEnvironment, 'shardCount'>,
-  config: { readonly shardCount: number },
+  config: { readonly shardCount: number; readonly reshard: Reshard | null },
   peers: MisplacedPeers,
 ): () => Layout {
   let layout: Layout | undefined
   return () => {
     const { shardCount } = config
     if (layout?.shardCount !== shardCount) {
-      layout = { shardCount, misplaced: new MisplacedCommandFinder({ ...environment, shardCount }, peers) }
+      const misplaced = new MisplacedCommandFinder({ ...environment, shardCount }, peers, () => capacityOf(config))
+      layout = { shardCount, misplaced }
     }
     return layout
   }

@@ -40,9 +40,11 @@ export function alertOnEnding(
   if (reason !== 'late') alerts.missed = { scheduledTime, reason, at: context.now }
 }
 
-/** An operator has dismissed the run, or has cancelled its job. */
-export function forgetMissedRun({ alerts }: Job, scheduledTime = alerts?.missed?.scheduledTime): void {
-  if (alerts && alerts.missed?.scheduledTime === scheduledTime) alerts.missed = null
+/** An operator has dismissed the run, or has cancelled its job. Returns the run's time, if it had a finding. */
+export function forgetMissedRun({ alerts }: Job, scheduledTime = alerts?.missed?.scheduledTime): number | undefined {
+  if (!alerts || alerts.missed?.scheduledTime !== scheduledTime) return undefined
+  alerts.missed = null
+  return scheduledTime
 }
 
 /** Call it after each input. It drops what is over, and brings `overdueSince` up to date. */

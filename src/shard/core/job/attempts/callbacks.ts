@@ -5,7 +5,7 @@ import type { Report } from '../../../../model/events'
 import { formatDuration } from '../../../../model/time/duration'
 import type { Context } from '../context'
 import { callbackDeadlineOf } from '../gates/callback'
-import type { Job, Run } from '../job'
+import { type Job, type Run, tokenOf } from '../job'
 import { recordAttempt } from './history'
 import { announceRetry, failAttempt, makeDue, retireToken } from './outcomes'
 import { savedOf } from './saved'
@@ -18,7 +18,7 @@ export function waitForCallback(job: Job, run: Run, report: Report, context: Con
   const ended = recordAttempt(job, run, 'snoozed', null, context, report)
   retireToken(run)
   makeDue(run, context.now, context)
-  run.saved &&= { ...run.saved, callback: null }
+  run.saved &&= { ...run.saved, callback: null, isCallbackLate: false }
   run.callbackTimeoutMs = report.delay_ms ?? DEFAULT_TIMEOUT_MS
   endWaitIfCalledBack(run, context)
   announceRetry(job, run, 'callback', ended, context)
@@ -26,20 +26,17 @@ export function waitForCallback(job: Job, run: Run, report: Report, context: Con
 
 export function endWaitIfCalledBack(run: Run, context: Context): void {
   const [callback, ...unclaimedCallbacks] = savedOf(run).unclaimedCallbacks
-  if (run.callbackTimeoutMs === null || callback === undefined) return
-  run.saved = { ...savedOf(run), callback, unclaimedCallbacks }
+  const isAwaited = run.callbackTimeoutMs !== null || (savedOf(run).isCallbackLate && tokenOf(run) === null)
+  if (!isAwaited || callback === undefined) return
+  run.saved = { ...savedOf(run), callback, unclaimedCallbacks, isCallbackLate: false }
   makeDue(run, context.now, context)
 }
 
 export function timeOutCallbacks(job: Job, context: Context): void {
   if (job.isPaused) return
   for (const run of job.runs.filter((run) => callbackDeadlineOf(run) <= context.commandsUpTo)) {
-    failAttempt(
-      job,
-      run,
-      'callback_timeout',
-      `no callback came within ${formatDuration(run.callbackTimeoutMs!)}`,
-      context,
-    )
+    const error = `no callback came within ${formatDuration(run.callbackTimeoutMs!)}`
+    run.saved = { ...savedOf(run), isCallbackLate: true }
+    failAttempt(job, run, 'callback_timeout', error, context)
   }
 }

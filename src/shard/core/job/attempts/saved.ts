@@ -9,6 +9,8 @@ export interface Saved {
   readonly callback: string | null
   /** Those that no wait has taken yet, oldest first. */
   readonly unclaimedCallbacks: readonly string[]
+  /** Its last wait has timed out. If the callback comes after all, the run need not sit out its backoff. */
+  readonly isCallbackLate: boolean
 }
 
 interface Checkpoint {
@@ -25,7 +27,7 @@ interface Run {
   saved: Saved | null
 }
 
-const NOTHING_SAVED: Saved = { checkpoint: null, callback: null, unclaimedCallbacks: [] }
+const NOTHING_SAVED: Saved = { checkpoint: null, callback: null, unclaimedCallbacks: [], isCallbackLate: false }
 
 export function savedOf(run: Run): Saved {
   return run.saved ?? NOTHING_SAVED

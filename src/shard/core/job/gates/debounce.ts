@@ -1,4 +1,4 @@
-import { type Hold, nextRunOf, tokenOf } from '../job'
+import { awaitsRetry, type Hold, nextRunOf } from '../job'
 import type { Gate } from './gate'
 
 const DEBOUNCE_HOLD: Hold = { reason: 'debounce' }
@@ -11,7 +11,6 @@ export const debounceGate: Gate = {
   judge(job, run) {
     if (job.debouncedSince === null) return null
     if (run.stage === 'next') return job.runs.length > 1 ? DEBOUNCE_HOLD : null
-    const isRetry = run.formerTokens.length > 0 && tokenOf(run) === null
-    return isRetry && nextRunOf(job) ? { outcome: 'cancelled', code: 'debounced' } : null
+    return awaitsRetry(run) && nextRunOf(job) ? { outcome: 'cancelled', code: 'debounced' } : null
   },
 }

@@ -135,14 +135,15 @@ function mustWaitAgain(job: Job, { attempts }: EndedRun): boolean {
 export const DISMISS_OP: OpRule = {
   acceptsFinished: () => true,
   apply(job, { scheduledTime }, { failedRuns }) {
-    const time = timesThatMayHaveFailed(job, scheduledTime).findLast((time) => failedRuns.get(job.id, time))
+    const failedTime = timesThatMayHaveFailed(job, scheduledTime).findLast((time) => failedRuns.get(job.id, time))
+    // A run that was skipped has not failed, but it can have a finding.
+    const time = forgetMissedRun(job, failedTime ?? scheduledTime) ?? failedTime
     if (time === undefined) {
       throw conflict(
         `${scheduledTime === undefined ? 'the job has no' : `${runKey(job.id, scheduledTime)} is not a`} failed run`,
       )
     }
-    failedRuns.drop(job.id, time)
-    forgetMissedRun(job, time)
+    if (time === failedTime) failedRuns.drop(job.id, time)
     return { event: 'job.updated', job, scheduledTime: time }
   },
 }

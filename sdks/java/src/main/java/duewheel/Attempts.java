@@ -74,11 +74,15 @@ final class Attempts {
     notifyAll();
   }
 
-  /** Starts the attempt's timeout again, and returns the report that saves the checkpoint. */
+  /** Returns the report that saves the checkpoint, and stops the timeout: a wait for a server is not the handler's. */
   synchronized ObjectNode checkpointReport(Attempt attempt, JsonNode checkpoint) {
-    attempt.timedFromMs = uptimeMs();
-    ObjectNode heartbeat = Outcomes.named("heartbeat").put("duration_ms", attempt.timedFromMs - attempt.startedAtMs);
+    attempt.timedFromMs = Long.MAX_VALUE;
+    ObjectNode heartbeat = Outcomes.named("heartbeat").put("duration_ms", uptimeMs() - attempt.startedAtMs);
     return named(attempt, heartbeat.set("checkpoint", checkpoint));
+  }
+
+  synchronized void restartTimeout(Attempt attempt) {
+    attempt.timedFromMs = uptimeMs();
   }
 
   synchronized void abort(String token) {
@@ -103,7 +107,7 @@ final class Attempts {
   synchronized void check() {
     for (Attempt attempt : List.copyOf(running.values())) {
       long timeoutMs = attempt.job.execution().path("timeout_ms").asLong();
-      if (uptimeMs() - attempt.timedFromMs >= timeoutMs) {
+      if (uptimeMs() - timeoutMs >= attempt.timedFromMs) {
         interrupt(attempt, Outcomes.failed("timeout", "the attempt took longer than " + timeoutMs + "ms"));
       } else if (!outbox.isHeldUp()) {
         beatIfDue(attempt);

@@ -120,7 +120,13 @@ final class Runner<P> {
     Job<P> job = new Job<>(execution, json);
     Attempts.Attempt attempt = attempts.add(job);
     if (attempt != null) {
-      job.checkpoints().sendWith(checkpoint -> sendCheckpoint(job, attempts.checkpointReport(attempt, checkpoint)));
+      job.checkpoints().sendWith(checkpoint -> {
+        try {
+          sendCheckpoint(job, attempts.checkpointReport(attempt, checkpoint));
+        } finally {
+          attempts.restartTimeout(attempt);
+        }
+      });
       handlers.execute(() -> attempts.finish(attempt, attempts.begin(attempt) ? call(job) : null));
     }
   }
