@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -16,7 +15,10 @@ import (
 	"time"
 )
 
-const retryDelay = 500 * time.Millisecond
+const (
+	retryDelay       = 500 * time.Millisecond
+	presizedBytesMax = 16 << 20
+)
 
 // Config says where the servers are. Its zero value reads the environment.
 type Config struct {
@@ -96,10 +98,12 @@ func (a *api) exchange(ctx context.Context, method, url string, body []byte, ans
 		return err
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
+	// A claim's answer can take megabytes, which a buffer that grows by itself would copy many times.
+	received := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), presizedBytesMax)+bytes.MinRead))
+	if _, err = received.ReadFrom(response.Body); err != nil {
 		return err
 	}
+	text := received.Bytes()
 	if response.StatusCode == http.StatusOK {
 		return json.Unmarshal(text, answer)
 	}

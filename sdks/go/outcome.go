@@ -91,6 +91,9 @@ func milliseconds(duration time.Duration) *int64 {
 
 func success(attempt *Attempt, result any) report {
 	outcome := report{Event: "attempt.succeeded", FollowUps: attempt.encodedFollowUps()}
+	if result == nil {
+		return outcome
+	}
 	// The work is done, so a result that cannot be sent must not fail the attempt.
 	if text, err := encode(result); err != nil || len(text) > resultBytesMax {
 		outcome.ResultDropped = true

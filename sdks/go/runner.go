@@ -153,7 +153,7 @@ func (r *runner) start(parent context.Context, e *execution) {
 	go func() {
 		defer func() { e.timeout.Stop(); <-r.taken }()
 		// This stands if the handler ends its goroutine with runtime.Goexit.
-		outcome := failure(errors.New("the handler did not return"))
+		outcome := report{Event: "attempt.failed", Code: "handler_error", Error: "the handler did not return"}
 		defer func() {
 			if value := recover(); value != nil {
 				outcome = failure(&panicked{value, string(debug.Stack())})

@@ -32,11 +32,10 @@ export interface RemoteExecution {
   headers: Record<string, string> | null
 }
 
-const [OPENING, BETWEEN, CLOSING] = ['{"executions":[', '},', '}]}']
-
-export function encodeClaimAnswer(claimed: readonly RemoteExecution[], leaseMs: number): string {
-  if (claimed.length === 0) return `${OPENING}]}`
-  const texts = claimed.map(({ execution, headers }) => {
+/** Payloads stay bytes: to decode and encode them again took a twelfth of the server's time. */
+export function encodeClaimAnswer(claimed: readonly RemoteExecution[], leaseMs: number): Buffer {
+  const parts: Buffer[] = [Buffer.from('{"executions":[')]
+  for (const [index, { execution, headers }] of claimed.entries()) {
     const { results, payload, checkpoint, callback } = execution
     const fields: Record<string, unknown> = {
       ...execution,
@@ -53,9 +52,10 @@ export function encodeClaimAnswer(claimed: readonly RemoteExecution[], leaseMs: 
     if (results) head = withRawMember(head, 'results', objectOfTexts(results))
     if (checkpoint) head = withRawMember(head, 'checkpoint', checkpoint)
     if (callback) head = withRawMember(head, 'callback', callback)
-    return `${head.slice(0, -1)},"payload":${payload.toString()}`
-  })
-  return OPENING + texts.join(BETWEEN) + CLOSING
+    parts.push(Buffer.from(`${index > 0 ? '},' : ''}${head.slice(0, -1)},"payload":`), payload)
+  }
+  parts.push(Buffer.from(claimed.length > 0 ? '}]}' : ']}'))
+  return Buffer.concat(parts)
 }
 
 function objectOfTexts(texts: Record<string, string>): string {

@@ -13,10 +13,10 @@ export interface HttpCall {
   timeoutMs: number
 }
 
-export interface HttpAnswer {
+export interface HttpAnswer<Body = string> {
   status: number
   headers: Record<string, string | string[] | undefined>
-  body: string
+  body: Body
 }
 
 export async function callHttp(baseUrl: string, call: HttpCall, signal?: AbortSignal): Promise<HttpAnswer> {

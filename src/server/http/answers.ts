@@ -51,7 +51,11 @@ export const PROBLEM_SCHEMA = objectOf(
 /** An answer that writes the response itself, for as long as it lasts. */
 export type Streamer = (response: ServerResponse) => Promise<void>
 
-export function json(status: number, body: string, headers: HttpAnswer['headers'] = {}): HttpAnswer {
+export function json<Body extends string | Buffer>(
+  status: number,
+  body: Body,
+  headers: HttpAnswer['headers'] = {},
+): HttpAnswer<Body> {
   return { status, headers: { 'content-type': 'application/json; charset=utf-8', ...headers }, body }
 }
 

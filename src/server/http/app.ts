@@ -142,7 +142,7 @@ function addRoute(app: FastifyInstance, route: Route, { context, guard, reservat
         })
         if (typeof answer === 'function') return await answer(reply.hijack().raw)
         // The answer stays in memory until the client has read it.
-        const bytes = Buffer.from(answer.body)
+        const bytes = typeof answer.body === 'string' ? Buffer.from(answer.body) : answer.body
         const fits = reservation?.resize(bytes.length) ?? true
         send(reply, fits ? { ...answer, body: bytes } : problemOf(route.method === 'GET' ? OVERLOADED : ANSWER_DROPPED))
       } finally {

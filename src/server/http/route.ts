@@ -42,7 +42,7 @@ export interface Request extends ServerContext, Caller {
   openApiDocument: () => object
 }
 
-type Answer = HttpAnswer | Streamer
+type Answer = HttpAnswer<string | Buffer> | Streamer
 
 /** What the OpenAPI document says about a route. */
 export interface Operation {

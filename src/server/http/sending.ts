@@ -5,10 +5,7 @@ import type { HttpAnswer } from '../../support/http-call'
 /** Past this, the rest of a refused body is not worth reading. */
 const DISCARD_BYTES_MAX = 256 * 1024 * 1024
 
-export function send(
-  reply: FastifyReply,
-  { status, headers, body }: Omit<HttpAnswer, 'body'> & { body: string | Buffer },
-): void {
+export function send(reply: FastifyReply, { status, headers, body }: HttpAnswer<string | Buffer>): void {
   const all = Object.entries({ ...headers, 'x-content-type-options': 'nosniff' }).filter(
     ([, value]) => value !== undefined,
   )

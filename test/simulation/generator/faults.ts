@@ -25,7 +25,9 @@ export function injectFault(world, { jumpsClocks }) {
   const durationMs = random.between(100, DURATION_MS_MAX)
   const forAWhile = (set) => [set(true), time.after(durationMs, () => set(false))]
   const type = random.pick(TYPES)
-  const input = broker.partition({ topic: names[random.pick(['jobs', 'jobs', 'status', 'inbox'])], partition: shard })
+  // In a reshard, the jobs topic gets its partitions a little later than the others.
+  const partitionOf = (topic) => broker.topics.get(topic)[shard] ?? broker.topics.get(topic)[0]
+  const input = partitionOf(names[random.pick(['jobs', 'jobs', 'status', 'inbox'])])
   const runTopic = random.pick([names.run(type), names.run(type), TARGET])
   random.pick([
     () => world.crashAndRestart(server),
@@ -45,7 +47,7 @@ export function injectFault(world, { jumpsClocks }) {
     () => forAWhile((isOn) => world.pauseType(type, isOn)),
     () => forAWhile((isOn) => [(world.workersHold = !isOn), world.limitType(type, isOn ? 3 : null)]),
     () => forAWhile((isOn) => (input.isSlow = isOn)),
-    () => forAWhile((isOn) => (broker.partition({ topic: names.jobs, partition: shard }).isSlowToFetch = isOn)),
+    () => forAWhile((isOn) => (partitionOf(names.jobs).isSlowToFetch = isOn)),
     () => forAWhile((isOn) => (input.isLeaderless = isOn)),
     () => broker.partition({ topic: names.state, partition: shard }).compact(world.now() - world.tombstoneRetentionMs),
     () => [broker.createTopic(names.status, world.shardCount + 1), world.growthListeners.map((listener) => listener())],

@@ -20,7 +20,7 @@ import { takeReports } from './reports'
 import { shardServing } from './serving'
 
 const DEFAULT_WAIT_MS = 20_000
-/** An answer is held as text and as bytes. */
+/** An answer is held in its parts, and as a whole. */
 const ANSWER_COPIES = 2
 
 /** Those that wait on each server, whether it serves their types or passes them on. */
@@ -45,7 +45,7 @@ export async function answerClaim(
   type: string,
   claim: ClaimRequest,
   { reserve, delivery, isForwarded }: Pick<Request, 'reserve' | 'delivery' | 'isForwarded'>,
-): Promise<HttpAnswer> {
+): Promise<HttpAnswer<string | Buffer>> {
   const countWaiting = (change: number): void =>
     void waitingCounts.set(backend, (waitingCounts.get(backend) ?? 0) + change)
   if (claim.max > 0 && (waitingCounts.get(backend) ?? 0) >= LIMITS.waitingClaims) {
@@ -61,7 +61,7 @@ export async function answerClaim(
   if (answer.status !== 200) return answer
   const fits = reserve(ANSWER_COPIES * Buffer.byteLength(answer.body))
   void isDelivered.then((isDelivered) =>
-    fits && isDelivered ? undefined : handBack(backend, type, claim, answer.body),
+    fits && isDelivered ? undefined : handBack(backend, type, claim, answer.body.toString()),
   )
   return fits ? answer : problemOf(OVERLOADED)
 }
@@ -71,7 +71,7 @@ async function claimHere(
   type: string,
   claim: ClaimRequest,
   gone: AbortSignal,
-): Promise<HttpAnswer> {
+): Promise<HttpAnswer<string | Buffer>> {
   try {
     return json(200, encodeClaimAnswer(await claims.claim(type, claim, gone), LEASE_MS))
   } catch (error) {
