@@ -37,10 +37,13 @@ async function expectAsStored(server, { '/jobs': page, '/types': { types }, ...a
     const expected = ['QUEUED', 'RUNNING'].includes(job.status) ? { job_id, payload, version, scheduled_time } : job
     expect((await http(server, 'GET', `/jobs/${encodeURIComponent(job_id)}`)).json).toMatchObject(expected)
   }
+  // This type has limits, which now make it paced.
+  const held = { ...types.find(({ type }) => type === 'held'), paced: true }
   for (const [path, answer] of Object.entries(answers)) {
+    if (path.startsWith('/types')) answer.types.find(({ type }) => type === 'held').paced = true
     expect((await http(server, 'GET', path)).json).toMatchObject(answer)
   }
-  expect((await http(server, 'GET', '/types')).json.types[0]).toMatchObject(types.find(({ type }) => type === 'held'))
+  expect((await http(server, 'GET', '/types')).json.types[0]).toMatchObject(held)
 }
 
 async function finishJobs(client) {

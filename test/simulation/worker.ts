@@ -83,8 +83,9 @@ export class SimulatedWorker {
     for (const [shard, log] of world.broker.topics.get(world.names.control).entries()) {
       const offset = this.#controlOffsets[shard] ?? 0
       // A worker's clock agrees with the brokers', and here records are stamped by their writers' clocks.
-      if (offset < log.start)
+      if (offset < log.start) {
         control.noteGap(shard, Math.max(world.now(), ...world.servers.map(({ latestNow }) => latestNow)))
+      }
       for (const { value, timestamp } of log.committed(Math.max(offset, log.start))) {
         control.apply(shard, decodeControlRecord(value, JSON_ONLY), timestamp)
       }

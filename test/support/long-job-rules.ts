@@ -103,8 +103,9 @@ export const LONG_JOB_RULES = {
       for (const [index, event] of events.entries()) {
         const { event: name, scheduled_time: time, code, at, before, job } = event
         const isSteady = job.definitions.every(({ alert_after }) => alert_after === job.definition.alert_after)
-        if (name === 'job.deleted' || event.mayBeForgotten || (code === 'not_found' && !event.status))
+        if (name === 'job.deleted' || event.mayBeForgotten || (code === 'not_found' && !event.status)) {
           announced = new Set()
+        }
         // An edit's own events come before the one that shows its definition.
         const isInEdit = events
           .slice(index)

@@ -89,8 +89,9 @@ export class Checkpoints {
   private save(contents: Contents, stepName?: string): Promise<void> {
     const json = encode(contents)
     const cause = whyCheckpointIsRefused(json)
-    if (cause !== null)
+    if (cause !== null) {
       throw new PermanentError(stepName === undefined ? cause : `after the step ${quote(stepName)}, ${cause}`)
+    }
     this.contents = contents
     return this.send(json)
   }
