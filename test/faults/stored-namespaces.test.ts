@@ -40,7 +40,7 @@ async function expectAsStored(server, { '/jobs': page, '/types': { types }, ...a
   // This type has limits, which now make it paced.
   const held = { ...types.find(({ type }) => type === 'held'), paced: true }
   for (const [path, answer] of Object.entries(answers)) {
-    if (path.startsWith('/types')) answer.types.find(({ type }) => type === 'held').paced = true
+    if (path.startsWith('/types?')) answer.types.find(({ type }) => type === 'held').paced = true
     expect((await http(server, 'GET', path)).json).toMatchObject(answer)
   }
   expect((await http(server, 'GET', '/types')).json.types[0]).toMatchObject(held)

@@ -72,7 +72,7 @@ deploymentTest('a repeat rule is described, exported and applied as the same job
     'on the 5th day of the month at 9 AM (Asia/Tokyo)',
   )
   const nextTimes = () => Promise.all(['a', 'b'].map(async (id) => (await deployment.client.get(id)).nextRunAt))
-  const [before, exported] = [await nextTimes(), await cli(['export'])]
+  const [before, exported] = [await nextTimes(), await cli(['export', '--format', 'yaml'])]
   for (const id of ['a', 'b']) await deployment.client.delete(id, { wait: true })
   await cli(['apply', '-'], exported)
   expect(await nextTimes()).toEqual(before)
