@@ -51,6 +51,8 @@ export interface ServerOptions extends KafkaOptions, SetUpOptions, ServerSetting
   namespace?: string
   dataDir: string
   standbys?: number
+  /** Its availability zone. A shard's standby is kept in another zone than its owner, where that is possible. */
+  zone?: string
   sessionTimeout?: string
   /** How long the store of a shard that has left this server is kept. */
   keepStoreMs?: number
@@ -182,6 +184,8 @@ export class Server {
       environment,
       url,
       standbyCount: standbys,
+      // An empty one comes from a template whose variable is not set.
+      zone: this.options.zone || undefined,
       sessionTimeoutMs: parseDuration(this.options.sessionTimeout ?? SERVER_DEFAULTS.sessionTimeout),
       keepStoreMs: this.options.keepStoreMs ?? KEEP_STORE_MS,
       ping: (peerUrl) => pingPeer(context.backend!, peerUrl),

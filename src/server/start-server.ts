@@ -44,7 +44,7 @@ export interface RunningServer {
 const OPTION_NAMES = [
   ...['brokers', 'localKafka', 'ssl', 'sasl', 'clientId', 'compression', 'schemaRegistry', 'namespace', 'partitions'],
   ...['createTopics', 'dataDir', 'standbys', 'retention', 'sessionTimeout', 'allowTarget', 'allowFollowUps', 'logger'],
-  ...['signal', 'host', 'port', 'advertise', 'token', 'readToken', 'allowHost', 'auth', 'tlsCert', 'tlsKey'],
+  ...['signal', 'host', 'port', 'advertise', 'token', 'readToken', 'allowHost', 'auth', 'tlsCert', 'tlsKey', 'zone'],
 ]
 
 /** Starts a server in this process, and resolves once it serves its shards. */

@@ -22,6 +22,7 @@ function afterRound(candidates) {
       warm: held,
       stored: held,
       standbyCount: candidates[index].standbyCount,
+      zone: candidates[index].zone,
     })
   })
 }
@@ -36,6 +37,24 @@ test('a joining server warms up before any shard moves to it', () => {
   expect(old.owned).toEqual(SHARDS)
   expect(joining.awaited).toHaveLength(6)
   expect(afterRound(afterRound(servers)).map(({ owned }) => owned.length)).toEqual([6, 6])
+})
+
+test('once servers name their zones, each shard has a copy in two, and never lacks a warm standby', () => {
+  fc.assert(
+    fc.property(fc.array(fc.constantFrom('a', 'b', 'c'), { maxLength: 5 }), (more) => {
+      const zones = ['a', 'b', ...more]
+      const before = afterRound(afterRound(zones.map((_, index) => candidate(String(index)))))
+      const zoned = before.map((server, index) => ({ ...server, zone: zones[index] }))
+      const [meanwhile, settled] = [assignShards(zoned, 12), afterRound(afterRound(zoned))]
+      for (const shard of SHARDS) {
+        const hasWarm = ({ standby }, index) => standby.includes(shard) && before[index].warm.includes(shard)
+        expect(meanwhile.some(hasWarm)).toBe(true)
+        const copies = settled.filter(({ warm }) => warm.includes(shard))
+        expect([copies.length, new Set(copies.map(({ zone }) => zone)).size]).toEqual([2, 2])
+      }
+    }),
+    { seed: 1 },
+  )
 })
 
 test("a dead server's shards go to their standbys, and no other moves", () => {

@@ -22,6 +22,7 @@ interface Flags extends KafkaFlags, ListenOptions, LogFlags, ServerSettingFlags 
   partitions?: number
   dataDir: string
   standbys: number
+  zone?: string
   sessionTimeout: string
 }
 
@@ -55,6 +56,7 @@ export function serverCommand(): Command {
         SERVER_DEFAULTS.standbys,
       ),
     )
+    .addOption(option('--zone <name>', "its availability zone, so that a shard's standby is kept in another"))
     .addOption(
       option(
         '--retention <duration>',

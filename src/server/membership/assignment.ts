@@ -11,6 +11,8 @@ export interface Candidate {
   /** Shards for which the server has a store, however far behind. */
   stored: number[]
   standbyCount: number
+  /** Servers in one zone can fail together. */
+  zone?: string
 }
 
 export interface Assignment {
@@ -22,6 +24,8 @@ export interface Assignment {
   standby: number[]
   /** Standby shards that will move here once they are warm. */
   awaited: number[]
+  /** That of this server, as the leader knew it. */
+  zone?: string
 }
 
 /** An assignment for each candidate, in order. */
@@ -30,7 +34,14 @@ export function assignShards(candidates: readonly Candidate[], shardCount: numbe
   const servers = shareShards(candidates, shards)
   const owners = shards.map((shard) => servers.find(({ owned }) => owned.includes(shard))!.candidate.url)
   const urls = candidates.map(({ url }) => url).sort()
-  return servers.map(({ owned, standby, awaited }) => ({ owners, urls, owned, standby, awaited }))
+  return servers.map(({ candidate: { zone }, owned, standby, awaited }) => ({
+    owners,
+    urls,
+    owned,
+    standby,
+    awaited,
+    zone,
+  }))
 }
 
 /**
@@ -68,7 +79,7 @@ function shareShards(candidates: readonly Candidate[], shards: number[]): Server
   return servers
 }
 
-interface Server extends Omit<Assignment, 'owners' | 'urls'> {
+interface Server extends Omit<Assignment, 'owners' | 'urls' | 'zone'> {
   candidate: Candidate
   /** The shards that the server will own once every awaited shard has moved. */
   willOwn: number[]
@@ -103,12 +114,25 @@ function moveOne(servers: Server[]): boolean {
   return true
 }
 
+/** Each standby goes to a zone that has no copy of the shard yet, if there is one. */
 function addStandbys(servers: Server[], shard: number): void {
   const wanted = Math.max(...servers.map(({ candidate }) => candidate.standbyCount))
+  const isWarm = ({ candidate }: Server): boolean => candidate.warm.includes(shard)
+  const freeServers = (): Server[] =>
+    servers.filter(({ owned, standby }) => !owned.includes(shard) && !standby.includes(shard))
+  const usedZones = servers.flatMap(({ owned, candidate }) => (owned.includes(shard) ? [candidate.zone] : []))
   for (let count = 0; count < wanted; count++) {
-    const free = servers.filter(({ owned, standby }) => !owned.includes(shard) && !standby.includes(shard))
-    best(free, (server) => [readiness(server, shard), -server.standby.length])?.standby.push(shard)
+    const chosen = best(freeServers(), (server) => [
+      Number(!usedZones.includes(server.candidate.zone)),
+      readiness(server, shard),
+      -server.standby.length,
+    ])
+    chosen?.standby.push(shard)
+    usedZones.push(chosen?.candidate.zone)
   }
+  // While a standby in a better zone warms up, the one that it replaces is still needed.
+  const hasWarmStandby = servers.some((server) => server.standby.includes(shard) && isWarm(server))
+  if (wanted > 0 && !hasWarmStandby) freeServers().find(isWarm)?.standby.push(shard)
 }
 
 /** The first item with the highest scores, compared in order. */

@@ -22,6 +22,7 @@ export interface OwnershipOptions extends Pick<PeerWatchOptions, 'ping' | 'onEvi
   environment: Omit<ShardEnvironment, 'shard' | 'storeLocation' | 'confirmOwnership' | 'ownedShardCount'>
   url: string
   standbyCount: number
+  zone: string | undefined
   sessionTimeoutMs: number
   /** How long the store of a shard that has left is kept, in case the shard comes back. */
   keepStoreMs: number
@@ -158,7 +159,7 @@ export class Ownership {
   }
 
   private candidate(): Candidate {
-    const { url, standbyCount, directory } = this.options
+    const { url, standbyCount, zone, directory } = this.options
     return {
       url,
       format: LATEST_FORMAT,
@@ -167,6 +168,7 @@ export class Ownership {
       warm: this.warmShards(),
       stored: this.allShards.flatMap((_, index) => (directory.hasStore(index) ? index : [])),
       standbyCount,
+      zone,
     }
   }
 
@@ -175,7 +177,7 @@ export class Ownership {
   }
 
   private adopt(assignment: Assignment, generation: number): void {
-    const { url, environment } = this.options
+    const { url, zone, environment } = this.options
     const { owned, standby, owners } = assignment
     const hasChanged = String([owned, '/', standby]) !== String([this.assignment?.owned, '/', this.assignment?.standby])
     if (hasChanged) {
@@ -186,8 +188,9 @@ export class Ownership {
     this.assignment = assignment
     this.generation = generation
     this.playRoles()
-    // A restart gets its old assignment back with no rebalance, so the others may not know of a new address.
-    const isStale = !assignment.urls.includes(url) || owned.some((shard) => owners[shard] !== url)
+    // A restart gets its old assignment back with no rebalance, so the others may not know of a new address or zone.
+    const isStale =
+      !assignment.urls.includes(url) || assignment.zone !== zone || owned.some((shard) => owners[shard] !== url)
     // The same goes for shards that a reshard has added meanwhile.
     if (isStale || owners.length < this.capacity) this.member.rejoin()
     else this.rejoinIfWarm()
