@@ -17,7 +17,10 @@ test('types past the first 200 share one label, and none of their runs goes unco
     standbyCount: 1,
     answeringPeerCount: 0,
   })
-  metrics.recordCommit({ flows: new Map([['new', { ...noFlow(), failed: 1 }]]), lateness: [], failures: [], overdueTypes: [] }, 1)
+  metrics.recordCommit(
+    { flows: new Map([['new', { ...noFlow(), failed: 1 }]]), lateness: [], failures: [], overdueTypes: [] },
+    1,
+  )
   expect((await metrics.render(null)).match(/(?<=type=")[^"]+(?=",outcome="failed")/g)).toEqual(['(other)', 'new'])
 })
 
