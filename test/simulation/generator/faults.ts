@@ -28,6 +28,7 @@ export function injectFault(world, { jumpsClocks }) {
   // In a reshard, the jobs topic gets its partitions a little later than the others.
   const partitionOf = (topic) => broker.topics.get(topic)[shard] ?? broker.topics.get(topic)[0]
   const input = partitionOf(names[random.pick(['jobs', 'jobs', 'status', 'inbox'])])
+  const commands = partitionOf(names.jobs)
   const runTopic = random.pick([names.run(type), names.run(type), TARGET])
   random.pick([
     () => world.crashAndRestart(server),
@@ -47,7 +48,7 @@ export function injectFault(world, { jumpsClocks }) {
     () => forAWhile((isOn) => world.pauseType(type, isOn)),
     () => forAWhile((isOn) => [(world.workersHold = !isOn), world.limitType(type, isOn ? 3 : null)]),
     () => forAWhile((isOn) => (input.isSlow = isOn)),
-    () => forAWhile((isOn) => (partitionOf(names.jobs).isSlowToFetch = isOn)),
+    () => forAWhile((isOn) => (commands.isSlowToFetch = isOn)),
     () => forAWhile((isOn) => (input.isLeaderless = isOn)),
     () => broker.partition({ topic: names.state, partition: shard }).compact(world.now() - world.tombstoneRetentionMs),
     () => [broker.createTopic(names.status, world.shardCount + 1), world.growthListeners.map((listener) => listener())],
