@@ -25,15 +25,18 @@ const MAY_IMPORT = {
   'shard/health': ['shard/core', 'shard/queries'],
   'shard/driver': [...BELOW_THE_SHARD, 'shard/core', 'shard/format', 'shard/queries', 'shard/health'],
   shard: BELOW_THE_SHARD,
+  access: ['support', 'model'],
   claiming: BELOW_THE_PROGRAMS,
   backup: [...BELOW_THE_PROGRAMS, 'store/store', 'shard'],
-  server: [...BELOW_THE_PROGRAMS, 'claiming', 'store', 'shard', 'local-kafka'],
+  server: [...BELOW_THE_PROGRAMS, 'access', 'claiming', 'store', 'shard', 'local-kafka'],
   'local-kafka': ['support', 'kafka'],
   worker: [
     ...BELOW_THE_PROGRAMS,
     'claiming',
     'client/call-server',
     'client/check-command',
+    'client/codec',
+    'client/command-encoder',
     'client/job-input',
     'client/job-types',
     'client/server-address',
@@ -44,6 +47,7 @@ const MAY_IMPORT = {
   // The server and the store are loaded with import(), so that other commands work without RocksDB.
   cli: [
     ...BELOW_THE_PROGRAMS,
+    'access',
     'client',
     'worker',
     'backup',

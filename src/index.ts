@@ -3,6 +3,7 @@ export type { NamespaceState } from './client/apply/library-state'
 export type { Change, Plan } from './client/apply/plan'
 export type { CalendarOptions, CalendarSettings, NamedCalendar } from './client/calendars'
 export { type BatchOutcome, Client, type ClientOptions, type EventsOptions, type ListFilter } from './client/client'
+export { type Codec, type CodecContext, CodecError } from './client/codec'
 export { JobFailedError, ResultDroppedError, UnavailableError } from './client/errors'
 export type { SendOptions } from './client/job-commands'
 export type {
@@ -20,6 +21,8 @@ export type {
 } from './client/job-input'
 export type { JobId, JobType, JobTypes } from './client/job-types'
 export type {
+  AuditEntry,
+  AuditFilter,
   BulkFilter,
   BulkOptions,
   BulkResult,

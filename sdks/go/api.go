@@ -28,6 +28,8 @@ type Config struct {
 	Token string
 	// HTTPClient must have no timeout under 30 seconds, since a claim waits for work.
 	HTTPClient *http.Client
+	// Codec must be the same for the clients and the workers of a type.
+	Codec Codec
 }
 
 // A Refusal is a server's final "no". Sending the same request again would not help.

@@ -127,6 +127,9 @@ func (a *Attempt) markStep(name string, isUsed bool) (result json.RawMessage, wa
 
 // sendCheckpoint makes a request of its own, so that the server can refuse it without holding up other reports.
 func (r *runner) sendCheckpoint(ctx context.Context, e *execution, checkpoint json.RawMessage) error {
+	if err := r.coder.apply(ctx, "encode", &checkpoint, e.JobID, "checkpoint"); err != nil {
+		return err
+	}
 	// A handler does not time out for waiting on a server.
 	e.timeout.Stop()
 	defer e.timeout.Reset(time.Duration(e.TimeoutMs) * time.Millisecond)

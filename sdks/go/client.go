@@ -25,10 +25,13 @@ var (
 
 // A Client sends commands and reads jobs. It is safe for concurrent use. Each call tries for up to 30 seconds, or until
 // its context ends, and no command is applied twice.
-type Client struct{ api *api }
+type Client struct {
+	api   *api
+	coder *coder
+}
 
 // NewClient opens no connection.
-func NewClient(config Config) *Client { return &Client{newAPI(config)} }
+func NewClient(config Config) *Client { return &Client{newAPI(config), &coder{codec: config.Codec}} }
 
 // Applied is what became of a command.
 type Applied struct {
@@ -102,8 +105,12 @@ func (c *Client) Batch(ctx context.Context, commands ...Command) ([]Applied, err
 	results := make([]Applied, len(commands))
 	open, places := make([]Command, len(commands)), make([]int, len(commands))
 	for index, command := range commands {
+		command, err := c.coder.encodeCommand(ctx, command, true)
+		if err != nil {
+			return nil, err
+		}
 		command.CommandID = cmp.Or(command.CommandID, newID())
-		open[index], places[index] = command.withJobID(), index
+		open[index], places[index] = command, index
 	}
 	body, err := encode(open)
 	if err != nil {
@@ -152,7 +159,7 @@ func (c *Client) apply(ctx context.Context, op string, command Command) (Applied
 	return results[0], nil
 }
 
-// JobState is a job as a server shows it. Raw has all of its fields.
+// JobState is a job as a server shows it. Raw has all of its fields, which no codec has decoded.
 type JobState struct {
 	JobID     string          `json:"job_id"`
 	Type      string          `json:"type"`
@@ -180,6 +187,30 @@ type PastAttempt struct {
 
 // Get fails with ErrNotFound if there is no such job.
 func (c *Client) Get(ctx context.Context, jobID string) (*JobState, error) {
+	job, err := c.read(ctx, jobID)
+	if err != nil {
+		return nil, err
+	}
+	var message struct{ Target any }
+	if err = json.Unmarshal(job.Raw, &message); err == nil && message.Target == nil {
+		err = c.coder.apply(ctx, "decode", &job.Payload, jobID, "payload")
+	}
+	for index := range job.History {
+		err = errors.Join(err, c.coder.apply(ctx, "decode", &job.History[index].Result, jobID, "result"))
+	}
+	return job, err
+}
+
+// Record is NewRecord, with this client's codec.
+func (c *Client) Record(ctx context.Context, namespace string, partitions int, command Command) (Record, error) {
+	command, err := c.coder.encodeCommand(ctx, command, true)
+	if err != nil {
+		return Record{}, err
+	}
+	return NewRecord(namespace, partitions, command)
+}
+
+func (c *Client) read(ctx context.Context, jobID string) (*JobState, error) {
 	job := &JobState{}
 	err := retry(ctx, func(ctx context.Context) error {
 		return c.api.call(ctx, tryTimeout, http.MethodGet, "/job?job_id="+url.QueryEscape(jobID), nil, &job.Raw)
@@ -204,7 +235,7 @@ func (f *JobFailed) Error() string {
 // Result waits until the job has ended, and decodes what its handler returned into result, which may be nil.
 func (c *Client) Result(ctx context.Context, jobID string, result any) error {
 	for delay := 20 * time.Millisecond; ; delay = min(delay*3/2, time.Second) {
-		job, err := c.Get(ctx, jobID)
+		job, err := c.read(ctx, jobID)
 		if err != nil {
 			return err
 		}
@@ -226,6 +257,9 @@ func (c *Client) Result(ctx context.Context, jobID string, result any) error {
 		case last.Result == nil:
 			return nil
 		default:
+			if err := c.coder.apply(ctx, "decode", &last.Result, jobID, "result"); err != nil {
+				return err
+			}
 			return decode(last.Result, result)
 		}
 	}

@@ -2,6 +2,7 @@ package duewheel
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -89,13 +90,21 @@ func milliseconds(duration time.Duration) *int64 {
 	return &count
 }
 
-func success(attempt *Attempt, result any) report {
-	outcome := report{Event: "attempt.succeeded", FollowUps: attempt.encodedFollowUps()}
+func success(ctx context.Context, coder *coder, attempt *Attempt, result any) report {
+	followUps, err := coder.encodeFollowUps(ctx, attempt.encodedFollowUps())
+	if err != nil {
+		return failure(err)
+	}
+	outcome := report{Event: "attempt.succeeded", FollowUps: followUps}
 	if result == nil {
 		return outcome
 	}
+	var text json.RawMessage
+	if text, err = encode(result); err == nil {
+		err = coder.apply(ctx, "encode", &text, attempt.JobID, "result")
+	}
 	// The work is done, so a result that cannot be sent must not fail the attempt.
-	if text, err := encode(result); err != nil || len(text) > resultBytesMax {
+	if err != nil || len(text) > resultBytesMax {
 		outcome.ResultDropped = true
 		attempt.Log("the result was dropped: %v", cmp.Or(err, fmt.Errorf("it takes %d bytes", len(text))))
 	} else if string(text) != "null" {
@@ -112,9 +121,12 @@ func failure(err error) report {
 		retryAfter *RetryAfterError
 		invalid    invalidPayload
 		crash      *panicked
+		codec      *CodecError
 	)
 	outcome := report{Event: "attempt.failed", Code: "handler_error", Error: err.Error()}
 	switch {
+	case errors.As(err, &codec):
+		outcome.Code = codec.Direction + "_failed"
 	case errors.As(err, &snooze):
 		return report{Event: "attempt.snoozed", DelayMs: milliseconds(snooze.Delay), HoldKey: snooze.HoldKey}
 	case errors.As(err, &wait):

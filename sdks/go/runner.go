@@ -1,6 +1,7 @@
 package duewheel
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -162,12 +163,20 @@ func (r *runner) start(parent context.Context, e *execution) {
 				r.end(e, &outcome, nil)
 			}
 		}()
-		if result, err := r.call(e.ctx, &e.Attempt); err != nil {
-			outcome = failure(err)
-		} else {
-			outcome = success(&e.Attempt, result)
-		}
+		outcome = r.attempt(e)
 	}()
+}
+
+func (r *runner) attempt(e *execution) report {
+	// Decoding can take so long that the attempt has ended.
+	if err := cmp.Or(r.coder.decodeAttempt(e.ctx, &e.Attempt), context.Cause(e.ctx)); err != nil {
+		return failure(err)
+	}
+	result, err := r.call(e.ctx, &e.Attempt)
+	if err != nil {
+		return failure(err)
+	}
+	return success(e.ctx, r.coder, &e.Attempt, result)
 }
 
 func (r *runner) endIfTimedOut(e *execution) bool {

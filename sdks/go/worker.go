@@ -40,6 +40,7 @@ type WorkerOptions struct {
 type Worker struct {
 	options WorkerOptions
 	api     *api
+	coder   *coder
 	runners []*runner
 }
 
@@ -49,7 +50,7 @@ func NewWorker(options WorkerOptions) *Worker {
 	options.Name = cmp.Or(options.Name, fmt.Sprintf("%s:%d", host, os.Getpid()))
 	options.DrainTimeout = cmp.Or(options.DrainTimeout, 25*time.Second)
 	options.Logger = cmp.Or(options.Logger, slog.Default())
-	return &Worker{options: options, api: newAPI(options.Config)}
+	return &Worker{options: options, api: newAPI(options.Config), coder: &coder{codec: options.Codec}}
 }
 
 // Handle has the worker run up to slots jobs of that type at once. Call it before Run. A payload that does not decode

@@ -14,7 +14,7 @@ export interface HandlersModule extends Hooks {
 
 type Exports = Hooks & { default?: unknown }
 
-/** An ES, CommonJS or TypeScript module. Its default export is the handlers, and it may export `middleware` and `onError`. */
+/** An ES, CommonJS or TypeScript module. Its default export is the handlers, and it may export `middleware`, `onError` and `codec`. */
 export async function loadHandlers(file: string): Promise<HandlersModule> {
   const path = resolve(file)
   if (!existsSync(path)) throw new UsageError(`there is no handlers file at ${path}`)
@@ -31,7 +31,12 @@ export async function loadHandlers(file: string): Promise<HandlersModule> {
   // A CommonJS module's handlers are its named exports too, and one may well be for a job type called `middleware`.
   const hookOf = <Name extends keyof Hooks>(name: Name): Hooks[Name] =>
     exported[name] === handlers[name] ? undefined : exported[name]
-  return { handlers: handlers as WorkerHandlers, middleware: hookOf('middleware'), onError: hookOf('onError') }
+  return {
+    handlers: handlers as WorkerHandlers,
+    middleware: hookOf('middleware'),
+    onError: hookOf('onError'),
+    codec: hookOf('codec'),
+  }
 }
 
 function importModule(path: string): Promise<Exports> {

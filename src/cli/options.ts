@@ -93,11 +93,12 @@ export function withServerOptions(command: Command): Command {
 export function withListenOptions(command: Command): Command {
   return command
     .addOption(
-      option('--host <address>', 'address to listen on; beyond loopback it needs --token').default(
+      option('--host <address>', 'address to listen on; beyond loopback it needs --access or --token').default(
         SERVER_DEFAULTS.host,
       ),
     )
-    .addOption(option('--token <token,...>', 'the token that callers must send; best given as DUEWHEEL_TOKEN', list))
+    .addOption(option('--access <file>', 'who may do what: tokens and OIDC groups with their roles, in YAML or JSON'))
+    .addOption(option('--token <token,...>', 'a token that allows everything; best given as DUEWHEEL_TOKEN', list))
     .addOption(option('--read-token <token,...>', 'a token that only allows reading', list))
     .addOption(option('--no-auth', 'listen beyond loopback with no token'))
     .addOption(option('--allow-host <name,...>', 'extra host names that callers may use, if there is no token', list))

@@ -3,11 +3,14 @@ import { createServer, type IncomingMessage, type Server } from 'node:http'
 import { createServer as createSecureServer } from 'node:https'
 import type { AddressInfo } from 'node:net'
 import { Registry } from 'prom-client'
+import { authorize } from '../access/caller'
+import { AccessGuard } from '../access/guard'
+import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
+import { allowsType } from '../model/access'
 import { ok, problemOf } from '../server/http/answers'
-import { AccessGuard } from '../support/access/access-guard'
-import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../support/access/listening'
 import type { HttpAnswer } from '../support/http-call'
-import { describeProcess } from '../support/telemetry/metrics'
+import type { Logger } from '../support/logger'
+import { describeProcess, metricsOfTypes } from '../support/telemetry/metrics'
 
 /** Serves the probes and metrics of a worker or a backup, with the same access checks as a server. */
 export class Probes {
@@ -18,10 +21,11 @@ export class Probes {
   constructor(
     private readonly subject: 'worker' | 'backup',
     private readonly options: ListenOptions & { namespace: string },
+    logger: Logger,
   ) {
     describeProcess(this.registry, options.namespace)
     const certificate = readCertificate(options)
-    this.guard = new AccessGuard(options)
+    this.guard = new AccessGuard(options, logger)
     this.server = certificate ? createSecureServer(certificate) : createServer()
   }
 
@@ -48,11 +52,13 @@ export class Probes {
         ? ok({ status: 'ready' })
         : problemOf({ code: 'not_ready', detail: `this ${this.subject} is starting or stopping` })
     }
-    const denial = this.guard.deny(headers, 'read')
-    if (denial) return problemOf(denial)
+    const caller = await this.guard.identify(headers)
+    const right = 'code' in caller ? caller : authorize(caller, { role: 'monitor', takesSomeTypes: true })
+    if ('code' in right) return problemOf(right)
     if (path !== '/metrics') {
       return problemOf({ code: 'no_such_route', detail: `a ${this.subject} has /healthz, /readyz and /metrics` })
     }
-    return { status: 200, headers: { 'content-type': this.registry.contentType }, body: await this.registry.metrics() }
+    const body = metricsOfTypes(await this.registry.metrics(), (type) => allowsType(right.allowedTypes, type))
+    return { status: 200, headers: { 'content-type': this.registry.contentType }, body }
   }
 }

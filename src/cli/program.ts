@@ -1,6 +1,7 @@
 import { Command, Help, type Option } from 'commander'
 import { readPackageInfo } from '../support/package-files'
 import { applyCommand } from './commands/apply'
+import { auditCommand } from './commands/audit'
 import { backupCommand } from './commands/backup'
 import { bulkCommand } from './commands/bulk'
 import { calendarsCommand } from './commands/calendars'
@@ -19,6 +20,7 @@ import { reshardCommand } from './commands/reshard'
 import { restoreCommand } from './commands/restore'
 import { serverCommand } from './commands/server'
 import { statusCommand } from './commands/status'
+import { tokenCommand } from './commands/token'
 import { topicsCommand } from './commands/topics'
 import { typesCommand } from './commands/types'
 import { watchCommand } from './commands/watch'
@@ -56,6 +58,7 @@ export function buildProgram(): Command {
       bulkCommand(),
       forecastCommand(),
     ],
+    'Access:': [tokenCommand(), auditCommand()],
     'Backup and growth:': [backupCommand(), restoreCommand(), reshardCommand()],
     'Files and tools:': [applyCommand(), importCommand(), exportCommand(), nextCommand(), conformanceCommand()],
   }

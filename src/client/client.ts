@@ -2,10 +2,14 @@ import { randomUUID } from 'node:crypto'
 import type { KafkaOptions } from '../kafka/connection/options'
 import { BatchResult } from '../model/batch'
 import { isObject, readDuration, readJobId, refuseUnknown } from '../model/field-readers'
+import { invalidField } from '../model/rejection'
 import { Names } from '../protocol/names'
 import { linkedAbort } from '../support/linked-abort'
 import { type Logger, stderrLogger } from '../support/logger'
 import { checkCommand, checkCommands, withJobId } from './check-command'
+import { andThen, type Awaitable, checkCodec, type Codec } from './codec'
+import { CommandEncoder } from './command-encoder'
+import { decodedEvent, decodedJob, decodedValue } from './decoded-views'
 import { fromWire, InLibrary } from './from-wire'
 import { getJob } from './get-job'
 import { HttpTransport } from './http-transport'
@@ -40,6 +44,8 @@ export interface ClientOptions extends Partial<KafkaOptions> {
    * default such a refusal is logged as an error.
    */
   onRejected?: RejectionHook
+  /** Encodes payloads and callbacks, and decodes what is read. The workers need the same one. */
+  codec?: Codec
 }
 
 /** Which events to follow. */
@@ -80,10 +86,14 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   private readonly names: Names
   private readonly timeoutMs: number
   private readonly transport: Transport
+  private readonly codec: Codec | undefined
+  private readonly encoder: CommandEncoder | undefined
 
   constructor(options: ClientOptions) {
     super()
     const { brokers, url, token, logger = stderrLogger, onRejected } = options
+    this.codec = checkCodec(options.codec)
+    this.encoder = this.codec && new CommandEncoder(this.codec)
     const timeoutMs = (this.timeoutMs = readDuration('timeout', options.timeout ?? '30s'))
     const names = (this.names = new Names(options.namespace))
     const urls = url === undefined ? null : readServerAddress(url, token).urls
@@ -92,7 +102,7 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
       brokers === undefined && urls
         ? new HttpTransport({ urls, token, timeoutMs, logger })
         : new KafkaTransport({ kafka, names, urls, token, timeoutMs, logger, onRejected })
-    this.operations = new Operations(this.transport.servers)
+    this.operations = new Operations(this.transport.servers, this.encoder)
   }
 
   /** Creates or replaces a job, and resolves to what a server has done with it. Throws a Rejection if it is refused. */
@@ -114,7 +124,7 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** Checks every job, then sends them all. It is not atomic: after an UnavailableError, some may have been sent. */
   async scheduleMany(jobs: Iterable<JobToSchedule<Jobs>>): Promise<{ jobId: string }[]> {
-    const commands = checkCommands(jobs)
+    const commands = checkCommands(this.encoder ? await this.encoder.encodeAll(jobs) : jobs)
     await this.transport.send(commands, true)
     return commands.map(({ record }) => ({ jobId: record.key }))
   }
@@ -122,7 +132,8 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   /** Has a server apply up to 10,000 commands of any kind, each by itself, and resolves to the outcome of each. */
   async batch(commands: Iterable<NewCommand<Jobs>>): Promise<BatchOutcome[]> {
     // A call that is repeated after a lost answer must not trigger a job twice.
-    const checked = checkCommands(Array.from(commands, withCommandId))
+    const encoded = this.encoder ? await this.encoder.encodeAll(commands) : commands
+    const checked = checkCommands(Array.from(encoded, withCommandId))
     const body = `[${checked.map(({ record }) => withJobId(record)).join()}]`
     const answer = await this.transport.servers.call({ method: 'POST', path: '/batch', body }, this.timeoutMs)
     return fromWire((JSON.parse(answer) as { results: BatchResult[] }).results)
@@ -139,7 +150,7 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
       waits_for: waitsFor,
     }
     for await (const page of jobPages(this.transport.servers, query)) {
-      yield* page.map(readJob) as Job<Jobs>[]
+      for (const json of page) yield (await decodedJob(this.codec, readJob(json))) as Job<Jobs>
     }
   }
 
@@ -148,12 +159,20 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
    * effect if and only if the transaction commits. This method validates the command, and opens no connection.
    */
   record(command: NewCommand<Jobs>): { topic: string; messages: [CommandRecord] } {
-    return { topic: this.names.jobs, messages: [checkCommand(command).record] }
+    const built = this.buildRecord(command)
+    if (!(built instanceof Promise)) return built
+    built.catch(() => undefined)
+    throw invalidField('codec', 'is async, so use recordAsync in place of record')
+  }
+
+  /** As `record`, for a client whose codec is async. */
+  async recordAsync(command: NewCommand<Jobs>): Promise<{ topic: string; messages: [CommandRecord] }> {
+    return this.buildRecord(command)
   }
 
   /** Returns the job, or null if there is none. It reflects every command sent before this call, and needs a server. */
   async get(jobId: string): Promise<Job<Jobs> | null> {
-    return (await getJob(this.transport.servers, readJobId(jobId))) as Job<Jobs> | null
+    return (await decodedJob(this.codec, await getJob(this.transport.servers, readJobId(jobId)))) as Job<Jobs> | null
   }
 
   /**
@@ -165,18 +184,20 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     jobId: JobId<Type>,
     { signal }: { signal?: AbortSignal } = {},
   ): Promise<ResultOf<Jobs, Type>> {
-    return (await this.transport.result(readJobId(jobId), signal)) as ResultOf<Jobs, Type>
+    const result = await this.transport.result(readJobId(jobId), signal)
+    return (await decodedValue(this.codec, result, { jobId, kind: 'result' })) as ResultOf<Jobs, Type>
   }
 
   /** Yields status events as they happen, in order for each job. To resume after a restart, give a `group`. */
   events({ jobId, type, group, from = new Date(), signal }: EventsOptions = {}): AsyncGenerator<JobEvent> {
-    const { closed } = this.transport
+    const [{ closed }, { codec }] = [this.transport, this]
     const read = this.transport.events({ jobId, type, group, from: from === 'start' ? from : from.getTime() })
     return (async function* () {
       const stop = linkedAbort(closed, signal)
       try {
         for await (const event of read(stop.signal)) {
-          if ((jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type) yield readEvent(event)
+          if ((jobId ?? event.job_id) !== event.job_id || (type ?? event.type) !== event.type) continue
+          yield codec ? await decodedEvent(codec, readEvent(event)) : readEvent(event)
         }
       } finally {
         stop.abort()
@@ -190,11 +211,19 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   }
 
   protected async command(given: Conditions, { wait = false }: SendOptions): Promise<{ jobId: string } | Scheduled> {
-    const command = wait ? withCommandId(given) : given
+    const encoded = this.encoder ? await this.encoder.encode(given) : given
+    const command = wait ? withCommandId(encoded) : encoded
     const checked = checkCommand(command)
     if (wait) return this.transport.apply(checked, command.commandId)
     await this.transport.send([checked], false)
     return { jobId: checked.record.key }
+  }
+
+  private buildRecord(command: NewCommand<Jobs>): Awaitable<{ topic: string; messages: [CommandRecord] }> {
+    return andThen(this.encoder?.encode(command) ?? command, (encoded) => ({
+      topic: this.names.jobs,
+      messages: [checkCommand(encoded).record],
+    }))
   }
 }
 

@@ -7,8 +7,8 @@ type TimeName = `${'' | `${string}_`}${'at' | 'since' | 'until' | 'scheduled_tim
 const TIME_NAME = /^((.*_)?(at|since|until|scheduled_time)|from|watermark)$/
 
 /** These hold the user's own data, in which no name or value may change. */
-type UserDataName = 'payload' | 'result' | 'headers' | 'checkpoint'
-const USER_DATA_NAME = /^(payload|result|headers|checkpoint)$/
+type UserDataName = 'payload' | 'result' | 'headers' | 'checkpoint' | 'changes' | 'details'
+const USER_DATA_NAME = /^(payload|result|headers|checkpoint|changes|details)$/
 
 /** What `fromWire` returns. */
 export type InLibrary<Wire> = Wire extends readonly (infer Item)[]

@@ -1,5 +1,8 @@
+import type { AccessView } from '../model/access'
+import type { AuditEntryView } from '../model/audit'
 import type { BulkOp, BulkView } from '../model/bulk'
 import type { NamedCalendarView } from '../model/calendar'
+import type { DemandView } from '../model/demand'
 import type { JobStatus } from '../model/events'
 import { isObject } from '../model/field-readers'
 import type { FailedRunView } from '../model/job-view'
@@ -22,6 +25,7 @@ import { documentOfState, NamespaceState } from './apply/library-state'
 import { Plan } from './apply/plan'
 import { type CalendarOptions, calendarPath, calendarToWire, listCalendarViews, type NamedCalendar } from './calendars'
 import { documentOf, timeToWire } from './check-command'
+import type { CommandEncoder } from './command-encoder'
 import { fromWire, InLibrary } from './from-wire'
 import { JobOptions, type Time } from './job-input'
 import { withCamelCaseMessage } from './rejections'
@@ -86,6 +90,17 @@ export interface RejectedCommandFilter {
   from?: Time
 }
 
+/** Who has changed a setting or started an operation. `changes` and `details` are spelled as over HTTP. */
+export type AuditEntry = InLibrary<AuditEntryView>
+
+/** Selects entries of the audit log. An empty filter matches all of them. */
+export interface AuditFilter {
+  actor?: string
+  action?: AuditEntry['action']
+  type?: string
+  from?: Time
+}
+
 /** How failed runs are retried. */
 export interface RedriveOptions {
   /** A duration over which the retries are spread. */
@@ -126,7 +141,10 @@ type PreviewedSchedule = Pick<JobOptions, 'jobId' | ScheduleField>
 
 /** Operations and queries on many jobs at once. They need a running server. */
 export class Operations {
-  constructor(private readonly servers: Servers) {}
+  constructor(
+    private readonly servers: Servers,
+    private readonly encoder?: CommandEncoder,
+  ) {}
 
   /** Each type that has jobs, a pause or a limit. */
   async types(): Promise<(TypeSettings & { type: string; counts: Counts })[]> {
@@ -203,25 +221,28 @@ export class Operations {
   }
 
   /** Yields the matching failed runs, ordered by job id and then by time. */
-  async *failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
-    for (let cursor: string | null = ''; cursor !== null;) {
-      const page: { runs: FailedRunView[]; cursor: string | null } = await this.get(
-        pathWith('/dead', { ...filterToWire(filter), limit: 1000, cursor }),
-      )
-      yield* fromWire(page.runs)
-      cursor = page.cursor
-    }
+  failedRuns(filter: FailedRunFilter = {}): AsyncGenerator<FailedRun> {
+    return this.pages<FailedRunView>('/dead', 'runs', filter)
   }
 
   /** Yields the commands that were refused in the last 7 days, newest first. */
-  async *rejected(filter: RejectedCommandFilter = {}): AsyncGenerator<RejectedCommand> {
-    for (let cursor: string | null = ''; cursor !== null;) {
-      const page: { rejected: RejectedCommandView[]; cursor: string | null } = await this.get(
-        pathWith('/rejected', { ...filterToWire(filter), limit: 1000, cursor }),
-      )
-      yield* fromWire(page.rejected)
-      cursor = page.cursor
-    }
+  rejected(filter: RejectedCommandFilter = {}): AsyncGenerator<RejectedCommand> {
+    return this.pages<RejectedCommandView>('/rejected', 'rejected', filter)
+  }
+
+  /** Yields the last year's changes to settings and its operations, newest first. */
+  audit(filter: AuditFilter = {}): AsyncGenerator<AuditEntry> {
+    return this.pages<AuditEntryView>('/audit', 'entries', filter)
+  }
+
+  /** Who the servers take this client for, and its roles. */
+  access(): Promise<AccessView> {
+    return this.get('/access')
+  }
+
+  /** How many workers' slots a type could fill, now and `within` a duration, which defaults to `5m`. */
+  async demand(type: string, { within }: { within?: string } = {}): Promise<InLibrary<DemandView>> {
+    return fromWire(await this.get<DemandView>(pathWith(`${typePath(type)}/demand`, { within })))
   }
 
   /**
@@ -265,7 +286,7 @@ export class Operations {
   /** Makes the namespace match a state, as `duewheel apply` does, and resolves to the plan. It is safe to repeat. */
   async apply(state: NamespaceState, options: ApplyOptions = {}): Promise<Plan> {
     try {
-      return await applyState(this.servers, documentOfState(state), options)
+      return await applyState(this.servers, documentOfState((await this.encoder?.encodeState(state)) ?? state), options)
     } catch (error) {
       throw withCamelCaseMessage(error)
     }
@@ -292,8 +313,8 @@ export class Operations {
   }
 
   /** What is wrong with the namespace, if anything, as `duewheel status` says it. */
-  status(): Promise<StatusView> {
-    return this.get('/status')
+  status({ production }: { production?: boolean } = {}): Promise<StatusView> {
+    return this.get(pathWith('/status', { production: production?.toString() }))
   }
 
   /** Counts of jobs and runs, and the recent lateness and throughput. */
@@ -325,6 +346,16 @@ export class Operations {
   async watermark(): Promise<Date | null> {
     const { watermark } = await this.get<{ watermark: string | null }>('/cluster')
     return watermark === null ? null : new Date(watermark)
+  }
+
+  private async *pages<Wire>(path: string, name: string, filter: FailedRunFilter): AsyncGenerator<InLibrary<Wire>> {
+    for (let cursor: string | null = ''; cursor !== null;) {
+      const page: Record<string, unknown> = await this.get(
+        pathWith(path, { ...filterToWire(filter), limit: 1000, cursor }),
+      )
+      for (const item of page[name] as Wire[]) yield fromWire(item)
+      cursor = page.cursor as string | null
+    }
   }
 
   private get<Answer>(path: string): Promise<Answer> {

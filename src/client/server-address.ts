@@ -1,6 +1,5 @@
 import { inField, invalidField } from '../model/rejection'
-import { checkToken } from '../support/access/access-guard'
-import { isHttpUrl } from '../support/http-call'
+import { checkToken, isHttpUrl } from '../support/http-call'
 
 /** Checks the options `url` and `token`. No message quotes them, since both can hold a secret. */
 export function readServerAddress(

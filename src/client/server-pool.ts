@@ -1,7 +1,6 @@
 import type { IncomingMessage } from 'node:http'
 import { inField, Rejection, type RejectionCode } from '../model/rejection'
-import { checkToken } from '../support/access/access-guard'
-import { callHttp, type HttpCall, openHttp } from '../support/http-call'
+import { checkToken, callHttp, type HttpCall, openHttp } from '../support/http-call'
 import { messageOf } from '../support/logger'
 import { callServer, isRefusal } from './call-server'
 import { UnavailableError } from './errors'

@@ -6,6 +6,7 @@ import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
 import { parseExact } from '../support/exact-json'
 import type { CalendarSettings } from './calendars'
+import type { CodecError } from './codec'
 import { JobFailedError, ResultDroppedError } from './errors'
 import { fromWire } from './from-wire'
 import { InputOf, JobTypes } from './job-types'
@@ -103,12 +104,14 @@ interface JobState extends Pick<
   createdAt: Date
   /** The attempts of the latest runs, oldest first. */
   history: JobHistoryEntry[]
+  /** Set if the client's codec could not decode one of its values, which is then undefined. */
+  decodeError?: CodecError
 }
 
 /** A server's event or a worker's report. Each has only the fields that apply to it. */
 export interface JobEvent extends Pick<
   StatusEvent,
-  'event' | 'type' | 'status' | 'attempt' | 'owner' | 'error' | 'code' | 'progress'
+  'event' | 'type' | 'status' | 'attempt' | 'owner' | 'error' | 'code' | 'progress' | 'actor'
 > {
   jobId: string
   at?: Date
@@ -126,6 +129,8 @@ export interface JobEvent extends Pick<
   commandId?: string
   /** The job that sent a rejected command as its follow-up. */
   sentBy?: string
+  /** Set if the client's codec could not decode one of its values, which is then undefined. */
+  decodeError?: CodecError
 }
 
 export function readJob(json: string): Job {

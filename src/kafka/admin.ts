@@ -199,9 +199,13 @@ export class Admin {
     return { positions, lags: ends.map((end, partition) => Math.max(end - positions[partition]!, 0)) }
   }
 
-  /** Commits the offsets again, with a long retention. Kafka refuses this while the group has members. */
-  async makeOffsetsLast(groupId: string, offsets: GroupOffset[]): Promise<void> {
-    const { retentionMs, metadata } = LASTING_OFFSET
+  /** Commits the offsets with a long retention. Kafka refuses this while the group has members. */
+  async makeOffsetsLast(
+    groupId: string,
+    offsets: (TopicPartition & { offset: number })[],
+    metadata: string = LASTING_OFFSET.metadata,
+  ): Promise<void> {
+    const { retentionMs } = LASTING_OFFSET
     const partitions = offsets.map((offset) => ({ ...offset, metadata }))
     const request = { groupId, generation: -1, memberId: '', retentionMs, partitions }
     await this.askCoordinator(groupId, OFFSET_COMMIT, request, (response) => {

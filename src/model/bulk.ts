@@ -1,5 +1,6 @@
 // An operation on all the jobs that fit a filter.
 import { quote } from '../support/invalid-value'
+import { type AllowedTypes, allowsType, readAllowedTypes } from './access'
 import { isFinished, JOB_STATUSES, type JobStatus } from './events'
 import { readChoice, readFlag, readId, readString, readType, refuseUnknown, suggest } from './field-readers'
 import { LIMITS } from './limits'
@@ -14,6 +15,8 @@ export interface JobFilter {
   prefix: string
   type: string | null
   statuses: JobStatus[] | null
+  /** Those of the caller. */
+  allowedTypes?: AllowedTypes
 }
 
 export interface Bulk {
@@ -65,7 +68,7 @@ export function readBulkRequest(values: Record<string, unknown>): Pick<Bulk, 'op
 }
 
 /** `status` is a list, or text with commas. */
-export function readJobFilter({ prefix, type, status }: Record<string, unknown>): JobFilter {
+export function readJobFilter({ prefix, type, status, allowed_types }: Record<string, unknown>): JobFilter {
   const names = (Array.isArray(status) ? status : [status ?? []].flat()).flatMap((text) =>
     readString('status', text).split(','),
   )
@@ -73,6 +76,7 @@ export function readJobFilter({ prefix, type, status }: Record<string, unknown>)
     prefix: prefix == null ? '' : readId('prefix', prefix, LIMITS.jobIdBytes),
     type: type == null ? null : readType(type),
     statuses: status == null ? null : names.map(readStatus),
+    allowedTypes: readAllowedTypes(allowed_types),
   }
 }
 
@@ -95,6 +99,10 @@ export function narrowedTo(op: BulkOp, filter: JobFilter): JobFilter {
   return { ...filter, statuses: (filter.statuses ?? JOB_STATUSES).filter(CHANGES_STATUS[op]) }
 }
 
-export function fitsFilter({ type, statuses }: JobFilter, job: { type: string; status: JobStatus }): boolean {
-  return (type ?? job.type) === job.type && (statuses?.includes(job.status) ?? true)
+export function fitsFilter(
+  { type, statuses, allowedTypes }: JobFilter,
+  job: { type: string; status: JobStatus },
+): boolean {
+  const fitsType = (type ?? job.type) === job.type && allowsType(allowedTypes, job.type)
+  return fitsType && (statuses?.includes(job.status) ?? true)
 }

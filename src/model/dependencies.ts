@@ -13,6 +13,7 @@ import { invalidField } from './rejection'
  * | `missing`       | does not exist yet                                        |
  * | `never_created` | did not exist within an hour, which counts as a failure   |
  * | `recurring`     | has no end to wait for, which counts as a failure as well |
+ * | `forbidden`     | is of a type that the sender may not use: a failure too   |
  */
 export const DEPENDENCY_STATES = [
   'unknown',
@@ -23,6 +24,7 @@ export const DEPENDENCY_STATES = [
   'cancelled',
   'never_created',
   'recurring',
+  'forbidden',
 ] as const
 export type DependencyState = (typeof DEPENDENCY_STATES)[number]
 

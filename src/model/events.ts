@@ -82,6 +82,10 @@ export interface StatusEvent {
   follow_ups?: string
   /** The job that sent a rejected command as its follow-up. */
   sent_by?: string
+  /** Who sent the command that this event answers, if it came over HTTP. */
+  actor?: string
+  /** On a report that came over HTTP from a worker with only some types. Its shard ignores it for any other. */
+  allowed_types?: string
   /** JSON text, for the run's later attempts. */
   checkpoint?: string
   /** With `attempt.snoozed`: the run waits for a callback, for up to `delay_ms`. */
@@ -157,6 +161,11 @@ export interface Answer extends Omit<Abort, 'op'> {
 
 /** A record on the control topic. */
 export type ControlRecord = Abort | Answer
+
+/** As an abort's token, it counts only for that type's workers over HTTP. */
+export function tokenWithinType(type: string, token: string): string {
+  return `${type}:${token}`
+}
 
 /** How a worker reports an attempt that has run out of time. */
 export function timeoutFailure({ timeout_ms }: Execution): Pick<Report, 'event' | 'code' | 'error'> {

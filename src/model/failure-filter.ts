@@ -1,3 +1,4 @@
+import { readAllowedTypes } from './access'
 import { readDuration, readFlag, readId, readJobId, readTime, readType, refuseUnknown } from './field-readers'
 import { LIMITS } from './limits'
 
@@ -15,12 +16,14 @@ export interface FailureFilter {
   group?: string
   job_id?: string
   skip_superseded?: true
+  /** Those of the caller. */
+  allowed_types?: string
 }
 
 export const FAILURE_FILTER_FIELDS = ['type', 'from', 'to', 'error', 'pattern', 'group', 'job_id', 'skip_superseded']
 
 export function readFailureFilter(values: Record<string, unknown>): FailureFilter {
-  const { type, from, to, error, pattern, group, job_id, skip_superseded } = values
+  const { type, from, to, error, pattern, group, job_id, skip_superseded, allowed_types } = values
   return {
     type: type == null ? undefined : readType(type),
     from: from == null ? undefined : readTime('from', from),
@@ -30,6 +33,7 @@ export function readFailureFilter(values: Record<string, unknown>): FailureFilte
     group: group == null ? undefined : readId('group', group, LIMITS.errorLength),
     job_id: job_id == null ? undefined : readJobId(job_id),
     skip_superseded: readFlag('skip_superseded', flagOfText(skip_superseded ?? false)) || undefined,
+    allowed_types: readAllowedTypes(allowed_types),
   }
 }
 

@@ -52,6 +52,10 @@ export const LIMITS = {
   /** Of one attempt. */
   logsLength: 4000,
   ownerLength: 200,
+  actorLength: 200,
+  /** Of all the `types` that one caller has, with commas between. */
+  grantedTypesLength: 1000,
+  accessFileBytes: KIB * KIB,
   /** In one call of a batch handler. */
   batchJobs: 10_000,
   batchWaitMs: 60_000,

@@ -30,7 +30,15 @@ export interface ClusterView {
   /** How long a finished job is kept. */
   retention: string
   watermark: string | null
-  servers: { url: string; reachable: boolean; version: string | null; clock_skew_ms: number | null }[]
+  servers: {
+    url: string
+    reachable: boolean
+    version: string | null
+    zone: string | null
+    clock_skew_ms: number | null
+  }[]
+  /** The latest moment that a backup has told of. */
+  last_backup: { at: string; followed: boolean } | null
   /** The servers that have left the group within the last hour, as far as the one that answers has seen. */
   departed: { url: string; left_at: string }[]
   shards: {
@@ -134,6 +142,15 @@ export const FINDING_CODES = [
   'rejected_commands',
   'forbidden_follow_up',
   'run_overdue',
+  'access_file_refused',
+  'issuer_unreachable',
+  'shared_access',
+  'no_tls',
+  'no_backup',
+  'one_zone',
+  'not_monitored',
+  'disk_low',
+  'mixed_versions',
 ] as const
 
 /** Something that is wrong. An `error` is making jobs late or putting them at risk now; a `warning` may do so later. */

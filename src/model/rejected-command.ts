@@ -1,4 +1,5 @@
 // A command that a shard has refused, as the topic NS.rejected keeps it. schemas/rejected-command.* define it.
+import { allowsType } from './access'
 import type { StatusEvent } from './events'
 import { readJobId, readChoice, readTime, refuseUnknown } from './field-readers'
 import { REJECTION_CODES } from './rejection'
@@ -28,6 +29,10 @@ export interface RejectedCommand {
   command_id?: string
   /** For a follow-up: the job that sent it. */
   sent_by?: string
+  /** That of the job, if it existed and the sender could use it. */
+  type?: string
+  /** Who sent the command over HTTP. */
+  actor?: string
   /** The command's `duewheel-sender` header. */
   sender?: string
   /** Absent for a record that had no value. */
@@ -45,6 +50,8 @@ export interface RejectedFilter {
   code?: string
   /** Refused at or after this. */
   from?: number
+  /** Set for a caller that may read only some types. */
+  reader?: { actor: string; allowedTypes: string }
 }
 
 export function readRejectedFilter(values: Record<string, unknown>): RejectedFilter {
@@ -57,8 +64,22 @@ export function readRejectedFilter(values: Record<string, unknown>): RejectedFil
   }
 }
 
-export function fitsRejectedFilter(filter: RejectedFilter, { job_id, code, at }: RejectedCommand): boolean {
+export function fitsRejectedFilter(filter: RejectedFilter, rejected: RejectedCommand): boolean {
+  const { job_id, code, at } = rejected
+  if (filter.reader && !mayRead(filter.reader, rejected)) return false
   return (filter.job_id ?? job_id) === job_id && (filter.code ?? code) === code && at >= (filter.from ?? 0)
+}
+
+/** Another sender's command can be about one type's job and carry another type's payload, so both must be the reader's. */
+function mayRead({ actor, allowedTypes }: NonNullable<RejectedFilter['reader']>, rejected: RejectedCommand): boolean {
+  if (rejected.actor === actor) return true
+  try {
+    const { type: named } = JSON.parse(rejected.command ?? '{}') as { type?: string }
+    const types = [rejected.type ?? named, named ?? rejected.type]
+    return types.every((type) => typeof type === 'string' && allowsType(allowedTypes, type))
+  } catch {
+    return false
+  }
 }
 
 export function viewOfRejected(rejected: RejectedCommand): RejectedCommandView {

@@ -17,6 +17,7 @@ export const REJECTION_CODES = [
   'not_paced',
   'too_many_keys',
   'unauthorized',
+  'forbidden',
   'read_only',
   'forbidden_origin',
   'internal_error',

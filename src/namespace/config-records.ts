@@ -165,6 +165,7 @@ export function encodeBulk(
     prefix: filter.prefix || null,
     type: filter.type,
     status: filter.statuses,
+    allowed_types: filter.allowedTypes,
     matched,
     createdAt,
   })
@@ -185,7 +186,7 @@ export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> {
   const values = readObject('the value', parseJson(json, 'the value'))
   // Release 2 stored some filters as `fullFilter`, beside a `filter` that matches nothing.
   const filter = readObject('filter', values.fullFilter ?? values.filter)
-  for (const name of ['type', 'error', 'pattern', 'group', 'job_id']) {
+  for (const name of ['type', 'error', 'pattern', 'group', 'job_id', 'allowed_types']) {
     if (filter[name] !== undefined) readString(name, filter[name])
   }
   for (const name of ['from', 'to']) if (filter[name] !== undefined) readCount(name, filter[name])

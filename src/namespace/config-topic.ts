@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
@@ -253,20 +252,15 @@ export class ConfigTopic implements LiveConfig {
     await this.write(records)
   }
 
-  /** All shards read this one record, so a redrive cannot start on only some of them. Resolves to the redrive's id. */
-  async addRedrive({ filter, spreadMs }: Pick<Redrive, 'filter' | 'spreadMs'>): Promise<string> {
-    const id = randomUUID().slice(-12)
-    await this.write([
+  /** All shards read this one record, so a redrive cannot start on only some of them. */
+  addRedrive({ id, filter, spreadMs }: Pick<Redrive, 'id' | 'filter' | 'spreadMs'>): Promise<void> {
+    return this.write([
       { key: this.redriveLog.requestKey(id), value: JSON.stringify({ filter, spreadMs, createdAt: Date.now() }) },
     ])
-    return id
   }
 
-  /** Resolves to the operation's id. */
-  async addBulk(bulk: Pick<Bulk, 'op' | 'filter' | 'matched'>): Promise<string> {
-    const id = randomUUID().slice(-12)
-    await this.write([{ key: this.bulkLog.requestKey(id), value: encodeBulk(bulk, Date.now()) }])
-    return id
+  addBulk(bulk: Pick<Bulk, 'id' | 'op' | 'filter' | 'matched'>): Promise<void> {
+    return this.write([{ key: this.bulkLog.requestKey(bulk.id), value: encodeBulk(bulk, Date.now()) }])
   }
 
   stopBulk({ id }: Bulk): Promise<void> {

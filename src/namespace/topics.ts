@@ -11,6 +11,7 @@ export const FIXED_KINDS = [
   'status',
   'dead',
   'rejected',
+  'audit',
   'control',
   'permits',
   'inbox',

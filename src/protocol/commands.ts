@@ -25,6 +25,10 @@ export const REQUEST_HEADER = 'duewheel-request'
  * Marks a command whose request needs the whole job back. A batch omits this: 10,000 payloads would not fit in memory.
  */
 export const VIEW_HEADER = 'duewheel-view'
+/** Who sent the command over HTTP. */
+export const ACTOR_HEADER = 'duewheel-actor'
+/** The types that the actor is limited to. Any producer can forge it, but only to its own disadvantage. */
+export const TYPES_HEADER = 'duewheel-allowed-types'
 
 /** The HTTP method of a command, and what follows the job's path. */
 export function routeOf(op: Op): { method: 'POST' | 'PUT' | 'PATCH' | 'DELETE'; suffix: string } {

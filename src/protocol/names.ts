@@ -8,12 +8,15 @@ export class Names {
   readonly status: string
   readonly dead: string
   readonly rejected: string
+  readonly audit: string
   readonly control: string
   readonly state: string
   readonly config: string
   readonly permits: string
   readonly inbox: string
   readonly serverGroup: string
+  /** It has no members. Its offset carries a note of the latest backup. */
+  readonly backupGroup: string
 
   constructor(readonly namespace: string = DEFAULT_NAMESPACE) {
     if (!/^[a-z\d][\w.-]{0,99}$/i.test(namespace)) {
@@ -25,12 +28,14 @@ export class Names {
     this.status = `${namespace}.status`
     this.dead = `${namespace}.dead`
     this.rejected = `${namespace}.rejected`
+    this.audit = `${namespace}.audit`
     this.control = `${namespace}.control`
     this.state = `${namespace}.state`
     this.config = `${namespace}.config`
     this.permits = `${namespace}.permits`
     this.inbox = `${namespace}.inbox`
     this.serverGroup = `${namespace}.servers`
+    this.backupGroup = `${namespace}.backup`
   }
 
   run(type: string): string {

@@ -1,5 +1,6 @@
 // Executions, dead letters, control records and status events, as records. A decoder returns null for garbage.
 import type { LogRecord, OutgoingRecord } from '../kafka/log-records'
+import { readAllowedTypes } from '../model/access'
 import { endOfLogs } from '../model/attempt-logs'
 import { whyCheckpointIsRefused } from '../model/checkpoints'
 import {
@@ -135,6 +136,7 @@ export function readReport(event: StatusEvent): Report | null {
     result: isTooLarge ? undefined : (result ?? undefined),
     result_dropped: isTooLarge || event.result_dropped === true ? true : undefined,
     ...(event.follow_ups != null && event.event === 'attempt.succeeded' && readFollowUps(event.follow_ups)),
+    ...(event.allowed_types != null && { allowed_types: readAllowedTypes(event.allowed_types) }),
     ...(event.callback === true && { callback: true }),
     ...(event.checkpoint != null && event.event !== 'attempt.succeeded' && readCheckpoint(event.checkpoint)),
   }

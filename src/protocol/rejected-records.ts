@@ -29,6 +29,8 @@ export function rejectedCommandOf({ event, field, source }: Refusal, avro: AvroS
     field: field && sanitize(field),
     command_id: event.command_id,
     sent_by: event.sent_by,
+    type: event.type,
+    actor: event.actor,
     sender: sender && sanitize(sender),
     ...(source?.value && keptCopyOf(source.value, avro)),
   }

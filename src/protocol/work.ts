@@ -1,7 +1,9 @@
 // Executions and reports as workers over HTTP see them. Where a record on Kafka has JSON inside a string, these have the
 // JSON itself. It is cut out of the text and spliced into it, so that no number is rewritten.
 import { isUtf8 } from 'node:buffer'
+import { type AllowedTypes, refuseChangesOfOtherTypes } from '../model/access'
 import { whyCheckpointIsRefused } from '../model/checkpoints'
+import { readCommand } from '../model/command'
 import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../model/command-document'
 import type { Execution, Report, StatusEvent } from '../model/events'
 import { isObject, readChoice, refuseUnknown } from '../model/field-readers'
@@ -89,7 +91,7 @@ export function encodeRemoteReport({ result, follow_ups, checkpoint, ...fields }
 }
 
 /** Throws a Rejection if any report has an unknown field, or does not say what it is about. As on Kafka, a bad value is left out. */
-export function decodeRemoteReports(body: Buffer): Report[] {
+export function decodeRemoteReports(body: Buffer, allowedTypes: AllowedTypes = null): Report[] {
   if (!isUtf8(body)) throw new Rejection('invalid_json', 'the body is not UTF-8 text')
   const [, list] = /^\{\s*"reports"\s*:\s*(\[.*\])\s*\}$/s.exec(body.toString().trim()) ?? []
   if (list === undefined) throw invalidField('reports', 'is required, and is the only field: send {"reports": [...]}')
@@ -104,12 +106,12 @@ export function decodeRemoteReports(body: Buffer): Report[] {
     if (element.text.length > LIMITS.reportBytes) {
       throw invalidField(field, `is over ${LIMITS.reportBytes} bytes`, 'too_large')
     }
-    reports.push(decodeRemoteReport(element.text, field))
+    reports.push(decodeRemoteReport(element.text, field, allowedTypes))
   }
   return reports
 }
 
-function decodeRemoteReport(json: string, field: string): Report {
+function decodeRemoteReport(json: string, field: string, allowedTypes: AllowedTypes): Report {
   const fields = parseJson(json, field)
   if (!isObject(fields)) throw invalidField(field, 'must be an object')
   refuseUnknown(fields, REPORT_FIELD_NAMES, `${field}.`)
@@ -119,6 +121,7 @@ function decodeRemoteReport(json: string, field: string): Report {
   if (fields.checkpoint != null) fields.checkpoint = checkedCheckpoint(rawMember(json, 'checkpoint')!, field)
   const report = readReport(fields as unknown as StatusEvent)
   if (!report) throw invalidField(field, 'needs the job_id, scheduled_time and token of its execution, unchanged')
+  if (allowedTypes !== null) report.allowed_types = allowedTypes
   return report.follow_ups === undefined ? report : withCheckedFollowUps(report)
 }
 
@@ -133,7 +136,10 @@ function withCheckedFollowUps(report: Report): Report {
   for (const [index, { jobId, text }] of splitFollowUps(report.follow_ups!).entries()) {
     try {
       refuseOversizedCommand(Buffer.byteLength(text))
-      encodeCommand(jobId, parseCommandDocument(text))
+      const document = parseCommandDocument(text)
+      const command = readCommand(jobId, document)
+      encodeCommand(jobId, document, undefined, command)
+      refuseChangesOfOtherTypes(report.allowed_types ?? null, command.changes)
     } catch (error) {
       if (!(error instanceof Rejection)) throw error
       const failure = { code: 'invalid_follow_up', error: `follow_ups[${index}]: ${error.message}`, retry: false }

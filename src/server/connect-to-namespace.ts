@@ -1,7 +1,10 @@
+import { hostname } from 'node:os'
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
+import { changesOf } from '../model/audit'
 import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags, type ServerSettings } from '../model/server-settings'
-import { formatDuration } from '../model/time/duration'
+import { formatDuration, parseDuration } from '../model/time/duration'
+import { AuditLog, NotAudited } from '../namespace/audit-log'
 import { ConfigTopic, type NamespaceSettings } from '../namespace/config-topic'
 import { NamespaceNotReady, setUpNamespace, type SetUpOptions } from '../namespace/set-up'
 import { encodingOf, isTransient } from '../namespace/settings'
@@ -20,6 +23,7 @@ export interface ConnectedNamespace extends Pick<Environment, 'tombstoneRetentio
   settings: NamespaceSettings
   encoding: Encoding
   config: ConfigTopic
+  audit: AuditLog
 }
 
 /**
@@ -34,6 +38,7 @@ export async function connectToNamespace(
   onDelay: (error: Error) => void,
 ): Promise<ConnectedNamespace | null> {
   const admin = new Admin(cluster, TRY_TIMEOUT_MS)
+  const audit = new AuditLog(cluster, names)
   const outage = new OutageLog(cluster.logger, `setting up the namespace ${names.namespace}`)
   let config: ConfigTopic | undefined
   let postponedFor: string | undefined
@@ -45,6 +50,7 @@ export async function connectToNamespace(
       await config.catchUp()
       await migrateNamespace({ cluster, admin, names, config, dataDir: options.dataDir })
       const before = config.serverSettings
+      await auditFlags(audit, before, options)
       await config.recordServerSettings(options)
       outage.clear()
       const warnings = [
@@ -53,12 +59,12 @@ export async function connectToNamespace(
       ]
       for (const warning of warnings) cluster.logger.warn({}, warning)
       admin.close()
-      return { ...reached, config }
+      return { ...reached, config, audit }
     } catch (error) {
       if (error instanceof NamespaceNotReady) {
         if (error.message !== postponedFor) cluster.logger.warn({}, error.message)
         postponedFor = error.message
-      } else if (isTransient(error)) outage.report(error)
+      } else if (isTransient(error instanceof NotAudited ? error.cause : error)) outage.report(error)
       else throw error
       onDelay(error as Error)
     }
@@ -71,7 +77,7 @@ async function tryToConnect(
   admin: Admin,
   names: Names,
   options: SetUpOptions,
-): Promise<Omit<ConnectedNamespace, 'config'>> {
+): Promise<Omit<ConnectedNamespace, 'config' | 'audit'>> {
   const settings = await setUpNamespace(cluster, admin, names, options)
   const encoding = encodingOf(settings, names, options.schemaRegistry, cluster.logger)
   await encoding.encoderFor(names.jobs, 'command')
@@ -86,6 +92,24 @@ async function tryToConnect(
     },
     tombstoneRetentionMs: await readTombstoneRetentionMs(admin, names),
   }
+}
+
+async function auditFlags(audit: AuditLog, before: ServerSettings, flags: ServerSettingFlags): Promise<void> {
+  const { allowTarget, allowFollowUps, retentionMs } = before
+  const changes = changesOf(
+    {
+      allow_target: allowTarget.patterns,
+      allow_follow_ups: allowFollowUps.patterns,
+      retention: formatDuration(retentionMs),
+    },
+    {
+      allow_target: flags.allowTarget,
+      allow_follow_ups: flags.allowFollowUps,
+      retention: flags.retention && formatDuration(parseDuration(flags.retention)),
+    },
+  )
+  if (Object.keys(changes).length === 0) return
+  await audit.record({ actor: `server:${hostname()}`, action: 'namespace.change', changes })
 }
 
 function* warningsOf(

@@ -1,4 +1,7 @@
 import type { AddressInfo } from 'node:net'
+import { AccessGuard } from '../access/guard'
+import { addressOf, listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
+import { isLoopback } from '../access/origins'
 import { PermitLog } from '../claiming/permit-log'
 import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/connection/cluster'
@@ -16,8 +19,6 @@ import { HEAD_READS_BYTES } from '../shard/driver/head-reader'
 import { layoutsFor } from '../shard/driver/misplaced/layouts'
 import type { StepSummary } from '../shard/queries/activity'
 import { DataDirectory } from '../store/data-directory'
-import { AccessGuard } from '../support/access/access-guard'
-import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../support/access/listening'
 import { ByteBudget } from '../support/byte-budget'
 import { cachedCall } from '../support/cached-call'
 import { sleep, systemClock } from '../support/clock'
@@ -29,6 +30,7 @@ import { connectToNamespace } from './connect-to-namespace'
 import { SERVER_DEFAULTS } from './defaults'
 import { ClockWatch } from './health/clock-watch'
 import { ClusterInspector } from './health/cluster-inspector'
+import type { ServerSetup } from './health/facts'
 import { ServerMetrics } from './health/metrics'
 import { buildHttpServer } from './http/app'
 import { allForwarding } from './http/cluster/forwarding'
@@ -95,11 +97,11 @@ export class Server {
     const { host = SERVER_DEFAULTS.host, port = SERVER_DEFAULTS.port, stallMs = STALL_MS, logger } = options
     const names = new Names(options.namespace)
     this.listening = { ...options, host, port }
-    const [guard, certificate] = [new AccessGuard(this.listening), readCertificate(this.listening)]
-    this.context = { names, metrics: new ServerMetrics(names.namespace), backend: null, startDelay: null }
+    const [certificate, guard] = [readCertificate(this.listening), new AccessGuard(this.listening, logger)]
+    this.context = { names, guard, metrics: new ServerMetrics(names.namespace), backend: null, startDelay: null }
     this.failureLog = new ThrottledLog(logger)
     this.cluster = new Cluster(options, logger)
-    this.http = buildHttpServer({ context: this.context, guard, certificate, stallMs, logger })
+    this.http = buildHttpServer({ context: this.context, certificate, stallMs, logger })
     this.stopped = new Promise((resolve) => this.stopping.signal.addEventListener('abort', resolve)).then(() =>
       this.shutDown(),
     )
@@ -109,10 +111,9 @@ export class Server {
 
   /** Resolves once the server is listening. It joins the group in the background, however long Kafka is unavailable. */
   async start(): Promise<void> {
-    const { host, port } = this.listening
     try {
       this.directory = await DataDirectory.open(this.options.dataDir)
-      await this.http.listen({ host, port })
+      await this.http.listen(addressOf(this.listening))
     } catch (error) {
       await this.stop()
       throw listenFailure(error, this.listening)
@@ -135,7 +136,7 @@ export class Server {
 
   private async join(directory: DataDirectory): Promise<void> {
     const { cluster, context, url } = this
-    const { names } = context
+    const { names, guard } = context
     const { logger, standbys = SERVER_DEFAULTS.standbys } = this.options
     const { createTopics: mayCreate = true, stallMs = STALL_MS } = this.options
     const { signal } = this.stopping
@@ -147,7 +148,7 @@ export class Server {
       (error) => (context.startDelay = error),
     )
     if (!reached || signal.aborted) return
-    const { settings, encoding, encoders, config, tombstoneRetentionMs } = reached
+    const { settings, encoding, encoders, config, audit, tombstoneRetentionMs } = reached
     this.encoding = encoding
     const log = new KafkaLog(cluster, names, { config, mayCreate, encoding })
     const workerWatch = new WorkerWatch(cluster, names, config)
@@ -183,6 +184,7 @@ export class Server {
       directory,
       environment,
       url,
+      tokens: guard.serverTokens,
       standbyCount: standbys,
       // An empty one comes from a template whose variable is not set.
       zone: this.options.zone || undefined,
@@ -203,7 +205,6 @@ export class Server {
     const claims = new ClaimService({ cluster, names, config, avro: encoding, statusEncoder, permits, url, serves })
     const limitKeeper = new LimitKeeper({ config, permits, windows: environment.windows, workersKeepLimits, logger })
     this.limitKeeper = limitKeeper
-    const token = this.options.token?.[0]
     const admin = new Admin(cluster)
     const { allowsTarget } = environment
     context.backend = {
@@ -218,11 +219,13 @@ export class Server {
       config,
       allowsTarget,
       rejectedTopic: new RejectedTopic(cluster, names, config, encoding),
+      audit,
       streams,
       claims,
       statusEncoder,
       stopping: signal,
-      token,
+      token: guard.serverTokens.own,
+      setup: this.describeSetup,
       ...health,
     }
     config.onChange = () => {
@@ -237,6 +240,19 @@ export class Server {
     void keepOperations(context.backend, logger, signal)
     void keepReshard(context.backend, logger, signal)
     void keepWorkerOffsets(cluster, names, () => ownership.shards[0]?.role === 'owner', signal)
+  }
+
+  private readonly describeSetup = (): ServerSetup => {
+    const { guard, metrics } = this.context
+    return {
+      zone: this.options.zone || null,
+      access: guard.isOpen ? 'open' : guard.hasAccessFile ? 'file' : 'flags',
+      isOnLoopback: isLoopback(this.listening.host),
+      hasTls: this.listening.tlsCert !== undefined,
+      hasTlsToKafka: Boolean(this.options.ssl),
+      scrapedAt: metrics.scrapedAt,
+      faults: guard.faults,
+    }
   }
 
   private readonly onCommit = (shard: number, summary: StepSummary, durationMs: number): void => {
@@ -261,6 +277,7 @@ export class Server {
     // A connection that is busy now would otherwise be kept alive long after its answer.
     const sweeper = setInterval(() => this.http.server.closeIdleConnections(), CHECK_INTERVAL_MS)
     await this.http.close().finally(() => clearInterval(sweeper))
+    this.context.guard.close()
     this.cluster.close()
     this.encoding?.close()
     await this.joining

@@ -45,6 +45,7 @@ const OPTION_NAMES = [
   ...['brokers', 'localKafka', 'ssl', 'sasl', 'clientId', 'compression', 'schemaRegistry', 'namespace', 'partitions'],
   ...['createTopics', 'dataDir', 'standbys', 'retention', 'sessionTimeout', 'allowTarget', 'allowFollowUps', 'logger'],
   ...['signal', 'host', 'port', 'advertise', 'token', 'readToken', 'allowHost', 'auth', 'tlsCert', 'tlsKey', 'zone'],
+  'access',
 ]
 
 /** Starts a server in this process, and resolves once it serves its shards. */

@@ -1,3 +1,5 @@
+import { messageOf } from './logger'
+
 /** Time, as something that a simulation can replace. */
 export interface Clock {
   /** Epoch milliseconds. It can jump either way. */
@@ -38,5 +40,13 @@ export function sleep(delayMs: number, signal?: AbortSignal, clock: Clock = syst
     }
     const cancel = clock.after(delayMs, finish)
     signal?.addEventListener('abort', finish)
+  })
+}
+
+/** Resolves to what the work gives, to its error, or to null once the time is up. It never rejects. */
+export function within<Result>(timeoutMs: number, work: Promise<Result>): Promise<Result | Error | null> {
+  return new Promise((resolve) => {
+    const cancel = systemClock.after(timeoutMs, () => resolve(null))
+    void work.then(resolve, (error: unknown) => resolve(new Error(messageOf(error)))).finally(cancel)
   })
 }

@@ -1,6 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http'
 import { request as httpsRequest } from 'node:https'
 import { buffer } from 'node:stream/consumers'
+import { InvalidValue } from './invalid-value'
 import { linkedAbort } from './linked-abort'
 
 export interface HttpCall {
@@ -62,4 +63,10 @@ export function jobPath(jobId: string): string {
 
 export function isHttpUrl(text: string): boolean {
   return URL.canParse(text) && /^https?:\/\//.test(text)
+}
+
+/** The error message never quotes the token. */
+export function checkToken(token: string): string {
+  if (/^[!-+\--~]+$/.test(token)) return token
+  throw new InvalidValue('a token must be printable ASCII, with no space or comma')
 }

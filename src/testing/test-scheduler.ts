@@ -4,6 +4,9 @@ import { Plan } from '../client/apply/plan'
 import type { CalendarOptions } from '../client/calendars'
 import { checkCommand, checkCommands, type CheckedCommand, rejectionAt } from '../client/check-command'
 import { LIST_FILTER_NAMES, ListFilter } from '../client/client'
+import type { Codec } from '../client/codec'
+import { CommandEncoder } from '../client/command-encoder'
+import { decodedJob, decodedValue } from '../client/decoded-views'
 import { JobFailedError, ResultDroppedError } from '../client/errors'
 import { JobCommands, SendOptions } from '../client/job-commands'
 import { JobToSchedule, type NewCommand } from '../client/job-input'
@@ -60,7 +63,7 @@ export interface TestSchedulerOptions<Jobs = JobTypes, Given = Handlers<Jobs>> e
  * unless they call `sleep`.
  */
 export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
-  /** Every event that a server would have published, oldest first. */
+  /** Every event that a server would have published, oldest first. Results are as a codec has encoded them. */
   readonly events: JobEvent[] = []
   /** Every delayed message that would have been published, oldest first. */
   readonly messages: { topic: string; key: Buffer | null; value: Buffer | null }[] = []
@@ -69,6 +72,8 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   private readonly server: MemoryServer
   private readonly operations: Operations
   private readonly onRejected: RejectionHook | undefined
+  private readonly codec: Codec | undefined
+  private readonly encoder: CommandEncoder | undefined
 
   private time: number
   private isAdvancing = false
@@ -93,6 +98,8 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     this.server = new MemoryServer(this.shard)
     this.operations = new Operations(this.server)
     this.onRejected = onRejected
+    this.codec = options.codec
+    this.encoder = options.codec && new CommandEncoder(options.codec)
     this.worker = new TestWorker(options, this.shard.config, () => this.time)
   }
 
@@ -116,7 +123,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** Checks every job, and then schedules them all. */
   async scheduleMany(jobs: Iterable<JobToSchedule<Jobs>>): Promise<{ jobId: string }[]> {
-    const commands = checkCommands(jobs)
+    const commands = checkCommands(this.encoder ? await this.encoder.encodeAll(jobs) : jobs)
     await this.sendWithoutWait(commands, 'many')
     return commands.map(({ record }) => ({ jobId: record.key }))
   }
@@ -138,8 +145,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** The job, or null if there is none. */
   async get(jobId: string): Promise<Job<Jobs> | null> {
-    const view = await this.shard.read(readJobId(jobId))
-    return view && (readJob(encodeJob(view)) as Job<Jobs>)
+    return (await decodedJob(this.codec, await this.read(jobId))) as Job<Jobs> | null
   }
 
   /**
@@ -147,15 +153,17 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
    * of waiting if there is no result yet.
    */
   async result<Type extends string = string>(jobId: JobId<Type>): Promise<ResultOf<Jobs, Type>> {
-    const job = (await this.get(jobId)) as Job | null
-    if (!job || isFinished(job.status)) return resultOf(jobId, job) as ResultOf<Jobs, Type>
+    const job = await this.read(jobId)
+    const decode = async (result: unknown): Promise<ResultOf<Jobs, Type>> =>
+      (await decodedValue(this.codec, result, { jobId, kind: 'result' })) as ResultOf<Jobs, Type>
+    if (!job || isFinished(job.status)) return decode(resultOf(jobId, job))
     const isEnding = ({ event, jobId: id }: JobEvent): boolean =>
       id === jobId && (event === 'run.succeeded' || event === 'run.failed')
     const ending = recurs(job) && job.history.length > 0 ? this.events.findLast(isEnding) : undefined
     if (!ending) throw new Error(`the job ${JSON.stringify(jobId)} is still ${job.status}: advance the clock further`)
     if (ending.event === 'run.failed') throw new JobFailedError(jobId, 'FAILED', ending.error, { code: ending.code })
     if (ending.resultDropped) throw new ResultDroppedError(jobId)
-    return (ending.result ?? null) as ResultOf<Jobs, Type>
+    return decode(ending.result ?? null)
   }
 
   /** As `client.operations.setType`, except that `lead` has no effect: nothing is late here. */
@@ -182,7 +190,12 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   async apply(state: NamespaceState, options: ApplyOptions = {}): Promise<Plan> {
     const time = { now: () => this.time, sleep: () => Promise.resolve() }
     try {
-      return await applyState(this.server, documentOfState(state), options, time)
+      return await applyState(
+        this.server,
+        documentOfState((await this.encoder?.encodeState(state)) ?? state),
+        options,
+        time,
+      )
     } catch (error) {
       throw withCamelCaseMessage(error)
     }
@@ -225,12 +238,17 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   }
 
   protected async command(given: NewCommand, { wait }: SendOptions): Promise<{ jobId: string } | Scheduled> {
-    const command = checkCommand(given)
+    const command = checkCommand(this.encoder ? await this.encoder.encode(given) : given)
     const jobId = command.record.key
     if (!wait) return this.sendWithoutWait([command], 'one').then(() => ({ jobId }))
     const outcome = (await this.server.send([command.record]))[0]!
     if (outcome.kind === 'rejected') throw withCamelCaseMessage(outcome.rejection)
     return { jobId, outcome: outcome.kind, status: outcome.job?.status ?? null }
+  }
+
+  private async read(jobId: string): Promise<Job | null> {
+    const view = await this.shard.read(readJobId(jobId))
+    return view && readJob(encodeJob(view))
   }
 
   /** As a client does, this throws only for what the settings refuse, and reports any other refusal. */

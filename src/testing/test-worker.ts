@@ -56,11 +56,11 @@ export class TestWorker {
   private onChange = (): void => undefined
 
   constructor(
-    { handlers, middleware = [], onError }: Hooks & { handlers?: unknown },
+    { handlers, middleware = [], onError, codec }: Hooks & { handlers?: unknown },
     private readonly config: LiveConfig,
     private readonly now: () => number,
   ) {
-    checkHooks({ middleware, onError })
+    checkHooks({ middleware, onError, codec })
     this.specs = handlers ? readHandlers(handlers) : new Map<string, HandlerSpec>()
     const remember: Middleware = (job, next) => {
       this.attemptOfJob.set(job, this.currentAttempts()[0]!)
@@ -76,6 +76,7 @@ export class TestWorker {
       concurrency: Infinity,
       middleware: [remember, ...middleware],
       onError,
+      codec,
     })
   }
 

@@ -85,6 +85,7 @@ export class Worker<Jobs = JobTypes> {
       concurrency,
       middleware: options.middleware,
       onError: options.onError,
+      codec: options.codec,
       meter: this.meter,
       logsErrors: options.logErrors,
     })

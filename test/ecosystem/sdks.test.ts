@@ -1,9 +1,11 @@
 import { cpSync, readFileSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
+import { Client } from '../../src'
 import { shardOf } from '../../src/protocol/partition'
 import { Child } from '../support/child'
 import { expectConformance } from '../support/conformance'
 import { deploymentTest } from '../support/deployment'
+import { sealingCodec } from '../support/sealing-codec'
 import { installed } from './install'
 
 const ROOT = join(__dirname, '../..')
@@ -43,6 +45,25 @@ const SDKS = {
 
 for (const [language, build] of Object.entries(SDKS)) {
   test.concurrent(`the ${language} SDK conforms`, async () => expectConformance((await build())('conformance')))
+
+  deploymentTest(
+    `the ${language} SDK's codec keeps plain values out of Kafka, as the library's does`,
+    async (deployment) => {
+      const [command, ...args] = (await build())('sealing')
+      const { url } = await deployment.server('server', { allowFollowUps: ['first'] })
+      const result = 'plain payload, plain checkpoint, plain callback, plain follow-up'
+      const output = await deployment.program(command, args, { env: { DUEWHEEL_URL: url } }).output()
+      expect(output).toBe(`${result}\nplain payload\ndecode_failed 2\ndecode_failed\nunrepeatable\n`)
+      const client = new Client({ url, codec: sealingCodec })
+      expect(await client.result('b').finally(() => client.close())).toBe(result)
+      for (const topic of ['jobs', 'status', 'state', 'inbox', 'run.first', 'run.second']) {
+        const stored = (await deployment.tools.read(`${deployment.namespace}.${topic}`))
+          .map(({ value }) => value)
+          .join()
+        expect([topic, stored.includes('sealed'), stored.includes('plain')]).toEqual([topic, true, false])
+      }
+    },
+  )
 
   deploymentTest(`the ${language} SDK's client and worker do what its README says`, async (deployment) => {
     const [command, ...args] = (await build())('tour')

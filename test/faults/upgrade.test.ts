@@ -99,6 +99,7 @@ test('the servers of release 2 are replaced under its own clients and workers, a
     expect(awaited.split(', ')).toEqual(servers.map(({ url }) => url).sort())
     await moreRunsSucceed()
     expect((await http(early, 'GET', '/readyz')).status).toBe(503)
+    expect((await http(early, 'GET', '/readyz?rollout=true')).status).toBe(200)
     expect((await http(early, 'GET', '/status')).json.findings).toMatchObject([
       { message: expect.stringContaining('the migration') },
     ])

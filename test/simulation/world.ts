@@ -116,8 +116,12 @@ export class World {
   }
 
   /** A command, a report, or raw text, on the job's own partition unless told otherwise. */
-  produce(kind, jobId, value, partition = this.shardOf(jobId)) {
-    const record = { key: jobId, value: typeof value === 'object' && value !== null ? JSON.stringify(value) : value }
+  produce(kind, jobId, value, partition = this.shardOf(jobId), headers = []) {
+    const record = {
+      key: jobId,
+      headers,
+      value: typeof value === 'object' && value !== null ? JSON.stringify(value) : value,
+    }
     this.broker.partition({ topic: this.names[kind], partition }).append([record], this.now())
   }
 

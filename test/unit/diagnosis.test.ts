@@ -38,12 +38,14 @@ function diagnoseWith({ vitals, shard, report, ...facts }) {
   return diagnose({
     names: new Names(),
     now: Date.now(),
-    servers: [{ url: 'here', report: { clockSkewMs: 0, kafkaError: null, shards: [health], ...report } }],
+    servers: [
+      { url: 'here', report: { clockSkewMs: 0, kafkaError: null, setup: { faults: {} }, shards: [health], ...report } },
+    ],
     owners: ['here'],
     standbyCount: 0,
     config: new Map(),
     workers: [],
-    refusals: { rejected: [], positions: null },
+    refusals: { items: [], positions: null },
     serverSettings: DEFAULT_SERVER_SETTINGS,
     topics: { topics: [], brokerCount: 3, compactionLagMs: 604_800_000 },
     ...facts,

@@ -11,7 +11,8 @@ test('types past the first 200 share one label, and none of their runs goes unco
 
   // None of those has jobs any more, so a new type gets a label of its own.
   await metrics.render({
-    report: { version: '1', shards: [] },
+    report: { version: '1', shards: [], setup: { faults: {} } },
+    demand: new Map(),
     config: { types: new Map(), pause: { isPaused: false } },
     watchedJobs: [],
     standbyCount: 1,

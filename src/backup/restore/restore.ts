@@ -1,7 +1,9 @@
+import { hostname } from 'node:os'
 import { Admin } from '../../kafka/admin'
 import { Cluster } from '../../kafka/connection/cluster'
 import type { KafkaOptions } from '../../kafka/connection/options'
 import type { Counts } from '../../model/stats'
+import { AuditLog } from '../../namespace/audit-log'
 import { type FixedSettings, readFixedSettings } from '../../namespace/config-records'
 import { ConfigTopic, REGISTRY_KEY } from '../../namespace/config-topic'
 import { ensureFixedTopics, newSettings } from '../../namespace/set-up'
@@ -66,6 +68,8 @@ export async function restore(chosen: ChosenMoment, options: RestoreOptions): Pr
     const { id: namespaceId, isHalfRestored } = await config.proposeSettings(proposal)
     if (!isHalfRestored) throw new Error(`a server has just set up the namespace ${namespace}: ${ADVICE}`)
     await ensureFixedTopics(maker, names)
+    const details = { namespace: chosen.namespace, moment: new Date(plan.moment.at).toISOString() }
+    await new AuditLog(cluster, names).record({ actor: `restore:${hostname()}`, action: 'namespace.restore', details })
 
     const unapplied = await writeNamespace(
       { log: backupLogOn(cluster), names, namespaceId },
@@ -83,14 +87,14 @@ export async function restore(chosen: ChosenMoment, options: RestoreOptions): Pr
 
 const ADVICE = 'stop its servers and delete its topics, or give another --namespace'
 
-/** Old commands would be applied again, and old executions would run. */
+/** Old commands would be applied again, and old executions would run. The audit log may stay, and goes on. */
 async function refuseUnlessEmpty(cluster: Cluster, admin: Admin, names: Names): Promise<void> {
   const refusal = (cause: string): Error =>
     new Error(`the namespace ${names.namespace} is not empty, as ${cause}: ${ADVICE}`)
   const servers = await admin.groupMembers(names.serverGroup)
   if (servers.length > 0) throw refusal(`it has ${counted(servers.length, 'server')}`)
   const isOwn = (topic: string): boolean =>
-    FIXED_KINDS.some((kind) => names[kind] === topic) || topic.startsWith(names.run(''))
+    FIXED_KINDS.some((kind) => kind !== 'audit' && names[kind] === topic) || topic.startsWith(names.run(''))
   const topics = (await admin.topics()).filter(({ topic }) => isOwn(topic))
   if (topics.some(({ topic }) => topic === names.config)) {
     const config = new ConfigTopic(cluster, names, null)

@@ -3,13 +3,14 @@ import { Admin } from '../../kafka/admin'
 import { Cluster } from '../../kafka/connection/cluster'
 import type { KafkaOptions } from '../../kafka/connection/options'
 import { LATEST_FORMAT } from '../../model/format'
+import { type BackupNote, writeBackupNote } from '../../namespace/backup-note'
 import type { NamespaceSettings } from '../../namespace/config-topic'
 import { encodingOf, followConfig } from '../../namespace/settings'
 import { readTombstoneRetentionMs } from '../../namespace/topics'
 import { Names } from '../../protocol/names'
 import { refuseNewerFormat } from '../../shard/format/values'
 import { systemClock } from '../../support/clock'
-import type { Logger } from '../../support/logger'
+import { type Logger, OutageLog } from '../../support/logger'
 import type { Moment } from '../entries'
 import { BrokenChain, MomentPostponed } from '../errors'
 import { ChainWriter } from '../files/chain-writer'
@@ -26,6 +27,9 @@ export interface BackupOptions extends KafkaOptions {
   /** Where one file ends and the next begins. */
   fileBytes?: number
 }
+
+/** It never rejects, since the backup is good without it. */
+export type TellServers = (note: BackupNote) => Promise<void>
 
 /** A chain that is being written. */
 export class OpenChain {
@@ -62,11 +66,12 @@ export async function backUp(
   options: BackupOptions,
   onProgress?: (bytes: number) => void,
 ): Promise<{ folder: string; at: number; bytes: number }> {
-  const takeBase = async (source: Source): ReturnType<typeof backUp> => {
+  const takeBase = async (source: Source, tellServers: TellServers): ReturnType<typeof backUp> => {
     const chain = await OpenChain.begin(source, options)
     const timer = setInterval(() => onProgress?.(chain.writer.bytes), 100)
     try {
       const { at } = await chain.takeMoment()
+      await tellServers({ at, isFollowed: false })
       return { folder: chain.folder, at, bytes: chain.writer.bytes }
     } finally {
       clearInterval(timer)
@@ -83,7 +88,7 @@ export async function backUp(
 /** Connects to the namespace for as long as `use` takes, or until the signal aborts. */
 export async function withSource<Result>(
   options: BackupOptions,
-  use: (source: Source) => Promise<Result>,
+  use: (source: Source, tellServers: TellServers) => Promise<Result>,
   signal?: AbortSignal,
 ): Promise<Result> {
   const { directory, schemaRegistry, logger } = options
@@ -115,7 +120,13 @@ export async function withSource<Result>(
       avro,
       clock: systemClock,
     }
-    return await use(source).finally(() => avro.close())
+    const outage = new OutageLog(logger, 'telling the servers of this backup')
+    const tellServers: TellServers = (note) =>
+      writeBackupNote(admin, names, note).then(
+        () => outage.clear(),
+        (error) => (signal?.aborted ? undefined : outage.report(error)),
+      )
+    return await use(source, tellServers).finally(() => avro.close())
   } finally {
     signal?.removeEventListener('abort', close)
     close()

@@ -1,13 +1,15 @@
 import { isTransient } from '../../namespace/settings'
+import { cachedCall } from '../../support/cached-call'
 import { sleep } from '../../support/clock'
 import { OutageLog } from '../../support/logger'
 import { BrokenChain, DamagedBackup, MomentPostponed } from '../errors'
 import { ChainWriter } from '../files/chain-writer'
 import { bytesOfChain, isUsable, listChains, removeChainsBefore, removeUnfinishedChains } from '../files/directory'
-import { type BackupOptions, OpenChain, withSource } from './backup'
+import { type BackupOptions, OpenChain, type TellServers, withSource } from './backup'
 import type { Source } from './source'
 
 const INTERVAL_MS = 1000
+const NOTE_INTERVAL_MS = 5000
 const BASES_PER_SPAN = 4
 /** A restore replays all that follows a base. So a busy namespace gets a new base once that is this much more. */
 const GROWTH_MAX = { timesBase: 2, bytesMin: 1024 ** 3 }
@@ -49,7 +51,7 @@ export class FollowedBackup {
   async run(signal: AbortSignal): Promise<void> {
     for (let mayResume = true; !signal.aborted;) {
       try {
-        await withSource(this.options, (source) => this.follow(source, mayResume, signal), signal)
+        await withSource(this.options, (source, tell) => this.follow(source, tell, mayResume, signal), signal)
       } catch (error) {
         if (signal.aborted) return
         if (error instanceof BrokenChain || error instanceof DamagedBackup) {
@@ -61,7 +63,12 @@ export class FollowedBackup {
     }
   }
 
-  private async follow(source: Source, mayResume: boolean, signal: AbortSignal): Promise<void> {
+  private async follow(
+    source: Source,
+    tellServers: TellServers,
+    mayResume: boolean,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { options } = this
     const { clock } = source
     await removeUnfinishedChains(options.directory)
@@ -70,10 +77,12 @@ export class FollowedBackup {
     let next: NextChain | null = null
     const stop = (): void => void Promise.allSettled([chain.close(), next?.chain.close()])
     signal.addEventListener('abort', stop)
+    const tell = cachedCall(NOTE_INTERVAL_MS, () => tellServers({ at: this.savedUpTo!, isFollowed: true }))
     try {
       while (!signal.aborted) {
         const startedAtMs = clock.uptimeMs()
         await this.addMoment(chain, source, signal)
+        if (!signal.aborted) void tell()
         if (next?.isSettled) {
           await next.based
           await chain.close()

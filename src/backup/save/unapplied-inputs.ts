@@ -1,7 +1,7 @@
 // Saves what lies beyond a moment's checkpoints. Shards that keep up leave little of that.
 import { headerOf, type LogRecord } from '../../kafka/log-records'
 import { LIMITS } from '../../model/limits'
-import { decodeCommand } from '../../protocol/commands'
+import { ACTOR_HEADER, decodeCommand, TYPES_HEADER } from '../../protocol/commands'
 import { isAvro, SCHEMA_ID_HEADER } from '../../protocol/encoding/framing'
 import { shardOf } from '../../protocol/partition'
 import { SERVER_HEADER } from '../../protocol/records'
@@ -19,7 +19,7 @@ import type { Source } from './source'
 type InputTopic = keyof typeof FIRST_UNAPPLIED
 
 /** No others make a difference to a command. */
-const COMMAND_HEADERS = ['traceparent', 'tracestate', SENDER_HEADER, SCHEMA_ID_HEADER]
+const COMMAND_HEADERS = ['traceparent', 'tracestate', SENDER_HEADER, SCHEMA_ID_HEADER, ACTOR_HEADER, TYPES_HEADER]
 const HEADER_LENGTH_MAX = 1024
 const RECORD_OVERHEAD_BYTES = 200
 

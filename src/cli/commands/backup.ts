@@ -1,7 +1,7 @@
 import { Command } from 'commander'
 import type { BackupOptions } from '../../backup/save/backup'
 import { MINUTE_MS, parseDuration } from '../../model/time/duration'
-import type { ListenOptions } from '../../support/access/listening'
+import type { ListenOptions } from '../../access/listening'
 import { InvalidValue } from '../../support/invalid-value'
 import { type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
 import { type LogFlags, loggerFor, withLogOptions } from '../logging'
@@ -70,7 +70,7 @@ async function follow(options: BackupOptions, flags: Flags): Promise<void> {
   const { FollowedBackup } = await import('../../backup/save/follow.js')
   const backup = new FollowedBackup({ ...options, keepMs: parseDuration(flags.keep ?? DEFAULT_KEEP) })
   if (flags.port !== undefined) {
-    const probes = new (await import('../probes.js')).Probes('backup', { ...flags, port: flags.port })
+    const probes = new (await import('../probes.js')).Probes('backup', { ...flags, port: flags.port }, logger)
     ;(await import('../../backup/save/metrics.js')).describeBackup(probes.registry, backup)
     const url = await probes.listen(() => backup.savedUpTo !== null)
     logger.info({ url }, `listening on ${url}`)

@@ -1,7 +1,8 @@
+import { isIP } from 'node:net'
 import { Command } from 'commander'
 import { DEFAULT_RETENTION, type ServerSettingFlags } from '../../model/server-settings'
 import { SERVER_DEFAULTS } from '../../server/defaults'
-import type { ListenOptions } from '../../support/access/listening'
+import type { ListenOptions } from '../../access/listening'
 import { compressionOption, type KafkaFlags, kafkaOf, withKafkaOptions } from '../kafka-options'
 import { type LogFlags, loggerFor, withLogOptions } from '../logging'
 import {
@@ -50,7 +51,11 @@ export function serverCommand(): Command {
     )
     .addOption(option('--data-dir <path>', 'where this server keeps its copy of the state').default('.duewheel/server'))
     .addOption(option('--port <n>', 'HTTP port', port).default(SERVER_DEFAULTS.port))
-    .addOption(option('--advertise <url>', 'where other servers and clients reach this one', httpUrl))
+    .addOption(
+      option('--advertise <url>', 'where other servers and clients reach this one: a URL, or an IP address', (text) =>
+        isIP(text) ? text : httpUrl(text),
+      ),
+    )
     .addOption(
       option('--standbys <n>', 'warm copies of each shard on other servers', wholeNumber(0, 10)).default(
         SERVER_DEFAULTS.standbys,

@@ -10,13 +10,21 @@ const WORKERS_NAMED_MAX = 5
 
 export function statusCommand(): Command {
   const strict = option('--strict', 'exit with 1 on a warning too')
+  const production = option('--production', 'also check what a production deployment should have')
   const description = 'say what is wrong, and exit with 1 if jobs are late or at risk'
-  return apiCommand('status', description, [strict], 'status', 'status --strict --json').action(showStatus)
+  return apiCommand('status', description, [strict, production], 'status', 'status --production --strict').action(
+    showStatus,
+  )
 }
 
-async function showStatus({ json, strict, ...server }: ServerFlags & { json?: true; strict?: true }): Promise<void> {
+async function showStatus({
+  json,
+  strict,
+  production,
+  ...server
+}: ServerFlags & Partial<Record<'json' | 'strict' | 'production', true>>): Promise<void> {
   const api = new ServerApi(server)
-  const { body } = await api.call('GET', '/status')
+  const { body } = await api.call('GET', production ? '/status?production=true' : '/status')
   const { ok, namespace, findings } = JSON.parse(body) as StatusView
   const counts = (['error', 'warning'] as const).flatMap((severity) => {
     const { length } = findings.filter((finding) => finding.severity === severity)

@@ -1,7 +1,7 @@
 import { Command } from 'commander'
 import type { KafkaOptions } from '../../kafka/connection/options'
 import { LIMITS } from '../../model/limits'
-import type { ListenOptions } from '../../support/access/listening'
+import type { ListenOptions } from '../../access/listening'
 import { isHttpUrl } from '../../support/http-call'
 import type { Logger } from '../../support/logger'
 import { stackText } from '../../worker/handlers/error-text'
@@ -89,7 +89,8 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
   const module = await handlersFor(file, flags, logger)
   const { port } = flags
   // Loaded lazily, so that other commands do not load prom-client.
-  const probes = port === undefined ? null : new (await import('../probes.js')).Probes('worker', { ...flags, port })
+  const probes =
+    port === undefined ? null : new (await import('../probes.js')).Probes('worker', { ...flags, port }, logger)
   const worker = new Worker({
     ...flags,
     token: undefined,

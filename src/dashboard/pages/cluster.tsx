@@ -115,7 +115,13 @@ export function Cluster({ status }: { status: Live<StatusView> }): JSX.Element {
                 columns={serverColumns(shards)}
                 rows={[
                   ...servers,
-                  ...departed.map((gone) => ({ ...gone, reachable: false, version: null, clock_skew_ms: null })),
+                  ...departed.map((gone) => ({
+                    ...gone,
+                    reachable: false,
+                    version: null,
+                    zone: null,
+                    clock_skew_ms: null,
+                  })),
                 ]}
                 keyOf={({ url }) => url}
               />

@@ -1,6 +1,7 @@
 import { Admin } from '../../kafka/admin'
 import type { Cluster } from '../../kafka/connection/cluster'
 import type { WorkersView } from '../../model/overview'
+import { readBackupNote } from '../../namespace/backup-note'
 import { inspectTopics, type TopicState } from '../../namespace/drift'
 import { declares, HOLDS_DECLARATION, HTTP_DECLARATION, withoutDeclarations } from '../../namespace/worker-declarations'
 import type { Names } from '../../protocol/names'
@@ -8,7 +9,7 @@ import { cachedCall } from '../../support/cached-call'
 
 const TIMEOUT_MS = 2000
 /** However many dashboards and probes ask, Kafka is asked no more often than this. */
-const FRESH_MS = { workers: 4000, topics: 10_000 }
+const FRESH_MS = { workers: 4000, topics: 10_000, backup: 1000 }
 /** How many of a type's partitions are read to find its oldest waiting execution. Each read can fetch a megabyte. */
 const PARTITIONS_READ_MAX = 12
 
@@ -30,6 +31,7 @@ export class ClusterInspector {
   /** The workers and lag of each type that has an execution topic. */
   readonly workers = cachedCall(FRESH_MS.workers, () => this.inspectWorkers())
   readonly topics = cachedCall(FRESH_MS.topics, () => this.inspectAllTopics())
+  readonly backup = cachedCall(FRESH_MS.backup, () => readBackupNote(this.admin, this.names))
   private readonly admin: Admin
 
   constructor(
@@ -39,6 +41,11 @@ export class ClusterInspector {
     private readonly findHttpWorkers: () => Promise<HttpWorker[]>,
   ) {
     this.admin = new Admin(cluster, TIMEOUT_MS)
+  }
+
+  /** When the type's oldest execution that no worker has taken was dispatched. */
+  async waitingSince(type: string): Promise<number | null> {
+    return (await this.inspectLag(type, (await this.admin.partitionCount(this.names.run(type))) ?? 0)).since
   }
 
   private async inspectWorkers(): Promise<WorkersView[]> {
@@ -57,16 +64,10 @@ export class ClusterInspector {
   private async inspectType(type: string, partitionCount: number, httpWorkers: HttpWorker[]): Promise<WorkersView> {
     const { admin, names } = this
     const [topic, group] = [names.run(type), names.workerGroup(type)]
-    const [members, { positions, lags }] = await Promise.all([
+    const [members, { lags, since }] = await Promise.all([
       admin.groupMembers(group),
-      admin.groupLag(group, topic, partitionCount),
+      this.inspectLag(type, partitionCount),
     ])
-    // A lag of 1 is only a transaction's commit marker, not a record.
-    const lagging = lags.flatMap((lag, partition) => (lag > 1 ? partition : [])).slice(0, PARTITIONS_READ_MAX)
-    const times = await Promise.all(
-      lagging.map((partition) => admin.timestampAt({ topic, partition }, positions[partition]!).catch(() => null)),
-    )
-    const since = Math.min(...times.filter((time) => time !== null))
     const offsets = members.length > 0 ? [] : await admin.groupOffsets(group, topic, partitionCount)
     const overKafka = members
       .filter((member) => !declares(member, HTTP_DECLARATION))
@@ -84,8 +85,21 @@ export class ClusterInspector {
       workers: [...overKafka, ...overHttp],
       has_had_workers: members.length + overHttp.length > 0 || offsets.some(({ offset }) => offset >= 0),
       lag: lags.reduce((sum, lag) => sum + lag, 0),
-      waiting_since: since === Infinity ? null : new Date(since).toISOString(),
+      waiting_since: since === null ? null : new Date(since).toISOString(),
     }
+  }
+
+  private async inspectLag(type: string, partitionCount: number): Promise<{ lags: number[]; since: number | null }> {
+    const { admin, names } = this
+    const topic = names.run(type)
+    const { positions, lags } = await admin.groupLag(names.workerGroup(type), topic, partitionCount)
+    // A lag of 1 is only a transaction's commit marker, not a record.
+    const lagging = lags.flatMap((lag, partition) => (lag > 1 ? partition : [])).slice(0, PARTITIONS_READ_MAX)
+    const times = await Promise.all(
+      lagging.map((partition) => admin.timestampAt({ topic, partition }, positions[partition]!).catch(() => null)),
+    )
+    const since = Math.min(...times.filter((time) => time !== null))
+    return { lags, since: since < Infinity ? since : null }
   }
 
   private async inspectAllTopics(): Promise<TopicInspection> {

@@ -28,6 +28,7 @@ const VITAL_SETTINGS =
 const CHECKS = [
   kafka,
   servers,
+  access,
   owners,
   blockedLanes,
   openTransactions,
@@ -94,7 +95,23 @@ function* servers({ servers }: Facts): Generator<Finding> {
       severity: 'error',
       code: 'server_unreachable',
       message: `The server at ${url} does not answer this one.`,
-      advice: 'If it has died, its shards move within seconds. If not, check its --advertise, token and certificate.',
+      advice: 'If it has died, its shards move within seconds. If not, check its --advertise and its certificate.',
+    }
+  }
+}
+
+function* access({ servers }: Facts): Generator<Finding> {
+  for (const { url, report } of servers) {
+    const { file, issuer } = report?.setup.faults ?? {}
+    if (file) {
+      const message = `The server at ${url} has refused its access file: ${file}.`
+      const advice = 'Correct the file. Until then its last good version counts, and the server cannot be restarted.'
+      yield { severity: 'error', code: 'access_file_refused', message, advice }
+    }
+    if (issuer) {
+      const message = `Nobody can sign in at ${url}: ${issuer}.`
+      const advice = "Check the issuer, and the server's way to it. The access file's tokens still work."
+      yield { severity: 'warning', code: 'issuer_unreachable', message, advice }
     }
   }
 }

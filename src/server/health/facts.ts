@@ -11,12 +11,26 @@ import type { HeldBackJobs } from '../../shard/queries/held-back-jobs'
 import type { MisreadZone } from '../../shard/queries/zone-audit'
 import type { TopicInspection } from './cluster-inspector'
 
+/** How a server has been started. */
+export interface ServerSetup {
+  zone: string | null
+  /** `flags` is for --token with no --access. */
+  access: 'open' | 'flags' | 'file'
+  isOnLoopback: boolean
+  hasTls: boolean
+  hasTlsToKafka: boolean
+  /** When its metrics were last asked for. */
+  scrapedAt: number | null
+  faults: { file: string | null; issuer: string | null }
+}
+
 /** What a server says about itself. */
 export interface ServerReport {
   version: string
   clockSkewMs: number | null
   kafkaError: string | null
   shards: ShardHealth[]
+  setup: ServerSetup
   misreadZones?: MisreadZone[]
   /** For each shard that it owns. */
   heldBack?: HeldBackJobs[]

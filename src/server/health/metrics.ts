@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
+import type { DemandView } from '../../model/demand'
 import type { LiveConfig } from '../../model/live-config'
 import { REJECTION_CODES } from '../../model/rejection'
 import { COUNT_NAMES, type Flow, noFlow } from '../../model/stats'
@@ -22,10 +23,14 @@ interface ServerState {
   config: LiveConfig
   standbyCount: number
   answeringPeerCount: number
+  /** Of the whole namespace, by type. Only one server has it. */
+  demand: ReadonlyMap<string, DemandView>
 }
 
 /** One server's metrics. Job and run metrics cover only the shards that it owns, so sum them over all servers. */
 export class ServerMetrics {
+  /** When they were last asked for. */
+  scrapedAt: number | null = null
   private readonly registry = new Registry()
   private readonly registers = [this.registry]
   private readonly labelledTypes = new Set<string>()
@@ -108,6 +113,18 @@ export class ServerMetrics {
       'type',
       'job_id',
     ),
+    demand: this.gauge(
+      'demand_runs',
+      'Runs that lack only a worker, are running, or come due within five minutes.',
+      'type',
+      'state',
+    ),
+    oldestDue: this.gauge(
+      'demand_oldest_due_seconds',
+      'How long the oldest run that lacks only a worker has waited.',
+      'type',
+    ),
+    accessFault: this.gauge('access_file_refused', 'Whether the access file has been changed, and refused.'),
     stored: this.gauge('stored_jobs', 'Jobs that are stored.', 'type'),
     counts: this.gauge(
       'jobs',
@@ -143,6 +160,7 @@ export class ServerMetrics {
   /** `state` is null until the server has reached Kafka. */
   render(state: ServerState | null): Promise<string> {
     const { gauges } = this
+    this.scrapedAt = Date.now()
     for (const gauge of Object.values(gauges)) gauge.reset()
     if (!state) return this.registry.metrics()
     const { report, config, standbyCount, answeringPeerCount } = state
@@ -158,6 +176,12 @@ export class ServerMetrics {
       gauges.lastSuccess.set({ type, job_id: jobId }, (lastSuccessAt ?? 0) / SECOND_MS)
     }
     report.shards.forEach((health, shard) => this.describeShard(health, shard))
+    gauges.accessFault.set(Number(report.setup.faults.file !== null))
+    for (const [name, demand] of state.demand) {
+      const type = this.labelOf(name)
+      for (const state of ['due', 'running', 'coming'] as const) gauges.demand.inc({ type, state }, demand[state])
+      if (type === name) gauges.oldestDue.set({ type }, demand.oldest_due_ms / SECOND_MS)
+    }
     for (const [type, { isPaused, rate, concurrency }] of config.types) {
       if (!this.labelledTypes.has(type)) continue
       gauges.paused.set({ type }, Number(isPaused))

@@ -6,8 +6,8 @@ import { type Facts, vitalsOf } from './facts'
 
 /** A reason can quote a payload, so only codes are named. */
 export function* rejectedCommands({ refusals }: Facts): Generator<Finding> {
-  if (refusals instanceof Error || refusals.rejected.length === 0) return
-  const { rejected, positions } = refusals
+  if (refusals instanceof Error || refusals.items.length === 0) return
+  const { items: rejected, positions } = refusals
   const byCode = [...sumByKey(rejected.map(({ code }) => [code, { count: 1 }] as const))]
   const codes = byCode.map(([code, { count }]) => (byCode.length > 1 ? `${count} as ${code}` : `as ${code}`))
   const count = `${positions ? 'At least ' : ''}${counted(rejected.length, 'command')}`

@@ -16,6 +16,7 @@ export const PROBLEM_STATUSES = {
   unreadable_batch: 400,
   bad_request: 400,
   unauthorized: 401,
+  forbidden: 403,
   read_only: 403,
   forbidden_origin: 403,
   forbidden_target: 403,

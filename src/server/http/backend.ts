@@ -1,4 +1,5 @@
 import type { Admin } from '../../kafka/admin'
+import type { AuditLog } from '../../namespace/audit-log'
 import type { ConfigTopic, NamespaceSettings } from '../../namespace/config-topic'
 import type { RejectedTopic } from '../../namespace/rejected-topic'
 import type { Encoder } from '../../protocol/encoding/encoding'
@@ -7,6 +8,7 @@ import type { Layout } from '../../shard/driver/environment'
 import type { Log } from '../../shard/driver/server-environment'
 import type { ClockWatch } from '../health/clock-watch'
 import type { ClusterInspector } from '../health/cluster-inspector'
+import type { ServerSetup } from '../health/facts'
 import type { Ownership } from '../membership/ownership'
 import type { ClaimService } from '../work/claim-service'
 import type { EventStreams } from './events/event-streams'
@@ -26,6 +28,7 @@ export interface Backend {
   config: ConfigTopic
   allowsTarget: (topic: string) => boolean
   rejectedTopic: RejectedTopic
+  audit: AuditLog
   streams: EventStreams
   claims: ClaimService
   statusEncoder: Encoder
@@ -34,5 +37,6 @@ export interface Backend {
   clockWatch: ClockWatch
   inspector: ClusterInspector
   /** The token that this server sends to other servers. */
-  token: string | undefined
+  token: string
+  setup: () => ServerSetup
 }

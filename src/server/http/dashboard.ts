@@ -25,7 +25,7 @@ const HEADERS = {
 /** Serves the dashboard's files. They hold no data, so they need no token: the page asks for one itself. */
 export async function dashboardFiles(scope: FastifyInstance): Promise<void> {
   scope.addHook('onRoute', (route) => {
-    route.config = { ...route.config, needs: 'nothing' }
+    route.config = { ...route.config, role: 'none' }
   })
   scope.addHook('onRequest', (_, reply, next) => {
     reply.headers(HEADERS)

@@ -26,7 +26,7 @@ export function registerOpenApi(app: FastifyInstance, resources: readonly Resour
   })
 }
 
-function schemaOf({ operation, query, needs }: Partial<Route> = {}): FastifySchema {
+function schemaOf({ operation, query, role, takesSomeTypes }: Partial<Route> = {}): FastifySchema {
   if (!operation) return { hide: true }
   const contentOf = (schemas: Record<string, JsonSchema>): object =>
     Object.fromEntries(Object.entries(schemas).map(([type, schema]) => [type, { schema }]))
@@ -34,7 +34,7 @@ function schemaOf({ operation, query, needs }: Partial<Route> = {}): FastifySche
   for (const [status, { description, schema, type = 'application/json' }] of Object.entries(operation.answers)) {
     response[status] = { description, content: contentOf({ [type]: schema }) }
   }
-  for (const status of needs === 'nothing' ? operation.problems : [...operation.problems, 401, 403]) {
+  for (const status of role === 'none' ? operation.problems : [...operation.problems, 401, 403]) {
     const content = contentOf({ 'application/problem+json': ref('Problem') })
     response[status] = { description: STATUS_CODES[status], content }
   }
@@ -44,7 +44,8 @@ function schemaOf({ operation, query, needs }: Partial<Route> = {}): FastifySche
     querystring: query && { type: 'object', properties: query },
     body: operation.body && { content: contentOf(operation.body.content) },
     response,
-    security: needs === 'nothing' ? [] : undefined,
+    security: role === 'none' ? [] : undefined,
+    ...{ 'x-role': role, 'x-takes-some-types': takesSomeTypes ?? false },
   }
 }
 

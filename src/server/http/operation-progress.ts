@@ -1,4 +1,5 @@
 // How far bulk operations and redrives have come.
+import { randomUUID } from 'node:crypto'
 import { LIMITS } from '../../model/limits'
 import type { Operation, OperationLog } from '../../namespace/operation-log'
 import type { ShardStats } from '../../shard/queries/queries'
@@ -72,6 +73,10 @@ export async function readProgress(backend: Backend): Promise<ShardStats[] | Pro
   const stats = await allStats(backend)
   await backend.config.catchUp()
   return stats
+}
+
+export function newOperationId(): string {
+  return randomUUID().slice(-12)
 }
 
 export function tooManyOperations(name: string): Problem {

@@ -52,3 +52,18 @@ export function mergePages<Item>(
     cursor: last === undefined ? null : Buffer.from(last).toString('base64url'),
   }
 }
+
+/** The cursor of a topic that is read from its end. `partitionCounts` are those that the topic has had. */
+export function readPositions(query: QueryValues, partitionCounts: number[]): number[] | undefined {
+  const text = readCursor(query)
+  if (text === '') return undefined
+  const offsets = text.split(',')
+  if (partitionCounts.includes(offsets.length) && offsets.every((offset) => /^\d{1,15}$/.test(offset))) {
+    return offsets.map(Number)
+  }
+  throw invalidField('cursor', 'is of another list')
+}
+
+export function cursorOf(positions: number[] | null): string | null {
+  return positions && Buffer.from(positions.join()).toString('base64url')
+}

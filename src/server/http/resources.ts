@@ -1,8 +1,10 @@
+import { AUDIT } from './audit/routes'
 import { BATCH } from './batch/routes'
 import { BULK } from './bulk/routes'
 import { CALENDARS } from './calendars/routes'
 import { CLUSTER } from './cluster/routes'
 import { DEAD } from './dead/routes'
+import { DEMAND } from './demand/routes'
 import { EVENTS } from './events/routes'
 import { FORECAST } from './forecast/routes'
 import { JOBS } from './jobs/routes'
@@ -29,10 +31,12 @@ export const RESOURCES: Resource[] = [
   NEXT,
   DEAD,
   REJECTED,
+  AUDIT,
   TYPES,
   KEYS,
   CALENDARS,
   FORECAST,
+  DEMAND,
   STATS,
   NAMESPACE,
   RESHARD,

@@ -1,15 +1,16 @@
+import type { Caller, Need } from '../../access/caller'
+import type { AccessGuard } from '../../access/guard'
 import type { CommandDocument } from '../../model/command'
 import { decodeCommandDocument } from '../../protocol/commands'
 import type { QueryValues } from '../../protocol/http-query'
 import type { Names } from '../../protocol/names'
-import type { Right } from '../../support/access/access-guard'
 import { sleep } from '../../support/clock'
 import type { HttpAnswer } from '../../support/http-call'
 import type { JsonSchema } from '../../support/json-schema'
 import type { ServerMetrics } from '../health/metrics'
 import { ok, problemOf, type Streamer } from './answers'
 import type { Backend } from './backend'
-import type { Caller } from './jobs/writes'
+import type { Sender } from './sender'
 
 const CUT_OVER_WAIT_MS = 100
 
@@ -17,13 +18,14 @@ const CUT_OVER_WAIT_MS = 100
 export interface ServerContext {
   names: Names
   metrics: ServerMetrics
+  guard: AccessGuard
   /** Null until the server has reached Kafka. */
   backend: Backend | null
   /** What has last kept the server from getting that far. */
   startDelay: Error | null
 }
 
-export interface Request extends ServerContext, Caller {
+export interface Request extends ServerContext, Sender {
   /** The path's first parameter, and its second. */
   name: string
   key: string
@@ -35,8 +37,8 @@ export interface Request extends ServerContext, Caller {
   host: string
   /** Resolves to true once the answer has been sent, or to false as soon as the caller has gone. */
   delivery: () => Promise<boolean>
-  /** What the caller may do. */
-  right: () => Right | null
+  /** Null on a route that is open to all. */
+  caller: Caller | null
   /** Asks for more memory for this request, and returns whether there is room. */
   reserve: (bytes: number) => boolean
   openApiDocument: () => object
@@ -58,8 +60,15 @@ export interface Operation {
 export interface Route {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
   path: string
-  /** By default a GET needs the right to read, and anything else the right to write. */
-  needs?: Right | 'nothing'
+  /** `none` is for a route that is open to all. */
+  role: Need['role'] | 'none'
+  /**
+   * Opens the route to callers that have the role for some types only. A `type` in the path or the query is checked for
+   * the route. For anything else that it shows or changes, the route must itself keep to the request's `allowedTypes`.
+   */
+  takesSomeTypes?: true
+  /** Its answer can take long to come or to end, so the caller's right is checked again meanwhile. */
+  isLongLived?: true
   /** Any other parameter is refused. */
   query?: Record<string, JsonSchema>
   bodyBytesMax?: number
@@ -102,6 +111,11 @@ export function valuesOf({ body }: Request): CommandDocument['values'] {
   return body.length > 0 ? decodeCommandDocument(body).values : {}
 }
 
+/** The query for the shards, which then find only what the caller may see. */
+export function narrowedQuery({ query, allowedTypes }: Request): QueryValues {
+  return { ...query, allowed_types: allowedTypes ?? undefined }
+}
+
 /** An operation whose only successful answer is 200. */
 export function reading(id: string, summary: string, schema: JsonSchema, problems: number[], type?: string): Operation {
   return { id, summary, answers: { 200: { schema, type, description: summary } }, problems }
@@ -114,5 +128,5 @@ export function internalRoute(
   query?: Route['query'],
 ): Route {
   const answer = withBackend(async (backend, request) => ok(await ask(backend, request.query)))
-  return { method: 'GET', path: `/internal/${name}`, needs: 'write', query, answer }
+  return { method: 'GET', path: `/internal/${name}`, role: 'server', query, answer }
 }

@@ -13,6 +13,8 @@ export interface Candidate {
   standbyCount: number
   /** Servers in one zone can fail together. */
   zone?: string
+  /** Of the token with which it calls the others. */
+  tokenHash: string
 }
 
 export interface Assignment {
@@ -20,12 +22,11 @@ export interface Assignment {
   owners: string[]
   /** Every server's URL. */
   urls: string[]
+  tokenHashes: string[]
   owned: number[]
   standby: number[]
   /** Standby shards that will move here once they are warm. */
   awaited: number[]
-  /** That of this server, as the leader knew it. */
-  zone?: string
 }
 
 /** An assignment for each candidate, in order. */
@@ -34,13 +35,13 @@ export function assignShards(candidates: readonly Candidate[], shardCount: numbe
   const servers = shareShards(candidates, shards)
   const owners = shards.map((shard) => servers.find(({ owned }) => owned.includes(shard))!.candidate.url)
   const urls = candidates.map(({ url }) => url).sort()
-  return servers.map(({ candidate: { zone }, owned, standby, awaited }) => ({
+  return servers.map(({ owned, standby, awaited }) => ({
     owners,
     urls,
+    tokenHashes: candidates.map(({ tokenHash }) => tokenHash),
     owned,
     standby,
     awaited,
-    zone,
   }))
 }
 
@@ -79,7 +80,7 @@ function shareShards(candidates: readonly Candidate[], shards: number[]): Server
   return servers
 }
 
-interface Server extends Omit<Assignment, 'owners' | 'urls' | 'zone'> {
+interface Server extends Omit<Assignment, 'owners' | 'urls' | 'tokenHashes'> {
   candidate: Candidate
   /** The shards that the server will own once every awaited shard has moved. */
   willOwn: number[]

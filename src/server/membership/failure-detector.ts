@@ -31,6 +31,8 @@ export interface Pong {
   member: MemberIdentity
   /** Shards that the server could take over at once. */
   warm: number[]
+  /** See `Ownership.isSettled`. */
+  isSettled: boolean
 }
 
 export interface Suspect {
@@ -84,6 +86,18 @@ export class FailureDetector {
 
   get answeringCount(): number {
     return this.peers.filter(isAnswering).length
+  }
+
+  /** Whether each shard is warm on a server that answers, beside its owner. */
+  get hasAllStandbys(): boolean {
+    const own = { url: this.ownUrl, warm: this.ownWarmShards() }
+    const servers = [own, ...this.peers.filter(isAnswering).map(({ pong }) => pong!)]
+    return this.owners.every((owner, shard) => servers.some(({ url, warm }) => url !== owner && warm.includes(shard)))
+  }
+
+  /** A server that has yet to answer its first ping may be settled. */
+  get mayHaveSettledPeer(): boolean {
+    return this.peers.some(({ pong, silence }) => silence === null && (pong?.isSettled ?? true))
   }
 
   /** A rebalance has ended, with these servers in the group. `owners` has the URL of each shard's owner. */

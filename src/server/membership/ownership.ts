@@ -1,3 +1,4 @@
+import type { ServerTokens } from '../../access/server-tokens'
 import type { Cluster } from '../../kafka/connection/cluster'
 import { GroupMember } from '../../kafka/consumer/group'
 import { LATEST_FORMAT } from '../../model/format'
@@ -21,6 +22,7 @@ export interface OwnershipOptions extends Pick<PeerWatchOptions, 'ping' | 'onEvi
   directory: DataDirectory
   environment: Omit<ShardEnvironment, 'shard' | 'storeLocation' | 'confirmOwnership' | 'ownedShardCount'>
   url: string
+  tokens: ServerTokens
   standbyCount: number
   zone: string | undefined
   sessionTimeoutMs: number
@@ -44,6 +46,7 @@ export class Ownership {
   private assignment: Assignment | null = null
   private generation = -1
   private joinCount = 0
+  private hasSettled = false
   /** For each shard whose store is due to be deleted, a function that cancels the deletion. */
   private readonly discards = new Map<number, () => void>()
 
@@ -86,6 +89,17 @@ export class Ownership {
     return this.assignment?.owned.every((shard) => this.shards[shard]?.isServing ?? true) ?? false
   }
 
+  /**
+   * Whether a rollout may stop the next server: this one is ready, and since its start every shard has had a warm standby.
+   * The first server to be ready does not wait for that, so that a standby which never warms up cannot keep all of them
+   * out of a load balancer.
+   */
+  get isSettled(): boolean {
+    if (!this.isReady) return false
+    const { detector, standbyCount } = this
+    return (this.hasSettled ||= standbyCount === 0 || detector.hasAllStandbys || !detector.mayHaveSettledPeer)
+  }
+
   get standbyCount(): number {
     return this.options.standbyCount
   }
@@ -106,7 +120,7 @@ export class Ownership {
 
   pong(): Pong {
     const { memberId, instanceId } = this.member.membership
-    return { url: this.url, member: { memberId, instanceId }, warm: this.warmShards() }
+    return { url: this.url, member: { memberId, instanceId }, warm: this.warmShards(), isSettled: this.isSettled }
   }
 
   ownerUrl(shard: number): string | undefined {
@@ -159,7 +173,7 @@ export class Ownership {
   }
 
   private candidate(): Candidate {
-    const { url, standbyCount, zone, directory } = this.options
+    const { url, standbyCount, zone, directory, tokens } = this.options
     return {
       url,
       format: LATEST_FORMAT,
@@ -169,6 +183,7 @@ export class Ownership {
       stored: this.allShards.flatMap((_, index) => (directory.hasStore(index) ? index : [])),
       standbyCount,
       zone,
+      tokenHash: tokens.ownHash,
     }
   }
 
@@ -177,7 +192,7 @@ export class Ownership {
   }
 
   private adopt(assignment: Assignment, generation: number): void {
-    const { url, zone, environment } = this.options
+    const { tokens, environment } = this.options
     const { owned, standby, owners } = assignment
     const hasChanged = String([owned, '/', standby]) !== String([this.assignment?.owned, '/', this.assignment?.standby])
     if (hasChanged) {
@@ -187,10 +202,10 @@ export class Ownership {
     this.detector.noteAssignment(assignment.urls, owners)
     this.assignment = assignment
     this.generation = generation
+    tokens.hashes = assignment.tokenHashes
     this.playRoles()
-    // A restart gets its old assignment back with no rebalance, so the others may not know of a new address or zone.
-    const isStale =
-      !assignment.urls.includes(url) || assignment.zone !== zone || owned.some((shard) => owners[shard] !== url)
+    // A restart gets its old assignment back with no rebalance, so the others do not know its new token, address or zone.
+    const isStale = !tokens.hashes.includes(tokens.ownHash)
     // The same goes for shards that a reshard has added meanwhile.
     if (isStale || owners.length < this.capacity) this.member.rejoin()
     else this.rejoinIfWarm()

@@ -30,6 +30,8 @@ import { KeyedJobMover } from './keyed-job-mover'
 const QUIET_MS = { min: 3000, max: 6000 }
 const CHECK_INTERVAL_MS = 250
 
+export class OlderServersRunning extends NamespaceNotReady {}
+
 interface Migration {
   cluster: Cluster
   admin: Admin
@@ -59,12 +61,12 @@ async function postponeForOlderServers({ admin, names }: Migration): Promise<voi
   const members = await admin.groupMembers(names.serverGroup)
   // Kafka does not show what the members have declared while their group rebalances.
   if (members.some(({ metadata }) => metadata.length === 0)) {
-    throw new NamespaceNotReady(`the migration waits for the group ${names.serverGroup} to end its rebalance`)
+    throw new OlderServersRunning(`the migration waits for the group ${names.serverGroup} to end its rebalance`)
   }
   const servers = members.map(({ metadata }) => JSON.parse(String(metadata)) as Candidate)
   const urls = servers.flatMap(({ url, format = 1 }) => (format < LATEST_FORMAT ? url : []))
   if (urls.length === 0) return
-  throw new NamespaceNotReady(
+  throw new OlderServersRunning(
     `the migration to format ${LATEST_FORMAT} waits until the servers of an earlier release have stopped: ${urls.sort().join(', ')}`,
   )
 }

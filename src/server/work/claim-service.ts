@@ -5,6 +5,7 @@ import type { PermitLog } from '../../claiming/permit-log'
 import { Reporter } from '../../claiming/reporter'
 import type { Cluster } from '../../kafka/connection/cluster'
 import { type ConsumerConnections, consumerPool } from '../../kafka/consumer/consumer-pool'
+import { tokenWithinType } from '../../model/events'
 import { LIMITS } from '../../model/limits'
 import { isPaced } from '../../model/type-settings'
 import type { ConfigTopic } from '../../namespace/config-topic'
@@ -91,7 +92,8 @@ export class ClaimService {
   /** Resolves to the tokens among the living that are no longer wanted. */
   async hear(type: string, { alive, ended, workers, host }: AttemptNews): Promise<string[]> {
     const control = await this.followControl()
-    const unwanted = alive.filter((token) => control.state.aborts.has(token))
+    const { aborts } = control.state
+    const unwanted = alive.filter((token) => aborts.has(token) || aborts.has(tokenWithinType(type, token)))
     // Running attempts count against the type's concurrency, even while no claim waits.
     const served = alive.length > 0 ? this.open(type, control) : this.types.get(type)
     if (!served) return unwanted

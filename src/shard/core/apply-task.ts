@@ -1,8 +1,10 @@
 // Hands one task to the rules, as an input of its job, and answers any request that waits for it.
 
+import type { AllowedTypes } from '../../model/access'
 import type { JobView } from '../../model/job-view'
 import { Rejection } from '../../model/rejection'
 import { applySignOfLife } from './attempts'
+import { isAllowedReport } from './job/access'
 import { isSignOfLife, sendAnswer, tokenInReport } from './job/attempts/reports'
 import { decide } from './job/decide'
 import type { JobInput } from './job/inputs'
@@ -32,6 +34,7 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
   step.jobId = jobId
   step.reopenedAt = step.now
   step.front = null
+  step.allowedTypes = allowedTypesOf(task)
   // The broker's clock counts, unless both the producer's and the server's say that it is ahead. A follow-up has none.
   const isFromBroker = task.kind === 'command' && task.committedAt > 0
   step.commandAt = isFromBroker ? Math.min(task.committedAt, Math.max(task.sentAt, step.now)) : step.now
@@ -48,6 +51,7 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
       return null
     }
     faultyTask = task
+    if (task.kind === 'report' && !isAllowedReport(loaded.job, task.report)) return null
     const isHeard = task.kind === 'report' && isSignOfLife(task.report)
     const isCurrent = isHeard && loaded.job && applySignOfLife(step, loaded.job, task.report)
     if (isCurrent && task.report.checkpoint === undefined) return null
@@ -60,6 +64,12 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
   } catch (error) {
     return { jobId, error, task: faultyTask }
   }
+}
+
+function allowedTypesOf(task: Task): AllowedTypes {
+  return (
+    (task.kind === 'command' ? task.allowedTypes : task.kind === 'report' ? task.report.allowed_types : null) ?? null
+  )
 }
 
 /** Does the part of a task that is about the shard's own indexes, and returns the part that is about the job. */

@@ -8,6 +8,7 @@
 // Any other ending goes through the rules. So does a success once the rules have changed the job, as for a command or a
 // checkpoint, and a success that may be overdue.
 
+import { allowsType } from '../../model/access'
 import type { Report } from '../../model/events'
 import { splitLaneName } from '../../model/target'
 import { isSignOfLife, tokenInReport } from './job/attempts/reports'
@@ -58,6 +59,7 @@ export function findKnownReports(
 function runThatNeedsNoHead(core: CoreState, report: Report): DispatchedRun | null {
   const run = knownRunOf(core, tokenInReport(report, core.settings))
   if (run?.jobId !== report.job_id || run.scheduledTime !== report.scheduled_time) return null
+  if (!allowsType(report.allowed_types, run.type)) return null
   if (isSignOfLife(report)) return report.checkpoint === undefined ? run : null
   if (report.event !== 'attempt.succeeded' || !run.isOnlyRun || report.follow_ups) return null
   if (run.alertChore && run.alertChore.fireAt <= core.due.now) return null

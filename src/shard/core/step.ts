@@ -38,6 +38,7 @@ export class Step implements Context {
   /** When its command was sent, as well as can be told. */
   commandAt = 0
   front: Context['front'] = null
+  allowedTypes: Context['allowedTypes'] = null
 
   readonly settings: Context['settings']
   readonly failedRuns: Context['failedRuns']

@@ -1,5 +1,6 @@
 // What goes into a step, and what comes out. Every task is about one job.
 
+import type { AllowedTypes } from '../../model/access'
 import type { ControlRecord, DeadLetter, Execution, Report, StatusEvent } from '../../model/events'
 import type { Header } from '../../model/field-readers'
 import type { JobView } from '../../model/job-view'
@@ -38,6 +39,7 @@ export interface CommandTask extends SentCommand, Logged {
   /** Set if a request is waiting for the outcome. */
   requestId: string | null
   wantsView: boolean
+  allowedTypes?: AllowedTypes
 }
 
 export interface ReportTask extends Logged {

@@ -1,13 +1,16 @@
 // Records from the jobs, status and inbox topics, as the core's inputs.
 import type { Gap } from '../../kafka/log'
 import { headerOf, type LogRecord } from '../../kafka/log-records'
+import { readAllowedTypes } from '../../model/access'
 import { calendarNameOf } from '../../model/calendar'
 import type { Report } from '../../model/events'
+import { sanitize } from '../../model/field-readers'
+import { LIMITS } from '../../model/limits'
 import type { LiveConfig } from '../../model/live-config'
 import { Rejection } from '../../model/rejection'
 import { TIME_MAX, zoneWrittenIn } from '../../model/time/time'
 import { hasOptedOut } from '../../model/type-settings'
-import { decodeCommand, REQUEST_HEADER, VIEW_HEADER } from '../../protocol/commands'
+import { ACTOR_HEADER, decodeCommand, REQUEST_HEADER, TYPES_HEADER, VIEW_HEADER } from '../../protocol/commands'
 import { JSON_ONLY } from '../../protocol/encoding/encoding'
 import { shardOf } from '../../protocol/partition'
 import { decodeEvent, isReport, readReport } from '../../protocol/records'
@@ -28,7 +31,7 @@ const PLAIN: Decoding = { avro: JSON_ONLY, namespaceId: '' }
 export function commandInput(record: LogRecord, now: number, { avro, namespaceId }: Decoding): CommandTask {
   const { jobId, command, commandId } = decodeCommand(record, avro)
   const trace = readTrace((name) => headerOf(record, name))
-  const origin = readForwarded(record, namespaceId)
+  const [origin, actor] = [readForwarded(record, namespaceId), headerOf(record, ACTOR_HEADER)]
   const committedAt = validTime(origin?.committedAt ?? record.timestamp) ?? now
   return {
     kind: 'command',
@@ -42,6 +45,8 @@ export function commandInput(record: LogRecord, now: number, { avro, namespaceId
     offset: record.offset,
     requestId: headerOf(record, REQUEST_HEADER) ?? null,
     wantsView: headerOf(record, VIEW_HEADER) !== undefined,
+    actor: actor && sanitize(actor.slice(0, LIMITS.actorLength)),
+    allowedTypes: readAllowedTypes(headerOf(record, TYPES_HEADER)),
     source: record,
     origin,
   }
@@ -108,7 +113,7 @@ export function inboxInputs(
       return { kind: 'report', jobId, report, offset, origin }
     }
     if (message.kind !== 'followUp') return { ...message, jobId, offset, origin }
-    const { sentBy, sentAt } = message
+    const { sentBy, sentAt, allowedTypes } = message
     const source = { key: Buffer.from(jobId), value: Buffer.from(message.command), headers: [] }
     const { command, commandId } = decodeCommand(source, JSON_ONLY)
     // It has no place among the commands on the jobs topic, so it says nothing of how far those have been applied.
@@ -123,6 +128,7 @@ export function inboxInputs(
       requestId: null,
       wantsView: false,
       sentBy,
+      allowedTypes,
       source,
       origin,
     }

@@ -48,7 +48,10 @@ export function outboxRowsOf(
   const byShard = new Map<number, { envelopes: StoredEnvelope[]; bytes: number }[]>()
   for (const { jobIds: allIds, message } of envelopes) {
     for (const [shard, jobIds] of idsByShard(allIds, shardCount)) {
-      const bytes = messageBytes(message) + jobIds.reduce((sum, id) => sum + id.length, 0)
+      const bytes =
+        messageBytes(message) +
+        ('allowedTypes' in message ? (message.allowedTypes?.length ?? 0) : 0) +
+        jobIds.reduce((sum, id) => sum + id.length, 0)
       const parts = byShard.get(shard) ?? []
       byShard.set(shard, parts)
       if ((parts.at(-1)?.bytes ?? Infinity) + bytes > ROW_BYTES) parts.push({ envelopes: [], bytes: 0 })

@@ -40,12 +40,18 @@ export const FORMAT_ROW: RowWrite = { key: FORMAT_KEY, value: Buffer.from([LATES
 /** The stored records' types by their names, for each format from 1 on. */
 export const TYPES_BY_FORMAT = Array.from({ length: LATEST_FORMAT }, (): Record<string, Type> => ({}))
 
-/** Returns the type in each format from 1 on. What has `"since": 2` is not in format 1: a field, which needs a default, or a branch of a union. */
+/**
+ * Returns the type in each format from 1 on. What has `"since": 2` is not in format 1: a field, which needs a default, or
+ * a branch of a union. An enum names its later symbols in `symbolsSince`.
+ */
 function loadTypes(name: string): Type[] {
   const json = JSON.stringify(readPackageJson(`schemas/state/${name}.avsc`))
   return TYPES_BY_FORMAT.map((registry, index) => {
-    const withoutLaterParts = (_: string, value: unknown): unknown =>
-      Array.isArray(value) ? value.filter(({ since = 1 }: { since?: number }) => since <= index + 1) : value
+    function withoutLaterParts(this: { symbolsSince?: Record<string, number> }, _: string, value: unknown): unknown {
+      const sinceOf = (part: string | { since?: number }): number =>
+        (typeof part === 'string' ? this.symbolsSince?.[part] : part.since) ?? 1
+      return Array.isArray(value) ? value.filter((part: string) => sinceOf(part) <= index + 1) : value
+    }
     return Type.forSchema(JSON.parse(json, withoutLaterParts) as Schema, { registry })
   })
 }

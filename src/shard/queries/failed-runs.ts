@@ -1,3 +1,4 @@
+import { allowsType } from '../../model/access'
 import { errorPattern } from '../../model/error-pattern'
 import type { FailureFilter } from '../../model/failure-filter'
 import type { FailedRunView } from '../../model/job-view'
@@ -50,6 +51,7 @@ function matcherOf({
   error: text,
   from = 0,
   to = Infinity,
+  allowed_types,
 }: FailureFilter): (failed: StoredFailedRun) => boolean {
   const words = text?.toLowerCase() ?? ''
   const patterns = [pattern, group].filter((given) => given !== undefined)
@@ -57,6 +59,7 @@ function matcherOf({
     failedAt >= from &&
     failedAt <= to &&
     (type === undefined || splitLaneName(lane).type === type) &&
+    (allowed_types === undefined || allowsType(allowed_types, splitLaneName(lane).type)) &&
     patterns.every((wanted) => errorPattern(error) === wanted) &&
     (words === '' || `${code}\n${error}`.toLowerCase().includes(words))
 }

@@ -24,6 +24,8 @@ export interface KeyState {
   /** Attempts that have been dispatched and have not ended. */
   running: number
   hold: KeyHoldView | null
+  /** When its first run was or will be due. */
+  firstDueAt?: number
 }
 
 /** The keys of a type that are most likely to have much waiting or to be held. */
@@ -69,6 +71,7 @@ export async function readKeyStates(
       waiting: await countDue(store, key, instant.now, budget),
       running: core.keyScheduler.inFlight.loadOf(type, name).count,
       hold: holdViewOf(core, key, instant.now),
+      firstDueAt: key.nextQueueInOrder()?.from.fireAt,
     })
   }
   return states

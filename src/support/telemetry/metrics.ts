@@ -31,3 +31,8 @@ export function describeProcess(registry: Registry, namespace: string): void {
     },
   })
 }
+
+/** Leaves out the samples whose `type` label is not wanted. */
+export function metricsOfTypes(text: string, isWanted: (type: string) => boolean): string {
+  return text.replace(/^.*?[{,]type="([^"]*)".*\n/gm, (line, type: string) => (isWanted(type) ? line : ''))
+}

@@ -44,11 +44,14 @@ function jsonOf(value: unknown, subject: string): string {
 export class Checkpoints {
   private contents: Contents
   private readonly usedStepNames = new Set<string>()
+  /** With a codec: each checkpoint waits for the one before, which a quicker encoding could otherwise overtake. */
+  private lastSaved: Promise<unknown> = Promise.resolve()
 
   /** `send` resolves once Kafka has the checkpoint. */
   constructor(
     given: string | undefined,
     private readonly send: (json: string) => Promise<void>,
+    private readonly applyCodec?: (json: string) => Promise<string>,
   ) {
     this.contents = decode(given)
   }
@@ -87,12 +90,18 @@ export class Checkpoints {
   }
 
   private save(contents: Contents, stepName?: string): Promise<void> {
-    const json = encode(contents)
-    const cause = whyCheckpointIsRefused(json)
-    if (cause !== null) {
-      throw new PermanentError(stepName === undefined ? cause : `after the step ${quote(stepName)}, ${cause}`)
-    }
+    const { applyCodec } = this
+    const json = applyCodec ? encode(contents) : checked(encode(contents), stepName)
     this.contents = contents
-    return this.send(json)
+    if (!applyCodec) return this.send(json)
+    const saved = this.lastSaved.then(async () => this.send(checked(await applyCodec(json), stepName)))
+    this.lastSaved = saved.catch(() => undefined)
+    return saved
   }
+}
+
+function checked(json: string, stepName: string | undefined): string {
+  const cause = whyCheckpointIsRefused(json)
+  if (cause === null) return json
+  throw new PermanentError(stepName === undefined ? cause : `after the step ${quote(stepName)}, ${cause}`)
 }

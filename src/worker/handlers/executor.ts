@@ -1,3 +1,4 @@
+import { CodecError } from '../../client/codec'
 import { LIMITS } from '../../model/limits'
 import { HANDED_BACK_LATE } from '../../model/start-deadline'
 import { callHook } from '../../support/call-hook'
@@ -22,6 +23,7 @@ import { HandlerSpec } from './read-handlers'
 import { AttemptAbortCause, AttemptHost, RunningAttempt } from './running-attempt'
 import { type StrayKind, withStrayHandler } from './stray-errors'
 import { UpdateSender } from './update-sender'
+import { withCodec } from './with-codec'
 
 const STRAY_WORDS: Record<StrayKind, string> = {
   unhandled_rejection: 'a promise that the handler did not await was rejected',
@@ -46,7 +48,7 @@ export interface Meter {
   close(): void
 }
 
-export interface ExecutorOptions extends Omit<AttemptHost, 'updates'>, Hooks {
+export interface ExecutorOptions extends Omit<AttemptHost, 'updates' | 'codec'>, Hooks {
   logger: Logger
   /** For handlers that have none of their own. */
   concurrency: number
@@ -77,18 +79,19 @@ export class Executor {
     specs: ReadonlyMap<string, HandlerSpec>,
     private readonly options: ExecutorOptions,
   ) {
-    const { logger, middleware = [], post, now } = options
+    const { logger, middleware = [], post, now, codec } = options
     this.updates = new UpdateSender(post)
-    this.host = { post, now, updates: this.updates }
+    this.host = { post, now, codec, updates: this.updates }
     const startChecks = {
       hasUnreadAborts: () => this.startGate?.hasUnreadAborts ?? false,
-      mayStart: (job: JobAttempt) => this.mayJoinBatch(job as RunningAttempt),
+      mayStart: (job: JobAttempt) => this.mayStillStart(job as RunningAttempt),
     }
     for (const [type, { handle, schema, batch, concurrency: callsMax = options.concurrency }] of specs) {
       const batcher =
         batch && new Batcher({ ...batch, ...startChecks, callsMax, handle: handle as BatcherOptions['handle'] })
       if (batcher) this.batchers.set(type, batcher)
-      this.pipelines.set(type, pipelineOf(batcher?.add ?? (handle as Handler), schema, middleware))
+      const pipeline = pipelineOf(batcher?.add ?? (handle as Handler), schema, middleware)
+      this.pipelines.set(type, codec ? withCodec(pipeline, codec, startChecks.mayStart) : pipeline)
     }
     this.failures = new ThrottledLog(logger)
     this.droppedResults = new CountingLog(
@@ -200,7 +203,7 @@ export class Executor {
     return isLate
   }
 
-  private mayJoinBatch(attempt: RunningAttempt): boolean {
+  private mayStillStart(attempt: RunningAttempt): boolean {
     const isLate = this.handBackIfLate(RunningAttempt.detailsOf(attempt))
     if (isLate) RunningAttempt.abort(attempt, 'too late')
     return !isLate
@@ -255,6 +258,7 @@ export class Executor {
 function failureOf(error: unknown): Omit<HandlerResult, 'id'> {
   const failure = { event: 'attempt.failed', error: errorText(error) } as const
   if (error instanceof InvalidPayloadError) return { ...failure, code: 'invalid_payload', retry: false }
+  if (error instanceof CodecError) return { ...failure, code: error.code, stack: shortStack(error.cause) }
   const handling = isPermanent(error)
     ? { code: 'permanent_error', retry: false }
     : { code: 'handler_error', ...waitOf(error) }

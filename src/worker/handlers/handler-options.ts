@@ -1,9 +1,8 @@
 // What a worker can be given for a job type: a function, or a function with options.
 import type { StandardSchemaV1 } from '@standard-schema/spec'
+import type { Awaitable, Codec } from '../../client/codec'
 import { JobType, JobTypes } from '../../client/job-types'
 import { JobAttempt, Snooze, UntypedJson } from './handler'
-
-type Awaitable<Value> = Value | Promise<Value>
 
 /** A handler, with settings of its own. */
 export interface HandlerOptions<Payload = unknown, Result = unknown> {
@@ -72,4 +71,6 @@ export interface Hooks {
   middleware?: readonly Middleware[]
   /** Gets the error of each attempt that fails, as it was thrown. It is not awaited, and if it throws that is only logged. */
   onError?: (error: Error, job: JobAttempt) => unknown
+  /** Decodes what a handler is given, and encodes its result, checkpoints and follow-ups. The clients need the same one. */
+  codec?: Codec
 }

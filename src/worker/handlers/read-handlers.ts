@@ -1,5 +1,6 @@
 // Checks the handlers and hooks that a worker is given.
 import type { StandardSchemaV1 } from '@standard-schema/spec'
+import { checkCodec } from '../../client/codec'
 import { isObject, readDuration, readInteger, readType, refuseUnknown } from '../../model/field-readers'
 import { LIMITS } from '../../model/limits'
 import { invalidField } from '../../model/rejection'
@@ -69,7 +70,8 @@ function readBatch(field: string, batch: unknown): HandlerSpec['batch'] {
   return { size: readInteger(`${field}.size`, batch.size, 1, LIMITS.batchJobs), waitMs }
 }
 
-export function checkHooks({ middleware = [], onError }: Hooks): void {
+export function checkHooks({ middleware = [], onError, codec }: Hooks): void {
+  checkCodec(codec)
   if (!Array.isArray(middleware) || middleware.some((one) => typeof one !== 'function')) {
     throw invalidField('middleware', 'must be a list of functions, like [(job, next) => next()]')
   }

@@ -1,4 +1,5 @@
 import { format } from 'node:util'
+import { type Codec, transform } from '../../client/codec'
 import { NewCommand } from '../../client/job-input'
 import { EndedChildren } from '../../model/dependencies'
 import { runKey } from '../../model/events'
@@ -27,6 +28,7 @@ export interface AttemptHost {
   post: (message: ToEngine) => void
   updates: UpdateSender
   now: () => Date
+  codec: Codec | undefined
 }
 
 /** Its functions are properties and not methods, so that a handler can take them out of the job. */
@@ -47,9 +49,8 @@ export class RunningAttempt implements JobAttempt {
   readonly callback: unknown
   readonly now: () => Date
   declare readonly signal: AbortSignal
-  readonly #details: AttemptDetails
+  #details: AttemptDetails
   readonly #host: AttemptHost
-  readonly #rawResults: Readonly<Record<string, string>>
   /** Made on first use: it costs more than all the rest, and most handlers never ask. */
   #controller: AbortController | undefined
   #abortCause: AttemptAbortCause | undefined
@@ -84,7 +85,6 @@ export class RunningAttempt implements JobAttempt {
     this.runKey = runKey(jobId, scheduledTime)
     this.headers = headers ?? {}
     this.results = waitFields?.results ? dependencyResultsOf(waitFields) : NO_RESULTS
-    this.#rawResults = waitFields?.results ?? NO_RESULTS
     this.resultsOmitted = waitFields?.results_omitted ?? NO_JOB_IDS
     this.failedDependencies = waitFields?.failed_dependencies ?? NO_JOB_IDS
     this.children = waitFields?.children ?? null
@@ -101,7 +101,7 @@ export class RunningAttempt implements JobAttempt {
 
   readonly followUp = (command: NewCommand): string => {
     if (this.#hasEnded) throw new Error('followUp() was called after its handler had returned')
-    return (this.#followUps ??= new FollowUpList()).add(command)
+    return (this.#followUps ??= new FollowUpList(this.#host.codec)).add(command)
   }
 
   readonly log = (...parts: unknown[]): void => {
@@ -115,18 +115,33 @@ export class RunningAttempt implements JobAttempt {
 
   #openCheckpoints(): Checkpoints {
     this.#refuseIfOver()
-    return (this.#checkpoints ??= new Checkpoints(this.#details.saved?.checkpoint, (json) => {
+    const { codec } = this.#host
+    const send = (json: string): Promise<void> => {
       this.#refuseIfOver()
       return new Promise((resolve, reject) => {
         ;(this.#unsaved ??= []).push({ resolve, reject })
         this.#host.post({ kind: 'checkpoint', id: this.#details.id, json })
       })
-    }))
+    }
+    const context = { jobId: this.jobId, kind: 'checkpoint' } as const
+    const encode = codec && (async (json: string) => transform(codec, 'encode', json, context))
+    return (this.#checkpoints ??= new Checkpoints(this.#details.saved?.checkpoint, send, encode))
   }
 
   #refuseIfOver(): void {
     this.#controller?.signal.throwIfAborted()
     if (this.#hasEnded) throw new Error('a checkpoint or a step came after its handler had returned: await it')
+  }
+
+  /** Puts decoded values in place of those that the attempt was made with. */
+  static takeInputs(attempt: RunningAttempt, details: AttemptDetails, rawPayload: string): void {
+    const { payload, results, lastCheckpoint, callback } = new RunningAttempt(details, rawPayload, attempt.#host)
+    Object.assign(attempt, { rawPayload, payload, results, lastCheckpoint, callback })
+    attempt.#details = details
+  }
+
+  static async encodeFollowUps(attempt: RunningAttempt): Promise<void> {
+    await attempt.#followUps?.encode()
   }
 
   static noteCheckpointSaved(attempt: RunningAttempt): void {
@@ -143,7 +158,7 @@ export class RunningAttempt implements JobAttempt {
 
   /** JSON text, by job id. */
   static rawResultsOf(attempt: JobAttempt): Readonly<Record<string, string>> {
-    return (attempt as RunningAttempt).#rawResults
+    return (attempt as RunningAttempt).#details.waitFields?.results ?? NO_RESULTS
   }
 
   static abort(attempt: RunningAttempt, cause: AttemptAbortCause): void {

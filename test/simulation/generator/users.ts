@@ -1,4 +1,5 @@
 import { LIMITS } from '../../../src/model/limits'
+import { TYPES_HEADER } from '../../../src/protocol/commands'
 import { KEYS } from './mix'
 import { STEADY_ID } from './steady-job'
 
@@ -6,6 +7,8 @@ const FLOOD_JOBS = 16
 const OPS_WITH_PAYLOAD = [undefined, 'create', 'update', 'debounce']
 /** Their events can be understood without the command. */
 const OPS_WITHOUT_FIELDS = ['cancel', 'pause', 'resume', 'delete']
+
+const ROLE_HEADERS = [[], ...['*e*,*o*', '*a*,*e*,*o*'].map((value) => [{ name: TYPES_HEADER, value }])]
 
 /** Producers who race each other over a few jobs, and add others. Any command can go to any job. */
 export class Users {
@@ -18,7 +21,7 @@ export class Users {
 
   constructor(world, mix, jobs, recorder) {
     const { random } = world
-    Object.assign(this, { world, jobs, recorder, random })
+    Object.assign(this, { world, jobs, recorder, random, hasRoles: mix.hasRoles })
     const past = (ms) => world.now() - ms
     /** Makes up a command for a job. */
     this.anyCommand = mix.weigh(random, {
@@ -70,6 +73,7 @@ export class Users {
       key: jobId.startsWith('{') && !isTombstone && random.chance(0.3) ? jobId.slice(0, jobId.indexOf('}') + 1) : jobId,
       value: isTombstone ? null : json,
       producerTimestamp: world.now() + (this.jobs.has('wrongClock') ? random.pick([-2000, -200, 200, 2000]) : 0),
+      headers: this.hasRoles ? random.pick(ROLE_HEADERS) : [],
     }
     this.#produce(partition, record)
     this.commands.push({ ...command, ...placement })

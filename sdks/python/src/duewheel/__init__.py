@@ -1,8 +1,10 @@
 """Schedule and run duewheel's jobs over HTTP."""
 
 from ._client import Applied, Client
+from ._codec import Codec
 from ._errors import (
     Cancelled,
+    CodecError,
     Conflict,
     DuewheelError,
     JobFailed,
@@ -24,6 +26,8 @@ __all__ = [
     "Applied",
     "Cancelled",
     "Client",
+    "Codec",
+    "CodecError",
     "Conflict",
     "DuewheelError",
     "Job",

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from ._api import RETRY_DELAY, Api
+from ._codec import Codec, CommandEncoder, decoded
 from ._errors import JobFailed, NotFound, Refusal, ResultDropped, Unavailable, refusal_of, seconds
-from ._json import encode, with_job_id
+from ._json import encode
 
 Answer = TypeVar("Answer")
 
@@ -32,7 +33,15 @@ class Client:
     seconds, and no command is applied twice. `url` and `token` default to DUEWHEEL_URL and DUEWHEEL_TOKEN.
     """
 
-    def __init__(self, url: str | Sequence[str] | None = None, token: str | None = None, timeout: float = 30) -> None:
+    def __init__(
+        self,
+        url: str | Sequence[str] | None = None,
+        token: str | None = None,
+        timeout: float = 30,
+        *,
+        codec: Codec | None = None,
+    ) -> None:
+        self._codec, self._encoder = codec, CommandEncoder(codec)
         self._api = Api(url, token)
         self._timeout = timeout
 
@@ -90,7 +99,8 @@ class Client:
 
     def batch(self, commands: Iterable[Mapping[str, Any]]) -> list[Applied]:
         """Applies up to 10,000 commands of any kind. Each succeeds or is refused by itself."""
-        whole = [{**with_job_id(each), "command_id": each.get("command_id") or str(uuid.uuid4())} for each in commands]
+        whole = [self._encoder.encode(each) for each in commands]
+        whole = [{**each, "command_id": each.get("command_id") or str(uuid.uuid4())} for each in whole]
         results: dict[int, Applied] = {}
 
         def send_rest(timeout: float) -> None:
@@ -112,9 +122,15 @@ class Client:
     def get(self, job_id: str) -> dict[str, Any] | None:
         """Returns the job as the HTTP API shows it, or None if there is none."""
         try:
-            return self._read(job_id)
+            job = self._read(job_id)
         except NotFound:
             return None
+        if job["target"] is None:
+            job["payload"] = decoded(self._codec, job["payload"], job_id, "payload")
+        job["checkpoint"] = decoded(self._codec, job["checkpoint"], job_id, "checkpoint")
+        for attempt in job["history"]:
+            attempt["result"] = decoded(self._codec, attempt["result"], job_id, "result")
+        return job
 
     def result(self, job_id: str, timeout: timedelta | float | None = None) -> Any:
         """Waits until the job has ended, and returns what its handler returned.
@@ -132,7 +148,7 @@ class Client:
         last = job["history"][-1] if job["history"] else {}
         if last.get("result_dropped"):
             raise ResultDropped(f"the job {job_id!r} succeeded, but its result was too large, or was not JSON")
-        return last.get("result")
+        return decoded(self._codec, last.get("result"), job_id, "result")
 
     def _read(self, job_id: str) -> dict[str, Any]:
         path = f"/job?job_id={quote(job_id, safe='')}"

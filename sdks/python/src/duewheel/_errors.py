@@ -54,6 +54,14 @@ class ResultDropped(DuewheelError):
     """The job succeeded, but its result was too large to keep, or was not JSON."""
 
 
+class CodecError(DuewheelError):
+    """A codec has raised. `code` is "encode_failed" or "decode_failed"."""
+
+    def __init__(self, direction: str, job_id: str, kind: str, cause: Exception) -> None:
+        super().__init__(f"the codec could not {direction} the {kind} of the job {job_id!r}: {cause!r}")
+        self.code = f"{direction}_failed"
+
+
 class PermanentError(Exception):
     """Raise it in a handler to fail the run at once, with no more attempts."""
 

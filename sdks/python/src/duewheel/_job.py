@@ -62,6 +62,8 @@ class Job(Generic[Payload]):
     last_progress: float | None = field(default=None, init=False)
     follow_ups: list[dict[str, Any]] = field(default_factory=list, init=False)
     checkpoints: Checkpoints = field(init=False, repr=False)
+    take_inputs: Callable[[], None] = field(default=lambda: None, init=False, repr=False)
+    """The worker calls it before the handler, since a codec must not hold up the thread that claims."""
 
     def __post_init__(self) -> None:
         self.checkpoints = Checkpoints(self.last_checkpoint)

@@ -3,7 +3,8 @@
 import traceback
 from typing import Any
 
-from ._errors import InvalidPayload, PermanentError, RetryAfter, Snooze, WaitForCallback
+from ._codec import Codec, CommandEncoder, encoded
+from ._errors import CodecError, InvalidPayload, PermanentError, RetryAfter, Snooze, WaitForCallback
 from ._job import TEXT_LENGTH_MAX, Job
 from ._json import encode
 
@@ -16,14 +17,16 @@ FOLLOW_UPS_BYTES_MAX = 1 << 20
 HANDED_BACK: Report = {"event": "attempt.snoozed", "delay_ms": 0, "handed_back": True}
 
 
-def success(job: Job[Any], result: object) -> Report:
+def success(job: Job[Any], result: object, codec: Codec | None) -> Report:
     if isinstance(result, Exception):
         return failure(result)
-    if (size := len(encode(job.follow_ups))) > FOLLOW_UPS_BYTES_MAX:
+    follow_ups = [CommandEncoder(codec).encode(each, may_be_repeated=False) for each in job.follow_ups]
+    if (size := len(encode(follow_ups))) > FOLLOW_UPS_BYTES_MAX:
         error = f"the follow-ups take {size} bytes"
         return {"event": "attempt.failed", "code": "invalid_follow_up", "error": error, "retry": False}
-    outcome = {"event": "attempt.succeeded", "follow_ups": job.follow_ups or None}
+    outcome = {"event": "attempt.succeeded", "follow_ups": follow_ups or None}
     try:
+        result = encoded(codec, result, job.job_id, "result")
         if (size := len(encode(result))) > RESULT_BYTES_MAX:
             raise ValueError(f"it takes {size} bytes")
     except Exception as error:
@@ -42,7 +45,7 @@ def failure(error: BaseException) -> Report:
     if isinstance(error, Snooze):
         return {"event": "attempt.snoozed", **wait}
     is_permanent = isinstance(error, PermanentError)
-    code = "permanent_error" if is_permanent else "handler_error"
+    code = error.code if isinstance(error, CodecError) else "permanent_error" if is_permanent else "handler_error"
     return {
         "event": "attempt.failed",
         "code": "invalid_payload" if isinstance(error, InvalidPayload) else code,

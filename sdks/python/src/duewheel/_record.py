@@ -1,7 +1,8 @@
 import re
 from typing import Any, NamedTuple
 
-from ._json import encode, with_job_id
+from ._codec import Codec, CommandEncoder
+from ._json import encode
 
 
 class Record(NamedTuple):
@@ -13,9 +14,9 @@ class Record(NamedTuple):
     value: bytes
 
 
-def record(*, partitions: int, namespace: str = "duewheel", **command: Any) -> Record:
+def record(*, partitions: int, namespace: str = "duewheel", codec: Codec | None = None, **command: Any) -> Record:
     """Builds the record for a jobs topic with that many partitions. Nothing checks it until a server reads it."""
-    command = with_job_id(command)
+    command = CommandEncoder(codec).encode(command)
     job_id = command.get("job_id")
     if not job_id or partitions < 1:
         raise ValueError("a record needs a job_id, and at least one partition")

@@ -10,8 +10,9 @@ from urllib.parse import quote
 
 from ._api import RETRY_DELAY, Api
 from ._checkpoints import Checkpoints
+from ._codec import Codec, decoded_execution, encoded
 from ._errors import DuewheelError, PermanentError, Refusal, Unavailable
-from ._job import EPOCH, Job
+from ._job import EPOCH, Job, PartialResults
 from ._json import encode
 from ._outbox import ANSWER_TIMEOUT, OutageLog, Outbox, logger
 from ._outcomes import HANDED_BACK, Report, timed_out
@@ -20,7 +21,7 @@ CLAIM_COUNT_MAX = 1000
 CLAIM_WAIT = 20
 CHECK_INTERVAL = 0.25
 FLUSH_TIMEOUT = 4.0
-JOB_FIELDS = "payload job_id type attempt max_attempts headers results results_omitted failed_dependencies children"
+JOB_FIELDS = "payload job_id type attempt max_attempts headers results_omitted failed_dependencies children"
 
 Launch = Callable[[Job[Any], Callable[[Report], None]], Callable[[], object]]
 """Starts a handler, which calls back once with its outcome. Returns what interrupts that handler."""
@@ -40,7 +41,8 @@ class Attempt:
 class Runner:
     """Claims one type's jobs, and keeps their leases. It has threads of its own, so no handler can hold it up."""
 
-    def __init__(self, api: Api, worker: str, type: str, slots: int, launch: Launch) -> None:
+    def __init__(self, api: Api, worker: str, type: str, slots: int, launch: Launch, codec: Codec | None) -> None:
+        self._codec = codec
         self._api, self._worker, self._type, self._launch = api, worker, type, launch
         self._path = f"/work/{quote(type, safe='')}"
         self._outbox = Outbox(api, f"{self._path}/reports", self._abort)
@@ -105,8 +107,7 @@ class Runner:
         fields = {name: execution[name] for name in JOB_FIELDS.split() if name in execution}
         job: Job[Any] = Job(scheduled_time=EPOCH + timedelta(milliseconds=execution["scheduled_time"]), **fields)
         attempt = Attempt(execution, job)
-        job.checkpoints = Checkpoints(execution.get("checkpoint"), lambda value: self._save_checkpoint(attempt, value))
-        job.last_checkpoint, job.callback = job.checkpoints.value, execution.get("callback")
+        job.take_inputs = lambda: self._take_inputs(attempt)
 
         def finish(outcome: Report) -> None:
             with self._changed:
@@ -121,8 +122,15 @@ class Runner:
             self._running[execution["token"]] = attempt
             attempt.interrupt = self._launch(job, finish)
 
+    def _take_inputs(self, attempt: Attempt) -> None:
+        job, inputs = attempt.job, decoded_execution(self._codec, attempt.execution)
+        job.checkpoints = Checkpoints(inputs["checkpoint"], lambda value: self._save_checkpoint(attempt, value))
+        job.payload, job.last_checkpoint, job.callback = inputs["payload"], job.checkpoints.value, inputs["callback"]
+        job.results = PartialResults(inputs["results"], job.results_omitted) if job.results_omitted else inputs["results"]
+
     def _save_checkpoint(self, attempt: Attempt, checkpoint: object) -> None:
         """A handler does not time out for waiting on a server."""
+        checkpoint = encoded(self._codec, checkpoint, attempt.job.job_id, "checkpoint")
         attempt.timed_from = math.inf
         try:
             self._send_checkpoint(attempt, checkpoint)

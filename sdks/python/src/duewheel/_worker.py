@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ._api import Api
+from ._codec import Codec
 from ._errors import Cancelled, seconds
 from ._job import Job
 from ._outcomes import HANDED_BACK, Report, failure, success
@@ -21,6 +22,7 @@ from ._runner import Runner
 from ._trace import trace
 
 Handler = TypeVar("Handler", bound=Callable[[Job[Any]], object])
+Result = TypeVar("Result")
 Middleware = Callable[[Job[Any]], AbstractContextManager[object]]
 
 
@@ -46,7 +48,9 @@ class Worker:
         name: str | None = None,
         drain_timeout: timedelta | float = 25,
         middleware: Sequence[Middleware] = (),
+        codec: Codec | None = None,
     ) -> None:
+        self._codec = codec
         self._api = Api(url, token)
         self._name = name
         self._drain_timeout = seconds(drain_timeout)
@@ -92,7 +96,7 @@ class Worker:
             raise ValueError("the worker has no handlers")
         loop, name = asyncio.get_running_loop(), self._name or f"{socket.gethostname()}:{os.getpid()}"
         runners = [
-            Runner(self._api, name, type, each.slots, partial(self._launch, each, loop))
+            Runner(self._api, name, type, each.slots, partial(self._launch, each, loop), self._codec)
             for type, each in self._handlers.items()
         ]
         with ThreadPoolExecutor(len(runners), "duewheel") as pool:
@@ -135,23 +139,29 @@ class Worker:
     def _call(self, handler: Registration, job: Job[Any], loop: asyncio.AbstractEventLoop) -> Report:
         result = None
         try:
+            job.take_inputs()
             with self._around(handler, job):
                 result = handler.handle(job)
                 # A decorator can hide that a handler is async. Its job must not succeed without having run.
                 if inspect.iscoroutine(result):
                     result = asyncio.run_coroutine_threadsafe(result, loop).result()
-            return success(job, result)
+            return success(job, result, self._codec)
         except BaseException as error:
             return failure(error)
 
     async def _await(self, handler: Registration, job: Job[Any]) -> Report:
         result = None
         try:
+            await self._with_codec(job.take_inputs)
             with self._around(handler, job):
                 result = await handler.handle(job)
-            return success(job, result)
+            return await self._with_codec(lambda: success(job, result, self._codec))
         except BaseException as error:
             return failure(error)
+
+    async def _with_codec(self, work: Callable[[], Result]) -> Result:
+        """A codec may call a service, which must not block the event loop."""
+        return await asyncio.to_thread(work) if self._codec else work()
 
     @contextmanager
     def _around(self, handler: Registration, job: Job[Any]) -> Iterator[None]:

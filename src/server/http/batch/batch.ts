@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { v7 as uuidv7 } from 'uuid'
+import { refuseChangesOfOtherTypes } from '../../../model/access'
 import type { BatchResult } from '../../../model/batch'
 import { type CommandDocument, mayOmitJobId, readCommand } from '../../../model/command'
 import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../../../model/command-document'
@@ -14,12 +15,12 @@ import type { Outcome } from '../../../shard/core/tasks'
 import { TopicCheck } from '../../../shard/driver/topic-check'
 import { yieldIfBusy } from '../../../support/event-loop'
 import { arrayElements } from '../../../support/raw-json'
-import { traceHeaders } from '../../../support/telemetry/trace-context'
 import { OVERLOADED } from '../admission'
 import { noOwner, type Problem, refusal } from '../answers'
 import type { Backend } from '../backend'
-import { applyHere, type Caller, type EncodedCommand, failureOf, withJobId } from '../jobs/writes'
+import { applyHere, type EncodedCommand, failureOf, withJobId } from '../jobs/writes'
 import { askPeer } from '../peers'
+import { forwardingHeaders, type Sender } from '../sender'
 
 const BATCH_WAIT_MS = 12_000
 /** What a command takes in memory beyond its text, while its outcome is waited for. */
@@ -47,7 +48,7 @@ interface Entry extends ValidCommand {
 export async function applyBatch(
   backend: Backend,
   body: Buffer,
-  caller: Caller,
+  sender: Sender,
   reserve: (bytes: number) => boolean,
   isDryRun = false,
 ): Promise<BatchResult[] | Problem> {
@@ -77,7 +78,9 @@ export async function applyBatch(
     try {
       if (entry.links && cycleOf.has(entry.jobId)) throw cycleRejection(cycleOf.get(entry.jobId)!)
       if (entry.document) {
-        const rejection = await topicCheck.whyUnusable(readCommand(entry.jobId, entry.document).changes)
+        const { changes } = readCommand(entry.jobId, entry.document)
+        refuseChangesOfOtherTypes(sender.allowedTypes, changes)
+        const rejection = await topicCheck.whyUnusable(changes)
         results[entry.index] = rejection
           ? rejectedResult(entry.givenJobId, rejection)
           : { job_id: entry.givenJobId, outcome: 'valid' }
@@ -91,7 +94,7 @@ export async function applyBatch(
     }
   }
   const sending = byShard.map(async (entries, shard) => {
-    const outcomes = await send(backend, shard, entries, caller).catch((error: unknown) =>
+    const outcomes = await send(backend, shard, entries, sender).catch((error: unknown) =>
       unavailable(entries, failureOf(error, shard)),
     )
     entries.forEach(({ index }, place) => (results[index] = outcomes[place]!))
@@ -144,23 +147,18 @@ function rejectedResult(job_id: string | null, error: unknown): BatchResult {
   throw error
 }
 
-async function send(
-  backend: Backend,
-  shard: number,
-  entries: Entry[],
-  { isForwarded, trace }: Caller,
-): Promise<BatchResult[]> {
+async function send(backend: Backend, shard: number, entries: Entry[], sender: Sender): Promise<BatchResult[]> {
   const { ownership } = backend
   if (ownership.shards[shard]!.role === 'owner') {
-    const outcomes = await applyHere(backend, shard, entries, { waitMs: BATCH_WAIT_MS, wantsView: false, trace })
+    const outcomes = await applyHere(backend, shard, entries, sender, { waitMs: BATCH_WAIT_MS, wantsView: false })
     return entries.map(({ jobId }, index) => resultOf(jobId, outcomes[index] ?? null))
   }
   const url = ownership.ownerUrl(shard)
-  if (isForwarded || url === undefined) return unavailable(entries, noOwner(shard))
+  if (sender.isForwarded || url === undefined) return unavailable(entries, noOwner(shard))
   return askPeer(backend, url, {
     method: 'POST',
     path: '/internal/batch',
-    headers: traceHeaders(trace),
+    headers: forwardingHeaders(sender),
     body: `[${entries.map(withJobId).join()}]`,
   })
 }

@@ -10,6 +10,8 @@ export const BATCH: Resource = {
     {
       method: 'POST',
       path: '/batch',
+      role: 'schedule',
+      takesSomeTypes: true,
       query: { dry_run: described('Only check the commands, without a look at the stored jobs.', flag) },
       bodyBytesMax: LIMITS.batchBytes,
       operation: {
@@ -29,24 +31,20 @@ export const BATCH: Resource = {
         },
         problems: [400, 413, 503],
       },
-      answer: withBackend(async (backend, { body, trace, reserve, query }) => {
-        const results = await applyBatch(
-          backend,
-          body,
-          { isForwarded: false, trace },
-          reserve,
-          readSwitch(query, 'dry_run'),
-        )
+      answer: withBackend(async (backend, request) => {
+        const { body, reserve, query } = request
+        const results = await applyBatch(backend, body, request, reserve, readSwitch(query, 'dry_run'))
         return Array.isArray(results) ? ok({ results }) : problemOf(results)
       }),
     },
     {
       method: 'POST',
       path: '/internal/batch',
+      role: 'server',
       // Commands grow when they are given ids.
       bodyBytesMax: 2 * LIMITS.batchBytes,
-      answer: withBackend(async (backend, { body, trace, reserve }) => {
-        const results = await applyBatch(backend, body, { isForwarded: true, trace }, reserve)
+      answer: withBackend(async (backend, request) => {
+        const results = await applyBatch(backend, request.body, request, request.reserve)
         return Array.isArray(results) ? ok(results) : problemOf(results)
       }),
     },

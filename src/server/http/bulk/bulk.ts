@@ -1,4 +1,5 @@
 // Operations on all the jobs that fit a filter. The shards carry them out: see shard/driver/bulk-runner.ts.
+import { allowsOperation, refuseOtherType } from '../../../model/access'
 import { type Bulk, type BulkView, readBulkRequest, viewOfBulk } from '../../../model/bulk'
 import { LIMITS } from '../../../model/limits'
 import { Rejection } from '../../../model/rejection'
@@ -8,8 +9,9 @@ import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, ok, type Problem, problemOf } from '../answers'
 import type { Backend } from '../backend'
-import { bulkProgress, progressesOf, tooManyOperations } from '../operation-progress'
+import { bulkProgress, newOperationId, progressesOf, tooManyOperations } from '../operation-progress'
 import { askAllShards, askOwnShards } from '../peers'
+import type { Sender } from '../sender'
 import { WAIT_MS } from '../timeouts'
 
 /** Counting stops after this long, and the partial count is returned. */
@@ -21,8 +23,13 @@ interface Count {
   isWhole: boolean
 }
 
-export async function startBulk(backend: Backend, values: Record<string, unknown>): Promise<HttpAnswer> {
+export async function startBulk(
+  backend: Backend,
+  values: Record<string, unknown>,
+  { actor, allowedTypes }: Sender,
+): Promise<HttpAnswer> {
   const { op, filter, isDryRun } = readBulkRequest(values)
+  if (filter.type !== null) refuseOtherType(allowedTypes, filter.type)
   if (!isDryRun && backend.config.bulks.length >= LIMITS.operations) {
     return problemOf(tooManyOperations('bulk operations'))
   }
@@ -31,6 +38,7 @@ export async function startBulk(backend: Backend, values: Record<string, unknown
     prefix: filter.prefix || undefined,
     type: filter.type ?? undefined,
     status: ([values.status ?? []].flat() as string[]).join() || undefined,
+    allowed_types: allowedTypes ?? undefined,
   }
   const parts = await askAllShards(backend, pathWith('/internal/bulk/count', query), () => countOwnJobs(backend, query))
   if (!Array.isArray(parts)) return problemOf(parts)
@@ -39,12 +47,17 @@ export async function startBulk(backend: Backend, values: Record<string, unknown
     exact: parts.every(({ isWhole }) => isWhole),
   }
   if (isDryRun) return ok(found)
-  const id = await backend.config.addBulk({ op, filter, matched: found.matched })
+  const [id, { type, ...details }] = [newOperationId(), { ...query, matched: found.matched }]
+  await backend.audit.record({ actor, action: 'bulk.start', type, subject: id, details })
+  await backend.config.addBulk({ id, op, filter: { ...filter, allowedTypes }, matched: found.matched })
   return json(202, JSON.stringify({ id, ...found }), { location: `/bulk/${id}` })
 }
 
 /** It waits for the commands that were sent before it, so the operation that follows finds their jobs too. */
-export function countOwnJobs({ ownership }: Backend, query: QueryValues): Promise<(Count | null)[]> {
+export function countOwnJobs(
+  { ownership }: Backend,
+  { allowed_types, ...query }: QueryValues,
+): Promise<(Count | null)[]> {
   const { op, filter } = readBulkRequest(query)
   const deadlineMs = performance.now() + COUNT_MAX_MS
   return askOwnShards(ownership, async (shard) => {
@@ -53,6 +66,7 @@ export function countOwnJobs({ ownership }: Backend, query: QueryValues): Promis
     do {
       const search: Search = {
         ...filter,
+        allowedTypes: allowed_types,
         bulk: { op, createdAt: Date.now() },
         after,
         countMax: Infinity,
@@ -71,27 +85,40 @@ export function countOwnJobs({ ownership }: Backend, query: QueryValues): Promis
 }
 
 /** Every operation that has not finished, and the latest that have, newest first. */
-export async function listBulks(backend: Backend): Promise<HttpAnswer> {
+export async function listBulks(backend: Backend, sender: Sender): Promise<HttpAnswer> {
   const { config } = backend
   await config.catchUp()
   const { requests, results } = config.bulkLog
   const latest = new Set([...results.keys()].slice(-FINISHED_LISTED_MAX))
-  const listed = [...requests.values()].filter(({ id }) => latest.has(id) || !results.has(id))
+  const listed = [...requests.values()].filter(
+    (bulk) => (latest.has(bulk.id) || !results.has(bulk.id)) && maySee(sender, bulk),
+  )
   const bulks = await viewsOf(backend, listed.reverse())
   return Array.isArray(bulks) ? ok({ bulks }) : problemOf(bulks)
 }
 
-export async function showBulk(backend: Backend, id: string): Promise<HttpAnswer> {
-  const views = await viewsOf(backend, [await findBulk(backend, id)])
+export async function showBulk(backend: Backend, id: string, sender: Sender): Promise<HttpAnswer> {
+  const views = await viewsOf(backend, [await findBulk(backend, id, sender)])
   if (!Array.isArray(views)) return problemOf(views)
   if (views.length === 0) throw bulkNotFound(id)
   return ok(views[0])
 }
 
 /** Works even while a shard has no owner. The jobs that have been changed stay so. */
-export async function stopBulk(backend: Backend, id: string): Promise<HttpAnswer> {
-  const bulk = await findBulk(backend, id)
-  if (!backend.config.bulkLog.results.has(id)) await backend.config.stopBulk(bulk)
+export async function stopBulk(backend: Backend, id: string, sender: Sender): Promise<HttpAnswer> {
+  const bulk = await findBulk(backend, id, sender)
+  if (!backend.config.bulkLog.results.has(id)) {
+    const { type, allowedTypes } = bulk.filter
+    const details = { op: bulk.op, allowed_types: allowedTypes ?? undefined }
+    await backend.audit.record({
+      actor: sender.actor,
+      action: 'bulk.stop',
+      type: type ?? undefined,
+      subject: id,
+      details,
+    })
+    await backend.config.stopBulk(bulk)
+  }
   return json(202, JSON.stringify({ id }), { location: `/bulk/${id}` })
 }
 
@@ -104,11 +131,15 @@ async function viewsOf(backend: Backend, bulks: readonly Bulk[]): Promise<BulkVi
   })
 }
 
-async function findBulk({ config }: Backend, id: string): Promise<Bulk> {
+async function findBulk({ config }: Backend, id: string, sender: Sender): Promise<Bulk> {
   if (!config.bulkLog.requests.has(id)) await config.catchUp()
   const bulk = config.bulkLog.requests.get(id)
-  if (bulk) return bulk
+  if (bulk && maySee(sender, bulk)) return bulk
   throw bulkNotFound(id)
+}
+
+function maySee({ allowedTypes }: Sender, { filter }: Bulk): boolean {
+  return allowsOperation(allowedTypes, filter.type, filter.allowedTypes)
 }
 
 function bulkNotFound(id: string): Rejection {

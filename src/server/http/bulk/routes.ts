@@ -18,6 +18,8 @@ export const BULK: Resource = {
     {
       method: 'POST',
       path: '/bulk',
+      role: 'operate',
+      takesSomeTypes: true,
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
         id: 'startBulk',
@@ -29,32 +31,38 @@ export const BULK: Resource = {
         },
         problems: [400, 409, 413, 503],
       },
-      answer: withBackend((backend, request) => startBulk(backend, valuesOf(request))),
+      answer: withBackend((backend, request) => startBulk(backend, valuesOf(request), request)),
     },
     {
       method: 'GET',
       path: '/bulk',
+      role: 'read',
+      takesSomeTypes: true,
       operation: reading('listBulks', 'The latest bulk operations', objectOf({ bulks: listOf(ref('Bulk')) }), [503]),
       answer: withBackend(listBulks),
     },
     {
       method: 'GET',
       path: '/bulk/{id}',
+      role: 'read',
+      takesSomeTypes: true,
       operation: reading('getBulk', 'How far a bulk operation has come', ref('Bulk'), [404, 503]),
-      answer: withBackend((backend, { name }) => showBulk(backend, name)),
+      answer: withBackend((backend, request) => showBulk(backend, request.name, request)),
     },
     {
       method: 'DELETE',
       path: '/bulk/{id}',
+      role: 'operate',
+      takesSomeTypes: true,
       operation: {
         id: 'stopBulk',
         summary: 'Call a bulk operation off',
         answers: { 202: { schema: objectOf({ id: text }), description: 'Each shard stops after its current step.' } },
         problems: [404, 503],
       },
-      answer: withBackend((backend, { name }) => stopBulk(backend, name)),
+      answer: withBackend((backend, request) => stopBulk(backend, request.name, request)),
     },
-    internalRoute('bulk/count', countOwnJobs, { op: text, ...FILTER }),
+    internalRoute('bulk/count', countOwnJobs, { op: text, allowed_types: text, ...FILTER }),
   ],
   schemas: {
     Bulk: objectOf({

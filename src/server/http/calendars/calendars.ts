@@ -1,3 +1,4 @@
+import { changesOf } from '../../../model/audit'
 import type { NamedCalendarView } from '../../../model/calendar'
 import { calendarNotFound, refuseZonelessJobs } from '../../../model/calendars'
 import { readCalendarRequest } from '../../../model/settings-requests'
@@ -40,6 +41,7 @@ export async function saveCalendar(
   backend: Backend,
   name: string,
   values: Record<string, unknown>,
+  actor: string,
 ): Promise<HttpAnswer> {
   const { config } = backend
   await config.catchUp()
@@ -49,16 +51,22 @@ export async function saveCalendar(
     if (!(counts instanceof Map)) return problemOf(counts)
     refuseZonelessJobs(name, counts.get(name)?.zonelessJobs ?? 0)
   }
-  const status = config.calendars.byName.has(name) ? 200 : 201
-  await config.changeCalendar(name, view)
-  return json(status, JSON.stringify({ name, ...view }))
+  const current = config.calendars.byName.get(name)?.view
+  const changes = changesOf(current, view)
+  if (!current || Object.keys(changes).length > 0) {
+    await backend.audit.record({ actor, action: 'calendar.save', subject: name, changes })
+    await config.changeCalendar(name, view)
+  }
+  return json(current ? 200 : 201, JSON.stringify({ name, ...view }))
 }
 
 /** A job that is scheduled at the same moment can still name it. Its runs then wait, and `status` says why. */
-export async function deleteCalendar(backend: Backend, name: string): Promise<HttpAnswer> {
+export async function deleteCalendar(backend: Backend, name: string, actor: string): Promise<HttpAnswer> {
   const counts = await countJobs(backend)
   if (!(counts instanceof Map)) return problemOf(counts)
   backend.config.calendars.refuseDeletion(name, counts.get(name)?.jobs ?? 0)
+  const details = { ...backend.config.calendars.byName.get(name)?.view }
+  await backend.audit.record({ actor, action: 'calendar.delete', subject: name, details })
   await backend.config.changeCalendar(name, null)
   return ok({ name })
 }

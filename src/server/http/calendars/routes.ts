@@ -9,6 +9,8 @@ export const CALENDARS: Resource = {
     {
       method: 'GET',
       path: '/calendars',
+      role: 'read',
+      takesSomeTypes: true,
       operation: reading(
         'listCalendars',
         'The named calendars',
@@ -21,12 +23,15 @@ export const CALENDARS: Resource = {
     {
       method: 'GET',
       path: '/calendars/{name}',
+      role: 'read',
+      takesSomeTypes: true,
       operation: reading('getCalendar', 'One calendar', ref('Calendar'), [404, 503]),
       answer: withBackend((backend, { name }) => showCalendar(backend, name)),
     },
     {
       method: 'PUT',
       path: '/calendars/{name}',
+      role: 'operate',
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
         id: 'saveCalendar',
@@ -38,18 +43,19 @@ export const CALENDARS: Resource = {
         },
         problems: [400, 409, 413, 503],
       },
-      answer: withBackend((backend, request) => saveCalendar(backend, request.name, valuesOf(request))),
+      answer: withBackend((backend, request) => saveCalendar(backend, request.name, valuesOf(request), request.actor)),
     },
     {
       method: 'DELETE',
       path: '/calendars/{name}',
+      role: 'operate',
       operation: reading(
         'deleteCalendar',
         'Delete a calendar that no unfinished job names',
         objectOf({ name: text }),
         [404, 409, 503],
       ),
-      answer: withBackend((backend, { name }) => deleteCalendar(backend, name)),
+      answer: withBackend((backend, { name, actor }) => deleteCalendar(backend, name, actor)),
     },
   ],
   schemas: {

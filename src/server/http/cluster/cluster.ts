@@ -4,6 +4,7 @@ import type { ClusterView } from '../../../model/overview'
 import { formatDuration } from '../../../model/time/duration'
 import { findOverdueJobs, findWatchedJobs, type WatchedJob } from '../../../shard/queries/alerts'
 import { findHeldBackJobs } from '../../../shard/queries/held-back-jobs'
+import { within } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
 import { readPackageInfo } from '../../../support/package-files'
 import type { ServerReport } from '../../health/facts'
@@ -13,12 +14,13 @@ import { askOwnShards, askPeer } from '../peers'
 
 const REPORT_TIMEOUT_MS = 2000
 
-export function reportOf({ ownership, clockWatch }: Backend): ServerReport {
+export function reportOf({ ownership, clockWatch, setup }: Backend): ServerReport {
   return {
     version: readPackageInfo().version,
     clockSkewMs: clockWatch.skewMs,
     kafkaError: clockWatch.kafkaError,
     shards: ownership.shards.map((shard) => shard.health()),
+    setup: setup(),
   }
 }
 
@@ -70,7 +72,10 @@ export function allReports(backend: Backend): Promise<{ url: string; report: Ful
 
 export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
   const { ownership, names, settings, config } = backend
-  const servers = await allReports(backend)
+  const [servers, backup] = await Promise.all([
+    allReports(backend),
+    within(REPORT_TIMEOUT_MS, backend.inspector.backup()),
+  ])
   const watermarks = ownership.shards.map(
     (_, shard) => servers.flatMap(({ report }) => report?.watermarks[shard] ?? [])[0] ?? NaN,
   )
@@ -86,8 +91,10 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
       url,
       reachable: report !== null,
       version: report?.version ?? null,
+      zone: report?.setup.zone ?? null,
       clock_skew_ms: report?.clockSkewMs ?? null,
     })),
+    last_backup: backup && !(backup instanceof Error) ? { at: timeOf(backup.at)!, followed: backup.isFollowed } : null,
     departed: ownership.departures.list(Date.now()),
     shards: ownership.shards.map((_, shard) => {
       const owner = ownership.ownerUrl(shard) ?? null

@@ -10,6 +10,8 @@ export const CLUSTER: Resource = {
     {
       method: 'GET',
       path: '/cluster',
+      role: 'monitor',
+      takesSomeTypes: true,
       operation: reading('getCluster', 'The servers, and who has each shard', ref('Cluster'), [503]),
       answer: withBackend(answerCluster),
     },
@@ -28,8 +30,15 @@ export const CLUSTER: Resource = {
       retention: described('How long the server that answers keeps a finished job.', text),
       watermark: described('Everything due before this has been dispatched.', orNull(time)),
       servers: listOf(
-        objectOf({ url: text, reachable: flag, version: orNull(text), clock_skew_ms: orNull({ type: 'integer' }) }),
+        objectOf({
+          url: text,
+          reachable: flag,
+          version: orNull(text),
+          zone: orNull(text),
+          clock_skew_ms: orNull({ type: 'integer' }),
+        }),
       ),
+      last_backup: described('Null if none is known.', orNull(objectOf({ at: time, followed: flag }))),
       departed: described(
         'The servers that have left within the last hour.',
         listOf(objectOf({ url: text, left_at: time })),

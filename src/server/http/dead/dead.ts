@@ -1,7 +1,9 @@
-import { readFailureFilter, readRedriveRequest } from '../../../model/failure-filter'
+import { allowsOperation, refuseOtherType } from '../../../model/access'
+import { type FailureFilter, readFailureFilter, readRedriveRequest } from '../../../model/failure-filter'
 import type { FailedRunView } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
+import { formatDuration } from '../../../model/time/duration'
 import type { QueryValues } from '../../../protocol/http-query'
 import { failedKey } from '../../../shard/format/keys'
 import { findFailedRuns, viewsOfFailures } from '../../../shard/queries/failed-runs'
@@ -10,9 +12,10 @@ import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
-import { progressesOf, redriveProgress, tooManyOperations } from '../operation-progress'
+import { newOperationId, progressesOf, redriveProgress, tooManyOperations } from '../operation-progress'
 import { limitOf, mergePages, readCursor, shareOf } from '../pages'
 import { askAllShards, askOwnShards } from '../peers'
+import type { Sender } from '../sender'
 import { WAIT_MS } from '../timeouts'
 import { countFailures, countOwnFailures } from './failure-groups'
 
@@ -49,22 +52,55 @@ export function groupOwnDead(backend: Backend, query: QueryValues): ReturnType<t
   return countOwnFailures(backend, readFailureFilter(query))
 }
 
-export async function retryDead(backend: Backend, values: Record<string, unknown>): Promise<HttpAnswer> {
+export async function retryDead(
+  backend: Backend,
+  values: Record<string, unknown>,
+  { actor, allowedTypes }: Sender,
+): Promise<HttpAnswer> {
   const { filter, spreadMs, isDryRun } = readRedriveRequest(values)
+  if (filter.type !== undefined) refuseOtherType(allowedTypes, filter.type)
+  filter.allowed_types = allowedTypes ?? undefined
   if (!isDryRun && backend.config.redrives.length >= LIMITS.operations) return problemOf(tooManyOperations('redrives'))
   const failures = await countFailures(backend, filter)
   if ('code' in failures) return problemOf(failures)
   const found = { matched: failures.matched, exact: failures.exact }
   if (isDryRun) return ok(found)
-  const id = await backend.config.addRedrive({ filter, spreadMs })
+  const id = newOperationId()
+  const details = { ...auditedFilter(filter), spread: formatDuration(spreadMs), matched: found.matched }
+  await backend.audit.record({ actor, action: 'redrive.start', type: filter.type, subject: id, details })
+  await backend.config.addRedrive({ id, filter, spreadMs })
   return json(202, JSON.stringify({ id, ...found }), { location: `/dead/retry/${id}` })
 }
 
-export async function showRedrive(backend: Backend, id: string): Promise<HttpAnswer> {
+/** A part of an error can quote a payload, so the audit log says only that there was one. */
+function auditedFilter({
+  from,
+  to,
+  error,
+  pattern,
+  group,
+  job_id,
+  skip_superseded,
+  allowed_types,
+}: FailureFilter): object {
+  const timeOf = (time: number | undefined): string | undefined => (time === undefined ? time : new Date(time).toJSON())
+  const by_error = (error ?? pattern ?? group) !== undefined
+  return {
+    from: timeOf(from),
+    to: timeOf(to),
+    job_id,
+    by_error,
+    skip_superseded: skip_superseded ?? false,
+    allowed_types,
+  }
+}
+
+export async function showRedrive(backend: Backend, id: string, { allowedTypes }: Sender): Promise<HttpAnswer> {
   const { config } = backend
   if (!config.redriveLog.requests.has(id)) await config.catchUp()
   const redrive = config.redriveLog.requests.get(id)
-  const progresses = await progressesOf(backend, config.redriveLog, redrive ? [redrive] : [], redriveProgress)
+  const isVisible = redrive && allowsOperation(allowedTypes, redrive.filter.type, redrive.filter.allowed_types)
+  const progresses = await progressesOf(backend, config.redriveLog, isVisible ? [redrive] : [], redriveProgress)
   if (!Array.isArray(progresses)) return problemOf(progresses)
   const [progress] = progresses
   if (progress?.count == null) throw new Rejection('not_found', `there is no redrive ${quote(id)} among the latest`)

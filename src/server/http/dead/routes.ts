@@ -2,7 +2,7 @@ import { flagOfText } from '../../../model/failure-filter'
 import { LIMITS } from '../../../model/limits'
 import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
 import { NEXT_CURSOR, PAGE_QUERY } from '../pages'
-import { internalRoute, reading, ref, type Resource, valuesOf, withBackend } from '../route'
+import { internalRoute, narrowedQuery, reading, ref, type Resource, valuesOf, withBackend } from '../route'
 import { groupDead, groupOwnDead, listDead, listOwnDead, retryDead, showRedrive } from './dead'
 
 const FAILURE_QUERY = {
@@ -25,14 +25,18 @@ export const DEAD: Resource = {
     {
       method: 'GET',
       path: '/dead',
+      role: 'read',
+      takesSomeTypes: true,
       query: { ...FAILURE_QUERY, ...PAGE_QUERY },
       operation: reading('listFailedRuns', 'Failed runs that have not been retried', ref('FailedRuns'), [400, 503]),
       hasLargeAnswer: true,
-      answer: withBackend((backend, { query }) => listDead(backend, query)),
+      answer: withBackend((backend, request) => listDead(backend, narrowedQuery(request))),
     },
     {
       method: 'GET',
       path: '/dead/groups',
+      role: 'read',
+      takesSomeTypes: true,
       query: FAILURE_QUERY,
       operation: reading(
         'groupFailedRuns',
@@ -40,11 +44,13 @@ export const DEAD: Resource = {
         ref('FailureGroups'),
         [400, 503],
       ),
-      answer: withBackend((backend, { query }) => groupDead(backend, query)),
+      answer: withBackend((backend, request) => groupDead(backend, narrowedQuery(request))),
     },
     {
       method: 'POST',
       path: '/dead/retry',
+      role: 'operate',
+      takesSomeTypes: true,
       query: { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' } },
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
@@ -64,17 +70,22 @@ export const DEAD: Resource = {
       },
       answer: withBackend((backend, request) => {
         const { query } = request
-        return retryDead(backend, { ...query, dry_run: flagOfText(query.dry_run), ...valuesOf(request) })
+        return retryDead(backend, { ...query, dry_run: flagOfText(query.dry_run), ...valuesOf(request) }, request)
       }),
     },
     {
       method: 'GET',
       path: '/dead/retry/{id}',
+      role: 'read',
+      takesSomeTypes: true,
       operation: reading('getRedrive', 'How far a redrive has come', ref('Redrive'), [404, 503]),
-      answer: withBackend((backend, { name }) => showRedrive(backend, name)),
+      answer: withBackend((backend, request) => showRedrive(backend, request.name, request)),
     },
-    { ...internalRoute('dead', listOwnDead, { ...FAILURE_QUERY, ...PAGE_QUERY }), hasLargeAnswer: true },
-    internalRoute('dead/groups', groupOwnDead, FAILURE_QUERY),
+    {
+      ...internalRoute('dead', listOwnDead, { ...FAILURE_QUERY, ...PAGE_QUERY, allowed_types: text }),
+      hasLargeAnswer: true,
+    },
+    internalRoute('dead/groups', groupOwnDead, { ...FAILURE_QUERY, allowed_types: text }),
   ],
   schemas: {
     FailedRuns: objectOf({

@@ -3,6 +3,7 @@ import type { ServerResponse } from 'node:http'
 import { Admin } from '../../../kafka/admin'
 import type { Cluster } from '../../../kafka/connection/cluster'
 import { LogRecord } from '../../../kafka/log-records'
+import { allowsType } from '../../../model/access'
 import type { StatusEvent } from '../../../model/events'
 import { readJobId, readType } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
@@ -20,6 +21,7 @@ import type { HttpAnswer } from '../../../support/http-call'
 import { linkedAbort } from '../../../support/linked-abort'
 import { messageOf } from '../../../support/logger'
 import { problemOf, type Streamer } from '../answers'
+import type { Sender } from '../sender'
 import { WAIT_MS } from '../timeouts'
 import { startsAfter, streamIdOf } from './stream-position'
 
@@ -48,7 +50,11 @@ export class EventStreams {
     this.admin = new Admin(options.cluster, WAIT_MS)
   }
 
-  async open({ job_id: jobId, type, from }: QueryValues, lastEventId?: string): Promise<HttpAnswer | Streamer> {
+  async open(
+    { job_id: jobId, type, from }: QueryValues,
+    { actor, allowedTypes }: Sender,
+    lastEventId?: string,
+  ): Promise<HttpAnswer | Streamer> {
     const { names, config } = this.options
     if (type !== undefined) readType(type)
     if (jobId !== undefined) readJobId(jobId)
@@ -72,10 +78,20 @@ export class EventStreams {
       })
     }
     this.openCount++
-    return (response) => this.stream(response, starts, jobId, type).finally(() => this.openCount--)
+    const isWanted = (event: StatusEvent): boolean =>
+      (jobId ?? event.job_id) === event.job_id &&
+      (type ?? event.type) === event.type &&
+      // A refusal has no type unless its job exists.
+      (allowsType(allowedTypes, event.type) || (event.type == null && event.actor === actor))
+    return (response) => this.stream(response, starts, jobId, isWanted).finally(() => this.openCount--)
   }
 
-  private async stream(response: ServerResponse, starts: TailStart[], jobId?: string, type?: string): Promise<void> {
+  private async stream(
+    response: ServerResponse,
+    starts: TailStart[],
+    jobId: string | undefined,
+    isWanted: (event: StatusEvent) => boolean,
+  ): Promise<void> {
     const { cluster, config, avro, stallMs, stopping } = this.options
     if (response.destroyed || stopping.aborted) {
       response.destroy()
@@ -108,8 +124,8 @@ export class EventStreams {
         bufferBytesMax: BUFFER_BYTES,
       })) {
         // Nothing may be awaited before this, or a heartbeat could send the event's id ahead of the event.
-        const isWanted = (jobId ?? event.job_id) === event.job_id && (type ?? event.type) === event.type
-        if (isWanted && !send(`data: ${JSON.stringify(event, overHttp)}`)) await once(response, 'drain', { signal })
+        const isFull = isWanted(event) && !send(`data: ${JSON.stringify(event, overHttp)}`)
+        if (isFull) await once(response, 'drain', { signal })
         if (++count % EVENTS_PER_TURN === 0) await yieldIfBusy()
       }
     } catch (error) {

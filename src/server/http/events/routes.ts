@@ -17,6 +17,9 @@ export const EVENTS: Resource = {
     {
       method: 'GET',
       path: '/events',
+      role: 'read',
+      takesSomeTypes: true,
+      isLongLived: true,
       query: { job_id: text, type: text, from: { ...text, description: 'A time, or "start". The default is now.' } },
       operation: reading(
         'streamEvents',
@@ -25,7 +28,7 @@ export const EVENTS: Resource = {
         [400, 503],
         'text/event-stream',
       ),
-      answer: withBackend(({ streams }, { query, lastEventId }) => streams.open(query, lastEventId)),
+      answer: withBackend(({ streams }, request) => streams.open(request.query, request, request.lastEventId)),
     },
   ],
   schemas: {

@@ -1,3 +1,4 @@
+import { type AllowedTypes, allowsType } from '../../../model/access'
 import { readDuration, readTime } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import { invalidField } from '../../../model/rejection'
@@ -12,7 +13,11 @@ import { WAIT_MS } from '../timeouts'
 
 const DEFAULT_STEP = '1h'
 
-export async function answerForecast(backend: Backend, given: QueryValues): Promise<HttpAnswer> {
+export async function answerForecast(
+  backend: Backend,
+  given: QueryValues,
+  allowedTypes: AllowedTypes,
+): Promise<HttpAnswer> {
   // Every server must count from the same minute: by default, the start of the step that we are in.
   const stepMs = Math.max(readDuration('step', given.step ?? DEFAULT_STEP), 1)
   const query = { from: String(Date.now() - (Date.now() % stepMs)), ...given }
@@ -21,6 +26,7 @@ export async function answerForecast(backend: Backend, given: QueryValues): Prom
   if (!Array.isArray(parts)) return problemOf(parts)
   const steps = Array.from({ length: stepCount }, () => new Map<string, number>())
   for (const [type, counts] of parts.flat().sort(([left], [right]) => left.localeCompare(right))) {
+    if (!allowsType(allowedTypes, type)) continue
     counts.forEach((count, index) => {
       if (count > 0) steps[index]!.set(type, (steps[index]!.get(type) ?? 0) + count)
     })

@@ -13,10 +13,12 @@ export const FORECAST: Resource = {
     {
       method: 'GET',
       path: '/forecast',
+      role: 'monitor',
+      takesSomeTypes: true,
       query: FORECAST_QUERY,
       operation: reading('getForecast', 'How many runs are due in each coming interval', ref('Forecast'), [400, 503]),
       hasLargeAnswer: true,
-      answer: withBackend((backend, { query }) => answerForecast(backend, query)),
+      answer: withBackend((backend, { query, allowedTypes }) => answerForecast(backend, query, allowedTypes)),
     },
     { ...internalRoute('forecast', ownForecast, FORECAST_QUERY), hasLargeAnswer: true },
   ],

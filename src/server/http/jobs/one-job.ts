@@ -1,34 +1,32 @@
+import { allowsType, jobOfOtherType } from '../../../model/access'
 import type { CommandDocument, Op } from '../../../model/command'
 import { readJobId } from '../../../model/field-readers'
 import { invalidField } from '../../../model/rejection'
 import { encodeCommand, routeOf } from '../../../protocol/commands'
 import { shardOf } from '../../../protocol/partition'
 import { callHttp, type HttpAnswer, type HttpCall, jobPath } from '../../../support/http-call'
-import { traceHeaders } from '../../../support/telemetry/trace-context'
 import { ServerLeft } from '../../membership/departures'
 import { accepted, answerOf, noOwner, ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
+import { forwardingHeaders, type Sender } from '../sender'
 import { PEER_TIMEOUT_MS, WAIT_MS } from '../timeouts'
 import { whyUnanswered } from './unanswered'
-import { applyHere, type Caller, failureOf, withJobId } from './writes'
+import { applyHere, failureOf, withJobId } from './writes'
 
 // Reads and changes any job: here if this server owns its shard, and else through the server that does.
 
-/**
- * Marks a forwarded request. It is never forwarded again, so servers that disagree about an owner cannot form a loop.
- */
-export const FORWARDED_HEADER = 'duewheel-forwarded'
-
-export async function readJob(backend: Backend, jobId: string, caller: Caller): Promise<HttpAnswer> {
+export async function readJob(backend: Backend, jobId: string, sender: Sender): Promise<HttpAnswer> {
   const { shards } = backend.ownership
   const index = shardOf(readJobId(jobId), shards.length)
   if (shards[index]!.role !== 'owner') {
     const call = { method: 'GET', path: jobPath(jobId) }
-    return forward(backend, index, caller, call).catch((error: unknown) =>
-      error instanceof ServerLeft ? readJob(backend, jobId, caller) : problemOf(noOwner(index)),
+    return forward(backend, index, sender, call).catch((error: unknown) =>
+      error instanceof ServerLeft ? readJob(backend, jobId, sender) : problemOf(noOwner(index)),
     )
   }
   const outcome = await shards[index]!.read(jobId, WAIT_MS)
+  const job = outcome?.kind === 'rejected' ? undefined : outcome?.job
+  if (job && !allowsType(sender.allowedTypes, job.type)) throw jobOfOtherType(jobId)
   return outcome ? answerOf(outcome) : problemOf(await whyUnanswered(backend, index))
 }
 
@@ -37,7 +35,7 @@ export async function writeJob(
   op: Op,
   jobId: string,
   { values, payload }: CommandDocument,
-  caller: Caller,
+  sender: Sender,
 ): Promise<HttpAnswer> {
   if ((values.op ?? op) !== op) throw invalidField('op', `must be left out, or be "${op}", on this route`)
   const command = { jobId, value: encodeCommand(jobId, { values: { ...values, op }, payload }, Date.now()) }
@@ -47,13 +45,9 @@ export async function writeJob(
     if (shards[index]!.role !== 'owner') {
       const { method, suffix } = routeOf(op)
       const path = op === 'create' ? '/jobs' : jobPath(jobId) + suffix
-      return await forward(backend, index, caller, { method, path, body: withJobId(command) })
+      return await forward(backend, index, sender, { method, path, body: withJobId(command) })
     }
-    const [outcome] = await applyHere(backend, index, [command], {
-      waitMs: WAIT_MS,
-      wantsView: true,
-      trace: caller.trace,
-    })
+    const [outcome] = await applyHere(backend, index, [command], sender, { waitMs: WAIT_MS, wantsView: true })
     if (!outcome) return accepted(jobId)
     // A repeated `command_id` can outlast its job.
     return outcome.kind === 'unchanged' && !outcome.job ? ok({ job_id: jobId }) : answerOf(outcome)
@@ -65,17 +59,17 @@ export async function writeJob(
 async function forward(
   { ownership, token }: Backend,
   shard: number,
-  { isForwarded, trace }: Caller,
+  sender: Sender,
   call: Pick<HttpCall, 'method' | 'path' | 'body'>,
 ): Promise<HttpAnswer> {
   const url = ownership.ownerUrl(shard)
-  if (isForwarded || url === undefined) return problemOf(noOwner(shard))
-  const headers = { [FORWARDED_HEADER]: '1', 'content-type': 'application/json', ...traceHeaders(trace) }
+  if (sender.isForwarded || url === undefined) return problemOf(noOwner(shard))
+  const headers = { 'content-type': 'application/json', ...forwardingHeaders(sender) }
   const answered = callHttp(url, { ...call, headers, token, timeoutMs: PEER_TIMEOUT_MS })
   const answer = await ownership.departures.unlessLeft(url, answered)
   // The caller's token was valid here, so passing the 401 on would wrongly blame that token.
   if (answer.status === 401) {
-    return problemOf({ ...noOwner(shard), detail: `the server at ${url} has another token` })
+    return problemOf({ ...noOwner(shard), detail: `the server at ${url} does not know this one yet` })
   }
   return {
     ...answer,

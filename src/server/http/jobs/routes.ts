@@ -10,6 +10,7 @@ import { PAGE_QUERY } from '../pages'
 import { readSwitch } from '../query'
 import {
   internalRoute,
+  narrowedQuery,
   type Operation,
   reading,
   ref,
@@ -37,6 +38,8 @@ function writeRoute(routeOp: Op, summary: string, problems: number[]): Route {
   return {
     method,
     path: routeOp === 'create' ? '/jobs' : `/jobs/{job_id}${suffix}`,
+    role: 'schedule',
+    takesSomeTypes: true,
     bodyBytesMax: LIMITS.commandBytes,
     operation: {
       id: `${routeOp}Job`,
@@ -98,12 +101,16 @@ export const JOBS: Resource = {
     {
       method: 'GET',
       path: '/jobs/{job_id}',
+      role: 'read',
+      takesSomeTypes: true,
       operation: reading('getJob', 'One job', ref('Job'), [400, 404, 503]),
       answer: withBackend((backend, request) => readJob(backend, request.name, request)),
     },
     {
       method: 'GET',
       path: '/job',
+      role: 'read',
+      takesSomeTypes: true,
       query: { job_id: text },
       operation: reading(
         'getJobByQuery',
@@ -116,12 +123,14 @@ export const JOBS: Resource = {
     {
       method: 'GET',
       path: '/jobs',
+      role: 'read',
+      takesSomeTypes: true,
       query: LIST_QUERY,
       operation: reading('listJobs', 'Jobs by id; any page may be short or empty', ref('Page'), [400, 503]),
       hasLargeAnswer: true,
-      answer: withBackend((backend, { query }) => listJobs(backend, query)),
+      answer: withBackend((backend, request) => listJobs(backend, narrowedQuery(request))),
     },
-    { ...internalRoute('jobs', listOwnJobs, LIST_QUERY), hasLargeAnswer: true },
+    { ...internalRoute('jobs', listOwnJobs, { ...LIST_QUERY, allowed_types: text }), hasLargeAnswer: true },
   ],
   schemas: JOB_SCHEMAS,
 }

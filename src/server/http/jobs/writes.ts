@@ -1,19 +1,13 @@
 import { randomUUID } from 'node:crypto'
-import { REQUEST_HEADER, VIEW_HEADER } from '../../../protocol/commands'
+import { ACTOR_HEADER, REQUEST_HEADER, TYPES_HEADER, VIEW_HEADER } from '../../../protocol/commands'
 import type { Outcome } from '../../../shard/core/tasks'
 import { messageOf } from '../../../support/logger'
-import { type Trace, withTrace } from '../../../support/telemetry/trace-context'
+import { withTrace } from '../../../support/telemetry/trace-context'
 import { noOwner, type Problem } from '../answers'
 import type { Backend } from '../backend'
+import type { Sender } from '../sender'
 
 // Every write is a command on the jobs topic, like any other producer's.
-
-/** Where a write comes from. */
-export interface Caller {
-  /** True if another server has forwarded the request. */
-  isForwarded: boolean
-  trace: Trace | null
-}
 
 export interface EncodedCommand {
   jobId: string
@@ -28,18 +22,21 @@ export async function applyHere(
   { ownership, log, names }: Backend,
   shard: number,
   commands: readonly EncodedCommand[],
-  { waitMs, wantsView, trace }: { waitMs: number; wantsView: boolean; trace: Trace | null },
+  { actor, allowedTypes, trace }: Sender,
+  { waitMs, wantsView }: { waitMs: number; wantsView: boolean },
 ): Promise<(Outcome | null)[]> {
   const requestIds = commands.map(() => randomUUID())
   // Listening starts first: the shard can apply a command before its producer hears that it was written.
   const outcomes = requestIds.map((requestId) => ownership.shards[shard]!.outcomeOf(requestId, waitMs))
+  const shared = [
+    { name: ACTOR_HEADER, value: actor },
+    ...(allowedTypes === null ? [] : [{ name: TYPES_HEADER, value: allowedTypes }]),
+    ...(wantsView ? [{ name: VIEW_HEADER, value: '1' }] : []),
+  ]
   const records = commands.map(({ jobId, value }, index) => ({
     key: jobId,
     value,
-    headers: withTrace(
-      [{ name: REQUEST_HEADER, value: requestIds[index]! }, ...(wantsView ? [{ name: VIEW_HEADER, value: '1' }] : [])],
-      trace,
-    ),
+    headers: withTrace([{ name: REQUEST_HEADER, value: requestIds[index]! }, ...shared], trace),
   }))
   await log.append({ topic: names.jobs, partition: shard, records })
   return Promise.all(outcomes)

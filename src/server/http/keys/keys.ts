@@ -1,3 +1,4 @@
+import { changesOf, onlyChanged } from '../../../model/audit'
 import { readType } from '../../../model/field-readers'
 import { readKey } from '../../../model/job-id'
 import type { KeyView } from '../../../model/overview'
@@ -62,13 +63,19 @@ export function ownKeys({ ownership }: Backend, query: QueryValues): Promise<(Ke
 
 /** Works even if the key's shard is unavailable, so it answers with the settings alone. */
 export async function changeKey(
-  { config }: Backend,
+  { config, audit }: Backend,
   type: string,
   key: string,
   values: Record<string, unknown>,
+  actor: string,
 ): Promise<HttpAnswer> {
   await config.catchUp()
-  await config.changeKeys(type, [key], readKeyRequest(config, type, key, values))
+  const wanted = readKeyRequest(config, type, key, values)
+  const changes = changesOf(config.keys.of(type, key), wanted)
+  if (Object.keys(changes).length > 0) {
+    await audit.record({ actor, action: 'key.change', type, subject: key, changes })
+    await config.changeKeys(type, [key], onlyChanged(wanted, changes))
+  }
   return ok({ key, ...config.keys.of(type, key) })
 }
 

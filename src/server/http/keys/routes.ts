@@ -30,6 +30,8 @@ export const KEYS: Resource = {
     {
       method: 'GET',
       path: '/types/{type}/keys',
+      role: 'read',
+      takesSomeTypes: true,
       query: { limit },
       operation: reading(
         'listKeys',
@@ -43,6 +45,8 @@ export const KEYS: Resource = {
     {
       method: 'GET',
       path: '/types/{type}/key-settings',
+      role: 'read',
+      takesSomeTypes: true,
       operation: reading(
         'listKeySettings',
         "All of a type's keys that have settings of their own",
@@ -55,12 +59,16 @@ export const KEYS: Resource = {
     {
       method: 'GET',
       path: '/types/{type}/keys/{key}',
+      role: 'read',
+      takesSomeTypes: true,
       operation: reading('getKey', 'One key of a paced type', ref('Key'), [400, 503]),
       answer: withBackend((backend, { name, key }) => readOneKey(backend, name, key)),
     },
     {
       method: 'PATCH',
       path: '/types/{type}/keys/{key}',
+      role: 'operate',
+      takesSomeTypes: true,
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
         ...reading(
@@ -71,11 +79,15 @@ export const KEYS: Resource = {
         ),
         body: { content: { 'application/json': ref('KeyChanges') } },
       },
-      answer: withBackend((backend, request) => changeKey(backend, request.name, request.key, valuesOf(request))),
+      answer: withBackend((backend, request) =>
+        changeKey(backend, request.name, request.key, valuesOf(request), request.actor),
+      ),
     },
     {
       method: 'GET',
       path: '/keys',
+      role: 'read',
+      takesSomeTypes: true,
       query: { type: text, limit },
       operation: reading(
         'listKeysByQuery',
@@ -89,6 +101,8 @@ export const KEYS: Resource = {
     {
       method: 'PATCH',
       path: '/keys',
+      role: 'operate',
+      takesSomeTypes: true,
       query: { type: text, key: text },
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
@@ -101,7 +115,7 @@ export const KEYS: Resource = {
         body: { content: { 'application/json': ref('KeyChanges') } },
       },
       answer: withBackend((backend, request) =>
-        changeKey(backend, readType(request.query.type), readKey(request.query.key), valuesOf(request)),
+        changeKey(backend, readType(request.query.type), readKey(request.query.key), valuesOf(request), request.actor),
       ),
     },
     internalRoute('keys', ownKeys, { type: text, key: text, limit }),

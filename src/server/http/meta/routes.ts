@@ -1,4 +1,5 @@
-import { objectOf } from '../../../support/json-schema'
+import { type AccessView, ROLES, typesGranted } from '../../../model/access'
+import { described, listOf, objectOf, oneOf, orNull, text } from '../../../support/json-schema'
 import { ok } from '../answers'
 import { reading, type Resource } from '../route'
 
@@ -9,17 +10,29 @@ export const META: Resource = {
     {
       method: 'GET',
       path: '/access',
+      role: 'any',
       operation: reading(
         'getAccess',
-        'What the caller may do',
-        objectOf({ right: { type: 'string', enum: ['read', 'write'] } }),
+        'Who the caller is, and what it may do',
+        objectOf({
+          actor: text,
+          right: described('"write" if it may send commands.', oneOf(['read', 'write'])),
+          grants: listOf(
+            objectOf({ role: oneOf(ROLES), types: described('Null for all types.', orNull(listOf(text))) }),
+          ),
+        }),
         [],
       ),
-      answer: ({ right }) => ok({ right: right() }),
+      answer({ caller }) {
+        const { actor, grants } = caller!
+        const right = typesGranted(grants, 'schedule') === undefined ? 'read' : 'write'
+        return ok({ actor, right, grants } satisfies AccessView)
+      },
     },
     {
       method: 'GET',
       path: '/openapi.json',
+      role: 'any',
       operation: reading('getOpenApi', 'This document', { type: 'object' }, []),
       answer: ({ openApiDocument }) => ok(openApiDocument()),
     },

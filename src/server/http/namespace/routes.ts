@@ -1,3 +1,4 @@
+import { changesOf } from '../../../model/audit'
 import { readFlag, refuseUnknown } from '../../../model/field-readers'
 import { LIMITS } from '../../../model/limits'
 import type { NamespaceView } from '../../../model/overview'
@@ -29,7 +30,14 @@ async function showNamespace({ names, settings, config }: Backend): Promise<Http
 async function changeNamespace(backend: Backend, request: Request): Promise<HttpAnswer> {
   const values = valuesOf(request)
   refuseUnknown(values, ['paused'])
-  if (values.paused !== undefined) await backend.config.changePause(readFlag('paused', values.paused))
+  const paused = values.paused === undefined ? undefined : readFlag('paused', values.paused)
+  const { config, audit } = backend
+  await config.catchUp()
+  const changes = changesOf({ paused: config.pause.isPaused }, { paused })
+  if (changes.paused) {
+    await audit.record({ actor: request.actor, action: 'namespace.change', changes })
+    await config.changePause(paused!)
+  }
   return showNamespace(backend)
 }
 
@@ -40,12 +48,15 @@ export const NAMESPACE: Resource = {
     {
       method: 'GET',
       path: '/namespace',
+      role: 'monitor',
+      takesSomeTypes: true,
       operation: reading('getNamespace', 'The settings that all servers and clients share', ref('Namespace'), [503]),
       answer: withBackend(showNamespace),
     },
     {
       method: 'PATCH',
       path: '/namespace',
+      role: 'operate',
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
         ...reading('changeNamespace', 'Pause or resume every type', ref('Namespace'), [400, 413, 503]),

@@ -30,6 +30,8 @@ export const NEXT: Resource = {
     {
       method: 'GET',
       path: '/next',
+      role: 'read',
+      takesSomeTypes: true,
       query: NEXT_QUERY,
       operation: reading('explainSchedule', 'A schedule in words, and its coming times', ref('Schedule'), [400]),
       answer: ({ query, backend }) => explainSchedule(query, backend),

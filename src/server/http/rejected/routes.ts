@@ -8,6 +8,8 @@ export const REJECTED: Resource = {
     {
       method: 'GET',
       path: '/rejected',
+      role: 'read',
+      takesSomeTypes: true,
       query: { job_id: text, code: text, from: described('Refused at or after this time.', text), ...PAGE_QUERY },
       operation: reading(
         'listRejected',
@@ -16,7 +18,7 @@ export const REJECTED: Resource = {
         [400, 503],
       ),
       hasLargeAnswer: true,
-      answer: withBackend((backend, { query }) => listRejected(backend, query)),
+      answer: withBackend(listRejected),
     },
   ],
   schemas: {
@@ -26,6 +28,8 @@ export const REJECTED: Resource = {
         field: text,
         command_id: text,
         sent_by: described('For a follow-up: the job that sent it.', text),
+        type: described('That of the job, if it existed and the sender could use it.', text),
+        actor: described('Who sent the command, if it came over HTTP.', text),
         sender: described("The command's duewheel-sender header.", text),
         command: described('The command as it was sent. One in Avro is given as JSON.', text),
         command_encoding: described('Set if the command was not text.', oneOf(['base64'])),

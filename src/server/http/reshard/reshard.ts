@@ -11,6 +11,7 @@ import { growTopics, shortTopics } from '../../reshard/topics'
 import { json, ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { askPeer } from '../peers'
+import type { Sender } from '../sender'
 
 /** A new store's files overlap until RocksDB has merged them. */
 const COPY_OVERHEAD = 1.5
@@ -32,7 +33,11 @@ async function viewOf(backend: Backend): Promise<ReshardView> {
 }
 
 /** Asking again for the reshard that is under way changes nothing. */
-export async function startReshard(backend: Backend, values: Record<string, unknown>): Promise<HttpAnswer> {
+export async function startReshard(
+  backend: Backend,
+  values: Record<string, unknown>,
+  actor: string,
+): Promise<HttpAnswer> {
   const { config } = backend
   refuseUnknown(values, ['partitions', 'dry_run'])
   const isDryRun = readFlag('dry_run', values.dry_run ?? false)
@@ -49,6 +54,7 @@ export async function startReshard(backend: Backend, values: Record<string, unkn
     lackOfDisk(plan) ?? (await growTopics(backend, short, to, true)) ?? (await lackOfTransactionalId(backend, to))
   if (obstacle) throw new Rejection('conflict', obstacle)
   if (isDryRun) return ok(plan)
+  await backend.audit.record({ actor, action: 'reshard.start', changes: { shards: { from, to } } })
 
   // The execution topics grow later, once the shards know to keep off their new partitions. So does the jobs topic,
   // once the servers know to look out for them.
@@ -73,11 +79,15 @@ async function answerUnderWay(backend: Backend, wanted: unknown): Promise<HttpAn
   throw new Rejection('conflict', `a reshard to ${view.to} shards ${state}: wait until it has ended`)
 }
 
-export async function stopReshard(backend: Backend): Promise<HttpAnswer> {
+export async function stopReshard(backend: Backend, { actor }: Sender): Promise<HttpAnswer> {
   const { config } = backend
   await config.catchUp()
   if (!isUnderWay(config.reshard)) throw new Rejection('conflict', 'no reshard is under way')
-  if (config.reshard.phase === 'copying') await config.write([reshardRecord(config.reshard.number, 'decision', 'stop')])
+  const { phase, number, from, to } = config.reshard
+  if (phase === 'copying') {
+    await backend.audit.record({ actor, action: 'reshard.stop', details: { from, to } })
+    await config.write([reshardRecord(number, 'decision', 'stop')])
+  }
   const view = await viewOf(backend)
   if (view.phase === 'undoing' || view.phase === 'called_off') return ok(view)
   throw new Rejection(
@@ -86,7 +96,7 @@ export async function stopReshard(backend: Backend): Promise<HttpAnswer> {
   )
 }
 
-async function allDiskUse(backend: Backend): Promise<(DiskUse & { url: string })[] | Error> {
+export async function allDiskUse(backend: Backend): Promise<(DiskUse & { url: string })[] | Error> {
   const { ownership } = backend
   const ask = async (url: string): Promise<DiskUse & { url: string }> => {
     const use =

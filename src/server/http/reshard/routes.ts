@@ -19,12 +19,15 @@ export const RESHARD: Resource = {
     {
       method: 'GET',
       path: '/reshard',
+      role: 'monitor',
+      takesSomeTypes: true,
       operation: reading('getReshard', 'The latest reshard, and how far it has come', ref('Reshard'), [503]),
       answer: withBackend(showReshard),
     },
     {
       method: 'POST',
       path: '/reshard',
+      role: 'operate',
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
         id: 'startReshard',
@@ -36,11 +39,12 @@ export const RESHARD: Resource = {
         },
         problems: [400, 409, 413, 503],
       },
-      answer: withBackend((backend, request) => startReshard(backend, valuesOf(request))),
+      answer: withBackend((backend, request) => startReshard(backend, valuesOf(request), request.actor)),
     },
     {
       method: 'DELETE',
       path: '/reshard',
+      role: 'operate',
       operation: reading('stopReshard', 'Call the reshard off, before its cut-over', ref('Reshard'), [409, 503]),
       answer: withBackend(stopReshard),
     },

@@ -11,6 +11,8 @@ export const STATS: Resource = {
     {
       method: 'GET',
       path: '/stats',
+      role: 'monitor',
+      takesSomeTypes: true,
       operation: reading('getStats', 'Counts, throughput, and how late recent dispatches were', ref('Stats'), [503]),
       answer: withBackend(answerStats),
     },

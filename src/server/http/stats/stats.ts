@@ -1,3 +1,4 @@
+import { allowsType } from '../../../model/access'
 import type { StatsView } from '../../../model/overview'
 import {
   addHistograms,
@@ -16,12 +17,13 @@ import type { HttpAnswer } from '../../../support/http-call'
 import { ok, type Problem, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { askAllShards, askOwnShards } from '../peers'
+import type { Sender } from '../sender'
 import { WAIT_MS } from '../timeouts'
 
-export async function answerStats(backend: Backend): Promise<HttpAnswer> {
+export async function answerStats(backend: Backend, { allowedTypes }: Sender): Promise<HttpAnswer> {
   const parts = await allStats(backend)
   if (!Array.isArray(parts)) return problemOf(parts)
-  const byType = countsByType(parts)
+  const byType = new Map([...countsByType(parts)].filter(([type]) => allowsType(allowedTypes, type)))
   const flows = sumByKey(parts.flatMap(({ flows }) => flows))
   const lateness = addHistograms(parts.map(({ lateness }) => lateness))
   return ok({

@@ -8,12 +8,17 @@ export const STATUS: Resource = {
     {
       method: 'GET',
       path: '/status',
-      operation: reading('getStatus', 'What is wrong, in plain words', ref('Status'), []),
+      role: 'monitor',
+      takesSomeTypes: true,
+      query: { production: described('Also check what a production deployment should have.', flag) },
+      operation: reading('getStatus', 'What is wrong, in plain words', ref('Status'), [400]),
       answer: answerStatus,
     },
     {
       method: 'GET',
       path: '/workers',
+      role: 'monitor',
+      takesSomeTypes: true,
       operation: reading(
         'listWorkers',
         "Each type's workers, and their lag",

@@ -1,22 +1,53 @@
+import { allowsType } from '../../../model/access'
 import type { Finding, StatusView } from '../../../model/overview'
-import { systemClock } from '../../../support/clock'
+import { within } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
-import { messageOf } from '../../../support/logger'
 import { diagnose, kafkaUnreachable } from '../../health/diagnosis'
 import type { Facts } from '../../health/facts'
+import { checkProduction } from '../../health/production-checks'
 import { NamespaceNotReady } from '../../../namespace/set-up'
 import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
-import type { ServerContext } from '../route'
+import { readSwitch } from '../query'
+import { allDiskUse } from '../reshard/reshard'
+import type { Request } from '../route'
 import { allReports } from '../cluster/cluster'
 
 /** A probe must get its answer, even from a broker that hangs. */
 const INSPECTION_TIMEOUT_MS = 4000
 
-export async function answerStatus({ backend, startDelay, names }: ServerContext): Promise<HttpAnswer> {
-  const findings = backend ? diagnose(await gatherFacts(backend)) : [findingAtStart(startDelay)]
+/** Without a `type`, any other finding can name a job or a topic of some type. */
+const CODES_ABOUT_SERVERS: Finding['code'][] = [
+  'kafka_unreachable',
+  'server_unreachable',
+  'no_owner',
+  'no_standby',
+  'late_dispatch',
+  'command_lag',
+  'report_lag',
+  'open_transaction',
+  'unreadable_commands',
+  'namespace_paused',
+  'clock_skew',
+]
+
+export async function answerStatus({ backend, startDelay, names, query, allowedTypes }: Request): Promise<HttpAnswer> {
+  const all = backend ? await findingsOf(backend, readSwitch(query, 'production')) : [findingAtStart(startDelay)]
+  const findings = all.filter(({ type, code }) => allowsType(allowedTypes, type) || CODES_ABOUT_SERVERS.includes(code))
   const isHealthy = findings.every(({ severity }) => severity !== 'error')
   return ok({ ok: isHealthy, namespace: names.namespace, findings } satisfies StatusView)
+}
+
+async function findingsOf(backend: Backend, isProduction: boolean): Promise<Finding[]> {
+  if (!isProduction) return diagnose(await gatherFacts(backend))
+  const [facts, backup, disks] = await Promise.all([
+    gatherFacts(backend),
+    // In an object, so that no backup is not taken for no answer.
+    withTimeout(backend.inspector.backup().then((note) => ({ note }))),
+    within(INSPECTION_TIMEOUT_MS, allDiskUse(backend)),
+  ])
+  const more = { backup: backup instanceof Error ? backup : backup.note, disks: Array.isArray(disks) ? disks : [] }
+  return [...diagnose(facts), ...checkProduction({ ...facts, ...more })]
 }
 
 function findingAtStart(delay: Error | null): Finding {
@@ -29,9 +60,10 @@ function findingAtStart(delay: Error | null): Finding {
   }
 }
 
-export async function listWorkers({ inspector }: Backend): Promise<HttpAnswer> {
+export async function listWorkers({ inspector }: Backend, { allowedTypes }: Request): Promise<HttpAnswer> {
   const types = await withTimeout(inspector.workers())
-  return types instanceof Error ? problemOf({ code: 'not_ready', detail: types.message }) : ok({ types })
+  if (types instanceof Error) return problemOf({ code: 'not_ready', detail: types.message })
+  return ok({ types: types.filter(({ type }) => allowsType(allowedTypes, type)) })
 }
 
 async function gatherFacts(backend: Backend): Promise<Facts> {
@@ -60,9 +92,6 @@ async function gatherFacts(backend: Backend): Promise<Facts> {
   }
 }
 
-function withTimeout<Answer>(inspection: Promise<Answer>): Promise<Answer | Error> {
-  return new Promise((resolve) => {
-    const cancel = systemClock.after(INSPECTION_TIMEOUT_MS, () => resolve(new Error('Kafka did not answer in time')))
-    void inspection.then(resolve, (error: unknown) => resolve(new Error(messageOf(error)))).finally(cancel)
-  })
+async function withTimeout<Answer extends object>(inspection: Promise<Answer>): Promise<Answer | Error> {
+  return (await within(INSPECTION_TIMEOUT_MS, inspection)) ?? new Error('Kafka did not answer in time')
 }

@@ -1,7 +1,9 @@
 import { hasCode } from '../../../kafka/errors'
+import { type AllowedTypes, allowsType } from '../../../model/access'
+import { changesOf, onlyChanged } from '../../../model/audit'
 import { readType } from '../../../model/field-readers'
 import { DEFAULT_KEY_SETTINGS } from '../../../model/key-settings'
-import { type TypeConfig, viewOfTypeConfig } from '../../../model/live-config'
+import { settingsOfView, type TypeConfig, viewOfTypeConfig } from '../../../model/live-config'
 import type { TypeView } from '../../../model/overview'
 import { Rejection } from '../../../model/rejection'
 import { readTypeRequest } from '../../../model/settings-requests'
@@ -28,24 +30,28 @@ function isConfigured(config: TypeConfig): boolean {
 }
 
 /** Lists the types that have jobs, a pause or a limit. */
-export async function listTypes(backend: Backend): Promise<HttpAnswer> {
+export async function listTypes(backend: Backend, allowedTypes: AllowedTypes): Promise<HttpAnswer> {
   const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
   if (!Array.isArray(parts)) return problemOf(parts)
   const byType = countsByType(parts)
   const pausedOrLimited = [...backend.config.types].filter(([, config]) => isConfigured(config))
-  const types = [...new Set([...byType.keys(), ...pausedOrLimited.map(([type]) => type)])].sort()
+  const types = [...new Set([...byType.keys(), ...pausedOrLimited.map(([type]) => type)])]
+    .filter((type) => allowsType(allowedTypes, type))
+    .sort()
   return ok({ types: types.map((type) => ({ ...settingsOf(backend, type), counts: byType.get(type) ?? noCounts() })) })
 }
 
 /** Needs no shard. So it cannot know of a type that has jobs and no settings. */
-export async function listTypeSettings(backend: Backend): Promise<HttpAnswer> {
+export async function listTypeSettings(backend: Backend, allowedTypes: AllowedTypes): Promise<HttpAnswer> {
   await backend.config.catchUp()
-  const types = [...backend.config.types].flatMap(([type, config]) => (isConfigured(config) ? type : []))
+  const types = [...backend.config.types].flatMap(([type, config]) =>
+    isConfigured(config) && allowsType(allowedTypes, type) ? type : [],
+  )
   return ok({ types: types.sort().map((type) => settingsOf(backend, type)) })
 }
 
 /** Scheduling a job of the type later creates the topic again. Finished jobs stay until their retention ends. */
-export async function removeType(backend: Backend, type: string): Promise<HttpAnswer> {
+export async function removeType(backend: Backend, type: string, actor: string): Promise<HttpAnswer> {
   const { names, admin, config } = backend
   const topic = names.run(readType(type))
   const [parts, workers] = await Promise.all([
@@ -65,26 +71,42 @@ export async function removeType(backend: Backend, type: string): Promise<HttpAn
     throw new Rejection('conflict', `the type ${type} has ${counted(workers.length, 'worker')}: stop them first`)
   }
 
-  const hadTopic = await admin.deleteTopic(topic).catch((error: unknown) => {
+  if (!isConfigured(config.of(type)) && (await admin.partitionCount(topic)) === null) {
+    throw new Rejection('not_found', `the type ${type} has no topic and no settings`)
+  }
+  await backend.audit.record({
+    actor,
+    action: 'type.remove',
+    type,
+    details: { ...settingsOfView(settingsOf(backend, type)) },
+  })
+  await admin.deleteTopic(topic).catch((error: unknown) => {
     throw hasCode(error, 'TOPIC_AUTHORIZATION_FAILED', 'TOPIC_DELETION_DISABLED')
       ? new Rejection('conflict', error.message)
       : error
   })
-  if (!hadTopic && !isConfigured(config.of(type))) {
-    throw new Rejection('not_found', `the type ${type} has no topic and no settings`)
-  }
   await config.changeKeys(type, config.keys.keysOf(type), DEFAULT_KEY_SETTINGS)
   await config.changeType(type, { paused: false, ...DEFAULT_TYPE_SETTINGS, ...NO_USAGE })
   return ok({ type, topic })
 }
 
 /** Works even if no shard is available, since pausing a type matters most during an incident. */
-export async function changeType(backend: Backend, type: string, values: Record<string, unknown>): Promise<HttpAnswer> {
-  const { config } = backend
+export async function changeType(
+  backend: Backend,
+  type: string,
+  values: Record<string, unknown>,
+  actor: string,
+): Promise<HttpAnswer> {
+  const { config, audit } = backend
   const lock = await typeChangeLock.acquire(WAIT_MS)
   try {
     await config.catchUp()
-    await config.changeType(type, readTypeRequest(config, type, values))
+    const wanted = readTypeRequest(config, type, values)
+    const changes = changesOf(settingsOfView(settingsOf(backend, type)), wanted)
+    if (Object.keys(changes).length > 0) {
+      await audit.record({ actor, action: 'type.change', type, changes })
+      await config.changeType(type, onlyChanged(wanted, changes))
+    }
   } finally {
     lock.release()
   }

@@ -37,6 +37,8 @@ export const TYPES: Resource = {
     {
       method: 'GET',
       path: '/types',
+      role: 'monitor',
+      takesSomeTypes: true,
       query: {
         counts: {
           type: 'boolean',
@@ -49,13 +51,15 @@ export const TYPES: Resource = {
         objectOf({ types: listOf(ref('Type')) }),
         [503],
       ),
-      answer: withBackend((backend, { query }) =>
-        readSwitch({ counts: 'true', ...query }, 'counts') ? listTypes(backend) : listTypeSettings(backend),
+      answer: withBackend((backend, { query, allowedTypes }) =>
+        (readSwitch({ counts: 'true', ...query }, 'counts') ? listTypes : listTypeSettings)(backend, allowedTypes),
       ),
     },
     {
       method: 'PATCH',
       path: '/types',
+      role: 'operate',
+      takesSomeTypes: true,
       query: { type: text },
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
@@ -67,11 +71,15 @@ export const TYPES: Resource = {
         ),
         body: { content: { 'application/json': ref('TypeChanges') } },
       },
-      answer: withBackend((backend, request) => changeType(backend, readType(request.query.type), valuesOf(request))),
+      answer: withBackend((backend, request) =>
+        changeType(backend, readType(request.query.type), valuesOf(request), request.actor),
+      ),
     },
     {
       method: 'PATCH',
       path: '/types/{type}',
+      role: 'operate',
+      takesSomeTypes: true,
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
         ...reading(
@@ -82,18 +90,20 @@ export const TYPES: Resource = {
         ),
         body: { content: { 'application/json': ref('TypeChanges') } },
       },
-      answer: withBackend((backend, request) => changeType(backend, request.name, valuesOf(request))),
+      answer: withBackend((backend, request) => changeType(backend, request.name, valuesOf(request), request.actor)),
     },
     {
       method: 'DELETE',
       path: '/types/{type}',
+      role: 'operate',
+      takesSomeTypes: true,
       operation: reading(
         'removeType',
         'Remove a type that has no unfinished jobs and no workers, with its topic and settings',
         objectOf({ type: text, topic: text }),
         [400, 404, 409, 503],
       ),
-      answer: withBackend((backend, { name }) => removeType(backend, name)),
+      answer: withBackend((backend, { name, actor }) => removeType(backend, name, actor)),
     },
   ],
   schemas: {

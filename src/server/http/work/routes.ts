@@ -43,6 +43,9 @@ export const WORK: Resource = {
     {
       method: 'POST',
       path: '/work/{type}/claim',
+      role: 'work',
+      takesSomeTypes: true,
+      isLongLived: true,
       bodyBytesMax: CLAIM_BYTES_MAX,
       operation: {
         ...reading(
@@ -61,6 +64,8 @@ export const WORK: Resource = {
     {
       method: 'POST',
       path: '/work/{type}/reports',
+      role: 'work',
+      takesSomeTypes: true,
       bodyBytesMax: LIMITS.reportsBytes,
       operation: {
         ...reading(
@@ -71,13 +76,14 @@ export const WORK: Resource = {
         ),
         body: { content: { 'application/json': objectOf({ reports: listOf(ref('Report')) }) } },
       },
-      answer: withBackend(async (backend, { name, body, host }) =>
-        ok({ abort: await takeReports(backend, readType(name), decodeRemoteReports(body), host) }),
+      answer: withBackend(async (backend, { name, body, host, allowedTypes }) =>
+        ok({ abort: await takeReports(backend, readType(name), decodeRemoteReports(body, allowedTypes), host) }),
       ),
     },
     {
       method: 'POST',
       path: '/internal/work/{type}/claim',
+      role: 'server',
       bodyBytesMax: CLAIM_BYTES_MAX,
       answer: withBackend((backend, request) => {
         const claim = JSON.parse(String(request.body)) as ClaimRequest
@@ -87,6 +93,7 @@ export const WORK: Resource = {
     {
       method: 'POST',
       path: '/internal/work/{type}/news',
+      role: 'server',
       bodyBytesMax: LIMITS.reportsBytes,
       answer: withBackend(async ({ claims }, { name, body }) =>
         ok(await claims.hear(readType(name), JSON.parse(String(body)) as AttemptNews)),

@@ -1,3 +1,4 @@
+import type { AllowedTypes } from '../../../model/access'
 import type { CalendarsByName } from '../../../model/calendars'
 import type { Content } from '../../../model/definition'
 import type { ControlRecord, StatusEvent } from '../../../model/events'
@@ -25,6 +26,8 @@ export interface Context {
   readonly front: { run: Run; at: number } | null
   /** If the input reopens its job: the time of the retry that caused this. See `Dependencies.reopenedAt`. */
   reopenedAt: number
+  /** The types that the input's sender may touch. */
+  readonly allowedTypes: AllowedTypes
   readonly settings: JobSettings
   readonly calendars: CalendarsByName
   readonly output: { events: StatusEvent[]; control: ControlRecord[]; refusals: Refusal[]; outbox: Outbox }

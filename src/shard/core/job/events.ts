@@ -55,6 +55,7 @@ export function emit(event: ServerEventName, job: Job | null, details: EventDeta
     result_dropped: details.result_dropped,
     command_id: details.command_id,
     sent_by: details.sent_by,
+    actor: details.actor,
   })
 }
 

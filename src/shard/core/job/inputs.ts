@@ -14,6 +14,8 @@ export interface SentCommand {
   sentAt: number
   /** For a follow-up: the job that sent it. */
   sentBy?: string
+  /** Who sent it over HTTP. */
+  actor?: string
   /** It is kept if the command is refused. */
   source?: CommandSource
 }

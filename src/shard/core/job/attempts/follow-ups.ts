@@ -22,13 +22,13 @@ export function succeedWithFollowUps(job: Job, run: Run, report: Report, context
   }
 
   succeedAttempt(job, run, report, context)
-  const { now, output } = context
+  const { now, output, allowedTypes } = context
   // A run for "now" must not get the key of the one that has just ended.
   const sentAt = now === run.scheduledTime ? now + 1 : now
   const hasDebouncedRun = job.debouncedSince !== null && nextRunOf(job) !== undefined
   for (const { jobId, text } of followUps) {
     if (jobId === job.id) applyOwnCommand(job, text, sentAt, hasDebouncedRun, context)
-    else output.outbox.send([jobId], { kind: 'followUp', command: text, sentBy: job.id, sentAt: now })
+    else output.outbox.send([jobId], { kind: 'followUp', command: text, sentBy: job.id, sentAt: now, allowedTypes })
   }
 }
 

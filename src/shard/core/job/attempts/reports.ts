@@ -1,6 +1,6 @@
 // Workers' reports. One can arrive late, twice, or with an unknown token.
 
-import type { ControlRecord, Report } from '../../../../model/events'
+import { type ControlRecord, type Report, tokenWithinType } from '../../../../model/events'
 import type { Context, JobSettings } from '../context'
 import { abortAttempt } from '../events'
 import { type Job, type Run, tokenOf } from '../job'
@@ -38,7 +38,9 @@ export function applyReport(job: Job | null, report: Report, context: Context): 
   if (job && event === 'attempt.heartbeat') addLateLogs(job, report)
   const isUnwanted = event === 'attempt.started' || (event === 'attempt.heartbeat' && !run)
   if (isUnwanted && !Number.isNaN(token)) {
-    context.output.control.push({ op: 'abort', job_id, scheduled_time, token: report.token })
+    // The token may be that of another job's attempt, which a worker with only some types must not be able to abort.
+    const aborted = report.allowed_types === undefined ? report.token : tokenWithinType(report.type!, report.token)
+    context.output.control.push({ op: 'abort', job_id, scheduled_time, token: aborted })
   }
 }
 

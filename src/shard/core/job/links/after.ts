@@ -2,6 +2,7 @@
 // gates/dependencies.ts holds or cancels its run. A retry upstream brings a cancelled run back, which is a change of the
 // job's own state, so its own waiters hear of that in turn.
 
+import { allowsType } from '../../../../model/access'
 import { LIMITS } from '../../../../model/limits'
 import type { Context } from '../context'
 import { cancelledRunOf } from '../end-run'
@@ -21,10 +22,12 @@ export function beginWaiting(job: Job, keepsWhatItHeard: boolean, context: Conte
 
   const heard = new Map(old?.after.map((dependency) => [dependency.jobId, dependency]))
   const newIds = (after ?? []).filter((jobId) => !heard.has(jobId))
-  const question = context.nextSequence()
+  const [question, { allowedTypes }] = [context.nextSequence(), context]
   job.dependencies = {
     since: old && newIds.length === 0 ? old.since : context.now,
-    after: (after ?? []).map((jobId) => heard.get(jobId) ?? { jobId, state: 'unknown', result: null, question }),
+    after: (after ?? []).map(
+      (jobId) => heard.get(jobId) ?? { jobId, state: 'unknown', result: null, question, allowedTypes },
+    ),
     cancelledRunTime: null,
     cancelledAt: 0,
     reopenedAt: 0,
@@ -43,9 +46,14 @@ export function stopWaiting({ id, dependencies }: Job, stillNamed: string[] | nu
 export function hearOfDependency(job: Job, news: DependencyNews, context: Context): void {
   const { dependencies } = job
   const dependency = dependencies?.after.find(({ jobId }) => jobId === news.dependencyId)
-  if (!dependencies || !dependency || dependency.state === 'succeeded') return
+  if (!dependencies || !dependency || dependency.state === 'succeeded' || dependency.state === 'forbidden') return
   if (dependency.question && dependency.question !== news.question) return
   dependency.question = 0
+  // Any news is checked, since the job may have been created or given another type since the first.
+  if (news.type !== null && !allowsType(dependency.allowedTypes, news.type)) {
+    dependency.state = 'forbidden'
+    return context.output.outbox.unsubscribe(dependency.jobId, job.id)
+  }
   // Only the missing job's own shard can say that it was not created in time, since that shard may be behind.
   const isOverdue = news.state === 'missing' && news.at >= dependencies.since + MISSING_WAIT_MS
   dependency.state = isOverdue ? 'never_created' : news.state

@@ -44,7 +44,7 @@ function tellParents(
   job: Job,
   before: Standing,
   occasion: Occasion,
-  { output: { outbox }, reopenedAt }: Context,
+  { output: { outbox }, reopenedAt, allowedTypes }: Context,
 ): void {
   const {
     id,
@@ -65,9 +65,14 @@ function tellParents(
   if (parent === null) return
   const hasMoved = before.parent !== parent
   if (occasion === 'scheduled' || hasMoved) {
-    outbox.tellParent(parent, id, { event: 'joined', from: hasMoved ? null : from, to })
+    outbox.tellParent(parent, id, { event: 'joined', from: hasMoved ? null : from, to }, { allowedTypes })
   } else if (from !== to) {
-    outbox.tellParent(parent, id, { event: 'changed', from, to }, from === 'unfinished' ? 0 : reopenedAt)
+    outbox.tellParent(
+      parent,
+      id,
+      { event: 'changed', from, to },
+      { reopenedAt: from === 'unfinished' ? 0 : reopenedAt },
+    )
   }
   if (isRemoved) {
     outbox.tellParent(parent, id, { event: occasion === 'forgotten' ? 'forgotten' : 'left', from: to, to })

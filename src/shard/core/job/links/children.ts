@@ -3,16 +3,19 @@
 // trigger leaves the child in the round that it has. The parent keeps a small record of each child, so a child that joins
 // the same round twice, as after its deletion, counts once.
 
+import type { AllowedTypes } from '../../../../model/access'
 import { CHILD_STATES, type ChildCounts, endedCount, noChildren } from '../../../../model/dependencies'
 import type { Context } from '../context'
 import type { Job } from '../job'
 import { reviveIfFree } from './after'
+import { presentRoundOf, roundToJoin } from './early-rounds'
 import { changeLinks, linksOf } from './links'
 import type { ChildNews, ChildrenMessage } from './messages'
 import type { ChildState, Links } from './types'
 
-export function countChildren(job: Job | null, { news, change, reopenedAt }: ChildrenMessage, context: Context): void {
-  for (const child of news) countChild(job, child, context)
+export function countChildren(job: Job | null, message: ChildrenMessage, context: Context): void {
+  const { news, change, reopenedAt, allowedTypes } = message
+  for (const child of news) countChild(job, child, allowedTypes, context)
   // A message that was written in format 2 has only a sum.
   if (news.length === 0) {
     const links = changeLinks(job, context)
@@ -25,10 +28,11 @@ export function countChildren(job: Job | null, { news, change, reopenedAt }: Chi
   if (job?.dependencies) reviveIfFree(job, change.succeeded > 0 || news.some(isFresh) ? Infinity : reopenedAt, context)
 }
 
-function countChild(job: Job | null, news: ChildNews, context: Context): void {
+function countChild(job: Job | null, news: ChildNews, allowedTypes: AllowedTypes, context: Context): void {
   const { childRecords, now, settings } = context
   const { name } = news
-  const record = childRecords.get(name)
+  const stored = childRecords.get(name)
+  const record = stored && { ...stored, round: presentRoundOf(linksOf(job, context), stored.round) }
   // While its round is open, even a child that has been forgotten must be known again if it comes back.
   const isAwaited = record !== null && record.round === linksOf(job, context)?.round
   const event = news.event === 'forgotten' && isAwaited ? 'left' : news.event
@@ -40,7 +44,7 @@ function countChild(job: Job | null, news: ChildNews, context: Context): void {
   const known =
     record ??
     (news.from && { round: unrecordedRoundOf(links!, context), state: news.from, forgetAt: null, sequence: 0 })
-  const round = event === 'joined' ? (links!.round ??= context.nextSequence()) : known!.round
+  const round = event === 'joined' ? roundToJoin(job, links!, allowedTypes, context) : known!.round
   const counts = links && childrenOfRound(links, round)
   const departed = links?.round === round && (links.departed ??= noChildren())
   const isOfDeletedParent = links?.round === round && known !== null && known.sequence < links.deletionSequence
@@ -67,10 +71,10 @@ function countChild(job: Job | null, news: ChildNews, context: Context): void {
 }
 
 /** A parent has been removed before its run. The children that are still there count for the next job with its id. */
-export function leaveChildrenBehind({ round, children, departed }: Links, context: Context): void {
+export function leaveChildrenBehind({ round, children, departed, earlyRounds }: Links, context: Context): void {
   for (const state of CHILD_STATES) addTo(children, state, -(departed?.[state] ?? 0))
   if (round === null || endedCount(children) + children.unfinished === 0) return
-  Object.assign(changeLinks(null, context), { round, children, deletionSequence: context.nextSequence() })
+  Object.assign(changeLinks(null, context), { round, children, earlyRounds, deletionSequence: context.nextSequence() })
 }
 
 /** Format 2 kept no records, and had one round. */
@@ -80,7 +84,9 @@ function unrecordedRoundOf(links: Links, context: Context): number {
 
 /** Null for a round that is older than the last. */
 function childrenOfRound(links: Links, round: number): ChildCounts | null {
-  return [links, links.lastRound].find((other) => other && other.round === round)?.children ?? null
+  return (
+    [links, links.lastRound, ...links.earlyRounds].find((other) => other && other.round === round)?.children ?? null
+  )
 }
 
 function addTo(counts: ChildCounts | null, state: ChildState, change: number): void {

@@ -20,6 +20,7 @@ export function changeLinks(job: Job | null, context: Context): Links {
     departed: null,
     deletionSequence: 0,
     lastRound: null,
+    earlyRounds: [],
     changedAt: 0,
   }
   links.changedAt = context.now
@@ -30,8 +31,9 @@ export function changeLinks(job: Job | null, context: Context): Links {
 }
 
 /** A waiter that was cancelled for want of the job is kept as long as a failed job, and can come back until then. */
-export function expiryOfLinks({ changedAt, waiterIds, page, children }: Links, { settings, now }: Context): number {
+export function expiryOfLinks(links: Links, { settings, now }: Context): number {
+  const { changedAt, waiterIds, page, earlyRounds } = links
   const hasWaiters = waiterIds.length > 0 || page !== null
-  const idleSince = children.unfinished > 0 ? now : changedAt
+  const idleSince = [links, ...earlyRounds].some(({ children }) => children.unfinished > 0) ? now : changedAt
   return idleSince + MISSING_WAIT_MS + (hasWaiters ? settings.failedRetentionMs : settings.retentionMs)
 }

@@ -1,6 +1,7 @@
 // Messages from one shard to another. Each is addressed to a job, whose shard applies it exactly once, and in the order
 // in which its sender sent it. driver/relay.ts says how.
 
+import type { AllowedTypes } from '../../../../model/access'
 import { type ChildCounts, type DependencyState, noChildren } from '../../../../model/dependencies'
 import type { Counts } from '../../../../model/stats'
 import { digestOf } from '../../../../support/digest'
@@ -30,6 +31,8 @@ export interface DependencyNews {
   /** For `missing`: the job had not been created by this time. For `unfinished`: see `Dependencies.reopenedAt`. */
   at: number
   question?: number
+  /** Null if the job does not exist. */
+  type: string | null
 }
 
 /** A shard's note to itself, to pass news on to one more page of a job's waiters. */
@@ -60,6 +63,8 @@ export interface ChildrenMessage {
   change: ChildCounts
   /** See `Dependencies.reopenedAt`. It is 0 if no child that had ended has been reopened. */
   reopenedAt: number
+  /** Those of the sender whose commands have made children join. */
+  allowedTypes: AllowedTypes
 }
 
 export type JobMessage =
@@ -79,7 +84,9 @@ export interface HandoverMessage {
 
 /** A follow-up's `command` is JSON text. */
 export type ShardMessage =
-  JobMessage | HandoverMessage | { kind: 'followUp'; command: string; sentBy: string; sentAt: number }
+  | JobMessage
+  | HandoverMessage
+  | { kind: 'followUp'; command: string; sentBy: string; sentAt: number; allowedTypes: AllowedTypes }
 
 export interface Envelope {
   jobIds: string[]
@@ -100,10 +107,17 @@ export class Outbox {
     if (message.kind === 'subscribe') for (const jobId of jobIds) this.unsubscriptions.delete(jobId)
   }
 
-  tellParent(parentId: string, childId: string, news: Omit<ChildNews, 'name'>, reopenedAt = 0): void {
+  tellParent(
+    parentId: string,
+    childId: string,
+    news: Omit<ChildNews, 'name'>,
+    { reopenedAt = 0, allowedTypes = null }: Partial<Pick<ChildrenMessage, 'reopenedAt' | 'allowedTypes'>> = {},
+  ): void {
     let message = this.toParents.get(parentId)
-    if (!message || message.news.length >= BATCH_MAX.children) {
-      this.toParents.set(parentId, (message = { kind: 'children', news: [], change: noChildren(), reopenedAt: 0 }))
+    const hasOtherSender = news.event === 'joined' && message?.allowedTypes !== allowedTypes
+    if (!message || message.news.length >= BATCH_MAX.children || hasOtherSender) {
+      message = { kind: 'children', news: [], change: noChildren(), reopenedAt: 0, allowedTypes }
+      this.toParents.set(parentId, message)
       this.send([parentId], message)
     }
     message.news.push({ name: digestOf(`${parentId}\0${childId}`), event: news.event, from: news.from, to: news.to })

@@ -21,6 +21,7 @@ const FAILURE_WORDS: Partial<Record<DependencyState, string>> = {
   cancelled: 'was cancelled',
   never_created: 'was not created within an hour',
   recurring: 'recurs, and so has no end to wait for',
+  forbidden: 'is of a type that the sender of this job may not use',
 }
 
 /** Whether a failure upstream has cancelled the job, so that a retry there would bring it back. */

@@ -1,5 +1,6 @@
 // What a shard knows about the jobs that are linked to its own.
 
+import type { AllowedTypes } from '../../../../model/access'
 import type { ChildCounts, DependencyState, EndedChildren } from '../../../../model/dependencies'
 
 /** What a job with `after` or `children` has heard of the jobs that it waits for. */
@@ -25,6 +26,8 @@ export interface Dependency {
   result: string | null
   /** Set until the job's shard has answered. Other news may be meant for an earlier job with the waiter's id. */
   question?: number
+  /** Those of the sender that has named the job. */
+  allowedTypes?: AllowedTypes
 }
 
 /** What a run's execution says about the jobs that the run has waited for. */
@@ -45,7 +48,17 @@ export interface Links extends WaiterPage {
   deletionSequence: number
   /** The children of the run that was dispatched last. */
   lastRound: { round: number | null; children: ChildCounts } | null
+  earlyRounds: EarlyRound[]
   changedAt: number
+}
+
+/** The children that senders with the same types gave a parent before it existed. See early-rounds.ts. */
+export interface EarlyRound {
+  round: number
+  children: ChildCounts
+  allowedTypes: string
+  /** The parent's round in which they count. Null until the parent has been created. */
+  mergedInto: number | null
 }
 
 export interface WaiterPage {

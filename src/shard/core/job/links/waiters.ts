@@ -24,6 +24,7 @@ export function newsOf(job: Job | null, context: Context): DependencyNews {
     state,
     result: success === false || success?.isResultDropped ? null : (success?.result ?? 'null'),
     at: job ? context.reopenedAt : context.commandsUpTo,
+    type: job?.definition.type ?? null,
   }
 }
 
@@ -56,10 +57,8 @@ export function removeWaiters(job: Job | null, message: UnsubscribeMessage, cont
   list.waiterIds = list.waiterIds.filter((id) => !leaving.has(id))
   if (message.page !== null) waiterPages.set(message.page, list)
   else if (!job) {
-    linksWithoutJob.set(
-      jobId,
-      list.waiterIds.length === 0 && list.page === null && links!.round === null ? null : links,
-    )
+    const hasChildren = links!.round !== null || links!.earlyRounds.length > 0
+    linksWithoutJob.set(jobId, list.waiterIds.length === 0 && list.page === null && !hasChildren ? null : links)
   }
 }
 

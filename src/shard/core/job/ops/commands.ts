@@ -4,6 +4,7 @@ import { type Bulk, fitsFilter, type JobFilter } from '../../../../model/bulk'
 import { BARE_COMMANDS, type Command, givesWholeJob, type Op } from '../../../../model/command'
 import { sanitize } from '../../../../model/field-readers'
 import { invalidField, notFound, Rejection } from '../../../../model/rejection'
+import { whyForbidden } from '../access'
 import type { Context } from '../context'
 import { emit, statusOf } from '../events'
 import type { BulkInput, SentCommand } from '../inputs'
@@ -37,7 +38,10 @@ const OP_RULES: Record<Op, OpRule> = {
 }
 
 export function applyCommand(stored: Job | null, sent: SentCommand, context: Context): Answer | Rejection {
-  const { command, commandId, sentAt } = sent
+  const { command, commandId, sentAt, actor } = sent
+  const forbidden = whyForbidden(stored, command, context)
+  // Without the job, so that the refusal tells the sender nothing about it.
+  if (forbidden) return reject(null, sent, forbidden, context)
   if (command instanceof Rejection) return reject(stored, sent, command, context)
   const repeat = findRepeat(stored, command, context)
   if (repeat instanceof Rejection) return reject(stored, sent, repeat, context)
@@ -55,7 +59,7 @@ export function applyCommand(stored: Job | null, sent: SentCommand, context: Con
   // A deploy may upsert a million unchanged jobs. Only those that have a command id get an event.
   if (event !== 'job.unchanged' || commandId !== null) {
     const scheduled_time = scheduledTime ?? (job ? nextRunOf(job)?.scheduledTime : undefined)
-    emit(event, job, { scheduled_time, command_id: commandId ?? undefined }, context)
+    emit(event, job, { scheduled_time, command_id: commandId ?? undefined, actor }, context)
   }
   return answer
 }
@@ -83,7 +87,7 @@ function perform(job: Job | null, command: Command, sentAt: number, context: Con
 
 function reject(
   job: Job | null,
-  { commandId, sentBy, source }: SentCommand,
+  { commandId, sentBy, source, actor }: SentCommand,
   rejection: Rejection,
   context: Context,
 ): Rejection {
@@ -91,7 +95,7 @@ function reject(
   const sender = sentBy === undefined ? '' : ` (a follow-up of the job ${JSON.stringify(sentBy)})`
   const error = sanitize(rejection.message + sender)
   const command_id = commandId === null ? undefined : sanitize(commandId)
-  emit('command.rejected', job, { code: rejection.code, error, sent_by: sentBy, command_id }, context)
+  emit('command.rejected', job, { code: rejection.code, error, sent_by: sentBy, command_id, actor }, context)
   refusals.push({ event: events.at(-1)!, field: rejection.field, source })
   return rejection
 }

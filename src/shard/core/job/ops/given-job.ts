@@ -10,6 +10,7 @@ import { TIME_MAX } from '../../../../model/time/time'
 import { refusePriorityIfOptedOut } from '../../../../model/type-settings'
 import type { Context } from '../context'
 import type { Job } from '../job'
+import { mergeEarlyRounds } from '../links/early-rounds'
 
 export interface GivenJob {
   definition: Definition
@@ -45,7 +46,10 @@ export function checkedJob(job: Job | null, changes: Changes, context: Context, 
 export function newJob(given: GivenJob, sentAt: number, context: Context): Job {
   const { jobId: id, linksWithoutJob } = context
   const links = linksWithoutJob.get(id)
-  if (links) linksWithoutJob.set(id, null)
+  if (links) {
+    linksWithoutJob.set(id, null)
+    mergeEarlyRounds(links, given.definition.type, context)
+  }
   context.noteDefinition(given.definition)
   return {
     id,

@@ -26,6 +26,8 @@ export interface ReadyLine {
   /** Null if the keys are there to be looked at again, and not to be served. */
   priority: Priority | null
   keys: (countMax: number) => string[]
+  /** If some are not in memory, this also counts the line's keys whose time has not come. */
+  keyCount: number
 }
 
 /**
@@ -42,14 +44,15 @@ export class ReadyKeys {
   }
 
   ready(): ReadyLine[] {
-    return Array.from(this.timetable.readyLanes(), ({ record, ready }) => {
+    return Array.from(this.timetable.readyLanes(), ({ record, ready, storedFrom }) => {
       const { line, type } = splitLineName(record.name)
       const keys = (countMax: number): string[] => {
         const found: string[] = []
         for (const { row } of ready.values()) if (found.push(row.key) >= countMax) break
         return found
       }
-      return { type, priority: line === 'held' || line === 'stuck' || record.isForcedDue ? null : line, keys }
+      const keyCount = storedFrom && storedFrom.fireAt <= this.timetable.now ? record.rowCount : ready.size
+      return { type, priority: line === 'held' || line === 'stuck' || record.isForcedDue ? null : line, keys, keyCount }
     })
   }
 

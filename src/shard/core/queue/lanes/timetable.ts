@@ -115,7 +115,7 @@ export class Timetable<Row> {
     return this.laneOf(position.lane).record
   }
 
-  *readyLanes(): Generator<Pick<Lane<Row>, 'record' | 'ready'>> {
+  *readyLanes(): Generator<Pick<Lane<Row>, 'record' | 'ready' | 'storedFrom'>> {
     for (const lane of this.lanes.values()) if (lane.ready.size > 0) yield lane
   }
 

@@ -2,6 +2,7 @@ package duewheel;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -19,10 +20,12 @@ public final class Client {
 
   private final Servers servers;
   private final Api api;
+  private final Coder coder;
 
   public Client(Servers servers) {
     this.servers = servers;
     api = new Api(servers);
+    coder = new Coder(servers);
   }
 
   /** Returns once a server has applied the command. Throws a {@link RefusedException} if it refuses. */
@@ -64,7 +67,13 @@ public final class Client {
 
   public Optional<JobState> get(String jobId) {
     try {
-      return Optional.of(read(jobId));
+      JobState job = read(jobId);
+      if (!job.json().hasNonNull("target")) {
+        coder.decodeMember(job.json(), "payload", jobId, "payload");
+      }
+      coder.decodeMember(job.json(), "checkpoint", jobId, "checkpoint");
+      job.json().path("history").forEach(attempt -> coder.decodeMember(attempt, "result", jobId, "result"));
+      return Optional.of(job);
     } catch (RefusedException.NotFound missing) {
       return Optional.empty();
     }
@@ -89,7 +98,12 @@ public final class Client {
     if (last.path("result_dropped").asBoolean()) {
       throw new NoResultException(job, "its result was dropped");
     }
-    return servers.json().convertValue(last.get("result"), type);
+    return servers.json().convertValue(coder.decode(last.get("result"), jobId, "result"), type);
+  }
+
+  /** As {@link CommandRecord#of}, with this client's mapper and codec. */
+  public CommandRecord record(String namespace, int partitions, Command command) {
+    return CommandRecord.ofJson(namespace, partitions, coder.encodeCommand(command, true));
   }
 
   private JobState read(String jobId) {
@@ -97,8 +111,8 @@ public final class Client {
   }
 
   private JsonNode repeatable(Command command) {
-    Command named = command.get("command_id") == null ? command.with("command_id", UUID.randomUUID()) : command;
-    return named.withJobId().toJson(servers.json());
+    ObjectNode json = coder.encodeCommand(command, true);
+    return json.hasNonNull("command_id") ? json : json.put("command_id", UUID.randomUUID().toString());
   }
 
   private interface Try<A> {

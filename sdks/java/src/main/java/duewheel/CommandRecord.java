@@ -1,5 +1,6 @@
 package duewheel;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -18,14 +19,18 @@ public record CommandRecord(String topic, int partition, String key, String valu
   }
 
   public static CommandRecord of(String namespace, int partitions, Command command, ObjectMapper json) {
-    Command whole = command.withJobId();
-    if (!(whole.get("job_id") instanceof String jobId) || partitions < 1) {
+    return ofJson(namespace, partitions, command.withJobId().toJson(json));
+  }
+
+  static CommandRecord ofJson(String namespace, int partitions, JsonNode command) {
+    String jobId = command.path("job_id").textValue();
+    if (jobId == null || partitions < 1) {
       throw new IllegalArgumentException("a record needs a job id, and at least one partition");
     }
     Matcher keyed = KEYED_ID.matcher(jobId);
     int hash = murmur2((keyed.lookingAt() ? keyed.group(1) : jobId).getBytes(StandardCharsets.UTF_8));
     int partition = (hash & Integer.MAX_VALUE) % partitions;
-    return new CommandRecord(namespace + ".jobs", partition, jobId, whole.toJson(json).toString());
+    return new CommandRecord(namespace + ".jobs", partition, jobId, command.toString());
   }
 
   /** The hash of Kafka's default partitioner. */

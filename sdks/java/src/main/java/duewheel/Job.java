@@ -15,19 +15,18 @@ public final class Job<P> {
   /** This bounds memory. The server keeps less. */
   static final int TEXT_LENGTH_MAX = 8000;
 
-  private final JsonNode execution;
   private final ObjectMapper json;
   private final List<Command> followUps = new CopyOnWriteArrayList<>();
-  private final Checkpoints checkpoints;
+  private volatile JsonNode execution;
+  private volatile Checkpoints checkpoints;
   private volatile P payload;
   private volatile String logs = "";
   private volatile Double progress;
   private volatile boolean isCancelled;
 
   Job(JsonNode execution, ObjectMapper json) {
-    this.execution = execution;
     this.json = json;
-    checkpoints = new Checkpoints(execution.get("checkpoint"));
+    takeInputs(execution);
   }
 
   /** A first attempt, with which a test can call a handler. */
@@ -164,6 +163,11 @@ public final class Job<P> {
     } catch (IllegalArgumentException error) {
       throw new PermanentException("a checkpoint or a step's result must be JSON: " + error.getMessage());
     }
+  }
+
+  void takeInputs(JsonNode decoded) {
+    execution = decoded;
+    checkpoints = new Checkpoints(decoded.get("checkpoint"));
   }
 
   Checkpoints checkpoints() {

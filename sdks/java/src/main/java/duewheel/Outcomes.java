@@ -22,7 +22,7 @@ final class Outcomes {
     return JsonNodeFactory.instance.objectNode().put("event", "attempt." + event);
   }
 
-  static ObjectNode ofReturn(Job<?> job, Object result, ObjectMapper json) {
+  static ObjectNode ofReturn(Job<?> job, Object result, ObjectMapper json, Coder coder) {
     if (result instanceof Snooze snooze) {
       return withWait(named("snoozed"), snooze.delay(), snooze.holdsKey());
     }
@@ -31,7 +31,7 @@ final class Outcomes {
     }
     ObjectNode outcome = named("succeeded");
     ArrayNode followUps = json.createArrayNode();
-    job.followUps().forEach(command -> followUps.add(command.toJson(json)));
+    job.followUps().forEach(command -> followUps.add(coder.encodeCommand(command, false)));
     if (!followUps.isEmpty()) {
       outcome.set("follow_ups", followUps);
       if (followUps.toString().getBytes(StandardCharsets.UTF_8).length > FOLLOW_UPS_BYTES_MAX) {
@@ -39,7 +39,7 @@ final class Outcomes {
       }
     }
     try {
-      JsonNode tree = json.valueToTree(result);
+      JsonNode tree = coder.encode(json.valueToTree(result), job.jobId(), "result");
       if (tree.toString().length() <= RESULT_LENGTH_MAX) {
         return outcome.set("result", tree);
       }
@@ -55,7 +55,8 @@ final class Outcomes {
     StringWriter stack = new StringWriter();
     error.printStackTrace(new PrintWriter(stack));
     boolean isPermanent = error instanceof PermanentException;
-    ObjectNode outcome = failed(isPermanent ? "permanent_error" : "handler_error", error.toString());
+    String code = isPermanent ? "permanent_error" : "handler_error";
+    ObjectNode outcome = failed(error instanceof CodecException codec ? codec.code() : code, error.toString());
     outcome.put("retry", !isPermanent).put("stack", shortened(stack.toString()));
     return error instanceof RetryAfterException retry ? withWait(outcome, retry.delay(), retry.holdsKey()) : outcome;
   }

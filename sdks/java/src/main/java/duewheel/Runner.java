@@ -27,6 +27,7 @@ final class Runner<P> {
   private final String path;
   private final ObjectMapper json;
   private final Api api;
+  private final Coder coder;
   private final Outbox outbox;
   private final Attempts attempts;
   private final ExecutorService handlers;
@@ -40,6 +41,7 @@ final class Runner<P> {
     path = "/work/" + Api.escaped(registration.type());
     json = servers.json();
     api = new Api(servers);
+    coder = new Coder(servers);
     outbox = new Outbox(api, path + "/reports", this::abort);
     attempts = new Attempts(worker, registration.slots(), outbox);
     handlers = Executors.newCachedThreadPool(task -> daemon("handler", task::run));
@@ -120,15 +122,26 @@ final class Runner<P> {
     Job<P> job = new Job<>(execution, json);
     Attempts.Attempt attempt = attempts.add(job);
     if (attempt != null) {
-      job.checkpoints().sendWith(checkpoint -> {
-        try {
-          sendCheckpoint(job, attempts.checkpointReport(attempt, checkpoint));
-        } finally {
-          attempts.restartTimeout(attempt);
-        }
-      });
-      handlers.execute(() -> attempts.finish(attempt, attempts.begin(attempt) ? call(job) : null));
+      handlers.execute(() -> attempts.finish(attempt, attempts.begin(attempt) ? decodeAndCall(job, attempt) : null));
     }
+  }
+
+  private ObjectNode decodeAndCall(Job<P> job, Attempts.Attempt attempt) {
+    try {
+      job.takeInputs(coder.decodeExecution(job.execution()));
+    } catch (Throwable error) {
+      return Outcomes.ofThrow(error);
+    }
+    job.checkpoints().sendWith(checkpoint -> {
+      JsonNode stored = coder.encode(checkpoint, job.jobId(), "checkpoint");
+      try {
+        sendCheckpoint(job, attempts.checkpointReport(attempt, stored));
+      } finally {
+        attempts.restartTimeout(attempt);
+      }
+    });
+    // Decoding can take so long that the attempt has ended.
+    return job.isCancelled() ? null : call(job);
   }
 
   private ObjectNode call(Job<P> job) {
@@ -143,7 +156,7 @@ final class Runner<P> {
     }
     Trace trace = Trace.open(job.headers());
     try (trace) {
-      return Outcomes.ofReturn(job, registration.handler().handle(job), json);
+      return Outcomes.ofReturn(job, registration.handler().handle(job), json, coder);
     } catch (Throwable error) {
       return Outcomes.ofThrow(error);
     }

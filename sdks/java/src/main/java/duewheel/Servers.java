@@ -13,8 +13,9 @@ import java.util.List;
  * Where the servers are, and how payloads and results become JSON.
  *
  * @param token null if the servers need none
+ * @param codec null for none
  */
-public record Servers(List<String> urls, String token, ObjectMapper json, HttpClient http) {
+public record Servers(List<String> urls, String token, ObjectMapper json, HttpClient http, Codec codec) {
   /** Reads no number as a double, which could round it. It has the Jackson modules that are on the class path. */
   static final ObjectMapper DEFAULT_JSON = JsonMapper.builder()
       .findAndAddModules()
@@ -37,7 +38,7 @@ public record Servers(List<String> urls, String token, ObjectMapper json, HttpCl
   /** Takes a server's address, or several with commas between. */
   public static Servers at(String url, String token) {
     HttpClient http = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
-    return new Servers(Arrays.stream(url.split(",")).map(String::strip).toList(), token, DEFAULT_JSON, http);
+    return new Servers(Arrays.stream(url.split(",")).map(String::strip).toList(), token, DEFAULT_JSON, http, null);
   }
 
   /** Reads DUEWHEEL_URL, which defaults to loopback, and DUEWHEEL_TOKEN. */
@@ -47,7 +48,12 @@ public record Servers(List<String> urls, String token, ObjectMapper json, HttpCl
   }
 
   public Servers withJson(ObjectMapper mapper) {
-    return new Servers(urls, token, mapper, http);
+    return new Servers(urls, token, mapper, http, codec);
+  }
+
+  /** The clients and the workers of a type need the same codec. */
+  public Servers withCodec(Codec value) {
+    return new Servers(urls, token, json, http, value);
   }
 
   /** Leaves out the token and the addresses, which can hold secrets. */

@@ -1,12 +1,26 @@
 import { readFileSync } from 'node:fs'
+import { isIP } from 'node:net'
 import { hostname } from 'node:os'
 import { createSecureContext } from 'node:tls'
-import { InvalidValue } from '../invalid-value'
-import { messageOf } from '../logger'
-import type { AccessOptions } from './access-guard'
+import { InvalidValue } from '../support/invalid-value'
+import { messageOf } from '../support/logger'
 
-export interface ListenOptions extends AccessOptions {
+export interface ListenOptions {
+  /** The address that is listened on. */
+  host: string
   port: number
+  /** The path of a file that gives tokens and OIDC groups their roles. It is read again when it changes. */
+  access?: string
+  /** Tokens with the role `operate`. */
+  token?: readonly string[]
+  /** Tokens with the role `read`. */
+  readToken?: readonly string[]
+  /** If false, the server may listen beyond loopback without a token. */
+  auth?: boolean
+  /** Extra host names that callers may use, if the server has no token. */
+  allowHost?: readonly string[]
+  /** Where other servers and clients reach this server: a URL, or only an IP address. */
+  advertise?: string
   /** Paths of PEM files. If they are given, only HTTPS is served. */
   tlsCert?: string
   tlsKey?: string
@@ -33,10 +47,14 @@ export function readCertificate({ tlsCert, tlsKey }: ListenOptions): Certificate
 
 /** `port` is the port that was actually bound, since the option may be 0. */
 export function urlOf({ host, tlsCert, advertise }: ListenOptions, port: number): string {
-  const reachable = host === '0.0.0.0' || host === '::' ? hostname() : host
-  return (
-    advertise ?? `${tlsCert ? 'https' : 'http'}://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`
-  )
+  if (advertise !== undefined && isIP(advertise) === 0) return advertise
+  const reachable = advertise ?? (host === '0.0.0.0' || host === '::' ? hostname() : host)
+  return `${tlsCert ? 'https' : 'http'}://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`
+}
+
+/** `0.0.0.0` is meant as every address, and would leave out the IPv6 address that the process advertises. */
+export function addressOf({ host, port, advertise = '' }: ListenOptions): { host: string; port: number } {
+  return { host: host === '0.0.0.0' && isIP(advertise) === 6 ? '::' : host, port }
 }
 
 export function listenFailure(error: unknown, { port }: ListenOptions): unknown {

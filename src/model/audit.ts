@@ -1,0 +1,86 @@
+// A record of who has changed what, as NS.audit keeps it. schemas/audit-entry.schema.json defines it.
+import { isDeepStrictEqual } from 'node:util'
+import { type AllowedTypes, allowsOperation } from './access'
+import { readChoice, readId, readTime, readType, refuseUnknown } from './field-readers'
+import { LIMITS } from './limits'
+
+export const AUDIT_ACTIONS = [
+  'bulk.start',
+  'bulk.stop',
+  'redrive.start',
+  'type.change',
+  'type.remove',
+  'key.change',
+  'calendar.save',
+  'calendar.delete',
+  'namespace.change',
+  'namespace.restore',
+  'reshard.start',
+  'reshard.stop',
+] as const
+
+/** For a list, `from` has only the items that were removed, and `to` only those that were added. */
+export type SettingChanges = Record<string, { from: unknown; to: unknown }>
+
+/** Its time is in epoch milliseconds. */
+export interface AuditEntry {
+  at: number
+  actor: string
+  action: (typeof AUDIT_ACTIONS)[number]
+  type?: string
+  /** The key, the calendar's name, or the operation's id. */
+  subject?: string
+  changes?: SettingChanges
+  /** What an operation was asked to do. */
+  details?: Record<string, unknown> & { allowed_types?: string }
+}
+
+/** As `GET /audit` shows it. */
+export type AuditEntryView = Omit<AuditEntry, 'at'> & { at: string }
+
+export interface AuditFilter {
+  actor?: string
+  action?: string
+  type?: string
+  from?: number
+}
+
+export function readAuditFilter(values: Record<string, unknown>): AuditFilter {
+  refuseUnknown(values, ['actor', 'action', 'type', 'from'])
+  const { actor, action, type, from } = values
+  return {
+    actor: actor === undefined ? undefined : readId('actor', actor, 4 * LIMITS.actorLength),
+    action: action === undefined ? undefined : readChoice('action', action, AUDIT_ACTIONS),
+    type: type === undefined ? undefined : readType(type),
+    from: from === undefined ? undefined : readTime('from', from),
+  }
+}
+
+export function fitsAuditFilter(filter: AuditFilter, entry: AuditEntry, allowed: AllowedTypes): boolean {
+  const { actor, action, type, at, details } = entry
+  if (!allowsOperation(allowed, type, details?.allowed_types)) return false
+  const fitsNames = (filter.actor ?? actor) === actor && (filter.action ?? action) === action
+  return fitsNames && (filter.type ?? type) === type && at >= (filter.from ?? 0)
+}
+
+/** The members of `wanted` that differ from `current`. One that is undefined is not asked for. */
+export function changesOf(current: object | undefined, wanted: object): SettingChanges {
+  const changes: SettingChanges = {}
+  for (const [name, to] of Object.entries(wanted) as [string, unknown][]) {
+    const from = (current as Record<string, unknown> | undefined)?.[name] ?? null
+    if (to === undefined || isDeepStrictEqual(from, to)) continue
+    const areLists = Array.isArray(from) && Array.isArray(to)
+    changes[name] = areLists ? { from: without(from, to), to: without(to, from) } : { from, to }
+  }
+  return changes
+}
+
+/** Writing the rest too could undo another caller's change, of which the audit log would then say nothing. */
+export function onlyChanged<Wanted extends object>(wanted: Wanted, changes: SettingChanges): Partial<Wanted> {
+  return Object.fromEntries(Object.entries(wanted).filter(([name]) => name in changes)) as Partial<Wanted>
+}
+
+function without(items: unknown[], others: unknown[]): unknown[] {
+  const unwanted = new Set(others)
+  return items.filter((item) => !unwanted.has(item))
+}

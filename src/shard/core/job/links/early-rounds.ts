@@ -1,0 +1,41 @@
+// A sender with only some types may give children only to a parent of those types. But a child can come before its
+// parent, whose type is then unknown. Such children are counted apart, in one early round for each set of types. When the
+// parent is created, the early rounds that allow its type become part of its own round, and the others are dropped.
+
+import { type AllowedTypes, allowsType } from '../../../../model/access'
+import { CHILD_STATES, noChildren } from '../../../../model/dependencies'
+import type { Context } from '../context'
+import type { Job } from '../job'
+import type { Links } from './types'
+
+/** Each stands for one role in the access file, so only forged headers come near this. */
+const EARLY_ROUNDS_MAX = 20
+/** No counts belong to this round. */
+const NO_ROUND = -1
+
+export function roundToJoin(parent: Job | null, links: Links, allowedTypes: AllowedTypes, context: Context): number {
+  if (allowsType(allowedTypes, parent?.definition.type)) return (links.round ??= context.nextSequence())
+  if (parent) return NO_ROUND
+  let early = links.earlyRounds.find((other) => other.mergedInto === null && other.allowedTypes === allowedTypes)
+  if (!early) {
+    early = { round: context.nextSequence(), children: noChildren(), allowedTypes: allowedTypes!, mergedInto: null }
+    links.earlyRounds = [...links.earlyRounds, early].slice(-EARLY_ROUNDS_MAX)
+  }
+  return early.round
+}
+
+export function mergeEarlyRounds(links: Links, parentType: string, context: Context): void {
+  links.earlyRounds = links.earlyRounds.filter(
+    ({ mergedInto, allowedTypes }) => mergedInto !== null || allowsType(allowedTypes, parentType),
+  )
+  for (const early of links.earlyRounds) {
+    for (const state of CHILD_STATES) links.children[state] += early.children[state]
+    early.children = noChildren()
+    early.mergedInto ??= links.round ??= context.nextSequence()
+  }
+}
+
+/** A child's record still names the early round that the child has joined. */
+export function presentRoundOf(links: Links | null, round: number): number {
+  return links?.earlyRounds.find((early) => early.round === round)?.mergedInto ?? round
+}
