@@ -1,5 +1,6 @@
 import type { JSX } from 'preact'
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks'
+import type { AccessView } from '../model/access'
 import type { StatusView } from '../model/overview'
 import { counted } from '../support/plural'
 import { Calendars } from './pages/calendars'
@@ -12,9 +13,11 @@ import { Overview } from './pages/overview'
 import { SignIn } from './pages/sign-in'
 import { Type } from './pages/type'
 import { Types } from './pages/types'
+import { OpenDialog } from './parts/dialog'
 import { dateAndTime, type Tone, zoneName } from './parts/format'
 import { Toast } from './parts/toast'
 import { Empty, Heading } from './parts/layout'
+import { caller } from './state/access'
 import { hasToken, right, setToken, signInReason } from './state/api'
 import { disconnectedSince, type Live, REFRESH_MS, useLive } from './state/live'
 import { linkTo, place, type Query } from './state/location'
@@ -66,10 +69,10 @@ function SignedIn(): JSX.Element {
   const { page, query } = place.use()
   const { View = Missing, tab } = PAGES.get(page) ?? {}
   const status = useLive<StatusView>('status')
-  const access = useLive<{ right: 'read' | 'write' }>('access', REFRESH_MS.slow).data?.right
+  const access = useLive<AccessView>('access', REFRESH_MS.slow).data
   const since = disconnectedSince.use()
   const main = useRef<HTMLElement>(null)
-  useEffect(() => access && right.set(access), [access])
+  useEffect(() => access && (right.set(access.right), caller.set(access)), [access])
   // As after following a link between real pages, the keyboard starts from the new content.
   useLayoutEffect(() => {
     const isSearching = main.current?.querySelector('[role=search]')?.contains(document.activeElement)
@@ -87,6 +90,7 @@ function SignedIn(): JSX.Element {
       <main ref={main} tabIndex={-1}>
         <View key={query.id} query={query} status={status} />
       </main>
+      <OpenDialog />
       <Toast />
     </>
   )

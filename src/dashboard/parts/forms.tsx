@@ -1,7 +1,10 @@
 import { type ComponentChildren, createContext, type JSX } from 'preact'
-import { useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { Failure } from '../state/api'
 import type { Query } from '../state/location'
+import { zone } from '../state/preferences'
+import { withOffset } from '../state/typed-time'
+import { dateAndTime, zoneName } from './format'
 
 /** What the form around a component has in its fields just now. */
 export const TypedValues = createContext<Query>({})
@@ -40,16 +43,18 @@ interface FormProps {
   isDangerous?: boolean
   onSubmit: (values: Query) => Promise<unknown>
   onCancel?: () => void
+  onTyped?: (values: Query) => void
   children?: ComponentChildren
 }
 
 /** It is sent once at a time, and a refusal keeps what was typed and goes to the field at fault. */
-export function Form({ submit, isDangerous, onSubmit, onCancel, children }: FormProps): JSX.Element {
+export function Form({ submit, isDangerous, onSubmit, onCancel, onTyped, children }: FormProps): JSX.Element {
   const [state, setState] = useState<Failure | 'idle' | 'sending'>('idle')
   const [typed, setTyped] = useState<Query>({})
   const element = useRef<HTMLFormElement>(null)
   const readFields = (): void => setTyped(valuesOf(element.current!))
   useLayoutEffect(readFields, [])
+  useLayoutEffect(() => onTyped?.(typed), [typed])
   const onInput = (): void => {
     if (typeof state === 'object') setState('idle')
     // A choice can add fields or take them away, so they are read once it has been drawn.
@@ -145,6 +150,72 @@ export function Field({
       {hint && <small>{hint}</small>}
     </label>
   )
+}
+
+type TimeFieldProps = Pick<FieldProps, 'label' | 'name' | 'hint' | 'isRequired'> & { initial?: string | null }
+
+/**
+ * A time that is typed or picked, which the form gets with an offset. One that has none is in the zone that times are
+ * shown in. Until it is edited, the form gets `initial` exactly, so that it does not count as a change.
+ */
+export function TimeField({ label, name, hint, initial, isRequired }: TimeFieldProps): JSX.Element {
+  zone.use()
+  const [first] = useState(() => ({ value: initial ?? '', text: shownTime(initial ?? '') }))
+  const [text, setText] = useState(first.text)
+  const input = useRef<HTMLInputElement>(null)
+  const id = useId()
+  const valueOf = (typed: string): string | null =>
+    typed === first.text ? first.value : withOffset(typed.trim(), zoneName())
+  const value = valueOf(text)
+  useLayoutEffect(() => {
+    const field = input.current!
+    const { form } = field
+    const putValue = ({ formData }: FormDataEvent): void =>
+      void (formData.has(name) && formData.set(name, valueOf(field.value) ?? field.value))
+    form?.addEventListener('formdata', putValue)
+    return () => form?.removeEventListener('formdata', putValue)
+  }, [name])
+  useLayoutEffect(
+    () => input.current!.setCustomValidity(value === null ? `The clocks in ${zoneName()} skip this time.` : ''),
+    [value],
+  )
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      <div class="time-field">
+        <input
+          ref={input}
+          id={id}
+          name={name}
+          value={text}
+          required={isRequired}
+          placeholder="YYYY-MM-DD hh:mm"
+          autocomplete="off"
+          spellcheck={false}
+          aria-describedby={`${id}-hint`}
+          onInput={({ currentTarget }) => setText(currentTarget.value)}
+        />
+        <input
+          type="datetime-local"
+          aria-label="Pick a date and time"
+          value={shownTime(value ?? '')
+            .replace(' ', 'T')
+            .slice(0, 16)}
+          onClick={({ currentTarget }) => currentTarget.showPicker()}
+          onInput={({ currentTarget }) => setText(currentTarget.value.replace('T', ' '))}
+        />
+      </div>
+      <small id={`${id}-hint`}>
+        In {zoneName()}, unless you add an offset. {hint}
+      </small>
+    </div>
+  )
+}
+
+/** A zone's name in brackets, which a job's start may have, is more than `Date` can read. */
+function shownTime(time: string): string {
+  const instant = Date.parse(time.replace(/\[.*/, ''))
+  return Number.isNaN(instant) ? time : dateAndTime(instant)
 }
 
 interface ChoiceProps extends Pick<FieldProps, 'label' | 'name' | 'hint' | 'initial'> {
