@@ -137,3 +137,15 @@ test("a follow-up has its worker's types", async () => {
   expect(await story.job('waiter')).toMatchObject({ dependencies: [{ state: 'forbidden' }] })
   expect(await story.job('next')).toMatchObject({ status: 'QUEUED' })
 })
+
+test('a child that came and went before its parent counts once for the next job with that id', async () => {
+  await asBilling('child', { type: 'bill.x', parent: 'parent' })
+  await report('child', 'succeeded')
+  await asBilling('child', { op: 'delete' })
+  await asBilling('parent', { type: 'bill.x', children: 2 })
+  await asBilling('parent', { op: 'delete' })
+  await asBilling('parent', { type: 'bill.x', children: 2 })
+  await asBilling('child', { type: 'bill.x', parent: 'parent' })
+  await report('child', 'succeeded')
+  expect(await story.job('parent')).toMatchObject({ status: 'PENDING', child_counts: { succeeded: 1 } })
+})

@@ -46,12 +46,13 @@ function countChild(job: Job | null, news: ChildNews, allowedTypes: AllowedTypes
     (news.from && { round: unrecordedRoundOf(links!, context), state: news.from, forgetAt: null, sequence: 0 })
   const round = event === 'joined' ? roundToJoin(job, links!, allowedTypes, context) : known!.round
   const counts = links && childrenOfRound(links, round)
-  const departed = links?.round === round && (links.departed ??= noChildren())
+  const openRound = links?.round === round ? links : links?.earlyRounds.find((early) => early.round === round)
+  const departed = openRound ? (openRound.departed ??= noChildren()) : null
   const isOfDeletedParent = links?.round === round && known !== null && known.sequence < links.deletionSequence
   const hasDeparted = known?.forgetAt != null
   if (known?.round === round && !(hasDeparted && isOfDeletedParent)) {
     addTo(counts, known.state, -1)
-    if (hasDeparted) addTo(departed || null, known.state, -1)
+    if (hasDeparted) addTo(departed, known.state, -1)
   }
 
   const state = news.event === 'left' && isOfDeletedParent ? null : news.to
@@ -66,7 +67,7 @@ function countChild(job: Job | null, news: ChildNews, allowedTypes: AllowedTypes
     homeHash: settings.homeHashOf(context.jobId),
   })
   if (forgetAt === null) return
-  addTo(departed || null, state, 1)
+  addTo(departed, state, 1)
   context.addChore('forgetChild', forgetAt, name)
 }
 

@@ -3,7 +3,7 @@
 // parent is created, the early rounds that allow its type become part of its own round, and the others are dropped.
 
 import { type AllowedTypes, allowsType } from '../../../../model/access'
-import { CHILD_STATES, noChildren } from '../../../../model/dependencies'
+import { CHILD_STATES, type ChildCounts, noChildren } from '../../../../model/dependencies'
 import type { Context } from '../context'
 import type { Job } from '../job'
 import type { Links } from './types'
@@ -18,7 +18,13 @@ export function roundToJoin(parent: Job | null, links: Links, allowedTypes: Allo
   if (parent) return NO_ROUND
   let early = links.earlyRounds.find((other) => other.mergedInto === null && other.allowedTypes === allowedTypes)
   if (!early) {
-    early = { round: context.nextSequence(), children: noChildren(), allowedTypes: allowedTypes!, mergedInto: null }
+    early = {
+      round: context.nextSequence(),
+      children: noChildren(),
+      departed: null,
+      allowedTypes: allowedTypes!,
+      mergedInto: null,
+    }
     links.earlyRounds = [...links.earlyRounds, early].slice(-EARLY_ROUNDS_MAX)
   }
   return early.round
@@ -29,10 +35,16 @@ export function mergeEarlyRounds(links: Links, parentType: string, context: Cont
     ({ mergedInto, allowedTypes }) => mergedInto !== null || allowsType(allowedTypes, parentType),
   )
   for (const early of links.earlyRounds) {
-    for (const state of CHILD_STATES) links.children[state] += early.children[state]
+    addAll(links.children, early.children)
+    if (early.departed) addAll((links.departed ??= noChildren()), early.departed)
     early.children = noChildren()
+    early.departed = null
     early.mergedInto ??= links.round ??= context.nextSequence()
   }
+}
+
+function addAll(counts: ChildCounts, more: ChildCounts): void {
+  for (const state of CHILD_STATES) counts[state] += more[state]
 }
 
 /** A child's record still names the early round that the child has joined. */

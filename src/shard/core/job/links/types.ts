@@ -56,6 +56,8 @@ export interface Links extends WaiterPage {
 export interface EarlyRound {
   round: number
   children: ChildCounts
+  /** As `Links.departed`. */
+  departed: ChildCounts | null
   allowedTypes: string
   /** The parent's round in which they count. Null until the parent has been created. */
   mergedInto: number | null
