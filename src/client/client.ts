@@ -64,7 +64,7 @@ export interface EventsOptions {
 }
 
 /** Which jobs to list. */
-export type ListFilter<Jobs = JobTypes> = Omit<BulkFilter, 'type'> & {
+export type ListFilter<Jobs = JobTypes> = Omit<BulkFilter, 'type' | 'undoes'> & {
   type?: (keyof Jobs & string) | 'message'
   /** Only recurring jobs, or only one-off jobs. */
   recurring?: boolean

@@ -107,6 +107,8 @@ export interface RedriveOptions {
   spread?: string
   /** Count the matching runs, but retry none. */
   dryRun?: boolean
+  /** Calling again with the same id and arguments starts nothing, and resolves to what the first call has done. */
+  requestId?: string
   onProgress?: (progress: { matched: number; retried: number }) => void
 }
 
@@ -116,17 +118,23 @@ export interface BulkFilter {
   prefix?: string
   type?: string
   status?: JobStatus | readonly JobStatus[]
+  /** For `resume`: the id of a bulk pause. Only the jobs that it has paused, and nobody has paused since, are resumed. */
+  undoes?: string
 }
 
 /** How a bulk operation is made. */
 export interface BulkOptions {
   /** Count the jobs that would change, but change none. */
   dryRun?: boolean
+  /** Calling again with the same id and arguments starts nothing, and resolves to what the first call has done. */
+  requestId?: string
   onProgress?: (progress: BulkView) => void
 }
 
 /** What a bulk operation has done. */
 export interface BulkResult {
+  /** A resume's `undoes` takes that of a pause. Null for a dry run. */
+  id: string | null
   matched: number
   /** False if there were too many to count them all beforehand. */
   exact: boolean
@@ -198,16 +206,16 @@ export class Operations {
   }
 
   /** Resolves once every matching job has been changed. The servers finish the operation even if this process exits. */
-  async bulk(op: BulkOp, filter: BulkFilter, { dryRun, onProgress }: BulkOptions = {}): Promise<BulkResult> {
+  async bulk(op: BulkOp, filter: BulkFilter, { dryRun, requestId, onProgress }: BulkOptions = {}): Promise<BulkResult> {
     type Started = Pick<BulkResult, 'matched' | 'exact'> & { id?: string }
-    const request = { ...filter, op, dry_run: dryRun }
+    const request = { ...filter, op, dry_run: dryRun, request_id: requestId }
     const { id, ...found } = await callJson<Started>(this.servers, 'POST', '/bulk', request, COUNTING_TIMEOUT_MS)
     for (; id !== undefined; await sleep(PROGRESS_INTERVAL_MS)) {
       const progress = await this.get<BulkView>(`/bulk/${id}`)
       onProgress?.(progress)
-      if (progress.done) return { ...found, changed: progress.changed, stopped: progress.stopped }
+      if (progress.done) return { id, ...found, changed: progress.changed, stopped: progress.stopped }
     }
-    return { ...found, changed: 0, stopped: false }
+    return { id: null, ...found, changed: 0, stopped: false }
   }
 
   /** The latest bulk operations, newest first. */
@@ -251,10 +259,10 @@ export class Operations {
    */
   async redrive(
     filter: FailedRunFilter,
-    { spread, dryRun, onProgress }: RedriveOptions = {},
+    { spread, dryRun, requestId, onProgress }: RedriveOptions = {},
   ): Promise<{ matched: number; retried: number }> {
     type Started = { id?: string; matched: number }
-    const request = { ...filterToWire(filter), spread, dry_run: dryRun }
+    const request = { ...filterToWire(filter), spread, dry_run: dryRun, request_id: requestId }
     const { id, matched } = await callJson<Started>(this.servers, 'POST', '/dead/retry', request, COUNTING_TIMEOUT_MS)
     for (; id !== undefined; await sleep(PROGRESS_INTERVAL_MS)) {
       const { retried, done } = await this.get<{ retried: number; done: boolean }>(`/dead/retry/${id}`)

@@ -26,6 +26,8 @@ export interface Bulk {
   op: BulkOp
   /** Its statuses are only those that the op can change. */
   filter: JobFilter
+  /** For a resume: the id of the bulk pause whose jobs alone it resumes. */
+  undoes: string | null
   matched: number
   createdAt: number
   isStopped: boolean
@@ -39,6 +41,8 @@ export interface BulkView {
   type: string | null
   /** The statuses that it changes. */
   status: JobStatus[]
+  /** For a resume: the id of the bulk pause that it undoes. */
+  undoes: string | null
   /** How many jobs fitted when it began. */
   matched: number
   changed: number
@@ -48,23 +52,45 @@ export interface BulkView {
 }
 
 export function viewOfBulk(
-  { id, op, filter, matched, isStopped }: Omit<Bulk, 'offset'>,
+  { id, op, filter, undoes, matched, isStopped }: Omit<Bulk, 'offset'>,
   changed: number,
   done: boolean,
 ): BulkView {
   const { prefix, type, statuses } = filter
-  return { id, op, prefix: prefix || null, type, status: statuses!, matched, changed, done, stopped: isStopped }
+  return { id, op, prefix: prefix || null, type, status: statuses!, undoes, matched, changed, done, stopped: isStopped }
 }
 
-export function readBulkRequest(values: Record<string, unknown>): Pick<Bulk, 'op' | 'filter'> & { isDryRun: boolean } {
-  refuseUnknown(values, ['op', 'prefix', 'type', 'status', 'dry_run'])
+export type BulkRequest = Pick<Bulk, 'op' | 'filter' | 'undoes'> & { isDryRun: boolean }
+
+export function readBulkRequest(values: Record<string, unknown>): BulkRequest {
+  refuseUnknown(values, ['op', 'prefix', 'type', 'status', 'undoes', 'dry_run', 'request_id'])
   const op = readChoice('op', values.op, BULK_OPS)
   const filter = readJobFilter(values)
+  const undoes = readUndoes(op, values.undoes)
   if (filter.statuses?.length === 0) throw invalidField('status', 'is empty')
-  if (filter.prefix === '' && (filter.type ?? filter.statuses) === null) {
+  if (filter.prefix === '' && (filter.type ?? filter.statuses ?? undoes) === null) {
     throw new Rejection('invalid_field', `give a prefix, a type or a status: this would ${op} every job`)
   }
-  return { op, filter: narrowedTo(op, filter), isDryRun: readFlag('dry_run', values.dry_run ?? false) }
+  return { op, filter: narrowedTo(op, filter), undoes, isDryRun: readFlag('dry_run', values.dry_run ?? false) }
+}
+
+export function readUndoes(op: BulkOp, value: unknown): string | null {
+  if (value == null) return null
+  if (op !== 'resume') throw invalidField('undoes', `goes only with resume, and not with ${op}`)
+  return readId('undoes', value, LIMITS.jobIdBytes)
+}
+
+export function refuseUndoingOf({ id, op }: Pick<Bulk, 'id' | 'op'>): void {
+  if (op !== 'pause')
+    throw invalidField('undoes', `the bulk operation ${id} is a ${op}, and only a pause can be undone`)
+}
+
+export function unknownPause(id: string): Rejection {
+  return invalidField(
+    'undoes',
+    `no bulk pause ${quote(id)} is among the latest, and no job is paused by one`,
+    'not_found',
+  )
 }
 
 /** `status` is a list, or text with commas. */

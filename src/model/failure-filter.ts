@@ -42,7 +42,7 @@ export function readRedriveRequest(values: Record<string, unknown>): {
   spreadMs: number
   isDryRun: boolean
 } {
-  refuseUnknown(values, [...FAILURE_FILTER_FIELDS, 'spread', 'dry_run'])
+  refuseUnknown(values, [...FAILURE_FILTER_FIELDS, 'spread', 'dry_run', 'request_id'])
   const { spread, dry_run = false, skip_superseded } = values
   return {
     isDryRun: readFlag('dry_run', dry_run),

@@ -74,6 +74,8 @@ export const LIMITS = {
   failureGroups: 500,
   /** Bulk operations that have not finished, and finished ones that are remembered. Redrives have as many again. */
   operations: 1000,
+  /** The bulk pauses that can keep one job paused at once, and each be undone. */
+  bulkPausesOfJob: 16,
   nextTimes: 100,
   openRuns: 100,
   /** Missed or backfilled runs of one job that have yet to start. */

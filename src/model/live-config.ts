@@ -68,6 +68,13 @@ export function settingsOfView(view: Omit<TypeView, 'counts'>): TypeSettings & {
   return { paused, rate, concurrency, lead, events, paced: PACED_BY_MODE[pacing], per_key }
 }
 
+/** How many jobs or failed runs fitted an operation when it began. */
+export interface Matched {
+  matched: number
+  /** False if there were too many to count them all. */
+  exact: boolean
+}
+
 /** A request to retry all failed runs that fit a filter. */
 export interface Redrive {
   id: string

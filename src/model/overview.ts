@@ -39,7 +39,7 @@ export interface ClusterView {
   }[]
   /** The latest moment that a backup has told of. */
   last_backup: { at: string; followed: boolean } | null
-  /** The servers that have left the group within the last hour, as far as the one that answers has seen. */
+  /** The servers that have left the group within the last hour. */
   departed: { url: string; left_at: string }[]
   shards: {
     shard: number

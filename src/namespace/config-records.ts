@@ -1,11 +1,11 @@
 // The values of the records on the config topic. Anyone with write access can write there, so each value is validated.
 import { isDeepStrictEqual } from 'node:util'
-import { type Bulk, BULK_OPS, narrowedTo, readJobFilter } from '../model/bulk'
+import { type Bulk, BULK_OPS, narrowedTo, readJobFilter, readUndoes } from '../model/bulk'
 import { type CalendarView, readCalendar } from '../model/calendar'
 import { parseJson } from '../model/command-document'
 import { isObject, readChoice, readDuration, readFlag, readInteger, readString } from '../model/field-readers'
 import { type KeySettings, NO_KEY_LIMITS, type PerKey, readKeySettings, readPerKey } from '../model/key-settings'
-import type { Pause, Redrive, TypeConfig } from '../model/live-config'
+import type { Matched, Pause, Redrive, TypeConfig } from '../model/live-config'
 import { AllowList, DEFAULT_SERVER_SETTINGS, type ServerSettings } from '../model/server-settings'
 import {
   leadMsOf,
@@ -156,33 +156,39 @@ export function readStoredCalendar(json: string | undefined): CalendarView | nul
   return json === undefined ? null : readCalendar(parseJson(json, 'the value'))
 }
 
-export function encodeBulk(
-  { op, filter, matched }: Pick<Bulk, 'op' | 'filter' | 'matched'>,
-  createdAt: number,
-): string {
+export type NewBulk = Pick<Bulk, 'op' | 'filter' | 'undoes'> & Matched
+
+export function encodeBulk({ op, filter, undoes, matched, exact }: NewBulk, createdAt: number): string {
   return JSON.stringify({
     op,
     prefix: filter.prefix || null,
     type: filter.type,
     status: filter.statuses,
     allowed_types: filter.allowedTypes,
+    undoes,
     matched,
+    exact,
     createdAt,
   })
 }
 
-export function readBulk(json: string): Pick<Bulk, 'op' | 'filter' | 'matched' | 'createdAt'> {
+export function readBulk(json: string): NewBulk & Pick<Bulk, 'createdAt'> {
   const values = readObject('the value', parseJson(json, 'the value'))
   const op = readChoice('op', values.op, BULK_OPS)
   return {
     op,
     filter: narrowedTo(op, readJobFilter(values)),
-    matched: readCount('matched', values.matched),
+    undoes: readUndoes(op, values.undoes),
+    ...readMatched(values),
     createdAt: readCount('createdAt', values.createdAt ?? 0),
   }
 }
 
-export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> {
+function readMatched({ matched = 0, exact = true }: Record<string, unknown>): Matched {
+  return { matched: readCount('matched', matched), exact: readFlag('exact', exact) }
+}
+
+export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> & Matched {
   const values = readObject('the value', parseJson(json, 'the value'))
   // Release 2 stored some filters as `fullFilter`, beside a `filter` that matches nothing.
   const filter = readObject('filter', values.fullFilter ?? values.filter)
@@ -194,5 +200,12 @@ export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> {
     filter,
     createdAt: readCount('createdAt', values.createdAt),
     spreadMs: readCount('spreadMs', values.spreadMs),
+    ...readMatched(values),
   }
+}
+
+/** When each server left, by its URL. */
+export function readDepartures(json = '{}'): Record<string, number> {
+  const entries = Object.entries(readObject('the value', parseJson(json, 'the value')))
+  return Object.fromEntries(entries.map(([url, leftAt]) => [url, readCount(url, leftAt)]))
 }

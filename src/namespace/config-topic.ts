@@ -15,6 +15,7 @@ import {
   DEFAULT_TYPE_CONFIG,
   type LiveConfig,
   NEVER_PAUSED,
+  type Matched,
   type Redrive,
   type TypeConfig,
   withPause,
@@ -27,8 +28,10 @@ import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
 import {
   encodeBulk,
+  type NewBulk,
   type FixedSettings,
   readBulk,
+  readDepartures,
   readFixedSettings,
   readKeySetting,
   readPause,
@@ -43,6 +46,7 @@ import { ReshardLog } from './reshard-log'
 
 const TIMEOUT_MS = 5000
 export const REGISTRY_KEY = 'schema-registry'
+export const DEPARTED_KEY = 'departed'
 export const PAUSE_KEY = 'paused'
 export const HEARTBEAT_KEY = 'heartbeat'
 
@@ -69,24 +73,26 @@ export interface NamespaceSettings extends FixedSettings {
  * | `redrive/ID`        | A request to retry failed runs.                                                |
  * | `result/KIND/ID`    | What a bulk operation or a redrive has done, once it has finished.             |
  * | `reshard/N/FACT`    | A step of a reshard: see reshard-log.ts.                                       |
+ * | `departed`          | The servers that have lately left the group, and when.                         |
  * | `heartbeat`         | Nothing. It is written so that Kafka compacts the topic.                       |
  */
 export class ConfigTopic implements LiveConfig {
   readonly types = new Map<string, TypeConfig>()
   readonly keys = new KeyOverrides()
   readonly calendars = new Calendars()
-  readonly bulkLog = new OperationLog<Bulk>('bulk', (json, operation) => ({
+  readonly bulkLog = new OperationLog<Bulk & Matched>('bulk', (json, operation) => ({
     ...readBulk(json),
     ...operation,
     isStopped: false,
   }))
-  readonly redriveLog = new OperationLog<Redrive>('redrive', (json, operation) => ({
+  readonly redriveLog = new OperationLog<Redrive & Matched>('redrive', (json, operation) => ({
     ...readRedrive(json),
     ...operation,
   }))
   readonly reshards = new ReshardLog()
   serverSettings = DEFAULT_SERVER_SETTINGS
   pause = NEVER_PAUSED
+  departures: Record<string, number> = {}
   readOffset = 0
   /** The timestamp of the last record. */
   lastWrittenAt = 0
@@ -253,13 +259,13 @@ export class ConfigTopic implements LiveConfig {
   }
 
   /** All shards read this one record, so a redrive cannot start on only some of them. */
-  addRedrive({ id, filter, spreadMs }: Pick<Redrive, 'id' | 'filter' | 'spreadMs'>): Promise<void> {
+  addRedrive({ id, ...request }: Pick<Redrive, 'id' | 'filter' | 'spreadMs'> & Matched): Promise<void> {
     return this.write([
-      { key: this.redriveLog.requestKey(id), value: JSON.stringify({ filter, spreadMs, createdAt: Date.now() }) },
+      { key: this.redriveLog.requestKey(id), value: JSON.stringify({ ...request, createdAt: Date.now() }) },
     ])
   }
 
-  addBulk(bulk: Pick<Bulk, 'id' | 'op' | 'filter' | 'matched'>): Promise<void> {
+  addBulk(bulk: Pick<Bulk, 'id'> & NewBulk): Promise<void> {
     return this.write([{ key: this.bulkLog.requestKey(bulk.id), value: encodeBulk(bulk, Date.now()) }])
   }
 
@@ -313,6 +319,7 @@ export class ConfigTopic implements LiveConfig {
     }
     if (kind === REGISTRY_KEY) this.schemaRegistry = value
     if (kind === PAUSE_KEY) this.pause = value === undefined ? NEVER_PAUSED : readPause(value)
+    if (kind === DEPARTED_KEY) this.departures = readDepartures(value)
     if (kind === 'server') this.serverSettings = { ...this.serverSettings, ...readServerSetting(name, value) }
     if (kind === 'calendar') this.calendars.set(readCalendarName(name), readStoredCalendar(value), offset)
     if (this.readsOperations) this.applyOperation(key, value, offset)

@@ -28,6 +28,10 @@ export class OperationLog<Request extends Operation> {
     private readonly readRequest: (json: string, operation: Operation) => Request,
   ) {}
 
+  get pluralName(): string {
+    return this.kind === 'bulk' ? 'bulk operations' : 'redrives'
+  }
+
   /** Oldest first. */
   get unfinished(): readonly Request[] {
     return (this.cachedUnfinished ??= [...this.requests.values()].filter(({ id }) => !this.results.has(id)))
@@ -61,8 +65,9 @@ export class OperationLog<Request extends Operation> {
 
   applyRequest(id: string, json: string | undefined, offset: number): void {
     this.cachedUnfinished = null
-    if (json === undefined) this.requests.delete(id)
-    else this.requests.set(id, this.readRequest(json, { id, offset }))
+    // Two servers can write one request at once. Shards need the requests in the order of their offsets.
+    this.requests.delete(id)
+    if (json !== undefined) this.requests.set(id, this.readRequest(json, { id, offset }))
   }
 
   applyStop(id: string, json: string | undefined): void {

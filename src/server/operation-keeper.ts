@@ -1,9 +1,10 @@
 // Keeps the config topic small. Every client and worker reads all of it at its start, and a bulk operation's filter can
 // hold an id that was meant to be erased.
+import { isDeepStrictEqual } from 'node:util'
 import type { OutgoingRecord } from '../kafka/log-records'
 import { LIMITS } from '../model/limits'
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../model/time/duration'
-import { HEARTBEAT_KEY } from '../namespace/config-topic'
+import { DEPARTED_KEY, HEARTBEAT_KEY } from '../namespace/config-topic'
 import type { Operation, OperationLog } from '../namespace/operation-log'
 import { sleep } from '../support/clock'
 import { type Logger, OutageLog } from '../support/logger'
@@ -31,7 +32,7 @@ export async function keepOperations(backend: Backend, logger: Logger, signal: A
   }
 }
 
-/** Records the results of operations that have finished, and removes old ones. */
+/** Records the results of operations that have finished and the servers that have left, and removes old ones. */
 export async function tidyConfig(backend: Backend, now: number): Promise<void> {
   const { config } = backend
   const { bulkLog, redriveLog } = config
@@ -41,9 +42,16 @@ export async function tidyConfig(backend: Backend, now: number): Promise<void> {
     ...(Array.isArray(stats) ? results(redriveLog, redriveProgress(stats), now) : []),
     ...removals(bulkLog, now),
     ...removals(redriveLog, now),
+    ...departureRecords(backend, now),
     ...(now - config.lastWrittenAt >= HEARTBEAT_MS ? [{ key: HEARTBEAT_KEY, value: 'true' }] : []),
   ]
   await config.write(records.slice(0, RECORDS_PER_ROUND_MAX))
+}
+
+function departureRecords({ ownership, config }: Backend, now: number): OutgoingRecord[] {
+  const departures = ownership.departures.recent(config.departures, ownership.urls, now)
+  if (isDeepStrictEqual(departures, config.departures)) return []
+  return [{ key: DEPARTED_KEY, value: JSON.stringify(departures) }]
 }
 
 function* results(

@@ -2,7 +2,7 @@ import type { CommandRecord } from '../client/job-input'
 import { withCamelCaseMessage } from '../client/rejections'
 import type { Servers } from '../client/servers'
 import type { BatchResult } from '../model/batch'
-import { type BulkView, readBulkRequest, readJobFilter, viewOfBulk } from '../model/bulk'
+import { type BulkView, readBulkRequest, readJobFilter, refuseUndoingOf, unknownPause, viewOfBulk } from '../model/bulk'
 import { refuseZonelessJobs } from '../model/calendars'
 import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveRequest } from '../model/failure-filter'
 import { DEFAULT_TYPE_CONFIG, viewOfTypeConfig, withPause } from '../model/live-config'
@@ -37,6 +37,8 @@ export class MemoryServer implements Servers {
   /** Oldest first. */
   readonly refusals: Refusal[] = []
   private readonly bulks: BulkView[] = []
+  /** By request, for those that had a `request_id`. */
+  private readonly firstAnswers = new Map<string, object>()
   private readonly redrives: { retried: number; done: true }[] = []
   private calendarVersion = 0
 
@@ -55,10 +57,10 @@ export class MemoryServer implements Servers {
     'GET /jobs': ({ query }) => this.listJobs(query),
     'GET /jobs/*': ({ name }) => this.showJob(name),
     'POST /batch': ({ query, body }) => this.applyBatch(body, query.dry_run === 'true'),
-    'POST /bulk': ({ body }) => this.runBulk(valuesOf(body)),
+    'POST /bulk': ({ body }) => this.startOnce(valuesOf(body), (values) => this.runBulk(values)),
     'GET /bulk/*': ({ name }) => this.bulks[Number(name)],
     'GET /dead': ({ query }) => this.listFailedRuns(query),
-    'POST /dead/retry': ({ body }) => this.redrive(valuesOf(body)),
+    'POST /dead/retry': ({ body }) => this.startOnce(valuesOf(body), (values) => this.redrive(values)),
     'GET /dead/retry/*': ({ name }) => this.redrives[Number(name)],
     'GET /rejected': ({ query }) => this.listRejected(query),
   }
@@ -165,14 +167,24 @@ export class MemoryServer implements Servers {
     return { results }
   }
 
+  private async startOnce(values: Values, start: (values: Values) => Promise<object>): Promise<object> {
+    const request = JSON.stringify(values)
+    const answer = this.firstAnswers.get(request) ?? (await start(values))
+    if (values.request_id != null && !values.dry_run) this.firstAnswers.set(request, answer)
+    return answer
+  }
+
   private async runBulk(values: Values): Promise<object> {
-    const { op, filter, isDryRun } = readBulkRequest(values)
+    const { op, filter, undoes, isDryRun } = readBulkRequest(values)
+    const undone = this.bulks.find(({ id }) => id === undoes)
+    if (undone) refuseUndoingOf(undone)
+    else if (undoes !== null) throw unknownPause(undoes)
     const createdAt = this.shard.now()
-    const matched = (await this.shard.findJobIds({ ...filter, bulk: { op, createdAt } })).length
+    const matched = (await this.shard.findJobIds({ ...filter, bulk: { op, undoes, createdAt } })).length
     if (isDryRun) return { matched, exact: true }
-    const changed = await this.shard.runBulk({ op, filter })
+    const changed = await this.shard.runBulk({ op, filter, undoes })
     const id = String(this.bulks.length)
-    this.bulks.push(viewOfBulk({ id, op, filter, matched, createdAt, isStopped: false }, changed, true))
+    this.bulks.push(viewOfBulk({ id, op, filter, undoes, matched, createdAt, isStopped: false }, changed, true))
     return { id, matched, exact: true }
   }
 

@@ -91,10 +91,10 @@ export class MemoryShard {
   }
 
   /** Resolves to how many jobs the operation has changed. */
-  async runBulk({ op, filter }: Pick<Bulk, 'op' | 'filter'>): Promise<number> {
+  async runBulk(request: Pick<Bulk, 'op' | 'filter' | 'undoes'>): Promise<number> {
     const offset = this.config.bulks.length
     const id = String(offset)
-    this.config.bulks.push({ id, offset, op, filter, matched: 0, createdAt: this.now(), isStopped: false })
+    this.config.bulks.push({ id, offset, ...request, matched: 0, createdAt: this.now(), isStopped: false })
     await this.apply([])
     return this.started!.core.checkpoint.bulks.find((progress) => progress.id === id)!.changed
   }

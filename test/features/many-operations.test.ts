@@ -1,4 +1,5 @@
 import { tidyConfig } from '../../src/server/operation-keeper'
+import { cliFor } from '../support/cli-process'
 import { deploymentTest, http } from '../support/deployment'
 import { until } from '../support/until'
 
@@ -52,3 +53,20 @@ deploymentTest(
     })
   },
 )
+
+deploymentTest('a bulk pause is undone by its id, even once its record has been removed', async (deployment) => {
+  const { client } = deployment
+  const server = await deployment.server('server', { partitions: 2 })
+  const { backend } = server.context
+  await client.scheduleMany(['a', 'b', 'c'].map((jobId) => ({ jobId, type: 'mail', delay: '1h' })))
+  await client.pause('a', { wait: true })
+  const pause = () => client.operations.bulk('pause', { type: 'mail' }, { requestId: 'once' })
+  const [first, second] = await Promise.all([pause(), pause()])
+  expect([first.changed, second]).toEqual([2, first])
+  await until(() => backend.config.bulks.length === 0)
+  await tidyConfig(backend, Date.now() + DAY_MS)
+
+  const printed = await cliFor(deployment, server)(['resume', '--undo', first.id]).output()
+  expect(printed.trim()).toBe('Resumed 2 jobs.')
+  expect(await client.get('a')).toMatchObject({ status: 'PAUSED' })
+})

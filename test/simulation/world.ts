@@ -155,13 +155,14 @@ export class World {
     this.config.calendars.set(name, calendar && readCalendar(calendar), ++this.calendarVersion)
   }
 
-  bulk(op, filter) {
+  bulk(op, { undoes = null, ...filter }) {
     const id = `bulk-${this.config.bulks.length}`
     const bulk = {
       id,
       offset: this.writeConfig(`bulk/${id}`),
       op,
       filter: narrowedTo(op, readJobFilter(filter)),
+      undoes,
       createdAt: this.now(),
       isStopped: false,
     }

@@ -86,6 +86,35 @@ export const STATUS_RULES = {
     }
   },
 
+  /** It uses `bulks`, in their order, and `bulk` of an event. */
+  *'undoing a bulk pause resumes its jobs, and no others'({ jobs, commands, bulks = [] }) {
+    const undoingOf = (pause) => bulks.find(({ undoes }) => undoes === pause.id)
+    const between = (first, last) => bulks.slice(bulks.indexOf(first) + 1, bulks.indexOf(last))
+    for (const [jobId, events] of jobs) {
+      // Such a command leaves no event if the job is paused already.
+      if (commands.some((command) => command.jobId === jobId && command.op === 'pause' && !command.commandId)) continue
+      const appliedIds = new Set()
+      let pausing
+      for (const event of events) {
+        const { command, command_id, bulk } = event
+        const isPausedAgain = event.event === 'job.unchanged' && command?.op === 'pause' && !appliedIds.has(command_id)
+        appliedIds.add(command_id)
+        if (event.event === 'job.paused' || isPausedAgain) pausing = event
+        if (event.event !== 'job.resumed' || !bulk) continue
+        if (bulk.undoes && pausing?.command) yield `${jobId} was paused by a command, and resumed by ${bulk.id}`
+        if (!pausing?.bulk) continue
+        const undoing = undoingOf(pausing.bulk)
+        const sinceThePause = between(pausing.bulk, bulk)
+        if (!sinceThePause.includes(undoing)) {
+          if (bulk.undoes && bulk !== undoing)
+            yield `${jobId} was paused by ${pausing.bulk.id}, and resumed by ${bulk.id}`
+        } else if (!between(pausing.bulk, undoing).some(({ op }) => op === 'pause')) {
+          yield `${jobId} stayed paused after ${undoing.id}`
+        }
+      }
+    }
+  },
+
   /** It uses `bulk` of an event: the operation that caused it, with its `createdAt`. */
   *'a bulk cancel leaves alone what was cancelled before it'({ jobs, clocksDiffer }) {
     if (clocksDiffer) return

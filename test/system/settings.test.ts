@@ -160,8 +160,24 @@ describe.each([
     expect(await operations.bulk('pause', filter, { dryRun: true })).toMatchObject({ matched: 2, changed: 0 })
     const onProgress = jest.fn()
     const result = await operations.bulk('pause', filter, { onProgress })
-    expect(result).toEqual({ matched: 2, exact: true, changed: 2, stopped: false })
+    expect(result).toEqual({ id: expect.any(String), matched: 2, exact: true, changed: 2, stopped: false })
     expect(onProgress).toHaveBeenLastCalledWith(expect.objectContaining({ op: 'pause', changed: 2, done: true }))
+  })
+
+  test('undoes a bulk pause, and answers a repeat as it did the first', async () => {
+    for (const jobId of ['undo-1', 'undo-2', 'undo-3']) {
+      await jobs.schedule({ jobId, type: 'later', delay: '1h' }, { wait: true })
+    }
+    await jobs.pause('undo-1', { wait: true })
+    const pause = () => operations.bulk('pause', { prefix: 'undo-' }, { requestId: 'once' })
+    const paused = await pause()
+    expect([paused.changed, await pause()]).toEqual([2, paused])
+    const resumed = await operations.bulk('resume', { undoes: paused.id })
+    expect(resumed).toMatchObject({ matched: 2, changed: 2 })
+    expect(await jobs.get('undo-1')).toMatchObject({ status: 'PAUSED' })
+    expect(await refusal(operations.bulk('resume', { undoes: resumed.id }))).toMatch(/only a pause can be undone/)
+    expect(await refusal(operations.bulk('resume', { undoes: 'typo' }))).toMatch(/^not_found: undoes/)
+    expect(await refusal(operations.bulk('cancel', { undoes: paused.id }))).toMatch(/goes only with resume/)
   })
 
   test('lists and redrives failed runs', async () => {
@@ -171,8 +187,9 @@ describe.each([
     expect(await refusal(all(operations.failedRuns({ tpye: 'doomed' })))).toMatch(/^unknown_field: .*"type"/)
     expect(await refusal(operations.redrive({}, { spread: 'soon', dryRun: true }))).toMatch(/^invalid_field: spread/)
     const onProgress = jest.fn()
-    const result = await operations.redrive({ type: 'doomed' }, { spread: '1h', onProgress })
+    const result = await operations.redrive({ type: 'doomed' }, { spread: '1h', requestId: 'once', onProgress })
     expect(result).toEqual({ matched: 2, retried: 2 })
+    expect(await operations.redrive({ type: 'doomed' }, { spread: '1h', requestId: 'once' })).toEqual(result)
     expect(onProgress).toHaveBeenLastCalledWith(result)
   })
 })

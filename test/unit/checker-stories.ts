@@ -86,6 +86,22 @@ export const STORIES = [
     },
   ],
   [
+    'undoing a bulk pause resumes its jobs, and no others',
+    'a command has paused the job again since',
+    (isWrong) => {
+      const bulks = [
+        { id: 'pause', op: 'pause' },
+        { id: 'undo', op: 'resume', undoes: 'pause' },
+      ]
+      return story({ bulks })
+        .schedule('a')
+        .event('job.paused', 'a', 'PAUSED', { bulk: bulks[0] })
+        .if(isWrong, (story) => story.command('a', 'pause', 'job.unchanged', 'PAUSED'))
+        .event('job.resumed', 'a', 'PENDING', { bulk: bulks[1] })
+        .run('a')
+    },
+  ],
+  [
     'a bulk cancel leaves alone what was cancelled before it',
     'it began after the dependency had failed',
     (isWrong) =>

@@ -1,7 +1,7 @@
 // A backup's settings, as the restored namespace gets them.
 import { NEVER_PAUSED, withPause } from '../../model/live-config'
 import { readPause } from '../../namespace/config-records'
-import { HEARTBEAT_KEY, PAUSE_KEY } from '../../namespace/config-topic'
+import { DEPARTED_KEY, HEARTBEAT_KEY, PAUSE_KEY } from '../../namespace/config-topic'
 import { ReshardLog, reshardNumberOf } from '../../namespace/reshard-log'
 import type { Checkpoint, ScanProgress } from '../../shard/core/persist/checkpoint'
 import type { ConfigRecord } from '../entries'
@@ -18,7 +18,7 @@ export function isIdentityKey(key: string): boolean {
 
 export function restoredSettings(plan: Plan): Omit<ConfigRecord, 'offset'>[] {
   // The settings were saved after the shards, so they can have the result of an operation that a shard had yet to finish.
-  const leftOut = [HEARTBEAT_KEY, PAUSE_KEY, ...unfinishedOperations(plan).map((key) => `result/${key}`)]
+  const leftOut = [DEPARTED_KEY, HEARTBEAT_KEY, PAUSE_KEY, ...unfinishedOperations(plan).map((key) => `result/${key}`)]
   const isOfPastReshard = pastReshardsFilter(plan)
   // Occurrences are missed from the moment on, and not just from the restore on.
   const stored = plan.config.find(({ key }) => key === PAUSE_KEY)?.value

@@ -12,6 +12,8 @@ import { Progress } from '../progress'
 import type { FilterFlags } from '../server-api'
 
 export interface BulkFlags extends Flags, FilterFlags {
+  undo?: string
+  requestId?: string
   dryRun?: true
   yes?: true
 }
@@ -24,28 +26,32 @@ const PAST_TENSES: Record<BulkOp, string> = {
 }
 
 /** A DUEWHEEL_TYPE that is meant for another command must not choose which jobs are deleted. */
-export function bulkOptions(): Option[] {
+export function bulkOptions(op: BulkOp): Option[] {
   return withoutEnvironment([
     ...filterOptions(),
+    ...(op === 'resume' ? [option('--undo <id>', 'only the jobs that this bulk pause has paused')] : []),
+    option('--request-id <id>', 'with filters: a repeat with this id starts nothing, and shows what the first did'),
     option('--dry-run', 'with filters: only count the jobs'),
     option('--yes', 'with filters: do not ask first'),
   ])
 }
 
-export function hasFilter({ prefix, type, status }: FilterFlags): boolean {
-  return (prefix ?? type ?? status) !== undefined
+export function hasFilter({ prefix, type, status, undo }: BulkFlags): boolean {
+  return (prefix ?? type ?? status ?? undo) !== undefined
 }
 
 export async function runBulk(op: BulkOp, flags: BulkFlags): Promise<void> {
-  const { prefix, type, status, dryRun, yes, json } = flags
-  const filter = { prefix, type, status: status as JobStatus | undefined }
+  const { prefix, type, status, undo, requestId, dryRun, yes, json } = flags
+  const filter = { prefix, type, status: status as JobStatus | undefined, undoes: undo }
   const operations = operationsAt(flags)
   const past = PAST_TENSES[op]
   if (dryRun ?? (process.stdin.isTTY && !yes)) {
     const found = await operations.bulk(op, filter, { dryRun: true })
     const jobs = `${found.exact ? '' : 'at least '}${counted(found.matched, 'job')}`
     if (dryRun) return print(json ? JSON.stringify(found) : `${capitalized(jobs)} would be ${past}.`)
-    if (found.matched === 0 && found.exact) return print(json ? JSON.stringify(found) : 'No jobs match.')
+    // A repeat finds its jobs changed already, and jobs that other pauses share are not counted.
+    const hasNothingToDo = found.matched === 0 && found.exact && (requestId ?? undo) === undefined
+    if (hasNothingToDo) return print(json ? JSON.stringify(found) : 'No jobs match.')
     if (!(await confirm(`${capitalized(op)} ${jobs}?`))) throw new Error('nothing was changed')
   }
   const progress = new Progress()
@@ -59,8 +65,9 @@ export async function runBulk(op: BulkOp, flags: BulkFlags): Promise<void> {
     hasAnnounced = true
     progress.show(`${counted(changed, 'job')} ${past}`, Math.min(changed / Math.max(matched, 1), 1))
   }
-  const result = await operations.bulk(op, filter, { onProgress }).finally(() => progress.clear())
+  const result = await operations.bulk(op, filter, { requestId, onProgress }).finally(() => progress.clear())
   await print(json ? JSON.stringify(result) : `${capitalized(past)} ${counted(result.changed, 'job')}.`)
+  if (op === 'pause' && result.changed > 0 && !json) printToStderr(`"duewheel resume --undo ${result.id}" undoes this.`)
   if (result.stopped) throw new Error('the operation was called off')
 }
 
@@ -90,7 +97,14 @@ export function bulkCommand(): Command {
     })
 }
 
-function rowOf({ id, op, prefix, type, matched, changed, done, stopped }: BulkView): string[] {
+function rowOf({ id, op, undoes, prefix, type, matched, changed, done, stopped }: BulkView): string[] {
   const counts = [matched, changed].map((count) => count.toLocaleString('en-US'))
-  return [id, op, prefix ?? '', type ?? '', ...counts, stopped ? 'called off' : done ? 'done' : 'running']
+  return [
+    id,
+    undoes ? `undo ${undoes}` : op,
+    prefix ?? '',
+    type ?? '',
+    ...counts,
+    stopped ? 'called off' : done ? 'done' : 'running',
+  ]
 }

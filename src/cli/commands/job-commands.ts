@@ -177,7 +177,7 @@ async function act(op: Op, verb: string, jobId: string, flags: ActionFlags, payl
 
 /** An action that takes either one job's id, or filters. */
 function bulkAction(op: BulkOp, verb: string, description: string): Command {
-  return apiCommand(op, description, [versionOption(), ...bulkOptions()], `${op} nightly`, `${op} --prefix "{acme}"`)
+  return apiCommand(op, description, [versionOption(), ...bulkOptions(op)], `${op} nightly`, `${op} --prefix "{acme}"`)
     .argument('[job-id]', 'or give filters, for all the jobs that fit')
     .action((jobId: string | undefined, flags: ActionFlags) => {
       if ((jobId !== undefined) === hasFilter(flags)) {
@@ -189,6 +189,9 @@ function bulkAction(op: BulkOp, verb: string, description: string): Command {
             ? "--if-version goes with a job's id"
             : "--dry-run goes with filters, and not with a job's id",
         )
+      }
+      if (jobId !== undefined && flags.requestId !== undefined) {
+        throw new UsageError("--request-id goes with filters, and not with a job's id")
       }
       return jobId === undefined ? runBulk(op, flags) : act(op, verb, jobId, flags)
     })

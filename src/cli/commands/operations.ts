@@ -22,6 +22,7 @@ interface DeadFlags extends Flags {
   retry?: true
   spread?: string
   dryRun?: true
+  requestId?: string
 }
 
 export function deadCommand(): Command {
@@ -36,6 +37,7 @@ export function deadCommand(): Command {
     option('--retry', 'retry every matching run, regardless of --limit'),
     option('--spread <duration>', 'spread the retries over this time'),
     option('--dry-run', 'only count what would be retried'),
+    option('--request-id <id>', 'with --retry: a repeat with this id starts nothing, and shows what the first did'),
   ]
   return apiCommand(
     'dead',
@@ -46,7 +48,17 @@ export function deadCommand(): Command {
   ).action(dead)
 }
 
-async function dead({ url, token, json, limit, retry, spread, dryRun, ...filter }: DeadFlags): Promise<void> {
+async function dead({
+  url,
+  token,
+  json,
+  limit,
+  retry,
+  spread,
+  dryRun,
+  requestId,
+  ...filter
+}: DeadFlags): Promise<void> {
   const operations = operationsAt({ url, token })
   if (retry ?? dryRun) {
     const progress = new Progress()
@@ -57,7 +69,9 @@ async function dead({ url, token, json, limit, retry, spread, dryRun, ...filter 
       !json && filter.skipSuperseded === undefined
         ? await operations.redrive({ ...filter, skipSuperseded: false }, { dryRun: true })
         : null
-    const done = await operations.redrive(filter, { spread, dryRun, onProgress }).finally(() => progress.clear())
+    const done = await operations
+      .redrive(filter, { spread, dryRun, requestId, onProgress })
+      .finally(() => progress.clear())
     if (json) return print(JSON.stringify(done))
     const leftOutCount = withSuperseded ? withSuperseded.matched - done.matched : 0
     if (leftOutCount > 0) {
@@ -69,6 +83,7 @@ async function dead({ url, token, json, limit, retry, spread, dryRun, ...filter 
     return print(`Retried ${counted(done.retried, 'run')}.`)
   }
   if (spread !== undefined) throw new UsageError('--spread goes with --retry')
+  if (requestId !== undefined) throw new UsageError('--request-id goes with --retry')
   const runs = []
   for await (const run of operations.failedRuns(filter)) {
     runs.push(run)

@@ -3,9 +3,11 @@ import type { Cluster } from '../../kafka/connection/cluster'
 import type { WorkersView } from '../../model/overview'
 import { readBackupNote } from '../../namespace/backup-note'
 import { inspectTopics, type TopicState } from '../../namespace/drift'
+import type { RejectedPage } from '../../namespace/rejected-topic'
 import { declares, HOLDS_DECLARATION, HTTP_DECLARATION, withoutDeclarations } from '../../namespace/worker-declarations'
 import type { Names } from '../../protocol/names'
 import { cachedCall } from '../../support/cached-call'
+import { LastKnown } from './last-known'
 
 const TIMEOUT_MS = 2000
 /** However many dashboards and probes ask, Kafka is asked no more often than this. */
@@ -32,6 +34,12 @@ export class ClusterInspector {
   readonly workers = cachedCall(FRESH_MS.workers, () => this.inspectWorkers())
   readonly topics = cachedCall(FRESH_MS.topics, () => this.inspectAllTopics())
   readonly backup = cachedCall(FRESH_MS.backup, () => readBackupNote(this.admin, this.names))
+  readonly lastKnown = {
+    workers: new LastKnown<WorkersView[]>(),
+    topics: new LastKnown<TopicInspection>(),
+    refusals: new LastKnown<RejectedPage>(),
+  }
+  private lastViews = new Map<string, WorkersView>()
   private readonly admin: Admin
 
   constructor(
@@ -56,8 +64,12 @@ export class ClusterInspector {
       this.inspectType(topic.slice(names.run('').length), partitionCount, httpWorkers),
     )
     // Fail only if every type fails, so that an error for one type does not hide the other types.
+    // That type keeps its last view.
     if (views.length > 0) await Promise.any(views).catch(() => views[0])
-    const known = (await Promise.allSettled(views)).flatMap((view) => (view.status === 'fulfilled' ? view.value : []))
+    const known = (await Promise.allSettled(views)).flatMap((view, index) =>
+      view.status === 'fulfilled' ? view.value : (this.lastViews.get(runTopics[index]!.topic) ?? []),
+    )
+    this.lastViews = new Map(known.map((view) => [names.run(view.type), view]))
     return known.sort((left, right) => (left.type < right.type ? -1 : 1))
   }
 

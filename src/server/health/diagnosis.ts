@@ -71,15 +71,17 @@ export function kafkaUnreachable(cause: string): Finding {
   }
 }
 
-function* kafka({ servers, workers, topics, refusals }: Facts): Generator<Finding> {
+function* kafka({ servers, workers, topics, refusals, outdated }: Facts): Generator<Finding> {
   const cutOff = servers.find(({ report }) => report?.kafkaError)
   if (cutOff) {
     yield kafkaUnreachable(`${cutOff.report!.kafkaError}${servers.length > 1 ? `, says ${cutOff.url}` : ''}`)
     return
   }
   for (const [subject, inspection] of Object.entries({ workers, topics, 'refused commands': refusals })) {
-    if (!(inspection instanceof Error)) continue
-    const message = `The ${subject} could not be checked: ${inspection.message}.`
+    const failure = inspection instanceof Error ? inspection : outdated?.[subject]
+    if (!failure) continue
+    const caveat = failure === inspection ? '' : ' What is said of them is from the last check.'
+    const message = `The ${subject} could not be checked: ${failure.message}.${caveat}`
     yield {
       severity: 'warning',
       code: 'not_checked',

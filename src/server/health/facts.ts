@@ -50,11 +50,13 @@ export interface Facts {
   config: ReadonlyMap<string, TypeConfig>
   calendars: CalendarsByName
   serverSettings: ServerSettings
-  /** An Error if the request to Kafka failed. */
+  /** An Error if no request to Kafka has succeeded yet. */
   workers: WorkersView[] | Error
   topics: TopicInspection | Error
   /** Of the last hour. */
   refusals: RejectedPage | Error
+  /** By subject: why one of those three is what was last known, and not fresh. */
+  outdated?: Record<string, Error | null>
 }
 
 export function ownersHealth({ owners, servers }: Facts): (ShardHealth | undefined)[] {

@@ -1,6 +1,4 @@
 // How far bulk operations and redrives have come.
-import { randomUUID } from 'node:crypto'
-import { LIMITS } from '../../model/limits'
 import type { Operation, OperationLog } from '../../namespace/operation-log'
 import type { ShardStats } from '../../shard/queries/queries'
 import type { Problem } from './answers'
@@ -73,13 +71,4 @@ export async function readProgress(backend: Backend): Promise<ShardStats[] | Pro
   const stats = await allStats(backend)
   await backend.config.catchUp()
   return stats
-}
-
-export function newOperationId(): string {
-  return randomUUID().slice(-12)
-}
-
-export function tooManyOperations(name: string): Problem {
-  const detail = `${LIMITS.operations} ${name} have not finished, which is the limit; nothing was changed, so send it again`
-  return { code: 'overloaded', detail }
 }

@@ -28,9 +28,13 @@ export class Departures {
     })
   }
 
-  list(now: number): { url: string; left_at: string }[] {
-    return [...this.leftAt].flatMap(([url, at]) =>
-      now - at < REMEMBERED_MS ? { url, left_at: new Date(at).toISOString() } : [],
-    )
+  /**
+   * When each server that is still away has left, by its URL. `recorded` is what the config topic has, which outlasts a
+   * restart of the servers that saw it leave.
+   */
+  recent(recorded: Record<string, number>, present: readonly string[], now: number): Record<string, number> {
+    const all = Object.entries({ ...recorded, ...Object.fromEntries(this.leftAt) })
+    const away = all.filter(([url, at]) => now - at < REMEMBERED_MS && !present.includes(url))
+    return Object.fromEntries(away.slice(-REMEMBERED_MAX))
   }
 }

@@ -98,7 +98,7 @@ export class Scans {
     const bulk = config.bulks.find(({ id }) => id === progress.id)
     if (!bulk || bulk.isStopped) return bulk && { progress, items: [], through: null }
     const search = { ...bulk.filter, bulk, after: progress.after, countMax: TASKS_PER_STEP_MAX, bytesMax: Infinity }
-    const { items, through } = await findJobIds({ core, store }, search)
+    const { items, through } = await findJobIds({ core, store }, { ...search, findsSharedPauses: true })
     return { progress, through, items: items.map((jobId) => ({ kind: 'bulk', jobId, bulk, progress })) }
   }
 

@@ -1,10 +1,10 @@
 // Questions about a whole shard. They are asked between steps, when the core and the store agree with Kafka.
-import type { Bulk, JobFilter } from '../../model/bulk'
+import type { JobFilter } from '../../model/bulk'
 import { recurs } from '../../model/definition'
 import type { Definition } from '../../model/job-fields'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
-import { fitsJob } from '../core/job/ops/commands'
+import { type BulkTerms, fitsJob, sharesPause } from '../core/job/ops/bulk'
 import type { BulkProgress, RedriveProgress, Tally } from '../core/persist/checkpoint'
 import { loadJob, markRunningAttempts } from '../core/persist/load'
 import type { CalendarCount, TypeCounts } from '../core/persist/stored'
@@ -66,7 +66,9 @@ export function withBalances(parts: ShardStats[]): ShardStats[] {
 
 export interface Search extends JobFilter {
   /** Set if the search is for a bulk operation. */
-  bulk?: Pick<Bulk, 'op' | 'createdAt'>
+  bulk?: BulkTerms
+  /** The operation's own scan also needs the jobs whose pause it shares, which a count leaves out. */
+  findsSharedPauses?: boolean
   /** Tests of a job's definition that only a list has. */
   recurring?: boolean
   parent?: string
@@ -113,7 +115,8 @@ export async function findJobIds(
     if (core.isForeign(jobs[index]!.id)) continue
     const job = loadJob(jobs[index]!, core.due)
     markRunningAttempts(job, core.leases)
-    if (!fitsJob(job, search, search.bulk)) continue
+    const isShared = search.findsSharedPauses && sharesPause(job, search, search.bulk!)
+    if (!isShared && !fitsJob(job, search, search.bulk)) continue
     if (!hasWantedDefinition(search, job.definition)) continue
     items.push(jobIdOf(key))
     bytes += value.length + job.contentBytes + (job.history.at(-1)?.result?.length ?? 0)

@@ -37,7 +37,7 @@ export class Operator {
     const changeType = (change) => this.#changingTypes.length > 0 && change(random.pick(this.#changingTypes))
     this.act = mix.weigh(random, {
       bulk: [3, () => world.bulk(random.pick(['pause', 'resume', 'resume', 'cancel', 'delete']), this.#anyFilter())],
-      pauseAndResume: [1, () => this.#pauseForAWhile()],
+      pauseAndResume: [2, () => this.#pauseForAWhile()],
       redrive: [2, () => world.redrive(random.pick([{}, { skip_superseded: true }]), random.pick([0, 2000]))],
       calendar: [3, () => this.setOffice(random.pick([{}, {}, CLOSED, { ...CLOSED, if_closed: 'skip' }, null]))],
       pacing: [2, () => changeType((type) => this.#changePacing(type))],
@@ -128,8 +128,9 @@ export class Operator {
   }
 
   #pauseForAWhile() {
+    const { world, random } = this
     const filter = { ...this.#anyFilter(), status: undefined }
-    this.world.bulk('pause', filter)
-    this.world.time.after(this.random.between(0, 2000), () => this.world.bulk('resume', filter))
+    const { id } = world.bulk('pause', filter)
+    world.time.after(random.between(0, 2000), () => world.bulk('resume', random.pick([filter, { undoes: id }])))
   }
 }

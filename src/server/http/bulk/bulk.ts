@@ -1,7 +1,14 @@
 // Operations on all the jobs that fit a filter. The shards carry them out: see shard/driver/bulk-runner.ts.
 import { allowsOperation, refuseOtherType } from '../../../model/access'
-import { type Bulk, type BulkView, readBulkRequest, viewOfBulk } from '../../../model/bulk'
-import { LIMITS } from '../../../model/limits'
+import {
+  type Bulk,
+  type BulkView,
+  readBulkRequest,
+  refuseUndoingOf,
+  unknownPause,
+  viewOfBulk,
+} from '../../../model/bulk'
+import type { Matched } from '../../../model/live-config'
 import { Rejection } from '../../../model/rejection'
 import type { QueryValues } from '../../../protocol/http-query'
 import { findJobIds, type Found, type Query, type Search } from '../../../shard/queries/queries'
@@ -9,7 +16,8 @@ import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
 import { json, ok, type Problem, problemOf } from '../answers'
 import type { Backend } from '../backend'
-import { bulkProgress, newOperationId, progressesOf, tooManyOperations } from '../operation-progress'
+import { bulkProgress, progressesOf } from '../operation-progress'
+import { startOperation } from '../operation-start'
 import { askAllShards, askOwnShards } from '../peers'
 import type { Sender } from '../sender'
 import { WAIT_MS } from '../timeouts'
@@ -26,39 +34,61 @@ interface Count {
 export async function startBulk(
   backend: Backend,
   values: Record<string, unknown>,
-  { actor, allowedTypes }: Sender,
+  sender: Sender,
 ): Promise<HttpAnswer> {
-  const { op, filter, isDryRun } = readBulkRequest(values)
+  const [{ config }, { actor, allowedTypes }] = [backend, sender]
+  const { op, filter, undoes, isDryRun } = readBulkRequest(values)
   if (filter.type !== null) refuseOtherType(allowedTypes, filter.type)
-  if (!isDryRun && backend.config.bulks.length >= LIMITS.operations) {
-    return problemOf(tooManyOperations('bulk operations'))
-  }
+  if (undoes !== null) await config.catchUp()
+  const undone = undoes === null ? undefined : config.bulkLog.requests.get(undoes)
+  const isUndoneKnown = undone !== undefined && maySee(sender, undone)
+  if (isUndoneKnown) refuseUndoingOf(undone)
+  // The pause's jobs all have its prefix, so the rest need no look. Their types and statuses can have changed.
+  if (isUndoneKnown) filter.prefix ||= undone.filter.prefix
   const query = {
     op,
     prefix: filter.prefix || undefined,
     type: filter.type ?? undefined,
     status: ([values.status ?? []].flat() as string[]).join() || undefined,
+    undoes: undoes ?? undefined,
     allowed_types: allowedTypes ?? undefined,
   }
+  return startOperation(backend, {
+    log: config.bulkLog,
+    path: '/bulk',
+    actor,
+    values,
+    isDryRun,
+    async count() {
+      const found = await countJobs(backend, query)
+      if ('code' in found) return found
+      if (undoes === null || isUndoneKnown || found.matched > 0) return found
+      // A pause's record is removed after a day. Its jobs go on naming it, so it can still be undone.
+      const named = await countJobs(backend, { ...query, shared_pauses: 'true' })
+      if ('code' in named) return named
+      if (named.matched === 0 && named.exact) throw unknownPause(undoes)
+      return found
+    },
+    async begin(id, found) {
+      const { type, ...details } = { ...query, matched: found.matched }
+      await backend.audit.record({ actor, action: 'bulk.start', type, subject: id, details })
+      await config.addBulk({ id, op, filter: { ...filter, allowedTypes }, undoes, ...found })
+    },
+  })
+}
+
+async function countJobs(backend: Backend, query: QueryValues): Promise<Matched | Problem> {
   const parts = await askAllShards(backend, pathWith('/internal/bulk/count', query), () => countOwnJobs(backend, query))
-  if (!Array.isArray(parts)) return problemOf(parts)
-  const found = {
-    matched: parts.reduce((sum, { jobs }) => sum + jobs, 0),
-    exact: parts.every(({ isWhole }) => isWhole),
-  }
-  if (isDryRun) return ok(found)
-  const [id, { type, ...details }] = [newOperationId(), { ...query, matched: found.matched }]
-  await backend.audit.record({ actor, action: 'bulk.start', type, subject: id, details })
-  await backend.config.addBulk({ id, op, filter: { ...filter, allowedTypes }, matched: found.matched })
-  return json(202, JSON.stringify({ id, ...found }), { location: `/bulk/${id}` })
+  if (!Array.isArray(parts)) return parts
+  return { matched: parts.reduce((sum, { jobs }) => sum + jobs, 0), exact: parts.every(({ isWhole }) => isWhole) }
 }
 
 /** It waits for the commands that were sent before it, so the operation that follows finds their jobs too. */
 export function countOwnJobs(
   { ownership }: Backend,
-  { allowed_types, ...query }: QueryValues,
+  { allowed_types, shared_pauses, ...query }: QueryValues,
 ): Promise<(Count | null)[]> {
-  const { op, filter } = readBulkRequest(query)
+  const { op, filter, undoes } = readBulkRequest(query)
   const deadlineMs = performance.now() + COUNT_MAX_MS
   return askOwnShards(ownership, async (shard) => {
     let jobs = 0
@@ -67,7 +97,8 @@ export function countOwnJobs(
       const search: Search = {
         ...filter,
         allowedTypes: allowed_types,
-        bulk: { op, createdAt: Date.now() },
+        bulk: { op, undoes, createdAt: Date.now() },
+        findsSharedPauses: shared_pauses !== undefined,
         after,
         countMax: Infinity,
         bytesMax: Infinity,

@@ -1,10 +1,12 @@
 import { BULK_OPS } from '../../../model/bulk'
 import { LIMITS } from '../../../model/limits'
 import { count, described, flag, listOf, objectOf, oneOf, orNull, text } from '../../../support/json-schema'
+import { REQUEST_ID } from '../operation-start'
 import { internalRoute, reading, ref, type Resource, valuesOf, withBackend } from '../route'
 import { countOwnJobs, listBulks, showBulk, startBulk, stopBulk } from './bulk'
 
 const FILTER = {
+  undoes: described('For resume: the id of a bulk pause. Only the jobs that it has paused are resumed.', text),
   prefix: described('Of the job id.', text),
   type: text,
   status: described('One status, or several as a list or with commas between.', {
@@ -24,12 +26,16 @@ export const BULK: Resource = {
       operation: {
         id: 'startBulk',
         summary: 'Cancel, pause, resume or delete every job that fits at least one filter',
-        body: { content: { 'application/json': objectOf({ op: oneOf(BULK_OPS) }, { ...FILTER, dry_run: flag }) } },
+        body: {
+          content: {
+            'application/json': objectOf({ op: oneOf(BULK_OPS) }, { ...FILTER, dry_run: flag, request_id: REQUEST_ID }),
+          },
+        },
         answers: {
           200: { schema: ref('Matched'), description: 'How many jobs a dry run would change.' },
           202: { schema: ref('Matched'), description: 'The operation has begun.' },
         },
-        problems: [400, 409, 413, 503],
+        problems: [400, 404, 409, 413, 503],
       },
       answer: withBackend((backend, request) => startBulk(backend, valuesOf(request), request)),
     },
@@ -62,7 +68,7 @@ export const BULK: Resource = {
       },
       answer: withBackend((backend, request) => stopBulk(backend, request.name, request)),
     },
-    internalRoute('bulk/count', countOwnJobs, { op: text, allowed_types: text, ...FILTER }),
+    internalRoute('bulk/count', countOwnJobs, { op: text, allowed_types: text, shared_pauses: flag, ...FILTER }),
   ],
   schemas: {
     Bulk: objectOf({
@@ -71,6 +77,7 @@ export const BULK: Resource = {
       prefix: orNull(text),
       type: orNull(text),
       status: described('The statuses that it changes.', listOf(text)),
+      undoes: described('For a resume: the id of the bulk pause that it undoes.', orNull(text)),
       matched: described('How many jobs fitted when it began.', count),
       changed: count,
       done: flag,

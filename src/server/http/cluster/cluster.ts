@@ -2,8 +2,10 @@
 // when they matter most.
 import type { ClusterView } from '../../../model/overview'
 import { formatDuration } from '../../../model/time/duration'
-import { findOverdueJobs, findWatchedJobs, type WatchedJob } from '../../../shard/queries/alerts'
-import { findHeldBackJobs } from '../../../shard/queries/held-back-jobs'
+import { findOverdueJobs, findWatchedJobs, type OverdueJob, type WatchedJob } from '../../../shard/queries/alerts'
+import { findHeldBackJobs, type HeldBackJobs } from '../../../shard/queries/held-back-jobs'
+import type { MisreadZone } from '../../../shard/queries/zone-audit'
+import type { Shard } from '../../../shard/shard'
 import { within } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
 import { readPackageInfo } from '../../../support/package-files'
@@ -27,10 +29,13 @@ export function reportOf({ ownership, clockWatch, setup }: Backend): ServerRepor
 /** A watermark is a guarantee, so it comes only from a shard that has confirmed that it is still the owner. */
 type FullReport = ServerReport & { watermarks: (number | null)[] }
 
+/** What each shard last found wrong with its jobs. That is still so while the shard waits for Kafka and cannot answer. */
+const lastFaults = new WeakMap<Shard, { zones: MisreadZone[]; heldBack: HeldBackJobs; overdue: OverdueJob[] }>()
+
 export async function ownReport(backend: Backend): Promise<FullReport> {
   const answers = await askOwnShards(backend.ownership, async (shard) => {
     if (!shard.isServing) return null
-    return shard.query(
+    const answer = await shard.query(
       async (state) => ({
         watermark: state.core.checkpoint.watermark,
         zones: await shard.zoneAudit.find(state.store),
@@ -39,6 +44,8 @@ export async function ownReport(backend: Backend): Promise<FullReport> {
       }),
       REPORT_TIMEOUT_MS / 2,
     )
+    if (answer) lastFaults.set(shard, answer)
+    return answer ?? { ...lastFaults.get(shard), watermark: null }
   })
   return {
     ...reportOf(backend),
@@ -95,7 +102,9 @@ export async function answerCluster(backend: Backend): Promise<HttpAnswer> {
       clock_skew_ms: report?.clockSkewMs ?? null,
     })),
     last_backup: backup && !(backup instanceof Error) ? { at: timeOf(backup.at)!, followed: backup.isFollowed } : null,
-    departed: ownership.departures.list(Date.now()),
+    departed: Object.entries(ownership.departures.recent(config.departures, ownership.urls, Date.now())).map(
+      ([url, at]) => ({ url, left_at: timeOf(at)! }),
+    ),
     shards: ownership.shards.map((_, shard) => {
       const owner = ownership.ownerUrl(shard) ?? null
       const { vitals, restore } = servers.find(({ url }) => url === owner)?.report?.shards[shard] ?? {}

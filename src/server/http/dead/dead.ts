@@ -1,7 +1,6 @@
 import { allowsOperation, refuseOtherType } from '../../../model/access'
 import { type FailureFilter, readFailureFilter, readRedriveRequest } from '../../../model/failure-filter'
 import type { FailedRunView } from '../../../model/job-view'
-import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { formatDuration } from '../../../model/time/duration'
 import type { QueryValues } from '../../../protocol/http-query'
@@ -10,9 +9,10 @@ import { findFailedRuns, viewsOfFailures } from '../../../shard/queries/failed-r
 import type { Found, Query } from '../../../shard/queries/queries'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
 import { quote } from '../../../support/invalid-value'
-import { json, ok, problemOf } from '../answers'
+import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
-import { newOperationId, progressesOf, redriveProgress, tooManyOperations } from '../operation-progress'
+import { progressesOf, redriveProgress } from '../operation-progress'
+import { startOperation } from '../operation-start'
 import { limitOf, mergePages, readCursor, shareOf } from '../pages'
 import { askAllShards, askOwnShards } from '../peers'
 import type { Sender } from '../sender'
@@ -60,16 +60,22 @@ export async function retryDead(
   const { filter, spreadMs, isDryRun } = readRedriveRequest(values)
   if (filter.type !== undefined) refuseOtherType(allowedTypes, filter.type)
   filter.allowed_types = allowedTypes ?? undefined
-  if (!isDryRun && backend.config.redrives.length >= LIMITS.operations) return problemOf(tooManyOperations('redrives'))
-  const failures = await countFailures(backend, filter)
-  if ('code' in failures) return problemOf(failures)
-  const found = { matched: failures.matched, exact: failures.exact }
-  if (isDryRun) return ok(found)
-  const id = newOperationId()
-  const details = { ...auditedFilter(filter), spread: formatDuration(spreadMs), matched: found.matched }
-  await backend.audit.record({ actor, action: 'redrive.start', type: filter.type, subject: id, details })
-  await backend.config.addRedrive({ id, filter, spreadMs })
-  return json(202, JSON.stringify({ id, ...found }), { location: `/dead/retry/${id}` })
+  return startOperation(backend, {
+    log: backend.config.redriveLog,
+    path: '/dead/retry',
+    actor,
+    values,
+    isDryRun,
+    async count() {
+      const failures = await countFailures(backend, filter)
+      return 'code' in failures ? failures : { matched: failures.matched, exact: failures.exact }
+    },
+    async begin(id, found) {
+      const details = { ...auditedFilter(filter), spread: formatDuration(spreadMs), matched: found.matched }
+      await backend.audit.record({ actor, action: 'redrive.start', type: filter.type, subject: id, details })
+      await backend.config.addRedrive({ id, filter, spreadMs, ...found })
+    },
+  })
 }
 
 /** A part of an error can quote a payload, so the audit log says only that there was one. */

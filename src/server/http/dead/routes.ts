@@ -1,6 +1,7 @@
 import { flagOfText } from '../../../model/failure-filter'
 import { LIMITS } from '../../../model/limits'
 import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
+import { REQUEST_ID } from '../operation-start'
 import { NEXT_CURSOR, PAGE_QUERY } from '../pages'
 import { internalRoute, narrowedQuery, reading, ref, type Resource, valuesOf, withBackend } from '../route'
 import { groupDead, groupOwnDead, listDead, listOwnDead, retryDead, showRedrive } from './dead'
@@ -51,14 +52,17 @@ export const DEAD: Resource = {
       path: '/dead/retry',
       role: 'operate',
       takesSomeTypes: true,
-      query: { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' } },
+      query: { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' }, request_id: REQUEST_ID },
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
         id: 'redrive',
         summary: 'Retry every matching failed run; the parameters can be in the body or the query',
         body: {
           content: {
-            'application/json': objectOf({}, { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' } }),
+            'application/json': objectOf(
+              {},
+              { ...FAILURE_QUERY, spread: text, dry_run: { type: 'boolean' }, request_id: REQUEST_ID },
+            ),
           },
           isOptional: true,
         },

@@ -70,9 +70,9 @@ async function gatherFacts(backend: Backend): Promise<Facts> {
   const { ownership, inspector, clockWatch, names, config } = backend
   const [servers, workers, topics, refusals] = await Promise.all([
     clockWatch.refresh().then(() => allReports(backend)),
-    withTimeout(inspector.workers()),
-    withTimeout(inspector.topics()),
-    withTimeout(backend.rejectedTopic.recent()),
+    inspector.lastKnown.workers.ask(INSPECTION_TIMEOUT_MS, inspector.workers()),
+    inspector.lastKnown.topics.ask(INSPECTION_TIMEOUT_MS, inspector.topics()),
+    inspector.lastKnown.refusals.ask(INSPECTION_TIMEOUT_MS, backend.rejectedTopic.recent()),
   ])
   const owners = ownership.shards.map((_, shard) => ownership.ownerUrl(shard))
   const { standbyCount } = ownership
@@ -86,9 +86,10 @@ async function gatherFacts(backend: Backend): Promise<Facts> {
     config: config.types,
     calendars: config.calendars.byName,
     serverSettings: config.serverSettings,
-    workers,
-    topics,
-    refusals,
+    workers: workers.answer,
+    topics: topics.answer,
+    refusals: refusals.answer,
+    outdated: { workers: workers.failure, topics: topics.failure, 'refused commands': refusals.failure },
   }
 }
 

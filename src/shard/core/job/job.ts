@@ -35,6 +35,8 @@ export interface JobRecord {
   /** The size of the largest content that the job has had, so that a step can tell what it will have to read. */
   contentBytes: number
   isPaused: boolean
+  /** While it is paused: the bulk pauses that keep it so. Empty if a command has paused it. See ops/bulk.ts. */
+  bulkPauseIds: string[]
   /** It stays so when one of the job's runs is retried. */
   isScheduleCancelled: boolean
   /** How many occurrences of its schedule have been let run. */

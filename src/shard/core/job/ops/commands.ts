@@ -1,15 +1,13 @@
 // What all commands share: conditions, repeats, and the event that answers them.
 
-import { type Bulk, fitsFilter, type JobFilter } from '../../../../model/bulk'
-import { BARE_COMMANDS, type Command, givesWholeJob, type Op } from '../../../../model/command'
+import { type Command, givesWholeJob, type Op } from '../../../../model/command'
 import { sanitize } from '../../../../model/field-readers'
 import { invalidField, notFound, Rejection } from '../../../../model/rejection'
 import { whyForbidden } from '../access'
 import type { Context } from '../context'
-import { emit, statusOf } from '../events'
-import type { BulkInput, SentCommand } from '../inputs'
+import { emit } from '../events'
+import type { SentCommand } from '../inputs'
 import { type Job, nextRunOf } from '../job'
-import { isCancelledByDependency } from '../links/outcomes'
 import { BACKFILL_OP } from './backfill'
 import { CALLBACK_OP } from './callback'
 import { CANCEL_OP, DELETE_OP } from './cancel'
@@ -98,26 +96,4 @@ function reject(
   emit('command.rejected', job, { code: rejection.code, error, sent_by: sentBy, command_id, actor }, context)
   refusals.push({ event: events.at(-1)!, field: rejection.field, source })
   return rejection
-}
-
-/** One job's part of a bulk operation. It is the command of the same op, if the job still fits the filter. */
-export function applyBulk(job: Job, { bulk, progress }: BulkInput, context: Context): void {
-  if (!fitsJob(job, bulk.filter, bulk)) return
-  applyCommand(job, { command: BARE_COMMANDS[bulk.op], commandId: null, sentAt: context.now }, context)
-  progress.changed++
-}
-
-/**
- * A bulk cancel can reach a job after it has cancelled that job's dependency, and so the job itself. The job was
- * pending when the operation began, so it is cancelled for good like the rest.
- */
-export function fitsJob(job: Job, filter: JobFilter, bulk?: Pick<Bulk, 'op' | 'createdAt'>): boolean {
-  const wasPending =
-    bulk?.op === 'cancel' && isCancelledByDependency(job) && job.dependencies!.cancelledAt > bulk.createdAt
-  // A debounced job stays paused between its runs, although its status is then that of its last.
-  const isPaused = bulk?.op === 'resume' && job.isPaused
-  return fitsFilter(filter, {
-    type: job.definition.type,
-    status: wasPending ? 'PENDING' : isPaused ? 'PAUSED' : statusOf(job),
-  })
 }

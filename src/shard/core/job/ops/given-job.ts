@@ -67,6 +67,7 @@ export function newJob(given: GivenJob, sentAt: number, context: Context): Job {
     commandIds: [],
     contentBytes: contentBytes(given.content),
     isPaused: false,
+    bulkPauseIds: [],
     isScheduleCancelled: false,
     runCount: 0,
     earliestTime: TIME_MAX,

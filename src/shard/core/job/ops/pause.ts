@@ -14,6 +14,8 @@ export const PAUSE_OP: OpRule = {
     const isChange = !job.isPaused
     if (isChange) for (const run of job.runs) run.isTriggered = false
     job.isPaused = true
+    // Whoever pauses a job that a bulk pause has paused wants it to stay so when that is undone.
+    job.bulkPauseIds = []
     return { event: isChange ? 'job.paused' : 'job.unchanged', job }
   },
 }
@@ -24,6 +26,7 @@ export const RESUME_OP: OpRule = {
   apply(job, _, context) {
     if (!job.isPaused) return { event: 'job.unchanged', job }
     job.isPaused = false
+    job.bulkPauseIds = []
     const next = nextRunOf(job)
     if (!next || !recurs(job.definition)) return { event: 'job.resumed', job }
 
@@ -61,6 +64,7 @@ export function quarantineJob(job: Job, error: string, context: Context): void {
   }
   for (const run of job.runs) if (tokenOf(run) === null) Object.assign(run, { state: UNJUDGED, isTriggered: false })
   job.isPaused = true
+  job.bulkPauseIds = []
   job.version++
   emit('job.paused', job, { code: 'internal_error', error }, context)
 }
