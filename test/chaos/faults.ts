@@ -26,9 +26,9 @@ export async function freeze(member, durationMs) {
 /** Each link is a pair of servers, of which the first can then not call the second. Both still reach Kafka. */
 async function cut(links, random) {
   const how = random.pick(['refuse', 'drop'])
-  for (const [from, to] of links) to.proxy.cuts.set(from.name, how)
+  for (const [from, to] of links) to.proxy.cuts.set(from.url, how)
   await sleep(random.between(3000, 8000))
-  for (const [from, to] of links) to.proxy.cuts.delete(from.name)
+  for (const [from, to] of links) to.proxy.cuts.delete(from.url)
 }
 
 function pickTwo({ servers }, random) {

@@ -81,16 +81,14 @@ export class Stage {
     const onCrash = (line) => this.crashes.push(line)
     const member = (name, command, ...args) =>
       new Member(name, [command, '--brokers', this.kafka.brokers, '--namespace', NAMESPACE, ...args], onCrash)
-    const tokens = spare.map((_, index) => `server-${index}`)
     const makeServer = async (port, index) => {
-      const [name, proxy] = [tokens[index], await new PeerProxy().listen(port)]
+      const [name, proxy] = [`server-${index}`, await new PeerProxy().listen(port)]
       const dataDir = join(this.directory, name)
       const flags = {
         '--partitions': SHARDS,
         '--port': port,
         '--advertise': proxy.url,
-        // A server sends its first token, by which the others' proxies know it.
-        '--token': [name, ...tokens, CLIENT_TOKEN].join(),
+        '--token': CLIENT_TOKEN,
         '--data-dir': dataDir,
         '--allow-follow-ups': 'work',
       }

@@ -5,16 +5,16 @@ const LOOPBACK = '127.0.0.1'
 
 /**
  * Stands in front of one server's HTTP, on loopback, at the URL that the server advertises. It tells callers apart by
- * their tokens, so it can cut one other server off and let the rest through.
+ * the URL in their User-Agent, so it can cut one other server off and let the rest through.
  */
 export class PeerProxy {
-  /** By token: `refuse` hangs up on that caller's requests, and `drop` never answers them. */
+  /** By the caller's URL: `refuse` hangs up on that caller's requests, and `drop` never answers them. */
   cuts = new Map()
 
   async listen(targetPort) {
     this.server = createServer((call, answer) => {
       const { method, url: path, headers } = call
-      const cut = this.cuts.get(headers.authorization?.replace('Bearer ', ''))
+      const cut = this.cuts.get(/^duewheel-server \((.*)\)$/.exec(headers['user-agent'])?.[1])
       if (cut) return void (cut === 'refuse' && answer.destroy())
       const forwarded = request({ host: LOOPBACK, port: targetPort, method, path, headers }, (response) =>
         response.on('error', () => answer.destroy()).pipe(answer.writeHead(response.statusCode, response.headers)),

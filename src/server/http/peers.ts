@@ -1,5 +1,5 @@
 import type { Shard } from '../../shard/shard'
-import { callHttp, type HttpCall } from '../../support/http-call'
+import { callHttp, type HttpAnswer, type HttpCall } from '../../support/http-call'
 import { ServerLeft } from '../membership/departures'
 import type { Ownership } from '../membership/ownership'
 import { noOwner, type Problem } from './answers'
@@ -8,13 +8,23 @@ import { PEER_TIMEOUT_MS } from './timeouts'
 
 // A route under /internal/ answers only for the server that is asked. These functions combine the servers' answers.
 
-export async function askPeer<Answer>(
+type PeerCall = Omit<HttpCall, 'timeoutMs'> & Partial<HttpCall>
+
+/** Calls another server as this one. Fails as soon as that server leaves the group. */
+export function callPeer(
   { ownership, token }: Backend,
   url: string,
-  call: Omit<HttpCall, 'timeoutMs'> & Partial<HttpCall>,
-): Promise<Answer> {
-  const answer = callHttp(url, { timeoutMs: PEER_TIMEOUT_MS, token, ...call })
-  const { status, body } = await ownership.departures.unlessLeft(url, answer)
+  call: PeerCall,
+  signal?: AbortSignal,
+): Promise<HttpAnswer> {
+  // So that a proxy between the servers can tell which one called.
+  const headers = { ...call.headers, 'user-agent': `duewheel-server (${encodeURI(ownership.url)})` }
+  const answer = callHttp(url, { timeoutMs: PEER_TIMEOUT_MS, ...call, headers, token }, signal)
+  return ownership.departures.unlessLeft(url, answer)
+}
+
+export async function askPeer<Answer>(backend: Backend, url: string, call: PeerCall): Promise<Answer> {
+  const { status, body } = await callPeer(backend, url, call)
   if (status !== 200) throw new Error(`the server at ${url} answered ${status}`)
   return JSON.parse(body) as Answer
 }

@@ -1,6 +1,6 @@
 import type { ForwardingProgress } from '../../../shard/health'
-import { callHttp } from '../../../support/http-call'
 import type { Backend } from '../backend'
+import { askPeer } from '../peers'
 
 const TIMEOUT_MS = 1000
 
@@ -14,16 +14,10 @@ export function ownForwarding({ ownership }: Backend): Promise<ByShard> {
  * How far each shard has forwarded misplaced reports. Null if the shard is not serving or its server does not answer.
  */
 export async function allForwarding(backend: Backend): Promise<ByShard> {
-  const { ownership, token } = backend
+  const { ownership } = backend
   const ask = async (url: string): Promise<ByShard> => {
     if (url === ownership.url) return ownForwarding(backend)
-    const { status, body } = await callHttp(url, {
-      method: 'GET',
-      path: '/internal/forwarding',
-      token,
-      timeoutMs: TIMEOUT_MS,
-    })
-    return status === 200 ? (JSON.parse(body) as ByShard) : []
+    return askPeer(backend, url, { method: 'GET', path: '/internal/forwarding', timeoutMs: TIMEOUT_MS })
   }
   const { urls } = ownership
   const answers = await Promise.all(urls.map((url) => ask(url).catch((): ByShard => [])))

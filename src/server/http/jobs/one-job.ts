@@ -4,12 +4,13 @@ import { readJobId } from '../../../model/field-readers'
 import { invalidField } from '../../../model/rejection'
 import { encodeCommand, routeOf } from '../../../protocol/commands'
 import { shardOf } from '../../../protocol/partition'
-import { callHttp, type HttpAnswer, type HttpCall, jobPath } from '../../../support/http-call'
+import { type HttpAnswer, type HttpCall, jobPath } from '../../../support/http-call'
 import { ServerLeft } from '../../membership/departures'
 import { accepted, answerOf, noOwner, ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
+import { callPeer } from '../peers'
 import { forwardingHeaders, type Sender } from '../sender'
-import { PEER_TIMEOUT_MS, WAIT_MS } from '../timeouts'
+import { WAIT_MS } from '../timeouts'
 import { whyUnanswered } from './unanswered'
 import { applyHere, failureOf, withJobId } from './writes'
 
@@ -57,16 +58,15 @@ export async function writeJob(
 }
 
 async function forward(
-  { ownership, token }: Backend,
+  backend: Backend,
   shard: number,
   sender: Sender,
   call: Pick<HttpCall, 'method' | 'path' | 'body'>,
 ): Promise<HttpAnswer> {
-  const url = ownership.ownerUrl(shard)
+  const url = backend.ownership.ownerUrl(shard)
   if (sender.isForwarded || url === undefined) return problemOf(noOwner(shard))
   const headers = { 'content-type': 'application/json', ...forwardingHeaders(sender) }
-  const answered = callHttp(url, { ...call, headers, token, timeoutMs: PEER_TIMEOUT_MS })
-  const answer = await ownership.departures.unlessLeft(url, answered)
+  const answer = await callPeer(backend, url, { ...call, headers })
   // The caller's token was valid here, so passing the 401 on would wrongly blame that token.
   if (answer.status === 401) {
     return problemOf({ ...noOwner(shard), detail: `the server at ${url} does not know this one yet` })

@@ -6,7 +6,7 @@ import { invalidField } from '../../../model/rejection'
 import { HANDED_BACK } from '../../../model/start-deadline'
 import { formatDuration } from '../../../model/time/duration'
 import { encodeClaimAnswer } from '../../../protocol/work'
-import { callHttp, type HttpAnswer } from '../../../support/http-call'
+import type { HttpAnswer } from '../../../support/http-call'
 import { linkedAbort } from '../../../support/linked-abort'
 import { messageOf } from '../../../support/logger'
 import { TooManyTypes } from '../../work/claim-service'
@@ -14,6 +14,7 @@ import type { ClaimRequest } from '../../work/waiting-claims'
 import { OVERLOADED } from '../admission'
 import { json, noOwner, problemOf } from '../answers'
 import type { Backend } from '../backend'
+import { callPeer } from '../peers'
 import type { Request } from '../route'
 import { WAIT_MS } from '../timeouts'
 import { takeReports } from './reports'
@@ -81,20 +82,21 @@ async function claimHere(
 }
 
 async function passOn(
-  { ownership, token, stopping }: Backend,
+  backend: Backend,
   type: string,
   claim: ClaimRequest,
   gone: AbortSignal,
   isForwarded: boolean,
 ): Promise<HttpAnswer> {
+  const { ownership, stopping } = backend
   const shard = shardServing(ownership, type)
   const url = ownership.ownerUrl(shard)
   if (isForwarded || url === undefined || url === ownership.url) return problemOf(noOwner(shard))
   const givenUp = linkedAbort(gone, stopping)
   try {
-    const call = { method: 'POST', path: `/internal/work/${type}/claim`, body: JSON.stringify(claim), token }
-    const answered = callHttp(url, { ...call, timeoutMs: LIMITS.claimWaitMs + WAIT_MS }, givenUp.signal)
-    const { status, body } = await ownership.departures.unlessLeft(url, answered)
+    const call = { method: 'POST', path: `/internal/work/${type}/claim`, body: JSON.stringify(claim) }
+    const timeoutMs = LIMITS.claimWaitMs + WAIT_MS
+    const { status, body } = await callPeer(backend, url, { ...call, timeoutMs }, givenUp.signal)
     if (status === 200) return json(200, body)
     return problemOf(status === 503 ? (JSON.parse(body) as typeof OVERLOADED) : noOwner(shard))
   } catch {
