@@ -1,4 +1,4 @@
-# docs/operations.md says what each means, and what to do.
+# When one fires, look at "duewheel status" or the dashboard first.
 groups:
   - name: duewheel
     rules:
@@ -9,6 +9,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'No server reports any metrics.'
+          description: 'Check the servers, that they reach Kafka, and the token that Prometheus sends.'
 
       - alert: DuewheelNamespaceGone
         expr: >-
@@ -18,6 +19,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'No server of {{ $labels.duewheel_namespace }} reports any metrics.'
+          description: 'Check its servers. The alert ends after a day.'
 
       - alert: DuewheelKafkaUnreachable
         expr: >-
@@ -26,6 +28,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.instance }} cannot reach Kafka.'
+          description: 'Check the brokers, the network and the ACLs.'
 
       - alert: DuewheelShardWithoutOwner
         expr: >-
@@ -36,6 +39,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.duewheel_namespace }} has {{ $value }} shards that no server serves.'
+          description: "Their jobs wait. Watch the progress on the dashboard's Cluster page, and check disks and logs."
 
       - alert: DuewheelShardWithoutStandby
         expr: >-
@@ -46,6 +50,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.duewheel_namespace }} has {{ $value }} shards with no warm standby.'
+          description: 'Add a server, and stop no server until the standbys are warm.'
 
       - alert: DuewheelLaneBlocked
         expr: >-
@@ -54,6 +59,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'Jobs of the type {{ $labels.type }} cannot be published.'
+          description: 'Create the topic, or fix its ACL or message size.'
 
       - alert: DuewheelDispatchLate
         expr: >-
@@ -62,6 +68,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.duewheel_namespace }} is {{ $value | humanizeDuration }} behind with dispatch.'
+          description: 'Fix any topic that cannot be written, add servers, or give jobs a "spread".'
 
       - alert: DuewheelCommandsLate
         expr: >-
@@ -70,6 +77,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.duewheel_namespace }} has commands that have waited {{ $value | humanizeDuration }}.'
+          description: "Check the schema registry, the servers' load, and producers' open transactions."
 
       - alert: DuewheelCommandsNearCompaction
         expr: >-
@@ -78,6 +86,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.duewheel_namespace }} has commands that compaction may soon drop.'
+          description: 'Raise "min.compaction.lag.ms" and "retention.ms" of "NS.jobs" now.'
 
       - alert: DuewheelTransactionOpen
         expr: >-
@@ -86,6 +95,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'An open transaction holds up the {{ $labels.topic }} topic of {{ $labels.duewheel_namespace }}.'
+          description: 'End that producer, or abort its transaction with "kafka-transactions.sh".'
 
       - alert: DuewheelReportsLate
         expr: >-
@@ -94,6 +104,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.duewheel_namespace }} has reports that have waited {{ $value | humanizeDuration }}.'
+          description: "Check the schema registry and the servers' load."
 
       - alert: DuewheelNoWorker
         expr: >-
@@ -107,6 +118,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: '{{ $value }} runs of the type {{ $labels.type }} wait, and no worker takes any.'
+          description: 'Start a worker for that type.'
 
       - alert: DuewheelNamespacePaused
         expr: >-
@@ -115,6 +127,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.duewheel_namespace }} is paused, so no job starts.'
+          description: 'Run "duewheel namespace --resume", once that is safe.'
 
       - alert: DuewheelRunsFailing
         expr: >-
@@ -124,15 +137,17 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $value | humanizePercentage }} of the runs of the type {{ $labels.type }} fail for good.'
+          description: 'Pause the type, fix the cause, and run "duewheel dead --retry".'
 
-      # The second half is for a server that has refused a command before its first scrape.
       - alert: DuewheelRunOverdue
         expr: >-
           sum by (duewheel_namespace) (duewheel_overdue_jobs) > 0
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.duewheel_namespace }} has {{ $value }} overdue jobs. "duewheel status" names them.'
+          description: '"duewheel status" says what each waits for.'
 
+      # The second half is for a server that has refused a command before its first scrape.
       - alert: DuewheelCommandsRejected
         expr: >-
           sum by (duewheel_namespace, code) (increase(duewheel_rejected_commands_total[1h])) > 0
@@ -141,6 +156,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.duewheel_namespace }} has refused commands as {{ $labels.code }}.'
+          description: 'A job may be missing or unchanged. Run "duewheel rejected", and correct the sender.'
 
       - alert: DuewheelCommitsSlow
         expr: >-
@@ -149,6 +165,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'Transactions of {{ $labels.duewheel_namespace }} are slow.'
+          description: "Check the brokers' disks and replication."
 
       - alert: DuewheelClockSkewed
         expr: >-
@@ -157,6 +174,16 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'The clock of {{ $labels.instance }} is {{ $value }} s off from the brokers.'
+          description: 'Fix NTP.'
+
+      - alert: DuewheelAccessFileRefused
+        expr: >-
+          duewheel_access_file_refused > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} has refused its access file.'
+          description: 'The last good one is in force. "duewheel status" names the bad line.'
 
       - alert: DuewheelBackupBehind
         expr: >-
@@ -165,6 +192,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'The backup of {{ $labels.duewheel_namespace }} is {{ $value | humanizeDuration }} behind.'
+          description: 'Check its log, its disk, and whether it reaches Kafka.'
 
       - alert: DuewheelBackupGone
         expr: >-
@@ -174,3 +202,4 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'The backup of {{ $labels.duewheel_namespace }} reports no metrics.'
+          description: 'Start it again. The alert ends after a week.'

@@ -1,4 +1,5 @@
-# For the compose stack. Where servers have a token, add: authorization: { credentials_file: PATH_OF_THE_READ_TOKEN }
+# For the compose stack. Where servers want a token, make one with "duewheel token prometheus --role monitor",
+# and add to the job: authorization: { credentials_file: PATH_OF_THAT_TOKEN }
 global:
   scrape_interval: 15s
 rule_files: [alerts.yaml]

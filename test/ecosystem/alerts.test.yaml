@@ -1,5 +1,4 @@
-# For `promtool test rules`. In each, all is well for half an hour, and then is not.
-rule_files: [../../docker/monitoring/alerts.yaml]
+# For `promtool test rules`, which monitoring.test.ts runs. In each, all is well for half an hour, and then is not.
 tests:
   - interval: 1m
     input_series:
@@ -229,3 +228,13 @@ tests:
         exp_alerts:
           - exp_labels: { duewheel_namespace: a, severity: critical }
             exp_annotations: { summary: 'a has 2 overdue jobs. "duewheel status" names them.' }
+  - interval: 1m
+    input_series:
+      - { series: 'duewheel_access_file_refused{duewheel_namespace="a", instance="s"}', values: 0x29 1x30 }
+    alert_rule_test:
+      - { alertname: DuewheelAccessFileRefused, eval_time: 29m }
+      - alertname: DuewheelAccessFileRefused
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { duewheel_namespace: a, instance: s, severity: warning }
+            exp_annotations: { summary: 's has refused its access file.' }

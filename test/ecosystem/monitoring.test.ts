@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Registry } from 'prom-client'
+import { parse } from 'yaml'
 import { Child } from '../support/child'
 import { Deployment, http } from '../support/deployment'
 import { until } from '../support/until'
@@ -71,15 +72,24 @@ test('workers in one program share its registry', async () => {
 })
 
 test('each alert is silent while all is well, fires when it is not, and is explained', async () => {
-  const tests = join(__dirname, 'alerts.test.yaml')
-  expect(await promtool(['test', 'rules', tests])).toMatchObject({ code: 0, stderr: '' })
+  const rules = join(MONITORING, 'alerts.yaml')
+  // In that schema, a series such as 0x30 stays text.
+  const [{ groups }, { tests }] = [rules, join(__dirname, 'alerts.test.yaml')].map((file) =>
+    parse(readFileSync(file, 'utf8'), { schema: 'failsafe' }),
+  )
+  const advice = new Map(groups[0].rules.map(({ alert, annotations }) => [alert, annotations.description]))
+  const firings = tests.flatMap((test) => test.alert_rule_test).filter(({ exp_alerts }) => exp_alerts)
+  expect(new Set(firings.map(({ alertname }) => alertname))).toEqual(new Set(advice.keys()))
+  expect([...advice].filter(([, description]) => !description)).toEqual([])
+
+  // promtool compares all annotations, and the tests do not repeat the advice.
+  for (const { alertname, exp_alerts } of firings) {
+    for (const { exp_annotations } of exp_alerts) exp_annotations.description = advice.get(alertname)
+  }
+  const file = `${deployment.dataDir('alert-tests')}.json`
+  writeFileSync(file, JSON.stringify({ rule_files: [rules], tests }))
+  expect(await promtool(['test', 'rules', file])).toMatchObject({ code: 0, stderr: '' })
   expect((await promtool(['check', 'config', join(MONITORING, 'prometheus.yaml')])).code).toBe(0)
-  const [defined, tested, explained] = [
-    join(MONITORING, 'alerts.yaml'),
-    tests,
-    join(__dirname, '../../docs/operations.md'),
-  ].map((file) => new Set(readFileSync(file, 'utf8').match(/Duewheel[A-Z]\w+/g)))
-  expect([tested, explained]).toEqual([defined, defined])
 })
 
 test('the Grafana dashboard’s queries are valid, and they and the alerts use only metrics that exist', async () => {

@@ -139,3 +139,12 @@ deploymentTest("the manual's shell worker runs jobs", async (deployment) => {
   const lost = deployment.program('bash', ['-c', script], { env: { DUEWHEEL_URL: `${url}/wrong`, PATH } })
   expect(await lost.outcome()).toMatchObject({ code: 1, stderr: expect.stringContaining('no_such_route') })
 })
+
+deploymentTest("the README's Python worker runs jobs", async (deployment) => {
+  const [{ url }, program] = await Promise.all([deployment.server(), SDKS.python()])
+  const [, code] = /```python\n(.*?)```/s.exec(readFileSync(join(ROOT, 'README.md'), 'utf8'))
+  const [command, ...args] = program('').slice(0, -1)
+  deployment.program(command, [...args, '-c', code.replace('http://127.0.0.1:7420', url)])
+  const { jobId } = await deployment.client.schedule({ type: 'greet', payload: { name: 'Ada' } })
+  expect(await deployment.client.result(jobId)).toBe('Hello, Ada!')
+})

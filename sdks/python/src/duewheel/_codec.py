@@ -57,7 +57,8 @@ class CommandEncoder:
             return command
         if op == "callback":
             # A server would put True in place of no value, and the codec would not know it.
-            return {**command, "payload": encoded(self._codec, True if payload is None else payload, job_id, "callback")}
+            value = True if payload is None else payload
+            return {**command, "payload": encoded(self._codec, value, job_id, "callback")}
         # No worker reads a delayed message, so nothing would decode it.
         if payload is None or command.get("target") is not None:
             return command

@@ -126,7 +126,8 @@ class Runner:
         job, inputs = attempt.job, decoded_execution(self._codec, attempt.execution)
         job.checkpoints = Checkpoints(inputs["checkpoint"], lambda value: self._save_checkpoint(attempt, value))
         job.payload, job.last_checkpoint, job.callback = inputs["payload"], job.checkpoints.value, inputs["callback"]
-        job.results = PartialResults(inputs["results"], job.results_omitted) if job.results_omitted else inputs["results"]
+        results = inputs["results"]
+        job.results = PartialResults(results, job.results_omitted) if job.results_omitted else results
 
     def _save_checkpoint(self, attempt: Attempt, checkpoint: object) -> None:
         """A handler does not time out for waiting on a server."""
