@@ -7,11 +7,7 @@ import { formatWithOffset } from './time/time'
 import { isOffset } from './time/zone'
 
 /** The job's `timezone`, which a cron expression or a repeat rule can give too. */
-export function givenTimezoneOf({
-  timezone,
-  cron,
-  rrule,
-}: Pick<Definition, 'timezone' | 'cron' | 'rrule'>): string | null {
+function givenTimezoneOf({ timezone, cron, rrule }: Pick<Definition, 'timezone' | 'cron' | 'rrule'>): string | null {
   return timezone ?? (cron?.includes('=') ? readCronText(cron).zone : rrule ? zoneInRule(rrule) : null)
 }
 

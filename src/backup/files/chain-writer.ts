@@ -8,7 +8,7 @@ import { frameOf, readFrames } from './frames'
 import { filePathOf, type Manifest, PRIVATE, readManifest, syncFolder, writeManifest } from './manifest'
 
 /** A file is read whole, and one that is closed never changes, which suits copying it elsewhere. */
-export const FILE_BYTES = 32 * 1024 * 1024
+const FILE_BYTES = 32 * 1024 * 1024
 
 /** Appends entries to a chain. A moment is on the disk by the time that it has been appended. */
 export class ChainWriter {

@@ -5,7 +5,7 @@ import { crc32c } from '@node-rs/crc32'
 import { refuseNewerFormat } from '../../shard/format/values'
 import { DamagedBackup } from '../errors'
 
-export const MANIFEST_NAME = 'manifest.json'
+const MANIFEST_NAME = 'manifest.json'
 export const PRIVATE = { file: 0o600, folder: 0o700 }
 
 export interface Manifest {

@@ -1,64 +1,23 @@
 import type { ClaimedExecution } from '../../claiming/claimed-execution'
-import { LEASE_MS } from '../../claiming/lease'
 import type { ClaimGroup } from '../../claiming/offset-committer'
 import type { Reporter } from '../../claiming/reporter'
 import { appendLogs } from '../../model/attempt-logs'
-import { type Report, timeoutFailure } from '../../model/events'
+import { timeoutFailure } from '../../model/events'
 import { HANDED_BACK } from '../../model/start-deadline'
 import { formatDuration } from '../../model/time/duration'
-import { LATE_START_MS } from '../../model/type-settings'
-import { type Timer, TimeWheel } from '../../support/time-wheel'
+import { TimeWheel } from '../../support/time-wheel'
 import { systemClock } from '../../support/clock'
 import type { Logger } from '../../support/logger'
-import { scaledInTests } from '../../support/test-time-scale'
-import {
-  ABANDON_AFTER_MS,
-  type AbortCause,
-  type AttemptUpdates,
-  type FromEngine,
-  type HandlerResult,
-  idOf,
-  SUCCEEDED,
-} from '../messages'
+import { ABANDON_AFTER_MS, type AbortCause, type AttemptUpdates, type FromEngine, idOf, SUCCEEDED } from '../messages'
 import type { StartGate } from '../start-gate'
+import { type Attempt, newAttempt, nextReportAtMs, stopAwaiting, timeoutAtMs } from './attempt'
+import { AttemptReports } from './attempt-reports'
 import type { HandlerThread } from './handler-thread'
 
-const HEARTBEAT_INTERVAL_MS = scaledInTests(4000)
-const PROGRESS_INTERVAL_MS = 1000
 const TICK_MS = 50
 const PACED_START_DELAY_MS = 25
 
 const NO_PAYLOAD = Buffer.alloc(0)
-
-export interface Attempt {
-  claimed: ClaimedExecution
-  shard: number
-  startedAt: number
-  startedAtMs: number
-  /** Its timeout counts from here, if it has saved a checkpoint. */
-  savedAtMs: number
-  /** Checkpoints that Kafka does not have yet. A handler does not time out for waiting on those. */
-  unsavedCount: number
-  /** Claimed until its handler starts. Once aborted, it only holds a slot. */
-  state: 'claimed' | 'running' | 'aborted'
-  /** Its place in the order of starts, once it is running. */
-  sequence: number
-  payloadBytes: number
-  progress: number | undefined
-  reportedProgress: number | undefined
-  logs: string | undefined
-  /** Whether the next heartbeat must carry the logs. */
-  hasNewLogs: boolean
-  reportedAtMs: number
-  /** Its last heartbeat is not in Kafka yet. In an outage, no more pile up behind it. */
-  isBeating: boolean
-  /** Its start has been put off, and must be reported before anything else about it. */
-  owesStart: boolean
-  /** The group whose commit waits for this attempt's first report. Null once that has been made. */
-  awaitedBy: ClaimGroup | null
-  timer: Timer<Attempt> | null
-  release: (payloadBytes: number) => void
-}
 
 export interface AttemptsOptions {
   owner: string
@@ -74,9 +33,12 @@ export class Attempts {
   private readonly byId = new Map<number, Attempt>()
   private readonly byToken = new Map<string, Attempt>()
   private readonly wheel = new TimeWheel<Attempt>(systemClock.uptimeMs())
+  private readonly reports: AttemptReports
   private ticker: NodeJS.Timeout | null = null
 
-  constructor(private readonly options: AttemptsOptions) {}
+  constructor(private readonly options: AttemptsOptions) {
+    this.reports = new AttemptReports(options.owner, options.reporter)
+  }
 
   get count(): number {
     return this.byId.size
@@ -90,29 +52,7 @@ export class Attempts {
   /** Takes slots, which `release` gives back one by one. There is no `group` if a server has reported the starts. */
   claim(executions: readonly ClaimedExecution[], group: ClaimGroup | null, release: Attempt['release']): Attempt[] {
     const [startedAt, startedAtMs] = [Date.now(), systemClock.uptimeMs()]
-    const attempts = executions.map((claimed): Attempt => {
-      return {
-        claimed,
-        shard: claimed.shard,
-        startedAt,
-        startedAtMs,
-        savedAtMs: 0,
-        unsavedCount: 0,
-        state: 'claimed',
-        sequence: 0,
-        payloadBytes: claimed.execution.payload.length,
-        progress: undefined,
-        reportedProgress: undefined,
-        logs: undefined,
-        hasNewLogs: false,
-        reportedAtMs: startedAtMs,
-        isBeating: false,
-        owesStart: false,
-        awaitedBy: group,
-        timer: null,
-        release,
-      }
-    })
+    const attempts = executions.map((claimed) => newAttempt(claimed, group, release, startedAt, startedAtMs))
     for (const attempt of attempts) {
       this.byId.set(attempt.claimed.id, attempt)
       this.byToken.set(attempt.claimed.execution.token, attempt)
@@ -125,10 +65,7 @@ export class Attempts {
   }
 
   reportStarts(attempts: readonly Attempt[]): void {
-    for (const attempt of attempts) {
-      attempt.owesStart = false
-      this.reportAlive(attempt, 'attempt.started', attempt.startedAt)
-    }
+    for (const attempt of attempts) this.reports.start(attempt)
   }
 
   /**
@@ -172,7 +109,7 @@ export class Attempts {
       const attempt = this.byId.get(idOf(result))
       // A handler may well return early because it was aborted, and that is no success.
       if (attempt?.state === 'running') {
-        this.reportEnd(attempt, typeof result === 'number' ? SUCCEEDED : result, now, uptimeMs)
+        this.reports.end(attempt, typeof result === 'number' ? SUCCEEDED : result, now, uptimeMs)
       }
       if (attempt) this.drop(attempt)
     }
@@ -188,10 +125,10 @@ export class Attempts {
   async saveCheckpoint(id: number, checkpoint: string): Promise<void> {
     const attempt = this.byId.get(id)
     if (attempt?.state !== 'running') return
-    if (attempt.awaitedBy) this.reportStarts([attempt])
+    if (attempt.awaitedBy) this.reports.start(attempt)
     attempt.unsavedCount++
     const duration_ms = Math.floor(systemClock.uptimeMs() - attempt.startedAtMs)
-    this.reportAlive(attempt, 'attempt.heartbeat', Date.now(), { checkpoint, duration_ms })
+    this.reports.heartbeat(attempt, { checkpoint, duration_ms })
     const isSaved = await this.options.reporter.flush(new Set([attempt.shard]))
     attempt.unsavedCount--
     attempt.savedAtMs = systemClock.uptimeMs()
@@ -213,7 +150,7 @@ export class Attempts {
     const { handlerThread } = this.options
     const isQueued = attempt.state === 'running' && !handlerThread.hasStarted(attempt.sequence)
     // A cancelled attempt reports no outcome, which would have carried these.
-    if (attempt.state === 'running' && attempt.hasNewLogs) this.reportAlive(attempt, 'attempt.heartbeat', Date.now())
+    if (attempt.state === 'running' && attempt.hasNewLogs) this.reports.heartbeat(attempt)
     this.abort(attempt, 'cancel')
     // The user's thread would start it before it reads the abort, and that can be long after if a handler blocks.
     if (isQueued) handlerThread.takeBack()
@@ -243,7 +180,7 @@ export class Attempts {
   }
 
   private reportUnfinished(attempts: readonly Attempt[]): void {
-    for (const attempt of attempts) this.reportEnd(attempt, HANDED_BACK)
+    for (const attempt of attempts) this.reports.end(attempt, HANDED_BACK)
   }
 
   private abort(attempt: Attempt, cause: AbortCause): void {
@@ -294,8 +231,8 @@ export class Attempts {
     const beating = alive.filter(({ isBeating }) => !isBeating)
     for (const attempt of beating) {
       Object.assign(attempt, { isBeating: true, reportedProgress: attempt.progress })
-      if (attempt.awaitedBy) this.reportStarts([attempt])
-      else this.reportAlive(attempt, 'attempt.heartbeat', Date.now())
+      if (attempt.awaitedBy) this.reports.start(attempt)
+      else this.reports.heartbeat(attempt)
     }
     for (const attempt of alive) {
       attempt.reportedAtMs = uptimeMs
@@ -310,7 +247,7 @@ export class Attempts {
   }
 
   private timeOut(attempt: Attempt): void {
-    this.reportEnd(attempt, timeoutFailure(attempt.claimed.execution))
+    this.reports.end(attempt, timeoutFailure(attempt.claimed.execution))
     this.abort(attempt, 'timeout')
   }
 
@@ -320,81 +257,4 @@ export class Attempts {
     this.options.logger.error({ job_id, type, shard: attempt.shard }, message)
     this.drop(attempt)
   }
-
-  private reportAlive(
-    subject: Attempt,
-    event: 'attempt.started' | 'attempt.heartbeat',
-    at: number,
-    more?: Partial<Report>,
-  ): void {
-    if (subject.owesStart) this.reportStarts([subject])
-    const { job_id, type, scheduled_time, attempt, token } = subject.claimed.execution
-    this.send(subject, {
-      event,
-      job_id,
-      type,
-      at,
-      scheduled_time,
-      attempt,
-      token,
-      owner: this.options.owner,
-      lease_ms: LEASE_MS,
-      progress: subject.progress,
-      logs: subject.hasNewLogs ? subject.logs : undefined,
-      ...more,
-    })
-  }
-
-  private reportEnd(
-    subject: Attempt,
-    outcome: Omit<HandlerResult, 'id'>,
-    at = Date.now(),
-    uptimeMs = systemClock.uptimeMs(),
-  ): void {
-    if (subject.owesStart) this.reportStarts([subject])
-    const { job_id, type, scheduled_time, attempt, token } = subject.claimed.execution
-    const report: Report = {
-      event: outcome.event,
-      job_id,
-      type,
-      at,
-      scheduled_time,
-      attempt,
-      token,
-      owner: this.options.owner,
-      started_at: subject.startedAt,
-      duration_ms: uptimeMs - subject.startedAtMs,
-      result: outcome.result,
-      logs: subject.logs,
-    }
-    // Encoding a report visits each of its members, so the usual success is spared those that it has no use for.
-    if (outcome !== SUCCEEDED) {
-      const { error, code, stack, retry, delay_ms, hold_key, callback } = outcome
-      const { follow_ups, result_dropped, handed_back } = outcome
-      Object.assign(report, { error, code, retry, delay_ms, hold_key, callback })
-      Object.assign(report, { follow_ups, stack, result_dropped, handed_back })
-    }
-    this.send(subject, report)
-  }
-
-  private send(subject: Attempt, report: Report): void {
-    subject.hasNewLogs = false
-    this.options.reporter.add(subject.shard, report)
-    stopAwaiting(subject)
-  }
-}
-
-function stopAwaiting(attempt: Attempt): void {
-  attempt.awaitedBy?.noteReported(attempt.shard)
-  attempt.awaitedBy = null
-}
-
-function nextReportAtMs({ awaitedBy, progress, reportedProgress, reportedAtMs }: Attempt): number {
-  if (awaitedBy) return reportedAtMs + LATE_START_MS
-  return reportedAtMs + (progress === reportedProgress ? HEARTBEAT_INTERVAL_MS : PROGRESS_INTERVAL_MS)
-}
-
-function timeoutAtMs({ state, startedAtMs, savedAtMs, unsavedCount, claimed }: Attempt): number {
-  if (state === 'claimed' || unsavedCount > 0) return Infinity
-  return Math.max(startedAtMs, savedAtMs) + Math.ceil(claimed.execution.timeout_ms)
 }

@@ -1,7 +1,8 @@
 import type { ClaimedExecution } from '../../claiming/claimed-execution'
 import type { ClaimGroup } from '../../claiming/offset-committer'
 import type { ByteBudget } from '../../support/byte-budget'
-import type { Attempt, Attempts } from './attempts'
+import type { Attempt } from './attempt'
+import type { Attempts } from './attempts'
 import type { HandlerThread } from './handler-thread'
 
 /** A type may have this much in payloads even if other types have used up the worker's budget. */

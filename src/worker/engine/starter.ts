@@ -4,7 +4,8 @@ import type { Claim } from '../../claiming/partition-reader'
 import type { TypeConfig } from '../../model/live-config'
 import { isPaced } from '../../model/type-settings'
 import { systemClock } from '../../support/clock'
-import type { Attempt, Attempts } from './attempts'
+import type { Attempt } from './attempt'
+import type { Attempts } from './attempts'
 import type { Slots } from './slots'
 
 /** After a longer wait for a commit, the worker may have lost its partitions or its leases to another worker. */

@@ -82,10 +82,6 @@ export class Timetable<Row> {
     return this.laneOf(position.lane).type
   }
 
-  isTargetAt(position: RowPosition): boolean {
-    return this.laneOf(position.lane).isTarget
-  }
-
   isAllDueAt(position: RowPosition): boolean {
     return this.laneOf(position.lane).record.isForcedDue
   }
