@@ -31,7 +31,7 @@ import { Watermark } from './queue/watermark'
 import { Restoration } from './restoration'
 import { Selection } from './selection'
 import { Step } from './step'
-import type { CommandTask, Effects, Input, Origin, Task } from './tasks'
+import type { CommandTask, Effects, Input, MessageTask, Origin, Task } from './tasks'
 
 /** About one record batch. Larger steps are hardly cheaper, and whatever else comes due waits for them. */
 const DISPATCH_BUDGET: Budget = { rows: 2000, bytes: PAGE_BYTES }
@@ -120,6 +120,7 @@ export class Core implements CoreState {
   /** How many steps in a row have left due rows behind. */
   private backlogSteps = 0
   private waitingCommand: CommandTask | null = null
+  private waitingMessage: MessageTask | null = null
 
   constructor(
     readonly settings: CoreSettings,
@@ -191,10 +192,17 @@ export class Core implements CoreState {
 
   /** Whether the next command waits for reports that have not been applied. */
   get holdsCommands(): boolean {
-    const { waitingCommand: held } = this
+    return this.stillWaits(this.waitingCommand, 'reports')
+  }
+
+  /** Whether the next message waits for commands that have not been applied. */
+  get holdsMessages(): boolean {
+    return this.stillWaits(this.waitingMessage, 'commands')
+  }
+
+  private stillWaits(task: CommandTask | MessageTask | null, kind: InputKind): boolean {
     return (
-      held !== null &&
-      !this.inputWaits.hasApplied('reports', held.jobId, Math.min(held.readAt, this.checkpoint.activeAt))
+      task !== null && !this.inputWaits.hasApplied(kind, task.jobId, Math.min(task.readAt, this.checkpoint.activeAt))
     )
   }
 
@@ -236,6 +244,7 @@ export class Core implements CoreState {
     const { step, selection } = open
     const { workingSet } = step
     this.waitingCommand = selection.waitingCommand
+    this.waitingMessage = selection.waitingMessage
     for (const task of selection.deferred) {
       if ('subject' in task) workingSet.newChores.add(task.lane, step.now, task.subject, task.through)
       if (task.kind === 'plan') this.watermark.noteLatePlan(0, step.now)

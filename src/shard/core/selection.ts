@@ -3,7 +3,7 @@ import type { Job } from './job/job'
 import { countsOpenRuns } from './job/schedule/overlap'
 import { askForReads } from './reads'
 import type { Step } from './step'
-import type { CommandTask, Task } from './tasks'
+import type { CommandTask, MessageTask, Task } from './tasks'
 
 /** The budget of each group of tasks. */
 const READ_BYTES_MAX = 4 * 1024 * 1024
@@ -11,6 +11,10 @@ const READ_BYTES_MAX = 4 * 1024 * 1024
 /** A follow-up is a command too, and no message from another shard may overtake it. */
 function keepsOrderWithCommands(task: Task): boolean {
   return 'origin' in task && task.kind !== 'report'
+}
+
+function isFromInbox(task: Task): boolean {
+  return keepsOrderWithCommands(task) && (task.kind !== 'command' || task.sentBy != null)
 }
 
 /**
@@ -33,6 +37,10 @@ export class Selection {
   readonly withTheirReports = new Set<Task>()
   /** The first command that must wait for reports. Those after it wait too, to keep their order. */
   waitingCommand: CommandTask | null = null
+  /** The first message that must wait for commands. The inbox's later ones wait too. */
+  waitingMessage: MessageTask | null = null
+  /** Where each job's last command from the jobs topic stands among the inputs. It is seldom needed. */
+  private lastCommands: Map<string, number> | null = null
   private index = 0
   private bytes = 0
 
@@ -62,7 +70,9 @@ export class Selection {
     const { step } = this
     for (const tasks = this.groups[0]!; this.index < tasks.length; this.index++) {
       const task = tasks[this.index]!
-      if (this.bytes >= READ_BYTES_MAX || (this.waitingCommand && keepsOrderWithCommands(task))) {
+      const isBehindWait =
+        (this.waitingCommand && keepsOrderWithCommands(task)) || (this.waitingMessage && isFromInbox(task))
+      if (this.bytes >= READ_BYTES_MAX || isBehindWait) {
         this.deferred.add(task)
         continue
       }
@@ -73,11 +83,29 @@ export class Selection {
       if (job && task.kind === 'command' && this.awaitsReports(job, task, hasEarlierTask)) {
         this.waitingCommand = task
         this.deferred.add(task)
+      } else if (job?.ending && task.kind === 'subscribe' && this.awaitsCommands(task, tasks)) {
+        this.waitingMessage = task
+        this.deferred.add(task)
       } else {
         this.bytes += headBytes + askForReads(step, job, task)
         this.chosen.push(task)
       }
     }
+  }
+
+  /** A finished job may have been scheduled anew before its waiter was, and the waiter must not get the old outcome. */
+  private awaitsCommands(task: MessageTask, tasks: Task[]): boolean {
+    const { core, now } = this.step
+    // No command is read before the prelude, so this one would wait for ever.
+    if (core.checkpoint.prelude) return false
+    this.lastCommands ??= new Map(
+      tasks.flatMap((other, index) => (other.kind === 'command' && !isFromInbox(other) ? [[other.jobId, index]] : [])),
+    )
+    task.readAt = Math.min(task.readAt, now)
+    return (
+      (this.lastCommands.get(task.jobId) ?? 0) > this.index ||
+      !core.inputWaits.hasApplied('commands', task.jobId, task.readAt)
+    )
   }
 
   private awaitsReports(job: Job, task: CommandTask, hasEarlierTask: boolean): boolean {

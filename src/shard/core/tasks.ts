@@ -48,7 +48,7 @@ export interface ReportTask extends Logged {
 }
 
 /** A message from a shard. A follow-up becomes a CommandTask instead. */
-export type MessageTask = JobMessage & Logged & { origin: Origin }
+export type MessageTask = JobMessage & Logged & Pick<CommandTask, 'readAt'> & { origin: Origin }
 
 export type HandoverTask = HandoverMessage & Logged & { origin: Origin }
 

@@ -234,7 +234,8 @@ export class Driver {
   }
 
   private hasCommands(): boolean {
-    return (this.intake.has('jobs') || this.intake.has('inbox')) && !this.core.holdsCommands
+    const { intake, core } = this
+    return (intake.has('jobs') || (intake.has('inbox') && !core.holdsMessages)) && !core.holdsCommands
   }
 
   private canAnswerRequest(): boolean {

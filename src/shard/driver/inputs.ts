@@ -112,7 +112,7 @@ export function inboxInputs(
       const report = { ...(JSON.parse(message.report) as Report), token, follow_ups }
       return { kind: 'report', jobId, report, offset, origin }
     }
-    if (message.kind !== 'followUp') return { ...message, jobId, offset, origin }
+    if (message.kind !== 'followUp') return { ...message, jobId, offset, origin, readAt: now }
     const { sentBy, sentAt, allowedTypes } = message
     const source = { key: Buffer.from(jobId), value: Buffer.from(message.command), headers: [] }
     const { command, commandId } = decodeCommand(source, JSON_ONLY)
