@@ -167,3 +167,9 @@ test.each([
   view.miss('b')
   expect([view.check(3000, trouble), view.check(650), view.check(50)]).toEqual(['wait', 'wait', 'evict'])
 })
+
+test('a peer that has never answered may be settled, until it has been silent for ten seconds', () => {
+  const { detector } = new View([])
+  for (const url of ['b', 'c']) detector.noteFailure(url, 'no such name', 1000)
+  expect([10_999, 11_000].map((nowMs) => detector.mayHaveSettledPeer(nowMs))).toEqual([true, false])
+})

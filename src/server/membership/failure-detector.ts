@@ -23,6 +23,8 @@ const STALL_MS = 400
 const ROLL_CALL_GAP_MS = 5000
 /** A shorter silence is not worth a warning: a server that has stopped is still pinged until the rebalance ends. */
 const WARN_AFTER_MS = 2000
+/** A new pod's first pings can fail while the cluster's DNS and network policies catch up with it. */
+const SETTLED_SILENCE_MS = 10_000
 
 /** A server's answer to a ping. */
 export interface Pong {
@@ -95,9 +97,11 @@ export class FailureDetector {
     return this.owners.every((owner, shard) => servers.some(({ url, warm }) => url !== owner && warm.includes(shard)))
   }
 
-  /** A server that has yet to answer its first ping may be settled. */
-  get mayHaveSettledPeer(): boolean {
-    return this.peers.some(({ pong, silence }) => silence === null && (pong?.isSettled ?? true))
+  /** A server that has yet to answer may be settled, until it has been silent for long. */
+  mayHaveSettledPeer(nowMs: number): boolean {
+    return this.peers.some(
+      ({ pong, silence }) => nowMs - (silence?.sinceMs ?? nowMs) < SETTLED_SILENCE_MS && (pong?.isSettled ?? true),
+    )
   }
 
   /** A rebalance has ended, with these servers in the group. `owners` has the URL of each shard's owner. */

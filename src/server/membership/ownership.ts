@@ -97,7 +97,8 @@ export class Ownership {
   get isSettled(): boolean {
     if (!this.isReady) return false
     const { detector, standbyCount } = this
-    return (this.hasSettled ||= standbyCount === 0 || detector.hasAllStandbys || !detector.mayHaveSettledPeer)
+    this.hasSettled ||= standbyCount === 0 || detector.hasAllStandbys
+    return (this.hasSettled ||= !detector.mayHaveSettledPeer(systemClock.uptimeMs()))
   }
 
   get standbyCount(): number {
