@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { isIP } from 'node:net'
-import { hostname } from 'node:os'
+import { hostname, networkInterfaces } from 'node:os'
 import { createSecureContext } from 'node:tls'
 import { InvalidValue } from '../support/invalid-value'
 import { messageOf } from '../support/logger'
@@ -52,9 +52,17 @@ export function urlOf({ host, tlsCert, advertise }: ListenOptions, port: number)
   return `${tlsCert ? 'https' : 'http'}://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`
 }
 
-/** `0.0.0.0` is meant as every address, and would leave out the IPv6 address that the process advertises. */
+/**
+ * `0.0.0.0` and `::` are both meant as every address. The first would leave out an IPv6 address that the process
+ * advertises, and the second cannot be bound where the kernel has no IPv6.
+ */
 export function addressOf({ host, port, advertise = '' }: ListenOptions): { host: string; port: number } {
+  if (host === '::' && !hasIpv6()) return { host: '0.0.0.0', port }
   return { host: host === '0.0.0.0' && isIP(advertise) === 6 ? '::' : host, port }
+}
+
+function hasIpv6(): boolean {
+  return Object.values(networkInterfaces()).some((addresses) => addresses?.some(({ family }) => family === 'IPv6'))
 }
 
 export function listenFailure(error: unknown, { port }: ListenOptions): unknown {

@@ -4,8 +4,9 @@ import { createServer as createSecureServer } from 'node:https'
 import type { AddressInfo } from 'node:net'
 import { Registry } from 'prom-client'
 import { authorize } from '../access/caller'
+import { followCertificate } from '../access/certificate-watch'
 import { AccessGuard } from '../access/guard'
-import { listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
+import { addressOf, listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
 import { allowsType } from '../model/access'
 import { ok, problemOf } from '../server/http/answers'
 import type { HttpAnswer } from '../support/http-call'
@@ -27,6 +28,7 @@ export class Probes {
     const certificate = readCertificate(options)
     this.guard = new AccessGuard(options, logger)
     this.server = certificate ? createSecureServer(certificate) : createServer()
+    followCertificate(this.server, certificate, options, logger)
   }
 
   /** Resolves to the URL, and keeps listening until the process ends. */
@@ -38,7 +40,7 @@ export class Probes {
         response.writeHead(status).end(body)
       })
     })
-    await once(server.listen(options.port, options.host), 'listening').catch((error: unknown) => {
+    await once(server.listen(addressOf(options)), 'listening').catch((error: unknown) => {
       throw listenFailure(error, options)
     })
     return urlOf(options, (server.address() as AddressInfo).port)

@@ -1,4 +1,5 @@
 import type { AddressInfo } from 'node:net'
+import { followCertificate } from '../access/certificate-watch'
 import { AccessGuard } from '../access/guard'
 import { addressOf, listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
 import { isLoopback } from '../access/origins'
@@ -102,6 +103,7 @@ export class Server {
     this.failureLog = new ThrottledLog(logger)
     this.cluster = new Cluster(options, logger)
     this.http = buildHttpServer({ context: this.context, certificate, stallMs, logger })
+    followCertificate(this.http.server, certificate, this.listening, logger)
     this.stopped = new Promise((resolve) => this.stopping.signal.addEventListener('abort', resolve)).then(() =>
       this.shutDown(),
     )
