@@ -13,6 +13,7 @@ RUN npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 RUN rm -rf src node_modules/rocksdb/deps node_modules/*/build/Release/obj.target
 
 FROM node:22-bookworm-slim
+RUN apt-get update && apt-get install --yes --no-install-recommends tini && rm -rf /var/lib/apt/lists/*
 COPY --from=build /app /app
 RUN ln -s /app/dist/cli/main.js /usr/local/bin/duewheel
 # Lets a handlers file, wherever it is mounted, import the library.
@@ -24,5 +25,6 @@ ENV MALLOC_ARENA_MAX=1
 # The user "node", by number, so that Kubernetes can tell that it is not root.
 USER 1000
 EXPOSE 7420
-ENTRYPOINT ["duewheel"]
+# Node does not reap the processes that a command of --exec leaves behind. With -s, tini does so even if it is not PID 1.
+ENTRYPOINT ["tini", "-s", "--", "duewheel"]
 CMD ["server"]

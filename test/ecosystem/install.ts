@@ -12,10 +12,10 @@ const COPY = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1'
 const REGISTRY_VERSION = '2.3.1.Final'
 const POSTGRES = '/usr/lib/postgresql'
 
-const run = (command, args, cwd) => execFileSync(command, args, { cwd, stdio: ['ignore', 2, 2] })
+export const run = (command, args, cwd) => execFileSync(command, args, { cwd, stdio: ['ignore', 2, 2] })
 
 /** Installs again when the recipe changes, or when the last try was cut short. */
-function cached(name, recipe, install) {
+export function cached(name, recipe, install) {
   const directory = join(CACHE, `${name}-${createHash('sha256').update(String(recipe)).digest('hex').slice(0, 8)}`)
   if (!existsSync(join(directory, '.installed'))) {
     console.error(`Installing ${name}…`)
@@ -45,7 +45,7 @@ export function buildRelease2() {
   })
 }
 
-function debian(name, path) {
+export function debian(name, path) {
   if (existsSync(path)) return path
   const [command, ...args] = [...(process.getuid() === 0 ? [] : ['sudo']), 'apt-get', '-qq']
   run(command, [...args, 'update'])
@@ -59,7 +59,7 @@ function onPath(name) {
     .find(existsSync)
 }
 
-function conda(name, spec) {
+export function conda(name, spec) {
   const create = (directory) =>
     run('micromamba', ['create', '--quiet', '--yes', '--prefix', directory, '--channel', 'conda-forge', spec])
   return join(cached(name, spec, create), 'bin', name)
@@ -117,11 +117,28 @@ export const installed = {
   jq: () => onPath('jq') ?? debian('jq', '/usr/bin/jq'),
   go: () => onPath('go') ?? conda('go', 'go-nocgo'),
   compose: () => conda('docker-compose', 'docker-compose'),
+  helm: () => conda('helm', 'kubernetes-helm=4'),
   node24: () => conda('node', 'nodejs=24'),
 }
 
 export function installEcosystem() {
   for (const install of Object.values(installed)) install()
+}
+
+/** For the tests of a release, which run a Kubernetes API server. */
+export const kubernetes = {
+  etcd: () => conda('etcd', 'etcd=3'),
+  apiServer: () => conda('kube-apiserver', 'kubernetes-server=1.34'),
+  kubectl: () => conda('kubectl', 'kubernetes-client=1.34'),
+  /** A Python that has models of the resources of KEDA and of the Prometheus operator. */
+  python() {
+    const models = ['cloudcoil-models-keda==2.20.2.1', 'cloudcoil-models-prometheus-operator==0.93.1.1']
+    const directory = cached('kubernetes-models', models, (directory) => {
+      run(conda('python', 'python=3.14'), ['-m', 'venv', directory])
+      run(join(directory, 'bin/pip'), ['install', '--quiet', '--disable-pip-version-check', ...models])
+    })
+    return join(directory, 'bin/python')
+  },
 }
 
 export const linters = {
