@@ -1,5 +1,8 @@
 /*! This bundle includes Preact, Copyright (c) 2015-present Jason Miller, under the MIT licence. */
 import { render } from 'preact'
 import { App } from './app'
+import { keepRowsInPlace } from './state/steady-page'
 
-render(<App />, document.getElementById('app')!)
+const root = document.getElementById('app')!
+render(<App />, root)
+keepRowsInPlace(root)

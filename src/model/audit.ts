@@ -1,23 +1,9 @@
 // A record of who has changed what, as NS.audit keeps it. schemas/audit-entry.schema.json defines it.
 import { isDeepStrictEqual } from 'node:util'
 import { type AllowedTypes, allowsOperation } from './access'
+import { AUDIT_ACTIONS } from './audit-words'
 import { readChoice, readId, readTime, readType, refuseUnknown } from './field-readers'
 import { LIMITS } from './limits'
-
-export const AUDIT_ACTIONS = [
-  'bulk.start',
-  'bulk.stop',
-  'redrive.start',
-  'type.change',
-  'type.remove',
-  'key.change',
-  'calendar.save',
-  'calendar.delete',
-  'namespace.change',
-  'namespace.restore',
-  'reshard.start',
-  'reshard.stop',
-] as const
 
 /** For a list, `from` has only the items that were removed, and `to` only those that were added. */
 export type SettingChanges = Record<string, { from: unknown; to: unknown }>

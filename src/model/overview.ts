@@ -2,6 +2,7 @@
 import type { KeyHoldView } from './job-view'
 import type { KeySettings } from './key-settings'
 import type { Counts, Flow } from './stats'
+import { MINUTE_MS } from './time/duration'
 import type { PacingMode, TypeSettings } from './type-settings'
 
 export interface StatsView {
@@ -22,6 +23,9 @@ export interface NamespaceView {
   allow_follow_ups: readonly string[]
   retention: string
 }
+
+/** A backup that has said nothing for this long no longer follows the namespace. */
+export const BACKUP_AGE_MAX_MS = MINUTE_MS
 
 export interface ClusterView {
   namespace: string

@@ -15,6 +15,14 @@ import { invalidField } from './rejection'
 export const RESHARD_PHASES = ['copying', 'cutting_over', 'pruning', 'done', 'undoing', 'called_off'] as const
 export type ReshardPhase = (typeof RESHARD_PHASES)[number]
 
+/** What a reshard that is under way is doing, in plain words. */
+export const RESHARD_ACTIVITIES = {
+  copying: 'copying the shards',
+  cutting_over: 'cutting over',
+  pruning: 'removing the spare copies',
+  undoing: 'deleting the copies',
+}
+
 export interface ReshardRequest {
   from: number
   to: number

@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { UnavailableError } from '../../client/errors'
 import { callJson, type Servers } from '../../client/servers'
 import { LIMITS } from '../../model/limits'
-import type { ReshardPlanView, ReshardView } from '../../model/reshard'
+import { RESHARD_ACTIVITIES, type ReshardPlanView, type ReshardView } from '../../model/reshard'
 import { sleep, systemClock } from '../../support/clock'
 import { messageOf } from '../../support/logger'
 import { confirm } from '../confirm'
@@ -15,13 +15,6 @@ import { Progress } from '../progress'
 const POLL_MS = 500
 /** The server that is asked may be restarted meanwhile. */
 const SILENCE_MAX_MS = 60_000
-
-const PHASES = {
-  copying: 'copying the shards',
-  cutting_over: 'cutting over',
-  pruning: 'removing the spare copies',
-  undoing: 'deleting the copies',
-}
 
 interface ReshardFlags extends Flags {
   partitions?: number
@@ -84,8 +77,8 @@ async function watch(servers: Servers, first: ReshardView): Promise<ReshardView>
   const progress = new Progress()
   let [view, heardAtMs, announced] = [first, systemClock.uptimeMs(), '']
   try {
-    while (view.phase && view.phase in PHASES) {
-      const text = PHASES[view.phase as keyof typeof PHASES]
+    while (view.phase && view.phase in RESHARD_ACTIVITIES) {
+      const text = RESHARD_ACTIVITIES[view.phase as keyof typeof RESHARD_ACTIVITIES]
       if (text !== announced) {
         progress.clear()
         printToStderr(`Now ${(announced = text)}.`)
@@ -110,7 +103,7 @@ function textOf({ phase, from, to, progress, waiting_for }: ReshardView): string
   if (phase === null) return `The namespace has ${from} shards, and has had no reshard.`
   if (phase === 'done') return `The reshard from ${from} shards is done. The namespace has ${to}.`
   if (phase === 'called_off') return `The reshard to ${to} shards was called off. The namespace has ${from}.`
-  const state = `${PHASES[phase as keyof typeof PHASES]}, at ${Math.floor((progress ?? 0) * 100)}%`
+  const state = `${RESHARD_ACTIVITIES[phase as keyof typeof RESHARD_ACTIVITIES]}, at ${Math.floor((progress ?? 0) * 100)}%`
   return `The reshard from ${from} to ${to} shards is ${state}.${waiting_for ? ` It waits for ${waiting_for}.` : ''}`
 }
 

@@ -1,15 +1,17 @@
 import type { JSX } from 'preact'
-import type { ClusterView, StatusView } from '../../model/overview'
+import { BACKUP_AGE_MAX_MS, type ClusterView, type StatusView } from '../../model/overview'
 import { Findings, isAboutCluster } from '../parts/findings'
 import { Badge, Count, duration, NOTHING, Time } from '../parts/format'
 import { Card, type Column, Facts, Heading, Loaded, Table } from '../parts/layout'
+import { PauseNamespace } from '../parts/namespace-pause'
+import { Reshard } from '../parts/reshard'
 import { type Live, useLive } from '../state/live'
 
 type Shard = ClusterView['shards'][number]
 
 type ServerRow = ClusterView['servers'][number] & { left_at?: string }
 
-const addressOf = (url: string): JSX.Element => <code>{url.replace(/^https?:\/\//, '')}</code>
+const addressOf = (url: string): JSX.Element => <code class="id">{url.replace(/^https?:\/\//, '')}</code>
 
 function Restoring({ share }: { share: number | null }): JSX.Element {
   if (share === null) return <Badge text="starting" tone="warn" />
@@ -17,6 +19,23 @@ function Restoring({ share }: { share: number | null }): JSX.Element {
     <span class="whole">
       <progress aria-label="Restored" value={share} /> {Math.floor(share * 100)}%
     </span>
+  )
+}
+
+function LastBackup({ backup }: { backup: ClusterView['last_backup'] }): JSX.Element {
+  if (!backup) {
+    return (
+      <>
+        None is known. <code>duewheel backup DIR --follow</code> takes one, and keeps it up to date.
+      </>
+    )
+  }
+  const isFollowing = backup.followed && Date.now() - Date.parse(backup.at) <= BACKUP_AGE_MAX_MS
+  return (
+    <>
+      <Time at={backup.at} />{' '}
+      <Badge text={isFollowing ? 'following' : 'not following'} tone={isFollowing ? 'good' : 'warn'} />
+    </>
   )
 }
 
@@ -67,6 +86,7 @@ function serverColumns(shards: Shard[]): Column<ServerRow>[] {
         </>
       ),
     },
+    { name: 'Zone', cell: ({ zone }) => <span class="text">{zone ?? NOTHING}</span> },
     { name: 'Version', cell: ({ version }) => version ?? NOTHING },
     {
       name: "Clock against Kafka's",
@@ -86,16 +106,17 @@ export function Cluster({ status }: { status: Live<StatusView> }): JSX.Element {
   const live = useLive<ClusterView>('cluster')
   return (
     <>
-      <Heading title="Cluster" />
+      <Heading title="Cluster" aside={<PauseNamespace />} />
       <Findings findings={status.data?.findings.filter(isAboutCluster) ?? []} />
       <Loaded live={live}>
-        {({ namespace, format, encoding, watermark, servers, departed, shards }) => (
+        {({ namespace, format, encoding, watermark, last_backup, servers, departed, shards }) => (
           <div class="stack">
             <Card title="Namespace">
               <Facts
                 facts={[
                   ['Name', `${namespace}, in ${encoding === 'json' ? 'JSON' : 'Avro'}`],
                   ['Format', String(format)],
+                  ['Last backup', <LastBackup backup={last_backup} />],
                   [
                     'Watermark',
                     watermark ? (
@@ -110,6 +131,7 @@ export function Cluster({ status }: { status: Live<StatusView> }): JSX.Element {
                 ]}
               />
             </Card>
+            <Reshard />
             <Card title="Servers">
               <Table
                 columns={serverColumns(shards)}

@@ -6,6 +6,7 @@ import { Badge, JobLink, scheduleOf, Time } from '../parts/format'
 import { type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
 import { Pager } from '../parts/pager'
 import { SearchChoice, SearchForm, SearchText } from '../parts/search'
+import { SOME_TYPE, useDenial } from '../state/access'
 import { REFRESH_MS, useLive, useLoaded } from '../state/live'
 import { linkTo, type Query } from '../state/location'
 import { loadPage } from '../state/paging'
@@ -42,12 +43,15 @@ export function Jobs({
 }): JSX.Element {
   const links = { parent, waits_for }
   const isLinked = Boolean(parent ?? waits_for)
+  const maySchedule = useDenial({ role: 'schedule', type: SOME_TYPE }) === null
   const aside = (
     <>
       {(prefix ?? status ?? type) && !isLinked && <BulkActions filter={{ prefix, status, type }} />}
-      <a class="button primary" href={linkTo('new')}>
-        New job
-      </a>
+      {maySchedule && (
+        <a class="button primary" href={linkTo('new')}>
+          New job
+        </a>
+      )}
     </>
   )
   return (
@@ -59,7 +63,7 @@ export function Jobs({
           <a href={linkTo('jobs')}>Show all.</a>
         </p>
       )}
-      {bulk && <BulkProgress id={bulk} />}
+      {bulk && <BulkProgress id={bulk} filter={{ prefix, status, type }} />}
       <JobList query={{ prefix, status, type, cursor, ...links }} kept={links} columns={COLUMNS} />
     </>
   )

@@ -5,7 +5,6 @@ import { Choice, Field, Form, refuseBrokenPayload, wholeNumberOr } from '../part
 import { Heading } from '../parts/layout'
 import { refusePastTime, WhenFields } from '../parts/schedule'
 import { announce } from '../parts/toast'
-import { right } from '../state/api'
 import { command, randomId } from '../state/commands'
 import { go, type Query } from '../state/location'
 
@@ -30,65 +29,53 @@ export function NewJob(): JSX.Element {
   return (
     <div class="narrow">
       <Heading title="New job" />
-      {right.use() === 'read' ? (
-        <p class="notice warn">Your token may only read.</p>
-      ) : (
-        <section class="card" aria-label="The job">
-          <Form submit="Schedule" onSubmit={(values) => create({ job_id, ...values })}>
-            <div class="pair">
-              <Field name="type" label="Type" placeholder="email" hint="Which workers run it." isRequired />
-              <Field
-                name="job_id"
-                label="Job id"
-                placeholder={job_id}
-                hint="Empty for this new one. {acme}invoice-42 has the key acme."
-              />
-            </div>
+      <section class="card" aria-label="The job">
+        <Form submit="Schedule" onSubmit={(values) => create({ job_id, ...values })}>
+          <div class="pair">
+            <Field name="type" label="Type" placeholder="email" hint="Which workers run it." isRequired />
             <Field
-              name="payload"
-              label="Payload"
-              kind="lines"
-              placeholder={'{ "to": "a@example.com" }'}
-              hint="JSON, which the handler gets as it is."
+              name="job_id"
+              label="Job id"
+              placeholder={job_id}
+              hint="Empty for this new one. {acme}invoice-42 has the key acme."
             />
-            <WhenFields job={{ job_id, delay: '0s', timezone: zoneName() }} />
+          </div>
+          <Field
+            name="payload"
+            label="Payload"
+            kind="lines"
+            placeholder={'{ "to": "a@example.com" }'}
+            hint="JSON, which the handler gets as it is."
+          />
+          <WhenFields job={{ job_id, delay: '0s', timezone: zoneName() }} />
+          <div class="pair">
+            <Field name="max_attempts" label="Attempts at most" placeholder="10" />
+            <Field name="timeout" label="Timeout of each" placeholder="15m" />
+            <Field
+              name="delays"
+              label="Waits between attempts"
+              placeholder="1d, 3d, 7d"
+              hint="Empty to start at 5s, and triple."
+            />
+            <Field name="expire_after" label="Expire after" hint="No attempt starts later than this after its time." />
+            <Choice
+              name="priority"
+              label="Priority"
+              hint="High or low makes the type paced."
+              choices={{ '': 'Normal', high: 'High', low: 'Low' }}
+            />
+          </div>
+          <details>
+            <summary>Wait for other jobs</summary>
             <div class="pair">
-              <Field name="max_attempts" label="Attempts at most" placeholder="10" />
-              <Field name="timeout" label="Timeout of each" placeholder="15m" />
-              <Field
-                name="delays"
-                label="Waits between attempts"
-                placeholder="1d, 3d, 7d"
-                hint="Empty to start at 5s, and triple."
-              />
-              <Field
-                name="expire_after"
-                label="Expire after"
-                hint="No attempt starts later than this after its time."
-              />
-              <Choice
-                name="priority"
-                label="Priority"
-                hint="High or low makes the type paced."
-                choices={{ '': 'Normal', high: 'High', low: 'Low' }}
-              />
+              <Field name="after" label="After" placeholder="orders, refunds" hint="Job ids, with commas between." />
+              <Choice name="if_failed" label="If one fails" choices={{ '': 'Cancel this job', run: 'Run it anyway' }} />
+              <Field name="parent" label="Parent" hint="The id of a job that counts this one as a child." />
+              <Field name="children" label="Children" hint='How many it waits for, or "open".' />
             </div>
-            <details>
-              <summary>Wait for other jobs</summary>
-              <div class="pair">
-                <Field name="after" label="After" placeholder="orders, refunds" hint="Job ids, with commas between." />
-                <Choice
-                  name="if_failed"
-                  label="If one fails"
-                  choices={{ '': 'Cancel this job', run: 'Run it anyway' }}
-                />
-                <Field name="parent" label="Parent" hint="The id of a job that counts this one as a child." />
-                <Field name="children" label="Children" hint='How many it waits for, or "open".' />
-              </div>
-            </details>
-          </Form>
-        </section>
-      )}
+          </details>
+        </Form>
+      </section>
     </div>
   )
 }

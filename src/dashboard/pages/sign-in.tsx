@@ -1,8 +1,9 @@
 import type { JSX } from 'preact'
 import { Field, Form } from '../parts/forms'
 import { Heading } from '../parts/layout'
-import { Failure, get, right, setToken, signInReason } from '../state/api'
+import { Failure, get } from '../state/api'
 import type { Query } from '../state/location'
+import { setToken, type SignedOut, signedOut } from '../state/session'
 
 async function signIn({ token = '' }: Query): Promise<void> {
   if (!/^[!-~]+$/.test(token.trim())) {
@@ -10,26 +11,32 @@ async function signIn({ token = '' }: Query): Promise<void> {
   }
   setToken(token.trim())
   try {
-    right.set((await get<{ right: 'read' | 'write' }>('access')).right)
+    await get('access')
+    signedOut.set(null)
   } catch (failure) {
     setToken(null)
     throw failure
   }
 }
 
-export function SignIn(): JSX.Element {
+export function SignIn({ reason, isProxied }: SignedOut): JSX.Element {
   return (
     <div class="narrow">
       <Heading title="Sign in" />
+      {isProxied && (
+        <p class="notice warn spaced">
+          {reason} <button onClick={() => location.reload()}>Sign in again</button>
+        </p>
+      )}
       <section class="card" aria-label="Your token">
         <Form submit="Sign in" onSubmit={signIn}>
-          <p>{signInReason.use()}</p>
+          {!isProxied && <p>{reason}</p>}
           <Field
-            hasFocus
+            hasFocus={!isProxied}
             name="token"
             label="Token"
             kind="password"
-            hint="The server's --token, or its --read-token. It is kept until this tab is closed."
+            hint="One from the servers' access file, or their --token or --read-token. It is kept until this tab is closed."
             isRequired
           />
         </Form>

@@ -4,7 +4,7 @@ import { type Need, useDenial } from '../state/access'
 import type { Failure } from '../state/api'
 import { place } from '../state/location'
 import { ask, type Question } from './dialog'
-import { announce, announceRefusal } from './toast'
+import { announce, announceFailure } from './toast'
 
 /** Pause turns into Resume under the pointer. A second click or key press within this time was meant for the first. */
 const SETTLE_MS = 700
@@ -44,7 +44,7 @@ export function Action({ perform, ...button }: ButtonProps & { perform: () => Pr
   const run = (): void => {
     setBusy(true)
     void perform()
-      .then(announce, ({ message }: Failure) => announceRefusal(`${button.label}: ${message}`))
+      .then(announce, (failure: Failure) => announceFailure(`${button.label}:`, failure, perform))
       .finally(() => setTimeout(() => setBusy(false), SETTLE_MS))
   }
   return <ChangeButton {...button} isBusy={isBusy} onClick={run} />
@@ -67,7 +67,7 @@ export function AskWithFreshData({
     void prepare()
       .then(
         (question) => place.value === askedAt && ask(question),
-        ({ message }: Failure) => announceRefusal(`${button.label}: ${message}`),
+        (failure: Failure) => announceFailure(`${button.label}:`, failure),
       )
       .finally(() => setBusy(false))
   }

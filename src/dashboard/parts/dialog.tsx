@@ -1,10 +1,10 @@
 import type { ComponentChildren, JSX } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { Failure } from '../state/api'
-import { place, type Query } from '../state/location'
+import type { Query } from '../state/location'
 import { Signal } from '../state/signal'
 import { Form } from './forms'
-import { announce, announceRefusal } from './toast'
+import { announce, announceFailure } from './toast'
 
 export interface Question {
   /** A function makes the title follow what the form has in its fields. */
@@ -19,6 +19,8 @@ export interface Question {
 /** The page holds the open question, since the button that asked it can leave with its row at any refresh. */
 const asked = new Signal<(Question & { serial: number }) | null>(null)
 let askedCount = 0
+// A question belongs to the page that it was asked on.
+addEventListener('hashchange', () => asked.set(null))
 
 export function ask(question: Question): void {
   // One that was slow to prepare must not replace one that is being read.
@@ -27,8 +29,7 @@ export function ask(question: Question): void {
 
 export function OpenDialog(): JSX.Element | null {
   const question = asked.use()
-  // A question belongs to the page that it was asked on.
-  useLayoutEffect(() => () => asked.set(null), [place.use()])
+  useLayoutEffect(() => () => asked.set(null), [])
   return question && <Dialog key={question.serial} {...question} />
 }
 
@@ -39,12 +40,19 @@ function Dialog({ title, perform, serial, ...form }: Question & { serial: number
   const forget = (): void => void (asked.value?.serial === serial && asked.set(null))
   const close = (): void => (dialog.current?.close(), forget())
   useLayoutEffect(() => dialog.current?.showModal(), [])
+  /** Tells of the last try if its answer was lost, so that closing the dialog does not bury the doubt. */
+  const announceDoubt = useRef<(() => void) | null>(null)
+  useLayoutEffect(() => () => announceDoubt.current?.(), [])
   const submit = async (values: Query): Promise<void> => {
+    announceDoubt.current = null
     try {
       announce(await perform(values))
       close()
-    } catch (failure) {
-      if (!dialog.current?.open) announceRefusal(`${heading} ${(failure as Failure).message}`)
+    } catch (error) {
+      const failure = error as Failure
+      const tell = (): void => announceFailure(heading, failure, () => perform(values))
+      if (!dialog.current?.open) tell()
+      else if (failure.isOutcomeUnknown) announceDoubt.current = tell
       throw failure
     }
   }

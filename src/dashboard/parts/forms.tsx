@@ -1,6 +1,7 @@
 import { type ComponentChildren, createContext, type JSX } from 'preact'
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { Failure } from '../state/api'
+import { explainError, type NamedField } from '../state/field-errors'
 import type { Query } from '../state/location'
 import { zone } from '../state/preferences'
 import { withOffset } from '../state/typed-time'
@@ -38,6 +39,22 @@ export function refuseBrokenPayload(payload: string | undefined): void {
   }
 }
 
+function labelledFieldsOf(form: HTMLFormElement): (NamedField & { element: HTMLInputElement })[] {
+  return Array.from(form.querySelectorAll<HTMLInputElement>('[name]'), (element) => {
+    const label = element.labels?.[0]
+    // A hint is inside the label too.
+    const text = (label?.querySelector('span') ?? label)?.textContent?.trim()
+    return { name: element.name, label: text ?? element.name, element }
+  })
+}
+
+function pointTo(field: HTMLInputElement): void {
+  field.closest('details')?.setAttribute('open', '')
+  field.ariaInvalid = 'true'
+  field.form?.addEventListener('input', () => (field.ariaInvalid = null), { once: true })
+  field.focus()
+}
+
 interface FormProps {
   submit: string
   isDangerous?: boolean
@@ -49,7 +66,7 @@ interface FormProps {
 
 /** It is sent once at a time, and a refusal keeps what was typed and goes to the field at fault. */
 export function Form({ submit, isDangerous, onSubmit, onCancel, onTyped, children }: FormProps): JSX.Element {
-  const [state, setState] = useState<Failure | 'idle' | 'sending'>('idle')
+  const [state, setState] = useState<{ error: string } | 'idle' | 'sending'>('idle')
   const [typed, setTyped] = useState<Query>({})
   const element = useRef<HTMLFormElement>(null)
   const readFields = (): void => setTyped(valuesOf(element.current!))
@@ -66,8 +83,9 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, onTyped, childre
     onSubmit(valuesOf(form)).then(
       () => setState('idle'),
       (failure: Failure) => {
-        setState(failure)
-        ;(form.elements.namedItem(failure.field ?? '') as HTMLElement | null)?.focus()
+        const { field, text } = explainError(failure, labelledFieldsOf(form))
+        setState({ error: text })
+        if (field) pointTo(field.element)
       },
     )
   }
@@ -81,7 +99,7 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, onTyped, childre
       <TypedValues.Provider value={typed}>{children}</TypedValues.Provider>
       {typeof state === 'object' && (
         <p class="notice bad" role="alert">
-          {state.message}
+          {state.error}
         </p>
       )}
       <div class="actions">

@@ -1,6 +1,8 @@
 import type { ComponentChildren, JSX } from 'preact'
 import type { Live } from '../state/live'
 
+export { type Column, Table } from './table'
+
 interface Framed {
   title: string
   /** Beside the title. */
@@ -50,6 +52,7 @@ export function Loaded<Data>({
       </p>
     )
   }
+  if (failure?.isForbidden) return <Empty>Your role does not show this: {failure.message}.</Empty>
   // One banner says so for the whole page.
   const isSaid = failure?.code === 'disconnected' && data !== undefined
   return (
@@ -61,49 +64,6 @@ export function Loaded<Data>({
       )}
       {data !== undefined && <div class={failure ? 'stale' : undefined}>{children(data)}</div>}
     </>
-  )
-}
-
-export interface Column<Row> {
-  name: string
-  cell: (row: Row) => ComponentChildren
-  isNumber?: boolean
-}
-
-/** On a narrow screen each row becomes a list, whose labels come from `data-name`. */
-export function Table<Row>({
-  columns,
-  rows,
-  keyOf,
-}: {
-  columns: Column<Row>[]
-  rows: Row[]
-  keyOf: (row: Row) => string | number
-}): JSX.Element {
-  const classOf = ({ isNumber }: Column<Row>): string | undefined => (isNumber ? 'number' : undefined)
-  return (
-    <table>
-      <thead>
-        <tr>
-          {columns.map((column) => (
-            <th class={classOf(column)} scope="col">
-              {column.name}
-            </th>
-          ))}
-        </tr>
-      </thead>
-      <tbody>
-        {rows.map((row) => (
-          <tr key={keyOf(row)}>
-            {columns.map((column) => (
-              <td class={classOf(column)} data-name={column.name}>
-                <div>{column.cell(row)}</div>
-              </td>
-            ))}
-          </tr>
-        ))}
-      </tbody>
-    </table>
   )
 }
 

@@ -2,15 +2,13 @@ import type { JSX } from 'preact'
 import { linkTo, place } from '../state/location'
 import { PAGE_ITEMS, type Page } from '../state/paging'
 
-/** A cursor only goes forward, so the address also keeps those of the last pages. No cursor has a comma. */
-const PAGES_REMEMBERED = 20
-
+/** A cursor only goes forward, so the address also keeps those of the earlier pages. No cursor has a comma. */
 export function Pager({ items, cursor }: Page<unknown>): JSX.Element | null {
   const { page, query } = place.value
   if (cursor === null && !query.cursor) return null
   const earlier = query.back?.split(',') ?? []
   const link = (label: string, to: string | undefined, back: string[]): JSX.Element => (
-    <a class="button" href={linkTo(page, { ...query, cursor: to, back: back.slice(-PAGES_REMEMBERED).join() })}>
+    <a class="button" href={linkTo(page, { ...query, cursor: to, back: back.join() })}>
       {label}
     </a>
   )

@@ -43,7 +43,7 @@ export function SearchChoice({
   name: string
   value?: string
   any: string
-  choices: string[]
+  choices: readonly string[]
 }): JSX.Element {
   return (
     <select

@@ -1,13 +1,10 @@
+import { caller } from './access'
+import { signedOut, typedToken } from './session'
 import { Signal } from './signal'
 
-const TOKEN_KEY = 'duewheel.token'
 /** Longer than a server takes to give up on a shard. */
 const TIMEOUT_MS = 25_000
 
-/** `denied` asks for a token. */
-export const right = new Signal<'unknown' | 'denied' | 'read' | 'write'>('unknown')
-/** Why a token is asked for. */
-export const signInReason = new Signal('')
 /** Goes up with each change that is made here, so that what is shown is read again. */
 export const revision = new Signal(0)
 
@@ -20,38 +17,49 @@ export class Failure extends Error {
   ) {
     super(message)
   }
-}
 
-/** It is kept for this tab only, and never put in an address. */
-export function setToken(token: string | null): void {
-  if (token === null) sessionStorage.removeItem(TOKEN_KEY)
-  else sessionStorage.setItem(TOKEN_KEY, token)
-}
+  /** Whether it leaves open if the change was made. */
+  get isOutcomeUnknown(): boolean {
+    return this.code === 'disconnected' || this.code === 'outcome_unknown'
+  }
 
-export function hasToken(): boolean {
-  return sessionStorage.getItem(TOKEN_KEY) !== null
+  /** Whether the caller's role does not allow the request. */
+  get isForbidden(): boolean {
+    return this.code === 'forbidden' || this.code === 'read_only'
+  }
 }
 
 /** Resolves to the answer's text, since parsing would round a payload's numbers. Throws a Failure. */
 export async function call(method: string, path: string, body?: string, signal?: AbortSignal): Promise<string> {
-  const headers = hasToken() ? { authorization: `Bearer ${sessionStorage.getItem(TOKEN_KEY)}` } : undefined
-  const signals = [AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]
-  const answer = await fetch(path, { method, headers, body, signal: AbortSignal.any(signals), cache: 'no-store' })
+  const token = typedToken()
+  const answer = await fetch(path, {
+    method,
+    headers: token === null ? undefined : { authorization: `Bearer ${token}` },
+    body,
+    signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]),
+    cache: 'no-store',
+    // The API never redirects. A single sign-on proxy does, to its own page, once its session has ended.
+    redirect: 'manual',
+  })
     .then(async (response) => ({ response, text: await response.text() }))
     .catch(() => null)
   const doubt = method === 'GET' ? '' : ' The change may or may not have been made.'
   if (!answer) throw new Failure('disconnected', `The server does not answer.${doubt}`)
   const { response, text } = answer
   if (response.ok) return text
-  if (response.status === 401 && right.value !== 'denied') {
-    signInReason.set(headers ? 'The server no longer accepts your token.' : 'This server needs a token.')
-    right.set('denied')
-  }
+  if (response.status === 401 || response.type === 'opaqueredirect') askToSignIn()
   if (!response.headers.get('content-type')?.includes('problem+json')) {
     throw new Failure('disconnected', `Something in front of the server answered ${response.status}.${doubt}`)
   }
   const { code, detail, field } = JSON.parse(text) as { code: string; detail: string; field?: string }
   throw new Failure(code, detail, field)
+}
+
+function askToSignIn(): void {
+  if (signedOut.value) return
+  if (typedToken() !== null) signedOut.set({ reason: 'The server no longer accepts your token.' })
+  else if (caller.value) signedOut.set({ reason: 'Your session has ended.', isProxied: true })
+  else signedOut.set({ reason: 'This server needs a token.' })
 }
 
 export async function get<Answer>(path: string, signal?: AbortSignal): Promise<Answer> {

@@ -53,7 +53,8 @@ export function useLoaded<Data>(
       noteAnswer(loader, failure?.code === 'disconnected' ? startedAt : null)
       setState((last) => ({ key, failure, data: data ?? (last.key === key ? last.data : undefined) }))
       // What takes the servers long to answer is asked for less often.
-      const waitMs = failure ? RETRY_MS : Math.min(Math.max(refreshMs, 3 * (Date.now() - startedAt)), 5 * refreshMs)
+      const usualMs = Math.min(Math.max(refreshMs, 3 * (Date.now() - startedAt)), 5 * refreshMs)
+      const waitMs = failure ? (failure.isForbidden ? REFRESH_MS.slow : RETRY_MS) : usualMs
       if (waitMs < Infinity) timer = window.setTimeout(() => void refresh(), waitMs)
     }
     void refresh()

@@ -1,10 +1,9 @@
 // What docs/production.md asks for, as far as the servers can tell. None of it matters on a developer's machine.
-import type { Finding } from '../../model/overview'
+import { BACKUP_AGE_MAX_MS, type Finding } from '../../model/overview'
 import { MINUTE_MS, roughDuration } from '../../model/time/duration'
 import type { BackupNote } from '../../namespace/backup-note'
 import { type Facts, type ServerSetup, shardsAre } from './facts'
 
-const BACKUP_AGE_MAX_MS = MINUTE_MS
 const SCRAPE_AGE_MAX_MS = 5 * MINUTE_MS
 /** A server must have room to take another's shards, and for RocksDB to merge their files. */
 const FREE_BYTES_MIN = { timesStored: 1, bytes: 1024 ** 3 }

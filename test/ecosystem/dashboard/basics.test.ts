@@ -33,7 +33,7 @@ test('a job is made with the keyboard alone, and then paused, rescheduled, run a
     await page.keyboard.type(text)
   }
   await page.keyboard.press('Enter')
-  await shows('cron:', page.getByRole('alert'))
+  await shows(/^Cron[ \w]*: /, page.getByRole('alert'))
   await page.keyboard.press('ControlOrMeta+A')
   await page.keyboard.type('30 9 * * MON')
   await shows('At 09:30, only on Monday (Asia/Tokyo)')
@@ -152,7 +152,9 @@ test('every page passes axe and fits, light on a desk and dark on a phone', asyn
   await deployment.client.operations.setCalendar('office', { days: 'MON-FRI' })
   await deployment.client.operations.setType(type, { paced: true })
   await deployment.client.operations.setKey(type, 'k'.repeat(60), { paused: true })
+  await http(server, 'POST', '/batch', [{ op: 'pause', job_id: 'm'.repeat(255) }])
   await deployment.seen({ event: 'run.failed' })
+  await http(server, 'PATCH', '/namespace', { paused: true })
   await visit(server)
   const backgrounds = new Set()
   for (const [width, colorScheme] of [
@@ -173,6 +175,9 @@ test('every page passes axe and fits, light on a desk and dark on a phone', asyn
       `type?id=${type}`,
       'calendars',
       'cluster',
+      'refused',
+      'audit',
+      'account',
     ]) {
       await page.goto(`${server.url}/?${place}#/${place}`)
       await page.locator('main .card').first().waitFor()
@@ -183,6 +188,10 @@ test('every page passes axe and fits, light on a desk and dark on a phone', asyn
       const overflow = await page.evaluate('document.documentElement.scrollWidth - innerWidth')
       expect([width, place, overflow, await accessibilityFaults(page)]).toEqual([width, place, 0, []])
     }
+    const edges = await page
+      .locator('.top nav a')
+      .evaluateAll((tabs) => tabs.map((tab) => tab.getBoundingClientRect().right))
+    expect([edges.length, Math.max(...edges) < width]).toEqual([9, true])
     backgrounds.add(await page.evaluate('getComputedStyle(document.body).backgroundColor'))
   }
   await button('Theme: auto').click()

@@ -72,6 +72,12 @@ test('through a takeover a type can be paused, and the cluster remembers the ser
   await until(async () => (await page.getByText('serving', { exact: true }).count()) === 4)
   await shows('gone', row(new URL(second.url).host))
   expect(await page.locator('.banner').count()).toBe(0)
+
+  await until(() => second.url in first.context.backend.config.departures)
+  await first.stop()
+  await deployment.server('server', { port: Number(new URL(first.url).port) })
+  await page.reload()
+  await shows('gone', row(new URL(second.url).host))
 })
 
 test('with one broker of three lost, jobs are still read and changed', async () => {

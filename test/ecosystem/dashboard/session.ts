@@ -16,13 +16,30 @@ export function useDashboard(newDeployment = () => new Deployment()) {
   })
 }
 
-export async function open(url) {
-  page = await openPage(browser, url)
+/** As `useDashboard`, but the file's tests share one deployment, which `setUp` fills. */
+export function useSharedDashboard(setUp) {
+  beforeAll(async () => {
+    deployment = new Deployment()
+    ;[browser] = await Promise.all([launchBrowser(), setUp()])
+  })
+  afterAll(() => Promise.all([browser.close(), deployment.close()]))
+  afterEach(async () => {
+    await page.close()
+    expect(page.faults).toEqual([])
+  })
+}
+
+export async function open(url, options) {
+  page = await openPage(browser, url, options)
 }
 
 export const visit = ({ url }, place = '') => open(`${url}/#/${place}`)
 /** Goes to another place of the dashboard that is open. */
 export const goTo = (place) => page.goto(new URL(`#/${place}`, page.url()).href)
+
+/** The next such request reaches the server, and its answer is lost. */
+export const loseAnswer = (pattern) =>
+  page.route(pattern, (route) => route.fetch().then(() => route.abort()), { times: 1 })
 
 export const button = (name, within = page) => within.getByRole('button', { name, exact: true })
 export const link = (name, within = page) => within.getByRole('link', { name, exact: true })
