@@ -5,7 +5,8 @@ import { Choice, Field, Form, refuseBrokenPayload, wholeNumberOr } from '../part
 import { Heading } from '../parts/layout'
 import { refusePastTime, WhenFields } from '../parts/schedule'
 import { announce } from '../parts/toast'
-import { command, randomId } from '../state/commands'
+import { command } from '../state/commands'
+import { randomId } from '../state/repeats'
 import { go, type Query } from '../state/location'
 
 async function create(values: Query): Promise<void> {

@@ -45,7 +45,7 @@ export function Rejected({ query: { job_id, code, cursor } }: { query: Query }):
   return (
     <>
       <Heading title="Refused commands">
-        <span class="faint">of the last 7 days. None of them has changed anything.</span>
+        <span class="faint">They have changed nothing, and are kept for 7 days.</span>
       </Heading>
       <SearchForm>
         <SearchText name="job_id" label="Job id" value={job_id} isWide />

@@ -6,7 +6,6 @@ import { SOME_TYPE } from '../state/access'
 import { Failure, get, send } from '../state/api'
 import { REFRESH_MS, useLive } from '../state/live'
 import { go, type Query } from '../state/location'
-import { startOperation } from '../state/repeats'
 import { Action, AskWithFreshData } from './actions'
 import type { Question } from './dialog'
 import { Choice } from './forms'
@@ -25,7 +24,7 @@ const count = (request: Query): Promise<Matched> => send('POST', 'bulk', { ...re
 const jobsText = ({ matched, exact }: Matched): string => `${exact ? '' : 'over '}${counted(matched, 'job')}`
 
 async function start(request: Query, shownFilter: Query): Promise<string> {
-  const { id } = await startOperation('bulk', request)
+  const { id } = await send<{ id: string }>('POST', 'bulk', request)
   go('jobs', { ...shownFilter, bulk: id })
   return 'The servers have begun, and go on if you close the page.'
 }

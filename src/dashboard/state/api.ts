@@ -1,9 +1,12 @@
 import { caller } from './access'
+import { beginTry } from './repeats'
 import { signedOut, typedToken } from './session'
 import { Signal } from './signal'
 
 /** Longer than a server takes to give up on a shard. */
 const TIMEOUT_MS = 25_000
+/** These start an operation, and know a repeat by its `request_id`. */
+const OPERATION_PATHS = ['bulk', 'dead/retry']
 
 /** Goes up with each change that is made here, so that what is shown is read again. */
 export const revision = new Signal(0)
@@ -66,9 +69,22 @@ export async function get<Answer>(path: string, signal?: AbortSignal): Promise<A
   return JSON.parse(await call('GET', path, undefined, signal)) as Answer
 }
 
+/** Makes a change. If its answer is lost, sending it again gives what the first try did. */
 export async function send<Answer>(method: string, path: string, body: object | string): Promise<Answer> {
+  const { id, isRepeat, settle } = beginTry(path, JSON.stringify([method, body]))
+  const takesId = method === 'POST' && OPERATION_PATHS.includes(path)
+  const text = typeof body === 'string' ? body : JSON.stringify(takesId ? { ...body, request_id: id } : body)
   try {
-    return JSON.parse(await call(method, path, typeof body === 'string' ? body : JSON.stringify(body))) as Answer
+    const answer = JSON.parse(await call(method, path, text)) as Answer
+    settle()
+    return answer
+  } catch (error) {
+    const { code, isOutcomeUnknown } = error as Failure
+    const wasDeletedBefore = isRepeat && method === 'DELETE' && code === 'not_found'
+    // Any other refusal of a repeat says nothing about the first try.
+    if (wasDeletedBefore || !(isOutcomeUnknown || isRepeat)) settle()
+    if (wasDeletedBefore) return {} as Answer
+    throw error
   } finally {
     revision.set(revision.value + 1)
   }

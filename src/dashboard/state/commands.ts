@@ -1,20 +1,7 @@
 import type { BatchResult } from '../../model/batch'
-import { MINUTE_MS } from '../../model/time/duration'
 import { withRawMember } from '../../support/raw-json'
 import { Failure, send } from './api'
-
-/** These leave it open whether the command was applied. */
-const UNKNOWN_OUTCOMES = ['disconnected', 'outcome_unknown']
-
-/** After this long, the same action is meant as a new one. */
-const REPEAT_WITHIN_MS = 5 * MINUTE_MS
-/** By job id: the last command, if it got no answer. Sending the same again reuses its id, so that it is applied only once. */
-const unanswered = new Map<unknown, { content: string; commandId: string; sentAt: number }>()
-
-/** `crypto.randomUUID` is missing from a page that came over plain HTTP. */
-export function randomId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => byte.toString(16).padStart(2, '0')).join('')
-}
+import { beginTry } from './repeats'
 
 /**
  * Sends one command, and resolves to what to tell the user: `done`, if it was applied just now. It goes as a batch of one,
@@ -22,10 +9,7 @@ export function randomId(): string {
  */
 export async function command(fields: Record<string, unknown>, done: string, payload?: string): Promise<string> {
   const content = JSON.stringify([{ ...fields, if_version: undefined }, payload])
-  const last = unanswered.get(fields.job_id)
-  const isRepeat = last?.content === content && Date.now() - last.sentAt < REPEAT_WITHIN_MS
-  const commandId = isRepeat ? last.commandId : randomId()
-  unanswered.set(fields.job_id, { content, commandId, sentAt: Date.now() })
+  const { id: commandId, isRepeat, settle } = beginTry(`job ${String(fields.job_id)}`, content)
   const json = JSON.stringify({ ...fields, command_id: commandId })
 
   try {
@@ -34,13 +18,11 @@ export async function command(fields: Record<string, unknown>, done: string, pay
       .results
     if (code) throw new Failure(code, field === 'if_version' ? CHANGED_MEANWHILE : detail, field)
     if (outcome === 'accepted') return 'Kafka has the command, but no server has applied it yet.'
-    unanswered.delete(fields.job_id)
+    settle()
     if (outcome !== 'unchanged') return done
-    return isRepeat
-      ? 'The earlier try had gone through, so it was not done again.'
-      : 'It was so already, and nothing has changed.'
+    return isRepeat ? `${done} The earlier try had gone through.` : 'It was so already, and nothing has changed.'
   } catch (failure) {
-    if (!UNKNOWN_OUTCOMES.includes((failure as Failure).code) && !isRepeat) unanswered.delete(fields.job_id)
+    if (!(failure as Failure).isOutcomeUnknown && !isRepeat) settle()
     throw failure
   }
 }

@@ -9,6 +9,7 @@ import {
   goTo,
   hasStatus,
   heading,
+  loseAnswer,
   page,
   row,
   shows,
@@ -33,12 +34,12 @@ test('a double click pauses, and Run now runs once although its answer is lost',
   await page.mouse.down({ clickCount: 2 })
   await page.mouse.up({ clickCount: 2 })
 
-  await page.route('**/batch', (route) => route.fetch().then(() => route.abort()), { times: 1 })
+  await loseAnswer('**/batch')
   await button('Run now').click()
   await button('Run it').click()
   await shows('The change may or may not have been made.', dialog())
   await submit('Run it')
-  await shows('The earlier try had gone through')
+  await shows('The job is due now. The earlier try had gone through.')
   await client.cancel('a', { wait: true })
   await deployment.seen({ event: 'job.cancelled' })
   const count = (name) => deployment.events.filter(({ event }) => event === name).length

@@ -72,6 +72,17 @@ test('a bulk pause whose answer is lost says what it did, and is undone exactly'
   expect(await pausedJobs()).toEqual(['b-1', 'b-2'])
 })
 
+test('a deletion whose answer is lost is said to be done when it is tried again', async () => {
+  await asAda('PUT', '/calendars/office', { days: 'MON-FRI' })
+  await visitAs('ada', 'calendars')
+  await loseAnswer('**/calendars/office')
+  await button('Delete', row('office')).click()
+  await dialog().locator('.danger').click()
+  await shows('The change may or may not have been made.', dialog())
+  await dialog().locator('.danger').click()
+  await shows('The calendar is deleted.')
+})
+
 test('the namespace is paused and resumed, the logs say who did what, and a reshard is shown', async () => {
   await asAda('POST', '/batch', [{ op: 'cancel', job_id: '<b>nobody</b>' }])
   await visitAs('ada', 'cluster')
