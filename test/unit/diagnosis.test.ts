@@ -121,3 +121,20 @@ test.each([
   })
   expect(/Did you mean|--remove/.test(advice)).toBe(isTypo)
 })
+
+test('of the findings with one code, the largest comes first', () => {
+  const sizes = Object.entries({ a: 2, b: 900, c: 30 })
+  const findings = diagnoseWith({
+    workers: sizes.map(([type]) => viewOf(type, 0, [])),
+    shard: { blocked: sizes.map(([type]) => ({ ...BLOCKED[0], type })) },
+    vitals: {
+      counts: sizes.map(([type, size]) => countsOf(type, { queued: size, pending: size })),
+      flows: sizes.map(([type, failed]) => [type, { ...noFlow(), failed }]),
+      pacing: sizes.map(([type, count]) => ({ type, stuckKeys: { count, names: [] } })),
+    },
+  })
+  for (const code of ['blocked_lane', 'no_worker', 'unreported_runs', 'key_held', 'runs_failing']) {
+    const types = findings.filter((finding) => finding.code === code).map(({ type }) => type)
+    expect([code, types]).toEqual([code, ['b', 'c', 'a']])
+  }
+})

@@ -5,7 +5,7 @@ import type { ShardHealth } from '../../shard/health'
 import { counted } from '../../support/plural'
 import { stuckDependencies } from './dependency-checks'
 import { overdueRuns } from './overdue-checks'
-import { type Facts, ownersHealth, shardsAre, shardsBy, worstOf } from './facts'
+import { countsByType, type Facts, largestFirst, ownersHealth, shardsAre, shardsBy, worstOf } from './facts'
 import { commandLag, forwarding, openTransactions, reportLag, unreadableCommands } from './input-checks'
 import {
   failures,
@@ -54,7 +54,7 @@ const CHECKS = [
   standbys,
 ]
 
-/** Errors come first, and causes before their effects. */
+/** Errors come first, and causes before their effects. Of those with one code, the largest comes first. */
 export function diagnose(facts: Facts): Finding[] {
   // If no server can reach Kafka, the other checks would only report the consequences.
   const isCutOff = facts.servers.every(({ report }) => !report || report.kafkaError)
@@ -155,7 +155,9 @@ function* standbys(facts: Facts): Generator<Finding> {
 
 function* blockedLanes(facts: Facts): Generator<Finding> {
   const blocked = ownersHealth(facts).flatMap((health) => health?.blocked ?? [])
-  for (const { type, topic, error } of new Map(blocked.map((lane) => [`${lane.type} ${lane.topic}`, lane])).values()) {
+  const byType = countsByType(facts)
+  const lanes = new Map(blocked.map((lane) => [`${lane.type} ${lane.topic}`, lane]))
+  for (const [, { type, topic, error }] of largestFirst(lanes, ({ type }) => byType.get(type)?.pending ?? 0)) {
     const remedy =
       topic === facts.names.run(type)
         ? 'Check the brokers, and that the servers may create and write that topic.'

@@ -3,6 +3,7 @@ import type { CalendarsByName } from '../../model/calendars'
 import type { TypeConfig } from '../../model/live-config'
 import type { WorkersView } from '../../model/overview'
 import type { ServerSettings } from '../../model/server-settings'
+import { type Counts, sumByKey } from '../../model/stats'
 import type { RejectedPage } from '../../namespace/rejected-topic'
 import type { Names } from '../../protocol/names'
 import type { ShardHealth, Vitals } from '../../shard/health'
@@ -91,4 +92,19 @@ const SHARDS_NAMED_MAX = 6
 export function shardsAre(shards: number[]): string {
   if (shards.length === 1) return `Shard ${shards[0]} is`
   return shards.length > SHARDS_NAMED_MAX ? `${shards.length} shards are` : `Shards ${shards.join(', ')} are`
+}
+
+export function countsByType(facts: Facts): Map<string, Counts> {
+  const rows = vitalsOf(facts).flatMap((vitals) => vitals?.counts ?? [])
+  return sumByKey(rows.map(({ type, counts }): [string, Counts] => [type, counts]))
+}
+
+/** The dashboard folds away all but the first finding of a kind, so that one must matter most. Ties go by name. */
+export function largestFirst<Value>(
+  named: Iterable<[string, Value]>,
+  sizeOf: (value: Value) => number,
+): [string, Value][] {
+  return [...named].sort(
+    ([leftName, left], [rightName, right]) => sizeOf(right) - sizeOf(left) || (leftName < rightName ? -1 : 1),
+  )
 }

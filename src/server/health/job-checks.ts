@@ -7,7 +7,7 @@ import { isPaced } from '../../model/type-settings'
 import { HOLDS_DECLARATION } from '../../namespace/worker-declarations'
 import { counted } from '../../support/plural'
 import { isOneSlipApart } from '../../support/spelling'
-import { type Facts, ownersHealth, vitalsOf } from './facts'
+import { countsByType, type Facts, largestFirst, ownersHealth, vitalsOf } from './facts'
 
 const WORKER_WAIT_WARNING_MS = MINUTE_MS
 const REPORT_DELAY_MS = 5000
@@ -30,7 +30,7 @@ export function* workers(facts: Facts): Generator<Finding> {
     return views.get(type)?.has_had_workers === true || running + succeeded > 0 || facts.config.has(type)
   })
   let idleCount = 0
-  for (const [type, counts] of [...byType].sort(([left], [right]) => (left < right ? -1 : 1))) {
+  for (const [type, counts] of largestFirst(byType, ({ queued, pending }) => queued || pending)) {
     const finding = checkType(facts, type, counts, views.get(type), knownTypes)
     const isIdle = finding?.code === 'no_worker' && finding.severity === 'warning'
     if (finding && (!isIdle || ++idleCount <= IDLE_TYPES_NAMED_MAX)) yield { ...finding, type }
@@ -108,11 +108,10 @@ export function* unusedLeads({ workers, config }: Facts): Generator<Finding> {
 
 export function* stuckKeys(facts: Facts): Generator<Finding> {
   const parts = vitalsOf(facts).flatMap((vitals) => vitals?.pacing.filter(({ stuckKeys }) => stuckKeys.count > 0) ?? [])
-  for (const type of new Set(parts.map(({ type }) => type))) {
-    const stuck = parts.filter((part) => part.type === type).map((part) => part.stuckKeys)
-    const count = stuck.reduce((sum, part) => sum + part.count, 0)
-    const names = stuck
-      .flatMap((part) => part.names)
+  const counts = sumByKey(parts.map(({ type, stuckKeys: { count } }) => [type, { count }] as const))
+  for (const [type, { count }] of largestFirst(counts, ({ count }) => count)) {
+    const names = parts
+      .flatMap((part) => (part.type === type ? part.stuckKeys.names : []))
       .slice(0, 3)
       .map((name) => JSON.stringify(name))
     const examples = names.length === 0 ? '' : `${names.length < count ? ', such as' : ':'} ${names.join(', ')}`
@@ -128,7 +127,8 @@ export function* stuckKeys(facts: Facts): Generator<Finding> {
 
 export function* unusableCalendars(facts: Facts): Generator<Finding> {
   const counts = vitalsOf(facts).flatMap((vitals) => vitals?.calendarCounts ?? [])
-  for (const [name, { jobs, zonelessJobs }] of sumByKey(counts.map(({ name, ...count }) => [name, count] as const))) {
+  const byName = sumByKey(counts.map(({ name, ...count }) => [name, count] as const))
+  for (const [name, { jobs, zonelessJobs }] of largestFirst(byName, ({ jobs }) => jobs)) {
     const calendar = facts.calendars.get(name)
     // Such a job arrived while the calendar was being edited, or an update gave a job of an earlier release a new time.
     if (calendar?.needsJobZone && zonelessJobs > 0) {
@@ -150,7 +150,8 @@ export function* unusableCalendars(facts: Facts): Generator<Finding> {
 }
 
 export function* failures(facts: Facts): Generator<Finding> {
-  for (const [type, { failed, succeeded }] of sumByKey(vitalsOf(facts).flatMap((vitals) => vitals?.flows ?? []))) {
+  const flows = sumByKey(vitalsOf(facts).flatMap((vitals) => vitals?.flows ?? []))
+  for (const [type, { failed, succeeded }] of largestFirst(flows, ({ failed }) => failed)) {
     if (failed <= FAILING_SHARE * (failed + succeeded)) continue
     yield {
       severity: 'warning',
@@ -175,11 +176,13 @@ export function* unreportedRuns(facts: Facts): Generator<Finding> {
   if (facts.workers instanceof Error || !hasAllReports) return
   const flows = sumByKey(vitals.flatMap((shard) => shard?.flows ?? []))
   const byType = countsByType(facts)
-  for (const { type, lag: offsets, waiting_since } of facts.workers) {
+  const unreported = facts.workers.map(({ type, lag: offsets, waiting_since }): [string, number] => {
     // With no execution waiting, what is left of the lag is transactions' markers.
     const lag = waiting_since === null ? 0 : offsets
     const { dispatched = 0, succeeded = 0 } = flows.get(type) ?? {}
-    const count = (byType.get(type)?.queued ?? 0) - lag - dispatched - succeeded
+    return [type, (byType.get(type)?.queued ?? 0) - lag - dispatched - succeeded]
+  })
+  for (const [type, count] of largestFirst(unreported, (count) => count)) {
     if (count <= 0) continue
     yield {
       severity: 'warning',
@@ -213,9 +216,4 @@ export function* misreadZones({ servers }: Facts): Generator<Finding> {
       advice: 'It keeps its times until you update its timezone. A one-off job needs its run_at again too.',
     }
   }
-}
-
-function countsByType(facts: Facts): Map<string, Counts> {
-  const rows = vitalsOf(facts).flatMap((vitals) => vitals?.counts ?? [])
-  return sumByKey(rows.map(({ type, counts }): [string, Counts] => [type, counts]))
 }

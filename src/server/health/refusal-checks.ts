@@ -2,7 +2,7 @@
 import type { Finding } from '../../model/overview'
 import { sumByKey } from '../../model/stats'
 import { counted } from '../../support/plural'
-import { type Facts, vitalsOf } from './facts'
+import { type Facts, largestFirst, vitalsOf } from './facts'
 
 /** A reason can quote a payload, so only codes are named. */
 export function* rejectedCommands({ refusals }: Facts): Generator<Finding> {
@@ -21,7 +21,8 @@ export function* rejectedCommands({ refusals }: Facts): Generator<Finding> {
 }
 
 export function* forbiddenFollowUps(facts: Facts): Generator<Finding> {
-  for (const [type, { runs }] of sumByKey(vitalsOf(facts).flatMap((vitals) => vitals?.forbiddenFollowUps ?? []))) {
+  const byType = sumByKey(vitalsOf(facts).flatMap((vitals) => vitals?.forbiddenFollowUps ?? []))
+  for (const [type, { runs }] of largestFirst(byType, ({ runs }) => runs)) {
     if (facts.serverSettings.allowFollowUps.allows(type)) continue
     yield {
       severity: 'error',
