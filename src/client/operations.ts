@@ -53,13 +53,15 @@ export interface FailedRunFilter {
   to?: Time
   /** A case-insensitive substring of the error or its code. */
   error?: string
-  /** The `pattern` of a group that `GET /dead/groups` returns. */
+  /** The `pattern` of one of the `failureGroups`. With that group's `type`, it selects the group. */
   pattern?: string
   /** Another name for `pattern`. */
   group?: string
   jobId?: string
   /** Leave out the runs that are `superseded`. Defaults to true for a redrive, and to false otherwise. */
   skipSuperseded?: boolean
+  /** Leave out the runs that have `expired`. A redrive always does. */
+  skipExpired?: boolean
 }
 
 /** A run that failed, and has not been retried. */
@@ -254,8 +256,8 @@ export class Operations {
   }
 
   /**
-   * Retries every matching failed run, and resolves once all are reopened. Superseded runs are left out, unless
-   * `skipSuperseded` is false. The servers finish the redrive even if this process exits.
+   * Retries every matching failed run, and resolves once all are reopened. Expired runs are left out, and so are
+   * superseded ones unless `skipSuperseded` is false. The servers finish the redrive even if this process exits.
    */
   async redrive(
     filter: FailedRunFilter,
@@ -376,8 +378,15 @@ function filterToWire({
   to,
   jobId,
   skipSuperseded,
+  skipExpired,
   ...rest
 }: FailedRunFilter): Record<string, string | number | undefined> {
   const range = { from: timeToWire('from', from), to: timeToWire('to', to) }
-  return { ...rest, ...range, job_id: jobId, skip_superseded: skipSuperseded?.toString() }
+  return {
+    ...rest,
+    ...range,
+    job_id: jobId,
+    skip_superseded: skipSuperseded?.toString(),
+    skip_expired: skipExpired?.toString(),
+  }
 }

@@ -1,6 +1,8 @@
 import { readAllowedTypes } from './access'
+import type { Format2Patterns } from './error-patterns/format-2'
 import { readDuration, readFlag, readId, readJobId, readTime, readType, refuseUnknown } from './field-readers'
 import { LIMITS } from './limits'
+import { invalidField } from './rejection'
 
 /** Selects failed runs. */
 export interface FailureFilter {
@@ -10,29 +12,44 @@ export interface FailureFilter {
   to?: number
   /** A case-insensitive substring of the error or its code. */
   error?: string
-  /** Must equal the error's pattern. */
+  /** The text of a `Pattern`, which the error must fit. */
   pattern?: string
-  /** Another name for `pattern`. */
-  group?: string
+  /** Only in a redrive that was stored in format 2. */
+  format2?: Format2Patterns
   job_id?: string
   skip_superseded?: true
+  skip_expired?: true
   /** Those of the caller. */
   allowed_types?: string
 }
 
-export const FAILURE_FILTER_FIELDS = ['type', 'from', 'to', 'error', 'pattern', 'group', 'job_id', 'skip_superseded']
+export const FAILURE_FILTER_FIELDS = [
+  'type',
+  'from',
+  'to',
+  'error',
+  'pattern',
+  'group',
+  'job_id',
+  'skip_superseded',
+  'skip_expired',
+]
 
 export function readFailureFilter(values: Record<string, unknown>): FailureFilter {
-  const { type, from, to, error, pattern, group, job_id, skip_superseded, allowed_types } = values
+  const { type, from, to, error, pattern, group, job_id, skip_superseded, skip_expired, allowed_types } = values
+  if (pattern != null && group != null && pattern !== group) {
+    throw invalidField('group', 'is another name for pattern, so give only one of them')
+  }
+  const patternName = pattern == null ? 'group' : 'pattern'
   return {
     type: type == null ? undefined : readType(type),
     from: from == null ? undefined : readTime('from', from),
     to: to == null ? undefined : readTime('to', to),
     error: error == null ? undefined : readId('error', error, LIMITS.errorLength),
-    pattern: pattern == null ? undefined : readId('pattern', pattern, LIMITS.errorLength),
-    group: group == null ? undefined : readId('group', group, LIMITS.errorLength),
+    pattern: values[patternName] == null ? undefined : readId(patternName, values[patternName], LIMITS.patternBytes),
     job_id: job_id == null ? undefined : readJobId(job_id),
     skip_superseded: readFlag('skip_superseded', flagOfText(skip_superseded ?? false)) || undefined,
+    skip_expired: readFlag('skip_expired', flagOfText(skip_expired ?? false)) || undefined,
     allowed_types: readAllowedTypes(allowed_types),
   }
 }
@@ -43,11 +60,17 @@ export function readRedriveRequest(values: Record<string, unknown>): {
   isDryRun: boolean
 } {
   refuseUnknown(values, [...FAILURE_FILTER_FIELDS, 'spread', 'dry_run', 'request_id'])
-  const { spread, dry_run = false, skip_superseded } = values
+  const { spread, dry_run = false, skip_superseded, skip_expired } = values
+  // Retrying a superseded run would run an old payload again, so a redrive does that only if it is told to.
+  const filter = readFailureFilter({
+    ...values,
+    skip_superseded: skip_superseded ?? true,
+    skip_expired: skip_expired ?? true,
+  })
+  if (!filter.skip_expired) throw invalidField('skip_expired', 'cannot be false: an expired run cannot be retried')
   return {
     isDryRun: readFlag('dry_run', dry_run),
-    // Retrying a superseded run would run an old payload again, so a redrive does that only if it is told to.
-    filter: readFailureFilter({ ...values, skip_superseded: skip_superseded ?? true }),
+    filter,
     spreadMs: spread == null ? 0 : readDuration('spread', spread),
   }
 }

@@ -72,6 +72,8 @@ export const LIMITS = {
   leadMs: 5000,
   /** How many distinct error patterns the failed runs are grouped into. */
   failureGroups: 500,
+  /** A group's pattern, which must fit in a URL. */
+  patternBytes: 4000,
   /** Bulk operations that have not finished, and finished ones that are remembered. Redrives have as many again. */
   operations: 1000,
   /** The bulk pauses that can keep one job paused at once, and each be undone. */

@@ -95,7 +95,7 @@ export interface ForecastView {
   intervals: { from: string; runs: number; types: Record<string, number> }[]
 }
 
-/** Failed runs of one type whose errors differ at most in their ids and numbers. */
+/** Failed runs of one type whose errors differ only in what varies, such as ids and names. */
 export interface FailureGroupView {
   type: string
   pattern: string

@@ -5,6 +5,7 @@ import { type CalendarView, readCalendar } from '../model/calendar'
 import { parseJson } from '../model/command-document'
 import { isObject, readChoice, readDuration, readFlag, readInteger, readString } from '../model/field-readers'
 import { type KeySettings, NO_KEY_LIMITS, type PerKey, readKeySettings, readPerKey } from '../model/key-settings'
+import type { Format2Patterns } from '../model/error-patterns/format-2'
 import type { Matched, Pause, Redrive, TypeConfig } from '../model/live-config'
 import { AllowList, DEFAULT_SERVER_SETTINGS, type ServerSettings } from '../model/server-settings'
 import {
@@ -188,6 +189,11 @@ function readMatched({ matched = 0, exact = true }: Record<string, unknown>): Ma
   return { matched: readCount('matched', matched), exact: readFlag('exact', exact) }
 }
 
+/** The format tells its `pattern` from one of format 2, which selects runs by other rules. */
+export function encodeRedrive(redrive: Omit<Redrive, 'id' | 'offset'> & Matched): string {
+  return JSON.stringify({ ...redrive, format: 3 })
+}
+
 export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> & Matched {
   const values = readObject('the value', parseJson(json, 'the value'))
   // Release 2 stored some filters as `fullFilter`, beside a `filter` that matches nothing.
@@ -196,8 +202,10 @@ export function readRedrive(json: string): Omit<Redrive, 'id' | 'offset'> & Matc
     if (filter[name] !== undefined) readString(name, filter[name])
   }
   for (const name of ['from', 'to']) if (filter[name] !== undefined) readCount(name, filter[name])
+  const { pattern, group, ...rest } = filter as Format2Patterns
+  const hasFormat2Patterns = values.format === undefined && (pattern ?? group) !== undefined
   return {
-    filter,
+    filter: hasFormat2Patterns ? { ...rest, format2: { pattern, group } } : filter,
     createdAt: readCount('createdAt', values.createdAt),
     spreadMs: readCount('spreadMs', values.spreadMs),
     ...readMatched(values),

@@ -27,6 +27,7 @@ import type { TypeUsage } from '../model/type-settings'
 import type { Names } from '../protocol/names'
 import { type Logger, messageOf } from '../support/logger'
 import {
+  encodeRedrive,
   encodeBulk,
   type NewBulk,
   type FixedSettings,
@@ -261,7 +262,7 @@ export class ConfigTopic implements LiveConfig {
   /** All shards read this one record, so a redrive cannot start on only some of them. */
   addRedrive({ id, ...request }: Pick<Redrive, 'id' | 'filter' | 'spreadMs'> & Matched): Promise<void> {
     return this.write([
-      { key: this.redriveLog.requestKey(id), value: JSON.stringify({ ...request, createdAt: Date.now() }) },
+      { key: this.redriveLog.requestKey(id), value: encodeRedrive({ ...request, createdAt: Date.now() }) },
     ])
   }
 

@@ -14,6 +14,7 @@ import {
 } from '../model/events'
 import { type Header, isObject, sanitize } from '../model/field-readers'
 import { splitFollowUps } from '../model/follow-ups'
+import { shortenError } from '../model/error-patterns/stack-frames'
 import { LIMITS } from '../model/limits'
 import { Rejection } from '../model/rejection'
 import { stringifyExact } from '../support/exact-json'
@@ -127,7 +128,7 @@ export function readReport(event: StatusEvent): Report | null {
     hold_key: event.hold_key === true ? true : undefined,
     type: shortText(event.type, LIMITS.typeLength),
     owner: shortText(event.owner, LIMITS.ownerLength),
-    error: shortText(event.error, LIMITS.errorLength),
+    error: typeof event.error === 'string' ? sanitize(shortenError(event.error, LIMITS.errorLength)) : undefined,
     code: shortText(event.code, LIMITS.typeLength),
     stack: shortText(event.stack, LIMITS.stackLength),
     logs: readLogs(event.logs),

@@ -18,3 +18,13 @@ export async function yieldIfBusy(): Promise<void> {
   turnStartedAtMs = performance.now()
   setImmediate(() => (turnStartedAtMs = null))
 }
+
+/** For a long loop of small steps, where `yieldIfBusy` would cost a turn each. Await its result at every step. */
+export function pauses(): () => Promise<void> {
+  let sinceMs = performance.now()
+  return async () => {
+    if (performance.now() - sinceMs < TURN_MAX_MS / 2) return
+    await nextTurn()
+    sinceMs = performance.now()
+  }
+}

@@ -1,4 +1,6 @@
 import type { Command } from 'commander'
+import type { InLibrary } from '../../client/from-wire'
+import type { FailureGroupView } from '../../model/overview'
 import { counted } from '../../support/plural'
 import { timeText } from '../job-text'
 import { type Flags, jsonOf, operationsAt } from '../operations-api'
@@ -17,6 +19,9 @@ interface DeadFlags extends Flags {
   from?: string
   to?: string
   error?: string
+  pattern?: string
+  groups?: true
+  skipExpired?: true
   skipSuperseded?: boolean
   limit: number
   retry?: true
@@ -31,9 +36,12 @@ export function deadCommand(): Command {
     option('--from <time>', 'only those that failed at or after this'),
     option('--to <time>', 'only those that failed at or before this'),
     option('--error <text>', 'only those with this in their error or its code'),
+    option('--pattern <pattern>', 'only those whose error fits this pattern, which --groups shows'),
+    option('--skip-expired', 'leave out those that have expired, as --retry does'),
     option('--skip-superseded', 'leave out those whose job has since succeeded or been cancelled, as --retry does'),
     option('--no-skip-superseded', 'retry those too, with the payloads that they had'),
     option('--limit <n>', 'how many to show', wholeNumber(1, 100_000)).default(30),
+    option('--groups', 'count them by their errors, in place of listing them'),
     option('--retry', 'retry every matching run, regardless of --limit'),
     option('--spread <duration>', 'spread the retries over this time'),
     option('--dry-run', 'only count what would be retried'),
@@ -44,6 +52,7 @@ export function deadCommand(): Command {
     'list failed runs, or retry them all',
     options,
     'dead --type email --error timeout',
+    'dead --groups',
     'dead --type email --retry --spread 10m',
   ).action(dead)
 }
@@ -53,6 +62,7 @@ async function dead({
   token,
   json,
   limit,
+  groups,
   retry,
   spread,
   dryRun,
@@ -61,6 +71,7 @@ async function dead({
 }: DeadFlags): Promise<void> {
   const operations = operationsAt({ url, token })
   if (retry ?? dryRun) {
+    if (groups) throw new UsageError('--groups only counts. To retry a group, give its --type and --pattern')
     const progress = new Progress()
     const onProgress = ({ matched, retried }: { matched: number; retried: number }): void =>
       progress.show(`${counted(retried, 'run')} retried`, Math.min(retried / Math.max(matched, 1), 1))
@@ -84,19 +95,20 @@ async function dead({
   }
   if (spread !== undefined) throw new UsageError('--spread goes with --retry')
   if (requestId !== undefined) throw new UsageError('--request-id goes with --retry')
+  if (groups) return printGroups(await operations.failureGroups(filter), limit, json)
   const runs = []
   for await (const run of operations.failedRuns(filter)) {
     runs.push(run)
     if (runs.length > limit) break
   }
   const shown = runs.slice(0, limit)
-  const rows = shown.map(({ jobId, type, scheduledTime, attempts, failedAt, code, error, superseded }) => [
+  const rows = shown.map(({ jobId, type, scheduledTime, attempts, failedAt, code, error, superseded, expired }) => [
     jobId,
     type,
     scheduledTime.toISOString(),
     String(attempts),
     failedAt.toISOString(),
-    superseded ? `${code} (superseded)` : code,
+    `${code}${superseded ? ' (superseded)' : ''}${expired ? ' (expired)' : ''}`,
     error.slice(0, ERROR_LENGTH_MAX),
   ])
   if (json) await print(jsonOf(shown))
@@ -104,6 +116,20 @@ async function dead({
     await print(table(rows, ['JOB', 'TYPE', 'SCHEDULED TIME', 'ATTEMPTS', 'FAILED', 'CODE', 'ERROR']))
   } else printToStderr('No failed runs match.')
   if (runs.length > limit) printToStderr(`Only the first ${counted(limit, 'run')}: raise --limit for more.`)
+}
+
+async function printGroups(groups: InLibrary<FailureGroupView>[], limit: number, json?: boolean): Promise<void> {
+  const shown = groups.slice(0, limit)
+  const rows = shown.map(({ count, type, lastFailedAt, pattern }) => [
+    count.toLocaleString('en-US'),
+    type,
+    lastFailedAt.toISOString(),
+    pattern,
+  ])
+  if (json) await print(jsonOf(shown))
+  else if (rows.length > 0) await print(table(rows, ['RUNS', 'TYPE', 'LAST FAILED', 'PATTERN']))
+  else printToStderr('No failed runs match.')
+  if (groups.length > limit) printToStderr(`Only the largest ${counted(limit, 'group')}: raise --limit for more.`)
 }
 
 export function forecastCommand(): Command {

@@ -1,4 +1,5 @@
 // Reads the days off in an iCalendar file, as Google Calendar, Outlook and Apple Calendar write them.
+import { groupBy } from '../../support/group-by'
 import { formatClosedDays, merged } from '../../model/time/calendar-syntax'
 import { DAY_MS } from '../../model/time/duration'
 import type { Range } from '../../model/time/opening-hours'
@@ -7,7 +8,7 @@ import { counted } from '../../support/plural'
 import { type Component, eventsIn, inEvent, nameOf } from './components'
 import { EventDays } from './event-days'
 import { kindsIn, pickByKind } from './kinds'
-import { groupBy, isCancelled, latestOf } from './revisions'
+import { isCancelled, latestOf } from './revisions'
 import { type IcsTime, readTime } from './times'
 
 /** An event that repeats without end is followed this far. */

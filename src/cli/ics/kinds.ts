@@ -1,8 +1,8 @@
 // Holiday feeds also list days on which people work, such as Valentine's Day, and mark each event with its kind.
+import { groupBy } from '../../support/group-by'
 import { InvalidValue } from '../../support/invalid-value'
 import { counted } from '../../support/plural'
 import type { Component } from './components'
-import { groupBy } from './revisions'
 
 const APPLE_KIND = 'X-APPLE-SPECIAL-DAY'
 const GOOGLE_HOLIDAY_UID = /^\d{8}_\w+@google\.com$/

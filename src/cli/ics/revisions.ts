@@ -1,3 +1,4 @@
+import { groupBy } from '../../support/group-by'
 // A file can hold several versions of an event, as one does that was joined from exports or from invitations.
 import { DAY_MS } from '../../model/time/duration'
 import { InvalidValue } from '../../support/invalid-value'
@@ -10,16 +11,6 @@ const MOVE_MS_MAX = 180 * DAY_MS
 
 export function isCancelled(event: Component): boolean {
   return /^CANCELLED$/i.test(event.text('STATUS') ?? '') || /^CANCEL$/i.test(event.parent?.text('METHOD') ?? '')
-}
-
-export function groupBy<Key>(events: readonly Component[], keyOf: (event: Component) => Key): Map<Key, Component[]> {
-  const groups = new Map<Key, Component[]>()
-  for (const event of events) {
-    const key = keyOf(event)
-    if (!groups.has(key)) groups.set(key, [])
-    groups.get(key)!.push(event)
-  }
-  return groups
 }
 
 /**

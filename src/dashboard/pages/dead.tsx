@@ -1,6 +1,7 @@
 import type { JSX } from 'preact'
 import type { FailureGroupsView, FailureGroupView } from '../../model/overview'
 import { counted } from '../../support/plural'
+import { ErrorPattern } from '../parts/error-pattern'
 import { FailedRunsTable, useFailedRuns } from '../parts/failed-runs'
 import { distance, number, Time } from '../parts/format'
 import { Card, type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
@@ -11,15 +12,15 @@ import { linkTo, type Query, withQuery } from '../state/location'
 import { Redrive, RedriveProgress } from '../parts/redrive'
 
 export function Dead({ query }: { query: Query }): JSX.Element {
-  const { type, error, group, job_id, cursor } = query
-  const filter = { type, error, group, job_id }
+  const { type, error, pattern, job_id, cursor } = query
+  const filter = { type, error, pattern, job_id }
   const live = useLive<FailureGroupsView>(withQuery('dead/groups', filter), REFRESH_MS.slow)
   const { matched = 0, exact } = live.data ?? {}
   const isFiltered = Object.values(filter).some(Boolean)
   return (
     <>
       <Heading title="Dead letters" aside={matched > 0 && <Redrive label="Retry all" filter={filter} />} />
-      <SearchForm kept={{ group, job_id }}>
+      <SearchForm kept={{ pattern, job_id }}>
         <SearchText name="error" label="Part of the error" value={error} isWide />
         <SearchText name="type" label="Type" value={type} />
         <button>Search</button>
@@ -30,8 +31,11 @@ export function Dead({ query }: { query: Query }): JSX.Element {
         )}
       </SearchForm>
       <div class="stack">
-        {(group ?? job_id) && (
-          <p class="notice busy">{job_id ? `Only the job ${job_id}.` : `Only errors like: ${group}`}</p>
+        {job_id && <p class="notice busy">Only the job {job_id}.</p>}
+        {pattern && (
+          <p class="notice busy">
+            Only errors like: <ErrorPattern pattern={pattern} />
+          </p>
         )}
         {query.redrive && <RedriveProgress {...query} />}
         <Card
@@ -71,13 +75,13 @@ function Groups({
 }
 
 function groupColumns(filter: Query): Column<FailureGroupView>[] {
-  const narrowed = ({ type, pattern }: FailureGroupView): Query => ({ ...filter, type, group: pattern })
+  const narrowed = ({ type, pattern }: FailureGroupView): Query => ({ ...filter, type, pattern })
   return [
     {
       name: 'Error',
       cell: (group) => (
-        <a class="text" href={linkTo('dead', narrowed(group))}>
-          {group.pattern}
+        <a href={linkTo('dead', narrowed(group))}>
+          <ErrorPattern pattern={group.pattern} />
         </a>
       ),
     },
@@ -85,7 +89,11 @@ function groupColumns(filter: Query): Column<FailureGroupView>[] {
     { name: 'Runs', isNumber: true, cell: ({ count }) => number(count) },
     { name: 'First', cell: ({ first_failed_at }) => <span class="whole">{distance(first_failed_at)}</span> },
     { name: 'Last', cell: ({ last_failed_at }) => <Time at={last_failed_at} /> },
-    { name: 'Action', isNumber: true, cell: (group) => <Redrive label="Retry these" filter={narrowed(group)} /> },
+    {
+      name: 'Action',
+      isNumber: true,
+      cell: (group) => <Redrive label="Retry these" filter={{ ...narrowed(group), to: group.last_failed_at }} />,
+    },
   ]
 }
 

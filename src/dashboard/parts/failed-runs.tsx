@@ -12,16 +12,31 @@ export function useFailedRuns(query: Query, refreshMs = REFRESH_MS.slow): Live<P
   return useLoaded(JSON.stringify(query), (signal) => loadPage<FailedRunView>('dead', 'runs', query, signal), refreshMs)
 }
 
-export function RetryRun({ job_id, scheduled_time, superseded, expired, job_version }: FailedRunView): JSX.Element {
+export function RetryRun({
+  job_id,
+  type,
+  scheduled_time,
+  superseded,
+  expired,
+  job_version,
+}: FailedRunView): JSX.Element {
   if (expired) return <Badge text="expired" />
   const perform = (): Promise<string> =>
     command(
       { op: 'retry', job_id, scheduled_time, if_version: job_version ?? undefined },
       `The run of ${job_id} has fresh attempts.`,
     )
-  if (!superseded) return <Action label="Retry" perform={perform} />
+  if (!superseded) return <Action label="Retry" role="operate" type={type} perform={perform} />
   return (
-    <Ask label="Retry" title="Retry a superseded run?" submit="Retry it anyway" isDangerous perform={perform}>
+    <Ask
+      label="Retry"
+      role="operate"
+      type={type}
+      title="Retry a superseded run?"
+      submit="Retry it anyway"
+      isDangerous
+      perform={perform}
+    >
       <p>
         Its job has succeeded or been cancelled since. This runs the old payload again, and the job then has the outcome
         of that.
@@ -30,11 +45,23 @@ export function RetryRun({ job_id, scheduled_time, superseded, expired, job_vers
   )
 }
 
-function DismissRun({ job_id, scheduled_time }: FailedRunView): JSX.Element {
+/** A run can fail anew only once it has been retried, which changes its job's version. */
+function DismissRun({ job_id, type, scheduled_time, job_version }: FailedRunView): JSX.Element {
   const perform = (): Promise<string> =>
-    command({ op: 'dismiss', job_id, scheduled_time }, 'The failed run is dismissed.')
+    command(
+      { op: 'dismiss', job_id, scheduled_time, if_version: job_version ?? undefined },
+      'The failed run is dismissed.',
+    )
   return (
-    <Ask label="Dismiss" title="Dismiss this failed run?" submit="Dismiss it" isDangerous perform={perform}>
+    <Ask
+      label="Dismiss"
+      role="operate"
+      type={type}
+      title="Dismiss this failed run?"
+      submit="Dismiss it"
+      isDangerous
+      perform={perform}
+    >
       <p>
         The run of {dateAndTime(scheduled_time)} of {job_id} leaves the dead letters, and can never be retried.
       </p>

@@ -42,21 +42,20 @@ export function askOwnShards<Answer>(
  */
 export async function askAllShards<Answer>(
   backend: Backend,
-  path: string,
+  pathOrCall: string | Omit<HttpCall, 'timeoutMs'>,
   askOwn: () => Promise<(Answer | null)[]>,
   problemOf: (shard: number) => Problem | Promise<Problem> = noOwner,
 ): Promise<Answer[] | Problem> {
   const { ownership } = backend
   const { shards } = ownership
+  const call = typeof pathOrCall === 'string' ? { method: 'GET', path: pathOrCall } : pathOrCall
   const urls = new Set(shards.flatMap(({ role }, shard) => (role === 'owner' ? [] : (ownership.ownerUrl(shard) ?? []))))
   const theirs = [...urls].map((url) =>
-    askPeer<(Answer | null)[]>(backend, url, { method: 'GET', path }).catch((error: unknown) =>
-      error instanceof ServerLeft ? null : [],
-    ),
+    askPeer<(Answer | null)[]>(backend, url, call).catch((error: unknown) => (error instanceof ServerLeft ? null : [])),
   )
   const byServer = await Promise.all([askOwn(), ...theirs])
   // Other servers have its shards now.
-  if (byServer.includes(null)) return askAllShards(backend, path, askOwn, problemOf)
+  if (byServer.includes(null)) return askAllShards(backend, call, askOwn, problemOf)
   // At a cut-over, a server that has another shard count answers for other jobs.
   const agreeing = byServer.filter((answers) => answers!.length === shards.length)
   const answers = shards.map((_, shard) => agreeing.find((answers) => answers![shard])?.[shard])

@@ -66,7 +66,7 @@ export class Scans {
   }
 
   async nextTasks(instant: Instant, isBulkTurn: boolean): Promise<ScanTask[]> {
-    const redrive = this.hasRedriveWork(instant.uptimeMs) && (await this.sliceOfRedrive(instant.uptimeMs))
+    const redrive = this.hasRedriveWork(instant.uptimeMs) && (await this.sliceOfRedrive(instant))
     const bulk = isBulkTurn && this.hasBulkWork && (await (this.hasBulk ? this.sliceOfBulk() : this.sliceOfPruning()))
     this.slices = [redrive, bulk].flatMap((slice) => slice || [])
     return this.slices.flatMap(({ items }) => items)
@@ -109,7 +109,8 @@ export class Scans {
   }
 
   /** A retried run has no row to be found by again, and one that fails again has a later sequence number. */
-  private async sliceOfRedrive(uptimeMs: number): Promise<Slice | undefined> {
+  private async sliceOfRedrive(instant: Instant): Promise<Slice | undefined> {
+    const { uptimeMs } = instant
     const { core, store } = this
     const { checkpoint, config } = core
     for (const { id, offset } of config.redrives.filter(({ offset }) => offset >= checkpoint.redriveOffset)) {
@@ -126,9 +127,15 @@ export class Scans {
     const progress = this.dueRedrive(uptimeMs)
     if (!progress) return undefined
     const { createdAt, spreadMs, filter: wanted } = config.redrives.find(({ id }) => id === progress.id)!
-    // The rule judges what is superseded, since a command in the same step can still change that.
-    const { skip_superseded: skipsSuperseded = false, ...filter } = wanted
-    const { items, through } = await findFailedRuns({ core, store }, filter, progress.after, TASKS_PER_STEP_MAX)
+    // The rule judges what is superseded or expired, since a command in the same step can still change that.
+    const { skip_superseded: skipsSuperseded = false } = wanted
+    const filter = { ...wanted, skip_superseded: undefined, skip_expired: undefined }
+    const { items, through } = await findFailedRuns(
+      { core, store, instant },
+      filter,
+      progress.after,
+      TASKS_PER_STEP_MAX,
+    )
     const taskOf = ({ row: { jobId, scheduledTime } }: StoredFailedRun): ScanTask => {
       const dueAt = spreadMs > 0 ? createdAt + Math.floor(stableFraction(runKey(jobId, scheduledTime)) * spreadMs) : 0
       return { kind: 'redrive', jobId, scheduledTime, dueAt, skipsSuperseded, progress }

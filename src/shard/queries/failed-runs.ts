@@ -1,5 +1,7 @@
 import { allowsType } from '../../model/access'
-import { errorPattern } from '../../model/error-pattern'
+import { fitsFormat2Patterns } from '../../model/error-patterns/format-2'
+import { Pattern } from '../../model/error-patterns/pattern'
+import { shapeOf } from '../../model/error-patterns/shape'
 import type { FailureFilter } from '../../model/failure-filter'
 import type { FailedRunView } from '../../model/job-view'
 import { splitLaneName } from '../../model/target'
@@ -10,34 +12,35 @@ import type { StoredFailedRun } from '../core/persist/stored'
 import { completeHeads } from '../format/heads'
 import { compareIds, failedKey, failedRange, failedRangeOf, jobKey } from '../format/keys'
 import { FAILED_RUN, JOB } from '../format/values'
-import type { Found, ShardState } from './queries'
+import type { Found, QueryState } from './queries'
 
 const SCAN_BYTES_MAX = 512 * 1024
 const HEADS_PER_READ = 100
 
-type Stored = Pick<ShardState, 'core' | 'store'>
-
 /** The next failed runs that fit, by job id and then time. `after` and `through` are keys. */
 export async function findFailedRuns(
-  stored: Stored,
+  state: QueryState,
   filter: FailureFilter,
   after: string,
   countMax = Infinity,
 ): Promise<Found<StoredFailedRun>> {
   const [afterKey, end] = failedRange(after)
   const [first, last] = filter.job_id === undefined ? [afterKey, end] : failedRangeOf(filter.job_id, 0)
-  const { rows, isComplete } = await stored.store.scan(
+  const { rows, isComplete } = await state.store.scan(
     compareIds(first, afterKey) > 0 ? first : afterKey,
     last,
     SCAN_BYTES_MAX,
   )
   const own = rows
     .map(({ key, value }) => FAILED_RUN.decode(key, value))
-    .filter(({ row }) => !stored.core.isForeign(row.jobId))
+    .filter(({ row }) => !state.core.isForeign(row.jobId))
   let items = own.filter(matcherOf(filter))
-  if (filter.skip_superseded) {
-    const areSuperseded = await mapWithJobs(stored, items, (failed, job) => job && isSuperseded(job, failed))
-    items = items.filter((_, index) => !areSuperseded[index])
+  if (filter.skip_superseded ?? filter.skip_expired) {
+    const areSkipped = await mapWithJobs(state, items, (failed, job) => {
+      const { superseded, expired } = flagsOf(failed, job, state)
+      return (filter.skip_superseded && superseded) === true || (filter.skip_expired && expired) === true
+    })
+    items = items.filter((_, index) => !areSkipped[index])
   }
   if (items.length <= countMax) return { items, through: isComplete ? null : rows.at(-1)!.key }
   const { jobId, scheduledTime } = items[countMax - 1]!.row
@@ -47,26 +50,39 @@ export async function findFailedRuns(
 function matcherOf({
   type,
   pattern,
-  group,
+  format2,
   error: text,
   from = 0,
   to = Infinity,
   allowed_types,
 }: FailureFilter): (failed: StoredFailedRun) => boolean {
   const words = text?.toLowerCase() ?? ''
-  const patterns = [pattern, group].filter((given) => given !== undefined)
+  const wanted = pattern === undefined ? undefined : new Pattern(pattern)
   return ({ lane, failedAt, code, error }) =>
     failedAt >= from &&
     failedAt <= to &&
     (type === undefined || splitLaneName(lane).type === type) &&
     (allowed_types === undefined || allowsType(allowed_types, splitLaneName(lane).type)) &&
-    patterns.every((wanted) => errorPattern(error) === wanted) &&
-    (words === '' || `${code}\n${error}`.toLowerCase().includes(words))
+    (words === '' || `${code}\n${error}`.toLowerCase().includes(words)) &&
+    (wanted === undefined || wanted.fits(shapeOf(error))) &&
+    (format2 === undefined || fitsFormat2Patterns(format2, error))
+}
+
+/** A run whose job has been forgotten cannot be retried either, so it counts as expired. */
+function flagsOf(
+  failed: StoredFailedRun,
+  job: JobRecord | undefined,
+  { instant }: QueryState,
+): Pick<FailedRunView, 'superseded' | 'expired'> {
+  return {
+    superseded: job !== undefined && isSuperseded(job, failed),
+    expired: job === undefined || hasExpired(job, failed.row.scheduledTime, instant.now),
+  }
 }
 
 /** Heads can be large, so only a few are in memory at a time. A job may have expired before its failed run does. */
 async function mapWithJobs<Result>(
-  { core, store }: Stored,
+  { core, store }: QueryState,
   failedRuns: readonly StoredFailedRun[],
   resultOf: (failed: StoredFailedRun, job: JobRecord | undefined) => Result,
 ): Promise<Result[]> {
@@ -85,10 +101,7 @@ async function mapWithJobs<Result>(
   return results
 }
 
-export function viewsOfFailures(
-  state: Stored & Pick<ShardState, 'instant'>,
-  failedRuns: readonly StoredFailedRun[],
-): Promise<FailedRunView[]> {
+export function viewsOfFailures(state: QueryState, failedRuns: readonly StoredFailedRun[]): Promise<FailedRunView[]> {
   return mapWithJobs(state, failedRuns, (failed, job) => ({
     job_id: failed.row.jobId,
     type: splitLaneName(failed.lane).type,
@@ -97,8 +110,7 @@ export function viewsOfFailures(
     failed_at: new Date(failed.failedAt).toISOString(),
     code: failed.code,
     error: failed.error,
-    superseded: job !== undefined && isSuperseded(job, failed),
-    expired: job !== undefined && hasExpired(job, failed.row.scheduledTime, state.instant.now),
+    ...flagsOf(failed, job, state),
     job_version: job?.version ?? null,
   }))
 }

@@ -1,4 +1,5 @@
 import { types } from 'node:util'
+import { shortenError } from '../../model/error-patterns/stack-frames'
 import { LIMITS } from '../../model/limits'
 import { messageOf } from '../../support/logger'
 
@@ -30,7 +31,7 @@ export function errorText(error: unknown): string {
     return texts.length === 0 ? '' : `: ${texts.join('; ')}`
   }
   try {
-    return (textOf(error) + causesOf(error)).slice(0, LIMITS.errorLength)
+    return shortenError(textOf(error) + causesOf(error), LIMITS.errorLength)
   } catch {
     // A getter has thrown.
     return messageOf(error).slice(0, LIMITS.errorLength)

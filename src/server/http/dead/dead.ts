@@ -17,7 +17,7 @@ import { limitOf, mergePages, readCursor, shareOf } from '../pages'
 import { askAllShards, askOwnShards } from '../peers'
 import type { Sender } from '../sender'
 import { WAIT_MS } from '../timeouts'
-import { countFailures, countOwnFailures } from './failure-groups'
+import { countFailures, findGroups } from './failure-groups'
 
 // Failed runs that have not been retried: listing them, and retrying them all.
 
@@ -44,12 +44,8 @@ export function listOwnDead({ ownership }: Backend, query: QueryValues): Promise
 }
 
 export async function groupDead(backend: Backend, query: QueryValues): Promise<HttpAnswer> {
-  const failures = await countFailures(backend, readFailureFilter(query))
+  const failures = await findGroups(backend, readFailureFilter(query))
   return 'code' in failures ? problemOf(failures) : ok(failures)
-}
-
-export function groupOwnDead(backend: Backend, query: QueryValues): ReturnType<typeof countOwnFailures> {
-  return countOwnFailures(backend, readFailureFilter(query))
 }
 
 export async function retryDead(
@@ -66,10 +62,7 @@ export async function retryDead(
     actor,
     values,
     isDryRun,
-    async count() {
-      const failures = await countFailures(backend, filter)
-      return 'code' in failures ? failures : { matched: failures.matched, exact: failures.exact }
-    },
+    count: () => countFailures(backend, filter),
     async begin(id, found) {
       const details = { ...auditedFilter(filter), spread: formatDuration(spreadMs), matched: found.matched }
       await backend.audit.record({ actor, action: 'redrive.start', type: filter.type, subject: id, details })
@@ -79,18 +72,9 @@ export async function retryDead(
 }
 
 /** A part of an error can quote a payload, so the audit log says only that there was one. */
-function auditedFilter({
-  from,
-  to,
-  error,
-  pattern,
-  group,
-  job_id,
-  skip_superseded,
-  allowed_types,
-}: FailureFilter): object {
+function auditedFilter({ from, to, error, pattern, job_id, skip_superseded, allowed_types }: FailureFilter): object {
   const timeOf = (time: number | undefined): string | undefined => (time === undefined ? time : new Date(time).toJSON())
-  const by_error = (error ?? pattern ?? group) !== undefined
+  const by_error = (error ?? pattern) !== undefined
   return {
     from: timeOf(from),
     to: timeOf(to),

@@ -1,102 +1,130 @@
-import { errorPattern } from '../../../model/error-pattern'
-import { FailureFilter } from '../../../model/failure-filter'
-import { LIMITS } from '../../../model/limits'
-import { FailureGroupView, FailureGroupsView } from '../../../model/overview'
+import { runKey } from '../../../model/events'
+import { groupFailures, largestGroups, type Pass, PassTally } from '../../../model/error-patterns/grouping'
+import type { TallyParts } from '../../../model/error-patterns/tally'
+import type { FailureFilter } from '../../../model/failure-filter'
+import type { FailureGroupsView } from '../../../model/overview'
 import { splitLaneName } from '../../../model/target'
 import { findFailedRuns } from '../../../shard/queries/failed-runs'
-import { pathWith } from '../../../support/http-call'
-import { Problem } from '../answers'
-import { Backend } from '../backend'
+import { pauses } from '../../../support/event-loop'
+import type { Problem } from '../answers'
+import type { Backend } from '../backend'
 import { askAllShards, askOwnShards } from '../peers'
 import { WAIT_MS } from '../timeouts'
 
-/** Counting stops after this long, and the partial count is returned. */
-const COUNT_MAX_MS = 15_000
-/** The most groups that are held while counting. Past it, the smaller half is dropped, so that many rare errors cannot hide a common one. */
-const GROUPS_KEPT_MAX = 20 * LIMITS.failureGroups
+/** A pass stops after this long, and the partial count is returned. Two of them fit in a client's timeout. */
+const PASS_MAX_MS = 12_000
 
-interface FailureCount {
-  runs: number
-  isWhole: boolean
-  /** The largest groups, largest first. Failures in no group are counted only in `runs` and `types`. */
-  groups: FailureGroupView[]
-  types: [type: string, count: number][]
-  /** 0 if no run matches. */
+export interface CountRequest {
+  filter: FailureFilter
+  /** Without it, runs are counted only by type. */
+  pass?: Pass
+}
+
+interface TypeCount {
+  type: string
+  count: number
+  firstFailedAt: number
   lastFailedAt: number
 }
 
-export async function countFailures(backend: Backend, filter: FailureFilter): Promise<FailureGroupsView | Problem> {
-  const path = pathWith('/internal/dead/groups', { ...filter, skip_superseded: filter.skip_superseded && 'true' })
-  const parts = await askAllShards(backend, path, () => countOwnFailures(backend, filter))
-  if (!Array.isArray(parts)) return parts
-  const groups = new Groups()
-  const types = new Map<string, number>()
-  for (const part of parts) {
-    for (const group of part.groups) groups.add(group)
-    for (const [type, count] of part.types) types.set(type, (types.get(type) ?? 0) + count)
-  }
-  const lastFailedAt = Math.max(...parts.map((part) => part.lastFailedAt))
-  return {
-    matched: parts.reduce((sum, { runs }) => sum + runs, 0),
-    exact: parts.every(({ isWhole }) => isWhole),
-    last_failed_at: lastFailedAt > 0 ? new Date(lastFailedAt).toISOString() : null,
-    types: Array.from(types, ([type, count]) => ({ type, count })),
-    groups: groups.largest(LIMITS.failureGroups),
-  }
+interface ShardCount {
+  isWhole: boolean
+  types: TypeCount[]
+  tally: TallyParts
 }
 
-export function countOwnFailures({ ownership }: Backend, filter: FailureFilter): Promise<(FailureCount | null)[]> {
-  const deadlineMs = performance.now() + COUNT_MAX_MS
+export async function countFailures(
+  backend: Backend,
+  filter: FailureFilter,
+): Promise<Pick<FailureGroupsView, 'matched' | 'exact'> | Problem> {
+  const counts = await countOnAllShards(backend, { filter })
+  if (!Array.isArray(counts)) return counts
+  const { matched, exact } = totalsOf(counts)
+  return { matched, exact }
+}
+
+export async function findGroups(backend: Backend, filter: FailureFilter): Promise<FailureGroupsView | Problem> {
+  if (filter.pattern !== undefined) return findGroupsOfPattern(backend, filter, filter.pattern)
+  let last = [] as ShardCount[] | Problem
+  const groups = await groupFailures(async (pass) => {
+    last = await countOnAllShards(backend, { filter, pass })
+    return Array.isArray(last) ? last.map(({ tally }) => tally) : []
+  })
+  return Array.isArray(last) ? { ...totalsOf(last), groups } : last
+}
+
+/** These runs are a group already. A pattern that was mined from them alone could cover others too. */
+async function findGroupsOfPattern(
+  backend: Backend,
+  filter: FailureFilter,
+  pattern: string,
+): Promise<FailureGroupsView | Problem> {
+  const counts = await countOnAllShards(backend, { filter })
+  if (!Array.isArray(counts)) return counts
+  const groups = byType(counts).map(({ type, count, firstFailedAt, lastFailedAt }) => ({
+    type,
+    pattern,
+    count,
+    first_failed_at: new Date(firstFailedAt).toISOString(),
+    last_failed_at: new Date(lastFailedAt).toISOString(),
+  }))
+  return { ...totalsOf(counts), groups: largestGroups(groups) }
+}
+
+function countOnAllShards(backend: Backend, request: CountRequest): Promise<ShardCount[] | Problem> {
+  const call = { method: 'POST', path: '/internal/dead/count', body: JSON.stringify(request) }
+  return askAllShards(backend, call, () => countOnOwnShards(backend, request))
+}
+
+export function countOnOwnShards(
+  { ownership }: Backend,
+  { filter, pass }: CountRequest,
+): Promise<(ShardCount | null)[]> {
+  const pause = pauses()
+  const deadlineMs = performance.now() + PASS_MAX_MS
   return askOwnShards(ownership, async (shard) => {
-    const groups = new Groups()
-    const types = new Map<string, number>()
-    let [runs, lastFailedAt] = [0, 0]
+    const tally = new PassTally(pass ?? [])
+    const types = new Map<string, TypeCount>()
     let after: string | null = ''
     while (after !== null && performance.now() < deadlineMs) {
       const from: string = after
       const found = await shard.query((state) => findFailedRuns(state, filter, from), WAIT_MS)
       if (!found) return null
-      for (const { lane, error, failedAt } of found.items) {
-        const [{ type }, at] = [splitLaneName(lane), new Date(failedAt).toISOString()]
-        groups.add({ type, pattern: errorPattern(error), count: 1, first_failed_at: at, last_failed_at: at })
-        types.set(type, (types.get(type) ?? 0) + 1)
-        lastFailedAt = Math.max(lastFailedAt, failedAt)
+      for (const { lane, row, error, failedAt } of found.items) {
+        await pause()
+        const { type } = splitLaneName(lane)
+        addCount(types, { type, count: 1, firstFailedAt: failedAt, lastFailedAt: failedAt })
+        if (pass) tally.add({ type, runKey: runKey(row.jobId, row.scheduledTime), error, failedAt })
       }
-      runs += found.items.length
       after = found.through
     }
-    return {
-      runs,
-      isWhole: after === null,
-      groups: groups.largest(LIMITS.failureGroups),
-      types: [...types],
-      lastFailedAt,
-    }
+    return { isWhole: after === null, types: [...types.values()], tally: tally.parts() }
   })
 }
 
-export class Groups {
-  private byKey = new Map<string, FailureGroupView>()
-
-  add(more: FailureGroupView): void {
-    const group = this.byKey.get(keyOf(more))
-    if (!group) {
-      if (this.byKey.size >= GROUPS_KEPT_MAX) {
-        this.byKey = new Map(this.largest(GROUPS_KEPT_MAX / 2).map((kept) => [keyOf(kept), kept]))
-      }
-      this.byKey.set(keyOf(more), more)
-      return
-    }
-    group.count += more.count
-    if (more.first_failed_at < group.first_failed_at) group.first_failed_at = more.first_failed_at
-    if (more.last_failed_at > group.last_failed_at) group.last_failed_at = more.last_failed_at
-  }
-
-  largest(countMax: number): FailureGroupView[] {
-    return [...this.byKey.values()].sort((left, right) => right.count - left.count).slice(0, countMax)
+function totalsOf(counts: readonly ShardCount[]): Omit<FailureGroupsView, 'groups'> {
+  const types = byType(counts)
+  const lastFailedAt = Math.max(...types.map(({ lastFailedAt }) => lastFailedAt))
+  return {
+    matched: types.reduce((sum, { count }) => sum + count, 0),
+    exact: counts.every(({ isWhole }) => isWhole),
+    last_failed_at: types.length > 0 ? new Date(lastFailedAt).toISOString() : null,
+    types: types.map(({ type, count }) => ({ type, count })),
   }
 }
 
-function keyOf({ type, pattern }: FailureGroupView): string {
-  return `${type} ${pattern}`
+function byType(counts: readonly ShardCount[]): TypeCount[] {
+  const types = new Map<string, TypeCount>()
+  for (const count of counts.flatMap(({ types }) => types)) addCount(types, count)
+  return [...types.values()].sort((left, right) => (left.type < right.type ? -1 : 1))
+}
+
+function addCount(types: Map<string, TypeCount>, more: TypeCount): void {
+  const { count, firstFailedAt, lastFailedAt } = types.get(more.type) ?? { ...more, count: 0 }
+  types.set(more.type, {
+    type: more.type,
+    count: count + more.count,
+    firstFailedAt: Math.min(firstFailedAt, more.firstFailedAt),
+    lastFailedAt: Math.max(lastFailedAt, more.lastFailedAt),
+  })
 }

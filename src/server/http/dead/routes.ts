@@ -1,17 +1,19 @@
 import { flagOfText } from '../../../model/failure-filter'
 import { LIMITS } from '../../../model/limits'
 import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
+import { ok } from '../answers'
 import { REQUEST_ID } from '../operation-start'
 import { NEXT_CURSOR, PAGE_QUERY } from '../pages'
 import { internalRoute, narrowedQuery, reading, ref, type Resource, valuesOf, withBackend } from '../route'
-import { groupDead, groupOwnDead, listDead, listOwnDead, retryDead, showRedrive } from './dead'
+import { groupDead, listDead, listOwnDead, retryDead, showRedrive } from './dead'
+import { countOnOwnShards, type CountRequest } from './failure-groups'
 
 const FAILURE_QUERY = {
   type: text,
   from: { ...text, description: 'Failed at or after this time.' },
   to: { ...text, description: 'Failed at or before this time.' },
   error: { ...text, description: 'Any part of the error or its code.' },
-  pattern: { ...text, description: 'The pattern of a group in /dead/groups.' },
+  pattern: { ...text, description: "A group's pattern in /dead/groups. With that group's type, it selects the group." },
   group: { ...text, description: 'Another name for pattern.' },
   job_id: text,
   skip_superseded: {
@@ -19,6 +21,7 @@ const FAILURE_QUERY = {
     description:
       'Leave out runs whose one-off job has succeeded since, or whose job was cancelled. Defaults to true for a redrive, and to false otherwise.',
   },
+  skip_expired: { ...flag, description: 'Leave out runs that have expired. A redrive always does.' },
 }
 
 export const DEAD: Resource = {
@@ -89,7 +92,16 @@ export const DEAD: Resource = {
       ...internalRoute('dead', listOwnDead, { ...FAILURE_QUERY, ...PAGE_QUERY, allowed_types: text }),
       hasLargeAnswer: true,
     },
-    internalRoute('dead/groups', groupOwnDead, { ...FAILURE_QUERY, allowed_types: text }),
+    {
+      method: 'POST',
+      path: '/internal/dead/count',
+      role: 'server',
+      // JSON can double a pattern.
+      bodyBytesMax: 2 * LIMITS.failureGroups * LIMITS.patternBytes + LIMITS.commandBytes,
+      answer: withBackend(async (backend, { body }) =>
+        ok(await countOnOwnShards(backend, JSON.parse(body.toString()) as CountRequest)),
+      ),
+    },
   ],
   schemas: {
     FailedRuns: objectOf({

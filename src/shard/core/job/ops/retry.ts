@@ -166,6 +166,8 @@ export function applyRedrive(job: Job | null, input: RedriveInput, context: Cont
   // A run that waits for its share of a spread counts as open, so it would block runs that may not overlap it.
   const dueAt = job.definition.overlap === null ? Math.max(input.dueAt, now) : now
   reopenRun(job, failed, Math.min(dueAt, expiryOf(job.definition, scheduledTime) ?? Infinity), context)
+  // As after a `retry`: a command whose `if_version` is of the earlier failure must not hit the next one.
+  job.version++
   progress.retried++
 }
 

@@ -1,4 +1,4 @@
-// Failed runs are grouped by their error's pattern: its first line, with `…` for whatever differs between failures of one cause.
+// The fixed patterns of format 2. A redrive that was stored in that format selects its runs by them.
 
 const PATTERN_LENGTH_MAX = 200
 const BLANK = '…'
@@ -15,8 +15,19 @@ const CODE = /^(\w{1,5}[.:]?|["'][a-z_]{1,40}["'])$/i
 const WELL_KNOWN_CODE = /^([45]\d\d|ORA-\d{5}|E\d{5}|P\d{4}|[A-Z]{1,2}\d)[.:]?$/
 const UNIT = /^ ?(%|(ms|s|[kmg]i?b|bytes|(milli)?sec(ond)?s?|min(ute)?s?|rows|times|attempts)\b)/i
 
+/** How a stored filter of format 2 names errors. */
+export interface Format2Patterns {
+  pattern?: string
+  group?: string
+}
+
+export function fitsFormat2Patterns({ pattern, group }: Format2Patterns, error: string): boolean {
+  const own = format2Pattern(error)
+  return (group ?? own) === own && ((pattern ?? own) === own || pattern === format1Pattern(error))
+}
+
 /** "order 42017 got 503 after 250 ms" becomes "order … got 503 after … ms". */
-export function errorPattern(error: string): string {
+function format2Pattern(error: string): string {
   const line = firstLine(error)
   const blanked = line.replace(TOKEN, (token, at: number) => {
     const isQuoted = !/^[\w@.:-]/.test(token)
@@ -32,6 +43,12 @@ export function errorPattern(error: string): string {
     return isQuoted ? token[0] + BLANK + token.at(-1)! : BLANK
   })
   return tidy(blanked)
+}
+
+/** It keeps all short numbers and all quoted text. */
+function format1Pattern(error: string): string {
+  const blank = (word: string): string => (/[\d@]/.test(word) && !/^\d{1,3}[.:]?$/.test(word) ? BLANK : word)
+  return tidy(firstLine(error).replace(/[\w@.:-]+/g, blank))
 }
 
 function firstLine(error: string): string {
