@@ -18,16 +18,18 @@ create table if not exists duewheel_events (
   code text,
   result text,
   command_id text,
-  kafka_offset bigint -- Orders one job's events.
+  kafka_offset bigint
 );
+alter table duewheel_events add column if not exists actor text, add column if not exists result_dropped boolean;
 
-create index if not exists duewheel_events_by_job on duewheel_events (job_id, kafka_offset desc);
+-- Offsets alone do not order a job's events, since they begin again after a reshard or a restore.
+create index if not exists duewheel_events_in_order on duewheel_events (job_id, at desc, kafka_offset desc);
 
 create or replace view duewheel_latest_status as
 select distinct on (job_id) job_id, type, status, event, at, next_run_at, error
 from duewheel_events
 where event not in ('command.rejected', 'job.unchanged')
-order by job_id, kafka_offset desc;
+order by job_id, at desc, kafka_offset desc;
 
 create or replace view duewheel_success_rate as
 select

@@ -238,6 +238,41 @@ registryTest('Avro commands can wait for jobs, and Python reads the results', as
   )
 })
 
+registryTest('Python takes a long job through a checkpoint, a callback and a retry, in Avro', async (deployment) => {
+  const { client } = deployment
+  await deployment.server('server', { schemaRegistry: registry.url })
+  const command = (value) => python(deployment, 'jobs', { records: [['long', value]] })
+  const execution = async (count) => {
+    await deployment.seen({ event: 'run.queued' }, count)
+    return (await python(deployment, 'run.long')).at(-1)
+  }
+  const report = ({ job_id, scheduled_time, token }, fields) =>
+    python(deployment, 'status', { records: [[job_id, { job_id, scheduled_time, token, ...fields }]] })
+  const calendar = '{"except":["2199-01-01"]}'
+  await command({ type: 'long', rrule: 'FREQ=YEARLY', start_at: Date.now(), alert_after: '1s', calendar })
+
+  const first = await execution(1)
+  expect(first.closes_at).toBeGreaterThan(Date.now())
+  await report(first, { event: 'attempt.snoozed', callback: true, checkpoint: '{"page":2}' })
+  await Promise.all([deployment.seen({ event: 'run.overdue' }), deployment.seen({ event: 'run.retrying' })])
+  await command({ op: 'callback', payload: '9007199254740993' })
+  const second = await execution(2)
+  expect(second).toMatchObject({ attempt: 1, checkpoint: '{"page":2}', callback: '9007199254740993' })
+
+  await report(second, { event: 'attempt.failed', error: 'declined', delay_ms: 3_600_000 })
+  await deployment.seen({ event: 'run.retrying', error: 'declined' })
+  await command({ op: 'retry', payload: '"new card"' })
+  const third = await execution(3)
+  expect(third).toMatchObject({ attempt: 2, scheduled_time: first.scheduled_time, payload: '"new card"' })
+  await report(third, { event: 'attempt.succeeded', result_dropped: true })
+  await deployment.seen({ event: 'run.succeeded', resultDropped: true })
+
+  await command({ op: 'callback', scheduled_time: first.scheduled_time })
+  await deployment.seen({ event: 'command.rejected', code: 'conflict' })
+  for await (const refusal of client.operations.rejected({})) expect(JSON.parse(refusal.command).op).toBe('callback')
+  expect(await python(deployment, 'rejected')).toMatchObject([{ job_id: 'long', code: 'conflict' }])
+})
+
 registryTest('a backup is restored with Avro commands that no server has read', async (deployment) => {
   const server = await deployment.server('server', { schemaRegistry: registry.url })
   await server.stop()

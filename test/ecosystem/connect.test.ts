@@ -1,12 +1,12 @@
 import { existsSync, mkdtempSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Type } from 'avsc'
-import { PermanentError } from '../../src'
+import { PermanentError, waitForCallback } from '../../src'
 import { TransactionalWriter } from '../../src/kafka/producer/transactional-writer'
 import { avroEncoder } from '../../src/protocol/encoding/avro'
 import { encodeJson } from '../../src/protocol/encoding/encoding'
 import { encodeEvent } from '../../src/protocol/records'
-import { deploymentTest } from '../support/deployment'
+import { deploymentTest, http } from '../support/deployment'
 import { until } from '../support/until'
 import { startConnect, startPostgres, startRegistry } from './services'
 
@@ -53,7 +53,7 @@ for (const encoding of ['json', 'avro']) {
     async (deployment) => {
       const [registry, postgres, connect] = await started
       const { namespace, client, tools } = deployment
-      await deployment.server('server', {
+      const server = await deployment.server('server', {
         schemaRegistry: encoding === 'avro' ? registry.url : undefined,
         allowFollowUps: ['mail'],
       })
@@ -87,6 +87,10 @@ for (const encoding of ['json', 'avro']) {
           if (jobId === 'doomed') throw new PermanentError('a zero \0 byte')
           if (jobId === 'flaky' && attempt === 1) throw new Error('busy')
         },
+        pay: async ({ callback, step }) => (
+          await step('ask', () => 1),
+          callback ? 'x'.repeat(20_000) : waitForCallback('1h')
+        ),
       })
       const runAt = Date.now() - 60_000
       await client.scheduleMany(
@@ -108,6 +112,11 @@ for (const encoding of ['json', 'avro']) {
       ])
       const succeeded = await deployment.seen({ event: 'run.succeeded' }, 3)
       await Promise.all([deployment.seen({ event: 'run.failed' }), deployment.seen({ event: 'command.rejected' }, 3)])
+
+      await client.schedule({ jobId: 'late', type: 'pay', runAt, alertAfter: '1s' })
+      await Promise.all([deployment.seen({ event: 'run.overdue' }), deployment.seen({ code: 'callback' })])
+      await http(server, 'POST', '/jobs/late/callback', { payload: 1 })
+      await deployment.seen({ event: 'run.succeeded', jobId: 'late' })
 
       await postgres.psql('postgres', `create database ${namespace}`)
       await postgres.psql(namespace, shipped('docker/connect/reporting.sql').repeat(2))
@@ -143,21 +152,36 @@ for (const encoding of ['json', 'avro']) {
         ['fine', 'SUCCEEDED'],
         ['flaky', 'SUCCEEDED'],
         ['gone', 'CANCELLED'],
+        ['late', 'SUCCEEDED'],
         ['later', 'PENDING'],
         ['stale', 'CANCELLED'],
       ])
-      expect(await rows('select * from duewheel_success_rate')).toEqual([
+      const late = "from duewheel_events where job_id = 'late' and (actor is not null or result_dropped)"
+      expect(await rows(`select event, actor, result_dropped ${late} order by at, kafka_offset`)).toEqual([
+        { event: 'job.updated', actor: 'anonymous', result_dropped: null },
+        { event: 'run.succeeded', actor: null, result_dropped: true },
+      ])
+      // After a reshard, its next event can be the first of a new partition.
+      const moved = "('job.cancelled', 'later', 'moved', 'CANCELLED', now() at time zone 'UTC', 0)"
+      await postgres.psql(
+        namespace,
+        `insert into duewheel_events (event, job_id, event_id, status, at, kafka_offset) values ${moved}`,
+      )
+      expect(await rows("select status from duewheel_latest_status where job_id = 'later'")).toEqual([
+        { status: 'CANCELLED' },
+      ])
+
+      const ofMail = (view) => rows(`select * from ${view} where type = 'mail'`)
+      expect(await ofMail('duewheel_success_rate')).toEqual([
         { type: 'mail', succeeded: 3, failed: 1, success_rate: 0.75 },
       ])
       const summaryOf = (values) => {
         const sorted = values.toSorted((a, b) => a - b)
         return [{ type: 'mail', runs: values.length, p50_ms: sorted[1], p99_ms: sorted.at(-1), max_ms: sorted.at(-1) }]
       }
-      const queued = await deployment.seen({ event: 'run.queued', attempt: 1 })
-      expect(await rows('select * from duewheel_lateness')).toEqual(summaryOf(queued.map(({ at }) => at - runAt)))
-      expect(await rows('select * from duewheel_duration')).toEqual(
-        summaryOf(succeeded.map(({ durationMs }) => durationMs)),
-      )
+      const queued = await deployment.seen({ event: 'run.queued', type: 'mail', attempt: 1 })
+      expect(await ofMail('duewheel_lateness')).toEqual(summaryOf(queued.map(({ at }) => at - runAt)))
+      expect(await ofMail('duewheel_duration')).toEqual(summaryOf(succeeded.map(({ durationMs }) => durationMs)))
       expect(readFileSync(file, 'utf8').trim().split('\n')).toEqual([expect.stringMatching(/doomed.*permanent_error/)])
     },
   )
