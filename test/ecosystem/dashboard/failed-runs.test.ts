@@ -139,11 +139,11 @@ test('a redrive counts no expired run, and its title and errors follow the choic
   expect(await page.getByText('could not be reopened').count()).toBe(0)
 })
 
-test('the largest outage is the one that is not folded away', async () => {
-  await client.scheduleMany([{ type: 'a-few' }, ...Array(20).fill({ type: 'z-many' })])
+test('of like warnings, the largest is the one that is not folded away', async () => {
+  await client.scheduleMany(['a-few', ...Array(20).fill('z-many')].map((type) => ({ type, delay: '1h' })))
   await visit('')
   const outage = page.locator('.findings li').filter({ hasText: 'No worker runs' })
   await shows('1 more like this', outage)
-  await shows('No worker runs the type z-many, which has 20 runs queued.', outage)
+  await shows('No worker runs the type z-many, which has 20 runs pending.', outage)
   expect(await outage.getByText('No worker runs the type a-few').isVisible()).toBe(false)
 })
