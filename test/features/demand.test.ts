@@ -54,6 +54,10 @@ deploymentTest('demand leaves out what a key or another job holds back', async (
     ...many(50, { type: 'sync', after: ['missing'] }),
   ])
   await expectDemand(deployment, 'sync', { due: 58, running: 0 })
+  // Asked at once, since the runs of an earlier minute are never taken for coming.
+  await client.batch([...many(20, { type: 'sync', key: 'k0' }), ...many(20, { type: 'sync', after: ['missing'] })])
+  await client.batch(many(5, { type: 'sync', delay: '30s' }))
+  expect(await client.operations.demand('sync')).toMatchObject({ coming: 5 })
 })
 
 deploymentTest('status --production names what is missing, until it is there', async (deployment) => {

@@ -322,6 +322,7 @@ export class Core implements CoreState {
     const { checkpoint } = this
     const { now } = instant
     this.autoPacing.refresh()
+    this.jobCounts.nearRuns.advance(now)
     this.pause = this.restoration.advance(this.config.pause)
     // A running shard is advanced every second, so a long gap is downtime or a leap of the clock.
     const gapMs = now - checkpoint.activeAt

@@ -37,8 +37,9 @@ export async function readDemand(state: ShardState, until: number, onlyType?: st
     const { queued, running } = counts
     const notDispatched = earlier(type) + thisMinute(type)
     const { startable, waiting, since } = await surveyKeys(state, type)
-    // The present minute's count still has the runs that are due and wait for their keys.
-    const restOfMinute = Math.max(Math.min(notDispatched - waiting, thisMinute(type)), 0)
+    // The present minute's count still has the runs that are due and wait, as for their keys.
+    const notYetDue = thisMinute(type) - core.jobCounts.nearRuns.dueCount(type, instant.now)
+    const restOfMinute = Math.max(Math.min(notDispatched - waiting, notYetDue), 0)
     const coming = untilMinute > minute ? restOfMinute + later(type) : 0
     demands.push({ type, due: queued + Math.min(startable, notDispatched), running, coming, queued, pacedSince: since })
   }

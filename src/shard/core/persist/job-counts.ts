@@ -7,6 +7,7 @@ import { byFireTime, type Entry } from '../queue/lanes/lane'
 import type { Timetable } from '../queue/lanes/timetable'
 import type { Leases } from '../queue/leases'
 import type { DueRow, RowPosition } from '../queue/rows'
+import { NearRuns } from './near-runs'
 import { isHeld, type StoredHead, type TypeCounts } from './stored'
 
 /** By type, and then by minute since 1970: how many more runs are due then. */
@@ -14,6 +15,7 @@ export type ForecastChanges = Map<string, Map<number, number>>
 
 /** What one step does to one type. */
 interface Change {
+  type: string
   counts: Counts
   stored: Counts
   byMinute: Map<number, number>
@@ -21,6 +23,7 @@ interface Change {
 
 /** Counts by type, kept as jobs change. A step takes out each job that it reads, and puts it back as it leaves it. */
 export class JobCounts {
+  readonly nearRuns = new NearRuns()
   private readonly byType: Map<string, Counts>
   private readonly touched = new Map<string, Change>()
 
@@ -54,7 +57,7 @@ export class JobCounts {
     if (ending) counts[FINAL_STATES[ending.status]] += sign
     else if (isPaused) counts.paused += sign
     if (next?.position) this.countRun(next.position, false, sign)
-    else if (next && !isPaused) countPending(change, fireTimeOf(job, next.scheduledTime), sign)
+    else if (next && !isPaused) this.countPending(change, fireTimeOf(job, next.scheduledTime), sign)
     for (const run of openRuns) {
       if (!isHeld(run)) this.countRun(run.position, run.start !== null, sign)
       else if (!isPaused) counts.pending += sign
@@ -65,7 +68,7 @@ export class JobCounts {
   countDispatched(type: string, entries: readonly Entry<unknown>[]): void {
     const change = this.touch(type)
     change.counts.queued += entries.length
-    for (const [fireAt, count] of byFireTime(entries)) countPending(change, fireAt, -count)
+    for (const [fireAt, count] of byFireTime(entries)) this.countPending(change, fireAt, -count)
   }
 
   /** For a report that is applied without its job's head. */
@@ -103,7 +106,7 @@ export class JobCounts {
     const change = this.touch(this.due.typeAt(position))
     if (hasStarted || this.leases.get(position.sequence)) change.counts.running += sign
     else if (this.due.hasTaken(position)) change.counts.queued += sign
-    else countPending(change, position.fireAt, sign)
+    else this.countPending(change, position.fireAt, sign)
   }
 
   private touch(type: string): Change {
@@ -111,14 +114,15 @@ export class JobCounts {
     if (!change) {
       const counts = this.byType.get(type) ?? noCounts()
       this.byType.set(type, counts)
-      this.touched.set(type, (change = { counts, stored: { ...counts }, byMinute: new Map() }))
+      this.touched.set(type, (change = { type, counts, stored: { ...counts }, byMinute: new Map() }))
     }
     return change
   }
-}
 
-function countPending({ counts, byMinute }: Change, fireAt: number, count: number): void {
-  const minute = Math.floor(fireAt / MINUTE_MS)
-  counts.pending += count
-  byMinute.set(minute, (byMinute.get(minute) ?? 0) + count)
+  private countPending({ type, counts, byMinute }: Change, fireAt: number, count: number): void {
+    const minute = Math.floor(fireAt / MINUTE_MS)
+    counts.pending += count
+    byMinute.set(minute, (byMinute.get(minute) ?? 0) + count)
+    this.nearRuns.count(type, fireAt, count)
+  }
 }
