@@ -52,6 +52,10 @@ export class AccessGuard {
     this.watch = access === undefined ? null : new AccessWatch(access, logger)
   }
 
+  get hasFlagTokens(): boolean {
+    return this.flagCallers.size > 0
+  }
+
   get hasAccessFile(): boolean {
     return this.watch !== null
   }

@@ -28,6 +28,8 @@ export interface Bulk {
   filter: JobFilter
   /** For a resume: the id of the bulk pause whose jobs alone it resumes. */
   undoes: string | null
+  /** Who began it. Its jobs' events say so. */
+  actor?: string
   matched: number
   createdAt: number
   isStopped: boolean

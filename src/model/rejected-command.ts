@@ -73,6 +73,8 @@ export function fitsRejectedFilter(filter: RejectedFilter, rejected: RejectedCom
 /** Another sender's command can be about one type's job and carry another type's payload, so both must be the reader's. */
 function mayRead({ actor, allowedTypes }: NonNullable<RejectedFilter['reader']>, rejected: RejectedCommand): boolean {
   if (rejected.actor === actor) return true
+  // Its payload is the sender's, whatever type it names.
+  if (rejected.code === 'forbidden') return false
   try {
     const { type: named } = JSON.parse(rejected.command ?? '{}') as { type?: string }
     const types = [rejected.type ?? named, named ?? rejected.type]

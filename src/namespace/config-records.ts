@@ -157,9 +157,9 @@ export function readStoredCalendar(json: string | undefined): CalendarView | nul
   return json === undefined ? null : readCalendar(parseJson(json, 'the value'))
 }
 
-export type NewBulk = Pick<Bulk, 'op' | 'filter' | 'undoes'> & Matched
+export type NewBulk = Pick<Bulk, 'op' | 'filter' | 'undoes' | 'actor'> & Matched
 
-export function encodeBulk({ op, filter, undoes, matched, exact }: NewBulk, createdAt: number): string {
+export function encodeBulk({ op, filter, undoes, actor, matched, exact }: NewBulk, createdAt: number): string {
   return JSON.stringify({
     op,
     prefix: filter.prefix || null,
@@ -167,6 +167,7 @@ export function encodeBulk({ op, filter, undoes, matched, exact }: NewBulk, crea
     status: filter.statuses,
     allowed_types: filter.allowedTypes,
     undoes,
+    actor,
     matched,
     exact,
     createdAt,
@@ -180,6 +181,7 @@ export function readBulk(json: string): NewBulk & Pick<Bulk, 'createdAt'> {
     op,
     filter: narrowedTo(op, readJobFilter(values)),
     undoes: readUndoes(op, values.undoes),
+    actor: values.actor === undefined ? undefined : readString('actor', values.actor),
     ...readMatched(values),
     createdAt: readCount('createdAt', values.createdAt ?? 0),
   }

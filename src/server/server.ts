@@ -248,7 +248,7 @@ export class Server {
     const { guard, metrics } = this.context
     return {
       zone: this.options.zone || null,
-      access: guard.isOpen ? 'open' : guard.hasAccessFile ? 'file' : 'flags',
+      access: guard.isOpen ? 'open' : guard.hasFlagTokens ? 'flags' : 'file',
       isOnLoopback: isLoopback(this.listening.host),
       hasTls: this.listening.tlsCert !== undefined,
       hasTlsToKafka: Boolean(this.options.ssl),

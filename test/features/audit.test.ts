@@ -34,6 +34,7 @@ deploymentTest('every change is recorded with who made it, and with no payload o
   await ada('PATCH', '/types/unused', { paused: true })
   for (const change of CHANGES) expect([change, (await ada(...change)).status < 300]).toEqual([change, true])
 
+  await deployment.seen({ event: 'job.deleted', actor: 'ada' })
   const { entries } = (await ada('GET', '/audit')).json
   expect(entries.toReversed()).toMatchObject([
     {

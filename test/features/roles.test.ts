@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs'
 import { text } from 'node:stream/consumers'
+import { Worker } from '../../src'
 import { ROLES } from '../../src/model/access'
 import { ROUTES } from '../../src/server/http/resources'
 import { openHttp } from '../../src/support/http-call'
@@ -77,6 +78,7 @@ deploymentTest(
       root: { role: 'operate' },
       billing: { role: 'operate', types: ['bill.*'] },
       prometheus: { role: 'monitor' },
+      hr: { role: 'schedule', types: ['payroll'] },
     })
     const servers = [await deployment.server('a', { access }), await deployment.server('b', { access })]
     const [root, billing] = ['root', 'billing'].map((name) => callerAt(servers[0], name))
@@ -102,6 +104,9 @@ deploymentTest(
       await caller('POST', '/jobs', { job_id: idsOf(type)[5], type, payload: `${type}-refused` })
     }
     await root('POST', '/jobs', { job_id: 'job-bill.x-5', type: 'payroll', payload: 'payroll-refused' })
+    await callerAt(servers[0], 'hr')('PUT', '/jobs/typo', { type: 'bill.x', payload: 'payroll-mistyped' })
+    await deployment.seen({ jobId: 'typo', code: 'forbidden' })
+    expect((await billing('GET', '/status?production=true')).status).toBe(403)
     expect(await deployment.seen({ event: 'job.scheduled', actor: 'billing' }, 8)).toHaveLength(8)
 
     const lists = ['/jobs', '/dead', '/dead/groups', '/rejected', '/audit', '/bulk', '/types', '/types?counts=false']
@@ -194,6 +199,7 @@ deploymentTest(
     const server = await deployment.server('server', { access, token: [tokenOf('flag')] })
     const whoIs = async (token) => (await http(server, 'GET', '/access', undefined, { token })).json
     expect(await whoIs(token)).toMatchObject({ code: 'unauthorized' })
+    expect((await callerAt(server, 'root')('GET', '/status?production=true')).body).toContain('shared_access')
 
     const stream = await openHttp(
       server.url,
@@ -224,3 +230,18 @@ deploymentTest(
     expect(JSON.stringify([deployment.logger.entries, finding, stderr])).not.toContain(token)
   },
 )
+
+deploymentTest('a worker whose token is withdrawn says so, and goes on once it is back', async (deployment) => {
+  const callers = { worker: { role: 'work' } }
+  const { url } = await deployment.server('server', { access: writeAccess(deployment, callers) })
+  const worker = new Worker({ url, token: tokenOf('worker'), logger: deployment.logger, handlers: { t: () => 'ran' } })
+  deployment.adopt({ kill: () => worker.stop() })
+  await worker.start()
+  writeAccess(deployment, {})
+  await until(() =>
+    deployment.logger.entries.some(({ level, message }) => level === 'error' && /token is not one/.test(message)),
+  )
+  writeAccess(deployment, callers)
+  await deployment.client.schedule({ type: 't' })
+  await deployment.seen({ event: 'run.succeeded', result: 'ran' })
+})

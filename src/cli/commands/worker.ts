@@ -103,7 +103,7 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
   if (url) logger.info({ url }, `listening on ${url}`)
   const types = Object.keys(module.handlers)
   const hasStarted = await Promise.race([stop.then(() => false), worker.start().then(() => true)])
-  if (hasStarted) logger.info({ types, namespace: flags.namespace }, `running jobs of type ${types.join(', ')}`)
+  if (hasStarted) logger.info({ types }, `running jobs of type ${types.join(', ')}`)
   await stop
   await worker.stop()
   if (hasFailed) throw new Error('the worker has stopped, since nothing caught an error: its log has the stack')

@@ -36,7 +36,7 @@ function* setups({ servers, now }: Facts): Generator<Finding> {
       ({ access }) => access === 'flags',
       'shared_access',
       'Callers share its tokens, so the audit log cannot tell them apart',
-      'Give it --access, with a token for each caller.',
+      'Give it --access, with a token for each caller, in place of --token and --read-token.',
     ],
     [
       ({ hasTls, isOnLoopback }) => !hasTls && !isOnLoopback,
@@ -80,7 +80,7 @@ function* zones({ servers, owners, standbyCount }: Facts): Generator<Finding> {
     yield warning(
       'no_standby',
       'The servers keep no standbys, so a lost one delays its jobs.',
-      'Run three, without --standbys 0.',
+      'Run two or more, without --standbys 0.',
     )
     return
   }

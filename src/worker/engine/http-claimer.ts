@@ -1,3 +1,4 @@
+import { isRefusal } from '../../client/call-server'
 import { LIMITS } from '../../model/limits'
 import type { RemoteExecution } from '../../protocol/work'
 import { sleep } from '../../support/clock'
@@ -45,14 +46,20 @@ export class HttpClaimer {
   private async run(): Promise<void> {
     const { stopping, slots, routes } = this
     const outage = new OutageLog(this.logger, `claiming jobs of the type ${routes.type}`)
+    let isRefused = false
     while (!stopping.aborted) {
       try {
         const max = Math.min(slots.room, LIMITS.claimExecutions)
         if (max === 0) await this.wakeSignal.wait()
         else this.start(await routes.claim(max))
         outage.clear()
+        isRefused = false
       } catch (error) {
         outage.report(error)
+        // A withdrawn token first shows as a closed connection, which is all that the outage has logged.
+        if (isRefusal(error) && !isRefused)
+          this.logger.error({ type: routes.type }, `claims are refused: ${error.message}`)
+        isRefused ||= isRefusal(error)
         await sleep(RETRY_DELAY_MS, stopping)
       }
     }

@@ -72,7 +72,7 @@ export async function startBulk(
     async begin(id, found) {
       const { type, ...details } = { ...query, matched: found.matched }
       await backend.audit.record({ actor, action: 'bulk.start', type, subject: id, details })
-      await config.addBulk({ id, op, filter: { ...filter, allowedTypes }, undoes, ...found })
+      await config.addBulk({ id, op, filter: { ...filter, allowedTypes }, undoes, actor, ...found })
     },
   })
 }

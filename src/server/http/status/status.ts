@@ -32,7 +32,12 @@ const CODES_ABOUT_SERVERS: Finding['code'][] = [
 ]
 
 export async function answerStatus({ backend, startDelay, names, query, allowedTypes }: Request): Promise<HttpAnswer> {
-  const all = backend ? await findingsOf(backend, readSwitch(query, 'production')) : [findingAtStart(startDelay)]
+  const isProduction = readSwitch(query, 'production')
+  // Leaving those findings out would pass a deployment that has not been checked.
+  if (isProduction && allowedTypes !== null) {
+    return problemOf({ code: 'forbidden', detail: 'the production checks need the role monitor for all types' })
+  }
+  const all = backend ? await findingsOf(backend, isProduction) : [findingAtStart(startDelay)]
   const findings = all.filter(({ type, code }) => allowsType(allowedTypes, type) || CODES_ABOUT_SERVERS.includes(code))
   const isHealthy = findings.every(({ severity }) => severity !== 'error')
   return ok({ ok: isHealthy, namespace: names.namespace, findings } satisfies StatusView)

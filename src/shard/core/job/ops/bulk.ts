@@ -19,7 +19,11 @@ export type BulkTerms = Pick<Bulk, 'op' | 'createdAt' | 'undoes'>
 /** Applies the command of the same op, if the job still fits the filter. */
 export function applyBulk(job: Job, { bulk, progress }: BulkInput, context: Context): void {
   if (fitsJob(job, bulk.filter, bulk)) {
-    applyCommand(job, { command: BARE_COMMANDS[bulk.op], commandId: null, sentAt: context.now }, context)
+    applyCommand(
+      job,
+      { command: BARE_COMMANDS[bulk.op], commandId: null, sentAt: context.now, actor: bulk.actor },
+      context,
+    )
     if (bulk.op === 'pause') job.bulkPauseIds = [bulk.id]
     progress.changed++
   } else if (sharesPause(job, bulk.filter, bulk)) {
