@@ -33,7 +33,7 @@ export function eventLine({
     error,
     result !== undefined && `returned ${stringifyExact(result)}`,
     resultDropped && 'its result was dropped',
-    event !== 'command.rejected' && nextRunAt && `next at ${when(nextRunAt)}`,
+    event !== 'command.rejected' && nextRunAt && `next due at ${when(nextRunAt)}`,
   ]
   const name = printable(event).padEnd(16)
   return `${timeOfDay(at)}  ${styled(COLOURS[event], name)}  ${printable(`${jobId.padEnd(18)}  ${details.filter(Boolean).join(', ')}`)}`.trimEnd()

@@ -1,7 +1,9 @@
 // Formats jobs for a terminal. Each function takes a job as the JSON text that a server sent.
+import { recurs } from '../model/definition'
 import { CHILD_STATES } from '../model/dependencies'
 import { isFinished, type JobStatus } from '../model/events'
-import type { AttemptView, JobView, KeyHoldView, WaitingFor } from '../model/job-view'
+import { type AttemptView, type JobView, type KeyHoldView, NO_START_REASONS, type WaitingFor } from '../model/job-view'
+import { OVERDUE_REASONS } from '../model/overdue'
 import { scheduleInWords, timedJobOf } from '../model/schedule-preview'
 import { Cron } from '../model/time/cron'
 import { cronInWords } from '../model/time/cron-words'
@@ -68,6 +70,10 @@ function waitText(wait: WaitingFor | null): string {
   return `the key ${wait.key}: ${holdText(wait.held, wait.until, wait.failed_run?.job_id)}`
 }
 
+function noStartText({ will_not_start: run }: JobView): string {
+  return run ? `the run of ${timeText(run.scheduled_time)} ${NO_START_REASONS[run.code]}` : ''
+}
+
 function childrenText({ children, child_counts: counts }: JobView): string {
   if (!counts) return ''
   const states = CHILD_STATES.filter((state) => counts[state] > 0).map((state) => `${counts[state]} ${state}`)
@@ -101,6 +107,7 @@ export function jobTable(jobs: readonly string[]): string {
 
 export function jobDetails(json: string): string {
   const job = parseExact(json) as JobView
+  const { overdue, last_run: last } = job
   const facts: [string, Cell][] = [
     ['Job', job.job_id],
     ['Type', job.type],
@@ -127,6 +134,14 @@ export function jobDetails(json: string): string {
     ['Expires', job.expire_after ? `${job.expire_after} after its time` : ''],
     ['Alert', job.alert_after ? `if not done ${job.alert_after} after its time` : ''],
     ['Target', job.target?.topic ?? ''],
+    ['Overdue', overdue ? `the run of ${timeText(overdue.scheduled_time)} ${OVERDUE_REASONS[overdue.reason]}` : ''],
+    [
+      'Last run',
+      recurs(job) && last
+        ? `${timeText(last.scheduled_time)}, ${last.outcome}${last.code ? ` (${last.code})` : ''}`
+        : '',
+    ],
+    ['Will not start', noStartText(job)],
     ['Next run', timeAndDistance(job.next_run_at)],
     ['Attempts', `${job.attempts} of ${job.max_attempts}, each of up to ${job.timeout}`],
     ['Worker', job.owner ?? ''],
@@ -176,6 +191,7 @@ export function jobLine(verb: string, json: string): string {
   const hasRun = verb === 'Saved' && isFinished(job.status)
   let state = ''
   if (job.next_run_at) state = `: next run ${timeAndDistance(job.next_run_at)}`
+  else if (job.will_not_start) state = `: ${noStartText(job)}`
   else if (hasRun) state = `: it has ${job.status} already, and runs again only with trigger`
   return [`${verb} ${job.job_id}${state}`, job.next_run_at && recurrenceText(job)].filter(Boolean).join('\n')
 }

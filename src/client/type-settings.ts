@@ -71,7 +71,7 @@ export type WaitingFor =
   | { reason: 'turn' }
   | ({ reason: 'key'; key: string } & KeyHold)
   | { reason: 'calendar'; calendar: string | null; until: Date | null }
-  | { reason: 'callback'; since: Date; until: Date }
+  | { reason: 'callback'; scheduledTime: Date; since: Date; until: Date }
   | { reason: 'jobs'; since: Date; jobs: string[]; missing: string[] }
   | ({ reason: 'children'; since: Date; expected: number | 'open' } & ChildCounts)
 

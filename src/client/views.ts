@@ -1,7 +1,8 @@
 // Jobs and events in the library's spelling: camelCase, with Dates.
 import type { ChildCounts, DependencyState } from '../model/dependencies'
 import type { JobStatus, StatusEvent } from '../model/events'
-import type { AttemptOutcome, JobView } from '../model/job-view'
+import type { AttemptOutcome, JobView, NoStartCode, RunOutcome } from '../model/job-view'
+import type { OverdueReason } from '../model/overdue'
 import { notFound } from '../model/rejection'
 import { rawPayloadOf } from '../protocol/job-json'
 import { parseExact } from '../support/exact-json'
@@ -74,7 +75,7 @@ interface JobState extends Pick<
   checkpoint: unknown
   /** A recurring job has been cancelled. That stays so while one of its runs is retried. */
   scheduleCancelled: boolean
-  /** A failure upstream has cancelled the job, and a retry there would bring it back. */
+  /** A failure upstream has cancelled the job, and the job comes back if that is put right. */
   cancelledByDependency: boolean
   ifFailed: 'cancel' | 'run' | null
   /** What the job has last heard of each job in its `after`. */
@@ -99,7 +100,14 @@ interface JobState extends Pick<
   scheduledTime: Date | null
   /** Of the run that has not begun, which the job's schedule and payload are for. An earlier run may still be open. */
   nextScheduledTime?: Date | null
+  /** When the next attempt starts, with its spread and its wait for a calendar. Runs that will not start are passed over. */
   nextRunAt: Date | null
+  /** The first run that `nextRunAt` has passed over. */
+  willNotStart: { scheduledTime: Date; code: NoStartCode } | null
+  /** The latest run that has ended, even with no attempt. */
+  lastRun: { scheduledTime: Date; outcome: RunOutcome; code: string | null } | null
+  /** The earliest run that has not succeeded within `alertAfter`. */
+  overdue: { scheduledTime: Date; reason: OverdueReason } | null
   lockUntil: Date | null
   createdAt: Date
   /** The attempts of the latest runs, oldest first. */

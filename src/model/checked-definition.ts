@@ -4,6 +4,7 @@ import { type Changes, defineJob, viewOfDefinition } from './definition'
 import type { Definition, DefinitionView } from './job-fields'
 import { isSameTimezone, scheduleZoneOf, zoneOf } from './job-zone'
 import { timezoneOf } from './schedule'
+import { updatedDefinition } from './updated-definition'
 
 export interface DefinitionContext {
   /** The job's definition so far, if the job exists. */
@@ -19,7 +20,11 @@ export interface DefinitionContext {
 /** Throws a Rejection if the fields do not fit together, or if the job cannot use its calendar. */
 export function checkedDefinition(jobId: string, changes: Changes, context: DefinitionContext): Definition {
   const { stored, isUpdate, calendars, now } = context
-  const given = defineJob(jobId, changes, isUpdate ? stored : undefined, context.createdAt ?? now)
+  const createdAt = context.createdAt ?? now
+  const given =
+    isUpdate && stored
+      ? updatedDefinition({ id: jobId, definition: stored, createdAt }, changes)
+      : defineJob(jobId, changes, undefined, createdAt)
   const definition = stored?.keepsOldTimes ? withOldTimes(given, viewOfDefinition(stored)) : given
   const { calendar } = definition
   if (calendar === null) return definition

@@ -172,6 +172,12 @@ export function isSameSchedule(left: Definition, right: Definition): boolean {
   return timesOf(left) === timesOf(right)
 }
 
+export function isSameRepeat(left: Definition, right: Definition): boolean {
+  return (
+    left.cron === right.cron && left.rrule === right.rrule && JSON.stringify(left.every) === JSON.stringify(right.every)
+  )
+}
+
 /** Whether both wait for the same jobs. */
 export function isSameWait(left: Definition, right: Definition): boolean {
   return left.children === right.children && JSON.stringify(left.after) === JSON.stringify(right.after)

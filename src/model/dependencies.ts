@@ -28,6 +28,9 @@ export const DEPENDENCY_STATES = [
 ] as const
 export type DependencyState = (typeof DEPENDENCY_STATES)[number]
 
+/** The fields that tie a one-off job to other jobs. */
+export const LINK_FIELDS = ['after', 'children', 'parent'] as const
+
 export function isUndecided(state: DependencyState): boolean {
   return state === 'unknown' || state === 'missing' || state === 'unfinished'
 }

@@ -1,6 +1,7 @@
 import type { ChildCounts, DependencyState } from './dependencies'
 import type { JobStatus } from './events'
 import type { DefinitionView } from './job-fields'
+import type { OverdueReason } from './overdue'
 
 export type AttemptOutcome = 'succeeded' | 'failed' | 'timed_out' | 'lost' | 'snoozed' | 'cancelled'
 
@@ -59,6 +60,8 @@ export interface ChildrenWait extends ChildCounts {
 
 export interface CallbackWait {
   reason: 'callback'
+  /** Of the run that waits. A callback names it if the job has several open runs. */
+  scheduled_time: string
   since: string
   /** When the attempt fails if none has come. */
   until: string
@@ -73,6 +76,17 @@ export type WaitingFor =
   | JobsWait
   | ChildrenWait
 
+export const RUN_OUTCOMES = ['succeeded', 'failed', 'cancelled', 'skipped'] as const
+export type RunOutcome = (typeof RUN_OUTCOMES)[number]
+
+/** Why a run will not start: the code with which it will end, and words that follow "it". */
+export const NO_START_REASONS = {
+  calendar: 'will be skipped, since its calendar is closed then',
+  expired: 'will expire before its next attempt can start',
+  overlap: 'will be skipped, since an earlier run will still be open',
+}
+export type NoStartCode = keyof typeof NO_START_REASONS
+
 /** A job as it is read back. Times are ISO 8601 in UTC; durations are spelled as commands spell them. */
 export interface JobView extends DefinitionView {
   job_id: string
@@ -84,9 +98,9 @@ export interface JobView extends DefinitionView {
   end_code: string | null
   /** A recurring job has been cancelled. That stays so while one of its runs is retried. */
   schedule_cancelled: boolean
-  /** A failure upstream has cancelled the job, and a retry there would bring it back. */
+  /** A failure upstream has cancelled the job, and the job comes back if that is put right. */
   cancelled_by_dependency: boolean
-  /** Up to 20 of the jobs that have this one in their `after`. They are forgotten once it has succeeded. */
+  /** Up to 20 of the jobs that have this one in their `after`. */
   waiters: string[]
   /** What the job has last heard of each job in its `after`. */
   dependencies: { job_id: string; state: DependencyState }[] | null
@@ -97,7 +111,14 @@ export interface JobView extends DefinitionView {
   scheduled_time: string | null
   /** Of the run that has not begun, which the job's schedule and payload are for. An earlier run may still be open. */
   next_scheduled_time: string | null
+  /** When the next attempt starts, with its spread and its wait for a calendar. Runs that will not start are passed over. */
   next_run_at: string | null
+  /** The first run that `next_run_at` has passed over. */
+  will_not_start: { scheduled_time: string; code: NoStartCode } | null
+  /** The latest run that has ended, even with no attempt. One that a cancel took away before it began does not count. */
+  last_run: { scheduled_time: string; outcome: RunOutcome; code: string | null } | null
+  /** The earliest run that has not succeeded within `alert_after`. */
+  overdue: { scheduled_time: string; reason: OverdueReason } | null
   /** How many attempts the latest run has been given. */
   attempts: number
   /** How many scheduled runs have come due. This is the count that `max_runs` limits. */

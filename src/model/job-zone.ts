@@ -1,14 +1,18 @@
 // Which time zone a job has, what follows that zone, and how a job that is read back shows it.
 import type { Definition, DefinitionView } from './job-fields'
-import { readCronText } from './time/cron-dialects'
+import { zoneInCron } from './time/cron-dialects'
 import { DAY_MS, HOUR_MS } from './time/duration'
 import { zoneInRule } from './time/rrule/rrule'
 import { formatWithOffset } from './time/time'
 import { isOffset } from './time/zone'
 
 /** The job's `timezone`, which a cron expression or a repeat rule can give too. */
-function givenTimezoneOf({ timezone, cron, rrule }: Pick<Definition, 'timezone' | 'cron' | 'rrule'>): string | null {
-  return timezone ?? (cron?.includes('=') ? readCronText(cron).zone : rrule ? zoneInRule(rrule) : null)
+export function givenTimezoneOf({
+  timezone,
+  cron,
+  rrule,
+}: Pick<Definition, 'timezone' | 'cron' | 'rrule'>): string | null {
+  return timezone ?? (cron ? zoneInCron(cron) : rrule ? zoneInRule(rrule) : null)
 }
 
 /** The zone for the job's calendar: a name, or an offset such as `+09:00`. Null if the job has none. */

@@ -1,11 +1,11 @@
 // Whether a job's `rrule` fits its other fields.
-import { InvalidValue, quote } from '../support/invalid-value'
+import { quote } from '../support/invalid-value'
 import type { Definition } from './job-fields'
 import { zoneOf } from './job-zone'
 import { inField, invalidField } from './rejection'
 import { rruleOf } from './schedule'
 import { parseRuleText, zoneInRule } from './time/rrule/rrule'
-import { Zone } from './time/zone'
+import { isKnownZone } from './time/zone'
 import { refuseMisreadZone } from './time/zone-abbreviations'
 
 /** The zone that the rule's DTSTART gives a job with that `timezone`. Throws a Rejection if the rule is malformed. */
@@ -27,16 +27,6 @@ export function checkedZoneOfRule(rrule: string, timezone: string | null): strin
 export function namesKnownZone(rrule: string): boolean {
   const zone = /TZID="?([^:;"]+)/i.exec(rrule)?.[1]
   return zone !== undefined && isKnownZone(zone)
-}
-
-function isKnownZone(name: string): boolean {
-  try {
-    Zone.named(name)
-    return true
-  } catch (error) {
-    if (error instanceof InvalidValue) return false
-    throw error
-  }
 }
 
 /** A rule that has no start counts from `createdAt`, and without that can only be checked for its spelling. */

@@ -1,20 +1,18 @@
 // What a schedule will do, in words and in times, for `duewheel next`, `GET /next` and the plan of `duewheel apply`.
-import type { Calendar } from './calendar'
 import { type CalendarsByName, usableCalendar } from './calendars'
+import { withOldTimes } from './checked-definition'
 import { readCommand } from './command'
-import { defineJob, viewOfDefinition } from './definition'
+import { defineJob, recurs, viewOfDefinition } from './definition'
 import type { Definition } from './job-fields'
-import type { JobView } from './job-view'
+import type { JobView, NoStartCode } from './job-view'
 import { scheduleZoneOf, zoneOf } from './job-zone'
 import { invalidField } from './rejection'
-import { fireTimeOf, isSkippedBy, recurrenceOf, rruleOf, startAtOpening, type TimedJob, timezoneOf } from './schedule'
+import { startsFrom } from './run-starts'
+import { recurrenceOf, rruleOf, type TimedJob } from './schedule'
 import { Cron } from './time/cron'
 import { cronInWords, shortMonthsWarning } from './time/cron-words'
 import { ruleInWords, shortMonthsWarningOfRule } from './time/rrule/words'
 import { formatWithZone } from './time/time'
-
-/** Bounds the search for a run that a calendar does not skip. */
-const SKIPS_IN_A_ROW_MAX = 20_000
 
 /** The job fields that say when runs start. */
 export const PREVIEW_FIELDS = [
@@ -30,6 +28,7 @@ export const PREVIEW_FIELDS = [
   'spread',
   'dst',
   'calendar',
+  'expire_after',
 ]
 
 export interface PreviewedRun {
@@ -40,7 +39,7 @@ export interface PreviewedRun {
 
 export interface Preview {
   words: string
-  /** Those that the calendar skips are left out. */
+  /** Those that would be skipped or would expire are left out. */
   runs: PreviewedRun[]
   warnings: string[]
 }
@@ -74,48 +73,47 @@ export function definitionToPreview(jobId: string, values: Record<string, unknow
 }
 
 /** The schedule of a job that has been read back. */
-export function timedJobOf({ job_id: id, created_at, start_at, start_zone, ...job }: JobView): TimedJob {
-  const { cron, every, rrule, timezone } = job
-  const start = start_at && formatWithZone(Date.parse(start_at), start_zone)
-  const definition = definitionToPreview(id, { cron, every, rrule, timezone, start_at: start })
-  return { id, definition, createdAt: Date.parse(created_at) }
+export function timedJobOf(job: JobView): TimedJob {
+  const withZone = (time: string | null): string | null => time && formatWithZone(Date.parse(time), job.start_zone)
+  const values = {
+    ...Object.fromEntries(PREVIEW_FIELDS.map((name) => [name, job[name as keyof JobView]])),
+    start_at: withZone(job.start_at),
+    run_at: withZone(job.run_at),
+    delay: job.delay ?? (recurs(job) || job.run_at ? null : '0s'),
+  }
+  const definition = definitionToPreview(job.job_id, values)
+  return {
+    id: job.job_id,
+    definition: job.keeps_old_times ? withOldTimes(definition, job) : definition,
+    createdAt: Date.parse(job.created_at),
+  }
 }
 
 /** The first runs that are scheduled after a time. Throws a Rejection if the job's calendar cannot be used. */
 export function previewSchedule(
   job: TimedJob,
   calendars: CalendarsByName,
-  { after, countMax }: { after: number; countMax: number },
+  { after, countMax, now = after }: { after: number; countMax: number; now?: number },
 ): Preview {
-  const { definition } = job
-  const timezone = timezoneOf(definition)
-  const calendar =
-    definition.calendar === null ? null : usableCalendar(calendars, definition.calendar, zoneOf(definition), after)
-  const warnings = scheduleWarnings(job)
-  const runs: PreviewedRun[] = []
-  let skipsInARow = 0
-  for (const scheduledTime of timesAfter(job, after)) {
-    const isSkipped = calendar !== null && isSkippedBy(calendar, timezone, scheduledTime)
-    const startsAt = isSkipped ? null : startOf(job, calendar, scheduledTime)
-    skipsInARow = startsAt === null ? skipsInARow + 1 : 0
-    if (startsAt !== null) runs.push({ scheduledTime, startsAt })
-    if (runs.length >= Math.min(countMax, definition.maxRuns ?? Infinity) || skipsInARow >= SKIPS_IN_A_ROW_MAX) break
-  }
-  if (runs.length === 0 && skipsInARow > 0) warnings.push('The calendar is closed at all of the coming times.')
-  return { words: scheduleInWords(job), runs, warnings }
-}
-
-function* timesAfter(job: TimedJob, after: number): Generator<number, void, void> {
-  const { runAt, delayMs } = job.definition
+  const { calendar: ref, runAt, delayMs, maxRuns, keepsOldTimes } = job.definition
+  const zone = zoneOf(job.definition) ?? (keepsOldTimes ? 'UTC' : null)
+  const calendar = ref === null ? null : usableCalendar(calendars, ref, zone, now)
   const recurrence = recurrenceOf(job)
-  if (!recurrence) return yield runAt ?? job.createdAt + (delayMs ?? 0)
-  for (let time = recurrence.next(after); time !== null; time = recurrence.next(time)) yield time
-}
-
-function startOf(job: TimedJob, calendar: Calendar | null, scheduledTime: number): number | null {
-  const { id: jobId, definition } = job
-  const fireAt = fireTimeOf(job, scheduledTime)
-  const hours = calendar?.hoursIn(timezoneOf(definition))
-  if (!hours || hours.isOpen(fireAt)) return fireAt
-  return startAtOpening(hours, fireAt, { jobId, scheduledTime, spreadMs: definition.spreadMs })
+  const first = recurrence ? recurrence.next(after) : (runAt ?? job.createdAt + (delayMs ?? 0))
+  const runs: PreviewedRun[] = []
+  const codes = new Set<NoStartCode>()
+  for (const { scheduledTime, start } of startsFrom(job, first, { calendar, now })) {
+    if (typeof start === 'string') codes.add(start)
+    else if (start !== null) runs.push({ scheduledTime, startsAt: start })
+    if (runs.length >= Math.min(countMax, maxRuns ?? Infinity)) break
+  }
+  const warnings = scheduleWarnings(job)
+  if (codes.has('expired')) {
+    warnings.push(
+      recurrence
+        ? 'Runs that would expire before they could start are left out.'
+        : 'It would expire before it could start.',
+    )
+  } else if (runs.length === 0 && codes.size > 0) warnings.push('The calendar is closed at all of the coming times.')
+  return { words: scheduleInWords(job), runs, warnings }
 }

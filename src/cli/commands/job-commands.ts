@@ -5,6 +5,7 @@ import type { BulkOp } from '../../model/bulk'
 import { type CommandDocument, type Op, takesField } from '../../model/command'
 import { readRawPayload } from '../../model/command-document'
 import { recurs } from '../../model/definition'
+import { LINK_FIELDS } from '../../model/dependencies'
 import { readJobId, readTime } from '../../model/field-readers'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
 import { newJobId } from '../../model/job-id'
@@ -140,17 +141,23 @@ export function rescheduleCommand(): Command {
   return apiCommand(
     'reschedule',
     'give a job a new schedule or type, and change nothing else',
-    [...fieldFlags.options, option('--once', 'turn a recurring job into a one-off job'), versionOption()],
+    [
+      ...fieldFlags.options,
+      option('--once', 'turn a recurring job into a one-off job'),
+      option('--unlink', "drop the job's after, children and parent, which a recurring job cannot have"),
+      versionOption(),
+    ],
     'reschedule invoice-42 --run-at "2027-01-01 09:00" --timezone Europe/Paris',
     'reschedule invoice-42 --delay 0s',
   )
     .argument('<job-id>')
-    .action(async (jobId: string, flags: Flags & { once?: true }) => {
+    .action(async (jobId: string, flags: Flags & { once?: true; unlink?: true }) => {
       const values = fieldFlags.valuesOf(flags)
       if (Object.keys(values).length === 0) {
         throw new UsageError('give the new time with --run-at, --delay, --cron, --every or --rrule')
       }
       if ((values.run_at ?? values.delay) !== undefined && !flags.once) await refuseIfRecurring(jobId, flags)
+      if (flags.unlink) for (const name of LINK_FIELDS) values[name] = null
       const { status, body } = await sendCommand('update', jobId, { values, payload: undefined }, flags)
       await printOutcome('Rescheduled', jobId, status, body, flags)
     })

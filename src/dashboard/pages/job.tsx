@@ -1,45 +1,25 @@
 import type { JSX } from 'preact'
 import { isFinished } from '../../model/events'
-import type { JobView } from '../../model/job-view'
 import type { StatusView } from '../../model/overview'
-import { indented, rawMember, rawMembers } from '../../support/raw-json'
-import { Findings } from '../parts/findings'
+import { indented } from '../../support/raw-json'
 import { FailedRunsTable, useFailedRuns } from '../parts/failed-runs'
+import { Findings } from '../parts/findings'
 import { Badge } from '../parts/format'
-import { Card, Empty, Heading, Loaded } from '../parts/layout'
-import { WhyWaiting } from '../parts/waiting'
-import { call } from '../state/api'
-import { type Live, REFRESH_MS, useLoaded } from '../state/live'
-import { linkTo, type Query, withQuery } from '../state/location'
 import { JobActions } from '../parts/job-actions'
+import { JobEvents } from '../parts/job-events'
 import { Details, Schedule } from '../parts/job-facts'
-import { mayHaveLinks, JobLinks } from '../parts/job-links'
+import { hasLinks, JobLinks } from '../parts/job-links'
+import { JobNotices } from '../parts/job-notices'
 import { Timeline } from '../parts/job-timeline'
-
-async function loadJob(id: string, signal: AbortSignal): Promise<JobView> {
-  // In a path, a browser would resolve the id `..`, and a proxy may decode a slash.
-  const json = await call('GET', withQuery('job', { job_id: id }), undefined, signal)
-  const job = JSON.parse(json) as JobView
-  const results = rawMembers(rawMember(json, 'history')!).map(({ text }) => rawMember(text, 'result')!)
-  const history = job.history.map((attempt, index) => ({
-    ...attempt,
-    result: results[index] === 'null' ? null : results[index]!,
-  }))
-  return { ...job, payload: rawMember(json, 'payload')!, history }
-}
-
-const ENDINGS: Partial<Record<string, string>> = {
-  expired: 'It expired: no attempt could start in time.',
-  calendar: 'It was skipped, since its calendar was closed.',
-  dependency_failed: 'It was cancelled because something that it waits for has failed.',
-}
+import { Card, Empty, Heading, Loaded } from '../parts/layout'
+import { loadJob } from '../state/job'
+import { type Live, REFRESH_MS, useLoaded } from '../state/live'
+import { linkTo, type Query } from '../state/location'
 
 export function Job({ query: { id = '' }, status }: { query: Query; status: Live<StatusView> }): JSX.Element {
   const live = useLoaded(id, (signal) => loadJob(id, signal), REFRESH_MS.quick / 2)
   const job = live.failure?.code === 'not_found' ? null : live.data
   const failed = useFailedRuns({ job_id: id }, REFRESH_MS.quick).data
-  const ending = ENDINGS[job?.end_code ?? '']
-  const remedy = job?.cancelled_by_dependency && ' Retrying that brings it back.'
   return (
     <>
       <Heading title={id} aside={job && <JobActions job={job} failedRuns={failed?.items ?? []} />}>
@@ -57,13 +37,8 @@ export function Job({ query: { id = '' }, status }: { query: Query; status: Live
         <Loaded live={live}>
           {(job) => (
             <div class="stack">
-              {(ending ?? job.waiting_for) && (
-                <p class="notice warn">
-                  {ending ?? <WhyWaiting job={job} />}
-                  {remedy}
-                </p>
-              )}
-              {mayHaveLinks(job) && (
+              <JobNotices job={job} />
+              {hasLinks(job) && (
                 <Card title="Dependencies">
                   <JobLinks job={job} />
                 </Card>
@@ -80,9 +55,19 @@ export function Job({ query: { id = '' }, status }: { query: Query; status: Live
                     <Details job={job} />
                   </Card>
                 </div>
-                <Card title="Attempts" aside={<span class="faint">newest first</span>}>
-                  <Timeline job={job} />
-                </Card>
+                <div class="stack">
+                  {job.checkpoint !== null && (
+                    <Card title="Checkpoint" aside={<span class="faint">what its next attempt goes on from</span>}>
+                      <pre tabIndex={0}>{indented(job.checkpoint)}</pre>
+                    </Card>
+                  )}
+                  <Card title="Attempts" aside={<span class="faint">newest first</span>}>
+                    <Timeline job={job} />
+                  </Card>
+                  <Card title="Events">
+                    <JobEvents key={id} job={job} />
+                  </Card>
+                </div>
               </div>
               {failed && failed.items.length > 0 && (
                 <Card

@@ -2,7 +2,7 @@ import type { JSX } from 'preact'
 import { JOB_STATUSES } from '../../model/events'
 import type { JobView } from '../../model/job-view'
 import type { StatsView } from '../../model/overview'
-import { Badge, JobLink, scheduleOf, Time } from '../parts/format'
+import { Badge, JobLink } from '../parts/format'
 import { type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
 import { Pager } from '../parts/pager'
 import { SearchChoice, SearchForm, SearchText } from '../parts/search'
@@ -11,30 +11,23 @@ import { REFRESH_MS, useLive, useLoaded } from '../state/live'
 import { linkTo, type Query } from '../state/location'
 import { loadPage } from '../state/paging'
 import { BulkActions, BulkProgress } from '../parts/bulk'
-import { NextAttempt } from '../parts/job-facts'
+import { LastOutcome, NextAttempt, ScheduleSummary } from '../parts/job-cells'
 
 const SHARED_COLUMNS: Column<JobView>[] = [
   { name: 'Job', cell: ({ job_id }) => <JobLink id={job_id} /> },
   { name: 'Type', cell: ({ type }) => <span class="text">{type}</span> },
   { name: 'Status', cell: ({ status }) => <Badge text={status} /> },
-  { name: 'Schedule', cell: (job) => <code>{scheduleOf(job)}</code> },
+  { name: 'Schedule', cell: (job) => <ScheduleSummary job={job} /> },
   { name: 'Next attempt', cell: (job) => <NextAttempt job={job} /> },
 ]
 const COLUMNS: Column<JobView>[] = [
   ...SHARED_COLUMNS,
   { name: 'Attempts', isNumber: true, cell: ({ attempts }) => attempts },
 ]
-const RECURRING_COLUMNS: Column<JobView>[] = [...SHARED_COLUMNS, { name: 'Last outcome', cell: LastOutcome }]
-
-function LastOutcome({ history }: JobView): JSX.Element {
-  const last = history.findLast(({ outcome }) => outcome !== null)
-  if (!last) return <span class="faint">none yet</span>
-  return (
-    <>
-      <Badge text={last.outcome!} /> <Time at={last.finished_at} />
-    </>
-  )
-}
+const RECURRING_COLUMNS: Column<JobView>[] = [
+  ...SHARED_COLUMNS,
+  { name: 'Last outcome', cell: (job) => <LastOutcome job={job} /> },
+]
 
 export function Jobs({
   query: { prefix, status, type, parent, waits_for, cursor, bulk },

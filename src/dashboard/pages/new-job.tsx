@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks'
 import { zoneName } from '../parts/format'
 import { Choice, Field, Form, refuseBrokenPayload, wholeNumberOr } from '../parts/forms'
 import { Heading } from '../parts/layout'
-import { refusePastTime, WhenFields } from '../parts/schedule'
+import { refusePastTime, timingOf, WhenFields } from '../parts/schedule'
 import { announce } from '../parts/toast'
 import { command } from '../state/commands'
 import { randomId } from '../state/repeats'
@@ -12,9 +12,10 @@ import { go, type Query } from '../state/location'
 async function create(values: Query): Promise<void> {
   const { payload, max_attempts, delays, ...fields } = values
   refuseBrokenPayload(payload)
-  await refusePastTime(values)
+  refusePastTime(values)
   const job = {
     ...fields,
+    ...timingOf(values),
     run_overdue: undefined,
     op: 'create',
     max_attempts: wholeNumberOr(max_attempts),
@@ -48,7 +49,10 @@ export function NewJob(): JSX.Element {
             placeholder={'{ "to": "a@example.com" }'}
             hint="JSON, which the handler gets as it is."
           />
-          <WhenFields job={{ job_id, delay: '0s', timezone: zoneName() }} />
+          <WhenFields
+            initial={{ delay: '0s', timezone: zoneName() }}
+            previewOf={(values) => ({ ...timingOf(values), job_id: values.job_id ?? job_id })}
+          />
           <div class="pair">
             <Field name="max_attempts" label="Attempts at most" placeholder="10" />
             <Field name="timeout" label="Timeout of each" placeholder="15m" />
@@ -58,7 +62,6 @@ export function NewJob(): JSX.Element {
               placeholder="1d, 3d, 7d"
               hint="Empty to start at 5s, and triple."
             />
-            <Field name="expire_after" label="Expire after" hint="No attempt starts later than this after its time." />
             <Choice
               name="priority"
               label="Priority"

@@ -1,5 +1,4 @@
 import type { JSX } from 'preact'
-import type { JobView } from '../../model/job-view'
 import { roughDuration, SECOND_MS } from '../../model/time/duration'
 import { linkTo } from '../state/location'
 import { zone } from '../state/preferences'
@@ -87,10 +86,4 @@ export function JobLink({ id }: { id: string }): JSX.Element {
       {id}
     </a>
   )
-}
-
-export function scheduleOf({ cron, every, rrule, timezone }: JobView): string {
-  if (rrule) return rrule
-  if (cron !== null) return timezone && !cron.includes(timezone) ? `${cron} (${timezone})` : cron
-  return every ? `every ${every}` : 'once'
 }

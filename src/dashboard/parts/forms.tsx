@@ -1,11 +1,12 @@
 import { type ComponentChildren, createContext, type JSX } from 'preact'
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { formatWithOffset } from '../../model/time/time'
 import { Failure } from '../state/api'
 import { explainError, type NamedField } from '../state/field-errors'
 import type { Query } from '../state/location'
 import { zone } from '../state/preferences'
 import { withOffset } from '../state/typed-time'
-import { dateAndTime, zoneName } from './format'
+import { zoneName } from './format'
 
 /** What the form around a component has in its fields just now. */
 export const TypedValues = createContext<Query>({})
@@ -170,20 +171,37 @@ export function Field({
   )
 }
 
-type TimeFieldProps = Pick<FieldProps, 'label' | 'name' | 'hint' | 'isRequired'> & { initial?: string | null }
+interface TimeFieldProps extends Pick<FieldProps, 'label' | 'name' | 'hint' | 'isRequired'> {
+  initial?: string | null
+  /** A name or an offset, in place of the zone that times are shown in. */
+  timezone?: string
+  /** Set if `initial` keeps its wall time, and not its instant, when `timezone` changes. */
+  keepsWallTime?: boolean
+}
 
 /**
  * A time that is typed or picked, which the form gets with an offset. One that has none is in the zone that times are
  * shown in. Until it is edited, the form gets `initial` exactly, so that it does not count as a change.
  */
-export function TimeField({ label, name, hint, initial, isRequired }: TimeFieldProps): JSX.Element {
+export function TimeField({
+  label,
+  name,
+  hint,
+  initial,
+  isRequired,
+  timezone,
+  keepsWallTime,
+}: TimeFieldProps): JSX.Element {
   zone.use()
-  const [first] = useState(() => ({ value: initial ?? '', text: shownTime(initial ?? '') }))
-  const [text, setText] = useState(first.text)
+  const inZone = timezone ?? zoneName()
+  const [first] = useState({ value: initial ?? '', inZone })
+  const firstText = shownTime(first.value, keepsWallTime ? first.inZone : inZone)
+  const [edited, setText] = useState<string | null>(null)
+  const text = edited ?? firstText
   const input = useRef<HTMLInputElement>(null)
   const id = useId()
   const valueOf = (typed: string): string | null =>
-    typed === first.text ? first.value : withOffset(typed.trim(), zoneName())
+    typed === firstText ? first.value : withOffset(typed.trim(), inZone)
   const value = valueOf(text)
   useLayoutEffect(() => {
     const field = input.current!
@@ -192,9 +210,9 @@ export function TimeField({ label, name, hint, initial, isRequired }: TimeFieldP
       void (formData.has(name) && formData.set(name, valueOf(field.value) ?? field.value))
     form?.addEventListener('formdata', putValue)
     return () => form?.removeEventListener('formdata', putValue)
-  }, [name])
+  }, [name, inZone, firstText])
   useLayoutEffect(
-    () => input.current!.setCustomValidity(value === null ? `The clocks in ${zoneName()} skip this time.` : ''),
+    () => input.current!.setCustomValidity(value === null ? `The clocks in ${inZone} skip this time.` : ''),
     [value],
   )
   return (
@@ -216,24 +234,22 @@ export function TimeField({ label, name, hint, initial, isRequired }: TimeFieldP
         <input
           type="datetime-local"
           aria-label="Pick a date and time"
-          value={shownTime(value ?? '')
-            .replace(' ', 'T')
-            .slice(0, 16)}
+          value={(text === firstText ? text : shownTime(value ?? '', inZone)).replace(' ', 'T').slice(0, 16)}
           onClick={({ currentTarget }) => currentTarget.showPicker()}
           onInput={({ currentTarget }) => setText(currentTarget.value.replace('T', ' '))}
         />
       </div>
       <small id={`${id}-hint`}>
-        In {zoneName()}, unless you add an offset. {hint}
+        In {inZone}, unless you add an offset. {hint}
       </small>
     </div>
   )
 }
 
 /** A zone's name in brackets, which a job's start may have, is more than `Date` can read. */
-function shownTime(time: string): string {
+function shownTime(time: string, timezone: string): string {
   const instant = Date.parse(time.replace(/\[.*/, ''))
-  return Number.isNaN(instant) ? time : dateAndTime(instant)
+  return Number.isNaN(instant) ? time : formatWithOffset(instant, timezone).slice(0, 19).replace('T', ' ')
 }
 
 interface ChoiceProps extends Pick<FieldProps, 'label' | 'name' | 'hint' | 'initial'> {

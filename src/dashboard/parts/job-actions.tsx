@@ -2,38 +2,44 @@ import type { JSX } from 'preact'
 import { recurs } from '../../model/definition'
 import { isFinished } from '../../model/events'
 import { JOB_FIELD_LIST } from '../../model/job-fields'
-import { Failure, get } from '../state/api'
-import type { FailedRunView, JobView } from '../../model/job-view'
-import { parseDuration } from '../../model/time/duration'
+import type { CallbackWait, FailedRunView, JobView } from '../../model/job-view'
+import { formatWithZone } from '../../model/time/time'
+import { command } from '../state/commands'
+import { awaitsRetry, hasExpired, isDispatched, mayUncancel, needOf, ownFailureOf } from '../state/job'
+import { go, type Query } from '../state/location'
 import { Action, Ask } from './actions'
 import { RetryRun } from './failed-runs'
-import { changesOf, Field, refuseBrokenPayload } from './forms'
-import { calendarText, onOneLine, refusePastTime, startWithZone, WhenFields } from './schedule'
-import { command } from '../state/commands'
-import { go, type Query, withQuery } from '../state/location'
+import { Time } from './format'
+import { Field, refuseBrokenPayload } from './forms'
+import { Reschedule } from './reschedule'
 
 /** Only what can be done to the job as it is. Each command names the version that was shown. */
 export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: FailedRunView[] }): JSX.Element {
-  const { job_id, status, version, cancelled_by_dependency: isCancelledByDependency } = job
+  const { job_id, status, version, waiting_for: wait, cancelled_by_dependency: isCancelledByDependency } = job
   const perform = (op: string, done: string) => () => command({ op, job_id, if_version: version }, done)
   const [isOver, isRecurring] = [isFinished(status), recurs(job)]
-  const ownFailure =
-    status === 'FAILED' &&
-    !isRecurring &&
-    failedRuns.find(({ scheduled_time }) => scheduled_time === job.scheduled_time)
+  const ownFailure = ownFailureOf(job, failedRuns)
   const erase = (): Promise<string> => perform('delete', `${job_id} is deleted.`)().then((text) => (go('jobs'), text))
   return (
     <>
       {ownFailure && <RetryRun key="retry" {...ownFailure} />}
       {ownFailure && !ownFailure.expired && <RetryWithPayload key="correct" job={job} label="Correct the payload" />}
-      {status === 'CANCELLED' && !isRecurring && job.end_code === null && !hasExpired(job) && (
-        <Action key="uncancel" label="Retry" perform={perform('retry', 'The run has fresh attempts.')} />
+      {mayUncancel(job) && (
+        <Action
+          key="uncancel"
+          {...needOf(job)}
+          label="Retry"
+          perform={perform('retry', 'The run has fresh attempts.')}
+        />
       )}
+      {isCancelledByDependency && !hasExpired(job) && <RunAnyway key="run-anyway" job={job} />}
+      {wait?.reason === 'callback' && <SendCallback key="callback" job={job} wait={wait} />}
       {awaitsRetry(job) && <RetryWithPayload key="retry-now" job={job} label="Retry now" />}
       {job.schedule_cancelled && <Restore key="restore" job={job} />}
       {status !== 'CANCELLED' && !isDispatched(job) && (
         <Ask
           key="trigger"
+          {...needOf(job)}
           label="Run now"
           title="Run this job now?"
           submit="Run it"
@@ -45,6 +51,7 @@ export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: Fail
       {!isOver && (
         <Action
           key="pause"
+          {...needOf(job)}
           label={status === 'PAUSED' ? 'Resume' : 'Pause'}
           perform={
             status === 'PAUSED' ? perform('resume', 'The job is resumed.') : perform('pause', 'The job is paused.')
@@ -55,6 +62,7 @@ export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: Fail
       {(!isOver || isCancelledByDependency) && (
         <Ask
           key="cancel"
+          {...needOf(job)}
           label={isCancelledByDependency ? 'Cancel for good' : 'Cancel'}
           title="Cancel this job?"
           submit="Cancel the job"
@@ -63,7 +71,7 @@ export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: Fail
         >
           <p>
             {isCancelledByDependency
-              ? 'It will not come back when the failed job is retried.'
+              ? 'It will not come back, whatever becomes of the jobs that it waits for.'
               : `It will not run${isRecurring ? ' again' : ''}, and an attempt that is running is told to stop.`}
             {!isOver &&
               (job.waiters.length > 0 || job.parent !== null) &&
@@ -71,21 +79,19 @@ export function JobActions({ job, failedRuns }: { job: JobView; failedRuns: Fail
           </p>
         </Ask>
       )}
-      <Ask key="delete" label="Delete" title="Delete this job?" submit="Delete the job" isDangerous perform={erase}>
+      <Ask
+        key="delete"
+        {...needOf(job)}
+        label="Delete"
+        title="Delete this job?"
+        submit="Delete the job"
+        isDangerous
+        perform={erase}
+      >
         <p>It is cancelled and forgotten, with its payload, its history and its failed runs. This cannot be undone.</p>
       </Ask>
     </>
   )
-}
-
-/** Whether a one-off job's run is with the workers. */
-function isDispatched(job: JobView): boolean {
-  return !recurs(job) && (job.status === 'QUEUED' || job.status === 'RUNNING')
-}
-
-/** Whether the job's latest run has had an attempt, and waits for its next one. */
-function awaitsRetry({ status, attempts }: JobView): boolean {
-  return status === 'PENDING' && attempts > 0
 }
 
 function RetryWithPayload({ job, label }: { job: JobView; label: string }): JSX.Element {
@@ -99,21 +105,58 @@ function RetryWithPayload({ job, label }: { job: JobView; label: string }): JSX.
     )
   }
   return (
-    <Ask label={label} title="Start the next attempt now?" submit="Start it" perform={perform}>
+    <Ask {...needOf(job)} label={label} title="Start the next attempt now?" submit="Start it" perform={perform}>
       <p>This is another attempt under the same run key, and not another run.</p>
       <Field name="payload" label="New payload" kind="lines" hint="JSON. Leave it empty to keep the run's payload." />
     </Ask>
   )
 }
 
-function hasExpired({ expire_after, scheduled_time }: JobView): boolean {
-  return expire_after !== null && Date.parse(scheduled_time!) + parseDuration(expire_after) < Date.now()
+function SendCallback({ job, wait }: { job: JobView; wait: CallbackWait }): JSX.Element {
+  const { job_id, version } = job
+  const { scheduled_time } = wait
+  const perform = async ({ payload }: Query): Promise<string> => {
+    refuseBrokenPayload(payload)
+    return command({ op: 'callback', job_id, scheduled_time, if_version: version }, 'The callback is sent.', payload)
+  }
+  return (
+    <Ask {...needOf(job)} label="Send callback" title="Send this job its callback?" submit="Send it" perform={perform}>
+      <p>
+        The run of <Time at={scheduled_time} bare /> stops waiting, and its handler is called again with this value.
+      </p>
+      <Field
+        name="payload"
+        label="Value"
+        kind="lines"
+        placeholder={'{ "approved": true }'}
+        hint="JSON. If it is empty, the handler gets true."
+      />
+    </Ask>
+  )
+}
+
+function RunAnyway({ job }: { job: JobView }): JSX.Element {
+  const { job_id, version } = job
+  const fields = { op: 'update', job_id, if_failed: 'run', if_version: version }
+  return (
+    <Ask
+      {...needOf(job)}
+      label="Run anyway"
+      title="Run this job although another has failed?"
+      submit="Run it anyway"
+      isDangerous
+      perform={() => command(fields, 'The job no longer minds a failure.')}
+    >
+      <p>It goes on without the results of those that have failed. It still waits for any that have not ended.</p>
+    </Ask>
+  )
 }
 
 function triggerText(job: JobView): string {
   const { status, waiting_for: wait } = job
   if (recurs(job)) return 'It gets an extra run, and its schedule stays as it is.'
   if (isFinished(status)) return 'It has finished, and will run once more.'
+  if (wait?.reason === 'callback') return 'Its handler is called again now, with no callback.'
   if (wait?.reason === 'jobs' || wait?.reason === 'children') return 'It runs without the jobs that it waits for.'
   return 'It is made due now, in place of later.'
 }
@@ -122,17 +165,18 @@ function triggerText(job: JobView): string {
 const DEFINITION = [...JOB_FIELD_LIST.map(({ name }) => name), 'headers'] as (keyof JobView)[]
 
 function Restore({ job }: { job: JobView }): JSX.Element {
-  const { job_id, version, priority, payload } = job
+  const { job_id, version, priority, payload, start_at, start_zone } = job
   const definition = Object.fromEntries(DEFINITION.map((name) => [name, job[name] ?? undefined]))
   const fields = {
     ...definition,
-    start_at: startWithZone(job),
+    start_at: start_at ? formatWithZone(Date.parse(start_at), start_zone) : undefined,
     priority: priority === 'normal' ? undefined : priority,
     job_id,
     if_version: version,
   }
   return (
     <Ask
+      {...needOf(job)}
       label="Restore schedule"
       title="Restore this job's schedule?"
       submit="Restore it"
@@ -142,54 +186,6 @@ function Restore({ job }: { job: JobView }): JSX.Element {
         It recurs again from now on. The runs that it has missed are not made up
         {job.max_runs !== null && ', and its runs are counted afresh'}.
       </p>
-    </Ask>
-  )
-}
-
-function Reschedule({ job }: { job: JobView }): JSX.Element {
-  const { job_id, version, status, cron, every, rrule, timezone, start_at, end_at, spread, expire_after } = job
-  const perform = async (values: Query): Promise<string> => {
-    // Dispatching a job does not change its version.
-    if (!isDispatched(job) && isDispatched(await get<JobView>(withQuery('job', { job_id })))) {
-      throw new Failure(
-        'conflict',
-        'The job has started since this was opened, so nothing was done. Look at it again first.',
-      )
-    }
-    await refusePastTime(values)
-    const before = {
-      cron,
-      every,
-      rrule: rrule && onOneLine(rrule),
-      timezone,
-      start_at,
-      end_at,
-      spread,
-      calendar: calendarText(job),
-      expire_after,
-      run_at: null,
-      delay: null,
-    }
-    const changes = changesOf(before, values)
-    // A cron job with no zone shows "UTC". A new calendar needs that said, as the form and its preview say it.
-    if (changes.calendar) changes.timezone = values.timezone ?? null
-    return command({ ...changes, op: 'update', job_id, if_version: version }, 'The job has its new schedule.')
-  }
-  return (
-    <Ask label="Reschedule" title="Reschedule this job" submit="Save" perform={perform}>
-      {recurs(job) && <p>A delay or a time makes it a one-off job, which recurs no more.</p>}
-      {isDispatched(job) && (
-        <p class="notice warn">
-          This cancels the attempt that is {status === 'RUNNING' ? 'running' : 'queued'}, and starts the job afresh.
-        </p>
-      )}
-      <WhenFields job={job} />
-      <Field
-        name="expire_after"
-        label="Expire after"
-        initial={expire_after}
-        hint="No attempt starts later than this after a run's time."
-      />
     </Ask>
   )
 }

@@ -3,6 +3,7 @@ import { recurs } from '../../model/definition'
 import { isFinished } from '../../model/events'
 import type { JobView } from '../../model/job-view'
 import { Time } from './format'
+import { LastOutcome, NextAttempt } from './job-cells'
 import { Facts } from './layout'
 import { ComingTimes } from './schedule'
 import { linkTo } from '../state/location'
@@ -10,24 +11,28 @@ import { linkTo } from '../state/location'
 const TIMES_SHOWN = 5
 
 export function Schedule({ job }: { job: JobView }): JSX.Element {
-  const { cron, rrule, start_at, end_at, max_runs, runs, status, calendar } = job
-  const goesOn = job.next_run_at !== null && !job.schedule_cancelled
+  const { job_id, cron, rrule, start_at, end_at, max_runs, runs, status, calendar } = job
+  const goesOn = job.next_scheduled_time !== null && status !== 'PAUSED'
   return (
     <div class="stack">
       {recurs(job) ? (
-        <ComingTimes timing={job} countMax={goesOn ? Math.min((max_runs ?? Infinity) - runs, TIMES_SHOWN) : 0} />
+        <ComingTimes query={{ job_id, changes: '{}' }} countMax={goesOn ? TIMES_SHOWN : 0} />
       ) : (
         <p class="words">
-          Once, {status === 'CANCELLED' ? 'was to run at' : 'at'}{' '}
-          <Time at={job.next_scheduled_time ?? job.scheduled_time} bare={isFinished(status) || status === 'PAUSED'} />
+          Once, {status === 'CANCELLED' ? 'was to run at' : 'scheduled for'}{' '}
+          <Time
+            at={job.next_scheduled_time ?? job.scheduled_time}
+            bare={job.will_not_start !== null || isFinished(status) || status === 'PAUSED'}
+          />
         </p>
       )}
       {job.schedule_cancelled && <p class="notice warn">The schedule is cancelled, so no more runs will come due.</p>}
       <Facts
         facts={[
           ['Next attempt', <NextAttempt job={job} />],
+          ['Last outcome', recurs(job) && <LastOutcome job={job} />],
           ['Cron', cron && <code>{cron}</code>],
-          ['Repeat rule', rrule && <code>{rrule}</code>],
+          ['Repeat rule', rrule && <code class="rule">{rrule}</code>],
           ['Starts', start_at && <Time at={start_at} bare={!goesOn} />],
           ['Ends', end_at && <Time at={end_at} bare={!goesOn} />],
           ['Runs', recurs(job) && (max_runs ? `${runs} of ${max_runs}` : runs)],
@@ -42,25 +47,10 @@ export function Schedule({ job }: { job: JobView }): JSX.Element {
             ),
           ],
           ['Expires', job.expire_after && `${job.expire_after} after a run's time`],
-          ['Overdue', job.alert_after && `${job.alert_after} after a run's time`],
+          ['Alert', job.alert_after && `if a run has not succeeded ${job.alert_after} after its time`],
         ]}
       />
     </div>
-  )
-}
-
-/** A job that waits for others has a time, but that is only the earliest. */
-export function NextAttempt({ job }: { job: JobView }): JSX.Element {
-  const { next_run_at, status, waiting_for: wait } = job
-  if (wait?.reason === 'jobs' || wait?.reason === 'children') {
-    return <>after {wait.reason === 'jobs' ? 'other jobs' : 'its children'}</>
-  }
-  if (wait?.reason === 'callback') return <>after a callback</>
-  if (wait?.reason === 'key' || wait?.reason === 'turn') return <>due, and waiting for its {wait.reason}</>
-  return next_run_at ? (
-    <Time at={next_run_at} />
-  ) : (
-    <span class="faint">{status === 'PAUSED' ? 'none while it is paused' : 'none'}</span>
   )
 }
 

@@ -10,12 +10,12 @@ const STATES: Partial<Record<DependencyState, [text: string, tone: Tone]>> = {
   missing: ['does not exist yet', 'warn'],
   never_created: ['never created', 'bad'],
   recurring: ['recurs, so never ends', 'bad'],
+  forbidden: ['of a forbidden type', 'bad'],
   cancelled: ['cancelled', 'bad'],
 }
 
-/** A job that has succeeded no longer knows its waiters, so it may have had some. */
-export function mayHaveLinks({ status, dependencies, parent, children, waiters }: JobView): boolean {
-  return Boolean(dependencies ?? parent ?? children) || children === 0 || waiters.length > 0 || status === 'SUCCEEDED'
+export function hasLinks({ dependencies, parent, children, waiters }: JobView): boolean {
+  return (dependencies ?? parent ?? children) !== null || waiters.length > 0
 }
 
 /** What the job waits for on the left, and what waits for it on the right. Each job in it leads to its own picture. */

@@ -3,6 +3,7 @@ import type { AttemptView, JobView } from '../../model/job-view'
 import { LIMITS } from '../../model/limits'
 import { indented } from '../../support/raw-json'
 import { Badge, duration, Time, toneOf } from './format'
+import { RunOutcomeBadge, toneOfRun } from './job-cells'
 import { Empty, Facts } from './layout'
 
 export function Timeline({ job }: { job: JobView }): JSX.Element {
@@ -10,34 +11,68 @@ export function Timeline({ job }: { job: JobView }): JSX.Element {
   const waiting = status === 'QUEUED' && (
     <p class="notice warn">It has been dispatched, and waits for a worker of the type {job.type}.</p>
   )
-  if (history.length === 0) return waiting || <Empty>No attempt has been made.</Empty>
+  const { last_run: last, waiting_for: wait, overdue } = job
+  const isLastUntried = last !== null && !history.some(({ scheduled_time }) => scheduled_time === last.scheduled_time)
+  const untried = isLastUntried && last.outcome !== 'succeeded' && <UntriedRun {...last} />
+  if (history.length === 0 && !untried) return waiting || <Empty>No attempt has been made.</Empty>
+  const latestOf = (scheduledTime?: string): AttemptView | undefined =>
+    history.findLast(({ scheduled_time }) => scheduled_time === scheduledTime)
+  const awaitingCallback = wait?.reason === 'callback' && latestOf(wait.scheduled_time)
+  const laterCount = history.filter(({ scheduled_time }) => last && scheduled_time > last.scheduled_time).length
+  const attempts = history
+    .toReversed()
+    .map((attempt, index) => (
+      <Attempt
+        {...attempt}
+        progress={index === 0 && attempt.outcome === null ? progress : null}
+        awaitsCallback={attempt === awaitingCallback}
+        isOverdue={attempt === latestOf(overdue?.scheduled_time)}
+      />
+    ))
   const textLength = history.reduce((sum, { error, result }) => sum + (error?.length ?? 0) + (result?.length ?? 0), 0)
   const mayBeCut = history.length >= LIMITS.historyAttempts || textLength > LIMITS.historyLength - LIMITS.resultBytes
   return (
     <div class="stack">
       {waiting}
       <ol class="timeline">
-        {history.toReversed().map((attempt, index) => (
-          <Attempt {...attempt} progress={index === 0 && attempt.outcome === null ? progress : null} />
-        ))}
+        {attempts.slice(0, laterCount)}
+        {untried}
+        {attempts.slice(laterCount)}
       </ol>
       {mayBeCut && (
-        <p class="faint">
-          These are the latest {history.length} attempts. Any earlier ones are only on the status topic.
-        </p>
+        <p class="faint">These are the latest {history.length} attempts. Any earlier ones are only among its events.</p>
       )}
     </div>
   )
 }
 
-function Attempt(view: AttemptView & { progress: number | null }): JSX.Element {
+function UntriedRun(run: NonNullable<JobView['last_run']>): JSX.Element {
+  return (
+    <li class={toneOfRun(run)}>
+      <p>
+        <strong>No attempt</strong> <RunOutcomeBadge {...run} />
+      </p>
+      <Facts facts={[['Scheduled for', <Time at={run.scheduled_time} bare />]]} />
+    </li>
+  )
+}
+
+interface AttemptProps extends AttemptView {
+  progress: number | null
+  awaitsCallback: boolean
+  isOverdue: boolean
+}
+
+function Attempt(view: AttemptProps): JSX.Element {
   const { attempt, outcome, started_at, finished_at, error, stack, logs, result, progress } = view
+  const state = view.awaitsCallback ? 'waits for a callback' : view.handed_back ? 'handed back' : (outcome ?? 'running')
   const tookMs =
     started_at === null ? null : (finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(started_at)
   return (
     <li class={toneOf(outcome ?? 'running')}>
       <p>
-        <strong>Attempt {attempt}</strong> <Badge text={view.handed_back ? 'handed back' : (outcome ?? 'running')} />
+        <strong>Attempt {attempt}</strong> <Badge text={state} />{' '}
+        {view.isOverdue && <Badge text="overdue" tone="bad" />}
       </p>
       <Facts
         facts={[

@@ -1,4 +1,5 @@
 import type { JSX } from 'preact'
+import { recurs } from '../../model/definition'
 import type { JobView, KeyHoldView } from '../../model/job-view'
 import { counted } from '../../support/plural'
 import { linkTo } from '../state/location'
@@ -48,6 +49,8 @@ export function WhyWaiting({ job }: { job: JobView }): JSX.Element | null {
           {wait.calendar === null ? 'its calendar' : <a href={linkTo('calendars')}>the calendar {wait.calendar}</a>}
           {wait.until === null ? (
             ', which is missing or never opens.'
+          ) : job.will_not_start?.code === 'expired' ? (
+            ', which is closed.'
           ) : (
             <>
               , and starts at <Time at={wait.until} isFull />.
@@ -58,7 +61,14 @@ export function WhyWaiting({ job }: { job: JobView }): JSX.Element | null {
     case 'callback':
       return (
         <>
-          It has waited for a callback since <Time at={wait.since} />. Its attempt fails if none has come by{' '}
+          {recurs(job) ? (
+            <>
+              The run of <Time at={wait.scheduled_time} bare />
+            </>
+          ) : (
+            'It'
+          )}{' '}
+          has waited for a callback since <Time at={wait.since} />. Its attempt fails if none has come by{' '}
           <Time at={wait.until} isFull />.
         </>
       )

@@ -32,12 +32,16 @@ export class Failure extends Error {
   }
 }
 
+export function authHeaders(): Record<string, string> | undefined {
+  const token = typedToken()
+  return token === null ? undefined : { authorization: `Bearer ${token}` }
+}
+
 /** Resolves to the answer's text, since parsing would round a payload's numbers. Throws a Failure. */
 export async function call(method: string, path: string, body?: string, signal?: AbortSignal): Promise<string> {
-  const token = typedToken()
   const answer = await fetch(path, {
     method,
-    headers: token === null ? undefined : { authorization: `Bearer ${token}` },
+    headers: authHeaders(),
     body,
     signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]),
     cache: 'no-store',

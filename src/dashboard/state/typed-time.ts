@@ -12,7 +12,7 @@ export function withOffset(text: string, zone: string): string | null {
   const wallText = `${date}T${hours.padStart(2, '0')}${minutes}${seconds}`
   const wall = Date.parse(`${wallText}Z`)
   if (Number.isNaN(wall)) return text
-  const [instant] = Zone.named(zone).instantsAt(wall)
+  const [instant] = Zone.of(zone).instantsAt(wall)
   return instant === undefined ? null : wallText + offsetText(wall - instant)
 }
 

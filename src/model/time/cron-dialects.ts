@@ -14,6 +14,7 @@ const WEEKDAYS = ['sun', 'mon', 'tue', 'wed', 'thu', 'fri', 'sat']
 /** A day's number, and not a step or the 2 of `#2`. */
 const WEEKDAY_NUMBER = /(?<![/#\d])\d+/g
 
+const LEADING_ZONE = /^\s*(?:CRON_)?TZ=(\S+)/i
 /** A zone after the fields, such as `Europe/Paris`, `UTC` or `CET`. `MON/2` does not match, because of its digit. */
 const TRAILING_ZONE = /\s([a-z]{2,}(?:\/[a-z][\w+-]*)+|utc|(?!sat|oct)[a-z]{2,3}t)\s*$/i
 
@@ -27,10 +28,15 @@ const MACROS = new Map([
   ['@hourly', '0 * * * *'],
 ])
 
+/** The zone that an expression names. It checks nothing, and so is cheap. */
+export function zoneInCron(expression: string): string | null {
+  return (LEADING_ZONE.exec(expression) ?? TRAILING_ZONE.exec(expression))?.[1] ?? null
+}
+
 export function readCronText(expression: string): CronText {
   const refuse = (cause: string): InvalidValue => new InvalidValue(`${quote(expression)} ${cause}`)
   if (expression.length > EXPRESSION_LENGTH_MAX) throw refuse(`is longer than ${EXPRESSION_LENGTH_MAX} characters`)
-  const [prefix = '', leadingZone] = /^\s*(?:CRON_)?TZ=(\S+)/i.exec(expression) ?? []
+  const [prefix = '', leadingZone] = LEADING_ZONE.exec(expression) ?? []
   const [suffix = '', trailingZone] = TRAILING_ZONE.exec(expression.slice(prefix.length)) ?? []
   if (leadingZone && trailingZone && leadingZone !== trailingZone) throw refuse('names two zones: give only one')
   const zone = leadingZone ?? trailingZone ?? null

@@ -50,6 +50,16 @@ export class Zone {
   }
 }
 
+export function isKnownZone(name: string): boolean {
+  try {
+    Zone.named(name)
+    return true
+  } catch (error) {
+    if (error instanceof InvalidValue) return false
+    throw error
+  }
+}
+
 /** Reads `+09:00` or `2027, GMT+09:00` as milliseconds. A bare `GMT` is 0. */
 function offsetIn(text: string): number {
   const [, sign, hours = 0, minutes = 0, seconds = 0] = /([+-])(\d+):(\d+)(?::(\d+))?/.exec(text) ?? []

@@ -1,5 +1,5 @@
 import type { Finding } from '../../model/overview'
-import { OVERDUE_REASONS } from '../../shard/core/job/alerts/types'
+import { OVERDUE_REASONS } from '../../model/overdue'
 import { OVERDUE_JOBS_NAMED_MAX } from '../../shard/queries/alerts'
 import { counted } from '../../support/plural'
 import { type Facts, vitalsOf } from './facts'

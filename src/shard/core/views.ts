@@ -11,10 +11,11 @@ import type { RowPosition } from './queue/rows'
 import type { Step } from './step'
 
 /** The view gets its payload and its headers once the step's contents have been read. */
-export function viewWithContent({ core, workingSet, now, uptimeMs }: Step, job: Job): JobView {
+export function viewWithContent(step: Step, job: Job): JobView {
+  const { core, workingSet, now, uptimeMs } = step
   const run = latestRunOf(job)
   const lease = run && core.leases.get(tokenOf(run) ?? NaN)
-  const view = viewOf(job, lease && now + lease.timer.at - uptimeMs)
+  const view = viewOf(job, lease && now + lease.timer.at - uptimeMs, step)
   workingSet.contents.whenRead(job.content, ({ payload, headers }) => {
     view.payload = payload.toString()
     view.headers = HEADERS_KIND.show(headers)

@@ -1,9 +1,9 @@
 // What `alert_after` has to say about a shard's jobs, for findings and metrics.
 import { LIMITS } from '../../model/limits'
+import type { OverdueReason } from '../../model/overdue'
 import { TIME_MAX } from '../../model/time/time'
 import { lastSuccessOf } from '../core/job/alerts/alerts'
 import { overdueReasonOf } from '../core/job/alerts/open-runs'
-import type { OverdueReason } from '../core/job/alerts/types'
 import { Step } from '../core/step'
 import { scanIndex } from './indexed-jobs'
 import { jobToShow, readHeads } from './job-views'

@@ -1,4 +1,4 @@
-import { readCronText } from '../../model/time/cron-dialects'
+import { zoneInCron } from '../../model/time/cron-dialects'
 import { misreadingOf } from '../../model/time/zone-abbreviations'
 import type { Store } from '../../store/store'
 import type { JobRecord } from '../core/job/job'
@@ -55,6 +55,6 @@ export class ZoneAudit {
 }
 
 function misreadingIn({ ending, definition: { timezone, cron } }: JobRecord): string | null {
-  const zone = timezone ?? (cron?.includes('=') ? readCronText(cron).zone : null)
+  const zone = timezone ?? (cron && zoneInCron(cron))
   return zone && !ending ? misreadingOf(zone) : null
 }

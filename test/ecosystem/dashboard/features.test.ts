@@ -63,7 +63,7 @@ test('dependencies are followed by clicking, a parent shows its progress, and a 
   await page.getByText('Wait for other jobs').click()
   await fill({ type: 'step', job_id: 'merge', after: 'extract, part', parent: 'report' }, page)
   await button('Schedule').click()
-  await shows('something that it waits for has failed. Retrying that brings it back.')
+  await shows('extract has failed. Retrying that brings this job back.')
   expect(await button('Retry').count()).toBe(0)
   await link('extract', page.locator('.graph')).click()
   await hasStatus('failed')

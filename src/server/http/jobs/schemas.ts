@@ -3,6 +3,8 @@ import { CHILD_STATES, CHILDREN_KIND, DEPENDENCY_STATES } from '../../../model/d
 import { JOB_STATUSES } from '../../../model/events'
 import { descriptionOf, HEADERS_KIND } from '../../../model/field-kinds'
 import { JOB_FIELD_LIST } from '../../../model/job-fields'
+import { NO_START_REASONS, RUN_OUTCOMES } from '../../../model/job-view'
+import { OVERDUE_REASONS } from '../../../model/overdue'
 import {
   count,
   described,
@@ -45,6 +47,7 @@ export const JOB_SCHEMAS = {
             calendar: orNull(text),
             ...KEY_HOLD,
             since: time,
+            scheduled_time: described('Of the run that waits for a callback.', time),
             jobs: described('Those in after that have not ended.', listOf(text)),
             missing: described('Of those, the ones that do not exist yet.', listOf(text)),
             expected: CHILDREN_KIND.shownSchema,
@@ -71,10 +74,10 @@ export const JOB_SCHEMAS = {
       flag,
     ),
     cancelled_by_dependency: described(
-      'A failure upstream has cancelled it, and a retry there would bring it back.',
+      'A failure upstream has cancelled it, and it comes back if that is put right.',
       flag,
     ),
-    waiters: described('Some of the jobs that have this one in their after, until it has succeeded.', listOf(text)),
+    waiters: described('Some of the jobs that have this one in their after.', listOf(text)),
     dependencies: described(
       'What the job has last heard of each job in its after.',
       orNull(listOf(objectOf({ job_id: text, state: oneOf(DEPENDENCY_STATES) }))),
@@ -88,7 +91,22 @@ export const JOB_SCHEMAS = {
       orNull(time),
     ),
     next_scheduled_time: described('Of the run that has not begun. An earlier run may still be open.', orNull(time)),
-    next_run_at: described('When the next attempt or run is due.', orNull(time)),
+    next_run_at: described(
+      'When the next attempt starts, with its spread and its wait for a calendar. Runs that will not start are passed over.',
+      orNull(time),
+    ),
+    will_not_start: described(
+      'The first run that next_run_at has passed over, and why it will not start.',
+      orNull(objectOf({ scheduled_time: time, code: oneOf(Object.keys(NO_START_REASONS)) })),
+    ),
+    last_run: described(
+      'The latest run that has ended, even with no attempt.',
+      orNull(objectOf({ scheduled_time: time, outcome: oneOf(RUN_OUTCOMES), code: orNull(text) })),
+    ),
+    overdue: described(
+      'The earliest run that has not succeeded within alert_after.',
+      orNull(objectOf({ scheduled_time: time, reason: oneOf(Object.keys(OVERDUE_REASONS)) })),
+    ),
     attempts: described('How many attempts the latest run has been given.', count),
     lock_until: described("When the running attempt's lease ends.", orNull(time)),
     owner: described('The worker that runs it.', orNull(text)),

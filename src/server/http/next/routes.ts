@@ -1,7 +1,7 @@
 import { LIMITS } from '../../../model/limits'
 import { described, listOf, objectOf, text, time } from '../../../support/json-schema'
-import { reading, ref, type Resource } from '../route'
-import { DEFAULT_TIME_COUNT, explainSchedule } from './next'
+import { reading, ref, type Resource, withBackend } from '../route'
+import { DEFAULT_TIME_COUNT, explainSchedule, explainUpdate } from './next'
 
 const NEXT_QUERY = {
   cron: text,
@@ -14,12 +14,18 @@ const NEXT_QUERY = {
   end_at: text,
   spread: text,
   calendar: { ...text, description: "A calendar's name, or a calendar as JSON." },
+  expire_after: text,
   dst_gap: text,
   dst_repeat: text,
   job_id: { ...text, description: 'The job id that decides what an H in the expression stands for.' },
   created_at: {
     ...text,
     description: 'The time that "every" or a rule counts from, if there is no start_at. The default is now.',
+  },
+  changes: {
+    ...text,
+    description:
+      'The fields of an update, as JSON. It shows what that update would make of the stored job with this job_id, and {} shows the job as it is. It goes with no parameter but job_id and count.',
   },
   after: { ...text, description: 'The default is now.' },
   count: { type: 'integer', minimum: 1, maximum: LIMITS.nextTimes, default: DEFAULT_TIME_COUNT },
@@ -33,14 +39,22 @@ export const NEXT: Resource = {
       role: 'read',
       takesSomeTypes: true,
       query: NEXT_QUERY,
-      operation: reading('explainSchedule', 'A schedule in words, and its coming times', ref('Schedule'), [400]),
-      answer: ({ query, backend }) => explainSchedule(query, backend),
+      operation: reading(
+        'explainSchedule',
+        'A schedule in words, and its coming times',
+        ref('Schedule'),
+        [400, 403, 404, 503],
+      ),
+      answer: (request) =>
+        request.query.changes === undefined
+          ? explainSchedule(request.query, request.backend)
+          : withBackend(explainUpdate)(request),
     },
   ],
   schemas: {
     Schedule: objectOf({
       words: text,
-      times: described('When the runs start. Those that the calendar skips are left out.', listOf(time)),
+      times: described('When the runs start. Those that would be skipped or would expire are left out.', listOf(time)),
       scheduled_times: described("The same runs' scheduled times, before any spread or wait.", listOf(time)),
       warnings: listOf(text),
     }),

@@ -2,7 +2,7 @@
 
 import type { Content } from '../../../model/definition'
 import type { Definition } from '../../../model/job-fields'
-import type { AttemptOutcome, WaitingFor } from '../../../model/job-view'
+import type { AttemptOutcome, RunOutcome, WaitingFor } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { splitLaneName, type Target } from '../../../model/target'
 import type { Alerts } from './alerts/types'
@@ -157,7 +157,7 @@ export interface Place {
 }
 
 export interface RunEnding {
-  outcome: 'succeeded' | 'failed' | 'cancelled' | 'skipped'
+  outcome: RunOutcome
   code?: string
   error?: string
   /** For an occurrence that is skipped: when the job runs instead. */
@@ -168,6 +168,8 @@ export interface EndedRun {
   scheduledTime: number
   attempts: number
   wasCancelled: boolean
+  /** Earlier formats did not record this. */
+  wasSkipped?: boolean
   /** That of the event with which it failed, or was cancelled or skipped. */
   code?: string | null
   /** Kept for a cancelled run, which a retry can bring back. */

@@ -1,13 +1,14 @@
 import { recurs, viewOfDefinition } from '../../../model/definition'
 import { keyOfJobId } from '../../../model/job-id'
-import type { AttemptView, JobView } from '../../../model/job-view'
+import type { AttemptView, JobView, RunOutcome } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { fireTimeOf, recurrenceOf } from '../../../model/schedule'
+import { overdueReasonOf } from './alerts/open-runs'
 import type { Context } from './context'
 import { isEnding } from './gates/gate'
 import { judge } from './gates/gates'
 import { admitNext } from './schedule/next-run'
-import { latestRunOf, nextRunAt, statusOf } from './events'
+import { latestRunOf, statusOf } from './events'
 import {
   type Attempt,
   attemptsGiven,
@@ -22,6 +23,7 @@ import {
   tokenOf,
 } from './job'
 import { childrenOf, isCancelledByDependency } from './links/outcomes'
+import { outlookOf } from './outlook'
 
 function iso(time: number | null | undefined): string | null {
   return time == null ? null : new Date(time).toISOString()
@@ -45,11 +47,13 @@ export function bringUpToDateForView(job: Job, context: Context): void {
 }
 
 /** The caller fills in the payload and the headers, once it has read them. `lockUntil` is the end of a running attempt's lease. */
-export function viewOf(job: Job, lockUntil: number | undefined): JobView {
+export function viewOf(job: Job, lockUntil: number | undefined, context: Context): JobView {
   const { definition, ending, endedRuns } = job
   const [run, next] = [latestRunOf(job), nextRunOf(job)]
   const start = run?.state.is === 'running' ? run.state.start : null
   const hasNotRun = !recurs(definition) && next !== undefined
+  const { nextStartAt, passedOver } = outlookOf(job, context)
+  const overdueSince = job.alerts?.overdueSince ?? null
   return {
     job_id: job.id,
     key: keyOfJobId(job.id),
@@ -65,7 +69,11 @@ export function viewOf(job: Job, lockUntil: number | undefined): JobView {
     headers: {},
     scheduled_time: iso((run ?? next ?? endedRuns.at(-1))?.scheduledTime),
     next_scheduled_time: iso(next?.scheduledTime),
-    next_run_at: iso(nextRunAt(job)),
+    next_run_at: iso(nextStartAt),
+    will_not_start: passedOver && { scheduled_time: iso(passedOver.scheduledTime)!, code: passedOver.code },
+    last_run: viewOfLastRun(job),
+    overdue:
+      overdueSince === null ? null : { scheduled_time: iso(overdueSince)!, reason: overdueReasonOf(job, context) },
     attempts: run ? attemptsGiven(run) : hasNotRun ? 0 : (endedRuns.at(-1)?.attempts ?? 0),
     runs: job.runCount,
     lock_until: iso(lockUntil),
@@ -84,6 +92,22 @@ function endCodeOf({ endedRuns, lastRun, isScheduleCancelled }: Job): string | n
   const decides = ({ scheduledTime }: EndedRun): boolean =>
     !lastRun || isScheduleCancelled || scheduledTime === lastRun.scheduledTime
   return endedRuns.findLast(decides)?.code ?? null
+}
+
+function viewOfLastRun({ endedRuns, history }: Job): JobView['last_run'] {
+  const counted = endedRuns.filter(({ wasCancelled, attempts, code }) => !wasCancelled || attempts > 0 || code)
+  const last = counted.sort((left, right) => left.scheduledTime - right.scheduledTime).at(-1)
+  if (!last) return null
+  const { scheduledTime, code = null } = last
+  const lastAttempt = history.findLast((attempt) => attempt.scheduledTime === scheduledTime)
+  return { scheduled_time: iso(scheduledTime)!, outcome: outcomeOf(last, lastAttempt), code }
+}
+
+/** Format 1 kept no code, and formats 1 and 2 did not mark a skipped run. There the attempts tell. */
+function outcomeOf({ wasCancelled, wasSkipped, attempts, code }: EndedRun, lastAttempt?: Attempt): RunOutcome {
+  if (wasCancelled) return 'cancelled'
+  if (wasSkipped || attempts === 0 || (code === 'expired' && !lastAttempt)) return 'skipped'
+  return code || (lastAttempt && lastAttempt.outcome !== 'succeeded') ? 'failed' : 'succeeded'
 }
 
 function viewOfAttempt(ended: Attempt): AttemptView {

@@ -2,13 +2,14 @@
 
 import { recurs } from '../../../../model/definition'
 import { LIMITS } from '../../../../model/limits'
+import { OVERDUE_REASONS, type OverdueReason } from '../../../../model/overdue'
 import { DAY_MS } from '../../../../model/time/duration'
 import { TIME_MAX } from '../../../../model/time/time'
 import type { Context } from '../context'
 import { detailsOf, emit } from '../events'
 import type { Job, JobRecord, Run, RunEnding } from '../job'
 import { DEPENDENCY_FAILED } from '../links/outcomes'
-import { type Alerts, OVERDUE_REASONS, type OverdueReason } from './types'
+import type { Alerts } from './types'
 
 /** A missed run is named for this long, unless its job succeeds or is seen to sooner. */
 const MISSED_SHOWN_MS = DAY_MS

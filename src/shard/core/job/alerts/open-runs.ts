@@ -1,11 +1,11 @@
 // Runs that are overdue and have not ended, and what they wait for.
 
+import { OVERDUE_REASONS, type OverdueReason } from '../../../../model/overdue'
 import type { Context } from '../context'
 import { isEnding } from '../gates/gate'
 import { judge } from '../gates/gates'
 import { type Job, type Run, typeOfRun } from '../job'
 import { announceOverdue, deadlineOf, unannouncedRunsOf } from './alerts'
-import { OVERDUE_REASONS, type OverdueReason } from './types'
 
 export function alertOnOverdueRuns(job: Job, context: Context): void {
   const knownUpTo = Math.min(context.commandsUpTo, context.reportsUpTo)

@@ -1,3 +1,5 @@
+import type { OverdueReason } from '../../../../model/overdue'
+
 export interface Alerts {
   /** Of the runs that have had their `run.overdue`: all that have not ended, and the latest others. */
   announcedTimes: number[]
@@ -7,21 +9,3 @@ export interface Alerts {
   missed: { scheduledTime: number; reason: OverdueReason; at: number } | null
   lastSuccessAt: number | null
 }
-
-/** The codes of `run.overdue`, each with words that follow "it". */
-export const OVERDUE_REASONS = {
-  running: 'is still running',
-  worker: 'waits for a worker',
-  retry: 'waits for its next attempt',
-  turn: 'waits for its key, or for its turn',
-  paused: 'is paused',
-  calendar: 'waits for its calendar',
-  callback: 'waits for a callback',
-  dependencies: 'waits for other jobs',
-  overlap: 'waits for an earlier run of its job',
-  late: 'has succeeded late',
-  failed: 'has failed',
-  skipped: 'was skipped',
-  dependency_failed: 'was cancelled, since a job that it waits for has failed',
-}
-export type OverdueReason = keyof typeof OVERDUE_REASONS

@@ -9,6 +9,7 @@ export const callbackGate: Gate = {
     if (run.callbackTimeoutMs === null) return null
     const explain = (): CallbackWait => ({
       reason: 'callback',
+      scheduled_time: new Date(run.scheduledTime).toISOString(),
       since: new Date(run.dueAt).toISOString(),
       until: new Date(callbackDeadlineOf(run)).toISOString(),
     })

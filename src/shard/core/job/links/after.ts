@@ -37,9 +37,8 @@ export function beginWaiting(job: Job, keepsWhatItHeard: boolean, context: Conte
 
 /** Leaves the waiters of the jobs that this one has waited for, apart from those that it still names. */
 export function stopWaiting({ id, dependencies }: Job, stillNamed: string[] | null, { output }: Context): void {
-  for (const { jobId, state } of dependencies?.after ?? []) {
-    // A job that has succeeded has dropped its waiters already.
-    if (state !== 'succeeded' && !stillNamed?.includes(jobId)) output.outbox.unsubscribe(jobId, id)
+  for (const { jobId } of dependencies?.after ?? []) {
+    if (!stillNamed?.includes(jobId)) output.outbox.unsubscribe(jobId, id)
   }
 }
 

@@ -1,5 +1,6 @@
 // Tells other jobs what an input has done to this one.
 
+import { LIMITS } from '../../../../model/limits'
 import type { Context } from '../context'
 import type { Job } from '../job'
 import { stopWaiting } from './after'
@@ -36,7 +37,10 @@ export function announceChange(job: Job, before: Standing, occasion: Occasion, c
   if (state !== before.state || isLast) {
     notifyWaiters(links, state === before.state ? null : newsOf(job, context), isLast, context)
   }
-  if (isLast) Object.assign(links, { waiterIds: [], page: null })
+  // A success is final news, so only those waiters are kept that the job shows.
+  if (isLast) {
+    Object.assign(links, { waiterIds: job.isRemoved ? [] : links.waiterIds.slice(0, LIMITS.waitersShown), page: null })
+  }
   if (job.isRemoved) leaveChildrenBehind(links, context)
 }
 

@@ -1,4 +1,4 @@
-// A job that others have in their `after` keeps their ids, until it succeeds or is removed.
+// A job that others have in their `after` keeps their ids. Once it has succeeded, it keeps only a few, to show them.
 
 import { recurs } from '../../../../model/definition'
 import type { Context } from '../context'
@@ -33,7 +33,7 @@ export function addWaiter(job: Job | null, { waiterId, question }: SubscribeMess
   context.output.outbox.send([waiterId], { kind: 'dependency', news })
   // The waiter will ask again, and then needs to know that the job has still not come.
   if (!job) context.hasInputsUpTo('commands', context.now)
-  if (news.state === 'succeeded' || news.state === 'recurring') return
+  if (news.state === 'recurring') return
 
   const links = changeLinks(job, context)
   if (links.waiterIds.includes(waiterId)) return

@@ -5,6 +5,7 @@ import {
   changesSchedule,
   isSameContent,
   isSameDefinition,
+  isSameRepeat,
   isSameSchedule,
   isSameWait,
   recurs,
@@ -24,7 +25,7 @@ import { isCancelledByDependency, whyDependenciesFailed } from '../links/outcome
 import { recordSkippedSpan } from '../schedule/misfires'
 import { admitNext, planNextRun } from '../schedule/next-run'
 import { applyOverlapPolicy } from '../schedule/overlap'
-import { dueOccurrenceOf, isSameRepeat, type Start, startAfterEdit, startOfNewJob } from '../schedule/starts'
+import { dueOccurrenceOf, type Start, startAfterEdit, startOfNewJob } from '../schedule/starts'
 import { currentTerms, placeRun, takePlaceOfFormerRun } from '../terms'
 import { checkedJob, type GivenJob, newJob, setDefinition } from './given-job'
 import type { AnswerEvent, OpRule } from './op'

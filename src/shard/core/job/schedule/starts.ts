@@ -1,11 +1,12 @@
 // Which run comes first when a job is created or edited.
 
-import { recurs } from '../../../../model/definition'
+import { isSameRepeat, recurs } from '../../../../model/definition'
 import type { Definition } from '../../../../model/job-fields'
 import { MISFIRE_AFTER_MS } from '../../../../model/live-config'
 import { invalidField } from '../../../../model/rejection'
 import { newJobCountsFrom, recurrenceOf, type TimedJob } from '../../../../model/schedule'
 import { TIME_MAX } from '../../../../model/time/time'
+import { plannedTimeAfterEdit } from '../../../../model/zone-change'
 import type { Context } from '../context'
 import { latestRunOf } from '../events'
 import { type Job, nextRunOf, type Run } from '../job'
@@ -27,6 +28,7 @@ export function startOfNewJob(job: TimedJob, sentAt: number, now: number): Start
  * | ---------------------------------------- | ----------------------------------------------------------- |
  * | keeps the time, and an occurrence is due | the occurrence after that one, which runs as it was         |
  * | keeps the time, and a run is planned     | that run                                                    |
+ * | keeps the wall times, as in another zone | the planned run, at its wall time. See model/zone-change.ts |
  * | gives a one-off schedule                 | its time, counted from the command                          |
  * | gives a recurring schedule               | the first occurrence after the command and all earlier runs |
  */
@@ -50,15 +52,12 @@ export function startAfterEdit(
   const isNewSchedule = ending !== null || !hasRun || !isSameRepeat(definition, old)
   const from = isNewSchedule ? newJobCountsFrom(definition, sentAt) : sentAt
   // A sender whose clock is behind must not bring back occurrences that have run.
-  const start = startFrom(edited, Math.max(from, dueTime ?? 0, ...usedTimes(job, context.now)), context.now)
+  const usedUpTo = Math.max(dueTime ?? 0, ...usedTimes(job, context.now))
+  const plannedTime = dueTime === undefined ? planned?.scheduledTime : recurrenceOf(job)!.next(dueTime)
+  const kept = plannedTime && plannedTime > sentAt ? plannedTimeAfterEdit(job, definition, plannedTime, hasRun) : null
+  const start = startFrom(edited, Math.max(kept === null ? from : kept - 1, usedUpTo), context.now)
   // Moving `end_at` to now lets a job's open runs end, and no more begin. A job that has never run would have no outcome.
   return hasRun && !ending && definition.endAt !== null ? start : refuseIfNever(start, definition)
-}
-
-export function isSameRepeat(left: Definition, right: Definition): boolean {
-  return (
-    left.cron === right.cron && left.rrule === right.rrule && JSON.stringify(left.every) === JSON.stringify(right.every)
-  )
 }
 
 /** A recurring job's next run, if that came due before the current command and only waits to be dispatched. */
