@@ -30,8 +30,15 @@ export function previewUpdate(
   if (plannedTime !== null && (plannedTime > now || (keepsTime && view.status !== 'PAUSED'))) {
     first = keepsTime ? plannedTime : plannedTimeAfterEdit(job, definition, plannedTime, hasRun)
   }
-  const after = first === null ? (hasRun && isSame ? now : newJobCountsFrom(definition, now)) : first - 1
+  const from = first === null ? (hasRun && isSame ? now : newJobCountsFrom(definition, now)) : first - 1
+  const after = keepsTime ? from : Math.max(from, latestUsedTimeOf(view))
   const runsLeft = (definition.maxRuns ?? Infinity) - (isSame ? view.runs : 0)
   const preview = previewSchedule({ ...job, definition }, calendars, { after, now, countMax })
   return { ...preview, runs: preview.runs.slice(0, Math.max(runsLeft, 0)) }
+}
+
+/** No schedule goes back to a time that has had its run. */
+function latestUsedTimeOf({ scheduled_time, next_scheduled_time, last_run }: JobView): number {
+  const times = [scheduled_time === next_scheduled_time ? null : scheduled_time, last_run?.scheduled_time]
+  return Math.max(...times.map((time) => (time ? Date.parse(time) : 0)))
 }

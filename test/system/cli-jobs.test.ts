@@ -24,6 +24,10 @@ deploymentTest('a job is scheduled, read, listed, moved, watched and cancelled',
   })
   expect(JSON.parse(await cli(['cancel', 'nightly', '--json']).output()).status).toBe('CANCELLED')
   expect(JSON.parse(await cli(['list', '--status', 'pending', '--json']).output())).toEqual([])
+  await deployment.client.schedule({ jobId: 'step', type: 'report', after: ['first'] }, { wait: true })
+  const recur = ['reschedule', 'step', '--cron', '0 2 * * *']
+  expect(await cli(recur).outcome()).toMatchObject({ code: 2, stderr: expect.stringContaining('add --unlink') })
+  expect(JSON.parse(await cli([...recur, '--unlink', '--json']).output())).toMatchObject({ after: null })
   await watch.says(/job.scheduled.*job.updated.*job.cancelled/s)
   expect(await watch.kill('SIGINT')).toBe(0)
 })

@@ -158,14 +158,24 @@ export function rescheduleCommand(): Command {
       }
       if ((values.run_at ?? values.delay) !== undefined && !flags.once) await refuseIfRecurring(jobId, flags)
       if (flags.unlink) for (const name of LINK_FIELDS) values[name] = null
+      else if (recurs(values)) await refuseIfLinked(jobId, flags)
       const { status, body } = await sendCommand('update', jobId, { values, payload: undefined }, flags)
       await printOutcome('Rescheduled', jobId, status, body, flags)
     })
 }
 
+async function storedJob(jobId: string, flags: Flags): Promise<JobView> {
+  return JSON.parse((await new ServerApi(flags).call('GET', jobPath(readJobId(jobId)))).body) as JobView
+}
+
+async function refuseIfLinked(jobId: string, flags: Flags): Promise<void> {
+  const job = await storedJob(jobId, flags)
+  const link = LINK_FIELDS.find((name) => job[name] !== null)
+  if (link) throw new UsageError(`${jobId} has "${link}", which a recurring job cannot have: add --unlink to drop it`)
+}
+
 async function refuseIfRecurring(jobId: string, flags: Flags): Promise<void> {
-  const { body } = await new ServerApi(flags).call('GET', jobPath(readJobId(jobId)))
-  if (!recurs(JSON.parse(body) as JobView)) return
+  if (!recurs(await storedJob(jobId, flags))) return
   throw new UsageError(
     `${jobId} recurs, and would stop doing so: add --once if you mean that, or use trigger for one more run`,
   )

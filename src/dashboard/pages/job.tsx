@@ -26,7 +26,9 @@ export function Job({ query: { id = '' }, status }: { query: Query; status: Live
         {job && <Badge text={job.status} />}
       </Heading>
       {job && !isFinished(job.status) && (
-        <Findings findings={status.data?.findings.filter(({ type }) => type === job.type) ?? []} />
+        <Findings
+          findings={status.data?.findings.filter(({ type, code }) => type === job.type && code !== 'run_overdue') ?? []}
+        />
       )}
       {job === null ? (
         <Empty>

@@ -1,7 +1,6 @@
 import type { JSX } from 'preact'
 import { countsAsFailed, type DependencyState } from '../../model/dependencies'
 import type { FailedRunView, JobView } from '../../model/job-view'
-import { counted } from '../../support/plural'
 import { get } from '../state/api'
 import { hasExpired, loadJob, mayUncancel, ownFailureOf } from '../state/job'
 import { REFRESH_MS, useLoaded } from '../state/live'
@@ -24,6 +23,7 @@ export function FailedDependencies({ job }: { job: JobView }): JSX.Element {
   const { job_id, dependencies, child_counts } = job
   const failed = dependencies?.filter(({ state }) => countsAsFailed(state)) ?? []
   const failedChildren = child_counts ? child_counts.failed + child_counts.cancelled : 0
+  const causeCount = failed.length + failedChildren
   const mayComeBack = job.cancelled_by_dependency && !hasExpired(job)
   return (
     <div class="notice warn causes">
@@ -31,7 +31,8 @@ export function FailedDependencies({ job }: { job: JobView }): JSX.Element {
       <ul>
         {failed.slice(0, EXPLAINED_MAX).map(({ job_id: id, state }) => (
           <li key={id}>
-            <JobLink id={id} /> {CAUSES[state]} {mayComeBack && <Remedy id={id} state={state} />}
+            <JobLink id={id} /> {CAUSES[state]}{' '}
+            {mayComeBack && <Remedy id={id} state={state} isOnlyCause={causeCount === 1} />}
           </li>
         ))}
         {failed.length > EXPLAINED_MAX && <li>{failed.length - EXPLAINED_MAX} more are marked below.</li>}
@@ -49,32 +50,30 @@ export function FailedDependencies({ job }: { job: JobView }): JSX.Element {
           It will not come back, since it has {job.cancelled_by_dependency ? 'expired' : 'been cancelled for good'}.
         </p>
       )}
-      {mayComeBack && failed.length + failedChildren > 1 && (
-        <p>It comes back only once all {counted(failed.length + failedChildren, 'failure')} are put right.</p>
-      )}
+      {mayComeBack && causeCount > 1 && <p>It comes back only if all {causeCount} failures are put right.</p>}
     </div>
   )
 }
 
-function Remedy({ id, state }: { id: string; state: DependencyState }): JSX.Element {
-  if (state === 'failed' || state === 'cancelled') return <RetryRemedy id={id} />
-  if (state === 'never_created') return <>If it is created and succeeds, this job comes back.</>
+/** Putting one cause right brings the job back only if there is no other. */
+function Remedy({ id, state, isOnlyCause }: { id: string; state: DependencyState; isOnlyCause: boolean }): JSX.Element {
+  if (state === 'failed' || state === 'cancelled') return <RetryRemedy id={id} isOnlyCause={isOnlyCause} />
+  if (state === 'never_created') return <>It can still be created.</>
   return <>No retry can change that.</>
 }
 
-function RetryRemedy({ id }: { id: string }): JSX.Element {
-  const { data, failure } = useLoaded(id, (signal) => loadRemedy(id, signal), REFRESH_MS.quick)
-  return <>{failure?.code === 'not_found' ? 'It no longer exists, so there is nothing to retry.' : data}</>
+function RetryRemedy({ id, isOnlyCause }: { id: string; isOnlyCause: boolean }): JSX.Element {
+  const { data, failure } = useLoaded(id, (signal) => loadUpstream(id, signal), REFRESH_MS.quick)
+  if (failure?.code === 'not_found') return <>It no longer exists, so there is nothing to retry.</>
+  if (!data) return <></>
+  const [upstream, { runs }] = data
+  if (upstream.cancelled_by_dependency) return <>That came from a failure further upstream, which its page explains.</>
+  if (ownFailureOf(upstream, runs)?.expired === false || mayUncancel(upstream)) {
+    return <>{isOnlyCause ? 'Retrying that brings this job back.' : 'It can be retried.'}</>
+  }
+  return <>It has no run that can be retried, but it can be scheduled anew.</>
 }
 
-async function loadRemedy(id: string, signal: AbortSignal): Promise<string> {
-  const [upstream, { runs }] = await Promise.all([
-    loadJob(id, signal),
-    get<{ runs: FailedRunView[] }>(withQuery('dead', { job_id: id }), signal),
-  ])
-  if (upstream.cancelled_by_dependency) return 'That came from a failure further upstream, which its page explains.'
-  if (ownFailureOf(upstream, runs)?.expired === false || mayUncancel(upstream)) {
-    return 'Retrying that brings this job back.'
-  }
-  return 'It has no run that can be retried. If it is scheduled anew and succeeds, this job comes back.'
+function loadUpstream(id: string, signal: AbortSignal): Promise<[JobView, { runs: FailedRunView[] }]> {
+  return Promise.all([loadJob(id, signal), get<{ runs: FailedRunView[] }>(withQuery('dead', { job_id: id }), signal)])
 }

@@ -128,6 +128,9 @@ interface FieldProps {
   kind?: 'text' | 'password' | 'lines'
 }
 
+/** To a browser a space is a value, but it would be sent as none. */
+const NOT_BLANK = String.raw`.*\S.*`
+
 function focus(element: HTMLElement | null): void {
   element?.focus()
 }
@@ -149,8 +152,7 @@ export function Field({
     placeholder,
     defaultValue,
     required: isRequired,
-    // To a browser a space is a value, but it would be sent as none.
-    pattern: isRequired ? String.raw`.*\S.*` : undefined,
+    pattern: isRequired ? NOT_BLANK : undefined,
     ref: hasFocus ? focus : undefined,
     spellcheck: false,
     autocomplete: 'off',
@@ -225,6 +227,7 @@ export function TimeField({
           name={name}
           value={text}
           required={isRequired}
+          pattern={isRequired ? NOT_BLANK : undefined}
           placeholder="YYYY-MM-DD hh:mm"
           autocomplete="off"
           spellcheck={false}

@@ -91,6 +91,7 @@ export function WhenFields({ initial, previewOf, defaultZone, followsWallClock }
   // The form has no values until it has been drawn once.
   const typedZone = Object.keys(values).length > 0 ? values.timezone : initial.timezone
   const timezone = typedZone && isKnownZone(typedZone) ? typedZone : defaultZone
+  const recurs = kind !== 'delay' && kind !== 'run_at'
   const bound = { timezone, keepsWallTime: followsWallClock }
   return (
     <fieldset>
@@ -112,10 +113,10 @@ export function WhenFields({ initial, previewOf, defaultZone, followsWallClock }
         label="Time zone"
         initial={initial.timezone}
         placeholder={defaultZone ?? 'UTC'}
-        hint="For cron, repeat rules, days, months, a calendar and the times in this form."
+        hint="For the schedule, its calendar and the times in this form."
       />
       {kind === 'run_at' && <Tick name="run_overdue" label="If that time is past, run the job at once" />}
-      {kind !== 'delay' && kind !== 'run_at' && (
+      {recurs && (
         <div class="pair">
           <TimeField
             name="start_at"
@@ -127,6 +128,9 @@ export function WhenFields({ initial, previewOf, defaultZone, followsWallClock }
           <TimeField name="end_at" label="Until" initial={initial.end_at} {...bound} />
         </div>
       )}
+      <div class={recurs ? 'preview tall' : 'preview'}>
+        {values[kind] && <ComingTimes query={previewOf(values)} countMax={3} />}
+      </div>
       <div class="pair">
         <Field name="calendar" label="Calendar" initial={initial.calendar} hint="The name of one that is saved." />
         <Field name="spread" label="Spread" initial={initial.spread} hint="Starts each run up to this much later." />
@@ -143,7 +147,6 @@ export function WhenFields({ initial, previewOf, defaultZone, followsWallClock }
           hint="A run that has not succeeded this long after its time is overdue."
         />
       </div>
-      {values[kind] && <ComingTimes query={previewOf(values)} countMax={3} />}
     </fieldset>
   )
 }

@@ -31,8 +31,6 @@ const hasTime = (time, within) =>
     .locator(`time[datetime="${new Date(time).toISOString()}"]`)
     .first()
     .waitFor()
-const shot = (name) =>
-  process.env.SHOTS && page.screenshot({ path: `${process.env.SHOTS}/${name}.png`, fullPage: true })
 
 async function openJob(jobId) {
   await goTo(`job?id=${jobId}`)
@@ -55,7 +53,6 @@ test('Reschedule changes only what was changed, and takes times with no offset',
   await hasTime('2098-04-01T04:00Z', dialog())
   expect(await page.getByLabel('From').inputValue()).toBe('2098-03-01 00:00:00')
   expect(await accessibilityFaults(page)).toEqual([])
-  await shot('reschedule')
   await submit('Save')
   expect((await client.get('monthly')).nextRunAt).toEqual(new Date('2098-03-01T05:00Z'))
 
@@ -81,9 +78,11 @@ test('Reschedule changes only what was changed, and takes times with no offset',
   await shows('A recurring job cannot wait for first.')
   await button('Save').click()
   await shows('Tick the box', page.getByRole('alert'))
-  await shot('unlink')
   const refusal = await http(server, 'PATCH', '/jobs/step', { cron: '0 0 1 1 *' })
   expect(refusal.json).toMatchObject({ status: 400, field: 'after' })
+  for (const query of ['changes={}', 'job_id=step&changes=[', 'job_id=step&changes={}&cron=x']) {
+    expect((await http(server, 'GET', `/next?${query}`)).json).toMatchObject({ code: 'invalid_field' })
+  }
   await page.getByLabel('Drop that').check()
   await submit('Save')
   expect(await client.get('step')).toMatchObject({ cron: '0 0 1 1 *', after: null, alertAfter: '2h' })
@@ -93,7 +92,6 @@ test('Reschedule changes only what was changed, and takes times with no offset',
   const rule = { rrule: 'FREQ=MONTHLY;BYDAY=-1FR', timezone: 'Europe/Paris' }
   await fill({ type: 'bill', job_id: 'rule', ...rule, start_at: '2098-01-01 09:00', alert_after: '5m' }, page)
   await hasTime('2098-01-31T08:00Z', page)
-  await shot('new')
   await button('Schedule').click()
   await shows(rule.rrule, fact('Repeat rule'))
   expect(await client.get('rule')).toMatchObject({
@@ -126,7 +124,6 @@ test('a next time is one at which an attempt starts, and a last outcome is that 
   await hasTime('2098-04-01T07:00Z', fact('Next attempt'))
   await hasTime('2098-04-01T07:00Z', page.locator('.coming li').first())
   await shows('will be skipped, since its calendar is closed then')
-  await shot('monthly')
 
   await openJob('waits')
   await shows(/2098-03-01 22:\d\d/, fact('Next attempt'))
@@ -137,7 +134,6 @@ test('a next time is one at which an attempt starts, and a last outcome is that 
   await goTo('recurring')
   await shows('expired', cell('ticking', 'Last outcome'))
   expect(await cell('ticking', 'Last outcome').textContent()).not.toContain('succeeded')
-  await shot('recurring')
   await openJob('ticking')
   await shows('No attempt expired', page.locator('.timeline li').first())
 })
@@ -173,7 +169,6 @@ test('a long job shows its checkpoint, that it is overdue and who acted, and tak
   await shows('job.scheduled by billing')
   await shows('run.overdue')
   expect(await accessibilityFaults(page)).toEqual([])
-  await shot('callback')
   await confirm('Send callback', 'Send it', { payload: '{"approved":true}' })
   await shows('job.updated by dana')
   await hasStatus('succeeded')
@@ -205,12 +200,11 @@ test('a cancelled step advises a retry only where there is one, and a step that 
   await hasStatus('succeeded')
   await link('dismissed', page.locator('.graph')).click()
   await link('join', page.locator('.graph')).click()
-  await shows('failed has failed. Retrying that brings this job back.')
-  await shows('dismissed has failed. It has no run that can be retried.')
+  await shows('failed has failed. It can be retried.')
+  await shows('dismissed has failed. It has no run that can be retried')
   await shows('deleted has failed. It no longer exists')
   await shows('endless recurs, and so has no end to wait for. No retry can change that.')
   expect(await accessibilityFaults(page)).toEqual([])
-  await shot('cancelled')
   await link('last', page.locator('.graph')).click()
   await shows('join was cancelled. That came from a failure further upstream')
   await link('join', page.locator('.causes')).click()
