@@ -77,8 +77,8 @@ export async function readRunningLogs(
 }
 
 /**
- * Only a step needs this, and stores the result. A job that has never been changed and has no calendar tells as much as
- * its runs' rows do, so those are not read.
+ * A step stores the result, and a view needs it only for a calendar. A job that has never been changed and has no calendar
+ * tells as much as its runs' rows do, so those are not read.
  */
 export async function completeRunsBeforeFormat3(store: Store, heads: readonly StoredHead[]): Promise<void> {
   const wanted = heads

@@ -11,7 +11,7 @@ import { tenantKeyOf } from '../core/queue/keyed/state'
 import { Step } from '../core/step'
 import type { Outcome } from '../core/tasks'
 import { rowInLineOf, viewWithContent } from '../core/views'
-import { completeHeads, readRunningLogs } from '../format/heads'
+import { completeHeads, completeRunsBeforeFormat3, readRunningLogs } from '../format/heads'
 import { jobKey } from '../format/keys'
 import { loadContents } from '../format/tables'
 import { JOB } from '../format/values'
@@ -22,10 +22,11 @@ import { findJobIds, type Found, type QueryState, type Search } from './queries'
 export async function readJobs(state: QueryState, jobIds: readonly string[]): Promise<Outcome[]> {
   const { core, store, instant } = state
   const heads = await readHeads(state, jobIds)
-  await readRunningLogs(
+  const found = heads.filter((head) => head !== undefined)
+  await readRunningLogs(store, core, found)
+  await completeRunsBeforeFormat3(
     store,
-    core,
-    heads.filter((head) => head !== undefined),
+    found.filter(({ definition }) => definition.calendar !== null),
   )
 
   // The gates need a step's view of the world. This one is never finished.
