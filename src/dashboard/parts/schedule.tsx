@@ -18,8 +18,9 @@ interface Preview {
 /** A schedule in words, with its coming times, as `GET /next` reckons them for this query. */
 export function ComingTimes({ query, countMax }: { query: Query; countMax: number }): JSX.Element {
   const { data, failure } = useLive<Preview>(withQuery('next', query), REFRESH_MS.quick)
-  if (!data || (failure && failure.code !== 'disconnected'))
+  if (!data || (failure && failure.code !== 'disconnected')) {
     return <p class="faint">{failure?.message ?? 'Loading…'}</p>
+  }
   return (
     <div>
       <p class="words">{data.words}</p>
