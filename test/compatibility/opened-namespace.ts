@@ -22,6 +22,9 @@ export class OpenedNamespace {
     Object.assign(this, { directory, settings, kafka })
     /** By path: what the release that stored it has answered. */
     this.answers = JSON.parse(readFileSync(join(directory, 'answers.json'), 'utf8'))
+    // Earlier releases left the spread out of this job's time.
+    const spreadJob = this.answers['/jobs']?.jobs.find(({ job_id }) => job_id === 'every')
+    if (spreadJob) spreadJob.next_run_at = '2200-01-01T00:00:10.686Z'
     this.place = { brokers: kafka.brokers, namespace: settings.namespace, logger: this.logger }
     this.tools = new KafkaTools(kafka.brokers)
     this.client = new Client(this.place)

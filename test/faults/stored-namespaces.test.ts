@@ -34,8 +34,6 @@ async function expectAsStored(server, { '/jobs': page, '/types': { types }, ...a
   for (const job of page.jobs) {
     // What was under way moves on with the time that has passed, but keeps its definition.
     const { job_id, payload, version, scheduled_time } = job
-    // Earlier releases left the spread out of this time.
-    if (job_id === 'every') job.next_run_at = '2200-01-01T00:00:10.686Z'
     const expected = ['QUEUED', 'RUNNING'].includes(job.status) ? { job_id, payload, version, scheduled_time } : job
     expect((await http(server, 'GET', `/jobs/${encodeURIComponent(job_id)}`)).json).toMatchObject(expected)
   }

@@ -73,6 +73,13 @@ test('the last run is one that has expired with no attempt, and it is overdue', 
   expect(await lastRun()).toMatchObject({ scheduled_time: iso('3m'), outcome: 'failed' })
 })
 
+test('a retry that is planned too late is no next attempt, and the last run has failed', async () => {
+  const scenario = new Scenario()
+  await scenario.send({ type: 't', expire_after: '1m', backoff: { delays: ['1h'] } })
+  await scenario.report('failed', { error: 'no' })
+  expect(await scenario.job()).toMatchObject({ next_run_at: null, last_run: { outcome: 'failed', code: 'expired' } })
+})
+
 test('a job that has succeeded still names its waiters, early and late, until they are deleted', async () => {
   const scenario = new Scenario()
   const waiters = async () => (await scenario.wait('1s'), (await scenario.job()).waiters)

@@ -26,15 +26,8 @@ export function endRun(job: Job, run: Run, ending: RunEnding, context: Context, 
   alertOnEnding(job, run, ending, ended?.report?.at, context)
   abortRemainingAttempts(job, run, ended?.report, context)
   dropRun(job, run)
-  const [wasCancelled, wasSkipped] = [outcome === 'cancelled', outcome === 'skipped']
-  pushRecent(job.endedRuns, {
-    scheduledTime,
-    attempts,
-    wasCancelled,
-    wasSkipped,
-    code,
-    place: wasCancelled ? place : null,
-  })
+  const wasCancelled = outcome === 'cancelled'
+  pushRecent(job.endedRuns, { scheduledTime, attempts, wasCancelled, code, place: wasCancelled ? place : null })
   if (outcome === 'failed') keepFailedRun(job, run, (details.attempt = attempts), details, context)
   if (decidesStatus(job, run, ending)) job.lastRun = { scheduledTime, status: STATUSES[outcome] }
   if (outcome === 'skipped' && run.stage === 'next' && job.debouncedSince !== null) {

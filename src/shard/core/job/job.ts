@@ -168,8 +168,6 @@ export interface EndedRun {
   scheduledTime: number
   attempts: number
   wasCancelled: boolean
-  /** Earlier formats did not record this. */
-  wasSkipped?: boolean
   /** That of the event with which it failed, or was cancelled or skipped. */
   code?: string | null
   /** Kept for a cancelled run, which a retry can bring back. */

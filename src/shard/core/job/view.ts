@@ -4,6 +4,7 @@ import type { AttemptView, JobView, RunOutcome } from '../../../model/job-view'
 import { LIMITS } from '../../../model/limits'
 import { fireTimeOf, recurrenceOf } from '../../../model/schedule'
 import { overdueReasonOf } from './alerts/open-runs'
+import { isFailure } from './attempts/history'
 import type { Context } from './context'
 import { isEnding } from './gates/gate'
 import { judge } from './gates/gates'
@@ -94,20 +95,24 @@ function endCodeOf({ endedRuns, lastRun, isScheduleCancelled }: Job): string | n
   return endedRuns.findLast(decides)?.code ?? null
 }
 
-function viewOfLastRun({ endedRuns, history }: Job): JobView['last_run'] {
-  const counted = endedRuns.filter(({ wasCancelled, attempts, code }) => !wasCancelled || attempts > 0 || code)
+function viewOfLastRun(job: Job): JobView['last_run'] {
+  const counted = job.endedRuns.filter(({ wasCancelled, attempts, code }) => !wasCancelled || attempts > 0 || code)
   const last = counted.sort((left, right) => left.scheduledTime - right.scheduledTime).at(-1)
   if (!last) return null
-  const { scheduledTime, code = null } = last
-  const lastAttempt = history.findLast((attempt) => attempt.scheduledTime === scheduledTime)
-  return { scheduled_time: iso(scheduledTime)!, outcome: outcomeOf(last, lastAttempt), code }
+  return { scheduled_time: iso(last.scheduledTime)!, outcome: outcomeOf(job, last), code: last.code ?? null }
 }
 
-/** Format 1 kept no code, and formats 1 and 2 did not mark a skipped run. There the attempts tell. */
-function outcomeOf({ wasCancelled, wasSkipped, attempts, code }: EndedRun, lastAttempt?: Attempt): RunOutcome {
+function outcomeOf(
+  { history, lastFailure }: Job,
+  { scheduledTime, wasCancelled, attempts, code }: EndedRun,
+): RunOutcome {
   if (wasCancelled) return 'cancelled'
-  if (wasSkipped || attempts === 0 || (code === 'expired' && !lastAttempt)) return 'skipped'
-  return code || (lastAttempt && lastAttempt.outcome !== 'succeeded') ? 'failed' : 'succeeded'
+  if (attempts === 0) return 'skipped'
+  const tried = history.filter((attempt) => attempt.scheduledTime === scheduledTime)
+  if (code === 'expired')
+    return lastFailure?.scheduledTime === scheduledTime || tried.some(isFailure) ? 'failed' : 'skipped'
+  // Format 1 kept no code.
+  return code || (tried.length > 0 && tried.at(-1)!.outcome !== 'succeeded') ? 'failed' : 'succeeded'
 }
 
 function viewOfAttempt(ended: Attempt): AttemptView {
