@@ -1,7 +1,7 @@
 export type { ApplyOptions } from './client/apply/apply'
 export type { NamespaceState } from './client/apply/library-state'
 export type { Change, Plan } from './client/apply/plan'
-export type { CalendarOptions, CalendarSettings, NamedCalendar } from './client/calendars'
+export type { CalendarChanges, CalendarOptions, CalendarSettings, NamedCalendar } from './client/calendars'
 export { type BatchOutcome, Client, type ClientOptions, type EventsOptions, type ListFilter } from './client/client'
 export { type Codec, type CodecContext, CodecError } from './client/codec'
 export { JobFailedError, ResultDroppedError, UnavailableError } from './client/errors'
@@ -34,7 +34,16 @@ export type {
   RejectedCommandFilter,
 } from './client/operations'
 export type { RejectionHook } from './client/rejections'
-export type { Key, KeyHold, KeySettings, PerKey, TypeChanges, TypeSettings, WaitingFor } from './client/type-settings'
+export type {
+  Key,
+  KeyFilter,
+  KeyHold,
+  KeySettings,
+  PerKey,
+  TypeChanges,
+  TypeSettings,
+  WaitingFor,
+} from './client/type-settings'
 export type { Job, JobEvent, JobHistoryEntry, Scheduled } from './client/views'
 export { readKafkaConfig } from './kafka/connection/config/read-config'
 export type { BearerToken, KafkaOptions, SaslOptions, TlsOptions } from './kafka/connection/options'

@@ -17,6 +17,14 @@ export interface CalendarOptions {
   ifClosed?: 'wait' | 'skip'
 }
 
+/** What `changeCalendar` changes. */
+export interface CalendarChanges extends CalendarOptions {
+  /** Dates to close, besides those that it has. */
+  addExcept?: readonly string[]
+  /** Dates to open again. They can be part of a longer range. */
+  removeExcept?: readonly string[]
+}
+
 /** A calendar as it is read back. */
 export interface CalendarSettings extends Omit<CalendarView, 'if_closed'> {
   ifClosed: 'wait' | 'skip'
@@ -32,6 +40,10 @@ export interface NamedCalendar extends CalendarSettings {
 export function calendarToWire({ ifClosed, ...rest }: CalendarOptions): object {
   refuseUnknown(rest, ['timezone', 'days', 'hours', 'except', 'ifClosed'], 'calendar.')
   return { ...rest, if_closed: ifClosed }
+}
+
+export function calendarChangesToWire({ addExcept, removeExcept, ...rest }: CalendarChanges): object {
+  return { ...calendarToWire(rest), add_except: addExcept, remove_except: removeExcept }
 }
 
 export function calendarPath(name: string): string {

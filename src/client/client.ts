@@ -72,9 +72,13 @@ export type ListFilter<Jobs = JobTypes> = Omit<BulkFilter, 'type' | 'undoes'> & 
   parent?: string
   /** Only the jobs that have this one in their `after`. */
   waitsFor?: string
+  /** Only the jobs that name this calendar. */
+  calendar?: string
+  /** Only the jobs with a run that has missed its `alertAfter`, or only the others. */
+  overdue?: boolean
 }
 
-export const LIST_FILTER_NAMES = ['prefix', 'type', 'status', 'recurring', 'parent', 'waitsFor']
+export const LIST_FILTER_NAMES = ['prefix', 'type', 'status', 'recurring', 'parent', 'waitsFor', 'calendar', 'overdue']
 
 /** What became of one command of a batch. */
 export type BatchOutcome = InLibrary<BatchResult>
@@ -142,12 +146,13 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
   /** Yields the jobs that fit the filter, in the order of their ids. It needs a server. */
   async *list(filter: ListFilter<Jobs> = {}): AsyncGenerator<Job<Jobs>> {
     refuseUnknown(filter, LIST_FILTER_NAMES)
-    const { status, recurring, waitsFor, ...rest } = filter
+    const { status, recurring, waitsFor, overdue, ...rest } = filter
     const query = {
       ...rest,
       status: status && [status].flat().join(),
       recurring: recurring?.toString(),
       waits_for: waitsFor,
+      overdue: overdue?.toString(),
     }
     for await (const page of jobPages(this.transport.servers, query)) {
       for (const json of page) yield (await decodedJob(this.codec, readJob(json))) as Job<Jobs>

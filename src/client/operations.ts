@@ -6,10 +6,13 @@ import type { DemandView } from '../model/demand'
 import type { JobStatus } from '../model/events'
 import { isObject } from '../model/field-readers'
 import type { FailedRunView } from '../model/job-view'
+import { LIMITS } from '../model/limits'
 import type {
   ClusterView,
   FailureGroupView,
+  KeysView,
   KeyView,
+  ListedTypeView,
   NamespaceView,
   StatsView,
   StatusView,
@@ -23,7 +26,15 @@ import { pathWith } from '../support/http-call'
 import { ApplyOptions, applyState } from './apply/apply'
 import { documentOfState, NamespaceState } from './apply/library-state'
 import { Plan } from './apply/plan'
-import { type CalendarOptions, calendarPath, calendarToWire, listCalendarViews, type NamedCalendar } from './calendars'
+import {
+  type CalendarChanges,
+  calendarChangesToWire,
+  type CalendarOptions,
+  calendarPath,
+  calendarToWire,
+  listCalendarViews,
+  type NamedCalendar,
+} from './calendars'
 import { documentOf, timeToWire } from './check-command'
 import type { CommandEncoder } from './command-encoder'
 import { fromWire, InLibrary } from './from-wire'
@@ -32,6 +43,7 @@ import { withCamelCaseMessage } from './rejections'
 import { callJson, fetchIfFound, type Servers } from './servers'
 import {
   type Key,
+  type KeyFilter,
   keyPath,
   type KeySettings,
   typePath,
@@ -130,6 +142,8 @@ export interface BulkOptions {
   dryRun?: boolean
   /** Calling again with the same id and arguments starts nothing, and resolves to what the first call has done. */
   requestId?: string
+  /** For `move`: the type that the jobs get. */
+  toType?: string
   onProgress?: (progress: BulkView) => void
 }
 
@@ -157,8 +171,10 @@ export class Operations {
   ) {}
 
   /** Each type that has jobs, a pause or a limit. */
-  async types(): Promise<(TypeSettings & { type: string; counts: Counts })[]> {
-    return fromWire((await this.get<{ types: TypeView[] }>('/types')).types)
+  async types(): Promise<
+    (TypeSettings & InLibrary<Omit<ListedTypeView, keyof TypeView>> & { type: string; counts: Counts })[]
+  > {
+    return fromWire((await this.get<{ types: ListedTypeView[] }>('/types')).types)
   }
 
   /** Changes only what is given; null lifts a limit. It takes effect everywhere within two seconds. */
@@ -167,8 +183,17 @@ export class Operations {
   }
 
   /** A paced type's keys with the most waiting, and then idle ones that have settings of their own. */
-  async keys(type: string, { limit }: { limit?: number } = {}): Promise<Key[]> {
-    return (await this.get<{ keys: KeyView[] }>(pathWith(`${typePath(type)}/keys`, { limit }))).keys.map(fromWire)
+  async keys(type: string, { limit = 100, ...filter }: KeyFilter = {}): Promise<Key[]> {
+    const keys = new Map<string, KeyView>()
+    let cursor: string | null = ''
+    do {
+      const query = { ...filter, cursor, limit: Math.min(limit - keys.size, LIMITS.pageJobs) }
+      const page: KeysView = await this.get(pathWith(`${typePath(type)}/keys`, query))
+      // A key whose backlog shrinks between two pages is on both.
+      for (const view of page.keys) keys.set(view.key, view)
+      cursor = page.cursor
+    } while (cursor && keys.size < limit)
+    return Array.from(keys.values(), fromWire)
   }
 
   /** One key of a paced type, even if it is idle. */
@@ -202,15 +227,24 @@ export class Operations {
     await callJson(this.servers, 'PUT', calendarPath(name), calendarToWire(calendar))
   }
 
+  /** Changes only what is given, so it never undoes a change that someone else makes at the same time. */
+  async changeCalendar(name: string, changes: CalendarChanges): Promise<void> {
+    await callJson(this.servers, 'PATCH', calendarPath(name), calendarChangesToWire(changes))
+  }
+
   /** It is refused while an unfinished job names the calendar. */
   async deleteCalendar(name: string): Promise<void> {
     await callJson(this.servers, 'DELETE', calendarPath(name))
   }
 
   /** Resolves once every matching job has been changed. The servers finish the operation even if this process exits. */
-  async bulk(op: BulkOp, filter: BulkFilter, { dryRun, requestId, onProgress }: BulkOptions = {}): Promise<BulkResult> {
+  async bulk(
+    op: BulkOp,
+    filter: BulkFilter,
+    { dryRun, requestId, toType, onProgress }: BulkOptions = {},
+  ): Promise<BulkResult> {
     type Started = Pick<BulkResult, 'matched' | 'exact'> & { id?: string }
-    const request = { ...filter, op, dry_run: dryRun, request_id: requestId }
+    const request = { ...filter, op, to_type: toType, dry_run: dryRun, request_id: requestId }
     const { id, ...found } = await callJson<Started>(this.servers, 'POST', '/bulk', request, COUNTING_TIMEOUT_MS)
     for (; id !== undefined; await sleep(PROGRESS_INTERVAL_MS)) {
       const progress = await this.get<BulkView>(`/bulk/${id}`)

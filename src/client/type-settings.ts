@@ -1,6 +1,7 @@
 // The settings of types and keys in the library's spelling.
 import type { ChildCounts } from '../model/dependencies'
 import type { KeyHoldView } from '../model/job-view'
+import type { KEY_STATES } from '../model/key-filter'
 import type { PacingMode } from '../model/type-settings'
 
 /** A type's pause and limits, which hold on every server and worker. */
@@ -64,6 +65,16 @@ export interface Key extends KeySettings, Omit<KeyHold, 'held'> {
   /** Attempts that have been dispatched and have not ended. */
   running: number
   held: KeyHold['held'] | null
+}
+
+/** Which of a type's keys to list. */
+export interface KeyFilter {
+  /** Of the key. */
+  prefix?: string
+  /** A `'blocked'` key is held by a failed run. A `'limited'` one has a rate, a concurrency or a weight of its own. */
+  state?: (typeof KEY_STATES)[number]
+  /** How many at most. Defaults to 100. */
+  limit?: number
 }
 
 /** What holds a run back: its key, other runs that go first, its calendar, a callback, or the jobs that it waits for. */

@@ -37,7 +37,7 @@ export type CalendarRef = string
 
 const ALL_DAY = '00:00-24:00'
 const TEXT_LENGTH_MAX = 500
-const TEXT_OR_LIST = { type: ['string', 'array'], items: json.text }
+export const TEXT_OR_LIST = { type: ['string', 'array'], items: json.text }
 
 /** Takes text with commas, or a list, and returns the one spelling of its meaning. */
 function listTextKind(placeholder: string, normalize: (text: string) => string): FieldKind<string, string> {
@@ -53,9 +53,12 @@ function readTexts(field: string, value: unknown): string[] {
   return (Array.isArray(value) ? value : [value]).map((item) => readString(field, item))
 }
 
+export function readClosedDays(field: string, value: unknown): string[] {
+  return inField(field, () => syntax.formatClosedDays(syntax.parseClosedDays(readTexts(field, value))))
+}
+
 const EXCEPT_KIND: FieldKind<string[], string[]> = {
-  read: (field, value) =>
-    inField(field, () => syntax.formatClosedDays(syntax.parseClosedDays(readTexts(field, value)))),
+  read: readClosedDays,
   show: (dates) => dates,
   schema: TEXT_OR_LIST,
   shownSchema: json.listOf(json.text),

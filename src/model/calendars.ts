@@ -2,6 +2,7 @@ import { quote } from '../support/invalid-value'
 import { Memo } from '../support/memo'
 import { counted } from '../support/plural'
 import { Calendar, calendarNameOf, type CalendarRef, type CalendarView } from './calendar'
+import { type CalendarEdit, editedCalendar } from './calendar-edit'
 import { nearest } from './field-readers'
 import { LIMITS } from './limits'
 import { invalidField, Rejection } from './rejection'
@@ -21,10 +22,16 @@ export class Calendars {
     this.byName = byName
   }
 
+  /** An edit of a calendar that has been deleted meanwhile changes nothing. */
+  edit(name: string, edit: CalendarEdit, version: number): void {
+    const current = this.byName.get(name)
+    if (current) this.set(name, editedCalendar(current.view, edit), version)
+  }
+
   refuseDeletion(name: string, jobCount: number): void {
     if (!this.byName.has(name)) throw calendarNotFound(name)
     if (jobCount === 0) return
-    const advice = 'cancel them, or give them another calendar'
+    const advice = `cancel them, or give them another calendar ("duewheel list --calendar ${name}" finds them)`
     throw new Rejection(
       'conflict',
       `the calendar ${name} is named by ${counted(jobCount, 'unfinished job')}: ${advice}`,

@@ -62,9 +62,13 @@ export function readJobId(value: unknown): string {
 }
 
 export function readType(value: unknown): string {
-  const type = readString('type', value)
+  return readTypeIn('type', value)
+}
+
+export function readTypeIn(field: string, value: unknown): string {
+  const type = readString(field, value)
   if (type.length > LIMITS.typeLength || !/^[\w.-]+$/.test(type)) {
-    throw invalidField('type', `${quote(type)} must be 1 to ${LIMITS.typeLength} of A-Z a-z 0-9 . _ -`)
+    throw invalidField(field, `${quote(type)} must be 1 to ${LIMITS.typeLength} of A-Z a-z 0-9 . _ -`)
   }
   return type
 }

@@ -39,6 +39,8 @@ export interface TypeConfig extends TypeSettings, TypeUsage, Pause {
   leadMs: number
   /** Changes whenever a limit does. */
   limitsVersion: number
+  /** Its finished jobs then no longer make it a type that exists. A new job does, by making its topic again. */
+  wasRemoved?: boolean
   /** Set only within a shard, while the type has limits that its workers cannot be trusted to keep. */
   needsPermits?: boolean
 }

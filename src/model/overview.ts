@@ -66,11 +66,40 @@ export interface TypeView extends TypeSettings {
   counts: Counts
 }
 
+/** What keeps a type's runs from starting, or has made them late. */
+export interface TypeTroubles {
+  /** Runs whose time has come, and that have not been dispatched. A paced type's backlog is here, and is not queued. */
+  waiting: number
+  /** Jobs with a run that has missed its `alert_after`. */
+  overdue: number
+  /** Keys that a failed run holds. */
+  blocked_keys: number
+}
+
+export interface ListedTypeView extends TypeView, TypeTroubles {
+  paused_keys: number
+  /** While it is, no run starts, whatever `paused` says. */
+  namespace_paused: boolean
+}
+
+export interface TypesView {
+  types: ListedTypeView[]
+  /** False if there were too many overdue jobs to count them all. */
+  overdue_exact: boolean
+}
+
 export interface KeyView extends KeySettings, Omit<KeyHoldView, 'held'> {
   key: string
   waiting: number
   running: number
   held: KeyHoldView['held'] | null
+}
+
+export interface KeysView {
+  keys: KeyView[]
+  cursor: string | null
+  /** False if there were too many keys to look at all. */
+  exact: boolean
 }
 
 export interface WorkersView {

@@ -1,6 +1,8 @@
 // The rules for changing a namespace's settings, which a server and a TestScheduler both follow. Each function takes a
 // request as HTTP spells it, and returns what to store. It throws a Rejection if the request must be refused.
 import { Calendar, type CalendarView, readCalendar, readCalendarName, withoutName } from './calendar'
+import { type CalendarEdit, editedCalendar, readCalendarEdit } from './calendar-edit'
+import { calendarNotFound } from './calendars'
 import { readFlag, readType, refuseUnknown } from './field-readers'
 import { readKey } from './job-id'
 import {
@@ -67,4 +69,17 @@ export function readCalendarRequest(
   new Calendar(view).refuseIfNeverOpen(now)
   calendars.refuseExtraCalendar(readCalendarName(name))
   return view
+}
+
+/** `view` is what the calendar becomes, unless another edit is made at the same moment. */
+export function readCalendarEditRequest(
+  config: LiveConfig,
+  name: string,
+  values: Values,
+  now: number,
+): { edit: CalendarEdit; view: CalendarView } {
+  const edit = readCalendarEdit(values)
+  const current = config.calendars.byName.get(name)
+  if (!current) throw calendarNotFound(name)
+  return { edit, view: readCalendarRequest(config, name, { ...editedCalendar(current.view, edit) }, now) }
 }

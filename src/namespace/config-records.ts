@@ -1,7 +1,8 @@
 // The values of the records on the config topic. Anyone with write access can write there, so each value is validated.
 import { isDeepStrictEqual } from 'node:util'
-import { type Bulk, BULK_OPS, narrowedTo, readJobFilter, readUndoes } from '../model/bulk'
+import { type Bulk, BULK_OPS, narrowedTo, readJobFilter, readToType, readUndoes } from '../model/bulk'
 import { type CalendarView, readCalendar } from '../model/calendar'
+import { type CalendarEdit, readCalendarEdit } from '../model/calendar-edit'
 import { parseJson } from '../model/command-document'
 import { isObject, readChoice, readDuration, readFlag, readInteger, readString } from '../model/field-readers'
 import { type KeySettings, NO_KEY_LIMITS, type PerKey, readKeySettings, readPerKey } from '../model/key-settings'
@@ -74,7 +75,7 @@ function readObject(name: string, value: unknown): Record<string, unknown> {
  */
 export function typeRecordsOf(
   current: TypeConfig,
-  changes: Partial<TypeSettings & TypeUsage>,
+  changes: Partial<TypeSettings & TypeUsage & Pick<TypeConfig, 'wasRemoved'>>,
 ): [name: string, value: unknown][] {
   return Object.entries(changes).flatMap(([name, value]): [string, unknown][] => {
     if (isDeepStrictEqual(value, current[name as keyof TypeConfig])) return []
@@ -126,6 +127,7 @@ export function readTypeSetting(name: string, json: string, offset: number, curr
       return { paced: readFlag(name, value ?? false) || null }
     case 'hasKeys':
     case 'hasPriorities':
+    case 'wasRemoved':
       return { [name]: readFlag(name, value) }
     default:
       return {}
@@ -157,9 +159,13 @@ export function readStoredCalendar(json: string | undefined): CalendarView | nul
   return json === undefined ? null : readCalendar(parseJson(json, 'the value'))
 }
 
-export type NewBulk = Pick<Bulk, 'op' | 'filter' | 'undoes' | 'actor'> & Matched
+export function readStoredCalendarEdit(json: string): CalendarEdit {
+  return readCalendarEdit(readObject('the value', parseJson(json, 'the value')))
+}
 
-export function encodeBulk({ op, filter, undoes, actor, matched, exact }: NewBulk, createdAt: number): string {
+export type NewBulk = Pick<Bulk, 'op' | 'filter' | 'undoes' | 'toType' | 'actor'> & Matched
+
+export function encodeBulk({ op, filter, undoes, toType, actor, matched, exact }: NewBulk, createdAt: number): string {
   return JSON.stringify({
     op,
     prefix: filter.prefix || null,
@@ -168,6 +174,7 @@ export function encodeBulk({ op, filter, undoes, actor, matched, exact }: NewBul
     allowed_types: filter.allowedTypes,
     undoes,
     actor,
+    to_type: toType,
     matched,
     exact,
     createdAt,
@@ -182,6 +189,7 @@ export function readBulk(json: string): NewBulk & Pick<Bulk, 'createdAt'> {
     filter: narrowedTo(op, readJobFilter(values)),
     undoes: readUndoes(op, values.undoes),
     actor: values.actor === undefined ? undefined : readString('actor', values.actor),
+    toType: readToType(op, values.to_type),
     ...readMatched(values),
     createdAt: readCount('createdAt', values.createdAt ?? 0),
   }

@@ -7,6 +7,7 @@ import type { LogRecord, OutgoingRecord, TopicPartition } from '../kafka/log-rec
 import { Producer } from '../kafka/producer/producer'
 import type { Bulk } from '../model/bulk'
 import { type CalendarView, readCalendarName } from '../model/calendar'
+import type { CalendarEdit } from '../model/calendar-edit'
 import { Calendars } from '../model/calendars'
 import { readKey } from '../model/job-id'
 import { KeyOverrides } from '../model/key-overrides'
@@ -25,6 +26,7 @@ import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags } from '../model/serve
 import type { TypeChanges } from '../model/settings-requests'
 import type { TypeUsage } from '../model/type-settings'
 import type { Names } from '../protocol/names'
+import { digestOf } from '../support/digest'
 import { type Logger, messageOf } from '../support/logger'
 import {
   encodeRedrive,
@@ -39,6 +41,7 @@ import {
   readRedrive,
   readServerSetting,
   readStoredCalendar,
+  readStoredCalendarEdit,
   readTypeSetting,
   typeRecordsOf,
 } from './config-records'
@@ -70,6 +73,7 @@ export interface NamespaceSettings extends FixedSettings {
  * | `type/TYPE/SETTING` | A type's `paused`, one of its settings, or a fact about its jobs.              |
  * | `key/TYPE/NAME/KEY` | One of a key's settings in model/key-settings.ts. A default is a tombstone.    |
  * | `calendar/NAME`     | A calendar. A deleted one is a tombstone.                                      |
+ * | `edit/NAME/DIGEST`  | A change to a part of that calendar, which applies to the records before it.   |
  * | `bulk/ID`           | A bulk operation. `bulk/ID/stop` calls it off.                                 |
  * | `redrive/ID`        | A request to retry failed runs.                                                |
  * | `result/KIND/ID`    | What a bulk operation or a redrive has done, once it has finished.             |
@@ -102,6 +106,7 @@ export class ConfigTopic implements LiveConfig {
   private readonly proposedSettings = new Map<string, string | undefined>()
   /** Format 1 became 2 by a record `upgrade/ID/decision-…`. By ID: whether its first decision, which counts, was yes. */
   private readonly upgradeDecisions = new Map<string, boolean>()
+  private readonly calendarEditKeys = new Set<string>()
   private schemaRegistry: string | undefined
   private firstShardCount: number | undefined
   private readonly reshardListeners = new Set<() => void>()
@@ -223,7 +228,10 @@ export class ConfigTopic implements LiveConfig {
     await this.write([{ key: PAUSE_KEY, value: JSON.stringify(withPause(this.pause, isPaused, Date.now())) }])
   }
 
-  async changeType(type: string, { paused, ...settings }: TypeChanges & Partial<TypeUsage>): Promise<void> {
+  async changeType(
+    type: string,
+    { paused, ...settings }: TypeChanges & Partial<TypeUsage & Pick<TypeConfig, 'wasRemoved'>>,
+  ): Promise<void> {
     await this.catchUp()
     const current = this.of(type)
     const changed = typeRecordsOf(current, settings)
@@ -277,7 +285,17 @@ export class ConfigTopic implements LiveConfig {
   /** Null deletes it. Call `catchUp` first: saving what is there already would wake its waiting runs for nothing. */
   async changeCalendar(name: string, view: CalendarView | null): Promise<void> {
     if (isDeepStrictEqual(view, this.calendars.byName.get(name)?.view ?? null)) return
-    await this.write([{ key: `calendar/${name}`, value: view && JSON.stringify(view) }])
+    const staleEdits = [...this.calendarEditKeys].filter((key) => key.startsWith(`edit/${name}/`))
+    await this.write([
+      { key: `calendar/${name}`, value: view && JSON.stringify(view) },
+      ...staleEdits.map((key) => ({ key, value: null })),
+    ])
+  }
+
+  /** Only equal edits share a key. The later one sets all that the earlier one did, so compaction may drop that. */
+  editCalendar(name: string, edit: CalendarEdit): Promise<void> {
+    const value = JSON.stringify(edit)
+    return this.write([{ key: `edit/${name}/${digestOf(value)}`, value }])
   }
 
   /** Resolves once the records have been read back. */
@@ -323,6 +341,7 @@ export class ConfigTopic implements LiveConfig {
     if (kind === DEPARTED_KEY) this.departures = readDepartures(value)
     if (kind === 'server') this.serverSettings = { ...this.serverSettings, ...readServerSetting(name, value) }
     if (kind === 'calendar') this.calendars.set(readCalendarName(name), readStoredCalendar(value), offset)
+    if (kind === 'edit') this.applyCalendarEdit(key, name, value, offset)
     if (this.readsOperations) this.applyOperation(key, value, offset)
     if (value === undefined) return
     if (kind === 'upgrade' && setting.startsWith('decision-') && !this.upgradeDecisions.has(name)) {
@@ -331,6 +350,12 @@ export class ConfigTopic implements LiveConfig {
     if (kind === 'type') {
       this.types.set(name, { ...this.of(name), ...readTypeSetting(setting, value, offset, this.of(name)) })
     }
+  }
+
+  private applyCalendarEdit(key: string, name: string, value: string | undefined, offset: number): void {
+    if (value === undefined) return void this.calendarEditKeys.delete(key)
+    this.calendarEditKeys.add(key)
+    this.calendars.edit(name, readStoredCalendarEdit(value), offset)
   }
 
   private applyOperation(key: string, value: string | undefined, offset: number): void {

@@ -8,7 +8,12 @@ import { FAILURE_FILTER_FIELDS, readFailureFilter, readRedriveRequest } from '..
 import { DEFAULT_TYPE_CONFIG, viewOfTypeConfig, withPause } from '../model/live-config'
 import { fitsRejectedFilter, readRejectedFilter, type Refusal, viewOfRejected } from '../model/rejected-command'
 import { notFound } from '../model/rejection'
-import { readCalendarRequest, readKeyRequest, readTypeRequest } from '../model/settings-requests'
+import {
+  readCalendarEditRequest,
+  readCalendarRequest,
+  readKeyRequest,
+  readTypeRequest,
+} from '../model/settings-requests'
 import { formatDuration } from '../model/time/duration'
 import { decodeCommand, decodeCommandDocument } from '../protocol/commands'
 import { JSON_ONLY } from '../protocol/encoding/encoding'
@@ -53,6 +58,8 @@ export class MemoryServer implements Servers {
       calendars: Array.from(this.config.calendars.byName, ([name, { view }]) => ({ name, ...view })),
     }),
     'PUT /calendars/*': ({ name, body }) => this.saveCalendar(name, valuesOf(body)),
+    'PATCH /calendars/*': ({ name, body }) =>
+      this.saveCalendar(name, { ...readCalendarEditRequest(this.config, name, valuesOf(body), this.shard.now()).view }),
     'DELETE /calendars/*': ({ name }) => this.deleteCalendar(name),
     'GET /jobs': ({ query }) => this.listJobs(query),
     'GET /jobs/*': ({ name }) => this.showJob(name),
@@ -175,16 +182,16 @@ export class MemoryServer implements Servers {
   }
 
   private async runBulk(values: Values): Promise<object> {
-    const { op, filter, undoes, isDryRun } = readBulkRequest(values)
+    const { op, filter, undoes, toType, isDryRun } = readBulkRequest(values)
     const undone = this.bulks.find(({ id }) => id === undoes)
     if (undone) refuseUndoingOf(undone)
     else if (undoes !== null) throw unknownPause(undoes)
     const createdAt = this.shard.now()
     const matched = (await this.shard.findJobIds({ ...filter, bulk: { op, undoes, createdAt } })).length
     if (isDryRun) return { matched, exact: true }
-    const changed = await this.shard.runBulk({ op, filter, undoes })
+    const changed = await this.shard.runBulk({ op, filter, undoes, toType })
     const id = String(this.bulks.length)
-    this.bulks.push(viewOfBulk({ id, op, filter, undoes, matched, createdAt, isStopped: false }, changed, true))
+    this.bulks.push(viewOfBulk({ id, op, filter, undoes, toType, matched, createdAt, isStopped: false }, changed, true))
     return { id, matched, exact: true }
   }
 

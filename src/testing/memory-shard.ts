@@ -91,7 +91,7 @@ export class MemoryShard {
   }
 
   /** Resolves to how many jobs the operation has changed. */
-  async runBulk(request: Pick<Bulk, 'op' | 'filter' | 'undoes'>): Promise<number> {
+  async runBulk(request: Pick<Bulk, 'op' | 'filter' | 'undoes' | 'toType'>): Promise<number> {
     const offset = this.config.bulks.length
     const id = String(offset)
     this.config.bulks.push({ id, offset, ...request, matched: 0, createdAt: this.now(), isStopped: false })

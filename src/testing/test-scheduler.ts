@@ -1,7 +1,7 @@
 import { type ApplyOptions, applyState } from '../client/apply/apply'
 import { documentOfState, type NamespaceState } from '../client/apply/library-state'
 import { Plan } from '../client/apply/plan'
-import type { CalendarOptions } from '../client/calendars'
+import type { CalendarChanges, CalendarOptions } from '../client/calendars'
 import { checkCommand, checkCommands, type CheckedCommand, rejectionAt } from '../client/check-command'
 import { LIST_FILTER_NAMES, ListFilter } from '../client/client'
 import type { Codec } from '../client/codec'
@@ -131,8 +131,9 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   /** As `client.list`. */
   async *list(filter: ListFilter<Jobs> = {}): AsyncGenerator<Job<Jobs>> {
     refuseUnknown(filter, LIST_FILTER_NAMES)
-    const { recurring, parent, waitsFor } = filter
-    for (const jobId of await this.shard.findJobIds({ ...readJobFilter(filter), recurring, parent, waitsFor })) {
+    const { recurring, parent, waitsFor, calendar, overdue } = filter
+    const search = { ...readJobFilter(filter), recurring, parent, waitsFor, calendar, overdue }
+    for (const jobId of await this.shard.findJobIds(search)) {
       const job = await this.get(jobId)
       if (job) yield job
     }
@@ -179,6 +180,11 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
   /** As `client.operations.setCalendar`. */
   setCalendar(name: string, calendar: CalendarOptions): Promise<void> {
     return this.operations.setCalendar(name, calendar)
+  }
+
+  /** As `client.operations.changeCalendar`. */
+  changeCalendar(name: string, changes: CalendarChanges): Promise<void> {
+    return this.operations.changeCalendar(name, changes)
   }
 
   /** As `client.operations.deleteCalendar`. */

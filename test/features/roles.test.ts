@@ -19,7 +19,14 @@ const MONITOR = [
   'getNamespace',
 ].concat(['getReshard', 'listTypes', 'listWorkers'])
 const ANYONE = ['getAccess', 'getOpenApi', 'getHealth', 'getReadiness']
-const FOR_ALL_TYPES = ['saveCalendar', 'deleteCalendar', 'changeNamespace', 'startReshard', 'stopReshard']
+const FOR_ALL_TYPES = [
+  'saveCalendar',
+  'changeCalendar',
+  'deleteCalendar',
+  'changeNamespace',
+  'startReshard',
+  'stopReshard',
+]
 
 /** The manual's table, which does not look at what the routes declare. */
 function mayUse(role, { method, operationId: id }) {

@@ -1,4 +1,4 @@
-import { findBusyKeys } from '../../src/shard/queries/keys'
+import { keysQuery } from './key-search'
 import { at, Scenario } from './scenario'
 
 let story
@@ -36,9 +36,9 @@ function work({ slots = 1, handlerMs = 10, reportsStarts = true, result = { even
 }
 
 async function keys() {
-  const answer = story.server.shards[0].query((state) => findBusyKeys(state, 'hook', 10), 5000)
+  const answer = story.server.shards[0].query(keysQuery('hook'), 5000)
   await story.wait('300ms')
-  return answer
+  return (await answer).keys
 }
 
 beforeEach(() => {

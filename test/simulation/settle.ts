@@ -3,8 +3,8 @@
 import { stuckDependencies } from '../../src/server/health/dependency-checks'
 import { stuckKeys, unusableCalendars } from '../../src/server/health/job-checks'
 import { findHeldBackJobs } from '../../src/shard/queries/held-back-jobs'
-import { findBusyKeys } from '../../src/shard/queries/keys'
 import { defines, groupBy, isFinished, recurs, replayJobs } from '../support/job-lives'
+import { keysQuery } from './key-search'
 import { DAY_MS } from './world'
 
 const ROUND_MS = 400
@@ -121,7 +121,7 @@ async function followAdvice(world, users, operator) {
 }
 
 async function dismissFailedRuns(world, users, type) {
-  for (const { hold } of (await askShards(world, (state) => findBusyKeys(state, type, 10)))?.flat() ?? []) {
+  for (const { hold } of (await askShards(world, keysQuery(type)))?.flatMap(({ keys }) => keys) ?? []) {
     if (!hold?.failed_run) continue
     const { job_id, scheduled_time } = hold.failed_run
     users.send(job_id, { op: 'dismiss', fields: { scheduled_time } })

@@ -155,7 +155,7 @@ export class World {
     this.config.calendars.set(name, calendar && readCalendar(calendar), ++this.calendarVersion)
   }
 
-  bulk(op, { undoes = null, ...filter }) {
+  bulk(op, { undoes = null, toType, ...filter }) {
     const id = `bulk-${this.config.bulks.length}`
     const bulk = {
       id,
@@ -163,6 +163,7 @@ export class World {
       op,
       filter: narrowedTo(op, readJobFilter(filter)),
       undoes,
+      toType,
       createdAt: this.now(),
       isStopped: false,
     }

@@ -23,6 +23,7 @@ const PAST_TENSES: Record<BulkOp, string> = {
   pause: 'paused',
   resume: 'resumed',
   delete: 'deleted',
+  move: 'moved',
 }
 
 /** A DUEWHEEL_TYPE that is meant for another command must not choose which jobs are deleted. */
@@ -97,11 +98,11 @@ export function bulkCommand(): Command {
     })
 }
 
-function rowOf({ id, op, undoes, prefix, type, matched, changed, done, stopped }: BulkView): string[] {
+function rowOf({ id, op, undoes, to_type, prefix, type, matched, changed, done, stopped }: BulkView): string[] {
   const counts = [matched, changed].map((count) => count.toLocaleString('en-US'))
   return [
     id,
-    undoes ? `undo ${undoes}` : op,
+    undoes ? `undo ${undoes}` : to_type ? `move to ${to_type}` : op,
     prefix ?? '',
     type ?? '',
     ...counts,

@@ -1,6 +1,5 @@
 import type { Command } from 'commander'
 import type { CalendarOptions, NamedCalendar } from '../../client/calendars'
-import { withoutName } from '../../model/calendar'
 import { quote } from '../../support/invalid-value'
 import { parseFile } from '../import/open-file'
 import { encodingOption, refuseUndecoded } from '../import/text'
@@ -15,6 +14,8 @@ const EXCEPTIONS_LISTED_MAX = 3
 interface CalendarFlags extends Flags, Pick<CalendarOptions, 'days' | 'hours' | 'ifClosed'> {
   timezone?: string
   except?: string[]
+  addExcept?: string[]
+  removeExcept?: string[]
   ics?: string[]
   icsKind?: string[]
   encoding?: string
@@ -27,6 +28,8 @@ export function calendarsCommand(): Command {
     option('--hours <range,...>', 'such as 08:00-21:00, 09:00-12:00,13:00-17:00 or 22:00-06:00', joinRepeats),
     option('--timezone <zone>', 'an IANA name; or "none", for the zone of each job'),
     option('--except <date,...>', 'the closed dates, such as 2027-12-25,2027-08-01..2027-08-15; or "none"', list),
+    option('--add-except <date,...>', 'close these dates too', list),
+    option('--remove-except <date,...>', 'open these dates again', list),
     option('--ics <file>', 'take the closed dates from the all-day events of an .ics file; can be repeated', repeated),
     option(
       '--ics-kind <kind>',
@@ -40,6 +43,8 @@ export function calendarsCommand(): Command {
       'hours',
       'timezone',
       'except',
+      'addExcept',
+      'removeExcept',
       'ics',
       'ifClosed',
     ]),
@@ -50,6 +55,7 @@ export function calendarsCommand(): Command {
     changes,
     'calendars',
     'calendars daytime --hours 08:00-21:00',
+    'calendars daytime --add-except 2027-12-24',
     'calendars office --days MON-FRI --timezone Europe/Paris --ics holidays.ics --if-closed skip',
   )
     .argument('[name]')
@@ -58,7 +64,7 @@ export function calendarsCommand(): Command {
 
 async function calendars(name: string | undefined, flags: CalendarFlags): Promise<void> {
   const operations = operationsAt(flags)
-  const { days, hours, ifClosed, timezone, remove, json } = flags
+  const { days, hours, ifClosed, timezone, addExcept, removeExcept, remove, json } = flags
   const zoneOfCalendar = async (): Promise<string | null> => {
     if (timezone !== undefined) return nullIfNone(timezone)
     return name === undefined ? null : ((await operations.calendar(name))?.timezone ?? null)
@@ -68,16 +74,19 @@ async function calendars(name: string | undefined, flags: CalendarFlags): Promis
   const listed = flags.except?.filter((date) => date !== 'none')
   const except = flags.ics ? [...(listed ?? []), ...(await daysOffIn(flags, await zoneOfCalendar()))] : listed
   const given = { days, hours, ifClosed, timezone: nullIfNone(timezone), except }
-  const changes = Object.entries(given).filter(([, value]) => value !== undefined)
-  if (name === undefined && (remove || changes.length > 0)) throw new UsageError('name the calendar to change')
+  const changes = { ...given, addExcept, removeExcept }
+  const hasChanges = Object.values(changes).some((value) => value !== undefined)
+  if (name === undefined && (remove || hasChanges)) throw new UsageError('name the calendar to change')
   if (name === undefined) return printCalendars(await operations.calendars(), flags)
   if (remove) {
     await operations.deleteCalendar(name)
     return print(json ? JSON.stringify({ removed: name }) : `Removed the calendar ${name}.`)
   }
-  if (changes.length > 0) {
-    const current = await operations.calendar(name)
-    await operations.setCalendar(name, { ...(current && withoutName(current)), ...Object.fromEntries(changes) })
+  if (hasChanges) {
+    // Opening dates of a calendar that does not exist is a mistake, and must not create one.
+    const isNew = !removeExcept && !(await operations.calendar(name))
+    if (isNew) await operations.setCalendar(name, { ...given, except: [...(except ?? []), ...(addExcept ?? [])] })
+    else await operations.changeCalendar(name, changes)
   }
   const calendar = await operations.calendar(name)
   if (!calendar) throw new Error(`there is no calendar ${name}: to create it, give --days, --hours, --except or --ics`)

@@ -193,7 +193,7 @@ async function act(op: Op, verb: string, jobId: string, flags: ActionFlags, payl
 }
 
 /** An action that takes either one job's id, or filters. */
-function bulkAction(op: BulkOp, verb: string, description: string): Command {
+function bulkAction(op: Exclude<BulkOp, 'move'>, verb: string, description: string): Command {
   return apiCommand(op, description, [versionOption(), ...bulkOptions(op)], `${op} nightly`, `${op} --prefix "{acme}"`)
     .argument('[job-id]', 'or give filters, for all the jobs that fit')
     .action((jobId: string | undefined, flags: ActionFlags) => {

@@ -1,7 +1,9 @@
 import type { Command } from 'commander'
-import type { Key } from '../../client/type-settings'
+import type { Key, KeyFilter } from '../../client/type-settings'
+import { KEY_STATES } from '../../model/key-filter'
 import { DEFAULT_KEY_SETTINGS } from '../../model/key-settings'
 import { LIMITS } from '../../model/limits'
+import { counted } from '../../support/plural'
 import { holdText } from '../job-text'
 import { concurrencyOption, type Flags, jsonOf, nullIfNone, operationsAt, withoutEnvironment } from '../operations-api'
 import { apiCommand, option, wholeNumber } from '../options'
@@ -10,6 +12,8 @@ import { UsageError } from '../process'
 
 interface KeysFlags extends Flags {
   limit: number
+  prefix?: string
+  state?: KeyFilter['state']
   pause?: true
   resume?: true
   rate?: string
@@ -33,11 +37,19 @@ export function keysCommand(): Command {
       'weight',
     ]),
   ])
+  const filters = withoutEnvironment([
+    option('--prefix <text>', 'only keys that begin with this'),
+    option(
+      '--state <state>',
+      'only keys that are paused, blocked by a failed run, or have limits of their own',
+    ).choices(KEY_STATES),
+  ])
   return apiCommand(
     'keys',
     "show a paced type's keys with the most waiting, or pause or limit one",
-    [option('--limit <n>', 'how many to show', wholeNumber(1, LIMITS.pageJobs)).default(30), ...changes],
+    [option('--limit <n>', 'how many to show', wholeNumber(1, 100_000)).default(30), ...filters, ...changes],
     'keys webhook',
+    'keys webhook --state blocked',
     'keys webhook acme --pause',
     'keys webhook acme --resume --rate 50/s --weight 3',
   )
@@ -64,12 +76,19 @@ async function keys(type: string, key: string | undefined, flags: KeysFlags): Pr
     return print(flags.json ? jsonOf(settings) : words.join('; '))
   }
 
-  const found =
-    key === undefined ? await operations.keys(type, { limit: flags.limit }) : [await operations.key(type, key)]
+  const { limit, prefix, state } = flags
+  // One key more than is shown tells whether there are more.
+  const all =
+    key === undefined
+      ? await operations.keys(type, { prefix, state, limit: limit + 1 })
+      : [await operations.key(type, key)]
+  const found = all.slice(0, limit)
+  if (all.length > limit) printToStderr(`Only the first ${counted(limit, 'key')}: raise --limit for more.`)
   if (flags.json) return print(jsonOf(found))
   if (found.length > 0) {
     return print(table(found.map(rowOf), ['KEY', 'WAITING', 'RUNNING', 'RATE', 'CONCURRENCY', 'WEIGHT', 'HELD']))
   }
+  if (prefix ?? state) return printToStderr(`No key of the type ${type} matches.`)
   const { paced, pacing, lead } = (await operations.types()).find((other) => other.type === type) ?? {}
   const tracksKeys = paced === true || (pacing !== 'off' && !lead)
   printToStderr(

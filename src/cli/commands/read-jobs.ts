@@ -6,7 +6,7 @@ import type { JobView } from '../../model/job-view'
 import { jobPath } from '../../support/http-call'
 import { counted } from '../../support/plural'
 import { jobDetails, jobTable } from '../job-text'
-import { serversAt } from '../operations-api'
+import { serversAt, withoutEnvironment } from '../operations-api'
 import { apiCommand, filterOptions, option, type ServerFlags, wholeNumber } from '../options'
 import { print, printToStderr } from '../output'
 import { type FilterFlags, ServerApi } from '../server-api'
@@ -27,10 +27,14 @@ export function getCommand(): Command {
 
 export function listCommand(): Command {
   const limit = option('--limit <n>', 'how many at most', wholeNumber(1, 100_000)).default(30)
+  const ownFilters = withoutEnvironment([
+    option('--calendar <name>', 'only jobs that name this calendar'),
+    option('--overdue', 'only jobs with a run that has missed its alert_after'),
+  ])
   return apiCommand(
     'list',
     'list jobs, in the order of their ids',
-    [...filterOptions(), limit],
+    [...filterOptions(), ...ownFilters, limit],
     'list --status failed --type email',
     'list --prefix invoice- --limit 500 --json',
   ).action(list)
@@ -42,11 +46,14 @@ async function list({
   status,
   type,
   prefix,
+  calendar,
+  overdue,
   ...flags
-}: Flags & FilterFlags & { limit: number }): Promise<void> {
+}: Flags & FilterFlags & { limit: number; calendar?: string; overdue?: true }): Promise<void> {
   const jobs: string[] = []
+  const filter = { status, type, prefix, calendar, overdue: overdue?.toString() }
   // Fetch one job more than is shown, to tell whether there are more.
-  for await (const page of jobPages(serversAt(flags), { status, type, prefix }, limit + 1)) {
+  for await (const page of jobPages(serversAt(flags), filter, limit + 1)) {
     jobs.push(...page)
     if (jobs.length > limit) break
   }

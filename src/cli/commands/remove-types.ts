@@ -5,9 +5,9 @@ import { readType } from '../../model/field-readers'
 import type { TypeView, WorkersView } from '../../model/overview'
 import { unfinishedOf } from '../../model/stats'
 import { counted } from '../../support/plural'
-import { serversAt } from '../operations-api'
+import { operationsAt, serversAt } from '../operations-api'
 import type { ServerFlags } from '../options'
-import { print } from '../output'
+import { print, printToStderr } from '../output'
 import { UsageError } from '../process'
 import { ServerApi } from '../server-api'
 
@@ -15,24 +15,30 @@ export interface RemoveFlags extends ServerFlags {
   remove?: true
   removeUnused?: true
   cancelJobs?: true
+  moveTo?: string
   json?: boolean
 }
 
 export async function removeTypes(type: string | undefined, flags: RemoveFlags): Promise<void> {
-  const { remove, removeUnused, cancelJobs, json } = flags
+  const { remove, removeUnused, cancelJobs, moveTo, json } = flags
   if (cancelJobs && !remove) throw new UsageError('--cancel-jobs goes with --remove')
   if (remove && type === undefined) throw new UsageError('name the type to remove')
   if (removeUnused && type !== undefined) {
     throw new UsageError('--remove-unused takes no type: to remove one, give --remove')
   }
+  if (moveTo !== undefined && type === undefined) throw new UsageError('name the type whose jobs to move')
 
   const api = new ServerApi(flags)
+  const move = moveTo === undefined ? null : await operationsAt(flags).bulk('move', { type }, { toType: moveTo })
+  if (move && !json) await print(`Moved ${counted(move.changed, 'job')} to ${moveTo}.`)
+  if (move && move.changed < move.matched) printToStderr('Some jobs were not moved: "duewheel rejected" says why.')
+  if (move && !remove) return json ? print(JSON.stringify({ moved: move.changed })) : undefined
   const cancelled = cancelJobs ? await cancelJobsOf(flags, readType(type)) : 0
   const removed = type === undefined ? await unusedTypes(api) : [readType(type)]
   for (const name of removed) await api.call('DELETE', `/types/${name}`)
   const what = type === undefined ? counted(removed.length, 'unused type') : `the type ${type}`
   const jobs = cancelJobs ? `Cancelled ${counted(cancelled, 'job')}. ` : ''
-  await print(json ? JSON.stringify({ removed, cancelled }) : `${jobs}Removed ${what}.`)
+  await print(json ? JSON.stringify({ removed, cancelled, moved: move?.changed }) : `${jobs}Removed ${what}.`)
 }
 
 async function listTypes<View>(api: ServerApi, path: '/types' | '/workers'): Promise<View[]> {

@@ -2,9 +2,10 @@ import type { Command } from 'commander'
 import type { PerKey, TypeSettings } from '../../client/type-settings'
 import { COUNT_NAMES } from '../../model/stats'
 import { EVENT_LEVELS } from '../../model/type-settings'
+import { counted } from '../../support/plural'
 import { concurrencyOption, type Flags, jsonOf, nullIfNone, operationsAt, withoutEnvironment } from '../operations-api'
 import { apiCommand, option } from '../options'
-import { print, printToStderr, table } from '../output'
+import { type Cell, print, printToStderr, table } from '../output'
 import { UsageError } from '../process'
 import { type RemoveFlags, removeTypes } from './remove-types'
 
@@ -42,21 +43,24 @@ export function typesCommand(): Command {
     ).choices(Object.keys(ORDERS)),
     option('--remove', 'delete its topic and settings, if it has no unfinished jobs and no workers').conflicts(CHANGES),
     option('--cancel-jobs', 'with --remove: cancel its unfinished jobs first'),
+    option('--move-to <type>', 'give its unfinished jobs this type instead').conflicts([...CHANGES, 'cancelJobs']),
     option('--remove-unused', 'remove every type that has no unfinished jobs, workers, pause or limit').conflicts([
       ...CHANGES,
       'remove',
+      'moveTo',
     ]),
   ]
   return apiCommand(
     'types',
-    "show each type's counts, or pause, limit or remove one",
+    "show each type's counts, or pause, limit, correct or remove one",
     withoutEnvironment(options),
     'types',
     'types email --pause',
     'types email --resume --rate 100/s --concurrency 20',
     'types email --lead 1s --events outcomes',
     'types webhook --ordered true --key-rate 10/s',
-    'types emial --remove --cancel-jobs',
+    'types emial --move-to email --remove',
+    'types junk --remove --cancel-jobs',
   )
     .argument('[type]')
     .action(types)
@@ -77,7 +81,7 @@ interface TypesFlags extends Flags, RemoveFlags {
 }
 
 async function types(type: string | undefined, flags: TypesFlags): Promise<void> {
-  if (flags.remove ?? flags.removeUnused ?? flags.cancelJobs) return removeTypes(type, flags)
+  if (flags.remove ?? flags.removeUnused ?? flags.cancelJobs ?? flags.moveTo) return removeTypes(type, flags)
   const { pause, resume, rate, concurrency, lead, events, paced, autoPaced } = flags
   const operations = operationsAt(flags)
   const changes = {
@@ -92,8 +96,9 @@ async function types(type: string | undefined, flags: TypesFlags): Promise<void>
   if (Object.values(changes).some((value) => value !== undefined)) {
     if (type === undefined) throw new UsageError('name the type to change')
     const settings = await operations.setType(type, changes)
+    const isHeld = !settings.paused && (await operations.namespace()).paused
     const words = [
-      `${type} is ${settings.paused ? 'paused' : 'active'}`,
+      `${type} is ${isHeld ? 'held, since the namespace is paused' : settings.paused ? 'paused' : 'active'}`,
       `rate: ${settings.rate ?? 'no limit'}`,
       `concurrency: ${settings.concurrency ?? 'no limit'}`,
       ...(settings.lead ? [`lead: ${settings.lead}`] : []),
@@ -112,24 +117,37 @@ async function types(type: string | undefined, flags: TypesFlags): Promise<void>
   if (found.length === 0) {
     return printToStderr(`${type === undefined ? 'No type has' : `No such type has`} jobs, a pause or a limit.`)
   }
-  const rows = found.map(({ type, paused, rate, concurrency, lead, events, counts, ...pacing }) => [
+  const rows = found.map(({ type, rate, concurrency, lead, events, counts, waiting, ...rest }) => [
     type,
-    paused ? { text: 'paused', style: 'magenta' as const } : 'active',
+    stateOf(rest),
     rate ?? '',
     String(concurrency ?? ''),
     ...COUNT_NAMES.map((name) => counts[name].toLocaleString('en-US')),
+    waiting.toLocaleString('en-US'),
     lead ?? '',
     events ?? '',
-    pacingText(pacing),
+    pacingText(rest),
   ])
   await print(
     table(
       rows,
-      ['type', 'state', 'rate', 'concurrency', ...COUNT_NAMES, 'lead', 'events', 'pacing'].map((name) =>
+      ['type', 'state', 'rate', 'concurrency', ...COUNT_NAMES, 'waiting', 'lead', 'events', 'pacing'].map((name) =>
         name.toUpperCase(),
       ),
     ),
   )
+}
+
+type TypeState = Pick<TypeSettings, 'paused'> & { namespacePaused: boolean; blockedKeys: number; overdue: number }
+
+function stateOf({ paused, namespacePaused, blockedKeys, overdue }: TypeState): Cell {
+  const pause = paused ? 'paused' : namespacePaused && 'namespace paused'
+  const troubles = [
+    blockedKeys > 0 && counted(blockedKeys, 'blocked key'),
+    overdue > 0 && counted(overdue, 'overdue job'),
+  ]
+  const text = [pause, ...troubles].filter(Boolean).join(', ')
+  return text ? { text, style: troubles.some(Boolean) ? 'red' : 'magenta' } : 'active'
 }
 
 function perKeyOf({ keyRate, keyConcurrency, ordered, paced }: TypesFlags): PerKey | null | undefined {

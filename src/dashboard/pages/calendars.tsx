@@ -1,5 +1,7 @@
 import type { JSX } from 'preact'
 import type { NamedCalendarView } from '../../model/calendar'
+import { type CalendarEdit, editOfDates } from '../../model/calendar-edit'
+import { UNFINISHED_STATUSES } from '../../model/events'
 import { counted } from '../../support/plural'
 import { Ask } from '../parts/actions'
 import { Count, NOTHING } from '../parts/format'
@@ -7,10 +9,12 @@ import { changesOf, Choice, Field } from '../parts/forms'
 import { type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
 import { Failure, get, send } from '../state/api'
 import { useLive } from '../state/live'
-import type { Query } from '../state/location'
+import { linkTo, type Query } from '../state/location'
 
 const DATES_SHOWN = 3
 const pathOf = (name: string): string => `calendars/${encodeURIComponent(name)}`
+const jobsLinkOf = (name: string): string =>
+  linkTo('jobs', { calendar: name, status: UNFINISHED_STATUSES.join().toLowerCase() })
 
 const COLUMNS: Column<NamedCalendarView>[] = [
   { name: 'Name', cell: ({ name }) => <span class="id">{name}</span> },
@@ -29,26 +33,41 @@ const COLUMNS: Column<NamedCalendarView>[] = [
       ),
   },
   { name: 'If closed', cell: ({ if_closed }) => (if_closed === 'skip' ? 'a run is skipped' : 'a run waits') },
-  { name: 'Unfinished jobs', isNumber: true, cell: ({ jobs }) => (jobs === null ? NOTHING : <Count value={jobs} />) },
+  {
+    name: 'Unfinished jobs',
+    isNumber: true,
+    cell: ({ name, jobs }) => (jobs === null ? NOTHING : <Count value={jobs} href={jobsLinkOf(name)} />),
+  },
   {
     name: 'Actions',
     isNumber: true,
     cell: (calendar) => (
       <div class="actions">
         <Edit calendar={calendar} />
-        {calendar.jobs === 0 && (
-          <Ask
-            label="Delete"
-            title={`Delete the calendar ${calendar.name}?`}
-            submit="Delete it"
-            isDangerous
-            perform={() => send('DELETE', pathOf(calendar.name), {}).then(() => 'The calendar is deleted.')}
-          />
-        )}
+        <Delete {...calendar} />
       </div>
     ),
   },
 ]
+
+function Delete({ name, jobs }: NamedCalendarView): JSX.Element {
+  return (
+    <Ask
+      label="Delete"
+      title={`Delete the calendar ${name}?`}
+      submit="Delete it"
+      isDangerous
+      perform={() => send('DELETE', pathOf(name), {}).then(() => 'The calendar is deleted.')}
+    >
+      {jobs ? (
+        <p class="notice warn">
+          It cannot be deleted while it is named by <a href={jobsLinkOf(name)}>{counted(jobs, 'unfinished job')}</a>.
+          Cancel those, or give them another calendar.
+        </p>
+      ) : null}
+    </Ask>
+  )
+}
 
 export function Calendars(): JSX.Element {
   return (
@@ -69,53 +88,70 @@ export function Calendars(): JSX.Element {
   )
 }
 
-function settingsOf(calendar: NamedCalendarView | undefined): Record<string, string | null> {
-  const { timezone = null, days = null, hours = null, except = [], if_closed = 'wait' } = calendar ?? {}
-  return { timezone, days, hours, except: except.join(', ') || null, if_closed }
+const datesIn = (text = ''): string[] =>
+  text
+    .replaceAll(/\s*\.\.\s*/g, '..')
+    .split(/[,\s]+/)
+    .filter(Boolean)
+
+async function create({ name, except, ...settings }: Query): Promise<string> {
+  const { calendars } = await get<{ calendars: NamedCalendarView[] }>('calendars')
+  if (calendars.some((other) => other.name === name)) {
+    throw new Failure('conflict', 'There is a calendar of that name already.', 'name')
+  }
+  await send('PUT', pathOf(name!), { ...settings, except: datesIn(except) })
+  return `The calendar ${name} is saved.`
+}
+
+/** Sends only the fields and the days that were changed, so that whatever a colleague has changed meanwhile stays. */
+async function change(
+  { name, timezone, days, hours, except, if_closed }: NamedCalendarView,
+  values: Query,
+): Promise<string> {
+  const { except: newDates, ...settings } = changesOf(
+    { timezone, days, hours, except, if_closed },
+    { ...values, except: datesIn(values.except) },
+  )
+  await send('PATCH', pathOf(name), { ...settings, ...(newDates ? changedDates(except, newDates as string[]) : {}) })
+  return `The calendar ${name} is saved.`
+}
+
+function changedDates(before: string[], after: string[]): CalendarEdit {
+  try {
+    return editOfDates(before, after)
+  } catch (error) {
+    throw new Failure('invalid_field', `except: ${(error as Error).message}`, 'except')
+  }
 }
 
 function Edit({ calendar }: { calendar?: NamedCalendarView }): JSX.Element {
-  const shown = settingsOf(calendar)
-  // Saving replaces the whole calendar, so the changes are made to the latest one, which a colleague may have edited.
-  const perform = async ({ name = calendar!.name, ...values }: Query): Promise<string> => {
-    const latest = (await get<{ calendars: NamedCalendarView[] }>('calendars')).calendars.find(
-      (other) => other.name === name,
-    )
-    if (latest && !calendar) throw new Failure('conflict', 'There is a calendar of that name already.', 'name')
-    const settings = { ...settingsOf(latest ?? calendar), ...changesOf(shown, values) }
-    await send('PUT', pathOf(name), {
-      ...settings,
-      except: (settings.except as string | null)?.split(/[,\s]+/).filter(Boolean),
-    })
-    return `The calendar ${name} is saved.`
-  }
   return (
     <Ask
       label={calendar ? 'Edit' : 'New calendar'}
       title={calendar ? `Edit the calendar ${calendar.name}` : 'New calendar'}
       submit="Save"
-      perform={perform}
+      perform={(values) => (calendar ? change(calendar, values) : create(values))}
     >
       {calendar?.jobs ? (
         <p>This applies at once to {counted(calendar.jobs, 'job')}, even to runs that are waiting.</p>
       ) : null}
       {!calendar && <Field name="name" label="Name" placeholder="office" isRequired />}
       <div class="pair">
-        <Field name="days" label="Days" initial={shown.days} placeholder="MON-FRI" />
-        <Field name="hours" label="Hours" initial={shown.hours} placeholder="08:00-21:00" />
+        <Field name="days" label="Days" initial={calendar?.days} placeholder="MON-FRI" />
+        <Field name="hours" label="Hours" initial={calendar?.hours} placeholder="08:00-21:00" />
       </div>
-      <Field name="timezone" label="Time zone" initial={shown.timezone} hint="Empty for the zone of each job." />
+      <Field name="timezone" label="Time zone" initial={calendar?.timezone} hint="Empty for the zone of each job." />
       <Field
         name="except"
         label="Except"
         kind="lines"
-        initial={shown.except}
+        initial={calendar?.except.join(', ')}
         placeholder="2027-12-25, 2027-08-01..2027-08-15"
       />
       <Choice
         name="if_closed"
         label="A run that is due while it is closed"
-        initial={shown.if_closed}
+        initial={calendar?.if_closed}
         choices={{ wait: 'Waits until it opens', skip: 'Is skipped' }}
       />
     </Ask>

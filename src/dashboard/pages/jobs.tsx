@@ -30,16 +30,17 @@ const RECURRING_COLUMNS: Column<JobView>[] = [
 ]
 
 export function Jobs({
-  query: { prefix, status, type, parent, waits_for, cursor, bulk },
+  query: { prefix, status, type, parent, waits_for, calendar, overdue, cursor, bulk },
 }: {
   query: Query
 }): JSX.Element {
-  const links = { parent, waits_for }
+  const links = { parent, waits_for, calendar, overdue }
   const isLinked = Boolean(parent ?? waits_for)
+  const isNarrowed = Boolean(calendar ?? overdue)
   const maySchedule = useDenial({ role: 'schedule', type: SOME_TYPE }) === null
   const aside = (
     <>
-      {(prefix ?? status ?? type) && !isLinked && <BulkActions filter={{ prefix, status, type }} />}
+      {(prefix ?? status ?? type) && !isLinked && !isNarrowed && <BulkActions filter={{ prefix, status, type }} />}
       {maySchedule && (
         <a class="button primary" href={linkTo('new')}>
           New job
@@ -53,6 +54,12 @@ export function Jobs({
       {isLinked && (
         <p class="notice busy">
           Only {parent ? 'the children of' : 'jobs that come after'} <JobLink id={(parent ?? waits_for)!} />.{' '}
+          <a href={linkTo('jobs')}>Show all.</a>
+        </p>
+      )}
+      {isNarrowed && (
+        <p class="notice busy">
+          Only jobs that {calendar ? `name the calendar ${calendar}` : 'are overdue'}.{' '}
           <a href={linkTo('jobs')}>Show all.</a>
         </p>
       )}

@@ -1,11 +1,11 @@
-import type { JSX } from 'preact'
-import type { FailureGroupsView, ForecastView, StatsView, StatusView } from '../../model/overview'
+import type { ComponentChildren, JSX } from 'preact'
+import type { ForecastView, StatsView, StatusView, TypesView } from '../../model/overview'
 import { DAY_MS, HOUR_MS, SECOND_MS } from '../../model/time/duration'
-import { counted } from '../../support/plural'
+import { Backlog } from '../parts/backlog'
 import { Chart, type Series } from '../parts/chart'
 import { Findings } from '../parts/findings'
-import { Count, duration, NOTHING, number, type Tone } from '../parts/format'
-import { Card, type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
+import { duration, NOTHING, number, type Tone } from '../parts/format'
+import { Card, Heading, Loaded } from '../parts/layout'
 import { get } from '../state/api'
 import { type Live, REFRESH_MS, useLive, useLoaded } from '../state/live'
 import { linkTo, type Query, withQuery } from '../state/location'
@@ -16,12 +16,12 @@ const RANGES = {
   week: { spanMs: 7 * DAY_MS, step: '3h', unit: 'runs in three hours' },
 }
 const TYPES_CHARTED_MAX = 4
-const TYPES_LISTED_MAX = 15
 /** The rate is that of the last 15 seconds. */
 const RATE_STEPS = 3
 
 export function Overview({ query, status }: { query: Query; status: Live<StatusView> }): JSX.Element {
   const stats = useLive<StatsView>('stats')
+  const listed = useLive<TypesView>('types')
   return (
     <>
       <Heading title="Overview" />
@@ -29,7 +29,7 @@ export function Overview({ query, status }: { query: Query; status: Live<StatusV
       <Loaded live={stats}>
         {(stats) => (
           <div class="stack">
-            <Tiles {...stats} />
+            <Tiles stats={stats} listed={listed.failure ? undefined : listed.data} />
             <div class="columns">
               <Card title="Throughput" aside={<span class="faint">last 10 minutes</span>}>
                 <Throughput {...stats.throughput} />
@@ -39,7 +39,9 @@ export function Overview({ query, status }: { query: Query; status: Live<StatusV
               />
             </div>
             <Card title="Backlog and failures" aside={<a href={linkTo('types')}>All types</a>}>
-              <Types types={stats.types} />
+              <Loaded live={listed}>
+                {(listed) => <Backlog listed={listed} stats={stats} findings={status.data?.findings} />}
+              </Loaded>
             </Card>
           </div>
         )}
@@ -48,12 +50,21 @@ export function Overview({ query, status }: { query: Query; status: Live<StatusV
   )
 }
 
-function Tiles({ counts, lateness, throughput: { steps, step_ms }, types }: StatsView): JSX.Element {
+function Tiles({ stats, listed }: { stats: StatsView; listed?: TypesView }): JSX.Element {
+  const {
+    counts,
+    lateness,
+    throughput: { steps, step_ms },
+    types,
+  } = stats
+  const totalOf = (name: 'waiting' | 'overdue'): number | undefined =>
+    listed?.types.reduce((sum, view) => sum + view[name], 0)
+  const [waiting, overdue] = [totalOf('waiting'), totalOf('overdue')]
   const rate =
     steps.slice(-RATE_STEPS).reduce((sum, { dispatched }) => sum + dispatched, 0) / ((RATE_STEPS * step_ms) / SECOND_MS)
   const failed = types.reduce((sum, { recent }) => sum + recent.failed, 0)
   const retried = types.reduce((sum, { recent }) => sum + recent.retrying, 0)
-  const tiles: [name: string, value: string, note: string, tone?: Tone | false][] = [
+  const tiles: [name: string, value: string, note: ComponentChildren, tone?: Tone | false][] = [
     ['Dispatched, last 15 s', `${number(rate)}/s`, `${number(lateness.dispatched)} in the last minute`],
     [
       'Dispatch lateness, p99',
@@ -62,7 +73,13 @@ function Tiles({ counts, lateness, throughput: { steps, step_ms }, types }: Stat
         ? `p50 ${duration(lateness.p50_ms)} · most ${duration(lateness.max_ms)}, with any wait for a key`
         : 'nothing was due lately',
     ],
-    ['Queued for a worker', number(counts.queued), `${number(counts.running)} running`],
+    waiting === undefined
+      ? ['Due, not started', NOTHING, `${number(counts.queued)} queued · ${number(counts.running)} running`]
+      : [
+          'Due, not started',
+          number(waiting + counts.queued),
+          `${number(waiting)} waiting · ${number(counts.queued)} queued · ${number(counts.running)} running`,
+        ],
     [
       'Failed, last minute',
       number(failed),
@@ -71,6 +88,10 @@ function Tiles({ counts, lateness, throughput: { steps, step_ms }, types }: Stat
     ],
     ['Pending', number(counts.pending), `runs; ${number(counts.jobs)} jobs are stored`],
   ]
+  if (overdue) {
+    const link = <a href={linkTo('jobs', { overdue: 'true' })}>past their alert_after</a>
+    tiles.push(['Overdue jobs', `${number(overdue)}${listed!.overdue_exact ? '' : '+'}`, link, 'bad'])
+  }
   return (
     <dl class="tiles">
       {tiles.map(([name, value, note, tone]) => (
@@ -154,86 +175,4 @@ function seriesOf(intervals: ForecastView['intervals']): Series[] {
   }))
   const rest = intervals.map(({ runs }, index) => series.reduce((left, { values }) => left - values[index]!, runs))
   return totals.size > largest.length ? [...series, { name: 'others', colour: 'series-rest', values: rest }] : series
-}
-
-/** `deadCount` is undefined until the dead letters have been counted. */
-type TypeRow = StatsView['types'][number] & { deadCount?: number; isDeadCountExact?: boolean }
-
-const COLUMNS: Column<TypeRow>[] = [
-  {
-    name: 'Type',
-    cell: ({ type }) => (
-      <a class="id" href={linkTo('jobs', { type })}>
-        {type}
-      </a>
-    ),
-  },
-  {
-    name: 'Queued',
-    isNumber: true,
-    cell: ({ type, queued }) => <Count value={queued} tone="warn" href={linkTo('jobs', { type, status: 'queued' })} />,
-  },
-  {
-    name: 'Running',
-    isNumber: true,
-    cell: ({ type, running }) => <Count value={running} href={linkTo('jobs', { type, status: 'running' })} />,
-  },
-  {
-    name: 'Pending',
-    isNumber: true,
-    cell: ({ type, pending }) => <Count value={pending} href={linkTo('jobs', { type, status: 'pending' })} />,
-  },
-  { name: 'Succeeded/min', isNumber: true, cell: ({ recent }) => <Count value={recent.succeeded} /> },
-  { name: 'Retried/min', isNumber: true, cell: ({ recent }) => <Count value={recent.retrying} tone="warn" /> },
-  {
-    name: 'Failed/min',
-    isNumber: true,
-    cell: ({ type, recent }) => <Count value={recent.failed} tone="bad" href={linkTo('dead', { type })} />,
-  },
-  {
-    name: 'Dead letters',
-    isNumber: true,
-    cell: ({ type, deadCount, isDeadCountExact }) =>
-      deadCount === undefined ? (
-        NOTHING
-      ) : (
-        <>
-          {!isDeadCountExact && 'at least '}
-          <Count value={deadCount} tone="bad" href={linkTo('dead', { type })} />
-        </>
-      ),
-  },
-]
-
-function Types({ types }: { types: TypeRow[] }): JSX.Element {
-  const dead = useLive<FailureGroupsView>('dead/groups', 3 * REFRESH_MS.slow).data
-  if (types.length === 0) {
-    return (
-      <Empty>
-        There are no jobs yet. <a href={linkTo('new')}>Schedule the first.</a>
-      </Empty>
-    )
-  }
-  const deadCounts = new Map(dead?.types.map(({ type, count }) => [type, count]))
-  const rows = types.map((row) => ({
-    ...row,
-    deadCount: dead && (deadCounts.get(row.type) ?? 0),
-    isDeadCountExact: dead?.exact,
-  }))
-  const hasFailures = ({ deadCount, failed, recent }: TypeRow): boolean =>
-    (deadCount ?? failed) + recent.failed + recent.retrying > 0
-  const busiest = rows.toSorted((left, right) => right.queued - left.queued).slice(0, TYPES_LISTED_MAX)
-  // The rows keep their order, so that they do not move under the pointer.
-  const shown = rows.filter((row) => hasFailures(row) || busiest.includes(row))
-  return (
-    <>
-      <Table columns={COLUMNS} rows={shown} keyOf={({ type }) => type} />
-      {shown.length < rows.length && (
-        <p class="faint">
-          Not shown: <a href={linkTo('types')}>{counted(rows.length - shown.length, 'more type')}</a> with no failures,
-          and no longer queues than these.
-        </p>
-      )}
-    </>
-  )
 }

@@ -1,46 +1,104 @@
 import type { JSX } from 'preact'
-import type { KeyView, StatusView } from '../../model/overview'
+import { nearest } from '../../model/field-readers'
 import { settingsOfView } from '../../model/live-config'
+import type { Finding, StatusView } from '../../model/overview'
 import { pacesKeys } from '../../model/type-settings'
+import { BulkProgress } from '../parts/bulk'
 import { Findings } from '../parts/findings'
-import { Badge, Count } from '../parts/format'
-import { Card, type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
-import { LimitKey, LimitType, PauseKey, PauseType, EditTypeSettings, settingsText } from '../parts/type-controls'
-import { KeyHold } from '../parts/waiting'
-import { type Live, useLive } from '../state/live'
-import { linkTo, type Query, withQuery } from '../state/location'
-import { useTypeSettings } from '../state/type-settings'
+import { Keys } from '../parts/keys'
+import { Card, Empty, Facts, Heading, Loaded } from '../parts/layout'
+import { EditTypeSettings, LimitType, PauseType, settingsText } from '../parts/type-controls'
+import { MoveJobs, RemoveType } from '../parts/type-removal'
+import { CountIfKnown, TypeState, TypeWorkers } from '../parts/type-state'
+import type { Live } from '../state/live'
+import { linkTo, type Query } from '../state/location'
+import { defaultSettingsOf, type KnownType, useKnownTypes } from '../state/type-settings'
 
-const KEYS_SHOWN = 100
-
-export function Type({ query: { id: type = '' }, status }: { query: Query; status: Live<StatusView> }): JSX.Element {
-  const { live, settingsOf } = useTypeSettings()
-  const settings = live.data && settingsOf(type)
-  const actions = settings && (
+export function Type({ query, status }: { query: Query; status: Live<StatusView> }): JSX.Element {
+  const type = query.id ?? ''
+  const { live, isSettled, countsFailure } = useKnownTypes()
+  const others = live.data?.flatMap((view) => (view.type === type ? [] : view.type)) ?? []
+  // While a shard has no owner, a type that seems not to exist may have jobs there.
+  const view = live.data?.find((view) => view.type === type) ?? (countsFailure && live.data && defaultSettingsOf(type))
+  const findings = status.data?.findings.filter((finding) => finding.type === type) ?? []
+  if (view) return <ExistingType {...{ view, others, findings, query, live, countsFailure }} />
+  return (
     <>
-      <PauseType {...settings} />
-      <LimitType {...settings} />
-      <EditTypeSettings {...settings} />
+      <Heading title={type} />
+      <Loaded live={isSettled ? live : { failure: live.failure }}>
+        {() => <MissingType type={type} others={others} />}
+      </Loaded>
+    </>
+  )
+}
+
+function MissingType({ type, others }: { type: string; others: string[] }): JSX.Element {
+  const meant = nearest(type, others)
+  return (
+    <Card title="There is no such type" aside={<EditTypeSettings {...defaultSettingsOf(type)} />}>
+      <p>
+        It has no unfinished jobs, no workers and no settings. You can give it settings before its first job.{' '}
+        {meant === null ? (
+          <a href={linkTo('types')}>See all types.</a>
+        ) : (
+          <>
+            Did you mean <a href={linkTo('type', { id: meant })}>{meant}</a>?
+          </>
+        )}
+      </p>
+    </Card>
+  )
+}
+
+interface ExistingTypeProps {
+  view: KnownType
+  /** The names of the other types. */
+  others: string[]
+  findings: Finding[]
+  query: Query
+  live: Live<unknown>
+  countsFailure?: Error
+}
+
+function ExistingType({ view, others, findings, query, live, countsFailure }: ExistingTypeProps): JSX.Element {
+  const { type } = view
+  const actions = (
+    <>
+      <PauseType {...view} />
+      <LimitType {...view} />
+      <EditTypeSettings {...view} />
+      <MoveJobs type={type} others={others} />
+      <RemoveType type={type} />
     </>
   )
   return (
     <>
       <Heading title={type} aside={actions}>
-        {settings?.paused && <Badge text="paused" />}
+        <TypeState view={view} findings={findings} />
       </Heading>
-      <Findings findings={status.data?.findings.filter((finding) => finding.type === type) ?? []} />
+      {query.bulk && <BulkProgress id={query.bulk} filter={{ type }} />}
+      <Findings findings={findings} />
       <Loaded live={live}>
         {() => (
           <div class="stack">
-            <Card title="Settings" aside={<a href={linkTo('jobs', { type })}>Its jobs</a>}>
-              <p>{settingsText(settings!) || 'It has the defaults, and no limits.'}</p>
-            </Card>
+            <div class="columns">
+              <Card title="Runs" aside={<a href={linkTo('jobs', { type })}>Its jobs</a>}>
+                {countsFailure ? (
+                  <p class="notice warn">Counts are not known: {countsFailure.message}</p>
+                ) : (
+                  <Runs {...view} />
+                )}
+              </Card>
+              <Card title="Settings">
+                <p>{settingsText(view) || 'It has the defaults, and no limits.'}</p>
+              </Card>
+            </div>
             <Card title="Keys">
-              {settings!.paced ? (
-                <Keys type={type} />
+              {view.paced || view.paused_keys ? (
+                <Keys type={type} query={query} />
               ) : (
                 <Empty>
-                  {pacesKeys(settingsOfView(settings!))
+                  {pacesKeys(settingsOfView(view))
                     ? 'No job of this type has had a key yet.'
                     : 'Only a paced type has turns and limits for each key.'}
                 </Empty>
@@ -53,65 +111,18 @@ export function Type({ query: { id: type = '' }, status }: { query: Query; statu
   )
 }
 
-function Keys({ type }: { type: string }): JSX.Element {
-  const live = useLive<{ keys: KeyView[] }>(withQuery('keys', { type, limit: String(KEYS_SHOWN + 1) }))
+function Runs(view: KnownType): JSX.Element {
+  const { type, counts, waiting } = view
+  const jobsThatAre = (status: string): string => linkTo('jobs', { type, status })
   return (
-    <Loaded live={live}>
-      {({ keys }) =>
-        keys.length === 0 ? (
-          <Empty>No key has runs waiting, or settings of its own.</Empty>
-        ) : (
-          <>
-            <Table columns={keyColumns(type)} rows={keys.slice(0, KEYS_SHOWN).sort(byName)} keyOf={({ key }) => key} />
-            {keys.length > KEYS_SHOWN && (
-              <p class="notice warn">There are more keys. These {KEYS_SHOWN} have the most waiting.</p>
-            )}
-          </>
-        )
-      }
-    </Loaded>
+    <Facts
+      facts={[
+        ['Pending', <CountIfKnown value={counts?.pending} href={jobsThatAre('pending')} />],
+        ['Of those, due', <CountIfKnown value={waiting} tone="warn" />],
+        ['Queued', <CountIfKnown value={counts?.queued} tone="warn" href={jobsThatAre('queued')} />],
+        ['Running', <CountIfKnown value={counts?.running} href={jobsThatAre('running')} />],
+        ['Workers', <TypeWorkers {...view} />],
+      ]}
+    />
   )
-}
-
-/** So that rows do not move under the pointer as their counts change. */
-const byName = (left: KeyView, right: KeyView): number => left.key.localeCompare(right.key)
-
-function keyColumns(type: string): Column<KeyView>[] {
-  return [
-    {
-      name: 'Key',
-      cell: ({ key }) =>
-        key ? (
-          <a class="id" href={linkTo('jobs', { type, prefix: `{${key}}` })}>
-            {key}
-          </a>
-        ) : (
-          <span class="faint">jobs with no key</span>
-        ),
-    },
-    {
-      name: 'State',
-      cell: (view) => (view.held ? <KeyHold {...view} held={view.held} /> : <span class="faint">not held</span>),
-    },
-    { name: 'Waiting', isNumber: true, cell: ({ waiting }) => <Count value={waiting} /> },
-    { name: 'Dispatched', isNumber: true, cell: ({ running }) => <Count value={running} /> },
-    {
-      name: 'Own limits',
-      cell: ({ rate, concurrency, weight }) =>
-        [rate, concurrency && `${concurrency} at once`, weight !== 1 && `weight ${weight}`]
-          .filter(Boolean)
-          .join(', ') || <span class="faint">none</span>,
-    },
-    {
-      name: 'Actions',
-      isNumber: true,
-      cell: (view) =>
-        view.key && (
-          <div class="actions">
-            <PauseKey type={type} view={view} />
-            <LimitKey type={type} view={view} />
-          </div>
-        ),
-    },
-  ]
 }

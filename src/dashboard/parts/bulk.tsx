@@ -16,6 +16,7 @@ const WORDS: Record<BulkOp, { verb: string; past: string; effect: string }> = {
   resume: { verb: 'Resume', past: 'resumed', effect: 'One-off jobs that are overdue run at once.' },
   cancel: { verb: 'Cancel', past: 'cancelled', effect: 'Attempts that are running are told to stop.' },
   delete: { verb: 'Delete', past: 'deleted', effect: 'They are forgotten, with their history. This cannot be undone.' },
+  move: { verb: 'Move', past: 'moved', effect: 'They get another type.' },
 }
 /** Each takes a count of its own. Older ones are undone from the audit log. */
 const PAUSES_OFFERED_MAX = 3
@@ -32,7 +33,7 @@ async function start(request: Query, shownFilter: Query): Promise<string> {
 export function BulkActions({ filter }: { filter: Query }): JSX.Element {
   return (
     <>
-      {(Object.keys(WORDS) as BulkOp[]).map((op) => (
+      {(['pause', 'resume', 'cancel', 'delete'] as const).map((op) => (
         <AskWithFreshData
           key={op}
           label={`${WORDS[op].verb} all`}

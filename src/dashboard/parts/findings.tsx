@@ -88,6 +88,7 @@ function Remedy({ code, type }: Finding): JSX.Element | null {
   if (code === 'runs_failing') return <a href={linkTo('dead', { type })}>Dead letters</a>
   if (code === 'rejected_commands') return <a href={linkTo('refused')}>Refused commands</a>
   if (code === 'workers_behind') return <a href={linkTo('types')}>Types</a>
+  if (code === 'no_worker' && type) return <a href={linkTo('type', { id: type })}>The type</a>
   if (code === 'key_held') return <a href={linkTo('type', { id: type })}>Its keys</a>
   if (code === 'calendar_unusable') return <a href={linkTo('calendars')}>Calendars</a>
   if (type) return <a href={linkTo('jobs', { type })}>Its jobs</a>

@@ -19,12 +19,12 @@ const pauseText = (name: string, wasPaused: boolean): string =>
 
 export function PauseType({ type, paused }: Pick<TypeView, 'type' | 'paused'>): JSX.Element {
   const perform = (): Promise<string> => changeType(type, { paused: !paused }).then(() => pauseText(type, paused))
-  return <Action label={paused ? 'Resume' : 'Pause'} perform={perform} />
+  return <Action label={paused ? 'Resume' : 'Pause'} type={type} perform={perform} />
 }
 
 export function PauseKey({ type, view: { key, paused } }: { type: string; view: KeyView }): JSX.Element {
   const perform = (): Promise<string> => changeKey(type, key, { paused: !paused }).then(() => pauseText(key, paused))
-  return <Action label={paused ? 'Resume' : 'Pause'} perform={perform} />
+  return <Action label={paused ? 'Resume' : 'Pause'} type={type} perform={perform} />
 }
 
 export function LimitType({ type, rate, concurrency }: TypeSettingsView): JSX.Element {
@@ -36,7 +36,7 @@ export function LimitType({ type, rate, concurrency }: TypeSettingsView): JSX.El
     return `The limits of ${type} are set.`
   }
   return (
-    <Ask label="Limits" title={`Limits of ${type}`} submit="Set limits" perform={perform}>
+    <Ask label="Limits" type={type} title={`Limits of ${type}`} submit="Set limits" perform={perform}>
       <Field
         name="rate"
         label="Rate"
@@ -86,7 +86,7 @@ export function EditTypeSettings({ type, lead, events, pacing, per_key: perKey }
     return `The settings of ${type} are saved.`
   }
   return (
-    <Ask label="Settings" title={`Settings of ${type}`} submit="Save" perform={perform}>
+    <Ask label="Settings" type={type} title={`Settings of ${type}`} submit="Save" perform={perform}>
       <Field
         name="lead"
         label="Lead"
@@ -130,7 +130,7 @@ export function LimitKey({
     return `The limits of ${key} are set.`
   }
   return (
-    <Ask label="Limits" title={`Limits of the key ${key}`} submit="Set limits" perform={perform}>
+    <Ask label="Limits" type={type} title={`Limits of the key ${key}`} submit="Set limits" perform={perform}>
       <Field name="rate" label="Rate" initial={rate} placeholder="5/s" hint="Empty for the type's limit on each key." />
       <Field
         name="concurrency"

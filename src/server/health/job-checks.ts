@@ -27,7 +27,11 @@ export function* workers(facts: Facts): Generator<Finding> {
   // A type is surely real if a worker has ever run it, or if an operator has given it settings.
   const knownTypes = [...new Set([...views.keys(), ...byType.keys()])].filter((type) => {
     const { running = 0, succeeded = 0 } = byType.get(type) ?? {}
-    return views.get(type)?.has_had_workers === true || running + succeeded > 0 || facts.config.has(type)
+    return (
+      views.get(type)?.has_had_workers === true ||
+      running + succeeded > 0 ||
+      (facts.config.has(type) && !facts.config.get(type)!.wasRemoved)
+    )
   })
   let idleCount = 0
   for (const [type, counts] of largestFirst(byType, ({ queued, pending }) => queued || pending)) {
@@ -53,17 +57,22 @@ function checkType(
 ): Finding | null {
   const { isPaused, rate, concurrency } = config.get(type) ?? DEFAULT_TYPE_CONFIG
   const waitMs = view?.waiting_since && queued > 0 ? now - Date.parse(view.waiting_since) : 0
+  // A paced type queues only a few runs, however long its backlog is.
+  const backlog = isPaced(config.get(type)) && pending > 0 ? ` and ${pending.toLocaleString('en-US')} pending` : ''
+  const queuedRuns = `${counted(queued, 'run')} queued${backlog}`
   if (isPaused) {
     const message = `The type ${type} is paused, with ${counted(queued + pending, 'run')} to come.`
     return { severity: 'warning', code: 'type_paused', message, advice: `duewheel types ${type} --resume` }
   }
   if (view?.workers.length === 0 && queued + pending > 0) {
     const meant = knownTypes.includes(type) ? undefined : knownTypes.find((known) => looksLikeTypo(type, known))
-    const typo = meant ? `Did you mean ${meant}? Then update its jobs, and run "duewheel types ${type} --remove". ` : ''
+    const typo = meant
+      ? `Did you mean ${meant}? Then run "duewheel types ${type} --move-to ${meant} --remove", or use the type's page in the dashboard. `
+      : ''
     return {
       severity: queued > 0 ? 'error' : 'warning',
       code: 'no_worker',
-      message: `No worker runs the type ${type}, which has ${counted(queued || pending, 'run')} ${queued > 0 ? 'queued' : 'pending'}.`,
+      message: `No worker runs the type ${type}, which has ${queued > 0 ? queuedRuns : `${counted(pending, 'run')} pending`}.`,
       advice: `${typo}${meant ? 'If not, start a worker' : 'Start one'} that has a handler for it. In another language, it claims from /work/${type}/claim, or joins the group ${names.workerGroup(type)}.`,
     }
   }
@@ -71,7 +80,7 @@ function checkType(
   return {
     severity: 'warning',
     code: 'workers_behind',
-    message: `The workers of the type ${type} are ${roughDuration(waitMs)} behind, with ${counted(queued, 'run')} queued.`,
+    message: `The workers of the type ${type} are ${roughDuration(waitMs)} behind, with ${queuedRuns}.`,
     advice:
       (rate ?? concurrency)
         ? 'The type has a limit: raise it, if it is too low.'

@@ -1,7 +1,8 @@
 // The rules are synchronous, so what they decide by is read first: beside a job's head, that is little. Payloads are
 // read afterwards, for the rows that move. Each function here returns what the task will cost, in bytes to read.
 
-import { BARE_COMMANDS, type Command } from '../../model/command'
+import { commandOfBulk } from '../../model/bulk'
+import type { Command } from '../../model/command'
 import { type Changes, recurs } from '../../model/definition'
 import { runKey } from '../../model/events'
 import { splitFollowUps } from '../../model/follow-ups'
@@ -38,7 +39,7 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
     case 'command':
       return askForCommand(workingSet, jobId, job, task.command)
     case 'bulk':
-      return askForCommand(workingSet, jobId, job, BARE_COMMANDS[task.bulk.op])
+      return askForCommand(workingSet, jobId, job, commandOfBulk(task.bulk))
     case 'report': {
       const own =
         job && task.report.follow_ups

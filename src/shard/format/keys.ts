@@ -144,6 +144,15 @@ export const keyRankKey = ({ type, key }: TypedKey, runCount: number): string =>
   `${TABLE.keyRank}${type}\0${String.fromCharCode(ZERO + 63 - Math.floor(Math.log2(runCount)))}${key}`
 
 export const keyRankRange = (type: string): Range => [`${TABLE.keyRank}${type}\0`, `${TABLE.keyRank}${type}\0${END}`]
+/** The keys that have a prefix: one range for each size, from that of the key at `rankKey` down to the smallest. */
+export function keyRankRangesFrom(type: string, rankKey: string, prefix: string): Range[] {
+  const first = rankKey.charCodeAt(type.length + 2)
+  return Array.from({ length: ZERO + 64 - first }, (_, index): Range => {
+    const from = `${TABLE.keyRank}${type}\0${String.fromCharCode(first + index)}${prefix}`
+    return [from, from + LAST_ID]
+  })
+}
+
 export const keyOfRank = (type: string, rankKey: string): string => rankKey.slice(type.length + 3)
 
 export const forecastKey = (page: number, type: string): string => TABLE.forecast + digits(page) + type

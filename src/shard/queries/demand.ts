@@ -1,8 +1,9 @@
 import { type Demand, startsAllowed } from '../../model/demand'
 import { MINUTE_MS } from '../../model/time/duration'
+import type { Store } from '../../store/store'
 import { readForecast } from '../format/forecast'
 import { readKeyStates } from './keys'
-import type { ShardState } from './queries'
+import type { QueryState } from './queries'
 
 /** Of the keys that stand in one line. The others are taken to be like these. */
 const KEYS_READ_MAX = 200
@@ -16,20 +17,14 @@ export interface ShardDemand extends Demand {
 }
 
 /** For one type, or for each that has anything to do. Coming runs are counted by the minute, up to the one that has `until`. */
-export async function readDemand(state: ShardState, until: number, onlyType?: string): Promise<ShardDemand[]> {
+export async function readDemand(state: QueryState, until: number, onlyType?: string): Promise<ShardDemand[]> {
   const { core, store, instant } = state
   const minute = Math.floor(instant.now / MINUTE_MS)
-  const countFrom = async (fromMinute: number, untilMinute: number): Promise<(type: string) => number> => {
-    const byType = new Map(
-      await readForecast(store, { fromMinute, stepMinutes: untilMinute - fromMinute, stepCount: 1 }),
-    )
-    return (type) => byType.get(type)?.[0] ?? 0
-  }
   const untilMinute = until > instant.now ? Math.floor(until / MINUTE_MS) + 1 : minute
   const [earlier, thisMinute, later] = await Promise.all([
-    countFrom(0, minute),
-    countFrom(minute, minute + 1),
-    countFrom(minute + 1, Math.max(untilMinute, minute + 1)),
+    countPending(store, 0, minute),
+    countPending(store, minute, minute + 1),
+    countPending(store, minute + 1, Math.max(untilMinute, minute + 1)),
   ])
   const demands: ShardDemand[] = []
   for (const { type, counts } of core.jobCounts.rows()) {
@@ -46,9 +41,19 @@ export async function readDemand(state: ShardState, until: number, onlyType?: st
   return demands
 }
 
+/** By type: the runs that have not been dispatched, and are due within these minutes since 1970. */
+export async function countPending(
+  store: Store,
+  fromMinute: number,
+  untilMinute: number,
+): Promise<(type: string) => number> {
+  const byType = new Map(await readForecast(store, { fromMinute, stepMinutes: untilMinute - fromMinute, stepCount: 1 }))
+  return (type) => byType.get(type)?.[0] ?? 0
+}
+
 /** A paced type's due runs wait in their keys' queues. Only keys that nothing holds stand in a priority's line. */
-async function surveyKeys(
-  state: ShardState,
+export async function surveyKeys(
+  state: QueryState,
   type: string,
 ): Promise<{ startable: number; waiting: number; since: number | null }> {
   const { lines, keys } = state.core.keyScheduler

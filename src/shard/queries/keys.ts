@@ -1,19 +1,15 @@
-import { recordKeyOf } from '../../model/job-id'
 import type { KeyHoldView, WaitingFor } from '../../model/job-view'
 import type { TypedKey } from '../../model/key-overrides'
 import type { Store } from '../../store/store'
 import type { Core } from '../core/core'
 import { forgetEndedHolds, viewOfHold } from '../core/queue/keyed/key-limits'
 import { PacedKey } from '../core/queue/keyed/paced-key'
-import { NO_KEY } from '../core/queue/keyed/state'
-import { keyOfRank, keyRankRange, queueEndKey, queueRowKey } from '../format/keys'
+import { queueEndKey, queueRowKey } from '../format/keys'
 import { readKeyRecords } from '../format/pacing'
-import type { QueryState, ShardState } from './queries'
+import type { QueryState } from './queries'
 
 // What an operator sees of a paced type's keys. No query reads all keys, or all the runs of one.
 
-/** About 2,000 keys: those that have the most runs. */
-const RANK_BYTES_MAX = 64 * 1024
 /** For one queue, and for the whole query: about 3,000 and 50,000 runs. */
 const COUNTED_BYTES_MAX = { queue: 256 * 1024, query: 4 * 1024 * 1024 }
 
@@ -24,37 +20,14 @@ export interface KeyState {
   /** Attempts that have been dispatched and have not ended. */
   running: number
   hold: KeyHoldView | null
+  /** Whether a failed run holds it. `hold` does not say so while the key is paused too. */
+  isBlocked: boolean
   /** When its first run was or will be due. */
   firstDueAt?: number
 }
 
-/** The keys of a type that are most likely to have much waiting or to be held. */
-export async function findBusyKeys(state: ShardState, type: string, limit: number): Promise<KeyState[]> {
-  const { keyScheduler } = state.core
-  const { rows } = await state.store.scan(...keyRankRange(type), RANK_BYTES_MAX)
-  const names = new Set([
-    ...keyScheduler.lines.someStuckKeys(type),
-    ...rows.map(({ key }) => keyOfRank(type, key)),
-    ...[...keyScheduler.inFlight.keysOf(type)].slice(0, limit),
-  ])
-  names.delete(NO_KEY)
-  const keys = await readKeyStates(
-    state,
-    type,
-    [...names].filter((key) => !state.core.isForeign(`${recordKeyOf(key)}job`)),
-  )
-  return keys
-    .filter(({ waiting, running, hold }) => waiting + running > 0 || hold?.failed_run)
-    .sort(mostWaitingFirst)
-    .slice(0, limit)
-}
-
-export function mostWaitingFirst(left: KeyState, right: KeyState): number {
-  return right.waiting - left.waiting || right.running - left.running || (left.key < right.key ? -1 : 1)
-}
-
 export async function readKeyStates(
-  { core, store, instant }: ShardState,
+  { core, store, instant }: QueryState,
   type: string,
   names: string[],
 ): Promise<KeyState[]> {
@@ -71,6 +44,7 @@ export async function readKeyStates(
       waiting: await countDue(store, key, instant.now, budget),
       running: core.keyScheduler.inFlight.loadOf(type, name).count,
       hold: holdViewOf(core, key, instant.now),
+      isBlocked: key.record.failedRuns.length > 0,
       firstDueAt: key.nextQueueInOrder()?.from.fireAt,
     })
   }

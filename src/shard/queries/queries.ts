@@ -73,6 +73,10 @@ export interface Search extends JobFilter {
   recurring?: boolean
   parent?: string
   waitsFor?: string
+  /** The name of the calendar. */
+  calendar?: string
+  /** Whether a run has missed its `alert_after`. */
+  overdue?: boolean
   after: string
   countMax: number
   /** Of the jobs that are found, payloads included. */
@@ -89,10 +93,11 @@ export interface Found<Item> {
 const SCAN_BYTES_MAX = 256 * 1024
 const HEAD_BYTES = 150
 
-function hasWantedDefinition({ recurring, parent, waitsFor }: Search, definition: Definition): boolean {
+function hasWantedDefinition({ recurring, parent, waitsFor, calendar }: Search, definition: Definition): boolean {
   if (recurring !== undefined && recurring !== recurs(definition)) return false
   return (
     (parent ?? definition.parent) === definition.parent &&
+    (calendar ?? definition.calendar) === definition.calendar &&
     (waitsFor === undefined || definition.after?.includes(waitsFor) === true)
   )
 }
@@ -101,9 +106,9 @@ export async function findJobIds(
   { core, store }: Pick<ShardState, 'core' | 'store'>,
   search: Search,
 ): Promise<Found<string>> {
-  const { statuses, type, prefix, after, countMax, bytesMax } = search
+  const { statuses, type, prefix, after, countMax, bytesMax, recurring, parent, waitsFor, calendar, overdue } = search
   const scanBytes =
-    (statuses ?? type ?? search.recurring ?? search.parent ?? search.waitsFor) != null
+    (statuses ?? type ?? recurring ?? parent ?? waitsFor ?? calendar ?? overdue) != null
       ? SCAN_BYTES_MAX
       : Math.min(SCAN_BYTES_MAX, (countMax + 1) * HEAD_BYTES)
   const { rows, isComplete } = await store.scan(...jobRange(prefix, after), scanBytes)
@@ -118,6 +123,7 @@ export async function findJobIds(
     const isShared = search.findsSharedPauses && sharesPause(job, search, search.bulk!)
     if (!isShared && !fitsJob(job, search, search.bulk)) continue
     if (!hasWantedDefinition(search, job.definition)) continue
+    if (overdue !== undefined && overdue !== (job.alerts?.overdueSince != null)) continue
     items.push(jobIdOf(key))
     bytes += value.length + job.contentBytes + (job.history.at(-1)?.result?.length ?? 0)
     if ((items.length >= countMax || bytes >= bytesMax) && index < rows.length - 1) {

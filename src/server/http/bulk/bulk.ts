@@ -37,8 +37,9 @@ export async function startBulk(
   sender: Sender,
 ): Promise<HttpAnswer> {
   const [{ config }, { actor, allowedTypes }] = [backend, sender]
-  const { op, filter, undoes, isDryRun } = readBulkRequest(values)
+  const { op, filter, undoes, toType, isDryRun } = readBulkRequest(values)
   if (filter.type !== null) refuseOtherType(allowedTypes, filter.type)
+  if (toType !== undefined) refuseOtherType(allowedTypes, toType)
   if (undoes !== null) await config.catchUp()
   const undone = undoes === null ? undefined : config.bulkLog.requests.get(undoes)
   const isUndoneKnown = undone !== undefined && maySee(sender, undone)
@@ -51,6 +52,7 @@ export async function startBulk(
     type: filter.type ?? undefined,
     status: ([values.status ?? []].flat() as string[]).join() || undefined,
     undoes: undoes ?? undefined,
+    to_type: toType,
     allowed_types: allowedTypes ?? undefined,
   }
   return startOperation(backend, {
@@ -72,7 +74,7 @@ export async function startBulk(
     async begin(id, found) {
       const { type, ...details } = { ...query, matched: found.matched }
       await backend.audit.record({ actor, action: 'bulk.start', type, subject: id, details })
-      await config.addBulk({ id, op, filter: { ...filter, allowedTypes }, undoes, actor, ...found })
+      await config.addBulk({ id, op, filter: { ...filter, allowedTypes }, undoes, toType, actor, ...found })
     },
   })
 }

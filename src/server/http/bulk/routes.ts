@@ -7,6 +7,7 @@ import { countOwnJobs, listBulks, showBulk, startBulk, stopBulk } from './bulk'
 
 const FILTER = {
   undoes: described('For resume: the id of a bulk pause. Only the jobs that it has paused are resumed.', text),
+  to_type: described('For move, which needs a type too: the type that the jobs get.', text),
   prefix: described('Of the job id.', text),
   type: text,
   status: described('One status, or several as a list or with commas between.', {
@@ -25,7 +26,7 @@ export const BULK: Resource = {
       bodyBytesMax: LIMITS.commandBytes,
       operation: {
         id: 'startBulk',
-        summary: 'Cancel, pause, resume or delete every job that fits at least one filter',
+        summary: 'Cancel, pause, resume, delete or move every job that fits at least one filter',
         body: {
           content: {
             'application/json': objectOf({ op: oneOf(BULK_OPS) }, { ...FILTER, dry_run: flag, request_id: REQUEST_ID }),
@@ -78,6 +79,7 @@ export const BULK: Resource = {
       type: orNull(text),
       status: described('The statuses that it changes.', listOf(text)),
       undoes: described('For a resume: the id of the bulk pause that it undoes.', orNull(text)),
+      to_type: described('For a move: the type that the jobs get.', orNull(text)),
       matched: described('How many jobs fitted when it began.', count),
       changed: count,
       done: flag,

@@ -1,7 +1,7 @@
 import { changesOf } from '../../../model/audit'
-import type { NamedCalendarView } from '../../../model/calendar'
+import type { CalendarView, NamedCalendarView } from '../../../model/calendar'
 import { calendarNotFound, refuseZonelessJobs } from '../../../model/calendars'
-import { readCalendarRequest } from '../../../model/settings-requests'
+import { readCalendarEditRequest, readCalendarRequest } from '../../../model/settings-requests'
 import { sumByKey } from '../../../model/stats'
 import type { HttpAnswer } from '../../../support/http-call'
 import { json, ok, type Problem, problemOf } from '../answers'
@@ -46,18 +46,47 @@ export async function saveCalendar(
   const { config } = backend
   await config.catchUp()
   const view = readCalendarRequest(config, name, values, Date.now())
-  if (config.calendars.comesToNeedJobZone(name, view)) {
+  const isNew = !config.calendars.byName.has(name)
+  const problem = await checkAndStore(backend, name, view, actor, () => config.changeCalendar(name, view))
+  return problem ? problemOf(problem) : json(isNew ? 201 : 200, JSON.stringify({ name, ...view }))
+}
+
+/** Answers with the calendar as it then is, which can have another caller's edit too. */
+export async function editCalendar(
+  backend: Backend,
+  name: string,
+  values: Record<string, unknown>,
+  actor: string,
+): Promise<HttpAnswer> {
+  const { config } = backend
+  await config.catchUp()
+  const { edit, view } = readCalendarEditRequest(config, name, values, Date.now())
+  const problem = await checkAndStore(backend, name, view, actor, () => config.editCalendar(name, edit))
+  if (problem) return problemOf(problem)
+  const stored = config.calendars.byName.get(name)
+  if (!stored) throw calendarNotFound(name)
+  return ok({ name, ...stored.view })
+}
+
+/** Calls `store`, unless the calendar is `view` already, or its jobs could not use that. */
+async function checkAndStore(
+  backend: Backend,
+  name: string,
+  view: CalendarView,
+  actor: string,
+  store: () => Promise<void>,
+): Promise<Problem | null> {
+  const { calendars } = backend.config
+  const changes = changesOf(calendars.byName.get(name)?.view, view)
+  if (Object.keys(changes).length === 0) return null
+  if (calendars.comesToNeedJobZone(name, view)) {
     const counts = await countJobs(backend)
-    if (!(counts instanceof Map)) return problemOf(counts)
+    if (!(counts instanceof Map)) return counts
     refuseZonelessJobs(name, counts.get(name)?.zonelessJobs ?? 0)
   }
-  const current = config.calendars.byName.get(name)?.view
-  const changes = changesOf(current, view)
-  if (!current || Object.keys(changes).length > 0) {
-    await backend.audit.record({ actor, action: 'calendar.save', subject: name, changes })
-    await config.changeCalendar(name, view)
-  }
-  return json(current ? 200 : 201, JSON.stringify({ name, ...view }))
+  await backend.audit.record({ actor, action: 'calendar.save', subject: name, changes })
+  await store()
+  return null
 }
 
 /** A job that is scheduled at the same moment can still name it. Its runs then wait, and `status` says why. */

@@ -1,8 +1,8 @@
-import { CALENDAR_VIEW_KIND } from '../../../model/calendar'
+import { CALENDAR_VIEW_KIND, TEXT_OR_LIST } from '../../../model/calendar'
 import { LIMITS } from '../../../model/limits'
 import { count, described, listOf, objectOf, orNull, text } from '../../../support/json-schema'
 import { reading, ref, type Resource, valuesOf, withBackend } from '../route'
-import { deleteCalendar, listCalendars, saveCalendar, showCalendar } from './calendars'
+import { deleteCalendar, editCalendar, listCalendars, saveCalendar, showCalendar } from './calendars'
 
 export const CALENDARS: Resource = {
   routes: [
@@ -46,6 +46,22 @@ export const CALENDARS: Resource = {
       answer: withBackend((backend, request) => saveCalendar(backend, request.name, valuesOf(request), request.actor)),
     },
     {
+      method: 'PATCH',
+      path: '/calendars/{name}',
+      role: 'operate',
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        ...reading(
+          'changeCalendar',
+          'Change only what is given, so that changes which are made at once all count',
+          ref('Calendar'),
+          [400, 404, 413, 503],
+        ),
+        body: { content: { 'application/json': ref('CalendarChanges') } },
+      },
+      answer: withBackend((backend, request) => editCalendar(backend, request.name, valuesOf(request), request.actor)),
+    },
+    {
       method: 'DELETE',
       path: '/calendars/{name}',
       role: 'operate',
@@ -62,6 +78,14 @@ export const CALENDARS: Resource = {
     Calendar: objectOf(
       { name: text, ...(CALENDAR_VIEW_KIND.shownSchema.properties as object) },
       { jobs: described('The unfinished jobs that name it. Null while a shard has no owner.', orNull(count)) },
+    ),
+    CalendarChanges: objectOf(
+      {},
+      {
+        ...(CALENDAR_VIEW_KIND.schema.properties as object),
+        add_except: described('Dates and ranges to close, besides those that it has.', TEXT_OR_LIST),
+        remove_except: described('Dates and ranges to open again. They can be part of a longer range.', TEXT_OR_LIST),
+      },
     ),
   },
 }

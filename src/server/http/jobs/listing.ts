@@ -1,4 +1,5 @@
 import { readJobFilter } from '../../../model/bulk'
+import { readCalendarName } from '../../../model/calendar'
 import type { JobView } from '../../../model/job-view'
 import type { QueryValues } from '../../../protocol/http-query'
 import { encodeJob } from '../../../protocol/job-json'
@@ -33,6 +34,8 @@ export function listOwnJobs({ ownership }: Backend, query: QueryValues): Promise
     recurring: query.recurring === undefined ? undefined : readSwitch(query, 'recurring'),
     parent: query.parent,
     waitsFor: query.waits_for,
+    calendar: query.calendar === undefined ? undefined : readCalendarName(query.calendar),
+    overdue: query.overdue === undefined ? undefined : readSwitch(query, 'overdue'),
     after: readCursor(query),
     countMax: shareOf(query, shardCount),
     bytesMax: PAGE_BYTES / shardCount,

@@ -74,6 +74,11 @@ const LIST_QUERY = {
   recurring: { type: 'boolean', description: 'Only recurring jobs, or only one-off ones.' },
   parent: { ...text, description: 'Only the children of this job.' },
   waits_for: { ...text, description: 'Only jobs that have this one in their after.' },
+  calendar: { ...text, description: 'Only jobs that name this calendar.' },
+  overdue: {
+    type: 'boolean',
+    description: 'Only jobs with a run that has missed its alert_after, or only the others.',
+  },
   ...PAGE_QUERY,
 }
 

@@ -1,11 +1,12 @@
 import { readType } from '../../../model/field-readers'
 import { readKey } from '../../../model/job-id'
 import { KEY_HOLDS } from '../../../model/job-view'
+import { KEY_STATES } from '../../../model/key-filter'
 import { LIMITS } from '../../../model/limits'
-import { count, described, flag, listOf, objectOf, orNull, text, time } from '../../../support/json-schema'
-import { PAGE_QUERY } from '../pages'
+import { count, described, flag, listOf, objectOf, oneOf, orNull, text, time } from '../../../support/json-schema'
+import { NEXT_CURSOR, PAGE_QUERY } from '../pages'
 import { internalRoute, reading, ref, type Resource, valuesOf, withBackend } from '../route'
-import { changeKey, listKeys, listKeySettings, ownKeys, readOneKey } from './keys'
+import { changeKey, listKeys, listKeySettings, readOneKey, readOwnKey, searchOwnKeys } from './keys'
 
 const KEY_SETTINGS = {
   paused: flag,
@@ -23,7 +24,14 @@ export const KEY_HOLD = {
   ),
 }
 
-const { limit } = PAGE_QUERY
+const LIST_QUERY = {
+  prefix: described('Of the key. With it, keys whose runs are all still to come are listed too.', text),
+  state: described(
+    'A blocked key is held by a failed run. A limited one has a rate, a concurrency or a weight of its own.',
+    oneOf(KEY_STATES),
+  ),
+  ...PAGE_QUERY,
+}
 
 export const KEYS: Resource = {
   routes: [
@@ -32,13 +40,8 @@ export const KEYS: Resource = {
       path: '/types/{type}/keys',
       role: 'read',
       takesSomeTypes: true,
-      query: { limit },
-      operation: reading(
-        'listKeys',
-        "A paced type's keys with the most waiting",
-        objectOf({ keys: listOf(ref('Key')) }),
-        [400, 503],
-      ),
+      query: LIST_QUERY,
+      operation: reading('listKeys', "A paced type's keys, those with the most waiting first", ref('Keys'), [400, 503]),
       hasLargeAnswer: true,
       answer: withBackend((backend, { name, query }) => listKeys(backend, name, query)),
     },
@@ -88,11 +91,11 @@ export const KEYS: Resource = {
       path: '/keys',
       role: 'read',
       takesSomeTypes: true,
-      query: { type: text, limit },
+      query: { type: text, ...LIST_QUERY },
       operation: reading(
         'listKeysByQuery',
         'As GET /types/{type}/keys, for a name that a browser will not put in a path',
-        objectOf({ keys: listOf(ref('Key')) }),
+        ref('Keys'),
         [400, 503],
       ),
       hasLargeAnswer: true,
@@ -118,7 +121,8 @@ export const KEYS: Resource = {
         changeKey(backend, readType(request.query.type), readKey(request.query.key), valuesOf(request), request.actor),
       ),
     },
-    internalRoute('keys', ownKeys, { type: text, key: text, limit }),
+    internalRoute('keys', searchOwnKeys, { type: text, ...LIST_QUERY }),
+    internalRoute('key', readOwnKey, { type: text, key: text }),
   ],
   schemas: {
     Key: objectOf({
@@ -127,6 +131,11 @@ export const KEYS: Resource = {
       running: described('Attempts that have been dispatched and have not ended.', count),
       ...KEY_HOLD,
       ...KEY_SETTINGS,
+    }),
+    Keys: objectOf({
+      keys: listOf(ref('Key')),
+      cursor: NEXT_CURSOR,
+      exact: described('False if there were too many keys to look at all. A prefix or a state finds the rest.', flag),
     }),
     KeyChanges: objectOf({}, { ...KEY_SETTINGS, paused: orNull(flag), weight: orNull(count) }),
   },

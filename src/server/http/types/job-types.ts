@@ -4,17 +4,19 @@ import { changesOf, onlyChanged } from '../../../model/audit'
 import { readType } from '../../../model/field-readers'
 import { DEFAULT_KEY_SETTINGS } from '../../../model/key-settings'
 import { settingsOfView, type TypeConfig, viewOfTypeConfig } from '../../../model/live-config'
-import type { TypeView } from '../../../model/overview'
+import type { ListedTypeView, TypesView, TypeView } from '../../../model/overview'
 import { Rejection } from '../../../model/rejection'
 import { readTypeRequest } from '../../../model/settings-requests'
-import { noCounts, unfinishedOf } from '../../../model/stats'
+import { type Counts, noCounts, sumByKey, unfinishedOf } from '../../../model/stats'
 import { DEFAULT_TYPE_SETTINGS, hasDefaultSettings, isPaced, NO_USAGE } from '../../../model/type-settings'
+import { readTypeTroubles, type ShardTroubles } from '../../../shard/queries/type-troubles'
 import { systemClock } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
 import { counted } from '../../../support/plural'
 import { Semaphore } from '../../../support/semaphore'
 import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
+import { askAllShards, askOwnShards } from '../peers'
 import { allStats, countsByType } from '../stats/stats'
 import { WAIT_MS } from '../timeouts'
 
@@ -29,16 +31,42 @@ function isConfigured(config: TypeConfig): boolean {
   return config.isPaused || isPaced(config) || !hasDefaultSettings(config)
 }
 
-/** Lists the types that have jobs, a pause or a limit. */
+/** A removed type's finished jobs stay until their retention ends, and are all that is left of it. */
+async function isRemoved({ config, admin, names }: Backend, type: string, counts: Counts): Promise<boolean> {
+  const typeConfig = config.of(type)
+  if (!typeConfig.wasRemoved || isConfigured(typeConfig) || unfinishedOf(counts) > 0) return false
+  return (await admin.partitionCount(names.run(type))) === null
+}
+
+/** Lists the types that have jobs, a pause or a limit, unless they have been removed. */
 export async function listTypes(backend: Backend, allowedTypes: AllowedTypes): Promise<HttpAnswer> {
-  const [parts] = await Promise.all([allStats(backend), backend.config.catchUp()])
+  const { config } = backend
+  const [parts, troubleParts] = await Promise.all([
+    allStats(backend),
+    askAllShards(backend, '/internal/type-troubles', () => ownTypeTroubles(backend)),
+    config.catchUp(),
+  ])
   if (!Array.isArray(parts)) return problemOf(parts)
-  const byType = countsByType(parts)
-  const pausedOrLimited = [...backend.config.types].filter(([, config]) => isConfigured(config))
-  const types = [...new Set([...byType.keys(), ...pausedOrLimited.map(([type]) => type)])]
-    .filter((type) => allowsType(allowedTypes, type))
-    .sort()
-  return ok({ types: types.map((type) => ({ ...settingsOf(backend, type), counts: byType.get(type) ?? noCounts() })) })
+  if (!Array.isArray(troubleParts)) return problemOf(troubleParts)
+  const [byType, troubles] = [countsByType(parts), sumByKey(troubleParts.flatMap(({ byType }) => byType))]
+  const configured = [...config.types].flatMap(([type, typeConfig]) => (isConfigured(typeConfig) ? type : []))
+  const types: ListedTypeView[] = []
+  for (const type of [...new Set([...byType.keys(), ...configured])].sort()) {
+    const counts = byType.get(type) ?? noCounts()
+    if (!allowsType(allowedTypes, type) || (await isRemoved(backend, type, counts))) continue
+    types.push({
+      ...settingsOf(backend, type),
+      namespace_paused: config.pause.isPaused,
+      counts,
+      ...(troubles.get(type) ?? { waiting: 0, overdue: 0, blocked_keys: 0 }),
+      paused_keys: [...config.keys.settingsByKey(type).values()].filter(({ paused }) => paused).length,
+    })
+  }
+  return ok({ types, overdue_exact: troubleParts.every(({ isOverdueExact }) => isOverdueExact) } satisfies TypesView)
+}
+
+export function ownTypeTroubles({ ownership }: Backend): Promise<(ShardTroubles | null)[]> {
+  return askOwnShards(ownership, (shard) => shard.query(readTypeTroubles, WAIT_MS))
 }
 
 /** Needs no shard. So it cannot know of a type that has jobs and no settings. */
@@ -60,18 +88,20 @@ export async function removeType(backend: Backend, type: string, actor: string):
     config.catchUp(),
   ])
   if (!Array.isArray(parts)) return problemOf(parts)
-  const unfinished = unfinishedOf(countsByType(parts).get(type) ?? noCounts())
+  const counts = countsByType(parts).get(type) ?? noCounts()
+  const unfinished = unfinishedOf(counts)
   if (unfinished > 0) {
     throw new Rejection(
       'conflict',
-      `the type ${type} has ${counted(unfinished, 'unfinished run')}: cancel those jobs, or give them another type`,
+      `the type ${type} has ${counted(unfinished, 'unfinished run')}: cancel those jobs, or move them to another type`,
     )
   }
   if (workers.length > 0) {
     throw new Rejection('conflict', `the type ${type} has ${counted(workers.length, 'worker')}: stop them first`)
   }
 
-  if (!isConfigured(config.of(type)) && (await admin.partitionCount(topic)) === null) {
+  const isListed = isConfigured(config.of(type)) || (counts.jobs > 0 && !config.of(type).wasRemoved)
+  if (!isListed && (await admin.partitionCount(topic)) === null) {
     throw new Rejection('not_found', `the type ${type} has no topic and no settings`)
   }
   await backend.audit.record({
@@ -86,7 +116,7 @@ export async function removeType(backend: Backend, type: string, actor: string):
       : error
   })
   await config.changeKeys(type, config.keys.keysOf(type), DEFAULT_KEY_SETTINGS)
-  await config.changeType(type, { paused: false, ...DEFAULT_TYPE_SETTINGS, ...NO_USAGE })
+  await config.changeType(type, { paused: false, ...DEFAULT_TYPE_SETTINGS, ...NO_USAGE, wasRemoved: true })
   return ok({ type, topic })
 }
 

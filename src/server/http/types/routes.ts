@@ -3,9 +3,9 @@ import { LIMITS } from '../../../model/limits'
 import { EVENT_LEVELS, PACED_BY_MODE } from '../../../model/type-settings'
 import { count, described, flag, listOf, objectOf, orNull, text } from '../../../support/json-schema'
 import { readSwitch } from '../query'
-import { reading, ref, type Resource, valuesOf, withBackend } from '../route'
+import { internalRoute, reading, ref, type Resource, valuesOf, withBackend } from '../route'
 import { COUNTS } from '../stats/routes'
-import { changeType, listTypes, listTypeSettings, removeType } from './job-types'
+import { changeType, listTypes, listTypeSettings, ownTypeTroubles, removeType } from './job-types'
 
 const TYPE_SETTINGS = {
   paused: flag,
@@ -32,6 +32,19 @@ const TYPE_SETTINGS = {
 
 const PACING = described('What paced has been set to: null, true or false.', { enum: Object.keys(PACED_BY_MODE) })
 
+/** Only in the list, and not with counts=false. */
+const TYPE_STATE = {
+  namespace_paused: described('While it is, no run starts, whatever paused says.', flag),
+  counts: objectOf(COUNTS),
+  waiting: described(
+    "Runs whose time has come, and that have not been dispatched, such as a paced type's backlog.",
+    count,
+  ),
+  overdue: described('Jobs with a run that has missed its alert_after.', count),
+  blocked_keys: described('Keys that a failed run holds.', count),
+  paused_keys: count,
+}
+
 export const TYPES: Resource = {
   routes: [
     {
@@ -48,7 +61,10 @@ export const TYPES: Resource = {
       operation: reading(
         'listTypes',
         "Each type's counts, pause and limits",
-        objectOf({ types: listOf(ref('Type')) }),
+        objectOf(
+          { types: listOf(ref('Type')) },
+          { overdue_exact: described('False if there were too many overdue jobs to count them all.', flag) },
+        ),
         [503],
       ),
       answer: withBackend((backend, { query, allowedTypes }) =>
@@ -105,9 +121,24 @@ export const TYPES: Resource = {
       ),
       answer: withBackend((backend, { name, actor }) => removeType(backend, name, actor)),
     },
+    {
+      method: 'DELETE',
+      path: '/types',
+      role: 'operate',
+      takesSomeTypes: true,
+      query: { type: text },
+      operation: reading(
+        'removeTypeByQuery',
+        'As DELETE /types/{type}, for a name that a browser will not put in a path',
+        objectOf({ type: text, topic: text }),
+        [400, 404, 409, 503],
+      ),
+      answer: withBackend((backend, { query, actor }) => removeType(backend, readType(query.type), actor)),
+    },
+    internalRoute('type-troubles', ownTypeTroubles),
   ],
   schemas: {
-    Type: objectOf({ type: text, ...TYPE_SETTINGS, pacing: PACING }, { counts: objectOf(COUNTS) }),
+    Type: objectOf({ type: text, ...TYPE_SETTINGS, pacing: PACING }, TYPE_STATE),
     TypeChanges: objectOf({}, TYPE_SETTINGS),
   },
 }

@@ -3,9 +3,9 @@
 // A job records which bulk pauses keep it paused, so undoing one needs nothing but the job. A bulk pause joins the earlier
 // ones of a job that it would have paused, and the job is resumed when the last of them is undone.
 
-import { type Bulk, fitsFilter, type JobFilter } from '../../../../model/bulk'
-import { BARE_COMMANDS } from '../../../../model/command'
+import { type Bulk, commandOfBulk, fitsFilter, type JobFilter } from '../../../../model/bulk'
 import { LIMITS } from '../../../../model/limits'
+import { Rejection } from '../../../../model/rejection'
 import type { Context } from '../context'
 import { statusOf } from '../events'
 import type { BulkInput } from '../inputs'
@@ -16,14 +16,13 @@ import { applyCommand } from './commands'
 /** What decides, beside its filter, which jobs a bulk operation changes. */
 export type BulkTerms = Pick<Bulk, 'op' | 'createdAt' | 'undoes'>
 
-/** Applies the command of the same op, if the job still fits the filter. */
+/** Applies the operation's command, if the job still fits the filter. */
 export function applyBulk(job: Job, { bulk, progress }: BulkInput, context: Context): void {
   if (fitsJob(job, bulk.filter, bulk)) {
-    applyCommand(
-      job,
-      { command: BARE_COMMANDS[bulk.op], commandId: null, sentAt: context.now, actor: bulk.actor },
-      context,
-    )
+    const sent = { command: commandOfBulk(bulk), commandId: null, sentAt: context.now, actor: bulk.actor }
+    const answer = applyCommand(job, sent, context)
+    // As an update does, a move leaves a one-off job alone once a worker has begun it.
+    if (answer instanceof Rejection) return
     if (bulk.op === 'pause') job.bulkPauseIds = [bulk.id]
     progress.changed++
   } else if (sharesPause(job, bulk.filter, bulk)) {
