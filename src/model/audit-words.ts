@@ -1,20 +1,4 @@
-// The audit log's words. The dashboard uses them too, so nothing here needs Node.
 import type { AuditEntry } from './audit'
-
-export const AUDIT_ACTIONS = [
-  'bulk.start',
-  'bulk.stop',
-  'redrive.start',
-  'type.change',
-  'type.remove',
-  'key.change',
-  'calendar.save',
-  'calendar.delete',
-  'namespace.change',
-  'namespace.restore',
-  'reshard.start',
-  'reshard.stop',
-] as const
 
 /** What an entry is about and what it has changed, in one line. */
 export function describeAuditEntry({ type, subject, changes = {}, details = {} }: Omit<AuditEntry, 'at'>): string {

@@ -1,7 +1,7 @@
 // A record of who has changed what, as NS.audit keeps it. schemas/audit-entry.schema.json defines it.
 import { isDeepStrictEqual } from 'node:util'
 import { type AllowedTypes, allowsOperation } from './access'
-import { AUDIT_ACTIONS } from './audit-words'
+import { AUDIT_ACTIONS } from './audit-actions'
 import { readChoice, readId, readTime, readType, refuseUnknown } from './field-readers'
 import { LIMITS } from './limits'
 

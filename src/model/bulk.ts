@@ -115,8 +115,9 @@ export function commandOfBulk({ op, toType }: Pick<Bulk, 'op' | 'toType'>): Comm
 }
 
 export function refuseUndoingOf({ id, op }: Pick<Bulk, 'id' | 'op'>): void {
-  if (op !== 'pause')
+  if (op !== 'pause') {
     throw invalidField('undoes', `the bulk operation ${id} is a ${op}, and only a pause can be undone`)
+  }
 }
 
 export function unknownPause(id: string): Rejection {

@@ -37,8 +37,9 @@ export function storyOf({ commands, followUps, executions, events, reads, bulks,
   const commandText = ({ op = 'upsert', commandId, fields, payload }) =>
     `${op} ${details({ id: commandId, ...fields, payload })}`
   for (const command of commands) add(command.sentAt, command.jobId, `> ${commandText(command)}`)
-  for (const { id, op, filter, undoes, createdAt } of bulks)
+  for (const { id, op, filter, undoes, createdAt } of bulks) {
     add(createdAt, '', `> ${id} ${op} ${details({ ...filter, undoes })}`)
+  }
   for (const { id, createdAt, filter } of redrives) add(createdAt, '', `> ${id} ${details(filter)}`)
   for (const event of events) {
     const followUp = followUps.find(({ commandId }) => commandId === event.command_id)

@@ -106,8 +106,9 @@ export const STATUS_RULES = {
         const undoing = undoingOf(pausing.bulk)
         const sinceThePause = between(pausing.bulk, bulk)
         if (!sinceThePause.includes(undoing)) {
-          if (bulk.undoes && bulk !== undoing)
+          if (bulk.undoes && bulk !== undoing) {
             yield `${jobId} was paused by ${pausing.bulk.id}, and resumed by ${bulk.id}`
+          }
         } else if (!between(pausing.bulk, undoing).some(({ op }) => op === 'pause')) {
           yield `${jobId} stayed paused after ${undoing.id}`
         }

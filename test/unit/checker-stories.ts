@@ -1,5 +1,6 @@
 // Short histories for the checker's tests. Each can be told rightly, or with one thing wrong.
 import { HistoryWriter } from '../support/history-writer'
+import { BULK_STORIES } from './checker-bulk-stories'
 import { LONG_JOB_STORIES } from './checker-long-job-stories'
 
 const story = (facts) => new HistoryWriter(facts)
@@ -10,6 +11,7 @@ const FINAL = { isFinal: true }
 
 /** [rule, what goes wrong, a function that tells the story wrongly or rightly] */
 export const STORIES = [
+  ...BULK_STORIES,
   ...LONG_JOB_STORIES,
   [
     'a paused job starts nothing until it is resumed',
@@ -84,33 +86,6 @@ export const STORIES = [
       const expired = { code: 'expired' }
       return isWrong ? failing.event('run.skipped', 'a', 'CANCELLED', expired) : failing.fail('a', 'FAILED', expired)
     },
-  ],
-  [
-    'undoing a bulk pause resumes its jobs, and no others',
-    'a command has paused the job again since',
-    (isWrong) => {
-      const bulks = [
-        { id: 'pause', op: 'pause' },
-        { id: 'undo', op: 'resume', undoes: 'pause' },
-      ]
-      return story({ bulks })
-        .schedule('a')
-        .event('job.paused', 'a', 'PAUSED', { bulk: bulks[0] })
-        .if(isWrong, (story) => story.command('a', 'pause', 'job.unchanged', 'PAUSED'))
-        .event('job.resumed', 'a', 'PENDING', { bulk: bulks[1] })
-        .run('a')
-    },
-  ],
-  [
-    'a bulk cancel leaves alone what was cancelled before it',
-    'it began after the dependency had failed',
-    (isWrong) =>
-      story()
-        .schedule('a')
-        .schedule('b', { after: ['a'] })
-        .cancel('a')
-        .event('run.cancelled', 'b', 'CANCELLED', { code: 'dependency_failed' })
-        .event('job.cancelled', 'b', 'CANCELLED', { bulk: { createdAt: isWrong ? 45 : 25 } }),
   ],
   [
     'the last debounce is in the last run',

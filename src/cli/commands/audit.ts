@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import type { AuditEntry, AuditFilter } from '../../client/operations'
-import { AUDIT_ACTIONS, describeAuditEntry } from '../../model/audit-words'
+import { AUDIT_ACTIONS } from '../../model/audit-actions'
+import { describeAuditEntry } from '../../model/audit-words'
 import { type Flags, jsonOf, operationsAt, withoutEnvironment } from '../operations-api'
 import { apiCommand, option, wholeNumber } from '../options'
 import { print, printToStderr, table } from '../output'

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact'
 import type { AuditEntryView } from '../../model/audit'
-import { AUDIT_ACTIONS, describeAuditEntry } from '../../model/audit-words'
+import { AUDIT_ACTIONS } from '../../model/audit-actions'
+import { describeAuditEntry } from '../../model/audit-words'
 import { UndoPause } from '../parts/bulk'
 import { Time } from '../parts/format'
 import { type Column, Heading } from '../parts/layout'

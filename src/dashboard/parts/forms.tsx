@@ -237,7 +237,7 @@ export function TimeField({
         <input
           type="datetime-local"
           aria-label="Pick a date and time"
-          value={(text === firstText ? text : shownTime(value ?? '', inZone)).replace(' ', 'T').slice(0, 16)}
+          value={pickerValueOf(text === firstText ? text : shownTime(value ?? '', inZone))}
           onClick={({ currentTarget }) => currentTarget.showPicker()}
           onInput={({ currentTarget }) => setText(currentTarget.value.replace('T', ' '))}
         />
@@ -253,6 +253,11 @@ export function TimeField({
 function shownTime(time: string, timezone: string): string {
   const instant = Date.parse(time.replace(/\[.*/, ''))
   return Number.isNaN(instant) ? time : formatWithOffset(instant, timezone).slice(0, 19).replace('T', ' ')
+}
+
+/** A picker takes only a whole date and time, which half-typed text is not. */
+function pickerValueOf(text: string): string {
+  return /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d/.exec(text)?.[0].replace(' ', 'T') ?? ''
 }
 
 interface ChoiceProps extends Pick<FieldProps, 'label' | 'name' | 'hint' | 'initial'> {

@@ -1,5 +1,5 @@
 import { type AuditEntryView, readAuditFilter } from '../../../model/audit'
-import { AUDIT_ACTIONS } from '../../../model/audit-words'
+import { AUDIT_ACTIONS } from '../../../model/audit-actions'
 import type { HttpAnswer } from '../../../support/http-call'
 import { described, type JsonSchema, listOf, objectOf, oneOf, text, time } from '../../../support/json-schema'
 import { readPackageJson } from '../../../support/package-files'
