@@ -109,8 +109,9 @@ function outcomeOf(
   if (wasCancelled) return 'cancelled'
   if (attempts === 0) return 'skipped'
   const tried = history.filter((attempt) => attempt.scheduledTime === scheduledTime)
-  if (code === 'expired')
+  if (code === 'expired') {
     return lastFailure?.scheduledTime === scheduledTime || tried.some(isFailure) ? 'failed' : 'skipped'
+  }
   // Format 1 kept no code.
   return code || (tried.length > 0 && tried.at(-1)!.outcome !== 'succeeded') ? 'failed' : 'succeeded'
 }
