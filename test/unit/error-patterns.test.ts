@@ -1,8 +1,8 @@
-import { groupFailures, PassTally } from '../../src/model/error-patterns/grouping'
 import { Pattern } from '../../src/model/error-patterns/pattern'
 import { shapeOf } from '../../src/model/error-patterns/shape'
 import { shortenError } from '../../src/model/error-patterns/stack-frames'
 import { readFailureFilter, readRedriveRequest } from '../../src/model/failure-filter'
+import { groupFailures, PassTally } from '../../src/server/failure-grouping/grouping'
 import { CHECKED, failuresOf, HELD_OUT, python, TUNED, valuesFrom } from '../support/error-cases'
 import { Random } from '../support/random'
 

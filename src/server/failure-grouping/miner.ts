@@ -1,10 +1,10 @@
 // Finds the templates of many shapes, by which of their words vary. Shapes are read from the left, as in a prefix tree.
 // Where they part, and many different texts lead on to the same word, those texts are one blank.
 
+import { Template } from '../../model/error-patterns/template'
+import { tokensOf, VALUE, WORDS } from '../../model/error-patterns/tokens'
 import { pauses } from '../../support/event-loop'
 import { type CountedShape, fillBlank, partition, type Reading, sightingOf } from './blanks'
-import { Template } from './template'
-import { tokensOf, VALUE, WORDS } from './tokens'
 import { varies } from './variation'
 
 export interface Cluster {

@@ -1,7 +1,7 @@
 // Whether the texts that errors have at one place are values, such as names, or tell causes apart.
 
-import { endsWithCodeLabel, isLikelyStatus } from './shape'
-import { isWord, VALUE } from './tokens'
+import { endsWithCodeLabel, isLikelyStatus } from '../../model/error-patterns/shape'
+import { isWord, VALUE } from '../../model/error-patterns/tokens'
 
 export type Kind = 'name' | 'word' | 'phrase' | 'cause'
 

@@ -1,7 +1,7 @@
 // Finds the blank, if there is one, at a place where shapes part.
 
+import { CLOSING_QUOTES, endsClause, isWord, LINE_END, VALUE } from '../../model/error-patterns/tokens'
 import { groupBy } from '../../support/group-by'
-import { CLOSING_QUOTES, endsClause, isWord, LINE_END, VALUE } from './tokens'
 import { isCapitalised, type Kind, kindOf, namesCause, type Sighting, varies } from './variation'
 
 const BLANK_WORDS_MAX = 6

@@ -1,10 +1,10 @@
+import { Pattern } from '../../model/error-patterns/pattern'
+import { Template } from '../../model/error-patterns/template'
+import { EXCEPT, tokensOf } from '../../model/error-patterns/tokens'
+import { LIMITS } from '../../model/limits'
 import { pauses } from '../../support/event-loop'
-import { LIMITS } from '../limits'
 import type { CountedShape } from './blanks'
 import { type Cluster, mineClusters } from './miner'
-import { Pattern } from './pattern'
-import { Template } from './template'
-import { EXCEPT, tokensOf } from './tokens'
 import { namesCause } from './variation'
 
 /**

@@ -1,13 +1,13 @@
 // Groups failed runs that are spread over shards. One pass tallies their shapes, and patterns are mined from those. If
 // the shapes were too many, that tally was a sample, and a second pass counts every run by the patterns that it gave.
 
-import { groupBy } from '../../support/group-by'
+import { Pattern } from '../../model/error-patterns/pattern'
+import { shapeOf } from '../../model/error-patterns/shape'
+import { LIMITS } from '../../model/limits'
+import type { FailureGroupView } from '../../model/overview'
 import { pauses } from '../../support/event-loop'
-import { LIMITS } from '../limits'
-import type { FailureGroupView } from '../overview'
+import { groupBy } from '../../support/group-by'
 import { choosePatterns, compareTexts } from './choose-patterns'
-import { Pattern } from './pattern'
-import { shapeOf } from './shape'
 import { rankOf, Tally, type TallyEntry, type TallyParts, TOP_RANK } from './tally'
 
 export interface TypePattern {
