@@ -1,7 +1,6 @@
 import { hostname } from 'node:os'
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
-import { changesOf } from '../model/audit'
 import { DEFAULT_SERVER_SETTINGS, type ServerSettingFlags, type ServerSettings } from '../model/server-settings'
 import { formatDuration, parseDuration } from '../model/time/duration'
 import { AuditLog, NotAudited } from '../namespace/audit-log'
@@ -15,6 +14,7 @@ import type { Environment } from '../shard/driver/environment'
 import { sleep } from '../support/clock'
 import { OutageLog } from '../support/logger'
 import { migrateNamespace } from './migration/migrate'
+import { changesOf } from './setting-changes'
 
 const TRY_TIMEOUT_MS = 2500
 const RETRY_DELAY_MS = 250

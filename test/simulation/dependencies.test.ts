@@ -1,4 +1,3 @@
-import { shardOf } from '../../src/protocol/partition'
 import { stuckDependencies } from '../../src/server/health/dependency-checks'
 import { TABLE } from '../../src/shard/format/keys'
 import { findHeldBackJobs } from '../../src/shard/queries/held-back-jobs'
@@ -35,27 +34,6 @@ async function findings() {
 }
 
 describe('after', () => {
-  test.each([
-    ['succeeded', 0],
-    ['succeeded', 20_000],
-    ['failed', 20_000],
-  ])('waits for a job that had %s, and was scheduled anew behind %d commands', async (outcome, backlog) => {
-    const { world } = scenario
-    await sendAll({ orders: { payload: 1 } })
-    await end('orders', outcome, { result: '"old"' })
-    const home = shardOf('orders', 3)
-    const [filler, merge] = [true, false].map((isHome) =>
-      [...'abcdefgh'].find((id) => (shardOf(id, 3) === home) === isHome),
-    )
-    for (let count = 0; count < backlog; count++) world.produce('jobs', filler, { op: 'pause' }, home)
-    world.produce('jobs', 'orders', { type: 't', payload: 2 })
-    await send(merge, { after: ['orders'], if_failed: 'run' })
-    await scenario.wait('10s')
-    expect(started()).toEqual(['orders', 'orders'])
-    await end('orders', 'succeeded', { result: '"new"' })
-    expect(executionOf(merge).results).toEqual({ orders: '"new"' })
-  })
-
   test('waits for jobs that have ended, are running, or come later, and passes their results on', async () => {
     await sendAll({ done: {}, running: {} })
     await end('done', 'succeeded', { result: '{"rows":1.10}' })

@@ -215,3 +215,24 @@ describe("on another shard's partition,", () => {
     expect(story.executions()).toHaveLength(2)
   })
 })
+
+test.each([
+  ['succeeded', 0],
+  ['succeeded', 20_000],
+  ['failed', 20_000],
+])('after waits for a job that had %s, and was scheduled anew behind %d commands', async (outcome, backlog) => {
+  story = new Scenario({ shardCount: 2 })
+  const home = shardOf('job', 2)
+  const [filler, merge] = [home, 1 - home].map((shard) => [...'abcdefgh'].find((id) => shardOf(id, 2) === shard))
+  await story.send({ type: 't', payload: 1, max_attempts: 1 })
+  await story.report(outcome, { result: '"old"' })
+  await story.wait('500ms')
+  for (let count = 0; count < backlog; count++) story.world.produce('jobs', filler, { op: 'pause' }, home)
+  story.world.produce('jobs', 'job', { type: 't', payload: 2 })
+  await story.send({ type: 't', after: ['job'], if_failed: 'run' }, merge)
+  await story.wait('10s')
+  expect(dispatched()).toEqual(['job 1', 'job 2'])
+  await story.report('succeeded', { result: '"new"' })
+  await story.wait('500ms')
+  expect(story.executions().at(-1)).toMatchObject({ job_id: merge, results: { job: '"new"' } })
+})

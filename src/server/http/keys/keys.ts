@@ -1,4 +1,3 @@
-import { changesOf, onlyChanged } from '../../../model/audit'
 import { readType } from '../../../model/field-readers'
 import { readKey } from '../../../model/job-id'
 import { readKeyFilter } from '../../../model/key-filter'
@@ -12,6 +11,7 @@ import { findKeys, type FoundKeys, type KeyPlace, mostWaitingFirst } from '../..
 import { type KeyState, readKeyStates } from '../../../shard/queries/keys'
 import type { Shard } from '../../../shard/shard'
 import { type HttpAnswer, pathWith } from '../../../support/http-call'
+import { changesOf, onlyChanged } from '../../setting-changes'
 import { ok, problemOf } from '../answers'
 import type { Backend } from '../backend'
 import { limitOf, readCursor } from '../pages'
