@@ -21,7 +21,7 @@ export async function decodedEvent(codec: Codec | undefined, event: JobEvent): P
   if (!codec) return event
   const decode = decoderFor(codec, event)
   for (const kind of ['result', 'checkpoint'] as const)
-    if (event[kind] != null) event[kind] = await decode(event[kind], kind)
+    {if (event[kind] != null) event[kind] = await decode(event[kind], kind)}
   return event
 }
 

@@ -234,5 +234,5 @@ test.each([
   expect(dispatched()).toEqual(['job 1', 'job 2'])
   await story.report('succeeded', { result: '"new"' })
   await story.wait('500ms')
-  expect(story.executions().at(-1)).toMatchObject({ job_id: merge, results: { job: '"new"' } })
+  expect(story.executions().find(({ job_id }) => job_id === merge).results).toEqual({ job: '"new"' })
 })

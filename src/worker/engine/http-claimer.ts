@@ -58,7 +58,7 @@ export class HttpClaimer {
         outage.report(error)
         // A withdrawn token first shows as a closed connection, which is all that the outage has logged.
         if (isRefusal(error) && !isRefused)
-          this.logger.error({ type: routes.type }, `claims are refused: ${error.message}`)
+          {this.logger.error({ type: routes.type }, `claims are refused: ${error.message}`)}
         isRefused ||= isRefusal(error)
         await sleep(RETRY_DELAY_MS, stopping)
       }

@@ -19,7 +19,7 @@ export async function gatherDemand(backend: Backend, query: QueryValues): Promis
   const rows = parts.flat()
   const pacedSince = new Map<string, number>()
   for (const row of rows)
-    pacedSince.set(row.type, Math.min(pacedSince.get(row.type) ?? Infinity, row.pacedSince ?? Infinity))
+    {pacedSince.set(row.type, Math.min(pacedSince.get(row.type) ?? Infinity, row.pacedSince ?? Infinity))}
   const sums = sumByKey(rows.map(({ type, due, running, coming, queued }) => [type, { due, running, coming, queued }]))
   const { config, inspector } = backend
   const views = Array.from(sums, async ([type, sum]): Promise<[string, DemandView]> => {
