@@ -28,11 +28,11 @@ export type {
   BulkResult,
   FailedRun,
   FailedRunFilter,
-  Operations,
   RedriveOptions,
   RejectedCommand,
   RejectedCommandFilter,
-} from './client/operations'
+} from './client/operation-types'
+export type { Operations } from './client/operations'
 export type { RejectionHook } from './client/rejections'
 export type {
   Key,

@@ -11,17 +11,17 @@ import { JobFailedError, ResultDroppedError } from '../client/errors'
 import { JobCommands, SendOptions } from '../client/job-commands'
 import { JobToSchedule, type NewCommand } from '../client/job-input'
 import { IdOf, JobId, JobTypes, ResultOf } from '../client/job-types'
-import {
-  type BulkFilter,
+import type {
+  BulkFilter,
   BulkOptions,
-  type BulkResult,
+  BulkResult,
   FailedRun,
   FailedRunFilter,
-  Operations,
   RedriveOptions,
   RejectedCommand,
   RejectedCommandFilter,
-} from '../client/operations'
+} from '../client/operation-types'
+import { Operations } from '../client/operations'
 import { type RejectionHook, reportRejection, withCamelCaseMessage } from '../client/rejections'
 import type { KeySettings, TypeChanges, TypeSettings } from '../client/type-settings'
 import { type Job, type JobEvent, readEvent, readJob, resultOf, Scheduled } from '../client/views'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { AuditEntry, AuditFilter } from '../../client/operations'
+import type { AuditEntry, AuditFilter } from '../../client/operation-types'
 import { AUDIT_ACTIONS } from '../../model/audit-actions'
 import { describeAuditEntry } from '../../model/audit-words'
 import { type Flags, jsonOf, operationsAt, withoutEnvironment } from '../operations-api'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { RejectedCommandFilter } from '../../client/operations'
+import type { RejectedCommandFilter } from '../../client/operation-types'
 import { counted } from '../../support/plural'
 import { type Flags, jsonOf, operationsAt } from '../operations-api'
 import { apiCommand, option, wholeNumber } from '../options'
