@@ -3,78 +3,24 @@ import { followCertificate } from '../access/certificate-watch'
 import { AccessGuard } from '../access/guard'
 import { addressOf, listenFailure, type ListenOptions, readCertificate, urlOf } from '../access/listening'
 import { isLoopback } from '../access/origins'
-import { PermitLog } from '../claiming/permit-log'
-import { Admin } from '../kafka/admin'
 import { Cluster } from '../kafka/connection/cluster'
-import type { KafkaOptions } from '../kafka/connection/options'
-import { INFLATED_BYTES_MAX } from '../kafka/wire/compression'
-import type { ServerSettingFlags } from '../model/server-settings'
-import { MINUTE_MS, parseDuration } from '../model/time/duration'
-import { RejectedTopic } from '../namespace/rejected-topic'
-import type { SetUpOptions } from '../namespace/set-up'
 import type { Encoding } from '../protocol/encoding/encoding'
 import { Names } from '../protocol/names'
-import { ServerWindows } from '../shard/core/queue/keyed/server-windows'
-import { CommitRounds } from '../shard/driver/commit-rounds'
-import { HEAD_READS_BYTES } from '../shard/driver/head-reader'
-import { layoutsFor } from '../shard/driver/misplaced/layouts'
 import type { StepSummary } from '../shard/queries/activity'
 import { DataDirectory } from '../store/data-directory'
-import { ByteBudget } from '../support/byte-budget'
-import { cachedCall } from '../support/cached-call'
-import { sleep, systemClock } from '../support/clock'
-import { yieldIfBusy } from '../support/event-loop'
-import { type Logger, ThrottledLog } from '../support/logger'
-import { Semaphore } from '../support/semaphore'
-import { watchAssignments } from './assignment-watch'
+import { sleep } from '../support/clock'
+import { ThrottledLog } from '../support/logger'
 import { connectToNamespace } from './connect-to-namespace'
 import { SERVER_DEFAULTS } from './defaults'
-import { ClockWatch } from './health/clock-watch'
-import { ClusterInspector } from './health/cluster-inspector'
 import type { ServerSetup } from './health/facts'
 import { ServerMetrics } from './health/metrics'
 import { buildHttpServer } from './http/app'
-import { allForwarding } from './http/cluster/forwarding'
-import { misplacedPeers } from './http/cluster/misplaced'
-import { pingPeer } from './http/cluster/ping'
-import { EventStreams } from './http/events/event-streams'
 import type { ServerContext } from './http/route'
-import { shardServing } from './http/work/serving'
-import { allHttpWorkers } from './http/work/workers'
-import { KafkaLog } from './kafka-log'
-import { LimitKeeper } from './limit-keeper'
-import { Ownership } from './membership/ownership'
-import { keepWorkerOffsets } from './offset-keeper'
-import { keepOperations } from './operation-keeper'
-import { keepReshard } from './reshard/keeper'
-import { ClaimService } from './work/claim-service'
-import { WorkerWatch } from './worker-watch'
-
-export interface ServerOptions extends KafkaOptions, SetUpOptions, ServerSettingFlags, Partial<ListenOptions> {
-  namespace?: string
-  dataDir: string
-  standbys?: number
-  /** Its availability zone. A shard's standby is kept in another zone than its owner, where that is possible. */
-  zone?: string
-  sessionTimeout?: string
-  /** How long the store of a shard that has left this server is kept. */
-  keepStoreMs?: number
-  /** An HTTP connection that makes no progress for this long is closed. */
-  stallMs?: number
-  logger: Logger
-}
+import { type Parts, startParts } from './parts'
+import type { ServerOptions } from './server-options'
 
 const CHECK_INTERVAL_MS = 20
 const STALL_MS = 30_000
-/** Longer than a rolling restart takes to bring a shard back. */
-const KEEP_STORE_MS = 15 * MINUTE_MS
-/** Room for two decompressed batches of the maximum size. */
-const INFLATED_BATCHES_BYTES = 2 * INFLATED_BYTES_MAX
-/**
- * Limits how many shards work through a backlog at once. This many keep the process and a broker busy; more would only
- * delay other jobs that come due.
- */
-const BACKLOG_SEMAPHORE = { count: 4, maxMs: 100 }
 
 /** Owns a share of the shards, and answers HTTP for all of them. */
 export class Server {
@@ -87,8 +33,7 @@ export class Server {
   private readonly cluster: Cluster
   private readonly http: ReturnType<typeof buildHttpServer>
   private readonly stopping = new AbortController()
-  private ownership: Ownership | null = null
-  private limitKeeper: LimitKeeper | null = null
+  private parts: Parts | null = null
   private encoding: Encoding | null = null
   private directory: DataDirectory | null = null
   private joining: Promise<void> = Promise.resolve()
@@ -127,7 +72,7 @@ export class Server {
   /** Resolves once the server's shards are restored, or the server has stopped. */
   async ready(): Promise<void> {
     const { signal } = this.stopping
-    while (!this.ownership?.isReady && !signal.aborted) await sleep(CHECK_INTERVAL_MS, signal)
+    while (!this.parts?.ownership.isReady && !signal.aborted) await sleep(CHECK_INTERVAL_MS, signal)
     if (signal.aborted) await this.stopped
   }
 
@@ -138,9 +83,7 @@ export class Server {
 
   private async join(directory: DataDirectory): Promise<void> {
     const { cluster, context, url } = this
-    const { names, guard } = context
-    const { logger, standbys = SERVER_DEFAULTS.standbys } = this.options
-    const { createTopics: mayCreate = true, stallMs = STALL_MS } = this.options
+    const { names } = context
     const { signal } = this.stopping
     const reached = await connectToNamespace(
       cluster,
@@ -150,98 +93,21 @@ export class Server {
       (error) => (context.startDelay = error),
     )
     if (!reached || signal.aborted) return
-    const { settings, encoding, encoders, config, audit, tombstoneRetentionMs } = reached
-    this.encoding = encoding
-    const log = new KafkaLog(cluster, names, { config, mayCreate, encoding })
-    const workerWatch = new WorkerWatch(cluster, names, config)
-    const { workersHold, workersKeepLimits } = workerWatch
-    const shared = { names, log, yieldIfBusy, clock: systemClock, logger }
-    const layout = layoutsFor(
-      shared,
-      config,
-      misplacedPeers(() => context.backend!),
-    )
-    const environment = {
-      ...shared,
-      layout,
-      namespaceId: settings.id,
-      retentionMs: () => config.serverSettings.retentionMs,
-      tombstoneRetentionMs,
-      config,
-      workersHold,
-      workersKeepLimits,
-      commitRounds: new CommitRounds(),
-      windows: new ServerWindows(),
-      allowsTarget: (topic: string) => !names.isReserved(topic) && config.serverSettings.allowTarget.allows(topic),
-      allowsFollowUps: (type: string) => config.serverSettings.allowFollowUps.allows(type),
-      avro: encoding,
-      encoders,
-      backlogSemaphore: new Semaphore(BACKLOG_SEMAPHORE.count, BACKLOG_SEMAPHORE.maxMs, systemClock),
-      budgets: { headReads: new ByteBudget(HEAD_READS_BYTES), inflatedBatches: new ByteBudget(INFLATED_BATCHES_BYTES) },
-      forwardingProgress: cachedCall(0, () => allForwarding(context.backend!)),
-      onCommit: this.onCommit,
-    }
-    const ownership = new Ownership({
+    this.encoding = reached.encoding
+    const { onCommit, describeSetup } = this
+    const options = { ...this.options, stallMs: this.options.stallMs ?? STALL_MS }
+    const onFatal = (error: Error): void => this.fail(error)
+    this.parts = startParts(reached, {
+      options,
       cluster,
+      context,
       directory,
-      environment,
       url,
-      tokens: guard.serverTokens,
-      standbyCount: standbys,
-      // An empty one comes from a template whose variable is not set.
-      zone: this.options.zone || undefined,
-      sessionTimeoutMs: parseDuration(this.options.sessionTimeout ?? SERVER_DEFAULTS.sessionTimeout),
-      keepStoreMs: this.options.keepStoreMs ?? KEEP_STORE_MS,
-      ping: (peerUrl) => pingPeer(context.backend!, peerUrl),
-      onEviction: () => context.metrics.recordEviction(),
-      onFatal: (error) => this.fail(error),
+      signal,
+      onCommit,
+      describeSetup,
+      onFatal,
     })
-    this.ownership = ownership
-    const streams = new EventStreams({ cluster, names, config, avro: encoding, stallMs, stopping: signal })
-    const health = {
-      clockWatch: new ClockWatch(cluster, names),
-      inspector: new ClusterInspector(cluster, names, config, () => allHttpWorkers(context.backend!)),
-    }
-    const [permits, statusEncoder] = [new PermitLog(cluster, names.permits), encoders.status]
-    const serves = (type: string): boolean => ownership.shards[shardServing(ownership, type)]!.role === 'owner'
-    const claims = new ClaimService({ cluster, names, config, avro: encoding, statusEncoder, permits, url, serves })
-    const limitKeeper = new LimitKeeper({ config, permits, windows: environment.windows, workersKeepLimits, logger })
-    this.limitKeeper = limitKeeper
-    const admin = new Admin(cluster)
-    const { allowsTarget } = environment
-    context.backend = {
-      ownership,
-      layout,
-      dataDir: directory.path,
-      mayCreateTopics: mayCreate,
-      log,
-      admin,
-      names,
-      settings,
-      config,
-      allowsTarget,
-      rejectedTopic: new RejectedTopic(cluster, names, config, encoding),
-      audit,
-      streams,
-      claims,
-      statusEncoder,
-      stopping: signal,
-      token: guard.serverTokens.own,
-      setup: this.describeSetup,
-      ...health,
-    }
-    config.onChange = () => {
-      ownership.applyConfig()
-      claims.applyConfig()
-      limitKeeper.refresh()
-    }
-    ownership.start()
-    limitKeeper.refresh()
-    void workerWatch.run(signal, config.onChange)
-    void watchAssignments(cluster, names, environment.windows, signal)
-    void keepOperations(context.backend, logger, signal)
-    void keepReshard(context.backend, logger, signal)
-    void keepWorkerOffsets(cluster, names, () => ownership.shards[0]?.role === 'owner', signal)
   }
 
   private readonly describeSetup = (): ServerSetup => {
@@ -274,8 +140,8 @@ export class Server {
   }
 
   private async shutDown(): Promise<void> {
-    await Promise.all([this.context.backend?.claims.stop(), this.ownership?.stop()])
-    this.limitKeeper?.stop()
+    await Promise.all([this.context.backend?.claims.stop(), this.parts?.ownership.stop()])
+    this.parts?.limitKeeper.stop()
     // A connection that is busy now would otherwise be kept alive long after its answer.
     const sweeper = setInterval(() => this.http.server.closeIdleConnections(), CHECK_INTERVAL_MS)
     await this.http.close().finally(() => clearInterval(sweeper))

@@ -9,7 +9,8 @@ import { invalidField } from '../model/rejection'
 import { DataDirectory } from '../store/data-directory'
 import { Logger, stderrLogger } from '../support/logger'
 import { StopStack } from '../support/stop-stack'
-import { Server, ServerOptions } from './server'
+import { Server } from './server'
+import type { ServerOptions } from './server-options'
 
 type SharedOptions = Omit<ServerOptions, 'brokers' | 'dataDir' | 'logger' | 'keepStoreMs' | 'stallMs'>
 
