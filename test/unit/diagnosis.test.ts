@@ -1,3 +1,4 @@
+import { DEFAULT_TYPE_CONFIG } from '../../src/model/live-config'
 import { DEFAULT_SERVER_SETTINGS } from '../../src/model/server-settings'
 import { noCounts, noFlow } from '../../src/model/stats'
 import { Names } from '../../src/protocol/names'
@@ -137,4 +138,13 @@ test('of the findings with one code, the largest comes first', () => {
     const types = findings.filter((finding) => finding.code === code).map(({ type }) => type)
     expect([code, types]).toEqual([code, ['b', 'c', 'a']])
   }
+})
+
+test('a paced type with no worker is said to have its backlog, and not just the few runs that are queued', () => {
+  const [{ message }] = diagnoseWith({
+    vitals: { counts: [countsOf('hook', { queued: 1, pending: 2999 })] },
+    workers: [viewOf('hook', 0, [])],
+    config: new Map([['hook', { ...DEFAULT_TYPE_CONFIG, paced: true }]]),
+  })
+  expect(message).toBe('No worker runs the type hook, which has 1 run queued and 2,999 pending.')
 })

@@ -33,6 +33,12 @@ const LIST_QUERY = {
   ...PAGE_QUERY,
 }
 
+const KEY_PAGE = objectOf({
+  keys: listOf(ref('Key')),
+  cursor: NEXT_CURSOR,
+  exact: described('False if there were too many keys to look at all. A prefix or a state finds the rest.', flag),
+})
+
 export const KEYS: Resource = {
   routes: [
     {
@@ -41,7 +47,7 @@ export const KEYS: Resource = {
       role: 'read',
       takesSomeTypes: true,
       query: LIST_QUERY,
-      operation: reading('listKeys', "A paced type's keys, those with the most waiting first", ref('Keys'), [400, 503]),
+      operation: reading('listKeys', "A paced type's keys, those with the most waiting first", KEY_PAGE, [400, 503]),
       hasLargeAnswer: true,
       answer: withBackend((backend, { name, query }) => listKeys(backend, name, query)),
     },
@@ -95,7 +101,7 @@ export const KEYS: Resource = {
       operation: reading(
         'listKeysByQuery',
         'As GET /types/{type}/keys, for a name that a browser will not put in a path',
-        ref('Keys'),
+        KEY_PAGE,
         [400, 503],
       ),
       hasLargeAnswer: true,
@@ -131,11 +137,6 @@ export const KEYS: Resource = {
       running: described('Attempts that have been dispatched and have not ended.', count),
       ...KEY_HOLD,
       ...KEY_SETTINGS,
-    }),
-    Keys: objectOf({
-      keys: listOf(ref('Key')),
-      cursor: NEXT_CURSOR,
-      exact: described('False if there were too many keys to look at all. A prefix or a state finds the rest.', flag),
     }),
     KeyChanges: objectOf({}, { ...KEY_SETTINGS, paused: orNull(flag), weight: orNull(count) }),
   },
