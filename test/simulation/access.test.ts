@@ -149,3 +149,17 @@ test('a child that came and went before its parent counts once for the next job 
   await report('child', 'succeeded')
   expect(await story.job('parent')).toMatchObject({ status: 'PENDING', child_counts: { succeeded: 1 } })
 })
+
+test.each([
+  ['bill.*', null],
+  [null, 'bill.*'],
+  ['bill.*', 'bill.x'],
+])('a child that is made by %s and again by %s, before its parent, counts once', async (...senders) => {
+  for (const [index, types] of senders.entries()) {
+    if (index > 0) await asAnyone('child', { op: 'delete' })
+    await sendAs(types, 'child', { type: 'bill.x', parent: 'parent', max_attempts: 1 })
+    await report('child', ['failed', 'succeeded'][index])
+  }
+  await asAnyone('parent', { type: 'bill.x', children: 2 })
+  expect(await story.job('parent')).toMatchObject({ status: 'PENDING', child_counts: { succeeded: 1, failed: 0 } })
+})

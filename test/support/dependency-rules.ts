@@ -52,7 +52,7 @@ export const DEPENDENCY_RULES = {
   *'a job is cancelled only while what it waits for has failed'({ jobs, awaited }) {
     for (const [jobId, events] of jobs) {
       for (const [index, event] of events.entries()) {
-        if (event.code !== 'dependency_failed') continue
+        if (event.event !== 'run.cancelled' || event.code !== 'dependency_failed') continue
         // The command that has made it wait may be answered after this.
         const judged = [
           event,

@@ -13,6 +13,10 @@ export async function makeVariedJobs(deployment) {
   await client.operations.setType('limited', { concurrency: 2, paused: true })
   await client.operations.setKey('strict', 'idle', { paused: true })
   await client.operations.setCalendar('office', { days: 'MON-FRI', except: ['2099-12-25'] })
+  // The last edit repeats the first, so compaction and a restore keep only two of these.
+  for (const edit of ['addExcept', 'removeExcept', 'addExcept']) {
+    await client.operations.changeCalendar('office', { [edit]: ['2099-12-24'] })
+  }
   const fail = () => Promise.reject(new Error('declined'))
   const hang = ({ signal }) => new Promise((resolve) => signal.addEventListener('abort', resolve))
   const worker = await deployment.worker({ good: ({ jobId }) => jobId, bad: fail, strict: fail, slow: hang })

@@ -45,19 +45,18 @@ function countChild(job: Job | null, news: ChildNews, allowedTypes: AllowedTypes
     record ??
     (news.from && { round: unrecordedRoundOf(links!, context), state: news.from, forgetAt: null, sequence: 0 })
   const round = event === 'joined' ? roundToJoin(job, links!, allowedTypes, context) : known!.round
-  const counts = links && childrenOfRound(links, round)
-  const openRound = links?.round === round ? links : links?.earlyRounds.find((early) => early.round === round)
-  const departed = openRound ? (openRound.departed ??= noChildren()) : null
-  const isOfDeletedParent = links?.round === round && known !== null && known.sequence < links.deletionSequence
+  const isOfDeletedParent = known !== null && known.round === links?.round && known.sequence < links.deletionSequence
   const hasDeparted = known?.forgetAt != null
-  if (known?.round === round && !(hasDeparted && isOfDeletedParent)) {
-    addTo(counts, known.state, -1)
-    if (hasDeparted) addTo(departed, known.state, -1)
+  // A child that joins under another role comes from another open round, and the two can be merged later.
+  const replacesCount = known !== null && (known.round === round || departedOf(links, known.round) !== null)
+  if (replacesCount && !(hasDeparted && isOfDeletedParent)) {
+    addTo(links && childrenOfRound(links, known.round), known.state, -1)
+    if (hasDeparted) addTo(departedOf(links, known.round), known.state, -1)
   }
 
   const state = news.event === 'left' && isOfDeletedParent ? null : news.to
   if (!state) return
-  addTo(counts, state, 1)
+  addTo(links && childrenOfRound(links, round), state, 1)
   const forgetAt = event === 'left' ? now + settings.failedRetentionMs : null
   childRecords.set(name, {
     round,
@@ -67,7 +66,7 @@ function countChild(job: Job | null, news: ChildNews, allowedTypes: AllowedTypes
     homeHash: settings.homeHashOf(context.jobId),
   })
   if (forgetAt === null) return
-  addTo(departed, state, 1)
+  addTo(departedOf(links, round), state, 1)
   context.addChore('forgetChild', forgetAt, name)
 }
 
@@ -88,6 +87,12 @@ function childrenOfRound(links: Links, round: number): ChildCounts | null {
   return (
     [links, links.lastRound, ...links.earlyRounds].find((other) => other && other.round === round)?.children ?? null
   )
+}
+
+/** The counts of an open round's children that have left. Null if the round is not open. */
+function departedOf(links: Links | null, round: number): ChildCounts | null {
+  const open = links?.round === round ? links : links?.earlyRounds.find((early) => early.round === round)
+  return open ? (open.departed ??= noChildren()) : null
 }
 
 function addTo(counts: ChildCounts | null, state: ChildState, change: number): void {
