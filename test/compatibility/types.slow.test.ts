@@ -79,18 +79,21 @@ new Worker({ brokers: '', handlers: { order: { schema: Order, handle: ({ payload
 const directory = mkdtempSync(join(__dirname, '../../dist/use-'))
 const files = ['use.mts', 'use.cts'].map((name) => join(directory, name))
 for (const file of files) writeFileSync(file, USE)
-/** In the manual, a block that imports from duewheel is a whole program. The README's must pass as TypeScript too. */
+/** In the manual, a block that imports from duewheel is a whole program. It must pass as TypeScript too, unless it has JSDoc types. */
 const programs = PAGES.flatMap(({ name: page, text }) =>
   Array.from(text.matchAll(/^```[jt]s\n(.*?)^```/gms), ([, code]) => code)
     .filter((code) => /from 'duewheel/.test(code))
     .map((code, index) => {
-      const file = join(directory, `${basename(page, '.md')}-${index + 1}.mts`)
+      const file = join(directory, `${basename(page, '.md')}-${index + 1}.${code.includes('/** @') ? 'mjs' : 'mts'}`)
       writeFileSync(file, code)
       return file
     }),
 )
 const program = ts.createProgram([...ENTRIES, ...files, ...programs], {
   strict: true,
+  allowJs: true,
+  checkJs: true,
+  noEmit: true,
   module: ts.ModuleKind.Node16,
   skipLibCheck: true,
   types: ['node'],
