@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>duewheel</groupId>
   <artifactId>duewheel</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Schedule and run duewheel's jobs over HTTP</description>
 
   <properties>

@@ -15,7 +15,7 @@
     <dependency>
       <groupId>duewheel</groupId>
       <artifactId>duewheel</artifactId>
-      <version>0.2.0</version>
+      <version>0.3.0</version>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
