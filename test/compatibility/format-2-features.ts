@@ -6,7 +6,7 @@ import { until } from '../support/until'
 const FAR = '2200-01-01T00:00:00Z'
 const wait = { wait: true }
 
-export const FORMAT_2_PATHS = ['/calendars', '/bulk', '/types/tenant/key-settings', '/types?counts=false']
+export const FORMAT_2_PATHS = ['/calendars', '/types/tenant/key-settings', '/types?counts=false']
 
 /** It expects the jobs `pending` and `failed`. */
 export async function storeFormat2Features(client, place) {
@@ -14,7 +14,7 @@ export async function storeFormat2Features(client, place) {
   await operations.setType('tenant', { perKey: { ordered: 'strict', rate: '100/s' } })
   await operations.setKey('tenant', 'globex', { paused: true, weight: 3 })
   await operations.setType('step', { lead: '1s', events: 'outcomes' })
-  await operations.setCalendar('closed', { hours: '09:00-17:00', except: ['2020-01-01..2119-12-31'] })
+  await operations.setCalendar('closed', { hours: '09:00-17:00', timezone: 'UTC', except: ['2020-01-01..2119-12-31'] })
 
   const step = { type: 'step' }
   await client.scheduleMany([

@@ -9,6 +9,7 @@ import { http } from '../support/deployment'
 import { KafkaTools } from '../support/kafka-tools'
 import { until } from '../support/until'
 import { FORMAT_2_PATHS, storeFormat2Features } from './format-2-features'
+import { FORMAT_3_PATHS, storeFormat3Features } from './format-3-features'
 import { archive, archiveOf, SERVER, startKafka } from './stored-namespace'
 
 // Stores a namespace of the present format, with a job in every state. Run it once for each format, at its release.
@@ -68,7 +69,7 @@ async function main() {
   const directory = mkdtempSync(join(tmpdir(), 'duewheel-stored-'))
   const kafka = await startKafka(directory)
   const { brokers } = kafka
-  const server = new Server({ ...SERVER, brokers, logger, dataDir: join(directory, 'data') })
+  const server = new Server({ ...SERVER, partitions: 1, brokers, logger, dataDir: join(directory, 'data') })
   const [tools, client] = [new KafkaTools(brokers), new Client({ brokers, namespace: SERVER.namespace })]
   await server.start()
   await server.ready()
@@ -76,8 +77,13 @@ async function main() {
   await tools.admin.configureTopic('stored.state', { 'delete.retention.ms': '6000000000000' })
   // The log cleaner's first pass would delete the unread command, whatever the broker's settings.
   await tools.admin.configureTopic('stored.jobs', { 'retention.ms': '-1' })
+  await client.schedule({ jobId: 'before-the-reshard', type: 'work', runAt: FAR }, { wait: true })
+  await http(server, 'POST', '/reshard', { partitions: SERVER.partitions })
+  await until(async () => (await http(server, 'GET', '/reshard')).json.phase === 'done')
   await fill(server, tools, client)
-  await storeFormat2Features(client, { brokers, namespace: SERVER.namespace })
+  const place = { brokers, namespace: SERVER.namespace }
+  await storeFormat2Features(client, place)
+  await storeFormat3Features(client, place, tools)
   const answers = {}
   for (const path of [
     '/jobs',
@@ -85,6 +91,7 @@ async function main() {
     '/types',
     `/forecast?from=${FAR}&step=1d&to=2200-01-09T00:00:00Z`,
     ...FORMAT_2_PATHS,
+    ...FORMAT_3_PATHS,
   ]) {
     answers[path] = (await http(server, 'GET', path)).json
   }

@@ -1,5 +1,6 @@
 import { LATEST_FORMAT } from '../../src/model/format'
 import { finishFormat2Features } from '../compatibility/format-2-features'
+import { finishFormat3Features } from '../compatibility/format-3-features'
 import { OpenedNamespace } from '../compatibility/opened-namespace'
 import { archiveOf, STORED_FORMATS } from '../compatibility/stored-namespace'
 import { http } from '../support/deployment'
@@ -19,6 +20,7 @@ test.each(CASES)(
       const server = await opened.server(dataDir)
       await expectAsStored(server, answers)
       expect((await http(server, 'GET', '/cluster')).json.format).toBe(LATEST_FORMAT)
+      if (format >= 3) await finishFormat3Features(client, place)
       await opened.worker({ work: echo, held: echo })
       await (format === 1 ? finishJobs(client) : finishFormat2Features(client, place, () => finishJobs(client)))
       expect((await tools.read('orders')).map(({ key, value }) => `${key} ${value}`)).toEqual(['k later'])

@@ -17,9 +17,13 @@ export async function makeVariedJobs(deployment) {
   for (const edit of ['addExcept', 'removeExcept', 'addExcept']) {
     await client.operations.changeCalendar('office', { [edit]: ['2099-12-24'] })
   }
-  const fail = () => Promise.reject(new Error('declined'))
+  // A real stack would put this machine's paths into the stored backup.
+  const fail = () => Promise.reject(Object.assign(new Error('declined'), { stack: 'Error: declined\n    at fail' }))
   const hang = ({ signal }) => new Promise((resolve) => signal.addEventListener('abort', resolve))
-  const worker = await deployment.worker({ good: ({ jobId }) => jobId, bad: fail, strict: fail, slow: hang })
+  const worker = await deployment.worker(
+    { good: ({ jobId }) => jobId, bad: fail, strict: fail, slow: hang },
+    { name: 'worker-1' },
+  )
   for (const job of [
     { jobId: 'later', type: 'good', delay: '36500d', rawPayload: RAW_PAYLOAD, headers: { tenant: 'é' } },
     { jobId: 'monthly', type: 'good', every: '1 month', startAt: new Date('2099-01-31'), calendar: 'office' },
