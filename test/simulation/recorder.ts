@@ -4,8 +4,6 @@ import { readOutboxRow } from '../../src/shard/format/outbox'
 import { CHECKPOINT } from '../../src/shard/format/values'
 import { readExecution } from '../support/bytes'
 
-const EVENT_OF_OP = { cancel: 'job.cancelled', pause: 'job.paused', resume: 'job.resumed', delete: 'job.deleted' }
-
 /** Follows a world's topics as they are committed, and keeps what the checker needs of them. */
 export class Recorder {
   events = []
@@ -21,9 +19,6 @@ export class Recorder {
   /** The messages that have been sent, and have yet to be applied. */
   #unapplied = []
   #followed = new Set()
-  /** For each shard, the bulk operations that it had finished at its last commit. */
-  #finishedBulkCounts = []
-  #bulkOfCommit = new Map()
 
   constructor(world) {
     this.world = world
@@ -39,7 +34,6 @@ export class Recorder {
     for (const [shard, partition] of topics.get(world.names.state).entries()) {
       if (!isNew(partition)) continue
       this.rows[shard] = new Map()
-      this.#finishedBulkCounts[shard] ??= 0
       follow(partition, (records) => this.#noteRows(shard, records))
     }
     for (const partition of topics.get(world.names.status).filter(isNew)) {
@@ -54,28 +48,16 @@ export class Recorder {
     return this.#unapplied.length === 0
   }
 
-  /** Gives each event that a bulk operation has caused that operation, as `bulk`. */
-  attributeToBulks(commands) {
-    const anonymous = new Set(commands.flatMap(({ commandId, jobId, op }) => (commandId ? [] : `${op} ${jobId}`)))
-    for (const [event, transaction] of this.#unanswering) {
-      const bulk = this.#bulkOfCommit.get(transaction)
-      if (bulk && event.event === EVENT_OF_OP[bulk.op] && !anonymous.has(`${bulk.op} ${event.job_id}`)) {
-        event.bulk = bulk
-      }
-    }
-  }
-
-  /** The events that answer no command id, each with its transaction. */
-  #unanswering = []
-
   #noteEvents(records) {
     for (const { value, timestamp, transaction } of records) {
       const event = JSON.parse(value)
       event.committedAt = transaction?.endedAt ?? timestamp
+      // A bulk operation's id is its actor.
+      if (event.actor && event.event !== 'command.rejected')
+        event.bulk = this.world.config.bulks.find(({ id }) => id === event.actor)
       this.events.push(event)
       if (!transaction) continue
       this.activeAtMs = this.world.time.elapsedMs
-      if (!event.command_id) this.#unanswering.push([event, transaction])
       if (event.status === undefined || event.event === 'job.deleted') this.latestOfJob.delete(event.job_id)
       else this.latestOfJob.set(event.job_id, event)
     }
@@ -90,11 +72,11 @@ export class Recorder {
 
   #noteRows(shard, records) {
     const { world } = this
-    for (const { key: bytes, value, transaction } of records) {
+    for (const { key: bytes, value } of records) {
       const key = String(bytes)
       if (value === null) this.rows[shard].delete(key)
       else this.rows[shard].set(key, value)
-      if (key === CHECKPOINT_KEY) this.#noteCheckpoint(shard, value, transaction)
+      if (key === CHECKPOINT_KEY) this.#noteCheckpoint(shard, value)
       if (key[0] !== TABLE.outbox || value === null || key.endsWith('~')) continue
       // A child has copies of its parent's rows.
       this.#unapplied.push(
@@ -104,10 +86,8 @@ export class Recorder {
     if (this.isQuiet) this.quietTimes.push(world.now())
   }
 
-  #noteCheckpoint(shard, value, transaction) {
-    const { bulks } = this.world.config
-    const underWay = bulks[this.#finishedBulkCounts[shard]]
-    if (this.isQuiet && !underWay && !this.world.reshard) return
+  #noteCheckpoint(shard, value) {
+    if (this.isQuiet) return
     const checkpoint = CHECKPOINT.decode(CHECKPOINT_KEY, value)
     // A restore gives the sources a new namespace id.
     const present = (source) => source.replace(/^\w+/, this.world.namespaceId)
@@ -116,9 +96,6 @@ export class Recorder {
       ({ jobId, origin }) =>
         shardOf(jobId, shardCount) !== shard || !(checkpoint.forwarded[present(origin.source)] >= origin.offset),
     )
-    this.#bulkOfCommit.set(transaction, underWay)
-    const begunCount = bulks.filter(({ offset }) => offset < checkpoint.bulkOffset).length
-    this.#finishedBulkCounts[shard] = begunCount - Number(checkpoint.bulks.at(-1)?.isDone === false)
   }
 }
 

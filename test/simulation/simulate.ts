@@ -144,7 +144,6 @@ function historyOf({ mix, world, operator, recorder, users, handlers, realWorker
   const { events, executions, quietTimes } = recorder
   const { pacing, pausedKeys, closedSpans } = operator
   const clocksDiffer = world.hasSkewedClocks === true
-  recorder.attributeToBulks(commands)
   return {
     ...lastLook,
     commands,

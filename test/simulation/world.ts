@@ -164,6 +164,7 @@ export class World {
       filter: narrowedTo(op, readJobFilter(filter)),
       undoes,
       toType,
+      actor: id,
       createdAt: this.now(),
       isStopped: false,
     }
