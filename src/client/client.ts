@@ -13,7 +13,7 @@ import { decodedEvent, decodedJob, decodedValue } from './decoded-views'
 import { fromWire, InLibrary } from './from-wire'
 import { getJob } from './get-job'
 import { HttpTransport } from './http-transport'
-import { JobCommands, type SendOptions } from './job-commands'
+import { JobCommands, type SendOptions, withConditions } from './job-commands'
 import { type CommandRecord, type Conditions, JobToSchedule, type NewCommand } from './job-input'
 import { IdOf, JobId, JobTypes, ResultOf } from './job-types'
 import { KafkaTransport } from './kafka-transport'
@@ -124,7 +124,7 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
     options?: SendOptions,
   ): Promise<{ jobId: IdOf<Jobs, Type> }>
   async schedule(job: JobToSchedule<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
-    return this.command(job, options)
+    return this.command(withConditions(job, options), options)
   }
 
   /** Checks every job, then sends them all. It is not atomic: after an UnavailableError, some may have been sent. */

@@ -1,13 +1,20 @@
+import { refuseUnknown } from '../model/field-readers'
 import type { Conditions, DebouncedJob, JobChanges, NewCommand, Retry, Time, TypedChanges } from './job-input'
 import { JobTypes } from './job-types'
 
-/** When a command's promise resolves. By default, it resolves once Kafka has the command. */
-export interface SendOptions {
+/** When a command applies, and when its promise resolves. By default, it resolves once Kafka has the command. */
+export interface SendOptions extends Conditions {
   /** Resolve only once a server has applied the command, and throw its Rejection if it refuses. */
   wait?: boolean
 }
 
-type Options = SendOptions & Conditions
+/** A job or its changes can have conditions too. Those in the options win. */
+export function withConditions<Command extends Conditions>(command: Command, options: SendOptions): Command {
+  refuseUnknown(options, ['wait', 'commandId', 'ifVersion'])
+  const { commandId, ifVersion } = options
+  if (commandId === undefined && ifVersion === undefined) return command
+  return { ...command, commandId: commandId ?? command.commandId, ifVersion: ifVersion ?? command.ifVersion }
+}
 
 /**
  * Commands for an existing job. Without `wait`, a refusal that depends on the job, as for an unknown id, comes later: it
@@ -19,7 +26,7 @@ export abstract class JobCommands<Jobs = JobTypes> {
    * during or after a run makes exactly one more, which never overlaps it. The job need not exist.
    */
   async debounce(job: DebouncedJob<Jobs>, options: SendOptions = {}): Promise<void> {
-    await this.command({ ...(job as DebouncedJob), op: 'debounce' }, options)
+    await this.command(withConditions<NewCommand>({ ...(job as DebouncedJob), op: 'debounce' }, options), options)
   }
 
   /** Changes only the fields given. */
@@ -28,36 +35,39 @@ export abstract class JobCommands<Jobs = JobTypes> {
     changes: TypedChanges<Jobs, Type>,
     options: SendOptions = {},
   ): Promise<void> {
-    await this.command({ ...(changes as JobChanges), op: 'update', jobId }, options)
+    await this.command(
+      withConditions<NewCommand>({ ...(changes as JobChanges), op: 'update', jobId }, options),
+      options,
+    )
   }
 
   /** Cancels the job. A pending run never fires, and a dispatched run is aborted on a best-effort basis. */
-  async cancel(jobId: string, { wait, ...conditions }: Options = {}): Promise<void> {
+  async cancel(jobId: string, { wait, ...conditions }: SendOptions = {}): Promise<void> {
     await this.command({ ...conditions, op: 'cancel', jobId }, { wait })
   }
 
   /** Cancels the job and forgets it, with its payload, its history and its failed runs. */
-  async delete(jobId: string, { wait, ...conditions }: Options = {}): Promise<void> {
+  async delete(jobId: string, { wait, ...conditions }: SendOptions = {}): Promise<void> {
     await this.command({ ...conditions, op: 'delete', jobId }, { wait })
   }
 
   /** Holds the job's coming runs and retries. An attempt that has been dispatched goes on. */
-  async pause(jobId: string, { wait, ...conditions }: Options = {}): Promise<void> {
+  async pause(jobId: string, { wait, ...conditions }: SendOptions = {}): Promise<void> {
     await this.command({ ...conditions, op: 'pause', jobId }, { wait })
   }
 
   /** A recurring job skips what came due while it was paused. */
-  async resume(jobId: string, { wait, ...conditions }: Options = {}): Promise<void> {
+  async resume(jobId: string, { wait, ...conditions }: SendOptions = {}): Promise<void> {
     await this.command({ ...conditions, op: 'resume', jobId }, { wait })
   }
 
   /** Runs the job now. A recurring job gets an extra run; a one-off job runs now instead of at its scheduled time. */
-  async trigger(jobId: string, { wait, ...conditions }: Options = {}): Promise<void> {
+  async trigger(jobId: string, { wait, ...conditions }: SendOptions = {}): Promise<void> {
     await this.command({ ...conditions, op: 'trigger', jobId }, { wait })
   }
 
   /** Runs up to 1,000 of a recurring job's past occurrences, in order. `from` and `to` are inclusive. */
-  async backfill(jobId: string, { wait, ...range }: Options & { from: Time; to: Time }): Promise<void> {
+  async backfill(jobId: string, { wait, ...range }: SendOptions & { from: Time; to: Time }): Promise<void> {
     await this.command({ ...range, op: 'backfill', jobId }, { wait })
   }
 
@@ -65,12 +75,12 @@ export abstract class JobCommands<Jobs = JobTypes> {
    * Gives a failed or cancelled run fresh attempts. If the run waits for its next attempt, that attempt starts now. The
    * run keeps its run key either way.
    */
-  async retry(jobId: string, { wait, ...retry }: Options & Retry = {}): Promise<void> {
+  async retry(jobId: string, { wait, ...retry }: SendOptions & Retry = {}): Promise<void> {
     await this.command({ ...retry, op: 'retry', jobId }, { wait })
   }
 
   /** Drops a failed run, so that it can no longer be retried and holds no key. `scheduledTime` defaults to the latest. */
-  async dismiss(jobId: string, { wait, ...which }: Options & { scheduledTime?: Time } = {}): Promise<void> {
+  async dismiss(jobId: string, { wait, ...which }: SendOptions & { scheduledTime?: Time } = {}): Promise<void> {
     await this.command({ ...which, op: 'dismiss', jobId }, { wait })
   }
 
@@ -81,7 +91,7 @@ export abstract class JobCommands<Jobs = JobTypes> {
   async callback(
     jobId: string,
     value?: unknown,
-    { wait, ...which }: Options & { scheduledTime?: Time } = {},
+    { wait, ...which }: SendOptions & { scheduledTime?: Time } = {},
   ): Promise<void> {
     await this.command({ ...which, op: 'callback', jobId, payload: value }, { wait })
   }

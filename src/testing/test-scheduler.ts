@@ -8,7 +8,7 @@ import type { Codec } from '../client/codec'
 import { CommandEncoder } from '../client/command-encoder'
 import { decodedJob, decodedValue } from '../client/decoded-views'
 import { JobFailedError, ResultDroppedError } from '../client/errors'
-import { JobCommands, SendOptions } from '../client/job-commands'
+import { JobCommands, SendOptions, withConditions } from '../client/job-commands'
 import { JobToSchedule, type NewCommand } from '../client/job-input'
 import { IdOf, JobId, JobTypes, ResultOf } from '../client/job-types'
 import type {
@@ -118,7 +118,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     options?: SendOptions,
   ): Promise<{ jobId: IdOf<Jobs, Type> }>
   async schedule(job: JobToSchedule<Jobs>, options: SendOptions = {}): Promise<{ jobId: string }> {
-    return this.command(job, options)
+    return this.command(withConditions(job as NewCommand, options), options)
   }
 
   /** Checks every job, and then schedules them all. */
