@@ -33,6 +33,8 @@ test.each([
   ['upstream timed out after 503 ms', 'upstream timed out after … ms'],
   ['upstream timed out after 30001ms', 'upstream timed out after …'],
   ['Error: 48213 does not exist', 'Error: … does not exist'],
+  ['connect ECONNREFUSED 10.0.0.7:5432', 'connect ECONNREFUSED …:5432'],
+  ['dial redis-2:6379 from 10.0.0.7:50312 at 10:25', 'dial …:6379 from … at …'],
   ['bounced: ada@example.com', 'bounced: …'],
   ['rows 1, 22, 333 are locked', 'rows … are locked'],
   ['no charge ch_xTgkQuPjiNueTm', 'no charge …'],

@@ -21,6 +21,9 @@ const CODE = /^\w{1,5}$/
 const WELL_KNOWN_CODE = /^(ORA-\d{5}|E\d{5}|P\d{4}|[45]\.[0-7]\.\d{1,2}|[A-Z]{1,2}\d)$/
 /** The usual failures of HTTP and SMTP. Only the other errors can tell whether such a number is a status or an id. */
 const LIKELY_STATUS = /^(4(0[0-589]|1[0235]|2[1239]|5[0-2]|99)|5(0[0-47]|2[0-69]|3[05]|5[0-4]))$/
+/** Hosts vary, but these ports tell a database's outage from a cache's or a mail server's. */
+const SERVICE_PORT =
+  /^(?:[a-z][\w.-]*|[\d.]{7,})(:(25|53|80|443|465|587|1433|1521|3306|5432|5672|6379|9092|9200|11211|27017))$/i
 const UNIT = /^ ?(%|(ms|s|[kmg]i?b|bytes|(milli)?sec(ond)?s?|min(ute)?s?|rows|times|attempts)\b)/i
 
 /** "order 42017 got HTTP 503 after 250 ms" becomes "order … got HTTP 503 after … ms". */
@@ -28,7 +31,9 @@ export function shapeOf(error: string): string {
   const text = linesWithoutFrames(error)
     .map((line) => line.replace(RESERVED, ' '))
     .join(` ${LINE_END} `)
-  const blanked = text.replace(WORD, (word, at: number) => (isValue(word, text, at) ? VALUE : word))
+  const blanked = text.replace(WORD, (word, at: number) =>
+    isValue(word, text, at) ? VALUE + (SERVICE_PORT.exec(word)?.[1] ?? '') : word,
+  )
   return shorten(tidy(blanked).toWellFormed()) || VALUE
 }
 
