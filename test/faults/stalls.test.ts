@@ -41,6 +41,7 @@ deploymentTest('a mistyped type gets a suggestion, and can be removed with its t
     stdout: 'Cancelled 2 jobs. Removed the type emial.\n',
   })
   await until(async () => (await tools.admin.partitionCount(`${namespace}.run.emial`)) === null)
+  expect(await types(server, '--remove-unused')).toMatchObject({ code: 0, stdout: 'Removed 0 unused types.\n' })
   await clears(server, 'no_worker')
   expect((await http(server, 'DELETE', '/types/emial')).status).toBe(404)
 

@@ -95,7 +95,7 @@ export function withBackend(answer: (backend: Backend, request: Request) => Prom
   return (request) =>
     request.backend
       ? acrossCutOver(request.backend, () => answer(request.backend!, request))
-      : problemOf({ code: 'no_owner', detail: 'this server has not reached Kafka yet' })
+      : problemOf({ code: 'no_owner', detail: 'this server is still starting, and its /readyz says what it waits for' })
 }
 
 /** Servers hear of a reshard's cut-over a moment apart. `no_owner` means that nothing was changed, so it is safe to ask again. */

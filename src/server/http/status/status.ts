@@ -65,10 +65,17 @@ function findingAtStart(delay: Error | null): Finding {
   }
 }
 
-export async function listWorkers({ inspector }: Backend, { allowedTypes }: Request): Promise<HttpAnswer> {
+export async function listWorkers(
+  { inspector, config, admin, names }: Backend,
+  { allowedTypes }: Request,
+): Promise<HttpAnswer> {
   const types = await withTimeout(inspector.workers())
   if (types instanceof Error) return problemOf({ code: 'not_ready', detail: types.message })
-  return ok({ types: types.filter(({ type }) => allowsType(allowedTypes, type)) })
+  // The inspection is up to some seconds old, and can still have a type that has been removed since.
+  const areGone = await Promise.all(
+    types.map(async ({ type }) => config.of(type).wasRemoved && (await admin.partitionCount(names.run(type))) === null),
+  )
+  return ok({ types: types.filter(({ type }, index) => allowsType(allowedTypes, type) && !areGone[index]) })
 }
 
 async function gatherFacts(backend: Backend): Promise<Facts> {
