@@ -71,7 +71,7 @@ deploymentTest(
     ])
     await topics('apply', '--partitions', 3, '--type', 'known')
     const after = (await topics('plan')).topics
-    expect(after.map(({ exists, drift }) => [exists, drift])).toEqual(Array(10).fill([true, []]))
+    expect(after.map(({ exists, drift }) => [exists, drift])).toEqual(Array(11).fill([true, []]))
     expect(await tools.admin.topicConfig(`${namespace}.dead`, 'retention.ms')).toBe('-1')
 
     await deployment.server('server', { createTopics: false, partitions: undefined })
