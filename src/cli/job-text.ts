@@ -3,7 +3,8 @@ import { recurs } from '../model/definition'
 import { CHILD_STATES } from '../model/dependencies'
 import { isFinished, type JobStatus } from '../model/events'
 import { type AttemptView, type JobView, type KeyHoldView, NO_START_REASONS, type WaitingFor } from '../model/job-view'
-import { OVERDUE_REASONS } from '../model/overdue'
+import { PAUSE_SCOPES } from '../model/pause-scope'
+import { overdueText } from '../model/overdue'
 import { scheduleInWords, timedJobOf } from '../model/schedule-preview'
 import { Cron } from '../model/time/cron'
 import { cronInWords } from '../model/time/cron-words'
@@ -58,6 +59,7 @@ function waitText(wait: WaitingFor | null): string {
     const names = wait.jobs.map((jobId) => (wait.missing.includes(jobId) ? `${jobId} (does not exist yet)` : jobId))
     return `the jobs ${names.join(', ')}, since ${timeAndDistance(wait.since)}`
   }
+  if (wait?.reason === 'pause') return `the end of a pause: ${PAUSE_SCOPES[wait.scope]}`
   if (wait?.reason === 'callback') return `a callback, until ${timeAndDistance(wait.until)}`
   if (wait?.reason === 'children') return `its children, since ${timeAndDistance(wait.since)}`
   if (wait?.reason === 'calendar') {
@@ -134,7 +136,12 @@ export function jobDetails(json: string): string {
     ['Expires', job.expire_after ? `${job.expire_after} after its time` : ''],
     ['Alert', job.alert_after ? `if not done ${job.alert_after} after its time` : ''],
     ['Target', job.target?.topic ?? ''],
-    ['Overdue', overdue ? `the run of ${timeText(overdue.scheduled_time)} ${OVERDUE_REASONS[overdue.reason]}` : ''],
+    [
+      'Overdue',
+      overdue
+        ? `the run of ${timeText(overdue.scheduled_time)} ${overdueText(overdue.reason, job.waiting_for?.reason === 'pause' ? job.waiting_for.scope : null)}`
+        : '',
+    ],
     [
       'Last run',
       recurs(job) && last

@@ -102,6 +102,8 @@ export interface BulkResult {
   /** A resume's `undoes` takes that of a pause. Null for a dry run. */
   id: string | null
   matched: number
+  /** In a dry run of a pause or its undoing: how many more jobs it covers that another bulk pause keeps paused. */
+  shared?: number
   /** False if there were too many to count them all beforehand. */
   exact: boolean
   changed: number

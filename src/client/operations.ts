@@ -148,7 +148,7 @@ export class Operations {
     filter: BulkFilter,
     { dryRun, requestId, toType, onProgress }: BulkOptions = {},
   ): Promise<BulkResult> {
-    type Started = Pick<BulkResult, 'matched' | 'exact'> & { id?: string }
+    type Started = Pick<BulkResult, 'matched' | 'exact' | 'shared'> & { id?: string }
     const request = { ...filter, op, to_type: toType, dry_run: dryRun, request_id: requestId }
     const { id, ...found } = await callJson<Started>(this.servers, 'POST', '/bulk', request, COUNTING_TIMEOUT_MS)
     for (; id !== undefined; await sleep(PROGRESS_INTERVAL_MS)) {

@@ -77,10 +77,11 @@ export interface KeyFilter {
   limit?: number
 }
 
-/** What holds a run back: its key, other runs that go first, its calendar, a callback, or the jobs that it waits for. */
+/** What holds a run back: its key, other runs that go first, a pause, its calendar, a callback, or other jobs. */
 export type WaitingFor =
   | { reason: 'turn' }
   | ({ reason: 'key'; key: string } & KeyHold)
+  | { reason: 'pause'; scope: 'type' | 'namespace' }
   | { reason: 'calendar'; calendar: string | null; until: Date | null }
   | { reason: 'callback'; scheduledTime: Date; since: Date; until: Date }
   | { reason: 'jobs'; since: Date; jobs: string[]; missing: string[] }

@@ -2,6 +2,7 @@ import type { ChildCounts, DependencyState } from './dependencies'
 import type { JobStatus } from './events'
 import type { DefinitionView } from './job-fields'
 import type { OverdueReason } from './overdue'
+import type { PauseScope } from './pause-scope'
 
 export type AttemptOutcome = 'succeeded' | 'failed' | 'timed_out' | 'lost' | 'snoozed' | 'cancelled'
 
@@ -67,14 +68,31 @@ export interface CallbackWait {
   until: string
 }
 
-/** What holds a run back: its key, other runs that go first, its calendar, a callback, or the jobs that it waits for. */
+export interface PauseWait {
+  reason: 'pause'
+  /** `type` if both are paused. */
+  scope: PauseScope
+}
+
+/** What holds a run back: its key, other runs that go first, a pause, its calendar, a callback, or other jobs. */
 export type WaitingFor =
   | { reason: 'turn' }
   | ({ reason: 'key'; key: string } & KeyHoldView)
+  | PauseWait
   | CalendarWait
   | CallbackWait
   | JobsWait
   | ChildrenWait
+
+/** Whether a job with that wait may have a run in its key's queue. */
+export function mayWaitForKey(wait: WaitingFor | null): boolean {
+  return wait === null || wait.reason === 'pause'
+}
+
+/** A key's hold outlasts the namespace's pause, so it is still told. But no run has a turn during the pause. */
+export function noteKeyWait(view: JobView, wait: WaitingFor): void {
+  if (view.waiting_for === null || wait.reason === 'key') view.waiting_for = wait
+}
 
 export const RUN_OUTCOMES = ['succeeded', 'failed', 'cancelled', 'skipped'] as const
 export type RunOutcome = (typeof RUN_OUTCOMES)[number]

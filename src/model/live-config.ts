@@ -77,6 +77,12 @@ export interface Matched {
   exact: boolean
 }
 
+/** What a bulk operation's dry run finds. */
+export interface BulkCount extends Matched {
+  /** For a pause or its undoing: how many more jobs it covers that another bulk pause keeps paused. Absent if none. */
+  shared?: number
+}
+
 /** A request to retry all failed runs that fit a filter. */
 export interface Redrive {
   id: string

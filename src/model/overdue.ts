@@ -1,3 +1,5 @@
+import { PAUSE_SCOPES, type PauseScope } from './pause-scope'
+
 /** The codes of `run.overdue`, each with words that follow "it". */
 export const OVERDUE_REASONS = {
   running: 'is still running',
@@ -15,3 +17,8 @@ export const OVERDUE_REASONS = {
   dependency_failed: 'was cancelled, since a job that it waits for has failed',
 }
 export type OverdueReason = keyof typeof OVERDUE_REASONS
+
+/** Words that follow "it". The reason `paused` is also that of a job which only a wider pause holds back. */
+export function overdueText(reason: OverdueReason, pause: PauseScope | null): string {
+  return reason === 'paused' && pause !== null ? `waits, since ${PAUSE_SCOPES[pause]}` : OVERDUE_REASONS[reason]
+}

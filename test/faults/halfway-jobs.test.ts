@@ -4,6 +4,13 @@ import { HALFWAY_JOBS_ARCHIVE } from '../compatibility/stored-namespace'
 import { http } from '../support/deployment'
 import { until } from '../support/until'
 
+/** Format 2's servers did not say that these wait for their type's pause. */
+const DUE_ON_PAUSED_TYPES = [
+  '{triggered-past-calendar}a',
+  '{triggered-past-calendar}b',
+  '{triggered-past-pause}a',
+  '{triggered-past-dependency}w',
+]
 let opened, server
 
 beforeAll(async () => {
@@ -39,6 +46,7 @@ test.each(Object.keys(STORIES))('%s reads as format 2 has stored it', async (nam
     ...job,
     // A paused job now waits for nothing but its resume.
     waiting_for: job.status === 'PAUSED' ? null : job.waiting_for,
+    ...(DUE_ON_PAUSED_TYPES.includes(job.job_id) && { waiting_for: { reason: 'pause', scope: 'type' } }),
     lock_until: job.lock_until && expect.any(String),
     ...changing,
   }))

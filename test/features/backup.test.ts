@@ -46,7 +46,15 @@ for (const { format, archive } of STORED_BACKUPS) {
     const parsed = (read) => Object.values(read).map((body) => (typeof body === 'string' ? JSON.parse(body) : body))
     // A key's view says how long it has waited.
     const jobsOf = (read) => parsed({ ...read, '/types/strict/keys': null, types: null })
-    expect(jobsOf(await readVariedJobs(server))).toMatchObject(jobsOf(answers))
+    // The stored answers name no pause. A restored namespace is paused, which holds the retry once its time has come.
+    const withWait = (path, waiting_for) => ({ [path]: { ...JSON.parse(answers[path]), waiting_for } })
+    const isRetryDue = Date.parse(JSON.parse(answers['/jobs/retrying']).next_run_at) <= Date.now()
+    const expected = {
+      ...answers,
+      ...withWait('/jobs/held', { reason: 'pause', scope: 'type' }),
+      ...withWait('/jobs/retrying', isRetryDue ? { reason: 'pause', scope: 'namespace' } : null),
+    }
+    expect(jobsOf(await readVariedJobs(server))).toMatchObject(jobsOf(expected))
     // By now the retry's time may have come.
     await deployment.client.cancel('retrying', wait)
     await deployment.client.operations.setNamespace({ paused: false })

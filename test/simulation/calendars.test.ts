@@ -42,6 +42,24 @@ describe.each([
     expect(scenario.executions()[1]).toMatchObject({ scheduled_time: at('1m'), payload: '2' })
   })
 
+  test('a run with a spread says that it waits for the opening, during its spread and after it', async () => {
+    await scenario.send({ type: 't', run_at: at('1s'), calendar: 'office', spread: '1h' })
+    const { next_run_at: until, waiting_for: before } = await scenario.job()
+    expect([before, until > iso('4h')]).toEqual([null, true])
+    await scenario.until('2s')
+    expect((await scenario.job()).waiting_for).toEqual({ reason: 'calendar', calendar: 'office', until })
+    scenario.world.clockShiftMs += 3_600_000
+    await scenario.wait('3s')
+    expect((await scenario.job()).waiting_for).toEqual({ reason: 'calendar', calendar: 'office', until })
+  })
+
+  test('a run that only waits out its spread does not blame an open calendar', async () => {
+    scenario.world.setCalendar('office', {})
+    await scenario.send({ type: 't', calendar: 'office', spread: '1h' })
+    await scenario.wait('1s')
+    expect(await scenario.job()).toMatchObject({ status: 'PENDING', waiting_for: null })
+  })
+
   test('an edit that opens it wakes the run, even if the shard was down then', async () => {
     await scenario.send({ type: 't', calendar: 'office' })
     scenario.world.crashAndRestart(scenario.server, 1000)

@@ -15,6 +15,7 @@ const VITALS = {
   pacing: [],
   flows: [],
 }
+const OVERDUE = { jobId: 'late', type: 'a', scheduledTime: 0, reason: 'paused' }
 const BLOCKED = [{ type: 'a', topic: 'out', error: 'it does not exist' }]
 
 const countsOf = (type, counts) => ({ type, counts: { ...noCounts(), ...counts } })
@@ -73,6 +74,28 @@ test.each([
   ],
   [{ shard: { vitals: null, trouble: 'the disk is full' } }, ['error: Shard 0 is held up (the disk is full).']],
   [{ shard: { vitals: null }, report: { kafkaError: 'refused' } }, ['error: Kafka is not answering: refused.']],
+  [
+    { vitals: { watermarkLagMs: 90_000 }, report: { kafkaError: 'timed out', overdue: [OVERDUE] } },
+    [
+      'error: Kafka is not answering: timed out.',
+      'error: The job "late" is overdue. Its run of 1970-01-01T00:00:00.000Z is paused.',
+    ],
+  ],
+  [
+    {
+      shard: { vitals: null },
+      report: { kafkaError: 'timed out', lastVitals: [{ ...VITALS, ...THREE_QUEUED }] },
+      workers: [viewOf('a', 3, [])],
+    },
+    ['error: Kafka is not answering: timed out.', 'error: No worker runs the type a, which has 3 runs queued.'],
+  ],
+  [
+    { isPaused: true, report: { overdue: [OVERDUE] } },
+    [
+      'error: The job "late" is overdue. Its run of 1970-01-01T00:00:00.000Z waits, since the namespace is paused.',
+      'warning: The namespace is paused, so no job starts.',
+    ],
+  ],
   [{ workers: new Error('no right') }, ['warning: The workers could not be checked: no right.']],
   [{ report: { clockSkewMs: -2000 } }, ["warning: The clock of here is 2s behind Kafka's."]],
   [{ vitals: { flows: [['a', { failed: 1, succeeded: 19 }]] } }, []],

@@ -49,6 +49,7 @@ export async function runBulk(op: BulkOp, flags: BulkFlags): Promise<void> {
   if (dryRun ?? (process.stdin.isTTY && !yes)) {
     const found = await operations.bulk(op, filter, { dryRun: true })
     const jobs = `${found.exact ? '' : 'at least '}${counted(found.matched, 'job')}`
+    if (found.shared && !json) printToStderr(`Another bulk pause keeps ${counted(found.shared, 'more job')} paused.`)
     if (dryRun) return print(json ? JSON.stringify(found) : `${capitalized(jobs)} would be ${past}.`)
     // A repeat finds its jobs changed already, and jobs that other pauses share are not counted.
     const hasNothingToDo = found.matched === 0 && found.exact && (requestId ?? undo) === undefined

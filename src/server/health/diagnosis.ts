@@ -54,11 +54,25 @@ const CHECKS = [
   standbys,
 ]
 
+/** While no server can reach Kafka, these would only report the consequences. The others say what was last known. */
+const UPSET_BY_KAFKA = new Set([
+  owners,
+  blockedLanes,
+  openTransactions,
+  forwarding,
+  unreportedRuns,
+  commandLag,
+  reportLag,
+  lateDispatch,
+  standbys,
+])
+
 /** Errors come first, and causes before their effects. Of those with one code, the largest comes first. */
 export function diagnose(facts: Facts): Finding[] {
-  // If no server can reach Kafka, the other checks would only report the consequences.
   const isCutOff = facts.servers.every(({ report }) => !report || report.kafkaError)
-  const findings = (isCutOff ? [kafka, servers] : CHECKS).flatMap((check) => [...check(facts)])
+  const findings = CHECKS.filter((check) => !isCutOff || !UPSET_BY_KAFKA.has(check)).flatMap((check) => [
+    ...check(facts),
+  ])
   return findings.sort((left, right) => Number(right.severity === 'error') - Number(left.severity === 'error'))
 }
 
@@ -67,7 +81,8 @@ export function kafkaUnreachable(cause: string): Finding {
     severity: 'error',
     code: 'kafka_unreachable',
     message: `Kafka is not answering: ${cause}.`,
-    advice: "Check the brokers, the network and the servers' ACLs. Nothing is lost, and work goes on when it is back.",
+    advice:
+      "Check the brokers, the network and the servers' ACLs. Nothing is lost, and work goes on when it is back. Other findings are as last known.",
   }
 }
 

@@ -36,6 +36,8 @@ export interface ServerReport {
   /** For each shard that it owns. */
   heldBack?: HeldBackJobs[]
   overdue?: OverdueJob[]
+  /** By shard: what it knew when it last answered, if the server has lost Kafka since. */
+  lastVitals?: (Vitals | null)[]
 }
 
 export interface Facts {
@@ -65,7 +67,9 @@ export function ownersHealth({ owners, servers }: Facts): (ShardHealth | undefin
 }
 
 export function vitalsOf(facts: Facts): (Vitals | null | undefined)[] {
-  return ownersHealth(facts).map((health) => health?.vitals)
+  const lastOf = (shard: number): Vitals | undefined =>
+    facts.servers.flatMap(({ report }) => report?.lastVitals?.[shard] ?? [])[0]
+  return ownersHealth(facts).map((health, shard) => health?.vitals ?? lastOf(shard))
 }
 
 /** The shards whose measure has reached the threshold, and the highest measure. Null if there are none. */

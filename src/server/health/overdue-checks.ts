@@ -1,5 +1,5 @@
 import type { Finding } from '../../model/overview'
-import { OVERDUE_REASONS } from '../../model/overdue'
+import { overdueText } from '../../model/overdue'
 import { OVERDUE_JOBS_NAMED_MAX } from '../../shard/queries/alerts'
 import { counted } from '../../support/plural'
 import { type Facts, vitalsOf } from './facts'
@@ -10,11 +10,12 @@ export function* overdueRuns(facts: Facts): Generator<Finding> {
     .sort((left, right) => left.scheduledTime - right.scheduledTime)
     .slice(0, OVERDUE_JOBS_NAMED_MAX)
   for (const { jobId, type, scheduledTime, reason } of named) {
+    const pause = facts.config.get(type)?.isPaused ? 'type' : facts.isPaused ? 'namespace' : null
     yield {
       severity: 'error',
       code: 'run_overdue',
       type,
-      message: `The job ${JSON.stringify(jobId)} is overdue. Its run of ${new Date(scheduledTime).toISOString()} ${OVERDUE_REASONS[reason]}.`,
+      message: `The job ${JSON.stringify(jobId)} is overdue. Its run of ${new Date(scheduledTime).toISOString()} ${overdueText(reason, pause)}.`,
       advice: '"duewheel get" shows its attempts, and what it waits for.',
     }
   }

@@ -1,7 +1,7 @@
 // Hands one task to the rules, as an input of its job, and answers any request that waits for it.
 
 import type { AllowedTypes } from '../../model/access'
-import type { JobView } from '../../model/job-view'
+import { type JobView, mayWaitForKey } from '../../model/job-view'
 import { Rejection } from '../../model/rejection'
 import { applySignOfLife } from './attempts'
 import { isAllowedReport } from './job/access'
@@ -151,7 +151,7 @@ function wholeViewOf(step: Step, job: Job): JobView {
   const view = viewWithContent(step, job)
   workingSet.contents.whenRead(job.content, () => {
     const head = workingSet.heads.get(job.id)
-    const row = head && !view.waiting_for && rowInLineOf(core, head, now)
+    const row = head && mayWaitForKey(view.waiting_for) && rowInLineOf(core, head, now)
     if (row) core.keyScheduler.explainWait(view, core.due.typeAt(row), row)
   })
   return view

@@ -28,6 +28,6 @@ export function rowInLineOf(state: QueueState, { openRuns, next }: StoredHead, n
   const row = [...openRuns, next]
     .map((run) => run?.position)
     .find((row) => row?.isInKeyQueue && Math.max(row.place!.orderAt, row.place!.notBefore) <= now)
-  // The namespace's pause does not count, so that a restored job reads as it did.
+  // The namespace's pause does not count, so that a restored job still names the key that holds it.
   return row && !state.typeConfigs.get(state.due.typeAt(row))?.isPaused ? row : null
 }

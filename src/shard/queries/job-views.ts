@@ -1,6 +1,6 @@
 // Reading jobs. It happens between steps, and changes nothing.
 
-import type { JobView } from '../../model/job-view'
+import { type JobView, mayWaitForKey, noteKeyWait } from '../../model/job-view'
 import { notFound, Rejection } from '../../model/rejection'
 import { messageOf } from '../../support/logger'
 import type { Job } from '../core/job/job'
@@ -36,9 +36,9 @@ export async function readJobs(state: QueryState, jobIds: readonly string[]): Pr
   step.workingSet.contents.useAll()
 
   for (const [index, view] of views.entries()) {
-    if (view instanceof Rejection || view.waiting_for) continue
+    if (view instanceof Rejection || !mayWaitForKey(view.waiting_for)) continue
     const row = rowInLineOf(core, heads[index]!, instant.now)
-    if (row) view.waiting_for = await readKeyWait(state, { type: core.due.typeAt(row), key: tenantKeyOf(view.job_id) })
+    if (row) noteKeyWait(view, await readKeyWait(state, { type: core.due.typeAt(row), key: tenantKeyOf(view.job_id) }))
   }
   return views.map((view) =>
     view instanceof Rejection

@@ -8,7 +8,7 @@ import {
   unknownPause,
   viewOfBulk,
 } from '../../../model/bulk'
-import type { Matched } from '../../../model/live-config'
+import type { BulkCount, Matched } from '../../../model/live-config'
 import { Rejection } from '../../../model/rejection'
 import type { QueryValues } from '../../../protocol/http-query'
 import { findJobIds, type Found, type Query, type Search } from '../../../shard/queries/queries'
@@ -61,15 +61,18 @@ export async function startBulk(
     actor,
     values,
     isDryRun,
-    async count() {
+    async count(): Promise<BulkCount | Problem> {
       const found = await countJobs(backend, query)
       if ('code' in found) return found
-      if (undoes === null || isUndoneKnown || found.matched > 0) return found
       // A pause's record is removed after a day. Its jobs go on naming it, so it can still be undone.
+      const mayBeUnknown = undoes !== null && !isUndoneKnown && found.matched === 0
+      const tellsShared = isDryRun && (op === 'pause' || undoes !== null)
+      if (!mayBeUnknown && !tellsShared) return found
       const named = await countJobs(backend, { ...query, shared_pauses: 'true' })
       if ('code' in named) return named
-      if (named.matched === 0 && named.exact) throw unknownPause(undoes)
-      return found
+      if (mayBeUnknown && named.matched === 0 && named.exact) throw unknownPause(undoes)
+      const shared = named.matched - found.matched
+      return tellsShared && found.exact && shared > 0 ? { ...found, shared } : found
     },
     async begin(id, found) {
       const { type, ...details } = { ...query, matched: found.matched }

@@ -2,6 +2,7 @@
 // when they matter most.
 import type { ClusterView } from '../../../model/overview'
 import { formatDuration } from '../../../model/time/duration'
+import type { Vitals } from '../../../shard/health'
 import { findOverdueJobs, findWatchedJobs, type OverdueJob, type WatchedJob } from '../../../shard/queries/alerts'
 import { findHeldBackJobs, type HeldBackJobs } from '../../../shard/queries/held-back-jobs'
 import type { MisreadZone } from '../../../shard/queries/zone-audit'
@@ -30,10 +31,14 @@ export function reportOf({ ownership, clockWatch, setup }: Backend): ServerRepor
 type FullReport = ServerReport & { watermarks: (number | null)[] }
 
 /** What each shard last found wrong with its jobs. That is still so while the shard waits for Kafka and cannot answer. */
-const lastFaults = new WeakMap<Shard, { zones: MisreadZone[]; heldBack: HeldBackJobs; overdue: OverdueJob[] }>()
+const lastFaults = new WeakMap<
+  Shard,
+  { zones: MisreadZone[]; heldBack: HeldBackJobs; overdue: OverdueJob[]; vitals: Vitals | null }
+>()
 
 export async function ownReport(backend: Backend): Promise<FullReport> {
-  const answers = await askOwnShards(backend.ownership, async (shard) => {
+  const { ownership, clockWatch } = backend
+  const served = await askOwnShards(ownership, async (shard) => {
     if (!shard.isServing) return null
     const answer = await shard.query(
       async (state) => ({
@@ -44,8 +49,13 @@ export async function ownReport(backend: Backend): Promise<FullReport> {
       }),
       REPORT_TIMEOUT_MS / 2,
     )
-    if (answer) lastFaults.set(shard, answer)
+    if (answer) lastFaults.set(shard, { ...answer, vitals: shard.health().vitals })
     return answer ?? { ...lastFaults.get(shard), watermark: null }
+  })
+  // A shard that is cut off from Kafka for long stops serving. What it knew holds until another server takes it over.
+  const answers = ownership.shards.map((shard, index) => {
+    if ((ownership.ownerUrl(index) ?? ownership.url) !== ownership.url) lastFaults.delete(shard)
+    return served[index] ?? (clockWatch.kafkaError === null ? null : { ...lastFaults.get(shard), watermark: null })
   })
   return {
     ...reportOf(backend),
@@ -53,6 +63,8 @@ export async function ownReport(backend: Backend): Promise<FullReport> {
     misreadZones: answers.flatMap((answer) => answer?.zones ?? []),
     heldBack: answers.flatMap((answer) => answer?.heldBack ?? []),
     overdue: answers.flatMap((answer) => answer?.overdue ?? []),
+    lastVitals:
+      clockWatch.kafkaError === null ? [] : ownership.shards.map((shard) => lastFaults.get(shard)?.vitals ?? null),
   }
 }
 

@@ -130,7 +130,13 @@ export const DEAD: Resource = {
     }),
     Matched: objectOf(
       { matched: count, exact: described('False if there were too many to count them all.', flag) },
-      { id: text },
+      {
+        id: text,
+        shared: described(
+          'In a dry run of a bulk pause or its undoing: how many more jobs it covers that another bulk pause keeps paused.',
+          count,
+        ),
+      },
     ),
     Redrive: objectOf({ id: text, retried: count, done: flag }),
   },

@@ -38,12 +38,13 @@ export const JOB_SCHEMAS = {
     key: described('"acme" for the id "{acme}invoice-42".', orNull(text)),
     status: oneOf(JOB_STATUSES),
     waiting_for: described(
-      'What holds a run back: its key, other runs that go first, its calendar, a callback, or the jobs that it waits for.',
+      'What holds a run back: its key, other runs that go first, a pause, its calendar, a callback, or other jobs.',
       orNull(
         objectOf(
-          { reason: oneOf(['key', 'turn', 'calendar', 'callback', 'jobs', 'children']) },
+          { reason: oneOf(['key', 'turn', 'pause', 'calendar', 'callback', 'jobs', 'children']) },
           {
             key: text,
+            scope: described('What is paused. It is the type if both are.', oneOf(['type', 'namespace'])),
             calendar: orNull(text),
             ...KEY_HOLD,
             since: time,

@@ -63,7 +63,7 @@ function startOfRun(job: Job, run: Run, context: Context): RunStart {
   return { scheduledTime, start: startOf(job, attempt, circumstancesOf(job, run, context)) }
 }
 
-function circumstancesOf(job: Job, run: Run, context: Context): Circumstances {
+export function circumstancesOf(job: Job, run: Run, context: Context): Circumstances {
   const { calendar: ref } = job.definition
   if (ref === null || run.isTriggered) return { calendar: null, now: context.now }
   const isOrdered = Boolean(context.orderOn(typeOfRun(job, run)))

@@ -25,6 +25,7 @@ import {
 } from './job'
 import { childrenOf, isCancelledByDependency } from './links/outcomes'
 import { outlookOf } from './outlook'
+import { waitOf } from './waits'
 
 function iso(time: number | null | undefined): string | null {
   return time == null ? null : new Date(time).toISOString()
@@ -59,7 +60,7 @@ export function viewOf(job: Job, lockUntil: number | undefined, context: Context
     job_id: job.id,
     key: keyOfJobId(job.id),
     status: statusOf(job),
-    waiting_for: job.runs.flatMap(({ state }) => (state.is === 'held' && state.by.explain?.()) || [])[0] ?? null,
+    waiting_for: waitOf(job, context),
     end_code: ending && ending.status !== 'SUCCEEDED' ? endCodeOf(job) : null,
     ...viewOfDefinition(definition),
     schedule_cancelled: job.isScheduleCancelled,

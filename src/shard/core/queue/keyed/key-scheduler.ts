@@ -1,5 +1,5 @@
 import type { Report } from '../../../../model/events'
-import type { JobView } from '../../../../model/job-view'
+import { type JobView, noteKeyWait } from '../../../../model/job-view'
 import type { KeyOverrides, TypedKey } from '../../../../model/key-overrides'
 import type { TypeConfig } from '../../../../model/live-config'
 import { isPaced, LATE_START_MS } from '../../../../model/type-settings'
@@ -273,7 +273,7 @@ export class KeyScheduler {
     const sequences = new Set(released.map(({ sequence }) => sequence))
     for (const { view, type, position } of this.waitingViews.splice(0)) {
       if (sequences.has(position.sequence)) continue
-      view.waiting_for = this.keys.waitOf(this.keys.get(type, tenantKeyOf(view.job_id))!)
+      noteKeyWait(view, this.keys.waitOf(this.keys.get(type, tenantKeyOf(view.job_id))!))
     }
   }
 
