@@ -1,4 +1,5 @@
 import { explainError } from '../../src/dashboard/state/field-errors'
+import { impliedZoneOf } from '../../src/dashboard/state/form-zone'
 import { withOffset } from '../../src/dashboard/state/typed-time'
 
 test.each([
@@ -11,6 +12,20 @@ test.each([
   ['soon', 'UTC', 'soon'],
 ])('%s, typed in %s, is %s', (text, zone, sent) => {
   expect(withOffset(text, zone)).toBe(sent)
+})
+
+test.each([
+  [{ kind: 'run_at' }, 'America/New_York'],
+  [{ kind: 'run_at', startZone: '+02:00' }, '+02:00'],
+  [{ kind: 'every' }, 'UTC'],
+  [{ kind: 'every', startZone: '+02:00' }, '+02:00'],
+  [{ kind: 'cron', cron: '0 9 * * *', startZone: '+02:00' }, 'UTC'],
+  [{ kind: 'cron', cron: 'CRON_TZ=Asia/Tokyo 0 9 * * *' }, 'Asia/Tokyo'],
+  [{ kind: 'cron', cron: 'CRON_TZ=Asia/Tok 0 9 * * *' }, 'UTC'],
+  [{ kind: 'rrule', rrule: 'DTSTART;TZID=Europe/Paris:20270105T090000 RRULE:FREQ=DAILY' }, 'Europe/Paris'],
+  [{ kind: 'rrule', rrule: 'FRE' }, 'UTC'],
+])('with no time zone, the form of %j is in %s, and says so', (schedule, zone) => {
+  expect(impliedZoneOf(schedule, 'America/New_York')).toEqual({ zone, text: expect.stringContaining(`in ${zone}`) })
 })
 
 const FIELDS = Object.entries({

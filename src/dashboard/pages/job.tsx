@@ -15,13 +15,14 @@ import { Card, Empty, Heading, Loaded } from '../parts/layout'
 import { loadJob } from '../state/job'
 import { type Live, REFRESH_MS, useLoaded } from '../state/live'
 import { linkTo, type Query } from '../state/location'
+import { KnownPauses, usePauses } from '../state/pauses'
 
 export function Job({ query: { id = '' }, status }: { query: Query; status: Live<StatusView> }): JSX.Element {
   const live = useLoaded(id, (signal) => loadJob(id, signal), REFRESH_MS.quick / 2)
   const job = live.failure?.code === 'not_found' ? null : live.data
   const failed = useFailedRuns({ job_id: id }, REFRESH_MS.quick).data
   return (
-    <>
+    <KnownPauses.Provider value={usePauses()}>
       <Heading title={id} aside={job && <JobActions job={job} failedRuns={failed?.items ?? []} />}>
         {job && <Badge text={job.status} />}
       </Heading>
@@ -83,6 +84,6 @@ export function Job({ query: { id = '' }, status }: { query: Query; status: Live
           )}
         </Loaded>
       )}
-    </>
+    </KnownPauses.Provider>
   )
 }

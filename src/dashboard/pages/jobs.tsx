@@ -10,6 +10,7 @@ import { SOME_TYPE, useDenial } from '../state/access'
 import { REFRESH_MS, useLive, useLoaded } from '../state/live'
 import { linkTo, type Query } from '../state/location'
 import { loadPage } from '../state/paging'
+import { KnownPauses, usePauses } from '../state/pauses'
 import { BulkActions, BulkProgress } from '../parts/bulk'
 import { LastOutcome, NextAttempt, ScheduleSummary } from '../parts/job-cells'
 
@@ -86,7 +87,7 @@ function JobList({ query, kept, columns }: { query: Query; kept?: Query; columns
   )
   const types = useLive<StatsView>('stats', REFRESH_MS.slow).data?.types.map(({ type }) => type) ?? []
   return (
-    <>
+    <KnownPauses.Provider value={usePauses()}>
       <SearchForm kept={kept}>
         <SearchText name="prefix" label="Job id or prefix" value={query.prefix} isWide />
         <SearchChoice
@@ -112,7 +113,7 @@ function JobList({ query, kept, columns }: { query: Query; kept?: Query; columns
           )}
         </Loaded>
       </section>
-    </>
+    </KnownPauses.Provider>
   )
 }
 

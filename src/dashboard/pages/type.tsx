@@ -10,24 +10,39 @@ import { Card, Empty, Facts, Heading, Loaded } from '../parts/layout'
 import { EditTypeSettings, LimitType, PauseType, settingsText } from '../parts/type-controls'
 import { MoveJobs, RemoveType } from '../parts/type-removal'
 import { CountIfKnown, TypeState, TypeWorkers } from '../parts/type-state'
+import { caller, denialOf } from '../state/access'
 import type { Live } from '../state/live'
 import { linkTo, type Query } from '../state/location'
 import { defaultSettingsOf, type KnownType, useKnownTypes } from '../state/type-settings'
 
 export function Type({ query, status }: { query: Query; status: Live<StatusView> }): JSX.Element {
   const type = query.id ?? ''
+  const access = caller.use()
   const { live, isSettled, countsFailure } = useKnownTypes()
   const others = live.data?.flatMap((view) => (view.type === type ? [] : view.type)) ?? []
   // While a shard has no owner, a type that seems not to exist may have jobs there.
   const view = live.data?.find((view) => view.type === type) ?? (countsFailure && live.data && defaultSettingsOf(type))
   const findings = status.data?.findings.filter((finding) => finding.type === type) ?? []
+  if (access && denialOf(access, { role: 'monitor', type }) !== null) return <HiddenType type={type} />
   if (view) return <ExistingType {...{ view, others, findings, query, live, countsFailure }} />
   return (
     <>
       <Heading title={type} />
-      <Loaded live={isSettled ? live : { failure: live.failure }}>
+      <Loaded live={isSettled && access ? live : { failure: live.failure }}>
         {() => <MissingType type={type} others={others} />}
       </Loaded>
+    </>
+  )
+}
+
+/** The servers leave it out of their answers, so whether it exists is not known. */
+function HiddenType({ type }: { type: string }): JSX.Element {
+  return (
+    <>
+      <Heading title={type} />
+      <Empty>
+        Your role does not show this type. <a href={linkTo('account')}>See what you may do.</a>
+      </Empty>
     </>
   )
 }

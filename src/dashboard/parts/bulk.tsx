@@ -1,6 +1,7 @@
 import type { JSX } from 'preact'
+import { useContext } from 'preact/hooks'
 import type { BulkOp, BulkView } from '../../model/bulk'
-import type { Matched } from '../../model/live-config'
+import type { BulkCount, Matched } from '../../model/live-config'
 import { counted } from '../../support/plural'
 import { SOME_TYPE } from '../state/access'
 import { Failure, get, send } from '../state/api'
@@ -8,7 +9,7 @@ import { REFRESH_MS, useLive } from '../state/live'
 import { go, type Query } from '../state/location'
 import { Action, AskWithFreshData } from './actions'
 import type { Question } from './dialog'
-import { Choice } from './forms'
+import { Choice, TypedValues } from './forms'
 import { Facts, Loaded } from './layout'
 
 const WORDS: Record<BulkOp, { verb: string; past: string; effect: string }> = {
@@ -21,7 +22,10 @@ const WORDS: Record<BulkOp, { verb: string; past: string; effect: string }> = {
 /** Each takes a count of its own. Older ones are undone from the audit log. */
 const PAUSES_OFFERED_MAX = 3
 
-const count = (request: Query): Promise<Matched> => send('POST', 'bulk', { ...request, dry_run: true })
+/** A bulk pause, and what undoing it would do. */
+type CountedPause = BulkCount & { id: string }
+
+const count = (request: Query): Promise<BulkCount> => send('POST', 'bulk', { ...request, dry_run: true })
 const jobsText = ({ matched, exact }: Matched): string => `${exact ? '' : 'over '}${counted(matched, 'job')}`
 
 async function start(request: Query, shownFilter: Query): Promise<string> {
@@ -51,11 +55,17 @@ async function questionFor(op: BulkOp, filter: Query): Promise<Question> {
   if (all.matched === 0 && all.exact) throw new Failure('not_found', `No job that matches can be ${past}.`)
   const pauses = op === 'resume' ? await pausesAmong(filter) : []
   const choices = Object.fromEntries([
-    ...pauses.map((pause) => [pause.id, `The ${jobsText(pause)} of the bulk pause ${pause.id}`] as const),
+    ...pauses.map(
+      (pause) =>
+        [
+          pause.id,
+          `Undo the bulk pause ${pause.id}: resumes ${jobsText(pause)}${pause.shared ? ` of its ${pause.matched + pause.shared}` : ''}`,
+        ] as const,
+    ),
     ['', `All ${jobsText(all)}, whoever paused them`] as const,
   ])
   return {
-    title: ({ undoes }) => `${verb} ${jobsText(pauses.find(({ id }) => id === undoes) ?? all)}?`,
+    title: ({ undoes }) => titleOf(op, pauses.find(({ id }) => id === undoes) ?? all),
     submit: `${verb} them`,
     isDangerous: op === 'cancel' || op === 'delete',
     children: (
@@ -68,6 +78,13 @@ async function questionFor(op: BulkOp, filter: Query): Promise<Question> {
           ]}
         />
         {pauses.length > 0 && <Choice name="undoes" label="Which" initial={pauses[0]!.id} choices={choices} />}
+        {all.shared && (
+          <p class="notice warn">
+            It also covers {counted(all.shared, 'job')} that another bulk pause has paused. Undoing only one of the two
+            will not resume those.
+          </p>
+        )}
+        <KeptByChosenUndo pauses={pauses} />
         <p>This covers all pages, and any job that comes to match meanwhile. {effect}</p>
       </>
     ),
@@ -75,28 +92,57 @@ async function questionFor(op: BulkOp, filter: Query): Promise<Question> {
   }
 }
 
+/** Only the undoing of a pause is offered although it changes no job's status. */
+function titleOf(op: BulkOp, found: BulkCount): string {
+  return found.matched === 0 && found.exact
+    ? 'Undo this pause, and resume no job yet?'
+    : `${WORDS[op].verb} ${jobsText(found)}?`
+}
+
+function KeptByChosenUndo({ pauses }: { pauses: CountedPause[] }): JSX.Element {
+  const { undoes } = useContext(TypedValues)
+  return <KeptPaused shared={pauses.find(({ id }) => id === undoes)?.shared} />
+}
+
+function KeptPaused({ shared }: Pick<BulkCount, 'shared'>): JSX.Element | null {
+  if (!shared) return null
+  return (
+    <p class="notice warn">
+      Another bulk pause keeps {counted(shared, 'job')} of this one paused, until that pause is undone too.
+    </p>
+  )
+}
+
 /** The latest bulk pauses that keep any of these jobs paused, newest first. */
-async function pausesAmong(filter: Query): Promise<(Matched & { id: string })[]> {
+async function pausesAmong(filter: Query): Promise<CountedPause[]> {
   const { bulks } = await get<{ bulks: BulkView[] }>('bulk')
-  const pauses = bulks.filter(({ op, changed }) => op === 'pause' && changed > 0).slice(0, PAUSES_OFFERED_MAX)
+  const pauses = bulks.filter(({ op }) => op === 'pause').slice(0, PAUSES_OFFERED_MAX)
   const counts = pauses.map(async ({ id }) => ({ id, ...(await count({ ...filter, op: 'resume', undoes: id })) }))
-  return (await Promise.all(counts)).filter(({ matched }) => matched > 0)
+  return (await Promise.all(counts)).filter(({ matched, shared }) => matched > 0 || shared)
 }
 
 /** `filter` is that of the list to show afterwards. */
 export function UndoPause({ id, type, filter }: { id: string; type?: string | null; filter?: Query }): JSX.Element {
   const request = { op: 'resume', undoes: id }
-  const prepare = async (): Promise<Question> => ({
-    title: `Resume ${jobsText(await count(request))}?`,
-    submit: 'Resume them',
-    children: (
-      <p>
-        Only jobs that this bulk pause has paused are resumed. Those that were paused before it, or that someone has
-        paused again since, stay so. {WORDS.resume.effect}
-      </p>
-    ),
-    perform: () => start(request, filter ?? {}),
-  })
+  const prepare = async (): Promise<Question> => {
+    const found = await count(request)
+    const resumesNone = found.matched === 0 && found.exact
+    if (resumesNone && !found.shared) throw new Failure('not_found', 'This pause no longer keeps any job paused.')
+    return {
+      title: titleOf('resume', found),
+      submit: resumesNone ? 'Undo it' : 'Resume them',
+      children: (
+        <>
+          <KeptPaused shared={found.shared} />
+          <p>
+            Only jobs that this bulk pause has paused are resumed. Those that were paused before it, or that someone has
+            paused again since, stay so. {WORDS.resume.effect}
+          </p>
+        </>
+      ),
+      perform: () => start(request, filter ?? {}),
+    }
+  }
   return <AskWithFreshData label="Undo this pause" type={type ?? SOME_TYPE} prepare={prepare} />
 }
 

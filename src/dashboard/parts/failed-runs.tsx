@@ -26,11 +26,11 @@ export function RetryRun({
       { op: 'retry', job_id, scheduled_time, if_version: job_version ?? undefined },
       `The run of ${job_id} has fresh attempts.`,
     )
-  if (!superseded) return <Action label="Retry" role="operate" type={type} perform={perform} />
+  if (!superseded) return <Action label="Retry" role="schedule" type={type} perform={perform} />
   return (
     <Ask
       label="Retry"
-      role="operate"
+      role="schedule"
       type={type}
       title="Retry a superseded run?"
       submit="Retry it anyway"
@@ -55,7 +55,7 @@ function DismissRun({ job_id, type, scheduled_time, job_version }: FailedRunView
   return (
     <Ask
       label="Dismiss"
-      role="operate"
+      role="schedule"
       type={type}
       title="Dismiss this failed run?"
       submit="Dismiss it"

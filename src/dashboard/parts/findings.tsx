@@ -3,7 +3,7 @@ import { useRef } from 'preact/hooks'
 import type { Finding, StatusView } from '../../model/overview'
 import { linkTo } from '../state/location'
 import { useSteadyRows } from '../state/steady-rows'
-import { Badge } from './format'
+import { Badge, WithLocalTimes } from './format'
 import { PauseType } from './type-controls'
 
 interface Kind {
@@ -62,7 +62,10 @@ function Line(finding: Finding): JSX.Element {
     <div class="finding">
       <Badge text={finding.severity} tone={finding.severity === 'error' ? 'bad' : 'warn'} />
       <p>
-        <strong>{finding.message}</strong> <span class="faint">{finding.advice}</span>
+        <strong>
+          <WithLocalTimes text={finding.message} />
+        </strong>{' '}
+        <span class="faint">{finding.advice}</span>
       </p>
       <Remedy {...finding} />
     </div>
@@ -86,6 +89,7 @@ export function isAboutCluster({ code }: Finding): boolean {
 function Remedy({ code, type }: Finding): JSX.Element | null {
   if (code === 'type_paused') return <PauseType key={type} type={type!} paused />
   if (code === 'runs_failing') return <a href={linkTo('dead', { type })}>Dead letters</a>
+  if (code === 'run_overdue') return <a href={linkTo('jobs', { type, overdue: 'true' })}>Overdue jobs</a>
   if (code === 'rejected_commands') return <a href={linkTo('refused')}>Refused commands</a>
   if (code === 'workers_behind') return <a href={linkTo('types')}>Types</a>
   if (code === 'no_worker' && type) return <a href={linkTo('type', { id: type })}>The type</a>

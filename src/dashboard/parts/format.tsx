@@ -48,6 +48,29 @@ export function Time({ at, bare, isFull }: { at: string | null; bare?: boolean; 
   )
 }
 
+/** What is in quotes is the user's own text, such as a job's id. */
+const QUOTED_OR_TIME = /("(?:[^"\\]|\\.)*"|(?<=\s)\d{4}-\d\d-\d\dT[\d:.]+Z)/
+
+/** A server's sentence, with its times in the zone that all others are shown in. */
+export function WithLocalTimes({ text }: { text: string }): JSX.Element {
+  zone.use()
+  const isTime = (part: string, index: number): boolean =>
+    index % 2 === 1 && !Number.isNaN(Date.parse(part)) && !part.startsWith('"')
+  return (
+    <>
+      {text.split(QUOTED_OR_TIME).map((part, index) =>
+        isTime(part, index) ? (
+          <time dateTime={part} title={part}>
+            {dateAndTime(part)}
+          </time>
+        ) : (
+          part
+        ),
+      )}
+    </>
+  )
+}
+
 export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'plain'
 
 const TONES: Partial<Record<string, Tone>> = {

@@ -1,6 +1,7 @@
 import { type ComponentChildren, createContext, type JSX } from 'preact'
-import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { useContext, useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { formatWithOffset } from '../../model/time/time'
+import { sameWallTime } from '../../model/zone-change'
 import { Failure } from '../state/api'
 import { explainError, type NamedField } from '../state/field-errors'
 import type { Query } from '../state/location'
@@ -10,6 +11,16 @@ import { zoneName } from './format'
 
 /** What the form around a component has in its fields just now. */
 export const TypedValues = createContext<Query>({})
+
+interface FormTools {
+  /** For a field whose value can change with no input of its own. */
+  readFields: () => void
+  /** Puts the form's labels in place of the API's names. */
+  explain: (error: { message: string; field?: string }) => string
+}
+
+/** The form around a component, if there is one. */
+export const SurroundingForm = createContext<FormTools>({ readFields() {}, explain: ({ message }) => message })
 
 /** Trims each field, and leaves out those that are empty. */
 export function valuesOf(form: HTMLFormElement): Query {
@@ -70,13 +81,16 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, onTyped, childre
   const [state, setState] = useState<{ error: string } | 'idle' | 'sending'>('idle')
   const [typed, setTyped] = useState<Query>({})
   const element = useRef<HTMLFormElement>(null)
-  const readFields = (): void => setTyped(valuesOf(element.current!))
-  useLayoutEffect(readFields, [])
+  const [tools] = useState<FormTools>({
+    readFields: () => void (element.current && setTyped(valuesOf(element.current))),
+    explain: (error) => explainError(error, element.current ? labelledFieldsOf(element.current) : []).text,
+  })
+  useLayoutEffect(tools.readFields, [])
   useLayoutEffect(() => onTyped?.(typed), [typed])
   const onInput = (): void => {
     if (typeof state === 'object') setState('idle')
     // A choice can add fields or take them away, so they are read once it has been drawn.
-    setTimeout(() => element.current && readFields())
+    setTimeout(tools.readFields)
   }
   const send = (form: HTMLFormElement): void => {
     if (state === 'sending') return
@@ -97,7 +111,9 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, onTyped, childre
       onInput={onInput}
       onSubmit={(event) => (event.preventDefault(), send(event.currentTarget))}
     >
-      <TypedValues.Provider value={typed}>{children}</TypedValues.Provider>
+      <SurroundingForm.Provider value={tools}>
+        <TypedValues.Provider value={typed}>{children}</TypedValues.Provider>
+      </SurroundingForm.Provider>
       {typeof state === 'object' && (
         <p class="notice bad" role="alert">
           {state.error}
@@ -177,33 +193,29 @@ interface TimeFieldProps extends Pick<FieldProps, 'label' | 'name' | 'hint' | 'i
   initial?: string | null
   /** A name or an offset, in place of the zone that times are shown in. */
   timezone?: string
-  /** Set if `initial` keeps its wall time, and not its instant, when `timezone` changes. */
-  keepsWallTime?: boolean
+  /** If set, `initial` keeps the wall time that it has in this zone, and not its instant, when `timezone` changes. */
+  wallZone?: string
 }
 
 /**
  * A time that is typed or picked, which the form gets with an offset. One that has none is in the zone that times are
  * shown in. Until it is edited, the form gets `initial` exactly, so that it does not count as a change.
  */
-export function TimeField({
-  label,
-  name,
-  hint,
-  initial,
-  isRequired,
-  timezone,
-  keepsWallTime,
-}: TimeFieldProps): JSX.Element {
+export function TimeField({ label, name, hint, initial, isRequired, timezone, wallZone }: TimeFieldProps): JSX.Element {
   zone.use()
   const inZone = timezone ?? zoneName()
-  const [first] = useState({ value: initial ?? '', inZone })
-  const firstText = shownTime(first.value, keepsWallTime ? first.inZone : inZone)
+  const { readFields } = useContext(SurroundingForm)
+  const [given] = useState(initial ?? '')
+  const first =
+    given && wallZone && wallZone !== inZone
+      ? new Date(sameWallTime(instantOf(given), wallZone, inZone)).toISOString()
+      : given
+  const firstText = shownTime(first, inZone)
   const [edited, setText] = useState<string | null>(null)
   const text = edited ?? firstText
   const input = useRef<HTMLInputElement>(null)
   const id = useId()
-  const valueOf = (typed: string): string | null =>
-    typed === firstText ? first.value : withOffset(typed.trim(), inZone)
+  const valueOf = (typed: string): string | null => (typed === firstText ? first : withOffset(typed.trim(), inZone))
   const value = valueOf(text)
   useLayoutEffect(() => {
     const field = input.current!
@@ -211,8 +223,10 @@ export function TimeField({
     const putValue = ({ formData }: FormDataEvent): void =>
       void (formData.has(name) && formData.set(name, valueOf(field.value) ?? field.value))
     form?.addEventListener('formdata', putValue)
+    // In another zone the same text is another time, and what the form has read is out of date.
+    readFields()
     return () => form?.removeEventListener('formdata', putValue)
-  }, [name, inZone, firstText])
+  }, [name, inZone, first])
   useLayoutEffect(
     () => input.current!.setCustomValidity(value === null ? `The clocks in ${inZone} skip this time.` : ''),
     [value],
@@ -250,8 +264,12 @@ export function TimeField({
 }
 
 /** A zone's name in brackets, which a job's start may have, is more than `Date` can read. */
+function instantOf(time: string): number {
+  return Date.parse(time.replace(/\[.*/, ''))
+}
+
 function shownTime(time: string, timezone: string): string {
-  const instant = Date.parse(time.replace(/\[.*/, ''))
+  const instant = instantOf(time)
   return Number.isNaN(instant) ? time : formatWithOffset(instant, timezone).slice(0, 19).replace('T', ' ')
 }
 

@@ -1,15 +1,17 @@
 // What a job's row in a list and the job's own page both say.
 import type { JSX } from 'preact'
 import type { JobView, NoStartCode } from '../../model/job-view'
+import { PAUSE_SCOPES } from '../../model/pause-scope'
+import { wallZoneOf } from '../state/job'
+import { usePauseOver } from '../state/pauses'
 import { Badge, Time, type Tone, toneOf } from './format'
 
 type LastRun = NonNullable<JobView['last_run']>
 
 export function ScheduleSummary({ job }: { job: JobView }): JSX.Element {
-  const { cron, rrule, every, dst, timezone, start_zone } = job
+  const { cron, rrule, every } = job
   const text = cron ?? rrule ?? (every ? `every ${every}` : 'once')
-  // Only a schedule that follows a wall clock has a `dst`. A cron expression does not count in the zone of its start.
-  const zone = dst && (timezone ?? (cron === null ? start_zone : null) ?? 'UTC')
+  const zone = wallZoneOf(job)
   return <code class="rule">{zone && !text.includes(zone) ? `${text} (${zone})` : text}</code>
 }
 
@@ -20,9 +22,15 @@ const NO_STARTS: Record<NoStartCode, string> = {
 }
 
 export function NextAttempt({ job }: { job: JobView }): JSX.Element {
+  const pause = usePauseOver(job)
   return (
     <>
-      {nextAttemptOf(job)} {job.overdue && <Badge text="overdue" tone="bad" />}
+      {pause && job.next_run_at !== null ? (
+        <span class="warn">none while {PAUSE_SCOPES[pause]}</span>
+      ) : (
+        nextAttemptOf(job)
+      )}{' '}
+      {job.overdue && <Badge text="overdue" tone="bad" />}
     </>
   )
 }

@@ -7,12 +7,14 @@ import { LastOutcome, NextAttempt } from './job-cells'
 import { Facts } from './layout'
 import { ComingTimes } from './schedule'
 import { linkTo } from '../state/location'
+import { usePauseOver } from '../state/pauses'
 
 const TIMES_SHOWN = 5
 
 export function Schedule({ job }: { job: JobView }): JSX.Element {
   const { job_id, cron, rrule, start_at, end_at, max_runs, runs, status, calendar } = job
-  const goesOn = job.next_scheduled_time !== null && status !== 'PAUSED'
+  const isPaused = usePauseOver(job) !== null || status === 'PAUSED'
+  const goesOn = job.next_scheduled_time !== null && !isPaused
   return (
     <div class="stack">
       {recurs(job) ? (
@@ -22,7 +24,7 @@ export function Schedule({ job }: { job: JobView }): JSX.Element {
           Once, {status === 'CANCELLED' ? 'was to run at' : 'scheduled for'}{' '}
           <Time
             at={job.next_scheduled_time ?? job.scheduled_time}
-            bare={job.will_not_start !== null || isFinished(status) || status === 'PAUSED'}
+            bare={job.will_not_start !== null || isFinished(status) || isPaused}
           />
         </p>
       )}

@@ -5,15 +5,13 @@ import { LINK_FIELDS } from '../../model/dependencies'
 import type { JobView } from '../../model/job-view'
 import { Failure } from '../state/api'
 import { command } from '../state/commands'
-import { isDispatched, loadJob, needOf } from '../state/job'
+import { isDispatched, loadJob, needOf, wallZoneOf } from '../state/job'
 import type { Query } from '../state/location'
 import { Ask } from './actions'
 import { Tick, TypedValues } from './forms'
 import { refusePastTime, timingOf, WhenFields } from './schedule'
 
 export function Reschedule({ job }: { job: JobView }): JSX.Element {
-  const { job_id, cron, dst, start_zone } = job
-  const defaultZone = (cron === null ? start_zone : null) ?? (dst ? 'UTC' : undefined)
   return (
     <Ask
       {...needOf(job)}
@@ -25,14 +23,15 @@ export function Reschedule({ job }: { job: JobView }): JSX.Element {
       {!recurs(job) && job.next_scheduled_time === null && (
         <p class="notice warn">
           This cancels {openRunOf(job)}, and starts the job afresh
-          {job.checkpoint !== null && ', without its checkpoint'}.
+          {job.checkpoint !== null && ', without its checkpoint'}. Once a one-off job's run has begun, nothing here can
+          be changed without a new time, not even Alert after.
         </p>
       )}
       <WhenFields
         initial={fieldsOf(job)}
-        previewOf={(values) => ({ job_id, changes: JSON.stringify(changesTo(job, values)) })}
-        defaultZone={defaultZone}
-        followsWallClock={dst !== null}
+        previewOf={(values) => ({ job_id: job.job_id, changes: JSON.stringify(changesTo(job, values)) })}
+        startZone={job.start_zone}
+        wallZone={wallZoneOf(job)}
       />
       <WhatIsLost job={job} />
     </Ask>

@@ -4,10 +4,12 @@ import { MINUTE_MS } from '../../model/time/duration'
 import { formatWithZone } from '../../model/time/time'
 import { isKnownZone, isOffset } from '../../model/time/zone'
 import { Failure } from '../state/api'
+import { impliedZoneOf } from '../state/form-zone'
 import { REFRESH_MS, useLive } from '../state/live'
 import { type Query, withQuery } from '../state/location'
-import { Time } from './format'
-import { Field, Tick, TimeField, TypedValues } from './forms'
+import { zone } from '../state/preferences'
+import { Time, zoneName } from './format'
+import { Field, SurroundingForm, Tick, TimeField, TypedValues } from './forms'
 
 interface Preview {
   words: string
@@ -18,8 +20,9 @@ interface Preview {
 /** A schedule in words, with its coming times, as `GET /next` reckons them for this query. */
 export function ComingTimes({ query, countMax }: { query: Query; countMax: number }): JSX.Element {
   const { data, failure } = useLive<Preview>(withQuery('next', query), REFRESH_MS.quick)
+  const { explain } = useContext(SurroundingForm)
   if (!data || (failure && failure.code !== 'disconnected')) {
-    return <p class="faint">{failure?.message ?? 'Loading…'}</p>
+    return <p class="faint">{failure ? explain(failure) : 'Loading…'}</p>
   }
   return (
     <div>
@@ -31,7 +34,7 @@ export function ComingTimes({ query, countMax }: { query: Query; countMax: numbe
           </li>
         ))}
       </ol>
-      {countMax > 0 && data.warnings.map((warning) => <p class="notice warn">{warning}</p>)}
+      {countMax > 0 && data.warnings.map((message) => <p class="notice warn">{explain({ message })}</p>)}
     </div>
   )
 }
@@ -79,21 +82,23 @@ interface WhenFieldsProps {
   initial: Query
   /** The query of `GET /next` that shows what these values would do. */
   previewOf: (values: Query) => Query
-  /** The zone of the form's times while its time zone is empty. By default, the one that times are shown in. */
-  defaultZone?: string
-  /** The job's start and end move with its zone. */
-  followsWallClock?: boolean
+  /** The job's `start_zone`. */
+  startZone?: string | null
+  /** The zone on whose wall clock the job recurs, if any. Its start and end keep their wall times in another. */
+  wallZone?: string
 }
 
 /** The fields of a form that say when a job runs, and the times that they mean. */
-export function WhenFields({ initial, previewOf, defaultZone, followsWallClock }: WhenFieldsProps): JSX.Element {
+export function WhenFields({ initial, previewOf, startZone, wallZone }: WhenFieldsProps): JSX.Element {
   const [kind, setKind] = useState((Object.keys(KINDS) as Kind[]).find((name) => initial[name]) ?? 'delay')
   const values = useContext(TypedValues)
   // The form has no values until it has been drawn once.
-  const typedZone = Object.keys(values).length > 0 ? values.timezone : initial.timezone
-  const timezone = typedZone && isKnownZone(typedZone) ? typedZone : defaultZone
+  const { timezone: typedZone, cron, rrule } = Object.keys(values).length > 0 ? values : initial
+  zone.use()
+  const implied = impliedZoneOf({ kind, cron, rrule, startZone }, zoneName())
+  const timezone = typedZone && isKnownZone(typedZone) ? typedZone : implied.zone
   const recurs = kind !== 'delay' && kind !== 'run_at'
-  const bound = { timezone, keepsWallTime: followsWallClock }
+  const bound = { timezone, wallZone }
   return (
     <fieldset>
       <label class="field">
@@ -113,8 +118,8 @@ export function WhenFields({ initial, previewOf, defaultZone, followsWallClock }
         name="timezone"
         label="Time zone"
         initial={initial.timezone}
-        placeholder={defaultZone ?? 'UTC'}
-        hint="For the schedule, its calendar and the times in this form."
+        placeholder={recurs ? implied.zone : (startZone ?? 'None')}
+        hint={typedZone ? 'For the schedule, its calendar and the times in this form.' : implied.text}
       />
       {kind === 'run_at' && <Tick name="run_overdue" label="If that time is past, run the job at once" />}
       {recurs && (

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact'
 import { recurs } from '../../model/definition'
 import type { JobView, KeyHoldView } from '../../model/job-view'
+import type { PauseScope } from '../../model/pause-scope'
 import { counted } from '../../support/plural'
 import { linkTo } from '../state/location'
 import { JobLink, Time } from './format'
@@ -28,6 +29,16 @@ export function KeyHold({ held, until, failed_run: run }: KeyHoldView): JSX.Elem
   )
 }
 
+export function WhyPaused({ job: { type, status }, scope }: { job: JobView; scope: PauseScope }): JSX.Element {
+  return (
+    <>
+      No attempt starts until{' '}
+      {scope === 'type' ? <a href={linkTo('type', { id: type })}>its type {type}</a> : 'the namespace'} is resumed.
+      {status !== 'PAUSED' && ' The job itself is not paused.'}
+    </>
+  )
+}
+
 /** A sentence on why the job's run has not been dispatched. */
 export function WhyWaiting({ job }: { job: JobView }): JSX.Element | null {
   const { type, waiting_for: wait } = job
@@ -36,6 +47,8 @@ export function WhyWaiting({ job }: { job: JobView }): JSX.Element | null {
       return null
     case 'turn':
       return <>It is due, and waits for its turn: workers are busy, or other runs go first.</>
+    case 'pause':
+      return <WhyPaused job={job} scope={wait.scope} />
     case 'key':
       return (
         <>

@@ -28,14 +28,22 @@ export function needOf({ type }: JobView): { role: 'schedule'; type: string } {
   return { role: 'schedule', type }
 }
 
+/** The zone on whose wall clock the job recurs, if it does. Only such a job has a `dst`. */
+export function wallZoneOf({ dst, timezone, cron, start_zone }: JobView): string | undefined {
+  // A cron expression does not count in the zone of its start.
+  return dst ? (timezone ?? (cron === null ? start_zone : null) ?? 'UTC') : undefined
+}
+
 /** Whether a one-off job's run is with the workers. */
 export function isDispatched(job: JobView): boolean {
   return !recurs(job) && (job.status === 'QUEUED' || job.status === 'RUNNING')
 }
 
 /** Whether the job's latest run has had an attempt, and waits out its backoff. */
-export function awaitsRetry({ status, attempts, waiting_for }: JobView): boolean {
-  return status === 'PENDING' && attempts > 0 && waiting_for?.reason !== 'callback'
+export function awaitsRetry({ status, attempts, waiting_for, scheduled_time, next_scheduled_time }: JobView): boolean {
+  // Between a recurring job's runs, `attempts` is of the last run, and `scheduled_time` of the next.
+  const hasOpenRun = scheduled_time !== next_scheduled_time
+  return status === 'PENDING' && hasOpenRun && attempts > 0 && waiting_for?.reason !== 'callback'
 }
 
 export function hasExpired({ expire_after, scheduled_time }: JobView): boolean {

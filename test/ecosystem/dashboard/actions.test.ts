@@ -119,6 +119,18 @@ test('a run that waits for its next attempt is retried now, with a new payload',
   await deployment.worker({ charge: ({ payload }) => payload.card ?? Promise.reject(new Error('declined')) })
   await client.schedule({ jobId: 'a', type: 'charge', payload: {}, backoff: { delays: ['3d'] } })
   await visit(server, 'job?id=a')
+  await button('Retry now').waitFor()
+  await expect(client.update('a', { alertAfter: '1h' }, { wait: true })).rejects.toMatchObject({ code: 'conflict' })
+  await button('Reschedule').click()
+  await shows('nothing here can be changed without a new time, not even Alert after')
+  await button('Close').click()
   await confirm('Retry now', 'Start it', { payload: '{"card":"new"}' })
   expect(await client.result('a')).toBe('new')
+
+  const daily = { type: 'charge', payload: {}, every: '1d', startAt: new Date(), backoff: { delays: ['1h'] } }
+  await client.schedule({ jobId: 'daily', ...daily })
+  await goTo('job?id=daily')
+  await confirm('Retry now', 'Start it', { payload: '{"card":"new"}' })
+  await shows('succeeded', page.locator('.timeline'))
+  expect(await button('Retry now').count()).toBe(0)
 })

@@ -150,12 +150,15 @@ test('a long job shows its checkpoint, that it is overdue and who acted, and tak
       await job.checkpoint({ row: 9007199254740993n })
       return waitForCallback('24h')
     },
+    'bill.charge': () => Promise.reject(new Error('declined')),
     other() {},
   })
   const asBilling = callerAt(server, 'billing')
   await asBilling('PUT', '/jobs/refund', { type: 'bill.refund', alert_after: '1s' })
   await deployment.client.schedule({ jobId: 'theirs', type: 'other' }, wait)
   await asBilling('PUT', '/jobs/barred', { type: 'bill.refund', after: ['theirs'] })
+
+  await asBilling('PUT', '/jobs/charge', { type: 'bill.charge', max_attempts: 1 })
 
   await visit(server, 'job?id=refund')
   await page.getByRole('textbox').fill(tokenOf('dana'))
@@ -178,6 +181,17 @@ test('a long job shows its checkpoint, that it is overdue and who acted, and tak
   await shows('is of a type that the role of whoever sent this job does not cover. No retry can change that.')
   await shows('of a forbidden type', page.locator('.graph'))
   expect((await asBilling('GET', '/next?job_id=theirs&changes={}')).status).toBe(403)
+
+  await openJob('charge')
+  await button('Retry', heading()).click()
+  await deployment.seen({ jobId: 'charge', event: 'run.failed' }, 2)
+  await goTo('dead')
+  await shows(/^2$/, cell('declined', 'Attempts'))
+  expect(await button('Retry all').isDisabled()).toBe(true)
+  await confirm('Dismiss', 'Dismiss it')
+  expect((await asBilling('GET', '/dead')).json.runs).toEqual([])
+  await goTo('type?id=other')
+  await shows('Your role does not show this type.')
 })
 
 test('a cancelled step advises a retry only where there is one, and a step that has succeeded keeps its links', async () => {

@@ -30,7 +30,7 @@ test('a row holds still under the pointer and the focus, and its values stay fre
   await schedule(['r-1-with-a-longer-id'], 'a-type-with-a-longer-name')
   await client.delete('r-3')
   await client.pause('r-4')
-  await shows('paused', row('r-4'))
+  await shows('paused', row('r-4').locator('.badge'))
   await page.locator('.pause-banner').waitFor({ state: 'detached' })
   await expectStill()
   expect(await listed()).toEqual(['r-2', 'r-4', 'r-1-with-a-longer-id'])

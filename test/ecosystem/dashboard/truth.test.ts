@@ -86,6 +86,9 @@ test('the time that is previewed is the time that is saved', async () => {
   await client.schedule({ jobId: 'a', type: 'mail', every: '1h', startAt: Date.now() - 1000 }, { wait: true })
   await client.schedule({ jobId: 'b', type: 'mail', every: '1h' }, { wait: true })
   await client.schedule({ jobId: 'c', type: 'mail', cron: '0 9 * * *', timezone: 'Europe/Paris' }, { wait: true })
+  await client.schedule({ jobId: 'd', type: 'mail', runAt: '2098-01-03 09:00', timezone: 'Asia/Tokyo' }, { wait: true })
+  const bounded = { cron: '0 9 * * *', timezone: 'Europe/Paris', startAt: '2098-01-01 00:00' }
+  await client.schedule({ jobId: 'e', type: 'mail', ...bounded }, { wait: true })
   await visit(server)
   for (const [jobId, fields, words] of [
     ['a', { every: '7h' }, '7h'],
@@ -99,6 +102,41 @@ test('the time that is previewed is the time that is saved', async () => {
     await fill(fields)
     await savesWhatItShows('Save', () => jobId, words)
   }
+
+  async function reschedule(jobId) {
+    await goTo(`job?id=${jobId}`)
+    await page.reload()
+    await button('Reschedule').click()
+  }
+  const previews = (time) => dialog().locator(`.coming time[datetime="${time}:00.000Z"]`).waitFor()
+  await reschedule('d')
+  await fill({ run_at: '2098-01-05 23:00' })
+  await previews('2098-01-05T14:00')
+  await fill({ timezone: 'Europe/Paris' })
+  await previews('2098-01-05T22:00')
+  await fill({ timezone: '' })
+  await shows('While it is empty, Time is in Asia/Tokyo')
+  await previews('2098-01-05T14:00')
+  await fill({ spread: '2h', expire_after: '1h' })
+  await shows('Expire after: is shorter than spread', dialog().locator('.preview'))
+  await fill({ spread: '', expire_after: '' })
+  await page.getByLabel('When').selectOption('cron')
+  await shows('While it is empty, the schedule, From and Until are in UTC.')
+  await fill({ cron: '0 * * * *', start_at: '2098-02-01 09:00' })
+  await previews('2098-02-01T09:00')
+  await fill({ timezone: 'Europe/Paris' })
+  await previews('2098-02-01T08:00')
+  await submit('Save')
+  expect((await client.get('d')).nextRunAt).toEqual(new Date('2098-02-01T08:00Z'))
+
+  // The server moves no start of a fixed interval to another zone, so the form must.
+  await reschedule('e')
+  await page.getByLabel('When').selectOption('every')
+  await fill({ every: '5h', timezone: 'America/New_York' })
+  await previews('2098-01-01T05:00')
+  expect(await page.getByLabel('From').inputValue()).toBe('2098-01-01 00:00:00')
+  await submit('Save')
+  expect((await client.get('e')).nextRunAt).toEqual(new Date('2098-01-01T05:00Z'))
 
   await goTo('new')
   await page.getByLabel('When').selectOption('cron')

@@ -1,4 +1,5 @@
 import { until } from '../../support/until'
+import { cliFor } from '../../support/cli-process'
 import { accessibilityFaults } from './browser'
 import {
   button,
@@ -76,7 +77,27 @@ test('a type shows its backlog, its overdue jobs, and the pause of the namespace
   await shows(/^(2[5-9]\d|300)$/, cell('report', 'Waiting'))
   expect(await accessibilityFaults(page)).toEqual([])
 
+  const finding = page.locator('.finding', { hasText: 'is overdue' })
+  const { scheduledTime } = (await client.get('{k0}late')).overdue
+  await shows(`Its run of ${scheduledTime.toLocaleString('sv-SE', { timeZone: 'Asia/Tokyo' })} waits`, finding)
+  await link('Overdue jobs', finding).click()
+  await shows('Only jobs that are overdue.')
+
   await client.operations.setNamespace({ paused: true })
+  await client.schedule({ jobId: 'nightly', type: 'report', every: '1d' })
+  await goTo('recurring')
+  await shows('none while the namespace is paused', row('nightly'))
+  await client.schedule({ jobId: 'held', type: 'report', alertAfter: '1s' }, { wait: true })
+  await goTo('job?id=held')
+  await shows('No attempt starts until the namespace is resumed. The job itself is not paused.')
+  await client.operations.setType('report', { paused: true })
+  await shows('none while its type is paused', fact('Next attempt'))
+  await shows('and it waits, since its type is paused.')
+  expect(await cliFor(deployment, server)(['get', 'held']).output()).toMatch(
+    /Waits for +the end of a pause: its type is paused/,
+  )
+  await client.delete('held', { wait: true })
+  await client.operations.setType('report', { paused: false })
   await goTo('types')
   await shows('namespace paused', cell('mail', 'State'))
   await client.operations.setNamespace({ paused: false })
