@@ -49,7 +49,8 @@ deploymentTest('the runbook for a lost cluster brings every job back as it was, 
   const server = await ready(runbook.next({ ...placeOf(next), DUEWHEEL_PORT: 0 }))
   const nextBackup = runbook.next({ ...placeOf(next), DUEWHEEL_PORT: 0 })
   const { '/jobs/unread': unread, ...after } = await readVariedJobs(server)
-  expect([after, JSON.parse(unread).status]).toEqual([before, 'PENDING'])
+  const types = before.types.map((type) => ({ ...type, namespace_paused: true }))
+  expect([after, JSON.parse(unread).status]).toEqual([{ ...before, types }, 'PENDING'])
   expect((await http(server, 'GET', '/status')).json).toMatchObject({
     ok: true,
     findings: expect.arrayContaining([expect.objectContaining({ code: 'namespace_paused' })]),

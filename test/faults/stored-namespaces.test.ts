@@ -36,7 +36,11 @@ async function expectAsStored(server, { '/jobs': page, '/types': { types }, ...a
   for (const job of page.jobs) {
     // What was under way moves on with the time that has passed, but keeps its definition.
     const { job_id, payload, version, scheduled_time } = job
-    const expected = ['QUEUED', 'RUNNING'].includes(job.status) ? { job_id, payload, version, scheduled_time } : job
+    const expected = ['QUEUED', 'RUNNING'].includes(job.status)
+      ? { job_id, payload, version, scheduled_time }
+      : { ...job }
+    // The stored answers do not say that this one waits for its type's pause.
+    if (job_id === 'held') expected.waiting_for = { reason: 'pause', scope: 'type' }
     expect((await http(server, 'GET', `/jobs/${encodeURIComponent(job_id)}`)).json).toMatchObject(expected)
   }
   // This type has limits, which now make it paced.

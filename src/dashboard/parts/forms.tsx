@@ -9,8 +9,11 @@ import { zone } from '../state/preferences'
 import { withOffset } from '../state/typed-time'
 import { zoneName } from './format'
 
+/** A form's values until it has been drawn once. One whose fields are all empty has another empty object. */
+export const NOT_YET_READ: Query = {}
+
 /** What the form around a component has in its fields just now. */
-export const TypedValues = createContext<Query>({})
+export const TypedValues = createContext(NOT_YET_READ)
 
 interface FormTools {
   /** For a field whose value can change with no input of its own. */
@@ -79,7 +82,7 @@ interface FormProps {
 /** It is sent once at a time, and a refusal keeps what was typed and goes to the field at fault. */
 export function Form({ submit, isDangerous, onSubmit, onCancel, onTyped, children }: FormProps): JSX.Element {
   const [state, setState] = useState<{ error: string } | 'idle' | 'sending'>('idle')
-  const [typed, setTyped] = useState<Query>({})
+  const [typed, setTyped] = useState(NOT_YET_READ)
   const element = useRef<HTMLFormElement>(null)
   const [tools] = useState<FormTools>({
     readFields: () => void (element.current && setTyped(valuesOf(element.current))),

@@ -9,7 +9,7 @@ import { REFRESH_MS, useLive } from '../state/live'
 import { type Query, withQuery } from '../state/location'
 import { zone } from '../state/preferences'
 import { Time, zoneName } from './format'
-import { Field, SurroundingForm, Tick, TimeField, TypedValues } from './forms'
+import { Field, NOT_YET_READ, SurroundingForm, Tick, TimeField, TypedValues } from './forms'
 
 interface Preview {
   words: string
@@ -92,8 +92,7 @@ interface WhenFieldsProps {
 export function WhenFields({ initial, previewOf, startZone, wallZone }: WhenFieldsProps): JSX.Element {
   const [kind, setKind] = useState((Object.keys(KINDS) as Kind[]).find((name) => initial[name]) ?? 'delay')
   const values = useContext(TypedValues)
-  // The form has no values until it has been drawn once.
-  const { timezone: typedZone, cron, rrule } = Object.keys(values).length > 0 ? values : initial
+  const { timezone: typedZone, cron, rrule } = values === NOT_YET_READ ? initial : values
   zone.use()
   const implied = impliedZoneOf({ kind, cron, rrule, startZone }, zoneName())
   const timezone = typedZone && isKnownZone(typedZone) ? typedZone : implied.zone
