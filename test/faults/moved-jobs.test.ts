@@ -93,6 +93,8 @@ async function expectJobsToCarryOn(server) {
     expect((await http(server, 'GET', `/jobs/${encodeURIComponent(job.job_id)}`)).json).toMatchObject({
       ...job,
       lock_until,
+      // The stored answers do not say that these wait for their type's pause.
+      ...(job.type === 'held' && { waiting_for: { reason: 'pause', scope: 'type' } }),
     })
   }
   for (const [path, answer] of Object.entries(unchanged)) {
