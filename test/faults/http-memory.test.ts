@@ -38,11 +38,15 @@ deploymentTest('a client that pipelines requests and goes away leaves nothing ta
   const server = await deployment.server()
   const payload = 'x'.repeat(500_000)
   await deployment.client.schedule({ jobId: 'large', type: 'email', delay: '1h', payload }, { wait: true })
-  const socket = connect(new URL(server.url).port, '127.0.0.1').pause()
-  socket.write('GET /jobs/large HTTP/1.1\r\nHost: localhost\r\n\r\n'.repeat(500))
+  const sockets = []
   const statusOfLargeBatch = async () => (await http(server, 'POST', '/batch', padded('other', 15_000_000))).status
-  await until(async () => (await statusOfLargeBatch()) === 503)
-  socket.destroy()
+  // A hundred at a time, since a read that queues for five seconds gets a small refusal, which takes no memory.
+  await until(async () => {
+    sockets.push(connect(new URL(server.url).port, '127.0.0.1').pause())
+    sockets.at(-1).write('GET /jobs/large HTTP/1.1\r\nHost: localhost\r\n\r\n'.repeat(100))
+    return (await statusOfLargeBatch()) === 503
+  })
+  for (const socket of sockets) socket.destroy()
   await until(async () => (await statusOfLargeBatch()) === 200)
   expect((await http(server, 'GET', '/jobs/large')).json.payload).toBe(payload)
 })

@@ -121,7 +121,9 @@ test('the servers of release 2 are replaced under its own clients and workers, a
     }
     await balanced()
     await moreRunsSucceed()
-    expect(await readBack()).toMatchObject(stored)
+    // Release 2 left a job's spread out of the time of its next attempt.
+    const withoutSpread = (job) => (job.spread ? { ...job, nextRunAt: new Date(job.nextScheduledTime) } : job)
+    expect((await readBack()).map(withoutSpread)).toMatchObject(stored)
     const updateCount = await stopUpdates()
     expect(await oldClient.get('updated')).toMatchObject({ payload: updateCount, version: updateCount + 1 })
     const { jobId } = await oldClient.schedule({ key: 'acme', type: 'work' })
