@@ -54,13 +54,15 @@ deploymentTest('a client that pipelines requests and goes away leaves nothing ta
 deploymentTest('a server with no memory left for requests still answers pings', async (deployment) => {
   const server = await deployment.server()
   // Each of these is charged exactly 1 MiB for a body that never comes.
-  const head = `POST /batch HTTP/1.1\r\nHost: localhost\r\nContent-Length: ${248 * 1024}\r\n\r\n`
+  const head = `POST /batch HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: ${248 * 1024}\r\n\r\n`
   const sockets = []
   const statusOf = async (path) => (await http(server, 'GET', path)).status
   try {
     await until(async () => {
       sockets.push(...Array.from({ length: 40 }, () => connect(new URL(server.url).port, '127.0.0.1')))
       for (const socket of sockets.slice(-40)) socket.write(head)
+      // Each is told to continue once it has been read. More before that could overflow the listener's backlog.
+      await Promise.all(sockets.slice(-40).map((socket) => once(socket, 'data')))
       return (await statusOf('/internal/forwarding')) === 503
     })
     expect(await statusOf('/internal/ping')).toBe(200)

@@ -29,6 +29,11 @@ afterEach(() => {
 
 test('three servers that start at once move the jobs, which then carry on', async () => {
   const servers = await Promise.all(['data', 'second', 'third'].map((dataDir) => opened.server(dataDir)))
+  // The first to join hands shards over to the others, and a read gets 503 while its shard moves.
+  await until(async () => {
+    const { shards } = (await http(servers[0], 'GET', '/cluster')).json
+    return new Set(shards.flatMap(({ owner, serving }) => (serving ? owner : []))).size === servers.length
+  })
   await expectJobsToCarryOn(servers[0])
 })
 

@@ -53,8 +53,9 @@ export class Recorder {
       const event = JSON.parse(value)
       event.committedAt = transaction?.endedAt ?? timestamp
       // A bulk operation's id is its actor.
-      if (event.actor && event.event !== 'command.rejected')
+      if (event.actor && event.event !== 'command.rejected') {
         event.bulk = this.world.config.bulks.find(({ id }) => id === event.actor)
+      }
       this.events.push(event)
       if (!transaction) continue
       this.activeAtMs = this.world.time.elapsedMs
