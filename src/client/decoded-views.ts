@@ -20,8 +20,9 @@ export async function decodedJob<Given extends Job | null>(codec: Codec | undefi
 export async function decodedEvent(codec: Codec | undefined, event: JobEvent): Promise<JobEvent> {
   if (!codec) return event
   const decode = decoderFor(codec, event)
-  for (const kind of ['result', 'checkpoint'] as const)
-    {if (event[kind] != null) event[kind] = await decode(event[kind], kind)}
+  for (const kind of ['result', 'checkpoint'] as const) {
+    if (event[kind] != null) event[kind] = await decode(event[kind], kind)
+  }
   return event
 }
 

@@ -57,8 +57,9 @@ export class HttpClaimer {
       } catch (error) {
         outage.report(error)
         // A withdrawn token first shows as a closed connection, which is all that the outage has logged.
-        if (isRefusal(error) && !isRefused)
-          {this.logger.error({ type: routes.type }, `claims are refused: ${error.message}`)}
+        if (isRefusal(error) && !isRefused) {
+          this.logger.error({ type: routes.type }, `claims are refused: ${error.message}`)
+        }
         isRefused ||= isRefusal(error)
         await sleep(RETRY_DELAY_MS, stopping)
       }

@@ -18,8 +18,9 @@ export async function gatherDemand(backend: Backend, query: QueryValues): Promis
   if (!Array.isArray(parts)) return parts
   const rows = parts.flat()
   const pacedSince = new Map<string, number>()
-  for (const row of rows)
-    {pacedSince.set(row.type, Math.min(pacedSince.get(row.type) ?? Infinity, row.pacedSince ?? Infinity))}
+  for (const row of rows) {
+    pacedSince.set(row.type, Math.min(pacedSince.get(row.type) ?? Infinity, row.pacedSince ?? Infinity))
+  }
   const sums = sumByKey(rows.map(({ type, due, running, coming, queued }) => [type, { due, running, coming, queued }]))
   const { config, inspector } = backend
   const views = Array.from(sums, async ([type, sum]): Promise<[string, DemandView]> => {

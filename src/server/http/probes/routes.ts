@@ -18,8 +18,9 @@ const DEMAND_TIMEOUT_MS = 1000
 function answerReadiness({ backend, startDelay, query }: Request): HttpAnswer {
   if (backend?.ownership.isSettled) return ok({ status: 'ready' })
   // The migration waits for the older servers to stop, and a rollout would stop none of them until this one is ready.
-  if (!backend && startDelay instanceof OlderServersRunning && query.rollout === 'true')
-    {return ok({ status: 'waiting' })}
+  if (!backend && startDelay instanceof OlderServersRunning && query.rollout === 'true') {
+    return ok({ status: 'waiting' })
+  }
   const detail = backend?.ownership.isReady
     ? 'not every shard has a warm standby yet'
     : !backend && startDelay instanceof NamespaceNotReady
