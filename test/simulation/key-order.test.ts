@@ -165,3 +165,17 @@ test.each([86_400_000, -5000])("jobs keep their order while the server's clock i
   await drain()
   expect([...new Set(started())]).toEqual(['first', 'c', 'b', 'a'])
 })
+
+test("a job that has failed on one type's strict key, and is scheduled anew on another's, goes to the back", async () => {
+  story.world.setType('other', { per_key: { concurrency: null, rate: null, ordered: 'strict' } })
+  await send('moved', { type: 'other', max_attempts: 1 })
+  await story.report('failed')
+  await queueUp(['second'])
+  await send('moved')
+  const ofHook = () => story.executions().filter(({ type }) => type === 'hook')
+  for (let count = 0; count < 2; count++) {
+    await story.report('succeeded', {}, ofHook().at(-1))
+    await story.wait('300ms')
+  }
+  expect(ofHook().map(({ job_id }) => job_id)).toEqual(['{k}first', '{k}second', '{k}moved'])
+})

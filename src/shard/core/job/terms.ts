@@ -55,10 +55,11 @@ export function placeToReturnTo({ runs }: Job, place: Place | null | undefined):
  * The place that a one-off job's new run takes over. On a strictly ordered key that may be the place of the job's failed
  * run, which is then dropped. Otherwise the new run would wait for a retry of that run, and the job would run twice.
  */
-export function takePlaceOfFormerRun(job: Job, context: Context): Place | null {
+export function takePlaceOfFormerRun(job: Job, newType: string, context: Context): Place | null {
   if (recurs(job.definition)) return null
   const failed = job.ending && job.lastFailure && context.failedRuns.get(job.id, job.lastFailure.scheduledTime)
   if (!failed || context.orderOn(typeOfRun(job, failed)) !== 'strict') return job.runs.at(-1)?.place ?? null
   context.failedRuns.drop(job.id, failed.scheduledTime)
-  return failed.place
+  // Each type orders its keys by itself, so that place would be ahead of jobs that came to the new type earlier.
+  return typeOfRun(job, failed) === newType ? failed.place : null
 }

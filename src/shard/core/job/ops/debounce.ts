@@ -29,7 +29,7 @@ export const DEBOUNCE_OP: OpRule = {
     const given = checkedJob(job, command.changes, context)
     const since = nextRunOf(job) ? (job.debouncedSince ?? sentAt) : sentAt
     const time = timeOfRun(given, command, since, sentAt, [...runsOf(job, 'open'), ...job.endedRuns], context.now)
-    const place = job.ending || nextRunOf(job) ? takePlaceOfFormerRun(job, context) : null
+    const place = job.ending || nextRunOf(job) ? takePlaceOfFormerRun(job, given.definition.type, context) : null
     job.isScheduleCancelled = false
     setDefinition(job, given, context)
     beginWaiting(job, false, context)

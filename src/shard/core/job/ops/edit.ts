@@ -111,7 +111,7 @@ function reschedule(
   const hadNoMoreRuns = wasRecurring && !hadNext && !job.ending && !job.isScheduleCancelled
   // An edit that leaves the next run at its time is about that run alone, as on a debounced job that is running.
   const replacedRuns = wasRecurring || (keepsTime && hadNext) ? [] : runsOf(job, 'open')
-  const place = takePlaceOfFormerRun(job, context)
+  const place = takePlaceOfFormerRun(job, definition.type, context)
   keepDueOccurrence(job, definition, start.scheduledTime, context)
   if (!keepsRunCount(job, definition)) {
     job.runCount = 0

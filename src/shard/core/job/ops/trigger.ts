@@ -46,7 +46,7 @@ function bringForward(job: Job, context: Context): Run {
     return open
   }
 
-  const place = takePlaceOfFormerRun(job, context)
+  const place = takePlaceOfFormerRun(job, job.definition.type, context)
   const next = nextRunOf(job)
   // The next run becomes the triggered one, so its own time is free.
   const time = unusedTime({ ...job, runs: job.runs.filter((run) => run !== next) }, context.now)
