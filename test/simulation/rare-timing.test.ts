@@ -1,6 +1,7 @@
+// Faults that need several things to happen within a moment. Random seeds meet these only once in thousands.
+import { isUnderWay } from '../../src/model/reshard'
 import { passCutOver } from '../../src/shard/driver/split/cut-over'
 import { MemoryStore } from '../../src/testing/memory-store'
-// Faults that need several things to happen within a moment. Random seeds meet these only once in thousands.
 import { Reshards } from './generator/reshards'
 import { at, Scenario } from './scenario'
 
@@ -72,13 +73,19 @@ test('a child of a reshard that was called off copies nothing for a smaller one'
   expect(environment.log.read).not.toHaveBeenCalled()
 })
 
-test.each([0, 100, 200, 300, 400])(
-  'a command on a partition that a reshard has just added is not overtaken (%i ms)',
-  async (delayMs) => {
+test.each([0, 100, 200, 300, 400].flatMap((delayMs) => [false, true].map((isCalledOff) => ({ delayMs, isCalledOff }))))(
+  'a command on a partition that a reshard has just added is not overtaken: %j',
+  async ({ delayMs, isCalledOff }) => {
     const { world } = story
     await world.time.run(1000 + delayMs)
-    new Reshards(world).start(2)
+    const reshards = new Reshards(world)
+    reshards.start(2)
     while (world.broker.topics.get(world.names.jobs).length < 2) await world.time.run(1)
+    if (isCalledOff) reshards.callOff()
+    while (isCalledOff && isUnderWay(story.server.config.reshard)) {
+      story.server.hearOfReshard(0)
+      await world.time.run(1)
+    }
     world.produce('jobs', 'job', { type: 'email', delay: '1h' }, 1)
     await world.time.run(1)
     await story.send({ op: 'cancel' })

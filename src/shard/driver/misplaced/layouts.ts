@@ -1,4 +1,4 @@
-import { capacityOf, type Reshard } from '../../../model/reshard'
+import type { Reshard } from '../../../model/reshard'
 import type { Layout } from '../environment'
 import type { ServerEnvironment } from '../server-environment'
 import { MisplacedCommandFinder, type MisplacedPeers } from './finder'
@@ -13,7 +13,9 @@ export function layoutsFor(
   return () => {
     const { shardCount } = config
     if (layout?.shardCount !== shardCount) {
-      const misplaced = new MisplacedCommandFinder({ ...environment, shardCount }, peers, () => capacityOf(config))
+      // A reshard that has been called off may have grown the topic a moment before.
+      const expectedPartitionCount = (): number => config.reshard?.to ?? shardCount
+      const misplaced = new MisplacedCommandFinder({ ...environment, shardCount }, peers, expectedPartitionCount)
       layout = { shardCount, misplaced }
     }
     return layout
