@@ -51,3 +51,22 @@ test('a job of too many bulk pauses stays paused until a plain resume', async ()
   await bulk('resume', { prefix: 'b-' })
   expect(await pausedJobs()).toEqual([])
 })
+
+test('a bulk operation or a redrive that two servers have both written is done once', async () => {
+  const { world } = scenario
+  const writeAgain = (operation) => (operation.offset = world.writeConfig(operation.id))
+  await bulk('pause', { prefix: 'a-' })
+  await scenario.send({ op: 'resume' }, 'a-1')
+  writeAgain(world.config.bulks[0])
+  await bulk('pause', { prefix: 'b-' })
+  expect(await pausedJobs()).toEqual(['a-2', 'a-3', 'b-1'])
+
+  await scenario.send({ type: 't', max_attempts: 1 })
+  await scenario.report('failed', { error: 'no' })
+  world.redrive()
+  await scenario.wait('2s')
+  await scenario.report('failed', { error: 'no' })
+  writeAgain(world.config.redrives[0])
+  await scenario.wait('2s')
+  expect([scenario.executions().length, (await scenario.job()).status]).toEqual([2, 'FAILED'])
+})

@@ -91,8 +91,9 @@ export class Scans {
     const { checkpoint, config } = core
     if (checkpoint.bulks.at(-1)?.isDone !== false) {
       const { id, offset } = config.bulks.find(({ offset }) => offset >= checkpoint.bulkOffset)!
-      checkpoint.bulks = [...checkpoint.bulks, { id, after: '', changed: 0, isDone: false }]
       checkpoint.bulkOffset = offset + 1
+      if (hasBegun(checkpoint.bulks, id)) return undefined
+      checkpoint.bulks = [...checkpoint.bulks, { id, after: '', changed: 0, isDone: false }]
     }
     const progress = checkpoint.bulks.at(-1)!
     const bulk = config.bulks.find(({ id }) => id === progress.id)
@@ -114,6 +115,8 @@ export class Scans {
     const { core, store } = this
     const { checkpoint, config } = core
     for (const { id, offset } of config.redrives.filter(({ offset }) => offset >= checkpoint.redriveOffset)) {
+      checkpoint.redriveOffset = offset + 1
+      if (hasBegun(checkpoint.redrives, id)) continue
       checkpoint.redrives.push({
         id,
         sequence: checkpoint.sequence,
@@ -122,7 +125,6 @@ export class Scans {
         hasLeftovers: false,
         isDone: false,
       })
-      checkpoint.redriveOffset = offset + 1
     }
     const progress = this.dueRedrive(uptimeMs)
     if (!progress) return undefined
@@ -173,6 +175,11 @@ export class Scans {
 function cursorAt(task: ScanTask): string {
   if (task.kind === 'prune') return task.key
   return task.kind === 'bulk' ? task.jobId : failedKey(task.jobId, task.scheduledTime)
+}
+
+/** Two servers that get one `request_id` at once can both write the request, which then has a later offset. */
+function hasBegun(progresses: readonly ScanProgress[], id: string): boolean {
+  return progresses.some((progress) => progress.id === id)
 }
 
 function stillNeeded<Progress extends ScanProgress>(
