@@ -23,3 +23,17 @@ test.each([
   world.pauseType('t', false)
   expect([await waitAfter('3s'), (await scenario.job()).status]).toEqual([null, 'QUEUED'])
 })
+
+test('an overdue run names the pause that holds it back', async () => {
+  const scenario = new Scenario()
+  scenario.world.pauseNamespace(true)
+  scenario.world.pauseType('u', true)
+  for (const [jobId, type] of ['t', 'u', 'u'].entries()) await scenario.send({ type, alert_after: '2s' }, `${jobId}`)
+  await scenario.send({ op: 'pause' }, '2')
+  await scenario.wait('4s')
+  expect(scenario.events().flatMap(({ event, error }) => (event === 'run.overdue' ? error : []))).toEqual([
+    'the run is overdue: it waits, since the namespace is paused',
+    'the run is overdue: it waits, since its type is paused',
+    'the run is overdue: it is paused',
+  ])
+})

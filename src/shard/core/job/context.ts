@@ -5,6 +5,7 @@ import type { ControlRecord, StatusEvent } from '../../../model/events'
 import type { Definition } from '../../../model/job-fields'
 import type { PerKey } from '../../../model/key-settings'
 import type { TypeConfig } from '../../../model/live-config'
+import type { PauseScope } from '../../../model/pause-scope'
 import type { Refusal } from '../../../model/rejected-command'
 import type { RejectionCode } from '../../../model/rejection'
 import type { ContentRef, FailedRun, Run } from './job'
@@ -104,4 +105,10 @@ export interface FailedRuns {
 export interface Receipt {
   /** Null if the command was applied. The fingerprint is that of the whole command. */
   refusal: { code: RejectionCode; fingerprint: number } | null
+}
+
+/** Which pause holds all of a type's jobs back, if one does. */
+export function pauseScopeOf(type: string, context: Context): PauseScope | null {
+  if (!context.isPaused(type)) return null
+  return context.typeConfigOf(type)?.isPaused ? 'type' : 'namespace'
 }

@@ -4,7 +4,7 @@ import { calendarNameOf } from '../../../model/calendar'
 import type { CalendarWait, PauseWait, WaitingFor } from '../../../model/job-view'
 import { startOf } from '../../../model/run-starts'
 import { timezoneOf } from '../../../model/schedule'
-import type { Context } from './context'
+import { type Context, pauseScopeOf } from './context'
 import { isFirstTry, type Job, type Run, typeOfRun } from './job'
 import { circumstancesOf } from './outlook'
 
@@ -18,9 +18,8 @@ export function waitOf(job: Job, context: Context): WaitingFor | null {
 }
 
 function pauseWaitOf(job: Job, run: Run, context: Context): PauseWait | null {
-  const type = typeOfRun(job, run)
-  if (!context.isPaused(type)) return null
-  return { reason: 'pause', scope: context.typeConfigOf(type)?.isPaused ? 'type' : 'namespace' }
+  const scope = pauseScopeOf(typeOfRun(job, run), context)
+  return scope && { reason: 'pause', scope }
 }
 
 /** The calendar's gate looks at a run only once its spread is over. To a user, the run has waited since its time. */

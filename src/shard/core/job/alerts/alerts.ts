@@ -2,12 +2,12 @@
 
 import { recurs } from '../../../../model/definition'
 import { LIMITS } from '../../../../model/limits'
-import { OVERDUE_REASONS, type OverdueReason } from '../../../../model/overdue'
+import { type OverdueReason, overdueText } from '../../../../model/overdue'
 import { DAY_MS } from '../../../../model/time/duration'
 import { TIME_MAX } from '../../../../model/time/time'
-import type { Context } from '../context'
+import { type Context, pauseScopeOf } from '../context'
 import { detailsOf, emit } from '../events'
-import type { Job, JobRecord, Run, RunEnding } from '../job'
+import { type Job, type JobRecord, type Run, type RunEnding, typeOfRun } from '../job'
 import { DEPENDENCY_FAILED } from '../links/outcomes'
 import type { Alerts } from './types'
 
@@ -86,7 +86,8 @@ export function unannouncedRunsOf({ runs, alerts }: Job): Run[] {
 
 export function announceOverdue(job: Job, run: Run, code: OverdueReason, context: Context): void {
   alertsOf(job).announcedTimes.push(run.scheduledTime)
-  const error = `the run is overdue: it ${OVERDUE_REASONS[code]}`
+  const pause = job.isPaused ? null : pauseScopeOf(typeOfRun(job, run), context)
+  const error = `the run is overdue: it ${overdueText(code, pause)}`
   emit('run.overdue', job, { ...detailsOf(job, run), code, error }, context)
 }
 
