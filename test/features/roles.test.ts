@@ -139,7 +139,17 @@ deploymentTest(
           json: { code: 'forbidden' },
         })
       }
+      const child = { type: 'bill.x', parent: jobId }
+      const refusal = { code: 'forbidden', field: 'parent' }
+      expect((await billing('POST', '/jobs', child)).json).toMatchObject(refusal)
+      const { results } = (await billing('POST', '/batch', [child, { ...child, parent: '' }])).json
+      expect(results).toMatchObject([refusal, { code: 'invalid_field' }])
     }
+    const ownChildren = ['job-bill.x-6', 'none'].map((parent) => ({ type: 'bill.x', parent }))
+    expect((await billing('POST', '/batch?dry_run=true', ownChildren)).json.results).toMatchObject([
+      { outcome: 'valid' },
+      { outcome: 'valid' },
+    ])
     const cancels = idsOf('payroll').map((job_id) => ({ job_id, op: 'cancel' }))
     expect(new Set((await billing('POST', '/batch', cancels)).json.results.map(({ code }) => code))).toEqual(
       new Set(['forbidden']),

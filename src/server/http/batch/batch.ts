@@ -18,6 +18,7 @@ import { arrayElements } from '../../../support/raw-json'
 import { OVERLOADED } from '../admission'
 import { noOwner, type Problem, refusal } from '../answers'
 import type { Backend } from '../backend'
+import { whyParentIsForbidden } from '../jobs/one-job'
 import { applyHere, type EncodedCommand, failureOf, withJobId } from '../jobs/writes'
 import { askPeer } from '../peers'
 import { forwardingHeaders, type Sender } from '../sender'
@@ -27,6 +28,7 @@ const BATCH_WAIT_MS = 12_000
 const COMMAND_BYTES = 2048
 /** Other requests get a turn after this many characters have been parsed. */
 const PARSE_TURN_LENGTH = 64 * 1024
+const PARENT_READS_AT_ONCE = 100
 
 interface ValidCommand extends EncodedCommand {
   /** Null if this server generated the id. */
@@ -74,8 +76,11 @@ export async function applyBatch(
   const topicCheck = new TopicCheck(backend)
   const cycles = findCycles(valid.flatMap(({ links }) => links ?? []))
   const cycleOf = new Map(cycles.flatMap((cycle) => cycle.map((jobId) => [jobId, cycle] as const)))
+  const parentRefusals = await refusalsOfParents(backend, valid, sender)
   for (const entry of valid) {
     try {
+      const parentRefusal = parentRefusals.get(entry.links?.parent)
+      if (parentRefusal) throw parentRefusal
       if (entry.links && cycleOf.has(entry.jobId)) throw cycleRejection(cycleOf.get(entry.jobId)!)
       if (entry.document) {
         const { changes } = readCommand(entry.jobId, entry.document)
@@ -101,6 +106,21 @@ export async function applyBatch(
   })
   await Promise.all(sending)
   return results
+}
+
+/** By parent. One that has a command in the batch is left out, since that command would be refused. */
+async function refusalsOfParents(
+  backend: Backend,
+  entries: readonly Entry[],
+  sender: Sender,
+): Promise<Map<unknown, Rejection | null>> {
+  const parents = new Set(entries.flatMap(({ links }) => links?.parent ?? []))
+  for (const { jobId } of entries) parents.delete(jobId)
+  const [unread, refusals] = [[...parents], new Map<string, Rejection | null>()]
+  const check = async (parent: string): Promise<unknown> =>
+    refusals.set(parent, await whyParentIsForbidden(backend, parent, sender))
+  while (unread.length > 0) await Promise.all(unread.splice(-PARENT_READS_AT_ONCE).map(check))
+  return refusals
 }
 
 /**

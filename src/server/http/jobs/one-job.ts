@@ -1,12 +1,12 @@
 import { allowsType, jobOfOtherType } from '../../../model/access'
 import type { CommandDocument, Op } from '../../../model/command'
 import { readJobId } from '../../../model/field-readers'
-import { invalidField } from '../../../model/rejection'
+import { invalidField, type Rejection } from '../../../model/rejection'
 import { encodeCommand, routeOf } from '../../../protocol/commands'
 import { shardOf } from '../../../protocol/partition'
 import { type HttpAnswer, type HttpCall, jobPath } from '../../../support/http-call'
 import { ServerLeft } from '../../membership/departures'
-import { accepted, answerOf, noOwner, ok, problemOf } from '../answers'
+import { accepted, answerOf, noOwner, ok, problemOf, refusal } from '../answers'
 import type { Backend } from '../backend'
 import { callPeer } from '../peers'
 import { forwardingHeaders, type Sender } from '../sender'
@@ -27,8 +27,22 @@ export async function readJob(backend: Backend, jobId: string, sender: Sender): 
   }
   const outcome = await shards[index]!.read(jobId, WAIT_MS)
   const job = outcome?.kind === 'rejected' ? undefined : outcome?.job
-  if (job && !allowsType(sender.allowedTypes, job.type)) throw jobOfOtherType(jobId)
+  if (job && !allowsType(sender.allowedTypes, job.type)) return problemOf(refusal(jobOfOtherType(jobId)))
   return outcome ? answerOf(outcome) : problemOf(await whyUnanswered(backend, index))
+}
+
+/**
+ * A parent does not count a child whose sender may not use the parent's type. The child's shard cannot know that, so the
+ * server that gets the command looks first.
+ */
+export async function whyParentIsForbidden(
+  backend: Backend,
+  parent: string,
+  sender: Sender,
+): Promise<Rejection | null> {
+  if (sender.allowedTypes === null || sender.isForwarded) return null
+  const { status } = await readJob(backend, parent, sender)
+  return status === 403 ? invalidField('parent', jobOfOtherType(parent).message, 'forbidden') : null
 }
 
 export async function writeJob(
@@ -40,6 +54,8 @@ export async function writeJob(
 ): Promise<HttpAnswer> {
   if ((values.op ?? op) !== op) throw invalidField('op', `must be left out, or be "${op}", on this route`)
   const command = { jobId, value: encodeCommand(jobId, { values: { ...values, op }, payload }, Date.now()) }
+  const rejection = typeof values.parent === 'string' && (await whyParentIsForbidden(backend, values.parent, sender))
+  if (rejection) throw rejection
   const { shards } = backend.ownership
   const index = shardOf(jobId, shards.length)
   try {
