@@ -7,7 +7,7 @@ import { invalidField } from './rejection'
 import { checkedZoneOfRule } from './rrule-checks'
 import type { TimedJob } from './schedule'
 import { zoneInCron } from './time/cron-dialects'
-import { defaultStartOf, parseRuleText } from './time/rrule/rrule'
+import { defaultStartOf, namesInstants, parseRuleText } from './time/rrule/rrule'
 import { formatWithZone, zoneWrittenIn } from './time/time'
 import { isOffset } from './time/zone'
 import { sameWallTime } from './zone-change'
@@ -56,6 +56,12 @@ function timesInNewZone(job: TimedJob, updated: Definition, changes: Changes): C
   const [from, to] = [scheduleZoneOf(stored), scheduleZoneOf(updated)]
   if (from === null || to === null || from === to) return null
   const startAt = stored.startAt ?? (updated.cron === null ? impliedStartOf(job, from) : null)
+  if (updated.rrule !== null && changes.rrule === undefined && namesInstants(updated.rrule)) {
+    throw invalidField(
+      'timezone',
+      "would move the rule's DTSTART or EXDATE, which has a zone of its own, to another day or time: give the rrule too",
+    )
+  }
   const moved: Changes = {}
   if (startAt !== null && changes.startAt === undefined) {
     moved.startAt = formatWithZone(

@@ -64,6 +64,15 @@ test('a new schedule may name another zone, and null resets a zone that came wit
   })
 })
 
+test.each(['DTSTART:20270228T230000Z', 'DTSTART:20270301T000000 EXDATE:20270331T220000Z'])(
+  'a rule with %s gets another zone only if the update gives the rule too',
+  (times) => {
+    const fields = { rrule: `${times} RRULE:FREQ=MONTHLY`, timezone: PARIS }
+    expect(() => differences(fields, { timezone: NEW_YORK })).toThrow(expect.objectContaining({ field: 'timezone' }))
+    expect(differences(fields, { ...fields, timezone: NEW_YORK })).toEqual({ timezone: NEW_YORK })
+  },
+)
+
 test.each([{ after: ['a'] }, { children: 2 }, { parent: 'p' }])(
   'a job with %j recurs only once that is reset',
   (link) => {
@@ -79,6 +88,7 @@ test.each([{ after: ['a'] }, { children: 2 }, { parent: 'p' }])(
 describe.each([
   { every: '1 month', startAt: '2027-03-01 00:00' },
   { rrule: 'FREQ=MONTHLY', startAt: '2027-03-01 00:00' },
+  { rrule: 'DTSTART:20270301T000000 RRULE:FREQ=MONTHLY' },
   { cron: '0 0 1 * *' },
 ])('a job with %j', (schedule) => {
   test('keeps its day and its last run in another zone', async () => {

@@ -25,6 +25,17 @@ export function zoneInRule(text: string): string | null {
   return zone === 'UTC' ? null : zone
 }
 
+/** Whether DTSTART or an EXDATE is an instant, whose day and time of day then depend on the job's zone. */
+export function namesInstants(text: string): boolean {
+  const { start, exceptions } = parseRuleText(text)
+  return [start, ...exceptions].some((time) => time !== null && isInstant(time, start))
+}
+
+/** The zone of DTSTART is the rule's, even if it is one of Outlook's names, for which the job's `timezone` stands. */
+function isInstant({ zone, isDate }: RuleTime, start: RuleTime | null): boolean {
+  return !isDate && zone !== null && (zone === 'UTC' || zone !== start?.zone)
+}
+
 /**
  * Where a rule that has no start begins: just after its job was created. It is rounded up, so that `BYHOUR=9` means
  * 09:00:00, and not some minutes past.
@@ -117,10 +128,10 @@ export class Rrule implements Recurrence, WallTimes {
     return last
   }
 
-  /** The zone of DTSTART is the rule's, even if it is one of Outlook's names, for which the job's `timezone` stands. */
-  private wallOf({ wall, zone, isDate }: RuleTime): number {
-    if (isDate || zone === null || (zone !== 'UTC' && zone === this.text.start?.zone)) return wall
-    const other = Zone.named(zone)
+  private wallOf(time: RuleTime): number {
+    const { wall, zone } = time
+    if (!isInstant(time, this.text.start)) return wall
+    const other = Zone.named(zone!)
     return this.wallAt(other.instantsAt(wall)[0] ?? wall - other.offsetAt(wall - DAY_MS))
   }
 
