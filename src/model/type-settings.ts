@@ -123,7 +123,11 @@ export function isPaced(config: (PacingFacts & { leadMs: number; needsPermits?: 
 
 /** Whether the type is paced, or will be from its first job that has a key. */
 export function pacesKeys(type: PacingFacts): boolean {
-  return isPaced({ ...type, hasKeys: true, leadMs: type.lead === null ? 0 : leadMsOf(type.lead) })
+  return isPaced({ ...type, hasKeys: true, leadMs: leadMsOfType(type) })
+}
+
+export function leadMsOfType({ lead }: Pick<TypeSettings, 'lead'>): number {
+  return lead === null ? 0 : leadMsOf(lead)
 }
 
 export function hasLimits({ rate, concurrency }: TypeSettings): boolean {

@@ -15,6 +15,7 @@ import {
   readTypeRequest,
 } from '../model/settings-requests'
 import { formatDuration } from '../model/time/duration'
+import { leadMsOfType } from '../model/type-settings'
 import { decodeCommand, decodeCommandDocument } from '../protocol/commands'
 import { JSON_ONLY } from '../protocol/encoding/encoding'
 import { type QueryValues, readQuery } from '../protocol/http-query'
@@ -115,13 +116,12 @@ export class MemoryServer implements Servers {
     return this.shard.config
   }
 
-  /** It never sets `leadMs`, so a lead has no effect. */
   private async changeType(type: string, values: Values): Promise<object> {
     const current = this.config.types.get(type) ?? DEFAULT_TYPE_CONFIG
     const { paused = current.isPaused, ...settings } = readTypeRequest(this.config, type, values)
     const pause = paused !== current.isPaused && withPause(current, paused, this.shard.now())
     const changed = { ...current, ...settings, ...pause }
-    this.config.types.set(type, changed)
+    this.config.types.set(type, { ...changed, leadMs: leadMsOfType(changed) })
     await this.shard.apply([])
     return viewOfTypeConfig(type, changed)
   }

@@ -167,7 +167,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     return decode(ending.result ?? null)
   }
 
-  /** As `client.operations.setType`, except that `lead` has no effect: nothing is late here. */
+  /** As `client.operations.setType`, except that a `lead` publishes nothing early: nothing is late here. */
   setType(type: string, changes: TypeChanges): Promise<TypeSettings> {
     return this.operations.setType(type, changes)
   }

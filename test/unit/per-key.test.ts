@@ -1,3 +1,4 @@
+import { keyOfJobId } from '../../src/model/job-id'
 import { TestScheduler } from '../../src/testing'
 
 /** Schedules jobs of the key `acme`, each of which takes a minute, and returns how many start within ten seconds. */
@@ -42,6 +43,18 @@ test('a limit for each key takes an opt-out of pacing back', async () => {
   await scheduler.setType('hook', { perKey: { rate: '9/s' } })
   await scheduler.setType('hook', { perKey: null })
   await expect(scheduleHigh()).resolves.toBeDefined()
+})
+
+test.each([
+  [{}, ['acme', 'globex', 'acme', 'acme']],
+  [{ lead: '1s' }, ['acme', 'acme', 'acme', 'globex']],
+])('keys take turns unless the type has a lead: %j', async (settings, expected) => {
+  const keys = []
+  const scheduler = new TestScheduler({ handlers: { hook: ({ jobId }) => void keys.push(keyOfJobId(jobId)) } })
+  await scheduler.setType('hook', settings)
+  await scheduler.scheduleMany(['acme', 'acme', 'acme', 'globex'].map((key) => ({ type: 'hook', key, delay: '1m' })))
+  await scheduler.advance('2m')
+  expect(keys).toEqual(expected)
 })
 
 describe('while a key is paused', () => {
