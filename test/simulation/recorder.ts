@@ -44,6 +44,13 @@ export class Recorder {
     }
   }
 
+  /** A restore can write a message's row after the checkpoint of the shard that has applied it. */
+  noteRestore() {
+    for (const [shard, rows] of this.rows.entries()) {
+      if (rows.has(CHECKPOINT_KEY)) this.#noteCheckpoint(shard, rows.get(CHECKPOINT_KEY))
+    }
+  }
+
   get isQuiet() {
     return this.#unapplied.length === 0
   }
@@ -78,6 +85,8 @@ export class Recorder {
       if (value === null) this.rows[shard].delete(key)
       else this.rows[shard].set(key, value)
       if (key === CHECKPOINT_KEY) this.#noteCheckpoint(shard, value)
+      // A shard paces a type before the namespace says so.
+      if (key[0] === TABLE.keyRecord) world.pacedTypes.add(key.slice(1, key.indexOf('\0')))
       if (key[0] !== TABLE.outbox || value === null || key.endsWith('~')) continue
       // A child has copies of its parent's rows.
       this.#unapplied.push(
@@ -102,9 +111,11 @@ export class Recorder {
 
 export function follow(partition, note) {
   let position = 0
-  partition.watchers.add(() => {
+  const readOn = () => {
     const records = partition.committed(position)
     position = partition.stableEnd
     if (records.length > 0) note(records)
-  })
+  }
+  partition.watchers.add(readOn)
+  readOn()
 }

@@ -171,6 +171,8 @@ function statesOf(events) {
       continue
     }
     if (event.event === 'run.succeeded' && isScheduledAgain(events, index)) continue
+    // A job's own follow-ups are applied as one, so others hear only of the last definition.
+    if (isOwnFollowUp(event) && next && isOwnFollowUp(next) && defines(next)) continue
 
     const isDeleted = event.event === 'job.deleted'
     const { definition } = isDeleted ? event.before : event.job

@@ -34,6 +34,7 @@ export async function loseAndRestore({ world, recorder, handlers, realWorker, ba
   reshards.readAgain(configRecords(world))
   findOperationsAgain(world)
   recorder.followTopics()
+  recorder.noteRestore()
   if (realWorker) realWorker.loseCluster()
   else handlers.consume()
   // Producers send again what the lost cluster has taken too late.
