@@ -84,7 +84,7 @@ export class Recorder {
       const key = String(bytes)
       if (value === null) this.rows[shard].delete(key)
       else this.rows[shard].set(key, value)
-      if (key === CHECKPOINT_KEY) this.#noteCheckpoint(shard, value)
+      if (key === CHECKPOINT_KEY && value) this.#noteCheckpoint(shard, value)
       // A shard paces a type before the namespace says so.
       if (key[0] === TABLE.keyRecord) world.pacedTypes.add(key.slice(1, key.indexOf('\0')))
       if (key[0] !== TABLE.outbox || value === null || key.endsWith('~')) continue
