@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { Client } from '../../src'
+import { unfinishedOf } from '../../src/model/stats'
 import { check } from '../support/checker'
 import { http } from '../support/deployment'
 import { readHistory } from '../support/history'
@@ -22,6 +23,7 @@ const TYPES = {
 }
 const SPLIT_TURNS_MAX = 1200
 const SETTLE_MAX_MS = 180_000
+const STANDSTILL_MAX_MS = 60_000
 
 async function main() {
   const text = (value) => ({ type: 'string', default: value })
@@ -58,6 +60,7 @@ async function main() {
     }
     await stage.ready()
     await Promise.all(traffic.map((ofType) => ofType.stop()))
+    await backlogEnded(stage)
     findings = await judge(stage, traffic, seenAt)
     await client.close()
     console.log(describeEvictions(stage.servers))
@@ -111,6 +114,18 @@ function noteWhenEventsAreSeen(client) {
     for await (const { eventId } of client.events({ from: 'start' })) if (eventId) seenAt.set(eventId, Date.now())
   })()
   return seenAt
+}
+
+/**
+ * Resolves once no run is left, or their number has stopped falling. The checker must not be asked sooner: it blocks
+ * this process, whose proxies carry all traffic, and so would keep the cluster from catching up.
+ */
+async function backlogEnded({ servers, clientOptions: { token } }) {
+  for (let [fewest, fellAt] = [Infinity, Date.now()]; fewest > 0 && Date.now() - fellAt < STANDSTILL_MAX_MS;) {
+    const { counts } = (await http(servers[0], 'GET', '/stats', undefined, { token })).json
+    if (counts && unfinishedOf(counts) < fewest) [fewest, fellAt] = [unfinishedOf(counts), Date.now()]
+    await sleep(1000)
+  }
 }
 
 async function judge(stage, traffic, seenAt) {
