@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 )
@@ -21,6 +22,8 @@ const (
 	answerTimeout = 7 * time.Second
 	checkInterval = 250 * time.Millisecond
 	flushTimeout  = 4 * time.Second
+	// If a claim and its answer were on their way for longer than travelMax, the runs may have been cancelled since.
+	travelMax = 250 * time.Millisecond
 )
 
 type execution struct {
@@ -115,11 +118,32 @@ func (r *runner) claimAll(stopping, requests, handlers context.Context) error {
 
 func (r *runner) claim(ctx context.Context, count int) ([]*execution, error) {
 	body, _ := encode(map[string]any{"worker": r.options.Name, "max": count, "wait": claimWait.String()})
-	var answer struct{ Executions []*execution }
+	var answer struct {
+		Executions []*execution
+		WaitedMs   int64 `json:"waited_ms"`
+	}
+	askedAt := time.Now()
 	if err := r.api.call(ctx, claimWait+answerTimeout, http.MethodPost, r.path+"/claim", body, &answer); err != nil {
 		return nil, err
 	}
+	if len(answer.Executions) > 0 && time.Since(askedAt)-time.Duration(answer.WaitedMs)*time.Millisecond > travelMax {
+		return r.stillWanted(ctx, answer.Executions)
+	}
 	return answer.Executions, nil
+}
+
+func (r *runner) stillWanted(ctx context.Context, executions []*execution) ([]*execution, error) {
+	heartbeats := make([]report, len(executions))
+	for index, e := range executions {
+		e.startedAt = time.Now()
+		heartbeats[index] = r.named(e, report{Event: "attempt.heartbeat"})
+	}
+	body, _ := encode(map[string]any{"reports": heartbeats})
+	var answer struct{ Abort []string }
+	if err := r.api.call(ctx, answerTimeout, http.MethodPost, r.path+"/reports", body, &answer); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(executions, func(e *execution) bool { return slices.Contains(answer.Abort, e.Token) }), nil
 }
 
 // endClaim has the waiting claim answered, with a claim for nothing. Closing the connection instead could lose an

@@ -35,8 +35,8 @@ export interface RemoteExecution {
 }
 
 /** Payloads stay bytes: to decode and encode them again took a twelfth of the server's time. */
-export function encodeClaimAnswer(claimed: readonly RemoteExecution[], leaseMs: number): Buffer {
-  const parts: Buffer[] = [Buffer.from('{"executions":[')]
+export function encodeClaimAnswer(claimed: readonly RemoteExecution[], leaseMs: number, waitedMs: number): Buffer {
+  const parts: Buffer[] = [Buffer.from(`{"waited_ms":${waitedMs},"executions":[`)]
   for (const [index, { execution, headers }] of claimed.entries()) {
     const { results, payload, checkpoint, callback } = execution
     const fields: Record<string, unknown> = {
@@ -66,14 +66,15 @@ function objectOfTexts(texts: Record<string, string>): string {
     .join()}}`
 }
 
-export function decodeClaimAnswer(json: string): RemoteExecution[] {
+export function decodeClaimAnswer(json: string): { executions: RemoteExecution[]; waitedMs: number } {
   const list = rawMember(json, 'executions')
   if (!list?.startsWith('[')) throw new Error('the answer is not from a duewheel server')
-  return rawMembers(list).map(({ text }) => {
+  const executions = rawMembers(list).map(({ text }) => {
     const members = rawMembers(text).map(({ name, text }) => [name, memberOf(name, text)])
     const { headers, ...execution } = Object.fromEntries(members) as Execution & { headers: Record<string, string> }
     return { execution, headers: Object.keys(headers).length > 0 ? headers : null }
   })
+  return { executions, waitedMs: Number(rawMember(json, 'waited_ms')) }
 }
 
 function memberOf(name: string, json: string): unknown {

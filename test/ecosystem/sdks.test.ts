@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path'
 import { Client } from '../../src'
 import { shardOf } from '../../src/protocol/partition'
 import { Child } from '../support/child'
-import { expectConformance } from '../support/conformance'
+import { expectConformance, expectNoStartFromLateAnswer } from '../support/conformance'
 import { deploymentTest } from '../support/deployment'
 import { sealingCodec } from '../support/sealing-codec'
 import { installed } from './install'
@@ -45,6 +45,11 @@ const SDKS = {
 
 for (const [language, build] of Object.entries(SDKS)) {
   test.concurrent(`the ${language} SDK conforms`, async () => expectConformance((await build())('conformance')))
+
+  deploymentTest(
+    `the ${language} SDK starts no job that was cancelled while the worker was frozen`,
+    async (deployment) => expectNoStartFromLateAnswer(deployment, (await build())('conformance')),
+  )
 
   deploymentTest(
     `the ${language} SDK's codec keeps plain values out of Kafka, as the library's does`,

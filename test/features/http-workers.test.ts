@@ -1,7 +1,8 @@
 import { request } from 'node:http'
 import { Client, PermanentError, Worker } from '../../src'
 import { shardOf } from '../../src/protocol/partition'
-import { cliFor } from '../support/cli-process'
+import { CLI, cliFor } from '../support/cli-process'
+import { expectNoStartFromLateAnswer } from '../support/conformance'
 import { deploymentTest, http } from '../support/deployment'
 import { until } from '../support/until'
 
@@ -48,6 +49,11 @@ deploymentTest('a claim starts an attempt, and reports renew, abort and end it',
   await until(
     async () => (await report(other, 't', { ...second, event: 'attempt.heartbeat' })).json.abort[0] === second.token,
   )
+})
+
+deploymentTest('a worker starts no job that was cancelled while the worker was frozen', (deployment) => {
+  const worker = [process.execPath, CLI, 'worker', require.resolve('../../examples/conformance.mjs')]
+  return expectNoStartFromLateAnswer(deployment, ['sh', '-c', 'exec "$@" --url "$DUEWHEEL_URL"', 'sh', ...worker])
 })
 
 deploymentTest('a success with an invalid follow-up is a failure', async (deployment) => {

@@ -150,7 +150,7 @@ export class ClaimService {
     const { cluster, names, config, avro, permits, url } = this.options
     const { reporter, heldBudget } = this
     const workers = new RemoteWorkers()
-    const claims = new WaitingClaims(workers, reporter)
+    const claims = new WaitingClaims(workers, reporter, control.state)
     const claimer = new Claimer({
       ...{ cluster, names, type, avro, permits, reporter, heldBudget, clock: systemClock, logger: cluster.logger },
       owner: url,

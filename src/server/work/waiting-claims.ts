@@ -1,5 +1,6 @@
 import type { ClaimedExecution } from '../../claiming/claimed-execution'
 import type { Taker } from '../../claiming/claimer'
+import type { ControlState } from '../../claiming/control-state'
 import { LEASE_MS } from '../../claiming/lease'
 import type { OffsetCommitter } from '../../claiming/offset-committer'
 import type { Claim } from '../../claiming/partition-reader'
@@ -38,6 +39,7 @@ export class WaitingClaims implements Taker {
   constructor(
     private readonly workers: RemoteWorkers,
     private readonly reporter: Reporter,
+    private readonly control: Pick<ControlState, 'aborts' | 'isCurrent'>,
   ) {}
 
   get runningCount(): number {
@@ -110,12 +112,20 @@ export class WaitingClaims implements Taker {
       const cancelTimer = systemClock.after(START_WAIT_MAX_MS, () => resolve(false))
       void areStartsSafe.then(resolve).finally(cancelTimer)
     })
+    const { aborts, isCurrent } = this.control
     for (const { claim, executions } of shares) {
-      claim.answer(mayStart ? executions : [])
-      for (const claimed of mayStart ? [] : executions) {
-        this.report(claimed, { ...HANDED_BACK, at: Date.now(), owner: claim.worker })
+      const wanted: ClaimedExecution[] = []
+      for (const claimed of executions) {
+        // A run can have been cancelled while Kafka took its start.
+        const isAborted = aborts.has(claimed.execution.token)
+        if (mayStart && !isAborted && isCurrent(claimed.shard)) {
+          wanted.push(claimed)
+          continue
+        }
+        if (!isAborted) this.report(claimed, { ...HANDED_BACK, at: Date.now(), owner: claim.worker })
         this.workers.noteEnded(claimed.execution.token)
       }
+      claim.answer(wanted)
     }
   }
 

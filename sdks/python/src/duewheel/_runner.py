@@ -19,6 +19,8 @@ from ._outcomes import HANDED_BACK, Report, timed_out
 
 CLAIM_COUNT_MAX = 1000
 CLAIM_WAIT = 20
+# If a claim and its answer were on their way for longer, the runs may have been cancelled since.
+TRAVEL_MAX = 0.25
 CHECK_INTERVAL = 0.25
 FLUSH_TIMEOUT = 4.0
 JOB_FIELDS = "payload job_id type attempt max_attempts headers results_omitted failed_dependencies children"
@@ -90,7 +92,16 @@ class Runner:
 
     def _claim(self, count: int, timeout: float) -> list[dict[str, Any]]:
         body = encode({"worker": self._worker, "max": count, "wait": f"{CLAIM_WAIT}s"})
-        return list(self._api.call(f"{self._path}/claim", body, timeout)["executions"])
+        asked_at = time.monotonic()
+        answer = self._api.call(f"{self._path}/claim", body, timeout)
+        executions = list(answer["executions"])
+        is_late = time.monotonic() - asked_at - answer["waited_ms"] / 1000 > TRAVEL_MAX
+        return self._still_wanted(executions) if is_late and executions else executions
+
+    def _still_wanted(self, executions: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        reports = b",".join(self._encode(execution, {"event": "attempt.heartbeat"}) for execution in executions)
+        unwanted = self._api.call(f"{self._path}/reports", b'{"reports":[%b]}' % reports, ANSWER_TIMEOUT)["abort"]
+        return [execution for execution in executions if execution["token"] not in unwanted]
 
     def _end_claim(self, claiming: threading.Thread) -> None:
         """A claim for nothing has the waiting claim answered. That one can overtake it, so it is sent a few times."""
@@ -142,7 +153,7 @@ class Runner:
         """It has a request of its own, so that the server can refuse it without holding up other reports."""
         duration_ms = round((time.monotonic() - attempt.started_at) * 1000)
         fields = {"event": "attempt.heartbeat", "checkpoint": checkpoint, "duration_ms": duration_ms}
-        report = self._encode(attempt, fields)
+        report = self._encode(attempt.execution, fields)
         while True:
             attempt.job.sleep(0)
             try:
@@ -197,8 +208,8 @@ class Runner:
                     self._report(attempt, {"event": "attempt.heartbeat", "progress": news[0], "logs": logs})
 
     def _report(self, attempt: Attempt, fields: Report) -> None:
-        self._outbox.add(self._encode(attempt, fields))
+        self._outbox.add(self._encode(attempt.execution, fields))
 
-    def _encode(self, attempt: Attempt, fields: Report) -> bytes:
-        names = {name: attempt.execution[name] for name in ("job_id", "scheduled_time", "attempt", "token")}
+    def _encode(self, execution: dict[str, Any], fields: Report) -> bytes:
+        names = {name: execution[name] for name in ("job_id", "scheduled_time", "attempt", "token")}
         return encode({**fields, **names, "owner": self._worker})

@@ -6,6 +6,7 @@ import { invalidField } from '../../../model/rejection'
 import { HANDED_BACK } from '../../../model/start-deadline'
 import { formatDuration } from '../../../model/time/duration'
 import { encodeClaimAnswer } from '../../../protocol/work'
+import { systemClock } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
 import { linkedAbort } from '../../../support/linked-abort'
 import { messageOf } from '../../../support/logger'
@@ -73,8 +74,10 @@ async function claimHere(
   claim: ClaimRequest,
   gone: AbortSignal,
 ): Promise<HttpAnswer<string | Buffer>> {
+  const askedAtMs = systemClock.uptimeMs()
   try {
-    return json(200, encodeClaimAnswer(await claims.claim(type, claim, gone), LEASE_MS))
+    const claimed = await claims.claim(type, claim, gone)
+    return json(200, encodeClaimAnswer(claimed, LEASE_MS, Math.floor(systemClock.uptimeMs() - askedAtMs)))
   } catch (error) {
     if (error instanceof TooManyTypes) return problemOf({ code: 'overloaded', detail: error.message })
     return problemOf({ code: 'not_ready', detail: `this server cannot read executions: ${messageOf(error)}` })

@@ -51,7 +51,13 @@ export const WORK: Resource = {
         ...reading(
           'claimWork',
           'Start attempts, as soon as any are due',
-          objectOf({ executions: listOf(ref('Execution')) }),
+          objectOf({
+            executions: listOf(ref('Execution')),
+            waited_ms: described(
+              'How long the server has held the claim. The rest of its time went on the way.',
+              count,
+            ),
+          }),
           [400, 413, 503],
         ),
         body: { content: { 'application/json': ref('Claim') } },

@@ -78,7 +78,7 @@ final class Attempts {
   synchronized ObjectNode checkpointReport(Attempt attempt, JsonNode checkpoint) {
     attempt.timedFromMs = Long.MAX_VALUE;
     ObjectNode heartbeat = Outcomes.named("heartbeat").put("duration_ms", uptimeMs() - attempt.startedAtMs);
-    return named(attempt, heartbeat.set("checkpoint", checkpoint));
+    return named(attempt.job.execution(), heartbeat.set("checkpoint", checkpoint));
   }
 
   synchronized void restartTimeout(Attempt attempt) {
@@ -152,11 +152,10 @@ final class Attempts {
   }
 
   private void report(Attempt attempt, ObjectNode fields) {
-    outbox.add(named(attempt, fields));
+    outbox.add(named(attempt.job.execution(), fields));
   }
 
-  private ObjectNode named(Attempt attempt, ObjectNode fields) {
-    JsonNode execution = attempt.job.execution();
+  ObjectNode named(JsonNode execution, ObjectNode fields) {
     List.of("job_id", "scheduled_time", "attempt", "token").forEach(name -> fields.set(name, execution.get(name)));
     return fields.put("owner", worker);
   }

@@ -5,6 +5,8 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -13,6 +15,8 @@ import java.util.concurrent.Executors;
 final class Runner<P> {
   private static final int CLAIM_COUNT_MAX = 1000;
   private static final Duration CLAIM_WAIT = Duration.ofSeconds(20);
+  /** If a claim and its answer were on their way for longer, the runs may have been cancelled since. */
+  private static final long TRAVEL_MAX_MS = 250;
   private static final long CHECK_INTERVAL_MS = 250;
   private static final long FLUSH_TIMEOUT_MS = 4000;
 
@@ -100,9 +104,26 @@ final class Runner<P> {
     }
   }
 
-  private JsonNode claim(int count, Duration timeout) throws InterruptedException {
+  private List<JsonNode> claim(int count, Duration timeout) throws InterruptedException {
     ObjectNode body = json.createObjectNode().put("worker", worker).put("max", count);
-    return api.call(path + "/claim", body.put("wait", CLAIM_WAIT.toString()).toString(), timeout).path("executions");
+    long askedAtMs = Attempts.uptimeMs();
+    JsonNode answer = api.call(path + "/claim", body.put("wait", CLAIM_WAIT.toString()).toString(), timeout);
+    List<JsonNode> executions = new ArrayList<>();
+    answer.path("executions").forEach(executions::add);
+    if (!executions.isEmpty() && Attempts.uptimeMs() - askedAtMs - answer.path("waited_ms").asLong() > TRAVEL_MAX_MS) {
+      dropUnwanted(executions);
+    }
+    return executions;
+  }
+
+  private void dropUnwanted(List<JsonNode> executions) throws InterruptedException {
+    ObjectNode body = json.createObjectNode();
+    for (JsonNode execution : executions) {
+      body.withArray("reports").add(attempts.named(execution, Outcomes.named("heartbeat")));
+    }
+    for (JsonNode token : api.call(path + "/reports", body.toString(), Outbox.ANSWER_TIMEOUT).path("abort")) {
+      executions.removeIf(execution -> token.equals(execution.get("token")));
+    }
   }
 
   /** A claim for nothing has the waiting claim answered. That one can overtake it, so it is sent a few times. */
