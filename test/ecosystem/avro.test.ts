@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Type } from 'avsc'
+import { RegistryClient } from '../../src/protocol/encoding/registry-client'
 import { Deployment, http } from '../support/deployment'
 import { TOPICS_BY_KIND, writeEveryRecord } from '../support/every-record'
 import { checkerOf } from '../support/schemas'
@@ -40,6 +41,14 @@ function registryTest(name, body) {
     await body(deployment).finally(() => deployment.close())
   })
 }
+
+test('servers that register a new subject at the same moment all get its id', async () => {
+  const register = (subject) => new RegistryClient(registry.url, subject).register(subject, COMMAND)
+  const id = await register('first')
+  for (let round = 0; round < 10; round++) {
+    expect(await Promise.all(Array(6).fill(`race-${round}`).map(register))).toEqual(Array(6).fill(id))
+  }
+})
 
 registryTest('a worker over HTTP gets JSON, with no nulls for absent fields', async (deployment) => {
   const server = await deployment.server('server', { schemaRegistry: registry.url })

@@ -55,10 +55,15 @@ export class RegistryClient {
   register(subject: string, schema: object): Promise<number> {
     const wrapped = { type: SchemaType.AVRO, schema: JSON.stringify(schema) } as const
     return this.ask(`register a schema for ${subject}`, RegistryRefusal, async (registry) => {
-      const id = await registry.getRegistryIdBySchema(subject, wrapped).catch(async (error: Error) => {
+      const lookUp = (): Promise<number> => registry.getRegistryIdBySchema(subject, wrapped)
+      const id = await lookUp().catch((error: Error) => {
         if (error.name !== 'ConfluentSchemaRegistryError') throw error
         const { Subject } = (registry as unknown as SubjectApi).api
-        return (await Subject.register({ subject, body: { schema: wrapped.schema } })).data().id
+        return Subject.register({ subject, body: { schema: wrapped.schema } }).then(
+          (answer) => answer.data().id,
+          // When several callers create one subject at once, Apicurio answers 409 to all but the first.
+          (refusal: Error) => lookUp().catch(() => Promise.reject(refusal)),
+        )
       })
       if (id === undefined || !Number.isInteger(id)) throw new Error('its answer has no id')
       return id
