@@ -100,12 +100,18 @@ export const LONG_JOB_RULES = {
   *'a run is overdue once, if and only if it misses its time'({ jobs, clocksDiffer }) {
     for (const events of jobs.values()) {
       let announced = new Set()
+      // A job that is past its retention may still be there. A run that it then reopens has had its one event.
+      let announcedEarlier = new Set()
+      const reopenedSince = new Set()
       for (const [index, event] of events.entries()) {
         const { event: name, scheduled_time: time, code, at, before, job } = event
         const isSteady = job.definitions.every(({ alert_after }) => alert_after === job.definition.alert_after)
         if (name === 'job.deleted' || event.mayBeForgotten || (code === 'not_found' && !event.status)) {
+          announcedEarlier = new Set(event.mayBeForgotten ? [...announcedEarlier, ...announced] : [])
           announced = new Set()
+          reopenedSince.clear()
         }
+        if (name === 'run.reopened' && announcedEarlier.has(time)) reopenedSince.add(time)
         // An edit's own events come before the one that shows its definition.
         const isInEdit = events
           .slice(index)
@@ -119,7 +125,7 @@ export const LONG_JOB_RULES = {
           const hasEnded = ['failed', 'skipped', 'dependency_failed'].includes(code)
           if (alertAfter && !hasEnded && at < time + parseDuration(alertAfter)) yield `${runKeyOf(event)} was early`
         }
-        if (!alertAfter || announced.has(time)) continue
+        if (!alertAfter || announced.has(time) || reopenedSince.has(time)) continue
         const isMissed = name === 'run.failed' || (name === 'run.skipped' && code !== 'calendar')
         const isLate = name === 'run.succeeded' && !clocksDiffer && at > time + parseDuration(alertAfter)
         if (isMissed || isLate) yield `${runKeyOf(event)} had ${name} with no run.overdue`
