@@ -1,7 +1,7 @@
 import { type ChildProcess, execFile, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
-import { mkdir, open, writeFile } from 'node:fs/promises'
+import { mkdir, open, readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { sleep } from '../support/clock'
@@ -18,6 +18,7 @@ export interface NodeOptions {
 }
 
 const SHUTDOWN_MAX_MS = 10_000
+const LOG_LINES_SHOWN = 6
 
 /** One Kafka process, which is killed when this process exits. */
 export class KafkaNode {
@@ -83,6 +84,15 @@ export class KafkaNode {
     this.exited = once(guard, 'exit').then(() => (this.guard = this.pid = null))
     await Promise.race([this.exited, once(guard, 'message').then(([pid]) => (this.pid = pid as number))])
     await log.close()
+  }
+
+  /** The log's last lines, without the frames of stack traces. */
+  async logEnd(): Promise<string> {
+    const lines = (await readFile(this.logFile, 'utf8')).split('\n')
+    return lines
+      .filter((line) => /^\S/.test(line))
+      .slice(-LOG_LINES_SHOWN)
+      .join('\n')
   }
 
   async stop(): Promise<void> {

@@ -82,7 +82,7 @@ export class LocalKafka {
       while ((await cluster.brokerCount().catch(() => 0)) < this.nodes.length) {
         const failed =
           systemClock.uptimeMs() > deadlineMs ? this.nodes[0] : this.nodes.find(({ isRunning }) => !isRunning)
-        if (failed) throw new Error(`the local Kafka did not start: ${failed.logFile} says why`)
+        if (failed) throw new Error(`the local Kafka did not start. ${failed.logFile} ends:\n${await failed.logEnd()}`)
         await sleep(START_CHECK_MS)
       }
     } finally {
