@@ -14,6 +14,14 @@ const farOff = (key) => ({ key, value: '{"type":"mail","delay":"1d"}' })
 const waitUntil = (time) => sleep(Math.max(time - Date.now(), 0) + 200)
 const queuedIds = ({ events }) => events.filter(({ event }) => event === 'run.queued').map(({ jobId }) => jobId)
 
+/** A client's first call and a type's first job take seconds on a busy machine, so they come before any deadline. */
+async function scheduleFarOff(deployment, jobIds) {
+  const { client, tools, namespace } = deployment
+  await client.scheduleMany(jobIds.map((jobId) => ({ jobId, type: 'mail', delay: '1d' })))
+  await deployment.seen({ event: 'job.scheduled' }, jobIds.length)
+  await until(() => tools.admin.partitionCount(`${namespace}.run.mail`))
+}
+
 for (const [place, partition] of [
   ['its own', shardOf('x', 4)],
   ["another shard's", (shardOf('x', 4) + 1) % 4],
@@ -34,9 +42,9 @@ for (const [place, partition] of [
 
 deploymentTest('a cancel that is sent while the server is frozen counts', async (deployment) => {
   const server = await deployment.serverProcess()
+  await scheduleFarOff(deployment, ['x'])
   const runAt = Date.now() + 4000
   await http(server, 'PUT', '/jobs/x', { type: 'mail', run_at: runAt })
-  await until(() => deployment.tools.admin.partitionCount(`${deployment.namespace}.run.mail`))
   server.child.kill('SIGSTOP')
   // The first answers the parked fetch, so the cancel is not even in the frozen process's socket.
   await produce(deployment, shardOf('x', 4), idsOn(shardOf('x', 4), 1).map(farOff))
@@ -126,9 +134,10 @@ deploymentTest('misplaced cancels count while the server that owns their partiti
   })
   const [home, orphaned] = servers.map(({ url }) => owners.indexOf(url))
   const [witness, ...jobIds] = idsOn(home, 21)
+  await scheduleFarOff(deployment, [witness, ...jobIds])
   const runAt = Date.now() + 4000
   await deployment.client.scheduleMany([witness, ...jobIds].map((jobId) => ({ jobId, type: 'mail', runAt })))
-  await deployment.seen({ event: 'job.scheduled' }, 21)
+  await deployment.seen({ event: 'job.updated' }, 21)
   await servers[1].kill()
   await produce(
     deployment,
