@@ -35,7 +35,7 @@ export interface RejectedCommand {
   actor?: string
   /** The command's `duewheel-sender` header. */
   sender?: string
-  /** Absent for a record that had no value. */
+  /** Absent for a record that had no value, and where a parent has refused children. */
   command?: string
   /** Set if the command's bytes were not text. */
   command_encoding?: 'base64'
@@ -74,7 +74,7 @@ export function fitsRejectedFilter(filter: RejectedFilter, rejected: RejectedCom
 function mayRead({ actor, allowedTypes }: NonNullable<RejectedFilter['reader']>, rejected: RejectedCommand): boolean {
   if (rejected.actor === actor) return true
   // Its payload is the sender's, whatever type it names.
-  if (rejected.code === 'forbidden') return false
+  if (rejected.code === 'forbidden' && rejected.command !== undefined) return false
   try {
     const { type: named } = JSON.parse(rejected.command ?? '{}') as { type?: string }
     const types = [rejected.type ?? named, named ?? rejected.type]

@@ -98,6 +98,15 @@ test.each(['before', 'after'])('only allowed children count for a parent that is
   expect(executionOf('parent')).toBeUndefined()
   await report('a', 'succeeded')
   expect(executionOf('parent').children).toEqual({ succeeded: 2, failed: 0, cancelled: 0 })
+  const refusal = (jobs) => ({
+    job_id: 'parent',
+    type: 'payroll',
+    code: 'forbidden',
+    field: 'parent',
+    error: `parent: this job does not count ${jobs} whose sender may not use the type payroll`,
+  })
+  const refused = when === 'before' ? ['1 job', '1 job'] : ['2 jobs']
+  expect(story.world.records('rejected')).toMatchObject(refused.map(refusal))
 })
 
 test.each(['started', 'succeeded', 'failed', 'snoozed'])(
@@ -136,6 +145,16 @@ test("a follow-up has its worker's types", async () => {
   expect(await story.job('theirs')).toMatchObject({ status: 'PENDING' })
   expect(await story.job('waiter')).toMatchObject({ dependencies: [{ state: 'forbidden' }] })
   expect(await story.job('next')).toMatchObject({ status: 'QUEUED' })
+})
+
+test("a follow-up that names another type's job as its parent is told of in a refusal", async () => {
+  await asAnyone('theirs', { type: 'payroll', children: 1 })
+  await asBilling('mine', { type: 'bill.x' })
+  const follow_ups = [{ job_id: 'child', type: 'bill.x', parent: 'theirs' }]
+  await report('mine', 'succeeded', { type: 'bill.x', allowed_types: 'bill.*', follow_ups })
+  await report('child', 'succeeded')
+  expect(story.world.records('rejected')).toMatchObject([{ job_id: 'theirs', code: 'forbidden', field: 'parent' }])
+  expect(await story.job('theirs')).toMatchObject({ status: 'PENDING', child_counts: { succeeded: 0 } })
 })
 
 test('a child that came and went before its parent counts once for the next job with that id', async () => {

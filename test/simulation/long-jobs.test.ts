@@ -89,6 +89,28 @@ test.each([
   expect(story.news()).toEqual([...alerts, 'run.succeeded'])
 })
 
+test('a run that is overdue by ending has the status that the ending gives its job', async () => {
+  await story.send({ type: 't', alert_after: '1h', max_attempts: 1 })
+  await story.report('started')
+  await story.report('failed')
+  expect(story.events().slice(-2)).toMatchObject([
+    { event: 'run.overdue', code: 'failed', status: 'FAILED', attempt: 1 },
+    { event: 'run.failed', status: 'FAILED' },
+  ])
+})
+
+test.each([
+  [false, 'worker'],
+  [true, 'turn'],
+])('a due run whose topic cannot be written waits for a turn only if its type is paced: %s', async (paced, code) => {
+  const { world } = story
+  world.setType('t', { paced })
+  world.broker.forbidden.add(world.names.run('t'))
+  await story.send({ type: 't', alert_after: '1s' })
+  await story.until('5s')
+  expect(story.news()).toEqual(['job.scheduled', `run.overdue ${code}`])
+})
+
 test('an overdue job is named until its run ends, and a failed one until the next success', async () => {
   await story.send({ type: 't', cron: '1/20 * * * * *', alert_after: '5s' })
   expect(await ask(findWatchedJobs)).toEqual([{ jobId: 'job', type: 't', lastSuccessAt: null }])

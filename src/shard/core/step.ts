@@ -39,6 +39,7 @@ export class Step implements Context {
   commandAt = 0
   front: Context['front'] = null
   allowedTypes: Context['allowedTypes'] = null
+  sentBy: Context['sentBy'] = null
 
   readonly settings: Context['settings']
   readonly failedRuns: Context['failedRuns']

@@ -29,6 +29,8 @@ export interface Context {
   reopenedAt: number
   /** The types that the input's sender may touch. */
   readonly allowedTypes: AllowedTypes
+  /** If the input is a follow-up, or a report that can bring some: the job whose handler has sent them. */
+  readonly sentBy: string | null
   readonly settings: JobSettings
   readonly calendars: CalendarsByName
   readonly output: { events: StatusEvent[]; control: ControlRecord[]; refusals: Refusal[]; outbox: Outbox }

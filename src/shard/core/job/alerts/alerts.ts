@@ -23,7 +23,7 @@ export function nextAlertAt(job: Job): number | null {
   return at < TIME_MAX ? at : null
 }
 
-/** Call it just before the run ends. `reportedAt` is its worker's time for that. */
+/** Call it once the run has ended, just before the event that says so. `reportedAt` is its worker's time for the end. */
 export function alertOnEnding(
   job: Job,
   run: Run,

@@ -1,6 +1,7 @@
 // Runs that are overdue and have not ended, and what they wait for.
 
 import { OVERDUE_REASONS, type OverdueReason } from '../../../../model/overdue'
+import { isPaced } from '../../../../model/type-settings'
 import type { Context } from '../context'
 import { isEnding } from '../gates/gate'
 import { judge } from '../gates/gates'
@@ -29,5 +30,8 @@ function reasonOfRun(job: Job, run: Run, context: Context): OverdueReason {
   const hold = verdict && !isEnding(verdict) ? verdict.reason : null
   if (hold === 'debounce') return 'overlap'
   if (hold !== null && hold in OVERDUE_REASONS) return hold as OverdueReason
-  return run.retriedAt !== null && run.dueAt > context.now ? 'retry' : 'turn'
+  if (run.dueAt > context.now) return run.retriedAt === null ? 'turn' : 'retry'
+  // Without pacing there are no turns: a due run goes as soon as its type has a topic.
+  const config = context.typeConfigOf(typeOfRun(job, run))
+  return (config && isPaced(config)) || job.definition.target ? 'turn' : 'worker'
 }

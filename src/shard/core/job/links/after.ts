@@ -22,7 +22,7 @@ export function beginWaiting(job: Job, keepsWhatItHeard: boolean, context: Conte
 
   const heard = new Map(old?.after.map((dependency) => [dependency.jobId, dependency]))
   const newIds = (after ?? []).filter((jobId) => !heard.has(jobId))
-  const [question, { allowedTypes }] = [context.nextSequence(), context]
+  const [question, { allowedTypes, sentBy }] = [context.nextSequence(), context]
   job.dependencies = {
     since: old && newIds.length === 0 ? old.since : context.now,
     after: (after ?? []).map(
@@ -32,7 +32,7 @@ export function beginWaiting(job: Job, keepsWhatItHeard: boolean, context: Conte
     cancelledAt: 0,
     reopenedAt: 0,
   }
-  context.output.outbox.send(newIds, { kind: 'subscribe', waiterId: job.id, question })
+  context.output.outbox.send(newIds, { kind: 'subscribe', waiterId: job.id, question, sentBy })
 }
 
 /** Leaves the waiters of the jobs that this one has waited for, apart from those that it still names. */
@@ -42,10 +42,15 @@ export function stopWaiting({ id, dependencies }: Job, stillNamed: string[] | nu
   }
 }
 
-export function hearOfDependency(job: Job, news: DependencyNews, context: Context): void {
-  const { dependencies } = job
+export function hearOfDependency(job: Job | null, news: DependencyNews, context: Context): void {
+  const dependencies = job?.dependencies
   const dependency = dependencies?.after.find(({ jobId }) => jobId === news.dependencyId)
-  if (!dependencies || !dependency || dependency.state === 'succeeded' || dependency.state === 'forbidden') return
+  if (!job || !dependencies || !dependency) {
+    // A subscription that has made a detour can have been overtaken by the unsubscription.
+    if (news.question) context.output.outbox.unsubscribe(news.dependencyId, context.jobId)
+    return
+  }
+  if (dependency.state === 'succeeded' || dependency.state === 'forbidden') return
   if (dependency.question && dependency.question !== news.question) return
   dependency.question = 0
   // Any news is checked, since the job may have been created or given another type since the first.

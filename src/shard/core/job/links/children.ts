@@ -3,12 +3,12 @@
 // trigger leaves the child in the round that it has. The parent keeps a small record of each child, so a child that joins
 // the same round twice, as after its deletion, counts once.
 
-import type { AllowedTypes } from '../../../../model/access'
+import { type AllowedTypes, allowsType } from '../../../../model/access'
 import { CHILD_STATES, type ChildCounts, endedCount, noChildren } from '../../../../model/dependencies'
 import type { Context } from '../context'
 import type { Job } from '../job'
 import { reviveIfFree } from './after'
-import { presentRoundOf, roundToJoin } from './early-rounds'
+import { presentRoundOf, refuseChildren, roundToJoin } from './early-rounds'
 import { changeLinks, linksOf } from './links'
 import type { ChildNews, ChildrenMessage } from './messages'
 import type { ChildState, Links } from './types'
@@ -16,6 +16,9 @@ import type { ChildState, Links } from './types'
 export function countChildren(job: Job | null, message: ChildrenMessage, context: Context): void {
   const { news, change, reopenedAt, allowedTypes } = message
   for (const child of news) countChild(job, child, allowedTypes, context)
+  if (job && !allowsType(allowedTypes, job.definition.type)) {
+    refuseChildren(job, job.definition.type, news.filter(({ event }) => event === 'joined').length, context)
+  }
   // A message that was written in format 2 has only a sum.
   if (news.length === 0) {
     const links = changeLinks(job, context)

@@ -1,12 +1,14 @@
 // A sender with only some types may give children only to a parent of those types. But a child can come before its
 // parent, whose type is then unknown. Such children are counted apart, in one early round for each set of types. When the
-// parent is created, the early rounds that allow its type become part of its own round, and the others are dropped.
+// parent is created, the early rounds that allow its type become part of its own round, and the others are refused.
 
 import { type AllowedTypes, allowsType } from '../../../../model/access'
-import { CHILD_STATES, type ChildCounts, noChildren } from '../../../../model/dependencies'
+import { CHILD_STATES, type ChildCounts, endedCount, noChildren } from '../../../../model/dependencies'
+import { counted } from '../../../../support/plural'
 import type { Context } from '../context'
+import { emit } from '../events'
 import type { Job } from '../job'
-import type { Links } from './types'
+import type { EarlyRound, Links } from './types'
 
 /** Each stands for one role in the access file, so only forged headers come near this. */
 const EARLY_ROUNDS_MAX = 20
@@ -31,9 +33,12 @@ export function roundToJoin(parent: Job | null, links: Links, allowedTypes: Allo
 }
 
 export function mergeEarlyRounds(links: Links, parentType: string, context: Context): void {
-  links.earlyRounds = links.earlyRounds.filter(
-    ({ mergedInto, allowedTypes }) => mergedInto !== null || allowsType(allowedTypes, parentType),
-  )
+  const isAllowed = ({ mergedInto, allowedTypes }: EarlyRound): boolean =>
+    mergedInto !== null || allowsType(allowedTypes, parentType)
+  for (const { children } of links.earlyRounds.filter((early) => !isAllowed(early))) {
+    refuseChildren(null, parentType, endedCount(children) + children.unfinished, context)
+  }
+  links.earlyRounds = links.earlyRounds.filter(isAllowed)
   for (const early of links.earlyRounds) {
     addAll(links.children, early.children)
     if (early.departed) addAll((links.departed ??= noChildren()), early.departed)
@@ -41,6 +46,14 @@ export function mergeEarlyRounds(links: Links, parentType: string, context: Cont
     early.departed = null
     early.mergedInto ??= links.round ??= context.nextSequence()
   }
+}
+
+/** The children's commands have been applied, and their ids are not known here, so the refusal names the parent. */
+export function refuseChildren(parent: Job | null, type: string, count: number, context: Context): void {
+  if (count === 0) return
+  const error = `parent: this job does not count ${counted(count, 'job')} whose sender may not use the type ${type}`
+  emit('command.rejected', parent, { type, code: 'forbidden', error }, context)
+  context.output.refusals.push({ event: context.output.events.at(-1)!, field: 'parent', source: undefined })
 }
 
 function addAll(counts: ChildCounts, more: ChildCounts): void {

@@ -13,6 +13,17 @@ export interface SubscribeMessage {
   waiterId: string
   /** The answer repeats this. See `Dependency.question`. */
   question?: number
+  /** The job whose follow-up has made the waiter wait. */
+  sentBy?: string | null
+}
+
+/**
+ * A subscription that a finished job passes to `sentBy`, which sends it back. It then comes after all the follow-ups that
+ * were sent with the waiter, one of which may schedule the finished job anew.
+ */
+export interface DetourMessage extends Pick<SubscribeMessage, 'waiterId' | 'question'> {
+  kind: 'detour'
+  dependencyId: string
 }
 
 /** These jobs no longer wait. With a `page`, it is a shard's note to itself to look for them among earlier waiters. */
@@ -68,7 +79,12 @@ export interface ChildrenMessage {
 }
 
 export type JobMessage =
-  SubscribeMessage | UnsubscribeMessage | NotifyMessage | ChildrenMessage | { kind: 'dependency'; news: DependencyNews }
+  | SubscribeMessage
+  | DetourMessage
+  | UnsubscribeMessage
+  | NotifyMessage
+  | ChildrenMessage
+  | { kind: 'dependency'; news: DependencyNews }
 
 /** After a reshard, a parent tells a child about the jobs that it has just dropped, and that the child must count. */
 export interface HandoverMessage {

@@ -4,7 +4,7 @@ import { recurs } from '../../../../model/definition'
 import type { Context } from '../context'
 import { FINAL_STATES, type Job } from '../job'
 import { changeLinks, expiryOfLinks, linksOf } from './links'
-import type { DependencyNews, NotifyMessage, SubscribeMessage, UnsubscribeMessage } from './messages'
+import type { DependencyNews, DetourMessage, NotifyMessage, SubscribeMessage, UnsubscribeMessage } from './messages'
 import type { ChildState, WaiterPage } from './types'
 
 /** A job keeps this many characters of its waiters' ids. Then they move to a page. */
@@ -28,7 +28,10 @@ export function newsOf(job: Job | null, context: Context): DependencyNews {
   }
 }
 
-export function addWaiter(job: Job | null, { waiterId, question }: SubscribeMessage, context: Context): void {
+export function addWaiter(job: Job | null, { waiterId, question, sentBy }: SubscribeMessage, context: Context): void {
+  if (job?.ending && sentBy != null) {
+    return context.output.outbox.send([sentBy], { kind: 'detour', dependencyId: job.id, waiterId, question })
+  }
   const news = { ...newsOf(job, context), question }
   context.output.outbox.send([waiterId], { kind: 'dependency', news })
   // The waiter will ask again, and then needs to know that the job has still not come.
@@ -42,6 +45,10 @@ export function addWaiter(job: Job | null, { waiterId, question }: SubscribeMess
   const page = context.nextSequence()
   context.waiterPages.set(page, { waiterIds: links.waiterIds, page: links.page })
   Object.assign(links, { waiterIds: [], page })
+}
+
+export function endDetour({ dependencyId, waiterId, question }: DetourMessage, { output }: Context): void {
+  output.outbox.send([dependencyId], { kind: 'subscribe', waiterId, question })
 }
 
 export function removeWaiters(job: Job | null, message: UnsubscribeMessage, context: Context): void {
