@@ -7,6 +7,7 @@ import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
 import { LIMITS } from '../model/limits'
 import { invalidField, Rejection, type RejectionCode } from '../model/rejection'
+import { wavesOf } from '../model/waves'
 import { sleep, systemClock } from '../support/clock'
 import { pathWith } from '../support/http-call'
 import { linkedAbort } from '../support/linked-abort'
@@ -104,7 +105,15 @@ export class HttpTransport implements Transport {
     return tracked
   }
 
+  /** A server sends one batch in waves. The order here does the same for commands that take several batches. */
   private async applyAll(commands: readonly CheckedCommand[]): Promise<BatchResult[]> {
+    const ordered = wavesOf(commands, ({ record }) => record.key).flat()
+    const results = await this.applyInOrder(ordered)
+    const byCommand = new Map(ordered.map((command, index) => [command, results[index]!]))
+    return commands.map((command) => byCommand.get(command)!)
+  }
+
+  private async applyInOrder(commands: readonly CheckedCommand[]): Promise<BatchResult[]> {
     const results: BatchResult[] = []
     while (results.length < commands.length) {
       const texts: string[] = []
@@ -119,10 +128,10 @@ export class HttpTransport implements Transport {
     return results
   }
 
-  /** Sends the commands whose outcomes are not known again, until the timeout. */
+  /** Sends the commands whose outcomes are not known again, until none has got one for as long as the timeout. */
   private async applyBatch(texts: string[], headers: Record<string, string> | undefined): Promise<BatchResult[]> {
     const { timeoutMs } = this.options
-    const deadlineMs = systemClock.uptimeMs() + timeoutMs
+    let deadlineMs = systemClock.uptimeMs() + timeoutMs
     const results: BatchResult[] = []
     for (let open = [...texts.keys()]; ; await sleep(RETRY_DELAY_MS, this.closed)) {
       const body = `[${open.map((index) => texts[index]).join()}]`
@@ -131,6 +140,7 @@ export class HttpTransport implements Transport {
       open.forEach((index, place) => (results[index] = answered[place]!))
       open = open.filter((index) => ['accepted', 'unavailable'].includes(results[index]!.outcome))
       if (open.length === 0) return results
+      if (open.length < answered.length) deadlineMs = systemClock.uptimeMs() + timeoutMs
       if (systemClock.uptimeMs() >= deadlineMs) {
         const { detail = 'Kafka has the command, but no server applied it' } = results[open[0]!]!
         throw new UnavailableError(detail, true)

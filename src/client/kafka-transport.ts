@@ -5,6 +5,7 @@ import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
 import { readString } from '../model/field-readers'
 import { invalidField } from '../model/rejection'
+import type { ConfigTopic } from '../namespace/config-topic'
 import { findStarts } from '../namespace/status-feeds'
 import { tailStatus } from '../namespace/status-tail'
 import type { Names } from '../protocol/names'
@@ -23,6 +24,7 @@ import { ServerPool } from './server-pool'
 import { SettingsCheck } from './settings-check'
 import type { EventSelection, Transport } from './transport'
 import { resultOf, resultOfEvent, type Scheduled, scheduledOf } from './views'
+import { WaveSender } from './wave-sender'
 
 /** An `awaited` command gets its answer from a server, so the client neither checks it nor listens for its refusal. */
 type SendingCall = 'one' | 'many' | 'awaited'
@@ -50,6 +52,7 @@ export class KafkaTransport implements Transport {
   private readonly watcher: JobWatcher
   private readonly rejections: RejectionListener
   private readonly settingsCheck: SettingsCheck
+  private readonly waveSender = new WaveSender()
   private readonly groups = new Set<GroupEvents>()
   private readonly sending = new Set<Promise<void>>()
 
@@ -141,15 +144,14 @@ export class KafkaTransport implements Transport {
   }
 
   private track(commands: readonly CheckedCommand[], call: SendingCall): Promise<void> {
-    const sent = this.sendInChunks(commands, call).finally(() => this.sending.delete(sent))
+    const sent = this.checkAndSend(commands, call).finally(() => this.sending.delete(sent))
     this.sending.add(sent)
     return sent
   }
 
-  private async sendInChunks(commands: readonly CheckedCommand[], call: SendingCall): Promise<void> {
+  private async checkAndSend(commands: readonly CheckedCommand[], call: SendingCall): Promise<void> {
     const { connection, rejections } = this
     connection.closed.throwIfAborted()
-    const topic = connection.names.jobs
     const { config } = await connection.connect()
     const isAwaited = call === 'awaited'
     const refused = await this.settingsCheck.firstRefusal(config, isAwaited ? [] : commands.map(({ needs }) => needs))
@@ -158,6 +160,16 @@ export class KafkaTransport implements Transport {
       throw withCamelCaseMessage(call === 'many' ? rejectionAt(index, rejection) : rejection)
     }
     await rejections.listen(!isAwaited)
+    await this.waveSender.send(commands, (wave) => this.sendInChunks(wave, config, isAwaited))
+  }
+
+  private async sendInChunks(
+    commands: readonly CheckedCommand[],
+    config: ConfigTopic,
+    isAwaited: boolean,
+  ): Promise<void> {
+    const { connection, rejections } = this
+    const topic = connection.names.jobs
     const ownHeaders = isAwaited ? [] : [rejections.header]
     for (let next = 0; next < commands.length;) {
       const byShard: (OutgoingRecord & { key: string })[][] = []

@@ -127,6 +127,11 @@ export class Operations {
     return json === null ? null : fromWire(JSON.parse(json) as NamedCalendarView)
   }
 
+  /** Throws a `conflict` if a different calendar has that name. */
+  async createCalendar(name: string, calendar: CalendarOptions): Promise<void> {
+    await callJson(this.servers, 'POST', calendarPath(name), calendarToWire(calendar))
+  }
+
   /** Creates or replaces a calendar. It applies to every job that names it, even to runs that are waiting for it. */
   async setCalendar(name: string, calendar: CalendarOptions): Promise<void> {
     await callJson(this.servers, 'PUT', calendarPath(name), calendarToWire(calendar))

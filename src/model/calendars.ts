@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { quote } from '../support/invalid-value'
 import { Memo } from '../support/memo'
 import { counted } from '../support/plural'
@@ -41,6 +42,12 @@ export class Calendars {
   /** Whether saving the calendar would make it depend on its jobs' zones, which it has not done so far. */
   comesToNeedJobZone(name: string, view: CalendarView): boolean {
     return this.byName.get(name)?.needsJobZone === false && new Calendar(view).needsJobZone
+  }
+
+  /** The same calendar again is no conflict, so that a request can be repeated after a lost answer. */
+  refuseIfTaken(name: string, view: CalendarView): void {
+    if (isDeepStrictEqual(this.byName.get(name)?.view ?? view, view)) return
+    throw new Rejection('conflict', `there is a different calendar ${quote(name)} already`, 'name')
   }
 
   refuseExtraCalendar(name: string): void {

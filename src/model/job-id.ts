@@ -12,6 +12,11 @@ export function keyOfJobId(jobId: string): string | null {
   return jobId.startsWith('{') ? (KEYED_ID.exec(jobId)?.[1] ?? null) : null
 }
 
+/** Jobs for which this is the same have the same shard, so their commands keep their order. */
+export function homeNameOf(jobId: string): string {
+  return keyOfJobId(jobId) ?? jobId
+}
+
 /** A record key that all of a key's commands can share, so that any partitioner keeps them in order. */
 export function recordKeyOf(key: string): string {
   return `{${key}}`

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { Admin } from '../kafka/admin'
 import type { Cluster } from '../kafka/connection/cluster'
@@ -73,6 +74,7 @@ export interface NamespaceSettings extends FixedSettings {
  * | `type/TYPE/SETTING` | A type's `paused`, one of its settings, or a fact about its jobs.              |
  * | `key/TYPE/NAME/KEY` | One of a key's settings in model/key-settings.ts. A default is a tombstone.    |
  * | `calendar/NAME`     | A calendar. A deleted one is a tombstone.                                      |
+ * | `create/NAME/ID`    | A new calendar, which counts only if the records before it leave none of that name. |
  * | `edit/NAME/DIGEST`  | A change to a part of that calendar, which applies to the records before it.   |
  * | `bulk/ID`           | A bulk operation. `bulk/ID/stop` calls it off.                                 |
  * | `redrive/ID`        | A request to retry failed runs.                                                |
@@ -106,7 +108,10 @@ export class ConfigTopic implements LiveConfig {
   private readonly proposedSettings = new Map<string, string | undefined>()
   /** Format 1 became 2 by a record `upgrade/ID/decision-…`. By ID: whether its first decision, which counts, was yes. */
   private readonly upgradeDecisions = new Map<string, boolean>()
+  /** Those of the `create` and `edit` records. */
   private readonly calendarEditKeys = new Set<string>()
+  /** By key, the `create` records that are being written here: whether each has counted. */
+  private readonly ownCreations = new Map<string, boolean>()
   private schemaRegistry: string | undefined
   private firstShardCount: number | undefined
   private readonly reshardListeners = new Set<() => void>()
@@ -285,11 +290,25 @@ export class ConfigTopic implements LiveConfig {
   /** Null deletes it. Call `catchUp` first: saving what is there already would wake its waiting runs for nothing. */
   async changeCalendar(name: string, view: CalendarView | null): Promise<void> {
     if (isDeepStrictEqual(view, this.calendars.byName.get(name)?.view ?? null)) return
-    const staleEdits = [...this.calendarEditKeys].filter((key) => key.startsWith(`edit/${name}/`))
+    const staleEdits = [...this.calendarEditKeys].filter((key) => key.split('/')[1] === name)
     await this.write([
       { key: `calendar/${name}`, value: view && JSON.stringify(view) },
       ...staleEdits.map((key) => ({ key, value: null })),
     ])
+  }
+
+  /** Returns false if the name was taken, however shortly before. */
+  async createCalendar(name: string, view: CalendarView): Promise<boolean> {
+    const key = `create/${name}/${randomUUID()}`
+    this.ownCreations.set(key, false)
+    try {
+      await this.write([{ key, value: JSON.stringify(view) }])
+      if (this.ownCreations.get(key)) return true
+      await this.write([{ key, value: null }])
+      return false
+    } finally {
+      this.ownCreations.delete(key)
+    }
   }
 
   /** Only equal edits share a key. The later one sets all that the earlier one did, so compaction may drop that. */
@@ -341,7 +360,7 @@ export class ConfigTopic implements LiveConfig {
     if (kind === DEPARTED_KEY) this.departures = readDepartures(value)
     if (kind === 'server') this.serverSettings = { ...this.serverSettings, ...readServerSetting(name, value) }
     if (kind === 'calendar') this.calendars.set(readCalendarName(name), readStoredCalendar(value), offset)
-    if (kind === 'edit') this.applyCalendarEdit(key, name, value, offset)
+    if (kind === 'edit' || kind === 'create') this.applyCalendarEdit(key, name, value, offset)
     if (this.readsOperations) this.applyOperation(key, value, offset)
     if (value === undefined) return
     if (kind === 'upgrade' && setting.startsWith('decision-') && !this.upgradeDecisions.has(name)) {
@@ -355,7 +374,10 @@ export class ConfigTopic implements LiveConfig {
   private applyCalendarEdit(key: string, name: string, value: string | undefined, offset: number): void {
     if (value === undefined) return void this.calendarEditKeys.delete(key)
     this.calendarEditKeys.add(key)
-    this.calendars.edit(name, readStoredCalendarEdit(value), offset)
+    if (key.startsWith('edit/')) return this.calendars.edit(name, readStoredCalendarEdit(value), offset)
+    if (this.calendars.byName.has(name)) return
+    this.calendars.set(readCalendarName(name), readStoredCalendar(value), offset)
+    if (this.ownCreations.has(key)) this.ownCreations.set(key, true)
   }
 
   private applyOperation(key: string, value: string | undefined, offset: number): void {

@@ -1,4 +1,4 @@
-import { keyOfJobId } from '../model/job-id'
+import { homeNameOf } from '../model/job-id'
 
 /** Ids of up to this length are encoded into one shared buffer, to avoid an allocation for each id. */
 const SCRATCH_UNITS = 256
@@ -11,7 +11,7 @@ export function shardOf(jobId: string, shardCount: number): number {
 
 /** Modulo any number of shards, this is the job's shard. */
 export function homeHashOf(jobId: string): number {
-  return hashOfText(keyOfJobId(jobId) ?? jobId)
+  return hashOfText(homeNameOf(jobId))
 }
 
 /** An id that no job needs to have, for a message that is meant for a shard itself. */

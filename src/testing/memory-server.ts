@@ -58,6 +58,7 @@ export class MemoryServer implements Servers {
     'GET /calendars': () => ({
       calendars: Array.from(this.config.calendars.byName, ([name, { view }]) => ({ name, ...view })),
     }),
+    'POST /calendars/*': ({ name, body }) => this.createCalendar(name, valuesOf(body)),
     'PUT /calendars/*': ({ name, body }) => this.saveCalendar(name, valuesOf(body)),
     'PATCH /calendars/*': ({ name, body }) =>
       this.saveCalendar(name, { ...readCalendarEditRequest(this.config, name, valuesOf(body), this.shard.now()).view }),
@@ -130,6 +131,11 @@ export class MemoryServer implements Servers {
     this.config.keys.change(type, key, readKeyRequest(this.config, type, key, values))
     await this.shard.apply([])
     return { key, ...this.config.keys.of(type, key) }
+  }
+
+  private async createCalendar(name: string, values: Values): Promise<object> {
+    this.config.calendars.refuseIfTaken(name, readCalendarRequest(this.config, name, values, this.shard.now()))
+    return this.saveCalendar(name, values)
   }
 
   private async saveCalendar(name: string, values: Values): Promise<object> {

@@ -177,6 +177,11 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
     return this.operations.setKey(type, key, changes)
   }
 
+  /** As `client.operations.createCalendar`. */
+  createCalendar(name: string, calendar: CalendarOptions): Promise<void> {
+    return this.operations.createCalendar(name, calendar)
+  }
+
   /** As `client.operations.setCalendar`. */
   setCalendar(name: string, calendar: CalendarOptions): Promise<void> {
     return this.operations.setCalendar(name, calendar)

@@ -89,3 +89,28 @@ deploymentTest('nothing is changed while the audit topic refuses records', async
   }
   expect(await stateOf()).toEqual(before)
 })
+
+deploymentTest('a request that two servers get at once is recorded once, under its caller', async (deployment) => {
+  const access = writeAccess(deployment, { ada: { role: 'operate', types: ['mail'] } })
+  const servers = await Promise.all(['a', 'b'].map((name) => deployment.serverProcess(name, ['--access', access])))
+  const callers = servers.map((server) => callerAt(server, 'ada'))
+  const isSettled = async (ada) => {
+    const owners = (await ada('GET', '/cluster')).json.shards.map(({ owner, serving }) => serving && owner)
+    return servers.every(({ url }) => owners.filter((owner) => owner === url).length === 2)
+  }
+  for (const ada of callers) await until(() => isSettled(ada))
+  const requests = [1, 2, 3].flatMap((id) => [
+    ['/bulk', { op: 'pause', prefix: 'a', request_id: `r${id}` }],
+    ['/dead/retry', { request_id: `r${id}` }],
+  ])
+  const ids = []
+  for (const [path, body] of requests) {
+    const [first, second] = await Promise.all(callers.map((ada) => ada('POST', path, body)))
+    expect([first.status, second.status, second.json]).toEqual([202, 202, first.json])
+    ids.push(first.json.id)
+  }
+  const entries = await deployment.tools.readJson(`${deployment.namespace}.audit`)
+  expect(entries.filter(({ action }) => /^(bulk|redrive)/.test(action))).toMatchObject(
+    ids.map((subject) => ({ subject, actor: 'ada', details: { allowed_types: 'mail' } })),
+  )
+})

@@ -164,6 +164,26 @@ deploymentTest('a followed backup keeps its span, and an erased job leaves it', 
   await expect(chooseMoment(directory, erasedAt)).rejects.toThrow('the backup has no moment before')
 })
 
+deploymentTest('a restore names an operation that is under way, and the moment before it', async (deployment) => {
+  const { directory } = optionsOf(deployment)
+  const server = await deployment.server()
+  await store(deployment, 'job', 3)
+  const { config } = server.context.backend
+  await backUp(optionsOf(deployment))
+  // No shard begins an operation that its settings do not show.
+  Object.defineProperty(config, 'bulks', { value: [] })
+  const start = async (op) => (await http(server, 'POST', '/bulk', { op, prefix: 'job' })).json.id
+  const [id, calledOff] = [await start('delete'), await start('cancel')]
+  await http(server, 'DELETE', `/bulk/${calledOff}`)
+  await backUp(optionsOf(deployment))
+
+  const printed = await deployment.process('restore', [directory, '--dry-run']).output()
+  const [, at] = new RegExp(`the bulk delete ${id} is under way.* --at (.*)`).exec(printed)
+  expect(printed).not.toContain(calledOff)
+  const earlier = await contentsOf(await chooseMoment(directory, Date.parse(at)))
+  expect(earlier).toMatchObject({ counts: { jobs: 3 }, operations: [] })
+})
+
 deploymentTest('no server starts on half of a restore, which can be run again', async (deployment) => {
   const { directory } = optionsOf(deployment)
   await deployment.server()

@@ -34,6 +34,35 @@ deploymentTest('edits of a calendar that two servers take at once all count', as
   await expect(operations.changeCalendar('ofice', { days: 'MON' })).rejects.toMatchObject({ code: 'not_found' })
 })
 
+deploymentTest('of those who create one calendar at once, one does, and the others are told', async (deployment) => {
+  const servers = [await deployment.server('a'), await deployment.server('b')]
+  const create = (index) => http(servers[index % 2], 'POST', '/calendars/office', { except: [`2031-03-1${index}`] })
+  const statuses = (await Promise.all(range(8, create))).map(({ status }) => status)
+  expect(statuses.toSorted()).toEqual([201, ...Array(7).fill(409)])
+  const winner = statuses.indexOf(201)
+  expect((await create(winner)).status).toBe(200)
+  for (const server of [...servers, await deployment.server('later')]) {
+    expect((await http(server, 'GET', '/calendars/office')).json.except).toEqual([`2031-03-1${winner}`])
+  }
+
+  await deployment.client.operations.deleteCalendar('office')
+  const records = await deployment.tools.read(`${deployment.namespace}.config`)
+  const afterCompaction = new Map(records.map(({ key, value }) => [String(key), value]))
+  expect([...afterCompaction].filter(([key, value]) => value && key.includes('office'))).toEqual([])
+})
+
+deploymentTest('the command line adds to a calendar that someone has just created', async (deployment) => {
+  const server = await deployment.server()
+  const { config } = server.context.backend
+  const createCalendar = config.createCalendar.bind(config)
+  config.createCalendar = async (name, view) => {
+    await deployment.client.operations.setCalendar(name, { except: ['2031-01-01'] })
+    return createCalendar(name, view)
+  }
+  await cliFor(deployment, server)(['calendars', 'office', '--add-except', '2031-12-25']).output()
+  expect((await deployment.client.operations.calendar('office')).except).toEqual(['2031-01-01', '2031-12-25'])
+})
+
 deploymentTest('keys come busiest first in pages, with none left out or repeated', async (deployment) => {
   const server = await deployment.server()
   const { client } = deployment

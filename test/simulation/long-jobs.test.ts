@@ -89,12 +89,12 @@ test.each([
   expect(story.news()).toEqual([...alerts, 'run.succeeded'])
 })
 
-test('a run that is overdue by ending has the status that the ending gives its job', async () => {
+test('the first and the last event with a final status is the ending, also if that makes its run overdue', async () => {
   await story.send({ type: 't', alert_after: '1h', max_attempts: 1 })
   await story.report('started')
   await story.report('failed')
   expect(story.events().slice(-2)).toMatchObject([
-    { event: 'run.overdue', code: 'failed', status: 'FAILED', attempt: 1 },
+    { event: 'run.overdue', code: 'failed', status: 'RUNNING', attempt: 1 },
     { event: 'run.failed', status: 'FAILED' },
   ])
 })

@@ -49,6 +49,28 @@ deploymentTest("a call with no wait throws for what the namespace's settings dec
   }
 })
 
+deploymentTest('a call goes by settings that its client has yet to hear of', async (deployment) => {
+  const { client } = deployment
+  await deployment.server()
+  const { follower } = (await client.transport.connection.connect()).config
+  // The client now takes what it has fetched only when it waits for that.
+  const takeRecords = follower.takeRecords.bind(follower)
+  const readUpTo = follower.readUpTo.bind(follower)
+  follower.takeRecords = () => follower.waiters.size > 0 && takeRecords()
+  follower.readUpTo = (...range) => (takeRecords(), readUpTo(...range))
+  await client.operations.setType('bill', { paced: false })
+  expect(await codeOf(client.schedule({ type: 'bill', priority: 'high' }))).toBe('not_paced')
+})
+
+deploymentTest('while the settings cannot be read, only a call that they would refuse fails', async (deployment) => {
+  const { client } = deployment
+  await deployment.server()
+  const { config } = await client.transport.connection.connect()
+  config.catchUp = () => Promise.reject(new Error('no leader'))
+  expect(await codeOf(client.schedule({ type: 'bill', priority: 'high' }))).toBe('sent')
+  await expect(client.schedule({ type: 'bill', calendar: 'x' })).rejects.toMatchObject({ name: 'UnavailableError' })
+})
+
 deploymentTest('a command that waits for the settings is not overtaken', async (deployment) => {
   await deployment.server()
   await deployment.client.operations.setCalendar('workdays', { days: 'mon-fri' })

@@ -88,6 +88,14 @@ describe.each([
     )
   })
 
+  test('creates a calendar only if no different one has its name', async () => {
+    await operations.createCalendar('new', { days: 'mon' })
+    await operations.createCalendar('new', { days: 'MON' })
+    expect(await refusal(operations.createCalendar('new', { days: 'tue' }))).toBe(
+      'conflict: there is a different calendar "new" already',
+    )
+  })
+
   test('keeps a calendar for as long as a job names it', async () => {
     expect(await refusal(operations.setCalendar('office', { ifClosed: 'run' }))).toMatch(/^invalid_field: .*ifClosed/)
     await operations.setCalendar('office', { days: 'mon-fri', timezone: 'UTC' })

@@ -15,7 +15,7 @@ import { backupLogOn } from '../log'
 import type { ChosenMoment } from './choose-moment'
 import { countsOf, entriesUpTo, type Plan } from './plan'
 import { INPUT_KINDS, Prelude } from './prelude'
-import { unfinishedOperations } from './settings'
+import { operationsUnderWay, type OperationUnderWay } from './settings'
 import { writeNamespace } from './write-namespace'
 
 export interface RestoreOptions extends KafkaOptions {
@@ -36,8 +36,8 @@ export interface Contents {
   /** A reshard had yet to hand some counts to the new shards, so those are too low. */
   partial: boolean
   unapplied: Prelude['counts']
-  /** Bulk operations and redrives that were under way. */
-  operations: number
+  /** Bulk operations and redrives that were under way, oldest first. They go on as soon as a server starts. */
+  operations: OperationUnderWay[]
 }
 
 /** Writes nothing, and needs no Kafka. */
@@ -113,7 +113,7 @@ function formerSettings({ config, moment }: Plan, names: Names): FixedSettings {
 }
 
 function describe(namespace: string, plan: Plan, unapplied: Contents['unapplied']): Contents {
-  const [at, shards, operations] = [plan.moment.at, plan.checkpoints.length, unfinishedOperations(plan).length]
+  const [at, shards, operations] = [plan.moment.at, plan.checkpoints.length, operationsUnderWay(plan)]
   const partial = plan.checkpoints.some(({ pruning }) => pruning !== null)
   return { namespace, at, shards, counts: countsOf(plan), partial, unapplied, operations }
 }

@@ -1,6 +1,7 @@
 // A backup's settings, as the restored namespace gets them.
+import type { BulkOp } from '../../model/bulk'
 import { NEVER_PAUSED, withPause } from '../../model/live-config'
-import { readPause } from '../../namespace/config-records'
+import { readBulk, readPause, readRedrive } from '../../namespace/config-records'
 import { DEPARTED_KEY, HEARTBEAT_KEY, PAUSE_KEY } from '../../namespace/config-topic'
 import { ReshardLog, reshardNumberOf } from '../../namespace/reshard-log'
 import type { Checkpoint, ScanProgress } from '../../shard/core/persist/checkpoint'
@@ -41,7 +42,7 @@ function pastReshardsFilter({ config, checkpoints }: Plan): (key: string) => boo
 }
 
 /** The keys of the bulk operations and redrives that some shard had yet to finish. */
-export function unfinishedOperations({ config, checkpoints }: Plan): string[] {
+function unfinishedOperations({ config, checkpoints }: Plan): string[] {
   return config.flatMap(({ key, offset }) => {
     const [, kind, id] = (REQUEST_KEY.exec(key) ?? []) as [string?, OperationKind?, string?]
     const isUnfinishedOn = (checkpoint: Checkpoint): boolean => {
@@ -49,6 +50,30 @@ export function unfinishedOperations({ config, checkpoints }: Plan): string[] {
       return offset >= checkpoint[`${kind!}Offset`] || progresses.some((other) => other.id === id && !other.isDone)
     }
     return kind && checkpoints.some(isUnfinishedOn) ? key : []
+  })
+}
+
+export interface OperationUnderWay {
+  id: string
+  op: BulkOp | 'redrive'
+  /** When it began. */
+  at: number
+}
+
+/** The unfinished operations that nobody had called off. */
+export function operationsUnderWay(plan: Plan): OperationUnderWay[] {
+  const values = new Map(plan.config.map(({ key, value }) => [key, String(value)]))
+  return unfinishedOperations(plan).flatMap((key) => {
+    if (values.has(`${key}/stop`)) return []
+    const [kind, id] = key.split('/') as [OperationKind, string]
+    const json = values.get(key)!
+    try {
+      const { op, createdAt } = kind === 'bulk' ? readBulk(json) : { ...readRedrive(json), op: kind }
+      return { id, op, at: createdAt }
+    } catch {
+      // A server skips such a record too.
+      return []
+    }
   })
 }
 

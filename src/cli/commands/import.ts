@@ -114,13 +114,14 @@ async function* batchesOf(jobs: AsyncIterable<FileJob>): AsyncGenerator<FileJob[
 /** Resends rows that come back `unavailable`, as during a takeover. That is safe, since every command has a job id. */
 async function send(api: ServerApi, rows: GoodRow[]): Promise<Map<FileJob, BatchResult>> {
   const outcomes = new Map<FileJob, BatchResult>()
-  const deadlineMs = systemClock.uptimeMs() + RETRY_FOR_MS
+  let deadlineMs = systemClock.uptimeMs() + RETRY_FOR_MS
   for (let rest = rows; rest.length > 0;) {
     const { body } = await api.call('POST', '/batch', `[${rest.map(({ command }) => command).join()}]`)
     const { results } = JSON.parse(body) as { results: BatchResult[] }
     rest.forEach((row, index) => outcomes.set(row, results[index]!))
     rest = rest.filter((row) => outcomes.get(row)!.outcome === 'unavailable')
     if (!rest[0]) break
+    if (rest.length < results.length) deadlineMs = systemClock.uptimeMs() + RETRY_FOR_MS
     if (systemClock.uptimeMs() > deadlineMs) {
       throw new Error(`line ${rest[0].line}: ${outcomes.get(rest[0])!.detail}. It is safe to import the file again`)
     }

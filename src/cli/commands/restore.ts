@@ -89,7 +89,8 @@ async function restore(directory: string, flags: Flags): Promise<void> {
 }
 
 function jsonOf(contents: Contents): object {
-  return { ...contents, at: textOf(contents.at) }
+  const operations = contents.operations.map((operation) => ({ ...operation, at: textOf(operation.at) }))
+  return { ...contents, at: textOf(contents.at), operations }
 }
 
 function headingOf({ namespace, shards, at }: Contents): string {
@@ -107,10 +108,15 @@ function contentsText({ counts, partial, unapplied, operations }: Contents): str
     [unapplied.commands, 'command', 'still to apply'],
     [unapplied.reports, 'report', 'from workers still to apply'],
     [unapplied.messages, 'message', 'between shards still to apply'],
-    [operations, 'bulk operation', 'under way, to go on as soon as a server starts'],
   ]
   const shown = rows.filter(([count], index) => index === 0 || count > 0)
-  return shown.map(([count, noun, rest]) => `  ${counted(count, noun)} ${rest}`.trimEnd()).join('\n')
+  const lines = shown.map(([count, noun, rest]) => `  ${counted(count, noun)} ${rest}`.trimEnd())
+  return [...lines, ...operations.map(operationText)].join('\n')
+}
+
+function operationText({ id, op, at }: Contents['operations'][number]): string {
+  const name = op === 'redrive' ? op : `bulk ${op}`
+  return `  the ${name} ${id} is under way, and goes on when a server starts: for the moment before it, give --at ${textOf(at - 1)}`
 }
 
 function nextStepsText({ namespace, at, counts }: Contents): string {

@@ -7,7 +7,7 @@ import { Ask } from '../parts/actions'
 import { Count, NOTHING } from '../parts/format'
 import { changesOf, Choice, Field } from '../parts/forms'
 import { type Column, Empty, Heading, Loaded, Table } from '../parts/layout'
-import { Failure, get, send } from '../state/api'
+import { Failure, send } from '../state/api'
 import { useLive } from '../state/live'
 import { linkTo, type Query } from '../state/location'
 
@@ -95,11 +95,7 @@ const datesIn = (text = ''): string[] =>
     .filter(Boolean)
 
 async function create({ name, except, ...settings }: Query): Promise<string> {
-  const { calendars } = await get<{ calendars: NamedCalendarView[] }>('calendars')
-  if (calendars.some((other) => other.name === name)) {
-    throw new Failure('conflict', 'There is a calendar of that name already.', 'name')
-  }
-  await send('PUT', pathOf(name!), { ...settings, except: datesIn(except) })
+  await send('POST', pathOf(name!), { ...settings, except: datesIn(except) })
   return `The calendar ${name} is saved.`
 }
 

@@ -8,6 +8,12 @@ import type { HttpAnswer } from '../../support/http-call'
 import { described, text } from '../../support/json-schema'
 import { json, ok, type Problem, problemOf } from './answers'
 import type { Backend } from './backend'
+import { forward } from './peers'
+import type { Sender } from './sender'
+import { PEER_TIMEOUT_MS } from './timeouts'
+
+/** The server that is asked may itself wait for others, more than once. */
+const START_TIMEOUT_MS = 2 * PEER_TIMEOUT_MS
 
 export const REQUEST_ID = described(
   "Sending the same request again with this id starts nothing, and gets the first one's answer.",
@@ -16,9 +22,9 @@ export const REQUEST_ID = described(
 
 interface Start {
   log: OperationLog<Operation & Matched>
-  /** Where its progress can be read, but for its id. */
+  /** Where it is started. Its progress can be read there too, under its id. */
   path: string
-  actor: string
+  sender: Sender
   /** The whole request, which may have a `request_id`. */
   values: Record<string, unknown>
   isDryRun: boolean
@@ -35,9 +41,23 @@ export async function startOperation(backend: Backend, start: Start): Promise<Ht
     return 'code' in found ? problemOf(found) : ok(found)
   }
   const id = operationIdOf(backend, start)
+  const passedOn = await askFirstOwner(backend, start)
+  if (passedOn) return passedOn
   const answer = starting.get(id) ?? startOnce(backend, id, start).finally(() => starting.delete(id))
   starting.set(id, answer)
   return answer
+}
+
+/**
+ * One server starts all the requests that can be repeated, so that it sees a repeat before that is recorded in the audit
+ * log. Null if that is this server, or if it does not answer.
+ */
+async function askFirstOwner(backend: Backend, { path, sender, values }: Start): Promise<HttpAnswer | null> {
+  const { ownership } = backend
+  const isElsewhere = ownership.shards[0]!.role !== 'owner' && ownership.ownerUrl(0) !== undefined
+  if (values.request_id == null || sender.isForwarded || !isElsewhere) return null
+  const call = { method: 'POST', path, body: JSON.stringify(values), timeoutMs: START_TIMEOUT_MS }
+  return forward(backend, 0, sender, call).catch(() => null)
 }
 
 async function startOnce({ config }: Backend, id: string, start: Start): Promise<HttpAnswer> {
@@ -63,12 +83,12 @@ async function startOnce({ config }: Backend, id: string, start: Start): Promise
 }
 
 /** A request that differs in anything, or is another caller's, is another operation. */
-function operationIdOf({ names }: Backend, { path, actor, values }: Start): string {
+function operationIdOf({ names }: Backend, { path, sender, values }: Start): string {
   if (values.request_id == null) return randomUUID().slice(-12)
   readId('request_id', values.request_id, LIMITS.jobIdBytes)
   const fields = Object.keys(values)
     .sort()
     .map((name) => [name, values[name]])
-  const request = JSON.stringify([names.namespace, path, actor, fields])
+  const request = JSON.stringify([names.namespace, path, sender.actor, fields])
   return createHash('sha256').update(request).digest('hex').slice(0, 12)
 }

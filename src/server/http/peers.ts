@@ -2,8 +2,9 @@ import type { Shard } from '../../shard/shard'
 import { callHttp, type HttpAnswer, type HttpCall } from '../../support/http-call'
 import { ServerLeft } from '../membership/departures'
 import type { Ownership } from '../membership/ownership'
-import { noOwner, type Problem } from './answers'
+import { noOwner, type Problem, problemOf } from './answers'
 import type { Backend } from './backend'
+import { forwardingHeaders, type Sender } from './sender'
 import { PEER_TIMEOUT_MS } from './timeouts'
 
 // A route under /internal/ answers only for the server that is asked. These functions combine the servers' answers.
@@ -29,6 +30,29 @@ export async function askPeer<Answer>(backend: Backend, url: string, call: PeerC
   return JSON.parse(body) as Answer
 }
 
+/** Passes a caller's request on to the server that owns a shard. */
+export async function forward(
+  backend: Backend,
+  shard: number,
+  sender: Sender,
+  call: Omit<PeerCall, 'headers'>,
+): Promise<HttpAnswer> {
+  const url = backend.ownership.ownerUrl(shard)
+  if (sender.isForwarded || url === undefined) return problemOf(noOwner(shard))
+  const headers = { 'content-type': 'application/json', ...forwardingHeaders(sender) }
+  const answer = await callPeer(backend, url, { ...call, headers })
+  // The caller's token was valid here, so passing the 401 on would wrongly blame that token.
+  if (answer.status === 401) {
+    return problemOf({ ...noOwner(shard), detail: `the server at ${url} does not know this one yet` })
+  }
+  return {
+    ...answer,
+    headers: Object.fromEntries(
+      ['content-type', 'location', 'retry-after'].map((name) => [name, answer.headers[name]]),
+    ),
+  }
+}
+
 /** One answer for each shard. Null for a shard that this server does not own, or that did not answer. */
 export function askOwnShards<Answer>(
   { shards }: Ownership,
@@ -44,7 +68,7 @@ export async function askAllShards<Answer>(
   backend: Backend,
   pathOrCall: string | Omit<HttpCall, 'timeoutMs'>,
   askOwn: () => Promise<(Answer | null)[]>,
-  problemOf: (shard: number) => Problem | Promise<Problem> = noOwner,
+  whyMissing: (shard: number) => Problem | Promise<Problem> = noOwner,
 ): Promise<Answer[] | Problem> {
   const { ownership } = backend
   const { shards } = ownership
@@ -55,10 +79,10 @@ export async function askAllShards<Answer>(
   )
   const byServer = await Promise.all([askOwn(), ...theirs])
   // Other servers have its shards now.
-  if (byServer.includes(null)) return askAllShards(backend, call, askOwn, problemOf)
+  if (byServer.includes(null)) return askAllShards(backend, call, askOwn, whyMissing)
   // At a cut-over, a server that has another shard count answers for other jobs.
   const agreeing = byServer.filter((answers) => answers!.length === shards.length)
   const answers = shards.map((_, shard) => agreeing.find((answers) => answers![shard])?.[shard])
   const missing = answers.indexOf(undefined)
-  return missing < 0 ? (answers as Answer[]) : problemOf(missing)
+  return missing < 0 ? (answers as Answer[]) : whyMissing(missing)
 }

@@ -31,6 +31,20 @@ async function expectKeys(expected) {
   expect(await keysShown()).toEqual(expected)
 }
 
+test('a new calendar does not replace one that a colleague has just created', async () => {
+  const { operations } = deployment.client
+  await visit(server, 'calendars')
+  await button('New calendar').click()
+  await fill({ name: 'shop', except: '2031-12-25' })
+  await page.route('**/calendars/shop', async (route) => {
+    await operations.setCalendar('shop', { except: ['2031-01-01'] })
+    await route.continue()
+  })
+  await button('Save', dialog()).click()
+  await shows('a different calendar "shop" already', dialog())
+  expect((await operations.calendar('shop')).except).toEqual(['2031-01-01'])
+})
+
 test("two people who edit a calendar's dates keep both changes, and one in use says why it stays", async () => {
   const { client } = deployment
   await client.operations.setCalendar('office', { except: ['2031-08-01..2031-08-15', '2031-12-25'] })

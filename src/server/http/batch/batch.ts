@@ -4,36 +4,30 @@ import { refuseChangesOfOtherTypes } from '../../../model/access'
 import type { BatchResult } from '../../../model/batch'
 import { type CommandDocument, mayOmitJobId, readCommand } from '../../../model/command'
 import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../../../model/command-document'
-import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../../../model/cycles'
+import { cycleRejection, findCycles, linksOfCommand } from '../../../model/cycles'
 import { readJobId } from '../../../model/field-readers'
 import { newJobId } from '../../../model/job-id'
 import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
 import { encodeCommand } from '../../../protocol/commands'
-import { shardOf } from '../../../protocol/partition'
-import type { Outcome } from '../../../shard/core/tasks'
 import { TopicCheck } from '../../../shard/driver/topic-check'
 import { yieldIfBusy } from '../../../support/event-loop'
 import { arrayElements } from '../../../support/raw-json'
 import { OVERLOADED } from '../admission'
-import { noOwner, type Problem, refusal } from '../answers'
+import { type Problem, refusal } from '../answers'
 import type { Backend } from '../backend'
-import { whyParentIsForbidden } from '../jobs/one-job'
-import { applyHere, type EncodedCommand, failureOf, withJobId } from '../jobs/writes'
-import { askPeer } from '../peers'
-import { forwardingHeaders, type Sender } from '../sender'
+import { readEach, whyParentIsForbidden } from '../jobs/one-job'
+import type { Sender } from '../sender'
+import { type BatchCommand, sendBatch } from './sending'
 
-const BATCH_WAIT_MS = 12_000
 /** What a command takes in memory beyond its text, while its outcome is waited for. */
 const COMMAND_BYTES = 2048
 /** Other requests get a turn after this many characters have been parsed. */
 const PARSE_TURN_LENGTH = 64 * 1024
-const PARENT_READS_AT_ONCE = 100
 
-interface ValidCommand extends EncodedCommand {
+interface ValidCommand extends BatchCommand {
   /** Null if this server generated the id. */
   givenJobId: string | null
-  links: LinkedJob | null
   /** Only a dry run keeps it. */
   document: CommandDocument | null
 }
@@ -72,7 +66,7 @@ export async function applyBatch(
     if ('outcome' in command) results[index] = command
     else valid.push({ ...command, index })
   }
-  const byShard: Entry[][] = []
+  const toSend: Entry[] = []
   const topicCheck = new TopicCheck(backend)
   const cycles = findCycles(valid.flatMap(({ links }) => links ?? []))
   const cycleOf = new Map(cycles.flatMap((cycle) => cycle.map((jobId) => [jobId, cycle] as const)))
@@ -91,20 +85,12 @@ export async function applyBatch(
           : { job_id: entry.givenJobId, outcome: 'valid' }
         continue
       }
-      const shard = shardOf(entry.jobId, backend.ownership.shards.length)
-      byShard[shard] ??= []
-      byShard[shard].push(entry)
+      toSend.push(entry)
     } catch (error) {
       results[entry.index] = rejectedResult(entry.givenJobId, error)
     }
   }
-  const sending = byShard.map(async (entries, shard) => {
-    const outcomes = await send(backend, shard, entries, sender).catch((error: unknown) =>
-      unavailable(entries, failureOf(error, shard)),
-    )
-    entries.forEach(({ index }, place) => (results[index] = outcomes[place]!))
-  })
-  await Promise.all(sending)
+  for (const [{ index }, result] of await sendBatch(backend, toSend, sender)) results[index] = result
   return results
 }
 
@@ -116,11 +102,7 @@ async function refusalsOfParents(
 ): Promise<Map<unknown, Rejection | null>> {
   const parents = new Set(entries.flatMap(({ links }) => links?.parent ?? []))
   for (const { jobId } of entries) parents.delete(jobId)
-  const [unread, refusals] = [[...parents], new Map<string, Rejection | null>()]
-  const check = async (parent: string): Promise<unknown> =>
-    refusals.set(parent, await whyParentIsForbidden(backend, parent, sender))
-  while (unread.length > 0) await Promise.all(unread.splice(-PARENT_READS_AT_ONCE).map(check))
-  return refusals
+  return readEach(parents, (parent) => whyParentIsForbidden(backend, parent, sender))
 }
 
 /**
@@ -165,30 +147,4 @@ function readCommandText(text: string, isDryRun: boolean): ValidCommand | BatchR
 function rejectedResult(job_id: string | null, error: unknown): BatchResult {
   if (error instanceof Rejection) return { job_id, outcome: 'rejected', ...refusal(error) }
   throw error
-}
-
-async function send(backend: Backend, shard: number, entries: Entry[], sender: Sender): Promise<BatchResult[]> {
-  const { ownership } = backend
-  if (ownership.shards[shard]!.role === 'owner') {
-    const outcomes = await applyHere(backend, shard, entries, sender, { waitMs: BATCH_WAIT_MS, wantsView: false })
-    return entries.map(({ jobId }, index) => resultOf(jobId, outcomes[index] ?? null))
-  }
-  const url = ownership.ownerUrl(shard)
-  if (sender.isForwarded || url === undefined) return unavailable(entries, noOwner(shard))
-  return askPeer(backend, url, {
-    method: 'POST',
-    path: '/internal/batch',
-    headers: forwardingHeaders(sender),
-    body: `[${entries.map(withJobId).join()}]`,
-  })
-}
-
-function resultOf(job_id: string, outcome: Outcome | null): BatchResult {
-  if (!outcome) return { job_id, outcome: 'accepted' }
-  if (outcome.kind === 'rejected') return { job_id, outcome: 'rejected', ...refusal(outcome.rejection) }
-  return { job_id, outcome: outcome.kind, version: outcome.version }
-}
-
-function unavailable(entries: readonly Entry[], problem: Problem): BatchResult[] {
-  return entries.map(({ jobId }) => ({ job_id: jobId, outcome: 'unavailable', ...problem }))
 }

@@ -58,7 +58,7 @@ export async function startBulk(
   return startOperation(backend, {
     log: config.bulkLog,
     path: '/bulk',
-    actor,
+    sender,
     values,
     isDryRun,
     async count(): Promise<BulkCount | Problem> {

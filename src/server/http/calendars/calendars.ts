@@ -51,6 +51,23 @@ export async function saveCalendar(
   return problem ? problemOf(problem) : json(isNew ? 201 : 200, JSON.stringify({ name, ...view }))
 }
 
+/** Of two callers that create one name at once, one gets a conflict. */
+export async function createCalendar(
+  { config, audit }: Backend,
+  name: string,
+  values: Record<string, unknown>,
+  actor: string,
+): Promise<HttpAnswer> {
+  await config.catchUp()
+  const view = readCalendarRequest(config, name, values, Date.now())
+  while (!config.calendars.byName.has(name)) {
+    await audit.record({ actor, action: 'calendar.save', subject: name, changes: changesOf(undefined, view) })
+    if (await config.createCalendar(name, view)) return json(201, JSON.stringify({ name, ...view }))
+  }
+  config.calendars.refuseIfTaken(name, view)
+  return ok({ name, ...view })
+}
+
 /** Answers with the calendar as it then is, which can have another caller's edit too. */
 export async function editCalendar(
   backend: Backend,

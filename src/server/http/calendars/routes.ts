@@ -2,7 +2,7 @@ import { CALENDAR_VIEW_KIND, TEXT_OR_LIST } from '../../../model/calendar'
 import { LIMITS } from '../../../model/limits'
 import { count, described, listOf, objectOf, orNull, text } from '../../../support/json-schema'
 import { reading, ref, type Resource, valuesOf, withBackend } from '../route'
-import { deleteCalendar, editCalendar, listCalendars, saveCalendar, showCalendar } from './calendars'
+import { createCalendar, deleteCalendar, editCalendar, listCalendars, saveCalendar, showCalendar } from './calendars'
 
 export const CALENDARS: Resource = {
   routes: [
@@ -27,6 +27,25 @@ export const CALENDARS: Resource = {
       takesSomeTypes: true,
       operation: reading('getCalendar', 'One calendar', ref('Calendar'), [404, 503]),
       answer: withBackend((backend, { name }) => showCalendar(backend, name)),
+    },
+    {
+      method: 'POST',
+      path: '/calendars/{name}',
+      role: 'operate',
+      bodyBytesMax: LIMITS.commandBytes,
+      operation: {
+        id: 'createCalendar',
+        summary: 'Create a calendar, unless a different one has that name',
+        body: { content: { 'application/json': CALENDAR_VIEW_KIND.schema } },
+        answers: {
+          200: { schema: ref('Calendar'), description: 'The same calendar was there already.' },
+          201: { schema: ref('Calendar'), description: 'The new calendar.' },
+        },
+        problems: [400, 409, 413, 503],
+      },
+      answer: withBackend((backend, request) =>
+        createCalendar(backend, request.name, valuesOf(request), request.actor),
+      ),
     },
     {
       method: 'PUT',

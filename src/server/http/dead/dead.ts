@@ -51,15 +51,16 @@ export async function groupDead(backend: Backend, query: QueryValues): Promise<H
 export async function retryDead(
   backend: Backend,
   values: Record<string, unknown>,
-  { actor, allowedTypes }: Sender,
+  sender: Sender,
 ): Promise<HttpAnswer> {
+  const { actor, allowedTypes } = sender
   const { filter, spreadMs, isDryRun } = readRedriveRequest(values)
   if (filter.type !== undefined) refuseOtherType(allowedTypes, filter.type)
   filter.allowed_types = allowedTypes ?? undefined
   return startOperation(backend, {
     log: backend.config.redriveLog,
     path: '/dead/retry',
-    actor,
+    sender,
     values,
     isDryRun,
     count: () => countFailures(backend, filter),

@@ -4,17 +4,19 @@ import { readJobId } from '../../../model/field-readers'
 import { invalidField, type Rejection } from '../../../model/rejection'
 import { encodeCommand, routeOf } from '../../../protocol/commands'
 import { shardOf } from '../../../protocol/partition'
-import { type HttpAnswer, type HttpCall, jobPath } from '../../../support/http-call'
+import { type HttpAnswer, jobPath } from '../../../support/http-call'
 import { ServerLeft } from '../../membership/departures'
 import { accepted, answerOf, noOwner, ok, problemOf, refusal } from '../answers'
 import type { Backend } from '../backend'
-import { callPeer } from '../peers'
-import { forwardingHeaders, type Sender } from '../sender'
+import { forward } from '../peers'
+import type { Sender } from '../sender'
 import { WAIT_MS } from '../timeouts'
 import { whyUnanswered } from './unanswered'
 import { applyHere, failureOf, withJobId } from './writes'
 
 // Reads and changes any job: here if this server owns its shard, and else through the server that does.
+
+const READS_AT_ONCE = 100
 
 export async function readJob(backend: Backend, jobId: string, sender: Sender): Promise<HttpAnswer> {
   const { shards } = backend.ownership
@@ -29,6 +31,18 @@ export async function readJob(backend: Backend, jobId: string, sender: Sender): 
   const job = outcome?.kind === 'rejected' ? undefined : outcome?.job
   if (job && !allowsType(sender.allowedTypes, job.type)) return problemOf(refusal(jobOfOtherType(jobId)))
   return outcome ? answerOf(outcome) : problemOf(await whyUnanswered(backend, index))
+}
+
+/** Calls `read` for a few of the jobs at a time. */
+export async function readEach<Found>(
+  jobIds: Iterable<string>,
+  read: (jobId: string) => Promise<Found>,
+): Promise<Map<string, Found>> {
+  const [unread, found] = [[...jobIds], new Map<string, Found>()]
+  while (unread.length > 0) {
+    await Promise.all(unread.splice(-READS_AT_ONCE).map(async (jobId) => found.set(jobId, await read(jobId))))
+  }
+  return found
 }
 
 /**
@@ -70,27 +84,5 @@ export async function writeJob(
     return outcome.kind === 'unchanged' && !outcome.job ? ok({ job_id: jobId }) : answerOf(outcome)
   } catch (error) {
     return problemOf({ ...failureOf(error, index), job_id: jobId })
-  }
-}
-
-async function forward(
-  backend: Backend,
-  shard: number,
-  sender: Sender,
-  call: Pick<HttpCall, 'method' | 'path' | 'body'>,
-): Promise<HttpAnswer> {
-  const url = backend.ownership.ownerUrl(shard)
-  if (sender.isForwarded || url === undefined) return problemOf(noOwner(shard))
-  const headers = { 'content-type': 'application/json', ...forwardingHeaders(sender) }
-  const answer = await callPeer(backend, url, { ...call, headers })
-  // The caller's token was valid here, so passing the 401 on would wrongly blame that token.
-  if (answer.status === 401) {
-    return problemOf({ ...noOwner(shard), detail: `the server at ${url} does not know this one yet` })
-  }
-  return {
-    ...answer,
-    headers: Object.fromEntries(
-      ['content-type', 'location', 'retry-after'].map((name) => [name, answer.headers[name]]),
-    ),
   }
 }

@@ -23,6 +23,7 @@ export function endRun(job: Job, run: Run, ending: RunEnding, context: Context, 
   details.error ??= ending.error
   if (ending.nextRunAt !== undefined) details.next_run_at = ending.nextRunAt ?? undefined
 
+  alertOnEnding(job, run, ending, ended?.report?.at, context)
   abortRemainingAttempts(job, run, ended?.report, context)
   dropRun(job, run)
   const wasCancelled = outcome === 'cancelled'
@@ -37,7 +38,6 @@ export function endRun(job: Job, run: Run, ending: RunEnding, context: Context, 
     job.dependencies.cancelledAt = context.now
   }
   finishIfIdle(job, context)
-  alertOnEnding(job, run, ending, ended?.report?.at, context)
   emit(`run.${outcome}`, job, details, context)
 }
 

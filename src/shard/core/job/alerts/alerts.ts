@@ -23,7 +23,10 @@ export function nextAlertAt(job: Job): number | null {
   return at < TIME_MAX ? at : null
 }
 
-/** Call it once the run has ended, just before the event that says so. `reportedAt` is its worker's time for the end. */
+/**
+ * Call it just before the run ends, so that the first event with a final status is the ending, which has the result.
+ * `reportedAt` is its worker's time for the end.
+ */
 export function alertOnEnding(
   job: Job,
   run: Run,

@@ -1,0 +1,53 @@
+// Commands that are sent together go to different partitions, and one of those can be slow. If a job's `after` reached
+// its shard first, it would take an earlier run's outcome for that of a job that the same call schedules anew. So such
+// commands go in waves, and each wave is sent once Kafka has the one before.
+import type { LinkedJob } from './cycles'
+import { homeNameOf } from './job-id'
+
+interface Node {
+  wave: number
+  /** How many of the commands that must come before this one have no wave yet. */
+  unplacedCount: number
+  /** A gap of 0 is for commands that share a partition, where their order is enough. */
+  followers: { node: Node; gap: 0 | 1 }[]
+}
+
+/**
+ * Puts each command in a later wave than those of the jobs in its `after`. `mayHaveRun` says which jobs that matters for.
+ * The commands of one job, or of one key, keep their order. Where that order leaves no way, the rest are the last wave.
+ */
+export function wavesOf<Command extends { links: LinkedJob | null }>(
+  commands: readonly Command[],
+  jobIdOf: (command: Command) => string,
+  mayHaveRun: (jobId: string) => boolean = () => true,
+): (readonly Command[])[] {
+  if (!commands.some(({ links }) => links?.after)) return [commands]
+  const nodes = commands.map((): Node => ({ wave: 0, unplacedCount: 0, followers: [] }))
+  const lastOfJob = new Map(commands.map((command, index) => [jobIdOf(command), nodes[index]!]))
+  const lastOfKey = new Map<string, Node>()
+  for (const [index, command] of commands.entries()) {
+    const [node, key] = [nodes[index]!, homeNameOf(jobIdOf(command))]
+    const follow = (earlier: Node | undefined, gap: 0 | 1): void => {
+      if (earlier?.followers.push({ node, gap })) node.unplacedCount++
+    }
+    follow(lastOfKey.get(key), 0)
+    lastOfKey.set(key, node)
+    for (const jobId of command.links?.after ?? []) {
+      if (mayHaveRun(jobId)) follow(lastOfJob.get(jobId), homeNameOf(jobId) === key ? 0 : 1)
+    }
+  }
+
+  const placed = nodes.filter(({ unplacedCount }) => unplacedCount === 0)
+  for (const { wave, followers } of placed) {
+    for (const { node, gap } of followers) {
+      node.wave = Math.max(node.wave, wave + gap)
+      if (--node.unplacedCount === 0) placed.push(node)
+    }
+  }
+  const waves: Command[][] = []
+  const rest: Command[] = []
+  nodes.forEach(({ wave, unplacedCount }, index) =>
+    (unplacedCount > 0 ? rest : (waves[wave] ??= [])).push(commands[index]!),
+  )
+  return rest.length > 0 ? [...waves, rest] : waves
+}
