@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util'
 import { quote } from '../support/invalid-value'
 import { Memo } from '../support/memo'
 import { counted } from '../support/plural'
@@ -46,7 +45,7 @@ export class Calendars {
 
   /** The same calendar again is no conflict, so that a request can be repeated after a lost answer. */
   refuseIfTaken(name: string, view: CalendarView): void {
-    if (isDeepStrictEqual(this.byName.get(name)?.view ?? view, view)) return
+    if (JSON.stringify(this.byName.get(name)?.view ?? view) === JSON.stringify(view)) return
     throw new Rejection('conflict', `there is a different calendar ${quote(name)} already`, 'name')
   }
 
