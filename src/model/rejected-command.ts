@@ -1,5 +1,5 @@
 // A command that a shard has refused, as the topic NS.rejected keeps it. schemas/rejected-command.* define it.
-import { allowsType } from './access'
+import { type AllowedTypes, allowsOperation, allowsType } from './access'
 import type { StatusEvent } from './events'
 import { readJobId, readChoice, readTime, refuseUnknown } from './field-readers'
 import { REJECTION_CODES } from './rejection'
@@ -15,6 +15,8 @@ export interface Refusal {
   event: StatusEvent
   field: string | undefined
   source: CommandSource | undefined
+  /** The sender's. */
+  allowedTypes: AllowedTypes
 }
 
 /** A record on the topic. Its time is in epoch milliseconds. */
@@ -33,6 +35,8 @@ export interface RejectedCommand {
   type?: string
   /** Who sent the command over HTTP. */
   actor?: string
+  /** The patterns, with commas between, if the sender may use only some types. */
+  allowed_types?: string
   /** The command's `duewheel-sender` header. */
   sender?: string
   /** Absent for a record that had no value, and where a parent has refused children. */
@@ -54,6 +58,16 @@ export interface RejectedFilter {
   reader?: { actor: string; allowedTypes: string }
 }
 
+export function readerOf({
+  actor,
+  allowedTypes,
+}: {
+  actor: string
+  allowedTypes: AllowedTypes
+}): RejectedFilter['reader'] {
+  return allowedTypes === null ? undefined : { actor, allowedTypes }
+}
+
 export function readRejectedFilter(values: Record<string, unknown>): RejectedFilter {
   refuseUnknown(values, ['job_id', 'code', 'from'])
   const { job_id, code, from } = values
@@ -73,6 +87,8 @@ export function fitsRejectedFilter(filter: RejectedFilter, rejected: RejectedCom
 /** Another sender's command can be about one type's job and carry another type's payload, so both must be the reader's. */
 function mayRead({ actor, allowedTypes }: NonNullable<RejectedFilter['reader']>, rejected: RejectedCommand): boolean {
   if (rejected.actor === actor) return true
+  // A follow-up has no actor, so this is how a team finds those of its workers.
+  if (rejected.allowed_types && allowsOperation(allowedTypes, null, rejected.allowed_types)) return true
   // Its payload is the sender's, whatever type it names.
   if (rejected.code === 'forbidden' && rejected.command !== undefined) return false
   try {
@@ -84,6 +100,8 @@ function mayRead({ actor, allowedTypes }: NonNullable<RejectedFilter['reader']>,
   }
 }
 
-export function viewOfRejected(rejected: RejectedCommand): RejectedCommandView {
-  return { ...rejected, at: new Date(rejected.at).toISOString() }
+/** A parent's refusal of children has the parent's type, which the children's team may not know. */
+export function viewOfRejected(rejected: RejectedCommand, readerTypes: AllowedTypes): RejectedCommandView {
+  const type = allowsType(readerTypes, rejected.type) ? rejected.type : undefined
+  return { ...rejected, type, at: new Date(rejected.at).toISOString() }
 }

@@ -18,7 +18,7 @@ export function senderOf(source: Pick<CommandSource, 'headers'>): string | undef
   return headerOf(source, SENDER_HEADER)?.slice(0, LIMITS.senderLength)
 }
 
-export function rejectedCommandOf({ event, field, source }: Refusal, avro: AvroSource): RejectedCommand {
+export function rejectedCommandOf({ event, field, source, allowedTypes }: Refusal, avro: AvroSource): RejectedCommand {
   const sender = source && senderOf(source)
   return {
     event_id: event.event_id!,
@@ -31,6 +31,7 @@ export function rejectedCommandOf({ event, field, source }: Refusal, avro: AvroS
     sent_by: event.sent_by,
     type: event.type,
     actor: event.actor,
+    allowed_types: allowedTypes ?? undefined,
     sender: sender && sanitize(sender),
     ...(source?.value && keptCopyOf(source.value, avro)),
   }

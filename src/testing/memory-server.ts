@@ -219,7 +219,8 @@ export class MemoryServer implements Servers {
     const filter = readRejectedFilter({ job_id, code, from })
     await this.shard.apply([])
     const all = this.refusals.toReversed().map((refusal) => rejectedCommandOf(refusal, JSON_ONLY))
-    return { rejected: all.filter((one) => fitsRejectedFilter(filter, one)).map(viewOfRejected), cursor: null }
+    const rejected = all.filter((one) => fitsRejectedFilter(filter, one)).map((one) => viewOfRejected(one, null))
+    return { rejected, cursor: null }
   }
 }
 

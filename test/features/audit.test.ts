@@ -90,8 +90,8 @@ deploymentTest('nothing is changed while the audit topic refuses records', async
   expect(await stateOf()).toEqual(before)
 })
 
-deploymentTest('a request that two servers get at once is recorded once, under its caller', async (deployment) => {
-  const access = writeAccess(deployment, { ada: { role: 'operate', types: ['mail'] } })
+deploymentTest('of requests that collide on two servers, one is recorded, under its caller', async (deployment) => {
+  const access = writeAccess(deployment, { ada: { role: 'operate', types: ['mail'] }, bob: { role: 'operate' } })
   const servers = await Promise.all(['a', 'b'].map((name) => deployment.serverProcess(name, ['--access', access])))
   const callers = servers.map((server) => callerAt(server, 'ada'))
   const isSettled = async (ada) => {
@@ -113,4 +113,12 @@ deploymentTest('a request that two servers get at once is recorded once, under i
   expect(entries.filter(({ action }) => /^(bulk|redrive)/.test(action))).toMatchObject(
     ids.map((subject) => ({ subject, actor: 'ada', details: { allowed_types: 'mail' } })),
   )
+
+  const create = (index) =>
+    callerAt(servers[index % 2], 'bob')('POST', '/calendars/office', { except: [`2031-03-1${index}`] })
+  const winner = (await Promise.all([0, 1, 2, 3].map(create))).findIndex(({ status }) => status === 201)
+  const saves = (await deployment.tools.readJson(`${deployment.namespace}.audit`)).filter(
+    ({ actor }) => actor === 'bob',
+  )
+  expect(saves.map((entry) => JSON.stringify(entry))).toEqual([expect.stringContaining(`2031-03-1${winner}`)])
 })

@@ -20,6 +20,7 @@ const MONITOR = [
 ].concat(['getReshard', 'listTypes', 'listWorkers'])
 const ANYONE = ['getAccess', 'getOpenApi', 'getHealth', 'getReadiness']
 const FOR_ALL_TYPES = [
+  'createCalendar',
   'saveCalendar',
   'changeCalendar',
   'deleteCalendar',
@@ -262,3 +263,37 @@ deploymentTest('a worker whose token is withdrawn says so, and goes on once it i
   await deployment.client.schedule({ type: 't' })
   await deployment.seen({ event: 'run.succeeded', result: 'ran' })
 })
+
+deploymentTest(
+  "a team hears of the refusals that its worker's follow-ups cause, and no other team",
+  async (deployment) => {
+    const team = (role, type) => ({ role, types: [type] })
+    const access = writeAccess(deployment, {
+      billing: team('schedule', 'bill.*'),
+      biller: team('work', 'bill.x'),
+      hr: team('schedule', 'payroll'),
+      shop: team('schedule', 'shop'),
+    })
+    const server = await deployment.server('server', { access, allowFollowUps: ['bill.*'] })
+    const [billing, hr, shop] = ['billing', 'hr', 'shop'].map((name) => callerAt(server, name))
+    const handler = ({ followUp }) => {
+      followUp({ jobId: 'child', type: 'bill.x', parent: 'theirs', delay: '1h' })
+      followUp({ jobId: 'theirs', op: 'cancel' })
+    }
+    const worker = new Worker({ url: server.url, token: tokenOf('biller'), handlers: { 'bill.x': handler } })
+    deployment.adopt({ kill: () => worker.stop() })
+    await worker.start()
+    await hr('PUT', '/jobs/theirs', { type: 'payroll', children: 1 })
+    await billing('PUT', '/jobs/mine', { type: 'bill.x' })
+    await deployment.seen({ event: 'command.rejected' }, 2)
+
+    const findingOf = async (caller) =>
+      (await caller('GET', '/status')).json.findings.find(({ code }) => code === 'rejected_commands')?.message
+    await until(async () => (await findingOf(billing))?.startsWith('2 commands'))
+    expect([await findingOf(hr), await findingOf(shop)]).toEqual([expect.stringMatching(/^1 command/), undefined])
+    const [ours, theirs, others] = await Promise.all([billing, hr, shop].map((caller) => caller('GET', '/rejected')))
+    expect(ours.json.rejected.map(({ field, sent_by }) => field ?? sent_by).sort()).toEqual(['mine', 'parent'])
+    expect(ours.body).not.toContain('payroll')
+    expect([theirs.json.rejected, others.json.rejected]).toMatchObject([[{ field: 'parent', type: 'payroll' }], []])
+  },
+)

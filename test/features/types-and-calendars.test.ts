@@ -51,16 +51,20 @@ deploymentTest('of those who create one calendar at once, one does, and the othe
   expect([...afterCompaction].filter(([key, value]) => value && key.includes('office'))).toEqual([])
 })
 
-deploymentTest('the command line adds to a calendar that someone has just created', async (deployment) => {
+deploymentTest('nothing that creates a calendar replaces one that has come a moment before', async (deployment) => {
   const server = await deployment.server()
+  const { operations } = deployment.client
   const { config } = server.context.backend
   const createCalendar = config.createCalendar.bind(config)
   config.createCalendar = async (name, view) => {
-    await deployment.client.operations.setCalendar(name, { except: ['2031-01-01'] })
+    await createCalendar(name, { ...view, except: ['2031-01-01'] })
     return createCalendar(name, view)
   }
-  await cliFor(deployment, server)(['calendars', 'office', '--add-except', '2031-12-25']).output()
-  expect((await deployment.client.operations.calendar('office')).except).toEqual(['2031-01-01', '2031-12-25'])
+  const refusal = 'there is a different calendar'
+  const cli = cliFor(deployment, server)(['calendars', 'typed', '--except', '2031-12-25'])
+  expect(await cli.outcome()).toMatchObject({ code: 1, stderr: expect.stringContaining(refusal) })
+  await expect(operations.apply({ calendars: { applied: { except: ['2031-12-25'] } } })).rejects.toThrow(refusal)
+  expect((await operations.calendars()).map(({ except }) => except)).toEqual([['2031-01-01'], ['2031-01-01']])
 })
 
 deploymentTest('keys come busiest first in pages, with none left out or repeated', async (deployment) => {

@@ -103,7 +103,8 @@ test.each(['before', 'after'])('only allowed children count for a parent that is
     type: 'payroll',
     code: 'forbidden',
     field: 'parent',
-    error: `parent: this job does not count ${jobs} whose sender may not use the type payroll`,
+    allowed_types: 'bill.*',
+    error: expect.stringContaining(`parent: ${jobs} will not be counted`),
   })
   const refused = when === 'before' ? ['1 job', '1 job'] : ['2 jobs']
   expect(story.world.records('rejected')).toMatchObject(refused.map(refusal))

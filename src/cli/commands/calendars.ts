@@ -1,6 +1,5 @@
 import type { Command } from 'commander'
 import type { CalendarOptions, NamedCalendar } from '../../client/calendars'
-import type { Operations } from '../../client/operations'
 import { quote } from '../../support/invalid-value'
 import { parseFile } from '../import/open-file'
 import { encodingOption, refuseUndecoded } from '../import/text'
@@ -86,24 +85,12 @@ async function calendars(name: string | undefined, flags: CalendarFlags): Promis
   if (hasChanges) {
     // Opening dates of a calendar that does not exist is a mistake, and must not create one.
     const isNew = !removeExcept && !(await operations.calendar(name))
-    const isCreated =
-      isNew && (await tryToCreate(operations, name, { ...given, except: [...(except ?? []), ...(addExcept ?? [])] }))
-    if (!isCreated) await operations.changeCalendar(name, changes)
+    if (isNew) await operations.createCalendar(name, { ...given, except: [...(except ?? []), ...(addExcept ?? [])] })
+    else await operations.changeCalendar(name, changes)
   }
   const calendar = await operations.calendar(name)
   if (!calendar) throw new Error(`there is no calendar ${name}: to create it, give --days, --hours, --except or --ics`)
   await print(json ? jsonOf(calendar) : calendarDetails(calendar))
-}
-
-/** Returns false if someone else has just created a calendar of that name. */
-async function tryToCreate(operations: Operations, name: string, calendar: CalendarOptions): Promise<boolean> {
-  try {
-    await operations.createCalendar(name, calendar)
-    return true
-  } catch (error) {
-    if ((error as { code?: string }).code === 'conflict') return false
-    throw error
-  }
 }
 
 async function daysOffIn({ ics = [], icsKind, encoding }: CalendarFlags, timezone: string | null): Promise<string[]> {

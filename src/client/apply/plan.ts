@@ -68,9 +68,10 @@ export function planChanges(
   const planning = { ...options, desired, current, calendars: new Calendars(), warnings: [] }
   for (const [name, view] of [...current.calendars, ...desired.calendars]) planning.calendars.set(name, view, 0)
   const problems = new Problems()
-  const changes = [...desired.calendars].flatMap(([name, view]) =>
-    settingsChange('calendar', name, current.calendars.get(name), view, { method: 'PUT', path: calendarPath(name) }),
-  )
+  const changes = [...desired.calendars].flatMap(([name, view]) => {
+    const stored = current.calendars.get(name)
+    return settingsChange('calendar', name, stored, view, { method: stored ? 'PUT' : 'POST', path: calendarPath(name) })
+  })
   for (const [type, wanted] of desired.types) {
     problems.check(wanted, () => changes.push(...typeChanges(type, wanted, current)))
   }

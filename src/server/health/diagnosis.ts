@@ -121,7 +121,7 @@ function* access({ servers }: Facts): Generator<Finding> {
   for (const { url, report } of servers) {
     const { file, issuer } = report?.setup.faults ?? {}
     if (file) {
-      const message = `The server at ${url} has refused its access file: ${file}.`
+      const message = `The server at ${url} has refused its access file: ${file}${file.endsWith('?') ? '' : '.'}`
       const advice = 'Correct the file. Until then its last good version counts, and the server cannot be restarted.'
       yield { severity: 'error', code: 'access_file_refused', message, advice }
     }

@@ -15,8 +15,7 @@ export function* rejectedCommands({ refusals }: Facts): Generator<Finding> {
     severity: 'warning',
     code: 'rejected_commands',
     message: `${count} ${rejected.length === 1 ? 'was' : 'were'} refused in the last hour, ${codes.join(', ')}. The latest was for the job ${JSON.stringify(rejected[0]!.job_id)}.`,
-    advice:
-      '"duewheel rejected" lists them, with the reasons. A refused command has changed nothing: correct it, and send it again.',
+    advice: '"duewheel rejected" lists them, with the reasons. Correct each command, and send it again.',
   }
 }
 

@@ -8,12 +8,8 @@ import type { HttpAnswer } from '../../support/http-call'
 import { described, text } from '../../support/json-schema'
 import { json, ok, type Problem, problemOf } from './answers'
 import type { Backend } from './backend'
-import { forward } from './peers'
+import { forwardToOneServer } from './peers'
 import type { Sender } from './sender'
-import { PEER_TIMEOUT_MS } from './timeouts'
-
-/** The server that is asked may itself wait for others, more than once. */
-const START_TIMEOUT_MS = 2 * PEER_TIMEOUT_MS
 
 export const REQUEST_ID = described(
   "Sending the same request again with this id starts nothing, and gets the first one's answer.",
@@ -41,23 +37,12 @@ export async function startOperation(backend: Backend, start: Start): Promise<Ht
     return 'code' in found ? problemOf(found) : ok(found)
   }
   const id = operationIdOf(backend, start)
-  const passedOn = await askFirstOwner(backend, start)
+  const { path, sender, values } = start
+  const passedOn = values.request_id != null && (await forwardToOneServer(backend, sender, path, values))
   if (passedOn) return passedOn
   const answer = starting.get(id) ?? startOnce(backend, id, start).finally(() => starting.delete(id))
   starting.set(id, answer)
   return answer
-}
-
-/**
- * One server starts all the requests that can be repeated, so that it sees a repeat before that is recorded in the audit
- * log. Null if that is this server, or if it does not answer.
- */
-async function askFirstOwner(backend: Backend, { path, sender, values }: Start): Promise<HttpAnswer | null> {
-  const { ownership } = backend
-  const isElsewhere = ownership.shards[0]!.role !== 'owner' && ownership.ownerUrl(0) !== undefined
-  if (values.request_id == null || sender.isForwarded || !isElsewhere) return null
-  const call = { method: 'POST', path, body: JSON.stringify(values), timeoutMs: START_TIMEOUT_MS }
-  return forward(backend, 0, sender, call).catch(() => null)
 }
 
 async function startOnce({ config }: Backend, id: string, start: Start): Promise<HttpAnswer> {

@@ -53,6 +53,23 @@ export async function forward(
   }
 }
 
+/**
+ * Passes a POST on to the owner of shard 0. One server can take requests that collide in turn, so the audit log gets
+ * only the one that counts. Null if that is this server, or if it does not answer.
+ */
+export async function forwardToOneServer(
+  backend: Backend,
+  sender: Sender,
+  path: string,
+  values: object,
+): Promise<HttpAnswer | null> {
+  const { ownership } = backend
+  if (sender.isForwarded || ownership.shards[0]!.role === 'owner' || ownership.ownerUrl(0) === undefined) return null
+  // That server may itself wait for others.
+  const call = { method: 'POST', path, body: JSON.stringify(values), timeoutMs: 2 * PEER_TIMEOUT_MS }
+  return forward(backend, 0, sender, call).catch(() => null)
+}
+
 /** One answer for each shard. Null for a shard that this server does not own, or that did not answer. */
 export function askOwnShards<Answer>(
   { shards }: Ownership,

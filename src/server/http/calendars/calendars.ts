@@ -1,4 +1,4 @@
-import type { CalendarView, NamedCalendarView } from '../../../model/calendar'
+import { type CalendarView, type NamedCalendarView, readCalendarName } from '../../../model/calendar'
 import { calendarNotFound, refuseZonelessJobs } from '../../../model/calendars'
 import { readCalendarEditRequest, readCalendarRequest } from '../../../model/settings-requests'
 import { sumByKey } from '../../../model/stats'
@@ -6,7 +6,12 @@ import type { HttpAnswer } from '../../../support/http-call'
 import { changesOf } from '../../setting-changes'
 import { json, ok, type Problem, problemOf } from '../answers'
 import type { Backend } from '../backend'
+import { forwardToOneServer } from '../peers'
+import type { Sender } from '../sender'
 import { allStats } from '../stats/stats'
+
+/** Calendars are created one after another. */
+let lastCreation: Promise<unknown> = Promise.resolve()
 
 /** How many unfinished jobs name each calendar. */
 async function countJobs(backend: Backend): Promise<Map<string, { jobs: number; zonelessJobs: number }> | Problem> {
@@ -53,6 +58,19 @@ export async function saveCalendar(
 
 /** Of two callers that create one name at once, one gets a conflict. */
 export async function createCalendar(
+  backend: Backend,
+  name: string,
+  values: Record<string, unknown>,
+  sender: Sender,
+): Promise<HttpAnswer> {
+  const passedOn = await forwardToOneServer(backend, sender, `/calendars/${readCalendarName(name)}`, values)
+  if (passedOn) return passedOn
+  const answer = lastCreation.then(() => createIfNew(backend, name, values, sender.actor))
+  lastCreation = answer.catch(() => undefined)
+  return answer
+}
+
+async function createIfNew(
   { config, audit }: Backend,
   name: string,
   values: Record<string, unknown>,

@@ -43,9 +43,7 @@ export const CALENDARS: Resource = {
         },
         problems: [400, 409, 413, 503],
       },
-      answer: withBackend((backend, request) =>
-        createCalendar(backend, request.name, valuesOf(request), request.actor),
-      ),
+      answer: withBackend((backend, request) => createCalendar(backend, request.name, valuesOf(request), request)),
     },
     {
       method: 'PUT',

@@ -1,4 +1,4 @@
-import { readRejectedFilter, viewOfRejected } from '../../../model/rejected-command'
+import { readerOf, readRejectedFilter, viewOfRejected } from '../../../model/rejected-command'
 import type { HttpAnswer } from '../../../support/http-call'
 import { ok } from '../answers'
 import type { Backend } from '../backend'
@@ -13,9 +13,9 @@ export async function listRejected(
   const { limit, cursor, ...filter } = query
   const shardCounts = config.shardCounts.filter((count) => count <= config.shardCount)
   const { items, positions } = await rejectedTopic.readPage(
-    { ...readRejectedFilter(filter), reader: allowedTypes === null ? undefined : { actor, allowedTypes } },
+    { ...readRejectedFilter(filter), reader: readerOf({ actor, allowedTypes }) },
     limitOf({ limit }),
     readPositions({ cursor }, shardCounts),
   )
-  return ok({ rejected: items.map(viewOfRejected), cursor: cursorOf(positions) })
+  return ok({ rejected: items.map((item) => viewOfRejected(item, allowedTypes)), cursor: cursorOf(positions) })
 }

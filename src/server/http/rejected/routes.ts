@@ -30,6 +30,7 @@ export const REJECTED: Resource = {
         sent_by: described('For a follow-up: the job that sent it.', text),
         type: described('That of the job, if it existed and the sender could use it.', text),
         actor: described('Who sent the command, if it came over HTTP.', text),
+        allowed_types: described('The patterns, with commas between, if the sender may use only some types.', text),
         sender: described("The command's duewheel-sender header.", text),
         command: described('The command as it was sent. One in Avro is given as JSON.', text),
         command_encoding: described('Set if the command was not text.', oneOf(['base64'])),

@@ -1,5 +1,6 @@
 import { allowsType } from '../../../model/access'
 import type { Finding, StatusView } from '../../../model/overview'
+import { fitsRejectedFilter, readerOf, type RejectedFilter } from '../../../model/rejected-command'
 import { within } from '../../../support/clock'
 import type { HttpAnswer } from '../../../support/http-call'
 import { diagnose, kafkaUnreachable } from '../../health/diagnosis'
@@ -16,8 +17,12 @@ import { allReports } from '../cluster/cluster'
 /** A probe must get its answer, even from a broker that hangs. */
 const INSPECTION_TIMEOUT_MS = 4000
 
-/** Without a `type`, any other finding can name a job or a topic of some type. */
-const CODES_ABOUT_SERVERS: Finding['code'][] = [
+/**
+ * These are about the servers, or count only what the caller may read. Without a `type`, any other finding can name a job
+ * or a topic of some type.
+ */
+const CODES_FOR_ALL: Finding['code'][] = [
+  'rejected_commands',
   'kafka_unreachable',
   'server_unreachable',
   'no_owner',
@@ -31,20 +36,25 @@ const CODES_ABOUT_SERVERS: Finding['code'][] = [
   'clock_skew',
 ]
 
-export async function answerStatus({ backend, startDelay, names, query, allowedTypes }: Request): Promise<HttpAnswer> {
+export async function answerStatus(request: Request): Promise<HttpAnswer> {
+  const { backend, startDelay, names, query, allowedTypes } = request
   const isProduction = readSwitch(query, 'production')
   // Leaving those findings out would pass a deployment that has not been checked.
   if (isProduction && allowedTypes !== null) {
     return problemOf({ code: 'forbidden', detail: 'the production checks need the role monitor for all types' })
   }
-  const all = backend ? await findingsOf(backend, isProduction) : [findingAtStart(startDelay)]
-  const findings = all.filter(({ type, code }) => allowsType(allowedTypes, type) || CODES_ABOUT_SERVERS.includes(code))
+  const all = backend ? await findingsOf(backend, isProduction, readerOf(request)) : [findingAtStart(startDelay)]
+  const findings = all.filter(({ type, code }) => allowsType(allowedTypes, type) || CODES_FOR_ALL.includes(code))
   const isHealthy = findings.every(({ severity }) => severity !== 'error')
   return ok({ ok: isHealthy, namespace: names.namespace, findings } satisfies StatusView)
 }
 
-async function findingsOf(backend: Backend, isProduction: boolean): Promise<Finding[]> {
-  if (!isProduction) return diagnose(await gatherFacts(backend))
+async function findingsOf(
+  backend: Backend,
+  isProduction: boolean,
+  reader: RejectedFilter['reader'],
+): Promise<Finding[]> {
+  if (!isProduction) return diagnose(withRefusalsOf(reader, await gatherFacts(backend)))
   const [facts, backup, disks] = await Promise.all([
     gatherFacts(backend),
     // In an object, so that no backup is not taken for no answer.
@@ -53,6 +63,13 @@ async function findingsOf(backend: Backend, isProduction: boolean): Promise<Find
   ])
   const more = { backup: backup instanceof Error ? backup : backup.note, disks: Array.isArray(disks) ? disks : [] }
   return [...diagnose(facts), ...checkProduction({ ...facts, ...more })]
+}
+
+function withRefusalsOf(reader: RejectedFilter['reader'], facts: Facts): Facts {
+  const { refusals } = facts
+  if (refusals instanceof Error) return facts
+  const items = refusals.items.filter((rejected) => fitsRejectedFilter({ reader }, rejected))
+  return { ...facts, refusals: { ...refusals, items } }
 }
 
 function findingAtStart(delay: Error | null): Finding {

@@ -17,7 +17,8 @@ export function countChildren(job: Job | null, message: ChildrenMessage, context
   const { news, change, reopenedAt, allowedTypes } = message
   for (const child of news) countChild(job, child, allowedTypes, context)
   if (job && !allowsType(allowedTypes, job.definition.type)) {
-    refuseChildren(job, job.definition.type, news.filter(({ event }) => event === 'joined').length, context)
+    const count = news.filter(({ event }) => event === 'joined').length
+    refuseChildren(job, job.definition.type, { count, allowedTypes }, context)
   }
   // A message that was written in format 2 has only a sum.
   if (news.length === 0) {

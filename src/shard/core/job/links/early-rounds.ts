@@ -35,8 +35,8 @@ export function roundToJoin(parent: Job | null, links: Links, allowedTypes: Allo
 export function mergeEarlyRounds(links: Links, parentType: string, context: Context): void {
   const isAllowed = ({ mergedInto, allowedTypes }: EarlyRound): boolean =>
     mergedInto !== null || allowsType(allowedTypes, parentType)
-  for (const { children } of links.earlyRounds.filter((early) => !isAllowed(early))) {
-    refuseChildren(null, parentType, endedCount(children) + children.unfinished, context)
+  for (const { children, allowedTypes } of links.earlyRounds.filter((early) => !isAllowed(early))) {
+    refuseChildren(null, parentType, { count: endedCount(children) + children.unfinished, allowedTypes }, context)
   }
   links.earlyRounds = links.earlyRounds.filter(isAllowed)
   for (const early of links.earlyRounds) {
@@ -49,11 +49,18 @@ export function mergeEarlyRounds(links: Links, parentType: string, context: Cont
 }
 
 /** The children's commands have been applied, and their ids are not known here, so the refusal names the parent. */
-export function refuseChildren(parent: Job | null, type: string, count: number, context: Context): void {
+export function refuseChildren(
+  parent: Job | null,
+  type: string,
+  { count, allowedTypes }: { count: number; allowedTypes: AllowedTypes },
+  context: Context,
+): void {
   if (count === 0) return
-  const error = `parent: this job does not count ${counted(count, 'job')} whose sender may not use the type ${type}`
+  const cause = `${counted(count, 'job')} will not be counted, since the sender may not use this job's type`
+  const error = `parent: ${cause}: list the jobs with this parent to find them`
   emit('command.rejected', parent, { type, code: 'forbidden', error }, context)
-  context.output.refusals.push({ event: context.output.events.at(-1)!, field: 'parent', source: undefined })
+  const { events, refusals } = context.output
+  refusals.push({ event: events.at(-1)!, field: 'parent', source: undefined, allowedTypes })
 }
 
 function addAll(counts: ChildCounts, more: ChildCounts): void {

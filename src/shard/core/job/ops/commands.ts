@@ -94,6 +94,6 @@ function reject(
   const error = sanitize(rejection.message + sender)
   const command_id = commandId === null ? undefined : sanitize(commandId)
   emit('command.rejected', job, { code: rejection.code, error, sent_by: sentBy, command_id, actor }, context)
-  refusals.push({ event: events.at(-1)!, field: rejection.field, source })
+  refusals.push({ event: events.at(-1)!, field: rejection.field, source, allowedTypes: context.allowedTypes })
   return rejection
 }
