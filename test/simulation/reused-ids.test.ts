@@ -1,4 +1,4 @@
-// One handler's follow-ups reach their shards in any order. A waiter among them must not go by an earlier run.
+// A pipeline that is sent again under the same ids. No waiter may go by an earlier run of a job that is scheduled anew.
 import { Scenario } from './scenario'
 
 let story, world
@@ -29,6 +29,65 @@ test('a job that follows itself up waits for the new run of a job that it schedu
   expect(executionsOf('loop')).toHaveLength(1)
   await succeed('step', { result: '"new"' })
   expect(executionsOf('loop')[1].results).toEqual({ step: '"new"' })
+})
+
+describe('while the first round has not finished', () => {
+  const sendRound = async (payload) => {
+    for (const [jobId, after] of [['a'], ['b', ['a']], ['c', ['a', 'b']]])
+      await send(jobId, { type: 't', payload, after })
+  }
+
+  beforeEach(async () => {
+    await sendRound(1)
+    await succeed('a', { result: '"a1"' })
+  })
+
+  test.each(['b', 'c'])('the second has only its own results, if %s was dispatched last', async (last) => {
+    if (last === 'c') await succeed('b', { result: '"b1"' })
+    await sendRound(2)
+    await succeed('a', { result: '"a2"' })
+    expect(executionsOf('b').at(-1)).toMatchObject({ payload: '2', results: { a: '"a2"' } })
+    await succeed('b', { result: '"b2"' })
+    expect(executionsOf('c').at(-1)).toMatchObject({ payload: '2', results: { a: '"a2"', b: '"b2"' } })
+  })
+
+  test('an update keeps what its job has heard', async () => {
+    await send('a', { type: 't', payload: 2 })
+    await send('c', { op: 'update', payload: 2 })
+    await succeed('b', { result: '"b1"' })
+    expect(executionsOf('c')).toMatchObject([{ results: { a: '"a1"', b: '"b1"' } }])
+  })
+
+  test('an upsert keeps the outcome of a job that is gone', async () => {
+    await send('a', { op: 'delete' })
+    await send('c', { type: 't', payload: 2, after: ['a', 'b'] })
+    await succeed('b', { result: '"b1"' })
+    expect(executionsOf('c')).toMatchObject([{ results: { a: '"a1"', b: '"b1"' } }])
+  })
+})
+
+test.each([
+  [1, ['first', 'waiter', 'last']],
+  [2, ['first', 'last']],
+])('an ordered key waits while its job asks again, and not for a new run: case %i', async (payload, order) => {
+  world.setType('hook', { per_key: { concurrency: null, rate: null, ordered: true } })
+  const step = idOn((world.shardOf('{k}') + 1) % 3, 'step')
+  await send(step, { type: 't', payload: 1 })
+  await succeed(step)
+  await send('{k}first', { type: 'hook' })
+  await send('{k}waiter', { type: 'hook', after: [step] })
+  await send('{k}last', { type: 'hook' })
+  const started = () => story.executions().flatMap(({ type, job_id }) => (type === 'hook' ? job_id.slice(3) : []))
+  const inbox = world.broker.partition({ topic: world.names.inbox, partition: world.shardOf(step) })
+  await send(step, { type: 't', payload })
+  inbox.isLeaderless = true
+  await send('{k}waiter', { type: 'hook', after: [step], payload: 2 })
+  await succeed('{k}first')
+  expect(started()).toEqual(['first'])
+  inbox.isLeaderless = false
+  await story.wait('3s')
+  await succeed(story.executions().at(-1).job_id)
+  expect(started()).toEqual(order)
 })
 
 describe('while the follow-ups for one shard are held up', () => {

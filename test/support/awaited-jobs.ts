@@ -55,7 +55,10 @@ export class AwaitedJobs {
     const { state, from } = spans.at(-1).current
     const endsNews = ({ current, mayBeForgotten }) =>
       current.isDeleted || current.state === 'recurring' || mayBeForgotten
-    return state === 'succeeded' && !spans.some(endsNews) && this.heardBy(Math.max(from, askedAt)) < time
+    // It asks again after each upsert.
+    const isUpsert = (other) => defines(other) && other.command.op !== 'update' && other.committedAt <= time
+    const lastAskedAt = this.jobs.get(event.job_id).findLast(isUpsert)?.committedAt ?? askedAt
+    return state === 'succeeded' && !spans.some(endsNews) && this.heardBy(Math.max(from, askedAt, lastAskedAt)) < time
   }
 
   #statesBetween(jobId, first, last) {

@@ -30,6 +30,10 @@ test.concurrent.each([
   })
 })
 
+test('a failed connection is not passed off as an answer', async () => {
+  await expect(fetchFrom((response) => response.destroy())).rejects.toThrow(/the schema 1: socket hang up$/)
+})
+
 const SCHEMA = { type: 'record', name: 'A', fields: [] }
 const registerAt = (answer, calls = []) =>
   fetchFrom(

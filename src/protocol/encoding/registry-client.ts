@@ -110,13 +110,18 @@ export class RegistryClient {
         reject(
           refusal
             ? new Refusal(`${message}: ${refusal} (${status})`)
-            : new RegistryFailure(`${message}: ${messageOf(cause)}`),
+            : new RegistryFailure(`${message}: ${causeOf(cause)}`),
         )
       }
       const cancel = systemClock.after(2 * TIMEOUT_MS, () => fail('its answer never ended'))
       void use(registry).then(resolve, fail).finally(cancel)
     })
   }
+}
+
+/** The library reports a failed connection as if the registry had answered 400. */
+function causeOf(error: unknown): string {
+  return messageOf(error).replace(/^duewheel - Error, status 400: /, '')
 }
 
 /** The library has no timeout, and mistakes a proxy's HTML page for a bad schema. This middleware fixes both. */

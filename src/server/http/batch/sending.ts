@@ -35,7 +35,7 @@ export async function sendBatch<Command extends BatchCommand>(
   const results = new Map<Command, BatchResult>()
   // The server that has forwarded a batch has made its waves already.
   const waves = sender.isForwarded ? [commands] : await wavesOfBatch(backend, commands, sender)
-  const deadlineMs = systemClock.uptimeMs() + WAIT_MS
+  const deadlineMs = systemClock.uptimeMs() + BATCH_WAIT_MS
   let mayGoOn = true
   for (const wave of waves) {
     const byShard = groupBy(wave, ({ jobId }) => shardOf(jobId, backend.ownership.shards.length))

@@ -16,13 +16,14 @@ export interface RowPlan
   terms: Terms
 }
 
-/** For a run that has not been dispatched. One that is held needs no row, unless it has content of its own to keep. */
+/** For a run that has not been dispatched. One that is held needs no row, unless it has content or a place to keep. */
 export function planRow(job: Job & Pick<StoredHead, 'alertChore'>, run: Run): RowPlan | null {
   const { definition } = job
   const { scheduledTime, stage } = run
   const until = heldUntil(run)
   const isHeld = run.state.is === 'held' && until === undefined
-  if (isHeld && !run.terms) return null
+  const keepsPlace = run.state.is === 'held' && run.state.by.keepsPlace === true
+  if (isHeld && !run.terms && !keepsPlace) return null
   const terms = run.terms ?? currentTerms(job, scheduledTime)
   const isOnly = isOnlyRun(job, run)
   const ref = run.isTriggered ? null : definition.calendar
@@ -31,7 +32,7 @@ export function planRow(job: Job & Pick<StoredHead, 'alertChore'>, run: Run): Ro
     scheduledTime,
     startsAt: isHeld ? TIME_MAX : (until ?? run.dueAt),
     isPostponed: until !== undefined,
-    keepsPlace: run.state.is === 'held' && run.state.by.keepsPlace === true,
+    keepsPlace,
     isRetry: run.formerTokens.length > 0,
     attempt: run.attempt,
     priority: definition.priority ?? 'normal',

@@ -105,7 +105,7 @@ export class RunQueue {
   }
 
   private placeInKey(jobId: string, { lane, scheduledTime, startsAt, place, priority, ...slot }: Slot): QueuePlace {
-    const isPutOff = slot.isRetry || slot.isPostponed
+    const isPutOff = slot.isRetry || slot.isPostponed || slot.keepsPlace
     if (place && this.orderOf(splitLaneName(lane).type, jobId)) {
       // A spread would shuffle an ordered key's runs, so it is ignored.
       const notBefore = isPutOff ? startsAt : scheduledTime

@@ -1,7 +1,7 @@
 import { isUndecided } from '../../../../model/dependencies'
 import type { ChildrenWait, JobsWait } from '../../../../model/job-view'
 import { SECOND_MS } from '../../../../model/time/duration'
-import type { Job } from '../job'
+import type { Hold, Job } from '../job'
 import {
   awaitsDependencies,
   childrenOf,
@@ -15,11 +15,15 @@ const ASK_AGAIN_MS = 5 * SECOND_MS
 
 /** A job's next run waits until the jobs in its `after` and its children have ended. A failure there cancels it. */
 export const dependencyGate: Gate = {
-  judge(job, run) {
+  judge(job, run, context) {
     if (run.stage !== 'next' || !job.dependencies) return null
     const error = whyDependenciesFailed(job)
     if (error !== null) return { outcome: 'cancelled', code: DEPENDENCY_FAILED, error }
-    return awaitsDependencies(job) ? { reason: 'dependencies', explain: () => explain(job) } : null
+    const hold: Hold = { reason: 'dependencies', explain: () => explain(job) }
+    if (awaitsDependencies(job)) return hold
+    if (!job.dependencies.after.some(({ question }) => question)) return null
+    // The job only rechecks what it has heard, and an edit must not cost it its turn.
+    return context.orderOn(job.definition.type) ? { ...hold, keepsPlace: true } : hold
   },
 
   wakeup({ dependencies }) {
@@ -30,7 +34,7 @@ export const dependencyGate: Gate = {
 
 function explain(job: Job): JobsWait | ChildrenWait {
   const since = new Date(job.dependencies!.since).toISOString()
-  const left = job.dependencies!.after.filter(({ state }) => isUndecided(state))
+  const left = job.dependencies!.after.filter(({ state, question }) => question || isUndecided(state))
   if (left.length === 0) return { reason: 'children', since, expected: job.definition.children!, ...childrenOf(job) }
   const missing = left.filter(({ state }) => state === 'missing')
   return { reason: 'jobs', since, jobs: left.map(({ jobId }) => jobId), missing: missing.map(({ jobId }) => jobId) }

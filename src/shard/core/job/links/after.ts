@@ -1,4 +1,5 @@
-// A job that waits for others keeps the latest state that it has heard of each. A success counts for good.
+// A job that waits for others keeps the latest state that it has heard of each. A success counts until the job itself is
+// replaced by an upsert.
 // gates/dependencies.ts holds or cancels its run. A retry upstream brings a cancelled run back, which is a change of the
 // job's own state, so its own waiters hear of that in turn.
 
@@ -11,28 +12,35 @@ import { planNextRun } from '../schedule/next-run'
 import { placeToReturnTo } from '../terms'
 import type { DependencyNews } from './messages'
 import { isCancelledByDependency, MISSING_WAIT_MS, whyDependenciesFailed } from './outcomes'
+import type { Dependency } from './types'
 
-/** Call it once the job has its definition. */
-export function beginWaiting(job: Job, keepsWhatItHeard: boolean, context: Context): void {
+/**
+ * Call it once the job has its definition. `whatItHeard` is about the jobs that it has waited for so far. To `recheck`
+ * is to ask them again, and to keep an outcome only if its job is gone.
+ */
+export function beginWaiting(job: Job, whatItHeard: 'keep' | 'recheck' | 'forget', context: Context): void {
   const { after, children } = job.definition
   stopWaiting(job, after, context)
-  const old = keepsWhatItHeard ? job.dependencies : null
+  const old = whatItHeard === 'forget' ? null : job.dependencies
   job.dependencies = null
   if (after === null && children === null) return
 
   const heard = new Map(old?.after.map((dependency) => [dependency.jobId, dependency]))
-  const newIds = (after ?? []).filter((jobId) => !heard.has(jobId))
   const [question, { allowedTypes, sentBy }] = [context.nextSequence(), context]
+  const dependencies = (after ?? []).map((jobId): Dependency => {
+    const known = heard.get(jobId)
+    if (!known) return { jobId, state: 'unknown', result: null, question, allowedTypes }
+    return whatItHeard === 'recheck' && known.state !== 'forbidden' ? { ...known, question } : known
+  })
   job.dependencies = {
-    since: old && newIds.length === 0 ? old.since : context.now,
-    after: (after ?? []).map(
-      (jobId) => heard.get(jobId) ?? { jobId, state: 'unknown', result: null, question, allowedTypes },
-    ),
+    since: old && dependencies.every(({ jobId }) => heard.has(jobId)) ? old.since : context.now,
+    after: dependencies,
     cancelledRunTime: null,
     cancelledAt: 0,
     reopenedAt: 0,
   }
-  context.output.outbox.send(newIds, { kind: 'subscribe', waiterId: job.id, question, sentBy })
+  const askedIds = dependencies.flatMap((dependency) => (dependency.question === question ? dependency.jobId : []))
+  context.output.outbox.send(askedIds, { kind: 'subscribe', waiterId: job.id, question, sentBy })
 }
 
 /** Leaves the waiters of the jobs that this one has waited for, apart from those that it still names. */
@@ -50,12 +58,16 @@ export function hearOfDependency(job: Job | null, news: DependencyNews, context:
     if (news.question) context.output.outbox.unsubscribe(news.dependencyId, context.jobId)
     return
   }
-  if (dependency.state === 'succeeded' || dependency.state === 'forbidden') return
-  if (dependency.question && dependency.question !== news.question) return
-  dependency.question = 0
+  const { state, question } = dependency
+  const isAnswer = !!question && question === news.question
+  if (isAnswer) dependency.question = 0
+  else if (state === 'succeeded' || state === 'forbidden' || (question && state === 'unknown')) return
+  const wasThere = state !== 'unknown' && state !== 'missing' && state !== 'never_created'
+  if (isAnswer && wasThere && news.state === 'missing') return
+  dependency.result = null
   // Any news is checked, since the job may have been created or given another type since the first.
   if (news.type !== null && !allowsType(dependency.allowedTypes, news.type)) {
-    dependency.state = 'forbidden'
+    Object.assign(dependency, { state: 'forbidden', question: 0 })
     return context.output.outbox.unsubscribe(dependency.jobId, job.id)
   }
   // Only the missing job's own shard can say that it was not created in time, since that shard may be behind.

@@ -53,7 +53,7 @@ export function awaitsDependencies(job: Job, children = childrenOf(job)): boolea
 /** Null unless something that the job waits for has failed, and the job is to be cancelled for that. */
 export function whyDependenciesFailed(job: Job, { failed, cancelled } = childrenOf(job)): string | null {
   if (job.definition.ifFailed !== null) return null
-  const dependency = job.dependencies?.after.find(({ state }) => countsAsFailed(state))
+  const dependency = job.dependencies?.after.find(({ state, question }) => !question && countsAsFailed(state))
   if (dependency) return `the job ${JSON.stringify(dependency.jobId)} ${FAILURE_WORDS[dependency.state]}`
   if (job.definition.children === null || failed + cancelled === 0) return null
   return `${failed + cancelled} of its children failed or were cancelled`

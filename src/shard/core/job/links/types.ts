@@ -24,7 +24,10 @@ export interface Dependency {
   state: DependencyState
   /** JSON text. For a job that has succeeded, null means that the result did not fit. */
   result: string | null
-  /** Set until the job's shard has answered. Other news may be meant for an earlier job with the waiter's id. */
+  /**
+   * Set until the job's shard has answered, and `state` decides nothing meanwhile. Before the first answer, other news may
+   * be meant for an earlier job with the waiter's id.
+   */
   question?: number
   /** Those of the sender that has named the job. */
   allowedTypes?: AllowedTypes

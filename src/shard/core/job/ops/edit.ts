@@ -38,7 +38,7 @@ export function createJob({ changes }: Command, sentAt: number, context: Context
     context.now,
   )
   const job = newJob(given, sentAt, context)
-  beginWaiting(job, false, context)
+  beginWaiting(job, 'forget', context)
   planStart(job, start, context)
   placeNextRun(job, null, context)
   return job
@@ -72,7 +72,7 @@ function edit(job: Job, { op, changes, isFromItself }: Command, sentAt: number, 
   if (op === 'update' && isCancelledByDependency(job) && hasSameTimes) {
     const { cancelledRunTime, cancelledAt } = job.dependencies!
     setDefinition(job, given, context)
-    beginWaiting(job, true, context)
+    beginWaiting(job, 'keep', context)
     if (whyDependenciesFailed(job, job.links?.children) === null) waitAgain(job, cancelledRunTime!, context)
     else Object.assign(job.dependencies!, { cancelledRunTime, cancelledAt })
     return 'job.updated'
@@ -117,10 +117,11 @@ function reschedule(
     job.runCount = 0
     for (const run of job.runs) run.isCounted = false
   }
-  const keepsWhatItHeard = !job.ending || op === 'update'
+  // An upsert may be part of a whole pipeline that is sent again.
+  const whatItHeard = op === 'update' ? 'keep' : job.ending ? 'forget' : 'recheck'
   job.isScheduleCancelled = false
   setDefinition(job, given, context)
-  beginWaiting(job, keepsWhatItHeard, context)
+  beginWaiting(job, whatItHeard, context)
   if (!keepsTime || job.dependencies) job.debouncedSince = null
 
   // Planning would publish a second `job.exhausted` for a job that still has no more runs.
