@@ -156,8 +156,11 @@ deploymentTest('a followed backup keeps its span, and an erased job leaves it', 
   await deployment.client.delete('erased-0', wait)
   const erasedAt = Date.now()
 
-  await until(() => backup.earliestAt > erasedAt + 1000)
+  // A base that is being taken can have the job, however late its moment is.
+  const begun = readdirSync(directory)
+  await until(() => !readdirSync(directory).some((folder) => begun.includes(folder)))
   await stop()
+  expect(backup.earliestAt).toBeGreaterThan(erasedAt)
   const { spans, damage } = await checkBackup(directory)
   expect([damage, await jobCountIn(directory, spans[0].from)]).toEqual([[], 1])
   expect(Date.now() - spans[0].from).toBeGreaterThanOrEqual(2000)
