@@ -17,6 +17,24 @@ async function succeed(jobId, details) {
   await story.wait('2s')
 }
 
+/** Shard 0 cannot write to shard 1 until the result is called. */
+function holdFollowUpsUp() {
+  const inbox = world.broker.partition({ topic: world.names.inbox, partition: 1 })
+  const append = inbox.append.bind(inbox)
+  const spy = jest.spyOn(inbox, 'append').mockImplementation((records, ...rest) => {
+    if (records.some(({ value }) => value.includes(`${world.namespaceId}.0.`))) throw new Error('no route')
+    return append(records, ...rest)
+  })
+  return () => (spy.mockRestore(), story.wait('3s'))
+}
+
+/** Kafka takes shard 1's commands, but does not hand them out until the result is called. */
+function holdCommandsUp() {
+  const commands = world.broker.partition({ topic: world.names.jobs, partition: 1 })
+  commands.isSlow = true
+  return () => ((commands.isSlow = false), story.wait('5s'))
+}
+
 test('a job that follows itself up waits for the new run of a job that it schedules anew', async () => {
   await send('step', { type: 't', payload: 1 })
   await succeed('step', { result: '"old"' })
@@ -90,6 +108,24 @@ test.each([
   expect(started()).toEqual(order)
 })
 
+test.each(['commands', 'follow-ups'])('no waiter takes a success that overtakes one of the %s', async (kind) => {
+  const [plan, step, merge] = ['plan', 'step', 'merge'].map((name, shard) => idOn(shard, name))
+  await send(step, { type: 't', payload: 1 })
+  await send(plan, { type: 't' })
+  const round = [
+    { job_id: step, type: 't', payload: 2 },
+    { job_id: merge, type: 't', after: [step] },
+  ]
+  const release = kind === 'commands' ? holdCommandsUp() : holdFollowUpsUp()
+  if (kind === 'commands') for (const command of round) await send(command.job_id, command)
+  else await succeed(plan, { follow_ups: round })
+  await story.report('succeeded', { result: '"old"' }, executionsOf(step)[0])
+  await story.wait('2s')
+  await release()
+  await succeed(step, { result: '"new"' })
+  expect(executionsOf(merge)).toMatchObject([{ results: { [step]: '"new"' } }])
+})
+
 describe('while the follow-ups for one shard are held up', () => {
   let plan, step, merge, release
 
@@ -98,13 +134,7 @@ describe('while the follow-ups for one shard are held up', () => {
     await send(step, { type: 't', payload: 1 })
     await succeed(step, { result: '"old"' })
     await send(plan, { type: 't' })
-    const inbox = world.broker.partition({ topic: world.names.inbox, partition: 1 })
-    const append = inbox.append.bind(inbox)
-    const spy = jest.spyOn(inbox, 'append').mockImplementation((records, ...rest) => {
-      if (records.some(({ value }) => value.includes(`${world.namespaceId}.0.`))) throw new Error('no route')
-      return append(records, ...rest)
-    })
-    release = () => (spy.mockRestore(), story.wait('3s'))
+    release = holdFollowUpsUp()
   })
 
   const followUp = (payload) =>

@@ -83,7 +83,7 @@ export class Selection {
       if (job && task.kind === 'command' && this.awaitsReports(job, task, hasEarlierTask)) {
         this.waitingCommand = task
         this.deferred.add(task)
-      } else if (job?.ending && task.kind === 'subscribe' && this.awaitsCommands(task, tasks)) {
+      } else if (job && task.kind === 'subscribe' && this.awaitsCommands(task, tasks)) {
         this.waitingMessage = task
         this.deferred.add(task)
       } else {
@@ -93,7 +93,7 @@ export class Selection {
     }
   }
 
-  /** A finished job may have been scheduled anew before its waiter was, and the waiter must not get the old outcome. */
+  /** A job may have been scheduled anew before its waiter was, and the waiter must not get the old run's outcome. */
   private awaitsCommands(task: MessageTask, tasks: Task[]): boolean {
     const { core, now } = this.step
     // No command is read before the prelude, so this one would wait for ever.

@@ -18,8 +18,8 @@ export interface SubscribeMessage {
 }
 
 /**
- * A subscription that a finished job passes to `sentBy`, which sends it back. It then comes after all the follow-ups that
- * were sent with the waiter, one of which may schedule the finished job anew.
+ * A subscription that a job passes to `sentBy`, which sends it back. It then comes after all the follow-ups that
+ * were sent with the waiter, one of which may schedule that job anew.
  */
 export interface DetourMessage extends Pick<SubscribeMessage, 'waiterId' | 'question'> {
   kind: 'detour'

@@ -29,7 +29,7 @@ export function newsOf(job: Job | null, context: Context): DependencyNews {
 }
 
 export function addWaiter(job: Job | null, { waiterId, question, sentBy }: SubscribeMessage, context: Context): void {
-  if (job?.ending && sentBy != null) {
+  if (job && sentBy != null) {
     return context.output.outbox.send([sentBy], { kind: 'detour', dependencyId: job.id, waiterId, question })
   }
   const news = { ...newsOf(job, context), question }
