@@ -51,8 +51,9 @@ test('a job that follows itself up waits for the new run of a job that it schedu
 
 describe('while the first round has not finished', () => {
   const sendRound = async (payload) => {
-    for (const [jobId, after] of [['a'], ['b', ['a']], ['c', ['a', 'b']]])
+    for (const [jobId, after] of [['a'], ['b', ['a']], ['c', ['a', 'b']]]) {
       await send(jobId, { type: 't', payload, after })
+    }
   }
 
   beforeEach(async () => {
