@@ -43,6 +43,7 @@ test('a new calendar does not replace one that a colleague has just created', as
   await button('Save', dialog()).click()
   await shows('a different calendar "shop" already', dialog())
   expect((await operations.calendar('shop')).except).toEqual(['2031-01-01'])
+  await operations.deleteCalendar('shop')
 })
 
 test("two people who edit a calendar's dates keep both changes, and one in use says why it stays", async () => {
