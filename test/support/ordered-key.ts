@@ -149,7 +149,9 @@ export class OrderedKey {
         Object.assign(run, { place: eitherOf(run.place, unknownPlace()), type: undefined, isNew: true })
       }
       // What it waits for has been put right, so it is the job's planned run again.
-      if (event.attempt === undefined) run.isPlanned = true
+      if (event.attempt === undefined) {
+        for (const other of this.#runs.values()) if (other.jobId === run.jobId) other.isPlanned = other === run
+      }
       this.#failed.delete(run)
       run.state = 'waiting'
       if (isDropped) return `retried ${event.runKey}, which a later run had replaced`
