@@ -197,6 +197,10 @@ export class OrderedKey {
     }
     const isOpenSibling = (other) => other !== run && other.jobId === run.jobId && other.state !== 'ended'
     if ((isDebounced || definition.overlap) && [...this.#runs.values()].some(isOpenSibling)) return false
+    // An occurrence from when the job recurred can be open, and have had no event so far.
+    const isUnseenSibling = ({ runKey, scheduled_time }) =>
+      runKey && scheduled_time < run.time && !this.#runs.has(runKey)
+    if (isDebounced && definitions.some(recurs) && this.awaited.jobs.get(run.jobId).some(isUnseenSibling)) return false
     if (!run.isNew || run.isTriggered || !waits(definition)) return true
     const hasSucceeded = (jobId) => this.awaited.hasHeardOfSuccess(latest, jobId, committedAt)
     return definition.children === undefined && definition.after.every(hasSucceeded)
