@@ -22,13 +22,13 @@ export function wavesOf<Command extends { links: LinkedJob | null }>(
   mayHaveRun: (jobId: string) => boolean = () => true,
 ): (readonly Command[])[] {
   if (!commands.some(({ links }) => links?.after)) return [commands]
-  const nodes = commands.map((): Node => ({ wave: 0, unplacedCount: 0, followers: [] }))
+  const nodes = nodesOf(commands, jobIdOf)
   const lastOfJob = new Map(commands.map((command, index) => [jobIdOf(command), nodes[index]!]))
   const lastOfKey = new Map<string, Node>()
   for (const [index, command] of commands.entries()) {
     const [node, key] = [nodes[index]!, homeNameOf(jobIdOf(command))]
     const follow = (earlier: Node | undefined, gap: 0 | 1): void => {
-      if (earlier?.followers.push({ node, gap })) node.unplacedCount++
+      if (earlier !== node && earlier?.followers.push({ node, gap })) node.unplacedCount++
     }
     follow(lastOfKey.get(key), 0)
     lastOfKey.set(key, node)
@@ -37,7 +37,7 @@ export function wavesOf<Command extends { links: LinkedJob | null }>(
     }
   }
 
-  const placed = nodes.filter(({ unplacedCount }) => unplacedCount === 0)
+  const placed = [...new Set(nodes)].filter(({ unplacedCount }) => unplacedCount === 0)
   for (const { wave, followers } of placed) {
     for (const { node, gap } of followers) {
       node.wave = Math.max(node.wave, wave + gap)
@@ -50,4 +50,24 @@ export function wavesOf<Command extends { links: LinkedJob | null }>(
     (unplacedCount > 0 ? rest : (waves[wave] ??= [])).push(commands[index]!),
   )
   return rest.length > 0 ? [...waves, rest] : waves
+}
+
+/** One for each command. If a job comes before one of its own key that it waits for, they share one with all between. */
+function nodesOf<Command extends { links: LinkedJob | null }>(
+  commands: readonly Command[],
+  jobIdOf: (command: Command) => string,
+): Node[] {
+  const lastIndexOf = new Map(commands.map((command, index) => [jobIdOf(command), index]))
+  const shared = new Map<string, { node: Node; untilIndex: number }>()
+  return commands.map((command, index) => {
+    const key = homeNameOf(jobIdOf(command))
+    let span = shared.get(key)
+    if (!span || span.untilIndex < index) {
+      shared.set(key, (span = { node: { wave: 0, unplacedCount: 0, followers: [] }, untilIndex: index }))
+    }
+    for (const jobId of command.links?.after ?? []) {
+      if (homeNameOf(jobId) === key) span.untilIndex = Math.max(span.untilIndex, lastIndexOf.get(jobId) ?? 0)
+    }
+    return span.node
+  })
 }

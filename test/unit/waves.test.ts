@@ -25,6 +25,10 @@ test.each([
     [command('{k}b', '{k}a'), command('{k}a', 'x'), command('x')],
     ['x', '{k}b {k}a'],
   ],
+  [
+    [command('y', '{k}b'), command('{k}b', '{k}a'), command('{k}a'), command('z', 'y')],
+    ['{k}b {k}a', 'y', 'z'],
+  ],
 ])('case %#: a job is sent after those that it waits for', (commands, expected) => {
   expect(wavesOf(commands, idOf).map(idsOf)).toEqual(expected)
 })
