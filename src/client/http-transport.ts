@@ -107,7 +107,9 @@ export class HttpTransport implements Transport {
 
   /** A server sends one batch in waves. The order here does the same for commands that take several batches. */
   private async applyAll(commands: readonly CheckedCommand[]): Promise<BatchResult[]> {
-    const ordered = wavesOf(commands, ({ record }) => record.key).flat()
+    const waves = wavesOf(commands, ({ record }) => record.key)
+    if (waves.length === 1) return this.applyInOrder(commands)
+    const ordered = waves.flat()
     const results = await this.applyInOrder(ordered)
     const byCommand = new Map(ordered.map((command, index) => [command, results[index]!]))
     return commands.map((command) => byCommand.get(command)!)

@@ -22,8 +22,8 @@ export function wavesOf<Command extends { links: LinkedJob | null }>(
   mayHaveRun: (jobId: string) => boolean = () => true,
 ): (readonly Command[])[] {
   if (!commands.some(({ links }) => links?.after)) return [commands]
-  const nodes = nodesOf(commands, jobIdOf)
-  const lastOfJob = new Map(commands.map((command, index) => [jobIdOf(command), nodes[index]!]))
+  const lastIndexOf = new Map(commands.map((command, index) => [jobIdOf(command), index]))
+  const nodes = nodesOf(commands, jobIdOf, lastIndexOf)
   const lastOfKey = new Map<string, Node>()
   for (const [index, command] of commands.entries()) {
     const [node, key] = [nodes[index]!, homeNameOf(jobIdOf(command))]
@@ -33,7 +33,7 @@ export function wavesOf<Command extends { links: LinkedJob | null }>(
     follow(lastOfKey.get(key), 0)
     lastOfKey.set(key, node)
     for (const jobId of command.links?.after ?? []) {
-      if (mayHaveRun(jobId)) follow(lastOfJob.get(jobId), homeNameOf(jobId) === key ? 0 : 1)
+      if (mayHaveRun(jobId)) follow(nodes[lastIndexOf.get(jobId) ?? -1], homeNameOf(jobId) === key ? 0 : 1)
     }
   }
 
@@ -52,12 +52,15 @@ export function wavesOf<Command extends { links: LinkedJob | null }>(
   return rest.length > 0 ? [...waves, rest] : waves
 }
 
-/** One for each command. If a job comes before one of its own key that it waits for, they share one with all between. */
+/**
+ * Each command's node. If a job is listed before one of its own key that it waits for, both must be in the same wave. So
+ * they share a node, and so do the key's commands between them.
+ */
 function nodesOf<Command extends { links: LinkedJob | null }>(
   commands: readonly Command[],
   jobIdOf: (command: Command) => string,
+  lastIndexOf: ReadonlyMap<string, number>,
 ): Node[] {
-  const lastIndexOf = new Map(commands.map((command, index) => [jobIdOf(command), index]))
   const shared = new Map<string, { node: Node; untilIndex: number }>()
   return commands.map((command, index) => {
     const key = homeNameOf(jobIdOf(command))
