@@ -20,7 +20,8 @@ deploymentTest('a server and a worker take a renewed certificate, once its key f
     const socket = connect({ host: '127.0.0.1', port, ca: [first.cert, renewed.cert] })
     await once(socket, 'secureConnect')
     const { subject } = socket.getPeerCertificate()
-    socket.end()
+    // A process that is killed before it has read all would reset the connection.
+    await once(socket.end().resume(), 'close')
     return subject.CN
   }
 
