@@ -108,7 +108,7 @@ export class HttpTransport implements Transport {
   /** A server sends one batch in waves. The order here does the same for commands that take several batches. */
   private async applyAll(commands: readonly CheckedCommand[]): Promise<BatchResult[]> {
     const waves = wavesOf(commands, ({ record }) => record.key)
-    if (waves.length === 1) return this.applyInOrder(commands)
+    if (waves[0] === commands) return this.applyInOrder(commands)
     const ordered = waves.flat()
     const results = await this.applyInOrder(ordered)
     const byCommand = new Map(ordered.map((command, index) => [command, results[index]!]))

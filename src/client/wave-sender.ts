@@ -13,7 +13,7 @@ export class WaveSender {
     const { held } = this
     const waves = wavesOf(commands, ({ record }) => record.key)
     const earlier = new Set(held.size === 0 ? [] : keysOf(commands).flatMap((key) => held.get(key) ?? []))
-    if (waves.length === 1 && earlier.size === 0) return sendWave(commands)
+    if (waves.length === 1 && earlier.size === 0) return sendWave(waves[0]!)
 
     const sending = (async (): Promise<void> => {
       if (earlier.size > 0) await Promise.all(earlier)

@@ -4,73 +4,75 @@
 import type { LinkedJob } from './cycles'
 import { homeNameOf } from './job-id'
 
-interface Node {
-  wave: number
-  /** How many of the commands that must come before this one have no wave yet. */
-  unplacedCount: number
-  /** A gap of 0 is for commands that share a partition, where their order is enough. */
-  followers: { node: Node; gap: 0 | 1 }[]
+interface Node<Command> {
+  command: Command
+  jobId: string
+  /** The last commands of the jobs in its `after`. */
+  awaited: Node<Command>[]
 }
 
 /**
- * Puts each command in a later wave than those of the jobs in its `after`. `mayHaveRun` says which jobs that matters for.
- * The commands of one job, or of one key, keep their order. Where that order leaves no way, the rest are the last wave.
+ * Puts each command after those of the jobs in its `after`. `mayHaveRun` says which jobs that matters for. The commands of
+ * a key keep their order, unless that contradicts `after`. Then a job moves behind those that it waits for, which is also
+ * when it would run. The commands of one job always keep their order.
  */
-export function wavesOf<Command extends { links: LinkedJob | null }>(
+export function wavesOf<Command extends { links?: Pick<LinkedJob, 'after'> | null }>(
   commands: readonly Command[],
   jobIdOf: (command: Command) => string,
   mayHaveRun: (jobId: string) => boolean = () => true,
 ): (readonly Command[])[] {
   if (!commands.some(({ links }) => links?.after)) return [commands]
-  const lastIndexOf = new Map(commands.map((command, index) => [jobIdOf(command), index]))
-  const nodes = nodesOf(commands, jobIdOf, lastIndexOf)
-  const lastOfKey = new Map<string, Node>()
-  for (const [index, command] of commands.entries()) {
-    const [node, key] = [nodes[index]!, homeNameOf(jobIdOf(command))]
-    const follow = (earlier: Node | undefined, gap: 0 | 1): void => {
-      if (earlier !== node && earlier?.followers.push({ node, gap })) node.unplacedCount++
-    }
-    follow(lastOfKey.get(key), 0)
-    lastOfKey.set(key, node)
-    for (const jobId of command.links?.after ?? []) {
-      if (mayHaveRun(jobId)) follow(nodes[lastIndexOf.get(jobId) ?? -1], homeNameOf(jobId) === key ? 0 : 1)
-    }
+  const nodes = commands.map((command): Node<Command> => ({ command, jobId: jobIdOf(command), awaited: [] }))
+  const lastOfJob = new Map(nodes.map((node) => [node.jobId, node]))
+  for (const node of nodes) {
+    node.awaited = node.command.links?.after?.filter(mayHaveRun).flatMap((jobId) => lastOfJob.get(jobId) ?? []) ?? []
   }
-
-  const placed = [...new Set(nodes)].filter(({ unplacedCount }) => unplacedCount === 0)
-  for (const { wave, followers } of placed) {
-    for (const { node, gap } of followers) {
-      node.wave = Math.max(node.wave, wave + gap)
-      if (--node.unplacedCount === 0) placed.push(node)
-    }
-  }
-  const waves: Command[][] = []
-  const rest: Command[] = []
-  nodes.forEach(({ wave, unplacedCount }, index) =>
-    (unplacedCount > 0 ? rest : (waves[wave] ??= [])).push(commands[index]!),
-  )
-  return rest.length > 0 ? [...waves, rest] : waves
+  const byKey = sortAfterAwaited(nodes, homeNameOf)
+  const byJob = sortAfterAwaited(byKey.stuck, (jobId) => jobId)
+  return splitIntoWaves([...byKey.sorted, ...byJob.sorted, ...byJob.stuck])
 }
 
 /**
- * Each command's node. If a job is listed before one of its own key that it waits for, both must be in the same wave. So
- * they share a node, and so do the key's commands between them.
+ * Moves each node back until it follows those that it awaits. Nodes for which `lineOf` gives the same name keep their
+ * order. Those in a cycle, and all that must follow them, are `stuck`.
  */
-function nodesOf<Command extends { links: LinkedJob | null }>(
-  commands: readonly Command[],
-  jobIdOf: (command: Command) => string,
-  lastIndexOf: ReadonlyMap<string, number>,
-): Node[] {
-  const shared = new Map<string, { node: Node; untilIndex: number }>()
-  return commands.map((command, index) => {
-    const key = homeNameOf(jobIdOf(command))
-    let span = shared.get(key)
-    if (!span || span.untilIndex < index) {
-      shared.set(key, (span = { node: { wave: 0, unplacedCount: 0, followers: [] }, untilIndex: index }))
+function sortAfterAwaited<Command>(
+  nodes: readonly Node<Command>[],
+  lineOf: (jobId: string) => string,
+): Record<'sorted' | 'stuck', Node<Command>[]> {
+  const unsorted = new Map(nodes.map((node) => [node, { blockerCount: 0, followers: [] as Node<Command>[] }]))
+  const lastInLine = new Map<string, Node<Command>>()
+  const sorted: Node<Command>[] = []
+  for (const [node, own] of unsorted) {
+    const line = lineOf(node.jobId)
+    for (const earlier of [lastInLine.get(line), ...node.awaited]) {
+      if (earlier && unsorted.get(earlier)?.followers.push(node)) own.blockerCount++
     }
-    for (const jobId of command.links?.after ?? []) {
-      if (homeNameOf(jobId) === key) span.untilIndex = Math.max(span.untilIndex, lastIndexOf.get(jobId) ?? 0)
+    lastInLine.set(line, node)
+    const freed = own.blockerCount === 0 ? [node] : []
+    for (const next of freed) {
+      for (const follower of unsorted.get(next)!.followers) {
+        if (--unsorted.get(follower)!.blockerCount === 0) freed.push(follower)
+      }
+      unsorted.delete(next)
+      sorted.push(next)
     }
-    return span.node
-  })
+  }
+  return { sorted, stuck: [...unsorted.keys()] }
+}
+
+/** The commands of one key share a partition, so for them the order within a wave is enough. */
+function splitIntoWaves<Command>(sorted: readonly Node<Command>[]): Command[][] {
+  const waves: Command[][] = []
+  const waveOf = new Map<Node<Command>, number>()
+  const latestWaveOfKey = new Map<string, number>()
+  for (const node of sorted) {
+    const key = homeNameOf(node.jobId)
+    const ofOtherKeys = node.awaited.filter(({ jobId }) => homeNameOf(jobId) !== key)
+    const wave = Math.max(latestWaveOfKey.get(key) ?? 0, ...ofOtherKeys.map((other) => (waveOf.get(other) ?? -1) + 1))
+    waveOf.set(node, wave)
+    latestWaveOfKey.set(key, wave)
+    ;(waves[wave] ??= []).push(node.command)
+  }
+  return waves
 }

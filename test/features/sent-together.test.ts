@@ -22,13 +22,13 @@ beforeEach(() => void (fault = null))
 afterAll(() => deployment.close())
 
 /** The last step comes first. */
-const chain = (name, length, payload) =>
-  Array.from({ length }, (_, index) => ({
-    jobId: `${name}-${index}`,
-    type: 'step',
-    payload,
-    after: index > 0 ? [`${name}-${index - 1}`] : undefined,
-  })).reverse()
+const chain = (ids, payload) =>
+  ids
+    .map((jobId, index) => ({ jobId, type: 'step', payload, after: index > 0 ? [ids[index - 1]] : undefined }))
+    .reverse()
+const numbered = (name, length) => Array.from({ length }, (_, index) => `${name}-${index}`)
+/** Listed last step first, the order within its keys contradicts `after`. */
+const throughKeys = (name) => [`{${name}}a`, `{${name}2}b`, `{${name}}c`, `{${name}2}d`]
 
 function clientOverHttp() {
   const client = new Client({ url: server.url })
@@ -36,33 +36,61 @@ function clientOverHttp() {
   return client
 }
 
+const overKafka = (jobs) => deployment.client.scheduleMany(jobs)
+const overHttp = (jobs) => clientOverHttp().scheduleMany(jobs)
+const inBatch = (jobs) => deployment.client.batch(jobs)
+
+/** Large jobs come between the steps, so that these are in different batches. */
+function applyInBatches([last, first]) {
+  const payload = String(first.payload).repeat(450_000)
+  const padding = numbered('padding', 5).map((jobId) => ({ jobId, type: 'step', runAt: '2099-01-01T00:00Z', payload }))
+  return deployment.client.operations.apply({ jobs: [last, ...padding, first] })
+}
+
 test.each([
-  ['kafka', 3, (jobs) => deployment.client.scheduleMany(jobs)],
-  ['url', 3, (jobs) => clientOverHttp().scheduleMany(jobs)],
-  ['short-batch', 3, (jobs) => deployment.client.batch(jobs)],
-  ['long-batch', 7, (jobs) => deployment.client.batch(jobs)],
-])('no step takes the last round for this one: %s', async (name, length, send) => {
-  expect(shardOf(`${name}-0`, 4)).not.toBe(shardOf(`${name}-1`, 4))
-  const lastResult = () => deployment.client.result(`${name}-${length - 1}`)
-  await send(chain(name, length, 1))
-  expect(await lastResult()).toEqual(Array(length).fill(1))
-  fault = { jobId: `${name}-0`, strike: () => new Promise((resolve) => setTimeout(resolve, SLOW_MS)) }
-  await send(chain(name, length, 2))
-  expect(await lastResult()).toEqual(Array(length).fill(2))
+  [numbered('kafka', 3), overKafka],
+  [numbered('url', 3), overHttp],
+  [numbered('short-batch', 3), inBatch],
+  [numbered('long-batch', 7), inBatch],
+  [numbered('applied', 2), applyInBatches],
+  [throughKeys('kafka'), overKafka],
+  [throughKeys('url'), overHttp],
+  [throughKeys('batch'), inBatch],
+])('no step takes the last round for this one: %j', async (ids, send) => {
+  expect(shardOf(ids[0], 4)).not.toBe(shardOf(ids[1], 4))
+  const lastResult = () => deployment.client.result(ids.at(-1))
+  await send(chain(ids, 1))
+  expect(await lastResult()).toEqual(ids.map(() => 1))
+  fault = { jobId: ids[0], strike: () => new Promise((resolve) => setTimeout(resolve, SLOW_MS)) }
+  await send(chain(ids, 2))
+  expect(await lastResult()).toEqual(ids.map(() => 2))
 })
 
 test('a batch sends no job whose earlier step Kafka has not taken', async () => {
   fault = { jobId: 'broken-0', strike: () => Promise.reject(new Error('no leader')) }
-  expect(await deployment.client.batch(chain('broken', 2, 1))).toMatchObject([
+  expect(await deployment.client.batch(chain(numbered('broken', 2), 1))).toMatchObject([
     { outcome: 'unavailable', code: 'not_ready' },
     { outcome: 'unavailable', code: 'outcome_unknown' },
   ])
   expect(await deployment.client.get('broken-1')).toBeNull()
 })
 
+test('apply sends no later batch while Kafka has not taken an earlier step', async () => {
+  const ids = numbered('retried', 2)
+  await applyInBatches(chain(ids, 3))
+  await deployment.client.result(ids[1])
+  let waiterBeforeRetry
+  const noteWaiter = async () => void (waiterBeforeRetry = await deployment.client.get(ids[1]))
+  const strikes = [() => Promise.reject(new Error('no leader')), noteWaiter]
+  fault = { jobId: ids[0], strike: () => strikes.shift()() }
+  await applyInBatches(chain(ids, 4))
+  expect(waiterBeforeRetry.payload).toBe(3)
+  expect(await deployment.client.result(ids[1])).toEqual([4, 4])
+})
+
 test('a long chain of new jobs takes one write for each shard', async () => {
   Producer.prototype.send.mockClear()
-  const outcomes = await deployment.client.batch(chain('new', 500, 1).map((job) => ({ ...job, delay: '1h' })))
+  const outcomes = await deployment.client.batch(chain(numbered('new', 500), 1).map((job) => ({ ...job, delay: '1h' })))
   expect(outcomes.map(({ outcome }) => outcome)).toEqual(Array(500).fill('created'))
   expect(Producer.prototype.send.mock.calls.filter(([{ topic }]) => topic.endsWith('.jobs'))).toHaveLength(4)
 })

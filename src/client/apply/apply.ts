@@ -5,6 +5,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { BatchResult } from '../../model/batch'
 import { invalidField, Rejection, type RejectionCode } from '../../model/rejection'
+import { wavesOf } from '../../model/waves'
 import { quote } from '../../support/invalid-value'
 import { callJson, type Servers } from '../servers'
 import { readCurrentState } from './current-state'
@@ -116,14 +117,20 @@ async function sendAll(
       results: BatchResult[]
     }
     batch.forEach((command, index) => outcomes.set(command, results[index]!))
+    // A later batch may have jobs that wait for one that was not sent.
+    if (results.some(({ outcome }) => outcome === 'unavailable')) break
   }
   return outcomes
 }
 
-/** A job's upsert and its pause stay in one batch, so that the job does not run between them. */
+/**
+ * A job's upsert and its pause stay in one batch, so that the job does not run between them. A server sends each batch in
+ * waves, and the order here does the same for jobs in different batches.
+ */
 function* batchesOf(changes: readonly PlannedChange[]): Generator<JobCommand[]> {
   let [batch, length] = [[] as JobCommand[], 0]
-  for (const change of changes) {
+  const ofJobs = changes.filter(({ kind }) => kind === 'job')
+  for (const change of wavesOf(ofJobs, ({ name }) => name).flat()) {
     for (const text of change.commands ?? []) {
       batch.push({ text, change })
       length += text.length

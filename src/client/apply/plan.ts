@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { CALENDAR_KIND } from '../../model/calendar'
 import { Calendars, findCalendar, usableCalendar } from '../../model/calendars'
 import { withOldTimes } from '../../model/checked-definition'
+import type { LinkedJob } from '../../model/cycles'
 import { defineJob, differingFields, recurs, viewOfDefinition } from '../../model/definition'
 import { isFinished } from '../../model/events'
 import { HEADERS_KIND } from '../../model/field-kinds'
@@ -42,6 +43,7 @@ export interface Plan {
 export interface PlannedChange extends Change {
   /** For a job: commands for `/batch`. For the rest: one request. */
   commands?: string[]
+  links?: Pick<LinkedJob, 'after'>
   request?: { method: string; path: string; body: object }
   placeOf?: Entry['placeOf']
 }
@@ -168,7 +170,7 @@ function jobChange(desired: DesiredJob, planning: Planning): PlannedChange[] {
   }
   return commands.length === 0
     ? []
-    : [{ action: stored ? 'update' : 'create', kind: 'job', name: id, fields, commands, placeOf }]
+    : [{ action: stored ? 'update' : 'create', kind: 'job', name: id, fields, commands, links: definition, placeOf }]
 }
 
 function jobDifferences({ id, definition, content }: DesiredJob, stored: JobView | undefined): Change['fields'] {
