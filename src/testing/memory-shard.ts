@@ -164,7 +164,7 @@ export class MemoryShard {
       workersHold: () => false,
       workersKeepLimits: () => true,
       allowsFollowUps: () => true,
-      inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED },
+      inputs: { commands: ALWAYS_APPLIED, reports: ALWAYS_APPLIED, misplaced: ALWAYS_APPLIED },
       quarantine: new Quarantine(),
       windows: new ServerWindows().join({ shard: 0, partitionsOf: () => [0], wake: () => undefined }),
     }

@@ -1,6 +1,8 @@
 import './no-stacks'
+import { AllowList } from '../../src/model/server-settings'
 import { Core } from '../../src/shard/core/core'
 import { DispatchChecks } from '../../src/shard/core/queue/dispatch-checks'
+import { InputWaits } from '../../src/shard/core/queue/input-waits'
 import { InFlight } from '../../src/shard/core/queue/keyed/in-flight'
 import { ReadyKeys } from '../../src/shard/core/queue/keyed/ready-keys'
 import { TypeRelease } from '../../src/shard/core/queue/keyed/release'
@@ -217,6 +219,30 @@ plantedBug('a refusal that is not kept unless its job exists', { rule: /^no refu
     return { ...effects, refusals: effects.refusals.filter(({ event }) => event.status !== undefined) }
   })
 })
+
+const STALE_OUTCOME = /^a job (never starts before|is cancelled only while) what it waits for/
+
+plantedBug('a waiter that is answered ahead of misplaced commands', { rule: STALE_OUTCOME }, () => {
+  jest.spyOn(InputWaits.prototype, 'hasAppliedOnAllPartitions').mockImplementation(function (jobId, time) {
+    return this.hasApplied('commands', jobId, time)
+  })
+})
+
+plantedBug('a role that allows every type', { rule: /^a role is refused/, suits: (seed) => seed % 7 < 2 }, () => {
+  jest.spyOn(AllowList.prototype, 'allows').mockReturnValue(true)
+})
+
+plantedBug(
+  'a parent that refuses children in silence',
+  { rule: /^a parent says/, suits: (seed) => seed % 7 < 2 },
+  () => {
+    const { finish } = Core.prototype
+    jest.spyOn(Core.prototype, 'finish').mockImplementation(function (...args) {
+      const effects = finish.apply(this, args)
+      return { ...effects, events: effects.events.filter(({ error }) => !error?.includes('not be counted')) }
+    })
+  },
+)
 
 /** Changes each execution that a step publishes. */
 function spoilExecutions(spoil) {

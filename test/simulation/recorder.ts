@@ -3,6 +3,7 @@ import { CHECKPOINT_KEY, TABLE } from '../../src/shard/format/keys'
 import { readOutboxRow } from '../../src/shard/format/outbox'
 import { CHECKPOINT } from '../../src/shard/format/values'
 import { readExecution } from '../support/bytes'
+import { saysNothingOfJob } from '../support/job-lives'
 
 /** Follows a world's topics as they are committed, and keeps what the checker needs of them. */
 export class Recorder {
@@ -66,6 +67,7 @@ export class Recorder {
       this.events.push(event)
       if (!transaction) continue
       this.activeAtMs = this.world.time.elapsedMs
+      if (saysNothingOfJob(event)) continue
       if (event.status === undefined || event.event === 'job.deleted') this.latestOfJob.delete(event.job_id)
       else this.latestOfJob.set(event.job_id, event)
     }

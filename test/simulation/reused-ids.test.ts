@@ -1,4 +1,6 @@
 // A pipeline that is sent again under the same ids. No waiter may go by an earlier run of a job that is scheduled anew.
+import { shardOf } from '../../src/protocol/partition'
+import { Reshards } from './generator/reshards'
 import { Scenario } from './scenario'
 
 let story, world
@@ -122,6 +124,43 @@ test.each(['commands', 'follow-ups'])('no waiter takes a success that overtakes 
   else await succeed(plan, { follow_ups: round })
   await story.report('succeeded', { result: '"old"' }, executionsOf(step)[0])
   await story.wait('2s')
+  await release()
+  await succeed(step, { result: '"new"' })
+  expect(executionsOf(merge)).toMatchObject([{ results: { [step]: '"new"' } }])
+})
+
+test.each(['commands', 'follow-ups'])(
+  'no waiter keeps the outcome of a deleted job that one of the %s makes again',
+  async (kind) => {
+    const [plan, step, merge] = ['plan', 'step', 'merge'].map((name, shard) => idOn(shard, name))
+    const roundOf = (payload) => [
+      { job_id: step, type: 't', payload },
+      { job_id: merge, type: 't', payload, after: [step], delay: '1m' },
+    ]
+    for (const command of [...roundOf(1), { job_id: plan, type: 't' }]) await send(command.job_id, command)
+    await succeed(step, { result: '"old"' })
+    await send(step, { op: 'delete' })
+    const release = kind === 'commands' ? holdCommandsUp() : holdFollowUpsUp()
+    if (kind === 'commands') for (const command of roundOf(2)) await send(command.job_id, command)
+    else await succeed(plan, { follow_ups: roundOf(2) })
+    await release()
+    await succeed(step, { result: '"new"' })
+    await story.wait('1m')
+    expect(executionsOf(merge)).toMatchObject([{ results: { [step]: '"new"' } }])
+  },
+)
+
+test('a question that a reshard hands to a new shard still waits for the commands before it', async () => {
+  const step = [...'abcdefghijklmnopqrstuvwxyz'].find((id) => shardOf(id, 6) === 4)
+  const merge = idOn(2, 'merge')
+  await send(step, { type: 't', payload: 1 })
+  await succeed(step, { result: '"old"' })
+  const release = holdCommandsUp()
+  await send(step, { type: 't', payload: 2 })
+  await send(merge, { type: 't', after: [step] })
+  new Reshards(world).start(2)
+  await story.wait('10s')
+  expect(world.shardCount).toBe(6)
   await release()
   await succeed(step, { result: '"new"' })
   expect(executionsOf(merge)).toMatchObject([{ results: { [step]: '"new"' } }])

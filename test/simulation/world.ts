@@ -109,9 +109,10 @@ export class World {
   }
 
   /** Where a producer puts a command that it sends now, and what the checker must know of that. Some have another partitioner. */
-  placeCommand(jobId) {
+  placeCommand(jobId, hasOurPartitioner = false) {
     const { random, producersPartitionCount } = this
-    const partition = random.chance(0.7) ? this.shardOf(jobId) : random.between(0, producersPartitionCount - 1)
+    const partition =
+      hasOurPartitioner || random.chance(0.7) ? this.shardOf(jobId) : random.between(0, producersPartitionCount - 1)
     return { partition, isMisplaced: partition !== this.shardOf(jobId), sentAt: this.now(), committedAt: this.now() }
   }
 

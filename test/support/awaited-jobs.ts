@@ -3,7 +3,7 @@
 //   quietTimes    times by which every message between shards that had been committed had also been applied
 //   clocksDiffer  set if a server's clock was wrong for a while
 
-import { applies, defines, isFinished, isFirstDispatch, isOwnFollowUp, isTriggered, recurs } from './job-lives'
+import { applies, defines, isFinished, isFirstDispatch, isOwnFollowUp, isTriggered, mayUse, recurs } from './job-lives'
 
 const MISSING_WAIT_MS = 3_600_000
 const ENDED = ['succeeded', 'failed', 'cancelled']
@@ -20,20 +20,30 @@ export class AwaitedJobs {
     return this.quietTimes.find((time) => time > committedAt) ?? Infinity
   }
 
-  /** When the job of this event asked about another. It asks again whenever it is scheduled anew. */
-  askedAt(event, awaitedId) {
+  existsThroughout(jobId, from, until) {
+    return this.#statesBetween(jobId, from, until).every((span) => span.current.state !== 'missing' && !mayBeGone(span))
+  }
+
+  /** The event with which the job of this one asked about another. It asks again whenever it is scheduled anew. */
+  #firstQuestion(event, awaitedId) {
     const events = this.jobs.get(event.job_id)
     const asks = (other) =>
       defines(other) &&
       ((other.event === 'job.scheduled' && other.command.op !== 'update') ||
         !other.before.definition.after?.includes(awaitedId))
-    return events.slice(0, events.indexOf(event) + 1).findLast(asks).committedAt
+    return events.slice(0, events.indexOf(event) + 1).findLast(asks)
   }
 
   /** The endings of a job in `after` that the job of this event can believe at that time. A success has its `result`. */
   beliefs(event, awaitedId, time = event.committedAt) {
-    const askedAt = this.askedAt(event, awaitedId)
-    return this.#statesBetween(awaitedId, askedAt, time).flatMap(({ current, until, mayBeForgotten }) => {
+    const { committedAt: askedAt, command } = this.#firstQuestion(event, awaitedId)
+    const spans = this.#statesBetween(awaitedId, askedAt, time)
+    const knownIndex = this.#lastKnownIndex(event, awaitedId)
+    const fresh = spans.filter(({ untilIndex }) => untilIndex > knownIndex)
+    // A job that asks again keeps what it has heard of one that is gone.
+    const mayKeepOutcome = fresh.some((span) => span.current.index >= knownIndex && mayBeGone(span))
+    const refusals = spans.filter((span) => isForbidden(span, command)).map(() => ({ state: 'failed' }))
+    const outcomes = (mayKeepOutcome ? spans : fresh).flatMap(({ current, until, mayBeForgotten }) => {
       const mayBeCurrent = this.heardBy(until) >= time
       // A success counts for good. Nor is there any more news of a job that recurs, or that has gone since it was asked.
       const isLastNews = current.isDeleted
@@ -46,28 +56,43 @@ export class AwaitedJobs {
         ...(mayBeGivenUp ? [{ state: 'failed' }] : []),
       ]
     })
+    return [...refusals, ...outcomes.filter(({ type }) => type === undefined || mayUse(command, type))]
   }
 
   /** Whether the job of this event must know by that time that a job in its `after` has succeeded. */
   hasHeardOfSuccess(event, awaitedId, time) {
-    const askedAt = this.askedAt(event, awaitedId)
+    const { committedAt: askedAt, command } = this.#firstQuestion(event, awaitedId)
     const spans = this.#statesBetween(awaitedId, askedAt, time)
     const { state, from } = spans.at(-1).current
-    const endsNews = ({ current, mayBeForgotten }) =>
-      current.isDeleted || current.state === 'recurring' || mayBeForgotten
+    const endsNews = (span) => mayBeGone(span) || span.current.state === 'recurring' || isForbidden(span, command)
     // It asks again after each upsert.
     const isUpsert = (other) => defines(other) && other.command.op !== 'update' && other.committedAt <= time
     const lastAskedAt = this.jobs.get(event.job_id).findLast(isUpsert)?.committedAt ?? askedAt
     return state === 'succeeded' && !spans.some(endsNews) && this.heardBy(Math.max(from, askedAt, lastAskedAt)) < time
   }
 
+  /** The index of the awaited job's latest event that the job of this event must take into account, or -1. */
+  #lastKnownIndex(event, awaitedId) {
+    const events = this.jobs.get(event.job_id)
+    const asks = (other) =>
+      defines(other) && (other.command.op !== 'update' || !other.before.definition.after?.includes(awaitedId))
+    const question = events.slice(0, events.indexOf(event) + 1).findLast(asks)
+    const ofAwaited = this.jobs.get(awaitedId) ?? []
+    const isFirstAnswer = (other) => ofAwaited.find(({ command }) => command === other.command) === other
+    return ofAwaited.findLastIndex(
+      (other) =>
+        other.committedAt < question.committedAt ||
+        (defines(other) && isFirstAnswer(other) && isSentBeforeOrWith(other.command, question.command)),
+    )
+  }
+
   #statesBetween(jobId, first, last) {
     const states = [{ state: 'missing', from: -Infinity }, ...this.#statesOf(jobId)]
     return states.flatMap((current, index) => {
-      const until = states[index + 1]?.from ?? Infinity
+      const { from: until = Infinity, index: untilIndex = Infinity } = states[index + 1] ?? {}
       const mayBeForgotten =
         ENDED.includes(current.state) && this.#outlastsRetention(current.from, Math.min(until, last))
-      return current.from <= last && until >= first ? { current, until, mayBeForgotten } : []
+      return current.from <= last && until >= first ? { current, until, untilIndex, mayBeForgotten } : []
     })
   }
 
@@ -88,6 +113,7 @@ export class AwaitedJobs {
 
   #countsOf(jobId, parentId, round, { from, until }) {
     const [possible, ever] = [new Set(), new Set()]
+    const parentTypes = this.#statesOf(parentId).map(({ type }) => type)
     let counts = ['none']
     let membership = 'no'
     let isChild = false
@@ -102,7 +128,11 @@ export class AwaitedJobs {
         if (joinsSurely) joined = { from: current.from }
         if (joinsSurely || current.isRedefined) joined.by = this.heardBy(current.from)
         const mayJoin = (joinsSurely || current.isRedefined) && this.heardBy(current.from) >= round.opensFrom
-        if (mayJoin && membership === 'no') membership = 'maybe'
+        const allowedTypes = parentTypes.filter((type) => mayUse(current.command, type))
+        if (mayJoin && (membership === 'no' ? allowedTypes.length > 0 : allowedTypes.length < parentTypes.length)) {
+          membership = 'maybe'
+        }
+        if (joinsSurely && current.from > round.opensBy && allowedTypes.length === 0) membership = 'no'
         // A parent that is forgotten takes its counts with it.
         const isSure = membership === 'yes' && !this.#outlastsRetention(current.from, until)
         if (!isSure && membership === 'yes') membership = 'maybe'
@@ -162,6 +192,15 @@ export class AwaitedJobs {
   }
 }
 
+const mayBeGone = ({ current, mayBeForgotten }) => current.isDeleted || mayBeForgotten
+const isForbidden = ({ current }, command) => current.state !== 'missing' && !mayUse(command, current.type)
+
+/** The follow-ups of one success share its `result`. */
+function isSentBeforeOrWith(command, other) {
+  const isShared = (name) => command[name] !== undefined && command[name] === other[name]
+  return command.committedAt < other.committedAt || isShared('call') || isShared('result')
+}
+
 function statesOf(events) {
   const states = []
   let followsReopening = false
@@ -184,8 +223,11 @@ function statesOf(events) {
     if (states.at(-1)?.state !== state || defines(event) || isDeleted) {
       states.push({
         state,
+        index,
         from: event.committedAt,
         result: events.slice(0, index + 1).findLast((other) => other.event === 'run.succeeded')?.result ?? 'null',
+        type: definition.type,
+        command: event.command,
         parent: definition.parent,
         isDeleted,
         isRedefined: defines(event),

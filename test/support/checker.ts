@@ -3,6 +3,7 @@
 // A history is taken once faults have stopped, recurring jobs have been cancelled, and all has gone quiet:
 //   commands     [{ jobId, commandId, op?, fields?, payload?, sentAt?, committedAt?, isMisplaced? }] that Kafka acknowledged;
 //                it had each by `committedAt`, on its job's own partition unless `isMisplaced`. `fields` are the job's.
+//                Some have a `call` that they were sent in together, or the `types` to which their sender is limited.
 //   reports      workers' reports that have a `committedAt`, in the same sense
 //   doubtful     commands whose outcome the sender never learned
 //   events       the status topic's committed records, each job's in order, and in the simulator with `committedAt`
@@ -16,10 +17,21 @@
 //   outcomesOnly set if the types have `events: "outcomes"`, so that there is no `run.queued`
 //   retentionMs  how long a finished job is kept, if that is short: a job that is forgotten may use a run key again
 
+import { ACCESS_RULES } from './access-rules'
 import { AwaitedJobs } from './awaited-jobs'
 import { BUSINESS_RULES } from './business-rules'
 import { DEPENDENCY_RULES } from './dependency-rules'
-import { applies, ENDINGS, groupBy, isFinished, recurs, replayJobs, runKeyOf, tenantKeyOf } from './job-lives'
+import {
+  applies,
+  ENDINGS,
+  groupBy,
+  isFinished,
+  recurs,
+  replayJobs,
+  runKeyOf,
+  saysNothingOfJob,
+  tenantKeyOf,
+} from './job-lives'
 import { KEY_RULES } from './key-rules'
 import { LONG_JOB_RULES } from './long-job-rules'
 import { REPEAT_RULES } from './repeat-rules'
@@ -55,6 +67,7 @@ function dueTimeOf(event, runEvents, jobEvents, leadMs) {
 }
 
 const RULES = {
+  ...ACCESS_RULES,
   ...KEY_RULES,
   ...ORDER_RULES,
   ...BUSINESS_RULES,
@@ -208,11 +221,11 @@ const RULES = {
     }
   },
 
-  *'a command counts for the runs that are due after it'({ commands, jobs, runs, leadMs, clocksDiffer }) {
+  *'a command counts for the runs that are due after it'({ commands, jobsWithRefusals, runs, leadMs, clocksDiffer }) {
     // A clock that is wrong puts a run on the wrong side of a command.
     if (clocksDiffer) return
     const commandsByJob = groupBy(commands, ({ jobId }) => jobId)
-    for (const [jobId, events] of jobs) {
+    for (const [jobId, events] of jobsWithRefusals) {
       for (const { commandId, committedAt, isMisplaced } of commandsByJob.get(jobId) ?? []) {
         const answer = commandId ? events.findIndex(({ command_id }) => command_id === commandId) : -1
         for (const event of events.slice(0, Math.max(answer, 0))) {
@@ -317,12 +330,16 @@ const RULES = {
 /** Returns a line for each broken promise. */
 export function check(history) {
   const serverEvents = replayJobs(history)
-  const jobs = groupBy(serverEvents, ({ job_id }) => job_id)
+  const jobs = groupBy(
+    serverEvents.filter((event) => !saysNothingOfJob(event)),
+    ({ job_id }) => job_id,
+  )
   const facts = {
     leadMs: 0,
     ...history,
     serverEvents,
     jobs,
+    jobsWithRefusals: groupBy(serverEvents, ({ job_id }) => job_id),
     runs: groupBy(
       serverEvents.filter(({ runKey }) => runKey),
       ({ runKey }) => runKey,

@@ -37,14 +37,31 @@ export class HistoryWriter {
     return this
   }
 
-  command(jobId, op, event, status, { sentBy, time, ...fields } = {}) {
+  command(jobId, op, event, status, { sentBy, time, call, types, ...fields } = {}) {
     const commandId = `c${this.events.length}`
     const payload = ['upsert', 'update', 'debounce', 'callback'].includes(op) ? '1' : undefined
-    const command = { jobId, commandId, op, fields, payload, sentAt: this.now + 5, committedAt: this.now + 5 }
+    const command = {
+      jobId,
+      commandId,
+      op,
+      fields,
+      payload,
+      call,
+      types,
+      sentAt: this.now + 5,
+      committedAt: this.now + 5,
+    }
     if (sentBy) this.followUps.push({ ...command, sentAt: undefined, committedAt: undefined, sentBy, result: '1' })
     else this.commands.push(command)
     if (time !== undefined) this.#runTimes.set(jobId, time)
     return this.event(event, jobId, status, { command_id: commandId })
+  }
+
+  /** Refuses an upsert from a sender who has only these types. */
+  forbid(jobId, types) {
+    this.command(jobId, 'upsert', 'command.rejected', undefined, { type: 't', types })
+    this.events.at(-1).code = 'forbidden'
+    return this
   }
 
   schedule(jobId, fields) {

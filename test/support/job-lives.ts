@@ -18,6 +18,9 @@ export const isFinished = (status) => status === 'SUCCEEDED' || status === 'FAIL
 export const recurs = ({ cron, every, rrule }) => (cron ?? every ?? rrule) !== undefined
 export const waits = ({ after, children }) => (after ?? children) !== undefined
 export const isOwnFollowUp = ({ command, job_id }) => command?.sentBy === job_id
+/** A sender whose role lacks the job's type must learn nothing about the job. */
+export const saysNothingOfJob = ({ code, status }) => code === 'forbidden' && status === undefined
+export const mayUse = (command, type) => command?.types?.includes(type) ?? true
 export const gives = ({ fields }, names) => names.some((name) => fields?.[name] !== undefined)
 
 /** Whether the event says that a command with one of these ops has changed the job. */
@@ -114,6 +117,7 @@ export function replayJobs({ events, commands, doubtful = [], followUps = [], ex
         committedAt: record.at,
         ...record,
       }
+      if (saysNothingOfJob(event)) return event
       if (!isFinished(latest?.status)) finishedAt.set(event.job_id, event.at)
       const mayBeForgotten = event.event === 'job.scheduled' && event.at - finishedAt.get(event.job_id) >= retentionMs
       event.mayBeForgotten = mayBeForgotten

@@ -4,7 +4,7 @@
 // for each: `from` and `until`, and `firstArrival` and `lastArrival`. Places that `followCommands` named no time, and
 // compare by arrival alone.
 
-import { applies, defines, ENDINGS, isFinished, recurs, SCHEDULE_FIELDS, waits } from './job-lives'
+import { applies, defines, ENDINGS, isFinished, recurs, saysNothingOfJob, SCHEDULE_FIELDS, waits } from './job-lives'
 
 const CLOCK_ERROR_MAX_MS = 60_000
 
@@ -16,7 +16,7 @@ const eitherOf = (left, right) => ({
   followsCommands: left.followsCommands && right.followsCommands,
 })
 
-const namesTime = (fields) => SCHEDULE_FIELDS.some((name) => fields[name] != null)
+const namesTime = (fields) => SCHEDULE_FIELDS.some((name) => fields[name] != null && fields[name] !== '0ms')
 
 export class OrderedKey {
   /** By run key: { jobId, time, place, type, state }. The state is `waiting`, `dispatched` or `ended`. */
@@ -35,6 +35,7 @@ export class OrderedKey {
 
   /** Give it the events of all the key's jobs, of any type. Returns what is wrong with this one, if anything. */
   follow(event) {
+    if (saysNothingOfJob(event)) return
     this.#arrival++
     this.#latestAt = Math.max(this.#latestAt, event.at)
     const wasFinished = isFinished(this.#latest.get(event.job_id)?.status)
@@ -99,7 +100,8 @@ export class OrderedKey {
     if (old?.isNew && old.time !== time && !(old.isTriggered && job.isDebounced)) old.state = 'ended'
     // A trigger of an earlier run has hidden the planned one.
     for (const run of this.#runs.values()) {
-      const isReplaced = run.jobId === event.job_id && run.isPlanned && run.isNew && !run.isTriggered
+      const wasPlanned = run.isPlanned || run.plannedUntil === event.committedAt
+      const isReplaced = run.jobId === event.job_id && wasPlanned && run.isNew && !run.isTriggered
       if (isReplaced && run.time !== time) run.state = 'ended'
     }
     if (recurs(job.definition) || time === undefined) return
@@ -150,7 +152,9 @@ export class OrderedKey {
       }
       // What it waits for has been put right, so it is the job's planned run again.
       if (event.attempt === undefined) {
-        for (const other of this.#runs.values()) if (other.jobId === run.jobId) other.isPlanned = other === run
+        for (const other of [...this.#runs.values()].filter(({ jobId }) => jobId === run.jobId)) {
+          Object.assign(other, { isPlanned: other === run, plannedUntil: other.isPlanned && event.committedAt })
+        }
       }
       this.#failed.delete(run)
       run.state = 'waiting'

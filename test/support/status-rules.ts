@@ -6,11 +6,11 @@ const STATUS_OF = { 'run.succeeded': 'SUCCEEDED', 'run.failed': 'FAILED', 'run.c
 const FAILURE_CODES = ['handler_error', 'timeout']
 
 /** The status that these endings leave a job with. */
-function statusAfter(endings, isRecurring, events) {
+function statusAfter(endings, isRecurringAt, events) {
   let last
   for (const ending of endings) {
     const isOvertaken = last?.scheduled_time > ending.scheduled_time
-    const isPassedOver = isRecurring
+    const isPassedOver = isRecurringAt(ending)
       ? ending.event === 'run.skipped' || (isOvertaken && last.event === 'run.failed')
       : last?.event === 'run.skipped' && hasOutdatedPayload(ending, last, events)
     if (!isPassedOver) last = ending
@@ -60,9 +60,13 @@ export const STATUS_RULES = {
           openTimes.delete(event.scheduled_time)
         }
         if (!event.isAtRest || !isFinished(event.status) || event.job.definitions.length === 0) continue
+        // A job can have begun or ceased to recur since a run ended.
+        const kinds = [() => recurs(event.job.definition), ({ job }) => recurs(job.definition)]
         const truths = isScheduleCancelled
           ? ['CANCELLED']
-          : starts.map((start) => statusAfter(endings.slice(start), recurs(event.job.definition), events))
+          : starts.flatMap((start) =>
+              kinds.map((isRecurringAt) => statusAfter(endings.slice(start), isRecurringAt, events)),
+            )
         if (openTimes.size > 0) yield `${jobId} is ${event.status} while its run at ${[...openTimes]} is open`
         else if (!truths.includes(event.status)) {
           yield `${jobId} is ${event.status} at ${event.at}, and not ${truths.at(-1)}`

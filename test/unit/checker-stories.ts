@@ -1,6 +1,7 @@
 // Short histories for the checker's tests. Each can be told rightly, or with one thing wrong.
 import { HistoryWriter } from '../support/history-writer'
 import { BULK_STORIES } from './checker-bulk-stories'
+import { LINK_STORIES } from './checker-link-stories'
 import { LONG_JOB_STORIES } from './checker-long-job-stories'
 
 const story = (facts) => new HistoryWriter(facts)
@@ -12,6 +13,7 @@ const FINAL = { isFinal: true }
 /** [rule, what goes wrong, a function that tells the story wrongly or rightly] */
 export const STORIES = [
   ...BULK_STORIES,
+  ...LINK_STORIES,
   ...LONG_JOB_STORIES,
   [
     'a paused job starts nothing until it is resumed',

@@ -78,7 +78,7 @@ export interface OpenStep {
   /** Those that need no head. */
   knownReports: KnownReport[]
   /** How far the inputs had been applied when the step began. */
-  appliedBefore: Record<InputKind, number>
+  appliedBefore: Record<'commands' | 'reports', number>
 }
 
 /**
@@ -192,18 +192,18 @@ export class Core implements CoreState {
 
   /** Whether the next command waits for reports that have not been applied. */
   get holdsCommands(): boolean {
-    return this.stillWaits(this.waitingCommand, 'reports')
+    const task = this.waitingCommand
+    return task !== null && !this.inputWaits.hasApplied('reports', task.jobId, this.readTimeOf(task))
   }
 
   /** Whether the next message waits for commands that have not been applied. */
   get holdsMessages(): boolean {
-    return this.stillWaits(this.waitingMessage, 'commands')
+    const task = this.waitingMessage
+    return task !== null && !this.inputWaits.hasAppliedOnAllPartitions(task.jobId, this.readTimeOf(task))
   }
 
-  private stillWaits(task: CommandTask | MessageTask | null, kind: InputKind): boolean {
-    return (
-      task !== null && !this.inputWaits.hasApplied(kind, task.jobId, Math.min(task.readAt, this.checkpoint.activeAt))
-    )
+  private readTimeOf({ readAt }: CommandTask | MessageTask): number {
+    return Math.min(readAt, this.checkpoint.activeAt)
   }
 
   /**

@@ -83,7 +83,7 @@ export class Selection {
       if (job && task.kind === 'command' && this.awaitsReports(job, task, hasEarlierTask)) {
         this.waitingCommand = task
         this.deferred.add(task)
-      } else if (job && task.kind === 'subscribe' && this.awaitsCommands(task, tasks)) {
+      } else if (task.kind === 'subscribe' && this.awaitsCommands(task, tasks)) {
         this.waitingMessage = task
         this.deferred.add(task)
       } else {
@@ -95,16 +95,16 @@ export class Selection {
 
   /** A job may have been scheduled anew before its waiter was, and the waiter must not get the old run's outcome. */
   private awaitsCommands(task: MessageTask, tasks: Task[]): boolean {
-    const { core, now } = this.step
-    // No command is read before the prelude, so this one would wait for ever.
-    if (core.checkpoint.prelude) return false
+    const { core, now, isInPrelude } = this.step
+    // No command is read during the prelude, so this one would wait for ever. `addWaiter` puts it off instead.
+    if (isInPrelude) return false
     this.lastCommands ??= new Map(
       tasks.flatMap((other, index) => (other.kind === 'command' && !isFromInbox(other) ? [[other.jobId, index]] : [])),
     )
     task.readAt = Math.min(task.readAt, now)
     return (
       (this.lastCommands.get(task.jobId) ?? 0) > this.index ||
-      !core.inputWaits.hasApplied('commands', task.jobId, task.readAt)
+      !core.inputWaits.hasAppliedOnAllPartitions(task.jobId, task.readAt)
     )
   }
 

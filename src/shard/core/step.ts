@@ -13,7 +13,6 @@ import type { CoreState } from './persist/core-state'
 import type { Success } from './persist/stored'
 import { WorkingSet } from './persist/working-set'
 import { sequenceOnly } from './queue/chores'
-import type { InputKind } from './queue/input-waits'
 import { isPausedType, resumedAtOf } from './queue/queue-state'
 import type { Instant } from './queue/rows'
 import type { Effects } from './tasks'
@@ -25,6 +24,7 @@ const PLACE_AHEAD_MAX_MS = MINUTE_MS
 export class Step implements Context {
   readonly now: number
   readonly uptimeMs: number
+  readonly isInPrelude: boolean
   readonly workingSet: WorkingSet
   readonly output: Omit<Effects, 'changes'>
   readonly successes = new Map<number, Success>()
@@ -54,6 +54,7 @@ export class Step implements Context {
   ) {
     this.now = now
     this.uptimeMs = uptimeMs
+    this.isInPrelude = core.checkpoint.prelude !== null
     this.settings = core.settings
     const workingSet = (this.workingSet = new WorkingSet(core))
     this.failedRuns = workingSet.failedRuns
@@ -78,7 +79,7 @@ export class Step implements Context {
     return this.core.calendars
   }
 
-  hasInputsUpTo(kind: InputKind, time: number): boolean {
+  hasInputsUpTo(kind: 'commands' | 'reports', time: number): boolean {
     if (time <= (kind === 'commands' ? this.commandsUpTo : this.reportsUpTo)) return true
     this.core.inputWaits.want(kind, time)
     return false

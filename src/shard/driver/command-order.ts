@@ -26,6 +26,7 @@ export class CommandOrder {
   private isAwaitingSurvey = false
   private stalledSinceMs: number | null = null
   private nextTimerAt = 0
+  private surveyWantedFor: number | null = null
 
   constructor(
     private readonly environment: Environment,
@@ -35,7 +36,8 @@ export class CommandOrder {
     private readonly areRequestsWaiting: () => boolean,
   ) {
     this.misplaced = new MisplacedCommands(environment, positions, (mustWake) => {
-      if (mustWake || this.isStalled || this.isAwaitingSurvey || areRequestsWaiting()) this.noteProgress()
+      const isAwaited = this.isAwaitingSurvey || this.surveyWantedFor !== null
+      if (mustWake || this.isStalled || isAwaited || areRequestsWaiting()) this.noteProgress()
     })
     this.close = environment.misplaced.subscribe(environment.shard, {
       follow: (scan) => this.misplaced.follow(scan),
@@ -62,6 +64,12 @@ export class CommandOrder {
   expectTimer(at: number): void {
     this.nextTimerAt = at
     this.environment.misplaced.reviewBacklogs()
+  }
+
+  /** Takes the time up to which a message waits to know the misplaced commands. Each time is worth one survey. */
+  wantSurveyFor(time: number | null): void {
+    if (time !== null && time !== this.surveyWantedFor) this.environment.misplaced.requestSurvey()
+    this.surveyWantedFor = time
   }
 
   /** Waits a moment for a survey that covers the fetched commands. `lastOwnOffset` is -1 if the own partition has none. */

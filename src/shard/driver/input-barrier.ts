@@ -11,7 +11,7 @@ const RETRY_MS = 250
 const CHECK_MAX_MS = 2000
 const PROBES_KEPT_MAX = 100
 /** The wall clock and the uptime are rounded apart, so they can seem to differ by this much. */
-const ROUNDING_MS = 2
+export const ROUNDING_MS = 2
 const NEVER: Instant = { now: 0, uptimeMs: -Infinity }
 
 /** Where the partition ended when it was asked. All that was committed before then lies before `end`. */

@@ -1,11 +1,12 @@
 import type { WakeSignal } from '../../support/wake-signal'
 import type { Checkpoint } from '../core/persist/checkpoint'
-import type { InputKind, InputWaits } from '../core/queue/input-waits'
+import { ALWAYS_APPLIED, type InputWaits } from '../core/queue/input-waits'
 import type { Instant } from '../core/queue/rows'
 import type { Environment } from './environment'
-import { InputBarrier } from './input-barrier'
+import { InputBarrier, ROUNDING_MS } from './input-barrier'
 import type { Intake } from './intake'
 import { CommandProgress } from './misplaced/command-progress'
+import { MISPLACED_NOTICE_MS } from './misplaced/misplaced-commands'
 import { waitForOtherBacklogs } from './other-shards'
 
 /** How long a step waits for the answers. If Kafka is slower, the step does its other work, and timers go in a later one. */
@@ -14,11 +15,11 @@ const ANSWER_WAIT_MS = 25
 type Wanted = InputWaits['wantedUpTo']
 
 /** A term's two barriers: one for commands, and one for reports. */
-export class InputBarriers implements Record<InputKind, InputBarrier> {
+export class InputBarriers {
   readonly commands: InputBarrier
   readonly reports: InputBarrier
   /** What the core reads. It adds the misplaced commands, since a barrier knows only the shard's own partition. */
-  readonly progress: { commands: CommandProgress; reports: InputBarrier }
+  readonly progress: { commands: CommandProgress; reports: InputBarrier; misplaced: CommandProgress }
 
   constructor(
     private readonly environment: Environment,
@@ -32,18 +33,30 @@ export class InputBarriers implements Record<InputKind, InputBarrier> {
     const forwarded = waitForOtherBacklogs(environment, checkpoint, servingSinceMs, signal)
     this.commands = new InputBarrier(environment, 'jobs', intake, Promise.resolve(), signal, notify)
     this.reports = new InputBarrier(environment, 'status', intake, forwarded, signal, notify)
-    this.progress = { commands: new CommandProgress(this.commands, intake.misplaced), reports: this.reports }
+    this.progress = {
+      commands: new CommandProgress(
+        this.commands,
+        intake.misplaced,
+        ({ askedAtMs }) => askedAtMs + MISPLACED_NOTICE_MS,
+      ),
+      reports: this.reports,
+      misplaced: new CommandProgress(ALWAYS_APPLIED, intake.misplaced, ({ beganAtMs }) => beganAtMs + ROUNDING_MS),
+    }
   }
 
   update(instant: Instant): void {
     this.commands.update(instant)
     this.reports.update(instant)
-    this.progress.commands.update(instant, this.intake.isInPrelude())
+    const isInPrelude = this.intake.isInPrelude()
+    this.progress.commands.update(instant, isInPrelude)
+    this.progress.misplaced.update(instant, isInPrelude)
   }
 
   /** How long until the next timer is due, or a barrier has something to do for the timers that wait for inputs. */
   idleMs(wanted: Wanted, nextTimerAt: number, { now, uptimeMs }: Instant): number {
-    this.intake.order.expectTimer(wanted.commands > this.progress.commands.knownUpTo ? now : nextTimerAt)
+    const lacks = (kind: 'commands' | 'misplaced'): boolean => wanted[kind] > this.progress[kind].knownUpTo
+    this.intake.order.expectTimer(lacks('commands') || lacks('misplaced') ? now : nextTimerAt)
+    this.intake.order.wantSurveyFor(lacks('misplaced') ? wanted.misplaced : null)
     return Math.min(
       nextTimerAt - now,
       this.commands.idleMs(wanted.commands, uptimeMs),

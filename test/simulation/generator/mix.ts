@@ -45,7 +45,7 @@ export class Mix {
     /** One tenant sends many jobs at once. */
     this.hasFlood = seed % 4 === 3
     if (this.hasFlood) this.odds.key = 0.9
-    /** Most commands come over HTTP, from senders with different patterns that all allow every type in use. */
+    /** Most commands come over HTTP, from senders with roles, some of which lack types. */
     this.hasRoles = seed % 7 < 2
     this.hasBackup = seed % 5 === 2
     this.losesCluster = this.hasBackup && dice.chance(0.7)

@@ -1,6 +1,8 @@
 import { LIMITS } from '../../../src/model/limits'
+import { wavesOf } from '../../../src/model/waves'
 import { TYPES_HEADER } from '../../../src/protocol/commands'
-import { KEYS } from './mix'
+import { groupBy } from '../../support/job-lives'
+import { KEYS, TYPES } from './mix'
 import { STEADY_ID } from './steady-job'
 
 const FLOOD_JOBS = 16
@@ -8,7 +10,9 @@ const OPS_WITH_PAYLOAD = [undefined, 'create', 'update', 'debounce']
 /** Their events can be understood without the command. */
 const OPS_WITHOUT_FIELDS = ['cancel', 'pause', 'resume', 'delete']
 
-const ROLE_HEADERS = [[], ...['*e*,*o*', '*a*,*e*,*o*'].map((value) => [{ name: TYPES_HEADER, value }])]
+const roleHeaders = (value) => [{ name: TYPES_HEADER, value }]
+/** Their patterns differ, but each allows every type in use. */
+const FULL_ROLE_HEADERS = [[], ...['*e*,*o*', '*a*,*e*,*o*'].map(roleHeaders)]
 
 /** Producers who race each other over a few jobs, and add others. Any command can go to any job. */
 export class Users {
@@ -47,6 +51,7 @@ export class Users {
       pauseForAWhile: [1, () => this.#pauseForAWhile(jobs.anyId())],
       newJob: [3, () => this.#create(jobs.newId())],
       batch: [1, () => this.#sendBatch()],
+      pipeline: [2, () => void this.#sendPipeline()],
       read: [3, () => this.#readFromAnyOwner(random.pick([jobs.anyId(), ...jobs.parentIds]))],
       repeat: [2, () => this.#repeat()],
       sameAgain: [1, () => this.#sendSameAgain(jobs.anyId())],
@@ -56,27 +61,31 @@ export class Users {
 
   sendAny(jobId) {
     const command = this.anyCommand(jobId)
-    this.send(jobId, { ...command, isAnonymous: OPS_WITHOUT_FIELDS.includes(command.op) && this.random.chance(0.1) })
+    const isAnonymous = OPS_WITHOUT_FIELDS.includes(command.op) && this.random.chance(0.1)
+    this.send(jobId, { ...command, ...(isAnonymous ? { isAnonymous } : this.#anyRole(command.fields)) })
   }
 
   callBack(jobId) {
     this.send(jobId, { op: 'callback', hasPayload: true })
   }
 
-  /** `isAnonymous` leaves the command id out. */
-  send(jobId, { isAnonymous = false, ...given }) {
+  /**
+   * `isAnonymous` leaves the command id out. `call` is the same for commands that duewheel's client sends together. `types`
+   * are the only ones that the sender may use.
+   */
+  send(jobId, { isAnonymous = false, call, types, ...given }) {
     const { world, random } = this
     const { command, json } = this.#write(jobId, given, isAnonymous)
-    const { partition, ...placement } = world.placeCommand(jobId)
+    const { partition, ...placement } = world.placeCommand(jobId, call !== undefined)
     const isTombstone = isAnonymous && command.op === 'cancel'
     const record = {
       key: jobId.startsWith('{') && !isTombstone && random.chance(0.3) ? jobId.slice(0, jobId.indexOf('}') + 1) : jobId,
       value: isTombstone ? null : json,
       producerTimestamp: world.now() + (this.jobs.has('wrongClock') ? random.pick([-2000, -200, 200, 2000]) : 0),
-      headers: this.hasRoles ? random.pick(ROLE_HEADERS) : [],
+      headers: types ? roleHeaders(types.join()) : this.hasRoles ? random.pick(FULL_ROLE_HEADERS) : [],
     }
     this.#produce(partition, record)
-    this.commands.push({ ...command, ...placement })
+    this.commands.push({ ...command, ...placement, call, types })
     if (isAnonymous) return
     this.#records.push({ jobId, partition, record })
     if (random.chance(0.1)) this.#produce(partition, record)
@@ -85,9 +94,14 @@ export class Users {
   /** Makes up the follow-ups of a success that has this unique result, as a report has them. */
   followUpsOf(sentBy, result) {
     const { random, jobs } = this
-    return Array.from({ length: random.pick([1, 1, 1, 2]) }, () => {
+    const anyFollowUp = () => {
       const jobId = random.pick([() => sentBy, () => sentBy, () => jobs.anyId(), () => jobs.newId()])()
-      const given = random.chance(0.5) ? { fields: jobs.definition(jobId) } : this.anyCommand(jobId)
+      return { jobId, ...(random.chance(0.5) ? { fields: jobs.definition(jobId) } : this.anyCommand(jobId)) }
+    }
+    const followUps = jobs.has('after')
+      ? jobs.pipeline()
+      : Array.from({ length: random.pick([1, 1, 1, 2]) }, anyFollowUp)
+    return followUps.map(({ jobId, ...given }) => {
       // A job's own follow-up that cannot be read is refused without its command id.
       if (jobId === sentBy && given.fields) {
         given.fields = {
@@ -135,7 +149,15 @@ export class Users {
   }
 
   #create(jobId) {
-    this.send(jobId, { fields: this.jobs.definition(jobId) })
+    const fields = this.jobs.definition(jobId)
+    this.send(jobId, { fields, ...this.#anyRole(fields) })
+  }
+
+  /** Now and then a team's, which mostly has the type that its command names. */
+  #anyRole(fields) {
+    const { random } = this
+    if (!this.hasRoles || !random.chance(0.4)) return {}
+    return { types: [...TYPES, 'message'].filter((type) => random.chance(type === fields?.type ? 0.9 : 0.4)) }
   }
 
   /** A job's latest event that passes the test. If there is none, it has only some job's id. */
@@ -170,6 +192,23 @@ export class Users {
     const [key, type] = [jobs.has('key') ? jobs.anyKey() : null, jobs.anyType()]
     for (let count = random.between(2, 4); count > 0; count--) {
       this.world.time.after(count * random.pick([0, 2]), () => this.#create(jobs.newId(key, type)))
+    }
+  }
+
+  /** As `scheduleMany` does while some partitions are slow, or as a plain producer does that awaits each command. */
+  async #sendPipeline() {
+    const { world, random, jobs } = this
+    const call = random.chance(0.6) ? this.#count++ : undefined
+    const steps = jobs.pipeline().map((step) => ({ ...step, links: step.fields }))
+    const role = this.#anyRole(steps[0].fields)
+    const waves = wavesOf(steps, ({ jobId }) => jobId)
+    for (const wave of call === undefined ? waves.flat().map((step) => [step]) : waves) {
+      const byShard = groupBy(wave, ({ jobId }) => world.shardOf(jobId))
+      const deliveries = [...byShard.values()].map(async (ofShard) => {
+        await new Promise((resolve) => world.time.after(random.pick([1, 1, random.between(1, 400)]), resolve))
+        for (const { jobId, fields } of ofShard) this.send(jobId, { fields, call, ...role })
+      })
+      await Promise.all(deliveries)
     }
   }
 

@@ -31,6 +31,8 @@ export interface Context {
   readonly allowedTypes: AllowedTypes
   /** If the input is a follow-up, or a report that can bring some: the job whose handler has sent them. */
   readonly sentBy: string | null
+  /** After a reshard or a restore, a shard applies the messages that were under way before it reads any command. */
+  readonly isInPrelude: boolean
   readonly settings: JobSettings
   readonly calendars: CalendarsByName
   readonly output: { events: StatusEvent[]; control: ControlRecord[]; refusals: Refusal[]; outbox: Outbox }

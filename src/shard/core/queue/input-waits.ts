@@ -6,7 +6,8 @@ import type { DueRow } from './rows'
 
 type GatedEntry = Entry<Pick<DueRow, 'jobId' | 'attempt' | 'scheduledTime'> & Partial<Pick<DueRow, 'dueAt'>>>
 
-export type InputKind = 'commands' | 'reports'
+/** `commands` may lack those that came in the last second on another shard's partition. `misplaced` is exact about those. */
+export type InputKind = 'commands' | 'reports' | 'misplaced'
 
 /** How far a shard has come with one kind of input. Times are on its wall clock. */
 export interface InputProgress {
@@ -30,7 +31,7 @@ export const ALWAYS_APPLIED: InputProgress = {
 
 /** Says which timers must wait for inputs, and keeps the times that they wait for, so that the driver can find out. */
 export class InputWaits {
-  readonly wantedUpTo: Record<InputKind, number> = { commands: 0, reports: 0 }
+  readonly wantedUpTo: Record<InputKind, number> = { commands: 0, reports: 0, misplaced: 0 }
   /** When chores were last made due ahead of their times. That may have been just before this core began. */
   madeDueAt: number
   private now: number
@@ -49,6 +50,7 @@ export class InputWaits {
     this.madeDueAt = Math.min(this.madeDueAt, now)
     this.wantedUpTo.commands = Math.min(this.wantedUpTo.commands, now)
     this.wantedUpTo.reports = Math.min(this.wantedUpTo.reports, now)
+    this.wantedUpTo.misplaced = Math.min(this.wantedUpTo.misplaced, now)
   }
 
   want(kind: InputKind, time: number): void {
@@ -66,6 +68,13 @@ export class InputWaits {
     if (time <= progress.appliedUpTo || time <= progress.appliedFor(jobId)) return true
     this.want(kind, time)
     return false
+  }
+
+  /** As `hasApplied` for commands, at the cost of a fresh look at the other shards' partitions. */
+  hasAppliedOnAllPartitions(jobId: string, time: number): boolean {
+    // Both are asked, so that the shard finds out about both at once.
+    const hasAppliedMisplaced = this.hasApplied('misplaced', jobId, time)
+    return this.hasApplied('commands', jobId, time) && hasAppliedMisplaced
   }
 
   readonly noteDueRow = (entry: GatedEntry): void => {

@@ -1,7 +1,7 @@
 import type { InputProgress } from '../../core/queue/input-waits'
 import type { Instant } from '../../core/queue/rows'
 import type { Survey } from './finder'
-import { MISPLACED_NOTICE_MS, type MisplacedCommands } from './misplaced-commands'
+import type { MisplacedCommands } from './misplaced-commands'
 
 /** How far a shard has come with its commands: those on its own partition, and the misplaced ones. */
 export class CommandProgress implements InputProgress {
@@ -12,6 +12,8 @@ export class CommandProgress implements InputProgress {
   constructor(
     private readonly own: InputProgress,
     private readonly misplaced: MisplacedCommands,
+    /** The uptime until which a survey is taken to have found all misplaced commands. */
+    private readonly coveredUntilMs: (survey: Survey) => number,
   ) {}
 
   get appliedUpTo(): number {
@@ -39,8 +41,8 @@ export class CommandProgress implements InputProgress {
 
   /** Call it when the clock or the intake has moved. A prelude can have commands from any time. */
   update({ now, uptimeMs }: Instant, isInPrelude: boolean): void {
-    const coveredBy = ({ askedAtMs }: Survey): number =>
-      isInPrelude ? 0 : Math.max(now - (uptimeMs - askedAtMs) + MISPLACED_NOTICE_MS, 0)
+    const coveredBy = (survey: Survey): number =>
+      isInPrelude ? 0 : Math.max(now - (uptimeMs - this.coveredUntilMs(survey)), 0)
     this.isInPrelude = isInPrelude
     this.misplacedAppliedUpTo = coveredBy(this.misplaced.appliedSurvey)
     this.misplacedKnownUpTo = coveredBy(this.misplaced.indexedSurvey)

@@ -26,6 +26,8 @@ export interface Survey {
   number: number
   /** All that Kafka had acknowledged before this uptime lies before the ends. */
   askedAtMs: number
+  /** The same for the partitions that were known then. It can be later, since new ones are not looked for each time. */
+  beganAtMs: number
   ends: number[]
   /** The records before these offsets were there before the survey began. So whatever came before them lies before the ends. */
   knownEnds: number[]
@@ -187,8 +189,9 @@ export class MisplacedCommandFinder {
   }
 
   private async survey(signal: AbortSignal): Promise<Survey> {
-    const { log, names } = this.environment
+    const { log, names, clock } = this.environment
     const { topicId } = this
+    const beganAtMs = clock.uptimeMs()
     const number = ++this.surveyCount
     const knownEnds = (this.latestKnownEnds = this.scans.map(({ knownEnd }) => knownEnd))
     this.isSurveyWanted = false
@@ -220,7 +223,7 @@ export class MisplacedCommandFinder {
     await Promise.allSettled(reads)
     await Promise.all(reads)
     // A partition that was added after the last check may have commands too.
-    return { number, askedAtMs: this.topicCheckedAtMs, ends, knownEnds }
+    return { number, askedAtMs: this.topicCheckedAtMs, beganAtMs, ends, knownEnds }
   }
 
   private async awaitOwners(ends: readonly number[]): Promise<void> {

@@ -12,7 +12,7 @@ export const MISPLACED_NOTICE_MS = 1000
 /** A server's memory for queues is split evenly over all pairs of one of its shards and a partition, down to a minimum. */
 const QUEUE_BYTES = { server: 32 * 1024 * 1024, min: 64 * 1024 }
 const SURVEYS_KEPT_MAX = 100
-const NO_SURVEY: Survey = { number: 0, askedAtMs: -Infinity, ends: [], knownEnds: [] }
+const NO_SURVEY: Survey = { number: 0, askedAtMs: -Infinity, beganAtMs: -Infinity, ends: [], knownEnds: [] }
 
 /** The name of a position in the checkpoint. */
 export const misplacedPositionName = (partition: number): string => `misplaced:${partition}`

@@ -29,8 +29,12 @@ export function newsOf(job: Job | null, context: Context): DependencyNews {
 }
 
 export function addWaiter(job: Job | null, { waiterId, question, sentBy }: SubscribeMessage, context: Context): void {
-  if (job && sentBy != null) {
-    return context.output.outbox.send([sentBy], { kind: 'detour', dependencyId: job.id, waiterId, question })
+  if (sentBy != null) {
+    return context.output.outbox.send([sentBy], { kind: 'detour', dependencyId: context.jobId, waiterId, question })
+  }
+  // An unread command may schedule the job anew, so the question goes to the end of the inbox.
+  if (question && context.isInPrelude) {
+    return context.output.outbox.send([context.jobId], { kind: 'subscribe', waiterId, question })
   }
   const news = { ...newsOf(job, context), question }
   context.output.outbox.send([waiterId], { kind: 'dependency', news })

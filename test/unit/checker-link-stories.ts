@@ -1,0 +1,69 @@
+// The checker's stories about ids that are used again, and about roles. See checker-stories.ts.
+import { HistoryWriter } from '../support/history-writer'
+
+const story = () => new HistoryWriter()
+const [OWN, FOREIGN] = [
+  { type: 't', types: ['t'] },
+  { type: 'u', types: ['u'] },
+]
+const REFUSAL_OF_CHILD = { code: 'forbidden', error: 'parent: 1 job will not be counted' }
+
+export const LINK_STORIES = [
+  [
+    'a job never starts before what it waits for has ended',
+    'it takes the last run of a job that the same call schedules anew',
+    (isWrong) =>
+      story()
+        .schedule('a')
+        .run('a')
+        .schedule('b', { after: ['a'], call: 1 })
+        .schedule('a', { call: 1 })
+        .if(isWrong, (story) => story.run('b', { results: { a: '1' } }).run('a'))
+        .if(!isWrong, (story) => story.run('a').run('b', { results: { a: '1' } })),
+  ],
+  [
+    'a job never starts before what it waits for has ended',
+    "it gets the result of another role's job",
+    (isWrong) =>
+      story()
+        .schedule('a', OWN)
+        .run('a')
+        .schedule('b', { after: ['a'], ...(isWrong ? FOREIGN : OWN) })
+        .run('b', { results: { a: '1' } }),
+  ],
+  [
+    'a role is refused exactly the types that it lacks',
+    "it replaces another role's job",
+    (isWrong) =>
+      story()
+        .schedule('a', OWN)
+        .run('a')
+        .if(isWrong, (story) => story.schedule('a', FOREIGN).run('a'))
+        .if(!isWrong, (story) => story.forbid('a', FOREIGN.types)),
+  ],
+  [
+    'a role is refused exactly the types that it lacks',
+    'it is refused its own',
+    (isWrong) => story().forbid('a', (isWrong ? OWN : FOREIGN).types),
+  ],
+  [
+    "a parent says when it does not count another role's child",
+    'it says nothing',
+    (isWrong) =>
+      story()
+        .schedule('parent', { ...OWN, children: 1 })
+        .schedule('child', { ...FOREIGN, parent: 'parent' })
+        .if(!isWrong, (story) => story.event('command.rejected', 'parent', 'PENDING', REFUSAL_OF_CHILD))
+        .run('child')
+        .cancel('parent'),
+  ],
+  [
+    'a parent runs exactly when its own children have ended',
+    "it counts another role's child",
+    (isWrong) =>
+      story()
+        .schedule('parent', { ...OWN, children: 1 })
+        .schedule('child', { ...(isWrong ? FOREIGN : OWN), parent: 'parent' })
+        .runAll('child', 'parent'),
+  ],
+]
