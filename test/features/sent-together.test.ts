@@ -2,6 +2,7 @@
 import { Client } from '../../src'
 import { Producer } from '../../src/kafka/producer/producer'
 import { shardOf } from '../../src/protocol/partition'
+import { CliProcess } from '../support/cli-process'
 import { Deployment } from '../support/deployment'
 
 const SLOW_MS = 700
@@ -41,10 +42,19 @@ const overHttp = (jobs) => clientOverHttp().scheduleMany(jobs)
 const inBatch = (jobs) => deployment.client.batch(jobs)
 
 /** Large jobs come between the steps, so that these are in different batches. */
-function applyInBatches([last, first]) {
+function padded([last, first]) {
   const payload = String(first.payload).repeat(450_000)
   const padding = numbered('padding', 5).map((jobId) => ({ jobId, type: 'step', runAt: '2099-01-01T00:00Z', payload }))
-  return deployment.client.operations.apply({ jobs: [last, ...padding, first] })
+  return [last, ...padding, first]
+}
+
+const applyInBatches = (jobs) => deployment.client.operations.apply({ jobs: padded(jobs) })
+
+function importInBatches(jobs) {
+  const lines = padded(jobs).map(({ jobId, runAt, ...rest }) =>
+    JSON.stringify({ job_id: jobId, run_at: runAt, ...rest }),
+  )
+  return new CliProcess(['import', '-', '--url', server.url], { input: lines.join('\n') }).output()
 }
 
 test.each([
@@ -53,6 +63,7 @@ test.each([
   [numbered('short-batch', 3), inBatch],
   [numbered('long-batch', 7), inBatch],
   [numbered('applied', 2), applyInBatches],
+  [numbered('imported', 2), importInBatches],
   [throughKeys('kafka'), overKafka],
   [throughKeys('url'), overHttp],
   [throughKeys('batch'), inBatch],

@@ -9,6 +9,7 @@ import { CycleCheck } from '../import/cycle-check'
 import { openFile } from '../import/open-file'
 import { type FileJob, type FileOptions, type GoodRow, readJobs } from '../import/read-jobs'
 import { encodingOption, readText } from '../import/text'
+import { withWaitingRowsLast } from '../import/waiting-rows'
 import { examples, option, type ServerFlags, withServerOptions } from '../options'
 import { print, printable, printToStderr } from '../output'
 import { Progress } from '../progress'
@@ -77,7 +78,7 @@ async function importFile(file: string, flags: Flags): Promise<void> {
   // job's commands in order.
   let sending = Promise.resolve()
   try {
-    for await (const batch of batchesOf(readJobs(readText(chunks, flags.encoding), flags))) {
+    for await (const batch of batchesOf(withWaitingRowsLast(readJobs(readText(chunks, flags.encoding), flags)))) {
       await sending
       sending = handle(cycles.check(batch))
       sending.catch(() => undefined)
