@@ -78,11 +78,10 @@ export class AwaitedJobs {
       defines(other) && (other.command.op !== 'update' || !other.before.definition.after?.includes(awaitedId))
     const question = events.slice(0, events.indexOf(event) + 1).findLast(asks)
     const ofAwaited = this.jobs.get(awaitedId) ?? []
-    const isFirstAnswer = (other) => ofAwaited.find(({ command }) => command === other.command) === other
     return ofAwaited.findLastIndex(
       (other) =>
         other.committedAt < question.committedAt ||
-        (defines(other) && isFirstAnswer(other) && isSentBeforeOrWith(other.command, question.command)),
+        (defines(other) && !other.isRepeat && isSentBeforeOrWith(other.command, question.command)),
     )
   }
 

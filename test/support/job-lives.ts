@@ -1,6 +1,7 @@
 // Replays the servers' events with the commands that they answer, so that a rule can ask what a job was at any event.
 // Each event gets:
 //   command    the command or follow-up that it answers
+//   isRepeat   set if that command has been answered before
 //   execution  for `run.queued`, unless it published a message
 //   previous   the event before it in its run
 //   before     the job until then, and `job` the job afterwards: see `NO_JOB`
@@ -100,6 +101,7 @@ export function replayJobs({ events, commands, doubtful = [], followUps = [], ex
   const commandsById = new Map([...doubtful, ...followUps, ...commands].map((command) => [command.commandId, command]))
   const unclaimed = groupBy(executions, runKeyOf)
   const [latestOfJob, latestOfRun, finishedAt] = [new Map(), new Map(), new Map()]
+  const answered = new Set()
   return events
     .filter(({ event_id }) => event_id !== undefined)
     .map((record) => {
@@ -109,6 +111,7 @@ export function replayJobs({ events, commands, doubtful = [], followUps = [], ex
       const event = {
         runKey,
         command: record.command_id && commandsById.get(record.command_id),
+        isRepeat: record.command_id !== undefined && answered.has(record.command_id),
         execution: record.event === 'run.queued' ? claim(unclaimed.get(runKey) ?? [], record) : undefined,
         previous: latestOfRun.get(runKey),
         before: latest?.job ?? NO_JOB,
@@ -117,6 +120,7 @@ export function replayJobs({ events, commands, doubtful = [], followUps = [], ex
         committedAt: record.at,
         ...record,
       }
+      answered.add(record.command_id)
       if (saysNothingOfJob(event)) return event
       if (!isFinished(latest?.status)) finishedAt.set(event.job_id, event.at)
       const mayBeForgotten = event.event === 'job.scheduled' && event.at - finishedAt.get(event.job_id) >= retentionMs

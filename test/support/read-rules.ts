@@ -12,11 +12,9 @@ const isDeletion = ({ event }) => event === 'job.deleted'
 
 /** The events after which the job can have been read. They include every command that Kafka had before the read. */
 export function eventsAround({ sentAt, answeredAt }, events) {
-  const answered = new Set()
   let first = -1
-  for (const [index, { command, committedAt }] of events.entries()) {
-    if (committedAt < sentAt || (command?.committedAt < sentAt && !answered.has(command))) first = index
-    answered.add(command)
+  for (const [index, { command, committedAt, isRepeat }] of events.entries()) {
+    if (committedAt < sentAt || (command?.committedAt < sentAt && !isRepeat)) first = index
   }
   const later = events.slice(first + 1).filter(({ committedAt }) => committedAt <= answeredAt)
   return [events[first], ...later]
