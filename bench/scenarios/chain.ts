@@ -3,9 +3,6 @@ import { Tally } from '../harness/tally'
 import { approach, dueTimeFor, fullPayload, load } from '../harness/work'
 import { Duewheel } from '../systems/duewheel'
 
-/** Sending a chain takes a round trip for each step. */
-const STEPS_SENT_PER_SECOND = 100
-
 export default {
   jobs: 1000,
   warmUpRate: 1000,
@@ -13,7 +10,7 @@ export default {
   async run(rig, options, results) {
     const { jobs } = options
     const system = await Duewheel.open(rig, options)
-    const dueAt = dueTimeFor({ jobs, loadRate: Math.min(options.loadRate, STEPS_SENT_PER_SECOND) })
+    const dueAt = dueTimeFor(options)
     const fieldsOf = ({ index }) => ({
       jobId: `step-${index}`,
       runAt: dueAt,

@@ -8,6 +8,7 @@ import { TIME_KIND } from '../model/field-kinds'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
 import { newJobId } from '../model/job-id'
 import { invalidField, Rejection } from '../model/rejection'
+import { tieCommands } from '../model/sent-together'
 import { needsOf, type SettingsNeeds } from '../model/settings-needs'
 import { encodeCommand } from '../protocol/commands'
 import { stringifyExact } from '../support/exact-json'
@@ -129,6 +130,11 @@ export function checkCommands(commands: Iterable<unknown>): CheckedCommand[] {
   })
   const [cycle] = findCycles(checked.flatMap(({ links }) => links ?? []))
   if (cycle) throw cycleRejection(cycle)
+  const texts = tieCommands(
+    checked.map(({ record, links }) => ({ jobId: record.key, text: record.value, after: links?.after })),
+    uuidv7,
+  )
+  for (const [index, { record }] of checked.entries()) record.value = texts[index]!
   return checked
 }
 

@@ -7,7 +7,6 @@ import { recurs } from '../model/definition'
 import { isFinished, type StatusEvent } from '../model/events'
 import { LIMITS } from '../model/limits'
 import { invalidField, Rejection, type RejectionCode } from '../model/rejection'
-import { wavesOf } from '../model/waves'
 import { sleep, systemClock } from '../support/clock'
 import { pathWith } from '../support/http-call'
 import { linkedAbort } from '../support/linked-abort'
@@ -105,17 +104,7 @@ export class HttpTransport implements Transport {
     return tracked
   }
 
-  /** A server sends one batch in waves. The order here does the same for commands that take several batches. */
   private async applyAll(commands: readonly CheckedCommand[]): Promise<BatchResult[]> {
-    const waves = wavesOf(commands, ({ record }) => record.key)
-    if (waves[0] === commands) return this.applyInOrder(commands)
-    const ordered = waves.flat()
-    const results = await this.applyInOrder(ordered)
-    const byCommand = new Map(ordered.map((command, index) => [command, results[index]!]))
-    return commands.map((command) => byCommand.get(command)!)
-  }
-
-  private async applyInOrder(commands: readonly CheckedCommand[]): Promise<BatchResult[]> {
     const results: BatchResult[] = []
     while (results.length < commands.length) {
       const texts: string[] = []
@@ -130,10 +119,10 @@ export class HttpTransport implements Transport {
     return results
   }
 
-  /** Sends the commands whose outcomes are not known again, until none has got one for as long as the timeout. */
+  /** Sends the commands whose outcomes are not known again, until the timeout. */
   private async applyBatch(texts: string[], headers: Record<string, string> | undefined): Promise<BatchResult[]> {
     const { timeoutMs } = this.options
-    let deadlineMs = systemClock.uptimeMs() + timeoutMs
+    const deadlineMs = systemClock.uptimeMs() + timeoutMs
     const results: BatchResult[] = []
     for (let open = [...texts.keys()]; ; await sleep(RETRY_DELAY_MS, this.closed)) {
       const body = `[${open.map((index) => texts[index]).join()}]`
@@ -142,7 +131,6 @@ export class HttpTransport implements Transport {
       open.forEach((index, place) => (results[index] = answered[place]!))
       open = open.filter((index) => ['accepted', 'unavailable'].includes(results[index]!.outcome))
       if (open.length === 0) return results
-      if (open.length < answered.length) deadlineMs = systemClock.uptimeMs() + timeoutMs
       if (systemClock.uptimeMs() >= deadlineMs) {
         const { detail = 'Kafka has the command, but no server applied it' } = results[open[0]!]!
         throw new UnavailableError(detail, true)

@@ -24,7 +24,6 @@ import { ServerPool } from './server-pool'
 import { SettingsCheck } from './settings-check'
 import type { EventSelection, Transport } from './transport'
 import { resultOf, resultOfEvent, type Scheduled, scheduledOf } from './views'
-import { WaveSender } from './wave-sender'
 
 /** An `awaited` command gets its answer from a server, so the client neither checks it nor listens for its refusal. */
 type SendingCall = 'one' | 'many' | 'awaited'
@@ -52,7 +51,6 @@ export class KafkaTransport implements Transport {
   private readonly watcher: JobWatcher
   private readonly rejections: RejectionListener
   private readonly settingsCheck: SettingsCheck
-  private readonly waveSender = new WaveSender()
   private readonly groups = new Set<GroupEvents>()
   private readonly sending = new Set<Promise<void>>()
 
@@ -160,7 +158,7 @@ export class KafkaTransport implements Transport {
       throw withCamelCaseMessage(call === 'many' ? rejectionAt(index, rejection) : rejection)
     }
     await rejections.listen(!isAwaited)
-    await this.waveSender.send(commands, (wave) => this.sendInChunks(wave, config, isAwaited))
+    await this.sendInChunks(commands, config, isAwaited)
   }
 
   private async sendInChunks(

@@ -1,6 +1,7 @@
 import { quote } from '../support/invalid-value'
 import type { JsonSchema } from '../support/json-schema'
 import type { Changes } from './definition'
+import { AFTER_COMMANDS_KIND } from './dependencies'
 import {
   choiceKind,
   countKind,
@@ -55,6 +56,8 @@ export interface Command {
   range?: { from: number; to: number }
   /** For `debounce`. */
   maxWaitMs?: number
+  /** For jobs in `after`: the id of a command that must have been applied before their outcome counts. */
+  afterCommands?: Map<string, string>
   /** Set on a follow-up that a job sends to itself. Such an upsert runs a one-off job again, even if nothing differs. */
   isFromItself?: boolean
 }
@@ -114,6 +117,13 @@ const DEBOUNCE_FIELDS = {
   },
 } satisfies Record<string, Field>
 
+const WAITER_FIELDS = {
+  after_commands: {
+    kind: AFTER_COMMANDS_KIND,
+    description: "For jobs in after: the command_id that must have been applied before the job's outcome counts.",
+  },
+} satisfies Record<string, Field>
+
 /** Every field that a command can have. */
 export const COMMAND_FIELDS: Record<string, Field> = {
   ...ENVELOPE_FIELDS,
@@ -122,10 +132,11 @@ export const COMMAND_FIELDS: Record<string, Field> = {
   ...RUN_FIELDS,
   ...BACKFILL_FIELDS,
   ...DEBOUNCE_FIELDS,
+  ...WAITER_FIELDS,
 }
 export const COMMAND_FIELD_NAMES = Object.keys(COMMAND_FIELDS)
 
-const WHOLE_JOB_FIELDS = { ...JOB_FIELDS, ...CONTENT_FIELDS }
+const WHOLE_JOB_FIELDS = { ...JOB_FIELDS, ...CONTENT_FIELDS, ...WAITER_FIELDS }
 const DEBOUNCED_JOB_FIELDS = Object.fromEntries(
   JOB_FIELD_LIST.flatMap((field) =>
     field.name === 'delay' || !(field.isSchedule ?? field.onlyWith) ? [[field.name, field]] : [],
@@ -183,15 +194,17 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
   if (values.key != null) refuseOtherKey(jobId, readKey(values.key))
 
   const { command_id: commandId, if_version: ifVersion, scheduled_time: scheduledTime } = values
+  const changes = op === 'retry' ? readRetryChanges(payload) : op === 'callback' ? {} : readChanges(values, payload)
   return {
     op,
     commandId: commandId == null ? null : ENVELOPE_FIELDS.command_id.kind.read('command_id', commandId),
     ifVersion: ifVersion == null ? null : ENVELOPE_FIELDS.if_version.kind.read('if_version', ifVersion),
-    changes: op === 'retry' ? readRetryChanges(payload) : op === 'callback' ? {} : readChanges(values, payload),
+    changes,
     callback: op === 'callback' ? readCallback(payload) : undefined,
     scheduledTime: scheduledTime == null ? undefined : TIME_KIND.read('scheduled_time', scheduledTime),
     range: op === 'backfill' ? readRange(values) : undefined,
     maxWaitMs: op === 'debounce' ? readMaxWait(values) : undefined,
+    afterCommands: values.after_commands == null ? undefined : readAfterCommands(values.after_commands, changes),
   }
 }
 
@@ -247,6 +260,13 @@ function readRange(values: CommandDocument['values']): Command['range'] {
 function readMaxWait({ delay, max_wait: maxWait }: CommandDocument['values']): number | undefined {
   if (delay == null) throw invalidField('delay', 'is required in a debounce')
   return maxWait == null ? undefined : DEBOUNCE_FIELDS.max_wait.kind.read('max_wait', maxWait)
+}
+
+function readAfterCommands(value: unknown, { after }: Changes): Command['afterCommands'] {
+  const commandIds = AFTER_COMMANDS_KIND.read('after_commands', value)
+  const stranger = [...commandIds.keys()].find((jobId) => !after?.includes(jobId))
+  if (stranger === undefined) return commandIds
+  throw invalidField('after_commands', `names ${quote(stranger)}, which is not in this command's after`)
 }
 
 function readPayload(payload: string): string {

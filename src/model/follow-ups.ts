@@ -2,15 +2,16 @@
 
 import { rawMembers } from '../support/raw-json'
 import { parseJson } from './command-document'
-import { JOB_ID_KIND } from './dependencies'
+import { AFTER_KIND, JOB_ID_KIND } from './dependencies'
 import { isObject } from './field-readers'
 import { LIMITS } from './limits'
-import { invalidField } from './rejection'
+import { invalidField, Rejection } from './rejection'
 
 export interface FollowUp {
   jobId: string
   /** As it was written, so that its payload stays so. */
   text: string
+  after: string[] | null
 }
 
 export function refuseExcessFollowUps(count: number, bytes: number): void {
@@ -31,6 +32,16 @@ export function splitFollowUps(json: string): FollowUp[] {
   return rawMembers(json).map(({ text }, index) => {
     const [command, field] = [commands[index] as unknown, `follow_ups[${index}].job_id`]
     if (!isObject(command) || command.job_id == null) throw invalidField(field, 'is required')
-    return { jobId: JOB_ID_KIND.read(field, command.job_id), text }
+    return { jobId: JOB_ID_KIND.read(field, command.job_id), text, after: afterOf(command) }
   })
+}
+
+/** An invalid one is left for the command's own shard to refuse. */
+function afterOf({ after }: Record<string, unknown>): string[] | null {
+  try {
+    return after == null ? null : AFTER_KIND.read('after', after)
+  } catch (error) {
+    if (error instanceof Rejection) return null
+    throw error
+  }
 }

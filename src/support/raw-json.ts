@@ -148,6 +148,12 @@ export function withRawMember(objectJson: string, name: string, valueJson: strin
   return `${objectJson.slice(0, -1)},"${name}":${valueJson}}`
 }
 
+/** The same for any object, which may have that member already. */
+export function withRawMemberReplaced(objectJson: string, name: string, valueJson: string): string {
+  const members = [...rawMembers(objectJson).filter((other) => other.name !== name), { name, text: valueJson }]
+  return `{${members.map((member) => `${JSON.stringify(member.name)}:${member.text}`).join()}}`
+}
+
 /** The text of an object's member. If it is there twice, the last counts, as for JSON.parse. */
 export function rawMember(objectJson: string, wanted: string): string | undefined {
   return rawMembers(objectJson).findLast(({ name }) => name === wanted)?.text

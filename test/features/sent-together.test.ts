@@ -3,7 +3,8 @@ import { Client } from '../../src'
 import { Producer } from '../../src/kafka/producer/producer'
 import { shardOf } from '../../src/protocol/partition'
 import { CliProcess } from '../support/cli-process'
-import { Deployment } from '../support/deployment'
+import { Deployment, http } from '../support/deployment'
+import { until } from '../support/until'
 
 const SLOW_MS = 700
 
@@ -28,7 +29,7 @@ const chain = (ids, payload) =>
     .map((jobId, index) => ({ jobId, type: 'step', payload, after: index > 0 ? [ids[index - 1]] : undefined }))
     .reverse()
 const numbered = (name, length) => Array.from({ length }, (_, index) => `${name}-${index}`)
-/** Listed last step first, the order within its keys contradicts `after`. */
+/** When the last step is listed first, each key's order contradicts `after`. */
 const throughKeys = (name) => [`{${name}}a`, `{${name}2}b`, `{${name}}c`, `{${name}2}d`]
 
 function clientOverHttp() {
@@ -39,7 +40,13 @@ function clientOverHttp() {
 
 const overKafka = (jobs) => deployment.client.scheduleMany(jobs)
 const overHttp = (jobs) => clientOverHttp().scheduleMany(jobs)
-const inBatch = (jobs) => deployment.client.batch(jobs)
+const inBatch = (jobs) => http(server, 'POST', '/batch', jobs.map(toWire))
+const toWire = ({ jobId, runAt, ifVersion, ...rest }) => ({
+  job_id: jobId,
+  run_at: runAt,
+  if_version: ifVersion,
+  ...rest,
+})
 
 /** Large jobs come between the steps, so that these are in different batches. */
 function padded([last, first]) {
@@ -51,17 +58,14 @@ function padded([last, first]) {
 const applyInBatches = (jobs) => deployment.client.operations.apply({ jobs: padded(jobs) })
 
 function importInBatches(jobs) {
-  const lines = padded(jobs).map(({ jobId, runAt, ...rest }) =>
-    JSON.stringify({ job_id: jobId, run_at: runAt, ...rest }),
-  )
+  const lines = padded(jobs).map((job) => JSON.stringify(toWire(job)))
   return new CliProcess(['import', '-', '--url', server.url], { input: lines.join('\n') }).output()
 }
 
 test.each([
   [numbered('kafka', 3), overKafka],
   [numbered('url', 3), overHttp],
-  [numbered('short-batch', 3), inBatch],
-  [numbered('long-batch', 7), inBatch],
+  [numbered('in-batch', 3), inBatch],
   [numbered('applied', 2), applyInBatches],
   [numbered('imported', 2), importInBatches],
   [throughKeys('kafka'), overKafka],
@@ -77,31 +81,55 @@ test.each([
   expect(await lastResult()).toEqual(ids.map(() => 2))
 })
 
-test('a batch sends no job whose earlier step Kafka has not taken', async () => {
-  fault = { jobId: 'broken-0', strike: () => Promise.reject(new Error('no leader')) }
-  expect(await deployment.client.batch(chain(numbered('broken', 2), 1))).toMatchObject([
-    { outcome: 'unavailable', code: 'not_ready' },
-    { outcome: 'unavailable', code: 'outcome_unknown' },
-  ])
-  expect(await deployment.client.get('broken-1')).toBeNull()
+describe.each([
+  ['kafka', overKafka],
+  ['url', overHttp],
+  ['batch', inBatch],
+])('over %s', (way, send) => {
+  test('a pipeline that is sent again halfway runs its last step once, with the new results', async () => {
+    const [ids, gate, last] = [numbered(`halfway-${way}`, 8), `gate-${way}`, `last-${way}`]
+    const roundOf = (payload, delay) => [
+      ...chain(ids, payload),
+      { jobId: gate, type: 'step', payload, delay },
+      { jobId: last, type: 'step', payload, after: [ids.at(-1), gate] },
+    ]
+    await send(roundOf(1, '1h'))
+    await deployment.client.result(ids.at(-1))
+    await send(roundOf(2))
+    await deployment.seen({ jobId: last, event: 'run.succeeded' })
+    const { history } = await deployment.client.get(last)
+    expect(history.map(({ result }) => result)).toEqual([Array(10).fill(2)])
+  })
+
+  test('a step waits until a refused one has been corrected', async () => {
+    const ids = numbered(`refused-${way}`, 2)
+    await send(chain(ids, 1))
+    await deployment.client.result(ids[1])
+    const [last, first] = chain(ids, 2)
+    await Promise.allSettled([send([last, { ...first, ifVersion: 7 }])])
+    await until(async () => (await deployment.client.get(ids[1])).waitingFor?.missing.length > 0)
+    await send([first])
+    expect(await deployment.client.result(ids[1])).toEqual([2, 2])
+  })
 })
 
-test('apply sends no later batch while Kafka has not taken an earlier step', async () => {
-  const ids = numbered('retried', 2)
-  await applyInBatches(chain(ids, 3))
+test.each([
+  ['invalid', (first) => ({ ...first, delay: 'soon' })],
+  ['lost', (first) => ((fault = { jobId: first.jobId, strike: () => Promise.reject(new Error('no leader')) }), first)],
+])('a step of a batch waits until one that is %s has been sent again', async (name, spoil) => {
+  const ids = numbered(name, 2)
+  await inBatch(chain(ids, 1))
   await deployment.client.result(ids[1])
-  let waiterBeforeRetry
-  const noteWaiter = async () => void (waiterBeforeRetry = await deployment.client.get(ids[1]))
-  const strikes = [() => Promise.reject(new Error('no leader')), noteWaiter]
-  fault = { jobId: ids[0], strike: () => strikes.shift()() }
-  await applyInBatches(chain(ids, 4))
-  expect(waiterBeforeRetry.payload).toBe(3)
-  expect(await deployment.client.result(ids[1])).toEqual([4, 4])
+  const [last, first] = chain(ids, 2)
+  await inBatch([last, spoil(first)])
+  await until(async () => (await deployment.client.get(ids[1])).waitingFor?.missing.length > 0)
+  fault = null
+  await inBatch([first])
+  expect(await deployment.client.result(ids[1])).toEqual([2, 2])
 })
 
-test('a long chain of new jobs takes one write for each shard', async () => {
+test('a long chain takes one write for each shard', async () => {
   Producer.prototype.send.mockClear()
-  const outcomes = await deployment.client.batch(chain(numbered('new', 500), 1).map((job) => ({ ...job, delay: '1h' })))
-  expect(outcomes.map(({ outcome }) => outcome)).toEqual(Array(500).fill('created'))
+  await overKafka(chain(numbered('new', 500), 1).map((job) => ({ ...job, delay: '1h' })))
   expect(Producer.prototype.send.mock.calls.filter(([{ topic }]) => topic.endsWith('.jobs'))).toHaveLength(4)
 })

@@ -1,6 +1,7 @@
 import './no-stacks'
 import { AllowList } from '../../src/model/server-settings'
 import { Core } from '../../src/shard/core/core'
+import { Outbox } from '../../src/shard/core/job/links/messages'
 import { DispatchChecks } from '../../src/shard/core/queue/dispatch-checks'
 import { InputWaits } from '../../src/shard/core/queue/input-waits'
 import { InFlight } from '../../src/shard/core/queue/keyed/in-flight'
@@ -225,6 +226,13 @@ const STALE_OUTCOME = /^a job (never starts before|is cancelled only while) what
 plantedBug('a waiter that is answered ahead of misplaced commands', { rule: STALE_OUTCOME }, () => {
   jest.spyOn(InputWaits.prototype, 'hasAppliedOnAllPartitions').mockImplementation(function (jobId, time) {
     return this.hasApplied('commands', jobId, time)
+  })
+})
+
+plantedBug('a waiter that expects no command', { rule: STALE_OUTCOME }, () => {
+  const { send } = Outbox.prototype
+  jest.spyOn(Outbox.prototype, 'send').mockImplementation(function (jobIds, message) {
+    send.call(this, jobIds, message.kind === 'subscribe' ? { ...message, expected: null } : message)
   })
 })
 

@@ -4,6 +4,7 @@
 //   clocksDiffer  set if a server's clock was wrong for a while
 
 import { applies, defines, isFinished, isFirstDispatch, isOwnFollowUp, isTriggered, mayUse, recurs } from './job-lives'
+import { Questions } from './questions'
 
 const MISSING_WAIT_MS = 3_600_000
 const ENDED = ['succeeded', 'failed', 'cancelled']
@@ -11,8 +12,9 @@ const ENDED = ['succeeded', 'failed', 'cancelled']
 export class AwaitedJobs {
   #states = new Map()
 
-  constructor(jobs, { quietTimes = [], retentionMs = Infinity, clocksDiffer = false }) {
+  constructor(jobs, jobsWithRefusals, { quietTimes = [], retentionMs = Infinity, clocksDiffer = false }) {
     Object.assign(this, { jobs, quietTimes, retentionMs, clocksDiffer })
+    this.questions = new Questions({ jobs, jobsWithRefusals, clocksDiffer })
   }
 
   /** A time after which all shards know what was committed at this one. */
@@ -38,11 +40,15 @@ export class AwaitedJobs {
   beliefs(event, awaitedId, time = event.committedAt) {
     const { committedAt: askedAt, command } = this.#firstQuestion(event, awaitedId)
     const spans = this.#statesBetween(awaitedId, askedAt, time)
-    const knownIndex = this.#lastKnownIndex(event, awaitedId)
+    const { askedAt: lastAskedAt, knownIndex, cameAt } = this.questions.latest(event, awaitedId)
     const fresh = spans.filter(({ untilIndex }) => untilIndex > knownIndex)
     // A job that asks again keeps what it has heard of one that is gone.
-    const mayKeepOutcome = fresh.some((span) => span.current.index >= knownIndex && mayBeGone(span))
+    const mayKeepOutcome =
+      cameAt === undefined && fresh.some((span) => span.current.index >= knownIndex && mayBeGone(span))
     const refusals = spans.filter((span) => isForbidden(span, command)).map(() => ({ state: 'failed' }))
+    const mayExpectInVain = cameAt !== undefined && this.heardBy(cameAt) >= time
+    if (mayExpectInVain && (this.clocksDiffer || time - lastAskedAt >= MISSING_WAIT_MS))
+      refusals.push({ state: 'failed' })
     const outcomes = (mayKeepOutcome ? spans : fresh).flatMap(({ current, until, mayBeForgotten }) => {
       const mayBeCurrent = this.heardBy(until) >= time
       // A success counts for good. Nor is there any more news of a job that recurs, or that has gone since it was asked.
@@ -65,24 +71,8 @@ export class AwaitedJobs {
     const spans = this.#statesBetween(awaitedId, askedAt, time)
     const { state, from } = spans.at(-1).current
     const endsNews = (span) => mayBeGone(span) || span.current.state === 'recurring' || isForbidden(span, command)
-    // It asks again after each upsert.
-    const isUpsert = (other) => defines(other) && other.command.op !== 'update' && other.committedAt <= time
-    const lastAskedAt = this.jobs.get(event.job_id).findLast(isUpsert)?.committedAt ?? askedAt
-    return state === 'succeeded' && !spans.some(endsNews) && this.heardBy(Math.max(from, askedAt, lastAskedAt)) < time
-  }
-
-  /** The index of the awaited job's latest event that the job of this event must take into account, or -1. */
-  #lastKnownIndex(event, awaitedId) {
-    const events = this.jobs.get(event.job_id)
-    const asks = (other) =>
-      defines(other) && (other.command.op !== 'update' || !other.before.definition.after?.includes(awaitedId))
-    const question = events.slice(0, events.indexOf(event) + 1).findLast(asks)
-    const ofAwaited = this.jobs.get(awaitedId) ?? []
-    return ofAwaited.findLastIndex(
-      (other) =>
-        other.committedAt < question.committedAt ||
-        (defines(other) && !other.isRepeat && isSentBeforeOrWith(other.command, question.command)),
-    )
+    const { askedAt: lastAskedAt, cameAt = 0 } = this.questions.latest(event, awaitedId)
+    return state === 'succeeded' && !spans.some(endsNews) && this.heardBy(Math.max(from, lastAskedAt, cameAt)) < time
   }
 
   #statesBetween(jobId, first, last) {
@@ -193,12 +183,6 @@ export class AwaitedJobs {
 
 const mayBeGone = ({ current, mayBeForgotten }) => current.isDeleted || mayBeForgotten
 const isForbidden = ({ current }, command) => current.state !== 'missing' && !mayUse(command, current.type)
-
-/** The follow-ups of one success share its `result`. */
-function isSentBeforeOrWith(command, other) {
-  const isShared = (name) => command[name] !== undefined && command[name] === other[name]
-  return command.committedAt < other.committedAt || isShared('call') || isShared('result')
-}
 
 function statesOf(events) {
   const states = []

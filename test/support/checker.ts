@@ -334,19 +334,20 @@ export function check(history) {
     serverEvents.filter((event) => !saysNothingOfJob(event)),
     ({ job_id }) => job_id,
   )
+  const jobsWithRefusals = groupBy(serverEvents, ({ job_id }) => job_id)
   const facts = {
     leadMs: 0,
     ...history,
     serverEvents,
     jobs,
-    jobsWithRefusals: groupBy(serverEvents, ({ job_id }) => job_id),
+    jobsWithRefusals,
     runs: groupBy(
       serverEvents.filter(({ runKey }) => runKey),
       ({ runKey }) => runKey,
     ),
     dispatches: serverEvents.filter(({ event }) => event === 'run.queued'),
     triggered: new Set(serverEvents.filter(({ command }) => command?.op === 'trigger').map(runKeyOf)),
-    awaited: new AwaitedJobs(jobs, history),
+    awaited: new AwaitedJobs(jobs, jobsWithRefusals, history),
   }
   return Object.entries(RULES).flatMap(([rule, find]) => Array.from(find(facts), (finding) => `${rule}: ${finding}`))
 }

@@ -127,7 +127,9 @@ test.each([
     const rows = await rowsIn(`id,after,parent,children\n${batch}`, { type: 't' })
     problems.push(...cycles.check(rows).filter(({ problem }) => problem))
   }
-  expect(problems).toEqual(lines.map((line) => ({ line, problem: expect.stringContaining('wait for each other') })))
+  expect(problems).toEqual(
+    lines.map((line) => ({ line, jobId: expect.any(String), problem: expect.stringContaining('wait for each other') })),
+  )
 })
 
 test('any payload comes through any format, however the file is cut into chunks', async () => {

@@ -9,7 +9,7 @@ import { CycleCheck } from '../import/cycle-check'
 import { openFile } from '../import/open-file'
 import { type FileJob, type FileOptions, type GoodRow, readJobs } from '../import/read-jobs'
 import { encodingOption, readText } from '../import/text'
-import { withWaitingRowsLast } from '../import/waiting-rows'
+import { RefusedRows, withRowsTied } from '../import/tied-rows'
 import { examples, option, type ServerFlags, withServerOptions } from '../options'
 import { print, printable, printToStderr } from '../output'
 import { Progress } from '../progress'
@@ -54,16 +54,19 @@ async function importFile(file: string, flags: Flags): Promise<void> {
   const progress = new Progress()
   const cycles = new CycleCheck()
   const totals: Totals = { valid: 0, created: 0, changed: 0, unchanged: 0, accepted: 0, rejected: 0 }
+  const refused = new RefusedRows()
   const reject = (line: number, problem = ''): void => {
     totals.rejected++
     progress.clear()
     printToStderr(printable(`line ${line}: ${problem}`))
   }
-  const handle = async (batch: FileJob[]): Promise<void> => {
+  const handle = async (given: FileJob[]): Promise<void> => {
+    const batch = flags.dryRun ? given : refused.holdWaiters(given)
     const rows = batch.filter((job) => 'command' in job)
     const results = flags.dryRun ? null : await send(api, rows)
     for (const job of batch) {
       const result = results?.get(job)
+      refused.note(job, result?.outcome === 'rejected')
       if ('problem' in job) reject(job.line, job.problem)
       else if (result?.outcome === 'rejected') reject(job.line, result.detail)
       else totals[(result?.outcome ?? 'valid') as keyof Totals]++
@@ -78,7 +81,8 @@ async function importFile(file: string, flags: Flags): Promise<void> {
   // job's commands in order.
   let sending = Promise.resolve()
   try {
-    for await (const batch of batchesOf(withWaitingRowsLast(readJobs(readText(chunks, flags.encoding), flags)))) {
+    const jobs = readJobs(readText(chunks, flags.encoding), flags)
+    for await (const batch of batchesOf(flags.dryRun ? jobs : withRowsTied(jobs))) {
       await sending
       sending = handle(cycles.check(batch))
       sending.catch(() => undefined)
@@ -115,14 +119,13 @@ async function* batchesOf(jobs: AsyncIterable<FileJob>): AsyncGenerator<FileJob[
 /** Resends rows that come back `unavailable`, as during a takeover. That is safe, since every command has a job id. */
 async function send(api: ServerApi, rows: GoodRow[]): Promise<Map<FileJob, BatchResult>> {
   const outcomes = new Map<FileJob, BatchResult>()
-  let deadlineMs = systemClock.uptimeMs() + RETRY_FOR_MS
+  const deadlineMs = systemClock.uptimeMs() + RETRY_FOR_MS
   for (let rest = rows; rest.length > 0;) {
     const { body } = await api.call('POST', '/batch', `[${rest.map(({ command }) => command).join()}]`)
     const { results } = JSON.parse(body) as { results: BatchResult[] }
     rest.forEach((row, index) => outcomes.set(row, results[index]!))
     rest = rest.filter((row) => outcomes.get(row)!.outcome === 'unavailable')
     if (!rest[0]) break
-    if (rest.length < results.length) deadlineMs = systemClock.uptimeMs() + RETRY_FOR_MS
     if (systemClock.uptimeMs() > deadlineMs) {
       throw new Error(`line ${rest[0].line}: ${outcomes.get(rest[0])!.detail}. It is safe to import the file again`)
     }

@@ -25,7 +25,7 @@ export class CycleCheck {
     }
     return batch.map((row) => {
       const cycle = 'links' in row && row.links && cycleOf.get(row.jobId)
-      return cycle ? { line: row.line, problem: cycleRejection(cycle).message } : row
+      return cycle ? { line: row.line, jobId: row.jobId, problem: cycleRejection(cycle).message } : row
     })
   }
 

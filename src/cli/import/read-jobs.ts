@@ -51,14 +51,17 @@ export interface GoodRow {
 }
 
 /** A row's command, or the reason why the row is invalid. */
-export type FileJob = GoodRow | { line: number; problem: string }
+export type FileJob = GoodRow | { line: number; jobId?: string; problem: string }
 
 /** Detects and reads JSON Lines, JSON or CSV. Throws only if the file as a whole cannot be read. */
 export async function* readJobs(text: AsyncGenerator<string>, options: FileOptions): AsyncGenerator<FileJob> {
   const dates = new SpreadsheetDates(options.dateOrder)
   for await (const { line, read } of rowsOf(...(await peek(text, START_LENGTH)))) {
+    let givenId: unknown
     try {
-      const document = withDefaults(read(), options, dates)
+      const given = read()
+      givenId = given.values.job_id
+      const document = withDefaults(given, options, dates)
       const jobId = idOf(document)
       const command = withRawMember(encodeCommand(jobId, document), 'job_id', JSON.stringify(jobId))
       refuseHoursWithNoZone(jobId, document)
@@ -66,7 +69,8 @@ export async function* readJobs(text: AsyncGenerator<string>, options: FileOptio
       yield { line, jobId, command, isWholeJob: givesWholeJob(values.op), links: linksOfCommand(jobId, values) }
     } catch (error) {
       if (!(error instanceof Rejection)) throw error
-      yield { line, problem: error.message.replace('give a timezone', 'give --timezone') }
+      const jobId = typeof givenId === 'string' ? givenId : undefined
+      yield { line, jobId, problem: error.message.replace('give a timezone', 'give --timezone') }
     }
   }
 }

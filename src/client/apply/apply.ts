@@ -3,9 +3,10 @@
 // Each command names the version of the job that the plan was made from. So if two deploys apply at once, neither
 // overwrites or prunes what it has not seen: the later command is refused, and its deploy plans again.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { v7 as uuidv7 } from 'uuid'
 import type { BatchResult } from '../../model/batch'
 import { invalidField, Rejection, type RejectionCode } from '../../model/rejection'
-import { wavesOf } from '../../model/waves'
+import { tieCommands } from '../../model/sent-together'
 import { quote } from '../../support/invalid-value'
 import { callJson, type Servers } from '../servers'
 import { readCurrentState } from './current-state'
@@ -117,25 +118,26 @@ async function sendAll(
       results: BatchResult[]
     }
     batch.forEach((command, index) => outcomes.set(command, results[index]!))
-    // A later batch may have jobs that wait for one that was not sent.
-    if (results.some(({ outcome }) => outcome === 'unavailable')) break
   }
   return outcomes
 }
 
-/**
- * A job's upsert and its pause stay in one batch, so that the job does not run between them. A server sends each batch in
- * waves, and the order here does the same for jobs in different batches.
- */
+/** A job's upsert and its pause stay in one batch, so that the job does not run between them. */
 function* batchesOf(changes: readonly PlannedChange[]): Generator<JobCommand[]> {
+  const commands = changes.flatMap((change) =>
+    (change.commands ?? []).map((text, index) => ({
+      change,
+      text,
+      jobId: change.name,
+      after: index === 0 ? change.after : null,
+    })),
+  )
+  const texts = tieCommands(commands, uuidv7)
   let [batch, length] = [[] as JobCommand[], 0]
-  const ofJobs = changes.filter(({ kind }) => kind === 'job')
-  for (const change of wavesOf(ofJobs, ({ name }) => name).flat()) {
-    for (const text of change.commands ?? []) {
-      batch.push({ text, change })
-      length += text.length
-    }
-    if (batch.length < BATCH.commands && length < BATCH.length) continue
+  for (const [index, { change }] of commands.entries()) {
+    batch.push({ text: texts[index]!, change })
+    length += texts[index]!.length
+    if (commands[index + 1]?.change === change || (batch.length < BATCH.commands && length < BATCH.length)) continue
     yield batch
     ;[batch, length] = [[], 0]
   }

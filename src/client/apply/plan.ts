@@ -3,7 +3,6 @@ import { isDeepStrictEqual } from 'node:util'
 import { CALENDAR_KIND } from '../../model/calendar'
 import { Calendars, findCalendar, usableCalendar } from '../../model/calendars'
 import { withOldTimes } from '../../model/checked-definition'
-import type { LinkedJob } from '../../model/cycles'
 import { defineJob, differingFields, recurs, viewOfDefinition } from '../../model/definition'
 import { isFinished } from '../../model/events'
 import { HEADERS_KIND } from '../../model/field-kinds'
@@ -43,7 +42,8 @@ export interface Plan {
 export interface PlannedChange extends Change {
   /** For a job: commands for `/batch`. For the rest: one request. */
   commands?: string[]
-  links?: Pick<LinkedJob, 'after'>
+  /** The job's `after`, if its first command is an upsert. */
+  after?: string[] | null
   request?: { method: string; path: string; body: object }
   placeOf?: Entry['placeOf']
 }
@@ -170,7 +170,17 @@ function jobChange(desired: DesiredJob, planning: Planning): PlannedChange[] {
   }
   return commands.length === 0
     ? []
-    : [{ action: stored ? 'update' : 'create', kind: 'job', name: id, fields, commands, links: definition, placeOf }]
+    : [
+        {
+          action: stored ? 'update' : 'create',
+          kind: 'job',
+          name: id,
+          fields,
+          commands,
+          after: upserts ? definition.after : null,
+          placeOf,
+        },
+      ]
 }
 
 function jobDifferences({ id, definition, content }: DesiredJob, stored: JobView | undefined): Change['fields'] {

@@ -35,7 +35,6 @@ export function applyTask(step: Step, task: Task, quarantine: Quarantine): Fault
   step.reopenedAt = step.now
   step.front = null
   step.allowedTypes = allowedTypesOf(task)
-  step.sentBy = task.kind === 'report' ? jobId : task.kind === 'command' ? (task.sentBy ?? null) : null
   // The broker's clock counts, unless both the producer's and the server's say that it is ahead. A follow-up has none.
   const isFromBroker = task.kind === 'command' && task.committedAt > 0
   step.commandAt = isFromBroker ? Math.min(task.committedAt, Math.max(task.sentAt, step.now)) : step.now

@@ -70,6 +70,7 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
       workingSet.waiterPages.want(task.through!.sequence, task.through!.sequence)
       return UNKNOWN_ROW_BYTES
     case 'subscribe':
+      if (job && task.expected) askForReceipt(workingSet, jobId, job, task.expected.commandId)
       return MESSAGE_BYTES + (job?.history.at(-1)?.result?.length ?? 0)
     case 'dependency':
       return MESSAGE_BYTES + (task.news.result?.length ?? 0)
@@ -81,9 +82,7 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
 function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, command: Command | Rejection): number {
   if (command instanceof Rejection) return 0
   const { op, commandId, changes } = command
-  if (commandId !== null && !job?.commandIds.includes(commandId)) {
-    workingSet.receipts.want(receiptName(jobId, commandId), receiptName(jobId, commandId))
-  }
+  if (commandId !== null) askForReceipt(workingSet, jobId, job, commandId)
   let bytes = costOfSchedule(changes, 'costliest') + (changes.after?.length ?? 0) * MESSAGE_BYTES
   if (!job) return bytes
   if (op === 'upsert' || op === 'create' || op === 'update') workingSet.contents.want(job.content)
@@ -97,6 +96,10 @@ function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, c
     return bytes + askForFailedRunsFrom(workingSet, jobId, 0, ERASED_BYTES.first + job.contentBytes)
   }
   return bytes + askForFailedRuns(workingSet, jobId, job, [job.lastFailure.scheduledTime])
+}
+
+function askForReceipt({ receipts }: WorkingSet, jobId: string, job: Job | null, commandId: string): void {
+  if (!job?.commandIds.includes(commandId)) receipts.want(receiptName(jobId, commandId), receiptName(jobId, commandId))
 }
 
 function askForFailedRuns({ failedRuns }: WorkingSet, jobId: string, job: Job | null, times: number[]): number {

@@ -35,11 +35,9 @@ export class Step implements Context {
   commandsUpTo = 0
   reportsUpTo = 0
   reopenedAt = 0
-  /** When its command was sent, as well as can be told. */
   commandAt = 0
   front: Context['front'] = null
   allowedTypes: Context['allowedTypes'] = null
-  sentBy: Context['sentBy'] = null
 
   readonly settings: Context['settings']
   readonly failedRuns: Context['failedRuns']

@@ -53,15 +53,18 @@ export class Jobs {
     return { ...this.#options(jobId), ...schedule, ...links }
   }
 
-  /** A few jobs that have mostly run before, and that each wait for the one before. They are listed in any order. */
+  /** A few jobs that have mostly run before, and that each wait for the one before. Half are listed in any order. */
   pipeline() {
     const { random } = this
     const ids = [...new Set(Array.from({ length: random.between(2, 4) }, () => this.anyId()))]
-    const steps = []
+    const [steps, isShuffled] = [[], random.chance(0.5)]
     for (const [index, jobId] of ids.entries()) {
       const links = { ...this.#links(jobId), after: index > 0 ? [ids[index - 1]] : undefined }
       if (!links.after && !links.children) delete links.if_failed
-      steps.splice(random.between(0, index), 0, { jobId, fields: { ...this.#options(jobId), ...links } })
+      steps.splice(isShuffled ? random.between(0, index) : index, 0, {
+        jobId,
+        fields: { ...this.#options(jobId), ...links },
+      })
     }
     return steps
   }

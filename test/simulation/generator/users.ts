@@ -1,5 +1,5 @@
 import { LIMITS } from '../../../src/model/limits'
-import { wavesOf } from '../../../src/model/waves'
+import { tieCommands } from '../../../src/model/sent-together'
 import { TYPES_HEADER } from '../../../src/protocol/commands'
 import { groupBy } from '../../support/job-lives'
 import { KEYS, TYPES } from './mix'
@@ -69,13 +69,15 @@ export class Users {
     this.send(jobId, { op: 'callback', hasPayload: true })
   }
 
-  /**
-   * `isAnonymous` leaves the command id out. `call` is the same for commands that duewheel's client sends together. `types`
-   * are the only ones that the sender may use.
-   */
-  send(jobId, { isAnonymous = false, call, types, ...given }) {
+  /** `isAnonymous` leaves the command id out. `types` are the only ones that the sender may use. */
+  send(jobId, { isAnonymous = false, types, ...given }) {
+    this.#sendWritten(this.#write(jobId, given, isAnonymous), { types })
+  }
+
+  /** `call` is the same for commands that duewheel's client sends together. */
+  #sendWritten({ command, json }, { call, types }) {
     const { world, random } = this
-    const { command, json } = this.#write(jobId, given, isAnonymous)
+    const [{ jobId }, isAnonymous] = [command, command.commandId === undefined]
     const { partition, ...placement } = world.placeCommand(jobId, call !== undefined)
     const isTombstone = isAnonymous && command.op === 'cancel'
     const record = {
@@ -85,7 +87,7 @@ export class Users {
       headers: types ? roleHeaders(types.join()) : this.hasRoles ? random.pick(FULL_ROLE_HEADERS) : [],
     }
     this.#produce(partition, record)
-    this.commands.push({ ...command, ...placement, call, types })
+    this.commands.push({ ...command, ...placement, call, types, stampedAt: record.producerTimestamp })
     if (isAnonymous) return
     this.#records.push({ jobId, partition, record })
     if (random.chance(0.1)) this.#produce(partition, record)
@@ -198,18 +200,28 @@ export class Users {
   /** As `scheduleMany` does while some partitions are slow, or as a plain producer does that awaits each command. */
   async #sendPipeline() {
     const { world, random, jobs } = this
-    const call = random.chance(0.6) ? this.#count++ : undefined
-    const steps = jobs.pipeline().map((step) => ({ ...step, links: step.fields }))
-    const role = this.#anyRole(steps[0].fields)
-    const waves = wavesOf(steps, ({ jobId }) => jobId)
-    for (const wave of call === undefined ? waves.flat().map((step) => [step]) : waves) {
-      const byShard = groupBy(wave, ({ jobId }) => world.shardOf(jobId))
-      const deliveries = [...byShard.values()].map(async (ofShard) => {
-        await new Promise((resolve) => world.time.after(random.pick([1, 1, random.between(1, 400)]), resolve))
-        for (const { jobId, fields } of ofShard) this.send(jobId, { fields, call, ...role })
-      })
-      await Promise.all(deliveries)
+    const steps = jobs.pipeline().map(({ jobId, fields }) => {
+      const last = random.chance(0.2) && this.#lastUpsertOf(jobId)
+      return this.#write(jobId, last ? { fields: last.fields, payload: last.payload } : { fields })
+    })
+    const role = this.#anyRole(steps[0].command.fields)
+    const delay = () => new Promise((resolve) => world.time.after(random.pick([1, 1, random.between(1, 400)]), resolve))
+    if (random.chance(0.4)) {
+      for (const step of steps) await delay().then(() => this.#sendWritten(step, role))
+      return
     }
+    const call = this.#count++
+    const texts = tieCommands(
+      steps.map(({ command, json }) => ({ ...command, text: json, after: command.fields.after })),
+    )
+    const tied = steps.map(({ command }, index) => ({ command, json: texts[index] }))
+    for (const ofShard of groupBy(tied, ({ command }) => world.shardOf(command.jobId)).values()) {
+      void delay().then(() => ofShard.forEach((step) => this.#sendWritten(step, { ...role, call })))
+    }
+  }
+
+  #lastUpsertOf(jobId) {
+    return this.commands.findLast((command) => command.jobId === jobId && command.op === undefined)
   }
 
   /** As a producer does that never learned of an earlier command's outcome, however long ago that was. */
@@ -225,7 +237,7 @@ export class Users {
 
   /** As a deploy does: the same job, in a new command. */
   #sendSameAgain(jobId) {
-    const last = this.commands.findLast((command) => command.jobId === jobId && command.op === undefined)
+    const last = this.#lastUpsertOf(jobId)
     if (last) this.send(jobId, { fields: last.fields, payload: last.payload })
   }
 

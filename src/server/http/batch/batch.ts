@@ -4,11 +4,12 @@ import { refuseChangesOfOtherTypes } from '../../../model/access'
 import type { BatchResult } from '../../../model/batch'
 import { type CommandDocument, mayOmitJobId, readCommand } from '../../../model/command'
 import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../../../model/command-document'
-import { cycleRejection, findCycles, linksOfCommand } from '../../../model/cycles'
+import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../../../model/cycles'
 import { readJobId } from '../../../model/field-readers'
 import { newJobId } from '../../../model/job-id'
 import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
+import { refusedCommandOf, tieCommands } from '../../../model/sent-together'
 import { encodeCommand } from '../../../protocol/commands'
 import { TopicCheck } from '../../../shard/driver/topic-check'
 import { yieldIfBusy } from '../../../support/event-loop'
@@ -17,15 +18,17 @@ import { OVERLOADED } from '../admission'
 import { type Problem, refusal } from '../answers'
 import type { Backend } from '../backend'
 import { readEach, whyParentIsForbidden } from '../jobs/one-job'
+import type { EncodedCommand } from '../jobs/writes'
 import type { Sender } from '../sender'
-import { type BatchCommand, sendBatch } from './sending'
+import { sendBatch } from './sending'
 
 /** What a command takes in memory beyond its text, while its outcome is waited for. */
 const COMMAND_BYTES = 2048
 /** Other requests get a turn after this many characters have been parsed. */
 const PARSE_TURN_LENGTH = 64 * 1024
 
-interface ValidCommand extends BatchCommand {
+interface ValidCommand extends EncodedCommand {
+  links: LinkedJob | null
   /** Null if this server generated the id. */
   givenJobId: string | null
   /** Only a dry run keeps it. */
@@ -66,6 +69,7 @@ export async function applyBatch(
     if ('outcome' in command) results[index] = command
     else valid.push({ ...command, index })
   }
+  if (!isDryRun && !sender.isForwarded) tieEntries(valid, results)
   const toSend: Entry[] = []
   const topicCheck = new TopicCheck(backend)
   const cycles = findCycles(valid.flatMap(({ links }) => links ?? []))
@@ -92,6 +96,13 @@ export async function applyBatch(
   }
   for (const [{ index }, result] of await sendBatch(backend, toSend, sender)) results[index] = result
   return results
+}
+
+function tieEntries(entries: Entry[], refusals: readonly BatchResult[]): void {
+  const refused = refusals.flatMap(({ job_id }) => refusedCommandOf(job_id))
+  const commands = entries.map(({ jobId, value, links }) => ({ jobId, text: value, after: links?.after }))
+  const texts = tieCommands([...refused, ...commands], uuidv7).slice(refused.length)
+  for (const [index, entry] of entries.entries()) entry.value = texts[index]!
 }
 
 /** By parent. One that has a command in the batch is left out, since that command would be refused. */

@@ -29,8 +29,8 @@ export interface Context {
   reopenedAt: number
   /** The types that the input's sender may touch. */
   readonly allowedTypes: AllowedTypes
-  /** If the input is a follow-up, or a report that can bring some: the job whose handler has sent them. */
-  readonly sentBy: string | null
+  /** When the input's command was sent, as well as can be told. */
+  readonly commandAt: number
   /** After a reshard or a restore, a shard applies the messages that were under way before it reads any command. */
   readonly isInPrelude: boolean
   readonly settings: JobSettings

@@ -12,14 +12,7 @@ import { type Job, nextRunOf, tokenOf } from './job'
 import { askAgainAboutMissing, hearOfDependency } from './links/after'
 import { announceChange, standingOf } from './links/announce'
 import { countChildren, forgetChild } from './links/children'
-import {
-  addWaiter,
-  dropWaiterPages,
-  endDetour,
-  forgetLinksWithoutJob,
-  notifyNextPage,
-  removeWaiters,
-} from './links/waiters'
+import { addWaiter, dropWaiterPages, forgetLinksWithoutJob, notifyNextPage, removeWaiters } from './links/waiters'
 import { applyBulk } from './ops/bulk'
 import { applyCommand } from './ops/commands'
 import type { Answer } from './ops/op'
@@ -80,8 +73,6 @@ function applyInput(job: Job | null, input: Exclude<JobInput, { kind: 'command' 
       return applyRedrive(job, input, context)
     case 'subscribe':
       return addWaiter(job, input, context)
-    case 'detour':
-      return endDetour(input, context)
     case 'dependency':
       return hearOfDependency(job, input.news, context)
     case 'unsubscribe':

@@ -4,6 +4,7 @@ import { recurs } from '../../../../model/definition'
 import type { Report } from '../../../../model/events'
 import { splitFollowUps } from '../../../../model/follow-ups'
 import { invalidField, notFound, Rejection } from '../../../../model/rejection'
+import { tieCommands } from '../../../../model/sent-together'
 import type { Context } from '../context'
 import { emit } from '../events'
 import { type Job, nextRunOf, type Run, typeOfRun } from '../job'
@@ -26,7 +27,13 @@ export function succeedWithFollowUps(job: Job, run: Run, report: Report, context
   // A run for "now" must not get the key of the one that has just ended.
   const sentAt = now === run.scheduledTime ? now + 1 : now
   const hasDebouncedRun = job.debouncedSince !== null && nextRunOf(job) !== undefined
-  for (const { jobId, text } of followUps) {
+  // The job's own follow-ups are applied before any other is sent, so no waiter needs to name them.
+  const texts = tieCommands(
+    followUps.map((followUp) => (followUp.jobId === job.id ? { ...followUp, jobId: null } : followUp)),
+    () => context.settings.idPrefix + context.nextSequence(),
+  )
+  for (const [index, { jobId }] of followUps.entries()) {
+    const text = texts[index]!
     if (jobId === job.id) applyOwnCommand(job, text, sentAt, hasDebouncedRun, context)
     else output.outbox.send([jobId], { kind: 'followUp', command: text, sentBy: job.id, sentAt: now, allowedTypes })
   }

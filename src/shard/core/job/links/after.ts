@@ -4,6 +4,7 @@
 // job's own state, so its own waiters hear of that in turn.
 
 import { allowsType } from '../../../../model/access'
+import type { Command } from '../../../../model/command'
 import { LIMITS } from '../../../../model/limits'
 import type { Context } from '../context'
 import { cancelledRunOf } from '../end-run'
@@ -16,9 +17,14 @@ import type { Dependency } from './types'
 
 /**
  * Call it once the job has its definition. `whatItHeard` is about the jobs that it has waited for so far. To `recheck`
- * is to ask them again, and to keep an outcome only if its job is gone.
+ * is to ask them again, and to keep an outcome only if its job is gone. Those in `afterCommands` are always asked.
  */
-export function beginWaiting(job: Job, whatItHeard: 'keep' | 'recheck' | 'forget', context: Context): void {
+export function beginWaiting(
+  job: Job,
+  whatItHeard: 'keep' | 'recheck' | 'forget',
+  afterCommands: Command['afterCommands'],
+  context: Context,
+): void {
   const { after, children } = job.definition
   stopWaiting(job, after, context)
   const old = whatItHeard === 'forget' ? null : job.dependencies
@@ -26,21 +32,27 @@ export function beginWaiting(job: Job, whatItHeard: 'keep' | 'recheck' | 'forget
   if (after === null && children === null) return
 
   const heard = new Map(old?.after.map((dependency) => [dependency.jobId, dependency]))
-  const [question, { allowedTypes, sentBy }] = [context.nextSequence(), context]
+  const [question, { allowedTypes, commandAt }] = [context.nextSequence(), context]
   const dependencies = (after ?? []).map((jobId): Dependency => {
     const known = heard.get(jobId)
-    if (!known) return { jobId, state: 'unknown', result: null, question, allowedTypes }
-    return whatItHeard === 'recheck' && known.state !== 'forbidden' ? { ...known, question } : known
+    const commandId = afterCommands?.get(jobId)
+    const expected = commandId === undefined ? null : { commandId, since: commandAt }
+    if (!known) return { jobId, state: 'unknown', result: null, question, allowedTypes, expected }
+    const asksAgain = (whatItHeard === 'recheck' || expected !== null) && known.state !== 'forbidden'
+    return asksAgain ? { ...known, question, expected } : known
   })
   job.dependencies = {
-    since: old && dependencies.every(({ jobId }) => heard.has(jobId)) ? old.since : context.now,
+    since: old && !afterCommands?.size && dependencies.every(({ jobId }) => heard.has(jobId)) ? old.since : context.now,
     after: dependencies,
     cancelledRunTime: null,
     cancelledAt: 0,
     reopenedAt: 0,
   }
-  const askedIds = dependencies.flatMap((dependency) => (dependency.question === question ? dependency.jobId : []))
-  context.output.outbox.send(askedIds, { kind: 'subscribe', waiterId: job.id, question, sentBy })
+  for (const dependency of dependencies) if (dependency.question === question) ask(job, dependency, context)
+}
+
+function ask({ id }: Job, { jobId, question, expected }: Dependency, { output }: Context): void {
+  output.outbox.send([jobId], { kind: 'subscribe', waiterId: id, question, expected })
 }
 
 /** Leaves the waiters of the jobs that this one has waited for, apart from those that it still names. */
@@ -54,20 +66,31 @@ export function hearOfDependency(job: Job | null, news: DependencyNews, context:
   const dependencies = job?.dependencies
   const dependency = dependencies?.after.find(({ jobId }) => jobId === news.dependencyId)
   if (!job || !dependencies || !dependency) {
-    // A subscription that has made a detour can have been overtaken by the unsubscription.
+    // A subscription that was put off can have been overtaken by the unsubscription.
     if (news.question) context.output.outbox.unsubscribe(news.dependencyId, context.jobId)
     return
   }
-  const { state, question } = dependency
+  const { state, question, expected } = dependency
   const isAnswer = !!question && question === news.question
-  if (isAnswer) dependency.question = 0
-  else if (state === 'succeeded' || state === 'forbidden' || (question && state === 'unknown')) return
+  if (expected && !isAnswer) {
+    // The news may be of the run before the command, and only an answer can tell.
+    if (!question) ask(job, Object.assign(dependency, { question: context.nextSequence() }), context)
+    return
+  }
+  if (isAnswer) Object.assign(dependency, { question: 0, expected: news.state === 'missing' ? expected : null })
+  else if (
+    news.state === 'unknown' ||
+    state === 'succeeded' ||
+    state === 'forbidden' ||
+    (question && state === 'unknown')
+  )
+    return
   const wasThere = state !== 'unknown' && state !== 'missing' && state !== 'never_created'
-  if (isAnswer && wasThere && news.state === 'missing') return
+  if (isAnswer && wasThere && !expected && news.state === 'missing') return
   dependency.result = null
   // Any news is checked, since the job may have been created or given another type since the first.
   if (news.type !== null && !allowsType(dependency.allowedTypes, news.type)) {
-    Object.assign(dependency, { state: 'forbidden', question: 0 })
+    Object.assign(dependency, { state: 'forbidden', question: 0, expected: null })
     return context.output.outbox.unsubscribe(dependency.jobId, job.id)
   }
   // Only the missing job's own shard can say that it was not created in time, since that shard may be behind.
@@ -100,9 +123,10 @@ export function waitAgain(job: Job, scheduledTime: number, context: Context): Ru
   return Object.assign(nextRunOf(job)!, { place })
 }
 
-export function askAgainAboutMissing(job: Job, { output }: Context): void {
+export function askAgainAboutMissing(job: Job, context: Context): void {
   for (const dependency of job.dependencies?.after.filter(({ state }) => state === 'missing') ?? []) {
     dependency.state = 'unknown'
-    output.outbox.send([dependency.jobId], { kind: 'subscribe', waiterId: job.id })
+    if (dependency.expected) dependency.question = context.nextSequence()
+    ask(job, dependency, context)
   }
 }

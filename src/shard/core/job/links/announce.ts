@@ -6,7 +6,7 @@ import type { Job } from '../job'
 import { stopWaiting } from './after'
 import { leaveChildrenBehind } from './children'
 import type { ChildState } from './types'
-import { dependencyStateOf, newsOf, notifyWaiters } from './waiters'
+import { dependencyStateOf, newsOf, notifyWaiters, wakeEarlyWaiters } from './waiters'
 
 /** What other jobs know of a job. */
 export interface Standing {
@@ -33,7 +33,8 @@ export function announceChange(job: Job, before: Standing, occasion: Occasion, c
   if (!links) return
 
   const state = dependencyStateOf(job)
-  const isLast = state === 'succeeded' || job.isRemoved
+  if (job.isRemoved) wakeEarlyWaiters(job, context)
+  const isLast = (state === 'succeeded' && !links.isExpecting) || job.isRemoved
   if (state !== before.state || isLast) {
     notifyWaiters(links, state === before.state ? null : newsOf(job, context), isLast, context)
   }

@@ -5,7 +5,7 @@ import type { AllowedTypes } from '../../../../model/access'
 import { type ChildCounts, type DependencyState, noChildren } from '../../../../model/dependencies'
 import type { Counts } from '../../../../model/stats'
 import { digestOf } from '../../../../support/digest'
-import type { ChildState } from './types'
+import type { ChildState, ExpectedCommand } from './types'
 
 /** A job waits for the one that this is sent to, and wants to know its state: now, and whenever that changes. */
 export interface SubscribeMessage {
@@ -13,17 +13,7 @@ export interface SubscribeMessage {
   waiterId: string
   /** The answer repeats this. See `Dependency.question`. */
   question?: number
-  /** The job whose follow-up has made the waiter wait. */
-  sentBy?: string | null
-}
-
-/**
- * A subscription that a job passes to `sentBy`, which sends it back. It then comes after all the follow-ups that
- * were sent with the waiter, one of which may schedule that job anew.
- */
-export interface DetourMessage extends Pick<SubscribeMessage, 'waiterId' | 'question'> {
-  kind: 'detour'
-  dependencyId: string
+  expected?: ExpectedCommand | null
 }
 
 /** These jobs no longer wait. With a `page`, it is a shard's note to itself to look for them among earlier waiters. */
@@ -36,6 +26,7 @@ export interface UnsubscribeMessage {
 /** The state of a job, for those that wait for it. */
 export interface DependencyNews {
   dependencyId: string
+  /** `unknown` only tells those that expect a command to ask again. */
   state: DependencyState
   /** JSON text, if it has succeeded. */
   result: string | null
@@ -79,12 +70,7 @@ export interface ChildrenMessage {
 }
 
 export type JobMessage =
-  | SubscribeMessage
-  | DetourMessage
-  | UnsubscribeMessage
-  | NotifyMessage
-  | ChildrenMessage
-  | { kind: 'dependency'; news: DependencyNews }
+  SubscribeMessage | UnsubscribeMessage | NotifyMessage | ChildrenMessage | { kind: 'dependency'; news: DependencyNews }
 
 /** After a reshard, a parent tells a child about the jobs that it has just dropped, and that the child must count. */
 export interface HandoverMessage {

@@ -24,6 +24,8 @@ const FAILURE_WORDS: Partial<Record<DependencyState, string>> = {
   forbidden: 'is of a type that the sender of this job may not use',
 }
 
+const EXPECTED_IN_VAIN = 'was sent with this one, but its command was refused, or did not come within an hour'
+
 /** Whether a failure upstream has cancelled the job, so that a retry there would bring it back. */
 export function isCancelledByDependency({ ending, dependencies }: Job): boolean {
   return ending?.status === 'CANCELLED' && dependencies?.cancelledRunTime != null
@@ -54,7 +56,10 @@ export function awaitsDependencies(job: Job, children = childrenOf(job)): boolea
 export function whyDependenciesFailed(job: Job, { failed, cancelled } = childrenOf(job)): string | null {
   if (job.definition.ifFailed !== null) return null
   const dependency = job.dependencies?.after.find(({ state, question }) => !question && countsAsFailed(state))
-  if (dependency) return `the job ${JSON.stringify(dependency.jobId)} ${FAILURE_WORDS[dependency.state]}`
+  if (dependency) {
+    const words = dependency.expected ? EXPECTED_IN_VAIN : FAILURE_WORDS[dependency.state]
+    return `the job ${JSON.stringify(dependency.jobId)} ${words}`
+  }
   if (job.definition.children === null || failed + cancelled === 0) return null
   return `${failed + cancelled} of its children failed or were cancelled`
 }

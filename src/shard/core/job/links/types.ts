@@ -31,6 +31,15 @@ export interface Dependency {
   question?: number
   /** Those of the sender that has named the job. */
   allowedTypes?: AllowedTypes
+  /** Set until the job's shard has said that this has come. See expected-commands.ts. */
+  expected?: ExpectedCommand | null
+}
+
+/** A command for an awaited job that was sent together with its waiter. */
+export interface ExpectedCommand {
+  commandId: string
+  /** When the waiter was sent. */
+  since: number
 }
 
 /** What a run's execution says about the jobs that the run has waited for. */
@@ -52,6 +61,10 @@ export interface Links extends WaiterPage {
   /** The children of the run that was dispatched last. */
   lastRound: { round: number | null; children: ChildCounts } | null
   earlyRounds: EarlyRound[]
+  /** A waiter expects a command that has not come. */
+  isExpecting: boolean
+  /** When the job's latest upsert or update was sent, even one that changed nothing. It is 0 if that was before it had links. */
+  givenAt: number
   changedAt: number
 }
 

@@ -3,8 +3,9 @@
 import { recurs } from '../../../../model/definition'
 import type { Context } from '../context'
 import { FINAL_STATES, type Job } from '../job'
+import { lacksCommand } from './expected-commands'
 import { changeLinks, expiryOfLinks, linksOf } from './links'
-import type { DependencyNews, DetourMessage, NotifyMessage, SubscribeMessage, UnsubscribeMessage } from './messages'
+import type { DependencyNews, NotifyMessage, SubscribeMessage, UnsubscribeMessage } from './messages'
 import type { ChildState, WaiterPage } from './types'
 
 /** A job keeps this many characters of its waiters' ids. Then they move to a page. */
@@ -28,21 +29,20 @@ export function newsOf(job: Job | null, context: Context): DependencyNews {
   }
 }
 
-export function addWaiter(job: Job | null, { waiterId, question, sentBy }: SubscribeMessage, context: Context): void {
-  if (sentBy != null) {
-    return context.output.outbox.send([sentBy], { kind: 'detour', dependencyId: context.jobId, waiterId, question })
-  }
+export function addWaiter(job: Job | null, { waiterId, question, expected }: SubscribeMessage, context: Context): void {
   // An unread command may schedule the job anew, so the question goes to the end of the inbox.
   if (question && context.isInPrelude) {
-    return context.output.outbox.send([context.jobId], { kind: 'subscribe', waiterId, question })
+    return context.output.outbox.send([context.jobId], { kind: 'subscribe', waiterId, question, expected })
   }
-  const news = { ...newsOf(job, context), question }
+  const isEarly = !!job && !!expected && lacksCommand(job, expected, context)
+  const news = { ...newsOf(isEarly ? null : job, context), type: job?.definition.type ?? null, question }
   context.output.outbox.send([waiterId], { kind: 'dependency', news })
   // The waiter will ask again, and then needs to know that the job has still not come.
-  if (!job) context.hasInputsUpTo('commands', context.now)
+  if (news.state === 'missing') context.hasInputsUpTo('commands', context.now)
   if (news.state === 'recurring') return
 
   const links = changeLinks(job, context)
+  links.isExpecting ||= isEarly
   if (links.waiterIds.includes(waiterId)) return
   links.waiterIds.push(waiterId)
   if (links.waiterIds.reduce((length, id) => length + id.length, 0) < PAGE_LENGTH) return
@@ -51,8 +51,11 @@ export function addWaiter(job: Job | null, { waiterId, question, sentBy }: Subsc
   Object.assign(links, { waiterIds: [], page })
 }
 
-export function endDetour({ dependencyId, waiterId, question }: DetourMessage, { output }: Context): void {
-  output.outbox.send([dependencyId], { kind: 'subscribe', waiterId, question })
+/** Has the waiters that expect a command ask again. */
+export function wakeEarlyWaiters({ id, links }: Job, context: Context): void {
+  if (!links?.isExpecting) return
+  links.isExpecting = false
+  notifyWaiters(links, { dependencyId: id, state: 'unknown', result: null, at: 0, type: null }, false, context)
 }
 
 export function removeWaiters(job: Job | null, message: UnsubscribeMessage, context: Context): void {

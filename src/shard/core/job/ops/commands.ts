@@ -8,6 +8,7 @@ import type { Context } from '../context'
 import { emit } from '../events'
 import type { SentCommand } from '../inputs'
 import { type Job, nextRunOf } from '../job'
+import { wakeEarlyWaiters } from '../links/waiters'
 import { BACKFILL_OP } from './backfill'
 import { CALLBACK_OP } from './callback'
 import { CANCEL_OP, DELETE_OP } from './cancel'
@@ -53,7 +54,12 @@ export function applyCommand(stored: Job | null, sent: SentCommand, context: Con
     return reject(stored, sent, error, context)
   }
   const { event, job, scheduledTime } = answer
-  if (!repeat) rememberApplied(job!, command, context)
+  if (!repeat) {
+    rememberApplied(job!, command, context)
+    const givesJob = givesWholeJob(command.op) || command.op === 'update'
+    if (job!.links && givesJob) job!.links.givenAt = Math.min(sentAt, context.commandAt)
+    wakeEarlyWaiters(job!, context)
+  }
   // A deploy may upsert a million unchanged jobs. Only those that have a command id get an event.
   if (event !== 'job.unchanged' || commandId !== null) {
     const scheduled_time = scheduledTime ?? (job ? nextRunOf(job)?.scheduledTime : undefined)

@@ -32,7 +32,7 @@ export const DEBOUNCE_OP: OpRule = {
     const place = job.ending || nextRunOf(job) ? takePlaceOfFormerRun(job, given.definition.type, context) : null
     job.isScheduleCancelled = false
     setDefinition(job, given, context)
-    beginWaiting(job, 'forget', context)
+    beginWaiting(job, 'forget', undefined, context)
     return { event, job: planDebouncedRun(job, time, since, place, context) }
   },
 }

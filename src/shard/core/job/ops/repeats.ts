@@ -54,7 +54,9 @@ export function rememberRefused(command: Command, { code }: Rejection, { receipt
   receipts.set(receiptName(jobId, command.commandId), { refusal: { code, fingerprint: fingerprintOf(command) } })
 }
 
-/** Each sending of a command can have a trace of its own. */
+/** Each sending of a command can have a trace of its own, and other commands beside it. */
 function fingerprintOf(command: Command): number {
-  return stableFraction(JSON.stringify({ ...command, changes: { ...command.changes, trace: undefined } }))
+  return stableFraction(
+    JSON.stringify({ ...command, afterCommands: undefined, changes: { ...command.changes, trace: undefined } }),
+  )
 }
