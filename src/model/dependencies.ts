@@ -92,8 +92,9 @@ export const AFTER_KIND: FieldKind<string[], string[]> = {
 /** Command ids by job id. */
 export const AFTER_COMMANDS_KIND: FieldKind<Map<string, string>, Record<string, string>> = {
   read(field, value) {
-    if (!isObject(value))
+    if (!isObject(value)) {
       throw invalidField(field, `expected an object like {"job-id":"command-id"}, got ${quote(value)}`)
+    }
     return new Map(Object.entries(value).map(([jobId, id]) => [jobId, readId(field, id, LIMITS.commandIdBytes)]))
   },
   show: (commandIds) => Object.fromEntries(commandIds),

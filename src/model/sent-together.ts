@@ -39,8 +39,9 @@ export function tieCommands(commands: readonly CommandText[], newCommandId: () =
     const ties = after?.flatMap((jobId) => (commandIdOf.has(jobId) ? [[jobId, commandIdOf.get(jobId)] as const] : []))
     if (!ties?.length) continue
     const given = memberOf(texts[index]!, 'after_commands') ?? {}
-    if (isObject(given))
+    if (isObject(given)) {
       texts[index] = withMember(texts[index]!, 'after_commands', { ...Object.fromEntries(ties), ...given })
+    }
   }
   return texts
 }

@@ -47,8 +47,9 @@ export class AwaitedJobs {
       cameAt === undefined && fresh.some((span) => span.current.index >= knownIndex && mayBeGone(span))
     const refusals = spans.filter((span) => isForbidden(span, command)).map(() => ({ state: 'failed' }))
     const mayExpectInVain = cameAt !== undefined && this.heardBy(cameAt) >= time
-    if (mayExpectInVain && (this.clocksDiffer || time - lastAskedAt >= MISSING_WAIT_MS))
+    if (mayExpectInVain && (this.clocksDiffer || time - lastAskedAt >= MISSING_WAIT_MS)) {
       refusals.push({ state: 'failed' })
+    }
     const outcomes = (mayKeepOutcome ? spans : fresh).flatMap(({ current, until, mayBeForgotten }) => {
       const mayBeCurrent = this.heardBy(until) >= time
       // A success counts for good. Nor is there any more news of a job that recurs, or that has gone since it was asked.

@@ -80,8 +80,9 @@ function messageBytes(message: ShardMessage): number {
   if (message.kind === 'handover') return JSON.stringify(message).length
   if (message.kind === 'children') return MESSAGE_OVERHEAD_BYTES + CHILD_NEWS_BYTES * message.news.length
   if (message.kind === 'unsubscribe') return MESSAGE_OVERHEAD_BYTES + message.waiterIds.join().length
-  if (message.kind === 'subscribe')
+  if (message.kind === 'subscribe') {
     return MESSAGE_OVERHEAD_BYTES + (message.waiterId + (message.expected?.commandId ?? '')).length
+  }
   if (message.kind === 'followUp') return MESSAGE_OVERHEAD_BYTES + message.sentBy.length + message.command.length
   return MESSAGE_OVERHEAD_BYTES + (message.news?.dependencyId.length ?? 0) + (message.news?.result?.length ?? 0)
 }

@@ -83,8 +83,9 @@ export function hearOfDependency(job: Job | null, news: DependencyNews, context:
     state === 'succeeded' ||
     state === 'forbidden' ||
     (question && state === 'unknown')
-  )
+  ) {
     return
+  }
   const wasThere = state !== 'unknown' && state !== 'missing' && state !== 'never_created'
   if (isAnswer && wasThere && !expected && news.state === 'missing') return
   dependency.result = null

@@ -1,6 +1,6 @@
 // Creating a job, and changing one with `upsert`, `create` or `update`.
 
-import { type Command, givesWholeJob, type Op } from '../../../../model/command'
+import { type Command, givesWholeJob } from '../../../../model/command'
 import {
   changesSchedule,
   isSameContent,
