@@ -80,6 +80,7 @@ const PURE_SUPPORT = [
   'digest',
   'exact-json',
   'invariant',
+  'group-by',
   'invalid-value',
   'rule-to-text',
   'json-schema',

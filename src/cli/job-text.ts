@@ -56,7 +56,9 @@ export function holdText(held: KeyHoldView['held'], until: string | null, failed
 
 function waitText(wait: WaitingFor | null): string {
   if (wait?.reason === 'jobs') {
-    const names = wait.jobs.map((jobId) => (wait.missing.includes(jobId) ? `${jobId} (does not exist yet)` : jobId))
+    const names = wait.jobs.map((jobId) =>
+      wait.missing.includes(jobId) ? `${jobId} (not there yet, or its command was refused)` : jobId,
+    )
     return `the jobs ${names.join(', ')}, since ${timeAndDistance(wait.since)}`
   }
   if (wait?.reason === 'pause') return `the end of a pause: ${PAUSE_SCOPES[wait.scope]}`

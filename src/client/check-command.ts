@@ -131,7 +131,7 @@ export function checkCommands(commands: Iterable<unknown>): CheckedCommand[] {
   const [cycle] = findCycles(checked.flatMap(({ links }) => links ?? []))
   if (cycle) throw cycleRejection(cycle)
   const texts = tieCommands(
-    checked.map(({ record, links }) => ({ jobId: record.key, text: record.value, after: links?.after })),
+    checked.map(({ record, links }) => ({ jobId: record.key, text: record.value, links })),
     uuidv7,
   )
   for (const [index, { record }] of checked.entries()) record.value = texts[index]!

@@ -56,7 +56,7 @@ export interface Command {
   range?: { from: number; to: number }
   /** For `debounce`. */
   maxWaitMs?: number
-  /** For jobs in `after`: the id of a command that must have been applied before their outcome counts. */
+  /** For jobs in `after`, or children: the id of a command that must have been applied before their outcome counts. */
   afterCommands?: Map<string, string>
   /** Set on a follow-up that a job sends to itself. Such an upsert runs a one-off job again, even if nothing differs. */
   isFromItself?: boolean
@@ -120,7 +120,8 @@ const DEBOUNCE_FIELDS = {
 const WAITER_FIELDS = {
   after_commands: {
     kind: AFTER_COMMANDS_KIND,
-    description: "For jobs in after: the command_id that must have been applied before the job's outcome counts.",
+    description:
+      "For jobs in after, or children: the command_id that must have been applied before the job's outcome counts.",
   },
 } satisfies Record<string, Field>
 
@@ -262,11 +263,14 @@ function readMaxWait({ delay, max_wait: maxWait }: CommandDocument['values']): n
   return maxWait == null ? undefined : DEBOUNCE_FIELDS.max_wait.kind.read('max_wait', maxWait)
 }
 
-function readAfterCommands(value: unknown, { after }: Changes): Command['afterCommands'] {
+function readAfterCommands(value: unknown, { after, children }: Changes): Command['afterCommands'] {
   const commandIds = AFTER_COMMANDS_KIND.read('after_commands', value)
-  const stranger = [...commandIds.keys()].find((jobId) => !after?.includes(jobId))
-  if (stranger === undefined) return commandIds
-  throw invalidField('after_commands', `names ${quote(stranger)}, which is not in this command's after`)
+  const others = [...commandIds.keys()].filter((jobId) => !after?.includes(jobId))
+  if (others.length > 0 && !children) {
+    throw invalidField('after_commands', `names ${quote(others[0])}, which is not in this command's after`)
+  }
+  if (others.length <= LIMITS.afterJobs) return commandIds
+  throw invalidField('after_commands', `names ${others.length} children; the limit is ${LIMITS.afterJobs}`, 'too_large')
 }
 
 function readPayload(payload: string): string {

@@ -2,7 +2,8 @@
 
 import { rawMembers } from '../support/raw-json'
 import { parseJson } from './command-document'
-import { AFTER_KIND, JOB_ID_KIND } from './dependencies'
+import { type LinkedJob, linksOfCommand } from './cycles'
+import { JOB_ID_KIND } from './dependencies'
 import { isObject } from './field-readers'
 import { LIMITS } from './limits'
 import { invalidField, Rejection } from './rejection'
@@ -11,7 +12,7 @@ export interface FollowUp {
   jobId: string
   /** As it was written, so that its payload stays so. */
   text: string
-  after: string[] | null
+  links: LinkedJob | null
 }
 
 export function refuseExcessFollowUps(count: number, bytes: number): void {
@@ -32,14 +33,15 @@ export function splitFollowUps(json: string): FollowUp[] {
   return rawMembers(json).map(({ text }, index) => {
     const [command, field] = [commands[index] as unknown, `follow_ups[${index}].job_id`]
     if (!isObject(command) || command.job_id == null) throw invalidField(field, 'is required')
-    return { jobId: JOB_ID_KIND.read(field, command.job_id), text, after: afterOf(command) }
+    const jobId = JOB_ID_KIND.read(field, command.job_id)
+    return { jobId, text, links: validLinksOf(jobId, command) }
   })
 }
 
-/** An invalid one is left for the command's own shard to refuse. */
-function afterOf({ after }: Record<string, unknown>): string[] | null {
+/** Invalid ones are left for the command's own shard to refuse. */
+function validLinksOf(jobId: string, command: Record<string, unknown>): LinkedJob | null {
   try {
-    return after == null ? null : AFTER_KIND.read('after', after)
+    return linksOfCommand(jobId, command)
   } catch (error) {
     if (error instanceof Rejection) return null
     throw error

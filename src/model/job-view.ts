@@ -49,7 +49,7 @@ export interface JobsWait {
   since: string
   /** Those in `after` that have not ended. */
   jobs: string[]
-  /** Of those, the ones that do not exist yet. */
+  /** Of those, the ones that do not exist yet, or lack the command that was sent with this job. */
   missing: string[]
 }
 

@@ -101,6 +101,23 @@ describe.each([
     expect(history.map(({ result }) => result)).toEqual([Array(10).fill(2)])
   })
 
+  test("a parent that is sent again halfway does not count a child's earlier run", async () => {
+    const ids = numbered(`family-${way}`, 40)
+    const [parent, slow, quick] = [0, 1, 2].map((shard) => ids.find((jobId) => shardOf(jobId, 4) === shard))
+    const roundOf = (payload, delay) => [
+      { jobId: slow, type: 'step', payload, parent },
+      { jobId: quick, type: 'step', payload, parent, delay },
+      { jobId: parent, type: 'step', payload, children: 2 },
+    ]
+    await send(roundOf(1, '1h'))
+    await until(async () => (await deployment.client.get(parent)).childCounts.succeeded === 1)
+    const isHeld = async () => (await deployment.client.get(parent)).waitingFor?.missing?.includes(slow)
+    fault = { jobId: slow, strike: () => deployment.client.result(quick).then(() => until(isHeld)) }
+    await send(roundOf(2))
+    expect(await deployment.client.result(parent)).toEqual([2])
+    expect((await deployment.client.get(slow)).history.at(-1).result).toEqual([2])
+  })
+
   test('a step waits until a refused one has been corrected', async () => {
     const ids = numbered(`refused-${way}`, 2)
     await send(chain(ids, 1))
@@ -126,6 +143,15 @@ test.each([
   fault = null
   await inBatch([first])
   expect(await deployment.client.result(ids[1])).toEqual([2, 2])
+})
+
+test('apply runs no step on the old result of one that it cannot run again', async () => {
+  const [ids, runAt] = [numbered('fixed', 2), new Date()]
+  const apply = ([last, first]) => deployment.client.operations.apply({ jobs: [last, { ...first, runAt }] })
+  await apply(chain(ids, 1))
+  await deployment.client.result(ids[1])
+  await expect(apply(chain(ids, 2))).rejects.toThrow('"fixed-0" has run already with another payload')
+  expect(await deployment.client.get(ids[1])).toMatchObject({ payload: 1 })
 })
 
 test('a long chain takes one write for each shard', async () => {

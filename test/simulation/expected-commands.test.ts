@@ -67,6 +67,21 @@ describe('after the first round', () => {
     expect(resultsOf('waiter')).toEqual(['new'])
   })
 
+  test.each([
+    ['before', ['waiter', 'step']],
+    ['after', ['step', 'waiter']],
+  ])('a call with if_version may be sent again, with the waiter %s its job', async (_, order) => {
+    for (const command_id of ['first', 'second']) {
+      const commands = {
+        step: { ...STEP, payload: 2, if_version: 1, command_id },
+        waiter: { ...WAITER, after_commands: { step: command_id } },
+      }
+      for (const jobId of order) await send(jobId, commands[jobId])
+    }
+    await succeed('step', 'new')
+    expect(resultsOf('waiter')).toEqual(['new'])
+  })
+
   test('a waiter that is sent again unchanged waits for the new run too', async () => {
     await send('waiter', { type: 't', after: ['step'], delay: '1m' })
     await send('waiter', { ...WAITER, delay: '1m' })
@@ -74,6 +89,16 @@ describe('after the first round', () => {
     await story.wait('1m')
     await succeed('step', 'new')
     expect(resultsOf('waiter')).toEqual(['new'])
+  })
+
+  test('a parent goes on if a child that it expects is deleted, and its run knows nothing of that', async () => {
+    await send('child', { type: 't', parent: 'parent' })
+    await succeed('child', 'old')
+    await send('parent', { type: 't', children: 1, after_commands: { child: 'never' } })
+    expect(executionsOf('parent')).toEqual([])
+    await send('child', { op: 'delete' })
+    expect(executionsOf('parent')).toMatchObject([{ children: { succeeded: 1 } }])
+    expect(JSON.stringify([executionsOf('parent'), await story.job('parent')])).not.toContain('"child"')
   })
 
   test('a follow-up does not take the old result of one that is refused', async () => {

@@ -46,10 +46,7 @@ export class AwaitedJobs {
     const mayKeepOutcome =
       cameAt === undefined && fresh.some((span) => span.current.index >= knownIndex && mayBeGone(span))
     const refusals = spans.filter((span) => isForbidden(span, command)).map(() => ({ state: 'failed' }))
-    const mayExpectInVain = cameAt !== undefined && this.heardBy(cameAt) >= time
-    if (mayExpectInVain && (this.clocksDiffer || time - lastAskedAt >= MISSING_WAIT_MS)) {
-      refusals.push({ state: 'failed' })
-    }
+    if (cameAt !== undefined && this.#mayExpectInVain(lastAskedAt, cameAt, time)) refusals.push({ state: 'failed' })
     const outcomes = (mayKeepOutcome ? spans : fresh).flatMap(({ current, until, mayBeForgotten }) => {
       const mayBeCurrent = this.heardBy(until) >= time
       // A success counts for good. Nor is there any more news of a job that recurs, or that has gone since it was asked.
@@ -64,6 +61,17 @@ export class AwaitedJobs {
       ]
     })
     return [...refusals, ...outcomes.filter(({ type }) => type === undefined || mayUse(command, type))]
+  }
+
+  /** Whether the parent of this event can have waited too long for a child's command by that time. */
+  mayHaveGivenUpOnChild(event, time = event.committedAt) {
+    return this.questions
+      .ofChildren(event)
+      .some(({ question, cameAt }) => this.#mayExpectInVain(question.committedAt, cameAt, time))
+  }
+
+  #mayExpectInVain(askedAt, cameAt, time) {
+    return this.heardBy(cameAt) >= time && (this.clocksDiffer || time - askedAt >= MISSING_WAIT_MS)
   }
 
   /** Whether the job of this event must know by that time that a job in its `after` has succeeded. */

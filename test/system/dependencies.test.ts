@@ -67,7 +67,9 @@ deploymentTest('a cycle is refused in a batch, and is otherwise a finding', asyn
 
   await cli('schedule', 't', '--id', 'a', '--after', 'free, nobody')
   await until(async () => (await client.get('a')).waitingFor.missing.length > 0)
-  expect(await cli('get', 'a')).toMatch(/Waits for +the jobs free, nobody \(does not exist yet\), since/)
+  expect(await cli('get', 'a')).toMatch(
+    /Waits for +the jobs free, nobody \(not there yet, or its command was refused\), since/,
+  )
   expect((await http(server, 'GET', '/status')).json.findings).toContainEqual(
     expect.objectContaining({ code: 'dependency_cycle' }),
   )

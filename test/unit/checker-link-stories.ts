@@ -10,6 +10,22 @@ const REFUSAL_OF_CHILD = { code: 'forbidden', error: 'parent: 1 job will not be 
 
 export const LINK_STORIES = [
   [
+    'a parent waits for the children that were sent again with it',
+    "a child's earlier run completes its count",
+    (isWrong) =>
+      story()
+        .schedule('parent', { children: 2 })
+        .schedule('a', { parent: 'parent' })
+        .run('a')
+        .command('parent', 'upsert', 'job.updated', 'PENDING', { children: 2, call: 1 })
+        .schedule('b', { parent: 'parent', call: 1 })
+        .run('b')
+        .if(isWrong, (story) => story.run('parent'))
+        .schedule('a', { parent: 'parent', call: 1 })
+        .run('a')
+        .if(!isWrong, (story) => story.run('parent')),
+  ],
+  [
     'a job never starts before what it waits for has ended',
     'it takes the last run of a job that the same call schedules anew',
     (isWrong) =>

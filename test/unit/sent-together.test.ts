@@ -4,7 +4,7 @@ import { tieCommands } from '../../src/model/sent-together'
 
 function tie(...commands) {
   let count = 0
-  const given = commands.map(([jobId, values = {}]) => ({ jobId, text: JSON.stringify(values), after: values.after }))
+  const given = commands.map(([jobId, values = {}]) => ({ jobId, text: JSON.stringify(values), links: values }))
   return tieCommands(given, () => `new-${++count}`).map((text) => JSON.parse(text))
 }
 
@@ -30,9 +30,19 @@ test.each([{ op: 'create' }, { if_version: 0 }, { op: 'pause' }, { op: 'retry' }
   expect(tie(['a', values], ['z', { after: ['a'] }])).toEqual([values, { after: ['a'] }])
 })
 
+test('a parent names its last children, and keeps those that a sender has named', () => {
+  const children = Array.from({ length: 101 }, (_, index) => [`c${index}`, { parent: 'p' }])
+  const named = (values) => Object.keys(tie(['p', { children: 101, ...values }], ['a'], ...children)[0].after_commands)
+  expect(named({})).toEqual(children.slice(1).map(([jobId]) => jobId))
+  expect(named({ after: ['a'], after_commands: { other: 'id' } })).toEqual(['a', 'other'])
+})
+
 test('what a sender has tied stays so, and a payload stays as it was written', () => {
   const text = '{ "after":["a","b"], "payload":{"command_id":1.10}, "after_commands":{"a":"earlier"} }'
-  const commands = [{ jobId: 'z', text, after: ['a', 'b'] }, ...['a', 'b'].map((jobId) => ({ jobId, text: '{}' }))]
+  const commands = [
+    { jobId: 'z', text, links: { after: ['a', 'b'] } },
+    ...['a', 'b'].map((jobId) => ({ jobId, text: '{}' })),
+  ]
   expect(tieCommands(commands, () => 'new')[0]).toBe(
     '{"after":["a","b"],"payload":{"command_id":1.10},"after_commands":{"a":"earlier","b":"new"}}',
   )
@@ -42,6 +52,7 @@ test.each([
   [{ after: ['a'], after_commands: { b: 'id' } }, /names "b", which is not in this command's after/],
   [{ after: ['a'], after_commands: ['id'] }, /after_commands: expected an object/],
   [{ after: ['a'], after_commands: { a: '' } }, /^after_commands: /],
+  [{ children: 1, after_commands: { ...Array(101).fill('id') } }, /names 101 children; the limit is 100/],
   [{ op: 'cancel', after_commands: {} }, /no meaning with the op "cancel"/],
 ])('%j is refused', (values, message) => {
   expect(() => readCommand('z', { values })).toThrow(message)

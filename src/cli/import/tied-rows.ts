@@ -5,12 +5,12 @@ import type { FileJob } from './read-jobs'
 /** A file can be larger than the memory, so this much is sent as soon as it has gathered. */
 const READ_AHEAD_MAX = { rows: 250_000, length: 128 * 1024 * 1024 }
 
-/** Reads ahead from a row that has `after`, since any later row may schedule anew a job that it waits for. */
+/** Reads ahead from a row that links jobs, since any later row may be for the job at the other end. */
 export async function* withRowsTied(jobs: AsyncIterable<FileJob>, max = READ_AHEAD_MAX): AsyncGenerator<FileJob> {
   const held: FileJob[] = []
   let length = 0
   for await (const job of jobs) {
-    if (held.length === 0 && ('problem' in job || !job.links?.after)) {
+    if (held.length === 0 && ('problem' in job || !job.links)) {
       yield job
       continue
     }
@@ -41,9 +41,7 @@ export class RefusedRows {
 
 function tieRows(rows: readonly FileJob[], refusedIds: readonly string[] = []): FileJob[] {
   const commands = rows.map((row) =>
-    'problem' in row
-      ? refusedCommandOf(row.jobId ?? null)
-      : { jobId: row.jobId, text: row.command, after: row.links?.after },
+    'problem' in row ? refusedCommandOf(row.jobId ?? null) : { jobId: row.jobId, text: row.command, links: row.links },
   )
   const texts = tieCommands([...refusedIds.map(refusedCommandOf), ...commands], uuidv7).slice(refusedIds.length)
   return rows.map((row, index) => ('problem' in row ? row : { ...row, command: texts[index]! }))

@@ -129,7 +129,7 @@ function* batchesOf(changes: readonly PlannedChange[]): Generator<JobCommand[]> 
       change,
       text,
       jobId: change.name,
-      after: index === 0 ? change.after : null,
+      links: index === 0 ? change.definition : null,
     })),
   )
   const texts = tieCommands(commands, uuidv7)

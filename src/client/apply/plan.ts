@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { CALENDAR_KIND } from '../../model/calendar'
 import { Calendars, findCalendar, usableCalendar } from '../../model/calendars'
 import { withOldTimes } from '../../model/checked-definition'
-import { defineJob, differingFields, recurs, viewOfDefinition } from '../../model/definition'
+import { defineJob, type Definition, differingFields, recurs, viewOfDefinition } from '../../model/definition'
 import { isFinished } from '../../model/events'
 import { HEADERS_KIND } from '../../model/field-kinds'
 import type { JobView } from '../../model/job-view'
@@ -42,8 +42,8 @@ export interface Plan {
 export interface PlannedChange extends Change {
   /** For a job: commands for `/batch`. For the rest: one request. */
   commands?: string[]
-  /** The job's `after`, if its first command is an upsert. */
-  after?: string[] | null
+  /** Set if its first command is an upsert. */
+  definition?: Definition
   request?: { method: string; path: string; body: object }
   placeOf?: Entry['placeOf']
 }
@@ -59,6 +59,8 @@ interface Planning extends PlanOptions {
   /** As they will be. */
   calendars: Calendars
   warnings: string[]
+  /** Jobs that differ from the file, and stay so since they have run. */
+  outdatedIds: Set<string>
 }
 
 /** In the order in which they must be made. Throws if a server would refuse any of them. */
@@ -67,7 +69,14 @@ export function planChanges(
   current: CurrentState,
   options: PlanOptions,
 ): { changes: PlannedChange[]; warnings: string[] } {
-  const planning = { ...options, desired, current, calendars: new Calendars(), warnings: [] }
+  const planning = {
+    ...options,
+    desired,
+    current,
+    calendars: new Calendars(),
+    warnings: [],
+    outdatedIds: new Set<string>(),
+  }
   for (const [name, view] of [...current.calendars, ...desired.calendars]) planning.calendars.set(name, view, 0)
   const problems = new Problems()
   const changes = [...desired.calendars].flatMap(([name, view]) => {
@@ -78,6 +87,9 @@ export function planChanges(
     problems.check(wanted, () => changes.push(...typeChanges(type, wanted, current)))
   }
   for (const job of desired.jobs.values()) problems.check(job, () => changes.push(...jobChange(job, planning)))
+  for (const { name, definition } of changes.filter(({ definition }) => definition?.after)) {
+    problems.check(desired.jobs.get(name)!, () => refuseOutdatedInputs(definition!.after!, planning))
+  }
   problems.throwIfAny()
   for (const { job_id, version } of current.unlisted) {
     const commands = [JSON.stringify({ op: 'cancel', job_id, if_version: version })]
@@ -146,6 +158,7 @@ function jobChange(desired: DesiredJob, planning: Planning): PlannedChange[] {
   const whyNot = upserts && (!stored || isFinished(stored.status)) ? whyNotCreated(job, stored, planning) : null
   if (whyNot !== null) {
     warn(whyNot)
+    if (stored && fields.some(({ field }) => field === 'payload')) planning.outdatedIds.add(id)
     return []
   }
   if (upserts) {
@@ -177,7 +190,7 @@ function jobChange(desired: DesiredJob, planning: Planning): PlannedChange[] {
           name: id,
           fields,
           commands,
-          after: upserts ? definition.after : null,
+          definition: upserts ? definition : undefined,
           placeOf,
         },
       ]
@@ -225,6 +238,13 @@ function whyNotCreated(
   const mayBeForgotten = !stored && (definition.runAt ?? now) < now - current.retentionMs
   if (!mayBeForgotten || runOverdue) return null
   return 'it is left out, since its time is so long past that it may have run and been forgotten. --run-overdue runs it.'
+}
+
+function refuseOutdatedInputs(after: readonly string[], { outdatedIds }: Planning): void {
+  const jobId = after.find((id) => outdatedIds.has(id))
+  if (jobId === undefined) return
+  const cause = `${quote(jobId)} has run already with another payload, and this job would get that result`
+  throw invalidField('after', `${cause}: give ${quote(jobId)} a new time or a new id`, 'conflict')
 }
 
 /** Throws what a shard would answer, so that nothing is changed if one entry is bad. */

@@ -13,7 +13,7 @@ const EXPLAINED_MAX = 5
 const CAUSES: Partial<Record<DependencyState, string>> = {
   failed: 'has failed.',
   cancelled: 'was cancelled.',
-  never_created: 'was not created within an hour.',
+  never_created: 'did not come within an hour, or its command was refused.',
   recurring: 'recurs, and so has no end to wait for.',
   forbidden: 'is of a type that the role of whoever sent this job does not cover.',
 }
@@ -58,7 +58,7 @@ export function FailedDependencies({ job }: { job: JobView }): JSX.Element {
 /** Putting one cause right brings the job back only if there is no other. */
 function Remedy({ id, state, isOnlyCause }: { id: string; state: DependencyState; isOnlyCause: boolean }): JSX.Element {
   if (state === 'failed' || state === 'cancelled') return <RetryRemedy id={id} isOnlyCause={isOnlyCause} />
-  if (state === 'never_created') return <>It can still be created.</>
+  if (state === 'never_created') return <>It can still be sent.</>
   return <>No retry can change that.</>
 }
 

@@ -7,8 +7,8 @@ import { linkTo } from '../state/location'
 
 const STATES: Partial<Record<DependencyState, [text: string, tone: Tone]>> = {
   unknown: ['not heard of yet', 'plain'],
-  missing: ['does not exist yet', 'warn'],
-  never_created: ['never created', 'bad'],
+  missing: ['not there yet, or refused', 'warn'],
+  never_created: ['never came, or refused', 'bad'],
   recurring: ['recurs, so never ends', 'bad'],
   forbidden: ['of a forbidden type', 'bad'],
   cancelled: ['cancelled', 'bad'],

@@ -53,10 +53,11 @@ export class Jobs {
     return { ...this.#options(jobId), ...schedule, ...links }
   }
 
-  /** A few jobs that have mostly run before, and that each wait for the one before. Half are listed in any order. */
+  /** A few jobs that have mostly run before, and that make a chain or a parent with its children. */
   pipeline() {
     const { random } = this
     const ids = [...new Set(Array.from({ length: random.between(2, 4) }, () => this.anyId()))]
+    if (this.has('parent')) return this.#family(random.pick(this.parentIds), ids)
     const [steps, isShuffled] = [[], random.chance(0.5)]
     for (const [index, jobId] of ids.entries()) {
       const links = { ...this.#links(jobId), after: index > 0 ? [ids[index - 1]] : undefined }
@@ -91,6 +92,12 @@ export class Jobs {
       () => some(...SCHEDULE_FIELDS.filter((name) => name in definition)),
       () => definition,
     ])()
+  }
+
+  #family(parent, ids) {
+    const stepOf = (jobId, links) => ({ jobId, fields: { ...this.#options(jobId), ...links } })
+    const steps = ids.flatMap((jobId) => (jobId === parent ? [] : stepOf(jobId, { parent })))
+    return steps.toSpliced(this.random.between(0, steps.length), 0, stepOf(parent, { children: steps.length || 1 }))
   }
 
   #options(jobId) {

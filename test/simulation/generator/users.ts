@@ -211,9 +211,7 @@ export class Users {
       return
     }
     const call = this.#count++
-    const texts = tieCommands(
-      steps.map(({ command, json }) => ({ ...command, text: json, after: command.fields.after })),
-    )
+    const texts = tieCommands(steps.map(({ command, json }) => ({ ...command, text: json, links: command.fields })))
     const tied = steps.map(({ command }, index) => ({ command, json: texts[index] }))
     for (const ofShard of groupBy(tied, ({ command }) => world.shardOf(command.jobId)).values()) {
       void delay().then(() => ofShard.forEach((step) => this.#sendWritten(step, { ...role, call })))

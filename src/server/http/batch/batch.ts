@@ -100,7 +100,7 @@ export async function applyBatch(
 
 function tieEntries(entries: Entry[], refusals: readonly BatchResult[]): void {
   const refused = refusals.flatMap(({ job_id }) => refusedCommandOf(job_id))
-  const commands = entries.map(({ jobId, value, links }) => ({ jobId, text: value, after: links?.after }))
+  const commands = entries.map(({ jobId, value, links }) => ({ jobId, text: value, links }))
   const texts = tieCommands([...refused, ...commands], uuidv7).slice(refused.length)
   for (const [index, entry] of entries.entries()) entry.value = texts[index]!
 }

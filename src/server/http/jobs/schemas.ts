@@ -50,7 +50,10 @@ export const JOB_SCHEMAS = {
             since: time,
             scheduled_time: described('Of the run that waits for a callback.', time),
             jobs: described('Those in after that have not ended.', listOf(text)),
-            missing: described('Of those, the ones that do not exist yet.', listOf(text)),
+            missing: described(
+              'Of those, the ones that do not exist yet, or lack a command in after_commands.',
+              listOf(text),
+            ),
             expected: CHILDREN_KIND.shownSchema,
             ...CHILD_COUNTS,
           },

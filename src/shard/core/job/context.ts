@@ -107,8 +107,14 @@ export interface FailedRuns {
 
 /** Remembers a command id that its job cannot. See ops/repeats.ts. */
 export interface Receipt {
-  /** Null if the command was applied. The fingerprint is that of the whole command. */
-  refusal: { code: RejectionCode; fingerprint: number } | null
+  /** Null if the command was applied. */
+  refusal: {
+    code: RejectionCode
+    /** Of the whole command. */
+    fingerprint: number
+    /** It has left no outdated job in place: there was none, or the job was as it asked already. */
+    isMoot: boolean
+  } | null
 }
 
 /** Which pause holds all of a type's jobs back, if one does. */

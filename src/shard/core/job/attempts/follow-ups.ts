@@ -27,9 +27,8 @@ export function succeedWithFollowUps(job: Job, run: Run, report: Report, context
   // A run for "now" must not get the key of the one that has just ended.
   const sentAt = now === run.scheduledTime ? now + 1 : now
   const hasDebouncedRun = job.debouncedSince !== null && nextRunOf(job) !== undefined
-  // The job's own follow-ups are applied before any other is sent, so no waiter needs to name them.
   const texts = tieCommands(
-    followUps.map((followUp) => (followUp.jobId === job.id ? { ...followUp, jobId: null } : followUp)),
+    followUps.map((followUp) => ({ ...followUp, goesFirst: followUp.jobId === job.id })),
     () => context.settings.idPrefix + context.nextSequence(),
   )
   for (const [index, { jobId }] of followUps.entries()) {

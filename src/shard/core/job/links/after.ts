@@ -11,6 +11,7 @@ import { cancelledRunOf } from '../end-run'
 import { type Job, nextRunOf, type Run } from '../job'
 import { planNextRun } from '../schedule/next-run'
 import { placeToReturnTo } from '../terms'
+import { expectedOfChildren, isChildEntry } from './expected-commands'
 import type { DependencyNews } from './messages'
 import { isCancelledByDependency, MISSING_WAIT_MS, whyDependenciesFailed } from './outcomes'
 import type { Dependency } from './types'
@@ -41,6 +42,9 @@ export function beginWaiting(
     const asksAgain = (whatItHeard === 'recheck' || expected !== null) && known.state !== 'forbidden'
     return asksAgain ? { ...known, question, expected } : known
   })
+  for (const [jobId, expected] of children === null ? [] : expectedOfChildren(job, old, afterCommands, context)) {
+    dependencies.push({ jobId, state: 'unknown', result: null, question, allowedTypes, expected })
+  }
   job.dependencies = {
     since: old && !afterCommands?.size && dependencies.every(({ jobId }) => heard.has(jobId)) ? old.since : context.now,
     after: dependencies,
@@ -77,6 +81,11 @@ export function hearOfDependency(job: Job | null, news: DependencyNews, context:
     if (!question) ask(job, Object.assign(dependency, { question: context.nextSequence() }), context)
     return
   }
+  if (isChildEntry(job, dependency) && (news.state !== 'missing' || !isKnownTo(dependency, news))) {
+    dependencies.after.splice(dependencies.after.indexOf(dependency), 1)
+    context.output.outbox.unsubscribe(dependency.jobId, job.id)
+    return reviveIfFree(job, Infinity, context)
+  }
   if (isAnswer) Object.assign(dependency, { question: 0, expected: news.state === 'missing' ? expected : null })
   else if (
     news.state === 'unknown' ||
@@ -90,7 +99,7 @@ export function hearOfDependency(job: Job | null, news: DependencyNews, context:
   if (isAnswer && wasThere && !expected && news.state === 'missing') return
   dependency.result = null
   // Any news is checked, since the job may have been created or given another type since the first.
-  if (news.type !== null && !allowsType(dependency.allowedTypes, news.type)) {
+  if (news.type !== null && !isKnownTo(dependency, news)) {
     Object.assign(dependency, { state: 'forbidden', question: 0, expected: null })
     return context.output.outbox.unsubscribe(dependency.jobId, job.id)
   }
@@ -99,6 +108,11 @@ export function hearOfDependency(job: Job | null, news: DependencyNews, context:
   dependency.state = isOverdue ? 'never_created' : news.state
   if (news.state === 'succeeded' && fitInExecution([...dependencies.after, news])) dependency.result = news.result
   reviveIfFree(job, news.state === 'succeeded' ? Infinity : news.state === 'unfinished' ? news.at : 0, context)
+}
+
+/** Whether the job exists, and the waiter's sender may know that. */
+function isKnownTo({ allowedTypes }: Dependency, { type }: DependencyNews): boolean {
+  return type !== null && allowsType(allowedTypes, type)
 }
 
 function fitInExecution(dependencies: readonly { result: string | null }[]): boolean {

@@ -13,7 +13,7 @@ import { BACKFILL_OP } from './backfill'
 import { CALLBACK_OP } from './callback'
 import { CANCEL_OP, DELETE_OP } from './cancel'
 import { createDebouncedJob, DEBOUNCE_OP } from './debounce'
-import { createJob, EDIT_OP } from './edit'
+import { createJob, EDIT_OP, restatesJob } from './edit'
 import type { Answer, OpRule } from './op'
 import { PAUSE_OP, RESUME_OP } from './pause'
 import { findRepeat, rememberApplied, rememberRefused } from './repeats'
@@ -50,7 +50,9 @@ export function applyCommand(stored: Job | null, sent: SentCommand, context: Con
     if (!repeat) answer = perform(stored, command, sentAt, context)
   } catch (error) {
     if (!(error instanceof Rejection)) throw error
-    rememberRefused(command, error, context)
+    const isMoot = stored ? commandId !== null && restatesJob(stored, command, context) : error.code === 'not_found'
+    rememberRefused(command, error, isMoot, context)
+    if (stored && isMoot) wakeEarlyWaiters(stored, context)
     return reject(stored, sent, error, context)
   }
   const { event, job, scheduledTime } = answer

@@ -49,6 +49,19 @@ export const EDIT_OP: OpRule = {
   apply: (job, command, context, sentAt) => ({ event: edit(job, command, sentAt, context), job }),
 }
 
+/** Whether the job is what an upsert or an update asks for already, as when a call with `if_version` is sent again. */
+export function restatesJob(job: Job, { op, changes }: Command, context: Context): boolean {
+  if (op !== 'upsert' && op !== 'update') return false
+  const content = context.read(job.content)
+  try {
+    const given = checkedJob(job, changes, context, op === 'update' ? content : undefined)
+    return isSameContent(given.content, content) && isSameDefinition(given.definition, job.definition)
+  } catch (error) {
+    if (error instanceof Rejection) return false
+    throw error
+  }
+}
+
 function edit(
   job: Job,
   { op, changes, isFromItself, afterCommands }: Command,
