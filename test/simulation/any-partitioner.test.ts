@@ -29,6 +29,25 @@ async function sendInTurn(...commands) {
   }
 }
 
+test('a waiter does not take the old result of a job that was just scheduled anew on a slow partition', async () => {
+  const [waiter] = idsOn(THIRD, 1)
+  await story.send({ type: 'email', payload: 1 })
+  await story.report('succeeded', { result: '"old"' })
+  await story.wait('1s')
+  partitionOf(OTHER).isSlow = true
+  await sendInTurn([OTHER, { type: 'email', payload: 2 }], [THIRD, { type: 'email', after: ['job'] }, waiter])
+  await story.wait('2s')
+  partitionOf(OTHER).isSlow = false
+  await story.wait('3s')
+  await story.report(
+    'succeeded',
+    { result: '"new"' },
+    story.executions().findLast(({ job_id }) => job_id === 'job'),
+  )
+  await story.wait('2s')
+  expect(story.executions().filter(({ job_id }) => job_id === waiter)).toMatchObject([{ results: { job: '"new"' } }])
+})
+
 describe.each([
   ['while all servers run', () => {}],
   ['while the other servers are down', () => [OTHER, THIRD].forEach((shard) => story.world.servers[shard].crash())],

@@ -1,3 +1,4 @@
+import { TABLE } from '../../src/shard/format/keys'
 import { at, Scenario } from './scenario'
 
 /** The rows of a job: all but the shard's own bookkeeping, its receipts, and its chores, which hold only ids. */
@@ -20,6 +21,24 @@ test.each([
   for (const execution of scenario.executions()) await scenario.report('succeeded', {}, execution)
   await scenario.wait('1s')
   expect([await scenario.job(), jobRows(scenario), scenario.events().at(-1).event]).toEqual([null, [], 'job.deleted'])
+})
+
+test("a deleted job's id leaves the page of leases that it shares with jobs that still run", async () => {
+  const scenario = new Scenario()
+  const { world } = scenario
+  const storedLeases = () =>
+    world.broker.topics
+      .get(world.names.state)[0]
+      .committed()
+      .filter(({ key }) => String(key)[0] === TABLE.leasePage && world.storedKeys().includes(String(key)))
+      .map(({ value }) => value?.toString('latin1'))
+      .join()
+  for (const jobId of ['erased', 'kept']) await scenario.send({ type: 't' }, jobId)
+  for (const execution of scenario.executions()) world.report(execution, 'started')
+  await scenario.wait('1s')
+  expect(storedLeases()).toMatch(/erased.*kept/s)
+  await scenario.send({ op: 'delete' }, 'erased')
+  expect(storedLeases().match(/erased|kept/g)).toEqual(['kept'])
 })
 
 test("all of a recurring job's failed runs go, and those of a new job under its id stay", async () => {
