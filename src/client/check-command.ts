@@ -130,6 +130,11 @@ export function checkCommands(commands: Iterable<unknown>): CheckedCommand[] {
   })
   const [cycle] = findCycles(checked.flatMap(({ links }) => links ?? []))
   if (cycle) throw cycleRejection(cycle)
+  return checked
+}
+
+/** For commands that are written to Kafka, or split into batches. A server does this for any one batch. */
+export function tiedTogether(checked: CheckedCommand[]): CheckedCommand[] {
   const texts = tieCommands(
     checked.map(({ record, links }) => ({ jobId: record.key, text: record.value, links })),
     uuidv7,

@@ -6,7 +6,7 @@ import { invalidField } from '../model/rejection'
 import { Names } from '../protocol/names'
 import { linkedAbort } from '../support/linked-abort'
 import { type Logger, stderrLogger } from '../support/logger'
-import { checkCommand, checkCommands, withJobId } from './check-command'
+import { checkCommand, checkCommands, withJobId, tiedTogether } from './check-command'
 import { andThen, type Awaitable, checkCodec, type Codec } from './codec'
 import { CommandEncoder } from './command-encoder'
 import { decodedEvent, decodedJob, decodedValue } from './decoded-views'
@@ -129,7 +129,7 @@ export class Client<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** Checks every job, then sends them all. It is not atomic: after an UnavailableError, some may have been sent. */
   async scheduleMany(jobs: Iterable<JobToSchedule<Jobs>>): Promise<{ jobId: string }[]> {
-    const commands = checkCommands(this.encoder ? await this.encoder.encodeAll(jobs) : jobs)
+    const commands = tiedTogether(checkCommands(this.encoder ? await this.encoder.encodeAll(jobs) : jobs))
     await this.transport.send(commands, true)
     return commands.map(({ record }) => ({ jobId: record.key }))
   }

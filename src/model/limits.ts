@@ -14,8 +14,8 @@ export const LIMITS = {
   payloadBytes: 512 * KIB,
   payloadDepth: 100,
   headersBytes: 16 * KIB,
-  /** A payload, its headers and room for the other fields. */
-  commandBytes: 600 * KIB,
+  /** A payload, its headers and room for the other fields, of which `after` and `after_commands` can be long. */
+  commandBytes: 768 * KIB,
   /** How much of a refused command is kept. Every client reads that topic. */
   rejectedCommandBytes: 16 * KIB,
   /** Of the header `duewheel-sender`. */

@@ -2,7 +2,7 @@ import { type ApplyOptions, applyState } from '../client/apply/apply'
 import { documentOfState, type NamespaceState } from '../client/apply/library-state'
 import { Plan } from '../client/apply/plan'
 import type { CalendarChanges, CalendarOptions } from '../client/calendars'
-import { checkCommand, checkCommands, type CheckedCommand, rejectionAt } from '../client/check-command'
+import { checkCommand, checkCommands, type CheckedCommand, rejectionAt, tiedTogether } from '../client/check-command'
 import { LIST_FILTER_NAMES, ListFilter } from '../client/client'
 import type { Codec } from '../client/codec'
 import { CommandEncoder } from '../client/command-encoder'
@@ -123,7 +123,7 @@ export class TestScheduler<Jobs = JobTypes> extends JobCommands<Jobs> {
 
   /** Checks every job, and then schedules them all. */
   async scheduleMany(jobs: Iterable<JobToSchedule<Jobs>>): Promise<{ jobId: string }[]> {
-    const commands = checkCommands(this.encoder ? await this.encoder.encodeAll(jobs) : jobs)
+    const commands = tiedTogether(checkCommands(this.encoder ? await this.encoder.encodeAll(jobs) : jobs))
     await this.sendWithoutWait(commands, 'many')
     return commands.map(({ record }) => ({ jobId: record.key }))
   }

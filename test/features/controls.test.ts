@@ -142,6 +142,7 @@ deploymentTest('a job that is moved while its run is open is exported with its n
   const runAt = new Date('2200-01-01T00:00:00Z')
   await client.schedule({ jobId: 'pay', type: 'pay', payload: 'new', runAt }, { wait: true })
   await client.retry('pay', { wait: true })
+  await deployment.seen({ event: 'run.queued' }, 2)
   expect(await client.get('pay')).toMatchObject({ nextScheduledTime: runAt, status: 'QUEUED' })
   const exported = JSON.parse(await new CliProcess(['export', '--url', url]).output())
   expect(exported).toMatchObject({ payload: 'new', run_at: runAt.toISOString() })

@@ -1,6 +1,7 @@
 // A pipeline that is sent again under the same ids, while one partition is slow to take its command.
 import { Client } from '../../src'
 import { Producer } from '../../src/kafka/producer/producer'
+import { LIMITS } from '../../src/model/limits'
 import { shardOf } from '../../src/protocol/partition'
 import { CliProcess } from '../support/cli-process'
 import { Deployment, http } from '../support/deployment'
@@ -152,6 +153,24 @@ test('apply runs no step on the old result of one that it cannot run again', asy
   await deployment.client.result(ids[1])
   await expect(apply(chain(ids, 2))).rejects.toThrow('"fixed-0" has run already with another payload')
   expect(await deployment.client.get(ids[1])).toMatchObject({ payload: 1 })
+})
+
+test('a full batch still reaches another server once its commands have been tied', async () => {
+  const own = deployment.sibling()
+  const servers = [await own.server('first'), await own.server('second')]
+  const commands = numbered('{big}job', 32).map((job_id, index, ids) => ({
+    job_id,
+    type: 'idle',
+    after: ids.slice(0, index),
+    payload: 'x'.repeat(LIMITS.batchBytes / 32 - 400),
+  }))
+  for (const server of servers) {
+    await until(async () => {
+      const { json } = await http(server, 'POST', '/batch', commands)
+      expect(json.results.filter(({ detail }) => /bytes/.test(detail))).toEqual([])
+      return json.results.every(({ outcome }) => outcome === 'created' || outcome === 'unchanged')
+    })
+  }
 })
 
 test('a long chain takes one write for each shard', async () => {

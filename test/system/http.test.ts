@@ -71,7 +71,7 @@ test.each([
     { type: 'email', payload: 'x'.repeat(530_000) },
     { status: 413, code: 'too_large', field: 'payload' },
   ],
-  ['POST', '/jobs', { type: 'email', payload: 'x'.repeat(620_000) }, { status: 413, code: 'too_large' }],
+  ['POST', '/jobs', { type: 'email', payload: 'x'.repeat(800_000) }, { status: 413, code: 'too_large' }],
   ['PUT', '/jobs/a', { type: 'email', job_id: 'b' }, { status: 400, field: 'job_id' }],
   ['GET', `/jobs/${'x'.repeat(256)}`, undefined, { status: 400, field: 'job_id' }],
   ['DELETE', '/jobs/a?if_version=9', undefined, { status: 400, field: 'if_version' }],

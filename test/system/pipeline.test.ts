@@ -65,7 +65,7 @@ test('bad commands are rejected with their cause, and hold nothing up', async ()
   const values = [
     'not json',
     '{"tpye":"echo"}',
-    `{"type":"echo","payload":"${'x'.repeat(700_000)}"}`,
+    `{"type":"echo","payload":"${'x'.repeat(800_000)}"}`,
     '{"type":"echo"}',
   ]
   await produce(values.map((value) => ({ key: 'after-bad', value })))

@@ -1,5 +1,6 @@
 // Gets a batch's valid commands to their shards.
 import type { BatchResult } from '../../../model/batch'
+import { LIMITS } from '../../../model/limits'
 import { shardOf } from '../../../protocol/partition'
 import type { Outcome } from '../../../shard/core/tasks'
 import { groupBy } from '../../../support/group-by'
@@ -41,12 +42,27 @@ async function sendToShard(
   }
   const url = ownership.ownerUrl(shard)
   if (sender.isForwarded || url === undefined) return unavailable(entries, noOwner(shard))
-  return askPeer(backend, url, {
-    method: 'POST',
-    path: '/internal/batch',
-    headers: forwardingHeaders(sender),
-    body: `[${entries.map(withJobId).join()}]`,
-  })
+  const results: BatchResult[] = []
+  for (const body of bodiesOf(entries)) {
+    const call = { method: 'POST', path: '/internal/batch', headers: forwardingHeaders(sender), body }
+    results.push(...(await askPeer<BatchResult[]>(backend, url, call)))
+  }
+  return results
+}
+
+/** Ids and `after_commands` have been added, so the commands may no longer fit in one request. */
+function* bodiesOf(entries: readonly EncodedCommand[]): Generator<string> {
+  let [texts, bytes] = [[] as string[], 1]
+  for (const text of entries.map(withJobId)) {
+    const textBytes = Buffer.byteLength(text) + 1
+    if (bytes + textBytes > LIMITS.batchBytes) {
+      yield `[${texts.join()}]`
+      ;[texts, bytes] = [[], 1]
+    }
+    texts.push(text)
+    bytes += textBytes
+  }
+  yield `[${texts.join()}]`
 }
 
 function resultOf(job_id: string, outcome: Outcome | null): BatchResult {
