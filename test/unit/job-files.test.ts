@@ -96,7 +96,7 @@ test.each([
   ],
   ['[\n{"type":"a"},\n7,\n{\n"type":"b"},\n{"type":"c"}\n', ['a', /^3: .*JSON object/, 'b', 'c', /cut short/]],
   ['{\n  "type": "a"\n}\n{\n  "type": "b"\n', ['a', /^4: it is never closed/]],
-  [`{"type":"a","payload":"${'x'.repeat(1_300_000)}"}\n{"type":"b"}`, [/^1: it is larger/, 'b']],
+  [`{"type":"a","payload":"${'x'.repeat(1_600_000)}"}\n{"type":"b"}`, [/^1: it is larger/, 'b']],
   ['{"type":"a","raw_payload":"{"}\n{"type":"b","raw_payload":"1"}', [/^1: payload: is not valid JSON/, 'b']],
   ['{"type":"a","raw_payload":"1","payload":1}\n{"type":"b","raw_payload":1}', [/give only one/, /must be a string/]],
   ['type,payload\na,é\nb,\ufffd', ['a', /^3: .*--encoding/]],
