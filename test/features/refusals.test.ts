@@ -26,7 +26,7 @@ deploymentTest('every kind of refusal is kept, listed and reported', async (depl
     { key: 'binary', value: Buffer.of(0xff, 1) },
     { key: 'gone', value: null },
     { key: '', value: '{"type":"bill"}' },
-    { key: 'huge', value: `{"payload":"x${'é'.repeat(350_000)}"}` },
+    { key: 'huge', value: `{"payload":"x${'é'.repeat(400_000)}"}` },
   ])
   await deployment.worker({
     parent(job) {

@@ -23,7 +23,10 @@ export class AwaitedJobs {
   }
 
   existsThroughout(jobId, from, until) {
-    return this.#statesBetween(jobId, from, until).every((span) => span.current.state !== 'missing' && !mayBeGone(span))
+    // A recurring job's state does not show whether it has finished.
+    const mayBeAbsent = ({ current }) =>
+      current.state === 'missing' || (current.state === 'recurring' && this.#outlastsRetention(current.from, until))
+    return !this.#statesBetween(jobId, from, until).some((span) => mayBeAbsent(span) || mayBeGone(span))
   }
 
   /** The event with which the job of this one asked about another. It asks again whenever it is scheduled anew. */
