@@ -76,7 +76,9 @@ export class OrderedKey {
   #takePlanned({ job_id, before, committedAt }) {
     if (recurs(before.definition)) return undefined
     const own = [...this.#runs.values()].filter(({ jobId }) => jobId === job_id)
-    const run = own.findLast(({ isPlanned }) => isPlanned)
+    // A trigger of an earlier run marks that one too, and it may have ended since.
+    const planned = own.filter(({ isPlanned }) => isPlanned)
+    const run = planned.findLast(({ state }) => state !== 'ended') ?? planned.at(-1)
     if (run) run.isPlanned = false
     return run && run.state !== 'ended' ? run : own.findLast(({ cancelledAt }) => cancelledAt === committedAt)
   }
