@@ -1,5 +1,4 @@
 import { deploymentTest } from '../support/deployment'
-import { until } from '../support/until'
 
 deploymentTest(
   'a jobs topic that was made anew is read from its start, even once it is longer than before',
@@ -13,11 +12,8 @@ deploymentTest(
     await deployment.seen({ event: 'job.scheduled' }, 10)
     await server.stop()
 
-    await tools.withKafkajs('admin', async (admin) => {
-      await admin.deleteTopics({ topics: [topic] })
-      const configEntries = [{ name: 'message.timestamp.type', value: 'LogAppendTime' }]
-      await until(() => admin.createTopics({ topics: [{ topic, numPartitions: 2, configEntries }] }).catch(() => false))
-    })
+    await tools.admin.deleteTopic(topic)
+    await tools.createTopic({ topic, partitionCount: 2, configs: { 'message.timestamp.type': 'LogAppendTime' } })
     const messages = jobsOf('new', 40).flatMap((job) => client.record(job).messages)
     await tools.withKafkajs('producer', (producer) => producer.send({ topic, messages }))
     await deployment.server('server', { partitions: 2 })
