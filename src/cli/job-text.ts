@@ -2,7 +2,14 @@
 import { recurs } from '../model/definition'
 import { CHILD_STATES } from '../model/dependencies'
 import { isFinished, type JobStatus } from '../model/events'
-import { type AttemptView, type JobView, type KeyHoldView, NO_START_REASONS, type WaitingFor } from '../model/job-view'
+import {
+  type AttemptView,
+  type JobView,
+  type KeyHoldView,
+  missingCommandsText,
+  NO_START_REASONS,
+  type WaitingFor,
+} from '../model/job-view'
 import { PAUSE_SCOPES } from '../model/pause-scope'
 import { overdueText } from '../model/overdue'
 import { scheduleInWords, timedJobOf } from '../model/schedule-preview'
@@ -64,6 +71,7 @@ function waitText(wait: WaitingFor | null): string {
   if (wait?.reason === 'pause') return `the end of a pause: ${PAUSE_SCOPES[wait.scope]}`
   if (wait?.reason === 'callback') return `a callback, until ${timeAndDistance(wait.until)}`
   if (wait?.reason === 'children') return `its children, since ${timeAndDistance(wait.since)}`
+  if (wait?.reason === 'call') return `${missingCommandsText(wait)}, since ${timeAndDistance(wait.since)}`
   if (wait?.reason === 'calendar') {
     const name = wait.calendar === null ? 'its calendar' : `the calendar ${wait.calendar}`
     return wait.until === null

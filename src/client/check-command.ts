@@ -8,7 +8,7 @@ import { TIME_KIND } from '../model/field-kinds'
 import { isObject, readJobId, refuseUnknown } from '../model/field-readers'
 import { newJobId } from '../model/job-id'
 import { invalidField, Rejection } from '../model/rejection'
-import { tieCommands } from '../model/sent-together'
+import { tieCommands } from '../model/call-ties'
 import { needsOf, type SettingsNeeds } from '../model/settings-needs'
 import { encodeCommand } from '../protocol/commands'
 import { stringifyExact } from '../support/exact-json'
@@ -17,6 +17,7 @@ import { messageOf } from '../support/logger'
 import { depthOf } from '../support/raw-json'
 import { traceHeaders } from '../support/telemetry/trace-context'
 import { activeTrace } from '../support/telemetry/tracing'
+import { shortRandomId } from '../support/random-id'
 import { calendarToWire } from './calendars'
 import { camelCase } from './from-wire'
 import { CommandRecord } from './job-input'
@@ -137,7 +138,7 @@ export function checkCommands(commands: Iterable<unknown>): CheckedCommand[] {
 export function tiedTogether(checked: CheckedCommand[]): CheckedCommand[] {
   const texts = tieCommands(
     checked.map(({ record, links }) => ({ jobId: record.key, text: record.value, links })),
-    uuidv7,
+    shortRandomId,
   )
   for (const [index, { record }] of checked.entries()) record.value = texts[index]!
   return checked

@@ -85,6 +85,7 @@ export type WaitingFor =
   | { reason: 'calendar'; calendar: string | null; until: Date | null }
   | { reason: 'callback'; scheduledTime: Date; since: Date; until: Date }
   | { reason: 'jobs'; since: Date; jobs: string[]; missing: string[] }
+  | { reason: 'call'; since: Date; ownCommand: boolean; childCommands: number }
   | ({ reason: 'children'; since: Date; expected: number | 'open' } & ChildCounts)
 
 export function typePath(type: string): string {

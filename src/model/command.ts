@@ -1,7 +1,6 @@
 import { quote } from '../support/invalid-value'
 import type { JsonSchema } from '../support/json-schema'
 import type { Changes } from './definition'
-import { AFTER_COMMANDS_KIND } from './dependencies'
 import {
   choiceKind,
   countKind,
@@ -17,9 +16,10 @@ import { JOB_FIELD_LIST, JOB_FIELDS } from './job-fields'
 import { readKey, refuseOtherKey } from './job-id'
 import { LIMITS } from './limits'
 import { invalidField, Rejection } from './rejection'
+import { readSentWith, SENT_WITH_KIND, type SentWith } from './sent-with'
 import { namesDays } from './time/duration'
 
-const OPS = [
+export const OPS = [
   'upsert',
   'create',
   'update',
@@ -56,8 +56,7 @@ export interface Command {
   range?: { from: number; to: number }
   /** For `debounce`. */
   maxWaitMs?: number
-  /** For jobs in `after`, or children: the id of a command that must have been applied before their outcome counts. */
-  afterCommands?: Map<string, string>
+  sentWith?: SentWith
   /** Set on a follow-up that a job sends to itself. Such an upsert runs a one-off job again, even if nothing differs. */
   isFromItself?: boolean
 }
@@ -117,11 +116,10 @@ const DEBOUNCE_FIELDS = {
   },
 } satisfies Record<string, Field>
 
-const WAITER_FIELDS = {
-  after_commands: {
-    kind: AFTER_COMMANDS_KIND,
-    description:
-      "For jobs in after, or children: the command_id that must have been applied before the job's outcome counts.",
+const CALL_FIELDS = {
+  sent_with: {
+    kind: SENT_WITH_KIND,
+    description: 'The linked jobs that have a command in the same call, so that no job meets one of an earlier round.',
   },
 } satisfies Record<string, Field>
 
@@ -133,11 +131,11 @@ export const COMMAND_FIELDS: Record<string, Field> = {
   ...RUN_FIELDS,
   ...BACKFILL_FIELDS,
   ...DEBOUNCE_FIELDS,
-  ...WAITER_FIELDS,
+  ...CALL_FIELDS,
 }
 export const COMMAND_FIELD_NAMES = Object.keys(COMMAND_FIELDS)
 
-const WHOLE_JOB_FIELDS = { ...JOB_FIELDS, ...CONTENT_FIELDS, ...WAITER_FIELDS }
+const WHOLE_JOB_FIELDS = { ...JOB_FIELDS, ...CONTENT_FIELDS, ...CALL_FIELDS }
 const DEBOUNCED_JOB_FIELDS = Object.fromEntries(
   JOB_FIELD_LIST.flatMap((field) =>
     field.name === 'delay' || !(field.isSchedule ?? field.onlyWith) ? [[field.name, field]] : [],
@@ -153,7 +151,8 @@ const FIELDS_OF: Partial<Record<Op, object>> = {
   dismiss: RUN_FIELDS,
   callback: { ...RUN_FIELDS, payload: CONTENT_FIELDS.payload },
   backfill: BACKFILL_FIELDS,
-  debounce: { ...DEBOUNCED_JOB_FIELDS, ...CONTENT_FIELDS, ...DEBOUNCE_FIELDS },
+  debounce: { ...DEBOUNCED_JOB_FIELDS, ...CONTENT_FIELDS, ...DEBOUNCE_FIELDS, ...CALL_FIELDS },
+  delete: CALL_FIELDS,
 }
 
 /** The names of all the fields that each op takes. */
@@ -205,7 +204,7 @@ export function readCommand(jobId: string, { values, payload }: CommandDocument)
     scheduledTime: scheduledTime == null ? undefined : TIME_KIND.read('scheduled_time', scheduledTime),
     range: op === 'backfill' ? readRange(values) : undefined,
     maxWaitMs: op === 'debounce' ? readMaxWait(values) : undefined,
-    afterCommands: values.after_commands == null ? undefined : readAfterCommands(values.after_commands, changes),
+    sentWith: values.sent_with == null ? undefined : readSentWith(values.sent_with, changes),
   }
 }
 
@@ -261,16 +260,6 @@ function readRange(values: CommandDocument['values']): Command['range'] {
 function readMaxWait({ delay, max_wait: maxWait }: CommandDocument['values']): number | undefined {
   if (delay == null) throw invalidField('delay', 'is required in a debounce')
   return maxWait == null ? undefined : DEBOUNCE_FIELDS.max_wait.kind.read('max_wait', maxWait)
-}
-
-function readAfterCommands(value: unknown, { after, children }: Changes): Command['afterCommands'] {
-  const commandIds = AFTER_COMMANDS_KIND.read('after_commands', value)
-  const others = [...commandIds.keys()].filter((jobId) => !after?.includes(jobId))
-  if (others.length > 0 && !children) {
-    throw invalidField('after_commands', `names ${quote(others[0])}, which is not in this command's after`)
-  }
-  if (others.length <= LIMITS.afterJobs) return commandIds
-  throw invalidField('after_commands', `names ${others.length} children; the limit is ${LIMITS.afterJobs}`, 'too_large')
 }
 
 function readPayload(payload: string): string {

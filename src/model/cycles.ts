@@ -1,5 +1,5 @@
 import { AFTER_KIND, CHILDREN_KIND } from './dependencies'
-import { type Rejection, invalidField } from './rejection'
+import { invalidField, Rejection } from './rejection'
 
 // Finds jobs that wait for each other, and so would wait for ever.
 const NAMED_JOBS_MAX = 6
@@ -68,5 +68,15 @@ export function linksOfCommand(jobId: string, { after, parent, children }: Recor
     after: after == null ? null : AFTER_KIND.read('after', after),
     parent: parent as string | undefined,
     children: children == null ? null : CHILDREN_KIND.read('children', children),
+  }
+}
+
+/** The same for a command that has not been checked, or has been refused. Null if its links cannot be read. */
+export function validLinksOf(jobId: string, values: Record<string, unknown>): LinkedJob | null {
+  try {
+    return linksOfCommand(jobId, values)
+  } catch (error) {
+    if (error instanceof Rejection) return null
+    throw error
   }
 }

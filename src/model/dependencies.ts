@@ -2,7 +2,7 @@
 import { quote } from '../support/invalid-value'
 import * as json from '../support/json-schema'
 import { countKind, type FieldKind, textKind } from './field-kinds'
-import { isObject, readId } from './field-readers'
+import { readId } from './field-readers'
 import { LIMITS } from './limits'
 import { invalidField } from './rejection'
 
@@ -10,7 +10,7 @@ import { invalidField } from './rejection'
  * | State           | The job                                                   |
  * | --------------- | --------------------------------------------------------- |
  * | `unknown`       | has been asked about, and its shard has not answered yet  |
- * | `missing`       | does not exist yet, or lacks a command that is expected   |
+ * | `missing`       | does not exist yet, or lacks its command of the same call |
  * | `never_created` | did not exist within an hour, which counts as a failure   |
  * | `recurring`     | has no end to wait for, which counts as a failure as well |
  * | `forbidden`     | is of a type that the sender may not use: a failure too   |
@@ -87,20 +87,6 @@ export const AFTER_KIND: FieldKind<string[], string[]> = {
   schema: { type: ['array', 'string'], items: json.text },
   shownSchema: json.listOf(json.text),
   placeholder: 'job-id,...',
-}
-
-/** Command ids by job id. */
-export const AFTER_COMMANDS_KIND: FieldKind<Map<string, string>, Record<string, string>> = {
-  read(field, value) {
-    if (!isObject(value)) {
-      throw invalidField(field, `expected an object like {"job-id":"command-id"}, got ${quote(value)}`)
-    }
-    return new Map(Object.entries(value).map(([jobId, id]) => [jobId, readId(field, id, LIMITS.commandIdBytes)]))
-  },
-  show: (commandIds) => Object.fromEntries(commandIds),
-  schema: { type: 'object', additionalProperties: json.text },
-  shownSchema: { type: 'object', additionalProperties: json.text },
-  placeholder: 'job-id=command-id',
 }
 
 const CHILD_COUNT_KIND = countKind(0)

@@ -2,11 +2,11 @@
 
 import { rawMembers } from '../support/raw-json'
 import { parseJson } from './command-document'
-import { type LinkedJob, linksOfCommand } from './cycles'
+import { type LinkedJob, validLinksOf } from './cycles'
 import { JOB_ID_KIND } from './dependencies'
 import { isObject } from './field-readers'
 import { LIMITS } from './limits'
-import { invalidField, Rejection } from './rejection'
+import { invalidField } from './rejection'
 
 export interface FollowUp {
   jobId: string
@@ -36,14 +36,4 @@ export function splitFollowUps(json: string): FollowUp[] {
     const jobId = JOB_ID_KIND.read(field, command.job_id)
     return { jobId, text, links: validLinksOf(jobId, command) }
   })
-}
-
-/** Invalid ones are left for the command's own shard to refuse. */
-function validLinksOf(jobId: string, command: Record<string, unknown>): LinkedJob | null {
-  try {
-    return linksOfCommand(jobId, command)
-  } catch (error) {
-    if (error instanceof Rejection) return null
-    throw error
-  }
 }

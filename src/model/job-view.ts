@@ -59,6 +59,23 @@ export interface ChildrenWait extends ChildCounts {
   expected: number | 'open'
 }
 
+/** The job was sent together with linked jobs, and some of those commands have been refused or have not come. */
+export interface CallWait {
+  reason: 'call'
+  since: string
+  /** The call has changed a job that this one waits for, and this one's own command is missing. */
+  own_command: boolean
+  /** How many of its children lack theirs. */
+  child_commands: number
+}
+
+/** Follows the words "it waits for". */
+export function missingCommandsText({ own_command, child_commands }: CallWait): string {
+  return own_command
+    ? 'its own command, which was sent with a change to a job that it waits for, and was refused or has not come'
+    : `the commands of ${child_commands} of its children, which were sent with it, and were refused or have not come`
+}
+
 export interface CallbackWait {
   reason: 'callback'
   /** Of the run that waits. A callback names it if the job has several open runs. */
@@ -83,6 +100,7 @@ export type WaitingFor =
   | CallbackWait
   | JobsWait
   | ChildrenWait
+  | CallWait
 
 /** Whether a job with that wait may have a run in its key's queue. */
 export function mayWaitForKey(wait: WaitingFor | null): boolean {

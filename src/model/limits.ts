@@ -14,7 +14,7 @@ export const LIMITS = {
   payloadBytes: 512 * KIB,
   payloadDepth: 100,
   headersBytes: 16 * KIB,
-  /** A payload, its headers and room for the other fields, of which `after` and `after_commands` can be long. */
+  /** A payload, its headers and room for the other fields, of which `after` and `sent_with` can be long. */
   commandBytes: 768 * KIB,
   /** How much of a refused command is kept. Every client reads that topic. */
   rejectedCommandBytes: 16 * KIB,
@@ -94,6 +94,8 @@ export const LIMITS = {
   inlineCalendarExceptions: 50,
   applyFileBytes: 16 * KIB * KIB,
   afterJobs: 100,
+  /** The linked jobs that one `import` holds in memory, to tie their rows. */
+  importedLinkedJobs: 5_000_000,
   waitersShown: 20,
   /** The `results` in one execution. */
   dependencyResultsBytes: 256 * KIB,

@@ -171,6 +171,7 @@ export const FINDING_CODES = [
   'calendar_unusable',
   'dependency_cycle',
   'children_missing',
+  'commands_missing',
   'long_waits',
   'rejected_commands',
   'forbidden_follow_up',

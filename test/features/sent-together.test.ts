@@ -63,6 +63,18 @@ function importInBatches(jobs) {
   return new CliProcess(['import', '-', '--url', server.url], { input: lines.join('\n') }).output()
 }
 
+async function expectOldStepToWait(ids, send, flaw) {
+  const { client } = deployment
+  const [[oldLast, oldFirst], [last, first]] = [chain(ids, 1), chain(ids, 2)]
+  await send([oldLast, { ...oldFirst, delay: '1h' }])
+  await until(async () => (await client.get(ids[1]))?.dependencies[0].state === 'unfinished')
+  await Promise.allSettled([send([first, { ...last, ...flaw }])])
+  await until(async () => (await client.get(ids[1])).dependencies[0].state === 'succeeded')
+  expect((await client.get(ids[1])).waitingFor).toMatchObject({ reason: 'call', ownCommand: true })
+  await send([last])
+  expect(await client.result(ids[1])).toEqual([2, 2])
+}
+
 test.each([
   [numbered('kafka', 3), overKafka],
   [numbered('url', 3), overHttp],
@@ -112,11 +124,15 @@ describe.each([
     ]
     await send(roundOf(1, '1h'))
     await until(async () => (await deployment.client.get(parent)).childCounts.succeeded === 1)
-    const isHeld = async () => (await deployment.client.get(parent)).waitingFor?.missing?.includes(slow)
+    const isHeld = async () => (await deployment.client.get(parent)).waitingFor?.childCommands === 1
     fault = { jobId: slow, strike: () => deployment.client.result(quick).then(() => until(isHeld)) }
     await send(roundOf(2))
     expect(await deployment.client.result(parent)).toEqual([2])
     expect((await deployment.client.get(slow)).history.at(-1).result).toEqual([2])
+  })
+
+  test('a step whose own command is refused does not run on the new result', async () => {
+    await expectOldStepToWait(numbered(`outdated-${way}`, 2), send, { ifVersion: 7 })
   })
 
   test('a step waits until a refused one has been corrected', async () => {
@@ -144,6 +160,13 @@ test.each([
   fault = null
   await inBatch([first])
   expect(await deployment.client.result(ids[1])).toEqual([2, 2])
+})
+
+test.each([
+  ['batch', inBatch],
+  ['file', (jobs) => (jobs.length > 1 ? importInBatches(jobs) : overKafka(jobs))],
+])('a step whose own command in a %s is invalid does not run on the new result', async (name, send) => {
+  await expectOldStepToWait(numbered(`invalid-${name}`, 2), send, { delay: 'soon' })
 })
 
 test('apply runs no step on the old result of one that it cannot run again', async () => {

@@ -28,7 +28,7 @@ export async function readEverything({ world, jobs, users, recorder }) {
     .flatMap((ofShard) => [...ofShard])
     .filter(([key]) => !passing.includes(key[0]))
     .map(([key, value]) => ({ key, text: key + value.toString('latin1'), isLinks: key[0] === TABLE.links }))
-  return { listed, rows }
+  return { listed, rows, leasesOfDeleted: recorder.leasesOfDeleted }
 }
 
 async function listAll(world, findPage) {

@@ -290,6 +290,19 @@ describe('children', () => {
   })
 })
 
+test('a job that waits for its own command of a call is a finding, until that is sent again', async () => {
+  await sendAll({ a: { delay: '1h' }, b: { after: ['a'] } })
+  await sendAll({ a: { sent_with: { call: 'second', waiters: ['b'] } } })
+  await end('a')
+  expect(await findings()).toEqual([])
+  await scenario.wait('5m')
+  expect(await findings()).toMatchObject([
+    { code: 'commands_missing', message: expect.stringContaining('"b" waits for its own command') },
+  ])
+  await sendAll({ b: { after: ['a'] } })
+  expect([started(), await findings()]).toEqual([['a', 'b'], []])
+})
+
 describe('a cycle', () => {
   test('is a finding, until expire_after ends it', async () => {
     await sendAll({ a: { after: ['b'], parent: 'p', expire_after: '1m' }, b: { after: ['p'] }, p: { children: 1 } })

@@ -3,11 +3,13 @@ import { AllowList } from '../../src/model/server-settings'
 import { Core } from '../../src/shard/core/core'
 import { Outbox } from '../../src/shard/core/job/links/messages'
 import { DispatchChecks } from '../../src/shard/core/queue/dispatch-checks'
+import { InputWaits } from '../../src/shard/core/queue/input-waits'
 import { InFlight } from '../../src/shard/core/queue/keyed/in-flight'
 import { ReadyKeys } from '../../src/shard/core/queue/keyed/ready-keys'
 import { TypeRelease } from '../../src/shard/core/queue/keyed/release'
 import { ShardWindow } from '../../src/shard/core/queue/keyed/shard-window'
 import { Lane } from '../../src/shard/core/queue/lanes/lane'
+import { Leases } from '../../src/shard/core/queue/leases'
 import { RunQueue } from '../../src/shard/core/queue/run-queue'
 import { Driver } from '../../src/shard/driver/driver'
 import { InputBarrier } from '../../src/shard/driver/input-barrier'
@@ -192,6 +194,10 @@ plantedBug(
   },
 )
 
+plantedBug('lease pages that keep a deleted id', { rule: /^a deleted id is in no row:/ }, () => {
+  jest.spyOn(Leases.prototype, 'erase').mockImplementation(() => {})
+})
+
 plantedBug('a cursor that skips', {}, () => {
   const { take } = Lane.prototype
   jest.spyOn(Lane.prototype, 'take').mockImplementation(function (entry) {
@@ -216,6 +222,27 @@ plantedBug('a refusal that is not kept unless its job exists', { rule: /^no refu
 })
 
 const STALE_OUTCOME = /^a job (never starts before|is cancelled only while) what it waits for/
+
+plantedBug('a waiter that is answered ahead of misplaced commands', { rule: STALE_OUTCOME }, () => {
+  jest.spyOn(InputWaits.prototype, 'hasAppliedOnAllPartitions').mockImplementation(function (jobId, time) {
+    return this.hasApplied('commands', jobId, time)
+  })
+})
+
+plantedBug('news that says nothing of its call', { rule: /^a job does not run on what a call has changed/ }, () => {
+  const { send } = Outbox.prototype
+  jest.spyOn(Outbox.prototype, 'send').mockImplementation(function (jobIds, message) {
+    send.call(this, jobIds, message.news?.change ? { ...message, news: { ...message.news, change: null } } : message)
+  })
+})
+
+plantedBug(
+  'a child that does not tell its parent of its command',
+  { rule: /^a job waits for a call only while/ },
+  () => {
+    jest.spyOn(Outbox.prototype, 'tellParentOfArrival').mockImplementation(() => {})
+  },
+)
 
 plantedBug('a waiter that expects no command', { rule: STALE_OUTCOME }, () => {
   const { send } = Outbox.prototype

@@ -17,6 +17,10 @@ export class Recorder {
   activeAtMs = 0
   /** What a compacted changelog would have, by key, for each shard. */
   rows = []
+  /** Pages of leases that had a job's id just after its deletion. None is left by the end, when all jobs have ended. */
+  leasesOfDeleted = []
+  /** For each shard, the transactions whose rows have been seen. */
+  #stored = []
   /** The messages that have been sent, and have yet to be applied. */
   #unapplied = []
   #followed = new Set()
@@ -35,6 +39,7 @@ export class Recorder {
     for (const [shard, partition] of topics.get(world.names.state).entries()) {
       if (!isNew(partition)) continue
       this.rows[shard] = new Map()
+      this.#stored[shard] = new WeakSet()
       follow(partition, (records) => this.#noteRows(shard, records))
     }
     for (const partition of topics.get(world.names.status).filter(isNew)) {
@@ -68,8 +73,17 @@ export class Recorder {
       if (!transaction) continue
       this.activeAtMs = this.world.time.elapsedMs
       if (saysNothingOfJob(event)) continue
+      if (event.event === 'job.deleted') this.world.time.after(1, () => this.#lookAtLeases(event.job_id, transaction))
       if (event.status === undefined || event.event === 'job.deleted') this.latestOfJob.delete(event.job_id)
       else this.latestOfJob.set(event.job_id, event)
+    }
+  }
+
+  #lookAtLeases(jobId, transaction) {
+    const shard = this.world.shardOf(jobId)
+    if (this.latestOfJob.has(jobId) || !this.#stored[shard]?.has(transaction)) return
+    for (const [key, value] of this.rows[shard]) {
+      if (key[0] === TABLE.leasePage && value.includes(jobId)) this.leasesOfDeleted.push({ jobId, key })
     }
   }
 
@@ -82,7 +96,8 @@ export class Recorder {
 
   #noteRows(shard, records) {
     const { world } = this
-    for (const { key: bytes, value } of records) {
+    for (const { key: bytes, value, transaction } of records) {
+      if (transaction) this.#stored[shard].add(transaction)
       const key = String(bytes)
       if (value === null) this.rows[shard].delete(key)
       else this.rows[shard].set(key, value)

@@ -276,7 +276,7 @@ test('a recurring job with no worker does not rewrite its open runs at each occu
   const heads = changelogOf(story)
     .slice(before)
     .filter(({ key }) => /^[jq]/.test(key))
-  expect(heads.reduce((sum, { value }) => sum + value.length, 0) / 40).toBeLessThan(400)
+  expect(heads.reduce((sum, { value }) => sum + value.length, 0) / 40).toBeLessThan(450)
   await story.report('succeeded', {}, story.executions()[3])
   await story.outage('1s')
   await story.send({ op: 'cancel' })

@@ -66,13 +66,6 @@ export class AwaitedJobs {
     return [...refusals, ...outcomes.filter(({ type }) => type === undefined || mayUse(command, type))]
   }
 
-  /** Whether the parent of this event can have waited too long for a child's command by that time. */
-  mayHaveGivenUpOnChild(event, time = event.committedAt) {
-    return this.questions
-      .ofChildren(event)
-      .some(({ question, cameAt }) => this.#mayExpectInVain(question.committedAt, cameAt, time))
-  }
-
   #mayExpectInVain(askedAt, cameAt, time) {
     return this.heardBy(cameAt) >= time && (this.clocksDiffer || time - askedAt >= MISSING_WAIT_MS)
   }

@@ -20,6 +20,7 @@
 import { ACCESS_RULES } from './access-rules'
 import { AwaitedJobs } from './awaited-jobs'
 import { BUSINESS_RULES } from './business-rules'
+import { CALL_RULES } from './call-rules'
 import { DEPENDENCY_RULES } from './dependency-rules'
 import {
   applies,
@@ -72,6 +73,7 @@ const RULES = {
   ...ORDER_RULES,
   ...BUSINESS_RULES,
   ...DEPENDENCY_RULES,
+  ...CALL_RULES,
   ...LONG_JOB_RULES,
   ...REPEAT_RULES,
   ...REFUSAL_RULES,

@@ -14,7 +14,7 @@ const hasAny = (states, wanted) => states.some((state) => wanted.includes(state)
 const endedCount = ({ succeeded, failed, cancelled }) => succeeded + failed + cancelled
 
 /** The dispatches that must have waited. A retry goes on with the outcomes that its run had. */
-const awaitedDispatches = (dispatches) =>
+export const awaitedDispatches = (dispatches) =>
   dispatches.filter(
     (queued) =>
       waits(queued.job.definition) &&
@@ -27,7 +27,6 @@ function mayHaveHeardOfFailure(awaited, event, time) {
   const { after = [], children } = event.job.definition
   return (
     after.some((jobId) => awaited.beliefs(event, jobId, time).some(({ state }) => FAILURES.includes(state))) ||
-    awaited.mayHaveGivenUpOnChild(event, time) ||
     (children !== undefined && awaited.children(event, time).some(({ possible }) => hasAny(possible, FAILURES)))
   )
 }
@@ -84,22 +83,6 @@ export const DEPENDENCY_RULES = {
       const count = countOf(children, ({ possible }) => possible.every((state) => ENDED.includes(state)))
       if (Math.max(count, endedCount(counts)) >= expected) {
         yield `${read.jobId} still waited at ${read.sentAt}, after ${count} of ${expected} children`
-      }
-    }
-  },
-
-  *'a parent waits for the children that were sent again with it'({ dispatches, awaited }) {
-    for (const queued of awaitedDispatches(dispatches)) {
-      for (const { question, sibling, mayHaveComeAt } of awaited.questions.ofChildren(queued)) {
-        const { job_id, before, command } = sibling
-        const wasPartway = question.event === 'job.updated' && question.before.definition.children !== undefined
-        const mustHaveWaited = wasPartway && !command.types && !awaited.mayHaveGivenUpOnChild(queued)
-        if (!mustHaveWaited || mayHaveComeAt <= queued.committedAt || before.definition.parent !== queued.job_id) {
-          continue
-        }
-        if (awaited.existsThroughout(job_id, question.committedAt, queued.committedAt)) {
-          yield `${queued.runKey} started before ${command.commandId}`
-        }
       }
     }
   },

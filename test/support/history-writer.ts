@@ -20,6 +20,11 @@ export class HistoryWriter {
     return this
   }
 
+  wait(ms) {
+    this.now += ms
+    return this
+  }
+
   event(event, job_id, status, details) {
     const at = (this.now += 10)
     const scheduled_time = event === 'job.cancelled' || event === 'job.deleted' ? undefined : this.#runTimes.get(job_id)

@@ -4,6 +4,7 @@
 // for each: `from` and `until`, and `firstArrival` and `lastArrival`. Places that `followCommands` named no time, and
 // compare by arrival alone.
 
+import { mayAwaitCall } from './call-rules'
 import { applies, defines, ENDINGS, isFinished, recurs, saysNothingOfJob, SCHEDULE_FIELDS, waits } from './job-lives'
 
 const CLOCK_ERROR_MAX_MS = 60_000
@@ -29,8 +30,9 @@ export class OrderedKey {
   #arrival = 0
   #latestAt = 0
 
-  constructor(type, isStrict, { awaited, clocksDiffer, hasBrokenTargets }) {
-    Object.assign(this, { type, isStrict, awaited, clocksDiffer, hasBrokenTargets })
+  constructor(type, isStrict, facts) {
+    const { awaited, clocksDiffer, hasBrokenTargets } = facts
+    Object.assign(this, { type, isStrict, facts, awaited, clocksDiffer, hasBrokenTargets })
   }
 
   /** Give it the events of all the key's jobs, of any type. Returns what is wrong with this one, if anything. */
@@ -209,6 +211,10 @@ export class OrderedKey {
     if (isDebounced && definitions.some(recurs) && this.awaited.jobs.get(run.jobId).some(isUnseenSibling)) return false
     if (!run.isNew || run.isTriggered || !waits(definition)) return true
     const hasSucceeded = (jobId) => this.awaited.hasHeardOfSuccess(latest, jobId, committedAt)
-    return definition.children === undefined && definition.after.every(hasSucceeded)
+    return (
+      definition.children === undefined &&
+      definition.after.every(hasSucceeded) &&
+      !mayAwaitCall(this.facts, run.jobId, committedAt)
+    )
   }
 }

@@ -2,14 +2,23 @@
 
 import { defines } from './job-lives'
 
-const REPLACING_OPS = [undefined, 'upsert', 'update', 'debounce', 'delete']
 const DEFINING_OPS = [undefined, 'upsert', 'create', 'update', 'debounce']
+const TIED_OPS = [...DEFINING_OPS, 'delete']
 
 /** The follow-ups of one success share its `result`. */
-const areSentTogether = (command, other) =>
+export const areSentTogether = (command, other) =>
   ['call', 'result'].some((name) => command[name] !== undefined && command[name] === other[name])
 const isFirstUnchanged = ({ event, isRepeat }) => event === 'job.unchanged' && !isRepeat
 const isRefusal = ({ event }) => event === 'command.rejected'
+
+/** Whether the event answers a command that gives a job, and may have left the job as its sender wants it. */
+export function mayGiveJob(event) {
+  const { command, before } = event
+  if (!command || !DEFINING_OPS.includes(command.op)) return false
+  if (!isRefusal(event)) return true
+  const asksToKeepJob = command.op === 'create' || command.ifVersion === 0
+  return asksToKeepJob || command.op === 'update' || command.payload === before.payload
+}
 
 export class Questions {
   constructor({ jobs, jobsWithRefusals, clocksDiffer }) {
@@ -41,54 +50,32 @@ export class Questions {
     return { askedAt: question.committedAt, knownIndex: index < 0 ? Infinity : Math.max(index, earlierIndex), cameAt }
   }
 
-  /**
-   * For each child that was sent together with the latest command of this event's job, if that had `children`:
-   *   mayHaveComeAt  the earliest time at which the child can have answered
-   *   cameAt         when its command was applied, which can be never
-   */
-  ofChildren(event) {
-    const events = this.jobs.get(event.job_id)
-    const siblingsOf = ({ command }) =>
-      [...this.jobsWithRefusals.keys()].flatMap((jobId) => {
-        const sent = command?.fields?.children ? this.#sentWith(command, jobId) : []
-        return sent.some((other) => other.command.fields?.parent === event.job_id) ? sent.slice(-1) : []
-      })
-    const asks = (other) => defines(other) || (isFirstUnchanged(other) && siblingsOf(other).length > 0)
-    const question = events.slice(0, events.indexOf(event) + 1).findLast(asks)
-    return (question ? siblingsOf(question) : []).map((sibling) => {
-      const { index, cameAt } = this.#arrivalOf(sibling, question)
-      return {
-        question,
-        sibling,
-        cameAt,
-        mayHaveComeAt: this.jobs.get(sibling.job_id)?.[index]?.committedAt ?? Infinity,
-      }
-    })
-  }
-
   #arrivalOf(sibling, question) {
-    const hasCome = (other) => other.command === sibling.command && (!isRefusal(other) || other.code === 'not_found')
-    const mayBeMoot = (other) => other.command === sibling.command && other.command.op === 'update'
-    const mayStandIn = (other) =>
-      other.command &&
-      !isRefusal(other) &&
-      DEFINING_OPS.includes(other.command.op) &&
-      (this.clocksDiffer || (other.command.stampedAt ?? other.at) > (question.command.committedAt ?? question.at))
+    const hasCome = (other) =>
+      other.command === sibling.command &&
+      (!isRefusal(other) || (other.code === 'not_found' && other.command.op === 'delete'))
+    const isLater = ({ command, at }) =>
+      this.clocksDiffer || (command.stampedAt ?? at) > (question.command.committedAt ?? question.at)
+    const isOfOtherRound = ({ command }) =>
+      !command.isLarge &&
+      this.sentWith(command, question.job_id).some(({ command }) => command.fields?.after?.includes(sibling.job_id))
+    const mayServe = (other) =>
+      mayGiveJob(other) && (other.command === sibling.command || (isLater(other) && !isOfOtherRound(other)))
     const events = this.jobs.get(sibling.job_id) ?? []
     return {
-      index: events.findIndex((other) => hasCome(other) || mayBeMoot(other) || mayStandIn(other)),
+      index: events.findIndex((other) => hasCome(other) || mayServe(other)),
       cameAt: hasCome(sibling) ? sibling.committedAt : Infinity,
     }
   }
 
   #siblingOf({ command }, awaitedId) {
-    return command?.fields?.after?.includes(awaitedId) ? this.#sentWith(command, awaitedId).at(-1) : undefined
+    return command?.fields?.after?.includes(awaitedId) ? this.sentWith(command, awaitedId).at(-1) : undefined
   }
 
-  /** The first answers to a job's commands that were sent together with this one, and that a waiter can expect. */
-  #sentWith(command, jobId) {
+  /** The first answers to a job's commands that were sent together with this one, and that are tied to it. */
+  sentWith(command, jobId) {
     if (command.sentBy === jobId) return []
-    const isExpected = (other) => other && REPLACING_OPS.includes(other.op) && areSentTogether(command, other)
+    const isExpected = (other) => other && TIED_OPS.includes(other.op) && areSentTogether(command, other)
     return (this.jobsWithRefusals.get(jobId) ?? []).filter((event) => !event.isRepeat && isExpected(event.command))
   }
 }

@@ -114,13 +114,20 @@ export const READ_RULES = {
     }
   },
 
-  *'a deleted id is in no row'({ rows = [], jobs }) {
+  *'a deleted id is in no row'({ rows = [], leasesOfDeleted = [], jobs, jobsWithRefusals }) {
+    for (const { jobId, key } of leasesOfDeleted) yield `${jobId} is in ${JSON.stringify(key)}`
     for (const jobId of rows.length > 0 ? deletedIds(jobs) : []) {
       // Another job's own definition may go on naming it, and what those jobs have told it is kept under its id.
       const namesIt = ({ job: { definition } }) => definition.parent === jobId || definition.after?.includes(jobId)
       const namers = [...jobs].flatMap(([other, events]) => (events.some(namesIt) ? other : []))
+      // So does a child that was sent together with it, even if its command was refused.
+      const isToldOfCall = [...jobsWithRefusals.values()]
+        .flat()
+        .some(({ command }) => command?.fields?.parent === jobId && (command.call ?? command.result))
       for (const { key, text, isLinks } of rows.filter(({ text }) => text.includes(jobId))) {
-        const isAllowed = key.includes(jobId) ? isLinks && namers.length > 0 : namers.some((id) => text.includes(id))
+        const isAllowed = key.includes(jobId)
+          ? isLinks && (namers.length > 0 || isToldOfCall)
+          : namers.some((id) => text.includes(id))
         if (!isAllowed) yield `${jobId} is in ${JSON.stringify(key)}`
       }
     }

@@ -10,6 +10,34 @@ const REFUSAL_OF_CHILD = { code: 'forbidden', error: 'parent: 1 job will not be 
 
 export const LINK_STORIES = [
   [
+    'a job does not run on what a call has changed, before its own command of that call',
+    "its old version takes a step's new result",
+    (isWrong) =>
+      story()
+        .schedule('b', { after: ['a'] })
+        .schedule('a', { call: 1 })
+        .run('a')
+        .if(isWrong, (story) => story.run('b', { results: { a: '1' } }))
+        .command('b', 'upsert', isWrong ? 'job.scheduled' : 'job.updated', 'PENDING', {
+          after: ['a'],
+          call: 1,
+          time: 200,
+        })
+        .wait(200)
+        .run('b', { results: { a: '1' } }),
+  ],
+  [
+    'a job waits for a call only while a command of it is missing',
+    'it goes on waiting',
+    (isWrong) =>
+      story()
+        .schedule('a', { call: 1 })
+        .schedule('b', { after: ['a'], call: 1 })
+        .read('b', { status: 'PENDING', waiting_for: { reason: isWrong ? 'call' : 'jobs' } })
+        .run('a')
+        .run('b', { results: { a: '1' } }),
+  ],
+  [
     'a parent waits for the children that were sent again with it',
     "a child's earlier run completes its count",
     (isWrong) =>

@@ -6,10 +6,10 @@ import { sleep, systemClock } from '../../support/clock'
 import { InvalidValue } from '../../support/invalid-value'
 import { counted } from '../../support/plural'
 import { CycleCheck } from '../import/cycle-check'
-import { openFile } from '../import/open-file'
+import { openFile, openForRereading, type Reading } from '../import/open-file'
 import { type FileJob, type FileOptions, type GoodRow, readJobs } from '../import/read-jobs'
 import { encodingOption, readText } from '../import/text'
-import { RefusedRows, withRowsTied } from '../import/tied-rows'
+import { withRowsTied } from '../import/tied-rows'
 import { examples, option, type ServerFlags, withServerOptions } from '../options'
 import { print, printable, printToStderr } from '../output'
 import { Progress } from '../progress'
@@ -49,24 +49,21 @@ export function importCommand(): Command {
 }
 
 async function importFile(file: string, flags: Flags): Promise<void> {
-  const { chunks, share } = await openFile(file)
+  let reading: Reading
   const api = new ServerApi(flags)
   const progress = new Progress()
   const cycles = new CycleCheck()
   const totals: Totals = { valid: 0, created: 0, changed: 0, unchanged: 0, accepted: 0, rejected: 0 }
-  const refused = new RefusedRows()
   const reject = (line: number, problem = ''): void => {
     totals.rejected++
     progress.clear()
     printToStderr(printable(`line ${line}: ${problem}`))
   }
-  const handle = async (given: FileJob[]): Promise<void> => {
-    const batch = flags.dryRun ? given : refused.holdWaiters(given)
+  const handle = async (batch: FileJob[]): Promise<void> => {
     const rows = batch.filter((job) => 'command' in job)
     const results = flags.dryRun ? null : await send(api, rows)
     for (const job of batch) {
       const result = results?.get(job)
-      refused.note(job, result?.outcome === 'rejected')
       if ('problem' in job) reject(job.line, job.problem)
       else if (result?.outcome === 'rejected') reject(job.line, result.detail)
       else totals[(result?.outcome ?? 'valid') as keyof Totals]++
@@ -74,15 +71,22 @@ async function importFile(file: string, flags: Flags): Promise<void> {
     if (flags.dryRun && flags.json && rows.length > 0) {
       await print(rows.map(({ command }) => command.replaceAll('\n', ' ')).join('\n'))
     }
-    progress.show(summaryOf(totals), share())
+    progress.show(summaryOf(totals), reading.share())
+  }
+  const rereadable = flags.dryRun ? null : await openForRereading(file)
+  async function* readRows(isLastTime: boolean): AsyncGenerator<FileJob> {
+    reading = rereadable?.read() ?? (await openFile(file))
+    for await (const row of readJobs(readText(reading.chunks, flags.encoding), flags)) {
+      if (!isLastTime && row.line % BATCH.rows === 0) progress.show('Looking for linked rows', reading.share())
+      yield row
+    }
   }
 
   // The next batch is read while the previous batch is being sent. Only one batch is sent at a time, which keeps a
   // job's commands in order.
   let sending = Promise.resolve()
   try {
-    const jobs = readJobs(readText(chunks, flags.encoding), flags)
-    for await (const batch of batchesOf(flags.dryRun ? jobs : withRowsTied(jobs))) {
+    for await (const batch of batchesOf(flags.dryRun ? readRows(true) : withRowsTied(readRows))) {
       await sending
       sending = handle(cycles.check(batch))
       sending.catch(() => undefined)
@@ -92,6 +96,7 @@ async function importFile(file: string, flags: Flags): Promise<void> {
     throw error instanceof InvalidValue ? new Error(`${file} cannot be imported: ${error.message}`) : error
   } finally {
     progress.clear()
+    await rereadable?.close()
   }
   if (!flags.json) await print(`${summaryOf(totals)}${flags.dryRun ? '. Nothing was sent.' : ''}`)
   else if (!flags.dryRun) await print(JSON.stringify({ ...totals, valid: undefined }))

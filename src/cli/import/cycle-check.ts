@@ -24,7 +24,7 @@ export class CycleCheck {
       this.linked.delete(jobId)
     }
     return batch.map((row) => {
-      const cycle = 'links' in row && row.links && cycleOf.get(row.jobId)
+      const cycle = 'command' in row && row.links && cycleOf.get(row.jobId)
       return cycle ? { line: row.line, jobId: row.jobId, problem: cycleRejection(cycle).message } : row
     })
   }

@@ -8,7 +8,7 @@ import {
   mayOmitJobId,
   readCommand,
 } from '../../model/command'
-import { type LinkedJob, linksOfCommand } from '../../model/cycles'
+import { type LinkedJob, linksOfCommand, validLinksOf } from '../../model/cycles'
 import { defineJob } from '../../model/definition'
 import { TIME_KIND } from '../../model/field-kinds'
 import { readJobId } from '../../model/field-readers'
@@ -51,16 +51,16 @@ export interface GoodRow {
 }
 
 /** A row's command, or the reason why the row is invalid. */
-export type FileJob = GoodRow | { line: number; jobId?: string; problem: string }
+export type FileJob = GoodRow | { line: number; jobId?: string; links?: LinkedJob | null; problem: string }
 
 /** Detects and reads JSON Lines, JSON or CSV. Throws only if the file as a whole cannot be read. */
 export async function* readJobs(text: AsyncGenerator<string>, options: FileOptions): AsyncGenerator<FileJob> {
   const dates = new SpreadsheetDates(options.dateOrder)
   for await (const { line, read } of rowsOf(...(await peek(text, START_LENGTH)))) {
-    let givenId: unknown
+    let givenValues: CommandDocument['values'] = {}
     try {
       const given = read()
-      givenId = given.values.job_id
+      givenValues = given.values
       const document = withDefaults(given, options, dates)
       const jobId = idOf(document)
       const command = withRawMember(encodeCommand(jobId, document), 'job_id', JSON.stringify(jobId))
@@ -69,8 +69,10 @@ export async function* readJobs(text: AsyncGenerator<string>, options: FileOptio
       yield { line, jobId, command, isWholeJob: givesWholeJob(values.op), links: linksOfCommand(jobId, values) }
     } catch (error) {
       if (!(error instanceof Rejection)) throw error
-      const jobId = typeof givenId === 'string' ? givenId : undefined
-      yield { line, jobId, problem: error.message.replace('give a timezone', 'give --timezone') }
+      const { job_id: givenId } = givenValues
+      const jobId = typeof givenId === 'string' || typeof givenId === 'number' ? String(givenId) : undefined
+      const links = jobId === undefined ? null : validLinksOf(jobId, givenValues)
+      yield { line, jobId, links, problem: error.message.replace('give a timezone', 'give --timezone') }
     }
   }
 }

@@ -3,11 +3,11 @@
 // Each command names the version of the job that the plan was made from. So if two deploys apply at once, neither
 // overwrites or prunes what it has not seen: the later command is refused, and its deploy plans again.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { v7 as uuidv7 } from 'uuid'
 import type { BatchResult } from '../../model/batch'
+import { tieCommands } from '../../model/call-ties'
 import { invalidField, Rejection, type RejectionCode } from '../../model/rejection'
-import { tieCommands } from '../../model/sent-together'
 import { quote } from '../../support/invalid-value'
+import { shortRandomId } from '../../support/random-id'
 import { callJson, type Servers } from '../servers'
 import { readCurrentState } from './current-state'
 import { type DesiredState, Problems, readDesiredState, type StateDocument } from './desired-state'
@@ -132,7 +132,7 @@ function* batchesOf(changes: readonly PlannedChange[]): Generator<JobCommand[]> 
       links: index === 0 ? change.definition : null,
     })),
   )
-  const texts = tieCommands(commands, uuidv7)
+  const texts = tieCommands(commands, shortRandomId)
   let [batch, length] = [[] as JobCommand[], 0]
   for (const [index, { change }] of commands.entries()) {
     batch.push({ text: texts[index]!, change })

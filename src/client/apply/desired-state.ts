@@ -147,7 +147,7 @@ function readJobEntry({ placeOf, read }: Entry): DesiredJob {
     values: { paused, ...values },
     payload,
   } = read()
-  for (const field of ['op', 'if_version', 'command_id', 'after_commands']) {
+  for (const field of ['op', 'if_version', 'command_id', 'sent_with']) {
     if (values[field] != null) throw invalidField(field, 'has no meaning here: an entry says what a job should be')
   }
   refuseUnknown(values, COMMAND_FIELD_NAMES)

@@ -157,6 +157,7 @@ function triggerText(job: JobView): string {
   if (recurs(job)) return 'It gets an extra run, and its schedule stays as it is.'
   if (isFinished(status)) return 'It has finished, and will run once more.'
   if (wait?.reason === 'callback') return 'Its handler is called again now, with no callback.'
+  if (wait?.reason === 'call') return 'It runs without the commands that it waits for.'
   if (wait?.reason === 'jobs' || wait?.reason === 'children') return 'It runs without the jobs that it waits for.'
   return 'It is made due now, in place of later.'
 }

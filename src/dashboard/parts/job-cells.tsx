@@ -40,6 +40,7 @@ function nextAttemptOf({ next_run_at, will_not_start, status, waiting_for: wait 
   if (next_run_at === null && will_not_start) return `none: ${NO_STARTS[will_not_start.code]}`
   if (wait?.reason === 'jobs') return 'after other jobs'
   if (wait?.reason === 'children') return 'after its children'
+  if (wait?.reason === 'call') return 'after a missing command'
   if (wait?.reason === 'callback') return 'after a callback'
   if (wait?.reason === 'key' || wait?.reason === 'turn') return `due, and waiting for its ${wait.reason}`
   if (next_run_at !== null) return <Time at={next_run_at} />

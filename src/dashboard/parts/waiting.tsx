@@ -1,6 +1,6 @@
 import type { JSX } from 'preact'
 import { recurs } from '../../model/definition'
-import type { JobView, KeyHoldView } from '../../model/job-view'
+import { type JobView, type KeyHoldView, missingCommandsText } from '../../model/job-view'
 import type { PauseScope } from '../../model/pause-scope'
 import { counted } from '../../support/plural'
 import { linkTo } from '../state/location'
@@ -91,6 +91,12 @@ export function WhyWaiting({ job }: { job: JobView }): JSX.Element | null {
           It has waited for {counted(wait.jobs.length, 'job')} since <Time at={wait.since} />.
           {wait.missing.length > 0 &&
             ` Of those, ${wait.missing.length} cannot be found, which after an hour counts as a failure.`}
+        </>
+      )
+    case 'call':
+      return (
+        <>
+          Since <Time at={wait.since} /> it has waited for {missingCommandsText(wait)}.
         </>
       )
     case 'children':

@@ -1,13 +1,15 @@
 import { cycleText, findCycles } from '../../model/cycles'
 import { endedCount } from '../../model/dependencies'
+import { missingCommandsText } from '../../model/job-view'
 import type { Finding } from '../../model/overview'
-import { HOUR_MS, roughDuration } from '../../model/time/duration'
+import { HOUR_MS, MINUTE_MS, roughDuration } from '../../model/time/duration'
 import type { HeldBackJob } from '../../shard/queries/held-back-jobs'
 import type { Facts } from './facts'
 
 // Jobs that wait for other jobs, and may wait for ever.
 const NAMED_MAX = 5
 const LONG_WAIT_MS = HOUR_MS
+const LONG_CALL_MS = 5 * MINUTE_MS
 
 export function* stuckDependencies({ servers, now }: Facts): Generator<Finding> {
   const shards = servers.flatMap(({ report }) => report?.heldBack ?? [])
@@ -32,6 +34,18 @@ export function* stuckDependencies({ servers, now }: Facts): Generator<Finding> 
       type,
       message: `The job ${JSON.stringify(jobId)} ${expected}, and has had only ${endedCount(childCounts)} children. None has come for ${roughDuration(now - changedAt)}.`,
       advice: 'Schedule the rest, correct its "children" with an update, or cancel it.',
+    }
+  }
+
+  const lacksCommands = ({ callWait }: HeldBackJob): boolean =>
+    !!callWait && now - Date.parse(callWait.since) >= LONG_CALL_MS
+  for (const { jobId, type, callWait } of jobs.filter(lacksCommands).slice(0, NAMED_MAX)) {
+    yield {
+      severity: 'warning',
+      code: 'commands_missing',
+      type,
+      message: `The job ${JSON.stringify(jobId)} waits for ${missingCommandsText(callWait!)}.`,
+      advice: '"duewheel rejected" lists what was refused. Send the call again, or trigger or cancel the job.',
     }
   }
 

@@ -9,6 +9,7 @@ import { splitFollowUps } from '../../model/follow-ups'
 import { Rejection } from '../../model/rejection'
 import { readOwnCommand } from './job/attempts/follow-ups'
 import { type Job, nextRunOf, tokenOf } from './job/job'
+import { callReceiptName } from './job/links/calls'
 import { receiptName } from './job/ops/repeats'
 import { timesThatMayHaveFailed } from './job/ops/retry'
 import { isMissed } from './job/schedule/misfires'
@@ -70,7 +71,9 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
       workingSet.waiterPages.want(task.through!.sequence, task.through!.sequence)
       return UNKNOWN_ROW_BYTES
     case 'subscribe':
-      if (job && task.expected) askForReceipt(workingSet, jobId, job, task.expected.commandId)
+      if (job && task.expected && !job.ties?.callIds.includes(task.expected.callId)) {
+        askForReceipt(workingSet, callReceiptName(jobId, task.expected.callId))
+      }
       return MESSAGE_BYTES + (job?.history.at(-1)?.result?.length ?? 0)
     case 'dependency':
       return MESSAGE_BYTES + (task.news.result?.length ?? 0)
@@ -82,7 +85,9 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
 function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, command: Command | Rejection): number {
   if (command instanceof Rejection) return 0
   const { op, commandId, changes } = command
-  if (commandId !== null) askForReceipt(workingSet, jobId, job, commandId)
+  if (commandId !== null && !job?.commandIds.includes(commandId)) {
+    askForReceipt(workingSet, receiptName(jobId, commandId))
+  }
   let bytes = costOfSchedule(changes, 'costliest') + (changes.after?.length ?? 0) * MESSAGE_BYTES
   if (!job) return bytes
   if (op === 'upsert' || op === 'create' || op === 'update') workingSet.contents.want(job.content)
@@ -98,8 +103,8 @@ function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, c
   return bytes + askForFailedRuns(workingSet, jobId, job, [job.lastFailure.scheduledTime])
 }
 
-function askForReceipt({ receipts }: WorkingSet, jobId: string, job: Job | null, commandId: string): void {
-  if (!job?.commandIds.includes(commandId)) receipts.want(receiptName(jobId, commandId), receiptName(jobId, commandId))
+function askForReceipt({ receipts }: WorkingSet, name: string): void {
+  receipts.want(name, name)
 }
 
 function askForFailedRuns({ failedRuns }: WorkingSet, jobId: string, job: Job | null, times: number[]): number {

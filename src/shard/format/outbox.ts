@@ -78,13 +78,16 @@ function idsByShard(jobIds: readonly string[], shardCount: number): Map<number, 
 
 function messageBytes(message: ShardMessage): number {
   if (message.kind === 'handover') return JSON.stringify(message).length
-  if (message.kind === 'children') return MESSAGE_OVERHEAD_BYTES + CHILD_NEWS_BYTES * message.news.length
+  if (message.kind === 'children') {
+    return MESSAGE_OVERHEAD_BYTES + CHILD_NEWS_BYTES * message.news.length + JSON.stringify(message.arrivals).length
+  }
   if (message.kind === 'unsubscribe') return MESSAGE_OVERHEAD_BYTES + message.waiterIds.join().length
   if (message.kind === 'subscribe') {
-    return MESSAGE_OVERHEAD_BYTES + (message.waiterId + (message.expected?.commandId ?? '')).length
+    return MESSAGE_OVERHEAD_BYTES + (message.waiterId + (message.expected?.callId ?? '')).length
   }
   if (message.kind === 'followUp') return MESSAGE_OVERHEAD_BYTES + message.sentBy.length + message.command.length
-  return MESSAGE_OVERHEAD_BYTES + (message.news?.dependencyId.length ?? 0) + (message.news?.result?.length ?? 0)
+  const { dependencyId = '', result, change } = message.news ?? {}
+  return MESSAGE_OVERHEAD_BYTES + dependencyId.length + (result?.length ?? 0) + JSON.stringify(change ?? 0).length
 }
 
 /** Each message of a row, once for each job that it is for. Throws DamagedStore if the record is no such row. */

@@ -1,5 +1,7 @@
 import type { LinkedJob } from '../../model/cycles'
 import { type ChildCounts, isUndecided, noChildren } from '../../model/dependencies'
+import type { CallWait } from '../../model/job-view'
+import { callWaitOf } from '../core/job/links/calls'
 import { heldBackFrom, type StoredHead } from '../core/persist/stored'
 import { jobKey } from '../format/keys'
 import { JOB } from '../format/values'
@@ -18,6 +20,7 @@ export interface HeldBackJob extends LinkedJob {
   childCounts: ChildCounts
   /** When it last heard of a child, or of a job that waits for it. */
   changedAt: number
+  callWait: CallWait | null
 }
 
 export interface HeldBackJobs {
@@ -55,5 +58,6 @@ function summaryOf(jobId: string, job: StoredHead): HeldBackJob {
     from,
     childCounts: job.links?.children ?? noChildren(),
     changedAt: Math.max(job.links?.changedAt ?? 0, from),
+    callWait: callWaitOf(job),
   }
 }

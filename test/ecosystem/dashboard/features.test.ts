@@ -79,6 +79,21 @@ test('dependencies are followed by clicking, a parent shows its progress, and a 
   expect(await page.locator('tbody a').allTextContents()).toEqual(['merge', 'part'])
 })
 
+test('a job says that it waits for its own command, which was refused', async () => {
+  const server = await deployment.server()
+  const { client } = deployment
+  await deployment.worker({ step() {} })
+  const last = { jobId: 'last', type: 'step', after: ['first'] }
+  await client.schedule(last, { wait: true })
+  await client.batch([
+    { jobId: 'first', type: 'step' },
+    { ...last, payload: 2, ifVersion: 7 },
+  ])
+  await visit(server, 'jobs')
+  await link('last').click()
+  await shows('it has waited for its own command')
+})
+
 test('calendars are made, edited and deleted, recurring jobs are listed, and a filtered list is changed at once', async () => {
   const server = await deployment.server()
   const { client } = deployment

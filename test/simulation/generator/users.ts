@@ -1,5 +1,6 @@
 import { LIMITS } from '../../../src/model/limits'
-import { tieCommands } from '../../../src/model/sent-together'
+import { tieCommands } from '../../../src/model/call-ties'
+import { linkName, toggleNames } from '../../../src/model/link-name'
 import { TYPES_HEADER } from '../../../src/protocol/commands'
 import { groupBy } from '../../support/job-lives'
 import { KEYS, TYPES } from './mix'
@@ -13,6 +14,17 @@ const OPS_WITHOUT_FIELDS = ['cancel', 'pause', 'resume', 'delete']
 const roleHeaders = (value) => [{ name: TYPES_HEADER, value }]
 /** Their patterns differ, but each allows every type in use. */
 const FULL_ROLE_HEADERS = [[], ...['*e*,*o*', '*a*,*e*,*o*'].map(roleHeaders)]
+
+function withoutLists(jobId, json) {
+  const counted = (ids) =>
+    `"children":${ids.length},"checksum":${toggleNames(
+      0,
+      ids.map((id) => linkName(jobId, id)),
+    )}`
+  return json
+    .replace(/"waiters":\[.*?\]/, '"waiters":"all"')
+    .replace(/"children":(\[.*?\])/, (_, ids) => counted(JSON.parse(ids)))
+}
 
 /** Producers who race each other over a few jobs, and add others. Any command can go to any job. */
 export class Users {
@@ -52,6 +64,8 @@ export class Users {
       newJob: [3, () => this.#create(jobs.newId())],
       batch: [1, () => this.#sendBatch()],
       pipeline: [2, () => void this.#sendPipeline()],
+      rerun: [1, () => this.#rerunWithWaiter()],
+      erase: [1, () => this.send(this.#anyEvent(({ status }) => status === 'RUNNING').job_id, { op: 'delete' })],
       read: [3, () => this.#readFromAnyOwner(random.pick([jobs.anyId(), ...jobs.parentIds]))],
       repeat: [2, () => this.#repeat()],
       sameAgain: [1, () => this.#sendSameAgain(jobs.anyId())],
@@ -138,9 +152,16 @@ export class Users {
     const number = this.#count++
     const commandId = isAnonymous ? undefined : `command-${number}`
     const payload = hasPayload && !keepsPayload ? (given.payload ?? `{"number":${number},"price":1.10}`) : undefined
-    const json = JSON.stringify({ op, ...fields, job_id: jobId, command_id: commandId })
+    const json = JSON.stringify({ op, ...fields, job_id: jobId, command_id: commandId, if_version: given.ifVersion })
     return {
-      command: { jobId, commandId, op, fields: fields && JSON.parse(JSON.stringify(fields)), payload },
+      command: {
+        jobId,
+        commandId,
+        op,
+        ifVersion: given.ifVersion,
+        fields: fields && JSON.parse(JSON.stringify(fields)),
+        payload,
+      },
       json: payload ? `${json.slice(0, -1)},"payload":${payload}}` : json,
     }
   }
@@ -183,6 +204,15 @@ export class Users {
     for (const delayMs of random.pick([[0], [0, 100]])) this.world.time.after(delayMs, random.pick(remedies))
   }
 
+  /** As a plain producer does that schedules a finished job anew, and at once a job that is to get the new result. */
+  #rerunWithWaiter() {
+    const { jobs } = this
+    const { job_id: jobId, type = jobs.anyType() } = this.#anyEvent(({ status }) => status === 'SUCCEEDED')
+    this.send(jobId, { fields: { type: TYPES.includes(type) ? type : jobs.anyType(), timeout: '3s', max_attempts: 1 } })
+    const fields = { type: jobs.anyType(), timeout: '3s', max_attempts: 1, after: [jobId] }
+    this.world.time.after(1, () => this.send(jobs.newId(), { fields }))
+  }
+
   #pauseForAWhile(jobId) {
     this.send(jobId, { op: 'pause' })
     this.world.time.after(this.random.between(0, 1000), () => this.send(jobId, { op: 'resume' }))
@@ -199,22 +229,45 @@ export class Users {
 
   /** As `scheduleMany` does while some partitions are slow, or as a plain producer does that awaits each command. */
   async #sendPipeline() {
-    const { world, random, jobs } = this
-    const steps = jobs.pipeline().map(({ jobId, fields }) => {
+    const { random, jobs } = this
+    const pipeline = jobs.pipeline().map(({ jobId, fields }) => {
       const last = random.chance(0.2) && this.#lastUpsertOf(jobId)
-      return this.#write(jobId, last ? { fields: last.fields, payload: last.payload } : { fields })
+      const given = last ? { fields: last.fields, payload: last.payload } : { fields }
+      const condition = random.pick([{ op: 'create' }, { ifVersion: 0 }, { ifVersion: 1 }, { ifVersion: 2 }])
+      return this.#write(jobId, { ...given, ...(random.chance(0.15) && condition) })
     })
-    const role = this.#anyRole(steps[0].command.fields)
-    const delay = () => new Promise((resolve) => world.time.after(random.pick([1, 1, random.between(1, 400)]), resolve))
+    const role = this.#anyRole(pipeline[0].command.fields)
     if (random.chance(0.4)) {
-      for (const step of steps) await delay().then(() => this.#sendWritten(step, role))
+      for (const step of pipeline) await this.#anyDelay().then(() => this.#sendWritten(step, role))
       return
     }
-    const call = this.#count++
-    const texts = tieCommands(steps.map(({ command, json }) => ({ ...command, text: json, links: command.fields })))
-    const tied = steps.map(({ command }, index) => ({ command, json: texts[index] }))
-    for (const ofShard of groupBy(tied, ({ command }) => world.shardOf(command.jobId)).values()) {
-      void delay().then(() => ofShard.forEach((step) => this.#sendWritten(step, { ...role, call })))
+    this.#sendCall(pipeline, role)
+    if (random.chance(0.6)) return
+    // As a sender does that is unsure of some or all of the commands, or that has changed its mind while the jobs run.
+    await new Promise((resolve) => this.world.time.after(random.between(1, 2000), resolve))
+    const again = pipeline.flatMap(({ command }) =>
+      random.chance(0.8)
+        ? this.#write(command.jobId, { ...command, ...(random.chance(0.5) && { payload: undefined }) })
+        : [],
+    )
+    this.#sendCall(again, role)
+  }
+
+  #anyDelay() {
+    const { world, random } = this
+    return new Promise((resolve) => world.time.after(random.pick([1, 1, random.between(1, 400)]), resolve))
+  }
+
+  /** A call that `isLarge` is tied as if it had too many jobs to list. */
+  #sendCall(steps, role) {
+    const [call, isLarge] = [this.#count++, this.random.chance(0.15)]
+    const commands = steps.map(({ command, json }) => ({ ...command, text: json, links: command.fields }))
+    const tied = tieCommands(commands, () => `call-${call}`).map((json, index) => ({
+      command: { ...steps[index].command, isLarge },
+      json: isLarge ? withoutLists(commands[index].jobId, json) : json,
+    }))
+    for (const ofShard of groupBy(tied, ({ command }) => this.world.shardOf(command.jobId)).values()) {
+      void this.#anyDelay().then(() => ofShard.forEach((step) => this.#sendWritten(step, { ...role, call })))
     }
   }
 

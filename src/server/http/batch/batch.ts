@@ -2,17 +2,18 @@ import { isUtf8 } from 'node:buffer'
 import { v7 as uuidv7 } from 'uuid'
 import { refuseChangesOfOtherTypes } from '../../../model/access'
 import type { BatchResult } from '../../../model/batch'
+import { type CommandText, refusedCommandOf, tieCommands } from '../../../model/call-ties'
 import { type CommandDocument, mayOmitJobId, readCommand } from '../../../model/command'
 import { parseCommandDocument, parseJson, refuseOversizedCommand } from '../../../model/command-document'
-import { cycleRejection, findCycles, type LinkedJob, linksOfCommand } from '../../../model/cycles'
+import { cycleRejection, findCycles, type LinkedJob, linksOfCommand, validLinksOf } from '../../../model/cycles'
 import { readJobId } from '../../../model/field-readers'
 import { newJobId } from '../../../model/job-id'
 import { LIMITS } from '../../../model/limits'
 import { invalidField, Rejection } from '../../../model/rejection'
-import { refusedCommandOf, tieCommands } from '../../../model/sent-together'
 import { encodeCommand } from '../../../protocol/commands'
 import { TopicCheck } from '../../../shard/driver/topic-check'
 import { yieldIfBusy } from '../../../support/event-loop'
+import { shortRandomId } from '../../../support/random-id'
 import { arrayElements } from '../../../support/raw-json'
 import { OVERLOADED } from '../admission'
 import { type Problem, refusal } from '../answers'
@@ -35,6 +36,11 @@ interface ValidCommand extends EncodedCommand {
   document: CommandDocument | null
 }
 
+interface RefusedCommand {
+  result: BatchResult
+  links: LinkedJob | null
+}
+
 interface Entry extends ValidCommand {
   index: number
 }
@@ -53,6 +59,7 @@ export async function applyBatch(
 ): Promise<BatchResult[] | Problem> {
   const results: BatchResult[] = []
   const valid: Entry[] = []
+  const refused: CommandText[] = []
   await yieldIfBusy()
   const texts = commandTexts(body)
   if (!reserve(texts.length * COMMAND_BYTES)) return OVERLOADED
@@ -66,10 +73,14 @@ export async function applyBatch(
     // An array with a syntax error is refused whole. A command that is too large is refused alone, and is not parsed.
     if (start !== null && text.length <= LIMITS.commandBytes) parseJson(text, 'the batch', start)
     const command = readCommandText(text.trim(), isDryRun)
-    if ('outcome' in command) results[index] = command
-    else valid.push({ ...command, index })
+    if ('result' in command) {
+      results[index] = command.result
+      refused.push(refusedCommandOf(command.result.job_id, command.links))
+    } else {
+      valid.push({ ...command, index })
+    }
   }
-  if (!isDryRun && !sender.isForwarded) tieEntries(valid, results)
+  if (!isDryRun && !sender.isForwarded) tieEntries(valid, refused)
   const toSend: Entry[] = []
   const topicCheck = new TopicCheck(backend)
   const cycles = findCycles(valid.flatMap(({ links }) => links ?? []))
@@ -98,10 +109,9 @@ export async function applyBatch(
   return results
 }
 
-function tieEntries(entries: Entry[], refusals: readonly BatchResult[]): void {
-  const refused = refusals.flatMap(({ job_id }) => refusedCommandOf(job_id))
+function tieEntries(entries: Entry[], refused: readonly CommandText[]): void {
   const commands = entries.map(({ jobId, value, links }) => ({ jobId, text: value, links }))
-  const texts = tieCommands([...refused, ...commands], uuidv7).slice(refused.length)
+  const texts = tieCommands([...commands, ...refused], shortRandomId)
   for (const [index, entry] of entries.entries()) entry.value = texts[index]!
 }
 
@@ -134,24 +144,26 @@ function commandTexts(body: Buffer): { text: string; start: number | null }[] {
   return texts
 }
 
-function readCommandText(text: string, isDryRun: boolean): ValidCommand | BatchResult {
+function readCommandText(text: string, isDryRun: boolean): ValidCommand | RefusedCommand {
   let jobId: string | null = null
+  let values: CommandDocument['values'] = {}
   try {
     refuseOversizedCommand(Buffer.byteLength(text))
     const document = parseCommandDocument(text)
-    const { op, job_id } = document.values
+    values = document.values
+    const { op, job_id } = values
     if (job_id == null && !mayOmitJobId(op)) throw invalidField('job_id', 'is required, except to create a job')
     if (job_id != null) jobId = readJobId(job_id)
-    const id = jobId ?? newJobId(document.values.key, uuidv7())
+    const id = jobId ?? newJobId(values.key, uuidv7())
     return {
       jobId: id,
       givenJobId: jobId,
       value: encodeCommand(id, document, Date.now()),
-      links: linksOfCommand(id, document.values),
+      links: linksOfCommand(id, values),
       document: isDryRun ? document : null,
     }
   } catch (error) {
-    return rejectedResult(jobId, error)
+    return { result: rejectedResult(jobId, error), links: jobId === null ? null : validLinksOf(jobId, values) }
   }
 }
 

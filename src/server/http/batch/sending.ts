@@ -50,7 +50,7 @@ async function sendToShard(
   return results
 }
 
-/** Ids and `after_commands` have been added, so the commands may no longer fit in one request. */
+/** Ids and `sent_with` have been added, so the commands may no longer fit in one request. */
 function* bodiesOf(entries: readonly EncodedCommand[]): Generator<string> {
   let [texts, bytes] = [[] as string[], 1]
   for (const text of entries.map(withJobId)) {

@@ -41,7 +41,7 @@ export const JOB_SCHEMAS = {
       'What holds a run back: its key, other runs that go first, a pause, its calendar, a callback, or other jobs.',
       orNull(
         objectOf(
-          { reason: oneOf(['key', 'turn', 'pause', 'calendar', 'callback', 'jobs', 'children']) },
+          { reason: oneOf(['key', 'turn', 'pause', 'calendar', 'callback', 'jobs', 'children', 'call']) },
           {
             key: text,
             scope: described('What is paused. It is the type if both are.', oneOf(['type', 'namespace'])),
@@ -51,9 +51,11 @@ export const JOB_SCHEMAS = {
             scheduled_time: described('Of the run that waits for a callback.', time),
             jobs: described('Those in after that have not ended.', listOf(text)),
             missing: described(
-              'Of those, the ones that do not exist yet, or lack a command in after_commands.',
+              'Of those, the ones that do not exist yet, or lack the command that was sent together with this job.',
               listOf(text),
             ),
+            own_command: described('Whether its own command in a call was refused or has not come.', flag),
+            child_commands: described('How many children that were sent with it lack their command.', count),
             expected: CHILDREN_KIND.shownSchema,
             ...CHILD_COUNTS,
           },

@@ -112,8 +112,6 @@ export interface Receipt {
     code: RejectionCode
     /** Of the whole command. */
     fingerprint: number
-    /** It has left no outdated job in place: there was none, or the job was as it asked already. */
-    isMoot: boolean
   } | null
 }
 

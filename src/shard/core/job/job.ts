@@ -7,7 +7,7 @@ import { LIMITS } from '../../../model/limits'
 import { splitLaneName, type Target } from '../../../model/target'
 import type { Alerts } from './alerts/types'
 import type { Saved } from './attempts/saved'
-import type { Dependencies, DependencyOutcomes, Links } from './links/types'
+import type { Dependencies, DependencyOutcomes, Links, Ties } from './links/types'
 
 export interface Job extends JobRecord {
   /** All its runs that have not ended, in the order of `STAGES`. */
@@ -52,6 +52,8 @@ export interface JobRecord {
   /** Set if the job has `after` or `children`. */
   dependencies: Dependencies | null
   links: Links | null
+  /** Set once it has been sent together with a linked job, or may have to tell when it was sent. */
+  ties: Ties | null
   /** Set if the job has `alert_after`. */
   alerts: Alerts | null
 }

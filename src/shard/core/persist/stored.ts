@@ -3,6 +3,7 @@
 import type { Counts } from '../../../model/stats'
 import { TIME_MAX } from '../../../model/time/time'
 import type { Attempt, AttemptStart, FailedRun, JobRecord, Place, Run, Terms } from '../job/job'
+import { callWaitOf } from '../job/links/calls'
 import type { DueRow, RowPosition } from '../queue/rows'
 
 /** Everything about a job but its content. Each stage of run is stored in the least that it needs. */
@@ -57,8 +58,11 @@ export function isHeld({ position, dueAt }: StoredRun): boolean {
 }
 
 /** From when a job's run is held back by other jobs, and not by its own time. Null if it is not. */
-export function heldBackFrom({ dependencies, next, isPaused }: StoredHead): number | null {
-  return dependencies && next && !next.position && !isPaused ? Math.max(dependencies.since, next.scheduledTime) : null
+export function heldBackFrom(head: StoredHead): number | null {
+  const { dependencies, next, isPaused } = head
+  // A parent of an ordered key keeps its row while it waits for its children's commands.
+  const isHeld = dependencies && next && !isPaused && (!next.position || callWaitOf(head))
+  return isHeld ? Math.max(dependencies.since, next.scheduledTime) : null
 }
 
 /** The success of a job's only run, stored apart from the job's head. */

@@ -6,7 +6,10 @@ import type { DueRow } from './rows'
 
 type GatedEntry = Entry<Pick<DueRow, 'jobId' | 'attempt' | 'scheduledTime'> & Partial<Pick<DueRow, 'dueAt'>>>
 
-/** `commands` may lack those that came in the last second on another shard's partition. `misplaced` is exact about those. */
+/**
+ * A command is misplaced if its producer has put it on another shard's partition. The shard looks for those once a second,
+ * so `commands` can lack the latest of them. To want `misplaced` makes it look at once.
+ */
 export type InputKind = 'commands' | 'reports' | 'misplaced'
 
 /** How far a shard has come with one kind of input. Times are on its wall clock. */

@@ -2,6 +2,7 @@ import { isUndecided } from '../../../../model/dependencies'
 import type { ChildrenWait, JobsWait } from '../../../../model/job-view'
 import { SECOND_MS } from '../../../../model/time/duration'
 import type { Hold, Job } from '../job'
+import { callWaitOf } from '../links/calls'
 import {
   awaitsDependencies,
   childrenOf,
@@ -17,6 +18,12 @@ const ASK_AGAIN_MS = 5 * SECOND_MS
 export const dependencyGate: Gate = {
   judge(job, run, context) {
     if (run.stage !== 'next' || !job.dependencies) return null
+    const callWait = callWaitOf(job)
+    if (callWait) {
+      // A family that is merely sent again must not cost its parent its turn.
+      const keepsPlace = !job.ties!.lackedCall && !awaitsDependencies(job) && context.orderOn(job.definition.type)
+      return { reason: 'dependencies', explain: () => callWait, ...(keepsPlace && { keepsPlace: true }) }
+    }
     const error = whyDependenciesFailed(job)
     if (error !== null) return { outcome: 'cancelled', code: DEPENDENCY_FAILED, error }
     const hold: Hold = { reason: 'dependencies', explain: () => explain(job) }

@@ -4,26 +4,26 @@
 // job's own state, so its own waiters hear of that in turn.
 
 import { allowsType } from '../../../../model/access'
-import type { Command } from '../../../../model/command'
 import { LIMITS } from '../../../../model/limits'
+import type { SentWith } from '../../../../model/sent-with'
 import type { Context } from '../context'
 import { cancelledRunOf } from '../end-run'
 import { type Job, nextRunOf, type Run } from '../job'
 import { planNextRun } from '../schedule/next-run'
 import { placeToReturnTo } from '../terms'
-import { expectedOfChildren, isChildEntry } from './expected-commands'
+import { expectedCallOf, hearOfCall, namesWaiter } from './calls'
 import type { DependencyNews } from './messages'
 import { isCancelledByDependency, MISSING_WAIT_MS, whyDependenciesFailed } from './outcomes'
 import type { Dependency } from './types'
 
 /**
  * Call it once the job has its definition. `whatItHeard` is about the jobs that it has waited for so far. To `recheck`
- * is to ask them again, and to keep an outcome only if its job is gone. Those in `afterCommands` are always asked.
+ * is to ask them again, and to keep an outcome only if its job is gone. Those that are sent with it are always asked.
  */
 export function beginWaiting(
   job: Job,
   whatItHeard: 'keep' | 'recheck' | 'forget',
-  afterCommands: Command['afterCommands'],
+  sentWith: SentWith | undefined,
   context: Context,
 ): void {
   const { after, children } = job.definition
@@ -33,26 +33,34 @@ export function beginWaiting(
   if (after === null && children === null) return
 
   const heard = new Map(old?.after.map((dependency) => [dependency.jobId, dependency]))
-  const [question, { allowedTypes, commandAt }] = [context.nextSequence(), context]
+  const [question, { allowedTypes }] = [context.nextSequence(), context]
   const dependencies = (after ?? []).map((jobId): Dependency => {
     const known = heard.get(jobId)
-    const commandId = afterCommands?.get(jobId)
-    const expected = commandId === undefined ? null : { commandId, since: commandAt }
+    const expected = sentWith?.after?.includes(jobId) ? expectedCallOf(sentWith, context) : null
     if (!known) return { jobId, state: 'unknown', result: null, question, allowedTypes, expected }
     const asksAgain = (whatItHeard === 'recheck' || expected !== null) && known.state !== 'forbidden'
-    return asksAgain ? { ...known, question, expected } : known
+    return asksAgain ? { ...known, question, expected: expected ?? known.expected } : known
   })
-  for (const [jobId, expected] of children === null ? [] : expectedOfChildren(job, old, afterCommands, context)) {
-    dependencies.push({ jobId, state: 'unknown', result: null, question, allowedTypes, expected })
-  }
   job.dependencies = {
-    since: old && !afterCommands?.size && dependencies.every(({ jobId }) => heard.has(jobId)) ? old.since : context.now,
+    since:
+      old && !sentWith?.after?.length && dependencies.every(({ jobId }) => heard.has(jobId)) ? old.since : context.now,
     after: dependencies,
     cancelledRunTime: null,
     cancelledAt: 0,
     reopenedAt: 0,
   }
   for (const dependency of dependencies) if (dependency.question === question) ask(job, dependency, context)
+}
+
+/** Asks again about the jobs that were sent with this one, since they may have changed even if it has not. */
+export function expectCall(job: Job, sentWith: SentWith, context: Context): void {
+  for (const dependency of job.dependencies!.after) {
+    const { jobId, state, expected } = dependency
+    if (!sentWith.after!.includes(jobId) || state === 'forbidden' || expected?.callId === sentWith.callId) continue
+    job.dependencies!.since = context.now
+    Object.assign(dependency, { question: context.nextSequence(), expected: expectedCallOf(sentWith, context) })
+    ask(job, dependency, context)
+  }
 }
 
 function ask({ id }: Job, { jobId, question, expected }: Dependency, { output }: Context): void {
@@ -81,11 +89,6 @@ export function hearOfDependency(job: Job | null, news: DependencyNews, context:
     if (!question) ask(job, Object.assign(dependency, { question: context.nextSequence() }), context)
     return
   }
-  if (isChildEntry(job, dependency) && (news.state !== 'missing' || !isKnownTo(dependency, news))) {
-    dependencies.after.splice(dependencies.after.indexOf(dependency), 1)
-    context.output.outbox.unsubscribe(dependency.jobId, job.id)
-    return reviveIfFree(job, Infinity, context)
-  }
   if (isAnswer) Object.assign(dependency, { question: 0, expected: news.state === 'missing' ? expected : null })
   else if (
     news.state === 'unknown' ||
@@ -99,20 +102,16 @@ export function hearOfDependency(job: Job | null, news: DependencyNews, context:
   if (isAnswer && wasThere && !expected && news.state === 'missing') return
   dependency.result = null
   // Any news is checked, since the job may have been created or given another type since the first.
-  if (news.type !== null && !isKnownTo(dependency, news)) {
+  if (news.type !== null && !allowsType(dependency.allowedTypes, news.type)) {
     Object.assign(dependency, { state: 'forbidden', question: 0, expected: null })
     return context.output.outbox.unsubscribe(dependency.jobId, job.id)
   }
+  if (news.change && namesWaiter(news.change, job.id, dependency.jobId)) hearOfCall(job, news.change, context)
   // Only the missing job's own shard can say that it was not created in time, since that shard may be behind.
   const isOverdue = news.state === 'missing' && news.at >= dependencies.since + MISSING_WAIT_MS
   dependency.state = isOverdue ? 'never_created' : news.state
   if (news.state === 'succeeded' && fitInExecution([...dependencies.after, news])) dependency.result = news.result
   reviveIfFree(job, news.state === 'succeeded' ? Infinity : news.state === 'unfinished' ? news.at : 0, context)
-}
-
-/** Whether the job exists, and the waiter's sender may know that. */
-function isKnownTo({ allowedTypes }: Dependency, { type }: DependencyNews): boolean {
-  return type !== null && allowsType(allowedTypes, type)
 }
 
 function fitInExecution(dependencies: readonly { result: string | null }[]): boolean {

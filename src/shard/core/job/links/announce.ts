@@ -34,7 +34,7 @@ export function announceChange(job: Job, before: Standing, occasion: Occasion, c
 
   const state = dependencyStateOf(job)
   if (job.isRemoved) wakeEarlyWaiters(job, context)
-  const isLast = (state === 'succeeded' && !links.isExpecting) || job.isRemoved
+  const isLast = (state === 'succeeded' && !links.hasEarlyWaiters) || job.isRemoved
   if (state !== before.state || isLast) {
     notifyWaiters(links, state === before.state ? null : newsOf(job, context), isLast, context)
   }

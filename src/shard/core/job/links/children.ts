@@ -9,19 +9,22 @@ import type { Context } from '../context'
 import type { Job } from '../job'
 import { reviveIfFree } from './after'
 import { presentRoundOf, refuseChildren, roundToJoin } from './early-rounds'
+import { hearOfArrivals } from './family-calls'
 import { changeLinks, linksOf } from './links'
 import type { ChildNews, ChildrenMessage } from './messages'
 import type { ChildState, Links } from './types'
 
 export function countChildren(job: Job | null, message: ChildrenMessage, context: Context): void {
-  const { news, change, reopenedAt, allowedTypes } = message
+  const { news, arrivals, change, reopenedAt, allowedTypes } = message
   for (const child of news) countChild(job, child, allowedTypes, context)
   if (job && !allowsType(allowedTypes, job.definition.type)) {
     const count = news.filter(({ event }) => event === 'joined').length
     refuseChildren(job, job.definition.type, { count, allowedTypes }, context)
+  } else {
+    for (const arrival of arrivals) hearOfArrivals(job, arrival, context)
   }
   // A message that was written in format 2 has only a sum.
-  if (news.length === 0) {
+  if (news.length === 0 && arrivals.length === 0) {
     const links = changeLinks(job, context)
     const counts = childrenOfRound(links, unrecordedRoundOf(links, context))
     for (const state of CHILD_STATES) addTo(counts, state, change[state])
@@ -75,7 +78,9 @@ function countChild(job: Job | null, news: ChildNews, allowedTypes: AllowedTypes
 }
 
 /** A parent has been removed before its run. The children that are still there count for the next job with its id. */
-export function leaveChildrenBehind({ round, children, departed, earlyRounds }: Links, context: Context): void {
+export function leaveChildrenBehind(links: Links, context: Context): void {
+  const { round, children, departed, earlyRounds, earlyCalls } = links
+  if (earlyCalls.length > 0) changeLinks(null, context).earlyCalls = earlyCalls
   for (const state of CHILD_STATES) addTo(children, state, -(departed?.[state] ?? 0))
   if (round === null || endedCount(children) + children.unfinished === 0) return
   Object.assign(changeLinks(null, context), { round, children, earlyRounds, deletionSequence: context.nextSequence() })

@@ -21,8 +21,8 @@ export function changeLinks(job: Job | null, context: Context): Links {
     deletionSequence: 0,
     lastRound: null,
     earlyRounds: [],
-    isExpecting: false,
-    givenAt: 0,
+    earlyCalls: [],
+    hasEarlyWaiters: false,
     changedAt: 0,
   }
   links.changedAt = context.now

@@ -3,9 +3,9 @@
 
 import type { AllowedTypes } from '../../../../model/access'
 import { type ChildCounts, type DependencyState, noChildren } from '../../../../model/dependencies'
+import { linkName } from '../../../../model/link-name'
 import type { Counts } from '../../../../model/stats'
-import { digestOf } from '../../../../support/digest'
-import type { ChildState, ExpectedCommand } from './types'
+import type { CallChange, ChildState, ExpectedCall } from './types'
 
 /** A job waits for the one that this is sent to, and wants to know its state: now, and whenever that changes. */
 export interface SubscribeMessage {
@@ -13,7 +13,7 @@ export interface SubscribeMessage {
   waiterId: string
   /** The answer repeats this. See `Dependency.question`. */
   question?: number
-  expected?: ExpectedCommand | null
+  expected?: ExpectedCall | null
 }
 
 /** These jobs no longer wait. With a `page`, it is a shard's note to itself to look for them among earlier waiters. */
@@ -26,7 +26,7 @@ export interface UnsubscribeMessage {
 /** The state of a job, for those that wait for it. */
 export interface DependencyNews {
   dependencyId: string
-  /** `unknown` only tells those that expect a command to ask again. */
+  /** `unknown` only tells those that expect a call to ask again. */
   state: DependencyState
   /** JSON text, if it has succeeded. */
   result: string | null
@@ -35,6 +35,7 @@ export interface DependencyNews {
   question?: number
   /** Null if the job does not exist. */
   type: string | null
+  change?: CallChange | null
 }
 
 /** A shard's note to itself, to pass news on to one more page of a job's waiters. */
@@ -48,7 +49,7 @@ export interface NotifyMessage {
 }
 
 export interface ChildNews {
-  /** Stands for the parent and the child together, and shows neither id. */
+  /** See `linkName`. */
   name: string
   event: 'joined' | 'changed' | 'left' | 'forgotten'
   /** How the parent counted the child so far, as far as the child knows. */
@@ -57,10 +58,22 @@ export interface ChildNews {
   to: ChildState | null
 }
 
+/** Children that have had a command. */
+export interface ChildArrivals {
+  /** Null unless the parent was sent in the same call. */
+  callId: string | null
+  /** The last call that had sent them with a job that waits for them. */
+  previousCallId: string | null
+  /** When that call changed the first of them, or 0 if it has changed none. */
+  changedAt: number
+  childNames: string[]
+}
+
 /** What one step has changed about the children of the job that this is sent to. */
 export interface ChildrenMessage {
   kind: 'children'
   news: ChildNews[]
+  arrivals: ChildArrivals[]
   /** A message of format 2 has only this sum. */
   change: ChildCounts
   /** See `Dependencies.reopenedAt`. It is 0 if no child that had ended has been reopened. */
@@ -95,7 +108,7 @@ export interface Envelope {
   message: ShardMessage
 }
 
-const BATCH_MAX = { children: 1000, waiters: 100 }
+const BATCH_MAX = { children: 1000, arrivals: 500, waiters: 100 }
 
 /** The messages that one step sends. Those for the same job are batched, so a million children are not a million reads of it. */
 export class Outbox {
@@ -115,15 +128,48 @@ export class Outbox {
     news: Omit<ChildNews, 'name'>,
     { reopenedAt = 0, allowedTypes = null }: Partial<Pick<ChildrenMessage, 'reopenedAt' | 'allowedTypes'>> = {},
   ): void {
-    let message = this.toParents.get(parentId)
-    const hasOtherSender = news.event === 'joined' && message?.allowedTypes !== allowedTypes
-    if (!message || message.news.length >= BATCH_MAX.children || hasOtherSender) {
-      message = { kind: 'children', news: [], change: noChildren(), reopenedAt: 0, allowedTypes }
-      this.toParents.set(parentId, message)
-      this.send([parentId], message)
-    }
-    message.news.push({ name: digestOf(`${parentId}\0${childId}`), event: news.event, from: news.from, to: news.to })
+    const open = this.toParents.get(parentId)
+    const hasOtherSender = news.event === 'joined' && open?.allowedTypes !== allowedTypes
+    const isFull = (open?.news.length ?? 0) >= BATCH_MAX.children
+    const message = !open || isFull || hasOtherSender ? this.newMessageTo(parentId, allowedTypes) : open
+    message.news.push({ name: linkName(parentId, childId), event: news.event, from: news.from, to: news.to })
     message.reopenedAt = Math.max(message.reopenedAt, reopenedAt)
+  }
+
+  /** Call it before `tellParent` for the same command, whose news then joins the same message. */
+  tellParentOfArrival(
+    parentId: string,
+    childId: string,
+    arrival: Omit<ChildArrivals, 'childNames'>,
+    allowedTypes: AllowedTypes,
+  ): void {
+    const open = this.toParents.get(parentId)
+    const count = open?.arrivals.reduce((sum, { childNames }) => sum + childNames.length, 0) ?? 0
+    const isFull = count >= BATCH_MAX.arrivals || (open?.news.length ?? 0) >= BATCH_MAX.children - 1
+    const { arrivals } =
+      open?.allowedTypes === allowedTypes && !isFull ? open : this.newMessageTo(parentId, allowedTypes)
+    const last = arrivals.at(-1)
+    const isAlike =
+      last?.callId === arrival.callId &&
+      last.previousCallId === arrival.previousCallId &&
+      !last.changedAt === !arrival.changedAt
+    const name = linkName(parentId, childId)
+    if (isAlike) last.childNames.push(name)
+    else arrivals.push({ ...arrival, childNames: [name] })
+  }
+
+  private newMessageTo(parentId: string, allowedTypes: AllowedTypes): ChildrenMessage {
+    const message: ChildrenMessage = {
+      kind: 'children',
+      news: [],
+      arrivals: [],
+      change: noChildren(),
+      reopenedAt: 0,
+      allowedTypes,
+    }
+    this.toParents.set(parentId, message)
+    this.send([parentId], message)
+    return message
   }
 
   unsubscribe(jobId: string, waiterId: string): void {

@@ -10,8 +10,7 @@ import {
 } from '../../../../model/dependencies'
 import { HOUR_MS } from '../../../../model/time/duration'
 import { type Job, nextRunOf } from '../job'
-import { isChildEntry } from './expected-commands'
-import type { Dependency, DependencyOutcomes } from './types'
+import type { DependencyOutcomes } from './types'
 
 export const DEPENDENCY_FAILED = 'dependency_failed'
 /** How long a job that does not exist is waited for. */
@@ -40,7 +39,8 @@ export function childrenOf(job: Job): ChildCounts {
 }
 
 /** The job's next run is leaving, so children that come from now on count for the run after it. */
-export function closeRound({ links, definition }: Job): void {
+export function closeRound({ links, ties, definition }: Job): void {
+  if (ties) ties.awaitedChildren = null
   if (!links || definition.children === null) return
   links.lastRound = { round: links.round, children: links.children }
   links.round = links.departed = null
@@ -50,10 +50,7 @@ export function closeRound({ links, definition }: Job): void {
 export function awaitsDependencies(job: Job, children = childrenOf(job)): boolean {
   const expected = job.definition.children ?? 0
   if (expected === 'open' || endedCount(children) < expected) return true
-  // A child that has merely been asked is like an outcome that is rechecked.
-  const isOpen = (entry: Dependency): boolean =>
-    isUndecided(entry.state) && !(entry.state === 'unknown' && isChildEntry(job, entry))
-  return job.dependencies?.after.some(isOpen) ?? false
+  return job.dependencies?.after.some(({ state }) => isUndecided(state)) ?? false
 }
 
 /** Null unless something that the job waits for has failed, and the job is to be cancelled for that. */
@@ -72,9 +69,7 @@ export function outcomesOf(job: Job, children?: ChildCounts): DependencyOutcomes
   if (!job.dependencies) return null
   const { succeeded, failed, cancelled } = children ?? childrenOf(job)
   return {
-    after: job.dependencies.after
-      .filter((entry) => !isChildEntry(job, entry))
-      .map(({ jobId, state, result }) => ({ jobId, state, result })),
+    after: job.dependencies.after.map(({ jobId, state, result }) => ({ jobId, state, result })),
     children: job.definition.children === null ? null : { succeeded, failed, cancelled },
   }
 }

@@ -31,15 +31,67 @@ export interface Dependency {
   question?: number
   /** Those of the sender that has named the job. */
   allowedTypes?: AllowedTypes
-  /** Set until the job's shard has said that this has come. See expected-commands.ts. */
-  expected?: ExpectedCommand | null
+  /** Set until the job's shard has said that the job has had this call. See calls.ts. */
+  expected?: ExpectedCall | null
 }
 
-/** A command for an awaited job that was sent together with its waiter. */
-export interface ExpectedCommand {
-  commandId: string
-  /** When the waiter was sent. */
+/** The call in which a waiter was sent together with a job in its `after`. */
+export interface ExpectedCall {
+  callId: string
+  /** Any command for the job that is sent after this will do too. Null if none will. */
+  standInsAfter: number | null
+}
+
+/**
+ * What a job knows of the calls that have sent it together with its linked jobs. See calls.ts. Other jobs appear
+ * here by their `linkName`.
+ */
+export interface Ties {
+  /** The latest calls that have sent it together with jobs that wait for it. */
+  callIds: string[]
+  /** The latest calls that have sent it together with jobs that it waits for. */
+  waitingCallIds: string[]
+  /** When its latest upsert or update was sent, even one that changed nothing. */
+  givenAt: number
+  /** Its latest command that can take the place of a lost one, and the waiters for which it cannot. */
+  standIn: { at: number; exceptFor: string[] } | null
+  change: CallChange | null
+  /** Set while it is held because this call has changed what it waits for, and its own command there has not come. */
+  lackedCall: { callId: string; since: number } | null
+  awaitedChildren: AwaitedChildren | null
+}
+
+/** The last call that has changed a job. */
+export interface CallChange {
+  at: number
+  /** That call, and then those that have left the job as it was. */
+  callIds: string[]
+  /** The job's waiters that were in that call. Null stands for all. */
+  waiterNames: string[] | null
+}
+
+/** The children that were sent together with a parent, and have not had their command. See family-calls.ts. */
+export interface AwaitedChildren {
+  callId: string
   since: number
+  count: number
+  /** Null if the call had too many to list. */
+  childNames: string[] | null
+  /** In place of the list: of the missing children's names, and of those that have been sent by themselves since. */
+  checksums: { missing: number; standIns: number } | null
+  acceptsStandIns: boolean
+}
+
+/** The children that have had their command of a call before their parent has. */
+export interface EarlyCall {
+  callId: string
+  count: number
+  /** Of those, the ones that it has created or changed. */
+  changedCount: number
+  /** Of their names. */
+  checksum: number
+  /** Empty once there are too many to list. */
+  childNames: string[]
 }
 
 /** What a run's execution says about the jobs that the run has waited for. */
@@ -61,10 +113,9 @@ export interface Links extends WaiterPage {
   /** The children of the run that was dispatched last. */
   lastRound: { round: number | null; children: ChildCounts } | null
   earlyRounds: EarlyRound[]
-  /** A waiter expects a command that has not come. */
-  isExpecting: boolean
-  /** When the job's latest upsert or update was sent, even one that changed nothing. It is 0 if that was before it had links. */
-  givenAt: number
+  earlyCalls: EarlyCall[]
+  /** A waiter expects a call that has not come. */
+  hasEarlyWaiters: boolean
   changedAt: number
 }
 

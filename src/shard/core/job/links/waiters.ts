@@ -3,7 +3,7 @@
 import { recurs } from '../../../../model/definition'
 import type { Context } from '../context'
 import { FINAL_STATES, type Job } from '../job'
-import { lacksCommand } from './expected-commands'
+import { changeForWaiters, meetsExpectation } from './calls'
 import { changeLinks, expiryOfLinks, linksOf } from './links'
 import type { DependencyNews, NotifyMessage, SubscribeMessage, UnsubscribeMessage } from './messages'
 import type { ChildState, WaiterPage } from './types'
@@ -26,6 +26,7 @@ export function newsOf(job: Job | null, context: Context): DependencyNews {
     result: success === false || success?.isResultDropped ? null : (success?.result ?? 'null'),
     at: job ? context.reopenedAt : context.commandsUpTo,
     type: job?.definition.type ?? null,
+    change: changeForWaiters(job),
   }
 }
 
@@ -34,7 +35,7 @@ export function addWaiter(job: Job | null, { waiterId, question, expected }: Sub
   if (question && context.isInPrelude) {
     return context.output.outbox.send([context.jobId], { kind: 'subscribe', waiterId, question, expected })
   }
-  const isEarly = !!job && !!expected && lacksCommand(job, expected, context)
+  const isEarly = !!job && !!expected && !meetsExpectation(job, waiterId, expected, context)
   const news = { ...newsOf(isEarly ? null : job, context), type: job?.definition.type ?? null, question }
   context.output.outbox.send([waiterId], { kind: 'dependency', news })
   // The waiter will ask again, and then needs to know that the job has still not come.
@@ -42,7 +43,7 @@ export function addWaiter(job: Job | null, { waiterId, question, expected }: Sub
   if (news.state === 'recurring') return
 
   const links = changeLinks(job, context)
-  links.isExpecting ||= isEarly
+  links.hasEarlyWaiters ||= isEarly
   if (links.waiterIds.includes(waiterId)) return
   links.waiterIds.push(waiterId)
   if (links.waiterIds.reduce((length, id) => length + id.length, 0) < PAGE_LENGTH) return
@@ -51,10 +52,10 @@ export function addWaiter(job: Job | null, { waiterId, question, expected }: Sub
   Object.assign(links, { waiterIds: [], page })
 }
 
-/** Has the waiters that expect a command ask again. */
+/** Has the waiters that expect a call ask again. */
 export function wakeEarlyWaiters({ id, links }: Job, context: Context): void {
-  if (!links?.isExpecting) return
-  links.isExpecting = false
+  if (!links?.hasEarlyWaiters) return
+  links.hasEarlyWaiters = false
   notifyWaiters(links, { dependencyId: id, state: 'unknown', result: null, at: 0, type: null }, false, context)
 }
 
@@ -71,7 +72,7 @@ export function removeWaiters(job: Job | null, message: UnsubscribeMessage, cont
   list.waiterIds = list.waiterIds.filter((id) => !leaving.has(id))
   if (message.page !== null) waiterPages.set(message.page, list)
   else if (!job) {
-    const hasChildren = links!.round !== null || links!.earlyRounds.length > 0
+    const hasChildren = links!.round !== null || links!.earlyRounds.length > 0 || links!.earlyCalls.length > 0
     linksWithoutJob.set(jobId, list.waiterIds.length === 0 && list.page === null && !hasChildren ? null : links)
   }
 }

@@ -8,12 +8,13 @@ import type { Context } from '../context'
 import { emit } from '../events'
 import type { SentCommand } from '../inputs'
 import { type Job, nextRunOf } from '../job'
-import { wakeEarlyWaiters } from '../links/waiters'
+import type { Effect } from '../links/calls'
 import { BACKFILL_OP } from './backfill'
 import { CALLBACK_OP } from './callback'
 import { CANCEL_OP, DELETE_OP } from './cancel'
+import { followTies, formerJobOf, isHarmlessRefusal } from './command-ties'
 import { createDebouncedJob, DEBOUNCE_OP } from './debounce'
-import { createJob, EDIT_OP, restatesJob } from './edit'
+import { createJob, EDIT_OP } from './edit'
 import type { Answer, OpRule } from './op'
 import { PAUSE_OP, RESUME_OP } from './pause'
 import { findRepeat, rememberApplied, rememberRefused } from './repeats'
@@ -43,24 +44,32 @@ export function applyCommand(stored: Job | null, sent: SentCommand, context: Con
   if (forbidden) return reject(null, sent, forbidden, context)
   if (command instanceof Rejection) return reject(stored, sent, command, context)
   const repeat = findRepeat(stored, command, context)
-  if (repeat instanceof Rejection) return reject(stored, sent, repeat, context)
+  const former = formerJobOf(stored)
 
   let answer: Answer = { event: 'job.unchanged', job: stored }
   try {
+    if (repeat instanceof Rejection) throw repeat
     if (!repeat) answer = perform(stored, command, sentAt, context)
   } catch (error) {
     if (!(error instanceof Rejection)) throw error
-    const isMoot = stored ? commandId !== null && restatesJob(stored, command, context) : error.code === 'not_found'
-    rememberRefused(command, error, isMoot, context)
-    if (stored && isMoot) wakeEarlyWaiters(stored, context)
+    if (!repeat) rememberRefused(command, error, context)
+    if (isHarmlessRefusal(stored, command, error, context)) {
+      followTies(stored, former, { command, effect: 'settled', sentAt }, context)
+    }
     return reject(stored, sent, error, context)
   }
   const { event, job, scheduledTime } = answer
-  if (!repeat) {
-    rememberApplied(job!, command, context)
-    const givesJob = givesWholeJob(command.op) || command.op === 'update'
-    if (job!.links && givesJob) job!.links.givenAt = Math.min(sentAt, context.commandAt)
-    wakeEarlyWaiters(job!, context)
+  if (!repeat) rememberApplied(job!, command, context)
+  // A repeat counts only for the call that it is part of. By itself it may be a late copy.
+  if (!repeat || command.sentWith) {
+    const effect: Effect = repeat
+      ? 'settled'
+      : !stored
+        ? 'created'
+        : event === 'job.unchanged'
+          ? 'unchanged'
+          : 'changed'
+    followTies(job, former, { command, effect, sentAt }, context)
   }
   // A deploy may upsert a million unchanged jobs. Only those that have a command id get an event.
   if (event !== 'job.unchanged' || commandId !== null) {

@@ -30,7 +30,7 @@ import { currentTerms, placeRun, takePlaceOfFormerRun } from '../terms'
 import { checkedJob, type GivenJob, newJob, setDefinition } from './given-job'
 import type { AnswerEvent, OpRule } from './op'
 
-export function createJob({ changes, afterCommands }: Command, sentAt: number, context: Context): Job {
+export function createJob({ changes, sentWith }: Command, sentAt: number, context: Context): Job {
   const given = checkedJob(null, changes, context)
   const start = startOfNewJob(
     { id: context.jobId, definition: given.definition, createdAt: sentAt },
@@ -38,7 +38,7 @@ export function createJob({ changes, afterCommands }: Command, sentAt: number, c
     context.now,
   )
   const job = newJob(given, sentAt, context)
-  beginWaiting(job, 'forget', afterCommands, context)
+  beginWaiting(job, 'forget', sentWith, context)
   planStart(job, start, context)
   placeNextRun(job, null, context)
   return job
@@ -64,7 +64,7 @@ export function restatesJob(job: Job, { op, changes }: Command, context: Context
 
 function edit(
   job: Job,
-  { op, changes, isFromItself, afterCommands }: Command,
+  { op, changes, isFromItself, sentWith }: Command,
   sentAt: number,
   context: Context,
 ): AnswerEvent {
@@ -83,18 +83,14 @@ function edit(
 
   if (op === 'create' && !isSame) throw new Rejection('conflict', 'a different job with this id exists already')
   // The same job again changes nothing, unless the job was cancelled: then it is scheduled anew.
-  if (isSame && !restartsDelay && !wasCancelled(job)) {
-    // The jobs that it still waits for may have changed.
-    if (afterCommands?.size && nextRunOf(job)) beginWaiting(job, 'keep', afterCommands, context)
-    return 'job.unchanged'
-  }
+  if (isSame && !restartsDelay && !wasCancelled(job)) return 'job.unchanged'
   if (isOneOffUpsert && hasSameContent && restatesBegunRun(job, definition, context)) return 'job.unchanged'
 
   // A job that a failure upstream has cancelled takes an update, such as its number of children, and is judged again.
   if (op === 'update' && isCancelledByDependency(job) && hasSameTimes) {
     const { cancelledRunTime, cancelledAt } = job.dependencies!
     setDefinition(job, given, context)
-    beginWaiting(job, 'keep', afterCommands, context)
+    beginWaiting(job, 'keep', sentWith, context)
     if (whyDependenciesFailed(job, job.links?.children) === null) waitAgain(job, cancelledRunTime!, context)
     else Object.assign(job.dependencies!, { cancelledRunTime, cancelledAt })
     return 'job.updated'
@@ -106,12 +102,7 @@ function edit(
   }
   // Any other finished job starts again. A changed upsert of a one-off job is a new job too, so its delay counts afresh.
   const event = job.ending ? 'job.scheduled' : 'job.updated'
-  reschedule(
-    job,
-    given,
-    { op, afterCommands, sentAt, keepsTime: !job.ending && !isOneOffUpsert && hasSameTimes },
-    context,
-  )
+  reschedule(job, given, { op, sentWith, sentAt, keepsTime: !job.ending && !isOneOffUpsert && hasSameTimes }, context)
   return event
 }
 
@@ -119,11 +110,11 @@ function edit(
 function reschedule(
   job: Job,
   given: GivenJob,
-  how: Pick<Command, 'op' | 'afterCommands'> & { sentAt: number; keepsTime: boolean },
+  how: Pick<Command, 'op' | 'sentWith'> & { sentAt: number; keepsTime: boolean },
   context: Context,
 ): void {
   const { definition } = given
-  const { op, afterCommands, sentAt, keepsTime } = how
+  const { op, sentWith, sentAt, keepsTime } = how
   const start = startAfterEdit(job, definition, keepsTime, sentAt, context)
   const [wasRecurring, hadNext] = [recurs(job.definition), nextRunOf(job) !== undefined]
   const isCorrection = correctsType(job, definition)
@@ -148,7 +139,7 @@ function reschedule(
   const whatItHeard = op === 'update' ? 'keep' : job.ending ? 'forget' : 'recheck'
   job.isScheduleCancelled = false
   setDefinition(job, given, context)
-  beginWaiting(job, whatItHeard, afterCommands, context)
+  beginWaiting(job, whatItHeard, sentWith, context)
   if (!keepsTime || job.dependencies) job.debouncedSince = null
 
   // Planning would publish a second `job.exhausted` for a job that still has no more runs.

@@ -76,6 +76,7 @@ export function newJob(given: GivenJob, sentAt: number, context: Context): Job {
     debouncedSince: null,
     dependencies: null,
     links,
+    ties: null,
     alerts: null,
   }
 }

@@ -49,21 +49,16 @@ export function rememberApplied(job: Job, { commandId }: Command, { receipts, se
   if (job.isRemoved) commandIds.forEach(addReceipt)
 }
 
-export function rememberRefused(
-  command: Command,
-  { code }: Rejection,
-  isMoot: boolean,
-  { receipts, jobId }: Context,
-): void {
+export function rememberRefused(command: Command, { code }: Rejection, { receipts, jobId }: Context): void {
   if (command.commandId === null || !REMEMBERED_REFUSALS.includes(code)) return
   receipts.set(receiptName(jobId, command.commandId), {
-    refusal: { code, fingerprint: fingerprintOf(command), isMoot },
+    refusal: { code, fingerprint: fingerprintOf(command) },
   })
 }
 
 /** Each sending of a command can have a trace of its own, and other commands beside it. */
 function fingerprintOf(command: Command): number {
   return stableFraction(
-    JSON.stringify({ ...command, afterCommands: undefined, changes: { ...command.changes, trace: undefined } }),
+    JSON.stringify({ ...command, sentWith: undefined, changes: { ...command.changes, trace: undefined } }),
   )
 }
