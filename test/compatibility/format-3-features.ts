@@ -8,6 +8,7 @@ import { until } from '../support/until'
 
 const FAR = '2200-01-01T00:00:00Z'
 const wait = { wait: true }
+const HELD = { jobId: 'held-by-call', type: 'long', after: ['changed-by-call'], children: 1, runAt: FAR }
 
 export const FORMAT_3_PATHS = ['/rejected', '/audit', '/namespace']
 
@@ -24,6 +25,13 @@ export async function storeFormat3Features(client, place, tools) {
   ])
   await client.delete('erased', wait)
   await client.cancel('nothing', wait).catch(() => undefined)
+
+  // One call has lost its child's command, and another its own.
+  await client.schedule(HELD, wait)
+  await client.schedule({ ...HELD, sentWith: { call: 'first', children: ['lost-child'] } }, wait)
+  const sentWith = { call: 'second', waiters: [HELD.jobId] }
+  await client.schedule({ ...long, jobId: 'changed-by-call', runAt: FAR, sentWith })
+  await until(async () => (await client.get(HELD.jobId)).waitingFor.ownCommand)
 
   // On another shard's partition, and from a caller who may not know of the job that it waits for.
   const value = JSON.stringify({ ...long, after: ['pending'], if_failed: 'run', run_at: FAR })
@@ -69,6 +77,11 @@ export async function finishFormat3Features(client, place) {
     for (const jobId of ['called-early', 'forbidden']) await client.trigger(jobId, wait)
     expect(await client.result('called-early')).toEqual(['asked for called-early', 'early'])
     expect(await client.result('forbidden')).toEqual(['pending'])
+    await client.schedule(HELD, wait)
+    expect((await client.get(HELD.jobId)).waitingFor).toMatchObject({ ownCommand: false, childCommands: 1 })
+    const sentWith = { call: 'first', parent: true }
+    await client.schedule({ jobId: 'lost-child', type: 'long', parent: HELD.jobId, runAt: FAR, sentWith })
+    await until(async () => (await client.get(HELD.jobId)).waitingFor.reason === 'jobs')
     const repeat = { jobId: 'called-early', type: 'long', payload: 'other', commandId: 'first' }
     expect(await client.schedule(repeat, wait)).toMatchObject({ outcome: 'unchanged' })
   } finally {
