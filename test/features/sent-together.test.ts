@@ -169,6 +169,13 @@ test.each([
   await expectOldStepToWait(numbered(`invalid-${name}`, 2), send, { delay: 'soon' })
 })
 
+test('a command that is corrected later in its batch holds nothing up', async () => {
+  const ids = numbered('corrected', 2)
+  const [last, first] = chain(ids, 1)
+  await inBatch([{ ...first, delay: 'soon' }, first, last])
+  expect(await deployment.client.result(ids[1])).toEqual([1, 1])
+})
+
 test('apply runs no step on the old result of one that it cannot run again', async () => {
   const [ids, runAt] = [numbered('fixed', 2), new Date()]
   const apply = ([last, first]) => deployment.client.operations.apply({ jobs: [last, { ...first, runAt }] })

@@ -244,6 +244,13 @@ plantedBug(
   },
 )
 
+plantedBug('a child that hides its change', { rule: /^a job does not run on what a call has changed/ }, () => {
+  const { tellParentOfArrival } = Outbox.prototype
+  jest.spyOn(Outbox.prototype, 'tellParentOfArrival').mockImplementation(function (parentId, childId, arrival, types) {
+    tellParentOfArrival.call(this, parentId, childId, { ...arrival, changedAt: 0 }, types)
+  })
+})
+
 plantedBug('a waiter that expects no command', { rule: STALE_OUTCOME }, () => {
   const { send } = Outbox.prototype
   jest.spyOn(Outbox.prototype, 'send').mockImplementation(function (jobIds, message) {

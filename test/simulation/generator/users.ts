@@ -64,6 +64,7 @@ export class Users {
       newJob: [3, () => this.#create(jobs.newId())],
       batch: [1, () => this.#sendBatch()],
       pipeline: [2, () => void this.#sendPipeline()],
+      secondRound: [1, () => this.#sendTwoRounds()],
       rerun: [1, () => this.#rerunWithWaiter()],
       erase: [1, () => this.send(this.#anyEvent(({ status }) => status === 'RUNNING').job_id, { op: 'delete' })],
       read: [3, () => this.#readFromAnyOwner(random.pick([jobs.anyId(), ...jobs.parentIds]))],
@@ -251,6 +252,25 @@ export class Users {
         : [],
     )
     this.#sendCall(again, role)
+  }
+
+  /** New jobs that are sent again while one of them is far from due, with one command that is refused. */
+  #sendTwoRounds() {
+    const { random, jobs } = this
+    const [quick, slow, last] = [jobs.newId(), jobs.newId(), jobs.newId()]
+    const [ofInput, ofLast] = random.pick([
+      [{}, { after: [quick, slow] }],
+      [{ parent: last }, { children: 2 }],
+    ])
+    const options = { type: jobs.anyType(), timeout: '3s', max_attempts: 2 }
+    const roundOf = (delay, refusedId) =>
+      Object.entries({ [quick]: ofInput, [slow]: { ...ofInput, delay }, [last]: ofLast }).map(([jobId, fields]) =>
+        this.#write(jobId, { fields: { ...options, ...fields }, ifVersion: jobId === refusedId ? 99 : undefined }),
+      )
+    this.#sendCall(roundOf('30s'), {})
+    this.world.time.after(random.between(400, 1500), () =>
+      this.#sendCall(roundOf('0s', random.pick([quick, last])), {}),
+    )
   }
 
   #anyDelay() {

@@ -59,7 +59,7 @@ export async function applyBatch(
 ): Promise<BatchResult[] | Problem> {
   const results: BatchResult[] = []
   const valid: Entry[] = []
-  const refused: CommandText[] = []
+  const call: CommandText[] = []
   await yieldIfBusy()
   const texts = commandTexts(body)
   if (!reserve(texts.length * COMMAND_BYTES)) return OVERLOADED
@@ -75,12 +75,16 @@ export async function applyBatch(
     const command = readCommandText(text.trim(), isDryRun)
     if ('result' in command) {
       results[index] = command.result
-      refused.push(refusedCommandOf(command.result.job_id, command.links))
+      call.push(refusedCommandOf(command.result.job_id, command.links))
     } else {
       valid.push({ ...command, index })
+      call.push({ jobId: command.jobId, text: command.value, links: command.links })
     }
   }
-  if (!isDryRun && !sender.isForwarded) tieEntries(valid, refused)
+  if (!isDryRun && !sender.isForwarded) {
+    const tied = tieCommands(call, shortRandomId)
+    for (const entry of valid) entry.value = tied[entry.index]!
+  }
   const toSend: Entry[] = []
   const topicCheck = new TopicCheck(backend)
   const cycles = findCycles(valid.flatMap(({ links }) => links ?? []))
@@ -107,12 +111,6 @@ export async function applyBatch(
   }
   for (const [{ index }, result] of await sendBatch(backend, toSend, sender)) results[index] = result
   return results
-}
-
-function tieEntries(entries: Entry[], refused: readonly CommandText[]): void {
-  const commands = entries.map(({ jobId, value, links }) => ({ jobId, text: value, links }))
-  const texts = tieCommands([...commands, ...refused], shortRandomId)
-  for (const [index, entry] of entries.entries()) entry.value = texts[index]!
 }
 
 /** By parent. One that has a command in the batch is left out, since that command would be refused. */

@@ -62,13 +62,7 @@ export function applyCommand(stored: Job | null, sent: SentCommand, context: Con
   if (!repeat) rememberApplied(job!, command, context)
   // A repeat counts only for the call that it is part of. By itself it may be a late copy.
   if (!repeat || command.sentWith) {
-    const effect: Effect = repeat
-      ? 'settled'
-      : !stored
-        ? 'created'
-        : event === 'job.unchanged'
-          ? 'unchanged'
-          : 'changed'
+    const effect = repeat ? 'settled' : effectOf(stored, answer)
     followTies(job, former, { command, effect, sentAt }, context)
   }
   // A deploy may upsert a million unchanged jobs. Only those that have a command id get an event.
@@ -77,6 +71,11 @@ export function applyCommand(stored: Job | null, sent: SentCommand, context: Con
     emit(event, job, { scheduled_time, command_id: commandId ?? undefined, actor }, context)
   }
   return answer
+}
+
+function effectOf(stored: Job | null, { event }: Answer): Effect {
+  if (!stored) return 'created'
+  return event === 'job.unchanged' ? 'unchanged' : 'changed'
 }
 
 function perform(job: Job | null, command: Command, sentAt: number, context: Context): Answer {
