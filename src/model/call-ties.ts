@@ -5,7 +5,7 @@ import { rawMember, withRawMemberReplaced } from '../support/raw-json'
 import { givesWholeJob, takesField, type Op, OPS } from './command'
 import type { LinkedJob } from './cycles'
 import { LIMITS } from './limits'
-import { linkName, toggleNames } from './link-name'
+import { linkName, toggleNames, waiterNamesOf } from './link-name'
 import type { SentWithFields } from './sent-with'
 
 export interface CommandText {
@@ -42,7 +42,7 @@ interface Family {
 export class CallTies {
   private callId?: string
   /** By the job that they wait for. */
-  private readonly waiters = new Map<string | null, string[] | 'all'>()
+  private readonly waiters = new Map<string | null, string[]>()
   private readonly parentIds = new Set<string | null | undefined>()
   /** The last command of each job that others in the call wait for. */
   private readonly awaited = new Map<string | null, { index: number; parent: string | null }>()
@@ -59,9 +59,9 @@ export class CallTies {
     if (jobId === null || !(links?.after ?? links?.children) || !needsTies(text)) return
     if (links!.children) this.parentIds.add(jobId)
     for (const awaitedId of links!.after ?? []) {
-      const ids = this.waiters.get(awaitedId) ?? []
-      if (ids === 'all' || ids.includes(jobId)) continue
-      this.waiters.set(awaitedId, ids.length < LIMITS.afterJobs ? ids.concat(jobId) : 'all')
+      const ids = this.waiters.get(awaitedId)
+      if (!ids) this.waiters.set(awaitedId, [jobId])
+      else if (ids.length <= LIMITS.callWaiters) ids.push(jobId)
     }
   }
 
@@ -84,10 +84,16 @@ export class CallTies {
       ...(family &&
         (family.childIds ? { children: family.childIds } : { children: family.count, checksum: family.checksum })),
       ...((family ?? after[0]) && { stand_ins: true }),
-      ...(isLast && { waiters: this.waiters.get(jobId) }),
+      ...(isLast && this.waiterFieldsOf(jobId!)),
       ...(isLast && awaited.parent !== null && { parent: true }),
     }
     return withRawMemberReplaced(text, 'sent_with', JSON.stringify(sentWith))
+  }
+
+  private waiterFieldsOf(jobId: string): Pick<SentWithFields, 'waiters' | 'names'> {
+    const ids = this.waiters.get(jobId)
+    if (!ids || ids.length <= LIMITS.afterJobs) return { waiters: ids }
+    return { waiters: 'all', names: ids.length > LIMITS.callWaiters ? undefined : waiterNamesOf(ids, jobId) }
   }
 
   private findFamilies(): Map<string | null, Family> {

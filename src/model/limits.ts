@@ -96,6 +96,8 @@ export const LIMITS = {
   afterJobs: 100,
   /** The linked jobs that one `import` holds in memory, to tie their rows. */
   importedLinkedJobs: 5_000_000,
+  /** The waiters of one job that a call can tell from the job's other waiters. */
+  callWaiters: 10_000,
   waitersShown: 20,
   /** The `results` in one execution. */
   dependencyResultsBytes: 256 * KIB,

@@ -14,6 +14,8 @@ export interface SentWith {
   after: string[] | null
   /** Past the limit of a list, it is all that the job has. */
   waiters: string[] | 'all' | null
+  /** With "all": which of them are meant. See link-name.ts. */
+  names: string | null
   parent: boolean | null
   /** Past the limit of a list, it is their number. */
   children: string[] | number | null
@@ -67,6 +69,11 @@ export const SENT_WITH_KIND = objectKind<SentWith, SentWithFields>('{"call":"rou
     property: 'waiters',
     kind: WAITERS_KIND,
     description: 'The jobs in the call that have this one in their after, or "all".',
+  },
+  names: {
+    property: 'names',
+    kind: textKind('text'),
+    description: 'Set by duewheel\'s clients with "all": short names of the waiters that are in the call.',
   },
   parent: { property: 'parent', kind: FLAG_KIND, description: "Whether the job's parent is in the call." },
   children: {

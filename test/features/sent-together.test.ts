@@ -176,6 +176,30 @@ test('a command that is corrected later in its batch holds nothing up', async ()
   expect(await deployment.client.result(ids[1])).toEqual([1, 1])
 })
 
+test('export leaves out a job that a call holds, and counts the extra children that a parent waits for', async () => {
+  const { client } = deployment
+  const far = { type: 'step', delay: '1h' }
+  const waiter = { jobId: 'exported-waiter', type: 'step', after: ['input'] }
+  const parent = { jobId: 'exported-parent', type: 'step', children: 1 }
+  await client.schedule(waiter, { wait: true })
+  await client.batch([
+    { ...far, jobId: 'input' },
+    { ...waiter, payload: 2, ifVersion: 7 },
+  ])
+  for (const jobId of ['old-child', 'new-child']) await client.batch([{ ...far, jobId, parent: parent.jobId }, parent])
+  await until(async () => (await client.get(waiter.jobId)).waitingFor.reason === 'call')
+  await until(async () => (await client.get(parent.jobId)).waitingFor.expected === 2)
+  const { code, stdout, stderr } = await new CliProcess([
+    'export',
+    '--prefix',
+    'exported-',
+    '--url',
+    server.url,
+  ]).outcome()
+  expect([code, JSON.parse(stdout)]).toMatchObject([1, { job_id: parent.jobId, children: 2 }])
+  expect(stderr).toContain('"exported-waiter" has an unfinished run')
+})
+
 test('apply runs no step on the old result of one that it cannot run again', async () => {
   const [ids, runAt] = [numbered('fixed', 2), new Date()]
   const apply = ([last, first]) => deployment.client.operations.apply({ jobs: [last, { ...first, runAt }] })

@@ -118,6 +118,32 @@ describe("after a step's first run", () => {
     await expectNewResultAfter({ step: second.step })
   })
 
+  test('a waiter that is sent again by itself takes the step of a round that it has missed', async () => {
+    await story.sendAll({ waiter: story.tie(roundOf(2)).waiter })
+    await story.sendAll({ step: story.tie(roundOf(3)).step })
+    await story.succeed('step', 3)
+    expect(roundsOf('waiter')).toEqual([])
+    await story.sendAll({ waiter: waiterOf(3) })
+    expect(roundsOf('waiter')).toEqual([[3, 3]])
+  })
+
+  test.each([{ op: 'update', payload: 2 }, null])(
+    'a held waiter that gets %j reads all outcomes afresh',
+    async (command) => {
+      const roundOf = (payload) => ({
+        step: stepOf(payload),
+        other: stepOf(payload),
+        waiter: { ...waiterOf(1), after: ['step', 'other'] },
+      })
+      await story.sendAll(story.tie(roundOf(1)))
+      const { waiter: _, ...inputs } = story.tie(roundOf(2))
+      await story.sendAll(inputs)
+      await story.succeed(['step', 'other'], 'new')
+      await story.sendAll({ waiter: command ?? roundOf(1).waiter })
+      expect(resultsOf('waiter')).toEqual(['new'])
+    },
+  )
+
   test('without stand_ins, only a command of the call will do', async () => {
     await story.sendAll({ waiter: { ...waiterOf(2), sent_with: { call: 'second', after: ['step'] } } })
     await story.sendAll({ step: stepOf(1) })
@@ -153,7 +179,7 @@ describe('while a waiter of the first round waits', () => {
     expect(roundsOf('waiter')).toEqual([[2, 2]])
   })
 
-  test('it is held too if the call has too many waiters to name', async () => {
+  test('it is held too if the call has too many waiters to list', async () => {
     const { waiter, ...rest } = story.tie({ ...roundOf(2), ...manyOf(2) })
     expect(rest.step.sent_with.waiters).toBe('all')
     await story.sendAll(rest)
@@ -170,8 +196,11 @@ describe('while a waiter of the first round waits', () => {
     expect(roundsOf('waiter')).toEqual([[2, 2]])
   })
 
-  test('it takes the new result if it is no part of the call', async () => {
-    await story.sendAll(story.tie({ step: stepOf(2), other: waiterOf(2) }))
+  test.each([
+    ['small', {}],
+    ['large', manyOf(2)],
+  ])('it takes the new result if it is no part of a %s call', async (_, more) => {
+    await story.sendAll(story.tie({ step: stepOf(2), other: waiterOf(2), ...more }))
     await story.succeed('step', 2)
     expect(roundsOf('waiter')).toEqual([[1, 2]])
   })
@@ -184,6 +213,29 @@ describe('while a waiter of the first round waits', () => {
       expect(roundsOf('waiter')).toEqual([[1, 2]])
     },
   )
+
+  test('its own call does not let it go just because a deleted step has had it', async () => {
+    const { world } = story
+    const inbox = world.broker.partition({ topic: world.names.inbox, partition: world.shardOf('step') })
+    inbox.isLeaderless = true
+    await story.sendAll(story.tie(roundOf(2)))
+    await story.sendAll({ step: { op: 'delete' } })
+    await story.sendAll({ step: story.tie(roundOf(3)).step })
+    await story.succeed('step', 3)
+    inbox.isLeaderless = false
+    await story.wait('3s')
+    expect(await story.waitOf('waiter')).toMatchObject({ reason: 'call' })
+  })
+
+  test("it stays held through a late copy of the first round's command, and says so while it is paused", async () => {
+    const [first, second] = [1, 2].map((payload) =>
+      story.tie({ ...roundOf(payload), step: { ...stepOf(payload), command_id: `id-${payload}` } }),
+    )
+    for (const commands of [first, { step: second.step }, { step: first.step }]) await story.sendAll(commands)
+    await story.succeed('step', 2)
+    await story.sendAll({ waiter: { op: 'pause' } })
+    expect(await story.job('waiter')).toMatchObject({ status: 'PAUSED', waiting_for: { reason: 'call' } })
+  })
 
   test('it goes on if a call that changes nothing loses its command', async () => {
     await story.sendAll({ step: story.tie(roundOf(1)).step })

@@ -63,9 +63,31 @@ describe.each([3, LIMITS.afterJobs + 50])('with %i children', (length) => {
       expect(await story.waitOf('parent')).toMatchObject({ reason: 'call' })
     })
 
+    test('the parent goes on if it is sent again by itself, after a round that it has missed', async () => {
+      await sendAllButFirst(2)
+      const { parent: _, ...children } = story.tie(roundOf(3))
+      await story.sendAll(children)
+      await story.succeed([first, ...others])
+      expect(payloadsOfParent()).toEqual([])
+      await story.sendAll({ parent: parentOf(3) })
+      expect(payloadsOfParent()).toEqual([3])
+    })
+
+    test('the children of an earlier round do not make up the number for those of the call', async () => {
+      const newIds = [first, ...others].map((jobId) => `new-${jobId}`)
+      await story.sendAll(
+        story.tie({ ...Object.fromEntries(newIds.map((id) => [id, childOf(2)])), parent: parentOf(2) }),
+      )
+      await story.succeed([...others, ...newIds.slice(1)])
+      expect(payloadsOfParent()).toEqual([])
+      await story.succeed(newIds[0])
+      expect(payloadsOfParent()).toEqual([2])
+    })
+
     test('a child that is no part of the call stands in for none', async () => {
       await sendAllButFirst(2)
       await story.sendAll({ extra: childOf(2) })
+      await story.succeed('extra')
       expect(await story.waitOf('parent')).toMatchObject({ reason: 'call', child_commands: 1 })
       await story.sendAll({ [first]: childOf(1) })
       expect(payloadsOfParent()).toEqual([2])
@@ -75,7 +97,7 @@ describe.each([3, LIMITS.afterJobs + 50])('with %i children', (length) => {
       const { [first]: _, [others[0]]: __, ...rest } = story.tie(roundOf(1))
       await story.sendAll(rest)
       await story.succeed(others)
-      await story.sendAll({ [first]: childOf(1) })
+      for (let count = 0; count < 2; count++) await story.sendAll({ [first]: childOf(1) })
       expect(payloadsOfParent()).toEqual([])
       await story.sendAll({ [others[0]]: childOf(1) })
       expect(payloadsOfParent()).toEqual([1])

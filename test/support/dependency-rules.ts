@@ -81,7 +81,11 @@ export const DEPENDENCY_RULES = {
       const { children: expected } = event.job.definition
       const children = awaited.children(event, read.sentAt, read.answeredAt)
       const count = countOf(children, ({ possible }) => possible.every((state) => ENDED.includes(state)))
-      if (Math.max(count, endedCount(counts)) >= expected) {
+      // One that was sent with all of its children waits for any others too.
+      const wasInCall = jobs
+        .get(read.jobId)
+        .some(({ command }) => command?.fields?.children && (command.call ?? command.result))
+      if (Math.max(count, endedCount(counts)) >= expected && !(wasInCall && counts.unfinished > 0)) {
         yield `${read.jobId} still waited at ${read.sentAt}, after ${count} of ${expected} children`
       }
     }

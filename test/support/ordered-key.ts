@@ -129,7 +129,8 @@ export class OrderedKey {
     if (recurs(event.job.definition)) return
     const same = this.#runOf(event)
     // An occurrence from when the job recurred is triggered in place of the planned run. It has had no event so far.
-    if (!same && event.scheduled_time < event.at) return
+    const wasTriggered = event.before.triggeredTimes.includes(event.scheduled_time)
+    if (!same && (event.scheduled_time < event.at || wasTriggered)) return
     const old = same && same.state !== 'ended' ? same : this.#takePlanned(event)
     const inherited = wasFinished ? this.#dropFailed(event) : undefined
     let place = inherited ?? now

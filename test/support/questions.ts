@@ -59,8 +59,11 @@ export class Questions {
     const isOfOtherRound = ({ command }) =>
       !command.isLarge &&
       this.sentWith(command, question.job_id).some(({ command }) => command.fields?.after?.includes(sibling.job_id))
+    const ownEvents = this.jobs.get(question.job_id)
+    const isResent = ownEvents.slice(ownEvents.indexOf(question) + 1).some(mayGiveJob)
     const mayServe = (other) =>
-      mayGiveJob(other) && (other.command === sibling.command || (isLater(other) && !isOfOtherRound(other)))
+      mayGiveJob(other) &&
+      (other.command === sibling.command || (isLater(other) && (isResent || !isOfOtherRound(other))))
     const events = this.jobs.get(sibling.job_id) ?? []
     return {
       index: events.findIndex((other) => hasCome(other) || mayServe(other)),

@@ -30,11 +30,20 @@ test.each([
   [101, 'all', 101],
 ])('a job with %i waiters or children', (count, waiters, children) => {
   const jobsWith = (links) => numbered(count).map((jobId) => [jobId, links])
-  expect(tiesOf(['a'], ...jobsWith({ after: ['a'] }))[0]).toEqual({ call, waiters })
+  expect(tiesOf(['a'], ...jobsWith({ after: ['a'] }))[0]).toEqual({
+    call,
+    waiters,
+    names: count > 100 ? expect.any(String) : undefined,
+  })
   expect(tiesOf(['p', { children: count }], ...jobsWith({ parent: 'p' })).slice(0, 2)).toEqual([
     { call, children, checksum: count > 100 ? expect.any(Number) : undefined, stand_ins: true },
     { call, parent: true },
   ])
+})
+
+test('past 10,000 waiters, a call stands for all that the job has', () => {
+  const waiters = numbered(10_001).map((jobId) => [jobId, { after: ['a'] }])
+  expect(tiesOf(['a'], ...waiters)[0]).toEqual({ call, waiters: 'all' })
 })
 
 test('a child counts once, for the parent that it has after the call', () => {

@@ -33,7 +33,9 @@ export interface ExportedJob {
  * The jobs that have ended are not exported, so wherever this one is imported, it must not wait for them. It does go on
  * waiting for one whose failure would cancel it, since it would otherwise run.
  */
-function remainingWaits({ dependencies, children, child_counts: counts, if_failed }: JobView): Partial<JobView> {
+function remainingWaits(job: JobView): Partial<JobView> {
+  const { dependencies, child_counts: counts, if_failed, waiting_for: wait } = job
+  const children = wait?.reason === 'children' ? wait.expected : job.children
   const mayFail = if_failed === 'run'
   const after = dependencies?.flatMap(({ job_id, state }) =>
     (mayFail ? isUndecided(state) : state !== 'succeeded') ? job_id : [],
@@ -66,7 +68,7 @@ function defaultStartOfRule(job: JobView): string | null {
 }
 
 function hasProgress({ checkpoint, waiting_for }: JobView): boolean {
-  return checkpoint !== null || waiting_for?.reason === 'callback'
+  return checkpoint !== null || waiting_for?.reason === 'callback' || waiting_for?.reason === 'call'
 }
 
 /** Null if the job has no runs to come. A definition cannot carry a run that has begun, so that goes to `onRunLeftOut`. */
@@ -84,7 +86,7 @@ export function exportedJobOf(
   const hasOpenRun = isRecurring && !isFinished(status) && job.scheduled_time !== job.next_scheduled_time
   // A busy namespace always has runs that are with its workers, and those soon end there.
   const isRunWaiting = hasOpenRun && (isOver || status === 'PENDING' || status === 'PAUSED')
-  // Imported, it would do its finished steps again, or wait for a callback that goes to this namespace.
+  // Imported, it would do its finished steps again, wait for a callback that goes to this namespace, or lose its hold.
   const isHalfDone = !isRecurring && !isFinished(status) && hasProgress(job)
   if (isRunWaiting || isHalfDone) onRunLeftOut(job)
   if (isOver || isHalfDone) return null

@@ -4,6 +4,7 @@ import { missingCommandsText } from '../../model/job-view'
 import type { Finding } from '../../model/overview'
 import { HOUR_MS, MINUTE_MS, roughDuration } from '../../model/time/duration'
 import type { HeldBackJob } from '../../shard/queries/held-back-jobs'
+import { counted } from '../../support/plural'
 import type { Facts } from './facts'
 
 // Jobs that wait for other jobs, and may wait for ever.
@@ -39,13 +40,16 @@ export function* stuckDependencies({ servers, now }: Facts): Generator<Finding> 
 
   const lacksCommands = ({ callWait }: HeldBackJob): boolean =>
     !!callWait && now - Date.parse(callWait.since) >= LONG_CALL_MS
-  for (const { jobId, type, callWait } of jobs.filter(lacksCommands).slice(0, NAMED_MAX)) {
+  const held = jobs.filter(lacksCommands)
+  for (const [index, { jobId, type, callWait }] of held.slice(0, NAMED_MAX).entries()) {
+    const restCount = index === NAMED_MAX - 1 ? held.length - NAMED_MAX : 0
+    const rest = restCount > 0 ? ` Calls hold at least ${counted(restCount, 'more job')}.` : ''
     yield {
       severity: 'warning',
       code: 'commands_missing',
       type,
-      message: `The job ${JSON.stringify(jobId)} waits for ${missingCommandsText(callWait!)}.`,
-      advice: '"duewheel rejected" lists what was refused. Send the call again, or trigger or cancel the job.',
+      message: `The job ${JSON.stringify(jobId)} waits for ${missingCommandsText(callWait!)}.${rest}`,
+      advice: '"duewheel rejected" lists what was refused. Send what is missing again, or trigger or cancel the job.',
     }
   }
 

@@ -269,7 +269,7 @@ export class Users {
       )
     this.#sendCall(roundOf('30s'), {})
     this.world.time.after(random.between(400, 1500), () =>
-      this.#sendCall(roundOf('0s', random.pick([quick, last])), {}),
+      this.#sendCall(roundOf(undefined, random.pick([quick, last])), {}),
     )
   }
 

@@ -5,6 +5,7 @@ import type { CalendarWait, PauseWait, WaitingFor } from '../../../model/job-vie
 import { startOf } from '../../../model/run-starts'
 import { timezoneOf } from '../../../model/schedule'
 import { type Context, pauseScopeOf } from './context'
+import { waitOfCall } from './gates/dependencies'
 import { isFirstTry, type Job, type Run, typeOfRun } from './job'
 import { circumstancesOf } from './outlook'
 
@@ -14,7 +15,7 @@ export function waitOf(job: Job, context: Context): WaitingFor | null {
   const ofOthers = job.runs
     .filter(({ state }) => state.is === 'due')
     .flatMap((run) => (run.dueAt <= context.now ? pauseWaitOf : calendarWaitInSpread)(job, run, context) ?? [])
-  return ofGates[0] ?? ofOthers[0] ?? null
+  return waitOfCall(job) ?? ofGates[0] ?? ofOthers[0] ?? null
 }
 
 function pauseWaitOf(job: Job, run: Run, context: Context): PauseWait | null {

@@ -1,12 +1,13 @@
 import { isUndecided } from '../../../../model/dependencies'
-import type { ChildrenWait, JobsWait } from '../../../../model/job-view'
+import type { CallWait, ChildrenWait, JobsWait } from '../../../../model/job-view'
 import { SECOND_MS } from '../../../../model/time/duration'
-import type { Hold, Job } from '../job'
+import { type Hold, type Job, nextRunOf } from '../job'
 import { callWaitOf } from '../links/calls'
 import {
   awaitsDependencies,
   childrenOf,
   DEPENDENCY_FAILED,
+  expectedChildrenOf,
   MISSING_WAIT_MS,
   whyDependenciesFailed,
 } from '../links/outcomes'
@@ -40,9 +41,31 @@ export const dependencyGate: Gate = {
 }
 
 function explain(job: Job): JobsWait | ChildrenWait {
-  const since = new Date(job.dependencies!.since).toISOString()
   const left = job.dependencies!.after.filter(({ state, question }) => question || isUndecided(state))
-  if (left.length === 0) return { reason: 'children', since, expected: job.definition.children!, ...childrenOf(job) }
+  if (left.length === 0) return childrenWaitOf(job)
   const missing = left.filter(({ state }) => state === 'missing')
-  return { reason: 'jobs', since, jobs: left.map(({ jobId }) => jobId), missing: missing.map(({ jobId }) => jobId) }
+  return {
+    reason: 'jobs',
+    since: sinceOf(job),
+    jobs: left.map(({ jobId }) => jobId),
+    missing: missing.map(({ jobId }) => jobId),
+  }
+}
+
+function childrenWaitOf(job: Job): ChildrenWait {
+  const children = childrenOf(job)
+  return { reason: 'children', since: sinceOf(job), expected: expectedChildrenOf(job, children), ...children }
+}
+
+function sinceOf({ dependencies }: Job): string {
+  return new Date(dependencies!.since).toISOString()
+}
+
+/** A wait that the job's definition does not show. It is told even while the job is paused, or an export would lose it. */
+export function waitOfCall(job: Job): CallWait | ChildrenWait | null {
+  if (!job.ties || !job.dependencies || !nextRunOf(job)) return null
+  const children = childrenOf(job)
+  const hasExtraChildren =
+    children.unfinished > 0 && expectedChildrenOf(job, children) !== (job.definition.children ?? 0)
+  return callWaitOf(job) ?? (hasExtraChildren ? childrenWaitOf(job) : null)
 }

@@ -11,7 +11,7 @@ import { cancelledRunOf } from '../end-run'
 import { type Job, nextRunOf, type Run } from '../job'
 import { planNextRun } from '../schedule/next-run'
 import { placeToReturnTo } from '../terms'
-import { expectedCallOf, hearOfCall, namesWaiter } from './calls'
+import { expectedCallOf, hearOfCall } from './calls'
 import type { DependencyNews } from './messages'
 import { isCancelledByDependency, MISSING_WAIT_MS, whyDependenciesFailed } from './outcomes'
 import type { Dependency } from './types'
@@ -63,6 +63,20 @@ export function expectCall(job: Job, sentWith: SentWith, context: Context): void
   }
 }
 
+/**
+ * For a job that has been sent again outside the call that it waited for. If that call has held it, it may have outcomes
+ * from before the call and after it, so it reads them all afresh.
+ */
+export function askAfterResending(job: Job, wasHeld: boolean, callId: string | undefined, context: Context): void {
+  for (const dependency of job.dependencies!.after) {
+    const { expected, state } = dependency
+    if (expected ? expected.callId === callId : !wasHeld || state === 'forbidden') continue
+    dependency.expected &&= { ...dependency.expected, resentAt: context.commandAt }
+    dependency.question = context.nextSequence()
+    ask(job, dependency, context)
+  }
+}
+
 function ask({ id }: Job, { jobId, question, expected }: Dependency, { output }: Context): void {
   output.outbox.send([jobId], { kind: 'subscribe', waiterId: id, question, expected })
 }
@@ -106,7 +120,7 @@ export function hearOfDependency(job: Job | null, news: DependencyNews, context:
     Object.assign(dependency, { state: 'forbidden', question: 0, expected: null })
     return context.output.outbox.unsubscribe(dependency.jobId, job.id)
   }
-  if (news.change && namesWaiter(news.change, job.id, dependency.jobId)) hearOfCall(job, news.change, context)
+  if (news.change) hearOfCall(job, news.change, context)
   // Only the missing job's own shard can say that it was not created in time, since that shard may be behind.
   const isOverdue = news.state === 'missing' && news.at >= dependencies.since + MISSING_WAIT_MS
   dependency.state = isOverdue ? 'never_created' : news.state

@@ -11,11 +11,12 @@
 
 import { type Command, givesWholeJob } from '../../../../model/command'
 import type { CallWait } from '../../../../model/job-view'
-import { linkName } from '../../../../model/link-name'
+import { namesWaiter, waiterNamesOf } from '../../../../model/link-name'
 import type { SentWith } from '../../../../model/sent-with'
 import type { Context } from '../context'
 import { type Job, nextRunOf, pushRecent } from '../job'
 import { receiptName } from '../ops/repeats'
+import type { DependencyNews } from './messages'
 import { isCancelledByDependency } from './outcomes'
 import type { CallChange, ExpectedCall, Ties } from './types'
 
@@ -44,7 +45,7 @@ export function rememberCall(callId: string, { receipts, jobId }: Context): void
 }
 
 export function expectedCallOf({ callId, standIns }: SentWith, { commandAt }: Context): ExpectedCall {
-  return { callId, standInsAfter: standIns ? commandAt : null }
+  return { callId, standInsAfter: standIns ? commandAt : null, resentAt: 0 }
 }
 
 export function noteCommand(job: Job, command: Command, effect: Effect, sentAt: number, context: Context): void {
@@ -52,20 +53,20 @@ export function noteCommand(job: Job, command: Command, effect: Effect, sentAt: 
   const givesJob = givesWholeJob(op) || op === 'update'
   if (!(sentWith ?? job.ties ?? (givesJob && (job.links ?? job.dependencies)))) return
   const ties = tiesOf(job)
-  // Whichever clock is behind counts, so that a command that was slow on its way does not pass for a later one.
-  const at = Math.min(sentAt, context.commandAt)
-  if (givesJob && effect !== 'settled') Object.assign(ties, { givenAt: at, lackedCall: null })
-  const waiterNames = Array.isArray(sentWith?.waiters) ? sentWith.waiters.map((id) => linkName(id, job.id)) : []
-  if (givesJob && !isFromItself) ties.standIn = { at, exceptFor: waiterNames }
+  // A late copy of an earlier round's command says nothing about the present one.
+  if (effect === 'settled' && sentWith && ties.callIds.includes(sentWith.callId)) return
+  if (givesJob && effect !== 'settled') Object.assign(ties, { givenAt: sentAt, lackedCall: null })
+  const waiterNames = Array.isArray(sentWith?.waiters) ? waiterNamesOf(sentWith.waiters, job.id) : ''
+  if (givesJob && !isFromItself) ties.standIn = { at: sentAt, exceptFor: waiterNames }
   if (sentWith) {
     const { callId, waiters, parent } = sentWith
     const isNewCall = (waiters !== null || !!parent) && !ties.callIds.includes(callId)
     if (isNewCall) pushRecent(ties.callIds, callId)
     if (changesOutcome(job, sentWith, effect, isNewCall)) {
-      ties.change = { at: context.commandAt, callIds: [callId], waiterNames: [] }
+      ties.change = { at: context.commandAt, callIds: [callId], waiterNames: '' }
     }
     if (ties.change?.callIds[0] !== callId) acceptCall(ties, callId)
-    else if (waiters !== null) ties.change.waiterNames = waiters === 'all' ? null : waiterNames
+    else if (waiters !== null) ties.change.waiterNames = waiters === 'all' ? sentWith.names : waiterNames
   }
   if (job.isRemoved) for (const callId of ties.callIds) rememberCall(callId, context)
 }
@@ -92,25 +93,35 @@ function acceptCall({ change }: Ties, callId: string): void {
 /** Whether the job has had the call that a waiter expects, or a command that stands in for it. */
 export function meetsExpectation(job: Job, waiterId: string, expected: ExpectedCall, { receipts }: Context): boolean {
   const { ties, createdAt } = job
-  const { callId, standInsAfter } = expected
+  const { callId, standInsAfter, resentAt } = expected
+  if (ties?.callIds.includes(callId) || receipts.get(callReceiptName(job.id, callId))) return true
+  const { at, exceptFor } = ties?.standIn ?? { at: createdAt, exceptFor: '' }
   // A command that names the waiter is of another round, in which the waiter has a command too.
-  const { at, exceptFor } = ties?.standIn ?? { at: createdAt, exceptFor: [] as string[] }
-  const isMet =
-    ties?.callIds.includes(callId) ||
-    receipts.get(callReceiptName(job.id, callId)) !== null ||
-    (at > (standInsAfter ?? Infinity) && !exceptFor.includes(linkName(waiterId, job.id)))
-  if (isMet && ties && !ties.callIds.includes(callId)) acceptCall(ties, callId)
-  return isMet
+  const isOfOtherRound = resentAt < at && namesWaiter(exceptFor, waiterId, job.id)
+  if (at <= (standInsAfter ?? Infinity) || isOfOtherRound) return false
+  if (ties) acceptCall(ties, callId)
+  return true
 }
 
 /** What a job's news says of the call that has changed it, unless that call had none of its waiters. */
 export function changeForWaiters(job: Job | null): CallChange | null {
   const change = job?.ties?.change
-  return change && change.waiterNames?.length !== 0 ? { ...change } : null
+  return change && change.waiterNames !== '' ? { ...change } : null
 }
 
-export function namesWaiter({ waiterNames }: CallChange, waiterId: string, awaitedId: string): boolean {
-  return waiterNames?.includes(linkName(waiterId, awaitedId)) ?? true
+/** Only the waiters that were in that call hear of it. */
+export function sendNews(waiterIds: readonly string[], news: DependencyNews, { output }: Context): void {
+  const { change, dependencyId } = news
+  const isInCall = (id: string): boolean =>
+    !!change && (change.waiterNames === null || namesWaiter(change.waiterNames, id, dependencyId))
+  const send = (ids: string[], change: CallChange | null): void =>
+    output.outbox.send(ids, { kind: 'dependency', news: { ...news, change } })
+  const inCall = new Set(waiterIds.filter(isInCall))
+  send([...inCall], { ...change!, waiterNames: null })
+  send(
+    waiterIds.filter((id) => !inCall.has(id)),
+    null,
+  )
 }
 
 /** Holds a job that a call has a command for, if the job has had neither that nor a later one. */

@@ -27,10 +27,16 @@ export function formerChildOf(job: Job | null): FormerChild {
 }
 
 /** `job` is null if there is none after the command, so that no earlier run of it can count. */
-export function tellParentOfCommand(job: Job | null, former: FormerChild, command: Command, context: Context): void {
+export function tellParentOfCommand(
+  job: Job | null,
+  former: FormerChild,
+  command: Command,
+  sentAt: number,
+  context: Context,
+): void {
   const { sentWith, changes } = command
   const tell = (parentId: string, callId: string | null, changedAt: number): void => {
-    const arrival = { callId, previousCallId: former.callIds.at(-1) ?? null, changedAt }
+    const arrival = { callId, previousCallId: former.callIds.at(-1) ?? null, sentAt, changedAt }
     context.output.outbox.tellParentOfArrival(parentId, context.jobId, arrival, context.allowedTypes)
   }
   const parentInCall = sentWith?.parent ? (changes.parent ?? former.parent) : null
@@ -47,7 +53,7 @@ export function hearOfArrivals(job: Job | null, arrivals: ChildArrivals, context
   const { callId, previousCallId, childNames, changedAt } = arrivals
   const ties = job?.ties
   const awaited = ties?.awaitedChildren
-  if (awaited && countsFor(awaited, arrivals)) countArrivals(awaited, arrivals)
+  if (awaited && countsFor(awaited, arrivals, ties.waitingCallIds)) countArrivals(awaited, arrivals)
   if (callId === null) return
 
   if (ties?.waitingCallIds.includes(callId)) {
@@ -74,9 +80,12 @@ function takeEarlyCall(links: Links | null, callId: string): EarlyCall {
     : links!.earlyCalls.splice(index, 1)[0]!
 }
 
-/** A child that is sent without its parent stands in, unless it has been counted for this call already. */
-function countsFor({ callId, acceptsStandIns }: AwaitedChildren, arrivals: ChildArrivals): boolean {
-  return arrivals.callId === null ? acceptsStandIns && arrivals.previousCallId !== callId : arrivals.callId === callId
+/** A child that is sent later, and not with a command that the parent has had, stands in unless it has been counted. */
+function countsFor(awaited: AwaitedChildren, arrivals: ChildArrivals, callIdsOfParent: (string | null)[]): boolean {
+  const { callId, previousCallId, sentAt } = arrivals
+  if (callId === awaited.callId) return true
+  const isLater = sentAt > (awaited.standInsAfter ?? Infinity)
+  return isLater && previousCallId !== awaited.callId && !callIdsOfParent.includes(callId)
 }
 
 function countArrivals(awaited: AwaitedChildren, { callId, childNames }: ChildArrivals): void {
@@ -84,21 +93,24 @@ function countArrivals(awaited: AwaitedChildren, { callId, childNames }: ChildAr
   if (listed) {
     awaited.childNames = listed.filter((name) => !childNames.includes(name))
     awaited.count -= listed.length - awaited.childNames.length
-    return
+  } else if (callId === awaited.callId) {
+    awaited.count -= childNames.length
+    if (checksums) checksums.missing = toggleNames(checksums.missing, childNames)
+  } else if (checksums) {
+    // Without a list, only the checksum can tell the missing children from others that happen to be sent.
+    const newNames = [...new Set(childNames)].filter((name) => !checksums.lastStandIns.includes(name))
+    checksums.standIns = toggleNames(checksums.standIns, newNames)
+    checksums.lastStandIns = [...checksums.lastStandIns, ...newNames].slice(-LIMITS.afterJobs)
   }
-  if (callId !== null) awaited.count -= childNames.length
   if (!checksums) return
-  // Without a list, only the checksum can tell the missing children from others that happen to be sent.
-  if (callId === null) checksums.standIns = toggleNames(checksums.standIns, childNames)
-  else checksums.missing = toggleNames(checksums.missing, childNames)
-  const isTheLast = (name: string): boolean => callId === null && toggleNames(checksums.missing, [name]) === 0
-  if (checksums.standIns === checksums.missing || childNames.some(isTheLast)) awaited.count = 0
+  const isTheLast = (name: string): boolean => toggleNames(checksums.missing, [name]) === 0
+  if (checksums.standIns === checksums.missing || checksums.lastStandIns.some(isTheLast)) awaited.count = 0
 }
 
 /** Only a parent that is partway through a round has a count that could be out of date. */
-export function awaitChildren(job: Job, sentWith: SentWith, wasWaiting: boolean, { now }: Context): void {
+export function awaitChildren(job: Job, sentWith: SentWith, wasWaiting: boolean, context: Context): void {
   const { callId, children, checksum, standIns } = sentWith
-  const { id, links } = job
+  const { id, links, definition } = job
   const early = takeEarlyCall(links, callId)
   const memberCount = links ? endedCount(links.children) + links.children.unfinished : 0
   const isPartway = wasWaiting || memberCount > early.changedCount
@@ -107,11 +119,12 @@ export function awaitChildren(job: Job, sentWith: SentWith, wasWaiting: boolean,
     : null
   const awaited: AwaitedChildren = {
     callId,
-    since: now,
+    since: context.now,
     count: childNames?.length ?? (children as number) - early.count,
     childNames,
-    checksums: checksum === null ? null : { missing: checksum ^ early.checksum, standIns: 0 },
-    acceptsStandIns: !!standIns,
+    checksums: checksum === null ? null : { missing: checksum ^ early.checksum, standIns: 0, lastStandIns: [] },
+    standInsAfter: standIns ? context.commandAt : null,
+    isWholeFamily: definition.children === (Array.isArray(children) ? children.length : children),
   }
   tiesOf(job).awaitedChildren = isPartway ? awaited : null
 }

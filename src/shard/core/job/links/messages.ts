@@ -64,7 +64,8 @@ export interface ChildArrivals {
   callId: string | null
   /** The last call that had sent them with a job that waits for them. */
   previousCallId: string | null
-  /** When that call changed the first of them, or 0 if it has changed none. */
+  sentAt: number
+  /** When their call changed the first of them, or 0 if it has changed none. */
   changedAt: number
   childNames: string[]
 }
@@ -152,6 +153,7 @@ export class Outbox {
     const isAlike =
       last?.callId === arrival.callId &&
       last.previousCallId === arrival.previousCallId &&
+      last.sentAt === arrival.sentAt &&
       !last.changedAt === !arrival.changedAt
     const name = linkName(parentId, childId)
     if (isAlike) last.childNames.push(name)

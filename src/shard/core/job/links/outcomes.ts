@@ -47,8 +47,15 @@ export function closeRound({ links, ties, definition }: Job): void {
   links.children = noChildren()
 }
 
+/** Children of an earlier round must not make up the number in place of those that a parent was sent with. */
+export function expectedChildrenOf({ definition, ties }: Job, children: ChildCounts): number | 'open' {
+  const expected = definition.children ?? 0
+  if (expected === 'open' || !ties?.awaitedChildren?.isWholeFamily) return expected
+  return Math.max(expected, endedCount(children) + children.unfinished)
+}
+
 export function awaitsDependencies(job: Job, children = childrenOf(job)): boolean {
-  const expected = job.definition.children ?? 0
+  const expected = expectedChildrenOf(job, children)
   if (expected === 'open' || endedCount(children) < expected) return true
   return job.dependencies?.after.some(({ state }) => isUndecided(state)) ?? false
 }

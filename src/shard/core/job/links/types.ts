@@ -40,11 +40,13 @@ export interface ExpectedCall {
   callId: string
   /** Any command for the job that is sent after this will do too. Null if none will. */
   standInsAfter: number | null
+  /** When the waiter was last sent again without the job, or 0. */
+  resentAt: number
 }
 
 /**
  * What a job knows of the calls that have sent it together with its linked jobs. See calls.ts. Other jobs appear
- * here by their `linkName`.
+ * here by name: see model/link-name.ts.
  */
 export interface Ties {
   /** The latest calls that have sent it together with jobs that wait for it. */
@@ -54,7 +56,7 @@ export interface Ties {
   /** When its latest upsert or update was sent, even one that changed nothing. */
   givenAt: number
   /** Its latest command that can take the place of a lost one, and the waiters for which it cannot. */
-  standIn: { at: number; exceptFor: string[] } | null
+  standIn: { at: number; exceptFor: string } | null
   change: CallChange | null
   /** Set while it is held because this call has changed what it waits for, and its own command there has not come. */
   lackedCall: { callId: string; since: number } | null
@@ -67,7 +69,7 @@ export interface CallChange {
   /** That call, and then those that have left the job as it was. */
   callIds: string[]
   /** The job's waiters that were in that call. Null stands for all. */
-  waiterNames: string[] | null
+  waiterNames: string | null
 }
 
 /** The children that were sent together with a parent, and have not had their command. See family-calls.ts. */
@@ -78,8 +80,11 @@ export interface AwaitedChildren {
   /** Null if the call had too many to list. */
   childNames: string[] | null
   /** In place of the list: of the missing children's names, and of those that have been sent by themselves since. */
-  checksums: { missing: number; standIns: number } | null
-  acceptsStandIns: boolean
+  checksums: { missing: number; standIns: number; lastStandIns: string[] } | null
+  /** As in `ExpectedCall`. */
+  standInsAfter: number | null
+  /** The call has just as many children as the parent expects. See `expectedChildrenOf`. */
+  isWholeFamily: boolean
 }
 
 /** The children that have had their command of a call before their parent has. */

@@ -3,7 +3,7 @@
 import { recurs } from '../../../../model/definition'
 import type { Context } from '../context'
 import { FINAL_STATES, type Job } from '../job'
-import { changeForWaiters, meetsExpectation } from './calls'
+import { changeForWaiters, meetsExpectation, sendNews } from './calls'
 import { changeLinks, expiryOfLinks, linksOf } from './links'
 import type { DependencyNews, NotifyMessage, SubscribeMessage, UnsubscribeMessage } from './messages'
 import type { ChildState, WaiterPage } from './types'
@@ -37,7 +37,7 @@ export function addWaiter(job: Job | null, { waiterId, question, expected }: Sub
   }
   const isEarly = !!job && !!expected && !meetsExpectation(job, waiterId, expected, context)
   const news = { ...newsOf(isEarly ? null : job, context), type: job?.definition.type ?? null, question }
-  context.output.outbox.send([waiterId], { kind: 'dependency', news })
+  sendNews([waiterId], news, context)
   // The waiter will ask again, and then needs to know that the job has still not come.
   if (news.state === 'missing') context.hasInputsUpTo('commands', context.now)
   if (news.state === 'recurring') return
@@ -85,7 +85,7 @@ export function notifyWaiters(
   context: Context,
 ): void {
   const { outbox } = context.output
-  if (news) outbox.send([...waiterIds], { kind: 'dependency', news })
+  if (news) sendNews(waiterIds, news, context)
   if (page !== null) outbox.send([context.jobId], { kind: 'notify', page, news, isLast })
 }
 

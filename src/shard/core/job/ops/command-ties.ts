@@ -4,7 +4,7 @@ import { type Command, takesField } from '../../../../model/command'
 import type { Rejection } from '../../../../model/rejection'
 import type { Context } from '../context'
 import type { Job } from '../job'
-import { expectCall } from '../links/after'
+import { askAfterResending, expectCall } from '../links/after'
 import { type Effect, isWaiting, joinCall, noteCommand, rememberCall } from '../links/calls'
 import {
   awaitChildren,
@@ -20,10 +20,16 @@ import { restatesJob } from './edit'
 export interface FormerJob extends FormerChild {
   children: Job['definition']['children']
   isWaiting: boolean
+  lacksCall: boolean
 }
 
 export function formerJobOf(job: Job | null): FormerJob {
-  return { ...formerChildOf(job), children: job?.definition.children ?? null, isWaiting: !!job && isWaiting(job) }
+  return {
+    ...formerChildOf(job),
+    children: job?.definition.children ?? null,
+    isWaiting: !!job && isWaiting(job),
+    lacksCall: !!job?.ties?.lackedCall,
+  }
 }
 
 /** `job` is null if the command has found none and made none. */
@@ -33,23 +39,30 @@ export function followTies(
   sent: { command: Command; effect: Effect; sentAt: number },
   context: Context,
 ): void {
-  const { command, effect, sentAt } = sent
+  const { command, effect } = sent
+  // Whichever clock is behind counts, so that a command that was slow on its way does not pass for a later one.
+  const sentAt = Math.min(sent.sentAt, context.commandAt)
   const { op, sentWith, isFromItself } = command
   if (!takesField(op, 'sent_with')) return
   if (job) noteCommand(job, command, effect, sentAt, context)
   else if (sentWith && op === 'delete') rememberCall(sentWith.callId, context)
   if (!isFromItself && (former.parent ?? command.changes.parent) != null) {
-    tellParentOfCommand(job, former, command, context)
+    tellParentOfCommand(job, former, command, sentAt, context)
   }
   if (!job) return
   wakeEarlyWaiters(job, context)
 
   if (job.ties && !former.isWaiting) job.ties.awaitedChildren = null
   awaitFewerChildren(job, former.children)
-  if (!sentWith || (sentWith.after ?? sentWith.children) === null || !joinCall(job, sentWith)) return
-  if (sentWith.after && isWaiting(job)) expectCall(job, sentWith, context)
-  if (sentWith.children !== null && job.definition.children !== null) {
-    awaitChildren(job, sentWith, former.isWaiting && former.children !== null, context)
+  if (sentWith && (sentWith.after ?? sentWith.children) !== null && joinCall(job, sentWith)) {
+    if (sentWith.after && isWaiting(job)) expectCall(job, sentWith, context)
+    if (sentWith.children !== null && job.definition.children !== null) {
+      awaitChildren(job, sentWith, former.isWaiting && former.children !== null, context)
+    }
+  }
+  const isReleased = former.lacksCall && !job.ties!.lackedCall
+  if (former.isWaiting && isWaiting(job) && (isReleased || effect !== 'settled')) {
+    askAfterResending(job, isReleased, sentWith?.callId, context)
   }
 }
 
