@@ -57,8 +57,8 @@ export class CallTies {
 
   noteLinks({ jobId, text, links }: CommandText): void {
     if (jobId === null || !(links?.after ?? links?.children) || !needsTies(text)) return
-    if (links!.children) this.parentIds.add(jobId)
-    for (const awaitedId of links!.after ?? []) {
+    if (links.children) this.parentIds.add(jobId)
+    for (const awaitedId of links.after ?? []) {
       const ids = this.waiters.get(awaitedId)
       if (!ids) this.waiters.set(awaitedId, [jobId])
       else if (ids.length <= LIMITS.callWaiters) ids.push(jobId)

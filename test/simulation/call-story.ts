@@ -2,6 +2,9 @@ import { tieCommands } from '../../src/model/call-ties'
 import { linksOfCommand } from '../../src/model/cycles'
 import { Scenario } from './scenario'
 
+export const without = (commands, ...jobIds) =>
+  Object.fromEntries(Object.entries(commands).filter(([jobId]) => !jobIds.includes(jobId)))
+
 /** For stories about jobs that are sent together. */
 export class CallStory extends Scenario {
   #callCount = 0

@@ -1,6 +1,6 @@
 // A waiter that is sent together with a job in its `after`, under ids that have been used before.
 import { LIMITS } from '../../src/model/limits'
-import { CallStory } from './call-story'
+import { CallStory, without } from './call-story'
 
 const stepOf = (payload) => ({ type: 't', payload })
 const waiterOf = (payload) => ({ type: 't', payload, after: ['step'] })
@@ -136,8 +136,7 @@ describe("after a step's first run", () => {
         waiter: { ...waiterOf(1), after: ['step', 'other'] },
       })
       await story.sendAll(story.tie(roundOf(1)))
-      const { waiter: _, ...inputs } = story.tie(roundOf(2))
-      await story.sendAll(inputs)
+      await story.sendAll(without(story.tie(roundOf(2)), 'waiter'))
       await story.succeed(['step', 'other'], 'new')
       await story.sendAll({ waiter: command ?? roundOf(1).waiter })
       expect(resultsOf('waiter')).toEqual(['new'])

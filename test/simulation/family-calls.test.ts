@@ -1,6 +1,6 @@
 // A parent that is sent together with its children, under ids that have been used before.
 import { LIMITS } from '../../src/model/limits'
-import { CallStory } from './call-story'
+import { CallStory, without } from './call-story'
 
 const childOf = (payload) => ({ type: 't', payload, parent: 'parent' })
 
@@ -65,8 +65,7 @@ describe.each([3, LIMITS.afterJobs + 50])('with %i children', (length) => {
 
     test('the parent goes on if it is sent again by itself, after a round that it has missed', async () => {
       await sendAllButFirst(2)
-      const { parent: _, ...children } = story.tie(roundOf(3))
-      await story.sendAll(children)
+      await story.sendAll(without(story.tie(roundOf(3)), 'parent'))
       await story.succeed([first, ...others])
       expect(payloadsOfParent()).toEqual([])
       await story.sendAll({ parent: parentOf(3) })
@@ -94,8 +93,7 @@ describe.each([3, LIMITS.afterJobs + 50])('with %i children', (length) => {
     })
 
     test('it goes on once all the lost commands have been sent again, one by one', async () => {
-      const { [first]: _, [others[0]]: __, ...rest } = story.tie(roundOf(1))
-      await story.sendAll(rest)
+      await story.sendAll(without(story.tie(roundOf(1)), first, others[0]))
       await story.succeed(others)
       for (let count = 0; count < 2; count++) await story.sendAll({ [first]: childOf(1) })
       expect(payloadsOfParent()).toEqual([])

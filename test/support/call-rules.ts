@@ -74,8 +74,9 @@ export const CALL_RULES = {
             awaited.heardBy(input.committedAt) < queued.committedAt &&
             awaited.existsThroughout(queued.job_id, input.committedAt, queued.committedAt)
           : hasItsResult
-        if (hasHeard && !(isNew && input.command.isLarge))
+        if (hasHeard && !(isNew && input.command.isLarge)) {
           yield `${queued.runKey} started before ${own.command.commandId}`
+        }
       }
     }
   },
@@ -89,8 +90,9 @@ export const CALL_RULES = {
         .findLast((event) => defines(event) || (mayGiveJob(event) && isTied(event.command)))
       if (latest?.event !== 'job.updated' || !latest.before.definition.children) continue
       for (const { own, input, isChild } of tiesOf(facts, queued.job_id)) {
-        if (own !== latest || !isChild || own.command.types || input.before.definition.parent !== queued.job_id)
+        if (own !== latest || !isChild || own.command.types || input.before.definition.parent !== queued.job_id) {
           continue
+        }
         const mayCount = (event) =>
           event.committedAt <= queued.committedAt &&
           (mayGiveJob(event) || event.event === 'job.deleted') &&
@@ -98,8 +100,9 @@ export const CALL_RULES = {
         if (
           jobs.get(input.job_id).some(mayCount) ||
           !awaited.existsThroughout(input.job_id, own.committedAt, queued.committedAt)
-        )
+        ) {
           continue
+        }
         yield `${queued.runKey} started before ${input.command.commandId}`
       }
     }
@@ -107,8 +110,9 @@ export const CALL_RULES = {
 
   *'a job waits for a call only while a command of it is missing'(facts) {
     for (const { jobId, outcome, sentAt, answeredAt } of facts.reads ?? []) {
-      if (outcome?.job?.waiting_for?.reason === 'call' && !mayAwaitCall(facts, jobId, sentAt, answeredAt))
+      if (outcome?.job?.waiting_for?.reason === 'call' && !mayAwaitCall(facts, jobId, sentAt, answeredAt)) {
         yield `${jobId} at ${sentAt}`
+      }
     }
   },
 }
