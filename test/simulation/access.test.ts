@@ -183,3 +183,15 @@ test.each([
   await asAnyone('parent', { type: 'bill.x', children: 2 })
   expect(await story.job('parent')).toMatchObject({ status: 'PENDING', child_counts: { succeeded: 1, failed: 0 } })
 })
+
+test("a role's child that comes before its parent counts once, even if it is forgotten and made again", async () => {
+  story = new Scenario({ shardCount: 3, retentionMs: 2000 })
+  for (let count = 0; count < 2; count++) {
+    await asBilling('child', { type: 'bill.x', parent: 'parent' })
+    await report('child', 'succeeded')
+    await story.wait('5s')
+    expect(await story.job('child')).toBeNull()
+  }
+  await asBilling('parent', { type: 'bill.x', children: 2 })
+  expect(await story.job('parent')).toMatchObject({ status: 'PENDING', child_counts: { succeeded: 1 } })
+})

@@ -49,7 +49,10 @@ export class AwaitedJobs {
     const mayKeepOutcome =
       cameAt === undefined && fresh.some((span) => span.current.index >= knownIndex && mayBeGone(span))
     const refusals = spans.filter((span) => isForbidden(span, command)).map(() => ({ state: 'failed' }))
-    if (cameAt !== undefined && this.#mayExpectInVain(lastAskedAt, cameAt, time)) refusals.push({ state: 'failed' })
+    const isInVain =
+      (cameAt !== undefined && this.#mayExpectInVain(lastAskedAt, cameAt, time)) ||
+      (this.questions.mayStillExpect(event, awaitedId) && this.#mayExpectInVain(askedAt, Infinity, time))
+    if (isInVain) refusals.push({ state: 'failed' })
     const outcomes = (mayKeepOutcome ? spans : fresh).flatMap(({ current, until, mayBeForgotten }) => {
       const mayBeCurrent = this.heardBy(until) >= time
       // A success counts for good. Nor is there any more news of a job that recurs, or that has gone since it was asked.

@@ -50,6 +50,17 @@ export class Questions {
     return { askedAt: question.committedAt, knownIndex: index < 0 ? Infinity : Math.max(index, earlierIndex), cameAt }
   }
 
+  /** A job goes on expecting a refused command through its own later changes, until it is scheduled anew. */
+  mayStillExpect(event, awaitedId) {
+    const events = this.jobs.get(event.job_id)
+    const until = events.slice(0, events.indexOf(event) + 1)
+    const from = until.findLastIndex((other) => other.event === 'job.scheduled' && other.command?.op !== 'update')
+    return until.slice(Math.max(from, 0)).some((other) => {
+      const sibling = this.#siblingOf(other, awaitedId)
+      return sibling !== undefined && isRefusal(sibling)
+    })
+  }
+
   #arrivalOf(sibling, question) {
     const hasCome = (other) =>
       other.command === sibling.command &&

@@ -12,7 +12,7 @@ import { presentRoundOf, refuseChildren, roundToJoin } from './early-rounds'
 import { hearOfArrivals } from './family-calls'
 import { changeLinks, linksOf } from './links'
 import type { ChildNews, ChildrenMessage } from './messages'
-import type { ChildState, Links } from './types'
+import type { ChildState, EarlyRound, Links } from './types'
 
 export function countChildren(job: Job | null, message: ChildrenMessage, context: Context): void {
   const { news, arrivals, change, reopenedAt, allowedTypes } = message
@@ -41,7 +41,7 @@ function countChild(job: Job | null, news: ChildNews, allowedTypes: AllowedTypes
   const stored = childRecords.get(name)
   const record = stored && { ...stored, round: presentRoundOf(linksOf(job, context), stored.round) }
   // While its round is open, even a child that has been forgotten must be known again if it comes back.
-  const isAwaited = record !== null && record.round === linksOf(job, context)?.round
+  const isAwaited = record !== null && openRoundOf(linksOf(job, context), record.round) !== undefined
   const event = news.event === 'forgotten' && isAwaited ? 'left' : news.event
   if (record) childRecords.set(name, null)
   if (event === 'forgotten') return
@@ -98,9 +98,13 @@ function childrenOfRound(links: Links, round: number): ChildCounts | null {
   )
 }
 
+function openRoundOf(links: Links | null, round: number): Links | EarlyRound | undefined {
+  return links?.round === round ? links : links?.earlyRounds.find((early) => early.round === round)
+}
+
 /** The counts of an open round's children that have left. Null if the round is not open. */
 function departedOf(links: Links | null, round: number): ChildCounts | null {
-  const open = links?.round === round ? links : links?.earlyRounds.find((early) => early.round === round)
+  const open = openRoundOf(links, round)
   return open ? (open.departed ??= noChildren()) : null
 }
 
