@@ -83,6 +83,13 @@ describe.each([3, LIMITS.afterJobs + 50])('with %i children', (length) => {
       expect(payloadsOfParent()).toEqual([2])
     })
 
+    test('a parent that is deleted, and sent again in the same call, goes on', async () => {
+      const call = story.tie(roundOf(1))
+      for (const commands of [call, { parent: { op: 'delete' } }, call]) await story.sendAll(commands)
+      await story.succeed(others)
+      expect(payloadsOfParent()).toEqual([1])
+    })
+
     test('a child that is no part of the call stands in for none', async () => {
       await sendAllButFirst(2)
       await story.sendAll({ extra: childOf(2) })

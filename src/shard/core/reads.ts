@@ -9,7 +9,7 @@ import { splitFollowUps } from '../../model/follow-ups'
 import { Rejection } from '../../model/rejection'
 import { readOwnCommand } from './job/attempts/follow-ups'
 import { type Job, nextRunOf, tokenOf } from './job/job'
-import { callReceiptName } from './job/links/calls'
+import { callReceiptName, familyReceiptName } from './job/links/calls'
 import { receiptName } from './job/ops/repeats'
 import { timesThatMayHaveFailed } from './job/ops/retry'
 import { isMissed } from './job/schedule/misfires'
@@ -84,7 +84,8 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
 
 function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, command: Command | Rejection): number {
   if (command instanceof Rejection) return 0
-  const { op, commandId, changes } = command
+  const { op, commandId, changes, sentWith } = command
+  if (sentWith && sentWith.children !== null) askForReceipt(workingSet, familyReceiptName(jobId, sentWith.callId))
   if (commandId !== null && !job?.commandIds.includes(commandId)) {
     askForReceipt(workingSet, receiptName(jobId, commandId))
   }

@@ -40,6 +40,11 @@ export function callReceiptName(jobId: string, callId: string): string {
   return receiptName(jobId, `\0${callId}`)
 }
 
+/** The same for a call that has sent the job with its children, which tell of a call only once. */
+export function familyReceiptName(jobId: string, callId: string): string {
+  return callReceiptName(jobId, `\0${callId}`)
+}
+
 export function rememberCall(callId: string, { receipts, jobId }: Context): void {
   receipts.set(callReceiptName(jobId, callId), { refusal: null })
 }
@@ -68,7 +73,10 @@ export function noteCommand(job: Job, command: Command, effect: Effect, sentAt: 
     if (ties.change?.callIds[0] !== callId) acceptCall(ties, callId)
     else if (waiters !== null) ties.change.waiterNames = waiters === 'all' ? sentWith.names : waiterNames
   }
-  if (job.isRemoved) for (const callId of ties.callIds) rememberCall(callId, context)
+  if (!job.isRemoved) return
+  for (const callId of ties.callIds) rememberCall(callId, context)
+  if (job.definition.children === null) return
+  for (const callId of ties.waitingCallIds) context.receipts.set(familyReceiptName(job.id, callId), { refusal: null })
 }
 
 function changesOutcome(job: Job, { after, children, waiters }: SentWith, effect: Effect, isNewCall: boolean): boolean {
