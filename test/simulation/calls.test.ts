@@ -236,6 +236,14 @@ describe('while a waiter of the first round waits', () => {
     expect(await story.job('waiter')).toMatchObject({ status: 'PAUSED', waiting_for: { reason: 'call' } })
   })
 
+  test('it goes on if it has had its command, and is made anew before the step has had its own', async () => {
+    const { step, waiter } = story.tie(roundOf(2))
+    for (const command of [waiter, { op: 'delete' }, waiterOf(3)]) await story.sendAll({ waiter: command })
+    await story.sendAll({ step })
+    await story.succeed('step', 2)
+    expect(roundsOf('waiter')).toEqual([[3, 2]])
+  })
+
   test('it goes on if a call that changes nothing loses its command', async () => {
     await story.sendAll({ step: story.tie(roundOf(1)).step })
     await story.succeed('step', 1)

@@ -60,7 +60,7 @@ export async function settle(cast, troubleUntilMs) {
       endWhatGoesOn(cast, unfinished)
     } else if (isIdle && recorder.isQuiet) {
       const isOver = unfinished.length === 0 && (await areOperationsDone(world))
-      if (isOver && endedAtCount === recorder.events.length) return
+      if (isOver && endedAtCount === recorder.events.length && world.time.elapsedMs > users.busyUntilMs) return
       if (!hasLooked) await answered(world, Promise.all(unfinished.map(({ job_id }) => users.read(job_id))))
       hasLooked = true
       // A lost execution is sent again by a timer, which is a day away if a clock ran a day fast at its dispatch.

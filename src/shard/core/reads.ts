@@ -9,7 +9,7 @@ import { splitFollowUps } from '../../model/follow-ups'
 import { Rejection } from '../../model/rejection'
 import { readOwnCommand } from './job/attempts/follow-ups'
 import { type Job, nextRunOf, tokenOf } from './job/job'
-import { callReceiptName, familyReceiptName } from './job/links/calls'
+import { callReceiptName, waitingReceiptName } from './job/links/calls'
 import { receiptName } from './job/ops/repeats'
 import { timesThatMayHaveFailed } from './job/ops/retry'
 import { isMissed } from './job/schedule/misfires'
@@ -63,6 +63,7 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
       return task.page === null ? 0 : MANY_RUNS_BYTES
     case 'children':
       for (const { name } of task.news) workingSet.childRecords.want(name, name)
+      for (const { callId, changedAt } of task.arrivals) if (changedAt > 0) askForCalls(workingSet, job, [callId!])
       return task.news.length * MESSAGE_BYTES
     case 'forgetChild':
       workingSet.childRecords.want(jobId, jobId)
@@ -76,6 +77,7 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
       }
       return MESSAGE_BYTES + (job?.history.at(-1)?.result?.length ?? 0)
     case 'dependency':
+      askForCalls(workingSet, job, task.news.change?.callIds ?? [])
       return MESSAGE_BYTES + (task.news.result?.length ?? 0)
     default:
       return 0
@@ -85,7 +87,7 @@ function askForTask(workingSet: WorkingSet, job: Job | null, task: Task): number
 function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, command: Command | Rejection): number {
   if (command instanceof Rejection) return 0
   const { op, commandId, changes, sentWith } = command
-  if (sentWith && sentWith.children !== null) askForReceipt(workingSet, familyReceiptName(jobId, sentWith.callId))
+  if (sentWith && sentWith.children !== null) askForReceipt(workingSet, waitingReceiptName(jobId, sentWith.callId))
   if (commandId !== null && !job?.commandIds.includes(commandId)) {
     askForReceipt(workingSet, receiptName(jobId, commandId))
   }
@@ -102,6 +104,12 @@ function askForCommand(workingSet: WorkingSet, jobId: string, job: Job | null, c
     return bytes + askForFailedRunsFrom(workingSet, jobId, 0, ERASED_BYTES.first + job.contentBytes)
   }
   return bytes + askForFailedRuns(workingSet, jobId, job, [job.lastFailure.scheduledTime])
+}
+
+/** A job that was deleted and made again has forgotten the calls that have sent it. */
+function askForCalls(workingSet: WorkingSet, job: Job | null, callIds: readonly string[]): void {
+  if (!job || callIds.some((callId) => job.ties?.waitingCallIds.includes(callId))) return
+  for (const callId of callIds) askForReceipt(workingSet, waitingReceiptName(job.id, callId))
 }
 
 function askForReceipt({ receipts }: WorkingSet, name: string): void {

@@ -7,6 +7,8 @@ import { KEYS, TYPES } from './mix'
 import { STEADY_ID } from './steady-job'
 
 const FLOOD_JOBS = 16
+/** A call that is sent a second time takes longest. */
+const ACTION_MS_MAX = 2400
 const OPS_WITH_PAYLOAD = [undefined, 'create', 'update', 'debounce']
 /** Their events can be understood without the command. */
 const OPS_WITHOUT_FIELDS = ['cancel', 'pause', 'resume', 'delete']
@@ -32,6 +34,8 @@ export class Users {
   commands = []
   followUps = []
   reads = []
+  /** By then, every command that a user has planned has been sent. */
+  busyUntilMs = 0
   #records = []
   #count = 0
 
@@ -56,7 +60,7 @@ export class Users {
       backfill: [1, () => ({ op: 'backfill', fields: { from: past(6000), to: past(2000) } })],
       mistake: [1, () => ({ fields: { type: 'email', delay: 'soon' } })],
     })
-    this.act = mix.weigh(random, {
+    const act = mix.weigh(random, {
       command: [12, () => this.sendAny(jobs.anyId())],
       rescue: [3, () => this.#rescue()],
       nudge: [3, () => this.sendAny(this.#anyEvent(({ status }) => status === 'PENDING').job_id)],
@@ -71,6 +75,10 @@ export class Users {
       repeat: [2, () => this.#repeat()],
       sameAgain: [1, () => this.#sendSameAgain(jobs.anyId())],
     })
+    this.act = () => {
+      this.busyUntilMs = world.time.elapsedMs + ACTION_MS_MAX
+      act()
+    }
     for (const jobId of jobs.contestedIds) world.time.after(random.between(0, 2000), () => this.#create(jobId))
   }
 

@@ -40,8 +40,8 @@ export function callReceiptName(jobId: string, callId: string): string {
   return receiptName(jobId, `\0${callId}`)
 }
 
-/** The same for a call that has sent the job with its children, which tell of a call only once. */
-export function familyReceiptName(jobId: string, callId: string): string {
+/** The same for one of its `waitingCallIds`. */
+export function waitingReceiptName(jobId: string, callId: string): string {
   return callReceiptName(jobId, `\0${callId}`)
 }
 
@@ -75,8 +75,7 @@ export function noteCommand(job: Job, command: Command, effect: Effect, sentAt: 
   }
   if (!job.isRemoved) return
   for (const callId of ties.callIds) rememberCall(callId, context)
-  if (job.definition.children === null) return
-  for (const callId of ties.waitingCallIds) context.receipts.set(familyReceiptName(job.id, callId), { refusal: null })
+  for (const callId of ties.waitingCallIds) context.receipts.set(waitingReceiptName(job.id, callId), { refusal: null })
 }
 
 function changesOutcome(job: Job, { after, children, waiters }: SentWith, effect: Effect, isNewCall: boolean): boolean {
@@ -133,9 +132,15 @@ export function sendNews(waiterIds: readonly string[], news: DependencyNews, { o
 }
 
 /** Holds a job that a call has a command for, if the job has had neither that nor a later one. */
-export function hearOfCall(job: Job, { at, callIds }: Omit<CallChange, 'waiterNames'>, { now }: Context): void {
+export function hearOfCall(
+  job: Job,
+  { at, callIds }: Omit<CallChange, 'waiterNames'>,
+  { now, receipts }: Context,
+): void {
   const ties = tiesOf(job)
-  if (ties.givenAt > at || callIds.some((callId) => ties.waitingCallIds.includes(callId))) return
+  const hasHad = (callId: string): boolean =>
+    ties.waitingCallIds.includes(callId) || receipts.get(waitingReceiptName(job.id, callId)) !== null
+  if (ties.givenAt > at || callIds.some(hasHad)) return
   ties.lackedCall = { callId: callIds[0]!, since: ties.lackedCall?.since ?? now }
 }
 

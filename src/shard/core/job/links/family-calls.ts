@@ -8,7 +8,7 @@ import { linkName, toggleNames } from '../../../../model/link-name'
 import type { SentWith } from '../../../../model/sent-with'
 import type { Context } from '../context'
 import type { Job } from '../job'
-import { familyReceiptName, hearOfCall, tiesOf } from './calls'
+import { waitingReceiptName, hearOfCall, tiesOf } from './calls'
 import { changeLinks } from './links'
 import type { ChildArrivals } from './messages'
 import type { AwaitedChildren, EarlyCall, Links } from './types'
@@ -112,7 +112,8 @@ export function awaitChildren(job: Job, sentWith: SentWith, wasWaiting: boolean,
   const { callId, children, checksum, standIns } = sentWith
   const { id, links, definition } = job
   const early = takeEarlyCall(links, callId)
-  if (context.receipts.get(familyReceiptName(id, callId))) return
+  // A deleted job with its id has heard of this call's children, and they tell of a call only once.
+  if (context.receipts.get(waitingReceiptName(id, callId))) return
   const memberCount = links ? endedCount(links.children) + links.children.unfinished : 0
   const isPartway = wasWaiting || memberCount > early.changedCount
   const childNames = Array.isArray(children)
