@@ -100,8 +100,10 @@ export class OrderedKey {
     const inherited = isAnew ? this.#dropFailed(event) : undefined
     const isRetyped = job.definition.type !== before.definition.type
     for (const run of isRetyped ? this.#runs.values() : []) if (run.jobId === event.job_id) run.type = undefined
-    // An edit replaces a run that has had no attempt without an event. A debounce leaves a triggered one.
-    if (old?.isNew && old.time !== time && !(old.isTriggered && job.isDebounced)) old.state = 'ended'
+    // An edit replaces a run that has had no attempt without an event. A debounce leaves a triggered one, and so
+    // does an edit that plans no run.
+    const leavesIt = old?.isTriggered && (job.isDebounced || (time === undefined && command.op === 'update'))
+    if (old?.isNew && old.time !== time && !leavesIt) old.state = 'ended'
     // A trigger of an earlier run has hidden the planned one.
     for (const run of this.#runs.values()) {
       const wasPlanned = run.isPlanned || run.plannedUntil === event.committedAt

@@ -144,7 +144,9 @@ export class Handlers {
     const partition = random.chance(0.15) ? random.between(0, partitionCount - 1) : undefined
     const home = world.shardOf(job_id)
     const say = (delayMs, event, details) => {
-      if (!this.#starts.has(token)) this.#starts.set(token, { job_id, type, token, at: world.now() })
+      // No server can hold back a worker that still has an execution of a cluster that has been lost.
+      const isCounted = token.startsWith(world.namespaceId) && !this.#starts.has(token)
+      if (isCounted) this.#starts.set(token, { job_id, type, token, at: world.now() })
       world.time.after(delayMs, () => {
         const report = { event: `attempt.${event}`, job_id, scheduled_time, attempt, token, ...details }
         const json = JSON.stringify(report)
