@@ -56,6 +56,8 @@ export const LONG_JOB_RULES = {
       const [timedOut, dispatched] = [new Set(), new Set()]
       for (const event of events) {
         const key = runKeyOf(event)
+        // Its attempt may have used the callback up by waiting for the next, and no event says so.
+        if (event.code === 'expired' && dispatched.has(key) && given.has(key)) break
         if (event.event === 'run.queued') dispatched.add(key)
         else if (event.event === 'run.retrying' || ENDINGS.includes(event.event)) dispatched.delete(key)
         if (event.code === 'callback_timeout') timedOut.add(key)
